@@ -1,0 +1,139 @@
+/* What the macros of gpuprof.h expand to. Not for direct use. */
+#ifndef GPUPROF_DETAIL_MACROS_H_
+#define GPUPROF_DETAIL_MACROS_H_
+
+#define GPUPROF_DETAIL_THIRD(a, b, c, ...) c
+#define GPUPROF_DETAIL_PASTE(a, b) a##b
+#define GPUPROF_DETAIL_JOIN(a, b) GPUPROF_DETAIL_PASTE(a, b)
+#define GPUPROF_DETAIL_UNIQUE GPUPROF_DETAIL_JOIN(gpuprof_scope_, __COUNTER__)
+
+/* __CUDA_ARCH__: the device half of a __host__ __device__ function. */
+#if defined(GPUPROF_DISABLE) || defined(__CUDA_ARCH__)
+
+/* Names expressions without running them, so that their variables stay used. */
+#define GPUPROF_DETAIL_IGNORE(first, second) \
+  do {                                       \
+    if (0) {                                 \
+      (void)(first);                         \
+      (void)(second);                        \
+    }                                        \
+  } while (0)
+#define GPUPROF_DETAIL_SCOPE(id, name) GPUPROF_DETAIL_IGNORE(name, 0)
+#define GPUPROF_DETAIL_SCOPE_NUMBER(id, name, value) \
+  GPUPROF_DETAIL_IGNORE(name, value)
+#define GPUPROF_DETAIL_SCOPE_DYNAMIC(id, name) GPUPROF_DETAIL_IGNORE(0, name)
+#define GPUPROF_DETAIL_COUNTER(name, value) GPUPROF_DETAIL_IGNORE(name, value)
+#define GPUPROF_DETAIL_MARK(name) GPUPROF_DETAIL_IGNORE(name, 0)
+#define GPUPROF_DETAIL_STEP() ((void)0)
+
+#else
+
+#include <string.h> /* NOLINT(modernize-deprecated-headers) */
+
+#ifdef __cplusplus
+
+extern "C++" {
+namespace gpuprof::detail {
+
+class Scope {
+ public:
+  explicit Scope(gpuprof_scope scope) noexcept : scope_(scope) {}
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope() {
+    if (scope_ != 0) gpuprof_scope_end(scope_);
+  }
+
+ private:
+  gpuprof_scope scope_;
+};
+
+template <typename Integer>
+gpuprof_scope BeginWithNumber(gpuprof_site* site, Integer value) noexcept {
+  return gpuprof_scope_begin_int(site, static_cast<int64_t>(value));
+}
+inline gpuprof_scope BeginWithNumber(gpuprof_site* site,
+                                     double value) noexcept {
+  return gpuprof_scope_begin_real(site, value);
+}
+inline gpuprof_scope BeginWithNumber(gpuprof_site* site, float value) noexcept {
+  return gpuprof_scope_begin_real(site, static_cast<double>(value));
+}
+inline gpuprof_scope BeginWithNumber(gpuprof_site* site,
+                                     long double value) noexcept {
+  return gpuprof_scope_begin_real(site, static_cast<double>(value));
+}
+
+inline gpuprof_scope BeginDynamic(const char* name) noexcept {
+  return gpuprof_scope_begin_dynamic(name, name == nullptr ? 0 : strlen(name));
+}
+template <typename String>
+auto BeginDynamic(const String& name) noexcept
+    -> decltype(gpuprof_scope_begin_dynamic(name.data(), name.size())) {
+  return gpuprof_scope_begin_dynamic(name.data(), name.size());
+}
+
+}  // namespace gpuprof::detail
+}
+
+/* constexpr refuses a name that could change, which the site would not see. */
+#define GPUPROF_DETAIL_SITE(site, name)                                 \
+  static constexpr const char* GPUPROF_DETAIL_JOIN(site, _name) = name; \
+  static gpuprof_site site = {GPUPROF_DETAIL_JOIN(site, _name), 0}
+#define GPUPROF_DETAIL_HOLD(id, begin) \
+  const ::gpuprof::detail::Scope id(gpuprof_is_recording() != 0 ? (begin) : 0)
+#define GPUPROF_DETAIL_BEGIN_WITH_NUMBER ::gpuprof::detail::BeginWithNumber
+#define GPUPROF_DETAIL_BEGIN_DYNAMIC ::gpuprof::detail::BeginDynamic
+#define GPUPROF_DETAIL_TO_DOUBLE(value) static_cast<double>(value)
+
+#else
+
+static inline void gpuprof_detail_end(const gpuprof_scope* scope) {
+  if (*scope != 0) gpuprof_scope_end(*scope);
+}
+static inline gpuprof_scope gpuprof_detail_begin_dynamic(const char* name) {
+  return gpuprof_scope_begin_dynamic(name, name == NULL ? 0 : strlen(name));
+}
+
+#define GPUPROF_DETAIL_SITE(site, name) static gpuprof_site site = {name, 0}
+#define GPUPROF_DETAIL_HOLD(id, begin)                 \
+  __attribute__((cleanup(gpuprof_detail_end), unused)) \
+  const gpuprof_scope id = gpuprof_is_recording() != 0 ? (begin) : 0
+/* 8 is the compilers' class of floating-point types. */
+#define GPUPROF_DETAIL_BEGIN_WITH_NUMBER(site, value)    \
+  (__builtin_classify_type(value) == 8                   \
+       ? gpuprof_scope_begin_real(site, (double)(value)) \
+       : gpuprof_scope_begin_int(site, (int64_t)(value)))
+#define GPUPROF_DETAIL_BEGIN_DYNAMIC gpuprof_detail_begin_dynamic
+#define GPUPROF_DETAIL_TO_DOUBLE(value) ((double)(value))
+
+#endif /* __cplusplus */
+
+#define GPUPROF_DETAIL_SITE_OF(id) GPUPROF_DETAIL_JOIN(id, _site)
+#define GPUPROF_DETAIL_SCOPE(id, name)                   \
+  GPUPROF_DETAIL_SITE(GPUPROF_DETAIL_SITE_OF(id), name); \
+  GPUPROF_DETAIL_HOLD(id, gpuprof_scope_begin(&GPUPROF_DETAIL_SITE_OF(id)))
+#define GPUPROF_DETAIL_SCOPE_NUMBER(id, name, value)        \
+  GPUPROF_DETAIL_SITE(GPUPROF_DETAIL_SITE_OF(id), name);    \
+  GPUPROF_DETAIL_HOLD(id, GPUPROF_DETAIL_BEGIN_WITH_NUMBER( \
+                              &GPUPROF_DETAIL_SITE_OF(id), value))
+#define GPUPROF_DETAIL_SCOPE_DYNAMIC(id, name) \
+  GPUPROF_DETAIL_HOLD(id, GPUPROF_DETAIL_BEGIN_DYNAMIC(name))
+#define GPUPROF_DETAIL_COUNTER(name, value)                            \
+  do {                                                                 \
+    GPUPROF_DETAIL_SITE(gpuprof_here, name);                           \
+    if (gpuprof_is_recording() != 0) {                                 \
+      gpuprof_counter(&gpuprof_here, GPUPROF_DETAIL_TO_DOUBLE(value)); \
+    }                                                                  \
+  } while (0)
+#define GPUPROF_DETAIL_MARK(name)                                 \
+  do {                                                            \
+    GPUPROF_DETAIL_SITE(gpuprof_here, name);                      \
+    if (gpuprof_is_recording() != 0) gpuprof_mark(&gpuprof_here); \
+  } while (0)
+#define GPUPROF_DETAIL_STEP() \
+  (gpuprof_is_recording() != 0 ? gpuprof_step() : (void)0)
+
+#endif
+
+#endif /* GPUPROF_DETAIL_MACROS_H_ */

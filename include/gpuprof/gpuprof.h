@@ -1,0 +1,156 @@
+/* gpuprof's C99 interface, and the macros that C and C++ share.
+ * docs/api.md is the guide. With -DGPUPROF_DISABLE nothing here needs the
+ * library. Any thread may call any function; no signal handler may. */
+#ifndef GPUPROF_GPUPROF_H_
+#define GPUPROF_GPUPROF_H_
+
+/* NOLINTBEGIN(modernize-*,readability-identifier-naming): this is C. */
+#include <stddef.h>
+#include <stdint.h>
+
+#define GPUPROF_VERSION_MAJOR 0
+#define GPUPROF_VERSION_MINOR 1
+#define GPUPROF_VERSION_PATCH 0
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum gpuprof_code {
+  GPUPROF_OK = 0,
+  GPUPROF_BAD_OPTION = 1,
+  GPUPROF_WRONG_STATE = 2, /* Already recording, or nothing recorded yet. */
+  GPUPROF_SYSTEM_ERROR = 3 /* A file, memory or a thread was refused. */
+} gpuprof_code;
+
+typedef struct gpuprof_status {
+  gpuprof_code code;
+  char message[1020]; /* Empty on success. */
+} gpuprof_status;
+
+/* An option of docs/options.md, such as {"buffer", "16M"}. */
+typedef struct gpuprof_option {
+  const char* name;
+  const char* value;
+} gpuprof_option;
+
+/* A place in the source. Initialise it as {"name", 0}; the library copies the
+ * name at first use and keeps its number in `id`. */
+typedef struct gpuprof_site {
+  const char* name;
+  uint32_t id;
+} gpuprof_site;
+
+/* Zero stands for a scope or range that is not recorded; ending it is free. */
+typedef uint64_t gpuprof_scope;
+typedef uint64_t gpuprof_range;
+
+#ifdef GPUPROF_DISABLE
+#define GPUPROF_DETAIL_API(declaration, stub) \
+  static inline declaration { stub; }
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+static inline gpuprof_status gpuprof_detail_ok(void) {
+  gpuprof_status status = {GPUPROF_OK, ""};
+  return status;
+}
+#elif defined(__GNUC__) && !defined(__clang__) && !defined(__NVCC__) && \
+    !defined(__EDG__)
+/* Calling through the GOT saves a jump on each side of a scope. */
+#define GPUPROF_DETAIL_API(declaration, stub) \
+  __attribute__((visibility("default"), nothrow, noplt)) declaration;
+#else
+#define GPUPROF_DETAIL_API(declaration, stub) \
+  __attribute__((visibility("default"), nothrow)) declaration;
+#endif
+
+/* clang-format off */
+
+/* Begins recording. `options` may be NULL; GPUPROF_* variables win over it. */
+GPUPROF_DETAIL_API(gpuprof_status gpuprof_start(const gpuprof_option* options, size_t count),
+                   return gpuprof_detail_ok())
+/* Ends recording, and returns once all is written. Harmless when stopped. */
+GPUPROF_DETAIL_API(gpuprof_status gpuprof_stop(void), return gpuprof_detail_ok())
+/* Returns once everything recorded so far is written. */
+GPUPROF_DETAIL_API(gpuprof_status gpuprof_flush(void), return gpuprof_detail_ok())
+/* Saves the trace so far, or the ring, as a new file. */
+GPUPROF_DETAIL_API(gpuprof_status gpuprof_snapshot(const char* path), return gpuprof_detail_ok())
+/* Copies the path of the latest trace or snapshot; returns the length copied. */
+GPUPROF_DETAIL_API(size_t gpuprof_output_path(char* path, size_t size),
+                   if (size != 0) *path = 0; return 0)
+
+/* Scopes nest, and end on the thread where they began. */
+GPUPROF_DETAIL_API(gpuprof_scope gpuprof_scope_begin(gpuprof_site* site), return 0)
+GPUPROF_DETAIL_API(gpuprof_scope gpuprof_scope_begin_int(gpuprof_site* site, int64_t value),
+                   return 0)
+GPUPROF_DETAIL_API(gpuprof_scope gpuprof_scope_begin_real(gpuprof_site* site, double value),
+                   return 0)
+GPUPROF_DETAIL_API(gpuprof_scope gpuprof_scope_begin_dynamic(const char* name, size_t length),
+                   return 0)
+GPUPROF_DETAIL_API(void gpuprof_scope_end(gpuprof_scope scope), return)
+
+/* Ranges may overlap, and end on any thread. */
+GPUPROF_DETAIL_API(gpuprof_range gpuprof_range_begin(const char* name, size_t length), return 0)
+GPUPROF_DETAIL_API(void gpuprof_range_end(gpuprof_range range), return)
+
+GPUPROF_DETAIL_API(void gpuprof_counter(gpuprof_site* site, double value), return)
+GPUPROF_DETAIL_API(void gpuprof_mark(gpuprof_site* site), return)
+GPUPROF_DETAIL_API(void gpuprof_step(void), return)
+
+/* Names the calling thread in traces, also before gpuprof_start. */
+GPUPROF_DETAIL_API(void gpuprof_set_thread_name(const char* name, size_t length), return)
+
+/* clang-format on */
+
+#ifdef GPUPROF_DISABLE
+#pragma GCC diagnostic pop
+static inline int gpuprof_is_recording(void) { return 0; }
+#else
+/* Non-zero while recording. Only the library writes it. */
+__attribute__((visibility("default"))) extern uint32_t gpuprof_detail_window;
+
+#if defined(__cplusplus)
+inline
+#else
+static inline
+#endif
+    int
+    gpuprof_is_recording(void) {
+  return __atomic_load_n(&gpuprof_detail_window, __ATOMIC_RELAXED) != 0 ? 1 : 0;
+}
+#endif
+
+#ifdef __cplusplus
+} /* extern "C" */
+#endif
+/* NOLINTEND(modernize-*,readability-identifier-naming) */
+
+#include "gpuprof/detail/macros.h"
+
+/* Names are compile-time constants. All other arguments are evaluated only
+ * while recording. */
+
+/* GPUPROF_SCOPE(name) or GPUPROF_SCOPE(name, number): times the rest of the
+ * block. */
+#define GPUPROF_SCOPE(...)                                       \
+  GPUPROF_DETAIL_THIRD(__VA_ARGS__, GPUPROF_DETAIL_SCOPE_NUMBER, \
+                       GPUPROF_DETAIL_SCOPE, unused)             \
+  (GPUPROF_DETAIL_UNIQUE, __VA_ARGS__)
+
+/* A scope whose name is computed: a C string, or in C++ any string. */
+#define GPUPROF_SCOPE_DYNAMIC(...) \
+  GPUPROF_DETAIL_SCOPE_DYNAMIC(GPUPROF_DETAIL_UNIQUE, (__VA_ARGS__))
+
+/* A scope named after the enclosing function. */
+#define GPUPROF_FUNCTION() GPUPROF_SCOPE(__func__)
+
+/* One sample of a value that changes over time. */
+#define GPUPROF_COUNTER(name, ...) GPUPROF_DETAIL_COUNTER(name, (__VA_ARGS__))
+
+/* An instant. */
+#define GPUPROF_MARK(name) GPUPROF_DETAIL_MARK(name)
+
+/* The boundary between two iterations. */
+#define GPUPROF_STEP() GPUPROF_DETAIL_STEP()
+
+#endif /* GPUPROF_GPUPROF_H_ */

@@ -1,0 +1,90 @@
+// The options of a recording. docs/options.md describes each one.
+#ifndef GPUPROF_OPTIONS_HPP_
+#define GPUPROF_OPTIONS_HPP_
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+// Programs hold these types by value, so a release that changes their layout
+// takes a new inline namespace; the library itself sees only text.
+namespace gpuprof {
+inline namespace v1 {
+
+enum class OnFull { kDrop, kBlock };
+enum class Graphs { kNodes, kWhole };
+enum class Clock { kAuto, kSystem };
+
+// The variable GPUPROF_<FIELD>, where set, wins over the field.
+struct Options {
+  // A file if it ends in ".gpuprof", else a folder. Empty: a new name here.
+  std::string output;
+  // Replace an earlier run's file, instead of taking the next free name.
+  bool overwrite = false;
+  // Ceiling in bytes for all threads' queues together.
+  std::uint64_t buffer = 64U << 20U;
+  OnFull on_full = OnFull::kDrop;
+  // The most that a killed process loses.
+  std::chrono::nanoseconds flush_interval = std::chrono::seconds(1);
+  // Keep only so many of the newest bytes, in memory, until snapshot().
+  std::uint64_t ring = 0;
+  Clock clock = Clock::kAuto;
+  // Print nothing on standard error.
+  bool quiet = false;
+
+  bool gpu = true;
+  // Ceiling in bytes for CUPTI's buffers.
+  std::uint64_t gpu_buffer = 64U << 20U;
+  // How long stop() waits for GPU work that is still running.
+  std::chrono::nanoseconds gpu_wait = std::chrono::seconds(1);
+  Graphs graphs = Graphs::kNodes;
+  bool unified_memory = true;
+  // Path of the libcupti to load. Empty: search for one.
+  std::string cupti_library;
+};
+
+}  // namespace v1
+
+namespace detail {
+
+// The one table of options: calls visit(name, field) for each.
+template <typename MaybeConstOptions, typename Visitor>
+void ForEachOption(MaybeConstOptions& options, Visitor&& visit) {
+  visit("output", options.output);
+  visit("overwrite", options.overwrite);
+  visit("buffer", options.buffer);
+  visit("on_full", options.on_full);
+  visit("flush_interval", options.flush_interval);
+  visit("ring", options.ring);
+  visit("clock", options.clock);
+  visit("quiet", options.quiet);
+  visit("gpu", options.gpu);
+  visit("gpu_buffer", options.gpu_buffer);
+  visit("gpu_wait", options.gpu_wait);
+  visit("graphs", options.graphs);
+  visit("unified_memory", options.unified_memory);
+  visit("cupti_library", options.cupti_library);
+}
+
+inline std::string OptionText(const std::string& value) { return value; }
+inline std::string OptionText(bool value) { return value ? "on" : "off"; }
+inline std::string OptionText(std::uint64_t value) {
+  return std::to_string(value);
+}
+inline std::string OptionText(std::chrono::nanoseconds value) {
+  return std::to_string(value.count()) + "ns";
+}
+inline std::string OptionText(OnFull value) {
+  return value == OnFull::kDrop ? "drop" : "block";
+}
+inline std::string OptionText(Graphs value) {
+  return value == Graphs::kNodes ? "nodes" : "whole";
+}
+inline std::string OptionText(Clock value) {
+  return value == Clock::kAuto ? "auto" : "system";
+}
+
+}  // namespace detail
+}  // namespace gpuprof
+
+#endif  // GPUPROF_OPTIONS_HPP_

@@ -1,0 +1,77 @@
+#include "format/chunk.h"
+
+namespace gpuprof::format {
+namespace {
+
+Message Encode(const Process& process) {
+  Message out;
+  out.Number(1, process.pid).Bytes(2, process.host).Bytes(3, process.program);
+  if (process.rank) out.PresentNumber(4, *process.rank);
+  if (process.world_size) out.PresentNumber(5, *process.world_size);
+  if (process.local_rank) out.PresentNumber(6, *process.local_rank);
+  return out.Number(7, process.start_ns).Flag(8, process.ring);
+}
+
+Message Encode(const Window& window) {
+  return Message()
+      .Number(1, window.index)
+      .Number(2, window.start_ns)
+      .Number(3, window.earlier_ns)
+      .Flag(4, window.closed);
+}
+
+Message Encode(const ClockPair& clock) {
+  return Message().Number(1, clock.trace_ns).Number(2, clock.unix_ns);
+}
+
+Message Encode(const Losses& losses) {
+  return Message()
+      .Number(1, losses.scopes)
+      .Number(2, losses.counters)
+      .Number(3, losses.marks)
+      .Number(4, losses.gpu_records)
+      .Number(5, losses.invalid_gpu_records)
+      .Number(6, losses.gpu_buffers)
+      .Number(7, losses.names)
+      .Number(8, losses.clock_steps);
+}
+
+Message Encode(const SourceStatus& source) {
+  return Message()
+      .Bytes(1, source.name)
+      .Number(2, static_cast<uint64_t>(source.state))
+      .Bytes(3, source.detail);
+}
+
+}  // namespace
+
+NameId ChunkNames::Intern(absl::string_view name) {
+  name = name.substr(0, kMaxNameBytes);
+  const auto [entry, added] = ids_.try_emplace(name, ids_.size());
+  if (added) fields_.PresentBytes(6, name);
+  return entry->second;
+}
+
+std::string EncodeChunk(const ChunkContext& context, const ChunkBody& body) {
+  Message head;
+  head.Bytes(1, Encode(context.process).bytes())
+      .Bytes(2, Encode(context.window).bytes())
+      .Bytes(3, Encode(context.clock).bytes())
+      .Bytes(4, Encode(context.losses).bytes());
+  for (const SourceStatus& source : context.sources) {
+    head.PresentBytes(5, Encode(source).bytes());
+  }
+  // The events are most of the chunk, so they are copied only once.
+  const std::string& events = body.events.bytes();
+  const std::string events_key =
+      Message::Key(body.content == Content::kHost ? 7 : 8, events.size());
+  const size_t size = head.bytes().size() + body.names.bytes().size() +
+                      events_key.size() + events.size();
+  std::string trace = Message::Key(1, size);
+  trace.reserve(trace.size() + size);
+  trace.append(head.bytes()).append(body.names.bytes());
+  trace.append(events_key).append(events);
+  return trace;
+}
+
+}  // namespace gpuprof::format

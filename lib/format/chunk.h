@@ -1,0 +1,53 @@
+// Encodes what host and GPU chunks have in common.
+#ifndef GPUPROF_LIB_FORMAT_CHUNK_H_
+#define GPUPROF_LIB_FORMAT_CHUNK_H_
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/string_view.h"
+#include "format/frame.h"
+#include "format/records.h"
+#include "format/wire.h"
+
+namespace gpuprof::format {
+
+// Longer names are cut to this.
+inline constexpr size_t kMaxNameBytes = size_t{64} << 10;
+
+// The names that one chunk uses.
+class ChunkNames {
+ public:
+  NameId Intern(absl::string_view name);
+  [[nodiscard]] const Message& fields() const { return fields_; }
+
+ private:
+  absl::flat_hash_map<std::string, NameId> ids_;
+  Message fields_;
+};
+
+// A chunk's events, encoded.
+struct ChunkBody {
+  Content content = Content::kHost;
+  Bounds bounds;
+  Message names;
+  Message events;
+};
+
+// What every chunk repeats, so that it stands alone.
+struct ChunkContext {
+  Process process;
+  Window window;
+  ClockPair clock;
+  Losses losses;
+  std::vector<SourceStatus> sources;
+};
+
+// Returns a Trace message of one chunk.
+std::string EncodeChunk(const ChunkContext& context, const ChunkBody& body);
+
+}  // namespace gpuprof::format
+
+#endif  // GPUPROF_LIB_FORMAT_CHUNK_H_

@@ -1,0 +1,156 @@
+#include "format/frame.h"
+
+#include <zstd.h>
+
+#include <bit>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+
+namespace gpuprof::format {
+namespace {
+
+constexpr uint32_t kSkippableMagic = ZSTD_MAGIC_SKIPPABLE_START + 7;
+
+static_assert(std::endian::native == std::endian::little);
+
+// A later minor version may add fields after these.
+struct [[gnu::packed]] StoredHeader {
+  uint32_t magic;
+  uint32_t bytes_that_follow;
+  char signature[8];
+  uint32_t checksum;  // Of everything after it.
+  uint16_t major_version;
+  uint16_t minor_version;
+  uint32_t content;
+  uint32_t compressed_bytes;
+  uint32_t raw_bytes;
+  uint64_t trace_id;
+  uint64_t sequence;
+  int64_t first_ns;
+  int64_t last_ns;
+  int64_t first_correlation;
+};
+static_assert(sizeof(StoredHeader) == kHeaderBytes);
+static_assert(offsetof(StoredHeader, signature) == kSignatureOffset);
+
+constexpr size_t kCheckedFrom = offsetof(StoredHeader, major_version);
+// All versions agree on the fields before this offset.
+constexpr size_t kCommonBytes = offsetof(StoredHeader, content);
+
+// 32-bit FNV-1a: zstd checksums its data frames, but not skippable ones.
+uint32_t Checksum(absl::string_view header) {
+  uint32_t hash = 2166136261U;
+  for (const char byte : header.substr(kCheckedFrom)) {
+    hash = (hash ^ static_cast<uint8_t>(byte)) * 16777619U;
+  }
+  return hash;
+}
+
+void StoreHeader(const Header& header, size_t compressed_bytes,
+                 size_t raw_bytes, char* out) {
+  StoredHeader stored = {
+      .magic = kSkippableMagic,
+      .bytes_that_follow = kHeaderBytes - kSignatureOffset,
+      .signature = "GPUPROF",
+      .checksum = 0,
+      .major_version = kMajorVersion,
+      .minor_version = kMinorVersion,
+      .content = static_cast<uint32_t>(header.content),
+      .compressed_bytes = static_cast<uint32_t>(compressed_bytes),
+      .raw_bytes = static_cast<uint32_t>(raw_bytes),
+      .trace_id = header.trace_id,
+      .sequence = header.sequence,
+      .first_ns = header.bounds.first_ns,
+      .last_ns = header.bounds.last_ns,
+      .first_correlation = header.bounds.first_correlation};
+  stored.checksum =
+      Checksum({reinterpret_cast<const char*>(&stored), sizeof(stored)});
+  std::memcpy(out, &stored, sizeof(stored));
+}
+
+}  // namespace
+
+absl::StatusOr<Header> ParseHeader(absl::string_view bytes) {
+  if (bytes.size() < kCommonBytes) return absl::OutOfRangeError("cut short");
+  StoredHeader stored = {};
+  std::memcpy(&stored, bytes.data(), std::min(bytes.size(), sizeof(stored)));
+  const size_t size = size_t{stored.bytes_that_follow} + kSignatureOffset;
+  if (stored.magic != kSkippableMagic || size < kCommonBytes ||
+      size > kMaxHeaderBytes ||
+      bytes.substr(kSignatureOffset, kSignature.size()) != kSignature) {
+    return absl::DataLossError("no chunk header");
+  }
+  if (bytes.size() < size) return absl::OutOfRangeError("cut short");
+  if (stored.checksum != Checksum(bytes.substr(0, size))) {
+    return absl::DataLossError("damaged chunk header");
+  }
+  if (stored.major_version > kMajorVersion) {
+    return absl::UnimplementedError(absl::StrCat(
+        "it has format version ", int{stored.major_version}, ".",
+        int{stored.minor_version}, ", and this gpuprof reads up to version ",
+        kMajorVersion, "; use a newer gpuprof"));
+  }
+  if (size < kHeaderBytes) return absl::DataLossError("short chunk header");
+  return Header{
+      .content = static_cast<Content>(stored.content),
+      .trace_id = stored.trace_id,
+      .sequence = stored.sequence,
+      .bounds = {stored.first_ns, stored.last_ns, stored.first_correlation},
+      .header_bytes = static_cast<uint32_t>(size),
+      .compressed_bytes = stored.compressed_bytes,
+      .raw_bytes = stored.raw_bytes};
+}
+
+void FramePacker::Free::operator()(ZSTD_CCtx* context) const {
+  ZSTD_freeCCtx(context);
+}
+
+absl::StatusOr<std::string> FramePacker::Pack(const Header& header,
+                                              absl::string_view chunk) {
+  if (chunk.size() > kMaxChunkBytes) {
+    return absl::ResourceExhaustedError("a chunk is over the size limit");
+  }
+  if (context_ == nullptr) {
+    context_.reset(ZSTD_createCCtx());
+    if (context_ == nullptr) {
+      return absl::ResourceExhaustedError("out of memory");
+    }
+    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
+  }
+  std::string frames(kHeaderBytes + ZSTD_compressBound(chunk.size()), '\0');
+  const size_t size =
+      ZSTD_compress2(context_.get(), &frames[kHeaderBytes],
+                     frames.size() - kHeaderBytes, chunk.data(), chunk.size());
+  if (ZSTD_isError(size) != 0) {
+    return absl::InternalError(absl::StrCat("zstd: ", ZSTD_getErrorName(size)));
+  }
+  frames.resize(kHeaderBytes + size);
+  StoreHeader(header, size, chunk.size(), frames.data());
+  return frames;
+}
+
+void FrameUnpacker::Free::operator()(ZSTD_DCtx* context) const {
+  ZSTD_freeDCtx(context);
+}
+
+absl::StatusOr<absl::string_view> FrameUnpacker::Unpack(
+    const Header& header, absl::string_view compressed) {
+  if (header.raw_bytes > kMaxChunkBytes) {
+    return absl::DataLossError("it is over the limit of 256 MiB");
+  }
+  if (context_ == nullptr) context_.reset(ZSTD_createDCtx());
+  if (context_ == nullptr) return absl::ResourceExhaustedError("out of memory");
+  chunk_.resize(header.raw_bytes);
+  const size_t size =
+      ZSTD_decompressDCtx(context_.get(), chunk_.data(), chunk_.size(),
+                          compressed.data(), compressed.size());
+  if (ZSTD_isError(size) != 0) {
+    return absl::DataLossError(ZSTD_getErrorName(size));
+  }
+  if (size != chunk_.size()) return absl::DataLossError("its size is wrong");
+  return absl::string_view(chunk_);
+}
+
+}  // namespace gpuprof::format

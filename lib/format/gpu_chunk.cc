@@ -1,0 +1,130 @@
+#include "format/gpu_chunk.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace gpuprof::format {
+namespace {
+
+Message EncodeDevice(const Device& device) {
+  return Message()
+      .Number(1, device.id)
+      .Bytes(2, device.uuid)
+      .Bytes(3, device.name)
+      .Flag(4, device.cuda_visible)
+      .Number(5, device.compute_major)
+      .Number(6, device.compute_minor)
+      .Number(7, device.memory_bytes)
+      .Number(8, device.memory_kb_per_s)
+      .Number(9, device.multiprocessors)
+      .Number(10, device.warps_per_multiprocessor)
+      .Number(11, device.blocks_per_multiprocessor)
+      .Number(12, device.registers_per_multiprocessor)
+      .Number(13, device.shared_bytes_per_multiprocessor);
+}
+
+}  // namespace
+
+template <size_t kCount>
+Message GpuChunk::Table<kCount>::Encode() const {
+  Message shared;
+  shared.Bytes(1, spans.Encode().bytes()).Bytes(2, places.Encode().bytes());
+  return own.Encode(3, std::move(shared));
+}
+
+template <typename Record, size_t kCount, typename... Values>
+void GpuChunk::AddRow(Table<kCount>& table, const Record& record,
+                      Values... values) {
+  const Span& span = record.span;
+  if (span.start_ns != 0) {
+    bounds_.first_ns = std::min(bounds_.first_ns, span.start_ns);
+    bounds_.last_ns = std::max(bounds_.last_ns, span.end_ns());
+  }
+  if (span.correlation != 0) {
+    bounds_.first_correlation =
+        std::min(bounds_.first_correlation, span.correlation);
+  }
+  bytes_ +=
+      table.spans.AddRow(table.start.Next(span.start_ns), span.duration_ns,
+                         table.correlation.Next(span.correlation));
+  if constexpr (requires { record.place; }) {
+    bytes_ += table.places.AddRow(record.place.device, record.place.context,
+                                  record.place.stream);
+  }
+  bytes_ += table.own.AddRow(values...);
+  ++records_;
+}
+
+void GpuChunk::Add(const Call& call) {
+  AddRow(calls_, call, call.name, call.tid, call.result);
+}
+
+void GpuChunk::Add(const Kernel& kernel) {
+  AddRow(kernels_, kernel, kernel.name, kernel.grid[0], kernel.grid[1],
+         kernel.grid[2], kernel.block[0], kernel.block[1], kernel.block[2],
+         kernel.registers_per_thread, kernel.static_shared_bytes,
+         kernel.dynamic_shared_bytes, kernel.local_bytes_per_thread,
+         kernel.graph, kernel.graph_node);
+}
+
+void GpuChunk::Add(const Copy& copy) {
+  AddRow(copies_, copy, copy.kind, copy.bytes, copy.source_memory,
+         copy.destination_memory, copy.source_device, copy.destination_device,
+         copy.asynchronous, copy.graph, copy.graph_node, copy.address,
+         copy.cause);
+}
+
+void GpuChunk::Add(const GraphLaunch& launch) {
+  AddRow(graphs_, launch, launch.graph);
+}
+
+void GpuChunk::Add(const Sync& sync) {
+  AddRow(syncs_, sync, sync.kind, sync.event);
+}
+
+void GpuChunk::Add(const Allocation& allocation) {
+  AddRow(allocations_, allocation, allocation.is_free, allocation.memory,
+         allocation.address, allocation.bytes);
+}
+
+void GpuChunk::Add(const PageEvent& event) {
+  AddRow(page_events_, event, event.kind, event.device, event.address,
+         event.value, event.access);
+}
+
+void GpuChunk::Add(const Overhead& overhead) {
+  AddRow(overheads_, overhead, overhead.name, overhead.tid,
+         overhead.from_profiling);
+}
+
+void GpuChunk::Add(const Context& context) {
+  bytes_ +=
+      contexts_.AddRow(context.context, context.device, context.default_stream);
+  ++records_;
+}
+
+void GpuChunk::Add(const Stream& stream) {
+  bytes_ += streams_.AddRow(stream.context, stream.stream, stream.non_blocking,
+                            int64_t{stream.priority});
+  ++records_;
+}
+
+ChunkBody GpuChunk::Finish(absl::Span<const Device> devices) const {
+  Message events;
+  for (const Device& device : devices) {
+    events.PresentBytes(1, EncodeDevice(device).bytes());
+  }
+  events.Bytes(2, calls_.Encode().bytes())
+      .Bytes(3, kernels_.Encode().bytes())
+      .Bytes(4, copies_.Encode().bytes())
+      .Bytes(5, graphs_.Encode().bytes())
+      .Bytes(6, syncs_.Encode().bytes())
+      .Bytes(7, allocations_.Encode().bytes())
+      .Bytes(8, page_events_.Encode().bytes())
+      .Bytes(9, overheads_.Encode().bytes())
+      .Bytes(10, contexts_.Encode().bytes())
+      .Bytes(11, streams_.Encode().bytes());
+  return {Content::kGpu, bounds_, names_.fields(), std::move(events)};
+}
+
+}  // namespace gpuprof::format

@@ -1,0 +1,72 @@
+// Encodes the GpuEvents of one chunk.
+#ifndef GPUPROF_LIB_FORMAT_GPU_CHUNK_H_
+#define GPUPROF_LIB_FORMAT_GPU_CHUNK_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "format/chunk.h"
+
+namespace gpuprof::format {
+
+class GpuChunk {
+ public:
+  // The id holds until the end of this chunk.
+  NameId Intern(absl::string_view name) { return names_.Intern(name); }
+
+  void Add(const Call& call);
+  void Add(const Kernel& kernel);
+  void Add(const Copy& copy);
+  void Add(const GraphLaunch& launch);
+  void Add(const Sync& sync);
+  void Add(const Allocation& allocation);
+  void Add(const PageEvent& event);
+  void Add(const Overhead& overhead);
+  void Add(const Context& context);
+  void Add(const Stream& stream);
+
+  [[nodiscard]] uint64_t records() const { return records_; }
+  // Roughly what has been added so far.
+  [[nodiscard]] size_t size() const {
+    return bytes_ + names_.fields().bytes().size();
+  }
+
+  [[nodiscard]] ChunkBody Finish(absl::Span<const Device> devices) const;
+
+ private:
+  // A message of Spans, Places and kCount columns of its own.
+  template <size_t kCount>
+  struct Table {
+    [[nodiscard]] Message Encode() const;
+
+    Columns<3> spans;
+    Delta start;
+    Delta correlation;
+    Columns<3> places;
+    Columns<kCount> own;
+  };
+
+  template <typename Record, size_t kCount, typename... Values>
+  void AddRow(Table<kCount>& table, const Record& record, Values... values);
+
+  ChunkNames names_;
+  Bounds bounds_;
+  uint64_t records_ = 0;
+  size_t bytes_ = 0;
+  Table<3> calls_;
+  Table<13> kernels_;
+  Table<11> copies_;
+  Table<1> graphs_;
+  Table<2> syncs_;
+  Table<4> allocations_;
+  Table<5> page_events_;
+  Table<3> overheads_;
+  Columns<3> contexts_;
+  Columns<4> streams_;
+};
+
+}  // namespace gpuprof::format
+
+#endif  // GPUPROF_LIB_FORMAT_GPU_CHUNK_H_

@@ -1,0 +1,40 @@
+#include "format/host_chunk.h"
+
+#include <utility>
+
+namespace gpuprof::format {
+
+uint32_t HostChunk::AddType(EventKind kind, absl::string_view name) {
+  events_.PresentBytes(1, Message()
+                              .Number(1, static_cast<uint64_t>(kind))
+                              .Number(2, names_.Intern(name))
+                              .bytes());
+  return type_count_++;
+}
+
+void HostChunk::AddThread(const ThreadEvents& thread) {
+  events_.PresentBytes(2, Message()
+                              .Number(1, thread.tid)
+                              .Number(2, thread.serial)
+                              .Bytes(3, thread.name)
+                              .Number(4, thread.open_scopes)
+                              .Flag(5, thread.exited)
+                              .Bytes(6, thread.types)
+                              .Bytes(7, thread.time_deltas)
+                              .Bytes(8, thread.integers)
+                              .Bytes(9, thread.reals)
+                              .bytes());
+}
+
+void HostChunk::AddRange(const Range& range, absl::string_view name) {
+  range_bytes_ += ranges_.AddRow(
+      range_id_.Next(range.id), range_begin_.Next(range.begin_ns),
+      names_.Intern(name), range.tid, range.end_tid, range.duration_ns);
+}
+
+ChunkBody HostChunk::Finish(const Bounds& bounds) && {
+  events_.Bytes(3, ranges_.Encode().bytes());
+  return {Content::kHost, bounds, names_.fields(), std::move(events_)};
+}
+
+}  // namespace gpuprof::format

@@ -1,0 +1,255 @@
+// The rows of proto/trace.proto as plain structs: what the recorder is handed
+// and what the reader hands on. The schema explains the fields.
+#ifndef GPUPROF_LIB_FORMAT_RECORDS_H_
+#define GPUPROF_LIB_FORMAT_RECORDS_H_
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace gpuprof::format {
+
+// Indexes a chunk's names when recording, and the job's names when reading.
+using NameId = uint32_t;
+
+// No device (the host), no stream or no event.
+inline constexpr uint32_t kNoId = 0xFFFFFFFF;
+
+struct Process {
+  uint32_t pid = 0;
+  std::string host;
+  std::string program;
+  std::optional<uint32_t> rank;
+  std::optional<uint32_t> world_size;
+  std::optional<uint32_t> local_rank;
+  int64_t start_ns = 0;
+  bool ring = false;
+};
+
+struct Window {
+  uint32_t index = 0;
+  int64_t start_ns = 0;
+  int64_t earlier_ns = 0;
+  bool closed = false;
+};
+
+struct ClockPair {
+  int64_t trace_ns = 0;
+  int64_t unix_ns = 0;
+};
+
+struct Losses {
+  uint64_t scopes = 0;
+  uint64_t counters = 0;
+  uint64_t marks = 0;
+  uint64_t gpu_records = 0;
+  uint64_t invalid_gpu_records = 0;
+  uint64_t gpu_buffers = 0;
+  uint64_t names = 0;
+  uint64_t clock_steps = 0;
+
+  bool operator==(const Losses&) const = default;
+};
+
+inline constexpr char kCuptiSource[] = "cupti";
+inline constexpr char kUnifiedMemorySource[] = "unified-memory";
+
+enum class SourceState { kUnknown, kRecording, kOff, kUnavailable, kFailed };
+
+struct SourceStatus {
+  std::string name;
+  SourceState state = SourceState::kUnknown;
+  std::string detail;
+
+  bool operator==(const SourceStatus&) const = default;
+};
+
+enum class EventKind : uint8_t {
+  kScopeEnd,
+  kScopeBegin,
+  kScopeBeginInteger,
+  kScopeBeginReal,
+  kScopeAbandon,
+  kCounter,
+  kMark,
+  kStep,
+};
+
+struct Range {
+  int64_t id = 0;
+  int64_t begin_ns = 0;
+  NameId name = 0;
+  uint32_t tid = 0;
+  uint32_t end_tid = 0;  // Zero while open.
+  int64_t duration_ns = 0;
+};
+
+struct Span {
+  int64_t start_ns = 0;
+  int64_t duration_ns = 0;
+  int64_t correlation = 0;
+
+  [[nodiscard]] int64_t end_ns() const { return start_ns + duration_ns; }
+};
+
+struct Place {
+  uint32_t device = kNoId;
+  uint32_t context = kNoId;
+  uint32_t stream = kNoId;
+};
+
+struct Device {
+  uint32_t id = 0;
+  std::string uuid;
+  std::string name;
+  bool cuda_visible = false;
+  uint32_t compute_major = 0;
+  uint32_t compute_minor = 0;
+  uint64_t memory_bytes = 0;
+  uint64_t memory_kb_per_s = 0;
+  uint32_t multiprocessors = 0;
+  uint32_t warps_per_multiprocessor = 0;
+  uint32_t blocks_per_multiprocessor = 0;
+  uint32_t registers_per_multiprocessor = 0;
+  uint32_t shared_bytes_per_multiprocessor = 0;
+};
+
+struct Call {
+  Span span;
+  NameId name = 0;
+  uint32_t tid = 0;
+  uint32_t result = 0;
+};
+
+struct Kernel {
+  Span span;
+  Place place;
+  NameId name = 0;
+  std::array<uint32_t, 3> grid = {};
+  std::array<uint32_t, 3> block = {};
+  uint32_t registers_per_thread = 0;
+  uint32_t static_shared_bytes = 0;
+  uint32_t dynamic_shared_bytes = 0;
+  uint32_t local_bytes_per_thread = 0;
+  uint32_t graph = 0;
+  uint64_t graph_node = 0;
+};
+
+enum class MemoryKind {
+  kUnknown,
+  kPageable,
+  kPinned,
+  kDevice,
+  kArray,
+  kManaged,
+  kDeviceStatic,
+  kManagedStatic,
+};
+
+enum class CopyKind {
+  kUnknown,
+  kHtoD,
+  kDtoH,
+  kHtoA,
+  kAtoH,
+  kAtoA,
+  kAtoD,
+  kDtoA,
+  kDtoD,
+  kHtoH,
+  kPtoP,
+  kUvmHtoD,
+  kUvmDtoH,
+  kUvmDtoD,
+  kMemset,
+};
+
+struct Copy {
+  Span span;
+  Place place;
+  CopyKind kind = CopyKind::kUnknown;
+  uint64_t bytes = 0;
+  MemoryKind source_memory = MemoryKind::kUnknown;
+  MemoryKind destination_memory = MemoryKind::kUnknown;
+  uint32_t source_device = kNoId;
+  uint32_t destination_device = kNoId;
+  bool asynchronous = false;
+  uint32_t graph = 0;
+  uint64_t graph_node = 0;
+  uint64_t address = 0;
+  uint32_t cause = 0;
+};
+
+struct GraphLaunch {
+  Span span;
+  Place place;
+  uint32_t graph = 0;
+};
+
+enum class SyncKind {
+  kUnknown,
+  kEventSynchronize,
+  kStreamWaitEvent,
+  kStreamSynchronize,
+  kContextSynchronize,
+  kEventRecord,
+};
+
+struct Sync {
+  Span span;
+  Place place;
+  SyncKind kind = SyncKind::kUnknown;
+  uint32_t event = kNoId;
+};
+
+struct Allocation {
+  Span span;
+  Place place;
+  bool is_free = false;
+  MemoryKind memory = MemoryKind::kUnknown;
+  uint64_t address = 0;
+  uint64_t bytes = 0;
+};
+
+enum class PageEventKind {
+  kUnknown,
+  kCpuFault,
+  kGpuFault,
+  kThrashing,
+  kThrottling,
+  kRemoteMap,
+};
+
+struct PageEvent {
+  Span span;
+  PageEventKind kind = PageEventKind::kUnknown;
+  uint32_t device = kNoId;
+  uint64_t address = 0;
+  uint64_t value = 0;
+  uint32_t access = 0;
+};
+
+struct Overhead {
+  Span span;
+  NameId name = 0;
+  uint32_t tid = 0;
+  bool from_profiling = false;
+};
+
+struct Context {
+  uint32_t context = 0;
+  uint32_t device = 0;
+  uint32_t default_stream = 0;
+};
+
+struct Stream {
+  uint32_t context = 0;
+  uint32_t stream = 0;
+  bool non_blocking = false;
+  int32_t priority = 0;
+};
+
+}  // namespace gpuprof::format
+
+#endif  // GPUPROF_LIB_FORMAT_RECORDS_H_
