@@ -1,0 +1,53 @@
+// Lock-free memory for the program's threads, which must not call malloc: a
+// scope may sit inside it.
+#ifndef GPUPROF_LIB_RECORDER_CELL_POOL_H_
+#define GPUPROF_LIB_RECORDER_CELL_POOL_H_
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+namespace gpuprof::recorder {
+
+// Cells of one size. The last one freed is the first reused, while it is warm.
+class CellPool {
+ public:
+  struct Cell {
+    void* memory = nullptr;  // Null if the system has no more.
+    uint32_t index = 0;
+  };
+
+  explicit constexpr CellPool(size_t cell_bytes) : cell_bytes_(cell_bytes) {}
+
+  Cell Allocate();
+  void Free(uint32_t index);
+
+  // Returns the free cells' pages to the system. Cells must be whole pages.
+  void Trim();
+
+  // Frees every cell. For a forked child, whose other threads are gone.
+  void Reset();
+
+ private:
+  static constexpr uint32_t kCellsPerSlab = 64;
+  static constexpr uint32_t kMaxSlabs = 16384;
+  static constexpr uint32_t kEnd = 0xFFFFFFFF;
+
+  [[nodiscard]] char* Slab(uint32_t index) const;
+  [[nodiscard]] char* Memory(uint32_t index) const;
+  [[nodiscard]] std::atomic_ref<uint32_t> Link(uint32_t index) const;
+  uint32_t PopFree();
+  uint32_t TakeFresh();
+
+  size_t cell_bytes_;
+  // The first free index plus one, below a count that defeats ABA.
+  std::atomic<uint64_t> free_ = 0;
+  std::atomic<uint32_t> fresh_ = 0;
+  // Never unmapped, so a stale index is always safe to follow.
+  std::array<std::atomic<char*>, kMaxSlabs> slabs_ = {};
+};
+
+}  // namespace gpuprof::recorder
+
+#endif  // GPUPROF_LIB_RECORDER_CELL_POOL_H_

@@ -1,0 +1,45 @@
+// Drains all threads' queues into host chunks.
+#ifndef GPUPROF_LIB_RECORDER_HOST_COLLECTOR_H_
+#define GPUPROF_LIB_RECORDER_HOST_COLLECTOR_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "recorder/host_draft.h"
+#include "recorder/range_table.h"
+#include "recorder/thread_track.h"
+#include "recorder/tick_map.h"
+#include "recorder/trace_writer.h"
+
+namespace gpuprof::recorder {
+
+class HostCollector {
+ public:
+  // Construct it before the window opens.
+  HostCollector(uint32_t window, bool cycle_counter, TraceWriter& writer);
+
+  // Reads all that is queued now, writing chunks as they fill. Returns whether
+  // there was enough to be worth another look soon.
+  bool Drain();
+
+  [[nodiscard]] bool has_events() const { return draft_->has_events(); }
+
+  // Writes a chunk of what has been drained, even if that is nothing.
+  void WriteChunk();
+
+ private:
+  void WriteChunkIfFull();
+
+  uint32_t window_;
+  bool cycle_counter_;
+  TraceWriter& writer_;
+  TickMap ticks_;
+  std::vector<ThreadTrack> tracks_;
+  RangeTable ranges_;
+  std::unique_ptr<HostDraft> draft_ = std::make_unique<HostDraft>();
+};
+
+}  // namespace gpuprof::recorder
+
+#endif  // GPUPROF_LIB_RECORDER_HOST_COLLECTOR_H_

@@ -1,0 +1,59 @@
+// The host chunk that the drain thread is filling.
+#ifndef GPUPROF_LIB_RECORDER_HOST_DRAFT_H_
+#define GPUPROF_LIB_RECORDER_HOST_DRAFT_H_
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "absl/container/flat_hash_map.h"
+#include "format/host_chunk.h"
+#include "recorder/names.h"
+#include "recorder/thread_queue.h"
+
+namespace gpuprof::recorder {
+
+class HostDraft {
+ public:
+  // This chunk's number for events with a queue's `tag`.
+  uint32_t TypeOf(uint32_t tag) {
+    CachedType& cached = cache_[(tag >> kKindBits) % cache_.size()];
+    if (cached.tag != tag) [[unlikely]] {
+      cached = {tag, LookUpType(tag)};
+    }
+    return cached.type;
+  }
+
+  void NoteEventAt(int64_t time_ns) { first_ns = std::min(first_ns, time_ns); }
+  [[nodiscard]] bool has_events() const {
+    return first_ns != format::Bounds::kNone;
+  }
+
+  format::HostChunk chunk;
+  int64_t first_ns = format::Bounds::kNone;
+  size_t thread_bytes = 0;
+  // What is lost if the chunk cannot be written.
+  format::Losses contents;
+
+ private:
+  struct CachedType {
+    uint32_t tag = kScopeEnd;
+    uint32_t type = format::HostChunk::kScopeEndType;
+  };
+
+  [[gnu::noinline]] uint32_t LookUpType(uint32_t tag) {
+    const auto [entry, added] = types_.try_emplace(tag);
+    if (added) {
+      entry->second = chunk.AddType(static_cast<format::EventKind>(KindOf(tag)),
+                                    NameText(tag >> kKindBits));
+    }
+    return entry->second;
+  }
+
+  std::array<CachedType, 1024> cache_ = {};
+  absl::flat_hash_map<uint32_t, uint32_t> types_;
+};
+
+}  // namespace gpuprof::recorder
+
+#endif  // GPUPROF_LIB_RECORDER_HOST_DRAFT_H_

@@ -1,0 +1,76 @@
+#include "recorder/names.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <optional>
+
+#include "absl/hash/hash.h"
+#include "format/chunk.h"
+
+namespace gpuprof::recorder {
+namespace {
+
+constexpr uint32_t kMaxTextBytes = 32U << 20;
+constexpr uint32_t kSlots = 2 * kMaxNames;
+
+struct Entry {
+  uint32_t offset;
+  uint32_t size;
+};
+
+// All zeros, so a page costs memory only once it is used.
+constinit std::array<char, kMaxTextBytes> text = {};
+constinit std::array<Entry, kMaxNames> entries = {};
+constinit std::array<std::atomic<uint32_t>, kSlots> slots = {};
+constinit std::atomic<uint32_t> text_used = 0;
+constinit std::atomic<uint32_t> names_used = 0;
+
+std::optional<uint32_t> Take(std::atomic<uint32_t>& used, uint32_t amount,
+                             uint32_t limit, NameOrigin origin) {
+  if (origin == NameOrigin::kComputed) limit = limit / 4 * 3;
+  uint32_t before = used.load(std::memory_order_relaxed);
+  do {
+    if (before + amount > limit) return std::nullopt;
+  } while (!used.compare_exchange_weak(before, before + amount));
+  return before;
+}
+
+uint32_t Store(absl::string_view name, NameOrigin origin) {
+  const auto size = static_cast<uint32_t>(name.size());
+  const std::optional<uint32_t> index =
+      Take(names_used, 1, kMaxNames - 1, origin);
+  if (!index) return kOverflowName;
+  const std::optional<uint32_t> offset =
+      Take(text_used, size, kMaxTextBytes, origin);
+  if (!offset) return kOverflowName;
+  std::copy(name.begin(), name.end(), text.begin() + *offset);
+  entries[*index + 1] = {*offset, size};
+  return *index + 1;
+}
+
+}  // namespace
+
+uint32_t InternName(absl::string_view name, NameOrigin origin) {
+  name = name.substr(0, format::kMaxNameBytes);
+  uint32_t stored = 0;
+  // At most half of the slots are ever taken, so the probe ends.
+  for (size_t probe = absl::HashOf(name);; ++probe) {
+    std::atomic<uint32_t>& slot = slots[probe % kSlots];
+    uint32_t id = slot.load(std::memory_order_acquire);
+    if (id == 0) {
+      if (stored == 0) stored = Store(name, origin);
+      if (stored == kOverflowName || slot.compare_exchange_strong(id, stored)) {
+        return stored;
+      }
+    }
+    if (NameText(id) == name) return id;
+  }
+}
+
+absl::string_view NameText(uint32_t id) {
+  if (id >= kOverflowName) return "(too many names)";
+  return {text.data() + entries[id].offset, entries[id].size};
+}
+
+}  // namespace gpuprof::recorder

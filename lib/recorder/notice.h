@@ -1,0 +1,17 @@
+// The library's messages on standard error.
+#ifndef GPUPROF_LIB_RECORDER_NOTICE_H_
+#define GPUPROF_LIB_RECORDER_NOTICE_H_
+
+#include "absl/strings/string_view.h"
+
+namespace gpuprof::recorder {
+
+void SetQuiet(bool quiet);
+
+// Prints `message` unless this process has printed it before, so that a loop of
+// start() and stop() does not fill the log.
+void NoticeOnce(absl::string_view message);
+
+}  // namespace gpuprof::recorder
+
+#endif  // GPUPROF_LIB_RECORDER_NOTICE_H_

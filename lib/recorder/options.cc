@@ -1,0 +1,206 @@
+#include "recorder/options.h"
+
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdlib>
+#include <initializer_list>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+
+namespace gpuprof::recorder {
+namespace {
+
+template <typename Value>
+using Words = std::initializer_list<std::pair<absl::string_view, Value>>;
+
+// What an option would have accepted; empty if it took the text.
+using Expected = absl::string_view;
+
+template <typename Value>
+bool Choose(absl::string_view text, Words<Value> words, Value& value) {
+  for (const auto& [word, meaning] : words) {
+    if (absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(text), word)) {
+      value = meaning;
+      return true;
+    }
+  }
+  return false;
+}
+
+// A number and a unit, whose product is zero or lies within [least, most].
+std::optional<double> Quantity(absl::string_view text, Words<double> units,
+                               double least, double most, bool allow_zero) {
+  text = absl::StripAsciiWhitespace(text);
+  if (text == "0" || absl::EqualsIgnoreCase(text, "off")) {
+    return allow_zero ? std::optional(0.0) : std::nullopt;
+  }
+  const size_t split =
+      std::min(text.find_first_not_of("0123456789."), text.size());
+  double number = 0;
+  double unit = 0;
+  if (!absl::SimpleAtod(text.substr(0, split), &number) ||
+      !Choose(text.substr(split), units, unit)) {
+    return std::nullopt;
+  }
+  const double value = std::round(number * unit);
+  if ((value >= least && value <= most) || (allow_zero && value == 0)) {
+    return value;
+  }
+  return std::nullopt;
+}
+
+Expected Parse(absl::string_view name, absl::string_view text,
+               uint64_t& value) {
+  constexpr double kK = 1024;
+  constexpr double kM = kK * kK;
+  constexpr double kG = kM * kK;
+  const bool optional = name == "ring";
+  const std::optional<double> bytes = Quantity(text,
+                                               {{"", 1},
+                                                {"B", 1},
+                                                {"K", kK},
+                                                {"KB", kK},
+                                                {"KiB", kK},
+                                                {"M", kM},
+                                                {"MB", kM},
+                                                {"MiB", kM},
+                                                {"G", kG},
+                                                {"GB", kG},
+                                                {"GiB", kG}},
+                                               64 * kK, 16 * kG, optional);
+  if (!bytes) {
+    return optional ? "off, or a size from 64K to 16G, such as 64M"
+                    : "a size from 64K to 16G, such as 64M";
+  }
+  value = static_cast<uint64_t>(*bytes);
+  return "";
+}
+
+Expected Parse(absl::string_view name, absl::string_view text,
+               std::chrono::nanoseconds& value) {
+  const bool optional = name == "gpu_wait";
+  const std::optional<double> ns = Quantity(text,
+                                            {{"ns", 1},
+                                             {"us", 1e3},
+                                             {"ms", 1e6},
+                                             {"s", 1e9},
+                                             {"m", 60e9},
+                                             {"min", 60e9},
+                                             {"h", 3600e9}},
+                                            1e6, 24 * 3600e9, optional);
+  if (!ns) {
+    return optional ? "0, or a time from 1ms to 24h, such as 500ms"
+                    : "a time from 1ms to 24h, such as 500ms";
+  }
+  value = std::chrono::nanoseconds(static_cast<int64_t>(*ns));
+  return "";
+}
+
+Expected Parse(absl::string_view /*name*/, absl::string_view text,
+               std::string& value) {
+  value = std::string(text);
+  return "";
+}
+
+Expected Parse(absl::string_view /*name*/, absl::string_view text,
+               bool& value) {
+  const bool known = Choose(text, {{"on", true}, {"off", false}}, value) ||
+                     absl::SimpleAtob(absl::StripAsciiWhitespace(text), &value);
+  return known ? "" : "on or off";
+}
+
+Expected Parse(absl::string_view /*name*/, absl::string_view text,
+               OnFull& value) {
+  return Choose(text, {{"drop", OnFull::kDrop}, {"block", OnFull::kBlock}},
+                value)
+             ? ""
+             : "drop or block";
+}
+
+Expected Parse(absl::string_view /*name*/, absl::string_view text,
+               Graphs& value) {
+  return Choose(text, {{"nodes", Graphs::kNodes}, {"whole", Graphs::kWhole}},
+                value)
+             ? ""
+             : "nodes or whole";
+}
+
+Expected Parse(absl::string_view /*name*/, absl::string_view text,
+               Clock& value) {
+  return Choose(text, {{"auto", Clock::kAuto}, {"system", Clock::kSystem}},
+                value)
+             ? ""
+             : "auto or system";
+}
+
+constexpr absl::string_view kPrefix = "GPUPROF_";
+
+std::string VariableOf(absl::string_view name) {
+  return absl::StrCat(kPrefix, absl::AsciiStrToUpper(name));
+}
+
+template <typename Predicate>
+bool AnyOption(Predicate matches) {
+  bool found = false;
+  const Options defaults;
+  detail::ForEachOption(defaults, [&](const char* name, const auto& /*field*/) {
+    found = found || matches(name);
+  });
+  return found;
+}
+
+}  // namespace
+
+absl::Status ReadOptions(absl::Span<const gpuprof_option> given,
+                         Options& options) {
+  absl::Status status;
+  for (const gpuprof_option& option : given) {
+    const absl::string_view name = absl::NullSafeStringView(option.name);
+    if (!AnyOption([name](const char* known) { return name == known; })) {
+      status.Update(absl::InvalidArgumentError(
+          absl::StrCat("there is no option \"", name, "\"")));
+    }
+  }
+  detail::ForEachOption(options, [&](const char* name, auto& field) {
+    std::string source = VariableOf(name);
+    const char* text = secure_getenv(source.c_str());
+    if (text == nullptr || *text == '\0') {
+      source = absl::StrCat("the option ", name);
+      text = nullptr;
+      for (const gpuprof_option& option : given) {
+        if (absl::NullSafeStringView(option.name) == name) text = option.value;
+      }
+    }
+    if (text == nullptr) return;
+    const Expected expected = Parse(name, text, field);
+    if (expected.empty()) return;
+    status.Update(absl::InvalidArgumentError(
+        absl::StrCat(source, " is \"", text, "\", but must be ", expected)));
+  });
+  return status;
+}
+
+std::vector<std::string> UnknownVariables() {
+  std::vector<std::string> unknown;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    absl::string_view variable = *entry;
+    variable = variable.substr(0, variable.find('='));
+    if (absl::StartsWith(variable, kPrefix) &&
+        !absl::StartsWith(variable, "GPUPROF_TEST_") &&
+        !AnyOption([variable](const char* name) {
+          return variable == VariableOf(name);
+        })) {
+      unknown.emplace_back(variable);
+    }
+  }
+  return unknown;
+}
+
+}  // namespace gpuprof::recorder

@@ -1,0 +1,25 @@
+// Reads options from text.
+#ifndef GPUPROF_LIB_RECORDER_OPTIONS_H_
+#define GPUPROF_LIB_RECORDER_OPTIONS_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "gpuprof/gpuprof.h"
+#include "gpuprof/options.hpp"
+
+namespace gpuprof::recorder {
+
+// Sets `options` from `given`, and from the environment, which wins. After an
+// error the other options are still set, so that `quiet` is known.
+absl::Status ReadOptions(absl::Span<const gpuprof_option> given,
+                         Options& options);
+
+// The GPUPROF_* variables that are set and name no option.
+std::vector<std::string> UnknownVariables();
+
+}  // namespace gpuprof::recorder
+
+#endif  // GPUPROF_LIB_RECORDER_OPTIONS_H_

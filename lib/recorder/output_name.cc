@@ -1,0 +1,118 @@
+#include "recorder/output_name.h"
+
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "recorder/notice.h"
+
+namespace gpuprof::recorder {
+namespace {
+
+constexpr absl::string_view kEnding = ".gpuprof";
+
+struct Expansion {
+  std::string text;
+  bool varies_by_process = false;
+  bool folder_varies = false;
+};
+
+absl::StatusOr<Expansion> Expand(absl::string_view output,
+                                 const format::Process& process) {
+  const auto bad = [output](absl::string_view why) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the output name \"", output, "\" ", why));
+  };
+  Expansion result;
+  for (absl::string_view rest = output; !rest.empty();) {
+    if (!absl::ConsumePrefix(&rest, "%") || absl::StartsWith(rest, "%")) {
+      result.text += rest.front();
+      rest.remove_prefix(1);
+      continue;
+    }
+    // A variable may well be the same in all ranks, as a job's id is.
+    result.varies_by_process |=
+        absl::StartsWith(rest, "p") || absl::StartsWith(rest, "r");
+    if (absl::ConsumePrefix(&rest, "h")) {
+      result.text += process.host;
+    } else if (absl::ConsumePrefix(&rest, "p")) {
+      absl::StrAppend(&result.text, process.pid);
+    } else if (absl::ConsumePrefix(&rest, "r")) {
+      absl::StrAppend(&result.text, process.rank.value_or(0));
+    } else if (absl::ConsumePrefix(&rest, "q{") &&
+               absl::StrContains(rest, '}')) {
+      const std::string variable(rest.substr(0, rest.find('}')));
+      const char* value = secure_getenv(variable.c_str());
+      if (value == nullptr) {
+        return bad(absl::StrCat("uses ", variable, ", which is not set"));
+      }
+      result.text += value;
+      rest.remove_prefix(variable.size() + 1);
+    } else {
+      return bad("has a % that is none of %h, %p, %r, %q{VAR} and %%");
+    }
+    result.folder_varies |= absl::StrContains(rest, '/');
+  }
+  return result;
+}
+
+std::string OwnFileName(const format::Process& process) {
+  std::string program = process.program.substr(0, 64);
+  for (char& c : program) {
+    if (!absl::ascii_isalnum(c)) c = '_';
+  }
+  return absl::StrCat(program,
+                      process.rank ? absl::StrCat(".rank", *process.rank) : "",
+                      ".", process.host, ".", process.pid, kEnding);
+}
+
+}  // namespace
+
+absl::StatusOr<OutputName> ResolveOutput(absl::string_view output,
+                                         const format::Process& process) {
+  const absl::StatusOr<Expansion> expanded = Expand(output, process);
+  if (!expanded.ok()) return expanded.status();
+  absl::string_view stem = expanded->text;
+  if (!absl::ConsumeSuffix(&stem, kEnding)) {
+    return OutputName{
+        std::filesystem::path(expanded->text) / OwnFileName(process), true};
+  }
+  const bool shared_by_ranks =
+      process.rank && process.world_size != 1U && !expanded->varies_by_process;
+  return OutputName{shared_by_ranks
+                        ? absl::StrCat(stem, ".rank", *process.rank, kEnding)
+                        : expanded->text,
+                    expanded->folder_varies};
+}
+
+absl::StatusOr<OutputFile> CreateOutput(const OutputName& name,
+                                        bool overwrite) {
+  const std::string folder = std::filesystem::path(name.path).parent_path();
+  if (name.make_folder && !folder.empty()) {
+    std::error_code error;
+    std::filesystem::create_directories(folder, error);
+    if (error) {
+      return absl::UnavailableError(absl::StrCat(
+          "cannot create the folder ", folder, ": ", error.message()));
+    }
+  }
+  const absl::string_view stem = absl::StripSuffix(name.path, kEnding);
+  for (int attempt = 1;; ++attempt) {
+    const std::string path =
+        attempt == 1 ? name.path : absl::StrCat(stem, ".", attempt, kEnding);
+    absl::StatusOr<OutputFile> file =
+        OutputFile::Create(path, overwrite && attempt == 1);
+    if (absl::IsAlreadyExists(file.status())) continue;
+    if (file.ok() && attempt > 1) {
+      NoticeOnce(
+          absl::StrCat(name.path, " exists and is kept; writing ", path));
+    }
+    return file;
+  }
+}
+
+}  // namespace gpuprof::recorder

@@ -1,0 +1,310 @@
+#include "recorder/producer.h"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <bit>
+#include <cerrno>
+#include <utility>
+
+#include "gpuprof/gpuprof.h"
+#include "recorder/doorbell.h"
+#include "recorder/names.h"
+#include "recorder/thread_queue.h"
+
+uint32_t gpuprof_detail_window = 0;
+
+namespace gpuprof::recorder {
+namespace {
+
+constinit ThreadQueue no_queue;
+
+struct ThreadState {
+  // `queue` where the fast path may use it, else no_queue, which sends every
+  // event down the slow path. So the fast path tests for neither a first use
+  // nor the kind of clock.
+  ThreadQueue* fast = &no_queue;
+  ThreadQueue* queue = nullptr;
+  uint32_t name = 0;
+  bool cycle_counter = true;
+  bool ignored = false;
+};
+constinit thread_local ThreadState thread_state;
+
+constinit std::atomic<bool> block_when_full = false;
+constinit std::atomic<bool> cycle_counter = true;
+constinit std::atomic<uint32_t> last_window = 0;
+constinit std::atomic<uint64_t> last_range = 0;
+constinit std::atomic<uint64_t> dropped_scopes = 0;
+constinit std::atomic<uint64_t> dropped_counters = 0;
+constinit std::atomic<uint64_t> dropped_marks = 0;
+constinit std::atomic<uint64_t> dropped_names = 0;
+constinit pthread_key_t exit_key = 0;
+constinit bool have_exit_key = false;
+
+uint32_t CurrentWindow(std::memory_order order) {
+  return std::atomic_ref(gpuprof_detail_window).load(order);
+}
+
+void ReleaseQueue(ThreadState& state, bool exited) {
+  state.fast = &no_queue;
+  if (ThreadQueue* queue = std::exchange(state.queue, nullptr)) {
+    queue->ReleaseFromThread(exited);
+  }
+}
+
+Ticks ReadClock(const ThreadState& state) {
+  return state.cycle_counter ? ReadCycleCounter() : Ticks::From(NowNs());
+}
+
+// Keeps the slow path invisible: errno survives it, and a scope in a function
+// that it calls, such as a wrapped mmap, is ignored.
+class SlowPathGuard {
+ public:
+  explicit SlowPathGuard(ThreadState& state) : state_(state) {
+    state.ignored = true;
+    state.fast = &no_queue;
+  }
+  SlowPathGuard(const SlowPathGuard&) = delete;
+  SlowPathGuard& operator=(const SlowPathGuard&) = delete;
+  ~SlowPathGuard() {
+    if (state_.queue != nullptr && state_.cycle_counter) {
+      state_.fast = state_.queue;
+    }
+    state_.ignored = false;
+    errno = errno_;
+  }
+
+ private:
+  ThreadState& state_;
+  int errno_ = errno;
+};
+
+bool TryMakeRoom(ThreadState& state, uint32_t window, bool beyond_ceiling) {
+  if (state.queue != nullptr) return state.queue->Grow(beyond_ceiling);
+  state.queue = ThreadQueue::Create(window, beyond_ceiling);
+  if (state.queue == nullptr) return false;
+  state.queue->set_name(state.name);
+  state.cycle_counter = cycle_counter;
+  if (have_exit_key) pthread_setspecific(exit_key, &state);
+  return true;
+}
+
+// Gives the thread a queue of this window, with room for an event of `kind`.
+bool MakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
+  if (state.queue != nullptr && state.queue->window() != window) {
+    ReleaseQueue(state, /*exited=*/false);
+  }
+  if (state.queue != nullptr) {
+    if (state.queue->HasRoom(SlotCost(kind) + 1)) return true;
+    if (BeginsScope(kind) && state.queue->depth() >= kMaxDepth) return false;
+  }
+  // A range whose begin was kept must not stay open for want of room.
+  while (!TryMakeRoom(state, window, /*beyond_ceiling=*/kind == kRangeEnd)) {
+    if (!block_when_full ||
+        CurrentWindow(std::memory_order_acquire) != window) {
+      return false;
+    }
+    drain_doorbell.Ring();
+    // Unlike nanosleep(), this is no cancellation point.
+    const timespec pause = {0, 50'000};
+    syscall(SYS_nanosleep, &pause, nullptr);
+  }
+  return state.queue->HasRoom(SlotCost(kind) + 1);
+}
+
+void CountDrop(SlotKind kind) {
+  std::atomic<uint64_t>& count = kind == kCounter ? dropped_counters
+                                 : kind == kMark || kind == kStep
+                                     ? dropped_marks
+                                     : dropped_scopes;
+  count.fetch_add(1, std::memory_order_relaxed);
+}
+
+[[gnu::noinline, gnu::cold]] uint64_t RecordSlowly(SlotKind kind,
+                                                   uint32_t name_tag,
+                                                   uint64_t payload) {
+  ThreadState& state = thread_state;
+  const uint32_t window = CurrentWindow(std::memory_order_acquire);
+  if (state.ignored || window == 0) return 0;
+  const SlowPathGuard guard(state);
+  if (!MakeRoom(state, window, kind)) {
+    if (CurrentWindow(std::memory_order_relaxed) == window) CountDrop(kind);
+    return 0;
+  }
+  const Ticks now = ReadClock(state);
+  if (!state.queue->IsCurrent(now)) state.queue->PutTicksHigh(now);
+  return state.queue->Put(kind, name_tag, now, payload);
+}
+
+// Returns zero if the event is not recorded.
+template <SlotKind kKind>
+[[gnu::always_inline]] inline uint64_t Record(uint32_t name_tag,
+                                              uint64_t payload = 0) {
+  ThreadQueue* queue = thread_state.fast;
+  if (queue->window() == CurrentWindow(std::memory_order_relaxed) &&
+      queue->HasRoom(SlotCost(kKind))) [[likely]] {
+    const Ticks now = ReadCycleCounter();
+    if (queue->IsCurrent(now)) [[likely]] {
+      return queue->Put(kKind, name_tag, now, payload);
+    }
+  }
+  return RecordSlowly(kKind, name_tag, payload);
+}
+
+absl::string_view View(const char* name, size_t length) {
+  return name == nullptr ? "" : absl::string_view(name, length);
+}
+
+uint32_t NameTag(absl::string_view name, NameOrigin origin) {
+  const uint32_t id = InternName(name, origin);
+  if (id == kOverflowName) [[unlikely]] {
+    dropped_names.fetch_add(1, std::memory_order_relaxed);
+  }
+  return id << kKindBits;
+}
+
+[[gnu::noinline, gnu::cold]] uint64_t RecordAtNewSite(SlotKind kind,
+                                                      gpuprof_site* site,
+                                                      uint64_t payload) {
+  const uint32_t tag =
+      NameTag(absl::NullSafeStringView(site->name), NameOrigin::kSource);
+  if (tag != kOverflowName << kKindBits) {
+    std::atomic_ref(site->id).store(tag, std::memory_order_release);
+  }
+  return RecordSlowly(kind, tag, payload);
+}
+
+template <SlotKind kKind>
+[[gnu::always_inline]] inline uint64_t RecordAt(gpuprof_site* site,
+                                                uint64_t payload = 0) {
+  const uint32_t tag =
+      std::atomic_ref(site->id).load(std::memory_order_acquire);
+  if (tag == 0) [[unlikely]] {
+    return RecordAtNewSite(kKind, site, payload);
+  }
+  return Record<kKind>(tag, payload);
+}
+
+// A thread's first access to its TLS can clobber vector registers in glibc
+// before 2.40, so a double moves to an integer register ahead of it.
+[[gnu::always_inline]] inline uint64_t BitsOf(double value) {
+  auto bits = std::bit_cast<uint64_t>(value);
+  asm volatile("" : "+r"(bits) : : "memory");
+  return bits;
+}
+
+[[gnu::noinline, gnu::cold]] void EndScopeSlowly(uint64_t scope) {
+  ThreadState& state = thread_state;
+  ThreadQueue* queue = state.queue;
+  // Another serial number means another window, thread or process.
+  if (queue == nullptr || scope >> 32 != queue->serial() ||
+      scope > queue->top()) {
+    return;
+  }
+  const Ticks now = ReadClock(state);
+  // Inner scopes are still open only if a longjmp or a mistake skipped them.
+  while (queue->top() != scope) queue->Pop(kScopeAbandon, now);
+  queue->Pop(kScopeEnd, now);
+}
+
+}  // namespace
+
+uint32_t NewWindowNumber() {
+  while (++last_window == 0) {
+  }
+  return last_window;
+}
+
+void OpenWindow(uint32_t number, const ProducerSettings& settings) {
+  if (!have_exit_key) {
+    have_exit_key = pthread_key_create(&exit_key, [](void* state) {
+                      ReleaseQueue(*static_cast<ThreadState*>(state), true);
+                    }) == 0;
+  }
+  ThreadQueue::SetCeiling(settings.ceiling_bytes);
+  block_when_full = settings.block_when_full;
+  cycle_counter = settings.cycle_counter;
+  std::atomic_ref(gpuprof_detail_window).store(number);
+}
+
+void CloseWindow() { std::atomic_ref(gpuprof_detail_window).store(0); }
+
+void TakeDrops(format::Losses& losses) {
+  losses.scopes += dropped_scopes.exchange(0);
+  losses.counters += dropped_counters.exchange(0);
+  losses.marks += dropped_marks.exchange(0);
+  losses.names += dropped_names.exchange(0);
+}
+
+void NeverRecordThisThread() {
+  ReleaseQueue(thread_state, /*exited=*/true);
+  thread_state.ignored = true;
+}
+
+void ResetProducersAfterFork() {
+  CloseWindow();
+  thread_state.fast = &no_queue;
+  thread_state.queue = nullptr;
+  ThreadQueue::ForgetAllAfterFork();
+}
+
+// Functions with C linkage are the same in every namespace.
+#pragma GCC visibility push(default)
+extern "C" {
+
+gpuprof_scope gpuprof_scope_begin(gpuprof_site* site) {
+  return RecordAt<kScopeBegin>(site);
+}
+
+gpuprof_scope gpuprof_scope_begin_int(gpuprof_site* site, int64_t value) {
+  return RecordAt<kScopeBeginInteger>(site, value);
+}
+
+gpuprof_scope gpuprof_scope_begin_real(gpuprof_site* site, double value) {
+  return RecordAt<kScopeBeginReal>(site, BitsOf(value));
+}
+
+gpuprof_scope gpuprof_scope_begin_dynamic(const char* name, size_t length) {
+  return Record<kScopeBegin>(
+      NameTag(View(name, length), NameOrigin::kComputed));
+}
+
+void gpuprof_scope_end(gpuprof_scope scope) {
+  ThreadQueue* queue = thread_state.fast;
+  if (queue->top() == scope) [[likely]] {
+    queue->Pop(kScopeEnd, ReadCycleCounter());
+  } else {
+    EndScopeSlowly(scope);
+  }
+}
+
+gpuprof_range gpuprof_range_begin(const char* name, size_t length) {
+  const uint32_t tag = NameTag(View(name, length), NameOrigin::kComputed);
+  const uint64_t id = last_range.fetch_add(1, std::memory_order_relaxed) + 1;
+  return Record<kRangeBegin>(tag, id) == 0 ? 0 : id;
+}
+
+void gpuprof_range_end(gpuprof_range range) {
+  if (range != 0) Record<kRangeEnd>(0, range);
+}
+
+void gpuprof_counter(gpuprof_site* site, double value) {
+  RecordAt<kCounter>(site, BitsOf(value));
+}
+
+void gpuprof_mark(gpuprof_site* site) { RecordAt<kMark>(site); }
+
+void gpuprof_step() { Record<kStep>(0); }
+
+void gpuprof_set_thread_name(const char* name, size_t length) {
+  ThreadState& state = thread_state;
+  state.name = InternName(View(name, length), NameOrigin::kComputed);
+  if (state.queue != nullptr) state.queue->set_name(state.name);
+}
+
+}  // extern "C"
+#pragma GCC visibility pop
+}  // namespace gpuprof::recorder

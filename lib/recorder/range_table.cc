@@ -1,0 +1,56 @@
+#include "recorder/range_table.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "recorder/names.h"
+
+namespace gpuprof::recorder {
+
+void RangeTable::Begin(int64_t id, uint32_t name, uint32_t tid,
+                       int64_t time_ns) {
+  if (open_.size() == kMaxOpen) {
+    ++dropped_;
+    return;
+  }
+  open_[id] = {.id = id, .begin_ns = time_ns, .name = name, .tid = tid};
+}
+
+void RangeTable::End(int64_t id, uint32_t tid, int64_t time_ns,
+                     HostDraft& draft) {
+  const EarlyEnd end = {id, tid, time_ns};
+  if (!Close(end, draft)) early_.push_back(end);
+}
+
+bool RangeTable::Close(const EarlyEnd& end, HostDraft& draft) {
+  const auto found = open_.find(end.id);
+  if (found == open_.end()) return false;
+  format::Range& range = found->second;
+  range.end_tid = end.tid;
+  range.duration_ns = std::max<int64_t>(end.time_ns - range.begin_ns, 0);
+  draft.chunk.AddRange(range, NameText(range.name));
+  draft.NoteEventAt(range.begin_ns + range.duration_ns);
+  ++draft.contents.scopes;
+  open_.erase(found);
+  return true;
+}
+
+uint64_t RangeTable::FinishPass(HostDraft& draft) {
+  // A begin is queued before its end, so it is at most one pass behind. An end
+  // that still finds none belongs to another window, or to a dropped range.
+  for (const EarlyEnd& end : earlier_) Close(end, draft);
+  earlier_.clear();
+  for (const EarlyEnd& end : early_) {
+    if (!Close(end, draft)) earlier_.push_back(end);
+  }
+  early_.clear();
+  return std::exchange(dropped_, 0);
+}
+
+void RangeTable::ListOpen(HostDraft& draft) const {
+  for (const auto& [id, range] : open_) {
+    draft.chunk.AddRange(range, NameText(range.name));
+  }
+}
+
+}  // namespace gpuprof::recorder

@@ -1,0 +1,44 @@
+// Pairs the begins and ends of ranges, which may come from different threads.
+#ifndef GPUPROF_LIB_RECORDER_RANGE_TABLE_H_
+#define GPUPROF_LIB_RECORDER_RANGE_TABLE_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "recorder/host_draft.h"
+
+namespace gpuprof::recorder {
+
+class RangeTable {
+ public:
+  // So many may be open at once; more are dropped and counted.
+  static constexpr size_t kMaxOpen = size_t{1} << 18;
+
+  void Begin(int64_t id, uint32_t name, uint32_t tid, int64_t time_ns);
+  void End(int64_t id, uint32_t tid, int64_t time_ns, HostDraft& draft);
+
+  // Call after each pass over all queues. Returns how many were dropped.
+  uint64_t FinishPass(HostDraft& draft);
+
+  void ListOpen(HostDraft& draft) const;
+
+ private:
+  struct EarlyEnd {
+    int64_t id;
+    uint32_t tid;
+    int64_t time_ns;
+  };
+
+  bool Close(const EarlyEnd& end, HostDraft& draft);
+
+  absl::btree_map<int64_t, format::Range> open_;
+  // Ends seen before their begins, in this pass and in the one before.
+  std::vector<EarlyEnd> early_;
+  std::vector<EarlyEnd> earlier_;
+  uint64_t dropped_ = 0;
+};
+
+}  // namespace gpuprof::recorder
+
+#endif  // GPUPROF_LIB_RECORDER_RANGE_TABLE_H_

@@ -1,0 +1,68 @@
+// One window, from start() to stop(), and its drain thread.
+#ifndef GPUPROF_LIB_RECORDER_RECORDING_H_
+#define GPUPROF_LIB_RECORDER_RECORDING_H_
+
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "recorder/host_collector.h"
+#include "recorder/source.h"
+#include "recorder/trace_writer.h"
+
+namespace gpuprof::recorder {
+
+// One caller at a time.
+class Recording final : private SourceOutput {
+ public:
+  Recording(const Options& options, TraceWriter& writer,
+            absl::Span<const SourceStarter> sources);
+  ~Recording();
+
+  // Writes everything recorded so far, then runs `then` on the drain thread,
+  // where it may use the writer.
+  absl::Status Flush(const std::function<void()>& then);
+
+  // Returns once the window's last chunk is written.
+  absl::Status Stop();
+
+ private:
+  format::GpuChunk& gpu_chunk() override { return *gpu_chunk_; }
+  void SetDevice(format::Device device) override;
+  void SetStatus(format::SourceStatus status) override;
+  format::Losses& losses() override { return writer_.losses(); }
+  void Pause() override;
+
+  void RunDrainThread();
+  void DrainUntilStopped();
+  void WriteGpuChunk();
+  void WriteAll();
+
+  TraceWriter& writer_;
+  int64_t flush_interval_ns_;
+  std::vector<std::unique_ptr<Source>> sources_;
+  std::optional<HostCollector> host_;
+  std::optional<format::GpuChunk> gpu_chunk_{std::in_place};
+  std::vector<format::Device> devices_;
+  bool devices_changed_ = false;
+  std::thread drain_thread_;
+
+  std::mutex mutex_;
+  std::condition_variable answered_;
+  // Guarded by mutex_.
+  const std::function<void()>* flush_request_ = nullptr;
+  bool stop_requested_ = false;
+  bool drain_ended_ = false;
+  absl::Status status_;
+};
+
+}  // namespace gpuprof::recorder
+
+#endif  // GPUPROF_LIB_RECORDER_RECORDING_H_

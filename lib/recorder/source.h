@@ -1,0 +1,48 @@
+// A producer of records besides the program's own scopes.
+#ifndef GPUPROF_LIB_RECORDER_SOURCE_H_
+#define GPUPROF_LIB_RECORDER_SOURCE_H_
+
+#include <memory>
+
+#include "format/gpu_chunk.h"
+#include "format/records.h"
+#include "gpuprof/options.hpp"
+
+namespace gpuprof::recorder {
+
+// What the recorder offers to a source.
+class SourceOutput {
+ public:
+  // The chunk being filled. Pause may replace it, and its names with it.
+  virtual format::GpuChunk& gpu_chunk() = 0;
+  virtual void SetDevice(format::Device device) = 0;
+  virtual void SetStatus(format::SourceStatus status) = 0;
+  virtual format::Losses& losses() = 0;
+  // Call between batches of records: writes a full chunk, and keeps the
+  // threads' queues from overflowing.
+  virtual void Pause() = 0;
+
+ protected:
+  ~SourceOutput() = default;
+};
+
+// Its methods run on the drain thread. Destroying it without Finish discards
+// what it holds.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // Hands over what is ready. With `flush`, it tries to get everything.
+  virtual void Collect(bool flush) = 0;
+  // Ends recording and hands over the rest.
+  virtual void Finish() = 0;
+};
+
+// Runs on the thread that called start(). If it has nothing to record, it says
+// why through SetStatus and returns null. `out` outlives the source.
+using SourceStarter = std::unique_ptr<Source> (*)(const Options& options,
+                                                  SourceOutput& out);
+
+}  // namespace gpuprof::recorder
+
+#endif  // GPUPROF_LIB_RECORDER_SOURCE_H_

@@ -1,0 +1,156 @@
+#include "recorder/thread_queue.h"
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <functional>
+#include <new>
+#include <utility>
+
+#include "recorder/cell_pool.h"
+#include "recorder/doorbell.h"
+
+namespace gpuprof::recorder {
+
+// `next` and `end` are published by the cursor's first store in the next block.
+struct ThreadQueue::Block {
+  [[nodiscard]] bool Holds(const Slot* position) const {
+    return std::less_equal<>()(slots.data(), position) &&
+           std::less_equal<>()(position, slots.data() + slots.size());
+  }
+
+  Block* next = nullptr;
+  const Slot* end = nullptr;
+  uint32_t cell = 0;
+  alignas(8) std::array<Slot, kSlotsPerBlock> slots;
+};
+
+namespace {
+
+constinit CellPool block_pool(kBlockBytes);
+constinit CellPool queue_pool(sizeof(ThreadQueue));
+constinit std::atomic<uint64_t> ceiling_blocks = 0;
+constinit std::atomic<uint64_t> blocks_in_use = 0;
+constinit std::atomic<uint64_t> threads_with_queues = 0;
+constinit std::atomic<uint32_t> last_serial = 0;
+constinit std::atomic<ThreadQueue*> newest_queue = nullptr;
+
+}  // namespace
+
+ThreadQueue::Block* ThreadQueue::NewBlock(bool beyond_ceiling) {
+  static_assert(sizeof(Block) == kBlockBytes);
+  drain_doorbell.RingIfDozing();
+  // Idle threads keep a block each. Without the second term they could hold
+  // them all, and starve the busy ones for good.
+  const uint64_t limit =
+      std::max(ceiling_blocks.load(), 2 * threads_with_queues.load());
+  uint64_t used = blocks_in_use.load(std::memory_order_relaxed);
+  do {
+    if (used >= limit && !beyond_ceiling) return nullptr;
+  } while (!blocks_in_use.compare_exchange_weak(used, used + 1));
+  const CellPool::Cell cell = block_pool.Allocate();
+  if (cell.memory == nullptr) {
+    blocks_in_use.fetch_sub(1);
+    return nullptr;
+  }
+  auto* block = new (cell.memory) Block;
+  block->cell = cell.index;
+  return block;
+}
+
+void ThreadQueue::FreeBlock(Block* block) {
+  block_pool.Free(block->cell);
+  blocks_in_use.fetch_sub(1);
+}
+
+ThreadQueue* ThreadQueue::Create(uint32_t window, bool beyond_ceiling) {
+  threads_with_queues.fetch_add(1);
+  Block* block = NewBlock(beyond_ceiling);
+  const CellPool::Cell cell =
+      block == nullptr ? CellPool::Cell() : queue_pool.Allocate();
+  if (cell.memory == nullptr) {
+    if (block != nullptr) FreeBlock(block);
+    threads_with_queues.fetch_sub(1);
+    return nullptr;
+  }
+  auto* queue = new (cell.memory) ThreadQueue;
+  queue->cell_ = cell.index;
+  queue->window_ = window;
+  queue->head_ = queue->tail_ = block;
+  queue->read_ = queue->cursor_ = block->slots.data();
+  queue->credit_ = kSlotsPerBlock;
+  // A top of zero would read as a scope that is not recorded.
+  while (queue->serial_ == 0) queue->serial_ = last_serial.fetch_add(1) + 1;
+  queue->top_ = uint64_t{queue->serial_} << 32;
+  queue->tid_ = static_cast<uint32_t>(syscall(SYS_gettid));
+  prctl(PR_GET_NAME, queue->system_name_.data());
+  queue->older_ = newest_queue.load();
+  while (!newest_queue.compare_exchange_weak(queue->older_, queue)) {
+  }
+  return queue;
+}
+
+std::vector<ThreadQueue*> ThreadQueue::TakeNew() {
+  std::vector<ThreadQueue*> queues;
+  for (ThreadQueue* queue = newest_queue.exchange(nullptr); queue != nullptr;
+       queue = queue->older_) {
+    queues.push_back(queue);
+  }
+  std::reverse(queues.begin(), queues.end());
+  return queues;
+}
+
+void ThreadQueue::SetCeiling(uint64_t bytes) {
+  ceiling_blocks = bytes / kBlockBytes;
+}
+
+void ThreadQueue::TrimMemory() {
+  // A larger page would be shared with a block that is still in use.
+  if (kBlockBytes % sysconf(_SC_PAGESIZE) == 0) block_pool.Trim();
+}
+
+void ThreadQueue::ForgetAllAfterFork() {
+  block_pool.Reset();
+  queue_pool.Reset();
+  blocks_in_use = 0;
+  threads_with_queues = 0;
+  newest_queue = nullptr;
+}
+
+bool ThreadQueue::Grow(bool beyond_ceiling) {
+  Block* block = NewBlock(beyond_ceiling);
+  if (block == nullptr) return false;
+  tail_->end = cursor_.load(std::memory_order_relaxed);
+  tail_->next = block;
+  tail_ = block;
+  credit_ = static_cast<int32_t>(kSlotsPerBlock - depth());
+  cursor_.store(block->slots.data(), std::memory_order_release);
+  return true;
+}
+
+absl::Span<const Slot> ThreadQueue::Read(const Slot* mark) {
+  if (!head_->Holds(mark) && read_ == head_->end) {
+    FreeBlock(std::exchange(head_, head_->next));
+    read_ = head_->slots.data();
+  }
+  const Slot* end = head_->Holds(mark) ? mark : head_->end;
+  return absl::MakeSpan(std::exchange(read_, end), end);
+}
+
+void ThreadQueue::ReleaseFromThread(bool exited) {
+  exited_ = exited;
+  threads_with_queues.fetch_sub(1);
+  Release();
+}
+
+void ThreadQueue::ReleaseFromDrain() { Release(); }
+
+void ThreadQueue::Release() {
+  if (owners_.fetch_sub(1) != 1) return;
+  while (head_ != nullptr) FreeBlock(std::exchange(head_, head_->next));
+  queue_pool.Free(cell_);
+}
+
+}  // namespace gpuprof::recorder

@@ -1,0 +1,43 @@
+// Reads the clocks.
+#ifndef GPUPROF_LIB_RECORDER_TICKS_H_
+#define GPUPROF_LIB_RECORDER_TICKS_H_
+
+#include <cstdint>
+#include <ctime>
+
+namespace gpuprof::recorder {
+
+// In halves, because rdtsc delivers them and the queues store them so.
+struct Ticks {
+  static Ticks From(uint64_t value) {
+    return {static_cast<uint32_t>(value), static_cast<uint32_t>(value >> 32)};
+  }
+  [[nodiscard]] uint64_t value() const { return uint64_t{high} << 32 | low; }
+
+  uint32_t low;
+  uint32_t high;
+};
+
+inline int64_t NowNs(clockid_t clock = CLOCK_MONOTONIC) {
+  timespec now = {};
+  clock_gettime(clock, &now);
+  return int64_t{now.tv_sec} * 1'000'000'000 + now.tv_nsec;
+}
+
+inline Ticks ReadCycleCounter() {
+#if defined(__x86_64__)
+  Ticks ticks;
+  asm volatile("rdtsc" : "=a"(ticks.low), "=d"(ticks.high));
+  return ticks;
+#elif defined(__aarch64__)
+  uint64_t value;
+  asm volatile("mrs %0, cntvct_el0" : "=r"(value));
+  return Ticks::From(value);
+#else
+  return Ticks::From(NowNs());
+#endif
+}
+
+}  // namespace gpuprof::recorder
+
+#endif  // GPUPROF_LIB_RECORDER_TICKS_H_

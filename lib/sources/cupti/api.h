@@ -1,0 +1,52 @@
+// The one table of the CUPTI and driver functions that the source calls.
+#ifndef GPUPROF_LIB_SOURCES_CUPTI_API_H_
+#define GPUPROF_LIB_SOURCES_CUPTI_API_H_
+
+#include <cupti_activity.h>
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace gpuprof::cupti {
+
+struct Api {
+  // The loaded library's, which alone decides how records are laid out.
+  uint32_t version = 0;
+
+  decltype(&cuCtxGetCurrent) current_context = nullptr;
+
+  decltype(&cuptiSubscribe) subscribe = nullptr;
+  decltype(&cuptiUnsubscribe) unsubscribe = nullptr;
+  decltype(&cuptiEnableCallback) enable_callback = nullptr;
+  decltype(&cuptiGetCallbackName) callback_name = nullptr;
+  decltype(&cuptiGetTimestamp) timestamp = nullptr;
+  decltype(&cuptiSetThreadIdType) set_thread_id_type = nullptr;
+  decltype(&cuptiActivityRegisterCallbacks) register_buffers = nullptr;
+  decltype(&cuptiActivityEnable) enable = nullptr;
+  decltype(&cuptiActivityDisable) disable = nullptr;
+  decltype(&cuptiActivityFlushAll) flush_all = nullptr;
+  decltype(&cuptiActivityGetNextRecord) next_record = nullptr;
+  decltype(&cuptiActivityGetNumDroppedRecords) dropped_records = nullptr;
+
+  // The source does without any of these that are null.
+  decltype(&cuptiGetThreadIdType) get_thread_id_type = nullptr;
+  decltype(&cuptiActivityGetAttribute) get_attribute = nullptr;
+  decltype(&cuptiActivitySetAttribute) set_attribute = nullptr;
+  decltype(&cuptiActivityEnableAndDump) enable_and_dump = nullptr;
+  decltype(&cuptiActivityConfigureUnifiedMemoryCounter)
+      configure_unified_memory = nullptr;
+  CUptiResult (*enable_runtime_call)(CUpti_CallbackId, uint8_t) = nullptr;
+  CUptiResult (*enable_driver_call)(CUpti_CallbackId, uint8_t) = nullptr;
+};
+
+// The table lasts as long as the process. One caller at a time.
+absl::StatusOr<const Api*> LoadApi(const std::string& cupti_path);
+
+// Explains a result without CUPTI, which must be left alone after some.
+std::string Explain(CUptiResult result);
+
+}  // namespace gpuprof::cupti
+
+#endif  // GPUPROF_LIB_SOURCES_CUPTI_API_H_

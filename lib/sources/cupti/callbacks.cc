@@ -1,0 +1,157 @@
+#include "sources/cupti/callbacks.h"
+
+#include <cupti_runtime_cbid.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <new>
+#include <thread>
+
+#include "absl/cleanup/cleanup.h"
+#include "recorder/doorbell.h"
+#include "recorder/exit_order.h"
+
+namespace gpuprof::cupti {
+namespace {
+
+// The state domain came with CUDA 12.2, so older headers do not name it.
+constexpr auto kStateDomain = static_cast<CUpti_CallbackDomain>(6);
+constexpr CUpti_CallbackId kFatalError = 1;
+constexpr uint32_t kFirstWithStateDomain = 20;
+struct StateNotice {
+  CUptiResult result;
+  const char* message;
+};
+
+// Before CUDA 12.9, refusing a buffer crashes the program.
+constexpr uint32_t kFirstToAcceptNoBuffer = 27;
+
+constinit std::atomic<Shared*> instance = nullptr;
+
+// CUDA tears itself down in exit handlers that it registers as it initialises.
+// Stopping has to come before each of them.
+enum Milestone { kLoaded, kInitialised, kFirstContext, kMilestones };
+void StopAtExitAheadOf(Milestone milestone) {
+  static constinit std::array<std::atomic<bool>, kMilestones> passed = {};
+  if (!passed[milestone].exchange(true)) {
+    recorder::StopBeforeEarlierExitHandlers();
+  }
+}
+
+// A forked child's locks may be held for good, and its records have no trace.
+bool InForkedChild(const Shared& shared) { return shared.pid != getpid(); }
+
+void CUPTIAPI OnBufferRequested(uint8_t** data, size_t* size,
+                                size_t* max_records) {
+  Shared& shared = *instance;
+  const absl::Cleanup keep_errno = [error = errno] { errno = error; };
+  const bool must_lend = shared.api.version < kFirstToAcceptNoBuffer;
+  Buffer buffer;
+  if (InForkedChild(shared)) {
+    if (must_lend) buffer = Buffer::Map(BufferPool::kSpareBytes);
+  } else {
+    try {
+      buffer = shared.buffers.Lend(must_lend);
+    } catch (const std::bad_alloc&) {
+      buffer = {};
+    }
+  }
+  *data = buffer.data;
+  *size = buffer.size;
+  *max_records = 0;
+}
+
+void CountAndDiscard(Shared& shared, const Buffer& buffer) {
+  CUpti_Activity* record = nullptr;
+  while (!shared.dead && shared.api.next_record(buffer.data, buffer.filled,
+                                                &record) == CUPTI_SUCCESS) {
+    ++shared.discarded_records;
+  }
+  buffer.Unmap();
+}
+
+void CUPTIAPI OnBufferCompleted(CUcontext /*context*/, uint32_t /*stream*/,
+                                uint8_t* data, size_t size, size_t filled) {
+  Shared& shared = *instance;
+  if (InForkedChild(shared)) {
+    if (size == BufferPool::kSpareBytes) Buffer{data, size}.Unmap();
+    return;
+  }
+  try {
+    if (const auto unwanted = shared.buffers.TakeBack(data, filled)) {
+      CountAndDiscard(shared, *unwanted);
+    }
+  } catch (const std::bad_alloc&) {
+    CountAndDiscard(shared, {data, size, filled});
+  }
+  recorder::drain_doorbell.Ring();
+}
+
+void OnFatalError(Shared& shared, const StateNotice& notice) {
+  static constinit std::atomic<bool> reported = false;
+  if (reported.exchange(true)) return;
+  absl::NullSafeStringView(notice.message)
+      .copy(shared.cause_of_death.data(), shared.cause_of_death.size() - 1);
+  shared.dead = true;
+  // Lets the drain thread get off the record that it is reading.
+  for (int tries = 0; shared.decoding && tries < 1000; ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  recorder::drain_doorbell.Ring();
+}
+
+void CUPTIAPI OnEvent(void* /*user_data*/, CUpti_CallbackDomain domain,
+                      CUpti_CallbackId id, const void* data) {
+  Shared& shared = *instance;
+  if (InForkedChild(shared) || shared.dead) return;
+  if (domain == kStateDomain && id == kFatalError) {
+    OnFatalError(shared, *static_cast<const StateNotice*>(data));
+  } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    shared.OnCudaReady();
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+      StopAtExitAheadOf(kFirstContext);
+    }
+  } else if (domain == CUPTI_CB_DOMAIN_RUNTIME_API &&
+             static_cast<const CUpti_CallbackData*>(data)->callbackSite ==
+                 CUPTI_API_ENTER) {
+    // cudaDeviceReset is about to take the device's records with it.
+    shared.api.flush_all(0);
+  }
+}
+
+}  // namespace
+
+Shared& Shared::Get(const Api& api) {
+  if (instance == nullptr) instance = new Shared{api, getpid()};
+  StopAtExitAheadOf(kLoaded);
+  return *instance;
+}
+
+void Shared::OnCudaReady() {
+  StopAtExitAheadOf(kInitialised);
+  unified_memory.EnableIfWanted(api);
+}
+
+CUptiResult RegisterBufferCallbacks(Shared& shared) {
+  return shared.api.register_buffers(OnBufferRequested, OnBufferCompleted);
+}
+
+CUptiResult Subscribe(Shared& shared, CUpti_SubscriberHandle& subscriber) {
+  return shared.api.subscribe(&subscriber, OnEvent, nullptr);
+}
+
+void EnableEventCallbacks(Shared& shared, CUpti_SubscriberHandle subscriber) {
+  const auto enable = [&](CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+    shared.api.enable_callback(1, subscriber, domain, id);
+  };
+  if (shared.api.version >= kFirstWithStateDomain) {
+    enable(kStateDomain, kFatalError);
+  }
+  enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
+  enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
+  enable(CUPTI_CB_DOMAIN_RUNTIME_API,
+         CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
+}
+
+}  // namespace gpuprof::cupti

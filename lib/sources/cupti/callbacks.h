@@ -1,0 +1,45 @@
+// What CUPTI calls, and the state that those calls share with the source.
+#ifndef GPUPROF_LIB_SOURCES_CUPTI_CALLBACKS_H_
+#define GPUPROF_LIB_SOURCES_CUPTI_CALLBACKS_H_
+
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+
+#include "sources/cupti/api.h"
+#include "sources/cupti/buffer_pool.h"
+#include "sources/cupti/correlation.h"
+#include "sources/cupti/unified_memory.h"
+
+namespace gpuprof::cupti {
+
+// One a process, and never destroyed: CUPTI may call at any time until exit.
+struct Shared {
+  static Shared& Get(const Api& api);
+
+  // Call once CUDA is initialised.
+  void OnCudaReady();
+
+  const Api& api;
+  const pid_t pid;
+  BufferPool buffers = {};
+  UnifiedMemory unified_memory = {};
+  CorrelationIds correlation_ids = {};
+  std::atomic<uint64_t> discarded_records = 0;
+
+  // After a fatal error CUPTI shuts itself down and frees the names that
+  // records point to, and any call would attach it again.
+  std::atomic<bool> dead = false;
+  std::array<char, 256> cause_of_death = {};  // Written before `dead`.
+  std::atomic<bool> decoding = false;
+};
+
+CUptiResult RegisterBufferCallbacks(Shared& shared);
+CUptiResult Subscribe(Shared& shared, CUpti_SubscriberHandle& subscriber);
+// Asks for the few events that the source has to act on.
+void EnableEventCallbacks(Shared& shared, CUpti_SubscriberHandle subscriber);
+
+}  // namespace gpuprof::cupti
+
+#endif  // GPUPROF_LIB_SOURCES_CUPTI_CALLBACKS_H_

@@ -1,0 +1,173 @@
+#include "sources/cupti/libraries.h"
+
+#include <link.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace gpuprof::cupti {
+namespace {
+
+constexpr uint32_t kOldestMajor = 12;
+constexpr uint32_t kNewestMajor = 13;
+constexpr uint32_t kOldestCupti = 18;
+
+Library Open(const std::string& name, int flags = 0) {
+  Library library;
+  library.handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL | flags);
+  link_map* map = nullptr;
+  if (library.handle != nullptr &&
+      dlinfo(library.handle, RTLD_DI_LINKMAP, &map) == 0) {
+    library.path = map->l_name;
+  }
+  return library;
+}
+
+std::string LoadError() {
+  return std::string(absl::NullSafeStringView(dlerror()));
+}
+
+std::string Soname(absl::string_view stem, uint32_t major) {
+  return absl::StrCat(stem, ".so.", major);
+}
+
+// Sets `version` to the major version in the soname.
+Library FindLoaded(absl::string_view stem) {
+  for (uint32_t major = kNewestMajor; major >= kOldestMajor; --major) {
+    Library library = Open(Soname(stem, major), RTLD_NOLOAD);
+    library.version = major;
+    if (library.handle != nullptr) return library;
+  }
+  return {};
+}
+
+// The empty folder leaves the search to the dynamic linker.
+std::vector<std::filesystem::path> CuptiFolders(const Library& runtime) {
+  std::vector<std::filesystem::path> folders = {""};
+  if (runtime.handle != nullptr) {
+    const auto beside = std::filesystem::path(runtime.path).parent_path();
+    // A toolkit's two layouts, and that of the CUDA 12 wheels.
+    folders.insert(folders.end(), {beside, beside / "../extras/CUPTI/lib64",
+                                   beside / "../../../extras/CUPTI/lib64",
+                                   beside / "../../cuda_cupti/lib"});
+  }
+  for (const char* root : std::initializer_list<const char*>{
+           secure_getenv("CUDA_HOME"), secure_getenv("CUDA_PATH"),
+           secure_getenv("CONDA_PREFIX"), "/usr/local/cuda", "/opt/cuda"}) {
+    if (root == nullptr || *root == '\0') continue;
+    for (const char* below : {"lib64", "extras/CUPTI/lib64", "lib"}) {
+      folders.push_back(std::filesystem::path(root) / below);
+    }
+  }
+  return folders;
+}
+
+absl::StatusOr<Library> SearchForCupti(const Library& driver) {
+  const uint32_t newest = std::min(driver.version / 1000, kNewestMajor);
+  const Library runtime = FindLoaded("libcudart");
+  const std::vector<std::filesystem::path> folders = CuptiFolders(runtime);
+  std::vector<std::string> candidates;
+  // The program's own CUDA comes first: CUPTI 13 no longer knows Volta.
+  if (runtime.handle != nullptr && runtime.version <= newest) {
+    for (const std::filesystem::path& folder : folders) {
+      candidates.push_back(folder / Soname("libcupti", runtime.version));
+    }
+  }
+  for (const std::filesystem::path& folder : folders) {
+    for (uint32_t major = newest; major >= kOldestMajor; --major) {
+      candidates.push_back(folder / Soname("libcupti", major));
+    }
+  }
+  for (const std::string& candidate : candidates) {
+    Library library = Open(candidate);
+    if (library.handle != nullptr) return library;
+  }
+  return absl::NotFoundError(
+      absl::StrCat("found no ", Soname("libcupti", newest),
+                   newest > kOldestMajor ? " or libcupti.so.12" : "",
+                   "; set GPUPROF_CUPTI_LIBRARY or CUDA_HOME"));
+}
+
+}  // namespace
+
+std::string DriverVersionText(uint32_t version) {
+  return absl::StrCat(version / 1000, ".", version % 1000 / 10);
+}
+
+std::string CuptiVersionText(uint32_t version) {
+  if (version >= kCupti13) {
+    return absl::StrCat(version / 10000, ".", version % 10000 / 100);
+  }
+  // Versions 18 to 28, by the minor version of CUDA 12 that has them.
+  constexpr absl::string_view kMinors = "11234568899";
+  const size_t index = version - kOldestCupti;
+  return index < kMinors.size() ? absl::StrCat("12.", kMinors.substr(index, 1))
+                                : absl::StrCat("version ", version);
+}
+
+absl::StatusOr<Library> LoadDriver() {
+  Library driver = Open("libcuda.so.1");
+  if (driver.handle == nullptr) {
+    const std::string error = LoadError();
+    return absl::NotFoundError(
+        absl::StartsWith(error, "libcuda.so.1: cannot open")
+            ? "no NVIDIA driver (libcuda.so.1) is installed"
+            : absl::StrCat("cannot load the NVIDIA driver: ", error));
+  }
+  int (*get_version)(int*) = nullptr;
+  int version = 0;
+  if (!driver.Find("cuDriverGetVersion", get_version) ||
+      get_version(&version) != 0) {
+    return absl::NotFoundError(
+        absl::StrCat(driver.path, " is a stub, not a working NVIDIA driver"));
+  }
+  driver.version = version;
+  if (driver.version / 1000 < kOldestMajor) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the NVIDIA driver is too old: it runs CUDA ",
+        DriverVersionText(driver.version), ", and gpuprof needs 12.0"));
+  }
+  return driver;
+}
+
+bool CuptiIsLoaded() { return FindLoaded("libcupti").handle != nullptr; }
+
+absl::StatusOr<Library> LoadCupti(const Library& driver,
+                                  const std::string& path) {
+  absl::StatusOr<Library> cupti = FindLoaded("libcupti");
+  if (cupti->handle == nullptr) {
+    cupti = path.empty() ? SearchForCupti(driver) : Open(path);
+    if (!cupti.ok()) return cupti;
+    if (cupti->handle == nullptr) {
+      return absl::NotFoundError(
+          absl::StrCat("cannot load CUPTI: ", LoadError()));
+    }
+  }
+  int (*get_version)(uint32_t*) = nullptr;
+  if (!cupti->Find("cuptiGetVersion", get_version) ||
+      get_version(&cupti->version) != 0) {
+    return absl::NotFoundError(
+        absl::StrCat(cupti->path, " is not a working CUPTI"));
+  }
+  const uint32_t major =
+      cupti->version >= kCupti13 ? cupti->version / 10000 : kOldestMajor;
+  if (cupti->version < kOldestCupti || major > kNewestMajor) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        cupti->path, " is CUPTI ", CuptiVersionText(cupti->version),
+        ", and gpuprof knows those of CUDA 12 and 13"));
+  }
+  if (major > driver.version / 1000) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the NVIDIA driver is too old for ", cupti->path,
+                     ": it runs CUDA ", DriverVersionText(driver.version),
+                     ", and that is CUPTI ", CuptiVersionText(cupti->version)));
+  }
+  return cupti;
+}
+
+}  // namespace gpuprof::cupti

@@ -1,0 +1,48 @@
+// The claim on CUPTI, and the kinds of record that are switched on.
+#ifndef GPUPROF_LIB_SOURCES_CUPTI_SUBSCRIPTION_H_
+#define GPUPROF_LIB_SOURCES_CUPTI_SUBSCRIPTION_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "gpuprof/options.hpp"
+#include "sources/cupti/callbacks.h"
+
+namespace gpuprof::cupti {
+
+// Its destructor undoes however much Begin did. It never calls cuptiFinalize,
+// which synchronises every context and races with the program's threads.
+class Subscription {
+ public:
+  explicit Subscription(Shared& shared) : shared_(shared), api_(shared.api) {}
+  Subscription(const Subscription&) = delete;
+  Subscription& operator=(const Subscription&) = delete;
+  ~Subscription();
+
+  absl::Status Begin(const Options& options);
+
+  // Switches all kinds off, and makes CUPTI give back every buffer.
+  void StopRecords();
+
+  // The kinds that CUPTI refused and that recording can do without.
+  [[nodiscard]] const std::vector<std::string>& refused() const {
+    return refused_;
+  }
+
+ private:
+  absl::Status Configure();
+  absl::Status EnableKinds(const Options& options);
+
+  Shared& shared_;
+  const Api& api_;
+  CUpti_SubscriberHandle subscriber_ = nullptr;
+  bool subscribed_ = false;
+  bool lending_buffers_ = false;
+  std::vector<CUpti_ActivityKind> enabled_;
+  std::vector<std::string> refused_;
+};
+
+}  // namespace gpuprof::cupti
+
+#endif  // GPUPROF_LIB_SOURCES_CUPTI_SUBSCRIPTION_H_

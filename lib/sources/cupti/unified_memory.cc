@@ -1,0 +1,82 @@
+#include "sources/cupti/unified_memory.h"
+
+#include <array>
+#include <iterator>
+#include <thread>
+
+namespace gpuprof::cupti {
+namespace {
+
+// The first two are those that every GPU with unified memory reports.
+constexpr CUpti_ActivityUnifiedMemoryCounterKind kCounters[] = {
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THRASHING,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THROTTLING,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_REMOTE_MAP,
+};
+
+CUptiResult Enable(const Api& api, uint32_t count) {
+  if (api.configure_unified_memory == nullptr) return CUPTI_ERROR_NOT_SUPPORTED;
+  std::array<CUpti_ActivityUnifiedMemoryCounterConfig, std::size(kCounters)>
+      configs = {};
+  for (uint32_t i = 0; i < count; ++i) {
+    configs[i] = {
+        .scope =
+            CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES,
+        .kind = kCounters[i],
+        .deviceId = 0,
+        .enable = 1};
+  }
+  const CUptiResult result =
+      api.configure_unified_memory(configs.data(), count);
+  return result != CUPTI_SUCCESS
+             ? result
+             : api.enable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+}
+
+}  // namespace
+
+void UnifiedMemory::EnableIfWanted(const Api& api) {
+  State expected = State::kWanted;
+  if (!state_.compare_exchange_strong(expected, State::kEnabling)) return;
+  if (Enable(api, std::size(kCounters)) == CUPTI_SUCCESS) {
+    state_ = State::kAll;
+    return;
+  }
+  refusal_ = Enable(api, 2);
+  state_ = refusal_ == CUPTI_SUCCESS ? State::kMigrations : State::kRefused;
+}
+
+bool UnifiedMemory::Withdraw() {
+  State state = state_;
+  while (state == State::kEnabling ||
+         !state_.compare_exchange_strong(state, State::kOff)) {
+    std::this_thread::yield();
+    state = state_;
+  }
+  return state == State::kAll || state == State::kMigrations;
+}
+
+format::SourceStatus UnifiedMemory::status() const {
+  using format::kUnifiedMemorySource;
+  using format::SourceState;
+  switch (state_.load()) {
+    case State::kOff:
+      return {kUnifiedMemorySource, SourceState::kOff,
+              "the option unified_memory is off"};
+    case State::kMigrations:
+      return {kUnifiedMemorySource, SourceState::kRecording,
+              "only migrations to and from the host"};
+    case State::kRefused:
+      return {kUnifiedMemorySource, SourceState::kUnavailable,
+              Explain(refusal_)};
+    default:
+      return {kUnifiedMemorySource, SourceState::kRecording, ""};
+  }
+}
+
+}  // namespace gpuprof::cupti
