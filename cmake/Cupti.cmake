@@ -1,0 +1,26 @@
+# Finds CUPTI's headers, and sets gpuprof_cupti_includes if there are any. No
+# NVIDIA library is linked: they are loaded at run time.
+
+# The include folders of NVIDIA's wheels for one CUDA version, if fetched.
+function(gpuprof_fetched_cupti_includes version out)
+  file(GLOB folders ${GPUPROF_DEPS_DIR}/cupti-${version}/nvidia/*/include)
+  set(${out} ${folders} PARENT_SCOPE)
+endfunction()
+
+set(gpuprof_cupti_includes "")
+set(why_off "GPUPROF_WITH_CUPTI is off")
+if(GPUPROF_WITH_CUPTI)
+  set(why_off "found no CUPTI headers of CUDA 12 or 13, which ./dev setup fetches")
+  find_package(CUDAToolkit 12 QUIET)
+  if(CUDAToolkit_FOUND)
+    find_path(GPUPROF_CUPTI_INCLUDE_DIR cupti_activity.h
+              HINTS ${CUDAToolkit_INCLUDE_DIRS}
+                    ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/include)
+  endif()
+  if(CUDAToolkit_FOUND AND GPUPROF_CUPTI_INCLUDE_DIR)
+    set(gpuprof_cupti_includes ${GPUPROF_CUPTI_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+  else()
+    gpuprof_fetched_cupti_includes(13.0 gpuprof_cupti_includes)
+  endif()
+endif()
+gpuprof_feature("GPU recording" gpuprof_cupti_includes "${why_off}")

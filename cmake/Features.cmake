@@ -1,0 +1,19 @@
+# Collects what is on and what is off, for a list at the end of configuring.
+
+# `switch` names a variable.
+function(gpuprof_feature what switch why_off)
+  if(${switch})
+    set(line "  on   ${what}")
+  else()
+    set(line "  off  ${what}: ${why_off}")
+  endif()
+  set_property(GLOBAL APPEND PROPERTY gpuprof_features "${line}")
+endfunction()
+
+function(gpuprof_print_features)
+  get_property(lines GLOBAL PROPERTY gpuprof_features)
+  message(STATUS "gpuprof ${PROJECT_VERSION}")
+  foreach(line IN LISTS lines)
+    message(STATUS "${line}")
+  endforeach()
+endfunction()

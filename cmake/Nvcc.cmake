@@ -1,0 +1,27 @@
+# Enables CUDA, for the samples, tests and benchmarks only, and sets
+# gpuprof_have_nvcc.
+set(gpuprof_have_nvcc OFF)
+set(why_off "GPUPROF_WITH_NVCC is off")
+if(GPUPROF_WITH_NVCC)
+  set(why_off "found no nvcc of CUDA 12 or later")
+  find_package(CUDAToolkit 12 QUIET)
+  if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND NOT CMAKE_CUDA_COMPILER)
+    set(ENV{PATH} "${CUDAToolkit_BIN_DIR}:$ENV{PATH}")
+    include(CheckLanguage)
+    check_language(CUDA)
+  endif()
+  if(CUDAToolkit_FOUND AND CMAKE_CUDA_COMPILER)
+    set(gpuprof_have_nvcc ON)
+  endif()
+endif()
+
+if(gpuprof_have_nvcc)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+    set(CMAKE_CUDA_ARCHITECTURES all-major)
+  endif()
+  set(CMAKE_CUDA_STANDARD 17)
+  # So that the tests can put the simulated runtime in its place.
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+  enable_language(CUDA)
+endif()
+gpuprof_feature("CUDA samples and tests" gpuprof_have_nvcc "${why_off}")

@@ -1,0 +1,134 @@
+find_package(absl REQUIRED)
+find_package(Threads REQUIRED)
+# Static where possible: the host program may export a zstd of another version.
+find_path(GPUPROF_ZSTD_INCLUDE_DIR zstd.h REQUIRED)
+find_library(GPUPROF_ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
+
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+add_library(gpuprof_internal INTERFACE)
+target_include_directories(gpuprof_internal INTERFACE . ../include)
+target_link_libraries(gpuprof_internal INTERFACE
+  absl::btree absl::cleanup absl::flat_hash_map absl::function_ref absl::hash
+  absl::inlined_vector absl::status absl::statusor absl::str_format absl::strings)
+
+# gpuprof_part(NAME SOURCES... [USES TARGETS...]) makes gpuprof_NAME.
+function(gpuprof_part name)
+  cmake_parse_arguments(PARSE_ARGV 1 part "" "" USES)
+  add_library(gpuprof_${name} STATIC ${part_UNPARSED_ARGUMENTS})
+  target_link_libraries(gpuprof_${name} PUBLIC gpuprof_internal ${part_USES})
+endfunction()
+
+gpuprof_part(format
+  format/chunk.cc format/frame.cc format/gpu_chunk.cc format/host_chunk.cc
+  USES ${GPUPROF_ZSTD_LIBRARY} Threads::Threads)
+target_include_directories(gpuprof_format SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_DIR})
+
+# The recording side.
+
+# What does not touch the queues, so that the command may link it too.
+gpuprof_part(recorder_support
+  recorder/cell_pool.cc recorder/notice.cc recorder/options.cc
+  recorder/output_file.cc recorder/output_name.cc recorder/process_info.cc
+  recorder/quiet_write.cc recorder/tick_map.cc
+  USES gpuprof_format)
+gpuprof_part(recorder
+  recorder/controller.cc recorder/host_collector.cc recorder/names.cc
+  recorder/producer.cc recorder/range_table.cc recorder/recording.cc
+  recorder/sink.cc recorder/thread_queue.cc recorder/thread_track.cc
+  recorder/trace_writer.cc
+  USES gpuprof_recorder_support)
+# TLS descriptors are nearly as fast as initial-exec, and cannot make dlopen fail.
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag(-mtls-dialect=gnu2 GPUPROF_HAVE_TLS_DESCRIPTORS)
+if(GPUPROF_HAVE_TLS_DESCRIPTORS)
+  target_compile_options(gpuprof_recorder PRIVATE -mtls-dialect=gnu2)
+endif()
+# Also in a program's debug build, where the drain thread must still keep up.
+target_compile_options(gpuprof_recorder PRIVATE $<$<NOT:$<CONFIG:Release>>:-O2>)
+
+gpuprof_part(cupti_support
+  sources/cupti/buffer_pool.cc sources/cupti/clock_map.cc sources/cupti/libraries.cc
+  USES ${CMAKE_DL_LIBS})
+
+# gpuprof_library(NAME CUPTI_INCLUDE_FOLDERS...) makes libgpuprof.so. The tests
+# make it again, with another CUDA's headers.
+function(gpuprof_library name)
+  set(lib ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  set(cupti no_cupti.cc)
+  if(ARGN)
+    set(cupti activity_source.cc api.cc callbacks.cc record_decoder.cc
+              subscription.cc unified_memory.cc)
+  endif()
+  list(TRANSFORM cupti PREPEND ${lib}/sources/cupti/)
+  add_library(${name} SHARED ${lib}/sdk/control.cc ${lib}/sources/cupti/start_source.cc ${cupti})
+  target_include_directories(${name} SYSTEM PRIVATE ${ARGN})
+  target_link_libraries(${name} PRIVATE gpuprof_recorder gpuprof_cupti_support)
+  target_link_options(${name} PRIVATE
+    LINKER:--version-script=${lib}/sdk/exports.map LINKER:-z,nodelete
+    LINKER:--as-needed LINKER:--gc-sections)
+  set_target_properties(${name} PROPERTIES
+    OUTPUT_NAME gpuprof VERSION ${PROJECT_VERSION} SOVERSION 0
+    CXX_VISIBILITY_PRESET hidden LINK_DEPENDS ${lib}/sdk/exports.map)
+endfunction()
+
+gpuprof_library(gpuprof ${gpuprof_cupti_includes})
+target_include_directories(gpuprof PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+# Only where C++ is enabled, so that a C project can use the package too.
+target_compile_features(gpuprof INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_17>)
+add_library(gpuprof::gpuprof ALIAS gpuprof)
+
+# The reading side.
+
+if(NOT GPUPROF_BUILD_CLI)
+  return()
+endif()
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf 3.15 REQUIRED)
+endif()
+find_package(CLI11 REQUIRED)
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+  OUTPUT ${generated}/trace.pb.cc ${generated}/trace.pb.h
+  COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR}/proto --cpp_out=${generated} trace.proto
+  DEPENDS ${PROJECT_SOURCE_DIR}/proto/trace.proto)
+gpuprof_part(proto ${generated}/trace.pb.cc USES protobuf::libprotobuf)
+target_include_directories(gpuprof_proto SYSTEM PUBLIC ${generated})
+target_compile_options(gpuprof_proto PRIVATE -w)
+
+gpuprof_part(reader
+  reader/job.cc reader/launch_table.cc reader/name_table.cc
+  reader/native/catalog.cc reader/native/chunk_loader.cc reader/native/gpu_events.cc
+  reader/native/host_events.cc reader/native/input_file.cc
+  reader/native/process_reader.cc reader/native/scan.cc
+  reader/native/thread_lanes.cc reader/native/timeline.cc
+  USES gpuprof_format gpuprof_proto)
+find_path(GPUPROF_IBERTY_INCLUDE_DIR libiberty/demangle.h)
+find_library(GPUPROF_IBERTY_LIBRARY iberty)
+if(GPUPROF_IBERTY_INCLUDE_DIR AND GPUPROF_IBERTY_LIBRARY)
+  set(have_iberty ON)
+  target_compile_definitions(gpuprof_reader PUBLIC GPUPROF_HAVE_LIBIBERTY)
+  target_include_directories(gpuprof_reader SYSTEM PRIVATE ${GPUPROF_IBERTY_INCLUDE_DIR})
+  target_link_libraries(gpuprof_reader PUBLIC ${GPUPROF_IBERTY_LIBRARY})
+endif()
+gpuprof_feature("Demangling names of over 1024 characters" have_iberty "found no libiberty")
+
+file(GLOB reports CONFIGURE_DEPENDS analysis/reports/*.cc)
+gpuprof_part(analysis
+  analysis/durations.cc analysis/scope_walker.cc analysis/stats.cc
+  analysis/table.cc analysis/warnings.cc ${reports}
+  USES gpuprof_reader)
+gpuprof_part(output
+  output/machine.cc output/terminal.cc output/text.cc output/units.cc
+  USES gpuprof_analysis)
+gpuprof_part(doctor
+  doctor/doctor.cc doctor/driver.cc doctor/trial.cc
+  USES gpuprof gpuprof_reader gpuprof_recorder_support gpuprof_cupti_support)
+
+add_executable(gpuprof_cli cli/doctor.cc cli/main.cc cli/stats.cc)
+target_link_libraries(gpuprof_cli PRIVATE gpuprof_output gpuprof_doctor CLI11::CLI11 absl::time)
+set_target_properties(gpuprof_cli PROPERTIES OUTPUT_NAME gpuprof)

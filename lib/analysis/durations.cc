@@ -1,0 +1,91 @@
+#include "analysis/durations.h"
+
+#include <cmath>
+#include <utility>
+
+namespace gpuprof::analysis {
+
+void Durations::AddSlowly(uint64_t value) {
+  if (count_ <= kExactCount) {
+    first_values_.push_back(value);
+    return;
+  }
+  for (const uint64_t first : std::exchange(first_values_, {})) {
+    CountInBucket(first);
+  }
+  CountInBucket(value);
+}
+
+void Durations::CountInBucket(uint64_t value) {
+  const size_t bucket = BucketOf(value);
+  if (buckets_.empty()) first_bucket_ = bucket;
+  if (bucket < first_bucket_) {
+    buckets_.insert(buckets_.begin(), first_bucket_ - bucket, 0);
+    first_bucket_ = bucket;
+  }
+  buckets_.resize(std::max(buckets_.size(), bucket - first_bucket_ + 1));
+  ++buckets_[bucket - first_bucket_];
+}
+
+uint64_t Durations::AtRank(uint64_t rank) const {
+  if (count_ <= kExactCount) {
+    std::vector<uint64_t> sorted = first_values_;
+    std::sort(sorted.begin(), sorted.end());
+    return sorted[rank];
+  }
+  size_t bucket = first_bucket_;
+  for (const uint64_t count : buckets_) {
+    if (rank < count) break;
+    rank -= count;
+    ++bucket;
+  }
+  const size_t shift = std::max<size_t>(bucket >> kBucketBits, 1) - 1;
+  const uint64_t lowest = (bucket - (shift << kBucketBits)) << shift;
+  return std::clamp(lowest + (uint64_t{1} << shift) / 2, min_, max_);
+}
+
+// Of the sample, as Nsight Systems gives it.
+Cell Durations::StandardDeviation() const {
+  if (count_ == 1) return Number(0);
+  // Taking out the mean's whole part first keeps the subtraction exact.
+  const __uint128_t whole = total_ / count_;
+  const uint64_t rest = total_ % count_;
+  const auto about_whole =
+      static_cast<long double>(squares_ - whole * (total_ + rest));
+  const auto count = static_cast<long double>(count_);
+  const long double about_mean =
+      about_whole - std::pow(static_cast<long double>(rest), 2) / count;
+  return Number(
+      std::llround(std::sqrt(std::max(about_mean, 0.0L) / (count - 1))));
+}
+
+std::vector<Column> Durations::Columns(bool detailed) {
+  const auto if_detailed = [detailed](absl::string_view heading) {
+    return detailed ? heading : "";
+  };
+  return {{"count", Unit::kCount, "Count"},
+          {"total_ns", Unit::kNs, "Total"},
+          {"mean_ns", Unit::kNs, "Mean"},
+          {"median_ns", Unit::kNs, if_detailed("Median")},
+          {"p99_ns", Unit::kNs},
+          {"min_ns", Unit::kNs, if_detailed("Min")},
+          {"max_ns", Unit::kNs, "Max"},
+          {"stddev_ns", Unit::kNs}};
+}
+
+Row Durations::Cells() const {
+  Row cells = {Number(count_), Number(total_)};
+  if (count_ == 0) {
+    cells.resize(Columns(false).size());
+    return cells;
+  }
+  const uint64_t median =
+      (AtRank((count_ - 1) / 2) + AtRank(count_ / 2) + 1) / 2;
+  const uint64_t p99 = AtRank(count_ - 1 - count_ / 100);
+  cells.insert(cells.end(),
+               {Number((total_ + count_ / 2) / count_), Number(median),
+                Number(p99), Number(min_), Number(max_), StandardDeviation()});
+  return cells;
+}
+
+}  // namespace gpuprof::analysis

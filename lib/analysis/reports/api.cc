@@ -1,0 +1,37 @@
+// CPU time by CUDA runtime and driver function.
+#include "absl/container/flat_hash_map.h"
+#include "analysis/reports/all.h"
+#include "analysis/timed_rows.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+class Api final : public Report {
+ public:
+  using Report::Report;
+
+  void OnCall(const format::Call& call,
+              absl::Span<const reader::GpuWork> /*launched*/) override {
+    if (WantsTime(call.span.start_ns)) {
+      by_name_[call.name].Add(call.span.duration_ns);
+    }
+  }
+
+  Table Finish(const reader::NameTable& names) override {
+    TimedRows rows("CUDA calls", {{"name", Unit::kName, "Name"}});
+    for (const auto& [name, durations] : by_name_) {
+      rows.Add({names[name]}, durations);
+    }
+    return std::move(rows).Finish();
+  }
+
+ private:
+  absl::flat_hash_map<format::NameId, Durations> by_name_;
+};
+
+}  // namespace
+
+const ReportKind kApi = {"api", "CPU time by CUDA runtime and driver function",
+                         Make<Api>};
+
+}  // namespace gpuprof::analysis

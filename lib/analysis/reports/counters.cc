@@ -1,0 +1,82 @@
+// The samples of each counter.
+#include <algorithm>
+#include <cmath>
+
+#include "absl/container/flat_hash_map.h"
+#include "analysis/reports/all.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+class Counters final : public Report {
+ public:
+  using Report::Report;
+
+  void OnThreadEvents(uint32_t /*tid*/,
+                      absl::Span<const reader::ThreadEvent> events) override {
+    for (const reader::ThreadEvent& event : events) {
+      if (event.kind == reader::ThreadEvent::Kind::kCounter &&
+          WantsTime(event.time_ns)) {
+        by_name_[event.name].Add(UnixTime(event.time_ns), event.real);
+      }
+    }
+  }
+
+  Table Finish(const reader::NameTable& names) override {
+    Table table = {
+        .title = "Counters",
+        .columns = {{"name", Unit::kName, "Name"},
+                    {"count", Unit::kCount, "Count"},
+                    {"min", Unit::kReal, "Min"},
+                    {"mean", Unit::kReal, "Mean"},
+                    {"max", Unit::kReal, "Max"},
+                    {"last", Unit::kReal, "Last"},
+                    {"non_finite", Unit::kCount, "NaN or inf", true}}};
+    for (const auto& [name, samples] : by_name_) {
+      const auto if_any = [any = samples.finite > 0](double value) {
+        return any ? Cell(value) : Missing();
+      };
+      const auto mean = static_cast<double>(
+          samples.sum / std::max<uint64_t>(samples.finite, 1));
+      table.rows.push_back({names[name], Number(samples.count),
+                            if_any(samples.min), if_any(mean),
+                            if_any(samples.max), samples.last,
+                            Number(samples.count - samples.finite)});
+    }
+    table.SortBy("count");
+    return table;
+  }
+
+ private:
+  struct Samples {
+    void Add(int64_t time_ns, double value) {
+      ++count;
+      if (time_ns >= last_ns) {
+        last_ns = time_ns;
+        last = value;
+      }
+      if (!std::isfinite(value)) return;
+      ++finite;
+      sum += value;
+      min = std::min(min, value);
+      max = std::max(max, value);
+    }
+
+    uint64_t count = 0;
+    uint64_t finite = 0;
+    long double sum = 0;
+    double min = HUGE_VAL;
+    double max = -HUGE_VAL;
+    double last = 0;
+    int64_t last_ns = INT64_MIN;
+  };
+
+  absl::flat_hash_map<format::NameId, Samples> by_name_;
+};
+
+}  // namespace
+
+const ReportKind kCounters = {
+    "counters", "the range and last value of each counter", Make<Counters>};
+
+}  // namespace gpuprof::analysis

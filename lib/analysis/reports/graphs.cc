@@ -1,0 +1,45 @@
+// CUDA graphs that were recorded whole, and so have no kernels of their own.
+#include <map>
+#include <tuple>
+
+#include "analysis/reports/all.h"
+#include "analysis/timed_rows.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+class Graphs final : public Report {
+ public:
+  using Report::Report;
+
+  void OnGraphLaunch(const format::GraphLaunch& launch) override {
+    if (!Wants(launch)) return;
+    // A graph's id means something only within its process.
+    by_graph_[{process().rank, process().pid, launch.graph}].Add(
+        launch.span.duration_ns);
+  }
+
+  Table Finish(const reader::NameTable& /*names*/) override {
+    TimedRows rows("CUDA graphs, recorded whole",
+                   {{"rank", Unit::kId, "Rank"},
+                    {"pid", Unit::kId},
+                    {"graph", Unit::kId, "Graph"}});
+    for (const auto& [key, durations] : by_graph_) {
+      const auto& [rank, pid, graph] = key;
+      rows.Add({Number(rank), Number(pid), Number(graph)}, durations);
+    }
+    return std::move(rows).Finish();
+  }
+
+ private:
+  std::map<std::tuple<std::optional<uint32_t>, uint32_t, uint32_t>, Durations>
+      by_graph_;
+};
+
+}  // namespace
+
+const ReportKind kGraphs = {"graphs",
+                            "GPU time by CUDA graph, with GPUPROF_GRAPHS=whole",
+                            Make<Graphs>};
+
+}  // namespace gpuprof::analysis

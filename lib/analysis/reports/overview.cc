@@ -1,0 +1,135 @@
+// One row for each process: who it was, and what is missing from it.
+#include <utility>
+
+#include "analysis/reports/all.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+class Overview final : public Report {
+ public:
+  using Report::Report;
+
+  void OnThreadEvents(uint32_t /*tid*/,
+                      absl::Span<const reader::ThreadEvent> events) override {
+    for (const reader::ThreadEvent& event : events) {
+      if (!WantsTime(event.time_ns)) continue;
+      if (event.begins_scope()) ++totals_.scopes;
+      if (event.kind == reader::ThreadEvent::Kind::kStep) ++totals_.steps;
+    }
+  }
+
+  void OnRange(const format::Range& range,
+               reader::RangeChange change) override {
+    if (change == reader::RangeChange::kBegin && WantsTime(range.begin_ns)) {
+      ++totals_.scopes;
+    }
+  }
+
+  void OnGpuWork(const reader::GpuWork& work) override {
+    if (!Wants(work)) return;
+    ++totals_.gpu_ops;
+    totals_.gpu_ns += work.duration_ns;
+  }
+
+  void OnOverhead(const format::Overhead& overhead) override {
+    if (overhead.from_profiling && WantsTime(overhead.span.start_ns)) {
+      totals_.overhead_ns += overhead.span.duration_ns;
+    }
+  }
+
+  void EndProcess(const reader::ProcessSummary& summary) override {
+    const Totals totals = std::exchange(totals_, {});
+    const format::Process& who = summary.process;
+    const format::Losses& lost = summary.losses;
+    const bool gpu = summary.gpu_recorded;
+    rows_.push_back({Number(who.rank),
+                     Number(who.world_size),
+                     Number(who.pid),
+                     who.host,
+                     who.program,
+                     summary.file,
+                     Number(UnixTime(who.start_ns)),
+                     Number(summary.recorded_ns),
+                     Number(summary.windows),
+                     summary.finished,
+                     Number(totals.scopes),
+                     Number(totals.steps),
+                     gpu,
+                     GpuProblems(summary),
+                     NumberIf(gpu, totals.gpu_ops),
+                     NumberIf(gpu, totals.gpu_ns),
+                     NumberIf(gpu, totals.overhead_ns),
+                     Number(lost.scopes),
+                     Number(lost.counters),
+                     Number(lost.marks),
+                     NumberIf(gpu, lost.gpu_records),
+                     NumberIf(gpu, lost.invalid_gpu_records),
+                     NumberIf(gpu, lost.gpu_buffers),
+                     Number(lost.names),
+                     NumberIf(gpu, lost.clock_steps),
+                     Number(summary.missing_chunks),
+                     Number(summary.evicted_chunks)});
+  }
+
+  Table Finish(const reader::NameTable& /*names*/) override {
+    return {
+        .title = "Processes",
+        .columns = {{"rank", Unit::kId, "Rank"},
+                    {"world_size", Unit::kCount},
+                    {"pid", Unit::kId, "PID"},
+                    {"host", Unit::kText, "Host"},
+                    {"program", Unit::kText, "Program"},
+                    {"file", Unit::kText},
+                    {"start_unix_ns", Unit::kId},
+                    {"recorded_ns", Unit::kNs, "Recorded"},
+                    {"windows", Unit::kCount},
+                    {"finished", Unit::kFlag, "Finished"},
+                    {"scopes", Unit::kCount, "Scopes"},
+                    {"steps", Unit::kCount, "Steps", true},
+                    {"gpu_recorded", Unit::kFlag},
+                    {"gpu_problem", Unit::kText},
+                    {"gpu_ops", Unit::kCount, "GPU ops"},
+                    {"gpu_ns", Unit::kNs, "GPU time"},
+                    {"cupti_overhead_ns", Unit::kNs, "CUPTI cost", true},
+                    {"dropped_scopes", Unit::kCount, "Dropped", true},
+                    {"dropped_counters", Unit::kCount, "Lost samples", true},
+                    {"dropped_marks", Unit::kCount, "Lost marks", true},
+                    {"dropped_gpu_records", Unit::kCount, "GPU dropped", true},
+                    {"invalid_gpu_records", Unit::kCount, "GPU invalid", true},
+                    {"lost_gpu_buffers", Unit::kCount, "Lost buffers", true},
+                    {"lost_names", Unit::kCount},
+                    {"clock_steps", Unit::kCount},
+                    {"missing_chunks", Unit::kCount, "Lost chunks", true},
+                    {"evicted_chunks", Unit::kCount}},
+        .rows = std::move(rows_)};
+  }
+
+ private:
+  struct Totals {
+    uint64_t scopes = 0;
+    uint64_t steps = 0;
+    uint64_t gpu_ops = 0;
+    uint64_t gpu_ns = 0;
+    uint64_t overhead_ns = 0;
+  };
+
+  static Cell GpuProblems(const reader::ProcessSummary& summary) {
+    for (const format::SourceStatus& source : summary.sources) {
+      if (source.name == format::kCuptiSource && !source.detail.empty()) {
+        return source.detail;
+      }
+    }
+    return Missing();
+  }
+
+  Totals totals_;
+  std::vector<Row> rows_;
+};
+
+}  // namespace
+
+const ReportKind kOverview = {
+    "overview", "each process, and what is missing from it", Make<Overview>};
+
+}  // namespace gpuprof::analysis

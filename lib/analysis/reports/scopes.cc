@@ -1,0 +1,38 @@
+// CPU and GPU time by scope name.
+#include "analysis/reports/all.h"
+#include "analysis/scope_walker.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+class Scopes final : public ScopeWalker {
+ public:
+  using ScopeWalker::ScopeWalker;
+
+  Table Finish(const reader::NameTable& names) override {
+    Table table = {.title = "Scopes",
+                   .columns = Join<Column>({{{"domain", Unit::kText},
+                                             {"name", Unit::kName, "Name"}},
+                                            TotalsColumns()}),
+                   .notes = Notes()};
+    for (format::NameId name = 0; name < groups().size(); ++name) {
+      if (groups()[name].empty()) continue;
+      table.rows.push_back(Join<Cell>({{std::string("gpuprof"), names[name]},
+                                       TotalsCells(groups()[name])}));
+    }
+    table.SortBy("total_ns");
+    return table;
+  }
+
+ private:
+  uint32_t GroupOf(uint32_t /*parent_group*/, format::NameId name) override {
+    return name;
+  }
+};
+
+}  // namespace
+
+const ReportKind kScopes = {"scopes", "CPU and GPU time by scope name",
+                            Make<Scopes>};
+
+}  // namespace gpuprof::analysis

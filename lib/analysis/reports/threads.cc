@@ -1,0 +1,66 @@
+// What each thread recorded.
+#include <map>
+#include <utility>
+
+#include "analysis/reports/all.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+class Threads final : public Report {
+ public:
+  using Report::Report;
+
+  void OnThreadName(uint32_t tid, absl::string_view name) override {
+    by_tid_[tid].name = std::string(name);
+  }
+
+  void OnThreadEvents(uint32_t tid,
+                      absl::Span<const reader::ThreadEvent> events) override {
+    by_tid_[tid].scopes +=
+        absl::c_count_if(events, [this](const reader::ThreadEvent& event) {
+          return event.begins_scope() && WantsTime(event.time_ns);
+        });
+  }
+
+  void OnCall(const format::Call& call,
+              absl::Span<const reader::GpuWork> /*launched*/) override {
+    if (WantsTime(call.span.start_ns)) ++by_tid_[call.tid].calls;
+  }
+
+  void EndProcess(const reader::ProcessSummary& summary) override {
+    for (const auto& [tid, thread] : std::exchange(by_tid_, {})) {
+      rows_.push_back({Number(process().rank), Number(process().pid),
+                       Number(tid), thread.name, Number(thread.scopes),
+                       NumberIf(summary.gpu_recorded, thread.calls)});
+    }
+  }
+
+  Table Finish(const reader::NameTable& /*names*/) override {
+    return {.title = "Threads",
+            .columns = {{"rank", Unit::kId, "Rank"},
+                        {"pid", Unit::kId, "PID"},
+                        {"tid", Unit::kId, "TID"},
+                        {"name", Unit::kName, "Name"},
+                        {"scopes", Unit::kCount, "Scopes"},
+                        {"api_calls", Unit::kCount, "CUDA calls"}},
+            .rows = std::move(rows_)};
+  }
+
+ private:
+  struct Thread {
+    std::string name;
+    uint64_t scopes = 0;
+    uint64_t calls = 0;
+  };
+
+  std::map<uint32_t, Thread> by_tid_;
+  std::vector<Row> rows_;
+};
+
+}  // namespace
+
+const ReportKind kThreads = {"threads", "each thread's name, scopes and calls",
+                             Make<Threads>, /*by_default=*/false};
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,94 @@
+// Follows each thread's scopes, and gives them the GPU work launched inside.
+#ifndef GPUPROF_LIB_ANALYSIS_SCOPE_WALKER_H_
+#define GPUPROF_LIB_ANALYSIS_SCOPE_WALKER_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "analysis/durations.h"
+#include "analysis/report.h"
+
+namespace gpuprof::analysis {
+
+// The sums over the instances of one group of scopes.
+struct ScopeTotals {
+  [[nodiscard]] bool empty() const { return durations.count() + open == 0; }
+
+  Durations durations;
+  uint64_t open = 0;
+  uint64_t self_ns = 0;
+  // Whether any instance could have had GPU work attributed to it.
+  bool gpu_known = false;
+  uint64_t gpu_ops = 0;
+  uint64_t gpu_ns = 0;
+  uint64_t gpu_span_ns = 0;
+  Cell min_value;
+  Cell max_value;
+};
+
+// Its subclasses say how scopes are grouped.
+class ScopeWalker : public Report {
+ public:
+  using Report::Report;
+
+  void OnThreadEvents(uint32_t tid,
+                      absl::Span<const reader::ThreadEvent> events) final;
+  void OnRange(const format::Range& range, reader::RangeChange change) final;
+  void OnCall(const format::Call& call,
+              absl::Span<const reader::GpuWork> launched) final;
+  void OnGpuWork(const reader::GpuWork& work) final;
+  void EndProcess(const reader::ProcessSummary& summary) final;
+
+ protected:
+  static constexpr uint32_t kNoParent = UINT32_MAX;
+
+  // Groups are numbered densely. A range has no parent.
+  virtual uint32_t GroupOf(uint32_t parent_group, format::NameId name) = 0;
+
+  [[nodiscard]] const std::vector<ScopeTotals>& groups() const {
+    return groups_;
+  }
+  static std::vector<Column> TotalsColumns();
+  [[nodiscard]] Row TotalsCells(const ScopeTotals& totals) const;
+  // Tells of the GPU work that no scope accounts for.
+  [[nodiscard]] std::vector<std::string> Notes() const;
+
+ private:
+  struct Launched {
+    void Add(const Launched& other);
+
+    uint64_t ops = 0;
+    uint64_t ns = 0;
+    int64_t first_ns = INT64_MAX;
+    int64_t last_ns = 0;
+  };
+  struct Instance {
+    uint32_t group = 0;
+    bool wanted = false;
+    int64_t begin_ns = 0;
+    int64_t children_ns = 0;
+    Launched launched;
+  };
+
+  Instance Begin(uint32_t parent_group, format::NameId name, int64_t time_ns);
+  void NoteValue(uint32_t group, const reader::ThreadEvent& begin);
+  // Without `end_ns` the instance counts as open.
+  void Count(const Instance& instance, std::optional<int64_t> end_ns,
+             bool gpu_known);
+  void End(std::vector<Instance>& stack, const reader::ThreadEvent& end);
+
+  std::vector<ScopeTotals> groups_;
+  absl::flat_hash_map<uint32_t, std::vector<Instance>> stacks_;
+  // By the thread that began them, then by id.
+  absl::flat_hash_map<uint32_t, absl::flat_hash_map<int64_t, Instance>> ranges_;
+  bool gpu_recorded_ = false;
+  uint64_t all_ops_ = 0;
+  uint64_t ops_with_call_ = 0;
+  uint64_t ops_outside_ = 0;
+};
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_SCOPE_WALKER_H_

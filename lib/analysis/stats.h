@@ -1,0 +1,31 @@
+// Reads a job once, and computes several reports from it.
+#ifndef GPUPROF_LIB_ANALYSIS_STATS_H_
+#define GPUPROF_LIB_ANALYSIS_STATS_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "analysis/report.h"
+#include "analysis/table.h"
+#include "reader/job.h"
+
+namespace gpuprof::analysis {
+
+struct StatsRequest {
+  reader::JobRequest job;
+  Filter filter;
+  // Names from AllReports(). Empty for those that matter for this job.
+  std::vector<std::string> reports;
+};
+
+struct Stats {
+  std::vector<Table> tables;
+  std::vector<std::string> warnings;
+};
+
+absl::StatusOr<Stats> ComputeStats(const StatsRequest& request);
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_STATS_H_

@@ -1,0 +1,62 @@
+#include "analysis/table.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "absl/strings/match.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+template <typename Predicate>
+std::optional<size_t> FindColumn(const std::vector<Column>& columns,
+                                 Predicate matches) {
+  const auto found = std::find_if(columns.begin(), columns.end(), matches);
+  if (found == columns.end()) return std::nullopt;
+  return found - columns.begin();
+}
+
+}  // namespace
+
+std::optional<size_t> Table::Find(absl::string_view key) const {
+  return FindColumn(columns,
+                    [key](const Column& column) { return column.key == key; });
+}
+
+std::optional<size_t> Table::NameColumn() const {
+  return FindColumn(columns, [](const Column& column) {
+    return column.unit == Unit::kName || column.unit == Unit::kKernelName;
+  });
+}
+
+void Table::SortBy(absl::string_view key) {
+  const size_t by = Find(key).value();
+  const size_t name = NameColumn().value_or(by);
+  std::stable_sort(rows.begin(), rows.end(), [&](const Row& a, const Row& b) {
+    return std::tie(b[by], a[name]) < std::tie(a[by], b[name]);
+  });
+}
+
+void Table::PrependShareOf(absl::string_view key) {
+  const size_t of = Find(key).value();
+  const auto part = [of](const Row& row) {
+    return static_cast<double>(std::get<int64_t>(row[of]));
+  };
+  double sum = 0;
+  for (const Row& row : rows) sum += part(row);
+  for (Row& row : rows) {
+    row.insert(row.begin(), sum > 0 ? Cell(part(row) / sum) : Missing());
+  }
+  columns.insert(columns.begin(), {"share", Unit::kShare, "Time%"});
+}
+
+void Table::KeepNamesWith(absl::string_view part) {
+  const std::optional<size_t> name = NameColumn();
+  if (!name || part.empty()) return;
+  std::erase_if(rows, [&](const Row& row) {
+    return !absl::StrContains(std::get<std::string>(row[*name]), part);
+  });
+  is_tree = false;  // Without their parents, indented rows would mislead.
+}
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,92 @@
+// A report's result, before anyone has chosen how to print it.
+#ifndef GPUPROF_LIB_ANALYSIS_TABLE_H_
+#define GPUPROF_LIB_ANALYSIS_TABLE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace gpuprof::analysis {
+
+// Not recorded or not defined, which is not the same as zero.
+using Missing = std::monostate;
+using Cell = std::variant<Missing, bool, int64_t, double, std::string>;
+using Row = std::vector<Cell>;
+
+enum class Unit {
+  kText,
+  kName,        // What the row is about. Shortened to fit, and filtered on.
+  kKernelName,  // The same, for a C++ signature.
+  kId,
+  kCount,
+  kNs,
+  kBytes,
+  kBytesPerSecond,
+  kShare,  // From 0 to 1.
+  kReal,
+  kFlag,
+};
+
+struct Column {
+  absl::string_view key;  // In JSON and CSV.
+  Unit unit = Unit::kText;
+  // In the terminal, which leaves out a column without one.
+  absl::string_view heading = {};
+  bool hide_if_all_zero = false;
+};
+
+struct Table {
+  // Largest first, then by name.
+  void SortBy(absl::string_view key);
+  // Adds the column "share": each row's part of the sum of `key`.
+  void PrependShareOf(absl::string_view key);
+  void KeepNamesWith(absl::string_view part);
+
+  [[nodiscard]] std::optional<size_t> Find(absl::string_view key) const;
+  [[nodiscard]] std::optional<size_t> NameColumn() const;
+
+  std::string report;
+  std::string title;
+  std::vector<Column> columns;
+  std::vector<Row> rows;
+  // For people, under the table.
+  std::vector<std::string> notes;
+  // Whether it tells nothing about this trace that other reports do not.
+  bool redundant = false;
+  // The rows are a tree in depth-first order, with the columns "depth" and
+  // "total_ns".
+  bool is_tree = false;
+};
+
+template <typename Integer>
+Cell Number(Integer value) {
+  return static_cast<int64_t>(value);
+}
+
+template <typename Integer>
+Cell Number(std::optional<Integer> value) {
+  return value ? Number(*value) : Missing();
+}
+
+template <typename Integer>
+Cell NumberIf(bool known, Integer value) {
+  return known ? Number(value) : Missing();
+}
+
+template <typename Item>
+std::vector<Item> Join(std::initializer_list<std::vector<Item>> parts) {
+  std::vector<Item> all;
+  for (const std::vector<Item>& part : parts) {
+    all.insert(all.end(), part.begin(), part.end());
+  }
+  return all;
+}
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_TABLE_H_

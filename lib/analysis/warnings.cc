@@ -1,0 +1,179 @@
+#include "analysis/warnings.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+using format::SourceState;
+using reader::ProcessSummary;
+using Processes = std::vector<const ProcessSummary*>;
+
+constexpr size_t kNamedAtMost = 4;
+
+struct Loss {
+  uint64_t (*amount)(const ProcessSummary& process);
+  const char* what;
+  const char* consequence;
+};
+
+template <uint64_t format::Losses::*kField>
+uint64_t Lost(const ProcessSummary& process) {
+  return process.losses.*kField;
+}
+
+template <uint64_t ProcessSummary::*kField>
+uint64_t Unread(const ProcessSummary& process) {
+  return process.*kField;
+}
+
+constexpr Loss kLosses[] = {
+    {Lost<&format::Losses::scopes>, "dropped scopes",
+     "their time counts as their parents' own; see GPUPROF_BUFFER and "
+     "GPUPROF_ON_FULL"},
+    {Lost<&format::Losses::counters>, "dropped counter samples",
+     "see GPUPROF_BUFFER and GPUPROF_ON_FULL"},
+    {Lost<&format::Losses::marks>, "dropped marks and steps",
+     "see GPUPROF_BUFFER and GPUPROF_ON_FULL"},
+    {Lost<&format::Losses::gpu_records>, "dropped GPU records",
+     "GPU figures are too low; see GPUPROF_GPU_BUFFER"},
+    {Lost<&format::Losses::invalid_gpu_records>,
+     "GPU records without valid times",
+     "they are left out; work still running at stop() is the usual cause"},
+    {Lost<&format::Losses::gpu_buffers>, "unreadable CUPTI buffers",
+     "GPU figures are too low"},
+    {Lost<&format::Losses::names>, "events that found the name table full",
+     "they stand under \"(too many names)\""},
+    {Lost<&format::Losses::clock_steps>, "jumps of the system clock",
+     "GPU work close to one may stand under the wrong scope"},
+    {Unread<&ProcessSummary::missing_chunks>, "missing or damaged chunks",
+     "their events are left out"},
+    {Unread<&ProcessSummary::damaged_bytes>, "damaged bytes",
+     "they were skipped"},
+    {Unread<&ProcessSummary::evicted_chunks>, "chunks given up by the ring",
+     "the figures cover only the end of the run"},
+};
+
+template <typename Item, typename Format>
+std::string ListSome(const std::vector<Item>& first, size_t total,
+                     Format format) {
+  const size_t named = std::min(first.size(), kNamedAtMost);
+  return absl::StrCat(
+      absl::StrJoin(absl::MakeConstSpan(first).first(named), ", ", format),
+      total > named ? absl::StrCat(" and ", total - named, " more") : "");
+}
+
+// Empty where the job has only one process.
+std::string Where(const Processes& affected, const reader::JobSummary& job) {
+  if (job.processes.size() == 1) return "";
+  if (affected.size() == job.processes.size()) return " in every process";
+  return " in " +
+         ListSome(affected, affected.size(),
+                  [](std::string* out, const ProcessSummary* summary) {
+                    const format::Process& process = summary->process;
+                    absl::StrAppend(out, process.rank ? "rank " : "process ",
+                                    process.rank.value_or(process.pid));
+                  });
+}
+
+void WarnOfLosses(const reader::JobSummary& job,
+                  std::vector<std::string>& out) {
+  Processes unfinished;
+  for (const ProcessSummary& process : job.processes) {
+    if (!process.finished) unfinished.push_back(&process);
+  }
+  if (!unfinished.empty()) {
+    out.push_back(absl::StrCat("the trace is unfinished",
+                               Where(unfinished, job),
+                               ": the program is still running, was killed, or "
+                               "the file is cut short"));
+  }
+  for (const Loss& loss : kLosses) {
+    Processes affected;
+    uint64_t total = 0;
+    for (const ProcessSummary& process : job.processes) {
+      total += loss.amount(process);
+      if (loss.amount(process) != 0) affected.push_back(&process);
+    }
+    if (affected.empty()) continue;
+    out.push_back(absl::StrCat(loss.what, Where(affected, job), ": ", total,
+                               " (", loss.consequence, ")"));
+  }
+}
+
+void WarnOfSources(const reader::JobSummary& job,
+                   std::vector<std::string>& out) {
+  std::map<std::pair<std::string, std::string>, Processes> problems;
+  for (const ProcessSummary& process : job.processes) {
+    for (const auto& [name, state, detail] : process.sources) {
+      if (detail.empty()) continue;
+      const bool partly =
+          state == SourceState::kRecording || state == SourceState::kFailed;
+      problems[{absl::StrCat(name == format::kCuptiSource ? "GPU" : name,
+                             " activity ",
+                             partly ? "is incomplete" : "was not recorded"),
+                detail}]
+          .push_back(&process);
+    }
+  }
+  for (const auto& [problem, affected] : problems) {
+    out.push_back(absl::StrCat(problem.first, Where(affected, job), ": ",
+                               problem.second));
+  }
+}
+
+void WarnOfRanks(const reader::JobSummary& job, bool all_ranks_wanted,
+                 std::vector<std::string>& out) {
+  std::map<uint32_t, size_t> traces_of_rank;
+  uint32_t world_size = 0;
+  size_t rankless = 0;
+  for (const ProcessSummary& summary : job.processes) {
+    const format::Process& process = summary.process;
+    ++(process.rank ? traces_of_rank[*process.rank] : rankless);
+    world_size = std::max(world_size, process.world_size.value_or(0));
+  }
+  std::vector<uint32_t> repeated;
+  for (const auto& [rank, traces] : traces_of_rank) {
+    if (traces > 1) repeated.push_back(rank);
+  }
+  if (!repeated.empty() || rankless > 1) {
+    out.push_back(absl::StrCat(
+        repeated.empty() ? absl::StrCat(rankless, " traces have no rank")
+                         : absl::StrCat("there is more than one trace of rank ",
+                                        ListSome(repeated, repeated.size(),
+                                                 absl::AlphaNumFormatter())),
+        "; their figures are added, also if they are of different runs"));
+  }
+  const size_t present = std::distance(traces_of_rank.begin(),
+                                       traces_of_rank.lower_bound(world_size));
+  if (!all_ranks_wanted || present == world_size) return;
+  std::vector<uint32_t> absent;
+  for (uint32_t rank = 0; rank < world_size && absent.size() < kNamedAtMost;
+       ++rank) {
+    if (!traces_of_rank.contains(rank)) absent.push_back(rank);
+  }
+  out.push_back(absl::StrCat(
+      "the job had ", world_size, " ranks, and there is no trace of rank ",
+      ListSome(absent, world_size - present, absl::AlphaNumFormatter())));
+}
+
+}  // namespace
+
+std::vector<std::string> WarningsFor(const reader::JobSummary& job,
+                                     bool all_ranks_wanted) {
+  std::vector<std::string> warnings;
+  warnings.reserve(job.unreadable.size());
+  for (const std::string& why : job.unreadable) {
+    warnings.push_back("left out " + why);
+  }
+  WarnOfRanks(job, all_ranks_wanted, warnings);
+  WarnOfLosses(job, warnings);
+  WarnOfSources(job, warnings);
+  return warnings;
+}
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,18 @@
+// Says in words what is missing from a job's traces.
+#ifndef GPUPROF_LIB_ANALYSIS_WARNINGS_H_
+#define GPUPROF_LIB_ANALYSIS_WARNINGS_H_
+
+#include <string>
+#include <vector>
+
+#include "reader/job.h"
+
+namespace gpuprof::analysis {
+
+// One line for each kind of problem, however many processes have it.
+std::vector<std::string> WarningsFor(const reader::JobSummary& job,
+                                     bool all_ranks_wanted);
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_WARNINGS_H_

@@ -1,0 +1,15 @@
+// Finds out, by trying, what this machine can record.
+#ifndef GPUPROF_LIB_DOCTOR_DOCTOR_H_
+#define GPUPROF_LIB_DOCTOR_DOCTOR_H_
+
+#include "doctor/finding.h"
+
+namespace gpuprof::doctor {
+
+// Changes this process's environment and initialises CUDA. Returns false if a
+// check failed; a machine without a GPU passes.
+bool Examine(const Listener& listener);
+
+}  // namespace gpuprof::doctor
+
+#endif  // GPUPROF_LIB_DOCTOR_DOCTOR_H_

@@ -1,0 +1,38 @@
+// The little of the driver API that the doctor's test needs, declared here so
+// that it builds without CUDA's headers.
+#ifndef GPUPROF_LIB_DOCTOR_DRIVER_H_
+#define GPUPROF_LIB_DOCTOR_DRIVER_H_
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "sources/cupti/libraries.h"
+
+namespace gpuprof::doctor {
+
+inline constexpr char kTestKernel[] = "gpuprof_doctor";
+inline constexpr uint32_t kTestBytes = 4096;
+
+class Driver {
+ public:
+  explicit Driver(cupti::Library library) : library_(std::move(library)) {}
+
+  // Initialises CUDA. The names are in the order of the device ordinals.
+  [[nodiscard]] absl::StatusOr<std::vector<std::string>> DeviceNames() const;
+
+  // Copies kTestBytes to the device, launches kTestKernel and waits.
+  [[nodiscard]] absl::Status RunTest(int ordinal) const;
+
+ private:
+  template <typename... Arguments>
+  absl::Status Call(const char* name, Arguments... arguments) const;
+
+  cupti::Library library_;
+};
+
+}  // namespace gpuprof::doctor
+
+#endif  // GPUPROF_LIB_DOCTOR_DRIVER_H_

@@ -1,0 +1,166 @@
+#include "output/terminal.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "output/text.h"
+#include "output/units.h"
+
+namespace gpuprof::output {
+namespace {
+
+using analysis::Cell;
+using analysis::Row;
+using analysis::Table;
+using analysis::Unit;
+
+constexpr absl::string_view kGap = "  ";
+constexpr size_t kLeastNameWidth = 24;
+constexpr size_t kMostTextWidth = 48;
+
+// The heading, then one text for each row shown.
+struct TextColumn {
+  [[nodiscard]] size_t width() const {
+    size_t widest = 0;
+    for (const std::string& line : lines)
+      widest = std::max(widest, WidthOf(line));
+    return widest;
+  }
+
+  std::vector<std::string> lines;
+  bool left_aligned = false;
+};
+
+int64_t IntegerIn(const Table& table, size_t row, absl::string_view key) {
+  return std::get<int64_t>(table.rows[row][table.Find(key).value()]);
+}
+
+std::vector<size_t> RowsToShow(const Table& table, size_t top) {
+  std::vector<size_t> rows(table.rows.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  if (top == 0 || rows.size() <= top) return rows;
+  if (table.is_tree) {
+    // The dearest nodes. None weighs less than its children, so each one that
+    // is shown has its parent.
+    std::vector<int64_t> weights(rows.size());
+    for (size_t row = rows.size(); row-- > 0;) {
+      weights[row] = std::max(weights[row], IntegerIn(table, row, "total_ns"));
+      if (IntegerIn(table, row, "depth") == 0) continue;
+      int64_t& parent = weights[IntegerIn(table, row, "parent")];
+      parent = std::max(parent, weights[row]);
+    }
+    absl::c_stable_sort(
+        rows, [&](size_t a, size_t b) { return weights[a] > weights[b]; });
+  }
+  rows.resize(top);
+  absl::c_sort(rows);
+  return rows;
+}
+
+bool IsWorthShowing(const Table& table, size_t index) {
+  const analysis::Column& column = table.columns[index];
+  return !column.heading.empty() &&
+         absl::c_any_of(table.rows, [&](const Row& row) {
+           return !std::holds_alternative<analysis::Missing>(row[index]) &&
+                  !(column.hide_if_all_zero &&
+                    row[index] == analysis::Number(0));
+         });
+}
+
+TextColumn ValueColumn(const Table& table, size_t index,
+                       const std::vector<size_t>& rows) {
+  const analysis::Column& column = table.columns[index];
+  TextColumn text = {{std::string(column.heading)}, column.unit == Unit::kText};
+  for (const size_t row : rows) {
+    text.lines.push_back(
+        Fit(Readable(table.rows[row][index], column.unit), kMostTextWidth));
+  }
+  return text;
+}
+
+TextColumn NameColumn(const Table& table, size_t index,
+                      const std::vector<size_t>& rows, size_t width) {
+  const analysis::Column& column = table.columns[index];
+  TextColumn text = {{std::string(column.heading)}, true};
+  for (const size_t row : rows) {
+    const size_t depth = table.is_tree ? IntegerIn(table, row, "depth") : 0;
+    const std::string name = Readable(table.rows[row][index], column.unit);
+    const size_t room =
+        std::max(width - std::min(width, 2 * depth), size_t{12});
+    text.lines.push_back(std::string(2 * depth, ' ') +
+                         (column.unit == Unit::kKernelName
+                              ? FitSignature(name, room)
+                              : Fit(name, room)));
+  }
+  return text;
+}
+
+// The name goes last, where it can take all the room that is left.
+std::vector<TextColumn> LayOut(const Table& table,
+                               const std::vector<size_t>& rows, size_t width) {
+  std::vector<TextColumn> columns;
+  const std::optional<size_t> name = table.NameColumn();
+  size_t used = kGap.size();
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    if (i == name || !IsWorthShowing(table, i)) continue;
+    used +=
+        columns.emplace_back(ValueColumn(table, i, rows)).width() + kGap.size();
+  }
+  if (name) {
+    const size_t left = width == 0 ? SIZE_MAX : width - std::min(width, used);
+    columns.push_back(
+        NameColumn(table, *name, rows, std::max(left, kLeastNameWidth)));
+  }
+  return columns;
+}
+
+void WriteTable(const Table& table, const TerminalStyle& style,
+                std::ostream& out) {
+  out << table.title << '\n';
+  const std::vector<size_t> rows = RowsToShow(table, style.top_rows);
+  std::vector<std::string> lines(rows.size() + 1);
+  for (const TextColumn& column : LayOut(table, rows, style.width)) {
+    const size_t width = column.width();
+    for (size_t i = 0; i < lines.size(); ++i) {
+      const std::string& text = column.lines[i];
+      const std::string padding(width - WidthOf(text), ' ');
+      lines[i].append(kGap.data(), kGap.size());
+      lines[i] += column.left_aligned ? text + padding : padding + text;
+    }
+  }
+  if (rows.empty()) lines = {"  None in this trace."};
+  for (const std::string& line : lines) {
+    out << absl::StripTrailingAsciiWhitespace(line) << '\n';
+  }
+  if (rows.size() < table.rows.size()) {
+    out << kGap << "... and " << table.rows.size() - rows.size()
+        << " more; --top 0 shows all.\n";
+  }
+  for (const std::string& note : table.notes) out << kGap << note << '\n';
+}
+
+}  // namespace
+
+size_t TerminalWidth() {
+  winsize size = {};
+  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col != 0
+             ? size.ws_col
+             : TerminalStyle().width;
+}
+
+void WriteForTerminal(absl::Span<const Table> tables,
+                      const TerminalStyle& style, std::ostream& out) {
+  for (const Table& table : tables) {
+    if (&table != tables.data()) out << '\n';
+    WriteTable(table, style, out);
+  }
+}
+
+}  // namespace gpuprof::output

@@ -1,0 +1,26 @@
+// Tables for people.
+#ifndef GPUPROF_LIB_OUTPUT_TERMINAL_H_
+#define GPUPROF_LIB_OUTPUT_TERMINAL_H_
+
+#include <cstddef>
+#include <ostream>
+
+#include "absl/types/span.h"
+#include "analysis/table.h"
+
+namespace gpuprof::output {
+
+struct TerminalStyle {
+  size_t top_rows = 20;  // Zero for all.
+  size_t width = 120;    // Zero leaves names whole.
+};
+
+// The width of the terminal on standard output, or the default if it is none.
+size_t TerminalWidth();
+
+void WriteForTerminal(absl::Span<const analysis::Table> tables,
+                      const TerminalStyle& style, std::ostream& out);
+
+}  // namespace gpuprof::output
+
+#endif  // GPUPROF_LIB_OUTPUT_TERMINAL_H_

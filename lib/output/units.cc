@@ -1,0 +1,61 @@
+#include "output/units.h"
+
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/types/span.h"
+#include "output/text.h"
+
+namespace gpuprof::output {
+namespace {
+
+using analysis::Unit;
+
+// Three significant digits, in the largest unit that leaves at least one.
+std::string Scaled(double value, double step,
+                   absl::Span<const absl::string_view> units) {
+  size_t unit = 0;
+  for (; std::abs(value) >= step - 0.5 && unit + 1 < units.size(); ++unit) {
+    value /= step;
+  }
+  const double size = std::abs(value);
+  const int decimals = unit == 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
+  return absl::StrFormat("%.*f %s", decimals, value, units[unit]);
+}
+
+std::string Grouped(int64_t value) {
+  std::string text = absl::StrCat(value);
+  const size_t first_digit = value < 0 ? 1 : 0;
+  for (size_t end = text.size(); end > first_digit + 3; end -= 3) {
+    text.insert(end - 3, ",");
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string Readable(const analysis::Cell& cell, Unit unit) {
+  if (const auto* text = std::get_if<std::string>(&cell))
+    return Printable(*text);
+  if (const auto* flag = std::get_if<bool>(&cell)) return *flag ? "yes" : "no";
+  if (std::holds_alternative<analysis::Missing>(cell)) return "-";
+  const auto* integer = std::get_if<int64_t>(&cell);
+  const double value = integer != nullptr ? static_cast<double>(*integer)
+                                          : std::get<double>(cell);
+  switch (unit) {
+    case Unit::kNs:
+      return Scaled(value, 1000, {"ns", "us", "ms", "s"});
+    case Unit::kBytes:
+      return Scaled(value, 1024, {"B", "KiB", "MiB", "GiB", "TiB", "PiB"});
+    case Unit::kBytesPerSecond:
+      return Scaled(value, 1000, {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"});
+    case Unit::kShare:
+      return absl::StrFormat("%.1f%%", value * 100);
+    default:
+      if (integer == nullptr) return absl::StrFormat("%.6g", value);
+      return unit == Unit::kId ? absl::StrCat(*integer) : Grouped(*integer);
+  }
+}
+
+}  // namespace gpuprof::output

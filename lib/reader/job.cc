@@ -1,0 +1,119 @@
+#include "reader/job.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <system_error>
+#include <tuple>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "reader/native/catalog.h"
+#include "reader/native/process_reader.h"
+
+namespace gpuprof::reader {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A folder without traces of its own may have them in one folder a host.
+std::vector<std::string> TracesIn(const fs::path& folder, int levels_below,
+                                  std::error_code& error) {
+  std::vector<std::string> traces;
+  std::vector<fs::path> folders;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    std::error_code ignored;
+    if (entry->is_directory(ignored)) {
+      folders.push_back(entry->path());
+    } else if (entry->is_regular_file(ignored) &&
+               native::MayBeTrace(entry->path())) {
+      traces.push_back(entry->path());
+    }
+  }
+  if (traces.empty() && levels_below > 0) {
+    for (const fs::path& below : folders) {
+      std::error_code ignored;
+      absl::c_move(TracesIn(below, levels_below - 1, ignored),
+                   std::back_inserter(traces));
+    }
+  }
+  absl::c_sort(traces);
+  return traces;
+}
+
+// Ranks that are all told to write run.gpuprof write run.rank0.gpuprof and on.
+std::vector<std::string> RankFilesOf(const fs::path& path) {
+  std::error_code ignored;
+  std::vector<std::string> files =
+      TracesIn(path.has_parent_path() ? path.parent_path() : ".", 0, ignored);
+  std::erase_if(files, [&](const std::string& file) {
+    const std::string name = fs::path(file).filename();
+    absl::string_view rank = name;
+    return !absl::ConsumePrefix(&rank, path.stem().string() + ".rank") ||
+           !absl::ConsumeSuffix(&rank, path.extension().string()) ||
+           !absl::c_all_of(rank, absl::ascii_isdigit);
+  });
+  return files;
+}
+
+// Of several files, only one needs to be readable.
+absl::Status AddPath(const std::string& path, native::Catalog& catalog,
+                     JobSummary& job) {
+  std::error_code error;
+  std::vector<std::string> files;
+  if (fs::is_directory(path, error)) {
+    files = TracesIn(path, 1, error);
+    if (error || files.empty()) {
+      return absl::NotFoundError(absl::StrCat(
+          path, ": ", error ? error.message() : "the folder holds no traces"));
+    }
+  } else if (error == std::errc::no_such_file_or_directory) {
+    files = RankFilesOf(path);
+  }
+  if (files.empty()) files = {path};
+  size_t failures = 0;
+  for (const std::string& file : files) {
+    absl::Status status = catalog.AddFile(file);
+    if (status.ok()) continue;
+    if (++failures == files.size()) return status;
+    job.unreadable.emplace_back(status.message());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<JobSummary> ReadJob(const JobRequest& request, NameTable& names,
+                                   const Audience& audience) {
+  JobSummary job;
+  native::Catalog catalog;
+  for (const std::string& path : request.paths) {
+    const absl::Status status = AddPath(path, catalog, job);
+    if (!status.ok()) return status;
+  }
+
+  std::vector<native::Trace> traces = std::move(catalog).TakeTraces();
+  std::erase_if(traces, [&](const native::Trace& trace) {
+    return !request.ranks.empty() &&
+           !absl::c_linear_search(request.ranks,
+                                  trace.process.rank.value_or(0));
+  });
+  if (traces.empty()) {
+    return absl::NotFoundError(absl::StrCat(
+        "no trace has rank ", absl::StrJoin(request.ranks, " or ")));
+  }
+  absl::c_stable_sort(traces, [](const auto& a, const auto& b) {
+    return std::tie(a.process.rank, a.process.host, a.process.start_ns) <
+           std::tie(b.process.rank, b.process.host, b.process.start_ns);
+  });
+  for (const native::Trace& trace : traces) {
+    job.processes.push_back(native::ReadProcess(trace, names, audience));
+  }
+  return job;
+}
+
+}  // namespace gpuprof::reader

@@ -1,0 +1,44 @@
+// Joins calls to the GPU work that they caused, by correlation id.
+#ifndef GPUPROF_LIB_READER_LAUNCH_TABLE_H_
+#define GPUPROF_LIB_READER_LAUNCH_TABLE_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/container/btree_map.h"
+#include "absl/container/inlined_vector.h"
+#include "reader/model.h"
+
+namespace gpuprof::reader {
+
+class LaunchTable {
+ public:
+  using Work = absl::InlinedVector<GpuWork, 1>;
+
+  void AddCall(const format::Call& call);
+  void AddWork(int64_t correlation, const GpuWork& work);
+
+  // Call it once for each added call, after everything with that id is added.
+  // Returns nothing for the inner record of a call that was recorded twice, as
+  // a runtime call and the driver call inside it can be.
+  std::optional<Work> Take(const format::Call& call);
+
+  // Forgets work that has no call, given that no id below this is to come.
+  void DropOrphansBelow(int64_t correlation);
+
+ private:
+  struct Recorded {
+    format::Call call;
+    bool taken = false;
+  };
+  struct Entry {
+    absl::InlinedVector<Recorded, 1> calls;
+    Work work;
+  };
+
+  absl::btree_map<int64_t, Entry> entries_;
+};
+
+}  // namespace gpuprof::reader
+
+#endif  // GPUPROF_LIB_READER_LAUNCH_TABLE_H_

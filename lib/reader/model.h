@@ -1,0 +1,125 @@
+// The one event model: every file format is read into it, and every report is
+// computed from it.
+#ifndef GPUPROF_LIB_READER_MODEL_H_
+#define GPUPROF_LIB_READER_MODEL_H_
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "format/records.h"
+
+namespace gpuprof::reader {
+
+using format::NameId;
+
+struct ThreadEvent {
+  enum class Kind : uint8_t {
+    kScopeBegin,
+    kScopeBeginInteger,
+    kScopeBeginReal,
+    // Exactly one of these three answers each begin, innermost first.
+    kScopeEnd,
+    kScopeLeftOpen,  // Its thread, window or trace ended first.
+    kScopeLost,      // It ended in a chunk that is missing.
+    kCounter,
+    kMark,
+    kStep,
+  };
+
+  [[nodiscard]] bool begins_scope() const {
+    return kind <= Kind::kScopeBeginReal;
+  }
+
+  int64_t time_ns = 0;
+  union {
+    int64_t integer = 0;
+    double real;
+  };
+  NameId name = 0;  // Of begins, counters and marks.
+  Kind kind = Kind::kScopeEnd;
+};
+
+enum class RangeChange { kBegin, kEnd, kLeftOpen, kLost };
+
+// A kernel, copy, memset or whole graph, as its launch call sees it.
+struct GpuWork {
+  int64_t start_ns = 0;
+  int64_t duration_ns = 0;
+  uint32_t device = 0;
+};
+
+// What is known of a process once all of it has been read.
+struct ProcessSummary {
+  format::Process process;
+  std::string file;
+  bool finished = false;
+  uint32_t windows = 0;
+  int64_t recorded_ns = 0;
+  format::Losses losses;
+  uint64_t missing_chunks = 0;  // Damaged, or never written.
+  uint64_t evicted_chunks = 0;  // Given up by a ring.
+  uint64_t damaged_bytes = 0;
+  // Each state that a source was in at some time.
+  std::vector<format::SourceStatus> sources;
+  bool gpu_recorded = false;
+};
+
+// Processes come one after another. Within one, a thread's events, ranges and
+// calls come in time order; the other records come in any order.
+class Visitor {
+ public:
+  virtual ~Visitor() = default;
+
+  virtual void BeginProcess(const format::Process& /*process*/,
+                            const format::ClockPair& /*clock*/) {}
+  virtual void EndProcess(const ProcessSummary& /*summary*/) {}
+
+  // These two may repeat.
+  virtual void OnThreadName(uint32_t /*tid*/, absl::string_view /*name*/) {}
+  virtual void OnDevice(const format::Device& /*device*/) {}
+
+  virtual void OnThreadEvents(uint32_t /*tid*/,
+                              absl::Span<const ThreadEvent> /*events*/) {}
+  virtual void OnRange(const format::Range& /*range*/, RangeChange /*change*/) {
+  }
+  // `launched` is all the GPU work that the call caused, whenever it ran.
+  virtual void OnCall(const format::Call& /*call*/,
+                      absl::Span<const GpuWork> /*launched*/) {}
+
+  // Also for work whose launch is not on record. One of the next three tells
+  // the details.
+  virtual void OnGpuWork(const GpuWork& /*work*/) {}
+  virtual void OnKernel(const format::Kernel& /*kernel*/) {}
+  virtual void OnCopy(const format::Copy& /*copy*/) {}
+  virtual void OnGraphLaunch(const format::GraphLaunch& /*launch*/) {}
+
+  virtual void OnSync(const format::Sync& /*sync*/) {}
+  virtual void OnAllocation(const format::Allocation& /*allocation*/) {}
+  virtual void OnPageEvent(const format::PageEvent& /*event*/) {}
+  virtual void OnOverhead(const format::Overhead& /*overhead*/) {}
+  virtual void OnContext(const format::Context& /*context*/) {}
+  virtual void OnStream(const format::Stream& /*stream*/) {}
+};
+
+// Those who listen to one reading.
+class Audience {
+ public:
+  explicit Audience(std::vector<Visitor*> visitors)
+      : visitors_(std::move(visitors)) {}
+
+  template <typename Method, typename... Arguments>
+  void Tell(Method method, const Arguments&... arguments) const {
+    for (Visitor* visitor : visitors_) (visitor->*method)(arguments...);
+  }
+
+ private:
+  std::vector<Visitor*> visitors_;
+};
+
+}  // namespace gpuprof::reader
+
+#endif  // GPUPROF_LIB_READER_MODEL_H_

@@ -1,0 +1,84 @@
+#include "reader/native/catalog.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "reader/native/chunk_loader.h"
+
+namespace gpuprof::reader::native {
+namespace {
+
+bool IsSnapshotEnd(const ChunkRef& chunk) {
+  return chunk.header.content == format::Content::kSnapshotEnd;
+}
+
+void PutInOrder(Trace& trace) {
+  std::vector<ChunkRef>& chunks = trace.chunks;
+  // A snapshot's end has the number of the chunk that came next, if one did.
+  absl::c_stable_sort(chunks, [](const ChunkRef& a, const ChunkRef& b) {
+    return std::pair(a.header.sequence, !IsSnapshotEnd(a)) <
+           std::pair(b.header.sequence, !IsSnapshotEnd(b));
+  });
+  trace.ends_in_snapshot = IsSnapshotEnd(chunks.back());
+  std::erase_if(chunks, IsSnapshotEnd);
+  chunks.erase(std::unique(chunks.begin(), chunks.end(),
+                           [](const ChunkRef& a, const ChunkRef& b) {
+                             return a.header.sequence == b.header.sequence;
+                           }),
+               chunks.end());
+}
+
+}  // namespace
+
+absl::Status Catalog::AddFile(const std::string& path) {
+  const absl::Status status = Add(path);
+  return {status.code(), absl::StrCat(path, ": ", status.message())};
+}
+
+absl::Status Catalog::Add(const std::string& path) {
+  const absl::StatusOr<Scan> scan = ScanFile(path);
+  if (!scan.ok()) return scan.status();
+  const std::vector<std::string> files = {path};
+  ChunkLoader loader(files);
+  absl::Status failure = absl::DataLossError("it has no events");
+  Trace* trace = nullptr;
+  // Chunks before a trace's first readable one still count, as missing.
+  for (ChunkRef chunk : scan->chunks) {
+    if (!traces_.contains(chunk.header.trace_id)) {
+      if (IsSnapshotEnd(chunk)) continue;
+      const absl::StatusOr<const proto::Chunk*> first = loader.Load(chunk);
+      if (!first.ok()) {
+        failure = first.status();
+        continue;
+      }
+      traces_[chunk.header.trace_id] = {.process = ProcessOf(**first),
+                                        .clock = ClockOf(**first)};
+    }
+    trace = &traces_[chunk.header.trace_id];
+    if (trace->files.empty() || trace->files.back() != path) {
+      trace->files.push_back(path);
+    }
+    chunk.file = trace->files.size() - 1;
+    trace->chunks.push_back(chunk);
+  }
+  if (trace == nullptr) {
+    return absl::DataLossError(absl::StrCat(
+        "every chunk of the trace is damaged: ", failure.message()));
+  }
+  trace->damaged_bytes += scan->damaged_bytes;
+  trace->torn |= scan->torn;
+  return absl::OkStatus();
+}
+
+std::vector<Trace> Catalog::TakeTraces() && {
+  std::vector<Trace> traces;
+  for (auto& [id, trace] : traces_) {
+    PutInOrder(trace);
+    traces.push_back(std::move(trace));
+  }
+  return traces;
+}
+
+}  // namespace gpuprof::reader::native

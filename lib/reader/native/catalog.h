@@ -1,0 +1,44 @@
+// Sorts the chunks of many files into traces.
+#ifndef GPUPROF_LIB_READER_NATIVE_CATALOG_H_
+#define GPUPROF_LIB_READER_NATIVE_CATALOG_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "format/records.h"
+#include "reader/native/scan.h"
+
+namespace gpuprof::reader::native {
+
+// All that is at hand of one process's trace.
+struct Trace {
+  format::Process process;
+  format::ClockPair clock;
+  std::vector<std::string> files;
+  std::vector<ChunkRef> chunks;  // By sequence number, each once.
+  uint64_t damaged_bytes = 0;
+  bool torn = false;
+  bool ends_in_snapshot = false;
+};
+
+// A chunk that stands in two files, such as a trace and its snapshot, counts
+// once.
+class Catalog {
+ public:
+  // Its errors begin with the path.
+  absl::Status AddFile(const std::string& path);
+
+  std::vector<Trace> TakeTraces() &&;
+
+ private:
+  absl::Status Add(const std::string& path);
+
+  std::map<uint64_t, Trace> traces_;
+};
+
+}  // namespace gpuprof::reader::native
+
+#endif  // GPUPROF_LIB_READER_NATIVE_CATALOG_H_

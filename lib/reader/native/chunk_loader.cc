@@ -1,0 +1,51 @@
+#include "reader/native/chunk_loader.h"
+
+#include <algorithm>
+
+namespace gpuprof::reader::native {
+
+absl::StatusOr<const proto::Chunk*> ChunkLoader::Load(const ChunkRef& chunk) {
+  if (!file_.ok() || file_index_ != chunk.file) {
+    file_ = InputFile::Open(files_[chunk.file]);
+    file_index_ = chunk.file;
+    if (!file_.ok()) return file_.status();
+  }
+  const std::string compressed =
+      file_->Read(chunk.offset, chunk.header.compressed_bytes);
+  const absl::StatusOr<absl::string_view> bytes =
+      unpacker_.Unpack(chunk.header, compressed);
+  if (!bytes.ok()) return bytes.status();
+  if (!trace_.ParseFromArray(bytes->data(), static_cast<int>(bytes->size())) ||
+      trace_.chunks_size() != 1) {
+    return absl::DataLossError("it is not a chunk");
+  }
+  const proto::Chunk& parsed = trace_.chunks(0);
+  if (std::max({parsed.process().start_ns(), parsed.window().start_ns(),
+                parsed.window().earlier_ns(), parsed.clock().trace_ns(),
+                parsed.clock().unix_ns() / 2}) > kMaxTimeNs) {
+    return absl::DataLossError("its times are impossible");
+  }
+  return &parsed;
+}
+
+format::Process ProcessOf(const proto::Chunk& chunk) {
+  const proto::Process& in = chunk.process();
+  const auto if_set = [](bool set, uint32_t value) {
+    return set ? std::optional(value) : std::nullopt;
+  };
+  return {.pid = in.pid(),
+          .host = in.host(),
+          .program = in.program(),
+          .rank = if_set(in.has_rank(), in.rank()),
+          .world_size = if_set(in.has_world_size(), in.world_size()),
+          .local_rank = if_set(in.has_local_rank(), in.local_rank()),
+          .start_ns = static_cast<int64_t>(in.start_ns()),
+          .ring = in.ring()};
+}
+
+format::ClockPair ClockOf(const proto::Chunk& chunk) {
+  return {static_cast<int64_t>(chunk.clock().trace_ns()),
+          static_cast<int64_t>(chunk.clock().unix_ns())};
+}
+
+}  // namespace gpuprof::reader::native

@@ -1,0 +1,150 @@
+#include "reader/native/gpu_events.h"
+
+#include "reader/native/column_cursor.h"
+
+namespace gpuprof::reader::native {
+namespace {
+
+using format::MemoryKind;
+
+constexpr MemoryKind kLastMemoryKind = MemoryKind::kManagedStatic;
+
+// One overload for each table: the row under the cursor, without its span and
+// place.
+
+format::Call Row(const proto::Calls& in, ColumnCursor& at) {
+  return {.name = at.Name(at.Get(in.name())),
+          .tid = at.Get(in.tid()),
+          .result = at.Get(in.result())};
+}
+
+format::Kernel Row(const proto::Kernels& in, ColumnCursor& at) {
+  return {
+      .name = at.Name(at.Get(in.name())),
+      .grid = {at.Get(in.grid_x()), at.Get(in.grid_y()), at.Get(in.grid_z())},
+      .block = {at.Get(in.block_x()), at.Get(in.block_y()),
+                at.Get(in.block_z())},
+      .registers_per_thread = at.Get(in.registers_per_thread()),
+      .static_shared_bytes = at.Get(in.static_shared_bytes()),
+      .dynamic_shared_bytes = at.Get(in.dynamic_shared_bytes()),
+      .local_bytes_per_thread = at.Get(in.local_bytes_per_thread()),
+      .graph = at.Get(in.graph()),
+      .graph_node = at.Get(in.graph_node())};
+}
+
+format::Copy Row(const proto::Copies& in, ColumnCursor& at) {
+  return {.kind = at.GetEnum(in.kind(), format::CopyKind::kMemset),
+          .bytes = at.Get(in.bytes()),
+          .source_memory = at.GetEnum(in.source_memory(), kLastMemoryKind),
+          .destination_memory =
+              at.GetEnum(in.destination_memory(), kLastMemoryKind),
+          .source_device = at.Get(in.source_device()),
+          .destination_device = at.Get(in.destination_device()),
+          .asynchronous = at.Get(in.asynchronous()),
+          .graph = at.Get(in.graph()),
+          .graph_node = at.Get(in.graph_node()),
+          .address = at.Get(in.address()),
+          .cause = at.Get(in.cause())};
+}
+
+format::GraphLaunch Row(const proto::Graphs& in, ColumnCursor& at) {
+  return {.graph = at.Get(in.graph())};
+}
+
+format::Sync Row(const proto::Syncs& in, ColumnCursor& at) {
+  return {.kind = at.GetEnum(in.kind(), format::SyncKind::kEventRecord),
+          .event = at.Get(in.event())};
+}
+
+format::Allocation Row(const proto::Allocations& in, ColumnCursor& at) {
+  return {.is_free = at.Get(in.is_free()),
+          .memory = at.GetEnum(in.memory(), kLastMemoryKind),
+          .address = at.Get(in.address()),
+          .bytes = at.Get(in.bytes())};
+}
+
+format::PageEvent Row(const proto::PageEvents& in, ColumnCursor& at) {
+  return {.kind = at.GetEnum(in.kind(), format::PageEventKind::kRemoteMap),
+          .device = at.Get(in.device()),
+          .address = at.Get(in.address()),
+          .value = at.Get(in.value()),
+          .access = at.Get(in.access())};
+}
+
+format::Overhead Row(const proto::Overheads& in, ColumnCursor& at) {
+  return {.name = at.Name(at.Get(in.name())),
+          .tid = at.Get(in.tid()),
+          .from_profiling = at.Get(in.from_profiling())};
+}
+
+template <typename Table>
+auto TimedRows(const Table& in, ColumnCursor& at,
+               ColumnCursor::Intern intern = &NameTable::Intern) {
+  std::vector<decltype(Row(in, at))> rows;
+  const proto::Spans& spans = in.spans();
+  format::Span span;
+  for (at.BeginTable(intern); at.Next(spans.start_delta());) {
+    span = {at.Advance(span.start_ns, at.Get(spans.start_delta())),
+            at.Advance(0, at.Get(spans.duration())),
+            at.Advance(span.correlation, at.Get(spans.correlation_delta()))};
+    auto& row = rows.emplace_back(Row(in, at));
+    row.span = span;
+    if constexpr (requires { in.places(); }) {
+      row.place = {at.Get(in.places().device()), at.Get(in.places().context()),
+                   at.Get(in.places().stream())};
+    }
+  }
+  return rows;
+}
+
+format::Device DeviceOf(const proto::Device& in) {
+  return {in.id(),
+          in.uuid(),
+          in.name(),
+          in.cuda_visible(),
+          in.compute_major(),
+          in.compute_minor(),
+          in.memory_bytes(),
+          in.memory_kb_per_s(),
+          in.multiprocessors(),
+          in.warps_per_multiprocessor(),
+          in.blocks_per_multiprocessor(),
+          in.registers_per_multiprocessor(),
+          in.shared_bytes_per_multiprocessor()};
+}
+
+}  // namespace
+
+std::optional<GpuEvents> DecodeGpuEvents(const proto::Chunk& chunk,
+                                         NameTable& names) {
+  const proto::GpuEvents& in = chunk.gpu();
+  ColumnCursor at(chunk, names);
+  GpuEvents out = {
+      .calls = TimedRows(in.calls(), at, &NameTable::InternCall),
+      .kernels = TimedRows(in.kernels(), at, &NameTable::InternKernel),
+      .copies = TimedRows(in.copies(), at),
+      .graphs = TimedRows(in.graphs(), at),
+      .syncs = TimedRows(in.syncs(), at),
+      .allocations = TimedRows(in.allocations(), at),
+      .page_events = TimedRows(in.page_events(), at),
+      .overheads = TimedRows(in.overheads(), at)};
+  for (const proto::Device& device : in.devices()) {
+    out.devices.push_back(DeviceOf(device));
+  }
+  const proto::Contexts& contexts = in.contexts();
+  for (at.BeginTable(); at.Next(contexts.context());) {
+    out.contexts.push_back({at.Get(contexts.context()),
+                            at.Get(contexts.device()),
+                            at.Get(contexts.default_stream())});
+  }
+  const proto::Streams& streams = in.streams();
+  for (at.BeginTable(); at.Next(streams.context());) {
+    out.streams.push_back({at.Get(streams.context()), at.Get(streams.stream()),
+                           at.Get(streams.non_blocking()),
+                           at.Get(streams.priority())});
+  }
+  if (!at.ok()) return std::nullopt;
+  return out;
+}
+
+}  // namespace gpuprof::reader::native

@@ -1,0 +1,34 @@
+// Decodes a GPU chunk's columns.
+#ifndef GPUPROF_LIB_READER_NATIVE_GPU_EVENTS_H_
+#define GPUPROF_LIB_READER_NATIVE_GPU_EVENTS_H_
+
+#include <optional>
+#include <vector>
+
+#include "format/records.h"
+#include "reader/name_table.h"
+#include "trace.pb.h"
+
+namespace gpuprof::reader::native {
+
+struct GpuEvents {
+  std::vector<format::Device> devices;
+  std::vector<format::Call> calls;
+  std::vector<format::Kernel> kernels;
+  std::vector<format::Copy> copies;
+  std::vector<format::GraphLaunch> graphs;
+  std::vector<format::Sync> syncs;
+  std::vector<format::Allocation> allocations;
+  std::vector<format::PageEvent> page_events;
+  std::vector<format::Overhead> overheads;
+  std::vector<format::Context> contexts;
+  std::vector<format::Stream> streams;
+};
+
+// Returns nothing if the chunk contradicts itself.
+std::optional<GpuEvents> DecodeGpuEvents(const proto::Chunk& chunk,
+                                         NameTable& names);
+
+}  // namespace gpuprof::reader::native
+
+#endif  // GPUPROF_LIB_READER_NATIVE_GPU_EVENTS_H_

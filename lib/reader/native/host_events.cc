@@ -1,0 +1,109 @@
+#include "reader/native/host_events.h"
+
+#include "reader/native/column_cursor.h"
+
+namespace gpuprof::reader::native {
+namespace {
+
+using Kind = ThreadEvent::Kind;
+
+// Far deeper than the recorder goes.
+constexpr size_t kMaxDepth = size_t{1} << 16;
+
+// An event without its time and value; nothing for a later version's kinds.
+using Pattern = std::optional<ThreadEvent>;
+
+Pattern PatternOf(const proto::EventType& type, ColumnCursor& cursor) {
+  constexpr Kind kKinds[] = {
+      Kind::kScopeEnd,       Kind::kScopeBegin,    Kind::kScopeBeginInteger,
+      Kind::kScopeBeginReal, Kind::kScopeLeftOpen, Kind::kCounter,
+      Kind::kMark,           Kind::kStep};
+  const auto index = static_cast<size_t>(type.kind());
+  if (index >= std::size(kKinds)) return std::nullopt;
+  ThreadEvent event;
+  event.kind = kKinds[index];
+  event.name = cursor.Name(type.name());
+  return event;
+}
+
+std::optional<ThreadPiece> DecodeThread(const proto::Thread& in,
+                                        const std::vector<Pattern>& patterns) {
+  ThreadPiece out = {in.tid(), in.serial(), in.name(), in.exited()};
+  if (in.type_size() != in.time_delta_size()) return std::nullopt;
+  out.events.reserve(in.type_size());
+  std::vector<ThreadEvent>& open = out.open_after;
+  uint64_t time = 0;
+  int integers = 0;
+  int reals = 0;
+  for (int i = 0; i < in.type_size(); ++i) {
+    if (in.time_delta(i) > kMaxTimeNs - time || in.type(i) >= patterns.size()) {
+      return std::nullopt;
+    }
+    time += in.time_delta(i);
+    const Pattern& pattern = patterns[in.type(i)];
+    if (!pattern) continue;
+    ThreadEvent event = *pattern;
+    event.time_ns = static_cast<int64_t>(time);
+    if (event.kind == Kind::kScopeBeginInteger) {
+      if (integers == in.integers_size()) return std::nullopt;
+      event.integer = in.integers(integers++);
+    } else if (event.kind == Kind::kScopeBeginReal ||
+               event.kind == Kind::kCounter) {
+      if (reals == in.reals_size()) return std::nullopt;
+      event.real = in.reals(reals++);
+    }
+    if (event.begins_scope()) {
+      if (open.size() == kMaxDepth) return std::nullopt;
+      open.push_back(event);
+    } else if (event.kind <= Kind::kScopeLeftOpen) {
+      if (open.empty()) return std::nullopt;
+      open.pop_back();
+    }
+    if (static_cast<uint32_t>(i) >= in.open_scopes()) {
+      out.events.push_back(event);
+    } else if (event.begins_scope()) {
+      out.open_before.push_back(event);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return out;
+}
+
+std::vector<format::Range> DecodeRanges(const proto::Ranges& in,
+                                        ColumnCursor& cursor) {
+  std::vector<format::Range> ranges;
+  format::Range range;
+  for (cursor.BeginTable(); cursor.Next(in.id_delta());) {
+    range = {cursor.Advance(range.id, cursor.Get(in.id_delta())),
+             cursor.Advance(range.begin_ns, cursor.Get(in.begin_delta())),
+             cursor.Name(cursor.Get(in.name())),
+             cursor.Get(in.tid()),
+             cursor.Get(in.end_tid()),
+             cursor.Advance(0, cursor.Get(in.duration()))};
+    ranges.push_back(range);
+  }
+  return ranges;
+}
+
+}  // namespace
+
+std::optional<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,
+                                           NameTable& names) {
+  ColumnCursor cursor(chunk, names);
+  std::vector<Pattern> patterns;
+  for (const proto::EventType& type : chunk.host().types()) {
+    patterns.push_back(PatternOf(type, cursor));
+  }
+  HostEvents host;
+  for (const proto::Thread& thread : chunk.host().threads()) {
+    std::optional<ThreadPiece> piece = DecodeThread(thread, patterns);
+    if (!piece) return std::nullopt;
+    host.threads.push_back(*std::move(piece));
+  }
+  host.ranges = DecodeRanges(chunk.host().ranges(), cursor);
+  if (!cursor.ok()) return std::nullopt;
+  return host;
+}
+
+}  // namespace gpuprof::reader::native

@@ -1,0 +1,38 @@
+// Decodes a host chunk's columns.
+#ifndef GPUPROF_LIB_READER_NATIVE_HOST_EVENTS_H_
+#define GPUPROF_LIB_READER_NATIVE_HOST_EVENTS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reader/model.h"
+#include "reader/name_table.h"
+#include "trace.pb.h"
+
+namespace gpuprof::reader::native {
+
+struct ThreadPiece {
+  uint32_t tid = 0;
+  uint32_t serial = 0;
+  std::string name;
+  bool exited = false;
+  // The begins of the scopes that are open before and after `events`.
+  std::vector<ThreadEvent> open_before;
+  std::vector<ThreadEvent> events;
+  std::vector<ThreadEvent> open_after;
+};
+
+struct HostEvents {
+  std::vector<ThreadPiece> threads;
+  std::vector<format::Range> ranges;
+};
+
+// Returns nothing if the chunk contradicts itself.
+std::optional<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,
+                                           NameTable& names);
+
+}  // namespace gpuprof::reader::native
+
+#endif  // GPUPROF_LIB_READER_NATIVE_HOST_EVENTS_H_

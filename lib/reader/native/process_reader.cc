@@ -1,0 +1,205 @@
+#include "reader/native/process_reader.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "reader/native/chunk_loader.h"
+#include "reader/native/timeline.h"
+
+namespace gpuprof::reader::native {
+namespace {
+
+using format::Bounds;
+using format::Content;
+using format::SourceState;
+
+// The GPU chunks that are not loaded yet, lowest bound first.
+class GpuQueue {
+ public:
+  GpuQueue(const std::vector<ChunkRef>& chunks, int64_t Bounds::*bound,
+           const std::vector<bool>& loaded)
+      : loaded_(loaded) {
+    for (size_t i = 0; i < chunks.size(); ++i) {
+      if (chunks[i].header.content != Content::kGpu) continue;
+      entries_.emplace_back(chunks[i].header.bounds.*bound, i);
+    }
+    absl::c_sort(entries_, std::greater<>());
+  }
+
+  bool empty() {
+    while (!entries_.empty() && loaded_[entries_.back().second]) {
+      entries_.pop_back();
+    }
+    return entries_.empty();
+  }
+  int64_t bound() { return empty() ? Bounds::kNone : entries_.back().first; }
+  [[nodiscard]] size_t front() const { return entries_.back().second; }
+
+ private:
+  const std::vector<bool>& loaded_;
+  std::vector<std::pair<int64_t, size_t>> entries_;
+};
+
+// GPU records arrive late and in any order. The headers' bounds tell which
+// chunk may hold the next event, so only chunks that overlap are in memory.
+class ProcessReader {
+ public:
+  ProcessReader(const Trace& trace, NameTable& names, const Audience& audience)
+      : trace_(trace),
+        names_(names),
+        loader_(trace.files),
+        timeline_(audience),
+        loaded_(trace.chunks.size()),
+        by_time_(trace.chunks, &Bounds::first_ns, loaded_),
+        by_correlation_(trace.chunks, &Bounds::first_correlation, loaded_) {
+    int64_t first_ns = Bounds::kNone;
+    for (size_t i = trace.chunks.size(); i-- > 0;) {
+      const format::Header& header = trace.chunks[i].header;
+      if (header.content == Content::kHost) {
+        first_ns = std::min(first_ns, header.bounds.first_ns);
+        hosts_.push_back({i, first_ns});
+      } else if (header.content != Content::kGpu) {
+        ++good_chunks_;  // A later version's, and not missing.
+      }
+    }
+  }
+
+  ProcessSummary Read() && {
+    while (!hosts_.empty() || !by_time_.empty()) {
+      // Reading on at the end of the last host chunk, even if the next begins
+      // later, shows in time which scopes ended in a gap between the two.
+      const int64_t host_ns =
+          hosts_.empty() ? Bounds::kNone
+                         : std::min(hosts_.back().first_ns, host_last_ns_);
+      Deliver(std::min(host_ns, by_time_.bound()));
+      if (!hosts_.empty() && host_ns <= by_time_.bound()) {
+        LoadHost();
+      } else if (!by_time_.empty()) {
+        LoadGpu(by_time_.front());
+      }
+    }
+    Deliver(Bounds::kNone);
+    return Summarise();
+  }
+
+ private:
+  struct HostEntry {
+    size_t chunk;
+    int64_t first_ns;  // Of it and all later ones.
+  };
+
+  void Deliver(int64_t time_ns) {
+    timeline_.Deliver(time_ns, [this](int64_t correlation) {
+      while (!by_correlation_.empty() &&
+             by_correlation_.bound() <= correlation) {
+        LoadGpu(by_correlation_.front());
+      }
+    });
+  }
+
+  void LoadHost() {
+    const ChunkRef& ref = trace_.chunks[hosts_.back().chunk];
+    hosts_.pop_back();
+    const absl::StatusOr<const proto::Chunk*> chunk = loader_.Load(ref);
+    std::optional<HostEvents> events;
+    if (chunk.ok()) events = DecodeHostEvents(**chunk, names_);
+    if (events) {
+      Note(ref, **chunk);
+      host_last_ns_ =
+          std::clamp<int64_t>(ref.header.bounds.last_ns, 0, kMaxTimeNs);
+      timeline_.Add(*std::move(events), host_last_ns_);
+    }
+    if (hosts_.empty() || (events && (*chunk)->window().closed())) {
+      timeline_.LeaveAllOpen();
+    }
+  }
+
+  void LoadGpu(size_t index) {
+    timeline_.DropOrphansBelow(by_correlation_.bound());
+    loaded_[index] = true;
+    const ChunkRef& ref = trace_.chunks[index];
+    const absl::StatusOr<const proto::Chunk*> chunk = loader_.Load(ref);
+    if (!chunk.ok()) return;
+    if (const std::optional<GpuEvents> gpu = DecodeGpuEvents(**chunk, names_)) {
+      Note(ref, **chunk);
+      timeline_.Add(*gpu);
+    }
+  }
+
+  void Note(const ChunkRef& ref, const proto::Chunk& chunk) {
+    ++good_chunks_;
+    for (const proto::Source& source : chunk.sources()) {
+      const format::SourceStatus status = {
+          source.name(), static_cast<SourceState>(source.state()),
+          source.detail()};
+      if (!absl::c_linear_search(summary_.sources, status)) {
+        summary_.sources.push_back(status);
+      }
+    }
+    if (ref.header.sequence < newest_sequence_) return;
+    newest_sequence_ = ref.header.sequence;
+    const proto::Window& window = chunk.window();
+    const proto::Losses& lost = chunk.losses();
+    window_closed_ = window.closed();
+    summary_.windows = window.index() + 1;
+    summary_.recorded_ns = static_cast<int64_t>(
+        window.earlier_ns() + chunk.clock().trace_ns() - window.start_ns());
+    summary_.losses = {lost.scopes(),
+                       lost.counters(),
+                       lost.marks(),
+                       lost.gpu_records(),
+                       lost.invalid_gpu_records(),
+                       lost.gpu_buffers(),
+                       lost.names(),
+                       lost.clock_steps()};
+  }
+
+  ProcessSummary Summarise() {
+    summary_.process = trace_.process;
+    summary_.file = trace_.files.front();
+    summary_.damaged_bytes = trace_.damaged_bytes;
+    const uint64_t last_sequence = trace_.chunks.back().header.sequence;
+    summary_.finished = !trace_.torn && newest_sequence_ == last_sequence &&
+                        (window_closed_ || trace_.ends_in_snapshot);
+    if (trace_.process.ring) {
+      summary_.evicted_chunks = trace_.chunks.front().header.sequence;
+    }
+    summary_.missing_chunks =
+        last_sequence + 1 - summary_.evicted_chunks - good_chunks_;
+    summary_.gpu_recorded = absl::c_any_of(
+        summary_.sources, [](const format::SourceStatus& source) {
+          return source.name == format::kCuptiSource &&
+                 (source.state == SourceState::kRecording ||
+                  source.state == SourceState::kFailed);
+        });
+    return std::move(summary_);
+  }
+
+  const Trace& trace_;
+  NameTable& names_;
+  ChunkLoader loader_;
+  Timeline timeline_;
+  std::vector<HostEntry> hosts_;  // Last first.
+  int64_t host_last_ns_ = 0;
+  std::vector<bool> loaded_;
+  GpuQueue by_time_;
+  GpuQueue by_correlation_;
+  uint64_t good_chunks_ = 0;
+  uint64_t newest_sequence_ = 0;
+  bool window_closed_ = false;
+  ProcessSummary summary_;
+};
+
+}  // namespace
+
+ProcessSummary ReadProcess(const Trace& trace, NameTable& names,
+                           const Audience& audience) {
+  audience.Tell(&Visitor::BeginProcess, trace.process, trace.clock);
+  ProcessSummary summary = ProcessReader(trace, names, audience).Read();
+  audience.Tell(&Visitor::EndProcess, summary);
+  return summary;
+}
+
+}  // namespace gpuprof::reader::native

@@ -1,0 +1,98 @@
+#include "reader/native/scan.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+
+namespace gpuprof::reader::native {
+namespace {
+
+using format::kSignature;
+using format::kSignatureOffset;
+
+bool HasSignature(const InputFile& file) {
+  return file.Read(kSignatureOffset, kSignature.size()) == kSignature;
+}
+
+absl::StatusOr<format::Header> HeaderAt(const InputFile& file,
+                                        uint64_t offset) {
+  absl::StatusOr<format::Header> header =
+      format::ParseHeader(file.Read(offset, format::kHeaderBytes));
+  if (!absl::IsOutOfRange(header.status())) return header;
+  return format::ParseHeader(file.Read(offset, format::kMaxHeaderBytes));
+}
+
+// Returns the file's size if there is none.
+uint64_t NextHeader(const InputFile& file, uint64_t from) {
+  constexpr uint64_t kStep = uint64_t{64} << 10;
+  for (; from < file.size(); from += kStep) {
+    const std::string window =
+        file.Read(from + kSignatureOffset, kStep + kSignature.size() - 1);
+    for (size_t at = 0;
+         (at = window.find(kSignature.data(), at, kSignature.size())) !=
+         std::string::npos;
+         ++at) {
+      if (!absl::IsDataLoss(HeaderAt(file, from + at).status()))
+        return from + at;
+    }
+  }
+  return file.size();
+}
+
+absl::Status WhyNoTrace(const InputFile& file) {
+  const std::string start = file.Read(0, 4);
+  const auto because = absl::InvalidArgumentError;
+  if (file.size() == 0) return because("the file is empty");
+  if (HasSignature(file)) {
+    return because("the trace is cut off or damaged in its first chunk");
+  }
+  if (absl::StartsWith(start, "\x1f\x8b")) {
+    return because("it is a gzip file, not a gpuprof trace; unpack it first");
+  }
+  return because("it is not a gpuprof trace");
+}
+
+}  // namespace
+
+bool MayBeTrace(const std::string& path) {
+  if (absl::EndsWith(path, ".gpuprof")) return true;
+  const absl::StatusOr<InputFile> file = InputFile::Open(path);
+  return file.ok() && HasSignature(*file);
+}
+
+absl::StatusOr<Scan> ScanFile(const std::string& path) {
+  const absl::StatusOr<InputFile> file = InputFile::Open(path);
+  if (!file.ok()) return file.status();
+  if (!MayBeTrace(path)) return WhyNoTrace(*file);
+
+  Scan scan;
+  // Where to look again after damage. That is inside the last chunk, because
+  // bytes may be missing from it.
+  uint64_t search_from = 0;
+  for (uint64_t offset = 0; offset < file->size();) {
+    const absl::StatusOr<format::Header> header = HeaderAt(*file, offset);
+    if (absl::IsUnimplemented(header.status())) return header.status();
+    if (header.ok()) {
+      const uint64_t body = offset + header->header_bytes;
+      if (header->compressed_bytes <= file->size() - body) {
+        scan.chunks.push_back({*header, body});
+        search_from = body;
+        offset = body + header->compressed_bytes;
+        continue;
+      }
+    }
+    uint64_t next = NextHeader(*file, search_from);
+    if (next == offset) next = NextHeader(*file, offset + 1);
+    if (next == file->size() && !absl::IsDataLoss(header.status())) {
+      scan.torn = true;
+    } else if (next > offset) {
+      scan.damaged_bytes += next - offset;
+    }
+    offset = next;
+    search_from = next;
+  }
+  if (scan.chunks.empty()) return WhyNoTrace(*file);
+  return scan;
+}
+
+}  // namespace gpuprof::reader::native

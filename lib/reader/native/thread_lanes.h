@@ -1,0 +1,52 @@
+// Joins the pieces of each thread, and holds its events until their turn.
+#ifndef GPUPROF_LIB_READER_NATIVE_THREAD_LANES_H_
+#define GPUPROF_LIB_READER_NATIVE_THREAD_LANES_H_
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "reader/model.h"
+#include "reader/native/host_events.h"
+
+namespace gpuprof::reader::native {
+
+class ThreadLanes {
+ public:
+  explicit ThreadLanes(const Audience& audience) : audience_(audience) {}
+
+  // Takes the threads of the next host chunk.
+  void Add(std::vector<ThreadPiece> pieces);
+  // The window or the trace ends at `time_ns`.
+  void LeaveAllOpen(int64_t time_ns);
+
+  // Both deliver what came before `time_ns`.
+  void DeliverThread(uint32_t tid, int64_t time_ns);
+  void DeliverAll(int64_t time_ns);
+
+ private:
+  struct Lane {
+    // Closes the open scopes beyond the first `keep`.
+    void Unwind(size_t keep, ThreadEvent::Kind how);
+    void Push(std::vector<ThreadEvent> events);
+
+    std::vector<ThreadEvent> open;
+    int64_t latest_ns = 0;
+    uint64_t last_chunk = 0;
+    std::deque<std::vector<ThreadEvent>> waiting;
+    size_t delivered = 0;  // Of waiting.front().
+  };
+
+  void Deliver(uint32_t tid, Lane& lane, int64_t time_ns);
+
+  const Audience& audience_;
+  uint64_t chunks_ = 0;
+  // By tid and serial number, so threads that share a tid come oldest first.
+  std::map<std::pair<uint32_t, uint32_t>, Lane> lanes_;
+};
+
+}  // namespace gpuprof::reader::native
+
+#endif  // GPUPROF_LIB_READER_NATIVE_THREAD_LANES_H_

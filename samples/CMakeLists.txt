@@ -1,0 +1,20 @@
+# In a project of your own, find_package(gpuprof REQUIRED) comes first.
+set(CMAKE_CXX_STANDARD 17)
+
+find_package(Threads REQUIRED)
+add_executable(cpu_pipeline cpu_pipeline.cc)
+target_link_libraries(cpu_pipeline PRIVATE gpuprof::gpuprof Threads::Threads)
+
+if(gpuprof_have_nvcc)
+  add_executable(multi_gpu multi_gpu.cu)
+  target_link_libraries(multi_gpu PRIVATE gpuprof::gpuprof)
+
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET COMPONENTS CXX)
+  if(MPI_CXX_FOUND)
+    add_executable(mpi_jacobi mpi_jacobi.cu)
+    target_link_libraries(mpi_jacobi PRIVATE gpuprof::gpuprof MPI::MPI_CXX)
+    target_compile_definitions(mpi_jacobi PRIVATE ${MPI_CXX_COMPILE_DEFINITIONS})
+  endif()
+  gpuprof_feature("MPI+CUDA sample" MPI_CXX_FOUND "found no MPI")
+endif()

@@ -1,0 +1,89 @@
+# shellcheck shell=bash
+# Installs what ./dev needs: system packages through apt, and the rest under .deps.
+
+# Installs those of the Debian packages that are missing.
+need_packages() {
+  local package missing=() sudo=()
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt here, so going on as if these Debian packages' like were installed: $*"
+    return
+  fi
+  for package in "$@"; do
+    if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing with apt: ${missing[*]}"
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "That needs root, and there is no sudo. Have them installed, then try again." >&2
+      return 1
+    fi
+    sudo=(sudo)
+  fi
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_python() {
+  [[ -x .deps/venv/bin/pip ]] && return
+  need_packages python3 python3-venv ca-certificates
+  # The system's own, if it has one: that is where python3-venv went.
+  PATH=/usr/bin:$PATH python3 -m venv .deps/venv
+}
+
+# need_python_tool NAME VERSION
+need_python_tool() {
+  need_python
+  [[ -x .deps/venv/bin/$1 ]] && return
+  echo "Installing with pip, into .deps/venv: $1 $2"
+  .deps/venv/bin/pip install --quiet "$1==$2"
+}
+
+# Fetches NVIDIA's wheels with the CUPTI, and the headers under it, of one CUDA.
+need_cupti() {
+  local folder=.deps/cupti-$1 wheels
+  [[ -d $folder ]] && return
+  case $1 in
+    12.1) wheels=(nvidia-cuda-{cupti,runtime,nvcc}-cu12==12.1.105) ;;
+    13.0) wheels=(nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88) ;;
+    13.5) wheels=(nvidia-cuda-{cupti,runtime}==13.5.76 nvidia-cuda-crt==13.5.79) ;;
+  esac
+  need_python
+  echo "Installing with pip, into $folder: ${wheels[*]}"
+  rm -rf "$folder.part"
+  .deps/venv/bin/pip install --quiet --no-deps --no-compile --target "$folder.part" "${wheels[@]}"
+  mv "$folder.part" "$folder"
+}
+
+has_toolkit_with_cupti() {
+  local nvcc root
+  nvcc=$(command -v nvcc || echo /usr/local/cuda/bin/nvcc)
+  [[ -x $nvcc && $("$nvcc" --version) =~ release\ 1[23]\. ]] || return 1
+  root=$(dirname "$(readlink -f "$nvcc")")/..
+  [[ -f $root/include/cupti_activity.h || -f $root/extras/CUPTI/include/cupti_activity.h ]]
+}
+
+set_up_building() {
+  need_packages g++ cmake ninja-build pkg-config libabsl-dev libzstd-dev \
+    libprotobuf-dev protobuf-compiler libcli11-dev libiberty-dev
+  has_toolkit_with_cupti || need_cupti 13.0
+}
+
+set_up_testing() {
+  set_up_building
+  need_packages libgtest-dev libgmock-dev libbenchmark-dev libsqlite3-dev zstd \
+    openmpi-bin libopenmpi-dev
+  need_python_tool pytest 8.3.4
+  local version
+  for version in 12.1 13.0 13.5; do
+    need_cupti "$version"
+  done
+}
+
+set_up_linting() {
+  need_packages git clang-format clang-tidy shellcheck
+  need_python_tool ruff 0.8.4
+}
