@@ -1,0 +1,85 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_library(test_support STATIC support/read_back.cc)
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC gpuprof_analysis GTest::gmock GTest::gtest_main)
+
+# CTest runs each test in a process of its own, which those of the SDK rely on.
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cc)
+add_executable(unit_test ${sources})
+target_link_libraries(unit_test PRIVATE
+  test_support gpuprof_output gpuprof_recorder_support gpuprof_cupti_support)
+gtest_discover_tests(unit_test TEST_PREFIX unit. DISCOVERY_TIMEOUT 60)
+
+file(GLOB sources CONFIGURE_DEPENDS sdk/*.cc)
+add_executable(sdk_test ${sources})
+target_link_libraries(sdk_test PRIVATE gpuprof test_support)
+gtest_discover_tests(sdk_test TEST_PREFIX sdk. DISCOVERY_TIMEOUT 60)
+
+# The end-to-end tests compile these again, as a user would.
+add_executable(whole_api_c programs/whole_api.c)
+add_executable(whole_api_cc programs/whole_api.cc)
+set_target_properties(whole_api_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+set_target_properties(whole_api_cc PROPERTIES CXX_STANDARD 17)
+add_executable(misbehave programs/misbehave.cc)
+foreach(program whole_api_c whole_api_cc misbehave)
+  target_link_libraries(${program} PRIVATE gpuprof)
+endforeach()
+
+set(cupti_versions 12.1 13.0 13.5)
+set(sim_dir ${PROJECT_BINARY_DIR}/sim)
+foreach(version IN LISTS cupti_versions)
+  if(NOT EXISTS ${GPUPROF_DEPS_DIR}/cupti-${version} OR NOT gpuprof_cupti_includes)
+    message(FATAL_ERROR "The tests need GPU recording, and the CUPTI ${version} that ./dev setup fetches")
+  endif()
+endforeach()
+add_subdirectory(sim)
+
+# The library again, from the oldest and the newest headers.
+foreach(version 12.1 13.5)
+  gpuprof_fetched_cupti_includes(${version} includes)
+  gpuprof_library(gpuprof_from_${version} ${includes})
+  set_target_properties(gpuprof_from_${version} PROPERTIES
+                        LIBRARY_OUTPUT_DIRECTORY ${sim_dir}/gpuprof-${version})
+endforeach()
+
+# on_simulator(TARGET PREFIX VERSION [FOLDER]) runs its tests with the simulated
+# driver and CUPTI of that CUDA version, and the library in FOLDER.
+function(on_simulator target prefix version)
+  set(folders driver cupti-${version} ${ARGN})
+  list(TRANSFORM folders PREPEND ${sim_dir}/)
+  list(JOIN folders : path)
+  string(REPLACE . 0 driver_version ${version}0)
+  gtest_discover_tests(${target} TEST_PREFIX ${prefix}. DISCOVERY_TIMEOUT 60 PROPERTIES
+    ENVIRONMENT LD_LIBRARY_PATH=${path}
+    ENVIRONMENT_MODIFICATION NVSIM_DRIVER_VERSION=set:${driver_version})
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS cupti/*.cc)
+add_executable(cupti_test ${sources})
+target_link_libraries(cupti_test PRIVATE gpuprof nvsim test_support ${CMAKE_DL_LIBS})
+foreach(version IN LISTS cupti_versions)
+  on_simulator(cupti_test cupti-${version} ${version})
+endforeach()
+on_simulator(cupti_test cupti-13.5.headers-12.1 13.5 gpuprof-12.1)
+on_simulator(cupti_test cupti-12.1.headers-13.5 12.1 gpuprof-13.5)
+
+if(gpuprof_have_nvcc)
+  add_executable(gpu_test gpu/gpu_test.cc gpu/kernels.cu)
+  target_link_libraries(gpu_test PRIVATE gpuprof test_support CUDA::cudart)
+  gtest_discover_tests(gpu_test TEST_PREFIX gpu. DISCOVERY_TIMEOUT 60 PROPERTIES LABELS gpu)
+  on_simulator(gpu_test simulated-gpu.cupti-12.1 12.1)
+  on_simulator(gpu_test simulated-gpu.cupti-13.0 13.0)
+endif()
+
+find_program(GPUPROF_PYTEST pytest HINTS ${GPUPROF_DEPS_DIR}/venv/bin REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  string(REPLACE test_ e2e. name ${name})
+  add_test(NAME ${name} COMMAND ${GPUPROF_PYTEST} -q -rs -p no:cacheprovider ${source})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT GPUPROF_TEST_BUILD=${PROJECT_BINARY_DIR}
+    SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
+endforeach()

@@ -1,0 +1,58 @@
+#ifndef GPUPROF_TESTS_CUPTI_CUPTI_TEST_H_
+#define GPUPROF_TESTS_CUPTI_CUPTI_TEST_H_
+
+#include <cstdlib>
+#include <string>
+
+#include "gpuprof/gpuprof.hpp"
+#include "sim/machine.h"
+#include "support/read_back.h"
+
+namespace gpuprof::test {
+
+// The simulator ends the process if gpuprof breaks one of CUPTI's rules.
+class CuptiTest : public FolderTest {
+ protected:
+  static constexpr int64_t kKernelNs =
+      nvsim::kKernelBaseNs + nvsim::kNsPerBlock;
+  static constexpr int kBlocksASecond = 1'000'000'000 / nvsim::kNsPerBlock;
+
+  void TearDown() override {
+    stop();
+    FolderTest::TearDown();
+  }
+
+  void Start() { ASSERT_TRUE(start(options_).ok()); }
+
+  static void Launch(const std::string& name = "kernel", int blocks = 1) {
+    nvsim::Launch(nvsim::Call("cudaLaunchKernel_v7000"),
+                  {.name = name, .grid = {blocks, 1, 1}}, 0);
+  }
+
+  // Launches `name` in a scope of that name.
+  static void LaunchInScope(const std::string& name, int times = 1) {
+    for (int i = 0; i < times; ++i) {
+      GPUPROF_SCOPE_DYNAMIC(name);
+      Launch(name);
+    }
+  }
+
+  static void Synchronize() {
+    nvsim::SynchronizeDevice(nvsim::Call("cudaDeviceSynchronize_v3020"));
+  }
+
+  static void ExpectInScope(const std::string& name, int64_t kernels) {
+    const Row scope = RowsByName(kTrace, "scopes").at(name);
+    EXPECT_EQ(scope["gpu_ops"], kernels) << name;
+    EXPECT_EQ(scope["gpu_ns"], kernels * kKernelNs) << name;
+    EXPECT_EQ(RowsByName(kTrace, "kernels").at(name)["count"], kernels) << name;
+  }
+
+  static void Set(const char* variable, const char* value) {
+    setenv(variable, value, 1);
+  }
+};
+
+}  // namespace gpuprof::test
+
+#endif  // GPUPROF_TESTS_CUPTI_CUPTI_TEST_H_

@@ -1,0 +1,254 @@
+// How the source attaches, keeps up, fails and lets go.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <thread>
+
+#include "cupti/cupti_test.h"
+
+namespace gpuprof::test {
+namespace {
+
+using std::chrono_literals::operator""ms;
+using std::chrono_literals::operator""s;
+using testing::HasSubstr;
+using Source = CuptiTest;
+
+TEST_F(Source, StartingNeverInitialisesCudaAndStoppingLetsGo) {
+  Start();
+  EXPECT_TRUE(nvsim::GetTracer()->IsSubscribed());
+  stop();
+  EXPECT_FALSE(nvsim::IsInitialised());
+  EXPECT_FALSE(nvsim::GetTracer()->IsSubscribed());
+  EXPECT_EQ(Warnings(kTrace), "");
+}
+
+TEST_F(Source, AttachesLateAndAgain) {
+  Launch("unrecorded");
+  for (const char* name : {"first", "second", "first"}) {
+    Start();
+    LaunchInScope(name, 5);
+    stop();
+    Launch("unrecorded");
+  }
+  ExpectInScope("first", 10);
+  ExpectInScope("second", 5);
+  const GpuRecords got(kTrace);
+  EXPECT_EQ(got.kernels.size(), 15);
+  EXPECT_EQ(got.devices.size(), 2);
+  EXPECT_FALSE(got.streams.empty());
+}
+
+TEST_F(Source, ManyThreadsAndBuffersAndAWrappingId) {
+  constexpr int kLaunches = 10'000;
+  Set("NVSIM_FIRST_CORRELATION", "0xFFFFF000");
+  Set("NVSIM_NESTED_DRIVER_CALLS", "1");
+  Start();
+  {
+    const std::jthread a(LaunchInScope, "a", kLaunches);
+    const std::jthread b(LaunchInScope, "b", kLaunches + 1);
+    LaunchInScope("c", kLaunches + 2);
+  }
+  stop();
+  ExpectInScope("a", kLaunches);
+  ExpectInScope("b", kLaunches + 1);
+  ExpectInScope("c", kLaunches + 2);
+  EXPECT_THAT(RowsByName(kTrace, "api"),
+              testing::ElementsAre(testing::Key("cudaLaunchKernel")));
+}
+
+TEST_F(Source, ManyThreadsDoNotExhaustASmallCeiling) {
+  options_.gpu_buffer = 1 << 20;
+  options_.flush_interval = 3600s;
+  Start();
+  for (int i = 0; i < 100; ++i) std::thread(LaunchInScope, "kernel", 1).join();
+  stop();
+  ExpectInScope("kernel", 100);
+}
+
+TEST_F(Source, KeptPlusDroppedIsWhatCuptiMade) {
+  constexpr int kKernels = 5000;
+  Set("NVSIM_NO_WORKER", "1");  // No buffer comes back before stop().
+  Set("NVSIM_UNREQUESTED_RECORDS", "0");
+  options_.gpu_buffer = 256 << 10;
+  options_.flush_interval = 3600s;
+  Start();
+  for (int i = 0; i < kKernels; ++i) {
+    nvsim::Emit({.start = nvsim::Now(),
+                 .end = nvsim::Now() + 10,
+                 .complete_at_once = true});
+  }
+  stop();
+  const Row overview = Overview(kTrace);
+  EXPECT_GT(overview["dropped_gpu_records"], 0);
+  EXPECT_EQ(overview["gpu_ops"] + overview["dropped_gpu_records"] +
+                overview["invalid_gpu_records"],
+            kKernels);
+}
+
+TEST_F(Source, StopWaitsForRunningWork) {
+  options_.gpu_wait = 60s;
+  Start();
+  Launch("slow", kBlocksASecond / 5);
+  stop();
+  EXPECT_EQ(RowsByName(kTrace, "kernels").at("slow")["total_ns"],
+            200'000'000 + nvsim::kKernelBaseNs);
+}
+
+TEST_F(Source, StopGivesUpOnWorkThatDoesNotEnd) {
+  options_.gpu_wait = 10ms;
+  Start();
+  LaunchInScope("quick");
+  Synchronize();
+  nvsim::Launch(nvsim::Call("cuLaunchKernel"),
+                {.grid = {kBlocksASecond, 3600, 1}}, 0);
+  stop();
+  ExpectInScope("quick", 1);
+  EXPECT_EQ(Overview(kTrace)["gpu_ops"], 1);
+  EXPECT_EQ(Overview(kTrace)["invalid_gpu_records"], 1);
+}
+
+TEST_F(Source, FlushAndSnapshotIncludeFinishedWork) {
+  options_.ring = 1 << 20;
+  Start();
+  LaunchInScope("kernel", 3);
+  Synchronize();
+  ASSERT_TRUE(snapshot(kTrace).ok());
+  ExpectInScope("kernel", 3);
+}
+
+TEST_F(Source, ADeviceResetLosesNothing) {
+  Start();
+  LaunchInScope("kernel", 3);
+  Synchronize();
+  {
+    const nvsim::Call call("cudaDeviceReset_v3020");
+    nvsim::ResetDevice();
+  }
+  stop();
+  ExpectInScope("kernel", 3);
+}
+
+TEST_F(Source, ExitWithoutStopComesBeforeCudasTeardown) {
+  const pid_t child = fork();
+  if (child == 0) {
+    Start();
+    LaunchInScope("kernel", 3);
+    std::exit(0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  ExpectInScope("kernel", 3);
+  EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
+}
+
+TEST_F(Source, AForkedChildLeavesCuptiAlone) {
+  Start();
+  LaunchInScope("kernel");
+  const pid_t child = fork();
+  if (child == 0) {
+    options_.output = "child.gpuprof";
+    std::exit(start(options_).ok() ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  LaunchInScope("kernel");
+  stop();
+  ExpectInScope("kernel", 2);
+  EXPECT_THAT(Warnings("child.gpuprof"), HasSubstr("forked"));
+}
+
+TEST_F(Source, AFatalErrorEndsOnlyTheGpuRecords) {
+  Start();
+  if (nvsim::Setting("NVSIM_DRIVER_VERSION", 0) < 12020) {
+    GTEST_SKIP() << "this CUPTI has no state callbacks";
+  }
+  LaunchInScope("before", 3);
+  Synchronize();
+  flush();
+  LaunchInScope("lost");
+  nvsim::GetTracer()->FailFatally("the device fell off the bus");
+  std::this_thread::sleep_for(50ms);
+  LaunchInScope("after");
+  stop();
+  Start();
+  stop();
+  ExpectInScope("before", 3);
+  EXPECT_EQ(RowsByName(kTrace, "scopes").at("after")["count"], 1);
+  EXPECT_GE(Overview(kTrace)["lost_gpu_buffers"], 1);
+  EXPECT_THAT(Warnings(kTrace),
+              HasSubstr("incomplete: CUPTI shut down after a fatal error: the "
+                        "device fell off the bus"));
+}
+
+TEST_F(Source, WhatItCanDoWithoutIsReportedAsMissing) {
+  Set("NVSIM_FAIL_cuptiActivityEnable_22", "14");
+  Set("NVSIM_FAIL_cuptiActivityConfigureUnifiedMemoryCounter", "29");
+  Start();
+  LaunchInScope("kernel");
+  stop();
+  ExpectInScope("kernel", 1);
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("CUPTI refused peer copies"));
+  EXPECT_THAT(Warnings(kTrace),
+              HasSubstr("unified-memory activity was not recorded"));
+}
+
+struct Obstacle {
+  const char* name;
+  const char* variable;
+  const char* value;
+  const char* explanation;
+};
+
+void PrintTo(const Obstacle& obstacle, std::ostream* out) {
+  *out << obstacle.name;
+}
+
+class Obstacles : public CuptiTest,
+                  public testing::WithParamInterface<Obstacle> {};
+
+TEST_P(Obstacles, AreNamedOnceAndScopesGoOn) {
+  Set(GetParam().variable, GetParam().value);
+  testing::internal::CaptureStderr();
+  for (int window = 0; window < 2; ++window) {
+    Start();
+    LaunchInScope("kernel");
+    stop();
+  }
+  const std::string said = testing::internal::GetCapturedStderr();
+  EXPECT_THAT(said, HasSubstr(GetParam().explanation));
+  EXPECT_EQ(absl::c_count(said, '\n'), 1) << said;
+  EXPECT_THAT(Warnings(kTrace), HasSubstr(GetParam().explanation));
+  const Row scope = RowsByName(kTrace, "scopes").at("kernel");
+  EXPECT_EQ(scope["count"], 2);
+  EXPECT_TRUE(scope.Lacks("gpu_ops"));
+  EXPECT_TRUE(nvsim::GetTracer() == nullptr ||
+              !nvsim::GetTracer()->IsSubscribed());
+}
+
+constexpr Obstacle kObstacles[] = {
+    {"StubDriver", "NVSIM_DRIVER_VERSION", "0", "is a stub"},
+    {"OldDriver", "NVSIM_DRIVER_VERSION", "11080",
+     "too old: it runs CUDA 11.8"},
+    {"NoLibrary", "GPUPROF_CUPTI_LIBRARY", "/no/libcupti.so",
+     "/no/libcupti.so"},
+    {"WrongLibrary", "GPUPROF_CUPTI_LIBRARY", "libm.so.6",
+     "not a working CUPTI"},
+    {"AnotherTool", "NVSIM_FAIL_cuptiSubscribe", "39",
+     "another tool holds CUPTI"},
+    {"NotInitialised", "NVSIM_FAIL_cuptiSubscribe", "15",
+     "does not work with this driver"},
+    {"Unknown", "NVSIM_FAIL_cuptiActivityRegisterCallbacks", "999",
+     "CUPTI error 999"},
+    {"NoPrivilege", "NVSIM_FAIL_cuptiActivityEnable_10", "35",
+     "may not profile"},
+    {"Busy", "NVSIM_FAIL_cuptiActivityEnable_1", "26",
+     "another tool is profiling"},
+};
+INSTANTIATE_TEST_SUITE_P(All, Obstacles, testing::ValuesIn(kObstacles));
+
+}  // namespace
+}  // namespace gpuprof::test

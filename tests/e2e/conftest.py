@@ -1,0 +1,75 @@
+"""Runs the built programs as a user would, each test in an empty folder."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GPUPROF_TEST_BUILD", SOURCE / "build" / "dev"))
+BIN = BUILD / "bin"
+CUPTI_VERSIONS = ["12.1", "13.0", "13.5"]
+
+
+def run(*command, status=0, env=None):
+    done = subprocess.run(
+        [str(word) for word in command],
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        encoding="utf-8",
+        timeout=500,
+        check=False,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def gpuprof(*arguments, **options):
+    return run(BIN / "gpuprof", *arguments, **options)
+
+
+def refuse_constant(name):
+    raise ValueError(f"{name} is not JSON")
+
+
+def report(name, *traces):
+    text = gpuprof("stats", "--report", name, "--format", "json", *traces).stdout
+    return json.loads(text, parse_constant=refuse_constant)[name]
+
+
+def by_name(name, *traces):
+    return {row.get("name", row.get("kind")): row for row in report(name, *traces)}
+
+
+def column(rows, key):
+    return {name: row[key] for name, row in rows.items()}
+
+
+def simulator(cupti="13.0", **settings):
+    """The variables that put the simulated libraries in the place of NVIDIA's."""
+    folders = f"{BUILD}/sim/driver:{BUILD}/sim/cupti-{cupti}"
+    return {
+        "LD_LIBRARY_PATH": folders,
+        "NVSIM_DRIVER_VERSION": cupti.replace(".", "0") + "0",
+        "GPUPROF_GPU": "on",
+        **settings,
+    }
+
+
+def needs(program):
+    return pytest.mark.skipif(
+        not (BIN / program).exists(), reason=f"{program} was not built"
+    )
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        option = name.startswith("GPUPROF_") and not name.startswith("GPUPROF_TEST_")
+        if option or "RANK" in name or name == "SLURM_PROCID":
+            monkeypatch.delenv(name)
+    # The same results on a machine with a GPU.
+    monkeypatch.setenv("GPUPROF_GPU", "off")

@@ -1,0 +1,157 @@
+"""gpuprof stats, and the file as other tools see it."""
+
+import csv
+import gzip
+import io
+import json
+import os
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import BIN, SOURCE, by_name, gpuprof, report, run
+
+TIMES = "count total_ns mean_ns median_ns p99_ns min_ns max_ns stddev_ns"
+PROMISED_COLUMNS = {
+    "overview": "rank pid host finished dropped_scopes",
+    "scopes": f"domain name {TIMES} open self_ns gpu_ops gpu_ns gpu_span_ns",
+    "counters": "name count min max mean last",
+    "kernels": f"name {TIMES}",
+    "copies": f"kind bytes {TIMES}",
+    "api": f"name {TIMES}",
+}
+
+
+@pytest.fixture
+def trace():
+    run(BIN / "whole_api_cc")
+    return Path("run.gpuprof")
+
+
+def csv_rows(name, path):
+    text = subprocess.check_output([BIN / "gpuprof", "stats", "-r", name, "-f", "csv", path])
+    return csv.DictReader(io.StringIO(text.decode(), newline=""), strict=True)
+
+
+def test_zstd_and_protoc_print_a_trace(trace):
+    for path in [trace, "snapshot.gpuprof"]:
+        run("zstd", "-t", path)
+        text = subprocess.check_output(
+            ["protoc", "--decode=gpuprof.proto.Trace", f"-I{SOURCE}/proto", "trace.proto"],
+            input=subprocess.check_output(["zstd", "-dc", path]),
+        ).decode()
+        assert 'names: "forward"' in text
+        assert text.count("reals: 0.25") == 3
+
+
+@pytest.mark.parametrize("name", PROMISED_COLUMNS)
+def test_csv_and_json_have_the_same_promised_columns(trace, name):
+    in_csv, in_json = csv_rows(name, trace), report(name, trace)
+    assert set(PROMISED_COLUMNS[name].split()) <= set(in_csv.fieldnames)
+    for text, values in zip(in_csv, in_json, strict=True):
+        assert list(text) == list(values)
+        for key, value in values.items():
+            read = text[key] if isinstance(value, str) else json.loads(text[key] or "null")
+            assert read == value
+
+
+def test_the_default_is_the_reports_that_have_something_to_say(trace):
+    reports = json.loads(gpuprof("stats", "--format", "json", trace).stdout)
+    assert list(reports) == ["overview", "scopes", "tree", "counters", "marks"]
+    table = gpuprof("stats", trace)
+    assert "GPU" not in table.stdout
+    assert "GPU activity was not recorded" in table.stderr
+
+
+def test_options_shape_the_table(trace):
+    lines = gpuprof("stats", trace, "--report", "scopes", "--top", "2").stdout.splitlines()
+    assert len(lines) == 5
+    assert "4 more" in lines[-1]
+    assert list(by_name("scopes", trace, "--name", "forw")) == ["forward"]
+    assert report("scopes", trace, "--from", "1h") == []
+    several = gpuprof("stats", trace, "-r", "marks", "-r", "api,counters", "-f", "csv")
+    assert [line for line in several.stdout.splitlines() if line.startswith("#")] == [
+        "# marks",
+        "# api",
+        "# counters",
+    ]
+
+
+def test_names_stay_text():
+    run(BIN / "misbehave", "odd-names", status=7, env={"GPUPROF_OUTPUT": "out"})
+    names = by_name("scopes", "out")
+    assert {"=1+1", 'a,"b"\nc', "前向"} < names.keys()
+    assert any(name.startswith("\0\1") and name.endswith("\\xfe\\xff") for name in names)
+    in_csv = {row["name"] for row in csv_rows("scopes", "out")}
+    assert {"'=1+1", 'a,"b"\nc', "前向"} < in_csv
+    assert len(in_csv) == len(names)
+    table = gpuprof("stats", "out", "--width", "0").stdout
+    assert all(line.isprintable() for line in table.split("\n"))
+    assert by_name("counters", "out")["nan"]["last"] is None
+
+
+def with_version(path, major):
+    """Rewrites the first header as docs/format.md describes it."""
+    data = bytearray(path.read_bytes())
+    struct.pack_into("<H", data, 20, major)
+    checksum = 2166136261
+    for byte in data[20:76]:
+        checksum = (checksum ^ byte) * 16777619 % 2**32
+    struct.pack_into("<I", data, 16, checksum)
+    return data
+
+
+def test_unreadable_input_is_named_with_its_cause(trace):
+    assert with_version(trace, 1) == trace.read_bytes()
+    Path("empty.gpuprof").touch()
+    Path("notes.txt").write_text("no trace, though long enough to hold a header\n" * 9)
+    Path("text.gpuprof").write_text("hello")
+    Path("cut.gpuprof").write_bytes(trace.read_bytes()[:90])
+    Path("packed.gz").write_bytes(gzip.compress(trace.read_bytes()))
+    Path("future.gpuprof").write_bytes(with_version(trace, 2))
+    Path("folder").mkdir()
+    os.mkfifo("pipe")
+    for path, cause in {
+        "absent.gpuprof": "No such file",
+        "empty.gpuprof": "the file is empty",
+        "notes.txt": "not a gpuprof trace",
+        "text.gpuprof": "not a gpuprof trace",
+        "cut.gpuprof": "cut off",
+        "packed.gz": "gzip",
+        "future.gpuprof": "format version 2.0",
+        "folder": "holds no traces",
+        "pipe": "is a pipe",
+    }.items():
+        done = gpuprof("stats", trace, path, status=1)
+        assert done.stdout == ""
+        assert f"{path}: " in done.stderr
+        assert cause in done.stderr
+    # In a folder, one bad file does not hide the good ones.
+    assert "left out ./empty.gpuprof" in gpuprof("stats", ".").stderr
+    assert "no trace has rank 5" in gpuprof("stats", trace, "--rank", 5, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ("", "stats"),
+        ("statz", "statz"),
+        ("stats", "TRACE"),
+        ("stats run.gpuprof --report kernelz", "kernelz"),
+        ("stats run.gpuprof --format xml", "xml"),
+        ("stats run.gpuprof --rank one", "--rank"),
+        ("stats run.gpuprof --rank -1", "--rank"),
+        ("stats run.gpuprof --top -1", "--top"),
+        ("stats run.gpuprof --from 5", "unit"),
+        ("stats run.gpuprof --from 2s --to 1s", "later than"),
+        ("stats run.gpuprof --colour", "--colour"),
+    ],
+)
+def test_wrong_usage_exits_with_2(arguments, named):
+    assert named in gpuprof(*arguments.split(), status=2).stderr
+
+
+def test_a_full_disk_is_an_error(trace):
+    with open("/dev/full", "w") as full:
+        assert subprocess.call([BIN / "gpuprof", "stats", trace], stdout=full) == 1

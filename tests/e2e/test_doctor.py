@@ -1,0 +1,61 @@
+"""gpuprof doctor, on machines that the simulator makes good or bad."""
+
+import re
+from pathlib import Path
+
+import pytest
+from conftest import BUILD, CUPTI_VERSIONS, SOURCE, gpuprof, needs, run, simulator
+
+
+@pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="there is a GPU")
+def test_without_a_driver_scopes_still_work():
+    said = gpuprof("doctor").stdout
+    assert re.search(r"^ok +scopes", said, re.M)
+    assert re.search(r"^none +driver", said, re.M)
+    assert not any(Path().iterdir())
+
+
+@pytest.mark.parametrize("cupti", CUPTI_VERSIONS)
+def test_each_gpu_is_tried(cupti):
+    said = gpuprof("doctor", env=simulator(cupti, NVSIM_GPUS="3")).stdout
+    assert f"of CUDA {cupti}" in said
+    assert len(re.findall(r"^ok +GPU \d .*came back in their scope", said, re.M)) == 3
+
+
+def test_a_driver_without_gpus_is_no_failure():
+    assert "none is visible" in gpuprof("doctor", env=simulator(NVSIM_GPUS="0")).stdout
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause", "remedy"),
+    [
+        ({"NVSIM_DRIVER_VERSION": "11040"}, "CUDA 11.4", "Update"),
+        (
+            {
+                "NVSIM_DRIVER_VERSION": "12040",
+                "GPUPROF_CUPTI_LIBRARY": f"{BUILD}/sim/cupti-13.0/libcupti.so.13",
+            },
+            "too old for",
+            "nvidia-cuda-cupti-cu12",
+        ),
+        ({"GPUPROF_CUPTI_LIBRARY": "/no/cupti"}, "/no/cupti", "pip install"),
+        ({"NVSIM_FAIL_cuptiSubscribe": "39"}, "another tool", "without the other tool"),
+        ({"NVSIM_SILENT_KIND": "10"}, "the trace has 0 and 1", "may not know this GPU"),
+        ({"NVSIM_SILENT_KIND": "4"}, "not in their scope", "other reports hold"),
+        ({"GPUPROF_RING": "big"}, "GPUPROF_RING", "Correct or unset"),
+        ({"GPUPROF_OUTPUT": "/dev/null/traces"}, "Not a directory", "Set GPUPROF_OUTPUT"),
+    ],
+)
+def test_a_fault_gets_its_cause_and_a_remedy(settings, cause, remedy):
+    said = gpuprof("doctor", status=1, env=simulator(**settings)).stdout
+    assert re.search(f"^FAILED .*{cause}.*\n.*{remedy}", said, re.M), said
+
+
+@needs("multi_gpu")
+def test_its_kernel_is_valid_ptx():
+    source = (SOURCE / "lib" / "doctor" / "driver.cc").read_text()
+    Path("kernel.ptx").write_text(re.search(r'R"\((.*?)\)";', source, re.S)[1])
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    nvcc = re.search(r"^CMAKE_CUDA_COMPILER:\w+=(.*)", cache, re.M)[1]
+    run(Path(nvcc).with_name("ptxas"), "-arch=sm_90", "kernel.ptx", "-o", "kernel.cubin")
+    assert b"gpuprof_doctor" in Path("kernel.cubin").read_bytes()

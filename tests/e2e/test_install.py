@@ -1,0 +1,113 @@
+"""Programs outside the checkout, built in each way that the docs give."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from conftest import BUILD, SOURCE, by_name, column, run
+
+STRICT = "-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror".split()
+COMPILERS = [
+    ["gcc", "-std=c99", "whole_api.c"],
+    ["g++", "-std=c++17", "whole_api.cc", "-Wold-style-cast"],
+    ["g++", "-std=c++20", "whole_api.cc", "-fno-exceptions", "-fno-rtti", "-O2"],
+    ["clang", "-std=c99", "whole_api.c"],
+    ["clang++", "-std=c++17", "whole_api.cc"],
+]
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """An installation that has been moved since."""
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(autouse=True)
+def sources(empty_folder):
+    for name in ["whole_api.c", "whole_api.cc"]:
+        shutil.copy(SOURCE / "tests" / "programs" / name, name)
+
+
+@pytest.fixture(params=COMPILERS, ids=" ".join)
+def compiler(request):
+    if not shutil.which(request.param[0]):
+        pytest.skip(f"{request.param[0]} is not installed")
+    return request.param + STRICT
+
+
+def check_program(program):
+    assert run(program).stdout == "ran to the end, with a trace\n"
+    scopes = by_name("scopes", "run.gpuprof")
+    thrice = dict.fromkeys(["forward", "dynamic", "Layer", "layer", "scaled"], 3)
+    assert column(scopes, "count") == {**thrice, "range": 1}
+    assert (scopes["layer"]["max_value"], scopes["scaled"]["max_value"]) == (2, 1.0)
+    assert by_name("counters", "run.gpuprof")["loss"]["last"] == 0.25
+    assert by_name("marks", "run.gpuprof")["checkpoint"]["count"] == 3
+
+
+def build_with_cmake(language, source, getting_gpuprof, *options):
+    Path("CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.24)
+        project(user {language})
+        {getting_gpuprof}
+        add_executable(user {source})
+        target_link_libraries(user PRIVATE gpuprof::gpuprof)
+    """)
+    said = run("cmake", "-GNinja", "-Bbuild", *options).stdout
+    run("cmake", "--build", "build")
+    return said
+
+
+@pytest.mark.parametrize(("language", "source"), [("C", "whole_api.c"), ("CXX", "whole_api.cc")])
+def test_find_package(prefix, language, source):
+    build_with_cmake(
+        language,
+        source,
+        "set(CMAKE_CXX_STANDARD 11)\nfind_package(gpuprof 0.1 REQUIRED)",
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+    )
+    check_program("build/user")
+    assert "forward" in run(prefix / "bin" / "gpuprof", "stats", "run.gpuprof").stdout
+
+
+def test_pkg_config(prefix, compiler):
+    (described,) = prefix.rglob("gpuprof.pc")
+    env = {"PKG_CONFIG_PATH": str(described.parent)}
+    flags = run("pkg-config", "--cflags", "--libs", "gpuprof", env=env).stdout
+    run(*compiler, *shlex.split(flags))
+    check_program("./a.out")
+
+
+def test_add_subdirectory_without_cupti_or_protobuf():
+    said = build_with_cmake(
+        "CXX",
+        "whole_api.cc",
+        f'add_subdirectory("{SOURCE}" gpuprof)',
+        "-DGPUPROF_WITH_CUPTI=OFF",
+        "-DGPUPROF_BUILD_CLI=OFF",
+    )
+    assert "off  GPU recording" in said
+    check_program("build/user")
+    assert "built without CUPTI" in run("build/user", env={"GPUPROF_GPU": "on"}).stderr
+
+
+def test_disabled_needs_no_library(prefix, compiler):
+    run(*compiler, f"-I{prefix}/include", "-DGPUPROF_DISABLE")
+    assert run("./a.out").stdout == "ran to the end, with no trace\n"
+    assert b"checkpoint" not in Path("a.out").read_bytes()
+    assert not any(Path().glob("*.gpuprof"))
+
+
+def test_a_name_that_can_change_does_not_compile(prefix):
+    Path("bad.cc").write_text(
+        "#include <gpuprof/gpuprof.hpp>\nvoid f(const char* n) { GPUPROF_SCOPE(n); }"
+    )
+    said = run("g++", "-std=c++17", f"-I{prefix}/include", "-c", "bad.cc", status=1)
+    assert "constant expression" in said.stderr
+
+
+def test_no_simulator_is_installed(prefix):
+    assert {path.name.split(".")[0] for path in prefix.rglob("lib*.so*")} == {"libgpuprof"}

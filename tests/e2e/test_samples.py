@@ -1,0 +1,112 @@
+"""The samples, whose counts follow from their source."""
+
+from pathlib import Path
+
+import pytest
+from conftest import BIN, by_name, column, gpuprof, needs, report, run, simulator
+
+BOTH_GENERATIONS = pytest.mark.parametrize("cupti", ["12.1", "13.0"])
+
+
+def test_cpu_pipeline():
+    done = run(BIN / "cpu_pipeline")
+    (trace,) = Path().glob("cpu_pipeline.*.gpuprof")
+    assert f"wrote {trace.resolve()}" in done.stderr
+    assert column(by_name("scopes", trace), "count") == {
+        "load": 200,
+        "process": 200,
+        "smooth": 600,
+        "sort": 200,
+        "batch in flight": 200,
+        "wait for room": 402,
+        "wait for batch": 402,
+    }
+    assert {"loader", "worker 0", "worker 1"} < by_name("threads", trace).keys()
+
+
+@needs("multi_gpu")
+@BOTH_GENERATIONS
+@pytest.mark.parametrize("gpus", [1, 4])
+def test_multi_gpu(cupti, gpus):
+    run(BIN / "multi_gpu", env=simulator(cupti, NVSIM_GPUS=str(gpus)))
+    replicas = max(gpus, 2)
+    each = 20 * replicas
+    scopes, copies = by_name("scopes", "."), by_name("copies", ".")
+    kernels = {k.split("(")[0]: row for k, row in by_name("kernels", ".").items()}
+    assert column(scopes, "gpu_ops") == {
+        "set up": replicas,
+        "step": 5 * each + 20,
+        "upload": each,
+        "forward": each,
+        "backward": each,
+        "exchange": each,
+        "update": each,
+        "wait": 20,
+    }
+    # The simulator's kernels take 2000 ns, and 4 ns for each of 4096 blocks.
+    for scope, kernel in [
+        ("forward", "Predict"),
+        ("backward", "Gradient"),
+        ("update", "Descend"),
+    ]:
+        assert scopes[scope]["gpu_ns"] == kernels[kernel]["total_ns"] == each * 18384
+    between = copies["PtoP" if gpus > 1 else "DtoD"]
+    assert between["bytes"] == copies["HtoD"]["bytes"] == each * 4 * 2**20
+    assert scopes["exchange"]["gpu_ns"] == between["total_ns"]
+    assert len({row["uuid"] for row in report("gpus", ".")}) == gpus
+
+    summary = gpuprof("stats", ".")
+    for title in ["Scopes", "Call tree", "Kernels", "Copies and memsets", "CUDA calls"]:
+        assert f"\n{title}\n" in summary.stdout
+    assert summary.stderr == ""
+
+
+def mpirun(env):
+    run(
+        *"mpirun -n 4 --oversubscribe --allow-run-as-root".split(),
+        *"--mca btl self,vader --mca oob_tcp_if_include lo".split(),
+        *"--mca mpi_yield_when_idle 1".split(),
+        BIN / "mpi_jacobi",
+        env=env,
+    )
+
+
+@needs("mpi_jacobi")
+@BOTH_GENERATIONS
+def test_mpi_jacobi(cupti):
+    mpirun(simulator(cupti))
+    overview = report("overview", "jacobi-traces")
+    assert [row["rank"] for row in overview] == [0, 1, 2, 3]
+    assert len({row["file"] for row in overview}) == 4
+    assert all(row["finished"] and row["steps"] == 100 for row in overview)
+    assert [row["device"] for row in report("gpus", "jacobi-traces")] == [0, 1, 0, 1]
+
+    for rank, neighbours in enumerate([1, 2, 2, 1]):
+        only = ["jacobi-traces", "--rank", rank]
+        scopes = by_name("scopes", *only)
+        assert column(scopes, "gpu_ops") == {
+            "set up": 4 if rank == 0 else 2,
+            "iteration": 100 + 200 * neighbours + 30,
+            "relax": 100,
+            "halo exchange": 200 * neighbours,
+            "download row": 100 * neighbours,
+            "upload row": 100 * neighbours,
+            "MPI_Sendrecv": 0,
+            "residual": 30,
+            "MPI_Allreduce": 0,
+        }
+        relax = by_name("kernels", *only)["Relax(float const*, float*)"]
+        assert scopes["relax"]["gpu_ns"] == relax["total_ns"] == 100 * 6096
+        inside = scopes["set up"]["gpu_ns"] + scopes["iteration"]["gpu_ns"]
+        assert inside == overview[rank]["gpu_ns"]
+
+    Path(overview[2]["file"]).unlink()
+    assert "no trace of rank 2" in gpuprof("stats", "jacobi-traces").stderr
+
+
+@needs("mpi_jacobi")
+def test_ranks_given_one_name_get_a_file_each():
+    mpirun(simulator(GPUPROF_OUTPUT="run.gpuprof"))
+    names = sorted(path.name for path in Path().iterdir())
+    assert names == [f"run.rank{rank}.gpuprof" for rank in range(4)]
+    assert [row["rank"] for row in report("overview", "run.gpuprof")] == [0, 1, 2, 3]

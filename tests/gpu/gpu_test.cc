@@ -1,0 +1,235 @@
+// Tests for a real GPU. They assert only what holds on any, so the simulator
+// runs them too.
+#include <cuda_runtime.h>
+
+#include <thread>
+
+#include "gpu/kernels.h"
+#include "gpuprof/gpuprof.hpp"
+#include "support/read_back.h"
+
+#define ASSERT_CUDA(call) ASSERT_EQ(call, cudaSuccess)
+
+namespace gpuprof::test {
+namespace {
+
+using format::MemoryKind;
+using format::SyncKind;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::Field;
+
+constexpr int kThreads = 128;
+constexpr int kBlocks = 2048;
+constexpr size_t kBytes = sizeof(int) * kThreads * kBlocks;
+
+class Gpu : public FolderTest {
+ protected:
+  void SetUp() override {
+    FolderTest::SetUp();
+    if (cudaGetDeviceCount(&gpus_) != cudaSuccess || gpus_ == 0) {
+      GTEST_SKIP() << "there is no GPU";
+    }
+    ASSERT_CUDA(cudaMalloc(&values_, kBytes));
+    ASSERT_CUDA(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
+    options_.gpu_wait = std::chrono::seconds(10);
+  }
+
+  void TearDown() override {
+    stop();
+    FolderTest::TearDown();
+  }
+
+  void Start() { ASSERT_TRUE(start(options_).ok()); }
+
+  // Captures two kernels and a memset, and launches them three times.
+  void RunGraph() {
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    ASSERT_CUDA(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal));
+    ASSERT_CUDA(cudaMemsetAsync(values_, 0, kBytes, stream_));
+    Fill(values_, kBlocks, kThreads, 0, stream_);
+    Fill(values_, kBlocks, kThreads, 0, stream_);
+    ASSERT_CUDA(cudaStreamEndCapture(stream_, &graph));
+    ASSERT_CUDA(cudaGraphInstantiate(&executable, graph, 0));
+    for (int i = 0; i < 3; ++i) {
+      GPUPROF_SCOPE("replay");
+      ASSERT_CUDA(cudaGraphLaunch(executable, stream_));
+    }
+    ASSERT_CUDA(cudaStreamSynchronize(stream_));
+    stop();
+  }
+
+  int gpus_ = 0;
+  int* values_ = nullptr;
+  cudaStream_t stream_ = nullptr;
+};
+
+TEST_F(Gpu, AKernelKeepsItsShapeAndItsDevice) {
+  Start();
+  Fill(values_, dim3(4, 3, 2), kThreads, 512);
+  stop();  // Without synchronising first.
+  const GpuRecords got(kTrace);
+  ASSERT_EQ(got.kernels.size(), 1);
+  const format::Kernel& kernel = got.kernels[0];
+  EXPECT_EQ(got.names[kernel.name], kFillName);
+  EXPECT_THAT(kernel.grid, ElementsAre(4, 3, 2));
+  EXPECT_THAT(kernel.block, ElementsAre(kThreads, 1, 1));
+  EXPECT_EQ(kernel.dynamic_shared_bytes, 512);
+  EXPECT_GT(kernel.registers_per_thread, 0);
+  EXPECT_THAT(got.devices.at(kernel.place.device).uuid,
+              testing::MatchesRegex("(GPU|MIG)-[0-9a-f-]{36}"));
+  EXPECT_EQ(Overview(kTrace)["invalid_gpu_records"], 0);
+}
+
+TEST_F(Gpu, EveryLaunchOfEveryThreadLandsInItsScope) {
+  constexpr int kLaunches = 5000;
+  Start();
+  const auto launch = [this](const char* name, int times) {
+    for (int i = 0; i < times; ++i) {
+      GPUPROF_SCOPE_DYNAMIC(name);
+      Fill(values_, 1, kThreads);
+    }
+  };
+  std::thread other(launch, "other", kLaunches + 1);
+  launch("main", kLaunches);
+  other.join();
+  ASSERT_CUDA(cudaDeviceSynchronize());
+  stop();
+  const auto scopes = RowsByName(kTrace, "scopes");
+  EXPECT_EQ(scopes.at("main")["gpu_ops"], kLaunches);
+  EXPECT_EQ(scopes.at("other")["gpu_ops"], kLaunches + 1);
+  EXPECT_EQ(scopes.at("fill")["gpu_ns"],
+            RowsByName(kTrace, "kernels").at(kFillName)["total_ns"]);
+  EXPECT_EQ(RowsByName(kTrace, "api").at("cudaLaunchKernel")["count"],
+            2 * kLaunches + 1);
+}
+
+TEST_F(Gpu, CopiesKeepTheirKindsAndBytes) {
+  std::vector<char> pageable(kBytes);
+  void* pinned = nullptr;
+  ASSERT_CUDA(cudaHostAlloc(&pinned, kBytes, cudaHostAllocDefault));
+  Start();
+  {
+    GPUPROF_SCOPE("copies");
+    ASSERT_CUDA(cudaMemcpyAsync(values_, pinned, kBytes, cudaMemcpyHostToDevice,
+                                stream_));
+    ASSERT_CUDA(cudaMemsetAsync(values_, 1, kBytes / 2, stream_));
+    ASSERT_CUDA(cudaStreamSynchronize(stream_));
+    ASSERT_CUDA(cudaMemcpy(pageable.data(), values_, kBytes / 4,
+                           cudaMemcpyDeviceToHost));
+  }
+  stop();
+  EXPECT_EQ(pageable[0], 1);
+  const auto copies = RowsByName(kTrace, "copies");
+  EXPECT_EQ(copies.at("HtoD")["bytes"], kBytes);
+  EXPECT_EQ(copies.at("memset")["bytes"], kBytes / 2);
+  EXPECT_EQ(copies.at("DtoH")["bytes"], kBytes / 4);
+  EXPECT_EQ(RowsByName(kTrace, "scopes").at("copies")["gpu_ops"], 3);
+  const GpuRecords got(kTrace);
+  EXPECT_EQ(got.copies.front().source_memory, MemoryKind::kPinned);
+  EXPECT_EQ(got.copies.back().destination_memory, MemoryKind::kPageable);
+}
+
+TEST_F(Gpu, APeerCopyNamesBothDevices) {
+  int reachable = 0;
+  if (gpus_ > 1) {
+    ASSERT_CUDA(cudaDeviceCanAccessPeer(&reachable, 0, 1));
+  }
+  if (reachable == 0)
+    GTEST_SKIP() << "there are no two GPUs that reach each other";
+  void* remote = nullptr;
+  ASSERT_CUDA(cudaDeviceEnablePeerAccess(1, 0));
+  ASSERT_CUDA(cudaSetDevice(1));
+  ASSERT_CUDA(cudaMalloc(&remote, kBytes));
+  ASSERT_CUDA(cudaSetDevice(0));
+  Start();
+  {
+    GPUPROF_SCOPE("peer");
+    ASSERT_CUDA(cudaMemcpyPeerAsync(remote, 1, values_, 0, kBytes, stream_));
+  }
+  stop();
+  const format::Copy copy = GpuRecords(kTrace).copies.at(0);
+  EXPECT_EQ(copy.kind, format::CopyKind::kPtoP);
+  EXPECT_EQ(copy.source_device, 0);
+  EXPECT_EQ(copy.destination_device, 1);
+  EXPECT_EQ(RowsByName(kTrace, "scopes").at("peer")["gpu_ops"], 1);
+}
+
+TEST_F(Gpu, SynchronisationEventsAndAllocations) {
+  Start();
+  cudaEvent_t event = nullptr;
+  void* memory = nullptr;
+  ASSERT_CUDA(cudaMalloc(&memory, kBytes));
+  ASSERT_CUDA(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  Fill(values_, kBlocks, kThreads);
+  ASSERT_CUDA(cudaEventRecord(event, nullptr));
+  ASSERT_CUDA(cudaStreamWaitEvent(stream_, event, 0));
+  ASSERT_CUDA(cudaStreamSynchronize(stream_));
+  ASSERT_CUDA(cudaDeviceSynchronize());
+  ASSERT_CUDA(cudaFree(memory));
+  stop();
+  const GpuRecords got(kTrace);
+  for (const SyncKind kind :
+       {SyncKind::kEventRecord, SyncKind::kStreamWaitEvent,
+        SyncKind::kStreamSynchronize, SyncKind::kContextSynchronize}) {
+    EXPECT_THAT(got.syncs, Contains(Field(&format::Sync::kind, kind)));
+  }
+  for (const bool is_free : {false, true}) {
+    EXPECT_THAT(got.allocations,
+                Contains(testing::FieldsAre(
+                    testing::_, testing::_, is_free, MemoryKind::kDevice,
+                    reinterpret_cast<uintptr_t>(memory), kBytes)));
+  }
+}
+
+TEST_F(Gpu, AGraphsNodesLandInTheScopeThatLaunchedIt) {
+  Start();
+  RunGraph();
+  const auto scopes = RowsByName(kTrace, "scopes");
+  EXPECT_EQ(scopes.at("replay")["gpu_ops"], 9);
+  EXPECT_EQ(scopes.at("fill")["gpu_ops"], 0);
+  EXPECT_EQ(RowsByName(kTrace, "kernels").at(kFillName)["count"], 6);
+}
+
+TEST_F(Gpu, AGraphCanBeRecordedWhole) {
+  options_.graphs = Graphs::kWhole;
+  Start();
+  RunGraph();
+  EXPECT_EQ(RowsByName(kTrace, "scopes").at("replay")["gpu_ops"], 3);
+  EXPECT_EQ(ReportRows(kTrace, "graphs").at(0)["count"], 3);
+  EXPECT_TRUE(RowsByName(kTrace, "kernels").empty());
+}
+
+TEST_F(Gpu, ManagedMemoryMigrates) {
+  Start();
+  int* managed = nullptr;
+  ASSERT_CUDA(cudaMallocManaged(&managed, kBytes));
+  std::fill_n(managed, kBytes / sizeof(int), 1);
+  Fill(managed, kBlocks, kThreads);
+  ASSERT_CUDA(cudaDeviceSynchronize());
+  stop();
+  if (const std::string warnings = Warnings(kTrace); !warnings.empty()) {
+    ASSERT_THAT(warnings, testing::StartsWith("unified-memory"));
+    GTEST_SKIP() << warnings;
+  }
+  EXPECT_GE(RowsByName(kTrace, "copies").at("UVM_HtoD")["bytes"], kBytes);
+  EXPECT_THAT(GpuRecords(kTrace).page_events,
+              Contains(Field(&format::PageEvent::kind,
+                             format::PageEventKind::kGpuFault)));
+}
+
+TEST_F(Gpu, RecordsInEveryWindow) {
+  for (int window = 0; window < 5; ++window) {
+    Start();
+    Fill(values_, kBlocks, kThreads);
+    stop();
+    Fill(values_, kBlocks, kThreads);
+    ASSERT_CUDA(cudaDeviceSynchronize());
+  }
+  EXPECT_EQ(RowsByName(kTrace, "scopes").at("fill")["gpu_ops"], 5);
+  EXPECT_EQ(Overview(kTrace)["gpu_ops"], 5);
+}
+
+}  // namespace
+}  // namespace gpuprof::test

@@ -1,0 +1,58 @@
+// misbehave HOW: does, while recording, one of the things that real programs
+// do.
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdio>
+#include <gpuprof/gpuprof.hpp>
+#include <string>
+#include <thread>
+
+namespace {
+
+const struct Static {
+  ~Static() { GPUPROF_SCOPE("static destructor"); }
+} kStatic;
+
+void RecordOddNames() {
+  std::string every_byte;
+  for (int byte = 0; byte < 256; ++byte) every_byte += static_cast<char>(byte);
+  for (const std::string& name :
+       {every_byte, std::string("=1+1"), std::string("a,\"b\"\nc"),
+        std::string("前向")}) {
+    GPUPROF_SCOPE_DYNAMIC(name);
+  }
+  GPUPROF_COUNTER("nan", std::nan(""));
+  GPUPROF_COUNTER("infinite", HUGE_VAL);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::string how = argc > 1 ? argv[1] : "";
+  if (how == "close-streams") {
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
+  }
+  gpuprof::start();
+  GPUPROF_SCOPE("main");
+  if (how == "close-streams") {
+    std::puts("this must not land in the trace");
+    std::fflush(stdout);
+  } else if (how == "odd-names") {
+    RecordOddNames();
+  } else if (how == "hang") {
+    GPUPROF_SCOPE("stuck");
+    pause();
+  } else if (how == "exit-with-threads") {
+    for (int i = 0; i < 3; ++i) {
+      std::thread([] {
+        while (true) {
+          GPUPROF_SCOPE("spin");
+        }
+      }).detach();
+    }
+    usleep(2000);
+  }
+  return 7;  // Without stop().
+}

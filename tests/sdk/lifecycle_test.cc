@@ -1,0 +1,239 @@
+// Starting, stopping, files, snapshots and fork.
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <optional>
+#include <thread>
+
+#include "sdk/sdk_test.h"
+
+namespace gpuprof::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+using Lifecycle = SdkTest;
+
+TEST_F(Lifecycle, EachStartAddsAWindow) {
+  for (int window = 0; window < 3; ++window) {
+    Scopes(100);
+    Start();
+    Scopes(2);
+    stop();
+  }
+  EXPECT_EQ(ScopesIn(kTrace), 6);
+  EXPECT_EQ(Overview(kTrace)["windows"], 3);
+  EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
+  EXPECT_EQ(std::distance(fs::directory_iterator("."), {}), 1);
+}
+
+TEST_F(Lifecycle, AScopeBelongsToTheWindowItBeganIn) {
+  {
+    GPUPROF_SCOPE("before");
+    Start();
+    GPUPROF_SCOPE("across");
+    const Range range("range across");
+    stop();
+    Start();
+    Scopes(1);
+  }
+  const auto tree = StopAndRead("tree");
+  EXPECT_FALSE(tree.contains("before"));
+  EXPECT_EQ(tree.at("scope")["depth"], 0);
+  for (const char* name : {"across", "range across"}) {
+    EXPECT_EQ(tree.at(name)["count"], 0);
+    EXPECT_EQ(tree.at(name)["open"], 1);
+  }
+}
+
+TEST_F(Lifecycle, StartAndStopMayRaceWithScopes) {
+  std::vector<std::jthread> threads(3);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([](const std::stop_token& done) {
+      while (!done.stop_requested()) {
+        GPUPROF_SCOPE("outer");
+        Scopes(3);
+        std::this_thread::yield();
+      }
+    });
+  }
+  for (int window = 0; window < 100; ++window) {
+    Start();
+    GPUPROF_MARK("window");
+    stop();
+  }
+  EXPECT_EQ(RowsByName(kTrace, "marks").at("window")["count"], 100);
+  EXPECT_EQ(Overview(kTrace)["missing_chunks"], 0);
+}
+
+TEST_F(Lifecycle, MisuseGetsAStatus) {
+  EXPECT_TRUE(stop().ok());
+  EXPECT_TRUE(flush().ok());
+  EXPECT_EQ(snapshot("early.gpuprof").code(), GPUPROF_WRONG_STATE);
+  Start();
+  {
+    const Session second(options_);
+    EXPECT_THAT(second.status().message(), HasSubstr("already recording"));
+  }
+  EXPECT_TRUE(is_recording());
+}
+
+TEST_F(Lifecycle, AnEarlierTraceIsKeptUnlessAsked) {
+  WriteFile(kTrace, "earlier");
+  Start();
+  Scopes(1);
+  stop();
+  EXPECT_EQ(ReadFile(kTrace), "earlier");
+  EXPECT_EQ(fs::path(output_path()).filename(), "run.2.gpuprof");
+  EXPECT_EQ(ScopesIn(output_path()), 1);
+
+  WriteFile("other.gpuprof", "earlier");
+  options_.output = "other.gpuprof";
+  options_.overwrite = true;
+  Start();
+  Scopes(2);
+  stop();
+  EXPECT_EQ(ScopesIn("other.gpuprof"), 2);
+}
+
+TEST_F(Lifecycle, ATraceThatWasMovedAwayIsBegunAgain) {
+  for (const char* moved : {"first.gpuprof", "second.gpuprof"}) {
+    Start();
+    Scopes(1);
+    stop();
+    fs::rename(kTrace, moved);
+    EXPECT_EQ(ScopesIn(moved), 1);
+    EXPECT_EQ(Overview(moved)["missing_chunks"], 0);
+  }
+}
+
+TEST_F(Lifecycle, ALongPathStillLeavesRoomForTheCause) {
+  options_.output = std::string(3000, 'x') + ".gpuprof";
+  options_.quiet = true;
+  EXPECT_THAT(start(options_).message(), HasSubstr("File name too long"));
+  EXPECT_FALSE(is_recording());
+}
+
+TEST_F(Lifecycle, FlushMakesAGrowingFileReadable) {
+  Start();
+  GPUPROF_SCOPE("running");
+  Scopes(5);
+  ASSERT_TRUE(flush().ok());
+  EXPECT_EQ(ScopesIn(kTrace), 5);
+  EXPECT_EQ(RowsByName(kTrace, "scopes").at("running")["open"], 1);
+  EXPECT_FALSE(Overview(kTrace).Get<bool>("finished"));
+}
+
+TEST_F(Lifecycle, ASnapshotIsACompleteTrace) {
+  Start();
+  Scopes(5);
+  ASSERT_TRUE(snapshot("snapshot.gpuprof").ok());
+  Scopes(2);
+  stop();
+  EXPECT_EQ(ScopesIn("snapshot.gpuprof"), 5);
+  EXPECT_TRUE(Overview("snapshot.gpuprof").Get<bool>("finished"));
+  EXPECT_EQ(ScopesIn("."), 7);
+  EXPECT_THAT(snapshot("no/such/folder.gpuprof").message(),
+              HasSubstr("No such file"));
+}
+
+TEST_F(Lifecycle, TheRingKeepsTheNewestAndWritesOnlyOnRequest) {
+  options_.ring = 256 << 10;
+  options_.on_full = OnFull::kBlock;
+  Start();
+  {
+    GPUPROF_SCOPE("all along");
+    const Range range("range all along");
+    GPUPROF_MARK("oldest");
+    for (int i = 0; i < 1'000'000; ++i) {
+      GPUPROF_SCOPE("scope", i);
+    }
+    GPUPROF_MARK("newest");
+  }
+  stop();
+  EXPECT_TRUE(fs::is_empty("."));
+
+  ASSERT_TRUE(snapshot("").ok());
+  EXPECT_LE(fs::file_size(kTrace), options_.ring + 100);
+  EXPECT_GE(fs::file_size(kTrace), options_.ring / 2);
+  EXPECT_THAT(RowsByName(kTrace, "marks"),
+              testing::ElementsAre(testing::Key("newest")));
+  const auto tree = RowsByName(kTrace, "tree");
+  EXPECT_EQ(tree.at("all along")["count"], 1);
+  EXPECT_EQ(tree.at("range all along")["count"], 1);
+  EXPECT_EQ(tree.at("scope")["depth"], 1);
+  EXPECT_EQ(tree.at("scope")["count"],
+            1'000'000 - tree.at("scope")["min_value"]);
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("only the end of the run"));
+}
+
+TEST_F(Lifecycle, AFailedWriteIsReportedAndCounted) {
+  Start();
+  Scopes(1);
+  flush();
+  rlimit limit = {};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  const rlimit tight = {fs::file_size(kTrace) + 10, limit.rlim_max};
+  setrlimit(RLIMIT_FSIZE, &tight);
+  Scopes(1000);
+  const Status status = flush();
+  setrlimit(RLIMIT_FSIZE, &limit);
+  EXPECT_THAT(status.message(), HasSubstr("File too large"));
+  Scopes(2);
+  EXPECT_FALSE(stop().ok());
+  EXPECT_EQ(ScopesIn(kTrace), 3);
+  EXPECT_EQ(Overview(kTrace)["dropped_scopes"], 1000);
+}
+
+TEST_F(Lifecycle, ADescriptorThatTheProgramTookOverIsLeftAlone) {
+  Start();
+  flush();
+  const int own = open("own.txt", O_WRONLY | O_CREAT, 0600);
+  for (const auto& entry : fs::directory_iterator("/proc/self/fd")) {
+    std::error_code ignored;
+    if (fs::read_symlink(entry, ignored).filename() == kTrace) {
+      dup2(own, std::stoi(entry.path().filename()));
+    }
+  }
+  Scopes(4);
+  EXPECT_EQ(StopAndRead().at("scope")["count"], 4);
+  EXPECT_EQ(ReadFile("own.txt"), "");
+}
+
+TEST_F(Lifecycle, ErrnoSurvives) {
+  errno = EDOM;
+  const bool started = start(options_).ok();
+  Scopes(100'000);
+  stop();
+  EXPECT_EQ(errno, EDOM);
+  EXPECT_TRUE(started);
+}
+
+TEST_F(Lifecycle, AForkedChildHasItsOwnTrace) {
+  Start();
+  Scopes(1);
+  pid_t child = 0;
+  {
+    GPUPROF_SCOPE("around the fork");
+    child = fork();
+    if (child == 0 && (is_recording() || !start(options_).ok())) _exit(1);
+  }
+  if (child == 0) {
+    Scopes(7);
+    _exit(stop().ok() ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  const auto scopes = StopAndRead();
+  EXPECT_EQ(scopes.at("scope")["count"], 1);
+  EXPECT_EQ(scopes.at("around the fork")["count"], 1);
+  EXPECT_EQ(Overview("run.2.gpuprof")["scopes"], 7);
+  EXPECT_EQ(Overview("run.2.gpuprof")["pid"], child);
+}
+
+}  // namespace
+}  // namespace gpuprof::test

@@ -1,0 +1,110 @@
+// The ceiling, and the count of what it costs.
+#include <latch>
+#include <thread>
+
+#include "sdk/sdk_test.h"
+
+namespace gpuprof::test {
+namespace {
+
+class Queues : public SdkTest {
+ protected:
+  static constexpr int kThreads = 4;
+  static constexpr int64_t kRounds = 300'000;
+
+  void Flood() {
+    options_.buffer = 64 << 10;
+    Start();
+    std::vector<std::jthread> threads(kThreads);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([] {
+        GPUPROF_SCOPE("whole thread");
+        for (int i = 0; i < kRounds; ++i) {
+          GPUPROF_SCOPE("outer", i);
+          const Range range("range");
+          GPUPROF_SCOPE("inner");
+          GPUPROF_COUNTER("counter", i);
+          GPUPROF_MARK("mark");
+        }
+      });
+    }
+  }
+};
+
+TEST_F(Queues, KeptPlusDroppedIsWhatWasEmitted) {
+  Flood();
+  int64_t kept = 0;
+  for (const auto& [name, scope] : StopAndRead()) {
+    kept += scope["count"];
+    EXPECT_EQ(scope["open"], 0) << name;
+  }
+  const Row overview = Overview(kTrace);
+  EXPECT_GT(overview["dropped_scopes"], 0);
+  EXPECT_EQ(kept + overview["dropped_scopes"], kThreads * (3 * kRounds + 1));
+  EXPECT_EQ(RowsByName(kTrace, "counters").at("counter")["count"] +
+                overview["dropped_counters"],
+            kThreads * kRounds);
+  EXPECT_EQ(RowsByName(kTrace, "marks").at("mark")["count"] +
+                overview["dropped_marks"],
+            kThreads * kRounds);
+  EXPECT_THAT(Warnings(kTrace), testing::HasSubstr("dropped scopes"));
+}
+
+TEST_F(Queues, BlockingLosesNothing) {
+  options_.on_full = OnFull::kBlock;
+  Flood();
+  const auto tree = StopAndRead("tree");
+  EXPECT_EQ(Overview(kTrace)["dropped_scopes"], 0);
+  EXPECT_EQ(tree.at("inner")["count"], kThreads * kRounds);
+  EXPECT_EQ(tree.at("inner")["depth"], 2);
+  EXPECT_EQ(tree.at("range")["count"], kThreads * kRounds);
+}
+
+TEST_F(Queues, IdleThreadsCannotStarveABusyOne) {
+  constexpr int kIdle = 20;
+  options_.buffer = 64 << 10;
+  options_.on_full = OnFull::kBlock;
+  Start();
+  std::latch recorded(kIdle);
+  std::latch done(1);
+  std::vector<std::jthread> threads(kIdle);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      Scopes(1);
+      recorded.count_down();
+      done.wait();
+    });
+  }
+  recorded.wait();
+  Scopes(200'000);
+  // The idle threads' scopes are there although they never flushed or exited.
+  EXPECT_EQ(StopAndRead().at("scope")["count"], 200'000 + kIdle);
+  done.count_down();
+}
+
+TEST_F(Queues, ShortThreadsGiveTheirBlocksBack) {
+  options_.buffer = 256 << 10;
+  options_.on_full = OnFull::kBlock;
+  Start();
+  for (int i = 0; i < 3000; ++i) std::thread(Scopes, 1).join();
+  EXPECT_EQ(StopAndRead().at("scope")["count"], 3000);
+}
+
+void Recurse(int depth) {
+  GPUPROF_FUNCTION();
+  if (depth > 1) Recurse(depth - 1);
+}
+
+TEST_F(Queues, NestingPastTheLimitIsCounted) {
+  Start();
+  Recurse(2048);
+  flush();
+  EXPECT_EQ(Overview(kTrace)["dropped_scopes"], 0);
+  Recurse(10'000);
+  const Row recurse = StopAndRead().at("Recurse");
+  EXPECT_EQ(recurse["count"] + Overview(kTrace)["dropped_scopes"], 12'048);
+  EXPECT_EQ(recurse["open"], 0);
+}
+
+}  // namespace
+}  // namespace gpuprof::test

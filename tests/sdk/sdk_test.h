@@ -1,0 +1,43 @@
+#ifndef GPUPROF_TESTS_SDK_SDK_TEST_H_
+#define GPUPROF_TESTS_SDK_SDK_TEST_H_
+
+#include "gpuprof/gpuprof.hpp"
+#include "support/read_back.h"
+
+namespace gpuprof::test {
+
+// Records scopes only, also on a machine with a GPU.
+class SdkTest : public FolderTest {
+ protected:
+  SdkTest() { options_.gpu = false; }
+
+  void TearDown() override {
+    stop();
+    FolderTest::TearDown();
+  }
+
+  void Start() {
+    const Status status = start(options_);
+    ASSERT_TRUE(status.ok()) << status.message();
+  }
+
+  static std::map<std::string, Row> StopAndRead(
+      const std::string& report = "scopes") {
+    EXPECT_TRUE(stop().ok());
+    return RowsByName(kTrace, report);
+  }
+
+  static void Scopes(int count) {
+    for (int i = 0; i < count; ++i) {
+      GPUPROF_SCOPE("scope");
+    }
+  }
+
+  static int64_t ScopesIn(const std::string& path) {
+    return RowsByName(path, "scopes").at("scope")["count"];
+  }
+};
+
+}  // namespace gpuprof::test
+
+#endif  // GPUPROF_TESTS_SDK_SDK_TEST_H_

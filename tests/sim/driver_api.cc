@@ -1,0 +1,109 @@
+// The driver functions that gpuprof and its doctor call.
+#include <cuda.h>
+
+#include <cstdio>
+#include <string>
+
+#include "sim/machine.h"
+
+using nvsim::Call;
+
+// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,performance-no-int-to-ptr)
+CUresult cuDriverGetVersion(int* version) {
+  *version = static_cast<int>(nvsim::Setting("NVSIM_DRIVER_VERSION", 13050));
+  return *version == 0 ? CUDA_ERROR_STUB_LIBRARY : CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorString(CUresult /*error*/, const char** text) {
+  *text = "simulated error";
+  return CUDA_SUCCESS;
+}
+
+CUresult cuInit(unsigned /*flags*/) {
+  if (nvsim::DeviceCount() == 0) return CUDA_ERROR_NO_DEVICE;
+  const Call call("cuInit");
+  nvsim::Initialise();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  const Call call("cuCtxGetCurrent");
+  *context = nullptr;
+  return nvsim::IsInitialised() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  *count = nvsim::DeviceCount();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  *device = ordinal;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char* name, int size, CUdevice /*device*/) {
+  std::snprintf(name, size, "Simulated GPU");
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  const Call call("cuDevicePrimaryCtxRetain");
+  *context = reinterpret_cast<CUcontext>(intptr_t{device} + 1);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  const Call call("cuCtxSetCurrent");
+  nvsim::SetDevice(static_cast<int>(reinterpret_cast<intptr_t>(context) - 1));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize() {
+  nvsim::SynchronizeDevice(Call("cuCtxSynchronize"));
+  return CUDA_SUCCESS;
+}
+
+// A module is its PTX text, and a function is its name.
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  const Call call("cuModuleLoadData");
+  *module = static_cast<CUmodule>(const_cast<void*>(image));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module,
+                             const char* name) {
+  const Call call("cuModuleGetFunction");
+  *function = reinterpret_cast<CUfunction>(const_cast<char*>(name));
+  const std::string ptx = reinterpret_cast<const char*>(module);
+  return ptx.find(std::string(".entry ") + name + "(") == std::string::npos
+             ? CUDA_ERROR_NOT_FOUND
+             : CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+  *address = reinterpret_cast<CUdeviceptr>(
+      nvsim::Allocate(Call("cuMemAlloc_v2"), bytes, nvsim::kDevice));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
+  nvsim::Copy(Call("cuMemcpyHtoD_v2"), reinterpret_cast<void*>(to), from, bytes,
+              0, false);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
+                        unsigned grid_z, unsigned block_x, unsigned block_y,
+                        unsigned block_z, unsigned shared, CUstream /*stream*/,
+                        void** /*parameters*/, void** /*extra*/) {
+  const auto n = [](unsigned value) { return static_cast<int>(value); };
+  nvsim::Launch(Call("cuLaunchKernel"),
+                {.name = reinterpret_cast<const char*>(function),
+                 .grid = {n(grid_x), n(grid_y), n(grid_z)},
+                 .block = {n(block_x), n(block_y), n(block_z)},
+                 .dynamic_shared = n(shared)},
+                0);
+  return CUDA_SUCCESS;
+}
+// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,performance-no-int-to-ptr)

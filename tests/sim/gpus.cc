@@ -1,0 +1,366 @@
+// The machine's devices, streams, memory and graphs.
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "sim/machine.h"
+
+namespace nvsim {
+namespace {
+
+constexpr uint64_t kLatencyNs = 3000;
+constexpr uint64_t kBytesPerNs = 25;
+
+// CUPTI's numbers.
+enum CopyKind : uint32_t {
+  kHtoD = 1,
+  kDtoH = 2,
+  kDtoD = 8,
+  kHtoH = 9,
+  kPtoP = 10
+};
+enum SyncKind : uint32_t { kWaitEvent = 2, kStreamSync = 3, kContextSync = 4 };
+enum Counter : uint32_t { kMigrationHtoD = 1, kGpuFault = 4 };
+enum StreamFlag : uint32_t {
+  kBlocking = 1,
+  kNonBlocking = 2,
+  kDefaultStream = 3
+};
+enum Operation : uint32_t { kAllocation = 1, kRelease = 2 };
+
+struct Stream {
+  uint32_t device = 0;
+  uint32_t flag = 0;
+  uint64_t busy_until = 0;
+  std::optional<std::vector<Record>> captured;
+};
+
+struct Block {
+  size_t bytes = 0;
+  Memory memory = kPageable;
+  uint32_t device = 0;
+  bool migrated = false;
+};
+
+struct State {
+  std::recursive_mutex mutex;
+  std::map<uint32_t, Stream> streams;
+  std::map<uint32_t, uint32_t> default_streams;  // Of devices with a context.
+  std::map<uint32_t, uint64_t> events;
+  std::map<uintptr_t, Block> blocks;
+  std::vector<std::vector<Record>> graphs;
+};
+
+State& state = *new State;
+std::atomic<bool> initialised = false;
+std::atomic<bool> torn_down = false;
+thread_local uint32_t current_device = 0;
+
+uint32_t ContextOf(uint32_t device) { return device + 1; }
+
+Record Placed(Record record, uint32_t stream) {
+  record.stream = stream;
+  record.device = state.streams.at(stream).device;
+  record.context = ContextOf(record.device);
+  return record;
+}
+
+Record ContextRecord(uint32_t default_stream) {
+  return Placed({.kind = Kind::kContext}, default_stream);
+}
+
+Record StreamRecord(uint32_t stream) {
+  return Placed({.kind = Kind::kStream, .flags = state.streams.at(stream).flag},
+                stream);
+}
+
+uint32_t AddStream(uint32_t flag) {
+  const auto id = static_cast<uint32_t>(7 + state.streams.size());
+  state.streams[id] = {current_device, flag};
+  Emit(StreamRecord(id));
+  return id;
+}
+
+// Makes the device's context at its first use.
+uint32_t Resolve(uint32_t stream) {
+  if (!state.default_streams.contains(current_device)) {
+    const uint32_t id = AddStream(kDefaultStream);
+    state.default_streams[current_device] = id;
+    Emit(ContextRecord(id));
+    if (Tracer* tracer = GetTracer()) tracer->OnContextCreated();
+  }
+  return stream != 0 ? stream : state.default_streams[current_device];
+}
+
+Block BlockAt(const void* pointer) {
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  auto block = state.blocks.upper_bound(address);
+  if (block == state.blocks.begin()) return {};
+  --block;
+  return address < block->first + block->second.bytes ? block->second : Block{};
+}
+
+// `work.end` holds its duration. Returns it with its place and times.
+Record Schedule(Record work, uint32_t id) {
+  Stream& stream = state.streams.at(id);
+  work.start = std::max(Now() + kLatencyNs, stream.busy_until);
+  stream.busy_until = work.end += work.start;
+  return Placed(std::move(work), id);
+}
+
+uint64_t Submit(const Call& call, Record work, uint32_t id) {
+  if (auto& captured = state.streams.at(id).captured) {
+    captured->push_back(std::move(work));
+    return 0;
+  }
+  work.correlation = call.correlation();
+  // The driver call's id, for which no record comes.
+  if (work.runtime_correlation != 0) work.correlation = 0;
+  const Record scheduled = Schedule(std::move(work), id);
+  Emit(scheduled);
+  return scheduled.end;
+}
+
+// A kernel touches all managed memory that is still on the host.
+void MigrateManagedMemory() {
+  for (auto& [address, block] : state.blocks) {
+    if (block.memory != kManaged || std::exchange(block.migrated, true))
+      continue;
+    Record record = {.kind = Kind::kUnifiedMemory,
+                     .subkind = kGpuFault,
+                     .start = Now(),
+                     .bytes = 1,
+                     .address = address,
+                     .source_device = current_device,
+                     .flags = 2};
+    record.end = record.start + kLatencyNs;
+    Emit(record);
+    record.subkind = kMigrationHtoD;
+    record.bytes = block.bytes;
+    std::swap(record.source_device, record.destination_device);
+    Emit(record);
+  }
+}
+
+void Wait(const Call& call, SyncKind kind, Record place, uint64_t until) {
+  place.kind = Kind::kSynchronization;
+  place.subkind = kind;
+  place.correlation = call.correlation();
+  place.start = Now();
+  SleepUntil(until);
+  place.end = Now();
+  Emit(place);
+}
+
+void NoteMemory(const Call& call, Operation operation, uintptr_t address) {
+  const Block& block = state.blocks.at(address);
+  Emit({.kind = Kind::kMemory,
+        .subkind = operation,
+        .start = Now(),
+        .correlation = call.correlation(),
+        .device = block.device,
+        .context = ContextOf(block.device),
+        .stream = kNone,
+        .bytes = block.bytes,
+        .address = address,
+        .destination_memory = block.memory});
+}
+
+}  // namespace
+
+int DeviceCount() { return static_cast<int>(Setting("NVSIM_GPUS", 2)); }
+
+void Initialise() {
+  if (initialised.exchange(true)) return;
+  std::atexit([] { torn_down = true; });
+  for (const Record& device : Resources(Kind::kDevice)) Emit(device);
+  if (Tracer* tracer = GetTracer()) tracer->OnInitialised();
+}
+
+bool IsInitialised() { return initialised; }
+
+bool IsTornDown() { return torn_down; }
+
+std::vector<Record> Resources(Kind kind) {
+  const std::lock_guard lock(state.mutex);
+  std::vector<Record> records;
+  if (kind == Kind::kDevice && initialised) {
+    // The last is hidden, as by CUDA_VISIBLE_DEVICES.
+    for (int device = 0; device <= DeviceCount(); ++device) {
+      records.push_back({.kind = kind,
+                         .device = static_cast<uint32_t>(device),
+                         .flags = device < DeviceCount() ? 1U : 0U});
+    }
+  } else if (kind == Kind::kContext) {
+    for (const auto& [device, stream] : state.default_streams) {
+      records.push_back(ContextRecord(stream));
+    }
+  } else if (kind == Kind::kStream) {
+    for (const auto& [id, stream] : state.streams)
+      records.push_back(StreamRecord(id));
+  }
+  return records;
+}
+
+void SetDevice(int device) { current_device = device; }
+
+int CurrentDevice() { return static_cast<int>(current_device); }
+
+void ResetDevice() {
+  if (Tracer* tracer = GetTracer()) tracer->OnDeviceReset();
+}
+
+uint32_t CreateStream(bool non_blocking) {
+  const std::lock_guard lock(state.mutex);
+  Resolve(0);
+  return AddStream(non_blocking ? kNonBlocking : kBlocking);
+}
+
+void SynchronizeStream(const Call& call, uint32_t stream) {
+  std::unique_lock lock(state.mutex);
+  const Record place = Placed({}, Resolve(stream));
+  const uint64_t until = state.streams.at(place.stream).busy_until;
+  lock.unlock();
+  Wait(call, kStreamSync, place, until);
+}
+
+void SynchronizeDevice(const Call& call) {
+  std::unique_lock lock(state.mutex);
+  Resolve(0);
+  uint64_t until = 0;
+  for (const auto& [id, stream] : state.streams) {
+    if (stream.device == current_device)
+      until = std::max(until, stream.busy_until);
+  }
+  lock.unlock();
+  Wait(call, kContextSync,
+       {.context = ContextOf(current_device), .stream = kNone}, until);
+}
+
+uint32_t CreateEvent() {
+  const std::lock_guard lock(state.mutex);
+  return state.events.emplace(state.events.size() + 1, 0).first->first;
+}
+
+void RecordEvent(const Call& call, uint32_t event, uint32_t stream) {
+  const std::lock_guard lock(state.mutex);
+  stream = Resolve(stream);
+  state.events.at(event) = state.streams.at(stream).busy_until;
+  Emit(Placed({.kind = Kind::kCudaEvent,
+               .correlation = call.correlation(),
+               .event = event},
+              stream));
+}
+
+void WaitForEvent(const Call& call, uint32_t event, uint32_t stream) {
+  const std::lock_guard lock(state.mutex);
+  stream = Resolve(stream);
+  uint64_t& busy_until = state.streams.at(stream).busy_until;
+  busy_until = std::max(busy_until, state.events.at(event));
+  Wait(call, kWaitEvent, Placed({.event = event}, stream), 0);
+}
+
+void* Allocate(const Call& call, size_t bytes, Memory memory) {
+  const std::lock_guard lock(state.mutex);
+  Resolve(0);
+  void* pointer = std::calloc(1, bytes);
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  state.blocks[address] = {bytes, memory, current_device};
+  NoteMemory(call, kAllocation, address);
+  return pointer;
+}
+
+void Free(const Call& call, void* address) {
+  if (address == nullptr) return;
+  const std::lock_guard lock(state.mutex);
+  NoteMemory(call, kRelease, reinterpret_cast<uintptr_t>(address));
+  state.blocks.erase(reinterpret_cast<uintptr_t>(address));
+  std::free(address);
+}
+
+void Launch(const Call& call, Record kernel, uint32_t stream) {
+  const std::lock_guard lock(state.mutex);
+  stream = Resolve(stream);
+  MigrateManagedMemory();
+  kernel.kind = Kind::kKernel;
+  kernel.registers = kRegistersPerThread;
+  kernel.end = kKernelBaseNs +
+               kNsPerBlock * kernel.grid[0] * kernel.grid[1] * kernel.grid[2];
+  Submit(call, std::move(kernel), stream);
+}
+
+void Copy(const Call& call, void* to, const void* from, size_t bytes,
+          uint32_t stream, bool asynchronous) {
+  std::memmove(to, from, bytes);
+  std::unique_lock lock(state.mutex);
+  const Block source = BlockAt(from);
+  const Block target = BlockAt(to);
+  const bool from_gpu = source.memory >= kDevice;
+  const bool to_gpu = target.memory >= kDevice;
+  const bool peer = from_gpu && to_gpu && source.device != target.device;
+  const CopyKind on_gpus = peer ? kPtoP : kDtoD;
+  const CopyKind to_host = from_gpu ? kDtoH : kHtoH;
+  const CopyKind kind = !to_gpu ? to_host : from_gpu ? on_gpus : kHtoD;
+  const uint64_t end =
+      Submit(call,
+             {.kind = peer ? Kind::kPeerMemcpy : Kind::kMemcpy,
+              .subkind = kind,
+              .end = kLatencyNs + bytes / kBytesPerNs,
+              .runtime_correlation = peer ? 0 : call.correlation(),
+              .bytes = bytes,
+              .source_memory = source.memory,
+              .destination_memory = target.memory,
+              .source_device = source.device,
+              .destination_device = target.device,
+              .flags = asynchronous ? 1U : 0U},
+             Resolve(stream));
+  lock.unlock();
+  if (!asynchronous) SleepUntil(end);
+}
+
+void Fill(const Call& call, void* to, int value, size_t bytes,
+          uint32_t stream) {
+  std::memset(to, value, bytes);
+  const std::lock_guard lock(state.mutex);
+  Submit(call,
+         {.kind = Kind::kMemset,
+          .end = kLatencyNs,
+          .bytes = bytes,
+          .destination_memory = BlockAt(to).memory},
+         Resolve(stream));
+}
+
+void BeginCapture(uint32_t stream) {
+  const std::lock_guard lock(state.mutex);
+  state.streams.at(stream).captured.emplace();
+}
+
+uint32_t EndCapture(uint32_t stream) {
+  const std::lock_guard lock(state.mutex);
+  state.graphs.push_back(
+      std::exchange(state.streams.at(stream).captured, {}).value());
+  return state.graphs.size();
+}
+
+void LaunchGraph(const Call& call, uint32_t graph, uint32_t stream) {
+  const std::lock_guard lock(state.mutex);
+  stream = Resolve(stream);
+  const bool whole =
+      GetTracer() != nullptr && GetTracer()->IsEnabled(Kind::kGraph);
+  Record all = {.kind = Kind::kGraph, .graph = graph};
+  uint64_t node_id = uint64_t{graph} << 32;
+  for (Record node : state.graphs.at(graph - 1)) {
+    node.graph = graph;
+    node.graph_node = node_id++;
+    node.runtime_correlation = 0;
+    all.end += node.end;
+    if (!whole) Submit(call, std::move(node), stream);
+  }
+  if (whole) Submit(call, std::move(all), stream);
+}
+
+}  // namespace nvsim

@@ -1,0 +1,108 @@
+// The machine's clock, its calls, and its link to the simulated CUPTI.
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+#include "sim/machine.h"
+
+namespace nvsim {
+namespace {
+
+// Few real calls take less.
+constexpr uint64_t kShortestCallNs = 1000;
+
+std::atomic<Tracer*> the_tracer = nullptr;
+std::atomic<int64_t> clock_steps = 0;
+std::atomic<uint32_t> calls_made = 0;
+
+template <typename Clock>
+int64_t Read() {
+  return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
+}
+
+uint32_t NextCorrelation() {
+  static const auto kFirst =
+      static_cast<uint32_t>(Setting("NVSIM_FIRST_CORRELATION", 1));
+  const uint32_t id = kFirst + calls_made++;
+  return id != 0 ? id : NextCorrelation();
+}
+
+}  // namespace
+
+void Violation(const std::string& rule) {
+  std::fprintf(stderr, "nvsim: violation: %s\n", rule.c_str());
+  _exit(97);
+}
+
+int64_t Setting(const char* variable, int64_t otherwise) {
+  const char* text = std::getenv(variable);
+  return text == nullptr ? otherwise : std::strtoll(text, nullptr, 0);
+}
+
+// Built on the steady clock, so that only StepClock steps it.
+uint64_t Now() {
+  static const int64_t kEpoch =
+      Read<std::chrono::system_clock>() - Read<std::chrono::steady_clock>();
+  return Read<std::chrono::steady_clock>() + kEpoch + clock_steps;
+}
+
+void StepClock(int64_t ns) { clock_steps += ns; }
+
+void SleepUntil(uint64_t time) {
+  constexpr uint64_t kWorthSleepingNs = 100'000;
+  for (uint64_t now = Now(); now < time; now = Now()) {
+    if (time - now < kWorthSleepingNs) continue;
+    std::this_thread::sleep_for(std::chrono::nanoseconds(time - now));
+  }
+}
+
+void SetTracer(Tracer* tracer) { the_tracer = tracer; }
+
+Tracer* GetTracer() { return the_tracer; }
+
+void Emit(const Record& record) {
+  Tracer* tracer = GetTracer();
+  if (tracer != nullptr && tracer->IsEnabled(record.kind)) tracer->Add(record);
+}
+
+void RestartCorrelationIds() { calls_made = 0; }
+
+bool& InsideCallback() {
+  thread_local bool inside = false;
+  return inside;
+}
+
+Call::Call(const std::string& name) {
+  if (InsideCallback()) Violation(name + " was called from a CUPTI callback");
+  const bool runtime = name.starts_with("cuda");
+  if (Tracer* tracer = GetTracer(); tracer != nullptr && runtime) {
+    tracer->OnRuntimeCallEntered(name);
+  }
+  record_ = {.kind = runtime ? Kind::kRuntime : Kind::kDriver,
+             .start = Now(),
+             .correlation = NextCorrelation(),
+             .name = name};
+  if (runtime) Initialise();
+}
+
+Call::~Call() {
+  SleepUntil(record_.start + kShortestCallNs);
+  record_.end = Now();
+  // Whether real CUPTI records the driver call inside a runtime call is not
+  // known, so the tests try both.
+  static const bool kNested = Setting("NVSIM_NESTED_DRIVER_CALLS", 0) != 0;
+  if (kNested && record_.name == "cudaLaunchKernel_v7000") {
+    Emit({.kind = Kind::kDriver,
+          .start = record_.start + 100,
+          .end = record_.start + 200,
+          .correlation = record_.correlation,
+          .name = "cuLaunchKernel"});
+  }
+  Emit(record_);
+}
+
+}  // namespace nvsim

@@ -1,0 +1,89 @@
+// The simulated GPUs, which live in the simulated libcuda.so.1. Work takes real
+// time on its stream, and memory is the host's, but kernels compute nothing.
+#ifndef GPUPROF_TESTS_SIM_MACHINE_H_
+#define GPUPROF_TESTS_SIM_MACHINE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "sim/record.h"
+
+namespace nvsim {
+
+// A kernel takes this long, and then so much for each block.
+inline constexpr uint64_t kKernelBaseNs = 2000;
+inline constexpr uint64_t kNsPerBlock = 4;
+inline constexpr uint32_t kRegistersPerThread = 32;
+
+// Prints the broken rule, and ends the process with status 97.
+[[noreturn]] void Violation(const std::string& rule);
+// The value of an NVSIM_* variable.
+int64_t Setting(const char* variable, int64_t otherwise);
+
+// CUPTI's clock.
+uint64_t Now();
+void StepClock(int64_t ns);
+void SleepUntil(uint64_t time);
+
+void SetTracer(Tracer* tracer);
+// Null until the simulated CUPTI has had a subscriber.
+Tracer* GetTracer();
+// Records it, if its kind is enabled.
+void Emit(const Record& record);
+
+int DeviceCount();
+void Initialise();
+bool IsInitialised();
+// Whether the driver's exit handler has run.
+bool IsTornDown();
+// The devices, contexts or streams that exist.
+std::vector<Record> Resources(Kind kind);
+void RestartCorrelationIds();
+
+// One call of the runtime or the driver, by CUPTI's name for it.
+class Call {
+ public:
+  explicit Call(const std::string& name);
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call();
+
+  [[nodiscard]] uint32_t correlation() const { return record_.correlation; }
+
+ private:
+  Record record_;
+};
+
+// Marks the time that a thread spends in one of the tool's callbacks, where
+// CUDA must not be called.
+bool& InsideCallback();
+
+void SetDevice(int device);
+int CurrentDevice();
+void ResetDevice();
+
+// Stream zero is the current device's default stream.
+uint32_t CreateStream(bool non_blocking);
+void SynchronizeStream(const Call& call, uint32_t stream);
+void SynchronizeDevice(const Call& call);
+uint32_t CreateEvent();
+void RecordEvent(const Call& call, uint32_t event, uint32_t stream);
+void WaitForEvent(const Call& call, uint32_t event, uint32_t stream);
+
+void* Allocate(const Call& call, size_t bytes, Memory memory);
+void Free(const Call& call, void* address);
+
+void Launch(const Call& call, Record kernel, uint32_t stream);
+void Copy(const Call& call, void* to, const void* from, size_t bytes,
+          uint32_t stream, bool asynchronous);
+void Fill(const Call& call, void* to, int value, size_t bytes, uint32_t stream);
+
+void BeginCapture(uint32_t stream);
+uint32_t EndCapture(uint32_t stream);
+void LaunchGraph(const Call& call, uint32_t graph, uint32_t stream);
+
+}  // namespace nvsim
+
+#endif  // GPUPROF_TESTS_SIM_MACHINE_H_

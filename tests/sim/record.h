@@ -1,0 +1,96 @@
+// What the simulated machine tells the simulated CUPTI. It uses none of
+// NVIDIA's types, because the two are compiled against different versions of
+// them.
+#ifndef GPUPROF_TESTS_SIM_RECORD_H_
+#define GPUPROF_TESTS_SIM_RECORD_H_
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace nvsim {
+
+inline constexpr uint32_t kNone = 0xFFFFFFFF;
+
+// With the values of CUpti_ActivityKind.
+enum class Kind : uint32_t {
+  kMemcpy = 1,
+  kMemset = 2,
+  kDriver = 4,
+  kRuntime = 5,
+  kDevice = 8,
+  kContext = 9,
+  kKernel = 10,
+  kOverhead = 17,
+  kEnvironment = 20,
+  kPeerMemcpy = 22,
+  kUnifiedMemory = 25,
+  kCudaEvent = 36,
+  kStream = 37,
+  kSynchronization = 38,
+  kMemory = 49,
+  kGraph = 51,
+};
+
+// With the values of CUpti_ActivityMemoryKind.
+enum Memory : uint32_t {
+  kPageable = 1,
+  kPinned = 2,
+  kDevice = 3,
+  kManaged = 5
+};
+
+struct Record {
+  Kind kind = Kind::kKernel;
+  // CUPTI's number for the kind of copy, sync, counter, overhead or allocation.
+  uint32_t subkind = 0;
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint32_t correlation = 0;
+  uint32_t runtime_correlation = 0;
+  std::optional<std::string> name;
+  uint32_t device = 0;
+  uint32_t context = 0;
+  uint32_t stream = 0;
+  uint32_t graph = 0;
+  uint64_t graph_node = 0;
+  std::array<int, 3> grid = {1, 1, 1};
+  std::array<int, 3> block = {1, 1, 1};
+  uint32_t registers = 0;
+  int static_shared = 0;
+  int dynamic_shared = 0;
+  uint64_t bytes = 0;
+  uint64_t address = 0;
+  uint32_t source_memory = 0;
+  uint32_t destination_memory = 0;
+  uint32_t source_device = kNone;
+  uint32_t destination_device = kNone;
+  uint32_t flags = 0;
+  uint32_t event = kNone;
+  // For a record that a test makes up: deliver it even if it has not ended.
+  bool complete_at_once = false;
+};
+
+// The simulated CUPTI, as the machine and the tests see it.
+class Tracer {
+ public:
+  virtual bool IsEnabled(Kind kind) = 0;
+  // Call it on the thread that the record is about.
+  virtual void Add(const Record& record) = 0;
+  virtual void OnRuntimeCallEntered(const std::string& name) = 0;
+  virtual void OnInitialised() = 0;
+  virtual void OnContextCreated() = 0;
+  // Loses the records that were not flushed, as a device reset can.
+  virtual void OnDeviceReset() = 0;
+
+  virtual bool IsSubscribed() = 0;
+  virtual void FailFatally(const char* message) = 0;
+
+ protected:
+  ~Tracer() = default;
+};
+
+}  // namespace nvsim
+
+#endif  // GPUPROF_TESTS_SIM_RECORD_H_

@@ -1,0 +1,251 @@
+// replay DATABASE PID: plays one process of an Nsight Systems recording through
+// the simulated CUPTI, while gpuprof records. Its NVTX ranges become scopes.
+//
+// Host threads are played in real time and in their own order. Calls and GPU
+// work keep their durations, and GPU work its spacing, to the nanosecond.
+#include <sqlite3.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <functional>
+#include <map>
+#include <string>
+#include <thread>
+#include <tuple>
+#include <vector>
+
+#include "gpuprof/gpuprof.hpp"
+#include "sim/machine.h"
+
+namespace {
+
+using nvsim::Kind;
+using nvsim::Record;
+
+// Columns differ between versions; one that is absent reads as zero or empty.
+class Row {
+ public:
+  explicit Row(sqlite3_stmt* statement) {
+    for (int i = 0; i < sqlite3_column_count(statement); ++i) {
+      if (const unsigned char* text = sqlite3_column_text(statement, i)) {
+        cells_[sqlite3_column_name(statement, i)] =
+            reinterpret_cast<const char*>(text);
+      }
+    }
+  }
+
+  [[nodiscard]] bool Has(const std::string& column) const {
+    return cells_.contains(column);
+  }
+  [[nodiscard]] std::string Text(const std::string& column) const {
+    return Has(column) ? cells_.at(column) : "";
+  }
+  template <typename Number = uint32_t>
+  [[nodiscard]] Number Get(const std::string& column) const {
+    return Has(column) ? static_cast<Number>(std::stoll(Text(column))) : 0;
+  }
+
+ private:
+  std::map<std::string, std::string> cells_;
+};
+
+// Something that a host thread did.
+struct Step {
+  enum Action { kLeave, kEnter, kEmit };
+
+  uint64_t time = 0;
+  Action action = kEmit;
+  uint64_t end = 0;
+  Record record;
+};
+
+class Recording {
+ public:
+  Recording(const char* path, uint64_t pid) : pid_(pid) {
+    if (sqlite3_open_v2(path, &database_, SQLITE_OPEN_READONLY, nullptr) !=
+        SQLITE_OK) {
+      nvsim::Violation(sqlite3_errmsg(database_));
+    }
+    Each("StringIds",
+         [&](const Row& row) { strings_[row.Get("id")] = row.Text("value"); });
+    ReadHost();
+    ReadGpu();
+    sqlite3_close(database_);
+  }
+
+  std::map<uint64_t, std::vector<Step>> threads;
+  std::vector<Record> gpu;
+
+ private:
+  // Passes on this process's rows, and none if the table is absent.
+  void Each(const std::string& table,
+            const std::function<void(const Row&)>& use) {
+    sqlite3_stmt* statement = nullptr;
+    sqlite3_prepare_v2(database_, ("SELECT * FROM " + table).c_str(), -1,
+                       &statement, nullptr);
+    while (statement != nullptr && sqlite3_step(statement) == SQLITE_ROW) {
+      const Row row(statement);
+      const auto owner =
+          row.Get<uint64_t>(row.Has("globalPid") ? "globalPid" : "globalTid");
+      if (owner == 0 || (owner >> 24 & 0xFFFFFF) == pid_) use(row);
+    }
+    sqlite3_finalize(statement);
+  }
+
+  static Record Common(Kind kind, const Row& row) {
+    return {.kind = kind,
+            .start = row.Get<uint64_t>("start"),
+            .end = row.Get<uint64_t>("end"),
+            .correlation = row.Get("correlationId"),
+            .device = row.Get("deviceId"),
+            .context = row.Get("contextId"),
+            .stream = row.Get("streamId"),
+            .graph = row.Get("graphId"),
+            .graph_node = row.Get<uint64_t>("graphNodeId"),
+            .bytes = row.Get<uint64_t>("bytes"),
+            .event = row.Get("eventId")};
+  }
+
+  void ReadHost() {
+    Each("CUPTI_ACTIVITY_KIND_RUNTIME", [&](const Row& row) {
+      // Other classes are Nsight Systems' own second record of a call.
+      if (row.Get("eventClass") > 1) return;
+      Record call = Common(
+          row.Get("eventClass") == 0 ? Kind::kRuntime : Kind::kDriver, row);
+      call.name = strings_.at(row.Get("nameId"));
+      threads[row.Get<uint64_t>("globalTid")].push_back(
+          {call.start, Step::kEmit, call.end, call});
+    });
+    Each("NVTX_EVENTS", [&](const Row& row) {
+      constexpr uint32_t kPushPop = 59;
+      if (row.Get("eventType") != kPushPop) return;
+      const Record range = {.name = row.Has("text")
+                                        ? row.Text("text")
+                                        : strings_.at(row.Get("textId"))};
+      const auto end = row.Get<uint64_t>("end");
+      std::vector<Step>& steps = threads[row.Get<uint64_t>("globalTid")];
+      steps.push_back({row.Get<uint64_t>("start"), Step::kEnter, end, range});
+      steps.push_back({end, Step::kLeave});
+    });
+    for (auto& [tid, steps] : threads) {
+      std::stable_sort(steps.begin(), steps.end(),
+                       [](const Step& a, const Step& b) {
+                         return std::tie(a.time, a.action, b.end) <
+                                std::tie(b.time, b.action, a.end);
+                       });
+    }
+  }
+
+  static Record CopyOf(const Row& row) {
+    // Nsight Systems counts memory kinds from pageable, and CUPTI from unknown.
+    const auto memory = [&](const char* column) {
+      return (row.Get(column) + 1) % 8;
+    };
+    const uint32_t kind = row.Get("copyKind");
+    Record copy = Common(kind == 10 ? Kind::kPeerMemcpy : Kind::kMemcpy, row);
+    copy.subkind = kind;
+    copy.source_memory = memory("srcKind");
+    copy.destination_memory = memory("dstKind");
+    copy.source_device = row.Get("srcDeviceId");
+    copy.destination_device = row.Get("dstDeviceId");
+    if (kind == 11 || kind == 12) {  // Migrations to and from the device.
+      copy.kind = Kind::kUnifiedMemory;
+      copy.subkind = kind - 10;
+      copy.source_device = kind == 11 ? nvsim::kNone : copy.device;
+      copy.destination_device = kind == 11 ? copy.device : nvsim::kNone;
+      copy.address = row.Get<uint64_t>("virtualAddress");
+      copy.flags = row.Get("migrationCause");
+    }
+    return copy;
+  }
+
+  void ReadGpu() {
+    const std::string prefix = "CUPTI_ACTIVITY_KIND_";
+    Each(prefix + "KERNEL", [&](const Row& row) {
+      Record& kernel = gpu.emplace_back(Common(Kind::kKernel, row));
+      kernel.name = strings_.at(
+          row.Get(row.Has("mangledName") ? "mangledName" : "demangledName"));
+      kernel.grid = {row.Get<int>("gridX"), row.Get<int>("gridY"),
+                     row.Get<int>("gridZ")};
+      kernel.block = {row.Get<int>("blockX"), row.Get<int>("blockY"),
+                      row.Get<int>("blockZ")};
+      kernel.registers = row.Get("registersPerThread");
+      kernel.static_shared = row.Get<int>("staticSharedMemory");
+      kernel.dynamic_shared = row.Get<int>("dynamicSharedMemory");
+    });
+    Each(prefix + "MEMCPY",
+         [&](const Row& row) { gpu.push_back(CopyOf(row)); });
+    Each(prefix + "MEMSET",
+         [&](const Row& row) { gpu.push_back(Common(Kind::kMemset, row)); });
+    Each(prefix + "GRAPH_TRACE",
+         [&](const Row& row) { gpu.push_back(Common(Kind::kGraph, row)); });
+    Each(prefix + "SYNCHRONIZATION", [&](const Row& row) {
+      gpu.emplace_back(Common(Kind::kSynchronization, row)).subkind =
+          row.Get("syncType");
+    });
+    std::stable_sort(
+        gpu.begin(), gpu.end(),
+        [](const Record& a, const Record& b) { return a.end < b.end; });
+  }
+
+  uint64_t pid_;
+  sqlite3* database_ = nullptr;
+  std::map<uint32_t, std::string> strings_;
+};
+
+void PlayThread(const std::vector<Step>& steps, uint64_t shift) {
+  std::vector<gpuprof_scope> open;
+  for (const Step& step : steps) {
+    nvsim::SleepUntil(step.time + shift);
+    if (step.action == Step::kEnter) {
+      const std::string name = step.record.name.value_or("");
+      open.push_back(gpuprof_scope_begin_dynamic(name.data(), name.size()));
+    } else if (step.action == Step::kLeave) {
+      gpuprof_scope_end(open.back());
+      open.pop_back();
+    } else {
+      Record call = step.record;
+      call.start = nvsim::Now();
+      call.end = call.start + (step.end - step.time);
+      nvsim::SleepUntil(call.end);
+      nvsim::Emit(call);
+    }
+  }
+}
+
+void PlayGpu(std::vector<Record> records, uint64_t shift) {
+  for (Record& record : records) {
+    record.start += shift;
+    record.end += shift;
+    nvsim::SleepUntil(record.end);
+    nvsim::Emit(record);
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 3) {
+    std::fprintf(stderr, "usage: replay DATABASE PID\n");
+    return 2;
+  }
+  const Recording recording(argv[1], std::strtoull(argv[2], nullptr, 10));
+  uint64_t first = UINT64_MAX;
+  for (const Record& record : recording.gpu)
+    first = std::min(first, record.start);
+  for (const auto& [tid, steps] : recording.threads)
+    first = std::min(first, steps[0].time);
+
+  gpuprof::Options options;
+  options.graphs = gpuprof::Graphs::kWhole;  // As Nsight Systems records them.
+  if (!gpuprof::start(options).ok()) return 1;
+  nvsim::Initialise();
+  const uint64_t shift = nvsim::Now() - first;
+  std::vector<std::thread> players;
+  for (const auto& [tid, steps] : recording.threads) {
+    players.emplace_back(PlayThread, std::cref(steps), shift);
+  }
+  PlayGpu(recording.gpu, shift);
+  for (std::thread& player : players) player.join();
+  return gpuprof::stop().ok() ? 0 : 1;
+}

@@ -1,0 +1,46 @@
+#include "recorder/cell_pool.h"
+
+#include <gtest/gtest.h>
+
+#include <memory>
+#include <thread>
+#include <vector>
+
+namespace gpuprof::recorder {
+namespace {
+
+TEST(CellPool, ReusesTheLastCellFreed) {
+  const auto pool = std::make_unique<CellPool>(64);
+  const CellPool::Cell first = pool->Allocate();
+  const CellPool::Cell second = pool->Allocate();
+  pool->Free(first.index);
+  pool->Free(second.index);
+  EXPECT_EQ(pool->Allocate().memory, second.memory);
+  EXPECT_EQ(pool->Allocate().memory, first.memory);
+}
+
+TEST(CellPool, NeverGivesOneCellToTwoThreads) {
+  const auto pool = std::make_unique<CellPool>(64);
+  std::atomic<int> clashes = 0;
+  std::vector<std::thread> threads;
+  for (int id = 1; id <= 4; ++id) {
+    threads.emplace_back([&, id] {
+      for (int round = 0; round < 5000; ++round) {
+        std::vector<CellPool::Cell> cells(50);
+        for (CellPool::Cell& cell : cells) {
+          cell = pool->Allocate();
+          *static_cast<int*>(cell.memory) = id;
+        }
+        for (const CellPool::Cell& cell : cells) {
+          if (*static_cast<int*>(cell.memory) != id) ++clashes;
+          pool->Free(cell.index);
+        }
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_EQ(clashes, 0);
+}
+
+}  // namespace
+}  // namespace gpuprof::recorder

@@ -1,0 +1,57 @@
+#include "analysis/durations.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <numeric>
+#include <random>
+
+namespace gpuprof::analysis {
+namespace {
+
+// count, total, mean, median, p99, min, max, stddev
+std::vector<int64_t> Figures(const std::vector<int64_t>& values) {
+  Durations durations;
+  for (const int64_t value : values) durations.Add(value);
+  std::vector<int64_t> figures;
+  for (const Cell& cell : durations.Cells())
+    figures.push_back(std::get<int64_t>(cell));
+  return figures;
+}
+
+// Python's statistics module gives 2000.5, 1501 and 1779.51.
+TEST(Durations, AreExactForFewValues) {
+  EXPECT_THAT(Figures({1000, 4500, 500, 2002}),
+              testing::ElementsAre(4, 8002, 2001, 1501, 4500, 500, 4500, 1780));
+  EXPECT_THAT(Figures({7}), testing::ElementsAre(1, 7, 7, 7, 7, 7, 7, 0));
+}
+
+TEST(Durations, KeepASmallSpreadOfLongTimes) {
+  constexpr int64_t kWeek = 604'800'000'000'000;
+  EXPECT_EQ(Figures({kWeek - 10, kWeek, kWeek + 10}).back(), 10);
+}
+
+TEST(Durations, HaveQuantilesWithinOnePercent) {
+  std::mt19937 random(1);
+  for (const int count : {129, 1001, 100'001}) {
+    for (const double centre : {2.0, 5.0, 12.0, 22.0}) {
+      std::lognormal_distribution<double> spread(centre, 1.5);
+      std::vector<int64_t> values(count);
+      for (int64_t& value : values) value = std::llround(spread(random));
+      const std::vector<int64_t> figures = Figures(values);
+      std::sort(values.begin(), values.end());
+      const auto median = static_cast<double>(values[count / 2]);
+      const auto p99 = static_cast<double>(
+          values[std::llround(std::ceil(count * 0.99)) - 1]);
+      EXPECT_EQ(figures[1],
+                std::accumulate(values.begin(), values.end(), int64_t{0}));
+      EXPECT_NEAR(figures[3], median, median / 100);
+      EXPECT_NEAR(figures[4], p99, p99 / 100);
+      EXPECT_EQ(figures[5], values.front());
+      EXPECT_EQ(figures[6], values.back());
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gpuprof::analysis

@@ -1,0 +1,124 @@
+#include "recorder/options.h"
+
+#include <filesystem>
+
+#include "recorder/output_name.h"
+#include "recorder/process_info.h"
+#include "support/read_back.h"
+
+namespace gpuprof::recorder {
+namespace {
+
+using std::chrono_literals::operator""ms;
+using testing::AllOf;
+using testing::HasSubstr;
+
+using OptionsText = test::FolderTest;
+
+TEST_F(OptionsText, TakesTheUsualSpellings) {
+  for (const char* size :
+       {"1572864", "1.5M", "1536k", "1.5 MiB", " 1.5mb\r\n"}) {
+    Options options;
+    ASSERT_TRUE(ReadOptions({{"buffer", size}}, options).ok()) << size;
+    EXPECT_EQ(options.buffer, 1572864) << size;
+  }
+  for (const char* time : {"250ms", "0.25s", "250000 us"}) {
+    Options options;
+    ASSERT_TRUE(ReadOptions({{"flush_interval", time}}, options).ok()) << time;
+    EXPECT_EQ(options.flush_interval, 250ms) << time;
+  }
+  for (const char* no : {"off", "0", "False", "no"}) {
+    Options options;
+    ASSERT_TRUE(ReadOptions({{"gpu", no}}, options).ok()) << no;
+    EXPECT_FALSE(options.gpu) << no;
+  }
+}
+
+TEST_F(OptionsText, NamesWhatIsWrong) {
+  const gpuprof_option bad[] = {
+      {"buffer", "lots"},      {"buffer", "-1M"},   {"buffer", "1K"},
+      {"buffer", "1e9G"},      {"buffer", "1,5M"},  {"buffer", "off"},
+      {"ring", "17G"},         {"on_full", "wait"}, {"flush_interval", "5"},
+      {"flush_interval", "0"}, {"gpu", "maybe"},    {"graphs", "all"}};
+  for (const gpuprof_option& option : bad) {
+    Options options;
+    EXPECT_THAT(ReadOptions({option}, options).ToString(),
+                AllOf(HasSubstr(option.name), HasSubstr(option.value),
+                      HasSubstr("must be")));
+  }
+  Options options;
+  EXPECT_THAT(ReadOptions({{"bufer", "1M"}}, options).ToString(),
+              HasSubstr("no option \"bufer\""));
+}
+
+TEST_F(OptionsText, TheEnvironmentWinsUnlessEmpty) {
+  setenv("GPUPROF_ON_FULL", "block", 1);
+  setenv("GPUPROF_OUTPUT", "", 1);
+  setenv("GPUPROF_BUFER", "1M", 1);
+  Options options;
+  ASSERT_TRUE(
+      ReadOptions({{"on_full", "drop"}, {"output", "here"}}, options).ok());
+  EXPECT_EQ(options.on_full, OnFull::kBlock);
+  EXPECT_EQ(options.output, "here");
+  EXPECT_THAT(UnknownVariables(), testing::ElementsAre("GPUPROF_BUFER"));
+}
+
+using Naming = test::FolderTest;
+
+std::string Resolved(const char* output, std::optional<uint32_t> rank = {},
+                     std::optional<uint32_t> ranks = {}) {
+  const absl::StatusOr<OutputName> name =
+      ResolveOutput(output, {42, "node", "my app", rank, ranks});
+  return name.ok() ? name->path : name.status().ToString();
+}
+
+TEST_F(Naming, KeepsProcessesApart) {
+  setenv("JOB", "7", 1);
+  EXPECT_EQ(Resolved(""), "my_app.node.42.gpuprof");
+  EXPECT_EQ(Resolved("out", 3), "out/my_app.rank3.node.42.gpuprof");
+  EXPECT_EQ(Resolved("run.gpuprof"), "run.gpuprof");
+  EXPECT_EQ(Resolved("run.gpuprof", 0, 1), "run.gpuprof");
+  EXPECT_EQ(Resolved("run.gpuprof", 3, 4), "run.rank3.gpuprof");
+  EXPECT_EQ(Resolved("%h.gpuprof", 3), "node.rank3.gpuprof");
+  EXPECT_EQ(Resolved("%q{JOB}.gpuprof", 3, 4), "7.rank3.gpuprof");
+  EXPECT_EQ(Resolved("%h-%p-%r-%q{JOB}-%%r.gpuprof", 3, 4),
+            "node-42-3-7-%r.gpuprof");
+}
+
+TEST_F(Naming, RefusesBadPlaceholders) {
+  for (const char* output : {"%x.gpuprof", "a%", "%q", "%q{JOB"}) {
+    EXPECT_THAT(Resolved(output), HasSubstr("none of %h")) << output;
+  }
+  EXPECT_THAT(Resolved("%q{NO_SUCH_VARIABLE}"),
+              HasSubstr("NO_SUCH_VARIABLE, which is not set"));
+}
+
+TEST_F(Naming, OverwritingSparesAFileThatIsBeingWritten) {
+  absl::StatusOr<OutputFile> first = CreateOutput({kTrace}, true);
+  ASSERT_TRUE(first->Append("first").ok());
+  EXPECT_THAT(CreateOutput({kTrace}, true)->extent().path,
+              testing::EndsWith("/run.2.gpuprof"));
+  EXPECT_EQ(test::ReadFile(kTrace), "first");
+  first->Close();
+  EXPECT_THAT(CreateOutput({kTrace}, true)->extent().path,
+              testing::EndsWith("/run.gpuprof"));
+  EXPECT_EQ(test::ReadFile(kTrace), "");
+}
+
+TEST_F(Naming, TheInnermostLauncherGivesTheRank) {
+  EXPECT_EQ(DescribeThisProcess().rank, std::nullopt);
+  uint32_t rank = 0;
+  for (const char* variable :
+       {"SLURM_PROCID", "FLUX_TASK_RANK", "PALS_RANKID", "PMIX_RANK",
+        "PMI_RANK", "MV2_COMM_WORLD_RANK", "OMPI_COMM_WORLD_RANK", "RANK"}) {
+    setenv(variable, std::to_string(++rank).c_str(), 1);
+    EXPECT_EQ(DescribeThisProcess().rank, rank) << variable;
+  }
+  setenv("RANK", "captain", 1);
+  setenv("OMPI_COMM_WORLD_SIZE", "16", 1);
+  EXPECT_EQ(DescribeThisProcess().rank, rank - 1);
+  EXPECT_EQ(DescribeThisProcess().world_size, 16);
+}
+
+}  // namespace
+}  // namespace gpuprof::recorder

@@ -1,0 +1,309 @@
+// Reads traces written out by hand, whose answers are plain from their text.
+#include <google/protobuf/text_format.h>
+
+#include <filesystem>
+
+#include "absl/strings/str_format.h"
+#include "format/frame.h"
+#include "support/read_back.h"
+#include "trace.pb.h"
+
+namespace gpuprof::test {
+namespace {
+
+using format::Content;
+using testing::HasSubstr;
+
+constexpr char kClosed[] = "window { closed: true }";
+
+class Reader : public FolderTest {
+ protected:
+  void Add(Content content, format::Bounds bounds, const std::string& text,
+           const std::string& unknown_fields = "") {
+    proto::Chunk chunk;
+    ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(
+        text + " sources { name: 'cupti' state: RECORDING }", &chunk));
+    ASSERT_TRUE(chunk.MergeFromString(unknown_fields));
+    proto::Trace trace;
+    *trace.add_chunks() = chunk;
+    bytes_ += format::FramePacker()
+                  .Pack({content, trace_id_, sequence_++, bounds},
+                        trace.SerializeAsString())
+                  .value();
+    WriteFile(kTrace, bytes_);
+  }
+
+  // Types: 0 ends a scope; 1, 2 and 3 begin "a", "b" and "c".
+  void Host(int64_t first_ns, int64_t last_ns, const std::string& events,
+            const std::string& rest = "") {
+    Add(Content::kHost, {first_ns, last_ns},
+        "names: ['a', 'b', 'c'] host { types {} types { kind: SCOPE_BEGIN "
+        "name: 0 }"
+        " types { kind: SCOPE_BEGIN name: 1 } types { kind: SCOPE_BEGIN name: "
+        "2 } " +
+            events + "}" + rest);
+  }
+
+  void Call(int64_t start, int64_t duration, int64_t id, int tid = 1,
+            int name = 0) {
+    Add(Content::kGpu, {start, start + duration, id},
+        absl::StrFormat(
+            "names: ['cudaLaunchKernel_v7000', 'cuLaunchKernel'] gpu { calls {"
+            " spans { start_delta: %d duration: %d correlation_delta: %d }"
+            " name: %d tid: %d result: 0 } }",
+            start, duration, id, name, tid));
+  }
+
+  // A whole graph is the GPU work with the fewest columns.
+  void Work(int64_t start, int64_t duration, int64_t id, int device = 0) {
+    Add(Content::kGpu, {start, start + duration, id},
+        absl::StrFormat("gpu { graphs { spans { start_delta: %d duration: %d"
+                        " correlation_delta: %d } places { device: %d context: "
+                        "1 stream: 7 }"
+                        " graph: 1 } }",
+                        start, duration, id, device));
+  }
+
+  // a: 100-900, with b: 200-400 and c: 500-600 inside, over two chunks.
+  void Nest() {
+    Host(100, 450,
+         "threads { tid: 1 serial: 1 type: [1, 2, 0] time_delta: [100, 100, "
+         "200] }");
+    Host(500, 1000,
+         "threads { tid: 1 serial: 1 open_scopes: 1 type: [1, 3, 0, 0]"
+         " time_delta: [100, 400, 100, 300] }",
+         kClosed);
+  }
+
+  std::string bytes_;
+  uint64_t trace_id_ = 1;
+  uint64_t sequence_ = 0;
+};
+
+TEST_F(Reader, JoinsScopesAcrossChunks) {
+  Nest();
+  const auto scopes = RowsByName(kTrace, "scopes");
+  EXPECT_EQ(scopes.at("a")["count"], 1);
+  EXPECT_EQ(scopes.at("a")["total_ns"], 800);
+  EXPECT_EQ(scopes.at("a")["self_ns"], 500);
+  EXPECT_EQ(scopes.at("b")["total_ns"], 200);
+  EXPECT_EQ(scopes.at("c")["self_ns"], 100);
+  EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
+  EXPECT_EQ(Warnings(kTrace), "");
+}
+
+TEST_F(Reader, GivesScopesTheirWorkInWhateverOrderItArrives) {
+  Work(5'000'000, 70,
+       12);  // Long after its scope, and written before its call.
+  Nest();
+  Call(510, 20, 12);
+  Work(150, 30, 11);  // Before its own launch, as clock errors can make it.
+  Work(300, 50, 11);  // A graph's nodes share an id.
+  Call(210, 20, 11);
+  Call(700, 20, 13);
+  Work(800, 5, 13);
+  Call(220, 20, 14, /*tid=*/2);
+  Work(400, 1000, 14);
+  Work(400, 2000, 15);
+
+  const auto scopes = RowsByName(kTrace, "scopes");
+  EXPECT_EQ(scopes.at("b")["gpu_ops"], 2);
+  EXPECT_EQ(scopes.at("b")["gpu_ns"], 80);
+  EXPECT_EQ(scopes.at("b")["gpu_span_ns"], 200);
+  EXPECT_EQ(scopes.at("c")["gpu_ns"], 70);
+  EXPECT_EQ(scopes.at("a")["gpu_ops"], 4);
+  EXPECT_EQ(scopes.at("a")["gpu_ns"], 155);
+  EXPECT_EQ(scopes.at("a")["gpu_span_ns"], 5'000'070 - 150);
+  EXPECT_EQ(Overview(kTrace)["gpu_ops"], 6);
+  EXPECT_THAT(analysis::ComputeStats({{.paths = {kTrace}}, {}, {"scopes"}})
+                  ->tables[0]
+                  .notes,
+              testing::ElementsAre(
+                  HasSubstr("outside any scope: 1 of 6"),
+                  HasSubstr("launch call, as migrations are: 1 of 6")));
+}
+
+TEST_F(Reader, PlacesACallThatAClockErrorMovedPartlyOutOfItsScope) {
+  Nest();
+  Call(180, 100, 11);
+  Work(300, 50, 11);
+  EXPECT_EQ(RowsByName(kTrace, "scopes").at("b")["gpu_ops"], 1);
+}
+
+TEST_F(Reader, CountsACallThatWasRecordedTwiceOnce) {
+  Nest();
+  Call(215, 5, 11, 1, /*name=*/1);
+  Call(210, 100, 11);
+  Call(510, 20, 12);
+  Call(510, 20, 12, 1, /*name=*/1);
+  Call(700, 20, 12);  // The same id, but another call.
+  Work(300, 50, 11);
+  const auto api = RowsByName(kTrace, "api");
+  EXPECT_EQ(api.size(), 1);
+  EXPECT_EQ(api.at("cudaLaunchKernel")["count"], 3);
+  EXPECT_EQ(RowsByName(kTrace, "scopes").at("b")["gpu_ops"], 1);
+}
+
+TEST_F(Reader, KeepsThreadsThatSharedAnIdApart) {
+  Host(100, 1000,
+       "threads { tid: 1 serial: 2 type: [2, 0] time_delta: [500, 100] }"
+       "threads { tid: 1 serial: 1 exited: true type: [1] time_delta: [100] }",
+       kClosed);
+  Call(510, 20, 11);
+  Work(600, 50, 11);
+  const auto tree = RowsByName(kTrace, "tree");
+  EXPECT_EQ(tree.at("a")["open"], 1);
+  EXPECT_EQ(tree.at("a")["gpu_ops"], 0);
+  EXPECT_EQ(tree.at("b")["depth"], 0);
+  EXPECT_EQ(tree.at("b")["gpu_ops"], 1);
+}
+
+TEST_F(Reader, AMissingChunkStretchesNoScope) {
+  Host(100, 250,
+       "threads { tid: 1 serial: 1 type: [1, 2] time_delta: [100, 100] }"
+       "ranges { id_delta: 1 begin_delta: 150 name: 1 tid: 1 end_tid: 0 "
+       "duration: 0 }");
+  ++sequence_;  // In it, both b ended and c began.
+  Host(800, 1000,
+       "threads { tid: 1 serial: 1 open_scopes: 2 type: [1, 3, 0, 0]"
+       " time_delta: [100, 400, 300, 100] }",
+       kClosed);
+  Call(600, 20, 11);
+  Work(700, 50, 11);
+  const auto scopes = RowsByName(kTrace, "scopes");
+  EXPECT_FALSE(scopes.contains("b"));
+  EXPECT_EQ(scopes.at("a")["total_ns"], 800);
+  EXPECT_EQ(scopes.at("c")["total_ns"], 300);
+  EXPECT_EQ(scopes.at("c")["gpu_ops"], 1);
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("missing or damaged chunks: 1"));
+}
+
+TEST_F(Reader, FiltersByTimeDeviceAndName) {
+  Nest();
+  Call(210, 20, 11);
+  Work(300, 50, 11, /*device=*/0);
+  Work(300, 7, 11, /*device=*/1);
+  const auto in_time =
+      RowsByName(kTrace, "scopes", {.from_ns = 200, .to_ns = 500});
+  EXPECT_EQ(in_time.size(), 1);
+  EXPECT_EQ(in_time.at("b")["gpu_ns"], 57);
+  EXPECT_EQ(RowsByName(kTrace, "scopes", {.devices = {1}}).at("a")["gpu_ns"],
+            7);
+  EXPECT_THAT(RowsByName(kTrace, "scopes", {.name_part = "c"}),
+              testing::ElementsAre(testing::Key("c")));
+}
+
+TEST_F(Reader, ReturnsEveryWholeChunkOfAFileCutAnywhere) {
+  Host(100, 450,
+       "threads { tid: 1 serial: 1 type: [1, 2, 0] time_delta: [100, 100, 200] "
+       "}");
+  const size_t first_chunk = bytes_.size();
+  Host(900, 1000,
+       "threads { tid: 1 serial: 1 open_scopes: 1 type: [1, 0] time_delta: "
+       "[100, 800] }",
+       kClosed);
+  for (size_t size = 0; size < bytes_.size(); ++size) {
+    WriteFile(kTrace, bytes_.substr(0, size));
+    ASSERT_EQ(analysis::ComputeStats({{.paths = {kTrace}}}).ok(),
+              size >= first_chunk)
+        << size;
+    if (size < first_chunk) continue;
+    const auto scopes = RowsByName(kTrace, "scopes");
+    EXPECT_EQ(scopes.at("b")["total_ns"], 200);
+    EXPECT_EQ(scopes.at("a")["open"], 1);
+    EXPECT_TRUE(scopes.at("a").Lacks("mean_ns"));
+    EXPECT_FALSE(Overview(kTrace).Get<bool>("finished"));
+  }
+}
+
+TEST_F(Reader, DamageCostsOnlyItsChunk) {
+  Host(100, 200,
+       "threads { tid: 1 serial: 1 type: [1, 0] time_delta: [100, 10] }");
+  const size_t begin = bytes_.size();
+  Host(200, 300,
+       "threads { tid: 1 serial: 1 type: [2, 0] time_delta: [200, 20] }");
+  const size_t end = bytes_.size();
+  Host(300, 400,
+       "threads { tid: 1 serial: 1 type: [3, 0] time_delta: [300, 30] }",
+       kClosed);
+  for (size_t at = begin; at < end; ++at) {
+    std::string flipped = bytes_;
+    flipped[at] ^= 0x41;
+    for (const std::string& damaged :
+         {flipped, bytes_.substr(0, at) + bytes_.substr(end)}) {
+      WriteFile(kTrace, damaged);
+      const auto scopes = RowsByName(kTrace, "scopes");
+      EXPECT_EQ(scopes.at("a")["total_ns"], 10) << at;
+      EXPECT_EQ(scopes.at("c")["total_ns"], 30) << at;
+      EXPECT_EQ(Overview(kTrace)["missing_chunks"],
+                scopes.contains("b") ? 0 : 1)
+          << at;
+    }
+  }
+}
+
+TEST_F(Reader, RefusesChunksThatContradictThemselves) {
+  Nest();
+  Host(1, 2, "threads { tid: 1 type: [0] time_delta: [1] }");
+  Host(1, 2, "threads { tid: 1 type: [9] time_delta: [1] }");
+  Host(1, 2, "threads { tid: 1 type: [1, 0] time_delta: [1] }");
+  Host(1, 2,
+       "threads { tid: 1 type: [1, 0] time_delta: [1, 18446744073709551615] }");
+  Host(1, 2,
+       "types { kind: COUNTER } threads { tid: 1 type: [4] time_delta: [1] }");
+  Host(1, 2, "types { kind: MARK name: 3 }");
+  Add(Content::kGpu, {}, "gpu { kernels { spans { start_delta: 1 } } }");
+  Work(-5, 1, 1);
+  EXPECT_EQ(Overview(kTrace)["missing_chunks"], 8);
+  EXPECT_EQ(Overview(kTrace)["scopes"], 3);
+  EXPECT_EQ(Overview(kTrace)["gpu_ops"], 0);
+}
+
+TEST_F(Reader, SkipsWhatALaterVersionAdds) {
+  Add(static_cast<Content>(77), {}, "");
+  Add(Content::kHost, {100, 200},
+      "names: 'a' window { closed: true } host { types {} types { kind: "
+      "SCOPE_BEGIN }"
+      " types { kind: 99 } threads { tid: 1 type: [1, 2, 0] time_delta: [100, "
+      "3, 4] } }",
+      "\xf8\x06\x01");
+  EXPECT_EQ(RowsByName(kTrace, "scopes").at("a")["total_ns"], 7);
+  EXPECT_EQ(Warnings(kTrace), "");
+}
+
+TEST_F(Reader, CountsAChunkThatIsInTwoFilesOnce) {
+  Nest();
+  std::filesystem::copy(kTrace, "copy-without-ending");
+  EXPECT_EQ(RowsByName(".", "scopes").at("a")["count"], 1);
+}
+
+TEST_F(Reader, SaysWhichRanksAreAbsentOrRepeated) {
+  for (const char* rank : {"1", "3", "3"}) {
+    Host(1, 2, "",
+         absl::StrFormat("%s process { rank: %s world_size: 4 }", kClosed,
+                         rank));
+    ++trace_id_;
+    sequence_ = 0;
+  }
+  EXPECT_THAT(Warnings(kTrace),
+              HasSubstr("4 ranks, and there is no trace of rank 0, 2"));
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("more than one trace of rank 3"));
+}
+
+TEST(NameTable, MakesNamesReadable) {
+  reader::NameTable names;
+  EXPECT_EQ(names[names.InternKernel("_Z5saxpyPdi")], "saxpy(double*, int)");
+  EXPECT_EQ(names[names.InternKernel("f")], "f");
+  EXPECT_EQ(names[names.InternKernel("_Znonsense")], "_Znonsense");
+  EXPECT_EQ(names[names.InternCall("cudaLaunchKernelExC_v11060")],
+            "cudaLaunchKernelExC");
+  EXPECT_EQ(names[names.InternCall("cuMemAlloc_v2")], "cuMemAlloc_v2");
+  EXPECT_EQ(names[names.InternCall("12345")], "12345");
+#ifdef GPUPROF_HAVE_LIBIBERTY
+  const std::string word(3000, 'k');
+  EXPECT_EQ(names[names.InternKernel("_Z3000" + word + "v")], word + "()");
+#endif
+}
+
+}  // namespace
+}  // namespace gpuprof::test
