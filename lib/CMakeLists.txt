@@ -44,7 +44,10 @@ include(CheckCXXCompilerFlag)
 check_cxx_compiler_flag(-mtls-dialect=gnu2 GPUPROF_HAVE_TLS_DESCRIPTORS)
 if(GPUPROF_HAVE_TLS_DESCRIPTORS)
   target_compile_options(gpuprof_recorder PRIVATE -mtls-dialect=gnu2)
+  target_compile_definitions(gpuprof_recorder PRIVATE GPUPROF_HAVE_TLS_DESCRIPTORS)
 endif()
+# Each side of a scope then lies within one cache line.
+set_property(SOURCE recorder/producer.cc PROPERTY COMPILE_OPTIONS -falign-functions=64)
 # Also in a program's debug build, where the drain thread must still keep up.
 target_compile_options(gpuprof_recorder PRIVATE $<$<NOT:$<CONFIG:Release>>:-O2>)
 

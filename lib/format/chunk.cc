@@ -52,7 +52,8 @@ NameId ChunkNames::Intern(absl::string_view name) {
   return entry->second;
 }
 
-std::string EncodeChunk(const ChunkContext& context, const ChunkBody& body) {
+void EncodeChunk(const ChunkContext& context, const ChunkBody& body,
+                 std::string& trace) {
   Message head;
   head.Bytes(1, Encode(context.process).bytes())
       .Bytes(2, Encode(context.window).bytes())
@@ -67,11 +68,10 @@ std::string EncodeChunk(const ChunkContext& context, const ChunkBody& body) {
       Message::Key(body.content == Content::kHost ? 7 : 8, events.size());
   const size_t size = head.bytes().size() + body.names.bytes().size() +
                       events_key.size() + events.size();
-  std::string trace = Message::Key(1, size);
-  trace.reserve(trace.size() + size);
+  trace.clear();
+  trace.append(Message::Key(1, size));
   trace.append(head.bytes()).append(body.names.bytes());
   trace.append(events_key).append(events);
-  return trace;
 }
 
 }  // namespace gpuprof::format

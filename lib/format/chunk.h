@@ -45,8 +45,9 @@ struct ChunkContext {
   std::vector<SourceStatus> sources;
 };
 
-// Returns a Trace message of one chunk.
-std::string EncodeChunk(const ChunkContext& context, const ChunkBody& body);
+// Makes `trace` a Trace message of one chunk.
+void EncodeChunk(const ChunkContext& context, const ChunkBody& body,
+                 std::string& trace);
 
 }  // namespace gpuprof::format
 

@@ -2,6 +2,7 @@
 
 #include <zstd.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -106,8 +107,8 @@ void FramePacker::Free::operator()(ZSTD_CCtx* context) const {
   ZSTD_freeCCtx(context);
 }
 
-absl::StatusOr<std::string> FramePacker::Pack(const Header& header,
-                                              absl::string_view chunk) {
+absl::StatusOr<absl::string_view> FramePacker::Pack(const Header& header,
+                                                    absl::string_view chunk) {
   if (chunk.size() > kMaxChunkBytes) {
     return absl::ResourceExhaustedError("a chunk is over the size limit");
   }
@@ -117,18 +118,20 @@ absl::StatusOr<std::string> FramePacker::Pack(const Header& header,
       return absl::ResourceExhaustedError("out of memory");
     }
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, 1);
+    // Short matches among times are chance: they cost time and save nothing.
+    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_minMatch, 7);
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
   }
-  std::string frames(kHeaderBytes + ZSTD_compressBound(chunk.size()), '\0');
+  frames_.resize(std::max(frames_.size(),
+                          kHeaderBytes + ZSTD_compressBound(chunk.size())));
   const size_t size =
-      ZSTD_compress2(context_.get(), &frames[kHeaderBytes],
-                     frames.size() - kHeaderBytes, chunk.data(), chunk.size());
+      ZSTD_compress2(context_.get(), &frames_[kHeaderBytes],
+                     frames_.size() - kHeaderBytes, chunk.data(), chunk.size());
   if (ZSTD_isError(size) != 0) {
     return absl::InternalError(absl::StrCat("zstd: ", ZSTD_getErrorName(size)));
   }
-  frames.resize(kHeaderBytes + size);
-  StoreHeader(header, size, chunk.size(), frames.data());
-  return frames;
+  StoreHeader(header, size, chunk.size(), frames_.data());
+  return absl::string_view(frames_.data(), kHeaderBytes + size);
 }
 
 void FrameUnpacker::Free::operator()(ZSTD_DCtx* context) const {

@@ -51,15 +51,17 @@ absl::StatusOr<Header> ParseHeader(absl::string_view bytes);
 
 class FramePacker {
  public:
-  // Returns `header`, with its sizes filled in, and `chunk` compressed.
-  absl::StatusOr<std::string> Pack(const Header& header,
-                                   absl::string_view chunk);
+  // Returns `header`, with its sizes filled in, and `chunk` compressed. The
+  // result lasts until the next call.
+  absl::StatusOr<absl::string_view> Pack(const Header& header,
+                                         absl::string_view chunk);
 
  private:
   struct Free {
     void operator()(ZSTD_CCtx_s* context) const;
   };
   std::unique_ptr<ZSTD_CCtx_s, Free> context_;
+  std::string frames_;
 };
 
 class FrameUnpacker {

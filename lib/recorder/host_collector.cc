@@ -17,6 +17,11 @@ HostCollector::HostCollector(uint32_t window, bool cycle_counter,
   TakeDrops(stale);
 }
 
+HostCollector::~HostCollector() {
+  // Or their threads would go on writing to them in the next window.
+  for (ThreadQueue* queue : ThreadQueue::TakeNew()) queue->ReleaseFromDrain();
+}
+
 bool HostCollector::Drain() {
   const std::vector<ThreadQueue*> new_queues = ThreadQueue::TakeNew();
   for (ThreadQueue* queue : new_queues) {

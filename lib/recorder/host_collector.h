@@ -18,6 +18,10 @@ class HostCollector {
  public:
   // Construct it before the window opens.
   HostCollector(uint32_t window, bool cycle_counter, TraceWriter& writer);
+  HostCollector(const HostCollector&) = delete;
+  HostCollector& operator=(const HostCollector&) = delete;
+  // Destroy it after the window closes.
+  ~HostCollector();
 
   // Reads all that is queued now, writing chunks as they fill. Returns whether
   // there was enough to be worth another look soon.

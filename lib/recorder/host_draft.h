@@ -17,11 +17,17 @@ class HostDraft {
  public:
   // This chunk's number for events with a queue's `tag`.
   uint32_t TypeOf(uint32_t tag) {
-    CachedType& cached = cache_[(tag >> kKindBits) % cache_.size()];
+    CachedType& cached = cache_[CacheIndex(tag)];
     if (cached.tag != tag) [[unlikely]] {
       cached = {tag, LookUpType(tag)};
     }
     return cached.type;
+  }
+
+  // The same, if it is at hand. Else zero, which no such event has.
+  [[nodiscard]] uint32_t CachedTypeOf(uint32_t tag) const {
+    const CachedType& cached = cache_[CacheIndex(tag)];
+    return cached.tag == tag ? cached.type : 0;
   }
 
   void NoteEventAt(int64_t time_ns) { first_ns = std::min(first_ns, time_ns); }
@@ -37,20 +43,26 @@ class HostDraft {
 
  private:
   struct CachedType {
-    uint32_t tag = kScopeEnd;
+    uint32_t tag = 0;
     uint32_t type = format::HostChunk::kScopeEndType;
   };
 
-  [[gnu::noinline]] uint32_t LookUpType(uint32_t tag) {
+  // A scope and a counter often share a name, so the kind counts too.
+  static constexpr size_t kCacheSize = 1024;
+  static size_t CacheIndex(uint32_t tag) {
+    return (tag ^ tag >> 21) % kCacheSize;
+  }
+
+  uint32_t LookUpType(uint32_t tag) {
     const auto [entry, added] = types_.try_emplace(tag);
     if (added) {
       entry->second = chunk.AddType(static_cast<format::EventKind>(KindOf(tag)),
-                                    NameText(tag >> kKindBits));
+                                    NameText(NameOf(tag)));
     }
     return entry->second;
   }
 
-  std::array<CachedType, 1024> cache_ = {};
+  std::array<CachedType, kCacheSize> cache_ = {};
   absl::flat_hash_map<uint32_t, uint32_t> types_;
 };
 

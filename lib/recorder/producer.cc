@@ -31,7 +31,45 @@ struct ThreadState {
   bool cycle_counter = true;
   bool ignored = false;
 };
-constinit thread_local ThreadState thread_state;
+constinit thread_local ThreadState thread_state asm("recorder_thread_state");
+
+#if defined(__x86_64__) && defined(GPUPROF_HAVE_TLS_DESCRIPTORS)
+// The two calls through the TLS descriptor are a third of what a scope costs
+// beyond its counter reads. Wherever the loader found room in static TLS, as it
+// does for all but a late dlopen, they only ever return this constant.
+constinit std::atomic<intptr_t> static_tls_offset = 0;
+
+void LookForStaticTls() {
+  const intptr_t offset =
+      reinterpret_cast<intptr_t>(&thread_state.fast) -
+      reinterpret_cast<intptr_t>(__builtin_thread_pointer());
+  // A descriptor is a function and its argument: the offset itself for static
+  // TLS, and a pointer to the loader's tables otherwise.
+  const intptr_t* descriptor = nullptr;
+  asm volatile("lea recorder_thread_state@TLSDESC(%%rip), %0"
+               : "=a"(descriptor)
+               : "r"(offset)
+               : "memory");
+  if (offset < 0 && descriptor[1] == offset) static_tls_offset = offset;
+}
+
+// Returns false if the queue has to be found through `thread_state`.
+[[gnu::always_inline]] inline bool FindQueueQuickly(ThreadQueue*& queue) {
+  const intptr_t offset = static_tls_offset.load(std::memory_order_relaxed);
+  if (offset == 0) [[unlikely]] {
+    return false;
+  }
+  asm volatile("mov %%fs:(%1), %0" : "=r"(queue) : "r"(offset));
+  return true;
+}
+#else
+void LookForStaticTls() {}
+
+[[gnu::always_inline]] inline bool FindQueueQuickly(ThreadQueue*& queue) {
+  queue = thread_state.fast;
+  return true;
+}
+#endif
 
 constinit std::atomic<bool> block_when_full = false;
 constinit std::atomic<bool> cycle_counter = true;
@@ -44,9 +82,7 @@ constinit std::atomic<uint64_t> dropped_names = 0;
 constinit pthread_key_t exit_key = 0;
 constinit bool have_exit_key = false;
 
-uint32_t CurrentWindow(std::memory_order order) {
-  return std::atomic_ref(gpuprof_detail_window).load(order);
-}
+uint32_t CurrentWindow() { return std::atomic_ref(gpuprof_detail_window); }
 
 void ReleaseQueue(ThreadState& state, bool exited) {
   state.fast = &no_queue;
@@ -98,13 +134,12 @@ bool MakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
     ReleaseQueue(state, /*exited=*/false);
   }
   if (state.queue != nullptr) {
-    if (state.queue->HasRoom(SlotCost(kind) + 1)) return true;
+    if (state.queue->HasRoom() || state.queue->ExtendLimit()) return true;
     if (BeginsScope(kind) && state.queue->depth() >= kMaxDepth) return false;
   }
   // A range whose begin was kept must not stay open for want of room.
   while (!TryMakeRoom(state, window, /*beyond_ceiling=*/kind == kRangeEnd)) {
-    if (!block_when_full ||
-        CurrentWindow(std::memory_order_acquire) != window) {
+    if (!block_when_full || CurrentWindow() != window) {
       return false;
     }
     drain_doorbell.Ring();
@@ -112,7 +147,7 @@ bool MakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
     const timespec pause = {0, 50'000};
     syscall(SYS_nanosleep, &pause, nullptr);
   }
-  return state.queue->HasRoom(SlotCost(kind) + 1);
+  return state.queue->HasRoom();
 }
 
 void CountDrop(SlotKind kind) {
@@ -123,69 +158,86 @@ void CountDrop(SlotKind kind) {
   count.fetch_add(1, std::memory_order_relaxed);
 }
 
-[[gnu::noinline, gnu::cold]] uint64_t RecordSlowly(SlotKind kind,
-                                                   uint32_t name_tag,
-                                                   uint64_t payload) {
+[[gnu::noinline]] uint64_t RecordSlowly(uint32_t tag, uint64_t payload) {
   ThreadState& state = thread_state;
-  const uint32_t window = CurrentWindow(std::memory_order_acquire);
+  const SlotKind kind = KindOf(tag);
+  const uint32_t window = CurrentWindow();
   if (state.ignored || window == 0) return 0;
   const SlowPathGuard guard(state);
   if (!MakeRoom(state, window, kind)) {
-    if (CurrentWindow(std::memory_order_relaxed) == window) CountDrop(kind);
+    if (CurrentWindow() == window) CountDrop(kind);
     return 0;
   }
   const Ticks now = ReadClock(state);
-  if (!state.queue->IsCurrent(now)) state.queue->PutTicksHigh(now);
-  return state.queue->Put(kind, name_tag, now, payload);
+  if (!state.queue->IsCurrent(now)) {
+    state.queue->PutTicksHigh(now);
+    // That may just have undone the drain thread's Expire.
+    if (CurrentWindow() != window) state.queue->Expire();
+  }
+  return state.queue->Put(kind, tag, now, payload);
 }
 
-// Returns zero if the event is not recorded.
 template <SlotKind kKind>
-[[gnu::always_inline]] inline uint64_t Record(uint32_t name_tag,
-                                              uint64_t payload = 0) {
-  ThreadQueue* queue = thread_state.fast;
-  if (queue->window() == CurrentWindow(std::memory_order_relaxed) &&
-      queue->HasRoom(SlotCost(kKind))) [[likely]] {
-    const Ticks now = ReadCycleCounter();
-    if (queue->IsCurrent(now)) [[likely]] {
-      return queue->Put(kKind, name_tag, now, payload);
-    }
+[[gnu::always_inline]] inline uint64_t RecordIn(ThreadQueue* queue, Ticks now,
+                                                uint32_t tag,
+                                                uint64_t payload) {
+  if (queue->IsCurrent(now) && queue->HasRoom()) [[likely]] {
+    return queue->Put(kKind, tag, now, payload);
   }
-  return RecordSlowly(kKind, name_tag, payload);
+  return RecordSlowly(tag, payload);
+}
+
+template <SlotKind kKind>
+[[gnu::noinline]] uint64_t RecordThroughTls(uint32_t tag, uint64_t payload) {
+  return RecordIn<kKind>(thread_state.fast, ReadCycleCounter(), tag, payload);
+}
+
+// Returns zero if the event is not recorded. The counter is read before all
+// else, because then the processor overlaps the rest with it.
+template <SlotKind kKind>
+[[gnu::always_inline]] inline uint64_t Record(uint32_t tag,
+                                              uint64_t payload = 0,
+                                              Ticks now = ReadCycleCounter()) {
+  ThreadQueue* queue = nullptr;
+  return FindQueueQuickly(queue) ? RecordIn<kKind>(queue, now, tag, payload)
+                                 : RecordThroughTls<kKind>(tag, payload);
 }
 
 absl::string_view View(const char* name, size_t length) {
   return name == nullptr ? "" : absl::string_view(name, length);
 }
 
-uint32_t NameTag(absl::string_view name, NameOrigin origin) {
+uint32_t IdOf(absl::string_view name, NameOrigin origin) {
   const uint32_t id = InternName(name, origin);
   if (id == kOverflowName) [[unlikely]] {
     dropped_names.fetch_add(1, std::memory_order_relaxed);
   }
-  return id << kKindBits;
+  return id;
 }
 
-[[gnu::noinline, gnu::cold]] uint64_t RecordAtNewSite(SlotKind kind,
-                                                      gpuprof_site* site,
-                                                      uint64_t payload) {
-  const uint32_t tag =
-      NameTag(absl::NullSafeStringView(site->name), NameOrigin::kSource);
-  if (tag != kOverflowName << kKindBits) {
-    std::atomic_ref(site->id).store(tag, std::memory_order_release);
+// A site keeps the whole tag of a plain scope, the commonest event.
+[[gnu::noinline]] uint64_t RecordAtNewSite(gpuprof_site* site, uint64_t payload,
+                                           SlotKind kind) {
+  const uint32_t id =
+      IdOf(absl::NullSafeStringView(site->name), NameOrigin::kSource);
+  if (id != kOverflowName) {
+    std::atomic_ref(site->id).store(TagOf(kScopeBegin, id),
+                                    std::memory_order_release);
   }
-  return RecordSlowly(kind, tag, payload);
+  return RecordSlowly(TagOf(kind, id), payload);
 }
 
 template <SlotKind kKind>
 [[gnu::always_inline]] inline uint64_t RecordAt(gpuprof_site* site,
                                                 uint64_t payload = 0) {
+  const Ticks now = ReadCycleCounter();
   const uint32_t tag =
       std::atomic_ref(site->id).load(std::memory_order_acquire);
   if (tag == 0) [[unlikely]] {
-    return RecordAtNewSite(kKind, site, payload);
+    return RecordAtNewSite(site, payload, kKind);
   }
-  return Record<kKind>(tag, payload);
+  return Record<kKind>(tag - TagOf(kScopeBegin, 0) + TagOf(kKind, 0), payload,
+                       now);
 }
 
 // A thread's first access to its TLS can clobber vector registers in glibc
@@ -196,18 +248,20 @@ template <SlotKind kKind>
   return bits;
 }
 
-[[gnu::noinline, gnu::cold]] void EndScopeSlowly(uint64_t scope) {
+// It takes the ticks in halves, or the fast path would pack them for it.
+[[gnu::noinline]] void EndScopeThroughTls(uint64_t scope, uint32_t low,
+                                          uint32_t high) {
   ThreadState& state = thread_state;
   ThreadQueue* queue = state.queue;
   // Another serial number means another window, thread or process.
-  if (queue == nullptr || scope >> 32 != queue->serial() ||
+  if (queue == nullptr || scope >> 32 != queue->top() >> 32 ||
       scope > queue->top()) {
     return;
   }
-  const Ticks now = ReadClock(state);
+  const Ticks now = state.cycle_counter ? Ticks{low, high} : ReadClock(state);
   // Inner scopes are still open only if a longjmp or a mistake skipped them.
-  while (queue->top() != scope) queue->Pop(kScopeAbandon, now);
-  queue->Pop(kScopeEnd, now);
+  while (queue->top() != scope) queue->Abandon(now);
+  queue->End(now);
 }
 
 }  // namespace
@@ -224,6 +278,7 @@ void OpenWindow(uint32_t number, const ProducerSettings& settings) {
                       ReleaseQueue(*static_cast<ThreadState*>(state), true);
                     }) == 0;
   }
+  LookForStaticTls();
   ThreadQueue::SetCeiling(settings.ceiling_bytes);
   block_when_full = settings.block_when_full;
   cycle_counter = settings.cycle_counter;
@@ -269,26 +324,28 @@ gpuprof_scope gpuprof_scope_begin_real(gpuprof_site* site, double value) {
 
 gpuprof_scope gpuprof_scope_begin_dynamic(const char* name, size_t length) {
   return Record<kScopeBegin>(
-      NameTag(View(name, length), NameOrigin::kComputed));
+      TagOf(kScopeBegin, IdOf(View(name, length), NameOrigin::kComputed)));
 }
 
 void gpuprof_scope_end(gpuprof_scope scope) {
-  ThreadQueue* queue = thread_state.fast;
-  if (queue->top() == scope) [[likely]] {
-    queue->Pop(kScopeEnd, ReadCycleCounter());
+  const Ticks now = ReadCycleCounter();
+  ThreadQueue* queue = nullptr;
+  if (FindQueueQuickly(queue) && queue->top() == scope) [[likely]] {
+    queue->End(now);
   } else {
-    EndScopeSlowly(scope);
+    EndScopeThroughTls(scope, now.low, now.high);
   }
 }
 
 gpuprof_range gpuprof_range_begin(const char* name, size_t length) {
-  const uint32_t tag = NameTag(View(name, length), NameOrigin::kComputed);
+  const uint32_t tag =
+      TagOf(kRangeBegin, IdOf(View(name, length), NameOrigin::kComputed));
   const uint64_t id = last_range.fetch_add(1, std::memory_order_relaxed) + 1;
   return Record<kRangeBegin>(tag, id) == 0 ? 0 : id;
 }
 
 void gpuprof_range_end(gpuprof_range range) {
-  if (range != 0) Record<kRangeEnd>(0, range);
+  if (range != 0) Record<kRangeEnd>(TagOf(kRangeEnd, 0), range);
 }
 
 void gpuprof_counter(gpuprof_site* site, double value) {
@@ -297,7 +354,7 @@ void gpuprof_counter(gpuprof_site* site, double value) {
 
 void gpuprof_mark(gpuprof_site* site) { RecordAt<kMark>(site); }
 
-void gpuprof_step() { Record<kStep>(0); }
+void gpuprof_step() { Record<kStep>(TagOf(kStep, 0)); }
 
 void gpuprof_set_thread_name(const char* name, size_t length) {
   ThreadState& state = thread_state;

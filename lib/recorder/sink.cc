@@ -10,7 +10,7 @@ class FileSink final : public Sink {
  public:
   explicit FileSink(OutputFile file) : file_(std::move(file)) {}
 
-  absl::Status Append(std::string frames) override {
+  absl::Status Append(absl::string_view frames) override {
     return file_.Append(frames);
   }
   [[nodiscard]] Contents Capture() const override {
@@ -32,10 +32,9 @@ class RingSink final : public Sink {
  public:
   explicit RingSink(uint64_t bytes) : capacity_(bytes) {}
 
-  absl::Status Append(std::string frames) override {
-    frames.shrink_to_fit();
+  absl::Status Append(absl::string_view frames) override {
     used_ += frames.size();
-    chunks_.push_back(std::make_shared<const std::string>(std::move(frames)));
+    chunks_.push_back(std::make_shared<const std::string>(frames));
     while (used_ > capacity_ && chunks_.size() > 1) {
       used_ -= chunks_.front()->size();
       chunks_.pop_front();

@@ -19,7 +19,7 @@ class Sink {
 
   virtual ~Sink() = default;
 
-  virtual absl::Status Append(std::string frames) = 0;
+  virtual absl::Status Append(absl::string_view frames) = 0;
   [[nodiscard]] virtual Contents Capture() const = 0;
 
   // Called between windows. Resume fails if the chunks so far are gone.

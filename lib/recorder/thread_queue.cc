@@ -80,10 +80,10 @@ ThreadQueue* ThreadQueue::Create(uint32_t window, bool beyond_ceiling) {
   queue->window_ = window;
   queue->head_ = queue->tail_ = block;
   queue->read_ = queue->cursor_ = block->slots.data();
-  queue->credit_ = kSlotsPerBlock;
   // A top of zero would read as a scope that is not recorded.
   while (queue->serial_ == 0) queue->serial_ = last_serial.fetch_add(1) + 1;
   queue->top_ = uint64_t{queue->serial_} << 32;
+  queue->ExtendLimit();
   queue->tid_ = static_cast<uint32_t>(syscall(SYS_gettid));
   prctl(PR_GET_NAME, queue->system_name_.data());
   queue->older_ = newest_queue.load();
@@ -119,14 +119,25 @@ void ThreadQueue::ForgetAllAfterFork() {
   newest_queue = nullptr;
 }
 
+// Each slot before the limit may open a scope, so the limit goes only halfway.
+bool ThreadQueue::ExtendLimit() {
+  // The last event before the limit, with its kTicksHigh and its end.
+  constexpr ptrdiff_t kMargin = 4;
+  constexpr ptrdiff_t kWorthwhile = 32;
+  const ptrdiff_t spare =
+      tail_->slots.data() + kSlotsPerBlock - cursor_ - depth() - kMargin;
+  limit_ = cursor_ + (spare < kWorthwhile ? 0 : spare / 2);
+  return HasRoom();
+}
+
 bool ThreadQueue::Grow(bool beyond_ceiling) {
   Block* block = NewBlock(beyond_ceiling);
   if (block == nullptr) return false;
-  tail_->end = cursor_.load(std::memory_order_relaxed);
+  tail_->end = cursor_;
   tail_->next = block;
   tail_ = block;
-  credit_ = static_cast<int32_t>(kSlotsPerBlock - depth());
-  cursor_.store(block->slots.data(), std::memory_order_release);
+  Publish(block->slots.data());
+  ExtendLimit();
   return true;
 }
 
@@ -145,7 +156,10 @@ void ThreadQueue::ReleaseFromThread(bool exited) {
   Release();
 }
 
-void ThreadQueue::ReleaseFromDrain() { Release(); }
+void ThreadQueue::ReleaseFromDrain() {
+  Expire();
+  Release();
+}
 
 void ThreadQueue::Release() {
   if (owners_.fetch_sub(1) != 1) return;

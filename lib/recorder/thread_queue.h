@@ -30,11 +30,19 @@ enum SlotKind : uint32_t {
   kTicksHigh,  // Its ticks_low is the high half for the events after it.
 };
 
-inline constexpr uint32_t kKindBits = 4;
+// A slot's tag is a set top bit, four bits of kind, and a name's id. Only the
+// end of a scope has the top bit clear: its tag is the counter's high half.
+inline constexpr uint32_t kNameBits = 27;
+inline constexpr uint32_t kNameMask = (1U << kNameBits) - 1;
 
-constexpr SlotKind KindOf(uint32_t tag) {
-  return static_cast<SlotKind>(tag & ((1U << kKindBits) - 1));
+constexpr uint32_t TagOf(SlotKind kind, uint32_t name) {
+  return 1U << 31 | kind << kNameBits | name;
 }
+constexpr SlotKind KindOf(uint32_t tag) {
+  return tag >> 31 == 0 ? kScopeEnd
+                        : static_cast<SlotKind>(tag >> kNameBits & 15);
+}
+constexpr uint32_t NameOf(uint32_t tag) { return tag & kNameMask; }
 constexpr bool BeginsScope(SlotKind kind) {
   return kind >= kScopeBegin && kind <= kScopeBeginReal;
 }
@@ -43,15 +51,9 @@ constexpr bool HasPayload(SlotKind kind) {
   return kind == kScopeBeginInteger || kind == kScopeBeginReal ||
          kind == kCounter || kind == kRangeBegin || kind == kRangeEnd;
 }
-// A begin pays for its end, which therefore always has room.
-constexpr int32_t SlotCost(SlotKind kind) {
-  return 1 + (HasPayload(kind) ? 1 : 0) + (BeginsScope(kind) ? 1 : 0);
-}
 
 struct Slot {
   uint32_t ticks_low;
-  // The kind, below a name's id. Ends and abandons have the counter's high
-  // half there instead, so they never need a kTicksHigh slot.
   uint32_t tag;
 };
 
@@ -78,40 +80,48 @@ class ThreadQueue {
   // For the thread that owns the queue.
 
   [[nodiscard]] uint32_t window() const { return window_; }
-  [[nodiscard]] bool HasRoom(int32_t slots) const { return credit_ >= slots; }
-  [[nodiscard]] bool IsCurrent(Ticks now) const { return now.high == high_; }
+  // Whether there is room for any event, for a kTicksHigh before it, and for
+  // the ends of all open scopes. So an end never has to ask.
+  [[nodiscard]] bool HasRoom() const { return cursor_ < limit_; }
+  [[nodiscard]] bool IsCurrent(Ticks now) const {
+    return now.high == high_.load(std::memory_order_relaxed);
+  }
   // The innermost open scope: the queue's serial number above its depth.
   [[nodiscard]] uint64_t top() const { return top_; }
   [[nodiscard]] uint32_t depth() const { return static_cast<uint32_t>(top_); }
 
-  // Moves on to a new block, if one is to be had.
+  // Tries to make HasRoom() true: first within the block, then with a new one.
+  bool ExtendLimit();
   bool Grow(bool beyond_ceiling);
 
-  // Needs room for one slot.
+  // Makes IsCurrent(now) true.
   void PutTicksHigh(Ticks now) {
-    high_ = now.high;
-    Put(kTicksHigh, 0, {now.high, 0}, 0);
+    high_.store(now.high);
+    Put(kTicksHigh, TagOf(kTicksHigh, 0), {now.high, 0}, 0);
   }
 
-  // Needs room for SlotCost(kind), and IsCurrent(now). Returns the new top.
-  uint64_t Put(SlotKind kind, uint32_t name_tag, Ticks now, uint64_t payload) {
-    Slot* slot = cursor_.load(std::memory_order_relaxed);
-    slot->ticks_low = now.low;
-    slot->tag = name_tag + kind;
+  // Needs HasRoom() and IsCurrent(now). Returns the new top.
+  uint64_t Put(SlotKind kind, uint32_t tag, Ticks now, uint64_t payload) {
+    Slot* slot = cursor_;
+    *slot = {now.low, tag};
     if (HasPayload(kind)) *++slot = std::bit_cast<Slot>(payload);
-    cursor_.store(slot + 1, std::memory_order_release);
-    credit_ -= SlotCost(kind);
+    Publish(slot + 1);
     return BeginsScope(kind) ? ++top_ : top_;
   }
 
-  // Closes the innermost scope, with kScopeEnd or kScopeAbandon.
-  void Pop(SlotKind kind, Ticks now) {
+  // Both close the innermost scope.
+  void End(Ticks now) {
     --top_;
-    Slot* slot = cursor_.load(std::memory_order_relaxed);
-    slot->ticks_low = now.low;
-    slot->tag = (now.high << kKindBits) + kind;
-    cursor_.store(slot + 1, std::memory_order_release);
+    Put(kScopeEnd, now.high, now, 0);
   }
+  void Abandon(Ticks now) {
+    --top_;
+    Put(kScopeAbandon, TagOf(kScopeAbandon, now.high & kNameMask), now, 0);
+  }
+
+  // For either thread, once the window is closed. It makes IsCurrent false,
+  // which spares the fast path a test of the window.
+  void Expire() { high_.store(kExpired); }
 
   void set_name(uint32_t id) { name_.store(id, std::memory_order_release); }
   void ReleaseFromThread(bool exited);
@@ -121,8 +131,8 @@ class ThreadQueue {
   // Whether the thread has let go. If so, a later Mark() covers all it wrote.
   [[nodiscard]] bool released() const { return owners_.load() == 1; }
   [[nodiscard]] bool exited() const { return released() && exited_; }
-  [[nodiscard]] const Slot* Mark() const {
-    return cursor_.load(std::memory_order_acquire);
+  [[nodiscard]] const Slot* Mark() {
+    return std::atomic_ref(cursor_).load(std::memory_order_acquire);
   }
   [[nodiscard]] bool Reached(const Slot* mark) const { return read_ == mark; }
   // Returns the next slots before `mark`, from one block. They stay valid
@@ -140,15 +150,21 @@ class ThreadQueue {
  private:
   struct Block;
 
+  static constexpr uint32_t kExpired = UINT32_MAX;
+
   static Block* NewBlock(bool beyond_ceiling);
   static void FreeBlock(Block* block);
+  void Publish(Slot* cursor) {
+    std::atomic_ref(cursor_).store(cursor, std::memory_order_release);
+  }
   void Release();
 
-  std::atomic<Slot*> cursor_ = nullptr;
+  // Its one writer reads it plainly, which lets the compiler read it once.
+  Slot* cursor_ = nullptr;
+  const Slot* limit_ = nullptr;
   uint64_t top_ = UINT64_MAX;
-  int32_t credit_ = 0;  // Free slots, less one for each open scope.
+  std::atomic<uint32_t> high_ = kExpired;
   uint32_t window_ = 0;
-  uint32_t high_ = 0;
   Block* tail_ = nullptr;
 
   // A cache line of its own keeps the drain thread out of the writer's way.

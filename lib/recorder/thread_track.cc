@@ -3,33 +3,36 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
+#include <utility>
 
 namespace gpuprof::recorder {
-namespace {
-
 static_assert(static_cast<format::EventKind>(kStep) ==
               format::EventKind::kStep);
 
-size_t SizeOf(const format::ThreadEvents& events) {
-  return events.types.size() + events.time_deltas.size() +
-         events.integers.size() + events.reals.size();
-}
-
-// An end keeps 28 bits of its high half; the rest are those of `near`.
-uint32_t HighHalfOfEnd(uint32_t tag, uint32_t near) {
-  return near + (static_cast<int32_t>(tag - (near << kKindBits)) >> kKindBits);
-}
-
-}  // namespace
-
 ThreadTrack::ThreadTrack(ThreadQueue* queue) : queue_(queue) {}
+
+std::array<std::string*, 4> ThreadTrack::Columns() {
+  return {&events_.types, &events_.time_deltas, &events_.integers,
+          &events_.reals};
+}
+
+size_t ThreadTrack::ColumnBytes() {
+  size_t bytes = 0;
+  for (const std::string* column : Columns()) bytes += column->size();
+  return bytes;
+}
 
 void ThreadTrack::BeginPass() {
   last_pass_ = queue_->released();
   mark_ = queue_->Mark();
 }
 
-void ThreadTrack::AppendPayload(SlotKind kind, uint64_t payload) {
+void ThreadTrack::Append(uint32_t type, int64_t time_ns, SlotKind kind,
+                         uint64_t payload) {
+  format::AppendVarint(type, events_.types);
+  format::AppendVarint(time_ns - std::exchange(delta_base_ns_, time_ns),
+                       events_.time_deltas);
   if (kind == kScopeBeginInteger) {
     format::AppendVarint(format::ZigZag(static_cast<int64_t>(payload)),
                          events_.integers);
@@ -42,111 +45,161 @@ void ThreadTrack::AppendPayload(SlotKind kind, uint64_t payload) {
 void ThreadTrack::RepeatOpenScopes(HostDraft& draft) {
   in_chunk_ = true;
   delta_base_ns_ = 0;
-  events_.open_scopes = open_.size();
-  for (const OpenScope& scope : open_) {
-    format::AppendVarint(draft.TypeOf(scope.tag), events_.types);
-    format::AppendVarint(scope.time_ns - delta_base_ns_, events_.time_deltas);
-    AppendPayload(KindOf(scope.tag), scope.payload);
-    delta_base_ns_ = scope.time_ns;
+  events_.open_scopes = depth_;
+  for (const OpenScope& scope : absl::MakeConstSpan(open_).first(depth_)) {
+    Append(draft.TypeOf(scope.tag), scope.time_ns, KindOf(scope.tag),
+           scope.payload);
   }
 }
 
 size_t ThreadTrack::ReadSome(const TickMap& ticks, RangeTable& ranges,
                              HostDraft& draft) {
-  const absl::Span<const Slot> slots = queue_->Read(mark_);
-  if (slots.empty()) return 0;
+  absl::Span<const Slot> slots = queue_->Read(mark_);
+  const size_t count = slots.size();
+  if (count == 0) return 0;
   if (!in_chunk_) RepeatOpenScopes(draft);
-  const size_t before = SizeOf(events_);
-  Translate(slots, ticks, ranges, draft);
-  draft.thread_bytes += SizeOf(events_) - before;
-  return slots.size();
+  const size_t before = ColumnBytes();
+  while (!slots.empty()) {
+    const SlotKind kind = KindOf(slots.front().tag);
+    TranslateOne(slots, ticks, ranges, draft);
+    // Only these kinds leave a time for the next delta to start from.
+    if (kind <= kStep) TranslateRun(slots, draft);
+  }
+  draft.thread_bytes += ColumnBytes() - before;
+  return count;
 }
 
-// The drain thread's hot loop. Its state is in locals, because every store
-// through a char pointer would otherwise reload the members.
-void ThreadTrack::Translate(absl::Span<const Slot> slots, const TickMap& ticks,
-                            RangeTable& ranges, HostDraft& draft) {
-  std::array<char, kSlotsPerBlock * 5> types;
-  std::array<char, kSlotsPerBlock * format::kMaxVarintBytes> deltas;
+int64_t ThreadTrack::TimeOf(Slot slot, const TickMap& ticks) {
+  const SlotKind kind = KindOf(slot.tag);
+  uint32_t high = kind == kScopeEnd ? slot.tag : ticks_high_;
+  // An abandon keeps only the low bits of its high half.
+  if (kind == kScopeAbandon) high += (NameOf(slot.tag) - high) & kNameMask;
+  const uint64_t value = Ticks{slot.ticks_low, high}.value();
+  if (!segment_.Contains(value)) segment_ = ticks.Find(value);
+  // Unserialised counter reads can be a few cycles out of order.
+  latest_ns_ = std::max(latest_ns_, segment_.ToNs(value));
+  return latest_ns_;
+}
+
+void ThreadTrack::TranslateOne(absl::Span<const Slot>& slots,
+                               const TickMap& ticks, RangeTable& ranges,
+                               HostDraft& draft) {
+  const Slot slot = slots.front();
+  slots.remove_prefix(1);
+  const SlotKind kind = KindOf(slot.tag);
+  uint64_t payload = 0;
+  if (HasPayload(kind) && !slots.empty()) {
+    payload = std::bit_cast<uint64_t>(slots.front());
+    slots.remove_prefix(1);
+  }
+  if (kind == kTicksHigh) {
+    ticks_high_ = slot.ticks_low;
+    return;
+  }
+  const int64_t time_ns = TimeOf(slot, ticks);
+  draft.NoteEventAt(time_ns);
+  const auto range = static_cast<int64_t>(payload);
+  if (kind == kRangeBegin) {
+    ranges.Begin(range, NameOf(slot.tag), queue_->tid(), time_ns);
+  } else if (kind == kRangeEnd) {
+    ranges.End(range, queue_->tid(), time_ns, draft);
+  } else if (kind == kScopeEnd || kind == kScopeAbandon) {
+    Append(kind == kScopeEnd ? format::HostChunk::kScopeEndType
+                             : draft.TypeOf(TagOf(kScopeAbandon, 0)),
+           time_ns, kind, 0);
+    if (depth_ > 0) --depth_;
+    ++draft.contents.scopes;
+  } else {
+    Append(draft.TypeOf(slot.tag), time_ns, kind, payload);
+    if (BeginsScope(kind)) {
+      if (depth_ == open_.size()) open_.emplace_back();
+      open_[depth_++] = {slot.tag, time_ns, payload};
+    } else {
+      ++(kind == kCounter ? draft.contents.counters : draft.contents.marks);
+    }
+  }
+}
+
+// The drain thread's hot loop: what TranslateOne would do, for as long as
+// nothing has to be looked up or to grow. Its state is in locals, because a
+// store through a char pointer would reload any member.
+void ThreadTrack::TranslateRun(absl::Span<const Slot>& slots,
+                               HostDraft& draft) {
+  using Scratch = std::array<char, kSlotsPerBlock * format::kMaxVarintBytes>;
+  Scratch types;
+  Scratch deltas;
+  Scratch integers;
+  Scratch reals;
   char* type_out = types.data();
   char* delta_out = deltas.data();
-  uint32_t high = ticks_high_;
+  char* integer_out = integers.data();
+  char* real_out = reals.data();
+  const TickMap::Segment segment = segment_;
+  const uint32_t high = ticks_high_;
   int64_t latest_ns = latest_ns_;
-  int64_t base_ns = delta_base_ns_;
-  int64_t first_ns = format::Bounds::kNone;
-  uint64_t scopes = 0;
-  TickMap::Segment segment;
+  OpenScope* const bottom = open_.data();
+  OpenScope* const ceiling = bottom + open_.size();
+  OpenScope* top = bottom + depth_;
+  uint64_t ended = 0;
 
-  const auto time_of = [&](Ticks stamp) {
-    const uint64_t value = stamp.value();
-    if (!segment.Contains(value)) [[unlikely]] {
-      segment = ticks.Find(value);
-      first_ns = std::min(first_ns, std::max(latest_ns, segment.ToNs(value)));
-    }
-    // Unserialised counter reads can be a few cycles out of order.
-    latest_ns = std::max(latest_ns, segment.ToNs(value));
-    return latest_ns;
-  };
-  const auto emit = [&](uint32_t type, int64_t time_ns) {
-    type_out = format::PutVarint(type, type_out);
-    delta_out = format::PutVarint(time_ns - base_ns, delta_out);
-    base_ns = time_ns;
-  };
-
-  for (const Slot* next = slots.begin(); next != slots.end();) {
-    const Slot slot = *next++;
-    const SlotKind kind = KindOf(slot.tag);
-    if (kind == kScopeEnd || kind == kScopeAbandon) {
-      emit(kind == kScopeEnd ? format::HostChunk::kScopeEndType
-                             : draft.TypeOf(kScopeAbandon),
-           time_of({slot.ticks_low, HighHalfOfEnd(slot.tag, high)}));
-      if (!open_.empty()) open_.pop_back();
-      ++scopes;
-      continue;
-    }
-    if (kind == kTicksHigh) [[unlikely]] {
-      high = slot.ticks_low;
-      continue;
-    }
-    const int64_t time_ns = time_of({slot.ticks_low, high});
-    if (kind == kScopeBegin) [[likely]] {
-      emit(draft.TypeOf(slot.tag), time_ns);
-      open_.push_back({slot.tag, time_ns, 0});
-      continue;
-    }
-    uint64_t payload = 0;
-    if (HasPayload(kind) && next != slots.end()) {
-      payload = std::bit_cast<uint64_t>(*next++);
-    }
-    if (kind == kRangeBegin) {
-      ranges.Begin(static_cast<int64_t>(payload), slot.tag >> kKindBits,
-                   queue_->tid(), time_ns);
-    } else if (kind == kRangeEnd) {
-      ranges.End(static_cast<int64_t>(payload), queue_->tid(), time_ns, draft);
+  const Slot* slot = slots.begin();
+  for (const Slot* const end = slots.end(); slot != end; ++slot) {
+    // The slots are in another core's cache.
+    __builtin_prefetch(reinterpret_cast<const char*>(slot) + 1024);
+    const uint32_t tag = slot->tag;
+    const SlotKind kind = KindOf(tag);
+    const uint64_t ticks =
+        Ticks{slot->ticks_low, kind == kScopeEnd ? tag : high}.value();
+    if (!segment.Contains(ticks)) break;
+    const int64_t time_ns = std::max(latest_ns, segment.ToNs(ticks));
+    if (kind == kScopeEnd) {
+      if (top == bottom) break;
+      --top;
+      ++ended;
+      *type_out++ = format::HostChunk::kScopeEndType;
     } else {
-      emit(draft.TypeOf(slot.tag), time_ns);
-      AppendPayload(kind, payload);
+      const uint32_t type = draft.CachedTypeOf(tag);
+      if (type == 0 || kind == kScopeAbandon) break;
       if (BeginsScope(kind)) {
-        open_.push_back({slot.tag, time_ns, payload});
+        if (top == ceiling) break;
+        top->tag = tag;
+        top++->time_ns = time_ns;
       } else {
         ++(kind == kCounter ? draft.contents.counters : draft.contents.marks);
       }
+      type_out = format::PutVarint(type, type_out);
+      if (HasPayload(kind)) {
+        const auto payload = std::bit_cast<uint64_t>(*++slot);
+        if (kind != kCounter) top[-1].payload = payload;
+        if (kind == kScopeBeginInteger) {
+          integer_out = format::PutVarint(
+              format::ZigZag(static_cast<int64_t>(payload)), integer_out);
+        } else {
+          std::memcpy(real_out, &payload, sizeof(payload));
+          real_out += sizeof(payload);
+        }
+      }
     }
+    delta_out = format::PutVarint(time_ns - latest_ns, delta_out);
+    latest_ns = time_ns;
   }
 
-  events_.types.append(types.data(), type_out);
-  events_.time_deltas.append(deltas.data(), delta_out);
-  ticks_high_ = high;
-  latest_ns_ = latest_ns;
-  delta_base_ns_ = base_ns;
-  draft.NoteEventAt(first_ns);
-  draft.contents.scopes += scopes;
+  if (slot == slots.begin()) return;
+  slots.remove_prefix(slot - slots.begin());
+  depth_ = top - bottom;
+  delta_base_ns_ = latest_ns_ = latest_ns;
+  draft.contents.scopes += ended;
+  events_.types.append(types.data(), type_out - types.data());
+  events_.time_deltas.append(deltas.data(), delta_out - deltas.data());
+  events_.integers.append(integers.data(), integer_out - integers.data());
+  events_.reals.append(reals.data(), real_out - reals.data());
 }
 
 void ThreadTrack::HandOver(HostDraft& draft) {
   const bool exited = last_pass_ && pass_done() && queue_->exited();
   if (!in_chunk_) {
-    if (open_.empty()) return;
+    for (std::string* column : Columns()) column->shrink_to_fit();
+    if (depth_ == 0) return;
     RepeatOpenScopes(draft);
   }
   events_.tid = queue_->tid();
@@ -154,11 +207,14 @@ void ThreadTrack::HandOver(HostDraft& draft) {
   events_.name = queue_->name() == 0 ? queue_->system_name()
                                      : std::string(NameText(queue_->name()));
   events_.exited = exited;
-  if (exited) open_.clear();
+  if (exited) depth_ = 0;
   draft.chunk.AddThread(events_);
-  // A swap frees the columns; assigning empty ones would keep their memory.
-  format::ThreadEvents empty;
-  std::swap(events_, empty);
+  // A busy thread keeps its columns' memory, to spare the page faults.
+  for (std::string* column : Columns()) {
+    const bool oversized = column->capacity() > 4 * column->size();
+    column->clear();
+    if (oversized) column->shrink_to_fit();
+  }
   in_chunk_ = false;
 }
 

@@ -2,8 +2,10 @@
 #ifndef GPUPROF_LIB_RECORDER_THREAD_TRACK_H_
 #define GPUPROF_LIB_RECORDER_THREAD_TRACK_H_
 
+#include <array>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "format/host_chunk.h"
@@ -40,17 +42,25 @@ class ThreadTrack {
     uint64_t payload;
   };
 
+  std::array<std::string*, 4> Columns();
+  size_t ColumnBytes();
   void RepeatOpenScopes(HostDraft& draft);
-  void AppendPayload(SlotKind kind, uint64_t payload);
-  void Translate(absl::Span<const Slot> slots, const TickMap& ticks,
-                 RangeTable& ranges, HostDraft& draft);
+  void Append(uint32_t type, int64_t time_ns, SlotKind kind, uint64_t payload);
+  int64_t TimeOf(Slot slot, const TickMap& ticks);
+
+  // Both take what they translate off the front of `slots`.
+  void TranslateOne(absl::Span<const Slot>& slots, const TickMap& ticks,
+                    RangeTable& ranges, HostDraft& draft);
+  void TranslateRun(absl::Span<const Slot>& slots, HostDraft& draft);
 
   std::unique_ptr<ThreadQueue, Release> queue_;
   const Slot* mark_ = nullptr;
   bool last_pass_ = false;
   uint32_t ticks_high_ = 0;
+  TickMap::Segment segment_;
   int64_t latest_ns_ = 0;
-  std::vector<OpenScope> open_;
+  std::vector<OpenScope> open_;  // The first depth_ of them.
+  size_t depth_ = 0;
 
   // Of the chunk being filled.
   bool in_chunk_ = false;

@@ -36,6 +36,8 @@ uint64_t ReadCounterInOrder() {
 }  // namespace
 
 bool CycleCounterIsTrustworthy() {
+  // The queues need the top bit, which only a hypervisor's offset could reach.
+  if (ReadCycleCounter().value() >> 62 != 0) return false;
 #if defined(__x86_64__)
   // The kernel strikes the counter off this list once it misbehaves.
   std::ifstream file(
@@ -86,8 +88,8 @@ TickPair MeasureTickPair(bool cycle_counter) {
 
 void TickMap::Add(TickPair pair) {
   if (pair.ticks == pairs_.back().ticks) return;
-  if (pair.ticks <
-      pairs_.back().ticks) {  // The counter restarted in a suspend.
+  // The counter restarts in a suspend.
+  if (pair.ticks < pairs_.back().ticks) {
     start_ = pair;
     pairs_.clear();
   }

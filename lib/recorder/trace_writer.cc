@@ -47,20 +47,23 @@ void TraceWriter::BeginWindow() {
 
 void TraceWriter::Suspend() {
   sink_->Suspend();
-  packer_ = {};
+  // Moved out, because assigning an empty string would keep the memory.
+  std::exchange(packer_, {});
+  std::exchange(encoded_, {});
 }
 
 void TraceWriter::Write(const format::ChunkBody& body,
                         const format::Losses& contents) {
   context_.clock = {NowNs(), NowNs(CLOCK_REALTIME)};
-  absl::StatusOr<std::string> frames =
+  format::EncodeChunk(context_, body, encoded_);
+  const absl::StatusOr<absl::string_view> frames =
       packer_.Pack({.content = body.content,
                     .trace_id = trace_id_,
                     .sequence = sequence_++,
                     .bounds = body.bounds},
-                   format::EncodeChunk(context_, body));
+                   encoded_);
   const absl::Status status =
-      frames.ok() ? sink_->Append(*std::move(frames)) : frames.status();
+      frames.ok() ? sink_->Append(*frames) : frames.status();
   written_losses_ = context_.losses;
   sources_changed_ = false;
   if (status.ok()) return;
@@ -80,8 +83,8 @@ Sink::Contents TraceWriter::Capture() const {
   return [chunks = sink_->Capture(), end](OutputFile& out) {
     absl::Status status = chunks(out);
     if (!status.ok()) return status;
-    const absl::StatusOr<std::string> frames =
-        format::FramePacker().Pack(end, "");
+    format::FramePacker packer;
+    const absl::StatusOr<absl::string_view> frames = packer.Pack(end, "");
     return frames.ok() ? out.Append(*frames) : frames.status();
   };
 }

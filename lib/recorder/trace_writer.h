@@ -52,6 +52,7 @@ class TraceWriter {
   format::Losses written_losses_;
   bool sources_changed_ = false;
   std::unique_ptr<Sink> sink_;
+  std::string encoded_;
   format::FramePacker packer_;
   uint64_t trace_id_;
   uint64_t sequence_ = 0;

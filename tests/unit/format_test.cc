@@ -13,7 +13,9 @@ namespace {
 void ExpectChunk(const ChunkContext& context, const ChunkBody& body,
                  const std::string& text) {
   proto::Trace parsed;
-  ASSERT_TRUE(parsed.ParseFromString(EncodeChunk(context, body)));
+  std::string bytes = "stale";
+  EncodeChunk(context, body, bytes);
+  ASSERT_TRUE(parsed.ParseFromString(bytes));
   ASSERT_EQ(parsed.chunks_size(), 1);
   proto::Chunk expected;
   ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &expected));
@@ -126,8 +128,8 @@ TEST(Encoder, WritesEveryGpuRecord) {
 }
 
 TEST(Frames, CarryTheirHeaderAndChunk) {
-  const std::string frames =
-      FramePacker().Pack({Content::kGpu, 1, 2, {3, 4, 5}}, "chunk").value();
+  const std::string frames(
+      FramePacker().Pack({Content::kGpu, 1, 2, {3, 4, 5}}, "chunk").value());
   const Header header = ParseHeader(frames).value();
   EXPECT_EQ(header.content, Content::kGpu);
   EXPECT_EQ(header.trace_id, 1);
@@ -144,7 +146,7 @@ TEST(Frames, CarryTheirHeaderAndChunk) {
 
 TEST(Frames, NoChangedByteGivesAWrongChunk) {
   const std::string chunk = "some words, some words and some more words";
-  const std::string frames = FramePacker().Pack({}, chunk).value();
+  const std::string frames(FramePacker().Pack({}, chunk).value());
   for (size_t i = 0; i < frames.size(); ++i) {
     std::string damaged = frames;
     damaged[i] ^= 0x41;

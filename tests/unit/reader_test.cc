@@ -26,10 +26,10 @@ class Reader : public FolderTest {
     ASSERT_TRUE(chunk.MergeFromString(unknown_fields));
     proto::Trace trace;
     *trace.add_chunks() = chunk;
-    bytes_ += format::FramePacker()
-                  .Pack({content, trace_id_, sequence_++, bounds},
-                        trace.SerializeAsString())
-                  .value();
+    bytes_ += std::string(format::FramePacker()
+                              .Pack({content, trace_id_, sequence_++, bounds},
+                                    trace.SerializeAsString())
+                              .value());
     WriteFile(kTrace, bytes_);
   }
 
