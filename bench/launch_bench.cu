@@ -8,7 +8,7 @@
 
 #include "cuda_check.h"
 
-__global__ void Nothing() {}
+static __global__ void Nothing() {}
 
 namespace {
 

@@ -20,11 +20,11 @@ constexpr int kThreads = 256;
 constexpr size_t kRowBytes = kWidth * sizeof(float);
 constexpr size_t kGridBytes = (kRows + 2) * kRowBytes;
 
-__global__ void HeatEdge(float* grid) {
+static __global__ void HeatEdge(float* grid) {
   grid[blockIdx.x * blockDim.x + threadIdx.x] = 1;
 }
 
-__global__ void Relax(const float* grid, float* next) {
+static __global__ void Relax(const float* grid, float* next) {
   const unsigned x = blockIdx.x * blockDim.x + threadIdx.x;
   if (x == 0 || x == kWidth - 1) return;
   const unsigned i = (blockIdx.y + 1) * kWidth + x;
@@ -33,8 +33,8 @@ __global__ void Relax(const float* grid, float* next) {
 }
 
 // One thread for each column.
-__global__ void SumSquaredChange(const float* grid, const float* next,
-                                 float* sum) {
+static __global__ void SumSquaredChange(const float* grid, const float* next,
+                                        float* sum) {
   const unsigned x = blockIdx.x * blockDim.x + threadIdx.x;
   float column = 0;
   for (int row = 1; row <= kRows; ++row) {
@@ -154,7 +154,8 @@ int main(int argc, char** argv) {
   }
 
   gpuprof::stop();
-  if (rank == 0)
+  if (rank == 0) {
     std::printf("residual after %d iterations: %.4f\n", kIterations, residual);
+  }
   MPI_Finalize();
 }

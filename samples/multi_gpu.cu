@@ -18,24 +18,26 @@ constexpr size_t kBytes = kCount * sizeof(float);
 constexpr int kThreads = 256;
 constexpr int kBlocks = kCount / kThreads;
 
-__device__ unsigned Index() { return blockIdx.x * blockDim.x + threadIdx.x; }
+static __device__ unsigned Index() {
+  return blockIdx.x * blockDim.x + threadIdx.x;
+}
 
 }  // namespace
 
-__global__ void Predict(const float* weights, const float* inputs,
-                        float* outputs) {
+static __global__ void Predict(const float* weights, const float* inputs,
+                               float* outputs) {
   outputs[Index()] = weights[Index()] * inputs[Index()];
 }
 
 // Of the squared distance of the output from twice the input.
-__global__ void Gradient(const float* inputs, const float* outputs,
-                         float* gradient) {
+static __global__ void Gradient(const float* inputs, const float* outputs,
+                                float* gradient) {
   gradient[Index()] =
       (outputs[Index()] - 2 * inputs[Index()]) * inputs[Index()];
 }
 
-__global__ void Descend(const float* own, const float* received,
-                        float* weights) {
+static __global__ void Descend(const float* own, const float* received,
+                               float* weights) {
   weights[Index()] -= 0.25F * (own[Index()] + received[Index()]);
 }
 

@@ -47,9 +47,9 @@ need_cupti() {
   local folder=.deps/cupti-$1 wheels
   [[ -d $folder ]] && return
   case $1 in
-    12.1) wheels=(nvidia-cuda-{cupti,runtime,nvcc}-cu12==12.1.105) ;;
-    13.0) wheels=(nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88) ;;
-    13.5) wheels=(nvidia-cuda-{cupti,runtime}==13.5.76 nvidia-cuda-crt==13.5.79) ;;
+    12.1) wheels=(nvidia-cuda-{cupti,runtime,nvcc}-cu12"=="12.1.105) ;;
+    13.0) wheels=(nvidia-cuda-cupti"=="13.0.85 nvidia-cuda-runtime"=="13.0.96 nvidia-cuda-crt"=="13.0.88) ;;
+    13.5) wheels=(nvidia-cuda-{cupti,runtime}"=="13.5.76 nvidia-cuda-crt"=="13.5.79) ;;
   esac
   need_python
   echo "Installing with pip, into $folder: ${wheels[*]}"
@@ -84,6 +84,6 @@ set_up_testing() {
 }
 
 set_up_linting() {
-  need_packages git clang-format clang-tidy shellcheck
+  need_packages git jq clang-format-14 clang-tidy-22 shellcheck
   need_python_tool ruff 0.8.4
 }

@@ -4,7 +4,7 @@
 #ifndef GPUPROF_GPUPROF_H_
 #define GPUPROF_GPUPROF_H_
 
-/* NOLINTBEGIN(modernize-*,readability-identifier-naming): this is C. */
+/* NOLINTBEGIN(modernize-*,readability-*,bugprone-macro-*): this is C. */
 #include <stddef.h>
 #include <stdint.h>
 
@@ -123,7 +123,7 @@ static inline
 #ifdef __cplusplus
 } /* extern "C" */
 #endif
-/* NOLINTEND(modernize-*,readability-identifier-naming) */
+/* NOLINTEND(modernize-*,readability-*,bugprone-macro-*) */
 
 #include "gpuprof/detail/macros.h"
 

@@ -13,7 +13,7 @@
 #include "gpuprof/options.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming): spelt like the standard library.
-namespace gpuprof {
+namespace gpuprof {  // NOLINT(modernize-concat-nested-namespaces): C++17
 // Two namespaces let enabled and disabled source files share a program.
 #ifdef GPUPROF_DISABLE
 inline namespace v1_disabled {

@@ -178,7 +178,7 @@ std::vector<std::string> ScopeWalker::Notes() const {
   }
   if (all_ops_ > ops_with_call_) {
     notes.push_back(absl::StrCat(
-        "In no scope for want of a launch call, as migrations are: ",
+        "Without a launch call, such as migrations, and so in no scope: ",
         all_ops_ - ops_with_call_, " of ", all_ops_, " GPU operations."));
   }
   return notes;

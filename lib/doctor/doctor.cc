@@ -50,8 +50,9 @@ bool CheckOptions(Options& options, const Listener& tell) {
 Finding CheckOutput(const Options& options) {
   const absl::StatusOr<recorder::OutputName> name =
       recorder::ResolveOutput(options.output, recorder::DescribeThisProcess());
-  if (!name.ok())
+  if (!name.ok()) {
     return Failed("output", name.status(), "Correct GPUPROF_OUTPUT.");
+  }
   std::error_code ignored;
   const std::filesystem::path folder =
       std::filesystem::absolute(name->path, ignored).parent_path();
@@ -97,8 +98,9 @@ Finding CheckScopes() {
 Finding JudgeGpuTrial(const std::string& subject, const std::string& model,
                       const TrialResult& trial) {
   for (const auto& [name, state, detail] : trial.summary.sources) {
-    if (name != format::kCuptiSource || state == SourceState::kRecording)
+    if (name != format::kCuptiSource || state == SourceState::kRecording) {
       continue;
+    }
     return {Verdict::kFailed, subject, absl::StrCat(model, ": ", detail),
             absl::StrContains(detail, "another tool")
                 ? "Run without the other tool; scopes are recorded either way."

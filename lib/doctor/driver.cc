@@ -62,6 +62,7 @@ absl::StatusOr<std::vector<std::string>> Driver::DeviceNames() const {
   return names;
 }
 
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): step uses it
 absl::Status Driver::RunTest(int ordinal) const {
   absl::Status status;
   const auto step = [&](const char* name, auto... arguments) {

@@ -30,8 +30,9 @@ class Tally final : public reader::Visitor {
   void OnCall(const format::Call& call,
               absl::Span<const reader::GpuWork> launched) override {
     // The main thread's id is the process's.
-    if (in_scope_ && call.tid == pid_)
+    if (in_scope_ && call.tid == pid_) {
       result_.gpu_ops_in_scope += launched.size();
+    }
   }
   void OnKernel(const format::Kernel& kernel) override {
     if (names_[kernel.name] == kTestKernel) ++result_.test_kernels;
@@ -94,7 +95,7 @@ absl::StatusOr<TrialResult> RunTrial(bool gpu,
   options.output = absl::StrReplaceAll(folder, {{"%", "%%"}});
   options.quiet = true;
   options.gpu = gpu;
-  const absl::Status status = Record(options, work);
+  absl::Status status = Record(options, work);
   if (!status.ok()) return status;
 
   TrialResult result;

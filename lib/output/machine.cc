@@ -23,8 +23,9 @@ std::string Spell(const Cell& cell, absl::string_view missing,
   if (const auto* text = std::get_if<std::string>(&cell)) {
     return quote(ValidUtf8(*text));
   }
-  if (const auto* flag = std::get_if<bool>(&cell))
+  if (const auto* flag = std::get_if<bool>(&cell)) {
     return *flag ? "true" : "false";
+  }
   if (const auto* integer = std::get_if<int64_t>(&cell)) {
     return absl::StrCat(*integer);
   }

@@ -29,8 +29,9 @@ constexpr size_t kMostTextWidth = 48;
 struct TextColumn {
   [[nodiscard]] size_t width() const {
     size_t widest = 0;
-    for (const std::string& line : lines)
+    for (const std::string& line : lines) {
       widest = std::max(widest, WidthOf(line));
+    }
     return widest;
   }
 

@@ -118,9 +118,21 @@ std::string Fit(absl::string_view text, size_t width) {
   return absl::StrFormat("%s%s", text.substr(0, end), kCut);
 }
 
+std::string FitEnds(absl::string_view text, size_t width) {
+  size_t left = WidthOf(text);
+  if (left <= width) return std::string(text);
+  absl::string_view tail = text;
+  while (left > width / 3) {
+    const Character next = FirstCharacter(tail);
+    left -= WidthOf(next.code);
+    tail.remove_prefix(next.bytes);
+  }
+  return Fit(text, width - left).append(tail.data(), tail.size());
+}
+
 std::string FitSignature(absl::string_view signature, size_t width) {
   if (WidthOf(signature) <= width) return std::string(signature);
-  const std::string name = absl::StrReplaceAll(
+  std::string name = absl::StrReplaceAll(
       WithoutParameters(absl::StripPrefix(signature, "void ")),
       {{"(anonymous namespace)::", ""}});
   if (WidthOf(name) <= width) return name;
@@ -128,9 +140,9 @@ std::string FitSignature(absl::string_view signature, size_t width) {
     std::string shorter = WithLevels(name, levels);
     if (WidthOf(shorter) <= width) return shorter;
   }
-  // The first template argument is often all that tells two kernels apart, so
-  // it is cut short rather than left out.
-  return Fit(WithLevels(name, 1), width);
+  // Template arguments are often all that tells two kernels apart, and a
+  // lambda's number comes last.
+  return FitEnds(WithLevels(name, 1), width);
 }
 
 }  // namespace gpuprof::output

@@ -20,6 +20,8 @@ size_t WidthOf(absl::string_view text);
 
 // Cuts printable text to `width` columns, ending it in "..." if it did.
 std::string Fit(absl::string_view text, size_t width);
+// The same, but keeps the end too.
+std::string FitEnds(absl::string_view text, size_t width);
 
 // The same for a C++ signature, which first loses its parameters and then its
 // template arguments, innermost first.

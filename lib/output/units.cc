@@ -36,8 +36,9 @@ std::string Grouped(int64_t value) {
 }  // namespace
 
 std::string Readable(const analysis::Cell& cell, Unit unit) {
-  if (const auto* text = std::get_if<std::string>(&cell))
+  if (const auto* text = std::get_if<std::string>(&cell)) {
     return Printable(*text);
+  }
   if (const auto* flag = std::get_if<bool>(&cell)) return *flag ? "yes" : "no";
   if (std::holds_alternative<analysis::Missing>(cell)) return "-";
   const auto* integer = std::get_if<int64_t>(&cell);

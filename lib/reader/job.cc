@@ -92,7 +92,7 @@ absl::StatusOr<JobSummary> ReadJob(const JobRequest& request, NameTable& names,
   JobSummary job;
   native::Catalog catalog;
   for (const std::string& path : request.paths) {
-    const absl::Status status = AddPath(path, catalog, job);
+    absl::Status status = AddPath(path, catalog, job);
     if (!status.ok()) return status;
   }
 

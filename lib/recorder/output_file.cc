@@ -103,8 +103,9 @@ absl::Status OutputFile::AppendFrom(const Extent& source) {
     const ssize_t got =
         read(fd, buffer.data(), std::min<size_t>(left, buffer.size()));
     if (got < 0 && errno == EINTR) continue;
-    if (got <= 0)
+    if (got <= 0) {
       return Failure("read", source.path, got < 0 ? errno : ENODATA);
+    }
     absl::Status status = Append({buffer.data(), static_cast<size_t>(got)});
     if (!status.ok()) return status;
     left -= got;

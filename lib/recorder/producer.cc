@@ -310,24 +310,27 @@ void ResetProducersAfterFork() {
 #pragma GCC visibility push(default)
 extern "C" {
 
-gpuprof_scope gpuprof_scope_begin(gpuprof_site* site) {
+[[gnu::nothrow]] gpuprof_scope gpuprof_scope_begin(gpuprof_site* site) {
   return RecordAt<kScopeBegin>(site);
 }
 
-gpuprof_scope gpuprof_scope_begin_int(gpuprof_site* site, int64_t value) {
+[[gnu::nothrow]] gpuprof_scope gpuprof_scope_begin_int(gpuprof_site* site,
+                                                       int64_t value) {
   return RecordAt<kScopeBeginInteger>(site, value);
 }
 
-gpuprof_scope gpuprof_scope_begin_real(gpuprof_site* site, double value) {
+[[gnu::nothrow]] gpuprof_scope gpuprof_scope_begin_real(gpuprof_site* site,
+                                                        double value) {
   return RecordAt<kScopeBeginReal>(site, BitsOf(value));
 }
 
-gpuprof_scope gpuprof_scope_begin_dynamic(const char* name, size_t length) {
+[[gnu::nothrow]] gpuprof_scope gpuprof_scope_begin_dynamic(const char* name,
+                                                           size_t length) {
   return Record<kScopeBegin>(
       TagOf(kScopeBegin, IdOf(View(name, length), NameOrigin::kComputed)));
 }
 
-void gpuprof_scope_end(gpuprof_scope scope) {
+[[gnu::nothrow]] void gpuprof_scope_end(gpuprof_scope scope) {
   const Ticks now = ReadCycleCounter();
   ThreadQueue* queue = nullptr;
   if (FindQueueQuickly(queue) && queue->top() == scope) [[likely]] {
@@ -337,26 +340,29 @@ void gpuprof_scope_end(gpuprof_scope scope) {
   }
 }
 
-gpuprof_range gpuprof_range_begin(const char* name, size_t length) {
+[[gnu::nothrow]] gpuprof_range gpuprof_range_begin(const char* name,
+                                                   size_t length) {
   const uint32_t tag =
       TagOf(kRangeBegin, IdOf(View(name, length), NameOrigin::kComputed));
   const uint64_t id = last_range.fetch_add(1, std::memory_order_relaxed) + 1;
   return Record<kRangeBegin>(tag, id) == 0 ? 0 : id;
 }
 
-void gpuprof_range_end(gpuprof_range range) {
+[[gnu::nothrow]] void gpuprof_range_end(gpuprof_range range) {
   if (range != 0) Record<kRangeEnd>(TagOf(kRangeEnd, 0), range);
 }
 
-void gpuprof_counter(gpuprof_site* site, double value) {
+[[gnu::nothrow]] void gpuprof_counter(gpuprof_site* site, double value) {
   RecordAt<kCounter>(site, BitsOf(value));
 }
 
-void gpuprof_mark(gpuprof_site* site) { RecordAt<kMark>(site); }
+[[gnu::nothrow]] void gpuprof_mark(gpuprof_site* site) {
+  RecordAt<kMark>(site);
+}
 
-void gpuprof_step() { Record<kStep>(TagOf(kStep, 0)); }
+[[gnu::nothrow]] void gpuprof_step() { Record<kStep>(TagOf(kStep, 0)); }
 
-void gpuprof_set_thread_name(const char* name, size_t length) {
+[[gnu::nothrow]] void gpuprof_set_thread_name(const char* name, size_t length) {
   ThreadState& state = thread_state;
   state.name = InternName(View(name, length), NameOrigin::kComputed);
   if (state.queue != nullptr) state.queue->set_name(state.name);

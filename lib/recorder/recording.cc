@@ -51,8 +51,9 @@ Recording::Recording(const Options& options, TraceWriter& writer,
           options.clock == Clock::kAuto && CycleCounterIsTrustworthy()};
   const uint32_t window = NewWindowNumber();
   writer_.BeginWindow();
-  host_.emplace(window, settings.cycle_counter, writer_);
-  const std::lock_guard lock(mutex_);  // The thread must not close it first.
+  host_ =
+      std::make_unique<HostCollector>(window, settings.cycle_counter, writer_);
+  const std::scoped_lock lock(mutex_);  // The thread must not close it first.
   drain_thread_ = StartThreadWithoutSignals([this] { RunDrainThread(); });
   OpenWindow(window, settings);
 }
@@ -73,7 +74,7 @@ absl::Status Recording::Stop() {
   if (drain_thread_.joinable()) {
     CloseWindow();
     {
-      const std::lock_guard lock(mutex_);
+      const std::scoped_lock lock(mutex_);
       stop_requested_ = true;
     }
     drain_doorbell.Ring();
@@ -99,7 +100,7 @@ void Recording::RunDrainThread() {
     status = absl::ResourceExhaustedError("");
   }
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     CloseWindow();
     drain_ended_ = true;
     status_ = status;
@@ -152,7 +153,7 @@ void Recording::WriteGpuChunk() {
   host_->WriteChunk();
   writer_.Write(gpu_chunk_->Finish(devices_),
                 {.gpu_records = gpu_chunk_->records()});
-  gpu_chunk_.emplace();
+  gpu_chunk_ = std::make_unique<format::GpuChunk>();
   devices_changed_ = false;
 }
 

@@ -7,7 +7,6 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <thread>
 #include <vector>
 
@@ -48,8 +47,9 @@ class Recording final : private SourceOutput {
   TraceWriter& writer_;
   int64_t flush_interval_ns_;
   std::vector<std::unique_ptr<Source>> sources_;
-  std::optional<HostCollector> host_;
-  std::optional<format::GpuChunk> gpu_chunk_{std::in_place};
+  std::unique_ptr<HostCollector> host_;
+  std::unique_ptr<format::GpuChunk> gpu_chunk_ =
+      std::make_unique<format::GpuChunk>();
   std::vector<format::Device> devices_;
   bool devices_changed_ = false;
   std::thread drain_thread_;

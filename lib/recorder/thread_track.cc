@@ -123,6 +123,7 @@ void ThreadTrack::TranslateOne(absl::Span<const Slot>& slots,
 // The drain thread's hot loop: what TranslateOne would do, for as long as
 // nothing has to be looked up or to grow. Its state is in locals, because a
 // store through a char pointer would reload any member.
+// NOLINTNEXTLINE(readability-function-cognitive-complexity)
 void ThreadTrack::TranslateRun(absl::Span<const Slot>& slots,
                                HostDraft& draft) {
   using Scratch = std::array<char, kSlotsPerBlock * format::kMaxVarintBytes>;

@@ -81,7 +81,7 @@ gpuprof_status Control(Action action) noexcept {
   };
   try {
     State& state = GetState();
-    const std::lock_guard lock(state.mutex);
+    const std::scoped_lock lock(state.mutex);
     return ToC(action(state.controller));
   } catch (const std::exception& error) {
     return MakeStatus(GPUPROF_SYSTEM_ERROR, error.what());
@@ -120,30 +120,31 @@ void AbandonParentState() {
 #pragma GCC visibility push(default)
 extern "C" {
 
-gpuprof_status gpuprof_start(const gpuprof_option* options, size_t count) {
+[[gnu::nothrow]] gpuprof_status gpuprof_start(const gpuprof_option* options,
+                                              size_t count) {
   return Control([&](recorder::Controller& controller) {
     return controller.Start({options, options == nullptr ? 0 : count},
                             kSources);
   });
 }
 
-gpuprof_status gpuprof_stop() {
+[[gnu::nothrow]] gpuprof_status gpuprof_stop() {
   return Control(
       [](recorder::Controller& controller) { return controller.Stop(); });
 }
 
-gpuprof_status gpuprof_flush() {
+[[gnu::nothrow]] gpuprof_status gpuprof_flush() {
   return Control(
       [](recorder::Controller& controller) { return controller.Flush(); });
 }
 
-gpuprof_status gpuprof_snapshot(const char* path) {
+[[gnu::nothrow]] gpuprof_status gpuprof_snapshot(const char* path) {
   return Control([&](recorder::Controller& controller) {
     return controller.Snapshot(absl::NullSafeStringView(path));
   });
 }
 
-size_t gpuprof_output_path(char* path, size_t size) {
+[[gnu::nothrow]] size_t gpuprof_output_path(char* path, size_t size) {
   if (size == 0) return 0;
   size_t length = 0;
   Control([&](recorder::Controller& controller) {

@@ -30,7 +30,9 @@ def trace():
 
 
 def csv_rows(name, path):
-    text = subprocess.check_output([BIN / "gpuprof", "stats", "-r", name, "-f", "csv", path])
+    text = subprocess.check_output(
+        [BIN / "gpuprof", "stats", "-r", name, "-f", "csv", path]
+    )
     return csv.DictReader(io.StringIO(text.decode(), newline=""), strict=True)
 
 

@@ -61,7 +61,9 @@ def build_with_cmake(language, source, getting_gpuprof, *options):
     return said
 
 
-@pytest.mark.parametrize(("language", "source"), [("C", "whole_api.c"), ("CXX", "whole_api.cc")])
+@pytest.mark.parametrize(
+    ("language", "source"), [("C", "whole_api.c"), ("CXX", "whole_api.cc")]
+)
 def test_find_package(prefix, language, source):
     build_with_cmake(
         language,

@@ -136,8 +136,9 @@ TEST_F(Gpu, APeerCopyNamesBothDevices) {
   if (gpus_ > 1) {
     ASSERT_CUDA(cudaDeviceCanAccessPeer(&reachable, 0, 1));
   }
-  if (reachable == 0)
+  if (reachable == 0) {
     GTEST_SKIP() << "there are no two GPUs that reach each other";
+  }
   void* remote = nullptr;
   ASSERT_CUDA(cudaDeviceEnablePeerAccess(1, 0));
   ASSERT_CUDA(cudaSetDevice(1));

@@ -2,13 +2,13 @@
 #include "kernels.h"
 
 // The macros vanish from the device's half of such a function.
-__host__ __device__ int ValueAt(unsigned index) {
+static __host__ __device__ int ValueAt(unsigned index) {
   GPUPROF_FUNCTION();
   GPUPROF_COUNTER("index", index);
   return static_cast<int>(index);
 }
 
-__global__ void FillKernel(int* values) {
+static __global__ void FillKernel(int* values) {
   const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
   values[index] = ValueAt(index);
 }

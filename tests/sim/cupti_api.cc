@@ -36,9 +36,10 @@ class Cupti final : public Tracer {
     static const int64_t kSilent = Setting("NVSIM_SILENT_KIND", 0);
     if (static_cast<int64_t>(record.kind) == kSilent) return;
     if (record.kind == Kind::kRuntime || record.kind == Kind::kDriver) {
-      const std::lock_guard lock(mutex);
-      if (muted.contains({record.kind, CallId(record.name.value_or(""))}))
+      const std::scoped_lock lock(mutex);
+      if (muted.contains({record.kind, CallId(record.name.value_or(""))})) {
         return;
+      }
     }
     const auto tid = static_cast<uint32_t>(gettid());
     const bool system_ids = id_type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
@@ -122,27 +123,33 @@ CUptiResult Injected(const std::string& what) {
 void CheckAlive(const std::string& name) {
   if (cupti.Forked()) Violation(name + " was called in a forked child");
   if (IsTornDown()) Violation(name + " was called after CUDA's exit handler");
-  if (Now() > cupti.dead_since)
+  if (Now() > cupti.dead_since) {
     Violation(name + " was called after a fatal error");
-  if (Setting("NVSIM_DRIVER_VERSION", 1) == 0)
+  }
+  if (Setting("NVSIM_DRIVER_VERSION", 1) == 0) {
     Violation(name + " needs a driver");
+  }
 }
 
 CUptiResult Enter(const std::string& name) {
   CheckAlive(name);
-  if (cupti.refused)
+  if (cupti.refused) {
     Violation(name + " was called after cuptiSubscribe failed");
-  if (!cupti.IsSubscribed())
+  }
+  if (!cupti.IsSubscribed()) {
     Violation(name + " was called without a subscription");
+  }
   return Injected(name);
 }
 
 CUptiResult Enable(CUpti_ActivityKind kind) {
   Enter("cuptiActivityEnable");
-  if (!cupti.buffers.registered())
+  if (!cupti.buffers.registered()) {
     Violation("a kind was enabled before the buffers");
-  if (kind == CUPTI_ACTIVITY_KIND_KERNEL)
+  }
+  if (kind == CUPTI_ACTIVITY_KIND_KERNEL) {
     Violation("KERNEL serialises the GPU");
+  }
   if (kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER &&
       !cupti.counters_configured) {
     Violation("unified memory was enabled before it was configured");
@@ -157,7 +164,7 @@ template <typename Key>
 CUptiResult SetMember(const char* name, std::set<Key>& set, Key key,
                       bool member) {
   Enter(name);
-  const std::lock_guard lock(cupti.mutex);
+  const std::scoped_lock lock(cupti.mutex);
   if (member) {
     set.insert(key);
   } else {
@@ -217,9 +224,10 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber,
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*subscriber*/) {
   Enter(__func__);
-  if (cupti.AnyEnabled())
+  if (cupti.AnyEnabled()) {
     Violation("a kind was left enabled at cuptiUnsubscribe");
-  const std::lock_guard lock(cupti.mutex);
+  }
+  const std::scoped_lock lock(cupti.mutex);
   cupti.callback = nullptr;
   cupti.wanted.clear();
   cupti.muted.clear();
@@ -242,8 +250,9 @@ CUptiResult cuptiGetThreadIdType(CUpti_ActivityThreadIdType* type) {
 }
 
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) {
-  if (cupti.buffers.registered())
+  if (cupti.buffers.registered()) {
     Violation("the thread id type was changed too late");
+  }
   cupti.id_type = type;
   return Enter(__func__);
 }
@@ -258,8 +267,9 @@ CUptiResult cuptiActivityGetAttribute(CUpti_ActivityAttribute attribute,
 CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute,
                                       size_t* size, void* value) {
   nvsim::CheckAttribute(attribute, size);
-  if (cupti.buffers.registered())
+  if (cupti.buffers.registered()) {
     Violation("per-thread buffers were changed too late");
+  }
   const CUptiResult result = Enter(__func__);
   if (result == CUPTI_SUCCESS) cupti.per_thread = *static_cast<uint8_t*>(value);
   return result;
@@ -292,8 +302,9 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
 
 CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(
     CUpti_ActivityUnifiedMemoryCounterConfig* /*configs*/, uint32_t /*count*/) {
-  if (!nvsim::IsInitialised())
+  if (!nvsim::IsInitialised()) {
     Violation("unified memory was configured before cuInit");
+  }
   const CUptiResult result = Enter(__func__);
   cupti.counters_configured = result == CUPTI_SUCCESS;
   return result;

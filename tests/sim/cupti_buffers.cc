@@ -42,8 +42,9 @@ void CheckWithRealCupti([[maybe_unused]] uint8_t* data,
             ? result == CUPTI_ERROR_MAX_LIMIT_REACHED
             : result == CUPTI_SUCCESS &&
                   reinterpret_cast<uint8_t*>(record) == data + offset;
-    if (!right)
+    if (!right) {
       Violation("the real CUPTI walks a simulated buffer differently");
+    }
   }
 #endif
 }
@@ -54,7 +55,7 @@ bool Buffers::InsideBufferCallback() { return in_buffer_callback; }
 
 void Buffers::Register(CUpti_BuffersCallbackRequestFunc request,
                        CUpti_BuffersCallbackCompleteFunc complete) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   complete_ = complete;
   if (std::exchange(request_, request) != nullptr) return;
   if (Setting("NVSIM_NO_WORKER", 0) != 0) return;
@@ -71,12 +72,14 @@ Buffers::Buffer* Buffers::Request(uint32_t owner) {
   size_t max_records = 0;
   CallTool(request_, &buffer.data, &buffer.size, &max_records);
   if (buffer.data == nullptr) {
-    if (CUPTI_API_VERSION < 27)
+    if (CUPTI_API_VERSION < 27) {
       Violation("a NULL buffer crashes CUPTI before 12.9");
+    }
     return nullptr;
   }
-  if (reinterpret_cast<uintptr_t>(buffer.data) % 8 != 0)
+  if (reinterpret_cast<uintptr_t>(buffer.data) % 8 != 0) {
     Violation("misaligned buffer");
+  }
   if (max_records != 0) Violation("a limit on records is not simulated");
   for (const Buffer& other : held_) {
     if (buffer.data < other.data + other.size &&
@@ -93,7 +96,7 @@ Buffers::Buffer* Buffers::Request(uint32_t owner) {
 }
 
 void Buffers::Add(const Record& record, uint32_t thread, uint32_t owner) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   // Room is kept for a record of a kind that nobody asked for.
   const size_t spare = RecordSize(CUPTI_ACTIVITY_KIND_ENVIRONMENT);
   const size_t size = RecordSize(static_cast<uint32_t>(record.kind));
@@ -128,8 +131,9 @@ void Buffers::Complete(Buffer& buffer) {
   const uint64_t now = Now();
   std::vector<size_t> offsets = {0};
   for (auto& [record, thread] : buffer.records) {
-    if (record.end > now && !record.complete_at_once)
+    if (record.end > now && !record.complete_at_once) {
       record.start = record.end = 0;
+    }
     WriteRecord(record, thread, buffer.data + offsets.back());
     offsets.push_back(offsets.back() +
                       RecordSize(static_cast<uint32_t>(record.kind)));
@@ -139,7 +143,7 @@ void Buffers::Complete(Buffer& buffer) {
 }
 
 void Buffers::Deliver(Flush flush) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const uint64_t now = Now();
   std::vector<std::list<Buffer>::iterator> due;
   for (auto buffer = held_.begin(); buffer != held_.end(); ++buffer) {
@@ -158,19 +162,19 @@ void Buffers::Deliver(Flush flush) {
 }
 
 void Buffers::LoseRecords() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   for (Buffer& buffer : held_) buffer.records.clear();
 }
 
 void Buffers::Abandon() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   filling_.clear();
   held_.clear();
   PoisonNames();
 }
 
 size_t Buffers::TakeDropped() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return std::exchange(dropped_, 0);
 }
 

@@ -71,8 +71,9 @@ void SetCommon(const Record& in, Out& out) {
     out.start = in.start;
     out.end = in.end;
   }
-  if constexpr (requires { out.correlationId; })
+  if constexpr (requires { out.correlationId; }) {
     out.correlationId = in.correlation;
+  }
   if constexpr (requires { out.deviceId; }) out.deviceId = in.device;
   if constexpr (requires { out.contextId; }) out.contextId = in.context;
   if constexpr (requires { out.streamId; }) out.streamId = in.stream;
@@ -267,12 +268,12 @@ void PoisonNames() {
 }
 
 CUpti_CallbackId CallId(const std::string& name) {
-  const std::lock_guard lock(calls.mutex);
+  const std::scoped_lock lock(calls.mutex);
   return calls.ids.try_emplace(name, 10000 + calls.ids.size()).first->second;
 }
 
 const char* CallName(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-  const std::lock_guard lock(calls.mutex);
+  const std::scoped_lock lock(calls.mutex);
   for (const auto& [name, known] : calls.ids) {
     const bool runtime = name.starts_with("cuda") || name.starts_with("__cuda");
     if (known == id && runtime == (domain == CUPTI_CB_DOMAIN_RUNTIME_API)) {

@@ -128,8 +128,9 @@ uint64_t Submit(const Call& call, Record work, uint32_t id) {
 // A kernel touches all managed memory that is still on the host.
 void MigrateManagedMemory() {
   for (auto& [address, block] : state.blocks) {
-    if (block.memory != kManaged || std::exchange(block.migrated, true))
+    if (block.memory != kManaged || std::exchange(block.migrated, true)) {
       continue;
+    }
     Record record = {.kind = Kind::kUnifiedMemory,
                      .subkind = kGpuFault,
                      .start = Now(),
@@ -186,7 +187,7 @@ bool IsInitialised() { return initialised; }
 bool IsTornDown() { return torn_down; }
 
 std::vector<Record> Resources(Kind kind) {
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   std::vector<Record> records;
   if (kind == Kind::kDevice && initialised) {
     // The last is hidden, as by CUDA_VISIBLE_DEVICES.
@@ -200,8 +201,9 @@ std::vector<Record> Resources(Kind kind) {
       records.push_back(ContextRecord(stream));
     }
   } else if (kind == Kind::kStream) {
-    for (const auto& [id, stream] : state.streams)
+    for (const auto& [id, stream] : state.streams) {
       records.push_back(StreamRecord(id));
+    }
   }
   return records;
 }
@@ -215,7 +217,7 @@ void ResetDevice() {
 }
 
 uint32_t CreateStream(bool non_blocking) {
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   Resolve(0);
   return AddStream(non_blocking ? kNonBlocking : kBlocking);
 }
@@ -233,8 +235,9 @@ void SynchronizeDevice(const Call& call) {
   Resolve(0);
   uint64_t until = 0;
   for (const auto& [id, stream] : state.streams) {
-    if (stream.device == current_device)
+    if (stream.device == current_device) {
       until = std::max(until, stream.busy_until);
+    }
   }
   lock.unlock();
   Wait(call, kContextSync,
@@ -242,12 +245,12 @@ void SynchronizeDevice(const Call& call) {
 }
 
 uint32_t CreateEvent() {
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   return state.events.emplace(state.events.size() + 1, 0).first->first;
 }
 
 void RecordEvent(const Call& call, uint32_t event, uint32_t stream) {
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   stream = Resolve(stream);
   state.events.at(event) = state.streams.at(stream).busy_until;
   Emit(Placed({.kind = Kind::kCudaEvent,
@@ -257,7 +260,7 @@ void RecordEvent(const Call& call, uint32_t event, uint32_t stream) {
 }
 
 void WaitForEvent(const Call& call, uint32_t event, uint32_t stream) {
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   stream = Resolve(stream);
   uint64_t& busy_until = state.streams.at(stream).busy_until;
   busy_until = std::max(busy_until, state.events.at(event));
@@ -265,7 +268,7 @@ void WaitForEvent(const Call& call, uint32_t event, uint32_t stream) {
 }
 
 void* Allocate(const Call& call, size_t bytes, Memory memory) {
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   Resolve(0);
   void* pointer = std::calloc(1, bytes);
   const auto address = reinterpret_cast<uintptr_t>(pointer);
@@ -276,14 +279,14 @@ void* Allocate(const Call& call, size_t bytes, Memory memory) {
 
 void Free(const Call& call, void* address) {
   if (address == nullptr) return;
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   NoteMemory(call, kRelease, reinterpret_cast<uintptr_t>(address));
   state.blocks.erase(reinterpret_cast<uintptr_t>(address));
   std::free(address);
 }
 
 void Launch(const Call& call, Record kernel, uint32_t stream) {
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   stream = Resolve(stream);
   MigrateManagedMemory();
   kernel.kind = Kind::kKernel;
@@ -325,7 +328,7 @@ void Copy(const Call& call, void* to, const void* from, size_t bytes,
 void Fill(const Call& call, void* to, int value, size_t bytes,
           uint32_t stream) {
   std::memset(to, value, bytes);
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   Submit(call,
          {.kind = Kind::kMemset,
           .end = kLatencyNs,
@@ -335,19 +338,19 @@ void Fill(const Call& call, void* to, int value, size_t bytes,
 }
 
 void BeginCapture(uint32_t stream) {
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   state.streams.at(stream).captured.emplace();
 }
 
 uint32_t EndCapture(uint32_t stream) {
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   state.graphs.push_back(
       std::exchange(state.streams.at(stream).captured, {}).value());
   return state.graphs.size();
 }
 
 void LaunchGraph(const Call& call, uint32_t graph, uint32_t stream) {
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   stream = Resolve(stream);
   const bool whole =
       GetTracer() != nullptr && GetTracer()->IsEnabled(Kind::kGraph);

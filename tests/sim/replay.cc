@@ -231,10 +231,12 @@ int main(int argc, char** argv) {
   }
   const Recording recording(argv[1], std::strtoull(argv[2], nullptr, 10));
   uint64_t first = UINT64_MAX;
-  for (const Record& record : recording.gpu)
+  for (const Record& record : recording.gpu) {
     first = std::min(first, record.start);
-  for (const auto& [tid, steps] : recording.threads)
+  }
+  for (const auto& [tid, steps] : recording.threads) {
     first = std::min(first, steps[0].time);
+  }
 
   gpuprof::Options options;
   options.graphs = gpuprof::Graphs::kWhole;  // As Nsight Systems records them.
@@ -242,6 +244,7 @@ int main(int argc, char** argv) {
   nvsim::Initialise();
   const uint64_t shift = nvsim::Now() - first;
   std::vector<std::thread> players;
+  players.reserve(recording.threads.size());
   for (const auto& [tid, steps] : recording.threads) {
     players.emplace_back(PlayThread, std::cref(steps), shift);
   }

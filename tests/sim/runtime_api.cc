@@ -45,7 +45,7 @@ std::array<int, 3> Extent(dim3 size) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,bugprone-reserved-identifier)
+// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,bugprone-reserved-identifier,google-runtime-int)
 extern "C" {
 
 void** __cudaRegisterFatBinary(void* /*binary*/) {
@@ -231,7 +231,6 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   return Give(graph, nvsim::EndCapture(Id(stream)));
 }
 
-// NOLINTNEXTLINE(google-runtime-int)
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
                                  unsigned long long /*flags*/) {
   const Call call("cudaGraphInstantiate_v12000");
@@ -245,4 +244,4 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
 }
 
 }  // extern "C"
-// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,bugprone-reserved-identifier)
+// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,bugprone-reserved-identifier,google-runtime-int)

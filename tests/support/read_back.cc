@@ -23,8 +23,9 @@ std::vector<Row> RowsOf(const analysis::Table& table) {
   for (const analysis::Row& row : table.rows) {
     EXPECT_EQ(row.size(), table.columns.size());
     std::map<std::string, analysis::Cell> cells;
-    for (size_t i = 0; i < row.size(); ++i)
+    for (size_t i = 0; i < row.size(); ++i) {
       cells[std::string(table.columns[i].key)] = row[i];
+    }
     rows.emplace_back(cells);
   }
   return rows;
@@ -80,8 +81,9 @@ std::map<std::string, Row> RowsByName(const std::string& path,
   const analysis::Table table = Compute(path, report, filter).tables.at(0);
   const std::string key(table.columns.at(table.NameColumn().value_or(-1)).key);
   std::map<std::string, Row> rows;
-  for (const Row& row : RowsOf(table))
+  for (const Row& row : RowsOf(table)) {
     rows.emplace(row.Get<std::string>(key), row);
+  }
   return rows;
 }
 

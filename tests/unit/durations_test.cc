@@ -14,8 +14,9 @@ std::vector<int64_t> Figures(const std::vector<int64_t>& values) {
   Durations durations;
   for (const int64_t value : values) durations.Add(value);
   std::vector<int64_t> figures;
-  for (const Cell& cell : durations.Cells())
+  for (const Cell& cell : durations.Cells()) {
     figures.push_back(std::get<int64_t>(cell));
+  }
   return figures;
 }
 

@@ -48,7 +48,7 @@ TEST(Text, ShortensSignaturesFromTheInside) {
             "ns::run<ns::Add<std::pair<int, float>>, 4>");
   EXPECT_EQ(FitSignature(name, 36), "ns::run<ns::Add<std::pair<...>>, 4>");
   EXPECT_EQ(FitSignature(name, 30), "ns::run<ns::Add<...>, 4>");
-  EXPECT_EQ(FitSignature(name, 18), "ns::run<ns::Add...");
+  EXPECT_EQ(FitSignature(name, 18), "ns::run<n....>, 4>");
 }
 
 TEST(Terminal, ShowsTheDearestBranchesOfATree) {

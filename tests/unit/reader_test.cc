@@ -118,9 +118,8 @@ TEST_F(Reader, GivesScopesTheirWorkInWhateverOrderItArrives) {
   EXPECT_THAT(analysis::ComputeStats({{.paths = {kTrace}}, {}, {"scopes"}})
                   ->tables[0]
                   .notes,
-              testing::ElementsAre(
-                  HasSubstr("outside any scope: 1 of 6"),
-                  HasSubstr("launch call, as migrations are: 1 of 6")));
+              testing::ElementsAre(HasSubstr("outside any scope: 1 of 6"),
+                                   HasSubstr("and so in no scope: 1 of 6")));
 }
 
 TEST_F(Reader, PlacesACallThatAClockErrorMovedPartlyOutOfItsScope) {

@@ -2,6 +2,12 @@
 #ifndef GPUPROF_DETAIL_MACROS_H_
 #define GPUPROF_DETAIL_MACROS_H_
 
+/* Clang 22 calls __COUNTER__ an extension, in every program that has a scope.
+ */
+#if defined(__clang__) && __clang_major__ >= 22
+#pragma clang system_header
+#endif
+
 #define GPUPROF_DETAIL_THIRD(a, b, c, ...) c
 #define GPUPROF_DETAIL_PASTE(a, b) a##b
 #define GPUPROF_DETAIL_JOIN(a, b) GPUPROF_DETAIL_PASTE(a, b)

@@ -24,7 +24,7 @@ class Scopes final : public ScopeWalker {
     return table;
   }
 
- private:
+ protected:
   uint32_t GroupOf(uint32_t /*parent_group*/, format::NameId name) override {
     return name;
   }

@@ -47,18 +47,19 @@ class Tree final : public ScopeWalker {
     return table;
   }
 
- private:
-  struct Node {
-    uint32_t parent;
-    format::NameId name;
-  };
-
+ protected:
   uint32_t GroupOf(uint32_t parent_group, format::NameId name) override {
     const auto [entry, added] =
         ids_.try_emplace(uint64_t{parent_group} << 32 | name, nodes_.size());
     if (added) nodes_.push_back({parent_group, name});
     return entry->second;
   }
+
+ private:
+  struct Node {
+    uint32_t parent;
+    format::NameId name;
+  };
 
   // By node, with the roots last. Leaves out branches that the filter emptied.
   [[nodiscard]] std::vector<std::vector<uint32_t>> ChildrenCheapestFirst(

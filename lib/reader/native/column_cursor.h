@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "reader/name_table.h"
@@ -34,7 +35,7 @@ class ColumnCursor {
   }
 
   template <typename Column>
-  typename Column::value_type Get(const Column& column) {
+  auto Get(const Column& column) {
     return Require(row_ < column.size()) ? column.Get(row_)
                                          : typename Column::value_type();
   }
@@ -55,7 +56,7 @@ class ColumnCursor {
   }
 
   format::NameId Name(uint32_t index) {
-    if (!Require(index < static_cast<uint32_t>(chunk_.names_size()))) return 0;
+    if (!Require(std::cmp_less(index, chunk_.names_size()))) return 0;
     ids_.resize(chunk_.names_size());
     std::optional<format::NameId>& id = ids_[index];
     if (!id) id = (names_.*intern_)(chunk_.names(static_cast<int>(index)));

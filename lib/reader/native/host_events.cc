@@ -26,15 +26,45 @@ Pattern PatternOf(const proto::EventType& type, ColumnCursor& cursor) {
   return event;
 }
 
+// Returns false if the event does not fit the scopes that are open.
+bool Nest(const ThreadEvent& event, std::vector<ThreadEvent>& open) {
+  if (event.begins_scope()) {
+    if (open.size() == kMaxDepth) return false;
+    open.push_back(event);
+  } else if (event.kind <= Kind::kScopeLeftOpen) {
+    if (open.empty()) return false;
+    open.pop_back();
+  }
+  return true;
+}
+
+// The columns that only some of a thread's events take a value from.
+struct Numbers {
+  // Returns false if the event needs a number, and none is left.
+  bool GiveTo(ThreadEvent& event) {
+    if (event.kind == Kind::kScopeBeginInteger) {
+      if (integers_taken == thread.integers_size()) return false;
+      event.integer = thread.integers(integers_taken++);
+    } else if (event.kind == Kind::kScopeBeginReal ||
+               event.kind == Kind::kCounter) {
+      if (reals_taken == thread.reals_size()) return false;
+      event.real = thread.reals(reals_taken++);
+    }
+    return true;
+  }
+
+  const proto::Thread& thread;
+  int integers_taken = 0;
+  int reals_taken = 0;
+};
+
 std::optional<ThreadPiece> DecodeThread(const proto::Thread& in,
                                         const std::vector<Pattern>& patterns) {
   ThreadPiece out = {in.tid(), in.serial(), in.name(), in.exited()};
   if (in.type_size() != in.time_delta_size()) return std::nullopt;
   out.events.reserve(in.type_size());
-  std::vector<ThreadEvent>& open = out.open_after;
   uint64_t time = 0;
-  int integers = 0;
-  int reals = 0;
+  Numbers numbers = {in};
   for (int i = 0; i < in.type_size(); ++i) {
     if (in.time_delta(i) > kMaxTimeNs - time || in.type(i) >= patterns.size()) {
       return std::nullopt;
@@ -44,22 +74,10 @@ std::optional<ThreadPiece> DecodeThread(const proto::Thread& in,
     if (!pattern) continue;
     ThreadEvent event = *pattern;
     event.time_ns = static_cast<int64_t>(time);
-    if (event.kind == Kind::kScopeBeginInteger) {
-      if (integers == in.integers_size()) return std::nullopt;
-      event.integer = in.integers(integers++);
-    } else if (event.kind == Kind::kScopeBeginReal ||
-               event.kind == Kind::kCounter) {
-      if (reals == in.reals_size()) return std::nullopt;
-      event.real = in.reals(reals++);
+    if (!numbers.GiveTo(event) || !Nest(event, out.open_after)) {
+      return std::nullopt;
     }
-    if (event.begins_scope()) {
-      if (open.size() == kMaxDepth) return std::nullopt;
-      open.push_back(event);
-    } else if (event.kind <= Kind::kScopeLeftOpen) {
-      if (open.empty()) return std::nullopt;
-      open.pop_back();
-    }
-    if (static_cast<uint32_t>(i) >= in.open_scopes()) {
+    if (std::cmp_greater_equal(i, in.open_scopes())) {
       out.events.push_back(event);
     } else if (event.begins_scope()) {
       out.open_before.push_back(event);

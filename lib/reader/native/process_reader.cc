@@ -105,15 +105,14 @@ class ProcessReader {
     const absl::StatusOr<const proto::Chunk*> chunk = loader_.Load(ref);
     std::optional<HostEvents> events;
     if (chunk.ok()) events = DecodeHostEvents(**chunk, names_);
+    const bool closes_window = events && (*chunk)->window().closed();
     if (events) {
       Note(ref, **chunk);
       host_last_ns_ =
           std::clamp<int64_t>(ref.header.bounds.last_ns, 0, kMaxTimeNs);
       timeline_.Add(*std::move(events), host_last_ns_);
     }
-    if (hosts_.empty() || (events && (*chunk)->window().closed())) {
-      timeline_.LeaveAllOpen();
-    }
+    if (hosts_.empty() || closes_window) timeline_.LeaveAllOpen();
   }
 
   void LoadGpu(size_t index) {

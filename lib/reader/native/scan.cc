@@ -32,8 +32,9 @@ uint64_t NextHeader(const InputFile& file, uint64_t from) {
          (at = window.find(kSignature.data(), at, kSignature.size())) !=
          std::string::npos;
          ++at) {
-      if (!absl::IsDataLoss(HeaderAt(file, from + at).status()))
+      if (!absl::IsDataLoss(HeaderAt(file, from + at).status())) {
         return from + at;
+      }
     }
   }
   return file.size();

@@ -34,7 +34,7 @@ class ActivitySource final : public recorder::Source {
         out_(out),
         wait_ns_(options.gpu_wait.count()),
         decoder_(api_, clock_, shared.correlation_ids, out),
-        subscription_(std::in_place, shared) {
+        subscription_(std::make_unique<Subscription>(shared)) {
     shared_.buffers.Open(options.gpu_buffer);
     shared_.discarded_records = 0;
     shared_.correlation_ids.BeginSubscription();
@@ -166,7 +166,7 @@ class ActivitySource final : public recorder::Source {
   int64_t wait_ns_;
   ClockMap clock_;
   RecordDecoder decoder_;
-  std::optional<Subscription> subscription_;
+  std::unique_ptr<Subscription> subscription_;
   format::SourceStatus unified_memory_status_;
   bool failed_ = false;
 };

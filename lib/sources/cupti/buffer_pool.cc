@@ -18,13 +18,13 @@ Buffer Buffer::Map(size_t size) {
 void Buffer::Unmap() const { munmap(data, size); }
 
 void BufferPool::Open(uint64_t ceiling_bytes) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   buffer_bytes_ = std::min<uint64_t>(1U << 20, ceiling_bytes / 4) / 8 * 8;
   unmade_ = ceiling_bytes / buffer_bytes_;
 }
 
 uint64_t BufferPool::Close() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   uint64_t unread = filled_.size();
   for (auto& [data, loan] : lent_) {
     if (std::exchange(loan.wanted, false)) ++unread;
@@ -38,7 +38,7 @@ uint64_t BufferPool::Close() {
 }
 
 Buffer BufferPool::Lend(bool spare_if_full) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   Buffer buffer;
   if (!free_.empty()) {
     buffer = free_.back();
@@ -56,7 +56,7 @@ Buffer BufferPool::Lend(bool spare_if_full) {
 }
 
 std::optional<Buffer> BufferPool::TakeBack(uint8_t* data, size_t filled) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const auto loan = lent_.extract(data);
   if (loan.empty()) return std::nullopt;  // An earlier tool's.
   const size_t size = loan.mapped().size;
@@ -67,12 +67,12 @@ std::optional<Buffer> BufferPool::TakeBack(uint8_t* data, size_t filled) {
 }
 
 size_t BufferPool::filled_count() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return filled_.size();
 }
 
 std::optional<Buffer> BufferPool::NextFilled() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (filled_.empty()) return std::nullopt;
   const Buffer buffer = filled_.front();
   filled_.pop_front();
@@ -83,17 +83,17 @@ void BufferPool::Recycle(Buffer buffer) {
   // Another tool may have told CUPTI that buffers come zeroed.
   std::memset(buffer.data, 0, buffer.size);
   buffer.filled = 0;
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   free_.push_back(buffer);
 }
 
 uint64_t BufferPool::loans() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return loans_;
 }
 
 bool BufferPool::HasLoanBefore(uint64_t number) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return std::any_of(lent_.begin(), lent_.end(), [number](const auto& loan) {
     return loan.second.wanted && loan.second.number < number;
   });

@@ -22,7 +22,7 @@ Library Open(const std::string& name, int flags = 0) {
   library.handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL | flags);
   link_map* map = nullptr;
   if (library.handle != nullptr &&
-      dlinfo(library.handle, RTLD_DI_LINKMAP, &map) == 0) {
+      dlinfo(library.handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0) {
     library.path = map->l_name;
   }
   return library;

@@ -1,0 +1,72 @@
+#!/usr/bin/env bash
+# lint.sh check [FILES]: fails on any finding. FILES limits the slow clang-tidy.
+# lint.sh format: rewrites the sources.
+# Run it through ./dev, which installs the tools and builds first.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+sources() {
+  git ls-files --cached --others --exclude-standard -- "$@" | while read -r file; do
+    if [[ -e $file ]]; then echo "$file"; fi
+  done
+}
+
+mapfile -t compiled < <(sources '*.c' '*.cc' '*.cu')
+if (($# > 1)); then compiled=("${@:2}"); fi
+mapfile -t headers < <(sources '*.h' '*.hpp')
+mapfile -t scripts < <(sources '*.sh' dev .ci/run)
+ruff=.deps/venv/bin/ruff
+
+# Writes the build's commands as clang understands them, one for each file.
+# GCC 12's standard library uses what it deprecates, and clang reports that.
+translate_commands() {
+  local toolkit
+  toolkit=$(sed -n 's/^CUDAToolkit_BIN_DIR:PATH=//p' build/dev/CMakeCache.txt)/..
+  mkdir -p build/lint
+  jq --arg toolkit "$toolkit" '
+    def includes: [scan("-I\\S+|-D\\S+|-isystem[ =]\\S+") | sub("^-isystem="; "-isystem ")];
+    unique_by(.file) | map(
+      if .file | endswith(".cu") then
+        .command = "clang++ -x cuda --cuda-host-only --cuda-path=\($toolkit) -std=c++17"
+          + " -Wno-unknown-cuda-version \(.command | includes | join(" ")) -c \(.file)"
+      else
+        .command |= gsub(" -(mtls-dialect=gnu2|Wno-maybe-uninitialized|Wno-restrict|Werror)"; "")
+          | .command += " -Wno-deprecated-declarations"
+      end)' build/dev/compile_commands.json >build/lint/compile_commands.json
+}
+
+run_clang_tidy() {
+  translate_commands
+  local file built=()
+  for file in "${compiled[@]}"; do
+    # Any other file borrows its neighbour's flags.
+    if [[ $file != *.cu && $file != tests/gpu/* && $file != tests/sim/runtime_api.cc ]] ||
+      grep -qF "/$file\"" build/lint/compile_commands.json; then
+      built+=("$file")
+    else
+      echo "Not linted, for want of nvcc or MPI: $file"
+    fi
+  done
+  printf '%s\0' "${built[@]}" |
+    xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 --quiet -p build/lint 2>&1 |
+    sed '/^[0-9]* warnings\? generated/d'
+}
+
+case ${1:-} in
+  check)
+    clang-format-14 --dry-run --Werror "${compiled[@]}" "${headers[@]}"
+    $ruff format --check
+    $ruff check
+    shellcheck -x "${scripts[@]}"
+    run_clang_tidy
+    ;;
+  format)
+    clang-format-14 -i "${compiled[@]}" "${headers[@]}"
+    $ruff check --quiet --select I --fix
+    $ruff format --quiet
+    ;;
+  *)
+    echo "Usage: $0 check|format" >&2
+    exit 2
+    ;;
+esac
