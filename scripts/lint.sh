@@ -19,6 +19,7 @@ ruff=.deps/venv/bin/ruff
 
 # Writes the build's commands as clang understands them, one for each file.
 # GCC 12's standard library uses what it deprecates, and clang reports that.
+# At its default depth the analyzer spends minutes inside GoogleTest's macros.
 translate_commands() {
   local toolkit
   toolkit=$(sed -n 's/^CUDAToolkit_BIN_DIR:PATH=//p' build/dev/CMakeCache.txt)/..
@@ -31,8 +32,9 @@ translate_commands() {
           + " -Wno-unknown-cuda-version \(.command | includes | join(" ")) -c \(.file)"
       else
         .command |= gsub(" -(mtls-dialect=gnu2|Wno-maybe-uninitialized|Wno-restrict|Werror)"; "")
-          | .command += " -Wno-deprecated-declarations"
-      end)' build/dev/compile_commands.json >build/lint/compile_commands.json
+      end
+      | .command += " -Wno-deprecated-declarations"
+      | .command += " -Xclang -analyzer-config -Xclang max-nodes=10000")' build/dev/compile_commands.json >build/lint/compile_commands.json
 }
 
 run_clang_tidy() {
