@@ -3,7 +3,8 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gpuprof)
 install(TARGETS gpuprof EXPORT gpuprof INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/gpuprof TYPE INCLUDE)
-install(FILES proto/trace.proto DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuprof)
+install(FILES proto/trace.proto proto/control.proto
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuprof)
 install(EXPORT gpuprof NAMESPACE gpuprof:: FILE gpuprofConfig.cmake
         DESTINATION ${package_dir})
 # A program written for one release works with every later one.

@@ -21,7 +21,8 @@ function(gpuprof_part name)
 endfunction()
 
 gpuprof_part(format
-  format/chunk.cc format/frame.cc format/gpu_chunk.cc format/host_chunk.cc
+  format/chunk.cc format/control.cc format/frame.cc format/gpu_chunk.cc
+  format/host_chunk.cc
   USES ${GPUPROF_ZSTD_LIBRARY} Threads::Threads)
 target_include_directories(gpuprof_format SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_DIR})
 
@@ -29,15 +30,17 @@ target_include_directories(gpuprof_format SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_
 
 # What does not touch the queues, so that the command may link it too.
 gpuprof_part(recorder_support
-  recorder/cell_pool.cc recorder/notice.cc recorder/options.cc
+  recorder/cell_pool.cc recorder/descriptor.cc recorder/notice.cc recorder/options.cc
   recorder/output_file.cc recorder/output_name.cc recorder/process_info.cc
   recorder/quiet_write.cc recorder/tick_map.cc
   USES gpuprof_format)
 gpuprof_part(recorder
-  recorder/controller.cc recorder/host_collector.cc recorder/names.cc
+  recorder/backlog.cc recorder/controller.cc recorder/file_sink.cc
+  recorder/host_collector.cc recorder/names.cc recorder/own_thread.cc
   recorder/producer.cc recorder/range_table.cc recorder/recording.cc
-  recorder/sink.cc recorder/thread_queue.cc recorder/thread_track.cc
-  recorder/trace_writer.cc
+  recorder/ring_sink.cc recorder/slow_scopes.cc recorder/snapshot.cc
+  recorder/thread_queue.cc recorder/thread_track.cc recorder/trace_files.cc
+  recorder/trace_writer.cc sdk/listener.cc
   USES gpuprof_recorder_support)
 # TLS descriptors are nearly as fast as initial-exec, and cannot make dlopen fail.
 include(CheckCXXCompilerFlag)
@@ -95,17 +98,21 @@ find_package(CLI11 REQUIRED)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
-add_custom_command(
-  OUTPUT ${generated}/trace.pb.cc ${generated}/trace.pb.h
-  COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR}/proto --cpp_out=${generated} trace.proto
-  DEPENDS ${PROJECT_SOURCE_DIR}/proto/trace.proto)
-gpuprof_part(proto ${generated}/trace.pb.cc USES protobuf::libprotobuf)
+foreach(schema trace control)
+  add_custom_command(
+    OUTPUT ${generated}/${schema}.pb.cc ${generated}/${schema}.pb.h
+    COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR}/proto --cpp_out=${generated} ${schema}.proto
+    DEPENDS ${PROJECT_SOURCE_DIR}/proto/${schema}.proto)
+endforeach()
+gpuprof_part(proto ${generated}/trace.pb.cc ${generated}/control.pb.cc
+  USES protobuf::libprotobuf)
 target_include_directories(gpuprof_proto SYSTEM PUBLIC ${generated})
 target_compile_options(gpuprof_proto PRIVATE -w)
 
 gpuprof_part(reader
   reader/job.cc reader/launch_table.cc reader/name_table.cc
-  reader/native/catalog.cc reader/native/chunk_loader.cc reader/native/gpu_events.cc
+  reader/native/catalog.cc reader/native/chunk_limits.cc
+  reader/native/chunk_loader.cc reader/native/gpu_events.cc
   reader/native/host_events.cc reader/native/input_file.cc
   reader/native/process_reader.cc reader/native/scan.cc
   reader/native/thread_lanes.cc reader/native/timeline.cc
@@ -132,6 +139,11 @@ gpuprof_part(doctor
   doctor/doctor.cc doctor/driver.cc doctor/trial.cc
   USES gpuprof gpuprof_reader gpuprof_recorder_support gpuprof_cupti_support)
 
-add_executable(gpuprof_cli cli/doctor.cc cli/main.cc cli/stats.cc)
-target_link_libraries(gpuprof_cli PRIVATE gpuprof_output gpuprof_doctor CLI11::CLI11 absl::time)
+gpuprof_part(remote
+  remote/client.cc remote/status.cc
+  USES gpuprof_analysis gpuprof_recorder_support)
+
+add_executable(gpuprof_cli cli/common.cc cli/ctl.cc cli/doctor.cc cli/main.cc cli/stats.cc)
+target_link_libraries(gpuprof_cli PRIVATE
+  gpuprof_output gpuprof_doctor gpuprof_remote CLI11::CLI11 absl::time)
 set_target_properties(gpuprof_cli PROPERTIES OUTPUT_NAME gpuprof)

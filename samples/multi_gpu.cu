@@ -18,9 +18,7 @@ constexpr size_t kBytes = kCount * sizeof(float);
 constexpr int kThreads = 256;
 constexpr int kBlocks = kCount / kThreads;
 
-__device__ unsigned Index() {
-  return blockIdx.x * blockDim.x + threadIdx.x;
-}
+__device__ unsigned Index() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
 }  // namespace
 

@@ -42,6 +42,15 @@ need_python_tool() {
   .deps/venv/bin/pip install --quiet "$1==$2"
 }
 
+# fetch_wheels FOLDER WHEELS...
+fetch_wheels() {
+  need_python
+  echo "Installing with pip, into $1: ${*:2}"
+  rm -rf "$1.part"
+  .deps/venv/bin/pip install --quiet --no-deps --no-compile --target "$1.part" "${@:2}"
+  mv "$1.part" "$1"
+}
+
 # Fetches NVIDIA's wheels with the CUPTI, and the headers under it, of one CUDA.
 need_cupti() {
   local folder=.deps/cupti-$1 wheels
@@ -51,11 +60,12 @@ need_cupti() {
     13.0) wheels=(nvidia-cuda-cupti"=="13.0.85 nvidia-cuda-runtime"=="13.0.96 nvidia-cuda-crt"=="13.0.88) ;;
     13.5) wheels=(nvidia-cuda-{cupti,runtime}"=="13.5.76 nvidia-cuda-crt"=="13.5.79) ;;
   esac
-  need_python
-  echo "Installing with pip, into $folder: ${wheels[*]}"
-  rm -rf "$folder.part"
-  .deps/venv/bin/pip install --quiet --no-deps --no-compile --target "$folder.part" "${wheels[@]}"
-  mv "$folder.part" "$folder"
+  fetch_wheels "$folder" "${wheels[@]}"
+}
+
+# A host for the tests, with a newer protobuf and Abseil than ours.
+need_ortools() {
+  [[ -d .deps/ortools ]] || fetch_wheels .deps/ortools ortools==9.12.4544
 }
 
 has_toolkit_with_cupti() {
@@ -77,6 +87,7 @@ set_up_testing() {
   need_packages libgtest-dev libgmock-dev libbenchmark-dev libsqlite3-dev zstd \
     openmpi-bin libopenmpi-dev
   need_python_tool pytest 8.3.4
+  need_ortools
   local version
   for version in 12.1 13.0 13.5; do
     need_cupti "$version"

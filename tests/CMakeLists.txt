@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-add_library(test_support STATIC support/read_back.cc)
+add_library(test_support STATIC support/process.cc support/read_back.cc)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC gpuprof_analysis GTest::gmock GTest::gtest_main)
 
@@ -23,7 +23,12 @@ add_executable(whole_api_cc programs/whole_api.cc)
 set_target_properties(whole_api_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 set_target_properties(whole_api_cc PROPERTIES CXX_STANDARD 17)
 add_executable(misbehave programs/misbehave.cc)
-foreach(program whole_api_c whole_api_cc misbehave)
+add_executable(server programs/server.cc)
+add_executable(malloc_hook programs/malloc_hook.cc)
+add_library(plugin MODULE programs/plugin.cc)
+add_executable(plugin_host programs/plugin_host.cc)
+target_link_libraries(plugin_host PRIVATE ${CMAKE_DL_LIBS})
+foreach(program whole_api_c whole_api_cc misbehave server malloc_hook plugin)
   target_link_libraries(${program} PRIVATE gpuprof)
 endforeach()
 

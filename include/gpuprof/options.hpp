@@ -21,13 +21,25 @@ struct Options {
   std::string output;
   // Replace an earlier run's file, instead of taking the next free name.
   bool overwrite = false;
-  // Ceiling in bytes for all threads' queues together.
+  // Ceiling in bytes for what is recorded and not yet written.
   std::uint64_t buffer = 64U << 20U;
   OnFull on_full = OnFull::kDrop;
   // The most that a killed process loses.
   std::chrono::nanoseconds flush_interval = std::chrono::seconds(1);
-  // Keep only so many of the newest bytes, in memory, until snapshot().
+  // How long stop() and flush() wait for a disk that does not answer.
+  std::chrono::nanoseconds disk_wait = std::chrono::seconds(10);
+  // Begin a new file after so many bytes.
+  std::uint64_t rotate = 0;
+  // Delete the oldest rotated files or triggered snapshots beyond this total.
+  std::uint64_t keep = 0;
+  // Keep only so many of the newest bytes, in memory, until a snapshot.
   std::uint64_t ring = 0;
+  // Save the ring when a scope is slow: "request>200ms,step>2s".
+  std::string snapshot_on;
+  // The least time between two such snapshots.
+  std::chrono::nanoseconds snapshot_interval = std::chrono::minutes(1);
+  // Let this user's `gpuprof ctl` reach the process.
+  bool control = false;
   Clock clock = Clock::kAuto;
   // Print nothing on standard error.
   bool quiet = false;
@@ -55,7 +67,13 @@ void ForEachOption(MaybeConstOptions& options, Visitor&& visit) {
   visit("buffer", options.buffer);
   visit("on_full", options.on_full);
   visit("flush_interval", options.flush_interval);
+  visit("disk_wait", options.disk_wait);
+  visit("rotate", options.rotate);
+  visit("keep", options.keep);
   visit("ring", options.ring);
+  visit("snapshot_on", options.snapshot_on);
+  visit("snapshot_interval", options.snapshot_interval);
+  visit("control", options.control);
   visit("clock", options.clock);
   visit("quiet", options.quiet);
   visit("gpu", options.gpu);

@@ -47,16 +47,17 @@ void ScopeWalker::NoteValue(uint32_t group, const reader::ThreadEvent& begin) {
   }
 }
 
-void ScopeWalker::Count(const Instance& instance, std::optional<int64_t> end_ns,
+void ScopeWalker::Count(const Instance& instance, int64_t end_ns, bool closed,
                         bool gpu_known) {
   if (!instance.wanted) return;
   ScopeTotals& totals = groups_[instance.group];
-  if (end_ns) {
-    const int64_t duration = *end_ns - instance.begin_ns;
+  const int64_t duration = end_ns - instance.begin_ns;
+  if (closed) {
     totals.durations.Add(duration);
     totals.self_ns += std::max<int64_t>(duration - instance.children_ns, 0);
   } else {
     ++totals.open;
+    totals.open_ns += duration;
   }
   totals.gpu_known |= gpu_known;
   const Launched& launched = instance.launched;
@@ -71,7 +72,7 @@ void ScopeWalker::End(std::vector<Instance>& stack,
   const Instance& instance = stack.back();
   const bool closed = end.kind == Kind::kScopeEnd;
   if (end.kind != Kind::kScopeLost) {
-    Count(instance, closed ? std::optional(end.time_ns) : std::nullopt, true);
+    Count(instance, end.time_ns, closed, true);
   }
   if (stack.size() > 1) {
     Instance& parent = stack[stack.size() - 2];
@@ -113,10 +114,8 @@ void ScopeWalker::OnRange(const format::Range& range,
   // A range that moved to another thread has no claim on what its first thread
   // went on to launch, and an open one may have moved.
   const bool closed = change == RangeChange::kEnd;
-  Count(
-      ended.mapped(),
-      closed ? std::optional(range.begin_ns + range.duration_ns) : std::nullopt,
-      closed && range.end_tid == range.tid);
+  Count(ended.mapped(), range.begin_ns + range.duration_ns, closed,
+        closed && range.end_tid == range.tid);
 }
 
 void ScopeWalker::OnCall(const format::Call& call,
@@ -153,6 +152,7 @@ std::vector<Column> ScopeWalker::TotalsColumns() {
   return Join<Column>({Durations::Columns(/*detailed=*/false),
                        {{"self_ns", Unit::kNs, "Self"},
                         {"open", Unit::kCount, "Open", true},
+                        {"open_ns", Unit::kNs, "Open for", true},
                         {"gpu_ops", Unit::kCount, "GPU ops"},
                         {"gpu_ns", Unit::kNs, "GPU time"},
                         {"gpu_span_ns", Unit::kNs, "GPU span"},
@@ -164,7 +164,7 @@ Row ScopeWalker::TotalsCells(const ScopeTotals& totals) const {
   const bool gpu = gpu_recorded_ && totals.gpu_known;
   return Join<Cell>(
       {totals.durations.Cells(),
-       {Number(totals.self_ns), Number(totals.open),
+       {Number(totals.self_ns), Number(totals.open), Number(totals.open_ns),
         NumberIf(gpu, totals.gpu_ops), NumberIf(gpu, totals.gpu_ns),
         NumberIf(gpu, totals.gpu_span_ns), totals.min_value,
         totals.max_value}});

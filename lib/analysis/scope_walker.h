@@ -18,6 +18,7 @@ struct ScopeTotals {
 
   Durations durations;
   uint64_t open = 0;
+  uint64_t open_ns = 0;
   uint64_t self_ns = 0;
   // Whether any instance could have had GPU work attributed to it.
   bool gpu_known = false;
@@ -74,8 +75,8 @@ class ScopeWalker : public Report {
 
   Instance Begin(uint32_t parent_group, format::NameId name, int64_t time_ns);
   void NoteValue(uint32_t group, const reader::ThreadEvent& begin);
-  // Without `end_ns` the instance counts as open.
-  void Count(const Instance& instance, std::optional<int64_t> end_ns,
+  // For an open instance, `end_ns` is when it was last seen.
+  void Count(const Instance& instance, int64_t end_ns, bool closed,
              bool gpu_known);
   void End(std::vector<Instance>& stack, const reader::ThreadEvent& end);
 

@@ -78,6 +78,10 @@ Cell NumberIf(bool known, Integer value) {
   return known ? Number(value) : Missing();
 }
 
+inline Cell TextIfAny(const std::string& text) {
+  return text.empty() ? Cell() : Cell(text);
+}
+
 template <typename Item>
 std::vector<Item> Join(std::initializer_list<std::vector<Item>> parts) {
   std::vector<Item> all;

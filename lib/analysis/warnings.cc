@@ -54,7 +54,8 @@ constexpr Loss kLosses[] = {
      "their events are left out"},
     {Unread<&ProcessSummary::damaged_bytes>, "damaged bytes",
      "they were skipped"},
-    {Unread<&ProcessSummary::evicted_chunks>, "chunks given up by the ring",
+    {Unread<&ProcessSummary::evicted_chunks>,
+     "chunks given up by the ring, or in absent earlier parts",
      "the figures cover only the end of the run"},
 };
 
@@ -89,8 +90,8 @@ void WarnOfLosses(const reader::JobSummary& job,
   if (!unfinished.empty()) {
     out.push_back(absl::StrCat("the trace is unfinished",
                                Where(unfinished, job),
-                               ": the program is still running, was killed, or "
-                               "the file is cut short"));
+                               ": the program is still running or was killed, "
+                               "or the trace's end is missing"));
   }
   for (const Loss& loss : kLosses) {
     Processes affected;
@@ -102,6 +103,12 @@ void WarnOfLosses(const reader::JobSummary& job,
     if (affected.empty()) continue;
     out.push_back(absl::StrCat(loss.what, Where(affected, job), ": ", total,
                                " (", loss.consequence, ")"));
+  }
+  for (const ProcessSummary& process : job.processes) {
+    if (process.damage.ok()) continue;
+    out.push_back(absl::StrCat("a chunk", Where({&process}, job),
+                               " cannot be read: ", process.damage.message()));
+    break;
   }
 }
 

@@ -18,6 +18,7 @@ ExitStatus Run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   ExitStatus status = kSuccess;
   AddStats(app, status);
+  AddCtl(app, status);
   AddDoctor(app, status);
   try {
     app.parse(argc, argv);

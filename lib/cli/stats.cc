@@ -5,10 +5,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "absl/time/time.h"
 #include "cli/commands.h"
-#include "output/machine.h"
-#include "output/terminal.h"
+#include "cli/common.h"
 #include "output/text.h"
 
 namespace gpuprof::cli {
@@ -16,46 +14,20 @@ namespace {
 
 struct Arguments {
   analysis::StatsRequest request;
-  std::string format = "table";
-  output::TerminalStyle style = {.width = output::TerminalWidth()};
+  TableOptions tables;
 };
 
 ExitStatus Run(const Arguments& arguments) {
   const absl::StatusOr<analysis::Stats> stats =
       analysis::ComputeStats(arguments.request);
-  if (!stats.ok()) {
-    std::cerr << "gpuprof: " << output::Printable(stats.status().message())
-              << '\n';
-    return kFailure;
-  }
-  if (arguments.format == "json") {
-    output::WriteJson(stats->tables, std::cout);
-  } else if (arguments.format == "csv") {
-    output::WriteCsv(stats->tables, std::cout);
-  } else {
-    output::WriteForTerminal(stats->tables, arguments.style, std::cout);
-  }
+  if (!stats.ok()) return Fail(stats.status());
+  PrintTables(stats->tables, arguments.tables);
   // Last, where they stay on the screen.
   std::cout.flush();
   for (const std::string& warning : stats->warnings) {
     std::cerr << "gpuprof: warning: " << output::Printable(warning) << '\n';
   }
   return kSuccess;
-}
-
-void AddTime(CLI::App& command, const std::string& flag,
-             std::optional<int64_t>& ns, const std::string& help) {
-  const auto parse = [flag, &ns](const std::string& text) {
-    absl::Duration time;
-    if (!absl::ParseDuration(text, &time) || time < absl::ZeroDuration()) {
-      throw CLI::ValidationError(
-          flag,
-          "\"" + text + "\" is not a time with a unit, such as 1.5s or 200ms");
-    }
-    ns = absl::ToInt64Nanoseconds(time);
-  };
-  command.add_option_function<std::string>(flag, parse, help)
-      ->type_name("TIME");
 }
 
 std::string CheckWholeNumber(const std::string& text) {
@@ -100,9 +72,7 @@ void AddStats(CLI::App& app, ExitStatus& status) {
           "Reports to show; by default, those that matter")
       ->check(CLI::IsMember(names).description(""))
       ->type_name("A,B");
-  command.add_option("-f,--format", arguments->format, "table, csv or json")
-      ->check(CLI::IsMember({"table", "csv", "json"}).description(""))
-      ->type_name("FORMAT");
+  AddFormat(command, arguments->tables);
   AddList(command, "--rank", request.job.ranks, "Only these ranks")
       ->check(whole_number)
       ->type_name("N,M");
@@ -117,12 +87,12 @@ void AddStats(CLI::App& app, ExitStatus& status) {
   AddTime(command, "--to", request.filter.to_ns,
           "Only what begins before this");
   command
-      .add_option("--top", arguments->style.top_rows,
+      .add_option("--top", arguments->tables.style.top_rows,
                   "Rows in a table, or 0 for all (20)")
       ->check(whole_number)
       ->type_name("N");
   command
-      .add_option("--width", arguments->style.width,
+      .add_option("--width", arguments->tables.style.width,
                   "Columns to fit tables into, or 0 for whole names")
       ->check(whole_number)
       ->type_name("N");

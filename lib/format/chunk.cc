@@ -3,15 +3,6 @@
 namespace gpuprof::format {
 namespace {
 
-Message Encode(const Process& process) {
-  Message out;
-  out.Number(1, process.pid).Bytes(2, process.host).Bytes(3, process.program);
-  if (process.rank) out.PresentNumber(4, *process.rank);
-  if (process.world_size) out.PresentNumber(5, *process.world_size);
-  if (process.local_rank) out.PresentNumber(6, *process.local_rank);
-  return out.Number(7, process.start_ns).Flag(8, process.ring);
-}
-
 Message Encode(const Window& window) {
   return Message()
       .Number(1, window.index)
@@ -22,6 +13,19 @@ Message Encode(const Window& window) {
 
 Message Encode(const ClockPair& clock) {
   return Message().Number(1, clock.trace_ns).Number(2, clock.unix_ns);
+}
+
+}  // namespace
+
+Message Encode(const Process& process) {
+  Message out;
+  out.Number(1, process.pid).Bytes(2, process.host).Bytes(3, process.program);
+  if (process.rank) out.PresentNumber(4, *process.rank);
+  if (process.world_size) out.PresentNumber(5, *process.world_size);
+  if (process.local_rank) out.PresentNumber(6, *process.local_rank);
+  return out.Number(7, process.start_ns)
+      .Flag(8, process.ring)
+      .Flag(9, process.rotated);
 }
 
 Message Encode(const Losses& losses) {
@@ -42,8 +46,6 @@ Message Encode(const SourceStatus& source) {
       .Number(2, static_cast<uint64_t>(source.state))
       .Bytes(3, source.detail);
 }
-
-}  // namespace
 
 NameId ChunkNames::Intern(absl::string_view name) {
   name = name.substr(0, kMaxNameBytes);
@@ -72,6 +74,10 @@ void EncodeChunk(const ChunkContext& context, const ChunkBody& body,
   trace.append(Message::Key(1, size));
   trace.append(head.bytes()).append(body.names.bytes());
   trace.append(events_key).append(events);
+}
+
+std::string EncodeSnapshotEnd(absl::string_view reason) {
+  return Message().PresentBytes(1, Message().Bytes(9, reason).bytes()).bytes();
 }
 
 }  // namespace gpuprof::format

@@ -48,6 +48,11 @@ struct ChunkContext {
 // Makes `trace` a Trace message of one chunk.
 void EncodeChunk(const ChunkContext& context, const ChunkBody& body,
                  std::string& trace);
+std::string EncodeSnapshotEnd(absl::string_view reason);
+
+Message Encode(const Process& process);
+Message Encode(const Losses& losses);
+Message Encode(const SourceStatus& source);
 
 }  // namespace gpuprof::format
 

@@ -103,6 +103,13 @@ absl::StatusOr<Header> ParseHeader(absl::string_view bytes) {
       .raw_bytes = stored.raw_bytes};
 }
 
+absl::Status CheckSizes(const Header& header) {
+  return header.raw_bytes > kMaxChunkBytes ||
+                 header.compressed_bytes > ZSTD_compressBound(kMaxChunkBytes)
+             ? absl::DataLossError("it is over the limit of 64 MiB")
+             : absl::OkStatus();
+}
+
 void FramePacker::Free::operator()(ZSTD_CCtx* context) const {
   ZSTD_freeCCtx(context);
 }
@@ -140,9 +147,8 @@ void FrameUnpacker::Free::operator()(ZSTD_DCtx* context) const {
 
 absl::StatusOr<absl::string_view> FrameUnpacker::Unpack(
     const Header& header, absl::string_view compressed) {
-  if (header.raw_bytes > kMaxChunkBytes) {
-    return absl::DataLossError("it is over the limit of 256 MiB");
-  }
+  absl::Status status = CheckSizes(header);
+  if (!status.ok()) return status;
   if (context_ == nullptr) context_.reset(ZSTD_createDCtx());
   if (context_ == nullptr) return absl::ResourceExhaustedError("out of memory");
   chunk_.resize(header.raw_bytes);

@@ -20,7 +20,7 @@ inline constexpr uint16_t kMajorVersion = 1;
 inline constexpr uint16_t kMinorVersion = 0;
 inline constexpr size_t kHeaderBytes = 76;
 inline constexpr size_t kMaxHeaderBytes = 4096;
-inline constexpr size_t kMaxChunkBytes = size_t{256} << 20;
+inline constexpr size_t kMaxChunkBytes = size_t{64} << 20;
 // Every header has this at kSignatureOffset, whatever its version.
 inline constexpr absl::string_view kSignature("GPUPROF\0", 8);
 inline constexpr size_t kSignatureOffset = 8;
@@ -48,6 +48,9 @@ struct Header {
 // Parses the header at the start of `bytes`. Errors: OutOfRange if it is cut
 // short, Unimplemented for a newer major version, else DataLoss.
 absl::StatusOr<Header> ParseHeader(absl::string_view bytes);
+
+// Fails for a chunk that is too large to read.
+absl::Status CheckSizes(const Header& header);
 
 class FramePacker {
  public:

@@ -25,6 +25,7 @@ struct Process {
   std::optional<uint32_t> local_rank;
   int64_t start_ns = 0;
   bool ring = false;
+  bool rotated = false;
 };
 
 struct Window {
@@ -50,6 +51,17 @@ struct Losses {
   uint64_t clock_steps = 0;
 
   bool operator==(const Losses&) const = default;
+  Losses& operator+=(const Losses& other) {
+    scopes += other.scopes;
+    counters += other.counters;
+    marks += other.marks;
+    gpu_records += other.gpu_records;
+    invalid_gpu_records += other.invalid_gpu_records;
+    gpu_buffers += other.gpu_buffers;
+    names += other.names;
+    clock_steps += other.clock_steps;
+    return *this;
+  }
 };
 
 inline constexpr char kCuptiSource[] = "cupti";

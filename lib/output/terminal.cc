@@ -144,7 +144,9 @@ void WriteTable(const Table& table, const TerminalStyle& style,
     out << kGap << "... and " << table.rows.size() - rows.size()
         << " more; --top 0 shows all.\n";
   }
-  for (const std::string& note : table.notes) out << kGap << note << '\n';
+  for (const std::string& note : table.notes) {
+    out << kGap << Printable(note) << '\n';
+  }
 }
 
 }  // namespace

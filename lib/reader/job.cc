@@ -7,10 +7,9 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
+#include "format/file_names.h"
 #include "reader/native/catalog.h"
 #include "reader/native/process_reader.h"
 
@@ -45,17 +44,15 @@ std::vector<std::string> TracesIn(const fs::path& folder, int levels_below,
   return traces;
 }
 
-// Ranks that are all told to write run.gpuprof write run.rank0.gpuprof and on.
-std::vector<std::string> RankFilesOf(const fs::path& path) {
+// run.gpuprof also stands for run.rank0.gpuprof, run.part000001.gpuprof and
+// their like.
+std::vector<std::string> PiecesOf(const fs::path& path) {
   std::error_code ignored;
   std::vector<std::string> files =
       TracesIn(path.has_parent_path() ? path.parent_path() : ".", 0, ignored);
-  std::erase_if(files, [&](const std::string& file) {
-    const std::string name = fs::path(file).filename();
-    absl::string_view rank = name;
-    return !absl::ConsumePrefix(&rank, path.stem().string() + ".rank") ||
-           !absl::ConsumeSuffix(&rank, path.extension().string()) ||
-           !absl::c_all_of(rank, absl::ascii_isdigit);
+  std::erase_if(files, [name = path.filename().string()](const fs::path& file) {
+    const std::string trace = format::WithoutPart(file.filename().string());
+    return trace != name && format::WithoutRank(trace) != name;
   });
   return files;
 }
@@ -72,7 +69,7 @@ absl::Status AddPath(const std::string& path, native::Catalog& catalog,
           path, ": ", error ? error.message() : "the folder holds no traces"));
     }
   } else if (error == std::errc::no_such_file_or_directory) {
-    files = RankFilesOf(path);
+    files = PiecesOf(path);
   }
   if (files.empty()) files = {path};
   size_t failures = 0;

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "format/records.h"
@@ -61,8 +62,11 @@ struct ProcessSummary {
   int64_t recorded_ns = 0;
   format::Losses losses;
   uint64_t missing_chunks = 0;  // Damaged, or never written.
-  uint64_t evicted_chunks = 0;  // Given up by a ring.
+  uint64_t evicted_chunks = 0;  // Given up by a ring, or by rotation.
+  int64_t kept_from_ns = 0;     // How long after the start the rest begins.
+  std::string snapshot_reason;
   uint64_t damaged_bytes = 0;
+  absl::Status damage;  // Why a chunk could not be read.
   // Each state that a source was in at some time.
   std::vector<format::SourceStatus> sources;
   bool gpu_recorded = false;
@@ -84,6 +88,7 @@ class Visitor {
 
   virtual void OnThreadEvents(uint32_t /*tid*/,
                               absl::Span<const ThreadEvent> /*events*/) {}
+  // With kLeftOpen, the duration is that until the range was last seen.
   virtual void OnRange(const format::Range& /*range*/, RangeChange /*change*/) {
   }
   // `launched` is all the GPU work that the call caused, whenever it ran.

@@ -2,64 +2,85 @@
 
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "recorder/notice.h"
-#include "recorder/options.h"
-#include "recorder/output_name.h"
 #include "recorder/process_info.h"
 
 namespace gpuprof::recorder {
 
-absl::Status Controller::Start(absl::Span<const gpuprof_option> given,
+absl::Status Controller::Start(const Options& options,
                                absl::Span<const SourceStarter> sources) {
-  if (recording_ != nullptr) {
+  if (recording()) {
     return absl::FailedPreconditionError(
         "start() was called while already recording");
   }
-  Options options;
-  absl::Status status = ReadOptions(given, options);
-  SetQuiet(options.quiet);
-  if (!status.ok()) return status;
-  for (const std::string& variable : UnknownVariables()) {
-    NoticeOnce(absl::StrCat(variable, " is not an option, and is ignored"));
-  }
-  const absl::StatusOr<TraceWriter*> trace = ContinueOrCreateTrace(options);
+  const absl::StatusOr<OutputName> name =
+      ResolveOutput(options.output, DescribeThisProcess());
+  if (!name.ok()) return name.status();
+  OutputPath();  // Counts the triggered snapshots while they are still known.
+  const absl::StatusOr<TraceWriter*> trace = options.ring != 0
+                                                 ? ResumeRing(options, *name)
+                                                 : ResumeFile(options, *name);
   if (!trace.ok()) return trace.status();
   latest_ = *trace;
-  options_ = std::move(options);
+  absl::Cleanup undo = [this] { latest_->Suspend(); };
+  options_ = options;
   output_path_ = latest_->path();
-  if (!latest_->is_ring()) ring_.reset();
-  recording_ = std::make_unique<Recording>(options_, *latest_, sources);
+  if (!latest_->is_ring()) {
+    ring_.reset();
+    triggered_.reset();
+  }
+  recording_ = std::make_unique<Recording>(options_, *latest_, sources,
+                                           triggered_.get());
+  std::move(undo).Cancel();
+  // Even a process that is killed at once leaves a trace that opens.
+  latest_->AwaitFirstChunk();
   return absl::OkStatus();
 }
 
-absl::StatusOr<TraceWriter*> Controller::ContinueOrCreateTrace(
-    const Options& options) {
-  format::Process process = DescribeThisProcess();
-  const absl::StatusOr<OutputName> name =
-      ResolveOutput(options.output, process);
-  if (!name.ok()) return name.status();
-  if (options.ring != 0) {
-    if (ring_ == nullptr || options.ring != options_.ring ||
-        options.output != options_.output) {
-      ring_ = std::make_unique<TraceWriter>(
-          std::move(process), MakeRingSink(options.ring), options.ring);
-    }
-    return ring_.get();
+absl::StatusOr<TraceWriter*> Controller::ResumeRing(const Options& options,
+                                                    const OutputName& name) {
+  const auto ring = [](const Options& o) { return std::tie(o.ring, o.output); };
+  const auto triggers = [](const Options& o) {
+    return std::tie(o.snapshot_on, o.snapshot_interval, o.keep, o.disk_wait);
+  };
+  const bool same_ring = ring_ != nullptr && ring(options) == ring(options_);
+  if (options.snapshot_on.empty()) {
+    triggered_.reset();
+  } else if (!same_ring || triggers(options) != triggers(options_)) {
+    // Or the mistake would show only with the incident.
+    absl::StatusOr<OutputName> checked = PinWritable(name);
+    if (!checked.ok()) return checked.status();
+    triggered_ =
+        std::make_unique<TriggeredSnapshots>(*std::move(checked), options);
+    triggered_seen_ = 0;
   }
-  const auto known = files_.find(name->path);
-  if (known != files_.end() && known->second->Resume()) {
+  if (!same_ring) {
+    ring_ = std::make_unique<TraceWriter>(DescribeThisProcess(),
+                                          MakeRingSink(options.ring), options);
+  }
+  ring_->Resume(options);
+  return ring_.get();
+}
+
+absl::StatusOr<TraceWriter*> Controller::ResumeFile(const Options& options,
+                                                    const OutputName& name) {
+  const std::tuple key(name.path, options.rotate, options.keep);
+  const auto known = files_.find(key);
+  if (known != files_.end() && known->second->Resume(options)) {
     return known->second.get();
   }
-  absl::StatusOr<OutputFile> file = CreateOutput(*name, options.overwrite);
-  if (!file.ok()) return file.status();
-  auto trace = std::make_unique<TraceWriter>(std::move(process),
-                                             MakeFileSink(*std::move(file)), 0);
-  return (files_[name->path] = std::move(trace)).get();
+  absl::StatusOr<TraceFiles> files = TraceFiles::Create(name, options);
+  if (!files.ok()) return files.status();
+  auto trace = std::make_unique<TraceWriter>(
+      DescribeThisProcess(), MakeFileSink(*std::move(files)), options);
+  trace->Resume(options);
+  return (files_[key] = std::move(trace)).get();
 }
 
 absl::Status Controller::Stop() {
-  if (recording_ == nullptr) return absl::OkStatus();
+  if (!recording()) return absl::OkStatus();
   absl::Status status = std::exchange(recording_, nullptr)->Stop();
   if (status.ok() && options_.output.empty() && !latest_->is_ring()) {
     NoticeOnce(absl::StrCat("wrote ", latest_->path()));
@@ -68,35 +89,57 @@ absl::Status Controller::Stop() {
 }
 
 absl::Status Controller::Flush() {
-  return recording_ == nullptr ? absl::OkStatus() : recording_->Flush([] {});
+  if (!recording()) return absl::OkStatus();
+  absl::Status status = recording_->Flush([] {});
+  return status.ok() ? latest_->Settle() : status;
 }
 
-absl::Status Controller::Snapshot(absl::string_view output) {
-  if (latest_ == nullptr) {
-    return absl::FailedPreconditionError(
-        "snapshot() was called before any start()");
-  }
-  const absl::StatusOr<OutputName> name = ResolveOutput(
-      output.empty() ? options_.output : output, DescribeThisProcess());
-  if (!name.ok()) return name.status();
-  Sink::Contents contents;
-  const auto capture = [&] { contents = latest_->Capture(); };
-  if (recording_ == nullptr) {
-    capture();
-  } else if (absl::Status status = recording_->Flush(capture); !contents) {
-    return status;
-  }
-  // Replacing a file here could destroy the very trace being copied, or the
-  // snapshot of an earlier incident.
-  absl::StatusOr<OutputFile> file = CreateOutput(*name, /*overwrite=*/false);
-  if (!file.ok()) return file.status();
-  absl::Status status = contents(*file);
-  if (status.ok()) {
-    output_path_ = file->extent().path;
-  } else {
-    file->Remove();
+format::LiveStatus Controller::Describe() {
+  format::LiveStatus status = {.path = OutputPath(),
+                               .ring_bytes = options_.ring,
+                               .snapshots = snapshots_,
+                               .process = DescribeThisProcess()};
+  if (recording()) {
+    recording_->Describe(status);
+  } else if (latest_ != nullptr) {
+    latest_->Describe(status);
   }
   return status;
+}
+
+absl::StatusOr<Controller::Capture> Controller::BeginSnapshot(
+    absl::string_view output, const std::string& reason) {
+  if (latest_ == nullptr) {
+    return absl::FailedPreconditionError(
+        "a snapshot was asked for before any start()");
+  }
+  absl::StatusOr<OutputName> name = ResolveOutput(
+      output.empty() ? options_.output : output, DescribeThisProcess());
+  if (!name.ok()) return name.status();
+  Capture capture = {.name = *std::move(name)};
+  const auto take = [&] { capture.contents = latest_->Capture(reason); };
+  if (!recording()) {
+    take();
+  } else if (absl::Status status = recording_->Flush(take); !status.ok()) {
+    return status;
+  }
+  return capture;
+}
+
+void Controller::EndSnapshot(std::string path) {
+  OutputPath();
+  output_path_ = std::move(path);
+  ++snapshots_;
+}
+
+const std::string& Controller::OutputPath() {
+  const uint64_t triggered = triggered_ ? triggered_->count() : triggered_seen_;
+  if (triggered != triggered_seen_) {
+    snapshots_ += triggered - triggered_seen_;
+    triggered_seen_ = triggered;
+    output_path_ = triggered_->latest_path();
+  }
+  return output_path_;
 }
 
 }  // namespace gpuprof::recorder

@@ -2,37 +2,60 @@
 #ifndef GPUPROF_LIB_RECORDER_CONTROLLER_H_
 #define GPUPROF_LIB_RECORDER_CONTROLLER_H_
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "gpuprof/gpuprof.h"
+#include "format/control.h"
 #include "recorder/recording.h"
+#include "recorder/snapshot.h"
 
 namespace gpuprof::recorder {
 
 // One caller at a time.
 class Controller {
  public:
-  absl::Status Start(absl::Span<const gpuprof_option> given,
+  struct Capture {
+    Sink::Contents contents;
+    OutputName name;
+  };
+
+  absl::Status Start(const Options& options,
                      absl::Span<const SourceStarter> sources);
   absl::Status Stop();
   absl::Status Flush();
-  absl::Status Snapshot(absl::string_view output);
+  format::LiveStatus Describe();
+
+  // A snapshot is saved between these two, where its wait for the disk holds up
+  // no other caller.
+  absl::StatusOr<Capture> BeginSnapshot(absl::string_view output,
+                                        const std::string& reason);
+  void EndSnapshot(std::string path);
 
   // The file of the latest trace or snapshot.
-  [[nodiscard]] const std::string& output_path() const { return output_path_; }
+  const std::string& OutputPath();
+  [[nodiscard]] bool recording() const { return recording_ != nullptr; }
 
  private:
-  absl::StatusOr<TraceWriter*> ContinueOrCreateTrace(const Options& options);
+  absl::StatusOr<TraceWriter*> ResumeRing(const Options& options,
+                                          const OutputName& name);
+  absl::StatusOr<TraceWriter*> ResumeFile(const Options& options,
+                                          const OutputName& name);
 
-  // By resolved name, so that a later window can continue any of them.
-  std::map<std::string, std::unique_ptr<TraceWriter>> files_;
+  // By resolved name and rotation, so that a later window can continue any.
+  std::map<std::tuple<std::string, uint64_t, uint64_t>,
+           std::unique_ptr<TraceWriter>>
+      files_;
   // Kept after stop(), for a snapshot, until a start() with other options.
   std::unique_ptr<TraceWriter> ring_;
+  std::unique_ptr<TriggeredSnapshots> triggered_;
+  uint64_t triggered_seen_ = 0;
+  uint64_t snapshots_ = 0;
   TraceWriter* latest_ = nullptr;
   Options options_;
   std::string output_path_;

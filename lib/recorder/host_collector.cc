@@ -1,17 +1,21 @@
 #include "recorder/host_collector.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "recorder/producer.h"
 
 namespace gpuprof::recorder {
 
 HostCollector::HostCollector(uint32_t window, bool cycle_counter,
-                             TraceWriter& writer)
+                             TraceWriter& writer, SlowScopes& slow)
     : window_(window),
       cycle_counter_(cycle_counter),
       writer_(writer),
-      ticks_(MeasureTickPair(cycle_counter)) {
+      slow_(slow),
+      ticks_(MeasureTickPair(cycle_counter)),
+      ranges_(slow) {
   // Threads that raced with the last stop() may have dropped something since.
   format::Losses stale;
   TakeDrops(stale);
@@ -23,10 +27,11 @@ HostCollector::~HostCollector() {
 }
 
 bool HostCollector::Drain() {
+  drained_ns_ = NowNs();
   const std::vector<ThreadQueue*> new_queues = ThreadQueue::TakeNew();
   for (ThreadQueue* queue : new_queues) {
     if (queue->window() == window_) {
-      tracks_.emplace_back(queue);
+      tracks_.emplace_back(queue, slow_);
     } else {
       queue->ReleaseFromDrain();
     }
@@ -76,6 +81,42 @@ void HostCollector::WriteChunk() {
   full->NoteEventAt(last_ns);
   writer_.Write(std::move(full->chunk).Finish({full->first_ns, last_ns}),
                 full->contents);
+}
+
+bool HostCollector::has_open_scopes() const {
+  return !ranges_.open().empty() ||
+         absl::c_any_of(tracks_, [](const ThreadTrack& track) {
+           return !track.open_scopes().empty();
+         });
+}
+
+void HostCollector::LookForSlowOpenScopes() {
+  for (const ThreadTrack& track : tracks_) {
+    for (const ThreadTrack::OpenScope& scope : track.open_scopes()) {
+      slow_.NoteOpen(NameOf(scope.tag), scope.time_ns, drained_ns_);
+    }
+  }
+  for (const auto& [id, range] : ranges_.open()) {
+    slow_.NoteOpen(range.name, range.begin_ns, drained_ns_);
+  }
+}
+
+void HostCollector::Describe(format::LiveStatus& status) const {
+  const auto describe = [this](uint32_t name, int64_t begin_ns) {
+    return format::LiveScope{std::string(NameText(name)),
+                             std::max<int64_t>(drained_ns_ - begin_ns, 0)};
+  };
+  for (const ThreadTrack& track : tracks_) {
+    status.threads.push_back({track.tid(), track.name()});
+    for (const ThreadTrack::OpenScope& scope : track.open_scopes()) {
+      status.threads.back().scopes.push_back(
+          describe(NameOf(scope.tag), scope.time_ns));
+    }
+  }
+  for (const auto& [id, range] : ranges_.open()) {
+    status.ranges.push_back(
+        {range.tid, "", {describe(range.name, range.begin_ns)}});
+  }
 }
 
 }  // namespace gpuprof::recorder

@@ -17,7 +17,8 @@ namespace gpuprof::recorder {
 class HostCollector {
  public:
   // Construct it before the window opens.
-  HostCollector(uint32_t window, bool cycle_counter, TraceWriter& writer);
+  HostCollector(uint32_t window, bool cycle_counter, TraceWriter& writer,
+                SlowScopes& slow);
   HostCollector(const HostCollector&) = delete;
   HostCollector& operator=(const HostCollector&) = delete;
   // Destroy it after the window closes.
@@ -32,13 +33,20 @@ class HostCollector {
   // Writes a chunk of what has been drained, even if that is nothing.
   void WriteChunk();
 
+  // All three go by the latest Drain.
+  [[nodiscard]] bool has_open_scopes() const;
+  void LookForSlowOpenScopes();
+  void Describe(format::LiveStatus& status) const;
+
  private:
   void WriteChunkIfFull();
 
   uint32_t window_;
   bool cycle_counter_;
   TraceWriter& writer_;
+  SlowScopes& slow_;
   TickMap ticks_;
+  int64_t drained_ns_ = 0;  // When the latest Drain began.
   std::vector<ThreadTrack> tracks_;
   RangeTable ranges_;
   std::unique_ptr<HostDraft> draft_ = std::make_unique<HostDraft>();

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <new>
 
 #include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
@@ -20,14 +21,23 @@ constinit std::array<std::atomic<size_t>, 256> said = {};
 
 void SetQuiet(bool quiet) { be_quiet = quiet; }
 
-void NoticeOnce(absl::string_view message) {
+void Notice(absl::string_view message) noexcept {
+  if (be_quiet) return;
+  try {
+    WriteWithoutSignals(STDERR_FILENO,
+                        absl::StrCat("gpuprof: ", message, "\n"));
+  } catch (const std::bad_alloc&) {
+    WriteWithoutSignals(STDERR_FILENO, "gpuprof: out of memory\n");
+  }
+}
+
+void NoticeOnce(absl::string_view message) noexcept {
   if (be_quiet) return;
   const size_t hash = absl::HashOf(message) | 1;
   for (std::atomic<size_t>& slot : said) {
     size_t found = 0;
     if (slot.compare_exchange_strong(found, hash)) {
-      WriteWithoutSignals(STDERR_FILENO,
-                          absl::StrCat("gpuprof: ", message, "\n"));
+      Notice(message);
       return;
     }
     if (found == hash) return;

@@ -8,9 +8,11 @@ namespace gpuprof::recorder {
 
 void SetQuiet(bool quiet);
 
+void Notice(absl::string_view message) noexcept;
+
 // Prints `message` unless this process has printed it before, so that a loop of
 // start() and stop() does not fill the log.
-void NoticeOnce(absl::string_view message);
+void NoticeOnce(absl::string_view message) noexcept;
 
 }  // namespace gpuprof::recorder
 

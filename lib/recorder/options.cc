@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
 namespace gpuprof::recorder {
@@ -61,20 +62,27 @@ Expected Parse(absl::string_view name, absl::string_view text,
   constexpr double kK = 1024;
   constexpr double kM = kK * kK;
   constexpr double kG = kM * kK;
-  const bool optional = name == "ring";
-  const std::optional<double> bytes = Quantity(text,
-                                               {{"", 1},
-                                                {"B", 1},
-                                                {"K", kK},
-                                                {"KB", kK},
-                                                {"KiB", kK},
-                                                {"M", kM},
-                                                {"MB", kM},
-                                                {"MiB", kM},
-                                                {"G", kG},
-                                                {"GB", kG},
-                                                {"GiB", kG}},
-                                               64 * kK, 16 * kG, optional);
+  constexpr double kT = kG * kK;
+  const bool on_disk = name == "rotate" || name == "keep";
+  const bool optional = on_disk || name == "ring";
+  const std::optional<double> bytes =
+      Quantity(text,
+               {{"", 1},
+                {"B", 1},
+                {"K", kK},
+                {"KB", kK},
+                {"KiB", kK},
+                {"M", kM},
+                {"MB", kM},
+                {"MiB", kM},
+                {"G", kG},
+                {"GB", kG},
+                {"GiB", kG},
+                {"T", kT},
+                {"TB", kT},
+                {"TiB", kT}},
+               64 * kK, on_disk ? 1024 * kT : 16 * kG, optional);
+  if (!bytes && on_disk) return "off, or a size from 64K to 1024T, such as 1G";
   if (!bytes) {
     return optional ? "off, or a size from 64K to 16G, such as 64M"
                     : "a size from 64K to 16G, such as 64M";
@@ -83,18 +91,23 @@ Expected Parse(absl::string_view name, absl::string_view text,
   return "";
 }
 
+std::optional<double> Time(absl::string_view text, double least_ns,
+                           bool allow_zero) {
+  return Quantity(text,
+                  {{"ns", 1},
+                   {"us", 1e3},
+                   {"ms", 1e6},
+                   {"s", 1e9},
+                   {"m", 60e9},
+                   {"min", 60e9},
+                   {"h", 3600e9}},
+                  least_ns, 24 * 3600e9, allow_zero);
+}
+
 Expected Parse(absl::string_view name, absl::string_view text,
                std::chrono::nanoseconds& value) {
-  const bool optional = name == "gpu_wait";
-  const std::optional<double> ns = Quantity(text,
-                                            {{"ns", 1},
-                                             {"us", 1e3},
-                                             {"ms", 1e6},
-                                             {"s", 1e9},
-                                             {"m", 60e9},
-                                             {"min", 60e9},
-                                             {"h", 3600e9}},
-                                            1e6, 24 * 3600e9, optional);
+  const bool optional = name == "gpu_wait" || name == "snapshot_interval";
+  const std::optional<double> ns = Time(text, 1e6, optional);
   if (!ns) {
     return optional ? "0, or a time from 1ms to 24h, such as 500ms"
                     : "a time from 1ms to 24h, such as 500ms";
@@ -103,8 +116,11 @@ Expected Parse(absl::string_view name, absl::string_view text,
   return "";
 }
 
-Expected Parse(absl::string_view /*name*/, absl::string_view text,
+Expected Parse(absl::string_view name, absl::string_view text,
                std::string& value) {
+  if (name == "snapshot_on" && !ParseTimeLimits(text)) {
+    return "a list of NAME>TIME, such as request>200ms,step>2s";
+  }
   value = std::string(text);
   return "";
 }
@@ -156,7 +172,44 @@ bool AnyOption(Predicate matches) {
   return found;
 }
 
+absl::Status Reconcile(Options& options) {
+  const auto bad = absl::InvalidArgumentError;
+  if (!options.snapshot_on.empty() && options.ring == 0) {
+    return bad("GPUPROF_SNAPSHOT_ON needs GPUPROF_RING, such as 64M");
+  }
+  if (options.ring != 0 && options.rotate != 0) {
+    return bad(
+        "GPUPROF_ROTATE cannot go with GPUPROF_RING, which writes no file to "
+        "rotate");
+  }
+  if (options.keep == 0) return absl::OkStatus();
+  if (options.ring != 0) {
+    return options.keep < options.ring
+               ? bad("GPUPROF_KEEP must be at least GPUPROF_RING")
+               : absl::OkStatus();
+  }
+  if (options.rotate == 0) options.rotate = options.keep / 8;
+  return options.keep < 2 * options.rotate
+             ? bad("GPUPROF_KEEP must be at least twice GPUPROF_ROTATE")
+             : absl::OkStatus();
+}
+
 }  // namespace
+
+std::optional<std::vector<TimeLimit>> ParseTimeLimits(absl::string_view text) {
+  std::vector<TimeLimit> limits;
+  for (const absl::string_view rule :
+       absl::StrSplit(text, ',', absl::SkipWhitespace())) {
+    const size_t sign = rule.rfind('>');
+    if (sign == absl::string_view::npos) return std::nullopt;
+    const std::string name(absl::StripAsciiWhitespace(rule.substr(0, sign)));
+    const std::string time(absl::StripAsciiWhitespace(rule.substr(sign + 1)));
+    const std::optional<double> ns = Time(time, 1, /*allow_zero=*/false);
+    if (name.empty() || !ns) return std::nullopt;
+    limits.push_back({name, static_cast<int64_t>(*ns), time});
+  }
+  return limits;
+}
 
 absl::Status ReadOptions(absl::Span<const gpuprof_option> given,
                          Options& options) {
@@ -184,7 +237,7 @@ absl::Status ReadOptions(absl::Span<const gpuprof_option> given,
     status.Update(absl::InvalidArgumentError(
         absl::StrCat(source, " is \"", text, "\", but must be ", expected)));
   });
-  return status;
+  return status.ok() ? Reconcile(options) : status;
 }
 
 std::vector<std::string> UnknownVariables() {

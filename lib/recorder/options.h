@@ -2,6 +2,8 @@
 #ifndef GPUPROF_LIB_RECORDER_OPTIONS_H_
 #define GPUPROF_LIB_RECORDER_OPTIONS_H_
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +18,15 @@ namespace gpuprof::recorder {
 // error the other options are still set, so that `quiet` is known.
 absl::Status ReadOptions(absl::Span<const gpuprof_option> given,
                          Options& options);
+
+// One rule of the option snapshot_on.
+struct TimeLimit {
+  std::string name;
+  int64_t ns = 0;
+  std::string text;  // The time, as it was given.
+};
+
+std::optional<std::vector<TimeLimit>> ParseTimeLimits(absl::string_view text);
 
 // The GPUPROF_* variables that are set and name no option.
 std::vector<std::string> UnknownVariables();

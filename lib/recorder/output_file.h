@@ -4,10 +4,12 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "recorder/descriptor.h"
 
 namespace gpuprof::recorder {
 
@@ -15,36 +17,41 @@ class OutputFile {
  public:
   // The file as it was at some moment.
   struct Extent {
+    // Does nothing if the path now leads to another file.
+    void Remove() const;
+
     std::string path;  // Absolute, so the program may change its folder.
     dev_t device = 0;
     ino_t inode = 0;
-    off_t size = 0;
+    uint64_t size = 0;
   };
 
   // Fails with AlreadyExists rather than touch another file. `overwrite`
-  // removes one first, unless a running process is still writing it.
+  // removes one first, unless it is in use.
   static absl::StatusOr<OutputFile> Create(const std::string& path,
                                            bool overwrite);
+  // Whether a running process is writing the file.
+  static bool IsInUse(const std::string& path);
 
-  OutputFile(OutputFile&& other) noexcept;
-  OutputFile& operator=(OutputFile&&) = delete;
+  OutputFile(OutputFile&& other) noexcept = default;
+  OutputFile& operator=(OutputFile&& other) noexcept;
   ~OutputFile() { Close(); }
 
   // Writes all of it or nothing.
   absl::Status Append(absl::string_view bytes);
+  // Fails with NotFound if `source` is gone.
   absl::Status AppendFrom(const Extent& source);
 
   void Close();
   // Fails if the file was moved, replaced or changed meanwhile.
   absl::Status Reopen();
-  void Remove();
 
   [[nodiscard]] const Extent& extent() const { return extent_; }
 
  private:
-  OutputFile(int fd, Extent extent);
+  OutputFile(Descriptor file, std::string path);
 
-  int fd_;
+  Descriptor file_;
   Extent extent_;
 };
 

@@ -1,5 +1,8 @@
 #include "recorder/output_name.h"
 
+#include <unistd.h>
+
+#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <system_error>
@@ -8,12 +11,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "recorder/notice.h"
+#include "format/file_names.h"
 
 namespace gpuprof::recorder {
 namespace {
 
-constexpr absl::string_view kEnding = ".gpuprof";
+using format::kFileEnding;
 
 struct Expansion {
   std::string text;
@@ -67,7 +70,19 @@ std::string OwnFileName(const format::Process& process) {
   }
   return absl::StrCat(program,
                       process.rank ? absl::StrCat(".rank", *process.rank) : "",
-                      ".", process.host, ".", process.pid, kEnding);
+                      ".", process.host, ".", process.pid, kFileEnding);
+}
+
+absl::Status MakeFolder(const OutputName& name) {
+  const std::string folder = std::filesystem::path(name.path).parent_path();
+  std::error_code error;
+  if (name.make_folder && !folder.empty()) {
+    std::filesystem::create_directories(folder, error);
+  }
+  return error
+             ? absl::UnavailableError(absl::StrCat(
+                   "cannot create the folder ", folder, ": ", error.message()))
+             : absl::OkStatus();
 }
 
 }  // namespace
@@ -76,42 +91,44 @@ absl::StatusOr<OutputName> ResolveOutput(absl::string_view output,
                                          const format::Process& process) {
   const absl::StatusOr<Expansion> expanded = Expand(output, process);
   if (!expanded.ok()) return expanded.status();
-  absl::string_view stem = expanded->text;
-  if (!absl::ConsumeSuffix(&stem, kEnding)) {
+  if (!absl::EndsWith(expanded->text, kFileEnding)) {
     return OutputName{
         std::filesystem::path(expanded->text) / OwnFileName(process), true};
   }
   const bool shared_by_ranks =
       process.rank && process.world_size != 1U && !expanded->varies_by_process;
   return OutputName{shared_by_ranks
-                        ? absl::StrCat(stem, ".rank", *process.rank, kEnding)
+                        ? format::RankPath(expanded->text, *process.rank)
                         : expanded->text,
                     expanded->folder_varies};
 }
 
-absl::StatusOr<OutputFile> CreateOutput(const OutputName& name,
-                                        bool overwrite) {
-  const std::string folder = std::filesystem::path(name.path).parent_path();
-  if (name.make_folder && !folder.empty()) {
-    std::error_code error;
-    std::filesystem::create_directories(folder, error);
-    if (error) {
-      return absl::UnavailableError(absl::StrCat(
-          "cannot create the folder ", folder, ": ", error.message()));
-    }
+absl::StatusOr<OutputName> PinWritable(OutputName name) {
+  absl::Status status = MakeFolder(name);
+  if (!status.ok()) return status;
+  std::error_code error;
+  const std::filesystem::path path =
+      std::filesystem::absolute(name.path, error);
+  if (!error && access((path.parent_path() / "").c_str(), W_OK) != 0) {
+    error.assign(errno, std::generic_category());
   }
-  const absl::string_view stem = absl::StripSuffix(name.path, kEnding);
-  for (int attempt = 1;; ++attempt) {
-    const std::string path =
-        attempt == 1 ? name.path : absl::StrCat(stem, ".", attempt, kEnding);
-    absl::StatusOr<OutputFile> file =
-        OutputFile::Create(path, overwrite && attempt == 1);
-    if (absl::IsAlreadyExists(file.status())) continue;
-    if (file.ok() && attempt > 1) {
-      NoticeOnce(
-          absl::StrCat(name.path, " exists and is kept; writing ", path));
-    }
-    return file;
+  if (error) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot create ", name.path, ": ", error.message()));
+  }
+  name.path = path;
+  return name;
+}
+
+absl::StatusOr<OutputFile> CreateOutput(const OutputName& name, int& number,
+                                        FileMaker make) {
+  absl::Status status = MakeFolder(name);
+  if (!status.ok()) return status;
+  for (;; ++number) {
+    absl::StatusOr<OutputFile> file = make(
+        number == 1 ? name.path
+                    : format::WithTag(name.path, absl::StrCat(".", number)));
+    if (!absl::IsAlreadyExists(file.status())) return file;
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "format/records.h"
@@ -22,8 +23,18 @@ struct OutputName {
 absl::StatusOr<OutputName> ResolveOutput(absl::string_view output,
                                          const format::Process& process);
 
-// Creates the file, under the next free name if this one is taken.
-absl::StatusOr<OutputFile> CreateOutput(const OutputName& name, bool overwrite);
+// For a file that is made later. Checks its folder now, and makes the name
+// independent of the current one.
+absl::StatusOr<OutputName> PinWritable(OutputName name);
+
+// Fails with AlreadyExists if the name is taken.
+using FileMaker =
+    absl::FunctionRef<absl::StatusOr<OutputFile>(const std::string& path)>;
+
+// Number 1 is the name itself, and 2 is "NAME.2.gpuprof". Counts `number` up
+// until `make` finds a name free.
+absl::StatusOr<OutputFile> CreateOutput(const OutputName& name, int& number,
+                                        FileMaker make);
 
 }  // namespace gpuprof::recorder
 

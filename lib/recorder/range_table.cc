@@ -30,6 +30,7 @@ bool RangeTable::Close(const EarlyEnd& end, HostDraft& draft) {
   range.duration_ns = std::max<int64_t>(end.time_ns - range.begin_ns, 0);
   draft.chunk.AddRange(range, NameText(range.name));
   draft.NoteEventAt(range.begin_ns + range.duration_ns);
+  slow_.NoteEnded(range.name, range.begin_ns, end.time_ns);
   ++draft.contents.scopes;
   open_.erase(found);
   return true;

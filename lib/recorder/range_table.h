@@ -7,6 +7,7 @@
 
 #include "absl/container/btree_map.h"
 #include "recorder/host_draft.h"
+#include "recorder/slow_scopes.h"
 
 namespace gpuprof::recorder {
 
@@ -15,6 +16,8 @@ class RangeTable {
   // So many may be open at once; more are dropped and counted.
   static constexpr size_t kMaxOpen = size_t{1} << 18;
 
+  explicit RangeTable(SlowScopes& slow) : slow_(slow) {}
+
   void Begin(int64_t id, uint32_t name, uint32_t tid, int64_t time_ns);
   void End(int64_t id, uint32_t tid, int64_t time_ns, HostDraft& draft);
 
@@ -22,6 +25,9 @@ class RangeTable {
   uint64_t FinishPass(HostDraft& draft);
 
   void ListOpen(HostDraft& draft) const;
+  [[nodiscard]] const absl::btree_map<int64_t, format::Range>& open() const {
+    return open_;
+  }
 
  private:
   struct EarlyEnd {
@@ -32,6 +38,7 @@ class RangeTable {
 
   bool Close(const EarlyEnd& end, HostDraft& draft);
 
+  SlowScopes& slow_;
   absl::btree_map<int64_t, format::Range> open_;
   // Ends seen before their begins, in this pass and in the one before.
   std::vector<EarlyEnd> early_;

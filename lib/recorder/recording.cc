@@ -1,12 +1,9 @@
 #include "recorder/recording.h"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <csignal>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
+#include "recorder/budget.h"
 #include "recorder/doorbell.h"
 #include "recorder/producer.h"
 #include "recorder/ticks.h"
@@ -17,84 +14,79 @@ namespace {
 constexpr int64_t kBusySleepNs = 1'000'000;
 // Short enough to follow changes in the clock's rate.
 constexpr int64_t kQuietSleepNs = 100'000'000;
-
-// The new thread inherits a full mask, so the program's signals never go to it.
-template <typename Function>
-std::thread StartThreadWithoutSignals(Function function) {
-  sigset_t all;
-  sigfillset(&all);
-  sigset_t before;
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  const absl::Cleanup restore = [&before] {
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  };
-  return std::thread(std::move(function));
-}
+constexpr int64_t kWatchIntervalNs = 50'000'000;
+constexpr int64_t kLookAroundNs = 500'000'000;
+// So that the trace of a program that hung and was killed shows for how long.
+constexpr int64_t kHeartbeatNs = 60'000'000'000;
 
 }  // namespace
 
 Recording::Recording(const Options& options, TraceWriter& writer,
-                     absl::Span<const SourceStarter> sources)
+                     absl::Span<const SourceStarter> sources,
+                     TriggeredSnapshots* snapshots)
     : writer_(writer),
       // The rest of the interval is for draining and writing.
-      flush_interval_ns_(options.flush_interval.count() / 10 * 9) {
-  writer_.PrepareWindow();
+      flush_interval_ns_(options.flush_interval.count() / 10 * 9),
+      slow_(ParseTimeLimits(options.snapshot_on).value()),
+      snapshots_(snapshots) {
   for (const SourceStarter start : sources) {
     if (auto source = start(options, *this)) {
       sources_.push_back(std::move(source));
     }
   }
   const ProducerSettings settings = {
-      .ceiling_bytes = options.buffer,
+      .ceiling_bytes = QueueBytes(options),
       .block_when_full = options.on_full == OnFull::kBlock,
       .cycle_counter =
           options.clock == Clock::kAuto && CycleCounterIsTrustworthy()};
   const uint32_t window = NewWindowNumber();
   writer_.BeginWindow();
-  host_ =
-      std::make_unique<HostCollector>(window, settings.cycle_counter, writer_);
+  host_ = std::make_unique<HostCollector>(window, settings.cycle_counter,
+                                          writer_, slow_);
   const std::scoped_lock lock(mutex_);  // The thread must not close it first.
-  drain_thread_ = StartThreadWithoutSignals([this] { RunDrainThread(); });
+  drain_thread_ = OwnThread("drain", [this] { RunDrainThread(); });
   OpenWindow(window, settings);
 }
 
 Recording::~Recording() { Stop().IgnoreError(); }
 
-absl::Status Recording::Flush(const std::function<void()>& then) {
+absl::Status Recording::Ask(const Request& request) {
   std::unique_lock lock(mutex_);
-  flush_request_ = &then;
+  request_ = &request;
   drain_doorbell.Ring();
-  answered_.wait(lock,
-                 [this] { return flush_request_ == nullptr || drain_ended_; });
-  flush_request_ = nullptr;
-  return status_;
+  answered_.wait(lock, [this] { return request_ == nullptr || drain_ended_; });
+  if (std::exchange(request_, nullptr) == nullptr) return absl::OkStatus();
+  return status_.ok() ? absl::UnavailableError("the recording has ended")
+                      : status_;
+}
+
+absl::Status Recording::Flush(const std::function<void()>& then) {
+  return Ask({.flush = true, .then = then});
+}
+
+void Recording::Describe(format::LiveStatus& status) {
+  const std::function<void()> describe = [&] {
+    writer_.Describe(status);
+    host_->Describe(status);
+  };
+  status.recording = Ask({.flush = false, .then = describe}).ok();
 }
 
 absl::Status Recording::Stop() {
-  if (drain_thread_.joinable()) {
-    CloseWindow();
-    {
-      const std::scoped_lock lock(mutex_);
-      stop_requested_ = true;
-    }
-    drain_doorbell.Ring();
-    drain_thread_.join();
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!std::exchange(stop_requested_, true)) CloseWindow();
   }
+  drain_doorbell.Ring();
+  drain_thread_.Join();
   return status_;
 }
 
 void Recording::RunDrainThread() {
-  NeverRecordThisThread();
-  pthread_setname_np(pthread_self(), "gpuprof");
   absl::Status status;
   try {
     DrainUntilStopped();
-    for (const auto& source : sources_) source->Finish();
-    WriteGpuChunk();
-    host_->Drain();
-    writer_.CloseWindow();
-    host_->WriteChunk();
-    status = writer_.status();
+    status = Finish();
   } catch (const std::exception&) {
     // A message would need memory too.
     status = absl::ResourceExhaustedError("");
@@ -113,36 +105,80 @@ void Recording::RunDrainThread() {
 }
 
 void Recording::DrainUntilStopped() {
-  // Even a process that is killed at once leaves a trace that opens.
-  host_->WriteChunk();
+  WriteAll(/*even_if_idle=*/true);
   int64_t flush_at = NowNs() + flush_interval_ns_;
+  int64_t look_around_at = NowNs() + kLookAroundNs;
   while (true) {
     const uint32_t rings = drain_doorbell.rings();
     std::unique_lock lock(mutex_);
     if (stop_requested_) return;
-    const std::function<void()>* request = flush_request_;
+    const Request* request = request_;
     lock.unlock();
 
     const int64_t now = NowNs();
-    const bool flush = request != nullptr || now >= flush_at;
+    if (now >= look_around_at) {
+      if (OnlyOwnThreadsRemain()) return;
+      look_around_at = now + kLookAroundNs;
+    }
+    const bool asked_to_flush = request != nullptr && request->flush;
+    const bool flush = asked_to_flush || now >= flush_at;
     for (const auto& source : sources_) source->Collect(flush);
     const bool busy = host_->Drain();
     if (flush) {
-      WriteAll();
+      WriteAll(/*even_if_idle=*/asked_to_flush);
       flush_at = now + flush_interval_ns_;
     }
     if (request != nullptr) {
-      (*request)();
+      request->then();
       lock.lock();
-      flush_request_ = nullptr;
-      status_ = writer_.status();
+      request_ = nullptr;
       lock.unlock();
       answered_.notify_all();
     }
+    if (snapshots_ != nullptr) WatchForSlowScopes(now);
     const int64_t sleep_ns = std::clamp<int64_t>(
         flush_at - NowNs(), 0, busy ? kBusySleepNs : kQuietSleepNs);
     drain_doorbell.Wait(rings, sleep_ns, /*dozing=*/!busy);
   }
+}
+
+absl::Status Recording::Finish() {
+  CloseWindow();
+  for (const auto& source : sources_) source->Finish();
+  host_->Drain();
+  WriteAll(/*even_if_idle=*/false);
+  // The last chunk has to count what the disk refused of those before it.
+  absl::Status status = writer_.Settle();
+  writer_.CloseWindow();
+  host_->WriteChunk();
+  if (!absl::IsDeadlineExceeded(status)) status = writer_.Settle();
+  if (snapshots_ == nullptr) return status;
+
+  status.Update(snapshots_->Settle());
+  host_->LookForSlowOpenScopes();
+  const std::optional<std::string> reason = slow_.TakeReason();
+  if (reason && snapshots_->Ready(NowNs())) {
+    snapshots_->Save(writer_.Capture(*reason), *reason, NowNs());
+    status.Update(snapshots_->Settle());
+  }
+  return status;
+}
+
+void Recording::WatchForSlowScopes(int64_t now_ns) {
+  if (now_ns - watched_ns_ >= kWatchIntervalNs) {
+    watched_ns_ = now_ns;
+    host_->LookForSlowOpenScopes();
+  }
+  // The rate limit forgets a scope that has ended. An open one comes up again.
+  const std::optional<std::string> reason = slow_.TakeReason();
+  if (!reason || !snapshots_->Ready(NowNs())) return;
+  for (const auto& source : sources_) source->Collect(/*flush=*/true);
+  const int64_t taken_ns = NowNs();
+  host_->Drain();
+  WriteAll(/*even_if_idle=*/true);
+  slow_.TakeReason();
+  slow_.NoteSnapshot(taken_ns);
+  snapshots_->Save(writer_.Capture(*reason), *reason, taken_ns);
 }
 
 void Recording::WriteGpuChunk() {
@@ -157,9 +193,14 @@ void Recording::WriteGpuChunk() {
   devices_changed_ = false;
 }
 
-void Recording::WriteAll() {
+void Recording::WriteAll(bool even_if_idle) {
   WriteGpuChunk();
-  if (host_->has_events() || writer_.has_news()) host_->WriteChunk();
+  const int64_t now = NowNs();
+  if (even_if_idle || host_->has_events() || writer_.HasNews() ||
+      (now - written_ns_ >= kHeartbeatNs && host_->has_open_scopes())) {
+    host_->WriteChunk();
+    written_ns_ = now;
+  }
 }
 
 void Recording::Pause() {

@@ -7,12 +7,13 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "recorder/host_collector.h"
+#include "recorder/own_thread.h"
+#include "recorder/snapshot.h"
 #include "recorder/source.h"
 #include "recorder/trace_writer.h"
 
@@ -21,43 +22,60 @@ namespace gpuprof::recorder {
 // One caller at a time.
 class Recording final : private SourceOutput {
  public:
+  // `snapshots` is null without the option snapshot_on.
   Recording(const Options& options, TraceWriter& writer,
-            absl::Span<const SourceStarter> sources);
+            absl::Span<const SourceStarter> sources,
+            TriggeredSnapshots* snapshots);
   ~Recording();
 
-  // Writes everything recorded so far, then runs `then` on the drain thread,
-  // where it may use the writer.
+  // Gives the writer everything recorded so far, then runs `then` on the drain
+  // thread, where it may use the writer.
   absl::Status Flush(const std::function<void()>& then);
 
-  // Returns once the window's last chunk is written.
+  void Describe(format::LiveStatus& status);
+
+  // Returns once the window's last chunk is written, or the disk is given up.
   absl::Status Stop();
 
  private:
+  struct Request {
+    bool flush;
+    const std::function<void()>& then;
+  };
+
   format::GpuChunk& gpu_chunk() override { return *gpu_chunk_; }
   void SetDevice(format::Device device) override;
   void SetStatus(format::SourceStatus status) override;
   format::Losses& losses() override { return writer_.losses(); }
   void Pause() override;
 
+  absl::Status Ask(const Request& request);
+
   void RunDrainThread();
   void DrainUntilStopped();
+  absl::Status Finish();
+  void WatchForSlowScopes(int64_t now_ns);
   void WriteGpuChunk();
-  void WriteAll();
+  void WriteAll(bool even_if_idle);
 
   TraceWriter& writer_;
   int64_t flush_interval_ns_;
+  int64_t written_ns_ = 0;
+  SlowScopes slow_;
+  int64_t watched_ns_ = 0;
+  TriggeredSnapshots* snapshots_;
   std::vector<std::unique_ptr<Source>> sources_;
   std::unique_ptr<HostCollector> host_;
   std::unique_ptr<format::GpuChunk> gpu_chunk_ =
       std::make_unique<format::GpuChunk>();
   std::vector<format::Device> devices_;
   bool devices_changed_ = false;
-  std::thread drain_thread_;
+  OwnThread drain_thread_;
 
   std::mutex mutex_;
   std::condition_variable answered_;
   // Guarded by mutex_.
-  const std::function<void()>* flush_request_ = nullptr;
+  const Request* request_ = nullptr;
   bool stop_requested_ = false;
   bool drain_ended_ = false;
   absl::Status status_;

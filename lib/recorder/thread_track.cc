@@ -10,7 +10,13 @@ namespace gpuprof::recorder {
 static_assert(static_cast<format::EventKind>(kStep) ==
               format::EventKind::kStep);
 
-ThreadTrack::ThreadTrack(ThreadQueue* queue) : queue_(queue) {}
+ThreadTrack::ThreadTrack(ThreadQueue* queue, SlowScopes& slow)
+    : queue_(queue), slow_(&slow) {}
+
+std::string ThreadTrack::name() const {
+  return queue_->name() == 0 ? queue_->system_name()
+                             : std::string(NameText(queue_->name()));
+}
 
 std::array<std::string*, 4> ThreadTrack::Columns() {
   return {&events_.types, &events_.time_deltas, &events_.integers,
@@ -46,7 +52,7 @@ void ThreadTrack::RepeatOpenScopes(HostDraft& draft) {
   in_chunk_ = true;
   delta_base_ns_ = 0;
   events_.open_scopes = depth_;
-  for (const OpenScope& scope : absl::MakeConstSpan(open_).first(depth_)) {
+  for (const OpenScope& scope : open_scopes()) {
     Append(draft.TypeOf(scope.tag), scope.time_ns, KindOf(scope.tag),
            scope.payload);
   }
@@ -107,7 +113,10 @@ void ThreadTrack::TranslateOne(absl::Span<const Slot>& slots,
     Append(kind == kScopeEnd ? format::HostChunk::kScopeEndType
                              : draft.TypeOf(TagOf(kScopeAbandon, 0)),
            time_ns, kind, 0);
-    if (depth_ > 0) --depth_;
+    if (depth_ > 0) {
+      const OpenScope& scope = open_[--depth_];
+      slow_->NoteEnded(NameOf(scope.tag), scope.time_ns, time_ns);
+    }
     ++draft.contents.scopes;
   } else {
     Append(draft.TypeOf(slot.tag), time_ns, kind, payload);
@@ -137,6 +146,7 @@ void ThreadTrack::TranslateRun(absl::Span<const Slot>& slots,
   char* real_out = reals.data();
   const TickMap::Segment segment = segment_;
   const uint32_t high = ticks_high_;
+  const int64_t slow_ns = slow_->shortest_ns();
   int64_t latest_ns = latest_ns_;
   OpenScope* const bottom = open_.data();
   OpenScope* const ceiling = bottom + open_.size();
@@ -154,7 +164,7 @@ void ThreadTrack::TranslateRun(absl::Span<const Slot>& slots,
     if (!segment.Contains(ticks)) break;
     const int64_t time_ns = std::max(latest_ns, segment.ToNs(ticks));
     if (kind == kScopeEnd) {
-      if (top == bottom) break;
+      if (top == bottom || time_ns - top[-1].time_ns > slow_ns) break;
       --top;
       ++ended;
       *type_out++ = format::HostChunk::kScopeEndType;
@@ -205,8 +215,7 @@ void ThreadTrack::HandOver(HostDraft& draft) {
   }
   events_.tid = queue_->tid();
   events_.serial = queue_->serial();
-  events_.name = queue_->name() == 0 ? queue_->system_name()
-                                     : std::string(NameText(queue_->name()));
+  events_.name = name();
   events_.exited = exited;
   if (exited) depth_ = 0;
   draft.chunk.AddThread(events_);

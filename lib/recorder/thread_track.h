@@ -18,7 +18,13 @@ namespace gpuprof::recorder {
 
 class ThreadTrack {
  public:
-  explicit ThreadTrack(ThreadQueue* queue);
+  struct OpenScope {
+    uint32_t tag;
+    int64_t time_ns;
+    uint64_t payload;
+  };
+
+  ThreadTrack(ThreadQueue* queue, SlowScopes& slow);
 
   // Fixes how far this pass reads.
   void BeginPass();
@@ -32,14 +38,16 @@ class ThreadTrack {
   // Moves the events read so far into the chunk.
   void HandOver(HostDraft& draft);
 
+  [[nodiscard]] uint32_t tid() const { return queue_->tid(); }
+  [[nodiscard]] std::string name() const;
+  // Outermost first.
+  [[nodiscard]] absl::Span<const OpenScope> open_scopes() const {
+    return absl::MakeConstSpan(open_).first(depth_);
+  }
+
  private:
   struct Release {
     void operator()(ThreadQueue* queue) const { queue->ReleaseFromDrain(); }
-  };
-  struct OpenScope {
-    uint32_t tag;
-    int64_t time_ns;
-    uint64_t payload;
   };
 
   std::array<std::string*, 4> Columns();
@@ -54,6 +62,7 @@ class ThreadTrack {
   void TranslateRun(absl::Span<const Slot>& slots, HostDraft& draft);
 
   std::unique_ptr<ThreadQueue, Release> queue_;
+  SlowScopes* slow_;
   const Slot* mark_ = nullptr;
   bool last_pass_ = false;
   uint32_t ticks_high_ = 0;

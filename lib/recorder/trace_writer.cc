@@ -13,22 +13,28 @@ namespace {
 // Larger chunks compress no better, and fall out of the cache.
 constexpr size_t kChunkBytes = size_t{256} << 10;
 
+size_t ChunkBytes(const Options& options) {
+  // A ring gives up whole chunks and a part takes them, so both need many.
+  const uint64_t holder = std::max(options.ring, options.rotate);
+  return holder == 0 ? kChunkBytes : std::min(kChunkBytes, holder / 8);
+}
+
 }  // namespace
 
 TraceWriter::TraceWriter(format::Process process, std::unique_ptr<Sink> sink,
-                         uint64_t ring_bytes)
+                         const Options& options)
     : sink_(std::move(sink)),
       trace_id_(absl::HashOf(process.host, process.pid, NowNs(CLOCK_REALTIME))),
-      // A ring gives up whole chunks, so it needs many.
-      chunk_bytes_(ring_bytes == 0 ? kChunkBytes
-                                   : std::min(kChunkBytes, ring_bytes / 8)) {
+      chunk_bytes_(ChunkBytes(options)) {
   context_.process = std::move(process);
-  context_.process.ring = ring_bytes != 0;
+  context_.process.ring = options.ring != 0;
+  context_.process.rotated = options.rotate != 0;
 }
 
-void TraceWriter::PrepareWindow() {
+bool TraceWriter::Resume(const Options& options) {
+  if (!sink_->Resume(options)) return false;
   context_.sources.clear();
-  status_ = absl::OkStatus();
+  return true;
 }
 
 void TraceWriter::BeginWindow() {
@@ -54,6 +60,7 @@ void TraceWriter::Suspend() {
 
 void TraceWriter::Write(const format::ChunkBody& body,
                         const format::Losses& contents) {
+  sink_->TakeLosses(context_.losses);
   context_.clock = {NowNs(), NowNs(CLOCK_REALTIME)};
   format::EncodeChunk(context_, body, encoded_);
   const absl::StatusOr<absl::string_view> frames =
@@ -62,31 +69,40 @@ void TraceWriter::Write(const format::ChunkBody& body,
                     .sequence = sequence_++,
                     .bounds = body.bounds},
                    encoded_);
-  const absl::Status status =
-      frames.ok() ? sink_->Append(*frames) : frames.status();
   written_losses_ = context_.losses;
   sources_changed_ = false;
-  if (status.ok()) return;
-  context_.losses.scopes += contents.scopes;
-  context_.losses.counters += contents.counters;
-  context_.losses.marks += contents.marks;
-  context_.losses.gpu_records += contents.gpu_records;
-  status_.Update(status);
-  NoticeOnce(status.message());
+  if (frames.ok()) {
+    sink_->Append(*frames, contents);
+  } else {
+    context_.losses += contents;
+    NoticeOnce(frames.status().message());
+  }
 }
 
-Sink::Contents TraceWriter::Capture() const {
+Sink::Contents TraceWriter::Capture(const std::string& reason) {
   const format::Header end = {.content = format::Content::kSnapshotEnd,
                               .trace_id = trace_id_,
                               .sequence = sequence_,
                               .bounds = {}};
-  return [chunks = sink_->Capture(), end](OutputFile& out) {
+  return [chunks = sink_->Capture(), end, reason](OutputFile& out) {
     absl::Status status = chunks(out);
     if (!status.ok()) return status;
     format::FramePacker packer;
-    const absl::StatusOr<absl::string_view> frames = packer.Pack(end, "");
+    const absl::StatusOr<absl::string_view> frames =
+        packer.Pack(end, format::EncodeSnapshotEnd(reason));
     return frames.ok() ? out.Append(*frames) : frames.status();
   };
+}
+
+void TraceWriter::Describe(format::LiveStatus& status) {
+  sink_->TakeLosses(context_.losses);
+  const format::Window& window = context_.window;
+  const int64_t end_ns = window.closed ? context_.clock.trace_ns : NowNs();
+  status.process = context_.process;
+  status.bytes = sink_->bytes();
+  status.recorded_ns = window.earlier_ns + end_ns - window.start_ns;
+  status.losses = context_.losses;
+  status.sources = context_.sources;
 }
 
 void TraceWriter::SetSourceStatus(format::SourceStatus status) {
@@ -97,7 +113,8 @@ void TraceWriter::SetSourceStatus(format::SourceStatus status) {
   sources_changed_ = true;
 }
 
-bool TraceWriter::has_news() const {
+bool TraceWriter::HasNews() {
+  sink_->TakeLosses(context_.losses);
   return sources_changed_ || context_.losses != written_losses_;
 }
 

@@ -5,45 +5,47 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "absl/status/status.h"
 #include "format/chunk.h"
+#include "format/control.h"
 #include "format/frame.h"
+#include "gpuprof/options.hpp"
 #include "recorder/sink.h"
 
 namespace gpuprof::recorder {
 
-// While a window is open, only the drain thread uses it.
+// While a window is open only the drain thread uses it, but for the waits.
 class TraceWriter {
  public:
-  // `ring_bytes` is zero for a file.
   TraceWriter(format::Process process, std::unique_ptr<Sink> sink,
-              uint64_t ring_bytes);
+              const Options& options);
 
-  // Forgets the last window's sources and error.
-  void PrepareWindow();
+  // Readies it for a window. Fails if the chunks so far are gone.
+  bool Resume(const Options& options);
   void BeginWindow();
   // Makes the next chunk the window's last.
   void CloseWindow() { context_.window.closed = true; }
   // Lets go of the file and the compressor.
   void Suspend();
-  bool Resume() { return sink_->Resume(); }
 
   // If the chunk cannot be written, `contents` is added to the losses.
   void Write(const format::ChunkBody& body, const format::Losses& contents);
+  absl::Status Settle() { return sink_->Settle(); }
+  void AwaitFirstChunk() { sink_->AwaitFirstChunk(); }
 
   // The trace so far, as a complete file's worth of chunks.
-  [[nodiscard]] Sink::Contents Capture() const;
+  Sink::Contents Capture(const std::string& reason);
+  void Describe(format::LiveStatus& status);
 
   void SetSourceStatus(format::SourceStatus status);
   format::Losses& losses() { return context_.losses; }
   // Whether the losses or the sources changed since the last chunk.
-  [[nodiscard]] bool has_news() const;
+  bool HasNews();
 
   // The size at which a chunk should be cut, before compression.
   [[nodiscard]] size_t chunk_bytes() const { return chunk_bytes_; }
-  // The window's first failure to write.
-  [[nodiscard]] const absl::Status& status() const { return status_; }
   [[nodiscard]] std::string path() const { return sink_->path(); }
   [[nodiscard]] bool is_ring() const { return context_.process.ring; }
 
@@ -57,7 +59,6 @@ class TraceWriter {
   uint64_t trace_id_;
   uint64_t sequence_ = 0;
   size_t chunk_bytes_;
-  absl::Status status_;
 };
 
 }  // namespace gpuprof::recorder

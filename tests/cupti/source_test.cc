@@ -1,4 +1,5 @@
 // How the source attaches, keeps up, fails and lets go.
+#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -6,6 +7,7 @@
 #include <thread>
 
 #include "cupti/cupti_test.h"
+#include "support/process.h"
 
 namespace gpuprof::test {
 namespace {
@@ -21,6 +23,7 @@ TEST_F(Source, StartingNeverInitialisesCudaAndStoppingLetsGo) {
   stop();
   EXPECT_FALSE(nvsim::IsInitialised());
   EXPECT_FALSE(nvsim::GetTracer()->IsSubscribed());
+  EXPECT_FALSE(nvsim::GetTracer()->IsEnabled(nvsim::Kind::kRuntime));
   EXPECT_EQ(Warnings(kTrace), "");
 }
 
@@ -194,6 +197,52 @@ TEST_F(Source, WhatItCanDoWithoutIsReportedAsMissing) {
   EXPECT_THAT(Warnings(kTrace), HasSubstr("CUPTI refused peer copies"));
   EXPECT_THAT(Warnings(kTrace),
               HasSubstr("unified-memory activity was not recorded"));
+}
+
+TEST_F(Source, SharesCuptiWithAnotherToolInEitherOrder) {
+  Start();
+  void* cupti = dlopen(nvsim::Setting("NVSIM_DRIVER_VERSION", 0) < 13000
+                           ? "libcupti.so.12"
+                           : "libcupti.so.13",
+                       RTLD_NOW | RTLD_NOLOAD);
+  using Callback = void (*)(void*, int, uint32_t, const void*);
+  const auto subscribe = reinterpret_cast<int (*)(void**, Callback, void*)>(
+      dlsym(cupti, "cuptiSubscribe"));
+  const auto unsubscribe =
+      reinterpret_cast<int (*)(void*)>(dlsym(cupti, "cuptiUnsubscribe"));
+  const Callback ignore = [](void*, int, uint32_t, const void*) {};
+  void* other_tool = nullptr;
+
+  constexpr int kMultipleSubscribers = 39;
+  EXPECT_EQ(subscribe(&other_tool, ignore, nullptr), kMultipleSubscribers);
+  LaunchInScope("ours first");
+  stop();
+
+  ASSERT_EQ(subscribe(&other_tool, ignore, nullptr), 0);
+  Start();
+  LaunchInScope("theirs first");
+  stop();
+  ASSERT_EQ(unsubscribe(other_tool), 0);
+
+  Start();
+  LaunchInScope("ours again");
+  stop();
+  ExpectInScope("ours first", 1);
+  ExpectInScope("ours again", 1);
+  EXPECT_EQ(RowsByName(kTrace, "scopes").at("theirs first")["count"], 1);
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("another tool holds CUPTI"));
+}
+
+TEST_F(Source, ASlowScopesSnapshotHasItsKernels) {
+  options_.ring = 1 << 20;
+  options_.snapshot_on = "request>5ms";
+  options_.flush_interval = 3600s;
+  Start();
+  LaunchInScope("kernel", 3);
+  Synchronize();
+  GPUPROF_SCOPE("request");
+  ASSERT_TRUE(Eventually([] { return !output_path().empty(); }));
+  ExpectInScope("kernel", 3);
 }
 
 struct Obstacle {

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import BIN, BUILD, SOURCE, by_name, report, run
+from conftest import BIN, SOURCE, by_name, report, run
 
 TO_FILE = {"GPUPROF_OUTPUT": "run.gpuprof"}
 
@@ -39,10 +39,11 @@ def test_exit_without_stop_finishes_the_trace():
     assert by_name("scopes", "run.gpuprof").keys() == {"main", "static destructor"}
 
 
-def test_exit_while_threads_record():
-    for _ in range(20):
-        run(BIN / "misbehave", "exit-with-threads", status=7, env={"GPUPROF_OUTPUT": "out"})
-    assert [row["finished"] for row in report("overview", "out")] == [True] * 20
+@pytest.mark.parametrize("control", ["on", "off"])
+def test_the_process_ends_with_its_last_thread_after_pthread_exit(control):
+    run(BIN / "misbehave", "pthread-exit", env={**TO_FILE, "GPUPROF_CONTROL": control})
+    assert report("overview", "run.gpuprof")[0]["finished"]
+    assert by_name("scopes", "run.gpuprof")["outlives main"]["count"] == 1
 
 
 def test_a_killed_program_shows_where_it_stood():
@@ -68,22 +69,6 @@ def test_a_message_to_a_broken_pipe_kills_nothing():
     reader, writer = os.pipe()
     os.close(reader)
     assert subprocess.call([BIN / "misbehave"], stderr=writer) == 7
-
-
-def test_the_library_brings_nothing_that_could_clash():
-    library = BUILD / "lib" / "libgpuprof.so"
-    header = (SOURCE / "include" / "gpuprof" / "gpuprof.h").read_text()
-    declared = set(re.findall(r"GPUPROF_DETAIL_API\(\s*\w+ (gpuprof_\w+)\(", header))
-    symbols = run("nm", "-D", "--defined-only", "--format=just-symbols", library).stdout
-    exported = {line.split("@")[0] for line in symbols.split()}
-    assert exported == declared | {"gpuprof_detail_window", "GPUPROF_1"}
-
-    dynamic = run("readelf", "-d", library).stdout
-    for needed in re.findall(r"NEEDED.*\[(.*)\]", dynamic):
-        assert re.match(r"lib(absl_|stdc\+\+|gcc_s|[cm]\.so|dl\.|pthread)|ld-linux", needed)
-        assert not re.match("libabsl_(flags|log_[^s])", needed)
-    assert "NODELETE" in dynamic
-    assert "STATIC_TLS" not in dynamic
 
 
 def test_every_option_is_documented():

@@ -6,6 +6,7 @@
 
 #include "gpu/kernels.h"
 #include "gpuprof/gpuprof.hpp"
+#include "support/process.h"
 #include "support/read_back.h"
 
 #define ASSERT_CUDA(call) ASSERT_EQ(call, cudaSuccess)
@@ -42,27 +43,37 @@ class Gpu : public FolderTest {
 
   void Start() { ASSERT_TRUE(start(options_).ok()); }
 
-  // Captures two kernels and a memset, and launches them three times.
-  void RunGraph() {
+  // A memset, and then the kernels.
+  void BuildGraph(int kernels, int blocks) {
     cudaGraph_t graph = nullptr;
-    cudaGraphExec_t executable = nullptr;
     ASSERT_CUDA(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal));
-    ASSERT_CUDA(cudaMemsetAsync(values_, 0, kBytes, stream_));
-    Fill(values_, kBlocks, kThreads, 0, stream_);
-    Fill(values_, kBlocks, kThreads, 0, stream_);
+    ASSERT_CUDA(cudaMemsetAsync(values_, 0, sizeof(int), stream_));
+    for (int i = 0; i < kernels; ++i)
+      Fill(values_, blocks, kThreads, 0, stream_);
     ASSERT_CUDA(cudaStreamEndCapture(stream_, &graph));
-    ASSERT_CUDA(cudaGraphInstantiate(&executable, graph, 0));
-    for (int i = 0; i < 3; ++i) {
+    ASSERT_CUDA(cudaGraphInstantiate(&graph_, graph, 0));
+  }
+
+  void Replay(int64_t times) {
+    for (int64_t i = 1; i <= times; ++i) {
       GPUPROF_SCOPE("replay");
-      ASSERT_CUDA(cudaGraphLaunch(executable, stream_));
+      ASSERT_CUDA(cudaGraphLaunch(graph_, stream_));
+      if (i % 100 == 0 || i == times) {
+        ASSERT_CUDA(cudaStreamSynchronize(stream_));
+      }
     }
-    ASSERT_CUDA(cudaStreamSynchronize(stream_));
+  }
+
+  void RunGraph() {
+    BuildGraph(2, kBlocks);
+    Replay(3);
     stop();
   }
 
   int gpus_ = 0;
   int* values_ = nullptr;
   cudaStream_t stream_ = nullptr;
+  cudaGraphExec_t graph_ = nullptr;
 };
 
 TEST_F(Gpu, AKernelKeepsItsShapeAndItsDevice) {
@@ -230,6 +241,52 @@ TEST_F(Gpu, RecordsInEveryWindow) {
   }
   EXPECT_EQ(RowsByName(kTrace, "scopes").at("fill")["gpu_ops"], 5);
   EXPECT_EQ(Overview(kTrace)["gpu_ops"], 5);
+}
+
+TEST_F(Gpu, SurvivesManyReplaysOfAGraphBuiltBeforeStart) {
+  constexpr int kKernels = 50;
+  const int64_t replays = Sized(10'000, 1'000'000);
+  const auto free_gpu_bytes = [] {
+    size_t free = 0;
+    size_t total = 0;
+    EXPECT_EQ(cudaMemGetInfo(&free, &total), cudaSuccess);
+    return static_cast<int64_t>(free);
+  };
+  BuildGraph(kKernels, 1);
+  Start();
+  Replay(replays / 10);
+  const int64_t free_before = free_gpu_bytes();
+  const MemoryGauge memory;
+  Replay(replays - replays / 10);
+  EXPECT_LE(memory.growth(), options_.gpu_buffer);
+  EXPECT_LE(free_before - free_gpu_bytes(), 64 * kMiB);
+  stop();
+  const Row overview = Overview(kTrace);
+  const int64_t emitted = replays * (kKernels + 1);
+  EXPECT_LE(overview["gpu_ops"], emitted);
+  // Calls can be dropped too.
+  EXPECT_GE(overview["gpu_ops"] + overview["dropped_gpu_records"], emitted);
+  EXPECT_EQ(overview["invalid_gpu_records"], 0);
+}
+
+TEST_F(Gpu, SurvivesStartingAndStoppingDuringGraphReplay) {
+  const int64_t windows = Sized(50, 500);
+  BuildGraph(2, 1);
+  {
+    const std::jthread replayer([this](const std::stop_token& done) {
+      while (!done.stop_requested()) Replay(10);
+    });
+    for (int64_t window = 0; window < windows; ++window) {
+      Start();
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      ASSERT_TRUE(stop().ok());
+    }
+  }
+  ASSERT_CUDA(cudaDeviceSynchronize());
+  const Row overview = Overview(kTrace);
+  EXPECT_EQ(overview["windows"], windows);
+  EXPECT_GT(overview["gpu_ops"], 0);
+  EXPECT_TRUE(overview.Lacks("gpu_problem"));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // misbehave HOW: does, while recording, one of the things that real programs
 // do.
+#include <pthread.h>
 #include <unistd.h>
 
 #include <cmath>
@@ -44,15 +45,12 @@ int main(int argc, char** argv) {
   } else if (how == "hang") {
     GPUPROF_SCOPE("stuck");
     pause();
-  } else if (how == "exit-with-threads") {
-    for (int i = 0; i < 3; ++i) {
-      std::thread([] {
-        while (true) {
-          GPUPROF_SCOPE("spin");
-        }
-      }).detach();
-    }
-    usleep(2000);
+  } else if (how == "pthread-exit") {
+    std::thread([] {
+      GPUPROF_SCOPE("outlives main");
+      usleep(1'200'000);
+    }).detach();
+    pthread_exit(nullptr);
   }
   return 7;  // Without stop().
 }

@@ -11,10 +11,6 @@ namespace {
 using std::chrono_literals::operator""ms;
 using Events = SdkTest;
 
-int64_t NowNs() {
-  return std::chrono::steady_clock::now().time_since_epoch().count();
-}
-
 class EventsByClock : public SdkTest,
                       public testing::WithParamInterface<Clock> {};
 

@@ -148,9 +148,7 @@ TEST_F(Lifecycle, TheRingKeepsTheNewestAndWritesOnlyOnRequest) {
     GPUPROF_SCOPE("all along");
     const Range range("range all along");
     GPUPROF_MARK("oldest");
-    for (int i = 0; i < 1'000'000; ++i) {
-      GPUPROF_SCOPE("scope", i);
-    }
+    NumberedScopes(1'000'000);
     GPUPROF_MARK("newest");
   }
   stop();

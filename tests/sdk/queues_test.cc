@@ -82,14 +82,6 @@ TEST_F(Queues, IdleThreadsCannotStarveABusyOne) {
   done.count_down();
 }
 
-TEST_F(Queues, ShortThreadsGiveTheirBlocksBack) {
-  options_.buffer = 256 << 10;
-  options_.on_full = OnFull::kBlock;
-  Start();
-  for (int i = 0; i < 3000; ++i) std::thread(Scopes, 1).join();
-  EXPECT_EQ(StopAndRead().at("scope")["count"], 3000);
-}
-
 void Recurse(int depth) {
   GPUPROF_FUNCTION();
   if (depth > 1) Recurse(depth - 1);

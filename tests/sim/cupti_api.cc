@@ -213,8 +213,9 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber,
   const CUptiResult result =
       cupti.IsSubscribed() ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
                            : nvsim::Injected(__func__);
-  cupti.refused = result != CUPTI_SUCCESS;
-  if (cupti.refused) return result;
+  // Whoever holds the subscription may go on using it.
+  cupti.refused = result != CUPTI_SUCCESS && !cupti.IsSubscribed();
+  if (result != CUPTI_SUCCESS) return result;
   *subscriber = reinterpret_cast<CUpti_SubscriberHandle>(&cupti);
   cupti.callback = callback;
   nvsim::RestartCorrelationIds();

@@ -171,6 +171,12 @@ cudaError_t cudaMalloc(void** address, size_t bytes) {
   return cudaSuccess;
 }
 
+// The simulated GPUs never run short.
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  *free = *total = size_t{16} << 30;
+  return JustRecord("cudaMemGetInfo_v3020");
+}
+
 cudaError_t cudaHostAlloc(void** address, size_t bytes, unsigned /*flags*/) {
   *address =
       nvsim::Allocate(Call("cudaHostAlloc_v3020"), bytes, nvsim::kPinned);

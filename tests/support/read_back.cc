@@ -116,8 +116,9 @@ void FolderTest::SetUp() {
   std::vector<std::string> unwanted;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string name(*entry, std::strcspn(*entry, "="));
-    const bool option =
-        absl::StartsWith(name, "GPUPROF_") && name != "GPUPROF_CUPTI_LIBRARY";
+    const bool option = absl::StartsWith(name, "GPUPROF_") &&
+                        !absl::StartsWith(name, "GPUPROF_TEST_") &&
+                        name != "GPUPROF_CUPTI_LIBRARY";
     if (option || absl::StrContains(name, "RANK") || name == "SLURM_PROCID") {
       unwanted.push_back(name);
     }

@@ -36,10 +36,15 @@ TEST_F(OptionsText, TakesTheUsualSpellings) {
 
 TEST_F(OptionsText, NamesWhatIsWrong) {
   const gpuprof_option bad[] = {
-      {"buffer", "lots"},      {"buffer", "-1M"},   {"buffer", "1K"},
-      {"buffer", "1e9G"},      {"buffer", "1,5M"},  {"buffer", "off"},
-      {"ring", "17G"},         {"on_full", "wait"}, {"flush_interval", "5"},
-      {"flush_interval", "0"}, {"gpu", "maybe"},    {"graphs", "all"}};
+      {"buffer", "lots"},       {"buffer", "-1M"},
+      {"buffer", "1K"},         {"buffer", "1e9G"},
+      {"buffer", "1,5M"},       {"buffer", "off"},
+      {"ring", "17G"},          {"on_full", "wait"},
+      {"flush_interval", "5"},  {"flush_interval", "0"},
+      {"gpu", "maybe"},         {"graphs", "all"},
+      {"rotate", "1K"},         {"snapshot_on", "request"},
+      {"snapshot_on", ">1s"},   {"snapshot_on", "a>200"},
+      {"snapshot_on", "a>1s;b"}};
   for (const gpuprof_option& option : bad) {
     Options options;
     EXPECT_THAT(ReadOptions({option}, options).ToString(),
@@ -49,6 +54,24 @@ TEST_F(OptionsText, NamesWhatIsWrong) {
   Options options;
   EXPECT_THAT(ReadOptions({{"bufer", "1M"}}, options).ToString(),
               HasSubstr("no option \"bufer\""));
+}
+
+TEST_F(OptionsText, RefusesWhatDoesNotGoTogether) {
+  const auto why = [](absl::Span<const gpuprof_option> given) {
+    Options options;
+    return ReadOptions(given, options).ToString();
+  };
+  EXPECT_THAT(why({{"snapshot_on", "a>1s"}}), HasSubstr("needs GPUPROF_RING"));
+  EXPECT_THAT(why({{"ring", "1M"}, {"rotate", "1M"}}), HasSubstr("cannot go"));
+  EXPECT_THAT(why({{"ring", "2M"}, {"keep", "1M"}}), HasSubstr("at least"));
+  EXPECT_THAT(why({{"rotate", "1T"}, {"keep", "1.5T"}}), HasSubstr("twice"));
+}
+
+TEST_F(OptionsText, ReadsTimeLimitsAsPeopleTypeThem) {
+  EXPECT_THAT(
+      ParseTimeLimits(" GET /a > 0.2 s ,vector<int>>5us,\r\n").value(),
+      testing::ElementsAre(testing::FieldsAre("GET /a", 200'000'000, "0.2 s"),
+                           testing::FieldsAre("vector<int>", 5000, "5us")));
 }
 
 TEST_F(OptionsText, TheEnvironmentWinsUnlessEmpty) {
@@ -94,14 +117,12 @@ TEST_F(Naming, RefusesBadPlaceholders) {
 }
 
 TEST_F(Naming, OverwritingSparesAFileThatIsBeingWritten) {
-  absl::StatusOr<OutputFile> first = CreateOutput({kTrace}, true);
+  absl::StatusOr<OutputFile> first = OutputFile::Create(kTrace, true);
   ASSERT_TRUE(first->Append("first").ok());
-  EXPECT_THAT(CreateOutput({kTrace}, true)->extent().path,
-              testing::EndsWith("/run.2.gpuprof"));
+  EXPECT_TRUE(absl::IsAlreadyExists(OutputFile::Create(kTrace, true).status()));
   EXPECT_EQ(test::ReadFile(kTrace), "first");
   first->Close();
-  EXPECT_THAT(CreateOutput({kTrace}, true)->extent().path,
-              testing::EndsWith("/run.gpuprof"));
+  EXPECT_TRUE(OutputFile::Create(kTrace, true).ok());
   EXPECT_EQ(test::ReadFile(kTrace), "");
 }
 

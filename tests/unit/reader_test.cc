@@ -1,10 +1,13 @@
 // Reads traces written out by hand, whose answers are plain from their text.
 #include <google/protobuf/text_format.h>
 
+#include <cstring>
 #include <filesystem>
 
 #include "absl/strings/str_format.h"
 #include "format/frame.h"
+#include "format/wire.h"
+#include "support/process.h"
 #include "support/read_back.h"
 #include "trace.pb.h"
 
@@ -256,6 +259,70 @@ TEST_F(Reader, RefusesChunksThatContradictThemselves) {
   EXPECT_EQ(Overview(kTrace)["missing_chunks"], 8);
   EXPECT_EQ(Overview(kTrace)["scopes"], 3);
   EXPECT_EQ(Overview(kTrace)["gpu_ops"], 0);
+}
+
+std::string Repeat(const std::string& piece, size_t times) {
+  std::string all;
+  for (size_t i = 0; i < times; ++i) all += piece;
+  return all;
+}
+
+// Parsed, each of the larger ones would take several times the memory allowed.
+TEST_F(Reader, RefusesAChunkPastALimitAndReadsTheRest) {
+  using format::Message;
+  const auto field = [](int number, const std::string& bytes) {
+    return Message().PresentBytes(number, bytes).bytes();
+  };
+  const auto thread = [&](size_t begins) {
+    return field(7, field(1, Message().Number(1, 1).bytes()) +
+                        field(2, field(6, std::string(begins, '\0')) +
+                                     field(7, std::string(begins, '\1'))));
+  };
+  const std::pair<std::function<std::string()>, const char*> cases[] = {
+      {[&] { return field(6, std::string(65536, 'x')); }, ""},
+      {[&] { return field(6, std::string(65537, 'x')); }, "limit of 64 KiB"},
+      {[&] { return field(6, "a") + thread(65536); }, ""},
+      {[&] { return field(6, "a") + thread(65537); }, "limit of 65,536"},
+      {[&] { return field(6, "a") + thread(20 << 20); }, "limit of 16 MiB"},
+      {[&] { return field(7, Repeat(field(2, ""), 4 << 20)); },
+       "limit of 1,048,576"}};
+  Nest();
+  for (const auto& [make, why] : cases) {
+    WriteFile(
+        kTrace,
+        bytes_ +
+            std::string(
+                format::FramePacker()
+                    .Pack({Content::kHost, trace_id_, sequence_, {1000, 1000}},
+                          field(1, make()))
+                    .value()));
+    const MemoryGauge memory;
+    const Row overview = Overview(kTrace);
+    EXPECT_LT(memory.peak_growth(), 100 * kMiB) << why;
+    EXPECT_EQ(overview["missing_chunks"], *why == '\0' ? 0 : 1) << why;
+    EXPECT_EQ(RowsByName(kTrace, "scopes").at("b")["total_ns"], 200);
+    EXPECT_THAT(Warnings(kTrace), HasSubstr(why));
+  }
+}
+
+TEST_F(Reader, RefusesAHugeChunkByItsHeader) {
+  Nest();
+  const size_t at = bytes_.size();
+  Host(1000, 1000, "");
+  // The offsets are those of docs/format.md.
+  const auto put = [&](size_t offset, uint32_t value) {
+    std::memcpy(&bytes_[at + offset], &value, sizeof(value));
+  };
+  put(32, UINT32_MAX);
+  uint32_t checksum = 2166136261U;
+  for (const char byte : bytes_.substr(at + 20, 56)) {
+    checksum = (checksum ^ static_cast<uint8_t>(byte)) * 16777619U;
+  }
+  put(16, checksum);
+  WriteFile(kTrace, bytes_);
+  const MemoryGauge memory;
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("over the limit of 64 MiB"));
+  EXPECT_LT(memory.peak_growth(), 16 * kMiB);
 }
 
 TEST_F(Reader, SkipsWhatALaterVersionAdds) {

@@ -69,10 +69,17 @@ class Overview final : public Report {
                      Number(lost.names),
                      NumberIf(gpu, lost.clock_steps),
                      Number(summary.missing_chunks),
-                     Number(summary.evicted_chunks)});
+                     Number(summary.evicted_chunks),
+                     Number(summary.kept_from_ns),
+                     TextIfAny(summary.snapshot_reason)});
+    if (!summary.snapshot_reason.empty()) {
+      notes_.push_back("This is a snapshot: " + summary.snapshot_reason + ".");
+    }
   }
 
   Table Finish(const reader::NameTable& /*names*/) override {
+    // With many ranks they would bury the tables.
+    if (rows_.size() > 1) notes_.clear();
     return {
         .title = "Processes",
         .columns = {{"rank", Unit::kId, "Rank"},
@@ -101,8 +108,11 @@ class Overview final : public Report {
                     {"lost_names", Unit::kCount},
                     {"clock_steps", Unit::kCount},
                     {"missing_chunks", Unit::kCount, "Lost chunks", true},
-                    {"evicted_chunks", Unit::kCount}},
-        .rows = std::move(rows_)};
+                    {"evicted_chunks", Unit::kCount},
+                    {"kept_from_ns", Unit::kNs, "Kept from", true},
+                    {"snapshot_reason", Unit::kText}},
+        .rows = std::move(rows_),
+        .notes = std::move(notes_)};
   }
 
  private:
@@ -125,6 +135,7 @@ class Overview final : public Report {
 
   Totals totals_;
   std::vector<Row> rows_;
+  std::vector<std::string> notes_;
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ void PutInOrder(Trace& trace) {
     return std::pair(a.header.sequence, !IsSnapshotEnd(a)) <
            std::pair(b.header.sequence, !IsSnapshotEnd(b));
   });
-  trace.ends_in_snapshot = IsSnapshotEnd(chunks.back());
+  if (IsSnapshotEnd(chunks.back())) trace.snapshot_end = chunks.back();
   std::erase_if(chunks, IsSnapshotEnd);
   chunks.erase(std::unique(chunks.begin(), chunks.end(),
                            [](const ChunkRef& a, const ChunkRef& b) {
@@ -42,7 +42,7 @@ absl::Status Catalog::Add(const std::string& path) {
   if (!scan.ok()) return scan.status();
   const std::vector<std::string> files = {path};
   ChunkLoader loader(files);
-  absl::Status failure = absl::DataLossError("it has no events");
+  absl::Status failure;
   Trace* trace = nullptr;
   // Chunks before a trace's first readable one still count, as missing.
   for (ChunkRef chunk : scan->chunks) {
@@ -64,9 +64,11 @@ absl::Status Catalog::Add(const std::string& path) {
     trace->chunks.push_back(chunk);
   }
   if (trace == nullptr) {
-    return absl::DataLossError(absl::StrCat(
-        "every chunk of the trace is damaged: ", failure.message()));
+    return absl::DataLossError(
+        absl::StrCat("no chunk of the trace can be read: ",
+                     failure.ok() ? "it has no events" : failure.message()));
   }
+  trace->damage.Update(failure);
   trace->damaged_bytes += scan->damaged_bytes;
   trace->torn |= scan->torn;
   return absl::OkStatus();

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,8 +21,10 @@ struct Trace {
   std::vector<std::string> files;
   std::vector<ChunkRef> chunks;  // By sequence number, each once.
   uint64_t damaged_bytes = 0;
+  absl::Status damage;  // Of a chunk that is not among `chunks`.
   bool torn = false;
-  bool ends_in_snapshot = false;
+  // Set if the trace ends where a snapshot did.
+  std::optional<ChunkRef> snapshot_end;
 };
 
 // A chunk that stands in two files, such as a trace and its snapshot, counts

@@ -1,6 +1,9 @@
 #include "reader/native/chunk_loader.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "reader/native/chunk_limits.h"
 
 namespace gpuprof::reader::native {
 
@@ -10,11 +13,19 @@ absl::StatusOr<const proto::Chunk*> ChunkLoader::Load(const ChunkRef& chunk) {
     file_index_ = chunk.file;
     if (!file_.ok()) return file_.status();
   }
+  absl::Status status = format::CheckSizes(chunk.header);
+  if (!status.ok()) return status;
   const std::string compressed =
       file_->Read(chunk.offset, chunk.header.compressed_bytes);
   const absl::StatusOr<absl::string_view> bytes =
       unpacker_.Unpack(chunk.header, compressed);
   if (!bytes.ok()) return bytes.status();
+  status = CheckLimits(*bytes);
+  if (!status.ok()) return status;
+  // Parsing reuses memory, which differently shaped chunks would pile up.
+  if (std::exchange(last_bytes_, bytes->size()) > kLargeChunkBytes) {
+    proto::Trace().Swap(&trace_);
+  }
   if (!trace_.ParseFromArray(bytes->data(), static_cast<int>(bytes->size())) ||
       trace_.chunks_size() != 1) {
     return absl::DataLossError("it is not a chunk");
@@ -40,7 +51,8 @@ format::Process ProcessOf(const proto::Chunk& chunk) {
           .world_size = if_set(in.has_world_size(), in.world_size()),
           .local_rank = if_set(in.has_local_rank(), in.local_rank()),
           .start_ns = static_cast<int64_t>(in.start_ns()),
-          .ring = in.ring()};
+          .ring = in.ring(),
+          .rotated = in.rotated()};
 }
 
 format::ClockPair ClockOf(const proto::Chunk& chunk) {

@@ -18,6 +18,10 @@ namespace gpuprof::reader::native {
 // No real time comes near it, and the sum of two stays in range.
 inline constexpr uint64_t kMaxTimeNs = uint64_t{1} << 61;
 
+inline absl::Status Contradiction() {
+  return absl::DataLossError("it contradicts itself");
+}
+
 class ChunkLoader {
  public:
   explicit ChunkLoader(const std::vector<std::string>& files) : files_(files) {}
@@ -26,11 +30,14 @@ class ChunkLoader {
   absl::StatusOr<const proto::Chunk*> Load(const ChunkRef& chunk);
 
  private:
+  static constexpr size_t kLargeChunkBytes = size_t{1} << 20;
+
   const std::vector<std::string>& files_;
   absl::StatusOr<InputFile> file_;
   uint32_t file_index_ = 0;
   format::FrameUnpacker unpacker_;
   proto::Trace trace_;
+  size_t last_bytes_ = 0;
 };
 
 format::Process ProcessOf(const proto::Chunk& chunk);

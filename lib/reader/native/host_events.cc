@@ -29,7 +29,6 @@ Pattern PatternOf(const proto::EventType& type, ColumnCursor& cursor) {
 // Returns false if the event does not fit the scopes that are open.
 bool Nest(const ThreadEvent& event, std::vector<ThreadEvent>& open) {
   if (event.begins_scope()) {
-    if (open.size() == kMaxDepth) return false;
     open.push_back(event);
   } else if (event.kind <= Kind::kScopeLeftOpen) {
     if (open.empty()) return false;
@@ -58,16 +57,16 @@ struct Numbers {
   int reals_taken = 0;
 };
 
-std::optional<ThreadPiece> DecodeThread(const proto::Thread& in,
-                                        const std::vector<Pattern>& patterns) {
+absl::StatusOr<ThreadPiece> DecodeThread(const proto::Thread& in,
+                                         const std::vector<Pattern>& patterns) {
   ThreadPiece out = {in.tid(), in.serial(), in.name(), in.exited()};
-  if (in.type_size() != in.time_delta_size()) return std::nullopt;
+  if (in.type_size() != in.time_delta_size()) return Contradiction();
   out.events.reserve(in.type_size());
   uint64_t time = 0;
   Numbers numbers = {in};
   for (int i = 0; i < in.type_size(); ++i) {
     if (in.time_delta(i) > kMaxTimeNs - time || in.type(i) >= patterns.size()) {
-      return std::nullopt;
+      return Contradiction();
     }
     time += in.time_delta(i);
     const Pattern& pattern = patterns[in.type(i)];
@@ -75,14 +74,18 @@ std::optional<ThreadPiece> DecodeThread(const proto::Thread& in,
     ThreadEvent event = *pattern;
     event.time_ns = static_cast<int64_t>(time);
     if (!numbers.GiveTo(event) || !Nest(event, out.open_after)) {
-      return std::nullopt;
+      return Contradiction();
+    }
+    if (out.open_after.size() > kMaxDepth) {
+      return absl::DataLossError(
+          "its scopes nest deeper than the limit of 65,536");
     }
     if (std::cmp_greater_equal(i, in.open_scopes())) {
       out.events.push_back(event);
     } else if (event.begins_scope()) {
       out.open_before.push_back(event);
     } else {
-      return std::nullopt;
+      return Contradiction();
     }
   }
   return out;
@@ -106,8 +109,8 @@ std::vector<format::Range> DecodeRanges(const proto::Ranges& in,
 
 }  // namespace
 
-std::optional<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,
-                                           NameTable& names) {
+absl::StatusOr<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,
+                                            NameTable& names) {
   ColumnCursor cursor(chunk, names);
   std::vector<Pattern> patterns;
   for (const proto::EventType& type : chunk.host().types()) {
@@ -115,12 +118,12 @@ std::optional<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,
   }
   HostEvents host;
   for (const proto::Thread& thread : chunk.host().threads()) {
-    std::optional<ThreadPiece> piece = DecodeThread(thread, patterns);
-    if (!piece) return std::nullopt;
+    absl::StatusOr<ThreadPiece> piece = DecodeThread(thread, patterns);
+    if (!piece.ok()) return piece.status();
     host.threads.push_back(*std::move(piece));
   }
   host.ranges = DecodeRanges(chunk.host().ranges(), cursor);
-  if (!cursor.ok()) return std::nullopt;
+  if (!cursor.ok()) return Contradiction();
   return host;
 }
 

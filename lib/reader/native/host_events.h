@@ -3,10 +3,10 @@
 #define GPUPROF_LIB_READER_NATIVE_HOST_EVENTS_H_
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "reader/model.h"
 #include "reader/name_table.h"
 #include "trace.pb.h"
@@ -29,9 +29,8 @@ struct HostEvents {
   std::vector<format::Range> ranges;
 };
 
-// Returns nothing if the chunk contradicts itself.
-std::optional<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,
-                                           NameTable& names);
+absl::StatusOr<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,
+                                            NameTable& names);
 
 }  // namespace gpuprof::reader::native
 

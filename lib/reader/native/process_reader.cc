@@ -103,13 +103,17 @@ class ProcessReader {
     const ChunkRef& ref = trace_.chunks[hosts_.back().chunk];
     hosts_.pop_back();
     const absl::StatusOr<const proto::Chunk*> chunk = loader_.Load(ref);
-    std::optional<HostEvents> events;
-    if (chunk.ok()) events = DecodeHostEvents(**chunk, names_);
-    const bool closes_window = events && (*chunk)->window().closed();
-    if (events) {
+    absl::StatusOr<HostEvents> events =
+        chunk.ok() ? DecodeHostEvents(**chunk, names_) : chunk.status();
+    summary_.damage.Update(events.status());
+    const bool closes_window = events.ok() && (*chunk)->window().closed();
+    if (events.ok()) {
       Note(ref, **chunk);
       host_last_ns_ =
           std::clamp<int64_t>(ref.header.bounds.last_ns, 0, kMaxTimeNs);
+      host_first_ns_ = std::min(
+          host_first_ns_,
+          std::clamp<int64_t>(ref.header.bounds.first_ns, 0, host_last_ns_));
       timeline_.Add(*std::move(events), host_last_ns_);
     }
     if (hosts_.empty() || closes_window) timeline_.LeaveAllOpen();
@@ -120,10 +124,13 @@ class ProcessReader {
     loaded_[index] = true;
     const ChunkRef& ref = trace_.chunks[index];
     const absl::StatusOr<const proto::Chunk*> chunk = loader_.Load(ref);
+    summary_.damage.Update(chunk.status());
     if (!chunk.ok()) return;
     if (const std::optional<GpuEvents> gpu = DecodeGpuEvents(**chunk, names_)) {
       Note(ref, **chunk);
       timeline_.Add(*gpu);
+    } else {
+      summary_.damage.Update(Contradiction());
     }
   }
 
@@ -157,13 +164,21 @@ class ProcessReader {
 
   ProcessSummary Summarise() {
     summary_.process = trace_.process;
+    summary_.damage.Update(trace_.damage);
     summary_.file = trace_.files.front();
     summary_.damaged_bytes = trace_.damaged_bytes;
     const uint64_t last_sequence = trace_.chunks.back().header.sequence;
     summary_.finished = !trace_.torn && newest_sequence_ == last_sequence &&
-                        (window_closed_ || trace_.ends_in_snapshot);
-    if (trace_.process.ring) {
+                        (window_closed_ || trace_.snapshot_end);
+    if (trace_.snapshot_end) {
+      const auto end = loader_.Load(*trace_.snapshot_end);
+      if (end.ok()) summary_.snapshot_reason = (*end)->snapshot_reason();
+    }
+    if (trace_.process.ring || trace_.process.rotated) {
       summary_.evicted_chunks = trace_.chunks.front().header.sequence;
+    }
+    if (summary_.evicted_chunks != 0 && host_first_ns_ != Bounds::kNone) {
+      summary_.kept_from_ns = host_first_ns_ - trace_.process.start_ns;
     }
     summary_.missing_chunks =
         last_sequence + 1 - summary_.evicted_chunks - good_chunks_;
@@ -182,6 +197,7 @@ class ProcessReader {
   Timeline timeline_;
   std::vector<HostEntry> hosts_;  // Last first.
   int64_t host_last_ns_ = 0;
+  int64_t host_first_ns_ = Bounds::kNone;
   std::vector<bool> loaded_;
   GpuQueue by_time_;
   GpuQueue by_correlation_;

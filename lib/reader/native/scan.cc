@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "format/file_names.h"
 
 namespace gpuprof::reader::native {
 namespace {
@@ -56,7 +57,7 @@ absl::Status WhyNoTrace(const InputFile& file) {
 }  // namespace
 
 bool MayBeTrace(const std::string& path) {
-  if (absl::EndsWith(path, ".gpuprof")) return true;
+  if (absl::EndsWith(path, format::kFileEnding)) return true;
   const absl::StatusOr<InputFile> file = InputFile::Open(path);
   return file.ok() && HasSignature(*file);
 }

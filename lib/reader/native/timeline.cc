@@ -11,7 +11,8 @@ void Timeline::PushRange(int64_t time_ns, const format::Range& range,
 }
 
 void Timeline::CloseOpenRanges(RangeChange how) {
-  for (const auto& [id, range] : std::exchange(open_ranges_, {})) {
+  for (auto& [id, range] : std::exchange(open_ranges_, {})) {
+    range.duration_ns = std::max<int64_t>(host_last_ns_ - range.begin_ns, 0);
     PushRange(host_last_ns_, range, how);
   }
 }

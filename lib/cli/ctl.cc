@@ -1,0 +1,83 @@
+#include <iostream>
+#include <limits>
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/common.h"
+#include "output/text.h"
+#include "remote/client.h"
+#include "remote/status.h"
+
+namespace gpuprof::cli {
+namespace {
+
+struct Arguments {
+  pid_t pid = 0;
+  std::string action;
+  std::string output;
+  std::optional<int64_t> timeout_ns;
+  TableOptions tables;
+};
+
+ExitStatus Run(const Arguments& arguments) {
+  const remote::Target target = {arguments.pid,
+                                 arguments.timeout_ns.value_or(60'000'000'000)};
+  const bool snapshot = arguments.action == "snapshot";
+  const absl::StatusOr<proto::Reply> reply =
+      snapshot ? remote::AskForSnapshot(target, arguments.output)
+               : remote::Ask(target, arguments.action);
+  if (!reply.ok()) return Fail(reply.status());
+  const bool for_people = arguments.tables.format == "table";
+  if (snapshot && for_people) {
+    std::cout << output::Printable(reply->path()) << '\n';
+    return kSuccess;
+  }
+  std::vector tables = {remote::ProcessTable(*reply)};
+  if (arguments.action == "status" && (reply->recording() || !for_people)) {
+    tables.push_back(remote::ThreadsTable(*reply));
+  }
+  PrintTables(tables, arguments.tables);
+  return kSuccess;
+}
+
+}  // namespace
+
+void AddCtl(CLI::App& app, ExitStatus& status) {
+  auto arguments = std::make_shared<Arguments>();
+  arguments->tables.style.top_rows = 0;
+  CLI::App& command = *app.add_subcommand(
+      "ctl", "Look into a running process, or start, stop or save its trace");
+  command.footer(
+      "The process must be yours, and run with GPUPROF_CONTROL=on.\n\n"
+      "Actions:\n"
+      "  status     whether it records, and where every thread stands\n"
+      "  start      begin recording, with the options that it has\n"
+      "  stop       end recording\n"
+      "  snapshot   save the ring or the trace so far, and print the file's "
+      "name");
+  command.add_option("PID", arguments->pid, "The process")
+      ->required()
+      ->check(CLI::Range(1, std::numeric_limits<pid_t>::max()).description(""))
+      ->type_name("");
+  command.add_option("ACTION", arguments->action, "What to do")
+      ->required()
+      ->check(CLI::IsMember({"status", "start", "stop", "snapshot"})
+                  .description(""))
+      ->type_name("");
+  command
+      .add_option(
+          "OUTPUT,-o,--output", arguments->output,
+          "The snapshot's file or folder; by default, the process's own")
+      ->type_name("PATH");
+  AddFormat(command, arguments->tables);
+  AddTime(command, "--timeout", arguments->timeout_ns,
+          "How long to wait for an answer (60s)");
+  command.callback([arguments, &status] {
+    if (!arguments->output.empty() && arguments->action != "snapshot") {
+      throw CLI::ValidationError("--output", "only a snapshot has one");
+    }
+    status = Run(*arguments);
+  });
+}
+
+}  // namespace gpuprof::cli

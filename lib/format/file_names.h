@@ -1,0 +1,49 @@
+// How the files of one trace or job are named.
+#ifndef GPUPROF_LIB_FORMAT_FILE_NAMES_H_
+#define GPUPROF_LIB_FORMAT_FILE_NAMES_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+#include "absl/strings/strip.h"
+
+namespace gpuprof::format {
+
+inline constexpr absl::string_view kFileEnding = ".gpuprof";
+
+// "run.gpuprof" and ".2" give "run.2.gpuprof".
+inline std::string WithTag(absl::string_view path, absl::string_view tag) {
+  return absl::StrCat(absl::StripSuffix(path, kFileEnding), tag, kFileEnding);
+}
+
+// Takes a last tag of `word` and a number away, if there is one.
+inline std::string WithoutTag(absl::string_view path, absl::string_view word) {
+  absl::string_view stem = path;
+  if (!absl::ConsumeSuffix(&stem, kFileEnding)) return std::string(path);
+  absl::string_view rest =
+      stem.substr(0, stem.find_last_not_of("0123456789") + 1);
+  return rest.size() < stem.size() && absl::ConsumeSuffix(&rest, word)
+             ? absl::StrCat(rest, kFileEnding)
+             : std::string(path);
+}
+
+inline std::string RankPath(absl::string_view path, uint32_t rank) {
+  return WithTag(path, absl::StrCat(".rank", rank));
+}
+inline std::string WithoutRank(absl::string_view path) {
+  return WithoutTag(path, ".rank");
+}
+
+inline std::string PartPath(absl::string_view path, uint64_t number) {
+  return WithTag(path,
+                 absl::StrCat(".part", absl::Dec(number, absl::kZeroPad6)));
+}
+inline std::string WithoutPart(absl::string_view path) {
+  return WithoutTag(path, ".part");
+}
+
+}  // namespace gpuprof::format
+
+#endif  // GPUPROF_LIB_FORMAT_FILE_NAMES_H_

@@ -1,0 +1,112 @@
+#include "recorder/own_thread.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <string>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "recorder/descriptor.h"
+#include "recorder/producer.h"
+
+namespace gpuprof::recorder {
+namespace {
+
+// No program's name has a slash, so no other thread inherits this.
+constexpr absl::string_view kNamePrefix = "gpuprof/";
+
+// A task's stat file begins "id (name) state".
+bool IsOwnOrEnded(absl::string_view task) {
+  const Descriptor file(
+      open(absl::StrCat("/proc/self/task/", task, "/stat").c_str(),
+           O_RDONLY | O_CLOEXEC));
+  std::array<char, 40> start = {};
+  if (read(file.number(), start.data(), start.size() - 1) <= 0) return false;
+  const absl::string_view stat = start.data();
+  return absl::StrContains(stat, absl::StrCat(" (", kNamePrefix)) ||
+         absl::StrContains(stat, ") Z ");
+}
+
+bool AllTasksAreOwnOrEnded() {
+  DIR* tasks = opendir("/proc/self/task");
+  if (tasks == nullptr) return false;
+  const absl::Cleanup closer = [tasks] { closedir(tasks); };
+  while (const dirent* task = readdir(tasks)) {
+    if (task->d_name[0] != '.' && !IsOwnOrEnded(task->d_name)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+OwnThread::OwnThread(const char* job, std::function<void()> body) {
+  sigset_t all;
+  sigfillset(&all);
+  sigset_t before;
+  pthread_sigmask(SIG_SETMASK, &all, &before);  // The new thread inherits it.
+  const absl::Cleanup restore = [&before] {
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  };
+  std::promise<void> ended;
+  ended_ = ended.get_future();
+  thread_ =
+      std::thread([name = absl::StrCat(kNamePrefix, job),
+                   body = std::move(body), ended = std::move(ended)]() mutable {
+        NeverRecordThisThread();
+        pthread_setname_np(pthread_self(), name.c_str());
+        body();
+        ended.set_value();
+      });
+}
+
+OwnThread& OwnThread::operator=(OwnThread&& other) noexcept {
+  LetGo();
+  ended_ = std::move(other.ended_);
+  thread_ = std::move(other.thread_);
+  return *this;
+}
+
+bool OwnThread::WaitFor(int64_t timeout_ns) {
+  if (!thread_.joinable()) return true;
+  if (ended_.wait_for(std::chrono::nanoseconds(timeout_ns)) !=
+      std::future_status::ready) {
+    return false;
+  }
+  Join();
+  return true;
+}
+
+void OwnThread::Join() {
+  if (thread_.joinable() && thread_.get_id() != std::this_thread::get_id()) {
+    thread_.join();
+  }
+}
+
+void OwnThread::LetGo() {
+  WaitFor(0);
+  if (thread_.joinable()) thread_.detach();
+}
+
+bool OnlyOwnThreadsRemain() {
+  // Opening a file could take a descriptor number that the program counts on,
+  // so first ask in a way that needs none: the link goes with the main thread.
+  std::array<char, 1> target = {};
+  if (readlink("/proc/self/cwd", target.data(), target.size()) >= 0) {
+    return false;
+  }
+  // A listing can miss a thread that another starts just before it ends.
+  for (int look = 0; look < 3; ++look) {
+    if (!AllTasksAreOwnOrEnded()) return false;
+  }
+  return true;
+}
+
+}  // namespace gpuprof::recorder

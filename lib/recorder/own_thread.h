@@ -1,0 +1,41 @@
+// The threads that gpuprof starts.
+#ifndef GPUPROF_LIB_RECORDER_OWN_THREAD_H_
+#define GPUPROF_LIB_RECORDER_OWN_THREAD_H_
+
+#include <cstdint>
+#include <functional>
+#include <future>
+#include <thread>
+
+namespace gpuprof::recorder {
+
+// It takes no signals and records no scopes. If it has not ended when this
+// object does, it is left to run.
+class OwnThread {
+ public:
+  OwnThread() = default;
+  // `job` names it, in at most seven characters. `body` must not throw.
+  OwnThread(const char* job, std::function<void()> body);
+  OwnThread(OwnThread&&) = default;
+  OwnThread& operator=(OwnThread&& other) noexcept;
+  ~OwnThread() { LetGo(); }
+
+  // Returns whether it has ended, or never began.
+  bool WaitFor(int64_t timeout_ns);
+  // Does nothing on the thread itself, where exit handlers can run.
+  void Join();
+
+ private:
+  void LetGo();
+
+  std::future<void> ended_;
+  std::thread thread_;
+};
+
+// Whether the program's own threads have all ended, as they can once main calls
+// pthread_exit. The process then exits only if gpuprof's threads end too.
+bool OnlyOwnThreadsRemain();
+
+}  // namespace gpuprof::recorder
+
+#endif  // GPUPROF_LIB_RECORDER_OWN_THREAD_H_

@@ -1,0 +1,54 @@
+#include "recorder/slow_scopes.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "recorder/names.h"
+
+namespace gpuprof::recorder {
+namespace {
+
+// An open scope gets as long again to end, up to this, because a snapshot is
+// worth more with the whole scope in it.
+constexpr int64_t kLongestGraceNs = 1'000'000'000;
+
+}  // namespace
+
+SlowScopes::SlowScopes(absl::Span<const TimeLimit> limits) {
+  for (const TimeLimit& limit : limits) {
+    limits_.push_back({InternName(limit.name, NameOrigin::kSource), limit});
+    shortest_ns_ = std::min(shortest_ns_, limit.ns);
+  }
+}
+
+void SlowScopes::NoteEnded(uint32_t name, int64_t begin_ns, int64_t end_ns) {
+  Note(name, begin_ns, end_ns - begin_ns, /*open=*/false);
+}
+
+void SlowScopes::NoteOpen(uint32_t name, int64_t begin_ns, int64_t now_ns) {
+  Note(name, begin_ns, now_ns - begin_ns, /*open=*/true);
+}
+
+void SlowScopes::Note(uint32_t name, int64_t begin_ns, int64_t duration_ns,
+                      bool open) {
+  if (reason_) return;
+  for (const auto& [limited_name, limit] : limits_) {
+    const int64_t grace_ns = open ? std::min(limit.ns, kLongestGraceNs) : 0;
+    if (name != limited_name || duration_ns <= limit.ns + grace_ns ||
+        begin_ns + limit.ns < snapshot_ns_) {
+      continue;
+    }
+    reason_ =
+        absl::StrFormat("\"%s\" %s %.3f ms, over its limit of %s", limit.name,
+                        open ? "was still open after" : "took",
+                        static_cast<double>(duration_ns) / 1e6, limit.text);
+    return;
+  }
+}
+
+std::optional<std::string> SlowScopes::TakeReason() {
+  return std::exchange(reason_, std::nullopt);
+}
+
+}  // namespace gpuprof::recorder

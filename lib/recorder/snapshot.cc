@@ -1,0 +1,106 @@
+#include "recorder/snapshot.h"
+
+#include <algorithm>
+#include <exception>
+#include <mutex>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "recorder/kept_files.h"
+#include "recorder/notice.h"
+#include "recorder/ticks.h"
+
+namespace gpuprof::recorder {
+
+absl::StatusOr<OutputFile::Extent> SaveSnapshot(const Sink::Contents& contents,
+                                                const OutputName& name,
+                                                int& number) {
+  // Replacing a file here could destroy the very trace being copied, or the
+  // snapshot of an earlier incident.
+  absl::StatusOr<OutputFile> file =
+      CreateOutput(name, number, [](const std::string& path) {
+        return OutputFile::Create(path, /*overwrite=*/false);
+      });
+  if (!file.ok()) return file.status();
+  absl::Status status = contents(*file);
+  if (status.ok()) return file->extent();
+  file->extent().Remove();
+  return status;
+}
+
+struct TriggeredSnapshots::Shared {
+  void Write(const Sink::Contents& contents, const std::string& reason) {
+    kept.MakeRoom(ring_bytes);
+    const absl::StatusOr<OutputFile::Extent> file =
+        SaveSnapshot(contents, name, number);
+    if (!file.ok()) {
+      NoticeOnce(absl::StrCat("no snapshot: ", file.status().message()));
+      return;
+    }
+    ++number;
+    kept.Add(*file);
+    Notice(absl::StrCat(reason, "; wrote ", file->path));
+    const std::scoped_lock lock(mutex);
+    ++count;
+    latest_path = file->path;
+  }
+
+  // For one writer at a time.
+  OutputName name;
+  uint64_t ring_bytes;
+  KeptFiles kept;
+  int number = 1;
+
+  std::mutex mutex = {};
+  uint64_t count = 0;
+  std::string latest_path = {};
+};
+
+TriggeredSnapshots::TriggeredSnapshots(OutputName name, const Options& options)
+    : shared_(
+          new Shared{std::move(name), options.ring, KeptFiles(options.keep)}),
+      interval_ns_(options.snapshot_interval.count()),
+      disk_wait_ns_(options.disk_wait.count()) {}
+
+bool TriggeredSnapshots::Ready(int64_t now_ns) {
+  return now_ns >= began_ns_ + interval_ns_ && writer_.WaitFor(0);
+}
+
+void TriggeredSnapshots::Save(Sink::Contents contents, std::string reason,
+                              int64_t now_ns) {
+  began_ns_ = now_ns;
+  try {
+    writer_ =
+        OwnThread("save", [shared = shared_, contents = std::move(contents),
+                           reason = std::move(reason)] {
+          try {
+            shared->Write(contents, reason);
+          } catch (const std::exception&) {
+            NoticeOnce("no snapshot: out of memory");
+          }
+        });
+  } catch (const std::system_error&) {
+    NoticeOnce("no snapshot: cannot start a thread");
+  }
+}
+
+absl::Status TriggeredSnapshots::Settle() {
+  const int64_t now = NowNs();
+  if (writer_.WaitFor(std::max(began_ns_ + disk_wait_ns_, now) - now)) {
+    return absl::OkStatus();
+  }
+  return absl::DeadlineExceededError(
+      "gave up waiting for the disk to take a snapshot; see GPUPROF_DISK_WAIT");
+}
+
+uint64_t TriggeredSnapshots::count() const {
+  const std::scoped_lock lock(shared_->mutex);
+  return shared_->count;
+}
+
+std::string TriggeredSnapshots::latest_path() const {
+  const std::scoped_lock lock(shared_->mutex);
+  return shared_->latest_path;
+}
+
+}  // namespace gpuprof::recorder

@@ -1,0 +1,51 @@
+// Saves a trace's chunks as a new file.
+#ifndef GPUPROF_LIB_RECORDER_SNAPSHOT_H_
+#define GPUPROF_LIB_RECORDER_SNAPSHOT_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "gpuprof/options.hpp"
+#include "recorder/output_name.h"
+#include "recorder/own_thread.h"
+#include "recorder/sink.h"
+
+namespace gpuprof::recorder {
+
+// Takes the first free name from `number` on, and leaves `number` at it. On
+// failure no file is left.
+absl::StatusOr<OutputFile::Extent> SaveSnapshot(const Sink::Contents& contents,
+                                                const OutputName& name,
+                                                int& number);
+
+// The snapshots that slow scopes cause: rate-limited, capped in total size, and
+// written on a thread of their own. It lasts as long as its ring.
+class TriggeredSnapshots {
+ public:
+  explicit TriggeredSnapshots(OutputName name, const Options& options);
+
+  // For the drain thread, or between windows.
+  [[nodiscard]] bool Ready(int64_t now_ns);
+  void Save(Sink::Contents contents, std::string reason, int64_t now_ns);
+  // Waits for the snapshot being written, for a limited time.
+  absl::Status Settle();
+
+  // For any thread. Only those that are complete count.
+  [[nodiscard]] uint64_t count() const;
+  [[nodiscard]] std::string latest_path() const;
+
+ private:
+  struct Shared;
+
+  std::shared_ptr<Shared> shared_;
+  int64_t interval_ns_;
+  int64_t disk_wait_ns_;
+  int64_t began_ns_ = INT64_MIN;
+  OwnThread writer_;
+};
+
+}  // namespace gpuprof::recorder
+
+#endif  // GPUPROF_LIB_RECORDER_SNAPSHOT_H_

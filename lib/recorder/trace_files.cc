@@ -1,0 +1,111 @@
+#include "recorder/trace_files.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "format/file_names.h"
+#include "recorder/notice.h"
+
+namespace gpuprof::recorder {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The file itself, and its parts.
+std::vector<std::string> FilesOf(const fs::path& trace) {
+  std::vector<std::string> files;
+  std::error_code error;
+  const std::string name = trace.filename();
+  for (fs::directory_iterator
+           entry(trace.has_parent_path() ? trace.parent_path() : ".", error),
+       end;
+       !error && entry != end; entry.increment(error)) {
+    if (format::WithoutPart(entry->path().filename().string()) == name) {
+      files.push_back(entry->path());
+    }
+  }
+  return files;
+}
+
+// An earlier run may have deleted its own first part, so all its parts count.
+absl::StatusOr<OutputFile> CreateFirstPart(const std::string& trace,
+                                           bool overwrite) {
+  const std::vector<std::string> earlier = FilesOf(trace);
+  if (!earlier.empty() &&
+      (!overwrite || absl::c_any_of(earlier, OutputFile::IsInUse))) {
+    return absl::AlreadyExistsError(trace);
+  }
+  for (const std::string& file : earlier) {
+    std::error_code ignored;
+    fs::remove(file, ignored);
+  }
+  return OutputFile::Create(format::PartPath(trace, 1), /*overwrite=*/false);
+}
+
+}  // namespace
+
+absl::StatusOr<TraceFiles> TraceFiles::Create(const OutputName& name,
+                                              const Options& options) {
+  int number = 1;
+  absl::StatusOr<OutputFile> first =
+      CreateOutput(name, number, [&](const std::string& path) {
+        const bool overwrite = options.overwrite && number == 1;
+        return options.rotate == 0 ? OutputFile::Create(path, overwrite)
+                                   : CreateFirstPart(path, overwrite);
+      });
+  if (!first.ok()) return first.status();
+  TraceFiles files(*std::move(first), options);
+  if (number > 1) {
+    NoticeOnce(
+        absl::StrCat(name.path, " exists and is kept; writing ", files.path()));
+  }
+  return files;
+}
+
+TraceFiles::TraceFiles(OutputFile first, const Options& options)
+    : part_bytes_(options.rotate),
+      newest_(std::move(first)),
+      older_(options.keep),
+      path_(part_bytes_ == 0 ? newest_.extent().path
+                             : format::WithoutPart(newest_.extent().path)) {}
+
+bool TraceFiles::Fits(uint64_t bytes) const {
+  const uint64_t size = newest_.extent().size;
+  return part_bytes_ == 0 || size == 0 || size + bytes <= part_bytes_;
+}
+
+uint64_t TraceFiles::RoomFor(uint64_t least) const {
+  if (part_bytes_ == 0) return UINT64_MAX;
+  return std::max(least,
+                  part_bytes_ - (Fits(least) ? newest_.extent().size : 0));
+}
+
+absl::Status TraceFiles::Append(absl::string_view chunks) {
+  if (!Fits(chunks.size())) {
+    // Before the new file, which a full disk might refuse.
+    older_.MakeRoom(newest_.extent().size + chunks.size());
+    absl::StatusOr<OutputFile> next = absl::AlreadyExistsError("");
+    uint64_t number = newest_number_;
+    while (absl::IsAlreadyExists(next.status())) {
+      next = OutputFile::Create(format::PartPath(path_, ++number), false);
+    }
+    if (!next.ok()) return next.status();
+    older_.Add(newest_.extent());
+    newest_ = *std::move(next);
+    newest_number_ = number;
+  }
+  older_.MakeRoom(newest_.extent().size + chunks.size());
+  return newest_.Append(chunks);
+}
+
+std::vector<OutputFile::Extent> TraceFiles::extents() const {
+  std::vector all(older_.files().begin(), older_.files().end());
+  all.push_back(newest_.extent());
+  return all;
+}
+
+}  // namespace gpuprof::recorder

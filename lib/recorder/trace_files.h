@@ -1,0 +1,49 @@
+// The file of a trace, or with rotation its numbered parts.
+#ifndef GPUPROF_LIB_RECORDER_TRACE_FILES_H_
+#define GPUPROF_LIB_RECORDER_TRACE_FILES_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "gpuprof/options.hpp"
+#include "recorder/kept_files.h"
+#include "recorder/output_name.h"
+
+namespace gpuprof::recorder {
+
+// Every method may wait for the disk.
+class TraceFiles {
+ public:
+  static absl::StatusOr<TraceFiles> Create(const OutputName& name,
+                                           const Options& options);
+
+  // The most that one Append should take, if it must take `least` bytes.
+  [[nodiscard]] uint64_t RoomFor(uint64_t least) const;
+  // Writes all of `chunks` to one file, or nothing.
+  absl::Status Append(absl::string_view chunks);
+
+  void Close() { newest_.Close(); }
+  absl::Status Reopen() { return newest_.Reopen(); }
+
+  // Oldest first.
+  [[nodiscard]] std::vector<OutputFile::Extent> extents() const;
+  // What to give to `gpuprof stats`. With rotation, no file has this name.
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  TraceFiles(OutputFile first, const Options& options);
+
+  [[nodiscard]] bool Fits(uint64_t bytes) const;
+
+  uint64_t part_bytes_;  // Zero without rotation.
+  OutputFile newest_;
+  uint64_t newest_number_ = 1;
+  KeptFiles older_;
+  std::string path_;
+};
+
+}  // namespace gpuprof::recorder
+
+#endif  // GPUPROF_LIB_RECORDER_TRACE_FILES_H_

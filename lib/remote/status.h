@@ -1,0 +1,18 @@
+// A process's reply, as tables.
+#ifndef GPUPROF_LIB_REMOTE_STATUS_H_
+#define GPUPROF_LIB_REMOTE_STATUS_H_
+
+#include "analysis/table.h"
+#include "control.pb.h"
+
+namespace gpuprof::remote {
+
+// One row: whether it records, where to, and what it has lost.
+analysis::Table ProcessTable(const proto::Reply& reply);
+
+// One row for each open scope or range, and for each thread with none.
+analysis::Table ThreadsTable(const proto::Reply& reply);
+
+}  // namespace gpuprof::remote
+
+#endif  // GPUPROF_LIB_REMOTE_STATUS_H_

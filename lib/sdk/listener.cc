@@ -1,0 +1,107 @@
+#include "sdk/listener.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <chrono>
+#include <exception>
+#include <memory>
+#include <system_error>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "format/control.h"
+#include "recorder/descriptor.h"
+#include "recorder/notice.h"
+#include "recorder/own_thread.h"
+
+namespace gpuprof::sdk {
+namespace {
+
+using recorder::Descriptor;
+
+constexpr std::chrono::milliseconds kLookAround(500);
+constexpr int64_t kClientTimeoutNs = 2'000'000'000;
+constexpr size_t kMaxRequestBytes = 16384;
+
+// Never destroyed, since its thread is never joined.
+constinit std::atomic<Descriptor*> listening = nullptr;
+
+absl::Status Bind(Descriptor& out) {
+  Descriptor made(
+      socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const format::ControlAddress address(getpid());
+  if (made.number() < 0 ||
+      bind(made.number(), address.get(), address.size) != 0 ||
+      listen(made.number(), SOMAXCONN) != 0) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot listen for gpuprof ctl: ",
+                     std::generic_category().message(errno)));
+  }
+  out = std::move(made);
+  return absl::OkStatus();
+}
+
+void Answer(const Descriptor& client, RequestHandler handler) {
+  const std::optional<ucred> peer = format::PeerOf(client.number());
+  if (!peer || peer->uid != geteuid()) return;
+  format::SetTimeouts(client.number(), kClientTimeoutNs);
+  std::string request;
+  if (format::ReceiveAll(client.number(), kMaxRequestBytes, request) != 0) {
+    return;
+  }
+  // A client that gave up has told its user that nothing happened.
+  pollfd state = {client.number(), 0, 0};
+  if (poll(&state, 1, 0) != 0) return;
+  const std::string reply = handler(request);
+  if (client.intact()) format::SendAll(client.number(), reply);
+}
+
+// Returns false if there is nothing to wait on. It waits in poll(), because a
+// waiting accept() would reserve a descriptor number that the program may want.
+bool ServeOnce(Descriptor& server, RequestHandler handler) {
+  if (!server.intact() && !Bind(server).ok()) return false;
+  pollfd wanted = {server.number(), POLLIN, 0};
+  if (poll(&wanted, 1, kLookAround.count()) == 0 || !server.intact()) {
+    return true;
+  }
+  const Descriptor client(
+      accept4(server.number(), nullptr, nullptr, SOCK_CLOEXEC));
+  if (client.number() < 0) return false;
+  Answer(client, handler);
+  return true;
+}
+
+void Serve(Descriptor& server, RequestHandler handler) {
+  while (true) {
+    try {
+      if (recorder::OnlyOwnThreadsRemain()) return;
+      if (ServeOnce(server, handler)) continue;
+    } catch (const std::exception&) {
+      recorder::NoticeOnce("cannot answer gpuprof ctl: out of memory");
+    }
+    std::this_thread::sleep_for(kLookAround);
+  }
+}
+
+}  // namespace
+
+absl::Status Listen(RequestHandler handler) {
+  if (listening != nullptr) return absl::OkStatus();
+  auto server = std::make_unique<Descriptor>();
+  absl::Status status = Bind(*server);
+  if (!status.ok()) return status;
+  const recorder::OwnThread thread(
+      "ctl", [&socket = *server, handler] { Serve(socket, handler); });
+  listening = server.release();
+  return absl::OkStatus();
+}
+
+void CloseListenerAfterFork() {
+  if (Descriptor* server = listening.exchange(nullptr)) *server = {};
+}
+
+}  // namespace gpuprof::sdk

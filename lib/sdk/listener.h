@@ -1,0 +1,23 @@
+// The socket through which `gpuprof ctl` reaches this process.
+#ifndef GPUPROF_LIB_SDK_LISTENER_H_
+#define GPUPROF_LIB_SDK_LISTENER_H_
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+
+namespace gpuprof::sdk {
+
+using RequestHandler = std::string (*)(absl::string_view request);
+
+// Answers this user's requests, one at a time, on a thread that lasts as long
+// as the program. Does nothing the second time. One caller at a time.
+absl::Status Listen(RequestHandler handler);
+
+// Or the child would keep the parent's name taken, and nobody would answer.
+void CloseListenerAfterFork();
+
+}  // namespace gpuprof::sdk
+
+#endif  // GPUPROF_LIB_SDK_LISTENER_H_

@@ -1,0 +1,103 @@
+"""The library among others: loaded late, unloaded, twice, and beside newer ones."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import BIN, BUILD, SOURCE, by_name, column, report, run
+
+LIBRARY = BUILD / "lib" / "libgpuprof.so"
+TO_FILE = {"GPUPROF_OUTPUT": "run.gpuprof"}
+unsanitized = pytest.mark.skipif(
+    os.environ.get("GPUPROF_TEST_SANITIZED") == "1",
+    reason="a sanitizer changes how the library links and allocates",
+)
+
+
+# Without room in static TLS, a scope takes another way to its queue.
+@pytest.mark.parametrize("static_tls", [512, 0])
+def test_a_plugin_comes_and_goes(static_tls):
+    env = {**TO_FILE, "GLIBC_TUNABLES": f"glibc.rtld.optional_static_tls={static_tls}"}
+    run(BIN / "plugin_host", BUILD / "lib" / "libplugin.so", 100, env=env)
+    assert column(by_name("scopes", "run.gpuprof"), "count") == {
+        "plugin constructor": 99,
+        "plugin work": 200,
+        "plugin destructor": 100,
+    }
+    assert report("overview", "run.gpuprof")[0]["finished"]
+
+
+@unsanitized
+def test_scopes_in_a_static_constructor_and_inside_malloc():
+    run(BIN / "malloc_hook", env=TO_FILE)
+    tree = report("tree", "run.gpuprof")
+    (work,) = (row["id"] for row in tree if row["name"] == "work")
+    inside = {row["name"]: row["count"] for row in tree if row["parent"] == work}
+    assert inside == {"malloc": 10_000, "free": 10_000}
+    assert by_name("scopes", "run.gpuprof")["static constructor"]["count"] == 1
+
+
+@unsanitized
+def test_the_librarys_interface_is_the_listed_one():
+    symbols = run("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout
+    dynamic = run("readelf", "-d", LIBRARY).stdout
+    needed = re.findall(r"NEEDED.*\[(.*?)(?:-x86-64|-aarch64)?\.so", dynamic)
+    # Which of Abseil's many small libraries it takes depends on the release.
+    assert not [name for name in needed if re.match("libabsl_(flags|log_[^s])", name)]
+    found = {f"exports {symbol}" for symbol in symbols.split()}
+    found |= {"needs " + re.sub("libabsl_.*", "libabsl_*", name) for name in needed}
+    listed = (SOURCE / "tests" / "e2e" / "library_interface.txt").read_text()
+    assert sorted(found) == listed.splitlines()
+    assert "NODELETE" in dynamic
+    assert "STATIC_TLS" not in dynamic
+
+
+# OR-Tools brings its own protobuf and Abseil, as shared libraries.
+HOST = """
+import ctypes, os, sys
+order, *paths = sys.argv[1:]
+
+def solve():
+    sys.setdlopenflags(os.RTLD_NOW | os.RTLD_GLOBAL)
+    from ortools.linear_solver import pywraplp
+    solver = pywraplp.Solver.CreateSolver("GLOP")
+    x = solver.NumVar(0, 10, "x")
+    solver.Add(2 * x <= 7)
+    solver.Maximize(x)
+    solver.Solve()
+    assert x.solution_value() == 3.5 and "x" in solver.ExportModelAsLpFormat(False)
+
+class Status(ctypes.Structure):
+    _fields_ = [("code", ctypes.c_int), ("message", ctypes.c_char * 1020)]
+
+if order == "theirs first":
+    solve()
+mode = os.RTLD_GLOBAL if len(paths) == 1 else os.RTLD_LOCAL
+copies = [ctypes.CDLL(path, mode) for path in paths]
+for number, copy in enumerate(copies):
+    copy.gpuprof_start.restype = copy.gpuprof_stop.restype = Status
+    copy.gpuprof_scope_begin_dynamic.restype = ctypes.c_uint64
+    assert copy.gpuprof_start(None, ctypes.c_size_t(0)).code == 0
+for number, copy in enumerate(copies):
+    scope = copy.gpuprof_scope_begin_dynamic(b"copy %d" % number, ctypes.c_size_t(6))
+    solve()
+    copy.gpuprof_scope_end(ctypes.c_uint64(scope))
+assert copies[0].gpuprof_stop().code == 0
+print(open("/proc/self/maps").read())
+"""
+
+
+@unsanitized
+@pytest.mark.parametrize("copies", [1, 2])
+@pytest.mark.parametrize("order", ["ours first", "theirs first"])
+def test_beside_another_protobuf_and_abseil(order, copies):
+    paths = [shutil.copy(LIBRARY, Path(f"copy{n}.so").resolve()) for n in range(copies)]
+    env = {"GPUPROF_OUTPUT": "out", "PYTHONPATH": str(SOURCE / ".deps" / "ortools")}
+    maps = run(sys.executable, "-c", HOST, order, *paths, env=env).stdout
+    assert len(set(re.findall(r"libabsl_status\.so\S*", maps))) == 2
+    assert set(re.findall(r"libprotobuf\S*", maps)) == {"libprotobuf.so.29.3.0"}
+    assert by_name("scopes", "out").keys() == {f"copy {n}" for n in range(copies)}
+    assert [row["finished"] for row in report("overview", "out")] == [True] * copies

@@ -1,0 +1,181 @@
+"""gpuprof ctl, against a running program."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from conftest import BIN, by_name, column, gpuprof, report
+
+RING = {"GPUPROF_CONTROL": "on", "GPUPROF_RING": "1M", "GPUPROF_OUTPUT": "run.gpuprof"}
+
+
+class Server:
+    def __init__(self, *arguments, **env):
+        self.process = subprocess.Popen(
+            [BIN / "server", *arguments],
+            env={**os.environ, **env},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        self.pid = self.process.pid
+        assert self.process.stdout.readline() == "ready\n"
+
+    def do(self, line):
+        print(line, file=self.process.stdin, flush=True)
+        assert self.process.stdout.readline() == "done\n"
+
+    def ctl(self, *arguments, **options):
+        return gpuprof("ctl", self.pid, *arguments, **options)
+
+    def status(self):
+        return json.loads(self.ctl("status", "--format", "json").stdout)
+
+    def connect(self):
+        client = socket.socket(socket.AF_UNIX)
+        client.settimeout(60)
+        client.connect(f"\0gpuprof.{os.stat('/proc/self/ns/pid').st_ino}.{self.pid}")
+        return client
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *failure):
+        self.process.stdin.close()
+        assert self.process.wait(timeout=60) == 0
+
+
+def test_status_shows_where_every_thread_stands():
+    with Server("start", **RING) as server:
+        server.do("request")
+        before = time.monotonic_ns()
+        server.do("hang")
+        time.sleep(0.05)
+        status = server.status()
+        waited = time.monotonic_ns() - before
+        shown = server.ctl("status").stdout
+    (process,) = status["process"]
+    assert (process["pid"], process["recording"]) == (server.pid, True)
+    assert (process["ring_bytes"], process["dropped_scopes"]) == (2**20, 0)
+    assert process["dropped_gpu_records"] is None
+    rows = status["threads"]
+    assert [(row["thread"], row["kind"], row["depth"], row["name"]) for row in rows] == [
+        ("main", None, None, None),
+        ("worker", "scope", 0, "outer"),
+        ("worker", "scope", 1, "\x1b[2Jinner"),
+        (None, "range", None, "in flight"),
+    ]
+    assert all(49e6 < row["open_ns"] < waited for row in rows[1:])
+    assert "\\x1b[2Jinner" in shown
+    assert not any(Path().iterdir())
+
+
+def test_a_snapshot_is_readable_when_the_command_returns(monkeypatch):
+    with Server("start", **RING) as server:
+        server.do("request")
+        assert server.ctl("snapshot").stdout == f"{Path('run.gpuprof').resolve()}\n"
+        assert column(by_name("scopes", "run.gpuprof"), "count") == {"request": 1}
+        assert "ctl" in report("overview", "run.gpuprof")[0]["snapshot_reason"]
+
+        Path("100% mine").mkdir()
+        monkeypatch.chdir("100% mine")
+        server.do("request")
+        server.ctl("snapshot", "-o", "second.gpuprof")
+        assert by_name("scopes", "second.gpuprof")["request"]["count"] == 2
+        refused = server.ctl("snapshot", "-o", "no/folder.gpuprof", status=1)
+        assert "No such file" in refused.stderr
+        assert server.status()["process"][0]["snapshots"] == 2
+
+
+def test_a_program_that_never_starts_can_be_started_and_stopped():
+    with Server(GPUPROF_CONTROL="on", GPUPROF_OUTPUT="run.gpuprof") as server:
+        assert not server.status()["process"][0]["recording"]
+        assert "before any start" in server.ctl("snapshot", status=1).stderr
+        for _ in range(2):
+            server.do("unrecorded")
+            server.ctl("start")
+            server.ctl("start")
+            server.do("recorded")
+            server.ctl("stop")
+            assert report("overview", "run.gpuprof")[0]["finished"]
+    assert column(by_name("scopes", "run.gpuprof"), "count") == {"recorded": 2}
+
+
+def test_each_failure_names_its_cause():
+    with Server("start") as server:
+        assert "GPUPROF_CONTROL=on" in server.ctl("status", status=1).stderr
+        assert "dance" in server.ctl("dance", status=2).stderr
+        assert "only a snapshot" in server.ctl("stop", "-o", "x", status=2).stderr
+    assert "does not exist" in server.ctl("status", status=1).stderr
+    with Server(GPUPROF_CONTROL="on", GPUPROF_OUTPUT="no/x.gpuprof") as server:
+        assert "No such file" in server.ctl("start", status=1).stderr
+
+
+def test_a_request_that_timed_out_is_not_carried_out_later():
+    with Server("start", **RING) as server:
+        os.kill(server.pid, signal.SIGSTOP)
+        os.waitpid(server.pid, os.WUNTRACED)
+        late = server.ctl("stop", "--timeout", "100ms", status=1)
+        os.kill(server.pid, signal.SIGCONT)
+        assert "did not answer in time" in late.stderr
+        assert server.status()["process"][0]["recording"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+def test_another_user_gets_nothing():
+    with Server("start", **RING) as server:
+        child = os.fork()
+        if child == 0:
+            answered = True
+            try:
+                os.setuid(65534)
+                with server.connect() as client:
+                    try:
+                        client.sendall(b"stop")
+                        client.shutdown(socket.SHUT_WR)
+                        answered = client.recv(1) != b""
+                    except (BrokenPipeError, ConnectionResetError):
+                        answered = False
+            finally:
+                os._exit(answered)
+        assert os.waitpid(child, 0)[1] == 0
+        assert server.status()["process"][0]["recording"]
+
+
+def test_bad_clients_do_no_harm():
+    with Server("start", **RING) as server:
+        for request in [b"", b"\xff\0dance", b"x" * 20000]:
+            with server.connect() as client:
+                client.sendall(request)
+        with server.connect() as client:
+            client.sendall(b"dance")
+            client.shutdown(socket.SHUT_WR)
+            assert b"does not know the request" in client.recv(1000)
+        with server.connect():  # It says nothing, and stays.
+            assert server.status()["process"][0]["recording"]
+
+
+def test_the_socket_comes_back_after_the_program_closes_it():
+    with Server("start", **RING) as server:
+        server.do("close-all")
+        command = [BIN / "gpuprof", "ctl", str(server.pid), "status"]
+        deadline = time.monotonic() + 60
+        while subprocess.run(command, capture_output=True, check=False).returncode:
+            assert time.monotonic() < deadline
+
+
+def test_a_forked_child_does_not_keep_the_socket():
+    with Server("start", **RING) as server:
+        server.do("fork")
+    deadline = time.monotonic() + 4
+    while time.monotonic() < deadline:
+        try:
+            server.connect().close()
+        except ConnectionRefusedError:
+            return
+    pytest.fail("the child still holds the socket")

@@ -1,0 +1,148 @@
+// Slow, hung and full disks.
+#include <filesystem>
+#include <thread>
+
+#include "sdk/faulty_disk.h"
+#include "sdk/sdk_test.h"
+
+namespace gpuprof::test {
+namespace {
+
+using std::chrono_literals::operator""ms;
+using testing::HasSubstr;
+
+class SurvivesDisk : public SdkTest {
+ protected:
+  void TearDown() override {
+    SetDisk(Disk::kSound);
+    SdkTest::TearDown();
+  }
+
+  // Returns once the writer is stuck.
+  static void HangTheDisk() {
+    SetDisk(Disk::kHung);
+    ASSERT_TRUE(Eventually([] {
+      GPUPROF_MARK("something to write");
+      return StuckWrites() == 1;
+    }));
+  }
+
+  static void ExpectAllAccountedFor(int64_t emitted) {
+    const Row overview = Overview(kTrace);
+    EXPECT_TRUE(overview.Get<bool>("finished"));
+    EXPECT_EQ(ScopesIn(kTrace) + overview["dropped_scopes"], emitted);
+  }
+};
+
+// If the program's thread waited for the disk, this test would never end.
+TEST_F(SurvivesDisk, ThatHangsWithFlatMemoryAndCountedDrops) {
+  const int64_t count = Sized(20'000'000, 500'000'000);
+  options_.buffer = 16 * kMiB;
+  Start();
+  stop();  // The library's code is resident from here on.
+  const MemoryGauge memory;
+  Start();
+  Scopes(1);
+  HangTheDisk();
+  NumberedScopes(count);
+  SetDisk(Disk::kSound);
+  EXPECT_THAT(stop().message(), HasSubstr("the disk is too slow"));
+  EXPECT_LE(memory.peak_growth(), options_.buffer);
+  EXPECT_LE(memory.growth(), 2 * kMiB);
+  EXPECT_GT(Overview(kTrace)["dropped_scopes"], 0);
+  ExpectAllAccountedFor(1 + count);
+}
+
+TEST_F(SurvivesDisk, ThatIsSlowAndThenFull) {
+  Start();
+  SetDisk(Disk::kSlow);
+  Scopes(100'000);
+  ASSERT_TRUE(flush().ok());
+  SetDisk(Disk::kFull);
+  Scopes(200'000);
+  EXPECT_THAT(flush().message(), HasSubstr("No space left"));
+  SetDisk(Disk::kSound);
+  Scopes(7);
+  stop();
+  EXPECT_EQ(ScopesIn(kTrace), 100'007);
+  ExpectAllAccountedFor(300'007);
+  EXPECT_THAT(Warnings(kTrace), testing::Not(HasSubstr("damaged bytes")));
+}
+
+TEST_F(SurvivesDisk, ThatIsFullToTheEnd) {
+  Start();
+  Scopes(5);
+  flush();
+  SetDisk(Disk::kFull);
+  Scopes(1000);
+  EXPECT_THAT(stop().message(), HasSubstr("No space left"));
+  EXPECT_EQ(ScopesIn(kTrace), 5);
+  EXPECT_FALSE(Overview(kTrace).Get<bool>("finished"));
+}
+
+TEST_F(SurvivesDisk, ThatHangsThroughSeveralWindows) {
+  options_.disk_wait = 50ms;
+  Start();
+  HangTheDisk();
+  EXPECT_THAT(flush().message(), HasSubstr("GPUPROF_DISK_WAIT"));
+  for (int window = 0; window < 3; ++window) {
+    if (window > 0) Start();
+    Scopes(10);
+    EXPECT_THAT(stop().message(), HasSubstr("gave up waiting"));
+  }
+  SetDisk(Disk::kSound);
+  EXPECT_TRUE(Eventually([] {
+    return Overview(kTrace)["windows"] == 3 &&
+           Overview(kTrace).Get<bool>("finished");
+  }));
+  EXPECT_EQ(ScopesIn(kTrace), 30);
+}
+
+TEST_F(SurvivesDisk, ThatHangsAtExit) {
+  options_.disk_wait = 50ms;
+  for (const OnFull on_full : {OnFull::kDrop, OnFull::kBlock}) {
+    options_.on_full = on_full;
+    const int status = InChild([this] {
+      Start();
+      HangTheDisk();
+      Scopes(1'000'000);
+      std::exit(3);
+    });
+    EXPECT_EQ(status, W_EXITCODE(3, 0));
+  }
+}
+
+TEST_F(SurvivesDisk, ThatHangsForAWhileWithoutLossIfAskedToBlock) {
+  options_.on_full = OnFull::kBlock;
+  options_.buffer = kMiB;
+  Start();
+  HangTheDisk();
+  const std::jthread mender([] {
+    std::this_thread::sleep_for(1000ms);
+    SetDisk(Disk::kSound);
+  });
+  NumberedScopes(2'000'000);
+  EXPECT_EQ(StopAndRead().at("scope")["count"], 2'000'000);
+}
+
+TEST_F(SurvivesDisk, ThatHangsOrIsFullDuringASnapshot) {
+  options_.ring = kMiB;
+  options_.snapshot_on = "slow>1ms";
+  options_.disk_wait = 50ms;
+  Start();
+  SetDisk(Disk::kFull);
+  EXPECT_THAT(snapshot("").message(), HasSubstr("No space left"));
+  EXPECT_TRUE(std::filesystem::is_empty("."));
+
+  SetDisk(Disk::kHung);
+  SlowScope("slow", 2ms);
+  ASSERT_TRUE(Eventually([] { return StuckWrites() == 1; }));
+  Scopes(10);
+  EXPECT_TRUE(flush().ok());
+  EXPECT_THAT(stop().message(), HasSubstr("gave up waiting"));
+  SetDisk(Disk::kSound);
+  EXPECT_TRUE(Eventually([] { return !output_path().empty(); }));
+}
+
+}  // namespace
+}  // namespace gpuprof::test

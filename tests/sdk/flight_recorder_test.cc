@@ -1,0 +1,144 @@
+// Snapshots that slow scopes cause.
+#include <filesystem>
+#include <thread>
+
+#include "sdk/sdk_test.h"
+
+namespace gpuprof::test {
+namespace {
+
+namespace fs = std::filesystem;
+using std::chrono_literals::operator""ms;
+using std::chrono_literals::operator""h;
+using testing::HasSubstr;
+
+class FlightRecorder : public SdkTest {
+ protected:
+  FlightRecorder() {
+    options_.ring = 256 << 10;
+    options_.on_full = OnFull::kBlock;
+    options_.snapshot_on = "request>10ms, a<b>>1h";
+    options_.snapshot_interval = 0ms;
+  }
+
+  static bool Saved(const std::string& name) {
+    return Eventually(
+        [&] { return fs::path(output_path()).filename() == name; });
+  }
+  static std::string Reason(const std::string& path) {
+    return Overview(path).Get<std::string>("snapshot_reason");
+  }
+};
+
+TEST_F(FlightRecorder, WritesNothingWhileAllIsWell) {
+  options_.snapshot_on = "request>1h,idle>1ms";
+  Start();
+  SlowScope("request", 5ms);
+  SlowScope("another", 5ms);
+  stop();
+  EXPECT_TRUE(fs::is_empty("."));
+}
+
+TEST_F(FlightRecorder, ASlowScopeSavesWhatLedUpToItOnce) {
+  const int64_t count = Sized(5'000'000, 2'000'000'000);
+  options_.snapshot_interval = 1h;
+  Start();
+  NumberedScopes(count);
+  SlowScope("request", 11ms);
+  ASSERT_TRUE(Saved(kTrace));
+  for (int i = 0; i < 3; ++i) SlowScope("request", 11ms);
+  stop();
+  Start();  // The limit outlasts the window.
+  SlowScope("request", 11ms);
+  stop();
+  EXPECT_EQ(CountEntries("."), 1);
+  EXPECT_LE(fs::file_size(kTrace), options_.ring);
+
+  const auto scopes = RowsByName(kTrace, "scopes");
+  const Row& scope = scopes.at("scope");
+  EXPECT_GT(scope["min_value"], 0);
+  EXPECT_EQ(scope["min_value"] + scope["count"], count);
+  EXPECT_GT(scopes.at("request")["total_ns"] + scopes.at("request")["open_ns"],
+            10'000'000);
+  EXPECT_THAT(
+      Reason(kTrace),
+      testing::ContainsRegex("^\"request\" .* ms, over its limit of 10ms$"));
+  EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
+  EXPECT_GT(Overview(kTrace)["kept_from_ns"], 0);
+}
+
+TEST_F(FlightRecorder, AScopeThatHangsIsSavedOpenAndOnlyOnce) {
+  Start();
+  {
+    GPUPROF_SCOPE("request");
+    GPUPROF_SCOPE("stuck here");
+    ASSERT_TRUE(Saved(kTrace));
+    std::this_thread::sleep_for(300ms);
+  }
+  stop();
+  EXPECT_EQ(CountEntries("."), 1);
+  const auto tree = RowsByName(kTrace, "tree");
+  EXPECT_EQ(tree.at("stuck here")["open"], 1);
+  EXPECT_GT(tree.at("request")["open_ns"], 10'000'000);
+  EXPECT_THAT(Reason(kTrace), HasSubstr("was still open after"));
+}
+
+TEST_F(FlightRecorder, AHangOutwaitsTheRateLimit) {
+  options_.snapshot_interval = 300ms;
+  Start();
+  SlowScope("request", 11ms);
+  ASSERT_TRUE(Saved(kTrace));
+  const Range hung("request");
+  ASSERT_TRUE(Saved("run.2.gpuprof"));
+  EXPECT_GT(RowsByName("run.2.gpuprof", "scopes").at("request")["open_ns"],
+            10'000'000);
+}
+
+TEST_F(FlightRecorder, ARangeThatMovesCountsTooEvenRightBeforeStop) {
+  Start();
+  Range range("request");
+  std::thread([&] {
+    std::this_thread::sleep_for(11ms);
+    range.end();
+  }).join();
+  stop();
+  EXPECT_THAT(Reason(kTrace), HasSubstr("\"request\""));
+}
+
+// The drain thread takes a shorter way with names that it has just seen.
+TEST_F(FlightRecorder, OneSlowScopeAmongManyQuickOnesIsFound) {
+  options_.snapshot_on = "scope>500us";
+  options_.snapshot_interval = 1h;
+  Start();
+  Scopes(10);
+  SlowScope("scope", 1ms);
+  Scopes(10);
+  stop();
+  EXPECT_THAT(Reason(kTrace), HasSubstr("\"scope\""));
+}
+
+TEST_F(FlightRecorder, OldSnapshotsMakeWayButNoOtherFile) {
+  WriteFile(kTrace, "an earlier run's");
+  options_.keep = 2 * options_.ring;
+  Start();
+  NumberedScopes(300'000);
+  for (const char* name :
+       {"run.2.gpuprof", "run.3.gpuprof", "run.4.gpuprof", "run.5.gpuprof"}) {
+    SlowScope("request", 11ms);
+    ASSERT_TRUE(Saved(name));
+    std::this_thread::sleep_for(50ms);
+  }
+  stop();
+  EXPECT_EQ(ReadFile(kTrace), "an earlier run's");
+  EXPECT_FALSE(fs::exists("run.2.gpuprof"));
+  EXPECT_TRUE(fs::exists("run.4.gpuprof"));
+  EXPECT_EQ(CountEntries("."), 3);
+}
+
+TEST_F(FlightRecorder, AnUnusableOutputIsRefusedAtTheStart) {
+  options_.output = "no/folder.gpuprof";
+  EXPECT_THAT(start(options_).message(), HasSubstr("No such file"));
+}
+
+}  // namespace
+}  // namespace gpuprof::test

@@ -1,0 +1,89 @@
+// Memory stays within the ceiling, however long the program runs.
+#include <latch>
+#include <thread>
+
+#include "sdk/sdk_test.h"
+
+namespace gpuprof::test {
+namespace {
+
+using SurvivesLongRuns = SdkTest;
+
+TEST_F(SurvivesLongRuns, WithinTheCeilingAlsoDuringStop) {
+  const int64_t each = Sized(5'000'000, 250'000'000);
+  const MemoryGauge memory;
+  Start();
+  {
+    // Together they outrun the drain thread, and fill the queues.
+    std::vector<std::jthread> threads(4);
+    for (std::jthread& thread : threads) thread = std::jthread(Scopes, each);
+  }
+  stop();
+  EXPECT_LE(memory.peak_growth(), options_.buffer);
+  EXPECT_LE(memory.growth(), 4 * kMiB);
+  EXPECT_EQ(ScopesIn(kTrace) + Overview(kTrace)["dropped_scopes"], 4 * each);
+}
+
+TEST_F(SurvivesLongRuns, OfShortThreads) {
+  const int64_t count = Sized(20'000, 1'000'000);
+  const MemoryGauge memory;
+  Start();
+  const int64_t descriptors = CountEntries("/proc/self/fd");
+  for (int64_t i = 0; i < count; ++i) {
+    // Were a thread taken for an earlier one with its id, it would nest in
+    // this.
+    std::thread([] {
+      static gpuprof_site left_open = {"left open", 0};
+      gpuprof_scope_begin(&left_open);
+      Scopes(1);
+    }).join();
+  }
+  EXPECT_EQ(CountEntries("/proc/self/fd"), descriptors);
+  stop();
+  EXPECT_LE(memory.peak_growth(), 16 * kMiB);
+  EXPECT_EQ(CountEntries("."), 1);
+  const std::vector<Row> tree = ReportRows(kTrace, "tree");
+  ASSERT_EQ(tree.size(), 2);
+  EXPECT_EQ(tree[0]["open"], count);
+  EXPECT_EQ(tree[1]["count"], count);
+}
+
+TEST_F(SurvivesLongRuns, OfWindows) {
+  const int64_t count = Sized(1000, 100'000);
+  const auto window = [this] {
+    Start();
+    Scopes(1);
+    stop();
+  };
+  window();
+  const int64_t descriptors = CountEntries("/proc/self/fd");
+  const MemoryGauge memory;
+  for (int64_t i = 1; i < count; ++i) window();
+  EXPECT_LE(memory.growth(), 2 * kMiB);
+  EXPECT_EQ(CountEntries("/proc/self/fd"), descriptors);
+  EXPECT_EQ(ScopesIn(kTrace), count);
+}
+
+TEST_F(SurvivesLongRuns, InARing) {
+  options_.ring = 4 * kMiB;
+  options_.buffer = 16 * kMiB;
+  const MemoryGauge memory;
+  Start();
+  NumberedScopes(Sized(20'000'000, 2'000'000'000));
+  EXPECT_LE(memory.peak_growth(), options_.ring + options_.buffer);
+}
+
+TEST_F(SurvivesLongRuns, OfAThreadThatRecordsOnceAndSleeps) {
+  options_.flush_interval = std::chrono::milliseconds(20);
+  Start();
+  std::latch done(1);
+  const std::jthread sleeper([&] {
+    Scopes(1);
+    done.wait();
+  });
+  EXPECT_TRUE(Eventually([] { return Overview(kTrace)["scopes"] == 1; }));
+  done.count_down();
+}
+
+}  // namespace
+}  // namespace gpuprof::test

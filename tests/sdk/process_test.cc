@@ -1,0 +1,224 @@
+// Kills, signals, exits, forks and races.
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <random>
+#include <thread>
+
+#include "sdk/faulty_disk.h"
+#include "sdk/sdk_test.h"
+
+namespace gpuprof::test {
+namespace {
+
+using std::chrono_literals::operator""ms;
+using Survives = SdkTest;
+
+std::jthread KeepRecording() {
+  return std::jthread([](const std::stop_token& done) {
+    while (!done.stop_requested()) {
+      GPUPROF_SCOPE("background");
+      const Range range("background range");
+      std::this_thread::yield();
+    }
+  });
+}
+
+int64_t CountSoFar(const std::string& path, const std::string& scope) {
+  if (!analysis::ComputeStats({{.paths = {path}}}).ok()) return 0;
+  const auto scopes = RowsByName(path, "scopes");
+  return scopes.contains(scope) ? scopes.at(scope)["count"] : 0;
+}
+
+TEST_F(Survives, KillsAtRandomMoments) {
+  options_.flush_interval = 5ms;
+  options_.on_full = OnFull::kBlock;
+  std::mt19937 random(1);
+  for (int64_t round = 0; round < Sized(20, 100); ++round) {
+    const pid_t child = Fork([this] {
+      Start();
+      GPUPROF_SCOPE("main");
+      for (int i = 0;; ++i) {
+        GPUPROF_SCOPE("scope", i);
+        if (i % 100 == 0) usleep(10);
+      }
+    });
+    // Nobody asks for a flush. This reads the file as it grows.
+    int64_t seen = 0;
+    EXPECT_TRUE(
+        Eventually([&] { return (seen = CountSoFar(kTrace, "scope")) > 0; }));
+    usleep(random() % 20'000);
+    kill(child, SIGKILL);
+    EXPECT_EQ(Await(child), SIGKILL);
+
+    const auto scopes = RowsByName(kTrace, "scopes");
+    const Row& scope = scopes.at("scope");
+    EXPECT_GE(scope["count"], seen);
+    EXPECT_EQ(scope["count"] + scope["open"], scope["max_value"] + 1);
+    EXPECT_EQ(scopes.at("main")["open"], 1);
+    EXPECT_GE(scopes.at("main")["open_ns"], scope["total_ns"]);
+    EXPECT_FALSE(Overview(kTrace).Get<bool>("finished"));
+    std::filesystem::remove(kTrace);
+  }
+}
+
+TEST_F(Survives, AKillRightAfterStart) {
+  InChild([this] {
+    Start();
+    raise(SIGKILL);
+  });
+  EXPECT_FALSE(Overview(kTrace).Get<bool>("finished"));
+}
+
+TEST_F(Survives, AHandlerThatRaisesItsSignalAgain) {
+  for (const int signal_number : {SIGTERM, SIGINT, SIGHUP}) {
+    const int status = InChild([&] {
+      const sighandler_t handler = [](int number) {
+        signal(number, SIG_DFL);
+        raise(number);
+      };
+      signal(signal_number, handler);
+      Start();
+      EXPECT_EQ(signal(signal_number, handler), handler);
+      SetDisk(Disk::kHung);  // So no handler of ours could be saving anything.
+      Scopes(100'000);
+      kill(getpid(), signal_number);
+      while (!HasFailure()) usleep(1000);
+    });
+    EXPECT_EQ(status, signal_number);
+  }
+}
+
+TEST_F(Survives, ASignalThatTheProgramWaitsFor) {
+  options_.control = true;
+  Start();
+  sigset_t wanted;
+  sigemptyset(&wanted);
+  sigaddset(&wanted, SIGUSR1);
+  pthread_sigmask(SIG_BLOCK, &wanted, nullptr);
+  kill(getpid(), SIGUSR1);  // It would end the process on any other thread.
+  std::this_thread::sleep_for(20ms);
+  EXPECT_EQ(sigwaitinfo(&wanted, nullptr), SIGUSR1);
+}
+
+TEST_F(Survives, AHandlerThatExitsInsideStop) {
+  if (kSanitized) GTEST_SKIP() << "exit() is not safe in a signal handler";
+  options_.disk_wait = std::chrono::hours(1);
+  const int status = InChild([this] {
+    signal(SIGALRM, [](int /*number*/) { std::exit(5); });  // NOLINT
+    Start();
+    SetDisk(Disk::kHung);
+    std::thread([main = pthread_self()] {
+      Eventually([] { return !is_recording(); });
+      pthread_kill(main, SIGALRM);
+    }).detach();
+    stop();
+  });
+  EXPECT_EQ(status, W_EXITCODE(5, 0));
+}
+
+TEST_F(Survives, ExitsWithThreadsStillRecording) {
+  const int64_t count = Sized(100, 1000);
+  options_.output = "out";
+  for (int64_t round = 0; round < count; ++round) {
+    const int status = InChild([&] {
+      Start();
+      for (int i = 0; i < 3; ++i) KeepRecording().detach();
+      usleep(round % 10 * 200);
+      std::exit(7);
+    });
+    ASSERT_EQ(status, W_EXITCODE(7, 0));
+  }
+  const std::vector<Row> processes = ReportRows("out", "overview");
+  EXPECT_EQ(processes.size(), count);
+  for (const Row& process : processes) {
+    EXPECT_TRUE(process.Get<bool>("finished"));
+  }
+}
+
+TEST_F(Survives, ForksUnderLoad) {
+  if (kSanitized) GTEST_SKIP() << "a sanitizer's own locks do not survive it";
+  const int64_t count = Sized(100, 1000);
+  options_.on_full = OnFull::kBlock;
+  Start();
+  {
+    const std::jthread load = KeepRecording();
+    const std::jthread flusher([](const std::stop_token& done) {
+      while (!done.stop_requested()) flush();
+    });
+    options_.output = "children";
+    for (int64_t round = 0; round < count; ++round) {
+      GPUPROF_SCOPE("around the fork");
+      const int status = InChild([&] {
+        Scopes(1000);  // Unrecorded.
+        if (round % 2 == 0) Start();
+        Scopes(3);
+        std::exit(0);
+      });
+      ASSERT_EQ(status, 0);
+    }
+  }
+  const auto parent = StopAndRead();
+  EXPECT_EQ(parent.at("around the fork")["count"], count);
+  EXPECT_FALSE(parent.contains("scope"));
+  EXPECT_EQ(Overview(kTrace)["missing_chunks"], 0);
+  EXPECT_EQ(RowsByName("children", "scopes").size(), 1);
+  EXPECT_EQ(ScopesIn("children"), 3 * count / 2);
+}
+
+TEST_F(Survives, StartStopForkAndStartAgainInBoth) {
+  const int64_t count = Sized(100, 1000);
+  options_.output = "out";
+  const auto window = [this] {
+    Start();
+    Scopes(1);
+    EXPECT_TRUE(stop().ok());
+  };
+  for (int64_t round = 0; round < count; ++round) {
+    window();
+    const pid_t child = Fork(window);
+    window();
+    ASSERT_EQ(Await(child), 0);
+  }
+  EXPECT_EQ(ScopesIn("out"), 3 * count);
+  EXPECT_EQ(ScopesIn(output_path()), 2 * count);
+}
+
+TEST_F(Survives, EveryCallFromEveryThreadAtOnce) {
+  options_.quiet = true;
+  std::atomic<int> windows = 0;
+  {
+    const std::jthread load = KeepRecording();
+    std::vector<std::jthread> threads(3);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (int64_t i = 0; i < Sized(200, 10'000); ++i) {
+          if (start(options_).ok()) ++windows;
+          Scopes(10);
+          flush();
+          if (i % 100 == 0) snapshot("snapshots");
+          output_path();
+          EXPECT_TRUE(stop().ok());
+        }
+      });
+    }
+  }
+  EXPECT_EQ(Overview(kTrace)["windows"], windows);
+  EXPECT_EQ(Overview(kTrace)["missing_chunks"], 0);
+  EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
+}
+
+TEST_F(Survives, StopLeavesNoThreadBehind) {
+  std::thread([] {}).join();  // A sanitizer starts its own with the first.
+  const auto threads = [] { return CountEntries("/proc/self/task"); };
+  const int64_t before = threads();
+  Start();
+  stop();
+  EXPECT_TRUE(Eventually([&] { return threads() <= before; }));
+}
+
+}  // namespace
+}  // namespace gpuprof::test

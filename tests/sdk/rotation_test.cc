@@ -1,0 +1,122 @@
+// A long trace in parts.
+#include <filesystem>
+#include <set>
+
+#include "sdk/sdk_test.h"
+
+namespace gpuprof::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+
+class Rotation : public SdkTest {
+ protected:
+  static constexpr int64_t kCount = 500'000;
+
+  Rotation() {
+    options_.rotate = 64 << 10;
+    options_.on_full = OnFull::kBlock;
+  }
+
+  void Record() {
+    Start();
+    {
+      GPUPROF_SCOPE("all along");
+      NumberedScopes(kCount);
+    }
+    ASSERT_TRUE(stop().ok());
+  }
+
+  static std::set<fs::path> Files() {
+    return {fs::directory_iterator("."), {}};
+  }
+  static uint64_t TotalBytes() {
+    uint64_t bytes = 0;
+    for (const fs::path& file : Files()) bytes += fs::file_size(file);
+    return bytes;
+  }
+};
+
+TEST_F(Rotation, ThePartsAddUpAndEachOpensAlone) {
+  Record();
+  Record();
+  EXPECT_GT(Files().size(), 10);
+  EXPECT_EQ(Files().begin()->filename(), "run.part000001.gpuprof");
+  int64_t in_parts = 0;
+  for (const fs::path& part : Files()) {
+    EXPECT_LE(fs::file_size(part), options_.rotate);
+    EXPECT_EQ(Overview(part)["missing_chunks"], 0);
+    EXPECT_THAT(Warnings(part),
+                testing::ContainsRegex("unfinished|earlier parts"));
+    const auto scopes = RowsByName(part, "scopes");
+    if (scopes.contains("scope")) in_parts += scopes.at("scope")["count"];
+  }
+  EXPECT_EQ(in_parts, 2 * kCount);
+  EXPECT_EQ(ScopesIn(output_path()), 2 * kCount);
+  EXPECT_EQ(RowsByName(kTrace, "scopes").at("all along")["count"], 2);
+  EXPECT_EQ(Overview(kTrace)["evicted_chunks"], 0);
+
+  fs::remove("run.part000002.gpuprof");
+  EXPECT_GT(Overview(kTrace)["missing_chunks"], 0);
+}
+
+TEST_F(Rotation, TheCapKeepsTheNewest) {
+  options_.keep = 4 * options_.rotate;
+  Record();
+  EXPECT_LE(TotalBytes(), options_.keep);
+  EXPECT_GT(TotalBytes(), options_.keep - 2 * options_.rotate);
+  const auto tree = RowsByName(kTrace, "tree");
+  EXPECT_EQ(tree.at("all along")["count"], 1);
+  EXPECT_EQ(tree.at("scope")["min_value"] + tree.at("scope")["count"], kCount);
+  EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
+  EXPECT_EQ(Overview(kTrace)["missing_chunks"], 0);
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("only the end of the run"));
+
+  ASSERT_TRUE(snapshot("whole.gpuprof").ok());
+  EXPECT_EQ(ScopesIn("whole.gpuprof"), tree.at("scope")["count"]);
+}
+
+TEST_F(Rotation, ACapAloneIsEnough) {
+  options_.rotate = 0;
+  options_.keep = 512 << 10;
+  Record();
+  EXPECT_LE(TotalBytes(), options_.keep);
+  EXPECT_GT(Overview(kTrace)["evicted_chunks"], 0);
+}
+
+TEST_F(Rotation, AnEarlierRunsPartsAreKeptUnlessAsked) {
+  WriteFile("run.part000007.gpuprof", "earlier");
+  WriteFile("other.part000007.gpuprof", "earlier");
+  options_.keep = 2 * options_.rotate;
+  Record();
+  EXPECT_EQ(fs::path(output_path()).filename(), "run.2.gpuprof");
+  EXPECT_EQ(ReadFile("run.part000007.gpuprof"), "earlier");
+
+  options_.output = "other.gpuprof";
+  options_.overwrite = true;
+  Start();
+  stop();
+  EXPECT_FALSE(fs::exists("other.part000007.gpuprof"));
+  EXPECT_EQ(Overview("other.gpuprof")["windows"], 1);
+}
+
+TEST_F(Rotation, AFileThatTookAPartsNameIsNotDeleted) {
+  options_.keep = 4 * options_.rotate;
+  Record();
+  const fs::path oldest = *Files().begin();
+  WriteFile("mine", "the user's");
+  fs::rename("mine", oldest);
+  Record();
+  EXPECT_EQ(ReadFile(oldest), "the user's");
+}
+
+TEST_F(Rotation, TheNameFindsEveryRanksParts) {
+  setenv("RANK", "3", 1);
+  Record();
+  EXPECT_TRUE(fs::exists("run.rank3.part000001.gpuprof"));
+  EXPECT_EQ(ScopesIn(kTrace), kCount);
+}
+
+}  // namespace
+}  // namespace gpuprof::test

@@ -1,0 +1,82 @@
+#include "support/process.h"
+
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+namespace gpuprof::test {
+namespace {
+
+int64_t StatusBytes(const std::string& key) {
+  if (kSanitized) return 0;
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != key) {
+  }
+  int64_t kib = 0;
+  EXPECT_TRUE(status >> kib) << key;
+  return kib * 1024;
+}
+
+}  // namespace
+
+int64_t Sized(int64_t usual, int64_t soak) {
+  if (std::getenv("GPUPROF_TEST_SOAK") != nullptr) return soak;
+  return kSanitized ? std::max<int64_t>(usual / 10, 1) : usual;
+}
+
+int64_t NowNs() {
+  return std::chrono::steady_clock::now().time_since_epoch().count();
+}
+
+bool Eventually(const std::function<bool()>& holds) {
+  const int64_t deadline = NowNs() + 60'000'000'000;
+  while (!holds()) {
+    if (NowNs() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return true;
+}
+
+MemoryGauge::MemoryGauge() : start_(StatusBytes("VmRSS:")) {
+  std::ofstream("/proc/self/clear_refs") << 5;  // Resets the peak.
+}
+
+int64_t MemoryGauge::growth() const { return StatusBytes("VmRSS:") - start_; }
+
+int64_t MemoryGauge::peak_growth() const {
+  return StatusBytes("VmHWM:") - start_;
+}
+
+int64_t CountEntries(const std::string& folder) {
+  return std::distance(std::filesystem::directory_iterator(folder), {});
+}
+
+pid_t Fork(const std::function<void()>& body) {
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child != 0) return child;
+  body();
+  std::fflush(nullptr);
+  _exit(testing::Test::HasFailure() ? 1 : 0);
+}
+
+int Await(pid_t child) {
+  int status = -1;
+  if (!Eventually([&] { return waitpid(child, &status, WNOHANG) != 0; })) {
+    ADD_FAILURE() << "the child hangs";
+    kill(child, SIGKILL);
+    waitpid(child, &status, 0);
+  }
+  return status;
+}
+
+}  // namespace gpuprof::test
