@@ -1,7 +1,34 @@
 find_package(benchmark REQUIRED)
 
-add_executable(scope_bench scope_bench.cc)
-target_link_libraries(scope_bench PRIVATE gpuprof gpuprof_analysis benchmark::benchmark)
+# gpuprof_benchmark(NAME LIBRARIES...) builds NAME.cc.
+function(gpuprof_benchmark name)
+  add_executable(${name} ${name}.cc)
+  target_include_directories(${name} PRIVATE . ../lib)
+  target_link_libraries(${name} PRIVATE benchmark::benchmark_main ${ARGN})
+endfunction()
+
+add_library(bench_trial STATIC trial.cc)
+target_link_libraries(bench_trial PUBLIC gpuprof gpuprof_analysis benchmark::benchmark)
+gpuprof_benchmark(scope_bench bench_trial)
+gpuprof_benchmark(recorder_bench bench_trial ${CMAKE_DL_LIBS})
+if(gpuprof_testing)
+  gpuprof_benchmark(cupti_bench bench_trial nvsim)
+  add_dependencies(cupti_bench nvsim_cupti_13.5)
+endif()
+
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(lttng QUIET IMPORTED_TARGET lttng-ust>=2.13)
+endif()
+if(lttng_FOUND)
+  gpuprof_benchmark(lttng_bench PkgConfig::lttng)
+endif()
+
+find_path(GPUPROF_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+if(GPUPROF_NVTX_INCLUDE_DIR)
+  gpuprof_benchmark(nvtx_bench ${CMAKE_DL_LIBS})
+  target_include_directories(nvtx_bench SYSTEM PRIVATE ${GPUPROF_NVTX_INCLUDE_DIR})
+endif()
 
 if(gpuprof_have_nvcc)
   add_executable(launch_bench launch_bench.cu)

@@ -1,86 +1,29 @@
-// What each macro costs through libgpuprof.so, with the drain thread writing a
-// file, as a ratio to two bare reads of the cycle counter.
-//
-// A machine's speed drifts, so each iteration times a batch of counter reads
-// and then a batch of the macro. The ratio is that of the two sums.
-#include <benchmark/benchmark.h>
-#include <unistd.h>
-
-#include <cstdint>
-#include <filesystem>
+// What each macro costs the program's thread, through libgpuprof.so and with
+// the drain thread writing a file.
+#include <algorithm>
+#include <barrier>
 #include <string>
+#include <thread>
+#include <vector>
 
-#include "analysis/stats.h"
-#include "gpuprof/gpuprof.hpp"
-#include "recorder/ticks.h"
+#include "floor.h"
+#include "trial.h"
 
-namespace gpuprof {
+namespace gpuprof::bench {
 namespace {
-
-constexpr int kBatch = 100'000;
-
-template <typename Body>
-[[gnu::noinline]] double TimeBatch(Body body) {
-  const int64_t begin = recorder::NowNs();
-  for (int i = 0; i < kBatch; ++i) body(i);
-  return static_cast<double>(recorder::NowNs() - begin);
-}
-
-template <typename Body>
-void CompareWithFloor(benchmark::State& state, Body body) {
-  double floor_ns = 0;
-  double body_ns = 0;
-  while (state.KeepRunningBatch(kBatch)) {
-    floor_ns += TimeBatch([](int /*i*/) {
-      recorder::ReadCycleCounter();
-      recorder::ReadCycleCounter();
-    });
-    const double ns = TimeBatch(body);
-    state.SetIterationTime(ns / 1e9);
-    body_ns += ns;
-  }
-  state.counters["floor_ns"] =
-      floor_ns / static_cast<double>(state.iterations());
-  state.counters["ratio"] = body_ns / floor_ns;
-}
-
-// A dropped event is cheaper than a kept one, so the figure counts only if the
-// trace has them all.
-void Verify(benchmark::State& state, const std::string& path,
-            const std::string& report) {
-  const absl::StatusOr<analysis::Stats> stats =
-      analysis::ComputeStats({.job = {.paths = {path}}, .reports = {report}});
-  if (!stats.ok() || stats->tables[0].rows.size() != 1 ||
-      stats->tables[0].rows[0][stats->tables[0].Find("count").value_or(0)] !=
-          analysis::Number(state.iterations())) {
-    state.SkipWithError("events are missing from the trace");
-    return;
-  }
-  state.counters["bytes_each"] =
-      static_cast<double>(std::filesystem::file_size(path)) /
-      static_cast<double>(state.iterations());
-}
 
 template <typename Body>
 void WhileRecording(benchmark::State& state, const std::string& report,
                     Body body) {
-  Options options;
-  options.output = std::filesystem::temp_directory_path() /
-                   ("scope_bench." + std::to_string(getpid()) + ".gpuprof");
-  options.gpu = false;
-  if (!start(options).ok()) {
-    state.SkipWithError("recording did not start");
-    return;
-  }
+  Trial trial(state);
+  trial.Start();
   CompareWithFloor(state, body);
-  stop();
-  Verify(state, output_path(), report);
-  std::filesystem::remove(output_path());
+  trial.Expect(report, state.iterations());
 }
 
-void Scope(benchmark::State& state) {
-  WhileRecording(state, "scopes", [](int /*i*/) { GPUPROF_SCOPE("scope"); });
-}
+constexpr auto kScope = [](int /*i*/) { GPUPROF_SCOPE("scope"); };
+
+void Scope(benchmark::State& state) { WhileRecording(state, "scopes", kScope); }
 
 void ScopeWithNumber(benchmark::State& state) {
   WhileRecording(state, "scopes", [](int i) { GPUPROF_SCOPE("scope", i); });
@@ -98,23 +41,87 @@ void Counter(benchmark::State& state) {
 }
 
 void ScopeNotRecording(benchmark::State& state) {
-  CompareWithFloor(state, [](int /*i*/) { GPUPROF_SCOPE("scope"); });
+  CompareWithFloor(state, kScope);
 }
 
-void Configure(benchmark::internal::Benchmark* benchmark) {
-  benchmark->UseManualTime()
-      ->Iterations(int64_t{200} * kBatch)
-      ->Repetitions(5)
-      ->DisplayAggregatesOnly();
+// In the threads' own processor time, because on two cores the drain thread has
+// to displace one of them.
+void ScopeOnTwoThreads(benchmark::State& state) {
+  Trial trial(state);
+  trial.Start();
+  const auto cpu_ns = [](auto time_batch) {
+    const int64_t begin = recorder::NowNs(CLOCK_THREAD_CPUTIME_ID);
+    time_batch();
+    return static_cast<double>(recorder::NowNs(CLOCK_THREAD_CPUTIME_ID) -
+                               begin);
+  };
+  std::barrier together(2);
+  double floor_ns = 0;
+  double scope_ns = 0;
+  {
+    const std::jthread other([&] {
+      for (int64_t i = 0; i < state.max_iterations; i += kBatch) {
+        together.arrive_and_wait();
+        TimeFloor();
+        TimeBatch(kScope);
+      }
+    });
+    while (state.KeepRunningBatch(kBatch)) {
+      together.arrive_and_wait();
+      floor_ns += cpu_ns(TimeFloor);
+      const double ns = cpu_ns([] { TimeBatch(kScope); });
+      state.SetIterationTime(ns / 1e9);
+      scope_ns += ns;
+    }
+  }
+  trial.Expect("scopes", 2 * state.iterations());
+  state.counters["floor_ns"] =
+      floor_ns / static_cast<double>(state.iterations());
+  state.counters["ratio"] = scope_ns / floor_ns;
 }
 
-BENCHMARK(Scope)->Apply(Configure);
-BENCHMARK(ScopeWithNumber)->Apply(Configure);
-BENCHMARK(ScopeWithDynamicName)->Apply(Configure);
-BENCHMARK(Counter)->Apply(Configure);
-BENCHMARK(ScopeNotRecording)->Apply(Configure);
+// Each is timed alone, so both tails include one reading of the counter.
+void ScopeTail(benchmark::State& state) {
+  Trial trial(state);
+  trial.Start();
+  const auto ticks = [] { return recorder::ReadCycleCounter().value(); };
+  std::vector<uint64_t> floors(state.max_iterations, 1);
+  std::vector<uint64_t> scopes(state.max_iterations, 1);
+  const auto time_each = [&](uint64_t* out, auto body) {
+    return TimeBatch([&](int i) {
+      const uint64_t before = ticks();
+      body(i);
+      out[i] = ticks() - before;
+    });
+  };
+  const int64_t begin_ns = recorder::NowNs();
+  const uint64_t begin = ticks();
+  for (int64_t done = 0; state.KeepRunningBatch(kBatch); done += kBatch) {
+    time_each(&floors[done], [&](int /*i*/) { ticks(), ticks(); });
+    state.SetIterationTime(time_each(&scopes[done], kScope) / 1e9);
+  }
+  const double ns_a_tick = static_cast<double>(recorder::NowNs() - begin_ns) /
+                           static_cast<double>(ticks() - begin);
+  trial.Expect("scopes", state.iterations());
+  const auto tail_ns = [&](std::vector<uint64_t>& all, ptrdiff_t one_in) {
+    const auto at = all.end() - std::ssize(all) / one_in;
+    std::nth_element(all.begin(), at, all.end());
+    return static_cast<double>(*at) * ns_a_tick;
+  };
+  state.counters["p99.9_ns"] = tail_ns(scopes, 1000);
+  state.counters["floor_p99.9_ns"] = tail_ns(floors, 1000);
+  state.counters["p99.99_ns"] = tail_ns(scopes, 10'000);
+  state.counters["floor_p99.99_ns"] = tail_ns(floors, 10'000);
+}
+
+constexpr int64_t kEvents = 20'000'000;
+BENCHMARK(Scope)->Apply(Runs<kEvents>);
+BENCHMARK(ScopeWithNumber)->Apply(Runs<kEvents>);
+BENCHMARK(ScopeWithDynamicName)->Apply(Runs<kEvents>);
+BENCHMARK(Counter)->Apply(Runs<kEvents>);
+BENCHMARK(ScopeNotRecording)->Apply(Runs<kEvents>);
+BENCHMARK(ScopeOnTwoThreads)->Apply(Runs<kEvents>);
+BENCHMARK(ScopeTail)->Apply(Runs<kEvents / 4>);
 
 }  // namespace
-}  // namespace gpuprof
-
-BENCHMARK_MAIN();
+}  // namespace gpuprof::bench

@@ -23,5 +23,11 @@ if(gpuprof_have_nvcc)
   # So that the tests can put the simulated runtime in its place.
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
   enable_language(CUDA)
+  if(GPUPROF_SANITIZE)
+    # Only the C++ compiler knows its sanitizer's runtime.
+    set(CMAKE_CUDA_HOST_LINK_LAUNCHER ${CMAKE_CXX_COMPILER})
+    string(REGEX REPLACE "^[^ ]+" ${CMAKE_CXX_COMPILER} CMAKE_CUDA_LINK_EXECUTABLE
+           "${CMAKE_CUDA_LINK_EXECUTABLE}")
+  endif()
 endif()
 gpuprof_feature("CUDA samples and tests" gpuprof_have_nvcc "${why_off}")

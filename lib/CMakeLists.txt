@@ -135,6 +135,11 @@ gpuprof_part(analysis
 gpuprof_part(output
   output/machine.cc output/terminal.cc output/text.cc output/units.cc
   USES gpuprof_analysis)
+if(gpuprof_fuzzing)
+  foreach(part reader analysis output)
+    target_compile_options(gpuprof_${part} PRIVATE -fsanitize=fuzzer-no-link)
+  endforeach()
+endif()
 gpuprof_part(doctor
   doctor/doctor.cc doctor/driver.cc doctor/trial.cc
   USES gpuprof gpuprof_reader gpuprof_recorder_support gpuprof_cupti_support)

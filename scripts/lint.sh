@@ -42,7 +42,8 @@ run_clang_tidy() {
   local file built=()
   for file in "${compiled[@]}"; do
     # Any other file borrows its neighbour's flags.
-    if [[ $file != *.cu && $file != tests/gpu/* && $file != tests/sim/runtime_api.cc ]] ||
+    if [[ $file != *.cu && $file != tests/gpu/* && $file != tests/sim/runtime_api.cc &&
+      $file != bench/nvtx_bench.cc ]] ||
       grep -qF "/$file\"" build/lint/compile_commands.json; then
       built+=("$file")
     else

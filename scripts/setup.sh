@@ -85,13 +85,18 @@ set_up_building() {
 set_up_testing() {
   set_up_building
   need_packages libgtest-dev libgmock-dev libbenchmark-dev libsqlite3-dev zstd \
-    openmpi-bin libopenmpi-dev
+    openmpi-bin libopenmpi-dev valgrind liblttng-ust-dev
   need_python_tool pytest 8.3.4
   need_ortools
   local version
   for version in 12.1 13.0 13.5; do
     need_cupti "$version"
   done
+}
+
+set_up_sanitizers() {
+  set_up_testing
+  need_packages clang-22 libclang-rt-22-dev llvm-22
 }
 
 set_up_linting() {

@@ -31,6 +31,12 @@ target_link_libraries(plugin_host PRIVATE ${CMAKE_DL_LIBS})
 foreach(program whole_api_c whole_api_cc misbehave server malloc_hook plugin)
   target_link_libraries(${program} PRIVATE gpuprof)
 endforeach()
+if(NOT GPUPROF_SANITIZE)
+  add_executable(scripted_clock programs/scripted_clock.cc)
+  target_link_libraries(scripted_clock PRIVATE gpuprof)
+  add_executable(count_instructions programs/count_instructions.cc)
+  target_link_libraries(count_instructions PRIVATE gpuprof gpuprof_recorder_support)
+endif()
 
 set(cupti_versions 12.1 13.0 13.5)
 set(sim_dir ${PROJECT_BINARY_DIR}/sim)
@@ -40,6 +46,18 @@ foreach(version IN LISTS cupti_versions)
   endif()
 endforeach()
 add_subdirectory(sim)
+
+add_executable(gpu_mix programs/gpu_mix.cc)
+target_link_libraries(gpu_mix PRIVATE gpuprof nvsim)
+
+# Compiled everywhere, so that it cannot fall behind unnoticed.
+add_library(reader_fuzz_target OBJECT fuzz/reader_fuzzer.cc)
+target_link_libraries(reader_fuzz_target PUBLIC gpuprof_output)
+if(gpuprof_fuzzing)
+  add_executable(reader_fuzzer)
+  target_link_libraries(reader_fuzzer PRIVATE reader_fuzz_target)
+  target_link_options(reader_fuzzer PRIVATE -fsanitize=fuzzer)
+endif()
 
 # The library again, from the oldest and the newest headers.
 foreach(version 12.1 13.5)
@@ -78,6 +96,14 @@ if(gpuprof_have_nvcc)
   on_simulator(gpu_test simulated-gpu.cupti-13.0 13.0)
 endif()
 
+# What the preset tsan builds.
+add_custom_target(recorder_tests)
+list(TRANSFORM cupti_versions PREPEND nvsim_cupti_ OUTPUT_VARIABLE simulators)
+add_dependencies(recorder_tests sdk_test cupti_test server gpuprof_cli ${simulators})
+if(gpuprof_have_nvcc)
+  add_dependencies(recorder_tests gpu_test nvsim_runtime)
+endif()
+
 find_program(GPUPROF_PYTEST pytest HINTS ${GPUPROF_DEPS_DIR}/venv/bin REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(source IN LISTS sources)
@@ -85,6 +111,6 @@ foreach(source IN LISTS sources)
   string(REPLACE test_ e2e. name ${name})
   add_test(NAME ${name} COMMAND ${GPUPROF_PYTEST} -q -rs -p no:cacheprovider ${source})
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT GPUPROF_TEST_BUILD=${PROJECT_BINARY_DIR}
+    ENVIRONMENT "GPUPROF_TEST_BUILD=${PROJECT_BINARY_DIR};GPUPROF_TEST_SANITIZE=${GPUPROF_SANITIZE}"
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
 endforeach()

@@ -133,13 +133,16 @@ static inline
 /* GPUPROF_SCOPE(name) or GPUPROF_SCOPE(name, number): times the rest of the
  * block. */
 #define GPUPROF_SCOPE(...)                                       \
+  GPUPROF_DETAIL_QUIET_BEGIN                                     \
   GPUPROF_DETAIL_THIRD(__VA_ARGS__, GPUPROF_DETAIL_SCOPE_NUMBER, \
                        GPUPROF_DETAIL_SCOPE, unused)             \
-  (GPUPROF_DETAIL_UNIQUE, __VA_ARGS__)
+  (GPUPROF_DETAIL_UNIQUE, __VA_ARGS__) GPUPROF_DETAIL_QUIET_END
 
 /* A scope whose name is computed: a C string, or in C++ any string. */
-#define GPUPROF_SCOPE_DYNAMIC(...) \
-  GPUPROF_DETAIL_SCOPE_DYNAMIC(GPUPROF_DETAIL_UNIQUE, (__VA_ARGS__))
+#define GPUPROF_SCOPE_DYNAMIC(...)                                   \
+  GPUPROF_DETAIL_QUIET_BEGIN                                         \
+  GPUPROF_DETAIL_SCOPE_DYNAMIC(GPUPROF_DETAIL_UNIQUE, (__VA_ARGS__)) \
+  GPUPROF_DETAIL_QUIET_END
 
 /* A scope named after the enclosing function. */
 #define GPUPROF_FUNCTION() GPUPROF_SCOPE(__func__)

@@ -48,7 +48,7 @@ void ScopeWalker::NoteValue(uint32_t group, const reader::ThreadEvent& begin) {
 }
 
 void ScopeWalker::Count(const Instance& instance, int64_t end_ns, bool closed,
-                        bool gpu_known) {
+                        bool owns_launches) {
   if (!instance.wanted) return;
   ScopeTotals& totals = groups_[instance.group];
   const int64_t duration = end_ns - instance.begin_ns;
@@ -59,9 +59,10 @@ void ScopeWalker::Count(const Instance& instance, int64_t end_ns, bool closed,
     ++totals.open;
     totals.open_ns += duration;
   }
-  totals.gpu_known |= gpu_known;
   const Launched& launched = instance.launched;
-  if (!gpu_known || launched.ops == 0) return;
+  if (!owns_launches) return;
+  totals.gpu_known |= instance.gpu_recorded || launched.ops != 0;
+  if (launched.ops == 0) return;
   totals.gpu_ops += launched.ops;
   totals.gpu_ns += launched.ns;
   totals.gpu_span_ns += launched.last_ns - launched.first_ns;
@@ -90,6 +91,7 @@ void ScopeWalker::OnThreadEvents(uint32_t tid,
     if (event.begins_scope()) {
       stack.push_back(Begin(stack.empty() ? kNoParent : stack.back().group,
                             event.name, event.time_ns));
+      stack.back().gpu_recorded = event.gpu_recorded;
       if (event.kind != Kind::kScopeBegin && stack.back().wanted) {
         NoteValue(stack.back().group, event);
       }
@@ -106,6 +108,7 @@ void ScopeWalker::OnRange(const format::Range& range,
   auto& open = ranges_[range.tid];
   if (change == RangeChange::kBegin) {
     open[range.id] = Begin(kNoParent, range.name, range.begin_ns);
+    open[range.id].gpu_recorded = range.gpu_recorded;
     return;
   }
   const auto ended = open.extract(range.id);
@@ -144,10 +147,6 @@ void ScopeWalker::OnGpuWork(const reader::GpuWork& work) {
   if (Wants(work)) ++all_ops_;
 }
 
-void ScopeWalker::EndProcess(const reader::ProcessSummary& summary) {
-  gpu_recorded_ |= summary.gpu_recorded;
-}
-
 std::vector<Column> ScopeWalker::TotalsColumns() {
   return Join<Column>({Durations::Columns(/*detailed=*/false),
                        {{"self_ns", Unit::kNs, "Self"},
@@ -160,8 +159,8 @@ std::vector<Column> ScopeWalker::TotalsColumns() {
                         {"max_value", Unit::kReal}}});
 }
 
-Row ScopeWalker::TotalsCells(const ScopeTotals& totals) const {
-  const bool gpu = gpu_recorded_ && totals.gpu_known;
+Row ScopeWalker::TotalsCells(const ScopeTotals& totals) {
+  const bool gpu = totals.gpu_known;
   return Join<Cell>(
       {totals.durations.Cells(),
        {Number(totals.self_ns), Number(totals.open), Number(totals.open_ns),

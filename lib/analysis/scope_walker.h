@@ -40,7 +40,6 @@ class ScopeWalker : public Report {
   void OnCall(const format::Call& call,
               absl::Span<const reader::GpuWork> launched) final;
   void OnGpuWork(const reader::GpuWork& work) final;
-  void EndProcess(const reader::ProcessSummary& summary) final;
 
  protected:
   static constexpr uint32_t kNoParent = UINT32_MAX;
@@ -52,7 +51,7 @@ class ScopeWalker : public Report {
     return groups_;
   }
   static std::vector<Column> TotalsColumns();
-  [[nodiscard]] Row TotalsCells(const ScopeTotals& totals) const;
+  static Row TotalsCells(const ScopeTotals& totals);
   // Tells of the GPU work that no scope accounts for.
   [[nodiscard]] std::vector<std::string> Notes() const;
 
@@ -68,6 +67,7 @@ class ScopeWalker : public Report {
   struct Instance {
     uint32_t group = 0;
     bool wanted = false;
+    bool gpu_recorded = false;
     int64_t begin_ns = 0;
     int64_t children_ns = 0;
     Launched launched;
@@ -77,14 +77,13 @@ class ScopeWalker : public Report {
   void NoteValue(uint32_t group, const reader::ThreadEvent& begin);
   // For an open instance, `end_ns` is when it was last seen.
   void Count(const Instance& instance, int64_t end_ns, bool closed,
-             bool gpu_known);
+             bool owns_launches);
   void End(std::vector<Instance>& stack, const reader::ThreadEvent& end);
 
   std::vector<ScopeTotals> groups_;
   absl::flat_hash_map<uint32_t, std::vector<Instance>> stacks_;
   // By the thread that began them, then by id.
   absl::flat_hash_map<uint32_t, absl::flat_hash_map<int64_t, Instance>> ranges_;
-  bool gpu_recorded_ = false;
   uint64_t all_ops_ = 0;
   uint64_t ops_with_call_ = 0;
   uint64_t ops_outside_ = 0;

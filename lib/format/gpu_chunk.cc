@@ -1,10 +1,15 @@
 #include "format/gpu_chunk.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
+#include <vector>
 
 namespace gpuprof::format {
 namespace {
+
+// Of a row's span and place. Its other columns take about a byte each.
+constexpr size_t kTypicalSharedBytes = 12;
 
 Message EncodeDevice(const Device& device) {
   return Message()
@@ -27,6 +32,31 @@ Message EncodeDevice(const Device& device) {
 
 template <size_t kCount>
 Message GpuChunk::Table<kCount>::Encode() const {
+  // CUPTI promises no order, and in time order the differences are smallest.
+  std::vector<std::pair<int64_t, const Row*>> in_order;
+  in_order.reserve(rows.size());
+  for (const Row& row : rows) in_order.emplace_back(row.span.start_ns, &row);
+  std::stable_sort(
+      in_order.begin(), in_order.end(),
+      [](const auto& a, const auto& b) { return a.first < b.first; });
+
+  Columns<3> spans;
+  Delta start;
+  Delta correlation;
+  Columns<3> places;
+  Columns<kCount> own;
+  for (size_t i = 0; i < in_order.size(); ++i) {
+    const auto [start_ns, row] = in_order[i];
+    const Row* soon = in_order[std::min(i + 4, in_order.size() - 1)].second;
+    __builtin_prefetch(soon);
+    __builtin_prefetch(&soon->own.back());
+    spans.AddRow(start.Next(start_ns), row->span.duration_ns,
+                 correlation.Next(row->span.correlation));
+    if (const std::optional<Place>& place = row->place) {
+      places.AddRow(place->device, place->context, place->stream);
+    }
+    std::apply([&own](auto... values) { own.AddRow(values...); }, row->own);
+  }
   Message shared;
   shared.Bytes(1, spans.Encode().bytes()).Bytes(2, places.Encode().bytes());
   return own.Encode(3, std::move(shared));
@@ -44,14 +74,11 @@ void GpuChunk::AddRow(Table<kCount>& table, const Record& record,
     bounds_.first_correlation =
         std::min(bounds_.first_correlation, span.correlation);
   }
-  bytes_ +=
-      table.spans.AddRow(table.start.Next(span.start_ns), span.duration_ns,
-                         table.correlation.Next(span.correlation));
-  if constexpr (requires { record.place; }) {
-    bytes_ += table.places.AddRow(record.place.device, record.place.context,
-                                  record.place.stream);
-  }
-  bytes_ += table.own.AddRow(values...);
+  auto& row = table.rows.emplace_back();
+  row.span = span;
+  if constexpr (requires { record.place; }) row.place = record.place;
+  row.own = {static_cast<uint64_t>(values)...};
+  bytes_ += kTypicalSharedBytes + kCount;
   ++records_;
 }
 
@@ -107,6 +134,18 @@ void GpuChunk::Add(const Stream& stream) {
   bytes_ += streams_.AddRow(stream.context, stream.stream, stream.non_blocking,
                             int64_t{stream.priority});
   ++records_;
+}
+
+void GpuChunk::Clear() {
+  const auto clear = [](auto&... tables) { (tables.rows.clear(), ...); };
+  clear(calls_, kernels_, copies_, graphs_, syncs_, allocations_, page_events_,
+        overheads_);
+  names_ = {};
+  bounds_ = {};
+  records_ = 0;
+  bytes_ = 0;
+  contexts_ = {};
+  streams_ = {};
 }
 
 ChunkBody GpuChunk::Finish(absl::Span<const Device> devices) const {

@@ -2,8 +2,11 @@
 #ifndef GPUPROF_LIB_FORMAT_GPU_CHUNK_H_
 #define GPUPROF_LIB_FORMAT_GPU_CHUNK_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
@@ -34,18 +37,22 @@ class GpuChunk {
   }
 
   [[nodiscard]] ChunkBody Finish(absl::Span<const Device> devices) const;
+  // Keeps the tables' memory for the next chunk.
+  void Clear();
 
  private:
   // A message of Spans, Places and kCount columns of its own.
   template <size_t kCount>
   struct Table {
+    struct Row {
+      Span span;
+      std::optional<Place> place;
+      std::array<uint64_t, kCount> own;
+    };
+
     [[nodiscard]] Message Encode() const;
 
-    Columns<3> spans;
-    Delta start;
-    Delta correlation;
-    Columns<3> places;
-    Columns<kCount> own;
+    std::vector<Row> rows;
   };
 
   template <typename Record, size_t kCount, typename... Values>

@@ -13,17 +13,15 @@ uint32_t HostChunk::AddType(EventKind kind, absl::string_view name) {
 }
 
 void HostChunk::AddThread(const ThreadEvents& thread) {
-  events_.PresentBytes(2, Message()
-                              .Number(1, thread.tid)
-                              .Number(2, thread.serial)
-                              .Bytes(3, thread.name)
-                              .Number(4, thread.open_scopes)
-                              .Flag(5, thread.exited)
-                              .Bytes(6, thread.types)
-                              .Bytes(7, thread.time_deltas)
-                              .Bytes(8, thread.integers)
-                              .Bytes(9, thread.reals)
-                              .bytes());
+  events_.Nested(
+      2,
+      Message()
+          .Number(1, thread.tid)
+          .Number(2, thread.serial)
+          .Bytes(3, thread.name)
+          .Number(4, thread.open_scopes)
+          .Flag(5, thread.exited),
+      6, {thread.types, thread.time_deltas, thread.integers, thread.reals});
 }
 
 void HostChunk::AddRange(const Range& range, absl::string_view name) {

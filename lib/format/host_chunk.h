@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include "absl/strings/string_view.h"
 #include "format/chunk.h"
@@ -29,7 +30,11 @@ class HostChunk {
   // Type zero, which every chunk has, ends a scope.
   static constexpr uint32_t kScopeEndType = 0;
 
-  HostChunk() { AddType(EventKind::kScopeEnd, ""); }
+  // Reuses the memory of `spare`, to save the page faults.
+  explicit HostChunk(Message spare = {}) : events_(std::move(spare)) {
+    events_.Clear();
+    AddType(EventKind::kScopeEnd, "");
+  }
 
   // Returns the number that stands for such events in ThreadEvents::types.
   uint32_t AddType(EventKind kind, absl::string_view name);

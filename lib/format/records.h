@@ -95,6 +95,7 @@ struct Range {
   uint32_t tid = 0;
   uint32_t end_tid = 0;  // Zero while open.
   int64_t duration_ns = 0;
+  bool gpu_recorded = false;  // At the time. Only the reader sets it.
 };
 
 struct Span {

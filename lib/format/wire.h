@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <utility>
 
@@ -74,6 +75,25 @@ class Message {
     return *this;
   }
 
+  // A nested message of `head` and then these columns, numbered from `first`.
+  // They may be large, and are copied only once.
+  Message& Nested(int field, const Message& head, int first,
+                  std::initializer_list<absl::string_view> columns) {
+    size_t size = head.bytes().size();
+    int number = first;
+    for (const absl::string_view column : columns) {
+      if (!column.empty())
+        size += Key(number, column.size()).size() + column.size();
+      ++number;
+    }
+    bytes_.append(Key(field, size)).append(head.bytes());
+    for (const absl::string_view column : columns) Bytes(first++, column);
+    return *this;
+  }
+
+  // Keeps its memory.
+  void Clear() { bytes_.clear(); }
+
   // What goes before a field of `size` bytes.
   static std::string Key(int field, size_t size) {
     std::string key;
@@ -88,6 +108,28 @@ class Message {
   std::string bytes_;
 };
 
+class VarintColumn {
+ public:
+  // Returns the number of bytes that it took.
+  [[gnu::always_inline]] size_t Add(uint64_t value) {
+    if (room_.size() - used_ < kMaxVarintBytes) [[unlikely]] {
+      room_.resize(2 * room_.size() + kMaxVarintBytes);
+    }
+    char* const start = room_.data() + used_;
+    const size_t size = PutVarint(value, start) - start;
+    used_ += size;
+    return size;
+  }
+
+  [[nodiscard]] absl::string_view bytes() const {
+    return {room_.data(), used_};
+  }
+
+ private:
+  std::string room_;
+  size_t used_ = 0;
+};
+
 // Packed columns that become consecutive fields of a message.
 template <size_t kCount>
 class Columns {
@@ -98,24 +140,20 @@ class Columns {
     static_assert(sizeof...(values) == kCount);
     const std::array<uint64_t, kCount> row = {static_cast<uint64_t>(values)...};
     size_t added = 0;
-    for (size_t i = 0; i < kCount; ++i) {
-      const size_t before = columns_[i].size();
-      AppendVarint(row[i], columns_[i]);
-      added += columns_[i].size() - before;
-    }
+    for (size_t i = 0; i < kCount; ++i) added += columns_[i].Add(row[i]);
     return added;
   }
 
   [[nodiscard]] Message Encode(int first_field = 1,
                                Message message = {}) const {
-    for (const std::string& column : columns_) {
-      message.Bytes(first_field++, column);
+    for (const VarintColumn& column : columns_) {
+      message.Bytes(first_field++, column.bytes());
     }
     return message;
   }
 
  private:
-  std::array<std::string, kCount> columns_;
+  std::array<VarintColumn, kCount> columns_;
 };
 
 }  // namespace gpuprof::format

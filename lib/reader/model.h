@@ -42,6 +42,7 @@ struct ThreadEvent {
   };
   NameId name = 0;  // Of begins, counters and marks.
   Kind kind = Kind::kScopeEnd;
+  bool gpu_recorded = false;  // At the time.
 };
 
 enum class RangeChange { kBegin, kEnd, kLeftOpen, kLost };

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <utility>
+
 namespace gpuprof::recorder {
 namespace {
 
@@ -28,11 +30,11 @@ std::atomic_ref<uint32_t> CellPool::Link(uint32_t index) const {
   return std::atomic_ref(links[index % kCellsPerSlab]);
 }
 
-uint32_t CellPool::PopFree() {
-  uint64_t head = free_.load(std::memory_order_acquire);
+uint32_t CellPool::Pop(Stack& stack) {
+  uint64_t head = stack.load(std::memory_order_acquire);
   while (IndexOf(head) != kEnd) {
     const uint32_t next = Link(IndexOf(head)).load(std::memory_order_relaxed);
-    if (free_.compare_exchange_weak(head, NextHead(head, next),
+    if (stack.compare_exchange_weak(head, NextHead(head, next),
                                     std::memory_order_acquire)) {
       break;
     }
@@ -61,35 +63,43 @@ uint32_t CellPool::TakeFresh() {
 }
 
 CellPool::Cell CellPool::Allocate() {
-  uint32_t index = PopFree();
+  uint32_t index = Pop(warm_);
+  if (index == kEnd) index = Pop(trimmed_);
   if (index == kEnd) index = TakeFresh();
   return index == kEnd ? Cell{} : Cell{Memory(index), index};
 }
 
-void CellPool::Free(uint32_t index) {
-  uint64_t head = free_.load(std::memory_order_relaxed);
+void CellPool::Free(uint32_t index) { Push(warm_, index); }
+
+void CellPool::Push(Stack& stack, uint32_t index) {
+  uint64_t head = stack.load(std::memory_order_relaxed);
   do {
     Link(index).store(IndexOf(head), std::memory_order_relaxed);
-  } while (!free_.compare_exchange_weak(head, NextHead(head, index),
+  } while (!stack.compare_exchange_weak(head, NextHead(head, index),
                                         std::memory_order_release));
 }
 
-void CellPool::Trim() {
-  uint32_t trimmed = kEnd;
-  for (uint32_t index = PopFree(); index != kEnd; index = PopFree()) {
-    madvise(Memory(index), cell_bytes_, MADV_DONTNEED);
-    Link(index).store(trimmed, std::memory_order_relaxed);
-    trimmed = index;
+void CellPool::Trim(uint64_t keep) {
+  uint64_t head = warm_.load(std::memory_order_relaxed);
+  while (!warm_.compare_exchange_weak(head, NextHead(head, kEnd),
+                                      std::memory_order_acquire)) {
   }
-  while (trimmed != kEnd) {
-    const uint32_t next = Link(trimmed).load(std::memory_order_relaxed);
-    Free(trimmed);
-    trimmed = next;
+  for (uint32_t next = IndexOf(head); next != kEnd;) {
+    const uint32_t index =
+        std::exchange(next, Link(next).load(std::memory_order_relaxed));
+    if (keep > 0) {
+      --keep;
+      Push(warm_, index);
+    } else {
+      madvise(Memory(index), cell_bytes_, MADV_DONTNEED);
+      Push(trimmed_, index);
+    }
   }
 }
 
 void CellPool::Reset() {
-  free_ = 0;
+  warm_ = 0;
+  trimmed_ = 0;
   fresh_ = 0;
 }
 

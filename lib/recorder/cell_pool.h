@@ -23,13 +23,17 @@ class CellPool {
   Cell Allocate();
   void Free(uint32_t index);
 
-  // Returns the free cells' pages to the system. Cells must be whole pages.
-  void Trim();
+  // Returns to the system the pages of all free cells but the `keep` warmest.
+  // Cells must be whole pages.
+  void Trim(uint64_t keep);
 
   // Frees every cell. For a forked child, whose other threads are gone.
   void Reset();
 
  private:
+  // Of free cells: the first index plus one, below a count that defeats ABA.
+  using Stack = std::atomic<uint64_t>;
+
   static constexpr uint32_t kCellsPerSlab = 64;
   static constexpr uint32_t kMaxSlabs = 16384;
   static constexpr uint32_t kEnd = 0xFFFFFFFF;
@@ -37,12 +41,13 @@ class CellPool {
   [[nodiscard]] char* Slab(uint32_t index) const;
   [[nodiscard]] char* Memory(uint32_t index) const;
   [[nodiscard]] std::atomic_ref<uint32_t> Link(uint32_t index) const;
-  uint32_t PopFree();
+  uint32_t Pop(Stack& stack);
+  void Push(Stack& stack, uint32_t index);
   uint32_t TakeFresh();
 
   size_t cell_bytes_;
-  // The first free index plus one, below a count that defeats ABA.
-  std::atomic<uint64_t> free_ = 0;
+  Stack warm_ = 0;
+  Stack trimmed_ = 0;
   std::atomic<uint32_t> fresh_ = 0;
   // Never unmapped, so a stale index is always safe to follow.
   std::array<std::atomic<char*>, kMaxSlabs> slabs_ = {};

@@ -73,14 +73,14 @@ void HostCollector::WriteChunkIfFull() {
 }
 
 void HostCollector::WriteChunk() {
-  const std::unique_ptr<HostDraft> full =
-      std::exchange(draft_, std::make_unique<HostDraft>());
-  for (ThreadTrack& track : tracks_) track.HandOver(*full);
-  ranges_.ListOpen(*full);
+  for (ThreadTrack& track : tracks_) track.HandOver(*draft_);
+  ranges_.ListOpen(*draft_);
   const int64_t last_ns = ticks_.newest_ns();
-  full->NoteEventAt(last_ns);
-  writer_.Write(std::move(full->chunk).Finish({full->first_ns, last_ns}),
-                full->contents);
+  draft_->NoteEventAt(last_ns);
+  format::ChunkBody body =
+      std::move(draft_->chunk).Finish({draft_->first_ns, last_ns});
+  writer_.Write(body, draft_->contents);
+  draft_ = std::make_unique<HostDraft>(std::move(body.events));
 }
 
 bool HostCollector::has_open_scopes() const {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "format/host_chunk.h"
@@ -15,6 +16,8 @@ namespace gpuprof::recorder {
 
 class HostDraft {
  public:
+  explicit HostDraft(format::Message spare = {}) : chunk(std::move(spare)) {}
+
   // This chunk's number for events with a queue's `tag`.
   uint32_t TypeOf(uint32_t tag) {
     CachedType& cached = cache_[CacheIndex(tag)];

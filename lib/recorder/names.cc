@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstring>
 #include <optional>
 
-#include "absl/hash/hash.h"
 #include "format/chunk.h"
 
 namespace gpuprof::recorder {
@@ -36,7 +36,7 @@ std::optional<uint32_t> Take(std::atomic<uint32_t>& used, uint32_t amount,
   return before;
 }
 
-uint32_t Store(absl::string_view name, NameOrigin origin) {
+[[gnu::noinline]] uint32_t Store(absl::string_view name, NameOrigin origin) {
   const auto size = static_cast<uint32_t>(name.size());
   const std::optional<uint32_t> index =
       Take(names_used, 1, kMaxNames - 1, origin);
@@ -49,13 +49,44 @@ uint32_t Store(absl::string_view name, NameOrigin origin) {
   return *index + 1;
 }
 
+template <typename Word>
+uint64_t Load(const char* bytes) {
+  Word word = 0;
+  std::memcpy(&word, bytes, sizeof(word));
+  return word;
+}
+
+// Every dynamic scope pays for it, and Abseil's takes twice the instructions.
+// The table's address is the seed, so that colliding names cannot be prepared.
+uint64_t Hash(absl::string_view name) {
+  uint64_t hash = reinterpret_cast<uintptr_t>(&slots) + name.size();
+  const auto mix = [&hash](uint64_t word) {
+    const __uint128_t product =
+        static_cast<__uint128_t>(hash + word) * 0x9E3779B97F4A7C15;
+    hash = static_cast<uint64_t>(product ^ product >> 64);
+  };
+  const char* const end = name.data() + name.size();
+  if (name.size() >= 8) {
+    for (const char* at = name.data(); at < end - 8; at += 8) {
+      mix(Load<uint64_t>(at));
+    }
+    mix(Load<uint64_t>(end - 8));
+  } else if (name.size() >= 4) {
+    mix(Load<uint32_t>(name.data()) << 32 | Load<uint32_t>(end - 4));
+  } else {
+    for (const char byte : name) mix(static_cast<uint8_t>(byte));
+  }
+  mix(0);  // Spreads a difference in the last bytes over the low bits.
+  return hash;
+}
+
 }  // namespace
 
 uint32_t InternName(absl::string_view name, NameOrigin origin) {
   name = name.substr(0, format::kMaxNameBytes);
   uint32_t stored = 0;
   // At most half of the slots are ever taken, so the probe ends.
-  for (size_t probe = absl::HashOf(name);; ++probe) {
+  for (size_t probe = Hash(name);; ++probe) {
     std::atomic<uint32_t>& slot = slots[probe % kSlots];
     uint32_t id = slot.load(std::memory_order_acquire);
     if (id == 0) {

@@ -15,7 +15,7 @@ constexpr int64_t kBusySleepNs = 1'000'000;
 // Short enough to follow changes in the clock's rate.
 constexpr int64_t kQuietSleepNs = 100'000'000;
 constexpr int64_t kWatchIntervalNs = 50'000'000;
-constexpr int64_t kLookAroundNs = 500'000'000;
+constexpr int64_t kLookAroundNs = 1'000'000'000;
 // So that the trace of a program that hung and was killed shows for how long.
 constexpr int64_t kHeartbeatNs = 60'000'000'000;
 
@@ -101,7 +101,7 @@ void Recording::RunDrainThread() {
   sources_.clear();
   host_.reset();
   writer_.Suspend();
-  ThreadQueue::TrimMemory();
+  ThreadQueue::TrimMemory(/*keep_recent_need=*/false);
 }
 
 void Recording::DrainUntilStopped() {
@@ -118,6 +118,7 @@ void Recording::DrainUntilStopped() {
     const int64_t now = NowNs();
     if (now >= look_around_at) {
       if (OnlyOwnThreadsRemain()) return;
+      ThreadQueue::TrimMemory(/*keep_recent_need=*/true);
       look_around_at = now + kLookAroundNs;
     }
     const bool asked_to_flush = request != nullptr && request->flush;
@@ -182,14 +183,14 @@ void Recording::WatchForSlowScopes(int64_t now_ns) {
 }
 
 void Recording::WriteGpuChunk() {
-  if (gpu_chunk_->records() == 0 && !devices_changed_) return;
+  if (gpu_chunk_.records() == 0 && !devices_changed_) return;
   // The scopes go first, so that wherever the file is cut, each call that it
   // holds has the scopes around it.
   host_->Drain();
   host_->WriteChunk();
-  writer_.Write(gpu_chunk_->Finish(devices_),
-                {.gpu_records = gpu_chunk_->records()});
-  gpu_chunk_ = std::make_unique<format::GpuChunk>();
+  writer_.Write(gpu_chunk_.Finish(devices_),
+                {.gpu_records = gpu_chunk_.records()});
+  gpu_chunk_.Clear();
   devices_changed_ = false;
 }
 
@@ -204,7 +205,7 @@ void Recording::WriteAll(bool even_if_idle) {
 }
 
 void Recording::Pause() {
-  if (gpu_chunk_->size() >= writer_.chunk_bytes()) {
+  if (gpu_chunk_.size() >= writer_.chunk_bytes()) {
     WriteGpuChunk();
   } else {
     host_->Drain();

@@ -43,7 +43,7 @@ class Recording final : private SourceOutput {
     const std::function<void()>& then;
   };
 
-  format::GpuChunk& gpu_chunk() override { return *gpu_chunk_; }
+  format::GpuChunk& gpu_chunk() override { return gpu_chunk_; }
   void SetDevice(format::Device device) override;
   void SetStatus(format::SourceStatus status) override;
   format::Losses& losses() override { return writer_.losses(); }
@@ -66,8 +66,7 @@ class Recording final : private SourceOutput {
   TriggeredSnapshots* snapshots_;
   std::vector<std::unique_ptr<Source>> sources_;
   std::unique_ptr<HostCollector> host_;
-  std::unique_ptr<format::GpuChunk> gpu_chunk_ =
-      std::make_unique<format::GpuChunk>();
+  format::GpuChunk gpu_chunk_;
   std::vector<format::Device> devices_;
   bool devices_changed_ = false;
   OwnThread drain_thread_;

@@ -13,7 +13,7 @@ namespace gpuprof::recorder {
 // What the recorder offers to a source.
 class SourceOutput {
  public:
-  // The chunk being filled. Pause may replace it, and its names with it.
+  // The chunk being filled. Pause may empty it, names included.
   virtual format::GpuChunk& gpu_chunk() = 0;
   virtual void SetDevice(format::Device device) = 0;
   virtual void SetStatus(format::SourceStatus status) = 0;

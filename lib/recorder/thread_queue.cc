@@ -33,6 +33,7 @@ constinit CellPool block_pool(kBlockBytes);
 constinit CellPool queue_pool(sizeof(ThreadQueue));
 constinit std::atomic<uint64_t> ceiling_blocks = 0;
 constinit std::atomic<uint64_t> blocks_in_use = 0;
+constinit std::atomic<uint64_t> recent_peak_blocks = 0;
 constinit std::atomic<uint64_t> threads_with_queues = 0;
 constinit std::atomic<uint32_t> last_serial = 0;
 constinit std::atomic<ThreadQueue*> newest_queue = nullptr;
@@ -50,6 +51,9 @@ ThreadQueue::Block* ThreadQueue::NewBlock(bool beyond_ceiling) {
   do {
     if (used >= limit && !beyond_ceiling) return nullptr;
   } while (!blocks_in_use.compare_exchange_weak(used, used + 1));
+  if (used >= recent_peak_blocks.load(std::memory_order_relaxed)) {
+    recent_peak_blocks.store(used + 1, std::memory_order_relaxed);
+  }
   const CellPool::Cell cell = block_pool.Allocate();
   if (cell.memory == nullptr) {
     blocks_in_use.fetch_sub(1);
@@ -106,9 +110,12 @@ void ThreadQueue::SetCeiling(uint64_t bytes) {
   ceiling_blocks = bytes / kBlockBytes;
 }
 
-void ThreadQueue::TrimMemory() {
+void ThreadQueue::TrimMemory(bool keep_recent_need) {
+  const uint64_t used = blocks_in_use;
+  const uint64_t spare = std::max(recent_peak_blocks.exchange(0), used) - used;
   // A larger page would be shared with a block that is still in use.
-  if (kBlockBytes % sysconf(_SC_PAGESIZE) == 0) block_pool.Trim();
+  if (kBlockBytes % sysconf(_SC_PAGESIZE) != 0) return;
+  block_pool.Trim(keep_recent_need ? spare : 0);
 }
 
 void ThreadQueue::ForgetAllAfterFork() {

@@ -74,7 +74,9 @@ class ThreadQueue {
   static std::vector<ThreadQueue*> TakeNew();
   // All queues share it, though each thread may always hold two blocks.
   static void SetCeiling(uint64_t bytes);
-  static void TrimMemory();
+  // Gives free blocks back to the system, or only those that have not been
+  // needed since the last call.
+  static void TrimMemory(bool keep_recent_need);
   static void ForgetAllAfterFork();
 
   // For the thread that owns the queue.

@@ -181,6 +181,7 @@ TEST_F(Source, AFatalErrorEndsOnlyTheGpuRecords) {
   stop();
   ExpectInScope("before", 3);
   EXPECT_EQ(RowsByName(kTrace, "scopes").at("after")["count"], 1);
+  EXPECT_TRUE(RowsByName(kTrace, "scopes").at("after").Lacks("gpu_ops"));
   EXPECT_GE(Overview(kTrace)["lost_gpu_buffers"], 1);
   EXPECT_THAT(Warnings(kTrace),
               HasSubstr("incomplete: CUPTI shut down after a fatal error: the "
@@ -229,7 +230,9 @@ TEST_F(Source, SharesCuptiWithAnotherToolInEitherOrder) {
   stop();
   ExpectInScope("ours first", 1);
   ExpectInScope("ours again", 1);
-  EXPECT_EQ(RowsByName(kTrace, "scopes").at("theirs first")["count"], 1);
+  const Row beside = RowsByName(kTrace, "scopes").at("theirs first");
+  EXPECT_EQ(beside["count"], 1);
+  EXPECT_TRUE(beside.Lacks("gpu_ops"));
   EXPECT_THAT(Warnings(kTrace), HasSubstr("another tool holds CUPTI"));
 }
 

@@ -12,6 +12,11 @@ BUILD = Path(os.environ.get("GPUPROF_TEST_BUILD", SOURCE / "build" / "dev"))
 BIN = BUILD / "bin"
 CUPTI_VERSIONS = ["12.1", "13.0", "13.5"]
 
+unsanitized = pytest.mark.skipif(
+    bool(os.environ.get("GPUPROF_TEST_SANITIZE")),
+    reason="a sanitizer changes how the library links and allocates",
+)
+
 
 def run(*command, status=0, env=None):
     done = subprocess.run(

@@ -1,20 +1,15 @@
 """The library among others: loaded late, unloaded, twice, and beside newer ones."""
 
-import os
 import re
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from conftest import BIN, BUILD, SOURCE, by_name, column, report, run
+from conftest import BIN, BUILD, SOURCE, by_name, column, report, run, unsanitized
 
 LIBRARY = BUILD / "lib" / "libgpuprof.so"
 TO_FILE = {"GPUPROF_OUTPUT": "run.gpuprof"}
-unsanitized = pytest.mark.skipif(
-    os.environ.get("GPUPROF_TEST_SANITIZED") == "1",
-    reason="a sanitizer changes how the library links and allocates",
-)
 
 
 # Without room in static TLS, a scope takes another way to its queue.

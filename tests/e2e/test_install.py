@@ -5,7 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, SOURCE, by_name, column, run
+from conftest import BUILD, SOURCE, by_name, column, run, unsanitized
+
+pytestmark = unsanitized
 
 STRICT = "-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror".split()
 COMPILERS = [
@@ -14,6 +16,7 @@ COMPILERS = [
     ["g++", "-std=c++20", "whole_api.cc", "-fno-exceptions", "-fno-rtti", "-O2"],
     ["clang", "-std=c99", "whole_api.c"],
     ["clang++", "-std=c++17", "whole_api.cc"],
+    ["clang++-22", "-std=c++17", "whole_api.cc"],
 ]
 
 

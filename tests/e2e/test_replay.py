@@ -14,7 +14,7 @@ from conftest import BIN, CUPTI_VERSIONS, by_name, column, report, run, simulato
 TRACES = Path(os.environ.get("GPUPROF_TEST_TRACES", "/nonexistent"))
 if "GPUPROF_TEST_TRACES" not in os.environ:
     pytestmark = pytest.mark.skip(reason="GPUPROF_TEST_TRACES is not set")
-    EXPECTED = {"none": None}
+    EXPECTED = LONG = {"none": None}
 else:
     FILES = json.loads((TRACES / "expected.json").read_text())["files"]
     EXPECTED = {
@@ -22,6 +22,7 @@ else:
         for path in sorted((TRACES / "nsys").glob("*.sqlite.gz"))
     }
     assert EXPECTED, f"{TRACES}/nsys holds no recordings"
+    LONG = [name for name, known in EXPECTED.items() if known["kernel_count"] > 1000]
 
 NSYS_TIMES = {
     "total_ns": "Total Time (ns)",
@@ -32,10 +33,14 @@ NSYS_TIMES = {
 }
 
 
-def replay(name, cupti):
+def unpack(name):
     packed = (TRACES / "nsys" / f"{name}.sqlite.gz").read_bytes()
     Path("in.sqlite").write_bytes(gzip.decompress(packed))
-    pids = sqlite3.connect("in.sqlite").execute(
+    return sqlite3.connect("in.sqlite")
+
+
+def replay(database, cupti):
+    pids = database.execute(
         "SELECT DISTINCT globalTid >> 24 & 0xFFFFFF FROM CUPTI_ACTIVITY_KIND_RUNTIME"
     )
     for (pid,) in pids.fetchall():
@@ -110,6 +115,29 @@ def check_against_nsys(name):
 @pytest.mark.parametrize("cupti", CUPTI_VERSIONS)
 @pytest.mark.parametrize("name", EXPECTED)
 def test_replay_gives_the_known_answers(name, cupti):
-    replay(name, cupti)
+    replay(unpack(name), cupti)
     check_totals(EXPECTED[name])
     check_against_nsys(name)
+
+
+@pytest.mark.parametrize("name", LONG)
+def test_a_kernel_with_its_launch_call_takes_at_most_24_bytes(name):
+    database = unpack(name)
+    kernels = "CUPTI_ACTIVITY_KIND_KERNEL"
+    for table in ["MEMCPY", "MEMSET", "SYNCHRONIZATION", "GRAPH_TRACE"]:
+        database.execute(f"DROP TABLE IF EXISTS CUPTI_ACTIVITY_KIND_{table}")
+    database.execute("DROP TABLE IF EXISTS NVTX_EVENTS")
+    database.execute(
+        "DELETE FROM CUPTI_ACTIVITY_KIND_RUNTIME WHERE (globalTid >> 24, correlationId)"
+        f" NOT IN (SELECT globalPid >> 24, correlationId FROM {kernels})"
+    )
+    database.commit()
+    replay(database, "13.0")
+    count = EXPECTED[name]["kernel_count"]
+    assert sum(row["count"] for row in report("kernels", "out")) == count
+    # Some kernels have no call of their own, so this counts pairs of records.
+    launches = sum(row["count"] for row in report("api", "out"))
+    size = sum(trace.stat().st_size for trace in Path("out").iterdir())
+    each = size / ((count + launches) / 2)
+    print(f"{name}: {each:.1f} bytes a kernel")
+    assert each <= 24

@@ -258,7 +258,7 @@ TEST_F(Gpu, SurvivesManyReplaysOfAGraphBuiltBeforeStart) {
   const int64_t free_before = free_gpu_bytes();
   const MemoryGauge memory;
   Replay(replays - replays / 10);
-  EXPECT_LE(memory.growth(), options_.gpu_buffer);
+  EXPECT_LE(memory.growth(), static_cast<int64_t>(options_.gpu_buffer));
   EXPECT_LE(free_before - free_gpu_bytes(), 64 * kMiB);
   stop();
   const Row overview = Overview(kTrace);

@@ -24,6 +24,17 @@ TEST_F(SurvivesLongRuns, WithinTheCeilingAlsoDuringStop) {
   EXPECT_EQ(ScopesIn(kTrace) + Overview(kTrace)["dropped_scopes"], 4 * each);
 }
 
+TEST_F(SurvivesLongRuns, AndGivesMemoryBackAfterABurst) {
+  const MemoryGauge memory;
+  Start();
+  {
+    std::vector<std::jthread> threads(4);
+    for (std::jthread& thread : threads)
+      thread = std::jthread(Scopes, 3'000'000);
+  }
+  EXPECT_TRUE(Eventually([&] { return memory.growth() <= 6 * kMiB; }));
+}
+
 TEST_F(SurvivesLongRuns, OfShortThreads) {
   const int64_t count = Sized(20'000, 1'000'000);
   const MemoryGauge memory;

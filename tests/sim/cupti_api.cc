@@ -346,7 +346,7 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/,
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t size,
                                        CUpti_Activity** record) {
-  if (nvsim::Now() > cupti.dead_since) nvsim::CheckAlive(__func__);
+  if (cupti.dead_since != UINT64_MAX) nvsim::CheckAlive(__func__);
   uint8_t* next = *record == nullptr ? buffer
                                      : reinterpret_cast<uint8_t*>(*record) +
                                            nvsim::RecordSize((*record)->kind);

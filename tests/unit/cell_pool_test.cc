@@ -19,6 +19,21 @@ TEST(CellPool, ReusesTheLastCellFreed) {
   EXPECT_EQ(pool->Allocate().memory, first.memory);
 }
 
+TEST(CellPool, TrimsOnlyTheColdestAndUsesThemLast) {
+  const auto pool = std::make_unique<CellPool>(64 << 10);
+  const CellPool::Cell cold = pool->Allocate();
+  const CellPool::Cell warm = pool->Allocate();
+  for (const CellPool::Cell& cell : {cold, warm}) {
+    *static_cast<int*>(cell.memory) = 1;
+    pool->Free(cell.index);
+  }
+  pool->Trim(1);
+  EXPECT_EQ(*static_cast<int*>(cold.memory), 0);
+  EXPECT_EQ(*static_cast<int*>(warm.memory), 1);
+  EXPECT_EQ(pool->Allocate().memory, warm.memory);
+  EXPECT_EQ(pool->Allocate().memory, cold.memory);
+}
+
 TEST(CellPool, NeverGivesOneCellToTwoThreads) {
   const auto pool = std::make_unique<CellPool>(64);
   std::atomic<int> clashes = 0;

@@ -101,9 +101,9 @@ TEST(Encoder, WritesEveryGpuRecord) {
                 compute_minor: 3 memory_bytes: 4 memory_kb_per_s: 5 multiprocessors: 6
                 warps_per_multiprocessor: 7 blocks_per_multiprocessor: 8
                 registers_per_multiprocessor: 9 shared_bytes_per_multiprocessor: 10 }
-      calls { spans { start_delta: [100, -60] duration: [20, 1]
-                      correlation_delta: [7, 1099511627769] }
-              name: [1, 1] tid: [4, 6] result: [5, 0] }
+      calls { spans { start_delta: [40, 60] duration: [1, 20]
+                      correlation_delta: [1099511627776, -1099511627769] }
+              name: [1, 1] tid: [6, 4] result: [0, 5] }
       contexts { context: 1 device: 2 default_stream: 3 }
       streams { context: 1 stream: 2 non_blocking: true priority: -5 }
       kernels { name: 1 grid_x: 4 grid_y: 5 grid_z: 6 block_x: 7 block_y: 8 block_z: 9

@@ -2,10 +2,15 @@
 #ifndef GPUPROF_DETAIL_MACROS_H_
 #define GPUPROF_DETAIL_MACROS_H_
 
-/* Clang 22 calls __COUNTER__ an extension, in every program that has a scope.
- */
+/* Clang 22 would call __COUNTER__ an extension, at each scope of a program. */
 #if defined(__clang__) && __clang_major__ >= 22
-#pragma clang system_header
+#define GPUPROF_DETAIL_QUIET_BEGIN \
+  _Pragma("clang diagnostic push") \
+      _Pragma("clang diagnostic ignored \"-Wc2y-extensions\"")
+#define GPUPROF_DETAIL_QUIET_END _Pragma("clang diagnostic pop")
+#else
+#define GPUPROF_DETAIL_QUIET_BEGIN
+#define GPUPROF_DETAIL_QUIET_END
 #endif
 
 #define GPUPROF_DETAIL_THIRD(a, b, c, ...) c

@@ -1,5 +1,6 @@
 #include "reader/native/host_events.h"
 
+#include "absl/algorithm/container.h"
 #include "reader/native/column_cursor.h"
 
 namespace gpuprof::reader::native {
@@ -112,9 +113,15 @@ std::vector<format::Range> DecodeRanges(const proto::Ranges& in,
 absl::StatusOr<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,
                                             NameTable& names) {
   ColumnCursor cursor(chunk, names);
+  const bool gpu_recorded =
+      absl::c_any_of(chunk.sources(), [](const proto::Source& source) {
+        return source.name() == format::kCuptiSource &&
+               source.state() == proto::Source::RECORDING;
+      });
   std::vector<Pattern> patterns;
   for (const proto::EventType& type : chunk.host().types()) {
-    patterns.push_back(PatternOf(type, cursor));
+    Pattern& pattern = patterns.emplace_back(PatternOf(type, cursor));
+    if (pattern) pattern->gpu_recorded = gpu_recorded;
   }
   HostEvents host;
   for (const proto::Thread& thread : chunk.host().threads()) {
@@ -123,6 +130,7 @@ absl::StatusOr<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,
     host.threads.push_back(*std::move(piece));
   }
   host.ranges = DecodeRanges(chunk.host().ranges(), cursor);
+  for (format::Range& range : host.ranges) range.gpu_recorded = gpu_recorded;
   if (!cursor.ok()) return Contradiction();
   return host;
 }

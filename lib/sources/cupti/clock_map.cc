@@ -55,6 +55,16 @@ std::optional<int64_t> ClockMap::OffsetAt(uint64_t cupti_ns) const {
 
 std::optional<format::Span> ClockMap::Convert(uint64_t start,
                                               uint64_t end) const {
+  // The short way, for a record within the latest period.
+  if (!periods_.empty() && start <= end && end <= INT64_MAX / 2) {
+    const Period& last = periods_.back();
+    const int64_t start_ns = static_cast<int64_t>(start) - last.offset_ns;
+    const auto duration = static_cast<int64_t>(end - start);
+    if (start != 0 && start_ns >= last.from_ns &&
+        start_ns + duration <= last.to_ns) {
+      return format::Span{start_ns, duration};
+    }
+  }
   const std::optional<int64_t> at_start = OffsetAt(start);
   const std::optional<int64_t> at_end = OffsetAt(end);
   if (!at_start || !at_end) return std::nullopt;

@@ -1,0 +1,59 @@
+// Times an event against the floor: two bare reads of the cycle counter.
+//
+// A machine's speed drifts, so each iteration times a batch of counter reads
+// and then a batch of the event. The ratio is that of the two sums.
+#ifndef GPUPROF_BENCH_FLOOR_H_
+#define GPUPROF_BENCH_FLOOR_H_
+
+#include <benchmark/benchmark.h>
+
+#include <cstdint>
+
+#include "recorder/ticks.h"
+
+namespace gpuprof::bench {
+
+inline constexpr int kBatch = 100'000;
+
+// In nanoseconds.
+template <typename Body>
+[[gnu::noinline]] double TimeBatch(Body body) {
+  const int64_t begin = recorder::NowNs();
+  for (int i = 0; i < kBatch; ++i) body(i);
+  return static_cast<double>(recorder::NowNs() - begin);
+}
+
+inline double TimeFloor() {
+  return TimeBatch([](int /*i*/) {
+    recorder::ReadCycleCounter();
+    recorder::ReadCycleCounter();
+  });
+}
+
+template <typename Body>
+void CompareWithFloor(benchmark::State& state, Body body) {
+  double floor_ns = 0;
+  double body_ns = 0;
+  while (state.KeepRunningBatch(kBatch)) {
+    floor_ns += TimeFloor();
+    const double ns = TimeBatch(body);
+    state.SetIterationTime(ns / 1e9);
+    body_ns += ns;
+  }
+  state.counters["floor_ns"] =
+      floor_ns / static_cast<double>(state.iterations());
+  state.counters["ratio"] = body_ns / floor_ns;
+}
+
+// Five runs of so many iterations.
+template <int64_t kIterations>
+void Runs(benchmark::internal::Benchmark* benchmark) {
+  benchmark->UseManualTime()
+      ->Iterations(kIterations)
+      ->Repetitions(5)
+      ->DisplayAggregatesOnly();
+}
+
+}  // namespace gpuprof::bench
+
+#endif  // GPUPROF_BENCH_FLOOR_H_

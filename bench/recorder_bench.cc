@@ -1,0 +1,167 @@
+// What recording costs besides the macros: processor time, bytes, memory, the
+// time to start and stop, and what a kill loses.
+#include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <fstream>
+#include <random>
+#include <thread>
+
+#include "floor.h"
+#include "trial.h"
+#include "workload.h"
+
+namespace gpuprof::bench {
+namespace {
+
+using recorder::NowNs;
+using std::chrono_literals::operator""ms;
+
+double SecondsSince(int64_t begin_ns) {
+  return static_cast<double>(NowNs() - begin_ns) / 1e9;
+}
+
+void Scopes(int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    GPUPROF_SCOPE("scope");
+  }
+}
+
+void FlatOut(benchmark::State& state) {
+  Trial trial(state);
+  trial.Start();
+  while (state.KeepRunningBatch(state.max_iterations)) {
+    const int64_t begin = NowNs();
+    Scopes(state.max_iterations);
+    state.SetIterationTime(SecondsSince(begin));
+  }
+  flush();
+  state.counters["drain_ns"] =
+      OwnThreadsCpuNs() / static_cast<double>(state.iterations());
+  state.counters["floor_ns"] = TimeFloor() / kBatch;
+  trial.Expect("scopes", state.iterations());
+}
+
+// One scope every 100 ms.
+void Quiet(benchmark::State& state) {
+  Trial trial(state);
+  trial.options.control = state.range(0) != 0;
+  trial.Start();
+  const double cpu_before = OwnThreadsCpuNs();
+  const int64_t begin = NowNs();
+  while (state.KeepRunning()) {
+    GPUPROF_SCOPE("scope");
+    std::this_thread::sleep_for(100ms);
+  }
+  state.counters["percent_of_a_core"] =
+      (OwnThreadsCpuNs() - cpu_before) / 1e7 / SecondsSince(begin);
+  trial.Expect("scopes", state.iterations());
+}
+
+void TraceSize(benchmark::State& state) {
+  Trial trial(state);
+  trial.Start();
+  while (state.KeepRunningBatch(state.max_iterations)) {
+    RunWorkload(state.max_iterations, state.range(0) != 0, [](int64_t ns) {
+      for (const int64_t end = NowNs() + ns; NowNs() < end;) {
+      }
+    });
+  }
+  trial.Expect("scopes", state.iterations());
+  state.counters["bytes_each"] =
+      trial.file_bytes() / static_cast<double>(state.iterations());
+}
+
+// Each time with a new file, and looking for a GPU as a plain start() does.
+void StartAndStop(benchmark::State& state) {
+  double start_seconds = 0;
+  double stop_seconds = 0;
+  double longest = 0;
+  const auto timed = [&](auto action) {
+    const int64_t begin = NowNs();
+    action();
+    longest = std::max(longest, SecondsSince(begin));
+    return SecondsSince(begin);
+  };
+  while (state.KeepRunning()) {
+    Trial trial(state);
+    trial.options.gpu = dlopen("libcuda.so.1", RTLD_LAZY) == nullptr;
+    trial.options.quiet = true;
+    start_seconds += timed([&] { trial.Start(); });
+    Scopes(1000);
+    stop_seconds += timed(stop);
+  }
+  const auto times = static_cast<double>(state.iterations());
+  state.counters["start_ms"] = start_seconds * 1e3 / times;
+  state.counters["stop_ms"] = stop_seconds * 1e3 / times;
+  state.counters["longest_ms"] = longest * 1e3;
+}
+
+double ResidentMiB() {
+  double size = 0;
+  double resident = 0;
+  std::ifstream("/proc/self/statm") >> size >> resident;
+  return resident * static_cast<double>(sysconf(_SC_PAGESIZE)) / (1 << 20);
+}
+
+void Memory(benchmark::State& state) {
+  Trial trial(state);
+  const double before = ResidentMiB();
+  trial.Start();
+  const auto held = [before] {
+    std::this_thread::sleep_for(3500ms);
+    return ResidentMiB() - before;
+  };
+  while (state.KeepRunning()) {
+    Scopes(100'000'000);
+    state.counters["MiB_after_1e8"] = held();
+    Scopes(900'000'000);
+    state.counters["MiB_after_1e9"] = held();
+  }
+  stop();
+  state.counters["MiB_after_stop"] = ResidentMiB() - before;
+  state.counters["dropped"] =
+      static_cast<double>(trial.Sum("overview", "dropped_scopes"));
+}
+
+// How long before a SIGKILL the last readable scope began, at worst.
+void LossAtAKill(benchmark::State& state) {
+  constexpr auto kInterval = 100ms;
+  std::mt19937 random(1);
+  double worst = 0;
+  while (state.KeepRunning()) {
+    Trial trial(state);
+    trial.options.flush_interval = kInterval;
+    const pid_t child = fork();
+    if (child == 0) {
+      trial.Start();
+      while (true) {
+        GPUPROF_SCOPE("scope", NowNs());
+        usleep(100);
+      }
+    }
+    std::this_thread::sleep_for(2 * kInterval + random() % 100 * 1ms);
+    const int64_t killed_ns = NowNs();
+    kill(child, SIGKILL);
+    waitpid(child, nullptr, 0);
+    const std::chrono::duration<double, std::nano> lost(
+        killed_ns - trial.Sum("scopes", "max_value"));
+    worst = std::max(worst, lost / kInterval);
+  }
+  state.counters["worst_flush_intervals"] = worst;
+}
+
+// First, before the others leave freed memory for it to reuse.
+BENCHMARK(Memory)->Iterations(1);
+BENCHMARK(FlatOut)->Apply(Runs<20'000'000>);
+BENCHMARK(TraceSize)->ArgName("shuffled")->Arg(0)->Arg(1)->Iterations(200'000);
+BENCHMARK(StartAndStop)->Iterations(200);
+BENCHMARK(LossAtAKill)->Iterations(100);
+// Last, because the socket stays open.
+BENCHMARK(Quiet)->ArgName("control")->Arg(0)->Arg(1)->Iterations(50);
+
+}  // namespace
+}  // namespace gpuprof::bench

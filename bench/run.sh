@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# run.sh BUILD [ARGS]: runs every benchmark, and those of the peers that are
+# installed. ARGS go to Google Benchmark.
+set -euo pipefail
+build=$(realpath "$1")
+flags=(--benchmark_counters_tabular=true "${@:2}")
+scratch=$(mktemp -d)
+daemon=
+trap '[[ -z $daemon ]] || { kill "$daemon"; wait "$daemon"; }; rm -rf "$scratch"' EXIT
+
+measure_lttng() {
+  export LTTNG_HOME=$scratch
+  if lttng --no-sessiond list >/dev/null 2>&1; then
+    echo "Using the LTTng session daemon that is running."
+  else
+    lttng-sessiond --no-kernel --quiet &
+    daemon=$!
+    for _ in {1..100}; do
+      lttng --no-sessiond list >/dev/null 2>&1 || sleep 0.1
+    done
+  fi
+  local session=gpuprof-bench-$$
+  {
+    lttng --no-sessiond create $session --output "$scratch/lttng"
+    lttng enable-channel -s $session --userspace --subbuf-size 4M --num-subbuf 8 events
+    lttng enable-event -s $session --userspace --channel events 'gpuprof_bench:*'
+    lttng start $session
+  } >/dev/null
+  "$build/bin/lttng_bench" "${flags[@]}" || true
+  # It warns if it discarded events.
+  lttng stop $session >/dev/null
+  lttng destroy $session >/dev/null
+}
+
+"$build/bin/scope_bench" "${flags[@]}"
+"$build/bin/recorder_bench" "${flags[@]}"
+LD_LIBRARY_PATH=$build/sim/driver:$build/sim/cupti-13.5 NVSIM_DRIVER_VERSION=13050 \
+  "$build/bin/cupti_bench" "${flags[@]}"
+
+if [[ -x $build/bin/lttng_bench ]] && command -v lttng-sessiond >/dev/null; then
+  measure_lttng
+else
+  echo "LTTng-UST is not installed, and is left out."
+fi
+
+if [[ -x $build/bin/nvtx_bench ]] && command -v nsys >/dev/null; then
+  nsys profile -t nvtx -s none --cpuctxsw=none -o "$scratch/nsys" \
+    "$build/bin/nvtx_bench" "${flags[@]}" | tr '\r' '\n' | grep -E '^(Benchmark|Nsight|---)'
+else
+  echo "Nsight Systems is not on the PATH, and is left out."
+fi
+
+if grep -q '^GPU ' <<<"$(nvidia-smi -L 2>/dev/null)" && [[ -x $build/bin/launch_bench ]]; then
+  GPUPROF_OUTPUT=$scratch "$build/bin/launch_bench"
+else
+  echo "The launch benchmark needs a GPU and nvcc, and is left out."
+fi

@@ -1,0 +1,12 @@
+# Applies GPUPROF_SANITIZE to all that C and C++ compilers build.
+if(NOT GPUPROF_SANITIZE)
+  return()
+endif()
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${GPUPROF_SANITIZE};-fno-sanitize-recover=all>")
+add_compile_definitions(GPUPROF_SANITIZED)
+add_link_options(-fsanitize=${GPUPROF_SANITIZE})
+
+if(GPUPROF_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  set(gpuprof_fuzzing ON)
+endif()

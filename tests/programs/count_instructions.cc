@@ -1,0 +1,36 @@
+// count_instructions KIND TIMES: runs one macro in a loop called Measured, for
+// callgrind to count. The kind "nothing" gives the loop's own cost.
+#include <gpuprof/gpuprof.hpp>
+#include <string>
+
+#include "recorder/tick_map.h"
+
+namespace {
+
+template <typename Body>
+[[gnu::noinline]] void Measured(int times, Body body) {
+  for (int i = 0; i < times; ++i) {
+    body(i);
+    asm volatile("" ::: "memory");
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 3) return 2;
+  if (!gpuprof::recorder::CycleCounterIsTrustworthy()) return 77;
+  const std::string kind = argv[1];
+  const int times = std::stoi(argv[2]);
+  const std::string name = "GET /api/v1/items";
+  if (kind != "idle-scope") gpuprof::start();
+  if (kind == "nothing") {
+    Measured(times, [](int /*i*/) {});
+  } else if (kind == "counter") {
+    Measured(times, [](int i) { GPUPROF_COUNTER("counter", i); });
+  } else if (kind == "dynamic-scope") {
+    Measured(times, [&](int /*i*/) { GPUPROF_SCOPE_DYNAMIC(name); });
+  } else {
+    Measured(times, [](int /*i*/) { GPUPROF_SCOPE("scope"); });
+  }
+}
