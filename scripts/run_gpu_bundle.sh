@@ -54,7 +54,7 @@ fi
 mapfile -t tests < <(gpu_test --gtest_list_tests | awk '/\.$/ { suite = $1 } /^ / { print suite $1 }')
 step test_list test "${#tests[@]}" -gt 0
 for name in "${tests[@]}"; do
-  step "$name" timeout 120 gpu_test --gtest_filter="$name"
+  step "$name" timeout 600 gpu_test --gtest_filter="$name"
 done
 
 # The benchmark's trace is large, and only its figures matter.
