@@ -4,6 +4,10 @@ if(NOT GPUPROF_SANITIZE)
 endif()
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${GPUPROF_SANITIZE};-fno-sanitize-recover=all>")
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  # Code that must build without NVIDIA's headers takes their result enums as int.
+  add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-fno-sanitize=function>)
+endif()
 add_compile_definitions(GPUPROF_SANITIZED)
 add_link_options(-fsanitize=${GPUPROF_SANITIZE})
 

@@ -30,13 +30,14 @@ target_include_directories(gpuprof_format SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_
 
 # What does not touch the queues, so that the command may link it too.
 gpuprof_part(recorder_support
-  recorder/cell_pool.cc recorder/descriptor.cc recorder/notice.cc recorder/options.cc
+  recorder/cell_pool.cc recorder/descriptor.cc recorder/options.cc
   recorder/output_file.cc recorder/output_name.cc recorder/process_info.cc
   recorder/quiet_write.cc recorder/tick_map.cc
   USES gpuprof_format)
 gpuprof_part(recorder
   recorder/backlog.cc recorder/controller.cc recorder/file_sink.cc
-  recorder/host_collector.cc recorder/names.cc recorder/own_thread.cc
+  recorder/host_collector.cc recorder/names.cc recorder/notice.cc
+  recorder/own_thread.cc
   recorder/producer.cc recorder/range_table.cc recorder/recording.cc
   recorder/ring_sink.cc recorder/slow_scopes.cc recorder/snapshot.cc
   recorder/thread_queue.cc recorder/thread_track.cc recorder/trace_files.cc

@@ -77,11 +77,22 @@ void ScopeWalker::End(std::vector<Instance>& stack,
   }
   if (stack.size() > 1) {
     Instance& parent = stack[stack.size() - 2];
-    parent.children_ns +=
-        closed ? end.time_ns - instance.begin_ns : instance.children_ns;
+    parent.children_ns += end.kind == Kind::kScopeLeftOpen
+                              ? instance.children_ns
+                              : end.time_ns - instance.begin_ns;
     if (instance.launched.ops != 0) parent.launched.Add(instance.launched);
   }
   stack.pop_back();
+}
+
+// The scopes may well have spent that time in children.
+void ScopeWalker::ExcludeFromSelfTime(std::vector<Instance>& stack,
+                                      int64_t from_ns, int64_t until_ns) {
+  for (auto scope = stack.rbegin(); scope != stack.rend(); ++scope) {
+    scope->children_ns +=
+        std::max<int64_t>(until_ns - std::max(from_ns, scope->begin_ns), 0);
+    until_ns = scope->begin_ns;
+  }
 }
 
 void ScopeWalker::OnThreadEvents(uint32_t tid,
@@ -97,6 +108,8 @@ void ScopeWalker::OnThreadEvents(uint32_t tid,
       }
     } else if (event.kind <= Kind::kScopeLost && !stack.empty()) {
       End(stack, event);
+    } else if (event.kind == Kind::kGap) {
+      ExcludeFromSelfTime(stack, event.integer, event.time_ns);
     }
   }
   if (stack.empty()) stacks_.erase(tid);

@@ -79,6 +79,8 @@ class ScopeWalker : public Report {
   void Count(const Instance& instance, int64_t end_ns, bool closed,
              bool owns_launches);
   void End(std::vector<Instance>& stack, const reader::ThreadEvent& end);
+  static void ExcludeFromSelfTime(std::vector<Instance>& stack, int64_t from_ns,
+                                  int64_t until_ns);
 
   std::vector<ScopeTotals> groups_;
   absl::flat_hash_map<uint32_t, std::vector<Instance>> stacks_;

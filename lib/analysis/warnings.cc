@@ -55,8 +55,8 @@ constexpr Loss kLosses[] = {
     {Unread<&ProcessSummary::damaged_bytes>, "damaged bytes",
      "they were skipped"},
     {Unread<&ProcessSummary::evicted_chunks>,
-     "chunks given up by the ring, or in absent earlier parts",
-     "the figures cover only the end of the run"},
+     "chunks given up by the ring or by rotation",
+     "the figures cover only what was kept"},
 };
 
 template <typename Item, typename Format>

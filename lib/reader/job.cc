@@ -47,19 +47,26 @@ std::vector<std::string> TracesIn(const fs::path& folder, int levels_below,
 // run.gpuprof also stands for run.rank0.gpuprof, run.part000001.gpuprof and
 // their like.
 std::vector<std::string> PiecesOf(const fs::path& path) {
-  std::error_code ignored;
-  std::vector<std::string> files =
-      TracesIn(path.has_parent_path() ? path.parent_path() : ".", 0, ignored);
-  std::erase_if(files, [name = path.filename().string()](const fs::path& file) {
-    const std::string trace = format::WithoutPart(file.filename().string());
-    return trace != name && format::WithoutRank(trace) != name;
-  });
+  const std::string name = path.filename();
+  std::vector<std::string> files;
+  std::error_code error;
+  for (fs::directory_iterator
+           entry(path.has_parent_path() ? path.parent_path() : ".", error),
+       end;
+       !error && entry != end; entry.increment(error)) {
+    const std::string file = entry->path().filename();
+    const std::string trace = format::WithoutPart(file);
+    if (file != name && (trace == name || format::WithoutRank(trace) == name)) {
+      files.push_back(entry->path());
+    }
+  }
+  absl::c_sort(files);
   return files;
 }
 
 // Of several files, only one needs to be readable.
-absl::Status AddPath(const std::string& path, native::Catalog& catalog,
-                     JobSummary& job) {
+absl::Status AddPath(const std::string& path, bool alone,
+                     native::Catalog& catalog, JobSummary& job) {
   std::error_code error;
   std::vector<std::string> files;
   if (fs::is_directory(path, error)) {
@@ -70,6 +77,12 @@ absl::Status AddPath(const std::string& path, native::Catalog& catalog,
     }
   } else if (error == std::errc::no_such_file_or_directory) {
     files = PiecesOf(path);
+  } else if (alone && !error) {
+    if (const std::vector<std::string> hidden = PiecesOf(path);
+        !hidden.empty()) {
+      job.unreadable.push_back(absl::StrCat(
+          hidden.front(), " and its like, because ", path, " itself exists"));
+    }
   }
   if (files.empty()) files = {path};
   size_t failures = 0;
@@ -89,7 +102,8 @@ absl::StatusOr<JobSummary> ReadJob(const JobRequest& request, NameTable& names,
   JobSummary job;
   native::Catalog catalog;
   for (const std::string& path : request.paths) {
-    absl::Status status = AddPath(path, catalog, job);
+    absl::Status status =
+        AddPath(path, request.paths.size() == 1, catalog, job);
     if (!status.ok()) return status;
   }
 

@@ -29,6 +29,7 @@ struct ThreadEvent {
     kCounter,
     kMark,
     kStep,
+    kGap,  // What the thread did from the time `integer` until now is missing.
   };
 
   [[nodiscard]] bool begins_scope() const {

@@ -31,7 +31,7 @@ bool Backlog::Open(const Options& options,
   if (!has_writer_) {
     if (file_closed_) {
       lock.unlock();
-      if (!files_.Reopen().ok()) return false;
+      if (!files_.Reopen()) return false;
       lock.lock();
       file_closed_ = false;
     }

@@ -1,17 +1,26 @@
 #include "recorder/controller.h"
 
+#include <filesystem>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "format/file_names.h"
 #include "recorder/notice.h"
 #include "recorder/process_info.h"
 
 namespace gpuprof::recorder {
 
+bool Controller::IsRecording() {
+  if (recording_ != nullptr && recording_->HasEnded()) {
+    unreported_ = std::exchange(recording_, nullptr)->Stop();
+  }
+  return recording_ != nullptr;
+}
+
 absl::Status Controller::Start(const Options& options,
                                absl::Span<const SourceStarter> sources) {
-  if (recording()) {
+  if (IsRecording()) {
     return absl::FailedPreconditionError(
         "start() was called while already recording");
   }
@@ -26,6 +35,7 @@ absl::Status Controller::Start(const Options& options,
   latest_ = *trace;
   absl::Cleanup undo = [this] { latest_->Suspend(); };
   options_ = options;
+  unreported_ = absl::OkStatus();
   output_path_ = latest_->path();
   if (!latest_->is_ring()) {
     ring_.reset();
@@ -71,7 +81,10 @@ absl::StatusOr<TraceWriter*> Controller::ResumeFile(const Options& options,
   if (known != files_.end() && known->second->Resume(options)) {
     return known->second.get();
   }
-  absl::StatusOr<TraceFiles> files = TraceFiles::Create(name, options);
+  // What has this name by now is no earlier run's.
+  const bool overwrite = options.overwrite && known == files_.end();
+  absl::StatusOr<TraceFiles> files =
+      TraceFiles::Create(name, options, overwrite);
   if (!files.ok()) return files.status();
   auto trace = std::make_unique<TraceWriter>(
       DescribeThisProcess(), MakeFileSink(*std::move(files)), options);
@@ -80,7 +93,7 @@ absl::StatusOr<TraceWriter*> Controller::ResumeFile(const Options& options,
 }
 
 absl::Status Controller::Stop() {
-  if (!recording()) return absl::OkStatus();
+  if (!IsRecording()) return std::exchange(unreported_, absl::OkStatus());
   absl::Status status = std::exchange(recording_, nullptr)->Stop();
   if (status.ok() && options_.output.empty() && !latest_->is_ring()) {
     NoticeOnce(absl::StrCat("wrote ", latest_->path()));
@@ -89,7 +102,7 @@ absl::Status Controller::Stop() {
 }
 
 absl::Status Controller::Flush() {
-  if (!recording()) return absl::OkStatus();
+  if (!IsRecording()) return unreported_;
   absl::Status status = recording_->Flush([] {});
   return status.ok() ? latest_->Settle() : status;
 }
@@ -99,11 +112,12 @@ format::LiveStatus Controller::Describe() {
                                .ring_bytes = options_.ring,
                                .snapshots = snapshots_,
                                .process = DescribeThisProcess()};
-  if (recording()) {
+  if (IsRecording()) {
     recording_->Describe(status);
   } else if (latest_ != nullptr) {
     latest_->Describe(status);
   }
+  if (latest_ != nullptr && !latest_->is_ring()) status.path = latest_->path();
   return status;
 }
 
@@ -117,8 +131,17 @@ absl::StatusOr<Controller::Capture> Controller::BeginSnapshot(
       output.empty() ? options_.output : output, DescribeThisProcess());
   if (!name.ok()) return name.status();
   Capture capture = {.name = *std::move(name)};
+  // No file has a rotated trace's name, and one that did would hide the parts.
+  if (options_.rotate != 0) {
+    std::error_code ignored;
+    if (std::filesystem::absolute(capture.name.path, ignored)
+            .lexically_normal() ==
+        std::filesystem::path(latest_->path()).lexically_normal()) {
+      capture.name.path = format::WithTag(capture.name.path, ".snapshot");
+    }
+  }
   const auto take = [&] { capture.contents = latest_->Capture(reason); };
-  if (!recording()) {
+  if (!IsRecording()) {
     take();
   } else if (absl::Status status = recording_->Flush(take); !status.ok()) {
     return status;

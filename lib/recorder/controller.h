@@ -39,7 +39,7 @@ class Controller {
 
   // The file of the latest trace or snapshot.
   const std::string& OutputPath();
-  [[nodiscard]] bool recording() const { return recording_ != nullptr; }
+  bool IsRecording();
 
  private:
   absl::StatusOr<TraceWriter*> ResumeRing(const Options& options,
@@ -60,6 +60,7 @@ class Controller {
   Options options_;
   std::string output_path_;
   std::unique_ptr<Recording> recording_;
+  absl::Status unreported_;  // Of a window that ended by itself.
 };
 
 }  // namespace gpuprof::recorder

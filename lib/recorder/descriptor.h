@@ -16,10 +16,14 @@ class Descriptor {
   Descriptor& operator=(Descriptor&& other) noexcept;
   ~Descriptor();
 
+  // Or the child would keep the parent's locks, socket and deleted files alive.
+  static void CloseAllAfterFork();
+
   // Negative after a failure.
   [[nodiscard]] int number() const { return number_; }
   // Whether the number still stands for what was opened.
   [[nodiscard]] bool intact() const;
+  [[nodiscard]] bool deleted() const;
   [[nodiscard]] dev_t device() const { return device_; }
   [[nodiscard]] ino_t inode() const { return inode_; }
 
@@ -27,6 +31,7 @@ class Descriptor {
   int number_ = -1;
   dev_t device_ = 0;
   ino_t inode_ = 0;
+  bool marked_ = false;
 };
 
 }  // namespace gpuprof::recorder

@@ -21,6 +21,7 @@ class FileSink final : public Sink {
   }
   void Suspend() override {
     if (backlog_->Close()) writer_.Join();
+    writer_ = {};
   }
 
   void Append(absl::string_view frames,

@@ -6,7 +6,8 @@
 
 namespace gpuprof::recorder {
 
-void SetQuiet(bool quiet);
+// Messages go to the standard error of this moment, for as long as it stays so.
+void SetUpNotices(bool quiet);
 
 void Notice(absl::string_view message) noexcept;
 

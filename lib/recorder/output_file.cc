@@ -39,7 +39,7 @@ bool IsSame(const Descriptor& file, const OutputFile::Extent& extent) {
 void OutputFile::Extent::Remove() const {
   struct stat now = {};
   if (lstat(path.c_str(), &now) == 0 && now.st_dev == device &&
-      now.st_ino == inode) {
+      now.st_ino == inode && std::cmp_equal(now.st_size, size)) {
     unlink(path.c_str());
   }
 }
@@ -74,6 +74,10 @@ OutputFile& OutputFile::operator=(OutputFile&& other) noexcept {
   file_ = std::move(other.file_);
   extent_ = std::move(other.extent_);
   return *this;
+}
+
+bool OutputFile::IsGone() {
+  return file_.intact() ? file_.deleted() : !Reopen().ok();
 }
 
 absl::Status OutputFile::Append(absl::string_view bytes) {

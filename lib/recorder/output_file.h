@@ -17,7 +17,7 @@ class OutputFile {
  public:
   // The file as it was at some moment.
   struct Extent {
-    // Does nothing if the path now leads to another file.
+    // Does nothing if the path now leads to another file, or it has changed.
     void Remove() const;
 
     std::string path;  // Absolute, so the program may change its folder.
@@ -37,6 +37,8 @@ class OutputFile {
   OutputFile& operator=(OutputFile&& other) noexcept;
   ~OutputFile() { Close(); }
 
+  // Whether it was deleted, or closed and cannot be opened again.
+  bool IsGone();
   // Writes all of it or nothing.
   absl::Status Append(absl::string_view bytes);
   // Fails with NotFound if `source` is gone.

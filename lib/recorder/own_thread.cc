@@ -68,31 +68,25 @@ OwnThread::OwnThread(const char* job, std::function<void()> body) {
 }
 
 OwnThread& OwnThread::operator=(OwnThread&& other) noexcept {
-  LetGo();
+  WaitFor(0);
   ended_ = std::move(other.ended_);
   thread_ = std::move(other.thread_);
   return *this;
 }
 
 bool OwnThread::WaitFor(int64_t timeout_ns) {
-  if (!thread_.joinable()) return true;
-  if (ended_.wait_for(std::chrono::nanoseconds(timeout_ns)) !=
-      std::future_status::ready) {
-    return false;
-  }
-  Join();
-  return true;
+  const bool ended = !ended_.valid() ||
+                     ended_.wait_for(std::chrono::nanoseconds(timeout_ns)) ==
+                         std::future_status::ready;
+  if (ended) Join();
+  if (thread_.joinable()) thread_.detach();
+  return ended;
 }
 
 void OwnThread::Join() {
   if (thread_.joinable() && thread_.get_id() != std::this_thread::get_id()) {
     thread_.join();
   }
-}
-
-void OwnThread::LetGo() {
-  WaitFor(0);
-  if (thread_.joinable()) thread_.detach();
 }
 
 bool OnlyOwnThreadsRemain() {

@@ -9,8 +9,7 @@
 
 namespace gpuprof::recorder {
 
-// It takes no signals and records no scopes. If it has not ended when this
-// object does, it is left to run.
+// It takes no signals and records no scopes.
 class OwnThread {
  public:
   OwnThread() = default;
@@ -18,16 +17,14 @@ class OwnThread {
   OwnThread(const char* job, std::function<void()> body);
   OwnThread(OwnThread&&) = default;
   OwnThread& operator=(OwnThread&& other) noexcept;
-  ~OwnThread() { LetGo(); }
+  ~OwnThread() { WaitFor(0); }
 
-  // Returns whether it has ended, or never began.
+  // Returns whether it has ended, or never began. If not, it is left to run.
   bool WaitFor(int64_t timeout_ns);
   // Does nothing on the thread itself, where exit handlers can run.
   void Join();
 
  private:
-  void LetGo();
-
   std::future<void> ended_;
   std::thread thread_;
 };

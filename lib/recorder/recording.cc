@@ -5,6 +5,7 @@
 
 #include "recorder/budget.h"
 #include "recorder/doorbell.h"
+#include "recorder/notice.h"
 #include "recorder/producer.h"
 #include "recorder/ticks.h"
 
@@ -72,6 +73,11 @@ void Recording::Describe(format::LiveStatus& status) {
   status.recording = Ask({.flush = false, .then = describe}).ok();
 }
 
+bool Recording::HasEnded() {
+  const std::scoped_lock lock(mutex_);
+  return drain_ended_;
+}
+
 absl::Status Recording::Stop() {
   {
     const std::scoped_lock lock(mutex_);
@@ -90,6 +96,8 @@ void Recording::RunDrainThread() {
   } catch (const std::exception&) {
     // A message would need memory too.
     status = absl::ResourceExhaustedError("");
+    CloseWindow();
+    NoticeOnce("recording has stopped: out of memory");
   }
   {
     const std::scoped_lock lock(mutex_);
@@ -158,8 +166,9 @@ absl::Status Recording::Finish() {
   status.Update(snapshots_->Settle());
   host_->LookForSlowOpenScopes();
   const std::optional<std::string> reason = slow_.TakeReason();
-  if (reason && snapshots_->Ready(NowNs())) {
-    snapshots_->Save(writer_.Capture(*reason), *reason, NowNs());
+  if (reason && !snapshots_->TooSoon(NowNs()) && !snapshots_->Busy()) {
+    snapshots_->Save(writer_.Capture(*reason), writer_.bytes(), *reason,
+                     NowNs());
     status.Update(snapshots_->Settle());
   }
   return status;
@@ -171,15 +180,18 @@ void Recording::WatchForSlowScopes(int64_t now_ns) {
     host_->LookForSlowOpenScopes();
   }
   // The rate limit forgets a scope that has ended. An open one comes up again.
+  if (snapshots_->TooSoon(NowNs())) slow_.TakeReason();
+  if (snapshots_->Busy()) return;
   const std::optional<std::string> reason = slow_.TakeReason();
-  if (!reason || !snapshots_->Ready(NowNs())) return;
+  if (!reason) return;
   for (const auto& source : sources_) source->Collect(/*flush=*/true);
   const int64_t taken_ns = NowNs();
   host_->Drain();
   WriteAll(/*even_if_idle=*/true);
   slow_.TakeReason();
   slow_.NoteSnapshot(taken_ns);
-  snapshots_->Save(writer_.Capture(*reason), *reason, taken_ns);
+  snapshots_->Save(writer_.Capture(*reason), writer_.bytes(), *reason,
+                   taken_ns);
 }
 
 void Recording::WriteGpuChunk() {

@@ -34,6 +34,9 @@ class Recording final : private SourceOutput {
 
   void Describe(format::LiveStatus& status);
 
+  // Whether it ended by itself, as it does without memory.
+  bool HasEnded();
+
   // Returns once the window's last chunk is written, or the disk is given up.
   absl::Status Stop();
 

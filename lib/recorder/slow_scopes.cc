@@ -34,9 +34,12 @@ void SlowScopes::Note(uint32_t name, int64_t begin_ns, int64_t duration_ns,
                       bool open) {
   if (reason_) return;
   for (const auto& [limited_name, limit] : limits_) {
-    const int64_t grace_ns = open ? std::min(limit.ns, kLongestGraceNs) : 0;
-    if (name != limited_name || duration_ns <= limit.ns + grace_ns ||
-        begin_ns + limit.ns < snapshot_ns_) {
+    if (name != limited_name) continue;
+    const int64_t overdue_ns = limit.ns + std::min(limit.ns, kLongestGraceNs);
+    const bool saved =
+        begin_ns + (open ? overdue_ns : std::min(overdue_ns, duration_ns)) <
+        snapshot_ns_;
+    if (saved || duration_ns <= (open ? overdue_ns : limit.ns)) {
       continue;
     }
     reason_ =

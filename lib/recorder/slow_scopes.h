@@ -25,7 +25,7 @@ class SlowScopes {
 
   // Why a snapshot is due, if one has become due since the last call.
   std::optional<std::string> TakeReason();
-  // A snapshot has all that was too slow by then.
+  // A snapshot serves for every scope that had ended, or was overdue, by then.
   void NoteSnapshot(int64_t time_ns) { snapshot_ns_ = time_ns; }
 
  private:

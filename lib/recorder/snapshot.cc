@@ -29,8 +29,9 @@ absl::StatusOr<OutputFile::Extent> SaveSnapshot(const Sink::Contents& contents,
 }
 
 struct TriggeredSnapshots::Shared {
-  void Write(const Sink::Contents& contents, const std::string& reason) {
-    kept.MakeRoom(ring_bytes);
+  void Write(const Sink::Contents& contents, uint64_t bytes,
+             const std::string& reason) {
+    kept.MakeRoom(bytes);
     const absl::StatusOr<OutputFile::Extent> file =
         SaveSnapshot(contents, name, number);
     if (!file.ok()) {
@@ -47,7 +48,6 @@ struct TriggeredSnapshots::Shared {
 
   // For one writer at a time.
   OutputName name;
-  uint64_t ring_bytes;
   KeptFiles kept;
   int number = 1;
 
@@ -57,24 +57,19 @@ struct TriggeredSnapshots::Shared {
 };
 
 TriggeredSnapshots::TriggeredSnapshots(OutputName name, const Options& options)
-    : shared_(
-          new Shared{std::move(name), options.ring, KeptFiles(options.keep)}),
+    : shared_(new Shared{std::move(name), KeptFiles(options.keep)}),
       interval_ns_(options.snapshot_interval.count()),
       disk_wait_ns_(options.disk_wait.count()) {}
 
-bool TriggeredSnapshots::Ready(int64_t now_ns) {
-  return now_ns >= began_ns_ + interval_ns_ && writer_.WaitFor(0);
-}
-
-void TriggeredSnapshots::Save(Sink::Contents contents, std::string reason,
-                              int64_t now_ns) {
+void TriggeredSnapshots::Save(Sink::Contents contents, uint64_t bytes,
+                              std::string reason, int64_t now_ns) {
   began_ns_ = now_ns;
   try {
-    writer_ =
-        OwnThread("save", [shared = shared_, contents = std::move(contents),
-                           reason = std::move(reason)] {
+    writer_ = OwnThread(
+        "save", [shared = shared_, bytes, contents = std::move(contents),
+                 reason = std::move(reason)] {
           try {
-            shared->Write(contents, reason);
+            shared->Write(contents, bytes, reason);
           } catch (const std::exception&) {
             NoticeOnce("no snapshot: out of memory");
           }

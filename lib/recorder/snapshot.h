@@ -27,8 +27,12 @@ class TriggeredSnapshots {
   explicit TriggeredSnapshots(OutputName name, const Options& options);
 
   // For the drain thread, or between windows.
-  [[nodiscard]] bool Ready(int64_t now_ns);
-  void Save(Sink::Contents contents, std::string reason, int64_t now_ns);
+  [[nodiscard]] bool TooSoon(int64_t now_ns) const {
+    return now_ns < began_ns_ + interval_ns_;
+  }
+  bool Busy() { return !writer_.WaitFor(0); }
+  void Save(Sink::Contents contents, uint64_t bytes, std::string reason,
+            int64_t now_ns);
   // Waits for the snapshot being written, for a limited time.
   absl::Status Settle();
 

@@ -49,13 +49,14 @@ absl::StatusOr<OutputFile> CreateFirstPart(const std::string& trace,
 }  // namespace
 
 absl::StatusOr<TraceFiles> TraceFiles::Create(const OutputName& name,
-                                              const Options& options) {
+                                              const Options& options,
+                                              bool overwrite) {
   int number = 1;
   absl::StatusOr<OutputFile> first =
       CreateOutput(name, number, [&](const std::string& path) {
-        const bool overwrite = options.overwrite && number == 1;
-        return options.rotate == 0 ? OutputFile::Create(path, overwrite)
-                                   : CreateFirstPart(path, overwrite);
+        const bool replace = overwrite && number == 1;
+        return options.rotate == 0 ? OutputFile::Create(path, replace)
+                                   : CreateFirstPart(path, replace);
       });
   if (!first.ok()) return first.status();
   TraceFiles files(*std::move(first), options);
@@ -84,19 +85,38 @@ uint64_t TraceFiles::RoomFor(uint64_t least) const {
                   part_bytes_ - (Fits(least) ? newest_.extent().size : 0));
 }
 
+absl::Status TraceFiles::BeginNextFile() {
+  std::error_code ignored;
+  fs::create_directories(fs::path(path_).parent_path(), ignored);
+  uint64_t number = newest_number_;
+  const auto create = [&] {
+    return OutputFile::Create(
+        part_bytes_ == 0 ? path_ : format::PartPath(path_, ++number),
+        /*overwrite=*/false);
+  };
+  absl::StatusOr<OutputFile> next = create();
+  while (part_bytes_ != 0 && absl::IsAlreadyExists(next.status())) {
+    next = create();
+  }
+  if (!next.ok()) return next.status();
+  if (part_bytes_ != 0) older_.Add(newest_.extent());
+  newest_ = *std::move(next);
+  newest_number_ = number;
+  return absl::OkStatus();
+}
+
 absl::Status TraceFiles::Append(absl::string_view chunks) {
-  if (!Fits(chunks.size())) {
+  const bool gone = newest_.IsGone();
+  if (gone) {
+    NoticeOnce(
+        absl::StrCat(newest_.extent().path,
+                     " was deleted or moved; the trace goes on without it"));
+  }
+  if (gone || !Fits(chunks.size())) {
     // Before the new file, which a full disk might refuse.
     older_.MakeRoom(newest_.extent().size + chunks.size());
-    absl::StatusOr<OutputFile> next = absl::AlreadyExistsError("");
-    uint64_t number = newest_number_;
-    while (absl::IsAlreadyExists(next.status())) {
-      next = OutputFile::Create(format::PartPath(path_, ++number), false);
-    }
-    if (!next.ok()) return next.status();
-    older_.Add(newest_.extent());
-    newest_ = *std::move(next);
-    newest_number_ = number;
+    absl::Status status = BeginNextFile();
+    if (!status.ok()) return status;
   }
   older_.MakeRoom(newest_.extent().size + chunks.size());
   return newest_.Append(chunks);

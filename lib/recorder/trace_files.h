@@ -17,7 +17,8 @@ namespace gpuprof::recorder {
 class TraceFiles {
  public:
   static absl::StatusOr<TraceFiles> Create(const OutputName& name,
-                                           const Options& options);
+                                           const Options& options,
+                                           bool overwrite);
 
   // The most that one Append should take, if it must take `least` bytes.
   [[nodiscard]] uint64_t RoomFor(uint64_t least) const;
@@ -25,7 +26,8 @@ class TraceFiles {
   absl::Status Append(absl::string_view chunks);
 
   void Close() { newest_.Close(); }
-  absl::Status Reopen() { return newest_.Reopen(); }
+  // Returns whether the trace can go on. With rotation it always can.
+  bool Reopen() { return newest_.Reopen().ok() || part_bytes_ != 0; }
 
   // Oldest first.
   [[nodiscard]] std::vector<OutputFile::Extent> extents() const;
@@ -36,6 +38,7 @@ class TraceFiles {
   TraceFiles(OutputFile first, const Options& options);
 
   [[nodiscard]] bool Fits(uint64_t bytes) const;
+  absl::Status BeginNextFile();
 
   uint64_t part_bytes_;  // Zero without rotation.
   OutputFile newest_;

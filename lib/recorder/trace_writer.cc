@@ -52,6 +52,7 @@ void TraceWriter::BeginWindow() {
 }
 
 void TraceWriter::Suspend() {
+  CloseWindow();  // Already so, unless the window failed.
   sink_->Suspend();
   // Moved out, because assigning an empty string would keep the memory.
   std::exchange(packer_, {});

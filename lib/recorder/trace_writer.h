@@ -47,6 +47,7 @@ class TraceWriter {
   // The size at which a chunk should be cut, before compression.
   [[nodiscard]] size_t chunk_bytes() const { return chunk_bytes_; }
   [[nodiscard]] std::string path() const { return sink_->path(); }
+  [[nodiscard]] uint64_t bytes() const { return sink_->bytes(); }
   [[nodiscard]] bool is_ring() const { return context_.process.ring; }
 
  private:

@@ -62,10 +62,12 @@ absl::StatusOr<proto::Reply> Ask(const Target& target,
   if (error == 0) {
     error = format::ReceiveAll(server.number(), kMaxReplyBytes, bytes);
   }
-  // Tried all the same, since it may have changed its user after it listened.
-  if (bytes.empty() && error != EAGAIN &&
-      (peer->uid != geteuid() || kill(target.pid, 0) == 0)) {
-    return Problem(target, " hung up; it answers only its own user");
+  if (bytes.empty() && error != EAGAIN) {
+    // It was asked all the same, since it may have changed its user by now.
+    return Problem(target,
+                   peer->uid != geteuid()
+                       ? " belongs to another user, and answers only that one"
+                       : " hung up; it may have exited, or changed its user");
   }
   proto::Reply reply;
   if (error == 0 && !(reply.ParseFromString(bytes) && reply.has_process())) {

@@ -4,10 +4,12 @@
 
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <cstdlib>
 #include <exception>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -15,6 +17,7 @@
 #include "absl/strings/strip.h"
 #include "gpuprof/gpuprof.h"
 #include "recorder/controller.h"
+#include "recorder/descriptor.h"
 #include "recorder/exit_order.h"
 #include "recorder/notice.h"
 #include "recorder/options.h"
@@ -34,7 +37,9 @@ struct State {
   recorder::Controller controller;
   // What `gpuprof ctl start` uses: those of the program's latest start().
   Options options;
+  absl::Status bad_option;
   bool exiting = false;
+  std::atomic<int> snapshots_being_saved = 0;
 };
 
 // A signal handler may call exit() while its thread is inside one of our calls.
@@ -116,6 +121,9 @@ absl::Status Stop() {
 
 absl::StatusOr<std::string> Snapshot(absl::string_view output,
                                      const std::string& reason) {
+  std::atomic<int>& being_saved = GetState().snapshots_being_saved;
+  ++being_saved;
+  const absl::Cleanup saved = [&being_saved] { --being_saved; };
   const auto capture = WithState([&](State& state) {
     return state.controller.BeginSnapshot(output, reason);
   });
@@ -130,7 +138,8 @@ absl::StatusOr<std::string> Snapshot(absl::string_view output,
 
 absl::Status StartAgain(State& state) {
   if (state.exiting) return absl::UnavailableError("the process is exiting");
-  return state.controller.recording()
+  if (!state.bad_option.ok()) return state.bad_option;
+  return state.controller.IsRecording()
              ? absl::OkStatus()
              : state.controller.Start(state.options, kSources);
 }
@@ -157,23 +166,23 @@ std::string AnswerRequest(absl::string_view request) {
 
 absl::Status TakeOptions(absl::Span<const gpuprof_option> given, State& state) {
   Options options;
-  absl::Status status = recorder::ReadOptions(given, options);
-  recorder::SetQuiet(options.quiet);
-  if (!status.ok()) return status;
+  state.bad_option = recorder::ReadOptions(given, options);
+  recorder::SetUpNotices(options.quiet);
+  // A trace is worth having without it.
+  if (options.control) ToC(Listen(AnswerRequest));
+  if (!state.bad_option.ok()) return state.bad_option;
   for (const std::string& variable : recorder::UnknownVariables()) {
     recorder::NoticeOnce(
         absl::StrCat(variable, " is not an option, and is ignored"));
   }
   state.options = std::move(options);
-  // A trace is worth having without it.
-  if (state.options.control) ToC(Listen(AnswerRequest));
   return absl::OkStatus();
 }
 
 absl::Status Start(absl::Span<const gpuprof_option> given) {
   return WithState([&](State& state) {
     // Controller::Start refuses, and the running window keeps its options.
-    absl::Status status = state.controller.recording()
+    absl::Status status = state.controller.IsRecording()
                               ? absl::OkStatus()
                               : TakeOptions(given, state);
     return status.ok() ? state.controller.Start(state.options, kSources)
@@ -186,17 +195,26 @@ absl::Status Start(absl::Span<const gpuprof_option> given) {
 [[gnu::destructor]] void StopAtExit() {
   if (current_state == nullptr || holds_the_lock) return;
   ForProgram([] {
-    return WithState([](State& state) {
+    std::chrono::nanoseconds disk_wait = {};
+    absl::Status status = WithState([&](State& state) {
       state.exiting = true;
+      disk_wait = state.options.disk_wait;
       return state.controller.Stop();
     });
+    const auto deadline = std::chrono::steady_clock::now() + disk_wait;
+    while (GetState().snapshots_being_saved > 0 &&
+           std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    return status;
   });
 }
 
 // The parent's drain thread, locks and file are not the child's to touch.
 void AbandonParentState() {
   recorder::ResetProducersAfterFork();
-  CloseListenerAfterFork();
+  recorder::Descriptor::CloseAllAfterFork();
+  ForgetListenerAfterFork();
   current_state = nullptr;
 }
 

@@ -27,8 +27,7 @@ constexpr std::chrono::milliseconds kLookAround(500);
 constexpr int64_t kClientTimeoutNs = 2'000'000'000;
 constexpr size_t kMaxRequestBytes = 16384;
 
-// Never destroyed, since its thread is never joined.
-constinit std::atomic<Descriptor*> listening = nullptr;
+constinit std::atomic<bool> listening = false;
 
 absl::Status Bind(Descriptor& out) {
   Descriptor made(
@@ -90,18 +89,16 @@ void Serve(Descriptor& server, RequestHandler handler) {
 }  // namespace
 
 absl::Status Listen(RequestHandler handler) {
-  if (listening != nullptr) return absl::OkStatus();
-  auto server = std::make_unique<Descriptor>();
+  if (listening) return absl::OkStatus();
+  auto server = std::make_shared<Descriptor>();
   absl::Status status = Bind(*server);
   if (!status.ok()) return status;
   const recorder::OwnThread thread(
-      "ctl", [&socket = *server, handler] { Serve(socket, handler); });
-  listening = server.release();
+      "ctl", [server, handler] { Serve(*server, handler); });
+  listening = true;
   return absl::OkStatus();
 }
 
-void CloseListenerAfterFork() {
-  if (Descriptor* server = listening.exchange(nullptr)) *server = {};
-}
+void ForgetListenerAfterFork() { listening = false; }
 
 }  // namespace gpuprof::sdk

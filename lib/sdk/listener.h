@@ -15,8 +15,7 @@ using RequestHandler = std::string (*)(absl::string_view request);
 // as the program. Does nothing the second time. One caller at a time.
 absl::Status Listen(RequestHandler handler);
 
-// Or the child would keep the parent's name taken, and nobody would answer.
-void CloseListenerAfterFork();
+void ForgetListenerAfterFork();
 
 }  // namespace gpuprof::sdk
 

@@ -114,6 +114,8 @@ def test_each_failure_names_its_cause():
     assert "does not exist" in server.ctl("status", status=1).stderr
     with Server(GPUPROF_CONTROL="on", GPUPROF_OUTPUT="no/x.gpuprof") as server:
         assert "No such file" in server.ctl("start", status=1).stderr
+    with Server(GPUPROF_CONTROL="on", GPUPROF_RING="lots") as server:
+        assert 'GPUPROF_RING is "lots"' in server.ctl("start", status=1).stderr
 
 
 def test_a_request_that_timed_out_is_not_carried_out_later():

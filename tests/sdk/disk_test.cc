@@ -1,4 +1,7 @@
 // Slow, hung and full disks.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <filesystem>
 #include <thread>
 
@@ -36,7 +39,7 @@ class SurvivesDisk : public SdkTest {
 
 // If the program's thread waited for the disk, this test would never end.
 TEST_F(SurvivesDisk, ThatHangsWithFlatMemoryAndCountedDrops) {
-  const int64_t count = Sized(20'000'000, 500'000'000);
+  const int64_t count = 5'000'000 + Sized(15'000'000, 500'000'000);
   options_.buffer = 16 * kMiB;
   Start();
   stop();  // The library's code is resident from here on.
@@ -103,6 +106,9 @@ TEST_F(SurvivesDisk, ThatHangsAtExit) {
   for (const OnFull on_full : {OnFull::kDrop, OnFull::kBlock}) {
     options_.on_full = on_full;
     const int status = InChild([this] {
+      // Messages go to the same disk.
+      dup2(open("log.gpuprof", O_WRONLY | O_CREAT, 0600), STDERR_FILENO);
+      options_.output = "out";
       Start();
       HangTheDisk();
       Scopes(1'000'000);
@@ -110,6 +116,18 @@ TEST_F(SurvivesDisk, ThatHangsAtExit) {
     });
     EXPECT_EQ(status, W_EXITCODE(3, 0));
   }
+}
+
+TEST_F(SurvivesDisk, ThatIsSlowWithASnapshotAtExit) {
+  options_.ring = kMiB;
+  InChild([this] {
+    Start();
+    SetDisk(Disk::kSlow);
+    std::thread([] { snapshot(""); }).detach();
+    Eventually([] { return std::filesystem::exists(kTrace); });
+    std::exit(0);
+  });
+  EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
 }
 
 TEST_F(SurvivesDisk, ThatHangsForAWhileWithoutLossIfAskedToBlock) {

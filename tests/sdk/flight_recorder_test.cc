@@ -94,6 +94,39 @@ TEST_F(FlightRecorder, AHangOutwaitsTheRateLimit) {
             10'000'000);
 }
 
+TEST_F(FlightRecorder, OneScopesSnapshotDoesNotHideAnothersHang) {
+  options_.snapshot_on = "request>10ms,step>500ms";
+  Start();
+  GPUPROF_SCOPE("step");
+  std::this_thread::sleep_for(550ms);
+  SlowScope("request", 11ms);
+  // On a stalled machine one snapshot may serve for both.
+  EXPECT_TRUE(Eventually([] {
+    return !output_path().empty() &&
+           RowsByName(output_path(), "scopes").at("step")["open_ns"] >
+               1'000'000'000;
+  }));
+}
+
+TEST_F(FlightRecorder, SnapshotsFarApartAreNotDamageAndSmallOnesAreKept) {
+  Start();
+  for (int i = 0; i < 2; ++i) {
+    NumberedScopes(500'000);
+    snapshot("apart");
+  }
+  stop();
+  EXPECT_EQ(Overview("apart")["missing_chunks"], 0);
+
+  options_.keep = options_.ring = kMiB;
+  options_.output = "small";
+  for (int i = 0; i < 3; ++i) {
+    Start();
+    SlowScope("request", 11ms);
+    stop();
+  }
+  EXPECT_EQ(CountEntries("small"), 3);
+}
+
 TEST_F(FlightRecorder, ARangeThatMovesCountsTooEvenRightBeforeStop) {
   Start();
   Range range("request");

@@ -165,7 +165,7 @@ TEST_F(Lifecycle, TheRingKeepsTheNewestAndWritesOnlyOnRequest) {
   EXPECT_EQ(tree.at("scope")["depth"], 1);
   EXPECT_EQ(tree.at("scope")["count"],
             1'000'000 - tree.at("scope")["min_value"]);
-  EXPECT_THAT(Warnings(kTrace), HasSubstr("only the end of the run"));
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("only what was kept"));
 }
 
 TEST_F(Lifecycle, AFailedWriteIsReportedAndCounted) {
@@ -201,6 +201,38 @@ TEST_F(Lifecycle, ADescriptorThatTheProgramTookOverIsLeftAlone) {
   EXPECT_EQ(ReadFile("own.txt"), "");
 }
 
+TEST_F(Lifecycle, AFileWithTheTracesDescriptorAndInodeIsLeftAlone) {
+  Start();
+  closefrom(STDERR_FILENO + 1);
+  fs::remove(kTrace);
+  const int own = open("own.txt", O_WRONLY | O_CREAT, 0600);
+  Scopes(4);
+  EXPECT_EQ(StopAndRead().at("scope")["count"], 4);
+  EXPECT_EQ(write(own, "mine", 4), 4);
+  EXPECT_EQ(ReadFile("own.txt"), "mine");
+}
+
+TEST_F(Lifecycle, ATraceThatIsDeletedWhileItGrowsIsBegunAgain) {
+  Start();
+  Scopes(1);
+  flush();
+  fs::remove(kTrace);
+  Scopes(4);
+  EXPECT_EQ(StopAndRead().at("scope")["count"], 4);
+  EXPECT_GT(Overview(kTrace)["missing_chunks"], 0);
+}
+
+TEST_F(Lifecycle, NoMessageGoesToAFileThatTookOverStandardError) {
+  InChild([this] {
+    Start();
+    close(STDERR_FILENO);
+    open("own.txt", O_WRONLY | O_CREAT, 0600);
+    snapshot("no/such/folder.gpuprof");
+  });
+  ASSERT_TRUE(fs::exists("own.txt"));
+  EXPECT_EQ(ReadFile("own.txt"), "");
+}
+
 TEST_F(Lifecycle, ErrnoSurvives) {
   errno = EDOM;
   const bool started = start(options_).ok();
@@ -221,6 +253,10 @@ TEST_F(Lifecycle, AForkedChildHasItsOwnTrace) {
   }
   if (child == 0) {
     Scopes(7);
+    for (const auto& entry : fs::directory_iterator("/proc/self/fd")) {
+      std::error_code ignored;
+      if (fs::read_symlink(entry, ignored).filename() == kTrace) _exit(2);
+    }
     _exit(stop().ok() ? 0 : 1);
   }
   int status = -1;

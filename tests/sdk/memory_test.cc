@@ -1,4 +1,6 @@
 // Memory stays within the ceiling, however long the program runs.
+#include <sys/resource.h>
+
 #include <latch>
 #include <thread>
 
@@ -73,6 +75,28 @@ TEST_F(SurvivesLongRuns, OfWindows) {
   EXPECT_LE(memory.growth(), 2 * kMiB);
   EXPECT_EQ(CountEntries("/proc/self/fd"), descriptors);
   EXPECT_EQ(ScopesIn(kTrace), count);
+}
+
+TEST_F(SurvivesLongRuns, AndASpellWithoutMemory) {
+  if (kSanitized) GTEST_SKIP() << "a sanitizer cannot do without";
+  options_.ring = 1024 * kMiB;
+  Start();
+  NumberedScopes(100'000);
+  flush();
+  rlimit usual = {};
+  getrlimit(RLIMIT_DATA, &usual);
+  const rlimit none = {4096, usual.rlim_max};
+  setrlimit(RLIMIT_DATA, &none);
+  for (int i = 0; i < 10'000 && is_recording(); ++i) NumberedScopes(100'000);
+  setrlimit(RLIMIT_DATA, &usual);
+  ASSERT_FALSE(is_recording());
+
+  EXPECT_EQ(stop().message(), "out of memory");
+  Start();
+  GPUPROF_MARK("again");
+  ASSERT_TRUE(snapshot("").ok());
+  EXPECT_GE(ScopesIn(kTrace), 100'000);
+  EXPECT_TRUE(RowsByName(kTrace, "marks").contains("again"));
 }
 
 TEST_F(SurvivesLongRuns, InARing) {

@@ -98,6 +98,7 @@ class Checker final : public reader::Visitor {
   };
 
   void Check(Thread& thread, const reader::ThreadEvent& event) {
+    if (event.kind == Kind::kGap) return;
     if (!event.begins_scope() && event.kind != Kind::kCounter) {
       if (event.kind != Kind::kScopeLost) {
         ASSERT_EQ(event.kind, Kind::kScopeEnd);

@@ -47,8 +47,7 @@ TEST_F(Rotation, ThePartsAddUpAndEachOpensAlone) {
   for (const fs::path& part : Files()) {
     EXPECT_LE(fs::file_size(part), options_.rotate);
     EXPECT_EQ(Overview(part)["missing_chunks"], 0);
-    EXPECT_THAT(Warnings(part),
-                testing::ContainsRegex("unfinished|earlier parts"));
+    EXPECT_THAT(Warnings(part), testing::ContainsRegex("unfinished|rotation"));
     const auto scopes = RowsByName(part, "scopes");
     if (scopes.contains("scope")) in_parts += scopes.at("scope")["count"];
   }
@@ -68,13 +67,38 @@ TEST_F(Rotation, TheCapKeepsTheNewest) {
   EXPECT_GT(TotalBytes(), options_.keep - 2 * options_.rotate);
   const auto tree = RowsByName(kTrace, "tree");
   EXPECT_EQ(tree.at("all along")["count"], 1);
+  EXPECT_LE(tree.at("all along")["self_ns"],
+            Overview(kTrace)["recorded_ns"] - Overview(kTrace)["kept_from_ns"]);
   EXPECT_EQ(tree.at("scope")["min_value"] + tree.at("scope")["count"], kCount);
   EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
   EXPECT_EQ(Overview(kTrace)["missing_chunks"], 0);
-  EXPECT_THAT(Warnings(kTrace), HasSubstr("only the end of the run"));
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("only what was kept"));
 
-  ASSERT_TRUE(snapshot("whole.gpuprof").ok());
-  EXPECT_EQ(ScopesIn("whole.gpuprof"), tree.at("scope")["count"]);
+  ASSERT_TRUE(snapshot("").ok());
+  EXPECT_FALSE(fs::exists(kTrace));
+  EXPECT_EQ(ScopesIn("run.snapshot.gpuprof"), tree.at("scope")["count"]);
+  fs::rename("run.snapshot.gpuprof", kTrace);
+  EXPECT_THAT(Warnings(kTrace), testing::ContainsRegex("left out .*run.part"));
+}
+
+TEST_F(Rotation, GoesOnWhenItsNewestPartIsTakenAway) {
+  options_.overwrite = true;
+  Record();
+  const std::set<fs::path> before = Files();
+  fs::rename(*before.rbegin(), "moved.gpuprof");
+  Record();
+  EXPECT_TRUE(fs::exists(*before.begin()));
+  EXPECT_EQ(ReportRows(".", "overview").size(), 1);
+  EXPECT_EQ(ScopesIn("."), 2 * kCount);
+}
+
+TEST_F(Rotation, GoesOnWhenItsFolderIsDeleted) {
+  options_.output = "out";
+  Start();
+  fs::remove_all("out");
+  Scopes(5);
+  EXPECT_TRUE(stop().ok());
+  EXPECT_EQ(ScopesIn("out"), 5);
 }
 
 TEST_F(Rotation, ACapAloneIsEnough) {
@@ -105,8 +129,8 @@ TEST_F(Rotation, AFileThatTookAPartsNameIsNotDeleted) {
   options_.keep = 4 * options_.rotate;
   Record();
   const fs::path oldest = *Files().begin();
-  WriteFile("mine", "the user's");
-  fs::rename("mine", oldest);
+  fs::remove(oldest);  // The new file is likely to get its inode.
+  WriteFile(oldest, "the user's");
   Record();
   EXPECT_EQ(ReadFile(oldest), "the user's");
 }

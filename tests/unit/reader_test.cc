@@ -176,6 +176,9 @@ TEST_F(Reader, AMissingChunkStretchesNoScope) {
   EXPECT_FALSE(scopes.contains("b"));
   EXPECT_EQ(scopes.at("a")["total_ns"], 800);
   EXPECT_EQ(scopes.at("c")["total_ns"], 300);
+  // Only 100-200 and 800-900 are known to be a's own, and none of it c's.
+  EXPECT_EQ(scopes.at("a")["self_ns"], 200);
+  EXPECT_EQ(scopes.at("c")["self_ns"], 0);
   EXPECT_EQ(scopes.at("c")["gpu_ops"], 1);
   EXPECT_THAT(Warnings(kTrace), HasSubstr("missing or damaged chunks: 1"));
 }

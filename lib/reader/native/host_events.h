@@ -3,6 +3,7 @@
 #define GPUPROF_LIB_READER_NATIVE_HOST_EVENTS_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,9 +25,16 @@ struct ThreadPiece {
   std::vector<ThreadEvent> open_after;
 };
 
+struct Gap {
+  int64_t from_ns = 0;
+  int64_t until_ns = 0;
+};
+
 struct HostEvents {
   std::vector<ThreadPiece> threads;
   std::vector<format::Range> ranges;
+  // Set if chunks are missing right before this one.
+  std::optional<Gap> gap;
 };
 
 absl::StatusOr<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,

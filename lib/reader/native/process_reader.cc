@@ -100,22 +100,32 @@ class ProcessReader {
   }
 
   void LoadHost() {
-    const ChunkRef& ref = trace_.chunks[hosts_.back().chunk];
+    const size_t index = hosts_.back().chunk;
+    const ChunkRef& ref = trace_.chunks[index];
+    // Each chunk that is absent leaves the numbers further ahead of the places.
+    const uint64_t absent = ref.header.sequence - index;
+    after_gap_ |= std::exchange(absent_so_far_, absent) != absent;
     hosts_.pop_back();
     const absl::StatusOr<const proto::Chunk*> chunk = loader_.Load(ref);
     absl::StatusOr<HostEvents> events =
         chunk.ok() ? DecodeHostEvents(**chunk, names_) : chunk.status();
     summary_.damage.Update(events.status());
-    const bool closes_window = events.ok() && (*chunk)->window().closed();
-    if (events.ok()) {
+    const bool readable = events.ok();
+    const bool closes_window = readable && (*chunk)->window().closed();
+    if (readable) {
       Note(ref, **chunk);
+      const int64_t known_until_ns = host_last_ns_;
       host_last_ns_ =
           std::clamp<int64_t>(ref.header.bounds.last_ns, 0, kMaxTimeNs);
-      host_first_ns_ = std::min(
-          host_first_ns_,
-          std::clamp<int64_t>(ref.header.bounds.first_ns, 0, host_last_ns_));
+      const auto first_ns =
+          std::clamp<int64_t>(ref.header.bounds.first_ns, 0, host_last_ns_);
+      host_first_ns_ = std::min(host_first_ns_, first_ns);
+      if (after_gap_) {
+        events->gap = Gap{std::min(known_until_ns, first_ns), first_ns};
+      }
       timeline_.Add(*std::move(events), host_last_ns_);
     }
+    after_gap_ = !readable;
     if (hosts_.empty() || closes_window) timeline_.LeaveAllOpen();
   }
 
@@ -162,6 +172,17 @@ class ProcessReader {
                        lost.clock_steps()};
   }
 
+  [[nodiscard]] uint64_t ChunksBetweenSnapshots() const {
+    uint64_t count = 0;
+    for (size_t i = 1; i < trace_.chunks.size(); ++i) {
+      const ChunkRef& chunk = trace_.chunks[i];
+      if (chunk.offset != chunk.header.header_bytes)
+        continue;  // Not a file's first.
+      count += chunk.header.sequence - trace_.chunks[i - 1].header.sequence - 1;
+    }
+    return count;
+  }
+
   ProcessSummary Summarise() {
     summary_.process = trace_.process;
     summary_.damage.Update(trace_.damage);
@@ -180,6 +201,8 @@ class ProcessReader {
     if (summary_.evicted_chunks != 0 && host_first_ns_ != Bounds::kNone) {
       summary_.kept_from_ns = host_first_ns_ - trace_.process.start_ns;
     }
+    if (trace_.process.ring)
+      summary_.evicted_chunks += ChunksBetweenSnapshots();
     summary_.missing_chunks =
         last_sequence + 1 - summary_.evicted_chunks - good_chunks_;
     summary_.gpu_recorded = absl::c_any_of(
@@ -198,6 +221,8 @@ class ProcessReader {
   std::vector<HostEntry> hosts_;  // Last first.
   int64_t host_last_ns_ = 0;
   int64_t host_first_ns_ = Bounds::kNone;
+  uint64_t absent_so_far_ = 0;
+  bool after_gap_ = false;
   std::vector<bool> loaded_;
   GpuQueue by_time_;
   GpuQueue by_correlation_;

@@ -20,8 +20,11 @@ void ThreadLanes::Lane::Unwind(size_t keep, Kind how) {
   open.resize(keep);
 }
 
-void ThreadLanes::Add(std::vector<ThreadPiece> pieces) {
+void ThreadLanes::Add(std::vector<ThreadPiece> pieces, std::optional<Gap> gap) {
   ++chunks_;
+  for (auto& [key, lane] : lanes_) {
+    if (gap) lane.latest_ns = std::max(lane.latest_ns, gap->from_ns);
+  }
   for (ThreadPiece& piece : pieces) {
     audience_.Tell(&Visitor::OnThreadName, piece.tid, piece.name);
     Lane& lane = lanes_[{piece.tid, piece.serial}];
@@ -34,7 +37,14 @@ void ThreadLanes::Add(std::vector<ThreadPiece> pieces) {
                         return a.time_ns == b.time_ns && a.name == b.name;
                       });
     lane.Unwind(ours - lane.open.begin(), Kind::kScopeLost);
+    ThreadEvent unknown;
+    unknown.kind = Kind::kGap;
+    unknown.integer = lane.latest_ns;
     lane.Push({theirs, piece.open_before.end()});
+    if (gap && !piece.open_before.empty()) {
+      unknown.time_ns = std::max(lane.latest_ns, gap->until_ns);
+      lane.Push({unknown});
+    }
     lane.Push(std::move(piece.events));
     lane.open = std::move(piece.open_after);
     if (piece.exited) lane.Unwind(0, Kind::kScopeLeftOpen);

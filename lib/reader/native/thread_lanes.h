@@ -18,7 +18,7 @@ class ThreadLanes {
   explicit ThreadLanes(const Audience& audience) : audience_(audience) {}
 
   // Takes the threads of the next host chunk.
-  void Add(std::vector<ThreadPiece> pieces);
+  void Add(std::vector<ThreadPiece> pieces, std::optional<Gap> gap);
   // The window or the trace ends at `time_ns`.
   void LeaveAllOpen(int64_t time_ns);
 

@@ -34,7 +34,7 @@ void Timeline::AddRanges(const std::vector<format::Range>& ranges) {
 }
 
 void Timeline::Add(HostEvents host, int64_t last_ns) {
-  lanes_.Add(std::move(host.threads));
+  lanes_.Add(std::move(host.threads), host.gap);
   AddRanges(host.ranges);
   host_last_ns_ = last_ns;
 }
