@@ -43,6 +43,16 @@ TEST_F(Source, AttachesLateAndAgain) {
   EXPECT_FALSE(got.streams.empty());
 }
 
+TEST_F(Source, ARecordThatRacesWithStopCostsTheNextWindowNothing) {
+  Start();
+  stop();
+  nvsim::GetTracer()->Add({});
+  Start();
+  LaunchInScope("kernel", 3);
+  stop();
+  ExpectInScope("kernel", 3);
+}
+
 TEST_F(Source, ManyThreadsAndBuffersAndAWrappingId) {
   constexpr int kLaunches = 10'000;
   Set("NVSIM_FIRST_CORRELATION", "0xFFFFF000");
@@ -152,6 +162,7 @@ TEST_F(Source, AForkedChildLeavesCuptiAlone) {
   LaunchInScope("kernel");
   const pid_t child = fork();
   if (child == 0) {
+    IgnoreLeaks();  // The child abandons what the parent's threads held.
     options_.output = "child.gpuprof";
     std::exit(start(options_).ok() ? 0 : 1);
   }

@@ -67,7 +67,7 @@ def mpirun(env):
         *"--mca btl self,vader --mca oob_tcp_if_include lo".split(),
         *"--mca mpi_yield_when_idle 1".split(),
         BIN / "mpi_jacobi",
-        env=env,
+        env={**env, "LSAN_OPTIONS": "detect_leaks=0"},  # Open MPI has many.
     )
 
 

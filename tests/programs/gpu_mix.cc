@@ -8,6 +8,7 @@ int main() {
   using nvsim::Call;
   constexpr size_t kBytes = 4096;
   gpuprof::start();
+  nvsim::Initialise();
   std::vector<char> host(kBytes);
   const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
   for (const nvsim::Memory kind : {nvsim::kDevice, nvsim::kManaged}) {

@@ -15,6 +15,8 @@
 namespace gpuprof::test {
 namespace {
 
+bool ignore_leaks = false;
+
 int64_t StatusBytes(const std::string& key) {
   if (kSanitized) return 0;
   std::ifstream status("/proc/self/status");
@@ -55,6 +57,11 @@ int64_t MemoryGauge::growth() const { return StatusBytes("VmRSS:") - start_; }
 int64_t MemoryGauge::peak_growth() const {
   return StatusBytes("VmHWM:") - start_;
 }
+
+void IgnoreLeaks() { ignore_leaks = true; }
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" int __lsan_is_turned_off() { return ignore_leaks ? 1 : 0; }
 
 int64_t CountEntries(const std::string& folder) {
   return std::distance(std::filesystem::directory_iterator(folder), {});

@@ -38,6 +38,9 @@ class MemoryGauge {
   int64_t start_;
 };
 
+// Turns LeakSanitizer off for this process.
+void IgnoreLeaks();
+
 // Entries of a folder, such as /proc/self/fd.
 int64_t CountEntries(const std::string& folder);
 

@@ -43,6 +43,9 @@ class ActivitySource final : public recorder::Source {
   ActivitySource& operator=(const ActivitySource&) = delete;
   ~ActivitySource() override {
     subscription_.reset();
+    while (const std::optional<Buffer> unread = shared_.buffers.NextFilled()) {
+      CountAndDiscard(shared_, *unread);
+    }
     shared_.buffers.Close();
   }
 

@@ -92,6 +92,12 @@ uint64_t BufferPool::loans() {
   return loans_;
 }
 
+bool BufferPool::HasUnwantedLoan() {
+  const std::scoped_lock lock(mutex_);
+  return std::any_of(lent_.begin(), lent_.end(),
+                     [](const auto& loan) { return !loan.second.wanted; });
+}
+
 bool BufferPool::HasLoanBefore(uint64_t number) {
   const std::scoped_lock lock(mutex_);
   return std::any_of(lent_.begin(), lent_.end(), [number](const auto& loan) {

@@ -47,6 +47,7 @@ class BufferPool {
   // Loans are numbered from zero.
   [[nodiscard]] uint64_t loans();
   [[nodiscard]] bool HasLoanBefore(uint64_t number);
+  bool HasUnwantedLoan();
 
  private:
   struct Loan {

@@ -11,6 +11,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "recorder/doorbell.h"
 #include "recorder/exit_order.h"
+#include "sources/cupti/record_decoder.h"
 
 namespace gpuprof::cupti {
 namespace {
@@ -60,15 +61,6 @@ void CUPTIAPI OnBufferRequested(uint8_t** data, size_t* size,
   *data = buffer.data;
   *size = buffer.size;
   *max_records = 0;
-}
-
-void CountAndDiscard(Shared& shared, const Buffer& buffer) {
-  CUpti_Activity* record = nullptr;
-  while (!shared.dead && shared.api.next_record(buffer.data, buffer.filled,
-                                                &record) == CUPTI_SUCCESS) {
-    ++shared.discarded_records;
-  }
-  buffer.Unmap();
 }
 
 void CUPTIAPI OnBufferCompleted(CUcontext /*context*/, uint32_t /*stream*/,
@@ -131,6 +123,16 @@ Shared& Shared::Get(const Api& api) {
 void Shared::OnCudaReady() {
   StopAtExitAheadOf(kInitialised);
   unified_memory.EnableIfWanted(api);
+}
+
+void CountAndDiscard(Shared& shared, const Buffer& buffer) {
+  CUpti_Activity* record = nullptr;
+  while (!shared.dead && shared.api.next_record(buffer.data, buffer.filled,
+                                                &record) == CUPTI_SUCCESS) {
+    FreeOwnedParts(shared.api, *record);
+    ++shared.discarded_records;
+  }
+  buffer.Unmap();
 }
 
 CUptiResult RegisterBufferCallbacks(Shared& shared) {

@@ -35,6 +35,8 @@ struct Shared {
   std::atomic<bool> decoding = false;
 };
 
+void CountAndDiscard(Shared& shared, const Buffer& buffer);
+
 CUptiResult RegisterBufferCallbacks(Shared& shared);
 CUptiResult Subscribe(Shared& shared, CUpti_SubscriberHandle& subscriber);
 // Asks for the few events that the source has to act on.

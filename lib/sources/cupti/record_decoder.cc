@@ -87,6 +87,13 @@ const Record& As(const CUpti_Activity& record) {
 
 }  // namespace
 
+void FreeOwnedParts(const Api& api, const CUpti_Activity& record) {
+  // A device's name is shared in CUDA 12, and ours from 13 on.
+  if (record.kind == CUPTI_ACTIVITY_KIND_DEVICE && api.version >= kCupti13) {
+    std::free(const_cast<char*>(As<CUpti_ActivityDevice4>(record).name));
+  }
+}
+
 void RecordDecoder::Decode(const CUpti_Activity& record) {
   switch (record.kind) {
     case CUPTI_ACTIVITY_KIND_RUNTIME:
@@ -334,8 +341,7 @@ void RecordDecoder::Add(const CUpti_ActivityDevice4& record) {
        .registers_per_multiprocessor = record.maxRegistersPerMultiprocessor,
        .shared_bytes_per_multiprocessor =
            record.maxSharedMemoryPerMultiprocessor});
-  // Shared in CUDA 12; ours from 13 on.
-  if (api_.version >= kCupti13) std::free(const_cast<char*>(record.name));
+  FreeOwnedParts(api_, reinterpret_cast<const CUpti_Activity&>(record));
 }
 
 void RecordDecoder::Add(const CUpti_ActivityContext& record) {

@@ -117,6 +117,11 @@ absl::Status Subscription::Configure() {
   CUptiResult result = UseSystemThreadIds(api_);
   if (result == CUPTI_SUCCESS) result = RegisterBufferCallbacks(shared_);
   lending_buffers_ = result == CUPTI_SUCCESS;
+  // A launch that raced with the last stop() may have left CUPTI a buffer,
+  // which would take this window's first records to be thrown away with it.
+  if (lending_buffers_ && shared_.buffers.HasUnwantedLoan()) {
+    api_.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  }
   return Check(result);
 }
 
