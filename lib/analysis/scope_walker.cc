@@ -88,10 +88,11 @@ void ScopeWalker::End(std::vector<Instance>& stack,
 // The scopes may well have spent that time in children.
 void ScopeWalker::ExcludeFromSelfTime(std::vector<Instance>& stack,
                                       int64_t from_ns, int64_t until_ns) {
-  for (auto scope = stack.rbegin(); scope != stack.rend(); ++scope) {
-    scope->children_ns +=
-        std::max<int64_t>(until_ns - std::max(from_ns, scope->begin_ns), 0);
-    until_ns = scope->begin_ns;
+  for (size_t depth = stack.size(); depth-- > 0;) {
+    Instance& scope = stack[depth];
+    scope.children_ns +=
+        std::max<int64_t>(until_ns - std::max(from_ns, scope.begin_ns), 0);
+    until_ns = scope.begin_ns;
   }
 }
 

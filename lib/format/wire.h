@@ -82,8 +82,9 @@ class Message {
     size_t size = head.bytes().size();
     int number = first;
     for (const absl::string_view column : columns) {
-      if (!column.empty())
+      if (!column.empty()) {
         size += Key(number, column.size()).size() + column.size();
+      }
       ++number;
     }
     bytes_.append(Key(field, size)).append(head.bytes());

@@ -32,8 +32,9 @@ size_t IdentifyStream() {
 
 // A program that closes the stream gets its number for the next file it opens.
 void WriteToKnownStream(absl::string_view text) {
-  if (known_stream == 0 || IdentifyStream() == known_stream)
+  if (known_stream == 0 || IdentifyStream() == known_stream) {
     WriteWithoutSignals(STDERR_FILENO, text);
+  }
 }
 
 }  // namespace

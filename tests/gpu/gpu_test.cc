@@ -48,8 +48,9 @@ class Gpu : public FolderTest {
     cudaGraph_t graph = nullptr;
     ASSERT_CUDA(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal));
     ASSERT_CUDA(cudaMemsetAsync(values_, 0, sizeof(int), stream_));
-    for (int i = 0; i < kernels; ++i)
+    for (int i = 0; i < kernels; ++i) {
       Fill(values_, blocks, kThreads, 0, stream_);
+    }
     ASSERT_CUDA(cudaStreamEndCapture(stream_, &graph));
     ASSERT_CUDA(cudaGraphInstantiate(&graph_, graph, 0));
   }

@@ -1,7 +1,5 @@
 // Slow, hung and full disks.
-#include <fcntl.h>
-#include <unistd.h>
-
+#include <cstdio>
 #include <filesystem>
 #include <thread>
 
@@ -107,7 +105,7 @@ TEST_F(SurvivesDisk, ThatHangsAtExit) {
     options_.on_full = on_full;
     const int status = InChild([this] {
       // Messages go to the same disk.
-      dup2(open("log.gpuprof", O_WRONLY | O_CREAT, 0600), STDERR_FILENO);
+      ASSERT_NE(std::freopen("log.gpuprof", "w", stderr), nullptr);
       options_.output = "out";
       Start();
       HangTheDisk();

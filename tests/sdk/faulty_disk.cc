@@ -31,8 +31,9 @@ ssize_t Write(int fd, const void* bytes, size_t size) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
     --stuck;
-    if (disk == Disk::kSlow)
+    if (disk == Disk::kSlow) {
       std::this_thread::sleep_for(std::chrono::seconds(1));
+    }
     if (disk == Disk::kFull) {
       thread_local bool took_half = false;
       if (std::exchange(took_half, !took_half)) {

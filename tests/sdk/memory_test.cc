@@ -31,8 +31,9 @@ TEST_F(SurvivesLongRuns, AndGivesMemoryBackAfterABurst) {
   Start();
   {
     std::vector<std::jthread> threads(4);
-    for (std::jthread& thread : threads)
+    for (std::jthread& thread : threads) {
       thread = std::jthread(Scopes, 3'000'000);
+    }
   }
   EXPECT_TRUE(Eventually([&] { return memory.growth() <= 6 * kMiB; }));
 }

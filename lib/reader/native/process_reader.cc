@@ -172,12 +172,14 @@ class ProcessReader {
                        lost.clock_steps()};
   }
 
+  // Those absent right before the first chunk of a file.
   [[nodiscard]] uint64_t ChunksBetweenSnapshots() const {
     uint64_t count = 0;
     for (size_t i = 1; i < trace_.chunks.size(); ++i) {
       const ChunkRef& chunk = trace_.chunks[i];
-      if (chunk.offset != chunk.header.header_bytes)
-        continue;  // Not a file's first.
+      if (chunk.offset != chunk.header.header_bytes) {
+        continue;
+      }
       count += chunk.header.sequence - trace_.chunks[i - 1].header.sequence - 1;
     }
     return count;
@@ -201,8 +203,9 @@ class ProcessReader {
     if (summary_.evicted_chunks != 0 && host_first_ns_ != Bounds::kNone) {
       summary_.kept_from_ns = host_first_ns_ - trace_.process.start_ns;
     }
-    if (trace_.process.ring)
+    if (trace_.process.ring) {
       summary_.evicted_chunks += ChunksBetweenSnapshots();
+    }
     summary_.missing_chunks =
         last_sequence + 1 - summary_.evicted_chunks - good_chunks_;
     summary_.gpu_recorded = absl::c_any_of(
