@@ -1,5 +1,4 @@
-// How the `buffer` option is shared out. The last eighth is for the chunk that
-// the drain thread is filling, and for its compressor.
+// How the `buffer` option is shared out.
 #ifndef GPUPROF_LIB_RECORDER_BUDGET_H_
 #define GPUPROF_LIB_RECORDER_BUDGET_H_
 
@@ -10,13 +9,17 @@
 
 namespace gpuprof::recorder {
 
-inline uint64_t QueueBytes(const Options& options) {
-  return options.buffer / 4 * 3;
-}
-
 // For chunks that wait for the disk.
 inline uint64_t BacklogBytes(const Options& options) {
   return std::max<uint64_t>(options.buffer / 8, 1U << 20);
+}
+
+// What is left, but never less than half.
+inline uint64_t QueueBytes(const Options& options) {
+  // The chunk being filled, its copies, the compressor and the library's code.
+  constexpr uint64_t kDrainBytes = 6U << 20;
+  const uint64_t others = BacklogBytes(options) + kDrainBytes;
+  return options.buffer - std::min(others, options.buffer / 2);
 }
 
 }  // namespace gpuprof::recorder
