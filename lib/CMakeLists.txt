@@ -96,6 +96,8 @@ if(NOT Protobuf_FOUND)
   find_package(Protobuf 3.15 REQUIRED)
 endif()
 find_package(CLI11 REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(ZLIB REQUIRED)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
@@ -111,13 +113,15 @@ target_include_directories(gpuprof_proto SYSTEM PUBLIC ${generated})
 target_compile_options(gpuprof_proto PRIVATE -w)
 
 gpuprof_part(reader
-  reader/job.cc reader/launch_table.cc reader/name_table.cc
+  reader/interval_player.cc reader/job.cc reader/launch_table.cc reader/name_table.cc
   reader/native/catalog.cc reader/native/chunk_limits.cc
   reader/native/chunk_loader.cc reader/native/gpu_events.cc
   reader/native/host_events.cc reader/native/input_file.cc
   reader/native/process_reader.cc reader/native/scan.cc
   reader/native/thread_lanes.cc reader/native/timeline.cc
-  USES gpuprof_format gpuprof_proto)
+  reader/nsys/export.cc reader/nsys/gpu_tables.cc reader/nsys/host_tables.cc
+  reader/sqlite/database.cc
+  USES gpuprof_format gpuprof_proto SQLite::SQLite3 ZLIB::ZLIB)
 find_path(GPUPROF_IBERTY_INCLUDE_DIR libiberty/demangle.h)
 find_library(GPUPROF_IBERTY_LIBRARY iberty)
 if(GPUPROF_IBERTY_INCLUDE_DIR AND GPUPROF_IBERTY_LIBRARY)

@@ -78,13 +78,13 @@ has_toolkit_with_cupti() {
 
 set_up_building() {
   need_packages g++ cmake ninja-build pkg-config libabsl-dev libzstd-dev \
-    libprotobuf-dev protobuf-compiler libcli11-dev libiberty-dev
+    libprotobuf-dev protobuf-compiler libcli11-dev libiberty-dev libsqlite3-dev zlib1g-dev
   has_toolkit_with_cupti || need_cupti 13.0
 }
 
 set_up_testing() {
   set_up_building
-  need_packages libgtest-dev libgmock-dev libbenchmark-dev libsqlite3-dev zstd \
+  need_packages libgtest-dev libgmock-dev libbenchmark-dev zstd \
     openmpi-bin libopenmpi-dev valgrind liblttng-ust-dev
   need_python_tool pytest 8.3.4
   need_ortools

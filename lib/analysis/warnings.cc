@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -50,6 +51,8 @@ constexpr Loss kLosses[] = {
      "they stand under \"(too many names)\""},
     {Lost<&format::Losses::clock_steps>, "jumps of the system clock",
      "GPU work close to one may stand under the wrong scope"},
+    {Unread<&ProcessSummary::invalid_host_records>,
+     "calls and ranges without valid times", "they are left out"},
     {Unread<&ProcessSummary::missing_chunks>, "missing or damaged chunks",
      "their events are left out"},
     {Unread<&ProcessSummary::damaged_bytes>, "damaged bytes",
@@ -106,7 +109,7 @@ void WarnOfLosses(const reader::JobSummary& job,
   }
   for (const ProcessSummary& process : job.processes) {
     if (process.damage.ok()) continue;
-    out.push_back(absl::StrCat("a chunk", Where({&process}, job),
+    out.push_back(absl::StrCat("part of the trace", Where({&process}, job),
                                " cannot be read: ", process.damage.message()));
     break;
   }
@@ -137,12 +140,18 @@ void WarnOfRanks(const reader::JobSummary& job, bool all_ranks_wanted,
                  std::vector<std::string>& out) {
   std::map<uint32_t, size_t> traces_of_rank;
   uint32_t world_size = 0;
-  size_t rankless = 0;
+  // The processes in one file are of one run.
+  std::set<std::string> files_without_rank;
   for (const ProcessSummary& summary : job.processes) {
     const format::Process& process = summary.process;
-    ++(process.rank ? traces_of_rank[*process.rank] : rankless);
+    if (process.rank) {
+      ++traces_of_rank[*process.rank];
+    } else {
+      files_without_rank.insert(summary.file);
+    }
     world_size = std::max(world_size, process.world_size.value_or(0));
   }
+  const size_t rankless = files_without_rank.size();
   std::vector<uint32_t> repeated;
   for (const auto& [rank, traces] : traces_of_rank) {
     if (traces > 1) repeated.push_back(rank);

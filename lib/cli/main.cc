@@ -1,3 +1,5 @@
+#include <sys/resource.h>
+
 #include <exception>
 #include <iostream>
 
@@ -45,6 +47,11 @@ ExitStatus Run(int argc, char** argv) {
 }  // namespace gpuprof::cli
 
 int main(int argc, char** argv) {
+  // Each rank's database stays open.
+  if (rlimit files = {}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
   try {
     return gpuprof::cli::Run(argc, argv);
   } catch (const std::exception& error) {

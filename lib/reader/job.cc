@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <system_error>
 #include <tuple>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "format/file_names.h"
 #include "reader/native/catalog.h"
 #include "reader/native/process_reader.h"
+#include "reader/nsys/export.h"
 
 namespace gpuprof::reader {
 namespace {
@@ -29,7 +31,8 @@ std::vector<std::string> TracesIn(const fs::path& folder, int levels_below,
     if (entry->is_directory(ignored)) {
       folders.push_back(entry->path());
     } else if (entry->is_regular_file(ignored) &&
-               native::MayBeTrace(entry->path())) {
+               (native::MayBeTrace(entry->path()) ||
+                nsys::MayBeExport(entry->path()))) {
       traces.push_back(entry->path());
     }
   }
@@ -64,9 +67,46 @@ std::vector<std::string> PiecesOf(const fs::path& path) {
   return files;
 }
 
+// The processes that a job's files hold.
+class Finds {
+ public:
+  // Its errors begin with the path.
+  absl::Status AddFile(const std::string& path) {
+    if (!nsys::MayBeExport(path)) return catalog_.AddFile(path);
+    std::error_code ignored;
+    if (!exports_.insert(fs::canonical(path, ignored)).second)
+      return absl::OkStatus();
+    absl::StatusOr<std::vector<ProcessSource>> found =
+        nsys::FindProcesses(path);
+    if (!found.ok()) {
+      return {found.status().code(),
+              absl::StrCat(path, ": ", found.status().message())};
+    }
+    absl::c_move(*found, std::back_inserter(sources_));
+    return absl::OkStatus();
+  }
+
+  std::vector<ProcessSource> Take() && {
+    for (native::Trace& trace : std::move(catalog_).TakeTraces()) {
+      ProcessSource source = {trace.process, trace.clock};
+      source.read = [trace = std::move(trace)](NameTable& names,
+                                               const Audience& audience) {
+        return native::ReadProcess(trace, names, audience);
+      };
+      sources_.push_back(std::move(source));
+    }
+    return std::move(sources_);
+  }
+
+ private:
+  native::Catalog catalog_;
+  std::set<fs::path> exports_;  // A file that is named twice counts once.
+  std::vector<ProcessSource> sources_;
+};
+
 // Of several files, only one needs to be readable.
-absl::Status AddPath(const std::string& path, bool alone,
-                     native::Catalog& catalog, JobSummary& job) {
+absl::Status AddPath(const std::string& path, bool alone, Finds& finds,
+                     JobSummary& job) {
   std::error_code error;
   std::vector<std::string> files;
   if (fs::is_directory(path, error)) {
@@ -87,7 +127,7 @@ absl::Status AddPath(const std::string& path, bool alone,
   if (files.empty()) files = {path};
   size_t failures = 0;
   for (const std::string& file : files) {
-    absl::Status status = catalog.AddFile(file);
+    absl::Status status = finds.AddFile(file);
     if (status.ok()) continue;
     if (++failures == files.size()) return status;
     job.unreadable.emplace_back(status.message());
@@ -100,15 +140,14 @@ absl::Status AddPath(const std::string& path, bool alone,
 absl::StatusOr<JobSummary> ReadJob(const JobRequest& request, NameTable& names,
                                    const Audience& audience) {
   JobSummary job;
-  native::Catalog catalog;
+  Finds finds;
   for (const std::string& path : request.paths) {
-    absl::Status status =
-        AddPath(path, request.paths.size() == 1, catalog, job);
+    absl::Status status = AddPath(path, request.paths.size() == 1, finds, job);
     if (!status.ok()) return status;
   }
 
-  std::vector<native::Trace> traces = std::move(catalog).TakeTraces();
-  std::erase_if(traces, [&](const native::Trace& trace) {
+  std::vector<ProcessSource> traces = std::move(finds).Take();
+  std::erase_if(traces, [&](const ProcessSource& trace) {
     return !request.ranks.empty() &&
            !absl::c_linear_search(request.ranks,
                                   trace.process.rank.value_or(0));
@@ -121,8 +160,10 @@ absl::StatusOr<JobSummary> ReadJob(const JobRequest& request, NameTable& names,
     return std::tie(a.process.rank, a.process.host, a.process.start_ns) <
            std::tie(b.process.rank, b.process.host, b.process.start_ns);
   });
-  for (const native::Trace& trace : traces) {
-    job.processes.push_back(native::ReadProcess(trace, names, audience));
+  for (const ProcessSource& trace : traces) {
+    audience.Tell(&Visitor::BeginProcess, trace.process, trace.clock);
+    audience.Tell(&Visitor::EndProcess,
+                  job.processes.emplace_back(trace.read(names, audience)));
   }
   return job;
 }

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "format/records.h"
+#include "reader/name_table.h"
 
 namespace gpuprof::reader {
 
@@ -50,10 +52,34 @@ enum class RangeChange { kBegin, kEnd, kLeftOpen, kLost };
 
 // A kernel, copy, memset or whole graph, as its launch call sees it.
 struct GpuWork {
+  enum class Kind : uint8_t {
+    kUnknown,
+    kCompute,
+    kCommunication,
+    kCopy,
+    kGraph
+  };
+
   int64_t start_ns = 0;
   int64_t duration_ns = 0;
   uint32_t device = 0;
+  Kind kind = Kind::kUnknown;  // Always known in OnGpuWork.
 };
+
+template <typename Record>
+GpuWork WorkOf(const Record& record, const NameTable& names) {
+  GpuWork work = {record.span.start_ns, record.span.duration_ns,
+                  record.place.device};
+  if constexpr (std::is_same_v<Record, format::Kernel>) {
+    work.kind = names.IsCommunication(record.name)
+                    ? GpuWork::Kind::kCommunication
+                    : GpuWork::Kind::kCompute;
+  } else {
+    work.kind = std::is_same_v<Record, format::Copy> ? GpuWork::Kind::kCopy
+                                                     : GpuWork::Kind::kGraph;
+  }
+  return work;
+}
 
 // What is known of a process once all of it has been read.
 struct ProcessSummary {
@@ -63,6 +89,8 @@ struct ProcessSummary {
   uint32_t windows = 0;
   int64_t recorded_ns = 0;
   format::Losses losses;
+  bool counts_drops = true;  // Other tools' files do not.
+  uint64_t invalid_host_records = 0;
   uint64_t missing_chunks = 0;  // Damaged, or never written.
   uint64_t evicted_chunks = 0;  // Given up by a ring, or by rotation.
   int64_t kept_from_ns = 0;     // How long after the start the rest begins.
@@ -103,6 +131,9 @@ class Visitor {
   virtual void OnKernel(const format::Kernel& /*kernel*/) {}
   virtual void OnCopy(const format::Copy& /*copy*/) {}
   virtual void OnGraphLaunch(const format::GraphLaunch& /*launch*/) {}
+
+  // No GPU work that starts earlier is still to come.
+  virtual void OnGpuProgress(int64_t /*time_ns*/) {}
 
   virtual void OnSync(const format::Sync& /*sync*/) {}
   virtual void OnAllocation(const format::Allocation& /*allocation*/) {}

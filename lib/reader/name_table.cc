@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 
@@ -52,8 +53,30 @@ format::NameId NameTable::Intern(absl::string_view name) {
 
 format::NameId NameTable::InternKernel(absl::string_view name) {
   const auto [entry, added] = kernels_.try_emplace(name);
-  if (added) entry->second = Intern(Demangle(entry->first));
+  if (!added) return entry->second;
+  const format::NameId id = entry->second = Intern(Demangle(entry->first));
+  if (absl::StrContains(absl::AsciiStrToLower(names_[id]), "nccl")) {
+    communication_.insert(id);
+  }
+  return id;
+}
+
+format::NameId NameTable::InternInDomain(absl::string_view domain,
+                                         absl::string_view name) {
+  const format::NameId domain_id = Intern(domain);
+  const format::NameId name_id = Intern(name);
+  const auto [entry, added] =
+      in_domains_.try_emplace({domain_id, name_id}, names_.size());
+  if (added) {
+    names_.emplace_back(name);
+    domain_of_[entry->second] = domain_id;
+  }
   return entry->second;
+}
+
+std::string NameTable::DomainOf(format::NameId id) const {
+  const auto found = domain_of_.find(id);
+  return found == domain_of_.end() ? "gpuprof" : names_[found->second];
 }
 
 format::NameId NameTable::InternCall(absl::string_view name) {

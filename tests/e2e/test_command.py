@@ -17,6 +17,7 @@ PROMISED_COLUMNS = {
     "overview": "rank pid host finished dropped_scopes",
     "scopes": f"domain name {TIMES} open self_ns gpu_ops gpu_ns gpu_span_ns",
     "counters": "name count min max mean last",
+    "devices": "rank device span_ns busy_ns compute_ns comm_ns overlap_ns",
     "kernels": f"name {TIMES}",
     "copies": f"kind bytes {TIMES}",
     "api": f"name {TIMES}",

@@ -4,8 +4,8 @@ namespace gpuprof::analysis {
 
 absl::Span<const ReportKind* const> AllReports() {
   static constexpr const ReportKind* kAll[] = {
-      &kOverview, &kGpus, &kScopes,   &kTree,  &kKernels, &kGraphs,
-      &kCopies,   &kApi,  &kCounters, &kMarks, &kThreads};
+      &kOverview, &kGpus,   &kDevices, &kScopes,   &kTree,  &kKernels,
+      &kGraphs,   &kCopies, &kApi,     &kCounters, &kMarks, &kThreads};
   return kAll;
 }
 

@@ -6,8 +6,8 @@
 
 namespace gpuprof::analysis {
 
-extern const ReportKind kOverview, kGpus, kScopes, kTree, kKernels, kGraphs,
-    kCopies, kApi, kCounters, kMarks, kThreads;
+extern const ReportKind kOverview, kGpus, kDevices, kScopes, kTree, kKernels,
+    kGraphs, kCopies, kApi, kCounters, kMarks, kThreads;
 
 }  // namespace gpuprof::analysis
 

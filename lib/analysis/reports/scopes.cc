@@ -17,8 +17,13 @@ class Scopes final : public ScopeWalker {
                    .notes = Notes()};
     for (format::NameId name = 0; name < groups().size(); ++name) {
       if (groups()[name].empty()) continue;
-      table.rows.push_back(Join<Cell>({{std::string("gpuprof"), names[name]},
-                                       TotalsCells(groups()[name])}));
+      table.rows.push_back(Join<Cell>(
+          {{names.DomainOf(name), names[name]}, TotalsCells(groups()[name])}));
+    }
+    if (absl::c_any_of(table.rows, [&](const Row& row) {
+          return row[0] != table.rows[0][0];
+        })) {
+      table.columns[0].heading = "Domain";
     }
     table.SortBy("total_ns");
     return table;

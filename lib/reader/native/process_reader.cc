@@ -49,8 +49,9 @@ class ProcessReader {
   ProcessReader(const Trace& trace, NameTable& names, const Audience& audience)
       : trace_(trace),
         names_(names),
+        audience_(audience),
         loader_(trace.files),
-        timeline_(audience),
+        timeline_(names, audience),
         loaded_(trace.chunks.size()),
         by_time_(trace.chunks, &Bounds::first_ns, loaded_),
         by_correlation_(trace.chunks, &Bounds::first_correlation, loaded_) {
@@ -74,6 +75,7 @@ class ProcessReader {
           hosts_.empty() ? Bounds::kNone
                          : std::min(hosts_.back().first_ns, host_last_ns_);
       Deliver(std::min(host_ns, by_time_.bound()));
+      audience_.Tell(&Visitor::OnGpuProgress, by_time_.bound());
       if (!hosts_.empty() && host_ns <= by_time_.bound()) {
         LoadHost();
       } else if (!by_time_.empty()) {
@@ -219,6 +221,7 @@ class ProcessReader {
 
   const Trace& trace_;
   NameTable& names_;
+  const Audience& audience_;
   ChunkLoader loader_;
   Timeline timeline_;
   std::vector<HostEntry> hosts_;  // Last first.
@@ -239,10 +242,7 @@ class ProcessReader {
 
 ProcessSummary ReadProcess(const Trace& trace, NameTable& names,
                            const Audience& audience) {
-  audience.Tell(&Visitor::BeginProcess, trace.process, trace.clock);
-  ProcessSummary summary = ProcessReader(trace, names, audience).Read();
-  audience.Tell(&Visitor::EndProcess, summary);
-  return summary;
+  return ProcessReader(trace, names, audience).Read();
 }
 
 }  // namespace gpuprof::reader::native

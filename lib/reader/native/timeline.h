@@ -21,8 +21,8 @@ namespace gpuprof::reader::native {
 
 class Timeline {
  public:
-  explicit Timeline(const Audience& audience)
-      : audience_(audience), lanes_(audience) {}
+  Timeline(const NameTable& names, const Audience& audience)
+      : names_(names), audience_(audience), lanes_(audience) {}
 
   // Host chunks come in the order written, GPU chunks in any.
   void Add(HostEvents host, int64_t last_ns);
@@ -58,6 +58,7 @@ class Timeline {
   void AddWork(const std::vector<Record>& records,
                void (Visitor::*method)(const Record&));
 
+  const NameTable& names_;
   const Audience& audience_;
   ThreadLanes lanes_;
   LaunchTable launches_;

@@ -1,0 +1,59 @@
+// Turns scopes that are stored with both their times into the model's events.
+#ifndef GPUPROF_LIB_READER_INTERVAL_PLAYER_H_
+#define GPUPROF_LIB_READER_INTERVAL_PLAYER_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "reader/model.h"
+
+namespace gpuprof::reader {
+
+struct Interval {
+  NameId name = 0;
+  uint32_t tid = 0;
+  uint32_t end_tid = 0;
+  int64_t begin_ns = 0;
+  std::optional<int64_t> end_ns;  // Nothing if it never ended.
+  // Whether it is meant to nest. If it does not, it becomes a range anyway.
+  bool nests = true;
+};
+
+class IntervalPlayer {
+ public:
+  IntervalPlayer(const Audience& audience, bool gpu_recorded)
+      : audience_(audience), gpu_recorded_(gpu_recorded) {}
+
+  // In the order of their begins, and of two that begin together the longer
+  // first.
+  void Begin(const Interval& interval);
+  // Ends all that has ended by then. Call it before anything else is told.
+  void AdvanceTo(int64_t time_ns);
+  // What is still open was last seen at `last_ns`.
+  void Finish(int64_t last_ns);
+
+ private:
+  static constexpr int64_t kNever = INT64_MAX;
+
+  struct Open {
+    format::Range range;
+    bool is_scope;
+  };
+
+  void End(const Open& open, int64_t time_ns, bool ended);
+
+  const Audience& audience_;
+  bool gpu_recorded_;
+  int64_t begun_ = 0;
+  // By end; and of two that end together, the later begun first.
+  std::map<std::pair<int64_t, int64_t>, Open> open_;
+  // The ends of each thread's open scopes, outermost first.
+  absl::flat_hash_map<uint32_t, std::vector<int64_t>> stacks_;
+};
+
+}  // namespace gpuprof::reader
+
+#endif  // GPUPROF_LIB_READER_INTERVAL_PLAYER_H_

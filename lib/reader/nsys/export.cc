@@ -1,0 +1,136 @@
+#include "reader/nsys/export.h"
+
+#include <memory>
+#include <set>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "reader/native/input_file.h"
+#include "reader/nsys/process_tables.h"
+
+namespace gpuprof::reader::nsys {
+namespace {
+
+using sqlite::Database;
+using sqlite::Rows;
+
+bool IsReport(const std::string& path) {
+  constexpr absl::string_view kMagic = "NVIDIA Tegra Profiler Report";
+  const auto file = native::InputFile::Open(path);
+  return file.ok() && (file->Read(0, kMagic.size()) == kMagic ||
+                       absl::EndsWith(path, ".nsys-rep"));
+}
+
+std::string QuotedForShell(const std::string& path) {
+  return absl::StrCat("'", absl::StartsWith(path, "-") ? "./" : "",
+                      absl::StrReplaceAll(path, {{"'", "'\\''"}}), "'");
+}
+
+std::set<int64_t> GlobalProcesses(Database& database) {
+  std::set<int64_t> processes;
+  const auto add = [&](absl::string_view table, absl::string_view column) {
+    if (!database.Has(table)) return;
+    for (Rows rows =
+             database.Query(absl::StrCat("SELECT DISTINCT ", column, " >> ",
+                                         kIdBits, " AS id FROM ", table));
+         !rows.done(); rows.Next()) {
+      if (const std::optional<int64_t> id = rows.Find("id"))
+        processes.insert(*id);
+    }
+  };
+  for (const char* table : kGpuTables) add(table, "globalPid");
+  add(kCalls, "globalTid");
+  add(kNvtx, "globalTid");
+  return processes;
+}
+
+format::Process Describe(Database& database, int64_t global_process) {
+  const auto where = [&](absl::string_view column) {
+    return WhereProcess(column, global_process);
+  };
+  format::Process process = {
+      .pid = LowId(global_process),
+      .host = std::string(
+          database.Table("TARGET_INFO_SYSTEM_ENV", "WHERE name = 'Hostname'")
+              .Text("value")),
+      .program = std::string(
+          database.Table("PROCESSES", where("globalPid")).Text("name"))};
+  // Its MPI tracing names the main thread so.
+  const Rows named = database.Table(
+      kNvtx,
+      where("globalTid") + "AND eventType = 39 AND text LIKE 'MPI Rank %'");
+  uint32_t rank = 0;
+  if (absl::SimpleAtoi(absl::StripPrefix(named.Text("text"), "MPI Rank "),
+                       &rank)) {
+    process.rank = rank;
+  }
+  return process;
+}
+
+ProcessSummary Read(Database& database, int64_t global_process,
+                    ProcessSummary summary, NameTable& names,
+                    const Audience& audience) {
+  ProcessTables tables = {database, global_process, names, audience, summary};
+  ReadGpu(tables);
+  ReadHost(tables);
+  summary.recorded_ns = database.Table("ANALYSIS_DETAILS")
+                            .Get<int64_t>("duration", tables.last_ns);
+  summary.damage = database.failure();
+  summary.finished = summary.damage.ok();
+  return summary;
+}
+
+}  // namespace
+
+bool MayBeExport(const std::string& path) {
+  return Database::MayBe(path) || IsReport(path);
+}
+
+absl::StatusOr<std::vector<ProcessSource>> FindProcesses(
+    const std::string& path) {
+  if (!Database::MayBe(path)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("it is an Nsight Systems report; convert it with: nsys "
+                     "export -t sqlite ",
+                     QuotedForShell(path)));
+  }
+  absl::StatusOr<std::unique_ptr<Database>> opened = Database::Open(path);
+  if (!opened.ok()) return opened.status();
+  const std::shared_ptr<Database> database = *std::move(opened);
+  if (!database->Has("StringIds")) {
+    return absl::InvalidArgumentError(
+        "it is an SQLite file, but not an export of Nsight Systems");
+  }
+
+  const auto session_ns = database->Table("TARGET_INFO_SESSION_START_TIME")
+                              .Get<int64_t>("utcEpochNs");
+  const format::ClockPair clock = {
+      .unix_ns = session_ns > 0 && session_ns < INT64_MAX / 2 ? session_ns : 0};
+  // Some versions make every table, whatever was traced.
+  const bool gpu = !database->Table(kCalls).done() ||
+                   absl::c_any_of(kGpuTables, [&](const char* table) {
+                     return !database->Table(table).done();
+                   });
+  std::vector<ProcessSource> sources;
+  for (const int64_t id : GlobalProcesses(*database)) {
+    const ProcessSummary summary = {.process = Describe(*database, id),
+                                    .file = path,
+                                    .windows = 1,
+                                    .counts_drops = false,
+                                    .gpu_recorded = gpu};
+    sources.push_back({summary.process, clock,
+                       [=](NameTable& names, const Audience& audience) {
+                         return Read(*database, id, summary, names, audience);
+                       }});
+  }
+  if (!database->failure().ok()) return database->failure();
+  if (sources.empty())
+    return absl::NotFoundError("it has no CUDA or NVTX events");
+  return sources;
+}
+
+}  // namespace gpuprof::reader::nsys

@@ -1,0 +1,85 @@
+// One process's part of an export, while it is read.
+#ifndef GPUPROF_LIB_READER_NSYS_PROCESS_TABLES_H_
+#define GPUPROF_LIB_READER_NSYS_PROCESS_TABLES_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "reader/model.h"
+#include "reader/name_table.h"
+#include "reader/sqlite/database.h"
+
+namespace gpuprof::reader::nsys {
+
+inline constexpr char kCalls[] = "CUPTI_ACTIVITY_KIND_RUNTIME";
+inline constexpr char kKernels[] = "CUPTI_ACTIVITY_KIND_KERNEL";
+inline constexpr char kCopies[] = "CUPTI_ACTIVITY_KIND_MEMCPY";
+inline constexpr char kMemsets[] = "CUPTI_ACTIVITY_KIND_MEMSET";
+inline constexpr char kGraphs[] = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
+inline constexpr char kNvtx[] = "NVTX_EVENTS";
+inline constexpr const char* kGpuTables[] = {kKernels, kCopies, kMemsets,
+                                             kGraphs};
+
+// A global id has the machine, then 24 bits each of process and thread.
+inline constexpr int kIdBits = 24;
+inline uint32_t LowId(int64_t id) { return id & ((1 << kIdBits) - 1); }
+
+// Keeps a query to one process. `column` holds a global id.
+inline std::string WhereProcess(absl::string_view column,
+                                int64_t global_process) {
+  return absl::StrCat("WHERE ", column, " >> ", kIdBits, " = ", global_process,
+                      " ");
+}
+
+struct ProcessTables {
+  [[nodiscard]] std::string Where(absl::string_view column) const {
+    return WhereProcess(column, global_process);
+  }
+
+  // The text of the entry in StringIds that `column` refers to.
+  const std::string& String(const sqlite::Rows& row, absl::string_view column) {
+    const int64_t id = row.Get<int64_t>(column, -1);
+    const auto [entry, added] = strings.try_emplace(id);
+    if (added) {
+      entry->second = std::string(
+          database.Table("StringIds", absl::StrCat("WHERE id = ", id))
+              .Text("value"));
+    }
+    return entry->second;
+  }
+
+  // Nothing for absent, reversed or impossible times.
+  static std::optional<format::Span> SpanOf(const sqlite::Rows& row) {
+    const std::optional<int64_t> start = row.Find("start");
+    const std::optional<int64_t> end = row.Find("end");
+    if (!start || !end || *start > *end || !IsPossible(*start) ||
+        !IsPossible(*end)) {
+      return std::nullopt;
+    }
+    return format::Span{*start, *end - *start, row.Get("correlationId")};
+  }
+  // Times count from the session's start, and may be a little before it.
+  static bool IsPossible(int64_t time_ns) {
+    constexpr int64_t kYearsNs = int64_t{1} << 57;
+    return time_ns > -kYearsNs && time_ns < kYearsNs;
+  }
+
+  sqlite::Database& database;
+  int64_t global_process;
+  NameTable& names;
+  const Audience& audience;
+  ProcessSummary& summary;
+  int64_t last_ns = 0;  // The latest time seen so far.
+  absl::flat_hash_map<int64_t, std::string> strings = {};
+};
+
+// Each tells the audience all of its kind. ReadHost comes second.
+void ReadGpu(ProcessTables& tables);
+void ReadHost(ProcessTables& tables);
+
+}  // namespace gpuprof::reader::nsys
+
+#endif  // GPUPROF_LIB_READER_NSYS_PROCESS_TABLES_H_

@@ -1,0 +1,113 @@
+"""The real recordings, and checks of a trace against their known answers."""
+
+import csv
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+from conftest import by_name, column, report
+
+TRACES = Path(os.environ.get("GPUPROF_TEST_TRACES", "/nonexistent"))
+needs_recordings = pytest.mark.skipif(
+    "GPUPROF_TEST_TRACES" not in os.environ, reason="GPUPROF_TEST_TRACES is not set"
+)
+if "GPUPROF_TEST_TRACES" not in os.environ:
+    EXPECTED = LONG = {"none": None}
+else:
+    FILES = json.loads((TRACES / "expected.json").read_text())["files"]
+    EXPECTED = {
+        path.name.split(".")[0]: FILES[f"nsys/{path.name}"]["computed"]
+        for path in sorted((TRACES / "nsys").glob("*.sqlite.gz"))
+    }
+    assert EXPECTED, f"{TRACES}/nsys holds no recordings"
+    LONG = [name for name, known in EXPECTED.items() if known["kernel_count"] > 1000]
+
+NSYS_TIMES = {
+    "total_ns": "Total Time (ns)",
+    "min_ns": "Min (ns)",
+    "max_ns": "Max (ns)",
+    "mean_ns": "Avg (ns)",
+    "stddev_ns": "StdDev (ns)",
+}
+
+
+def nsys_says(name, table):
+    path = TRACES / "nsys_answers" / name / f"{table}.csv"
+    text = path.read_text(errors="replace") if path.exists() else ""
+    return list(csv.DictReader(text.splitlines()))
+
+
+def pick(row, *keys):
+    return {key: row[key] for key in keys}
+
+
+def check_devices(trace, expected):
+    keys = {
+        "compute_ns": "compute_busy_ns",
+        "comm_ns": "nccl_busy_ns",
+        "overlap_ns": "nccl_compute_overlap_ns",
+    }
+    # The known figure leaves whole graphs out.
+    if not expected["whole_graph_launches"]["count"]:
+        keys["busy_ns"] = "all_busy_ns"
+    assert {str(row["device"]): pick(row, *keys) for row in report("devices", trace)} == {
+        device: {ours: known[theirs] for ours, theirs in keys.items()}
+        for device, known in expected["devices"].items()
+    }
+
+
+def check_totals(trace, expected):
+    kernels = report("kernels", trace)
+    assert len(kernels) == expected["distinct_kernel_names"]
+    assert sum(row["count"] for row in kernels) == expected["kernel_count"]
+    assert sum(row["total_ns"] for row in kernels) == expected["kernel_total_ns"]
+    assert [pick(row, "count", "total_ns") for row in kernels[:5]] == [
+        pick(row, "count", "total_ns") for row in expected["top_kernels"]
+    ]
+
+    copies = {**expected["memcpy"], "memset": expected["memset"]}
+    assert {
+        kind: pick(row, "count", "total_ns", "bytes")
+        for kind, row in by_name("copies", trace).items()
+    } == {kind: row for kind, row in copies.items() if row["count"]}
+
+    graphs = report("graphs", trace)
+    assert expected["whole_graph_launches"] == {
+        key: sum(row[key] for row in graphs) for key in ("count", "total_ns")
+    }
+    check_devices(trace, expected)
+    counts = column(by_name("scopes", trace), "count")
+    assert sum(counts.values()) == expected["range_count"]
+    assert expected["top_ranges"].items() <= counts.items()
+
+
+def check_times(ours, theirs):
+    for key, heading in NSYS_TIMES.items():
+        assert ours[key] == pytest.approx(float(theirs[heading]), abs=0.6), key
+    assert ours["median_ns"] == pytest.approx(float(theirs["Med (ns)"]), rel=0.01)
+
+
+def check_against_nsys(trace, name):
+    kernels = nsys_says(name, "cuda_gpu_kern_sum")
+    by_total = {row["total_ns"]: row for row in report("kernels", trace)}
+    assert kernels
+    for theirs in kernels:
+        ours = by_total[int(theirs["Total Time (ns)"])]
+        check_times(ours, theirs)
+        assert not ours["name"].startswith("_Z")
+
+    # Where a call is listed twice, CUPTI's own record is the one with a version.
+    calls = sorted(nsys_says(name, "cuda_api_sum"), key=lambda row: row["Name"])
+    calls = {re.sub(r"_v\d{4,}$", "", row["Name"]): row for row in calls}
+    api = by_name("api", trace)
+    assert column(api, "count") == {k: int(v["Num Calls"]) for k, v in calls.items()}
+    for call, theirs in calls.items():
+        check_times(api[call], theirs)
+
+    scopes = by_name("scopes", trace)
+    for theirs in nsys_says(name, "nvtx_gpu_proj_sum"):
+        ours = scopes[theirs["Range"].split(":", 1)[1]]
+        assert ours["gpu_ops"] == int(theirs["Total GPU Ops"]), theirs["Range"]
+        assert ours["gpu_span_ns"] == int(theirs["Total Proj Time (ns)"])

@@ -1,0 +1,163 @@
+"""Reading the SQLite exports of Nsight Systems."""
+
+import gzip
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+from conftest import by_name, column, gpuprof, report
+from recordings import EXPECTED, TRACES, check_against_nsys, check_totals, needs_recordings
+
+PROCESS = (1 << 48) + (42 << 24)
+MAIN, WORKER = PROCESS + 42, PROCESS + 43
+GPU_COLUMNS = "start, end, correlationId, deviceId, globalPid"
+TABLES = {
+    "StringIds": "id, value",
+    "NVTX_EVENTS": "start, end, eventType, text, globalTid, endGlobalTid, domainId",
+    "CUPTI_ACTIVITY_KIND_RUNTIME": "start, end, correlationId, eventClass, globalTid, nameId",
+    "CUPTI_ACTIVITY_KIND_KERNEL": f"{GPU_COLUMNS}, demangledName",
+    "CUPTI_ACTIVITY_KIND_MEMCPY": f"{GPU_COLUMNS}, copyKind, bytes",
+}
+STRINGS = [(1, "cudaLaunchKernel_v7000"), (2, "gemm"), (3, "NcclKernel"), (4, "cuLaunch")]
+
+
+def write(nvtx=(), calls=(), kernels=(), copies=(), path="run.sqlite"):
+    database = sqlite3.connect(path)
+    for (table, columns), rows in zip(
+        TABLES.items(), [STRINGS, nvtx, calls, kernels, copies]
+    ):
+        database.execute(f"CREATE TABLE {table} ({columns})")
+        marks = ",".join("?" * len(columns.split()))
+        database.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
+    database.commit()
+    database.close()
+    return Path(path)
+
+
+def push(name, start, end, domain=0):
+    return (start, end, 59, name, MAIN, None, domain)
+
+
+def kernel(start, end, correlation=0, name=2):
+    return (start, end, correlation, 0, PROCESS, name)
+
+
+@needs_recordings
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_real_export_gives_the_known_answers(name):
+    trace = TRACES / "nsys" / f"{name}.sqlite.gz"
+    check_totals(trace, EXPECTED[name])
+    check_against_nsys(trace, name)
+    assert gpuprof("stats", trace).stderr == ""
+
+
+def test_busy_times_are_unions():
+    trace = write(
+        kernels=[
+            kernel(300, 500, name=3),
+            kernel(100, 400),
+            kernel(150, 200),
+            kernel(900, 1000),
+        ],
+        copies=[(450, 600, 0, 0, PROCESS, 1, 8)],
+    )
+    (device,) = report("devices", trace)
+    expected = {
+        "span_ns": 900,
+        "busy_ns": 600,
+        "idle_ns": 300,
+        "compute_ns": 400,
+        "comm_ns": 200,
+        "overlap_ns": 100,
+        "exposed_comm_ns": 100,
+    }
+    assert expected.items() <= device.items()
+
+
+def test_ranges_nest_overlap_move_and_stay_open():
+    trace = write(
+        nvtx=[
+            push("inner", 100, 200),
+            push("outer", 100, 500),
+            push("empty", 500, 500),
+            push("outer", 400, 600, domain=1),
+            push("never popped", 700, None),
+            (0, None, 75, "library", MAIN, None, 1),
+            (50, 800, 60, "moves", MAIN, WORKER, 0),
+            (60, None, 34, "mark", WORKER, None, 0),
+            (0, None, 39, "MPI Rank 3", MAIN, None, 0),
+        ],
+        calls=[
+            (110, 150, 7, 0, MAIN, 1),
+            (120, 130, 7, 1, MAIN, 4),
+            (450, 460, 8, 0, MAIN, 1),
+        ],
+        kernels=[kernel(1000, 1030, 7), kernel(900, 905, 8)],
+    )
+    keys = ["total_ns", "self_ns", "open_ns", "gpu_ns"]
+    assert {
+        (row["domain"], row["name"]): [row[key] for key in keys]
+        for row in report("scopes", trace)
+    } == {
+        ("nvtx", "inner"): [100, 100, 0, 30],
+        ("nvtx", "outer"): [400, 300, 0, 35],
+        ("nvtx", "empty"): [0, 0, 0, 0],
+        ("library", "outer"): [200, 200, 0, 5],
+        ("nvtx", "never popped"): [0, 0, 330, 0],
+        ("nvtx", "moves"): [750, 750, 0, None],
+    }
+    assert column(by_name("api", trace), "total_ns") == {"cudaLaunchKernel": 50}
+    assert by_name("marks", trace)["mark"]["first_ns"] == 60
+    assert report("overview", trace)[0]["rank"] == 3
+
+
+def test_what_the_file_does_not_say_is_missing():
+    trace = write(nvtx=[push("cpu only", 1, 2)])
+    (process,) = report("overview", trace)
+    for key in ["gpu_ops", "dropped_scopes", "start_unix_ns", "rank"]:
+        assert process[key] is None, key
+    assert by_name("scopes", trace)["cpu only"]["gpu_ns"] is None
+
+
+def test_impossible_times_are_counted_and_left_out():
+    trace = write(
+        nvtx=[push("backwards", 5, 1), push("far", -(2**63), 2**63 - 1)],
+        kernels=[kernel(5, 1), kernel(None, 1), kernel(1, 2**63 - 1), kernel(1, 3)],
+    )
+    assert by_name("kernels", trace)["gemm"]["total_ns"] == 2
+    warnings = gpuprof("stats", trace).stderr
+    assert "GPU records without valid times: 3" in warnings
+    assert "calls and ranges without valid times: 2" in warnings
+
+
+def test_it_is_known_by_its_content_and_leaves_nothing_behind():
+    plain = write(kernels=[kernel(1, 3)])
+    Path("job").mkdir()
+    Path("scratch").mkdir()
+    Path("job/a 50%?#.bin").write_bytes(plain.read_bytes())
+    Path("job/b").write_bytes(gzip.compress(plain.read_bytes()))
+    done = gpuprof("stats", "job", "-r", "kernels", "-f", "csv", env={"TMPDIR": "scratch"})
+    assert ",gemm,2,4," in done.stdout
+    assert len(list(Path("job").iterdir())) == 2
+    assert not any(Path("scratch").iterdir())
+
+
+def test_other_files_get_the_reason():
+    whole = write(kernels=[kernel(n, n + 1) for n in range(5000)]).read_bytes()
+    Path("cut.sqlite").write_bytes(whole[: len(whole) // 2])
+    Path("cut.gz").write_bytes(gzip.compress(whole)[:5000])
+    Path("it's.nsys-rep").write_bytes(b"NVIDIA Tegra Profiler Report")
+    shutil.copy("it's.nsys-rep", "renamed")
+    sqlite3.connect("other.db").executescript("CREATE TABLE notes (text)")
+    for path, reason in {
+        "cut.sqlite": "malformed",
+        "cut.gz": "cut short",
+        "it's.nsys-rep": "nsys export -t sqlite 'it'\\''s.nsys-rep'",
+        "renamed": "nsys export",
+        "other.db": "not an export of Nsight Systems",
+        write(path="empty.sqlite"): "no CUDA or NVTX events",
+    }.items():
+        said = gpuprof("stats", path, status=1).stderr
+        assert f"{path}: " in said
+        assert reason in said
