@@ -113,6 +113,8 @@ target_include_directories(gpuprof_proto SYSTEM PUBLIC ${generated})
 target_compile_options(gpuprof_proto PRIVATE -w)
 
 gpuprof_part(reader
+  reader/chrome/event.cc reader/chrome/json_scanner.cc reader/chrome/json_trace.cc
+  reader/chrome/parse.cc reader/chrome/play.cc reader/gzip_input.cc
   reader/interval_player.cc reader/job.cc reader/launch_table.cc reader/name_table.cc
   reader/native/catalog.cc reader/native/chunk_limits.cc
   reader/native/chunk_loader.cc reader/native/gpu_events.cc

@@ -178,6 +178,13 @@ enum class CopyKind {
   kMemset,
 };
 
+inline constexpr const char* kCopyKindNames[] = {
+    "Unknown", "HtoD",     "DtoH",     "HtoA",     "AtoH",
+    "AtoA",    "AtoD",     "DtoA",     "DtoD",     "HtoH",
+    "PtoP",    "UVM_HtoD", "UVM_DtoH", "UVM_DtoD", "memset"};
+static_assert(std::size(kCopyKindNames) ==
+              static_cast<size_t>(CopyKind::kMemset) + 1);
+
 struct Copy {
   Span span;
   Place place;
@@ -192,6 +199,7 @@ struct Copy {
   uint64_t graph_node = 0;
   uint64_t address = 0;
   uint32_t cause = 0;
+  bool bytes_known = true;  // False only in other tools' files.
 };
 
 struct GraphLaunch {

@@ -31,6 +31,16 @@ void IntervalPlayer::Begin(const Interval& interval) {
                  absl::MakeConstSpan(&begin, 1));
 }
 
+void IntervalPlayer::Instant(ThreadEvent::Kind kind, NameId name, uint32_t tid,
+                             int64_t time_ns) {
+  AdvanceTo(time_ns);
+  ThreadEvent event;
+  event.time_ns = time_ns;
+  event.name = name;
+  event.kind = kind;
+  audience_.Tell(&Visitor::OnThreadEvents, tid, absl::MakeConstSpan(&event, 1));
+}
+
 void IntervalPlayer::End(const Open& open, int64_t time_ns, bool ended) {
   format::Range range = open.range;
   if (!open.is_scope) {

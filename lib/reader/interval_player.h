@@ -30,6 +30,8 @@ class IntervalPlayer {
   // In the order of their begins, and of two that begin together the longer
   // first.
   void Begin(const Interval& interval);
+  void Instant(ThreadEvent::Kind kind, NameId name, uint32_t tid,
+               int64_t time_ns);
   // Ends all that has ended by then. Call it before anything else is told.
   void AdvanceTo(int64_t time_ns);
   // What is still open was last seen at `last_ns`.

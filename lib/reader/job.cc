@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "format/file_names.h"
+#include "reader/chrome/json_trace.h"
 #include "reader/native/catalog.h"
 #include "reader/native/process_reader.h"
 #include "reader/nsys/export.h"
@@ -32,7 +33,8 @@ std::vector<std::string> TracesIn(const fs::path& folder, int levels_below,
       folders.push_back(entry->path());
     } else if (entry->is_regular_file(ignored) &&
                (native::MayBeTrace(entry->path()) ||
-                nsys::MayBeExport(entry->path()))) {
+                nsys::MayBeExport(entry->path()) ||
+                chrome::MayBeTrace(entry->path()))) {
       traces.push_back(entry->path());
     }
   }
@@ -72,18 +74,16 @@ class Finds {
  public:
   // Its errors begin with the path.
   absl::Status AddFile(const std::string& path) {
-    if (!nsys::MayBeExport(path)) return catalog_.AddFile(path);
-    std::error_code ignored;
-    if (!exports_.insert(fs::canonical(path, ignored)).second)
-      return absl::OkStatus();
-    absl::StatusOr<std::vector<ProcessSource>> found =
-        nsys::FindProcesses(path);
-    if (!found.ok()) {
-      return {found.status().code(),
-              absl::StrCat(path, ": ", found.status().message())};
+    const bool is_export = nsys::MayBeExport(path);
+    if (!is_export &&
+        (native::HasSignature(path) || !chrome::MayBeTrace(path))) {
+      return catalog_.AddFile(path);
     }
-    absl::c_move(*found, std::back_inserter(sources_));
-    return absl::OkStatus();
+    std::error_code ignored;
+    if (!seen_.insert(fs::canonical(path, ignored)).second)
+      return absl::OkStatus();
+    const absl::Status status = is_export ? AddExport(path) : AddJson(path);
+    return {status.code(), absl::StrCat(path, ": ", status.message())};
   }
 
   std::vector<ProcessSource> Take() && {
@@ -99,8 +99,24 @@ class Finds {
   }
 
  private:
+  absl::Status AddExport(const std::string& path) {
+    absl::StatusOr<std::vector<ProcessSource>> found =
+        nsys::FindProcesses(path);
+    if (found.ok()) absl::c_move(*found, std::back_inserter(sources_));
+    return found.status();
+  }
+
+  absl::Status AddJson(const std::string& path) {
+    constexpr size_t kKeptInMemory = 8;
+    absl::StatusOr<ProcessSource> found =
+        chrome::FindProcess(path, sources_.size() < kKeptInMemory);
+    if (!found.ok()) return found.status();
+    sources_.push_back(*std::move(found));
+    return absl::OkStatus();
+  }
+
   native::Catalog catalog_;
-  std::set<fs::path> exports_;  // A file that is named twice counts once.
+  std::set<fs::path> seen_;  // A file that is named twice counts once.
   std::vector<ProcessSource> sources_;
 };
 

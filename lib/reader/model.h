@@ -91,6 +91,7 @@ struct ProcessSummary {
   format::Losses losses;
   bool counts_drops = true;  // Other tools' files do not.
   uint64_t invalid_host_records = 0;
+  uint64_t unread_events = 0;
   uint64_t missing_chunks = 0;  // Damaged, or never written.
   uint64_t evicted_chunks = 0;  // Given up by a ring, or by rotation.
   int64_t kept_from_ns = 0;     // How long after the start the rest begins.

@@ -14,12 +14,17 @@ needs_recordings = pytest.mark.skipif(
     "GPUPROF_TEST_TRACES" not in os.environ, reason="GPUPROF_TEST_TRACES is not set"
 )
 if "GPUPROF_TEST_TRACES" not in os.environ:
-    EXPECTED = LONG = {"none": None}
+    EXPECTED = LONG = JSON_EXPECTED = {"none": None}
 else:
     FILES = json.loads((TRACES / "expected.json").read_text())["files"]
     EXPECTED = {
         path.name.split(".")[0]: FILES[f"nsys/{path.name}"]["computed"]
         for path in sorted((TRACES / "nsys").glob("*.sqlite.gz"))
+    }
+    JSON_EXPECTED = {
+        name: known["computed"]
+        for name, known in FILES.items()
+        if name.startswith("kineto/")
     }
     assert EXPECTED, f"{TRACES}/nsys holds no recordings"
     LONG = [name for name, known in EXPECTED.items() if known["kernel_count"] > 1000]

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from conftest import BIN, BUILD, needs, run, simulator
+from test_json import TRACE
 
 
 @needs("reader_fuzzer")
@@ -16,6 +17,7 @@ def test_the_reader_survives_fuzzing():
     for trace in list(Path("seeds").iterdir()):
         unpacked = subprocess.check_output(["zstd", "-dc", trace])
         trace.with_suffix(".pb").write_bytes(unpacked)
+    Path("seeds/pytorch.json").write_text(TRACE)
 
     soak = "GPUPROF_TEST_SOAK" in os.environ
     effort = ["-max_total_time=400"] if soak else ["-seed=1", "-runs=20000"]

@@ -12,10 +12,11 @@ from recordings import EXPECTED, TRACES, check_against_nsys, check_totals, needs
 PROCESS = (1 << 48) + (42 << 24)
 MAIN, WORKER = PROCESS + 42, PROCESS + 43
 GPU_COLUMNS = "start, end, correlationId, deviceId, globalPid"
+CALL_COLUMNS = "start, end, correlationId, eventClass, globalTid, nameId"
 TABLES = {
     "StringIds": "id, value",
     "NVTX_EVENTS": "start, end, eventType, text, globalTid, endGlobalTid, domainId",
-    "CUPTI_ACTIVITY_KIND_RUNTIME": "start, end, correlationId, eventClass, globalTid, nameId",
+    "CUPTI_ACTIVITY_KIND_RUNTIME": CALL_COLUMNS,
     "CUPTI_ACTIVITY_KIND_KERNEL": f"{GPU_COLUMNS}, demangledName",
     "CUPTI_ACTIVITY_KIND_MEMCPY": f"{GPU_COLUMNS}, copyKind, bytes",
 }

@@ -1,8 +1,8 @@
 // Gives the reader, every report and every printer an arbitrary trace.
 //
-// An input with a chunk header is taken as a file. Checksums stop most changes
-// to those, so any other is taken as what `zstd -dc` makes of a file, and is
-// given sound frames first.
+// An input with a chunk header or a JSON event is taken as a file. Checksums
+// stop most changes to those, so any other is taken as what `zstd -dc` makes of
+// a file, and is given sound frames first.
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -11,6 +11,7 @@
 #include <sstream>
 #include <string>
 
+#include "absl/strings/match.h"
 #include "analysis/stats.h"
 #include "format/frame.h"
 #include "output/machine.h"
@@ -71,7 +72,8 @@ void Read(absl::string_view bytes) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const absl::string_view bytes(reinterpret_cast<const char*>(data), size);
-  if (bytes.find(gpuprof::format::kSignature) != absl::string_view::npos) {
+  if (absl::StrContains(bytes, gpuprof::format::kSignature) ||
+      absl::StrContains(bytes, "\"ph\"")) {
     gpuprof::Read(bytes);
   } else {
     gpuprof::Read(gpuprof::Frame(bytes));

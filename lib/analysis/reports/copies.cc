@@ -7,14 +7,6 @@
 namespace gpuprof::analysis {
 namespace {
 
-// In the order of format::CopyKind.
-constexpr const char* kKindNames[] = {
-    "Unknown", "HtoD",     "DtoH",     "HtoA",     "AtoH",
-    "AtoA",    "AtoD",     "DtoA",     "DtoD",     "HtoH",
-    "PtoP",    "UVM_HtoD", "UVM_DtoH", "UVM_DtoD", "memset"};
-static_assert(std::size(kKindNames) ==
-              static_cast<size_t>(format::CopyKind::kMemset) + 1);
-
 class Copies final : public Report {
  public:
   using Report::Report;
@@ -24,6 +16,7 @@ class Copies final : public Report {
     Totals& totals = by_kind_[copy.kind];
     totals.durations.Add(copy.span.duration_ns);
     totals.bytes += copy.bytes;
+    totals.bytes_known &= copy.bytes_known;
   }
 
   Table Finish(const reader::NameTable& /*names*/) override {
@@ -34,9 +27,10 @@ class Copies final : public Report {
       const auto ns = static_cast<double>(totals.durations.total());
       const auto bytes = static_cast<double>(totals.bytes);
       rows.Add(
-          {std::string(kKindNames[static_cast<size_t>(kind)])},
+          {std::string(format::kCopyKindNames[static_cast<size_t>(kind)])},
           totals.durations,
-          {Number(totals.bytes), ns > 0 ? Cell(bytes * 1e9 / ns) : Missing()});
+          {NumberIf(totals.bytes_known, totals.bytes),
+           totals.bytes_known && ns > 0 ? Cell(bytes * 1e9 / ns) : Missing()});
     }
     return std::move(rows).Finish();
   }
@@ -45,6 +39,7 @@ class Copies final : public Report {
   struct Totals {
     Durations durations;
     uint64_t bytes = 0;
+    bool bytes_known = true;
   };
 
   std::map<format::CopyKind, Totals> by_kind_;

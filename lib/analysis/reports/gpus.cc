@@ -31,7 +31,7 @@ class Gpus final : public Report {
       if (const std::optional<format::Device>& device = gpu.device) {
         row.insert(
             row.end(),
-            {device->name, device->uuid,
+            {device->name, TextIfAny(device->uuid),
              absl::StrCat(device->compute_major, ".", device->compute_minor),
              Number(device->multiprocessors), Number(device->memory_bytes)});
       }

@@ -11,7 +11,7 @@ namespace {
 using format::kSignature;
 using format::kSignatureOffset;
 
-bool HasSignature(const InputFile& file) {
+bool BeginsWithSignature(const InputFile& file) {
   return file.Read(kSignatureOffset, kSignature.size()) == kSignature;
 }
 
@@ -45,21 +45,28 @@ absl::Status WhyNoTrace(const InputFile& file) {
   const std::string start = file.Read(0, 4);
   const auto because = absl::InvalidArgumentError;
   if (file.size() == 0) return because("the file is empty");
-  if (HasSignature(file)) {
+  if (BeginsWithSignature(file)) {
     return because("the trace is cut off or damaged in its first chunk");
   }
   if (absl::StartsWith(start, "\x1f\x8b")) {
-    return because("it is a gzip file, not a gpuprof trace; unpack it first");
+    return because(
+        "it is a gzip file, but no JSON trace or Nsight Systems export; a "
+        "gpuprof trace must be unpacked first");
   }
-  return because("it is not a gpuprof trace");
+  return because(
+      "it is not a gpuprof trace, a Chrome-format JSON trace or an Nsight "
+      "Systems export");
 }
 
 }  // namespace
 
 bool MayBeTrace(const std::string& path) {
-  if (absl::EndsWith(path, format::kFileEnding)) return true;
+  return absl::EndsWith(path, format::kFileEnding) || HasSignature(path);
+}
+
+bool HasSignature(const std::string& path) {
   const absl::StatusOr<InputFile> file = InputFile::Open(path);
-  return file.ok() && HasSignature(*file);
+  return file.ok() && BeginsWithSignature(*file);
 }
 
 absl::StatusOr<Scan> ScanFile(const std::string& path) {

@@ -26,6 +26,7 @@ struct Scan {
 
 // Whether the file begins as a trace does, or is named as one.
 bool MayBeTrace(const std::string& path);
+bool HasSignature(const std::string& path);
 
 // Steps over damage. Fails if there is no whole chunk, or a newer format.
 absl::StatusOr<Scan> ScanFile(const std::string& path);

@@ -115,13 +115,7 @@ class HostReader {
                      .nests = type == kPushPop});
       return;
     }
-    player_.AdvanceTo(start_ns);
-    ThreadEvent mark;
-    mark.time_ns = start_ns;
-    mark.name = NameOf(row);
-    mark.kind = ThreadEvent::Kind::kMark;
-    tables_.audience.Tell(&Visitor::OnThreadEvents, tid,
-                          absl::MakeConstSpan(&mark, 1));
+    player_.Instant(ThreadEvent::Kind::kMark, NameOf(row), tid, start_ns);
   }
 
   void AddCall(const Rows& row) {

@@ -2,16 +2,17 @@
 
 #include <sqlite3.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <system_error>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "reader/gzip_input.h"
 
 namespace gpuprof::reader::sqlite {
 namespace {
@@ -19,34 +20,22 @@ namespace {
 constexpr absl::string_view kMagic("SQLite format 3\0", 16);
 constexpr uint64_t kMaxUnpackedBytes = uint64_t{256} << 30;
 
-// zlib passes a file that is not gzipped through as it is.
-using Input = std::unique_ptr<gzFile_s, decltype(&gzclose)>;
-
-Input OpenInput(const std::string& path) {
-  std::error_code ignored;
-  const bool regular = std::filesystem::is_regular_file(path, ignored);
-  return {regular ? gzopen(path.c_str(), "rbe") : nullptr, gzclose};
-}
-
 absl::Status CannotUnpack(const std::string& path) {
   return absl::UnavailableError(
       absl::StrCat("cannot unpack it into ", path, ": ",
                    std::generic_category().message(errno), "; set TMPDIR"));
 }
 
-absl::Status Unpack(gzFile input, int output, const std::string& path) {
-  std::string piece(size_t{1} << 20, '\0');
+absl::Status Unpack(GzipInput& input, int output, const std::string& path) {
   for (uint64_t total = 0; total <= kMaxUnpackedBytes;) {
-    const int size = gzread(input, piece.data(), piece.size());
-    int error = Z_OK;
-    gzerror(input, &error);
-    if (error != Z_OK || size < 0) {
-      return absl::DataLossError("the gzip file is damaged or cut short");
-    }
-    if (size == 0) return absl::OkStatus();
+    const absl::string_view piece = input.Read();
+    if (piece.empty()) return input.status();
     errno = ENOSPC;  // A short write sets none.
-    if (write(output, piece.data(), size) != size) return CannotUnpack(path);
-    total += size;
+    if (std::cmp_not_equal(write(output, piece.data(), piece.size()),
+                           piece.size())) {
+      return CannotUnpack(path);
+    }
+    total += piece.size();
   }
   return absl::DataLossError("unpacked, it is over the limit of 256 GiB");
 }
@@ -95,16 +84,12 @@ absl::string_view Rows::Text(absl::string_view column) const {
 }
 
 bool Database::MayBe(const std::string& path) {
-  const Input input = OpenInput(path);
-  std::string start(kMagic.size(), '\0');
-  return input != nullptr &&
-         gzread(input.get(), start.data(), start.size()) > 0 && start == kMagic;
+  return GzipInput(path).Read(kMagic.size()) == kMagic;
 }
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(
     const std::string& path) {
-  const Input input = OpenInput(path);
-  if (input == nullptr) return absl::NotFoundError("it cannot be opened");
+  GzipInput input(path);
   std::string plain = path;
   int unpacked = -1;
   const absl::Cleanup remove = [&] {
@@ -112,12 +97,12 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(
     close(unpacked);
     unlink(plain.c_str());  // SQLite has it open by now.
   };
-  if (gzdirect(input.get()) == 0) {
+  if (input.gzipped()) {
     std::error_code ignored;
     plain = std::filesystem::temp_directory_path(ignored) / "gpuprof-XXXXXX";
     unpacked = mkstemp(plain.data());
-    absl::Status status = unpacked < 0 ? CannotUnpack(plain)
-                                       : Unpack(input.get(), unpacked, plain);
+    absl::Status status =
+        unpacked < 0 ? CannotUnpack(plain) : Unpack(input, unpacked, plain);
     if (!status.ok()) return status;
   }
 

@@ -1,0 +1,50 @@
+// One entry of a Chrome-format trace, with the arguments that Kineto adds.
+#ifndef GPUPROF_LIB_READER_CHROME_EVENT_H_
+#define GPUPROF_LIB_READER_CHROME_EVENT_H_
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "reader/chrome/json_scanner.h"
+
+namespace gpuprof::reader::chrome {
+
+struct Event {
+  struct Arguments {
+    std::optional<uint32_t> device;
+    std::optional<uint32_t> context;
+    std::optional<uint32_t> stream;
+    std::optional<uint32_t> from_device;
+    std::optional<uint32_t> to_device;
+    std::optional<uint64_t> bytes;
+    uint32_t correlation = 0;
+    uint32_t registers = 0;
+    uint32_t shared_bytes = 0;
+    std::array<uint32_t, 3> grid = {};
+    std::array<uint32_t, 3> block = {};
+  };
+
+  // Replaces this with the scanner's next value.
+  void Read(JsonScanner& json);
+
+  std::string phase;
+  std::string category;  // In lower case.
+  std::string name;
+  std::string pid;
+  std::string tid;
+  std::string given_name;  // What a metadata event gives a process or thread.
+  // Nothing if absent or impossible.
+  std::optional<int64_t> time_ns;
+  std::optional<int64_t> duration_ns;
+  Arguments arguments;
+};
+
+std::optional<int64_t> IntegerIn(absl::string_view text);
+// Takes the scanner's next value, if it is a whole number.
+std::optional<int64_t> ReadInteger(JsonScanner& json);
+
+}  // namespace gpuprof::reader::chrome
+
+#endif  // GPUPROF_LIB_READER_CHROME_EVENT_H_
