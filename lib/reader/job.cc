@@ -80,8 +80,9 @@ class Finds {
       return catalog_.AddFile(path);
     }
     std::error_code ignored;
-    if (!seen_.insert(fs::canonical(path, ignored)).second)
+    if (!seen_.insert(fs::canonical(path, ignored)).second) {
       return absl::OkStatus();
+    }
     const absl::Status status = is_export ? AddExport(path) : AddJson(path);
     return {status.code(), absl::StrCat(path, ": ", status.message())};
   }

@@ -81,8 +81,10 @@ std::optional<int64_t> IntegerIn(absl::string_view text) {
 }
 
 void Event::Read(JsonScanner& json) {
-  for (std::string* text : {&phase, &category, &name, &pid, &tid, &given_name})
+  for (std::string* text :
+       {&phase, &category, &name, &pid, &tid, &given_name}) {
     text->clear();
+  }
   time_ns = duration_ns = std::nullopt;
   arguments = {};
   json.Object([&](absl::string_view key) {

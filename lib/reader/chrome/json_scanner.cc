@@ -99,8 +99,9 @@ void JsonScanner::Escape(std::string& text) {
     return;
   }
   std::string digits;
-  while (digits.size() < 4 && Fill() && absl::ascii_isxdigit(rest_.front()))
+  while (digits.size() < 4 && Fill() && absl::ascii_isxdigit(rest_.front())) {
     digits += Take();
+  }
   uint32_t code = 0;
   if (digits.size() < 4 || !absl::SimpleHexAtoi(digits, &code)) {
     Append("\\u" + digits, text);
@@ -193,8 +194,9 @@ void JsonScanner::Object(absl::FunctionRef<void(absl::string_view)> member) {
 void JsonScanner::Array(absl::FunctionRef<void()> element) {
   if (Peek() != '[') return Skip();
   Take();
-  for (bool more = Peek() != ']' || More(']'); more; more = More(']'))
+  for (bool more = Peek() != ']' || More(']'); more; more = More(']')) {
     element();
+  }
 }
 
 }  // namespace gpuprof::reader::chrome

@@ -38,8 +38,9 @@ absl::StatusOr<ProcessSource> FindProcess(const std::string& path, bool keep) {
   ProcessSource source = {contents->summary.process, contents->clock};
   source.read = [summary = contents->summary, kept = keep ? contents : nullptr](
                     NameTable& names, const Audience& audience) mutable {
-    if (kept != nullptr)
+    if (kept != nullptr) {
       return Play(*std::exchange(kept, nullptr), names, audience);
+    }
     const absl::StatusOr<std::unique_ptr<Contents>> again = Parse(summary.file);
     if (again.ok()) return Play(**again, names, audience);
     summary.damage = again.status();

@@ -57,8 +57,9 @@ class Parser {
     const bool empty =
         out_.host.empty() && out_.kernels.empty() && out_.copies.empty();
     if (empty && !json_.ok()) return json_.status();
-    if (!is_trace_)
+    if (!is_trace_) {
       return absl::InvalidArgumentError("it is JSON, but has no trace events");
+    }
     if (json_.SeekDocument()) {
       return absl::InvalidArgumentError(
           "more JSON follows the trace; give each trace a file");
@@ -108,8 +109,9 @@ class Parser {
       if (key == "computeMinor") device.compute_minor = value;
       if (key == "numSms") device.multiprocessors = value;
     });
-    if (device.id != kNoId && !device.name.empty())
+    if (device.id != kNoId && !device.name.empty()) {
       out_.devices.push_back(device);
+    }
   }
 
   void ReadEvents() {
@@ -123,10 +125,12 @@ class Parser {
     is_trace_ = true;
     const std::string& phase = event_.phase;
     if (phase == "M") {
-      if (event_.name == "process_name")
+      if (event_.name == "process_name") {
         process_names_[Normalised(event_.pid)] = event_.given_name;
-      if (event_.name == "thread_name")
+      }
+      if (event_.name == "thread_name") {
         thread_names_[KeyOfLane()] = event_.given_name;
+      }
     } else if (IsAmong(event_.category,
                        {"trace", "cuda_sync", "gpu_user_annotation", "overhead",
                         "cuda_profiler_range", "cpu_instant_event"}) ||
@@ -222,8 +226,9 @@ class Parser {
       out_.host.push_back({event.begin_ns, event.begin_ns, event.name,
                            event.tid, 0, HostEvent::kStep});
     }
-    if (out_.summary.process.pid == 0)
+    if (out_.summary.process.pid == 0) {
       out_.summary.process.pid = IdIn(event_.pid).value_or(0);
+    }
   }
 
   [[nodiscard]] absl::string_view Domain() const {
@@ -243,8 +248,9 @@ class Parser {
     Lane& lane = entry->second;
     if (!added) return lane;
     lane.tid = IdIn(event_.tid).value_or(0);
-    while (lane.tid == 0 || !taken_tids_.insert(lane.tid).second)
+    while (lane.tid == 0 || !taken_tids_.insert(lane.tid).second) {
       lane.tid = ++made_up_tid_;
+    }
     return lane;
   }
 

@@ -50,10 +50,12 @@ void RenameHostEvents(Contents& contents, NameTable& names) {
 
 ProcessSummary Play(Contents& contents, NameTable& names,
                     const Audience& audience) {
-  for (const format::Device& device : contents.devices)
+  for (const format::Device& device : contents.devices) {
     audience.Tell(&Visitor::OnDevice, device);
-  for (const auto& [tid, name] : contents.thread_names)
+  }
+  for (const auto& [tid, name] : contents.thread_names) {
     audience.Tell(&Visitor::OnThreadName, tid, name);
+  }
   LaunchTable launches;
   // Each record is let go once told, since the reports take memory for it too.
   for (; !contents.kernels.empty(); contents.kernels.pop_front()) {

@@ -38,8 +38,9 @@ std::set<int64_t> GlobalProcesses(Database& database) {
              database.Query(absl::StrCat("SELECT DISTINCT ", column, " >> ",
                                          kIdBits, " AS id FROM ", table));
          !rows.done(); rows.Next()) {
-      if (const std::optional<int64_t> id = rows.Find("id"))
+      if (const std::optional<int64_t> id = rows.Find("id")) {
         processes.insert(*id);
+      }
     }
   };
   for (const char* table : kGpuTables) add(table, "globalPid");
@@ -128,8 +129,9 @@ absl::StatusOr<std::vector<ProcessSource>> FindProcesses(
                        }});
   }
   if (!database->failure().ok()) return database->failure();
-  if (sources.empty())
+  if (sources.empty()) {
     return absl::NotFoundError("it has no CUDA or NVTX events");
+  }
   return sources;
 }
 

@@ -137,7 +137,8 @@ class HostReader {
     thread_names_.try_emplace(call.tid);
     tables_.last_ns = std::max(tables_.last_ns, span->end_ns());
 
-    for (; !work_.done() && work_.Get("correlationId") <= span->correlation;
+    for (; !work_.done() &&
+           work_.Get<int64_t>("correlationId") <= span->correlation;
          work_.Next()) {
       if (const std::optional<format::Span> work =
               ProcessTables::SpanOf(work_)) {

@@ -41,7 +41,7 @@ struct ProcessTables {
 
   // The text of the entry in StringIds that `column` refers to.
   const std::string& String(const sqlite::Rows& row, absl::string_view column) {
-    const int64_t id = row.Get<int64_t>(column, -1);
+    const auto id = row.Get<int64_t>(column, -1);
     const auto [entry, added] = strings.try_emplace(id);
     if (added) {
       entry->second = std::string(
