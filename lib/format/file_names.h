@@ -3,7 +3,10 @@
 #define GPUPROF_LIB_FORMAT_FILE_NAMES_H_
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
+#include <system_error>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
@@ -42,6 +45,22 @@ inline std::string PartPath(absl::string_view path, uint64_t number) {
 }
 inline std::string WithoutPart(absl::string_view path) {
   return WithoutTag(path, ".part");
+}
+
+// The files in the folder of `path` for whose names `matches` holds.
+template <typename Predicate>
+std::vector<std::string> FilesBeside(const std::filesystem::path& path,
+                                     Predicate matches) {
+  std::vector<std::string> files;
+  std::error_code error;
+  std::filesystem::directory_iterator entry(
+      path.has_parent_path() ? path.parent_path() : ".", error);
+  for (; !error && entry != end(entry); entry.increment(error)) {
+    if (matches(entry->path().filename().string())) {
+      files.push_back(entry->path());
+    }
+  }
+  return files;
 }
 
 }  // namespace gpuprof::format

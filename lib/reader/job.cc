@@ -53,18 +53,12 @@ std::vector<std::string> TracesIn(const fs::path& folder, int levels_below,
 // their like.
 std::vector<std::string> PiecesOf(const fs::path& path) {
   const std::string name = path.filename();
-  std::vector<std::string> files;
-  std::error_code error;
-  for (fs::directory_iterator
-           entry(path.has_parent_path() ? path.parent_path() : ".", error),
-       end;
-       !error && entry != end; entry.increment(error)) {
-    const std::string file = entry->path().filename();
-    const std::string trace = format::WithoutPart(file);
-    if (file != name && (trace == name || format::WithoutRank(trace) == name)) {
-      files.push_back(entry->path());
-    }
-  }
+  std::vector<std::string> files =
+      format::FilesBeside(path, [&](const std::string& file) {
+        const std::string trace = format::WithoutPart(file);
+        return file != name &&
+               (trace == name || format::WithoutRank(trace) == name);
+      });
   absl::c_sort(files);
   return files;
 }

@@ -39,6 +39,17 @@ class LaunchTable {
   absl::btree_map<int64_t, Entry> entries_;
 };
 
+// Tells a kernel, copy or graph, and keeps it for the call that launched it.
+template <typename Record>
+void TellWork(const Record& record, void (Visitor::*method)(const Record&),
+              const NameTable& names, LaunchTable& launches,
+              const Audience& audience) {
+  const GpuWork work = WorkOf(record, names);
+  launches.AddWork(record.span.correlation, work);
+  audience.Tell(&Visitor::OnGpuWork, work);
+  audience.Tell(method, record);
+}
+
 }  // namespace gpuprof::reader
 
 #endif  // GPUPROF_LIB_READER_LAUNCH_TABLE_H_

@@ -17,18 +17,10 @@ namespace fs = std::filesystem;
 
 // The file itself, and its parts.
 std::vector<std::string> FilesOf(const fs::path& trace) {
-  std::vector<std::string> files;
-  std::error_code error;
   const std::string name = trace.filename();
-  for (fs::directory_iterator
-           entry(trace.has_parent_path() ? trace.parent_path() : ".", error),
-       end;
-       !error && entry != end; entry.increment(error)) {
-    if (format::WithoutPart(entry->path().filename().string()) == name) {
-      files.push_back(entry->path());
-    }
-  }
-  return files;
+  return format::FilesBeside(trace, [&](const std::string& file) {
+    return format::WithoutPart(file) == name;
+  });
 }
 
 // An earlier run may have deleted its own first part, so all its parts count.

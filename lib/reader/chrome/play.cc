@@ -10,16 +10,6 @@ namespace {
 
 using HostEvent = Contents::HostEvent;
 
-template <typename Record>
-void TellWork(const Record& record, void (Visitor::*method)(const Record&),
-              const NameTable& names, LaunchTable& launches,
-              const Audience& audience) {
-  const GpuWork work = WorkOf(record, names);
-  launches.AddWork(record.span.correlation, work);
-  audience.Tell(&Visitor::OnGpuWork, work);
-  audience.Tell(method, record);
-}
-
 format::Call CallOf(const HostEvent& event) {
   return {{event.begin_ns, event.end_ns - event.begin_ns, event.correlation},
           event.name,

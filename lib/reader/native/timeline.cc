@@ -48,10 +48,7 @@ template <typename Record>
 void Timeline::AddWork(const std::vector<Record>& records,
                        void (Visitor::*method)(const Record&)) {
   for (const Record& record : records) {
-    const GpuWork work = WorkOf(record, names_);
-    launches_.AddWork(record.span.correlation, work);
-    audience_.Tell(&Visitor::OnGpuWork, work);
-    audience_.Tell(method, record);
+    TellWork(record, method, names_, launches_, audience_);
   }
 }
 
