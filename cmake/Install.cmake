@@ -1,7 +1,8 @@
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gpuprof)
-install(TARGETS gpuprof EXPORT gpuprof INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS gpuprof gpuprof_mpi gpuprof_mpi_front EXPORT gpuprof
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/gpuprof TYPE INCLUDE)
 install(FILES proto/trace.proto proto/control.proto
         DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuprof)
@@ -22,5 +23,8 @@ if(GPUPROF_BUILD_CLI)
   file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   set_target_properties(gpuprof_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
   install(TARGETS gpuprof_cli)
+  if(TARGET gpuprof_mpi_cli)
+    install(TARGETS gpuprof_mpi_cli)
+  endif()
   install(TARGETS gpuprof_preload DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()

@@ -1,6 +1,6 @@
 # Finds the headers of NVTX, OMPT, OpenACC and OpenCL. Nothing of them is
 # linked. Sets gpuprof_source_files, _includes and _definitions.
-set(gpuprof_source_files absent.cc openmp/gnu_runtime.cc)
+set(gpuprof_source_files absent.cc mpi/mpi_source.cc openmp/gnu_runtime.cc)
 set(gpuprof_source_includes "")
 set(gpuprof_source_definitions "")
 
@@ -36,8 +36,8 @@ set(payloads "")
 if(EXISTS ${GPUPROF_NVTX_INCLUDE_DIR}/nvtx3/nvToolsExtPayload.h)
   set(payloads ${GPUPROF_NVTX_INCLUDE_DIR})
 endif()
-gpuprof_source(NVTX_PAYLOADS "NVTX events that are only a payload" payloads
-  "found no nvtx3/nvToolsExtPayload.h" nvtx/payloads.cc)
+gpuprof_source(NVTX_PAYLOADS "NCCL, and other NVTX payloads" payloads
+  "found no nvtx3/nvToolsExtPayload.h" nvtx/nccl.cc nvtx/payloads.cc)
 
 file(GLOB of_clang /usr/lib/llvm-*/lib/clang/*/include)
 list(TRANSFORM gpuprof_cupti_includes APPEND /Openmp OUTPUT_VARIABLE of_cupti)

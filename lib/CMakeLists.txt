@@ -22,7 +22,7 @@ endfunction()
 
 gpuprof_part(format
   format/chunk.cc format/control.cc format/frame.cc format/gpu_chunk.cc
-  format/host_chunk.cc
+  format/host_chunk.cc format/rank_list.cc format/totals.cc
   USES ${GPUPROF_ZSTD_LIBRARY} Threads::Threads)
 target_include_directories(gpuprof_format SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_DIR})
 
@@ -36,13 +36,13 @@ gpuprof_part(recorder_support
   recorder/quiet_write.cc recorder/tick_map.cc
   USES gpuprof_format)
 gpuprof_part(recorder
-  recorder/backlog.cc recorder/controller.cc recorder/file_sink.cc
+  recorder/backlog.cc recorder/controller.cc recorder/exchanges.cc recorder/file_sink.cc
   recorder/host_collector.cc recorder/names.cc recorder/notice.cc
   recorder/own_thread.cc recorder/producer.cc recorder/pushed_scopes.cc
   recorder/range_table.cc recorder/recording.cc recorder/ring_sink.cc
   recorder/slow_path.cc recorder/slow_scopes.cc recorder/snapshot.cc recorder/styles.cc
-  recorder/thread_queue.cc recorder/thread_track.cc recorder/trace_files.cc
-  recorder/trace_writer.cc recorder/watchers.cc
+  recorder/thread_queue.cc recorder/thread_totals.cc recorder/thread_track.cc
+  recorder/trace_files.cc recorder/trace_writer.cc recorder/watchers.cc
   USES gpuprof_recorder_support)
 # Each side of a scope then lies within one cache line.
 set(fast_path -falign-functions=64)
@@ -54,8 +54,8 @@ if(GPUPROF_HAVE_TLS_DESCRIPTORS)
   list(APPEND fast_path -mtls-dialect=gnu2 -fno-tree-vectorize -fno-tree-slp-vectorize
        -DGPUPROF_HAVE_TLS_DESCRIPTORS)
 endif()
-set_property(SOURCE recorder/producer.cc recorder/pushed_scopes.cc recorder/slow_path.cc
-             PROPERTY COMPILE_OPTIONS ${fast_path})
+set_property(SOURCE recorder/exchanges.cc recorder/producer.cc recorder/pushed_scopes.cc
+             recorder/slow_path.cc PROPERTY COMPILE_OPTIONS ${fast_path})
 # Also in a program's debug build, where the drain thread must still keep up.
 target_compile_options(gpuprof_recorder PRIVATE $<$<NOT:$<CONFIG:Release>>:-O2>)
 
@@ -69,6 +69,19 @@ add_library(gpuprof_sdk OBJECT ${sources} ${gpuprof_source_files} sources/cupti/
 target_include_directories(gpuprof_sdk SYSTEM PRIVATE ${gpuprof_source_includes})
 target_compile_definitions(gpuprof_sdk PRIVATE ${gpuprof_source_definitions})
 target_link_libraries(gpuprof_sdk PUBLIC gpuprof_recorder gpuprof_cupti_support)
+
+# The same wrappers, once for each MPI.
+foreach(abi IN LISTS gpuprof_mpi_abis)
+  set(sources collectives communicator completions library lifetime messages objects
+              requests wrappers)
+  list(TRANSFORM sources REPLACE .+ sources/mpi/\\0.cc)
+  gpuprof_part(${abi} ${sources} USES gpuprof_recorder)
+  string(TOUPPER GPUPROF_${abi}_INCLUDE_DIR folder)
+  target_include_directories(gpuprof_${abi} SYSTEM PRIVATE ${${folder}})
+  target_compile_definitions(gpuprof_${abi} PRIVATE
+    GPUPROF_MPI_ABI=${abi} OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  target_link_libraries(gpuprof_sdk PUBLIC gpuprof_${abi})
+endforeach()
 
 # gpuprof_library(NAME CUPTI_INCLUDE_FOLDERS...) makes libgpuprof.so. The tests
 # make it again, with another CUDA's headers.
@@ -96,6 +109,34 @@ target_include_directories(gpuprof PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 # Only where C++ is enabled, so that a C project can use the package too.
 target_compile_features(gpuprof INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_17>)
 add_library(gpuprof::gpuprof ALIAS gpuprof)
+
+# These go into any process, so they must not need a sanitizer's runtime either.
+function(gpuprof_plain_c name)
+  target_include_directories(${name} PRIVATE .)
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  target_compile_options(${name} PRIVATE -fno-sanitize=all)
+  target_link_options(${name} PRIVATE -fno-sanitize=all LINKER:-z,now)
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(${name} PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden)
+endfunction()
+
+add_library(gpuprof_mpi_front SHARED preload/mpi.c)
+gpuprof_plain_c(gpuprof_mpi_front)
+# A tail call would write to arguments that the caller may not have passed.
+target_compile_options(gpuprof_mpi_front PRIVATE -fno-optimize-sibling-calls)
+target_link_libraries(gpuprof_mpi_front PRIVATE Threads::Threads)
+set_target_properties(gpuprof_mpi_front PROPERTIES
+  OUTPUT_NAME gpuprof_mpi EXPORT_NAME mpi_front VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+# As an option it stands before MPI's library in any order of linking, and stays
+# although a Fortran program names none of its functions.
+add_library(gpuprof_mpi INTERFACE)
+target_link_libraries(gpuprof_mpi INTERFACE gpuprof_mpi_front gpuprof)
+set(front "$<TARGET_FILE:$<TARGET_NAME:gpuprof_mpi_front>>")
+target_link_options(gpuprof_mpi INTERFACE
+  "$<HOST_LINK:LINKER:--push-state,--no-as-needed,${front},--pop-state>")
+set_target_properties(gpuprof_mpi PROPERTIES EXPORT_NAME mpi)
+add_library(gpuprof::mpi ALIAS gpuprof_mpi)
 
 # The reading side.
 
@@ -171,21 +212,24 @@ gpuprof_part(remote
   remote/client.cc remote/status.cc
   USES gpuprof_analysis gpuprof_recorder_support)
 
-# It goes into any process, so it must not need a sanitizer's runtime either.
 add_library(gpuprof_preload MODULE preload/endings.c preload/hooks.c preload/signals.c)
-target_include_directories(gpuprof_preload PRIVATE .)
-target_compile_definitions(gpuprof_preload PRIVATE _GNU_SOURCE)
-target_compile_options(gpuprof_preload PRIVATE -fno-sanitize=all)
-target_link_options(gpuprof_preload PRIVATE -fno-sanitize=all LINKER:-z,now)
-target_link_libraries(gpuprof_preload PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(gpuprof_preload PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden)
+gpuprof_plain_c(gpuprof_preload)
 
 file(GLOB sources CONFIGURE_DEPENDS run/*.cc)
 gpuprof_part(run ${sources} USES gpuprof gpuprof_recorder_support ${CMAKE_DL_LIBS})
 
-file(GLOB sources CONFIGURE_DEPENDS cli/*.cc)
-add_executable(gpuprof_cli ${sources})
+gpuprof_part(stats_command cli/commands.cc cli/common.cc cli/job_options.cc cli/stats.cc
+  USES gpuprof_output CLI11::CLI11 absl::time)
+add_executable(gpuprof_cli cli/advise.cc cli/ctl.cc cli/doctor.cc cli/main.cc cli/run.cc
+                           cli/run_flags.cc cli/run_summary.cc)
 target_link_libraries(gpuprof_cli PRIVATE
-  gpuprof_output gpuprof_doctor gpuprof_remote gpuprof_run CLI11::CLI11 absl::time)
-add_dependencies(gpuprof_cli gpuprof_preload)
+  gpuprof_stats_command gpuprof_doctor gpuprof_remote gpuprof_run)
+add_dependencies(gpuprof_cli gpuprof_preload gpuprof_mpi_front)
 set_target_properties(gpuprof_cli PROPERTIES OUTPUT_NAME gpuprof)
+
+if(MPI_CXX_FOUND)
+  add_executable(gpuprof_mpi_cli cli/mpi/main.cc)
+  target_link_libraries(gpuprof_mpi_cli PRIVATE gpuprof_stats_command MPI::MPI_CXX)
+  set_target_properties(gpuprof_mpi_cli PROPERTIES OUTPUT_NAME gpuprof-mpi)
+endif()
+gpuprof_feature("The gpuprof-mpi command" MPI_CXX_FOUND "found no MPI")

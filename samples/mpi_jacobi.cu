@@ -92,11 +92,8 @@ void Shift(const Band& band, size_t row, int to, size_t halo_row, int from) {
     CUDA_CHECK(cudaMemcpy(band.outgoing, band.grid + row * kWidth, kRowBytes,
                           cudaMemcpyDeviceToHost));
   }
-  {
-    GPUPROF_SCOPE("MPI_Sendrecv");
-    MPI_Sendrecv(band.outgoing, kWidth, MPI_FLOAT, to, 0, band.incoming, kWidth,
-                 MPI_FLOAT, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-  }
+  MPI_Sendrecv(band.outgoing, kWidth, MPI_FLOAT, to, 0, band.incoming, kWidth,
+               MPI_FLOAT, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   if (from != MPI_PROC_NULL) {
     GPUPROF_SCOPE("upload row");
     CUDA_CHECK(cudaMemcpy(band.grid + halo_row * kWidth, band.incoming,
@@ -111,7 +108,6 @@ float Residual(const Band& band) {
                                                     band.sum);
   float sum = 0;
   CUDA_CHECK(cudaMemcpy(&sum, band.sum, sizeof(sum), cudaMemcpyDeviceToHost));
-  GPUPROF_SCOPE("MPI_Allreduce");
   MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
   return std::sqrt(sum);
 }

@@ -88,7 +88,9 @@ set_up_testing() {
   set_up_building
   need_packages libgtest-dev libgmock-dev libbenchmark-dev zstd \
     openmpi-bin libopenmpi-dev valgrind liblttng-ust-dev \
+    mpich libmpich-dev gfortran lammps hpcc \
     clang-14 libomp-14-dev ocl-icd-opencl-dev pocl-opencl-icd
+  [[ -d .deps/mpi4py ]] || fetch_wheels .deps/mpi4py mpi4py==4.1.2
   [[ -d .deps/python-nvtx ]] || fetch_wheels .deps/python-nvtx nvtx==0.2.17
   [[ -d .deps/pyopencl ]] || fetch_wheels .deps/pyopencl numpy==2.4.6 platformdirs==4.16.0 \
     pyopencl==2026.1.5 pytools==2026.1.1 siphash24==1.9 typing_extensions==4.16.0

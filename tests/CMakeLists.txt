@@ -1,6 +1,9 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+add_library(built_job STATIC support/built_job.cc)
+target_include_directories(built_job PUBLIC .)
+target_link_libraries(built_job PUBLIC gpuprof_format)
 add_library(test_support STATIC support/process.cc support/read_back.cc)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC gpuprof_analysis GTest::gmock GTest::gtest_main)
@@ -9,7 +12,7 @@ target_link_libraries(test_support PUBLIC gpuprof_analysis GTest::gmock GTest::g
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cc)
 add_executable(unit_test ${sources})
 target_link_libraries(unit_test PRIVATE
-  test_support gpuprof_output gpuprof_recorder_support gpuprof_cupti_support)
+  test_support built_job gpuprof_output gpuprof_recorder_support gpuprof_cupti_support)
 target_include_directories(unit_test SYSTEM PRIVATE ${gpuprof_cupti_includes})
 gtest_discover_tests(unit_test TEST_PREFIX unit. DISCOVERY_TIMEOUT 60)
 
@@ -41,6 +44,7 @@ if(NOT GPUPROF_SANITIZE)
 endif()
 
 add_subdirectory(unchanged)
+add_subdirectory(mpi)
 
 set(cupti_versions 12.1 13.0 13.5)
 set(sim_dir ${PROJECT_BINARY_DIR}/sim)

@@ -55,6 +55,8 @@ struct Options {
   std::string capture;
   // What reports call the process. It may hold the placeholders of `output`.
   std::string process_name;
+  // The ranks that keep every event: "0-7". The others keep totals. Empty: all.
+  std::string detail_ranks;
 
   bool gpu = true;
   // Ceiling in bytes for CUPTI's buffers.
@@ -94,6 +96,7 @@ void ForEachOption(MaybeConstOptions& options, Visitor&& visit) {
   visit("steps", options.steps);
   visit("capture", options.capture);
   visit("process_name", options.process_name);
+  visit("detail_ranks", options.detail_ranks);
   visit("gpu", options.gpu);
   visit("gpu_buffer", options.gpu_buffer);
   visit("gpu_wait", options.gpu_wait);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/comm/pop.h"
 #include "analysis/opencl_remedies.h"
 #include "analysis/rank_loads.h"
 #include "analysis/readable.h"
@@ -17,7 +18,7 @@ namespace {
 class JobTime final : public Listener {
  public:
   explicit JobTime(Reading& reading)
-      : Listener(reading), own_(reading.Use<RankLoads>()) {}
+      : Listener(reading), own_(reading.Use<RankLoads>()), of_ranks_(reading.Use<JobTimes>()) {}
 
   void EndProcess(const reader::ProcessSummary& summary) override {
     opencl_ = absl::c_any_of(summary.sources, [](const auto& source) {
@@ -38,13 +39,29 @@ class JobTime final : public Listener {
     steps_ns_ += As(later, this).steps_ns_;
   }
 
-  [[nodiscard]] bool has_gpus() const { return gpus_ > 0; }
+  [[nodiscard]] bool has_verdict() const { return gpus_ > 0 || mpi(); }
   [[nodiscard]] bool opencl() const { return opencl_; }
   [[nodiscard]] int64_t ns() const {
-    return gpus_ > 0 ? times_.span_ns : steps_ns_;
+    if (gpus_ > 0) return times_.span_ns;
+    const std::optional<MpiEfficiency> ranks = mpi();
+    return ranks ? ranks->elapsed_ns * static_cast<int64_t>(ranks->ranks) : steps_ns_;
   }
 
   [[nodiscard]] std::string Verdict() const {
+    const std::optional<MpiEfficiency> ranks = mpi();
+    if (!ranks) return OfGpus();
+    const auto percent = [](double value) { return Readable(value, Unit::kShare); };
+    return absl::StrCat(
+        Counted(ranks->ranks, "rank", "ranks"), " ran for ", Time(ranks->elapsed_ns),
+        " at a parallel efficiency of ", percent(ranks->parallel()), ": load balance ",
+        percent(ranks->load_balance()), ", communication ", percent(ranks->communication()), ".",
+        gpus_ == 0 ? "" : " " + OfGpus());
+  }
+
+ private:
+  [[nodiscard]] std::optional<MpiEfficiency> mpi() const { return MpiEfficiency::Of(of_ranks_.processes()); }
+
+  [[nodiscard]] std::string OfGpus() const {
     if (gpus_ == 0) {
       const bool filtered =
           !filter().devices.empty() || filter().from_ns || filter().to_ns;
@@ -69,8 +86,8 @@ class JobTime final : public Listener {
         ", and computing for ", share(times_.compute_ns), ".");
   }
 
- private:
   const RankLoads& own_;
+  const JobTimes& of_ranks_;
   bool opencl_ = false;
   uint64_t gpus_ = 0;
   BusyTimes times_;
@@ -119,12 +136,15 @@ absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
                              {"remedy", Unit::kText},
                              {"kernel", Unit::kText},
                              {"scope", Unit::kText},
-                             {"scope_share", Unit::kShare}}};
+                             {"scope_share", Unit::kShare}, {"rank", Unit::kId}}};
+  std::vector<Cell> leading;
   for (size_t i = 0; i < std::size(kAllRules); ++i) {
-    for (const Finding& finding :
-         static_cast<Rule&>(*heard->listeners[i]).Finish()) {
+    Rule& rule = static_cast<Rule&>(*heard->listeners[i]);
+    absl::c_copy(rule.Warnings(), std::back_inserter(heard->warnings));
+    for (const Finding& finding : rule.Finish()) {
+      if (finding.comes_first) leading.emplace_back(std::string(finding.rule));
       const Tally& tally = finding.tally;
-      const Cell share = Ratio(tally.cost_ns, time.ns());
+      const Cell share = Ratio(tally.cost_ns, finding.whole_ns.value_or(time.ns()));
       if (tally.count == 0 ||
           (!finding.whatever_it_costs && share < Cell(kShareThatMatters))) {
         continue;
@@ -135,11 +155,12 @@ absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
                        std::string(time.opencl() ? RemedyForOpenCl(finding)
                                                  : finding.remedy),
                        TextIfAny(finding.kernel)},
-                      Where(finding, *heard->names)}));
+                      Where(finding, *heard->names), {Number(finding.rank)}}));
     }
   }
   table.SortBy("cost_ns");
-  return Advice{std::move(table), std::move(heard->warnings), time.has_gpus()};
+  absl::c_stable_partition(table.rows, [&](const Row& row) { return absl::c_linear_search(leading, row[0]); });
+  return Advice{std::move(table), std::move(heard->warnings), time.has_verdict()};
 }
 
 }  // namespace gpuprof::analysis

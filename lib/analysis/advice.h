@@ -19,7 +19,8 @@ struct Advice {
   // Its title sums the job up. One row a finding, the dearest first.
   Table findings;
   std::vector<std::string> warnings;
-  bool has_gpu_work = false;
+  // Otherwise its title says only that there is nothing to advise on.
+  bool has_verdict = false;
 };
 
 absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,

@@ -17,7 +17,7 @@ class Bins {
  public:
   static constexpr int64_t kMostOfAGivenWidth = 100'000;
 
-  explicit Bins(std::optional<int64_t> width_ns)
+  explicit Bins(std::optional<int64_t> width_ns = std::nullopt)
       : width_ns_(width_ns.value_or(1'000)),
         most_(width_ns ? kMostOfAGivenWidth : 64) {}
 
@@ -36,6 +36,8 @@ class Bins {
                             std::max(from_ns, start_ns(bin)));
     }
   }
+
+  void Carry(auto& archive) { archive(width_ns_, most_, first_, values_); }
 
   void Widen() {
     const size_t odd = first_ & 1;

@@ -23,6 +23,8 @@ struct CopyTotals {
     return *this;
   }
 
+  void Carry(auto& archive) { archive(durations, bytes, bytes_known); }
+
   static std::vector<Column> Columns() {
     return {{"bytes", Unit::kBytes, "Bytes"},
             {"bytes_per_s", Unit::kBytesPerSecond, "Rate"}};

@@ -20,7 +20,20 @@ void Durations::GiveUpFirstValues() {
   }
 }
 
+void Durations::Add(const format::Total& total) {
+  if (total.count == 0) return;
+  if (total.count == 1) return Add(total.total_ns);
+  has_sums_ = true;
+  has_extremes_ &= total.kind != format::Total::Kind::kExchange;
+  count_ += total.count;
+  total_ += total.total_ns;
+  min_ = std::min<uint64_t>(min_, total.min_ns);
+  max_ = std::max<uint64_t>(max_, total.max_ns);
+}
+
 Durations& Durations::operator+=(const Durations& other) {
+  has_sums_ |= other.has_sums_;
+  has_extremes_ &= other.has_extremes_;
   count_ += other.count_;
   total_ += other.total_;
   squares_ += other.squares_;
@@ -97,10 +110,12 @@ Row Durations::Cells() const {
     cells.resize(Columns(false).size());
     return cells;
   }
-  const uint64_t p99 = AtRank(count_ - 1 - count_ / 100);
   cells.insert(cells.end(),
-               {Number((total_ + count_ / 2) / count_), Number(Median()),
-                Number(p99), Number(min_), Number(max_), StandardDeviation()});
+               {Number((total_ + count_ / 2) / count_),
+                has_sums_ ? Cell() : Number(Median()),
+                has_sums_ ? Cell() : Number(AtRank(count_ - 1 - count_ / 100)),
+                NumberIf(has_extremes_, min_), NumberIf(has_extremes_, max_),
+                has_sums_ ? Cell() : StandardDeviation()});
   return cells;
 }
 

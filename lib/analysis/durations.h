@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/table.h"
+#include "format/totals.h"
 
 namespace gpuprof::analysis {
 
@@ -30,12 +31,21 @@ class Durations {
     }
   }
 
+  // Sums have no quantiles, and those of polls no extremes.
+  void Add(const format::Total& total);
+
+  void Carry(auto& archive) {
+    archive(count_, total_, squares_, min_, max_, first_values_, first_bucket_,
+            buckets_, has_sums_, has_extremes_);
+  }
+
   Durations& operator+=(const Durations& other);
 
   [[nodiscard]] uint64_t count() const { return count_; }
   [[nodiscard]] uint64_t total() const { return total_; }
+  [[nodiscard]] uint64_t min() const { return min_; }
 
-  // There must be a value.
+  // There must be a value, and no sums.
   [[nodiscard]] uint64_t Median() const {
     return (AtRank((count_ - 1) / 2) + AtRank(count_ / 2) + 1) / 2;
   }
@@ -69,6 +79,8 @@ class Durations {
   std::vector<uint64_t> first_values_;
   size_t first_bucket_ = 0;
   std::vector<uint64_t> buckets_;
+  bool has_sums_ = false;
+  bool has_extremes_ = true;
 };
 
 }  // namespace gpuprof::analysis

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "analysis/warnings.h"
+#include "reader/team.h"
 
 namespace gpuprof::analysis {
 
@@ -16,6 +17,7 @@ absl::StatusOr<Hearing> Hearing::Of(
       all.listeners = std::move(one.listeners);
       return;
     }
+    all.reading->MergeJobTrackers(*one.reading);
     for (size_t i = 0; i < all.listeners.size(); ++i) {
       all.listeners[i]->Merge(*one.listeners[i]);
     }
@@ -33,6 +35,10 @@ absl::StatusOr<Hearing> Hearing::Of(
     return reader::Listeners{reader::Audience(std::move(visitors)),
                              [one, merge] { merge(*one); }};
   };
+  if (request.team != nullptr && request.team->own_place() != 0) {
+    reader::ReadShare(request, *all.names, listen);
+    return absl::CancelledError("the team's first member has the result");
+  }
   const absl::StatusOr<reader::JobSummary> job =
       reader::ReadJob(request, *all.names, listen);
   if (!job.ok()) return job.status();

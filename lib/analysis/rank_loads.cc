@@ -107,6 +107,8 @@ void RankLoads::OnGpuWork(const reader::GpuWork& work) {
 }
 
 std::vector<RankLoad> RankLoads::Get() const {
+  // Its GPUs would seem to have done nothing.
+  if (reading_.process().totals_only) return {};
   const RankLoad host = {
       .process = reading_.process(), .steps = steps_, .steps_ns = steps_ns_};
   std::vector<RankLoad> loads;

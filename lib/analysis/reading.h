@@ -7,10 +7,19 @@
 #include <vector>
 
 #include "analysis/selection.h"
+#include "reader/archive.h"
 #include "reader/model.h"
 #include "reader/name_table.h"
 
 namespace gpuprof::analysis {
+
+// A tracker whose findings are merged over the job, once for all who use it.
+class JobTracker : public reader::Visitor {
+ public:
+  // `later` is of the same class, and has heard all of its process.
+  virtual void Merge(JobTracker& later) = 0;
+  void Carry(reader::Archive& archive) override = 0;
+};
 
 class Reading final : public reader::Visitor {
  public:
@@ -50,6 +59,15 @@ class Reading final : public reader::Visitor {
     std::vector<Visitor*> visitors = {this};
     for (const auto& tracker : trackers_) visitors.push_back(tracker.get());
     return visitors;
+  }
+
+  // `later` has the same trackers.
+  void MergeJobTrackers(Reading& later) {
+    for (size_t i = 0; i < trackers_.size(); ++i) {
+      if (auto* own = dynamic_cast<JobTracker*>(trackers_[i].get())) {
+        own->Merge(static_cast<JobTracker&>(*later.trackers_[i]));
+      }
+    }
   }
 
   void OnDevice(const format::Device& device) override {

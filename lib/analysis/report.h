@@ -22,6 +22,17 @@ class Report : public Listener {
 
   // Call it once, after the merging.
   virtual Table Finish() = 0;
+  // It passes all that Merge and Finish use.
+  void Carry(reader::Archive& archive) override = 0;
+};
+
+// A report that has all from job trackers.
+class JobReport : public Report {
+ public:
+  using Report::Report;
+
+  void Merge(Listener& /*later*/) final {}
+  void Carry(reader::Archive& /*archive*/) final {}
 };
 
 // A report in which each row is of one process.
@@ -30,6 +41,9 @@ class ProcessReport : public Report {
   using Report::Report;
 
   void Merge(Listener& later) override;
+  void Carry(reader::Archive& archive) override {
+    archive(rows_, charts_, notes_, warnings_);
+  }
 
  protected:
   // These put the rank and the process id first.

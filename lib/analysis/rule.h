@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,10 @@ struct Finding {
   bool whatever_it_costs = false;
   std::string place;  // For one that has no sites.
   std::string kernel;
+  std::optional<uint32_t> rank;  // The one that is most to blame.
+  // What its cost is a share of, if not the GPUs' time.
+  std::optional<int64_t> whole_ns;
+  bool comes_first = false;
 };
 
 class Rule : public Listener {
@@ -51,6 +56,7 @@ class Rule : public Listener {
 
   // Call it once, after the merging. A finding without cases is dropped.
   virtual std::vector<Finding> Finish() = 0;
+  virtual std::vector<std::string> Warnings() { return {}; }
 };
 
 using MakeRule = std::unique_ptr<Rule>(Reading& reading);

@@ -25,6 +25,7 @@ ScopeTotals& ScopeTotals::operator+=(const ScopeTotals& other) {
   open_ns += other.open_ns;
   self_ns += other.self_ns;
   gpu_known |= other.gpu_known;
+  lacks_gpu |= other.lacks_gpu;
   gpu_ops += other.gpu_ops;
   gpu_ns += other.gpu_ns;
   gpu_span_ns += other.gpu_span_ns;
@@ -46,10 +47,11 @@ std::vector<Column> ScopeTotals::Columns() {
 }
 
 Row ScopeTotals::Cells() const {
+  const bool gpu = gpu_known && !lacks_gpu;
   return Join<Cell>({durations.Cells(),
                      {Number(self_ns), Number(open), Number(open_ns),
-                      NumberIf(gpu_known, gpu_ops), NumberIf(gpu_known, gpu_ns),
-                      NumberIf(gpu_known, gpu_span_ns), min_value, max_value}});
+                      NumberIf(gpu, gpu_ops), NumberIf(gpu, gpu_ns),
+                      NumberIf(gpu, gpu_span_ns), min_value, max_value}});
 }
 
 }  // namespace gpuprof::analysis

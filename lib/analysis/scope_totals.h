@@ -15,6 +15,11 @@ struct ScopeTotals {
   void NoteValue(const Cell& value);
   ScopeTotals& operator+=(const ScopeTotals& other);
 
+  void Carry(auto& archive) {
+    archive(durations, self_ns, gpu_known, lacks_gpu, open, open_ns, gpu_ops,
+            gpu_ns, gpu_span_ns, min_value, max_value);
+  }
+
   static std::vector<Column> Columns();
   [[nodiscard]] Row Cells() const;
 
@@ -22,6 +27,8 @@ struct ScopeTotals {
   uint64_t self_ns = 0;
   // Whether any instance could have had GPU work attributed to it.
   bool gpu_known = false;
+  // Some are of a rank that kept only totals.
+  bool lacks_gpu = false;
   uint64_t open = 0;
   uint64_t open_ns = 0;
   uint64_t gpu_ops = 0;

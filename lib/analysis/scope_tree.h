@@ -15,6 +15,11 @@ class ScopeTree {
  public:
   static constexpr uint32_t kNoParent = UINT32_MAX;
   struct Node {
+    void Carry(auto& archive) {
+      archive(totals, parent);
+      archive.Names(name);
+    }
+
     ScopeTotals totals;
     uint32_t parent;
     format::NameId name;
@@ -38,6 +43,13 @@ class ScopeTree {
       nodes[places.back()].totals += node.totals;
     }
     return *this;
+  }
+
+  void Carry(auto& archive) {
+    archive(nodes);
+    for (uint32_t i = 0; i < nodes.size(); ++i) {
+      ids_[uint64_t{nodes[i].parent} << 32 | nodes[i].name] = i;
+    }
   }
 
   std::vector<Node> nodes;

@@ -24,6 +24,8 @@ struct Filter {
   std::string scope;            // Whose instances are the steps, if not empty.
   std::optional<int64_t> step;  // The one to follow the critical path of.
   std::optional<int64_t> bin_ns;  // Nothing for a width that suits the trace.
+  // Whether to pair the ranks' messages, which takes time and temporary space.
+  bool pairs_messages = true;
 };
 
 // A filter, for one process.

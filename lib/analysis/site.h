@@ -19,6 +19,11 @@ struct Site {
     return Hash::combine(std::move(hash), site.scope, site.op, site.call);
   }
 
+  void Carry(auto& archive) {
+    archive.Names(scope, op, call);
+    archive(loads_data);
+  }
+
   // As in "forward > aten::item > cudaMemcpyAsync".
   [[nodiscard]] std::string Describe(const reader::NameTable& names) const;
 

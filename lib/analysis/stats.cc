@@ -54,7 +54,9 @@ absl::StatusOr<Stats> ComputeStats(const StatsRequest& request) {
   Stats stats = {.warnings = std::move(heard->warnings)};
   for (size_t i = 0; i < kinds->size(); ++i) {
     Table table = static_cast<Report&>(*heard->listeners[i]).Finish();
-    absl::c_copy(table.warnings, std::back_inserter(stats.warnings));
+    for (const std::string& warning : table.warnings) {
+      if (!absl::c_linear_search(stats.warnings, warning)) stats.warnings.push_back(warning);
+    }
     table.report = std::string((*kinds)[i]->name);
     table.KeepNamesWith(request.filter.name_part);
     if (request.reports.empty() && (table.rows.empty() || table.redundant)) {

@@ -43,6 +43,8 @@ struct Column {
 
 // Values over time, drawn as one line of blocks.
 struct Chart {
+  void Carry(auto& archive) { archive(label, heights, caption); }
+
   std::string label;
   std::vector<Cell> heights;  // From 0 to 1, or missing.
   std::string caption;

@@ -40,6 +40,9 @@ constexpr Loss kLosses[] = {
      "see GPUPROF_BUFFER and GPUPROF_ON_FULL"},
     {Lost<&format::Losses::marks>, "dropped marks and steps",
      "see GPUPROF_BUFFER and GPUPROF_ON_FULL"},
+    {Lost<&format::Losses::exchanges>, "dropped records of MPI and NCCL",
+     "bytes, messages and waits are too low; see GPUPROF_BUFFER and "
+     "GPUPROF_ON_FULL"},
     {Lost<&format::Losses::gpu_records>, "dropped GPU records",
      "GPU figures are too low; see GPUPROF_GPU_BUFFER"},
     {Lost<&format::Losses::invalid_gpu_records>,
@@ -150,6 +153,15 @@ void WarnOfCaveats(const reader::JobSummary& job,
     caveats.insert(process.caveats.begin(), process.caveats.end());
   }
   out.insert(out.end(), caveats.begin(), caveats.end());
+  Processes summed;
+  for (const ProcessSummary& process : job.processes) {
+    if (process.process.totals_only) summed.push_back(&process);
+  }
+  if (summed.empty()) return;
+  out.push_back(absl::StrCat(
+      "only totals were kept", Where(summed, job),
+      ": they count in the sums by name, in the matrix of ranks and in the CPU's "
+      "efficiency, and not in what needs a timeline"));
 }
 
 void WarnOfRanks(const reader::JobSummary& job, bool all_ranks_wanted,

@@ -4,6 +4,9 @@
 
 #include <CLI/CLI.hpp>
 
+#include "absl/functional/function_ref.h"
+#include "reader/job.h"
+
 namespace gpuprof::cli {
 
 enum ExitStatus {
@@ -15,9 +18,13 @@ enum ExitStatus {
   kNotFound = 127
 };
 
+// Runs the one of those that `add` adds which the arguments name.
+ExitStatus RunCommand(const char* program, int argc, char** argv,
+                      absl::FunctionRef<void(CLI::App&, ExitStatus&)> add);
+
 // Each adds a subcommand, which sets `status` when it runs.
 void AddRun(CLI::App& app, ExitStatus& status);
-void AddStats(CLI::App& app, ExitStatus& status);
+void AddStats(CLI::App& app, ExitStatus& status, reader::Team* team = nullptr);
 void AddAdvise(CLI::App& app, ExitStatus& status);
 void AddCtl(CLI::App& app, ExitStatus& status);
 void AddDoctor(CLI::App& app, ExitStatus& status);

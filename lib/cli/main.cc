@@ -1,56 +1,12 @@
-#include <exception>
-#include <iostream>
-
-#include "absl/strings/str_cat.h"
 #include "cli/commands.h"
-#include "gpuprof/gpuprof.h"
-#include "output/text.h"
-
-namespace gpuprof::cli {
-namespace {
-
-ExitStatus Run(int argc, char** argv) {
-  CLI::App app("Says where a GPU program's time went.", "gpuprof");
-  app.set_version_flag(
-      "--version",
-      absl::StrCat("gpuprof ", GPUPROF_VERSION_MAJOR, ".",
-                   GPUPROF_VERSION_MINOR, ".", GPUPROF_VERSION_PATCH));
-  app.require_subcommand(0, 1);
-  ExitStatus status = kSuccess;
-  AddRun(app, status);
-  AddStats(app, status);
-  AddAdvise(app, status);
-  AddCtl(app, status);
-  AddDoctor(app, status);
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    app.exit(request);
-    return kSuccess;
-  } catch (const CLI::ParseError& error) {
-    std::cerr << "gpuprof: " << output::Printable(error.what())
-              << "\nRun with --help for the usage.\n";
-    return kWrongUsage;
-  }
-  if (app.get_subcommands().empty()) {
-    std::cerr << app.help();
-    return kWrongUsage;
-  }
-  if (!std::cout.flush()) {
-    std::cerr << "gpuprof: cannot write to standard output\n";
-    return kFailure;
-  }
-  return status;
-}
-
-}  // namespace
-}  // namespace gpuprof::cli
 
 int main(int argc, char** argv) {
-  try {
-    return gpuprof::cli::Run(argc, argv);
-  } catch (const std::exception& error) {
-    std::cerr << "gpuprof: " << error.what() << '\n';
-    return gpuprof::cli::kFailure;
-  }
+  namespace cli = gpuprof::cli;
+  return cli::RunCommand("gpuprof", argc, argv, [](CLI::App& app, cli::ExitStatus& status) {
+  cli::AddRun(app, status);
+  cli::AddStats(app, status);
+  cli::AddAdvise(app, status);
+  cli::AddCtl(app, status);
+  cli::AddDoctor(app, status);
+  });
 }

@@ -35,7 +35,7 @@ std::string WhyNothingWasRecorded(const Options& options) {
   return absl::StrCat(
       "nothing was recorded: gpuprof saw no scope of its own, and no call of ",
       options.trace.empty()
-          ? "CUDA, NVTX, OpenMP (with LLVM's runtime), OpenACC or OpenCL"
+          ? "CUDA, NVTX, MPI, OpenMP (with LLVM's runtime), OpenACC or OpenCL"
           : "what --trace names",
       chosen ? ", or none when --delay, --duration, --steps or --capture asked"
              : "");

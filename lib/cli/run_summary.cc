@@ -14,6 +14,7 @@ namespace {
 
 // Reading more would keep a job's nodes for minutes.
 constexpr uint64_t kMostBytes = uint64_t{1} << 30;
+constexpr uint64_t kMostBytesToPair = uint64_t{64} << 20;
 constexpr size_t kTopRows = 10;
 constexpr size_t kTopFindings = 3;
 
@@ -34,8 +35,9 @@ void PrintSummary(const std::vector<std::string>& traces,
   PrepareToRead();
   reader::JobRequest job = {.paths = traces, .threads = DefaultThreads()};
   if (first_rank_only) job.ranks = {0};
+  const analysis::Filter filter = {.pairs_messages = bytes <= kMostBytesToPair};
   const absl::StatusOr<analysis::Stats> stats =
-      [request = analysis::StatsRequest{job}]() mutable {
+      [request = analysis::StatsRequest{job, filter}]() mutable {
         const ProgressLine progress(request.job);
         return analysis::ComputeStats(request);
       }();
@@ -49,8 +51,8 @@ void PrintSummary(const std::vector<std::string>& traces,
   out << '\n';
   output::WriteForTerminal(stats->tables, {kTopRows, width}, out);
   const absl::StatusOr<analysis::Advice> advice =
-      analysis::ComputeAdvice(job, {});
-  if (advice.ok() && (advice->has_gpu_work || !advice->findings.rows.empty())) {
+      analysis::ComputeAdvice(job, filter);
+  if (advice.ok() && (advice->has_verdict || !advice->findings.rows.empty())) {
     out << '\n';
     output::WriteFindings(advice->findings, {kTopFindings, width}, out);
   }

@@ -23,6 +23,7 @@ ExitStatus Run(const Arguments& arguments) {
     const ProgressLine progress(request.job);
     return analysis::ComputeStats(request);
   }();
+  if (absl::IsCancelled(stats.status())) return kSuccess;  // Another prints it.
   if (!stats.ok()) return Fail(stats.status());
   PrintTables(stats->tables, options.tables);
   PrintWarnings(stats->warnings);
@@ -31,8 +32,9 @@ ExitStatus Run(const Arguments& arguments) {
 
 }  // namespace
 
-void AddStats(CLI::App& app, ExitStatus& status) {
+void AddStats(CLI::App& app, ExitStatus& status, reader::Team* team) {
   auto arguments = std::make_shared<Arguments>();
+  arguments->options.job.team = team;
   analysis::Filter& filter = arguments->options.filter;
   std::vector<std::string> names;
   std::string footer = "Reports:\n";
@@ -57,7 +59,7 @@ void AddStats(CLI::App& app, ExitStatus& status) {
                      "Only rows whose name holds this text");
   command
       .add_option("--scope", filter.scope,
-                  "Take each instance of this scope as a step")
+                  "Take each instance of this scope as a step, and give efficiency inside it")
       ->type_name("NAME");
   command.add_option("--step", filter.step, "The step for critical-path")
       ->check(WholeNumber())
@@ -77,9 +79,9 @@ void AddStats(CLI::App& app, ExitStatus& status) {
                                  "it is only for --report critical-path");
     }
     if (!filter.scope.empty() && !asks_for("critical-path") &&
-        !asks_for("steps") && !asks_for("ranks")) {
+        !asks_for("steps") && !asks_for("ranks") && !asks_for("efficiency")) {
       throw CLI::ValidationError(
-          "--scope", "it is only for --report steps, ranks and critical-path");
+          "--scope", "it is only for --report steps, ranks, critical-path and efficiency");
     }
     status = Run(*arguments);
   });

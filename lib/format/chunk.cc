@@ -8,7 +8,8 @@ Message Encode(const Window& window) {
       .Number(1, window.index)
       .Number(2, window.start_ns)
       .Number(3, window.earlier_ns)
-      .Flag(4, window.closed);
+      .Flag(4, window.closed)
+      .Flag(5, window.cut_short);
 }
 
 Message Encode(const ClockPair& clock) {
@@ -27,7 +28,9 @@ Message Encode(const Process& process) {
       .Flag(8, process.ring)
       .Flag(9, process.rotated)
       .Bytes(10, process.name)
-      .Number(11, process.first_step);
+      .Number(11, process.first_step)
+      .Flag(12, process.totals_only)
+      .Flag(13, process.communicates);
 }
 
 Message Encode(const Losses& losses) {
@@ -39,7 +42,8 @@ Message Encode(const Losses& losses) {
       .Number(5, losses.invalid_gpu_records)
       .Number(6, losses.gpu_buffers)
       .Number(7, losses.names)
-      .Number(8, losses.clock_steps);
+      .Number(8, losses.clock_steps)
+      .Number(9, losses.exchanges);
 }
 
 Message Encode(const SourceStatus& source) {

@@ -62,6 +62,21 @@ Message GpuChunk::Table<kCount>::Encode() const {
   return own.Encode(3, std::move(shared));
 }
 
+void GpuChunk::AddToTotals(const Call& call) {
+  totals_[totals_.RowOf(Total::Kind::kCall, call.name)].Add(
+      call.span.duration_ns);
+}
+
+void GpuChunk::AddToTotals(const Kernel& kernel) {
+  totals_[totals_.RowOf(Total::Kind::kKernel, kernel.name)].Add(
+      kernel.span.duration_ns);
+}
+
+void GpuChunk::AddToTotals(const Copy& copy) {
+  totals_[totals_.RowOf(Total::Kind::kCopy, static_cast<NameId>(copy.kind))]
+      .Add(copy.span.duration_ns, copy.bytes);
+}
+
 template <typename Record, size_t kCount, typename... Values>
 void GpuChunk::AddRow(Table<kCount>& table, const Record& record,
                       Values... values) {
@@ -69,6 +84,10 @@ void GpuChunk::AddRow(Table<kCount>& table, const Record& record,
   if (span.start_ns != 0) {
     bounds_.first_ns = std::min(bounds_.first_ns, span.start_ns);
     bounds_.last_ns = std::max(bounds_.last_ns, span.end_ns());
+  }
+  if (totals_only_) {
+    ++records_;
+    return AddToTotals(record);
   }
   if (span.correlation != 0) {
     bounds_.first_correlation =
@@ -146,6 +165,7 @@ void GpuChunk::Clear() {
   clear(calls_, kernels_, copies_, graphs_, syncs_, allocations_, page_events_,
         overheads_);
   names_ = {};
+  totals_ = {};
   bounds_ = {};
   records_ = 0;
   bytes_ = 0;
@@ -169,7 +189,8 @@ ChunkBody GpuChunk::Finish(absl::Span<const Device> devices) const {
       .Bytes(9, overheads_.Encode().bytes())
       .Bytes(10, contexts_.Encode().bytes())
       .Bytes(11, streams_.Encode().bytes())
-      .Bytes(12, stream_names_.Encode().bytes());
+      .Bytes(12, stream_names_.Encode().bytes())
+      .Bytes(13, totals_.Encode([](NameId name) { return name; }).bytes());
   return {Content::kGpu, bounds_, names_.fields(), std::move(events)};
 }
 

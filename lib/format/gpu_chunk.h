@@ -11,11 +11,15 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "format/chunk.h"
+#include "format/totals.h"
 
 namespace gpuprof::format {
 
 class GpuChunk {
  public:
+  // From now on it sums calls, kernels and copies, and drops other timed records.
+  void KeepOnlyTotals() { totals_only_ = true; }
+
   // The id holds until the end of this chunk.
   NameId Intern(absl::string_view name) { return names_.Intern(name); }
 
@@ -34,7 +38,7 @@ class GpuChunk {
   [[nodiscard]] uint64_t records() const { return records_; }
   // Roughly what has been added so far.
   [[nodiscard]] size_t size() const {
-    return bytes_ + names_.fields().bytes().size();
+    return bytes_ + totals_.size() + names_.fields().bytes().size();
   }
 
   [[nodiscard]] ChunkBody Finish(absl::Span<const Device> devices) const;
@@ -59,6 +63,11 @@ class GpuChunk {
   template <typename Record, size_t kCount, typename... Values>
   void AddRow(Table<kCount>& table, const Record& record, Values... values);
 
+  void AddToTotals(const Call& call);
+  void AddToTotals(const Kernel& kernel);
+  void AddToTotals(const Copy& copy);
+  void AddToTotals(const auto& /*record*/) {}
+
   ChunkNames names_;
   Bounds bounds_;
   uint64_t records_ = 0;
@@ -74,6 +83,8 @@ class GpuChunk {
   Columns<3> contexts_;
   Columns<4> streams_;
   Columns<2> stream_names_;
+  bool totals_only_ = false;
+  TotalsTable totals_;
 };
 
 }  // namespace gpuprof::format

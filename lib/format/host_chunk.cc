@@ -20,7 +20,7 @@ void HostChunk::AddThread(const ThreadEvents& thread) {
           .Bytes(3, thread.name)
           .Number(4, thread.open_scopes)
           .Flag(5, thread.exited),
-      6, {thread.types, thread.time_deltas, thread.integers, thread.reals});
+      6, {thread.types, thread.time_deltas, thread.integers, thread.reals, thread.exchanges.Encode().bytes()});
 }
 
 void HostChunk::AddRange(const Range& range, NameId name) {

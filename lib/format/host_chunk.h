@@ -9,6 +9,7 @@
 
 #include "absl/strings/string_view.h"
 #include "format/chunk.h"
+#include "format/exchange.h"
 
 namespace gpuprof::format {
 
@@ -23,6 +24,7 @@ struct ThreadEvents {
   std::string time_deltas;
   std::string integers;
   std::string reals;
+  ExchangeColumns exchanges;
 };
 
 class HostChunk {
@@ -43,6 +45,7 @@ class HostChunk {
   void AddThread(const ThreadEvents& thread);
   // Takes the name from `name`, not from `range`.
   void AddRange(const Range& range, NameId name);
+  void AddTotals(const Message& totals) { events_.Bytes(4, totals.bytes()); }
 
   // Roughly what has been added so far.
   [[nodiscard]] size_t size() const {

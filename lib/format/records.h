@@ -28,7 +28,11 @@ struct Process {
   bool rotated = false;
   std::string name;
   uint64_t first_step = 0;
+  bool totals_only = false;
+  bool communicates = false;
   uint64_t run = 0;  // Stands in the chunks' headers.
+  // Only the reader sets it: the host's other processes have the same clock.
+  bool on_clock_of_host = false;
 };
 
 struct Window {
@@ -36,6 +40,7 @@ struct Window {
   int64_t start_ns = 0;
   int64_t earlier_ns = 0;
   bool closed = false;
+  bool cut_short = false;
 };
 
 struct ClockPair {
@@ -52,6 +57,7 @@ struct Losses {
   uint64_t gpu_buffers = 0;
   uint64_t names = 0;
   uint64_t clock_steps = 0;
+  uint64_t exchanges = 0;
 
   bool operator==(const Losses&) const = default;
   Losses& operator+=(const Losses& other) {
@@ -63,6 +69,7 @@ struct Losses {
     gpu_buffers += other.gpu_buffers;
     names += other.names;
     clock_steps += other.clock_steps;
+    exchanges += other.exchanges;
     return *this;
   }
 };
@@ -95,9 +102,10 @@ enum class EventKind : uint8_t {
   kMark,
   kStep,
   kScopeMoved,
+  kExchange,
 };
 
-enum class LabelOrigin : uint32_t { kNvtx, kOpenMp, kOpenAcc };
+enum class LabelOrigin : uint32_t { kNvtx, kOpenMp, kOpenAcc, kMpi };
 
 struct Label {
   LabelOrigin origin = LabelOrigin::kNvtx;

@@ -56,7 +56,7 @@ void WriteFindings(const analysis::Table& findings, const TerminalStyle& style,
           analysis::Readable(row[column], findings.columns[column].unit));
     };
     if (style.top_rows != 0 &&
-        (shown == style.top_rows ||
+        cell("rule") != Cell("hang") && (shown == style.top_rows ||
          cell("share") < Cell(analysis::kShareThatMatters))) {
       if (cell("cost_ns") != analysis::Number(0)) {
         minor.push_back(absl::StrCat(text("rule"), " (", text("cost_ns"), ")"));

@@ -58,6 +58,15 @@ void IntervalPlayer::Mark(NameId name, uint32_t tid, int64_t time_ns) {
   Tell(Kind::kMark, name, tid, time_ns);
 }
 
+void IntervalPlayer::Note(const format::Exchange& exchange, uint32_t tid,
+                          int64_t time_ns) {
+  ThreadEvent event;
+  event.time_ns = time_ns;
+  event.exchange = &exchange;
+  event.kind = Kind::kExchange;
+  audience_.TellEvents(tid, absl::MakeConstSpan(&event, 1));
+}
+
 void IntervalPlayer::End(const Open& open, int64_t time_ns, bool ended) {
   format::Range range = open.range;
   if (open.is_scope) {

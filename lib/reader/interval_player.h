@@ -35,6 +35,8 @@ class IntervalPlayer {
   // first.
   void Begin(const Interval& interval);
   void Mark(NameId name, uint32_t tid, int64_t time_ns);
+  // For the scope that the thread has begun last.
+  void Note(const format::Exchange& exchange, uint32_t tid, int64_t time_ns);
   // Ends all that has ended by then. Call it before anything else is told.
   void AdvanceTo(int64_t time_ns);
   // What is still open was last seen at `last_ns`.

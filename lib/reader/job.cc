@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "reader/job_files.h"
+#include "reader/team.h"
 
 namespace gpuprof::reader {
 namespace {
@@ -32,14 +33,10 @@ Outcome Read(JobFiles::Part& part, const JobRequest& request, NameTable& names,
   for (const ProcessSource& source : *sources) {
     progress.BeginStage(opened + (1 - opened) * ++begun /
                                      static_cast<double>(sources->size()));
-    if (!request.ranks.empty() &&
-        !absl::c_linear_search(request.ranks,
-                               source.process.rank.value_or(0))) {
-      continue;
-    }
+    if (!request.Wants(source.process)) continue;
     Listeners listeners = listen(source.process, source.clock);
     ProcessSummary summary = source.read(listeners.audience);
-    listeners.audience.Tell(&Visitor::EndProcess, summary);
+    if (!source.read_elsewhere) listeners.audience.Tell(&Visitor::EndProcess, summary);
     processes.emplace_back(std::move(summary), std::move(listeners.finish));
   }
   return processes;
@@ -52,13 +49,13 @@ class Readings {
       : request_(request), parts_(parts) {}
 
   [[nodiscard]] bool full() const {
-    return running_.size() >= std::max<size_t>(request_.threads, 1);
+    return running_.size() >= std::max<size_t>(request_.team != nullptr ? 1 : request_.threads, 1);
   }
 
   void Start(std::function<Outcome(Progress&)> read) {
     Running& running = running_.emplace_back();
     // With both, a thread that cannot be had leaves the work to the caller's.
-    const std::launch policy = request_.threads > 1 || request_.on_progress
+    const std::launch policy = request_.team == nullptr && (request_.threads > 1 || request_.on_progress)
                                    ? std::launch::async | std::launch::deferred
                                    : std::launch::deferred;
     running.outcome =
@@ -104,6 +101,7 @@ absl::StatusOr<JobSummary> ReadJob(const JobRequest& request, NameTable& names,
   absl::Status status = files.Find(request.paths);
   if (!status.ok()) return status;
   std::vector<JobFiles::Part> parts = files.TakeParts();
+  if (request.team != nullptr) ShareOut(*request.team, names, parts);
 
   JobSummary job;
   Readings readings(request, parts.size());

@@ -7,13 +7,20 @@
 #include <string>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/status/statusor.h"
 #include "reader/model.h"
 #include "reader/name_table.h"
 
 namespace gpuprof::reader {
 
+class Team;
+
 struct JobRequest {
+  [[nodiscard]] bool Wants(const format::Process& process) const {
+    return ranks.empty() || absl::c_linear_search(ranks, process.rank.value_or(0));
+  }
+
   std::vector<std::string> paths;
   // Empty for all. A process without a rank counts as rank zero.
   std::vector<uint32_t> ranks;
@@ -21,6 +28,8 @@ struct JobRequest {
   size_t threads = 1;
   // Called now and then on the caller's thread, with a part from 0 to 1.
   std::function<void(double)> on_progress;
+  // Null, or those who share the reading. Each then reads on one thread.
+  Team* team = nullptr;
 };
 
 struct JobSummary {

@@ -167,7 +167,7 @@ absl::Status JobFiles::AddArgument(const std::string& path, bool alone) {
   for (const auto& [file, format] : files) {
     if (format != nullptr) {
       if (seen_.insert(fs::canonical(file, error)).second) {
-        foreign_.push_back({file, format->open, argument});
+        foreign_.push_back({file, format->open, argument, {file}});
       }
     } else if (absl::Status status = catalog_.AddFile(file); !status.ok()) {
       status = NoteFailure(argument, file, status);
@@ -185,6 +185,26 @@ absl::Status JobFiles::NoteFailure(size_t argument, const std::string& path,
   return absl::OkStatus();
 }
 
+ProcessSources JobFiles::Reopen(const std::vector<std::string>& files,
+                                std::optional<uint64_t> trace_id,
+                                const Opening& opening) {
+  absl::Status gone = absl::NotFoundError(
+      "another process of gpuprof-mpi does not find it; all must see the same "
+      "files");
+  if (!trace_id) {
+    const ForeignFormat* format = ForeignFormatOf(files.front());
+    return format == nullptr ? gone : format->open(opening);
+  }
+  JobFiles found;
+  for (const std::string& file : files) {
+    if (!found.catalog_.AddFile(file).ok()) return gone;
+  }
+  for (const Part& part : found.TakeParts()) {
+    if (part.trace_id == trace_id) return part.open(opening);
+  }
+  return gone;
+}
+
 std::vector<JobFiles::Part> JobFiles::TakeParts() {
   std::vector<native::Trace> traces = std::move(catalog_).TakeTraces();
   absl::c_stable_sort(traces, [](const auto& a, const auto& b) {
@@ -200,7 +220,9 @@ std::vector<JobFiles::Part> JobFiles::TakeParts() {
       };
       return std::vector<ProcessSource>{{trace->process, trace->clock, read}};
     };
-    parts.push_back({trace->files.front().name, open});
+    Part& part = parts.emplace_back(Part{trace->files.front().name, open});
+    for (const PlainFile& file : trace->files) part.files.push_back(file.name);
+    part.trace_id = trace->chunks.front().header.trace_id;
   }
   absl::c_move(foreign_, std::back_inserter(parts));
   return parts;

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -22,7 +23,14 @@ class JobFiles {
     std::string path;
     std::function<ProcessSources(const Opening&)> open;
     size_t argument = 0;  // Which of the paths led to it.
+    std::vector<std::string> files;
+    std::optional<uint64_t> trace_id;  // Of our own trace in them.
   };
+
+  // Opens a part that another process has found. `opening` must outlive it.
+  static ProcessSources Reopen(const std::vector<std::string>& files,
+                               std::optional<uint64_t> trace_id,
+                               const Opening& opening);
 
   absl::Status Find(const std::vector<std::string>& paths);
   std::vector<Part> TakeParts();

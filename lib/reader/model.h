@@ -13,10 +13,12 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "format/records.h"
+#include "format/totals.h"
 #include "reader/name_table.h"
 
 namespace gpuprof::reader {
 
+class Archive;
 using format::NameId;
 
 struct ThreadEvent {
@@ -34,6 +36,7 @@ struct ThreadEvent {
     // Other tools' steps have two ends, and `integer` is their number.
     kStepBegin,
     kStepEnd,
+    kExchange,
     kGap,  // What the thread did from the time `integer` until now is missing.
   };
 
@@ -45,6 +48,7 @@ struct ThreadEvent {
   union {
     int64_t integer = 0;
     double real;
+    const format::Exchange* exchange;  // It lasts for one call of a visitor.
   };
   NameId name = 0;  // Of begins, counters and marks.
   Kind kind = Kind::kScopeEnd;
@@ -82,13 +86,24 @@ struct GpuWork {
   const format::GraphLaunch* graph = nullptr;
 };
 
+// What another tool says that a kernel of NCCL did.
+struct NcclKernel {
+  format::Span span;
+  uint32_t device = 0;
+  format::Exchange exchange;
+};
+
 // What is known of a process once all of it has been read.
 struct ProcessSummary {
   format::Process process;
   std::string file;
   bool finished = false;
+  bool cut_short = false;  // By a signal, _exit, exec or MPI_Abort.
   uint32_t windows = 0;
   int64_t recorded_ns = 0;
+  // The times of which the events are at hand, in order. Empty for all of
+  // recorded_ns, from the start.
+  std::vector<format::Span> stretches;
   format::Losses losses;
   bool counts_drops = true;  // Other tools' files do not.
   uint64_t invalid_host_records = 0;
@@ -115,6 +130,10 @@ class Visitor {
 
   virtual void EndProcess(const ProcessSummary& /*summary*/) {}
 
+  // After EndProcess, passes what it has learnt to its like in another process.
+  // That one hears nothing else.
+  virtual void Carry(Archive& /*archive*/) {}
+
   // These two may repeat.
   virtual void OnThreadName(uint32_t /*tid*/, absl::string_view /*name*/) {}
   virtual void OnDevice(const format::Device& /*device*/) {}
@@ -134,6 +153,12 @@ class Visitor {
   virtual void OnCall(const format::Call& /*call*/,
                       absl::Span<const LaunchedWork> /*launched*/) {}
   virtual void OnGpuWork(const GpuWork& /*work*/) {}
+  // It comes before the kernel itself.
+  virtual void OnNcclKernel(const NcclKernel& /*kernel*/) {}
+  // From a rank that keeps only totals: the sums of about a flush interval from
+  // `time_ns` on.
+  virtual void OnTotals(absl::Span<const format::Total> /*totals*/,
+                        int64_t /*time_ns*/) {}
   // Recording had stopped, or chunks are missing: the time since the last
   // record says nothing about the program.
   virtual void OnBreak() {}
@@ -154,7 +179,7 @@ class Audience {
       : visitors_(std::move(visitors)) {}
 
   template <typename Method, typename... Arguments>
-  void Tell(Method method, const Arguments&... arguments) const {
+  void Tell(Method method, Arguments&&... arguments) const {
     for (Visitor* visitor : visitors_) (visitor->*method)(arguments...);
   }
 

@@ -98,6 +98,20 @@ format::NameId NameTable::InternLabelled(absl::string_view name,
   return id;
 }
 
+NameTable::Description NameTable::Describe(format::NameId id) const {
+  return {At(id).name, At(id).domain ? std::optional(DomainOf(id)) : std::nullopt,
+          LooksOf(id)};
+}
+
+format::NameId NameTable::InternDescribed(Description name) {
+  if (!name.domain) return Intern(name.text);
+  const format::NameId id = InternInDomain(*name.domain, name.text);
+  const std::scoped_lock lock(mutex_);
+  looks_[id].categories.merge(name.looks.categories);
+  looks_[id].colors.merge(name.looks.colors);
+  return id;
+}
+
 std::string NameTable::DomainOf(format::NameId id) const {
   const std::optional<format::NameId> domain = At(id).domain;
   return domain ? At(*domain).name : "gpuprof";

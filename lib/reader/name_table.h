@@ -48,6 +48,15 @@ class NameTable {
     return found == looks_.end() ? Looks() : found->second;
   }
 
+  // What another table needs to give a name an id.
+  struct Description {
+    std::string text;
+    std::optional<std::string> domain;
+    Looks looks;
+  };
+  [[nodiscard]] Description Describe(format::NameId id) const;
+  format::NameId InternDescribed(Description name);
+
   [[nodiscard]] std::string DomainOf(format::NameId id) const;
   // Of a kernel: whether its name has "nccl" in it, in any case.
   [[nodiscard]] bool IsCommunication(format::NameId id) const {

@@ -44,6 +44,8 @@ struct ProcessSource {
   format::ClockPair clock;
   // Tells the audience all that comes before EndProcess. Call it once.
   std::function<ProcessSummary(const Audience&)> read;
+  // Then the audience gets only the results, and no EndProcess.
+  bool read_elsewhere = false;
 };
 
 using ProcessSources = absl::StatusOr<std::vector<ProcessSource>>;

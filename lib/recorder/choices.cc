@@ -9,13 +9,14 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "format/rank_list.h"
 
 namespace gpuprof::recorder {
 
 std::optional<uint32_t> ParseTraced(absl::string_view text) {
   constexpr std::pair<absl::string_view, uint32_t> kWords[] = {
       {"cuda", kCuda},       {"nvtx", kNvtx},     {"openmp", kOpenMp},
-      {"openacc", kOpenAcc}, {"opencl", kOpenCl}, {"none", 0}};
+      {"openacc", kOpenAcc}, {"opencl", kOpenCl}, {"mpi", kMpi}, {"none", 0}};
   if (text.empty()) return kAllTraced;
   uint32_t sum = 0;
   for (const absl::string_view word : absl::StrSplit(text, ',')) {
@@ -42,6 +43,19 @@ bool VariablesAskFor(Traced what) {
   return Traces(
       {.trace = read("GPUPROF_TRACE"), .capture = read("GPUPROF_CAPTURE")},
       what);
+}
+
+bool KeepsDetail(const Options& options, std::optional<uint32_t> rank) {
+  if (!rank || options.detail_ranks.empty() || options.detail_ranks == "all") {
+    return true;
+  }
+  const auto ranks = format::RankList::Parse(options.detail_ranks);
+  return ranks && ranks->PlaceOf(*rank);
+}
+
+bool IsDetailRanks(absl::string_view text) {
+  return text.empty() || text == "all" || text == "none" ||
+         format::RankList::Parse(text);
 }
 
 std::optional<Steps> ParseSteps(absl::string_view text) {

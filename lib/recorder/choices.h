@@ -17,7 +17,8 @@ enum Traced : uint32_t {
   kOpenMp = 4,
   kOpenAcc = 8,
   kOpenCl = 16,
-  kAllTraced = 31,
+  kMpi = 32,
+  kAllTraced = 63,
 };
 
 // Returns the sum of those named. The empty text names all.
@@ -26,6 +27,10 @@ std::optional<uint32_t> ParseTraced(absl::string_view text);
 bool Traces(const Options& options, Traced what);
 // The same, for the time before the options are read.
 bool VariablesAskFor(Traced what);
+
+// By the option detail_ranks. A process without a rank does.
+bool KeepsDetail(const Options& options, std::optional<uint32_t> rank);
+bool IsDetailRanks(absl::string_view text);
 
 struct Steps {
   uint64_t first = 0;

@@ -34,6 +34,7 @@ absl::Status Controller::Start(const Options& options,
   if (!own_name.ok()) return own_name.status();
   process.name = *own_name;
   process.first_step = ParseSteps(options.steps).value().first;
+  process.totals_only = !KeepsDetail(options, process.rank);
   CountTriggeredSnapshots();  // While they are still known.
   const absl::StatusOr<TraceWriter*> trace =
       options.ring != 0 ? ResumeRing(options, *name, process)

@@ -19,6 +19,7 @@ HostCollector::HostCollector(uint32_t window, bool cycle_counter,
   // Threads that raced with the last stop() may have dropped something since.
   format::Losses stale;
   TakeDrops(stale);
+  if (writer.totals_only()) draft_->sums_from_ns = 0;
 }
 
 HostCollector::~HostCollector() {
@@ -31,7 +32,7 @@ bool HostCollector::Drain() {
   const std::vector<ThreadQueue*> new_queues = ThreadQueue::TakeNew();
   for (ThreadQueue* queue : new_queues) {
     if (queue->window() == window_) {
-      tracks_.emplace_back(queue, slow_);
+      tracks_.emplace_back(queue, slow_, writer_.totals_only());
     } else {
       queue->ReleaseFromDrain();
     }
@@ -67,20 +68,17 @@ bool HostCollector::Drain() {
 }
 
 void HostCollector::WriteChunkIfFull() {
-  if (draft_->thread_bytes + draft_->chunk.size() >= writer_.chunk_bytes()) {
-    WriteChunk();
-  }
+  if (draft_->size() >= writer_.chunk_bytes()) WriteChunk();
 }
 
 void HostCollector::WriteChunk() {
   for (ThreadTrack& track : tracks_) track.HandOver(*draft_);
   ranges_.ListOpen(*draft_);
   const int64_t last_ns = ticks_.newest_ns();
-  draft_->NoteEventAt(last_ns);
-  format::ChunkBody body =
-      std::move(draft_->chunk).Finish({draft_->first_ns, last_ns});
+  format::ChunkBody body = std::move(*draft_).Finish(last_ns);
   writer_.Write(body, draft_->contents);
   draft_ = std::make_unique<HostDraft>(std::move(body.events));
+  if (writer_.totals_only()) draft_->sums_from_ns = last_ns;
 }
 
 bool HostCollector::has_open_scopes() const {

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "format/host_chunk.h"
+#include "format/totals.h"
 #include "recorder/names.h"
 #include "recorder/styles.h"
 #include "recorder/thread_queue.h"
@@ -35,7 +36,30 @@ class HostDraft {
   }
 
   void AddRange(const format::Range& range) {
-    chunk.AddRange(range, NameInChunk(range.name));
+    // One that an earlier chunk lists as open has to be seen to end.
+    if (range.end_tid != 0 && range.begin_ns > sums_from_ns) {
+      totals[totals.RowOf(format::Total::Kind::kRange, range.name)].Add(
+          range.duration_ns);
+    } else {
+      chunk.AddRange(range, NameInChunk(range.name));
+    }
+  }
+
+  // Returns the number of bytes that it took.
+  size_t AddExchange(const format::Exchange& exchange,
+                     format::ExchangeColumns& columns) {
+    return columns.Add(exchange, exchange.name == format::kNoId
+                                     ? format::kNoId
+                                     : NameInChunk(exchange.name));
+  }
+
+  [[nodiscard]] size_t size() const {
+    return thread_bytes + totals.size() + chunk.size();
+  }
+
+  format::ChunkBody Finish(int64_t last_ns) && {
+    chunk.AddTotals(totals.Encode([this](uint32_t id) { return NameInChunk(id); }));
+    return std::move(chunk).Finish({std::min(first_ns, last_ns), last_ns});
   }
 
   void NoteEventAt(int64_t time_ns) { first_ns = std::min(first_ns, time_ns); }
@@ -44,6 +68,9 @@ class HostDraft {
   }
 
   format::HostChunk chunk;
+  format::TotalsTable totals;
+  // With totals only, when the chunk before it ended.
+  int64_t sums_from_ns = INT64_MAX;
   int64_t first_ns = format::Bounds::kNone;
   size_t thread_bytes = 0;
   // What is lost if the chunk cannot be written.

@@ -128,7 +128,10 @@ Expected Parse(absl::string_view name, absl::string_view text,
     return "a list of NAME>TIME, such as request>200ms,step>2s";
   }
   if (name == "trace" && !ParseTraced(text)) {
-    return "none, or a list of cuda, nvtx, openmp, openacc and opencl";
+    return "none, or a list of cuda, nvtx, mpi, openmp, openacc and opencl";
+  }
+  if (name == "detail_ranks" && !IsDetailRanks(text)) {
+    return "all, none, or a list of ranks, such as 0-7,64-448:64";
   }
   if (name == "steps" && !ParseSteps(text)) {
     return "FIRST:END with END past the last step, such as 100:110";

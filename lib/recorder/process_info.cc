@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 
@@ -31,6 +32,11 @@ constexpr Launcher kLaunchers[] = {
     {"SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID"},
 };
 
+// The size above the rank. Zero until MPI has told them.
+constinit std::atomic<uint64_t> from_mpi = 0;
+constinit std::atomic<bool> communicates = false;
+constinit std::atomic<bool> cut_short = false;
+
 std::optional<uint32_t> NumberIn(const char* variable) {
   const char* text = variable == nullptr ? nullptr : secure_getenv(variable);
   uint32_t value = 0;
@@ -55,7 +61,28 @@ format::Process DescribeThisProcess() {
     process.local_rank = NumberIn(launcher.local_rank);
     break;
   }
+  // Otherwise it keeps the name that it had before MPI_Init.
+  if (!process.rank && from_mpi >> 32 > 1) AddLatestFacts(process);
   return process;
 }
+
+void NoteRankFromMpi(uint32_t rank, uint32_t world_size) {
+  from_mpi = uint64_t{world_size} << 32 | rank;
+  NoteCommunication();
+}
+
+void NoteCommunication() { communicates = true; }
+
+void SetCutShort(bool cut) { cut_short = cut; }
+
+void AddLatestFacts(format::Process& process) {
+  process.communicates = communicates;
+  if (const uint64_t both = from_mpi; both != 0) {
+    process.rank = static_cast<uint32_t>(both);
+    process.world_size = both >> 32;
+  }
+}
+
+bool IsCutShort() { return cut_short; }
 
 }  // namespace gpuprof::recorder

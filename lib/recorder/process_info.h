@@ -9,6 +9,15 @@ namespace gpuprof::recorder {
 // The rank comes from the launcher's variables, so it needs no MPI.
 format::Process DescribeThisProcess();
 
+// What becomes known only while the process runs. Any thread may call them.
+void NoteRankFromMpi(uint32_t rank, uint32_t world_size);
+void NoteCommunication();
+// Whether the process is being ended other than by exit().
+void SetCutShort(bool cut);
+
+void AddLatestFacts(format::Process& process);
+bool IsCutShort();
+
 }  // namespace gpuprof::recorder
 
 #endif  // GPUPROF_LIB_RECORDER_PROCESS_INFO_H_

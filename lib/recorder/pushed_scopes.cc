@@ -138,6 +138,13 @@ int PopScope(uint32_t stack) {
   return entry.depth;
 }
 
+bool RecordsPushedScope() {
+  const ThreadState& state = thread_state;
+  PushedScopes* pushed = state.pushed;
+  return pushed != nullptr && pushed->size != 0 && pushed->beyond_limit == 0 &&
+         state.IsOpen(pushed->end()[-1].scope());
+}
+
 void MovePushedScopesInside(uint64_t scope) {
   ThreadState& state = thread_state;
   for (Entry& entry : *state.pushed) {

@@ -14,6 +14,8 @@ namespace gpuprof::recorder {
 // Both return the scope's depth in its stack from zero, or -1.
 int PushScope(uint32_t stack, uint32_t name, Number number = {});
 int PopScope(uint32_t stack);
+// Whether the scope that was pushed last is recorded.
+bool RecordsPushedScope();
 
 // For EndScope. Before it, those that outlive `scope` become ranges.
 void MovePushedScopesInside(uint64_t scope);

@@ -31,6 +31,7 @@ Recording::Recording(const Options& options, TraceWriter& writer,
       flush_interval_ns_(options.flush_interval.count() / 10 * 9),
       slow_(ParseTimeLimits(options.snapshot_on).value()),
       snapshots_(snapshots) {
+  if (writer.totals_only()) gpu_chunk_.KeepOnlyTotals();
   for (const SourceStarter start : sources) {
     if (auto source = start(options, *this)) {
       sources_.push_back(std::move(source));

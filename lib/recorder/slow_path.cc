@@ -6,9 +6,11 @@
 
 #include <atomic>
 #include <cerrno>
+#include <optional>
 #include <utility>
 
 #include "recorder/doorbell.h"
+#include "recorder/exchanges.h"
 #include "recorder/pushed_scopes.h"
 #include "recorder/thread_state.h"
 #include "recorder/watchers.h"
@@ -22,6 +24,7 @@ constinit std::atomic<uint64_t> dropped_scopes = 0;
 constinit std::atomic<uint64_t> dropped_counters = 0;
 constinit std::atomic<uint64_t> dropped_marks = 0;
 constinit std::atomic<uint64_t> dropped_names = 0;
+constinit std::atomic<uint64_t> dropped_exchanges = 0;
 constinit pthread_key_t exit_key = 0;
 constinit bool have_exit_key = false;
 
@@ -48,7 +51,7 @@ class SlowPathGuard {
   SlowPathGuard& operator=(const SlowPathGuard&) = delete;
   ~SlowPathGuard() {
     if (state_.queue != nullptr && state_.cycle_counter &&
-        state_.placeholders == 0 && !HasWatchers()) {
+        state_.placeholders == 0 && state_.polls.window == 0 && !HasWatchers()) {
       state_.fast = state_.queue;
     }
     state_.ignored = false;
@@ -76,11 +79,11 @@ bool MakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
     ReleaseQueue(state, /*exited=*/false);
   }
   if (state.queue != nullptr) {
-    if (state.queue->HasRoom() || state.queue->ExtendLimit()) return true;
+    if (state.queue->HasRoomFor(kind) || state.queue->ExtendLimit()) return true;
     if (BeginsScope(kind) && state.queue->depth() >= kMaxDepth) return false;
   }
   // A range whose begin was kept must not stay open for want of room.
-  const bool beyond_ceiling = kind >= kScopeMoved && kind != kRangeBegin;
+  const bool beyond_ceiling = kind == kScopeMoved || (kind > kRangeBegin && kind <= kRangeReal);
   while (!TryMakeRoom(state, window, beyond_ceiling)) {
     if (!block_when_full || CurrentWindow() != window) {
       return false;
@@ -90,27 +93,32 @@ bool MakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
     const timespec pause = {0, 50'000};
     syscall(SYS_nanosleep, &pause, nullptr);
   }
-  return state.queue->HasRoom();
+  return state.queue->HasRoomFor(kind);
 }
 
 void CountDrop(SlotKind kind) {
   std::atomic<uint64_t>& count = kind == kCounter ? dropped_counters
+  : kind == kExchange || kind == kStamp ? dropped_exchanges
                                  : kind == kMark || kind == kStep
                                      ? dropped_marks
                                      : dropped_scopes;
   count.fetch_add(1, std::memory_order_relaxed);
 }
 
-// Needs a SlowPathGuard.
-uint64_t Store(ThreadState& state, uint32_t tag, uint64_t payload) {
-  const SlotKind kind = KindOf(tag);
+// This and the next four need a SlowPathGuard. It returns the window, or zero.
+uint32_t Admit(ThreadState& state, SlotKind kind) {
   const uint32_t window = CurrentWindow();
+  if (window == 0 || MakeRoom(state, window, kind)) return window;
+  if (CurrentWindow() == window) CountDrop(kind);
+  return 0;
+}
+
+uint64_t Store(ThreadState& state, uint32_t tag, uint64_t payload,
+               std::optional<Ticks> time) {
+  const SlotKind kind = KindOf(tag);
+  const uint32_t window = Admit(state, kind);
   if (window == 0) return 0;
-  if (!MakeRoom(state, window, kind)) {
-    if (CurrentWindow() == window) CountDrop(kind);
-    return 0;
-  }
-  const Ticks now = ReadClock(state);
+  const Ticks now = time ? *time : ReadClock(state);
   if (!state.queue->IsCurrent(now)) {
     state.queue->PutTicksHigh(now);
     // That may just have undone the drain thread's Expire.
@@ -119,23 +127,76 @@ uint64_t Store(ThreadState& state, uint32_t tag, uint64_t payload) {
   return state.queue->Put(kind, tag, now, payload);
 }
 
-}  // namespace
+void Store(ThreadState& state, const format::Exchange& exchange) {
+  if (Admit(state, kExchange) != 0) state.queue->Put(exchange);
+}
 
-uint64_t RecordSlowly(uint32_t tag, uint64_t payload) {
+void StorePolls(ThreadState& state) {
+  if (state.polls.window == 0) return;
+  const Polls polls = std::exchange(state.polls, {});
+  if (polls.window != CurrentWindow() ||
+      Store(state, TagOf(kStamp, 0), 0, Ticks::From(polls.last_ticks)) == 0) {
+    return;
+  }
+  for (const auto& [name, count, ticks] : polls.sums) {
+    if (count == 0) break;
+    Store(state, {.kind = format::Exchange::Kind::kPolls,
+                  .name = name,
+                  .sequence = count,
+                  .bytes = ticks});
+  }
+}
+
+uint64_t Record(uint32_t tag, uint64_t payload, std::optional<Ticks> time) {
   ThreadState& state = thread_state;
   if (state.ignored || !WantsEvents()) return 0;
   const SlowPathGuard guard(state);
+  StorePolls(state);
   const WatchedEvent event = {KindOf(tag), NameOf(tag), payload};
   const uint64_t marks = TellWatchersBefore(event);
-  const uint64_t handle = Store(state, tag, payload) | marks;
+  const uint64_t handle = Store(state, tag, payload, time) | marks;
   TellWatchersAfter(event);
   return handle;
+}
+
+}  // namespace
+
+uint64_t RecordSlowly(uint32_t tag, uint64_t payload) {
+  return Record(tag, payload, std::nullopt);
+}
+
+uint64_t RecordSlowlyAt(uint32_t tag, Ticks time) {
+  return Record(tag, 0, time);
+}
+
+void RecordSlowly(const format::Exchange& exchange) {
+  ThreadState& state = thread_state;
+  // Its scope may be of a window that has closed since.
+  if (state.ignored || state.queue == nullptr ||
+      state.queue->window() != CurrentWindow()) {
+    return;
+  }
+  const SlowPathGuard guard(state);
+  Store(state, exchange);
+}
+
+void FlushPolls() {
+  ThreadState& state = thread_state;
+  if (state.polls.window == 0 || state.ignored) return;
+  const SlowPathGuard guard(state);
+  StorePolls(state);
+}
+
+Ticks ReadEventClock() {
+  return cycle_counter.load(std::memory_order_relaxed) ? ReadCycleCounter()
+                                                       : Ticks::From(NowNs());
 }
 
 void EndScopeThroughTls(uint64_t handle, uint32_t low, uint32_t high) {
   ThreadState& state = thread_state;
   const uint64_t scope = handle & ~kWatcherMarks;
   bool stamped = state.cycle_counter;
+  FlushPolls();
   if (state.pushed != nullptr && state.IsOpen(scope) &&
       state.queue->top() != scope) {
     MovePushedScopesInside(scope);
@@ -167,9 +228,14 @@ void CountDroppedScope() {
   if (CurrentWindow() != 0) CountDrop(kScopeBegin);
 }
 
+void CountDroppedExchange() {
+  if (CurrentWindow() != 0) CountDrop(kExchange);
+}
+
 void ApplySettings(const ProducerSettings& settings) {
   if (!have_exit_key) {
     have_exit_key = pthread_key_create(&exit_key, [](void* state) {
+                      FlushPolls();
                       ReleaseQueue(*static_cast<ThreadState*>(state), true);
                     }) == 0;
   }
@@ -186,6 +252,7 @@ void TakeDrops(format::Losses& losses) {
   losses.scopes += dropped_scopes.exchange(0);
   losses.counters += dropped_counters.exchange(0);
   losses.marks += dropped_marks.exchange(0);
+  losses.exchanges += dropped_exchanges.exchange(0);
   losses.names += dropped_names.exchange(0);
 }
 

@@ -8,14 +8,16 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include "absl/types/span.h"
+#include "format/exchange.h"
 #include "recorder/ticks.h"
 
 namespace gpuprof::recorder {
 
-// The first nine match format::EventKind.
+// The first ten match format::EventKind.
 enum SlotKind : uint32_t {
   kScopeEnd,
   kScopeBegin,
@@ -28,12 +30,15 @@ enum SlotKind : uint32_t {
   // Makes a range of the open scope whose depth stands in place of a name. An
   // abandon of that scope follows.
   kScopeMoved,
+  // It has the time of the event before it, and a format::Exchange follows.
+  kExchange,
   kRangeBegin,
   kRangeEnd,
   // The number of the range that the thread began last.
   kRangeInteger,
   kRangeReal,
   kTicksHigh,  // Its ticks_low is the high half for the events after it.
+  kStamp,      // Gives its time to the exchanges after it.
 };
 
 // A slot's tag is a set top bit, four bits of kind, and a name's id. Only the
@@ -55,7 +60,8 @@ constexpr bool BeginsScope(SlotKind kind) {
 // Whether a second slot follows, with a number or a range's id.
 constexpr bool HasPayload(SlotKind kind) {
   return kind == kScopeBeginInteger || kind == kScopeBeginReal ||
-         kind == kCounter || (kind >= kScopeMoved && kind <= kRangeReal);
+         kind == kCounter || kind == kScopeMoved ||
+ (kind >= kRangeBegin && kind <= kRangeReal);
 }
 
 struct Slot {
@@ -63,6 +69,8 @@ struct Slot {
   uint32_t tag;
 };
 
+inline constexpr ptrdiff_t kSlotsOfExchange =
+    sizeof(format::Exchange) / sizeof(Slot);
 inline constexpr size_t kBlockBytes = size_t{32} << 10;
 inline constexpr size_t kSlotsPerBlock = kBlockBytes / sizeof(Slot) - 3;
 // Deeper than this, a full block is not replaced and begins are dropped.
@@ -91,6 +99,9 @@ class ThreadQueue {
   // Whether there is room for any event, for a kTicksHigh before it, and for
   // the ends of all open scopes. So an end never has to ask.
   [[nodiscard]] bool HasRoom() const { return cursor_ < limit_; }
+  [[nodiscard]] bool HasRoomFor(SlotKind kind) const {
+    return limit_ - cursor_ > (kind == kExchange ? kSlotsOfExchange : 0);
+  }
   [[nodiscard]] bool IsCurrent(Ticks now) const {
     return now.high == high_.load(std::memory_order_relaxed);
   }
@@ -115,6 +126,13 @@ class ThreadQueue {
     if (HasPayload(kind)) *++slot = std::bit_cast<Slot>(payload);
     Publish(slot + 1);
     return BeginsScope(kind) ? ++top_ : top_;
+  }
+
+  // Needs HasRoomFor(kExchange).
+  void Put(const format::Exchange& exchange) {
+    *cursor_ = {0, TagOf(kExchange, 0)};
+    std::memcpy(cursor_ + 1, &exchange, sizeof(exchange));
+    Publish(cursor_ + 1 + kSlotsOfExchange);
   }
 
   // Both close the innermost scope.

@@ -7,13 +7,14 @@
 #include <utility>
 
 namespace gpuprof::recorder {
-static_assert(static_cast<format::EventKind>(kScopeMoved) ==
-              format::EventKind::kScopeMoved);
+static_assert(static_cast<format::EventKind>(kExchange) ==
+              format::EventKind::kExchange);
 
 using format::Range;
 
-ThreadTrack::ThreadTrack(ThreadQueue* queue, SlowScopes& slow)
-    : queue_(queue), slow_(&slow) {}
+ThreadTrack::ThreadTrack(ThreadQueue* queue, SlowScopes& slow, bool totals_only)
+    : queue_(queue), slow_(&slow),
+      totals_(totals_only ? std::make_unique<ThreadTotals>() : nullptr) {}
 
 std::string ThreadTrack::name() const {
   const uint32_t given = queue_->name() != 0
@@ -52,6 +53,29 @@ void ThreadTrack::Append(uint32_t type, int64_t time_ns, SlotKind kind,
   }
 }
 
+void ThreadTrack::Append(const format::Exchange& exchange, int64_t time_ns,
+                         HostDraft& draft) {
+  Append(draft.TypeOf(TagOf(kExchange, 0)), time_ns, kExchange, 0);
+  draft.thread_bytes += draft.AddExchange(exchange, events_.exchanges);
+}
+
+void ThreadTrack::AppendWhatTotalsKeep(HostDraft& draft) {
+  delta_base_ns_ = 0;
+  events_.open_scopes = 0;
+  bool leading = true;
+  for (const auto& [event, exchange] : totals_->TakeEvents(open_scopes())) {
+    in_chunk_ = true;
+    const SlotKind kind = KindOf(event.tag);
+    leading = leading && BeginsScope(kind);
+    if (leading) ++events_.open_scopes;
+    if (kind == kExchange) {
+      Append(exchange, event.time_ns, draft);
+    } else {
+      Append(draft.TypeOf(event.tag), event.time_ns, kind, event.payload);
+    }
+  }
+}
+
 void ThreadTrack::RepeatOpenScopes(HostDraft& draft) {
   in_chunk_ = true;
   delta_base_ns_ = 0;
@@ -67,13 +91,17 @@ size_t ThreadTrack::ReadSome(const TickMap& ticks, RangeTable& ranges,
   absl::Span<const Slot> slots = queue_->Read(mark_);
   const size_t count = slots.size();
   if (count == 0) return 0;
-  if (!in_chunk_) RepeatOpenScopes(draft);
+  if (!in_chunk_ && !totals_) RepeatOpenScopes(draft);
   const size_t before = ColumnBytes();
   while (!slots.empty()) {
     const SlotKind kind = KindOf(slots.front().tag);
-    TranslateOne(slots, ticks, ranges, draft);
+    if (kind == kExchange) {
+      TranslateExchange(slots, draft);
+    } else {
+      TranslateOne(slots, ticks, ranges, draft);
+    }
     // Only these kinds leave a time for the next delta to start from.
-    if (kind <= kStep) TranslateRun(slots, draft);
+    if ((kind <= kStep || kind == kExchange) && !totals_) TranslateRun(slots, draft);
   }
   draft.thread_bytes += ColumnBytes() - before;
   return count;
@@ -107,10 +135,13 @@ void ThreadTrack::MoveScope(size_t depth, int64_t range, RangeTable& ranges,
 
 void ThreadTrack::EndScope(SlotKind kind, int64_t time_ns, HostDraft& draft) {
   if (std::erase(moved_depths_, depth_) != 0) kind = kScopeMoved;
+  if (!totals_) {
   Append(kind == kScopeEnd ? format::HostChunk::kScopeEndType
                            : draft.TypeOf(TagOf(kind, 0)),
          time_ns, kScopeEnd, 0);
+  }
   if (depth_ == 0) return;
+  if (totals_) totals_->End(open_scopes(), time_ns, kind == kScopeEnd, draft);
   const OpenScope& scope = open_[--depth_];
   if (kind == kScopeMoved) return;
   slow_->NoteEnded(NameOf(scope.tag), scope.time_ns, time_ns);
@@ -148,14 +179,43 @@ void ThreadTrack::TranslateOne(absl::Span<const Slot>& slots,
     MoveScope(NameOf(slot.tag), range, ranges, draft);
   } else if (kind == kScopeEnd || kind == kScopeAbandon) {
     EndScope(kind, time_ns, draft);
+  } else if (kind != kStamp) {
+    AddEvent({slot.tag, time_ns, payload}, draft);
+  }
+}
+
+void ThreadTrack::AddEvent(const TrackedEvent& event, HostDraft& draft) {
+  const SlotKind kind = KindOf(event.tag);
+  if (!totals_) {
+    Append(draft.TypeOf(event.tag), event.time_ns, kind, event.payload);
+  } else if (BeginsScope(kind)) {
+    totals_->Begin();
   } else {
-    Append(draft.TypeOf(slot.tag), time_ns, kind, payload);
-    if (BeginsScope(kind)) {
-      if (depth_ == open_.size()) open_.emplace_back();
-      open_[depth_++] = {slot.tag, time_ns, payload};
-    } else {
-      ++(kind == kCounter ? draft.contents.counters : draft.contents.marks);
-    }
+    totals_->Keep(event);
+    draft.thread_bytes += sizeof(event);
+  }
+  if (BeginsScope(kind)) {
+    if (depth_ == open_.size()) open_.emplace_back();
+    open_[depth_++] = event;
+  } else {
+    ++(kind == kCounter ? draft.contents.counters : draft.contents.marks);
+  }
+}
+
+void ThreadTrack::TranslateExchange(absl::Span<const Slot>& slots,
+                                    HostDraft& draft) {
+  format::Exchange exchange;
+  std::memcpy(static_cast<void*>(&exchange), slots.data() + 1, sizeof(exchange));
+  slots.remove_prefix(1 + kSlotsOfExchange);
+  if (exchange.kind == format::Exchange::Kind::kPolls) {
+    exchange.bytes = segment_.NsOf(exchange.bytes);
+  }
+  draft.NoteEventAt(latest_ns_);
+  ++draft.contents.exchanges;
+  if (totals_) {
+    totals_->Add(exchange, open_scopes(), draft);
+  } else {
+    Append(exchange, latest_ns_, draft);
   }
 }
 
@@ -200,7 +260,7 @@ void ThreadTrack::TranslateRun(absl::Span<const Slot>& slots,
       *type_out++ = format::HostChunk::kScopeEndType;
     } else {
       const uint32_t type = draft.CachedTypeOf(tag);
-      if (type == 0 || kind == kScopeAbandon) break;
+      if (type == 0 || kind == kScopeAbandon || kind == kExchange) break;
       if (BeginsScope(kind)) {
         if (top == ceiling) break;
         top->tag = tag;
@@ -238,6 +298,7 @@ void ThreadTrack::TranslateRun(absl::Span<const Slot>& slots,
 
 void ThreadTrack::HandOver(HostDraft& draft) {
   const bool exited = last_pass_ && pass_done() && queue_->exited();
+  if (totals_) AppendWhatTotalsKeep(draft);
   if (!in_chunk_) {
     for (std::string* column : Columns()) column->shrink_to_fit();
     if (depth_ == 0) return;
@@ -260,6 +321,7 @@ void ThreadTrack::HandOver(HostDraft& draft) {
     column->clear();
     if (oversized) column->shrink_to_fit();
   }
+  events_.exchanges = {};
   in_chunk_ = false;
 }
 

@@ -12,19 +12,16 @@
 #include "recorder/host_draft.h"
 #include "recorder/range_table.h"
 #include "recorder/thread_queue.h"
+#include "recorder/thread_totals.h"
 #include "recorder/tick_map.h"
 
 namespace gpuprof::recorder {
 
 class ThreadTrack {
  public:
-  struct OpenScope {
-    uint32_t tag;
-    int64_t time_ns;
-    uint64_t payload;
-  };
+  using OpenScope = TrackedEvent;
 
-  ThreadTrack(ThreadQueue* queue, SlowScopes& slow);
+  ThreadTrack(ThreadQueue* queue, SlowScopes& slow, bool totals_only);
 
   // Fixes how far this pass reads.
   void BeginPass();
@@ -54,13 +51,18 @@ class ThreadTrack {
   size_t ColumnBytes();
   void RepeatOpenScopes(HostDraft& draft);
   void Append(uint32_t type, int64_t time_ns, SlotKind kind, uint64_t payload);
+  void Append(const format::Exchange& exchange, int64_t time_ns,
+              HostDraft& draft);
+  void AppendWhatTotalsKeep(HostDraft& draft);
   int64_t TimeOf(Slot slot, const TickMap& ticks);
 
-  // Both take what they translate off the front of `slots`.
+  // All three take what they translate off the front of `slots`.
   void TranslateOne(absl::Span<const Slot>& slots, const TickMap& ticks,
                     RangeTable& ranges, HostDraft& draft);
   void TranslateRun(absl::Span<const Slot>& slots, HostDraft& draft);
+  void TranslateExchange(absl::Span<const Slot>& slots, HostDraft& draft);
 
+  void AddEvent(const TrackedEvent& event, HostDraft& draft);
   void MoveScope(size_t depth, int64_t range, RangeTable& ranges,
                  HostDraft& draft);
   void EndScope(SlotKind kind, int64_t time_ns, HostDraft& draft);
@@ -76,6 +78,7 @@ class ThreadTrack {
   size_t depth_ = 0;
   std::vector<size_t> moved_depths_;
   int64_t latest_range_ = 0;
+  std::unique_ptr<ThreadTotals> totals_;  // Null where events are kept.
 
   // Of the chunk being filled.
   bool in_chunk_ = false;

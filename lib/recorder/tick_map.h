@@ -29,9 +29,11 @@ class TickMap {
       return ticks - first.ticks <= length;
     }
     [[nodiscard]] int64_t ToNs(uint64_t ticks) const {
-      return first.ns +
-             static_cast<int64_t>(
-                 static_cast<__uint128_t>(ticks - first.ticks) * slope >> 48);
+      return first.ns + NsOf(ticks - first.ticks);
+    }
+    // The length of so many ticks.
+    [[nodiscard]] int64_t NsOf(uint64_t ticks) const {
+      return static_cast<int64_t>(static_cast<__uint128_t>(ticks) * slope >> 48);
     }
 
     TickPair first;

@@ -5,6 +5,7 @@
 
 #include "absl/hash/hash.h"
 #include "recorder/notice.h"
+#include "recorder/process_info.h"
 #include "recorder/ticks.h"
 
 namespace gpuprof::recorder {
@@ -63,6 +64,8 @@ void TraceWriter::Write(const format::ChunkBody& body,
                         const format::Losses& contents) {
   sink_->TakeLosses(context_.losses);
   context_.clock = {NowNs(), NowNs(CLOCK_REALTIME)};
+  AddLatestFacts(context_.process);
+  context_.window.cut_short = context_.window.closed && IsCutShort();
   format::EncodeChunk(context_, body, encoded_);
   const absl::StatusOr<absl::string_view> frames =
       packer_.Pack({.content = body.content,

@@ -20,6 +20,7 @@ namespace fs = std::filesystem;
 using recorder::ToolIn;
 
 constexpr char kPreload[] = "libgpuprof_preload.so";
+constexpr char kMpiPreload[] = "libgpuprof_mpi.so.0";
 
 struct ToolList {
   const char* variable;
@@ -68,8 +69,12 @@ void Preload(const fs::path& library) {
 absl::StatusOr<std::vector<std::string>> SetToolVariables(
     const Options& options) {
   const fs::path library = OwnLibrary();
-  const fs::path preload = library.parent_path() / kPreload;
-  if (access(preload.c_str(), R_OK) != 0) {
+  std::vector<fs::path> preloads = {library.parent_path() / kPreload};
+  if (recorder::Traces(options, recorder::kMpi)) {
+    preloads.push_back(library.parent_path() / kMpiPreload);
+  }
+  for (const fs::path& preload : preloads) {
+    if (access(preload.c_str(), R_OK) == 0) continue;
     return absl::NotFoundError(
         absl::StrCat("this installation lacks ", preload.string()));
   }
@@ -78,7 +83,7 @@ absl::StatusOr<std::vector<std::string>> SetToolVariables(
         absl::StrCat("the loader cannot take a path with : or ; such as ",
                      library.string()));
   }
-  Preload(preload);
+  for (const fs::path& preload : preloads) Preload(preload);
   uint32_t wanted = recorder::ParseTraced(options.trace).value();
   if (recorder::Capture::Parse(options.capture).value().kind ==
       recorder::Capture::kCudaProfiler) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "recorder/exchanges.h"
 #include "recorder/notice.h"
 #include "recorder/options.h"
 #include "recorder/ticks.h"
@@ -60,8 +61,9 @@ absl::Status Session::TakeOptions(absl::Span<const gpuprof_option> given) {
     recorder::NoticeOnce(
         absl::StrCat(variable, " is not an option, and is ignored"));
   }
-  if (!options_.trace.empty() && recorder::ParseTraced(options_.trace) >
-                                     (recorder::kCuda | recorder::kNvtx)) {
+  if (!options_.trace.empty() &&
+      (recorder::ParseTraced(options_.trace).value() &
+       (recorder::kOpenMp | recorder::kOpenAcc | recorder::kOpenCl)) != 0) {
     recorder::NoticeOnce(
         "OpenMP, OpenACC and OpenCL are recorded only under gpuprof run");
   }
@@ -161,6 +163,7 @@ absl::Status Session::OpenWindow() {
 absl::Status Session::Follow() {
   const int64_t now_ns = NowNs();
   absl::Status status;
+  recorder::FlushPolls();
   if (!begun_ || paused_ || exiting_ || !schedule_.WantsRecording(now_ns)) {
     status = controller_.Stop();
   } else if (!controller_.IsRecording()) {

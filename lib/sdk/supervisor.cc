@@ -6,6 +6,7 @@
 #include "preload/hooks.h"
 #include "recorder/doorbell.h"
 #include "recorder/own_thread.h"
+#include "recorder/process_info.h"
 #include "recorder/ticks.h"
 #include "sdk/session.h"
 
@@ -29,6 +30,7 @@ constinit std::atomic<uint32_t> served = 0;
 
 absl::Status Serve() {
   const bool paused = pauses > 0;
+  recorder::SetCutShort(paused);
   absl::Status status = WithSession([paused](Session& session) {
     session.set_paused(paused);
     return session.Follow();

@@ -59,6 +59,11 @@ int InitializeInjectionNvtxExtension(void* module) {
   return Enter(__func__, sources::InjectIntoNvtxExtension, module);
 }
 
+GpuprofWrapMpi gpuprof_detail_attach_mpi(const char* path,
+                                         GpuprofFindInMpi find) {
+  return Enter(__func__, sources::AttachToMpi, path, find);
+}
+
 // The runtime also finds these two in a program that merely links gpuprof.
 void* ompt_start_tool(unsigned version, const char* runtime) {
   using Start = void* (*)(unsigned, const char*);

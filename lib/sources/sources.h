@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "preload/mpi_attach.h"
 #include "recorder/source.h"
 
 namespace gpuprof::sources {
@@ -20,6 +21,9 @@ void SetUpNvtx();
 int InjectIntoNvtx(void* get_table);
 int InjectIntoNvtxExtension(void* module);
 Started StartNvtx(const Options& options, recorder::SourceOutput& out);
+
+GpuprofWrapMpi AttachToMpi(const char* path, GpuprofFindInMpi find);
+Started StartMpi(const Options& options, recorder::SourceOutput& out);
 
 void* StartOpenMpTool(unsigned version, const char* runtime);
 void NoteGnuRuntime();
@@ -35,7 +39,7 @@ int32_t EndOpenClLayer();
 Started StartOpenCl(const Options& options, recorder::SourceOutput& out);
 
 inline constexpr recorder::SourceStarter kBesidesCupti[] = {
-    StartNvtx, StartOpenMp, StartOpenCl};
+    StartNvtx, StartMpi, StartOpenMp, StartOpenCl};
 
 }  // namespace gpuprof::sources
 

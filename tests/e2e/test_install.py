@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from conftest import BUILD, SOURCE, by_name, column, run, unsanitized
+from launchers import launch
 
 pytestmark = unsanitized
 
@@ -78,6 +79,23 @@ def test_find_package(prefix, language, source):
     assert "forward" in run(prefix / "bin" / "gpuprof", "stats", "run.gpuprof").stdout
 
 
+def test_mpi_is_recorded_in_any_order_of_linking(prefix):
+    Path("CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.24)
+        project(user CXX)
+        find_package(gpuprof REQUIRED)
+        find_package(MPI REQUIRED)
+        add_executable(user {SOURCE}/tests/mpi/cases.cc)
+        target_link_libraries(user PRIVATE MPI::MPI_CXX gpuprof::mpi)
+    """)
+    run("cmake", "-GNinja", "-Bbuild", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", "build")
+    launch("openmpi", 2, "build/user", "ring", env={"GPUPROF_OUTPUT": "job"})
+    assert by_name("mpi", "job")["MPI_Sendrecv"]["count"] == 20
+    shared = launch("openmpi", 2, prefix / "bin/gpuprof-mpi", "stats", "job").stdout
+    assert "MPI_Sendrecv" in shared
+
+
 def test_pkg_config(prefix, compiler):
     (described,) = prefix.rglob("gpuprof.pc")
     env = {"PKG_CONFIG_PATH": str(described.parent)}
@@ -117,5 +135,6 @@ def test_a_name_that_can_change_does_not_compile(prefix):
 def test_no_simulator_is_installed(prefix):
     assert {path.name.split(".")[0] for path in prefix.rglob("lib*.so*")} == {
         "libgpuprof",
+        "libgpuprof_mpi",
         "libgpuprof_preload",
     }

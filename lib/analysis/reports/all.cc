@@ -4,10 +4,10 @@ namespace gpuprof::analysis {
 
 absl::Span<const ReportKind* const> AllReports() {
   static constexpr const ReportKind* kAll[] = {
-      &kOverview, &kGpus,    &kDevices,        &kUtilization,  &kRanks,
+      &kOverview, &kHang, &kEfficiency, &kWaits, &kWaitsRanks, &kClocks, &kMpi, &kMpiScopes, &kMpiSizes, &kNccl, &kGpus,    &kDevices,        &kUtilization,  &kRanks,
       &kSteps,    &kIdle,    &kIdleScopes,     &kCriticalPath, &kScopes,
       &kTree,     &kKernels, &kLaunches,       &kGraphs,       &kCopies,
-      &kMatrix,   &kMemory,  &kMemoryTimeline, &kMemoryScopes, &kUnifiedMemory,
+      &kMatrix, &kMatrixNodes,   &kMemory,  &kMemoryTimeline, &kMemoryScopes, &kUnifiedMemory,
       &kApi,      &kOpenMp,  &kOpenMpLines,    &kCounters,     &kMarks,
       &kThreads};
   return kAll;

@@ -18,9 +18,20 @@ class Api final : public Report {
     }
   }
 
+  void OnTotals(absl::Span<const format::Total> totals, int64_t time_ns) override {
+    if (!WantsTime(time_ns)) return;
+    for (const format::Total& total : totals) {
+      if (total.kind == format::Total::Kind::kCall) by_name_[total.name].Add(total);
+    }
+  }
+
   void Merge(Listener& later) override {
     AddByKey(by_name_, As(later, this).by_name_);
   }
+
+  void Carry(reader::Archive& archive) override {
+archive.ByName(by_name_);
+}
 
   Table Finish() override {
     const bool opencl = !by_name_.empty() &&

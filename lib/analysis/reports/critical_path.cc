@@ -114,6 +114,10 @@ class CriticalPath final : public Report {
     ++processes_;
   }
 
+  void Carry(reader::Archive& archive) override {
+archive(times_, instances_, cut_, launched_any_);
+}
+
   Table Finish() override {
     Table table = {.title = absl::StrCat("Critical path of ", Subject()),
                    .columns = {{"kind", Unit::kText, "Kind"},

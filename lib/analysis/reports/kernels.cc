@@ -28,9 +28,20 @@ class Kernels final : public Report {
     totals.with_its_grid += weight * occupancy->with_its_grid;
   }
 
+  void OnTotals(absl::Span<const format::Total> totals, int64_t time_ns) override {
+    if (!WantsTime(time_ns) || !filter().devices.empty()) return;
+    for (const format::Total& total : totals) {
+      if (total.kind == format::Total::Kind::kKernel) { by_name_[total.name].durations.Add(total); }
+    }
+  }
+
   void Merge(Listener& later) override {
     AddByKey(by_name_, As(later, this).by_name_);
   }
+
+  void Carry(reader::Archive& archive) override {
+archive.ByName(by_name_);
+}
 
   Table Finish() override {
     TimedRows rows("Kernels", {{"name", Unit::kKernelName, "Name"}},
@@ -56,6 +67,7 @@ class Kernels final : public Report {
  private:
   // The occupancies are sums, weighted by time.
   struct Totals {
+ void Carry(auto& archive) { archive(durations, limited, theoretical, with_its_grid); }
     Totals& operator+=(const Totals& other) {
       durations += other.durations;
       for (size_t i = 0; i < limited.size(); ++i) {

@@ -1,10 +1,12 @@
-// Bytes and transfers between each pair of the host and the GPUs.
+// Bytes and transfers between each pair of the host and the GPUs, of ranks, and
+// of nodes.
 #include <map>
 #include <optional>
 #include <string>
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/comm/traffic.h"
 #include "analysis/copy_totals.h"
 #include "analysis/readable.h"
 #include "analysis/reports/all.h"
@@ -26,9 +28,19 @@ std::string NameOf(int64_t end) {
   return end == kHost ? "host" : absl::StrCat("gpu", end);
 }
 
+void AddNotes(const Traffic::Matrix& matrix, Table& table) {
+  absl::c_copy(matrix.notes, std::back_inserter(table.notes));
+  table.warnings = matrix.warnings;
+}
+
+Column Modelled(const Traffic::Matrix& matrix) {
+  const bool any = absl::c_any_of(matrix.pairs, [](const auto& pair) { return pair.second.modelled; });
+  return {"modelled", Unit::kFlag, any ? "Modelled" : ""};
+}
+
 class Matrix final : public Report {
  public:
-  using Report::Report;
+  explicit Matrix(Reading& reading) : Report(reading), traffic_(reading.Use<Traffic>()) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.copy == nullptr || !format::IsCopy(work.copy->kind) ||
@@ -58,15 +70,19 @@ class Matrix final : public Report {
     several_processes_ = true;
   }
 
+  void Carry(reader::Archive& archive) override { archive(by_pair_, without_ends_); }
+
   Table Finish() override {
-    Table table = {.title = "Transfers between the host and GPUs",
+    const Traffic::Matrix of_ranks = traffic_.ByRank();
+    Table table = {.title = of_ranks.pairs.empty() ? "Transfers between the host and GPUs"
+    : by_pair_.empty() ? "Transfers between ranks" : "Transfers between ranks, and between the host and GPUs",
                    .columns = Join<Column>({{{"kind", Unit::kText, "Kind"},
                                              {"src", Unit::kText, "From"},
                                              {"dst", Unit::kText, "To"},
                                              {"count", Unit::kCount, "Count"},
                                              {"total_ns", Unit::kNs, "Time"}},
-                                            CopyTotals::Columns()}),
-                   .redundant = true,
+                                            CopyTotals::Columns(), {Modelled(of_ranks)}}),
+                   .redundant = of_ranks.pairs.empty(),
                    .first_by = "bytes"};
     for (const auto& [key, totals] : by_pair_) {
       const auto& [unified, from, to] = key;
@@ -74,15 +90,22 @@ class Matrix final : public Report {
           {{std::string(unified ? "unified" : "explicit"), NameOf(from),
             NameOf(to), Number(totals.durations.count()),
             Number(totals.durations.total())},
-           totals.Cells()}));
+           totals.Cells(), {false}}));
       table.redundant &= from == to || from == kHost || to == kHost;
     }
+    for (const auto& [pair, amount] : of_ranks.pairs) {
+      table.rows.push_back({std::string(Traffic::kKindNames[pair.kind]),
+                            absl::StrCat("rank", pair.from), absl::StrCat("rank", pair.to),
+                            Number(amount.count), Missing(), Number(amount.bytes), Missing(),
+                            amount.modelled});
+    }
+    AddNotes(of_ranks, table);
     if (without_ends_ > 0) {
       table.notes.push_back(
           absl::StrCat("Left out, because the trace does not give both ends: ",
                        Counted(without_ends_, "copy", "copies"), "."));
     }
-    if (several_processes_ && !table.rows.empty()) {
+    if (several_processes_ && !by_pair_.empty()) {
       table.notes.emplace_back(
           "Each process numbers its own GPUs, and equal numbers are added; see "
           "--rank.");
@@ -91,15 +114,46 @@ class Matrix final : public Report {
   }
 
  private:
+  const Traffic& traffic_;
   std::map<std::tuple<bool, int64_t, int64_t>, CopyTotals> by_pair_;
   uint64_t without_ends_ = 0;
   bool several_processes_ = false;
 };
 
+class MatrixOfNodes final : public JobReport {
+ public:
+  explicit MatrixOfNodes(Reading& reading) : JobReport(reading), traffic_(reading.Use<Traffic>()) {}
+
+  Table Finish() override {
+    const Traffic::Matrix matrix = traffic_.ByHost();
+    Table table = {.title = "Transfers between nodes",
+                   .columns = {{"kind", Unit::kText, "Kind"},
+                               {"src", Unit::kText, "From"},
+                               {"dst", Unit::kText, "To"},
+                               {"count", Unit::kCount, "Count"},
+                               {"bytes", Unit::kBytes, "Bytes"},
+                               Modelled(matrix)},
+                   .redundant = matrix.hosts.size() < 2,
+                   .first_by = "bytes"};
+    for (const auto& [pair, amount] : matrix.pairs) {
+      table.rows.push_back({std::string(Traffic::kKindNames[pair.kind]),
+                            matrix.hosts[pair.from], matrix.hosts[pair.to],
+                            Number(amount.count), Number(amount.bytes), amount.modelled});
+    }
+    AddNotes(matrix, table);
+    return table;
+  }
+
+ private:
+  const Traffic& traffic_;
+};
+
 }  // namespace
 
 const ReportKind kMatrix = {
-    "matrix", "bytes and bandwidth between each pair of host and GPUs",
-    Make<Matrix>};
+    "matrix", "bytes between each pair of ranks, and of host and GPUs",
+    Make<Matrix>, /*by_default=*/true, {"matrix-nodes"}};
+const ReportKind kMatrixNodes = {"matrix-nodes", "MPI and NCCL from node to node",
+                                 Make<MatrixOfNodes>};
 
 }  // namespace gpuprof::analysis

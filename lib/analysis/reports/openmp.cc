@@ -3,20 +3,15 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "analysis/durations.h"
+#include "analysis/openmp_constructs.h"
 #include "analysis/readable.h"
 #include "analysis/reports/all.h"
 
 namespace gpuprof::analysis {
 namespace {
-
-bool IsWait(absl::string_view construct) {
-  return absl::StrContains(construct, "barrier") ||
-         absl::StrContains(construct, "wait") || construct == "taskgroup";
-}
 
 template <bool kByLine>
 class OpenMp final : public Report {
@@ -36,9 +31,20 @@ class OpenMp final : public Report {
     }
   }
 
+  void OnTotals(absl::Span<const format::Total> totals, int64_t time_ns) override {
+    if (!WantsTime(time_ns)) return;
+    for (const format::Total& total : totals) {
+      if (total.of_openmp) by_name_[total.name].closed.Add(total);
+    }
+  }
+
   void Merge(Listener& later) override {
     AddByKey(by_name_, As(later, this).by_name_);
   }
+
+  void Carry(reader::Archive& archive) override {
+archive.ByName(by_name_);
+}
 
   Table Finish() override {
     using Key = std::pair<std::string, std::string>;
@@ -71,6 +77,7 @@ class OpenMp final : public Report {
 
  private:
   struct Totals {
+ void Carry(auto& archive) { archive(closed, open); }
     Totals& operator+=(const Totals& other) {
       closed += other.closed;
       open += other.open;
@@ -88,7 +95,7 @@ class OpenMp final : public Report {
       const auto ns = static_cast<int64_t>(totals.closed.total());
       if (key.first == "implicit task") inside_ns = ns;
       if (key.first == "implicit task" && totals.open != 0) return;
-      if (IsWait(key.first)) waiting_ns += ns;
+      if (IsOpenMpWait(key.first)) waiting_ns += ns;
     }
     if (inside_ns == 0 || waiting_ns > inside_ns) return;
     table.notes.push_back(absl::StrCat("The threads waited for ",

@@ -10,6 +10,13 @@ class Overview final : public ProcessReport {
 
   void OnThreadEvents(uint32_t /*tid*/,
                       absl::Span<const reader::ThreadEvent> events) override {
+    if (process().totals_only) {
+      // The others come as totals.
+      totals_.scopes += absl::c_count_if(events, [](const auto& event) {
+        return event.kind == reader::ThreadEvent::Kind::kScopeLeftOpen;
+      });
+      return;
+    }
     // They are in time order.
     if (WantsTime(events.front().time_ns) && WantsTime(events.back().time_ns)) {
       uint64_t begins = 0;
@@ -49,6 +56,19 @@ class Overview final : public ProcessReport {
     totals_.gpu_ns += work.span.duration_ns;
   }
 
+  void OnTotals(absl::Span<const format::Total> totals, int64_t time_ns) override {
+    using Kind = format::Total::Kind;
+    if (!WantsTime(time_ns)) return;
+    for (const format::Total& total : totals) {
+      if (total.kind == Kind::kScope || (total.kind == Kind::kRange && !total.of_openmp)) {
+        totals_.scopes += total.count;
+      } else if (total.kind >= Kind::kKernel && filter().devices.empty()) {
+        totals_.gpu_ops += total.count;
+        totals_.gpu_ns += total.total_ns;
+      }
+    }
+  }
+
   void OnOverhead(const format::Overhead& overhead) override {
     if (overhead.from_profiling && WantsTime(overhead.span.start_ns)) {
       totals_.overhead_ns += overhead.span.duration_ns;
@@ -70,16 +90,18 @@ class Overview final : public ProcessReport {
             Number(summary.recorded_ns),
             Number(summary.windows),
             summary.finished,
+            who.totals_only,
             Number(totals_.scopes),
             Number(totals_.steps),
             gpu,
             GpuProblems(summary),
             NumberIf(gpu, totals_.gpu_ops),
             NumberIf(gpu, totals_.gpu_ns),
-            NumberIf(gpu && drops, totals_.overhead_ns),
+            NumberIf(gpu && drops && !who.totals_only, totals_.overhead_ns),
             NumberIf(drops, lost.scopes),
             NumberIf(drops, lost.counters),
             NumberIf(drops, lost.marks),
+            NumberIf(drops, lost.exchanges),
             NumberIf(gpu && drops, lost.gpu_records),
             NumberIf(gpu, lost.invalid_gpu_records),
             NumberIf(gpu && drops, lost.gpu_buffers),
@@ -106,6 +128,7 @@ class Overview final : public ProcessReport {
                    {"recorded_ns", Unit::kNs, "Recorded"},
                    {"windows", Unit::kCount},
                    {"finished", Unit::kFlag, "Finished"},
+{"totals_only", Unit::kFlag},
                    {"scopes", Unit::kCount, "Scopes"},
                    {"steps", Unit::kCount, "Steps", true},
                    {"gpu_recorded", Unit::kFlag},
@@ -116,6 +139,7 @@ class Overview final : public ProcessReport {
                    {"dropped_scopes", Unit::kCount, "Dropped", true},
                    {"dropped_counters", Unit::kCount, "Lost samples", true},
                    {"dropped_marks", Unit::kCount, "Lost marks", true},
+{"dropped_exchanges", Unit::kCount, "Lost messages", true},
                    {"dropped_gpu_records", Unit::kCount, "GPU dropped", true},
                    {"invalid_gpu_records", Unit::kCount, "GPU invalid", true},
                    {"lost_gpu_buffers", Unit::kCount, "Lost buffers", true},

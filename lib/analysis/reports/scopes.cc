@@ -28,6 +28,11 @@ class Scopes final : public Report {
     ops_.outside_scopes += other.ops_.outside_scopes;
   }
 
+  void Carry(reader::Archive& archive) override {
+archive.ByName(by_name_);
+archive(ops_);
+}
+
   Table Finish() override {
     Table table = {
         .title = "Scopes",
@@ -46,6 +51,10 @@ class Scopes final : public Report {
         })) {
       table.columns[0].heading = "Domain";
     }
+    // The report mpi has them all.
+    table.redundant = absl::c_all_of(table.rows, [](const Row& row) {
+      return row[0] == Cell(format::kMpiDomain);
+    });
     table.SortBy("total_ns");
     return table;
   }

@@ -17,6 +17,7 @@ class Threads final : public ProcessReport {
 
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const reader::ThreadEvent> events) override {
+    if (process().totals_only) return;
     by_tid_[tid].scopes +=
         absl::c_count_if(events, [this](const reader::ThreadEvent& event) {
           return event.begins_scope() && WantsTime(event.time_ns);

@@ -19,6 +19,10 @@ class Tree final : public Report {
 
   void Merge(Listener& later) override { tree_ += As(later, this).tree_; }
 
+  void Carry(reader::Archive& archive) override {
+archive(tree_);
+}
+
   Table Finish() override {
     Table table = {.title = "Call tree",
                    .columns = Join<Column>({{{"id", Unit::kId},

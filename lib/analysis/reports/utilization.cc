@@ -31,6 +31,10 @@ class Utilization final : public ProcessReport {
     processes_.push_back(std::move(As(later, this).processes_[0]));
   }
 
+  void Carry(reader::Archive& archive) override {
+archive(processes_);
+}
+
   Table Finish() override {
     int64_t width_ns = filter().bin_ns.value_or(0);
     for (const OfProcess& one : processes_) {
@@ -60,6 +64,8 @@ class Utilization final : public ProcessReport {
 
  private:
   struct OfProcess {
+ void Carry(auto& archive) { archive(process, gpus); }
+
     format::Process process;
     std::map<uint32_t, Bins<BusyTimes>> gpus;
   };

@@ -7,10 +7,10 @@
 namespace gpuprof::analysis {
 
 MakeRule Starvation, Stalls, SmallWork, Overlap, Allocations, Paging,
-    LowOccupancy;
+    LowOccupancy, Communication;
 
 inline constexpr MakeRule* kAllRules[] = {
-    Starvation, Stalls, SmallWork, Overlap, Allocations, Paging, LowOccupancy};
+    Starvation, Stalls, SmallWork, Overlap, Allocations, Paging, LowOccupancy, Communication};
 
 }  // namespace gpuprof::analysis
 

@@ -55,7 +55,7 @@ void ScopeWalker::Count(const Instance& instance, int64_t end_ns, bool closed,
     totals.open_ns += duration;
   }
   const Launched& launched = instance.launched;
-  if (!owns_launches) return;
+  if (!owns_launches || totals_only_) return;
   totals.gpu_known |= instance.gpu_recorded || launched.ops != 0;
   if (launched.ops == 0) return;
   totals.gpu_ops += launched.ops;
@@ -102,6 +102,36 @@ void ScopeWalker::Take(Stack& stack, const ThreadEvent& event) {
     End(stack, event);
   } else if (event.kind == Kind::kGap) {
     ExcludeFromSelfTime(stack, event.integer, event.time_ns);
+  } else if (event.kind == Kind::kExchange &&
+             event.exchange->kind == format::Exchange::Kind::kPolls) {
+    const format::Total polls = format::Total::OfPolls(*event.exchange);
+    Instance& around = stack.instances[stack.depth];
+    around.children_ns += polls.total_ns;
+    if (selection_.WantsTime(event.time_ns)) AddSum(around.node, polls);
+  }
+}
+
+uint32_t ScopeWalker::AddSum(uint32_t parent, const format::Total& total) {
+  const bool polls = total.is_polls();
+  const uint32_t node = tree_.NodeOf(keeps_paths_ ? parent : ScopeTree::kNoParent,
+                                     polls ? total.exchange.name : total.name);
+  ScopeTotals& totals = tree_.nodes[node].totals;
+  totals.durations.Add(total);
+  totals.self_ns += total.kind == format::Total::Kind::kScope ? total.self_ns : total.total_ns;
+  totals.lacks_gpu |= totals_only_;
+  return node;
+}
+
+void ScopeWalker::OnTotals(absl::Span<const format::Total> totals, int64_t time_ns) {
+  using format::Total;
+  if (!selection_.WantsTime(time_ns)) return;
+  std::vector<uint32_t> nodes;
+  for (const Total& total : totals) {
+    const bool is_scope = total.kind == Total::Kind::kScope || total.is_polls() ||
+                          (total.kind == Total::Kind::kRange && !total.of_openmp);
+    const uint32_t parent =
+        total.parent == format::kNoId ? ScopeTree::kNoParent : nodes[total.parent];
+    nodes.push_back(is_scope ? AddSum(parent, total) : ScopeTree::kNoParent);
   }
 }
 

@@ -20,7 +20,7 @@ class ScopeWalker final : public reader::Visitor {
   };
 
   explicit ScopeWalker(const Reading& reading)
-      : selection_(reading.selection()) {}
+      : selection_(reading.selection()), totals_only_(reading.process().totals_only) {}
 
   // Without it every scope is a root, and memory follows the names alone.
   void KeepPaths() { keeps_paths_ = true; }
@@ -34,6 +34,7 @@ class ScopeWalker final : public reader::Visitor {
   void OnCall(const format::Call& call,
               absl::Span<const reader::LaunchedWork> launched) override;
   void OnGpuWork(const reader::GpuWork& work) override;
+  void OnTotals(absl::Span<const format::Total> totals, int64_t time_ns) override;
 
  private:
   struct Launched {
@@ -69,11 +70,14 @@ class ScopeWalker final : public reader::Visitor {
   // For an open instance, `end_ns` is when it was last seen.
   void Count(const Instance& instance, int64_t end_ns, bool closed,
              bool owns_launches);
+  // Returns its node.
+  uint32_t AddSum(uint32_t parent, const format::Total& total);
   void End(Stack& stack, const reader::ThreadEvent& end);
   static void ExcludeFromSelfTime(Stack& stack, int64_t from_ns,
                                   int64_t until_ns);
 
   const Selection& selection_;
+  bool totals_only_;
   bool keeps_paths_ = false;
   ScopeTree tree_;
   absl::flat_hash_map<uint32_t, Stack> stacks_;

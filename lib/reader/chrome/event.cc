@@ -71,7 +71,7 @@ void ReadArgument(JsonScanner& json, absl::string_view key, Event& event) {
     out.step = json.Integer();
   } else if (event.xla_details.TakeKindFrom(key)) {
     json.Text(event.xla_details.text);
-  } else {
+  } else if (!event.nccl.Read(json, key)) {
     json.Skip();
   }
 }
@@ -85,6 +85,7 @@ void Event::Read(JsonScanner& json) {
   }
   time_ns = duration_ns = std::nullopt;
   arguments = {};
+  if (nccl.any) nccl = {};
   xla_details.kind = xplane::Details::kKernel;
   json.Object([&](absl::string_view key) {
     constexpr int64_t kNsPerUs = 1000;

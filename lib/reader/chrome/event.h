@@ -8,6 +8,7 @@
 #include <string>
 
 #include "reader/chrome/json_scanner.h"
+#include "reader/chrome/nccl_arguments.h"
 #include "reader/xplane/gpu_work.h"
 
 namespace gpuprof::reader::chrome {
@@ -47,6 +48,7 @@ struct Event {
   std::optional<int64_t> time_ns;
   std::optional<int64_t> duration_ns;
   Arguments arguments;
+  NcclArguments nccl;
   xplane::Details xla_details;
 };
 

@@ -137,6 +137,10 @@ void EventSorter::AddGpuWork(const Event& event) {
     out_.kernels.push_back({*span, PlaceOf(event),
                             names_.InternKernel(event.name), given.grid,
                             given.block, given.registers, given.shared_bytes});
+    if (const auto exchange = event.nccl.ToExchange(names_);
+        exchange && names_.IsCommunication(out_.kernels.back().name)) {
+      out_.nccl_kernels.push_back({*span, PlaceOf(event).device, *exchange});
+    }
   } else {
     out_.copies.emplace_back(CopyOf(event)).span = *span;
   }

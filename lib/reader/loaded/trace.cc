@@ -38,6 +38,7 @@ class Player {
     FeedJoined(trace_.calls, Feeds::kCalls);
     FeedJoined(trace_.kernels, Feeds::kWork);
     FeedJoined(trace_.copies, Feeds::kWork);
+    FeedPlain(trace_.nccl_kernels, &Visitor::OnNcclKernel);
     FeedPlain(trace_.syncs, &Visitor::OnSync);
     FeedPlain(trace_.allocations, &Visitor::OnAllocation);
     FeedPlain(trace_.page_events, &Visitor::OnPageEvent);
@@ -156,6 +157,10 @@ ProcessSource SourceOf(std::unique_ptr<Trace> trace, const Opening& opening) {
   summary.recorded_ns = trace->last_ns - trace->first_ns;
   summary.finished = summary.damage.ok();
   summary.gpu_recorded |= !trace->kernels.empty() || !trace->copies.empty();
+  summary.process.communicates =
+      absl::c_any_of(trace->kernels, [&](const format::Kernel& kernel) {
+        return opening.names.IsCommunication(kernel.name);
+      });
   // Without a base, only times that large count from 1970.
   constexpr int64_t kYear2001Ns = 1'000'000'000'000'000'000;
   ProcessSource source = {summary.process,

@@ -52,6 +52,7 @@ struct Trace {
   std::deque<HostEvent> host;
   std::deque<format::Call> calls;
   std::deque<format::Kernel> kernels;
+  std::deque<NcclKernel> nccl_kernels;
   std::deque<format::Copy> copies;
   std::deque<format::Sync> syncs;
   std::deque<format::Allocation> allocations;

@@ -30,6 +30,22 @@ void PutInOrder(Trace& trace) {
                chunks.end());
 }
 
+// The rank may have become known only in MPI_Init.
+void TakeLatestFacts(Trace& trace) {
+  constexpr size_t kMostTries = 4;
+  ChunkLoader loader(trace.files);
+  const size_t count = trace.chunks.size();
+  for (size_t back = 1; back < count && back <= kMostTries; ++back) {
+    const auto chunk = loader.Load(trace.chunks[count - back]);
+    if (!chunk.ok()) continue;
+    const format::Process latest = ProcessOf(**chunk);
+    trace.process.rank = latest.rank;
+    trace.process.world_size = latest.world_size;
+    trace.process.communicates = latest.communicates;
+    return;
+  }
+}
+
 }  // namespace
 
 absl::Status Catalog::AddFile(const std::string& path) {
@@ -77,6 +93,7 @@ std::vector<Trace> Catalog::TakeTraces() && {
   std::vector<Trace> traces;
   for (auto& [id, trace] : traces_) {
     PutInOrder(trace);
+    TakeLatestFacts(trace);
     traces.push_back(std::move(trace));
   }
   return traces;

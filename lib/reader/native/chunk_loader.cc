@@ -54,7 +54,10 @@ format::Process ProcessOf(const proto::Chunk& chunk) {
           .ring = in.ring(),
           .rotated = in.rotated(),
           .name = in.name(),
-          .first_step = in.first_step()};
+          .first_step = in.first_step(),
+.totals_only = in.totals_only(),
+.communicates = in.communicates(),
+.on_clock_of_host = true};
 }
 
 format::ClockPair ClockOf(const proto::Chunk& chunk) {

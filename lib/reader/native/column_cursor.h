@@ -72,10 +72,16 @@ class ColumnCursor {
     return *id;
   }
 
-  // Null for a plain name.
-  [[nodiscard]] const proto::Label* LabelOf(uint32_t index) const {
-    const auto found = labels_.find(index);
-    return found == labels_.end() ? nullptr : found->second;
+  // For a table with names of several kinds.
+  format::NameId NameAs(Intern intern, uint32_t index) {
+    return Require(std::cmp_less(index, chunk_.names_size()))
+               ? (names_.*intern)(chunk_.names(static_cast<int>(index)))
+               : 0;
+  }
+
+  [[nodiscard]] bool IsOfOpenMp(uint32_t index) const {
+    const proto::Label* label = LabelOf(index);
+    return label != nullptr && label->origin() == proto::Label::OPENMP;
   }
 
   bool Require(bool condition) {
@@ -84,6 +90,12 @@ class ColumnCursor {
   }
 
  private:
+  // Null for a plain name.
+  [[nodiscard]] const proto::Label* LabelOf(uint32_t index) const {
+    const auto found = labels_.find(index);
+    return found == labels_.end() ? nullptr : found->second;
+  }
+
   static format::Label Decode(const proto::Label& in) {
     return {static_cast<format::LabelOrigin>(in.origin()),
             in.domain(),

@@ -1,6 +1,7 @@
 #include "reader/native/gpu_events.h"
 
 #include "reader/native/column_cursor.h"
+#include "reader/native/exchange_tables.h"
 
 namespace gpuprof::reader::native {
 namespace {
@@ -148,6 +149,7 @@ std::optional<GpuEvents> DecodeGpuEvents(const proto::Chunk& chunk,
     out.stream_names.push_back(
         {at.Get(named.stream()), at.Name(at.Get(named.name()))});
   }
+  out.totals = DecodeTotals(in.totals(), at);
   if (!at.ok()) return std::nullopt;
   return out;
 }

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "format/records.h"
+#include "format/totals.h"
 #include "reader/name_table.h"
 #include "trace.pb.h"
 
@@ -24,6 +24,7 @@ struct GpuEvents {
   std::vector<format::Context> contexts;
   std::vector<format::Stream> streams;
   std::vector<format::StreamName> stream_names;
+  std::vector<format::Total> totals;
 };
 
 // Returns nothing if the chunk contradicts itself.

@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "reader/native/column_cursor.h"
+#include "reader/native/exchange_tables.h"
 
 namespace gpuprof::reader::native {
 namespace {
@@ -23,7 +24,8 @@ ThreadEvent PatternOf(const proto::EventType& type, ColumnCursor& cursor) {
   constexpr Kind kKinds[] = {
       Kind::kScopeEnd,       Kind::kScopeBegin,    Kind::kScopeBeginInteger,
       Kind::kScopeBeginReal, Kind::kScopeLeftOpen, Kind::kCounter,
-      Kind::kMark,           Kind::kStep,          Kind::kScopeLost};
+      Kind::kMark,           Kind::kStep,          Kind::kScopeLost,
+ Kind::kExchange};
   const auto index = static_cast<size_t>(type.kind());
   ThreadEvent event;
   event.kind = index < std::size(kKinds) ? kKinds[index] : kUnknown;
@@ -43,6 +45,9 @@ struct Numbers {
       if (reals_taken == thread.reals_size()) return false;
       events.numbers.emplace_back(
           place, std::bit_cast<int64_t>(thread.reals(reals_taken++)));
+    } else if (kind == Kind::kExchange) {
+      if (std::cmp_equal(exchanges_taken, events.exchanges.size())) return false;
+      events.numbers.emplace_back(place, exchanges_taken++);
     }
     return true;
   }
@@ -50,6 +55,7 @@ struct Numbers {
   const proto::Thread& thread;
   int integers_taken = 0;
   int reals_taken = 0;
+  int exchanges_taken = 0;
 };
 
 // Returns how many scopes are left open, and puts the places of their begins
@@ -92,11 +98,12 @@ absl::StatusOr<size_t> Pack(const proto::Thread& in, PackedEvents& out,
 }
 
 absl::StatusOr<ThreadPiece> DecodeThread(const proto::Thread& in,
-                                         const Patterns& patterns) {
+                                         const Patterns& patterns, ColumnCursor& cursor) {
   if (in.type_size() != in.time_delta_size()) return Contradiction();
   const auto size = static_cast<size_t>(in.type_size());
   ThreadPiece out = {
       in.tid(), in.serial(), in.name(), in.exited(), {patterns, size}};
+  out.events.exchanges = DecodeExchanges(in.exchanges(), cursor);
   const std::unique_ptr<uint32_t[]> open(
       new uint32_t[std::min(size, kMaxDepth) + 1]);
   const absl::StatusOr<size_t> depth = Pack(in, out.events, open.get());
@@ -129,9 +136,7 @@ std::vector<format::Range> DecodeRanges(const proto::Ranges& in,
       range.flags = cursor.Get(in.flags());
       range.number = cursor.Get(in.number());
     }
-    const proto::Label* label = cursor.LabelOf(cursor.Get(in.name()));
-    range.of_openmp =
-        label != nullptr && label->origin() == proto::Label::OPENMP;
+    range.of_openmp = cursor.IsOfOpenMp(cursor.Get(in.name()));
     ranges.push_back(range);
   }
   return ranges;
@@ -153,12 +158,13 @@ absl::StatusOr<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,
   }
   HostEvents host;
   for (const proto::Thread& thread : chunk.host().threads()) {
-    absl::StatusOr<ThreadPiece> piece = DecodeThread(thread, patterns);
+    absl::StatusOr<ThreadPiece> piece = DecodeThread(thread, patterns, cursor);
     if (!piece.ok()) return piece.status();
     host.threads.push_back(*std::move(piece));
   }
   host.ranges = DecodeRanges(chunk.host().ranges(), cursor);
   for (format::Range& range : host.ranges) range.gpu_recorded = gpu_recorded;
+  host.totals = DecodeTotals(chunk.host().totals(), cursor);
   if (!cursor.ok()) return Contradiction();
   return host;
 }

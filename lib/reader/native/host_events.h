@@ -35,6 +35,7 @@ struct Gap {
 struct HostEvents {
   std::vector<ThreadPiece> threads;
   std::vector<format::Range> ranges;
+  std::vector<format::Total> totals;
   // Set if chunks are missing right before this one.
   std::optional<Gap> gap;
 };

@@ -47,6 +47,8 @@ struct PackedEvents {
       ThreadEvent& event = out[number->first - from];
       if (event.kind == ThreadEvent::Kind::kScopeBeginInteger) {
         event.integer = number->second;
+      } else if (event.kind == ThreadEvent::Kind::kExchange) {
+        event.exchange = &exchanges[number->second];
       } else {
         event.real = std::bit_cast<double>(number->second);
       }
@@ -59,8 +61,9 @@ struct PackedEvents {
   std::unique_ptr<uint32_t[]> types;
   std::unique_ptr<int64_t[]> times;
   size_t size = 0;
-  // By place, the bits of each that has one.
+  // By place, the bits of each that has one, or the place of its exchange.
   std::vector<std::pair<size_t, int64_t>> numbers;
+  std::vector<format::Exchange> exchanges;
   bool scopes_only = false;
 };
 

@@ -51,6 +51,7 @@ class ProcessReader {
       : trace_(trace),
         names_(opening.names),
         progress_(opening.progress),
+        audience_(audience),
         loader_(trace.files),
         host_loader_(trace.files, names_),
         timeline_(names_, audience, [this](int64_t id) { LoadGpuUpTo(id); }),
@@ -128,6 +129,8 @@ class ProcessReader {
         timeline_.AddBreak(static_cast<int64_t>(window.start_ns()));
       }
       if (after_gap_) timeline_.AddBreak(first_ns);
+      NoteStretch(window, after_gap_ ? first_ns : 0);
+      TellTotals(chunk->events.totals, first_ns);
       timeline_.Add(std::move(chunk->events), host_last_ns_);
     }
     after_gap_ = !readable;
@@ -142,10 +145,30 @@ class ProcessReader {
     if (!chunk.ok()) return;
     if (std::optional<GpuEvents> gpu = DecodeGpuEvents(**chunk, names_)) {
       Note(ref, **chunk);
+      TellTotals(gpu->totals, ref.header.bounds.first_ns);
       timeline_.Add(*std::move(gpu));
     } else {
       summary_.damage.Update(Contradiction());
     }
+  }
+
+  // The latest host chunk tells of no time before `from_ns`.
+  void NoteStretch(const proto::Window& window, int64_t from_ns) {
+    std::vector<format::Span>& stretches = summary_.stretches;
+    const auto start_ns =
+        static_cast<int64_t>(std::min(window.start_ns(), kMaxTimeNs));
+    const int64_t known_ns = stretches.empty() ? -1 : stretches.back().end_ns();
+    if (after_gap_ || start_ns > known_ns) {
+      stretches.push_back({std::max({start_ns, from_ns, known_ns})});
+    }
+    stretches.back().duration_ns =
+        std::max<int64_t>(host_last_ns_ - stretches.back().start_ns, 0);
+  }
+
+  void TellTotals(absl::Span<const format::Total> totals, int64_t time_ns) {
+    if (totals.empty()) return;
+    audience_.Tell(&Visitor::OnTotals, totals,
+                   std::clamp<int64_t>(time_ns, 0, kMaxTimeNs));
   }
 
   void Note(const ChunkRef& ref, const proto::Chunk& chunk) {
@@ -163,6 +186,7 @@ class ProcessReader {
     const proto::Window& window = chunk.window();
     const proto::Losses& lost = chunk.losses();
     window_closed_ = window.closed();
+    summary_.cut_short = window.cut_short();
     summary_.windows = window.index() + 1;
     summary_.recorded_ns = static_cast<int64_t>(
         window.earlier_ns() + chunk.clock().trace_ns() - window.start_ns());
@@ -173,7 +197,8 @@ class ProcessReader {
                        lost.invalid_gpu_records(),
                        lost.gpu_buffers(),
                        lost.names(),
-                       lost.clock_steps()};
+                       lost.clock_steps(),
+lost.exchanges()};
   }
 
   // Those absent right before the first chunk of a file.
@@ -224,6 +249,7 @@ class ProcessReader {
   const Trace& trace_;
   NameTable& names_;
   Progress& progress_;
+  const Audience& audience_;
   ChunkLoader loader_;
   HostLoader host_loader_;
   Timeline timeline_;

@@ -38,6 +38,7 @@ std::set<int64_t> GlobalProcesses(Database& database) {
   for (const char* table : kGpuTables) add(table, "globalPid");
   add(kCalls, "globalTid");
   add(kNvtx, "globalTid");
+  for (const char* table : kMpiTables) add(table, "globalTid");
   return processes;
 }
 
@@ -61,6 +62,10 @@ format::Process Describe(Database& database, int64_t global_process) {
                        &rank)) {
     process.rank = rank;
   }
+  const Rows world = database.Table(
+      "MPI_COMMUNICATORS", "WHERE size IS NOT NULL ORDER BY size DESC");
+  if (!world.done()) process.world_size = world.Get("size");
+  process.communicates = true;  // To be sure would take a pass over the tables.
   return process;
 }
 
@@ -70,6 +75,7 @@ ProcessSummary Read(Database& database, int64_t global_process,
   ProcessTables tables(database, global_process, opening.names, audience,
                        summary);
   FeedHost(tables);
+  FeedMpi(tables);
   FeedGpu(tables);
   tables.Play(opening.progress);
   summary.recorded_ns = database.Table("ANALYSIS_DETAILS")
@@ -119,7 +125,7 @@ ProcessSources Open(const std::shared_ptr<Database>& database,
   }
   if (!database->failure().ok()) return database->failure();
   if (sources.empty()) {
-    return absl::NotFoundError("it has no CUDA or NVTX events");
+    return absl::NotFoundError("it has no CUDA, NVTX or MPI events");
   }
   return sources;
 }

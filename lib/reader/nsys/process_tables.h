@@ -27,6 +27,10 @@ inline constexpr char kNvtx[] = "NVTX_EVENTS";
 inline constexpr const char* kGpuTables[] = {kKernels, kCopies, kMemsets,
                                              kGraphs};
 
+inline constexpr const char* kMpiTables[] = {
+    "MPI_OTHER_EVENTS", "MPI_P2P_EVENTS", "MPI_COLLECTIVES_EVENTS",
+    "MPI_START_WAIT_EVENTS"};
+
 // A global id has the machine, then 24 bits each of process and thread.
 inline constexpr int kIdBits = 24;
 inline uint32_t LowId(int64_t id) { return id & ((1 << kIdBits) - 1); }
@@ -101,6 +105,7 @@ struct ProcessTables {
 
 void FeedGpu(ProcessTables& tables);
 void FeedHost(ProcessTables& tables);
+void FeedMpi(ProcessTables& tables);
 
 }  // namespace gpuprof::reader::nsys
 

@@ -3,11 +3,13 @@
 #include <unistd.h>
 
 #include <initializer_list>
+#include <type_traits>
 #include <utility>
 
 #include "recorder/pushed_scopes.h"
 #include "sources/cupti/cupti_source.h"
 #include "sources/nvtx/events.h"
+#include "sources/nvtx/nccl.h"
 #include "sources/sources.h"
 
 namespace gpuprof::nvtx {
@@ -42,7 +44,16 @@ void End(Domain /*domain*/, nvtxRangeId_t range) { recorder::EndRange(range); }
 template <typename What>
 int Push(Domain domain, const What* what) {
   const uint32_t style = StyleOf(domain);
-  return Event::Of(style, what).Push(style);
+  const int depth = Event::Of(style, what).Push(style);
+#ifdef GPUPROF_HAVE_NVTX_PAYLOADS
+  if constexpr (std::is_same_v<What, Attributes>) {
+    // NVTX's own types of payload are all above zero.
+    if (what != nullptr && what->size >= sizeof(*what) && what->payloadType < 0) {
+      NotePayloadOfPush(domain, *what);
+    }
+  }
+#endif
+  return depth;
 }
 
 int Pop(Domain domain) { return recorder::PopScope(StyleOf(domain)); }

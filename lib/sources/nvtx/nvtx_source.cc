@@ -29,9 +29,10 @@ using recorder::LoadedObject;
 void AddVariable(const std::string& entry) {
   static auto& entries = *new std::vector<char*>;
   static auto& own = *new std::string(entry);
+  const std::string same_name = absl::StrCat(kNvtxVariable, "=");
   entries.push_back(own.data());
   for (char** other = environ; other != nullptr && *other != nullptr; ++other) {
-    if (!absl::StartsWith(*other, kNvtxVariable)) entries.push_back(*other);
+    if (!absl::StartsWith(*other, same_name)) entries.push_back(*other);
   }
   entries.push_back(nullptr);
   std::atomic_ref(environ).store(entries.data());

@@ -7,6 +7,7 @@
 #include "absl/types/span.h"
 #include "recorder/pushed_scopes.h"
 #include "sources/nvtx/events.h"
+#include "sources/nvtx/nccl.h"
 #include "sources/sources.h"
 
 namespace gpuprof::nvtx {
@@ -118,7 +119,8 @@ int Push(Domain domain, const nvtxPayloadData_t* data, size_t count) {
   return EventOf(domain, data, count).Push(StyleOf(domain));
 }
 
-int Pop(Domain domain, const nvtxPayloadData_t* /*data*/, size_t /*count*/) {
+int Pop(Domain domain, const nvtxPayloadData_t* data, size_t count) {
+  NotePayloadOfPop(domain, data, count);
   return recorder::PopScope(StyleOf(domain));
 }
 
@@ -150,9 +152,11 @@ void Inject(const nvtxExtModuleSegment_t& segment) {
 
 int gpuprof::sources::InjectIntoNvtxExtension(void* module) {
   const auto* info = static_cast<const nvtxExtModuleInfo_t*>(module);
-  // Another compatibility id means that the structs may differ.
+  // NCCL has this one, whose structs are the same. With any other they may not be.
+  constexpr uint16_t kEarlierId = 0x0103;
   if (info != nullptr && info->moduleId == NVTX_EXT_PAYLOAD_MODULEID &&
-      info->compatId == NVTX_EXT_PAYLOAD_COMPATID && info->segmentsCount > 0) {
+      (info->compatId == NVTX_EXT_PAYLOAD_COMPATID || info->compatId == kEarlierId) &&
+      info->segmentsCount > 0) {
     nvtx::Inject(info->segments[0]);
   }
   return 1;

@@ -1,0 +1,88 @@
+// Where each rank stood when its trace ended, and whom the others waited for.
+#ifndef GPUPROF_LIB_ANALYSIS_COMM_STANDINGS_H_
+#define GPUPROF_LIB_ANALYSIS_COMM_STANDINGS_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "analysis/comm/calls.h"
+#include "analysis/comm/membership.h"
+
+namespace gpuprof::analysis {
+
+class Standings final : public JobTracker {
+ public:
+  struct Thread {
+    void Carry(auto& archive) { archive(tid, site, polling, for_ns, awaits); }
+
+    uint32_t tid = 0;
+    CallSite site;  // Without a call if it was outside MPI and NCCL.
+    bool polling = false;
+    int64_t for_ns = 0;  // At least.
+    std::vector<format::Exchange> awaits;
+  };
+  // Of one communicator's collectives.
+  struct Progress {
+    void Carry(auto& archive) { archive(latest, passed); }
+
+    format::Exchange latest;
+    uint64_t passed = 0;  // The last that it left, and none leaves before all came.
+  };
+  struct Rank {
+    void Carry(auto& archive) { archive(process, finalized, threads, progress); }
+
+    format::Process process;
+    bool finalized = false;
+    std::vector<Thread> threads;
+    std::map<uint64_t, Progress> progress;
+  };
+  struct Verdict {
+    std::vector<std::string> sentences;
+    std::set<uint32_t> awaited;  // Ranks that others wait for.
+    std::set<uint32_t> stale;    // Those that went on after their trace's end.
+    int64_t waited_ns = 0;
+  };
+
+  explicit Standings(Reading& reading);
+
+  // These are for after the merging.
+  [[nodiscard]] const std::vector<Rank>& ranks() const { return ranks_; }
+  // Whether a process was killed or still runs.
+  [[nodiscard]] bool interrupted() const { return interrupted_; }
+  [[nodiscard]] Verdict Judge() const;
+  // As in "a message from rank 3 with tag 7".
+  [[nodiscard]] std::string Describe(const format::Exchange& awaited) const;
+
+  void OnThreadEvents(uint32_t tid, absl::Span<const reader::ThreadEvent> events) override;
+  void OnBreak() override { pending_.clear(); }
+  void EndProcess(const reader::ProcessSummary& summary) override;
+  void Merge(JobTracker& later) override;
+  void Carry(reader::Archive& archive) override { archive(ranks_, interrupted_, membership_); }
+
+ private:
+  class Judgement;
+
+  void Note(const CommCall& call);
+  void Reach(const format::Exchange& collective, bool left);
+  [[nodiscard]] Thread ThreadAt(uint32_t tid, const CommCalls::Position& position, int64_t end_ns) const;
+  [[nodiscard]] std::optional<uint32_t> PeerOf(const format::Exchange& message) const;
+
+  const Reading& reading_;
+  CommCalls& calls_;
+  std::vector<Rank> ranks_;
+  bool interrupted_ = false;
+  Membership membership_;
+
+  // Of this process.
+  Rank own_;
+  std::map<uint32_t, format::Exchange> pending_;  // By request.
+};
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_COMM_STANDINGS_H_

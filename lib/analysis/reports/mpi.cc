@@ -1,0 +1,147 @@
+// Time and bytes of MPI: by function, by the scope around it, and by size.
+#include <map>
+#include <utility>
+
+#include "analysis/comm/calls.h"
+#include "analysis/reports/all.h"
+#include "analysis/timed_rows.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+using format::kNoId;
+
+// What the rank puts in, or where it only receives, what it gets.
+uint64_t BytesOf(const format::Exchange& exchange, uint64_t bytes) {
+  return exchange.collective == format::Collective::kAllToAll ? bytes * exchange.members : bytes;
+}
+
+bool IsOfMpi(const Transfer& transfer) {
+  return !transfer.exchange.nccl && transfer.exchange.is_transfer();
+}
+
+template <bool kByScope>
+class Mpi final : public Report {
+ public:
+  explicit Mpi(Reading& reading) : Report(reading) {
+    auto& calls = reading.Use<CommCalls>();
+    calls.SubscribeToTimes([this](const MpiTime& time) {
+      if (WantsTime(time.begin_ns)) At(time.site).durations.Add(time.total);
+    });
+    calls.SubscribeToTransfers([this](const Transfer& transfer) {
+      if (!IsOfMpi(transfer)) return;
+      Sums& sums = At(transfer.site);
+      sums.bytes = sums.bytes.value_or(0) + BytesOf(transfer.exchange, transfer.bytes);
+    });
+    calls.SubscribeToCalls([this](const CommCall& call) {
+      if (!call.ended && !call.nccl && WantsTime(call.begin_ns)) ++At(call.site).open;
+    });
+  }
+
+  void Merge(Listener& later) override { AddByKey(by_site_, As(later, this).by_site_); }
+  void Carry(reader::Archive& archive) override { archive(by_site_); }
+
+  Table Finish() override {
+    std::vector<Column> keys = {{"name", Unit::kName, "Name"}};
+    if (kByScope) keys.push_back({"scope", Unit::kText, "Scope"});
+    TimedRows rows(kByScope ? "MPI by scope" : "MPI calls, summed over the ranks", keys,
+                   {{"bytes", Unit::kBytes, "Bytes"}, {"open", Unit::kCount, "Open", true}});
+    // Scopes of two domains may have one name.
+    std::map<Row, Sums> by_text;
+    for (const auto& [site, sums] : by_site_) {
+      Row key = {names()[site.call]};
+      if (kByScope) key.emplace_back(ScopeText(names(), site.scope));
+      by_text[key] += sums;
+    }
+    for (const auto& [key, sums] : by_text) {
+      rows.Add(key, sums.durations, {Number(sums.bytes), Number(sums.open)});
+    }
+    Table table = std::move(rows).Finish();
+    if (kByScope) {
+      table.columns[table.Find("min_ns").value()].heading = {};
+      table.columns[table.Find("median_ns").value()].heading = {};
+      table.redundant = absl::c_all_of(by_site_, [](const auto& entry) { return entry.first.scope == kNoId; });
+    }
+    return table;
+  }
+
+ private:
+  struct Sums {
+    Sums& operator+=(const Sums& other) {
+      durations += other.durations;
+      if (other.bytes) bytes = bytes.value_or(0) + *other.bytes;
+      open += other.open;
+      return *this;
+    }
+    void Carry(auto& archive) { archive(durations, bytes, open); }
+
+    Durations durations;
+    std::optional<uint64_t> bytes;
+    uint64_t open = 0;
+  };
+
+  Sums& At(const CallSite& site) { return by_site_[{site.call, kByScope ? site.scope : kNoId}]; }
+
+  std::map<CallSite, Sums> by_site_;
+};
+
+class MpiSizes final : public Report {
+ public:
+  explicit MpiSizes(Reading& reading) : Report(reading) {
+    reading.Use<CommCalls>().SubscribeToTransfers([this](const Transfer& transfer) {
+      if (!IsOfMpi(transfer)) return;
+      by_size_[{{transfer.site.call}, format::SizeClassOf(transfer.exchange.bytes)}] +=
+          {transfer.count, BytesOf(transfer.exchange, transfer.bytes), transfer.ns.value_or(0),
+           transfer.ns.has_value()};
+    });
+  }
+
+  void Merge(Listener& later) override { AddByKey(by_size_, As(later, this).by_size_); }
+  void Carry(reader::Archive& archive) override { archive(by_size_); }
+
+  Table Finish() override {
+    Table table = {.title = "MPI by message size",
+                   .columns = {{"name", Unit::kName, "Name"},
+                               {"up_to_bytes", Unit::kBytes, "Up to"},
+                               {"count", Unit::kCount, "Count"},
+                               {"bytes", Unit::kBytes, "Bytes"},
+                               {"total_ns", Unit::kNs, "Total"},
+                               {"mean_ns", Unit::kNs, "Mean"}},
+                   .first_by = "bytes"};
+    for (const auto& [key, sums] : by_size_) {
+      table.rows.push_back({names()[key.first.call], Number(key.second), Number(sums.count),
+                            Number(sums.bytes), NumberIf(sums.timed, sums.ns),
+                            NumberIf(sums.timed, sums.ns / std::max<uint64_t>(sums.count, 1))});
+    }
+    absl::c_sort(table.rows);
+    return table;
+  }
+
+ private:
+  struct Sums {
+    Sums& operator+=(const Sums& other) {
+      count += other.count;
+      bytes += other.bytes;
+      ns += other.ns;
+      timed &= other.timed;
+      return *this;
+    }
+
+    uint64_t count = 0;
+    uint64_t bytes = 0;
+    int64_t ns = 0;
+    bool timed = true;
+  };
+
+  std::map<std::pair<CallSite, uint64_t>, Sums> by_size_;
+};
+
+}  // namespace
+
+const ReportKind kMpi = {"mpi", "time and bytes by function of MPI", Make<Mpi<false>>,
+                         /*by_default=*/true, {"mpi-scopes", "mpi-sizes"}};
+const ReportKind kMpiScopes = {"mpi-scopes", "the same by enclosing scope", Make<Mpi<true>>};
+const ReportKind kMpiSizes = {"mpi-sizes", "the same by message size", Make<MpiSizes>,
+                              /*by_default=*/false};
+
+}  // namespace gpuprof::analysis

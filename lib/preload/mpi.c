@@ -1,0 +1,139 @@
+// libgpuprof_mpi.so: stands in front of any MPI, and hands each call to the
+// wrapper for that MPI in libgpuprof.so. It knows none of MPI's types, and loads
+// nothing until the first call.
+//
+// It has the PMPI_ names too, because Fortran's bindings call those. Another
+// tool that has the MPI_ names comes first, and its calls are recorded.
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "preload/mpi_attach.h"
+#include "preload/preload.h"
+
+// No function has more arguments, and each is a pointer or an integer. Those
+// that a caller did not pass are only read; see -fno-optimize-sibling-calls.
+typedef uintptr_t Word;
+#define PARAMETERS                                                        \
+  Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, \
+      Word j, Word k, Word l, Word m
+typedef int (*Function)(PARAMETERS);
+
+static pthread_once_t attached = PTHREAD_ONCE_INIT;
+static GpuprofWrapMpi wrap;
+static void* mpi_base;
+
+static Dl_info OwnerOf(const void* address) {
+  Dl_info info = {0};
+  dladdr(address, &info);
+  return info;
+}
+
+typedef struct {
+  int to_skip;
+  char path[PATH_MAX];
+} Search;
+
+static int CopyPath(struct dl_phdr_info* object, size_t size, void* data) {
+  (void)size;
+  Search* search = data;
+  if (search->to_skip-- > 0) return 0;
+  snprintf(search->path, sizeof(search->path), "%s", object->dlpi_name);
+  return 1;
+}
+
+// Python and others load MPI with RTLD_LOCAL, where RTLD_NEXT does not look.
+static void* FindInAnyLibrary(const char* symbol) {
+  for (int place = 1;; ++place) {
+    Search search = {.to_skip = place};
+    if (dl_iterate_phdr(CopyPath, &search) == 0) return NULL;
+    void* library = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
+    if (library == NULL) continue;
+    void* found = dlsym(library, symbol);
+    // It stays open, so that what was found stays valid.
+    if (found != NULL && OwnerOf(found).dli_fbase != OwnerOf((void*)&wrap).dli_fbase) {
+      return found;
+    }
+    dlclose(library);
+  }
+}
+
+static void* Find(const char* symbol) {
+  void* found = dlsym(RTLD_NEXT, symbol);
+  return found != NULL ? found : FindInAnyLibrary(symbol);
+}
+
+static void* LoadRecorder(void) {
+  static const char kName[] = "libgpuprof.so.0";
+  void* loaded = dlopen(kName, RTLD_LAZY | RTLD_NOLOAD);
+  if (loaded != NULL) return loaded;
+  const char* own = OwnerOf((void*)&wrap).dli_fname;
+  const char* slash = own == NULL ? NULL : strrchr(own, '/');
+  char path[PATH_MAX];
+  snprintf(path, sizeof(path), "%.*s%s",
+           slash == NULL ? 0 : (int)(slash + 1 - own), slash == NULL ? "" : own, kName);
+  return dlopen(path, RTLD_NOW);
+}
+
+static void Attach(void) {
+  const Dl_info mpi = OwnerOf(Find("PMPI_Init"));
+  void* recorder = LoadRecorder();
+  __typeof__(gpuprof_detail_attach_mpi)* attach = NULL;
+  if (recorder != NULL) *(void**)&attach = dlsym(recorder, "gpuprof_detail_attach_mpi");
+  if (attach == NULL) {
+    fprintf(stderr, "gpuprof: MPI is not recorded: %s\n", dlerror());
+  } else if (mpi.dli_fname != NULL) {
+    mpi_base = mpi.dli_fbase;
+    wrap = attach(mpi.dli_fname, Find);
+  }
+}
+
+static int Refuse(PARAMETERS) {
+  (void)a, (void)b, (void)c, (void)d, (void)e, (void)f, (void)g, (void)h,
+      (void)i, (void)j, (void)k, (void)l, (void)m;
+  return -1;
+}
+
+// `symbol` is `profiled`, or that without its P.
+static void* Choose(const char* symbol, const char* profiled) {
+  void* next = Find(symbol);
+  void* real = symbol == profiled ? next : Find(profiled);
+  if (real == NULL) return next;
+  pthread_once(&attached, Attach);
+  return wrap != NULL && OwnerOf(next).dli_fbase == mpi_base
+             ? wrap(profiled + strlen("PMPI_"), real)
+             : next;
+}
+
+static Function Resolve(const char* profiled, size_t skip,
+                        _Atomic Function* slot) {
+  const int error = errno;
+  Function chosen = NULL;
+  *(void**)&chosen = Choose(profiled + skip, profiled);
+  dlerror();
+  if (chosen == NULL) {
+    fprintf(stderr, "gpuprof: the program called %s, which no library of its has\n",
+            profiled + skip);
+  }
+  *slot = chosen;
+  errno = error;
+  return chosen != NULL ? chosen : Refuse;
+}
+
+#define FORWARD(symbol, profiled, skip)                                    \
+  EXPORTED int symbol(PARAMETERS) {                                        \
+    static _Atomic Function slot;                                          \
+    Function function = atomic_load_explicit(&slot, memory_order_acquire); \
+    if (function == NULL) function = Resolve(profiled, skip, &slot);       \
+    return function(a, b, c, d, e, f, g, h, i, j, k, l, m);                \
+  }
+#define MPI3(name, ...) \
+  FORWARD(MPI_##name, "PMPI_" #name, 1) FORWARD(PMPI_##name, "PMPI_" #name, 0)
+#define MPI4 MPI3
+#include "sources/mpi/functions.inc"

@@ -1,0 +1,79 @@
+#include "reader/native/exchange_tables.h"
+
+namespace gpuprof::reader::native {
+
+using format::Exchange;
+using format::kNoId;
+using format::Total;
+
+std::vector<Exchange> DecodeExchanges(const proto::Exchanges& in,
+                                      ColumnCursor& cursor) {
+  std::vector<Exchange> rows;
+  if (in.kind().empty()) return rows;
+  rows.reserve(in.kind_size());
+  const auto id = [&cursor](const auto& column) {
+    const int32_t value = cursor.Get(column);
+    return value < 0 ? kNoId : static_cast<uint32_t>(value);
+  };
+  for (cursor.BeginTable(); cursor.Next(in.kind());) {
+    const uint32_t name = id(in.name());
+    rows.push_back(
+        {cursor.GetEnum(in.kind(), Exchange::Kind::kReached),
+         cursor.GetEnum(in.collective(), format::Collective::kFinalize),
+         cursor.Get(in.nccl()), name == kNoId ? kNoId : cursor.Name(name),
+         id(in.peer()), id(in.tag()), id(in.member()), id(in.members()),
+         cursor.Get(in.request()), cursor.Get(in.communicator()),
+         cursor.Get(in.sequence()), cursor.Get(in.bytes())});
+    cursor.Require(rows.back().kind != Exchange::Kind::kPolls ||
+                   (name != kNoId && rows.back().bytes <= kMaxTimeNs));
+  }
+  return rows;
+}
+
+std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
+  const std::vector<Exchange> exchanges = DecodeExchanges(in.exchanges(), cursor);
+  auto exchange = exchanges.begin();
+  std::vector<Total> rows;
+  const auto time = [&cursor](const auto& column) {
+    return cursor.Advance(0, cursor.Get(column));
+  };
+  for (cursor.BeginTable(); cursor.Next(in.kind());) {
+    Total row = {cursor.GetEnum(in.kind(), Total::Kind::kCopy),
+                 cursor.Get(in.name()),
+                 static_cast<uint32_t>(cursor.Get(in.parent())),
+                 cursor.Get(in.count()),
+                 time(in.total_ns()),
+                 time(in.self_ns()),
+                 time(in.min_ns()),
+                 time(in.max_ns()),
+                 cursor.Get(in.bytes())};
+    cursor.Require(row.parent == kNoId ||
+                   (row.parent < rows.size() &&
+                    rows[row.parent].kind == Total::Kind::kScope));
+    switch (row.kind) {
+      case Total::Kind::kExchange:
+        if (cursor.Require(exchange != exchanges.end())) row.exchange = *exchange++;
+        break;
+      case Total::Kind::kCopy:
+        if (row.name >= std::size(format::kCopyKindNames)) row.name = 0;
+        break;
+      case Total::Kind::kCall:
+        row.name = cursor.NameAs(&NameTable::InternCall, row.name);
+        break;
+      case Total::Kind::kKernel:
+        row.name = cursor.NameAs(&NameTable::InternKernel, row.name);
+        break;
+      case Total::Kind::kScope:
+      case Total::Kind::kRange:
+        row.of_openmp = cursor.IsOfOpenMp(row.name);
+        row.name = cursor.Name(row.name);
+        break;
+      case Total::Kind::kUnknown:
+        break;
+    }
+    rows.push_back(row);
+  }
+  return rows;
+}
+
+}  // namespace gpuprof::reader::native

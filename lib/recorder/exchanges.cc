@@ -1,0 +1,59 @@
+#include "recorder/exchanges.h"
+
+#include "absl/algorithm/container.h"
+#include "recorder/slow_path.h"
+#include "recorder/thread_state.h"
+#include "recorder/watchers.h"
+
+namespace gpuprof::recorder {
+namespace {
+
+// About a tenth of a second, so that a trace shows a thread that polls for good.
+constexpr uint64_t kMostTicksOfPolls = uint64_t{1} << 28;
+
+}  // namespace
+
+void RecordExchange(const format::Exchange& exchange) {
+  ThreadQueue* queue = thread_state.fast;
+  if (queue->HasRoomFor(kExchange)) [[likely]] {
+    queue->Put(exchange);
+  } else {
+    RecordSlowly(exchange);
+  }
+}
+
+Poll::Poll() : window_(CurrentWindow()) {
+  if (window_ != 0) began_ = ReadEventClock();
+}
+
+void Poll::FoundNothing(uint32_t name) const {
+  ThreadState& state = thread_state;
+  if (window_ == 0 || state.ignored) return;
+  const uint64_t now = ReadEventClock().value();
+  Polls& polls = state.polls;
+  Polls::Sum* sum = absl::c_find_if(polls.sums, [name](const Polls::Sum& one) {
+    return one.name == name || one.count == 0;
+  });
+  if (polls.window != window_ || sum == polls.sums.end()) {
+    FlushPolls();
+    polls.window = window_;
+    polls.first_ticks = began_.value();
+    sum = polls.sums.begin();
+  }
+  sum->name = name;
+  ++sum->count;
+  // Unserialised reads of the counter can be a few cycles out of order.
+  sum->ticks += std::max(now, began_.value()) - began_.value();
+  polls.last_ticks = now;
+  // So the next event goes down the slow path, which records the sums first.
+  state.fast = &no_queue;
+  if (now - polls.first_ticks > kMostTicksOfPolls) FlushPolls();
+}
+
+uint64_t Poll::BeginScope(uint32_t name) const {
+  return window_ != 0 && window_ == CurrentWindow()
+             ? RecordSlowlyAt(TagOf(kScopeBegin, name), began_)
+             : recorder::BeginScope(name);
+}
+
+}  // namespace gpuprof::recorder

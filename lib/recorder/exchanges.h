@@ -1,0 +1,38 @@
+// What calls of MPI and NCCL record besides their scopes.
+#ifndef GPUPROF_LIB_RECORDER_EXCHANGES_H_
+#define GPUPROF_LIB_RECORDER_EXCHANGES_H_
+
+#include <cstdint>
+
+#include "format/exchange.h"
+#include "recorder/ticks.h"
+
+namespace gpuprof::recorder {
+
+// For the innermost open scope, which must have been recorded. Its `name` is
+// the id of one.
+void RecordExchange(const format::Exchange& exchange);
+// In its place, where the scope was dropped.
+void CountDroppedExchange();
+
+// A call that may find nothing, such as MPI_Test. Those that do not are summed
+// until the thread's next event, so that a loop of them fills no queue.
+class Poll {
+ public:
+  Poll();
+
+  void FoundNothing(uint32_t name) const;
+  // Returns the handle of a scope that began when the call did.
+  [[nodiscard]] uint64_t BeginScope(uint32_t name) const;
+
+ private:
+  uint32_t window_;
+  Ticks began_ = {};
+};
+
+// Records this thread's sums now.
+void FlushPolls();
+
+}  // namespace gpuprof::recorder
+
+#endif  // GPUPROF_LIB_RECORDER_EXCHANGES_H_

@@ -1,0 +1,17 @@
+// The MPIs that there are wrappers for. Each returns null if the library lacks
+// something.
+#ifndef GPUPROF_LIB_SOURCES_MPI_ABIS_H_
+#define GPUPROF_LIB_SOURCES_MPI_ABIS_H_
+
+#include "preload/mpi_attach.h"
+
+namespace gpuprof::mpi {
+namespace openmpi {
+GpuprofWrapMpi Attach(GpuprofFindInMpi find);
+}  // namespace openmpi
+namespace mpich {
+GpuprofWrapMpi Attach(GpuprofFindInMpi find);
+}  // namespace mpich
+}  // namespace gpuprof::mpi
+
+#endif  // GPUPROF_LIB_SOURCES_MPI_ABIS_H_

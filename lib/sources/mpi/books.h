@@ -1,0 +1,104 @@
+// All that is kept of MPI's objects from MPI_Init on, also while nothing is
+// recorded.
+#ifndef GPUPROF_LIB_SOURCES_MPI_BOOKS_H_
+#define GPUPROF_LIB_SOURCES_MPI_BOOKS_H_
+
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <tuple>
+
+#include "absl/container/flat_hash_map.h"
+#include "recorder/notice.h"
+#include "sources/mpi/requests.h"
+
+namespace gpuprof::mpi::GPUPROF_MPI_ABI {
+
+struct Books {
+  explicit Books(bool many) : many_threads(many), requests(many) {}
+
+  // Both give null for one that was made where no wrapper saw it.
+  const Communicator::Shared& Find(MPI_Comm handle) const {
+    if (handle == handles.world) return world;
+    const auto found = communicators.find(handle);
+    return found == communicators.end() ? none : found->second;
+  }
+  Communicator* FindWindow(MPI_Win handle) const {
+    const auto found = windows.find(handle);
+    return found == windows.end() ? nullptr : found->second.get();
+  }
+
+  const bool many_threads;
+  std::mutex mutex;
+  const Communicator::Shared none;
+  const Communicator::Shared world = Communicator::Of(handles.world, nullptr);
+  // The parent of intercommunicators, whose two sides have no other in common.
+  Communicator bridges;
+  absl::flat_hash_map<MPI_Comm, Communicator::Shared> communicators;
+  absl::flat_hash_map<MPI_Win, Communicator::Shared> windows;
+  absl::flat_hash_map<MPI_Message, Operation> probed;
+  Requests requests;
+};
+
+// Null unless MPI is initialised and recorded. Never destroyed.
+inline constinit std::atomic<Books*> open_books = nullptr;
+
+inline void GiveUp() {
+  open_books = nullptr;
+  recorder::NoticeOnce("MPI is no longer recorded: out of memory");
+}
+
+template <typename Action>
+void WithBooks(Action action) noexcept {
+  Books* books = open_books.load(std::memory_order_acquire);
+  if (books == nullptr) return;
+  try {
+    std::unique_lock lock(books->mutex, std::defer_lock);
+    if (books->many_threads) lock.lock();
+    action(*books);
+  } catch (const std::exception&) {
+    GiveUp();
+  }
+}
+
+inline uint64_t NewestRequest() {
+  const Books* books = open_books.load(std::memory_order_acquire);
+  return books == nullptr ? 0 : books->requests.newest();
+}
+
+// A handler has `static int Run(name, real, arguments...)`, which calls
+// `real(arguments...)` once and returns its result.
+
+template <size_t kPlace, typename... Arguments>
+auto At(Arguments... arguments) {
+  return std::get<kPlace>(std::tuple(arguments...));
+}
+
+template <typename... Arguments>
+auto Last(Arguments... arguments) {
+  return At<sizeof...(arguments) - 1>(arguments...);
+}
+
+// Calls `real` with `status` in place of the last argument, unless the program
+// wants one too; then `status` gets a copy.
+template <typename... Arguments>
+int WithStatus(MPI_Status& status, int (*real)(Arguments...),
+               Arguments... arguments) {
+  std::tuple given(arguments...);
+  MPI_Status*& last = std::get<sizeof...(arguments) - 1>(given);
+  if (last == MPI_STATUS_IGNORE) last = &status;
+  const int result = std::apply(real, given);
+  if (result == MPI_SUCCESS && last != nullptr) status = *last;
+  return result;
+}
+
+struct Timed {
+  static int Run(uint32_t name, auto real, auto... arguments) {
+    const Call call(name);
+    return real(arguments...);
+  }
+};
+
+}  // namespace gpuprof::mpi::GPUPROF_MPI_ABI
+
+#endif  // GPUPROF_LIB_SOURCES_MPI_BOOKS_H_

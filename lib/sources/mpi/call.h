@@ -1,0 +1,57 @@
+// One call of MPI, while it runs.
+#ifndef GPUPROF_LIB_SOURCES_MPI_CALL_H_
+#define GPUPROF_LIB_SOURCES_MPI_CALL_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "recorder/exchanges.h"
+#include "recorder/producer.h"
+#include "recorder/watchers.h"
+
+namespace gpuprof::mpi {
+
+// Both are set by the options.
+inline constinit std::atomic<bool> switched_off = false;
+inline constinit std::atomic<int64_t> flush_interval_ns = 0;
+
+inline bool WantsCalls() {
+  return recorder::WantsEvents() &&
+         !switched_off.load(std::memory_order_relaxed);
+}
+
+class Call {
+ public:
+  explicit Call(uint32_t name)
+      : Call(name, WantsCalls() ? recorder::BeginScope(name) : 0) {}
+  // For a poll that has found something.
+  Call(uint32_t name, const recorder::Poll& poll)
+      : Call(name, WantsCalls() ? poll.BeginScope(name) : 0) {}
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call() { recorder::EndScope(scope_); }
+
+  [[nodiscard]] uint32_t name() const { return name_; }
+
+  void Note(const format::Exchange& exchange) const {
+    if ((scope_ & ~recorder::kWatcherMarks) != 0) {
+      recorder::RecordExchange(exchange);
+    } else if (WantsCalls()) {
+      recorder::CountDroppedExchange();
+    }
+  }
+
+ private:
+  Call(uint32_t name, uint64_t scope) : name_(name), scope_(scope) {}
+
+  uint32_t name_;
+  uint64_t scope_;
+};
+
+inline void NoteEmptyPoll(uint32_t name, const recorder::Poll& poll) {
+  if (WantsCalls()) poll.FoundNothing(name);
+}
+
+}  // namespace gpuprof::mpi
+
+#endif  // GPUPROF_LIB_SOURCES_MPI_CALL_H_

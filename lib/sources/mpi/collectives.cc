@@ -1,0 +1,40 @@
+#include "sources/mpi/collectives.h"
+
+#include <utility>
+
+namespace gpuprof::mpi::GPUPROF_MPI_ABI {
+
+void Described::AddShare(int to, uint64_t bytes) const {
+  if (bytes == 0) return;
+  shares.push_back(communicator.With(Kind::kShare, to));
+  shares.back().bytes = bytes;
+  exchange.bytes += bytes;
+}
+
+void NoteCollective(const Call& call, MPI_Comm handle, Collective collective,
+                    absl::FunctionRef<void(const Described&)> describe,
+                    Mode mode, MPI_Request request) {
+  WithBooks([&](Books& books) {
+    const Communicator::Shared& communicator = books.Find(handle);
+    if (communicator == nullptr) return;
+    Exchange exchange = communicator->NextCollective(collective);
+    std::vector<Exchange> shares;
+    // Between two groups the arguments have other meanings.
+    if (!communicator->is_inter() && (WantsCalls() || mode != Mode::kBlocking)) {
+      describe({*communicator, handle, exchange, shares});
+    }
+    if (mode == Mode::kPersistent) {
+      // The ranks may start several in different orders, so each counts alone.
+      exchange.communicator =
+          MixIds(exchange.communicator, std::exchange(exchange.sequence, 0));
+    }
+    if (mode != Mode::kBlocking) {
+      return books.requests.Add(
+          call, request, {communicator, exchange, std::move(shares)}, mode);
+    }
+    call.Note(exchange);
+    for (const Exchange& share : shares) call.Note(share);
+  });
+}
+
+}  // namespace gpuprof::mpi::GPUPROF_MPI_ABI

@@ -1,0 +1,101 @@
+#include "sources/mpi/communicator.h"
+
+#include <atomic>
+#include <string>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "format/chunk.h"
+#include "format/rank_list.h"
+#include "recorder/names.h"
+
+namespace gpuprof::mpi::GPUPROF_MPI_ABI {
+namespace {
+
+constexpr size_t kMostChannels = size_t{1} << 17;
+constinit std::atomic<size_t> all_channels = 0;
+
+format::NameId NameOfMembers(const std::vector<uint32_t>& ranks) {
+  const std::string text = format::RankList::TextOf(ranks);
+  if (text.size() > format::kMaxNameBytes ||
+      absl::c_linear_search(ranks, kNoId)) {
+    return kNoId;
+  }
+  const uint32_t id = recorder::InternName(text, recorder::NameOrigin::kComputed);
+  return id == recorder::kOverflowName ? kNoId : id;
+}
+
+}  // namespace
+
+// Abseil's hashes differ between processes.
+uint64_t MixIds(uint64_t first, uint64_t second) {
+  uint64_t mixed = first * 0x9E3779B97F4A7C15 + second + 1;
+  mixed = (mixed ^ mixed >> 31) * 0xBF58476D1CE4E5B9;
+  return mixed ^ mixed >> 29;
+}
+
+Communicator::Shared Communicator::Of(MPI_Comm handle, Communicator* parent,
+                                      int tag) {
+  const auto [own_rank, local, remote] = MembershipOf(handle);
+  // Both sides of an intercommunicator must list the members alike.
+  std::vector<uint32_t> all = local;
+  const bool remote_first = !remote.empty() && remote < local;
+  all.insert(remote_first ? all.begin() : all.end(), remote.begin(),
+             remote.end());
+  auto group = std::make_shared<const Group>(
+      Group{.peers = remote.empty() ? local : remote,
+            .own_rank = own_rank +
+                        static_cast<uint32_t>(remote_first ? remote.size() : 0),
+            .members = static_cast<uint32_t>(all.size()),
+            .name = NameOfMembers(all),
+            .hash = absl::c_accumulate(all, uint64_t{0}, MixIds),
+            .inter = !remote.empty()});
+  return Make(std::move(group), parent, tag);
+}
+
+Communicator::Shared Communicator::Copy() { return Make(group_, this, 0); }
+
+Communicator::Shared Communicator::Make(std::shared_ptr<const Group> group,
+                                        Communicator* parent, int tag) {
+  auto made = std::make_shared<Communicator>();
+  made->id_ = MixIds(group->hash, tag);
+  if (parent != nullptr) {
+    const uint64_t number = ++parent->children_[made->id_];
+    made->id_ = MixIds(MixIds(parent->id_, made->id_), number);
+  }
+  made->group_ = std::move(group);
+  return made;
+}
+
+Communicator::~Communicator() { all_channels -= channels_.size(); }
+
+Exchange Communicator::NextCollective(Collective collective) {
+  return {.kind = Kind::kCollective,
+          .collective = is_inter() ? Collective::kUnknown : collective,
+          .name = group_->name,
+          .member = group_->own_rank,
+          .members = group_->members,
+          .communicator = id_,
+          .sequence = ++collectives_};
+}
+
+Communicator::Channel* Communicator::ChannelOf(const Exchange& message) {
+  if (message.peer == kNoId || message.tag == kNoId) return nullptr;
+  const uint64_t key = uint64_t{message.peer} << 32 | message.tag;
+  if (const auto found = channels_.find(key); found != channels_.end()) {
+    return &found->second;
+  }
+  // For good, since a channel must be counted from its first message or never.
+  refuses_channels_ = refuses_channels_ || all_channels >= kMostChannels;
+  if (refuses_channels_) return nullptr;
+  Channel* added = &channels_[key];
+  ++all_channels;
+  return added;
+}
+
+const std::vector<int>& Communicator::Neighbours(MPI_Comm handle) {
+  if (!neighbours_) neighbours_ = NeighboursIn(handle);
+  return *neighbours_;
+}
+
+}  // namespace gpuprof::mpi::GPUPROF_MPI_ABI

@@ -1,0 +1,98 @@
+// A communicator, with an id and counts on which its members agree without a
+// word between them. So a rank that is not profiled keeps nobody waiting.
+#ifndef GPUPROF_LIB_SOURCES_MPI_COMMUNICATOR_H_
+#define GPUPROF_LIB_SOURCES_MPI_COMMUNICATOR_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "format/exchange.h"
+#include "sources/mpi/library.h"
+
+namespace gpuprof::mpi::GPUPROF_MPI_ABI {
+
+using format::Collective;
+using format::Exchange;
+using format::kNoId;
+using Kind = Exchange::Kind;
+
+uint64_t MixIds(uint64_t first, uint64_t second);
+
+class Communicator {
+ public:
+  using Shared = std::shared_ptr<Communicator>;
+  // How many messages have gone each way, for one peer and tag.
+  struct Channel {
+    uint64_t sent = 0;
+    uint64_t received = 0;
+  };
+
+  // Without a parent it is the first with those members.
+  static Shared Of(MPI_Comm handle, Communicator* parent, int tag = 0);
+  Shared Copy();
+
+  Communicator() = default;
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+  ~Communicator();
+
+  [[nodiscard]] bool is_inter() const { return group_->inter; }
+  [[nodiscard]] uint32_t own_rank() const { return group_->own_rank; }
+  [[nodiscard]] uint32_t peers() const { return group_->peers.size(); }
+  [[nodiscard]] bool HasPeer(int rank) const {
+    return static_cast<uint32_t>(rank) < peers();
+  }
+
+  // Wildcards become kNoId.
+  [[nodiscard]] Exchange With(Kind kind, int peer, int tag = -1) const {
+    return {.kind = kind,
+            .peer = HasPeer(peer) ? group_->peers[peer] : kNoId,
+            .tag = tag < 0 ? kNoId : static_cast<uint32_t>(tag),
+            .communicator = id_};
+  }
+  Exchange NextCollective(Collective collective);
+
+  // Null once there are too many, as with a new tag for each message.
+  Channel* ChannelOf(const Exchange& message);
+  void NumberSend(Exchange& send) {
+    if (Channel* channel = ChannelOf(send)) send.sequence = ++channel->sent;
+  }
+  void NumberReceive(Exchange& receive) {
+    if (Channel* channel = ChannelOf(receive)) {
+      receive.sequence = ++channel->received;
+    }
+  }
+
+  const std::vector<int>& Neighbours(MPI_Comm handle);
+
+  // Those that are pending, and get their number only when they end.
+  uint64_t unnumbered_receives = 0;
+
+ private:
+  struct Group {
+    std::vector<uint32_t> peers;
+    uint32_t own_rank = 0;
+    uint32_t members = 0;
+    format::NameId name = kNoId;
+    uint64_t hash = 0;
+    bool inter = false;
+  };
+
+  static Shared Make(std::shared_ptr<const Group> group, Communicator* parent,
+                     int tag);
+
+  std::shared_ptr<const Group> group_;
+  uint64_t id_ = 0;
+  uint64_t collectives_ = 0;
+  absl::flat_hash_map<uint64_t, Channel> channels_;
+  bool refuses_channels_ = false;
+  absl::flat_hash_map<uint64_t, uint64_t> children_;  // How many of each group.
+  std::optional<std::vector<int>> neighbours_;
+};
+
+}  // namespace gpuprof::mpi::GPUPROF_MPI_ABI
+
+#endif  // GPUPROF_LIB_SOURCES_MPI_COMMUNICATOR_H_

@@ -1,0 +1,50 @@
+#include "sources/mpi/completions.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+
+namespace gpuprof::mpi::GPUPROF_MPI_ABI {
+
+Pending::Pending(int count, const MPI_Request* requests, MPI_Status* statuses,
+                 int room)
+    : statuses_(statuses) {
+  if (count <= 0 || requests == nullptr) return;
+  try {
+    if (statuses == MPI_STATUSES_IGNORE) {
+      own_statuses_.resize(room);
+      statuses_ = own_statuses_.data();
+    }
+    handles_.assign(requests, requests + count);
+  } catch (const std::exception&) {
+    GiveUp();
+  }
+}
+
+bool Pending::has_active() const {
+  bool any = false;
+  WithBooks([&](Books& books) {
+    any = absl::c_any_of(handles_, [&](MPI_Request handle) {
+      return books.requests.IsActive(handle);
+    });
+  });
+  return any;
+}
+
+void Pending::End(const Call& call, int result, int count,
+                  const int* places) const {
+  const bool some_failed = result == MPI_ERR_IN_STATUS;
+  if (result != MPI_SUCCESS && !some_failed) return;
+  WithBooks([&](Books& books) {
+    for (int i = 0; i < count; ++i) {
+      const int place = places == nullptr ? i : places[i];
+      if (place < 0 || std::cmp_greater_equal(place, handles_.size())) continue;
+      const int error = some_failed ? statuses_[i].MPI_ERROR : MPI_SUCCESS;
+      if (error == MPI_ERR_PENDING) continue;
+      books.requests.End(call, handles_[place], newest_,
+                         error == MPI_SUCCESS ? &statuses_[i] : nullptr);
+    }
+  });
+}
+
+}  // namespace gpuprof::mpi::GPUPROF_MPI_ABI

@@ -1,0 +1,196 @@
+// The handlers of the calls that start, test and end requests.
+#ifndef GPUPROF_LIB_SOURCES_MPI_COMPLETIONS_H_
+#define GPUPROF_LIB_SOURCES_MPI_COMPLETIONS_H_
+
+#include <cstdint>
+
+#include "absl/container/inlined_vector.h"
+#include "sources/mpi/books.h"
+
+namespace gpuprof::mpi::GPUPROF_MPI_ABI {
+
+// Remembers requests across the call that may free them.
+class Pending {
+ public:
+  // `statuses` has room for `room`, or is MPI's word for none.
+  Pending(int count, const MPI_Request* requests, MPI_Status* statuses, int room);
+
+  // What to give to MPI.
+  [[nodiscard]] MPI_Status* statuses() const { return statuses_; }
+
+  [[nodiscard]] bool has_active() const;
+
+  // `result` is the call's. Without `places`, the first `count` have ended.
+  void End(const Call& call, int result, int count,
+           const int* places = nullptr) const;
+  void EndAll(const Call& call, int result) const {
+    End(call, result, static_cast<int>(handles_.size()));
+  }
+
+ private:
+  uint64_t newest_ = NewestRequest();
+  absl::InlinedVector<MPI_Request, 16> handles_;
+  absl::InlinedVector<MPI_Status, 16> own_statuses_;
+  MPI_Status* statuses_;
+};
+
+struct Starts {
+  static int Run(uint32_t name, auto real, auto... arguments) {
+    const Call call(name);
+    const int result = real(arguments...);
+    if (result != MPI_SUCCESS) return result;
+    int count = 1;
+    if constexpr (sizeof...(arguments) == 2) count = At<0>(arguments...);
+    WithBooks([&](Books& books) {
+      for (int i = 0; i < count; ++i) {
+        books.requests.Start(call, Last(arguments...)[i]);
+      }
+    });
+    return result;
+  }
+};
+
+struct Cancels {
+  static int Run(uint32_t name, auto real, MPI_Request* request) {
+    const Call call(name);
+    if (request != nullptr) {
+      WithBooks([&](Books& books) { books.requests.NoteCancel(*request); });
+    }
+    return real(request);
+  }
+};
+
+struct FreesRequest {
+  static int Run(uint32_t name, auto real, MPI_Request* request) {
+    const Call call(name);
+    if (request != nullptr) {
+      WithBooks([&](Books& books) {
+        books.requests.End(call, *request, NewestRequest(), nullptr, /*frees=*/true);
+      });
+    }
+    return real(request);
+  }
+};
+
+struct Waits {
+  static int Run(uint32_t name, auto real, MPI_Request* request,
+                 MPI_Status* status) {
+    const Call call(name);
+    const Pending pending(1, request, status, 1);
+    const int result = real(request, pending.statuses());
+    pending.EndAll(call, result);
+    return result;
+  }
+};
+
+struct WaitsForAll {
+  static int Run(uint32_t name, auto real, int count, MPI_Request* requests,
+                 MPI_Status* statuses) {
+    const Call call(name);
+    const Pending pending(count, requests, statuses, count);
+    const int result = real(count, requests, pending.statuses());
+    pending.EndAll(call, result);
+    return result;
+  }
+};
+
+struct WaitsForAny {
+  static int Run(uint32_t name, auto real, int count, MPI_Request* requests,
+                 int* place, MPI_Status* status) {
+    const Call call(name);
+    const Pending pending(count, requests, status, 1);
+    const int result = real(count, requests, place, pending.statuses());
+    if (result == MPI_SUCCESS) pending.End(call, result, 1, place);
+    return result;
+  }
+};
+
+template <bool kPolls>
+struct CompletesSome {
+  static int Run(uint32_t name, auto real, int count, MPI_Request* requests,
+                 int* ended, int* places, MPI_Status* statuses) {
+    const Pending pending(count, requests, statuses, count);
+    const auto run = [&] {
+      return real(count, requests, ended, places, pending.statuses());
+    };
+    const auto any = [&](int result) {
+      return (result == MPI_SUCCESS || result == MPI_ERR_IN_STATUS) && *ended > 0;
+    };
+    if constexpr (kPolls) {
+      const recorder::Poll poll;
+      const int result = run();
+      if (any(result)) {
+        pending.End(Call(name, poll), result, *ended, places);
+      } else {
+        NoteEmptyPoll(name, poll);
+      }
+      return result;
+    } else {
+      const Call call(name);
+      const int result = run();
+      if (any(result)) pending.End(call, result, *ended, places);
+      return result;
+    }
+  }
+};
+
+// A test of requests that are over already succeeds too, for as long as the
+// program cares to repeat it. So only one that ends something is an event.
+template <typename Run>
+int Test(uint32_t name, const Pending& pending, const int* flag,
+         const int* place, Run run) {
+  const recorder::Poll poll;
+  const int result = run();
+  if (result != MPI_SUCCESS || *flag == 0 || (place != nullptr && *place < 0) ||
+      !pending.has_active()) {
+    NoteEmptyPoll(name, poll);
+  } else if (place != nullptr) {
+    pending.End(Call(name, poll), result, 1, place);
+  } else {
+    pending.EndAll(Call(name, poll), result);
+  }
+  return result;
+}
+
+struct Tests {
+  static int Run(uint32_t name, auto real, MPI_Request* request, int* flag,
+                 MPI_Status* status) {
+    const Pending pending(1, request, status, 1);
+    return Test(name, pending, flag, nullptr,
+                [&] { return real(request, flag, pending.statuses()); });
+  }
+};
+
+struct TestsAll {
+  static int Run(uint32_t name, auto real, int count, MPI_Request* requests,
+                 int* flag, MPI_Status* statuses) {
+    const Pending pending(count, requests, statuses, count);
+    return Test(name, pending, flag, nullptr, [&] {
+      return real(count, requests, flag, pending.statuses());
+    });
+  }
+};
+
+struct TestsAny {
+  static int Run(uint32_t name, auto real, int count, MPI_Request* requests,
+                 int* place, int* flag, MPI_Status* status) {
+    const Pending pending(count, requests, status, 1);
+    return Test(name, pending, flag, place, [&] {
+      return real(count, requests, place, flag, pending.statuses());
+    });
+  }
+};
+
+// For the polls that end no request.
+struct OnlyPolls {
+  static int Run(uint32_t name, auto real, auto... arguments) {
+    const recorder::Poll poll;
+    const int result = real(arguments...);
+    NoteEmptyPoll(name, poll);
+    return result;
+  }
+};
+
+}  // namespace gpuprof::mpi::GPUPROF_MPI_ABI
+
+#endif  // GPUPROF_LIB_SOURCES_MPI_COMPLETIONS_H_

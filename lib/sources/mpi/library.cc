@@ -1,0 +1,145 @@
+#include "sources/mpi/library.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "format/records.h"
+
+namespace gpuprof::mpi::GPUPROF_MPI_ABI {
+namespace {
+
+#define GPUPROF_MPI_QUERIES(X)                                               \
+  X(Cart_shift) X(Cartdim_get) X(Comm_group) X(Comm_rank)                    \
+  X(Comm_remote_group) X(Comm_test_inter) X(Dist_graph_neighbors)            \
+  X(Dist_graph_neighbors_count) X(Get_count) X(Get_elements_x)               \
+  X(Graph_neighbors) X(Graph_neighbors_count) X(Group_free) X(Group_size)    \
+  X(Group_translate_ranks) X(Query_thread) X(Test_cancelled) X(Topo_test)    \
+  X(Type_size_x)
+
+#define GPUPROF_DECLARE(name) constinit decltype(&PMPI_##name) name = nullptr;
+GPUPROF_MPI_QUERIES(GPUPROF_DECLARE)
+
+std::vector<uint32_t> WorldRanksOf(MPI_Comm communicator,
+                                   decltype(Comm_group) get_group) {
+  MPI_Group group = {};
+  MPI_Group world = {};
+  int size = 0;
+  get_group(communicator, &group);
+  Group_size(group, &size);
+  std::vector<int> ranks(size);
+  std::iota(ranks.begin(), ranks.end(), 0);
+  std::vector<int> translated = ranks;
+  // Open MPI takes quadratic time for it.
+  if (communicator != handles.world) {
+    Comm_group(handles.world, &world);
+    Group_translate_ranks(group, size, ranks.data(), world, translated.data());
+    Group_free(&world);
+  }
+  Group_free(&group);
+  for (int& rank : translated) {
+    if (rank < 0) rank = static_cast<int>(format::kNoId);
+  }
+  return {translated.begin(), translated.end()};
+}
+
+}  // namespace
+
+bool LoadLibrary(GpuprofFindInMpi find) {
+  bool complete = true;
+  const auto need = [&](void* found) {
+    complete = complete && found != nullptr;
+    return found;
+  };
+#define GPUPROF_FIND(name) \
+  name = reinterpret_cast<decltype(name)>(need(find("PMPI_" #name)));
+  GPUPROF_MPI_QUERIES(GPUPROF_FIND)
+#ifdef OMPI_PREDEFINED_GLOBAL
+  // The program may hold the copy that counts.
+  const auto variable = [&](const char* name) {
+    void* found = dlsym(RTLD_DEFAULT, name);
+    return need(found != nullptr ? found : find(name));
+  };
+#undef OMPI_PREDEFINED_GLOBAL
+#define OMPI_PREDEFINED_GLOBAL(type, name) static_cast<type>(variable(#name))
+#endif
+  handles = {MPI_COMM_WORLD, MPI_COMM_SELF, MPI_COMM_NULL, MPI_DATATYPE_NULL,
+             MPI_BYTE};
+  return complete;
+}
+
+bool AllowsManyThreads() {
+  int level = MPI_THREAD_MULTIPLE;
+  Query_thread(&level);
+  return level == MPI_THREAD_MULTIPLE;
+}
+
+uint64_t BytesOf(int64_t count, MPI_Datatype type) {
+  // Asking would raise the error elsewhere than the program expects it.
+  if (count <= 0 || type == handles.no_type || type == MPI_Datatype()) return 0;
+  MPI_Count size = 0;
+  Type_size_x(type, &size);
+  return size > 0 ? static_cast<uint64_t>(count) * size : 0;
+}
+
+uint64_t BytesIn(const MPI_Status& status) {
+  int count = 0;
+  Get_count(&status, handles.byte, &count);
+  if (count >= 0) return count;
+  MPI_Count large = 0;
+  Get_elements_x(&status, handles.byte, &large);
+  return large > 0 ? large : 0;
+}
+
+bool WasCancelled(const MPI_Status& status) {
+  int cancelled = 0;
+  Test_cancelled(&status, &cancelled);
+  return cancelled != 0;
+}
+
+Membership MembershipOf(MPI_Comm communicator) {
+  int rank = 0;
+  int inter = 0;
+  Comm_rank(communicator, &rank);
+  Comm_test_inter(communicator, &inter);
+  Membership membership = {static_cast<uint32_t>(rank),
+                           WorldRanksOf(communicator, Comm_group)};
+  if (inter != 0) {
+    membership.remote = WorldRanksOf(communicator, Comm_remote_group);
+  }
+  return membership;
+}
+
+std::vector<int> NeighboursIn(MPI_Comm communicator) {
+  int topology = MPI_UNDEFINED;
+  int count = 0;
+  Topo_test(communicator, &topology);
+  std::vector<int> ranks;
+  if (topology == MPI_CART) {
+    Cartdim_get(communicator, &count);
+    ranks.resize(2 * static_cast<size_t>(count));
+    for (size_t i = 0; i < ranks.size(); i += 2) {
+      Cart_shift(communicator, static_cast<int>(i / 2), 1, &ranks[i], &ranks[i + 1]);
+    }
+  } else if (topology == MPI_GRAPH) {
+    int own = 0;
+    Comm_rank(communicator, &own);
+    Graph_neighbors_count(communicator, own, &count);
+    ranks.resize(count + 1);  // MPI refuses a null pointer.
+    Graph_neighbors(communicator, own, count, ranks.data());
+    ranks.pop_back();
+  } else if (topology == MPI_DIST_GRAPH) {
+    int sources = 0;
+    int weighted = 0;
+    Dist_graph_neighbors_count(communicator, &sources, &count, &weighted);
+    std::vector<int> unused(std::max(sources, count) + 1);
+    ranks.resize(count + 1);
+    Dist_graph_neighbors(communicator, sources, unused.data(), unused.data(),
+                         count, ranks.data(), unused.data());
+    ranks.pop_back();
+  }
+  return ranks;
+}
+
+}  // namespace gpuprof::mpi::GPUPROF_MPI_ABI

@@ -1,0 +1,65 @@
+// Picks the wrappers for the program's MPI.
+#include <string>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "recorder/choices.h"
+#include "recorder/notice.h"
+#include "sources/mpi/abis.h"
+#include "sources/mpi/call.h"
+#include "sources/sources.h"
+
+namespace gpuprof::sources {
+namespace {
+
+struct Abi {
+  const char* name;
+  // The number that a library's makers change when they break it.
+  const char* in_file_name;
+  bool is_open_mpi;
+  GpuprofWrapMpi (*attach)(GpuprofFindInMpi);
+};
+
+constexpr Abi kAbis[] = {
+#ifdef GPUPROF_HAVE_OPENMPI
+    {"Open MPI", ".so.40", true, mpi::openmpi::Attach},
+#else
+    {"Open MPI", ".so.40", true, nullptr},
+#endif
+#ifdef GPUPROF_HAVE_MPICH
+    {"MPICH", ".so.12", false, mpi::mpich::Attach},
+#else
+    {"MPICH", ".so.12", false, nullptr},
+#endif
+};
+
+}  // namespace
+
+GpuprofWrapMpi AttachToMpi(const char* path, GpuprofFindInMpi find) {
+  const absl::string_view whole = path;
+  const std::string file = absl::StrCat(whole.substr(whole.rfind('/') + 1), ".");
+  const bool is_open_mpi = find("ompi_mpi_comm_world") != nullptr;
+  std::string why = absl::StrCat(
+      path, " is neither Open MPI 3 to 5 nor compatible with MPICH");
+  for (const Abi& abi : kAbis) {
+    if (abi.is_open_mpi != is_open_mpi ||
+        !absl::StrContains(file, absl::StrCat(abi.in_file_name, "."))) {
+      continue;
+    }
+    if (abi.attach == nullptr) {
+      why = absl::StrCat("this gpuprof was built without the mpi.h of ", abi.name);
+    } else if (const GpuprofWrapMpi wrap = abi.attach(find)) {
+      return wrap;
+    }
+  }
+  recorder::NoticeOnce(absl::StrCat("MPI is not recorded: ", why));
+  return nullptr;
+}
+
+Started StartMpi(const Options& options, recorder::SourceOutput& /*out*/) {
+  mpi::switched_off = !recorder::Traces(options, recorder::kMpi);
+  mpi::flush_interval_ns = options.flush_interval.count();
+  return nullptr;
+}
+
+}  // namespace gpuprof::sources

@@ -1,0 +1,142 @@
+#include "sources/mpi/requests.h"
+
+#include <iterator>
+#include <utility>
+
+namespace gpuprof::mpi::GPUPROF_MPI_ABI {
+namespace {
+
+// Only requests that end where no wrapper sees it come near it.
+constexpr size_t kMostDisplaced = 4096;
+
+}  // namespace
+
+Exchange Received(Communicator& communicator, const Exchange& posted,
+                  const MPI_Status& status) {
+  Exchange received =
+      communicator.With(Kind::kReceived, status.MPI_SOURCE, status.MPI_TAG);
+  received.request = posted.request;
+  received.sequence = posted.sequence;
+  received.bytes = BytesIn(status);
+  if (received.sequence == 0) communicator.NumberReceive(received);
+  return received;
+}
+
+void Requests::Add(const Call& call, MPI_Request handle, Operation operation,
+                   Mode mode) {
+  const auto [place, added] = entries_.try_emplace(handle);
+  Entry& entry = place->second;
+  if (!added) {
+    // Sends that are over at once all get the same handle.
+    if (many_threads_ && entry.operation.exchange.kind != Kind::kSend &&
+        displaced_.size() < kMostDisplaced) {
+      displaced_.emplace(handle, std::move(entry));
+    } else {
+      Finish(call, entry, nullptr);
+    }
+  }
+  const uint64_t serial = newest() + 1;
+  newest_.store(serial, std::memory_order_relaxed);
+  entry = {std::move(operation), serial, kNoId, mode == Mode::kPersistent};
+  entry.operation.exchange.request = 1 + serial % UINT32_MAX;
+  if (!entry.persistent) Begin(call, entry);
+}
+
+void Requests::Start(const Call& call, MPI_Request handle) {
+  const auto found = entries_.find(handle);
+  if (found != entries_.end() && found->second.persistent) {
+    Begin(call, found->second);
+  }
+}
+
+void Requests::Begin(const Call& call, Entry& entry) const {
+  Communicator& communicator = *entry.operation.communicator;
+  Exchange& exchange = entry.operation.exchange;
+  entry.begun_by = call.name();
+  if (exchange.kind == Kind::kSend) {
+    communicator.NumberSend(exchange);
+  } else if (exchange.kind == Kind::kCollective) {
+    if (entry.persistent) ++exchange.sequence;
+  } else if (!entry.operation.numbered) {
+    // Receives match in the order of their posting. But after a wildcard, or
+    // beside another thread, only the order of their ends is known.
+    exchange.sequence = 0;
+    if (!many_threads_ && communicator.unnumbered_receives == 0) {
+      communicator.NumberReceive(exchange);
+    }
+    if (exchange.sequence == 0) ++communicator.unnumbered_receives;
+  }
+  call.Note(exchange);
+  for (const Exchange& share : entry.operation.shares) call.Note(share);
+}
+
+void Requests::NoteCancel(MPI_Request handle) {
+  const auto found = entries_.find(handle);
+  if (found != entries_.end()) found->second.cancelling = true;
+}
+
+bool Requests::IsActive(MPI_Request handle) const {
+  const auto found = entries_.find(handle);
+  return (found != entries_.end() && found->second.begun_by != kNoId) ||
+         displaced_.contains(handle);
+}
+
+void Requests::End(const Call& call, MPI_Request handle, uint64_t newest,
+                   const MPI_Status* status, bool frees) {
+  const auto found = entries_.find(handle);
+  if (found != entries_.end() && found->second.serial <= newest) {
+    Finish(call, found->second, status);
+    if (frees || !found->second.persistent) entries_.erase(found);
+    return;
+  }
+  const auto [first, end] = displaced_.equal_range(handle);
+  for (auto after = end; after != first; --after) {
+    const auto older = std::prev(after);
+    if (older->second.serial > newest) continue;
+    Finish(call, older->second, status);
+    displaced_.erase(older);
+    return;
+  }
+}
+
+void Requests::Finish(const Call& call, Entry& entry,
+                      const MPI_Status* status) {
+  const uint32_t begun_by = std::exchange(entry.begun_by, kNoId);
+  if (begun_by == kNoId) return;
+  Communicator& communicator = *entry.operation.communicator;
+  const Exchange& begun = entry.operation.exchange;
+  Exchange ended = {.kind = Kind::kCompleted, .request = begun.request};
+  const bool cancelling = std::exchange(entry.cancelling, false);
+  if (begun.kind == Kind::kReceivePosted) {
+    if (begun.sequence == 0 && !entry.operation.numbered) {
+      --communicator.unnumbered_receives;
+    }
+    if (cancelling && (status == nullptr || WasCancelled(*status))) {
+      GiveNumberBack(communicator, begun);
+    } else if (status != nullptr && entry.operation.has_status) {
+      ended = Received(communicator, begun, *status);
+      ended.name = begun_by;
+    } else {
+      ended = begun;
+      ended.kind = Kind::kReceived;
+      if (ended.sequence == 0) communicator.NumberReceive(ended);
+    }
+  }
+  call.Note(ended);
+}
+
+void Requests::GiveNumberBack(Communicator& communicator,
+                              const Exchange& cancelled) {
+  if (cancelled.sequence == 0) return;
+  --communicator.ChannelOf(cancelled)->received;
+  for (auto& [handle, entry] : entries_) {
+    Exchange& later = entry.operation.exchange;
+    if (later.kind == Kind::kReceivePosted && later.peer == cancelled.peer &&
+        later.communicator == cancelled.communicator &&
+        later.tag == cancelled.tag && later.sequence > cancelled.sequence) {
+      --later.sequence;
+    }
+  }
+}
+
+}  // namespace gpuprof::mpi::GPUPROF_MPI_ABI

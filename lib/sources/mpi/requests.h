@@ -1,0 +1,72 @@
+// The operations that have been begun or prepared, until their requests end.
+#ifndef GPUPROF_LIB_SOURCES_MPI_REQUESTS_H_
+#define GPUPROF_LIB_SOURCES_MPI_REQUESTS_H_
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "sources/mpi/call.h"
+#include "sources/mpi/communicator.h"
+
+namespace gpuprof::mpi::GPUPROF_MPI_ABI {
+
+enum class Mode { kBlocking, kPosted, kPersistent };
+
+struct Operation {
+  Communicator::Shared communicator;
+  Exchange exchange;
+  std::vector<Exchange> shares;  // Of a collective.
+  // A message that MPI_Mprobe has taken has its number already.
+  bool numbered = false;
+  // Whether the status at its end tells what was received.
+  bool has_status = true;
+};
+
+// The end of a receive that began as `posted`.
+Exchange Received(Communicator& communicator, const Exchange& posted,
+                  const MPI_Status& status);
+
+class Requests {
+ public:
+  explicit Requests(bool many_threads) : many_threads_(many_threads) {}
+
+  // Read it before a call that ends requests. Another thread may get the same
+  // handles as soon as MPI has freed them.
+  [[nodiscard]] uint64_t newest() const {
+    return newest_.load(std::memory_order_relaxed);
+  }
+
+  void Add(const Call& call, MPI_Request handle, Operation operation, Mode mode);
+  void Start(const Call& call, MPI_Request handle);
+  void NoteCancel(MPI_Request handle);
+  [[nodiscard]] bool IsActive(MPI_Request handle) const;
+  // Without a status it failed, or the program has freed it.
+  void End(const Call& call, MPI_Request handle, uint64_t newest,
+           const MPI_Status* status, bool frees = false);
+
+ private:
+  struct Entry {
+    Operation operation;
+    uint64_t serial = 0;
+    uint32_t begun_by = kNoId;  // The call, while it is active.
+    bool persistent = false;
+    bool cancelling = false;
+  };
+
+  void Begin(const Call& call, Entry& entry) const;
+  void Finish(const Call& call, Entry& entry, const MPI_Status* status);
+  void GiveNumberBack(Communicator& communicator, const Exchange& cancelled);
+
+  bool many_threads_;
+  std::atomic<uint64_t> newest_ = 0;
+  absl::flat_hash_map<MPI_Request, Entry> entries_;
+  // Those whose handle was given out again before their end was seen.
+  std::multimap<MPI_Request, Entry> displaced_;
+};
+
+}  // namespace gpuprof::mpi::GPUPROF_MPI_ABI
+
+#endif  // GPUPROF_LIB_SOURCES_MPI_REQUESTS_H_

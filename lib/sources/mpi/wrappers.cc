@@ -1,0 +1,103 @@
+// Makes a wrapper of each row of functions.inc.
+#include <utility>
+
+#include "absl/strings/string_view.h"
+#include "recorder/styles.h"
+#include "sources/mpi/abis.h"
+#include "sources/mpi/completions.h"
+#include "sources/mpi/lifetime.h"
+#include "sources/mpi/messages.h"
+#include "sources/mpi/objects.h"
+
+#if MPI_VERSION >= 4
+#define MPI4 MPI3
+#else
+#define MPI4(name, ...)
+#endif
+
+namespace gpuprof::mpi::GPUPROF_MPI_ABI {
+namespace {
+
+// What MPI calls of itself, or of the program's callbacks, is not recorded.
+constinit thread_local bool inside = false;
+
+class Inside {
+ public:
+  Inside() : was_(std::exchange(*flag_, true)) {}
+  Inside(const Inside&) = delete;
+  Inside& operator=(const Inside&) = delete;
+  ~Inside() { *flag_ = was_; }
+
+  [[nodiscard]] bool nested() const { return was_; }
+
+ private:
+  bool* flag_ = &inside;
+  bool was_;
+};
+
+struct Function {
+  std::atomic<void*> real = nullptr;
+  std::atomic<uint32_t> name = 0;
+};
+
+// Functions of one signature and handler share it.
+template <typename Handler, typename... Arguments>
+[[gnu::noinline]] int Handle(Arguments... arguments, const Function& function) {
+  const auto real = reinterpret_cast<int (*)(Arguments...)>(function.real.load());
+  const Inside guard;
+  constexpr bool kAlways = requires { Handler::kAlways; };
+  if (!kAlways && (guard.nested() || open_books == nullptr)) {
+    return real(arguments...);
+  }
+  return Handler::Run(function.name.load(), real, arguments...);
+}
+
+template <int kRow, typename Signature, typename Handler>
+struct Wrapper;
+
+template <int kRow, typename... Arguments, typename Handler>
+struct Wrapper<kRow, int(Arguments...), Handler> {
+  static int Enter(Arguments... arguments) {
+    return Handle<Handler, Arguments...>(arguments..., function);
+  }
+
+  static inline constinit Function function;
+};
+
+struct Row {
+  absl::string_view name;
+  void* wrapper;
+  Function* function;
+};
+
+template <typename Made>
+Row RowOf(absl::string_view name) {
+  return {name, reinterpret_cast<void*>(Made::Enter), &Made::function};
+}
+
+void* Wrap(const char* name, void* real) {
+#define MPI3(name, ...) \
+  RowOf<Wrapper<__COUNTER__, decltype(PMPI_##name), __VA_ARGS__>>("MPI_" #name),
+  static const Row kRows[] = {
+#include "sources/mpi/functions.inc"
+  };
+  constexpr auto kOrigin = recorder::NameOrigin::kSource;
+  for (const Row& row : kRows) {
+    if (row.name.substr(sizeof("MPI")) != name) continue;
+    const uint32_t style = recorder::InternStyle(
+        {format::LabelOrigin::kMpi,
+         recorder::InternName(format::kMpiDomain, kOrigin)});
+    row.function->name = recorder::InternName(row.name, kOrigin, style);
+    row.function->real = real;
+    return row.wrapper;
+  }
+  return real;
+}
+
+}  // namespace
+
+GpuprofWrapMpi Attach(GpuprofFindInMpi find) {
+  return LoadLibrary(find) ? Wrap : nullptr;
+}
+
+}  // namespace gpuprof::mpi::GPUPROF_MPI_ABI

@@ -1,0 +1,163 @@
+// NCCL numbers its schemas once and for all. Their sizes tell those that begin
+// with a communicator, as all do since 2.25, from the older ones.
+#include "sources/nvtx/nccl.h"
+
+#include <nvtx3/nvToolsExtPayload.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
+
+#include "absl/types/span.h"
+#include "recorder/exchanges.h"
+#include "recorder/process_info.h"
+#include "sources/nvtx/events.h"
+
+namespace gpuprof::nvtx {
+namespace {
+
+using format::Collective;
+using format::Exchange;
+using format::kNoId;
+using Kind = Exchange::Kind;
+
+constexpr uint64_t kFirstSchema = NVTX_PAYLOAD_SCHEMA_ID_STATIC_START;
+
+// After the communicator come the bytes, and then the peer or root if any.
+struct Operation {
+  uint64_t schema;
+  uint64_t with_config;  // The schema of the same call with a configuration.
+  size_t size;
+  Kind kind;
+  Collective collective;
+  bool has_peer;
+};
+
+constexpr Operation kOperations[] = {
+    {4, 28, 16, Kind::kCollective, Collective::kAllGather, false},
+    {5, 25, 24, Kind::kCollective, Collective::kAllReduce, false},
+    {6, 26, 24, Kind::kCollective, Collective::kBroadcast, true},
+    {7, 29, 24, Kind::kCollective, Collective::kReduceScatter, false},
+    {8, 27, 24, Kind::kCollective, Collective::kReduce, true},
+    {9, 9, 24, Kind::kSend, Collective::kUnknown, true},
+    {10, 10, 24, Kind::kReceivePosted, Collective::kUnknown, true},
+    {16, 30, 16, Kind::kCollective, Collective::kAllToAll, false},
+    {17, 31, 24, Kind::kCollective, Collective::kGather, true},
+    {18, 32, 24, Kind::kCollective, Collective::kScatter, true}};
+
+// The rank follows the number of ranks, unless the process has them all.
+struct Creation {
+  uint64_t schema;
+  size_t least_size;
+  size_t ranks_at;
+  bool has_rank;
+};
+
+constexpr Creation kCreations[] = {{0, 24, 8, true},   {1, 16, 8, false},
+                                   {11, 24, 8, true},  {12, 24, 8, true},
+                                   {13, 40, 16, true}, {15, 24, 8, true}};
+
+struct Communicator {
+  std::atomic<uint64_t> id = 0;
+  std::atomic<uint32_t> members = 0;
+  // Its own rank, or kNoId where the process holds several of the ranks.
+  std::atomic<uint32_t> member = 0;
+  std::atomic<uint64_t> collectives = 0;
+};
+
+// Without a lock or malloc. Null for one that is unknown, or finds no room.
+Communicator* FindCommunicator(uint64_t id, bool add) {
+  constexpr size_t kMostTries = 64;
+  static constinit std::array<Communicator, 4096> table;
+  for (size_t step = 0; id != 0 && step < kMostTries; ++step) {
+    Communicator& entry = table[(id + step) % table.size()];
+    uint64_t held = entry.id;
+    if (held == 0 && !add) break;
+    if (held == 0 && entry.id.compare_exchange_strong(held, id)) return &entry;
+    if (held == id) return &entry;
+  }
+  return nullptr;
+}
+
+template <typename Value>
+Value FieldOf(const nvtxPayloadData_t& data, size_t offset) {
+  Value value = {};
+  std::memcpy(&value, static_cast<const char*>(data.payload) + offset, sizeof(value));
+  return value;
+}
+
+void NoteCreation(const Creation& creation, const nvtxPayloadData_t& data) {
+  if (data.size < creation.least_size) return;
+  Communicator* made = FindCommunicator(FieldOf<uint64_t>(data, 0), /*add=*/true);
+  if (made == nullptr) return;
+  const auto members = FieldOf<uint32_t>(data, creation.ranks_at);
+  const uint32_t member = creation.has_rank
+                              ? FieldOf<uint32_t>(data, creation.ranks_at + 4)
+                              : kNoId;
+  const bool again = made->members.exchange(members) != 0;
+  made->member = again && made->member != member ? kNoId : member;
+}
+
+void NoteOperation(const Operation& operation, const nvtxPayloadData_t& data) {
+  const size_t start = data.size == operation.size ? sizeof(uint64_t) : 0;
+  if (data.size + sizeof(uint64_t) - start != operation.size) return;
+  Exchange exchange = {
+      .kind = operation.kind,
+      .collective = operation.collective,
+      .nccl = true,
+      .peer = operation.has_peer ? FieldOf<uint32_t>(data, start + 8) : kNoId,
+      .communicator = start == 0 ? 0 : FieldOf<uint64_t>(data, 0),
+      .bytes = FieldOf<uint64_t>(data, start)};
+  if (Communicator* known = FindCommunicator(exchange.communicator, false)) {
+    exchange.members = known->members;
+    exchange.member = known->member;
+    if (exchange.kind == Kind::kCollective && exchange.member != kNoId) {
+      exchange.sequence = ++known->collectives;
+    }
+  }
+  if (!Event::AnyWanted()) return;
+  recorder::NoteCommunication();
+  if (recorder::RecordsPushedScope()) {
+    recorder::RecordExchange(exchange);
+  } else {
+    recorder::CountDroppedExchange();
+  }
+}
+
+void Note(nvtxDomainHandle_t domain, const void* payloads, size_t count) {
+  const auto style = recorder::StructOf<recorder::Style>(StyleOf(domain));
+  if (payloads == nullptr ||
+      recorder::NameText(style.domain) != format::kNcclDomain) {
+    return;
+  }
+  for (const nvtxPayloadData_t& data : absl::MakeConstSpan(
+           static_cast<const nvtxPayloadData_t*>(payloads), count)) {
+    if (data.payload == nullptr) continue;
+    const uint64_t schema = data.schemaId - kFirstSchema;
+    for (const Operation& operation : kOperations) {
+      if (schema == operation.schema || schema == operation.with_config) {
+        NoteOperation(operation, data);
+      }
+    }
+    for (const Creation& creation : kCreations) {
+      if (schema == creation.schema) NoteCreation(creation, data);
+    }
+  }
+}
+
+}  // namespace
+
+void NotePayloadOfPush(nvtxDomainHandle_t domain,
+                       const nvtxEventAttributes_t& attributes) {
+  if (attributes.payloadType != NVTX_PAYLOAD_TYPE_EXT) return;
+  Note(domain, HandleOf<const void*>(attributes.payload.ullValue),
+       std::max(attributes.reserved0, 0));
+}
+
+void NotePayloadOfPop(nvtxDomainHandle_t domain, const void* data,
+                      size_t count) {
+  Note(domain, data, count);
+}
+
+}  // namespace gpuprof::nvtx

@@ -1,0 +1,256 @@
+"""What is recorded of MPI, under both MPIs and from each language."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import BIN, BUILD, SOURCE, by_name, column, gpuprof, report, run, table, unsanitized
+from launchers import both_mpis, case, launch, matrix, profile_job, unpaired
+
+MONITORING = [
+    *"--mca pml_monitoring_enable 2 --mca pml_monitoring_enable_output 3".split(),
+    *"--mca pml_monitoring_filename mon".split(),
+]
+
+
+def open_mpis_own_matrix():
+    lines = [line for path in Path().glob("mon.*.prof") for line in path.read_text().splitlines()]
+    found = (re.match(r"E\t(\d+)\t(\d+)\t(\d+) bytes\t(\d+) msgs", line) for line in lines)
+    return {(int(m[1]), int(m[2])): (int(m[3]), int(m[4])) for m in found if m}
+
+
+def every_calls_matrix():
+    to_next = [10, 20, 30, 32, 50, 60, 70, 80, 80, 80]
+    pairs = {(rank, (rank + 1) % 4): (sum(to_next), len(to_next)) for rank in range(4)}
+    pairs |= {(rank, (rank + 2) % 4): (100, 1) for rank in range(4)}
+    return pairs | {(1, 0): (200, 1), (3, 2): (200, 1)}
+
+
+@both_mpis
+def test_every_family_of_calls(mpi):
+    said = profile_job(mpi, 4, BIN / f"every_call_{mpi}").stderr
+    assert "4 ranks ran for" in said
+    assert "warning" not in said
+    assert matrix() == every_calls_matrix()
+    assert unpaired() == []
+    calls = by_name("mpi", "job")
+    each = {
+        "Sendrecv": 120, "Sendrecv_replace": 30, "Mrecv": 50, "Issend": 60, "Isend": 70,
+        "Irecv": 130, "Start": 240 + (21 if mpi == "mpich" else 0), "Startall": 240,
+        "Allreduce": 4, "Bcast": 11, "Reduce": 12, "Scan": 16, "Gather": 13, "Scatter": 14,
+        "Allgather": 15, "Alltoall": 68, "Alltoallv": 10, "Reduce_scatter_block": 20,
+        "Iallreduce": 24, "Put": 300, "Get": 40, "File_write_at_all": 500, "File_read_at": 100,
+    }  # fmt: skip
+    in_all = {"Send": 4 * 92 + 400, "Recv": 4 * 42 + 400, "Neighbor_alltoall": 6 * 19}
+    in_all |= dict.fromkeys(["Gatherv", "Scatterv", "Allgatherv"], 10)
+    in_all |= {name: 4 * size for name, size in each.items()}
+    if mpi == "mpich":
+        in_all["Allreduce_c"] = 4 * 28
+    assert {name[4:]: row["bytes"] for name, row in calls.items() if row["bytes"]} == in_all
+    # What MPI calls of itself, for files above all, is not among them.
+    assert (calls["MPI_Barrier"]["count"], calls["MPI_Comm_dup"]["count"]) == (16, 8)
+    assert matrix("mpi-one-sided") == {
+        **{(rank, (rank + 1) % 4): (300, 1) for rank in range(4)},
+        **{((rank + 1) % 4, rank): (40, 1) for rank in range(4)},
+    }
+    # Gather 13, Alltoall 17 and Alltoallv 4; Scatterv and Gatherv do not go that way.
+    assert matrix("mpi-collective")[1, 3] == (11 + 13 + 17 + 4, 4)
+    assert {(row["kind"], row["modelled"]) for row in report("matrix", "job")} == {
+        ("mpi", False), ("mpi-one-sided", False), ("mpi-collective", True),
+    }  # fmt: skip
+    sizes = table(report("mpi-sizes", "job"), "name", "up_to_bytes", "count", "bytes")
+    assert [row[1:] for row in sizes if row[0] == "MPI_Send"] == [
+        (16, 4, 40), (32, 4, 128), (64, 4, 200), (256, 2, 400),
+    ]  # fmt: skip
+
+
+LAMMPS_INPUT = """
+units lj
+atom_style atomic
+lattice fcc 0.8442
+region box block 0 10 0 10 0 10
+create_box 1 box
+create_atoms 1 box
+mass 1 1.0
+velocity all create 3.0 12345 loop geom
+pair_style lj/cut 2.5
+pair_coeff 1 1 1.0 1.0 2.5
+fix 1 all nve
+thermo 25
+run 100
+"""
+
+
+@unsanitized
+def test_lammps_has_open_mpis_own_counts():
+    Path("in.lj").write_text(LAMMPS_INPUT)
+    lammps = ["lmp", "-in", "in.lj", "-log", "none"]
+    plain = launch("openmpi", 4, *MONITORING, *lammps).stdout
+    traced = profile_job("openmpi", 4, *lammps).stdout
+
+    def physics(output):
+        return output[output.index("Step") : output.index("Loop time")]
+
+    assert physics(traced) == physics(plain)
+    assert len(matrix()) >= 8
+    assert matrix() == open_mpis_own_matrix()
+    assert unpaired() == []
+
+
+@unsanitized
+def test_hpcc_has_open_mpis_own_counts():
+    lines = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text().splitlines()
+    lines[5] = "200 Ns"
+    lines[10:12] = ["1 Ps", "2 Qs"]
+    Path("hpccinf.txt").write_text("\n".join(lines) + "\n")
+
+    def results():
+        text = Path("hpccoutf.txt").read_text()
+        Path("hpccoutf.txt").unlink()
+        return re.findall(r"^(?:Success|\w+_Errors|\w+_maxErr|PTRANS_residual|HPL_[AXBR]norm.)=.*", text, re.M)
+
+    launch("openmpi", 2, "hpcc")
+    plain = results()
+    assert "Success=1" in plain
+    # It repeats some tests for a set time, so both must count one and the same run.
+    profile_job("openmpi", 2, *MONITORING, "hpcc", flags=["--on-full", "block", "--no-summary"])
+    assert results() == plain
+    assert matrix() == open_mpis_own_matrix()
+
+
+@unsanitized
+@both_mpis
+@pytest.mark.parametrize("binding", [1, 2, 3], ids=["mpif.h", "mpi", "mpi_f08"])
+def test_fortran(mpi, binding):
+    flags = ["-w", "-fallow-argument-mismatch", "-ffree-line-length-none", f"-DBINDING={binding}"]
+    run(f"mpifort.{mpi}", *flags, SOURCE / "tests/mpi/ring.F90", "-o", "ring")
+    assert profile_job(mpi, 2, "./ring").stdout == "3\n"
+    assert matrix() == {(0, 1): (1200, 3), (1, 0): (1200, 3)}
+    assert column(by_name("mpi", "job"), "count") == {
+        **dict.fromkeys(["MPI_Init", "MPI_Allreduce", "MPI_Finalize"], 2),
+        **dict.fromkeys(["MPI_Irecv", "MPI_Send", "MPI_Wait"], 6),
+    }
+    assert by_name("mpi", "job")["MPI_Allreduce"]["bytes"] == 8
+    assert table(report("overview", "job"), "rank", "finished") == [(0, True), (1, True)]
+
+
+MPI4PY = """
+import pickle
+from mpi4py import MPI
+world = MPI.COMM_WORLD
+other = 1 - world.rank
+world.Sendrecv(bytearray(1000), other, recvbuf=bytearray(1000), source=other)
+if world.rank == 0:
+    world.send("x" * 100, other)
+    print(len(pickle.dumps("x" * 100, pickle.HIGHEST_PROTOCOL)))
+else:
+    assert world.recv() == "x" * 100
+world.Allreduce(MPI.IN_PLACE, [bytearray(16), MPI.INT])
+"""
+
+
+@unsanitized
+@both_mpis
+def test_mpi4py(mpi):
+    library = {"openmpi": "libmpi.so.40", "mpich": "libmpich.so.12"}[mpi]
+    env = {"PYTHONPATH": f"{SOURCE}/.deps/mpi4py", "MPI4PY_LIBMPI": library}
+    pickled = int(profile_job(mpi, 2, sys.executable, "-c", MPI4PY, env=env).stdout)
+    assert matrix() == {(0, 1): (1000 + pickled, 2), (1, 0): (1000, 1)}
+    assert unpaired() == []
+
+
+@both_mpis
+def test_polling_is_counted_and_fills_no_trace(mpi):
+    case(mpi, 1, "polls")
+    rows = table(report("mpi-scopes", "job"), "name", "scope", "count")
+    assert {row for row in rows if row[2] > 1} == {
+        ("MPI_Test", "poll", 100_000),
+        ("MPI_Iprobe", "poll", 100_000),
+        ("MPI_Test", "poll again", 100_000),
+    }
+    scopes = by_name("scopes", "job")
+    polled = by_name("mpi", "job")["MPI_Iprobe"]
+    assert 0 < polled["total_ns"] <= scopes["poll"]["total_ns"] - scopes["poll"]["self_ns"]
+    assert polled["median_ns"] is polled["max_ns"] is None
+    assert sum(path.stat().st_size for path in Path("job").iterdir()) < 20_000
+
+
+@both_mpis
+def test_several_threads_at_once(mpi):
+    case(mpi, 2, "threads")
+    assert matrix() == {(0, 1): (6000, 600), (1, 0): (6000, 600)}
+    assert by_name("mpi", "job")["MPI_Irecv"]["bytes"] == 12000
+    assert unpaired() == []
+    assert report("clocks", "job")[0]["least_latency_ns"] > -20_000
+
+
+def test_more_tags_than_are_counted_still_pair_up():
+    case("openmpi", 3, "many-tags", env={"GPUPROF_ON_FULL": "block"})
+    assert matrix()[0, 1] == (70_000, 70_000)
+    assert unpaired() == []
+
+
+@both_mpis
+def test_messages_pair_up_across_different_windows(mpi):
+    case(mpi, 2, "windows")
+    assert matrix() == {(0, 1): (20_000, 20), (1, 0): (20_000, 10)}
+    assert unpaired()[0].startswith("20 sends and receives have no partner")
+    assert len(report("clocks", "job")) == 1
+
+
+@both_mpis
+def test_a_job_in_which_only_some_ranks_are_profiled(mpi):
+    program = BIN / f"every_call_{mpi}"
+    profiled = [BIN / "gpuprof", "run", "-q", "-o", "job", program]
+    launch(mpi, 2, *profiled, ":", "-n", 2, program)
+    assert matrix() == {pair: sent for pair, sent in every_calls_matrix().items() if pair[0] < 2}
+    assert "no trace of rank 2, 3" in gpuprof("stats", "job").stderr
+
+
+@both_mpis
+def test_another_tool_on_pmpi_goes_on_working(mpi):
+    tool = BUILD / f"lib/libother_pmpi_tool_{mpi}.so"
+    script = f'LD_PRELOAD="$LD_PRELOAD:{tool}" exec {BIN}/every_call_{mpi} brief'
+    said = profile_job(mpi, 4, "sh", "-c", script).stdout
+    assert sorted(said.splitlines()) == [f"the other tool saw {n} sends" for n in (4, 4, 5, 5)]
+    assert matrix() == every_calls_matrix()
+
+
+def test_it_can_be_left_out():
+    case("openmpi", 2, "ring", env={"GPUPROF_TRACE": "nvtx"})
+    assert column(by_name("scopes", "job"), "count") == {"round": 20}
+    said = gpuprof("run", "-q", "--trace", "nvtx", "printenv", "LD_PRELOAD").stdout
+    assert "libgpuprof_mpi" not in said
+
+
+@unsanitized
+def test_an_unknown_mpi_runs_unrecorded():
+    Path("stub.c").write_text("int MPI_Init(){return 7;} int PMPI_Init(){return 7;}")
+    Path("main.c").write_text("int MPI_Init(); int main(){return MPI_Init();}")
+    run("gcc", "-shared", "-fPIC", "stub.c", "-o", "libmpi_stub.so")
+    run("gcc", "main.c", "./libmpi_stub.so")
+    said = gpuprof("run", "./a.out", status=7).stderr
+    assert "MPI is not recorded: ./libmpi_stub.so is neither Open MPI" in said
+
+
+@unsanitized
+def test_the_tables_of_nsight_systems_give_the_same():
+    nsys = os.environ.get("GPUPROF_TEST_NSYS") or shutil.which("nsys")
+    if nsys is None:
+        pytest.skip("there is no nsys")
+    program = [BIN / "every_call_openmpi", "brief"]
+    flags = "-t mpi --mpi-impl=openmpi -s none --cpuctxsw=none --export sqlite".split()
+    Path("nsys").mkdir()
+    launch("openmpi", 4, nsys, "profile", *flags, "-o", "nsys/%q{OMPI_COMM_WORLD_RANK}", *program)
+    for path in Path("nsys").glob("*.nsys-rep"):
+        path.unlink()
+    profile_job("openmpi", 4, *program)
+    ours, theirs = by_name("mpi", "job"), by_name("mpi", "nsys")
+    common = ["Send", "Sendrecv", "Isend", "Allreduce", "Bcast", "Reduce", "Gather", "Scatter", "Allgather", "Alltoall"]
+    for name in (f"MPI_{name}" for name in common):
+        assert table([theirs[name]], "name", "count", "bytes") == table([ours[name]], "name", "count", "bytes")
+    assert matrix(trace="nsys") == every_calls_matrix()
+    assert report("waits", "nsys")

@@ -1,0 +1,131 @@
+"""NCCL: from the real library, from a stand-in on the simulator, and from PyTorch."""
+
+import gzip
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import BIN, by_name, findings, gpuprof, needs, profile, report, simulator, table, unsanitized
+from launchers import efficiency, matrix
+from recordings import TRACES, needs_recordings
+
+MIB = 1 << 20
+TOOLKIT = Path(shutil.which("nvcc") or "/").resolve().parent.parent
+LIBRARY = next(TOOLKIT.glob("lib*/libnccl.so.2"), None)
+
+# Without a communicator each call fails, after it has told NVTX of itself.
+REAL_CALLS = f"""
+from ctypes import CDLL, c_size_t as size
+nccl, floats = CDLL("{LIBRARY}"), 7
+for _ in range(2000):
+    nccl.ncclAllReduce(None, None, size(256), floats, 0, None, None)
+nccl.ncclBroadcast(None, None, size(10), floats, 3, None, None)
+nccl.ncclReduce(None, None, size(20), floats, 0, 3, None, None)
+nccl.ncclGroupStart()
+nccl.ncclSend(None, size(30), floats, 1, None, None)
+nccl.ncclSend(None, size(40), floats, 2, None, None)
+nccl.ncclRecv(None, size(5), floats, 1, None, None)
+nccl.ncclGroupEnd()
+"""
+
+
+@unsanitized
+@pytest.mark.skipif(LIBRARY is None, reason="the CUDA toolkit has no NCCL")
+def test_the_real_library():
+    profile(sys.executable, "-c", REAL_CALLS)
+    assert sorted(table(report("nccl", "run.gpuprof"), "name", "size_bytes", "calls", "busbw_bytes_per_s")) == [
+        ("AllReduce", 1024, 2000, None),
+        ("Broadcast", 40, 1, None),
+        ("Reduce", 80, 1, None),
+        ("SendRecv", 280, 3, None),
+    ]
+
+
+def play(rank, *arguments, flags=()):
+    env = simulator(RANK=str(rank), WORLD_SIZE="4")
+    gpuprof("run", "-q", "-o", "job", *flags, BIN / "nccl_program", *arguments, env=env)
+
+
+@needs("nccl_program")
+def test_calls_are_joined_to_their_kernels():
+    for rank in range(4):
+        play(rank)
+    # The simulator's kernels take 2000 ns, and 4 ns a block.
+    short, long = 4000, 10000
+    rows = by_name("nccl", "job")
+    assert {name: table([row], "ranks", "size_bytes", "count", "total_ns")[0] for name, row in rows.items()} == {
+        "AllReduce": (4, MIB, 20, 5 * (short + 3 * long)),
+        "AllGather": (4, 4000, 4, 4 * short),
+        "SendRecv": (4, 4000, 4, 4 * short),
+    }
+    assert rows["AllReduce"]["best_busbw_bytes_per_s"] == pytest.approx(1.5 * MIB / short * 1e9)
+    assert rows["AllGather"]["algbw_bytes_per_s"] == pytest.approx(1e9)
+    assert rows["AllGather"]["busbw_bytes_per_s"] == pytest.approx(0.75e9)
+    # The communicator has the ranks in reverse.
+    assert matrix("nccl") == {
+        **{(rank, (rank - 1) % 4): (5 * 3 * MIB // 2 + 3000, 6) for rank in range(4)},
+        **{(rank, (rank + 2) % 4): (4000, 1) for rank in range(4)},
+    }
+    assert all(row["modelled"] == (row["count"] == 6) for row in report("matrix", "job"))
+    assert table(report("waits", "job"), "kind", "rank", "scope", "wait_ns") == [
+        ("nccl", 3, "gradients", 5 * 3 * (long - short))
+    ]
+    assert by_name("scopes", "job")["ncclCommInitRank"]["count"] == 4
+
+
+@needs("nccl_program")
+def test_unsynchronised_collectives_are_all_kept_or_counted():
+    for rank in range(2):
+        play(rank, 1995)
+        assert by_name("nccl", "job", "--rank", rank)["AllReduce"]["count"] == 2000
+    play(2, 199_995, flags=["--buffer", "64K", "--gpu=off"])
+    kept = sum(row["calls"] for row in report("nccl", "job", "--rank", 2))
+    (overview,) = report("overview", "job", "--rank", 2)
+    assert kept + overview["dropped_exchanges"] == 200_003
+
+
+@needs("nccl_program")
+def test_a_rank_that_never_began_a_collective():
+    for rank in range(4):
+        play(rank, 0 if rank == 1 else 1)
+    last = next(Path("job").glob("*rank0*"))
+    last.write_bytes(last.read_bytes()[:-1])
+    said = gpuprof("stats", "--report", "hang", "job").stdout
+    assert "Rank 1 never reached it." in said
+
+
+@needs_recordings
+@pytest.mark.parametrize("name", ["a100_ddp_nccl_metadata", "b200_eager_rank0_of8"])
+def test_pytorchs_metadata(name):
+    path = TRACES / f"kineto/{name}.json.gz"
+    kernels = [
+        event for event in json.loads(gzip.decompress(path.read_bytes()))["traceEvents"]
+        if event.get("cat") == "kernel" and "Collective name" in event["args"]
+    ]  # fmt: skip
+    sizes = {"Float": 4, "Long": 8, "BFloat16": 2}
+    rows = report("nccl", path)
+    assert sum(row["count"] for row in rows) == len(kernels)
+    assert sum(row["bytes"] for row in rows) == sum(
+        k["args"]["Out msg nelems"] * sizes[k["args"]["dtype"]] for k in kernels
+    )
+    assert sum(row["total_ns"] for row in rows) == sum(round(k["dur"] * 1000) for k in kernels)
+    assert set(matrix("nccl", path)) == {(0, 1)}
+
+
+@needs_recordings
+def test_the_verdict_on_a_real_job_of_eight_ranks():
+    job = TRACES / "kineto/dlrm_8rank_v100"
+    lengths = []
+    for rank in range(8):
+        events = json.loads(gzip.decompress((job / f"rank{rank}.json.gz").read_bytes()))["traceEvents"]
+        kernels = [e for e in events if e.get("cat") == "kernel" and "nccl" in e["name"]]
+        lengths.append([k["dur"] * 1000 for k in sorted(kernels, key=lambda k: k["ts"])])
+    shortest = [min(each) for each in zip(*lengths, strict=True)]
+    assert [row["nccl_ns"] for row in report("waits-ranks", job)] == [
+        sum(own) - sum(shortest) for own in lengths
+    ]
+    compute = [row["compute_ns"] for row in report("devices", job)]
+    assert efficiency(job)["gpu_load_balance"] == pytest.approx(sum(compute) / 8 / max(compute))
+    assert "late-collectives" in findings(job)

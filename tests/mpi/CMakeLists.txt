@@ -1,0 +1,35 @@
+# Each program is built for both MPIs, as NAME_openmpi and NAME_mpich.
+if(NOT gpuprof_mpi_abis STREQUAL "openmpi;mpich")
+  message(FATAL_ERROR "The tests need the Open MPI and the MPICH that ./dev setup installs")
+endif()
+find_library(GPUPROF_OPENMPI_LIBRARY mpi HINTS ${GPUPROF_OPENMPI_INCLUDE_DIR}/../lib REQUIRED)
+find_library(GPUPROF_MPICH_LIBRARY mpich REQUIRED)
+find_package(Threads REQUIRED)
+
+foreach(abi IN LISTS gpuprof_mpi_abis)
+  string(TOUPPER GPUPROF_${abi} prefix)
+  add_executable(every_call_${abi} every_call.c)
+  add_executable(cases_${abi} cases.cc)
+  target_link_libraries(cases_${abi} PRIVATE gpuprof::mpi Threads::Threads)
+  add_library(other_pmpi_tool_${abi} MODULE other_pmpi_tool.c)
+  target_compile_options(other_pmpi_tool_${abi} PRIVATE -fno-sanitize=all)
+  target_link_options(other_pmpi_tool_${abi} PRIVATE -fno-sanitize=all)
+  foreach(target every_call cases other_pmpi_tool)
+    target_include_directories(${target}_${abi} SYSTEM PRIVATE ${${prefix}_INCLUDE_DIR})
+    target_compile_definitions(${target}_${abi} PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+    target_link_libraries(${target}_${abi} PRIVATE ${${prefix}_LIBRARY})
+  endforeach()
+  # GCC takes MPICH's MPI_STATUSES_IGNORE for an array without room.
+  target_compile_options(every_call_${abi} PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
+  target_compile_options(cases_${abi} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
+endforeach()
+
+# The tests build it again, with the compiler whose OpenMP has a tool interface.
+add_library(hybrid OBJECT hybrid.c)
+target_include_directories(hybrid SYSTEM PRIVATE ${GPUPROF_OPENMPI_INCLUDE_DIR})
+target_compile_options(hybrid PRIVATE -Wno-unknown-pragmas)
+
+add_library(other_node MODULE other_node.c)
+target_compile_definitions(other_node PRIVATE _GNU_SOURCE)
+target_compile_options(other_node PRIVATE -fno-sanitize=all)
+target_link_options(other_node PRIVATE -fno-sanitize=all)

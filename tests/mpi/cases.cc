@@ -1,0 +1,242 @@
+// MPI programs that are built to have a known answer. It links gpuprof::mpi, and
+// its argument names the case.
+#include <dlfcn.h>
+#include <mpi.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "gpuprof/gpuprof.hpp"
+
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+int rank = 0;
+int ranks = 0;
+std::array<char, 1 << 16> out;
+std::array<char, 1 << 16> in;
+
+int Next() { return (rank + 1) % ranks; }
+int Previous() { return (rank + ranks - 1) % ranks; }
+void Sleep(int ms) { std::this_thread::sleep_for(std::chrono::milliseconds(ms)); }
+
+void Sum() {
+  int value = 1;
+  MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+}
+
+void Shift(int bytes, int tag = 0) {
+  MPI_Sendrecv(out.data(), bytes, MPI_CHAR, Next(), tag, in.data(), in.size(), MPI_CHAR, Previous(), tag,
+               MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+// The last rank has four times the work. Each prints the nanoseconds of its own.
+void Imbalance() {
+  Clock::duration worked = {};
+  for (int step = 0; step < 5; ++step) {
+    GPUPROF_SCOPE("step");
+    {
+      GPUPROF_SCOPE("solve");
+      const Clock::time_point start = Clock::now();
+      Sleep(rank == ranks - 1 ? 200 : 50);
+      worked += Clock::now() - start;
+    }
+    GPUPROF_SCOPE("reduce");
+    Sum();
+  }
+  std::printf("%s\n", std::to_string(worked.count()).c_str());
+}
+
+// Rank 1 is late for rank 0, which waits in each of the ways that there are.
+void LateSender() {
+  for (int way = 0; way < 4; ++way) {
+    GPUPROF_SCOPE("exchange");
+    MPI_Request request = {};
+    if (rank == 1) {
+      {
+        GPUPROF_SCOPE("prepare");
+        Sleep(200);
+      }
+      MPI_Ssend(out.data(), 8, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
+    } else if (way < 2) {
+      if (way == 1) MPI_Probe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      MPI_Recv(in.data(), 8, MPI_CHAR, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    } else {
+      MPI_Irecv(in.data(), 8, MPI_CHAR, 1, 0, MPI_COMM_WORLD, &request);
+      if (way == 2) MPI_Wait(&request, MPI_STATUS_IGNORE);
+      for (int done = 0; way == 3 && done == 0;) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    }
+  }
+}
+
+void LateReceiver() {
+  for (int round = 0; round < 3; ++round) {
+    if (rank == 0) {
+      MPI_Ssend(out.data(), 8, MPI_CHAR, 1, 0, MPI_COMM_WORLD);
+      continue;
+    }
+    {
+      GPUPROF_SCOPE("tidy up");
+      Sleep(200);
+    }
+    MPI_Recv(in.data(), 8, MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+}
+
+// Rank N sends 10 times 1000 (N + 1) bytes to the next.
+void Ring() {
+  for (int round = 0; round < 10; ++round) {
+    GPUPROF_SCOPE("round");
+    GPUPROF_COUNTER("round", round);
+    Shift(1000 * (rank + 1));
+    Sum();
+  }
+}
+
+// For other_node.c. Rank 1's clock steps halfway.
+void Chatter() {
+  const auto step = reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "StepClock"));
+  for (int round = 0; round < 100; ++round) {
+    if (round == 50 && rank == 1 && step != nullptr) step();
+    Sleep(10);
+    for (int burst = 0; burst < 3; ++burst) {
+      Shift(8);
+      Sum();
+    }
+  }
+}
+
+void Polls() {
+  MPI_Request request = {};
+  MPI_Irecv(in.data(), 1, MPI_CHAR, rank, 0, MPI_COMM_WORLD, &request);
+  int found = 0;
+  {
+    GPUPROF_SCOPE("poll");
+    for (int i = 0; i < 100'000; ++i) {
+      MPI_Test(&request, &found, MPI_STATUS_IGNORE);
+      MPI_Iprobe(MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    }
+  }
+  MPI_Send(out.data(), 1, MPI_CHAR, rank, 0, MPI_COMM_WORLD);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  GPUPROF_SCOPE("poll again");
+  for (int i = 0; i < 100'000; ++i) MPI_Test(&request, &found, MPI_STATUS_IGNORE);
+}
+
+void Threads() {
+  const auto talk = [](int tag) {
+    std::array<char, 64> got = {};
+    for (int round = 0; round < 200; ++round) {
+      std::array<MPI_Request, 2> requests = {};
+      MPI_Irecv(got.data(), got.size(), MPI_CHAR, Previous(), tag % 2, MPI_COMM_WORLD, requests.data());
+      MPI_Isend(out.data(), 10, MPI_CHAR, Next(), tag % 2, MPI_COMM_WORLD, &requests[1]);
+      MPI_Waitall(2, requests.data(), MPI_STATUSES_IGNORE);
+    }
+  };
+  std::vector<std::thread> threads;
+  threads.reserve(3);
+  for (int tag = 0; tag < 3; ++tag) threads.emplace_back(talk, tag);
+  for (std::thread& thread : threads) thread.join();
+}
+
+// More tags than are counted as they go.
+void ManyTags() {
+  for (int tag = 0; tag < 70'000; ++tag) Shift(1, tag);
+}
+
+// Rank 0 records all, and the others only the second half.
+void Windows() {
+  if (rank != 0) gpuprof::stop();
+  Ring();
+  if (rank != 0) gpuprof::start();
+  Ring();
+}
+
+// Rank 2 never comes to the third sum. Rank 0 says when the hang is on disk.
+void Hang() {
+  Sum();
+  Sum();
+  if (rank == 0) {
+    std::thread([] {
+      Sleep(1500);
+      std::fclose(std::fopen("hung", "w"));
+    }).detach();
+  }
+  if (rank == 2) {
+    GPUPROF_SCOPE("read input");
+    pause();
+  }
+  GPUPROF_SCOPE("reduce");
+  if (rank == 1) MPI_Recv(in.data(), 1, MPI_CHAR, 2, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  Sum();
+}
+
+void Abort() {
+  Ring();
+  if (rank == 1) MPI_Abort(MPI_COMM_WORLD, 42);
+  Sum();
+}
+
+void Init(int* argc, char*** argv, bool threads) {
+  int provided = 0;
+  MPI_Init_thread(argc, argv, threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &provided);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+}
+
+// Starts without the launcher's variables, and overflows its queue.
+void StartWithoutRank() {
+  std::map<std::string, std::string> hidden;
+  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"}) {
+    if (const char* value = std::getenv(name)) hidden[name] = value;
+    unsetenv(name);
+  }
+  gpuprof::Options options;
+  options.buffer = 64 << 10;
+  gpuprof::start(options);
+  for (int i = 0; i < 5'000'000; ++i) {
+    GPUPROF_SCOPE("early");
+  }
+  gpuprof::flush();
+  for (const auto& [name, value] : hidden) setenv(name.c_str(), value.c_str(), 1);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::map<std::string, void (*)()> cases = {
+      {"imbalance", Imbalance}, {"late-sender", LateSender}, {"late-receiver", LateReceiver},
+      {"ring", Ring},           {"chatter", Chatter},        {"polls", Polls},
+      {"threads", Threads},     {"many-tags", ManyTags},     {"windows", Windows},
+      {"hang", Hang},           {"abort", Abort}};
+  const std::string name = argc > 1 ? argv[1] : "";
+  const std::string how = argc > 2 ? argv[2] : "";
+  const auto found = cases.find(name);
+  if (found == cases.end()) return 2;
+  const bool starts_late = how.find("start-late") != std::string::npos;
+  if (how == "overflow") {
+    StartWithoutRank();
+  } else if (!starts_late) {
+    gpuprof::start();
+  }
+  Init(&argc, &argv, name == "threads");
+  if (starts_late) gpuprof::start();
+  found->second();
+  if (how.find("stop-early") != std::string::npos) gpuprof::stop();
+  if (how == "_exit") {
+    MPI_Barrier(MPI_COMM_WORLD);
+    _exit(0);
+  }
+  MPI_Finalize();
+  if (how == "finalize-_exit") _exit(0);
+  if (how != "never-stop") gpuprof::stop();
+  return 0;
+}

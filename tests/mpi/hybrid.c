@@ -1,0 +1,16 @@
+// Each rank has two threads. For half of the time one of them is alone.
+#include <mpi.h>
+#include <time.h>
+
+static void Work(void) {
+  const struct timespec length = {0, 300000000};
+  nanosleep(&length, NULL);
+}
+
+int main(int argc, char** argv) {
+  MPI_Init(&argc, &argv);
+  Work();
+#pragma omp parallel num_threads(2)
+  Work();
+  return MPI_Finalize();
+}

@@ -1,0 +1,57 @@
+// Writes the traces of MPI ranks that never ran, with the times that it is told.
+#ifndef GPUPROF_TESTS_SUPPORT_BUILT_JOB_H_
+#define GPUPROF_TESTS_SUPPORT_BUILT_JOB_H_
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "format/host_chunk.h"
+
+namespace gpuprof::test {
+
+class BuiltRank {
+ public:
+  BuiltRank(uint32_t rank, uint32_t ranks, std::string host);
+
+  // Its clock is so far ahead at time zero, and gains so much.
+  void Skew(int64_t offset_ns, double ppm) {
+    offset_ns_ = offset_ns;
+    ppm_ = ppm;
+  }
+
+  // All take true times, which must not go back.
+  void Begin(const std::string& scope, int64_t time_ns);
+  void End(int64_t time_ns);
+  void Call(const std::string& name, int64_t begin_ns, int64_t end_ns,
+            std::initializer_list<format::Exchange> exchanges = {});
+
+  // Each is the next of its kind in MPI_COMM_WORLD.
+  format::Exchange Send(uint32_t to, uint64_t bytes, uint32_t request = 0);
+  format::Exchange Received(uint32_t from, uint64_t bytes, uint32_t request = 0);
+  format::Exchange Collective(format::Collective kind, uint64_t bytes = 8, uint32_t root = format::kNoId);
+
+  void Save(const std::string& folder) &&;
+
+ private:
+  void Add(format::EventKind kind, format::NameId name, int64_t time_ns);
+  [[nodiscard]] int64_t OnOwnClock(int64_t time_ns) const;
+
+  format::Process process_;
+  int64_t offset_ns_ = 0;
+  double ppm_ = 0;
+  format::HostChunk chunk_;
+  format::ThreadEvents thread_ = {.tid = 1, .serial = 1};
+  int64_t first_ns_ = -1;
+  int64_t last_ns_ = 0;
+  absl::flat_hash_map<std::pair<format::EventKind, format::NameId>, uint32_t> types_;
+  absl::flat_hash_map<std::string, format::NameId> calls_;
+  absl::flat_hash_map<std::pair<bool, uint32_t>, uint64_t> messages_;
+  uint64_t collectives_ = 0;
+};
+
+}  // namespace gpuprof::test
+
+#endif  // GPUPROF_TESTS_SUPPORT_BUILT_JOB_H_

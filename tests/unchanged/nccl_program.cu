@@ -1,0 +1,87 @@
+// Plays one of four ranks that use NCCL: it has NCCL's ranges and payloads, and
+// launches kernels of its names. RANK says which. An argument is a number of
+// further all-reduces.
+#define NVTX_EXT_PAYLOAD_COMPATID 0x0103  // That of NCCL's copy of the header.
+#include <nvtx3/nvToolsExtPayload.h>
+
+#include <cstdint>
+#include <cstdlib>
+
+static __global__ void ncclDevKernel_AllReduce() {}
+static __global__ void ncclDevKernel_AllGather() {}
+static __global__ void ncclDevKernel_SendRecv() {}
+
+namespace {
+
+constexpr uint64_t kCommunicator = 0xC0FFEE;
+constexpr int kRanks = 4;
+
+struct Operation {
+  uint64_t communicator;
+  size_t bytes;
+  int peer;
+};
+
+class Range {
+ public:
+  explicit Range(const char* name, const nvtxPayloadData_t* payload = nullptr) {
+    nvtxEventAttributes_t attributes = {};
+    attributes.version = NVTX_VERSION;
+    attributes.size = sizeof(attributes);
+    attributes.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
+    attributes.message.registered = nvtxDomainRegisterStringA(domain_, name);
+    if (payload != nullptr) {
+      attributes.payloadType = NVTX_PAYLOAD_TYPE_EXT;
+      attributes.reserved0 = 1;
+      attributes.payload.ullValue = reinterpret_cast<uintptr_t>(payload);
+    }
+    nvtxDomainRangePushEx(domain_, &attributes);
+  }
+  void Pop() { nvtxDomainRangePop(domain_); }
+  void Pop(const nvtxPayloadData_t& payload) { nvtxRangePopPayload(domain_, &payload, 1); }
+
+ private:
+  nvtxDomainHandle_t domain_ = nvtxDomainCreateA("NCCL");
+};
+
+Range Begin(const char* name, uint64_t schema, size_t bytes, int peer = 0) {
+  const Operation operation = {kCommunicator, bytes, peer};
+  const nvtxPayloadData_t payload = {(1 << 24) + schema, schema == 4 ? 16 : sizeof(operation), &operation};
+  return Range(name, &payload);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const char* variable = std::getenv("RANK");
+  const auto number = [](const char* text) { return static_cast<int>(std::strtol(text, nullptr, 10)); };
+  // Its rank in the communicator is not that in the job.
+  const int member = kRanks - 1 - (variable == nullptr ? 0 : number(variable));
+  cudaFree(nullptr);
+  const struct {
+    uint64_t id;
+    int ranks, rank, device;
+  } made = {kCommunicator, kRanks, member, 0};
+  Range("ncclCommInitRank").Pop({1 << 24, sizeof(made), &made});
+
+  nvtxRangePushA("gradients");
+  for (int i = 0; i < 5 + (argc > 1 ? number(argv[1]) : 0); ++i) {
+    Range range = Begin("ncclAllReduce", 5, 1 << 20);
+    // Member 0 comes last, so its kernel is the shortest.
+    ncclDevKernel_AllReduce<<<member == 0 ? 500 : 2000, 32>>>();
+    range.Pop();
+  }
+  nvtxRangePop();
+
+  Range gather = Begin("ncclAllGather", 4, 1000);
+  ncclDevKernel_AllGather<<<500, 32>>>();
+  gather.Pop();
+
+  Range("ncclGroupStart").Pop();
+  Begin("ncclSend", 9, 4000, (member + 2) % kRanks).Pop();
+  Begin("ncclRecv", 10, 4000, (member + 2) % kRanks).Pop();
+  Range end("ncclGroupEnd");
+  ncclDevKernel_SendRecv<<<500, 32>>>();
+  end.Pop();
+  return cudaDeviceSynchronize() == cudaSuccess ? 0 : 1;
+}
