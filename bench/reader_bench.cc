@@ -1,14 +1,9 @@
 // Runs the gpuprof command as a user would. The real recordings come from
 // GPUPROF_TEST_TRACES, and GPUPROF_BENCH_HTA may name a Python that has
 // HolisticTraceAnalysis.
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -18,6 +13,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "command.h"
 #include "reader/gzip_input.h"
 #include "trial.h"
 #include "workload.h"
@@ -26,60 +22,6 @@ namespace gpuprof::bench {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct Cost {
-  double seconds = HUGE_VAL;
-  double cpu_seconds = 0;
-  double peak_mb = 0;
-};
-
-// The fastest of some runs.
-Cost Run(benchmark::State& state, std::vector<std::string> command,
-         int runs = 5) {
-  std::vector<char*> words;
-  words.reserve(command.size() + 1);
-  for (std::string& word : command) words.push_back(word.data());
-  words.push_back(nullptr);
-  posix_spawn_file_actions_t quiet;
-  posix_spawn_file_actions_init(&quiet);
-  for (const int output : {STDOUT_FILENO, STDERR_FILENO}) {
-    posix_spawn_file_actions_addopen(&quiet, output, "/dev/null", O_WRONLY, 0);
-  }
-  Cost best;
-  for (int run = 0; run < runs; ++run) {
-    const auto start = std::chrono::steady_clock::now();
-    pid_t child = 0;
-    int status = -1;
-    rusage used = {};
-    if (posix_spawnp(&child, words[0], &quiet, nullptr, words.data(),
-                     environ) == 0) {
-      wait4(child, &status, 0, &used);
-    }
-    if (status != 0) state.SkipWithError((command[0] + " failed").c_str());
-    const std::chrono::duration<double> took =
-        std::chrono::steady_clock::now() - start;
-    const auto seconds = [](timeval time) {
-      return static_cast<double>(time.tv_sec) +
-             static_cast<double>(time.tv_usec) / 1e6;
-    };
-    if (took.count() >= best.seconds) continue;
-    best = {took.count(), seconds(used.ru_utime) + seconds(used.ru_stime),
-            static_cast<double>(used.ru_maxrss) * 1024 / 1e6};
-  }
-  posix_spawn_file_actions_destroy(&quiet);
-  return best;
-}
-
-// A folder that goes with it.
-struct Scratch {
-  Scratch() { fs::create_directory(path); }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() { fs::remove_all(path); }
-
-  fs::path path =
-      fs::temp_directory_path() / absl::StrCat("gpuprof-bench.", getpid());
-};
 
 // Empty, and the benchmark skipped, if it is not at hand.
 std::string LargePyTorchTrace(benchmark::State& state) {

@@ -35,6 +35,7 @@ measure_lttng() {
 "$build/bin/scope_bench" "${flags[@]}"
 "$build/bin/recorder_bench" "${flags[@]}"
 "$build/bin/reader_bench" "${flags[@]}"
+"$build/bin/job_bench" "${flags[@]}"
 LD_LIBRARY_PATH=$build/sim/driver:$build/sim/cupti-13.5 NVSIM_DRIVER_VERSION=13050 \
   "$build/bin/cupti_bench" "${flags[@]}"
 
@@ -44,17 +45,21 @@ else
   echo "LTTng-UST is not installed, and is left out."
 fi
 
-if [[ -x $build/bin/nvtx_bench ]]; then
-  echo "Under gpuprof run, whose summary tells of any dropped range:"
-  "$build/bin/gpuprof" run -o "$scratch/nvtx.gpuprof" "$build/bin/nvtx_bench" "${flags[@]}"
-fi
-if [[ -x $build/bin/nvtx_bench ]] && command -v nsys >/dev/null; then
-  echo "Under Nsight Systems:"
-  nsys profile -t nvtx -s none --cpuctxsw=none -o "$scratch/nsys" \
-    "$build/bin/nvtx_bench" "${flags[@]}" | tr '\r' '\n' | grep -E '^(Benchmark|Nvtx|---)'
-else
-  echo "Nsight Systems is not on the PATH, and is left out."
-fi
+# One rank of Open MPI, without a launcher or a network.
+export OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_btl=self
+for kind in nvtx mpi; do
+  program=$build/bin/${kind}_bench
+  [[ -x $program ]] || continue
+  echo "Under gpuprof run, whose summary tells of anything dropped:"
+  "$build/bin/gpuprof" run -o "$scratch/$kind.gpuprof" "$program" "${flags[@]}"
+  if command -v nsys >/dev/null; then
+    echo "Under Nsight Systems:"
+    nsys profile -t $kind -s none --cpuctxsw=none -o "$scratch/$kind" \
+      "$program" "${flags[@]}" | tr '\r' '\n' | grep -E '^(Benchmark|Nvtx|Mpi|---)'
+  else
+    echo "Nsight Systems is not on the PATH, and is left out."
+  fi
+done
 
 if grep -q '^GPU ' <<<"$(nvidia-smi -L 2>/dev/null)" && [[ -x $build/bin/launch_bench ]]; then
   GPUPROF_OUTPUT=$scratch "$build/bin/launch_bench"

@@ -21,8 +21,8 @@ function(gpuprof_part name)
 endfunction()
 
 gpuprof_part(format
-  format/chunk.cc format/control.cc format/frame.cc format/gpu_chunk.cc
-  format/host_chunk.cc format/rank_list.cc format/totals.cc
+  format/chunk.cc format/control.cc format/exchange.cc format/frame.cc
+  format/gpu_chunk.cc format/host_chunk.cc format/rank_list.cc format/totals.cc
   USES ${GPUPROF_ZSTD_LIBRARY} Threads::Threads)
 target_include_directories(gpuprof_format SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_DIR})
 
@@ -120,7 +120,7 @@ function(gpuprof_plain_c name)
   set_target_properties(${name} PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden)
 endfunction()
 
-add_library(gpuprof_mpi_front SHARED preload/mpi.c)
+add_library(gpuprof_mpi_front SHARED preload/libraries.c preload/mpi.c)
 gpuprof_plain_c(gpuprof_mpi_front)
 # A tail call would write to arguments that the caller may not have passed.
 target_compile_options(gpuprof_mpi_front PRIVATE -fno-optimize-sibling-calls)
@@ -133,8 +133,8 @@ set_target_properties(gpuprof_mpi_front PROPERTIES
 add_library(gpuprof_mpi INTERFACE)
 target_link_libraries(gpuprof_mpi INTERFACE gpuprof_mpi_front gpuprof)
 set(front "$<TARGET_FILE:$<TARGET_NAME:gpuprof_mpi_front>>")
-target_link_options(gpuprof_mpi INTERFACE
-  "$<HOST_LINK:LINKER:--push-state,--no-as-needed,${front},--pop-state>")
+string(JOIN $<COMMA> keep --push-state --no-as-needed ${front} --pop-state)
+target_link_options(gpuprof_mpi INTERFACE "$<HOST_LINK:LINKER:${keep}>")
 set_target_properties(gpuprof_mpi PROPERTIES EXPORT_NAME mpi)
 add_library(gpuprof::mpi ALIAS gpuprof_mpi)
 

@@ -18,7 +18,9 @@ namespace {
 class JobTime final : public Listener {
  public:
   explicit JobTime(Reading& reading)
-      : Listener(reading), own_(reading.Use<RankLoads>()), of_ranks_(reading.Use<JobTimes>()) {}
+      : Listener(reading),
+        own_(reading.Use<RankLoads>()),
+        of_ranks_(reading.Use<JobTimes>()) {}
 
   void EndProcess(const reader::ProcessSummary& summary) override {
     opencl_ = absl::c_any_of(summary.sources, [](const auto& source) {
@@ -44,22 +46,28 @@ class JobTime final : public Listener {
   [[nodiscard]] int64_t ns() const {
     if (gpus_ > 0) return times_.span_ns;
     const std::optional<MpiEfficiency> ranks = mpi();
-    return ranks ? ranks->elapsed_ns * static_cast<int64_t>(ranks->ranks) : steps_ns_;
+    return ranks ? ranks->elapsed_ns * static_cast<int64_t>(ranks->ranks)
+                 : steps_ns_;
   }
 
   [[nodiscard]] std::string Verdict() const {
     const std::optional<MpiEfficiency> ranks = mpi();
     if (!ranks) return OfGpus();
-    const auto percent = [](double value) { return Readable(value, Unit::kShare); };
+    const auto percent = [](double value) {
+      return Readable(value, Unit::kShare);
+    };
     return absl::StrCat(
-        Counted(ranks->ranks, "rank", "ranks"), " ran for ", Time(ranks->elapsed_ns),
-        " at a parallel efficiency of ", percent(ranks->parallel()), ": load balance ",
-        percent(ranks->load_balance()), ", communication ", percent(ranks->communication()), ".",
-        gpus_ == 0 ? "" : " " + OfGpus());
+        Counted(ranks->ranks, "rank", "ranks"), " ran for ",
+        Time(ranks->elapsed_ns), " at a parallel efficiency of ",
+        percent(ranks->parallel()), ": load balance ",
+        percent(ranks->load_balance()), ", communication ",
+        percent(ranks->communication()), ".", gpus_ == 0 ? "" : " " + OfGpus());
   }
 
  private:
-  [[nodiscard]] std::optional<MpiEfficiency> mpi() const { return MpiEfficiency::Of(of_ranks_.processes()); }
+  [[nodiscard]] std::optional<MpiEfficiency> mpi() const {
+    return MpiEfficiency::Of(of_ranks_.processes());
+  }
 
   [[nodiscard]] std::string OfGpus() const {
     if (gpus_ == 0) {
@@ -136,7 +144,8 @@ absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
                              {"remedy", Unit::kText},
                              {"kernel", Unit::kText},
                              {"scope", Unit::kText},
-                             {"scope_share", Unit::kShare}, {"rank", Unit::kId}}};
+                             {"scope_share", Unit::kShare},
+                             {"rank", Unit::kId}}};
   std::vector<Cell> leading;
   for (size_t i = 0; i < std::size(kAllRules); ++i) {
     Rule& rule = static_cast<Rule&>(*heard->listeners[i]);
@@ -144,7 +153,8 @@ absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
     for (const Finding& finding : rule.Finish()) {
       if (finding.comes_first) leading.emplace_back(std::string(finding.rule));
       const Tally& tally = finding.tally;
-      const Cell share = Ratio(tally.cost_ns, finding.whole_ns.value_or(time.ns()));
+      const Cell share =
+          Ratio(tally.cost_ns, finding.whole_ns.value_or(time.ns()));
       if (tally.count == 0 ||
           (!finding.whatever_it_costs && share < Cell(kShareThatMatters))) {
         continue;
@@ -155,12 +165,16 @@ absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
                        std::string(time.opencl() ? RemedyForOpenCl(finding)
                                                  : finding.remedy),
                        TextIfAny(finding.kernel)},
-                      Where(finding, *heard->names), {Number(finding.rank)}}));
+                      Where(finding, *heard->names),
+                      {Number(finding.rank)}}));
     }
   }
   table.SortBy("cost_ns");
-  absl::c_stable_partition(table.rows, [&](const Row& row) { return absl::c_linear_search(leading, row[0]); });
-  return Advice{std::move(table), std::move(heard->warnings), time.has_verdict()};
+  absl::c_stable_partition(table.rows, [&](const Row& row) {
+    return absl::c_linear_search(leading, row[0]);
+  });
+  return Advice{std::move(table), std::move(heard->warnings),
+                time.has_verdict()};
 }
 
 }  // namespace gpuprof::analysis

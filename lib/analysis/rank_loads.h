@@ -18,8 +18,8 @@ namespace gpuprof::analysis {
 // Of one process on one GPU, or on none.
 struct RankLoad {
   void Carry(auto& archive) {
- archive(process, device, times, comm_kernels, steps, steps_ns);
- }
+    archive(process, device, times, comm_kernels, steps, steps_ns);
+  }
 
   format::Process process;
   uint32_t device = format::kNoId;

@@ -9,7 +9,8 @@
 
 namespace gpuprof::cli {
 
-ExitStatus RunCommand(const char* program, int argc, char** argv, absl::FunctionRef<void(CLI::App&, ExitStatus&)> add) try {
+ExitStatus RunCommand(const char* program, int argc, char** argv,
+                      absl::FunctionRef<void(CLI::App&, ExitStatus&)> add) try {
   CLI::App app("Says where a GPU program's time went.", program);
   app.set_version_flag(
       "--version",

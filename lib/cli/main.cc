@@ -2,11 +2,12 @@
 
 int main(int argc, char** argv) {
   namespace cli = gpuprof::cli;
-  return cli::RunCommand("gpuprof", argc, argv, [](CLI::App& app, cli::ExitStatus& status) {
-  cli::AddRun(app, status);
-  cli::AddStats(app, status);
-  cli::AddAdvise(app, status);
-  cli::AddCtl(app, status);
-  cli::AddDoctor(app, status);
-  });
+  return cli::RunCommand("gpuprof", argc, argv,
+                         [](CLI::App& app, cli::ExitStatus& status) {
+                           cli::AddRun(app, status);
+                           cli::AddStats(app, status);
+                           cli::AddAdvise(app, status);
+                           cli::AddCtl(app, status);
+                           cli::AddDoctor(app, status);
+                         });
 }

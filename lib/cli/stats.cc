@@ -59,7 +59,8 @@ void AddStats(CLI::App& app, ExitStatus& status, reader::Team* team) {
                      "Only rows whose name holds this text");
   command
       .add_option("--scope", filter.scope,
-                  "Take each instance of this scope as a step, and give efficiency inside it")
+                  "Take each instance of this scope as a step, and give "
+                  "efficiency inside it")
       ->type_name("NAME");
   command.add_option("--step", filter.step, "The step for critical-path")
       ->check(WholeNumber())
@@ -81,7 +82,8 @@ void AddStats(CLI::App& app, ExitStatus& status, reader::Team* team) {
     if (!filter.scope.empty() && !asks_for("critical-path") &&
         !asks_for("steps") && !asks_for("ranks") && !asks_for("efficiency")) {
       throw CLI::ValidationError(
-          "--scope", "it is only for --report steps, ranks, critical-path and efficiency");
+          "--scope",
+          "it is only for --report steps, ranks, critical-path and efficiency");
     }
     status = Run(*arguments);
   });

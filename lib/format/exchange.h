@@ -5,6 +5,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
 #include "format/records.h"
 #include "format/wire.h"
 
@@ -62,14 +64,14 @@ struct Exchange {
       case Kind::kReceived:
         return name != kNoId;
       case Kind::kCollective:
-        return collective > Collective::kBarrier &&
+        return collective != Collective::kBarrier &&
                collective <= Collective::kNeighbours;
       default:
         return false;
     }
   }
-  // Whether no rank can leave this collective of MPI before this one has entered,
-  // nor this one before all have.
+  // Whether no rank can leave this collective of MPI before this one has
+  // entered, nor this one before all have.
   [[nodiscard]] bool holds_all_back() const {
     switch (nccl ? Collective::kUnknown : collective) {
       case Collective::kBarrier:
@@ -80,7 +82,7 @@ struct Exchange {
       case Collective::kAllGather:
       case Collective::kReduceScatter:
       case Collective::kAllToAll:
-        return bytes != 0;
+        return bytes != 0 || !bytes_known;
       default:
         return false;
     }
@@ -93,6 +95,7 @@ struct Exchange {
   Kind kind = Kind::kUnknown;
   Collective collective = Collective::kUnknown;
   bool nccl = false;
+  bool bytes_known = true;  // Only the reader clears it.
   NameId name = kNoId;
   uint32_t peer = kNoId;
   uint32_t tag = kNoId;
@@ -114,21 +117,10 @@ inline uint64_t IdOrMinusOne(uint32_t id) {
   return ZigZag(static_cast<int32_t>(id));
 }
 
-class ExchangeColumns {
- public:
-  // Takes the name from `name`. Returns the number of bytes that the row took.
-  size_t Add(const Exchange& row, NameId name) {
-    return columns_.AddRow(row.kind, row.collective, row.nccl,
-                           IdOrMinusOne(name), IdOrMinusOne(row.peer),
-                           IdOrMinusOne(row.tag), IdOrMinusOne(row.member),
-                           IdOrMinusOne(row.members), row.request,
-                           row.communicator, row.sequence, row.bytes);
-  }
-  [[nodiscard]] Message Encode() const { return columns_.Encode(); }
-
- private:
-  Columns<12> columns_;
-};
+// `in_chunk` turns a name into the chunk's number for it.
+Message Encode(absl::Span<const Exchange> rows,
+               absl::FunctionRef<NameId(NameId)> in_chunk);
+inline constexpr size_t kTypicalExchangeBytes = 16;
 
 }  // namespace gpuprof::format
 

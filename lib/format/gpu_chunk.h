@@ -17,7 +17,8 @@ namespace gpuprof::format {
 
 class GpuChunk {
  public:
-  // From now on it sums calls, kernels and copies, and drops other timed records.
+  // From now on it sums calls, kernels and copies, and drops other timed
+  // records.
   void KeepOnlyTotals() { totals_only_ = true; }
 
   // The id holds until the end of this chunk.

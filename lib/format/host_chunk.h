@@ -9,7 +9,6 @@
 
 #include "absl/strings/string_view.h"
 #include "format/chunk.h"
-#include "format/exchange.h"
 
 namespace gpuprof::format {
 
@@ -24,7 +23,7 @@ struct ThreadEvents {
   std::string time_deltas;
   std::string integers;
   std::string reals;
-  ExchangeColumns exchanges;
+  Message exchanges;
 };
 
 class HostChunk {

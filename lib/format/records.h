@@ -31,8 +31,8 @@ struct Process {
   bool totals_only = false;
   bool communicates = false;
   uint64_t run = 0;  // Stands in the chunks' headers.
-  // Only the reader sets it: the host's other processes have the same clock.
-  bool on_clock_of_host = false;
+  // Only the reader sets it. A host's processes then have the same clock.
+  bool recorded_by_gpuprof = false;
 };
 
 struct Window {

@@ -31,16 +31,15 @@ uint32_t TotalsTable::RowOf(const Exchange& exchange, uint32_t parent,
 
 Message TotalsTable::Encode(absl::FunctionRef<NameId(NameId)> in_chunk) const {
   Columns<9> columns;
-  ExchangeColumns exchanges;
+  std::vector<Exchange> exchanges;
   for (const Total& row : rows_) {
     columns.AddRow(row.kind, in_chunk(row.name), IdOrMinusOne(row.parent),
                    row.count, row.total_ns, row.self_ns, row.min_ns, row.max_ns,
                    row.bytes);
-    if (row.kind != Total::Kind::kExchange) continue;
-    const NameId name = row.exchange.name;
-    exchanges.Add(row.exchange, name == kNoId ? kNoId : in_chunk(name));
+    if (row.kind == Total::Kind::kExchange) exchanges.push_back(row.exchange);
   }
-  return columns.Encode().Bytes(10, exchanges.Encode().bytes());
+  return columns.Encode().Bytes(10,
+                                format::Encode(exchanges, in_chunk).bytes());
 }
 
 }  // namespace gpuprof::format

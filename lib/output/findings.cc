@@ -55,8 +55,8 @@ void WriteFindings(const analysis::Table& findings, const TerminalStyle& style,
       return Printable(
           analysis::Readable(row[column], findings.columns[column].unit));
     };
-    if (style.top_rows != 0 &&
-        cell("rule") != Cell("hang") && (shown == style.top_rows ||
+    if (style.top_rows != 0 && cell("rule") != Cell("hang") &&
+        (shown == style.top_rows ||
          cell("share") < Cell(analysis::kShareThatMatters))) {
       if (cell("cost_ns") != analysis::Number(0)) {
         minor.push_back(absl::StrCat(text("rule"), " (", text("cost_ns"), ")"));

@@ -1,19 +1,23 @@
 // libgpuprof_mpi.so: stands in front of any MPI, and hands each call to the
-// wrapper for that MPI in libgpuprof.so. It knows none of MPI's types, and loads
-// nothing until the first call.
+// wrapper for that MPI in libgpuprof.so. It knows none of MPI's types, and
+// loads nothing until the first call.
 //
 // It has the PMPI_ names too, because Fortran's bindings call those. Another
 // tool that has the MPI_ names comes first, and its calls are recorded.
+//
+// It has only the names of MPI 3, since programs such as mpi4py take a name to
+// mean that their MPI has the function. Calls of later ones are redirected.
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
-#include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "preload/libraries.h"
 #include "preload/mpi_attach.h"
 #include "preload/preload.h"
 
@@ -28,41 +32,7 @@ typedef int (*Function)(PARAMETERS);
 static pthread_once_t attached = PTHREAD_ONCE_INIT;
 static GpuprofWrapMpi wrap;
 static void* mpi_base;
-
-static Dl_info OwnerOf(const void* address) {
-  Dl_info info = {0};
-  dladdr(address, &info);
-  return info;
-}
-
-typedef struct {
-  int to_skip;
-  char path[PATH_MAX];
-} Search;
-
-static int CopyPath(struct dl_phdr_info* object, size_t size, void* data) {
-  (void)size;
-  Search* search = data;
-  if (search->to_skip-- > 0) return 0;
-  snprintf(search->path, sizeof(search->path), "%s", object->dlpi_name);
-  return 1;
-}
-
-// Python and others load MPI with RTLD_LOCAL, where RTLD_NEXT does not look.
-static void* FindInAnyLibrary(const char* symbol) {
-  for (int place = 1;; ++place) {
-    Search search = {.to_skip = place};
-    if (dl_iterate_phdr(CopyPath, &search) == 0) return NULL;
-    void* library = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
-    if (library == NULL) continue;
-    void* found = dlsym(library, symbol);
-    // It stays open, so that what was found stays valid.
-    if (found != NULL && OwnerOf(found).dli_fbase != OwnerOf((void*)&wrap).dli_fbase) {
-      return found;
-    }
-    dlclose(library);
-  }
-}
+static bool has_mpi4;
 
 static void* Find(const char* symbol) {
   void* found = dlsym(RTLD_NEXT, symbol);
@@ -77,7 +47,8 @@ static void* LoadRecorder(void) {
   const char* slash = own == NULL ? NULL : strrchr(own, '/');
   char path[PATH_MAX];
   snprintf(path, sizeof(path), "%.*s%s",
-           slash == NULL ? 0 : (int)(slash + 1 - own), slash == NULL ? "" : own, kName);
+           slash == NULL ? 0 : (int)(slash + 1 - own), slash == NULL ? "" : own,
+           kName);
   return dlopen(path, RTLD_NOW);
 }
 
@@ -85,11 +56,13 @@ static void Attach(void) {
   const Dl_info mpi = OwnerOf(Find("PMPI_Init"));
   void* recorder = LoadRecorder();
   __typeof__(gpuprof_detail_attach_mpi)* attach = NULL;
-  if (recorder != NULL) *(void**)&attach = dlsym(recorder, "gpuprof_detail_attach_mpi");
+  if (recorder != NULL)
+    *(void**)&attach = dlsym(recorder, "gpuprof_detail_attach_mpi");
   if (attach == NULL) {
     fprintf(stderr, "gpuprof: MPI is not recorded: %s\n", dlerror());
   } else if (mpi.dli_fname != NULL) {
     mpi_base = mpi.dli_fbase;
+    has_mpi4 = Find("PMPI_Send_c") != NULL;
     wrap = attach(mpi.dli_fname, Find);
   }
 }
@@ -111,6 +84,27 @@ static void* Choose(const char* symbol, const char* profiled) {
              : next;
 }
 
+static void* ChooseLater(const char* symbol) {
+  const char* name = symbol + (*symbol == 'P' ? 1 : 0);
+  if (strncmp(name, "MPI_", strlen("MPI_")) != 0) return NULL;
+  void* bound = dlsym(RTLD_DEFAULT, symbol);
+  if (OwnerOf(bound != NULL ? bound : Find(symbol)).dli_fbase != mpi_base)
+    return NULL;
+  char profiled[128];
+  snprintf(profiled, sizeof(profiled), "P%s", name);
+  void* real = Find(profiled);
+  void* wrapper = real == NULL ? NULL : wrap(name + strlen("MPI_"), real);
+  return wrapper == real ? NULL : wrapper;
+}
+
+static void RedirectLaterFunctions(void) {
+  if (wrap == NULL || !has_mpi4) return;
+  const int error = errno;
+  RedirectImports(ChooseLater);
+  dlerror();
+  errno = error;
+}
+
 static Function Resolve(const char* profiled, size_t skip,
                         _Atomic Function* slot) {
   const int error = errno;
@@ -118,22 +112,26 @@ static Function Resolve(const char* profiled, size_t skip,
   *(void**)&chosen = Choose(profiled + skip, profiled);
   dlerror();
   if (chosen == NULL) {
-    fprintf(stderr, "gpuprof: the program called %s, which no library of its has\n",
+    fprintf(stderr,
+            "gpuprof: the program called %s, which no library of its has\n",
             profiled + skip);
   }
+  RedirectLaterFunctions();
   *slot = chosen;
   errno = error;
   return chosen != NULL ? chosen : Refuse;
 }
 
-#define FORWARD(symbol, profiled, skip)                                    \
-  EXPORTED int symbol(PARAMETERS) {                                        \
-    static _Atomic Function slot;                                          \
-    Function function = atomic_load_explicit(&slot, memory_order_acquire); \
-    if (function == NULL) function = Resolve(profiled, skip, &slot);       \
-    return function(a, b, c, d, e, f, g, h, i, j, k, l, m);                \
+// A library that is loaded late begins by copying or splitting a communicator.
+#define FORWARD(symbol, profiled, skip)                                     \
+  EXPORTED int symbol(PARAMETERS) {                                         \
+    static _Atomic Function slot;                                           \
+    Function function = atomic_load_explicit(&slot, memory_order_acquire);  \
+    if (function == NULL) function = Resolve(profiled, skip, &slot);        \
+    if (strncmp(profiled, "PMPI_Comm_", 10) == 0) RedirectLaterFunctions(); \
+    return function(a, b, c, d, e, f, g, h, i, j, k, l, m);                 \
   }
 #define MPI3(name, ...) \
   FORWARD(MPI_##name, "PMPI_" #name, 1) FORWARD(PMPI_##name, "PMPI_" #name, 0)
-#define MPI4 MPI3
+#define MPI4(name, ...)
 #include "sources/mpi/functions.inc"

@@ -2,7 +2,6 @@
 #ifndef GPUPROF_LIB_PRELOAD_MPI_ATTACH_H_
 #define GPUPROF_LIB_PRELOAD_MPI_ATTACH_H_
 
-
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -10,7 +9,8 @@ extern "C" {
 // NOLINTBEGIN(modernize-use-using): this is C.
 // Gives a symbol of the program's MPI, or null.
 typedef void* (*GpuprofFindInMpi)(const char* symbol);
-// Gives what to call in place of `real`, which is PMPI_<name>. It may be `real`.
+// Gives what to call in place of `real`, which is PMPI_<name>. It may be
+// `real`.
 typedef void* (*GpuprofWrapMpi)(const char* name, void* real);
 // NOLINTEND(modernize-use-using)
 

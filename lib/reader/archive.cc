@@ -61,10 +61,10 @@ void Archive::Pass(absl::Status& status) {
 void Archive::Pass(format::Process& process) {
   auto& [pid, host, program, rank, world_size, local_rank, start_ns, ring,
          rotated, name, first_step, totals_only, communicates, run,
-         on_clock_of_host] = process;
+         recorded_by_gpuprof] = process;
   (*this)(pid, host, program, rank, world_size, local_rank, start_ns, ring,
           rotated, name, first_step, totals_only, communicates, run,
-          on_clock_of_host);
+          recorded_by_gpuprof);
 }
 
 void Archive::Pass(format::SourceStatus& source) {

@@ -36,7 +36,8 @@ Outcome Read(JobFiles::Part& part, const JobRequest& request, NameTable& names,
     if (!request.Wants(source.process)) continue;
     Listeners listeners = listen(source.process, source.clock);
     ProcessSummary summary = source.read(listeners.audience);
-    if (!source.read_elsewhere) listeners.audience.Tell(&Visitor::EndProcess, summary);
+    if (!source.read_elsewhere)
+      listeners.audience.Tell(&Visitor::EndProcess, summary);
     processes.emplace_back(std::move(summary), std::move(listeners.finish));
   }
   return processes;
@@ -49,15 +50,18 @@ class Readings {
       : request_(request), parts_(parts) {}
 
   [[nodiscard]] bool full() const {
-    return running_.size() >= std::max<size_t>(request_.team != nullptr ? 1 : request_.threads, 1);
+    return running_.size() >=
+           std::max<size_t>(request_.team != nullptr ? 1 : request_.threads, 1);
   }
 
   void Start(std::function<Outcome(Progress&)> read) {
     Running& running = running_.emplace_back();
     // With both, a thread that cannot be had leaves the work to the caller's.
-    const std::launch policy = request_.team == nullptr && (request_.threads > 1 || request_.on_progress)
-                                   ? std::launch::async | std::launch::deferred
-                                   : std::launch::deferred;
+    const std::launch policy =
+        request_.team == nullptr &&
+                (request_.threads > 1 || request_.on_progress)
+            ? std::launch::async | std::launch::deferred
+            : std::launch::deferred;
     running.outcome =
         std::async(policy, std::move(read), std::ref(running.progress));
   }

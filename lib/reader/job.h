@@ -18,7 +18,8 @@ class Team;
 
 struct JobRequest {
   [[nodiscard]] bool Wants(const format::Process& process) const {
-    return ranks.empty() || absl::c_linear_search(ranks, process.rank.value_or(0));
+    return ranks.empty() ||
+           absl::c_linear_search(ranks, process.rank.value_or(0));
   }
 
   std::vector<std::string> paths;

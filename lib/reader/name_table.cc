@@ -99,7 +99,8 @@ format::NameId NameTable::InternLabelled(absl::string_view name,
 }
 
 NameTable::Description NameTable::Describe(format::NameId id) const {
-  return {At(id).name, At(id).domain ? std::optional(DomainOf(id)) : std::nullopt,
+  return {At(id).name,
+          At(id).domain ? std::optional(DomainOf(id)) : std::nullopt,
           LooksOf(id)};
 }
 

@@ -8,7 +8,8 @@
 namespace gpuprof::reader {
 namespace {
 
-using Origins = std::vector<std::pair<std::vector<std::string>, std::optional<uint64_t>>>;
+using Origins =
+    std::vector<std::pair<std::vector<std::string>, std::optional<uint64_t>>>;
 using Heads = std::vector<std::pair<format::Process, format::ClockPair>>;
 
 Archive To(Team& team, size_t member, NameTable& names) {
@@ -18,11 +19,13 @@ Archive To(Team& team, size_t member, NameTable& names) {
 }
 
 Archive From(Team& team, size_t member, NameTable& names) {
-  return Archive::Reading(names, [&team, member] { return team.Receive(member); });
+  return Archive::Reading(names,
+                          [&team, member] { return team.Receive(member); });
 }
 
 absl::Status Left() {
-  return absl::UnavailableError("the process of gpuprof-mpi that read it has failed");
+  return absl::UnavailableError(
+      "the process of gpuprof-mpi that read it has failed");
 }
 
 ProcessSources HearOfPart(Team& team, size_t member, NameTable& names) {
@@ -49,7 +52,8 @@ ProcessSources HearOfPart(Team& team, size_t member, NameTable& names) {
 void TellOfPart(ProcessSources sources, const JobRequest& request,
                 const Listen& listen, Archive& archive) {
   absl::Status status = sources.status();
-  std::vector<ProcessSource> wanted = std::move(sources).value_or(std::vector<ProcessSource>());
+  std::vector<ProcessSource> wanted =
+      std::move(sources).value_or(std::vector<ProcessSource>());
   std::erase_if(wanted, [&](const ProcessSource& source) {
     return !request.Wants(source.process);
   });
@@ -70,7 +74,8 @@ void TellOfPart(ProcessSources sources, const JobRequest& request,
 
 }  // namespace
 
-void ShareOut(Team& team, NameTable& names, std::vector<JobFiles::Part>& parts) {
+void ShareOut(Team& team, NameTable& names,
+              std::vector<JobFiles::Part>& parts) {
   for (size_t member = 1; member < team.size(); ++member) {
     Origins origins;
     for (size_t i = member; i < parts.size(); i += team.size()) {
@@ -93,7 +98,8 @@ void ReadShare(const JobRequest& request, NameTable& names,
     Progress progress;
     Archive archive = To(*request.team, 0, names);
     const Opening opening = {files.front(), names, progress};
-    TellOfPart(JobFiles::Reopen(files, trace_id, opening), request, listen, archive);
+    TellOfPart(JobFiles::Reopen(files, trace_id, opening), request, listen,
+               archive);
   }
 }
 

@@ -25,12 +25,13 @@ class Team {
   virtual std::string Receive(size_t from) = 0;
 };
 
-// For the first member. Parts that it gives away are then opened by listening to
-// those who read them, which must be done in order and on this thread.
+// For the first member. Parts that it gives away are then opened by listening
+// to those who read them, which must be done in order and on this thread.
 void ShareOut(Team& team, NameTable& names, std::vector<JobFiles::Part>& parts);
 
 // For the others, in place of ReadJob.
-void ReadShare(const JobRequest& request, NameTable& names, const Listen& listen);
+void ReadShare(const JobRequest& request, NameTable& names,
+               const Listen& listen);
 
 }  // namespace gpuprof::reader
 

@@ -15,8 +15,10 @@ namespace gpuprof::recorder {
 
 std::optional<uint32_t> ParseTraced(absl::string_view text) {
   constexpr std::pair<absl::string_view, uint32_t> kWords[] = {
-      {"cuda", kCuda},       {"nvtx", kNvtx},     {"openmp", kOpenMp},
-      {"openacc", kOpenAcc}, {"opencl", kOpenCl}, {"mpi", kMpi}, {"none", 0}};
+      {"cuda", kCuda},     {"nvtx", kNvtx},
+      {"openmp", kOpenMp}, {"openacc", kOpenAcc},
+      {"opencl", kOpenCl}, {"mpi", kMpi},
+      {"none", 0}};
   if (text.empty()) return kAllTraced;
   uint32_t sum = 0;
   for (const absl::string_view word : absl::StrSplit(text, ',')) {

@@ -8,7 +8,8 @@
 namespace gpuprof::recorder {
 namespace {
 
-// About a tenth of a second, so that a trace shows a thread that polls for good.
+// About a tenth of a second, so that a trace shows a thread that polls for
+// good.
 constexpr uint64_t kMostTicksOfPolls = uint64_t{1} << 28;
 
 }  // namespace

@@ -45,12 +45,9 @@ class HostDraft {
     }
   }
 
-  // Returns the number of bytes that it took.
-  size_t AddExchange(const format::Exchange& exchange,
-                     format::ExchangeColumns& columns) {
-    return columns.Add(exchange, exchange.name == format::kNoId
-                                     ? format::kNoId
-                                     : NameInChunk(exchange.name));
+  format::Message Encode(absl::Span<const format::Exchange> exchanges) {
+    return format::Encode(exchanges,
+                          [this](uint32_t id) { return NameInChunk(id); });
   }
 
   [[nodiscard]] size_t size() const {
@@ -58,7 +55,8 @@ class HostDraft {
   }
 
   format::ChunkBody Finish(int64_t last_ns) && {
-    chunk.AddTotals(totals.Encode([this](uint32_t id) { return NameInChunk(id); }));
+    chunk.AddTotals(
+        totals.Encode([this](uint32_t id) { return NameInChunk(id); }));
     return std::move(chunk).Finish({std::min(first_ns, last_ns), last_ns});
   }
 

@@ -51,7 +51,8 @@ class SlowPathGuard {
   SlowPathGuard& operator=(const SlowPathGuard&) = delete;
   ~SlowPathGuard() {
     if (state_.queue != nullptr && state_.cycle_counter &&
-        state_.placeholders == 0 && state_.polls.window == 0 && !HasWatchers()) {
+        state_.placeholders == 0 && state_.polls.window == 0 &&
+        !HasWatchers()) {
       state_.fast = state_.queue;
     }
     state_.ignored = false;
@@ -79,11 +80,13 @@ bool MakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
     ReleaseQueue(state, /*exited=*/false);
   }
   if (state.queue != nullptr) {
-    if (state.queue->HasRoomFor(kind) || state.queue->ExtendLimit()) return true;
+    if (state.queue->HasRoomFor(kind) || state.queue->ExtendLimit())
+      return true;
     if (BeginsScope(kind) && state.queue->depth() >= kMaxDepth) return false;
   }
   // A range whose begin was kept must not stay open for want of room.
-  const bool beyond_ceiling = kind == kScopeMoved || (kind > kRangeBegin && kind <= kRangeReal);
+  const bool beyond_ceiling =
+      kind == kScopeMoved || (kind > kRangeBegin && kind <= kRangeReal);
   while (!TryMakeRoom(state, window, beyond_ceiling)) {
     if (!block_when_full || CurrentWindow() != window) {
       return false;
@@ -97,11 +100,11 @@ bool MakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
 }
 
 void CountDrop(SlotKind kind) {
-  std::atomic<uint64_t>& count = kind == kCounter ? dropped_counters
-  : kind == kExchange || kind == kStamp ? dropped_exchanges
-                                 : kind == kMark || kind == kStep
-                                     ? dropped_marks
-                                     : dropped_scopes;
+  std::atomic<uint64_t>& count =
+      kind == kCounter                      ? dropped_counters
+      : kind == kExchange || kind == kStamp ? dropped_exchanges
+      : kind == kMark || kind == kStep      ? dropped_marks
+                                            : dropped_scopes;
   count.fetch_add(1, std::memory_order_relaxed);
 }
 

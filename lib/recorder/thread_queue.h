@@ -61,7 +61,7 @@ constexpr bool BeginsScope(SlotKind kind) {
 constexpr bool HasPayload(SlotKind kind) {
   return kind == kScopeBeginInteger || kind == kScopeBeginReal ||
          kind == kCounter || kind == kScopeMoved ||
- (kind >= kRangeBegin && kind <= kRangeReal);
+         (kind >= kRangeBegin && kind <= kRangeReal);
 }
 
 struct Slot {
@@ -71,6 +71,12 @@ struct Slot {
 
 inline constexpr ptrdiff_t kSlotsOfExchange =
     sizeof(format::Exchange) / sizeof(Slot);
+inline format::Exchange ExchangeAfter(const Slot* slot) {
+  format::Exchange exchange;
+  std::memcpy(static_cast<void*>(&exchange), slot + 1, sizeof(exchange));
+  return exchange;
+}
+
 inline constexpr size_t kBlockBytes = size_t{32} << 10;
 inline constexpr size_t kSlotsPerBlock = kBlockBytes / sizeof(Slot) - 3;
 // Deeper than this, a full block is not replaced and begins are dropped.
@@ -130,9 +136,13 @@ class ThreadQueue {
 
   // Needs HasRoomFor(kExchange).
   void Put(const format::Exchange& exchange) {
-    *cursor_ = {0, TagOf(kExchange, 0)};
-    std::memcpy(cursor_ + 1, &exchange, sizeof(exchange));
-    Publish(cursor_ + 1 + kSlotsOfExchange);
+    Slot* const slot = cursor_;
+    // Each takes a whole cache line, which the drain thread had last.
+    PrepareToWrite(reinterpret_cast<char*>(slot) + 512);
+    PrepareToWrite(reinterpret_cast<char*>(slot) + 576);
+    *slot = {0, TagOf(kExchange, 0)};
+    std::memcpy(slot + 1, &exchange, sizeof(exchange));
+    Publish(slot + 1 + kSlotsOfExchange);
   }
 
   // Both close the innermost scope.
@@ -180,6 +190,14 @@ class ThreadQueue {
 
   static Block* NewBlock(bool beyond_ceiling);
   static void FreeBlock(Block* block);
+  static void PrepareToWrite(const char* address) {
+#ifdef __x86_64__
+    // Without a flag for it, the builtin would fetch the line only to read.
+    asm("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+  }
   void Publish(Slot* cursor) {
     std::atomic_ref(cursor_).store(cursor, std::memory_order_release);
   }

@@ -59,8 +59,7 @@ void ThreadTotals::SumExchanges(uint32_t row, int64_t begin_ns, int64_t end_ns,
   exchanges_.resize(first);
 }
 
-void ThreadTotals::Add(const Exchange& exchange, Open open,
-                       HostDraft& draft) {
+void ThreadTotals::Add(const Exchange& exchange, Open open, HostDraft& draft) {
   if (exchange.kind != Exchange::Kind::kPolls) {
     if (!open.empty()) exchanges_.push_back(exchange);
     return;

@@ -33,8 +33,8 @@ class ThreadTotals {
   // A counter, mark or step.
   void Keep(const TrackedEvent& instant) { kept_.push_back({instant}); }
 
-  // Returns the events that the chunk still gets, in time order: those that were
-  // kept, and those that tell where the thread stands.
+  // Returns the events that the chunk still gets, in time order: those that
+  // were kept, and those that tell where the thread stands.
   std::vector<Kept> TakeEvents(Open open);
 
  private:

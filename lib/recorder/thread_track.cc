@@ -12,8 +12,26 @@ static_assert(static_cast<format::EventKind>(kExchange) ==
 
 using format::Range;
 
+namespace {
+
+format::Exchange::Kind KindAfter(const Slot* slot) {
+  return ExchangeAfter(slot).kind;
+}
+
+// What a blocking receive waits for matters only until it has come.
+bool IsAnsweredAtOnce(const Slot* slot, const Slot* end) {
+  const Slot* next = slot + 1 + kSlotsOfExchange;
+  return KindAfter(slot) == format::Exchange::Kind::kReceivePosted &&
+         ExchangeAfter(slot).request == 0 && next != end &&
+         KindOf(next->tag) == kExchange &&
+         KindAfter(next) == format::Exchange::Kind::kReceived;
+}
+
+}  // namespace
+
 ThreadTrack::ThreadTrack(ThreadQueue* queue, SlowScopes& slow, bool totals_only)
-    : queue_(queue), slow_(&slow),
+    : queue_(queue),
+      slow_(&slow),
       totals_(totals_only ? std::make_unique<ThreadTotals>() : nullptr) {}
 
 std::string ThreadTrack::name() const {
@@ -29,7 +47,7 @@ std::array<std::string*, 4> ThreadTrack::Columns() {
 }
 
 size_t ThreadTrack::ColumnBytes() {
-  size_t bytes = 0;
+  size_t bytes = exchanges_.size() * format::kTypicalExchangeBytes;
   for (const std::string* column : Columns()) bytes += column->size();
   return bytes;
 }
@@ -56,7 +74,7 @@ void ThreadTrack::Append(uint32_t type, int64_t time_ns, SlotKind kind,
 void ThreadTrack::Append(const format::Exchange& exchange, int64_t time_ns,
                          HostDraft& draft) {
   Append(draft.TypeOf(TagOf(kExchange, 0)), time_ns, kExchange, 0);
-  draft.thread_bytes += draft.AddExchange(exchange, events_.exchanges);
+  exchanges_.push_back(exchange);
 }
 
 void ThreadTrack::AppendWhatTotalsKeep(HostDraft& draft) {
@@ -101,7 +119,8 @@ size_t ThreadTrack::ReadSome(const TickMap& ticks, RangeTable& ranges,
       TranslateOne(slots, ticks, ranges, draft);
     }
     // Only these kinds leave a time for the next delta to start from.
-    if ((kind <= kStep || kind == kExchange) && !totals_) TranslateRun(slots, draft);
+    if ((kind <= kStep || kind == kExchange) && !totals_)
+      TranslateRun(slots, draft);
   }
   draft.thread_bytes += ColumnBytes() - before;
   return count;
@@ -136,9 +155,9 @@ void ThreadTrack::MoveScope(size_t depth, int64_t range, RangeTable& ranges,
 void ThreadTrack::EndScope(SlotKind kind, int64_t time_ns, HostDraft& draft) {
   if (std::erase(moved_depths_, depth_) != 0) kind = kScopeMoved;
   if (!totals_) {
-  Append(kind == kScopeEnd ? format::HostChunk::kScopeEndType
-                           : draft.TypeOf(TagOf(kind, 0)),
-         time_ns, kScopeEnd, 0);
+    Append(kind == kScopeEnd ? format::HostChunk::kScopeEndType
+                             : draft.TypeOf(TagOf(kind, 0)),
+           time_ns, kScopeEnd, 0);
   }
   if (depth_ == 0) return;
   if (totals_) totals_->End(open_scopes(), time_ns, kind == kScopeEnd, draft);
@@ -204,8 +223,7 @@ void ThreadTrack::AddEvent(const TrackedEvent& event, HostDraft& draft) {
 
 void ThreadTrack::TranslateExchange(absl::Span<const Slot>& slots,
                                     HostDraft& draft) {
-  format::Exchange exchange;
-  std::memcpy(static_cast<void*>(&exchange), slots.data() + 1, sizeof(exchange));
+  format::Exchange exchange = ExchangeAfter(slots.data());
   slots.remove_prefix(1 + kSlotsOfExchange);
   if (exchange.kind == format::Exchange::Kind::kPolls) {
     exchange.bytes = segment_.NsOf(exchange.bytes);
@@ -249,6 +267,17 @@ void ThreadTrack::TranslateRun(absl::Span<const Slot>& slots,
     __builtin_prefetch(reinterpret_cast<const char*>(slot) + 1024);
     const uint32_t tag = slot->tag;
     const SlotKind kind = KindOf(tag);
+    if (kind == kExchange) {
+      const uint32_t type = draft.CachedTypeOf(tag);
+      if (type == 0 || KindAfter(slot) == format::Exchange::Kind::kPolls) break;
+      const Slot* const own = std::exchange(slot, slot + kSlotsOfExchange);
+      if (IsAnsweredAtOnce(own, end)) continue;
+      exchanges_.push_back(ExchangeAfter(own));
+      ++draft.contents.exchanges;
+      type_out = format::PutVarint(type, type_out);
+      *delta_out++ = 0;
+      continue;
+    }
     const uint64_t ticks =
         Ticks{slot->ticks_low, kind == kScopeEnd ? tag : high}.value();
     if (!segment.Contains(ticks)) break;
@@ -260,7 +289,7 @@ void ThreadTrack::TranslateRun(absl::Span<const Slot>& slots,
       *type_out++ = format::HostChunk::kScopeEndType;
     } else {
       const uint32_t type = draft.CachedTypeOf(tag);
-      if (type == 0 || kind == kScopeAbandon || kind == kExchange) break;
+      if (type == 0 || kind == kScopeAbandon) break;
       if (BeginsScope(kind)) {
         if (top == ceiling) break;
         top->tag = tag;
@@ -301,6 +330,7 @@ void ThreadTrack::HandOver(HostDraft& draft) {
   if (totals_) AppendWhatTotalsKeep(draft);
   if (!in_chunk_) {
     for (std::string* column : Columns()) column->shrink_to_fit();
+    exchanges_.shrink_to_fit();
     if (depth_ == 0) return;
     RepeatOpenScopes(draft);
   }
@@ -314,6 +344,7 @@ void ThreadTrack::HandOver(HostDraft& draft) {
     const AliasKey key = {AliasKey::kThread, queue_->tid(), 0};
     if (AliasOf(key) != 0) SetAlias(key, 0);
   }
+  events_.exchanges = draft.Encode(exchanges_);
   draft.chunk.AddThread(events_);
   // A busy thread keeps its columns' memory, to spare the page faults.
   for (std::string* column : Columns()) {
@@ -322,6 +353,9 @@ void ThreadTrack::HandOver(HostDraft& draft) {
     if (oversized) column->shrink_to_fit();
   }
   events_.exchanges = {};
+  if (exchanges_.capacity() > 4 * exchanges_.size())
+    exchanges_ = std::vector<format::Exchange>();
+  exchanges_.clear();
   in_chunk_ = false;
 }
 

@@ -84,6 +84,7 @@ class ThreadTrack {
   bool in_chunk_ = false;
   int64_t delta_base_ns_ = 0;
   format::ThreadEvents events_;
+  std::vector<format::Exchange> exchanges_;
 };
 
 }  // namespace gpuprof::recorder

@@ -33,7 +33,8 @@ class TickMap {
     }
     // The length of so many ticks.
     [[nodiscard]] int64_t NsOf(uint64_t ticks) const {
-      return static_cast<int64_t>(static_cast<__uint128_t>(ticks) * slope >> 48);
+      return static_cast<int64_t>(static_cast<__uint128_t>(ticks) * slope >>
+                                  48);
     }
 
     TickPair first;

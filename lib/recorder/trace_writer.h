@@ -48,7 +48,9 @@ class TraceWriter {
   [[nodiscard]] size_t chunk_bytes() const { return chunk_bytes_; }
   [[nodiscard]] std::string path() const { return sink_->path(); }
   [[nodiscard]] uint64_t bytes() const { return sink_->bytes(); }
-  [[nodiscard]] bool totals_only() const { return context_.process.totals_only; }
+  [[nodiscard]] bool totals_only() const {
+    return context_.process.totals_only;
+  }
   [[nodiscard]] bool is_ring() const { return context_.process.ring; }
 
  private:

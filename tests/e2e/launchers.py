@@ -62,5 +62,5 @@ def efficiency(*arguments):
 
 
 def unpaired(trace="job"):
-    said = gpuprof("stats", "--report", "waits", trace).stdout
-    return [line.strip() for line in said.splitlines() if "on record" in line or " lack" in line]
+    said = gpuprof("stats", "--report", "waits", trace).stderr
+    return [line for line in said.splitlines() if "on record" in line or "records" in line]

@@ -8,9 +8,32 @@ from pathlib import Path
 
 import pytest
 from conftest import (
-    BIN, BUILD, SOURCE, all_reports, by_name, column, findings, gpuprof, needs, report, run, simulator, table, unsanitized,
+    BIN,
+    BUILD,
+    SOURCE,
+    all_reports,
+    by_name,
+    column,
+    findings,
+    gpuprof,
+    needs,
+    report,
+    run,
+    simulator,
+    table,
+    unsanitized,
 )
-from launchers import MPIRUN, SETTINGS, both_mpis, case, efficiency, launch, matrix, profile_job, ring
+from launchers import (
+    MPIRUN,
+    SETTINGS,
+    both_mpis,
+    case,
+    efficiency,
+    launch,
+    matrix,
+    profile_job,
+    ring,
+)
 from recordings import TRACES, needs_recordings
 
 MS = 1_000_000
@@ -23,8 +46,12 @@ def test_a_known_imbalance(mpi, detail):
     worked = sorted(map(int, done.stdout.split()))
     for scope in [[], ["--scope", "step"]]:
         metrics = efficiency("job", *scope)
-        assert metrics["load_balance"] == pytest.approx(sum(worked) / 2 / worked[1], abs=0.03)
-        assert metrics["parallel"] == pytest.approx(metrics["load_balance"] * metrics["communication"])
+        assert metrics["load_balance"] == pytest.approx(
+            sum(worked) / 2 / worked[1], abs=0.03
+        )
+        assert metrics["parallel"] == pytest.approx(
+            metrics["load_balance"] * metrics["communication"]
+        )
     assert efficiency("job", "--scope", "reduce")["parallel"] < 0.1
     first = next(iter(findings("job").values()))
     assert (first["rule"], first["rank"]) == ("load-imbalance", 1)
@@ -44,7 +71,11 @@ def test_a_known_late_sender(mpi):
     assert table([top], "kind", "rank", "scope", "call_scope", "count") == [
         ("late-sender", 1, "prepare", "exchange", 4)
     ]
-    in_mpi = sum(row["total_ns"] for row in report("mpi-scopes", "job", "--rank", 0) if row["scope"] == "exchange")
+    in_mpi = sum(
+        row["total_ns"]
+        for row in report("mpi-scopes", "job", "--rank", 0)
+        if row["scope"] == "exchange"
+    )
     assert 0.7 * in_mpi < top["wait_ns"] <= in_mpi
     assert next(iter(findings("job"))) == "late-sender"
     by_rank = report("waits-ranks", "job")
@@ -67,7 +98,9 @@ def test_mpi_with_openmp():
     profile_job("openmpi", 2, "./hybrid")
     metrics = efficiency("job")
     assert metrics["openmp_parallel"] == pytest.approx(0.75, abs=0.1)
-    assert metrics["hybrid_parallel"] == pytest.approx(metrics["parallel"] * metrics["openmp_parallel"])
+    assert metrics["hybrid_parallel"] == pytest.approx(
+        metrics["parallel"] * metrics["openmp_parallel"]
+    )
 
 
 def on_other_nodes(**settings):
@@ -92,7 +125,9 @@ def test_injected_offsets_drift_and_a_step(mpi, step_ns):
     for node, clock in enumerate(clocks):
         slack_ns = clock["bound_ns"] + node * most_drift_ns + 100_000
         assert clock["offset_ns"] == pytest.approx(node * -50 * MS, abs=slack_ns)
-        assert clock["drift_ppm"] == pytest.approx(node * 50, abs=clock["drift_bound_ppm"] + 0.1)
+        assert clock["drift_ppm"] == pytest.approx(
+            node * 50, abs=clock["drift_bound_ppm"] + 0.1
+        )
         assert clock["arrivals"] >= 300
         assert clock["least_latency_ns"] >= -clock["job_bound_ns"]
         assert clock["job_bound_ns"] < 15 * MS
@@ -122,7 +157,15 @@ def test_a_ring_across_nodes(mpi):
 
 @both_mpis
 @pytest.mark.parametrize(
-    "how", ["", "start-late", "stop-early", "start-late,stop-early", "never-stop", "finalize-_exit"]
+    "how",
+    [
+        "",
+        "start-late",
+        "stop-early",
+        "start-late,stop-early",
+        "never-stop",
+        "finalize-_exit",
+    ],
 )
 def test_any_order_of_starting_and_ending(mpi, how):
     case(mpi, 2, "ring", how)
@@ -164,10 +207,17 @@ def test_an_overflow_before_mpi_init_and_a_rank_that_comes_late(mpi):
 @both_mpis
 @pytest.mark.parametrize("detail", ["all", "none"])
 def test_a_hung_job_that_is_killed(mpi, detail):
-    env = {**os.environ, **SETTINGS, "GPUPROF_OUTPUT": "job", "GPUPROF_DETAIL_RANKS": detail}
+    env = {
+        **os.environ,
+        **SETTINGS,
+        "GPUPROF_OUTPUT": "job",
+        "GPUPROF_DETAIL_RANKS": detail,
+    }
     env["GPUPROF_FLUSH_INTERVAL"] = "100ms"
     command = [*MPIRUN[mpi], "-n", "4", BIN / f"cases_{mpi}", "hang"]
-    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as launcher:
+    with subprocess.Popen(
+        command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as launcher:
         while not Path("hung").exists():
             assert launcher.poll() is None
             time.sleep(0.05)
@@ -176,7 +226,9 @@ def test_a_hung_job_that_is_killed(mpi, detail):
                 os.kill(row["pid"], signal.SIGKILL)
             except ProcessLookupError:
                 pass  # The launcher was quicker.
-    assert table(report("hang", "job"), "rank", "awaited", "call", "scope", "waits_for") == [
+    assert table(
+        report("hang", "job"), "rank", "awaited", "call", "scope", "waits_for"
+    ) == [
         (0, False, "MPI_Allreduce", "reduce", "collective 4 of ranks 0-3"),
         (1, True, "MPI_Recv", "reduce", "a message from rank 2, tag 7"),
         (2, True, None, "read input", None),
@@ -209,7 +261,10 @@ def test_totals_give_the_same_sums_as_events(mpi):
 def test_totals_of_gpu_work():
     rank = {"RANK": "1", "WORLD_SIZE": "2"}
     run(BIN / "multi_gpu", env=simulator(GPUPROF_OUTPUT="whole", **rank))
-    run(BIN / "multi_gpu", env=simulator(GPUPROF_OUTPUT="job", GPUPROF_DETAIL_RANKS="0", **rank))
+    run(
+        BIN / "multi_gpu",
+        env=simulator(GPUPROF_OUTPUT="job", GPUPROF_DETAIL_RANKS="0", **rank),
+    )
     for name, keys in [
         ("kernels", ["name", "count", "total_ns", "min_ns", "max_ns"]),
         ("copies", ["kind", "count", "bytes"]),
@@ -217,7 +272,9 @@ def test_totals_of_gpu_work():
         ("tree", ["name", "depth", "count"]),
         ("overview", ["scopes", "steps", "gpu_ops"]),
     ]:
-        assert sorted(table(report(name, "job"), *keys)) == sorted(table(report(name, "whole"), *keys))
+        assert sorted(table(report(name, "job"), *keys)) == sorted(
+            table(report(name, "whole"), *keys)
+        )
     assert set(column(by_name("scopes", "job"), "gpu_ns").values()) == {None}
     assert report("devices", "job") == []
 
@@ -234,7 +291,9 @@ def test_512_ranks_with_detail_on_eight():
     assert by_name("counters", "job")["loss"]["count"] == 3 * 512
     Path("joined").mkdir()
     for node in Path("job").iterdir():
-        Path(f"joined/{node.name}.gpuprof").write_bytes(b"".join(path.read_bytes() for path in node.iterdir()))
+        Path(f"joined/{node.name}.gpuprof").write_bytes(
+            b"".join(path.read_bytes() for path in node.iterdir())
+        )
     assert report("scopes", "joined") == report("scopes", "job")
 
 
@@ -252,7 +311,13 @@ def check_shared_reading(*arguments, readers=3):
 
 
 def test_several_readers_give_the_same_answer():
-    case("openmpi", 5, "ring", before=on_other_nodes(OFFSET_NS=MS), env={"GPUPROF_DETAIL_RANKS": "0-3"})
+    case(
+        "openmpi",
+        5,
+        "ring",
+        before=on_other_nodes(OFFSET_NS=MS),
+        env={"GPUPROF_DETAIL_RANKS": "0-3"},
+    )
     Path("job/broken.gpuprof").write_text("broken")
     check_shared_reading("job")
     check_shared_reading("job", "--rank", "1,4", "--scope", "round")
@@ -267,7 +332,9 @@ def test_several_readers_of_gpu_work():
 
 @needs_recordings
 def test_several_readers_of_other_tools_traces():
-    check_shared_reading(TRACES / "kineto/dlrm_8rank_v100", TRACES / "nsys/h100_2gpu_nccl_2026.sqlite.gz")
+    check_shared_reading(
+        TRACES / "kineto/dlrm_8rank_v100", TRACES / "nsys/h100_2gpu_nccl_2026.sqlite.gz"
+    )
 
 
 def test_several_readers_fail_as_one():

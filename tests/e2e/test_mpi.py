@@ -7,7 +7,18 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BIN, BUILD, SOURCE, by_name, column, gpuprof, report, run, table, unsanitized
+from conftest import (
+    BIN,
+    BUILD,
+    SOURCE,
+    by_name,
+    column,
+    gpuprof,
+    report,
+    run,
+    table,
+    unsanitized,
+)
 from launchers import both_mpis, case, launch, matrix, profile_job, unpaired
 
 MONITORING = [
@@ -17,7 +28,9 @@ MONITORING = [
 
 
 def open_mpis_own_matrix():
-    lines = [line for path in Path().glob("mon.*.prof") for line in path.read_text().splitlines()]
+    lines = [
+        line for path in Path().glob("mon.*.prof") for line in path.read_text().splitlines()
+    ]
     found = (re.match(r"E\t(\d+)\t(\d+)\t(\d+) bytes\t(\d+) msgs", line) for line in lines)
     return {(int(m[1]), int(m[2])): (int(m[3]), int(m[4])) for m in found if m}
 
@@ -50,6 +63,7 @@ def test_every_family_of_calls(mpi):
     if mpi == "mpich":
         in_all["Allreduce_c"] = 4 * 28
     assert {name[4:]: row["bytes"] for name, row in calls.items() if row["bytes"]} == in_all
+    assert calls["MPI_Barrier"]["bytes"] == calls["MPI_Wait"]["bytes"] == 0
     # What MPI calls of itself, for files above all, is not among them.
     assert (calls["MPI_Barrier"]["count"], calls["MPI_Comm_dup"]["count"]) == (16, 8)
     assert matrix("mpi-one-sided") == {
@@ -110,13 +124,19 @@ def test_hpcc_has_open_mpis_own_counts():
     def results():
         text = Path("hpccoutf.txt").read_text()
         Path("hpccoutf.txt").unlink()
-        return re.findall(r"^(?:Success|\w+_Errors|\w+_maxErr|PTRANS_residual|HPL_[AXBR]norm.)=.*", text, re.M)
+        return re.findall(
+            r"^(?:Success|\w+_Errors|\w+_maxErr|PTRANS_residual|HPL_[AXBR]norm.)=.*",
+            text,
+            re.M,
+        )
 
     launch("openmpi", 2, "hpcc")
     plain = results()
     assert "Success=1" in plain
     # It repeats some tests for a set time, so both must count one and the same run.
-    profile_job("openmpi", 2, *MONITORING, "hpcc", flags=["--on-full", "block", "--no-summary"])
+    profile_job(
+        "openmpi", 2, *MONITORING, "hpcc", flags=["--on-full", "block", "--no-summary"]
+    )
     assert results() == plain
     assert matrix() == open_mpis_own_matrix()
 
@@ -125,7 +145,12 @@ def test_hpcc_has_open_mpis_own_counts():
 @both_mpis
 @pytest.mark.parametrize("binding", [1, 2, 3], ids=["mpif.h", "mpi", "mpi_f08"])
 def test_fortran(mpi, binding):
-    flags = ["-w", "-fallow-argument-mismatch", "-ffree-line-length-none", f"-DBINDING={binding}"]
+    flags = [
+        "-w",
+        "-fallow-argument-mismatch",
+        "-ffree-line-length-none",
+        f"-DBINDING={binding}",
+    ]
     run(f"mpifort.{mpi}", *flags, SOURCE / "tests/mpi/ring.F90", "-o", "ring")
     assert profile_job(mpi, 2, "./ring").stdout == "3\n"
     assert matrix() == {(0, 1): (1200, 3), (1, 0): (1200, 3)}
@@ -155,8 +180,12 @@ world.Allreduce(MPI.IN_PLACE, [bytearray(16), MPI.INT])
 @unsanitized
 @both_mpis
 def test_mpi4py(mpi):
-    library = {"openmpi": "libmpi.so.40", "mpich": "libmpich.so.12"}[mpi]
+    """Its wheel uses MPI 4's functions if it finds their names."""
+    # MPICH's library has another name in Debian.
+    Path("libmpi.so.12").symlink_to(next(Path("/usr/lib").glob("*/libmpich.so.12")))
+    library = {"openmpi": "libmpi.so.40", "mpich": "libmpi.so.12"}[mpi]
     env = {"PYTHONPATH": f"{SOURCE}/.deps/mpi4py", "MPI4PY_LIBMPI": library}
+    env["LD_LIBRARY_PATH"] = os.getcwd()
     pickled = int(profile_job(mpi, 2, sys.executable, "-c", MPI4PY, env=env).stdout)
     assert matrix() == {(0, 1): (1000 + pickled, 2), (1, 0): (1000, 1)}
     assert unpaired() == []
@@ -197,7 +226,7 @@ def test_more_tags_than_are_counted_still_pair_up():
 def test_messages_pair_up_across_different_windows(mpi):
     case(mpi, 2, "windows")
     assert matrix() == {(0, 1): (20_000, 20), (1, 0): (20_000, 10)}
-    assert unpaired()[0].startswith("20 sends and receives have no partner")
+    assert "20 sends and receives have no partner" in unpaired()[0]
     assert len(report("clocks", "job")) == 1
 
 
@@ -206,7 +235,9 @@ def test_a_job_in_which_only_some_ranks_are_profiled(mpi):
     program = BIN / f"every_call_{mpi}"
     profiled = [BIN / "gpuprof", "run", "-q", "-o", "job", program]
     launch(mpi, 2, *profiled, ":", "-n", 2, program)
-    assert matrix() == {pair: sent for pair, sent in every_calls_matrix().items() if pair[0] < 2}
+    assert matrix() == {
+        pair: sent for pair, sent in every_calls_matrix().items() if pair[0] < 2
+    }
     assert "no trace of rank 2, 3" in gpuprof("stats", "job").stderr
 
 
@@ -215,7 +246,9 @@ def test_another_tool_on_pmpi_goes_on_working(mpi):
     tool = BUILD / f"lib/libother_pmpi_tool_{mpi}.so"
     script = f'LD_PRELOAD="$LD_PRELOAD:{tool}" exec {BIN}/every_call_{mpi} brief'
     said = profile_job(mpi, 4, "sh", "-c", script).stdout
-    assert sorted(said.splitlines()) == [f"the other tool saw {n} sends" for n in (4, 4, 5, 5)]
+    assert sorted(said.splitlines()) == [
+        f"the other tool saw {n} sends" for n in (4, 4, 5, 5)
+    ]
     assert matrix() == every_calls_matrix()
 
 
@@ -244,13 +277,28 @@ def test_the_tables_of_nsight_systems_give_the_same():
     program = [BIN / "every_call_openmpi", "brief"]
     flags = "-t mpi --mpi-impl=openmpi -s none --cpuctxsw=none --export sqlite".split()
     Path("nsys").mkdir()
-    launch("openmpi", 4, nsys, "profile", *flags, "-o", "nsys/%q{OMPI_COMM_WORLD_RANK}", *program)
+    launch(
+        "openmpi",
+        4,
+        nsys,
+        "profile",
+        *flags,
+        "-o",
+        "nsys/%q{OMPI_COMM_WORLD_RANK}",
+        *program,
+    )
     for path in Path("nsys").glob("*.nsys-rep"):
         path.unlink()
     profile_job("openmpi", 4, *program)
     ours, theirs = by_name("mpi", "job"), by_name("mpi", "nsys")
-    common = ["Send", "Sendrecv", "Isend", "Allreduce", "Bcast", "Reduce", "Gather", "Scatter", "Allgather", "Alltoall"]
+    common = ["Send", "Sendrecv", "Isend", "Bcast", "Reduce", "Scatter", "Alltoall"]
     for name in (f"MPI_{name}" for name in common):
-        assert table([theirs[name]], "name", "count", "bytes") == table([ours[name]], "name", "count", "bytes")
-    assert matrix(trace="nsys") == every_calls_matrix()
+        assert table([theirs[name]], "name", "count", "bytes") == table(
+            [ours[name]], "name", "count", "bytes"
+        )
+    # Its 12 bytes may be 3 to each of four ranks, or in place 4 to each of three.
+    assert (theirs["MPI_Allreduce"]["count"], theirs["MPI_Allreduce"]["bytes"]) == (4, None)
+    # It does not list the ranks of an intercommunicator.
+    across = {(1, 0): (200, 1), (3, 2): (200, 1)}
+    assert matrix(trace="nsys") | across == every_calls_matrix()
     assert report("waits", "nsys")

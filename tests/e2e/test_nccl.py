@@ -7,9 +7,21 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BIN, by_name, findings, gpuprof, needs, profile, report, simulator, table, unsanitized
+from conftest import (
+    BIN,
+    by_name,
+    findings,
+    gpuprof,
+    needs,
+    profile,
+    report,
+    simulator,
+    table,
+    unsanitized,
+)
 from launchers import efficiency, matrix
 from recordings import TRACES, needs_recordings
+from timeline import US, Timeline
 
 MIB = 1 << 20
 TOOLKIT = Path(shutil.which("nvcc") or "/").resolve().parent.parent
@@ -35,7 +47,15 @@ nccl.ncclGroupEnd()
 @pytest.mark.skipif(LIBRARY is None, reason="the CUDA toolkit has no NCCL")
 def test_the_real_library():
     profile(sys.executable, "-c", REAL_CALLS)
-    assert sorted(table(report("nccl", "run.gpuprof"), "name", "size_bytes", "calls", "busbw_bytes_per_s")) == [
+    assert sorted(
+        table(
+            report("nccl", "run.gpuprof"),
+            "name",
+            "size_bytes",
+            "calls",
+            "busbw_bytes_per_s",
+        )
+    ) == [
         ("AllReduce", 1024, 2000, None),
         ("Broadcast", 40, 1, None),
         ("Reduce", 80, 1, None),
@@ -55,12 +75,17 @@ def test_calls_are_joined_to_their_kernels():
     # The simulator's kernels take 2000 ns, and 4 ns a block.
     short, long = 4000, 10000
     rows = by_name("nccl", "job")
-    assert {name: table([row], "ranks", "size_bytes", "count", "total_ns")[0] for name, row in rows.items()} == {
+    assert {
+        name: table([row], "ranks", "size_bytes", "count", "total_ns")[0]
+        for name, row in rows.items()
+    } == {
         "AllReduce": (4, MIB, 20, 5 * (short + 3 * long)),
         "AllGather": (4, 4000, 4, 4 * short),
         "SendRecv": (4, 4000, 4, 4 * short),
     }
-    assert rows["AllReduce"]["best_busbw_bytes_per_s"] == pytest.approx(1.5 * MIB / short * 1e9)
+    assert rows["AllReduce"]["best_busbw_bytes_per_s"] == pytest.approx(
+        1.5 * MIB / short * 1e9
+    )
     assert rows["AllGather"]["algbw_bytes_per_s"] == pytest.approx(1e9)
     assert rows["AllGather"]["busbw_bytes_per_s"] == pytest.approx(0.75e9)
     # The communicator has the ranks in reverse.
@@ -96,6 +121,25 @@ def test_a_rank_that_never_began_a_collective():
     assert "Rank 1 never reached it." in said
 
 
+def test_ranks_that_take_turns_at_being_late():
+    Path("job").mkdir()
+    for rank in range(2):
+        t = Timeline(rank)
+        for turn, start in enumerate([0, 2000]):
+            t.kernel(start, start + 10, start + (900 if turn == rank else 100))
+            t.kernel(
+                start + 5,
+                start + (900 if turn == rank else 100),
+                start + 1000,
+                "ncclAllReduce",
+            )
+        t.save(f"job/{rank}.json")
+    found = findings("job")
+    assert "straggler" not in found
+    assert found["late-collectives"]["cost_ns"] == 2 * 800 * US
+    assert found["exposed-communication"]["cost_ns"] == 4 * 100 * US
+
+
 @needs_recordings
 @pytest.mark.parametrize("name", ["a100_ddp_nccl_metadata", "b200_eager_rank0_of8"])
 def test_pytorchs_metadata(name):
@@ -110,7 +154,9 @@ def test_pytorchs_metadata(name):
     assert sum(row["bytes"] for row in rows) == sum(
         k["args"]["Out msg nelems"] * sizes[k["args"]["dtype"]] for k in kernels
     )
-    assert sum(row["total_ns"] for row in rows) == sum(round(k["dur"] * 1000) for k in kernels)
+    assert sum(row["total_ns"] for row in rows) == sum(
+        round(k["dur"] * 1000) for k in kernels
+    )
     assert set(matrix("nccl", path)) == {(0, 1)}
 
 
@@ -119,7 +165,9 @@ def test_the_verdict_on_a_real_job_of_eight_ranks():
     job = TRACES / "kineto/dlrm_8rank_v100"
     lengths = []
     for rank in range(8):
-        events = json.loads(gzip.decompress((job / f"rank{rank}.json.gz").read_bytes()))["traceEvents"]
+        events = json.loads(gzip.decompress((job / f"rank{rank}.json.gz").read_bytes()))[
+            "traceEvents"
+        ]
         kernels = [e for e in events if e.get("cat") == "kernel" and "nccl" in e["name"]]
         lengths.append([k["dur"] * 1000 for k in sorted(kernels, key=lambda k: k["ts"])])
     shortest = [min(each) for each in zip(*lengths, strict=True)]
@@ -127,5 +175,7 @@ def test_the_verdict_on_a_real_job_of_eight_ranks():
         sum(own) - sum(shortest) for own in lengths
     ]
     compute = [row["compute_ns"] for row in report("devices", job)]
-    assert efficiency(job)["gpu_load_balance"] == pytest.approx(sum(compute) / 8 / max(compute))
-    assert "late-collectives" in findings(job)
+    assert efficiency(job)["gpu_load_balance"] == pytest.approx(
+        sum(compute) / 8 / max(compute)
+    )
+    assert report("waits", job)[0]["rank"] == findings(job)["straggler"]["rank"] == 7

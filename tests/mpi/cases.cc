@@ -1,5 +1,5 @@
-// MPI programs that are built to have a known answer. It links gpuprof::mpi, and
-// its argument names the case.
+// MPI programs that are built to have a known answer. It links gpuprof::mpi,
+// and its argument names the case.
 #include <dlfcn.h>
 #include <mpi.h>
 #include <unistd.h>
@@ -26,7 +26,9 @@ std::array<char, 1 << 16> in;
 
 int Next() { return (rank + 1) % ranks; }
 int Previous() { return (rank + ranks - 1) % ranks; }
-void Sleep(int ms) { std::this_thread::sleep_for(std::chrono::milliseconds(ms)); }
+void Sleep(int ms) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(ms));
+}
 
 void Sum() {
   int value = 1;
@@ -34,11 +36,12 @@ void Sum() {
 }
 
 void Shift(int bytes, int tag = 0) {
-  MPI_Sendrecv(out.data(), bytes, MPI_CHAR, Next(), tag, in.data(), in.size(), MPI_CHAR, Previous(), tag,
-               MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  MPI_Sendrecv(out.data(), bytes, MPI_CHAR, Next(), tag, in.data(), in.size(),
+               MPI_CHAR, Previous(), tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
-// The last rank has four times the work. Each prints the nanoseconds of its own.
+// The last rank has four times the work. Each prints the nanoseconds of its
+// own.
 void Imbalance() {
   Clock::duration worked = {};
   for (int step = 0; step < 5; ++step) {
@@ -67,12 +70,14 @@ void LateSender() {
       }
       MPI_Ssend(out.data(), 8, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
     } else if (way < 2) {
-      if (way == 1) MPI_Probe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      if (way == 1)
+        MPI_Probe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
       MPI_Recv(in.data(), 8, MPI_CHAR, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     } else {
       MPI_Irecv(in.data(), 8, MPI_CHAR, 1, 0, MPI_COMM_WORLD, &request);
       if (way == 2) MPI_Wait(&request, MPI_STATUS_IGNORE);
-      for (int done = 0; way == 3 && done == 0;) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+      for (int done = 0; way == 3 && done == 0;)
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
     }
   }
 }
@@ -103,7 +108,8 @@ void Ring() {
 
 // For other_node.c. Rank 1's clock steps halfway.
 void Chatter() {
-  const auto step = reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "StepClock"));
+  const auto step =
+      reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "StepClock"));
   for (int round = 0; round < 100; ++round) {
     if (round == 50 && rank == 1 && step != nullptr) step();
     Sleep(10);
@@ -128,7 +134,8 @@ void Polls() {
   MPI_Send(out.data(), 1, MPI_CHAR, rank, 0, MPI_COMM_WORLD);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
   GPUPROF_SCOPE("poll again");
-  for (int i = 0; i < 100'000; ++i) MPI_Test(&request, &found, MPI_STATUS_IGNORE);
+  for (int i = 0; i < 100'000; ++i)
+    MPI_Test(&request, &found, MPI_STATUS_IGNORE);
 }
 
 void Threads() {
@@ -136,8 +143,10 @@ void Threads() {
     std::array<char, 64> got = {};
     for (int round = 0; round < 200; ++round) {
       std::array<MPI_Request, 2> requests = {};
-      MPI_Irecv(got.data(), got.size(), MPI_CHAR, Previous(), tag % 2, MPI_COMM_WORLD, requests.data());
-      MPI_Isend(out.data(), 10, MPI_CHAR, Next(), tag % 2, MPI_COMM_WORLD, &requests[1]);
+      MPI_Irecv(got.data(), got.size(), MPI_CHAR, Previous(), tag % 2,
+                MPI_COMM_WORLD, requests.data());
+      MPI_Isend(out.data(), 10, MPI_CHAR, Next(), tag % 2, MPI_COMM_WORLD,
+                &requests[1]);
       MPI_Waitall(2, requests.data(), MPI_STATUSES_IGNORE);
     }
   };
@@ -175,7 +184,8 @@ void Hang() {
     pause();
   }
   GPUPROF_SCOPE("reduce");
-  if (rank == 1) MPI_Recv(in.data(), 1, MPI_CHAR, 2, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  if (rank == 1)
+    MPI_Recv(in.data(), 1, MPI_CHAR, 2, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   Sum();
 }
 
@@ -187,7 +197,9 @@ void Abort() {
 
 void Init(int* argc, char*** argv, bool threads) {
   int provided = 0;
-  MPI_Init_thread(argc, argv, threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &provided);
+  MPI_Init_thread(argc, argv,
+                  threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED,
+                  &provided);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
 }
@@ -206,17 +218,25 @@ void StartWithoutRank() {
     GPUPROF_SCOPE("early");
   }
   gpuprof::flush();
-  for (const auto& [name, value] : hidden) setenv(name.c_str(), value.c_str(), 1);
+  for (const auto& [name, value] : hidden)
+    setenv(name.c_str(), value.c_str(), 1);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> cases = {
-      {"imbalance", Imbalance}, {"late-sender", LateSender}, {"late-receiver", LateReceiver},
-      {"ring", Ring},           {"chatter", Chatter},        {"polls", Polls},
-      {"threads", Threads},     {"many-tags", ManyTags},     {"windows", Windows},
-      {"hang", Hang},           {"abort", Abort}};
+      {"imbalance", Imbalance},
+      {"late-sender", LateSender},
+      {"late-receiver", LateReceiver},
+      {"ring", Ring},
+      {"chatter", Chatter},
+      {"polls", Polls},
+      {"threads", Threads},
+      {"many-tags", ManyTags},
+      {"windows", Windows},
+      {"hang", Hang},
+      {"abort", Abort}};
   const std::string name = argc > 1 ? argv[1] : "";
   const std::string how = argc > 2 ? argv[2] : "";
   const auto found = cases.find(name);

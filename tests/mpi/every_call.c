@@ -1,5 +1,5 @@
-// Each family of MPI's calls, on four ranks, with sizes that tell them apart. It
-// knows nothing of gpuprof, and checks its own results.
+// Each family of MPI's calls, on four ranks, with sizes that tell them apart.
+// It knows nothing of gpuprof, and checks its own results.
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,7 +30,8 @@ static void Blocking(MPI_Comm world) {
   MPI_Recv(in, kRoom, MPI_CHAR, MPI_ANY_SOURCE, MPI_ANY_TAG, world, &status);
   Require(status.MPI_SOURCE == previous && BytesIn(&status) == 10, "status");
   MPI_Barrier(world);
-  MPI_Sendrecv(out, 5, MPI_INT, next, 2, in, 100, MPI_INT, previous, 2, world, MPI_STATUS_IGNORE);
+  MPI_Sendrecv(out, 5, MPI_INT, next, 2, in, 100, MPI_INT, previous, 2, world,
+               MPI_STATUS_IGNORE);
   MPI_Sendrecv_replace(in, 30, MPI_CHAR, next, 3, previous, 3, world, &status);
   MPI_Send(out, 999, MPI_CHAR, MPI_PROC_NULL, 0, world);
   MPI_Recv(in, 999, MPI_CHAR, MPI_PROC_NULL, 0, world, MPI_STATUS_IGNORE);
@@ -64,7 +65,8 @@ static void WithRequests(MPI_Comm world) {
   MPI_Isend(out, 70, MPI_CHAR, next, 7, world, &requests[1]);
   int place = 0;
   MPI_Waitany(2, requests, &place, MPI_STATUS_IGNORE);
-  for (int done = 0; !done;) MPI_Test(&requests[1 - place], &done, MPI_STATUS_IGNORE);
+  for (int done = 0; !done;)
+    MPI_Test(&requests[1 - place], &done, MPI_STATUS_IGNORE);
 
   MPI_Recv_init(in, kRoom, MPI_CHAR, previous, 8, world, &requests[0]);
   MPI_Send_init(out, 80, MPI_CHAR, next, 8, world, &requests[1]);
@@ -89,10 +91,12 @@ static void OtherCommunicators(MPI_Comm world) {
   MPI_Comm_dup(half, &copy);
   int own = 0;
   MPI_Comm_rank(copy, &own);
-  MPI_Sendrecv(out, 100, MPI_CHAR, 1 - own, 0, in, kRoom, MPI_CHAR, 1 - own, 0, copy, MPI_STATUS_IGNORE);
+  MPI_Sendrecv(out, 100, MPI_CHAR, 1 - own, 0, in, kRoom, MPI_CHAR, 1 - own, 0,
+               copy, MPI_STATUS_IGNORE);
   MPI_Intercomm_create(half, 0, world, rank % 2 == 0 ? 3 : 2, 9, &bridge);
   if (rank % 2 == 1) MPI_Send(out, 200, MPI_CHAR, own, 0, bridge);
-  if (rank % 2 == 0) MPI_Recv(in, kRoom, MPI_CHAR, own, 0, bridge, MPI_STATUS_IGNORE);
+  if (rank % 2 == 0)
+    MPI_Recv(in, kRoom, MPI_CHAR, own, 0, bridge, MPI_STATUS_IGNORE);
   MPI_Barrier(bridge);
   MPI_Comm_free(&bridge);
   MPI_Comm_free(&copy);
@@ -115,15 +119,18 @@ static void Collectives(MPI_Comm world) {
   MPI_Reduce(out, in, 3, MPI_INT, MPI_SUM, 2, world);
   MPI_Scan(out, in, 4, MPI_INT, MPI_SUM, world);
   // What is not significant may be anything.
-  MPI_Gather(rank == 3 ? MPI_IN_PLACE : out, rank == 3 ? -1 : 13, MPI_CHAR, in, 13,
-             rank == 3 ? MPI_CHAR : MPI_DATATYPE_NULL, 3, world);
-  MPI_Gatherv(out, rank + 1, MPI_CHAR, in, rank == 0 ? counts : NULL, places, MPI_CHAR, 0, world);
+  MPI_Gather(rank == 3 ? MPI_IN_PLACE : out, rank == 3 ? -1 : 13, MPI_CHAR, in,
+             13, rank == 3 ? MPI_CHAR : MPI_DATATYPE_NULL, 3, world);
+  MPI_Gatherv(out, rank + 1, MPI_CHAR, in, rank == 0 ? counts : NULL, places,
+              MPI_CHAR, 0, world);
   MPI_Scatter(out, 14, MPI_CHAR, in, 14, MPI_CHAR, 0, world);
   MPI_Scatterv(out, counts, places, MPI_CHAR, in, rank + 1, MPI_CHAR, 0, world);
   MPI_Allgather(out, 15, MPI_CHAR, in, 15, MPI_CHAR, world);
-  MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, counts, places, MPI_CHAR, world);
+  MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, counts, places,
+                 MPI_CHAR, world);
   MPI_Alltoall(out, 17, MPI_CHAR, in, 17, MPI_CHAR, world);
-  MPI_Alltoallv(out, counts, places, MPI_CHAR, in, own_counts, places, MPI_CHAR, world);
+  MPI_Alltoallv(out, counts, places, MPI_CHAR, in, own_counts, places, MPI_CHAR,
+                world);
   MPI_Reduce_scatter_block(out, in, 5, MPI_INT, MPI_SUM, world);
   MPI_Request request;
   MPI_Iallreduce(out, in, 6, MPI_INT, MPI_SUM, world, &request);
@@ -157,8 +164,10 @@ static void OneSided(MPI_Comm world) {
 
 static void Files(MPI_Comm world) {
   MPI_File file;
-  MPI_File_open(world, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
-  MPI_File_write_at_all(file, (MPI_Offset)rank * 500, out, 500, MPI_CHAR, MPI_STATUS_IGNORE);
+  MPI_File_open(world, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL,
+                &file);
+  MPI_File_write_at_all(file, (MPI_Offset)rank * 500, out, 500, MPI_CHAR,
+                        MPI_STATUS_IGNORE);
   MPI_File_sync(file);
   MPI_Barrier(world);
   MPI_File_read_at(file, 1900, in, 500, MPI_CHAR, MPI_STATUS_IGNORE);
@@ -170,7 +179,8 @@ static void Errors(MPI_Comm world) {
   MPI_Comm_dup(world, &lenient);
   MPI_Comm_set_errhandler(lenient, MPI_ERRORS_RETURN);
   Require(MPI_Send(out, 1, MPI_CHAR, 99, 0, lenient) != MPI_SUCCESS, "result");
-  Require(MPI_Send(out, 1, MPI_DATATYPE_NULL, 0, 0, lenient) != MPI_SUCCESS, "result");
+  Require(MPI_Send(out, 1, MPI_DATATYPE_NULL, 0, 0, lenient) != MPI_SUCCESS,
+          "result");
   MPI_Comm_free(&lenient);
 }
 

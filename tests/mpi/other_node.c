@@ -1,7 +1,7 @@
-// Preloaded, it puts a rank on a node of its own, with clocks of its own. Node N
-// is N times TEST_OFFSET_NS ahead and gains N times TEST_DRIFT_PPM, counted from
-// TEST_EPOCH_NS on the true CLOCK_MONOTONIC. Once the program calls StepClock,
-// it is TEST_STEP_NS further ahead.
+// Preloaded, it puts a rank on a node of its own, with clocks of its own. Node
+// N is N times TEST_OFFSET_NS ahead and gains N times TEST_DRIFT_PPM, counted
+// from TEST_EPOCH_NS on the true CLOCK_MONOTONIC. Once the program calls
+// StepClock, it is TEST_STEP_NS further ahead.
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -20,7 +20,8 @@ static int64_t Setting(const char* name) {
 
 static int64_t Node(void) {
   const int64_t each = Setting("TEST_RANKS_A_NODE");
-  return (Setting("OMPI_COMM_WORLD_RANK") + Setting("PMI_RANK")) / (each == 0 ? 1 : each);
+  return (Setting("OMPI_COMM_WORLD_RANK") + Setting("PMI_RANK")) /
+         (each == 0 ? 1 : each);
 }
 
 void StepClock(void) { stepped_ns += Setting("TEST_STEP_NS"); }
@@ -37,7 +38,8 @@ int clock_gettime(clockid_t clock, struct timespec* now) {
     return (int)syscall(SYS_clock_gettime, clock, now);
   }
   const int64_t since_ns = TrueNs(CLOCK_MONOTONIC) - Setting("TEST_EPOCH_NS");
-  const int64_t ahead_ns = Setting("TEST_OFFSET_NS") + since_ns * Setting("TEST_DRIFT_PPM") / 1000000;
+  const int64_t ahead_ns = Setting("TEST_OFFSET_NS") +
+                           since_ns * Setting("TEST_DRIFT_PPM") / 1000000;
   const int64_t ns = TrueNs(clock) + Node() * ahead_ns + stepped_ns;
   now->tv_sec = ns / 1000000000;
   now->tv_nsec = ns % 1000000000;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <fstream>
 
+#include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 
 namespace gpuprof::test {
@@ -17,10 +18,15 @@ constexpr int64_t kUptimeNs = 1'000'000'000'000;
 }  // namespace
 
 BuiltRank::BuiltRank(uint32_t rank, uint32_t ranks, std::string host)
-    : process_{.pid = rank + 1, .host = std::move(host), .rank = rank, .world_size = ranks, .communicates = true} {}
+    : process_{.pid = rank + 1,
+               .host = std::move(host),
+               .rank = rank,
+               .world_size = ranks,
+               .communicates = true} {}
 
 int64_t BuiltRank::OnOwnClock(int64_t time_ns) const {
-  return kUptimeNs + time_ns + offset_ns_ + std::llround(static_cast<double>(time_ns) * ppm_ / 1e6);
+  return kUptimeNs + time_ns + offset_ns_ +
+         std::llround(static_cast<double>(time_ns) * ppm_ / 1e6);
 }
 
 void BuiltRank::Add(EventKind kind, format::NameId name, int64_t time_ns) {
@@ -29,7 +35,8 @@ void BuiltRank::Add(EventKind kind, format::NameId name, int64_t time_ns) {
   const int64_t own_ns = OnOwnClock(time_ns);
   if (first_ns_ < 0) first_ns_ = own_ns;
   format::AppendVarint(type->second, thread_.types);
-  format::AppendVarint(own_ns - std::exchange(last_ns_, own_ns), thread_.time_deltas);
+  format::AppendVarint(own_ns - std::exchange(last_ns_, own_ns),
+                       thread_.time_deltas);
 }
 
 void BuiltRank::Begin(const std::string& scope, int64_t time_ns) {
@@ -41,44 +48,70 @@ void BuiltRank::End(int64_t time_ns) { Add(EventKind::kScopeEnd, 0, time_ns); }
 void BuiltRank::Call(const std::string& name, int64_t begin_ns, int64_t end_ns,
                      std::initializer_list<Exchange> exchanges) {
   const auto [call, added] = calls_.try_emplace(name);
-  if (added) call->second = chunk_.names().Add(name, {format::LabelOrigin::kMpi, format::kMpiDomain});
+  if (added)
+    call->second = chunk_.names().Add(
+        name, {format::LabelOrigin::kMpi, format::kMpiDomain});
   Add(EventKind::kScopeBegin, call->second, begin_ns);
   for (const Exchange& exchange : exchanges) {
     Add(EventKind::kExchange, 0, begin_ns);
-    thread_.exchanges.Add(exchange, exchange.name);
+    exchanges_.push_back(exchange);
   }
   End(end_ns);
 }
 
 Exchange BuiltRank::Send(uint32_t to, uint64_t bytes, uint32_t request) {
-  return {.kind = Exchange::Kind::kSend, .peer = to, .tag = 0, .request = request,
-          .communicator = 1, .sequence = ++messages_[{true, to}], .bytes = bytes};
+  return {.kind = Exchange::Kind::kSend,
+          .peer = to,
+          .tag = 0,
+          .request = request,
+          .communicator = 1,
+          .sequence = ++messages_[{true, to}],
+          .bytes = bytes};
 }
 
 Exchange BuiltRank::Received(uint32_t from, uint64_t bytes, uint32_t request) {
-  return {.kind = Exchange::Kind::kReceived, .peer = from, .tag = 0, .request = request,
-          .communicator = 1, .sequence = ++messages_[{false, from}], .bytes = bytes};
+  return {.kind = Exchange::Kind::kReceived,
+          .peer = from,
+          .tag = 0,
+          .request = request,
+          .communicator = 1,
+          .sequence = ++messages_[{false, from}],
+          .bytes = bytes};
 }
 
-Exchange BuiltRank::Collective(format::Collective kind, uint64_t bytes, uint32_t root) {
+Exchange BuiltRank::Collective(format::Collective kind, uint64_t bytes,
+                               uint32_t root) {
   const uint32_t ranks = process_.world_size.value();
-  return {.kind = Exchange::Kind::kCollective, .collective = kind,
+  return {.kind = Exchange::Kind::kCollective,
+          .collective = kind,
           .name = chunk_.names().Intern(absl::StrCat("0-", ranks - 1)),
-          .peer = root, .member = process_.rank.value(), .members = ranks,
-          .communicator = 1, .sequence = ++collectives_, .bytes = bytes};
+          .peer = root,
+          .member = process_.rank.value(),
+          .members = ranks,
+          .communicator = 1,
+          .sequence = ++collectives_,
+          .bytes = bytes};
 }
 
 void BuiltRank::Save(const std::string& folder) && {
+  thread_.exchanges =
+      format::Encode(exchanges_, [](format::NameId name) { return name; });
   chunk_.AddThread(thread_);
   process_.start_ns = first_ns_;
   const format::Bounds bounds = {first_ns_, last_ns_};
   std::string bytes;
-  format::EncodeChunk({.process = process_, .window = {.start_ns = first_ns_, .closed = true},
+  format::EncodeChunk({.process = process_,
+                       .window = {.start_ns = first_ns_, .closed = true},
                        .clock = {last_ns_, last_ns_}},
                       std::move(chunk_).Finish(bounds), bytes);
   static format::FramePacker packer;
-  std::ofstream(absl::StrCat(folder, "/", process_.pid, ".gpuprof"), std::ios::binary)
-      << packer.Pack({.trace_id = process_.pid, .bounds = bounds}, bytes).value();
+  std::ofstream(absl::StrCat(folder, "/", process_.pid, ".gpuprof"),
+                std::ios::binary)
+      << packer
+             .Pack({.trace_id = absl::HashOf(process_.host, process_.pid),
+                    .bounds = bounds},
+                   bytes)
+             .value();
 }
 
 }  // namespace gpuprof::test

@@ -1,4 +1,5 @@
-// Writes the traces of MPI ranks that never ran, with the times that it is told.
+// Writes the traces of MPI ranks that never ran, with the times that it is
+// told.
 #ifndef GPUPROF_TESTS_SUPPORT_BUILT_JOB_H_
 #define GPUPROF_TESTS_SUPPORT_BUILT_JOB_H_
 
@@ -6,8 +7,10 @@
 #include <initializer_list>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "format/exchange.h"
 #include "format/host_chunk.h"
 
 namespace gpuprof::test {
@@ -30,8 +33,10 @@ class BuiltRank {
 
   // Each is the next of its kind in MPI_COMM_WORLD.
   format::Exchange Send(uint32_t to, uint64_t bytes, uint32_t request = 0);
-  format::Exchange Received(uint32_t from, uint64_t bytes, uint32_t request = 0);
-  format::Exchange Collective(format::Collective kind, uint64_t bytes = 8, uint32_t root = format::kNoId);
+  format::Exchange Received(uint32_t from, uint64_t bytes,
+                            uint32_t request = 0);
+  format::Exchange Collective(format::Collective kind, uint64_t bytes = 8,
+                              uint32_t root = format::kNoId);
 
   void Save(const std::string& folder) &&;
 
@@ -44,9 +49,11 @@ class BuiltRank {
   double ppm_ = 0;
   format::HostChunk chunk_;
   format::ThreadEvents thread_ = {.tid = 1, .serial = 1};
+  std::vector<format::Exchange> exchanges_;
   int64_t first_ns_ = -1;
   int64_t last_ns_ = 0;
-  absl::flat_hash_map<std::pair<format::EventKind, format::NameId>, uint32_t> types_;
+  absl::flat_hash_map<std::pair<format::EventKind, format::NameId>, uint32_t>
+      types_;
   absl::flat_hash_map<std::string, format::NameId> calls_;
   absl::flat_hash_map<std::pair<bool, uint32_t>, uint64_t> messages_;
   uint64_t collectives_ = 0;

@@ -93,8 +93,8 @@ Row Overview(const std::string& path) {
   return ReportRows(path, "overview").at(0);
 }
 
-std::string Warnings(const std::string& path) {
-  return absl::StrJoin(Compute(path, "overview").warnings, "\n");
+std::string Warnings(const std::string& path, const std::string& report) {
+  return absl::StrJoin(Compute(path, report).warnings, "\n");
 }
 
 GpuRecords::GpuRecords(const std::string& path) {

@@ -41,7 +41,8 @@ std::map<std::string, Row> RowsByName(const std::string& path,
                                       const std::string& report,
                                       const analysis::Filter& filter = {});
 Row Overview(const std::string& path);
-std::string Warnings(const std::string& path);
+std::string Warnings(const std::string& path,
+                     const std::string& report = "overview");
 
 // The GPU's records, each kind in the order of time.
 struct GpuRecords {

@@ -38,7 +38,9 @@ class Range {
     nvtxDomainRangePushEx(domain_, &attributes);
   }
   void Pop() { nvtxDomainRangePop(domain_); }
-  void Pop(const nvtxPayloadData_t& payload) { nvtxRangePopPayload(domain_, &payload, 1); }
+  void Pop(const nvtxPayloadData_t& payload) {
+    nvtxRangePopPayload(domain_, &payload, 1);
+  }
 
  private:
   nvtxDomainHandle_t domain_ = nvtxDomainCreateA("NCCL");
@@ -46,7 +48,8 @@ class Range {
 
 Range Begin(const char* name, uint64_t schema, size_t bytes, int peer = 0) {
   const Operation operation = {kCommunicator, bytes, peer};
-  const nvtxPayloadData_t payload = {(1 << 24) + schema, schema == 4 ? 16 : sizeof(operation), &operation};
+  const nvtxPayloadData_t payload = {
+      (1 << 24) + schema, schema == 4 ? 16 : sizeof(operation), &operation};
   return Range(name, &payload);
 }
 
@@ -54,7 +57,9 @@ Range Begin(const char* name, uint64_t schema, size_t bytes, int peer = 0) {
 
 int main(int argc, char** argv) {
   const char* variable = std::getenv("RANK");
-  const auto number = [](const char* text) { return static_cast<int>(std::strtol(text, nullptr, 10)); };
+  const auto number = [](const char* text) {
+    return static_cast<int>(std::strtol(text, nullptr, 10));
+  };
   // Its rank in the communicator is not that in the job.
   const int member = kRanks - 1 - (variable == nullptr ? 0 : number(variable));
   cudaFree(nullptr);

@@ -54,23 +54,30 @@ format::NameId CommCalls::ScopeOf(uint32_t tid) const {
   return found == threads_.end() ? kNoId : found->second.scope();
 }
 
-std::vector<std::pair<uint32_t, CommCalls::Position>> CommCalls::Positions() const {
+std::vector<std::pair<uint32_t, CommCalls::Position>> CommCalls::Positions()
+    const {
   std::vector<std::pair<uint32_t, Position>> positions;
   positions.reserve(threads_.size());
-  for (const auto& [tid, thread] : threads_) positions.emplace_back(tid, thread.position);
-  absl::c_sort(positions, [](const auto& a, const auto& b) { return a.first < b.first; });
+  for (const auto& [tid, thread] : threads_)
+    positions.emplace_back(tid, thread.position);
+  absl::c_sort(positions,
+               [](const auto& a, const auto& b) { return a.first < b.first; });
   return positions;
 }
 
 void CommCalls::PassTime(Thread& thread, int64_t time_ns) {
-  const int64_t ns = time_ns - std::exchange(thread.now_ns, time_ns).value_or(time_ns);
+  const int64_t ns =
+      time_ns - std::exchange(thread.now_ns, time_ns).value_or(time_ns);
   if (ns <= 0) return;
   auto& stays = thread.stays;
-  Stay* stay = absl::c_find_if(stays, [&](const Stay& one) { return one.scope == thread.scope(); });
+  Stay* stay = absl::c_find_if(
+      stays, [&](const Stay& one) { return one.scope == thread.scope(); });
   if (stay == stays.end()) {
     stay = stays.size() < kMostStays
                ? &stays.emplace_back()
-               : absl::c_min_element(stays, [](const Stay& a, const Stay& b) { return a.ns < b.ns; });
+               : absl::c_min_element(stays, [](const Stay& a, const Stay& b) {
+                   return a.ns < b.ns;
+                 });
     *stay = {thread.scope()};
   }
   stay->ns += ns;
@@ -106,7 +113,8 @@ void CommCalls::Begin(uint32_t tid, Thread& thread, const ThreadEvent& event) {
   thread.depth_in_call = 1;
   CommCall& call = thread.call;
   call.tid = tid;
-  call.site = {event.name, thread.scope(), TakeBusyScope(thread, event.time_ns)};
+  call.site = {event.name, thread.scope(),
+               TakeBusyScope(thread, event.time_ns)};
   call.nccl = role == Role::kNccl;
   call.begin_ns = event.time_ns;
   call.polled_ns = std::exchange(thread.polled_ns, 0);
@@ -143,7 +151,8 @@ void CommCalls::Take(uint32_t tid, Thread& thread, const Exchange& exchange,
     if (thread.depth_in_call == 0) return;
     // A rank that keeps only totals repeats them in each chunk.
     auto& known = thread.call.exchanges;
-    if (reading_.process().totals_only && !known.empty() && known[0].kind == exchange.kind) {
+    if (reading_.process().totals_only && !known.empty() &&
+        known[0].kind == exchange.kind) {
       known.clear();
     }
     known.push_back(exchange);
@@ -163,7 +172,8 @@ void CommCalls::Take(uint32_t tid, Thread& thread, const Exchange& exchange,
   }
 }
 
-void CommCalls::OnThreadEvents(uint32_t tid, absl::Span<const ThreadEvent> events) {
+void CommCalls::OnThreadEvents(uint32_t tid,
+                               absl::Span<const ThreadEvent> events) {
   if (!reading_.process().communicates) return;
   Thread& thread = threads_[tid];
   for (const ThreadEvent& event : events) {
@@ -182,15 +192,18 @@ void CommCalls::Tell(const CommCall& call) const {
   const int64_t ns = call.end_ns - call.begin_ns;
   if (call.ended && !call.nccl) {
     const Total one = {.count = 1, .total_ns = ns};
-    for (const auto& tell : on_time_) tell({call.tid, call.site, call.begin_ns, one});
+    for (const auto& tell : on_time_)
+      tell({call.tid, call.site, call.begin_ns, one});
   }
   if (!call.ended || !reading_.selection().WantsTime(call.begin_ns)) return;
-  const bool alone =
-      absl::c_count_if(call.exchanges, std::mem_fn(&Exchange::is_transfer)) == 1;
+  const bool alone = absl::c_count_if(call.exchanges,
+                                      std::mem_fn(&Exchange::is_transfer)) == 1;
   for (const Exchange& exchange : call.exchanges) {
-    if (!exchange.is_transfer() && exchange.kind != Exchange::Kind::kShare) continue;
-    TellTransfer({exchange, call.site, 1, exchange.bytes,
-                  alone && !exchange.is_late() ? std::optional(ns) : std::nullopt});
+    if (!exchange.is_transfer() && exchange.kind != Exchange::Kind::kShare)
+      continue;
+    TellTransfer(
+        {exchange, call.site, 1, exchange.bytes,
+         alone && !exchange.is_late() ? std::optional(ns) : std::nullopt});
   }
 }
 
@@ -204,7 +217,8 @@ void CommCalls::TellTransfer(Transfer transfer) const {
 void CommCalls::OnTotals(absl::Span<const Total> totals, int64_t time_ns) {
   std::vector<CallSite> sites;
   for (const Total& total : totals) {
-    const CallSite around = total.parent == kNoId ? CallSite() : sites[total.parent];
+    const CallSite around =
+        total.parent == kNoId ? CallSite() : sites[total.parent];
     CallSite& site = sites.emplace_back(around);
     if (total.kind == Total::Kind::kScope && site.call == kNoId) {
       const Role role = roles_[total.name];
@@ -215,14 +229,17 @@ void CommCalls::OnTotals(absl::Span<const Total> totals, int64_t time_ns) {
       site.call = total.exchange.name;
     } else {
       if (total.kind == Total::Kind::kExchange && site.call != kNoId &&
-          (total.exchange.is_transfer() || total.exchange.kind == Exchange::Kind::kShare) &&
+          (total.exchange.is_transfer() ||
+           total.exchange.kind == Exchange::Kind::kShare) &&
           reading_.selection().WantsTime(time_ns)) {
         TellTransfer({total.exchange, site, total.count, total.bytes,
-                      total.total_ns != 0 ? std::optional(total.total_ns) : std::nullopt});
+                      total.total_ns != 0 ? std::optional(total.total_ns)
+                                          : std::nullopt});
       }
       continue;
     }
-    for (const auto& tell : on_time_) tell({std::nullopt, site, time_ns, total});
+    for (const auto& tell : on_time_)
+      tell({std::nullopt, site, time_ns, total});
   }
 }
 

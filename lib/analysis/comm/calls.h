@@ -62,7 +62,8 @@ class CommCalls final : public reader::Visitor {
     std::optional<CommCall> call;
     format::NameId scope = format::kNoId;
     format::NameId polling = format::kNoId;
-    int64_t since_ns = 0;  // In that call or those polls, or since the last call.
+    int64_t since_ns =
+        0;  // In that call or those polls, or since the last call.
     bool communicated = false;
   };
 
@@ -90,7 +91,8 @@ class CommCalls final : public reader::Visitor {
 
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const reader::ThreadEvent> events) override;
-  void OnTotals(absl::Span<const format::Total> totals, int64_t time_ns) override;
+  void OnTotals(absl::Span<const format::Total> totals,
+                int64_t time_ns) override;
 
  private:
   enum class Role : uint8_t { kScope, kMpi, kNccl, kSaysNothing };
@@ -103,7 +105,8 @@ class CommCalls final : public reader::Visitor {
       return scopes.empty() ? format::kNoId : scopes.back();
     }
 
-    std::vector<format::NameId> scopes;  // For each open one, that which counts.
+    std::vector<format::NameId>
+        scopes;  // For each open one, that which counts.
     size_t depth_in_call = 0;
     CommCall call;
     std::optional<int64_t> now_ns;

@@ -5,6 +5,10 @@
 // latency, and one from there an offset that is too low. The lines that pass
 // between all of these form a convex polygon. When it vanishes, the clock has
 // stepped or changed its rate, and another line begins.
+//
+// Its middle is a poor choice where one host is always late, since the limits
+// on one side are then as loose as the delay. But ranks leave a collective
+// together.
 #ifndef GPUPROF_LIB_ANALYSIS_COMM_CLOCK_FIT_H_
 #define GPUPROF_LIB_ANALYSIS_COMM_CLOCK_FIT_H_
 
@@ -49,6 +53,9 @@ class ClockFit {
   // At `time_ns` on this clock, the offset was at most or at least that. Add
   // them in time order.
   void Add(int64_t time_ns, int64_t offset_ns, bool at_most);
+  // It was about that, by when two ranks left a collective that took
+  // `within_ns`.
+  void AddEstimate(int64_t time_ns, int64_t offset_ns, int64_t within_ns);
   ClockCourse Finish() &&;
 
  private:
@@ -63,8 +70,19 @@ class ClockFit {
     long double slope;
   };
 
+  struct Estimate {
+    int64_t time_ns;
+    int64_t offset_ns;
+    int64_t within_ns;
+  };
+
+  [[nodiscard]] Corner Nearest(long double slope,
+                               std::optional<long double> offset) const;
+  [[nodiscard]] Corner Choose() const;
+  [[nodiscard]] std::pair<long double, long double> SlopeRange() const;
   bool Clip(const Limit& limit);
-  [[nodiscard]] std::pair<long double, long double> OffsetsAt(long double slope) const;
+  [[nodiscard]] std::pair<long double, long double> OffsetsAt(
+      long double slope) const;
   void Begin(const Limit& limit, int64_t from_ns);
   void End();
 
@@ -81,6 +99,9 @@ class ClockFit {
   std::optional<Limit> last_upper_;
   std::optional<Limit> last_lower_;
   int64_t round_trip_ns_ = INT64_MAX;
+  std::vector<Estimate> estimates_;  // Each the best of `stride_` in a row.
+  uint64_t stride_ = 1;
+  uint64_t seen_ = 0;
 };
 
 }  // namespace gpuprof::analysis

@@ -21,12 +21,15 @@ constexpr int64_t kOneClockNs = 20'000;
 constexpr int64_t kLeastStepNs = 1'000'000;
 
 struct Limit {
+  enum : int64_t { kAtLeast, kAtMost, kAbout };
+
   auto operator<=>(const Limit&) const = default;
 
   int64_t clock;
   int64_t time_ns;
+  int64_t side;  // An estimate comes after the limit of its instant.
   int64_t offset_ns;
-  int64_t at_most;
+  int64_t within_ns;
 };
 
 }  // namespace
@@ -53,7 +56,8 @@ Clocks::Clocks(Ledger& ledger) {
   Check(ledger);
 }
 
-void Clocks::Assign(const Ledger& ledger, const std::vector<std::string>& split_hosts) {
+void Clocks::Assign(const Ledger& ledger,
+                    const std::vector<std::string>& split_hosts) {
   clocks_.clear();
   absl::flat_hash_map<std::string, uint32_t> of_host;
   for (const auto& [number, rank] : ledger.ranks()) {
@@ -61,36 +65,49 @@ void Clocks::Assign(const Ledger& ledger, const std::vector<std::string>& split_
     if (!rank.host.empty() && !absl::c_linear_search(split_hosts, rank.host)) {
       clock = of_host.try_emplace(rank.host, clock).first->second;
     }
-    if (clock == clocks_.size()) clocks_.push_back({.host = rank.host, .wall_ns = rank.wall_ns});
+    if (clock == clocks_.size())
+      clocks_.push_back({.host = rank.host, .wall_ns = rank.wall_ns});
     clocks_[clock].ranks.push_back(number);
     clock_of_[number] = clock;
   }
 }
 
-void Clocks::ForEachOrder(Ledger& ledger, absl::FunctionRef<void(const Order&)> visit) const {
+void Clocks::ForEachOrder(Ledger& ledger,
+                          absl::FunctionRef<void(const Order&)> visit) const {
   struct Times {
     int64_t last_entry_ns = INT64_MIN;
     int64_t first_exit_ns = INT64_MAX;
   };
+  std::optional<int64_t> least_ns;
   const auto order = [&](const auto& from, const auto& to) {
     if (to.second.first_exit_ns == INT64_MAX) return;
-    visit({from.first, from.second.last_entry_ns, to.first, to.second.first_exit_ns});
+    Order one = {from.first, from.second.last_entry_ns, to.first,
+                 to.second.first_exit_ns};
+    if (least_ns && from.second.first_exit_ns != INT64_MAX)
+      one.exit.emplace(from.second.first_exit_ns, *least_ns);
+    visit(one);
   };
   ledger.ForEachMeeting([&](absl::Span<const Side> sides) {
     if (sides.size() < 2) return;
     if (const Side& send = sides.front(); send.role == Side::kSend) {
       for (const Side& side : sides.subspan(1)) {
         if (side.role == Side::kSend || !side.ended) continue;
-        visit({clock_of_.at(send.rank), send.posted_ns, clock_of_.at(side.rank), side.to_ns});
+        visit({clock_of_.at(send.rank), send.posted_ns, clock_of_.at(side.rank),
+               side.to_ns});
       }
       return;
     }
     std::map<uint32_t, Times> by_clock;
+    least_ns.reset();
     for (const Side& side : sides) {
       if (!side.holds_all_back) continue;
       Times& times = by_clock[clock_of_.at(side.rank)];
       times.last_entry_ns = std::max(times.last_entry_ns, side.posted_ns);
-      if (side.ended) times.first_exit_ns = std::min(times.first_exit_ns, side.to_ns);
+      if (!side.ended) continue;
+      times.first_exit_ns = std::min(times.first_exit_ns, side.to_ns);
+      if (side.from_ns <= side.posted_ns)
+        least_ns =
+            std::min(least_ns.value_or(INT64_MAX), side.to_ns - side.posted_ns);
     }
     // All pairs would take quadratic time.
     for (const auto& one : by_clock) {
@@ -102,17 +119,20 @@ void Clocks::ForEachOrder(Ledger& ledger, absl::FunctionRef<void(const Order&)> 
   });
 }
 
-std::vector<std::pair<uint32_t, uint32_t>> Clocks::Tree(const Links& links) const {
+std::vector<std::pair<uint32_t, uint32_t>> Clocks::Tree(
+    const Links& links) const {
   std::vector<std::vector<std::pair<uint32_t, uint64_t>>> edges(clocks_.size());
   for (const auto& [ends, count] : links) {
     const auto back = links.find({ends.second, ends.first});
-    const uint64_t least = back == links.end() ? 0 : std::min(count, back->second);
+    const uint64_t least =
+        back == links.end() ? 0 : std::min(count, back->second);
     // MPI_Init and MPI_Finalize alone give only milliseconds.
     const uint64_t cost = least > 2 ? 1 : least > 0 ? 1 << 10 : 1 << 30;
     edges[ends.first].emplace_back(ends.second, cost);
     if (least == 0) edges[ends.second].emplace_back(ends.first, cost);
   }
-  using Path = std::tuple<uint64_t, uint32_t, uint32_t>;  // Cost, clock, parent.
+  using Path =
+      std::tuple<uint64_t, uint32_t, uint32_t>;  // Cost, clock, parent.
   std::priority_queue<Path, std::vector<Path>, std::greater<>> paths;
   std::vector<bool> reached(clocks_.size());
   std::vector<std::pair<uint32_t, uint32_t>> tree;
@@ -142,45 +162,64 @@ void Clocks::Fit(Ledger& ledger, const Links& links) {
   Sorter<Limit> limits;
   ForEachOrder(ledger, [&](const Order& order) {
     if (parents[order.to] == order.from) {
-      limits.Add({order.to, order.to_ns, order.to_ns - order.from_ns, 1});
+      limits.Add(
+          {order.to, order.to_ns, Limit::kAtMost, order.to_ns - order.from_ns});
+      if (order.exit) {
+        limits.Add({order.to, order.to_ns, Limit::kAbout,
+                    order.to_ns - order.exit->first, order.exit->second});
+      }
     } else if (parents[order.from] == order.to) {
-      limits.Add({order.from, order.from_ns, order.from_ns - order.to_ns, 0});
+      limits.Add({order.from, order.from_ns, Limit::kAtLeast,
+                  order.from_ns - order.to_ns});
     }
   });
   limits.ForEach([&](const Limit& limit) {
-    fits[limit.clock].Add(limit.time_ns, limit.offset_ns, limit.at_most != 0);
+    ClockFit& fit = fits[limit.clock];
+    if (limit.side == Limit::kAbout) {
+      fit.AddEstimate(limit.time_ns, limit.offset_ns, limit.within_ns);
+    } else {
+      fit.Add(limit.time_ns, limit.offset_ns, limit.side == Limit::kAtMost);
+    }
   });
   status_ = limits.status();
   for (const auto& [number, parent] : tree) {
     Clock& clock = clocks_[number];
-    clock.course = std::move(fits[number]).Finish().Then(clocks_[parent].course);
-    clock.offset_ns = clock.course.lines.front().offset_ns + clock.wall_ns - clocks_[0].wall_ns;
+    clock.course =
+        std::move(fits[number]).Finish().Then(clocks_[parent].course);
+    clock.offset_ns = clock.course.lines.front().offset_ns + clock.wall_ns -
+                      clocks_[0].wall_ns;
   }
 }
 
 void Clocks::Check(Ledger& ledger) {
   std::vector<int64_t> bounds = {0, 0};
-  for (const Clock& clock : clocks_) bounds.push_back(clock.course.bound_ns.value_or(0));
+  for (const Clock& clock : clocks_)
+    bounds.push_back(clock.course.bound_ns.value_or(0));
   absl::c_sort(bounds, std::greater<>());
   bound_ns_ = bounds[0] + bounds[1];
   ForEachOrder(ledger, [&](const Order& order) {
     const Clock& from = clocks_[order.from];
     Clock& to = clocks_[order.to];
-    const int64_t latency_ns = to.course.Corrected(order.to_ns) - from.course.Corrected(order.from_ns);
+    const int64_t latency_ns =
+        to.course.Corrected(order.to_ns) - from.course.Corrected(order.from_ns);
     ++to.arrivals;
     to.least_latency_ns = std::min(to.least_latency_ns, latency_ns);
     // What the fit could not explain is part of the error.
-    if (from.course.bound_ns && to.course.bound_ns) bound_ns_ = std::max(bound_ns_, -latency_ns);
+    if (from.course.bound_ns && to.course.bound_ns)
+      bound_ns_ = std::max(bound_ns_, -latency_ns);
   });
 }
 
 std::string Clocks::Summary() const {
-  const size_t measured = absl::c_count_if(
-      clocks_, [](const Clock& clock) { return clock.course.bound_ns.has_value(); });
+  const size_t measured = absl::c_count_if(clocks_, [](const Clock& clock) {
+    return clock.course.bound_ns.has_value();
+  });
   if (clocks_.size() == 1) return "The ranks share one host's clock.";
   if (measured < 2) return "The error between the ranks' clocks is not known.";
-  return absl::StrCat(measured, " clocks are corrected for offset and drift; the error bound is ",
-                      Time(bound_ns_), ".");
+  return absl::StrCat(
+      measured,
+      " clocks are corrected for offset and drift; the error bound is ",
+      Time(bound_ns_), ".");
 }
 
 std::vector<std::string> Clocks::Warnings() const {
@@ -188,7 +227,8 @@ std::vector<std::string> Clocks::Warnings() const {
   int64_t step_ns = 0;
   for (const Clock& clock : clocks_) {
     step_ns = std::max(step_ns, clock.course.largest_step_ns);
-    if (!clock.course.bound_ns) absl::c_copy(clock.ranks, std::back_inserter(unmeasured));
+    if (!clock.course.bound_ns)
+      absl::c_copy(clock.ranks, std::back_inserter(unmeasured));
   }
   absl::c_sort(unmeasured);
   std::vector<std::string> warnings;
@@ -196,11 +236,13 @@ std::vector<std::string> Clocks::Warnings() const {
     warnings.push_back(absl::StrCat(
         "the clock of rank ", format::RankList::TextOf(unmeasured),
         " could not be measured, for want of messages both ways; waits that "
-        "involve it rest on the hosts' times of day, which may be milliseconds apart"));
+        "involve it rest on the hosts' times of day, which may be milliseconds "
+        "apart"));
   }
   if (step_ns >= std::max(kLeastStepNs, bound_ns_)) {
-    warnings.push_back(absl::StrCat("a clock jumped by ", Time(step_ns),
-                                    "; the calls at that moment may be wrong by as much"));
+    warnings.push_back(
+        absl::StrCat("a clock jumped by ", Time(step_ns),
+                     "; the calls at that moment may be wrong by as much"));
   }
   return warnings;
 }

@@ -51,13 +51,19 @@ class Clocks {
     int64_t from_ns;
     uint32_t to;
     int64_t to_ns;
+    // Of a blocking collective: when it ended on `from`, and the least that it
+    // took.
+    std::optional<std::pair<int64_t, int64_t>> exit;
   };
   using Links = std::map<std::pair<uint32_t, uint32_t>, uint64_t>;
 
-  void Assign(const Ledger& ledger, const std::vector<std::string>& split_hosts);
-  void ForEachOrder(Ledger& ledger, absl::FunctionRef<void(const Order&)> visit) const;
+  void Assign(const Ledger& ledger,
+              const std::vector<std::string>& split_hosts);
+  void ForEachOrder(Ledger& ledger,
+                    absl::FunctionRef<void(const Order&)> visit) const;
   // Each clock with the one that it is measured against, parents first.
-  [[nodiscard]] std::vector<std::pair<uint32_t, uint32_t>> Tree(const Links& links) const;
+  [[nodiscard]] std::vector<std::pair<uint32_t, uint32_t>> Tree(
+      const Links& links) const;
   void Fit(Ledger& ledger, const Links& links);
   void Check(Ledger& ledger);
 

@@ -1,5 +1,5 @@
-// How each process divided its time, between MPI_Init and MPI_Finalize or inside
-// the scope of the filter.
+// How each process divided its time, between MPI_Init and MPI_Finalize or
+// inside the scope of the filter.
 #ifndef GPUPROF_LIB_ANALYSIS_COMM_JOB_TIMES_H_
 #define GPUPROF_LIB_ANALYSIS_COMM_JOB_TIMES_H_
 
@@ -24,7 +24,8 @@ struct ProcessTimes {
   };
 
   void Carry(auto& archive) {
-    archive(rank, elapsed_ns, mpi_ns, threads, useful_ns, gpu_calls_ns, gpus, incomplete, totals_only);
+    archive(rank, elapsed_ns, mpi_ns, threads, useful_ns, gpu_calls_ns, gpus,
+            incomplete, totals_only);
   }
 
   std::optional<uint32_t> rank;
@@ -44,18 +45,33 @@ class JobTimes final : public JobTracker {
   explicit JobTimes(Reading& reading);
 
   // After the merging. It leaves out processes that never were in the scope.
-  [[nodiscard]] const std::vector<ProcessTimes>& processes() const { return processes_; }
+  [[nodiscard]] const std::vector<ProcessTimes>& processes() const {
+    return processes_;
+  }
 
-  void OnThreadEvents(uint32_t tid, absl::Span<const reader::ThreadEvent> events) override;
-  void OnOpenMp(const format::Range& range, reader::RangeChange change) override;
-  void OnCall(const format::Call& call, absl::Span<const reader::LaunchedWork> launched) override;
-  void OnTotals(absl::Span<const format::Total> totals, int64_t time_ns) override;
+  void OnThreadEvents(uint32_t tid,
+                      absl::Span<const reader::ThreadEvent> events) override;
+  void OnOpenMp(const format::Range& range,
+                reader::RangeChange change) override;
+  void OnCall(const format::Call& call,
+              absl::Span<const reader::LaunchedWork> launched) override;
+  void OnTotals(absl::Span<const format::Total> totals,
+                int64_t time_ns) override;
   void EndProcess(const reader::ProcessSummary& summary) override;
   void Merge(JobTracker& later) override;
   void Carry(reader::Archive& archive) override { archive(processes_); }
 
  private:
-  enum Use : uint8_t { kMpi, kGpuCalls, kParallel, kInTeam, kOpenMpWait, kUses, kInit, kFinalize };
+  enum Use : uint8_t {
+    kMpi,
+    kGpuCalls,
+    kParallel,
+    kInTeam,
+    kOpenMpWait,
+    kUses,
+    kInit,
+    kFinalize
+  };
   struct Spent {
     uint32_t tid;
     Use use;
@@ -64,7 +80,8 @@ class JobTimes final : public JobTracker {
   };
 
   [[nodiscard]] Use UseOf(format::NameId name) const;
-  void NoteMpi(uint32_t tid, format::NameId call, int64_t from_ns, int64_t to_ns);
+  void NoteMpi(uint32_t tid, format::NameId call, int64_t from_ns,
+               int64_t to_ns);
   void FollowScope(uint32_t tid, const reader::ThreadEvent& event);
   // Counts what ended by then. The region must be known that far.
   void Settle(std::vector<Spent>& held, int64_t time_ns);

@@ -16,7 +16,7 @@ Ledger::Ledger(Reading& reading)
     : reading_(reading),
       rank_(reading.process().rank.value_or(0)),
       // Other tools count from the start of each trace.
-      shift_ns_(reading.process().on_clock_of_host
+      shift_ns_(reading.process().recorded_by_gpuprof
                     ? 0
                     : reading.clock().unix_ns - reading.clock().trace_ns) {
   // The trackers must be the same for all processes.
@@ -47,7 +47,9 @@ Side Ledger::SideOf(const Exchange& exchange, const CommCall& call) const {
   }
   const uint32_t own = exchange.member != kNoId ? exchange.member : rank_;
   const bool sends = exchange.kind == Kind::kSend;
-  side.role = sends ? Side::kSend : exchange.kind == Kind::kProbed ? Side::kProbe : Side::kReceive;
+  side.role = sends                            ? Side::kSend
+              : exchange.kind == Kind::kProbed ? Side::kProbe
+                                               : Side::kReceive;
   side.sender = sends ? own : exchange.peer;
   side.receiver = sends ? exchange.peer : own;
   side.tag = exchange.tag;
@@ -57,7 +59,8 @@ Side Ledger::SideOf(const Exchange& exchange, const CommCall& call) const {
 // It leaves zero where the order of arrival is not known.
 void Ledger::Number(Side& side) {
   if (side.sequence != 0) return;
-  const bool receives = side.role == Side::kReceive || side.role == Side::kProbe;
+  const bool receives =
+      side.role == Side::kReceive || side.role == Side::kProbe;
   if (receives && (side.sender == kNoId || side.tag == kNoId)) {
     with_wildcards_.insert(side.communicator);
   }
@@ -67,7 +70,8 @@ void Ledger::Number(Side& side) {
   side.numbered_here = true;
 }
 
-bool Ledger::Resolve(const Exchange& exchange, const CommCall& call, Side& side) {
+bool Ledger::Resolve(const Exchange& exchange, const CommCall& call,
+                     Side& side) {
   switch (exchange.kind) {
     case Kind::kSend:
     case Kind::kCollective:
@@ -104,7 +108,8 @@ void Ledger::Note(const CommCall& call) {
   absl::InlinedVector<Side, 4> awaited;
   for (const Exchange& exchange : call.exchanges) {
     saw_init_ |= exchange.collective == Collective::kInit;
-    if (Side side; !exchange.nccl && Resolve(exchange, call, side)) awaited.push_back(side);
+    if (Side side; !exchange.nccl && Resolve(exchange, call, side))
+      awaited.push_back(side);
   }
   for (Side& side : awaited) {
     side.from_ns = call.begin_ns - call.polled_ns + shift_ns_;
@@ -120,25 +125,28 @@ void Ledger::Note(const NcclOperation& operation) {
   const Exchange& exchange = operation.exchange;
   // Where nothing describes them, sends may be those of an all-to-all.
   if (!operation.on_gpu || operation.mixed ||
-      (operation.described && (exchange.kind != Kind::kCollective || exchange.communicator == 0))) {
+      (operation.described &&
+       (exchange.kind != Kind::kCollective || exchange.communicator == 0))) {
     return;
   }
-  several_devices_ |= std::exchange(nccl_device_, operation.device).value_or(operation.device) != operation.device;
+  several_devices_ |= std::exchange(nccl_device_, operation.device)
+                          .value_or(operation.device) != operation.device;
   const int64_t start_ns = operation.on_gpu->start_ns + shift_ns_;
-  Side side = {.communicator = operation.described ? exchange.communicator : 0,
-               .sequence = exchange.sequence,
-               .posted_ns = start_ns,
-               .from_ns = start_ns,
-               .to_ns = start_ns + operation.on_gpu->duration_ns,
-               .rank = rank_,
-               .members = exchange.members,
-               .site = {reading_.names().Intern(absl::StrCat("nccl", operation.name())),
-                        operation.scope, operation.scope},
-               .role = Side::kNccl,
-               .collective = exchange.collective,
-               .ended = true,
-               .in_chosen_time = reading_.selection().WantsTime(operation.time_ns) &&
-                                 reading_.selection().WantsDevice(operation.device)};
+  Side side = {
+      .communicator = operation.described ? exchange.communicator : 0,
+      .sequence = exchange.sequence,
+      .posted_ns = start_ns,
+      .from_ns = start_ns,
+      .to_ns = start_ns + operation.on_gpu->duration_ns,
+      .rank = rank_,
+      .members = exchange.members,
+      .site = {reading_.names().Intern(absl::StrCat("nccl", operation.name())),
+               operation.scope, operation.scope},
+      .role = Side::kNccl,
+      .collective = exchange.collective,
+      .ended = true,
+      .in_chosen_time = reading_.selection().WantsTime(operation.time_ns) &&
+                        reading_.selection().WantsDevice(operation.device)};
   Number(side);
   sides_.Add(side);
 }
@@ -173,7 +181,8 @@ void Ledger::Merge(JobTracker& later) {
     const auto [known, added] = ranks_.try_emplace(number, rank);
     if (added) continue;
     known->second.whole = false;
-    if (known->second.pid != rank.pid || known->second.host != rank.host) repeated_rank_ = number;
+    if (known->second.pid != rank.pid || known->second.host != rank.host)
+      repeated_rank_ = number;
   }
 }
 
@@ -201,16 +210,18 @@ void Ledger::Carry(reader::Archive& archive) {
 absl::Status Ledger::status() const {
   if (!repeated_rank_) return sides_.status();
   return absl::FailedPreconditionError(
-      absl::StrCat("two processes were rank ", *repeated_rank_, ", so the traces are not of one job"));
+      absl::StrCat("two processes were rank ", *repeated_rank_,
+                   ", so the traces are not of one job"));
 }
 
-void Ledger::ForEachMeeting(absl::FunctionRef<void(absl::Span<const Side>)> visit) {
+void Ledger::ForEachMeeting(
+    absl::FunctionRef<void(absl::Span<const Side>)> visit) {
   std::vector<Side> meeting;
   sides_.ForEach([&](const Side& side) {
     // Each of these stands alone, and so counts as without a partner.
     const bool doubtful =
-        side.sequence == 0 ||
-        (side.numbered_here && side.role != Side::kNccl && !ranks_[side.rank].whole);
+        side.sequence == 0 || (side.numbered_here && side.role != Side::kNccl &&
+                               !ranks_[side.rank].whole);
     if (doubtful) return visit(absl::MakeConstSpan(&side, 1));
     if (!meeting.empty() && meeting.front().key() != side.key()) {
       visit(meeting);

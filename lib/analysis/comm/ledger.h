@@ -30,16 +30,19 @@ struct Side {
                       std::max(role, kProbe));
   }
   bool operator<(const Side& other) const {
-    if (communicator != other.communicator) return communicator < other.communicator;
+    if (communicator != other.communicator)
+      return communicator < other.communicator;
     if (sequence != other.sequence) return sequence < other.sequence;
     return std::tuple(key(), role, member, rank, from_ns) <
-           std::tuple(other.key(), other.role, other.member, other.rank, other.from_ns);
+           std::tuple(other.key(), other.role, other.member, other.rank,
+                      other.from_ns);
   }
 
   uint64_t communicator = 0;
   uint64_t sequence = 0;
   int64_t posted_ns = kUnknown;
-  // The call that waited for it, with the polls before. Both kUnknown if none did.
+  // The call that waited for it, with the polls before. Both kUnknown if none
+  // did.
   int64_t from_ns = kUnknown;
   int64_t to_ns = kUnknown;
   uint32_t sender = 0;
@@ -92,10 +95,12 @@ class Ledger final : public JobTracker {
  private:
   void Note(const CommCall& call);
   void Note(const NcclOperation& operation);
-  [[nodiscard]] Side SideOf(const format::Exchange& exchange, const CommCall& call) const;
+  [[nodiscard]] Side SideOf(const format::Exchange& exchange,
+                            const CommCall& call) const;
   void Number(Side& side);
   // Returns whether the call waited for it.
-  bool Resolve(const format::Exchange& exchange, const CommCall& call, Side& side);
+  bool Resolve(const format::Exchange& exchange, const CommCall& call,
+               Side& side);
 
   const Reading& reading_;
   Sorter<Side> sides_;
@@ -109,7 +114,8 @@ class Ledger final : public JobTracker {
   std::optional<uint32_t> nccl_device_;
   bool several_devices_ = false;
   absl::flat_hash_map<uint32_t, Side> pending_;  // By request.
-  absl::flat_hash_map<std::pair<decltype(Side().key()), bool>, uint64_t> counts_;
+  absl::flat_hash_map<std::pair<decltype(Side().key()), bool>, uint64_t>
+      counts_;
   absl::flat_hash_set<uint64_t> with_wildcards_;
 };
 

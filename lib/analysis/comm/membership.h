@@ -28,7 +28,8 @@ class Membership {
   void Carry(auto& archive) { archive(ranks_); }
 
   // Null if the exchange has none.
-  [[nodiscard]] const format::RankList* ListOf(const format::Exchange& exchange) const {
+  [[nodiscard]] const format::RankList* ListOf(
+      const format::Exchange& exchange) const {
     if (exchange.name == format::kNoId ||
         exchange.kind == format::Exchange::Kind::kReceived) {
       return nullptr;
@@ -50,7 +51,8 @@ class Membership {
  private:
   const reader::NameTable& names_;
   std::map<std::pair<uint64_t, uint32_t>, uint32_t> ranks_;
-  mutable absl::node_hash_map<format::NameId, std::optional<format::RankList>> lists_;
+  mutable absl::node_hash_map<format::NameId, std::optional<format::RankList>>
+      lists_;
 };
 
 }  // namespace gpuprof::analysis

@@ -28,14 +28,16 @@ constexpr std::pair<absl::string_view, Collective> kNames[] = {
 Exchange ExchangeNamed(absl::string_view kernel) {
   if (absl::StrContains(kernel, "SendRecv")) return {Exchange::Kind::kSend};
   for (const auto& [name, collective] : kNames) {
-    if (absl::StrContains(kernel, name)) return {Exchange::Kind::kCollective, collective};
+    if (absl::StrContains(kernel, name))
+      return {Exchange::Kind::kCollective, collective};
   }
   return {};
 }
 
 // Of sends and receives, the larger direction counts.
 NcclOperation Together(absl::Span<const Exchange> exchanges) {
-  NcclOperation all = {.exchange = exchanges.front(), .calls = exchanges.size()};
+  NcclOperation all = {.exchange = exchanges.front(),
+                       .calls = exchanges.size()};
   uint64_t out = 0;
   uint64_t in = 0;
   for (const Exchange& one : exchanges) {
@@ -135,18 +137,21 @@ void NcclOperations::OnGpuWork(const reader::GpuWork& work) {
   NcclOperation operation = {.time_ns = work.span.start_ns,
                              .on_gpu = work.span,
                              .device = work.place.device};
-  if (const auto found = scopes_.find(work.span.correlation); found != scopes_.end()) {
+  if (const auto found = scopes_.find(work.span.correlation);
+      found != scopes_.end()) {
     operation.scope = found->second.first;
     if (--found->second.second == 0) scopes_.erase(found);
   }
   if (!joined_.empty() && joined_.erase(work.span.correlation) != 0) return;
   if (work.kind != reader::GpuWork::kCommunication) return;
   // A clock's error can put a kernel before its launch.
-  if (work.launch != nullptr && work.launch->span.start_ns > work.span.start_ns &&
+  if (work.launch != nullptr &&
+      work.launch->span.start_ns > work.span.start_ns &&
       IsLaunchingFor(work.launch->tid)) {
     return;
   }
-  const auto described = described_.extract(std::pair(work.span.start_ns, work.span.correlation));
+  const auto described =
+      described_.extract(std::pair(work.span.start_ns, work.span.correlation));
   operation.described = !described.empty();
   operation.exchange = operation.described
                            ? described.mapped()
@@ -166,11 +171,13 @@ void NcclOperations::Close(Group& group) {
   operation.scope = group.scope;
   operation.time_ns = group.time_ns;
   if (by_device.empty()) return Tell(operation);
-  // One thread drives several GPUs, and the calls do not say which is for which.
+  // One thread drives several GPUs, and the calls do not say which is for
+  // which.
   if (by_device.size() > 1) {
-    operation.described =
-        exchanges.size() % by_device.size() == 0 &&
-        absl::c_all_of(exchanges, [&](const Exchange& one) { return one.bytes == exchanges[0].bytes; });
+    operation.described = exchanges.size() % by_device.size() == 0 &&
+                          absl::c_all_of(exchanges, [&](const Exchange& one) {
+                            return one.bytes == exchanges[0].bytes;
+                          });
     operation.exchange.bytes /= by_device.size();
     operation.calls = std::max<size_t>(exchanges.size() / by_device.size(), 1);
   }

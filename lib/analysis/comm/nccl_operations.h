@@ -16,8 +16,8 @@ namespace gpuprof::analysis {
 
 // What one GPU did for one call, or for one group of calls.
 struct NcclOperation {
-  // As in "AllReduce". "SendRecv" stands for sends and receives, and "Group" for
-  // a mixture.
+  // As in "AllReduce". "SendRecv" stands for sends and receives, and "Group"
+  // for a mixture.
   [[nodiscard]] absl::string_view name() const;
   // As nccl-tests has them: the size, and what the bus carries for each byte.
   [[nodiscard]] std::optional<uint64_t> size() const;
@@ -48,7 +48,9 @@ class NcclOperations final : public reader::Visitor {
   void OnNcclKernel(const reader::NcclKernel& kernel) override;
   void OnGpuWork(const reader::GpuWork& work) override;
   void OnBreak() override;
-  void EndProcess(const reader::ProcessSummary& /*summary*/) override { OnBreak(); }
+  void EndProcess(const reader::ProcessSummary& /*summary*/) override {
+    OnBreak();
+  }
 
  private:
   // NCCL launches nothing until the outermost group ends.

@@ -7,12 +7,16 @@ namespace gpuprof::analysis {
 namespace {
 
 double Share(auto part, auto whole) {
-  return whole > 0 ? std::min(static_cast<double>(part) / static_cast<double>(whole), 1.0) : 1;
+  return whole > 0
+             ? std::min(static_cast<double>(part) / static_cast<double>(whole),
+                        1.0)
+             : 1;
 }
 
 }  // namespace
 
-std::optional<MpiEfficiency> MpiEfficiency::Of(absl::Span<const ProcessTimes> job) {
+std::optional<MpiEfficiency> MpiEfficiency::Of(
+    absl::Span<const ProcessTimes> job) {
   MpiEfficiency all;
   for (const ProcessTimes& process : job) {
     if (!process.mpi_ns) continue;
@@ -30,13 +34,18 @@ std::optional<MpiEfficiency> MpiEfficiency::Of(absl::Span<const ProcessTimes> jo
   return all;
 }
 
-std::optional<HybridEfficiency> HybridEfficiency::Of(absl::Span<const ProcessTimes> job) {
+std::optional<HybridEfficiency> HybridEfficiency::Of(
+    absl::Span<const ProcessTimes> job) {
   const bool with_mpi = MpiEfficiency::Of(job).has_value();
   std::vector<ProcessTimes> known;
-  absl::c_copy_if(job, std::back_inserter(known), [&](const ProcessTimes& process) {
-    return !process.totals_only && (with_mpi ? process.mpi_ns.has_value() : process.threads != 0);
-  });
-  if (absl::c_none_of(known, [](const ProcessTimes& process) { return process.threads != 0; })) {
+  absl::c_copy_if(
+      job, std::back_inserter(known), [&](const ProcessTimes& process) {
+        return !process.totals_only &&
+               (with_mpi ? process.mpi_ns.has_value() : process.threads != 0);
+      });
+  if (absl::c_none_of(known, [](const ProcessTimes& process) {
+        return process.threads != 0;
+      })) {
     return std::nullopt;
   }
   HybridEfficiency all;
@@ -46,14 +55,16 @@ std::optional<HybridEfficiency> HybridEfficiency::Of(absl::Span<const ProcessTim
     all.elapsed_ns = std::max(all.elapsed_ns, process.elapsed_ns);
     useful_ns += static_cast<double>(process.useful_ns);
   }
-  all.parallel = Share(useful_ns / static_cast<double>(all.threads), all.elapsed_ns);
+  all.parallel =
+      Share(useful_ns / static_cast<double>(all.threads), all.elapsed_ns);
   // It is above 1 where other threads work while one is in MPI.
   const std::optional<MpiEfficiency> mpi = MpiEfficiency::Of(known);
   all.of_openmp = Share(all.parallel, mpi ? mpi->parallel() : 1);
   return all;
 }
 
-std::optional<GpuEfficiency> GpuEfficiency::Of(absl::Span<const ProcessTimes> job) {
+std::optional<GpuEfficiency> GpuEfficiency::Of(
+    absl::Span<const ProcessTimes> job) {
   GpuEfficiency all;
   double compute_ns = 0;
   int64_t most_compute_ns = 0;
@@ -62,11 +73,13 @@ std::optional<GpuEfficiency> GpuEfficiency::Of(absl::Span<const ProcessTimes> jo
   double in_calls_ns = 0;
   for (const ProcessTimes& process : job) {
     if (process.gpus.empty()) continue;
-    host_ns += static_cast<double>(process.elapsed_ns - process.mpi_ns.value_or(0));
+    host_ns +=
+        static_cast<double>(process.elapsed_ns - process.mpi_ns.value_or(0));
     in_calls_ns += static_cast<double>(process.gpu_calls_ns);
     for (const auto& [id, gpu] : process.gpus) {
       ++all.gpus;
-      all.elapsed_ns = std::max({all.elapsed_ns, process.elapsed_ns, gpu.span_ns});
+      all.elapsed_ns =
+          std::max({all.elapsed_ns, process.elapsed_ns, gpu.span_ns});
       compute_ns += static_cast<double>(gpu.compute_ns);
       most_compute_ns = std::max(most_compute_ns, gpu.compute_ns);
       most_busy_ns = std::max(most_busy_ns, gpu.busy_ns);

@@ -14,12 +14,17 @@ struct MpiEfficiency {
   // Nothing if no process used MPI.
   static std::optional<MpiEfficiency> Of(absl::Span<const ProcessTimes> job);
 
-  [[nodiscard]] double parallel() const { return mean_useful_ns / static_cast<double>(elapsed_ns); }
+  [[nodiscard]] double parallel() const {
+    return mean_useful_ns / static_cast<double>(elapsed_ns);
+  }
   [[nodiscard]] double communication() const {
-    return static_cast<double>(most_useful_ns) / static_cast<double>(elapsed_ns);
+    return static_cast<double>(most_useful_ns) /
+           static_cast<double>(elapsed_ns);
   }
   [[nodiscard]] double load_balance() const {
-    return most_useful_ns == 0 ? 1 : mean_useful_ns / static_cast<double>(most_useful_ns);
+    return most_useful_ns == 0
+               ? 1
+               : mean_useful_ns / static_cast<double>(most_useful_ns);
   }
 
   uint64_t ranks = 0;

@@ -23,15 +23,19 @@ class Region {
     if (!parts_.empty()) time_ns = std::max(time_ns, parts_.back().second);
     parts_.emplace_back(time_ns, INT64_MAX);
   }
-  void Close(int64_t time_ns) { parts_.back().second = std::max(time_ns, parts_.back().first); }
+  void Close(int64_t time_ns) {
+    parts_.back().second = std::max(time_ns, parts_.back().first);
+  }
   [[nodiscard]] bool empty() const { return parts_.empty(); }
 
   [[nodiscard]] int64_t Overlap(int64_t from_ns, int64_t to_ns) const {
     from_ns = std::max(from_ns, from_ns_);
     to_ns = std::min(to_ns, to_ns_);
     int64_t ns = 0;
-    for (auto part = absl::c_partition_point(parts_, [&](const auto& one) { return one.second <= from_ns; });
-         from_ns < to_ns && part != parts_.end() && part->first < to_ns; ++part) {
+    for (auto part = absl::c_partition_point(
+             parts_, [&](const auto& one) { return one.second <= from_ns; });
+         from_ns < to_ns && part != parts_.end() && part->first < to_ns;
+         ++part) {
       ns += std::min(to_ns, part->second) - std::max(from_ns, part->first);
     }
     return ns;

@@ -95,7 +95,8 @@ class Sorter {
   void SpillHeld() {
     if (!held_.empty() && status_.ok()) {
       Sort();
-      const absl::StatusOr<uint64_t> offset = Spill(held_.data(), held_.size() * sizeof(Record));
+      const absl::StatusOr<uint64_t> offset =
+          Spill(held_.data(), held_.size() * sizeof(Record));
       status_ = offset.status();
       if (offset.ok()) runs_.push_back({*offset, held_.size()});
     }
@@ -108,7 +109,8 @@ class Sorter {
     cursor.next = 0;
     const size_t bytes = cursor.piece.size() * sizeof(Record);
     status_.Update(ReadSpilt(cursor.rest.offset, cursor.piece.data(), bytes));
-    cursor.rest = {cursor.rest.offset + bytes, cursor.rest.count - cursor.piece.size()};
+    cursor.rest = {cursor.rest.offset + bytes,
+                   cursor.rest.count - cursor.piece.size()};
     return status_.ok() && bytes != 0;
   }
 

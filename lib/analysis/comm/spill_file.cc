@@ -34,17 +34,19 @@ template <typename Byte, typename Move>
 absl::Status MoveAll(Move move, Byte* data, size_t size, uint64_t offset) {
   int error = Descriptor() < 0 ? -Descriptor() : 0;
   for (size_t done = 0; error == 0 && done < size;) {
-    const ssize_t moved = move(Descriptor(), data + done, size - done, static_cast<off_t>(offset + done));
+    const ssize_t moved = move(Descriptor(), data + done, size - done,
+                               static_cast<off_t>(offset + done));
     if (moved > 0) {
       done += moved;
     } else if (moved == 0 || errno != EINTR) {
       error = moved == 0 ? EIO : errno;
     }
   }
-  return error == 0 ? absl::OkStatus()
-                    : absl::UnavailableError(absl::StrCat(
-                          "cannot use a temporary file in ", Folder(), ": ",
-                          std::generic_category().message(error), "; see TMPDIR"));
+  return error == 0
+             ? absl::OkStatus()
+             : absl::UnavailableError(absl::StrCat(
+                   "cannot use a temporary file in ", Folder(), ": ",
+                   std::generic_category().message(error), "; see TMPDIR"));
 }
 
 }  // namespace
@@ -52,7 +54,8 @@ absl::Status MoveAll(Move move, Byte* data, size_t size, uint64_t offset) {
 absl::StatusOr<uint64_t> Spill(const void* data, size_t size) {
   static std::atomic<uint64_t> end = 0;
   const uint64_t offset = end.fetch_add(size);
-  absl::Status status = MoveAll(pwrite, static_cast<const char*>(data), size, offset);
+  absl::Status status =
+      MoveAll(pwrite, static_cast<const char*>(data), size, offset);
   if (!status.ok()) return status;
   return offset;
 }

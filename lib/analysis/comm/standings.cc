@@ -21,8 +21,9 @@ constexpr uint32_t kMostMembers = 1 << 22;
 
 // As in "Rank 3" or "Ranks 0-2,4".
 std::string Ranks(const std::set<uint32_t>& ranks, const char* word = "Rank") {
-  return absl::StrCat(word, ranks.size() == 1 ? " " : "s ",
-                      format::RankList::TextOf(std::vector(ranks.begin(), ranks.end())));
+  return absl::StrCat(
+      word, ranks.size() == 1 ? " " : "s ",
+      format::RankList::TextOf(std::vector(ranks.begin(), ranks.end())));
 }
 
 }  // namespace
@@ -33,7 +34,8 @@ class Standings::Judgement {
     std::map<uint64_t, uint64_t> passed;
     for (const Rank& rank : job.ranks_) {
       by_number_[rank.process.rank.value_or(0)] = &rank;
-      for (const auto& [id, progress] : rank.progress) passed[id] = std::max(passed[id], progress.passed);
+      for (const auto& [id, progress] : rank.progress)
+        passed[id] = std::max(passed[id], progress.passed);
     }
     for (const auto& [number, rank] : by_number_) {
       if (absl::c_any_of(rank->progress, [&](const auto& entry) {
@@ -51,13 +53,16 @@ class Standings::Judgement {
     for (const auto& [peer, waiting] : wanted_) {
       if (verdict_.stale.contains(peer)) continue;
       verdict_.awaited.insert(peer);
-      verdict_.sentences.push_back(absl::StrCat(
-          Ranks(waiting), waiting.size() == 1 ? " waits" : " wait", " for a message from or to rank ", peer, "."));
-    }
-    if (verdict_.sentences.size() > kMostSentences) verdict_.sentences.resize(kMostSentences);
-    if (!verdict_.stale.empty()) {
       verdict_.sentences.push_back(
-          Ranks(verdict_.stale) + " went on after the last that was saved, as others' collectives show.");
+          absl::StrCat(Ranks(waiting), waiting.size() == 1 ? " waits" : " wait",
+                       " for a message from or to rank ", peer, "."));
+    }
+    if (verdict_.sentences.size() > kMostSentences)
+      verdict_.sentences.resize(kMostSentences);
+    if (!verdict_.stale.empty()) {
+      verdict_.sentences.push_back(Ranks(verdict_.stale) +
+                                   " went on after the last that was saved, as "
+                                   "others' collectives show.");
     }
     return std::move(verdict_);
   }
@@ -74,9 +79,12 @@ class Standings::Judgement {
       if (!thread.awaits.empty()) verdict_.waited_ns += thread.for_ns;
       for (const Exchange& awaited : thread.awaits) {
         if (awaited.kind != Kind::kCollective) {
-          if (const auto peer = job_.PeerOf(awaited)) wanted_[*peer].insert(number);
+          if (const auto peer = job_.PeerOf(awaited))
+            wanted_[*peer].insert(number);
         } else if (!awaited.nccl && awaited.sequence != 0) {
-          Meeting& meeting = meetings_[{awaited.communicator, awaited.sequence, job_.reading_.names()[thread.site.call]}];
+          Meeting& meeting =
+              meetings_[{awaited.communicator, awaited.sequence,
+                         job_.reading_.names()[thread.site.call]}];
           meeting.collective = awaited;
           meeting.call = thread.site.call;
           meeting.waiting.insert(number);
@@ -87,8 +95,10 @@ class Standings::Judgement {
     for (const auto& [id, progress] : rank.progress) {
       if (!progress.latest.nccl) continue;
       Meeting& meeting = meetings_[{id, 0, ""}];
-      if (progress.latest.sequence > meeting.collective.sequence) meeting = {progress.latest};
-      if (progress.latest.sequence == meeting.collective.sequence) meeting.waiting.insert(number);
+      if (progress.latest.sequence > meeting.collective.sequence)
+        meeting = {progress.latest};
+      if (progress.latest.sequence == meeting.collective.sequence)
+        meeting.waiting.insert(number);
     }
   }
 
@@ -96,15 +106,19 @@ class Standings::Judgement {
     const Exchange& collective = meeting.collective;
     std::set<uint32_t> behind;
     std::set<uint32_t> unknown;
-    for (uint32_t member = 0; collective.members <= kMostMembers && member < collective.members; ++member) {
-      const std::optional<uint32_t> number = job_.membership_.RankOf(collective, member);
+    for (uint32_t member = 0;
+         collective.members <= kMostMembers && member < collective.members;
+         ++member) {
+      const std::optional<uint32_t> number =
+          job_.membership_.RankOf(collective, member);
       if (!number || verdict_.stale.contains(*number)) continue;
       const auto rank = by_number_.find(*number);
       if (rank == by_number_.end()) {
         unknown.insert(*number);
         continue;
       }
-      const auto progress = rank->second->progress.find(collective.communicator);
+      const auto progress =
+          rank->second->progress.find(collective.communicator);
       if (progress == rank->second->progress.end() ||
           progress->second.latest.sequence < collective.sequence) {
         behind.insert(*number);
@@ -114,11 +128,16 @@ class Standings::Judgement {
     const bool one = meeting.waiting.size() == 1;
     std::string text = absl::StrCat(
         Ranks(meeting.waiting),
-        collective.nccl ? absl::StrCat(one ? " has" : " have", " begun NCCL's ")
-                        : absl::StrCat(one ? " waits in " : " wait in ", job_.reading_.names()[meeting.call], ", "),
+        collective.nccl
+            ? absl::StrCat(one ? " has" : " have", " begun NCCL's ")
+            : absl::StrCat(one ? " waits in " : " wait in ",
+                           job_.reading_.names()[meeting.call], ", "),
         job_.Describe(collective), ".");
-    if (!behind.empty()) absl::StrAppend(&text, " ", Ranks(behind), " never reached it.");
-    if (!unknown.empty()) absl::StrAppend(&text, " There is no trace of ", Ranks(unknown, "rank"), ".");
+    if (!behind.empty())
+      absl::StrAppend(&text, " ", Ranks(behind), " never reached it.");
+    if (!unknown.empty())
+      absl::StrAppend(&text, " There is no trace of ", Ranks(unknown, "rank"),
+                      ".");
     verdict_.sentences.push_back(std::move(text));
     verdict_.awaited.merge(behind);
   }
@@ -132,7 +151,9 @@ class Standings::Judgement {
 };
 
 Standings::Standings(Reading& reading)
-    : reading_(reading), calls_(reading.Use<CommCalls>()), membership_(reading.names()) {
+    : reading_(reading),
+      calls_(reading.Use<CommCalls>()),
+      membership_(reading.names()) {
   calls_.SubscribeToCalls([this](const CommCall& call) { Note(call); });
 }
 
@@ -140,8 +161,10 @@ void Standings::Reach(const Exchange& collective, bool left) {
   own_.finalized |= left && collective.collective == Collective::kFinalize;
   if (collective.sequence == 0) return;
   Progress& progress = own_.progress[collective.communicator];
-  if (progress.latest.sequence == 0) membership_.Note(collective, reading_.process().rank.value_or(0));
-  if (collective.sequence > progress.latest.sequence) progress.latest = collective;
+  if (progress.latest.sequence == 0)
+    membership_.Note(collective, reading_.process().rank.value_or(0));
+  if (collective.sequence > progress.latest.sequence)
+    progress.latest = collective;
   if (left && collective.request == 0 && collective.holds_all_back()) {
     progress.passed = std::max(progress.passed, collective.sequence);
   }
@@ -159,30 +182,38 @@ void Standings::Note(const CommCall& call) {
   }
 }
 
-void Standings::OnThreadEvents(uint32_t /*tid*/, absl::Span<const reader::ThreadEvent> events) {
+void Standings::OnThreadEvents(uint32_t /*tid*/,
+                               absl::Span<const reader::ThreadEvent> events) {
   if (!reading_.process().totals_only) return;
   for (const reader::ThreadEvent& event : events) {
-    if (event.kind == reader::ThreadEvent::Kind::kExchange && event.exchange->kind == Kind::kReached) {
+    if (event.kind == reader::ThreadEvent::Kind::kExchange &&
+        event.exchange->kind == Kind::kReached) {
       Reach(*event.exchange, /*left=*/true);
     }
   }
 }
 
-Standings::Thread Standings::ThreadAt(uint32_t tid, const CommCalls::Position& position, int64_t end_ns) const {
-  Thread thread = {.tid = tid,
-                   .site = {position.call ? position.call->site.call : position.polling, position.scope},
-                   .polling = !position.call && position.polling != kNoId,
-                   .for_ns = position.communicated ? end_ns - position.since_ns : 0};
+Standings::Thread Standings::ThreadAt(uint32_t tid,
+                                      const CommCalls::Position& position,
+                                      int64_t end_ns) const {
+  Thread thread = {
+      .tid = tid,
+      .site = {position.call ? position.call->site.call : position.polling,
+               position.scope},
+      .polling = !position.call && position.polling != kNoId,
+      .for_ns = position.communicated ? end_ns - position.since_ns : 0};
   if (position.call) {
-    absl::c_copy_if(position.call->exchanges, std::back_inserter(thread.awaits),
-                    [](const Exchange& exchange) { return exchange.kind != Kind::kShare; });
+    absl::c_copy_if(
+        position.call->exchanges, std::back_inserter(thread.awaits),
+        [](const Exchange& exchange) { return exchange.kind != Kind::kShare; });
   }
   // Which of the requests it was given is not on record.
   if (thread.site.call != kNoId &&
       (absl::StartsWith(reading_.names()[thread.site.call], "MPI_Wait") ||
        absl::StartsWith(reading_.names()[thread.site.call], "MPI_Test"))) {
     for (const auto& [request, exchange] : pending_) {
-      if (thread.awaits.size() < kMostAwaited) thread.awaits.push_back(exchange);
+      if (thread.awaits.size() < kMostAwaited)
+        thread.awaits.push_back(exchange);
     }
   }
   return thread;
@@ -190,16 +221,21 @@ Standings::Thread Standings::ThreadAt(uint32_t tid, const CommCalls::Position& p
 
 void Standings::EndProcess(const reader::ProcessSummary& summary) {
   const auto positions = calls_.Positions();
-  const bool any = absl::c_any_of(positions, [](const auto& one) { return one.second.communicated; });
+  const bool any = absl::c_any_of(
+      positions, [](const auto& one) { return one.second.communicated; });
   // Other tools' traces end wherever their user chose.
-  if (summary.stretches.empty() || !summary.process.rank || (!any && own_.progress.empty())) return;
+  if (summary.stretches.empty() || !summary.process.rank ||
+      (!any && own_.progress.empty()))
+    return;
   const int64_t end_ns = summary.stretches.back().end_ns();
   for (const auto& [tid, position] : positions) {
-    if (position.communicated || !any) own_.threads.push_back(ThreadAt(tid, position, end_ns));
+    if (position.communicated || !any)
+      own_.threads.push_back(ThreadAt(tid, position, end_ns));
   }
   if (own_.threads.empty()) own_.threads.emplace_back();
   own_.process = summary.process;
-  interrupted_ = !own_.finalized && (!summary.finished || summary.cut_short || !summary.snapshot_reason.empty());
+  interrupted_ = !own_.finalized && (!summary.finished || summary.cut_short ||
+                                     !summary.snapshot_reason.empty());
   ranks_.push_back(std::move(own_));
 }
 
@@ -212,20 +248,24 @@ void Standings::Merge(JobTracker& later) {
 
 std::optional<uint32_t> Standings::PeerOf(const Exchange& message) const {
   if (message.peer == kNoId) return std::nullopt;
-  return message.member == kNoId && !message.nccl ? message.peer : membership_.RankOf(message, message.peer);
+  return message.member == kNoId && !message.nccl
+             ? message.peer
+             : membership_.RankOf(message, message.peer);
 }
 
 std::string Standings::Describe(const Exchange& awaited) const {
   if (awaited.kind == Kind::kCollective || awaited.kind == Kind::kReached) {
-    return absl::StrCat("collective ", awaited.sequence, " of ",
-                        membership_.ListOf(awaited) != nullptr
-                            ? absl::StrCat("ranks ", reading_.names()[awaited.name])
-                            : "its communicator");
+    return absl::StrCat(
+        "collective ", awaited.sequence, " of ",
+        membership_.ListOf(awaited) != nullptr
+            ? absl::StrCat("ranks ", reading_.names()[awaited.name])
+            : "its communicator");
   }
   const std::optional<uint32_t> peer = PeerOf(awaited);
-  return absl::StrCat(awaited.kind == Kind::kSend ? "a send to " : "a message from ",
-                      peer ? absl::StrCat("rank ", *peer) : "any rank",
-                      awaited.tag == kNoId ? "" : absl::StrCat(", tag ", awaited.tag));
+  return absl::StrCat(
+      awaited.kind == Kind::kSend ? "a send to " : "a message from ",
+      peer ? absl::StrCat("rank ", *peer) : "any rank",
+      awaited.tag == kNoId ? "" : absl::StrCat(", tag ", awaited.tag));
 }
 
 Standings::Verdict Standings::Judge() const {

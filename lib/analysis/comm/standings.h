@@ -31,10 +31,13 @@ class Standings final : public JobTracker {
     void Carry(auto& archive) { archive(latest, passed); }
 
     format::Exchange latest;
-    uint64_t passed = 0;  // The last that it left, and none leaves before all came.
+    uint64_t passed =
+        0;  // The last that it left, and none leaves before all came.
   };
   struct Rank {
-    void Carry(auto& archive) { archive(process, finalized, threads, progress); }
+    void Carry(auto& archive) {
+      archive(process, finalized, threads, progress);
+    }
 
     format::Process process;
     bool finalized = false;
@@ -58,19 +61,25 @@ class Standings final : public JobTracker {
   // As in "a message from rank 3 with tag 7".
   [[nodiscard]] std::string Describe(const format::Exchange& awaited) const;
 
-  void OnThreadEvents(uint32_t tid, absl::Span<const reader::ThreadEvent> events) override;
+  void OnThreadEvents(uint32_t tid,
+                      absl::Span<const reader::ThreadEvent> events) override;
   void OnBreak() override { pending_.clear(); }
   void EndProcess(const reader::ProcessSummary& summary) override;
   void Merge(JobTracker& later) override;
-  void Carry(reader::Archive& archive) override { archive(ranks_, interrupted_, membership_); }
+  void Carry(reader::Archive& archive) override {
+    archive(ranks_, interrupted_, membership_);
+  }
 
  private:
   class Judgement;
 
   void Note(const CommCall& call);
   void Reach(const format::Exchange& collective, bool left);
-  [[nodiscard]] Thread ThreadAt(uint32_t tid, const CommCalls::Position& position, int64_t end_ns) const;
-  [[nodiscard]] std::optional<uint32_t> PeerOf(const format::Exchange& message) const;
+  [[nodiscard]] Thread ThreadAt(uint32_t tid,
+                                const CommCalls::Position& position,
+                                int64_t end_ns) const;
+  [[nodiscard]] std::optional<uint32_t> PeerOf(
+      const format::Exchange& message) const;
 
   const Reading& reading_;
   CommCalls& calls_;

@@ -1,5 +1,6 @@
-// A collective's own messages are not on record, so they are modelled: as a ring
-// where all get the result, and else as what each rank needs of each other.
+// A collective's own messages are not on record, so they are modelled: as a
+// ring where all get the result, and else as what each rank needs of each
+// other.
 #include "analysis/comm/traffic.h"
 
 #include <functional>
@@ -32,12 +33,15 @@ class Traffic::Expansion {
     ExpandAllToAll();
     if (without_ends_ != 0) {
       matrix_.notes.push_back(absl::StrCat(
-          "Left out, because the traces do not give both ends: ",
-          Counted(without_ends_, "operation", "operations"), " of MPI or NCCL."));
+          "Left out, because the traces do not give both ends and the size: ",
+          Counted(without_ends_, "operation", "operations"),
+          " of MPI or NCCL."));
     }
-    if (absl::c_any_of(matrix_.pairs, [](const auto& pair) { return pair.second.modelled; })) {
+    if (absl::c_any_of(matrix_.pairs,
+                       [](const auto& pair) { return pair.second.modelled; })) {
       matrix_.notes.emplace_back(
-          "Modelled rows are worked out from the sizes of collectives, and not measured.");
+          "Modelled rows are worked out from the sizes of collectives, and not "
+          "measured.");
     }
     return std::move(matrix_);
   }
@@ -48,8 +52,10 @@ class Traffic::Expansion {
     std::map<uint32_t, Amount> senders;  // By end.
   };
 
-  void Add(Kind kind, std::optional<uint32_t> from, std::optional<uint32_t> to, const Amount& amount) {
-    const Pair pair = {kind, end_of_(from.value_or(kNoId)), end_of_(to.value_or(kNoId))};
+  void Add(Kind kind, std::optional<uint32_t> from, std::optional<uint32_t> to,
+           const Amount& amount) {
+    const Pair pair = {kind, end_of_(from.value_or(kNoId)),
+                       end_of_(to.value_or(kNoId))};
     if (pair.from == kNoId || pair.to == kNoId) {
       without_ends_ += amount.count;
     } else {
@@ -59,16 +65,20 @@ class Traffic::Expansion {
 
   void Expand(const Flow& flow, const Amount& amount) {
     const Exchange& exchange = flow.exchange;
-    if (exchange.kind == Exchange::Kind::kCollective) return Model(flow, amount);
+    if (exchange.kind == Exchange::Kind::kCollective)
+      return Model(flow, amount);
     const std::optional<uint32_t> peer =
-        exchange.member == kNoId && !exchange.nccl ? exchange.peer
-                                                   : membership_.RankOf(exchange, exchange.peer);
-    if (exchange.kind == Exchange::Kind::kGet) return Add(kOneSided, peer, flow.rank, amount);
+        exchange.member == kNoId && !exchange.nccl
+            ? exchange.peer
+            : membership_.RankOf(exchange, exchange.peer);
+    if (exchange.kind == Exchange::Kind::kGet)
+      return Add(kOneSided, peer, flow.rank, amount);
     Amount given = amount;
     given.modelled = exchange.kind == Exchange::Kind::kShare;
-    Add(exchange.nccl ? kNccl
-        : given.modelled ? kMpiCollective
-        : exchange.kind == Exchange::Kind::kPut ? kOneSided : kMessages,
+    Add(exchange.nccl                           ? kNccl
+        : given.modelled                        ? kMpiCollective
+        : exchange.kind == Exchange::Kind::kPut ? kOneSided
+                                                : kMessages,
         flow.rank, peer, given);
   }
 
@@ -77,7 +87,7 @@ class Traffic::Expansion {
     const uint32_t size = exchange.members;
     const uint32_t own = exchange.member;
     if (size == 1) return;
-    if (own >= size || size == kNoId) {
+    if (own >= size || size == kNoId || !exchange.bytes_known) {
       without_ends_ += amount.count;
       return;
     }
@@ -86,7 +96,8 @@ class Traffic::Expansion {
     const uint32_t root = exchange.peer;
     const uint32_t next = (own + 1) % size;
     const auto send_to = [&](uint32_t member) {
-      if (member != own) Add(kind, flow.rank, membership_.RankOf(exchange, member), amount);
+      if (member != own)
+        Add(kind, flow.rank, membership_.RankOf(exchange, member), amount);
     };
     switch (exchange.collective) {
       case Collective::kAllReduce:
@@ -99,13 +110,16 @@ class Traffic::Expansion {
       case Collective::kScan:
         return send_to(next == 0 ? own : next);
       case Collective::kBroadcast:
-        if (exchange.nccl) return send_to(root == kNoId ? root : next == root ? own : next);
+        if (exchange.nccl)
+          return send_to(root == kNoId ? root : next == root ? own : next);
         [[fallthrough]];
       case Collective::kScatter:
-        if (own != root) Add(kind, membership_.RankOf(exchange, root), flow.rank, amount);
+        if (own != root)
+          Add(kind, membership_.RankOf(exchange, root), flow.rank, amount);
         return;
       case Collective::kReduce:
-        return send_to(exchange.nccl && root != kNoId && own != root ? next : root);
+        return send_to(exchange.nccl && root != kNoId && own != root ? next
+                                                                     : root);
       case Collective::kGather:
         return send_to(root);
       case Collective::kAllToAll:
@@ -116,43 +130,51 @@ class Traffic::Expansion {
   }
 
   void NoteAllToAll(Kind kind, const Flow& flow, const Amount& amount) {
-    Group& group = all_to_all_[{kind, flow.exchange.name, flow.exchange.communicator}];
+    Group& group =
+        all_to_all_[{kind, flow.exchange.name, flow.exchange.communicator}];
     group.exchange = &flow.exchange;
     group.senders[end_of_(flow.rank)] += amount;
   }
 
   void ExpandAllToAll() {
-    std::vector<std::map<uint32_t, uint64_t>> receivers;  // How many at each end.
+    std::vector<std::map<uint32_t, uint64_t>>
+        receivers;  // How many at each end.
     uint64_t pairs = 0;
     for (const auto& [key, group] : all_to_all_) {
       auto& ends = receivers.emplace_back();
       const uint32_t members = group.exchange->members;
       if (members > kMostPairsOfAllToAll) pairs += members;
-      for (uint32_t member = 0; member < members && pairs <= kMostPairsOfAllToAll; ++member) {
-        ++ends[end_of_(membership_.RankOf(*group.exchange, member).value_or(kNoId))];
+      for (uint32_t member = 0;
+           member < members && pairs <= kMostPairsOfAllToAll; ++member) {
+        ++ends[end_of_(
+            membership_.RankOf(*group.exchange, member).value_or(kNoId))];
       }
       pairs += ends.size() * group.senders.size();
     }
     if (pairs > kMostPairsOfAllToAll) {
       matrix_.warnings.emplace_back(
-          "all-to-all collectives are left out of a matrix, in which they would "
+          "all-to-all collectives are left out of a matrix, in which they "
+          "would "
           "fill more than 262,144 rows; see --rank and --report matrix-nodes");
       return;
     }
     auto ends = receivers.begin();
     for (const auto& [key, group] : all_to_all_) {
-      for (const auto& [from, amount] : group.senders) Spread(std::get<Kind>(key), from, amount, *ends);
+      for (const auto& [from, amount] : group.senders)
+        Spread(std::get<Kind>(key), from, amount, *ends);
       ++ends;
     }
   }
 
-  void Spread(Kind kind, uint32_t from, const Amount& amount, const std::map<uint32_t, uint64_t>& ends) {
+  void Spread(Kind kind, uint32_t from, const Amount& amount,
+              const std::map<uint32_t, uint64_t>& ends) {
     for (const auto& [to, ranks] : ends) {
       const uint64_t others = ranks - (to == from ? 1 : 0);
       if (from == kNoId || to == kNoId) {
         without_ends_ += amount.count * others;
       } else if (others != 0) {
-        matrix_.pairs[{kind, from, to}] += {amount.count * others, amount.bytes * others, true};
+        matrix_.pairs[{kind, from, to}] +=
+            {amount.count * others, amount.bytes * others, true};
       }
     }
   }
@@ -167,10 +189,12 @@ class Traffic::Expansion {
 Traffic::Traffic(Reading& reading)
     : reading_(reading), membership_(reading.names()) {
   const format::Process& process = reading.process();
-  if (process.rank && process.communicates && !process.host.empty()) hosts_[*process.rank] = process.host;
-  reading.Use<CommCalls>().SubscribeToTransfers([this](const Transfer& transfer) {
-    Add(transfer.exchange, transfer.count, transfer.bytes);
-  });
+  if (process.rank && process.communicates && !process.host.empty())
+    hosts_[*process.rank] = process.host;
+  reading.Use<CommCalls>().SubscribeToTransfers(
+      [this](const Transfer& transfer) {
+        Add(transfer.exchange, transfer.count, transfer.bytes);
+      });
 }
 
 void Traffic::OnNcclKernel(const reader::NcclKernel& kernel) {
@@ -185,14 +209,15 @@ void Traffic::Add(Exchange exchange, uint64_t count, uint64_t bytes) {
   const uint32_t rank = reading_.process().rank.value_or(kNoId);
   if (rank != kNoId) membership_.Note(exchange, rank);
   // Our own traces have the shares of those that are uneven.
-  const bool has_shares = reading_.process().on_clock_of_host &&
+  const bool has_shares = reading_.process().recorded_by_gpuprof &&
                           exchange.collective >= Collective::kUneven;
   if (exchange.kind == Is::kReceived || exchange.kind == Is::kReceivePosted ||
       exchange.kind == Is::kFile || has_shares) {
     return;
   }
   const format::RankList* list = membership_.ListOf(exchange);
-  if (list != nullptr && exchange.member == kNoId) exchange.member = list->PlaceOf(rank).value_or(kNoId);
+  if (list != nullptr && exchange.member == kNoId)
+    exchange.member = list->PlaceOf(rank).value_or(kNoId);
   if (list != nullptr || exchange.member == kNoId) exchange.communicator = 0;
   flows_[{rank, exchange}] += {count, bytes};
 }
@@ -204,7 +229,9 @@ void Traffic::Merge(JobTracker& later) {
   hosts_.merge(other.hosts_);
 }
 
-void Traffic::Carry(reader::Archive& archive) { archive(flows_, membership_, hosts_); }
+void Traffic::Carry(reader::Archive& archive) {
+  archive(flows_, membership_, hosts_);
+}
 
 Traffic::Matrix Traffic::ByRank() const {
   return Expansion(*this, [](uint32_t rank) { return rank; }).Finish();

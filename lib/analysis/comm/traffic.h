@@ -40,7 +40,8 @@ class Traffic final : public JobTracker {
   };
   struct Matrix {
     std::map<Pair, Amount> pairs;
-    std::vector<std::string> hosts;  // What the numbers stand for, if not ranks.
+    std::vector<std::string>
+        hosts;  // What the numbers stand for, if not ranks.
     std::vector<std::string> notes;
     std::vector<std::string> warnings;
   };
@@ -60,9 +61,9 @@ class Traffic final : public JobTracker {
   // One rank's alike exchanges.
   struct Flow {
     [[nodiscard]] auto key() const {
-      return std::tie(rank, exchange.kind, exchange.collective, exchange.nccl,
-                      exchange.name, exchange.communicator, exchange.member,
-                      exchange.peer);
+      return std::tie(rank, exchange.bytes_known, exchange.kind,
+                      exchange.collective, exchange.nccl, exchange.name,
+                      exchange.communicator, exchange.member, exchange.peer);
     }
     bool operator<(const Flow& other) const { return key() < other.key(); }
     void Carry(auto& archive) { archive(rank, exchange); }

@@ -14,14 +14,16 @@ using Cause = WaitStates::Cause;
 using Kind = WaitStates::Kind;
 using Sides = absl::Span<const Side>;
 
-// How far the hosts' times of day may be apart, for kernels that no number pairs.
+// How far the hosts' times of day may be apart, for kernels that no number
+// pairs.
 constexpr int64_t kWallClockErrorNs = 1'000'000;
 
 struct Wait {
   // A call's longest comes first.
   bool operator<(const Wait& other) const {
     return std::tie(rank, call_end_ns, other.ns, cause.kind, cause.rank) <
-           std::tie(other.rank, other.call_end_ns, ns, other.cause.kind, other.cause.rank);
+           std::tie(other.rank, other.call_end_ns, ns, other.cause.kind,
+                    other.cause.rank);
   }
 
   uint32_t rank;
@@ -43,9 +45,11 @@ class Finder {
     } else if (role == Side::kCollective) {
       MeetInCollective(sides);
     } else if (role != Side::kSend || sides.size() == 1) {
-      lone_sides_ += absl::c_count_if(sides, [](const Side& side) { return side.in_chosen_time; });
+      lone_sides_ += absl::c_count_if(
+          sides, [](const Side& side) { return side.in_chosen_time; });
     } else {
-      for (const Side& side : sides.subspan(1)) MeetInMessage(sides.front(), side);
+      for (const Side& side : sides.subspan(1))
+        MeetInMessage(sides.front(), side);
     }
   }
 
@@ -55,15 +59,17 @@ class Finder {
       const std::pair own(wait.rank, wait.call_end_ns);
       if (std::exchange(call, own) != own) Count(wait);
     });
-    const auto note = [this](uint64_t count, const char* one, const char* many, const char* rest) {
-      if (count != 0) found_.notes.push_back(Counted(count, one, many) + rest);
+    const auto warn = [this](uint64_t count, const char* one, const char* many,
+                             const char* rest) {
+      if (count != 0)
+        found_.warnings.push_back(Counted(count, one, many) + rest);
     };
-    note(lone_sides_, "send or receive has", "sends and receives have",
-         " no partner on record, and no wait.");
-    note(partial_, "collective lacks", "collectives lack",
-         " some ranks' records, so the waits there may be longer.");
-    note(unpaired_kernels_, "NCCL kernel", "NCCL kernels",
-         " could not be paired with other ranks'.");
+    warn(lone_sides_, "send or receive has", "sends and receives have",
+         " no partner on record, and so no wait");
+    warn(partial_, "collective lacks", "collectives lack",
+         " some ranks' records, so the waits there may be longer");
+    warn(unpaired_kernels_, "NCCL kernel", "NCCL kernels",
+         " could not be paired with other ranks'");
     if (guessed_) {
       found_.notes.emplace_back(
           "NCCL kernels that name no communicator are paired in their order, "
@@ -88,7 +94,8 @@ class Finder {
 
   void Charge(const Side& waiting, const Side& late, Kind kind, int64_t ns) {
     if (ns <= 0 || !waiting.in_chosen_time) return;
-    const Wait wait = {waiting.rank, waiting.to_ns, ns, {kind, late.rank, late.site}};
+    const Wait wait = {
+        waiting.rank, waiting.to_ns, ns, {kind, late.rank, late.site}};
     // A call that waits for several waits only once.
     if (waiting.shares_its_call) {
       shared_.Add(wait);
@@ -102,7 +109,8 @@ class Finder {
         waiting.rank == late.rank) {
       return;
     }
-    const int64_t ns = Posted(late) - clocks_.Corrected(waiting.rank, waiting.from_ns);
+    const int64_t ns =
+        Posted(late) - clocks_.Corrected(waiting.rank, waiting.from_ns);
     const int64_t call_ns = waiting.to_ns - waiting.from_ns;
     // A send that returned first was buffered, and waited for nobody.
     if (kind == Kind::kLateReceiver && ns > call_ns) return;
@@ -117,24 +125,30 @@ class Finder {
   void MeetInCollective(Sides sides) {
     const Collective collective = sides.front().collective;
     // Neither is a part of the program's work.
-    if (collective == Collective::kInit || collective == Collective::kFinalize ||
-        collective == Collective::kUnknown || collective == Collective::kNeighbours) {
+    if (collective == Collective::kInit ||
+        collective == Collective::kFinalize ||
+        collective == Collective::kUnknown ||
+        collective == Collective::kNeighbours) {
       return;
     }
     if (sides.size() < sides.front().members) ++partial_;
     const Side* latest = &sides.front();
     const Side* root = nullptr;
     for (const Side& side : sides) {
-      if (collective == Collective::kScan) WaitFor(side, *latest, Kind::kCollective);
+      if (collective == Collective::kScan)
+        WaitFor(side, *latest, Kind::kCollective);
       if (Posted(side) > Posted(*latest)) latest = &side;
       if (side.is_root) root = &side;
     }
     if (collective == Collective::kScan) return;
-    const bool to_root = collective == Collective::kReduce || collective == Collective::kGather;
-    const bool from_root = collective == Collective::kBroadcast || collective == Collective::kScatter;
+    const bool to_root =
+        collective == Collective::kReduce || collective == Collective::kGather;
+    const bool from_root = collective == Collective::kBroadcast ||
+                           collective == Collective::kScatter;
     const Side* late = from_root ? root : latest;
     for (const Side& side : sides) {
-      if (late != nullptr && (side.is_root || !to_root)) WaitFor(side, *late, Kind::kCollective);
+      if (late != nullptr && (side.is_root || !to_root))
+        WaitFor(side, *late, Kind::kCollective);
     }
   }
 
@@ -153,7 +167,8 @@ class Finder {
         return false;
       }
       last_start_ns = std::max(last_start_ns, Posted(side));
-      first_end_ns = std::min(first_end_ns, clocks_.Corrected(side.rank, side.to_ns));
+      first_end_ns =
+          std::min(first_end_ns, clocks_.Corrected(side.rank, side.to_ns));
     }
     return last_start_ns - first_end_ns <= kWallClockErrorNs &&
            (first.communicator != 0 || sides.size() == ledger_.ranks().size());
@@ -168,11 +183,16 @@ class Finder {
       return;
     }
     guessed_ |= first.communicator == 0;
-    if (first.members != format::kNoId && sides.size() < first.members) ++partial_;
-    const auto length = [](const Side& side) { return side.to_ns - side.from_ns; };
+    if (first.members != format::kNoId && sides.size() < first.members)
+      ++partial_;
+    const auto length = [](const Side& side) {
+      return side.to_ns - side.from_ns;
+    };
     const Side& late = *absl::c_min_element(
-        sides, [&](const Side& a, const Side& b) { return length(a) < length(b); });
-    for (const Side& side : sides) Charge(side, late, Kind::kNccl, length(side) - length(late));
+        sides,
+        [&](const Side& a, const Side& b) { return length(a) < length(b); });
+    for (const Side& side : sides)
+      Charge(side, late, Kind::kNccl, length(side) - length(late));
   }
 
   const Ledger& ledger_;
@@ -193,7 +213,8 @@ const WaitStates::Found& WaitStates::Get() {
   Found& found = found_.emplace();
   absl::Status status = ledger_.status();
   if (status.ok() && ledger_.ranks().size() > 1) {
-    for (const auto& [number, rank] : ledger_.ranks()) found.waited_ns[number] = {};
+    for (const auto& [number, rank] : ledger_.ranks())
+      found.waited_ns[number] = {};
     Clocks clocks(ledger_);
     Finder finder(ledger_, clocks, found);
     ledger_.ForEachMeeting([&](Sides sides) { finder.Meet(sides); });
@@ -202,12 +223,15 @@ const WaitStates::Found& WaitStates::Get() {
     status.Update(ledger_.status());
     if (finder.uses_mpi()) {
       found.notes.push_back(clocks.Summary());
-      found.warnings = clocks.Warnings();
+      absl::c_copy(clocks.Warnings(), std::back_inserter(found.warnings));
       found.clocks = std::move(clocks);
     }
   }
+  if (ledger_.ranks().size() == 1)
+    found.notes.emplace_back("It takes the traces of at least two ranks.");
   if (!status.ok()) {
-    found = {.warnings = {absl::StrCat("who waits for whom cannot be told: ", status.message())}};
+    found = {.warnings = {absl::StrCat("who waits for whom cannot be told: ",
+                                       status.message())}};
   }
   return found;
 }

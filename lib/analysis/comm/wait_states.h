@@ -16,7 +16,13 @@ namespace gpuprof::analysis {
 
 class WaitStates final : public reader::Visitor {
  public:
-  enum Kind : uint8_t { kLateSender, kLateReceiver, kCollective, kNccl, kKinds };
+  enum Kind : uint8_t {
+    kLateSender,
+    kLateReceiver,
+    kCollective,
+    kNccl,
+    kKinds
+  };
   static constexpr const char* kKindNames[] = {"late-sender", "late-receiver",
                                                "collective", "nccl"};
   struct Cause {

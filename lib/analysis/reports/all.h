@@ -10,7 +10,8 @@ extern const ReportKind kOverview, kGpus, kDevices, kUtilization, kRanks,
     kSteps, kIdle, kIdleScopes, kCriticalPath, kScopes, kTree, kKernels,
     kLaunches, kGraphs, kCopies, kMatrix, kMemory, kMemoryScopes,
     kMemoryTimeline, kUnifiedMemory, kApi, kOpenMp, kOpenMpLines, kCounters,
-    kMarks, kThreads, kHang, kEfficiency, kWaits, kWaitsRanks, kClocks, kMpi, kMpiScopes, kMpiSizes, kNccl, kMatrixNodes;
+    kMarks, kThreads, kHang, kEfficiency, kWaits, kWaitsRanks, kClocks, kMpi,
+    kMpiScopes, kMpiSizes, kNccl, kMatrixNodes;
 
 }  // namespace gpuprof::analysis
 

@@ -18,10 +18,12 @@ class Api final : public Report {
     }
   }
 
-  void OnTotals(absl::Span<const format::Total> totals, int64_t time_ns) override {
+  void OnTotals(absl::Span<const format::Total> totals,
+                int64_t time_ns) override {
     if (!WantsTime(time_ns)) return;
     for (const format::Total& total : totals) {
-      if (total.kind == format::Total::Kind::kCall) by_name_[total.name].Add(total);
+      if (total.kind == format::Total::Kind::kCall)
+        by_name_[total.name].Add(total);
     }
   }
 
@@ -29,9 +31,7 @@ class Api final : public Report {
     AddByKey(by_name_, As(later, this).by_name_);
   }
 
-  void Carry(reader::Archive& archive) override {
-archive.ByName(by_name_);
-}
+  void Carry(reader::Archive& archive) override { archive.ByName(by_name_); }
 
   Table Finish() override {
     const bool opencl = !by_name_.empty() &&

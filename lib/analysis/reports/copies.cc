@@ -18,13 +18,14 @@ class Copies final : public Report {
     }
   }
 
-  void OnTotals(absl::Span<const format::Total> totals, int64_t time_ns) override {
+  void OnTotals(absl::Span<const format::Total> totals,
+                int64_t time_ns) override {
     if (!WantsTime(time_ns) || !filter().devices.empty()) return;
     for (const format::Total& total : totals) {
       if (total.kind != format::Total::Kind::kCopy) continue;
-CopyTotals& sum = by_kind_[static_cast<format::CopyKind>(total.name)];
-sum.durations.Add(total);
-sum.bytes += total.bytes;
+      CopyTotals& sum = by_kind_[static_cast<format::CopyKind>(total.name)];
+      sum.durations.Add(total);
+      sum.bytes += total.bytes;
     }
   }
 
@@ -32,9 +33,7 @@ sum.bytes += total.bytes;
     AddByKey(by_kind_, As(later, this).by_kind_);
   }
 
-  void Carry(reader::Archive& archive) override {
-archive(by_kind_);
-}
+  void Carry(reader::Archive& archive) override { archive(by_kind_); }
 
   Table Finish() override {
     TimedRows rows("Copies and memsets", {{"kind", Unit::kName, "Kind"}},

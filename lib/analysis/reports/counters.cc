@@ -26,9 +26,7 @@ class Counters final : public Report {
     AddByKey(by_name_, As(later, this).by_name_);
   }
 
-  void Carry(reader::Archive& archive) override {
-archive.ByName(by_name_);
-}
+  void Carry(reader::Archive& archive) override { archive.ByName(by_name_); }
 
   Table Finish() override {
     Table table = {

@@ -103,6 +103,8 @@ class CriticalPath final : public Report {
     for (; !closed_.empty(); closed_.pop_front()) {
       Walk(closed_.front(), closed_.front().end_ns);
     }
+    // It has only the few scopes that were open when a chunk ended.
+    if (process().totals_only) times_.clear();
     history_.Forget(INT64_MAX);  // It may wait long for its merging.
   }
 
@@ -115,8 +117,8 @@ class CriticalPath final : public Report {
   }
 
   void Carry(reader::Archive& archive) override {
-archive(times_, instances_, cut_, launched_any_);
-}
+    archive(times_, instances_, cut_, launched_any_);
+  }
 
   Table Finish() override {
     Table table = {.title = absl::StrCat("Critical path of ", Subject()),

@@ -8,47 +8,66 @@ namespace {
 
 class Efficiency final : public JobReport {
  public:
-  explicit Efficiency(Reading& reading) : JobReport(reading), times_(reading.Use<JobTimes>()) {}
+  explicit Efficiency(Reading& reading)
+      : JobReport(reading), times_(reading.Use<JobTimes>()) {}
 
   Table Finish() override {
     const std::string& scope = filter().scope;
-    Table table = {.title = scope.empty() ? "Efficiency" : absl::StrCat("Efficiency inside ", scope),
-                   .columns = {{"metric", Unit::kText, "Metric"},
-                               {"value", Unit::kShare, "Value"},
-                               {"elapsed_ns", Unit::kNs, "Over"},
-                               {"meaning", Unit::kName, "What is lost otherwise"}}};
+    Table table = {
+        .title = scope.empty() ? "Efficiency"
+                               : absl::StrCat("Efficiency inside ", scope),
+        .columns = {{"metric", Unit::kText, "Metric"},
+                    {"value", Unit::kShare, "Value"},
+                    {"elapsed_ns", Unit::kNs, "Over"},
+                    {"meaning", Unit::kName, "What is lost otherwise"}}};
     const std::vector<ProcessTimes>& job = times_.processes();
     int64_t elapsed_ns = 0;
-    const auto add = [&](const char* metric, double value, const char* meaning) {
-      table.rows.push_back({std::string(metric), value, elapsed_ns, std::string(meaning)});
+    const auto add = [&](const char* metric, double value,
+                         const char* meaning) {
+      table.rows.push_back(
+          {std::string(metric), value, elapsed_ns, std::string(meaning)});
     };
     const auto mpi = MpiEfficiency::Of(job);
     if (mpi) {
       elapsed_ns = mpi->elapsed_ns;
       add("parallel", mpi->parallel(), "the product of the next two");
-      add("load_balance", mpi->load_balance(), "some ranks have less to do than others");
-      add("communication", mpi->communication(), "even the busiest rank is in MPI");
+      add("load_balance", mpi->load_balance(),
+          "some ranks have less to do than others");
+      add("communication", mpi->communication(),
+          "even the busiest rank is in MPI");
     }
     if (const auto hybrid = HybridEfficiency::Of(job)) {
       elapsed_ns = hybrid->elapsed_ns;
-      if (mpi) add("hybrid_parallel", hybrid->parallel, "parallel times openmp_parallel");
-      add("openmp_parallel", hybrid->of_openmp, "threads wait, or idle outside parallel regions");
+      if (mpi)
+        add("hybrid_parallel", hybrid->parallel,
+            "parallel times openmp_parallel");
+      add("openmp_parallel", hybrid->of_openmp,
+          "threads wait, or idle outside parallel regions");
     }
     const auto gpu = GpuEfficiency::Of(job);
     if (gpu) {
       elapsed_ns = gpu->elapsed_ns;
       add("gpu_parallel", gpu->parallel, "the product of the next three");
-      add("gpu_load_balance", gpu->load_balance, "some GPUs have less to compute than others");
-      add("gpu_communication", gpu->communication, "GPUs only copy, or are only in NCCL");
-      add("gpu_orchestration", gpu->orchestration, "even the busiest GPU idles");
-      if (gpu->offload) add("gpu_offload", *gpu->offload, "the host is in calls to the GPU");
+      add("gpu_load_balance", gpu->load_balance,
+          "some GPUs have less to compute than others");
+      add("gpu_communication", gpu->communication,
+          "GPUs only copy, or are only in NCCL");
+      add("gpu_orchestration", gpu->orchestration,
+          "even the busiest GPU idles");
+      if (gpu->offload)
+        add("gpu_offload", *gpu->offload, "the host is in calls to the GPU");
     }
     table.redundant = !(mpi && mpi->ranks > 1) && !(gpu && gpu->gpus > 1);
     if (job.empty() && !scope.empty()) {
-      table.notes.emplace_back("No scope has exactly that name; --report scopes lists them.");
+      table.notes.emplace_back(
+          "No scope has exactly that name; --report scopes lists them.");
     }
-    if (mpi && absl::c_any_of(job, [](const ProcessTimes& one) { return one.incomplete; })) {
-      table.warnings.emplace_back("the efficiencies are too high, since dropped calls of MPI count as useful");
+    if (mpi && absl::c_any_of(job, [](const ProcessTimes& one) {
+          return one.incomplete;
+        })) {
+      table.warnings.emplace_back(
+          "the efficiencies are too high, since dropped calls of MPI count as "
+          "useful");
     }
     return table;
   }
@@ -59,6 +78,7 @@ class Efficiency final : public JobReport {
 
 }  // namespace
 
-const ReportKind kEfficiency = {"efficiency", "POP's metrics for MPI, OpenMP and GPUs", Make<Efficiency>};
+const ReportKind kEfficiency = {
+    "efficiency", "POP's metrics for MPI, OpenMP and GPUs", Make<Efficiency>};
 
 }  // namespace gpuprof::analysis

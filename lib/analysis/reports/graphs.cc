@@ -23,9 +23,7 @@ class Graphs final : public Report {
     AddByKey(by_graph_, As(later, this).by_graph_);
   }
 
-  void Carry(reader::Archive& archive) override {
-archive(by_graph_);
-}
+  void Carry(reader::Archive& archive) override { archive(by_graph_); }
 
   Table Finish() override {
     TimedRows rows("CUDA graphs, recorded whole",

@@ -8,7 +8,8 @@ namespace {
 
 class Hang final : public ProcessReport {
  public:
-  explicit Hang(Reading& reading) : ProcessReport(reading), standings_(reading.Use<Standings>()) {}
+  explicit Hang(Reading& reading)
+      : ProcessReport(reading), standings_(reading.Use<Standings>()) {}
 
   Table Finish() override {
     const Standings::Verdict verdict = standings_.Judge();
@@ -22,7 +23,8 @@ class Hang final : public ProcessReport {
                             : in_call                      ? "in a call"
                                                            : "working";
         AddRowOf(rank.process,
-                 {TextIfAny(rank.process.host), NumberIf(thread.tid != 0, thread.tid),
+                 {TextIfAny(rank.process.host),
+                  NumberIf(thread.tid != 0, thread.tid),
                   verdict.awaited.contains(number), std::string(state),
                   in_call ? Cell(names()[thread.site.call]) : Cell(),
                   NumberIf(thread.for_ns != 0, thread.for_ns), Awaited(thread),
@@ -56,6 +58,8 @@ class Hang final : public ProcessReport {
 
 }  // namespace
 
-const ReportKind kHang = {"hang", "where each rank stood, and who never reached a collective", Make<Hang>};
+const ReportKind kHang = {
+    "hang", "where each rank stood, and who never reached a collective",
+    Make<Hang>};
 
 }  // namespace gpuprof::analysis

@@ -28,9 +28,7 @@ class IdleScopes final : public Report {
     AddByKey(others_, As(later, this).others_);
   }
 
-  void Carry(reader::Archive& archive) override {
-archive(by_site_, others_);
-}
+  void Carry(reader::Archive& archive) override { archive(by_site_, others_); }
 
   Table Finish() override {
     Table table = {.title = "Where the host was while a GPU had nothing to run",

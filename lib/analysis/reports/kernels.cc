@@ -28,10 +28,13 @@ class Kernels final : public Report {
     totals.with_its_grid += weight * occupancy->with_its_grid;
   }
 
-  void OnTotals(absl::Span<const format::Total> totals, int64_t time_ns) override {
+  void OnTotals(absl::Span<const format::Total> totals,
+                int64_t time_ns) override {
     if (!WantsTime(time_ns) || !filter().devices.empty()) return;
     for (const format::Total& total : totals) {
-      if (total.kind == format::Total::Kind::kKernel) { by_name_[total.name].durations.Add(total); }
+      if (total.kind == format::Total::Kind::kKernel) {
+        by_name_[total.name].durations.Add(total);
+      }
     }
   }
 
@@ -39,9 +42,7 @@ class Kernels final : public Report {
     AddByKey(by_name_, As(later, this).by_name_);
   }
 
-  void Carry(reader::Archive& archive) override {
-archive.ByName(by_name_);
-}
+  void Carry(reader::Archive& archive) override { archive.ByName(by_name_); }
 
   Table Finish() override {
     TimedRows rows("Kernels", {{"name", Unit::kKernelName, "Name"}},
@@ -67,7 +68,9 @@ archive.ByName(by_name_);
  private:
   // The occupancies are sums, weighted by time.
   struct Totals {
- void Carry(auto& archive) { archive(durations, limited, theoretical, with_its_grid); }
+    void Carry(auto& archive) {
+      archive(durations, limited, theoretical, with_its_grid);
+    }
     Totals& operator+=(const Totals& other) {
       durations += other.durations;
       for (size_t i = 0; i < limited.size(); ++i) {

@@ -34,13 +34,15 @@ void AddNotes(const Traffic::Matrix& matrix, Table& table) {
 }
 
 Column Modelled(const Traffic::Matrix& matrix) {
-  const bool any = absl::c_any_of(matrix.pairs, [](const auto& pair) { return pair.second.modelled; });
+  const bool any = absl::c_any_of(
+      matrix.pairs, [](const auto& pair) { return pair.second.modelled; });
   return {"modelled", Unit::kFlag, any ? "Modelled" : ""};
 }
 
 class Matrix final : public Report {
  public:
-  explicit Matrix(Reading& reading) : Report(reading), traffic_(reading.Use<Traffic>()) {}
+  explicit Matrix(Reading& reading)
+      : Report(reading), traffic_(reading.Use<Traffic>()) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.copy == nullptr || !format::IsCopy(work.copy->kind) ||
@@ -70,33 +72,41 @@ class Matrix final : public Report {
     several_processes_ = true;
   }
 
-  void Carry(reader::Archive& archive) override { archive(by_pair_, without_ends_); }
+  void Carry(reader::Archive& archive) override {
+    archive(by_pair_, without_ends_);
+  }
 
   Table Finish() override {
     const Traffic::Matrix of_ranks = traffic_.ByRank();
-    Table table = {.title = of_ranks.pairs.empty() ? "Transfers between the host and GPUs"
-    : by_pair_.empty() ? "Transfers between ranks" : "Transfers between ranks, and between the host and GPUs",
-                   .columns = Join<Column>({{{"kind", Unit::kText, "Kind"},
-                                             {"src", Unit::kText, "From"},
-                                             {"dst", Unit::kText, "To"},
-                                             {"count", Unit::kCount, "Count"},
-                                             {"total_ns", Unit::kNs, "Time"}},
-                                            CopyTotals::Columns(), {Modelled(of_ranks)}}),
-                   .redundant = of_ranks.pairs.empty(),
-                   .first_by = "bytes"};
+    Table table = {
+        .title = of_ranks.pairs.empty() ? "Transfers between the host and GPUs"
+                 : by_pair_.empty()
+                     ? "Transfers between ranks"
+                     : "Transfers between ranks, and between the host and GPUs",
+        .columns = Join<Column>({{{"kind", Unit::kText, "Kind"},
+                                  {"src", Unit::kText, "From"},
+                                  {"dst", Unit::kText, "To"},
+                                  {"count", Unit::kCount, "Count"},
+                                  {"total_ns", Unit::kNs, "Time"}},
+                                 CopyTotals::Columns(),
+                                 {Modelled(of_ranks)}}),
+        .redundant = of_ranks.pairs.empty(),
+        .first_by = "bytes"};
     for (const auto& [key, totals] : by_pair_) {
       const auto& [unified, from, to] = key;
       table.rows.push_back(Join<Cell>(
           {{std::string(unified ? "unified" : "explicit"), NameOf(from),
             NameOf(to), Number(totals.durations.count()),
             Number(totals.durations.total())},
-           totals.Cells(), {false}}));
+           totals.Cells(),
+           {false}}));
       table.redundant &= from == to || from == kHost || to == kHost;
     }
     for (const auto& [pair, amount] : of_ranks.pairs) {
       table.rows.push_back({std::string(Traffic::kKindNames[pair.kind]),
-                            absl::StrCat("rank", pair.from), absl::StrCat("rank", pair.to),
-                            Number(amount.count), Missing(), Number(amount.bytes), Missing(),
+                            absl::StrCat("rank", pair.from),
+                            absl::StrCat("rank", pair.to), Number(amount.count),
+                            Missing(), Number(amount.bytes), Missing(),
                             amount.modelled});
     }
     AddNotes(of_ranks, table);
@@ -122,7 +132,8 @@ class Matrix final : public Report {
 
 class MatrixOfNodes final : public JobReport {
  public:
-  explicit MatrixOfNodes(Reading& reading) : JobReport(reading), traffic_(reading.Use<Traffic>()) {}
+  explicit MatrixOfNodes(Reading& reading)
+      : JobReport(reading), traffic_(reading.Use<Traffic>()) {}
 
   Table Finish() override {
     const Traffic::Matrix matrix = traffic_.ByHost();
@@ -138,7 +149,8 @@ class MatrixOfNodes final : public JobReport {
     for (const auto& [pair, amount] : matrix.pairs) {
       table.rows.push_back({std::string(Traffic::kKindNames[pair.kind]),
                             matrix.hosts[pair.from], matrix.hosts[pair.to],
-                            Number(amount.count), Number(amount.bytes), amount.modelled});
+                            Number(amount.count), Number(amount.bytes),
+                            amount.modelled});
     }
     AddNotes(matrix, table);
     return table;
@@ -151,9 +163,12 @@ class MatrixOfNodes final : public JobReport {
 }  // namespace
 
 const ReportKind kMatrix = {
-    "matrix", "bytes between each pair of ranks, and of host and GPUs",
-    Make<Matrix>, /*by_default=*/true, {"matrix-nodes"}};
-const ReportKind kMatrixNodes = {"matrix-nodes", "MPI and NCCL from node to node",
-                                 Make<MatrixOfNodes>};
+    "matrix",
+    "bytes between each pair of ranks, and of host and GPUs",
+    Make<Matrix>,
+    /*by_default=*/true,
+    {"matrix-nodes"}};
+const ReportKind kMatrixNodes = {
+    "matrix-nodes", "MPI and NCCL from node to node", Make<MatrixOfNodes>};
 
 }  // namespace gpuprof::analysis

@@ -13,7 +13,9 @@ using format::kNoId;
 
 // What the rank puts in, or where it only receives, what it gets.
 uint64_t BytesOf(const format::Exchange& exchange, uint64_t bytes) {
-  return exchange.collective == format::Collective::kAllToAll ? bytes * exchange.members : bytes;
+  return exchange.collective == format::Collective::kAllToAll
+             ? bytes * exchange.members
+             : bytes;
 }
 
 bool IsOfMpi(const Transfer& transfer) {
@@ -26,26 +28,37 @@ class Mpi final : public Report {
   explicit Mpi(Reading& reading) : Report(reading) {
     auto& calls = reading.Use<CommCalls>();
     calls.SubscribeToTimes([this](const MpiTime& time) {
-      if (WantsTime(time.begin_ns)) At(time.site).durations.Add(time.total);
+      if (!WantsTime(time.begin_ns)) return;
+      Sums& sums = At(time.site);
+      sums.durations.Add(time.total);
+      // In other tools' traces, a call without bytes may have moved some.
+      if (process().recorded_by_gpuprof) sums.bytes = sums.bytes.value_or(0);
     });
     calls.SubscribeToTransfers([this](const Transfer& transfer) {
       if (!IsOfMpi(transfer)) return;
       Sums& sums = At(transfer.site);
-      sums.bytes = sums.bytes.value_or(0) + BytesOf(transfer.exchange, transfer.bytes);
+      sums.bytes =
+          sums.bytes.value_or(0) + BytesOf(transfer.exchange, transfer.bytes);
+      sums.bytes_known &= transfer.exchange.bytes_known;
     });
     calls.SubscribeToCalls([this](const CommCall& call) {
-      if (!call.ended && !call.nccl && WantsTime(call.begin_ns)) ++At(call.site).open;
+      if (!call.ended && !call.nccl && WantsTime(call.begin_ns))
+        ++At(call.site).open;
     });
   }
 
-  void Merge(Listener& later) override { AddByKey(by_site_, As(later, this).by_site_); }
+  void Merge(Listener& later) override {
+    AddByKey(by_site_, As(later, this).by_site_);
+  }
   void Carry(reader::Archive& archive) override { archive(by_site_); }
 
   Table Finish() override {
     std::vector<Column> keys = {{"name", Unit::kName, "Name"}};
     if (kByScope) keys.push_back({"scope", Unit::kText, "Scope"});
-    TimedRows rows(kByScope ? "MPI by scope" : "MPI calls, summed over the ranks", keys,
-                   {{"bytes", Unit::kBytes, "Bytes"}, {"open", Unit::kCount, "Open", true}});
+    TimedRows rows(
+        kByScope ? "MPI by scope" : "MPI calls, summed over the ranks", keys,
+        {{"bytes", Unit::kBytes, "Bytes"},
+         {"open", Unit::kCount, "Open", true}});
     // Scopes of two domains may have one name.
     std::map<Row, Sums> by_text;
     for (const auto& [site, sums] : by_site_) {
@@ -54,13 +67,17 @@ class Mpi final : public Report {
       by_text[key] += sums;
     }
     for (const auto& [key, sums] : by_text) {
-      rows.Add(key, sums.durations, {Number(sums.bytes), Number(sums.open)});
+      rows.Add(
+          key, sums.durations,
+          {sums.bytes_known ? Number(sums.bytes) : Cell(), Number(sums.open)});
     }
     Table table = std::move(rows).Finish();
     if (kByScope) {
       table.columns[table.Find("min_ns").value()].heading = {};
       table.columns[table.Find("median_ns").value()].heading = {};
-      table.redundant = absl::c_all_of(by_site_, [](const auto& entry) { return entry.first.scope == kNoId; });
+      table.redundant = absl::c_all_of(by_site_, [](const auto& entry) {
+        return entry.first.scope == kNoId;
+      });
     }
     return table;
   }
@@ -70,17 +87,21 @@ class Mpi final : public Report {
     Sums& operator+=(const Sums& other) {
       durations += other.durations;
       if (other.bytes) bytes = bytes.value_or(0) + *other.bytes;
+      bytes_known &= other.bytes_known;
       open += other.open;
       return *this;
     }
-    void Carry(auto& archive) { archive(durations, bytes, open); }
+    void Carry(auto& archive) { archive(durations, bytes, bytes_known, open); }
 
     Durations durations;
     std::optional<uint64_t> bytes;
+    bool bytes_known = true;
     uint64_t open = 0;
   };
 
-  Sums& At(const CallSite& site) { return by_site_[{site.call, kByScope ? site.scope : kNoId}]; }
+  Sums& At(const CallSite& site) {
+    return by_site_[{site.call, kByScope ? site.scope : kNoId}];
+  }
 
   std::map<CallSite, Sums> by_site_;
 };
@@ -88,15 +109,22 @@ class Mpi final : public Report {
 class MpiSizes final : public Report {
  public:
   explicit MpiSizes(Reading& reading) : Report(reading) {
-    reading.Use<CommCalls>().SubscribeToTransfers([this](const Transfer& transfer) {
-      if (!IsOfMpi(transfer)) return;
-      by_size_[{{transfer.site.call}, format::SizeClassOf(transfer.exchange.bytes)}] +=
-          {transfer.count, BytesOf(transfer.exchange, transfer.bytes), transfer.ns.value_or(0),
-           transfer.ns.has_value()};
-    });
+    reading.Use<CommCalls>().SubscribeToTransfers(
+        [this](const Transfer& transfer) {
+          if (!IsOfMpi(transfer)) return;
+          const format::Exchange& exchange = transfer.exchange;
+          by_size_[{{transfer.site.call},
+                    exchange.bytes_known
+                        ? std::optional(format::SizeClassOf(exchange.bytes))
+                        : std::nullopt}] +=
+              {transfer.count, BytesOf(transfer.exchange, transfer.bytes),
+               transfer.ns.value_or(0), transfer.ns.has_value()};
+        });
   }
 
-  void Merge(Listener& later) override { AddByKey(by_size_, As(later, this).by_size_); }
+  void Merge(Listener& later) override {
+    AddByKey(by_size_, As(later, this).by_size_);
+  }
   void Carry(reader::Archive& archive) override { archive(by_size_); }
 
   Table Finish() override {
@@ -109,9 +137,11 @@ class MpiSizes final : public Report {
                                {"mean_ns", Unit::kNs, "Mean"}},
                    .first_by = "bytes"};
     for (const auto& [key, sums] : by_size_) {
-      table.rows.push_back({names()[key.first.call], Number(key.second), Number(sums.count),
-                            Number(sums.bytes), NumberIf(sums.timed, sums.ns),
-                            NumberIf(sums.timed, sums.ns / std::max<uint64_t>(sums.count, 1))});
+      table.rows.push_back(
+          {names()[key.first.call], Number(key.second), Number(sums.count),
+           NumberIf(key.second.has_value(), sums.bytes),
+           NumberIf(sums.timed, sums.ns),
+           NumberIf(sums.timed, sums.ns / std::max<uint64_t>(sums.count, 1))});
     }
     absl::c_sort(table.rows);
     return table;
@@ -133,15 +163,20 @@ class MpiSizes final : public Report {
     bool timed = true;
   };
 
-  std::map<std::pair<CallSite, uint64_t>, Sums> by_size_;
+  std::map<std::pair<CallSite, std::optional<uint64_t>>, Sums> by_size_;
 };
 
 }  // namespace
 
-const ReportKind kMpi = {"mpi", "time and bytes by function of MPI", Make<Mpi<false>>,
-                         /*by_default=*/true, {"mpi-scopes", "mpi-sizes"}};
-const ReportKind kMpiScopes = {"mpi-scopes", "the same by enclosing scope", Make<Mpi<true>>};
-const ReportKind kMpiSizes = {"mpi-sizes", "the same by message size", Make<MpiSizes>,
+const ReportKind kMpi = {"mpi",
+                         "time and bytes by function of MPI",
+                         Make<Mpi<false>>,
+                         /*by_default=*/true,
+                         {"mpi-scopes", "mpi-sizes"}};
+const ReportKind kMpiScopes = {"mpi-scopes", "the same by enclosing scope",
+                               Make<Mpi<true>>};
+const ReportKind kMpiSizes = {"mpi-sizes", "the same by message size",
+                              Make<MpiSizes>,
                               /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

@@ -15,10 +15,13 @@ namespace {
 class Nccl final : public Report {
  public:
   explicit Nccl(Reading& reading) : Report(reading) {
-    reading.Use<NcclOperations>().Subscribe([this](const NcclOperation& operation) {
-      if (!WantsTime(operation.time_ns) || !WantsDevice(operation.device)) return;
-      Sums& sums = by_kind_[{std::string(operation.name()), operation.exchange.members,
-                             operation.size(), operation.BusFactor()}];
+    reading.Use<NcclOperations>().Subscribe([this](const NcclOperation&
+                                                       operation) {
+      if (!WantsTime(operation.time_ns) || !WantsDevice(operation.device))
+        return;
+      Sums& sums =
+          by_kind_[{std::string(operation.name()), operation.exchange.members,
+                    operation.size(), operation.BusFactor()}];
       sums.calls += operation.calls;
       if (operation.on_gpu) {
         sums.durations.Add(operation.on_gpu->duration_ns);
@@ -28,24 +31,28 @@ class Nccl final : public Report {
     });
   }
 
-  void Merge(Listener& later) override { AddByKey(by_kind_, As(later, this).by_kind_); }
+  void Merge(Listener& later) override {
+    AddByKey(by_kind_, As(later, this).by_kind_);
+  }
   void Carry(reader::Archive& archive) override { archive(by_kind_); }
 
   Table Finish() override {
-    TimedRows rows("NCCL, summed over the ranks",
-                   {{"name", Unit::kName, "Collective"},
-                    {"ranks", Unit::kCount, "Ranks"},
-                    {"size_bytes", Unit::kBytes, "Size"},
-                    {"calls", Unit::kCount, "Calls"}},
-                   {{"bytes", Unit::kBytes},
-                    {"algbw_bytes_per_s", Unit::kBytesPerSecond, "Alg. rate"},
-                    {"busbw_bytes_per_s", Unit::kBytesPerSecond, "Bus rate"},
-                    {"best_busbw_bytes_per_s", Unit::kBytesPerSecond, "At best"}});
+    TimedRows rows(
+        "NCCL, summed over the ranks",
+        {{"name", Unit::kName, "Collective"},
+         {"ranks", Unit::kCount, "Ranks"},
+         {"size_bytes", Unit::kBytes, "Size"},
+         {"calls", Unit::kCount, "Calls"}},
+        {{"bytes", Unit::kBytes},
+         {"algbw_bytes_per_s", Unit::kBytesPerSecond, "Alg. rate"},
+         {"busbw_bytes_per_s", Unit::kBytesPerSecond, "Bus rate"},
+         {"best_busbw_bytes_per_s", Unit::kBytesPerSecond, "At best"}});
     uint64_t without_kernel = 0;
     bool without_size = false;
     for (const auto& [kind, sums] : by_kind_) {
       const auto& [name, members, size, factor] = kind;
-      rows.Add({name, IdIfAny(members), Number(size), Number(sums.calls)}, sums.durations,
+      rows.Add({name, IdIfAny(members), Number(size), Number(sums.calls)},
+               sums.durations,
                size ? Rates(*size, factor, sums.durations) : Row(4));
       without_kernel += sums.without_kernel;
       without_size |= !size;
@@ -59,7 +66,8 @@ class Nccl final : public Report {
                             " no kernel on record, and so no time.");
     }
     if (without_size) {
-      table.notes.emplace_back("Where there is no size, the trace does not give it.");
+      table.notes.emplace_back(
+          "Where there is no size, the trace does not give it.");
     }
     return table;
   }
@@ -79,7 +87,8 @@ class Nccl final : public Report {
     uint64_t without_kernel = 0;
   };
 
-  static Row Rates(uint64_t size, std::optional<double> factor, const Durations& durations) {
+  static Row Rates(uint64_t size, std::optional<double> factor,
+                   const Durations& durations) {
     if (durations.count() == 0) return Row(4);
     const double each = static_cast<double>(size) * 1e9;
     const double all = each * static_cast<double>(durations.count());
@@ -88,11 +97,15 @@ class Nccl final : public Report {
             factor ? Ratio(each * *factor, durations.min()) : Cell()};
   }
 
-  std::map<std::tuple<std::string, uint32_t, std::optional<uint64_t>, std::optional<double>>, Sums> by_kind_;
+  std::map<std::tuple<std::string, uint32_t, std::optional<uint64_t>,
+                      std::optional<double>>,
+           Sums>
+      by_kind_;
 };
 
 }  // namespace
 
-const ReportKind kNccl = {"nccl", "bandwidth by collective and size", Make<Nccl>};
+const ReportKind kNccl = {"nccl", "bandwidth by collective and size",
+                          Make<Nccl>};
 
 }  // namespace gpuprof::analysis

@@ -31,7 +31,8 @@ class OpenMp final : public Report {
     }
   }
 
-  void OnTotals(absl::Span<const format::Total> totals, int64_t time_ns) override {
+  void OnTotals(absl::Span<const format::Total> totals,
+                int64_t time_ns) override {
     if (!WantsTime(time_ns)) return;
     for (const format::Total& total : totals) {
       if (total.of_openmp) by_name_[total.name].closed.Add(total);
@@ -42,9 +43,7 @@ class OpenMp final : public Report {
     AddByKey(by_name_, As(later, this).by_name_);
   }
 
-  void Carry(reader::Archive& archive) override {
-archive.ByName(by_name_);
-}
+  void Carry(reader::Archive& archive) override { archive.ByName(by_name_); }
 
   Table Finish() override {
     using Key = std::pair<std::string, std::string>;
@@ -77,7 +76,7 @@ archive.ByName(by_name_);
 
  private:
   struct Totals {
- void Carry(auto& archive) { archive(closed, open); }
+    void Carry(auto& archive) { archive(closed, open); }
     Totals& operator+=(const Totals& other) {
       closed += other.closed;
       open += other.open;

@@ -56,11 +56,13 @@ class Overview final : public ProcessReport {
     totals_.gpu_ns += work.span.duration_ns;
   }
 
-  void OnTotals(absl::Span<const format::Total> totals, int64_t time_ns) override {
+  void OnTotals(absl::Span<const format::Total> totals,
+                int64_t time_ns) override {
     using Kind = format::Total::Kind;
     if (!WantsTime(time_ns)) return;
     for (const format::Total& total : totals) {
-      if (total.kind == Kind::kScope || (total.kind == Kind::kRange && !total.of_openmp)) {
+      if (total.kind == Kind::kScope ||
+          (total.kind == Kind::kRange && !total.of_openmp)) {
         totals_.scopes += total.count;
       } else if (total.kind >= Kind::kKernel && filter().devices.empty()) {
         totals_.gpu_ops += total.count;
@@ -128,7 +130,7 @@ class Overview final : public ProcessReport {
                    {"recorded_ns", Unit::kNs, "Recorded"},
                    {"windows", Unit::kCount},
                    {"finished", Unit::kFlag, "Finished"},
-{"totals_only", Unit::kFlag},
+                   {"totals_only", Unit::kFlag},
                    {"scopes", Unit::kCount, "Scopes"},
                    {"steps", Unit::kCount, "Steps", true},
                    {"gpu_recorded", Unit::kFlag},
@@ -139,7 +141,7 @@ class Overview final : public ProcessReport {
                    {"dropped_scopes", Unit::kCount, "Dropped", true},
                    {"dropped_counters", Unit::kCount, "Lost samples", true},
                    {"dropped_marks", Unit::kCount, "Lost marks", true},
-{"dropped_exchanges", Unit::kCount, "Lost messages", true},
+                   {"dropped_exchanges", Unit::kCount, "Lost messages", true},
                    {"dropped_gpu_records", Unit::kCount, "GPU dropped", true},
                    {"invalid_gpu_records", Unit::kCount, "GPU invalid", true},
                    {"lost_gpu_buffers", Unit::kCount, "Lost buffers", true},

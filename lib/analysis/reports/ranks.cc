@@ -20,9 +20,7 @@ class Ranks final : public ProcessReport {
     absl::c_move(As(later, this).loads_, std::back_inserter(loads_));
   }
 
-  void Carry(reader::Archive& archive) override {
-archive(loads_);
-}
+  void Carry(reader::Archive& archive) override { archive(loads_); }
 
   Table Finish() override {
     const auto found = Straggler::Among(loads_);

@@ -29,9 +29,9 @@ class Scopes final : public Report {
   }
 
   void Carry(reader::Archive& archive) override {
-archive.ByName(by_name_);
-archive(ops_);
-}
+    archive.ByName(by_name_);
+    archive(ops_);
+  }
 
   Table Finish() override {
     Table table = {

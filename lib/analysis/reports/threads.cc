@@ -17,7 +17,6 @@ class Threads final : public ProcessReport {
 
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const reader::ThreadEvent> events) override {
-    if (process().totals_only) return;
     by_tid_[tid].scopes +=
         absl::c_count_if(events, [this](const reader::ThreadEvent& event) {
           return event.begins_scope() && WantsTime(event.time_ns);
@@ -31,8 +30,9 @@ class Threads final : public ProcessReport {
 
   void EndProcess(const reader::ProcessSummary& summary) override {
     for (const auto& [tid, thread] : by_tid_) {
-      AddRow({Number(tid), thread.name, Number(thread.scopes),
-              NumberIf(summary.gpu_recorded, thread.calls)});
+      const bool counted = !process().totals_only;
+      AddRow({Number(tid), thread.name, NumberIf(counted, thread.scopes),
+              NumberIf(counted && summary.gpu_recorded, thread.calls)});
     }
   }
 

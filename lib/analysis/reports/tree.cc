@@ -19,9 +19,7 @@ class Tree final : public Report {
 
   void Merge(Listener& later) override { tree_ += As(later, this).tree_; }
 
-  void Carry(reader::Archive& archive) override {
-archive(tree_);
-}
+  void Carry(reader::Archive& archive) override { archive(tree_); }
 
   Table Finish() override {
     Table table = {.title = "Call tree",

@@ -31,9 +31,7 @@ class Utilization final : public ProcessReport {
     processes_.push_back(std::move(As(later, this).processes_[0]));
   }
 
-  void Carry(reader::Archive& archive) override {
-archive(processes_);
-}
+  void Carry(reader::Archive& archive) override { archive(processes_); }
 
   Table Finish() override {
     int64_t width_ns = filter().bin_ns.value_or(0);
@@ -64,7 +62,7 @@ archive(processes_);
 
  private:
   struct OfProcess {
- void Carry(auto& archive) { archive(process, gpus); }
+    void Carry(auto& archive) { archive(process, gpus); }
 
     format::Process process;
     std::map<uint32_t, Bins<BusyTimes>> gpus;

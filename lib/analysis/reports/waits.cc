@@ -10,7 +10,8 @@ namespace {
 
 class OfWaitStates : public JobReport {
  public:
-  explicit OfWaitStates(Reading& reading) : JobReport(reading), states_(reading.Use<WaitStates>()) {}
+  explicit OfWaitStates(Reading& reading)
+      : JobReport(reading), states_(reading.Use<WaitStates>()) {}
 
  protected:
   const WaitStates::Found& found() { return states_.Get(); }
@@ -35,8 +36,9 @@ class Waits final : public OfWaitStates {
                    .notes = found().notes,
                    .warnings = found().warnings};
     for (const auto& [cause, sum] : found().by_cause) {
-      table.rows.push_back({std::string(WaitStates::kKindNames[cause.kind]), Number(cause.rank),
-                            Number(sum.count), sum.ns, names()[cause.site.call],
+      table.rows.push_back({std::string(WaitStates::kKindNames[cause.kind]),
+                            Number(cause.rank), Number(sum.count), sum.ns,
+                            names()[cause.site.call],
                             ScopeText(names(), cause.site.scope),
                             ScopeText(names(), cause.site.busy_scope)});
     }
@@ -51,21 +53,25 @@ class WaitsOfRanks final : public OfWaitStates {
   using OfWaitStates::OfWaitStates;
 
   Table Finish() override {
-    Table table = {.title = "Waits by rank",
-                   .columns = {{"rank", Unit::kId, "Rank"},
-                               {"caused_ns", Unit::kNs, "Made others wait"},
-                               {"wait_ns", Unit::kNs, "Waited"},
-                               {"late_sender_ns", Unit::kNs, "For senders", true},
-                               {"late_receiver_ns", Unit::kNs, "For receivers", true},
-                               {"collective_ns", Unit::kNs, "In collectives", true},
-                               {"nccl_ns", Unit::kNs, "In NCCL", true}},
-                   .first_by = "caused_ns",
-                   .warnings = found().warnings};
+    Table table = {
+        .title = "Waits by rank",
+        .columns = {{"rank", Unit::kId, "Rank"},
+                    {"caused_ns", Unit::kNs, "Made others wait"},
+                    {"wait_ns", Unit::kNs, "Waited"},
+                    {"late_sender_ns", Unit::kNs, "For senders", true},
+                    {"late_receiver_ns", Unit::kNs, "For receivers", true},
+                    {"collective_ns", Unit::kNs, "In collectives", true},
+                    {"nccl_ns", Unit::kNs, "In NCCL", true}},
+        .first_by = "caused_ns",
+        .warnings = found().warnings};
     std::map<uint32_t, int64_t> caused_ns;
-    for (const auto& [cause, sum] : found().by_cause) caused_ns[cause.rank] += sum.ns;
+    for (const auto& [cause, sum] : found().by_cause)
+      caused_ns[cause.rank] += sum.ns;
     for (const auto& [rank, waited_ns] : found().waited_ns) {
-      table.rows.push_back(Join<Cell>({{Number(rank), caused_ns[rank], absl::c_accumulate(waited_ns, int64_t{0})},
-                                       Row(waited_ns.begin(), waited_ns.end())}));
+      table.rows.push_back(
+          Join<Cell>({{Number(rank), caused_ns[rank],
+                       absl::c_accumulate(waited_ns, int64_t{0})},
+                      Row(waited_ns.begin(), waited_ns.end())}));
     }
     return table;
   }
@@ -76,32 +82,36 @@ class ClocksOfRanks final : public OfWaitStates {
   using OfWaitStates::OfWaitStates;
 
   Table Finish() override {
-    Table table = {.title = "Clocks, against the first",
-                   .columns = {{"host", Unit::kText, "Host"},
-                               {"ranks", Unit::kText, "Ranks"},
-                               {"measured", Unit::kFlag, "Measured"},
-                               {"offset_ns", Unit::kNs, "Ahead by"},
-                               {"bound_ns", Unit::kNs, "Give or take"},
-                               {"drift_ppm", Unit::kRounded, "Drift, ppm"},
-                               {"drift_bound_ppm", Unit::kRounded, "Give or take"},
-                               {"step_ns", Unit::kNs, "Largest step", true},
-                               {"job_bound_ns", Unit::kNs},
-                               {"arrivals", Unit::kCount},
-                               {"least_latency_ns", Unit::kNs}},
-                   .first_by = "bound_ns",
-                   .warnings = found().warnings};
+    Table table = {
+        .title = "Clocks, against the first",
+        .columns = {{"host", Unit::kText, "Host"},
+                    {"ranks", Unit::kText, "Ranks"},
+                    {"measured", Unit::kFlag, "Measured"},
+                    {"offset_ns", Unit::kNs, "Ahead by"},
+                    {"bound_ns", Unit::kNs, "Give or take"},
+                    {"drift_ppm", Unit::kRounded, "Drift, ppm"},
+                    {"drift_bound_ppm", Unit::kRounded, "Give or take"},
+                    {"step_ns", Unit::kNs, "Largest step", true},
+                    {"job_bound_ns", Unit::kNs},
+                    {"arrivals", Unit::kCount},
+                    {"least_latency_ns", Unit::kNs}},
+        .first_by = "bound_ns",
+        .warnings = found().warnings};
     const std::optional<Clocks>& clocks = found().clocks;
     if (!clocks) return table;
     for (const Clocks::Clock& clock : clocks->all()) {
       const ClockCourse& course = clock.course;
       const bool measured = course.bound_ns.has_value();
-      const auto ppm = [measured](double slope) { return measured ? Cell(slope * 1e6) : Cell(); };
-      table.rows.push_back({TextIfAny(clock.host), format::RankList::TextOf(clock.ranks), measured,
-                            NumberIf(measured, clock.offset_ns), Number(course.bound_ns),
-                            ppm(course.slope), ppm(course.slope_bound),
-                            NumberIf(measured, course.largest_step_ns),
-                            NumberIf(measured, clocks->bound_ns()), Number(clock.arrivals),
-                            NumberIf(clock.arrivals != 0, clock.least_latency_ns)});
+      const auto ppm = [measured](double slope) {
+        return measured ? Cell(slope * 1e6) : Cell();
+      };
+      table.rows.push_back(
+          {TextIfAny(clock.host), format::RankList::TextOf(clock.ranks),
+           measured, NumberIf(measured, clock.offset_ns),
+           Number(course.bound_ns), ppm(course.slope), ppm(course.slope_bound),
+           NumberIf(measured, course.largest_step_ns),
+           NumberIf(measured, clocks->bound_ns()), Number(clock.arrivals),
+           NumberIf(clock.arrivals != 0, clock.least_latency_ns)});
     }
     table.notes = {clocks->Summary()};
     table.redundant = table.rows.size() < 2;
@@ -111,11 +121,17 @@ class ClocksOfRanks final : public OfWaitStates {
 
 }  // namespace
 
-const ReportKind kWaits = {"waits", "late senders, late receivers and waits in collectives",
-                           Make<Waits>, /*by_default=*/true, {"waits-ranks"}};
-const ReportKind kWaitsRanks = {"waits-ranks", "how long each rank waited, and made others wait",
-                                Make<WaitsOfRanks>, /*by_default=*/false};
-const ReportKind kClocks = {"clocks", "each node's offset and drift, and the error bound",
+const ReportKind kWaits = {
+    "waits",
+    "late senders, late receivers and waits in collectives",
+    Make<Waits>,
+    /*by_default=*/true,
+    {"waits-ranks"}};
+const ReportKind kWaitsRanks = {
+    "waits-ranks", "how long each rank waited, and made others wait",
+    Make<WaitsOfRanks>, /*by_default=*/false};
+const ReportKind kClocks = {"clocks",
+                            "each node's offset and drift, and the error bound",
                             Make<ClocksOfRanks>};
 
 }  // namespace gpuprof::analysis

@@ -9,8 +9,9 @@ namespace gpuprof::analysis {
 MakeRule Starvation, Stalls, SmallWork, Overlap, Allocations, Paging,
     LowOccupancy, Communication;
 
-inline constexpr MakeRule* kAllRules[] = {
-    Starvation, Stalls, SmallWork, Overlap, Allocations, Paging, LowOccupancy, Communication};
+inline constexpr MakeRule* kAllRules[] = {Starvation,   Stalls,       SmallWork,
+                                          Overlap,      Allocations,  Paging,
+                                          LowOccupancy, Communication};
 
 }  // namespace gpuprof::analysis
 

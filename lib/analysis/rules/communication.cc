@@ -1,5 +1,5 @@
 // Ranks that wait for each other, or spend their time in MPI or NCCL.
-#include <map>
+#include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -8,6 +8,7 @@
 #include "analysis/comm/wait_states.h"
 #include "analysis/readable.h"
 #include "analysis/rules/all.h"
+#include "analysis/rules/wait_findings.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -19,6 +20,12 @@ constexpr uint64_t kManySmall = 100;
 // What POP calls acceptable.
 constexpr double kAcceptable = 0.8;
 
+// Only a forged file's times are cut.
+int64_t WholeNs(double ns) {
+  constexpr double kMost = 0x1p62;
+  return static_cast<int64_t>(std::clamp(ns, -kMost, kMost));
+}
+
 class CommunicationRule final : public Rule {
  public:
   explicit CommunicationRule(Reading& reading)
@@ -26,20 +33,25 @@ class CommunicationRule final : public Rule {
         waits_(reading.Use<WaitStates>()),
         times_(reading.Use<JobTimes>()),
         standings_(reading.Use<Standings>()) {
-    reading.Use<CommCalls>().SubscribeToTransfers([this](const Transfer& transfer) {
-      const format::Exchange& exchange = transfer.exchange;
-      if (exchange.kind != format::Exchange::Kind::kSend || exchange.nccl ||
-          exchange.bytes > kSmallMessageBytes) {
-        return;
-      }
-      NoteSmall(messages_, transfer.site.scope, transfer.count, transfer.ns);
-    });
-    reading.Use<NcclOperations>().Subscribe([this](const NcclOperation& operation) {
-      if (operation.on_gpu && operation.size().value_or(UINT64_MAX) <= kSmallCollectiveBytes &&
-          WantsTime(operation.time_ns) && WantsDevice(operation.device)) {
-        NoteSmall(collectives_, operation.scope, 1, operation.on_gpu->duration_ns);
-      }
-    });
+    reading.Use<CommCalls>().SubscribeToTransfers(
+        [this](const Transfer& transfer) {
+          const format::Exchange& exchange = transfer.exchange;
+          if (exchange.kind != format::Exchange::Kind::kSend || exchange.nccl ||
+              exchange.bytes > kSmallMessageBytes) {
+            return;
+          }
+          NoteSmall(messages_, transfer.site.scope, transfer.count,
+                    transfer.ns);
+        });
+    reading.Use<NcclOperations>().Subscribe(
+        [this](const NcclOperation& operation) {
+          if (operation.on_gpu &&
+              operation.size().value_or(UINT64_MAX) <= kSmallCollectiveBytes &&
+              WantsTime(operation.time_ns) && WantsDevice(operation.device)) {
+            NoteSmall(collectives_, operation.scope, 1,
+                      operation.on_gpu->duration_ns);
+          }
+        });
   }
 
   void Merge(Listener& later) override {
@@ -50,11 +62,13 @@ class CommunicationRule final : public Rule {
   std::vector<Finding> Finish() override {
     std::vector<Finding> findings = {Hang()};
     const Tally small = TallyOf(collectives_);
-    findings.push_back({"small-collectives", small,
-                        absl::StrCat("NCCL ran ", Counted(small.count, "operation", "operations"),
-                                     " of at most 64 KiB, whose time is nearly all latency."),
-                        "Join them: put small tensors into one buffer, or call them between "
-                        "ncclGroupStart and ncclGroupEnd. In PyTorch, raise bucket_cap_mb."});
+    findings.push_back(
+        {"small-collectives", small,
+         absl::StrCat("NCCL ran ",
+                      Counted(small.count, "operation", "operations"),
+                      " of at most 64 KiB, whose time is nearly all latency."),
+         "Join them: put small tensors into one buffer, or call them between "
+         "ncclGroupStart and ncclGroupEnd. In PyTorch, raise bucket_cap_mb."});
     const auto mpi = MpiEfficiency::Of(times_.processes());
     if (const auto hybrid = HybridEfficiency::Of(times_.processes())) {
       findings.push_back(IdleThreads(*hybrid));
@@ -84,21 +98,25 @@ class CommunicationRule final : public Rule {
   };
   using Smalls = absl::flat_hash_map<format::NameId, Small>;  // By scope.
 
-  static void NoteSmall(Smalls& smalls, format::NameId scope, uint64_t count, std::optional<int64_t> ns) {
-    if (ns && count != 0) smalls[scope] += {count, *ns / static_cast<int64_t>(count)};
+  static void NoteSmall(Smalls& smalls, format::NameId scope, uint64_t count,
+                        std::optional<int64_t> ns) {
+    if (ns && count != 0)
+      smalls[scope] += {count, *ns / static_cast<int64_t>(count)};
   }
 
   static Tally TallyOf(const Smalls& smalls) {
     Tally tally;
     for (const auto& [scope, small] : smalls) {
-      tally.Add({scope}, small.least_ns * static_cast<int64_t>(small.count), small.count);
+      tally.Add({scope}, small.least_ns * static_cast<int64_t>(small.count),
+                small.count);
     }
     return tally.count < kManySmall ? Tally() : tally;
   }
 
   [[nodiscard]] Finding Hang() const {
     const Standings::Verdict verdict = standings_.Judge();
-    Tally tally = {.count = verdict.awaited.size(), .cost_ns = verdict.waited_ns};
+    Tally tally = {.count = verdict.awaited.size(),
+                   .cost_ns = verdict.waited_ns};
     for (const Standings::Rank& rank : standings_.ranks()) {
       if (!verdict.awaited.contains(rank.process.rank.value_or(0))) continue;
       for (const Standings::Thread& thread : rank.threads) {
@@ -107,80 +125,96 @@ class CommunicationRule final : public Rule {
     }
     return {.rule = "hang",
             .tally = tally,
-            .evidence = absl::StrCat("The job did not end by itself. ", absl::StrJoin(verdict.sentences, " ")),
-            .remedy = "See with --report hang where the awaited ranks stood. All members must "
-                      "call the same collectives in the same order. A job that was merely cut "
-                      "off looks alike.",
+            .evidence = absl::StrCat("The job did not end by itself. ",
+                                     absl::StrJoin(verdict.sentences, " ")),
+            .remedy =
+                "See with --report hang where the awaited ranks stood. All "
+                "members must "
+                "call the same collectives in the same order. A job that was "
+                "merely cut "
+                "off looks alike.",
             .whatever_it_costs = true,
             .comes_first = true};
   }
 
   static Finding IdleThreads(const HybridEfficiency& hybrid) {
-    const auto whole = static_cast<double>(hybrid.elapsed_ns) * static_cast<double>(hybrid.threads);
-    const double lost = hybrid.of_openmp > 0 ? hybrid.parallel / hybrid.of_openmp - hybrid.parallel : 0;
-    return {.rule = "idle-threads",
-            .tally = {.count = hybrid.of_openmp < kAcceptable ? hybrid.threads : 0,
-                      .cost_ns = static_cast<int64_t>(lost * whole)},
-            .evidence = absl::StrCat("OpenMP's efficiency is ", Readable(hybrid.of_openmp, Unit::kShare),
-                                     ": threads wait at barriers, or idle outside parallel regions."),
-            .remedy = "See with --report openmp where they wait. Parallelise the serial parts, "
-                      "even out the loops with schedule(dynamic), or take more ranks of fewer threads.",
-            .whole_ns = static_cast<int64_t>(whole)};
-  }
-
-  Finding OfWaits(WaitStates::Kind kind, absl::string_view rule, const char* what, absl::string_view remedy) {
-    Finding finding = {.rule = rule, .remedy = remedy};
-    std::map<uint32_t, int64_t> by_rank;
-    for (const auto& [cause, sum] : waits_.Get().by_cause) {
-      if (cause.kind != kind) continue;
-      finding.tally.Add({cause.site.busy_scope}, sum.ns, sum.count);
-      by_rank[cause.rank] += sum.ns;
-    }
-    if (by_rank.empty()) return finding;
-    const auto& [rank, ns] = *absl::c_max_element(
-        by_rank, [](const auto& a, const auto& b) { return a.second < b.second; });
-    finding.evidence = absl::StrCat(Counted(finding.tally.count, "call", "calls"), " waited ",
-                                    Time(finding.tally.cost_ns), what, ". Rank ", rank, " caused the most: ",
-                                    Percent(ns, finding.tally.cost_ns), ".");
-    finding.rank = rank;
-    return finding;
+    const auto whole = static_cast<double>(hybrid.elapsed_ns) *
+                       static_cast<double>(hybrid.threads);
+    const double lost =
+        hybrid.of_openmp > 0
+            ? hybrid.parallel / hybrid.of_openmp - hybrid.parallel
+            : 0;
+    return {
+        .rule = "idle-threads",
+        .tally = {.count = hybrid.of_openmp < kAcceptable ? hybrid.threads : 0,
+                  .cost_ns = WholeNs(lost * whole)},
+        .evidence = absl::StrCat(
+            "OpenMP's efficiency is ", Readable(hybrid.of_openmp, Unit::kShare),
+            ": threads wait at barriers, or idle outside parallel regions."),
+        .remedy =
+            "See with --report openmp where they wait. Parallelise the serial "
+            "parts, "
+            "even out the loops with schedule(dynamic), or take more ranks of "
+            "fewer threads.",
+        .whole_ns = WholeNs(whole)};
   }
 
   void AddOfMpi(const MpiEfficiency& mpi, std::vector<Finding>& findings) {
     const size_t first = findings.size();
-    findings.push_back(OfWaits(WaitStates::kLateSender, "late-sender", " for messages that were not yet sent",
-                               "Send earlier, before work that does not feed the message; or post the receive with "
-                               "MPI_Irecv and compute meanwhile. --report waits has each sender."));
-    findings.push_back(OfWaits(WaitStates::kLateReceiver, "late-receiver", " to send, for receives that were not yet posted",
-                               "Post receives early, with MPI_Irecv; or send with MPI_Isend and compute meanwhile."));
-    findings.push_back(OfWaits(WaitStates::kCollective, "load-imbalance", " in collectives for the last rank to come",
-                               "Give the late ranks less of that work, or check their CPU binding and their node. "
-                               "--report waits has each rank and scope."));
+    findings.push_back(FindingOfWaits(
+        waits_.Get(), WaitStates::kLateSender, "late-sender",
+        " for messages that were not yet sent",
+        "Send earlier, before work that does not feed the message; or post the "
+        "receive with "
+        "MPI_Irecv and compute meanwhile. --report waits has each sender."));
+    findings.push_back(
+        FindingOfWaits(waits_.Get(), WaitStates::kLateReceiver, "late-receiver",
+                       " to send, for receives that were not yet posted",
+                       "Post receives early, with MPI_Irecv; or send with "
+                       "MPI_Isend and compute meanwhile."));
+    findings.push_back(
+        FindingOfWaits(waits_.Get(), WaitStates::kCollective, "load-imbalance",
+                       " in collectives for the last rank to come",
+                       "Give the late ranks less of that work, or check their "
+                       "CPU binding and their node. "
+                       "--report waits has each rank and scope."));
     // Ranks that kept only totals have no waits, and yet show an imbalance.
-    const auto imbalance_ns = static_cast<int64_t>(
-        (static_cast<double>(mpi.most_useful_ns) - mpi.mean_useful_ns) * static_cast<double>(mpi.ranks));
+    const int64_t imbalance_ns =
+        WholeNs((static_cast<double>(mpi.most_useful_ns) - mpi.mean_useful_ns) *
+                static_cast<double>(mpi.ranks));
     const bool waits_are_known = waits_.Get().waited_ns.size() >= mpi.ranks;
     if (!waits_are_known && imbalance_ns > findings.back().tally.cost_ns) {
       findings.back().tally = {.count = 1, .cost_ns = imbalance_ns};
       findings.back().rank = mpi.busiest_rank;
-      findings.back().evidence = absl::StrCat(
-          "Rank ", mpi.busiest_rank.value_or(0), " has the most to do: ", Time(mpi.most_useful_ns),
-          " outside MPI, against a mean of ", Time(static_cast<int64_t>(mpi.mean_useful_ns)), ".");
+      findings.back().evidence =
+          absl::StrCat("Rank ", mpi.busiest_rank.value_or(0),
+                       " has the most to do: ", Time(mpi.most_useful_ns),
+                       " outside MPI, against a mean of ",
+                       Time(WholeNs(mpi.mean_useful_ns)), ".");
     }
     const Tally small = TallyOf(messages_);
-    findings.push_back({"small-messages", small,
-                        absl::StrCat("The ranks sent ", Counted(small.count, "message", "messages"),
-                                     " of at most 1 KiB, whose time is nearly all overhead."),
-                        "Pack what goes to one rank into one message. --report mpi-sizes has the sizes."});
+    findings.push_back(
+        {"small-messages", small,
+         absl::StrCat("The ranks sent ",
+                      Counted(small.count, "message", "messages"),
+                      " of at most 1 KiB, whose time is nearly all overhead."),
+         "Pack what goes to one rank into one message. --report mpi-sizes has "
+         "the sizes."});
     int64_t rest_ns = mpi.all_mpi_ns;
-    for (size_t i = first; i < findings.size(); ++i) rest_ns -= findings[i].tally.cost_ns;
-    findings.push_back({"mpi-bound",
-                        {.count = mpi.communication() < kAcceptable ? mpi.ranks : 0, .cost_ns = std::max<int64_t>(rest_ns, 0)},
-                        absl::StrCat("Even the busiest rank is outside MPI for only ",
-                                     Readable(mpi.communication(), Unit::kShare), " of the time. The ranks spent ",
-                                     Time(mpi.all_mpi_ns), " in MPI, and no other finding explains ", Time(std::max<int64_t>(rest_ns, 0)), " of it."),
-                        "Send less, overlap it with computing, or take fewer ranks. --report mpi has the calls, "
-                        "and matrix-nodes what crosses the network."});
+    for (size_t i = first; i < findings.size(); ++i)
+      rest_ns -= findings[i].tally.cost_ns;
+    findings.push_back(
+        {"mpi-bound",
+         {.count = mpi.communication() < kAcceptable ? mpi.ranks : 0,
+          .cost_ns = std::max<int64_t>(rest_ns, 0)},
+         absl::StrCat("Even the busiest rank is outside MPI for only ",
+                      Readable(mpi.communication(), Unit::kShare),
+                      " of the time. The ranks spent ", Time(mpi.all_mpi_ns),
+                      " in MPI, and no other finding explains ",
+                      Time(std::max<int64_t>(rest_ns, 0)), " of it."),
+         "Send less, overlap it with computing, or take fewer ranks. --report "
+         "mpi has the calls, "
+         "and matrix-nodes what crosses the network."});
   }
 
   WaitStates& waits_;

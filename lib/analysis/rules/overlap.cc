@@ -9,6 +9,7 @@
 #include "analysis/readable.h"
 #include "analysis/report.h"
 #include "analysis/rules/all.h"
+#include "analysis/rules/wait_findings.h"
 #include "analysis/trackers/host_tracker.h"
 
 namespace gpuprof::analysis {
@@ -21,7 +22,8 @@ class OverlapRule final : public Rule {
   explicit OverlapRule(Reading& reading)
       : Rule(reading),
         host_(reading.Use<HostTracker>()),
-        own_(reading.Use<RankLoads>()) {
+        own_(reading.Use<RankLoads>()),
+        waits_(reading.Use<WaitStates>()) {
     reading.Use<GpuUse>().Subscribe([this](uint32_t device, int64_t from_ns,
                                            int64_t to_ns, Running running) {
       BusyTimes times;
@@ -91,6 +93,15 @@ class OverlapRule final : public Rule {
                          Time(findings.back().tally.cost_ns), " of that.");
       }
     }
+    if (besides.empty()) {
+      findings.push_back(OfLateRanks());
+      comm_.cost_ns -= findings.back().tally.cost_ns;
+      if (findings.back().tally.cost_ns != 0) {
+        besides =
+            absl::StrCat(" Late ranks explain ",
+                         Time(findings.back().tally.cost_ns), " of that.");
+      }
+    }
     findings.push_back(
         {"exposed-communication", comm_,
          absl::StrCat("NCCL kernels ran for ", Time(all.comm_ns), ", and ",
@@ -103,6 +114,18 @@ class OverlapRule final : public Rule {
   }
 
  private:
+  // No one rank is always the last.
+  Finding OfLateRanks() {
+    Finding finding =
+        FindingOfWaits(waits_.Get(), WaitStates::kNccl, "late-collectives",
+                       " in NCCL for the last rank to come",
+                       "Even out the work before them. --report waits has each "
+                       "rank and scope.");
+    // A wait costs only as far as the GPU did nothing else.
+    finding.tally.cost_ns = std::min(finding.tally.cost_ns, comm_.cost_ns);
+    return finding;
+  }
+
   [[nodiscard]] Finding OfStraggler(const Straggler& straggler) const {
     Tally waits = {.count = 1};
     for (size_t i = 0; i < loads_.size(); ++i) {
@@ -121,11 +144,13 @@ class OverlapRule final : public Rule {
         .remedy =
             "Look at it alone, with --rank or --device. Even out the work, or "
             "check its data loading, its CPU binding and its GPU's clocks.",
-        .place = NameOfGpu(late.process, late.device)};
+        .place = NameOfGpu(late.process, late.device),
+        .rank = late.process.rank};
   }
 
   const HostTracker& host_;
   const RankLoads& own_;
+  WaitStates& waits_;
   // By GPU, from where its latest work of each kind was launched.
   std::map<uint32_t, std::array<Site, GpuWork::kKinds>> latest_;
   Tally comm_;

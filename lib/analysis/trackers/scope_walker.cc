@@ -113,24 +113,28 @@ void ScopeWalker::Take(Stack& stack, const ThreadEvent& event) {
 
 uint32_t ScopeWalker::AddSum(uint32_t parent, const format::Total& total) {
   const bool polls = total.is_polls();
-  const uint32_t node = tree_.NodeOf(keeps_paths_ ? parent : ScopeTree::kNoParent,
-                                     polls ? total.exchange.name : total.name);
+  const uint32_t node =
+      tree_.NodeOf(keeps_paths_ ? parent : ScopeTree::kNoParent,
+                   polls ? total.exchange.name : total.name);
   ScopeTotals& totals = tree_.nodes[node].totals;
   totals.durations.Add(total);
-  totals.self_ns += total.kind == format::Total::Kind::kScope ? total.self_ns : total.total_ns;
+  totals.self_ns += total.kind == format::Total::Kind::kScope ? total.self_ns
+                                                              : total.total_ns;
   totals.lacks_gpu |= totals_only_;
   return node;
 }
 
-void ScopeWalker::OnTotals(absl::Span<const format::Total> totals, int64_t time_ns) {
+void ScopeWalker::OnTotals(absl::Span<const format::Total> totals,
+                           int64_t time_ns) {
   using format::Total;
   if (!selection_.WantsTime(time_ns)) return;
   std::vector<uint32_t> nodes;
   for (const Total& total : totals) {
-    const bool is_scope = total.kind == Total::Kind::kScope || total.is_polls() ||
-                          (total.kind == Total::Kind::kRange && !total.of_openmp);
-    const uint32_t parent =
-        total.parent == format::kNoId ? ScopeTree::kNoParent : nodes[total.parent];
+    const bool is_scope =
+        total.kind == Total::Kind::kScope || total.is_polls() ||
+        (total.kind == Total::Kind::kRange && !total.of_openmp);
+    const uint32_t parent = total.parent == format::kNoId ? ScopeTree::kNoParent
+                                                          : nodes[total.parent];
     nodes.push_back(is_scope ? AddSum(parent, total) : ScopeTree::kNoParent);
   }
 }

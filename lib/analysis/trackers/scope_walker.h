@@ -20,7 +20,8 @@ class ScopeWalker final : public reader::Visitor {
   };
 
   explicit ScopeWalker(const Reading& reading)
-      : selection_(reading.selection()), totals_only_(reading.process().totals_only) {}
+      : selection_(reading.selection()),
+        totals_only_(reading.process().totals_only) {}
 
   // Without it every scope is a root, and memory follows the names alone.
   void KeepPaths() { keeps_paths_ = true; }
@@ -34,7 +35,8 @@ class ScopeWalker final : public reader::Visitor {
   void OnCall(const format::Call& call,
               absl::Span<const reader::LaunchedWork> launched) override;
   void OnGpuWork(const reader::GpuWork& work) override;
-  void OnTotals(absl::Span<const format::Total> totals, int64_t time_ns) override;
+  void OnTotals(absl::Span<const format::Total> totals,
+                int64_t time_ns) override;
 
  private:
   struct Launched {

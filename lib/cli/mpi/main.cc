@@ -25,7 +25,8 @@ class MpiTeam final : public reader::Team {
   [[nodiscard]] size_t size() const override { return has_left_.size(); }
 
   void Send(size_t to, const std::string& bytes) override {
-    MPI_Send(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, static_cast<int>(to), 0, MPI_COMM_WORLD);
+    MPI_Send(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE,
+             static_cast<int>(to), 0, MPI_COMM_WORLD);
   }
 
   std::string Receive(size_t from) override {
@@ -35,7 +36,8 @@ class MpiTeam final : public reader::Team {
     MPI_Probe(static_cast<int>(from), 0, MPI_COMM_WORLD, &status);
     MPI_Get_count(&status, MPI_BYTE, &size);
     std::string bytes(size, '\0');
-    MPI_Recv(bytes.data(), size, MPI_BYTE, status.MPI_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(bytes.data(), size, MPI_BYTE, status.MPI_SOURCE, 0, MPI_COMM_WORLD,
+             MPI_STATUS_IGNORE);
     has_left_[from] = bytes.empty();
     return bytes;
   }
@@ -46,13 +48,15 @@ class MpiTeam final : public reader::Team {
     const size_t end = rank_ == 0 ? size() : 1;
     std::vector<MPI_Request> farewells(end - first);
     for (size_t other = first; other < end; ++other) {
-      MPI_Isend(nullptr, 0, MPI_BYTE, static_cast<int>(other), 0, MPI_COMM_WORLD, &farewells[other - first]);
+      MPI_Isend(nullptr, 0, MPI_BYTE, static_cast<int>(other), 0,
+                MPI_COMM_WORLD, &farewells[other - first]);
     }
     for (size_t other = first; other < end; ++other) {
       while (!Receive(other).empty()) {
       }
     }
-    MPI_Waitall(static_cast<int>(farewells.size()), farewells.data(), MPI_STATUSES_IGNORE);
+    MPI_Waitall(static_cast<int>(farewells.size()), farewells.data(),
+                MPI_STATUSES_IGNORE);
   }
 
  private:
@@ -69,7 +73,8 @@ ExitStatus Run(int argc, char** argv) {
     std::cerr.rdbuf(nullptr);
   }
   const ExitStatus status = RunCommand(
-      "gpuprof-mpi", argc, argv, [&team](CLI::App& app, ExitStatus& out) { AddStats(app, out, &team); });
+      "gpuprof-mpi", argc, argv,
+      [&team](CLI::App& app, ExitStatus& out) { AddStats(app, out, &team); });
   team.Leave();
   return first ? status : kSuccess;
 }

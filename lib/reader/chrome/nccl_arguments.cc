@@ -22,11 +22,21 @@ using format::kNoId;
 // Zero for an unknown type.
 uint64_t SizeOf(const std::string& type) {
   constexpr std::pair<absl::string_view, uint64_t> kSizes[] = {
-      {"Bool", 1},        {"Byte", 1},         {"Char", 1},
-      {"Short", 2},       {"Half", 2},         {"BFloat16", 2},
-      {"Int", 4},         {"Float", 4},        {"Long", 8},
-      {"Double", 8},      {"ComplexHalf", 4},  {"ComplexFloat", 8},
-      {"ComplexDouble", 16}, {"UInt16", 2},    {"UInt32", 4},
+      {"Bool", 1},
+      {"Byte", 1},
+      {"Char", 1},
+      {"Short", 2},
+      {"Half", 2},
+      {"BFloat16", 2},
+      {"Int", 4},
+      {"Float", 4},
+      {"Long", 8},
+      {"Double", 8},
+      {"ComplexHalf", 4},
+      {"ComplexFloat", 8},
+      {"ComplexDouble", 16},
+      {"UInt16", 2},
+      {"UInt32", 4},
       {"UInt64", 8}};
   for (const auto& [name, size] : kSizes) {
     if (name == type) return size;
@@ -56,8 +66,8 @@ const Operation* OperationNamed(const std::string& given) {
       {"scatter", kAll, Collective::kScatter, true},
       {"send", Exchange::Kind::kSend, Collective::kUnknown, false},
       {"recv", Exchange::Kind::kReceivePosted, Collective::kUnknown, true}};
-  const std::string name = absl::StrReplaceAll(
-      absl::AsciiStrToLower(given), {{"_base", ""}, {"_", ""}});
+  const std::string name = absl::StrReplaceAll(absl::AsciiStrToLower(given),
+                                               {{"_base", ""}, {"_", ""}});
   const Operation* found = absl::c_find_if(
       kOperations, [&](const Operation& one) { return name == one.name; });
   return found == std::end(kOperations) ? nullptr : found;
@@ -112,14 +122,15 @@ std::optional<Exchange> NcclArguments::ToExchange(NameTable& names) const {
       !members || *members == 0 || *members > INT32_MAX) {
     return std::nullopt;
   }
-  Exchange exchange = {.kind = operation->kind,
-                       .collective = operation->collective,
-                       .nccl = true,
-                       .name = NameOfMembers(group_ranks, *members, names),
-                       .peer = peer.value_or(kNoId),
-                       .members = *members,
-                       .communicator = std::hash<std::string>()(group + group_ranks),
-                       .bytes = *elements * SizeOf(type)};
+  Exchange exchange = {
+      .kind = operation->kind,
+      .collective = operation->collective,
+      .nccl = true,
+      .name = NameOfMembers(group_ranks, *members, names),
+      .peer = peer.value_or(kNoId),
+      .members = *members,
+      .communicator = std::hash<std::string>()(group + group_ranks),
+      .bytes = *elements * SizeOf(type)};
   if (exchange.collective == Collective::kAllToAll ||
       exchange.collective == Collective::kUneven) {
     const bool even = splits.empty() || splits == "[]";

@@ -17,7 +17,8 @@ struct NcclArguments {
   bool Read(JsonScanner& json, absl::string_view key);
 
   // Nothing unless they tell the operation and its size.
-  [[nodiscard]] std::optional<format::Exchange> ToExchange(NameTable& names) const;
+  [[nodiscard]] std::optional<format::Exchange> ToExchange(
+      NameTable& names) const;
 
   std::string collective;
   std::string type;

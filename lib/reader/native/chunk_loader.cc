@@ -55,9 +55,9 @@ format::Process ProcessOf(const proto::Chunk& chunk) {
           .rotated = in.rotated(),
           .name = in.name(),
           .first_step = in.first_step(),
-.totals_only = in.totals_only(),
-.communicates = in.communicates(),
-.on_clock_of_host = true};
+          .totals_only = in.totals_only(),
+          .communicates = in.communicates(),
+          .recorded_by_gpuprof = true};
 }
 
 format::ClockPair ClockOf(const proto::Chunk& chunk) {

@@ -15,15 +15,24 @@ std::vector<Exchange> DecodeExchanges(const proto::Exchanges& in,
     const int32_t value = cursor.Get(column);
     return value < 0 ? kNoId : static_cast<uint32_t>(value);
   };
+  uint64_t request = 0;
+  uint64_t communicator = 0;
+  uint64_t sequence = 0;
   for (cursor.BeginTable(); cursor.Next(in.kind());) {
     const uint32_t name = id(in.name());
+    request += cursor.Get(in.request_delta());
+    communicator += cursor.Get(in.communicator_delta());
+    sequence += cursor.Get(in.sequence_delta());
     rows.push_back(
         {cursor.GetEnum(in.kind(), Exchange::Kind::kReached),
          cursor.GetEnum(in.collective(), format::Collective::kFinalize),
-         cursor.Get(in.nccl()), name == kNoId ? kNoId : cursor.Name(name),
-         id(in.peer()), id(in.tag()), id(in.member()), id(in.members()),
-         cursor.Get(in.request()), cursor.Get(in.communicator()),
-         cursor.Get(in.sequence()), cursor.Get(in.bytes())});
+         cursor.Get(in.nccl()), /*bytes_known=*/true,
+         name == kNoId ? kNoId : cursor.Name(name), id(in.peer()), id(in.tag()),
+         id(in.member()), id(in.members()), static_cast<uint32_t>(request),
+         communicator, sequence, cursor.Get(in.bytes())});
+    rows.back().bytes_known =
+        rows.back().kind != Exchange::Kind::kCollective ||
+        rows.back().collective != format::Collective::kUnknown;
     cursor.Require(rows.back().kind != Exchange::Kind::kPolls ||
                    (name != kNoId && rows.back().bytes <= kMaxTimeNs));
   }
@@ -31,7 +40,8 @@ std::vector<Exchange> DecodeExchanges(const proto::Exchanges& in,
 }
 
 std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
-  const std::vector<Exchange> exchanges = DecodeExchanges(in.exchanges(), cursor);
+  const std::vector<Exchange> exchanges =
+      DecodeExchanges(in.exchanges(), cursor);
   auto exchange = exchanges.begin();
   std::vector<Total> rows;
   const auto time = [&cursor](const auto& column) {
@@ -52,7 +62,8 @@ std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
                     rows[row.parent].kind == Total::Kind::kScope));
     switch (row.kind) {
       case Total::Kind::kExchange:
-        if (cursor.Require(exchange != exchanges.end())) row.exchange = *exchange++;
+        if (cursor.Require(exchange != exchanges.end()))
+          row.exchange = *exchange++;
         break;
       case Total::Kind::kCopy:
         if (row.name >= std::size(format::kCopyKindNames)) row.name = 0;

@@ -25,7 +25,7 @@ ThreadEvent PatternOf(const proto::EventType& type, ColumnCursor& cursor) {
       Kind::kScopeEnd,       Kind::kScopeBegin,    Kind::kScopeBeginInteger,
       Kind::kScopeBeginReal, Kind::kScopeLeftOpen, Kind::kCounter,
       Kind::kMark,           Kind::kStep,          Kind::kScopeLost,
- Kind::kExchange};
+      Kind::kExchange};
   const auto index = static_cast<size_t>(type.kind());
   ThreadEvent event;
   event.kind = index < std::size(kKinds) ? kKinds[index] : kUnknown;
@@ -46,7 +46,8 @@ struct Numbers {
       events.numbers.emplace_back(
           place, std::bit_cast<int64_t>(thread.reals(reals_taken++)));
     } else if (kind == Kind::kExchange) {
-      if (std::cmp_equal(exchanges_taken, events.exchanges.size())) return false;
+      if (std::cmp_equal(exchanges_taken, events.exchanges.size()))
+        return false;
       events.numbers.emplace_back(place, exchanges_taken++);
     }
     return true;
@@ -98,7 +99,8 @@ absl::StatusOr<size_t> Pack(const proto::Thread& in, PackedEvents& out,
 }
 
 absl::StatusOr<ThreadPiece> DecodeThread(const proto::Thread& in,
-                                         const Patterns& patterns, ColumnCursor& cursor) {
+                                         const Patterns& patterns,
+                                         ColumnCursor& cursor) {
   if (in.type_size() != in.time_delta_size()) return Contradiction();
   const auto size = static_cast<size_t>(in.type_size());
   ThreadPiece out = {

@@ -198,7 +198,7 @@ class ProcessReader {
                        lost.gpu_buffers(),
                        lost.names(),
                        lost.clock_steps(),
-lost.exchanges()};
+                       lost.exchanges()};
   }
 
   // Those absent right before the first chunk of a file.

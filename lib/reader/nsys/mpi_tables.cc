@@ -29,6 +29,10 @@ Collective CollectiveNamed(absl::string_view function) {
       {"allgather", Collective::kAllGather},
       {"reduce_scatter_block", Collective::kReduceScatter},
       {"alltoall", Collective::kAllToAll},
+      {"gatherv", Collective::kGather},
+      {"scatterv", Collective::kScatter},
+      {"scan", Collective::kScan},
+      {"exscan", Collective::kScan},
       {"alltoallv", Collective::kUneven},
       {"alltoallw", Collective::kUneven}};
   absl::ConsumePrefix(&function, "i");
@@ -38,19 +42,27 @@ Collective CollectiveNamed(absl::string_view function) {
   return Collective::kUnknown;
 }
 
-// Where a rank has a block for each member, the tables give their sum.
-uint64_t BlockOf(const Exchange& collective, const Rows& row) {
+// Where each member gets a rank's block, the tables give the sum; and with
+// MPI_IN_PLACE, which they do not tell of, the sum for the others.
+std::optional<int64_t> BlockOf(const Exchange& collective, const Rows& row) {
+  const std::optional<int64_t> sent = row.Find("size");
+  const int64_t all = collective.members;
   switch (collective.collective) {
     case Collective::kBroadcast:
     case Collective::kScatter:
-      return row.Get<uint64_t>("recvSize");
+      return row.Find("recvSize");
     case Collective::kAllReduce:
     case Collective::kAllGather:
     case Collective::kReduceScatter:
     case Collective::kAllToAll:
-      return row.Get<uint64_t>("size") / std::max(collective.members, 1U);
+      if (!sent || all < 2 || *sent == 0) return all == 0 ? std::nullopt : sent;
+      if ((*sent % all == 0) == (*sent % (all - 1) == 0)) return std::nullopt;
+      return *sent / (*sent % all == 0 ? all : all - 1);
+    case Collective::kUnknown:
+    case Collective::kScan:
+      return std::nullopt;
     default:
-      return row.Get<uint64_t>("size");
+      return sent;
   }
 }
 
@@ -60,7 +72,8 @@ class MpiCalls {
     const std::optional<uint32_t> rank = tables.summary.process.rank;
     for (Rows row = tables.database.Table(
              "MPI_COMMUNICATORS",
-             absl::StrCat("WHERE rank = ", rank.value_or(0), " ORDER BY timestamp"));
+             absl::StrCat("WHERE rank = ", rank.value_or(0),
+                          " ORDER BY timestamp"));
          !row.done(); row.Next()) {
       AddCommunicator(row);
     }
@@ -76,25 +89,35 @@ class MpiCalls {
     time_ns_ = span->start_ns;
     const std::string name = tables_.String(row, "textId");
     call_ = tables_.names.InternInDomain(format::kMpiDomain, name);
-    if (std::exchange(begun_[tid_], {time_ns_, call_}) != std::pair(time_ns_, call_)) {
+    if (std::exchange(begun_[tid_], {time_ns_, call_}) !=
+        std::pair(time_ns_, call_)) {
       tables_.thread_names.try_emplace(tid_);
       tables_.last_ns = std::max(tables_.last_ns, span->end_ns());
       tables_.intervals.Begin({call_, tid_, tid_, time_ns_, span->end_ns()});
     }
-    const std::string function = absl::AsciiStrToLower(absl::StripPrefix(name, "MPI_"));
+    const std::string function =
+        absl::AsciiStrToLower(absl::StripPrefix(name, "MPI_"));
     const auto request = row.Get<int64_t>("requestHandle");
-    const auto handle = row.Find("commHandle");
-    if (!handle) return TellWithoutCommunicator(function, request);
-    const auto known = communicators_.find(*handle);
-    if (known == communicators_.end()) return;
-    Exchange exchange = known->second;
-    if (row.Find("remoteRank")) {
+    const bool is_message = row.Find("parts").has_value();
+    if (is_message && !row.Find("remoteRank")) return;  // MPI_PROC_NULL.
+    if (!is_message && !row.Find("commHandle"))
+      return TellWithoutCommunicator(function, request);
+    Exchange exchange = CommunicatorOf(row);
+    if (is_message) {
       DescribeMessage(function, row, exchange);
     } else {
       exchange.kind = Kind::kCollective;
       exchange.collective = CollectiveNamed(function);
       exchange.peer = IdIn(row, "rootRank");
-      exchange.bytes = BlockOf(exchange, row);
+      const std::optional<int64_t> block = BlockOf(exchange, row);
+      exchange.bytes_known = block.has_value();
+      exchange.bytes = block.value_or(0);
+    }
+    // Where its two halves are alike, one row stands for both.
+    if (row.Get("parts") == 1 && absl::StrContains(function, "sendrecv")) {
+      exchange.kind = Kind::kSend;
+      Note(exchange);
+      exchange.kind = Kind::kReceivePosted;
     }
     if (request != 0) {
       exchange.request = ++last_request_;
@@ -103,7 +126,8 @@ class MpiCalls {
       return;
     }
     if (exchange.kind == Kind::kReceivePosted) {
-      exchange.kind = absl::EndsWith(function, "probe") ? Kind::kProbed : Kind::kReceived;
+      exchange.kind =
+          absl::EndsWith(function, "probe") ? Kind::kProbed : Kind::kReceived;
       if (!absl::StrContains(function, "sendrecv")) exchange.name = call_;
     }
     Note(exchange);
@@ -120,10 +144,22 @@ class MpiCalls {
     return id < 0 || id > INT32_MAX ? kNoId : static_cast<uint32_t>(id);
   }
 
+  // An intercommunicator is not listed. Its bytes count, and its ranks are
+  // unknown.
+  [[nodiscard]] Exchange CommunicatorOf(const Rows& row) const {
+    const auto known = communicators_.find(
+        {row.Get<int64_t>("commHandle"), row.Get<int64_t>("commUid")});
+    if (known != communicators_.end()) return known->second;
+    return {.member = 0,
+            .members = 0,
+            .communicator = uint64_t{tables_.summary.process.rank.value_or(0)}
+                            << 48};
+  }
+
   // The parts of a split share their id, and differ in their first rank.
   void AddCommunicator(const Rows& row) {
-    const auto parent = communicators_.find(row.Get<int64_t>("parentHandle"));
-    Exchange made = parent == communicators_.end() ? Exchange() : parent->second;
+    const auto parent = latest_.find(row.Get<int64_t>("parentHandle"));
+    Exchange made = parent == latest_.end() ? Exchange() : parent->second;
     const std::optional<int64_t> id = row.Find("commUid");
     if (!id && row.Get<int64_t>("parentHandle") != 0) return;
     constexpr uint64_t kPrime = 1'000'003;
@@ -140,7 +176,8 @@ class MpiCalls {
     } else if (row.Find("size")) {
       made.name = kNoId;
     }
-    communicators_[row.Get<int64_t>("commHandle")] = made;
+    const auto handle = row.Get<int64_t>("commHandle");
+    communicators_[{handle, id.value_or(0)}] = latest_[handle] = made;
   }
 
   // Of MPI_Sendrecv, the row of the send has no length.
@@ -169,7 +206,8 @@ class MpiCalls {
     Exchange exchange = found->second.exchange;
     if (absl::StartsWith(function, "start")) return Note(exchange);
     // Neither a wildcard nor the size of what arrived is on record.
-    exchange.kind = exchange.kind == Kind::kReceivePosted ? Kind::kReceived : Kind::kCompleted;
+    exchange.kind = exchange.kind == Kind::kReceivePosted ? Kind::kReceived
+                                                          : Kind::kCompleted;
     Note(exchange);
     if (!found->second.persistent) requests_.erase(found);
   }
@@ -179,7 +217,9 @@ class MpiCalls {
   }
 
   ProcessTables& tables_;
-  absl::flat_hash_map<int64_t, Exchange> communicators_;
+  // By handle and id, and by handle alone, which is used again.
+  absl::flat_hash_map<std::pair<int64_t, int64_t>, Exchange> communicators_;
+  absl::flat_hash_map<int64_t, Exchange> latest_;
   Exchange world_;
   absl::flat_hash_map<int64_t, Request> requests_;
   uint32_t last_request_ = 0;
@@ -195,9 +235,15 @@ class MpiCalls {
 void FeedMpi(ProcessTables& tables) {
   const auto calls = std::make_shared<MpiCalls>(tables);
   for (const char* table : kMpiTables) {
+    if (!tables.database.Has(table)) continue;
+    const char* parts =
+        absl::StrContains(table, "P2P")
+            ? ", count(*) OVER (PARTITION BY globalTid, start) AS parts"
+            : "";
     // The longer row of a call comes first, and so gives its length.
-    tables.Feed(tables.database.Table(
-                    table, tables.Where("globalTid") + "ORDER BY start, end DESC"),
+    tables.Feed(tables.database.Query(absl::StrCat(
+                    "SELECT *", parts, " FROM ", table, " ",
+                    tables.Where("globalTid"), "ORDER BY start, end DESC")),
                 Feeds::kScopes, [calls](const Rows& row) { calls->Tell(row); });
   }
 }

@@ -20,7 +20,8 @@ void NoteCollective(const Call& call, MPI_Comm handle, Collective collective,
     Exchange exchange = communicator->NextCollective(collective);
     std::vector<Exchange> shares;
     // Between two groups the arguments have other meanings.
-    if (!communicator->is_inter() && (WantsCalls() || mode != Mode::kBlocking)) {
+    if (!communicator->is_inter() &&
+        (WantsCalls() || mode != Mode::kBlocking)) {
       describe({*communicator, handle, exchange, shares});
     }
     if (mode == Mode::kPersistent) {
@@ -29,8 +30,9 @@ void NoteCollective(const Call& call, MPI_Comm handle, Collective collective,
           MixIds(exchange.communicator, std::exchange(exchange.sequence, 0));
     }
     if (mode != Mode::kBlocking) {
-      return books.requests.Add(
-          call, request, {communicator, exchange, std::move(shares)}, mode);
+      Operation operation(communicator, exchange);
+      operation.shares = std::move(shares);
+      return books.requests.Add(call, request, std::move(operation), mode);
     }
     call.Note(exchange);
     for (const Exchange& share : shares) call.Note(share);

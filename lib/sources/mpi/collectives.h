@@ -135,7 +135,8 @@ struct ToNeighbours : Is<Collective::kNeighbours> {
     size_t place = 0;
     for (const int to : out.communicator.Neighbours(out.handle)) {
       if (out.communicator.HasPeer(to)) {
-        out.AddShare(to, Described::Block(At<1>(in...), At<kTypes>(in...), place));
+        out.AddShare(to,
+                     Described::Block(At<1>(in...), At<kTypes>(in...), place));
       }
       ++place;
     }

@@ -21,7 +21,8 @@ format::NameId NameOfMembers(const std::vector<uint32_t>& ranks) {
       absl::c_linear_search(ranks, kNoId)) {
     return kNoId;
   }
-  const uint32_t id = recorder::InternName(text, recorder::NameOrigin::kComputed);
+  const uint32_t id =
+      recorder::InternName(text, recorder::NameOrigin::kComputed);
   return id == recorder::kOverflowName ? kNoId : id;
 }
 
@@ -42,14 +43,14 @@ Communicator::Shared Communicator::Of(MPI_Comm handle, Communicator* parent,
   const bool remote_first = !remote.empty() && remote < local;
   all.insert(remote_first ? all.begin() : all.end(), remote.begin(),
              remote.end());
-  auto group = std::make_shared<const Group>(
-      Group{.peers = remote.empty() ? local : remote,
-            .own_rank = own_rank +
-                        static_cast<uint32_t>(remote_first ? remote.size() : 0),
-            .members = static_cast<uint32_t>(all.size()),
-            .name = NameOfMembers(all),
-            .hash = absl::c_accumulate(all, uint64_t{0}, MixIds),
-            .inter = !remote.empty()});
+  auto group = std::make_shared<const Group>(Group{
+      .peers = remote.empty() ? local : remote,
+      .own_rank =
+          own_rank + static_cast<uint32_t>(remote_first ? remote.size() : 0),
+      .members = static_cast<uint32_t>(all.size()),
+      .name = NameOfMembers(all),
+      .hash = absl::c_accumulate(all, uint64_t{0}, MixIds),
+      .inter = !remote.empty()});
   return Make(std::move(group), parent, tag);
 }
 
@@ -57,7 +58,7 @@ Communicator::Shared Communicator::Copy() { return Make(group_, this, 0); }
 
 Communicator::Shared Communicator::Make(std::shared_ptr<const Group> group,
                                         Communicator* parent, int tag) {
-  auto made = std::make_shared<Communicator>();
+  auto made = Shared::Make();
   made->id_ = MixIds(group->hash, tag);
   if (parent != nullptr) {
     const uint64_t number = ++parent->children_[made->id_];
@@ -70,8 +71,12 @@ Communicator::Shared Communicator::Make(std::shared_ptr<const Group> group,
 Communicator::~Communicator() { all_channels -= channels_.size(); }
 
 Exchange Communicator::NextCollective(Collective collective) {
+  const bool moves_data =
+      collective != Collective::kBarrier && collective != Collective::kSetUp;
   return {.kind = Kind::kCollective,
-          .collective = is_inter() ? Collective::kUnknown : collective,
+          .collective = is_inter() && moves_data ? Collective::kUnknown
+                        : is_inter()             ? Collective::kSetUp
+                                                 : collective,
           .name = group_->name,
           .member = group_->own_rank,
           .members = group_->members,
@@ -79,15 +84,17 @@ Exchange Communicator::NextCollective(Collective collective) {
           .sequence = ++collectives_};
 }
 
-Communicator::Channel* Communicator::ChannelOf(const Exchange& message) {
+Communicator::Channel* Communicator::FindChannel(const Exchange& message) {
   if (message.peer == kNoId || message.tag == kNoId) return nullptr;
   const uint64_t key = uint64_t{message.peer} << 32 | message.tag;
   if (const auto found = channels_.find(key); found != channels_.end()) {
+    recent_[PlaceOf(message)] = {message.peer, message.tag, &found->second};
     return &found->second;
   }
   // For good, since a channel must be counted from its first message or never.
   refuses_channels_ = refuses_channels_ || all_channels >= kMostChannels;
   if (refuses_channels_) return nullptr;
+  recent_ = {};  // The map may move them.
   Channel* added = &channels_[key];
   ++all_channels;
   return added;

@@ -3,6 +3,7 @@
 #ifndef GPUPROF_LIB_SOURCES_MPI_COMMUNICATOR_H_
 #define GPUPROF_LIB_SOURCES_MPI_COMMUNICATOR_H_
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -10,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "format/exchange.h"
+#include "sources/mpi/counted.h"
 #include "sources/mpi/library.h"
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
@@ -23,7 +25,7 @@ uint64_t MixIds(uint64_t first, uint64_t second);
 
 class Communicator {
  public:
-  using Shared = std::shared_ptr<Communicator>;
+  using Shared = Counted<Communicator>;
   // How many messages have gone each way, for one peer and tag.
   struct Channel {
     uint64_t sent = 0;
@@ -56,7 +58,12 @@ class Communicator {
   Exchange NextCollective(Collective collective);
 
   // Null once there are too many, as with a new tag for each message.
-  Channel* ChannelOf(const Exchange& message);
+  Channel* ChannelOf(const Exchange& message) {
+    const Recent& recent = recent_[PlaceOf(message)];
+    return recent.peer == message.peer && recent.tag == message.tag
+               ? recent.channel
+               : FindChannel(message);
+  }
   void NumberSend(Exchange& send) {
     if (Channel* channel = ChannelOf(send)) send.sequence = ++channel->sent;
   }
@@ -81,6 +88,17 @@ class Communicator {
     bool inter = false;
   };
 
+  struct Recent {
+    uint32_t peer = kNoId;
+    uint32_t tag = kNoId;
+    Channel* channel = nullptr;
+  };
+  static constexpr size_t kRecent = 32;
+
+  static size_t PlaceOf(const Exchange& message) {
+    return (message.peer * 5 + message.tag) % kRecent;
+  }
+  Channel* FindChannel(const Exchange& message);
   static Shared Make(std::shared_ptr<const Group> group, Communicator* parent,
                      int tag);
 
@@ -88,6 +106,7 @@ class Communicator {
   uint64_t id_ = 0;
   uint64_t collectives_ = 0;
   absl::flat_hash_map<uint64_t, Channel> channels_;
+  std::array<Recent, kRecent> recent_;  // Several times faster than the map.
   bool refuses_channels_ = false;
   absl::flat_hash_map<uint64_t, uint64_t> children_;  // How many of each group.
   std::optional<std::vector<int>> neighbours_;

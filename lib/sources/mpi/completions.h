@@ -13,7 +13,8 @@ namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 class Pending {
  public:
   // `statuses` has room for `room`, or is MPI's word for none.
-  Pending(int count, const MPI_Request* requests, MPI_Status* statuses, int room);
+  Pending(int count, const MPI_Request* requests, MPI_Status* statuses,
+          int room);
 
   // What to give to MPI.
   [[nodiscard]] MPI_Status* statuses() const { return statuses_; }
@@ -65,7 +66,8 @@ struct FreesRequest {
     const Call call(name);
     if (request != nullptr) {
       WithBooks([&](Books& books) {
-        books.requests.End(call, *request, NewestRequest(), nullptr, /*frees=*/true);
+        books.requests.End(call, *request, NewestRequest(), nullptr,
+                           /*frees=*/true);
       });
     }
     return real(request);
@@ -114,7 +116,8 @@ struct CompletesSome {
       return real(count, requests, ended, places, pending.statuses());
     };
     const auto any = [&](int result) {
-      return (result == MPI_SUCCESS || result == MPI_ERR_IN_STATUS) && *ended > 0;
+      return (result == MPI_SUCCESS || result == MPI_ERR_IN_STATUS) &&
+             *ended > 0;
     };
     if constexpr (kPolls) {
       const recorder::Poll poll;

@@ -10,13 +10,15 @@
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 namespace {
 
-#define GPUPROF_MPI_QUERIES(X)                                               \
-  X(Cart_shift) X(Cartdim_get) X(Comm_group) X(Comm_rank)                    \
-  X(Comm_remote_group) X(Comm_test_inter) X(Dist_graph_neighbors)            \
-  X(Dist_graph_neighbors_count) X(Get_count) X(Get_elements_x)               \
-  X(Graph_neighbors) X(Graph_neighbors_count) X(Group_free) X(Group_size)    \
-  X(Group_translate_ranks) X(Query_thread) X(Test_cancelled) X(Topo_test)    \
-  X(Type_size_x)
+#define GPUPROF_MPI_QUERIES(X)                                           \
+  X(Cart_shift)                                                          \
+  X(Cartdim_get)                                                         \
+  X(Comm_group) X(Comm_rank) X(Comm_remote_group) X(Comm_test_inter)     \
+      X(Dist_graph_neighbors) X(Dist_graph_neighbors_count) X(Get_count) \
+          X(Get_elements_x) X(Graph_neighbors) X(Graph_neighbors_count)  \
+              X(Group_free) X(Group_size) X(Group_translate_ranks)       \
+                  X(Query_thread) X(Test_cancelled) X(Topo_test)         \
+                      X(Type_size_x)
 
 #define GPUPROF_DECLARE(name) constinit decltype(&PMPI_##name) name = nullptr;
 GPUPROF_MPI_QUERIES(GPUPROF_DECLARE)
@@ -120,7 +122,8 @@ std::vector<int> NeighboursIn(MPI_Comm communicator) {
     Cartdim_get(communicator, &count);
     ranks.resize(2 * static_cast<size_t>(count));
     for (size_t i = 0; i < ranks.size(); i += 2) {
-      Cart_shift(communicator, static_cast<int>(i / 2), 1, &ranks[i], &ranks[i + 1]);
+      Cart_shift(communicator, static_cast<int>(i / 2), 1, &ranks[i],
+                 &ranks[i + 1]);
     }
   } else if (topology == MPI_GRAPH) {
     int own = 0;

@@ -24,7 +24,8 @@ void OpenBooks(const Call& call) try {
       recorder::DescribeThisProcess().world_size.value_or(1) > 1) {
     return;
   }
-  all_books->communicators[handles.self] = Communicator::Of(handles.self, &world);
+  all_books->communicators[handles.self] =
+      Communicator::Of(handles.self, &world);
   recorder::NoteRankFromMpi(world.own_rank(), world.peers());
   call.Note(world.NextCollective(Collective::kInit));
   open_books = all_books;

@@ -32,11 +32,9 @@ void NoteReceive(const Call& call, const Envelope& from, Mode mode,
     const Exchange posted =
         communicator->With(Kind::kReceivePosted, from.peer, from.tag);
     if (mode == Mode::kBlocking) return call.Note(posted);
-    books.requests.Add(call, request,
-                       {.communicator = communicator,
-                        .exchange = posted,
-                        .has_status = has_status},
-                       mode);
+    Operation operation(communicator, posted);
+    operation.has_status = has_status;
+    books.requests.Add(call, request, std::move(operation), mode);
   });
 }
 
@@ -59,8 +57,7 @@ void NoteProbed(const Call& call, MPI_Comm communicator,
     Exchange probed = Received(*known, {}, status);
     if (taken != nullptr) {
       probed.kind = Kind::kReceivePosted;
-      books.probed[*taken] = {
-          .communicator = known, .exchange = probed, .numbered = true};
+      (books.probed[*taken] = {known, probed}).numbered = true;
     } else if (probed.sequence != 0) {
       --known->ChannelOf(probed)->received;  // It is still to be received.
     }

@@ -41,10 +41,12 @@ struct Sends {
     if constexpr (kMode == Mode::kBlocking) {
       NoteSend(call, {to, tag, communicator}, count, type);
     }
-    const int result = real(data, count, type, to, tag, communicator, request...);
+    const int result =
+        real(data, count, type, to, tag, communicator, request...);
     if constexpr (kMode != Mode::kBlocking) {
       if (result == MPI_SUCCESS) {
-        NoteSend(call, {to, tag, communicator}, count, type, kMode, *request...);
+        NoteSend(call, {to, tag, communicator}, count, type, kMode,
+                 *request...);
       }
     }
     return result;
@@ -69,7 +71,8 @@ struct PostsReceive {
                  MPI_Datatype type, int from, int tag, MPI_Comm communicator,
                  MPI_Request* request) {
     const Call call(name);
-    const int result = real(data, count, type, from, tag, communicator, request);
+    const int result =
+        real(data, count, type, from, tag, communicator, request);
     if (result == MPI_SUCCESS) {
       NoteReceive(call, {from, tag, communicator}, kMode, *request);
     }
@@ -100,7 +103,8 @@ struct SendsAndReceives {
       const int result = real(arguments...);
       // MPICH leaves the status of such a request empty.
       if (result == MPI_SUCCESS) {
-        NoteReceive(call, from, kMode, *Last(arguments...), /*has_status=*/false);
+        NoteReceive(call, from, kMode, *Last(arguments...),
+                    /*has_status=*/false);
       }
       return result;
     }
@@ -152,16 +156,17 @@ struct ReceivesProbed {
     const Call call(name);
     Operation probed = TakeProbed(At<3>(arguments...));
     const int result = real(arguments...);
-    if (result != MPI_SUCCESS || probed.communicator == nullptr) return result;
-    if constexpr (kMode == Mode::kBlocking) {
-      probed.exchange.kind = Kind::kReceived;
-      probed.exchange.name = name;
-      call.Note(probed.exchange);
-    } else {
-      WithBooks([&](Books& books) {
-        books.requests.Add(call, *Last(arguments...), std::move(probed), kMode);
-      });
-    }
+    WithBooks([&](Books& books) {
+      Operation taken = std::move(probed);  // It must end under the lock.
+      if (result != MPI_SUCCESS || taken.communicator == nullptr) return;
+      if constexpr (kMode == Mode::kBlocking) {
+        taken.exchange.kind = Kind::kReceived;
+        taken.exchange.name = name;
+        call.Note(taken.exchange);
+      } else {
+        books.requests.Add(call, *Last(arguments...), std::move(taken), kMode);
+      }
+    });
     return result;
   }
 };

@@ -37,7 +37,8 @@ constexpr Abi kAbis[] = {
 
 GpuprofWrapMpi AttachToMpi(const char* path, GpuprofFindInMpi find) {
   const absl::string_view whole = path;
-  const std::string file = absl::StrCat(whole.substr(whole.rfind('/') + 1), ".");
+  const std::string file =
+      absl::StrCat(whole.substr(whole.rfind('/') + 1), ".");
   const bool is_open_mpi = find("ompi_mpi_comm_world") != nullptr;
   std::string why = absl::StrCat(
       path, " is neither Open MPI 3 to 5 nor compatible with MPICH");
@@ -47,7 +48,8 @@ GpuprofWrapMpi AttachToMpi(const char* path, GpuprofFindInMpi find) {
       continue;
     }
     if (abi.attach == nullptr) {
-      why = absl::StrCat("this gpuprof was built without the mpi.h of ", abi.name);
+      why = absl::StrCat("this gpuprof was built without the mpi.h of ",
+                         abi.name);
     } else if (const GpuprofWrapMpi wrap = abi.attach(find)) {
       return wrap;
     }

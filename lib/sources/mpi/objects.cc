@@ -35,7 +35,8 @@ void ForgetCommunicator(const MPI_Comm* handle) {
 void NoteWindow(MPI_Comm from, MPI_Win made) {
   WithBooks([&](Books& books) {
     Communicator* parent = books.Find(from).get();
-    books.windows[made] = parent == nullptr ? nullptr : parent->Copy();
+    books.windows[made] =
+        parent == nullptr ? Communicator::Shared() : parent->Copy();
   });
 }
 

@@ -49,10 +49,13 @@ struct Makes {
 
 // For one that reaches into another world.
 template <size_t kMade>
-struct MakesUnknown {
+struct MakesForeign {
   static int Run(uint32_t name, auto real, auto... arguments) {
     const int result = Timed::Run(name, real, arguments...);
-    if (result == MPI_SUCCESS) ForgetCommunicator(At<kMade>(arguments...));
+    if (result == MPI_SUCCESS) {
+      NoteCommunicator(Kin::kBridge, handles.no_communicator,
+                       *At<kMade>(arguments...), 0);
+    }
     return result;
   }
 };
@@ -107,7 +110,8 @@ struct Accesses {
     if (result != MPI_SUCCESS) return result;
     int64_t count = 1;
     if constexpr (kCount != kOneElement) count = At<kCount>(arguments...);
-    NoteAccess(call, kKind, At<kWindow>(arguments...), At<kTarget>(arguments...),
+    NoteAccess(call, kKind, At<kWindow>(arguments...),
+               At<kTarget>(arguments...),
                BytesOf(count, At<kType>(arguments...)));
     return result;
   }
@@ -134,7 +138,8 @@ struct UsesFile {
       result = real(arguments...);
     }
     if (result != MPI_SUCCESS) return result;
-    uint64_t bytes = BytesOf(At<kCount>(arguments...), At<kCount + 1>(arguments...));
+    uint64_t bytes =
+        BytesOf(At<kCount>(arguments...), At<kCount + 1>(arguments...));
     if (kMode == Mode::kBlocking) bytes = std::min(bytes, BytesIn(status));
     call.Note({.kind = Kind::kFile, .bytes = bytes});
     return result;

@@ -1,5 +1,6 @@
 #include "sources/mpi/requests.h"
 
+#include <algorithm>
 #include <iterator>
 #include <utility>
 
@@ -8,6 +9,8 @@ namespace {
 
 // Only requests that end where no wrapper sees it come near it.
 constexpr size_t kMostDisplaced = 4096;
+// MPI gives the same handles out again and again.
+constexpr size_t kMostKeptForReuse = 1024;
 
 }  // namespace
 
@@ -22,11 +25,10 @@ Exchange Received(Communicator& communicator, const Exchange& posted,
   return received;
 }
 
-void Requests::Add(const Call& call, MPI_Request handle, Operation operation,
+void Requests::Add(const Call& call, MPI_Request handle, Operation&& operation,
                    Mode mode) {
-  const auto [place, added] = entries_.try_emplace(handle);
-  Entry& entry = place->second;
-  if (!added) {
+  Entry& entry = entries_[handle];
+  if (entry.serial != 0) {
     // Sends that are over at once all get the same handle.
     if (many_threads_ && entry.operation.exchange.kind != Kind::kSend &&
         displaced_.size() < kMostDisplaced) {
@@ -37,8 +39,13 @@ void Requests::Add(const Call& call, MPI_Request handle, Operation operation,
   }
   const uint64_t serial = newest() + 1;
   newest_.store(serial, std::memory_order_relaxed);
-  entry = {std::move(operation), serial, kNoId, mode == Mode::kPersistent};
-  entry.operation.exchange.request = 1 + serial % UINT32_MAX;
+  entry.operation = std::move(operation);
+  entry.serial = serial;
+  entry.begun_by = kNoId;
+  entry.persistent = mode == Mode::kPersistent;
+  entry.cancelling = false;
+  entry.operation.exchange.request =
+      std::max(static_cast<uint32_t>(serial), 1U);
   if (!entry.persistent) Begin(call, entry);
 }
 
@@ -84,9 +91,14 @@ bool Requests::IsActive(MPI_Request handle) const {
 void Requests::End(const Call& call, MPI_Request handle, uint64_t newest,
                    const MPI_Status* status, bool frees) {
   const auto found = entries_.find(handle);
-  if (found != entries_.end() && found->second.serial <= newest) {
+  if (found != entries_.end() && found->second.serial != 0 &&
+      found->second.serial <= newest) {
     Finish(call, found->second, status);
-    if (frees || !found->second.persistent) entries_.erase(found);
+    if (found->second.persistent && !frees) return;
+    if (entries_.size() > kMostKeptForReuse) return entries_.erase(found);
+    found->second.serial = 0;
+    found->second.persistent = false;
+    found->second.operation.communicator = {};
     return;
   }
   const auto [first, end] = displaced_.equal_range(handle);
@@ -131,7 +143,8 @@ void Requests::GiveNumberBack(Communicator& communicator,
   --communicator.ChannelOf(cancelled)->received;
   for (auto& [handle, entry] : entries_) {
     Exchange& later = entry.operation.exchange;
-    if (later.kind == Kind::kReceivePosted && later.peer == cancelled.peer &&
+    if (entry.begun_by != kNoId && later.kind == Kind::kReceivePosted &&
+        later.peer == cancelled.peer &&
         later.communicator == cancelled.communicator &&
         later.tag == cancelled.tag && later.sequence > cancelled.sequence) {
       --later.sequence;

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -16,6 +17,11 @@ namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 enum class Mode { kBlocking, kPosted, kPersistent };
 
 struct Operation {
+  Operation() = default;
+  // As an aggregate it would first be filled with zeros, which GCC does slowly.
+  Operation(Communicator::Shared in, const Exchange& what)
+      : communicator(std::move(in)), exchange(what) {}
+
   Communicator::Shared communicator;
   Exchange exchange;
   std::vector<Exchange> shares;  // Of a collective.
@@ -39,7 +45,8 @@ class Requests {
     return newest_.load(std::memory_order_relaxed);
   }
 
-  void Add(const Call& call, MPI_Request handle, Operation operation, Mode mode);
+  void Add(const Call& call, MPI_Request handle, Operation&& operation,
+           Mode mode);
   void Start(const Call& call, MPI_Request handle);
   void NoteCancel(MPI_Request handle);
   [[nodiscard]] bool IsActive(MPI_Request handle) const;
@@ -50,7 +57,7 @@ class Requests {
  private:
   struct Entry {
     Operation operation;
-    uint64_t serial = 0;
+    uint64_t serial = 0;  // Zero while it waits for its handle to come again.
     uint32_t begun_by = kNoId;  // The call, while it is active.
     bool persistent = false;
     bool cancelling = false;

@@ -43,7 +43,8 @@ struct Function {
 // Functions of one signature and handler share it.
 template <typename Handler, typename... Arguments>
 [[gnu::noinline]] int Handle(Arguments... arguments, const Function& function) {
-  const auto real = reinterpret_cast<int (*)(Arguments...)>(function.real.load());
+  const auto real =
+      reinterpret_cast<int (*)(Arguments...)>(function.real.load());
   const Inside guard;
   constexpr bool kAlways = requires { Handler::kAlways; };
   if (!kAlways && (guard.nested() || open_books == nullptr)) {
@@ -76,8 +77,10 @@ Row RowOf(absl::string_view name) {
 }
 
 void* Wrap(const char* name, void* real) {
-#define MPI3(name, ...) \
-  RowOf<Wrapper<__COUNTER__, decltype(PMPI_##name), __VA_ARGS__>>("MPI_" #name),
+#define MPI3(name, ...)                                            \
+  RowOf<Wrapper<__COUNTER__, decltype(PMPI_##name), __VA_ARGS__>>( \
+      "MPI"                                                        \
+      "_" #name),
   static const Row kRows[] = {
 #include "sources/mpi/functions.inc"
   };

@@ -48,7 +48,8 @@ int Push(Domain domain, const What* what) {
 #ifdef GPUPROF_HAVE_NVTX_PAYLOADS
   if constexpr (std::is_same_v<What, Attributes>) {
     // NVTX's own types of payload are all above zero.
-    if (what != nullptr && what->size >= sizeof(*what) && what->payloadType < 0) {
+    if (what != nullptr && what->size >= sizeof(*what) &&
+        what->payloadType < 0) {
       NotePayloadOfPush(domain, *what);
     }
   }

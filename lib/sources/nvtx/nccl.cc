@@ -83,13 +83,15 @@ Communicator* FindCommunicator(uint64_t id, bool add) {
 template <typename Value>
 Value FieldOf(const nvtxPayloadData_t& data, size_t offset) {
   Value value = {};
-  std::memcpy(&value, static_cast<const char*>(data.payload) + offset, sizeof(value));
+  std::memcpy(&value, static_cast<const char*>(data.payload) + offset,
+              sizeof(value));
   return value;
 }
 
 void NoteCreation(const Creation& creation, const nvtxPayloadData_t& data) {
   if (data.size < creation.least_size) return;
-  Communicator* made = FindCommunicator(FieldOf<uint64_t>(data, 0), /*add=*/true);
+  Communicator* made =
+      FindCommunicator(FieldOf<uint64_t>(data, 0), /*add=*/true);
   if (made == nullptr) return;
   const auto members = FieldOf<uint32_t>(data, creation.ranks_at);
   const uint32_t member = creation.has_rank

@@ -13,7 +13,8 @@ void NotePayloadOfPush(nvtxDomainHandle_t domain,
                        const nvtxEventAttributes_t& attributes);
 
 // `data` points to `count` of nvtxPayloadData_t. Call it before the pop.
-void NotePayloadOfPop(nvtxDomainHandle_t domain, const void* data, size_t count);
+void NotePayloadOfPop(nvtxDomainHandle_t domain, const void* data,
+                      size_t count);
 
 }  // namespace gpuprof::nvtx
 

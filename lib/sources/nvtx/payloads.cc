@@ -152,10 +152,12 @@ void Inject(const nvtxExtModuleSegment_t& segment) {
 
 int gpuprof::sources::InjectIntoNvtxExtension(void* module) {
   const auto* info = static_cast<const nvtxExtModuleInfo_t*>(module);
-  // NCCL has this one, whose structs are the same. With any other they may not be.
+  // NCCL has this one, whose structs are the same. With any other they may not
+  // be.
   constexpr uint16_t kEarlierId = 0x0103;
   if (info != nullptr && info->moduleId == NVTX_EXT_PAYLOAD_MODULEID &&
-      (info->compatId == NVTX_EXT_PAYLOAD_COMPATID || info->compatId == kEarlierId) &&
+      (info->compatId == NVTX_EXT_PAYLOAD_COMPATID ||
+       info->compatId == kEarlierId) &&
       info->segmentsCount > 0) {
     nvtx::Inject(info->segments[0]);
   }

@@ -1,0 +1,38 @@
+// Sums up one kind of wait as a finding.
+#ifndef GPUPROF_LIB_ANALYSIS_RULES_WAIT_FINDINGS_H_
+#define GPUPROF_LIB_ANALYSIS_RULES_WAIT_FINDINGS_H_
+
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "analysis/comm/wait_states.h"
+#include "analysis/readable.h"
+#include "analysis/rule.h"
+
+namespace gpuprof::analysis {
+
+inline Finding FindingOfWaits(const WaitStates::Found& waits,
+                              WaitStates::Kind kind, absl::string_view rule,
+                              const char* what, absl::string_view remedy) {
+  Finding finding = {.rule = rule, .remedy = remedy};
+  std::map<uint32_t, int64_t> by_rank;
+  for (const auto& [cause, sum] : waits.by_cause) {
+    if (cause.kind != kind) continue;
+    finding.tally.Add({cause.site.busy_scope}, sum.ns, sum.count);
+    by_rank[cause.rank] += sum.ns;
+  }
+  if (by_rank.empty()) return finding;
+  const auto& [rank, ns] = *absl::c_max_element(
+      by_rank,
+      [](const auto& a, const auto& b) { return a.second < b.second; });
+  finding.evidence = absl::StrCat(
+      Counted(finding.tally.count, "call", "calls"), " waited ",
+      Time(finding.tally.cost_ns), what, ". Rank ", rank,
+      " caused the most: ", Percent(ns, finding.tally.cost_ns), ".");
+  finding.rank = rank;
+  return finding;
+}
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_RULES_WAIT_FINDINGS_H_

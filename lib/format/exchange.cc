@@ -1,0 +1,50 @@
+#include "format/exchange.h"
+
+#include <memory>
+#include <utility>
+
+namespace gpuprof::format {
+
+Message Encode(absl::Span<const Exchange> rows,
+               absl::FunctionRef<NameId(NameId)> in_chunk) {
+  Message out;
+  if (rows.empty()) return out;
+  // Not a vector, which would first be filled with zeros.
+  const std::unique_ptr<char[]> room(new char[rows.size() * kMaxVarintBytes]);
+  int field = 0;
+  // A column at a time, since that keeps the loop's state in registers.
+  const auto column = [&](auto value_of) {
+    char* end = room.get();
+    for (const Exchange& row : rows)
+      end = PutVarint(static_cast<uint64_t>(value_of(row)), end);
+    out.Bytes(++field, {room.get(), static_cast<size_t>(end - room.get())});
+  };
+  const auto ids = [&](uint32_t Exchange::*id) {
+    column([id](const Exchange& row) { return IdOrMinusOne(row.*id); });
+  };
+  const auto deltas = [&](auto Exchange::*number) {
+    column([number, last = uint64_t{0}](const Exchange& row) mutable {
+      const uint64_t value = row.*number;
+      return ZigZag(static_cast<int64_t>(value - std::exchange(last, value)));
+    });
+  };
+  column([](const Exchange& row) { return row.kind; });
+  column([](const Exchange& row) { return row.collective; });
+  column([](const Exchange& row) { return row.nccl; });
+  column([in_chunk, name = kNoId, number = kNoId](const Exchange& row) mutable {
+    if (row.name == kNoId) return IdOrMinusOne(kNoId);
+    if (std::exchange(name, row.name) != row.name) number = in_chunk(name);
+    return IdOrMinusOne(number);
+  });
+  ids(&Exchange::peer);
+  ids(&Exchange::tag);
+  ids(&Exchange::member);
+  ids(&Exchange::members);
+  deltas(&Exchange::request);
+  deltas(&Exchange::communicator);
+  deltas(&Exchange::sequence);
+  column([](const Exchange& row) { return row.bytes; });
+  return out;
+}
+
+}  // namespace gpuprof::format

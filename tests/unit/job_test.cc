@@ -1,0 +1,288 @@
+// Jobs whose every time is chosen, so that the answers follow by hand.
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <functional>
+#include <random>
+
+#include "absl/strings/str_cat.h"
+#include "analysis/comm/sorter.h"
+#include "format/rank_list.h"
+#include "support/built_job.h"
+#include "support/read_back.h"
+
+namespace gpuprof::test {
+namespace {
+
+using format::Collective;
+using format::Exchange;
+using testing::ElementsAre;
+using testing::FieldsAre;
+using testing::HasSubstr;
+
+constexpr int64_t kUs = 1'000;
+constexpr int64_t kMs = 1'000'000;
+
+class Job : public FolderTest {
+ protected:
+  void Make(uint32_t size, bool on_one_host = true) {
+    for (uint32_t rank = 0; rank < size; ++rank) {
+      ranks_.emplace_back(rank, size,
+                          absl::StrCat("node", on_one_host ? 0 : rank));
+    }
+  }
+
+  std::vector<Row> Report(const std::string& report,
+                          const analysis::Filter& filter = {}) {
+    for (BuiltRank& rank : std::exchange(ranks_, {})) std::move(rank).Save(".");
+    return ReportRows(".", report, filter);
+  }
+
+  // The kind, the late rank and the time.
+  std::vector<std::tuple<std::string, int64_t, int64_t>> Waits() {
+    std::vector<std::tuple<std::string, int64_t, int64_t>> waits;
+    for (const Row& row : Report("waits")) {
+      waits.emplace_back(row.Get<std::string>("kind"), row["rank"],
+                         row["wait_ns"]);
+    }
+    return waits;
+  }
+
+  // They enter at these times, and all leave at 1000.
+  void Meet(Collective kind, const std::vector<int64_t>& entries,
+            uint32_t root = format::kNoId) {
+    Make(entries.size());
+    for (size_t i = 0; i < entries.size(); ++i) {
+      ranks_[i].Call("MPI_Collective", entries[i], 1000,
+                     {ranks_[i].Collective(kind, 8, root)});
+    }
+  }
+
+  std::vector<BuiltRank> ranks_;
+};
+
+TEST_F(Job, ASendThatIsLateAndOneThatWasBuffered) {
+  Make(2);
+  ranks_[0].Call("MPI_Send", 400, 410, {ranks_[0].Send(1, 8)});
+  ranks_[1].Call("MPI_Recv", 100, 450, {ranks_[1].Received(0, 8)});
+  ranks_[0].Call("MPI_Send", 500, 510, {ranks_[0].Send(1, 8)});
+  ranks_[1].Call("MPI_Recv", 900, 910, {ranks_[1].Received(0, 8)});
+  EXPECT_THAT(Waits(), ElementsAre(FieldsAre("late-sender", 0, 300)));
+}
+
+TEST_F(Job, AReceiveIsLateByWhenItWasPosted) {
+  Make(2);
+  ranks_[0].Call("MPI_Ssend", 100, 990, {ranks_[0].Send(1, 8)});
+  ranks_[1].Call("MPI_Irecv", 350, 360,
+                 {{.kind = Exchange::Kind::kReceivePosted, .request = 1}});
+  ranks_[1].Call("MPI_Wait", 900, 1000, {ranks_[1].Received(0, 8, 1)});
+  EXPECT_THAT(Waits(), ElementsAre(FieldsAre("late-receiver", 1, 250)));
+}
+
+TEST_F(Job, ACallThatWaitsForTwoWaitsOnlyForTheLater) {
+  Make(3);
+  ranks_[0].Call("MPI_Waitall", 100, 800,
+                 {ranks_[0].Received(1, 8, 1), ranks_[0].Received(2, 8, 2)});
+  ranks_[1].Call("MPI_Send", 700, 710, {ranks_[1].Send(0, 8)});
+  ranks_[2].Call("MPI_Send", 300, 310, {ranks_[2].Send(0, 8)});
+  EXPECT_THAT(Waits(), ElementsAre(FieldsAre("late-sender", 1, 600)));
+}
+
+TEST_F(Job, AllWaitForTheLastInAnAllReduce) {
+  Meet(Collective::kAllReduce, {100, 700, 400});
+  EXPECT_THAT(Waits(), ElementsAre(FieldsAre("collective", 1, 600 + 300)));
+}
+
+TEST_F(Job, OnlyTheRootIsAwaitedInABroadcast) {
+  Meet(Collective::kBroadcast, {100, 700, 400}, 2);
+  EXPECT_THAT(Waits(), ElementsAre(FieldsAre("collective", 2, 300)));
+}
+
+TEST_F(Job, OnlyTheRootWaitsInAReduce) {
+  Meet(Collective::kReduce, {100, 700, 400}, 2);
+  EXPECT_THAT(Waits(), ElementsAre(FieldsAre("collective", 1, 300)));
+}
+
+TEST_F(Job, OnlyLowerRanksAreAwaitedInAScan) {
+  Meet(Collective::kScan, {100, 700, 400});
+  EXPECT_THAT(Waits(), ElementsAre(FieldsAre("collective", 1, 300)));
+}
+
+TEST_F(Job, TheBlameStaysWithALongScopeAcrossShortCalls) {
+  Make(2);
+  ranks_[0].Begin("solve", 0);
+  ranks_[0].End(900);
+  ranks_[0].Begin("exchange", 900);
+  ranks_[0].Call("MPI_Irecv", 905, 910);
+  ranks_[0].Call("MPI_Send", 930, 940, {ranks_[0].Send(1, 8)});
+  ranks_[0].End(950);
+  ranks_[1].Call("MPI_Recv", 0, 950, {ranks_[1].Received(0, 8)});
+  const Row top = Report("waits").at(0);
+  EXPECT_EQ(top.Get<std::string>("scope"), "solve");
+  EXPECT_EQ(top.Get<std::string>("call_scope"), "exchange");
+}
+
+TEST_F(Job, PopsMetricsLeaveOutInitAndFinalize) {
+  Make(2);
+  for (const int rank : {0, 1}) {
+    ranks_[rank].Call("MPI_Init", 0, 5000);
+    ranks_[rank].Begin("tail", 5300);
+    ranks_[rank].Call("MPI_Barrier", rank == 0 ? 5400 : 5800, 6000);
+    ranks_[rank].End(6000);
+    ranks_[rank].Call("MPI_Finalize", 6000, 9000);
+  }
+  const auto values = [this](const analysis::Filter& filter) {
+    std::vector<double> all;
+    for (const Row& row : Report("efficiency", filter))
+      all.push_back(row.Get<double>("value"));
+    return all;
+  };
+  using testing::DoubleEq;
+  EXPECT_THAT(values({}),
+              ElementsAre(DoubleEq(0.6), DoubleEq(0.75), DoubleEq(0.8)));
+  EXPECT_THAT(values({.scope = "tail"}),
+              ElementsAre(DoubleEq(3. / 7), DoubleEq(0.6), DoubleEq(5. / 7)));
+  EXPECT_THAT(values({.to_ns = 5500}),
+              ElementsAre(DoubleEq(0.9), DoubleEq(0.9), DoubleEq(1)));
+}
+
+// Each round, every rank gets a message that took 5 to 50 us, and rank 2 is 1
+// ms late for an all-reduce.
+class SkewedJob : public Job {
+ protected:
+  static constexpr int64_t kRounds = 2000;
+
+  void Run(const std::function<void(int64_t round)>& before_round) {
+    std::mt19937 random(1);
+    const auto latency = [&] {
+      return static_cast<int64_t>(5 * kUs + random() % (45 * kUs));
+    };
+    for (int64_t round = 0; round < kRounds; ++round) {
+      before_round(round);
+      const int64_t start_ns = round * 1000 * kMs;
+      for (uint32_t rank = 0; rank < 4; ++rank) {
+        BuiltRank& own = ranks_[rank];
+        own.Call(
+            "MPI_Sendrecv", start_ns, start_ns + latency(),
+            {own.Send((rank + 1) % 4, 8), own.Received((rank + 3) % 4, 8)});
+        own.Call("MPI_Allreduce", start_ns + (rank == 2 ? 2 : 1) * kMs,
+                 start_ns + 2 * kMs + latency(),
+                 {own.Collective(Collective::kAllReduce)});
+      }
+    }
+  }
+
+  void ExpectTheTrueWaits(int64_t most_bound_ns) {
+    const std::vector<Row> clocks = Report("clocks");
+    const int64_t bound_ns = clocks.at(0)["job_bound_ns"];
+    EXPECT_LE(bound_ns, most_bound_ns);
+    for (const Row& clock : clocks)
+      EXPECT_GE(clock["least_latency_ns"], -bound_ns);
+    const Row top = Report("waits").at(0);
+    EXPECT_EQ(top["rank"], 2);
+    EXPECT_NEAR(top["wait_ns"], 3 * kRounds * kMs, 3 * kRounds * 20 * kUs);
+  }
+};
+
+TEST_F(SkewedJob, OffsetsAndDriftAreFound) {
+  Make(4, /*on_one_host=*/false);
+  const int64_t offsets_ns[] = {0, 50 * kMs, -50 * kMs, 3'600'000 * kMs};
+  const double ppms[] = {0, 50, -50, 400};
+  for (size_t rank = 0; rank < 4; ++rank)
+    ranks_[rank].Skew(offsets_ns[rank], ppms[rank]);
+  Run([](int64_t /*round*/) {});
+  const std::vector<Row> clocks = Report("clocks");
+  for (size_t rank = 1; rank < 4; ++rank) {
+    EXPECT_NEAR(clocks[rank]["offset_ns"], offsets_ns[rank],
+                std::min(clocks[rank]["bound_ns"], 20 * kUs));
+    EXPECT_NEAR(clocks[rank].Get<double>("drift_ppm"), ppms[rank], 0.2);
+  }
+  ExpectTheTrueWaits(2200 * kUs);
+}
+
+TEST_F(SkewedJob, AStepAndAChangeOfRateAreFollowed) {
+  Make(4, /*on_one_host=*/false);
+  Run([this](int64_t round) {
+    if (round == 500) ranks_[1].Skew(50 * kMs, 0);
+    if (round == 1000) ranks_[3].Skew(-20 * kMs, 20);
+  });
+  EXPECT_NEAR(Report("clocks").at(1)["step_ns"], 50 * kMs, 2 * kMs);
+  ExpectTheTrueWaits(2200 * kUs);
+}
+
+TEST_F(Job, AClockWithMessagesOnlyOneWayIsNotCalledMeasured) {
+  Make(2, /*on_one_host=*/false);
+  ranks_[1].Skew(-50 * kMs, 0);
+  ranks_[0].Call("MPI_Send", 100, 110, {ranks_[0].Send(1, 8)});
+  ranks_[1].Call("MPI_Recv", 50, 150, {ranks_[1].Received(0, 8)});
+  const Row clock = Report("clocks").at(1);
+  EXPECT_FALSE(clock.Get<bool>("measured"));
+  EXPECT_TRUE(clock.Lacks("bound_ns"));
+  EXPECT_GE(clock["least_latency_ns"], 0);
+  EXPECT_THAT(Warnings(".", "waits"),
+              HasSubstr("the clock of rank 1 could not be measured"));
+}
+
+TEST_F(Job, TwoRunsAreNotPairedWithEachOther) {
+  Meet(Collective::kBarrier, {100, 700});
+  Report("waits");
+  std::filesystem::create_directory("other");
+  BuiltRank again(1, 2, "elsewhere");
+  again.Call("MPI_Barrier", 900, 1000,
+             {again.Collective(Collective::kBarrier)});
+  std::move(again).Save("other");
+  std::filesystem::rename("other/2.gpuprof", "again.gpuprof");
+  EXPECT_THAT(Waits(), ElementsAre());
+  EXPECT_THAT(Warnings(".", "waits"), HasSubstr("two processes were rank 1"));
+}
+
+TEST_F(Job, AnAllToAllOfManyRanksStandsOnlyInTheMatrixOfNodes) {
+  Meet(Collective::kAllToAll, std::vector<int64_t>(600));
+  EXPECT_THAT(Report("matrix"), ElementsAre());
+  EXPECT_EQ(Report("matrix-nodes").at(0)["bytes"], 600 * 599 * 8);
+  EXPECT_THAT(Warnings(".", "matrix"),
+              HasSubstr("all-to-all collectives are left out"));
+}
+
+TEST(Sorter, SortsWhatDoesNotFitInMemory) {
+  std::mt19937 random(1);
+  std::vector<uint32_t> expected;
+  analysis::Sorter<uint32_t> first(4000);
+  analysis::Sorter<uint32_t> second(4000);
+  for (int i = 0; i < 10'500; ++i) {
+    (i % 3 == 0 ? first : second).Add(expected.emplace_back(random()));
+  }
+  first.Take(second);
+  absl::c_sort(expected);
+  for (int pass = 0; pass < 2; ++pass) {
+    std::vector<uint32_t> sorted;
+    first.ForEach([&](uint32_t value) { sorted.push_back(value); });
+    EXPECT_EQ(sorted, expected);
+  }
+  EXPECT_TRUE(first.status().ok());
+}
+
+TEST(Sorter, SaysWhyItCannotSpill) {
+  setenv("TMPDIR", "/nonexistent", 1);
+  analysis::Sorter<int> sorter(8);
+  for (int i = 0; i < 10; ++i) sorter.Add(i);
+  EXPECT_THAT(std::string(sorter.status().message()),
+              HasSubstr("in /nonexistent: No such file"));
+}
+
+TEST(RankList, KeepsTheOrderAndReadsBack) {
+  const std::vector<uint32_t> ranks = {0,  1,  2, 3, 8, 10, 12,
+                                       14, 16, 7, 6, 9, 11};
+  const std::string text = format::RankList::TextOf(ranks);
+  EXPECT_EQ(text, "0-3,8-16:2,7,6,9,11");
+  const format::RankList list = format::RankList::Parse(text).value();
+  ASSERT_EQ(list.size(), ranks.size());
+  for (uint32_t place = 0; place < ranks.size(); ++place) {
+    EXPECT_EQ(list[place], ranks[place]);
+    EXPECT_EQ(list.PlaceOf(ranks[place]), place);
+  }
+  EXPECT_EQ(list.PlaceOf(13), std::nullopt);
+}
+
+}  // namespace
+}  // namespace gpuprof::test
