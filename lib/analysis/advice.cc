@@ -57,7 +57,9 @@ class JobTime final : public Listener {
       return Readable(value, Unit::kShare);
     };
     return absl::StrCat(
-        Counted(ranks->ranks, "rank", "ranks"), " ran for ",
+        ranks->ranks < ranks->ranks_of_job ? absl::StrCat(ranks->ranks, " of ")
+                                           : "",
+        Counted(ranks->ranks_of_job, "rank", "ranks"), " ran for ",
         Time(ranks->elapsed_ns), " at a parallel efficiency of ",
         percent(ranks->parallel()), ": load balance ",
         percent(ranks->load_balance()), ", communication ",

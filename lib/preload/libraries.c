@@ -21,6 +21,7 @@ typedef struct {
   int to_skip;
   struct dl_phdr_info info;
   char path[PATH_MAX];
+  Extent code;
 } Library;
 
 static int Describe(struct dl_phdr_info* info, size_t size, void* data) {
@@ -28,6 +29,14 @@ static int Describe(struct dl_phdr_info* info, size_t size, void* data) {
   Library* library = data;
   if (library->to_skip-- > 0) return 0;
   library->info = *info;
+  library->code = (Extent){0, 0};
+  for (int i = 0; i < info->dlpi_phnum; ++i) {
+    const ElfW(Phdr)* segment = &info->dlpi_phdr[i];
+    if (segment->p_type != PT_LOAD || (segment->p_flags & PF_X) == 0) continue;
+    if (library->code.end == 0)
+      library->code.begin = info->dlpi_addr + segment->p_vaddr;
+    library->code.end = info->dlpi_addr + segment->p_vaddr + segment->p_memsz;
+  }
   snprintf(library->path, sizeof(library->path), "%s", info->dlpi_name);
   return 1;
 }
@@ -50,18 +59,37 @@ Dl_info OwnerOf(const void* address) {
   return info;
 }
 
-void* FindInAnyLibrary(const char* symbol) {
+static void* FindIn(const Library* library, const char* symbol) {
   static const char kOwn = 0;
+  void* handle = Hold(library);
+  if (handle == NULL) return NULL;
+  void* found = dlsym(handle, symbol);
+  // It stays held, so that what was found stays valid.
+  if (found != NULL && OwnerOf(found).dli_fbase != OwnerOf(&kOwn).dli_fbase)
+    return found;
+  dlclose(handle);
+  return NULL;
+}
+
+void* FindInAnyLibrary(const char* symbol) {
   Library library;
-  for (int place = 1; LibraryAt(place, &library); ++place) {
-    void* handle = Hold(&library);
-    if (handle == NULL) continue;
-    void* found = dlsym(handle, symbol);
-    // It stays held, so that what was found stays valid.
-    if (found != NULL && OwnerOf(found).dli_fbase != OwnerOf(&kOwn).dli_fbase)
-      return found;
-    dlclose(handle);
+  void* found = NULL;
+  for (int place = 1; found == NULL && LibraryAt(place, &library); ++place) {
+    found = FindIn(&library, symbol);
   }
+  return found;
+}
+
+void* FindFrom(const void* code, const char* symbol, Extent* extent) {
+  const uintptr_t address = (uintptr_t)code;
+  Library library;
+  for (int place = 0; LibraryAt(place, &library); ++place) {
+    if (address - library.code.begin >= library.code.end - library.code.begin)
+      continue;
+    *extent = library.code;
+    return FindIn(&library, symbol);
+  }
+  *extent = (Extent){address, address + 1};
   return NULL;
 }
 

@@ -15,6 +15,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "preload/libraries.h"
@@ -73,11 +74,10 @@ static int Refuse(PARAMETERS) {
   return -1;
 }
 
-// `symbol` is `profiled`, or that without its P.
-static void* Choose(const char* symbol, const char* profiled) {
-  void* next = Find(symbol);
-  void* real = symbol == profiled ? next : Find(profiled);
-  if (real == NULL) return next;
+// `next` is what the program would have called.
+static void* Choose(void* next, const char* profiled) {
+  void* real = Find(profiled);
+  if (real == NULL || next == NULL) return next;
   pthread_once(&attached, Attach);
   return wrap != NULL && OwnerOf(next).dli_fbase == mpi_base
              ? wrap(profiled + strlen("PMPI_"), real)
@@ -105,31 +105,60 @@ static void RedirectLaterFunctions(void) {
   errno = error;
 }
 
-static Function Resolve(const char* profiled, size_t skip,
-                        _Atomic Function* slot) {
+// Libraries that were loaded with RTLD_LOCAL may each have their own, as where
+// one has an MPI and another a serial stand-in.
+typedef struct Route {
+  Extent callers;
+  Function function;
+  const struct Route* older;
+} Route;
+typedef _Atomic(const Route*) Routes;
+
+static Function Resolve(const char* profiled, size_t skip, const void* caller,
+                        Routes* routes) {
   const int error = errno;
-  Function chosen = NULL;
-  *(void**)&chosen = Choose(profiled + skip, profiled);
+  const char* symbol = profiled + skip;
+  Route route = {.callers = {0, UINTPTR_MAX}};
+  void* next = dlsym(RTLD_NEXT, symbol);
+  if (next == NULL) next = FindFrom(caller, symbol, &route.callers);
+  if (next == NULL) next = FindInAnyLibrary(symbol);
+  *(void**)&route.function = Choose(next, profiled);
+  RedirectLaterFunctions();
   dlerror();
-  if (chosen == NULL) {
+  Route* kept = next == NULL ? NULL : malloc(sizeof(Route));
+  if (kept != NULL) {
+    *kept = route;
+    while (!atomic_compare_exchange_weak(routes, &kept->older, kept)) {
+    }
+  } else if (next == NULL) {
     fprintf(stderr,
             "gpuprof: the program called %s, which no library of its has\n",
-            profiled + skip);
+            symbol);
   }
-  RedirectLaterFunctions();
-  *slot = chosen;
   errno = error;
-  return chosen != NULL ? chosen : Refuse;
+  return next != NULL ? route.function : Refuse;
+}
+
+__attribute__((noinline)) static Function FunctionFor(const char* profiled,
+                                                      size_t skip,
+                                                      const void* caller,
+                                                      Routes* routes) {
+  for (const Route* route = *routes; route != NULL; route = route->older) {
+    if ((uintptr_t)caller >= route->callers.begin &&
+        (uintptr_t)caller < route->callers.end) {
+      return route->function;
+    }
+  }
+  return Resolve(profiled, skip, caller, routes);
 }
 
 // A library that is loaded late begins by copying or splitting a communicator.
-#define FORWARD(symbol, profiled, skip)                                     \
-  EXPORTED int symbol(PARAMETERS) {                                         \
-    static _Atomic Function slot;                                           \
-    Function function = atomic_load_explicit(&slot, memory_order_acquire);  \
-    if (function == NULL) function = Resolve(profiled, skip, &slot);        \
-    if (strncmp(profiled, "PMPI_Comm_", 10) == 0) RedirectLaterFunctions(); \
-    return function(a, b, c, d, e, f, g, h, i, j, k, l, m);                 \
+#define FORWARD(symbol, profiled, skip)                                       \
+  EXPORTED int symbol(PARAMETERS) {                                           \
+    static Routes routes;                                                     \
+    if (strncmp(profiled, "PMPI_Comm_", 10) == 0) RedirectLaterFunctions();   \
+    return FunctionFor(profiled, skip, __builtin_return_address(0), &routes)( \
+        a, b, c, d, e, f, g, h, i, j, k, l, m);                               \
   }
 #define MPI3(name, ...) \
   FORWARD(MPI_##name, "PMPI_" #name, 1) FORWARD(PMPI_##name, "PMPI_" #name, 0)

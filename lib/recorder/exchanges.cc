@@ -1,5 +1,8 @@
 #include "recorder/exchanges.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "absl/algorithm/container.h"
 #include "recorder/slow_path.h"
 #include "recorder/thread_state.h"
@@ -31,16 +34,21 @@ void Poll::FoundNothing(uint32_t name) const {
   ThreadState& state = thread_state;
   if (window_ == 0 || state.ignored) return;
   const uint64_t now = ReadEventClock().value();
-  Polls& polls = state.polls;
+  const auto has_queue = [&] {
+    return state.queue != nullptr && state.queue->window() == window_;
+  };
+  if (!has_queue()) RecordSlowlyAt(TagOf(kStamp, 0), began_);
+  if (!has_queue()) return;
+  Polls& polls = state.queue->polls();
   Polls::Sum* sum = absl::c_find_if(polls.sums, [name](const Polls::Sum& one) {
     return one.name == name || one.count == 0;
   });
-  if (polls.window != window_ || sum == polls.sums.end()) {
+  if (sum == polls.sums.end()) {
     FlushPolls();
-    polls.window = window_;
-    polls.first_ticks = began_.value();
+    if (!has_queue()) return;
     sum = polls.sums.begin();
   }
+  if (!std::exchange(state.has_polls, true)) polls.first_ticks = began_.value();
   sum->name = name;
   ++sum->count;
   // Unserialised reads of the counter can be a few cycles out of order.

@@ -29,6 +29,7 @@ constinit pthread_key_t exit_key = 0;
 constinit bool have_exit_key = false;
 
 void ReleaseQueue(ThreadState& state, bool exited) {
+  state.has_polls = false;
   state.fast = &no_queue;
   if (ThreadQueue* queue = std::exchange(state.queue, nullptr)) {
     queue->ReleaseFromThread(exited);
@@ -51,8 +52,7 @@ class SlowPathGuard {
   SlowPathGuard& operator=(const SlowPathGuard&) = delete;
   ~SlowPathGuard() {
     if (state_.queue != nullptr && state_.cycle_counter &&
-        state_.placeholders == 0 && state_.polls.window == 0 &&
-        !HasWatchers()) {
+        state_.placeholders == 0 && !state_.has_polls && !HasWatchers()) {
       state_.fast = state_.queue;
     }
     state_.ignored = false;
@@ -135,9 +135,9 @@ void Store(ThreadState& state, const format::Exchange& exchange) {
 }
 
 void StorePolls(ThreadState& state) {
-  if (state.polls.window == 0) return;
-  const Polls polls = std::exchange(state.polls, {});
-  if (polls.window != CurrentWindow() ||
+  if (!std::exchange(state.has_polls, false)) return;
+  const Polls polls = std::exchange(state.queue->polls(), {});
+  if (state.queue->window() != CurrentWindow() ||
       Store(state, TagOf(kStamp, 0), 0, Ticks::From(polls.last_ticks)) == 0) {
     return;
   }
@@ -185,7 +185,7 @@ void RecordSlowly(const format::Exchange& exchange) {
 
 void FlushPolls() {
   ThreadState& state = thread_state;
-  if (state.polls.window == 0 || state.ignored) return;
+  if (!state.has_polls || state.ignored) return;
   const SlowPathGuard guard(state);
   StorePolls(state);
 }
@@ -268,6 +268,7 @@ void ResetProducersAfterFork() {
   CloseWindow();
   thread_state.fast = &no_queue;
   thread_state.queue = nullptr;
+  thread_state.has_polls = false;
   ThreadQueue::ForgetAllAfterFork();
 }
 

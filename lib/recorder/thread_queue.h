@@ -82,6 +82,19 @@ inline constexpr size_t kSlotsPerBlock = kBlockBytes / sizeof(Slot) - 3;
 // Deeper than this, a full block is not replaced and begins are dropped.
 inline constexpr uint32_t kMaxDepth = 2048;
 
+// The calls that found nothing since the thread's last event.
+struct Polls {
+  struct Sum {
+    uint32_t name = 0;
+    uint32_t count = 0;
+    uint64_t ticks = 0;
+  };
+
+  std::array<Sum, 4> sums = {};
+  uint64_t first_ticks = 0;
+  uint64_t last_ticks = 0;
+};
+
 class ThreadQueue {
  public:
   // A queue that never has room and matches no scope.
@@ -159,6 +172,7 @@ class ThreadQueue {
   // which spares the fast path a test of the window.
   void Expire() { high_.store(kExpired); }
 
+  Polls& polls() { return polls_; }
   void set_name(uint32_t id) { name_.store(id, std::memory_order_release); }
   void ReleaseFromThread(bool exited);
 
@@ -210,6 +224,7 @@ class ThreadQueue {
   std::atomic<uint32_t> high_ = kExpired;
   uint32_t window_ = 0;
   Block* tail_ = nullptr;
+  Polls polls_;
 
   // A cache line of its own keeps the drain thread out of the writer's way.
   alignas(64) Block* head_ = nullptr;

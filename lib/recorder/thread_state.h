@@ -2,7 +2,6 @@
 #ifndef GPUPROF_LIB_RECORDER_THREAD_STATE_H_
 #define GPUPROF_LIB_RECORDER_THREAD_STATE_H_
 
-#include <array>
 #include <cstdint>
 
 #include "recorder/thread_queue.h"
@@ -12,20 +11,6 @@ namespace gpuprof::recorder {
 struct PushedScopes;
 
 extern constinit ThreadQueue no_queue;
-
-// The calls that found nothing since the thread's last event.
-struct Polls {
-  struct Sum {
-    uint32_t name = 0;
-    uint32_t count = 0;
-    uint64_t ticks = 0;
-  };
-
-  std::array<Sum, 4> sums = {};
-  uint64_t first_ticks = 0;
-  uint64_t last_ticks = 0;
-  uint32_t window = 0;  // Zero while there are none.
-};
 
 struct ThreadState {
   // Another serial number means another window, thread or process.
@@ -45,7 +30,7 @@ struct ThreadState {
   uint16_t placeholders = 0;  // See pushed_scopes.cc.
   bool cycle_counter = true;
   bool ignored = false;
-  Polls polls;
+  bool has_polls = false;  // In `queue`.
 };
 
 [[gnu::visibility("hidden")]] extern constinit thread_local ThreadState

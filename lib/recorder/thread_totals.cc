@@ -59,11 +59,14 @@ void ThreadTotals::SumExchanges(uint32_t row, int64_t begin_ns, int64_t end_ns,
   exchanges_.resize(first);
 }
 
-void ThreadTotals::Add(const Exchange& exchange, Open open, HostDraft& draft) {
+void ThreadTotals::Add(const Exchange& exchange, Open open, int64_t time_ns,
+                       HostDraft& draft) {
   if (exchange.kind != Exchange::Kind::kPolls) {
     if (!open.empty()) exchanges_.push_back(exchange);
     return;
   }
+  last_polls_ = {{TagOf(kExchange, 0), time_ns},
+                 {.kind = exchange.kind, .name = exchange.name}};
   const auto ns = static_cast<int64_t>(exchange.bytes);
   Total& total = draft.totals[draft.totals.RowOf(
       {.kind = exchange.kind, .name = exchange.name}, RowOf(open, draft),
@@ -78,6 +81,9 @@ std::vector<ThreadTotals::Kept> ThreadTotals::TakeEvents(Open open) {
   for (const auto& [id, kept] : std::exchange(reached_, {})) {
     events.push_back(kept);
   }
+  if (const std::optional<Kept> polls =
+          std::exchange(last_polls_, std::nullopt))
+    events.push_back(*polls);
   for (const TrackedEvent& begin : open) events.push_back({begin});
   if (!open.empty()) {
     for (const Exchange& exchange :

@@ -3,6 +3,7 @@
 #define GPUPROF_LIB_RECORDER_THREAD_TOTALS_H_
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -29,7 +30,8 @@ class ThreadTotals {
   void Begin() { frames_.push_back({.first_exchange = exchanges_.size()}); }
   // `open` still holds the scope.
   void End(Open open, int64_t time_ns, bool counts, HostDraft& draft);
-  void Add(const format::Exchange& exchange, Open open, HostDraft& draft);
+  void Add(const format::Exchange& exchange, Open open, int64_t time_ns,
+           HostDraft& draft);
   // A counter, mark or step.
   void Keep(const TrackedEvent& instant) { kept_.push_back({instant}); }
 
@@ -52,6 +54,7 @@ class ThreadTotals {
   std::vector<format::Exchange> exchanges_;  // Of the open scopes.
   std::vector<Kept> kept_;
   absl::flat_hash_map<uint64_t, Kept> reached_;  // By communicator.
+  std::optional<Kept> last_polls_;  // Without their count and time.
 };
 
 }  // namespace gpuprof::recorder

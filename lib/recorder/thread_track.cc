@@ -231,7 +231,7 @@ void ThreadTrack::TranslateExchange(absl::Span<const Slot>& slots,
   draft.NoteEventAt(latest_ns_);
   ++draft.contents.exchanges;
   if (totals_) {
-    totals_->Add(exchange, open_scopes(), draft);
+    totals_->Add(exchange, open_scopes(), latest_ns_, draft);
   } else {
     Append(exchange, latest_ns_, draft);
   }

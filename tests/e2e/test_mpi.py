@@ -216,6 +216,14 @@ def test_several_threads_at_once(mpi):
     assert report("clocks", "job")[0]["least_latency_ns"] > -20_000
 
 
+@both_mpis
+def test_failed_cancelled_and_restarted_messages_leave_the_numbers_right(mpi):
+    case(mpi, 2, "oddities")
+    assert matrix() == {(0, 1): ((4 << 20) + 70, 11), (1, 0): (70, 7)}
+    assert unpaired() == []
+    assert matrix("mpi-collective") == {}
+
+
 def test_more_tags_than_are_counted_still_pair_up():
     case("openmpi", 3, "many-tags", env={"GPUPROF_ON_FULL": "block"})
     assert matrix()[0, 1] == (70_000, 70_000)
@@ -267,6 +275,21 @@ def test_an_unknown_mpi_runs_unrecorded():
     run("gcc", "main.c", "./libmpi_stub.so")
     said = gpuprof("run", "./a.out", status=7).stderr
     assert "MPI is not recorded: ./libmpi_stub.so is neither Open MPI" in said
+
+
+@unsanitized
+def test_a_library_with_a_serial_stand_in_keeps_it_beside_a_real_mpi():
+    Path("serial.c").write_text("int MPI_Init(){return 7;} int MPI_Finalize(){return 0;}")
+    Path("use.c").write_text(
+        "int MPI_Init(), MPI_Finalize();"
+        "int use(){int result = MPI_Init(0L, 0L); MPI_Finalize(); return result;}"
+    )
+    run("gcc", "-shared", "-fPIC", "serial.c", "-o", "libserial.so")
+    run("gcc", "-shared", "-fPIC", "use.c", "./libserial.so", "-o", "a.so")
+    run("gcc", "-shared", "-fPIC", "use.c", "-lmpich", "-o", "b.so")
+    script = "from ctypes import CDLL; print([CDLL(f'./{n}.so').use() for n in 'aba'])"
+    assert profile_job("mpich", 1, sys.executable, "-c", script).stdout == "[7, 0, 7]\n"
+    assert by_name("mpi", "job")["MPI_Init"]["count"] == 1
 
 
 @unsanitized

@@ -81,6 +81,7 @@ def test_calls_are_joined_to_their_kernels():
     } == {
         "AllReduce": (4, MIB, 20, 5 * (short + 3 * long)),
         "AllGather": (4, 4000, 4, 4 * short),
+        "ReduceScatter": (None, None, 4, 4 * short),
         "SendRecv": (4, 4000, 4, 4 * short),
     }
     assert rows["AllReduce"]["best_busbw_bytes_per_s"] == pytest.approx(
@@ -108,7 +109,7 @@ def test_unsynchronised_collectives_are_all_kept_or_counted():
     play(2, 199_995, flags=["--buffer", "64K", "--gpu=off"])
     kept = sum(row["calls"] for row in report("nccl", "job", "--rank", 2))
     (overview,) = report("overview", "job", "--rank", 2)
-    assert kept + overview["dropped_exchanges"] == 200_003
+    assert kept + overview["dropped_exchanges"] == 200_004
 
 
 @needs("nccl_program")

@@ -90,7 +90,8 @@ def test_the_reports_agree_with_each_other(name):
     directed = [
         row for row in reports["copies"] if row["kind"] not in ("memset", "Unknown")
     ]
-    assert total("matrix", "count") == sum(row["count"] for row in directed)
+    copied = [row for row in reports["matrix"] if row["kind"] != "nccl"]
+    assert sum(row["count"] for row in copied) == sum(row["count"] for row in directed)
     assert all(row["idle_ns"] is None or row["idle_ns"] >= 0 for row in reports["steps"])
     assert all(row["total_ns"] > 0 for row in reports["critical-path"])
 

@@ -94,6 +94,8 @@ def test_mpi_jacobi(cupti):
             "MPI_Sendrecv": 0,
             "residual": 30,
             "MPI_Allreduce": 0,
+            "MPI_Comm_split_type": 0,
+            "MPI_Comm_free": 0,
         }
         relax = by_name("kernels", *only)["Relax(float const*, float*)"]
         assert scopes["relax"]["gpu_ns"] == relax["total_ns"] == 100 * 6096

@@ -156,6 +156,74 @@ void Threads() {
   for (std::thread& thread : threads) thread.join();
 }
 
+// What goes wrong or astray between ranks 0 and 1, before five last messages.
+void Oddities() {
+  MPI_Comm world = MPI_COMM_WORLD;
+  MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN);
+  const int other = 1 - rank;
+  std::array<MPI_Request, 2> requests = {};
+  if (rank == 0) {
+    std::vector<char> large(1 << 20);
+    std::vector<char> buffer(5 << 20);
+    const int refused = MPI_Bsend(large.data(), 1 << 20, MPI_CHAR, 1, 0, world);
+    MPI_Buffer_attach(buffer.data(), 5 << 20);
+    // Open MPI changes the handle while the last one is under way.
+    MPI_Bsend_init(large.data(), 1 << 20, MPI_CHAR, 1, 0, world,
+                   requests.data());
+    for (int round = refused == MPI_SUCCESS ? 1 : 0; round < 4; ++round) {
+      MPI_Start(requests.data());
+      MPI_Wait(requests.data(), MPI_STATUS_IGNORE);
+    }
+    MPI_Request_free(requests.data());
+    MPI_Barrier(world);
+    void* detached = nullptr;
+    int size = 0;
+    MPI_Buffer_detach(static_cast<void*>(&detached), &size);
+  } else {
+    MPI_Barrier(world);
+    std::vector<char> large(1 << 20);
+    for (int round = 0; round < 4; ++round)
+      MPI_Recv(large.data(), 1 << 20, MPI_CHAR, 0, 0, world, MPI_STATUS_IGNORE);
+  }
+  MPI_Send(out.data(), 10, MPI_CHAR, other, 0, world);
+  MPI_Recv(in.data(), 5, MPI_CHAR, other, 0, world,
+           MPI_STATUS_IGNORE);  // Too small.
+
+  MPI_Irecv(in.data(), 10, MPI_CHAR, other, 1, world, requests.data());
+  MPI_Irecv(in.data() + 10, 10, MPI_CHAR, other, 1, world, &requests[1]);
+  MPI_Cancel(requests.data());
+  MPI_Barrier(world);
+  MPI_Send(out.data(), 10, MPI_CHAR, other, 1, world);
+  MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+  MPI_Wait(requests.data(), MPI_STATUS_IGNORE);
+
+  // As PETSc does, it frees one communicator from inside the freeing of
+  // another.
+  MPI_Comm outer = {};
+  MPI_Comm inner = {};
+  int key = 0;
+  MPI_Comm_dup(world, &outer);
+  MPI_Comm_dup(world, &inner);
+  MPI_Comm_create_keyval(
+      MPI_COMM_NULL_COPY_FN,
+      [](MPI_Comm /*of*/, int /*key*/, void* value, void* /*state*/) {
+        return MPI_Comm_free(static_cast<MPI_Comm*>(value));
+      },
+      &key, nullptr);
+  MPI_Comm_set_attr(outer, key, static_cast<void*>(&inner));
+  MPI_Comm_free(&outer);
+#if MPI_VERSION >= 4
+  MPI_Group alone = {};
+  MPI_Comm_group(MPI_COMM_SELF, &alone);
+  for (const char* tag : {"first", "second"}) {
+    MPI_Comm_create_from_group(alone, tag, MPI_INFO_NULL, MPI_ERRORS_RETURN,
+                               &inner);
+    MPI_Alltoall(out.data(), 1, MPI_CHAR, in.data(), 1, MPI_CHAR, inner);
+  }
+#endif
+  for (int round = 0; round < 5; ++round) Shift(10, round % 2);
+}
+
 // More tags than are counted as they go.
 void ManyTags() {
   for (int tag = 0; tag < 70'000; ++tag) Shift(1, tag);
@@ -236,7 +304,8 @@ int main(int argc, char** argv) {
       {"many-tags", ManyTags},
       {"windows", Windows},
       {"hang", Hang},
-      {"abort", Abort}};
+      {"abort", Abort},
+      {"oddities", Oddities}};
   const std::string name = argc > 1 ? argv[1] : "";
   const std::string how = argc > 2 ? argv[2] : "";
   const auto found = cases.find(name);

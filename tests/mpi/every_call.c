@@ -171,6 +171,7 @@ static void Files(MPI_Comm world) {
   MPI_File_sync(file);
   MPI_Barrier(world);
   MPI_File_read_at(file, 1900, in, 500, MPI_CHAR, MPI_STATUS_IGNORE);
+  MPI_File_seek_shared(file, 0, MPI_SEEK_SET);
   MPI_File_close(&file);
 }
 

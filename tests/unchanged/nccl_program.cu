@@ -14,6 +14,7 @@ static __global__ void ncclDevKernel_SendRecv() {}
 namespace {
 
 constexpr uint64_t kCommunicator = 0xC0FFEE;
+constexpr uint64_t kHalves = 0xBEEF;
 constexpr int kRanks = 4;
 
 struct Operation {
@@ -46,8 +47,9 @@ class Range {
   nvtxDomainHandle_t domain_ = nvtxDomainCreateA("NCCL");
 };
 
-Range Begin(const char* name, uint64_t schema, size_t bytes, int peer = 0) {
-  const Operation operation = {kCommunicator, bytes, peer};
+Range Begin(const char* name, uint64_t schema, size_t bytes, int peer = 0,
+            uint64_t communicator = kCommunicator) {
+  const Operation operation = {communicator, bytes, peer};
   const nvtxPayloadData_t payload = {
       (1 << 24) + schema, schema == 4 ? 16 : sizeof(operation), &operation};
   return Range(name, &payload);
@@ -68,6 +70,17 @@ int main(int argc, char** argv) {
     int ranks, rank, device;
   } made = {kCommunicator, kRanks, member, 0};
   Range("ncclCommInitRank").Pop({1 << 24, sizeof(made), &made});
+
+  // A split tells its parent's size and rank.
+  const struct {
+    uint64_t id, parent;
+    int ranks, rank, device, color, key;
+  } half = {
+      kHalves + member / 2, kCommunicator, kRanks, member, 0, member / 2, 0};
+  Range("ncclCommSplit").Pop({(1 << 24) + 13, sizeof(half), &half});
+  Range reduce = Begin("ncclReduceScatter", 7, 64, 0, half.id);
+  ncclDevKernel_AllReduce<<<500, 32>>>();
+  reduce.Pop();
 
   nvtxRangePushA("gradients");
   for (int i = 0; i < 5 + (argc > 1 ? number(argv[1]) : 0); ++i) {

@@ -122,6 +122,28 @@ TEST_F(Job, TheBlameStaysWithALongScopeAcrossShortCalls) {
   EXPECT_EQ(top.Get<std::string>("call_scope"), "exchange");
 }
 
+TEST_F(Job, NoBlameOutlastsABarrier) {
+  Make(2);
+  for (const int rank : {0, 1}) {
+    ranks_[rank].Begin("read input", 0);
+    ranks_[rank].End(9000);
+    ranks_[rank].Call("MPI_Barrier", 9000, 9010,
+                      {ranks_[rank].Collective(Collective::kBarrier)});
+  }
+  ranks_[0].Begin("solve", 9010);
+  ranks_[0].End(9500);
+  ranks_[0].Call("MPI_Send", 9500, 9510, {ranks_[0].Send(1, 8)});
+  ranks_[1].Call("MPI_Recv", 9020, 9520, {ranks_[1].Received(0, 8)});
+  EXPECT_EQ(Report("waits").at(0).Get<std::string>("scope"), "solve");
+}
+
+TEST_F(Job, ARankWithoutPartnersHasNoRowOfWaits) {
+  Make(2);
+  ranks_[0].Call("MPI_Send", 100, 110, {ranks_[0].Send(1, 8)});
+  ranks_[1].Call("MPI_Send", 100, 110, {ranks_[1].Send(0, 8)});
+  EXPECT_THAT(Report("waits-ranks"), ElementsAre());
+}
+
 TEST_F(Job, PopsMetricsLeaveOutInitAndFinalize) {
   Make(2);
   for (const int rank : {0, 1}) {

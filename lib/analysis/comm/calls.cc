@@ -141,6 +141,12 @@ void CommCalls::End(Thread& thread, const ThreadEvent& event) {
   thread.position.communicated = true;
   thread.position.since_ns = left_open ? call.begin_ns : call.end_ns;
   if (left_open) thread.position.call = call;
+  // No delay outlasts it.
+  if (absl::c_any_of(call.exchanges, [](const Exchange& one) {
+        return one.request == 0 && one.holds_all_back();
+      })) {
+    thread.busiest = {};
+  }
   Tell(call);
 }
 
@@ -163,6 +169,7 @@ void CommCalls::Take(uint32_t tid, Thread& thread, const Exchange& exchange,
   PassTime(thread, std::max(begin_ns, thread.now_ns.value_or(begin_ns)));
   thread.now_ns = time_ns;
   thread.polled_ns += polls.total_ns;
+  thread.position.polled_until_ns = time_ns;
   thread.position.communicated = true;
   if (std::exchange(thread.position.polling, exchange.name) == kNoId) {
     thread.position.since_ns = begin_ns;
@@ -184,6 +191,15 @@ void CommCalls::OnThreadEvents(uint32_t tid,
     } else if (event.kind == ThreadEvent::Kind::kExchange) {
       Take(tid, thread, *event.exchange, event.time_ns);
     }
+  }
+}
+
+void CommCalls::OnBreak() {
+  for (auto& [tid, thread] : threads_) {
+    thread.now_ns.reset();
+    thread.stays.clear();
+    thread.busiest = {};
+    thread.polled_ns = 0;
   }
 }
 

@@ -64,6 +64,7 @@ class CommCalls final : public reader::Visitor {
     format::NameId polling = format::kNoId;
     int64_t since_ns =
         0;  // In that call or those polls, or since the last call.
+    int64_t polled_until_ns = 0;
     bool communicated = false;
   };
 
@@ -91,6 +92,7 @@ class CommCalls final : public reader::Visitor {
 
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const reader::ThreadEvent> events) override;
+  void OnBreak() override;
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override;
 

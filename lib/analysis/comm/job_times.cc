@@ -78,6 +78,8 @@ void JobTimes::NoteMpi(uint32_t tid, format::NameId call, int64_t from_ns,
     own_.gpus.clear();
   } else if (use == kFinalize) {
     region_.NotAfter(from_ns);
+  } else if (!scope_.empty() && scope_tid_ != tid) {
+    HoldLonger({tid, kMpi, from_ns, to_ns});
   } else {
     held_mpi_.push_back({tid, kMpi, from_ns, to_ns});
   }
@@ -131,15 +133,25 @@ void JobTimes::OnOpenMp(const format::Range& range,
                         reader::RangeChange change) {
   const Use use = uses_[range.name];
   if (use >= kUses || change == reader::RangeChange::kLost) return;
-  held_openmp_.push_back(
+  HoldLonger(
       {range.tid, use, range.begin_ns, range.begin_ns + range.duration_ns});
-  if (held_openmp_.size() < settle_at_) return;
+}
+
+void JobTimes::OnGpuWork(const reader::GpuWork& work) {
+  // It counts also if it idles for all of the chosen time.
+  if (reading_.selection().WantsDevice(work.place.device))
+    own_.gpus.try_emplace(work.place.device);
+}
+
+void JobTimes::HoldLonger(const Spent& spent) {
+  held_longer_.push_back(spent);
+  if (held_longer_.size() < settle_at_) return;
   const bool region_is_known =
       scope_.empty() && !reading_.process().communicates;
-  Settle(held_openmp_, region_is_known || held_openmp_.size() > kMostHeld
+  Settle(held_longer_, region_is_known || held_longer_.size() > kMostHeld
                            ? INT64_MAX
                            : now_ns_);
-  settle_at_ = held_openmp_.size() + kHeldBetweenSettlings;
+  settle_at_ = held_longer_.size() + kHeldBetweenSettlings;
 }
 
 void JobTimes::OnCall(const format::Call& call,
@@ -185,8 +197,11 @@ int64_t JobTimes::Sum(Use use) const {
 }
 
 void JobTimes::EndProcess(const reader::ProcessSummary& summary) {
-  Settle(held_openmp_, INT64_MAX);
+  Settle(held_longer_, INT64_MAX);
   own_.rank = summary.process.rank;
+  own_.world_size = summary.process.world_size;
+  own_.lacks_time = !summary.finished || summary.evicted_chunks != 0 ||
+                    summary.missing_chunks != 0;
   own_.elapsed_ns = summed_scope_ns_;
   const std::vector<format::Span> whole = {
       {summary.process.start_ns, summary.recorded_ns}};
@@ -194,11 +209,16 @@ void JobTimes::EndProcess(const reader::ProcessSummary& summary) {
        summary.stretches.empty() ? whole : summary.stretches) {
     own_.elapsed_ns += region_.Overlap(stretch.start_ns, stretch.end_ns());
   }
+  const Filter& filter = reading_.selection().filter;
+  if (summary.process.totals_only && own_.mpi_ns &&
+      (filter.from_ns || filter.to_ns || Sum(kMpi) > own_.elapsed_ns ||
+       (!scope_.empty() && (own_.lacks_time || summary.cut_short)))) {
+    ++left_out_;
+    return;
+  }
   if (own_.elapsed_ns <= 0) return;
   if (own_.mpi_ns)
-    own_.mpi_ns = summary.process.totals_only
-                      ? std::min(Sum(kMpi), own_.elapsed_ns)
-                      : Most(kMpi);
+    own_.mpi_ns = summary.process.totals_only ? Sum(kMpi) : Most(kMpi);
   own_.gpu_calls_ns = Most(kGpuCalls);
   own_.threads = absl::c_count_if(by_thread_, [](const auto& thread) {
     return thread.second[kInTeam] != 0;
@@ -213,6 +233,7 @@ void JobTimes::EndProcess(const reader::ProcessSummary& summary) {
 }
 
 void JobTimes::Merge(JobTracker& later) {
+  left_out_ += static_cast<JobTimes&>(later).left_out_;
   absl::c_move(static_cast<JobTimes&>(later).processes_,
                std::back_inserter(processes_));
 }

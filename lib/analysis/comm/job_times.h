@@ -25,7 +25,7 @@ struct ProcessTimes {
 
   void Carry(auto& archive) {
     archive(rank, elapsed_ns, mpi_ns, threads, useful_ns, gpu_calls_ns, gpus,
-            incomplete, totals_only);
+            incomplete, totals_only, world_size, lacks_time);
   }
 
   std::optional<uint32_t> rank;
@@ -38,6 +38,9 @@ struct ProcessTimes {
   std::map<uint32_t, Gpu> gpus;
   bool incomplete = false;  // Calls may be missing.
   bool totals_only = false;
+  std::optional<uint32_t> world_size;
+  // Its trace lacks a stretch that those of other ranks may have.
+  bool lacks_time = false;
 };
 
 class JobTimes final : public JobTracker {
@@ -49,8 +52,12 @@ class JobTimes final : public JobTracker {
     return processes_;
   }
 
+  // Those whose totals do not tell.
+  [[nodiscard]] uint64_t left_out() const { return left_out_; }
+
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const reader::ThreadEvent> events) override;
+  void OnGpuWork(const reader::GpuWork& work) override;
   void OnOpenMp(const format::Range& range,
                 reader::RangeChange change) override;
   void OnCall(const format::Call& call,
@@ -59,7 +66,9 @@ class JobTimes final : public JobTracker {
                 int64_t time_ns) override;
   void EndProcess(const reader::ProcessSummary& summary) override;
   void Merge(JobTracker& later) override;
-  void Carry(reader::Archive& archive) override { archive(processes_); }
+  void Carry(reader::Archive& archive) override {
+    archive(processes_, left_out_);
+  }
 
  private:
   enum Use : uint8_t {
@@ -83,6 +92,7 @@ class JobTimes final : public JobTracker {
   void NoteMpi(uint32_t tid, format::NameId call, int64_t from_ns,
                int64_t to_ns);
   void FollowScope(uint32_t tid, const reader::ThreadEvent& event);
+  void HoldLonger(const Spent& spent);
   // Counts what ended by then. The region must be known that far.
   void Settle(std::vector<Spent>& held, int64_t time_ns);
   [[nodiscard]] int64_t Most(Use use) const;
@@ -93,6 +103,7 @@ class JobTimes final : public JobTracker {
   CommCalls& calls_;
   ByName<Use> uses_;
   std::vector<ProcessTimes> processes_;
+  uint64_t left_out_ = 0;
 
   // Of this process.
   ProcessTimes own_;
@@ -102,7 +113,7 @@ class JobTimes final : public JobTracker {
   int64_t summed_scope_ns_ = 0;
   int64_t now_ns_ = INT64_MIN;
   std::vector<Spent> held_mpi_;
-  std::vector<Spent> held_openmp_;
+  std::vector<Spent> held_longer_;  // Told before the scope's events are.
   size_t settle_at_ = 0;
   absl::flat_hash_map<uint32_t, std::array<int64_t, kUses>> by_thread_;
   absl::flat_hash_map<uint32_t, int64_t> in_gpu_call_until_;

@@ -70,6 +70,30 @@ void Ledger::Number(Side& side) {
   side.numbered_here = true;
 }
 
+void Ledger::NoteWait(const CommCall& call, Side& side) const {
+  side.from_ns = call.begin_ns - call.polled_ns + shift_ns_;
+  side.to_ns = call.end_ns + shift_ns_;
+  side.ended = call.ended;
+  side.in_chosen_time = reading_.selection().WantsTime(call.begin_ns);
+  side.shares_its_call = call.exchanges.size() > 1;
+}
+
+void Ledger::Post(uint32_t request, Side side) {
+  const auto early = ended_early_.extract(request);
+  if (!early || early.mapped().to_ns < side.posted_ns) {
+    pending_[request] = side;
+    return;
+  }
+  if (side.role == Side::kReceive) return;
+  const Side& wait = early.mapped();
+  side.from_ns = wait.from_ns;
+  side.to_ns = wait.to_ns;
+  side.ended = wait.ended;
+  side.in_chosen_time = wait.in_chosen_time;
+  side.shares_its_call = wait.shares_its_call;
+  sides_.Add(side);
+}
+
 bool Ledger::Resolve(const Exchange& exchange, const CommCall& call,
                      Side& side) {
   switch (exchange.kind) {
@@ -82,7 +106,7 @@ bool Ledger::Resolve(const Exchange& exchange, const CommCall& call,
     case Kind::kReceivePosted:
       if (exchange.request == 0) return false;
       if (exchange.kind == Kind::kReceivePosted) side = SideOf(exchange, call);
-      pending_[exchange.request] = side;
+      Post(exchange.request, side);
       return false;
     case Kind::kReceived:
     case Kind::kProbed:
@@ -92,11 +116,13 @@ bool Ledger::Resolve(const Exchange& exchange, const CommCall& call,
         const auto posted = pending_.extract(exchange.request);
         side.posted_ns = posted ? posted.mapped().posted_ns : Side::kUnknown;
         if (posted) side.site = posted.mapped().site;
+        if (!posted) NoteWait(call, ended_early_[exchange.request]);
       }
       return true;
     case Kind::kCompleted: {
       const auto posted = pending_.extract(exchange.request);
       if (posted) side = posted.mapped();
+      if (!posted) NoteWait(call, ended_early_[exchange.request]);
       return posted && side.role != Side::kReceive;
     }
     default:
@@ -112,11 +138,7 @@ void Ledger::Note(const CommCall& call) {
       awaited.push_back(side);
   }
   for (Side& side : awaited) {
-    side.from_ns = call.begin_ns - call.polled_ns + shift_ns_;
-    side.to_ns = call.end_ns + shift_ns_;
-    side.ended = call.ended;
-    side.in_chosen_time = reading_.selection().WantsTime(call.begin_ns);
-    side.shares_its_call = awaited.size() > 1;
+    NoteWait(call, side);
     sides_.Add(side);
   }
 }

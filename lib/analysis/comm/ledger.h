@@ -98,6 +98,8 @@ class Ledger final : public JobTracker {
   [[nodiscard]] Side SideOf(const format::Exchange& exchange,
                             const CommCall& call) const;
   void Number(Side& side);
+  void Post(uint32_t request, Side side);
+  void NoteWait(const CommCall& call, Side& side) const;
   // Returns whether the call waited for it.
   bool Resolve(const format::Exchange& exchange, const CommCall& call,
                Side& side);
@@ -114,6 +116,8 @@ class Ledger final : public JobTracker {
   std::optional<uint32_t> nccl_device_;
   bool several_devices_ = false;
   absl::flat_hash_map<uint32_t, Side> pending_;  // By request.
+  // The waits for those whose thread is told later than that of their end.
+  absl::flat_hash_map<uint32_t, Side> ended_early_;
   absl::flat_hash_map<std::pair<decltype(Side().key()), bool>, uint64_t>
       counts_;
   absl::flat_hash_set<uint64_t> with_wildcards_;

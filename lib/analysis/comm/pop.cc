@@ -20,15 +20,26 @@ std::optional<MpiEfficiency> MpiEfficiency::Of(
   MpiEfficiency all;
   for (const ProcessTimes& process : job) {
     if (!process.mpi_ns) continue;
-    const int64_t useful_ns = process.elapsed_ns - *process.mpi_ns;
+    all.elapsed_ns = std::max(all.elapsed_ns, process.elapsed_ns);
+    all.ranks_of_job =
+        std::max<uint64_t>(all.ranks_of_job, process.world_size.value_or(0));
+    all.scaled |= process.lacks_time;
+  }
+  for (const ProcessTimes& process : job) {
+    if (!process.mpi_ns) continue;
+    int64_t useful_ns = process.elapsed_ns - *process.mpi_ns;
+    if (all.scaled) {
+      useful_ns = static_cast<int64_t>(__int128_t{useful_ns} * all.elapsed_ns /
+                                       process.elapsed_ns);
+    }
     if (all.ranks++ == 0 || useful_ns > all.most_useful_ns) {
       all.most_useful_ns = useful_ns;
       all.busiest_rank = process.rank;
     }
-    all.elapsed_ns = std::max(all.elapsed_ns, process.elapsed_ns);
     all.all_mpi_ns += *process.mpi_ns;
     all.mean_useful_ns += static_cast<double>(useful_ns);
   }
+  all.ranks_of_job = std::max(all.ranks_of_job, all.ranks);
   if (all.ranks == 0) return std::nullopt;
   all.mean_useful_ns /= static_cast<double>(all.ranks);
   return all;
@@ -50,10 +61,15 @@ std::optional<HybridEfficiency> HybridEfficiency::Of(
   }
   HybridEfficiency all;
   double useful_ns = 0;
+  bool scaled = false;
   for (const ProcessTimes& process : known) {
     all.threads += std::max(process.threads, 1U);
     all.elapsed_ns = std::max(all.elapsed_ns, process.elapsed_ns);
-    useful_ns += static_cast<double>(process.useful_ns);
+    scaled |= process.lacks_time;
+  }
+  for (const ProcessTimes& process : known) {
+    useful_ns += static_cast<double>(process.useful_ns) *
+                 (scaled ? 1 / Share(process.elapsed_ns, all.elapsed_ns) : 1);
   }
   all.parallel =
       Share(useful_ns / static_cast<double>(all.threads), all.elapsed_ns);

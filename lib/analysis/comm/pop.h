@@ -33,6 +33,9 @@ struct MpiEfficiency {
   int64_t most_useful_ns = 0;
   double mean_useful_ns = 0;
   std::optional<uint32_t> busiest_rank;
+  uint64_t ranks_of_job = 0;  // At least `ranks`.
+  // The traces cover different times, so each stands for the longest.
+  bool scaled = false;
 };
 
 struct HybridEfficiency {

@@ -16,8 +16,10 @@ using Kind = Exchange::Kind;
 
 constexpr size_t kMostAwaited = 64;
 constexpr size_t kMostSentences = 8;
-// A forged communicator may claim any number.
-constexpr uint32_t kMostMembers = 1 << 22;
+// Of all meetings together, since a forged communicator may claim any number.
+constexpr uint64_t kMostMembers = 1 << 22;
+// A thread that goes on polling has its sums recorded more often.
+constexpr int64_t kBetweenPollsNs = 500'000'000;
 
 // As in "Rank 3" or "Ranks 0-2,4".
 std::string Ranks(const std::set<uint32_t>& ranks, const char* word = "Rank") {
@@ -106,8 +108,9 @@ class Standings::Judgement {
     const Exchange& collective = meeting.collective;
     std::set<uint32_t> behind;
     std::set<uint32_t> unknown;
-    for (uint32_t member = 0;
-         collective.members <= kMostMembers && member < collective.members;
+    const bool affordable = members_seen_ + collective.members <= kMostMembers;
+    if (affordable) members_seen_ += collective.members;
+    for (uint32_t member = 0; affordable && member < collective.members;
          ++member) {
       const std::optional<uint32_t> number =
           job_.membership_.RankOf(collective, member);
@@ -144,6 +147,7 @@ class Standings::Judgement {
 
   const Standings& job_;
   Verdict verdict_;
+  uint64_t members_seen_ = 0;
   std::map<uint32_t, const Rank*> by_number_;
   // Ranks that are in different calls for one collective are told apart.
   std::map<std::tuple<uint64_t, uint64_t, std::string>, Meeting> meetings_;
@@ -175,8 +179,11 @@ void Standings::Note(const CommCall& call) {
     if (exchange.kind == Kind::kCollective) Reach(exchange, call.ended);
     if (exchange.request == 0) continue;
     if (exchange.kind == Kind::kReceived || exchange.kind == Kind::kCompleted) {
-      pending_.erase(exchange.request);
-    } else {
+      // It may have been posted on a thread that is told later.
+      if (pending_.erase(exchange.request) == 0)
+        ended_early_[exchange.request] = call.end_ns;
+    } else if (const auto early = ended_early_.extract(exchange.request);
+               !early || early.mapped() < call.begin_ns) {
       pending_[exchange.request] = exchange;
     }
   }
@@ -196,12 +203,21 @@ void Standings::OnThreadEvents(uint32_t /*tid*/,
 Standings::Thread Standings::ThreadAt(uint32_t tid,
                                       const CommCalls::Position& position,
                                       int64_t end_ns) const {
+  const bool polling = !position.call && position.polling != kNoId &&
+                       end_ns - position.polled_until_ns <= kBetweenPollsNs;
   Thread thread = {
       .tid = tid,
-      .site = {position.call ? position.call->site.call : position.polling,
+      .site = {position.call ? position.call->site.call
+               : polling     ? position.polling
+                             : kNoId,
                position.scope},
-      .polling = !position.call && position.polling != kNoId,
-      .for_ns = position.communicated ? end_ns - position.since_ns : 0};
+      .polling = polling,
+      .for_ns = !position.communicated
+                    ? 0
+                    : end_ns - (position.call || polling
+                                    ? position.since_ns
+                                    : std::max(position.since_ns,
+                                               position.polled_until_ns))};
   if (position.call) {
     absl::c_copy_if(
         position.call->exchanges, std::back_inserter(thread.awaits),

@@ -90,6 +90,7 @@ class Standings final : public JobTracker {
   // Of this process.
   Rank own_;
   std::map<uint32_t, format::Exchange> pending_;  // By request.
+  absl::flat_hash_map<uint32_t, int64_t> ended_early_;
 };
 
 }  // namespace gpuprof::analysis

@@ -27,6 +27,12 @@ class Traffic::Expansion {
   Expansion(const Traffic& traffic, std::function<uint32_t(uint32_t)> end_of)
       : membership_(traffic.membership_), end_of_(std::move(end_of)) {
     for (const auto& [flow, amount] : traffic.flows_) Expand(flow, amount);
+    if (traffic.shares_ > kMostPairsOfAllToAll) {
+      matrix_.warnings.emplace_back(
+          "uneven all-to-alls and neighbourhood collectives are left out of "
+          "the matrices, since they join more than 262,144 pairs of ranks; see "
+          "--rank");
+    }
   }
 
   Matrix Finish() && {
@@ -219,18 +225,29 @@ void Traffic::Add(Exchange exchange, uint64_t count, uint64_t bytes) {
   if (list != nullptr && exchange.member == kNoId)
     exchange.member = list->PlaceOf(rank).value_or(kNoId);
   if (list != nullptr || exchange.member == kNoId) exchange.communicator = 0;
-  flows_[{rank, exchange}] += {count, bytes};
+  const auto [flow, added] = flows_.try_emplace({rank, exchange});
+  flow->second += {count, bytes};
+  if (added && exchange.kind == Is::kShare) ++shares_;
 }
 
 void Traffic::Merge(JobTracker& later) {
   auto& other = static_cast<Traffic&>(later);
+  const auto is_share = [](const auto& entry) {
+    return entry.first.exchange.kind == Exchange::Kind::kShare;
+  };
+  const bool had_room = shares_ <= kMostPairsOfAllToAll;
+  shares_ += other.shares_;
+  if (shares_ > kMostPairsOfAllToAll) {
+    if (had_room) std::erase_if(flows_, is_share);
+    std::erase_if(other.flows_, is_share);
+  }
   for (const auto& [flow, amount] : other.flows_) flows_[flow] += amount;
   membership_.Merge(other.membership_);
   hosts_.merge(other.hosts_);
 }
 
 void Traffic::Carry(reader::Archive& archive) {
-  archive(flows_, membership_, hosts_);
+  archive(flows_, shares_, membership_, hosts_);
 }
 
 Traffic::Matrix Traffic::ByRank() const {

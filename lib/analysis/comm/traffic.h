@@ -76,6 +76,8 @@ class Traffic final : public JobTracker {
 
   const Reading& reading_;
   std::map<Flow, Amount> flows_;
+  uint64_t shares_ =
+      0;  // How many of the flows are, or were until they became too many.
   Membership membership_;
   std::map<uint32_t, std::string> hosts_;  // By rank.
 };

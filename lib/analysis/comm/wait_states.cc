@@ -40,6 +40,7 @@ class Finder {
   void Meet(Sides sides) {
     const Side::Role role = sides.front().role;
     uses_mpi_ |= role != Side::kNccl;
+    if (sides.size() > 1 && role != Side::kNccl) NotePaired(sides);
     if (role == Side::kNccl) {
       MeetOnGpus(sides);
     } else if (role == Side::kCollective) {
@@ -83,6 +84,14 @@ class Finder {
  private:
   [[nodiscard]] int64_t Posted(const Side& side) const {
     return clocks_.Corrected(side.rank, side.posted_ns);
+  }
+
+  // The waits of other ranks are not known to be zero.
+  void NotePaired(Sides sides) {
+    for (const Side& side : sides) {
+      if (paired_.insert(side.rank).second)
+        found_.waited_ns.try_emplace(side.rank);
+    }
   }
 
   void Count(const Wait& wait) {
@@ -182,6 +191,7 @@ class Finder {
       if (first.members != 1) unpaired_kernels_ += sides.size();
       return;
     }
+    NotePaired(sides);
     guessed_ |= first.communicator == 0;
     if (first.members != format::kNoId && sides.size() < first.members)
       ++partial_;
@@ -199,6 +209,7 @@ class Finder {
   const Clocks& clocks_;
   WaitStates::Found& found_;
   Sorter<Wait> shared_;
+  absl::flat_hash_set<uint32_t> paired_;
   uint64_t lone_sides_ = 0;
   uint64_t partial_ = 0;
   uint64_t unpaired_kernels_ = 0;
@@ -213,8 +224,6 @@ const WaitStates::Found& WaitStates::Get() {
   Found& found = found_.emplace();
   absl::Status status = ledger_.status();
   if (status.ok() && ledger_.ranks().size() > 1) {
-    for (const auto& [number, rank] : ledger_.ranks())
-      found.waited_ns[number] = {};
     Clocks clocks(ledger_);
     Finder finder(ledger_, clocks, found);
     ledger_.ForEachMeeting([&](Sides sides) { finder.Meet(sides); });

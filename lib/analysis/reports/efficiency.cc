@@ -1,6 +1,7 @@
 // POP's metrics, for the run or for one scope.
 #include "absl/strings/str_cat.h"
 #include "analysis/comm/pop.h"
+#include "analysis/readable.h"
 #include "analysis/reports/all.h"
 
 namespace gpuprof::analysis {
@@ -58,7 +59,22 @@ class Efficiency final : public JobReport {
         add("gpu_offload", *gpu->offload, "the host is in calls to the GPU");
     }
     table.redundant = !(mpi && mpi->ranks > 1) && !(gpu && gpu->gpus > 1);
-    if (job.empty() && !scope.empty()) {
+    if (mpi && mpi->scaled) {
+      table.notes.emplace_back(
+          "Some traces lack a stretch of time, so each rank counts by its "
+          "share in MPI.");
+    }
+    if (mpi && mpi->ranks < mpi->ranks_of_job) {
+      table.notes.push_back(absl::StrCat("These are ", mpi->ranks,
+                                         " of the job's ", mpi->ranks_of_job,
+                                         " ranks."));
+    }
+    if (times_.left_out() != 0) {
+      table.warnings.push_back(
+          absl::StrCat("the efficiencies leave out ",
+                       Counted(times_.left_out(), "rank", "ranks"),
+                       " whose totals do not tell of the chosen time"));
+    } else if (job.empty() && !scope.empty()) {
       table.notes.emplace_back(
           "No scope has exactly that name; --report scopes lists them.");
     }

@@ -205,7 +205,10 @@ class CommunicationRule final : public Rule {
       rest_ns -= findings[i].tally.cost_ns;
     findings.push_back(
         {"mpi-bound",
-         {.count = mpi.communication() < kAcceptable ? mpi.ranks : 0,
+         {.count =
+              mpi.communication() < kAcceptable && mpi.ranks == mpi.ranks_of_job
+                  ? mpi.ranks
+                  : 0,
           .cost_ns = std::max<int64_t>(rest_ns, 0)},
          absl::StrCat("Even the busiest rank is outside MPI for only ",
                       Readable(mpi.communication(), Unit::kShare),

@@ -88,7 +88,7 @@ int WithStatus(MPI_Status& status, int (*real)(Arguments...),
   MPI_Status*& last = std::get<sizeof...(arguments) - 1>(given);
   if (last == MPI_STATUS_IGNORE) last = &status;
   const int result = std::apply(real, given);
-  if (result == MPI_SUCCESS && last != nullptr) status = *last;
+  if (TookMessage(result) && last != nullptr) status = *last;
   return result;
 }
 

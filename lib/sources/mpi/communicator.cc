@@ -8,11 +8,13 @@
 #include "format/chunk.h"
 #include "format/rank_list.h"
 #include "recorder/names.h"
+#include "recorder/ticks.h"
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 namespace {
 
 constexpr size_t kMostChannels = size_t{1} << 17;
+constexpr size_t kMostKindsOfChildren = size_t{1} << 16;
 constinit std::atomic<size_t> all_channels = 0;
 
 format::NameId NameOfMembers(const std::vector<uint32_t>& ranks) {
@@ -36,7 +38,7 @@ uint64_t MixIds(uint64_t first, uint64_t second) {
 }
 
 Communicator::Shared Communicator::Of(MPI_Comm handle, Communicator* parent,
-                                      int tag) {
+                                      std::optional<int> tag) {
   const auto [own_rank, local, remote] = MembershipOf(handle);
   // Both sides of an intercommunicator must list the members alike.
   std::vector<uint32_t> all = local;
@@ -54,18 +56,29 @@ Communicator::Shared Communicator::Of(MPI_Comm handle, Communicator* parent,
   return Make(std::move(group), parent, tag);
 }
 
-Communicator::Shared Communicator::Copy() { return Make(group_, this, 0); }
+Communicator::Shared Communicator::Copy() {
+  return Make(group_, this, std::nullopt);
+}
 
 Communicator::Shared Communicator::Make(std::shared_ptr<const Group> group,
-                                        Communicator* parent, int tag) {
+                                        Communicator* parent,
+                                        std::optional<int> tag) {
   auto made = Shared::Make();
-  made->id_ = MixIds(group->hash, tag);
+  made->id_ = MixIds(group->hash, tag.value_or(-1));
   if (parent != nullptr) {
-    const uint64_t number = ++parent->children_[made->id_];
+    const uint64_t number =
+        tag ? parent->CountChild(made->id_) : parent->collectives_;
     made->id_ = MixIds(MixIds(parent->id_, made->id_), number);
   }
   made->group_ = std::move(group);
   return made;
+}
+
+uint64_t Communicator::CountChild(uint64_t kind) {
+  if (children_.size() < kMostKindsOfChildren || children_.contains(kind))
+    return ++children_[kind];
+  // No other rank comes to this number, so nothing is paired wrongly.
+  return MixIds(recorder::NowNs(), group_ == nullptr ? 0 : own_rank());
 }
 
 Communicator::~Communicator() { all_channels -= channels_.size(); }

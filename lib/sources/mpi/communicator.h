@@ -32,8 +32,10 @@ class Communicator {
     uint64_t received = 0;
   };
 
-  // Without a parent it is the first with those members.
-  static Shared Of(MPI_Comm handle, Communicator* parent, int tag = 0);
+  // Without a parent it is the first with those members. It has a `tag` unless
+  // all of the parent's members made it, in their latest collective.
+  static Shared Of(MPI_Comm handle, Communicator* parent,
+                   std::optional<int> tag = std::nullopt);
   Shared Copy();
 
   Communicator() = default;
@@ -67,7 +69,10 @@ class Communicator {
   void NumberSend(Exchange& send) {
     if (Channel* channel = ChannelOf(send)) send.sequence = ++channel->sent;
   }
+  // One has taken a message, and it is not known which.
+  void LoseCountOfReceives() { counts_receives_ = false; }
   void NumberReceive(Exchange& receive) {
+    if (!counts_receives_) return;
     if (Channel* channel = ChannelOf(receive)) {
       receive.sequence = ++channel->received;
     }
@@ -99,8 +104,9 @@ class Communicator {
     return (message.peer * 5 + message.tag) % kRecent;
   }
   Channel* FindChannel(const Exchange& message);
+  uint64_t CountChild(uint64_t kind);
   static Shared Make(std::shared_ptr<const Group> group, Communicator* parent,
-                     int tag);
+                     std::optional<int> tag);
 
   std::shared_ptr<const Group> group_;
   uint64_t id_ = 0;
@@ -108,7 +114,8 @@ class Communicator {
   absl::flat_hash_map<uint64_t, Channel> channels_;
   std::array<Recent, kRecent> recent_;  // Several times faster than the map.
   bool refuses_channels_ = false;
-  absl::flat_hash_map<uint64_t, uint64_t> children_;  // How many of each group.
+  bool counts_receives_ = true;
+  absl::flat_hash_map<uint64_t, uint64_t> children_;  // By group and tag.
   std::optional<std::vector<int>> neighbours_;
 };
 

@@ -31,10 +31,24 @@ bool Pending::has_active() const {
   return any;
 }
 
+void Pending::Start(const Call& call, const MPI_Request* now) const {
+  WithBooks([&](Books& books) {
+    for (size_t i = 0; i < handles_.size(); ++i)
+      books.requests.Start(call, handles_[i], now[i]);
+  });
+}
+
+bool HasReceived(MPI_Request request, MPI_Status& status) {
+  bool receiving = false;
+  WithBooks(
+      [&](Books& books) { receiving = books.requests.IsReceiving(request); });
+  return receiving && IsOver(request, status);
+}
+
 void Pending::End(const Call& call, int result, int count,
                   const int* places) const {
   const bool some_failed = result == MPI_ERR_IN_STATUS;
-  if (result != MPI_SUCCESS && !some_failed) return;
+  if (!some_failed && !TookMessage(result)) return;
   WithBooks([&](Books& books) {
     for (int i = 0; i < count; ++i) {
       const int place = places == nullptr ? i : places[i];
@@ -42,7 +56,7 @@ void Pending::End(const Call& call, int result, int count,
       const int error = some_failed ? statuses_[i].MPI_ERROR : MPI_SUCCESS;
       if (error == MPI_ERR_PENDING) continue;
       books.requests.End(call, handles_[place], newest_,
-                         error == MPI_SUCCESS ? &statuses_[i] : nullptr);
+                         TookMessage(error) ? &statuses_[i] : nullptr);
     }
   });
 }

@@ -21,6 +21,8 @@ class Pending {
 
   [[nodiscard]] bool has_active() const;
 
+  void Start(const Call& call, const MPI_Request* now) const;
+
   // `result` is the call's. Without `places`, the first `count` have ended.
   void End(const Call& call, int result, int count,
            const int* places = nullptr) const;
@@ -35,18 +37,17 @@ class Pending {
   MPI_Status* statuses_;
 };
 
+// Whether it is a receive that has come to an end, cancelled or not.
+bool HasReceived(MPI_Request request, MPI_Status& status);
+
 struct Starts {
   static int Run(uint32_t name, auto real, auto... arguments) {
     const Call call(name);
-    const int result = real(arguments...);
-    if (result != MPI_SUCCESS) return result;
     int count = 1;
     if constexpr (sizeof...(arguments) == 2) count = At<0>(arguments...);
-    WithBooks([&](Books& books) {
-      for (int i = 0; i < count; ++i) {
-        books.requests.Start(call, Last(arguments...)[i]);
-      }
-    });
+    const Pending pending(count, Last(arguments...), nullptr, 0);
+    const int result = real(arguments...);
+    if (result == MPI_SUCCESS) pending.Start(call, Last(arguments...));
     return result;
   }
 };
@@ -54,22 +55,27 @@ struct Starts {
 struct Cancels {
   static int Run(uint32_t name, auto real, MPI_Request* request) {
     const Call call(name);
-    if (request != nullptr) {
-      WithBooks([&](Books& books) { books.requests.NoteCancel(*request); });
-    }
-    return real(request);
+    const int result = real(request);
+    if (result != MPI_SUCCESS) return result;
+    MPI_Status status = {};
+    const bool cancelled =
+        HasReceived(*request, status) && WasCancelled(status);
+    WithBooks(
+        [&](Books& books) { books.requests.NoteCancel(*request, cancelled); });
+    return result;
   }
 };
 
 struct FreesRequest {
   static int Run(uint32_t name, auto real, MPI_Request* request) {
     const Call call(name);
-    if (request != nullptr) {
-      WithBooks([&](Books& books) {
-        books.requests.End(call, *request, NewestRequest(), nullptr,
-                           /*frees=*/true);
-      });
-    }
+    if (request == nullptr) return real(request);
+    MPI_Status status = {};
+    const bool over = HasReceived(*request, status);
+    WithBooks([&](Books& books) {
+      books.requests.End(call, *request, NewestRequest(),
+                         over ? &status : nullptr, /*frees=*/true);
+    });
     return real(request);
   }
 };

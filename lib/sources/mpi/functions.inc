@@ -5,8 +5,8 @@
 // With its form for large counts.
 #define LARGE(name, ...) MPI3(name, __VA_ARGS__) MPI4(name##_c, __VA_ARGS__)
 #define LARGE4(name, ...) MPI4(name, __VA_ARGS__) MPI4(name##_c, __VA_ARGS__)
-#define SEND(name, nonblocking)             \
-  LARGE(name, Sends<Mode::kBlocking>)       \
+#define SEND(name, nonblocking, mode)       \
+  LARGE(name, Sends<Mode::mode>)            \
   LARGE(nonblocking, Sends<Mode::kPosted>)  \
   LARGE(name##_init, Sends<Mode::kPersistent>)
 #define COLLECTIVE(name, nonblocking, comm, shape)            \
@@ -19,10 +19,10 @@ MPI3(Init_thread, Initialises)
 MPI3(Finalize, Finalises)
 MPI3(Abort, Aborts)
 
-SEND(Send, Isend)
-SEND(Bsend, Ibsend)
-SEND(Rsend, Irsend)
-SEND(Ssend, Issend)
+SEND(Send, Isend, kBlocking)
+SEND(Bsend, Ibsend, kBuffered)
+SEND(Rsend, Irsend, kBlocking)
+SEND(Ssend, Issend, kBlocking)
 LARGE(Recv, Receives)
 LARGE(Irecv, PostsReceive<Mode::kPosted>)
 LARGE(Recv_init, PostsReceive<Mode::kPersistent>)
@@ -98,6 +98,8 @@ MPI3(Comm_spawn, MakesForeign<6>)
 MPI3(Comm_spawn_multiple, MakesForeign<7>)
 MPI3(Comm_get_parent, MakesForeign<0>)
 MPI3(Comm_join, MakesForeign<1>)
+MPI4(Comm_create_from_group, MakesForeign<4>)
+MPI4(Intercomm_create_from_groups, MakesForeign<7>)
 MPI3(Comm_free, FreesCommunicator)
 MPI3(Comm_disconnect, FreesCommunicator)
 
@@ -136,7 +138,13 @@ MPI3(Win_sync, OnlyPolls)
 MPI3(File_open, OpensFile)
 MPI3(File_close, Timed)
 MPI3(File_delete, Timed)
+MPI3(File_get_position_shared, Timed)
+MPI3(File_get_size, Timed)
 MPI3(File_preallocate, Timed)
+MPI3(File_seek, Timed)
+MPI3(File_seek_shared, Timed)
+MPI3(File_set_atomicity, Timed)
+MPI3(File_set_info, Timed)
 MPI3(File_set_size, Timed)
 MPI3(File_set_view, Timed)
 MPI3(File_sync, Timed)

@@ -10,15 +10,17 @@
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 namespace {
 
-#define GPUPROF_MPI_QUERIES(X)                                           \
-  X(Cart_shift)                                                          \
-  X(Cartdim_get)                                                         \
-  X(Comm_group) X(Comm_rank) X(Comm_remote_group) X(Comm_test_inter)     \
-      X(Dist_graph_neighbors) X(Dist_graph_neighbors_count) X(Get_count) \
-          X(Get_elements_x) X(Graph_neighbors) X(Graph_neighbors_count)  \
-              X(Group_free) X(Group_size) X(Group_translate_ranks)       \
-                  X(Query_thread) X(Test_cancelled) X(Topo_test)         \
-                      X(Type_size_x)
+#define GPUPROF_MPI_QUERIES(X)                                            \
+  X(Cart_shift)                                                           \
+  X(Cartdim_get)                                                          \
+  X(Comm_group)                                                           \
+  X(Comm_rank)                                                            \
+  X(Comm_remote_group) X(Comm_test_inter) X(Dist_graph_neighbors)         \
+      X(Dist_graph_neighbors_count) X(Error_class) X(Get_count)           \
+          X(Get_elements_x) X(Graph_neighbors) X(Graph_neighbors_count)   \
+              X(Group_free) X(Group_size) X(Group_translate_ranks)        \
+                  X(Query_thread) X(Request_get_status) X(Test_cancelled) \
+                      X(Topo_test) X(Type_size_x)
 
 #define GPUPROF_DECLARE(name) constinit decltype(&PMPI_##name) name = nullptr;
 GPUPROF_MPI_QUERIES(GPUPROF_DECLARE)
@@ -98,6 +100,17 @@ bool WasCancelled(const MPI_Status& status) {
   int cancelled = 0;
   Test_cancelled(&status, &cancelled);
   return cancelled != 0;
+}
+
+bool IsOver(MPI_Request request, MPI_Status& status) {
+  int over = 0;
+  return Request_get_status(request, &over, &status) == MPI_SUCCESS &&
+         over != 0;
+}
+
+bool IsTruncation(int error) {
+  int kind = MPI_SUCCESS;
+  return Error_class(error, &kind) == MPI_SUCCESS && kind == MPI_ERR_TRUNCATE;
 }
 
 Membership MembershipOf(MPI_Comm communicator) {

@@ -33,6 +33,13 @@ bool AllowsManyThreads();
 uint64_t BytesOf(int64_t count, MPI_Datatype type);
 uint64_t BytesIn(const MPI_Status& status);
 bool WasCancelled(const MPI_Status& status);
+// It leaves the request as it is.
+bool IsOver(MPI_Request request, MPI_Status& status);
+
+bool IsTruncation(int error);
+inline bool TookMessage(int result) {
+  return result == MPI_SUCCESS || IsTruncation(result);
+}
 
 struct Membership {
   uint32_t own_rank = 0;

@@ -15,7 +15,7 @@ void NoteSend(const Call& call, const Envelope& to, int64_t count,
     }
     Exchange send = communicator->With(Kind::kSend, to.peer, to.tag);
     send.bytes = bytes;
-    if (mode == Mode::kBlocking) {
+    if (mode <= Mode::kBuffered) {
       communicator->NumberSend(send);
       call.Note(send);
     } else {

@@ -60,7 +60,7 @@ struct Receives {
     NoteReceive(call, {At<3>(arguments...), At<4>(arguments...), communicator});
     MPI_Status status = {};
     const int result = WithStatus(status, real, arguments...);
-    if (result == MPI_SUCCESS) NoteReceived(call, communicator, status, name);
+    if (TookMessage(result)) NoteReceived(call, communicator, status, name);
     return result;
   }
 };
@@ -95,7 +95,7 @@ struct SendsAndReceives {
       NoteReceive(call, from);
       MPI_Status status = {};
       const int result = WithStatus(status, real, arguments...);
-      if (result == MPI_SUCCESS) {
+      if (TookMessage(result)) {
         NoteReceived(call, from.communicator, status, kNoId);
       }
       return result;

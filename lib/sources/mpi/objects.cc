@@ -20,16 +20,12 @@ void NoteCommunicator(Kin kin, MPI_Comm from, MPI_Comm made, int tag) {
       books.communicators.erase(made);
       return;
     }
-    Communicator::Shared child = kin == Kin::kCopy || kin == Kin::kLateCopy
-                                     ? parent->Copy()
-                                     : Communicator::Of(made, parent, tag);
+    Communicator::Shared child =
+        kin == Kin::kCopy || kin == Kin::kLateCopy ? parent->Copy()
+        : kin == Kin::kPart ? Communicator::Of(made, parent)
+                            : Communicator::Of(made, parent, tag);
     books.communicators[made] = std::move(child);
   });
-}
-
-void ForgetCommunicator(const MPI_Comm* handle) {
-  if (handle == nullptr) return;
-  WithBooks([&](Books& books) { books.communicators.erase(*handle); });
 }
 
 void NoteWindow(MPI_Comm from, MPI_Win made) {

@@ -22,7 +22,7 @@ enum class Kin {
 void NoteSetUp(const Call& call, MPI_Comm handle, Mode mode = Mode::kBlocking,
                MPI_Request request = {});
 void NoteCommunicator(Kin kin, MPI_Comm from, MPI_Comm made, int tag);
-void ForgetCommunicator(const MPI_Comm* handle);
+
 void NoteWindow(MPI_Comm from, MPI_Win made);
 void NoteFence(const Call& call, MPI_Win window);
 void NoteAccess(const Call& call, Kind kind, MPI_Win window, int target,
@@ -47,7 +47,7 @@ struct Makes {
   }
 };
 
-// For one that reaches into another world.
+// For one without a parent that all its members share.
 template <size_t kMade>
 struct MakesForeign {
   static int Run(uint32_t name, auto real, auto... arguments) {
@@ -61,8 +61,13 @@ struct MakesForeign {
 };
 
 struct FreesCommunicator {
+  static void Forget(const MPI_Comm* handle) {
+    if (handle == nullptr) return;
+    WithBooks([&](Books& books) { books.communicators.erase(*handle); });
+  }
+
   static int Run(uint32_t name, auto real, MPI_Comm* handle) {
-    ForgetCommunicator(handle);
+    Forget(handle);
     return Timed::Run(name, real, handle);
   }
 };
@@ -81,12 +86,15 @@ struct MakesWindow {
 };
 
 struct FreesWindow {
+  static void Forget(const MPI_Win* window) {
+    if (window == nullptr) return;
+    WithBooks([&](Books& books) { books.windows.erase(*window); });
+  }
+
   static int Run(uint32_t name, auto real, MPI_Win* window) {
     const Call call(name);
-    if (window != nullptr) {
-      NoteFence(call, *window);
-      WithBooks([&](Books& books) { books.windows.erase(*window); });
-    }
+    if (window != nullptr) NoteFence(call, *window);
+    Forget(window);
     return real(window);
   }
 };

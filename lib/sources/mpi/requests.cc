@@ -49,11 +49,13 @@ void Requests::Add(const Call& call, MPI_Request handle, Operation&& operation,
   if (!entry.persistent) Begin(call, entry);
 }
 
-void Requests::Start(const Call& call, MPI_Request handle) {
-  const auto found = entries_.find(handle);
-  if (found != entries_.end() && found->second.persistent) {
-    Begin(call, found->second);
-  }
+void Requests::Start(const Call& call, MPI_Request before, MPI_Request after) {
+  const auto found = entries_.find(before);
+  if (found == entries_.end() || !found->second.persistent) return;
+  Begin(call, found->second);
+  if (after == before) return;
+  Entry moved = std::move(entries_.extract(found).mapped());
+  entries_[after] = std::move(moved);
 }
 
 void Requests::Begin(const Call& call, Entry& entry) const {
@@ -77,9 +79,23 @@ void Requests::Begin(const Call& call, Entry& entry) const {
   for (const Exchange& share : entry.operation.shares) call.Note(share);
 }
 
-void Requests::NoteCancel(MPI_Request handle) {
+void Requests::NoteCancel(MPI_Request handle, bool has_succeeded) {
   const auto found = entries_.find(handle);
-  if (found != entries_.end()) found->second.cancelling = true;
+  if (found == entries_.end() || found->second.begun_by == kNoId) return;
+  found->second.cancelling = true;
+  // Later receives may end before this one is seen to.
+  Operation& operation = found->second.operation;
+  if (!has_succeeded || operation.exchange.sequence == 0 || operation.numbered)
+    return;
+  GiveNumberBack(*operation.communicator, operation.exchange);
+  operation.exchange.sequence = 0;
+  ++operation.communicator->unnumbered_receives;
+}
+
+bool Requests::IsReceiving(MPI_Request handle) const {
+  const auto found = entries_.find(handle);
+  return found != entries_.end() && found->second.begun_by != kNoId &&
+         found->second.operation.exchange.kind == Kind::kReceivePosted;
 }
 
 bool Requests::IsActive(MPI_Request handle) const {
@@ -131,6 +147,8 @@ void Requests::Finish(const Call& call, Entry& entry,
     } else {
       ended = begun;
       ended.kind = Kind::kReceived;
+      if (ended.peer == kNoId || ended.tag == kNoId)
+        communicator.LoseCountOfReceives();
       if (ended.sequence == 0) communicator.NumberReceive(ended);
     }
   }

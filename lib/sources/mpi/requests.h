@@ -14,7 +14,8 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-enum class Mode { kBlocking, kPosted, kPersistent };
+// A buffered send does not wait, and may fail for want of room.
+enum class Mode { kBlocking, kBuffered, kPosted, kPersistent };
 
 struct Operation {
   Operation() = default;
@@ -47,9 +48,11 @@ class Requests {
 
   void Add(const Call& call, MPI_Request handle, Operation&& operation,
            Mode mode);
-  void Start(const Call& call, MPI_Request handle);
-  void NoteCancel(MPI_Request handle);
+  // Open MPI gives a send another handle if its last is still under way.
+  void Start(const Call& call, MPI_Request before, MPI_Request after);
+  void NoteCancel(MPI_Request handle, bool has_succeeded);
   [[nodiscard]] bool IsActive(MPI_Request handle) const;
+  [[nodiscard]] bool IsReceiving(MPI_Request handle) const;
   // Without a status it failed, or the program has freed it.
   void End(const Call& call, MPI_Request handle, uint64_t newest,
            const MPI_Status* status, bool frees = false);

@@ -46,23 +46,24 @@ constexpr Operation kOperations[] = {
     {17, 31, 24, Kind::kCollective, Collective::kGather, true},
     {18, 32, 24, Kind::kCollective, Collective::kScatter, true}};
 
-// The rank follows the number of ranks, unless the process has them all.
+// After the communicator come the number of ranks and the rank. But one that is
+// made from another gives its parent's, and ncclCommInitAll makes all ranks.
 struct Creation {
   uint64_t schema;
   size_t least_size;
-  size_t ranks_at;
-  bool has_rank;
+  bool has_ranks;
+  bool makes_one_rank;
 };
 
-constexpr Creation kCreations[] = {{0, 24, 8, true},   {1, 16, 8, false},
-                                   {11, 24, 8, true},  {12, 24, 8, true},
-                                   {13, 40, 16, true}, {15, 24, 8, true}};
+constexpr Creation kCreations[] = {{0, 24, true, true},  {1, 16, true, false},
+                                   {11, 24, true, true}, {12, 24, true, true},
+                                   {13, 8, false, true}, {15, 8, false, true}};
 
 struct Communicator {
   std::atomic<uint64_t> id = 0;
   std::atomic<uint32_t> members = 0;
-  // Its own rank, or kNoId where the process holds several of the ranks.
   std::atomic<uint32_t> member = 0;
+  std::atomic<bool> has_several_here = false;
   std::atomic<uint64_t> collectives = 0;
 };
 
@@ -93,12 +94,13 @@ void NoteCreation(const Creation& creation, const nvtxPayloadData_t& data) {
   Communicator* made =
       FindCommunicator(FieldOf<uint64_t>(data, 0), /*add=*/true);
   if (made == nullptr) return;
-  const auto members = FieldOf<uint32_t>(data, creation.ranks_at);
-  const uint32_t member = creation.has_rank
-                              ? FieldOf<uint32_t>(data, creation.ranks_at + 4)
-                              : kNoId;
-  const bool again = made->members.exchange(members) != 0;
-  made->member = again && made->member != member ? kNoId : member;
+  const uint32_t members =
+      creation.has_ranks ? FieldOf<uint32_t>(data, 8) : kNoId;
+  const bool several =
+      made->members.exchange(members) != 0 || !creation.makes_one_rank;
+  made->has_several_here = several;
+  made->member =
+      creation.has_ranks && !several ? FieldOf<uint32_t>(data, 12) : kNoId;
 }
 
 void NoteOperation(const Operation& operation, const nvtxPayloadData_t& data) {
@@ -114,7 +116,7 @@ void NoteOperation(const Operation& operation, const nvtxPayloadData_t& data) {
   if (Communicator* known = FindCommunicator(exchange.communicator, false)) {
     exchange.members = known->members;
     exchange.member = known->member;
-    if (exchange.kind == Kind::kCollective && exchange.member != kNoId) {
+    if (exchange.kind == Kind::kCollective && !known->has_several_here) {
       exchange.sequence = ++known->collectives;
     }
   }
