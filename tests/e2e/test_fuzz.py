@@ -9,7 +9,14 @@ import test_json
 import test_nvprof
 import test_xplane
 from conftest import BIN, BUILD, gpuprof, needs, run, simulator
+from launchers import launch
 from timeline import training_loop
+
+
+def add_unpacked_copies():
+    for trace in list(Path("seeds").iterdir()):
+        unpacked = subprocess.check_output(["zstd", "-dc", trace])
+        trace.with_suffix(".pb").write_bytes(unpacked)
 
 
 def own_format():
@@ -18,9 +25,13 @@ def own_format():
     run(BIN / "misbehave", "odd-names", status=7, env=out)
     run(BIN / "gpu_mix", env=simulator(**out))
     gpuprof("run", BIN / "nvtx_from_c", env=out)
-    for trace in list(Path("seeds").iterdir()):
-        unpacked = subprocess.check_output(["zstd", "-dc", trace])
-        trace.with_suffix(".pb").write_bytes(unpacked)
+    add_unpacked_copies()
+
+
+def mpi_calls():
+    out = {"GPUPROF_OUTPUT": "seeds"}
+    launch("mpich", 4, BIN / "gpuprof", "run", "-q", BIN / "every_call_mpich", env=out)
+    add_unpacked_copies()
 
 
 def chrome_json():
@@ -44,7 +55,7 @@ def xplane():
 
 @needs("reader_fuzzer")
 @pytest.mark.parametrize(
-    "seed", [own_format, chrome_json, nvprof_text, nvprof_database, xplane]
+    "seed", [own_format, mpi_calls, chrome_json, nvprof_text, nvprof_database, xplane]
 )
 def test_the_reader_survives_fuzzing(seed):
     Path("seeds").mkdir()

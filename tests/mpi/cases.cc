@@ -165,12 +165,15 @@ void Oddities() {
   if (rank == 0) {
     std::vector<char> large(1 << 20);
     std::vector<char> buffer(5 << 20);
-    const int refused = MPI_Bsend(large.data(), 1 << 20, MPI_CHAR, 1, 0, world);
+#ifndef OPEN_MPI  // Which delivers nothing more after such a refusal.
+    if (MPI_Bsend(large.data(), 1 << 20, MPI_CHAR, 1, 0, world) == MPI_SUCCESS)
+      MPI_Abort(world, 1);
+#endif
     MPI_Buffer_attach(buffer.data(), 5 << 20);
     // Open MPI changes the handle while the last one is under way.
     MPI_Bsend_init(large.data(), 1 << 20, MPI_CHAR, 1, 0, world,
                    requests.data());
-    for (int round = refused == MPI_SUCCESS ? 1 : 0; round < 4; ++round) {
+    for (int round = 0; round < 4; ++round) {
       MPI_Start(requests.data());
       MPI_Wait(requests.data(), MPI_STATUS_IGNORE);
     }

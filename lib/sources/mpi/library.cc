@@ -10,17 +10,30 @@
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 namespace {
 
-#define GPUPROF_MPI_QUERIES(X)                                            \
-  X(Cart_shift)                                                           \
-  X(Cartdim_get)                                                          \
-  X(Comm_group)                                                           \
-  X(Comm_rank)                                                            \
-  X(Comm_remote_group) X(Comm_test_inter) X(Dist_graph_neighbors)         \
-      X(Dist_graph_neighbors_count) X(Error_class) X(Get_count)           \
-          X(Get_elements_x) X(Graph_neighbors) X(Graph_neighbors_count)   \
-              X(Group_free) X(Group_size) X(Group_translate_ranks)        \
-                  X(Query_thread) X(Request_get_status) X(Test_cancelled) \
-                      X(Topo_test) X(Type_size_x)
+// clang-format off
+#define GPUPROF_MPI_QUERIES(X) \
+  X(Cart_shift) \
+  X(Cartdim_get) \
+  X(Comm_group) \
+  X(Comm_rank) \
+  X(Comm_remote_group) \
+  X(Comm_test_inter) \
+  X(Dist_graph_neighbors) \
+  X(Dist_graph_neighbors_count) \
+  X(Error_class) \
+  X(Get_count) \
+  X(Get_elements_x) \
+  X(Graph_neighbors) \
+  X(Graph_neighbors_count) \
+  X(Group_free) \
+  X(Group_size) \
+  X(Group_translate_ranks) \
+  X(Query_thread) \
+  X(Request_get_status) \
+  X(Test_cancelled) \
+  X(Topo_test) \
+  X(Type_size_x)
+// clang-format on
 
 #define GPUPROF_DECLARE(name) constinit decltype(&PMPI_##name) name = nullptr;
 GPUPROF_MPI_QUERIES(GPUPROF_DECLARE)
