@@ -1,7 +1,7 @@
 """Starts MPI jobs on this machine alone, and reads what they leave."""
 
 import pytest
-from conftest import BIN, gpuprof, report, run
+from conftest import BIN, SANITIZE, gpuprof, report, run
 
 MPIRUN = {
     "openmpi": [
@@ -13,6 +13,9 @@ MPIRUN = {
 }
 # Both MPIs leak.
 SETTINGS = {"UCX_TLS": "self,sm", "LSAN_OPTIONS": "detect_leaks=0"}
+if SANITIZE:
+    # UCX rewrites the code of mmap, which under a sanitizer is not what it expects.
+    SETTINGS["UCX_MEM_EVENTS"] = "no"
 
 both_mpis = pytest.mark.parametrize("mpi", MPIRUN)
 
