@@ -36,6 +36,7 @@ measure_lttng() {
 "$build/bin/recorder_bench" "${flags[@]}"
 "$build/bin/reader_bench" "${flags[@]}"
 "$build/bin/job_bench" "${flags[@]}"
+.deps/venv/bin/python bench/page_bench.py "$build"
 LD_LIBRARY_PATH=$build/sim/driver:$build/sim/cupti-13.5 NVSIM_DRIVER_VERSION=13050 \
   "$build/bin/cupti_bench" "${flags[@]}"
 

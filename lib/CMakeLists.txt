@@ -199,8 +199,36 @@ gpuprof_part(analysis ${sources} USES gpuprof_reader)
 target_compile_options(gpuprof_analysis PRIVATE -fwrapv)
 file(GLOB sources CONFIGURE_DEPENDS output/*.cc)
 gpuprof_part(output ${sources} USES gpuprof_analysis)
+
+# The page and the exports.
+file(GLOB embedded CONFIGURE_DEPENDS output/html/page/* output/export/schema.sql)
+add_custom_command(
+  OUTPUT ${generated}/embedded.cc
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${generated}/embedded.cc
+          -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/output -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  DEPENDS ${embedded} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+set_property(SOURCE ${generated}/embedded.cc PROPERTY COMPILE_OPTIONS -w)
+file(GLOB sources CONFIGURE_DEPENDS output/html/*.cc output/export/*.cc)
+find_path(GPUPROF_OTF2_INCLUDE_DIR otf2/OTF2_GeneralDefinitions.h)
+find_library(GPUPROF_OTF2_LIBRARY NAMES otf2 open-trace-format2)
+if(GPUPROF_OTF2_INCLUDE_DIR AND GPUPROF_OTF2_LIBRARY)
+  file(STRINGS ${GPUPROF_OTF2_INCLUDE_DIR}/otf2/OTF2_GeneralDefinitions.h have_otf2
+       REGEX "define OTF2_VERSION_MAJOR +3")
+endif()
+if(have_otf2)
+  list(FILTER sources EXCLUDE REGEX "no_otf2\\.cc$")
+  list(APPEND sources output/export/otf2/archive.cc output/export/otf2/events.cc)
+endif()
+gpuprof_part(documents ${sources} ${generated}/embedded.cc USES gpuprof_output)
+target_compile_options(gpuprof_documents PRIVATE -fwrapv)
+if(have_otf2)
+  target_include_directories(gpuprof_documents SYSTEM PRIVATE ${GPUPROF_OTF2_INCLUDE_DIR})
+  target_link_libraries(gpuprof_documents PUBLIC ${GPUPROF_OTF2_LIBRARY})
+endif()
+gpuprof_feature("Export to OTF2" have_otf2 "found no OTF2 3")
+
 if(gpuprof_fuzzing)
-  foreach(part reader analysis output)
+  foreach(part reader analysis output documents)
     target_compile_options(gpuprof_${part} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
 endif()
@@ -220,10 +248,12 @@ gpuprof_part(run ${sources} USES gpuprof gpuprof_recorder_support ${CMAKE_DL_LIB
 
 gpuprof_part(stats_command cli/commands.cc cli/common.cc cli/job_options.cc cli/stats.cc
   USES gpuprof_output CLI11::CLI11 absl::time)
-add_executable(gpuprof_cli cli/advise.cc cli/ctl.cc cli/doctor.cc cli/main.cc cli/run.cc
-                           cli/run_flags.cc cli/run_summary.cc)
+add_executable(gpuprof_cli
+  cli/advise.cc cli/ctl.cc cli/diff.cc cli/doctor.cc cli/export.cc cli/main.cc
+  cli/output_file.cc cli/report.cc cli/run.cc cli/run_flags.cc cli/run_summary.cc
+  cli/scaling.cc)
 target_link_libraries(gpuprof_cli PRIVATE
-  gpuprof_stats_command gpuprof_doctor gpuprof_remote gpuprof_run)
+  gpuprof_stats_command gpuprof_doctor gpuprof_documents gpuprof_remote gpuprof_run)
 add_dependencies(gpuprof_cli gpuprof_preload gpuprof_mpi_front)
 set_target_properties(gpuprof_cli PROPERTIES OUTPUT_NAME gpuprof)
 

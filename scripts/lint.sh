@@ -14,6 +14,7 @@ sources() {
 mapfile -t compiled < <(sources '*.c' '*.cc' '*.cu')
 if (($# > 1)); then compiled=("${@:2}"); fi
 mapfile -t headers < <(sources '*.h' '*.hpp')
+mapfile -t pages < <(sources '*.js')
 mapfile -t scripts < <(sources '*.sh' dev .ci/run)
 ruff=.deps/venv/bin/ruff
 
@@ -57,14 +58,17 @@ run_clang_tidy() {
 
 case ${1:-} in
   check)
-    clang-format-14 --dry-run --Werror "${compiled[@]}" "${headers[@]}"
+    clang-format-14 --dry-run --Werror "${compiled[@]}" "${headers[@]}" "${pages[@]}"
+    # Only Debian's own Node.js looks in these by itself.
+    NODE_PATH=/usr/share/nodejs:/usr/share/node_modules:/usr/lib/nodejs eslint -f unix "${pages[@]}"
     $ruff format --check
     $ruff check
+    .deps/venv/bin/mypy --strict --cache-dir build/mypy bench/*.py
     shellcheck -x "${scripts[@]}"
     run_clang_tidy
     ;;
   format)
-    clang-format-14 -i "${compiled[@]}" "${headers[@]}"
+    clang-format-14 -i "${compiled[@]}" "${headers[@]}" "${pages[@]}"
     $ruff check --quiet --select I --fix
     $ruff format --quiet
     ;;

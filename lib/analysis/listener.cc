@@ -9,9 +9,10 @@ namespace gpuprof::analysis {
 
 absl::StatusOr<Hearing> Hearing::Of(
     const reader::JobRequest& request, const Filter& filter,
-    const std::function<Listeners(Reading&)>& make) {
+    const std::function<Listeners(Reading&)>& make, Afterwards afterwards) {
   Hearing all = {.names = std::make_unique<reader::NameTable>()};
-  const auto merge = [&all](Hearing& one) {
+  const auto merge = [&all, afterwards](Hearing& one) {
+    if (afterwards == kForgetEach) return;
     if (all.reading == nullptr) {
       all.reading = std::move(one.reading);
       all.listeners = std::move(one.listeners);

@@ -68,10 +68,13 @@ void AddByKey(Map& sums, const Map& later) {
 struct Hearing {
   using Listeners = std::vector<std::unique_ptr<Listener>>;
 
+  enum Afterwards { kMerge, kForgetEach };
+
   // `make` may be called on several threads at once.
   static absl::StatusOr<Hearing> Of(
       const reader::JobRequest& request, const Filter& filter,
-      const std::function<Listeners(Reading&)>& make);
+      const std::function<Listeners(Reading&)>& make,
+      Afterwards afterwards = kMerge);
 
   std::unique_ptr<reader::NameTable> names;
   std::unique_ptr<Reading> reading;

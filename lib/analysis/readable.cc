@@ -50,6 +50,8 @@ std::string Readable(const Cell& cell, Unit unit) {
       return absl::StrFormat("%.1f%%", value * 100);
     case Unit::kRounded:
       return absl::StrFormat("%.1f", value);
+    case Unit::kFactor:
+      return absl::StrFormat("%.2fx", value);
     default:
       if (integer == nullptr) return absl::StrFormat("%.6g", value);
       return unit == Unit::kId ? absl::StrCat(*integer) : Grouped(*integer);

@@ -22,6 +22,13 @@ struct StatsRequest {
 };
 
 struct Stats {
+  // It must have been asked for by name.
+  [[nodiscard]] const Table& operator[](absl::string_view report) const {
+    return *absl::c_find_if(tables, [report](const Table& table) {
+      return table.report == report;
+    });
+  }
+
   std::vector<Table> tables;
   std::vector<std::string> warnings;
 };

@@ -60,4 +60,27 @@ void Table::KeepNamesWith(absl::string_view part) {
   is_tree = false;  // Without their parents, indented rows would mislead.
 }
 
+const Cell& Table::CellIn(const Row& row, absl::string_view key) const {
+  static const Cell kMissing;
+  const std::optional<size_t> column = Find(key);
+  return column ? row[*column] : kMissing;
+}
+
+std::optional<int64_t> Table::IntegerIn(const Row& row,
+                                        absl::string_view key) const {
+  const auto* integer = std::get_if<int64_t>(&CellIn(row, key));
+  return integer == nullptr ? std::nullopt : std::optional(*integer);
+}
+
+std::string Table::TextIn(const Row& row, absl::string_view key) const {
+  const auto* text = std::get_if<std::string>(&CellIn(row, key));
+  return text == nullptr ? "" : *text;
+}
+
+int64_t Table::SumOf(absl::string_view key) const {
+  int64_t sum = 0;
+  for (const Row& row : rows) sum += IntegerIn(row, key).value_or(0);
+  return sum;
+}
+
 }  // namespace gpuprof::analysis

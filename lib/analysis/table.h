@@ -30,6 +30,7 @@ enum class Unit {
   kShare,  // From 0 to 1.
   kReal,
   kRounded,  // A real, of which people need one decimal.
+  kFactor,
   kFlag,
 };
 
@@ -59,6 +60,14 @@ struct Table {
 
   [[nodiscard]] std::optional<size_t> Find(absl::string_view key) const;
   [[nodiscard]] std::optional<size_t> NameColumn() const;
+
+  // A column that it does not have is missing in every row.
+  [[nodiscard]] const Cell& CellIn(const Row& row, absl::string_view key) const;
+  [[nodiscard]] std::optional<int64_t> IntegerIn(const Row& row,
+                                                 absl::string_view key) const;
+  // Empty if it is missing.
+  [[nodiscard]] std::string TextIn(const Row& row, absl::string_view key) const;
+  [[nodiscard]] int64_t SumOf(absl::string_view key) const;
 
   std::string report;
   std::string title;

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "analysis/readable.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -58,8 +59,7 @@ constexpr Loss kLosses[] = {
      "calls and ranges without valid times", "they are left out"},
     {Unread<&ProcessSummary::unread_events>,
      "events of kinds that are not read",
-     "such as counters, asynchronous events and allocations without an "
-     "address"},
+     "such as stack samples, and allocations without an address"},
     {Unread<&ProcessSummary::missing_chunks>, "missing or damaged chunks",
      "their events are left out"},
     {Unread<&ProcessSummary::damaged_bytes>, "damaged bytes",
@@ -224,6 +224,22 @@ std::vector<std::string> WarningsFor(const reader::JobSummary& job,
   WarnOfSources(job, warnings);
   WarnOfCaveats(job, warnings);
   return warnings;
+}
+
+std::vector<std::string> CaveatsOfCut(const Filter& filter) {
+  std::vector<std::string> caveats;
+  if (filter.from_ns || filter.to_ns) {
+    caveats.push_back(absl::StrCat(
+        "the trace was cut to what begins from ",
+        Time(filter.from_ns.value_or(0)),
+        filter.to_ns ? " to " + Time(*filter.to_ns) : " on",
+        "; what reaches past a cut lacks its children and GPU work there"));
+  }
+  if (!filter.devices.empty()) {
+    caveats.push_back(absl::StrCat("the trace was cut to the work of GPU ",
+                                   absl::StrJoin(filter.devices, " and ")));
+  }
+  return caveats;
 }
 
 }  // namespace gpuprof::analysis

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/selection.h"
 #include "reader/job.h"
 
 namespace gpuprof::analysis {
@@ -12,6 +13,9 @@ namespace gpuprof::analysis {
 // One line for each kind of problem, however many processes have it.
 std::vector<std::string> WarningsFor(const reader::JobSummary& job,
                                      bool all_ranks_wanted);
+
+// For those who read an export that was made with this filter.
+std::vector<std::string> CaveatsOfCut(const Filter& filter);
 
 }  // namespace gpuprof::analysis
 

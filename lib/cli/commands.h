@@ -26,6 +26,10 @@ ExitStatus RunCommand(const char* program, int argc, char** argv,
 void AddRun(CLI::App& app, ExitStatus& status);
 void AddStats(CLI::App& app, ExitStatus& status, reader::Team* team = nullptr);
 void AddAdvise(CLI::App& app, ExitStatus& status);
+void AddReport(CLI::App& app, ExitStatus& status);
+void AddExport(CLI::App& app, ExitStatus& status);
+void AddDiff(CLI::App& app, ExitStatus& status);
+void AddScaling(CLI::App& app, ExitStatus& status);
 void AddCtl(CLI::App& app, ExitStatus& status);
 void AddDoctor(CLI::App& app, ExitStatus& status);
 

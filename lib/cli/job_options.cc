@@ -52,12 +52,34 @@ CLI::Validator WholeNumber() {
 }
 
 void AddJobOptions(CLI::App& command, JobOptions& options) {
-  analysis::Filter& filter = options.filter;
-  options.job.threads = DefaultThreads();
+  AddTraces(command, options);
+  AddTableOptions(command, options.tables);
+  AddFilters(command, options);
+}
+
+void AddTraces(CLI::App& command, JobOptions& options) {
   command.add_option("TRACE", options.job.paths, "Files or folders of one job")
       ->required()
       ->type_name("");
-  AddFormat(command, options.tables);
+}
+
+void AddTableOptions(CLI::App& command, TableOptions& options) {
+  AddFormat(command, options);
+  command
+      .add_option("--top", options.style.top_rows,
+                  "Rows to show, or 0 for all (20)")
+      ->check(WholeNumber())
+      ->type_name("N");
+  command
+      .add_option("--width", options.style.width,
+                  "Columns to fit into, or 0 for whole names")
+      ->check(WholeNumber())
+      ->type_name("N");
+}
+
+void AddFilters(CLI::App& command, JobOptions& options) {
+  analysis::Filter& filter = options.filter;
+  options.job.threads = DefaultThreads();
   AddList(command, "--rank", options.job.ranks, "Only these ranks")
       ->check(WholeNumber())
       ->type_name("N,M");
@@ -67,16 +89,6 @@ void AddJobOptions(CLI::App& command, JobOptions& options) {
   AddTime(command, "--from", filter.from_ns,
           "Only what begins this long after start(), or later");
   AddTime(command, "--to", filter.to_ns, "Only what begins before this");
-  command
-      .add_option("--top", options.tables.style.top_rows,
-                  "Rows to show, or 0 for all (20)")
-      ->check(WholeNumber())
-      ->type_name("N");
-  command
-      .add_option("--width", options.tables.style.width,
-                  "Columns to fit into, or 0 for whole names")
-      ->check(WholeNumber())
-      ->type_name("N");
   command
       .add_option("-j,--jobs", options.job.threads,
                   "Files to read at once (one a core, up to 8)")

@@ -21,7 +21,11 @@ size_t DefaultThreads();
 // It changes limits that the program of `gpuprof run` must not inherit.
 void PrepareToRead();
 
+// It adds the next three.
 void AddJobOptions(CLI::App& command, JobOptions& options);
+void AddFilters(CLI::App& command, JobOptions& options);
+void AddTableOptions(CLI::App& command, TableOptions& options);
+void AddTraces(CLI::App& command, JobOptions& options);
 
 // Takes one argument each time, so that a trace may follow it.
 template <typename Item>

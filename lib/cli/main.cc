@@ -7,6 +7,10 @@ int main(int argc, char** argv) {
                            cli::AddRun(app, status);
                            cli::AddStats(app, status);
                            cli::AddAdvise(app, status);
+                           cli::AddReport(app, status);
+                           cli::AddExport(app, status);
+                           cli::AddDiff(app, status);
+                           cli::AddScaling(app, status);
                            cli::AddCtl(app, status);
                            cli::AddDoctor(app, status);
                          });

@@ -30,7 +30,8 @@ Message Encode(const Process& process) {
       .Bytes(10, process.name)
       .Number(11, process.first_step)
       .Flag(12, process.totals_only)
-      .Flag(13, process.communicates);
+      .Flag(13, process.communicates)
+      .Flag(14, process.converted);
 }
 
 Message Encode(const Losses& losses) {

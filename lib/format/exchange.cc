@@ -1,7 +1,10 @@
 #include "format/exchange.h"
 
+#include <functional>
 #include <memory>
 #include <utility>
+
+#include "absl/algorithm/container.h"
 
 namespace gpuprof::format {
 
@@ -44,6 +47,9 @@ Message Encode(absl::Span<const Exchange> rows,
   deltas(&Exchange::communicator);
   deltas(&Exchange::sequence);
   column([](const Exchange& row) { return row.bytes; });
+  if (!absl::c_all_of(rows, std::mem_fn(&Exchange::bytes_known))) {
+    column([](const Exchange& row) { return !row.bytes_known; });
+  }
   return out;
 }
 

@@ -117,7 +117,9 @@ void GpuChunk::Add(const Copy& copy) {
   AddRow(copies_, copy, copy.kind, copy.bytes, copy.source_memory,
          copy.destination_memory, copy.source_device, copy.destination_device,
          copy.asynchronous, copy.graph, copy.graph_node, copy.address,
-         copy.cause);
+         copy.cause,
+         (copy.bytes_known ? 0U : Copy::kBytesUnknown) |
+             (copy.ends_stated ? 0U : Copy::kEndsInferred));
 }
 
 void GpuChunk::Add(const GraphLaunch& launch) {
@@ -130,7 +132,8 @@ void GpuChunk::Add(const Sync& sync) {
 
 void GpuChunk::Add(const Allocation& allocation) {
   AddRow(allocations_, allocation, allocation.is_free, allocation.memory,
-         allocation.address, allocation.bytes);
+         allocation.address, allocation.bytes, allocation.tid,
+         allocation.in_use ? *allocation.in_use + 1 : 0);
 }
 
 void GpuChunk::Add(const PageEvent& event) {

@@ -75,10 +75,10 @@ class GpuChunk {
   size_t bytes_ = 0;
   Table<3> calls_;
   Table<13> kernels_;
-  Table<11> copies_;
+  Table<12> copies_;
   Table<1> graphs_;
   Table<2> syncs_;
-  Table<4> allocations_;
+  Table<6> allocations_;
   Table<5> page_events_;
   Table<3> overheads_;
   Columns<3> contexts_;

@@ -30,7 +30,8 @@ struct Process {
   uint64_t first_step = 0;
   bool totals_only = false;
   bool communicates = false;
-  uint64_t run = 0;  // Stands in the chunks' headers.
+  uint64_t run = 0;        // Stands in the chunks' headers.
+  bool converted = false;  // From another tool's trace.
   // Only the reader sets it. A host's processes then have the same clock.
   bool recorded_by_gpuprof = false;
 };
@@ -103,6 +104,9 @@ enum class EventKind : uint8_t {
   kStep,
   kScopeMoved,
   kExchange,
+  kStepBegin,
+  kStepEnd,
+  kGap,
 };
 
 enum class LabelOrigin : uint32_t { kNvtx, kOpenMp, kOpenAcc, kMpi };
@@ -238,6 +242,8 @@ inline constexpr uint32_t kMovedForTheUser = 1;
 inline constexpr uint32_t kEvicted = 4;
 
 struct Copy {
+  enum Doubt : uint32_t { kBytesUnknown = 1, kEndsInferred = 2 };
+
   Span span;
   Place place;
   CopyKind kind = CopyKind::kUnknown;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -56,6 +57,10 @@ struct Total {
 
 class TotalsTable {
  public:
+  TotalsTable() = default;
+  // Only to encode them.
+  explicit TotalsTable(std::vector<Total> rows) : rows_(std::move(rows)) {}
+
   // Both add the row if it is new.
   uint32_t RowOf(Total::Kind kind, NameId name, uint32_t parent = kNoId);
   // Those with a time are summed apart from those without.

@@ -34,6 +34,11 @@ inline void AppendVarint(uint64_t value, std::string& out) {
   out.push_back(static_cast<char>(value));
 }
 
+inline void AppendFixed(uint64_t bits, std::string& out) {
+  for (int byte = 0; byte < 8; ++byte)
+    out.push_back(static_cast<char>(bits >> 8 * byte));
+}
+
 // The form in which a sint64 is stored.
 inline uint64_t ZigZag(int64_t value) {
   return (static_cast<uint64_t>(value) << 1) ^
@@ -65,6 +70,13 @@ class Message {
     return *this;
   }
 
+  // A fixed64, or the bits of a double.
+  Message& Fixed(int field, uint64_t bits) {
+    AppendVarint(static_cast<uint64_t>(field) << 3 | 1, bytes_);
+    AppendFixed(bits, bytes_);
+    return *this;
+  }
+
   // Text, a packed column or a nested message.
   Message& Bytes(int field, absl::string_view value) {
     return value.empty() ? *this : PresentBytes(field, value);
@@ -91,6 +103,8 @@ class Message {
     for (const absl::string_view column : columns) Bytes(first++, column);
     return *this;
   }
+
+  void Append(const Message& fields) { bytes_.append(fields.bytes_); }
 
   // Keeps its memory.
   void Clear() { bytes_.clear(); }

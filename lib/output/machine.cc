@@ -1,15 +1,12 @@
 #include "output/machine.h"
 
-#include <array>
-#include <charconv>
-#include <cmath>
 #include <string>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "output/json.h"
 #include "output/text.h"
 
 namespace gpuprof::output {
@@ -17,38 +14,6 @@ namespace {
 
 using analysis::Cell;
 using analysis::Table;
-
-std::string Spell(const Cell& cell, absl::string_view missing,
-                  std::string (*quote)(absl::string_view)) {
-  if (const auto* text = std::get_if<std::string>(&cell)) {
-    return quote(ValidUtf8(*text));
-  }
-  if (const auto* flag = std::get_if<bool>(&cell)) {
-    return *flag ? "true" : "false";
-  }
-  if (const auto* integer = std::get_if<int64_t>(&cell)) {
-    return absl::StrCat(*integer);
-  }
-  const auto* real = std::get_if<double>(&cell);
-  if (real == nullptr || !std::isfinite(*real)) return std::string(missing);
-  std::array<char, 32> digits = {};  // The shortest that reads back the same.
-  return {
-      digits.data(),
-      std::to_chars(digits.data(), digits.data() + digits.size(), *real).ptr};
-}
-
-std::string JsonString(absl::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\') quoted += '\\';
-    if (static_cast<unsigned char>(c) < 0x20) {
-      absl::StrAppendFormat(&quoted, "\\u%04x", c);
-    } else {
-      quoted += c;
-    }
-  }
-  return quoted + '"';
-}
 
 std::string CsvField(absl::string_view text) {
   // A spreadsheet would run text that begins so as a formula.
@@ -62,18 +27,25 @@ std::string CsvField(absl::string_view text) {
              : absl::StrCat("\"", field, "\"");
 }
 
+std::string CsvOf(const Cell& cell) {
+  if (const auto* text = std::get_if<std::string>(&cell))
+    return CsvField(ValidUtf8(*text));
+  const std::string number = json::Of(cell);
+  return number == "null" ? "" : number;
+}
+
 }  // namespace
 
 void WriteJson(absl::Span<const Table> tables, std::ostream& out) {
   out << '{';
   for (const Table& table : tables) {
     out << (&table == tables.data() ? "\n  " : ",\n  ")
-        << JsonString(table.report) << ": [";
+        << json::Text(table.report) << ": [";
     for (const analysis::Row& row : table.rows) {
       out << (&row == table.rows.data() ? "\n    {" : ",\n    {");
       for (size_t i = 0; i < row.size(); ++i) {
-        out << (i == 0 ? "" : ", ") << JsonString(table.columns[i].key) << ": "
-            << Spell(row[i], "null", JsonString);
+        out << (i == 0 ? "" : ", ") << json::Text(table.columns[i].key) << ": "
+            << json::Of(row[i]);
       }
       out << '}';
     }
@@ -93,7 +65,7 @@ void WriteCsv(absl::Span<const Table> tables, std::ostream& out) {
         << '\n';
     for (const analysis::Row& row : table.rows) {
       out << absl::StrJoin(row, ",", [](std::string* line, const Cell& cell) {
-        *line += Spell(cell, "", CsvField);
+        *line += CsvOf(cell);
       }) << '\n';
     }
   }

@@ -5,13 +5,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <string>
 #include <vector>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "analysis/readable.h"
+#include "output/shown.h"
 #include "output/text.h"
 
 namespace gpuprof::output {
@@ -40,46 +40,6 @@ struct TextColumn {
   bool left_aligned = false;
 };
 
-int64_t IntegerIn(const Table& table, size_t row, absl::string_view key) {
-  return std::get<int64_t>(table.rows[row][table.Find(key).value()]);
-}
-
-std::vector<size_t> RowsToShow(const Table& table, size_t top) {
-  std::vector<size_t> rows(table.rows.size());
-  std::iota(rows.begin(), rows.end(), 0);
-  if (top == 0 || rows.size() <= top) return rows;
-  if (table.is_tree) {
-    // The dearest nodes. None weighs less than its children, so each one that
-    // is shown has its parent.
-    std::vector<int64_t> weights(rows.size());
-    for (size_t row = rows.size(); row-- > 0;) {
-      weights[row] = std::max(weights[row], IntegerIn(table, row, "total_ns"));
-      if (IntegerIn(table, row, "depth") == 0) continue;
-      int64_t& parent = weights[IntegerIn(table, row, "parent")];
-      parent = std::max(parent, weights[row]);
-    }
-    absl::c_stable_sort(
-        rows, [&](size_t a, size_t b) { return weights[a] > weights[b]; });
-  } else if (const std::optional<size_t> by = table.Find(table.first_by)) {
-    absl::c_stable_sort(rows, [&](size_t a, size_t b) {
-      return table.rows[b][*by] < table.rows[a][*by];
-    });
-  }
-  rows.resize(top);
-  absl::c_sort(rows);
-  return rows;
-}
-
-bool IsWorthShowing(const Table& table, size_t index) {
-  const analysis::Column& column = table.columns[index];
-  return !column.heading.empty() &&
-         absl::c_any_of(table.rows, [&](const Row& row) {
-           return !std::holds_alternative<analysis::Missing>(row[index]) &&
-                  !(column.hide_if_all_zero &&
-                    row[index] == analysis::Number(0));
-         });
-}
-
 TextColumn ValueColumn(const Table& table, size_t index,
                        const std::vector<size_t>& rows) {
   const analysis::Column& column = table.columns[index];
@@ -97,7 +57,8 @@ TextColumn NameColumn(const Table& table, size_t index,
   const analysis::Column& column = table.columns[index];
   TextColumn text = {{std::string(column.heading)}, true};
   for (const size_t row : rows) {
-    const size_t depth = table.is_tree ? IntegerIn(table, row, "depth") : 0;
+    const size_t depth =
+        table.is_tree ? table.IntegerIn(table.rows[row], "depth").value() : 0;
     const std::string name =
         Printable(Readable(table.rows[row][index], column.unit));
     const size_t room =

@@ -137,6 +137,13 @@ std::string FitSignature(absl::string_view signature, size_t width) {
   std::string name = absl::StrReplaceAll(
       WithoutParameters(absl::StripPrefix(signature, "void ")),
       {{"(anonymous namespace)::", ""}});
+  // Nsight Systems numbers lambdas so.
+  constexpr absl::string_view kInstance = " (instance ";
+  for (size_t at = 0;
+       (at = name.find(kInstance.data(), at)) != std::string::npos;) {
+    name.replace(at, kInstance.size(), "#");
+    name.erase(std::min(name.find(')', at), name.size()), 1);
+  }
   if (WidthOf(name) <= width) return name;
   for (int levels = 3; levels > 1; --levels) {
     std::string shorter = WithLevels(name, levels);

@@ -1,6 +1,7 @@
 #include "reader/interval_player.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
@@ -40,7 +41,8 @@ void IntervalPlayer::Begin(const Interval& interval) {
                 .end_tid = interval.end_tid,
                 .gpu_recorded = gpu_recorded_},
       .is_scope = interval.nests && (stack.empty() || end_ns <= stack.back()),
-      .is_step = interval.step != format::kNoId};
+      .is_step = interval.step != format::kNoId,
+      .unfinished = interval.unfinished};
   open_.emplace(std::pair(end_ns, -begun_), open);
   if (open.is_step) {
     Tell(Kind::kStepBegin, 0, interval.tid, interval.begin_ns, interval.step);
@@ -56,6 +58,17 @@ void IntervalPlayer::Begin(const Interval& interval) {
 void IntervalPlayer::Mark(NameId name, uint32_t tid, int64_t time_ns) {
   AdvanceTo(time_ns);
   Tell(Kind::kMark, name, tid, time_ns);
+}
+
+void IntervalPlayer::Step(uint32_t tid, int64_t time_ns) {
+  AdvanceTo(time_ns);
+  Tell(Kind::kStep, 0, tid, time_ns);
+}
+
+void IntervalPlayer::Count(NameId counter, uint32_t tid, int64_t time_ns,
+                           double value) {
+  AdvanceTo(time_ns);
+  Tell(Kind::kCounter, counter, tid, time_ns, std::bit_cast<int64_t>(value));
 }
 
 void IntervalPlayer::Note(const format::Exchange& exchange, uint32_t tid,
@@ -83,7 +96,7 @@ void IntervalPlayer::End(const Open& open, int64_t time_ns, bool ended) {
 void IntervalPlayer::AdvanceTo(int64_t time_ns) {
   while (!open_.empty() && open_.begin()->first.first <= time_ns) {
     const auto next = open_.extract(open_.begin());
-    End(next.mapped(), next.key().first, /*ended=*/true);
+    End(next.mapped(), next.key().first, !next.mapped().unfinished);
   }
 }
 

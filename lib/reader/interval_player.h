@@ -20,6 +20,7 @@ struct Interval {
   std::optional<int64_t> end_ns;  // Nothing if it never ended.
   // Whether it is meant to nest. If it does not, it becomes a range anyway.
   bool nests = true;
+  bool unfinished = false;        // Its end is when it was last seen.
   uint32_t step = format::kNoId;  // The number of one that is an iteration.
 };
 
@@ -35,6 +36,8 @@ class IntervalPlayer {
   // first.
   void Begin(const Interval& interval);
   void Mark(NameId name, uint32_t tid, int64_t time_ns);
+  void Step(uint32_t tid, int64_t time_ns);
+  void Count(NameId counter, uint32_t tid, int64_t time_ns, double value);
   // For the scope that the thread has begun last.
   void Note(const format::Exchange& exchange, uint32_t tid, int64_t time_ns);
   // Ends all that has ended by then. Call it before anything else is told.
@@ -49,6 +52,7 @@ class IntervalPlayer {
     format::Range range;
     bool is_scope;
     bool is_step;
+    bool unfinished;
   };
 
   void Tell(ThreadEvent::Kind kind, NameId name, uint32_t tid, int64_t time_ns,

@@ -40,7 +40,9 @@ Files TracesIn(const fs::path& folder, int levels_below,
     std::error_code ignored;
     const std::string path = entry->path();
     if (entry->is_directory(ignored)) {
-      folders.emplace_back(path);
+      // An export that is under way stands in a hidden one.
+      if (entry->path().filename().string()[0] != '.')
+        folders.emplace_back(path);
     } else if (entry->is_regular_file(ignored) && !RepeatsAnXPlane(path)) {
       const ForeignFormat* format = ForeignFormatOf(path);
       if (format != nullptr || native::MayBeTrace(path)) traces[path] = format;
@@ -165,10 +167,9 @@ absl::Status JobFiles::AddArgument(const std::string& path, bool alone) {
   const size_t argument = not_failed_.size();
   not_failed_.push_back(files.size());
   for (const auto& [file, format] : files) {
+    const bool is_new = seen_.insert(fs::canonical(file, error)).second;
     if (format != nullptr) {
-      if (seen_.insert(fs::canonical(file, error)).second) {
-        foreign_.push_back({file, format->open, argument, {file}});
-      }
+      if (is_new) foreign_.push_back({file, format->open, argument, {file}});
     } else if (absl::Status status = catalog_.AddFile(file); !status.ok()) {
       status = NoteFailure(argument, file, status);
       if (!status.ok()) return status;

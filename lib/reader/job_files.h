@@ -33,6 +33,10 @@ class JobFiles {
                                const Opening& opening);
 
   absl::Status Find(const std::vector<std::string>& paths);
+  [[nodiscard]] bool Has(const std::filesystem::path& file) const {
+    std::error_code ignored;
+    return seen_.contains(std::filesystem::weakly_canonical(file, ignored));
+  }
   std::vector<Part> TakeParts();
 
   // Fails once no file of that argument is left to be readable.

@@ -38,7 +38,13 @@ struct ThreadEvent {
     kStepEnd,
     kExchange,
     kGap,  // What the thread did from the time `integer` until now is missing.
+    kUnknown,  // Of a later version. No visitor hears it.
   };
+
+  static constexpr bool HasInteger(Kind kind) {
+    return kind == Kind::kScopeBeginInteger || kind == Kind::kStepBegin ||
+           kind == Kind::kStepEnd || kind == Kind::kGap;
+  }
 
   [[nodiscard]] bool begins_scope() const {
     return kind <= Kind::kScopeBeginReal;

@@ -115,7 +115,7 @@ format::NameId NameTable::InternDescribed(Description name) {
 
 std::string NameTable::DomainOf(format::NameId id) const {
   const std::optional<format::NameId> domain = At(id).domain;
-  return domain ? At(*domain).name : "gpuprof";
+  return domain ? At(*domain).name : kOwnDomain;
 }
 
 format::NameId NameTable::InternCall(absl::string_view name) {

@@ -21,6 +21,9 @@ namespace gpuprof::reader {
 // Stands in the name of a construct, as in "loop at main.c:12".
 inline constexpr absl::string_view kBeforePlace = " at ";
 
+// That of a name without one.
+inline constexpr char kOwnDomain[] = "gpuprof";
+
 // Ids count up from zero. Several threads may use it at once, and only those
 // that intern take a lock.
 class NameTable {
@@ -38,12 +41,13 @@ class NameTable {
   format::NameId InternLabelled(absl::string_view name,
                                 const format::Label& label);
 
-  // All that the name came with. Ask only once the reading is over.
+  // All that the name has come with so far.
   struct Looks {
     std::set<std::string> categories;
     std::set<uint32_t> colors;
   };
   [[nodiscard]] Looks LooksOf(format::NameId id) const {
+    const std::scoped_lock lock(mutex_);
     const auto found = looks_.find(id);
     return found == looks_.end() ? Looks() : found->second;
   }
@@ -87,7 +91,7 @@ class NameTable {
                         std::optional<format::NameId> domain);
   format::NameId Find(absl::string_view name);
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::array<std::vector<Entry>, 33> blocks_;
   format::NameId size_ = 0;
   absl::flat_hash_map<absl::string_view, format::NameId> ids_;

@@ -56,10 +56,7 @@ CopyKind CopyKindNumbered(uint32_t number) {
 }
 
 format::MemoryKind MemoryKindNamed(absl::string_view name) {
-  constexpr absl::string_view kNames[] = {
-      "Unknown", "Pageable", "Pinned",        "Device",
-      "Array",   "Managed",  "Device Static", "Managed Static"};
-  return Named<format::MemoryKind>(kNames, name);
+  return Named<format::MemoryKind>(kMemoryKindNames, name);
 }
 
 void SettleEnds(format::Copy& copy) {

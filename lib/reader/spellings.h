@@ -10,6 +10,10 @@
 
 namespace gpuprof::reader {
 
+inline constexpr absl::string_view kMemoryKindNames[] = {
+    "Unknown", "Pageable", "Pinned",        "Device",
+    "Array",   "Managed",  "Device Static", "Managed Static"};
+
 // Of a word like "HtoD".
 format::CopyKind CopyKindNamed(absl::string_view name);
 // Of CUPTI's number, which Nsight Systems extends for migrations.

@@ -119,6 +119,22 @@ def test_begins_and_ends_pair_up_within_their_lane():
     assert "not read: 1" in warnings
 
 
+def test_counters_and_asynchronous_events():
+    trace = write(
+        [
+            {"args": {"free": 3, "used": 1.5}, "name": "heap", "ph": "C", "ts": 1},
+            {"ph": "C", "name": "loss", "ts": 2, "args": {"value": 7}},
+            {"ph": "b", "cat": "net", "name": "get", "id": "0x1", "tid": 1, "ts": 0},
+            {"ph": "b", "cat": "net", "name": "put", "id": "0x2", "tid": 1, "ts": 1},
+            {"ph": "e", "cat": "net", "name": "get", "id": "0x1", "tid": 2, "ts": 5},
+        ]
+    )
+    last = {name: row["last"] for name, row in by_name("counters", trace).items()}
+    assert last == {"heap.free": 3, "heap.used": 1.5, "loss": 7}
+    scopes = by_name("scopes", trace)
+    assert (scopes["get"]["total_ns"], scopes["put"]["open"]) == (5000, 1)
+
+
 def test_names_keep_their_characters():
     name = 'a"\\/\n\x01é前😀'
     events = [{"ph": "X", "name": name, "ts": 0, "dur": 1}]

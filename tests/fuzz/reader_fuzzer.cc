@@ -1,4 +1,4 @@
-// Gives the readers, every report, rule and printer an arbitrary trace.
+// Gives the readers, every report, rule, printer and export an arbitrary trace.
 //
 // An input of a known format is taken as a file, and so reaches its parser.
 // Checksums stop most changes to our own, so any other input is taken as what
@@ -16,7 +16,9 @@
 #include "analysis/advice.h"
 #include "analysis/stats.h"
 #include "format/frame.h"
+#include "output/export/formats.h"
 #include "output/findings.h"
+#include "output/html/job_page.h"
 #include "output/machine.h"
 #include "output/terminal.h"
 #include "reader/formats.h"
@@ -60,6 +62,22 @@ const std::string& Save(absl::string_view bytes) {
   return kPath;
 }
 
+// Each takes longer than all the reports, so an input gets at most one.
+void WriteDocument(const analysis::StatsRequest& request, size_t choice) {
+  constexpr size_t kFormats = std::size(output::kExportFormats);
+  choice %= 4 * kFormats;
+  if (choice > kFormats) return;
+  const auto out = output::Staging::For("document.otf2").value();
+  if (choice == kFormats) {
+    output::WriteJobPage(request.job, request.filter, out->path())
+        .IgnoreError();
+  } else {
+    output::kExportFormats[choice]
+        .write({request.job, request.filter}, *out)
+        .IgnoreError();
+  }
+}
+
 void Read(const std::string& path, size_t choice) {
   analysis::StatsRequest request = {.job = {.paths = {path}}};
   if (choice % 4 == 1) request.filter.scope = "round";
@@ -77,6 +95,7 @@ void Read(const std::string& path, size_t choice) {
       analysis::ComputeAdvice(request.job, request.filter);
   if (!advice.ok()) std::abort();
   output::WriteFindings(advice->findings, {.width = 60}, out);
+  WriteDocument(request, choice / 4);
 }
 
 }  // namespace

@@ -49,6 +49,9 @@ TEST(Text, ShortensSignaturesFromTheInside) {
   EXPECT_EQ(FitSignature(name, 36), "ns::run<ns::Add<std::pair<...>>, 4>");
   EXPECT_EQ(FitSignature(name, 30), "ns::run<ns::Add<...>, 4>");
   EXPECT_EQ(FitSignature(name, 18), "ns::run<n....>, 4>");
+  EXPECT_EQ(FitSignature(
+                "void run<f(a, b)::[lambda(int) (instance 12)]>(int, int)", 26),
+            "run<f()::[lambda()#12]>");
 }
 
 TEST(Terminal, ShowsTheDearestBranchesOfATree) {

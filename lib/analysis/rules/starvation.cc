@@ -22,9 +22,10 @@ class StarvationRule final : public Rule {
     reading.Use<IdleGaps>().Subscribe([this](const Gap& gap) { Note(gap); });
     reading.Use<GpuUse>().Subscribe([this](uint32_t device, int64_t from_ns,
                                            int64_t to_ns, Running running) {
-      BinsOf(device).Spread(from_ns, to_ns, [running](Bin& bin, int64_t ns) {
-        bin.times.Add(running, ns);
-      });
+      const int64_t start_ns = process().start_ns;
+      BinsOf(device).Spread(
+          from_ns - start_ns, to_ns - start_ns,
+          [running](Bin& bin, int64_t ns) { bin.times.Add(running, ns); });
     });
   }
 
@@ -193,8 +194,9 @@ class StarvationRule final : public Rule {
     } else if (kinds_[gap.next.launch->name] == CallKind::kGraphLaunch) {
       sums_.in_graphs_ns += causes.unexplained_ns;
     }
+    const int64_t since_start_ns = to_ns - process().start_ns;
     BinsOf(gap.next.place.device)
-        .Spread(to_ns - causes.unexplained_ns, to_ns,
+        .Spread(since_start_ns - causes.unexplained_ns, since_start_ns,
                 [](Bin& bin, int64_t ns) { bin.unexplained_ns += ns; });
   }
 

@@ -95,8 +95,13 @@ void MemoryPools::OnAllocation(const format::Allocation& allocation) {
   }
   const int64_t from_ns =
       std::max(first_ns_, selection_.filter.from_ns.value_or(INT64_MIN));
-  pools_.try_emplace(KeyOf(allocation), selection_.filter.bin_ns, from_ns)
-      .first->second.Add(allocation, time_ns, site);
+  auto& [key, pool] =
+      *pools_.try_emplace(KeyOf(allocation), selection_.filter.bin_ns, from_ns)
+           .first;
+  pool.Add(allocation, time_ns, site);
+  for (const OnChange& subscriber : subscribers_) {
+    subscriber(key, allocation.span.start_ns, pool.level_bytes);
+  }
 }
 
 void MemoryPools::EndProcess(const reader::ProcessSummary& /*summary*/) {

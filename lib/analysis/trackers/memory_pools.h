@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
@@ -82,10 +84,18 @@ class MemoryPools final : public reader::Visitor {
   // The GPU, and a name for the kind of memory.
   using Key = std::pair<uint32_t, std::string>;
 
+  using OnChange =
+      std::function<void(const Key&, int64_t time_ns, uint64_t level_bytes)>;
+
   explicit MemoryPools(Reading& reading) : selection_(reading.selection()) {}
 
   // Without it, all is held by one site.
   void NameHoldersBy(const HostTracker& host) { host_ = &host; }
+
+  // It hears of each allocation and free, once that has been counted.
+  void Subscribe(OnChange subscriber) {
+    subscribers_.push_back(std::move(subscriber));
+  }
 
   // Some may have had nothing that was wanted, and so have no levels.
   [[nodiscard]] const std::map<Key, MemoryPool>& pools() const {
@@ -112,6 +122,7 @@ class MemoryPools final : public reader::Visitor {
   int64_t first_ns_ = INT64_MAX;
   int64_t last_ns_ = INT64_MIN;
   std::map<Key, MemoryPool> pools_;
+  std::vector<OnChange> subscribers_;
 };
 
 }  // namespace gpuprof::analysis

@@ -1,6 +1,7 @@
 #include "reader/chrome/event.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "reader/spellings.h"
 
 namespace gpuprof::reader::chrome {
@@ -20,7 +21,9 @@ bool ReadPlace(JsonScanner& json, absl::string_view key,
                Event::Arguments& out) {
   if (key == "correlation" || key == "correlation_id") {
     out.from_xla = key == "correlation_id";
-    out.correlation = json.Integer().value_or(0);
+    // Some tools print 32 bits with a sign.
+    const int64_t id = json.Integer().value_or(0);
+    out.correlation = id < 0 ? static_cast<uint32_t>(id) : id;
   } else if (key == "device" || key == "inDevice" || key == "Device Id") {
     out.device = json.Integer();
   } else if (key == "context" || key == "inContext") {
@@ -58,7 +61,19 @@ bool ReadSize(JsonScanner& json, absl::string_view key, Event::Arguments& out) {
   return true;
 }
 
+void ReadSeries(JsonScanner& json, absl::string_view key, Event& event) {
+  constexpr size_t kMostSeries = 256;
+  std::string name(key);
+  double value = 0;
+  if (absl::SimpleAtod(json.View(), &value) &&
+      event.series.size() < kMostSeries) {
+    event.series.emplace_back(std::move(name), value);
+  }
+}
+
 void ReadArgument(JsonScanner& json, absl::string_view key, Event& event) {
+  if (absl::string_view(event.phase) == "C")
+    return ReadSeries(json, key, event);
   Event::Arguments& out = event.arguments;
   if (ReadPlace(json, key, out) || ReadSize(json, key, out)) return;
   if (key == "name") {
@@ -69,22 +84,31 @@ void ReadArgument(JsonScanner& json, absl::string_view key, Event& event) {
     out.device_type = json.Integer().value_or(0);
   } else if (key == "step_num") {
     out.step = json.Integer();
+  } else if (key == "graph id") {
+    out.graph = json.Integer().value_or(0);
+  } else if (key == "gpuprof unfinished") {
+    out.unfinished = json.Integer() == 1;
+  } else if (key == "gpuprof domain") {
+    json.Text(event.domain.emplace());
   } else if (event.xla_details.TakeKindFrom(key)) {
     json.Text(event.xla_details.text);
   } else if (!event.nccl.Read(json, key)) {
-    json.Skip();
+    // The phase may come after the arguments.
+    event.phase.empty() ? ReadSeries(json, key, event) : json.Skip();
   }
 }
 
 }  // namespace
 
 void Event::Read(JsonScanner& json) {
-  for (std::string* text :
-       {&phase, &category, &name, &pid, &tid, &given_name, &xla_details.text}) {
+  for (std::string* text : {&phase, &category, &name, &pid, &tid, &given_name,
+                            &id, &xla_details.text}) {
     text->clear();
   }
   time_ns = duration_ns = std::nullopt;
   arguments = {};
+  domain.reset();
+  series.clear();
   if (nccl.any) nccl = {};
   xla_details.kind = xplane::Details::kKernel;
   json.Object([&](absl::string_view key) {
@@ -99,6 +123,8 @@ void Event::Read(JsonScanner& json) {
       json.Text(pid);
     } else if (key == "tid") {
       json.Text(tid);
+    } else if (key == "id") {
+      json.Text(id);
     } else if (key == "ts") {
       time_ns = ScaledIn(json.View(), kNsPerUs);
     } else if (key == "dur") {

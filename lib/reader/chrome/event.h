@@ -1,4 +1,5 @@
-// One entry of a Chrome-format trace, with the arguments of Kineto and XLA.
+// One entry of a Chrome-format trace, with the arguments of Kineto, XLA and
+// gpuprof.
 #ifndef GPUPROF_LIB_READER_CHROME_EVENT_H_
 #define GPUPROF_LIB_READER_CHROME_EVENT_H_
 
@@ -6,6 +7,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "reader/chrome/json_scanner.h"
 #include "reader/chrome/nccl_arguments.h"
@@ -21,13 +24,15 @@ struct Event {
     std::optional<uint32_t> from_device;
     std::optional<uint32_t> to_device;
     std::optional<uint64_t> bytes;
-    uint32_t correlation = 0;
+    int64_t correlation = 0;
     bool from_xla = false;  // By how it spells the correlation id.
     uint32_t registers = 0;
     uint32_t shared_bytes = 0;
     std::array<uint32_t, 3> grid = {};
     std::array<uint32_t, 3> block = {};
     std::optional<uint32_t> step;
+    uint32_t graph = 0;
+    bool unfinished = false;  // Its end is when it was last seen.
     // Of PyTorch's allocator. `allocated` is below zero for a free.
     uint32_t device_type = 0;
     int64_t allocated = 0;
@@ -44,6 +49,10 @@ struct Event {
   std::string pid;
   std::string tid;
   std::string given_name;  // What a metadata event gives a process or thread.
+  std::string id;          // Ties the two ends of an asynchronous event.
+  // Our own exports name it, as a category cannot be every name.
+  std::optional<std::string> domain;
+  std::vector<std::pair<std::string, double>> series;  // Of a counter.
   // Nothing if absent or impossible.
   std::optional<int64_t> time_ns;
   std::optional<int64_t> duration_ns;

@@ -4,6 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "reader/interval_player.h"
@@ -64,8 +65,15 @@ format::Copy CopyOf(const Event& event) {
 }
 
 absl::string_view DomainOf(const Event& event) {
+  if (event.domain) return *event.domain;
   if (event.category == "operator") return "cpu_op";
   return event.category.empty() ? absl::string_view("trace") : event.category;
+}
+
+NameId NameOf(const Event& event, bool is_mark, NameTable& names) {
+  const bool plain = event.domain ? *event.domain == kOwnDomain : is_mark;
+  return plain ? names.Intern(event.name)
+               : names.InternInDomain(DomainOf(event), event.name);
 }
 
 }  // namespace
@@ -75,11 +83,13 @@ void EventSorter::Add(const Event& event) {
   const absl::string_view category = event.category;
   if (IsAmong(phase, {"s", "t", "f"})) return;  // Arrows between events.
   if (phase == "M") return AddMetadata(event);
+  if (phase == "C") return AddSamples(event);
+  if (phase == "b" || phase == "e") return AddEndOfRange(event);
   if (!IsAmong(phase, {"X", "B", "E", "i", "I"})) {
     ++out_.summary.unread_events;
   } else if (phase == "X" &&
              IsAmong(category, {"kernel", "gpu_memcpy", "memcpy", "gpu_memset",
-                                "memset"})) {
+                                "memset", "gpu_graph"})) {
     AddGpuWork(event);
   } else if (category == "cuda_sync") {
     AddSync(event);
@@ -141,6 +151,8 @@ void EventSorter::AddGpuWork(const Event& event) {
         exchange && names_.IsCommunication(out_.kernels.back().name)) {
       out_.nccl_kernels.push_back({*span, PlaceOf(event).device, *exchange});
     }
+  } else if (event.category == "gpu_graph") {
+    out_.graphs.push_back({*span, PlaceOf(event), event.arguments.graph});
   } else {
     out_.copies.emplace_back(CopyOf(event)).span = *span;
   }
@@ -216,13 +228,53 @@ void EventSorter::AddHostEvent(const Event& event) {
     return;
   }
   const bool is_mark = phase != 'X' && phase != 'B';
+  const HostEvent::Kind instant =
+      event.category == "gpuprof_step" ? HostEvent::kStep : HostEvent::kMark;
   if (phase == 'B') lane.open.push_back(out_.host.size());
-  out_.host.push_back(
-      {span->start_ns, phase == 'B' ? HostEvent::kNever : span->end_ns(),
-       is_mark ? names_.Intern(event.name)
-               : names_.InternInDomain(DomainOf(event), event.name),
-       lane.tid, event.arguments.step.value_or(StepNumberIn(event.name)),
-       is_mark ? HostEvent::kMark : HostEvent::kScope});
+  out_.host.push_back({span->start_ns,
+                       phase == 'B' ? HostEvent::kNever : span->end_ns(),
+                       NameOf(event, is_mark, names_), lane.tid,
+                       event.arguments.step.value_or(StepNumberIn(event.name)),
+                       is_mark ? instant : HostEvent::kScope, true,
+                       event.arguments.unfinished});
+}
+
+void EventSorter::AddSamples(const Event& event) {
+  const std::optional<format::Span> span =
+      event.series.empty() ? std::nullopt : TakeSpan(event);
+  if (!span) {
+    ++out_.summary.unread_events;
+    return;
+  }
+  for (const auto& [series, value] : event.series) {
+    const std::string name =
+        absl::StrCat(event.name, event.id.empty() ? "" : " ", event.id,
+                     series == "value" ? "" : "." + series);
+    out_.samples.push_back(
+        {*span, names_.Intern(name), LaneOf(event).tid, value});
+  }
+}
+
+void EventSorter::AddEndOfRange(const Event& event) {
+  const std::optional<format::Span> span = TakeSpan(event);
+  const uint32_t tid = LaneOf(event).tid;
+  const auto entry =
+      open_ranges_.try_emplace({event.pid, event.category, event.id}).first;
+  std::vector<size_t>& open = entry->second;
+  if (span && event.phase == "b") {
+    open.push_back(out_.host.size());
+    out_.host.push_back({span->start_ns, HostEvent::kNever,
+                         NameOf(event, /*is_mark=*/false, names_), tid, tid,
+                         HostEvent::kRange, false, event.arguments.unfinished});
+  } else if (span && !open.empty() &&
+             out_.host[open.back()].begin_ns <= span->start_ns) {
+    out_.host[open.back()].end_ns = span->start_ns;
+    out_.host[open.back()].detail = tid;
+    open.pop_back();
+  } else {
+    ++out_.summary.invalid_host_records;
+  }
+  if (open.empty()) open_ranges_.erase(entry);
 }
 
 EventSorter::LaneKey EventSorter::KeyOfLane(const Event& event) {

@@ -2,6 +2,7 @@
 #ifndef GPUPROF_LIB_READER_CHROME_EVENT_SORTER_H_
 #define GPUPROF_LIB_READER_CHROME_EVENT_SORTER_H_
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -43,6 +44,8 @@ class EventSorter {
   void AddOverhead(const Event& event);
   void AddAllocation(const Event& event);
   void AddHostEvent(const Event& event);
+  void AddSamples(const Event& event);
+  void AddEndOfRange(const Event& event);
 
   NameTable& names_;
   loaded::Trace& out_;
@@ -52,6 +55,9 @@ class EventSorter {
   Lane* last_lane_ = nullptr;
   absl::flat_hash_map<LaneKey, std::string> thread_names_;
   absl::flat_hash_map<std::string, std::string> process_names_;
+  // Places in Trace::host, by pid, category and id.
+  absl::flat_hash_map<std::array<std::string, 3>, std::vector<size_t>>
+      open_ranges_;
   absl::flat_hash_map<std::string, uint32_t> xla_gpus_;  // By pid.
 };
 

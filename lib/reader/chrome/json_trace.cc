@@ -1,6 +1,7 @@
 #include "reader/chrome/json_trace.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <utility>
 
@@ -49,6 +50,8 @@ class Parser {
           std::clamp<int64_t>(json_.Integer().value_or(0), 0, INT64_MAX / 2);
     } else if (key == "deviceProperties") {
       json_.Array([this] { ReadDevice(); });
+    } else if (key == "gpuprof") {
+      json_.Object([this](absl::string_view name) { ReadOwnMember(name); });
     } else if (key == "distributedInfo") {
       json_.Object([&](absl::string_view name) {
         if (name != "rank" && name != "world_size") return json_.Skip();
@@ -61,11 +64,39 @@ class Parser {
     }
   }
 
+  void ReadOwnMember(absl::string_view key) {
+    ProcessSummary& summary = out_.summary;
+    if (key == "start_ns" || key == "end_ns") {
+      if (const auto time_ns = json_.Integer()) out_.Cover(*time_ns, 0);
+    } else if (key == "host") {
+      json_.Text(summary.process.host);
+    } else if (key == "gpu_recorded") {
+      summary.gpu_recorded = json_.Integer() == 1;
+    } else if (key == "warnings") {
+      json_.Array([&] { summary.caveats.emplace_back(json_.View()); });
+    } else {
+      json_.Skip();
+    }
+  }
+
+  void ReadLimits(format::Device& device) {
+    const std::array limits = {&device.warps_per_multiprocessor,
+                               &device.blocks_per_multiprocessor,
+                               &device.registers_per_multiprocessor,
+                               &device.shared_bytes_per_multiprocessor};
+    size_t place = 0;
+    json_.Array([&] {
+      const int64_t value = json_.Integer().value_or(0);
+      if (place < limits.size()) *limits[place++] = value;
+    });
+  }
+
   void ReadDevice() {
     format::Device device = {.id = format::kNoId, .cuda_visible = true};
     bool nvidia = false;
     json_.Object([&](absl::string_view name) {
       if (name == "name") return json_.Text(device.name);
+      if (name == "gpuprof limits") return ReadLimits(device);
       const std::string key(name);
       const int64_t value = json_.Integer().value_or(0);
       if (key == "id") device.id = value;
@@ -76,7 +107,8 @@ class Parser {
       if (key == "warpSize") nvidia = value == 32;
     });
     if (nvidia && !absl::StrContains(device.name, "AMD")) FillInLimits(device);
-    if (device.id != format::kNoId && !device.name.empty()) {
+    if (device.id != format::kNoId &&
+        (!device.name.empty() || device.warps_per_multiprocessor != 0)) {
       out_.devices.push_back(device);
     }
   }

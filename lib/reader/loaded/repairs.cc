@@ -46,12 +46,13 @@ void DropStrays(Trace& trace) {
   const auto each_table = [&trace](auto visit) {
     ProcessSummary& summary = trace.summary;
     visit(trace.calls, summary.invalid_host_records);
+    visit(trace.samples, summary.invalid_host_records);
     std::apply(
         [&](auto&... tables) {
           (visit(tables, summary.losses.invalid_gpu_records), ...);
         },
-        std::tie(trace.kernels, trace.copies, trace.syncs, trace.allocations,
-                 trace.page_events, trace.overheads));
+        std::tie(trace.kernels, trace.copies, trace.graphs, trace.syncs,
+                 trace.allocations, trace.page_events, trace.overheads));
   };
   each_table([&](const auto& records, uint64_t& /*invalid*/) {
     for (const auto& record : records) starts.push_back(record.span.start_ns);

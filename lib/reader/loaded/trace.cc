@@ -35,9 +35,15 @@ class Player {
     }
     Feed(trace_.host, Feeds::kScopes, OrderOfHost,
          [this](const HostEvent& event) { Tell(event); });
+    Feed(trace_.samples, Feeds::kScopes, kByStart,
+         [this](const Trace::Sample& sample) {
+           intervals_.Count(sample.counter, sample.tid, sample.span.start_ns,
+                            sample.value);
+         });
     FeedJoined(trace_.calls, Feeds::kCalls);
     FeedJoined(trace_.kernels, Feeds::kWork);
     FeedJoined(trace_.copies, Feeds::kWork);
+    FeedJoined(trace_.graphs, Feeds::kWork);
     FeedPlain(trace_.nccl_kernels, &Visitor::OnNcclKernel);
     FeedPlain(trace_.syncs, &Visitor::OnSync);
     FeedPlain(trace_.allocations, &Visitor::OnAllocation);
@@ -107,12 +113,17 @@ class Player {
       intervals_.Mark(event.name, event.tid, event.begin_ns);
       return;
     }
+    if (event.kind == HostEvent::kStep) {
+      intervals_.Step(event.tid, event.begin_ns);
+      return;
+    }
     const bool is_scope = event.kind == HostEvent::kScope;
     Interval interval = {.name = event.name,
                          .tid = event.tid,
                          .end_tid = is_scope ? event.tid : event.detail,
                          .begin_ns = event.begin_ns,
-                         .nests = is_scope && event.nests};
+                         .nests = is_scope && event.nests,
+                         .unfinished = event.unfinished};
     if (event.end_ns != HostEvent::kNever) interval.end_ns = event.end_ns;
     if (is_scope) interval.step = event.detail;
     intervals_.Begin(interval);

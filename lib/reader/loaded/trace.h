@@ -17,7 +17,7 @@ namespace gpuprof::reader::loaded {
 
 struct Trace {
   struct HostEvent {
-    enum Kind : uint8_t { kScope, kRange, kMark };
+    enum Kind : uint8_t { kScope, kRange, kMark, kStep };
     static constexpr int64_t kNever = INT64_MAX;
 
     int64_t begin_ns;
@@ -29,6 +29,14 @@ struct Trace {
     uint32_t detail;
     Kind kind;
     bool nests = true;
+    bool unfinished = false;  // Its end is when it was last seen.
+  };
+
+  struct Sample {
+    format::Span span;
+    NameId counter;
+    uint32_t tid;
+    double value;
   };
 
   // Returns nothing for impossible times, and otherwise makes the trace last
@@ -50,10 +58,12 @@ struct Trace {
   std::map<uint32_t, std::string> thread_names;
   std::vector<format::Device> devices;
   std::deque<HostEvent> host;
+  std::deque<Sample> samples;
   std::deque<format::Call> calls;
   std::deque<format::Kernel> kernels;
   std::deque<NcclKernel> nccl_kernels;
   std::deque<format::Copy> copies;
+  std::deque<format::GraphLaunch> graphs;
   std::deque<format::Sync> syncs;
   std::deque<format::Allocation> allocations;
   std::deque<format::PageEvent> page_events;

@@ -57,7 +57,8 @@ format::Process ProcessOf(const proto::Chunk& chunk) {
           .first_step = in.first_step(),
           .totals_only = in.totals_only(),
           .communicates = in.communicates(),
-          .recorded_by_gpuprof = true};
+          .converted = in.converted(),
+          .recorded_by_gpuprof = !in.converted()};
 }
 
 format::ClockPair ClockOf(const proto::Chunk& chunk) {

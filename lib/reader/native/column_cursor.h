@@ -45,6 +45,12 @@ class ColumnCursor {
                                          : typename Column::value_type();
   }
 
+  // For a column that may be left out.
+  template <typename Column>
+  auto GetOrZero(const Column& column) {
+    return column.empty() ? typename Column::value_type() : Get(column);
+  }
+
   // An enum that the trace numbers as the struct does. A value from a later
   // version becomes kUnknown.
   template <typename Enum, typename Column>

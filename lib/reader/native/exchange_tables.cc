@@ -31,8 +31,9 @@ std::vector<Exchange> DecodeExchanges(const proto::Exchanges& in,
          id(in.member()), id(in.members()), static_cast<uint32_t>(request),
          communicator, sequence, cursor.Get(in.bytes())});
     rows.back().bytes_known =
-        rows.back().kind != Exchange::Kind::kCollective ||
-        rows.back().collective != format::Collective::kUnknown;
+        !cursor.GetOrZero(in.bytes_unknown()) &&
+        (rows.back().kind != Exchange::Kind::kCollective ||
+         rows.back().collective != format::Collective::kUnknown);
     cursor.Require(rows.back().kind != Exchange::Kind::kPolls ||
                    (name != kNoId && rows.back().bytes <= kMaxTimeNs));
   }

@@ -34,6 +34,7 @@ format::Kernel Row(const proto::Kernels& in, ColumnCursor& at) {
 }
 
 format::Copy Row(const proto::Copies& in, ColumnCursor& at) {
+  const uint32_t doubts = at.GetOrZero(in.doubts());
   return {.kind = at.GetEnum(in.kind(), format::CopyKind::kUnmap),
           .bytes = at.Get(in.bytes()),
           .source_memory = at.GetEnum(in.source_memory(), kLastMemoryKind),
@@ -45,7 +46,9 @@ format::Copy Row(const proto::Copies& in, ColumnCursor& at) {
           .graph = at.Get(in.graph()),
           .graph_node = at.Get(in.graph_node()),
           .address = at.Get(in.address()),
-          .cause = at.Get(in.cause())};
+          .cause = at.Get(in.cause()),
+          .bytes_known = (doubts & format::Copy::kBytesUnknown) == 0,
+          .ends_stated = (doubts & format::Copy::kEndsInferred) == 0};
 }
 
 format::GraphLaunch Row(const proto::Graphs& in, ColumnCursor& at) {
@@ -58,10 +61,17 @@ format::Sync Row(const proto::Syncs& in, ColumnCursor& at) {
 }
 
 format::Allocation Row(const proto::Allocations& in, ColumnCursor& at) {
+  const uint64_t in_use = at.GetOrZero(in.in_use_plus_one());
   return {.is_free = at.Get(in.is_free()),
           .memory = at.GetEnum(in.memory(), kLastMemoryKind),
           .address = at.Get(in.address()),
-          .bytes = at.Get(in.bytes())};
+          .bytes = at.Get(in.bytes()),
+          .tid = at.GetOrZero(in.tid()),
+          .in_use = in_use == 0 ? std::nullopt : std::optional(in_use - 1)};
+}
+
+NcclKernel Row(const proto::NcclKernels& in, ColumnCursor& at) {
+  return {.device = at.Get(in.device())};
 }
 
 format::PageEvent Row(const proto::PageEvents& in, ColumnCursor& at) {
@@ -150,6 +160,13 @@ std::optional<GpuEvents> DecodeGpuEvents(const proto::Chunk& chunk,
         {at.Get(named.stream()), at.Name(at.Get(named.name()))});
   }
   out.totals = DecodeTotals(in.totals(), at);
+  out.nccl_kernels = TimedRows(in.nccl_kernels(), at);
+  const std::vector<format::Exchange> exchanges =
+      DecodeExchanges(in.nccl_kernels().exchanges(), at);
+  if (exchanges.size() != out.nccl_kernels.size()) return std::nullopt;
+  for (size_t i = 0; i < exchanges.size(); ++i) {
+    out.nccl_kernels[i].exchange = exchanges[i];
+  }
   if (!at.ok()) return std::nullopt;
   return out;
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "format/totals.h"
+#include "reader/model.h"
 #include "reader/name_table.h"
 #include "trace.pb.h"
 
@@ -25,6 +26,7 @@ struct GpuEvents {
   std::vector<format::Stream> streams;
   std::vector<format::StreamName> stream_names;
   std::vector<format::Total> totals;
+  std::vector<NcclKernel> nccl_kernels;
 };
 
 // Returns nothing if the chunk contradicts itself.

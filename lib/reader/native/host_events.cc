@@ -17,19 +17,24 @@ constexpr size_t kMaxDepth = size_t{1} << 16;
 
 using Patterns = std::shared_ptr<const std::vector<ThreadEvent>>;
 
-// No trace has it, so it stands for a later version's kinds.
-constexpr Kind kUnknown = Kind::kGap;
-
 ThreadEvent PatternOf(const proto::EventType& type, ColumnCursor& cursor) {
-  constexpr Kind kKinds[] = {
-      Kind::kScopeEnd,       Kind::kScopeBegin,    Kind::kScopeBeginInteger,
-      Kind::kScopeBeginReal, Kind::kScopeLeftOpen, Kind::kCounter,
-      Kind::kMark,           Kind::kStep,          Kind::kScopeLost,
-      Kind::kExchange};
+  constexpr Kind kKinds[] = {Kind::kScopeEnd,
+                             Kind::kScopeBegin,
+                             Kind::kScopeBeginInteger,
+                             Kind::kScopeBeginReal,
+                             Kind::kScopeLeftOpen,
+                             Kind::kCounter,
+                             Kind::kMark,
+                             Kind::kStep,
+                             Kind::kScopeLost,
+                             Kind::kExchange,
+                             Kind::kStepBegin,
+                             Kind::kStepEnd,
+                             Kind::kGap};
   const auto index = static_cast<size_t>(type.kind());
   ThreadEvent event;
-  event.kind = index < std::size(kKinds) ? kKinds[index] : kUnknown;
-  if (event.kind != kUnknown) event.name = cursor.Name(type.name());
+  event.kind = index < std::size(kKinds) ? kKinds[index] : Kind::kUnknown;
+  if (event.kind != Kind::kUnknown) event.name = cursor.Name(type.name());
   return event;
 }
 
@@ -38,7 +43,7 @@ struct Numbers {
   // Returns false if the event needs a number, and none is left.
   bool GiveTo(Kind kind, size_t place, PackedEvents& events) {
     events.scopes_only &= kind <= Kind::kScopeLost;
-    if (kind == Kind::kScopeBeginInteger) {
+    if (ThreadEvent::HasInteger(kind)) {
       if (integers_taken == thread.integers_size()) return false;
       events.numbers.emplace_back(place, thread.integers(integers_taken++));
     } else if (kind == Kind::kScopeBeginReal || kind == Kind::kCounter) {
@@ -79,7 +84,7 @@ absl::StatusOr<size_t> Pack(const proto::Thread& in, PackedEvents& out,
     time += *delta++;
     const Kind kind = patterns[type].kind;
     if (kind != Kind::kScopeBegin && kind != Kind::kScopeEnd) [[unlikely]] {
-      if (kind == kUnknown) continue;
+      if (kind == Kind::kUnknown) continue;
       if (!numbers.GiveTo(kind, place, out)) return Contradiction();
     }
     if (kind <= Kind::kScopeBeginReal) {

@@ -45,7 +45,7 @@ struct PackedEvents {
          number != numbers.end() && number->first < from + out.size();
          ++number) {
       ThreadEvent& event = out[number->first - from];
-      if (event.kind == ThreadEvent::Kind::kScopeBeginInteger) {
+      if (ThreadEvent::HasInteger(event.kind)) {
         event.integer = number->second;
       } else if (event.kind == ThreadEvent::Kind::kExchange) {
         event.exchange = &exchanges[number->second];

@@ -6,6 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "reader/native/host_loader.h"
+#include "reader/native/original.h"
 #include "reader/native/timeline.h"
 
 namespace gpuprof::reader::native {
@@ -174,13 +175,12 @@ class ProcessReader {
   void Note(const ChunkRef& ref, const proto::Chunk& chunk) {
     ++good_chunks_;
     for (const proto::Source& source : chunk.sources()) {
-      const format::SourceStatus status = {
-          source.name(), static_cast<SourceState>(source.state()),
-          source.detail()};
+      const format::SourceStatus status = StatusOf(source);
       if (!absl::c_linear_search(summary_.sources, status)) {
         summary_.sources.push_back(status);
       }
     }
+    if (chunk.has_original()) original_ = chunk.original();
     if (ref.header.sequence < newest_sequence_) return;
     newest_sequence_ = ref.header.sequence;
     const proto::Window& window = chunk.window();
@@ -243,6 +243,7 @@ class ProcessReader {
                  (source.state == SourceState::kRecording ||
                   source.state == SourceState::kFailed);
         });
+    if (original_) TakeOver(*original_, summary_);
     return std::move(summary_);
   }
 
@@ -266,6 +267,7 @@ class ProcessReader {
   uint64_t newest_sequence_ = 0;
   bool window_closed_ = false;
   ProcessSummary summary_;
+  std::optional<proto::Original> original_;
 };
 
 }  // namespace

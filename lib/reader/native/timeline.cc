@@ -79,6 +79,7 @@ void Timeline::Add(GpuEvents gpu) {
         std::move(records), Feeds::kOthers,
         [this, method](const auto& record) { audience_.Tell(method, record); });
   };
+  feed(&Visitor::OnNcclKernel, gpu.nccl_kernels);
   feed(&Visitor::OnSync, gpu.syncs);
   feed(&Visitor::OnAllocation, gpu.allocations);
   feed(&Visitor::OnPageEvent, gpu.page_events);

@@ -1,0 +1,140 @@
+#include "analysis/bound.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "analysis/readable.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+int64_t SumOf(const Bound& bound, absl::string_view kind = {}) {
+  int64_t ns = 0;
+  for (const Bound::Part& part : bound.parts)
+    ns += kind.empty() || part.kind == kind ? part.ns : 0;
+  return ns;
+}
+
+// `doings` says for each kind what `who` did.
+void Conclude(absl::string_view who,
+              const std::map<std::string, const char*>& doings, Bound& bound) {
+  std::vector<std::pair<int64_t, std::string>> kinds;
+  kinds.reserve(doings.size());
+  for (const auto& [kind, doing] : doings)
+    kinds.emplace_back(SumOf(bound, kind), kind);
+  absl::c_sort(kinds, std::greater<>());
+  const auto clause = [&](size_t place) {
+    return absl::StrCat(doings.at(kinds[place].second), " for ",
+                        Percent(kinds[place].first, SumOf(bound)));
+  };
+  bound.kind = kinds[0].second;
+  bound.sentence =
+      absl::StrCat(bound.kind, "-bound: ", who, " ", clause(0), " of the time",
+                   kinds[1].first > 0 ? ", and " + clause(1) : "", ".");
+  bound.sentence[0] = absl::ascii_toupper(bound.sentence[0]);
+  std::erase_if(bound.parts,
+                [](const Bound::Part& part) { return part.ns <= 0; });
+}
+
+Bound OfGpus(const Table& devices, const Table& idle) {
+  int64_t in_mpi_ns = 0;
+  for (const Row& row : idle.rows) {
+    if (absl::StartsWith(idle.TextIn(row, "scope"), "MPI_"))
+      in_mpi_ns += idle.IntegerIn(row, "idle_ns").value_or(0);
+  }
+  const int64_t nccl_ns = devices.SumOf("exposed_comm_ns");
+  const int64_t copy_ns = devices.SumOf("exposed_copy_ns");
+  const int64_t compute_ns = devices.SumOf("compute_ns");
+  const int64_t other_ns =
+      devices.SumOf("busy_ns") - compute_ns - nccl_ns - copy_ns;
+  const size_t gpus = devices.rows.size();
+  Bound bound = {
+      .whole = absl::StrCat(
+          Time(devices.SumOf("span_ns")),
+          gpus == 1
+              ? ", from the GPU's first work to its last"
+              : absl::StrCat(" over ", gpus,
+                             " GPUs, each from its first work to its last")),
+      .parts = {
+          {"compute", "Kernels", compute_ns},
+          {"compute", "Graphs, memsets, migrations and copies within a GPU",
+           other_ns},
+          {"communication", "NCCL alone", nccl_ns},
+          {"communication", "Idle, host in MPI", in_mpi_ns},
+          {"copy", "Copies alone", copy_ns},
+          {"host", "Idle", devices.SumOf("idle_ns") - in_mpi_ns}}};
+  Conclude(gpus == 1 ? "the GPU" : absl::StrCat("the ", gpus, " GPUs"),
+           {{"compute", "computed"},
+            {"communication", "only communicated"},
+            {"copy", "only copied"},
+            {"host", "stood idle"}},
+           bound);
+  return bound;
+}
+
+Bound OfRanks(const Table& efficiency) {
+  const auto elapsed_ns =
+      efficiency.IntegerIn(efficiency.rows[0], "elapsed_ns").value();
+  const auto part_ns = [&](size_t metric) {
+    return std::llround(
+        std::get<double>(efficiency.CellIn(efficiency.rows[metric], "value")) *
+        static_cast<double>(elapsed_ns));
+  };
+  const int64_t useful_ns = part_ns(0);
+  const int64_t busiest_ns = part_ns(2);
+  Bound bound = {
+      .whole =
+          absl::StrCat(Time(elapsed_ns),
+                       " between MPI_Init and MPI_Finalize, for the mean rank"),
+      .parts = {{"compute", "Outside MPI", useful_ns},
+                {"communication", "In MPI, as is even the busiest rank",
+                 elapsed_ns - busiest_ns},
+                {"communication", "In MPI, for less work than the busiest",
+                 busiest_ns - useful_ns}}};
+  Conclude(
+      "the ranks",
+      {{"compute", "worked outside MPI"}, {"communication", "were in MPI"}},
+      bound);
+  return bound;
+}
+
+Bound OfScopes(Table scopes) {
+  constexpr size_t kNamed = 5;
+  const int64_t all_ns = scopes.SumOf("self_ns");
+  if (all_ns == 0)
+    return {.sentence =
+                "There is no GPU work, MPI or finished scope to judge by."};
+  scopes.SortBy("self_ns");
+  Bound bound = {.whole = absl::StrCat(
+                     Time(all_ns),
+                     " in scopes on all threads, each without its children")};
+  for (size_t i = 0; i < std::min(scopes.rows.size(), kNamed); ++i) {
+    bound.parts.push_back(
+        {"scope", scopes.TextIn(scopes.rows[i], "name"),
+         scopes.IntegerIn(scopes.rows[i], "self_ns").value_or(0)});
+  }
+  if (SumOf(bound) < all_ns)
+    bound.parts.push_back({"host", "Other scopes", all_ns - SumOf(bound)});
+  bound.sentence = absl::StrCat("Only the host's work is on record, and ",
+                                Percent(bound.parts[0].ns, all_ns),
+                                " of it is in ", bound.parts[0].label, ".");
+  return bound;
+}
+
+}  // namespace
+
+Bound Bound::Of(const Stats& stats) {
+  if (stats["devices"].SumOf("span_ns") > 0)
+    return OfGpus(stats["devices"], stats["idle-scopes"]);
+  const Table& efficiency = stats["efficiency"];
+  if (!efficiency.rows.empty() &&
+      efficiency.TextIn(efficiency.rows[0], "metric") == "parallel")
+    return OfRanks(efficiency);
+  return OfScopes(stats["scopes"]);
+}
+
+}  // namespace gpuprof::analysis

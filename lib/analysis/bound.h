@@ -1,0 +1,32 @@
+// What limits a job, in a sentence, and the split of time behind it.
+#ifndef GPUPROF_LIB_ANALYSIS_BOUND_H_
+#define GPUPROF_LIB_ANALYSIS_BOUND_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "analysis/stats.h"
+
+namespace gpuprof::analysis {
+
+struct Bound {
+  struct Part {
+    // compute, communication, copy or host; or else scope.
+    std::string kind;
+    std::string label;
+    int64_t ns = 0;
+  };
+
+  // From the reports devices, idle-scopes, efficiency and scopes.
+  static Bound Of(const Stats& stats);
+
+  std::string kind;  // That of the largest part, or empty if none can be told.
+  std::string sentence;
+  std::string whole;  // What the parts add up to.
+  std::vector<Part> parts;
+};
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_BOUND_H_

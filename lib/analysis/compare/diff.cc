@@ -1,0 +1,294 @@
+#include "analysis/compare/diff.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "analysis/advice.h"
+#include "analysis/compare/run_times.h"
+#include "analysis/readable.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+using Key = RunTimes::Key;
+using Runs = std::vector<RunTimes>;
+
+// One side of a row.
+struct Figures {
+  double count = 0;
+  double total_ns = 0;
+  Estimate compared;
+  bool sums_others = false;
+};
+
+// With `between_runs` the noise is that from run to run, and else that from
+// instance to instance.
+Figures FiguresOf(const Runs& runs, const Key& key, bool by_mean,
+                  bool between_runs) {
+  const auto run_count = static_cast<double>(runs.size());
+  Figures figures;
+  Estimate within;
+  std::vector<double> values;
+  for (const RunTimes& run : runs) {
+    const auto found = run.times.find(key);
+    const RunTimes::Times times =
+        found == run.times.end() ? RunTimes::Times() : found->second;
+    const auto count = static_cast<double>(times.count);
+    figures.count += count / run_count;
+    figures.total_ns += times.total_ns.value / run_count;
+    figures.sums_others |= times.sums_others;
+    within += times.total_ns;
+    if (!by_mean || count > 0)
+      values.push_back(times.total_ns.value / (by_mean ? count : 1));
+  }
+  if (figures.count == 0) return figures;
+  const double scale = 1 / run_count / (by_mean ? figures.count : 1);
+  within.value *= scale;
+  if (within.variance) *within.variance *= scale * scale;
+  figures.compared = between_runs ? Estimate::MeanOf(values) : within;
+  return figures;
+}
+
+bool IsOfGpu(const Key& key) {
+  return key.kind == "kernel" || key.kind == "copy";
+}
+
+struct Change {
+  [[nodiscard]] double ns() const {
+    return after.compared.value - before.compared.value;
+  }
+  [[nodiscard]] bool on_both_sides() const {
+    return before.count > 0 && after.count > 0;
+  }
+  [[nodiscard]] bool is_noise() const {
+    return on_both_sides() && std::abs(ns()) <= noise_ns.value_or(0);
+  }
+  [[nodiscard]] std::optional<double> ratio() const {
+    if (!on_both_sides() || before.compared.value <= 0) return std::nullopt;
+    return ns() / before.compared.value;
+  }
+  [[nodiscard]] const char* Verdict() const {
+    if (!on_both_sides()) return before.count == 0 ? "new" : "gone";
+    if (is_noise()) return "same";
+    if (!noise_ns) return ns() > 0 ? "slower?" : "faster?";
+    return ns() > 0 ? "slower" : "faster";
+  }
+
+  Key key;
+  Figures before;
+  Figures after;
+  std::optional<double> noise_ns;
+  double weight_ns = 0;  // What the change comes to over all instances.
+  bool fails = false;
+};
+
+class Comparison {
+ public:
+  explicit Comparison(const DiffRequest& request) : request_(request) {}
+
+  absl::StatusOr<Diff> Run() && {
+    absl::Status status = Read(request_.before, before_);
+    if (status.ok()) status = Read(request_.after, after_);
+    if (!status.ok()) return status;
+    CheckAlike();
+    FindChanges();
+    if (request_.fail_above) Gate(*request_.fail_above);
+    Tabulate();
+    return std::move(diff_);
+  }
+
+ private:
+  absl::Status Read(const std::vector<std::string>& paths, Runs& runs) {
+    for (const std::string& path : paths) {
+      reader::JobRequest job = request_.job;
+      job.paths = {path};
+      absl::StatusOr<RunTimes> run = RunTimes::Of(job, request_.filter);
+      if (!run.ok()) return run.status();
+      for (const std::string& warning : run->warnings)
+        diff_.warnings.push_back(absl::StrCat(path, ": ", warning));
+      if (!run->whole)
+        doubts_.push_back(
+            absl::StrCat(path, " is unfinished or has lost events"));
+      runs.push_back(*std::move(run));
+    }
+    return absl::OkStatus();
+  }
+
+  void CheckAlike() {
+    std::set<size_t> processes;
+    std::set<bool> gpu_recorded;
+    for (const Runs* side : {&before_, &after_}) {
+      for (const RunTimes& run : *side) {
+        processes.insert(run.processes);
+        gpu_recorded.insert(run.gpu_recorded);
+      }
+    }
+    if (processes.size() > 1) {
+      doubts_.push_back(absl::StrCat(
+          "the runs have from ", *processes.begin(), " to ",
+          *processes.rbegin(),
+          " processes, whose times are added; gpuprof scaling compares sizes"));
+      diff_.warnings.push_back(doubts_.back());
+    }
+    gpu_comparable_ = gpu_recorded.size() == 1;
+    if (!gpu_comparable_) {
+      doubts_.emplace_back(
+          "GPU activity is not on record in every run, and is left out");
+      diff_.warnings.push_back(doubts_.back());
+    }
+  }
+
+  [[nodiscard]] bool between_runs() const {
+    return before_.size() > 1 && after_.size() > 1;
+  }
+
+  void FindChanges() {
+    std::set<Key> keys;
+    for (const Runs* side : {&before_, &after_}) {
+      for (const RunTimes& run : *side) {
+        for (const auto& [key, times] : run.times) keys.insert(key);
+      }
+    }
+    for (const Key& key : keys) {
+      const bool needs_gpu =
+          IsOfGpu(key) || (key.kind == "call" && key.domain.empty());
+      if (!absl::StrContains(key.name, request_.filter.name_part) ||
+          (needs_gpu && !gpu_comparable_))
+        continue;
+      Change change = {
+          key, FiguresOf(before_, key, request_.by_mean, between_runs()),
+          FiguresOf(after_, key, request_.by_mean, between_runs())};
+      // A longer run has a longer time, and a mix of kernels no mean of use.
+      if (request_.by_mean &&
+          (change.before.sums_others || change.after.sums_others))
+        continue;
+      if (change.on_both_sides())
+        change.noise_ns =
+            NoiseBetween(change.before.compared, change.after.compared);
+      change.weight_ns =
+          change.ns() * (request_.by_mean
+                             ? std::max(change.before.count, change.after.count)
+                             : 1);
+      changes_.push_back(std::move(change));
+    }
+    absl::c_stable_sort(changes_, [](const Change& a, const Change& b) {
+      return std::tuple(a.is_noise(), -std::abs(a.weight_ns)) <
+             std::tuple(b.is_noise(), -std::abs(b.weight_ns));
+    });
+  }
+
+  void Gate(double limit) {
+    // The largest total on the host, and on the GPUs.
+    std::map<bool, double> largest_ns;
+    for (const Change& change : changes_) {
+      if (change.key.kind == "run") continue;
+      double& largest = largest_ns[IsOfGpu(change.key)];
+      largest = std::max(largest, change.after.total_ns);
+    }
+    uint64_t in_noise = 0;
+    for (Change& change : changes_) {
+      const bool matters =
+          !request_.filter.name_part.empty() ||
+          change.after.total_ns >=
+              kShareThatMatters * largest_ns[IsOfGpu(change.key)];
+      if (!matters || change.ratio().value_or(0) <= limit) continue;
+      change.fails = !change.is_noise();
+      if (change.is_noise()) ++in_noise;
+      if (!change.fails) continue;
+      diff_.failures.push_back(
+          absl::StrCat(change.key.kind, " ", change.key.name, " is ",
+                       Readable(change.ratio().value(), Unit::kShare),
+                       " slower", change.noise_ns ? "" : " (noise unknown)"));
+    }
+    for (const std::string& doubt : doubts_)
+      diff_.failures.push_back("the runs cannot be compared: " + doubt);
+    if (absl::c_none_of(changes_, std::mem_fn(&Change::on_both_sides))) {
+      diff_.failures.emplace_back("the runs have nothing in common to compare");
+    }
+    if (in_noise > 0) {
+      diff_.warnings.push_back(
+          absl::StrCat(Counted(in_noise, "row is", "rows are"),
+                       " over the limit but within the noise; more runs, or "
+                       "--from past the warm-up, would tell"));
+    }
+  }
+
+  [[nodiscard]] std::string Title() const {
+    const auto count = [this](absl::string_view verdict) {
+      return absl::c_count_if(changes_, [verdict](const Change& one) {
+        return absl::StartsWith(one.Verdict(), verdict);
+      });
+    };
+    return absl::StrCat(
+        "By ", request_.by_mean ? "mean" : "total", " time: ", count("slower"),
+        " slower, ", count("faster"), " faster, ", count("new"), " new, ",
+        count("gone"), " gone, ", count("same"), " within the noise");
+  }
+
+  void Tabulate() {
+    Table& table = diff_.table;
+    table = {.report = "diff",
+             .title = Title(),
+             .columns = {{"verdict", Unit::kText, "Verdict"},
+                         {"change", Unit::kShare, "Change"},
+                         {"noise", Unit::kShare, "Noise"},
+                         {"before_ns", Unit::kNs, "Before"},
+                         {"after_ns", Unit::kNs, "After"},
+                         {"change_ns", Unit::kNs},
+                         {"noise_ns", Unit::kNs},
+                         {"before_count", Unit::kCount, "Count"},
+                         {"after_count", Unit::kCount, "Then"},
+                         {"kind", Unit::kText, "Kind"},
+                         {"domain", Unit::kText},
+                         {"name", Unit::kKernelName, "Name"},
+                         {"fails", Unit::kFlag}}};
+    for (const Change& change : changes_) {
+      const auto time_of = [this](const Figures& side) {
+        return NumberIf(side.count > 0 || !request_.by_mean,
+                        std::llround(side.compared.value));
+      };
+      const std::optional<double> ratio = change.ratio();
+      const std::optional<double>& noise_ns = change.noise_ns;
+      table.rows.push_back(
+          {std::string(change.Verdict()), ratio ? Cell(*ratio) : Cell(),
+           noise_ns ? Ratio(*noise_ns, change.before.compared.value) : Cell(),
+           time_of(change.before), time_of(change.after),
+           NumberIf(change.on_both_sides() || !request_.by_mean,
+                    std::llround(change.ns())),
+           noise_ns ? Number(std::llround(*noise_ns)) : Cell(),
+           Number(std::llround(change.before.count)),
+           Number(std::llround(change.after.count)), change.key.kind,
+           TextIfAny(change.key.domain), change.key.name,
+           request_.fail_above ? Cell(change.fails) : Cell()});
+    }
+    table.notes = {between_runs()
+                       ? "The noise is that from run to run, at 99%."
+                       : "The noise is that among a name's instances, at 99%; "
+                         "with one instance (?) it is not known."};
+    if (!between_runs())
+      table.notes.emplace_back(
+          "Runs also differ as a whole: --before and --after add runs to "
+          "measure that.");
+  }
+
+  const DiffRequest& request_;
+  Runs before_;
+  Runs after_;
+  bool gpu_comparable_ = true;
+  std::vector<std::string> doubts_;
+  std::vector<Change> changes_;
+  Diff diff_;
+};
+
+}  // namespace
+
+absl::StatusOr<Diff> ComputeDiff(const DiffRequest& request) {
+  return Comparison(request).Run();
+}
+
+}  // namespace gpuprof::analysis

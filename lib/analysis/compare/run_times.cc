@@ -1,0 +1,119 @@
+#include "analysis/compare/run_times.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "analysis/readable.h"
+#include "analysis/stats.h"
+#include "reader/interval_player.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+using Times = RunTimes::Times;
+
+Times TimesIn(const Table& table, const Row& row) {
+  const int64_t count = table.IntegerIn(row, "count").value_or(0);
+  Estimate total = {
+      static_cast<double>(table.IntegerIn(row, "total_ns").value_or(0)),
+      std::nullopt};
+  if (const auto spread = table.IntegerIn(row, "stddev_ns");
+      spread && count > 1) {
+    total.variance = static_cast<double>(count) * static_cast<double>(*spread) *
+                     static_cast<double>(*spread);
+    total.freedom = static_cast<double>(count - 1);
+  }
+  return {count, total};
+}
+
+void AddScopes(const Table& scopes, RunTimes& run) {
+  std::map<RunTimes::Key, std::vector<double>> steps;
+  for (const Row& row : scopes.rows) {
+    const Times times = TimesIn(scopes, row);
+    if (times.count == 0) continue;
+    const std::string name = scopes.TextIn(row, "name");
+    const std::string domain = scopes.TextIn(row, "domain");
+    const RunTimes::Key key = {domain == format::kMpiDomain ? "call" : "scope",
+                               domain, WithoutStepNumber(name)};
+    if (key.name != name) steps[key].push_back(times.total_ns.value);
+    run.times[key].count += times.count;
+    run.times[key].total_ns += times.total_ns;
+  }
+  for (const auto& [key, totals] : steps) {
+    const auto count = static_cast<double>(totals.size());
+    const Estimate mean = Estimate::MeanOf(totals);
+    Estimate& total = run.times[key].total_ns;
+    total.variance = mean.variance
+                         ? std::optional(*mean.variance * count * count)
+                         : std::nullopt;
+    total.freedom = mean.freedom;
+  }
+}
+
+void Add(const Table& table, const char* kind, const char* column,
+         const char* all, RunTimes& run) {
+  Times sum = {.sums_others = true};
+  bool any_spread = false;
+  for (const Row& row : table.rows) {
+    Times times = TimesIn(table, row);
+    const std::string name = table.TextIn(row, column);
+    run.times[{kind, "",
+               name.empty()
+                   ? "graph " + Readable(table.CellIn(row, column), Unit::kId)
+                   : name}] = times;
+    // One that ran once must not hide the others' spread.
+    any_spread |= times.total_ns.variance.has_value();
+    times.total_ns.variance = times.total_ns.variance.value_or(0);
+    sum.count += times.count;
+    sum.total_ns += times.total_ns;
+  }
+  if (!any_spread) sum.total_ns.variance = std::nullopt;
+  if (all != nullptr && sum.count > 0) run.times[{kind, "", all}] = sum;
+}
+
+void NoteProcesses(const Table& overview, const Filter& filter, RunTimes& run) {
+  run.processes = overview.rows.size();
+  int64_t recorded_ns = 0;
+  for (const Row& row : overview.rows) {
+    recorded_ns = std::max(recorded_ns,
+                           overview.IntegerIn(row, "recorded_ns").value_or(0));
+    run.gpu_recorded |= overview.CellIn(row, "gpu_recorded") == Cell(true);
+    run.whole &= overview.CellIn(row, "finished") == Cell(true);
+  }
+  for (const char* loss : {"dropped_scopes", "dropped_gpu_records",
+                           "lost_gpu_buffers", "missing_chunks"}) {
+    run.whole &= overview.SumOf(loss) == 0;
+  }
+  if (filter.from_ns || filter.to_ns) return;
+  run.times[{"run", "", "(recorded time)"}] = {
+      1, {static_cast<double>(recorded_ns), std::nullopt}, true};
+}
+
+}  // namespace
+
+std::string WithoutStepNumber(const std::string& name) {
+  return reader::StepNumberIn(name) == format::kNoId
+             ? name
+             : name.substr(0, name.find('#'));
+}
+
+absl::StatusOr<RunTimes> RunTimes::Of(const reader::JobRequest& job,
+                                      const Filter& filter) {
+  Filter all_names = filter;
+  all_names.name_part.clear();
+  absl::StatusOr<Stats> stats = ComputeStats(
+      {job,
+       all_names,
+       {"overview", "scopes", "kernels", "graphs", "copies", "api"}});
+  if (!stats.ok()) return stats.status();
+  RunTimes run = {.warnings = std::move(stats->warnings)};
+  NoteProcesses((*stats)["overview"], filter, run);
+  AddScopes((*stats)["scopes"], run);
+  Add((*stats)["kernels"], "kernel", "name", "(all kernels)", run);
+  Add((*stats)["graphs"], "kernel", "graph", nullptr, run);
+  Add((*stats)["copies"], "copy", "kind", "(all copies)", run);
+  Add((*stats)["api"], "call", "name", nullptr, run);
+  return run;
+}
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,117 @@
+#include "analysis/compare/diff.h"
+
+#include <cmath>
+#include <iostream>
+#include <memory>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "cli/job_options.h"
+#include "cli/output_file.h"
+#include "output/html/comparison_pages.h"
+#include "output/text.h"
+
+namespace gpuprof::cli {
+namespace {
+
+constexpr size_t kFailuresNamed = 10;
+
+struct Arguments {
+  JobOptions options;
+  OutputOptions page;
+  analysis::DiffRequest request;
+  std::string before;
+  std::string after;
+};
+
+double ParsePercent(const std::string& given) {
+  absl::string_view text = given;
+  double percent = 0;
+  if (!absl::ConsumeSuffix(&text, "%") || !absl::SimpleAtod(text, &percent) ||
+      !std::isfinite(percent) || percent < 0) {
+    throw CLI::ValidationError(
+        "--fail-above", "\"" + given + "\" is not a percentage, such as 5%");
+  }
+  return percent / 100;
+}
+
+void PrintFailures(const std::vector<std::string>& failures) {
+  for (size_t i = 0; i < std::min(failures.size(), kFailuresNamed); ++i) {
+    std::cerr << "gpuprof: failed: "
+              << output::FitEnds(output::Printable(failures[i]), 200) << '\n';
+  }
+  if (failures.size() > kFailuresNamed)
+    std::cerr << "gpuprof: failed: " << failures.size() - kFailuresNamed
+              << " more\n";
+}
+
+ExitStatus Run(const Arguments& arguments) {
+  analysis::DiffRequest request = arguments.request;
+  request.job = arguments.options.job;
+  request.filter = arguments.options.filter;
+  request.before.insert(request.before.begin(), arguments.before);
+  request.after.insert(request.after.begin(), arguments.after);
+  const absl::StatusOr<analysis::Diff> diff = analysis::ComputeDiff(request);
+  if (!diff.ok()) return Fail(diff.status());
+  PrintTables({diff->table}, arguments.options.tables);
+  PrintWarnings(diff->warnings);
+  PrintFailures(diff->failures);
+  if (!arguments.page.path.empty()) {
+    const absl::Status status = WriteOutput(
+        arguments.page, analysis::Join({request.before, request.after}),
+        [&](const output::Staging& out) {
+          return output::WriteDiffPage(request, *diff, out.path());
+        });
+    if (!status.ok()) return Fail(status);
+  }
+  return diff->failures.empty() ? kSuccess : kFailure;
+}
+
+}  // namespace
+
+void AddDiff(CLI::App& app, ExitStatus& status) {
+  auto arguments = std::make_shared<Arguments>();
+  analysis::DiffRequest& request = arguments->request;
+  CLI::App& command =
+      *app.add_subcommand("diff", "Say what changed from one run to another");
+  command.footer(
+      "Examples:\n"
+      "  gpuprof diff old.gpuprof new.gpuprof -o diff.html\n"
+      "  gpuprof diff old/ new/ --by mean --name forward --fail-above 5%\n"
+      "  gpuprof diff old1/ new1/ --before old2/ old3/ --after new2/ new3/");
+  command.add_option("BEFORE", arguments->before, "A file or folder")
+      ->required()
+      ->type_name("");
+  command.add_option("AFTER", arguments->after, "Another")
+      ->required()
+      ->type_name("");
+  command
+      .add_option("--before", request.before,
+                  "Further runs like BEFORE, to measure the noise")
+      ->type_name("RUN");
+  command.add_option("--after", request.after, "Further runs like AFTER")
+      ->type_name("RUN");
+  command
+      .add_option_function<std::string>(
+          "--by",
+          [&request](const std::string& by) { request.by_mean = by == "mean"; },
+          "total, or mean for runs of different lengths")
+      ->check(CLI::IsMember({"total", "mean"}).description(""))
+      ->type_name("TIME");
+  command
+      .add_option_function<std::string>(
+          "--fail-above",
+          [&request](const std::string& text) {
+            request.fail_above = ParsePercent(text);
+          },
+          "Exit with 1 if something is this much slower")
+      ->type_name("N%");
+  command.add_option("--name", arguments->options.filter.name_part,
+                     "Only rows whose name holds this text");
+  AddOutput(command, arguments->page, "Also write a page with plots");
+  AddTableOptions(command, arguments->options.tables);
+  AddFilters(command, arguments->options);
+  command.callback([arguments, &status] { status = Run(*arguments); });
+}
+
+}  // namespace gpuprof::cli

@@ -1,0 +1,52 @@
+// One line for each path of scopes, with the nanoseconds that are its own.
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "analysis/stats.h"
+#include "output/byte_file.h"
+#include "output/export/formats.h"
+#include "output/text.h"
+
+namespace gpuprof::output {
+namespace {
+
+std::vector<int64_t> OwnTimes(const analysis::Table& tree, bool by_gpu_time) {
+  std::vector<int64_t> own_ns;
+  for (const analysis::Row& row : tree.rows) {
+    own_ns.push_back(
+        tree.IntegerIn(row, by_gpu_time ? "gpu_ns" : "self_ns").value_or(0));
+    const std::optional<int64_t> parent = tree.IntegerIn(row, "parent");
+    if (by_gpu_time && parent) own_ns[*parent] -= own_ns.back();
+  }
+  return own_ns;
+}
+
+}  // namespace
+
+Exported ExportFolded(const ExportRequest& request, const Staging& out) {
+  absl::StatusOr<analysis::Stats> stats =
+      analysis::ComputeStats({request.job, request.filter, {"tree"}});
+  if (!stats.ok()) return stats.status();
+  const analysis::Table& tree = stats->tables[0];
+  const std::vector<int64_t> own_ns = OwnTimes(tree, request.by_gpu_time);
+  if (absl::c_none_of(own_ns, [](int64_t ns) { return ns > 0; })) {
+    return absl::NotFoundError(request.by_gpu_time
+                                   ? "no GPU work was launched inside a scope"
+                                   : "there are no scopes that ended");
+  }
+  ByteFile file(out.path());
+  std::vector<std::string> path;
+  for (size_t i = 0; i < tree.rows.size(); ++i) {
+    path.resize(tree.IntegerIn(tree.rows[i], "depth").value());
+    path.push_back(absl::StrReplaceAll(
+        Printable(tree.TextIn(tree.rows[i], "name")), {{";", "\\x3b"}}));
+    if (own_ns[i] > 0)
+      file.Write(absl::StrCat(absl::StrJoin(path, ";"), " ", own_ns[i], "\n"));
+  }
+  if (absl::Status status = file.Close(); !status.ok()) return status;
+  return stats->warnings;
+}
+
+}  // namespace gpuprof::output

@@ -1,0 +1,248 @@
+// gpuprof's own format, from all that the event model tells.
+#include <algorithm>
+#include <map>
+
+#include "absl/container/flat_hash_set.h"
+#include "analysis/listener.h"
+#include "analysis/warnings.h"
+#include "format/gpu_chunk.h"
+#include "output/export/formats.h"
+#include "output/export/native_host.h"
+#include "reader/native/original.h"
+
+namespace gpuprof::output {
+namespace {
+
+using format::NameId;
+using reader::RangeChange;
+using reader::ThreadEvent;
+
+class Writer final : public analysis::Listener {
+ public:
+  Writer(analysis::Reading& reading, ByteFile& file, absl::Status& status)
+      : Listener(reading),
+        out_(reading.process(), reading.clock(), file),
+        host_(names(), out_),
+        status_(status) {}
+
+  void OnThreadName(uint32_t tid, absl::string_view name) override {
+    host_.Name(tid, name);
+  }
+  void OnDevice(const format::Device& device) override {
+    devices_[device.id] = device;
+  }
+
+  void OnThreadEvents(uint32_t tid,
+                      absl::Span<const ThreadEvent> events) override {
+    std::vector<bool>& wanted = wanted_scopes_[tid];
+    for (const ThreadEvent& event : events) {
+      if (IsWanted(tid, event, wanted)) host_.Add(tid, event);
+    }
+  }
+
+  void OnRange(const format::Range& range, RangeChange change) override {
+    if (WantsTime(range.begin_ns)) host_.Add(range, change);
+  }
+  void OnOpenMp(const format::Range& range, RangeChange change) override {
+    if (WantsTime(range.begin_ns)) host_.AddOpenMp(range, change);
+  }
+  void OnBreak() override { host_.Break(); }
+
+  void OnCall(const format::Call& call,
+              absl::Span<const reader::LaunchedWork> /*launched*/) override {
+    Add(call);
+  }
+  void OnGpuWork(const reader::GpuWork& work) override {
+    if (work.kernel != nullptr) Add(*work.kernel);
+    if (work.copy != nullptr) Add(*work.copy);
+    if (work.graph != nullptr) Add(*work.graph);
+  }
+  void OnSync(const format::Sync& sync) override { Add(sync); }
+  void OnAllocation(const format::Allocation& allocation) override {
+    Add(allocation);
+  }
+  void OnPageEvent(const format::PageEvent& event) override { Add(event); }
+  void OnOverhead(const format::Overhead& overhead) override { Add(overhead); }
+  void OnContext(const format::Context& context) override { gpu_.Add(context); }
+  void OnStream(const format::Stream& stream) override { gpu_.Add(stream); }
+  void OnStreamName(const format::StreamName& name) override {
+    gpu_.Add(format::StreamName{name.stream, InChunk(name.name)});
+  }
+
+  // It stands in the chunk of its kernel, or in one before.
+  void OnNcclKernel(const reader::NcclKernel& kernel) override {
+    if (!WantsTime(kernel.span.start_ns) || !WantsDevice(kernel.device)) return;
+    nccl_kernels_.push_back(kernel);
+    nccl_kernels_.back().span.start_ns = out_.Shifted(kernel.span.start_ns);
+  }
+
+  void OnTotals(absl::Span<const format::Total> totals,
+                int64_t time_ns) override {
+    if (!WantsTime(time_ns)) return;
+    format::ChunkNames chunk;
+    NameMap in_chunk(names());
+    std::vector<format::Total> rows(totals.begin(), totals.end());
+    for (format::Total& row : rows) {
+      using Kind = format::Total::Kind;
+      if (row.kind != Kind::kCopy && row.kind != Kind::kExchange &&
+          row.kind != Kind::kUnknown) {
+        row.name = in_chunk.Of(row.name, chunk, row.of_openmp);
+      }
+      if (row.exchange.name != format::kNoId)
+        row.exchange.name = in_chunk.Of(row.exchange.name, chunk);
+    }
+    const format::Message encoded =
+        format::TotalsTable(std::move(rows)).Encode([](NameId name) {
+          return name;
+        });
+    out_.Write({format::Content::kGpu,
+                {out_.Shifted(time_ns), out_.Shifted(time_ns)},
+                chunk.fields(),
+                format::Message().Bytes(proto::GpuEvents::kTotalsFieldNumber,
+                                        encoded.bytes())});
+  }
+
+  void EndProcess(const reader::ProcessSummary& summary) override {
+    FlushGpu();
+    out_.set_losses(summary.losses);
+    host_.Finish(reader::native::OriginalOf(Cut(summary)).SerializeAsString());
+    status_.Update(out_.status());
+  }
+
+  void Merge(Listener& /*later*/) override {}
+
+ private:
+  // `scopes` says that of each open one.
+  bool IsWanted(uint32_t tid, const ThreadEvent& event,
+                std::vector<bool>& scopes) {
+    using Kind = ThreadEvent::Kind;
+    if (event.begins_scope()) {
+      scopes.push_back(WantsTime(event.time_ns));
+      return scopes.back();
+    }
+    if (event.kind == Kind::kStepBegin && WantsTime(event.time_ns))
+      in_step_.insert(tid);
+    if (event.kind == Kind::kStepEnd)
+      return in_step_.erase(tid) != 0 || WantsTime(event.time_ns);
+    const bool ends = event.kind <= Kind::kScopeLost;
+    const bool of_scope =
+        ends || event.kind == Kind::kGap ||
+        (event.kind == Kind::kExchange &&
+         event.exchange->kind < format::Exchange::Kind::kPolls);
+    if (!of_scope || scopes.empty()) return !ends && WantsTime(event.time_ns);
+    const bool wanted = scopes.back();
+    if (ends) scopes.pop_back();
+    return wanted;
+  }
+
+  NameId InChunk(NameId name) { return gpu_.Intern(names()[name]); }
+
+  template <typename Record>
+  void Add(Record record) {
+    if (!WantsTime(record.span.start_ns)) return;
+    if constexpr (requires { record.place; }) {
+      if (!WantsDevice(record.place.device)) return;
+    }
+    if constexpr (requires { record.name; }) record.name = InChunk(record.name);
+    record.span.start_ns = out_.Shifted(record.span.start_ns);
+    out_.NoteTime(record.span.start_ns);
+    gpu_.Add(record);
+    if (gpu_.size() > kExportedChunkBytes) FlushGpu();
+  }
+
+  format::Message EncodeNcclKernels(format::Bounds& bounds) {
+    proto::NcclKernels table;
+    std::vector<format::Exchange> exchanges;
+    format::Span last;
+    for (const reader::NcclKernel& kernel : std::exchange(nccl_kernels_, {})) {
+      table.mutable_spans()->add_start_delta(kernel.span.start_ns -
+                                             last.start_ns);
+      table.mutable_spans()->add_duration(kernel.span.duration_ns);
+      table.mutable_spans()->add_correlation_delta(kernel.span.correlation -
+                                                   last.correlation);
+      table.add_device(kernel.device);
+      exchanges.push_back(kernel.exchange);
+      last = kernel.span;
+      bounds.first_ns = std::min(bounds.first_ns, last.start_ns);
+    }
+    const format::Message encoded = format::Encode(
+        exchanges, [this](NameId name) { return InChunk(name); });
+    return format::Message().Bytes(
+        proto::GpuEvents::kNcclKernelsFieldNumber,
+        table.SerializeAsString() +
+            format::Message()
+                .Bytes(proto::NcclKernels::kExchangesFieldNumber,
+                       encoded.bytes())
+                .bytes());
+  }
+
+  void FlushGpu() {
+    if (gpu_.records() == 0 && devices_.empty()) return;
+    std::vector<format::Device> devices;
+    devices.reserve(devices_.size());
+    for (const auto& [id, device] : devices_) devices.push_back(device);
+    format::Bounds bounds;
+    const format::Message nccl_kernels = EncodeNcclKernels(bounds);
+    format::ChunkBody body = gpu_.Finish(devices);
+    body.bounds.first_ns = std::min(body.bounds.first_ns, bounds.first_ns);
+    body.events.Append(nccl_kernels);
+    out_.Write(body);
+    gpu_.Clear();
+  }
+
+  [[nodiscard]] reader::ProcessSummary Cut(
+      reader::ProcessSummary summary) const {
+    const int64_t start_ns = process().start_ns;
+    absl::c_copy(analysis::CaveatsOfCut(filter()),
+                 std::back_inserter(summary.caveats));
+    if (filter().from_ns || filter().to_ns) {
+      std::vector<format::Span> whole = std::exchange(summary.stretches, {});
+      if (whole.empty()) whole = {{start_ns, summary.recorded_ns}};
+      summary.recorded_ns = 0;
+      for (const format::Span& stretch : whole) {
+        const int64_t from_ns =
+            std::max(stretch.start_ns - start_ns, filter().from_ns.value_or(0));
+        const int64_t to_ns = std::min(stretch.end_ns() - start_ns,
+                                       filter().to_ns.value_or(INT64_MAX));
+        if (to_ns <= from_ns) continue;
+        summary.stretches.push_back({start_ns + from_ns, to_ns - from_ns});
+        summary.recorded_ns += to_ns - from_ns;
+      }
+    }
+    for (format::Span& stretch : summary.stretches)
+      stretch.start_ns = out_.Shifted(stretch.start_ns);
+    return summary;
+  }
+
+  ChunkWriter out_;
+  HostWriter host_;
+  absl::Status& status_;
+  absl::flat_hash_map<uint32_t, std::vector<bool>> wanted_scopes_;
+  absl::flat_hash_set<uint32_t> in_step_;
+  format::GpuChunk gpu_;
+  std::vector<reader::NcclKernel> nccl_kernels_;
+  std::map<uint32_t, format::Device> devices_;
+};
+
+}  // namespace
+
+Exported ExportNative(const ExportRequest& request, const Staging& out) {
+  ByteFile file(out.path());
+  absl::Status status;
+  reader::JobRequest job = request.job;
+  job.threads = 1;
+  const absl::StatusOr<analysis::Hearing> heard = analysis::Hearing::Of(
+      job, request.filter,
+      [&](analysis::Reading& reading) {
+        analysis::Hearing::Listeners listeners;
+        listeners.push_back(std::make_unique<Writer>(reading, file, status));
+        return listeners;
+      },
+      analysis::Hearing::kForgetEach);
+  if (!heard.ok()) return heard.status();
+  status.Update(file.Close());
+  if (!status.ok()) return status;
+  return heard->warnings;
+}
+
+}  // namespace gpuprof::output

@@ -1,0 +1,79 @@
+#include "output/export/native_chunks.h"
+
+#include <random>
+
+namespace gpuprof::output {
+namespace {
+
+// No reader keeps a record that lies further than this before the start.
+constexpr int64_t kStartOfConvertedNs = int64_t{1} << 56;
+
+// A new one, or a reader would take the export for part of its original. They
+// rise, which keeps the processes in their order.
+uint64_t NewTraceId() {
+  static uint64_t last = [] {
+    std::random_device source;
+    return std::uniform_int_distribution<uint64_t>(1, INT64_MAX)(source);
+  }();
+  return ++last;
+}
+
+}  // namespace
+
+format::NameId NameMap::Of(format::NameId name, format::ChunkNames& chunk,
+                           bool of_openmp) {
+  const auto [entry, added] = ids_.try_emplace({name, of_openmp});
+  if (!added) return entry->second;
+  const auto [text, domain, looks] = names_.Describe(name);
+  if (!domain && !of_openmp) return entry->second = chunk.Intern(text);
+  format::Label label = {
+      .origin =
+          of_openmp ? format::LabelOrigin::kOpenMp : format::LabelOrigin::kNvtx,
+      .domain = domain.value_or(""),
+      .category = looks.categories.empty() ? "" : *looks.categories.begin()};
+  if (!looks.colors.empty()) label.color = *looks.colors.begin();
+  return entry->second = chunk.Add(text, label);
+}
+
+ChunkWriter::ChunkWriter(const format::Process& process,
+                         const format::ClockPair& clock, ByteFile& file)
+    : file_(file),
+      shift_ns_(process.recorded_by_gpuprof
+                    ? 0
+                    : kStartOfConvertedNs - process.start_ns),
+      to_unix_ns_(clock.unix_ns - clock.trace_ns - shift_ns_),
+      latest_ns_(Shifted(process.start_ns)),
+      context_{.process = process, .window = {.start_ns = latest_ns_}},
+      header_{.trace_id = NewTraceId()} {
+  context_.process.start_ns = latest_ns_;
+  context_.process.converted = !process.recorded_by_gpuprof;
+}
+
+void ChunkWriter::BeginWindow(int64_t last_host_ns) {
+  // The reader puts it halfway between the two windows.
+  const int64_t break_ns = std::max(latest_ns_, last_host_ns) + 1;
+  format::Window& window = context_.window;
+  ++window.index;
+  window.start_ns = break_ns + (break_ns - last_host_ns);
+  window.earlier_ns = window.start_ns - start_ns();
+}
+
+void ChunkWriter::Write(const format::ChunkBody& body, bool gpu_recorded,
+                        bool closes_window) {
+  context_.clock = {latest_ns_, std::max<int64_t>(latest_ns_ + to_unix_ns_, 0)};
+  context_.window.closed = closes_window;
+  context_.sources.clear();
+  if (gpu_recorded)
+    context_.sources = {
+        {format::kCuptiSource, format::SourceState::kRecording}};
+  format::EncodeChunk(context_, body, encoded_);
+  header_.content = body.content;
+  header_.bounds = body.bounds;
+  const absl::StatusOr<absl::string_view> frames =
+      packer_.Pack(header_, encoded_);
+  ++header_.sequence;
+  status_.Update(frames.status());
+  if (frames.ok()) file_.Write(*frames);
+}
+
+}  // namespace gpuprof::output

@@ -1,0 +1,11 @@
+#include "output/export/formats.h"
+
+namespace gpuprof::output {
+
+Exported ExportOtf2(const ExportRequest& /*request*/, const Staging& /*out*/) {
+  return absl::UnimplementedError(
+      "this gpuprof was built without OTF2 3 (on Debian, "
+      "libopen-trace-format2-dev)");
+}
+
+}  // namespace gpuprof::output

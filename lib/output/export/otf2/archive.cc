@@ -1,0 +1,271 @@
+#include "output/export/otf2/archive.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "output/text.h"
+
+namespace gpuprof::output::otf2 {
+namespace {
+
+using analysis::Slice;
+
+constexpr uint64_t kMostRanks = uint64_t{1} << 20;
+
+constexpr OTF2_FlushCallbacks kAlwaysFlush = {
+    [](void*, OTF2_FileType, OTF2_LocationRef, void*, bool) -> OTF2_FlushType {
+      return OTF2_FLUSH;
+    },
+    nullptr};
+
+OTF2_ErrorCode NoteError(void* status, const char* /*file*/, uint64_t /*line*/,
+                         const char* /*function*/, OTF2_ErrorCode code,
+                         const char* /*format*/, va_list /*arguments*/) {
+  if (code > OTF2_SUCCESS) {
+    static_cast<absl::Status*>(status)->Update(
+        absl::UnavailableError(absl::StrCat("cannot write the OTF2 archive: ",
+                                            OTF2_Error_GetDescription(code))));
+  }
+  return code;
+}
+
+// As Score-P numbers them.
+OTF2_LocationRef LocationOf(uint64_t process, uint64_t place) {
+  return place << 32 | process;
+}
+
+std::pair<OTF2_RegionRole, OTF2_Paradigm> RoleOf(
+    const Slice& slice, const reader::NameTable& names) {
+  if (slice.is_instant())
+    return {OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_USER};
+  if (slice.kind == Slice::kOpenMp)
+    return {OTF2_REGION_ROLE_CODE, OTF2_PARADIGM_OPENMP};
+  if (slice.kind == Slice::kCopy)
+    return {OTF2_REGION_ROLE_DATA_TRANSFER, OTF2_PARADIGM_CUDA};
+  if (slice.kind == Slice::kCall)
+    return {OTF2_REGION_ROLE_WRAPPER, OTF2_PARADIGM_CUDA};
+  if (slice.is_gpu_work())
+    return {OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_CUDA};
+  if (names.DomainOf(slice.name) == format::kMpiDomain)
+    return {OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_MPI};
+  return {OTF2_REGION_ROLE_CODE, OTF2_PARADIGM_USER};
+}
+
+}  // namespace
+
+Archive::Archive(const analysis::JobAxis& axis,
+                 const std::filesystem::path& anchor)
+    : processes_(axis.processes.size()) {
+  OTF2_Error_RegisterCallback(NoteError, &status_);
+  // A chunk must hold the longest name, and the list of all ranks. Each
+  // location's is cleared, so a large one is slow.
+  uint64_t ranks = 0;
+  for (const auto& placed : axis.processes)
+    ranks = std::max<uint64_t>(ranks, placed.process.world_size.value_or(0));
+  const uint64_t definition_bytes =
+      std::min(2 * OTF2_CHUNK_SIZE_MIN + 10 * ranks, OTF2_CHUNK_SIZE_MAX);
+  archive_ = OTF2_Archive_Open(anchor.parent_path().c_str(),
+                               anchor.stem().c_str(), OTF2_FILEMODE_WRITE,
+                               OTF2_CHUNK_SIZE_MIN, definition_bytes,
+                               OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
+  OTF2_Archive_SetFlushCallbacks(archive_, &kAlwaysFlush, nullptr);
+  OTF2_Archive_SetSerialCollectiveCallbacks(archive_);
+  OTF2_Archive_SetCreator(archive_, "gpuprof");
+  OTF2_Archive_SetDescription(
+      archive_, Printable(absl::StrJoin(axis.warnings, "; ")).c_str());
+  OTF2_Archive_OpenEvtFiles(archive_);
+  definitions_ = OTF2_Archive_GetGlobalDefWriter(archive_);
+  OTF2_GlobalDefWriter_WriteClockProperties(
+      definitions_, 1'000'000'000, 0, axis.last_ns + 1,
+      axis.unix_ns == 0 ? OTF2_UNDEFINED_TIMESTAMP : axis.unix_ns);
+}
+
+Archive::~Archive() {
+  if (archive_ != nullptr) OTF2_Archive_Close(archive_);
+  OTF2_Error_RegisterCallback(nullptr, nullptr);
+}
+
+OTF2_StringRef Archive::StringOf(absl::string_view text) {
+  const auto [entry, added] = strings_.try_emplace(text, strings_.size());
+  if (added)
+    OTF2_GlobalDefWriter_WriteString(definitions_, entry->second,
+                                     Printable(text).c_str());
+  return entry->second;
+}
+
+void Archive::AddProcess(const analysis::SlicedProcess& process) {
+  current_ = process.index;
+  processes_[current_] = {process.Title(), process.process.host,
+                          process.process.rank};
+  world_size_ =
+      std::max(world_size_, process.process.rank.value_or(0) + uint64_t{1});
+}
+
+OTF2_EvtWriter* Archive::OpenLocation(const std::string& name,
+                                      OTF2_LocationType type) {
+  std::vector<Location>& locations = processes_[current_].locations;
+  locations.push_back({StringOf(name), type});
+  return OTF2_Archive_GetEvtWriter(archive_,
+                                   LocationOf(current_, locations.size() - 1));
+}
+
+void Archive::CloseLocation(OTF2_EvtWriter* events) {
+  OTF2_LocationRef location = 0;
+  if (events == nullptr ||
+      OTF2_EvtWriter_GetLocationID(events, &location) != OTF2_SUCCESS)
+    return;
+  OTF2_EvtWriter_GetNumberOfEvents(
+      events, &processes_[current_].locations[location >> 32].events);
+  OTF2_Archive_CloseEvtWriter(archive_, events);
+}
+
+OTF2_RegionRef Archive::RegionOf(const Slice& slice,
+                                 const reader::NameTable& names) {
+  const auto [entry, added] = regions_.try_emplace(
+      {slice.name, slice.kind, slice.open}, regions_.size());
+  if (!added) return entry->second;
+  const OTF2_StringRef name =
+      StringOf(names[slice.name] + (slice.open ? " (unfinished)" : ""));
+  const auto [role, paradigm] = RoleOf(slice, names);
+  OTF2_GlobalDefWriter_WriteRegion(definitions_, entry->second, name, name,
+                                   StringOf(Slice::kKindNames[slice.kind]),
+                                   role, paradigm, OTF2_REGION_FLAG_NONE,
+                                   OTF2_UNDEFINED_STRING, 0, 0);
+  return entry->second;
+}
+
+OTF2_MetricRef Archive::MetricOf(const std::string& name, bool in_bytes) {
+  const auto [entry, added] = metrics_.try_emplace(name, metrics_.size());
+  const OTF2_MetricRef id = entry->second;
+  if (!added) return id;
+  OTF2_GlobalDefWriter_WriteMetricMember(
+      definitions_, id, StringOf(name), StringOf(""), OTF2_METRIC_TYPE_USER,
+      in_bytes ? OTF2_METRIC_ABSOLUTE_NEXT : OTF2_METRIC_ABSOLUTE_POINT,
+      OTF2_TYPE_DOUBLE, OTF2_BASE_DECIMAL, 0,
+      StringOf(in_bytes ? "bytes" : ""));
+  OTF2_GlobalDefWriter_WriteMetricClass(definitions_, id, 1, &id,
+                                        OTF2_METRIC_ASYNCHRONOUS,
+                                        OTF2_RECORDER_KIND_ABSTRACT);
+  return id;
+}
+
+OTF2_CommRef Archive::CommunicatorOfMessages(uint64_t id, uint32_t peer) {
+  world_size_ = std::max(world_size_, peer + uint64_t{1});
+  const auto [entry, added] =
+      communicators_.try_emplace({id, ""}, members_.size());
+  if (added) members_.emplace_back();
+  return entry->second.value();
+}
+
+std::optional<OTF2_CommRef> Archive::CommunicatorOfCollectives(
+    uint64_t id, const std::string& members, uint32_t count) {
+  if (members.empty()) return std::nullopt;
+  const auto [entry, added] = communicators_.try_emplace({id, members});
+  if (!added) return entry->second;
+  std::optional<format::RankList> list = format::RankList::Parse(members);
+  if (!list || list->size() != count || count > kMostRanks) return std::nullopt;
+  for (uint32_t place = 0; place < count; ++place)
+    world_size_ = std::max(world_size_, (*list)[place] + uint64_t{1});
+  members_.push_back(std::move(list));
+  return entry->second = members_.size() - 1;
+}
+
+std::vector<uint64_t> Archive::CompleteWorld() {
+  if (members_.empty()) return {};
+  if (world_size_ > kMostRanks) {
+    status_.Update(absl::OutOfRangeError(
+        "a rank is over the limit of 1,048,576 for OTF2"));
+    return {};
+  }
+  std::vector<uint64_t> world(world_size_, OTF2_UNDEFINED_LOCATION);
+  for (size_t index = processes_.size(); index-- > 0;) {
+    if (const auto rank = processes_[index].rank)
+      world[*rank] = LocationOf(index, 0);
+  }
+  for (size_t rank = 0; rank < world.size(); ++rank) {
+    if (world[rank] != OTF2_UNDEFINED_LOCATION) continue;
+    world[rank] = LocationOf(processes_.size(), 0);
+    processes_.push_back(
+        {absl::StrCat("rank ", rank, " (not in this export)")});
+  }
+  return world;
+}
+
+void Archive::DefineLocations() {
+  for (current_ = 0; current_ < processes_.size(); ++current_) {
+    if (processes_[current_].locations.empty())
+      CloseLocation(OpenLocation("no events", OTF2_LOCATION_TYPE_CPU_THREAD));
+  }
+  OTF2_Archive_CloseEvtFiles(archive_);
+  OTF2_GlobalDefWriter_WriteSystemTreeNode(definitions_, 0, StringOf("job"),
+                                           StringOf("machine"),
+                                           OTF2_UNDEFINED_SYSTEM_TREE_NODE);
+  std::map<std::string, OTF2_SystemTreeNodeRef> hosts;
+  OTF2_Archive_OpenDefFiles(archive_);
+  for (size_t index = 0; index < processes_.size(); ++index) {
+    const Process& process = processes_[index];
+    const auto [host, added] =
+        hosts.try_emplace(process.host, hosts.size() + 1);
+    if (added) {
+      OTF2_GlobalDefWriter_WriteSystemTreeNode(
+          definitions_, host->second,
+          StringOf(process.host.empty() ? "unknown host" : process.host),
+          StringOf("node"), 0);
+    }
+    OTF2_GlobalDefWriter_WriteLocationGroup(
+        definitions_, index, StringOf(process.title),
+        OTF2_LOCATION_GROUP_TYPE_PROCESS, host->second,
+        OTF2_UNDEFINED_LOCATION_GROUP);
+    for (size_t place = 0; place < process.locations.size(); ++place) {
+      const auto& [name, type, events] = process.locations[place];
+      OTF2_GlobalDefWriter_WriteLocation(definitions_, LocationOf(index, place),
+                                         name, type, events, index);
+      OTF2_Archive_CloseDefWriter(
+          archive_,
+          OTF2_Archive_GetDefWriter(archive_, LocationOf(index, place)));
+    }
+  }
+  OTF2_Archive_CloseDefFiles(archive_);
+}
+
+void Archive::DefineCommunicators(const std::vector<uint64_t>& world) {
+  if (world.empty()) return;
+  OTF2_GroupRef groups = 0;
+  const auto define_group = [&](OTF2_GroupType type,
+                                const std::vector<uint64_t>& members) {
+    OTF2_GlobalDefWriter_WriteGroup(definitions_, groups, StringOf(""), type,
+                                    OTF2_PARADIGM_MPI, OTF2_GROUP_FLAG_NONE,
+                                    members.size(), members.data());
+    return groups++;
+  };
+  define_group(OTF2_GROUP_TYPE_COMM_LOCATIONS, world);
+  std::vector<uint64_t> ranks(world.size());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  const OTF2_GroupRef everyone =
+      define_group(OTF2_GROUP_TYPE_COMM_GROUP, ranks);
+  for (size_t id = 0; id < members_.size(); ++id) {
+    const std::optional<format::RankList>& list = members_[id];
+    ranks.clear();
+    while (list && ranks.size() < list->size())
+      ranks.push_back((*list)[ranks.size()]);
+    const OTF2_GroupRef group =
+        list ? define_group(OTF2_GROUP_TYPE_COMM_GROUP, ranks) : everyone;
+    OTF2_GlobalDefWriter_WriteComm(
+        definitions_, id,
+        StringOf(absl::StrCat(list ? "collectives " : "messages ", id)), group,
+        OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE);
+  }
+}
+
+absl::Status Archive::Close() {
+  const std::vector<uint64_t> world = CompleteWorld();
+  DefineLocations();
+  DefineCommunicators(world);
+  OTF2_Archive_Close(std::exchange(archive_, nullptr));
+  return status_;
+}
+
+}  // namespace gpuprof::output::otf2

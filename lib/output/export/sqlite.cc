@@ -1,0 +1,226 @@
+// A database with the tables of schema.sql.
+#include <sqlite3.h>
+
+#include <algorithm>
+#include <initializer_list>
+#include <map>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "analysis/report.h"
+#include "analysis/slices/job_axis.h"
+#include "analysis/warnings.h"
+#include "output/embedded.h"
+#include "output/export/formats.h"
+#include "output/json.h"
+#include "output/text.h"
+
+namespace gpuprof::output {
+namespace {
+
+using analysis::Cell;
+using analysis::IdIfAny;
+using analysis::Number;
+using analysis::NumberIf;
+using analysis::Slice;
+using analysis::TextIfAny;
+
+class Database {
+ public:
+  explicit Database(const std::filesystem::path& path)
+      : name_(path.filename()) {
+    // A relative name could be taken for a URI.
+    Check(sqlite3_open(std::filesystem::absolute(path).c_str(), &connection_));
+    // It is thrown away unless it is whole.
+    Run("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
+  }
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
+  ~Database() {
+    for (const auto& [table, statement] : inserts_) sqlite3_finalize(statement);
+    sqlite3_close(connection_);
+  }
+
+  [[nodiscard]] const absl::Status& status() const { return status_; }
+
+  void Run(absl::string_view sql) {
+    if (status_.ok())
+      Check(sqlite3_exec(connection_, std::string(sql).c_str(), nullptr,
+                         nullptr, nullptr));
+  }
+
+  void Insert(absl::string_view table, std::initializer_list<Cell> row) {
+    sqlite3_stmt*& statement = inserts_[table];
+    if (statement == nullptr && status_.ok()) {
+      const std::string sql = absl::StrCat(
+          "INSERT INTO ", table, " VALUES (",
+          absl::StrJoin(std::vector<std::string>(row.size(), "?"), ","), ")");
+      Check(sqlite3_prepare_v2(connection_, sql.c_str(), -1, &statement,
+                               nullptr));
+    }
+    if (!status_.ok()) return;
+    int column = 0;
+    for (const Cell& cell : row) Bind(statement, ++column, cell);
+    sqlite3_step(statement);
+    Check(sqlite3_reset(statement));
+  }
+
+ private:
+  static void Bind(sqlite3_stmt* statement, int column, const Cell& cell) {
+    if (const auto* integer = std::get_if<int64_t>(&cell)) {
+      sqlite3_bind_int64(statement, column, *integer);
+    } else if (const auto* real = std::get_if<double>(&cell)) {
+      sqlite3_bind_double(statement, column, *real);
+    } else if (const auto* text = std::get_if<std::string>(&cell)) {
+      const std::string valid =
+          absl::StrReplaceAll(ValidUtf8(*text), {{{"\0", 1}, "\\x00"}});
+      sqlite3_bind_text(statement, column, valid.c_str(), -1, SQLITE_TRANSIENT);
+    } else {
+      sqlite3_bind_null(statement, column);
+    }
+  }
+
+  void Check(int result) {
+    if (result == SQLITE_OK) return;
+    status_.Update(absl::UnavailableError(
+        absl::StrCat("cannot write ", name_, ": ", sqlite3_errstr(result))));
+  }
+
+  std::string name_;
+  sqlite3* connection_ = nullptr;
+  std::map<absl::string_view, sqlite3_stmt*> inserts_;
+  absl::Status status_;
+};
+
+class Writer final : public analysis::SliceSink {
+ public:
+  explicit Writer(Database& out) : out_(out) {}
+
+  void BeginProcess(const analysis::SlicedProcess& process) override {
+    process_ = &process;
+    earlier_ids_ = last_id_;
+  }
+
+  void Add(const Slice& slice, analysis::Exchanges exchanges) override {
+    if (names_.insert(slice.name).second) {
+      out_.Insert("names",
+                  {Number(slice.name), process_->names.DomainOf(slice.name),
+                   process_->names[slice.name]});
+    }
+    const uint64_t id = earlier_ids_ + slice.serial;
+    last_id_ = std::max(last_id_, id);
+    const Detail detail = DetailOf(slice, exchanges);
+    const analysis::Lane& lane = slice.lane;
+    out_.Insert(
+        "events",
+        {Number(id), Number(process_->index),
+         std::string(Slice::kKindNames[slice.kind]), Number(slice.name),
+         slice.start_ns,
+         NumberIf(!slice.open && !slice.is_instant(), slice.duration_ns),
+         NumberIf(slice.open, slice.end_ns()),
+         NumberIf(lane.of_thread(), lane.id),
+         NumberIf(slice.parent != 0, earlier_ids_ + slice.parent),
+         IdIfAny(lane.device), slice.is_gpu_work() ? IdIfAny(lane.id) : Cell(),
+         NumberIf(slice.correlation != 0, slice.correlation), detail.value,
+         detail.bytes, detail.grid, detail.block, detail.registers});
+    for (const format::Exchange& exchange : exchanges) Add(id, exchange);
+  }
+
+  void EndProcess(const reader::ProcessSummary& summary) override {
+    const format::Process& who = process_->process;
+    const Cell index = Number(process_->index);
+    out_.Insert("processes",
+                {index, Number(who.rank), NumberIf(who.pid != 0, who.pid),
+                 TextIfAny(who.host), TextIfAny(who.program),
+                 who.start_ns + process_->offset_ns, Number(summary.finished)});
+    for (const auto& [tid, name] : process_->threads)
+      out_.Insert("threads", {index, Number(tid), name});
+    for (const auto& [id, device] : process_->devices) {
+      out_.Insert(
+          "devices",
+          {index, Number(id), TextIfAny(device.name), TextIfAny(device.uuid),
+           NumberIf(device.memory_bytes != 0, device.memory_bytes)});
+    }
+  }
+
+ private:
+  struct Detail {
+    Cell value;
+    Cell bytes;
+    Cell grid;
+    Cell block;
+    Cell registers;
+  };
+
+  static Detail DetailOf(const Slice& slice, analysis::Exchanges exchanges) {
+    Detail detail = {.bytes = Number(analysis::BytesOf(exchanges))};
+    if (const auto* integer = std::get_if<int64_t>(&slice.detail))
+      detail.value = *integer;
+    if (const auto* real = std::get_if<double>(&slice.detail))
+      detail.value = *real;
+    if (const auto* copy = std::get_if<Slice::Copy>(&slice.detail))
+      detail.bytes = Number(copy->bytes);
+    if (const auto* launch = std::get_if<Slice::Launch>(&slice.detail);
+        launch != nullptr && launch->grid[0] != 0) {
+      detail = {{},
+                Number(launch->shared_bytes),
+                json::Array(launch->grid),
+                json::Array(launch->block),
+                Number(launch->registers_per_thread)};
+    }
+    return detail;
+  }
+
+  void Add(uint64_t event, const format::Exchange& exchange) {
+    using Kind = format::Exchange::Kind;
+    constexpr const char* kKinds[] = {
+        "unknown",   "send",       "posted", "received", "probed",
+        "completed", "collective", "share",  "put",      "get",
+        "file",      "polls",      "reached"};
+    static_assert(std::size(kKinds) == static_cast<size_t>(Kind::kReached) + 1);
+    const bool has_bytes = exchange.is_transfer() ||
+                           exchange.kind == Kind::kReceived ||
+                           exchange.kind == Kind::kShare;
+    out_.Insert(
+        "exchanges",
+        {Number(event), std::string(kKinds[static_cast<size_t>(exchange.kind)]),
+         IdIfAny(exchange.peer), IdIfAny(exchange.tag),
+         NumberIf(exchange.communicator != 0, exchange.communicator),
+         NumberIf(exchange.sequence != 0, exchange.sequence),
+         NumberIf(has_bytes && exchange.bytes_known, exchange.bytes)});
+  }
+
+  Database& out_;
+  const analysis::SlicedProcess* process_ = nullptr;
+  absl::flat_hash_set<format::NameId> names_;
+  uint64_t earlier_ids_ = 0;
+  uint64_t last_id_ = 0;
+};
+
+}  // namespace
+
+Exported ExportSqlite(const ExportRequest& request, const Staging& out) {
+  const absl::StatusOr<analysis::JobAxis> axis =
+      analysis::JobAxis::Of(request.job, request.filter);
+  if (!axis.ok()) return axis.status();
+  Database database(out.path());
+  database.Run(embedded::kSchema);
+  database.Insert("job", {NumberIf(axis->unix_ns != 0, axis->unix_ns),
+                          TextIfAny(axis->clock_note)});
+  for (const std::string& warning : analysis::Join(
+           {axis->warnings, analysis::CaveatsOfCut(request.filter)})) {
+    database.Insert("warnings", {warning});
+  }
+  Writer writer(database);
+  absl::Status status = axis->Play(writer);
+  database.Run(
+      "CREATE INDEX launches ON events (process, correlation) WHERE "
+      "correlation IS NOT NULL; COMMIT");
+  status.Update(database.status());
+  if (!status.ok()) return status;
+  return axis->warnings;
+}
+
+}  // namespace gpuprof::output

@@ -1,0 +1,47 @@
+#include "output/html/comparison_pages.h"
+
+#include "output/html/page.h"
+
+namespace gpuprof::output {
+namespace {
+
+constexpr size_t kMostRows = 2000;
+constexpr size_t kMostDrawn = 24;
+
+}  // namespace
+
+absl::Status WriteDiffPage(const analysis::DiffRequest& request,
+                           const analysis::Diff& diff,
+                           const std::filesystem::path& path) {
+  return WritePage(
+      PageOf(PageHead(analysis::Join({request.before, request.after}),
+                      diff.warnings)
+                 .Add("headline", PageText(diff.table.title + "."))
+                 .Add("failures", json::Array(diff.failures, PageText))
+                 .Add("diff", PageRows(diff.table, kMostDrawn))
+                 .Add("tables", json::Array(std::vector{
+                                    PageTable(diff.table, kMostRows)}))),
+      path);
+}
+
+absl::Status WriteScalingPage(const std::vector<std::string>& runs,
+                              const analysis::Scaling& scaling,
+                              const std::filesystem::path& path) {
+  const json::Object plots =
+      json::Object()
+          .Add("runs", PageRows(scaling.runs, 0))
+          .Add("scopes", PageRows(scaling.scopes, kMostDrawn))
+          .Add("times", PageRows(scaling.scope_times, 0))
+          .Add("weak", json::Of(scaling.weak));
+  std::vector<std::string> tables = {PageTable(scaling.runs, 0)};
+  if (!scaling.scopes.rows.empty())
+    tables.push_back(PageTable(scaling.scopes, kMostRows));
+  return WritePage(
+      PageOf(PageHead(runs, scaling.warnings)
+                 .Add("headline", PageText(scaling.runs.title + "."))
+                 .Add("scaling", plots.str())
+                 .Add("tables", json::Array(tables))),
+      path);
+}
+
+}  // namespace gpuprof::output

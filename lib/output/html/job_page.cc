@@ -1,0 +1,212 @@
+#include "output/html/job_page.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "analysis/advice.h"
+#include "analysis/bound.h"
+#include "analysis/readable.h"
+#include "analysis/slices/job_axis.h"
+#include "output/html/courses.h"
+#include "output/html/heat_maps.h"
+#include "output/html/page.h"
+#include "output/html/timeline.h"
+#include "output/shown.h"
+
+namespace gpuprof::output {
+namespace {
+
+using analysis::Slice;
+using analysis::Table;
+
+constexpr size_t kMostPageBytes = 9'000'000;
+constexpr size_t kMostProcessesDrawn = 64;
+
+// Each is halved until the page is small enough.
+struct Room {
+  size_t rows = 1000;
+  size_t nodes = 8000;
+  size_t ends = 512;
+};
+
+struct Drawings final : analysis::SliceSink {
+  explicit Drawings(const analysis::JobAxis& axis)
+      : timeline(axis.first_ns), courses(axis.first_ns, axis.last_ns) {}
+
+  void BeginProcess(const analysis::SlicedProcess& begun) override {
+    process = &begun;
+  }
+  void Add(const Slice& slice, analysis::Exchanges exchanges) override {
+    slice.lane.has_values() ? courses.AddValue(*process, slice)
+                            : timeline.Add(*process, slice, exchanges);
+  }
+  void EndProcess(const reader::ProcessSummary& /*summary*/) override {
+    timeline.EndProcess(*process);
+    courses.EndProcess(*process);
+  }
+
+  const analysis::SlicedProcess* process = nullptr;
+  Timeline timeline;
+  Courses courses;
+};
+
+absl::Status Draw(const analysis::JobAxis& axis, Drawings& drawings) {
+  return axis.Play(
+      [&drawings](analysis::Reading& reading, size_t index, int64_t offset_ns) {
+        reading.Use<analysis::GpuUse>().Subscribe(
+            [&drawings, index, offset_ns](uint32_t device, int64_t from_ns,
+                                          int64_t to_ns,
+                                          analysis::Running running) {
+              drawings.courses.AddUse(index, device, from_ns + offset_ns,
+                                      to_ns + offset_ns, running);
+            });
+        return std::make_unique<analysis::Slicer>(reading, index, offset_ns,
+                                                  drawings);
+      });
+}
+
+// Returns how many it has left out.
+size_t KeepFirstProcesses(analysis::JobAxis& axis) {
+  std::vector<analysis::JobAxis::Placement> kept;
+  size_t with_events = 0;
+  for (const analysis::JobAxis::Placement& placed : axis.processes) {
+    if (!placed.process.totals_only && ++with_events <= kMostProcessesDrawn)
+      kept.push_back(placed);
+  }
+  if (kept.empty()) return 0;
+  return std::exchange(axis.processes, kept).size() - kept.size();
+}
+
+std::string JsonOf(const analysis::Bound& bound) {
+  return json::Object()
+      .Add("whole", PageText(bound.whole))
+      .Add("parts", json::Array(bound.parts,
+                                [](const analysis::Bound::Part& part) {
+                                  return json::Object()
+                                      .AddText("kind", part.kind)
+                                      .Add("label", PageText(part.label))
+                                      .Add("ns", part.ns)
+                                      .str();
+                                }))
+      .str();
+}
+
+std::string FlameOf(const Table& tree, size_t most_nodes) {
+  const std::string nodes =
+      json::Array(RowsToShow(tree, most_nodes), [&tree](size_t place) {
+        const analysis::Row& row = tree.rows[place];
+        const auto cell = [&](const char* key) {
+          return json::Of(tree.CellIn(row, key));
+        };
+        return json::Array(std::array{
+            cell("depth"), PageText(tree.TextIn(row, "name")), cell("count"),
+            cell("total_ns"), cell("self_ns"), cell("gpu_ns")});
+      });
+  return json::Object()
+      .Add("nodes", nodes)
+      .Add("allNodes", tree.rows.size())
+      .str();
+}
+
+std::string Narrowing(const reader::JobRequest& job,
+                      const analysis::Filter& filter) {
+  std::vector<std::string> parts;
+  if (!job.ranks.empty())
+    parts.push_back("rank " + absl::StrJoin(job.ranks, ", "));
+  if (!filter.devices.empty())
+    parts.push_back("GPU " + absl::StrJoin(filter.devices, ", "));
+  if (filter.from_ns)
+    parts.push_back("from " + analysis::Time(*filter.from_ns));
+  if (filter.to_ns) parts.push_back("until " + analysis::Time(*filter.to_ns));
+  return absl::StrJoin(parts, "; ");
+}
+
+void AddReports(const analysis::Stats& stats, const Room& room,
+                json::Object& data) {
+  std::vector<std::string> tables;
+  for (const Table& table : stats.tables) {
+    if (!table.rows.empty() && !table.redundant && !table.is_tree &&
+        table.report != "efficiency") {
+      tables.push_back(PageTable(table, room.rows));
+    }
+  }
+  data.Add("tables", json::Array(tables))
+      .Add("matrices", json::Array(analysis::Join(
+                           {HeatMapsOf(stats["matrix"], room.ends),
+                            HeatMapsOf(stats["matrix-nodes"], room.ends)})))
+      .Add("flame", FlameOf(stats["tree"], room.nodes))
+      .Add("efficiency", PageRows(stats["efficiency"], 0))
+      .Add("efficiencyNotes", json::Array(stats["efficiency"].notes, PageText))
+      .Add("gpus", PageRows(stats["devices"], 0))
+      .Add("loads", PageRows(stats["ranks"], 0))
+      .Add("waits", PageRows(stats["waits-ranks"], 0));
+}
+
+std::vector<std::string> ReportsOfPage() {
+  std::vector<std::string> reports;
+  for (const analysis::ReportKind* kind : analysis::AllReports()) {
+    const bool also = kind->name == "idle-scopes" ||
+                      kind->name == "waits-ranks" || kind->name == "mpi-sizes";
+    if ((kind->by_default || also) && kind->name != "utilization")
+      reports.emplace_back(kind->name);
+  }
+  return reports;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> WriteJobPage(
+    const reader::JobRequest& job, const analysis::Filter& filter,
+    const std::filesystem::path& path) {
+  const absl::StatusOr<analysis::Stats> stats =
+      analysis::ComputeStats({job, filter, ReportsOfPage()});
+  if (!stats.ok()) return stats.status();
+  const absl::StatusOr<analysis::Advice> advice =
+      analysis::ComputeAdvice(job, filter);
+  if (!advice.ok()) return advice.status();
+  absl::StatusOr<analysis::JobAxis> axis = analysis::JobAxis::Of(job, filter);
+  if (!axis.ok()) return axis.status();
+  const size_t processes = axis->processes.size();
+  const size_t undrawn = KeepFirstProcesses(*axis);
+  Drawings drawings(*axis);
+  if (absl::Status status = Draw(*axis, drawings); !status.ok()) return status;
+
+  std::vector<std::string> warnings;
+  for (const std::string& warning :
+       analysis::Join({stats->warnings, advice->warnings, axis->warnings})) {
+    if (!absl::c_linear_search(warnings, warning)) warnings.push_back(warning);
+  }
+  const analysis::Bound bound = analysis::Bound::Of(*stats);
+  json::Object head = PageHead(job.paths, warnings);
+  head.Add("headline", PageText(bound.sentence))
+      .Add("split", JsonOf(bound))
+      .Add("advice", advice->has_verdict || !advice->findings.rows.empty()
+                         ? PageRows(advice->findings, 0)
+                         : "null")
+      .Add("narrowing", PageText(Narrowing(job, filter)))
+      .Add("axis", json::Object()
+                       .Add("first", axis->first_ns)
+                       .Add("span", axis->last_ns - axis->first_ns)
+                       .Add("processes", processes)
+                       .Add("undrawn", undrawn)
+                       .Add("clock", PageText(axis->clock_note))
+                       .str());
+  if (!drawings.courses.empty()) head.Add("courses", drawings.courses.Json());
+  for (Room room;; room = {room.rows / 2, room.nodes / 2, room.ends / 2}) {
+    json::Object data = head;
+    AddReports(*stats, room, data);
+    const std::string page =
+        PageOf(data.Add("timeline", drawings.timeline.Json()));
+    if (page.size() > kMostPageBytes && room.ends > 16) {
+      drawings.timeline.ReduceTo(drawings.timeline.items() / 2);
+      continue;
+    }
+    if (absl::Status status = WritePage(page, path); !status.ok())
+      return status;
+    return warnings;
+  }
+}
+
+}  // namespace gpuprof::output

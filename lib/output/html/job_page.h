@@ -1,0 +1,22 @@
+// The page of `gpuprof report`.
+#ifndef GPUPROF_LIB_OUTPUT_HTML_JOB_PAGE_H_
+#define GPUPROF_LIB_OUTPUT_HTML_JOB_PAGE_H_
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "analysis/selection.h"
+#include "reader/job.h"
+
+namespace gpuprof::output {
+
+// Returns the warnings, which the page has too.
+absl::StatusOr<std::vector<std::string>> WriteJobPage(
+    const reader::JobRequest& job, const analysis::Filter& filter,
+    const std::filesystem::path& path);
+
+}  // namespace gpuprof::output
+
+#endif  // GPUPROF_LIB_OUTPUT_HTML_JOB_PAGE_H_

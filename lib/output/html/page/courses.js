@@ -1,0 +1,148 @@
+// Each GPU's use, its memory and the counters, on one axis of time.
+import {html, legend, note, placeIn, section, svg, withTip} from './dom.js';
+import {asBytes, asMoment, asPercent, asReal, asTime, clamp, ticksOf} from './units.js';
+
+export const USES = [
+  {label: 'Computing', color: 'var(--compute)'},
+  {label: 'NCCL alone', color: 'var(--communication)'},
+  {label: 'Copies alone', color: 'var(--copy)'},
+  {label: 'Idle', color: 'var(--host)'},
+];
+
+// Its height is 1000. A bin has its known time, and then the first three uses.
+function useStrip(bins) {
+  const area = (heightOf, {color}) => svg('path', {
+    style: {fill: color},
+    d: `M0 1000${
+        bins.map((bin, i) => `V${1000 - heightOf(bin)}H${i + 1}`)
+            .join('')}V1000Z`,
+  });
+  const sum = (column) => bins.reduce((total, bin) => total + bin[column], 0);
+  const partsOf = ([
+    known, ...uses
+  ]) => [...uses, Math.max(known - uses[0] - uses[1] - uses[2], 0)];
+  return {
+    shapes: [
+      area((bin) => bin[0], USES[3]),
+      area((bin) => bin[1] + bin[2] + bin[3], USES[2]),
+      area((bin) => bin[1] + bin[2], USES[1]),
+      area((bin) => bin[1], USES[0]),
+    ],
+    caption: sum(0) === 0 ?
+        '' :
+        `about ${Math.round(100 * (sum(1) + sum(2) + sum(3)) / sum(0))}% busy`,
+    describe: (i) => bins[i][0] === 0 ?
+        ['Outside the time from its first work to its last'] :
+        partsOf(bins[i]).map(
+            (part, use) =>
+                part > 0 && `${USES[use].label} ${asPercent(part / 1000)}`),
+  };
+}
+
+// A bin has its least, most and last value, or is null. The last one holds on.
+function valueStrip(samples, isMemory) {
+  let held = null;
+  const bins = samples.map((bin) => {
+    const before = held;
+    held = bin ? bin[2] : held;
+    return bin || (before === null ? null : [before, before, before]);
+  });
+  const known = bins.filter(Boolean);
+  const least = isMemory ? 0 : Math.min(...known.map((bin) => bin[0]));
+  const most = Math.max(...known.map((bin) => bin[1]));
+  const y = (value) => most === least ?
+      500 :
+      Math.round(950 - 900 * (value / 2 - least / 2) / (most / 2 - least / 2));
+  const first = bins.findIndex(Boolean);
+  const line = `M${first} ${y(known[0][0])}` +
+      known
+          .map(
+              ([low, high, last], i) =>
+                  `V${y(low)}V${y(high)}V${y(last)}H${first + i + 1}`)
+          .join('');
+  const spell = isMemory ? asBytes : asReal;
+  const color = isMemory ? 'var(--other)' : 'var(--accent)';
+  return {
+    shapes: [
+      isMemory && svg('path', {
+        d: `${line}V1000H${first}Z`,
+        style: {fill: color, opacity: 0.25}
+      }),
+      svg('path', {
+        d: line,
+        fill: 'none',
+        'vector-effect': 'non-scaling-stroke',
+        style: {stroke: color, strokeWidth: 1.5}
+      }),
+    ],
+    caption: isMemory ? `up to ${spell(most)}` :
+                        `${spell(least)} to ${spell(most)}`,
+    describe: (i) => !bins[i] ?
+        ['No value yet'] :
+        [bins[i][0] === bins[i][1] ?
+             spell(bins[i][0]) :
+             `${spell(bins[i][0])} to ${spell(bins[i][1])}`],
+  };
+}
+
+function stripOf({title, kind, bins}, axis, binNs) {
+  const {shapes, caption, describe} =
+      kind === 'use' ? useStrip(bins) : valueStrip(bins, kind === 'memory');
+  const binAt = (event) => clamp(
+      Math.floor(placeIn(plot, event).x * bins.length), 0, bins.length - 1);
+  const plot =
+      svg('svg', {
+        viewBox: `0 0 ${bins.length} 1000`,
+        preserveAspectRatio: 'none',
+        role: 'img',
+        'aria-label': `${title}: ${caption}`,
+        onclick: (event) => document.dispatchEvent(new CustomEvent('showtime', {
+          detail: [(binAt(event) - 10) * binNs, (binAt(event) + 11) * binNs]
+        })),
+      },
+          shapes);
+  withTip(
+      plot,
+      (event) =>
+          [`${title}, at ${asMoment(axis.first + binAt(event) * binNs, binNs)}`,
+           ...describe(binAt(event))]);
+  return html(
+      'div', {class: 'strip'},
+      html(
+          'div', {}, html('div', {class: 'clip', title}, title),
+          html('div', {class: 'label clip'}, caption)),
+      plot);
+}
+
+export function coursesSection({courses, axis}) {
+  if (!courses) return null;
+  const width = courses.bin * courses.strips[0].bins.length;
+  const {step, values} =
+      ticksOf(axis.first, axis.first + width, innerWidth < 700 ? 3 : 9, 1);
+  const ruler = html(
+      'div', {class: 'strip ruler'}, html('div'),
+      html(
+          'div', {},
+          values.map(
+              (ns) => html(
+                  'span',
+                  {style: {left: `${100 * (ns - axis.first) / width}%`}},
+                  asMoment(ns, step, axis.first + width)))));
+  const binsOfUse = courses.strips.filter((strip) => strip.kind === 'use')
+                        .flatMap((strip) => strip.bins);
+  return section(
+      'courses', 'Over time',
+      html(
+          'div', {class: courses.strips.length <= 3 ? 'strips few' : 'strips'},
+          ruler,
+          courses.strips.map((strip) => stripOf(strip, axis, courses.bin))),
+      binsOfUse.length > 0 &&
+          legend(USES.filter(
+              (_, use) =>
+                  use === 3 || binsOfUse.some((bin) => bin[use + 1] > 0))),
+      note(
+          `In bins of ${
+              asTime(courses.bin)}. Click to see that time on the timeline.`,
+          courses.leftOut && ' Further counters are left out.',
+          axis.undrawn > 0 && ' These are the processes of the timeline.'));
+}

@@ -1,0 +1,51 @@
+#include "output/shown.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "absl/algorithm/container.h"
+
+namespace gpuprof::output {
+
+using analysis::Row;
+using analysis::Table;
+
+std::vector<size_t> RowsToShow(const Table& table, size_t top) {
+  std::vector<size_t> rows(table.rows.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  if (top == 0 || rows.size() <= top) return rows;
+  if (table.is_tree) {
+    // The dearest nodes. None weighs less than its children, so each one that
+    // is shown has its parent.
+    std::vector<int64_t> weights(rows.size());
+    for (size_t row = rows.size(); row-- > 0;) {
+      weights[row] = std::max(
+          weights[row], table.IntegerIn(table.rows[row], "total_ns").value());
+      if (table.IntegerIn(table.rows[row], "depth").value() == 0) continue;
+      int64_t& parent =
+          weights[table.IntegerIn(table.rows[row], "parent").value()];
+      parent = std::max(parent, weights[row]);
+    }
+    absl::c_stable_sort(
+        rows, [&](size_t a, size_t b) { return weights[a] > weights[b]; });
+  } else if (const std::optional<size_t> by = table.Find(table.first_by)) {
+    absl::c_stable_sort(rows, [&](size_t a, size_t b) {
+      return table.rows[b][*by] < table.rows[a][*by];
+    });
+  }
+  rows.resize(top);
+  absl::c_sort(rows);
+  return rows;
+}
+
+bool IsWorthShowing(const Table& table, size_t index) {
+  const analysis::Column& column = table.columns[index];
+  return !column.heading.empty() &&
+         absl::c_any_of(table.rows, [&](const Row& row) {
+           return !std::holds_alternative<analysis::Missing>(row[index]) &&
+                  !(column.hide_if_all_zero &&
+                    row[index] == analysis::Number(0));
+         });
+}
+
+}  // namespace gpuprof::output

@@ -1,0 +1,219 @@
+"""diff and scaling, on runs that are built to have their answers."""
+
+import json
+from pathlib import Path
+
+import pytest
+from browser import opened
+from conftest import gpuprof, table
+from launchers import case
+from timeline import US, Timeline, training_loop
+
+
+def kernels(path, **durations):
+    """Each kernel runs once for each of its times, all in a run of 10 s."""
+    t = Timeline()
+    t.scope("main", 0, 10_000_000)
+    now = 0
+    for name, times in durations.items():
+        for time in times:
+            t.kernel(now, now + 5, now + 5 + time, name)
+            now += time + 10
+    return t.save(path)
+
+
+def diff(*arguments, status=0):
+    done = gpuprof("diff", "-f", "json", *arguments, status=status)
+    return {row["name"]: row for row in json.loads(done.stdout)["diff"]}
+
+
+def scaling(*arguments):
+    return json.loads(gpuprof("scaling", "-f", "json", *arguments).stdout)
+
+
+def two_runs():
+    before = kernels(
+        "a.json",
+        steady=[99, 101] * 50,
+        noisy=[50, 150] * 5,
+        better=[200] * 9,
+        old=[1],
+        tiny=[1] * 9,
+    )
+    after = kernels(
+        "b.json",
+        steady=[109, 111] * 50,
+        noisy=[60, 160] * 5,
+        better=[100] * 9,
+        new=[1],
+        tiny=[2] * 9,
+    )
+    return before, after
+
+
+def test_change_is_told_from_noise():
+    rows = diff(*two_runs())
+    verdicts = {
+        "steady": "slower",
+        "noisy": "same",
+        "better": "faster",
+        "old": "gone",
+        "new": "new",
+        "main": "same",
+    }
+    assert {name: rows[name]["verdict"] for name in verdicts} == verdicts
+    assert table([rows["steady"]], "before_ns", "after_ns", "change_ns") == [
+        (10_000 * US, 11_000 * US, 1000 * US)
+    ]
+    assert rows["steady"]["change"] == pytest.approx(0.1)
+    # Ten values with a deviation of 52.7 us on each side; t at 99.5% for 18 degrees is 2.878.
+    assert rows["noisy"]["noise_ns"] == pytest.approx(
+        2.878 * (2 * 10 * 52.705**2) ** 0.5 * US, rel=1e-3
+    )
+    assert rows["main"]["noise_ns"] is None
+    assert next(iter(rows)) == "steady"
+
+
+def test_the_gate():
+    runs = two_runs()
+    said = gpuprof("diff", *runs, "--fail-above", "5%", status=1).stderr
+    assert [line for line in said.splitlines() if "failed" in line] == [
+        "gpuprof: failed: kernel steady is 10.0% slower"
+    ]
+    assert "over the limit but within the noise" in said
+    gpuprof("diff", *runs, "--fail-above", "11%")
+    gpuprof("diff", runs[0], runs[0], "--fail-above", "0%")
+    gpuprof("diff", *runs, "--fail-above", "5%", "--name", "better")
+    assert diff(*runs, "--fail-above", "50%", "--name", "tiny", status=1)["tiny"]["fails"]
+    assert (
+        "nothing in common"
+        in gpuprof(
+            "diff", *runs, "--fail-above", "5%", "--name", "misspelt", status=1
+        ).stderr
+    )
+
+
+def test_the_gate_fails_for_one_instance_and_for_work_under_a_new_name():
+    once = [kernels(f"{time}.json", k=[time]) for time in (100, 200)]
+    assert diff(*once, "--fail-above", "5%", status=1)["k"]["verdict"] == "slower?"
+    renamed = [kernels("a.json", old=[100] * 9), kernels("b.json", new=[200] * 9)]
+    assert diff(*renamed, "--fail-above", "5%", status=1)["(all kernels)"]["fails"]
+
+
+def test_the_gate_fails_for_a_run_that_only_seems_faster():
+    whole = training_loop().save()
+    text = Path(whole).read_text()
+    Path("short.json").write_text(text[: len(text) // 2])
+    assert (
+        "unfinished"
+        in gpuprof("diff", whole, "short.json", "--fail-above", "5%", status=1).stderr
+    )
+    loop = training_loop()
+    loop.events = [event for event in loop.events if event["cat"] == "user_annotation"]
+    rows = diff(whole, loop.save("cpu.json"), "--fail-above", "5%", status=1)
+    assert {row["kind"] for row in rows.values()} == {"run", "scope"}
+
+
+def test_several_runs_measure_the_noise_between_runs():
+    a, b, c, d, e, f = (
+        kernels(f"{i}.json", k=[time] * 9)
+        for i, time in enumerate([100, 110, 90, 110, 120, 100])
+    )
+    assert diff(a, d)["k"]["verdict"] == "slower"
+    row = diff(a, d, "--before", b, c, "--after", e, f, "--fail-above", "5%")["k"]
+    assert row["verdict"] == "same"
+    # A deviation of 90 us among three on each side; t at 99.5% for 4 degrees is 4.604.
+    assert row["noise_ns"] == pytest.approx(4.604 * (2 * 90**2 / 3) ** 0.5 * US, rel=1e-3)
+
+
+def test_runs_of_different_lengths_compare_by_mean():
+    runs = [training_loop([300] * steps).save(f"{steps}.json") for steps in (3, 6)]
+    assert diff(*runs)["ProfilerStep"]["change"] == pytest.approx(1)
+    rows = diff(*runs, "--by", "mean", "--fail-above", "1%")
+    assert {row["verdict"] for row in rows.values()} == {"same"}
+    assert table([rows["gemm"]], "before_ns", "before_count", "after_count") == [
+        (400 * US, 3, 6)
+    ]
+
+
+def amdahl(ranks, weak=False):
+    """800 us on rank 0 alone, 7200 us shared out."""
+    for rank in range(ranks):
+        t = Timeline(rank)
+        solved = 800 + (900 if weak else 7200 // ranks)
+        if rank == 0:
+            t.scope("read", 0, 800)
+        t.scope("solve", 800, solved)
+        if weak:
+            t.scope("exchange", solved, solved + 100 * ranks)
+        t.save(f"n{ranks}/{rank}.json")
+    return f"n{ranks}"
+
+
+def test_strong_scaling_finds_the_serial_tenth():
+    result = scaling(*map(amdahl, [8, 1, 4, 2]))
+    assert table(result["scaling"], "size", "elapsed_ns") == [
+        (1, 8000 * US),
+        (2, 4400 * US),
+        (4, 2600 * US),
+        (8, 1700 * US),
+    ]
+    last = result["scaling"][-1]
+    assert (last["speedup"], last["efficiency"]) == pytest.approx(
+        (8000 / 1700, 1000 / 1700)
+    )
+    assert (last["serial_fraction"], last["fitted_serial_fraction"]) == pytest.approx(
+        (0.1, 0.1)
+    )
+    assert table(result["scaling-scopes"], "name", "lost_ns", "stops_at") == [
+        ("read", 700 * US, 1)
+    ]
+    # The same, without a run of one rank.
+    assert scaling("n2", "n8")["scaling"][0]["fitted_serial_fraction"] == pytest.approx(0.1)
+    assert "over 10.00x" in gpuprof("scaling", "n1", "n8").stdout
+    inside = scaling("n1", "n8", "--scope", "solve")["scaling"][-1]
+    assert (inside["efficiency"], inside["serial_fraction"]) == pytest.approx((1, 0))
+
+
+def test_weak_scaling():
+    result = scaling("--weak", *(amdahl(ranks, weak=True) for ranks in [1, 2, 8]))
+    last = result["scaling"][-1]
+    assert (last["efficiency"], last["speedup"]) == pytest.approx((0.72, 8 * 0.72))
+    assert last["serial_fraction"] is None
+    assert table(result["scaling-scopes"], "name", "lost_ns") == [("exchange", 700 * US)]
+
+
+def test_sizes_that_cannot_be_counted_and_times_that_do_not_fit():
+    one, two = amdahl(1), amdahl(2)
+    assert "--sizes" in gpuprof("scaling", one, one, status=1).stderr
+    assert 'no scope "x"' in gpuprof("scaling", one, two, "--scope", "x", status=1).stderr
+    rising = scaling(two, one, one, "--sizes", "1,2,2")["scaling"]
+    assert table(rising, "size", "runs", "fitted_serial_fraction") == [
+        (1, 1, None),
+        (2, 2, None),
+    ]
+
+
+def test_real_jobs_are_sized_by_their_ranks():
+    for ranks in (2, 3):
+        case("openmpi", ranks, "ring", env={"GPUPROF_OUTPUT": f"n{ranks}"})
+    assert table(scaling("n2", "n3")["scaling"], "size", "unit") == [
+        (2, "ranks"),
+        (3, "ranks"),
+    ]
+    assert "from MPI_Init to MPI_Finalize" in gpuprof("scaling", "n2", "n3").stdout
+
+
+def test_the_pages():
+    gpuprof("diff", *two_runs(), "--fail-above", "5%", "-o", "diff.html", status=1)
+    with opened("diff.html") as page:
+        assert "steady is 10.0% slower" in page.inner_text(".failed")
+        assert "+1.00 ms (+10.0%) slower" in page.locator(".change").first.inner_text()
+    gpuprof("scaling", *map(amdahl, [1, 2, 4, 8]), "-o", "scaling.html")
+    with opened("scaling.html") as page:
+        assert (
+            page.inner_text("h1")
+            == "Strong scaling from 1 to 8 ranks: an efficiency of 58.8%."
+        )
+        assert page.locator(".chart").count() == 4
+        assert "Amdahl, 10.0% serial" in page.inner_text("#scaling")

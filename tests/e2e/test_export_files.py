@@ -1,0 +1,135 @@
+"""Names stay text in every output, and a failure costs no good file."""
+
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import BIN, by_name, gpuprof, run
+from timeline import training_loop
+
+OUTPUTS = [
+    *(("export", f"out.{ending}") for ending in "pftrace json sqlite otf2 gpuprof".split()),
+    ("report", "out.html"),
+]
+
+
+def everything():
+    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+def record(count=20_000):
+    run(BIN / "many_scopes", count, env={"GPUPROF_OUTPUT": "run.gpuprof"})
+
+
+def test_any_bytes_in_a_name_stay_text():
+    run(BIN / "misbehave", "odd-names", status=7, env={"GPUPROF_OUTPUT": "run.gpuprof"})
+    names = set(by_name("scopes", "run.gpuprof"))
+    for output in ["out.json", "out.sqlite", "out.otf2", "out.folded", "out.gpuprof"]:
+        gpuprof("export", "run.gpuprof", "-o", output)
+    events = json.loads(
+        Path("out.json").read_text(encoding="utf-8"), parse_constant=pytest.fail
+    )["traceEvents"]
+    assert {event["name"] for event in events if event["ph"] == "X"} == names
+    assert set(by_name("scopes", "out.gpuprof")) == names
+    rows = sqlite3.connect("out.sqlite").execute("select name from scopes")
+    assert {name for (name,) in rows} == {name.replace("\0", r"\x00") for name in names}
+    assert "\x1b" not in run("otf2-print", "out.otf2").stdout
+    lines = Path("out.folded").read_text(encoding="utf-8").splitlines()
+    assert all(line.rpartition(" ")[2].isdigit() and line.count(";") <= 1 for line in lines)
+
+    for command in [["diff"], ["scaling", "--sizes", "1,2"]]:
+        twice = [*command, "run.gpuprof", "out.gpuprof"]
+        assert "\x1b" not in gpuprof(*twice).stdout
+        json.loads(gpuprof(*twice, "-f", "json").stdout, parse_constant=pytest.fail)
+    assert ",'=1+1," in gpuprof("diff", "run.gpuprof", "out.gpuprof", "-f", "csv").stdout
+
+
+@pytest.mark.parametrize(("command", "output"), OUTPUTS)
+def test_a_failed_write_leaves_the_good_file_and_nothing_else(command, output):
+    record()
+    gpuprof(command, training_loop().save(), "-o", output)
+    before = everything()
+    again = [command, "run.gpuprof", "-o", output, "--overwrite"]
+    said = run(
+        "sh", "-c", 'ulimit -f 16; exec "$@"', "sh", BIN / "gpuprof", *again, status=1
+    ).stderr
+    assert "cannot write" in said
+    assert everything() == before
+    gpuprof(command, "absent.gpuprof", "-o", output, "--overwrite", status=1)
+    assert everything() == before
+    gpuprof(*again)
+    assert everything()[Path(output)] != before[Path(output)]
+    assert not list(Path().glob(".*"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_export_leaves_the_good_file_and_nothing_else(number):
+    record(3_000_000)
+    Path("out.json").write_text("good")
+    before = everything()
+    command = [BIN / "gpuprof", "export", "run.gpuprof", "-o", "out.json"]
+    with subprocess.Popen(
+        command, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+    ) as export:
+        while not list(Path().glob(".*/out.json")):
+            assert export.poll() is None
+        export.send_signal(number)
+    assert export.returncode == -number
+    assert everything() == before
+
+
+def test_no_trace_is_replaced_unasked():
+    record(100)
+    for rank in range(2):
+        loop = training_loop()
+        loop.rank = rank
+        loop.save(f"job/run.rank{rank}.json")
+    Path("ranks.rank0.gpuprof").write_bytes(Path("run.gpuprof").read_bytes())
+    before = everything()
+    for arguments, cause in [
+        ("export job -o run.gpuprof", "is a trace"),
+        ("export job -o job/run.json", "is a trace"),
+        ("export job/run.rank0.json -o job/run.rank0.json", "is a trace"),
+        ("report run.gpuprof -o run.gpuprof", "is a trace"),
+        ("diff run.gpuprof job -o job/run.rank1.json", "is a trace"),
+        ("export job -o ranks.gpuprof", "would count twice"),
+        ("export job -o job.otf2", "holds something else"),
+        ("export job -f json -o -", "several files"),
+        ("export job -f json -o job", "it is a folder"),
+        ("report job -o absent/out.html", "No such file"),
+        ("export run.gpuprof --weight gpu -o out.folded", "no GPU work"),
+        ("report job -o /dev/full", "No space left"),
+    ]:
+        assert cause in gpuprof(*arguments.split(), status=1).stderr, arguments
+        assert everything() == before, arguments
+    gpuprof("export", "run.gpuprof", "--to", "1h", "-o", "run.gpuprof", "--overwrite")
+    assert by_name("scopes", "run.gpuprof")["round"]["count"] == 10
+
+
+def test_a_link_and_the_mode_of_a_file_stay():
+    Path("real.html").touch(mode=0o600)
+    os.symlink("real.html", "link.html")
+    gpuprof("report", training_loop().save(), "-o", "link.html")
+    assert Path("link.html").is_symlink()
+    assert Path("real.html").read_text().startswith("<!DOCTYPE html>")
+    assert Path("real.html").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("export x", "--output is required"),
+        ("export x -o out.txt", "names no format"),
+        ("export x -o out.sqlite.gz", "can be gzipped"),
+        ("export x -o out.json --weight gpu", "only for folded"),
+        ("diff x y --fail-above 5", "not a percentage"),
+        ("scaling x", "two runs or more"),
+        ("scaling x y --sizes 1", "one for each run"),
+    ],
+)
+def test_wrong_usage_is_named(arguments, cause):
+    assert cause in gpuprof(*arguments.split(), status=2).stderr

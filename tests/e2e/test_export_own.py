@@ -1,0 +1,181 @@
+"""The exports that gpuprof itself reads back: its own format, and JSON."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+from conftest import BIN, all_reports, by_name, gpuprof, report, run, simulator, table
+from launchers import case, profile_job
+from recordings import TRACES, needs_recordings
+from timeline import training_loop
+
+REAL = [
+    "kineto/dlrm_8rank_v100",
+    "kineto/a100_ddp_nccl_metadata.json.gz",
+    "kineto/h100_qwen_missing_launches.json.gz",
+    "kineto/v100_resnet50_2021_loader_bound.json.gz",
+    "kineto/rocm_vllm_decode_graph.json.gz",
+    "nsys/a100_cloverleaf_2024.sqlite.gz",
+    "nsys/a100_mpi_saxpy_rank0_2022.sqlite.gz",
+    "nsys/h100_2gpu_nccl_2026.sqlite.gz",
+    "nsys/rtx3060_cuda_graph_2025.sqlite.gz",
+    "nsys/rtx4060_unified_memory_2023.sqlite.gz",
+    "horovod/keras_8rank_timeline.json",
+    "nvprof",
+    "nvprof_text",
+    "xplane",
+]
+IN_JSON = "scopes,tree,kernels,graphs,copies,api,devices,idle,launches,counters,marks,steps"
+
+
+def results(trace, *flags, reports=None, without=("file",)):
+    """The rows of the reports in no order, and the warnings."""
+    done = gpuprof("stats", "-f", "json", "-r", reports or all_reports(), *flags, trace)
+    tables = {
+        name: sorted(
+            json.dumps({key: value for key, value in row.items() if key not in without})
+            for row in rows
+        )
+        for name, rows in json.loads(done.stdout).items()
+    }
+    return tables, set(done.stderr.splitlines())
+
+
+def check_own_format(trace):
+    gpuprof("export", trace, "-o", "copy.gpuprof", "--overwrite")
+    run("zstd", "-t", "copy.gpuprof")
+    before, warned = results(trace)
+    after, warns = results("copy.gpuprof")
+    for name in before:
+        assert after[name] == before[name], name
+    assert {
+        line
+        for line in warned ^ warns
+        if "no rank" not in line and "left out /" not in line
+    } == set()
+    assert (
+        gpuprof("advise", "-f", "json", "copy.gpuprof").stdout
+        == gpuprof("advise", "-f", "json", trace).stdout
+    )
+
+
+def check_json(trace, *also_lost):
+    Path("json").mkdir()
+    gpuprof("export", trace, "-o", "json/copy.json")
+    for path in Path("json").iterdir():
+        assert json.loads(path.read_bytes())["traceEvents"]
+    lost = (
+        "min_value",
+        "max_value",
+        "category",
+        "color",
+        "stream_name",
+        "pid",
+        "tid",
+        *also_lost,
+    )
+    before, _ = results(trace, reports=IN_JSON, without=lost)
+    after, _ = results("json", reports=IN_JSON, without=lost)
+    for name in before:
+        assert after[name] == before[name], name
+
+
+@needs_recordings
+@pytest.mark.parametrize("name", REAL)
+def test_a_real_trace_converted_gives_every_report_unchanged(name):
+    check_own_format(TRACES / name)
+
+
+@needs_recordings
+@pytest.mark.parametrize("name", REAL)
+def test_a_real_trace_as_json_reads_back_to_the_nanosecond(name):
+    check_json(TRACES / name)
+
+
+@pytest.mark.parametrize("check", [check_own_format, check_json])
+@pytest.mark.parametrize(
+    "command", [["whole_api_cc"], ["gpu_mix"], ["many_scopes", 300_000]]
+)
+def test_a_recording_reads_back_the_same(command, check):
+    run(BIN / command[0], *command[1:], env=simulator(GPUPROF_OUTPUT="run.gpuprof"))
+    check("run.gpuprof")
+
+
+def test_nvtx_with_its_ranges_and_domains_reads_back_the_same():
+    gpuprof("run", "-o", "run.gpuprof", BIN / "nvtx_from_c")
+    check_own_format("run.gpuprof")
+    # One range began as a child of another, which JSON cannot say.
+    check_json("run.gpuprof", "self_ns")
+
+
+@pytest.mark.parametrize("detail", ["all", "0"])
+def test_a_job_merged_into_one_file_is_the_same_job(detail):
+    profile_job("openmpi", 4, BIN / "every_call_openmpi", flags=["--detail-ranks", detail])
+    check_own_format("job")
+
+
+def test_windows_and_the_breaks_between_them_stay():
+    case("openmpi", 2, "windows")
+    check_own_format("job")
+    run(BIN / "in_windows", env=simulator(GPUPROF_OUTPUT="run.gpuprof"))
+    assert table(report("overview", "run.gpuprof"), "windows") == [(3,)]
+    check_own_format("run.gpuprof")
+    gpuprof("export", "run.gpuprof", "-o", "copy.json")
+    assert (
+        results("copy.json", reports="tree")[0] == results("run.gpuprof", reports="tree")[0]
+    )
+    assert "had pauses" in gpuprof("stats", "copy.json").stderr
+
+
+def test_what_a_damaged_trace_lacks_is_still_told():
+    run(BIN / "many_scopes", 600_000, env={"GPUPROF_OUTPUT": "run.gpuprof"})
+    data = bytearray(Path("run.gpuprof").read_bytes())
+    data[len(data) // 2] ^= 0xFF
+    Path("run.gpuprof").write_bytes(data[:-100])
+    check_own_format("run.gpuprof")
+    gpuprof("export", "run.gpuprof", "-o", "copy.json")
+    for copy in ["copy.gpuprof", "copy.json"]:
+        said = gpuprof("stats", copy).stderr
+        assert "unfinished" in said
+        assert "missing or damaged chunks" in said
+
+
+@pytest.mark.parametrize("output", ["cut.gpuprof", "cut.json", "cut.json.gz"])
+def test_a_cut_has_what_begins_within_it(output):
+    trace = training_loop().save()
+    gpuprof("export", trace, "--from", "900us", "--to", "2700us", "-o", output)
+    assert table(report("kernels", output), "name", "count", "total_ns") == [
+        ("gemm", 2, 800_000),
+        ("ncclAllReduce", 2, 200_000),
+    ]
+    assert table(report("steps", output), "step", "start_ns") == [
+        (11, 900_000),
+        (12, 1_800_000),
+    ]
+    assert "cut to what begins from 900 us to 2.70 ms" in gpuprof("stats", output).stderr
+    if output.endswith(".gz"):
+        assert json.loads(gzip.decompress(Path(output).read_bytes()))["traceEvents"]
+
+
+def test_ranks_and_devices_are_chosen():
+    for rank in range(3):
+        loop = training_loop()
+        loop.rank = rank
+        loop.kernel(1, 5, 6, "elsewhere", device=1)
+        loop.save(f"job/{rank}.json")
+    gpuprof("export", "job", "--rank", "0,2", "--device", "1", "-o", "some.gpuprof")
+    assert table(report("overview", "some.gpuprof"), "rank") == [(0,), (2,)]
+    assert table(report("kernels", "some.gpuprof"), "name", "count") == [("elsewhere", 2)]
+    gpuprof("export", "job", "--rank", "0,2", "-o", "some.json")
+    assert sorted(map(str, Path().glob("some*.json"))) == [
+        "some.rank0.json",
+        "some.rank2.json",
+    ]
+
+
+def test_an_export_beside_its_original_is_a_trace_of_its_own():
+    gpuprof("run", "-o", "run.gpuprof", BIN / "many_scopes", 100)
+    gpuprof("export", "run.gpuprof", "-o", "copy.gpuprof")
+    assert by_name("scopes", "copy.gpuprof")["round"]["count"] == 10
+    assert by_name("scopes", "copy.gpuprof", "run.gpuprof")["round"]["count"] == 20

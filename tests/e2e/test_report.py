@@ -1,0 +1,335 @@
+"""The HTML report, driven in Chromium."""
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from browser import expect, opened, settle
+from conftest import BIN, findings, gpuprof, report, run, unsanitized
+from recordings import TRACES, needs_recordings
+from timeline import Timeline, training_loop
+
+ALL_SECTIONS = [
+    "summary",
+    "advice",
+    "courses",
+    "timeline",
+    "matrices",
+    "flame",
+    "efficiency",
+    "ranks",
+    "tables",
+]
+
+
+def sections(page):
+    return page.locator("section").evaluate_all("all => all.map(one => one.id)")
+
+
+def picture(page):
+    settle(page)
+    return page.locator("canvas").evaluate("canvas => canvas.toDataURL()")
+
+
+def shown_ns(page):
+    number, unit = page.inner_text("#shown").split()[:2]
+    return float(number) * 1000 ** ["ns", "us", "ms", "s"].index(unit)
+
+
+def cells(page, name, heading):
+    headings = page.locator(f"#table-{name} th").all_text_contents()
+    return page.locator(
+        f"#table-{name} td:nth-child({headings.index(heading) + 1})"
+    ).all_text_contents()
+
+
+@needs_recordings
+@pytest.mark.parametrize(
+    ("name", "bound", "lacks", "word"),
+    [
+        ("kineto/dlrm_8rank_v100", "Host", [], "nccl"),
+        ("nsys/a100_cloverleaf_2024.sqlite.gz", "Compute", ["flame", "ranks"], "advec"),
+    ],
+)
+def test_zoom_search_and_sort_on_a_real_trace(name, bound, lacks, word):
+    trace = TRACES / name
+    gpuprof("report", trace)
+    kernels = report("kernels", trace)
+    with opened() as page:
+        assert sections(page) == [one for one in ALL_SECTIONS if one not in lacks]
+        assert page.inner_text("h1").startswith(f"{bound}-bound: ")
+        rules = [text.split()[1] for text in page.locator(".advice h3").all_text_contents()]
+        assert rules == list(findings(trace))
+
+        whole, first = shown_ns(page), picture(page)
+        page.get_by_role("button", name="Zoom in").click()
+        assert shown_ns(page) == pytest.approx(whole / 2, rel=0.01)
+        assert picture(page) != first
+        page.get_by_role("button", name="Whole").click()
+        assert picture(page) == first
+
+        page.get_by_label("Search the timeline").fill(word.upper())
+        rows = [row for one in ("kernels", "scopes", "api") for row in report(one, trace)]
+        count = sum(row["count"] for row in rows if word in row["name"].lower())
+        assert page.inner_text("#found").startswith(f"{count:,} matches")
+        assert picture(page) != first
+        page.keyboard.press("Enter")
+        assert word in page.inner_text(".details").lower()
+        assert shown_ns(page) < whole
+
+        by_count = page.locator("#table-kernels").get_by_role("button", name="Count")
+        counts = sorted(row["count"] for row in kernels)
+        for expected in (counts[::-1], counts):
+            by_count.click()
+            assert cells(page, "kernels", "Count")[:15] == [f"{n:,}" for n in expected[:15]]
+
+
+def test_the_verdict_for_each_bound():
+    def verdict(name, start, end):
+        t = Timeline()
+        t.kernel(0, 0, 10)
+        t.kernel(3, 90, 100)
+        if name.startswith("Memcpy"):
+            t.copy(name, start, end)
+        elif name.startswith("MPI"):
+            t.scope(name, start, end)
+            t.events = [event for event in t.events if event["ts"] not in (3, 90)]
+            t.kernel(88, 90, 100)
+        elif name:
+            t.kernel(6, start, end, name)
+        gpuprof("report", t.save())
+        with opened() as page:
+            return page.inner_text("h1")
+
+    assert (
+        verdict("", 0, 0)
+        == "Host-bound: the GPU stood idle for 80.0% of the time, and computed for 20.0%."
+    )
+    assert verdict("gemm", 10, 80).startswith("Compute-bound: the GPU computed for 90.0%")
+    assert verdict("ncclKernel", 10, 80).startswith(
+        "Communication-bound: the GPU only communicated for 70.0%"
+    )
+    assert verdict("MPI_Wait", 10, 80).startswith(
+        "Communication-bound: the GPU only communicated for 70.0%"
+    )
+    assert verdict("Memcpy HtoD (Pinned -> Device)", 10, 80).startswith(
+        "Copy-bound: the GPU only copied for 70.0%"
+    )
+
+
+def test_the_pointer_pans_zooms_and_shows_details():
+    gpuprof("report", training_loop().save())
+    with opened() as page:
+        page.locator("canvas").scroll_into_view_if_needed()
+        box = page.locator("canvas").bounding_box()
+        # The ruler, the process, two rows of scopes and one of calls, and then stream 7.
+        y = box["y"] + 24 + 4.5 * 18
+        x = box["x"] + 210 + (box["width"] - 210) * 560 / 5100
+        page.mouse.move(x, y)
+        assert page.inner_text("#tip").splitlines()[:3] == [
+            "gemm",
+            "kernel, 400 us at 360.000 us",
+            "launched by cudaLaunchKernel, 56.0 us apart",
+        ]
+        page.keyboard.down("Control")
+        page.mouse.wheel(0, -100)
+        page.keyboard.up("Control")
+        expect(page.locator("#shown")).to_contain_text("3.36 ms from")
+        before = page.inner_text("#shown")
+        page.mouse.down()
+        page.mouse.move(x - 50, y, steps=3)
+        page.mouse.up()
+        assert page.inner_text("#shown") != before
+        assert page.inner_text("#shown").startswith("3.36 ms from")
+        page.mouse.click(x - 50, y)
+        page.get_by_role("button", name="Go to its launch").click()
+        assert page.inner_text(".details").splitlines()[:2] == [
+            "cudaLaunchKernel",
+            "call, 2.00 us at 304.000 us",
+        ]
+
+
+def test_the_keyboard_reaches_everything():
+    gpuprof("report", training_loop().save())
+    with opened() as page:
+
+        def tab_to(selector):
+            for _ in range(80):
+                page.keyboard.press("Tab")
+                if page.evaluate("s => document.activeElement.matches(s)", selector):
+                    return
+            pytest.fail(f"Tab does not reach {selector}")
+
+        tab_to(".viewport")
+        for key in [
+            "ArrowDown",
+            "ArrowLeft",
+            "ArrowLeft",
+            "ArrowLeft",
+            "ArrowRight",
+            "Enter",
+        ]:
+            page.keyboard.press(key)
+        assert page.inner_text(".details").startswith("ProfilerStep#11")
+        page.keyboard.press("w")
+        assert shown_ns(page) == 900_000
+        tab_to(".heat-map")
+        page.keyboard.press("ArrowRight")
+        assert page.inner_text("#cell") == "host to gpu0: 5.00 MiB in 5 transfers"
+        tab_to(".flame button")
+        page.keyboard.press("ArrowRight")
+        page.keyboard.press("Enter")
+        assert page.locator(".flame button").all_text_contents() == [
+            "All scopes",
+            "ProfilerStep#13",
+            "load_batch",
+            "round",
+        ]
+        tab_to("#table-scopes th.text:last-child button")
+        page.keyboard.press("Enter")
+        assert cells(page, "scopes", "Name")[:2] == ["load_batch", "ProfilerStep#10"]
+
+
+def test_the_flame_graph_by_cpu_and_gpu_and_values_over_time():
+    loop = training_loop(loading=[300])
+    loop.allocate(100, 4096, 1 << 20, 3 << 20)
+    for time, value in [(10, 4), (500, 2.5)]:
+        loop.events.append(
+            {"ph": "C", "name": "loss", "ts": time, "args": {"value": value}}
+        )
+    gpuprof("report", loop.save())
+    with opened() as page:
+
+        def width(name):
+            return page.locator(f".flame [aria-label={name}]").evaluate(
+                "box => parseFloat(box.style.width)"
+            )
+
+        assert width("round") == pytest.approx(200 / 3, abs=0.01)
+        page.get_by_label("Width").select_option(index=1)
+        assert width("round") == 100
+        assert page.locator(".flame [aria-label=load_batch]").count() == 0
+        assert [
+            text.splitlines()
+            for text in page.locator(".strip:not(.ruler)").all_inner_texts()
+        ] == [
+            ["GPU 0", "about 99% busy"],
+            ["GPU 0 memory (pytorch)", "up to 3.00 MiB"],
+            ["loss", "2.5 to 4"],
+        ]
+
+
+def test_a_matrix_of_512_ranks_and_its_svg():
+    run(BIN / "built_cube", 8, "job")
+    gpuprof("report", "job")
+    with opened() as page:
+        assert "These are of 64 of the 512 processes" in page.inner_text("#level-of-detail")
+        assert (
+            "70.0 MiB in 30,720 transfers, over 3,072 of 262,144 pairs"
+            in page.inner_text("#matrices")
+        )
+
+        def saved():
+            with page.expect_download() as download:
+                page.get_by_role("button", name="Save as SVG").click()
+            paths = ElementTree.parse(download.value.path()).findall(".//{*}path")
+            return {
+                path.get("fill"): {
+                    (int(row), column)
+                    for left, row, right in re.findall(r"M(\d+) (\d+)H(\d+)", path.get("d"))
+                    for column in range(int(left), int(right))
+                }
+                for path in paths
+            }
+
+        linear = saved()
+        peers_of_0 = sorted(
+            sorted(to for one, to in pairs if one == 0) for pairs in linear.values()
+        )
+        assert peers_of_0 == [[1, 7], [8, 56], [64, 448]]
+        assert [len(pairs) for pairs in linear.values()] == [1024] * 3
+        page.get_by_label("Scale").select_option("log")
+        assert set(saved()) != set(linear)
+        page.get_by_label("Measure").select_option("transfers")
+        assert [len(pairs) for pairs in saved().values()] == [3072]
+
+
+def test_markup_in_names_stays_text():
+    evil = "</script><img src=x onerror=alert(1)><!-- /* DATA */"
+    for rank in range(2):
+        t = training_loop()
+        t.rank = rank
+        t.scope(evil, 0, 250)
+        t.kernel(1, 5, 200, evil)
+        t.events.append(
+            {"ph": "M", "name": "thread_name", "pid": 9, "tid": 1, "args": {"name": evil}}
+        )
+        t.events.append({"ph": "C", "name": evil, "ts": 1, "args": {"value": 1}})
+        t.save(f"<b>job/{rank}.json")
+    gpuprof("report", "<b>job")
+    with opened() as page:
+        page.get_by_label("Search the timeline").fill("<img")
+        page.keyboard.press("Enter")
+        page.locator(".flame button").nth(1).hover()
+        for part in [".details", "#courses", "#table-kernels", "#table-scopes"]:
+            assert evil in page.text_content(part)
+        assert page.title() == "<b>job - gpuprof"
+        assert page.locator("img, b").count() == 0
+
+
+def test_sections_without_data_are_left_out_and_losses_told():
+    run(BIN / "many_scopes", 100, env={"GPUPROF_OUTPUT": "run.gpuprof"})
+    gpuprof("report", "run.gpuprof")
+    with opened() as page:
+        assert sections(page) == ["summary", "timeline", "flame", "tables"]
+        assert page.inner_text("#level-of-detail") == "All 100 events."
+    gpuprof("report", "run.gpuprof", "--from", "1h")
+    with opened() as page:
+        assert sections(page) == ["summary", "tables"]
+    text = Path(training_loop().save()).read_text()
+    Path("trace.json").write_text(text[: len(text) // 2])
+    gpuprof("report", "trace.json")
+    with opened() as page:
+        assert "unfinished" in page.inner_text(".alert")
+
+
+def test_light_and_dark_are_both_readable():
+    def luminance(color):
+        parts = [int(part) / 255 for part in re.findall(r"\d+", color)[:3]]
+        linear = [((part + 0.055) / 1.055) ** 2.4 for part in parts]
+        return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05
+
+    gpuprof("report", training_loop().save())
+    with opened() as page:
+        pictures = set()
+        for scheme in ["light", "dark"]:
+            page.emulate_media(color_scheme=scheme)
+            settle(page)
+            pictures.add(picture(page))
+            card = luminance(
+                page.locator("#summary").evaluate(
+                    "e => getComputedStyle(e).backgroundColor"
+                )
+            )
+            assert (card > 0.5) == (scheme == "light")
+            for part in ["h1", ".note", "nav a"]:
+                ink = luminance(
+                    page.locator(part).first.evaluate("e => getComputedStyle(e).color")
+                )
+                assert max(card / ink, ink / card) >= 4.5
+        assert len(pictures) == 2
+
+
+@unsanitized
+@pytest.mark.parametrize(
+    "arguments", [[10_000_000], [500_000, 100_000]], ids=["events", "names"]
+)
+def test_a_long_trace_makes_a_small_page_that_says_so(arguments):
+    run(BIN / "many_scopes", *arguments, env={"GPUPROF_OUTPUT": "run.gpuprof"})
+    gpuprof("report", "run.gpuprof")
+    assert Path("report.html").stat().st_size < 10_000_000
+    with opened() as page:
+        assert page.inner_text("#level-of-detail").startswith(
+            f"Reduced in detail: {arguments[0]:,} events"
+        )

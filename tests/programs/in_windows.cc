@@ -1,0 +1,26 @@
+// Records three windows with work on the simulator. A scope and a range are
+// open at the end of each.
+#include <unistd.h>
+
+#include <gpuprof/gpuprof.hpp>
+
+#include "sim/machine.h"
+
+int main() {
+  using nvsim::Call;
+  for (int window = 0; window < 3; ++window) {
+    gpuprof::start();
+    nvsim::Initialise();
+    const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
+    GPUPROF_SCOPE("window");
+    const gpuprof::Range range("range");
+    for (int step = 0; step < 3; ++step) {
+      GPUPROF_STEP();
+      GPUPROF_SCOPE("step");
+      nvsim::Launch(Call("cudaLaunchKernel_v7000"), {.name = "add"}, stream);
+      nvsim::SynchronizeDevice(Call("cudaDeviceSynchronize_v3020"));
+    }
+    gpuprof::stop();
+    usleep(20'000);
+  }
+}
