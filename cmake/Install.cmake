@@ -4,6 +4,8 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gpuprof)
 install(TARGETS gpuprof gpuprof_mpi gpuprof_mpi_front EXPORT gpuprof
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/gpuprof TYPE INCLUDE)
+# A compiled module serves only its own compiler.
+install(FILES bindings/fortran/gpuprof.f90 DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/gpuprof)
 install(FILES proto/trace.proto proto/control.proto
         DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuprof)
 install(EXPORT gpuprof NAMESPACE gpuprof:: FILE gpuprofConfig.cmake

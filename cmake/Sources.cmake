@@ -28,10 +28,10 @@ endfunction()
 
 file(GLOB fetched ${GPUPROF_DEPS_DIR}/nvtx/nvidia/*/include)
 find_path(GPUPROF_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h
-          HINTS ${fetched} ${CUDAToolkit_INCLUDE_DIRS})
+          HINTS ${fetched} ${gpuprof_includes_from_pip} ${CUDAToolkit_INCLUDE_DIRS})
 gpuprof_source(NVTX NVTX GPUPROF_NVTX_INCLUDE_DIR
   "found no nvtx3/nvToolsExt.h, which ./dev setup fetches"
-  nvtx/events.cc nvtx/injection.cc nvtx/mirror.cc nvtx/nvtx_source.cc)
+  nvtx/events.cc nvtx/injection.cc nvtx/mirror.cc nvtx/nvtx_source.cc nvtx/pytorch.cc)
 set(payloads "")
 if(EXISTS ${GPUPROF_NVTX_INCLUDE_DIR}/nvtx3/nvToolsExtPayload.h)
   set(payloads ${GPUPROF_NVTX_INCLUDE_DIR})

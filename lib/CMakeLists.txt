@@ -1,9 +1,3 @@
-find_package(absl REQUIRED)
-find_package(Threads REQUIRED)
-# Static where possible: the host program may export a zstd of another version.
-find_path(GPUPROF_ZSTD_INCLUDE_DIR zstd.h REQUIRED)
-find_library(GPUPROF_ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
-
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
@@ -143,13 +137,6 @@ add_library(gpuprof::mpi ALIAS gpuprof_mpi)
 if(NOT GPUPROF_BUILD_CLI)
   return()
 endif()
-find_package(Protobuf CONFIG QUIET)
-if(NOT Protobuf_FOUND)
-  find_package(Protobuf 3.15 REQUIRED)
-endif()
-find_package(CLI11 REQUIRED)
-find_package(SQLite3 REQUIRED)
-find_package(ZLIB REQUIRED)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
@@ -257,9 +244,12 @@ target_link_libraries(gpuprof_cli PRIVATE
 add_dependencies(gpuprof_cli gpuprof_preload gpuprof_mpi_front)
 set_target_properties(gpuprof_cli PROPERTIES OUTPUT_NAME gpuprof)
 
-if(MPI_CXX_FOUND)
+# A wheel could not carry the MPI that it links.
+if(MPI_CXX_FOUND AND NOT SKBUILD)
   add_executable(gpuprof_mpi_cli cli/mpi/main.cc)
   target_link_libraries(gpuprof_mpi_cli PRIVATE gpuprof_stats_command MPI::MPI_CXX)
   set_target_properties(gpuprof_mpi_cli PROPERTIES OUTPUT_NAME gpuprof-mpi)
 endif()
-gpuprof_feature("The gpuprof-mpi command" MPI_CXX_FOUND "found no MPI")
+if(NOT SKBUILD)
+  gpuprof_feature("The gpuprof-mpi command" MPI_CXX_FOUND "found no MPI")
+endif()

@@ -63,7 +63,7 @@ case ${1:-} in
     NODE_PATH=/usr/share/nodejs:/usr/share/node_modules:/usr/lib/nodejs eslint -f unix "${pages[@]}"
     $ruff format --check
     $ruff check
-    .deps/venv/bin/mypy --strict --cache-dir build/mypy bench/*.py
+    .deps/venv/bin/mypy --python-executable .deps/python/bin/python
     shellcheck -x "${scripts[@]}"
     run_clang_tidy
     ;;

@@ -68,6 +68,18 @@ need_ortools() {
   [[ -d .deps/ortools ]] || fetch_wheels .deps/ortools ortools==9.12.4544
 }
 
+# For the Python module, and the programs that it must work with. It takes 6 GB.
+need_python_peers() {
+  [[ -e .deps/python/whole ]] && return
+  need_packages python3 python3-dev python3-venv ca-certificates
+  local wheels=(duckdb==2.0.1 nanobind==2.15.0 nvtx==0.2.17 pandas==3.1.2
+    polars==2.2.0 pyarrow==27.0.0 tensorboard==2.22.0 torch==2.16.0)
+  echo "Installing with pip, into .deps/python: ${wheels[*]}"
+  PATH=/usr/bin:$PATH python3 -m venv .deps/python
+  .deps/python/bin/pip install --quiet --no-compile "${wheels[@]}"
+  touch .deps/python/whole
+}
+
 has_toolkit_with_cupti() {
   local nvcc root
   nvcc=$(command -v nvcc || echo /usr/local/cuda/bin/nvcc)
@@ -86,7 +98,7 @@ set_up_building() {
 
 set_up_testing() {
   set_up_building
-  need_packages libgtest-dev libgmock-dev libbenchmark-dev zstd \
+  need_packages libgtest-dev libgmock-dev libbenchmark-dev zstd ccache git \
     openmpi-bin libopenmpi-dev valgrind liblttng-ust-dev \
     mpich libmpich-dev gfortran lammps hpcc \
     clang-14 libomp-14-dev ocl-icd-opencl-dev pocl-opencl-icd \
@@ -104,6 +116,7 @@ set_up_testing() {
     python-dateutil==2.9.0.post0 pytz==2026.6 pyyaml==6.0.5 six==1.17.0 tzdata==2026.6
   need_python_tool pytest 8.3.4
   need_ortools
+  need_python_peers
   local version
   for version in 12.1 13.0 13.5; do
     need_cupti "$version"

@@ -41,8 +41,16 @@ typedef struct gpuprof_site {
   uint32_t id;
 } gpuprof_site;
 
-/* Zero stands for a scope or range that is not recorded; ending it is free. */
+/* The number that a span or range may keep. */
+typedef struct gpuprof_number {
+  int is_real;
+  int64_t integer;
+  double real;
+} gpuprof_number;
+
+/* Zero stands for one that is not recorded; ending it is free. */
 typedef uint64_t gpuprof_scope;
+typedef uint64_t gpuprof_span;
 typedef uint64_t gpuprof_range;
 
 #ifdef GPUPROF_DISABLE
@@ -89,12 +97,23 @@ GPUPROF_DETAIL_API(gpuprof_scope gpuprof_scope_begin_dynamic(const char* name, s
                    return 0)
 GPUPROF_DETAIL_API(void gpuprof_scope_end(gpuprof_scope scope), return)
 
+/* For languages that cannot promise that. A span is a scope for as long as it
+ * nests, and otherwise goes on as a range. `number` may be NULL. */
+GPUPROF_DETAIL_API(gpuprof_span gpuprof_span_begin(const char* name, size_t length,
+                                                   const gpuprof_number* number), return 0)
+GPUPROF_DETAIL_API(void gpuprof_span_end(gpuprof_span span), return)
+
 /* Ranges may overlap, and end on any thread. */
 GPUPROF_DETAIL_API(gpuprof_range gpuprof_range_begin(const char* name, size_t length), return 0)
+GPUPROF_DETAIL_API(gpuprof_range gpuprof_range_begin_number(const char* name, size_t length,
+                                                            const gpuprof_number* number), return 0)
 GPUPROF_DETAIL_API(void gpuprof_range_end(gpuprof_range range), return)
 
 GPUPROF_DETAIL_API(void gpuprof_counter(gpuprof_site* site, double value), return)
+GPUPROF_DETAIL_API(void gpuprof_counter_dynamic(const char* name, size_t length, double value),
+                   return)
 GPUPROF_DETAIL_API(void gpuprof_mark(gpuprof_site* site), return)
+GPUPROF_DETAIL_API(void gpuprof_mark_dynamic(const char* name, size_t length), return)
 GPUPROF_DETAIL_API(void gpuprof_step(void), return)
 
 /* Names the calling thread in traces, also before gpuprof_start. */

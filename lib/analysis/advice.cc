@@ -75,9 +75,11 @@ class JobTime final : public Listener {
     if (gpus_ == 0) {
       const bool filtered =
           !filter().devices.empty() || filter().from_ns || filter().to_ns;
-      return filtered ? "No GPU work passes the filters."
-                      : "There is no GPU work to advise on; gpuprof stats "
-                        "shows the CPU's time.";
+      if (filtered) return "No GPU work passes the filters.";
+      return absl::StrCat(steps_ns_ == 0 ? "There is no GPU work to advise on"
+                                         : "The steps took " + Time(steps_ns_) +
+                                               " in all, without GPU work",
+                          "; gpuprof stats shows the CPU's time.");
     }
     const auto share = [this](int64_t part_ns) {
       return Percent(part_ns, ns());

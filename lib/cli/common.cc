@@ -9,8 +9,11 @@
 namespace gpuprof::cli {
 
 void AddFormat(CLI::App& command, TableOptions& options) {
-  command.add_option("-f,--format", options.format, "table, csv or json")
-      ->check(CLI::IsMember({"table", "csv", "json"}).description(""))
+  command
+      .add_option("-f,--format", options.format,
+                  "table, csv, json, or columns: JSON by column, with types")
+      ->check(
+          CLI::IsMember({"table", "csv", "json", "columns"}).description(""))
       ->type_name("FORMAT");
 }
 
@@ -33,6 +36,8 @@ void PrintTables(absl::Span<const analysis::Table> tables,
                  const TableOptions& options) {
   if (options.format == "json") {
     output::WriteJson(tables, std::cout);
+  } else if (options.format == "columns") {
+    output::WriteColumns(tables, std::cout);
   } else if (options.format == "csv") {
     output::WriteCsv(tables, std::cout);
   } else {

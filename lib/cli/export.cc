@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "absl/strings/str_format.h"
+#include "analysis/slices/slice.h"
 #include "cli/job_options.h"
 #include "cli/output_file.h"
 #include "output/export/formats.h"
@@ -13,6 +14,7 @@ struct Arguments {
   OutputOptions output;
   std::string format;
   std::string weight;
+  std::vector<std::string> kinds;
 };
 
 const output::ExportFormat& FormatOf(const Arguments& arguments) {
@@ -20,17 +22,20 @@ const output::ExportFormat& FormatOf(const Arguments& arguments) {
       arguments.format.empty() ? arguments.output.path
                                : "any." + arguments.format);
   if (format == nullptr) {
-    throw CLI::ValidationError(
-        "--output",
-        "its ending names no format; end it in .pftrace, .json, .sqlite, "
-        ".otf2, .folded or .gpuprof, or give --format");
+    throw CLI::ValidationError("--output",
+                               "its ending names no format; end it in "
+                               ".pftrace, .json, .jsonl, .sqlite, "
+                               ".otf2, .folded or .gpuprof, or give --format");
   }
   if (!format->may_be_gzipped && arguments.output.path.ends_with(".gz")) {
     throw CLI::ValidationError(
-        "--output", "only .pftrace, .json and .folded can be gzipped");
+        "--output", "only .pftrace, .json, .jsonl and .folded can be gzipped");
   }
   if (!arguments.weight.empty() && format->write != output::ExportFolded) {
     throw CLI::ValidationError("--weight", "it is only for folded stacks");
+  }
+  if (!arguments.kinds.empty() && format->write != output::ExportJsonLines) {
+    throw CLI::ValidationError("--kind", "it is only for .jsonl");
   }
   return *format;
 }
@@ -39,7 +44,7 @@ ExitStatus Run(const Arguments& arguments) {
   const output::ExportFormat& format = FormatOf(arguments);
   output::ExportRequest request = {arguments.options.job,
                                    arguments.options.filter,
-                                   arguments.weight == "gpu"};
+                                   arguments.weight == "gpu", arguments.kinds};
   output::Exported warnings;
   const absl::Status status = WriteOutput(
       arguments.output, request.job.paths, [&](const output::Staging& out) {
@@ -85,6 +90,13 @@ void AddExport(CLI::App& app, ExitStatus& status) {
                   "cpu or gpu: the time in folded stacks")
       ->check(CLI::IsMember({"cpu", "gpu"}).description(""))
       ->type_name("TIME");
+  const auto& kinds = analysis::Slice::kKindNames;
+  AddList(command, "--kind", arguments->kinds,
+          "Only these in .jsonl, as in scope,kernel")
+      ->check(CLI::IsMember(
+                  std::vector<std::string>(std::begin(kinds), std::end(kinds)))
+                  .description(""))
+      ->type_name("A,B");
   AddFilters(command, arguments->options);
   command.callback([arguments, &status] { status = Run(*arguments); });
 }

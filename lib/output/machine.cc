@@ -34,6 +34,25 @@ std::string CsvOf(const Cell& cell) {
   return number == "null" ? "" : number;
 }
 
+absl::string_view TypeOf(analysis::Unit unit) {
+  using enum analysis::Unit;
+  switch (unit) {
+    case kText:
+    case kName:
+    case kKernelName:
+      return "text";
+    case kId:
+    case kCount:
+    case kNs:
+    case kBytes:
+      return "integer";
+    case kFlag:
+      return "boolean";
+    default:
+      return "real";
+  }
+}
+
 }  // namespace
 
 void WriteJson(absl::Span<const Table> tables, std::ostream& out) {
@@ -50,6 +69,27 @@ void WriteJson(absl::Span<const Table> tables, std::ostream& out) {
       out << '}';
     }
     out << (table.rows.empty() ? "]" : "\n  ]");
+  }
+  out << "\n}\n";
+}
+
+void WriteColumns(absl::Span<const Table> tables, std::ostream& out) {
+  out << '{';
+  for (const Table& table : tables) {
+    out << (&table == tables.data() ? "\n  " : ",\n  ")
+        << json::Text(table.report) << ": [";
+    for (size_t i = 0; i < table.columns.size(); ++i) {
+      const auto cell = [i](const analysis::Row& row) {
+        return json::Of(row[i]);
+      };
+      out << (i == 0 ? "\n    " : ",\n    ")
+          << json::Object()
+                 .AddText("name", table.columns[i].key)
+                 .AddText("type", TypeOf(table.columns[i].unit))
+                 .Add("values", json::Array(table.rows, cell))
+                 .str();
+    }
+    out << "\n  ]";
   }
   out << "\n}\n";
 }

@@ -12,6 +12,10 @@ namespace gpuprof::output {
 // {"report": [row, ...], ...}. What is missing or not finite is null.
 void WriteJson(absl::Span<const analysis::Table> tables, std::ostream& out);
 
+// {"report": [{"name", "type", "values"}, ...], ...}. Unlike rows, this has the
+// columns of an empty table too.
+void WriteColumns(absl::Span<const analysis::Table> tables, std::ostream& out);
+
 // With several tables, each follows a line "# report", and an empty line parts
 // them. What is missing or not finite is empty.
 void WriteCsv(absl::Span<const analysis::Table> tables, std::ostream& out);

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "reader/chrome/json_trace.h"
 #include "reader/gzip_input.h"
+#include "reader/mlperf/result_log.h"
 #include "reader/native/scan.h"
 #include "reader/nsys/export.h"
 #include "reader/nvprof/database.h"
@@ -40,7 +41,8 @@ bool IsUtf16Trace(const std::string& path, absl::string_view start) {
   }
   std::string narrow(start);
   std::erase(narrow, '\0');
-  return chrome::MayBeTrace(path, narrow) || nvprof::MayBeOutput(path, narrow);
+  return chrome::MayBeTrace(path, narrow) ||
+         nvprof::MayBeOutput(path, narrow) || mlperf::MayBeLog(path, narrow);
 }
 
 ProcessSources RefuseUtf16(const Opening& /*opening*/) {
@@ -55,7 +57,8 @@ constexpr ForeignFormat kFormats[] = {
     {nvprof::IsProject, nvprof::RefuseProject},
     {xplane::MayBeSpace, xplane::Open},
     {chrome::MayBeTrace, chrome::Open},
-    {nvprof::MayBeOutput, nvprof::OpenOutput}};
+    {nvprof::MayBeOutput, nvprof::OpenOutput},
+    {mlperf::MayBeLog, mlperf::Open}};
 
 }  // namespace
 

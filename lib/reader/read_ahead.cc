@@ -1,5 +1,6 @@
 #include "reader/read_ahead.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <system_error>
 #include <utility>
@@ -37,6 +38,21 @@ absl::string_view ReadAhead::Read() {
   return std::exchange(begun_, true)
              ? current_
              : absl::StripPrefix(current_, "\xEF\xBB\xBF");
+}
+
+void ReadAhead::ForEachLine(absl::FunctionRef<void(absl::string_view)> take) {
+  constexpr size_t kMaxLineBytes = size_t{1} << 20;
+  std::string line;
+  for (absl::string_view rest = Read(); !rest.empty();) {
+    const size_t end = rest.find_first_of("\r\n");
+    const absl::string_view piece = rest.substr(0, end);
+    line.append(piece.data(),
+                std::min(piece.size(), kMaxLineBytes - line.size()));
+    if (end != absl::string_view::npos) take(std::exchange(line, {}));
+    rest.remove_prefix(std::min(piece.size() + 1, rest.size()));
+    if (rest.empty()) rest = Read();
+  }
+  take(line);
 }
 
 }  // namespace gpuprof::reader

@@ -6,6 +6,7 @@
 #include <future>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "reader/gzip_input.h"
@@ -20,6 +21,9 @@ class ReadAhead {
   // The next bytes, which last until the next call, without a byte-order mark.
   // None at the end, or after a failure.
   absl::string_view Read();
+
+  // Reads all the rest. A line is cut at 1 MiB, and may be empty.
+  void ForEachLine(absl::FunctionRef<void(absl::string_view)> take);
 
   // Of what Read has returned.
   [[nodiscard]] const absl::Status& status() const { return status_; }

@@ -115,6 +115,10 @@ uint32_t FindName(absl::string_view name) {
   return LookUp(name, 0, std::nullopt);
 }
 
+uint32_t FindName(absl::string_view name, uint32_t style) {
+  return LookUp(name, style, std::nullopt);
+}
+
 uint32_t StyleOf(uint32_t id) {
   return id >= kOverflowName ? 0 : entries[id].style;
 }

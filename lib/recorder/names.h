@@ -23,8 +23,9 @@ enum class NameOrigin { kSource, kComputed };
 uint32_t InternName(absl::string_view name, NameOrigin origin,
                     uint32_t style = 0);
 
-// Zero if that plain name is not known.
+// Zero if it is not known. The first, for a plain name, is the faster.
 uint32_t FindName(absl::string_view name);
+uint32_t FindName(absl::string_view name, uint32_t style);
 
 // Zero gives the empty name.
 absl::string_view NameText(uint32_t id);

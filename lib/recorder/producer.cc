@@ -5,6 +5,7 @@
 
 #include "gpuprof/gpuprof.h"
 #include "recorder/names.h"
+#include "recorder/pushed_scopes.h"
 #include "recorder/slow_path.h"
 #include "recorder/thread_queue.h"
 #include "recorder/thread_state.h"
@@ -99,14 +100,16 @@ uint32_t Counted(uint32_t id) {
 
 constinit std::atomic<uint64_t> last_range = 0;
 
-uint64_t NewRangeId() {
-  // In batches, so that threads do not contend for the counter.
-  constexpr uint64_t kBatch = 64;
-  ThreadState& state = thread_state;
-  if (state.last_range % kBatch == 0) {
-    state.last_range = last_range.fetch_add(kBatch, std::memory_order_relaxed);
-  }
-  return ++state.last_range;
+// Zero if nobody wants it.
+uint32_t ComputedName(const char* name, size_t length) {
+  const absl::string_view text = View(name, length);
+  return WantsName(text) ? InternName(text, NameOrigin::kComputed) : 0;
+}
+
+Number NumberOf(const gpuprof_number* number) {
+  if (number == nullptr) return {};
+  return number->is_real != 0 ? Number::Real(number->real)
+                              : Number::Integer(number->integer);
 }
 
 // A site keeps the whole tag of a plain scope, the commonest event.
@@ -169,6 +172,16 @@ void EndScope(uint64_t scope) {
   if (scope != 0) EndScopeInline(scope);
 }
 
+uint64_t NewRangeId() {
+  // In batches, so that threads do not contend for the counter.
+  constexpr uint64_t kBatch = 64;
+  ThreadState& state = thread_state;
+  if (state.last_range % kBatch == 0) {
+    state.last_range = last_range.fetch_add(kBatch, std::memory_order_relaxed);
+  }
+  return ++state.last_range;
+}
+
 uint64_t BeginRange(uint32_t name, Number number) {
   const uint64_t id = NewRangeId();
   const uint64_t handle =
@@ -185,10 +198,13 @@ void EndRange(uint64_t range) {
   if (range != 0) Record<kRangeEnd>(TagOf(kRangeEnd, 0), range);
 }
 
-uint64_t MoveScopeToRange(uint64_t scope) {
-  const uint64_t id = NewRangeId();
+void EndRangeAhead(uint64_t range) {
+  Record<kRangeEnd>(TagOf(kRangeEnd, 1), range);
+}
+
+uint64_t MoveScopeToRange(uint64_t scope, uint64_t range) {
   const auto depth = static_cast<uint32_t>(scope);
-  return RecordSlowly(TagOf(kScopeMoved, depth), id) == 0 ? 0 : id;
+  return RecordSlowly(TagOf(kScopeMoved, depth), range) == 0 ? 0 : range;
 }
 
 void Mark(uint32_t name, Number number) {
@@ -242,10 +258,26 @@ extern "C" {
   EndScopeInline(scope);
 }
 
+[[gnu::nothrow]] gpuprof_span gpuprof_span_begin(const char* name,
+                                                 size_t length,
+                                                 const gpuprof_number* number) {
+  const uint32_t id = ComputedName(name, length);
+  return id == 0 ? 0 : BeginSpan(id, NumberOf(number));
+}
+
+[[gnu::nothrow]] void gpuprof_span_end(gpuprof_span span) {
+  if (span != 0) EndSpan(span);
+}
+
 [[gnu::nothrow]] gpuprof_range gpuprof_range_begin(const char* name,
                                                    size_t length) {
-  if (!WantsName(View(name, length))) return 0;
-  return BeginRange(InternName(View(name, length), NameOrigin::kComputed));
+  return gpuprof_range_begin_number(name, length, nullptr);
+}
+
+[[gnu::nothrow]] gpuprof_range gpuprof_range_begin_number(
+    const char* name, size_t length, const gpuprof_number* number) {
+  const uint32_t id = ComputedName(name, length);
+  return id == 0 ? 0 : BeginRange(id, NumberOf(number));
 }
 
 [[gnu::nothrow]] void gpuprof_range_end(gpuprof_range range) {
@@ -258,6 +290,18 @@ extern "C" {
 
 [[gnu::nothrow]] void gpuprof_mark(gpuprof_site* site) {
   RecordAt<kMark>(site);
+}
+
+[[gnu::nothrow]] void gpuprof_counter_dynamic(const char* name, size_t length,
+                                              double value) {
+  const uint64_t bits = BitsOf(value);
+  if (const uint32_t id = ComputedName(name, length)) {
+    Record<kCounter>(TagOf(kCounter, Counted(id)), bits);
+  }
+}
+
+[[gnu::nothrow]] void gpuprof_mark_dynamic(const char* name, size_t length) {
+  if (const uint32_t id = ComputedName(name, length)) Mark(id);
 }
 
 [[gnu::nothrow]] void gpuprof_step() { Record<kStep>(TagOf(kStep, 0)); }

@@ -56,9 +56,12 @@ void EndRange(uint64_t range);
 void Mark(uint32_t name, Number number = {});
 void NameThisThread(uint32_t name);
 
+uint64_t NewRangeId();
 // Returns the range that goes on in place of an open scope of this thread, or
 // zero. The scope must then be abandoned.
-uint64_t MoveScopeToRange(uint64_t scope);
+uint64_t MoveScopeToRange(uint64_t scope, uint64_t range);
+// For a range that another thread has yet to make of its scope.
+void EndRangeAhead(uint64_t range);
 void CountDroppedScope();
 
 // Does what any event does under `gpuprof run`: has recording begin.

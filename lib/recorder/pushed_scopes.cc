@@ -8,9 +8,11 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <climits>
 
+#include "recorder/slow_path.h"
 #include "recorder/thread_state.h"
 #include "recorder/watchers.h"
 
@@ -20,12 +22,24 @@ namespace {
 // Only a program that forgets to pop goes deeper.
 constexpr size_t kMostPushed = 4096;
 constexpr uint32_t kPlaceholder = 0;
+constexpr uint32_t kSpans = UINT32_MAX;
+
+// The latest spans that ended on another thread than their own, which alone can
+// take them off its queue.
+constexpr size_t kMostStrays = 256;
+constinit std::atomic<uint64_t> strays[kMostStrays] = {};
+constinit std::atomic<uint64_t> strays_begun = 0;
+constinit std::atomic<uint64_t> strays_written = 0;
 
 struct Entry {
   [[nodiscard]] uint64_t scope() const { return handle & ~kWatcherMarks; }
+  [[nodiscard]] uint64_t MoveToRange() const {
+    return MoveScopeToRange(scope(), stack == kSpans ? span : NewRangeId());
+  }
 
   uint64_t handle;
   uint64_t range;
+  uint64_t span;
   uint32_t stack;
   int depth;
 };
@@ -35,9 +49,9 @@ struct Entry {
 struct PushedScopes {
   Entry* begin() { return entries; }
   Entry* end() { return entries + size; }
-  Entry* Innermost(uint32_t stack) {
+  Entry* Innermost(uint32_t stack, uint64_t span = 0) {
     for (Entry* entry = end(); entry != begin();) {
-      if ((--entry)->stack == stack) return entry;
+      if ((--entry)->stack == stack && entry->span == span) return entry;
     }
     return nullptr;
   }
@@ -48,6 +62,7 @@ struct PushedScopes {
 
   size_t size;
   uint64_t beyond_limit;
+  uint64_t strays_seen;
   Entry entries[kMostPushed];
 };
 
@@ -82,13 +97,54 @@ bool HoldsScopeOfProgram(const ThreadState& state, Entry* outer) {
   return state.queue->top() - outer->scope() > pushed_inside;
 }
 
-void LeavePlaceholder(ThreadState& state, Entry& entry) {
-  const uint64_t marks = entry.handle & kWatcherMarks;
+// Returns the range that goes on.
+uint64_t LeavePlaceholder(ThreadState& state, Entry& entry) {
+  const Entry moved = entry;
   entry = {.handle = entry.scope(), .stack = kPlaceholder};
   ++state.placeholders;
   state.fast = &no_queue;
-  EndRange(MoveScopeToRange(entry.handle));
-  EndScope(marks);
+  return moved.MoveToRange();
+}
+
+[[gnu::always_inline]] inline void End(ThreadState& state, Entry* found) {
+  PushedScopes* pushed = state.pushed;
+  if (found + 1 == pushed->end() && found->handle == state.fast->top())
+      [[likely]] {
+    --pushed->size;
+    return EndScope(found->handle);
+  }
+  const Entry entry = *found;
+  if (HoldsScopeOfProgram(state, found)) [[unlikely]] {
+    EndRange(LeavePlaceholder(state, *found));
+    return EndScope(entry.handle & kWatcherMarks);
+  }
+  pushed->Erase(found);
+  if (entry.range != 0) EndRange(entry.range);
+  EndScope(entry.handle);
+}
+
+[[gnu::noinline]] void TakeOffStrays(ThreadState& state) {
+  PushedScopes& pushed = *state.pushed;
+  pushed.strays_seen = strays_written;
+  for (const std::atomic<uint64_t>& stray : strays) {
+    Entry* found = pushed.Innermost(kSpans, stray);
+    if (found == nullptr) continue;
+    const uint64_t marks = found->handle & kWatcherMarks;
+    if (state.IsOpen(found->scope())) {
+      LeavePlaceholder(state, *found);
+    } else {
+      pushed.Erase(found);
+    }
+    EndScope(marks);
+  }
+  if (state.placeholders != 0) DropPlaceholders(ReadEventClock());
+}
+
+[[gnu::always_inline]] inline void LookForStrays(ThreadState& state) {
+  if (state.pushed->strays_seen !=
+      strays_written.load(std::memory_order_relaxed)) [[unlikely]] {
+    TakeOffStrays(state);
+  }
 }
 
 }  // namespace
@@ -119,23 +175,40 @@ int PopScope(uint32_t stack) {
     return -1;
   }
   Entry* found = pushed->Innermost(stack);
-  if (found != nullptr && found + 1 == pushed->end() &&
-      found->handle == state.fast->top()) [[likely]] {
-    const int depth = found->depth;
-    --pushed->size;
-    EndScope(found->handle);
-    return depth;
-  }
   if (found == nullptr) return -1;
-  const Entry entry = *found;
-  if (HoldsScopeOfProgram(state, found)) [[unlikely]] {
-    LeavePlaceholder(state, *found);
-    return entry.depth;
+  const int depth = found->depth;
+  End(state, found);
+  return depth;
+}
+
+uint64_t BeginSpan(uint32_t name, Number number) {
+  ThreadState& state = thread_state;
+  PushedScopes* pushed =
+      state.pushed != nullptr ? state.pushed : MakePushedScopes(state);
+  if (pushed != nullptr) LookForStrays(state);
+  if (pushed == nullptr || pushed->size == kMostPushed) [[unlikely]] {
+    CountDroppedScope();
+    return 0;
   }
-  pushed->Erase(found);
-  if (entry.range != 0) EndRange(entry.range);
-  EndScope(entry.handle);
-  return entry.depth;
+  const uint64_t span = NewRangeId();
+  const uint64_t handle = BeginScope(name, number);
+  if (handle == 0) return 0;
+  pushed->entries[pushed->size++] = {
+      .handle = handle, .span = span, .stack = kSpans};
+  return span;
+}
+
+void EndSpan(uint64_t span) {
+  ThreadState& state = thread_state;
+  if (state.pushed != nullptr) {
+    LookForStrays(state);
+    if (Entry* found = state.pushed->Innermost(kSpans, span)) [[likely]] {
+      return End(state, found);
+    }
+  }
+  EndRangeAhead(span);
+  strays[strays_begun++ % kMostStrays] = span;
+  ++strays_written;
 }
 
 bool RecordsPushedScope() {
@@ -150,7 +223,7 @@ void MovePushedScopesInside(uint64_t scope) {
   for (Entry& entry : *state.pushed) {
     if (entry.scope() <= scope || !state.IsOpen(entry.scope())) continue;
     if (entry.stack != kPlaceholder) {
-      entry.range = MoveScopeToRange(entry.scope());
+      entry.range = entry.MoveToRange();
     }
     entry.handle &= kWatcherMarks;
   }

@@ -17,6 +17,10 @@ int PopScope(uint32_t stack);
 // Whether the scope that was pushed last is recorded.
 bool RecordsPushedScope();
 
+// A span is one that ends by its id: in any order, and on any thread.
+uint64_t BeginSpan(uint32_t name, Number number);
+void EndSpan(uint64_t span);
+
 // For EndScope. Before it, those that outlive `scope` become ranges.
 void MovePushedScopesInside(uint64_t scope);
 void DropPlaceholders(Ticks now);

@@ -26,6 +26,10 @@ void RangeTable::End(int64_t id, uint32_t tid, int64_t time_ns,
   if (!Close(end, draft)) early_.push_back(end);
 }
 
+void RangeTable::EndAhead(int64_t id, uint32_t tid, int64_t time_ns) {
+  ahead_.push_back({id, tid, time_ns});
+}
+
 bool RangeTable::Close(const EarlyEnd& end, HostDraft& draft) {
   const auto found = open_.find(end.id);
   if (found == open_.end()) return false;
@@ -49,6 +53,11 @@ uint64_t RangeTable::FinishPass(HostDraft& draft) {
     if (!Close(end, draft)) earlier_.push_back(end);
   }
   early_.clear();
+  std::erase_if(ahead_, [&](const EarlyEnd& end) { return Close(end, draft); });
+  constexpr ptrdiff_t kMostAhead = 1024;
+  if (std::ssize(ahead_) > kMostAhead) {
+    ahead_.erase(ahead_.begin(), ahead_.end() - kMostAhead);
+  }
   return std::exchange(dropped_, 0);
 }
 

@@ -21,6 +21,8 @@ class RangeTable {
   void Begin(const format::Range& range);
   void SetNumber(int64_t id, format::Range::Flag kind, int64_t bits);
   void End(int64_t id, uint32_t tid, int64_t time_ns, HostDraft& draft);
+  // For one whose begin may come at any later time.
+  void EndAhead(int64_t id, uint32_t tid, int64_t time_ns);
 
   // Call after each pass over all queues. Returns how many were dropped.
   uint64_t FinishPass(HostDraft& draft);
@@ -44,6 +46,7 @@ class RangeTable {
   // Ends seen before their begins, in this pass and in the one before.
   std::vector<EarlyEnd> early_;
   std::vector<EarlyEnd> earlier_;
+  std::vector<EarlyEnd> ahead_;
   uint64_t dropped_ = 0;
 };
 

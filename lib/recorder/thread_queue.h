@@ -33,7 +33,7 @@ enum SlotKind : uint32_t {
   // It has the time of the event before it, and a format::Exchange follows.
   kExchange,
   kRangeBegin,
-  kRangeEnd,
+  kRangeEnd,  // With a name other than zero, its begin may come much later.
   // The number of the range that the thread began last.
   kRangeInteger,
   kRangeReal,

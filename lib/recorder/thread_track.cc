@@ -188,6 +188,8 @@ void ThreadTrack::TranslateOne(absl::Span<const Slot>& slots,
   if (kind == kRangeBegin) {
     ranges.Begin({range, time_ns, NameOf(slot.tag), queue_->tid()});
     latest_range_ = range;
+  } else if (kind == kRangeEnd && NameOf(slot.tag) != 0) {
+    ranges.EndAhead(range, queue_->tid(), time_ns);
   } else if (kind == kRangeEnd) {
     ranges.End(range, queue_->tid(), time_ns, draft);
   } else if (kind == kRangeInteger || kind == kRangeReal) {

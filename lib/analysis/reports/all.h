@@ -11,7 +11,7 @@ extern const ReportKind kOverview, kGpus, kDevices, kUtilization, kRanks,
     kLaunches, kGraphs, kCopies, kMatrix, kMemory, kMemoryScopes,
     kMemoryTimeline, kUnifiedMemory, kApi, kOpenMp, kOpenMpLines, kCounters,
     kMarks, kThreads, kHang, kEfficiency, kWaits, kWaitsRanks, kClocks, kMpi,
-    kMpiScopes, kMpiSizes, kNccl, kMatrixNodes;
+    kMpiScopes, kMpiSizes, kNccl, kMatrixNodes, kOperators;
 
 }  // namespace gpuprof::analysis
 

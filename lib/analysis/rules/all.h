@@ -6,12 +6,12 @@
 
 namespace gpuprof::analysis {
 
-MakeRule Starvation, Stalls, SmallWork, Overlap, Allocations, Paging,
+MakeRule Starvation, Loading, Stalls, SmallWork, Overlap, Allocations, Paging,
     LowOccupancy, Communication;
 
-inline constexpr MakeRule* kAllRules[] = {Starvation,   Stalls,       SmallWork,
-                                          Overlap,      Allocations,  Paging,
-                                          LowOccupancy, Communication};
+inline constexpr MakeRule* kAllRules[] = {
+    Starvation,  Loading, Stalls,       SmallWork,    Overlap,
+    Allocations, Paging,  LowOccupancy, Communication};
 
 }  // namespace gpuprof::analysis
 

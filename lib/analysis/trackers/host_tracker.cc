@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "format/operators.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -37,6 +38,10 @@ HostTracker::HostTracker(Reading& reading)
 // Without the numbers that PyTorch gives each instance of a step or NVTX range.
 format::NameId HostTracker::LabelOf(format::NameId id) const {
   const absl::string_view name = names_[id];
+  if (roles_[id] == Role::kOperator) {
+    return names_.InternInDomain(format::kOperatorDomain,
+                                 format::WithoutShapes(name));
+  }
   return names_.Intern(absl::StartsWith(name, "ProfilerStep#")
                            ? name.substr(0, name.find('#'))
                            : name.substr(0, std::min(name.find(", seq = "),
@@ -53,8 +58,9 @@ HostTracker::Role HostTracker::RoleOf(format::NameId id) const {
   if (NamesALoader(name)) return Role::kLoader;
   if (python) return Role::kPython;
   // Old versions of PyTorch count their own annotations among the operators.
-  return domain == "cpu_op" && !absl::StrContains(name, "#") ? Role::kOperator
-                                                             : Role::kNamed;
+  return domain == format::kOperatorDomain && !absl::StrContains(name, "#")
+             ? Role::kOperator
+             : Role::kNamed;
 }
 
 Site HostTracker::Inside(Site outer, format::NameId scope) const {
@@ -71,7 +77,7 @@ Site HostTracker::Inside(Site outer, format::NameId scope) const {
     case Role::kOperator:
     case Role::kPython:
       if (outer.op == kNoId || roles_[outer.op] != Role::kOperator) {
-        outer.op = scope;
+        outer.op = role == Role::kOperator ? labels_[scope] : scope;
       }
       return outer;
     case Role::kNone:

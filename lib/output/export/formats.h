@@ -16,7 +16,8 @@ namespace gpuprof::output {
 struct ExportRequest {
   reader::JobRequest job;
   analysis::Filter filter;
-  bool by_gpu_time = false;  // For folded stacks.
+  bool by_gpu_time = false;        // For folded stacks.
+  std::vector<std::string> kinds;  // For JSON Lines; empty for all.
 };
 
 // It holds the warnings.
@@ -24,6 +25,7 @@ using Exported = absl::StatusOr<std::vector<std::string>>;
 
 Exported ExportPerfetto(const ExportRequest& request, const Staging& out);
 Exported ExportChromeJson(const ExportRequest& request, const Staging& out);
+Exported ExportJsonLines(const ExportRequest& request, const Staging& out);
 Exported ExportSqlite(const ExportRequest& request, const Staging& out);
 Exported ExportOtf2(const ExportRequest& request, const Staging& out);
 Exported ExportFolded(const ExportRequest& request, const Staging& out);
@@ -40,6 +42,8 @@ inline constexpr ExportFormat kExportFormats[] = {
     {"pftrace", "for Perfetto's viewer", ExportPerfetto, true},
     {"json", "Chrome's format as PyTorch writes it, one file a process",
      ExportChromeJson, true},
+    {"jsonl", "a JSON object for each event, for jq and data frames",
+     ExportJsonLines, true},
     {"sqlite", "a database, for your own queries", ExportSqlite},
     {"otf2", "for Vampir and Scalasca", ExportOtf2},
     {"folded", "stacks of scopes, for flame graph tools", ExportFolded, true},

@@ -1,7 +1,6 @@
 // A database with the tables of schema.sql.
 #include <sqlite3.h>
 
-#include <algorithm>
 #include <initializer_list>
 #include <map>
 
@@ -13,8 +12,8 @@
 #include "analysis/slices/job_axis.h"
 #include "analysis/warnings.h"
 #include "output/embedded.h"
+#include "output/export/flat_events.h"
 #include "output/export/formats.h"
-#include "output/json.h"
 #include "output/text.h"
 
 namespace gpuprof::output {
@@ -100,7 +99,7 @@ class Writer final : public analysis::SliceSink {
 
   void BeginProcess(const analysis::SlicedProcess& process) override {
     process_ = &process;
-    earlier_ids_ = last_id_;
+    events_.BeginProcess();
   }
 
   void Add(const Slice& slice, analysis::Exchanges exchanges) override {
@@ -109,23 +108,15 @@ class Writer final : public analysis::SliceSink {
                   {Number(slice.name), process_->names.DomainOf(slice.name),
                    process_->names[slice.name]});
     }
-    const uint64_t id = earlier_ids_ + slice.serial;
-    last_id_ = std::max(last_id_, id);
-    const Detail detail = DetailOf(slice, exchanges);
-    const analysis::Lane& lane = slice.lane;
+    const FlatEvent event = events_.Flatten(slice, exchanges);
     out_.Insert(
         "events",
-        {Number(id), Number(process_->index),
+        {Number(event.id), Number(process_->index),
          std::string(Slice::kKindNames[slice.kind]), Number(slice.name),
-         slice.start_ns,
-         NumberIf(!slice.open && !slice.is_instant(), slice.duration_ns),
-         NumberIf(slice.open, slice.end_ns()),
-         NumberIf(lane.of_thread(), lane.id),
-         NumberIf(slice.parent != 0, earlier_ids_ + slice.parent),
-         IdIfAny(lane.device), slice.is_gpu_work() ? IdIfAny(lane.id) : Cell(),
-         NumberIf(slice.correlation != 0, slice.correlation), detail.value,
-         detail.bytes, detail.grid, detail.block, detail.registers});
-    for (const format::Exchange& exchange : exchanges) Add(id, exchange);
+         slice.start_ns, event.duration_ns, event.last_seen_ns, event.tid,
+         event.parent, event.device, event.stream, event.correlation,
+         event.value, event.bytes, event.grid, event.block, event.registers});
+    for (const format::Exchange& exchange : exchanges) Add(event.id, exchange);
   }
 
   void EndProcess(const reader::ProcessSummary& summary) override {
@@ -146,33 +137,6 @@ class Writer final : public analysis::SliceSink {
   }
 
  private:
-  struct Detail {
-    Cell value;
-    Cell bytes;
-    Cell grid;
-    Cell block;
-    Cell registers;
-  };
-
-  static Detail DetailOf(const Slice& slice, analysis::Exchanges exchanges) {
-    Detail detail = {.bytes = Number(analysis::BytesOf(exchanges))};
-    if (const auto* integer = std::get_if<int64_t>(&slice.detail))
-      detail.value = *integer;
-    if (const auto* real = std::get_if<double>(&slice.detail))
-      detail.value = *real;
-    if (const auto* copy = std::get_if<Slice::Copy>(&slice.detail))
-      detail.bytes = Number(copy->bytes);
-    if (const auto* launch = std::get_if<Slice::Launch>(&slice.detail);
-        launch != nullptr && launch->grid[0] != 0) {
-      detail = {{},
-                Number(launch->shared_bytes),
-                json::Array(launch->grid),
-                json::Array(launch->block),
-                Number(launch->registers_per_thread)};
-    }
-    return detail;
-  }
-
   void Add(uint64_t event, const format::Exchange& exchange) {
     using Kind = format::Exchange::Kind;
     constexpr const char* kKinds[] = {
@@ -195,8 +159,7 @@ class Writer final : public analysis::SliceSink {
   Database& out_;
   const analysis::SlicedProcess* process_ = nullptr;
   absl::flat_hash_set<format::NameId> names_;
-  uint64_t earlier_ids_ = 0;
-  uint64_t last_id_ = 0;
+  FlatEvents events_;
 };
 
 }  // namespace

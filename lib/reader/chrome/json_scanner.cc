@@ -54,8 +54,8 @@ size_t PlainLength(absl::string_view text) {
 }  // namespace
 
 bool JsonScanner::Refill() {
-  if (!ok()) return false;
-  rest_ = input_.Read();
+  if (!ok() || !input_) return false;
+  rest_ = input_->Read();
   bytes_read_ += rest_.size();
   return !rest_.empty();
 }
@@ -73,9 +73,9 @@ void JsonScanner::Fail(absl::string_view expected) {
     status_ = absl::DataLossError(absl::StrCat(
         "its JSON lacks ", expected, " at byte ", bytes_read_ - rest_.size()));
   } else {
-    status_ = input_.status().ok()
+    status_ = StatusOfInput().ok()
                   ? absl::DataLossError("its JSON is cut short")
-                  : input_.status();
+                  : StatusOfInput();
   }
   rest_ = "";
 }
@@ -92,7 +92,7 @@ bool JsonScanner::SeekDocument() {
     while (Fill() && Take() != '\n') {
     }
   }
-  status_.Update(input_.status());
+  status_.Update(StatusOfInput());
   return false;
 }
 

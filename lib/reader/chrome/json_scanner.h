@@ -18,6 +18,9 @@ namespace gpuprof::reader::chrome {
 class JsonScanner {
  public:
   explicit JsonScanner(const Opening& opening) : input_(opening) {}
+  // `text` must outlive it.
+  explicit JsonScanner(absl::string_view text)
+      : rest_(text), bytes_read_(text.size()) {}
 
   // Skips lines until one begins an object, or an array of them, and stands on
   // that. Returns false if there is none.
@@ -67,6 +70,9 @@ class JsonScanner {
   // Returns whether there is anything left.
   bool Fill() { return !rest_.empty() || Refill(); }
   bool Refill();
+  [[nodiscard]] absl::Status StatusOfInput() const {
+    return input_ ? input_->status() : absl::OkStatus();
+  }
   char Take();
   void Fail(absl::string_view expected);
   // Returns whether there is a first value.
@@ -79,7 +85,7 @@ class JsonScanner {
   void QuotedText(std::string& text);
   void Escape(std::string& text);
 
-  ReadAhead input_;
+  std::optional<ReadAhead> input_;
   absl::string_view rest_;
   uint64_t bytes_read_ = 0;
   std::string key_;

@@ -16,7 +16,6 @@ namespace gpuprof::reader::nvprof {
 namespace {
 
 constexpr absl::string_view kResult = "= Profiling result:";
-constexpr size_t kMaxLineBytes = size_t{1} << 20;
 
 class OutputReader {
  public:
@@ -24,17 +23,7 @@ class OutputReader {
 
   ProcessSources Read() && {
     ReadAhead input(opening_);
-    std::string line;
-    for (absl::string_view rest = input.Read(); !rest.empty();) {
-      const size_t end = rest.find_first_of("\r\n");
-      const absl::string_view piece = rest.substr(0, end);
-      line.append(piece.data(),
-                  std::min(piece.size(), kMaxLineBytes - line.size()));
-      if (end != absl::string_view::npos) Take(std::exchange(line, {}));
-      rest.remove_prefix(std::min(piece.size() + 1, rest.size()));
-      if (rest.empty()) rest = input.Read();
-    }
-    Take(line);
+    input.ForEachLine([this](absl::string_view line) { Take(line); });
     if (rows_ != nullptr) rows_->trace().summary.damage.Update(input.status());
     FinishTable();
     if (!failure_.ok()) return failure_;

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "absl/strings/string_view.h"
+#include "gpuprof/gpuprof.h"
 #include "recorder/styles.h"
 #include "sources/mpi/abis.h"
 #include "sources/mpi/completions.h"
@@ -84,9 +85,11 @@ void* Wrap(const char* name, void* real) {
   RowOf<Wrapper<__COUNTER__, decltype(PMPI_##name), __VA_ARGS__>>( \
       "MPI"                                                        \
       "_" #name),
+  GPUPROF_DETAIL_QUIET_BEGIN
   static const Row kRows[] = {
 #include "sources/mpi/functions.inc"
   };
+  GPUPROF_DETAIL_QUIET_END
   constexpr auto kOrigin = recorder::NameOrigin::kSource;
   for (const Row& row : kRows) {
     if (row.name.substr(sizeof("MPI")) != name) continue;

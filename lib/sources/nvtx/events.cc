@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "absl/strings/match.h"
+#include "sources/nvtx/pytorch.h"
 
 namespace gpuprof::nvtx {
 namespace {
@@ -11,18 +11,6 @@ namespace {
 using recorder::NameOrigin;
 using recorder::Number;
 using recorder::Style;
-
-// PyTorch numbers each operator's range, which would soon fill the name table.
-absl::string_view WithoutSerialNumbers(absl::string_view text) {
-  for (size_t comma = text.find(','); comma != absl::string_view::npos;
-       comma = text.find(',', comma + 1)) {
-    if (absl::StartsWith(text.substr(comma), ", seq = ") ||
-        absl::StartsWith(text.substr(comma), ", op_id = ")) {
-      return text.substr(0, comma);
-    }
-  }
-  return text;
-}
 
 Number NumberOf(const nvtxEventAttributes_t& attributes) {
   const auto& value = attributes.payload;
@@ -88,9 +76,14 @@ Narrowed::Narrowed(const wchar_t* wide) {
 }
 
 Event Event::Of(uint32_t style, absl::string_view text) {
-  text = WithoutSerialNumbers(text);
-  if (!recorder::WantsName(text)) return {};
-  return {recorder::InternName(text, NameOrigin::kComputed, style)};
+  const absl::string_view name = WithoutSerialNumbers(text);
+  if (!recorder::WantsName(name)) return {};
+  if (name.size() != text.size()) {
+    if (const uint32_t id = NameOfOperator(name, text.substr(name.size()))) {
+      return {id};
+    }
+  }
+  return {recorder::InternName(name, NameOrigin::kComputed, style)};
 }
 
 Event Event::Of(uint32_t style, const nvtxEventAttributes_t* attributes) {

@@ -1,0 +1,277 @@
+! gpuprof's Fortran 2008 interface, over gpuprof.h. docs/fortran.md is the guide.
+! Blanks at the end of a text are no part of it.
+module gpuprof
+  use, intrinsic :: iso_c_binding
+  use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
+  implicit none
+  private
+
+  public :: gpuprof_start, gpuprof_stop, gpuprof_flush, gpuprof_snapshot, gpuprof_output_path
+  public :: gpuprof_counter, gpuprof_mark, gpuprof_step, gpuprof_set_thread_name
+
+  ! What `stat` may be.
+  integer, parameter, public :: GPUPROF_OK = 0, GPUPROF_BAD_OPTION = 1, &
+                                GPUPROF_WRONG_STATE = 2, GPUPROF_SYSTEM_ERROR = 3
+
+  ! It also ends with the procedure or block that declares it, and at its next begin.
+  type, public :: gpuprof_scope
+    private
+    integer(c_int64_t) :: span = 0
+  contains
+    procedure :: begin => begin_scope
+    procedure :: end => end_scope
+    final :: end_with_variable
+  end type
+
+  type, bind(c) :: c_status
+    integer(c_int) :: code
+    character(kind=c_char) :: message(1020)
+  end type
+
+  type, bind(c) :: c_option
+    type(c_ptr) :: name, value
+  end type
+
+  type, bind(c) :: c_number
+    integer(c_int) :: is_real = 0
+    integer(c_int64_t) :: whole = 0
+    real(c_double) :: fraction = 0
+  end type
+
+  type :: c_string
+    character(len=:, kind=c_char), allocatable :: text
+  end type
+
+  interface
+    type(c_status) function c_start(options, count) bind(c, name="gpuprof_start")
+      import
+      type(c_option), intent(in) :: options(*)
+      integer(c_size_t), value :: count
+    end function
+
+    type(c_status) function c_stop() bind(c, name="gpuprof_stop")
+      import
+    end function
+
+    type(c_status) function c_flush() bind(c, name="gpuprof_flush")
+      import
+    end function
+
+    type(c_status) function c_snapshot(path) bind(c, name="gpuprof_snapshot")
+      import
+      character(kind=c_char), intent(in) :: path(*)
+    end function
+
+    integer(c_size_t) function c_output_path(path, size) bind(c, name="gpuprof_output_path")
+      import
+      character(kind=c_char), intent(out) :: path(*)
+      integer(c_size_t), value :: size
+    end function
+
+    integer(c_int64_t) function c_span_begin(name, length, number) &
+      bind(c, name="gpuprof_span_begin")
+      import
+      character(kind=c_char), intent(in) :: name(*)
+      integer(c_size_t), value :: length
+      type(c_ptr), value :: number
+    end function
+
+    subroutine c_span_end(span) bind(c, name="gpuprof_span_end")
+      import
+      integer(c_int64_t), value :: span
+    end subroutine
+
+    subroutine c_counter(name, length, sample) bind(c, name="gpuprof_counter_dynamic")
+      import
+      character(kind=c_char), intent(in) :: name(*)
+      integer(c_size_t), value :: length
+      real(c_double), value :: sample
+    end subroutine
+
+    subroutine c_mark(name, length) bind(c, name="gpuprof_mark_dynamic")
+      import
+      character(kind=c_char), intent(in) :: name(*)
+      integer(c_size_t), value :: length
+    end subroutine
+
+    subroutine c_set_thread_name(name, length) bind(c, name="gpuprof_set_thread_name")
+      import
+      character(kind=c_char), intent(in) :: name(*)
+      integer(c_size_t), value :: length
+    end subroutine
+
+    ! The boundary between two iterations.
+    subroutine gpuprof_step() bind(c, name="gpuprof_step")
+    end subroutine
+  end interface
+
+  ! One sample of a value that changes over time.
+  interface gpuprof_counter
+    module procedure count_real64, count_real32, count_int64, count_int32
+  end interface
+
+contains
+
+  ! Each option reads like "buffer=16M". If it fails, the program runs on unrecorded.
+  subroutine gpuprof_start(output, options, stat, errmsg)
+    character(*), intent(in), optional :: output, options(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_string), allocatable, target :: texts(:)
+    type(c_option), allocatable :: pairs(:)
+    integer :: count, i, sign
+
+    count = 0
+    if (present(options)) count = size(options)
+    allocate (texts(2*(count + 1)), pairs(count + 1))
+    do i = 1, count
+      sign = index(options(i)//"=", "=")
+      call keep(i, options(i) (:sign - 1), options(i) (sign + 1:))
+    end do
+    if (present(output)) then
+      count = count + 1
+      call keep(count, "output", output)
+    end if
+    call tell(c_start(pairs, int(count, c_size_t)), stat, errmsg)
+  contains
+    subroutine keep(place, name, value)
+      integer, intent(in) :: place
+      character(*), intent(in) :: name, value
+
+      texts(2*place - 1)%text = trim(name)//c_null_char
+      texts(2*place)%text = trim(value)//c_null_char
+      pairs(place) = c_option(c_loc(texts(2*place - 1)%text), c_loc(texts(2*place)%text))
+    end subroutine
+  end subroutine
+
+  ! Ends recording, and returns once all is written. Harmless when stopped.
+  subroutine gpuprof_stop(stat, errmsg)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call tell(c_stop(), stat, errmsg)
+  end subroutine
+
+  ! Returns once everything recorded so far is written.
+  subroutine gpuprof_flush(stat, errmsg)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call tell(c_flush(), stat, errmsg)
+  end subroutine
+
+  ! Saves the trace so far, or the ring, as a new file.
+  subroutine gpuprof_snapshot(path, stat, errmsg)
+    character(*), intent(in) :: path
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call tell(c_snapshot(trim(path)//c_null_char), stat, errmsg)
+  end subroutine
+
+  ! Where the latest trace or snapshot went; empty if there is none.
+  function gpuprof_output_path() result(path)
+    character(:), allocatable :: path
+    character(4096) :: room
+    integer(c_size_t) :: length
+
+    length = c_output_path(room, len(room, c_size_t))
+    path = room(:length)
+  end function
+
+  ! `number` is any integer, or a real of 32 or 64 bits, to keep with the scope.
+  subroutine begin_scope(scope, name, number)
+    class(gpuprof_scope), intent(inout) :: scope
+    character(*), intent(in) :: name
+    class(*), intent(in), optional :: number
+    type(c_number), target :: kept
+    type(c_ptr) :: given
+
+    call scope%end()
+    given = c_null_ptr
+    if (present(number)) then
+      given = c_loc(kept)
+      select type (number)
+      type is (integer(int8)); kept%whole = number
+      type is (integer(int16)); kept%whole = number
+      type is (integer(int32)); kept%whole = number
+      type is (integer(int64)); kept%whole = number
+      type is (real(real32)); kept = c_number(1, 0, real(number, c_double))
+      type is (real(real64)); kept = c_number(1, 0, number)
+      class default; given = c_null_ptr
+      end select
+    end if
+    scope%span = c_span_begin(name, len_trim(name, c_size_t), given)
+  end subroutine
+
+  subroutine end_scope(scope)
+    class(gpuprof_scope), intent(inout) :: scope
+
+    if (scope%span /= 0) call c_span_end(scope%span)
+    scope%span = 0
+  end subroutine
+
+  impure elemental subroutine end_with_variable(scope)
+    type(gpuprof_scope), intent(inout) :: scope
+
+    call scope%end()
+  end subroutine
+
+  subroutine count_real64(name, value)
+    character(*), intent(in) :: name
+    real(real64), intent(in) :: value
+
+    call c_counter(name, len_trim(name, c_size_t), value)
+  end subroutine
+
+  subroutine count_real32(name, value)
+    character(*), intent(in) :: name
+    real(real32), intent(in) :: value
+
+    call count_real64(name, real(value, real64))
+  end subroutine
+
+  subroutine count_int64(name, value)
+    character(*), intent(in) :: name
+    integer(int64), intent(in) :: value
+
+    call count_real64(name, real(value, real64))
+  end subroutine
+
+  subroutine count_int32(name, value)
+    character(*), intent(in) :: name
+    integer(int32), intent(in) :: value
+
+    call count_real64(name, real(value, real64))
+  end subroutine
+
+  ! An instant.
+  subroutine gpuprof_mark(name)
+    character(*), intent(in) :: name
+
+    call c_mark(name, len_trim(name, c_size_t))
+  end subroutine
+
+  ! Names the calling thread in traces, also before gpuprof_start.
+  subroutine gpuprof_set_thread_name(name)
+    character(*), intent(in) :: name
+
+    call c_set_thread_name(name, len_trim(name, c_size_t))
+  end subroutine
+
+  ! As in Fortran's own statements, `errmsg` changes only on a failure.
+  subroutine tell(status, stat, errmsg)
+    type(c_status), intent(in) :: status
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer :: i
+
+    if (present(stat)) stat = status%code
+    if (.not. present(errmsg) .or. status%code == GPUPROF_OK) return
+    errmsg = ""
+    do i = 1, min(len(errmsg), size(status%message))
+      if (status%message(i) == c_null_char) exit
+      errmsg(i:i) = status%message(i)
+    end do
+  end subroutine
+end module

@@ -1,0 +1,122 @@
+// The module gpuprof._core. gpuprof/_core.pyi has its types.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include <climits>
+#include <utility>
+#include <vector>
+
+#include "gpuprof/gpuprof.h"
+#include "scope.h"
+#include "values.h"
+
+namespace gpuprof::python {
+namespace {
+
+namespace nb = nanobind;
+
+// Other threads run meanwhile. It returns the code and the message.
+template <typename Call>
+nb::tuple Unlocked(Call call) {
+  const gpuprof_status status = [&] {
+    const nb::gil_scoped_release released;
+    return call();
+  }();
+  return nb::make_tuple(static_cast<int>(status.code),
+                        nb::bytes(status.message));
+}
+
+void AddControl(nb::module_& module) {
+  module.def(
+      "start", [](const std::vector<std::pair<nb::bytes, nb::bytes>>& given) {
+        std::vector<gpuprof_option> options;
+        options.reserve(given.size());
+        for (const auto& [name, value] : given)
+          options.push_back({name.c_str(), value.c_str()});
+        return Unlocked(
+            [&] { return gpuprof_start(options.data(), options.size()); });
+      });
+  module.def("stop", [] { return Unlocked(gpuprof_stop); });
+  module.def("flush", [] { return Unlocked(gpuprof_flush); });
+  module.def("snapshot", [](const nb::bytes& path) {
+    return Unlocked([text = path.c_str()] { return gpuprof_snapshot(text); });
+  });
+  module.def("output_path", [] {
+    char path[PATH_MAX];
+    {
+      const nb::gil_scoped_release released;
+      gpuprof_output_path(path, sizeof(path));
+    }
+    return nb::bytes(path);
+  });
+  module.def(
+      "is_recording", [] { return gpuprof_is_recording() != 0; },
+      "Whether a recording is running.");
+}
+
+void AddScope(nb::module_& module) {
+  nb::class_<Scope>(module, "scope",
+                    "Times a with block, or each call of a function, and the "
+                    "GPU work launched in it.")
+      .def(nb::init<nb::object, nb::object>(), nb::arg("name") = nb::none(),
+           nb::arg("number") = nb::none())
+      .def("__enter__", &Scope::Enter)
+      .def(
+          "__exit__",
+          [](Scope& scope, nb::handle, nb::handle, nb::handle) {
+            scope.Exit();
+          },
+          nb::arg().none(), nb::arg().none(), nb::arg().none())
+      .def("__call__", [](const Scope& scope, nb::handle function) {
+        return nb::module_::import_("gpuprof._scopes")
+            .attr("decorate")(function, scope.name(), scope.number());
+      });
+}
+
+void AddEvents(nb::module_& module) {
+  module.def(
+      "counter",
+      [](const nb::str& name, nb::handle value) {
+        if (!GPUPROF_DETAIL_WANTED()) return;
+        const std::optional<gpuprof_number> number = NumberIn(value);
+        if (!number) return;
+        WithUtf8(name, [&](const char* bytes, size_t length) {
+          gpuprof_counter_dynamic(bytes, length,
+                                  number->is_real != 0
+                                      ? number->real
+                                      : static_cast<double>(number->integer));
+        });
+      },
+      nb::arg("name"), nb::arg("value").none(),
+      "Records one sample of a value.");
+  module.def(
+      "mark",
+      [](const nb::str& name) {
+        if (GPUPROF_DETAIL_WANTED()) WithUtf8(name, gpuprof_mark_dynamic);
+      },
+      nb::arg("name"), "Records an instant.");
+  module.def(
+      "step", [] { GPUPROF_STEP(); },
+      "Records the boundary between two iterations.");
+  module.def(
+      "set_thread_name",
+      [](const nb::str& name) {
+        NoteThatThreadIsNamed();
+        WithUtf8(name, gpuprof_set_thread_name);
+      },
+      nb::arg("name"), "Names the calling thread in traces.");
+}
+
+}  // namespace
+}  // namespace gpuprof::python
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+  // A daemon thread may be in a scope at exit.
+  nanobind::set_leak_warnings(false);
+  module.attr("VERSION") = nanobind::make_tuple(
+      GPUPROF_VERSION_MAJOR, GPUPROF_VERSION_MINOR, GPUPROF_VERSION_PATCH);
+  gpuprof::python::AddControl(module);
+  gpuprof::python::AddScope(module);
+  gpuprof::python::AddEvents(module);
+}

@@ -1,0 +1,50 @@
+"""A profiler for GPU programs, cheap and safe enough to leave on.
+
+    with gpuprof.profile(output="run.gpuprof") as p:
+        with gpuprof.scope("forward"):
+            ...
+    print(p.summary())
+
+gpuprof.torch does the same for a PyTorch job, and gpuprof.read() opens any trace.
+"""
+
+from __future__ import annotations
+
+import importlib
+from types import ModuleType
+
+from . import _core
+from ._command import Error, TraceWarning, prefix
+from ._core import counter, is_recording, mark, scope, set_thread_name, step
+from ._recording import Profile, Status, flush, output_path, profile, snapshot, start, stop
+from ._trace import Trace, read
+
+__all__ = [
+    "Error",
+    "Profile",
+    "Status",
+    "Trace",
+    "TraceWarning",
+    "counter",
+    "flush",
+    "is_recording",
+    "mark",
+    "output_path",
+    "prefix",
+    "profile",
+    "read",
+    "scope",
+    "set_thread_name",
+    "snapshot",
+    "start",
+    "step",
+    "stop",
+]
+__version__ = ".".join(map(str, _core.VERSION))
+
+
+def __getattr__(name: str) -> ModuleType:
+    # It imports PyTorch, which takes seconds.
+    if name == "torch":
+        return importlib.import_module(".torch", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,96 @@
+"""What the command prints, as Arrow's tables and as Parquet."""
+
+from __future__ import annotations
+
+import io
+import itertools
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.json
+import pyarrow.parquet
+
+from ._command import Error
+
+_TYPES = {
+    "text": pa.string(),
+    "integer": pa.int64(),
+    "real": pa.float64(),
+    "boolean": pa.bool_(),
+}
+_BATCH_BYTES = 16 << 20
+
+EVENTS = pa.schema(
+    [
+        *((name, pa.int64()) for name in ("id", "process", "rank", "pid")),
+        *((name, pa.string()) for name in ("kind", "domain", "name")),
+        *((name, pa.int64()) for name in ("start_ns", "duration_ns", "last_seen_ns")),
+        *((name, pa.int64()) for name in ("tid", "parent", "device", "stream")),
+        ("correlation", pa.int64()),
+        ("value", pa.float64()),
+        *((name, pa.int64()) for name in ("integer", "bytes", "registers")),
+        *((name, pa.list_(pa.int64())) for name in ("grid", "block")),
+    ]
+)
+
+
+def tables_of(text: bytes) -> dict[str, pa.Table]:
+    """Of `--format columns`."""
+    tables = {}
+    for report, columns in json.loads(text).items():
+        arrays = {}
+        for column in columns:
+            values = column["values"]
+            if column["type"] == "real":
+                values = [None if value is None else float(value) for value in values]
+            arrays[column["name"]] = pa.array(values, _TYPES[column["type"]])
+        tables[report] = pa.table(arrays)
+    return tables
+
+
+def batches_of(lines: IO[bytes]) -> Iterator[pa.RecordBatch]:
+    """Of `export --format jsonl`."""
+    parsing = pyarrow.json.ParseOptions(
+        explicit_schema=EVENTS, unexpected_field_behavior="ignore"
+    )
+    while block := lines.read(_BATCH_BYTES) + lines.readline():
+        if not block.endswith(b"\n"):
+            return  # The command has failed, and says why.
+        table = pyarrow.json.read_json(io.BytesIO(block), parse_options=parsing)
+        yield from table.combine_chunks().to_batches()
+
+
+def _by_process(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, pa.RecordBatch]]:
+    for batch in batches:
+        offset = 0
+        # A process's events stand together.
+        for run in batch["process"].value_counts().to_pylist():
+            piece = batch.slice(offset, run["counts"])
+            offset += len(piece)
+            rank = piece["rank"][0].as_py()
+            folder = "rank=__HIVE_DEFAULT_PARTITION__" if rank is None else f"rank={rank}"
+            yield f"{folder}/process-{run['values']}.parquet", piece.drop_columns("rank")
+
+
+def write_parquet(batches: Iterable[pa.RecordBatch], folder: Path) -> None:
+    """The folder takes its name only once it is whole."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise Error(f"{folder} exists, and is no empty folder")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    schema = EVENTS.remove(EVENTS.get_field_index("rank"))
+    with tempfile.TemporaryDirectory(prefix=".gpuprof-", dir=folder.parent) as hidden:
+        staged = Path(hidden, "events")
+        staged.mkdir()
+        for name, pieces in itertools.groupby(_by_process(batches), lambda pair: pair[0]):
+            (staged / name).parent.mkdir(exist_ok=True)
+            with pyarrow.parquet.ParquetWriter(
+                staged / name, schema, compression="zstd"
+            ) as writer:
+                for _, piece in pieces:
+                    writer.write_batch(piece)
+        os.replace(staged, folder)

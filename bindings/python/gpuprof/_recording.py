@@ -1,0 +1,140 @@
+"""Starting and stopping."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import sys
+from pathlib import Path
+from typing import TypeVar
+
+from . import _core, _follower
+from ._command import AnyPath, Error, spell
+from ._trace import Trace
+
+_Profile = TypeVar("_Profile", bound="Profile")
+
+_stops_with_worker = 0  # The id of the process for which that is arranged.
+
+
+@dataclasses.dataclass(frozen=True)
+class Status:
+    """True on success. A failure has also been printed on standard error."""
+
+    code: int = 0
+    message: str = ""
+
+    def __bool__(self) -> bool:
+        return self.code == 0
+
+
+def _status(result: tuple[int, bytes]) -> Status:
+    return Status(result[0], result[1].decode(errors="replace"))
+
+
+def _stop_with_worker() -> None:
+    """A worker of multiprocessing ends by os._exit(), which would lose the last events."""
+    global _stops_with_worker
+    if "multiprocessing" not in sys.modules or _stops_with_worker == os.getpid():
+        return
+    import multiprocessing.util
+
+    if multiprocessing.parent_process() is not None:
+        _stops_with_worker = os.getpid()
+        multiprocessing.util.Finalize(None, stop, exitpriority=-100)
+
+
+def start(
+    output: AnyPath | None = None, *, tensorboard: AnyPath | None = None, **options: object
+) -> Status:
+    """Begins recording. If that fails, the program runs on unrecorded.
+
+    `options` are the GPUPROF_* variables in lower case, as in buffer="16M".
+    `tensorboard` is a folder that gets counters, step times and GPU use as scalars.
+    """
+    given = [
+        (name.encode(), os.fsencode(spell(value)))
+        for name, value in {"output": output, **options}.items()
+        if value is not None
+    ]
+    status = _status(_core.start(given))
+    if status:
+        _stop_with_worker()
+        if tensorboard is not None:
+            _follower.follow(output_path(), tensorboard)
+    return status
+
+
+def stop() -> Status:
+    """Ends recording, and returns once all is written. Harmless when stopped."""
+    return _status(_core.stop())
+
+
+def flush() -> Status:
+    """Returns once everything recorded so far is written."""
+    return _status(_core.flush())
+
+
+def snapshot(path: AnyPath = "") -> Status:
+    """Saves the trace so far, or the ring, as a new file."""
+    return _status(_core.snapshot(os.fsencode(path)))
+
+
+def output_path() -> Path | None:
+    """Where the latest trace or snapshot went."""
+    path = _core.output_path()
+    return Path(os.fsdecode(path)).absolute() if path else None
+
+
+class Profile(Trace):
+    """Records a with block, and then reads as its trace. It stops only what it started."""
+
+    def __init__(
+        self,
+        output: AnyPath | None = None,
+        *,
+        tensorboard: AnyPath | None = None,
+        **options: object,
+    ) -> None:
+        super().__init__([])
+        self.status = Status()
+        self.path: Path | None = None
+        self._output = output
+        self._tensorboard = tensorboard
+        self._options = options
+        self._recording_in = 0  # A forked child must leave it alone.
+
+    def __enter__(self: _Profile) -> _Profile:
+        self._open_window()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close_window()
+        _follower.finish(self.path)
+
+    @property
+    def _recording(self) -> bool:
+        return self._recording_in == os.getpid()
+
+    def _open_window(self) -> None:
+        self.status = start(self._output, tensorboard=self._tensorboard, **self._options)
+        if self.status:
+            self._recording_in = os.getpid()
+
+    def _close_window(self) -> None:
+        if self._recording:
+            self._recording_in = 0
+            self.status = stop()
+            self.path = output_path()
+
+    def _paths(self) -> list[str]:
+        if self._recording:
+            flush()
+            self.path = output_path()
+        if self.path is None:
+            why = self.status.message or "nothing was recorded, or only into a ring"
+            raise Error(f"there is no trace: {why}")
+        return [str(self.path)]
+
+
+profile = Profile

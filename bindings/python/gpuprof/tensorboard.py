@@ -1,0 +1,183 @@
+"""Writes a trace's counters, step times and GPU use as TensorBoard's scalars.
+
+    python -m gpuprof.tensorboard run.gpuprof logs
+
+It follows one process's trace until that is finished. gpuprof.start(tensorboard=...)
+runs it beside a Python program.
+"""
+
+from __future__ import annotations
+
+import argparse
+import bisect
+import collections
+import os
+import select
+import statistics
+import sys
+import time
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from tensorboard.summary import Writer
+
+from ._command import Error, TraceWarning
+from ._trace import read
+
+Row = dict[str, Any]
+
+_SECOND_NS = 10**9
+# Other threads' events, and the GPU's, come later than the step's end.
+_SETTLING_NS = 3 * _SECOND_NS
+# Each pass reads the whole file, and so they grow rarer, to stay at a twentieth of a core.
+_PAUSES_PER_PASS = 20
+
+
+class Scalars:
+    """Each update writes what has become final since the last."""
+
+    def __init__(self, trace: Path, folder: Path) -> None:
+        self._trace = trace
+        self._folder = folder
+        self._writer: Writer | None = None
+        self._start_unix_s = 0.0
+        self._done_ns = 0
+        self._steps = 0
+
+    def update(self, last: bool) -> bool:
+        """Returns whether the trace is finished."""
+        trace = read(self._trace, since=f"{self._done_ns}ns")
+        tables = trace.reports(["overview", "steps"])
+        if len(tables["overview"]) != 1:
+            raise Error(f"{self._trace} holds several processes; give one's file")
+        (process,) = tables["overview"].to_pylist()
+        events = trace.events(["counter", "step"]).sort_by("start_ns").to_pylist()
+        steps = tables["steps"].to_pylist()
+        self._open(process)
+
+        now_ns = int((time.time() - self._start_unix_s) * _SECOND_NS)
+        until_ns = sys.maxsize if last or process["finished"] else now_ns - _SETTLING_NS
+        until_ns = _end_of_what_is_final(steps, events, until_ns)
+        steps = [step for step in steps if step["start_ns"] < until_ns]
+        samples = [e for e in events if e["kind"] == "counter" and e["start_ns"] < until_ns]
+        self._write(steps, samples)
+        ends = [_end_of(step) for step in steps] + [s["start_ns"] + 1 for s in samples]
+        self._done_ns = max([self._done_ns, *ends])
+        return bool(process["finished"])
+
+    def close(self) -> None:
+        if self._writer is not None:
+            self._writer.close()
+
+    def _open(self, process: Row) -> None:
+        if self._writer is None:
+            rank = process["rank"]
+            self._writer = Writer(
+                str(self._folder / ("" if rank is None else f"rank{rank}"))
+            )
+            self._start_unix_s = process["start_unix_ns"] / _SECOND_NS
+
+    def _write(self, steps: list[Row], samples: list[Row]) -> None:
+        starts = [step["start_ns"] for step in steps]
+        in_step: list[list[Row]] = [[] for _ in steps]
+        in_second = collections.defaultdict(list)
+        for sample in samples:
+            place = bisect.bisect_right(starts, sample["start_ns"]) - 1
+            if place >= 0 and sample["start_ns"] < _end_of(steps[place]):
+                in_step[place].append(sample)
+            else:
+                in_second[sample["start_ns"] // _SECOND_NS].append(sample)
+        for step, own in zip(steps, in_step):
+            means = _means(own)
+            self._steps = int(means.pop("step", self._steps))
+            values = {f"counters/{name}": mean for name, mean in means.items()}
+            values["step/time_ms"] = step["duration_ns"] / 1e6
+            if step["idle_ns"] is not None and step["duration_ns"] > 0:
+                values["step/gpu_utilization"] = 1 - step["idle_ns"] / step["duration_ns"]
+            self._add(values, self._steps, _end_of(step))
+            self._steps += 1
+        for second, own in in_second.items():
+            values = {f"counters_by_second/{n}": mean for n, mean in _means(own).items()}
+            self._add(values, second, own[-1]["start_ns"])
+        assert self._writer is not None
+        self._writer.flush()
+
+    def _add(self, values: dict[str, float], x: int, time_ns: int) -> None:
+        assert self._writer is not None
+        wall_time = self._start_unix_s + time_ns / _SECOND_NS
+        for tag, value in values.items():
+            self._writer.add_scalar(tag, value, x, wall_time=wall_time)
+
+
+def _end_of(step: Row) -> int:
+    return int(step["start_ns"] + step["duration_ns"])
+
+
+def _end_of_what_is_final(steps: list[Row], events: list[Row], until_ns: int) -> int:
+    """Cuts no step and no second in two."""
+    if until_ns == sys.maxsize:
+        return until_ns
+    until_ns -= until_ns % _SECOND_NS
+    marks = [event["start_ns"] for event in events if event["kind"] == "step"]
+    unended = [step["start_ns"] for step in steps if _end_of(step) > until_ns]
+    return int(min([until_ns, *unended, *marks[-1:]]))
+
+
+def _means(samples: Iterable[Row]) -> dict[str, float]:
+    values = collections.defaultdict(list)
+    for sample in samples:
+        # What is not finite reads as missing. A loss that diverges must show.
+        values[sample["name"]].append(
+            float("nan") if sample["value"] is None else sample["value"]
+        )
+    return {name: statistics.fmean(own) for name, own in values.items()}
+
+
+def _pause(seconds: float, parent: int | None) -> bool:
+    """Returns whether the parent has ended, or asks for the last pass."""
+    if parent is None:
+        time.sleep(seconds)
+        return False
+    deadline = time.monotonic() + seconds
+    # Its workers may hold the pipe open after it.
+    while os.getppid() == parent and not select.select([sys.stdin], [], [], 0.5)[0]:
+        if time.monotonic() >= deadline:
+            return False
+    return True
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m gpuprof.tensorboard",
+        description="Follow one process's trace, and write scalars for TensorBoard.",
+    )
+    parser.add_argument("trace", type=Path)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--once", action="store_true", help="do not wait for more")
+    parser.add_argument("--with-parent", type=int, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    parent = arguments.with_parent
+    # A growing trace is always unfinished.
+    warnings.simplefilter("ignore", TraceWarning)
+    os.nice(10)
+    scalars = Scalars(arguments.trace, arguments.folder)
+    last = arguments.once or (parent is not None and _pause(2, parent))
+    try:
+        while True:
+            before = sum(os.times()[:4])
+            # With a parent, another window may follow.
+            if (scalars.update(last) and parent is None) or last:
+                break
+            last = _pause(max(2, _PAUSES_PER_PASS * (sum(os.times()[:4]) - before)), parent)
+    except (Error, OSError) as error:
+        sys.exit(f"gpuprof: TensorBoard gets no more: {error}")
+    except KeyboardInterrupt:
+        pass
+    finally:
+        scalars.close()
+
+
+if __name__ == "__main__":
+    main()

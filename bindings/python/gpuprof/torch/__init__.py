@@ -1,0 +1,10 @@
+"""Profiles a PyTorch job, with one line before its loop:
+
+    gpuprof.torch.start("traces", wait=5, warmup=1, active=10)
+
+or around it, as `with gpuprof.torch.profile(...) as p:`.
+"""
+
+from ._profile import Profile, profile, start
+
+__all__ = ["Profile", "profile", "start"]

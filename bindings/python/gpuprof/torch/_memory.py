@@ -1,0 +1,31 @@
+"""The allocator's memory, as counters in bytes."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from pathlib import Path
+
+import torch
+
+from .._core import counter
+
+_PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+
+
+def count_memory() -> None:
+    # The CPU's allocator keeps no count.
+    with contextlib.suppress(OSError):
+        pages = int(Path("/proc/self/statm").read_bytes().split()[1])
+        counter("host memory resident", pages * _PAGE_BYTES)
+    if not torch.cuda.is_initialized():
+        return
+    device = torch.cuda.current_device()
+    stats = torch.cuda.memory_stats_as_nested_dict(device)
+    for name, key, figure in (
+        ("allocated", "allocated_bytes", "current"),
+        ("peak", "allocated_bytes", "peak"),
+        ("reserved", "reserved_bytes", "current"),
+    ):
+        if key in stats:
+            counter(f"cuda:{device} memory {name}", stats[key]["all"][figure])

@@ -1,0 +1,38 @@
+"""Which steps are recorded."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+
+
+class Phase(enum.Enum):
+    WAIT = enum.auto()
+    WARM_UP = enum.auto()
+    ACTIVE = enum.auto()
+    OVER = enum.auto()
+
+
+@dataclasses.dataclass(frozen=True)
+class Schedule:
+    """The words mean what they do in torch.profiler.schedule."""
+
+    wait: int
+    warmup: int
+    active: int | None  # None for all the rest.
+    repeat: int  # Zero for no end.
+
+    def __post_init__(self) -> None:
+        if min(self.wait, self.warmup, self.repeat) < 0:
+            raise ValueError("wait, warmup and repeat cannot be negative")
+        if self.active is not None and self.active < 1:
+            raise ValueError("active must be at least 1, or None for all the rest")
+
+    def phase_of(self, step: int) -> Phase:
+        if self.active is not None:
+            cycle, step = divmod(step, self.wait + self.warmup + self.active)
+            if 0 < self.repeat <= cycle:
+                return Phase.OVER
+        if step < self.wait:
+            return Phase.WAIT
+        return Phase.WARM_UP if step < self.wait + self.warmup else Phase.ACTIVE

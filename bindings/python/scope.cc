@@ -1,0 +1,99 @@
+#include "scope.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "gpuprof/gpuprof.h"
+#include "values.h"
+
+namespace gpuprof::python {
+namespace {
+
+namespace nb = nanobind;
+
+thread_local bool thread_is_named = false;
+
+void NameThread() {
+  thread_is_named = true;
+  nb::module_::import_("gpuprof._scopes").attr("name_this_thread")();
+}
+
+// Then other tasks run on the thread while the scope is open.
+bool MayAwait(PyFrameObject* frame) {
+  if (frame == nullptr) return false;
+  PyCodeObject* code = PyFrame_GetCode(frame);
+  const int flags = code->co_flags;
+  Py_DECREF(code);
+  return (flags & (CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0;
+}
+
+}  // namespace
+
+void NoteThatThreadIsNamed() { thread_is_named = true; }
+
+Scope::Scope(nb::object name, nb::object number)
+    : name_(std::move(name)), number_(std::move(number)) {
+  if (!nb::isinstance<nb::str>(name_) && !name_.is_none()) {
+    throw nb::type_error(
+        "a scope's name must be a str; to name it after a function, write "
+        "@gpuprof.scope()");
+  }
+}
+
+Scope::~Scope() {
+  if (latest_) latest_->End();
+  std::for_each(earlier_.rbegin(), earlier_.rend(),
+                [](const Entry& entry) { entry.End(); });
+}
+
+void Scope::Entry::End() const {
+  if (handle != 0) (is_range ? gpuprof_range_end : gpuprof_span_end)(handle);
+}
+
+void Scope::Begin(Entry& entry) const {
+  if (!thread_is_named) NameThread();
+  const std::optional<gpuprof_number> number =
+      number_.is_none() ? std::nullopt : NumberIn(number_);
+  PyFrameObject* frame = PyEval_GetFrame();
+  entry.frame = frame;
+  entry.is_range = MayAwait(frame);
+  const auto begin =
+      entry.is_range ? gpuprof_range_begin_number : gpuprof_span_begin;
+  entry.handle = WithUtf8(name_, [&](const char* name, size_t length) {
+    return begin(name, length, number ? &*number : nullptr);
+  });
+}
+
+void Scope::Enter() {
+  if (name_.is_none())
+    throw nb::type_error("only a decorator can do without a name");
+  Entry entry = {.thread = PyThreadState_Get()};
+  if (GPUPROF_DETAIL_WANTED()) Begin(entry);
+  if (latest_) earlier_.push_back(*latest_);
+  latest_ = entry;
+}
+
+void Scope::Exit() {
+  if (!latest_) return;
+  if (earlier_.empty()) return std::exchange(latest_, std::nullopt)->End();
+  // Before `earlier_` changes, since making the frame may collect garbage.
+  const void* frame = PyEval_GetFrame();
+  const void* thread = PyThreadState_Get();
+  earlier_.push_back(*latest_);
+  const auto last = [this](auto fits) {
+    return std::find_if(earlier_.rbegin(), earlier_.rend(), fits);
+  };
+  auto found = last([=](const Entry& entry) { return entry.frame == frame; });
+  if (found == earlier_.rend()) {
+    found = last([=](const Entry& entry) {
+      return entry.thread == thread && !entry.is_range;
+    });
+  }
+  if (found == earlier_.rend()) found = earlier_.rbegin();
+  found->End();
+  earlier_.erase(std::next(found).base());
+  latest_ = earlier_.back();
+  earlier_.pop_back();
+}
+
+}  // namespace gpuprof::python

@@ -1,0 +1,74 @@
+// PyTorch's operators, each over all its shapes.
+#include "format/operators.h"
+
+#include <map>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "analysis/reports/all.h"
+#include "analysis/trackers/scope_walker.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+class Operators final : public Report {
+ public:
+  explicit Operators(Reading& reading)
+      : Report(reading), walker_(reading.Use<ScopeWalker>()) {}
+
+  void EndProcess(const reader::ProcessSummary& /*summary*/) override {
+    for (const ScopeTree::Node& node : walker_.tree().nodes) {
+      if (!node.totals.empty() &&
+          names().DomainOf(node.name) == format::kOperatorDomain) {
+        by_name_[node.name] += node.totals;
+      }
+    }
+  }
+
+  void Merge(Listener& later) override {
+    AddByKey(by_name_, As(later, this).by_name_);
+  }
+
+  void Carry(reader::Archive& archive) override { archive.ByName(by_name_); }
+
+  Table Finish() override {
+    std::map<absl::string_view, Operator> operators;
+    for (const auto& [id, totals] : by_name_) {
+      const absl::string_view name = format::WithoutShapes(names()[id]);
+      operators[name].totals += totals;
+      operators[name].shapes += name == names()[id] ? 0 : 1;
+    }
+    Table table = {
+        .title = "PyTorch's operators",
+        .columns = Join<Column>({{{"name", Unit::kName, "Name"}},
+                                 ScopeTotals::Columns(),
+                                 {{"shapes", Unit::kCount, "Shapes"}}})};
+    for (const auto& [name, sums] : operators) {
+      table.rows.push_back(
+          Join<Cell>({{std::string(name)},
+                      sums.totals.Cells(),
+                      {NumberIf(sums.shapes > 0, sums.shapes)}}));
+    }
+    // The report scopes has the same rows.
+    table.redundant = table.SumOf("shapes") == 0;
+    table.SortBy("self_ns");
+    return table;
+  }
+
+ private:
+  struct Operator {
+    ScopeTotals totals;
+    uint64_t shapes = 0;
+  };
+
+  ScopeWalker& walker_;
+  absl::flat_hash_map<format::NameId, ScopeTotals> by_name_;
+};
+
+}  // namespace
+
+const ReportKind kOperators = {"operators",
+                               "PyTorch's operators, each over all its shapes",
+                               Make<Operators>};
+
+}  // namespace gpuprof::analysis
