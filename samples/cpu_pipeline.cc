@@ -106,6 +106,7 @@ int main() {
   }
 
   double sum = 0;
+  GPUPROF_STEP();
   for (int index = 0; index < kBatches; ++index) {
     if (const std::optional<Batch> batch = processed.Take()) {
       GPUPROF_COUNTER("median", batch->median);

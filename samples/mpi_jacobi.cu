@@ -139,6 +139,7 @@ int main(int argc, char** argv) {
 
   Band band = SetUp(rank, ranks);
   float residual = 0;
+  GPUPROF_STEP();
   for (int iteration = 1; iteration <= kIterations; ++iteration) {
     GPUPROF_SCOPE("iteration", iteration);
     Iterate(band);

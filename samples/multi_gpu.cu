@@ -152,6 +152,7 @@ int main() {
     }
   }
   float weight = 0;
+  GPUPROF_STEP();
   for (int step = 0; step < kSteps; ++step) {
     weight = Step(replicas, batch);
     GPUPROF_COUNTER("weight", weight);

@@ -49,6 +49,9 @@ struct ThreadEvent {
   [[nodiscard]] bool begins_scope() const {
     return kind <= Kind::kScopeBeginReal;
   }
+  [[nodiscard]] bool bounds_step() const {
+    return kind >= Kind::kStep && kind <= Kind::kStepEnd;
+  }
 
   int64_t time_ns = 0;
   union {
@@ -146,7 +149,8 @@ class Visitor {
 
   virtual void OnThreadEvents(uint32_t /*tid*/,
                               absl::Span<const ThreadEvent> /*events*/) {}
-  // Then those of them again that neither begin nor end a scope.
+  // Then those of them again that neither begin nor end a scope. No scope is
+  // told before a step's boundary that lies before it.
   virtual void OnInstants(uint32_t /*tid*/,
                           absl::Span<const ThreadEvent> /*events*/) {}
   // With kLeftOpen, the duration is that until the range was last seen.
@@ -191,13 +195,21 @@ class Audience {
 
   // Tells them, and then the instants among them.
   void TellEvents(uint32_t tid, absl::Span<const ThreadEvent> events) const {
-    Tell(&Visitor::OnThreadEvents, tid, events);
     absl::InlinedVector<ThreadEvent, 8> instants;
-    for (const ThreadEvent& event : events) {
-      if (event.kind > ThreadEvent::Kind::kScopeLost) instants.push_back(event);
-    }
-    if (!instants.empty()) {
-      Tell(&Visitor::OnInstants, tid, absl::MakeConstSpan(instants));
+    while (!events.empty()) {
+      size_t size = 0;
+      for (const ThreadEvent& event : events) {
+        ++size;
+        if (event.kind <= ThreadEvent::Kind::kScopeLost) continue;
+        instants.push_back(event);
+        if (event.bounds_step()) break;
+      }
+      Tell(&Visitor::OnThreadEvents, tid, events.first(size));
+      if (!instants.empty()) {
+        Tell(&Visitor::OnInstants, tid, absl::MakeConstSpan(instants));
+      }
+      instants.clear();
+      events.remove_prefix(size);
     }
   }
 

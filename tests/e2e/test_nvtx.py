@@ -72,7 +72,7 @@ def test_mistakes_and_numbered_names():
     assert column(rows, "count") == {
         **FROM_C,
         ("nvtx", ""): 3,
-        ("nvtx", "aten::mm"): 50,
+        ("cpu_op", "aten::mm"): 50,
         ("nvtx", "never popped"): 0,
     }
     assert rows["nvtx", "never popped"]["open"] == 1

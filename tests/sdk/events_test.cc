@@ -99,7 +99,8 @@ TEST_F(Events, CountersMarksAndSteps) {
   EXPECT_EQ(loss.Get<double>("mean"), 1);
   EXPECT_EQ(loss.Get<double>("last"), 1);
   EXPECT_EQ(RowsByName(kTrace, "marks").at("checkpoint")["count"], 1);
-  EXPECT_EQ(Overview(kTrace)["steps"], 4);
+  // They lie between the marks.
+  EXPECT_EQ(Overview(kTrace)["steps"], 3);
 }
 
 TEST_F(Events, ArgumentsAreEvaluatedOnlyWhileRecording) {

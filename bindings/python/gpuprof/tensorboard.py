@@ -61,7 +61,13 @@ class Scalars:
         until_ns = sys.maxsize if last or process["finished"] else now_ns - _SETTLING_NS
         until_ns = _end_of_what_is_final(steps, events, until_ns)
         steps = [step for step in steps if step["start_ns"] < until_ns]
-        samples = [e for e in events if e["kind"] == "counter" and e["start_ns"] < until_ns]
+        samples = [
+            event
+            for event in events
+            if event["kind"] == "counter"
+            and event["name"] != "next step"
+            and event["start_ns"] < until_ns
+        ]
         self._write(steps, samples)
         ends = [_end_of(step) for step in steps] + [s["start_ns"] + 1 for s in samples]
         self._done_ns = max([self._done_ns, *ends])
@@ -90,9 +96,8 @@ class Scalars:
             else:
                 in_second[sample["start_ns"] // _SECOND_NS].append(sample)
         for step, own in zip(steps, in_step):
-            means = _means(own)
-            self._steps = int(means.pop("step", self._steps))
-            values = {f"counters/{name}": mean for name, mean in means.items()}
+            self._steps = max(step["step"], self._steps)
+            values = {f"counters/{name}": mean for name, mean in _means(own).items()}
             values["step/time_ms"] = step["duration_ns"] / 1e6
             if step["idle_ns"] is not None and step["duration_ns"] > 0:
                 values["step/gpu_utilization"] = 1 - step["idle_ns"] / step["duration_ns"]

@@ -1,12 +1,17 @@
 // One row for each process: who it was, and what is missing from it.
 #include "analysis/reports/all.h"
+#include "analysis/trackers/step_cutter.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class Overview final : public ProcessReport {
  public:
-  using ProcessReport::ProcessReport;
+  explicit Overview(Reading& reading) : ProcessReport(reading) {
+    reading.Use<StepCutter>().Subscribe([this](const Step& step) {
+      if (step.end_ns) ++totals_.steps;
+    });
+  }
 
   void OnThreadEvents(uint32_t /*tid*/,
                       absl::Span<const reader::ThreadEvent> events) override {
@@ -28,17 +33,6 @@ class Overview final : public ProcessReport {
     }
     for (const reader::ThreadEvent& event : events) {
       if (event.begins_scope() && WantsTime(event.time_ns)) ++totals_.scopes;
-    }
-  }
-
-  void OnInstants(uint32_t /*tid*/,
-                  absl::Span<const reader::ThreadEvent> events) override {
-    for (const reader::ThreadEvent& event : events) {
-      if (!WantsTime(event.time_ns)) continue;
-      if (event.kind == reader::ThreadEvent::Kind::kStep ||
-          event.kind == reader::ThreadEvent::Kind::kStepBegin) {
-        ++totals_.steps;
-      }
     }
   }
 

@@ -1,15 +1,21 @@
 #include "analysis/trackers/step_cutter.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace gpuprof::analysis {
 
 using Kind = reader::ThreadEvent::Kind;
 
+constexpr double kLargestNumber = 0x1p53;
+
 StepCutter::StepCutter(const Reading& reading)
     : selection_(reading.selection()),
       is_the_scope_([&reading](format::NameId id) {
         return reading.names()[id] == reading.selection().filter.scope;
+      }),
+      numbers_steps_([&reading](format::NameId id) {
+        return reading.names()[id] == "next step";
       }) {
   if (selection_.filter.scope.empty()) {
     begun_ = static_cast<uint32_t>(reading.process().first_step);
@@ -49,6 +55,10 @@ void StepCutter::OnMark(uint32_t tid, const reader::ThreadEvent& event) {
   } else if (event.kind == Kind::kStep) {
     if (own) End(event.time_ns);
     Begin(tid, event.time_ns, std::nullopt);
+  } else if (event.kind == Kind::kCounter) {
+    if (numbers_steps_[event.name] && std::abs(event.real) < kLargestNumber) {
+      begun_ = static_cast<int64_t>(event.real);
+    }
   } else if (event.kind == Kind::kGap && own) {
     open_.reset();
   }

@@ -51,6 +51,7 @@ class StepCutter final : public reader::Visitor {
 
   const Selection& selection_;
   ByName<bool> is_the_scope_;
+  ByName<bool> numbers_steps_;  // Of counters.
   std::optional<Step> open_;
   size_t depth_ = 0;              // Of scopes, from the open step's own.
   std::optional<int64_t> range_;  // The open step's id, if it is a range.

@@ -91,8 +91,6 @@ class Profile(_recording.Profile):
 
     def _begin_step(self) -> None:
         self._enter_phase(self._schedule.phase_of(self.step_number))
-        if self._phase is Phase.ACTIVE:
-            _core.counter("step", self.step_number)
 
     def _enter_phase(self, phase: Phase) -> None:
         if phase is self._phase:
@@ -106,6 +104,7 @@ class Profile(_recording.Profile):
         if self._operators is not None:
             (self._operators.turn_on if self._loop.timing else self._operators.turn_off)()
         if phase is Phase.ACTIVE:
+            _core.counter("next step", self.step_number)
             _core.step()
         else:
             self._close_window()
