@@ -73,7 +73,7 @@ need_python_peers() {
   [[ -e .deps/python/whole ]] && return
   need_packages python3 python3-dev python3-venv ca-certificates
   local wheels=(duckdb==2.0.1 nanobind==2.15.0 nvtx==0.2.17 pandas==3.1.2
-    polars==2.2.0 pyarrow==27.0.0 tensorboard==2.22.0 torch==2.16.0)
+    polars==2.2.0 pyarrow==27.0.0 pytest==8.3.4 tensorboard==2.22.0 torch==2.16.0)
   echo "Installing with pip, into .deps/python: ${wheels[*]}"
   PATH=/usr/bin:$PATH python3 -m venv .deps/python
   .deps/python/bin/pip install --quiet --no-compile "${wheels[@]}"

@@ -123,8 +123,23 @@ file(GLOB sources CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   string(REPLACE test_ e2e. name ${name})
-  add_test(NAME ${name} COMMAND ${GPUPROF_PYTEST} -q -rs -p no:cacheprovider ${source})
+  set(pytest ${GPUPROF_PYTEST})
+  # These import the module, and PyTorch, which is slow to compile.
+  if(name MATCHES "^e2e.python_")
+    if(NOT GPUPROF_BUILD_PYTHON)
+      continue()
+    endif()
+    set(pytest ${CMAKE_COMMAND} -E env --unset=PYTHONDONTWRITEBYTECODE
+        PYTHONPATH=${PROJECT_BINARY_DIR}/python PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/pycache
+        ${Python_EXECUTABLE} -m pytest)
+  endif()
+  add_test(NAME ${name} COMMAND ${pytest} -q -rs -p no:cacheprovider ${source})
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "GPUPROF_TEST_BUILD=${PROJECT_BINARY_DIR};GPUPROF_TEST_SANITIZE=${GPUPROF_SANITIZE}"
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
 endforeach()
+if(GPUPROF_BUILD_PYTHON)
+  set_tests_properties(e2e.python_cuda PROPERTIES LABELS gpu)
+  # Without ccache it compiles everything twice.
+  set_tests_properties(e2e.python_wheel PROPERTIES TIMEOUT 3600)
+endif()

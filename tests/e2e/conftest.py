@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("recordings")
+pytest.register_assert_rewrite("recordings", "training")
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUPROF_TEST_BUILD", SOURCE / "build" / "dev"))
@@ -21,13 +21,13 @@ unsanitized = pytest.mark.skipif(
 )
 
 
-def run(*command, status=0, env=None):
+def run(*command, status=0, env=None, timeout=500):
     done = subprocess.run(
         [str(word) for word in command],
         env={**os.environ, **(env or {})},
         capture_output=True,
         encoding="utf-8",
-        timeout=500,
+        timeout=timeout,
         check=False,
     )
     assert done.returncode == status, done.stdout + done.stderr

@@ -65,6 +65,21 @@ def build_with_cmake(language, source, getting_gpuprof, *options):
     return said
 
 
+def test_fortran(prefix):
+    shutil.copy(SOURCE / "tests/programs/whole_api.f90", ".")
+    Path("CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.24)
+        project(user Fortran)
+        find_package(gpuprof REQUIRED)
+        add_executable(user whole_api.f90)
+        target_compile_options(user PRIVATE -std=f2008 -Wall -Werror -fcheck=all)
+        target_link_libraries(user PRIVATE gpuprof::fortran)
+    """)
+    run("cmake", "-GNinja", "-Bbuild", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", "build")
+    check_program("build/user")
+
+
 @pytest.mark.parametrize(
     ("language", "source"), [("C", "whole_api.c"), ("CXX", "whole_api.cc")]
 )

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from conftest import BIN, by_name, column, gpuprof, needs, report, run, simulator
+from launchers import launch, matrix
 
 BOTH_GENERATIONS = pytest.mark.parametrize("cupti", ["12.1", "13.0"])
 
@@ -22,6 +23,30 @@ def test_cpu_pipeline():
         "wait for batch": 402,
     }
     assert {"loader", "worker 0", "worker 1"} < by_name("threads", trace).keys()
+
+
+def test_sieve():
+    assert run(BIN / "sieve").stdout == "There are 1270607 primes below 20000000.\n"
+    counts = column(by_name("scopes", "sieve.gpuprof"), "count")
+    assert counts == {"segment": 20, "CrossOut": 20, "CountRest": 20}
+    assert by_name("counters", "sieve.gpuprof")["primes"]["last"] == 1270607
+    assert report("overview", "sieve.gpuprof")[0]["steps"] == 20
+
+
+@needs("mpi_heat")
+def test_mpi_heat():
+    assert launch("openmpi", 3, BIN / "mpi_heat").stdout == "Heat in the rod: 1000.000\n"
+    scopes = by_name("scopes", "heat.gpuprof")
+    assert column(scopes, "count") == {
+        "exchange": 150,
+        "diffuse": 150,
+        "MPI_Sendrecv": 300,
+        "MPI_Reduce": 3,
+    }
+    assert scopes["diffuse"]["max_value"] == 50
+    assert matrix(trace="heat.gpuprof") == {
+        (a, b): (400, 50) for a in range(3) for b in range(3) if a != b
+    }
 
 
 @needs("multi_gpu")

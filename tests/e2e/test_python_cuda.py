@@ -1,0 +1,17 @@
+"""PyTorch on a real GPU."""
+
+import pytest
+import torch
+from conftest import by_name, report
+from training import STEPS, check_training
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+
+
+def test_two_ranks_with_a_slow_loader():
+    check_training("cuda", env={"GPUPROF_GPU": "on"})
+    scopes = by_name("scopes", "training.gpuprof")
+    for name in ["Net.convolve", "Net.convolve backward", "SGD.step"]:
+        assert scopes[name]["gpu_ops"] >= 2 * len(STEPS), name
+    assert all(row["compute_ns"] > 0 for row in report("steps", "training.gpuprof"))
+    assert by_name("counters", "training.gpuprof")["cuda:0 memory allocated"]["min"] > 0

@@ -1,0 +1,181 @@
+"""Traces as Arrow's tables, as Parquet and as TensorBoard's scalars."""
+
+import sys
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import duckdb
+import gpuprof
+import polars
+import pyarrow as pa
+import pytest
+from conftest import BIN, all_reports, report, run, simulator
+from recordings import FILES, TRACES, needs_recordings
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.util.tensor_util import make_ndarray
+from timeline import US, Timeline
+
+pytestmark = pytest.mark.filterwarnings("ignore::gpuprof.TraceWarning")
+
+
+def simulated_job(ranks):
+    for rank in range(ranks):
+        rank_of = {"RANK": str(rank), "WORLD_SIZE": str(ranks)}
+        run(BIN / "gpu_mix", env=simulator(GPUPROF_OUTPUT="job", **rank_of))
+    return gpuprof.read("job")
+
+
+def test_every_report_has_the_values_of_the_command():
+    tables = simulated_job(2).reports(all_reports().split(","))
+    assert len(tables["kernels"]) > 0
+    for name in all_reports().split(","):
+        assert tables[name].to_pylist() == report(name, "job"), name
+
+
+def test_an_empty_report_has_the_types_of_a_full_one():
+    full = simulated_job(1).stats("kernels")
+    with gpuprof.profile("run.gpuprof") as idle:
+        pass
+    assert len(idle.stats("kernels")) == 0
+    assert idle.stats("kernels").schema == full.schema
+    assert full.schema.field("total_ns").type == pa.int64()
+
+
+@needs_recordings
+@pytest.mark.parametrize("folder", ["kineto", "nsys"])
+def test_real_traces_in_pandas_polars_and_duckdb(folder):
+    name, known = max(
+        (
+            (name, entry["computed"])
+            for name, entry in FILES.items()
+            if name.startswith(f"{folder}/") and "kernel_count" in entry.get("computed", {})
+        ),
+        key=lambda pair: pair[1]["kernel_count"],
+    )
+    trace = gpuprof.read(TRACES / name)
+    expected = (known["kernel_count"], known["kernel_total_ns"])
+    frame = trace.stats("kernels").to_pandas()
+    assert (frame["count"].sum(), frame["total_ns"].sum()) == expected
+    events = polars.from_arrow(trace.events(["kernel"]))
+    assert (len(events), events["duration_ns"].sum()) == expected
+    query = "SELECT count(*), sum(duration_ns) FROM events WHERE kind = 'kernel'"
+    assert duckdb.from_arrow(trace.batches()).query("events", query).fetchone() == expected
+
+
+def test_a_large_trace_comes_in_batches():
+    with gpuprof.profile("run.gpuprof", buffer="64M") as recording:
+        for number in range(300_000):
+            with gpuprof.scope("scope", number):
+                pass
+    sums = [sum(batch["integer"].to_pylist()) for batch in recording.batches()]
+    assert len(sums) > 1
+    assert sum(sums) == sum(range(300_000))
+
+
+def test_duckdb_reads_the_parquet_by_rank():
+    simulated_job(3).write_parquet("events")
+    assert {path.name for path in Path("events").iterdir()} == {
+        f"rank={rank}" for rank in range(3)
+    }
+    rows = duckdb.sql("""
+        SELECT rank, count(*), sum(duration_ns)
+        FROM read_parquet('events/*/*.parquet', hive_partitioning = true)
+        WHERE kind = 'kernel' GROUP BY rank ORDER BY rank""").fetchall()
+    for rank in range(3):
+        kernels = report("kernels", "job", "--rank", rank)
+        sums = (sum(row[key] for row in kernels) for key in ("count", "total_ns"))
+        assert rows[rank] == (rank, *sums)
+
+
+def test_parquet_replaces_nothing_and_leaves_no_half():
+    trace = simulated_job(1)
+    with pytest.raises(gpuprof.Error, match="no empty folder"):
+        trace.write_parquet("job")
+    Path("bad.json").write_text("nonsense")
+    with pytest.raises(gpuprof.Error, match="bad.json"):
+        gpuprof.read("bad.json").write_parquet("events")
+    assert {path.name for path in Path().iterdir()} == {"job", "bad.json"}
+
+
+def test_filters():
+    t = Timeline()
+    t.scope("early", 0, 10)
+    t.scope("late", 2000, 2010)
+    late = gpuprof.read(t.save("t.json"), since=timedelta(milliseconds=1)).stats("scopes")
+    assert late.select(["name", "total_ns"]).to_pylist() == [
+        {"name": "late", "total_ns": 10 * US}
+    ]
+    assert simulated_job(2).stats("overview", rank=1)["rank"].to_pylist() == [1]
+
+
+def test_mistakes_are_named():
+    with pytest.raises(gpuprof.Error, match="nowhere.json does not exist"):
+        gpuprof.read("nowhere.json")
+    with pytest.raises(gpuprof.Error, match="kernals"):
+        simulated_job(1).stats("kernals")
+    with pytest.raises(gpuprof.Error, match="rank is empty"):
+        gpuprof.read("job", rank=[])
+
+
+def test_a_missing_rank_is_warned_of_also_in_a_notebook():
+    trace = simulated_job(3)
+    Path(trace.stats("overview")["file"][1].as_py()).unlink()
+    with pytest.warns(gpuprof.TraceWarning, match="no trace of rank 1"):
+        trace.stats("kernels")
+    assert "no trace of rank 1" in trace._repr_html_()
+
+
+def test_a_notebook_shows_names_as_text():
+    with gpuprof.profile("run.gpuprof") as recording, gpuprof.scope("<b>bold</b>"):
+        pass
+    page = recording._repr_html_()
+    assert "&lt;b&gt;bold&lt;/b&gt;" in page
+    assert "<b>" not in page
+
+
+def scalars(folder):
+    """As TensorBoard's own reader has them: from a tag to its steps and values."""
+    if not Path(folder).exists():
+        return {}
+    events = EventAccumulator(folder, {"tensors": 0}).Reload()
+    return {
+        tag: [(e.step, make_ndarray(e.tensor_proto).item()) for e in events.Tensors(tag)]
+        for tag in events.Tags()["tensors"]
+    }
+
+
+def test_tensorboard_gets_scalars_while_the_job_runs():
+    def train(steps):
+        for step in steps:
+            gpuprof.counter("loss", 100 - step)
+            gpuprof.step()
+
+    with gpuprof.profile("run.gpuprof", tensorboard="logs"):
+        gpuprof.step()
+        train(range(5))
+        for _ in range(600):
+            if len(scalars("logs").get("counters/loss", [])) == 5:
+                break
+            time.sleep(0.2)
+        assert scalars("logs")["counters/loss"] == [(n, 100 - n) for n in range(5)]
+        train(range(5, 8))
+    read = scalars("logs")
+    assert read["counters/loss"] == [(n, 100 - n) for n in range(8)]
+    assert read["step/time_ms"] == [
+        (row["step"], pytest.approx(row["duration_ns"] / 1e6))
+        for row in report("steps", "run.gpuprof")
+    ]
+
+
+def test_tensorboard_gets_the_use_of_the_gpu():
+    t = Timeline()
+    for step, busy in enumerate([250, 500]):
+        begin = 1000 * step
+        t.scope(f"ProfilerStep#{step + 7}", begin, begin + 1000)
+        t.kernel(begin + 10, begin + 100, begin + 100 + busy)
+    run(sys.executable, "-m", "gpuprof.tensorboard", t.save("t.json"), "logs")
+    assert scalars("logs") == {
+        "step/time_ms": [(7, 1), (8, 1)],
+        "step/gpu_utilization": [(7, 0.25), (8, 0.5)],
+    }

@@ -1,0 +1,159 @@
+"""gpuprof.torch on real training runs, on the CPU."""
+
+import collections
+import time
+from pathlib import Path
+
+import gpuprof
+import gpuprof.torch
+import pytest
+import torch
+from conftest import by_name, column, counts, findings, report
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+from torch.utils.data import DataLoader
+from training import check_training
+
+pytestmark = pytest.mark.filterwarnings("error:gpuprof")
+
+
+def network():
+    torch.manual_seed(0)
+    return nn.Sequential(nn.Linear(4, 8), nn.ReLU(inplace=True), nn.Linear(8, 1))
+
+
+def train(model, steps=3, batches=None):
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    for batch in batches or torch.ones(steps, 2, 4):
+        optimizer.zero_grad()
+        model(batch).sum().backward()
+        optimizer.step()
+    return [parameter.tolist() for parameter in model.parameters()]
+
+
+def steps():
+    return [row["step"] for row in report("steps", "run.gpuprof")]
+
+
+def test_two_ranks_with_a_slow_loader():
+    check_training("cpu")
+
+
+def test_the_wait_for_the_loader_is_that_of_its_scopes():
+    def slowly(samples):
+        time.sleep(0.05)
+        return torch.stack(samples)
+
+    with gpuprof.torch.profile("run.gpuprof", wait=1, active=5, repeat=1):
+        train(network(), batches=DataLoader(torch.ones(8, 4), collate_fn=slowly))
+    loading = by_name("scopes", "run.gpuprof")["DataLoader"]
+    found = findings("run.gpuprof")["data-loader"]
+    assert (found["count"], found["cost_ns"]) == (5, loading["total_ns"])
+
+
+def test_the_results_are_the_same_and_nothing_stays_behind():
+    def hooked():
+        hooks = nn.modules.module
+        counted = len(hooks._global_forward_hooks) + len(hooks._global_forward_pre_hooks)
+        return counted, DataLoader.__iter__, torch.autograd._engine_run_backward
+
+    before = hooked()
+    with gpuprof.torch.profile("run.gpuprof"):
+        recorded = train(network())
+    assert recorded == train(network())
+    assert hooked() == before
+    assert steps() == [0, 1, 2]
+    assert by_name("counters", "run.gpuprof")["host memory resident"]["min"] > 10**7
+
+
+def test_the_schedule_is_that_of_torch_profiler():
+    schedule = {"wait": 2, "warmup": 1, "active": 2, "repeat": 2}
+    action = torch.profiler.schedule(**schedule)
+    with gpuprof.torch.profile("run.gpuprof", **schedule):
+        train(network(), steps=20)
+    assert steps() == [n for n in range(20) if "RECORD" in action(n).name] == [3, 4, 8, 9]
+    assert counts()["Sequential.0"] == 4
+
+
+def test_steps_by_hand_and_parts_left_out():
+    model = network()
+    with gpuprof.torch.profile("run.gpuprof", modules=False, operators=False) as profile:
+        for _ in range(4):
+            with torch.no_grad():
+                model(torch.ones(4))
+            profile.step()
+    assert counts() == {"forward": 4}
+    assert steps() == [0, 1, 2, 3]
+
+
+def test_torch_profiler_works_before_and_after():
+    def by_torch():
+        with torch.profiler.profile() as profiler:
+            train(network())
+        return collections.Counter(event.name for event in profiler.events())
+
+    before = by_torch()
+    with gpuprof.torch.profile("run.gpuprof"):
+        train(network())
+    assert by_torch() == before
+    ours = column(by_name("operators", "run.gpuprof"), "count")
+    assert ours["aten::linear"] == before["aten::linear"] == 6
+
+
+def test_inside_torch_profiler_both_go_on():
+    with (
+        torch.profiler.profile() as theirs,
+        pytest.warns(UserWarning, match="another profiler"),
+        gpuprof.torch.profile("run.gpuprof"),
+    ):
+        train(network())
+    assert sum(event.name == "aten::linear" for event in theirs.events()) == 6
+    assert counts()["Sequential.0"] == 3
+
+
+def test_a_module_that_fails_leaves_no_scope_open():
+    model = network()
+    with gpuprof.torch.profile("run.gpuprof", operators=False):
+        with pytest.raises(RuntimeError, match="shapes"):
+            model(torch.ones(5))
+        train(model, steps=1)
+    rows = by_name("scopes", "run.gpuprof")
+    assert (rows["Sequential.0"]["count"], rows["Sequential.2"]["count"]) == (2, 1)
+    assert not any(column(rows, "open").values())
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_checkpoint_is_no_second_forward_pass(reentrant):
+    class Checkpointed(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.rest = nn.Linear(4, 4), network()
+
+        def forward(self, x):
+            return checkpoint(self.rest, self.first(x), use_reentrant=reentrant)
+
+    with gpuprof.torch.profile("run.gpuprof"):
+        train(Checkpointed())
+    assert steps() == [0, 1, 2]
+    assert (counts()["forward"], counts()["Checkpointed.rest.0"]) == (3, 6)
+
+
+def test_a_compiled_model_stays_one_graph():
+    graphs = []
+
+    def backend(graph, _inputs):
+        graphs.append(graph)
+        return graph
+
+    model = torch.compile(network(), backend=backend, fullgraph=True)
+    with gpuprof.torch.profile("run.gpuprof", wait=1):
+        assert train(model, steps=4) == train(network(), steps=4)
+    assert len(graphs) == 1
+    assert counts()["forward"] >= 3
+
+
+def test_a_start_that_fails_lets_the_training_go_on():
+    Path("file").touch()
+    with gpuprof.torch.profile("file/run.gpuprof") as profile:
+        assert train(network()) == train(network())
+    assert not profile.status

@@ -1,0 +1,101 @@
+"""pip's ways to install, each into a fresh environment outside the checkout."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import SOURCE, run
+
+SCRIPT = """
+import ctypes, gpuprof
+
+with gpuprof.profile(output="run.gpuprof") as p:
+    for _ in range(3):
+        with gpuprof.scope("forward"):
+            pass
+print(p.stats("scopes").select(["name", "count"]).to_pylist())
+"""
+# With the flags of the preset, ccache has nearly all of the objects.
+AS_THE_PRESET = "--config-settings=cmake.define.GPUPROF_WERROR=ON"
+
+
+@pytest.fixture(autouse=True)
+def outside(monkeypatch, tmp_path_factory):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("pip")))
+    if shutil.which("ccache"):
+        monkeypatch.setenv("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
+        monkeypatch.setenv("CCACHE_BASEDIR", str(tmp_path_factory.getbasetemp()))
+        monkeypatch.setenv("CCACHE_NOHASHDIR", "1")
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The sources as they are now, committed or not."""
+    copy = tmp_path_factory.mktemp("repository")
+    listed = run("git", "-C", SOURCE, "ls-files", "-co", "--exclude-standard").stdout
+    for name in listed.splitlines():
+        if (SOURCE / name).exists():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(SOURCE / name, copy / name)
+    git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    run(*git, "init")
+    run(*git, "add", ".")
+    run(*git, "commit", "--no-verify", "-m", "All")
+    return copy
+
+
+def pip(*arguments, **options):
+    if not Path("env").exists():
+        run(sys.executable, "-m", "venv", "env")
+    return run("env/bin/pip", *arguments, timeout=1800, **options)
+
+
+def check_installation():
+    Path("script.py").write_text(SCRIPT)
+    assert run("env/bin/python", "script.py").stdout == "[{'name': 'forward', 'count': 3}]\n"
+    assert "forward" in run("env/bin/gpuprof", "stats", "run.gpuprof").stdout
+    unchanged = "import gpuprof\nwith gpuprof.scope('under run'): pass"
+    done = run("env/bin/gpuprof", "run", "env/bin/python", "-c", unchanged)
+    assert "under run" in done.stdout + done.stderr
+    (package,) = Path("env").resolve().glob("lib/*/site-packages/gpuprof")
+    assert (package / "py.typed").exists()
+    return package
+
+
+def test_from_a_wheel(repository):
+    pip("wheel", "--no-deps", AS_THE_PRESET, "-w", "dist", repository)
+    shutil.rmtree(repository / "build")
+    pip("install", *Path("dist").glob("gpuprof-*.whl"))
+    package = check_installation()
+
+    everywhere = {"libc", "libm", "libgcc_s", "libstdc++", "libz"}
+    for binary in [package / "bin/gpuprof", *package.glob("_core*.so")]:
+        for line in run("ldd", binary).stdout.splitlines():
+            if "=>" in line and line.split(".")[0].strip() not in everywhere:
+                assert Path(line.split()[2]).resolve().is_relative_to(package), line
+
+    # An extension that is built against this copy shares its trace.
+    flags = [f"-I{package}/include", f"-L{package}/lib", "-lgpuprof"]
+    run("g++", "-shared", "-fPIC", SOURCE / "tests/programs/plugin.cc", *flags, "-oplugin.so")
+    work = f"ctypes.CDLL('{os.getcwd()}/plugin.so').Work()"
+    Path("script.py").write_text(SCRIPT.replace("pass", work).replace("run.", "both."))
+    assert "{'name': 'plugin work', 'count': 3}" in run("env/bin/python", "script.py").stdout
+
+
+def test_from_a_git_url(repository):
+    pip("install", AS_THE_PRESET, f"git+{repository.as_uri()}")
+    check_installation()
+
+
+def test_a_build_that_lacks_libraries_names_them(repository):
+    hidden = [
+        f"--config-settings=cmake.define.CMAKE_DISABLE_FIND_PACKAGE_{name}=ON"
+        for name in ["absl", "SQLite3"]
+    ]
+    said = pip("install", *hidden, repository, status=1).stderr
+    shutil.rmtree(repository / "build")
+    assert "Abseil (apt install libabsl-dev)" in said
+    assert "SQLite (apt install libsqlite3-dev)" in said

@@ -1,0 +1,47 @@
+! Uses all of the module, and makes the trace of whole_api.c.
+program whole_api
+  use, intrinsic :: iso_fortran_env, only: int64, real32, real64
+  use gpuprof
+  implicit none
+
+  type(gpuprof_scope) :: range
+  character(80) :: message = "untouched"
+  character(20) :: padded = "dynamic"
+  integer :: status, i
+
+  call gpuprof_start(options=["bufer=1M"], stat=status, errmsg=message)
+  if (status /= GPUPROF_BAD_OPTION .or. index(message, "bufer") == 0) error stop 1
+  call gpuprof_set_thread_name("main")
+  call gpuprof_start("run.gpuprof ", [character(20) :: "buffer=2M", "overwrite=on"], status)
+  if (status /= GPUPROF_OK) error stop 2
+
+  call range%begin("range")
+  do i = 0, 2
+    call forward()
+    call gpuprof_counter("loss", 1/real(2**i, real32))
+    call gpuprof_counter("step", int(i, int64))
+    call gpuprof_mark("checkpoint")
+    call gpuprof_step()
+  end do
+  call range%end()
+  call range%end()
+
+  call gpuprof_flush()
+  call gpuprof_snapshot("snapshot.gpuprof", status)
+  if (status /= GPUPROF_OK) error stop 3
+  if (index(gpuprof_output_path(), "snapshot.gpuprof") == 0) error stop 4
+  call gpuprof_stop()
+  print "(a)", "ran to the end, with a trace"
+
+contains
+
+  subroutine forward()
+    type(gpuprof_scope) :: whole, part
+
+    call whole%begin("forward")
+    call part%begin(padded)
+    call part%begin("Layer")
+    call part%begin("layer", i)
+    call part%begin("scaled", i/2.0_real64)
+  end subroutine
+end program
