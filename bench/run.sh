@@ -40,6 +40,9 @@ measure_lttng() {
 PYTHONPATH=$build/python .deps/python/bin/python bench/python_bench.py
 LD_LIBRARY_PATH=$build/sim/driver:$build/sim/cupti-13.5 NVSIM_DRIVER_VERSION=13050 \
   "$build/bin/cupti_bench" "${flags[@]}"
+for gpus in 1 8; do
+  LD_LIBRARY_PATH=$build/sim/nvml NVSIM_GPUS=$gpus "$build/bin/telemetry_bench" "${flags[@]}"
+done
 
 if [[ -x $build/bin/lttng_bench ]] && command -v lttng-sessiond >/dev/null; then
   measure_lttng

@@ -1,6 +1,7 @@
-# Finds the headers of NVTX, OMPT, OpenACC and OpenCL. Nothing of them is
+# Finds the headers of NVTX, OMPT, OpenACC, OpenCL and NVML. Nothing of them is
 # linked. Sets gpuprof_source_files, _includes and _definitions.
-set(gpuprof_source_files absent.cc mpi/mpi_source.cc openmp/gnu_runtime.cc)
+set(gpuprof_source_files absent.cc mpi/mpi_source.cc openmp/gnu_runtime.cc
+    telemetry/sampler.cc telemetry/telemetry_source.cc)
 set(gpuprof_source_includes "")
 set(gpuprof_source_definitions "")
 
@@ -57,5 +58,17 @@ find_path(GPUPROF_OPENCL_INCLUDE_DIR CL/cl_layer.h)
 gpuprof_source(OPENCL OpenCL GPUPROF_OPENCL_INCLUDE_DIR "found no CL/cl_layer.h"
   opencl/commands.cc opencl/layer.cc opencl/log.cc opencl/objects.cc
   opencl/opencl_source.cc)
+
+file(GLOB fetched ${GPUPROF_DEPS_DIR}/nvml/nvidia/*/include)
+find_path(GPUPROF_NVML_INCLUDE_DIR nvml.h
+          HINTS ${fetched} ${gpuprof_includes_from_pip} ${CUDAToolkit_INCLUDE_DIRS})
+set(gpuprof_have_nvml "")
+if(GPUPROF_NVML_INCLUDE_DIR)
+  file(STRINGS ${GPUPROF_NVML_INCLUDE_DIR}/nvml.h gpuprof_have_nvml
+       REGEX "define nvmlTemperature_v1")
+endif()
+gpuprof_feature("Telemetry of GPUs" gpuprof_have_nvml
+  "found no nvml.h of CUDA 12.8 or later, which ./dev setup fetches")
+
 list(APPEND gpuprof_source_definitions CL_TARGET_OPENCL_VERSION=300)
 list(TRANSFORM gpuprof_source_files PREPEND ${PROJECT_SOURCE_DIR}/lib/sources/)

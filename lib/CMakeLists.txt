@@ -16,7 +16,8 @@ endfunction()
 
 gpuprof_part(format
   format/chunk.cc format/control.cc format/exchange.cc format/frame.cc
-  format/gpu_chunk.cc format/host_chunk.cc format/rank_list.cc format/totals.cc
+  format/gpu_chunk.cc format/host_chunk.cc format/rank_list.cc format/telemetry.cc
+  format/telemetry_table.cc format/totals.cc
   USES ${GPUPROF_ZSTD_LIBRARY} Threads::Threads)
 target_include_directories(gpuprof_format SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_DIR})
 
@@ -57,12 +58,21 @@ gpuprof_part(cupti_support
   sources/cupti/buffer_pool.cc sources/cupti/clock_map.cc sources/cupti/libraries.cc
   USES ${CMAKE_DL_LIBS})
 
+set(sources telemetry/no_nvml.cc)
+if(gpuprof_have_nvml)
+  file(GLOB sources CONFIGURE_DEPENDS telemetry/nvml/*.cc)
+endif()
+gpuprof_part(telemetry telemetry/host.cc ${sources} USES gpuprof_recorder_support ${CMAKE_DL_LIBS})
+if(gpuprof_have_nvml)
+  target_include_directories(gpuprof_telemetry SYSTEM PRIVATE ${GPUPROF_NVML_INCLUDE_DIR})
+endif()
+
 # All of libgpuprof.so that does not depend on the version of CUPTI's headers.
 file(GLOB sources CONFIGURE_DEPENDS sdk/*.cc)
 add_library(gpuprof_sdk OBJECT ${sources} ${gpuprof_source_files} sources/cupti/start_source.cc)
 target_include_directories(gpuprof_sdk SYSTEM PRIVATE ${gpuprof_source_includes})
 target_compile_definitions(gpuprof_sdk PRIVATE ${gpuprof_source_definitions})
-target_link_libraries(gpuprof_sdk PUBLIC gpuprof_recorder gpuprof_cupti_support)
+target_link_libraries(gpuprof_sdk PUBLIC gpuprof_recorder gpuprof_cupti_support gpuprof_telemetry)
 
 # The same wrappers, once for each MPI.
 foreach(abi IN LISTS gpuprof_mpi_abis)
@@ -220,12 +230,24 @@ if(gpuprof_fuzzing)
   endforeach()
 endif()
 gpuprof_part(doctor
-  doctor/doctor.cc doctor/driver.cc doctor/trial.cc
-  USES gpuprof gpuprof_reader gpuprof_recorder_support gpuprof_cupti_support)
+  doctor/bandwidth.cc doctor/doctor.cc doctor/driver.cc doctor/health.cc doctor/kernel_log.cc
+  doctor/trial.cc
+  USES gpuprof gpuprof_analysis gpuprof_cupti_support gpuprof_telemetry)
 
 gpuprof_part(remote
   remote/client.cc remote/status.cc
   USES gpuprof_analysis gpuprof_recorder_support)
+
+find_package(prometheus-cpp CONFIG QUIET)
+file(GLOB sources CONFIGURE_DEPENDS monitor/*.cc)
+if(TARGET prometheus-cpp::pull)
+  set(prometheus prometheus-cpp::pull)
+  list(FILTER sources EXCLUDE REGEX "/no_exporter\\.cc$")
+else()
+  list(FILTER sources EXCLUDE REGEX "/exporter\\.cc$")
+endif()
+gpuprof_part(monitor ${sources} USES gpuprof_output gpuprof_remote gpuprof_telemetry ${prometheus})
+gpuprof_feature("Metrics for Prometheus" prometheus "found no prometheus-cpp")
 
 add_library(gpuprof_preload MODULE preload/endings.c preload/hooks.c preload/signals.c)
 gpuprof_plain_c(gpuprof_preload)
@@ -236,11 +258,11 @@ gpuprof_part(run ${sources} USES gpuprof gpuprof_recorder_support ${CMAKE_DL_LIB
 gpuprof_part(stats_command cli/commands.cc cli/common.cc cli/job_options.cc cli/stats.cc
   USES gpuprof_output CLI11::CLI11 absl::time)
 add_executable(gpuprof_cli
-  cli/advise.cc cli/ctl.cc cli/diff.cc cli/doctor.cc cli/export.cc cli/main.cc
+  cli/advise.cc cli/ctl.cc cli/diff.cc cli/doctor.cc cli/export.cc cli/main.cc cli/monitor.cc
   cli/output_file.cc cli/report.cc cli/run.cc cli/run_flags.cc cli/run_summary.cc
   cli/scaling.cc)
 target_link_libraries(gpuprof_cli PRIVATE
-  gpuprof_stats_command gpuprof_doctor gpuprof_documents gpuprof_remote gpuprof_run)
+  gpuprof_stats_command gpuprof_doctor gpuprof_documents gpuprof_monitor gpuprof_run)
 add_dependencies(gpuprof_cli gpuprof_preload gpuprof_mpi_front)
 set_target_properties(gpuprof_cli PROPERTIES OUTPUT_NAME gpuprof)
 

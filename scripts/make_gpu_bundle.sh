@@ -14,7 +14,7 @@ fi
 rm -rf "$out"
 mkdir -p "$out/bin" "$out/lib"
 cp "$(dirname "$0")/run_gpu_bundle.sh" "$out/run"
-for program in gpuprof gpu_test cpu_pipeline multi_gpu mpi_jacobi launch_bench cuda_program; do
+for program in gpuprof gpu_test cpu_pipeline multi_gpu mpi_jacobi launch_bench telemetry_bench cuda_program; do
   [[ -x $build/bin/$program ]] || continue
   cp "$build/bin/$program" "$out/bin/"
   # MPI has to be that machine's own, to match its mpirun.

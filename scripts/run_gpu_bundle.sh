@@ -47,6 +47,10 @@ unchanged() {
 
 nvidia-smi >nvidia-smi.log 2>&1
 step doctor timeout 120 gpuprof doctor
+step bandwidth timeout 120 gpuprof doctor --health --bandwidth
+step monitor timeout 60 gpuprof monitor -n 3 -f json -o monitor.gpuprof
+step links gpuprof stats monitor.gpuprof --report telemetry-metrics,links --top 0
+step telemetry_bench timeout 120 telemetry_bench
 step cpu_pipeline profile cpu_pipeline cpu_pipeline
 step multi_gpu profile_gpu multi_gpu multi_gpu
 step run unchanged run 10

@@ -80,6 +80,16 @@ need_python_peers() {
   touch .deps/python/whole
 }
 
+# Installing Debian's package would start a server, and so it is only unpacked.
+need_prometheus() {
+  if command -v promtool >/dev/null || [[ -d .deps/prometheus ]]; then return; fi
+  command -v apt-get >/dev/null || return 0
+  echo "Unpacking Debian's package into .deps/prometheus: prometheus"
+  mkdir -p .deps/prometheus.part
+  (cd .deps/prometheus.part && apt-get download -qq prometheus && dpkg -x ./*.deb . && rm ./*.deb)
+  mv .deps/prometheus.part .deps/prometheus
+}
+
 has_toolkit_with_cupti() {
   local nvcc root
   nvcc=$(command -v nvcc || echo /usr/local/cuda/bin/nvcc)
@@ -91,9 +101,10 @@ has_toolkit_with_cupti() {
 set_up_building() {
   need_packages g++ cmake ninja-build pkg-config libabsl-dev libzstd-dev \
     libprotobuf-dev protobuf-compiler libcli11-dev libiberty-dev libsqlite3-dev zlib1g-dev \
-    libdw-dev libopen-trace-format2-dev opencl-c-headers
+    libdw-dev libopen-trace-format2-dev opencl-c-headers prometheus-cpp-dev
   has_toolkit_with_cupti || need_cupti 13.0
   [[ -d .deps/nvtx ]] || fetch_wheels .deps/nvtx nvidia-nvtx==13.0.85
+  [[ -d .deps/nvml ]] || fetch_wheels .deps/nvml nvidia-nvml-dev==13.0.87
 }
 
 set_up_testing() {
@@ -103,6 +114,7 @@ set_up_testing() {
     mpich libmpich-dev gfortran lammps hpcc \
     clang-14 libomp-14-dev ocl-icd-opencl-dev pocl-opencl-icd \
     chromium fonts-dejavu-core otf2-tools sqlite3
+  need_prometheus
   [[ -d .deps/mpi4py ]] || fetch_wheels .deps/mpi4py mpi4py==4.1.2
   [[ -d .deps/python-nvtx ]] || fetch_wheels .deps/python-nvtx nvtx==0.2.17
   [[ -d .deps/pyopencl ]] || fetch_wheels .deps/pyopencl numpy==2.4.6 platformdirs==4.16.0 \

@@ -12,7 +12,7 @@ target_link_libraries(test_support PUBLIC gpuprof_analysis GTest::gmock GTest::g
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cc)
 add_executable(unit_test ${sources})
 target_link_libraries(unit_test PRIVATE
-  test_support built_job gpuprof_output gpuprof_recorder_support gpuprof_cupti_support)
+  test_support built_job gpuprof_output gpuprof_telemetry gpuprof_cupti_support)
 target_include_directories(unit_test SYSTEM PRIVATE ${gpuprof_cupti_includes})
 gtest_discover_tests(unit_test TEST_PREFIX unit. DISCOVERY_TIMEOUT 60)
 
@@ -58,7 +58,7 @@ foreach(version IN LISTS cupti_versions)
 endforeach()
 add_subdirectory(sim)
 
-foreach(program gpu_mix in_windows)
+foreach(program gpu_mix in_windows phases)
   add_executable(${program} programs/${program}.cc)
   target_link_libraries(${program} PRIVATE gpuprof nvsim)
 endforeach()
@@ -113,7 +113,7 @@ endif()
 add_custom_target(recorder_tests)
 list(TRANSFORM cupti_versions PREPEND nvsim_cupti_ OUTPUT_VARIABLE simulators)
 add_dependencies(recorder_tests unchanged_programs whole_api_cc
-                 sdk_test cupti_test server gpuprof_cli ${simulators})
+                 sdk_test cupti_test server gpuprof_cli phases nvsim_nvml ${simulators})
 if(gpuprof_have_nvcc)
   add_dependencies(recorder_tests gpu_test nvsim_runtime)
 endif()

@@ -14,6 +14,7 @@ inline namespace v1 {
 enum class OnFull { kDrop, kBlock };
 enum class Graphs { kNodes, kWhole };
 enum class Clock { kAuto, kSystem };
+enum class Telemetry { kAuto, kAll, kOff };
 
 // The variable GPUPROF_<FIELD>, where set, wins over the field.
 struct Options {
@@ -67,6 +68,10 @@ struct Options {
   bool unified_memory = true;
   // Path of the libcupti to load. Empty: search for one.
   std::string cupti_library;
+
+  // Sample power, clocks and more: of the GPUs that get work, or of all.
+  Telemetry telemetry = Telemetry::kAuto;
+  std::chrono::nanoseconds telemetry_interval = std::chrono::milliseconds(100);
 };
 
 }  // namespace v1
@@ -103,6 +108,8 @@ void ForEachOption(MaybeConstOptions& options, Visitor&& visit) {
   visit("graphs", options.graphs);
   visit("unified_memory", options.unified_memory);
   visit("cupti_library", options.cupti_library);
+  visit("telemetry", options.telemetry);
+  visit("telemetry_interval", options.telemetry_interval);
 }
 
 inline std::string OptionText(const std::string& value) { return value; }
@@ -121,6 +128,10 @@ inline std::string OptionText(Graphs value) {
 }
 inline std::string OptionText(Clock value) {
   return value == Clock::kAuto ? "auto" : "system";
+}
+inline std::string OptionText(Telemetry value) {
+  if (value == Telemetry::kAuto) return "auto";
+  return value == Telemetry::kAll ? "all" : "off";
 }
 
 }  // namespace detail

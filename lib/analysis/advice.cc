@@ -10,6 +10,8 @@
 #include "analysis/rank_loads.h"
 #include "analysis/readable.h"
 #include "analysis/rules/all.h"
+#include "analysis/telemetry/boards.h"
+#include "analysis/telemetry/verdict.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -20,7 +22,8 @@ class JobTime final : public Listener {
   explicit JobTime(Reading& reading)
       : Listener(reading),
         own_(reading.Use<RankLoads>()),
-        of_ranks_(reading.Use<JobTimes>()) {}
+        of_ranks_(reading.Use<JobTimes>()),
+        boards_(reading.Use<Boards>()) {}
 
   void EndProcess(const reader::ProcessSummary& summary) override {
     opencl_ = absl::c_any_of(summary.sources, [](const auto& source) {
@@ -73,6 +76,12 @@ class JobTime final : public Listener {
 
   [[nodiscard]] std::string OfGpus() const {
     if (gpus_ == 0) {
+      std::vector<Cell> means;
+      for (const BoardTotals* gpu : boards_.Gpus()) {
+        means.push_back(Real(gpu->Mean(format::Metric::kUtilization)));
+      }
+      if (std::string sampled = UtilizationSentence(means); !sampled.empty())
+        return sampled;
       const bool filtered =
           !filter().devices.empty() || filter().from_ns || filter().to_ns;
       if (filtered) return "No GPU work passes the filters.";
@@ -100,6 +109,7 @@ class JobTime final : public Listener {
 
   const RankLoads& own_;
   const JobTimes& of_ranks_;
+  const Boards& boards_;
   bool opencl_ = false;
   uint64_t gpus_ = 0;
   BusyTimes times_;

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/readable.h"
+#include "analysis/telemetry/verdict.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -134,6 +135,14 @@ Bound Bound::Of(const Stats& stats) {
   if (!efficiency.rows.empty() &&
       efficiency.TextIn(efficiency.rows[0], "metric") == "parallel")
     return OfRanks(efficiency);
+  std::vector<Cell> means;
+  const Table& telemetry = stats["telemetry"];
+  means.reserve(telemetry.rows.size());
+  for (const Row& row : telemetry.rows)
+    means.push_back(telemetry.CellIn(row, "mean_utilization"));
+  std::string sampled = UtilizationSentence(means);
+  if (stats["scopes"].rows.empty() && !sampled.empty())
+    return {.sentence = std::move(sampled)};
   return OfScopes(stats["scopes"]);
 }
 

@@ -46,6 +46,15 @@ std::string Readable(const Cell& cell, Unit unit) {
       return Scaled(value, 1024, {"B", "KiB", "MiB", "GiB", "TiB", "PiB"});
     case Unit::kBytesPerSecond:
       return Scaled(value, 1000, {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"});
+    case Unit::kWatts:
+      return Scaled(value, 1000, {"W", "kW", "MW"});
+    case Unit::kJoules:
+      if (std::abs(value) < 99.95) return absl::StrFormat("%.3g J", value);
+      return Scaled(value, 1000, {"J", "kJ", "MJ", "GJ", "TJ"});
+    case Unit::kCelsius:
+      return absl::StrFormat("%.0f C", value);
+    case Unit::kMegahertz:
+      return absl::StrFormat("%.0f MHz", value);
     case Unit::kShare:
       return absl::StrFormat("%.1f%%", value * 100);
     case Unit::kRounded:

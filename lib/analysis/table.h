@@ -27,6 +27,10 @@ enum class Unit {
   kNs,
   kBytes,
   kBytesPerSecond,
+  kWatts,
+  kJoules,
+  kCelsius,
+  kMegahertz,
   kShare,  // From 0 to 1.
   kReal,
   kRounded,  // A real, of which people need one decimal.

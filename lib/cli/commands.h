@@ -30,6 +30,7 @@ void AddReport(CLI::App& app, ExitStatus& status);
 void AddExport(CLI::App& app, ExitStatus& status);
 void AddDiff(CLI::App& app, ExitStatus& status);
 void AddScaling(CLI::App& app, ExitStatus& status);
+void AddMonitor(CLI::App& app, ExitStatus& status);
 void AddCtl(CLI::App& app, ExitStatus& status);
 void AddDoctor(CLI::App& app, ExitStatus& status);
 

@@ -1,13 +1,29 @@
 #include "doctor/doctor.h"
 
 #include <iostream>
+#include <memory>
 
 #include "absl/strings/str_format.h"
+#include "analysis/telemetry/boards.h"
 #include "cli/commands.h"
+#include "cli/job_options.h"
+#include "doctor/bandwidth.h"
+#include "doctor/health.h"
 #include "output/text.h"
 
 namespace gpuprof::cli {
 namespace {
+
+using analysis::Unit;
+using doctor::Verdict;
+
+struct Arguments {
+  bool health_only = false;
+  bool bandwidth = false;
+  bool strict = false;
+  doctor::HealthRequest health;
+  TableOptions tables;
+};
 
 void Print(const doctor::Finding& finding) {
   constexpr const char* kVerdicts[] = {"ok", "none", "warning", "FAILED"};
@@ -20,17 +36,94 @@ void Print(const doctor::Finding& finding) {
   std::cout.flush();
 }
 
+std::vector<analysis::Table> TablesOf(
+    const std::vector<doctor::Finding>& findings) {
+  using analysis::Number;
+  using analysis::TextIfAny;
+  const auto word = [](Verdict verdict) -> std::string {
+    constexpr const char* kVerdicts[] = {"pass", "none", "warn", "fail"};
+    return kVerdicts[static_cast<int>(verdict)];
+  };
+  analysis::Table gpus = {
+      .report = "gpus", .columns = {{"gpu", Unit::kId}, {"uuid"}, {"verdict"}}};
+  analysis::Table checks = {
+      .report = "checks",
+      .columns = {{"verdict"},
+                  {"check"},
+                  {"detail"},
+                  {"remedy"},
+                  {"gpu", Unit::kId},
+                  {"from", Unit::kId},
+                  {"to", Unit::kId},
+                  {"bytes_per_s", Unit::kBytesPerSecond}}};
+  std::map<uint32_t, std::pair<Verdict, std::string>> worst;
+  for (const doctor::Finding& finding : findings) {
+    checks.rows.push_back(
+        {word(finding.verdict), finding.subject, finding.detail,
+         TextIfAny(finding.remedy), Number(finding.gpu), Number(finding.from),
+         Number(finding.to), analysis::Real(finding.bytes_per_s)});
+    if (finding.gpu)
+      worst[*finding.gpu] =
+          std::max(worst[*finding.gpu], {finding.verdict, finding.uuid});
+  }
+  for (const auto& [index, own] : worst)
+    gpus.rows.push_back(
+        {Number(index), TextIfAny(own.second), word(own.first)});
+  return {gpus, checks};
+}
+
+ExitStatus Run(const Arguments& arguments) {
+  const bool for_people = arguments.tables.format == "table";
+  std::vector<doctor::Finding> findings;
+  const doctor::Listener tell = [&](const doctor::Finding& finding) {
+    if (for_people) Print(finding);
+    findings.push_back(finding);
+  };
+  // First, since a sick GPU may hang whatever runs on it.
+  doctor::CheckHealth(arguments.health, tell);
+  if (!arguments.health_only) doctor::CheckRecording(tell);
+  if (arguments.bandwidth) doctor::CheckBandwidth(tell);
+  if (!for_people) PrintTables(TablesOf(findings), arguments.tables);
+  const Verdict failing =
+      arguments.strict ? Verdict::kWarning : Verdict::kFailed;
+  return absl::c_any_of(findings,
+                        [=](const doctor::Finding& finding) {
+                          return finding.verdict >= failing;
+                        })
+             ? kFailure
+             : kSuccess;
+}
+
 }  // namespace
 
 void AddDoctor(CLI::App& app, ExitStatus& status) {
-  app.add_subcommand("doctor",
-                     "Check what this machine can record, and say how to mend "
-                     "what it cannot")
-      ->footer(
-          "With a GPU it runs a tiny kernel and a copy on each one.\n"
-          "The exit status is 1 if a check fails. Having no GPU is no failure.")
-      ->callback(
-          [&status] { status = doctor::Examine(Print) ? kSuccess : kFailure; });
+  auto arguments = std::make_shared<Arguments>();
+  CLI::App& command =
+      *app.add_subcommand("doctor",
+                          "Check the GPUs' health and what this machine can "
+                          "record, and say what to mend");
+  command.footer(
+      "Without --health it runs a tiny kernel and a copy on each GPU. It "
+      "changes no setting.\n"
+      "The exit status is 1 if a check fails. Having no GPU is no failure.\n\n"
+      "Example, for a Slurm prologue:\n"
+      "  gpuprof doctor --health --expect 8");
+  command.add_flag("--health", arguments->health_only,
+                   "Only the GPUs' health, which needs no CUDA");
+  command
+      .add_option("--expect", arguments->health.expected_gpus,
+                  "Fail with fewer GPUs than this")
+      ->check(WholeNumber())
+      ->type_name("N");
+  command
+      .add_option("--kernel-log", arguments->health.kernel_log,
+                  "Where to look for past Xid errors (/dev/kmsg)")
+      ->type_name("FILE");
+  command.add_flag("--bandwidth", arguments->bandwidth,
+                   "Also time a copy between each two GPUs");
+  command.add_flag("--strict", arguments->strict, "Let a warning fail too");
+  AddFormat(command, arguments->tables);
+  command.callback([arguments, &status] { status = Run(*arguments); });
 }
 
 }  // namespace gpuprof::cli

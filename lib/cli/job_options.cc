@@ -90,6 +90,13 @@ void AddFilters(CLI::App& command, JobOptions& options) {
           "Only what begins this long after start(), or later");
   AddTime(command, "--to", filter.to_ns, "Only what begins before this");
   command
+      .add_option(
+          "--columns", options.job.hints.columns,
+          "Of a log of nvidia-smi without a header, as --query-gpu had them")
+      ->type_name("A,B");
+  AddTime(command, "--interval", options.job.hints.interval_ns,
+          "Between the samples of such a log, if it has no times");
+  command
       .add_option("-j,--jobs", options.job.threads,
                   "Files to read at once (one a core, up to 8)")
       ->check(WholeNumber())

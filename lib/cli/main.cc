@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
                            cli::AddExport(app, status);
                            cli::AddDiff(app, status);
                            cli::AddScaling(app, status);
+                           cli::AddMonitor(app, status);
                            cli::AddCtl(app, status);
                            cli::AddDoctor(app, status);
                          });

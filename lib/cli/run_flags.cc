@@ -52,7 +52,9 @@ constexpr Help kHelp[] = {
      "How long to wait at the end for running GPU work (1s)"},
     {"graphs", "HOW", "Record CUDA graphs as nodes or whole (nodes)"},
     {"unified_memory", "", "Record migrations and page faults (on)"},
-    {"cupti_library", "PATH", "The libcupti to load"}};
+    {"cupti_library", "PATH", "The libcupti to load"},
+    {"telemetry", "WHICH", "Sample power and more: auto, all or off (auto)"},
+    {"telemetry_interval", "TIME", "The time between two samples (100ms)"}};
 
 }  // namespace
 

@@ -197,14 +197,9 @@ void CheckGpus(const Options& options, const Listener& tell) {
 
 }  // namespace
 
-bool Examine(const Listener& listener) {
-  bool passed = true;
-  const Listener tell = [&](const Finding& finding) {
-    passed = passed && finding.verdict != Verdict::kFailed;
-    listener(finding);
-  };
+void CheckRecording(const Listener& tell) {
   Options options;
-  if (!CheckOptions(options, tell)) return false;
+  if (!CheckOptions(options, tell)) return;
   tell(CheckOutput(options));
   tell(CheckClock(options));
   // These would win over the trials' own options.
@@ -214,7 +209,6 @@ bool Examine(const Listener& listener) {
   }
   tell(CheckScopes());
   CheckGpus(options, tell);
-  return passed;
 }
 
 }  // namespace gpuprof::doctor

@@ -6,9 +6,8 @@
 
 namespace gpuprof::doctor {
 
-// Changes this process's environment and initialises CUDA. Returns false if a
-// check failed; a machine without a GPU passes.
-bool Examine(const Listener& listener);
+// Changes this process's environment and initialises CUDA.
+void CheckRecording(const Listener& tell);
 
 }  // namespace gpuprof::doctor
 

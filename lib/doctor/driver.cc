@@ -1,8 +1,10 @@
 #include "doctor/driver.h"
 
+#include <algorithm>
 #include <array>
 
 #include "absl/strings/str_cat.h"
+#include "recorder/ticks.h"
 
 namespace gpuprof::doctor {
 namespace {
@@ -91,6 +93,44 @@ absl::Status Driver::RunTest(int ordinal) const {
   step("cuCtxSynchronize");
   // The context lives until exit, as it does in most programs.
   return status;
+}
+
+absl::StatusOr<Driver::Buffer> Driver::Allocate(int ordinal,
+                                                size_t bytes) const {
+  Buffer buffer = {.bytes = bytes};
+  absl::Status status = Call("cuDeviceGet", &buffer.device, ordinal);
+  if (status.ok())
+    status = Call("cuDevicePrimaryCtxRetain", &buffer.context, buffer.device);
+  if (status.ok()) status = Call("cuCtxSetCurrent", buffer.context);
+  if (status.ok()) status = Call("cuMemAlloc_v2", &buffer.address, bytes);
+  if (!status.ok()) return status;
+  return buffer;
+}
+
+absl::StatusOr<Driver::Rate> Driver::TimeCopy(const Buffer& from,
+                                              const Buffer& to) const {
+  // The first also wakes the link.
+  constexpr int kTries = 4;
+  int direct = 0;
+  absl::Status status = Call("cuCtxSetCurrent", from.context);
+  status.Update(Call("cuDeviceCanAccessPeer", &direct, from.device, to.device));
+  Rate rate = {.direct = status.ok() && direct != 0 &&
+                         Call("cuCtxEnablePeerAccess", to.context, 0U).ok()};
+  for (int i = 0; i < kTries && status.ok(); ++i) {
+    const int64_t start_ns = recorder::NowNs();
+    status = Call("cuMemcpyPeer", to.address, to.context, from.address,
+                  from.context, from.bytes);
+    // The copy may be the work of either.
+    for (void* context : {to.context, from.context}) {
+      status.Update(Call("cuCtxSetCurrent", context));
+      status.Update(Call("cuCtxSynchronize"));
+    }
+    const auto ns = static_cast<double>(recorder::NowNs() - start_ns);
+    rate.bytes_per_s =
+        std::max(rate.bytes_per_s, static_cast<double>(from.bytes) * 1e9 / ns);
+  }
+  if (!status.ok()) return status;
+  return rate;
 }
 
 }  // namespace gpuprof::doctor

@@ -26,6 +26,24 @@ class Driver {
   // Copies kTestBytes to the device, launches kTestKernel and waits.
   [[nodiscard]] absl::Status RunTest(int ordinal) const;
 
+  // It lasts until the process ends.
+  struct Buffer {
+    int device = 0;
+    void* context = nullptr;
+    uint64_t address = 0;
+    size_t bytes = 0;
+  };
+  [[nodiscard]] absl::StatusOr<Buffer> Allocate(int ordinal,
+                                                size_t bytes) const;
+
+  struct Rate {
+    double bytes_per_s = 0;
+    bool direct = false;
+  };
+  // The best of a few.
+  [[nodiscard]] absl::StatusOr<Rate> TimeCopy(const Buffer& from,
+                                              const Buffer& to) const;
+
  private:
   template <typename... Arguments>
   absl::Status Call(const char* name, Arguments... arguments) const;

@@ -2,7 +2,9 @@
 #ifndef GPUPROF_LIB_DOCTOR_FINDING_H_
 #define GPUPROF_LIB_DOCTOR_FINDING_H_
 
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
 namespace gpuprof::doctor {
@@ -19,6 +21,13 @@ struct Finding {
   std::string subject;
   std::string detail;
   std::string remedy = {};
+  // Of a check of health.
+  std::optional<uint32_t> gpu = {};
+  std::string uuid = {};
+  // Of a copy, by CUDA's numbers.
+  std::optional<uint32_t> from = {};
+  std::optional<uint32_t> to = {};
+  std::optional<double> bytes_per_s = {};
 };
 
 // Told of each finding at once, so that a crash in the driver shows its place.

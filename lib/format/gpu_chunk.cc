@@ -85,6 +85,10 @@ void GpuChunk::AddRow(Table<kCount>& table, const Record& record,
     bounds_.first_ns = std::min(bounds_.first_ns, span.start_ns);
     bounds_.last_ns = std::max(bounds_.last_ns, span.end_ns());
   }
+  if constexpr (requires { record.graph; }) {
+    if (record.place.device < had_work_.size())
+      had_work_[record.place.device] = true;
+  }
   if (totals_only_) {
     ++records_;
     return AddToTotals(record);
@@ -163,12 +167,20 @@ void GpuChunk::Add(const StreamName& name) {
   ++records_;
 }
 
+void GpuChunk::Add(const Sample& sample) {
+  bounds_.first_ns = std::min(bounds_.first_ns, sample.span.start_ns);
+  bounds_.last_ns = std::max(bounds_.last_ns, sample.span.end_ns());
+  bytes_ += telemetry_.Add(sample);
+  ++records_;
+}
+
 void GpuChunk::Clear() {
   const auto clear = [](auto&... tables) { (tables.rows.clear(), ...); };
   clear(calls_, kernels_, copies_, graphs_, syncs_, allocations_, page_events_,
         overheads_);
   names_ = {};
   totals_ = {};
+  telemetry_.ClearSamples();
   bounds_ = {};
   records_ = 0;
   bytes_ = 0;
@@ -194,6 +206,7 @@ ChunkBody GpuChunk::Finish(absl::Span<const Device> devices) const {
       .Bytes(11, streams_.Encode().bytes())
       .Bytes(12, stream_names_.Encode().bytes())
       .Bytes(13, totals_.Encode([](NameId name) { return name; }).bytes());
+  events.Append(telemetry_.Encode());
   return {Content::kGpu, bounds_, names_.fields(), std::move(events)};
 }
 

@@ -3,6 +3,7 @@
 #define GPUPROF_LIB_FORMAT_GPU_CHUNK_H_
 
 #include <array>
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -11,6 +12,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "format/chunk.h"
+#include "format/telemetry_table.h"
 #include "format/totals.h"
 
 namespace gpuprof::format {
@@ -35,6 +37,13 @@ class GpuChunk {
   void Add(const Context& context);
   void Add(const Stream& stream);
   void Add(const StreamName& name);
+  void Add(const Sample& sample);
+  void Describe(const Board& board) { telemetry_.Describe(board); }
+
+  // In this chunk or an earlier one.
+  [[nodiscard]] bool HasHadWork(uint32_t device) const {
+    return device < had_work_.size() && had_work_[device];
+  }
 
   [[nodiscard]] uint64_t records() const { return records_; }
   // Roughly what has been added so far.
@@ -86,6 +95,8 @@ class GpuChunk {
   Columns<2> stream_names_;
   bool totals_only_ = false;
   TotalsTable totals_;
+  TelemetryTable telemetry_;
+  std::bitset<256> had_work_;
 };
 
 }  // namespace gpuprof::format

@@ -11,6 +11,7 @@
 #include "reader/nsys/export.h"
 #include "reader/nvprof/database.h"
 #include "reader/nvprof/gpu_trace.h"
+#include "reader/smi/log.h"
 #include "reader/sqlite/database.h"
 #include "reader/xplane/xspace.h"
 
@@ -42,14 +43,15 @@ bool IsUtf16Trace(const std::string& path, absl::string_view start) {
   std::string narrow(start);
   std::erase(narrow, '\0');
   return chrome::MayBeTrace(path, narrow) ||
-         nvprof::MayBeOutput(path, narrow) || mlperf::MayBeLog(path, narrow);
+         nvprof::MayBeOutput(path, narrow) || mlperf::MayBeLog(path, narrow) ||
+         smi::MayBeLog(path, narrow.substr(2));
 }
 
 ProcessSources RefuseUtf16(const Opening& /*opening*/) {
   return absl::InvalidArgumentError("it is UTF-16; save it as UTF-8");
 }
 
-// Those with a signature come first.
+// Those with a signature come first, and the logs of nvidia-smi last.
 constexpr ForeignFormat kFormats[] = {
     {IsDatabase, OpenDatabase},
     {nsys::IsReport, nsys::RefuseReport},
@@ -58,11 +60,12 @@ constexpr ForeignFormat kFormats[] = {
     {xplane::MayBeSpace, xplane::Open},
     {chrome::MayBeTrace, chrome::Open},
     {nvprof::MayBeOutput, nvprof::OpenOutput},
-    {mlperf::MayBeLog, mlperf::Open}};
+    {mlperf::MayBeLog, mlperf::Open},
+    {smi::MayBeLog, smi::Open}};
 
 }  // namespace
 
-const ForeignFormat* ForeignFormatOf(const std::string& path) {
+const ForeignFormat* ForeignFormatOf(const std::string& path, bool else_a_log) {
   if (native::HasSignature(path)) return nullptr;
   // A program's output, or a large job's description, can stand before a trace.
   for (const size_t bytes : {size_t{64} << 10, size_t{4} << 20}) {
@@ -73,7 +76,9 @@ const ForeignFormat* ForeignFormatOf(const std::string& path) {
     }
     if (start.size() < bytes) break;
   }
-  return nullptr;
+  return else_a_log && !native::MayBeTrace(path)
+             ? &kFormats[std::size(kFormats) - 1]
+             : nullptr;
 }
 
 }  // namespace gpuprof::reader

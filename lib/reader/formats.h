@@ -16,7 +16,8 @@ struct ForeignFormat {
 };
 
 // Null for our own format, and for a file of none.
-const ForeignFormat* ForeignFormatOf(const std::string& path);
+const ForeignFormat* ForeignFormatOf(const std::string& path,
+                                     bool else_a_log = false);
 
 }  // namespace gpuprof::reader
 

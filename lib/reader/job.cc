@@ -24,8 +24,8 @@ using Outcome = absl::StatusOr<
 
 Outcome Read(JobFiles::Part& part, const JobRequest& request, NameTable& names,
              const Listen& listen, Progress& progress) {
-  const ProcessSources sources =
-      std::exchange(part.open, nullptr)({part.path, names, progress});
+  const ProcessSources sources = std::exchange(
+      part.open, nullptr)({part.path, names, progress, request.hints});
   if (!sources.ok()) return sources.status();
   Outcome::value_type processes;
   const double opened = progress.done();
@@ -101,7 +101,7 @@ class Readings {
 
 absl::StatusOr<JobSummary> ReadJob(const JobRequest& request, NameTable& names,
                                    const Listen& listen) {
-  JobFiles files;
+  JobFiles files(/*takes_bare_logs=*/!request.hints.columns.empty());
   absl::Status status = files.Find(request.paths);
   if (!status.ok()) return status;
   std::vector<JobFiles::Part> parts = files.TakeParts();

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "reader/model.h"
 #include "reader/name_table.h"
+#include "reader/process_source.h"
 
 namespace gpuprof::reader {
 
@@ -25,6 +26,7 @@ struct JobRequest {
   std::vector<std::string> paths;
   // Empty for all. A process without a rank counts as rank zero.
   std::vector<uint32_t> ranks;
+  LogHints hints;
   // How many files are read at once.
   size_t threads = 1;
   // Called now and then on the caller's thread, with a part from 0 to 1.

@@ -160,7 +160,7 @@ absl::Status JobFiles::AddArgument(const std::string& path, bool alone) {
     LeaveOutOtherRuns(files, left_out_);
   }
   const bool exists = files.empty();
-  if (exists) files[path] = ForeignFormatOf(path);
+  if (exists) files[path] = ForeignFormatOf(path, takes_bare_logs_);
   if (!is_folder) files.merge(OthersOfRun(path, files));
   if (exists && alone) NoteHiddenPieces(path, files, left_out_);
 
@@ -193,7 +193,8 @@ ProcessSources JobFiles::Reopen(const std::vector<std::string>& files,
       "another process of gpuprof-mpi does not find it; all must see the same "
       "files");
   if (!trace_id) {
-    const ForeignFormat* format = ForeignFormatOf(files.front());
+    const ForeignFormat* format =
+        ForeignFormatOf(files.front(), !opening.hints.columns.empty());
     return format == nullptr ? gone : format->open(opening);
   }
   JobFiles found;

@@ -27,6 +27,11 @@ class JobFiles {
     std::optional<uint64_t> trace_id;  // Of our own trace in them.
   };
 
+  // With that, a file that is named and of no known format is taken for a log
+  // without a header.
+  explicit JobFiles(bool takes_bare_logs = false)
+      : takes_bare_logs_(takes_bare_logs) {}
+
   // Opens a part that another process has found. `opening` must outlive it.
   static ProcessSources Reopen(const std::vector<std::string>& files,
                                std::optional<uint64_t> trace_id,
@@ -50,6 +55,7 @@ class JobFiles {
  private:
   absl::Status AddArgument(const std::string& path, bool alone);
 
+  bool takes_bare_logs_;
   native::Catalog catalog_;
   std::vector<Part> foreign_;
   std::set<std::filesystem::path> seen_;  // A file named twice counts once.

@@ -16,6 +16,11 @@
 #include "format/totals.h"
 #include "reader/name_table.h"
 
+namespace gpuprof::format {
+struct Board;
+struct Sample;
+}  // namespace gpuprof::format
+
 namespace gpuprof::reader {
 
 class Archive;
@@ -143,9 +148,11 @@ class Visitor {
   // That one hears nothing else.
   virtual void Carry(Archive& /*archive*/) {}
 
-  // These two may repeat.
+  // These three may repeat.
   virtual void OnThreadName(uint32_t /*tid*/, absl::string_view /*name*/) {}
   virtual void OnDevice(const format::Device& /*device*/) {}
+  // It comes before its samples.
+  virtual void OnBoard(const format::Board& /*board*/) {}
 
   virtual void OnThreadEvents(uint32_t /*tid*/,
                               absl::Span<const ThreadEvent> /*events*/) {}
@@ -173,6 +180,7 @@ class Visitor {
   // record says nothing about the program.
   virtual void OnBreak() {}
 
+  virtual void OnSample(const format::Sample& /*sample*/) {}
   virtual void OnSync(const format::Sync& /*sync*/) {}
   virtual void OnAllocation(const format::Allocation& /*allocation*/) {}
   virtual void OnPageEvent(const format::PageEvent& /*event*/) {}

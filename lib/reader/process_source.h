@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -50,11 +51,18 @@ struct ProcessSource {
 
 using ProcessSources = absl::StatusOr<std::vector<ProcessSource>>;
 
+// What a log of nvidia-smi or dcgmi may not say of itself.
+struct LogHints {
+  std::string columns;
+  std::optional<int64_t> interval_ns;
+};
+
 // A file to open, and what its processes may use until they are read.
 struct Opening {
   const std::string& path;
   NameTable& names;
   Progress& progress;
+  LogHints hints = {};
 };
 
 }  // namespace gpuprof::reader

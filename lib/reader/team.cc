@@ -97,7 +97,7 @@ void ReadShare(const JobRequest& request, NameTable& names,
   for (const auto& [files, trace_id] : origins) {
     Progress progress;
     Archive archive = To(*request.team, 0, names);
-    const Opening opening = {files.front(), names, progress};
+    const Opening opening = {files.front(), names, progress, request.hints};
     TellOfPart(JobFiles::Reopen(files, trace_id, opening), request, listen,
                archive);
   }

@@ -174,6 +174,17 @@ Expected Parse(absl::string_view /*name*/, absl::string_view text,
              : "auto or system";
 }
 
+Expected Parse(absl::string_view /*name*/, absl::string_view text,
+               Telemetry& value) {
+  return Choose(text,
+                {{"auto", Telemetry::kAuto},
+                 {"all", Telemetry::kAll},
+                 {"off", Telemetry::kOff}},
+                value)
+             ? ""
+             : "auto, all or off";
+}
+
 constexpr absl::string_view kPrefix = "GPUPROF_";
 
 template <typename Predicate>

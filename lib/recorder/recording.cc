@@ -57,7 +57,8 @@ void Recording::AddSource(SourceStarter start, const Options& options) {
   const std::scoped_lock working(working_);
   if (HasEnded()) return;
   if (auto source = start(options, *this)) {
-    sources_.push_back(std::move(source));
+    // Telemetry goes by what the others have collected, and so stays last.
+    sources_.insert(sources_.begin(), std::move(source));
   }
 }
 
@@ -252,6 +253,8 @@ void Recording::SetDevice(format::Device device) {
 }
 
 void Recording::SetStatus(format::SourceStatus status) {
+  records_cuda_ |= status.name == format::kCuptiSource &&
+                   status.state == format::SourceState::kRecording;
   writer_.SetSourceStatus(std::move(status));
 }
 

@@ -50,6 +50,10 @@ class Recording final : private SourceOutput {
 
   format::GpuChunk& gpu_chunk() override { return gpu_chunk_; }
   void SetDevice(format::Device device) override;
+  [[nodiscard]] const std::vector<format::Device>& devices() const override {
+    return devices_;
+  }
+  [[nodiscard]] bool records_cuda() const override { return records_cuda_; }
   void SetStatus(format::SourceStatus status) override;
   format::Losses& losses() override { return writer_.losses(); }
   void Pause() override;
@@ -74,6 +78,7 @@ class Recording final : private SourceOutput {
   format::GpuChunk gpu_chunk_;
   std::vector<format::Device> devices_;
   bool devices_changed_ = false;
+  bool records_cuda_ = false;
   OwnThread drain_thread_;
 
   // The drain thread holds it, but for its sleep. Take it before mutex_.

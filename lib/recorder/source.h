@@ -3,6 +3,7 @@
 #define GPUPROF_LIB_RECORDER_SOURCE_H_
 
 #include <memory>
+#include <vector>
 
 #include "format/gpu_chunk.h"
 #include "format/records.h"
@@ -16,6 +17,8 @@ class SourceOutput {
   // The chunk being filled. Pause may empty it, names included.
   virtual format::GpuChunk& gpu_chunk() = 0;
   virtual void SetDevice(format::Device device) = 0;
+  [[nodiscard]] virtual const std::vector<format::Device>& devices() const = 0;
+  [[nodiscard]] virtual bool records_cuda() const = 0;
   virtual void SetStatus(format::SourceStatus status) = 0;
   virtual format::Losses& losses() = 0;
   // Call between batches of records: writes a full chunk, and keeps the

@@ -157,6 +157,7 @@ absl::Status Session::OpenWindow() {
   std::vector<recorder::SourceStarter> sources(
       std::begin(sources::kBesidesCupti), std::end(sources::kBesidesCupti));
   if (!waits_for_cuda_) sources.push_back(cupti::StartSource);
+  sources.push_back(sources::StartTelemetry);
   return controller_.Start(options_, sources);
 }
 

@@ -38,6 +38,8 @@ int32_t StartOpenClLayer(uint32_t entries, const void* below,
 int32_t EndOpenClLayer();
 Started StartOpenCl(const Options& options, recorder::SourceOutput& out);
 
+Started StartTelemetry(const Options& options, recorder::SourceOutput& out);
+
 inline constexpr recorder::SourceStarter kBesidesCupti[] = {
     StartNvtx, StartMpi, StartOpenMp, StartOpenCl};
 

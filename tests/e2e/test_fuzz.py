@@ -5,11 +5,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import test_gpu_logs
 import test_json
+import test_mlperf
 import test_nvprof
 import test_xplane
 from conftest import BIN, BUILD, gpuprof, needs, run, simulator
 from launchers import launch
+from nvml import machine
 from timeline import training_loop
 
 
@@ -24,6 +27,7 @@ def own_format():
     run(BIN / "whole_api_cc", env=out)
     run(BIN / "misbehave", "odd-names", status=7, env=out)
     run(BIN / "gpu_mix", env=simulator(**out))
+    run(BIN / "phases", "gpu=0", "step", "a=500", "step", env=machine(XID=31) | out)
     gpuprof("run", BIN / "nvtx_from_c", env=out)
     add_unpacked_copies()
 
@@ -49,13 +53,19 @@ def nvprof_database():
     test_nvprof.database("seeds/run.nvvp")
 
 
+def logs():
+    for name in ["QUERY", "DMON", "DCGM"]:
+        Path("seeds", name).write_text(getattr(test_gpu_logs, name))
+    test_mlperf.save(test_mlperf.log([100, 200]), "seeds/mlperf")
+
+
 def xplane():
     Path("seeds/run.xplane.pb").write_bytes(test_xplane.space())
 
 
 @needs("reader_fuzzer")
 @pytest.mark.parametrize(
-    "seed", [own_format, mpi_calls, chrome_json, nvprof_text, nvprof_database, xplane]
+    "seed", [own_format, mpi_calls, chrome_json, nvprof_text, nvprof_database, logs, xplane]
 )
 def test_the_reader_survives_fuzzing(seed):
     Path("seeds").mkdir()

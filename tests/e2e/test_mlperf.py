@@ -75,19 +75,23 @@ def test_diff_gives_the_time_to_train_and_the_epochs():
     [
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.encode("utf-8-sig"),
-        lambda text: text.encode("utf-16"),
         lambda text: gzip.compress(text.encode()),
         lambda text: text.replace("\n", "").encode(),
         lambda text: text.replace(":::", "loss 0.5\n  0: :::").encode(),
         lambda text: ("Loading the data\n" * 20_000 + text).encode(),
     ],
-    ids=["crlf", "bom", "utf-16", "gzip", "joined", "srun", "long preamble"],
+    ids=["crlf", "bom", "gzip", "joined", "srun", "long preamble"],
 )
 def test_as_people_save_it(saved):
     Path("result.txt").write_bytes(saved("\n".join(log([100, 200]))))
     expected = {"init": 900 * MS, "epoch": 300 * MS, "time to train": 305 * MS}
     assert totals("result.txt") == expected
     assert gpuprof("stats", "result.txt").stderr == ""
+
+
+def test_utf16_is_named():
+    Path("result.txt").write_text("\n".join(log([100])), encoding="utf-16")
+    assert "save it as UTF-8" in gpuprof("stats", "result.txt", status=1).stderr
 
 
 def test_phases_that_every_rank_logs_count_once():

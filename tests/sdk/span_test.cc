@@ -14,6 +14,9 @@ using std::chrono::milliseconds;
 
 class Spans : public SdkTest {
  protected:
+  // So that a whole trace has no warning.
+  Spans() { options_.trace = "none"; }
+
   static gpuprof_span Begin(std::string_view name,
                             const gpuprof_number* number = nullptr) {
     return gpuprof_span_begin(name.data(), name.size(), number);

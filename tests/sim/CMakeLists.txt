@@ -49,6 +49,11 @@ foreach(version IN LISTS cupti_versions)
   endif()
 endforeach()
 
+add_library(nvsim_nvml SHARED nvml_api.cc)
+target_include_directories(nvsim_nvml SYSTEM PRIVATE ${GPUPROF_NVML_INCLUDE_DIR})
+set_target_properties(nvsim_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${sim_dir}/nvml)
+
 find_package(SQLite3 REQUIRED)
 add_executable(replay replay.cc)
 target_link_libraries(replay PRIVATE gpuprof nvsim SQLite::SQLite3)

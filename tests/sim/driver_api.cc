@@ -2,6 +2,7 @@
 #include <cuda.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <string>
 
 #include "sim/machine.h"
@@ -90,6 +91,26 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
   nvsim::Copy(Call("cuMemcpyHtoD_v2"), reinterpret_cast<void*>(to), from, bytes,
               0, false);
+  return CUDA_SUCCESS;
+}
+
+// Each GPU reaches only its neighbours directly.
+CUresult cuDeviceCanAccessPeer(int* can, CUdevice device, CUdevice peer) {
+  *can = std::abs(device - peer) == 1 ? 1 : 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext /*peer*/, unsigned flags) {
+  return flags == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext /*to_context*/,
+                      CUdeviceptr from, CUcontext /*from_context*/,
+                      size_t bytes) {
+  const auto failure = nvsim::Setting("NVSIM_FAIL_cuMemcpyPeer", 0);
+  if (failure != 0) return static_cast<CUresult>(failure);
+  nvsim::Copy(Call("cuMemcpyPeer"), reinterpret_cast<void*>(to),
+              reinterpret_cast<void*>(from), bytes, 0, true);
   return CUDA_SUCCESS;
 }
 

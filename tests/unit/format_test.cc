@@ -123,13 +123,14 @@ TEST(Encoder, WritesEveryGpuRecord) {
       copies { kind: UVM_D_TO_H bytes: 18446744073709551615 source_memory: MEMORY_PINNED
                destination_memory: MEMORY_MANAGED_STATIC source_device: 4
                destination_device: 4294967295 asynchronous: true graph: 5 graph_node: 6
-               address: 7 cause: 8 )" +
+               address: 7 cause: 8 doubts: 0 )" +
                   placed + R"(}
       graphs { graph: 4 )" +
                   placed + R"(}
       syncs { kind: STREAM_WAIT_EVENT event: 4 )" +
                   placed + R"(}
-      allocations { is_free: true memory: MEMORY_DEVICE address: 4 bytes: 5 )" +
+      allocations { is_free: true memory: MEMORY_DEVICE address: 4 bytes: 5
+                    tid: 0 in_use_plus_one: 0 )" +
                   placed + R"(}
       page_events { kind: REMOTE_MAP device: 1 address: 2 value: 3 access: 4 )" +
                   spans + R"(}

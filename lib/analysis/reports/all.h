@@ -11,7 +11,9 @@ extern const ReportKind kOverview, kGpus, kDevices, kUtilization, kRanks,
     kLaunches, kGraphs, kCopies, kMatrix, kMemory, kMemoryScopes,
     kMemoryTimeline, kUnifiedMemory, kApi, kOpenMp, kOpenMpLines, kCounters,
     kMarks, kThreads, kHang, kEfficiency, kWaits, kWaitsRanks, kClocks, kMpi,
-    kMpiScopes, kMpiSizes, kNccl, kMatrixNodes, kOperators;
+    kMpiScopes, kMpiSizes, kNccl, kMatrixNodes, kOperators, kTelemetry,
+    kTelemetryHost, kTelemetryMetrics, kEnergy, kEnergyScopes, kEnergySteps,
+    kLinks;
 
 }  // namespace gpuprof::analysis
 

@@ -7,11 +7,11 @@
 namespace gpuprof::analysis {
 
 MakeRule Starvation, Loading, Stalls, SmallWork, Overlap, Allocations, Paging,
-    LowOccupancy, Communication;
+    LowOccupancy, Communication, Throttling, SlowGpu, BusyWaiting;
 
 inline constexpr MakeRule* kAllRules[] = {
-    Starvation,  Loading, Stalls,       SmallWork,    Overlap,
-    Allocations, Paging,  LowOccupancy, Communication};
+    Starvation, Loading,      Stalls,        SmallWork,  Overlap, Allocations,
+    Paging,     LowOccupancy, Communication, Throttling, SlowGpu, BusyWaiting};
 
 }  // namespace gpuprof::analysis
 

@@ -18,7 +18,8 @@ Slicer::Slicer(Reading& reading, size_t index, int64_t offset_ns,
                SliceSink& sink)
     : Listener(reading),
       process_{index, reading.process(), reading.names(), offset_ns},
-      sink_(sink) {
+      sink_(sink),
+      sampled_(reading) {
   reading.Use<MemoryPools>().Subscribe(
       [this](const MemoryPools::Key& pool, int64_t time_ns, uint64_t bytes) {
         const auto& [device, kind] = pool;
@@ -208,7 +209,12 @@ void Slicer::OnGpuWork(const reader::GpuWork& work) {
   Emit(slice);
 }
 
+void Slicer::OnSample(const format::Sample& sample) {
+  sampled_.Add(sample, [this](Slice& slice) { Emit(slice); });
+}
+
 void Slicer::EndProcess(const reader::ProcessSummary& summary) {
+  sampled_.Finish([this](Slice& slice) { Emit(slice); });
   sink_.EndProcess(summary);
 }
 

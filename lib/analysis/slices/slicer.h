@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "analysis/listener.h"
+#include "analysis/slices/sampled_lanes.h"
 #include "analysis/slices/slice.h"
 
 namespace gpuprof::analysis {
@@ -31,6 +32,10 @@ class Slicer : public Listener {
   void OnCall(const format::Call& call,
               absl::Span<const reader::LaunchedWork> launched) override;
   void OnGpuWork(const reader::GpuWork& work) override;
+  void OnBoard(const format::Board& board) override {
+    sampled_.Describe(board);
+  }
+  void OnSample(const format::Sample& sample) override;
   void EndProcess(const reader::ProcessSummary& summary) override;
   void Merge(Listener& /*later*/) override {}
 
@@ -58,6 +63,7 @@ class Slicer : public Listener {
 
   SlicedProcess process_;
   SliceSink& sink_;
+  SampledLanes sampled_;
   absl::flat_hash_map<uint32_t, Thread> threads_;
   uint64_t serial_ = 0;
   uint64_t empty_polls_ = 0;

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "analysis/listener.h"
+#include "analysis/telemetry/boards.h"
 #include "analysis/warnings.h"
 #include "format/gpu_chunk.h"
 #include "output/export/formats.h"
@@ -63,6 +64,13 @@ class Writer final : public analysis::Listener {
   }
   void OnPageEvent(const format::PageEvent& event) override { Add(event); }
   void OnOverhead(const format::Overhead& overhead) override { Add(overhead); }
+  void OnBoard(const format::Board& board) override {
+    gpu_.Describe(board);
+    unwanted_boards_[board.index] = !analysis::WantsBoard(filter(), board);
+  }
+  void OnSample(const format::Sample& sample) override {
+    if (!unwanted_boards_[sample.board]) Add(sample);
+  }
   void OnContext(const format::Context& context) override { gpu_.Add(context); }
   void OnStream(const format::Stream& stream) override { gpu_.Add(stream); }
   void OnStreamName(const format::StreamName& name) override {
@@ -219,6 +227,7 @@ class Writer final : public analysis::Listener {
   absl::Status& status_;
   absl::flat_hash_map<uint32_t, std::vector<bool>> wanted_scopes_;
   absl::flat_hash_set<uint32_t> in_step_;
+  absl::flat_hash_map<uint32_t, bool> unwanted_boards_;
   format::GpuChunk gpu_;
   std::vector<reader::NcclKernel> nccl_kernels_;
   std::map<uint32_t, format::Device> devices_;

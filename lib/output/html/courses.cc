@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/slices/sampled_lanes.h"
 #include "output/html/page.h"
 
 namespace gpuprof::output {
@@ -43,15 +44,22 @@ void Courses::AddValue(const analysis::SlicedProcess& process,
   const auto* bytes = std::get_if<int64_t>(&slice.detail);
   const double value = bytes != nullptr ? static_cast<double>(*bytes)
                                         : std::get<double>(slice.detail);
-  if (!std::isfinite(value)) return;
   const std::pair key(process.index, slice.lane);
+  if (!std::isfinite(value)) {
+    const auto found = series_.find(key);
+    if (found == series_.end() || !found->second.sampled) return;
+    std::optional<Extremes>& bin = found->second.bins[BinOf(slice.start_ns)];
+    if (bin) bin->last = value;
+    return;
+  }
   if (series_.size() == kMostSeries && !series_.contains(key)) {
     series_left_out_ = true;
     return;
   }
   Series& series = series_[key];
   if (series.bins.empty())
-    series = {process.names[slice.name], decltype(series.bins)(bins_)};
+    series = {process.names[slice.name], decltype(series.bins)(bins_),
+              process.names.DomainOf(slice.name) == analysis::kTelemetryDomain};
   std::optional<Extremes>& bin = series.bins[BinOf(slice.start_ns)];
   if (!bin) bin = {value, value, slice.start_ns, value};
   bin->least = std::min(bin->least, value);
@@ -89,6 +97,7 @@ std::string Courses::Json() const {
                                       .str());
   }
   for (const auto& [key, series] : series_) {
+    const char* kind = series.sampled ? "sampled" : "counter";
     const std::string values =
         json::Array(series.bins, [](const std::optional<Extremes>& bin) {
           return bin ? json::Array(std::array{bin->least, bin->most, bin->last},
@@ -101,7 +110,7 @@ std::string Courses::Json() const {
             .Add("title", title_of(key.first, series.name))
             .AddText("kind", key.second.kind == analysis::Lane::kMemory
                                  ? "memory"
-                                 : "counter")
+                                 : kind)
             .Add("bins", values)
             .str());
   }

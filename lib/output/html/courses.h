@@ -35,11 +35,12 @@ class Courses {
     double least;
     double most;
     int64_t last_ns;
-    double last;
+    double last;  // Not a number where the samples stop.
   };
   struct Series {
     std::string name;
     std::vector<std::optional<Extremes>> bins;
+    bool sampled = false;
   };
 
   [[nodiscard]] size_t BinOf(int64_t time_ns) const;

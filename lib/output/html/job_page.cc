@@ -148,7 +148,9 @@ std::vector<std::string> ReportsOfPage() {
   std::vector<std::string> reports;
   for (const analysis::ReportKind* kind : analysis::AllReports()) {
     const bool also = kind->name == "idle-scopes" ||
-                      kind->name == "waits-ranks" || kind->name == "mpi-sizes";
+                      kind->name == "waits-ranks" ||
+                      kind->name == "mpi-sizes" || kind->name == "links" ||
+                      kind->name == "energy-scopes";
     if ((kind->by_default || also) && kind->name != "utilization")
       reports.emplace_back(kind->name);
   }

@@ -47,6 +47,7 @@ void DropStrays(Trace& trace) {
     ProcessSummary& summary = trace.summary;
     visit(trace.calls, summary.invalid_host_records);
     visit(trace.samples, summary.invalid_host_records);
+    visit(trace.telemetry, summary.invalid_host_records);
     std::apply(
         [&](auto&... tables) {
           (visit(tables, summary.losses.invalid_gpu_records), ...);

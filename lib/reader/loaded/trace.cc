@@ -30,6 +30,9 @@ class Player {
     for (const format::Device& device : trace_.devices) {
       audience_.Tell(&Visitor::OnDevice, device);
     }
+    for (const format::Board& board : trace_.boards) {
+      audience_.Tell(&Visitor::OnBoard, board);
+    }
     for (const auto& [tid, name] : trace_.thread_names) {
       audience_.Tell(&Visitor::OnThreadName, tid, name);
     }
@@ -45,6 +48,7 @@ class Player {
     FeedJoined(trace_.copies, Feeds::kWork);
     FeedJoined(trace_.graphs, Feeds::kWork);
     FeedPlain(trace_.nccl_kernels, &Visitor::OnNcclKernel);
+    FeedPlain(trace_.telemetry, &Visitor::OnSample);
     FeedPlain(trace_.syncs, &Visitor::OnSync);
     FeedPlain(trace_.allocations, &Visitor::OnAllocation);
     FeedPlain(trace_.page_events, &Visitor::OnPageEvent);

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "format/telemetry.h"
 #include "reader/model.h"
 #include "reader/process_source.h"
 
@@ -68,6 +69,8 @@ struct Trace {
   std::deque<format::Allocation> allocations;
   std::deque<format::PageEvent> page_events;
   std::deque<format::Overhead> overheads;
+  std::vector<format::Board> boards;
+  std::deque<format::Sample> telemetry;
 };
 
 ProcessSource SourceOf(std::unique_ptr<Trace> trace, const Opening& opening);

@@ -4,6 +4,7 @@
 #include <google/protobuf/wire_format_lite.h>
 
 #include <cstdint>
+#include <functional>
 
 #include "format/chunk.h"
 #include "trace.pb.h"
@@ -43,8 +44,18 @@ absl::Status CheckLimits(absl::string_view trace) {
   size_t entries = 0;
   size_t name_bytes = 0;
   size_t longest_name = 0;
-  const auto count = [&](int /*number*/, absl::string_view /*bytes*/) {
+  using Count = std::function<void(int, absl::string_view)>;
+  const Count count = [&](int /*number*/, absl::string_view /*bytes*/) {
     ++entries;
+  };
+  const Count count_deeper = [&](int number, absl::string_view table) {
+    ++entries;
+    if (number != proto::GpuEvents::kTelemetryFieldNumber) return;
+    ForEachPart(table, [&](int field, absl::string_view part) {
+      ++entries;
+      if (field == proto::Telemetry::kBoardFieldNumber)
+        ForEachPart(part, count);
+    });
   };
   ForEachPart(trace, [&](int /*number*/, absl::string_view chunk) {
     ++entries;
@@ -57,7 +68,8 @@ absl::Status CheckLimits(absl::string_view trace) {
         name_bytes += part.size();
       } else if (number == proto::Chunk::kHostFieldNumber ||
                  number == proto::Chunk::kGpuFieldNumber) {
-        ForEachPart(part, count);
+        ForEachPart(part, number == proto::Chunk::kGpuFieldNumber ? count_deeper
+                                                                  : count);
       }
     });
   });

@@ -2,6 +2,7 @@
 
 #include "reader/native/column_cursor.h"
 #include "reader/native/exchange_tables.h"
+#include "reader/native/telemetry_tables.h"
 
 namespace gpuprof::reader::native {
 namespace {
@@ -159,6 +160,7 @@ std::optional<GpuEvents> DecodeGpuEvents(const proto::Chunk& chunk,
     out.stream_names.push_back(
         {at.Get(named.stream()), at.Name(at.Get(named.name()))});
   }
+  DecodeTelemetry(in, at, out);
   out.totals = DecodeTotals(in.totals(), at);
   out.nccl_kernels = TimedRows(in.nccl_kernels(), at);
   const std::vector<format::Exchange> exchanges =

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "format/telemetry.h"
 #include "format/totals.h"
 #include "reader/model.h"
 #include "reader/name_table.h"
@@ -27,6 +28,8 @@ struct GpuEvents {
   std::vector<format::StreamName> stream_names;
   std::vector<format::Total> totals;
   std::vector<NcclKernel> nccl_kernels;
+  std::vector<format::Board> boards;
+  std::vector<format::Sample> samples;
 };
 
 // Returns nothing if the chunk contradicts itself.

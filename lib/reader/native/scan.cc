@@ -50,7 +50,7 @@ absl::Status WhyNoTrace(const InputFile& file) {
   }
   return because(
       "it is not a gpuprof trace, nor one of PyTorch, Chrome, Nsight Systems, "
-      "nvprof, JAX or TensorFlow");
+      "nvprof, JAX or TensorFlow, nor a log of MLPerf, nvidia-smi or dcgmi");
 }
 
 }  // namespace
@@ -66,7 +66,7 @@ bool HasSignature(const std::string& path) {
   return absl::ClippedSubstr(start, kSignatureOffset) == kSignature;
 }
 
-absl::StatusOr<Scan> ScanFile(const PlainFile& plain) {
+absl::StatusOr<Scan> ScanFile(const PlainFile& plain, uint64_t from) {
   const absl::StatusOr<InputFile> file = InputFile::Open(plain.path);
   if (!file.ok()) return file.status();
   if (!MayBeTrace(plain.name)) return WhyNoTrace(*file);
@@ -74,8 +74,8 @@ absl::StatusOr<Scan> ScanFile(const PlainFile& plain) {
   Scan scan;
   // Where to look again after damage. That is inside the last chunk, because
   // bytes may be missing from it.
-  uint64_t search_from = 0;
-  for (uint64_t offset = 0; offset < file->size();) {
+  uint64_t search_from = from;
+  for (uint64_t offset = from; offset < file->size();) {
     const absl::StatusOr<format::Header> header = HeaderAt(*file, offset);
     if (absl::IsUnimplemented(header.status())) return header.status();
     if (header.ok()) {

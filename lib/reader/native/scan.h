@@ -30,7 +30,8 @@ bool MayBeTrace(const std::string& path);
 bool HasSignature(const std::string& path);
 
 // Steps over damage. Fails if there is no whole chunk, or a newer format.
-absl::StatusOr<Scan> ScanFile(const PlainFile& plain);
+// `from` is the end of a chunk that an earlier scan has found.
+absl::StatusOr<Scan> ScanFile(const PlainFile& plain, uint64_t from = 0);
 
 }  // namespace gpuprof::reader::native
 

@@ -70,6 +70,7 @@ void Timeline::Add(GpuEvents gpu) {
     for (const auto& record : records) audience_.Tell(method, record);
   };
   tell(&Visitor::OnDevice, gpu.devices);
+  tell(&Visitor::OnBoard, gpu.boards);
   tell(&Visitor::OnContext, gpu.contexts);
   tell(&Visitor::OnStream, gpu.streams);
   tell(&Visitor::OnStreamName, gpu.stream_names);
@@ -80,6 +81,7 @@ void Timeline::Add(GpuEvents gpu) {
         [this, method](const auto& record) { audience_.Tell(method, record); });
   };
   feed(&Visitor::OnNcclKernel, gpu.nccl_kernels);
+  feed(&Visitor::OnSample, gpu.samples);
   feed(&Visitor::OnSync, gpu.syncs);
   feed(&Visitor::OnAllocation, gpu.allocations);
   feed(&Visitor::OnPageEvent, gpu.page_events);

@@ -39,7 +39,8 @@ function useStrip(bins) {
   };
 }
 
-// A bin has its least, most and last value, or is null. The last one holds on.
+// A bin has its least, most and last value, or is null. The last one holds on,
+// unless it is null too.
 function valueStrip(samples, isMemory) {
   let held = null;
   const bins = samples.map((bin) => {
@@ -54,12 +55,10 @@ function valueStrip(samples, isMemory) {
       500 :
       Math.round(950 - 900 * (value / 2 - least / 2) / (most / 2 - least / 2));
   const first = bins.findIndex(Boolean);
-  const line = `M${first} ${y(known[0][0])}` +
-      known
-          .map(
-              ([low, high, last], i) =>
-                  `V${y(low)}V${y(high)}V${y(last)}H${first + i + 1}`)
-          .join('');
+  const pieceOf = ([low, high, last], i) =>
+      ((bins[i - 1]?.[2] ?? null) === null ? `M${i} ${y(low)}` : '') +
+      `V${y(low)}V${y(high)}V${y(last ?? high)}H${i + 1}`;
+  const line = bins.map((bin, i) => bin ? pieceOf(bin, i) : '').join('');
   const spell = isMemory ? asBytes : asReal;
   const color = isMemory ? 'var(--other)' : 'var(--accent)';
   return {
@@ -78,7 +77,7 @@ function valueStrip(samples, isMemory) {
     caption: isMemory ? `up to ${spell(most)}` :
                         `${spell(least)} to ${spell(most)}`,
     describe: (i) => !bins[i] ?
-        ['No value yet'] :
+        ['No value'] :
         [bins[i][0] === bins[i][1] ?
              spell(bins[i][0]) :
              `${spell(bins[i][0])} to ${spell(bins[i][1])}`],
@@ -128,14 +127,16 @@ export function coursesSection({courses, axis}) {
                   'span',
                   {style: {left: `${100 * (ns - axis.first) / width}%`}},
                   asMoment(ns, step, axis.first + width)))));
+  const isZero = ({kind, bins}) =>
+      kind === 'sampled' && bins.every((bin) => !bin || bin[1] === 0);
+  const strips = courses.strips.filter((strip) => !isZero(strip));
   const binsOfUse = courses.strips.filter((strip) => strip.kind === 'use')
                         .flatMap((strip) => strip.bins);
   return section(
       'courses', 'Over time',
       html(
-          'div', {class: courses.strips.length <= 3 ? 'strips few' : 'strips'},
-          ruler,
-          courses.strips.map((strip) => stripOf(strip, axis, courses.bin))),
+          'div', {class: strips.length <= 3 ? 'strips few' : 'strips'}, ruler,
+          strips.map((strip) => stripOf(strip, axis, courses.bin))),
       binsOfUse.length > 0 &&
           legend(USES.filter(
               (_, use) =>
@@ -143,6 +144,8 @@ export function coursesSection({courses, axis}) {
       note(
           `In bins of ${
               asTime(courses.bin)}. Click to see that time on the timeline.`,
+          strips.length < courses.strips.length &&
+              ' Telemetry that stayed at zero is left out.',
           courses.leftOut && ' Further counters are left out.',
           axis.undrawn > 0 && ' These are the processes of the timeline.'));
 }

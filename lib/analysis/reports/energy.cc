@@ -1,0 +1,69 @@
+// The energy that each GPU used.
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "analysis/readable.h"
+#include "analysis/reports/all.h"
+#include "analysis/telemetry/boards.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+class EnergyOfGpus final : public JobReport {
+ public:
+  explicit EnergyOfGpus(Reading& reading)
+      : JobReport(reading), boards_(reading.Use<Boards>()) {}
+
+  Table Finish() override {
+    const std::vector<const BoardTotals*> gpus = boards_.Gpus();
+    Table table = {
+        .title = "Energy",
+        .columns = Join<Column>({GpuColumns(gpus),
+                                 {{"energy_j", Unit::kJoules, "Energy"},
+                                  {"measured_ns", Unit::kNs, "Measured for"},
+                                  {"mean_w", Unit::kWatts, "Mean"},
+                                  {"method", Unit::kText, "From"}}})};
+    double joules = 0;
+    size_t measured = 0;
+    for (const BoardTotals* gpu : gpus) {
+      const BoardTotals::Stretch whole = gpu->Whole();
+      Row cells = {Missing(), int64_t{0}, Missing(), Missing()};
+      if (whole.metered_ns > 0) {
+        ++measured;
+        joules += whole.joules;
+        cells = {
+            whole.joules, Whole(whole.metered_ns),
+            whole.joules * 1e9 / whole.metered_ns,
+            std::string(gpu->Of(format::Metric::kEnergy) != nullptr ? "counter"
+                                                                    : "power")};
+      }
+      table.rows.push_back(Join<Cell>({GpuCells(*gpu), cells}));
+    }
+    table.redundant = measured == 0;
+    if (measured == 0) {
+      table.notes.emplace_back(
+          "The trace has no samples of a GPU's energy, or of power and time.");
+    } else {
+      table.notes.push_back(absl::StrFormat(
+          "In all %s, or %.3g kWh%s. That is all that the GPUs drew, for any "
+          "program.",
+          Readable(joules, Unit::kJoules), joules / 3.6e6,
+          measured < gpus.size()
+              ? absl::StrCat(", on ", measured, " of ", gpus.size())
+              : ""));
+    }
+    return table;
+  }
+
+ private:
+  const Boards& boards_;
+};
+
+}  // namespace
+
+const ReportKind kEnergy = {"energy",
+                            "the joules that each GPU used",
+                            Make<EnergyOfGpus>,
+                            /*by_default=*/true,
+                            {"energy-scopes", "energy-steps"}};
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,198 @@
+// What was sampled of each GPU and host.
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "analysis/reports/all.h"
+#include "analysis/telemetry/boards.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+using enum format::Metric;
+
+constexpr char kNothing[] =
+    "GPUs are sampled while CUDA is recorded, where there is NVML; or always, "
+    "with GPUPROF_TELEMETRY=all.";
+
+struct Figure {
+  format::Metric metric;
+  bool highest;  // Or else the mean.
+  absl::string_view heading = {};
+  bool hide_if_all_zero = false;
+};
+
+void AddColumns(absl::Span<const Figure> figures, Table& table) {
+  for (const Figure& figure : figures) {
+    const format::MetricInfo& info = format::InfoOf(figure.metric);
+    Unit unit = UnitOf(figure.metric);
+    if (unit == Unit::kReal)
+      unit = figure.highest ? Unit::kCount : Unit::kShare;
+    const std::map<Unit, const char*> endings = {
+        {Unit::kBytes, "_bytes"},
+        {Unit::kBytesPerSecond, "_bytes_per_s"},
+        {Unit::kWatts, "_w"},
+        {Unit::kCelsius, "_c"},
+        {Unit::kMegahertz, "_mhz"}};
+    table.columns.push_back(
+        {absl::StrCat(figure.highest ? "max_" : "mean_", info.key,
+                      endings.contains(unit) ? endings.at(unit) : ""),
+         unit, figure.heading, figure.hide_if_all_zero});
+  }
+}
+
+void AddCells(absl::Span<const Figure> figures, const BoardTotals& own,
+              Table& table) {
+  Row& row = table.rows.back();
+  for (const Figure& figure : figures) {
+    const auto value =
+        figure.highest ? own.Max(figure.metric) : own.Mean(figure.metric);
+    const Unit unit = table.columns[row.size()].unit;
+    row.push_back(unit == Unit::kBytes || unit == Unit::kCount ? Whole(value)
+                                                               : Real(value));
+  }
+}
+
+class SampledReport : public JobReport {
+ public:
+  explicit SampledReport(Reading& reading)
+      : JobReport(reading), boards_(reading.Use<Boards>()) {}
+
+ protected:
+  [[nodiscard]] const Boards& boards() const { return boards_; }
+
+ private:
+  const Boards& boards_;
+};
+
+class TelemetryGpus final : public SampledReport {
+ public:
+  using SampledReport::SampledReport;
+
+  Table Finish() override {
+    constexpr Figure kFigures[] = {{kUtilization, false, "In use"},
+                                   {kUtilization, true},
+                                   {kSmActive, false, "SMs"},
+                                   {kTensorActive, false, "Tensor"},
+                                   {kDramActive, false, "DRAM"},
+                                   {kMemoryUsed, true, "Most memory"},
+                                   {kPower, false, "Power"},
+                                   {kPower, true},
+                                   {kTemperature, true, "Hottest"},
+                                   {kSmClock, false, "Clock"},
+                                   {kThrottled, false, "Throttled", true},
+                                   {kEccCorrected, true},
+                                   {kEccUncorrected, true, "Bad ECC", true}};
+    const std::vector<const BoardTotals*> gpus = boards().Gpus();
+    Table table = {
+        .title = "Telemetry of the GPUs",
+        .columns = Join<Column>({GpuColumns(gpus),
+                                 {{"model", Unit::kText},
+                                  {"ranks", Unit::kText, "Ranks"},
+                                  {"samples", Unit::kCount, "Samples"},
+                                  {"xids", Unit::kCount, "Xids", true},
+                                  {"lost", Unit::kFlag}}})};
+    AddColumns(kFigures, table);
+    for (const BoardTotals* gpu : gpus) {
+      const std::optional<double> lost = gpu->Max(kLost);
+      table.rows.push_back(Join<Cell>(
+          {GpuCells(*gpu),
+           {TextIfAny(gpu->board.name),
+            TextIfAny(absl::StrJoin(gpu->ranks, ",")), Whole(gpu->samples),
+            NumberIf(gpu->Of(kXid) != nullptr, gpu->xids.size()),
+            lost ? Cell(*lost > 0) : Cell()}}));
+      AddCells(kFigures, *gpu, table);
+      if (lost > 0) {
+        table.warnings.push_back(
+            absl::StrCat("the driver lost ", gpu->Title(),
+                         "; its figures are of the time before"));
+      }
+      std::set<int64_t> codes;
+      for (const auto& [time_ns, code] : gpu->xids) codes.insert(code);
+      if (!codes.empty()) {
+        table.warnings.push_back(absl::StrCat(gpu->Title(), " reported Xid ",
+                                              absl::StrJoin(codes, ", ")));
+      }
+    }
+    if (gpus.empty()) table.notes.emplace_back(kNothing);
+    return table;
+  }
+};
+
+class TelemetryHost final : public SampledReport {
+ public:
+  using SampledReport::SampledReport;
+
+  Table Finish() override {
+    constexpr Figure kFigures[] = {{kCpu, false, "CPU"},
+                                   {kCpu, true, "At most"},
+                                   {kIoWait, false, "I/O wait"},
+                                   {kHostMemoryUsed, true, "Most memory"},
+                                   {kDiskRead, false, "Disk read"},
+                                   {kDiskWritten, false, "Written"},
+                                   {kNetworkReceived, false, "Network in"},
+                                   {kNetworkSent, false, "Out"}};
+    Table table = {.title = "Telemetry of the hosts",
+                   .columns = {{"host", Unit::kText, "Host"},
+                               {"samples", Unit::kCount, "Samples"}}};
+    AddColumns(kFigures, table);
+    for (const auto& [key, own] : boards().totals()) {
+      if (!key.second.empty()) continue;
+      table.rows.push_back({own.host, Whole(own.samples)});
+      AddCells(kFigures, own, table);
+    }
+    return table;
+  }
+};
+
+class TelemetryMetrics final : public SampledReport {
+ public:
+  using SampledReport::SampledReport;
+
+  Table Finish() override {
+    std::vector<const BoardTotals*> all = boards().Gpus();
+    for (const auto& [key, own] : boards().totals()) {
+      if (key.second.empty()) all.push_back(&own);
+    }
+    Table table = {
+        .title = "All that was sampled",
+        .columns = Join<Column>({GpuColumns(boards().Gpus()),
+                                 {{"name", Unit::kName, "Metric"},
+                                  {"samples", Unit::kCount, "Samples"},
+                                  {"min", Unit::kReal, "Min"},
+                                  {"mean", Unit::kReal, "Mean"},
+                                  {"max", Unit::kReal, "Max"},
+                                  {"unit", Unit::kText, "Unit"}}})};
+    for (const BoardTotals* own : all) {
+      for (const auto& [key, figures] : own->figures) {
+        const auto [metric, link] = key;
+        // These have reports of their own, and no mean.
+        if (link != format::kNoId || metric == kEnergy || metric == kXid)
+          continue;
+        const format::MetricInfo& info = format::InfoOf(metric);
+        table.rows.push_back({own->host, IdIfAny(own->board.index),
+                              TextIfAny(own->board.uuid), std::string(info.key),
+                              Whole(figures.count), figures.min,
+                              Real(own->Mean(metric)), figures.max,
+                              std::string(info.unit_name())});
+      }
+    }
+    if (all.empty()) table.notes.emplace_back(kNothing);
+    return table;
+  }
+};
+
+}  // namespace
+
+const ReportKind kTelemetry = {
+    "telemetry",
+    "each GPU's use, power, heat and errors, as its driver saw them",
+    Make<TelemetryGpus>,
+    /*by_default=*/true,
+    {"telemetry-host"}};
+const ReportKind kTelemetryHost = {
+    "telemetry-host", "each host's processors, memory, disks and network",
+    Make<TelemetryHost>};
+const ReportKind kTelemetryMetrics = {
+    "telemetry-metrics", "the range of all that was sampled",
+    Make<TelemetryMetrics>, /*by_default=*/false};
+
+}  // namespace gpuprof::analysis

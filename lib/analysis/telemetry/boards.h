@@ -1,0 +1,115 @@
+// Sums up each GPU's and host's samples, once however many processes took them.
+#ifndef GPUPROF_LIB_ANALYSIS_TELEMETRY_BOARDS_H_
+#define GPUPROF_LIB_ANALYSIS_TELEMETRY_BOARDS_H_
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "analysis/reading.h"
+#include "analysis/table.h"
+#include "format/telemetry.h"
+
+namespace gpuprof::analysis {
+
+// A host, and a GPU's UUID or else its index. Empty for the host itself.
+using BoardKey = std::pair<std::string, std::string>;
+
+bool WantsBoard(const Filter& filter, const format::Board& board);
+Unit UnitOf(format::Metric metric);
+
+struct Figures {
+  void Add(double value);
+  // Only `part` of its samples are of times that this has none of.
+  void Add(const Figures& other, double part);
+
+  double count = 0;
+  double sum = 0;
+  double min = HUGE_VAL;
+  double max = -HUGE_VAL;
+};
+
+struct BoardTotals {
+  // Times since 1970.
+  struct Stretch {
+    int64_t from_ns = 0;
+    int64_t to_ns = 0;
+    double sampled_ns = 0;
+    double metered_ns = 0;
+    double joules = 0;
+  };
+
+  void Carry(reader::Archive& archive);
+  void Add(const format::Sample& sample, int64_t from_ns);
+  void Add(const BoardTotals& other);
+
+  // Null if there is no sample.
+  [[nodiscard]] const Figures* Of(format::Metric metric,
+                                  uint32_t link = format::kNoId) const;
+  [[nodiscard]] std::optional<double> Mean(format::Metric metric,
+                                           uint32_t link = format::kNoId) const;
+  [[nodiscard]] std::optional<double> Max(format::Metric metric,
+                                          uint32_t link = format::kNoId) const;
+  [[nodiscard]] Stretch Whole() const;
+  // As in "GPU 3 of node7".
+  [[nodiscard]] std::string Title() const;
+
+  std::string host;
+  format::Board board;
+  std::set<uint32_t> ranks;
+  uint32_t processes = 1;
+  double samples = 0;
+  std::map<std::pair<format::Metric, uint32_t>, Figures> figures;
+  std::vector<Stretch> stretches;              // In order, and apart.
+  std::set<std::pair<int64_t, int64_t>> xids;  // Times and codes.
+  Figures busy_clock;                          // While it was mostly in use.
+  // The time in use, times what a throttled clock lacked of the highest.
+  double throttling_cost_ns = 0;
+};
+
+class Boards final : public JobTracker {
+ public:
+  explicit Boards(const Reading& reading) : reading_(reading) {}
+
+  // From the end of the process on. After the merging, of the whole job.
+  [[nodiscard]] const std::map<BoardKey, BoardTotals>& totals() const {
+    return totals_;
+  }
+  // By host and index.
+  [[nodiscard]] std::vector<const BoardTotals*> Gpus() const;
+  // Of this process. Null for one that is not wanted.
+  [[nodiscard]] const BoardKey* KeyOf(uint32_t index) const;
+
+  void OnBoard(const format::Board& board) override;
+  void OnSample(const format::Sample& sample) override;
+  void EndProcess(const reader::ProcessSummary& summary) override;
+  void Merge(JobTracker& later) override;
+  void Carry(reader::Archive& archive) override { archive(totals_); }
+
+ private:
+  const Reading& reading_;
+  std::map<uint32_t, BoardTotals> own_;
+  std::map<uint32_t, BoardKey> keys_;
+  std::map<BoardKey, BoardTotals> totals_;
+};
+
+inline Cell Real(std::optional<double> value) {
+  return value ? Cell(*value) : Cell();
+}
+inline Cell Whole(std::optional<double> value) {
+  return value ? Number(std::llround(std::clamp(*value, -0x1p62, 0x1p62)))
+               : Cell();
+}
+
+// The columns that say which GPU a row is about, and their cells.
+std::vector<Column> GpuColumns(const std::vector<const BoardTotals*>& gpus);
+Row GpuCells(const BoardTotals& gpu);
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_TELEMETRY_BOARDS_H_

@@ -1,0 +1,169 @@
+#include "monitor/monitor.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "absl/strings/str_cat.h"
+#include "cli/commands.h"
+#include "cli/job_options.h"
+#include "gpuprof/gpuprof.hpp"
+
+namespace gpuprof::cli {
+namespace {
+
+using monitor::Request;
+
+constexpr int64_t kShortestIntervalNs = 200'000'000;
+constexpr int64_t kLongestIntervalNs = 3'600'000'000'000;
+
+struct Arguments {
+  Request request;
+  std::optional<int64_t> interval_ns;
+  std::string format;
+  std::string output;
+  std::vector<uint32_t> pids;
+  bool no_programs = false;
+  bool quiet = false;
+};
+
+Request::Output OutputOf(const Arguments& arguments) {
+  if (arguments.quiet) return Request::kNothing;
+  if (arguments.format == "json") return Request::kJson;
+  const char* terminal = std::getenv("TERM");
+  const bool paints = isatty(STDOUT_FILENO) != 0 && terminal != nullptr &&
+                      std::string(terminal) != "dumb";
+  return arguments.format.empty() && paints ? Request::kScreen
+                                            : Request::kLines;
+}
+
+ExitStatus Run(Arguments arguments) {
+  Request& request = arguments.request;
+  request.output = OutputOf(arguments);
+  request.interval_ns = arguments.interval_ns.value_or(request.interval_ns);
+  if (request.interval_ns < kShortestIntervalNs ||
+      request.interval_ns > kLongestIntervalNs) {
+    throw CLI::ValidationError("--interval", "it must be from 200ms to 1h");
+  }
+  if (arguments.no_programs || !arguments.pids.empty())
+    request.pids = arguments.pids;
+  monitor::BlockEndingSignals();
+  if (!arguments.output.empty()) {
+    // Those of the user's programs would win over these.
+    for (const char* variable :
+         {"GPUPROF_OUTPUT", "GPUPROF_TRACE", "GPUPROF_TELEMETRY",
+          "GPUPROF_TELEMETRY_INTERVAL"}) {
+      unsetenv(variable);
+    }
+    const Status started = start(
+        {.output = arguments.output,
+         .trace = "none",
+         .telemetry = Telemetry::kAll,
+         .telemetry_interval = std::chrono::nanoseconds(request.interval_ns)});
+    if (!started.ok()) return kFailure;
+  }
+  const absl::Status status = monitor::Run(request);
+  const bool saved = stop().ok();
+  if (!status.ok()) return Fail(status);
+  return saved ? kSuccess : kFailure;
+}
+
+void AddAlertFlags(CLI::App& command, Request& request) {
+  const auto parse = [&request](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      const absl::StatusOr<monitor::AlertRule> rule =
+          monitor::AlertRule::Parse(text);
+      if (!rule.ok())
+        throw CLI::ValidationError("--alert",
+                                   std::string(rule.status().message()));
+      request.alerts.push_back(*rule);
+    }
+  };
+  CLI::Option* alert =
+      command
+          .add_option_function<std::vector<std::string>>(
+              "--alert", parse,
+              "Log when a rule holds, as in 'temperature>85 for 30s'")
+          ->type_name("RULE");
+  command
+      .add_option("--alert-command", request.alert_command,
+                  "Then also run this, with ALERT_RULE, ALERT_GPU, ALERT_UUID "
+                  "and ALERT_VALUE set")
+      ->needs(alert)
+      ->type_name("COMMAND");
+  command
+      .add_flag("--alert-snapshot", request.alert_snapshot,
+                "Then also save the rings of your programs that have "
+                "GPUPROF_CONTROL=on")
+      ->needs(alert);
+}
+
+void AddPrometheusFlags(CLI::App& command, Request& request) {
+  CLI::Option* listen =
+      command
+          .add_option("--listen", request.listen,
+                      "Serve /metrics there; a port alone is on loopback")
+          ->type_name("[ADDRESS:]PORT");
+  command
+      .add_flag("--dcgm-names", request.series.dcgm_names,
+                "Serve dcgm-exporter's names too")
+      ->needs(listen);
+  command
+      .add_option("--max-series", request.series.most,
+                  "The most series to serve (5000)")
+      ->needs(listen)
+      ->check(WholeNumber())
+      ->check(CLI::Range(10, 1'000'000).description(""))
+      ->type_name("N");
+}
+
+}  // namespace
+
+void AddMonitor(CLI::App& app, ExitStatus& status) {
+  auto arguments = std::make_shared<Arguments>();
+  Request& request = arguments->request;
+  CLI::App& command = *app.add_subcommand(
+      "monitor",
+      "Watch this machine's GPUs, and your programs that are recording");
+  command.footer(
+      "In a terminal it shows a live view, and otherwise it prints lines.\n\n"
+      "Examples:\n"
+      "  gpuprof monitor\n"
+      "  gpuprof monitor -q -o node.gpuprof\n"
+      "  gpuprof monitor -q --listen 9400\n"
+      "  gpuprof monitor --alert 'temperature>85 for 30s' --alert-snapshot");
+  AddTime(command, "-i,--interval", arguments->interval_ns,
+          "Between two samples (1s)");
+  AddTime(command, "-d,--duration", request.duration_ns, "End after so long");
+  command.add_option("-n,--count", request.count, "End after so many samples")
+      ->check(WholeNumber())
+      ->type_name("N");
+  command
+      .add_option("-f,--format", arguments->format,
+                  "lines, or json: an object on each line")
+      ->check(CLI::IsMember({"lines", "json"}).description(""))
+      ->type_name("FORMAT");
+  command.add_flag("-q,--quiet", arguments->quiet, "Print no samples");
+  command
+      .add_option("-o,--output", arguments->output,
+                  "Also record a trace of all GPUs and the host")
+      ->type_name("PATH");
+  AddList(command, "--device", request.devices,
+          "Only these GPUs, as nvidia-smi numbers them")
+      ->check(WholeNumber())
+      ->type_name("N,M");
+  CLI::Option* pid =
+      AddList(command, "--pid", arguments->pids, "Only these of your programs")
+          ->check(WholeNumber())
+          ->type_name("N,M");
+  command
+      .add_flag("--no-programs", arguments->no_programs,
+                "Do not look for your programs")
+      ->excludes(pid);
+  AddPrometheusFlags(command, request);
+  AddAlertFlags(command, request);
+  command.callback([arguments, &status] { status = Run(*arguments); });
+}
+
+}  // namespace gpuprof::cli

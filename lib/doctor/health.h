@@ -1,0 +1,21 @@
+// Judges each GPU by what its driver says, without running anything on it.
+#ifndef GPUPROF_LIB_DOCTOR_HEALTH_H_
+#define GPUPROF_LIB_DOCTOR_HEALTH_H_
+
+#include <optional>
+#include <string>
+
+#include "doctor/finding.h"
+
+namespace gpuprof::doctor {
+
+struct HealthRequest {
+  std::optional<uint32_t> expected_gpus;
+  std::string kernel_log;  // Empty for the kernel's own, where it may be read.
+};
+
+void CheckHealth(const HealthRequest& request, const Listener& tell);
+
+}  // namespace gpuprof::doctor
+
+#endif  // GPUPROF_LIB_DOCTOR_HEALTH_H_

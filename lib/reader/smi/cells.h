@@ -1,0 +1,33 @@
+// The cells of a log, as the tools print them and as spreadsheets save them.
+#ifndef GPUPROF_LIB_READER_SMI_CELLS_H_
+#define GPUPROF_LIB_READER_SMI_CELLS_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace gpuprof::reader::smi {
+
+using Cells = std::vector<std::string>;
+
+// A space stands for any run of spaces.
+char SeparatorOf(absl::string_view line);
+// Without their quotes, and the space around them.
+Cells Split(absl::string_view line, char separator);
+
+// Such as "-", "N/A" and "[Not Supported]".
+bool IsMissing(absl::string_view cell);
+
+struct Quantity {
+  // `whole` says that the tool prints no decimals there.
+  static std::optional<Quantity> In(absl::string_view cell, bool whole);
+
+  double number = 0;
+  std::string unit;  // In lower case.
+};
+
+}  // namespace gpuprof::reader::smi
+
+#endif  // GPUPROF_LIB_READER_SMI_CELLS_H_

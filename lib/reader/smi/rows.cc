@@ -1,0 +1,168 @@
+#include "reader/smi/rows.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "reader/spellings.h"
+
+namespace gpuprof::reader::smi {
+namespace {
+
+using format::kNoId;
+using format::Metric;
+
+constexpr int64_t kMostGpus = 4096;
+
+void SetFlag(format::Sample& sample, Metric metric, double share) {
+  for (format::Sample::Value& value : sample.values) {
+    if (value.metric != metric) continue;
+    value.number = std::max(value.number, share);
+    return;
+  }
+  sample.Set(metric, share);
+}
+
+// Returns whether the cell makes sense there.
+bool ReadFigure(const Column& column, absl::string_view cell, Row& row) {
+  const std::optional<double> number = column.NumberIn(cell);
+  if (!number) return false;
+  if (column.role == Column::kEnergyCount) {
+    row.millijoules = number;
+  } else if (column.role == Column::kReasons) {
+    format::Sample reasons;
+    reasons.SetThrottling(static_cast<uint64_t>(*number));
+    for (const auto& value : reasons.values)
+      SetFlag(row.sample, value.metric, value.number);
+  } else if (column.role == Column::kFlag) {
+    SetFlag(row.sample, column.metric, *number);
+    SetFlag(row.sample, Metric::kThrottled, *number);
+  } else {
+    row.sample.Set(column.metric, *number);
+  }
+  return true;
+}
+
+bool ReadIdentity(Column::Role role, absl::string_view cell,
+                  format::Board& board) {
+  if (role == Column::kUuid) board.uuid = std::string(cell);
+  if (role == Column::kBusId) board.bus_id = std::string(cell);
+  if (role == Column::kName) board.name = std::string(cell);
+  if (role == Column::kDriver) board.driver = std::string(cell);
+  if (role > Column::kEntity) return true;
+  const std::optional<int64_t> index =
+      IntegerIn(absl::StripPrefix(cell, "GPU "));
+  board.index = static_cast<uint32_t>(index.value_or(0));
+  return index >= 0 && index < kMostGpus;
+}
+
+}  // namespace
+
+Cells Rows::CellsOf(absl::string_view line) const {
+  Cells cells = Split(
+      line, layout_->separator != 0 ? layout_->separator : SeparatorOf(line));
+  if (layout_->aligned) std::erase(cells, "");
+  const size_t width = layout_->columns.size();
+  if (layout_->Has(Column::kEntity) && cells.size() > 1 &&
+      absl::StartsWith(cells[0], "GPU") && !absl::StrContains(cells[0], ' ')) {
+    absl::StrAppend(cells.data(), " ", cells[1]);
+    cells.erase(cells.begin() + 1);
+  }
+  while (cells.size() > width && cells.back().empty()) cells.pop_back();
+  return cells;
+}
+
+void Rows::Take(absl::string_view line) {
+  if (absl::StripAsciiWhitespace(line).empty()) return;
+  const size_t first = line.find_first_not_of(" \t\",;");
+  if (first == absl::string_view::npos) return;
+  if (!absl::ascii_isdigit(line[first])) {
+    if (std::optional<Layout> header = Layout::OfHeader(line)) {
+      layout_ = std::move(header);
+      return;
+    }
+  }
+  // Lines of units, titles and the like.
+  if (!layout_ || line[first] == '#' ||
+      !absl::c_any_of(line, absl::ascii_isdigit))
+    return;
+  const Cells cells = CellsOf(line);
+  if (layout_->Has(Column::kEntity) && !cells.empty()) {
+    if (absl::EqualsIgnoreCase(cells[0], "ID")) return;
+    if (absl::StartsWith(cells[0], "GPU-")) {
+      ++of_instances;
+      return;
+    }
+  }
+  const absl::Status status = Add(cells);
+  if (status.ok()) return;
+  if (invalid++ == 0) {
+    constexpr size_t kMostShown = 60;
+    first_fault = absl::StrCat(
+        "the line \"", absl::StripAsciiWhitespace(line).substr(0, kMostShown),
+        "\" ", status.message());
+  }
+}
+
+absl::Status Rows::Add(const Cells& cells) {
+  const std::vector<Column>& columns = layout_->columns;
+  if (cells.size() != columns.size()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "has ", cells.size(), " cells for ", columns.size(), " columns"));
+  }
+  const bool has_unit =
+      !cells.back().empty() && !absl::ascii_isdigit(cells.back().back());
+  if (columns.back().role == Column::kValue && !IsMissing(cells.back()) &&
+      std::exchange(last_had_unit_, has_unit) && !has_unit) {
+    return absl::InvalidArgumentError("is cut short");
+  }
+  Row row;
+  format::Board board = {.index = kNoId};
+  std::string date;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const Column::Role role = columns[i].role;
+    const std::string& cell = cells[i];
+    bool ok = true;
+    if (role == Column::kDate) {
+      date = cell + " ";
+    } else if (role == Column::kTime) {
+      row.stamp = Stamp::Of(date + cell);
+      ok = row.stamp.has_value();
+    } else if (role == Column::kIndex || role == Column::kEntity) {
+      ok = ReadIdentity(role, cell, board);
+    } else if (role != Column::kOther && !IsMissing(cell)) {
+      ok = role < Column::kDate ? ReadFigure(columns[i], cell, row)
+                                : ReadIdentity(role, cell, board);
+    }
+    if (!ok) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "has \"", cell.substr(0, 40), "\" for ", columns[i].heading));
+    }
+  }
+  absl::Status status = Place(std::move(board), row);
+  if (status.ok()) rows.push_back(std::move(row));
+  return status;
+}
+
+absl::Status Rows::Place(format::Board board, Row& row) {
+  names_gpus_ |=
+      board.index != kNoId || !board.uuid.empty() || !board.bus_id.empty();
+  if (board.index == kNoId) {
+    // nvidia-smi lists them in the order of their indices.
+    const std::string key =
+        absl::StrCat(board.uuid, " ", board.bus_id, " ", board.name);
+    if (std::ssize(indices_) == kMostGpus && !indices_.contains(key)) {
+      return absl::InvalidArgumentError("is of more GPUs than 4,096");
+    }
+    board.index = indices_.try_emplace(key, indices_.size()).first->second;
+  }
+  row.sample.board = board.index;
+  boards.try_emplace(board.index, std::move(board));
+  return absl::OkStatus();
+}
+
+}  // namespace gpuprof::reader::smi

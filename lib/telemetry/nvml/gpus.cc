@@ -1,0 +1,170 @@
+#include "telemetry/gpus.h"
+
+#include <map>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "recorder/ticks.h"
+#include "telemetry/nvml/gauges.h"
+#include "telemetry/nvml/rates.h"
+#include "telemetry/nvml/topology.h"
+
+namespace gpuprof::telemetry {
+namespace {
+
+using format::Metric;
+
+constexpr double kMostMilliwatts = 10e6;
+// A fault can set off thousands.
+constexpr size_t kMostXidsInSample = 16;
+
+class NvmlGpus final : public Gpus {
+ public:
+  NvmlGpus(const Nvml& nvml, unsigned count) : nvml_(nvml) {
+    for (unsigned index = 0; index < count; ++index) {
+      nvmlDevice_t handle = nullptr;
+      const nvmlReturn_t result =
+          nvml_.DeviceGetHandleByIndex_v2(index, &handle);
+      if (result == NVML_ERROR_NO_PERMISSION) continue;
+      Gpu& gpu = gpus_
+                     .try_emplace(index, nvml_,
+                                  result == NVML_SUCCESS ? handle : nullptr)
+                     .first->second;
+      devices_[index] = &gpu.device;
+    }
+    if (nvml_.EventSetCreate(&events_) != NVML_SUCCESS) events_ = nullptr;
+  }
+  NvmlGpus(const NvmlGpus&) = delete;
+  NvmlGpus& operator=(const NvmlGpus&) = delete;
+  ~NvmlGpus() override {
+    if (events_ != nullptr) nvml_.EventSetFree(events_);
+  }
+
+  [[nodiscard]] std::vector<uint32_t> indices() const override {
+    std::vector<uint32_t> all;
+    all.reserve(gpus_.size());
+    for (const auto& [index, gpu] : gpus_) all.push_back(index);
+    return all;
+  }
+
+  std::optional<uint32_t> IndexOf(const std::string& uuid) override {
+    nvmlDevice_t handle = nullptr;
+    if (nvml_.DeviceGetHandleByUUID(uuid.c_str(), &handle) != NVML_SUCCESS)
+      return std::nullopt;
+    nvmlDevice_t whole = nullptr;
+    if (nvml_.DeviceGetDeviceHandleFromMigDeviceHandle(handle, &whole) ==
+        NVML_SUCCESS) {
+      handle = whole;
+    }
+    unsigned index = 0;
+    if (nvml_.DeviceGetIndex(handle, &index) != NVML_SUCCESS ||
+        !gpus_.contains(index)) {
+      return std::nullopt;
+    }
+    return index;
+  }
+
+  format::Board Describe(uint32_t index) override {
+    Gpu& gpu = gpus_.at(index);
+    format::Board board = DescribeBoard(index, devices_);
+    if (!gpu.board || !gpu.device.lost()) gpu.board = std::move(board);
+    return *gpu.board;
+  }
+
+  format::Sample Take(uint32_t index, Depth depth) override {
+    Gpu& gpu = gpus_.at(index);
+    Device& device = gpu.device;
+    if (depth != Depth::kQuick) device.TryAgain();
+    if (!gpu.board) {
+      Describe(index);
+    }
+    if (!gpu.watched && events_ != nullptr && depth != Depth::kQuick) {
+      gpu.watched = device.Ask(nvml_.DeviceRegisterEvents,
+                               nvmlEventTypeXidCriticalError, events_);
+    }
+    const std::optional<uint64_t> millijoules =
+        device.Get<unsigned long long>(  // NOLINT(google-runtime-int): NVML's
+            nvml_.DeviceGetTotalEnergyConsumption);
+    const int64_t now_ns = recorder::NowNs();
+    if (!gpu.run) gpu.run.emplace(device, now_ns);
+    const int64_t before_ns = std::exchange(gpu.run->taken_ns, now_ns);
+    format::Sample sample = {{before_ns, now_ns - before_ns}, index};
+    if (const auto used =
+            gpu.run->energy.Read(millijoules, now_ns, kMostMilliwatts)) {
+      sample.Set(Metric::kEnergy, used->amount / 1000);
+    }
+    AddQuickGauges(device, sample);
+    if (depth != Depth::kQuick) AddSlowGauges(device, sample);
+    gpu.run->rates.AddTo(sample, *gpu.board, depth);
+
+    CollectXids();
+    if (gpu.watched && gpu.xids.empty() && !device.lost())
+      sample.Set(Metric::kXid, 0);
+    for (const uint64_t xid : std::exchange(gpu.xids, {})) {
+      sample.Set(Metric::kXid, static_cast<double>(xid));
+    }
+    sample.Set(Metric::kLost, device.lost() ? 1 : 0);
+    return sample;
+  }
+
+  void Pause(uint32_t index) override { gpus_.at(index).run.reset(); }
+
+ private:
+  // Samples that follow one another.
+  struct Run {
+    Run(Device& device, int64_t now_ns) : taken_ns(now_ns), rates(device) {}
+
+    int64_t taken_ns;
+    Odometer energy;
+    Rates rates;
+  };
+  struct Gpu {
+    Gpu(const Nvml& nvml, nvmlDevice_t handle) : device(nvml, handle) {}
+
+    Device device;
+    std::optional<format::Board> board;
+    std::optional<Run> run;
+    bool watched = false;
+    std::vector<uint64_t> xids;
+  };
+
+  void CollectXids() {
+    nvmlEventData_t event = {};
+    for (size_t taken = 0;
+         events_ != nullptr && taken < kMostXidsInSample &&
+         nvml_.EventSetWait_v2(events_, &event, 0) == NVML_SUCCESS;
+         ++taken) {
+      for (auto& [index, gpu] : gpus_) {
+        if (gpu.device.handle() == event.device &&
+            gpu.xids.size() < kMostXidsInSample) {
+          gpu.xids.push_back(event.eventData);
+        }
+      }
+    }
+  }
+
+  Nvml nvml_;
+  std::map<uint32_t, Gpu> gpus_;
+  std::map<uint32_t, Device*> devices_;
+  nvmlEventSet_t events_ = nullptr;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Gpus>> Gpus::Open() {
+  const absl::StatusOr<Nvml> nvml = Nvml::Load();
+  if (!nvml.ok()) return nvml.status();
+  unsigned count = 0;
+  if (const nvmlReturn_t result = nvml->DeviceGetCount_v2(&count);
+      result != NVML_SUCCESS) {
+    return absl::UnavailableError(
+        absl::StrCat("NVML cannot count the GPUs (error ", result, ")"));
+  }
+  auto gpus = std::make_unique<NvmlGpus>(*nvml, count);
+  if (gpus->indices().empty()) {
+    return absl::NotFoundError("the driver shows this process no GPU");
+  }
+  return gpus;
+}
+
+}  // namespace gpuprof::telemetry

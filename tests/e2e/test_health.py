@@ -1,0 +1,85 @@
+"""gpuprof doctor's verdict on each GPU, on the simulated NVML."""
+
+import json
+from pathlib import Path
+
+import pytest
+from conftest import BUILD, gpuprof, run, table
+from nvml import machine, uuid_of
+
+
+def health(*flags, status=0, log="", gpus=2, **settings):
+    Path("kernel.log").write_text(log)
+    flags = ["--health", "--kernel-log", "kernel.log", "-f", "json", *flags]
+    done = gpuprof("doctor", *flags, status=status, env=machine(gpus, **settings))
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize(
+    ("settings", "check", "verdict"),
+    [
+        ({"UNCORRECTED_0": 1}, "ecc", "fail"),
+        ({"CORRECTED_0": 5000}, "ecc", "warn"),
+        ({"CORRECTED_0": 3}, "health", "pass"),
+        ({"ROWS_FAILED_0": 1}, "rows", "fail"),
+        ({"ROWS_PENDING_0": 1}, "rows", "warn"),
+        ({"REASONS_0": 0x20}, "clocks", "warn"),
+        ({"REASONS_0": 0x80}, "clocks", "warn"),
+        ({"REASONS_0": 0x4}, "health", "pass"),
+        ({"WIDTH_0": 8}, "pcie", "warn"),
+        ({"LINKS_DOWN_0": 4}, "nvlink", "warn"),
+        ({"LINKS_DOWN_0": 15}, "health", "pass"),
+        ({"XID_0": 48}, "xid", "fail"),
+        ({"LOST_0": 1}, "lost", "fail"),
+    ],
+)
+def test_a_fault_is_laid_at_its_gpu(settings, check, verdict):
+    said = health(status=int(verdict == "fail"), **settings)
+    assert table(said["gpus"], "gpu", "verdict") == [(0, "pass"), (1, verdict)]
+    assert table(said["checks"], "gpu", "check") == [(0, "health"), (1, check)]
+    assert said["gpus"][0]["uuid"] == uuid_of(1)
+    assert (said["checks"][1]["remedy"] is None) == (verdict == "pass")
+    health("--strict", status=int(verdict != "pass"), **settings)
+
+
+def test_past_xids_come_from_the_kernels_log():
+    log = """\
+[ 10.1] NVRM: Xid (PCI:0000:3b:00): 13, pid=7, name=app, Graphics Exception
+Mar 04 10:00:00 node kernel: NVRM: Xid (PCI:0000:3c:00): 63, pid='<unknown>'
+4,1802,5000,-;NVRM: Xid (PCI:0000:3d:00): 79, GPU has fallen off the bus."""
+    said = health(log=log, gpus=3, status=1)
+    assert table(said["gpus"], "verdict") == [("fail",), ("warn",), ("pass",)]
+    assert said["checks"][0]["detail"] == "GPU 0 at 00000000:3D:00.0 reported Xid 79"
+
+
+def test_what_could_not_be_checked_is_said():
+    (check,) = health(gpus=1, FAIL_ECC=3, FAIL_ROWS=3)["checks"]
+    assert check["detail"].endswith("not known: ECC, remapped rows")
+
+
+def test_a_prologue_notices_missing_gpus_and_a_broken_driver():
+    assert health("--expect", 2)["gpus"]
+    assert "2 of 4" in health("--expect", 4, status=1)["checks"][0]["detail"]
+    assert table(health(FAIL_INIT=9)["checks"], "verdict") == [("none",)]
+    health("--expect", 1, status=1, FAIL_INIT=9)
+    assert "different versions" in health(status=1, FAIL_INIT=18)["checks"][0]["detail"]
+
+
+def test_the_bandwidth_between_all_pairs():
+    copies = [row for row in health("--bandwidth", gpus=3)["checks"] if row["check"] == "copy"]
+    assert {(row["from"], row["to"]): "through the host" in row["detail"] for row in copies} == {
+        (a, b): abs(a - b) == 2 for a in range(3) for b in range(3) if a != b
+    }
+    assert all(row["bytes_per_s"] > 0 for row in copies)
+    env = machine() | {"NVSIM_FAIL_cuMemcpyPeer": "217"}
+    flags = ["--health", "--bandwidth", "--kernel-log", "kernel.log"]
+    assert "CUDA error 217" in gpuprof("doctor", *flags, env=env, status=1).stdout
+
+
+@pytest.mark.parametrize("binary", ["bin/gpuprof", "lib/libgpuprof.so"])
+def test_no_function_that_changes_a_device_is_even_named(binary):
+    names = [word for word in run("strings", BUILD / binary).stdout.split() if word.startswith("nvmlDevice")]
+    assert "nvmlDeviceGetPowerUsage" in names
+    assert {name for name in names if "_" not in name[:14] and not name.startswith("nvmlDeviceGet")} == {
+        "nvmlDeviceRegisterEvents"
+    }

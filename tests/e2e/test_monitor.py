@@ -1,0 +1,267 @@
+"""gpuprof monitor, on the simulated NVML, and as Prometheus scrapes it."""
+
+import contextlib
+import json
+import os
+import pty
+import re
+import shutil
+import signal
+import termios
+import time
+import urllib.parse
+import urllib.request
+from pathlib import Path
+
+import pytest
+from conftest import BIN, SOURCE, by_name, gpuprof, report, run
+from nvml import GIB, change, machine, running, uuid_of, waiting
+
+SHIPPED = SOURCE / "monitoring"
+FAST = ["--interval", "200ms"]
+PATH = f"{os.environ['PATH']}:{SOURCE}/.deps/prometheus/usr/bin"
+PROMETHEUS, PROMTOOL = (shutil.which(name, path=PATH) for name in ["prometheus", "promtool"])
+needs_prometheus = pytest.mark.skipif(not PROMTOOL, reason="there is no promtool")
+
+
+def monitor(*flags, env=None, **options):
+    return gpuprof("monitor", *FAST, "--no-programs", *flags, env=env or machine(), **options)
+
+
+def started(*flags, env=None, **options):
+    return running(BIN / "gpuprof", "monitor", *FAST, *flags, env=env or machine(), **options)
+
+
+def read_until(stream, wanted):
+    lines = []
+    for line in stream:
+        lines.append(line)
+        if wanted(line):
+            return lines
+    return pytest.fail("".join(lines))
+
+
+def fetch(url):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    return direct.open(url, timeout=60).read().decode()
+
+
+@contextlib.contextmanager
+def serving(*flags, env=None):
+    with started("-q", "--listen", 0, *flags, env=env) as server:
+        url = read_until(server.stderr, lambda line: "serving" in line)[-1].split()[-1]
+        assert url.startswith("http://127.0.0.1:")
+        yield url
+        server.terminate()
+        assert server.wait(timeout=60) == 0
+
+
+def series(text):
+    pairs = (line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
+    return {name: float(value) for name, value in pairs if name.startswith(("gpuprof", "DCGM"))}
+
+
+def test_piped_it_prints_lines():
+    lines = monitor("-n", 2, env=machine(FAIL_POWER_0=3, REASONS_1=4)).stdout.splitlines()
+    assert [line[20:].split(":")[0] for line in lines] == ["GPU 0", "GPU 1", "host"] * 2
+    assert "utilization 80.0%  memory_used 2.00 GiB  power 150 W  temperature 61 C" in lines[0]
+    assert lines[0].endswith("throttled")
+    assert "power -  " in lines[1]
+
+
+def test_json_has_null_for_what_is_missing():
+    said = monitor("-n", 1, "-f", "json", "--device", 1, env=machine(FAIL_POWER=3)).stdout
+    gpu, host = map(json.loads, said.splitlines())
+    assert (gpu["uuid"], gpu["memory_used"], gpu["power"]) == (uuid_of(0), GIB, None)
+    assert host["host_memory_total"] == os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+@pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="there is a GPU")
+def test_without_a_gpu_it_shows_the_host_and_says_why():
+    done = gpuprof("monitor", "-n", 1, "--no-programs")
+    assert re.fullmatch(r".{20}host:  cpu \d+\.\d%.*\n", done.stdout)
+    assert "only the host is shown, because there is no libnvidia-ml.so.1" in done.stderr
+
+
+def test_it_ends_with_its_reader_and_finishes_its_trace():
+    with started("--no-programs", "-o", "node.gpuprof") as watcher:
+        watcher.stdout.readline()
+        watcher.stdout.close()
+        assert watcher.wait(timeout=60) == 0
+    assert report("overview", "node.gpuprof")[0]["finished"]
+    assert [row["mean_power_w"] for row in report("telemetry", "node.gpuprof")] == [150, 100]
+    assert gpuprof("stats", "node.gpuprof").stderr == ""
+
+
+def test_a_terminal_gets_a_view_with_history_that_fits():
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (20, 90))
+    env = machine(USE_1=100, LOST_0=0) | {"TERM": "xterm"}
+    with (
+        waiting("gpu=0", "\x1b[31mred=50", "wait", env=env) as program,
+        started("--pid", program.pid, env=env, stdout=theirs) as watcher,
+        open(ours, encoding="utf-8", newline="") as screen,
+    ):
+        os.close(theirs)
+        read_until(screen, lambda line: "100.0%" in line and "███" in line)
+        change(USE_1=0, LOST_0=1)
+        read_until(screen, lambda line: "█▁" in line)
+        read_until(screen, lambda line: "\x1b[H" in line)
+        frame = "".join(read_until(screen, lambda line: "\x1b[H" in line)[:-1])
+        watcher.send_signal(signal.SIGINT)
+        assert watcher.wait(timeout=60) == 0
+    lines = frame.replace("\x1b[K", "").splitlines()
+    assert max(map(len, lines)) < 90
+    assert "\x1b" not in "".join(lines)
+    for text in ["GPU 1  Simulated GPU  LOST", f"phases, process {program.pid}", "answer 42"]:
+        assert text in frame
+
+
+def recordings(watcher):
+    for line in watcher.stdout:
+        if (row := json.loads(line))["kind"] == "recording":
+            yield row
+
+
+@pytest.mark.parametrize("settings", [{}, {"GPUPROF_ROTATE": "64K"}])
+def test_a_running_programs_scopes_kernels_and_counters(settings):
+    env = machine() | {"GPUPROF_FLUSH_INTERVAL": "100ms"} | settings
+    with (
+        waiting("gpu=0", "gpu=0", "load=100", "load=100", "wait", env=env) as program,
+        started("-f", "json", "--pid", program.pid) as watcher,
+    ):
+        seen = (row for row in recordings(watcher) if row["counters"])
+        first, later = next(seen), next(row for row in seen if row["scopes"][0]["name"] == "wait")
+    assert (first["pid"], first["program"], first["dropped"]) == (program.pid, "phases", 0)
+    assert first["counters"] == [{"name": "answer", "value": 42}]
+    assert first["kernels"] == [{"name": "touch", "count": 2, "total_ns": 2 * 2004}]
+    scopes = by_name("scopes", "run.gpuprof")
+    assert {"name": "load", "count": 2, "total_ns": scopes["load"]["total_ns"]} in first["scopes"]
+    assert later["scopes"][0]["count"] == 0
+    assert later["scopes"][0]["total_ns"] <= scopes["wait"]["total_ns"]
+
+
+def test_an_alert_waits_for_its_time_and_begins_once():
+    command = 'echo "$ALERT_RULE|$ALERT_GPU|$ALERT_UUID|$ALERT_VALUE"; exit 3'
+    rules = ["--alert", "temperature>85 for 1s", "--alert", "power > 100 for 1h"]
+    with started("-q", "--no-programs", *rules, "--alert-command", command) as watcher:
+        change(TEMPERATURE_0=91)
+        lines = read_until(watcher.stderr, lambda line: "status 3" in line)
+        time.sleep(0.6)
+        change(TEMPERATURE_0=85)
+        lines += read_until(watcher.stderr, lambda line: "over" in line)
+    assert sorted(re.sub(r"^gpuprof: .{20}", "", line) for line in lines) == [
+        "alert over: temperature>85 for 1s on GPU 1, which has 85 C\n",
+        "alert: temperature>85 for 1s on GPU 1, which has 91 C\n",
+        f"temperature>85 for 1s|1|{uuid_of(0)}|91\n",
+        "the alert's command ended with status 3\n",
+    ]
+
+
+def test_an_alert_saves_a_flight_recorder():
+    env = machine(XID_1=79) | {"GPUPROF_RING": "1M", "GPUPROF_CONTROL": "on"}
+    with waiting("before=1", "wait", env=env) as program:
+        flags = ["--pid", program.pid, "--alert", "xid>0", "--alert-snapshot", "-f", "json"]
+        done = gpuprof("monitor", "-n", 1, *flags, env=machine(XID_1=79))
+    (saved,) = re.findall(r"saved (.*)", done.stderr)
+    assert by_name("scopes", saved)["before"]["count"] == 1
+    ring = json.loads(done.stdout.splitlines()[-1])
+    assert (ring["pid"], ring["dropped"], ring["scopes"]) == (program.pid, 0, None)
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "cause"),
+    [
+        (["--alert", "temprature>85"], 2, "is none of utilization,"),
+        (["--alert", "utilization<10"], 2, "write 10%"),
+        (["--alert", "power>3 for ever"], 2, "such as 30s"),
+        (["--alert", "power>3G"], 2, "no unit of power"),
+        (["--alert", "power"], 2, "no < or >"),
+        (["--alert", "sm_active<10%"], 0, "may never hold"),
+        (["--alert", "memory_used>1.5GiB"], 0, "on GPU 0, which has 2.00 GiB"),
+        (["--listen", "127.0.0.1:99999"], 1, "must be a port"),
+        (["--device", 5], 1, "no GPU 5"),
+    ],
+)
+def test_its_flags(flags, status, cause):
+    assert cause in monitor("-n", 1, *flags, status=status).stderr
+
+
+def test_a_port_that_is_taken():
+    with serving("--no-programs") as url:
+        port = urllib.parse.urlparse(url).port
+        assert "port may be taken" in monitor("--listen", port, status=1).stderr
+
+
+def test_a_lost_gpu_keeps_no_stale_value_and_the_series_are_bounded():
+    names = [f"scope {n}=0" for n in range(300)]
+    with (
+        waiting(*names, "longest=200", "wait", env=machine()) as program,
+        serving("--pid", program.pid, "--max-series", 100) as url,
+    ):
+        first = series(fetch(url))
+        change(LOST_0=1)
+        gpu = f'{{gpu="1",uuid="{uuid_of(0)}",model="Simulated GPU"}}'
+        while (later := series(fetch(url)))[f"gpuprof_gpu_lost{gpu}"] == 0:
+            time.sleep(0.1)
+        time.sleep(0.5)
+        later = series(fetch(url))
+    assert first[f"gpuprof_gpu_power_watts{gpu}"] == 100
+    assert f"gpuprof_gpu_power_watts{gpu}" not in later
+    assert len(first) == 100
+    assert first["gpuprof_series_left_out"] > 500
+    assert any("longest" in name for name in first)
+
+
+@needs_prometheus
+def test_prometheus_scrapes_it_and_answers():
+    odd = 'a "b"\\\n\udcff'
+    with (
+        waiting("gpu=0", f"{odd}=1", f"{odd}=1", "wait", env=machine()) as program,
+        serving("--pid", program.pid, "--dcgm-names", env=machine(GPM=1)) as url,
+    ):
+        target = {"targets": [urllib.parse.urlparse(url).netloc]}
+        job = {"job_name": "gpuprof", "scrape_interval": "1s", "static_configs": [target]}
+        settings = {"scrape_configs": [job], "rule_files": [str(SHIPPED / "alerts.yml")]}
+        Path("prometheus.yml").write_text(json.dumps(settings))
+        flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
+        with running(PROMETHEUS, *flags, "--web.listen-address=127.0.0.1:0") as server:
+            log = "".join(read_until(server.stderr, lambda line: "is ready" in line))
+            address = re.search(r'"Listening on".* address=(\S+)', log)[1]
+
+            def query(text):
+                for _ in range(600):
+                    asked = urllib.parse.urlencode({"query": text})
+                    if found := json.loads(fetch(f"http://{address}/api/v1/query?{asked}"))["data"]["result"]:
+                        return sorted(float(row["value"][1]) for row in found)
+                    time.sleep(0.2)
+                return pytest.fail(f"no answer to {text}")
+
+            assert query("sum(gpuprof_gpu_power_watts)") == [250]
+            assert query(f'DCGM_FI_DEV_GPU_UTIL{{UUID="{uuid_of(1)}"}}') == [80]
+            assert query("DCGM_FI_DEV_FB_USED") == [1024, 2048]
+            assert query('gpuprof_scope_runs_total{name=~"a \\"b.*"}') == [2]
+            assert query('gpuprof_program_value{name="answer"}') == [42]
+            # Each panel must have something to draw.
+            for panel in json.loads((SHIPPED / "grafana.json").read_text())["panels"]:
+                for drawn in panel["targets"]:
+                    query(drawn["expr"].replace("$instance", ".*").replace("$__rate_interval", "1m"))
+            served = fetch(url)
+            for name in re.findall(r"gpuprof_\w+", (SHIPPED / "alerts.yml").read_text()):
+                assert f"# TYPE {name} " in served
+
+
+@needs_prometheus
+def test_promtool_accepts_the_metrics():
+    with (
+        waiting("gpu=0", "wait", env=machine()) as program,
+        serving("--pid", program.pid, env=machine(GPM=1)) as url,
+    ):
+        Path("metrics").write_text(fetch(url))
+    run("sh", "-c", '"$0" check metrics <metrics', PROMTOOL)
+
+
+@needs_prometheus
+def test_the_alert_rules():
+    run(PROMTOOL, "check", "rules", SHIPPED / "alerts.yml")
+    assert "SUCCESS" in run(PROMTOOL, "test", "rules", SOURCE / "tests/e2e/alerts_test.yml").stdout

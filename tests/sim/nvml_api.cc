@@ -1,0 +1,479 @@
+// A stand-in for libnvidia-ml.so.1, of the GPUs that the simulated CUDA has.
+// It has no function that sets anything. docs/testing.md lists its variables.
+//
+// CUDA's GPU n has the index count - 1 - n here. At t seconds after the epoch
+// it draws 100 + 50 n + ramp t watts, and each of its counts grows evenly.
+#include <nvml.h>
+
+#include <atomic>
+#include <chrono>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <fstream>
+#include <map>
+#include <string>
+#include <thread>
+
+// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,google-runtime-int)
+struct nvmlDevice_st {
+  int number;
+  bool is_instance;
+};
+struct nvmlEventSet_st {
+  std::deque<nvmlEventData_t> waiting;
+};
+struct nvmlGpmSample_st {
+  int number;
+  double seconds;
+};
+
+namespace {
+
+using Count = unsigned long long;
+
+constexpr int kMostGpus = 16;
+constexpr unsigned kLinks = 4;
+constexpr Count kGib = Count{1} << 30;
+
+std::atomic<bool> initialised = false;
+nvmlDevice_st devices[2][kMostGpus];
+
+[[noreturn]] void Violation(const char* rule) {
+  std::fprintf(stderr, "simulated NVML: %s\n", rule);
+  std::_Exit(97);
+}
+
+// NVSIM_NVML_X_3 is for GPU 3 alone. A file of "X value" lines can change while
+// it runs.
+double Setting(const std::string& name, int number, double otherwise) {
+  const std::string own = name + "_" + std::to_string(number);
+  if (const char* path = std::getenv("NVSIM_NVML_FILE")) {
+    std::ifstream file(path);
+    std::string key;
+    for (double value = 0; file >> key >> value;) {
+      if (key == own || key == name) return value;
+    }
+  }
+  for (const std::string& key : {own, name}) {
+    if (const char* text = std::getenv(("NVSIM_NVML_" + key).c_str()))
+      return std::strtod(text, nullptr);
+  }
+  return otherwise;
+}
+
+int GpuCount() {
+  const char* text = std::getenv("NVSIM_GPUS");
+  return text == nullptr ? 2 : static_cast<int>(std::strtol(text, nullptr, 10));
+}
+
+double Seconds() {
+  const auto now = [] {
+    return std::chrono::duration<double>(
+               std::chrono::system_clock::now().time_since_epoch())
+        .count();
+  };
+  static const double kEpoch = Setting("EPOCH", 0, now());
+  return now() - kEpoch;
+}
+
+// It goes round half a second after the epoch.
+Count Wrapping(double per_second) {
+  return static_cast<Count>(std::llround(per_second * (Seconds() - 0.5)));
+}
+
+double Watts(int number, double seconds) {
+  return 100 + 50 * number + Setting("RAMP", number, 0) * seconds;
+}
+
+std::string UuidOf(int number) {
+  std::string text;
+  for (int i = 0; i < 16; ++i) {
+    char digits[4];
+    std::snprintf(digits, sizeof digits, "%02x", (number * 16 + i) & 0xFF);
+    text += (i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "") +
+            std::string(digits);
+  }
+  return text;
+}
+
+void Describe(int number, nvmlPciInfo_t* pci) {
+  std::snprintf(pci->busId, sizeof pci->busId, "00000000:%02X:00.0",
+                0x3B + number);
+}
+
+// Whether the GPU answers that question. One that was refused must not come
+// again.
+nvmlReturn_t Admit(nvmlDevice_t device, const std::string& question) {
+  if (!initialised) Violation("a call before nvmlInit");
+  if (device == nullptr || device->is_instance)
+    Violation("a handle that is of no whole GPU");
+  if (Setting("LOST", device->number, 0) != 0) return NVML_ERROR_GPU_IS_LOST;
+  if (Setting("HANG", device->number, 0) != 0)
+    std::this_thread::sleep_for(std::chrono::hours(1));
+  const auto failure =
+      static_cast<nvmlReturn_t>(Setting("FAIL_" + question, device->number, 0));
+  static thread_local std::map<std::pair<int, std::string>, int> refusals;
+  if (failure == NVML_ERROR_NOT_SUPPORTED &&
+      ++refusals[{device->number, question}] > 8) {
+    Violation("a question that is not supported is asked over and over");
+  }
+  return failure;
+}
+
+template <typename Out, typename Value>
+nvmlReturn_t Give(nvmlDevice_t device, const char* question, Out* out,
+                  Value value) {
+  const nvmlReturn_t result = Admit(device, question);
+  if (result == NVML_SUCCESS) *out = static_cast<Out>(value);
+  return result;
+}
+
+template <typename Out>
+nvmlReturn_t GiveSetting(nvmlDevice_t device, const char* name, Out* out,
+                         double otherwise) {
+  return Give(device, name, out, Setting(name, device->number, otherwise));
+}
+
+nvmlReturn_t GiveText(nvmlDevice_t device, char* out, unsigned size,
+                      const std::string& text) {
+  const nvmlReturn_t result = Admit(device, "TEXT");
+  if (result == NVML_SUCCESS) std::snprintf(out, size, "%s", text.c_str());
+  return result;
+}
+
+nvmlReturn_t Fill(nvmlDevice_t device, nvmlFieldValue_t& field) {
+  const nvmlReturn_t result =
+      Admit(device, "FIELD" + std::to_string(field.fieldId));
+  if (result != NVML_SUCCESS) return result;
+  const auto narrow = [&](Count value) {
+    field.valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+    field.value.ullVal = ~Count{0};
+    field.value.uiVal = static_cast<unsigned>(value);
+    return NVML_SUCCESS;
+  };
+  const auto wide = [&](Count value) {
+    field.valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
+    field.value.ullVal = value;
+    return NVML_SUCCESS;
+  };
+  switch (field.fieldId) {
+    case NVML_FI_DEV_MEMORY_TEMP:
+      return narrow(50);
+    case NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON:
+      return narrow(25000);
+    case NVML_FI_DEV_PCIE_COUNT_TX_BYTES:
+      return narrow(Wrapping(2e9));
+    case NVML_FI_DEV_PCIE_COUNT_RX_BYTES:
+      return narrow(Wrapping(6e9));
+    case NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX:
+      return wide(Wrapping(1e9 * (field.scopeId + 1) / 1024));
+    case NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX:
+      return wide(Wrapping(0.5e9 / 1024));
+    default:
+      return NVML_ERROR_NOT_SUPPORTED;
+  }
+}
+
+}  // namespace
+
+nvmlReturn_t nvmlInit_v2() {
+  const auto result = static_cast<nvmlReturn_t>(Setting("FAIL_INIT", 0, 0));
+  Seconds();
+  if (result != NVML_SUCCESS || initialised) return result;
+  for (int number = 0; number < kMostGpus; ++number) {
+    devices[0][number] = {number, false};
+    devices[1][number] = {number, true};
+  }
+  initialised = true;
+  std::atexit([] { initialised = false; });
+  return result;
+}
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char* version, unsigned size) {
+  std::snprintf(version, size, "580.0");
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* count) {
+  *count = GpuCount();
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index,
+                                           nvmlDevice_t* device) {
+  nvmlDevice_t found = &devices[0][GpuCount() - 1 - index];
+  return Give(found, "HANDLE", device, found);
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device) {
+  for (int number = 0; number < GpuCount(); ++number) {
+    if (uuid + 4 != UuidOf(number)) continue;
+    const bool is_instance = Setting("MIG", number, 0) != 0;
+    return Give(&devices[0][number], "HANDLE", device,
+                &devices[is_instance ? 1 : 0][number]);
+  }
+  return NVML_ERROR_NOT_FOUND;
+}
+
+nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(
+    nvmlDevice_t instance, nvmlDevice_t* device) {
+  if (!instance->is_instance) return NVML_ERROR_INVALID_ARGUMENT;
+  *device = &devices[0][instance->number];
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t device, unsigned* index) {
+  return Give(device, "INDEX", index, GpuCount() - 1 - device->number);
+}
+
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* uuid, unsigned size) {
+  return GiveText(device, uuid, size, "GPU-" + UuidOf(device->number));
+}
+
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* name, unsigned size) {
+  return GiveText(device, name, size, "Simulated GPU");
+}
+
+nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t* pci) {
+  Describe(device->number, pci);
+  return Admit(device, "PCI");
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device,
+                                           nvmlUtilization_t* use) {
+  use->memory = 20;
+  return GiveSetting(device, "USE", &use->gpu, 90 - 10 * device->number);
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device,
+                                        nvmlMemory_v2_t* memory) {
+  if (memory->version != nvmlMemory_v2)
+    return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  const Count used = (device->number + 1) * kGib;
+  *memory = {memory->version, 80 * kGib, kGib / 2, 80 * kGib - kGib / 2 - used,
+             used};
+  return Admit(device, "MEMORY");
+}
+
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device,
+                                     unsigned* milliwatts) {
+  return Give(device, "POWER", milliwatts,
+              1000 * Watts(device->number, Seconds()));
+}
+
+nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device,
+                                             unsigned* milliwatts) {
+  return Give(device, "LIMIT", milliwatts, 700'000);
+}
+
+nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device,
+                                                 Count* millijoules) {
+  const nvmlReturn_t result = Admit(device, "ENERGY");
+  const double start = Watts(device->number, 0);
+  const double ramp = Setting("RAMP", device->number, 0);
+  const double offset = Setting("JOULES", device->number, -50);
+  const double t = Seconds();
+  *millijoules = std::llround(1000 * (offset + start * t + ramp * t * t / 2));
+  return result;
+}
+
+// Of this pair of functions it has only the older, and of the next only the
+// newer.
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device,
+                                      nvmlTemperatureSensors_t /*sensor*/,
+                                      unsigned* degrees) {
+  return GiveSetting(device, "TEMPERATURE", degrees, 60 + device->number);
+}
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device,
+                                                    Count* reasons) {
+  return GiveSetting(device, "REASONS", reasons, nvmlClocksEventReasonGpuIdle);
+}
+
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type,
+                                    unsigned* megahertz) {
+  return type == NVML_CLOCK_SM
+             ? GiveSetting(device, "CLOCK", megahertz, 2000)
+             : GiveSetting(device, "MEMORY_CLOCK", megahertz, 2600);
+}
+
+nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device,
+                                       nvmlClockType_t /*type*/,
+                                       unsigned* megahertz) {
+  return Give(device, "MAX_CLOCK", megahertz, 2000);
+}
+
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count,
+                                      nvmlFieldValue_t* fields) {
+  for (int i = 0; i < count; ++i)
+    fields[i].nvmlReturn = Fill(device, fields[i]);
+  return Admit(device, "FIELDS");
+}
+
+nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t device,
+                                         nvmlPcieUtilCounter_t way,
+                                         unsigned* kilobytes) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  return Give(device, "THROUGHPUT", kilobytes,
+              (way == NVML_PCIE_UTIL_TX_BYTES ? 2e9 : 6e9) / 1024);
+}
+
+nvmlReturn_t nvmlDeviceGetPcieReplayCounter(nvmlDevice_t device,
+                                            unsigned* count) {
+  return GiveSetting(device, "REPLAYS", count, 0);
+}
+
+nvmlReturn_t nvmlDeviceGetCurrPcieLinkGeneration(nvmlDevice_t device,
+                                                 unsigned* generation) {
+  return Give(device, "GENERATION", generation, 1);
+}
+
+nvmlReturn_t nvmlDeviceGetMaxPcieLinkGeneration(nvmlDevice_t device,
+                                                unsigned* generation) {
+  return GiveSetting(device, "MAX_GENERATION", generation, 3);
+}
+
+nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t device,
+                                            unsigned* lanes) {
+  return GiveSetting(device, "WIDTH", lanes, 16);
+}
+
+nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t device,
+                                           unsigned* lanes) {
+  return Give(device, "MAX_WIDTH", lanes, 16);
+}
+
+nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device,
+                                         nvmlMemoryErrorType_t type,
+                                         nvmlEccCounterType_t since,
+                                         Count* count) {
+  if (since != NVML_VOLATILE_ECC) return Give(device, "ECC", count, 7);
+  const char* name =
+      type == NVML_MEMORY_ERROR_TYPE_CORRECTED ? "CORRECTED" : "UNCORRECTED";
+  return Give(device, "ECC", count, Setting(name, device->number, 0));
+}
+
+nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned* corrected,
+                                       unsigned* uncorrected, unsigned* pending,
+                                       unsigned* failed) {
+  *corrected = 2;
+  *uncorrected = 0;
+  *pending = static_cast<unsigned>(Setting("ROWS_PENDING", device->number, 0));
+  *failed = static_cast<unsigned>(Setting("ROWS_FAILED", device->number, 0));
+  return Admit(device, "ROWS");
+}
+
+// Two links go to a switch, and two to the next GPU.
+nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link,
+                                      nvmlEnableState_t* state) {
+  if (link >= kLinks) return NVML_ERROR_INVALID_ARGUMENT;
+  const auto down =
+      static_cast<unsigned>(Setting("LINKS_DOWN", device->number, 0));
+  return Give(
+      device, "NVLINK", state,
+      (down >> link & 1) != 0 ? NVML_FEATURE_DISABLED : NVML_FEATURE_ENABLED);
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(
+    nvmlDevice_t device, unsigned link, nvmlIntNvLinkDeviceType_t* type) {
+  return Give(
+      device, "NVLINK", type,
+      link < 2 ? NVML_NVLINK_DEVICE_TYPE_SWITCH : NVML_NVLINK_DEVICE_TYPE_GPU);
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device,
+                                                 unsigned /*link*/,
+                                                 nvmlPciInfo_t* pci) {
+  Describe((device->number + 1) % GpuCount(), pci);
+  return Admit(device, "NVLINK");
+}
+
+nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(
+    nvmlDevice_t a, nvmlDevice_t b, nvmlGpuTopologyLevel_t* level) {
+  return Give(a, "TOPOLOGY", level,
+              a->number / 2 == b->number / 2 ? NVML_TOPOLOGY_SINGLE
+                                             : NVML_TOPOLOGY_SYSTEM);
+}
+
+nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t* set) {
+  *set = new nvmlEventSet_st;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlEventSetFree(nvmlEventSet_t set) {
+  delete set;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, Count types,
+                                      nvmlEventSet_t set) {
+  const nvmlReturn_t result = Admit(device, "EVENTS");
+  const auto xid = static_cast<Count>(Setting("XID", device->number, 0));
+  if (result == NVML_SUCCESS && xid != 0 &&
+      (types & nvmlEventTypeXidCriticalError) != 0) {
+    set->waiting.push_back({device, nvmlEventTypeXidCriticalError, xid});
+  }
+  return result;
+}
+
+nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t* event,
+                                 unsigned timeout_ms) {
+  if (set->waiting.empty()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(timeout_ms));
+    return NVML_ERROR_TIMEOUT;
+  }
+  *event = set->waiting.front();
+  set->waiting.pop_front();
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device,
+                                       nvmlGpmSupport_t* support) {
+  if (support->version != NVML_GPM_SUPPORT_VERSION)
+    return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  return GiveSetting(device, "GPM", &support->isSupportedDevice, 0);
+}
+
+nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t* sample) {
+  *sample = new nvmlGpmSample_st;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) {
+  delete sample;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t sample) {
+  return Give(device, "GPM_SAMPLE", sample,
+              nvmlGpmSample_st{device->number, Seconds()});
+}
+
+nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* request) {
+  if (request->version != NVML_GPM_METRICS_GET_VERSION)
+    return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  if (request->sample1->number != request->sample2->number ||
+      request->sample2->seconds - request->sample1->seconds <= 0.1) {
+    Violation(
+        "two samples of activity must be of one GPU, in order, and over 100 ms "
+        "apart");
+  }
+  const std::map<unsigned, double> values = {
+      {NVML_GPM_METRIC_SM_UTIL, 75},
+      {NVML_GPM_METRIC_ANY_TENSOR_UTIL, 25},
+      {NVML_GPM_METRIC_DRAM_BW_UTIL, 50},
+      {NVML_GPM_METRIC_PCIE_TX_PER_SEC, 1000},
+      {NVML_GPM_METRIC_PCIE_RX_PER_SEC, 3000}};
+  for (unsigned i = 0; i < request->numMetrics; ++i) {
+    nvmlGpmMetric_t& metric = request->metrics[i];
+    const auto found = values.find(metric.metricId);
+    metric.nvmlReturn =
+        found == values.end() ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
+    metric.value = found == values.end() ? 0 : found->second;
+  }
+  return NVML_SUCCESS;
+}
+// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,google-runtime-int)

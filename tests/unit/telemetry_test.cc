@@ -1,0 +1,75 @@
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "support/read_back.h"
+#include "telemetry/host.h"
+#include "telemetry/odometer.h"
+
+namespace gpuprof::telemetry {
+namespace {
+
+using enum format::Metric;
+
+constexpr int64_t kSecond = 1'000'000'000;
+
+double AmountOf(Odometer odometer, uint64_t before, uint64_t after, double most) {
+  EXPECT_FALSE(odometer.Read(before, kSecond, most));
+  return odometer.Read(after, 2 * kSecond, most).value_or(Odometer::Growth{-1}).amount;
+}
+
+TEST(Odometer, TellsAWrapFromAReset) {
+  EXPECT_EQ(AmountOf({}, UINT64_MAX - 4, 5, 100), 10);
+  EXPECT_EQ(AmountOf({}, 1000, 5, 100), -1);
+  EXPECT_EQ(AmountOf(Odometer::Narrow(), UINT32_MAX - 4, 5, 100), 10);
+}
+
+TEST(Odometer, SaysNothingIfItCouldHaveGoneRoundUnseen) {
+  EXPECT_EQ(AmountOf(Odometer::Narrow(), 5, 15, 5e9), -1);
+  constexpr uint64_t kWide = uint64_t{1} << 40;
+  EXPECT_EQ(AmountOf(Odometer::Narrow(), kWide, kWide + 4'500'000'000, 5e9), 4.5e9);
+}
+
+using HostSamples = test::FolderTest;
+
+TEST_F(HostSamples, CountEachByteOnce) {
+  for (const char* folder : {"proc/net", "sys/block/sda/device", "sys/block/dm-0", "sys/class/net/eth0/device"}) {
+    std::filesystem::create_directories(folder);
+  }
+  const auto write = [](int n) {
+    test::WriteFile("proc/stat", absl::StrCat("cpu  ", 20 * n, " 0 ", 5 * n, " ", 65 * n, " ", 10 * n, " 0 0 0 ", 20 * n, " 0\ncpu0 1\n"));
+    test::WriteFile("proc/meminfo", "MemTotal:  1000 kB\nMemFree: 1 kB\nMemAvailable:  400 kB\n");
+    std::string disks;
+    for (const char* disk : {"sda", "sda1", "dm-0"}) {
+      absl::StrAppend(&disks, "   8  0 ", disk, " 1 1 ", 4 * n, " 1 1 1 ", 8 * n, " 1 0 1 1\n");
+    }
+    test::WriteFile("proc/diskstats", disks);
+    std::string cards = "Inter-|   Receive\n";
+    for (const char* card : {"lo", "eth0", "br0"}) {
+      absl::StrAppend(&cards, "  ", card, ":", 100 * n, " 1 0 0 0 0 0 0 ", 300 * n, " 1 0 0 0 0 0 0\n");
+    }
+    test::WriteFile("proc/net/dev", cards);
+  };
+  Host host(".");
+  write(1);
+  const format::Sample first = host.Take(kSecond);
+  EXPECT_EQ(first[kHostMemoryUsed], 600 * 1024);
+  EXPECT_FALSE(first[kCpu]);
+  EXPECT_FALSE(first[kDiskRead]);
+  write(2);
+  const format::Sample second = host.Take(3 * kSecond);
+  EXPECT_EQ(second[kCpu], 0.25);
+  EXPECT_EQ(second[kIoWait], 0.1);
+  EXPECT_EQ(second[kDiskRead], 1024);
+  EXPECT_EQ(second[kDiskWritten], 2048);
+  EXPECT_EQ(second[kNetworkReceived], 50);
+  EXPECT_EQ(second[kNetworkSent], 150);
+}
+
+TEST_F(HostSamples, AreMissingWithoutProc) {
+  Host host("nowhere");
+  host.Take(kSecond);
+  EXPECT_TRUE(host.Take(2 * kSecond).values.empty());
+}
+
+}  // namespace
+}  // namespace gpuprof::telemetry
