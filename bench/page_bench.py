@@ -27,14 +27,15 @@ def measure(programs: Path, folder: Path) -> None:
         ),
     ]:
         start = time.monotonic()
-        words = [programs / "gpuprof", command, trace, "-o", output]
+        words = [str(word) for word in (programs / "gpuprof", command, trace, "-o", output)]
         child = subprocess.Popen(words, stderr=subprocess.DEVNULL)
         _, status, used = os.wait4(child.pid, 0)
         if status != 0:
             sys.exit(f"gpuprof {command} failed for {output.name}")
         print(
             f"{output.name}: {time.monotonic() - start:.1f} s, "
-            f"{used.ru_maxrss * 1024 / 1e6:.0f} MB of memory, {output.stat().st_size / 1e6:.1f} MB"
+            f"{used.ru_maxrss * 1024 / 1e6:.0f} MB of memory, "
+            f"{output.stat().st_size / 1e6:.1f} MB"
         )
         if command == "export":
             output.unlink()

@@ -21,14 +21,16 @@ double PercentOfCore(const Options& options) {
   const int64_t used_ns = NowNs(CLOCK_PROCESS_CPUTIME_ID);
   const int64_t start_ns = NowNs();
   std::this_thread::sleep_for(std::chrono::seconds(10));
-  const double percent = 100.0 * static_cast<double>(NowNs(CLOCK_PROCESS_CPUTIME_ID) - used_ns) /
-                         static_cast<double>(NowNs() - start_ns);
+  const double percent =
+      100.0 * static_cast<double>(NowNs(CLOCK_PROCESS_CPUTIME_ID) - used_ns) /
+      static_cast<double>(NowNs() - start_ns);
   stop();
   return percent;
 }
 
 void SamplingAtTenHertz(benchmark::State& state) {
-  const std::string stem = std::filesystem::temp_directory_path() / ("telemetry-" + std::to_string(getpid()));
+  const std::string stem = std::filesystem::temp_directory_path() /
+                           ("telemetry-" + std::to_string(getpid()));
   Options options = {.overwrite = true, .quiet = true, .trace = "none"};
   while (state.KeepRunning()) {
     options.output = stem + "-off.gpuprof";
@@ -37,18 +39,25 @@ void SamplingAtTenHertz(benchmark::State& state) {
     options.output = stem + ".gpuprof";
     options.telemetry = Telemetry::kAll;
     state.counters["added_percent"] = PercentOfCore(options) - without;
-    const absl::StatusOr<analysis::Stats> stats = analysis::ComputeStats({{{options.output}}, {}, {"telemetry"}});
-    if (!stats.ok() || stats->tables[0].rows.empty()) return state.SkipWithError("no GPU was sampled");
+    const absl::StatusOr<analysis::Stats> stats =
+        analysis::ComputeStats({{{options.output}}, {}, {"telemetry"}});
+    if (!stats.ok() || stats->tables[0].rows.empty())
+      return state.SkipWithError("no GPU was sampled");
     const auto gpus = static_cast<double>(stats->tables[0].rows.size());
     const auto samples = static_cast<double>(stats->tables[0].SumOf("samples"));
     state.counters["gpus"] = gpus;
     state.counters["samples_of_each"] = samples / gpus;
-    state.counters["bytes_a_sample"] = static_cast<double>(std::filesystem::file_size(options.output)) / samples;
+    state.counters["bytes_a_sample"] =
+        static_cast<double>(std::filesystem::file_size(options.output)) /
+        samples;
     std::filesystem::remove(options.output);
   }
 }
 
-BENCHMARK(SamplingAtTenHertz)->Iterations(1)->Repetitions(3)->ReportAggregatesOnly();
+BENCHMARK(SamplingAtTenHertz)
+    ->Iterations(1)
+    ->Repetitions(3)
+    ->ReportAggregatesOnly();
 
 }  // namespace
 }  // namespace gpuprof::bench

@@ -12,6 +12,7 @@ function(gpuprof_part name)
   cmake_parse_arguments(PARSE_ARGV 1 part "" "" USES)
   add_library(gpuprof_${name} STATIC ${part_UNPARSED_ARGUMENTS})
   target_link_libraries(gpuprof_${name} PUBLIC gpuprof_internal ${part_USES})
+  gpuprof_compile_by_folder(gpuprof_${name})
 endfunction()
 
 gpuprof_part(format
@@ -73,6 +74,7 @@ add_library(gpuprof_sdk OBJECT ${sources} ${gpuprof_source_files} sources/cupti/
 target_include_directories(gpuprof_sdk SYSTEM PRIVATE ${gpuprof_source_includes})
 target_compile_definitions(gpuprof_sdk PRIVATE ${gpuprof_source_definitions})
 target_link_libraries(gpuprof_sdk PUBLIC gpuprof_recorder gpuprof_cupti_support gpuprof_telemetry)
+gpuprof_compile_by_folder(gpuprof_sdk)
 
 # The same wrappers, once for each MPI.
 foreach(abi IN LISTS gpuprof_mpi_abis)
@@ -100,6 +102,7 @@ function(gpuprof_library name)
   add_library(${name} SHARED ${cupti})
   target_include_directories(${name} SYSTEM PRIVATE ${ARGN})
   target_link_libraries(${name} PRIVATE gpuprof_sdk)
+  gpuprof_compile_by_folder(${name})
   target_link_options(${name} PRIVATE
     LINKER:--version-script=${lib}/sdk/exports.map LINKER:-z,nodelete
     LINKER:--as-needed LINKER:--gc-sections)
@@ -263,6 +266,7 @@ add_executable(gpuprof_cli
   cli/scaling.cc)
 target_link_libraries(gpuprof_cli PRIVATE
   gpuprof_stats_command gpuprof_doctor gpuprof_documents gpuprof_monitor gpuprof_run)
+gpuprof_compile_by_folder(gpuprof_cli)
 add_dependencies(gpuprof_cli gpuprof_preload gpuprof_mpi_front)
 set_target_properties(gpuprof_cli PROPERTIES OUTPUT_NAME gpuprof)
 

@@ -5,6 +5,7 @@ add_library(built_job STATIC support/built_job.cc)
 target_include_directories(built_job PUBLIC .)
 target_link_libraries(built_job PUBLIC gpuprof_format)
 add_library(test_support STATIC support/process.cc support/read_back.cc)
+gpuprof_compile_by_folder(test_support)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC gpuprof_analysis GTest::gmock GTest::gtest_main)
 
@@ -14,12 +15,14 @@ add_executable(unit_test ${sources})
 target_link_libraries(unit_test PRIVATE
   test_support built_job gpuprof_output gpuprof_telemetry gpuprof_cupti_support)
 target_include_directories(unit_test SYSTEM PRIVATE ${gpuprof_cupti_includes})
+gpuprof_compile_by_folder(unit_test)
 gtest_discover_tests(unit_test TEST_PREFIX unit. DISCOVERY_TIMEOUT 60)
 
 file(GLOB sources CONFIGURE_DEPENDS sdk/*.cc)
 add_executable(sdk_test ${sources})
 target_link_libraries(sdk_test PRIVATE gpuprof test_support ${CMAKE_DL_LIBS})
 target_include_directories(sdk_test SYSTEM PRIVATE ${GPUPROF_NVTX_INCLUDE_DIR})
+gpuprof_compile_by_folder(sdk_test)
 gtest_discover_tests(sdk_test TEST_PREFIX sdk. DISCOVERY_TIMEOUT 60)
 
 # The end-to-end tests compile these again, as a user would.
@@ -94,6 +97,7 @@ endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS cupti/*.cc)
 add_executable(cupti_test ${sources})
+gpuprof_compile_by_folder(cupti_test)
 target_link_libraries(cupti_test PRIVATE gpuprof nvsim test_support ${CMAKE_DL_LIBS})
 foreach(version IN LISTS cupti_versions)
   on_simulator(cupti_test cupti-${version} ${version})

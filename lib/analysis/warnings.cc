@@ -79,7 +79,8 @@ std::string ListSome(const std::vector<Item>& first, size_t total,
 }
 
 // Empty where the job has only one process.
-std::string Where(const Processes& affected, const reader::JobSummary& job) {
+std::string WhichProcesses(const Processes& affected,
+                           const reader::JobSummary& job) {
   if (job.processes.size() == 1) return "";
   if (affected.size() == job.processes.size()) return " in every process";
   return " in " +
@@ -99,7 +100,7 @@ void WarnOfLosses(const reader::JobSummary& job,
   }
   if (!unfinished.empty()) {
     out.push_back(absl::StrCat("the trace is unfinished",
-                               Where(unfinished, job),
+                               WhichProcesses(unfinished, job),
                                ": the program is still running or was killed, "
                                "or the trace's end is missing"));
   }
@@ -111,12 +112,13 @@ void WarnOfLosses(const reader::JobSummary& job,
       if (loss.amount(process) != 0) affected.push_back(&process);
     }
     if (affected.empty()) continue;
-    out.push_back(absl::StrCat(loss.what, Where(affected, job), ": ", total,
-                               " (", loss.consequence, ")"));
+    out.push_back(absl::StrCat(loss.what, WhichProcesses(affected, job), ": ",
+                               total, " (", loss.consequence, ")"));
   }
   for (const ProcessSummary& process : job.processes) {
     if (process.damage.ok()) continue;
-    out.push_back(absl::StrCat("part of the trace", Where({&process}, job),
+    out.push_back(absl::StrCat("part of the trace",
+                               WhichProcesses({&process}, job),
                                " cannot be read: ", process.damage.message()));
     break;
   }
@@ -141,8 +143,8 @@ void WarnOfSources(const reader::JobSummary& job,
     // "Not recorded in every process" would read as "only in some".
     const bool everywhere = affected.size() == job.processes.size();
     out.push_back(absl::StrCat(problem.first,
-                               everywhere ? "" : Where(affected, job), ": ",
-                               problem.second));
+                               everywhere ? "" : WhichProcesses(affected, job),
+                               ": ", problem.second));
   }
 }
 
@@ -158,7 +160,8 @@ void WarnOfCaveats(const reader::JobSummary& job,
     if (process.process.totals_only) summed.push_back(&process);
   }
   if (summed.empty()) return;
-  out.push_back(absl::StrCat("only totals were kept", Where(summed, job),
+  out.push_back(absl::StrCat("only totals were kept",
+                             WhichProcesses(summed, job),
                              ": they count in the sums by name, in the matrix "
                              "of ranks and in the CPU's "
                              "efficiency, and not in what needs a timeline"));

@@ -9,7 +9,7 @@
 namespace gpuprof::cli {
 namespace {
 
-ExitStatus Run(JobOptions options) {
+ExitStatus RunAdvise(JobOptions options) {
   const absl::StatusOr<analysis::Advice> advice = [&] {
     const ProgressLine progress(options.job);
     return analysis::ComputeAdvice(options.job, options.filter);
@@ -35,7 +35,7 @@ void AddAdvise(CLI::App& app, ExitStatus& status) {
       "  gpuprof advise run.gpuprof\n"
       "  gpuprof advise traces/ --from 30s --format json");
   AddJobOptions(command, *options);
-  command.callback([options, &status] { status = Run(*options); });
+  command.callback([options, &status] { status = RunAdvise(*options); });
 }
 
 }  // namespace gpuprof::cli

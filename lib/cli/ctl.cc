@@ -11,7 +11,7 @@
 namespace gpuprof::cli {
 namespace {
 
-struct Arguments {
+struct CtlArguments {
   pid_t pid = 0;
   std::string action;
   std::string output;
@@ -19,7 +19,7 @@ struct Arguments {
   TableOptions tables;
 };
 
-ExitStatus Run(const Arguments& arguments) {
+ExitStatus RunCtl(const CtlArguments& arguments) {
   const remote::Target target = {arguments.pid,
                                  arguments.timeout_ns.value_or(60'000'000'000)};
   const bool snapshot = arguments.action == "snapshot";
@@ -43,7 +43,7 @@ ExitStatus Run(const Arguments& arguments) {
 }  // namespace
 
 void AddCtl(CLI::App& app, ExitStatus& status) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<CtlArguments>();
   arguments->tables.style.top_rows = 0;
   CLI::App& command = *app.add_subcommand(
       "ctl", "Look into a running process, or start, stop or save its trace");
@@ -76,7 +76,7 @@ void AddCtl(CLI::App& app, ExitStatus& status) {
     if (!arguments->output.empty() && arguments->action != "snapshot") {
       throw CLI::ValidationError("--output", "only a snapshot has one");
     }
-    status = Run(*arguments);
+    status = RunCtl(*arguments);
   });
 }
 

@@ -16,7 +16,7 @@ namespace {
 
 constexpr size_t kFailuresNamed = 10;
 
-struct Arguments {
+struct DiffArguments {
   JobOptions options;
   OutputOptions page;
   analysis::DiffRequest request;
@@ -45,7 +45,7 @@ void PrintFailures(const std::vector<std::string>& failures) {
               << " more\n";
 }
 
-ExitStatus Run(const Arguments& arguments) {
+ExitStatus RunDiff(const DiffArguments& arguments) {
   analysis::DiffRequest request = arguments.request;
   request.job = arguments.options.job;
   request.filter = arguments.options.filter;
@@ -70,7 +70,7 @@ ExitStatus Run(const Arguments& arguments) {
 }  // namespace
 
 void AddDiff(CLI::App& app, ExitStatus& status) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<DiffArguments>();
   analysis::DiffRequest& request = arguments->request;
   CLI::App& command =
       *app.add_subcommand("diff", "Say what changed from one run to another");
@@ -111,7 +111,7 @@ void AddDiff(CLI::App& app, ExitStatus& status) {
   AddOutput(command, arguments->page, "Also write a page with plots");
   AddTableOptions(command, arguments->options.tables);
   AddFilters(command, arguments->options);
-  command.callback([arguments, &status] { status = Run(*arguments); });
+  command.callback([arguments, &status] { status = RunDiff(*arguments); });
 }
 
 }  // namespace gpuprof::cli

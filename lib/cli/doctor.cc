@@ -17,7 +17,7 @@ namespace {
 using analysis::Unit;
 using doctor::Verdict;
 
-struct Arguments {
+struct DoctorArguments {
   bool health_only = false;
   bool bandwidth = false;
   bool strict = false;
@@ -72,7 +72,7 @@ std::vector<analysis::Table> TablesOf(
   return {gpus, checks};
 }
 
-ExitStatus Run(const Arguments& arguments) {
+ExitStatus RunDoctor(const DoctorArguments& arguments) {
   const bool for_people = arguments.tables.format == "table";
   std::vector<doctor::Finding> findings;
   const doctor::Listener tell = [&](const doctor::Finding& finding) {
@@ -97,7 +97,7 @@ ExitStatus Run(const Arguments& arguments) {
 }  // namespace
 
 void AddDoctor(CLI::App& app, ExitStatus& status) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<DoctorArguments>();
   CLI::App& command =
       *app.add_subcommand("doctor",
                           "Check the GPUs' health and what this machine can "
@@ -123,7 +123,7 @@ void AddDoctor(CLI::App& app, ExitStatus& status) {
                    "Also time a copy between each two GPUs");
   command.add_flag("--strict", arguments->strict, "Let a warning fail too");
   AddFormat(command, arguments->tables);
-  command.callback([arguments, &status] { status = Run(*arguments); });
+  command.callback([arguments, &status] { status = RunDoctor(*arguments); });
 }
 
 }  // namespace gpuprof::cli

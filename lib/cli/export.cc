@@ -9,7 +9,7 @@
 namespace gpuprof::cli {
 namespace {
 
-struct Arguments {
+struct ExportArguments {
   JobOptions options;
   OutputOptions output;
   std::string format;
@@ -17,7 +17,7 @@ struct Arguments {
   std::vector<std::string> kinds;
 };
 
-const output::ExportFormat& FormatOf(const Arguments& arguments) {
+const output::ExportFormat& FormatOf(const ExportArguments& arguments) {
   const output::ExportFormat* format = output::ExportFormatOf(
       arguments.format.empty() ? arguments.output.path
                                : "any." + arguments.format);
@@ -40,7 +40,7 @@ const output::ExportFormat& FormatOf(const Arguments& arguments) {
   return *format;
 }
 
-ExitStatus Run(const Arguments& arguments) {
+ExitStatus RunExport(const ExportArguments& arguments) {
   const output::ExportFormat& format = FormatOf(arguments);
   output::ExportRequest request = {arguments.options.job,
                                    arguments.options.filter,
@@ -60,7 +60,7 @@ ExitStatus Run(const Arguments& arguments) {
 }  // namespace
 
 void AddExport(CLI::App& app, ExitStatus& status) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<ExportArguments>();
   std::vector<std::string> names;
   std::string footer = "Formats:\n";
   for (const output::ExportFormat& format : output::kExportFormats) {
@@ -98,7 +98,7 @@ void AddExport(CLI::App& app, ExitStatus& status) {
                   .description(""))
       ->type_name("A,B");
   AddFilters(command, arguments->options);
-  command.callback([arguments, &status] { status = Run(*arguments); });
+  command.callback([arguments, &status] { status = RunExport(*arguments); });
 }
 
 }  // namespace gpuprof::cli

@@ -18,7 +18,7 @@ using monitor::Request;
 constexpr int64_t kShortestIntervalNs = 200'000'000;
 constexpr int64_t kLongestIntervalNs = 3'600'000'000'000;
 
-struct Arguments {
+struct MonitorArguments {
   Request request;
   std::optional<int64_t> interval_ns;
   std::string format;
@@ -28,7 +28,7 @@ struct Arguments {
   bool quiet = false;
 };
 
-Request::Output OutputOf(const Arguments& arguments) {
+Request::Output OutputOf(const MonitorArguments& arguments) {
   if (arguments.quiet) return Request::kNothing;
   if (arguments.format == "json") return Request::kJson;
   const char* terminal = std::getenv("TERM");
@@ -38,7 +38,7 @@ Request::Output OutputOf(const Arguments& arguments) {
                                             : Request::kLines;
 }
 
-ExitStatus Run(Arguments arguments) {
+ExitStatus RunMonitor(MonitorArguments arguments) {
   Request& request = arguments.request;
   request.output = OutputOf(arguments);
   request.interval_ns = arguments.interval_ns.value_or(request.interval_ns);
@@ -121,7 +121,7 @@ void AddPrometheusFlags(CLI::App& command, Request& request) {
 }  // namespace
 
 void AddMonitor(CLI::App& app, ExitStatus& status) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<MonitorArguments>();
   Request& request = arguments->request;
   CLI::App& command = *app.add_subcommand(
       "monitor",
@@ -163,7 +163,7 @@ void AddMonitor(CLI::App& app, ExitStatus& status) {
       ->excludes(pid);
   AddPrometheusFlags(command, request);
   AddAlertFlags(command, request);
-  command.callback([arguments, &status] { status = Run(*arguments); });
+  command.callback([arguments, &status] { status = RunMonitor(*arguments); });
 }
 
 }  // namespace gpuprof::cli

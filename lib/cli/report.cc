@@ -7,12 +7,12 @@
 namespace gpuprof::cli {
 namespace {
 
-struct Arguments {
+struct ReportArguments {
   JobOptions options;
   OutputOptions output = {"report.html"};
 };
 
-ExitStatus Run(Arguments arguments) {
+ExitStatus RunReport(ReportArguments arguments) {
   JobOptions& options = arguments.options;
   absl::StatusOr<std::vector<std::string>> warnings;
   const absl::Status status = WriteOutput(
@@ -30,7 +30,7 @@ ExitStatus Run(Arguments arguments) {
 }  // namespace
 
 void AddReport(CLI::App& app, ExitStatus& status) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<ReportArguments>();
   CLI::App& command = *app.add_subcommand(
       "report", "Write one HTML page that needs no network");
   command.footer(
@@ -40,7 +40,7 @@ void AddReport(CLI::App& app, ExitStatus& status) {
   AddTraces(command, arguments->options);
   AddOutput(command, arguments->output, "The page to write (report.html)");
   AddFilters(command, arguments->options);
-  command.callback([arguments, &status] { status = Run(*arguments); });
+  command.callback([arguments, &status] { status = RunReport(*arguments); });
 }
 
 }  // namespace gpuprof::cli

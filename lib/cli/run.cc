@@ -19,7 +19,7 @@
 namespace gpuprof::cli {
 namespace {
 
-struct Arguments {
+struct RunArguments {
   std::vector<std::string> command;
   bool no_summary = false;
 };
@@ -77,7 +77,7 @@ void Conclude(const run::Run& run, const run::Ending& ending, bool injectable,
       "; for more, run: gpuprof stats ", run.ArgumentsFor(traces)));
 }
 
-ExitStatus Run(Arguments arguments) {
+ExitStatus RunProgram(RunArguments arguments) {
   const absl::StatusOr<run::Run> run = run::Run::Prepare(arguments.command[0]);
   if (!run.ok()) {
     Fail(run.status());
@@ -116,7 +116,7 @@ ExitStatus Run(Arguments arguments) {
 }  // namespace
 
 void AddRun(CLI::App& app, ExitStatus& status) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<RunArguments>();
   CLI::App& command = *app.add_subcommand(
       "run", "Record a program and its children, unchanged, and sum that up");
   command.footer(
@@ -136,7 +136,7 @@ void AddRun(CLI::App& app, ExitStatus& status) {
       ->required()
       ->type_name("");
   command.positionals_at_end();
-  command.callback([arguments, &status] { status = Run(*arguments); });
+  command.callback([arguments, &status] { status = RunProgram(*arguments); });
 }
 
 }  // namespace gpuprof::cli

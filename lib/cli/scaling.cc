@@ -9,14 +9,14 @@
 namespace gpuprof::cli {
 namespace {
 
-struct Arguments {
+struct ScalingArguments {
   JobOptions options;
   OutputOptions page;
   std::vector<uint32_t> sizes;
   bool weak = false;
 };
 
-ExitStatus Run(const Arguments& arguments) {
+ExitStatus RunScaling(const ScalingArguments& arguments) {
   const JobOptions& options = arguments.options;
   const std::vector<std::string>& runs = options.job.paths;
   if (runs.size() < 2)
@@ -43,7 +43,7 @@ ExitStatus Run(const Arguments& arguments) {
 }  // namespace
 
 void AddScaling(CLI::App& app, ExitStatus& status) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<ScalingArguments>();
   CLI::App& command = *app.add_subcommand(
       "scaling", "Say how runs of different sizes scale, and what does not");
   command.footer(
@@ -68,7 +68,7 @@ void AddScaling(CLI::App& app, ExitStatus& status) {
   AddOutput(command, arguments->page, "Also write a page with plots");
   AddTableOptions(command, arguments->options.tables);
   AddFilters(command, arguments->options);
-  command.callback([arguments, &status] { status = Run(*arguments); });
+  command.callback([arguments, &status] { status = RunScaling(*arguments); });
 }
 
 }  // namespace gpuprof::cli

@@ -9,12 +9,12 @@
 namespace gpuprof::cli {
 namespace {
 
-struct Arguments {
+struct StatsArguments {
   JobOptions options;
   std::vector<std::string> reports;
 };
 
-ExitStatus Run(const Arguments& arguments) {
+ExitStatus RunStats(const StatsArguments& arguments) {
   const JobOptions& options = arguments.options;
   const absl::StatusOr<analysis::Stats> stats = [&] {
     analysis::StatsRequest request = {options.job, options.filter,
@@ -33,7 +33,7 @@ ExitStatus Run(const Arguments& arguments) {
 }  // namespace
 
 void AddStats(CLI::App& app, ExitStatus& status, reader::Team* team) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<StatsArguments>();
   arguments->options.job.team = team;
   analysis::Filter& filter = arguments->options.filter;
   std::vector<std::string> names;
@@ -85,7 +85,7 @@ void AddStats(CLI::App& app, ExitStatus& status, reader::Team* team) {
           "--scope",
           "it is only for --report steps, ranks, critical-path and efficiency");
     }
-    status = Run(*arguments);
+    status = RunStats(*arguments);
   });
 }
 

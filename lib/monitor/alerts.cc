@@ -75,14 +75,14 @@ absl::StatusOr<AlertRule> AlertRule::Parse(absl::string_view text) {
   }
   const absl::string_view key =
       absl::StripAsciiWhitespace(parts[0].substr(0, sign));
-  const auto* info =
-      absl::c_find_if(format::AllMetrics(), [key](const MetricInfo& known) {
-        return absl::EqualsIgnoreCase(known.key, key);
-      });
-  if (info == format::AllMetrics().end()) {
+  const absl::Span<const MetricInfo> metrics = format::AllMetrics();
+  const auto* info = absl::c_find_if(metrics, [key](const MetricInfo& known) {
+    return absl::EqualsIgnoreCase(known.key, key);
+  });
+  if (info == metrics.end()) {
     return wrong(absl::StrCat(
         "\"", key, "\" is none of ",
-        absl::StrJoin(format::AllMetrics(), ", ",
+        absl::StrJoin(metrics, ", ",
                       [](std::string* out, const MetricInfo& known) {
                         absl::StrAppend(out, known.key);
                       })));

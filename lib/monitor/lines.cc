@@ -10,7 +10,7 @@
 namespace gpuprof::monitor {
 namespace {
 
-using enum format::Metric;
+using format::Metric;
 namespace json = output::json;
 
 constexpr size_t kBusiestInJson = 10;
@@ -18,19 +18,21 @@ constexpr size_t kBusiestInJson = 10;
 std::string LineOf(const Watched& watched) {
   std::string line = watched.Title() + ":";
   const format::Sample& now = watched.now();
-  if (now[kLost] > 0) return line + " lost";
+  if (now[Metric::kLost] > 0) return line + " lost";
   for (const format::Metric metric :
        watched.is_host()
-           ? std::vector{kCpu, kHostMemoryUsed, kDiskRead, kDiskWritten,
-                         kNetworkReceived, kNetworkSent}
-           : std::vector{kUtilization, kMemoryUsed, kPower, kTemperature,
-                         kSmClock, kPcieSent, kPcieReceived}) {
+           ? std::vector{Metric::kCpu, Metric::kHostMemoryUsed,
+                         Metric::kDiskRead, Metric::kDiskWritten,
+                         Metric::kNetworkReceived, Metric::kNetworkSent}
+           : std::vector{Metric::kUtilization, Metric::kMemoryUsed,
+                         Metric::kPower, Metric::kTemperature, Metric::kSmClock,
+                         Metric::kPcieSent, Metric::kPcieReceived}) {
     absl::StrAppend(&line, "  ", format::InfoOf(metric).key, " ",
                     analysis::Readable(analysis::Real(now[metric]),
                                        analysis::UnitOf(metric)));
   }
-  if (now[kThrottled] > 0) line += "  throttled";
-  if (now[kXid] > 0) absl::StrAppend(&line, "  xid ", watched.last_xid);
+  if (now[Metric::kThrottled] > 0) line += "  throttled";
+  if (now[Metric::kXid] > 0) absl::StrAppend(&line, "  xid ", watched.last_xid);
   return line;
 }
 

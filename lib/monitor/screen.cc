@@ -11,7 +11,7 @@
 namespace gpuprof::monitor {
 namespace {
 
-using enum format::Metric;
+using format::Metric;
 using output::Printable;
 using Page = std::vector<std::string>;
 
@@ -66,41 +66,43 @@ void AddGpu(const Watched& gpu, size_t width, Page& page) {
   const format::Sample& now = gpu.now();
   std::string title =
       absl::StrCat(gpu.Title(), "  ", Printable(gpu.board.name));
-  if (now[kLost] > 0) title += "  LOST";
+  if (now[Metric::kLost] > 0) title += "  LOST";
   if (gpu.last_xid != 0) absl::StrAppend(&title, "  XID ", gpu.last_xid);
-  if (now[kEccUncorrected] > 0) title += "  ECC ERRORS";
-  if (now[kThrottled] > 0) {
-    title += now[kThrottledByHeat] > 0       ? "  THROTTLED (heat)"
-             : now[kThrottledByHardware] > 0 ? "  THROTTLED (brake)"
-                                             : "  THROTTLED (power)";
+  if (now[Metric::kEccUncorrected] > 0) title += "  ECC ERRORS";
+  if (now[Metric::kThrottled] > 0) {
+    title += now[Metric::kThrottledByHeat] > 0       ? "  THROTTLED (heat)"
+             : now[Metric::kThrottledByHardware] > 0 ? "  THROTTLED (brake)"
+                                                     : "  THROTTLED (power)";
   }
-  absl::StrAppend(&title, "  ", Now(gpu, kTemperature), "  ",
-                  Now(gpu, kSmClock));
-  if (now[kSmActive]) {
-    absl::StrAppend(&title, "  SMs ", Now(gpu, kSmActive), "  tensor ",
-                    Now(gpu, kTensorActive));
+  absl::StrAppend(&title, "  ", Now(gpu, Metric::kTemperature), "  ",
+                  Now(gpu, Metric::kSmClock));
+  if (now[Metric::kSmActive]) {
+    absl::StrAppend(&title, "  SMs ", Now(gpu, Metric::kSmActive), "  tensor ",
+                    Now(gpu, Metric::kTensorActive));
   }
-  absl::StrAppend(&title, "  PCIe out ", Now(gpu, kPcieSent), ", in ",
-                  Now(gpu, kPcieReceived));
-  if (now[kNvlinkSent])
-    absl::StrAppend(&title, "  NVLink out ", Now(gpu, kNvlinkSent));
+  absl::StrAppend(&title, "  PCIe out ", Now(gpu, Metric::kPcieSent), ", in ",
+                  Now(gpu, Metric::kPcieReceived));
+  if (now[Metric::kNvlinkSent])
+    absl::StrAppend(&title, "  NVLink out ", Now(gpu, Metric::kNvlinkSent));
   page.push_back(title);
   AddGauges(gpu,
-            {{"in use", kUtilization, 1},
-             {"memory", kMemoryUsed, now[kMemoryTotal]},
-             {"power", kPower, now[kPowerLimit]}},
+            {{"in use", Metric::kUtilization, 1},
+             {"memory", Metric::kMemoryUsed, now[Metric::kMemoryTotal]},
+             {"power", Metric::kPower, now[Metric::kPowerLimit]}},
             width, page);
 }
 
 void AddHost(const Watched& host, size_t width, Page& page) {
-  page.push_back(absl::StrCat("Host  disk read ", Now(host, kDiskRead),
-                              ", written ", Now(host, kDiskWritten),
-                              "  network in ", Now(host, kNetworkReceived),
-                              ", out ", Now(host, kNetworkSent)));
+  page.push_back(absl::StrCat("Host  disk read ", Now(host, Metric::kDiskRead),
+                              ", written ", Now(host, Metric::kDiskWritten),
+                              "  network in ",
+                              Now(host, Metric::kNetworkReceived), ", out ",
+                              Now(host, Metric::kNetworkSent)));
   AddGauges(host,
-            {{"CPU", kCpu, 1},
-             {"memory", kHostMemoryUsed, host.now()[kHostMemoryTotal]},
-             {"I/O", kIoWait, 1}},
+            {{"CPU", Metric::kCpu, 1},
+             {"memory", Metric::kHostMemoryUsed,
+              host.now()[Metric::kHostMemoryTotal]},
+             {"I/O", Metric::kIoWait, 1}},
             width, page);
 }
 

@@ -12,7 +12,7 @@
 namespace gpuprof::monitor {
 namespace {
 
-using enum format::Metric;
+using format::Metric;
 using format::MetricUnit;
 
 constexpr size_t kMostNamesOfKind = 50;
@@ -27,31 +27,31 @@ struct DcgmName {
 };
 
 constexpr DcgmName kDcgmNames[] = {
-    {kSmClock, "DEV_SM_CLOCK"},
-    {kMemoryClock, "DEV_MEM_CLOCK"},
-    {kTemperature, "DEV_GPU_TEMP"},
-    {kMemoryTemperature, "DEV_MEMORY_TEMP"},
-    {kPower, "DEV_POWER_USAGE"},
-    {kEnergy, "DEV_TOTAL_ENERGY_CONSUMPTION", 1000, true},
-    {kUtilization, "DEV_GPU_UTIL", 100},
-    {kMemoryUtilization, "DEV_MEM_COPY_UTIL", 100},
-    {kEncoder, "DEV_ENC_UTIL", 100},
-    {kDecoder, "DEV_DEC_UTIL", 100},
-    {kMemoryFree, "DEV_FB_FREE", 1 / kMib},
-    {kMemoryUsed, "DEV_FB_USED", 1 / kMib},
-    {kMemoryReserved, "DEV_FB_RESERVED", 1 / kMib},
-    {kXid, "DEV_XID_ERRORS"},
-    {kPcieReplays, "DEV_PCIE_REPLAY_COUNTER", 1, true},
-    {kRowsCorrectable, "DEV_CORRECTABLE_REMAPPED_ROWS", 1, true},
-    {kRowsUncorrectable, "DEV_UNCORRECTABLE_REMAPPED_ROWS", 1, true},
-    {kRowsFailed, "DEV_ROW_REMAP_FAILURE"},
-    {kGraphicsActive, "PROF_GR_ENGINE_ACTIVE"},
-    {kSmActive, "PROF_SM_ACTIVE"},
-    {kSmOccupancy, "PROF_SM_OCCUPANCY"},
-    {kTensorActive, "PROF_PIPE_TENSOR_ACTIVE"},
-    {kDramActive, "PROF_DRAM_ACTIVE"},
-    {kPcieSent, "PROF_PCIE_TX_BYTES"},
-    {kPcieReceived, "PROF_PCIE_RX_BYTES"}};
+    {Metric::kSmClock, "DEV_SM_CLOCK"},
+    {Metric::kMemoryClock, "DEV_MEM_CLOCK"},
+    {Metric::kTemperature, "DEV_GPU_TEMP"},
+    {Metric::kMemoryTemperature, "DEV_MEMORY_TEMP"},
+    {Metric::kPower, "DEV_POWER_USAGE"},
+    {Metric::kEnergy, "DEV_TOTAL_ENERGY_CONSUMPTION", 1000, true},
+    {Metric::kUtilization, "DEV_GPU_UTIL", 100},
+    {Metric::kMemoryUtilization, "DEV_MEM_COPY_UTIL", 100},
+    {Metric::kEncoder, "DEV_ENC_UTIL", 100},
+    {Metric::kDecoder, "DEV_DEC_UTIL", 100},
+    {Metric::kMemoryFree, "DEV_FB_FREE", 1 / kMib},
+    {Metric::kMemoryUsed, "DEV_FB_USED", 1 / kMib},
+    {Metric::kMemoryReserved, "DEV_FB_RESERVED", 1 / kMib},
+    {Metric::kXid, "DEV_XID_ERRORS"},
+    {Metric::kPcieReplays, "DEV_PCIE_REPLAY_COUNTER", 1, true},
+    {Metric::kRowsCorrectable, "DEV_CORRECTABLE_REMAPPED_ROWS", 1, true},
+    {Metric::kRowsUncorrectable, "DEV_UNCORRECTABLE_REMAPPED_ROWS", 1, true},
+    {Metric::kRowsFailed, "DEV_ROW_REMAP_FAILURE"},
+    {Metric::kGraphicsActive, "PROF_GR_ENGINE_ACTIVE"},
+    {Metric::kSmActive, "PROF_SM_ACTIVE"},
+    {Metric::kSmOccupancy, "PROF_SM_OCCUPANCY"},
+    {Metric::kTensorActive, "PROF_PIPE_TENSOR_ACTIVE"},
+    {Metric::kDramActive, "PROF_DRAM_ACTIVE"},
+    {Metric::kPcieSent, "PROF_PCIE_TX_BYTES"},
+    {Metric::kPcieReceived, "PROF_PCIE_RX_BYTES"}};
 
 class Families {
  public:
@@ -94,8 +94,8 @@ class Families {
 };
 
 std::optional<double> ValueOf(const Watched& watched, format::Metric metric) {
-  if (metric == kEnergy) return watched.joules;
-  if (metric != kXid) return watched.now()[metric];
+  if (metric == Metric::kEnergy) return watched.joules;
+  if (metric != Metric::kXid) return watched.now()[metric];
   return watched.xids ? std::optional(static_cast<double>(watched.last_xid))
                       : std::nullopt;
 }
@@ -115,8 +115,9 @@ void AddWatched(const Watched& watched, Families& out) {
   for (const format::MetricInfo& info : format::AllMetrics()) {
     const std::optional<double> value = ValueOf(watched, info.metric);
     if (!value) continue;
-    const absl::string_view key =
-        info.metric == kXid ? "last_xid" : absl::StripPrefix(info.key, "host_");
+    const absl::string_view key = info.metric == Metric::kXid
+                                      ? "last_xid"
+                                      : absl::StripPrefix(info.key, "host_");
     out.Add(absl::StrCat(watched.is_host() ? "gpuprof_host_" : "gpuprof_gpu_",
                          absl::EndsWith(key, "_total") ? "memory_size" : key,
                          kEndings[static_cast<size_t>(info.unit)]),

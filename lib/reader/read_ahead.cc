@@ -10,7 +10,7 @@
 namespace gpuprof::reader {
 namespace {
 
-constexpr size_t kPieceBytes = size_t{1} << 20;
+constexpr size_t kAheadBytes = size_t{1} << 20;
 // Parsing takes most of the time, and telling the events the rest.
 constexpr double kShareOfParsing = 0.75;
 
@@ -27,13 +27,13 @@ absl::string_view ReadAhead::Read() {
   if (reading_.valid()) {
     reading_.get();
   } else {
-    input_.ReadInto(next_, kPieceBytes);
+    input_.ReadInto(next_, kAheadBytes);
   }
   current_.swap(next_);
   status_ = input_.status();
   progress_.Set(input_.offset(), file_bytes_);
-  if (current_.size() == kPieceBytes) {
-    reading_ = std::async([this] { input_.ReadInto(next_, kPieceBytes); });
+  if (current_.size() == kAheadBytes) {
+    reading_ = std::async([this] { input_.ReadInto(next_, kAheadBytes); });
   }
   return std::exchange(begun_, true)
              ? current_

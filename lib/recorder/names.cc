@@ -22,7 +22,7 @@ struct Entry {
 };
 
 // All zeros, so a page costs memory only once it is used.
-constinit std::array<char, kMaxTextBytes> text = {};
+constinit std::array<char, kMaxTextBytes> all_text = {};
 constinit std::array<Entry, kMaxNames> entries = {};
 constinit std::array<std::atomic<uint32_t>, kSlots> slots = {};
 constinit std::array<std::atomic<uint32_t>, kMaxNames + 1> aliases = {};
@@ -48,7 +48,7 @@ std::optional<uint32_t> Take(std::atomic<uint32_t>& used, uint32_t amount,
   const std::optional<uint32_t> offset =
       Take(text_used, size, kMaxTextBytes, origin);
   if (!offset) return kOverflowName;
-  std::copy(name.begin(), name.end(), text.begin() + *offset);
+  std::copy(name.begin(), name.end(), all_text.begin() + *offset);
   entries[*index + 1] = {*offset, size, style};
   return *index + 1;
 }
@@ -133,7 +133,7 @@ uint32_t AliasOf(const AliasKey& key) {
 
 absl::string_view NameText(uint32_t id) {
   if (id >= kOverflowName) return "(too many names)";
-  return {text.data() + entries[id].offset, entries[id].size};
+  return {all_text.data() + entries[id].offset, entries[id].size};
 }
 
 }  // namespace gpuprof::recorder

@@ -74,7 +74,7 @@ bool ServeOnce(Descriptor& server, RequestHandler handler) {
   return true;
 }
 
-void Serve(Descriptor& server, RequestHandler handler) {
+void AnswerRequests(Descriptor& server, RequestHandler handler) {
   while (true) {
     try {
       if (recorder::OnlyOwnThreadsRemain()) return;
@@ -94,7 +94,7 @@ absl::Status Listen(RequestHandler handler) {
   absl::Status status = Bind(*server);
   if (!status.ok()) return status;
   const recorder::OwnThread thread(
-      "ctl", [server, handler] { Serve(*server, handler); });
+      "ctl", [server, handler] { AnswerRequests(*server, handler); });
   listening = true;
   return absl::OkStatus();
 }

@@ -1,4 +1,4 @@
-"""The simulated NVML. CUDA's GPU n draws 100 + 50 n watts, and is in use for 90 - 10 n %."""
+"""The simulated NVML. CUDA's GPU n draws 100 + 50 n watts, and is busy for 90 - 10 n %."""
 
 import contextlib
 import os

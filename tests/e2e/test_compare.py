@@ -66,7 +66,7 @@ def test_change_is_told_from_noise():
         (10_000 * US, 11_000 * US, 1000 * US)
     ]
     assert rows["steady"]["change"] == pytest.approx(0.1)
-    # Ten values with a deviation of 52.7 us on each side; t at 99.5% for 18 degrees is 2.878.
+    # Ten values a side, with a deviation of 52.7 us; t at 99.5% for 18 degrees is 2.878.
     assert rows["noisy"]["noise_ns"] == pytest.approx(
         2.878 * (2 * 10 * 52.705**2) ** 0.5 * US, rel=1e-3
     )

@@ -72,7 +72,8 @@ def test_perfetto_has_the_same_counts_and_totals(trace):
         check_sums(query, "sum(dur) from slice", "category", trace)
         ends = "flow join slice a on a.id = slice_out join slice b on b.id = slice_in"
         assert query(
-            f"select count(*) from {ends} where a.category = 'call' and b.category = 'kernel'"
+            f"select count(*) from {ends} "
+            "where a.category = 'call' and b.category = 'kernel'"
         ) == [(launched,)]
 
 
@@ -129,8 +130,9 @@ rows = analysis.get_temporal_breakdown(visualize=False).sort_values("rank")
 kinds = analysis.get_gpu_kernel_breakdown(visualize=False)[0]
 idle = analysis.get_idle_time_breakdown(ranks=[0], visualize=False)[0]
 idle = idle.sort_values(["stream", "idle_category"])
-work = {rank: int((events["stream"] > 0).sum()) for rank, events in analysis.t.traces.items()}
-json.dump([rows.to_dict("records"), kinds.to_dict("records"), idle.to_dict("records"), work], open("hta.out", "w"))
+work = {rank: int((all["stream"] > 0).sum()) for rank, all in analysis.t.traces.items()}
+tables = [table.to_dict("records") for table in (rows, kinds, idle)]
+json.dump([*tables, work], open("hta.out", "w"))
 """
 
 
@@ -190,7 +192,8 @@ def test_the_documented_queries_and_columns():
     (query,) = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
     assert sorted(sqlite(query)) == [("gemm", 5, 56_000), ("ncclAllReduce", 5, 457_000)]
     columns = sqlite(
-        "select m.name as t, c.name from sqlite_master m, pragma_table_info(m.name) c where m.type != 'index'"
+        "select m.name as t, c.name from sqlite_master m, pragma_table_info(m.name) c "
+        "where m.type != 'index'"
     )
     assert {word for pair in columns for word in pair if f"`{word}`" not in page} == set()
     children = (

@@ -11,7 +11,8 @@ from timeline import Timeline
 MIB = 2**20
 # 100 W for 2 s and 1,250.5 W for 2 s on GPU 0, and 50 W on GPU 1.
 QUERY = """\
-timestamp, index, name, utilization.gpu [%], memory.used [MiB], power.draw [W], fan.speed [%]
+timestamp, index, name, utilization.gpu [%], memory.used [MiB], power.draw [W], \
+fan.speed [%]
 2026/03/04 23:59:58.500, 0, NVIDIA H100, 0 %, 2 MiB, 70.00 W, [N/A]
 2026/03/04 23:59:58.500, 1, NVIDIA H100, [N/A], 4 MiB, 50.00 W, [N/A]
 2026/03/05 00:00:00.500, 0, NVIDIA H100, 6 %, 20146 MiB, 100.00 W, [N/A]
@@ -62,7 +63,9 @@ def check_query(*arguments):
 @pytest.mark.parametrize("name", [name for name in FILES if name.startswith("nvidia_smi/")])
 def test_real_logs(name):
     columns = "timestamp,utilization.gpu,utilization.memory,memory.used,memory.free"
-    flags = ["--columns", f"{columns},temperature.gpu,power.draw"] if "noheader" in name else []
+    flags = (
+        ["--columns", f"{columns},temperature.gpu,power.draw"] if "noheader" in name else []
+    )
     assert {
         str(row["gpu"]): {
             "samples": row["samples"],
@@ -86,8 +89,12 @@ SAVED = {
     "without units": QUERY.replace(" %,", ",").replace(" MiB,", ",").replace(" W,", ","),
     "windows": "\ufeff" + QUERY.replace("\n", "\r\n"),
     "a title and empty rows": "Node 7,,,,,,\n,,,,,,\n" + QUERY + ",,,,,,\n\n",
-    "appended": QUERY.replace("2026/03/05 00:00:02.500, 0", QUERY.split("\n")[0] + "\n2026/03/05 00:00:02.500, 0"),
-    "quoted": "\n".join('"' + line.replace(", ", '","') + '"' for line in QUERY.splitlines()),
+    "appended": QUERY.replace(
+        "2026/03/05 00:00:02.500, 0", QUERY.split("\n")[0] + "\n2026/03/05 00:00:02.500, 0"
+    ),
+    "quoted": "\n".join(
+        '"' + line.replace(", ", '","') + '"' for line in QUERY.splitlines()
+    ),
     "german": QUERY.replace(", ", ";")
     .replace("1250.50", "1.250,50")
     .replace("20146", "20.146")
@@ -96,8 +103,12 @@ SAVED = {
     .replace("2026/03/05", "05.03.2026"),
     "tabs and percents": QUERY.replace(", ", "\t").replace(" %\t", "%\t"),
     "minutes alone": with_times("59:58.5", "00:00.5", "00:02.5"),
-    "american": with_times("3/4/2026 11:59:58 PM", "3/5/2026 12:00:00 AM", "3/5/2026 12:00:02 AM"),
-    "british": with_times("04/03/2026 23:59:58", "05/03/2026 00:00:00", "05/03/2026 00:00:02"),
+    "american": with_times(
+        "3/4/2026 11:59:58 PM", "3/5/2026 12:00:00 AM", "3/5/2026 12:00:02 AM"
+    ),
+    "british": with_times(
+        "04/03/2026 23:59:58", "05/03/2026 00:00:00", "05/03/2026 00:00:02"
+    ),
     "days": with_times("46085.99998263889", "46086.00000578704", "46086.00002893519"),
 }
 
@@ -133,7 +144,10 @@ def test_what_cannot_be_read_rightly_is_refused(text, flags, cause):
 
 
 def test_a_torn_line_is_left_out_and_a_pause_is_no_energy():
-    rows = [f"2026/03/04 {time}, 100.00 W" for time in ["10:00:00", "10:00:01", "10:00:02", "12:00:00", "12:00:01"]]
+    rows = [
+        f"2026/03/04 {time}, 100.00 W"
+        for time in ["10:00:00", "10:00:01", "10:00:02", "12:00:00", "12:00:01"]
+    ]
     log = save("\n".join(["timestamp, power.draw [W]", *rows, "2026/03/04 12:00:02, 1"]))
     assert table(report("energy", log), "energy_j", "measured_ns") == [(300, 3 * 10**9)]
     assert "is cut short" in gpuprof("stats", log).stderr
@@ -143,9 +157,18 @@ def test_a_torn_line_is_left_out_and_a_pause_is_no_energy():
 def test_dmon(separator):
     lines = DMON.splitlines()
     if separator:
-        lines = [separator.join(line.split(" ")[:1] + line.split()[line[0] == "#" :]) for line in lines]
+        lines = [
+            separator.join(line.split(" ")[:1] + line.split()[line[0] == "#" :])
+            for line in lines
+        ]
     log = save("\n".join(lines))
-    keys = ["samples", "mean_utilization", "max_temperature_c", "max_memory_used_bytes", "mean_throttled"]
+    keys = [
+        "samples",
+        "mean_utilization",
+        "max_temperature_c",
+        "max_memory_used_bytes",
+        "mean_throttled",
+    ]
     assert table(report("telemetry", log), *keys) == [(3, 0.5, 70, 300 * MIB, 1 / 3)]
     assert report("energy", log)[0]["energy_j"] == 500
     assert table(report("links", log), "kind", "received_bytes_per_s", "mean_share") == [
@@ -156,10 +179,15 @@ def test_dmon(separator):
 
 def test_dcgmi_has_energy_only_with_its_interval():
     log = save(DCGM)
-    assert table(report("telemetry", log), "gpu", "mean_sm_active") == [(0, 0.875), (1, 0.25)]
+    assert table(report("telemetry", log), "gpu", "mean_sm_active") == [
+        (0, 0.875),
+        (1, 0.25),
+    ]
     assert table(report("energy", log), "energy_j") == [(None,), (None,)]
     assert "--interval" in gpuprof("stats", log).stderr
-    assert table(report("energy", log, "--interval", "500ms"), "energy_j", "mean_w", "method") == [
+    assert table(
+        report("energy", log, "--interval", "500ms"), "energy_j", "mean_w", "method"
+    ) == [
         (30.5, 61, "counter"),
         (50, 100, "counter"),
     ]
@@ -183,8 +211,14 @@ def test_a_gpu_with_a_lower_clock_than_its_peers():
     ]
     log = save("\n".join(["timestamp, index, utilization.gpu, clocks.sm", *rows]))
     found = findings(log)["slow-gpu"]
-    assert found["message"] == "GPU 1 of log.csv worked at 1500 MHz, and the others at 1980 MHz."
-    assert (found["count"], found["cost_ns"]) == (1, pytest.approx(10e9 * (1 - 1500 / 1980)))
+    assert (
+        found["message"]
+        == "GPU 1 of log.csv worked at 1500 MHz, and the others at 1980 MHz."
+    )
+    assert (found["count"], found["cost_ns"]) == (
+        1,
+        pytest.approx(10e9 * (1 - 1500 / 1980)),
+    )
 
 
 @pytest.mark.parametrize(("slow_kernels", "found"), [("abc", True), ("a", False)])

@@ -66,10 +66,12 @@ def test_a_prologue_notices_missing_gpus_and_a_broken_driver():
 
 
 def test_the_bandwidth_between_all_pairs():
-    copies = [row for row in health("--bandwidth", gpus=3)["checks"] if row["check"] == "copy"]
-    assert {(row["from"], row["to"]): "through the host" in row["detail"] for row in copies} == {
-        (a, b): abs(a - b) == 2 for a in range(3) for b in range(3) if a != b
-    }
+    copies = [
+        row for row in health("--bandwidth", gpus=3)["checks"] if row["check"] == "copy"
+    ]
+    assert {
+        (row["from"], row["to"]): "through the host" in row["detail"] for row in copies
+    } == {(a, b): abs(a - b) == 2 for a in range(3) for b in range(3) if a != b}
     assert all(row["bytes_per_s"] > 0 for row in copies)
     env = machine() | {"NVSIM_FAIL_cuMemcpyPeer": "217"}
     flags = ["--health", "--bandwidth", "--kernel-log", "kernel.log"]
@@ -78,8 +80,14 @@ def test_the_bandwidth_between_all_pairs():
 
 @pytest.mark.parametrize("binary", ["bin/gpuprof", "lib/libgpuprof.so"])
 def test_no_function_that_changes_a_device_is_even_named(binary):
-    names = [word for word in run("strings", BUILD / binary).stdout.split() if word.startswith("nvmlDevice")]
+    names = [
+        word
+        for word in run("strings", BUILD / binary).stdout.split()
+        if word.startswith("nvmlDevice")
+    ]
     assert "nvmlDeviceGetPowerUsage" in names
-    assert {name for name in names if "_" not in name[:14] and not name.startswith("nvmlDeviceGet")} == {
-        "nvmlDeviceRegisterEvents"
-    }
+    assert {
+        name
+        for name in names
+        if "_" not in name[:14] and not name.startswith("nvmlDeviceGet")
+    } == {"nvmlDeviceRegisterEvents"}

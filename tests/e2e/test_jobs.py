@@ -1,5 +1,6 @@
 """The verdict on whole jobs that are built to have it, however they end."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -222,10 +223,8 @@ def test_a_hung_job_that_is_killed(mpi, detail):
             assert launcher.poll() is None
             time.sleep(0.05)
         for row in report("overview", "job"):
-            try:
+            with contextlib.suppress(ProcessLookupError):  # The launcher was quicker.
                 os.kill(row["pid"], signal.SIGKILL)
-            except ProcessLookupError:
-                pass  # The launcher was quicker.
     assert table(
         report("hang", "job"), "rank", "awaited", "call", "scope", "waits_for"
     ) == [

@@ -20,16 +20,22 @@ from nvml import GIB, change, machine, running, uuid_of, waiting
 SHIPPED = SOURCE / "monitoring"
 FAST = ["--interval", "200ms"]
 PATH = f"{os.environ['PATH']}:{SOURCE}/.deps/prometheus/usr/bin"
-PROMETHEUS, PROMTOOL = (shutil.which(name, path=PATH) for name in ["prometheus", "promtool"])
+PROMETHEUS, PROMTOOL = (
+    shutil.which(name, path=PATH) for name in ["prometheus", "promtool"]
+)
 needs_prometheus = pytest.mark.skipif(not PROMTOOL, reason="there is no promtool")
 
 
 def monitor(*flags, env=None, **options):
-    return gpuprof("monitor", *FAST, "--no-programs", *flags, env=env or machine(), **options)
+    return gpuprof(
+        "monitor", *FAST, "--no-programs", *flags, env=env or machine(), **options
+    )
 
 
 def started(*flags, env=None, **options):
-    return running(BIN / "gpuprof", "monitor", *FAST, *flags, env=env or machine(), **options)
+    return running(
+        BIN / "gpuprof", "monitor", *FAST, *flags, env=env or machine(), **options
+    )
 
 
 def read_until(stream, wanted):
@@ -58,13 +64,17 @@ def serving(*flags, env=None):
 
 def series(text):
     pairs = (line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
-    return {name: float(value) for name, value in pairs if name.startswith(("gpuprof", "DCGM"))}
+    return {
+        name: float(value) for name, value in pairs if name.startswith(("gpuprof", "DCGM"))
+    }
 
 
 def test_piped_it_prints_lines():
     lines = monitor("-n", 2, env=machine(FAIL_POWER_0=3, REASONS_1=4)).stdout.splitlines()
     assert [line[20:].split(":")[0] for line in lines] == ["GPU 0", "GPU 1", "host"] * 2
-    assert "utilization 80.0%  memory_used 2.00 GiB  power 150 W  temperature 61 C" in lines[0]
+    assert (
+        "utilization 80.0%  memory_used 2.00 GiB  power 150 W  temperature 61 C" in lines[0]
+    )
     assert lines[0].endswith("throttled")
     assert "power -  " in lines[1]
 
@@ -73,7 +83,9 @@ def test_json_has_null_for_what_is_missing():
     said = monitor("-n", 1, "-f", "json", "--device", 1, env=machine(FAIL_POWER=3)).stdout
     gpu, host = map(json.loads, said.splitlines())
     assert (gpu["uuid"], gpu["memory_used"], gpu["power"]) == (uuid_of(0), GIB, None)
-    assert host["host_memory_total"] == os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    assert host["host_memory_total"] == os.sysconf("SC_PHYS_PAGES") * os.sysconf(
+        "SC_PAGE_SIZE"
+    )
 
 
 @pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="there is a GPU")
@@ -89,7 +101,10 @@ def test_it_ends_with_its_reader_and_finishes_its_trace():
         watcher.stdout.close()
         assert watcher.wait(timeout=60) == 0
     assert report("overview", "node.gpuprof")[0]["finished"]
-    assert [row["mean_power_w"] for row in report("telemetry", "node.gpuprof")] == [150, 100]
+    assert [row["mean_power_w"] for row in report("telemetry", "node.gpuprof")] == [
+        150,
+        100,
+    ]
     assert gpuprof("stats", "node.gpuprof").stderr == ""
 
 
@@ -113,7 +128,11 @@ def test_a_terminal_gets_a_view_with_history_that_fits():
     lines = frame.replace("\x1b[K", "").splitlines()
     assert max(map(len, lines)) < 90
     assert "\x1b" not in "".join(lines)
-    for text in ["GPU 1  Simulated GPU  LOST", f"phases, process {program.pid}", "answer 42"]:
+    for text in [
+        "GPU 1  Simulated GPU  LOST",
+        f"phases, process {program.pid}",
+        "answer 42",
+    ]:
         assert text in frame
 
 
@@ -131,12 +150,17 @@ def test_a_running_programs_scopes_kernels_and_counters(settings):
         started("-f", "json", "--pid", program.pid) as watcher,
     ):
         seen = (row for row in recordings(watcher) if row["counters"])
-        first, later = next(seen), next(row for row in seen if row["scopes"][0]["name"] == "wait")
+        first, later = (
+            next(seen),
+            next(row for row in seen if row["scopes"][0]["name"] == "wait"),
+        )
     assert (first["pid"], first["program"], first["dropped"]) == (program.pid, "phases", 0)
     assert first["counters"] == [{"name": "answer", "value": 42}]
     assert first["kernels"] == [{"name": "touch", "count": 2, "total_ns": 2 * 2004}]
     scopes = by_name("scopes", "run.gpuprof")
-    assert {"name": "load", "count": 2, "total_ns": scopes["load"]["total_ns"]} in first["scopes"]
+    assert {"name": "load", "count": 2, "total_ns": scopes["load"]["total_ns"]} in first[
+        "scopes"
+    ]
     assert later["scopes"][0]["count"] == 0
     assert later["scopes"][0]["total_ns"] <= scopes["wait"]["total_ns"]
 
@@ -232,7 +256,9 @@ def test_prometheus_scrapes_it_and_answers():
             def query(text):
                 for _ in range(600):
                     asked = urllib.parse.urlencode({"query": text})
-                    if found := json.loads(fetch(f"http://{address}/api/v1/query?{asked}"))["data"]["result"]:
+                    if found := json.loads(fetch(f"http://{address}/api/v1/query?{asked}"))[
+                        "data"
+                    ]["result"]:
                         return sorted(float(row["value"][1]) for row in found)
                     time.sleep(0.2)
                 return pytest.fail(f"no answer to {text}")
@@ -245,7 +271,11 @@ def test_prometheus_scrapes_it_and_answers():
             # Each panel must have something to draw.
             for panel in json.loads((SHIPPED / "grafana.json").read_text())["panels"]:
                 for drawn in panel["targets"]:
-                    query(drawn["expr"].replace("$instance", ".*").replace("$__rate_interval", "1m"))
+                    query(
+                        drawn["expr"]
+                        .replace("$instance", ".*")
+                        .replace("$__rate_interval", "1m")
+                    )
             served = fetch(url)
             for name in re.findall(r"gpuprof_\w+", (SHIPPED / "alerts.yml").read_text()):
                 assert f"# TYPE {name} " in served
@@ -264,4 +294,7 @@ def test_promtool_accepts_the_metrics():
 @needs_prometheus
 def test_the_alert_rules():
     run(PROMTOOL, "check", "rules", SHIPPED / "alerts.yml")
-    assert "SUCCESS" in run(PROMTOOL, "test", "rules", SOURCE / "tests/e2e/alerts_test.yml").stdout
+    assert (
+        "SUCCESS"
+        in run(PROMTOOL, "test", "rules", SOURCE / "tests/e2e/alerts_test.yml").stdout
+    )

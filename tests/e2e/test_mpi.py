@@ -55,7 +55,8 @@ def test_every_family_of_calls(mpi):
         "Irecv": 130, "Start": 240 + (21 if mpi == "mpich" else 0), "Startall": 240,
         "Allreduce": 4, "Bcast": 11, "Reduce": 12, "Scan": 16, "Gather": 13, "Scatter": 14,
         "Allgather": 15, "Alltoall": 68, "Alltoallv": 10, "Reduce_scatter_block": 20,
-        "Iallreduce": 24, "Put": 300, "Get": 40, "File_write_at_all": 500, "File_read_at": 100,
+        "Iallreduce": 24, "Put": 300, "Get": 40, "File_write_at_all": 500,
+        "File_read_at": 100,
     }  # fmt: skip
     in_all = {"Send": 4 * 92 + 400, "Recv": 4 * 42 + 400, "Neighbor_alltoall": 6 * 19}
     in_all |= dict.fromkeys(["Gatherv", "Scatterv", "Allgatherv"], 10)

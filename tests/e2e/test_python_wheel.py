@@ -55,7 +55,9 @@ def pip(*arguments, **options):
 
 def check_installation():
     Path("script.py").write_text(SCRIPT)
-    assert run("env/bin/python", "script.py").stdout == "[{'name': 'forward', 'count': 3}]\n"
+    assert (
+        run("env/bin/python", "script.py").stdout == "[{'name': 'forward', 'count': 3}]\n"
+    )
     assert "forward" in run("env/bin/gpuprof", "stats", "run.gpuprof").stdout
     unchanged = "import gpuprof\nwith gpuprof.scope('under run'): pass"
     done = run("env/bin/gpuprof", "run", "env/bin/python", "-c", unchanged)
@@ -79,10 +81,19 @@ def test_from_a_wheel(repository):
 
     # An extension that is built against this copy shares its trace.
     flags = [f"-I{package}/include", f"-L{package}/lib", "-lgpuprof"]
-    run("g++", "-shared", "-fPIC", SOURCE / "tests/programs/plugin.cc", *flags, "-oplugin.so")
+    run(
+        "g++",
+        "-shared",
+        "-fPIC",
+        SOURCE / "tests/programs/plugin.cc",
+        *flags,
+        "-oplugin.so",
+    )
     work = f"ctypes.CDLL('{os.getcwd()}/plugin.so').Work()"
     Path("script.py").write_text(SCRIPT.replace("pass", work).replace("run.", "both."))
-    assert "{'name': 'plugin work', 'count': 3}" in run("env/bin/python", "script.py").stdout
+    assert (
+        "{'name': 'plugin work', 'count': 3}" in run("env/bin/python", "script.py").stdout
+    )
 
 
 def test_from_a_git_url(repository):

@@ -37,7 +37,8 @@ def until(condition):
 def test_only_the_gpus_that_get_work_are_kept_and_joined_by_uuid():
     phases("gpu=0", "gpu=3", "work=300", env=machine(4, MIG_3=1))
     rows = by_uuid("telemetry")
-    keys = "gpu mean_utilization mean_power_w max_temperature_c max_memory_used_bytes xids lost"
+    keys = "gpu mean_utilization mean_power_w max_temperature_c"
+    keys += " max_memory_used_bytes xids lost"
     assert {uuid: table([row], *keys.split())[0] for uuid, row in rows.items()} == {
         uuid_of(0): (3, 0.9, 100, 60, GIB, 0, False),
         uuid_of(3): (0, 0.6, 250, 63, 4 * GIB, 0, False),
@@ -85,11 +86,22 @@ def test_without_nvml_all_has_the_host_and_says_why():
 
 
 def test_what_is_not_supported_is_missing_and_not_asked_again():
-    refused = ["POWER", "ENERGY", "USE", "ECC", "EVENTS", "FIELD197", "FIELD198", "THROUGHPUT"]
+    refused = [
+        "POWER",
+        "ENERGY",
+        "USE",
+        "ECC",
+        "EVENTS",
+        "FIELD197",
+        "FIELD198",
+        "THROUGHPUT",
+    ]
     env = machine(**{f"FAIL_{name}_1": 3 for name in refused}, FAIL_TEMPERATURE_1=4)
     phases("gpu=0", "gpu=1", "work=1500", env=env)
     rows = by_uuid("telemetry")
-    for key in "mean_power_w mean_utilization max_temperature_c max_ecc_uncorrected xids".split():
+    for (
+        key
+    ) in "mean_power_w mean_utilization max_temperature_c max_ecc_uncorrected xids".split():
         assert rows[uuid_of(1)][key] is None
         assert rows[uuid_of(0)][key] is not None
     assert rows[uuid_of(1)]["mean_sm_clock_mhz"] == 2000
@@ -99,10 +111,14 @@ def test_what_is_not_supported_is_missing_and_not_asked_again():
     assert "on 1 of 2" in gpuprof("stats", "run.gpuprof").stdout
 
 
-@pytest.mark.parametrize(("method", "settings"), [("counter", {}), ("power", {"FAIL_ENERGY": 3})])
+@pytest.mark.parametrize(
+    ("method", "settings"), [("counter", {}), ("power", {"FAIL_ENERGY": 3})]
+)
 def test_energy_is_the_integral_of_power(method, settings):
     epoch, ramp = round(time.time()), 10
-    env = machine(EPOCH=epoch, RAMP=ramp, **settings) | {"GPUPROF_TELEMETRY_INTERVAL": "50ms"}
+    env = machine(EPOCH=epoch, RAMP=ramp, **settings) | {
+        "GPUPROF_TELEMETRY_INTERVAL": "50ms"
+    }
     steps = ["step", "long=1000", "step", "nested=1000", "step", "short=1", "step"]
     phases("gpu=1", "settle=500", *steps, env=env)
     zero = report("overview", "run.gpuprof")[0]["start_unix_ns"] / 1e9 - epoch
@@ -135,7 +151,17 @@ def test_energy_is_the_integral_of_power(method, settings):
 
 
 def test_a_counter_that_is_reset_and_a_pause_add_no_energy():
-    with waiting("gpu=0", "a=600", "stop", "b=1000", "start", "gpu=0", "wait", "c=600", env=machine(JOULES=1e6)):
+    with waiting(
+        "gpu=0",
+        "a=600",
+        "stop",
+        "b=1000",
+        "start",
+        "gpu=0",
+        "wait",
+        "c=600",
+        env=machine(JOULES=1e6),
+    ):
         time.sleep(0.3)
         change(JOULES=0)
     (energy,) = report("energy", "run.gpuprof")
@@ -214,7 +240,9 @@ def test_links_with_counters_that_wrap():
 
 
 def test_a_count_that_could_wrap_unseen_is_not_used():
-    env = machine(MAX_GENERATION=5, FAIL_THROUGHPUT_1=3) | {"GPUPROF_TELEMETRY_INTERVAL": "1s"}
+    env = machine(MAX_GENERATION=5, FAIL_THROUGHPUT_1=3) | {
+        "GPUPROF_TELEMETRY_INTERVAL": "1s"
+    }
     with waiting("gpu=0", "gpu=1", "wait", "stop", env=env):
         until(lambda: "pcie_received" in metrics(0))
     assert metrics(0)["pcie_received"]["mean"] == pytest.approx(6e9, rel=0.15)
@@ -234,7 +262,9 @@ def test_activity_where_the_gpu_offers_it():
 def test_an_export_keeps_it_all():
     phases("gpu=0", "gpu=1", "step", "work=1200", "step", env=machine(XID_0=31, GPM_1=1))
     gpuprof("export", "run.gpuprof", "-o", "copy.gpuprof")
-    for name in "telemetry telemetry-metrics energy energy-scopes energy-steps links".split():
+    for (
+        name
+    ) in "telemetry telemetry-metrics energy energy-scopes energy-steps links".split():
         assert report(name, "copy.gpuprof") == report(name, "run.gpuprof") != []
     gpuprof("export", "run.gpuprof", "-o", "copy.json")
     assert by_name("counters", "copy.json")["GPU 0 (NVML's 1) power (W)"]["mean"] == 100

@@ -94,9 +94,10 @@ TEST_F(Spans, OneEndsWhenAnotherThreadSaysSo) {
   gpuprof_span_end(Begin("next"));
   const auto rows = StopAndRead();
   EXPECT_EQ(rows.at("handed over")["count"], 1);
-  EXPECT_THAT(rows.at("handed over")["total_ns"],
-              testing::AllOf(testing::Ge(rows.at("elsewhere")["total_ns"]),
-                             testing::Le(rows.at("until its end")["total_ns"])));
+  EXPECT_THAT(
+      rows.at("handed over")["total_ns"],
+      testing::AllOf(testing::Ge(rows.at("elsewhere")["total_ns"]),
+                     testing::Le(rows.at("until its end")["total_ns"])));
   EXPECT_EQ(Warnings(kTrace), "");
 }
 

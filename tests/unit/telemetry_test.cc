@@ -12,9 +12,12 @@ using enum format::Metric;
 
 constexpr int64_t kSecond = 1'000'000'000;
 
-double AmountOf(Odometer odometer, uint64_t before, uint64_t after, double most) {
+double AmountOf(Odometer odometer, uint64_t before, uint64_t after,
+                double most) {
   EXPECT_FALSE(odometer.Read(before, kSecond, most));
-  return odometer.Read(after, 2 * kSecond, most).value_or(Odometer::Growth{-1}).amount;
+  return odometer.Read(after, 2 * kSecond, most)
+      .value_or(Odometer::Growth{-1})
+      .amount;
 }
 
 TEST(Odometer, TellsAWrapFromAReset) {
@@ -26,26 +29,35 @@ TEST(Odometer, TellsAWrapFromAReset) {
 TEST(Odometer, SaysNothingIfItCouldHaveGoneRoundUnseen) {
   EXPECT_EQ(AmountOf(Odometer::Narrow(), 5, 15, 5e9), -1);
   constexpr uint64_t kWide = uint64_t{1} << 40;
-  EXPECT_EQ(AmountOf(Odometer::Narrow(), kWide, kWide + 4'500'000'000, 5e9), 4.5e9);
+  EXPECT_EQ(AmountOf(Odometer::Narrow(), kWide, kWide + 4'500'000'000, 5e9),
+            4.5e9);
 }
 
 using HostSamples = test::FolderTest;
 
 TEST_F(HostSamples, CountEachByteOnce) {
-  for (const char* folder : {"proc/net", "sys/block/sda/device", "sys/block/dm-0", "sys/class/net/eth0/device"}) {
+  for (const char* folder : {"proc/net", "sys/block/sda/device",
+                             "sys/block/dm-0", "sys/class/net/eth0/device"}) {
     std::filesystem::create_directories(folder);
   }
   const auto write = [](int n) {
-    test::WriteFile("proc/stat", absl::StrCat("cpu  ", 20 * n, " 0 ", 5 * n, " ", 65 * n, " ", 10 * n, " 0 0 0 ", 20 * n, " 0\ncpu0 1\n"));
-    test::WriteFile("proc/meminfo", "MemTotal:  1000 kB\nMemFree: 1 kB\nMemAvailable:  400 kB\n");
+    test::WriteFile(
+        "proc/stat",
+        absl::StrCat("cpu  ", 20 * n, " 0 ", 5 * n, " ", 65 * n, " ", 10 * n,
+                     " 0 0 0 ", 20 * n, " 0\ncpu0 1\n"));
+    test::WriteFile(
+        "proc/meminfo",
+        "MemTotal:  1000 kB\nMemFree: 1 kB\nMemAvailable:  400 kB\n");
     std::string disks;
     for (const char* disk : {"sda", "sda1", "dm-0"}) {
-      absl::StrAppend(&disks, "   8  0 ", disk, " 1 1 ", 4 * n, " 1 1 1 ", 8 * n, " 1 0 1 1\n");
+      absl::StrAppend(&disks, "   8  0 ", disk, " 1 1 ", 4 * n, " 1 1 1 ",
+                      8 * n, " 1 0 1 1\n");
     }
     test::WriteFile("proc/diskstats", disks);
     std::string cards = "Inter-|   Receive\n";
     for (const char* card : {"lo", "eth0", "br0"}) {
-      absl::StrAppend(&cards, "  ", card, ":", 100 * n, " 1 0 0 0 0 0 0 ", 300 * n, " 1 0 0 0 0 0 0\n");
+      absl::StrAppend(&cards, "  ", card, ":", 100 * n, " 1 0 0 0 0 0 0 ",
+                      300 * n, " 1 0 0 0 0 0 0\n");
     }
     test::WriteFile("proc/net/dev", cards);
   };

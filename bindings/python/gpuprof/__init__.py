@@ -12,12 +12,16 @@ from __future__ import annotations
 
 import importlib
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from . import _core
 from ._command import Error, TraceWarning, prefix
 from ._core import counter, is_recording, mark, scope, set_thread_name, step
 from ._recording import Profile, Status, flush, output_path, profile, snapshot, start, stop
 from ._trace import Trace, read
+
+if TYPE_CHECKING:
+    from . import torch as torch
 
 __all__ = [
     "Error",

@@ -31,9 +31,9 @@ CommCalls::Role CommCalls::RoleOf(format::NameId name) const {
   const std::string domain = reading_.names().DomainOf(name);
   const std::string& text = reading_.names()[name];
   if (domain == format::kMpiDomain && absl::StartsWith(text, "MPI_")) {
-    return Role::kMpi;
+    return Role::kMpiCall;
   }
-  if (domain == format::kNcclDomain) return Role::kNccl;
+  if (domain == format::kNcclDomain) return Role::kNcclCall;
   // These are PyTorch's own, and the same around each of its collectives.
   return domain == "cpu_op" || domain == "python_function" ||
                  absl::StartsWith(text, "nccl:") ||
@@ -115,7 +115,7 @@ void CommCalls::Begin(uint32_t tid, Thread& thread, const ThreadEvent& event) {
   call.tid = tid;
   call.site = {event.name, thread.scope(),
                TakeBusyScope(thread, event.time_ns)};
-  call.nccl = role == Role::kNccl;
+  call.nccl = role == Role::kNcclCall;
   call.begin_ns = event.time_ns;
   call.polled_ns = std::exchange(thread.polled_ns, 0);
   call.exchanges.clear();
@@ -239,8 +239,9 @@ void CommCalls::OnTotals(absl::Span<const Total> totals, int64_t time_ns) {
     if (total.kind == Total::Kind::kScope && site.call == kNoId) {
       const Role role = roles_[total.name];
       if (role == Role::kScope) site.scope = total.name;
-      if (role == Role::kMpi || role == Role::kNccl) site.call = total.name;
-      if (role != Role::kMpi) continue;
+      if (role == Role::kMpiCall || role == Role::kNcclCall)
+        site.call = total.name;
+      if (role != Role::kMpiCall) continue;
     } else if (total.is_polls()) {
       site.call = total.exchange.name;
     } else {

@@ -87,7 +87,7 @@ class CommCalls final : public reader::Visitor {
   [[nodiscard]] format::NameId ScopeOf(uint32_t tid) const;
   [[nodiscard]] std::vector<std::pair<uint32_t, Position>> Positions() const;
   [[nodiscard]] bool IsMpi(format::NameId name) const {
-    return roles_[name] == Role::kMpi;
+    return roles_[name] == Role::kMpiCall;
   }
 
   void OnThreadEvents(uint32_t tid,
@@ -97,7 +97,7 @@ class CommCalls final : public reader::Visitor {
                 int64_t time_ns) override;
 
  private:
-  enum class Role : uint8_t { kScope, kMpi, kNccl, kSaysNothing };
+  enum class Role : uint8_t { kScope, kMpiCall, kNcclCall, kSaysNothing };
   struct Stay {
     format::NameId scope = format::kNoId;
     int64_t ns = 0;

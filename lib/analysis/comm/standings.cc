@@ -12,7 +12,6 @@ namespace {
 using format::Collective;
 using format::Exchange;
 using format::kNoId;
-using Kind = Exchange::Kind;
 
 constexpr size_t kMostAwaited = 64;
 constexpr size_t kMostSentences = 8;
@@ -80,7 +79,7 @@ class Standings::Judgement {
     for (const Thread& thread : rank.threads) {
       if (!thread.awaits.empty()) verdict_.waited_ns += thread.for_ns;
       for (const Exchange& awaited : thread.awaits) {
-        if (awaited.kind != Kind::kCollective) {
+        if (awaited.kind != Exchange::Kind::kCollective) {
           if (const auto peer = job_.PeerOf(awaited))
             wanted_[*peer].insert(number);
         } else if (!awaited.nccl && awaited.sequence != 0) {
@@ -176,9 +175,11 @@ void Standings::Reach(const Exchange& collective, bool left) {
 
 void Standings::Note(const CommCall& call) {
   for (const Exchange& exchange : call.exchanges) {
-    if (exchange.kind == Kind::kCollective) Reach(exchange, call.ended);
+    if (exchange.kind == Exchange::Kind::kCollective)
+      Reach(exchange, call.ended);
     if (exchange.request == 0) continue;
-    if (exchange.kind == Kind::kReceived || exchange.kind == Kind::kCompleted) {
+    if (exchange.kind == Exchange::Kind::kReceived ||
+        exchange.kind == Exchange::Kind::kCompleted) {
       // It may have been posted on a thread that is told later.
       if (pending_.erase(exchange.request) == 0)
         ended_early_[exchange.request] = call.end_ns;
@@ -194,7 +195,7 @@ void Standings::OnThreadEvents(uint32_t /*tid*/,
   if (!reading_.process().totals_only) return;
   for (const reader::ThreadEvent& event : events) {
     if (event.kind == reader::ThreadEvent::Kind::kExchange &&
-        event.exchange->kind == Kind::kReached) {
+        event.exchange->kind == Exchange::Kind::kReached) {
       Reach(*event.exchange, /*left=*/true);
     }
   }
@@ -219,9 +220,10 @@ Standings::Thread Standings::ThreadAt(uint32_t tid,
                                     : std::max(position.since_ns,
                                                position.polled_until_ns))};
   if (position.call) {
-    absl::c_copy_if(
-        position.call->exchanges, std::back_inserter(thread.awaits),
-        [](const Exchange& exchange) { return exchange.kind != Kind::kShare; });
+    absl::c_copy_if(position.call->exchanges, std::back_inserter(thread.awaits),
+                    [](const Exchange& exchange) {
+                      return exchange.kind != Exchange::Kind::kShare;
+                    });
   }
   // Which of the requests it was given is not on record.
   if (thread.site.call != kNoId &&
@@ -270,7 +272,8 @@ std::optional<uint32_t> Standings::PeerOf(const Exchange& message) const {
 }
 
 std::string Standings::Describe(const Exchange& awaited) const {
-  if (awaited.kind == Kind::kCollective || awaited.kind == Kind::kReached) {
+  if (awaited.kind == Exchange::Kind::kCollective ||
+      awaited.kind == Exchange::Kind::kReached) {
     return absl::StrCat(
         "collective ", awaited.sequence, " of ",
         membership_.ListOf(awaited) != nullptr
@@ -279,7 +282,7 @@ std::string Standings::Describe(const Exchange& awaited) const {
   }
   const std::optional<uint32_t> peer = PeerOf(awaited);
   return absl::StrCat(
-      awaited.kind == Kind::kSend ? "a send to " : "a message from ",
+      awaited.kind == Exchange::Kind::kSend ? "a send to " : "a message from ",
       peer ? absl::StrCat("rank ", *peer) : "any rank",
       awaited.tag == kNoId ? "" : absl::StrCat(", tag ", awaited.tag));
 }

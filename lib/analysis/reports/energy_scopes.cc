@@ -10,7 +10,6 @@ namespace gpuprof::analysis {
 namespace {
 
 using format::NameId;
-using Kind = reader::ThreadEvent::Kind;
 
 class EnergyScopes final : public Report {
  public:
@@ -27,8 +26,10 @@ class EnergyScopes final : public Report {
     for (const reader::ThreadEvent& event : events) {
       if (event.begins_scope()) {
         stack.push_back({event.name, event.time_ns});
-      } else if (event.kind <= Kind::kScopeLost && !stack.empty()) {
-        if (event.kind == Kind::kScopeEnd) End(stack.back(), event.time_ns);
+      } else if (event.kind <= reader::ThreadEvent::Kind::kScopeLost &&
+                 !stack.empty()) {
+        if (event.kind == reader::ThreadEvent::Kind::kScopeEnd)
+          End(stack.back(), event.time_ns);
         stack.pop_back();
       }
     }

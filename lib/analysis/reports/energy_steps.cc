@@ -6,7 +6,7 @@
 namespace gpuprof::analysis {
 namespace {
 
-constexpr uint64_t kMostSteps = 100'000;
+constexpr uint64_t kMostMeteredSteps = 100'000;
 
 // Steps that follow one another, and are together long enough to be measured.
 struct Group {
@@ -64,7 +64,7 @@ class EnergySteps final : public Report {
                             Whole(energy.ns / gpus),
                             energy.joules * 1e9 / energy.ns});
     }
-    if (steps_ > kMostSteps) {
+    if (steps_ > kMostMeteredSteps) {
       table.warnings.emplace_back(
           "energy-steps has only a process's first 100,000; see --from");
     }
@@ -83,7 +83,8 @@ class EnergySteps final : public Report {
         0.98 * static_cast<double>(*step.end_ns - step.begin_ns);
     std::erase_if(
         used, [=](const auto& entry) { return entry.second.ns < least_ns; });
-    if (!used.empty() && ++steps_ <= kMostSteps) sums_.Add(step.number, used);
+    if (!used.empty() && ++steps_ <= kMostMeteredSteps)
+      sums_.Add(step.number, used);
   }
 
   std::vector<Group> Groups() {

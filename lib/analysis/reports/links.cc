@@ -7,9 +7,9 @@
 namespace gpuprof::analysis {
 namespace {
 
-using enum format::Metric;
 using format::kNoId;
 using format::Link;
+using format::Metric;
 
 // As in "switch: 1; system: 2,3".
 std::string NeighboursOf(const format::Board& board) {
@@ -31,9 +31,9 @@ std::string NeighboursOf(const format::Board& board) {
 std::vector<Link> LinksOf(const BoardTotals& gpu) {
   if (!gpu.board.links.empty()) return gpu.board.links;
   std::vector<Link> links;
-  if (gpu.Mean(kPcieSent) || gpu.Mean(kPcieReceived))
+  if (gpu.Mean(Metric::kPcieSent) || gpu.Mean(Metric::kPcieReceived))
     links.push_back({Link::kPcie, 0, true, "host"});
-  if (gpu.Mean(kNvlinkSent) || gpu.Mean(kNvlinkReceived))
+  if (gpu.Mean(Metric::kNvlinkSent) || gpu.Mean(Metric::kNvlinkReceived))
     links.push_back({Link::kNvlink, kNoId, true});
   return links;
 }
@@ -41,8 +41,9 @@ std::vector<Link> LinksOf(const BoardTotals& gpu) {
 Row CellsOf(const BoardTotals& gpu, const Link& link) {
   const bool pcie = link.kind == Link::kPcie;
   const uint32_t number = pcie ? kNoId : link.number;
-  const format::Metric sent = pcie ? kPcieSent : kNvlinkSent;
-  const format::Metric received = pcie ? kPcieReceived : kNvlinkReceived;
+  const format::Metric sent = pcie ? Metric::kPcieSent : Metric::kNvlinkSent;
+  const format::Metric received =
+      pcie ? Metric::kPcieReceived : Metric::kNvlinkReceived;
   const auto of_peak = [&](std::optional<double> a, std::optional<double> b) {
     const std::optional<double> busier = std::max(a, b);
     return busier ? Ratio(*busier, link.peak_bytes_per_s) : Cell();

@@ -7,7 +7,7 @@
 namespace gpuprof::analysis {
 namespace {
 
-using enum format::Metric;
+using format::Metric;
 
 constexpr char kNothing[] =
     "GPUs are sampled while CUDA is recorded, where there is NVML; or always, "
@@ -68,19 +68,20 @@ class TelemetryGpus final : public SampledReport {
   using SampledReport::SampledReport;
 
   Table Finish() override {
-    constexpr Figure kFigures[] = {{kUtilization, false, "In use"},
-                                   {kUtilization, true},
-                                   {kSmActive, false, "SMs"},
-                                   {kTensorActive, false, "Tensor"},
-                                   {kDramActive, false, "DRAM"},
-                                   {kMemoryUsed, true, "Most memory"},
-                                   {kPower, false, "Power"},
-                                   {kPower, true},
-                                   {kTemperature, true, "Hottest"},
-                                   {kSmClock, false, "Clock"},
-                                   {kThrottled, false, "Throttled", true},
-                                   {kEccCorrected, true},
-                                   {kEccUncorrected, true, "Bad ECC", true}};
+    constexpr Figure kFigures[] = {
+        {Metric::kUtilization, false, "In use"},
+        {Metric::kUtilization, true},
+        {Metric::kSmActive, false, "SMs"},
+        {Metric::kTensorActive, false, "Tensor"},
+        {Metric::kDramActive, false, "DRAM"},
+        {Metric::kMemoryUsed, true, "Most memory"},
+        {Metric::kPower, false, "Power"},
+        {Metric::kPower, true},
+        {Metric::kTemperature, true, "Hottest"},
+        {Metric::kSmClock, false, "Clock"},
+        {Metric::kThrottled, false, "Throttled", true},
+        {Metric::kEccCorrected, true},
+        {Metric::kEccUncorrected, true, "Bad ECC", true}};
     const std::vector<const BoardTotals*> gpus = boards().Gpus();
     Table table = {
         .title = "Telemetry of the GPUs",
@@ -92,12 +93,12 @@ class TelemetryGpus final : public SampledReport {
                                   {"lost", Unit::kFlag}}})};
     AddColumns(kFigures, table);
     for (const BoardTotals* gpu : gpus) {
-      const std::optional<double> lost = gpu->Max(kLost);
+      const std::optional<double> lost = gpu->Max(Metric::kLost);
       table.rows.push_back(Join<Cell>(
           {GpuCells(*gpu),
            {TextIfAny(gpu->board.name),
             TextIfAny(absl::StrJoin(gpu->ranks, ",")), Whole(gpu->samples),
-            NumberIf(gpu->Of(kXid) != nullptr, gpu->xids.size()),
+            NumberIf(gpu->Of(Metric::kXid) != nullptr, gpu->xids.size()),
             lost ? Cell(*lost > 0) : Cell()}}));
       AddCells(kFigures, *gpu, table);
       if (lost > 0) {
@@ -122,14 +123,15 @@ class TelemetryHost final : public SampledReport {
   using SampledReport::SampledReport;
 
   Table Finish() override {
-    constexpr Figure kFigures[] = {{kCpu, false, "CPU"},
-                                   {kCpu, true, "At most"},
-                                   {kIoWait, false, "I/O wait"},
-                                   {kHostMemoryUsed, true, "Most memory"},
-                                   {kDiskRead, false, "Disk read"},
-                                   {kDiskWritten, false, "Written"},
-                                   {kNetworkReceived, false, "Network in"},
-                                   {kNetworkSent, false, "Out"}};
+    constexpr Figure kFigures[] = {
+        {Metric::kCpu, false, "CPU"},
+        {Metric::kCpu, true, "At most"},
+        {Metric::kIoWait, false, "I/O wait"},
+        {Metric::kHostMemoryUsed, true, "Most memory"},
+        {Metric::kDiskRead, false, "Disk read"},
+        {Metric::kDiskWritten, false, "Written"},
+        {Metric::kNetworkReceived, false, "Network in"},
+        {Metric::kNetworkSent, false, "Out"}};
     Table table = {.title = "Telemetry of the hosts",
                    .columns = {{"host", Unit::kText, "Host"},
                                {"samples", Unit::kCount, "Samples"}}};
@@ -165,7 +167,8 @@ class TelemetryMetrics final : public SampledReport {
       for (const auto& [key, figures] : own->figures) {
         const auto [metric, link] = key;
         // These have reports of their own, and no mean.
-        if (link != format::kNoId || metric == kEnergy || metric == kXid)
+        if (link != format::kNoId || metric == Metric::kEnergy ||
+            metric == Metric::kXid)
           continue;
         const format::MetricInfo& info = format::InfoOf(metric);
         table.rows.push_back({own->host, IdIfAny(own->board.index),

@@ -8,7 +8,6 @@ namespace gpuprof::analysis {
 namespace {
 
 using reader::ThreadEvent;
-using Kind = ThreadEvent::Kind;
 
 // Threads come and go, but most programs have few.
 constexpr size_t kMostIdleStacks = 1024;
@@ -23,7 +22,7 @@ void ScopeWalker::Launched::Add(const Launched& other) {
 }
 
 void ScopeWalker::NoteValue(uint32_t node, const ThreadEvent& begin) {
-  const bool real = begin.kind == Kind::kScopeBeginReal;
+  const bool real = begin.kind == ThreadEvent::Kind::kScopeBeginReal;
   if (real && !std::isfinite(begin.real)) return;
   tree_.nodes[node].totals.NoteValue(real ? Cell(begin.real)
                                           : Cell(begin.integer));
@@ -32,7 +31,7 @@ void ScopeWalker::NoteValue(uint32_t node, const ThreadEvent& begin) {
 void ScopeWalker::NoteValue(uint32_t node, const format::Range& range) {
   ThreadEvent begin;
   if ((range.flags & format::Range::kHasReal) != 0) {
-    begin.kind = Kind::kScopeBeginReal;
+    begin.kind = ThreadEvent::Kind::kScopeBeginReal;
     begin.real = std::bit_cast<double>(range.number);
   } else if ((range.flags & format::Range::kHasInteger) != 0) {
     begin.integer = range.number;
@@ -65,11 +64,12 @@ void ScopeWalker::Count(const Instance& instance, int64_t end_ns, bool closed,
 
 void ScopeWalker::End(Stack& stack, const ThreadEvent& end) {
   Instance& instance = stack.instances[stack.depth];
-  if (end.kind != Kind::kScopeLost) {
-    Count(instance, end.time_ns, end.kind == Kind::kScopeEnd, true);
+  if (end.kind != ThreadEvent::Kind::kScopeLost) {
+    Count(instance, end.time_ns, end.kind == ThreadEvent::Kind::kScopeEnd,
+          true);
   }
   Instance& parent = stack.instances[--stack.depth];
-  parent.children_ns += end.kind == Kind::kScopeLeftOpen
+  parent.children_ns += end.kind == ThreadEvent::Kind::kScopeLeftOpen
                             ? instance.children_ns
                             : end.time_ns - instance.begin_ns;
   parent.launched.Add(instance.launched);
@@ -94,15 +94,15 @@ void ScopeWalker::Take(Stack& stack, const ThreadEvent& event) {
     if (++stack.depth == stack.instances.size()) stack.instances.emplace_back();
     const uint32_t node = tree_.NodeOf(parent, event.name);
     stack.instances[stack.depth] = {node, event.gpu_recorded, event.time_ns};
-    if (event.kind != Kind::kScopeBegin &&
+    if (event.kind != ThreadEvent::Kind::kScopeBegin &&
         selection_.WantsTime(event.time_ns)) {
       NoteValue(node, event);
     }
-  } else if (event.kind <= Kind::kScopeLost && stack.depth > 0) {
+  } else if (event.kind <= ThreadEvent::Kind::kScopeLost && stack.depth > 0) {
     End(stack, event);
-  } else if (event.kind == Kind::kGap) {
+  } else if (event.kind == ThreadEvent::Kind::kGap) {
     ExcludeFromSelfTime(stack, event.integer, event.time_ns);
-  } else if (event.kind == Kind::kExchange &&
+  } else if (event.kind == ThreadEvent::Kind::kExchange &&
              event.exchange->kind == format::Exchange::Kind::kPolls) {
     const format::Total polls = format::Total::OfPolls(*event.exchange);
     Instance& around = stack.instances[stack.depth];
@@ -148,14 +148,14 @@ const ThreadEvent* ScopeWalker::TakePlain(Stack& stack,
   Instance* top = bottom + stack.depth;
   const uint32_t no_path = keeps_paths_ ? 0 : ScopeTree::kNoParent;
   for (; event != end; ++event) {
-    if (event->kind == Kind::kScopeBegin && top != highest) {
+    if (event->kind == ThreadEvent::Kind::kScopeBegin && top != highest) {
       const uint32_t node = tree_.NodeOf(top->node | no_path, event->name);
       ++top;
       top->node = node;
       top->gpu_recorded = event->gpu_recorded;
       top->begin_ns = event->time_ns;
       top->children_ns = 0;
-    } else if (event->kind == Kind::kScopeEnd && top != bottom &&
+    } else if (event->kind == ThreadEvent::Kind::kScopeEnd && top != bottom &&
                top->launched.ops == 0) {
       ScopeTotals& totals = tree_.nodes[top->node].totals;
       const int64_t duration = event->time_ns - top->begin_ns;

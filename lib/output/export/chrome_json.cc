@@ -65,9 +65,9 @@ std::string Described(const std::pair<const uint32_t, format::Device>& entry) {
   return out.str();
 }
 
-class Writer final : public analysis::TrackSink {
+class ChromeJsonWriter final : public analysis::TrackSink {
  public:
-  Writer(const analysis::JobAxis& axis, std::filesystem::path path)
+  ChromeJsonWriter(const analysis::JobAxis& axis, std::filesystem::path path)
       : axis_(axis), path_(std::move(path)) {}
 
   absl::Status Finish() { return status_; }
@@ -314,7 +314,7 @@ class Writer final : public analysis::TrackSink {
 }  // namespace
 
 Exported ExportChromeJson(const ExportRequest& request, const Staging& out) {
-  return ExportTracks<Writer>(request, out);
+  return ExportTracks<ChromeJsonWriter>(request, out);
 }
 
 }  // namespace gpuprof::output

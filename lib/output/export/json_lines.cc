@@ -15,9 +15,10 @@ namespace {
 
 using analysis::Slice;
 
-class Writer final : public analysis::SliceSink {
+class JsonLinesWriter final : public analysis::SliceSink {
  public:
-  Writer(const std::vector<std::string>& kinds, ByteFile& out) : out_(out) {
+  JsonLinesWriter(const std::vector<std::string>& kinds, ByteFile& out)
+      : out_(out) {
     for (const char* kind : Slice::kKindNames) {
       wanted_.push_back(kinds.empty() || absl::c_linear_search(kinds, kind));
     }
@@ -91,7 +92,7 @@ Exported ExportJsonLines(const ExportRequest& request, const Staging& out) {
       analysis::JobAxis::Of(request.job, request.filter);
   if (!axis.ok()) return axis.status();
   ByteFile file(out.path());
-  Writer writer(request.kinds, file);
+  JsonLinesWriter writer(request.kinds, file);
   absl::Status status = axis->Play(writer);
   status.Update(file.Close());
   if (!status.ok()) return status;

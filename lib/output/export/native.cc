@@ -18,9 +18,9 @@ using format::NameId;
 using reader::RangeChange;
 using reader::ThreadEvent;
 
-class Writer final : public analysis::Listener {
+class NativeWriter final : public analysis::Listener {
  public:
-  Writer(analysis::Reading& reading, ByteFile& file, absl::Status& status)
+  NativeWriter(analysis::Reading& reading, ByteFile& file, absl::Status& status)
       : Listener(reading),
         out_(reading.process(), reading.clock(), file),
         host_(names(), out_),
@@ -244,7 +244,8 @@ Exported ExportNative(const ExportRequest& request, const Staging& out) {
       job, request.filter,
       [&](analysis::Reading& reading) {
         analysis::Hearing::Listeners listeners;
-        listeners.push_back(std::make_unique<Writer>(reading, file, status));
+        listeners.push_back(
+            std::make_unique<NativeWriter>(reading, file, status));
         return listeners;
       },
       analysis::Hearing::kForgetEach);

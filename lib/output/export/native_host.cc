@@ -12,11 +12,10 @@ namespace {
 using format::EventKind;
 using reader::RangeChange;
 using reader::ThreadEvent;
-using Kind = ThreadEvent::Kind;
 
 constexpr size_t kTypicalEventBytes = 4;
 
-EventKind StoredKindOf(Kind kind) {
+EventKind StoredKindOf(ThreadEvent::Kind kind) {
   constexpr EventKind kStored[] = {EventKind::kScopeBegin,
                                    EventKind::kScopeBeginInteger,
                                    EventKind::kScopeBeginReal,
@@ -30,7 +29,8 @@ EventKind StoredKindOf(Kind kind) {
                                    EventKind::kStepEnd,
                                    EventKind::kExchange,
                                    EventKind::kGap};
-  static_assert(std::size(kStored) == static_cast<size_t>(Kind::kUnknown));
+  static_assert(std::size(kStored) ==
+                static_cast<size_t>(ThreadEvent::Kind::kUnknown));
   return kStored[static_cast<size_t>(kind)];
 }
 
@@ -56,8 +56,9 @@ HostWriter::Piece& HostWriter::PieceOf(uint32_t tid) {
 }
 
 void HostWriter::Append(Piece& piece, const ThreadEvent& event) {
-  const bool named = event.begins_scope() || event.kind == Kind::kCounter ||
-                     event.kind == Kind::kMark;
+  const bool named = event.begins_scope() ||
+                     event.kind == ThreadEvent::Kind::kCounter ||
+                     event.kind == ThreadEvent::Kind::kMark;
   const format::NameId name =
       named ? in_chunk_.Of(event.name, chunk_.names()) : 0;
   const auto [type, added] =
@@ -70,10 +71,10 @@ void HostWriter::Append(Piece& piece, const ThreadEvent& event) {
                        columns.time_deltas);
   if (ThreadEvent::HasInteger(event.kind)) {
     format::AppendVarint(format::ZigZag(event.integer), columns.integers);
-  } else if (event.kind == Kind::kScopeBeginReal ||
-             event.kind == Kind::kCounter) {
+  } else if (event.kind == ThreadEvent::Kind::kScopeBeginReal ||
+             event.kind == ThreadEvent::Kind::kCounter) {
     format::AppendFixed(std::bit_cast<uint64_t>(event.real), columns.reals);
-  } else if (event.kind == Kind::kExchange) {
+  } else if (event.kind == ThreadEvent::Kind::kExchange) {
     piece.exchanges.push_back(*event.exchange);
   }
 }
@@ -99,12 +100,13 @@ void HostWriter::Add(uint32_t tid, ThreadEvent event) {
   if (event.begins_scope()) SetGpuRecorded(event.gpu_recorded);
   Piece& piece = PieceOf(tid);
   event.time_ns = std::max(out_.Shifted(event.time_ns), piece.last_ns);
-  if (event.kind == Kind::kGap) event.integer = out_.Shifted(event.integer);
+  if (event.kind == ThreadEvent::Kind::kGap)
+    event.integer = out_.Shifted(event.integer);
   Append(piece, event);
   Note(event.time_ns);
   if (event.begins_scope()) {
     threads_[tid].open.push_back(event);
-  } else if (event.kind <= Kind::kScopeLost) {
+  } else if (event.kind <= ThreadEvent::Kind::kScopeLost) {
     threads_[tid].open.pop_back();
   }
   FlushIfFull();

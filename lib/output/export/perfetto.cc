@@ -57,9 +57,10 @@ enum { kName = 1, kInteger = 4, kReal = 5, kText = 6 };
 }  // namespace argument
 enum Interned { kCategories = 1, kEventNames, kArgumentNames };
 
-class Writer final : public analysis::TrackSink {
+class PerfettoWriter final : public analysis::TrackSink {
  public:
-  Writer(const analysis::JobAxis& axis, const std::filesystem::path& path)
+  PerfettoWriter(const analysis::JobAxis& axis,
+                 const std::filesystem::path& path)
       : file_(path),
         rank_digits_(static_cast<int>(
             absl::StrCat(axis.processes.back().process.rank.value_or(0))
@@ -263,7 +264,7 @@ class Writer final : public analysis::TrackSink {
 }  // namespace
 
 Exported ExportPerfetto(const ExportRequest& request, const Staging& out) {
-  return ExportTracks<Writer>(request, out);
+  return ExportTracks<PerfettoWriter>(request, out);
 }
 
 }  // namespace gpuprof::output

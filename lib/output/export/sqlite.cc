@@ -93,9 +93,9 @@ class Database {
   absl::Status status_;
 };
 
-class Writer final : public analysis::SliceSink {
+class SqliteWriter final : public analysis::SliceSink {
  public:
-  explicit Writer(Database& out) : out_(out) {}
+  explicit SqliteWriter(Database& out) : out_(out) {}
 
   void BeginProcess(const analysis::SlicedProcess& process) override {
     process_ = &process;
@@ -176,7 +176,7 @@ Exported ExportSqlite(const ExportRequest& request, const Staging& out) {
            {axis->warnings, analysis::CaveatsOfCut(request.filter)})) {
     database.Insert("warnings", {warning});
   }
-  Writer writer(database);
+  SqliteWriter writer(database);
   absl::Status status = axis->Play(writer);
   database.Run(
       "CREATE INDEX launches ON events (process, correlation) WHERE "

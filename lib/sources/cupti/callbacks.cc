@@ -1,7 +1,5 @@
 #include "sources/cupti/callbacks.h"
 
-#include <cupti_driver_cbid.h>
-#include <cupti_runtime_cbid.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -12,6 +10,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "recorder/doorbell.h"
 #include "recorder/exit_order.h"
+#include "sources/cupti/call_ids.h"
 #include "sources/cupti/cupti_source.h"
 #include "sources/cupti/record_decoder.h"
 

@@ -3,8 +3,8 @@
 #define GPUPROF_LIB_SOURCES_CUPTI_MUTED_CALLS_H_
 
 #include <cupti_activity.h>
-#include <cupti_driver_cbid.h>
-#include <cupti_runtime_cbid.h>
+
+#include "sources/cupti/call_ids.h"
 
 namespace gpuprof::cupti {
 

@@ -32,7 +32,7 @@ constinit OpenRanges* open_ranges = nullptr;
 
 // A domain has a stack of its own, so the program's NVTX ranges stay as they
 // are.
-nvtxDomainHandle_t Domain() {
+nvtxDomainHandle_t OwnDomain() {
   static nvtxDomainRegistration* const kDomain = nvtxDomainCreateA("gpuprof");
   return kDomain;
 }
@@ -49,7 +49,7 @@ nvtxEventAttributes_t AttributesOf(const WatchedEvent& event) {
   std::atomic<nvtxStringHandle_t>& name = registered[event.name];
   if (name == nullptr) {
     name = nvtxDomainRegisterStringA(
-        Domain(), std::string(recorder::NameText(event.name)).c_str());
+        OwnDomain(), std::string(recorder::NameText(event.name)).c_str());
   }
   out.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
   out.message.registered = name;
@@ -73,11 +73,11 @@ bool Repeat(const WatchedEvent& event) {
   }
   const nvtxEventAttributes_t attributes = AttributesOf(event);
   if (instant) {
-    nvtxDomainMarkEx(Domain(), &attributes);
+    nvtxDomainMarkEx(OwnDomain(), &attributes);
   } else if (BeginsScope(kind)) {
-    nvtxDomainRangePushEx(Domain(), &attributes);
+    nvtxDomainRangePushEx(OwnDomain(), &attributes);
   } else {
-    const nvtxRangeId_t id = nvtxDomainRangeStartEx(Domain(), &attributes);
+    const nvtxRangeId_t id = nvtxDomainRangeStartEx(OwnDomain(), &attributes);
     const std::scoped_lock lock(open_ranges->mutex);
     open_ranges->ids[event.payload] = id;
   }
@@ -99,10 +99,10 @@ class Mirror final : public recorder::Watcher {
     std::unique_lock lock(open_ranges->mutex);
     const auto range = open_ranges->ids.extract(event.payload);
     lock.unlock();
-    if (!range.empty()) nvtxDomainRangeEnd(Domain(), range.mapped());
+    if (!range.empty()) nvtxDomainRangeEnd(OwnDomain(), range.mapped());
   }
 
-  void AfterScope() noexcept override { nvtxDomainRangePop(Domain()); }
+  void AfterScope() noexcept override { nvtxDomainRangePop(OwnDomain()); }
 };
 
 constinit Mirror mirror;

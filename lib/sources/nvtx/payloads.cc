@@ -111,40 +111,42 @@ Event EventOf(Domain domain, const nvtxPayloadData_t* data, size_t count) {
   return Event::Of(style, name);
 }
 
-void Mark(Domain domain, const nvtxPayloadData_t* data, size_t count) {
+void MarkWithPayload(Domain domain, const nvtxPayloadData_t* data,
+                     size_t count) {
   EventOf(domain, data, count).Mark();
 }
 
-int Push(Domain domain, const nvtxPayloadData_t* data, size_t count) {
+int PushWithPayload(Domain domain, const nvtxPayloadData_t* data,
+                    size_t count) {
   return EventOf(domain, data, count).Push(StyleOf(domain));
 }
 
-int Pop(Domain domain, const nvtxPayloadData_t* data, size_t count) {
+int PopWithPayload(Domain domain, const nvtxPayloadData_t* data, size_t count) {
   NotePayloadOfPop(domain, data, count);
   return recorder::PopScope(StyleOf(domain));
 }
 
-nvtxRangeId_t Start(Domain domain, const nvtxPayloadData_t* data,
-                    size_t count) {
+nvtxRangeId_t StartWithPayload(Domain domain, const nvtxPayloadData_t* data,
+                               size_t count) {
   return EventOf(domain, data, count).Start();
 }
 
-void End(Domain /*domain*/, nvtxRangeId_t range,
-         const nvtxPayloadData_t* /*data*/, size_t /*count*/) {
+void EndWithPayload(Domain /*domain*/, nvtxRangeId_t range,
+                    const nvtxPayloadData_t* /*data*/, size_t /*count*/) {
   recorder::EndRange(range);
 }
 
-void Inject(const nvtxExtModuleSegment_t& segment) {
+void InjectPayloads(const nvtxExtModuleSegment_t& segment) {
   const auto fill = [&segment](size_t slot, auto* function) {
     if (slot >= segment.slotCount) return;
     segment.functionSlots[slot] = reinterpret_cast<intptr_t>(function);
   };
   fill(NVTX3EXT_CBID_nvtxPayloadSchemaRegister, RegisterSchema);
-  fill(NVTX3EXT_CBID_nvtxMarkPayload, Mark);
-  fill(NVTX3EXT_CBID_nvtxRangePushPayload, Push);
-  fill(NVTX3EXT_CBID_nvtxRangePopPayload, Pop);
-  fill(NVTX3EXT_CBID_nvtxRangeStartPayload, Start);
-  fill(NVTX3EXT_CBID_nvtxRangeEndPayload, End);
+  fill(NVTX3EXT_CBID_nvtxMarkPayload, MarkWithPayload);
+  fill(NVTX3EXT_CBID_nvtxRangePushPayload, PushWithPayload);
+  fill(NVTX3EXT_CBID_nvtxRangePopPayload, PopWithPayload);
+  fill(NVTX3EXT_CBID_nvtxRangeStartPayload, StartWithPayload);
+  fill(NVTX3EXT_CBID_nvtxRangeEndPayload, EndWithPayload);
 }
 
 }  // namespace
@@ -159,7 +161,7 @@ int gpuprof::sources::InjectIntoNvtxExtension(void* module) {
       (info->compatId == NVTX_EXT_PAYLOAD_COMPATID ||
        info->compatId == kEarlierId) &&
       info->segmentsCount > 0) {
-    nvtx::Inject(info->segments[0]);
+    nvtx::InjectPayloads(info->segments[0]);
   }
   return 1;
 }

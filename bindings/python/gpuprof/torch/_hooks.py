@@ -26,17 +26,18 @@ class Observer(Protocol):
 
 
 def _harmless(tell: Callable[..., None]) -> Callable[..., None]:
-    # torch.compile would take it for a part of the model, or compile it on its own.
-    @torch.compiler.disable
     def guarded(*args: Any) -> None:
         try:
             tell(*args)
         except Exception as error:
             warnings.warn(f"gpuprof has missed some scopes: {error!r}", stacklevel=1)
 
+    # torch.compile would take it for a part of the model, or compile it on its own.
+    uncompiled = torch.compiler.disable(guarded)
+
     def hook(*args: Any) -> None:
         if not torch.compiler.is_compiling():
-            guarded(*args)
+            uncompiled(*args)
 
     return hook
 

@@ -103,14 +103,14 @@ class Modules:
 
     def _note_owner(self, name: str) -> None:
         if self._each:
-            self._thread.numbers.append(torch.autograd._get_sequence_nr())
+            self._thread.numbers.append(torch._C._autograd._get_sequence_nr())
             self._thread.owners.append(name)
 
     def _time_backward(self, output: object) -> None:
-        """A module's own backward hooks would change the graph, and forbid in-place work."""
+        """A module's backward hooks would change the graph, and forbid in-place work."""
         numbers, owners = self._thread.numbers, self._thread.owners
-        end = torch.autograd._get_sequence_nr()
-        nodes = [tensor.grad_fn for tensor in _tensors_in(output)]
+        end = torch._C._autograd._get_sequence_nr()
+        nodes: list[Any] = [tensor.grad_fn for tensor in _tensors_in(output)]
         while nodes:
             node = nodes.pop()
             if (

@@ -1,0 +1,70 @@
+#!/usr/bin/env bash
+# tidy.sh --together|--apart FILES: runs clang-tidy with the flags of build/dev.
+# Together, files are read folder by folder as the build does, which is several
+# times faster. Only apart does clang-tidy see an unused `using`.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+built=build/dev/compile_commands.json
+
+# Prints "UNIT FILE" for each file that the build compiles as part of a unit.
+list_members() {
+  jq -r '.[].file | select(contains("/Unity/"))' $built |
+    xargs -r -d '\n' grep -H '^#include' | sed -E 's/:#include "(.*)"$/\t\1/'
+}
+
+# Writes the build's commands as clang understands them, for each unit and file.
+# GCC 12's standard library uses what it deprecates, and clang reports that.
+# At its default depth the analyzer spends minutes inside GoogleTest's macros.
+translate_commands() {
+  local toolkit
+  toolkit=$(sed -n 's/^CUDAToolkit_BIN_DIR:PATH=//p' build/dev/CMakeCache.txt)/..
+  jq --arg toolkit "$toolkit" --rawfile members build/lint/members '
+    def includes: [scan("-I\\S+|-D\\S+|-isystem[ =]\\S+") | sub("^-isystem="; "-isystem ")];
+    def with_members: .file as $unit | ., . + (
+      ($members | split("\n")[] | split("\t") | select(.[0] == $unit)[1]) as $file
+      | {file: $file, command: (.command | split($unit) | join($file))});
+    map(with_members) | unique_by(.file) | map(
+      if .file | endswith(".cu") then
+        .command = "clang++ -x cuda --cuda-host-only --cuda-path=\($toolkit) -std=c++17"
+          + " -Wno-unknown-cuda-version \(.command | includes | join(" ")) -c \(.file)"
+      else
+        .command |= gsub(" -(mtls-dialect=gnu2|Wno-(maybe-uninitialized|restrict|subobject-linkage)|Werror)"; "")
+      end
+      | .command += " -Wno-deprecated-declarations"
+      | .command += " -Xclang -analyzer-config -Xclang max-nodes=10000")' $built
+}
+
+# tidy FILE_OR_UNIT A_FILE_OF_IT
+tidy() {
+  local options=() config=${2%/*}/.clang-tidy
+  if [[ $1 != "$2" ]]; then
+    options=(--checks=-bugprone-suspicious-include)
+    if [[ -e $config ]]; then options+=(--config-file="$config"); fi
+  fi
+  clang-tidy-22 --quiet -p build/lint "${options[@]}" "$1"
+}
+export -f tidy
+
+mkdir -p build/lint
+list_members >build/lint/members
+translate_commands >build/lint/compile_commands.json
+
+declare -A unit_of=() work=()
+if [[ $1 == --together ]]; then
+  while IFS=$'\t' read -r unit file; do
+    : "${unit_of[${file#"$PWD"/}]:=$unit}"
+  done <build/lint/members
+fi
+for file in "${@:2}"; do
+  # Any other file borrows its neighbour's flags.
+  if [[ $file != *.cu && $file != tests/gpu/* && $file != tests/sim/runtime_api.cc &&
+    $file != bench/nvtx_bench.cc ]] ||
+    grep -qF "/$file\"" build/lint/compile_commands.json; then
+    work[${unit_of[$file]:-$file}]=$file
+  else
+    echo "Not linted, for want of nvcc or MPI: $file"
+  fi
+done
+for unit in "${!work[@]}"; do printf '%s\0' "$unit" "${work[$unit]}"; done |
+  xargs -0 -r -n 2 -P "$(nproc)" bash -c 'tidy "$@"' tidy 2>&1 |
+  sed -u '/^[0-9]* warnings\? generated/d'
