@@ -14,6 +14,14 @@ using format::Metric;
 
 constexpr size_t kHistory = 256;
 
+void AddXids(const std::vector<double>& codes, format::Sample& sample) {
+  std::erase_if(sample.values, [](const auto& given) {
+    const auto& [metric, link, code] = given;
+    return metric == Metric::kXid && code == 0;
+  });
+  for (const double code : codes) sample.Set(Metric::kXid, code);
+}
+
 }  // namespace
 
 std::string Watched::Title() const {
@@ -32,7 +40,13 @@ Machine::Machine(const std::vector<uint32_t>& only)
     }
   }
   all_.push_back({{.index = format::kHostIndex}});
-  for (const Watched& watched : all_) Take(watched, telemetry::Depth::kFull);
+  for (const Watched& watched : all_) {
+    for (const auto& [metric, link, code] :
+         Take(watched, telemetry::Depth::kFull).values) {
+      if (metric == Metric::kXid && code > 0)
+        early_xids_[watched.board.index].push_back(code);
+    }
+  }
 }
 
 format::Sample Machine::Take(const Watched& watched, telemetry::Depth depth) {
@@ -43,8 +57,10 @@ format::Sample Machine::Take(const Watched& watched, telemetry::Depth depth) {
 void Machine::Refresh() {
   for (Watched& watched : all_) {
     if (watched.history.size() == kHistory) watched.history.pop_front();
-    const format::Sample& sample = watched.history.emplace_back(
+    format::Sample& sample = watched.history.emplace_back(
         Take(watched, telemetry::Depth::kThorough));
+    if (auto early = early_xids_.extract(watched.board.index))
+      AddXids(early.mapped(), sample);
     if (const std::optional<double> joules = sample.Joules()) {
       watched.joules = watched.joules.value_or(0) + *joules;
     }

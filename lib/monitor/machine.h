@@ -3,6 +3,7 @@
 #define GPUPROF_LIB_MONITOR_MACHINE_H_
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -49,6 +50,8 @@ class Machine {
   absl::Status why_no_gpus_;
   telemetry::Host host_;
   std::vector<Watched> all_;
+  // By index, from the first reading, which is not shown.
+  std::map<uint32_t, std::vector<double>> early_xids_;
 };
 
 }  // namespace gpuprof::monitor

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import random
+import select
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -332,17 +333,18 @@ def test_our_own_format_may_be_gzipped():
 def test_long_work_shows_progress_on_a_terminal_only():
     event = b'{"ph":"C","name":"counter","ts":1,"pid":1,"args":{"a":1}},\n'
     piece = gzip.compress(event * 100_000)
+    worth_a_warning = gzip.compress(b'{"ph":"O","name":"object","ts":1,"pid":1}]')
     screen, terminal = pty.openpty()
-    os.set_blocking(screen, False)
-    shown = b""
     # However fast the machine, some length takes long enough.
     for pieces in (20, 80, 320, 1280):
-        Path("long.gz").write_bytes(
-            gzip.compress(b"[") + piece * pieces + gzip.compress(b"]")
-        )
+        Path("long.gz").write_bytes(gzip.compress(b"[") + piece * pieces + worth_a_warning)
         command = [BIN / "gpuprof", "stats", "long.gz"]
         subprocess.run(command, stderr=terminal, stdout=subprocess.DEVNULL, check=True)
-        shown = os.read(screen, 1 << 16)
+        # A terminal hands over what was written piece by piece.
+        shown = b""
+        while b"warning" not in shown:
+            assert select.select([screen], [], [], 60)[0]
+            shown += os.read(screen, 1 << 16)
         if b"reading" in shown:
             break
     assert b"\rgpuprof: reading, " in shown

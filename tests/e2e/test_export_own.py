@@ -60,7 +60,7 @@ def check_own_format(trace):
     )
 
 
-def check_json(trace, *also_lost):
+def check_json(trace, *also_lost, reports=IN_JSON):
     Path("json").mkdir()
     gpuprof("export", trace, "-o", "json/copy.json")
     for path in Path("json").iterdir():
@@ -75,8 +75,8 @@ def check_json(trace, *also_lost):
         "tid",
         *also_lost,
     )
-    before, _ = results(trace, reports=IN_JSON, without=lost)
-    after, _ = results("json", reports=IN_JSON, without=lost)
+    before, _ = results(trace, reports=reports, without=lost)
+    after, _ = results("json", reports=reports, without=lost)
     for name in before:
         assert after[name] == before[name], name
 
@@ -105,8 +105,11 @@ def test_a_recording_reads_back_the_same(command, check):
 def test_nvtx_with_its_ranges_and_domains_reads_back_the_same():
     gpuprof("run", "-o", "run.gpuprof", BIN / "nvtx_from_c")
     check_own_format("run.gpuprof")
-    # One range began as a child of another, which JSON cannot say.
-    check_json("run.gpuprof", "self_ns")
+    # One range began as a child of another and outlived it, which JSON cannot say.
+    check_json("run.gpuprof", "self_ns", reports=IN_JSON.replace("tree,", ""))
+    tree = by_name("tree", "json")
+    assert tree["third"]["parent"] == tree["first"]["id"]
+    assert table([tree["second"], tree["third"]], "depth", "count") == [(0, 5), (1, 5)]
 
 
 @pytest.mark.parametrize("detail", ["all", "0"])

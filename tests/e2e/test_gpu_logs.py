@@ -199,7 +199,8 @@ def test_the_logs_of_two_nodes_are_two_gpus():
     save(DMON, "logs/b.txt")
     Path("logs/notes.csv").write_text("name,size\nx,3\n")
     assert table(report("energy", "logs"), "energy_j") == [(500,), (500,)]
-    assert gpuprof("stats", "logs").stderr == ""
+    (warning,) = gpuprof("stats", "logs").stderr.splitlines()
+    assert "2 traces have no rank; their figures are added" in warning
 
 
 def test_a_gpu_with_a_lower_clock_than_its_peers():

@@ -30,7 +30,7 @@ def test_every_report_has_the_values_of_the_command():
     tables = simulated_job(2).reports(all_reports().split(","))
     assert len(tables["kernels"]) > 0
     for name in all_reports().split(","):
-        assert tables[name].to_pylist() == report(name, "job"), name
+        assert tables[name].to_pylist() == report(name, Path("job").absolute()), name
 
 
 def test_an_empty_report_has_the_types_of_a_full_one():
@@ -60,7 +60,9 @@ def test_real_traces_in_pandas_polars_and_duckdb(folder):
     events = polars.from_arrow(trace.events(["kernel"]))
     assert (len(events), events["duration_ns"].sum()) == expected
     query = "SELECT count(*), sum(duration_ns) FROM events WHERE kind = 'kernel'"
-    assert duckdb.from_arrow(trace.batches()).query("events", query).fetchone() == expected
+    assert duckdb.from_arrow(trace.batches()).query("events", query).fetchall() == [
+        expected
+    ]
 
 
 def test_a_large_trace_comes_in_batches():

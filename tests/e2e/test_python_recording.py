@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 import ctypes
 import inspect
 import json
@@ -15,7 +16,7 @@ import pytest
 from conftest import BUILD, by_name, column, counts, profile, report, run
 
 # A trace that lacks anything says so with a warning.
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:GPU activity was not recorded")
 MS = 10**6
 
 
@@ -27,11 +28,13 @@ def recording():
 
 
 def scopes(recording):
+    gpuprof.stop()
     return {row["name"]: row for row in recording.stats("scopes").to_pylist()}
 
 
 def paths(recording):
     """Each scope's name, behind those of the scopes around it."""
+    gpuprof.stop()
     events = {event["id"]: event for event in recording.events(["scope"]).to_pylist()}
 
     def path(event):
@@ -259,8 +262,32 @@ def test_workers_of_multiprocessing(method, starter):
     done = run(*command) if starter == "own" else profile(*command)
     assert done.stdout.startswith("328350\n")
     trace = gpuprof.read("traces" if starter == "own" else "run.gpuprof")
-    assert column(scopes(trace), "count") == {"task": 100, "parent": 1}
-    assert all(trace.stats("overview")["finished"].to_pylist())
+    # Only under `gpuprof run` do the files say that they belong together.
+    apart = pytest.warns(gpuprof.TraceWarning, match="3 traces have no rank")
+    with apart if starter == "own" else contextlib.nullcontext():
+        assert column(scopes(trace), "count") == {"task": 100, "parent": 1}
+        assert all(trace.stats("overview")["finished"].to_pylist())
+
+
+def test_a_block_reads_as_its_own_part_of_a_shared_trace():
+    blocks = []
+    for times in (2, 3, 4):
+        with gpuprof.profile("run.gpuprof") as block:
+            for _ in range(times):
+                with gpuprof.scope("cell"):
+                    pass
+        blocks.append(block)
+    assert [scopes(block)["cell"]["count"] for block in blocks] == [2, 3, 4]
+    assert counts() == {"cell": 9}
+
+
+def test_an_output_is_in_the_folder_of_the_moment(monkeypatch):
+    for folder in ("first", "100%p second"):
+        Path(folder).mkdir()
+        monkeypatch.chdir(folder)
+        with gpuprof.profile("run.gpuprof"), gpuprof.scope(folder):
+            pass
+        assert counts() == {folder: 1}
 
 
 def test_the_end_of_the_program_with_threads_in_scopes():

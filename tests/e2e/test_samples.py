@@ -40,6 +40,8 @@ def test_mpi_heat():
     assert column(scopes, "count") == {
         "exchange": 150,
         "diffuse": 150,
+        "MPI_Init": 3,
+        "MPI_Finalize": 3,
         "MPI_Sendrecv": 300,
         "MPI_Reduce": 3,
     }

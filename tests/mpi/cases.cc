@@ -55,7 +55,8 @@ void Imbalance() {
     GPUPROF_SCOPE("reduce");
     Sum();
   }
-  std::printf("%s\n", std::to_string(worked.count()).c_str());
+  // In one piece: MPICH does not buffer it, and the ranks' lines would mingle.
+  std::fputs((std::to_string(worked.count()) + "\n").c_str(), stdout);
 }
 
 // Rank 1 is late for rank 0, which waits in each of the ways that there are.

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
+import json
 import os
 import sys
+import time
 from pathlib import Path
 from typing import TypeVar
 
 from . import _core, _follower
-from ._command import AnyPath, Error, spell
+from ._command import AnyPath, Error, flags, run, spell
 from ._trace import Trace
 
 _Profile = TypeVar("_Profile", bound="Profile")
 
 _stops_with_worker = 0  # The id of the process for which that is arranged.
+_recordings: collections.Counter[str] = collections.Counter()  # The windows of each trace.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +48,16 @@ def _stop_with_worker() -> None:
         multiprocessing.util.Finalize(None, stop, exitpriority=-100)
 
 
+def _pinned(output: AnyPath | None) -> str | None:
+    """Or the same name would go on with the same trace, also after a change of folder."""
+    if not output:
+        return None
+    try:
+        return os.path.join(os.getcwd().replace("%", "%%"), output)
+    except OSError:
+        return os.fspath(output)
+
+
 def start(
     output: AnyPath | None = None, *, tensorboard: AnyPath | None = None, **options: object
 ) -> Status:
@@ -54,11 +68,12 @@ def start(
     """
     given = [
         (name.encode(), os.fsencode(spell(value)))
-        for name, value in {"output": output, **options}.items()
+        for name, value in {"output": _pinned(output), **options}.items()
         if value is not None
     ]
     status = _status(_core.start(given))
     if status:
+        _recordings[str(output_path())] += 1
         _stop_with_worker()
         if tensorboard is not None:
             _follower.follow(output_path(), tensorboard)
@@ -99,10 +114,13 @@ class Profile(Trace):
         super().__init__([])
         self.status = Status()
         self.path: Path | None = None
-        self._output = output
+        self._output = _pinned(output)
         self._tensorboard = tensorboard
         self._options = options
         self._recording_in = 0  # A forked child must leave it alone.
+        self._began_unix_ns: int | None = None
+        self._ended_unix_ns = 0
+        self._windows = 0
 
     def __enter__(self: _Profile) -> _Profile:
         self._open_window()
@@ -117,14 +135,18 @@ class Profile(Trace):
         return self._recording_in == os.getpid()
 
     def _open_window(self) -> None:
+        now_ns = time.time_ns()
         self.status = start(self._output, tensorboard=self._tensorboard, **self._options)
         if self.status:
             self._recording_in = os.getpid()
+            self._began_unix_ns = self._began_unix_ns or now_ns
+            self._windows += 1
 
     def _close_window(self) -> None:
         if self._recording:
             self._recording_in = 0
             self.status = stop()
+            self._ended_unix_ns = time.time_ns()
             self.path = output_path()
 
     def _paths(self) -> list[str]:
@@ -135,6 +157,21 @@ class Profile(Trace):
             why = self.status.message or "nothing was recorded, or only into a ring"
             raise Error(f"there is no trace: {why}")
         return [str(self.path)]
+
+    def _arguments(self, command: str, /, **options: object) -> list[str]:
+        paths = self._paths()
+        return [command, *flags({**self._own_time(paths), **options}), *paths]
+
+    def _own_time(self, paths: list[str]) -> dict[str, str]:
+        """The filters that leave out other blocks with the same output."""
+        if _recordings[paths[0]] <= self._windows:
+            return {}
+        said = run(["stats", "--format=json", "--report=overview", *paths], warn=False)
+        start_ns = json.loads(said)["overview"][0]["start_unix_ns"]
+        own = {"from": f"{max((self._began_unix_ns or 0) - start_ns, 0)}ns"}
+        if not self._recording:
+            own["to"] = f"{self._ended_unix_ns - start_ns}ns"
+        return own
 
 
 profile = Profile

@@ -83,7 +83,7 @@ class Scalars:
             self._writer = Writer(
                 str(self._folder / ("" if rank is None else f"rank{rank}"))
             )
-            self._start_unix_s = process["start_unix_ns"] / _SECOND_NS
+            self._start_unix_s = (process["start_unix_ns"] or 0) / _SECOND_NS
 
     def _write(self, steps: list[Row], samples: list[Row]) -> None:
         starts = [step["start_ns"] for step in steps]

@@ -29,6 +29,13 @@ uint32_t StyleOfOperators() {
   return style;
 }
 
+// The text does not tell operators from record_function(), and these two have
+// neither a namespace nor a place in autograd's sequence.
+bool IsOperator(absl::string_view name, absl::string_view rest) {
+  return absl::StartsWith(rest, kSequence) || absl::StrContains(name, "::") ||
+         name == "detach" || name == "record_param_comms";
+}
+
 // Empty unless an input has a shape.
 absl::string_view ShapesIn(absl::string_view rest) {
   const size_t at = rest.find(kSizes);
@@ -55,9 +62,7 @@ absl::string_view WithoutSerialNumbers(absl::string_view text) {
 }
 
 uint32_t NameOfOperator(absl::string_view name, absl::string_view rest) {
-  if (!absl::StartsWith(rest, kSequence) && !absl::StrContains(name, "::")) {
-    return 0;
-  }
+  if (!IsOperator(name, rest)) return 0;
   const uint32_t style = StyleOfOperators();
   const absl::string_view shapes = ShapesIn(rest);
   char bytes[kMostNameBytes];

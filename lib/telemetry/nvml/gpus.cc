@@ -48,6 +48,10 @@ class NvmlGpus final : public Gpus {
   }
 
   std::optional<uint32_t> IndexOf(const std::string& uuid) override {
+    // NVML no longer finds one that it has lost.
+    for (const auto& [index, gpu] : gpus_) {
+      if (gpu.board && gpu.board->uuid == uuid) return index;
+    }
     nvmlDevice_t handle = nullptr;
     if (nvml_.DeviceGetHandleByUUID(uuid.c_str(), &handle) != NVML_SUCCESS)
       return std::nullopt;
