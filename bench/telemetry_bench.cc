@@ -41,8 +41,9 @@ void SamplingAtTenHertz(benchmark::State& state) {
     state.counters["added_percent"] = PercentOfCore(options) - without;
     const absl::StatusOr<analysis::Stats> stats =
         analysis::ComputeStats({{{options.output}}, {}, {"telemetry"}});
-    if (!stats.ok() || stats->tables[0].rows.empty())
+    if (!stats.ok() || stats->tables[0].rows.empty()) {
       return state.SkipWithError("no GPU was sampled");
+    }
     const auto gpus = static_cast<double>(stats->tables[0].rows.size());
     const auto samples = static_cast<double>(stats->tables[0].SumOf("samples"));
     state.counters["gpus"] = gpus;

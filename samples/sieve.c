@@ -12,8 +12,9 @@ static void CrossOut(long first) {
   for (long factor = 2; factor * factor < first + kSegment; ++factor) {
     long multiple = (first + factor - 1) / factor * factor;
     if (multiple < factor * factor) multiple = factor * factor;
-    for (; multiple < first + kSegment; multiple += factor)
+    for (; multiple < first + kSegment; multiple += factor) {
       composite[multiple - first] = 1;
+    }
   }
 }
 

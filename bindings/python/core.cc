@@ -32,8 +32,9 @@ void AddControl(nb::module_& module) {
       "start", [](const std::vector<std::pair<nb::bytes, nb::bytes>>& given) {
         std::vector<gpuprof_option> options;
         options.reserve(given.size());
-        for (const auto& [name, value] : given)
+        for (const auto& [name, value] : given) {
           options.push_back({name.c_str(), value.c_str()});
+        }
         return Unlocked(
             [&] { return gpuprof_start(options.data(), options.size()); });
       });

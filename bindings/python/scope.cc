@@ -65,8 +65,9 @@ void Scope::Begin(Entry& entry) const {
 }
 
 void Scope::Enter() {
-  if (name_.is_none())
+  if (name_.is_none()) {
     throw nb::type_error("only a decorator can do without a name");
+  }
   Entry entry = {.thread = PyThreadState_Get()};
   if (GPUPROF_DETAIL_WANTED()) Begin(entry);
   if (latest_) earlier_.push_back(*latest_);

@@ -80,8 +80,9 @@ class JobTime final : public Listener {
       for (const BoardTotals* gpu : boards_.Gpus()) {
         means.push_back(Real(gpu->Mean(format::Metric::kUtilization)));
       }
-      if (std::string sampled = UtilizationSentence(means); !sampled.empty())
+      if (std::string sampled = UtilizationSentence(means); !sampled.empty()) {
         return sampled;
+      }
       const bool filtered =
           !filter().devices.empty() || filter().from_ns || filter().to_ns;
       if (filtered) return "No GPU work passes the filters.";

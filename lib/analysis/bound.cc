@@ -15,8 +15,9 @@ namespace {
 
 int64_t SumOf(const Bound& bound, absl::string_view kind = {}) {
   int64_t ns = 0;
-  for (const Bound::Part& part : bound.parts)
+  for (const Bound::Part& part : bound.parts) {
     ns += kind.empty() || part.kind == kind ? part.ns : 0;
+  }
   return ns;
 }
 
@@ -25,8 +26,9 @@ void Conclude(absl::string_view who,
               const std::map<std::string, const char*>& doings, Bound& bound) {
   std::vector<std::pair<int64_t, std::string>> kinds;
   kinds.reserve(doings.size());
-  for (const auto& [kind, doing] : doings)
+  for (const auto& [kind, doing] : doings) {
     kinds.emplace_back(SumOf(bound, kind), kind);
+  }
   absl::c_sort(kinds, std::greater<>());
   const auto clause = [&](size_t place) {
     return absl::StrCat(doings.at(kinds[place].second), " for ",
@@ -44,8 +46,9 @@ void Conclude(absl::string_view who,
 Bound OfGpus(const Table& devices, const Table& idle) {
   int64_t in_mpi_ns = 0;
   for (const Row& row : idle.rows) {
-    if (absl::StartsWith(idle.TextIn(row, "scope"), "MPI_"))
+    if (absl::StartsWith(idle.TextIn(row, "scope"), "MPI_")) {
       in_mpi_ns += idle.IntegerIn(row, "idle_ns").value_or(0);
+    }
   }
   const int64_t nccl_ns = devices.SumOf("exposed_comm_ns");
   const int64_t copy_ns = devices.SumOf("exposed_copy_ns");
@@ -70,7 +73,7 @@ Bound OfGpus(const Table& devices, const Table& idle) {
           {"host", "Idle", devices.SumOf("idle_ns") - in_mpi_ns}}};
   Conclude(gpus == 1 ? "the GPU" : absl::StrCat("the ", gpus, " GPUs"),
            {{"compute", "computed"},
-            {"communication", "only communicated"},
+            {"communication", "did nothing but communicate"},
             {"copy", "only copied"},
             {"host", "stood idle"}},
            bound);
@@ -87,15 +90,14 @@ Bound OfRanks(const Table& efficiency) {
   };
   const int64_t useful_ns = part_ns(0);
   const int64_t busiest_ns = part_ns(2);
-  Bound bound = {
-      .whole =
-          absl::StrCat(Time(elapsed_ns),
-                       " between MPI_Init and MPI_Finalize, for the mean rank"),
-      .parts = {{"compute", "Outside MPI", useful_ns},
-                {"communication", "In MPI, as is even the busiest rank",
-                 elapsed_ns - busiest_ns},
-                {"communication", "In MPI, for less work than the busiest",
-                 busiest_ns - useful_ns}}};
+  Bound bound = {.whole = absl::StrCat(
+                     Time(elapsed_ns),
+                     " between MPI_Init and MPI_Finalize, for the mean rank"),
+                 .parts = {{"compute", "Outside MPI", useful_ns},
+                           {"communication", "In MPI, to communicate",
+                            elapsed_ns - busiest_ns},
+                           {"communication", "In MPI, for uneven work",
+                            busiest_ns - useful_ns}}};
   Conclude(
       "the ranks",
       {{"compute", "worked outside MPI"}, {"communication", "were in MPI"}},
@@ -106,9 +108,10 @@ Bound OfRanks(const Table& efficiency) {
 Bound OfScopes(Table scopes) {
   constexpr size_t kNamed = 5;
   const int64_t all_ns = scopes.SumOf("self_ns");
-  if (all_ns == 0)
+  if (all_ns == 0) {
     return {.sentence =
                 "There is no GPU work, MPI or finished scope to judge by."};
+  }
   scopes.SortBy("self_ns");
   Bound bound = {.whole = absl::StrCat(
                      Time(all_ns),
@@ -118,8 +121,9 @@ Bound OfScopes(Table scopes) {
         {"scope", scopes.TextIn(scopes.rows[i], "name"),
          scopes.IntegerIn(scopes.rows[i], "self_ns").value_or(0)});
   }
-  if (SumOf(bound) < all_ns)
+  if (SumOf(bound) < all_ns) {
     bound.parts.push_back({"host", "Other scopes", all_ns - SumOf(bound)});
+  }
   bound.sentence = absl::StrCat("Only the host's work is on record, and ",
                                 Percent(bound.parts[0].ns, all_ns),
                                 " of it is in ", bound.parts[0].label, ".");
@@ -129,20 +133,24 @@ Bound OfScopes(Table scopes) {
 }  // namespace
 
 Bound Bound::Of(const Stats& stats) {
-  if (stats["devices"].SumOf("span_ns") > 0)
+  if (stats["devices"].SumOf("span_ns") > 0) {
     return OfGpus(stats["devices"], stats["idle-scopes"]);
+  }
   const Table& efficiency = stats["efficiency"];
   if (!efficiency.rows.empty() &&
-      efficiency.TextIn(efficiency.rows[0], "metric") == "parallel")
+      efficiency.TextIn(efficiency.rows[0], "metric") == "parallel") {
     return OfRanks(efficiency);
+  }
   std::vector<Cell> means;
   const Table& telemetry = stats["telemetry"];
   means.reserve(telemetry.rows.size());
-  for (const Row& row : telemetry.rows)
+  for (const Row& row : telemetry.rows) {
     means.push_back(telemetry.CellIn(row, "mean_utilization"));
+  }
   std::string sampled = UtilizationSentence(means);
-  if (stats["scopes"].rows.empty() && !sampled.empty())
+  if (stats["scopes"].rows.empty() && !sampled.empty()) {
     return {.sentence = std::move(sampled)};
+  }
   return OfScopes(stats["scopes"]);
 }
 

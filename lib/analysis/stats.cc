@@ -55,8 +55,9 @@ absl::StatusOr<Stats> ComputeStats(const StatsRequest& request) {
   for (size_t i = 0; i < kinds->size(); ++i) {
     Table table = static_cast<Report&>(*heard->listeners[i]).Finish();
     for (const std::string& warning : table.warnings) {
-      if (!absl::c_linear_search(stats.warnings, warning))
+      if (!absl::c_linear_search(stats.warnings, warning)) {
         stats.warnings.push_back(warning);
+      }
     }
     table.report = std::string((*kinds)[i]->name);
     table.KeepNamesWith(request.filter.name_part);

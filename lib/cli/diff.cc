@@ -40,9 +40,10 @@ void PrintFailures(const std::vector<std::string>& failures) {
     std::cerr << "gpuprof: failed: "
               << output::FitEnds(output::Printable(failures[i]), 200) << '\n';
   }
-  if (failures.size() > kFailuresNamed)
+  if (failures.size() > kFailuresNamed) {
     std::cerr << "gpuprof: failed: " << failures.size() - kFailuresNamed
               << " more\n";
+  }
 }
 
 ExitStatus RunDiff(const DiffArguments& arguments) {

@@ -62,13 +62,15 @@ std::vector<analysis::Table> TablesOf(
         {word(finding.verdict), finding.subject, finding.detail,
          TextIfAny(finding.remedy), Number(finding.gpu), Number(finding.from),
          Number(finding.to), analysis::Real(finding.bytes_per_s)});
-    if (finding.gpu)
+    if (finding.gpu) {
       worst[*finding.gpu] =
           std::max(worst[*finding.gpu], {finding.verdict, finding.uuid});
+    }
   }
-  for (const auto& [index, own] : worst)
+  for (const auto& [index, own] : worst) {
     gpus.rows.push_back(
         {Number(index), TextIfAny(own.second), word(own.first)});
+  }
   return {gpus, checks};
 }
 

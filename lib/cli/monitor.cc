@@ -46,8 +46,9 @@ ExitStatus RunMonitor(MonitorArguments arguments) {
       request.interval_ns > kLongestIntervalNs) {
     throw CLI::ValidationError("--interval", "it must be from 200ms to 1h");
   }
-  if (arguments.no_programs || !arguments.pids.empty())
+  if (arguments.no_programs || !arguments.pids.empty()) {
     request.pids = arguments.pids;
+  }
   monitor::BlockEndingSignals();
   if (!arguments.output.empty()) {
     // Those of the user's programs would win over these.
@@ -74,9 +75,10 @@ void AddAlertFlags(CLI::App& command, Request& request) {
     for (const std::string& text : texts) {
       const absl::StatusOr<monitor::AlertRule> rule =
           monitor::AlertRule::Parse(text);
-      if (!rule.ok())
+      if (!rule.ok()) {
         throw CLI::ValidationError("--alert",
                                    std::string(rule.status().message()));
+      }
       request.alerts.push_back(*rule);
     }
   };

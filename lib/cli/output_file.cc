@@ -25,8 +25,9 @@ class SignalGuard {
     for (const int number : {SIGHUP, SIGINT, SIGTERM, kDone}) {
       struct sigaction action = {};
       sigaction(number, nullptr, &action);
-      if (number == kDone || action.sa_handler != SIG_IGN)
+      if (number == kDone || action.sa_handler != SIG_IGN) {
         sigaddset(&signals_, number);
+      }
     }
     pthread_sigmask(SIG_BLOCK, &signals_, &before_);
     waiter_ = std::thread([this, &staging] {

@@ -19,9 +19,10 @@ struct ScalingArguments {
 ExitStatus RunScaling(const ScalingArguments& arguments) {
   const JobOptions& options = arguments.options;
   const std::vector<std::string>& runs = options.job.paths;
-  if (runs.size() < 2)
+  if (runs.size() < 2) {
     throw CLI::ValidationError(
         "RUN", "give a file or folder for each of two runs or more");
+  }
   if (!arguments.sizes.empty() && arguments.sizes.size() != runs.size()) {
     throw CLI::ValidationError("--sizes", "give one for each run");
   }

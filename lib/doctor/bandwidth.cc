@@ -53,8 +53,9 @@ void CheckBandwidth(const Listener& tell) {
   const Driver driver(*library);
   const absl::StatusOr<std::vector<std::string>> models = driver.DeviceNames();
   if (!models.ok()) return say(models.status());
-  if (models->size() < 2)
+  if (models->size() < 2) {
     return say(absl::NotFoundError("CUDA shows no two GPUs to copy between"));
+  }
   std::vector<Driver::Buffer> buffers;
   for (int ordinal = 0; ordinal < std::ssize(*models); ++ordinal) {
     const absl::StatusOr<Driver::Buffer> buffer =

@@ -99,8 +99,9 @@ absl::StatusOr<Driver::Buffer> Driver::Allocate(int ordinal,
                                                 size_t bytes) const {
   Buffer buffer = {.bytes = bytes};
   absl::Status status = Call("cuDeviceGet", &buffer.device, ordinal);
-  if (status.ok())
+  if (status.ok()) {
     status = Call("cuDevicePrimaryCtxRetain", &buffer.context, buffer.device);
+  }
   if (status.ok()) status = Call("cuCtxSetCurrent", buffer.context);
   if (status.ok()) status = Call("cuMemAlloc_v2", &buffer.address, bytes);
   if (!status.ok()) return status;

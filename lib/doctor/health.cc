@@ -34,9 +34,10 @@ void CheckXids(const std::set<uint32_t>& xids, Findings& out) {
     if (absl::c_linear_search(kOfPrograms, xid)) continue;
     (absl::c_linear_search(kOfHardware, xid) ? grave : others).push_back(xid);
   }
-  if (!grave.empty())
+  if (!grave.empty()) {
     out.push_back(
         {kFailed, "xid", "reported Xid " + absl::StrJoin(grave, ", "), kDrain});
+  }
   if (!others.empty()) {
     out.push_back({kWarning, "xid",
                    "reported Xid " + absl::StrJoin(others, ", "),
@@ -123,9 +124,10 @@ std::string Unchecked(const format::Board& board, const format::Sample& now,
 Findings Examine(const format::Board& board, const format::Sample& now,
                  const KernelLog* log) {
   Findings out;
-  if (now[kLost] > 0)
+  if (now[kLost] > 0) {
     out.push_back({kFailed, "lost", "cannot be reached by the driver",
                    "Drain the node, and restart it."});
+  }
   std::set<uint32_t> xids =
       log != nullptr ? log->XidsOf(board.bus_id) : std::set<uint32_t>();
   for (const auto& [metric, link, code] : now.values) {
@@ -135,9 +137,10 @@ Findings Examine(const format::Board& board, const format::Sample& now,
   CheckMemory(now, out);
   CheckClocks(now, out);
   CheckLinks(board, out);
-  if (out.empty())
+  if (out.empty()) {
     out.push_back({kOk, "health",
                    "shows no fault" + Unchecked(board, now, log != nullptr)});
+  }
   for (Finding& finding : out) {
     finding.detail =
         absl::StrCat("GPU ", board.index, board.bus_id.empty() ? "" : " at ",
@@ -170,9 +173,10 @@ void CheckHealth(const HealthRequest& request, const Listener& tell) {
   const bool named = !request.kernel_log.empty();
   const absl::StatusOr<KernelLog> log =
       KernelLog::Read(named ? request.kernel_log : "/dev/kmsg");
-  if (named && !log.ok())
+  if (named && !log.ok()) {
     tell({kFailed, "xid", std::string(log.status().message()),
           "Correct --kernel-log."});
+  }
   for (const uint32_t index : (*gpus)->indices()) {
     const format::Sample now = (*gpus)->Take(index, telemetry::Depth::kFull);
     absl::c_for_each(

@@ -24,8 +24,9 @@ std::optional<uint64_t> PlaceOf(absl::string_view id) {
   uint64_t place = 0;
   for (const absl::string_view part : parts) {
     uint32_t number = 0;
-    if (parts.size() != 3 || !absl::SimpleHexAtoi(part, &number))
+    if (parts.size() != 3 || !absl::SimpleHexAtoi(part, &number)) {
       return std::nullopt;
+    }
     place = place << 8 | number;
   }
   return place;
@@ -68,8 +69,9 @@ absl::StatusOr<KernelLog> KernelLog::Read(const std::string& path) {
     const ssize_t size = read(file.number(), piece.data(), piece.size());
     // The kernel has written over the oldest lines.
     if (size < 0 && (errno == EPIPE || errno == EINTR)) continue;
-    if (size < 0 && errno != EAGAIN)
+    if (size < 0 && errno != EAGAIN) {
       return failure(std::generic_category().message(errno));
+    }
     if (size <= 0) {
       log.Take(rest);
       return log;
@@ -79,8 +81,9 @@ absl::StatusOr<KernelLog> KernelLog::Read(const std::string& path) {
     const size_t whole =
         rest.size() > 2 * kLongestLine ? rest.size() : rest.rfind('\n') + 1;
     for (const absl::string_view line :
-         absl::StrSplit(absl::string_view(rest).substr(0, whole), '\n'))
+         absl::StrSplit(absl::string_view(rest).substr(0, whole), '\n')) {
       log.Take(line);
+    }
     rest.erase(0, whole);
   }
   return failure("it is over the limit of 4 GiB");

@@ -18,8 +18,9 @@ Message Encode(absl::Span<const Exchange> rows,
   // A column at a time, since that keeps the loop's state in registers.
   const auto column = [&](auto value_of) {
     char* end = room.get();
-    for (const Exchange& row : rows)
+    for (const Exchange& row : rows) {
       end = PutVarint(static_cast<uint64_t>(value_of(row)), end);
+    }
     out.Bytes(++field, {room.get(), static_cast<size_t>(end - room.get())});
   };
   const auto ids = [&](uint32_t Exchange::*id) {

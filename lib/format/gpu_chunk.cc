@@ -86,8 +86,9 @@ void GpuChunk::AddRow(Table<kCount>& table, const Record& record,
     bounds_.last_ns = std::max(bounds_.last_ns, span.end_ns());
   }
   if constexpr (requires { record.graph; }) {
-    if (record.place.device < had_work_.size())
+    if (record.place.device < had_work_.size()) {
       had_work_[record.place.device] = true;
+    }
   }
   if (totals_only_) {
     ++records_;

@@ -15,8 +15,9 @@ Message EncodeBoard(const Board& board) {
   Columns<1> devices;
   for (const uint32_t device : board.devices) devices.AddRow(device);
   Columns<2> neighbours;
-  for (const auto& [index, distance] : board.neighbours)
+  for (const auto& [index, distance] : board.neighbours) {
     neighbours.AddRow(index, distance);
+  }
   out = neighbours.Encode(6, devices.Encode(5, std::move(out)));
   for (const Link& link : board.links) {
     out.PresentBytes(8, Message()

@@ -35,8 +35,9 @@ inline void AppendVarint(uint64_t value, std::string& out) {
 }
 
 inline void AppendFixed(uint64_t bits, std::string& out) {
-  for (int byte = 0; byte < 8; ++byte)
+  for (int byte = 0; byte < 8; ++byte) {
     out.push_back(static_cast<char>(bits >> 8 * byte));
+  }
 }
 
 // The form in which a sint64 is stored.

@@ -35,8 +35,9 @@ absl::StatusOr<double> LimitIn(absl::string_view text, const MetricInfo& info) {
     return absl::InvalidArgumentError(
         absl::StrCat(info.key, " is a share; write ", text, "%"));
   }
-  if (unit.empty() || absl::EqualsIgnoreCase(unit, info.unit_name()))
+  if (unit.empty() || absl::EqualsIgnoreCase(unit, info.unit_name())) {
     return number;
+  }
   const bool is_rate = info.unit == MetricUnit::kBytesPerSecond;
   const size_t power =
       absl::string_view("KMGT").find(absl::ascii_toupper(unit[0]));
@@ -121,8 +122,9 @@ std::vector<Alert> Alerts::Check(const std::vector<Watched>& all) {
       state.since_ns = holds ? std::optional(since_ns) : std::nullopt;
       // What is not known neither begins an alert nor ends one.
       if (!value || holds == state.firing ||
-          (holds && now_ns - since_ns < rule.for_ns))
+          (holds && now_ns - since_ns < rule.for_ns)) {
         continue;
+      }
       state.firing = holds;
       changes.push_back({rule, watched.Title(), watched.board, *value, holds});
     }

@@ -59,8 +59,9 @@ class Server final : public Exporter {
            {}});
       for (const auto& [labels, value] : family.series) {
         prometheus::ClientMetric& metric = all.back().metric.emplace_back();
-        for (const auto& [key, text] : labels)
+        for (const auto& [key, text] : labels) {
           metric.label.push_back({key, text});
+        }
         metric.counter.value = metric.gauge.value = value;
       }
     }

@@ -83,8 +83,9 @@ std::string Lines(const Moment& moment) {
   const std::string time = absl::FormatTime("%Y-%m-%d %H:%M:%S ", moment.time,
                                             absl::LocalTimeZone());
   std::string text;
-  for (const Watched& watched : moment.machine.all())
+  for (const Watched& watched : moment.machine.all()) {
     absl::StrAppend(&text, time, LineOf(watched), "\n");
+  }
   for (const Recording& recording : moment.recordings) {
     absl::StrAppend(&text, time, LineOf(recording.lately), "\n");
   }
@@ -100,8 +101,9 @@ std::string JsonLines(const Moment& moment) {
   std::string text;
   for (const Watched& watched : moment.machine.all()) {
     json::Object line = begun(watched.is_host() ? "host" : "gpu");
-    if (!watched.is_host())
+    if (!watched.is_host()) {
       line.Add("gpu", watched.board.index).AddText("uuid", watched.board.uuid);
+    }
     for (const format::MetricInfo& info : format::AllMetrics()) {
       if (info.of_host() != watched.is_host()) continue;
       line.Add(info.key, json::Of(analysis::Real(watched.now()[info.metric])));

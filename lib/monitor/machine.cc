@@ -35,16 +35,18 @@ Machine::Machine(const std::vector<uint32_t>& only)
   if (opened.ok()) {
     gpus_ = *std::move(opened);
     for (const uint32_t index : gpus_->indices()) {
-      if (only.empty() || absl::c_linear_search(only, index))
+      if (only.empty() || absl::c_linear_search(only, index)) {
         all_.push_back({gpus_->Describe(index)});
+      }
     }
   }
   all_.push_back({{.index = format::kHostIndex}});
   for (const Watched& watched : all_) {
     for (const auto& [metric, link, code] :
          Take(watched, telemetry::Depth::kFull).values) {
-      if (metric == Metric::kXid && code > 0)
+      if (metric == Metric::kXid && code > 0) {
         early_xids_[watched.board.index].push_back(code);
+      }
     }
   }
 }
@@ -59,8 +61,9 @@ void Machine::Refresh() {
     if (watched.history.size() == kHistory) watched.history.pop_front();
     format::Sample& sample = watched.history.emplace_back(
         Take(watched, telemetry::Depth::kThorough));
-    if (auto early = early_xids_.extract(watched.board.index))
+    if (auto early = early_xids_.extract(watched.board.index)) {
       AddXids(early.mapped(), sample);
+    }
     if (const std::optional<double> joules = sample.Joules()) {
       watched.joules = watched.joules.value_or(0) + *joules;
     }

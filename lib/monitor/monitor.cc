@@ -124,8 +124,9 @@ absl::Status Run(const Request& request) {
     exporter = *std::move(listening);
   }
   Machine machine(request.devices);
-  if (absl::Status status = CheckDevices(request, machine); !status.ok())
+  if (absl::Status status = CheckDevices(request, machine); !status.ok()) {
     return status;
+  }
   if (!machine.why_no_gpus().ok()) {
     display.Log(absl::StrCat("only the host is shown, because ",
                              machine.why_no_gpus().message()));
@@ -142,8 +143,9 @@ absl::Status Run(const Request& request) {
     machine.Refresh();
     recordings.Refresh();
     const Moment moment = {absl::Now(), machine, recordings.all()};
-    if (exporter != nullptr)
+    if (exporter != nullptr) {
       exporter->Publish(FamiliesOf(moment, request.series));
+    }
     if (taken == 0) {
       if (exporter != nullptr) display.Log("serving " + exporter->url());
       WarnOfBlindRules(request, machine, display);
@@ -156,8 +158,9 @@ absl::Status Run(const Request& request) {
     }
     const int64_t now_ns = recorder::NowNs();
     if (!display.Show(moment) ||
-        now_ns - start_ns >= request.duration_ns.value_or(INT64_MAX))
+        now_ns - start_ns >= request.duration_ns.value_or(INT64_MAX)) {
       break;
+    }
     due_ns =
         std::max(due_ns + request.interval_ns,
                  now_ns + std::min(request.interval_ns / 4 * 3, kFirstWaitNs));

@@ -61,8 +61,9 @@ std::set<std::string> AbstractSockets() {
 std::optional<Recording> RingOf(pid_t pid) {
   const absl::StatusOr<proto::Reply> reply =
       remote::Ask({pid, kAnswerNs}, "status");
-  if (!reply.ok() || !reply->recording() || reply->ring_bytes() == 0)
+  if (!reply.ok() || !reply->recording() || reply->ring_bytes() == 0) {
     return std::nullopt;
+  }
   const proto::Losses& lost = reply->losses();
   Activity known = {
       {.pid = static_cast<uint32_t>(pid),
@@ -100,8 +101,9 @@ void Recordings::Refresh() {
         sockets.contains(format::ControlAddress(pid).address.sun_path + 1);
     const std::string trace = TraceOf(pid);
     // Between two windows, or two files, it has none open.
-    if (tails_.contains(pid) || !trace.empty())
+    if (tails_.contains(pid) || !trace.empty()) {
       kept[pid] = std::move(tails_[pid]);
+    }
     if (!trace.empty() && kept[pid].Read(trace, pid)) {
       all_.push_back(
           {kept[pid].total(), kept[pid].Lately(), /*in_ring=*/false, listens});

@@ -28,8 +28,9 @@ std::string History(const Watched& watched, format::Metric metric,
                     std::optional<double> top, size_t width) {
   constexpr const char* kBlocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   if (!top) {
-    for (const format::Sample& sample : watched.history)
+    for (const format::Sample& sample : watched.history) {
       top = std::max(top, sample[metric]);
+    }
   }
   const size_t shown = std::min(width, watched.history.size());
   std::string blocks(width - shown, ' ');
@@ -82,8 +83,9 @@ void AddGpu(const Watched& gpu, size_t width, Page& page) {
   }
   absl::StrAppend(&title, "  PCIe out ", Now(gpu, Metric::kPcieSent), ", in ",
                   Now(gpu, Metric::kPcieReceived));
-  if (now[Metric::kNvlinkSent])
+  if (now[Metric::kNvlinkSent]) {
     absl::StrAppend(&title, "  NVLink out ", Now(gpu, Metric::kNvlinkSent));
+  }
   page.push_back(title);
   AddGauges(gpu,
             {{"in use", Metric::kUtilization, 1},
@@ -153,10 +155,12 @@ std::string Screen(const Moment& moment, const std::vector<std::string>& log,
     page.push_back(Printable(log[i]));
   }
   page.emplace_back();
-  for (const Watched& watched : machine.all())
+  for (const Watched& watched : machine.all()) {
     (watched.is_host() ? AddHost : AddGpu)(watched, width, page);
-  for (const Recording& recording : moment.recordings)
+  }
+  for (const Recording& recording : moment.recordings) {
     AddRecording(recording, width, page);
+  }
   height = std::max<size_t>(height, 3);
   if (page.size() >= height) {
     const size_t more = page.size() - (height - 2);
@@ -166,8 +170,9 @@ std::string Screen(const Moment& moment, const std::vector<std::string>& log,
   }
   std::string text = "\x1b[H";
   // A full line would lose its last character to the erasing.
-  for (const std::string& line : page)
+  for (const std::string& line : page) {
     absl::StrAppend(&text, output::Fit(line, width - 1), "\x1b[K\n");
+  }
   return text + "\x1b[J";
 }
 

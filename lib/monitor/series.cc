@@ -60,8 +60,9 @@ class Families {
   // A name that ends in _total is a counter's.
   void Add(const std::string& name, absl::string_view help, Labels labels,
            double value, bool is_counter = false) {
-    for (auto& [key, text] : labels)
+    for (auto& [key, text] : labels) {
       text = output::FitEnds(output::Printable(text), kMostLabelWidth);
+    }
     // Two long names may have been cut to one.
     if (room_ <= 1 || !seen_.emplace(name, labels).second) {
       ++left_out_;
@@ -108,10 +109,11 @@ void AddWatched(const Watched& watched, Families& out) {
       ""};
   const format::Board& board = watched.board;
   Labels labels;
-  if (!watched.is_host())
+  if (!watched.is_host()) {
     labels = {{"gpu", absl::StrCat(board.index)},
               {"uuid", board.uuid},
               {"model", board.name}};
+  }
   for (const format::MetricInfo& info : format::AllMetrics()) {
     const std::optional<double> value = ValueOf(watched, info.metric);
     if (!value) continue;
@@ -167,8 +169,9 @@ void AddLossesAndCounters(const Activity& total, Families& out) {
   }
   size_t added = 0;
   for (const auto& [name, value] : total.counters) {
-    if (++added > kMostNamesOfKind)
+    if (++added > kMostNamesOfKind) {
       return out.LeaveOut(total.counters.size() - kMostNamesOfKind);
+    }
     out.Add("gpuprof_program_value", "The latest sample of a program's counter",
             LabelsOf(total.process, "name", name), value);
   }
@@ -186,8 +189,9 @@ void AddBusiest(const std::vector<Recording>& recordings, Families& out) {
     for (const auto& [kind, all] : {std::pair("scope", &total.scopes),
                                     std::pair("kernel", &total.kernels)}) {
       out.LeaveOut(2 * (all->size() - std::min(all->size(), kMostNamesOfKind)));
-      for (auto& named : Busiest(*all, kMostNamesOfKind))
+      for (auto& named : Busiest(*all, kMostNamesOfKind)) {
         entries.push_back({&total.process, kind, std::move(named)});
+      }
     }
   }
   absl::c_stable_sort(entries, [](const Entry& a, const Entry& b) {
@@ -214,11 +218,13 @@ std::vector<Family> FamiliesOf(const Moment& moment,
           {}, absl::ToDoubleSeconds(moment.time - absl::UnixEpoch()));
   for (const Watched& watched : moment.machine.all()) {
     AddWatched(watched, out);
-    if (options.dcgm_names && !watched.is_host())
+    if (options.dcgm_names && !watched.is_host()) {
       AddAsDcgm(watched, moment.machine.name(), out);
+    }
   }
-  for (const Recording& recording : moment.recordings)
+  for (const Recording& recording : moment.recordings) {
     AddLossesAndCounters(recording.total, out);
+  }
   AddBusiest(moment.recordings, out);
   return std::move(out).Finish();
 }

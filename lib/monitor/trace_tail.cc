@@ -59,21 +59,24 @@ class TraceTail::Adder final : public reader::Visitor {
 
   void OnRange(const format::Range& range,
                reader::RangeChange change) override {
-    if (change == reader::RangeChange::kEnd)
+    if (change == reader::RangeChange::kEnd) {
       scopes[range.name] += {1, range.duration_ns};
+    }
   }
 
   void OnGpuWork(const reader::GpuWork& work) override {
-    if (work.kernel != nullptr)
+    if (work.kernel != nullptr) {
       kernels[work.kernel->name] += {1, work.span.duration_ns};
+    }
   }
 
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t /*time_ns*/) override {
     for (const format::Total& total : totals) {
       const Busy busy = {total.count, total.total_ns};
-      if (total.kind == format::Total::Kind::kKernel)
+      if (total.kind == format::Total::Kind::kKernel) {
         kernels[total.name] += busy;
+      }
       if (total.kind == format::Total::Kind::kScope) scopes[total.name] += busy;
     }
   }
@@ -149,15 +152,18 @@ void TraceTail::ReadOn(uint32_t pid) {
                       .losses;
   if (has_host) counted_ = std::move(adder.still_open);
   Activity& fresh = recent_.emplace_back(recorder::NowNs(), Activity()).second;
-  for (const auto& [name, busy] : adder.scopes)
+  for (const auto& [name, busy] : adder.scopes) {
     fresh.scopes[names[name]] += busy;
-  for (const auto& [name, busy] : adder.kernels)
+  }
+  for (const auto& [name, busy] : adder.kernels) {
     fresh.kernels[names[name]] += busy;
+  }
   AddTo(total_.scopes, fresh.scopes);
   AddTo(total_.kernels, fresh.kernels);
   for (const auto& [name, latest] : adder.counters) {
-    if (double* value = Entry(total_.counters, names[name]))
+    if (double* value = Entry(total_.counters, names[name])) {
       *value = latest.second;
+    }
   }
 }
 

@@ -27,13 +27,15 @@ void ByteFile::Fail() {
 
 void ByteFile::Write(absl::string_view bytes) {
   if (status_.ok() &&
-      gzfwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size())
+      gzfwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) {
     Fail();
+  }
 }
 
 absl::Status ByteFile::Close() {
-  if (file_ != nullptr && gzclose(std::exchange(file_, nullptr)) != Z_OK)
+  if (file_ != nullptr && gzclose(std::exchange(file_, nullptr)) != Z_OK) {
     Fail();
+  }
   return status_;
 }
 

@@ -24,10 +24,12 @@ std::string Text(absl::string_view bytes) {
 
 std::string Of(const analysis::Cell& cell) {
   if (const auto* text = std::get_if<std::string>(&cell)) return Text(*text);
-  if (const auto* flag = std::get_if<bool>(&cell))
+  if (const auto* flag = std::get_if<bool>(&cell)) {
     return *flag ? "true" : "false";
-  if (const auto* integer = std::get_if<int64_t>(&cell))
+  }
+  if (const auto* integer = std::get_if<int64_t>(&cell)) {
     return absl::StrCat(*integer);
+  }
   const auto* real = std::get_if<double>(&cell);
   if (real == nullptr || !std::isfinite(*real)) return "null";
   std::array<char, 32> digits = {};  // The shortest that reads back the same.

@@ -18,8 +18,9 @@ std::string Of(const analysis::Cell& cell);
 template <typename Items, typename Spell>
 std::string Array(const Items& items, Spell spell) {
   std::string text = "[";
-  for (const auto& item : items)
+  for (const auto& item : items) {
     absl::StrAppend(&text, text.size() > 1 ? "," : "", spell(item));
+  }
   return text + ']';
 }
 

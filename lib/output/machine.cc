@@ -28,8 +28,9 @@ std::string CsvField(absl::string_view text) {
 }
 
 std::string CsvOf(const Cell& cell) {
-  if (const auto* text = std::get_if<std::string>(&cell))
+  if (const auto* text = std::get_if<std::string>(&cell)) {
     return CsvField(ValidUtf8(*text));
+  }
   const std::string number = json::Of(cell);
   return number == "null" ? "" : number;
 }

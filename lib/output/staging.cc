@@ -49,16 +49,19 @@ absl::StatusOr<std::unique_ptr<Staging>> Staging::For(
                         fs::is_other(found);
   staging->target_ = target;
   if (fs::is_regular_file(found) && !staging->is_stream_) {
-    if (access(target.c_str(), W_OK) != 0)
+    if (access(target.c_str(), W_OK) != 0) {
       return CannotWrite(target, LastError().message());
-    if (fs::is_symlink(target, error))
+    }
+    if (fs::is_symlink(target, error)) {
       staging->target_ = fs::canonical(target, error);
+    }
   }
   std::string folder = (staging->is_stream_ ? fs::temp_directory_path(error)
                                             : staging->target_.parent_path()) /
                        ".gpuprof-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr)
+  if (mkdtemp(folder.data()) == nullptr) {
     return CannotWrite(target, LastError().message());
+  }
   staging->folder_ = folder;
   return staging;
 }
@@ -83,16 +86,18 @@ absl::Status Staging::Pour() const {
 std::vector<fs::path> Staging::Targets() const {
   std::vector<fs::path> targets;
   if (is_stream_) return targets;
-  for (const fs::path& staged : fs::directory_iterator(folder_))
+  for (const fs::path& staged : fs::directory_iterator(folder_)) {
     targets.push_back(target_.parent_path() / staged.filename());
+  }
   return targets;
 }
 
 absl::StatusOr<std::vector<std::string>> Staging::Commit() {
   std::vector<fs::path> staged(fs::directory_iterator(folder_), {});
   if (is_stream_) {
-    if (staged != std::vector{path()})
+    if (staged != std::vector{path()}) {
       return CannotWrite(target_, "this export takes several files");
+    }
     if (absl::Status status = Pour(); !status.ok()) return status;
     return std::vector<std::string>();
   }
@@ -112,8 +117,9 @@ absl::StatusOr<std::vector<std::string>> Staging::Commit() {
   for (size_t i = 0; i < staged.size(); ++i) {
     std::error_code error;
     // A folder cannot take another's place.
-    if (fs::is_directory(made[i], error))
+    if (fs::is_directory(made[i], error)) {
       fs::rename(made[i], folder_ / absl::StrCat(".old", i), error);
+    }
     fs::rename(staged[i], made[i], error);
     if (error) return CannotWrite(made[i], error.message());
   }

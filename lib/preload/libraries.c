@@ -33,8 +33,9 @@ static int Describe(struct dl_phdr_info* info, size_t size, void* data) {
   for (int i = 0; i < info->dlpi_phnum; ++i) {
     const ElfW(Phdr)* segment = &info->dlpi_phdr[i];
     if (segment->p_type != PT_LOAD || (segment->p_flags & PF_X) == 0) continue;
-    if (library->code.end == 0)
+    if (library->code.end == 0) {
       library->code.begin = info->dlpi_addr + segment->p_vaddr;
+    }
     library->code.end = info->dlpi_addr + segment->p_vaddr + segment->p_memsz;
   }
   snprintf(library->path, sizeof(library->path), "%s", info->dlpi_name);
@@ -65,8 +66,9 @@ static void* FindIn(const Library* library, const char* symbol) {
   if (handle == NULL) return NULL;
   void* found = dlsym(handle, symbol);
   // It stays held, so that what was found stays valid.
-  if (found != NULL && OwnerOf(found).dli_fbase != OwnerOf(&kOwn).dli_fbase)
+  if (found != NULL && OwnerOf(found).dli_fbase != OwnerOf(&kOwn).dli_fbase) {
     return found;
+  }
   dlclose(handle);
   return NULL;
 }
@@ -84,8 +86,9 @@ void* FindFrom(const void* code, const char* symbol, Extent* extent) {
   const uintptr_t address = (uintptr_t)code;
   Library library;
   for (int place = 0; LibraryAt(place, &library); ++place) {
-    if (address - library.code.begin >= library.code.end - library.code.begin)
+    if (address - library.code.begin >= library.code.end - library.code.begin) {
       continue;
+    }
     *extent = library.code;
     return FindIn(&library, symbol);
   }
@@ -124,8 +127,9 @@ static void Overwrite(const struct dl_phdr_info* info, uintptr_t slot,
   const bool read_only = sealed != NULL && page >= (first & -page_bytes) &&
                          page < ((first + sealed->p_memsz) & -page_bytes);
   if (read_only &&
-      mprotect((void*)page, page_bytes, PROT_READ | PROT_WRITE) != 0)
+      mprotect((void*)page, page_bytes, PROT_READ | PROT_WRITE) != 0) {
     return;
+  }
   atomic_store((_Atomic(void*)*)slot, function);
   if (read_only) mprotect((void*)page, page_bytes, PROT_READ);
 }
@@ -145,8 +149,9 @@ static void RedirectIn(const struct dl_phdr_info* info,
     const ElfW(Sym)* symbol = &symbols[ELF64_R_SYM(entries[i].r_info)];
     if (symbol->st_shndx != SHN_UNDEF) continue;
     void* function = choose(names + symbol->st_name);
-    if (function != NULL)
+    if (function != NULL) {
       Overwrite(info, map->l_addr + entries[i].r_offset, function);
+    }
   }
 }
 

@@ -57,8 +57,9 @@ static void Attach(void) {
   const Dl_info mpi = OwnerOf(Find("PMPI_Init"));
   void* recorder = LoadRecorder();
   __typeof__(gpuprof_detail_attach_mpi)* attach = NULL;
-  if (recorder != NULL)
+  if (recorder != NULL) {
     *(void**)&attach = dlsym(recorder, "gpuprof_detail_attach_mpi");
+  }
   if (attach == NULL) {
     fprintf(stderr, "gpuprof: MPI is not recorded: %s\n", dlerror());
   } else if (mpi.dli_fname != NULL) {
@@ -88,8 +89,9 @@ static void* ChooseLater(const char* symbol) {
   const char* name = symbol + (*symbol == 'P' ? 1 : 0);
   if (strncmp(name, "MPI_", strlen("MPI_")) != 0) return NULL;
   void* bound = dlsym(RTLD_DEFAULT, symbol);
-  if (OwnerOf(bound != NULL ? bound : Find(symbol)).dli_fbase != mpi_base)
+  if (OwnerOf(bound != NULL ? bound : Find(symbol)).dli_fbase != mpi_base) {
     return NULL;
+  }
   char profiled[128];
   snprintf(profiled, sizeof(profiled), "P%s", name);
   void* real = Find(profiled);

@@ -90,8 +90,9 @@ class Archive {
   void Pass(std::variant<Values...>& variant) {
     const size_t index = Count(variant.index());
     size_t place = 0;
-    if (is_reading())
+    if (is_reading()) {
       ((place++ == index ? void(variant = Values()) : void()), ...);
+    }
     std::visit([this](auto& value) { Pass(value); }, variant);
   }
 

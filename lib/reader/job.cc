@@ -36,8 +36,9 @@ Outcome Read(JobFiles::Part& part, const JobRequest& request, NameTable& names,
     if (!request.Wants(source.process)) continue;
     Listeners listeners = listen(source.process, source.clock);
     ProcessSummary summary = source.read(listeners.audience);
-    if (!source.read_elsewhere)
+    if (!source.read_elsewhere) {
       listeners.audience.Tell(&Visitor::EndProcess, summary);
+    }
     processes.emplace_back(std::move(summary), std::move(listeners.finish));
   }
   return processes;

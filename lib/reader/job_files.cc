@@ -41,8 +41,9 @@ Files TracesIn(const fs::path& folder, int levels_below,
     const std::string path = entry->path();
     if (entry->is_directory(ignored)) {
       // An export that is under way stands in a hidden one.
-      if (entry->path().filename().string()[0] != '.')
+      if (entry->path().filename().string()[0] != '.') {
         folders.emplace_back(path);
+      }
     } else if (entry->is_regular_file(ignored) && !RepeatsAnXPlane(path)) {
       const ForeignFormat* format = ForeignFormatOf(path);
       if (format != nullptr || native::MayBeTrace(path)) traces[path] = format;

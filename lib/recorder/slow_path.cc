@@ -80,8 +80,9 @@ bool MakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
     ReleaseQueue(state, /*exited=*/false);
   }
   if (state.queue != nullptr) {
-    if (state.queue->HasRoomFor(kind) || state.queue->ExtendLimit())
+    if (state.queue->HasRoomFor(kind) || state.queue->ExtendLimit()) {
       return true;
+    }
     if (BeginsScope(kind) && state.queue->depth() >= kMaxDepth) return false;
   }
   // A range whose begin was kept must not stay open for want of room.

@@ -82,8 +82,9 @@ std::vector<ThreadTotals::Kept> ThreadTotals::TakeEvents(Open open) {
     events.push_back(kept);
   }
   if (const std::optional<Kept> polls =
-          std::exchange(last_polls_, std::nullopt))
+          std::exchange(last_polls_, std::nullopt)) {
     events.push_back(*polls);
+  }
   for (const TrackedEvent& begin : open) events.push_back({begin});
   if (!open.empty()) {
     for (const Exchange& exchange :

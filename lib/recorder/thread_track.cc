@@ -119,8 +119,9 @@ size_t ThreadTrack::ReadSome(const TickMap& ticks, RangeTable& ranges,
       TranslateOne(slots, ticks, ranges, draft);
     }
     // Only these kinds leave a time for the next delta to start from.
-    if ((kind <= kStep || kind == kExchange) && !totals_)
+    if ((kind <= kStep || kind == kExchange) && !totals_) {
       TranslateRun(slots, draft);
+    }
   }
   draft.thread_bytes += ColumnBytes() - before;
   return count;
@@ -355,8 +356,9 @@ void ThreadTrack::HandOver(HostDraft& draft) {
     if (oversized) column->shrink_to_fit();
   }
   events_.exchanges = {};
-  if (exchanges_.capacity() > 4 * exchanges_.size())
+  if (exchanges_.capacity() > 4 * exchanges_.size()) {
     exchanges_ = std::vector<format::Exchange>();
+  }
   exchanges_.clear();
   in_chunk_ = false;
 }

@@ -48,9 +48,10 @@ bool Host::IsHardware(const std::string& folder) {
   constexpr size_t kMostKnown = 4096;
   if (hardware_.size() > kMostKnown) hardware_.clear();
   const auto [entry, added] = hardware_.try_emplace(folder);
-  if (added)
+  if (added) {
     entry->second =
         access(absl::StrCat(root_, folder, "/device").c_str(), F_OK) == 0;
+  }
   return entry->second;
 }
 

@@ -108,10 +108,10 @@ def test_the_verdict_for_each_bound():
     )
     assert verdict("gemm", 10, 80).startswith("Compute-bound: the GPU computed for 90.0%")
     assert verdict("ncclKernel", 10, 80).startswith(
-        "Communication-bound: the GPU only communicated for 70.0%"
+        "Communication-bound: the GPU did nothing but communicate for 70.0%"
     )
     assert verdict("MPI_Wait", 10, 80).startswith(
-        "Communication-bound: the GPU only communicated for 70.0%"
+        "Communication-bound: the GPU did nothing but communicate for 70.0%"
     )
     assert verdict("Memcpy HtoD (Pinned -> Device)", 10, 80).startswith(
         "Copy-bound: the GPU only copied for 70.0%"

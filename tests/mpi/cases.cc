@@ -71,14 +71,16 @@ void LateSender() {
       }
       MPI_Ssend(out.data(), 8, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
     } else if (way < 2) {
-      if (way == 1)
+      if (way == 1) {
         MPI_Probe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      }
       MPI_Recv(in.data(), 8, MPI_CHAR, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     } else {
       MPI_Irecv(in.data(), 8, MPI_CHAR, 1, 0, MPI_COMM_WORLD, &request);
       if (way == 2) MPI_Wait(&request, MPI_STATUS_IGNORE);
-      for (int done = 0; way == 3 && done == 0;)
+      for (int done = 0; way == 3 && done == 0;) {
         MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+      }
     }
   }
 }
@@ -135,8 +137,9 @@ void Polls() {
   MPI_Send(out.data(), 1, MPI_CHAR, rank, 0, MPI_COMM_WORLD);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
   GPUPROF_SCOPE("poll again");
-  for (int i = 0; i < 100'000; ++i)
+  for (int i = 0; i < 100'000; ++i) {
     MPI_Test(&request, &found, MPI_STATUS_IGNORE);
+  }
 }
 
 void Threads() {
@@ -186,8 +189,9 @@ void Oddities() {
   } else {
     MPI_Barrier(world);
     std::vector<char> large(1 << 20);
-    for (int round = 0; round < 4; ++round)
+    for (int round = 0; round < 4; ++round) {
       MPI_Recv(large.data(), 1 << 20, MPI_CHAR, 0, 0, world, MPI_STATUS_IGNORE);
+    }
   }
   MPI_Send(out.data(), 10, MPI_CHAR, other, 0, world);
   MPI_Recv(in.data(), 5, MPI_CHAR, other, 0, world,
@@ -256,8 +260,9 @@ void Hang() {
     pause();
   }
   GPUPROF_SCOPE("reduce");
-  if (rank == 1)
+  if (rank == 1) {
     MPI_Recv(in.data(), 1, MPI_CHAR, 2, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
   Sum();
 }
 
@@ -290,8 +295,9 @@ void StartWithoutRank() {
     GPUPROF_SCOPE("early");
   }
   gpuprof::flush();
-  for (const auto& [name, value] : hidden)
+  for (const auto& [name, value] : hidden) {
     setenv(name.c_str(), value.c_str(), 1);
+  }
 }
 
 }  // namespace

@@ -65,8 +65,9 @@ static void WithRequests(MPI_Comm world) {
   MPI_Isend(out, 70, MPI_CHAR, next, 7, world, &requests[1]);
   int place = 0;
   MPI_Waitany(2, requests, &place, MPI_STATUS_IGNORE);
-  for (int done = 0; !done;)
+  for (int done = 0; !done;) {
     MPI_Test(&requests[1 - place], &done, MPI_STATUS_IGNORE);
+  }
 
   MPI_Recv_init(in, kRoom, MPI_CHAR, previous, 8, world, &requests[0]);
   MPI_Send_init(out, 80, MPI_CHAR, next, 8, world, &requests[1]);
@@ -95,8 +96,9 @@ static void OtherCommunicators(MPI_Comm world) {
                copy, MPI_STATUS_IGNORE);
   MPI_Intercomm_create(half, 0, world, rank % 2 == 0 ? 3 : 2, 9, &bridge);
   if (rank % 2 == 1) MPI_Send(out, 200, MPI_CHAR, own, 0, bridge);
-  if (rank % 2 == 0)
+  if (rank % 2 == 0) {
     MPI_Recv(in, kRoom, MPI_CHAR, own, 0, bridge, MPI_STATUS_IGNORE);
+  }
   MPI_Barrier(bridge);
   MPI_Comm_free(&bridge);
   MPI_Comm_free(&copy);

@@ -33,8 +33,9 @@ void Wait() {
   gpuprof::flush();
   std::cout << "ready\n" << std::flush;
   GPUPROF_SCOPE("wait");
-  for (pollfd input = {0, POLLIN, 0}; poll(&input, 1, 20) == 0;)
+  for (pollfd input = {0, POLLIN, 0}; poll(&input, 1, 20) == 0;) {
     GPUPROF_COUNTER("answer", 42);
+  }
   std::string line;
   std::getline(std::cin, line);
 }

@@ -58,8 +58,9 @@ double Setting(const std::string& name, int number, double otherwise) {
     }
   }
   for (const std::string& key : {own, name}) {
-    if (const char* text = std::getenv(("NVSIM_NVML_" + key).c_str()))
+    if (const char* text = std::getenv(("NVSIM_NVML_" + key).c_str())) {
       return std::strtod(text, nullptr);
+    }
   }
   return otherwise;
 }
@@ -108,11 +109,13 @@ void Describe(int number, nvmlPciInfo_t* pci) {
 // again.
 nvmlReturn_t Admit(nvmlDevice_t device, const std::string& question) {
   if (!initialised) Violation("a call before nvmlInit");
-  if (device == nullptr || device->is_instance)
+  if (device == nullptr || device->is_instance) {
     Violation("a handle that is of no whole GPU");
+  }
   if (Setting("LOST", device->number, 0) != 0) return NVML_ERROR_GPU_IS_LOST;
-  if (Setting("HANG", device->number, 0) != 0)
+  if (Setting("HANG", device->number, 0) != 0) {
     std::this_thread::sleep_for(std::chrono::hours(1));
+  }
   const auto failure =
       static_cast<nvmlReturn_t>(Setting("FAIL_" + question, device->number, 0));
   static thread_local std::map<std::pair<int, std::string>, int> refusals;
@@ -250,8 +253,9 @@ nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device,
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device,
                                         nvmlMemory_v2_t* memory) {
-  if (memory->version != nvmlMemory_v2)
+  if (memory->version != nvmlMemory_v2) {
     return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  }
   const Count used = (device->number + 1) * kGib;
   *memory = {memory->version, 80 * kGib, kGib / 2, 80 * kGib - kGib / 2 - used,
              used};
@@ -308,8 +312,9 @@ nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device,
 
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count,
                                       nvmlFieldValue_t* fields) {
-  for (int i = 0; i < count; ++i)
+  for (int i = 0; i < count; ++i) {
     fields[i].nvmlReturn = Fill(device, fields[i]);
+  }
   return Admit(device, "FIELDS");
 }
 
@@ -432,8 +437,9 @@ nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t* event,
 
 nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device,
                                        nvmlGpmSupport_t* support) {
-  if (support->version != NVML_GPM_SUPPORT_VERSION)
+  if (support->version != NVML_GPM_SUPPORT_VERSION) {
     return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  }
   return GiveSetting(device, "GPM", &support->isSupportedDevice, 0);
 }
 
@@ -453,8 +459,9 @@ nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t sample) {
 }
 
 nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* request) {
-  if (request->version != NVML_GPM_METRICS_GET_VERSION)
+  if (request->version != NVML_GPM_METRICS_GET_VERSION) {
     return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  }
   if (request->sample1->number != request->sample2->number ||
       request->sample2->seconds - request->sample1->seconds <= 0.1) {
     Violation(

@@ -48,9 +48,10 @@ void BuiltRank::End(int64_t time_ns) { Add(EventKind::kScopeEnd, 0, time_ns); }
 void BuiltRank::Call(const std::string& name, int64_t begin_ns, int64_t end_ns,
                      std::initializer_list<Exchange> exchanges) {
   const auto [call, added] = calls_.try_emplace(name);
-  if (added)
+  if (added) {
     call->second = chunk_.names().Add(
         name, {format::LabelOrigin::kMpi, format::kMpiDomain});
+  }
   Add(EventKind::kScopeBegin, call->second, begin_ns);
   for (const Exchange& exchange : exchanges) {
     Add(EventKind::kExchange, 0, begin_ns);

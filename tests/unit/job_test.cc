@@ -155,8 +155,9 @@ TEST_F(Job, PopsMetricsLeaveOutInitAndFinalize) {
   }
   const auto values = [this](const analysis::Filter& filter) {
     std::vector<double> all;
-    for (const Row& row : Report("efficiency", filter))
+    for (const Row& row : Report("efficiency", filter)) {
       all.push_back(row.Get<double>("value"));
+    }
     return all;
   };
   using testing::DoubleEq;
@@ -198,8 +199,9 @@ class SkewedJob : public Job {
     const std::vector<Row> clocks = Report("clocks");
     const int64_t bound_ns = clocks.at(0)["job_bound_ns"];
     EXPECT_LE(bound_ns, most_bound_ns);
-    for (const Row& clock : clocks)
+    for (const Row& clock : clocks) {
       EXPECT_GE(clock["least_latency_ns"], -bound_ns);
+    }
     const Row top = Report("waits").at(0);
     EXPECT_EQ(top["rank"], 2);
     EXPECT_NEAR(top["wait_ns"], 3 * kRounds * kMs, 3 * kRounds * 20 * kUs);
@@ -210,8 +212,9 @@ TEST_F(SkewedJob, OffsetsAndDriftAreFound) {
   Make(4, /*on_one_host=*/false);
   const int64_t offsets_ns[] = {0, 50 * kMs, -50 * kMs, 3'600'000 * kMs};
   const double ppms[] = {0, 50, -50, 400};
-  for (size_t rank = 0; rank < 4; ++rank)
+  for (size_t rank = 0; rank < 4; ++rank) {
     ranks_[rank].Skew(offsets_ns[rank], ppms[rank]);
+  }
   Run([](int64_t /*round*/) {});
   const std::vector<Row> clocks = Report("clocks");
   for (size_t rank = 1; rank < 4; ++rank) {

@@ -58,8 +58,9 @@ std::vector<std::pair<uint32_t, CommCalls::Position>> CommCalls::Positions()
     const {
   std::vector<std::pair<uint32_t, Position>> positions;
   positions.reserve(threads_.size());
-  for (const auto& [tid, thread] : threads_)
+  for (const auto& [tid, thread] : threads_) {
     positions.emplace_back(tid, thread.position);
+  }
   absl::c_sort(positions,
                [](const auto& a, const auto& b) { return a.first < b.first; });
   return positions;
@@ -208,15 +209,17 @@ void CommCalls::Tell(const CommCall& call) const {
   const int64_t ns = call.end_ns - call.begin_ns;
   if (call.ended && !call.nccl) {
     const Total one = {.count = 1, .total_ns = ns};
-    for (const auto& tell : on_time_)
+    for (const auto& tell : on_time_) {
       tell({call.tid, call.site, call.begin_ns, one});
+    }
   }
   if (!call.ended || !reading_.selection().WantsTime(call.begin_ns)) return;
   const bool alone = absl::c_count_if(call.exchanges,
                                       std::mem_fn(&Exchange::is_transfer)) == 1;
   for (const Exchange& exchange : call.exchanges) {
-    if (!exchange.is_transfer() && exchange.kind != Exchange::Kind::kShare)
+    if (!exchange.is_transfer() && exchange.kind != Exchange::Kind::kShare) {
       continue;
+    }
     TellTransfer(
         {exchange, call.site, 1, exchange.bytes,
          alone && !exchange.is_late() ? std::optional(ns) : std::nullopt});
@@ -239,8 +242,9 @@ void CommCalls::OnTotals(absl::Span<const Total> totals, int64_t time_ns) {
     if (total.kind == Total::Kind::kScope && site.call == kNoId) {
       const Role role = roles_[total.name];
       if (role == Role::kScope) site.scope = total.name;
-      if (role == Role::kMpiCall || role == Role::kNcclCall)
+      if (role == Role::kMpiCall || role == Role::kNcclCall) {
         site.call = total.name;
+      }
       if (role != Role::kMpiCall) continue;
     } else if (total.is_polls()) {
       site.call = total.exchange.name;
@@ -255,8 +259,9 @@ void CommCalls::OnTotals(absl::Span<const Total> totals, int64_t time_ns) {
       }
       continue;
     }
-    for (const auto& tell : on_time_)
+    for (const auto& tell : on_time_) {
       tell({std::nullopt, site, time_ns, total});
+    }
   }
 }
 

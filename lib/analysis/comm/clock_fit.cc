@@ -231,8 +231,9 @@ void ClockFit::End() {
   guess_ = {from_ns_, first_.time_ns, first_.offset_ns + std::llround(offset),
             static_cast<double>(slope)};
   const int64_t step_ns = std::abs(guess_.offset_ns - expected_ns);
-  if (!course_.lines.empty())
+  if (!course_.lines.empty()) {
     course_.largest_step_ns = std::max(course_.largest_step_ns, step_ns);
+  }
   course_.lines.push_back(guess_);
   if (!bounded) {
     if (course_.bound_ns) *course_.bound_ns += step_ns;

@@ -65,8 +65,9 @@ void Clocks::Assign(const Ledger& ledger,
     if (!rank.host.empty() && !absl::c_linear_search(split_hosts, rank.host)) {
       clock = of_host.try_emplace(rank.host, clock).first->second;
     }
-    if (clock == clocks_.size())
+    if (clock == clocks_.size()) {
       clocks_.push_back({.host = rank.host, .wall_ns = rank.wall_ns});
+    }
     clocks_[clock].ranks.push_back(number);
     clock_of_[number] = clock;
   }
@@ -83,8 +84,9 @@ void Clocks::ForEachOrder(Ledger& ledger,
     if (to.second.first_exit_ns == INT64_MAX) return;
     Order one = {from.first, from.second.last_entry_ns, to.first,
                  to.second.first_exit_ns};
-    if (least_ns && from.second.first_exit_ns != INT64_MAX)
+    if (least_ns && from.second.first_exit_ns != INT64_MAX) {
       one.exit.emplace(from.second.first_exit_ns, *least_ns);
+    }
     visit(one);
   };
   ledger.ForEachMeeting([&](absl::Span<const Side> sides) {
@@ -105,9 +107,10 @@ void Clocks::ForEachOrder(Ledger& ledger,
       times.last_entry_ns = std::max(times.last_entry_ns, side.posted_ns);
       if (!side.ended) continue;
       times.first_exit_ns = std::min(times.first_exit_ns, side.to_ns);
-      if (side.from_ns <= side.posted_ns)
+      if (side.from_ns <= side.posted_ns) {
         least_ns =
             std::min(least_ns.value_or(INT64_MAX), side.to_ns - side.posted_ns);
+      }
     }
     // All pairs would take quadratic time.
     for (const auto& one : by_clock) {
@@ -193,8 +196,9 @@ void Clocks::Fit(Ledger& ledger, const Links& links) {
 
 void Clocks::Check(Ledger& ledger) {
   std::vector<int64_t> bounds = {0, 0};
-  for (const Clock& clock : clocks_)
+  for (const Clock& clock : clocks_) {
     bounds.push_back(clock.course.bound_ns.value_or(0));
+  }
   absl::c_sort(bounds, std::greater<>());
   bound_ns_ = bounds[0] + bounds[1];
   ForEachOrder(ledger, [&](const Order& order) {
@@ -205,8 +209,9 @@ void Clocks::Check(Ledger& ledger) {
     ++to.arrivals;
     to.least_latency_ns = std::min(to.least_latency_ns, latency_ns);
     // What the fit could not explain is part of the error.
-    if (from.course.bound_ns && to.course.bound_ns)
+    if (from.course.bound_ns && to.course.bound_ns) {
       bound_ns_ = std::max(bound_ns_, -latency_ns);
+    }
   });
 }
 
@@ -227,8 +232,9 @@ std::vector<std::string> Clocks::Warnings() const {
   int64_t step_ns = 0;
   for (const Clock& clock : clocks_) {
     step_ns = std::max(step_ns, clock.course.largest_step_ns);
-    if (!clock.course.bound_ns)
+    if (!clock.course.bound_ns) {
       absl::c_copy(clock.ranks, std::back_inserter(unmeasured));
+    }
   }
   absl::c_sort(unmeasured);
   std::vector<std::string> warnings;

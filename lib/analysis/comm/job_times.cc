@@ -37,13 +37,15 @@ JobTimes::JobTimes(Reading& reading)
                      INT64_MAX)) {
   if (scope_.empty()) region_.Open(INT64_MIN);
   calls_.SubscribeToTimes([this](const MpiTime& time) {
-    if (time.tid)
+    if (time.tid) {
       NoteMpi(*time.tid, time.site.call, time.begin_ns,
               time.begin_ns + time.total.total_ns);
+    }
   });
   calls_.SubscribeToCalls([this](const CommCall& call) {
-    if (!call.ended && !call.nccl)
+    if (!call.ended && !call.nccl) {
       NoteMpi(call.tid, call.site.call, call.begin_ns, call.end_ns);
+    }
   });
   reading.Use<GpuUse>().Subscribe(
       [this](uint32_t device, int64_t from_ns, int64_t to_ns, Running running) {
@@ -109,8 +111,9 @@ void JobTimes::OnThreadEvents(uint32_t tid,
       if (event.kind != ThreadEvent::Kind::kExchange) continue;
       const format::Collective what = event.exchange->collective;
       if (what == format::Collective::kInit) region_.NotBefore(event.time_ns);
-      if (what == format::Collective::kFinalize)
+      if (what == format::Collective::kFinalize) {
         region_.NotAfter(event.time_ns);
+      }
     }
   } else if (!scope_.empty()) {
     for (const ThreadEvent& event : events) FollowScope(tid, event);
@@ -139,8 +142,9 @@ void JobTimes::OnOpenMp(const format::Range& range,
 
 void JobTimes::OnGpuWork(const reader::GpuWork& work) {
   // It counts also if it idles for all of the chosen time.
-  if (reading_.selection().WantsDevice(work.place.device))
+  if (reading_.selection().WantsDevice(work.place.device)) {
     own_.gpus.try_emplace(work.place.device);
+  }
 }
 
 void JobTimes::HoldLonger(const Spent& spent) {
@@ -157,8 +161,9 @@ void JobTimes::HoldLonger(const Spent& spent) {
 void JobTimes::OnCall(const format::Call& call,
                       absl::Span<const reader::LaunchedWork> /*launched*/) {
   // Neither a call inside another nor one inside MPI counts again.
-  if (calls_.CallOf(call.tid) != nullptr && !calls_.CallOf(call.tid)->nccl)
+  if (calls_.CallOf(call.tid) != nullptr && !calls_.CallOf(call.tid)->nccl) {
     return;
+  }
   int64_t& until_ns =
       in_gpu_call_until_.try_emplace(call.tid, INT64_MIN).first->second;
   by_thread_[call.tid][kGpuCalls] += region_.Overlap(
@@ -179,8 +184,9 @@ void JobTimes::OnTotals(absl::Span<const Total> totals, int64_t time_ns) {
     if (enters) summed_scope_ns_ += total.total_ns;
     if (!total.is_polls() && !(is_scope && calls_.IsMpi(total.name))) continue;
     own_.mpi_ns = 0;
-    if (below && (!is_scope || uses_[total.name] == kMpi))
+    if (below && (!is_scope || uses_[total.name] == kMpi)) {
       by_thread_[0][kMpi] += total.total_ns;
+    }
   }
 }
 
@@ -217,8 +223,9 @@ void JobTimes::EndProcess(const reader::ProcessSummary& summary) {
     return;
   }
   if (own_.elapsed_ns <= 0) return;
-  if (own_.mpi_ns)
+  if (own_.mpi_ns) {
     own_.mpi_ns = summary.process.totals_only ? Sum(kMpi) : Most(kMpi);
+  }
   own_.gpu_calls_ns = Most(kGpuCalls);
   own_.threads = absl::c_count_if(by_thread_, [](const auto& thread) {
     return thread.second[kInTeam] != 0;

@@ -134,8 +134,9 @@ void Ledger::Note(const CommCall& call) {
   absl::InlinedVector<Side, 4> awaited;
   for (const Exchange& exchange : call.exchanges) {
     saw_init_ |= exchange.collective == Collective::kInit;
-    if (Side side; !exchange.nccl && Resolve(exchange, call, side))
+    if (Side side; !exchange.nccl && Resolve(exchange, call, side)) {
       awaited.push_back(side);
+    }
   }
   for (Side& side : awaited) {
     NoteWait(call, side);
@@ -203,8 +204,9 @@ void Ledger::Merge(JobTracker& later) {
     const auto [known, added] = ranks_.try_emplace(number, rank);
     if (added) continue;
     known->second.whole = false;
-    if (known->second.pid != rank.pid || known->second.host != rank.host)
+    if (known->second.pid != rank.pid || known->second.host != rank.host) {
       repeated_rank_ = number;
+    }
   }
 }
 

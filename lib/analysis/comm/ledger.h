@@ -30,8 +30,9 @@ struct Side {
                       std::max(role, kProbe));
   }
   bool operator<(const Side& other) const {
-    if (communicator != other.communicator)
+    if (communicator != other.communicator) {
       return communicator < other.communicator;
+    }
     if (sequence != other.sequence) return sequence < other.sequence;
     return std::tuple(key(), role, member, rank, from_ns) <
            std::tuple(other.key(), other.role, other.member, other.rank,

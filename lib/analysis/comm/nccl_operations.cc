@@ -28,8 +28,9 @@ constexpr std::pair<absl::string_view, Collective> kNames[] = {
 Exchange ExchangeNamed(absl::string_view kernel) {
   if (absl::StrContains(kernel, "SendRecv")) return {Exchange::Kind::kSend};
   for (const auto& [name, collective] : kNames) {
-    if (absl::StrContains(kernel, name))
+    if (absl::StrContains(kernel, name)) {
       return {Exchange::Kind::kCollective, collective};
+    }
   }
   return {};
 }

@@ -35,8 +35,9 @@ class Standings::Judgement {
     std::map<uint64_t, uint64_t> passed;
     for (const Rank& rank : job.ranks_) {
       by_number_[rank.process.rank.value_or(0)] = &rank;
-      for (const auto& [id, progress] : rank.progress)
+      for (const auto& [id, progress] : rank.progress) {
         passed[id] = std::max(passed[id], progress.passed);
+      }
     }
     for (const auto& [number, rank] : by_number_) {
       if (absl::c_any_of(rank->progress, [&](const auto& entry) {
@@ -58,8 +59,9 @@ class Standings::Judgement {
           absl::StrCat(Ranks(waiting), waiting.size() == 1 ? " waits" : " wait",
                        " for a message from or to rank ", peer, "."));
     }
-    if (verdict_.sentences.size() > kMostSentences)
+    if (verdict_.sentences.size() > kMostSentences) {
       verdict_.sentences.resize(kMostSentences);
+    }
     if (!verdict_.stale.empty()) {
       verdict_.sentences.push_back(Ranks(verdict_.stale) +
                                    " went on after the last that was saved, as "
@@ -80,8 +82,9 @@ class Standings::Judgement {
       if (!thread.awaits.empty()) verdict_.waited_ns += thread.for_ns;
       for (const Exchange& awaited : thread.awaits) {
         if (awaited.kind != Exchange::Kind::kCollective) {
-          if (const auto peer = job_.PeerOf(awaited))
+          if (const auto peer = job_.PeerOf(awaited)) {
             wanted_[*peer].insert(number);
+          }
         } else if (!awaited.nccl && awaited.sequence != 0) {
           Meeting& meeting =
               meetings_[{awaited.communicator, awaited.sequence,
@@ -96,10 +99,12 @@ class Standings::Judgement {
     for (const auto& [id, progress] : rank.progress) {
       if (!progress.latest.nccl) continue;
       Meeting& meeting = meetings_[{id, 0, ""}];
-      if (progress.latest.sequence > meeting.collective.sequence)
+      if (progress.latest.sequence > meeting.collective.sequence) {
         meeting = {progress.latest};
-      if (progress.latest.sequence == meeting.collective.sequence)
+      }
+      if (progress.latest.sequence == meeting.collective.sequence) {
         meeting.waiting.insert(number);
+      }
     }
   }
 
@@ -135,11 +140,13 @@ class Standings::Judgement {
             : absl::StrCat(one ? " waits in " : " wait in ",
                            job_.reading_.names()[meeting.call], ", "),
         job_.Describe(collective), ".");
-    if (!behind.empty())
+    if (!behind.empty()) {
       absl::StrAppend(&text, " ", Ranks(behind), " never reached it.");
-    if (!unknown.empty())
+    }
+    if (!unknown.empty()) {
       absl::StrAppend(&text, " There is no trace of ", Ranks(unknown, "rank"),
                       ".");
+    }
     verdict_.sentences.push_back(std::move(text));
     verdict_.awaited.merge(behind);
   }
@@ -164,10 +171,12 @@ void Standings::Reach(const Exchange& collective, bool left) {
   own_.finalized |= left && collective.collective == Collective::kFinalize;
   if (collective.sequence == 0) return;
   Progress& progress = own_.progress[collective.communicator];
-  if (progress.latest.sequence == 0)
+  if (progress.latest.sequence == 0) {
     membership_.Note(collective, reading_.process().rank.value_or(0));
-  if (collective.sequence > progress.latest.sequence)
+  }
+  if (collective.sequence > progress.latest.sequence) {
     progress.latest = collective;
+  }
   if (left && collective.request == 0 && collective.holds_all_back()) {
     progress.passed = std::max(progress.passed, collective.sequence);
   }
@@ -175,14 +184,16 @@ void Standings::Reach(const Exchange& collective, bool left) {
 
 void Standings::Note(const CommCall& call) {
   for (const Exchange& exchange : call.exchanges) {
-    if (exchange.kind == Exchange::Kind::kCollective)
+    if (exchange.kind == Exchange::Kind::kCollective) {
       Reach(exchange, call.ended);
+    }
     if (exchange.request == 0) continue;
     if (exchange.kind == Exchange::Kind::kReceived ||
         exchange.kind == Exchange::Kind::kCompleted) {
       // It may have been posted on a thread that is told later.
-      if (pending_.erase(exchange.request) == 0)
+      if (pending_.erase(exchange.request) == 0) {
         ended_early_[exchange.request] = call.end_ns;
+      }
     } else if (const auto early = ended_early_.extract(exchange.request);
                !early || early.mapped() < call.begin_ns) {
       pending_[exchange.request] = exchange;
@@ -230,8 +241,9 @@ Standings::Thread Standings::ThreadAt(uint32_t tid,
       (absl::StartsWith(reading_.names()[thread.site.call], "MPI_Wait") ||
        absl::StartsWith(reading_.names()[thread.site.call], "MPI_Test"))) {
     for (const auto& [request, exchange] : pending_) {
-      if (thread.awaits.size() < kMostAwaited)
+      if (thread.awaits.size() < kMostAwaited) {
         thread.awaits.push_back(exchange);
+      }
     }
   }
   return thread;
@@ -243,12 +255,14 @@ void Standings::EndProcess(const reader::ProcessSummary& summary) {
       positions, [](const auto& one) { return one.second.communicated; });
   // Other tools' traces end wherever their user chose.
   if (summary.stretches.empty() || !summary.process.rank ||
-      (!any && own_.progress.empty()))
+      (!any && own_.progress.empty())) {
     return;
+  }
   const int64_t end_ns = summary.stretches.back().end_ns();
   for (const auto& [tid, position] : positions) {
-    if (position.communicated || !any)
+    if (position.communicated || !any) {
       own_.threads.push_back(ThreadAt(tid, position, end_ns));
+    }
   }
   if (own_.threads.empty()) own_.threads.emplace_back();
   own_.process = summary.process;

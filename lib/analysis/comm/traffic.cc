@@ -71,14 +71,16 @@ class Traffic::Expansion {
 
   void Expand(const Flow& flow, const Amount& amount) {
     const Exchange& exchange = flow.exchange;
-    if (exchange.kind == Exchange::Kind::kCollective)
+    if (exchange.kind == Exchange::Kind::kCollective) {
       return Model(flow, amount);
+    }
     const std::optional<uint32_t> peer =
         exchange.member == kNoId && !exchange.nccl
             ? exchange.peer
             : membership_.RankOf(exchange, exchange.peer);
-    if (exchange.kind == Exchange::Kind::kGet)
+    if (exchange.kind == Exchange::Kind::kGet) {
       return Add(kOneSided, peer, flow.rank, amount);
+    }
     Amount given = amount;
     given.modelled = exchange.kind == Exchange::Kind::kShare;
     Add(exchange.nccl                           ? kNccl
@@ -102,8 +104,9 @@ class Traffic::Expansion {
     const uint32_t root = exchange.peer;
     const uint32_t next = (own + 1) % size;
     const auto send_to = [&](uint32_t member) {
-      if (member != own)
+      if (member != own) {
         Add(kind, flow.rank, membership_.RankOf(exchange, member), amount);
+      }
     };
     switch (exchange.collective) {
       case Collective::kAllReduce:
@@ -116,12 +119,14 @@ class Traffic::Expansion {
       case Collective::kScan:
         return send_to(next == 0 ? own : next);
       case Collective::kBroadcast:
-        if (exchange.nccl)
+        if (exchange.nccl) {
           return send_to(root == kNoId ? root : next == root ? own : next);
+        }
         [[fallthrough]];
       case Collective::kScatter:
-        if (own != root)
+        if (own != root) {
           Add(kind, membership_.RankOf(exchange, root), flow.rank, amount);
+        }
         return;
       case Collective::kReduce:
         return send_to(exchange.nccl && root != kNoId && own != root ? next
@@ -166,8 +171,9 @@ class Traffic::Expansion {
     }
     auto ends = receivers.begin();
     for (const auto& [key, group] : all_to_all_) {
-      for (const auto& [from, amount] : group.senders)
+      for (const auto& [from, amount] : group.senders) {
         Spread(std::get<Kind>(key), from, amount, *ends);
+      }
       ++ends;
     }
   }
@@ -195,8 +201,9 @@ class Traffic::Expansion {
 Traffic::Traffic(Reading& reading)
     : reading_(reading), membership_(reading.names()) {
   const format::Process& process = reading.process();
-  if (process.rank && process.communicates && !process.host.empty())
+  if (process.rank && process.communicates && !process.host.empty()) {
     hosts_[*process.rank] = process.host;
+  }
   reading.Use<CommCalls>().SubscribeToTransfers(
       [this](const Transfer& transfer) {
         Add(transfer.exchange, transfer.count, transfer.bytes);
@@ -222,8 +229,9 @@ void Traffic::Add(Exchange exchange, uint64_t count, uint64_t bytes) {
     return;
   }
   const format::RankList* list = membership_.ListOf(exchange);
-  if (list != nullptr && exchange.member == kNoId)
+  if (list != nullptr && exchange.member == kNoId) {
     exchange.member = list->PlaceOf(rank).value_or(kNoId);
+  }
   if (list != nullptr || exchange.member == kNoId) exchange.communicator = 0;
   const auto [flow, added] = flows_.try_emplace({rank, exchange});
   flow->second += {count, bytes};

@@ -49,8 +49,9 @@ class Finder {
       lone_sides_ += absl::c_count_if(
           sides, [](const Side& side) { return side.in_chosen_time; });
     } else {
-      for (const Side& side : sides.subspan(1))
+      for (const Side& side : sides.subspan(1)) {
         MeetInMessage(sides.front(), side);
+      }
     }
   }
 
@@ -62,8 +63,9 @@ class Finder {
     });
     const auto warn = [this](uint64_t count, const char* one, const char* many,
                              const char* rest) {
-      if (count != 0)
+      if (count != 0) {
         found_.warnings.push_back(Counted(count, one, many) + rest);
+      }
     };
     warn(lone_sides_, "send or receive has", "sends and receives have",
          " no partner on record, and so no wait");
@@ -89,8 +91,9 @@ class Finder {
   // The waits of other ranks are not known to be zero.
   void NotePaired(Sides sides) {
     for (const Side& side : sides) {
-      if (paired_.insert(side.rank).second)
+      if (paired_.insert(side.rank).second) {
         found_.waited_ns.try_emplace(side.rank);
+      }
     }
   }
 
@@ -144,8 +147,9 @@ class Finder {
     const Side* latest = &sides.front();
     const Side* root = nullptr;
     for (const Side& side : sides) {
-      if (collective == Collective::kScan)
+      if (collective == Collective::kScan) {
         WaitFor(side, *latest, Kind::kCollective);
+      }
       if (Posted(side) > Posted(*latest)) latest = &side;
       if (side.is_root) root = &side;
     }
@@ -156,8 +160,9 @@ class Finder {
                            collective == Collective::kScatter;
     const Side* late = from_root ? root : latest;
     for (const Side& side : sides) {
-      if (late != nullptr && (side.is_root || !to_root))
+      if (late != nullptr && (side.is_root || !to_root)) {
         WaitFor(side, *late, Kind::kCollective);
+      }
     }
   }
 
@@ -193,16 +198,18 @@ class Finder {
     }
     NotePaired(sides);
     guessed_ |= first.communicator == 0;
-    if (first.members != format::kNoId && sides.size() < first.members)
+    if (first.members != format::kNoId && sides.size() < first.members) {
       ++partial_;
+    }
     const auto length = [](const Side& side) {
       return side.to_ns - side.from_ns;
     };
     const Side& late = *absl::c_min_element(
         sides,
         [&](const Side& a, const Side& b) { return length(a) < length(b); });
-    for (const Side& side : sides)
+    for (const Side& side : sides) {
       Charge(side, late, Kind::kNccl, length(side) - length(late));
+    }
   }
 
   const Ledger& ledger_;
@@ -236,8 +243,9 @@ const WaitStates::Found& WaitStates::Get() {
       found.clocks = std::move(clocks);
     }
   }
-  if (ledger_.ranks().size() == 1)
+  if (ledger_.ranks().size() == 1) {
     found.notes.emplace_back("It takes the traces of at least two ranks.");
+  }
   if (!status.ok()) {
     found = {.warnings = {absl::StrCat("who waits for whom cannot be told: ",
                                        status.message())}};

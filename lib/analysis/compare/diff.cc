@@ -43,8 +43,9 @@ Figures FiguresOf(const Runs& runs, const Key& key, bool by_mean,
     figures.total_ns += times.total_ns.value / run_count;
     figures.sums_others |= times.sums_others;
     within += times.total_ns;
-    if (!by_mean || count > 0)
+    if (!by_mean || count > 0) {
       values.push_back(times.total_ns.value / (by_mean ? count : 1));
+    }
   }
   if (figures.count == 0) return figures;
   const double scale = 1 / run_count / (by_mean ? figures.count : 1);
@@ -109,11 +110,13 @@ class Comparison {
       job.paths = {path};
       absl::StatusOr<RunTimes> run = RunTimes::Of(job, request_.filter);
       if (!run.ok()) return run.status();
-      for (const std::string& warning : run->warnings)
+      for (const std::string& warning : run->warnings) {
         diff_.warnings.push_back(absl::StrCat(path, ": ", warning));
-      if (!run->whole)
+      }
+      if (!run->whole) {
         doubts_.push_back(
             absl::StrCat(path, " is unfinished or has lost events"));
+      }
       runs.push_back(*std::move(run));
     }
     return absl::OkStatus();
@@ -158,18 +161,21 @@ class Comparison {
       const bool needs_gpu =
           IsOfGpu(key) || (key.kind == "call" && key.domain.empty());
       if (!absl::StrContains(key.name, request_.filter.name_part) ||
-          (needs_gpu && !gpu_comparable_))
+          (needs_gpu && !gpu_comparable_)) {
         continue;
+      }
       Change change = {
           key, FiguresOf(before_, key, request_.by_mean, between_runs()),
           FiguresOf(after_, key, request_.by_mean, between_runs())};
       // A longer run has a longer time, and a mix of kernels no mean of use.
       if (request_.by_mean &&
-          (change.before.sums_others || change.after.sums_others))
+          (change.before.sums_others || change.after.sums_others)) {
         continue;
-      if (change.on_both_sides())
+      }
+      if (change.on_both_sides()) {
         change.noise_ns =
             NoiseBetween(change.before.compared, change.after.compared);
+      }
       change.weight_ns =
           change.ns() * (request_.by_mean
                              ? std::max(change.before.count, change.after.count)
@@ -205,8 +211,9 @@ class Comparison {
                        Readable(change.ratio().value(), Unit::kShare),
                        " slower", change.noise_ns ? "" : " (noise unknown)"));
     }
-    for (const std::string& doubt : doubts_)
+    for (const std::string& doubt : doubts_) {
       diff_.failures.push_back("the runs cannot be compared: " + doubt);
+    }
     if (absl::c_none_of(changes_, std::mem_fn(&Change::on_both_sides))) {
       diff_.failures.emplace_back("the runs have nothing in common to compare");
     }
@@ -270,10 +277,11 @@ class Comparison {
                        ? "The noise is that from run to run, at 99%."
                        : "The noise is that among a name's instances, at 99%; "
                          "with one instance (?) it is not known."};
-    if (!between_runs())
+    if (!between_runs()) {
       table.notes.emplace_back(
           "Runs also differ as a whole: --before and --after add runs to "
           "measure that.");
+    }
   }
 
   const DiffRequest& request_;

@@ -16,8 +16,9 @@ namespace {
 struct OwnTimes final : SliceSink {
   void Add(const Slice& slice, Exchanges /*exchanges*/) override {
     if (slice.open || slice.is_instant() || slice.kind == Slice::kCall ||
-        slice.kind == Slice::kOpenMp)
+        slice.kind == Slice::kOpenMp) {
       return;
+    }
     const bool on_gpu = slice.is_gpu_work();
     (on_gpu ? gpus : threads)
         .insert(on_gpu ? slice.lane.device : slice.lane.id);
@@ -45,8 +46,9 @@ class Measure final : public Slicer {
       const auto& [kind, name, place] = what;
       by_place[{KeyOf(kind, name), place}] += ns;
     }
-    for (const auto& [what, ns] : by_place)
+    for (const auto& [what, ns] : by_place) {
       size.own_ns[what.first] = std::max(size.own_ns[what.first], ns);
+    }
     size.gpus = own_->gpus.size();
     size.threads = own_->threads.size();
     size.ranks = summary.process.world_size.value_or(0);
@@ -55,8 +57,9 @@ class Measure final : public Slicer {
 
   void Merge(Listener& later) override {
     Measure& other = As(later, this);
-    for (const auto& [key, ns] : other.size.own_ns)
+    for (const auto& [key, ns] : other.size.own_ns) {
       size.own_ns[key] = std::max(size.own_ns[key], ns);
+    }
     size.gpus += other.size.gpus;
     size.threads += other.size.threads;
     size.ranks = std::max(size.ranks, other.size.ranks);
@@ -70,8 +73,9 @@ class Measure final : public Slicer {
  private:
   [[nodiscard]] RunTimes::Key KeyOf(Slice::Kind kind,
                                     format::NameId name) const {
-    if (kind >= Slice::kKernel)
+    if (kind >= Slice::kKernel) {
       return {kind == Slice::kCopy ? "copy" : "kernel", "", names()[name]};
+    }
     const std::string domain = names().DomainOf(name);
     return {domain == format::kMpiDomain ? "call" : "scope", domain,
             WithoutStepNumber(names()[name])};
@@ -103,8 +107,9 @@ absl::StatusOr<RunSize> RunSize::Of(const reader::JobRequest& job,
   uint64_t openmp_threads = 0;
   for (const ProcessTimes& process : processes) {
     openmp_threads += process.threads;
-    if (process.mpi_ns || !size.uses_mpi)
+    if (process.mpi_ns || !size.uses_mpi) {
       size.elapsed_ns = std::max(size.elapsed_ns, process.elapsed_ns);
+    }
   }
   if (openmp_threads != 0) size.threads = openmp_threads;
   if (size.elapsed_ns > 0) return size;

@@ -50,8 +50,9 @@ std::vector<Point> PointsOf(const std::vector<RunSize>& runs,
       return static_cast<double>(ns) / static_cast<double>(point.runs);
     };
     point.elapsed_ns += share_of(runs[i].elapsed_ns);
-    for (const auto& [key, ns] : runs[i].own_ns)
+    for (const auto& [key, ns] : runs[i].own_ns) {
       point.own_ns[key] += share_of(ns);
+    }
   }
   std::vector<Point> points;
   points.reserve(by_size.size());
@@ -186,8 +187,9 @@ void TabulateScopes(const std::vector<Point>& points, Scaling& out) {
   for (const auto& [key, last_ns] : last.own_ns) {
     std::vector<double> ns;
     ns.reserve(points.size());
-    for (const Point& point : points)
+    for (const Point& point : points) {
       ns.push_back(point.own_ns.contains(key) ? point.own_ns.at(key) : 0);
+    }
     const double ideal_ns = IdealNs(ns.front(), points.front(), last, out.weak);
     if (last_ns - ideal_ns < kShareThatMatters * last.elapsed_ns) continue;
     const Row name = {key.kind, TextIfAny(key.domain), key.name};
@@ -215,16 +217,18 @@ absl::StatusOr<Scaling> ComputeScaling(const ScalingRequest& request) {
     job.paths = {path};
     absl::StatusOr<RunSize> run = RunSize::Of(job, request.filter);
     if (!run.ok()) return run.status();
-    for (const std::string& warning : run->warnings)
+    for (const std::string& warning : run->warnings) {
       out.warnings.push_back(absl::StrCat(path, ": ", warning));
+    }
     runs.push_back(*std::move(run));
   }
   const absl::StatusOr<std::vector<uint32_t>> sizes =
       request.sizes.empty() ? CountSizes(runs, out.unit) : request.sizes;
   if (!sizes.ok()) return sizes.status();
   const std::vector<Point> points = PointsOf(runs, *sizes);
-  if (points.size() < 2)
+  if (points.size() < 2) {
     return absl::InvalidArgumentError("it takes runs of at least two sizes");
+  }
   TabulateRuns(points, out);
   TabulateScopes(points, out);
   const bool mpi = absl::c_any_of(runs, std::mem_fn(&RunSize::uses_mpi));

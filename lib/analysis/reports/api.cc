@@ -22,8 +22,9 @@ class Api final : public Report {
                 int64_t time_ns) override {
     if (!WantsTime(time_ns)) return;
     for (const format::Total& total : totals) {
-      if (total.kind == format::Total::Kind::kCall)
+      if (total.kind == format::Total::Kind::kCall) {
         by_name_[total.name].Add(total);
+      }
     }
   }
 

@@ -39,9 +39,10 @@ class Efficiency final : public JobReport {
     }
     if (const auto hybrid = HybridEfficiency::Of(job)) {
       elapsed_ns = hybrid->elapsed_ns;
-      if (mpi)
+      if (mpi) {
         add("hybrid_parallel", hybrid->parallel,
             "parallel times openmp_parallel");
+      }
       add("openmp_parallel", hybrid->of_openmp,
           "threads wait, or idle outside parallel regions");
     }
@@ -55,8 +56,9 @@ class Efficiency final : public JobReport {
           "GPUs only copy, or are only in NCCL");
       add("gpu_orchestration", gpu->orchestration,
           "even the busiest GPU idles");
-      if (gpu->offload)
+      if (gpu->offload) {
         add("gpu_offload", *gpu->offload, "the host is in calls to the GPU");
+      }
     }
     table.redundant = !(mpi && mpi->ranks > 1) && !(gpu && gpu->gpus > 1);
     if (mpi && mpi->scaled) {

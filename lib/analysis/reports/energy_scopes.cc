@@ -28,8 +28,9 @@ class EnergyScopes final : public Report {
         stack.push_back({event.name, event.time_ns});
       } else if (event.kind <= reader::ThreadEvent::Kind::kScopeLost &&
                  !stack.empty()) {
-        if (event.kind == reader::ThreadEvent::Kind::kScopeEnd)
+        if (event.kind == reader::ThreadEvent::Kind::kScopeEnd) {
           End(stack.back(), event.time_ns);
+        }
         stack.pop_back();
       }
     }
@@ -41,8 +42,9 @@ class EnergyScopes final : public Report {
       ranges_[range.id] = {range.name, range.begin_ns};
     } else if (const auto open = ranges_.find(range.id);
                open != ranges_.end()) {
-      if (change == reader::RangeChange::kEnd)
+      if (change == reader::RangeChange::kEnd) {
         End(open->second, range.begin_ns + range.duration_ns);
+      }
       ranges_.erase(open);
     }
   }
@@ -93,8 +95,9 @@ class EnergyScopes final : public Report {
   void ReadMeterForOpenOnes() {
     absl::flat_hash_map<NameId, int64_t> open_since;
     const auto read = [&](Open& open) {
-      if (open.at_begin == nullptr)
+      if (open.at_begin == nullptr) {
         open.at_begin = std::make_unique<Energies>(meter_.At(open.begin_ns));
+      }
       int64_t& since_ns =
           open_since.try_emplace(open.name, INT64_MAX).first->second;
       since_ns = std::min(since_ns, open.begin_ns);

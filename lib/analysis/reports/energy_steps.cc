@@ -83,8 +83,9 @@ class EnergySteps final : public Report {
         0.98 * static_cast<double>(*step.end_ns - step.begin_ns);
     std::erase_if(
         used, [=](const auto& entry) { return entry.second.ns < least_ns; });
-    if (!used.empty() && ++steps_ <= kMostMeteredSteps)
+    if (!used.empty() && ++steps_ <= kMostMeteredSteps) {
       sums_.Add(step.number, used);
+    }
   }
 
   std::vector<Group> Groups() {
@@ -93,8 +94,9 @@ class EnergySteps final : public Report {
       if (groups.empty() || groups.back().is_long_enough()) return;
       const Group rest = groups.back();
       groups.pop_back();
-      if (!groups.empty() && groups.back().Precedes(rest))
+      if (!groups.empty() && groups.back().Precedes(rest)) {
         groups.back() += rest;
+      }
     };
     for (const auto& [number, sum] : sums_.Finish()) {
       const Group step = {number, 1, sum.gpus, sum.energy};

@@ -31,10 +31,12 @@ std::string NeighboursOf(const format::Board& board) {
 std::vector<Link> LinksOf(const BoardTotals& gpu) {
   if (!gpu.board.links.empty()) return gpu.board.links;
   std::vector<Link> links;
-  if (gpu.Mean(Metric::kPcieSent) || gpu.Mean(Metric::kPcieReceived))
+  if (gpu.Mean(Metric::kPcieSent) || gpu.Mean(Metric::kPcieReceived)) {
     links.push_back({Link::kPcie, 0, true, "host"});
-  if (gpu.Mean(Metric::kNvlinkSent) || gpu.Mean(Metric::kNvlinkReceived))
+  }
+  if (gpu.Mean(Metric::kNvlinkSent) || gpu.Mean(Metric::kNvlinkReceived)) {
     links.push_back({Link::kNvlink, kNoId, true});
+  }
   return links;
 }
 

@@ -42,8 +42,9 @@ class Mpi final : public Report {
       sums.bytes_known &= transfer.exchange.bytes_known;
     });
     calls.SubscribeToCalls([this](const CommCall& call) {
-      if (!call.ended && !call.nccl && WantsTime(call.begin_ns))
+      if (!call.ended && !call.nccl && WantsTime(call.begin_ns)) {
         ++At(call.site).open;
+      }
     });
   }
 

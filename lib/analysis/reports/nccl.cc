@@ -17,8 +17,9 @@ class Nccl final : public Report {
   explicit Nccl(Reading& reading) : Report(reading) {
     reading.Use<NcclOperations>().Subscribe([this](const NcclOperation&
                                                        operation) {
-      if (!WantsTime(operation.time_ns) || !WantsDevice(operation.device))
+      if (!WantsTime(operation.time_ns) || !WantsDevice(operation.device)) {
         return;
+      }
       Sums& sums =
           by_kind_[{std::string(operation.name()), operation.exchange.members,
                     operation.size(), operation.BusFactor()}];

@@ -24,8 +24,9 @@ void AddColumns(absl::Span<const Figure> figures, Table& table) {
   for (const Figure& figure : figures) {
     const format::MetricInfo& info = format::InfoOf(figure.metric);
     Unit unit = UnitOf(figure.metric);
-    if (unit == Unit::kReal)
+    if (unit == Unit::kReal) {
       unit = figure.highest ? Unit::kCount : Unit::kShare;
+    }
     const std::map<Unit, const char*> endings = {
         {Unit::kBytes, "_bytes"},
         {Unit::kBytesPerSecond, "_bytes_per_s"},
@@ -168,8 +169,9 @@ class TelemetryMetrics final : public SampledReport {
         const auto [metric, link] = key;
         // These have reports of their own, and no mean.
         if (link != format::kNoId || metric == Metric::kEnergy ||
-            metric == Metric::kXid)
+            metric == Metric::kXid) {
           continue;
+        }
         const format::MetricInfo& info = format::InfoOf(metric);
         table.rows.push_back({own->host, IdIfAny(own->board.index),
                               TextIfAny(own->board.uuid), std::string(info.key),

@@ -65,8 +65,9 @@ class WaitsOfRanks final : public OfWaitStates {
         .first_by = "caused_ns",
         .warnings = found().warnings};
     std::map<uint32_t, int64_t> caused_ns;
-    for (const auto& [cause, sum] : found().by_cause)
+    for (const auto& [cause, sum] : found().by_cause) {
       caused_ns[cause.rank] += sum.ns;
+    }
     for (const auto& [rank, waited_ns] : found().waited_ns) {
       table.rows.push_back(
           Join<Cell>({{Number(rank), caused_ns[rank],

@@ -100,8 +100,9 @@ class CommunicationRule final : public Rule {
 
   static void NoteSmall(Smalls& smalls, format::NameId scope, uint64_t count,
                         std::optional<int64_t> ns) {
-    if (ns && count != 0)
+    if (ns && count != 0) {
       smalls[scope] += {count, *ns / static_cast<int64_t>(count)};
+    }
   }
 
   static Tally TallyOf(const Smalls& smalls) {
@@ -201,8 +202,9 @@ class CommunicationRule final : public Rule {
          "Pack what goes to one rank into one message. --report mpi-sizes has "
          "the sizes."});
     int64_t rest_ns = mpi.all_mpi_ns;
-    for (size_t i = first; i < findings.size(); ++i)
+    for (size_t i = first; i < findings.size(); ++i) {
       rest_ns -= findings[i].tally.cost_ns;
+    }
     findings.push_back(
         {"mpi-bound",
          {.count =

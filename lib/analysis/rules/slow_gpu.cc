@@ -34,8 +34,9 @@ class SlowGpuRule final : public Rule {
 
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.kind != reader::GpuWork::kCompute || work.kernel == nullptr ||
-        !Wants(work))
+        !Wants(work)) {
       return;
+    }
     auto& shapes = by_device_[work.place.device];
     const Shape shape = {work.kernel->name, work.kernel->grid,
                          work.kernel->block};
@@ -52,8 +53,9 @@ class SlowGpuRule final : public Rule {
       Gpu gpu = {NameOfGpu(process(), id), process().rank, device->name,
                  device->uuid};
       for (const auto& [shape, runs] : shapes) {
-        if (runs.count >= kLeastRuns && runs.mean_ns() >= kLeastMeanNs)
+        if (runs.count >= kLeastRuns && runs.mean_ns() >= kLeastMeanNs) {
           gpu.kernels.emplace_back(shape, runs);
+        }
       }
       absl::c_sort(gpu.kernels, [](const auto& a, const auto& b) {
         return std::tie(a.second.total_ns, a.first) >
@@ -115,8 +117,9 @@ class SlowGpuRule final : public Rule {
     });
     std::map<std::pair<std::string, Shape>, std::vector<double>> means;
     for (const Gpu& gpu : gpus_) {
-      for (const auto& [shape, runs] : gpu.kernels)
+      for (const auto& [shape, runs] : gpu.kernels) {
         means[{gpu.model, shape}].push_back(runs.mean_ns());
+      }
     }
     std::erase_if(means,
                   [](const auto& entry) { return entry.second.size() < 2; });
@@ -153,12 +156,14 @@ class SlowGpuRule final : public Rule {
     std::map<std::string, std::vector<double>> clocks;
     for (const BoardTotals* gpu : boards_.Gpus()) {
       const Figures& clock = gpu->busy_clock;
-      if (clock.count >= kLeastRuns)
+      if (clock.count >= kLeastRuns) {
         clocks[gpu->board.name].push_back(clock.sum / clock.count);
+      }
     }
     std::map<std::string, double> usual;
-    for (const auto& [model, all] : clocks)
+    for (const auto& [model, all] : clocks) {
       usual[model] = Median(all, std::greater<>());
+    }
     return usual;
   }
 
@@ -171,8 +176,9 @@ class SlowGpuRule final : public Rule {
   [[nodiscard]] std::string ClockOf(const std::string& uuid) const {
     for (const BoardTotals* gpu : boards_.Gpus()) {
       if (uuid.empty() || gpu->board.uuid != uuid ||
-          gpu->busy_clock.count < kLeastRuns)
+          gpu->busy_clock.count < kLeastRuns) {
         continue;
+      }
       return " It" +
              ClocksText(gpu->busy_clock, UsualClocks()[gpu->board.name]);
     }

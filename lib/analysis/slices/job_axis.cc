@@ -62,8 +62,9 @@ void Align(Survey& survey, JobAxis& axis) {
   for (const auto& extent : survey.extents) {
     const format::Process& process = extent->process;
     const auto rank = ledger.ranks().find(process.rank.value_or(format::kNoId));
-    if (rank == ledger.ranks().end() || rank->second.host != process.host)
+    if (rank == ledger.ranks().end() || rank->second.host != process.host) {
       continue;
+    }
     const int64_t shift_ns =
         process.recorded_by_gpuprof ? 0 : extent->to_unix_ns;
     const auto offset_at = [&](int64_t time_ns) {
@@ -101,8 +102,9 @@ void ShareHostsClocks(absl::Span<const std::unique_ptr<Extent>> extents) {
     const int64_t shared_ns =
         of_host.try_emplace(extent->process.host, extent->to_unix_ns)
             .first->second;
-    if (std::abs(shared_ns - extent->to_unix_ns) < kSameBootNs)
+    if (std::abs(shared_ns - extent->to_unix_ns) < kSameBootNs) {
       extent->to_unix_ns = shared_ns;
+    }
   }
 }
 
@@ -157,8 +159,9 @@ absl::StatusOr<JobAxis> JobAxis::Of(const reader::JobRequest& job,
   if (survey.extents.size() > 1) {
     axis.clock_note = "The processes are placed by their hosts' clocks.";
   }
-  if (survey.ledger.ranks().size() > 1 && survey.ledger.status().ok())
+  if (survey.ledger.ranks().size() > 1 && survey.ledger.status().ok()) {
     Align(survey, axis);
+  }
   ShareHostsClocks(survey.extents);
   Place(survey.extents, axis);
   uint64_t polls = 0;
@@ -173,13 +176,15 @@ absl::StatusOr<JobAxis> JobAxis::Of(const reader::JobRequest& job,
 
 absl::Status JobAxis::Play(const MakeSlicer& make) const {
   std::multimap<decltype(KeyOf({})), size_t> unplayed;
-  for (size_t i = 0; i < processes.size(); ++i)
+  for (size_t i = 0; i < processes.size(); ++i) {
     unplayed.emplace(KeyOf(processes[i].process), i);
+  }
   reader::JobRequest request = job;
   request.threads = 1;
   request.ranks.clear();
-  for (const Placement& placed : processes)
+  for (const Placement& placed : processes) {
     request.ranks.push_back(placed.process.rank.value_or(0));
+  }
   const absl::Status status =
       Hearing::Of(
           request, filter,
@@ -187,8 +192,9 @@ absl::Status JobAxis::Play(const MakeSlicer& make) const {
             Hearing::Listeners listeners;
             const auto next = unplayed.lower_bound(KeyOf(reading.process()));
             if (next == unplayed.end() ||
-                next->first != KeyOf(reading.process()))
+                next->first != KeyOf(reading.process())) {
               return listeners;
+            }
             const size_t index = unplayed.extract(next).mapped();
             listeners.push_back(
                 make(reading, index, processes[index].offset_ns));

@@ -96,8 +96,9 @@ void SampledLanes::Add(const format::Sample& sample, Emit emit) {
 
 void SampledLanes::Finish(Emit emit) {
   for (const auto& [index, track] : tracks_) {
-    for (const auto& [metric, lane] : track.lanes)
+    for (const auto& [metric, lane] : track.lanes) {
       Put(lane.first, lane.second, NAN, emit);
+    }
   }
 }
 

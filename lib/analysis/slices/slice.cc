@@ -22,8 +22,9 @@ std::string SlicedProcess::Title(int digits) const {
                           ? absl::StrFormat("rank %0*d", digits, *process.rank)
                       : name.empty() ? "process"
                                      : name;
-  if (!process.rank && process.pid != 0)
+  if (!process.rank && process.pid != 0) {
     absl::StrAppend(&title, " ", process.pid);
+  }
   if (!process.host.empty()) absl::StrAppend(&title, " (", process.host, ")");
   return title;
 }

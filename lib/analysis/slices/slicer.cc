@@ -148,10 +148,12 @@ void Slicer::AddRange(Lane::Kind lane, Slice::Kind kind,
                  .duration_ns = range.duration_ns,
                  .self_ns = range.duration_ns,
                  .end_tid = range.end_tid};
-  if ((range.flags & format::Range::kHasInteger) != 0)
+  if ((range.flags & format::Range::kHasInteger) != 0) {
     slice.detail = range.number;
-  if ((range.flags & format::Range::kHasReal) != 0)
+  }
+  if ((range.flags & format::Range::kHasReal) != 0) {
     slice.detail = std::bit_cast<double>(range.number);
+  }
   Emit(slice);
 }
 

@@ -27,8 +27,9 @@ void TrackWalker::EndProcess(const reader::ProcessSummary& summary) {
   sink_.BeginProcess(*process_, summary);
   std::optional<Whole> whole;
   records_.ForEach([&](const Record& record) {
-    if (whole && record.part != 0)
+    if (whole && record.part != 0) {
       return whole->exchanges.push_back(record.exchange);
+    }
     if (whole) Walk(*std::move(whole));
     whole = {record.slice};
   });
@@ -50,8 +51,9 @@ size_t TrackWalker::RowFor(const Slice& slice) {
     for (size_t row = 0; row < rows_.size(); ++row) {
       LeaveUntil(row, slice.start_ns);
       if (rows_[row].empty() ||
-          slice.end_ns() <= rows_[row].back().slice.end_ns())
+          slice.end_ns() <= rows_[row].back().slice.end_ns()) {
         return row;
+      }
     }
     return NewRow(lane_);
   }

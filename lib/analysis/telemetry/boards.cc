@@ -48,12 +48,14 @@ std::vector<Stretch> Outside(const std::vector<Stretch>& own,
     int64_t from_ns = other.from_ns;
     for (const Stretch& known : own) {
       if (known.to_ns <= from_ns || known.from_ns >= other.to_ns) continue;
-      if (known.from_ns > from_ns)
+      if (known.from_ns > from_ns) {
         parts.push_back(PartOf(other, from_ns, known.from_ns));
+      }
       from_ns = known.to_ns;
     }
-    if (from_ns < other.to_ns)
+    if (from_ns < other.to_ns) {
       parts.push_back(PartOf(other, from_ns, other.to_ns));
+    }
   }
   return parts;
 }
@@ -121,8 +123,9 @@ void BoardTotals::Add(const format::Sample& sample, int64_t from_ns) {
                             (1 - *clock / highest);
     }
   }
-  if (ns <= 0 || (!stretches.empty() && from_ns < stretches.back().to_ns))
+  if (ns <= 0 || (!stretches.empty() && from_ns < stretches.back().to_ns)) {
     return;
+  }
   const std::optional<double> joules = sample.Joules();
   const auto length = static_cast<double>(ns);
   stretches.push_back(
@@ -149,8 +152,9 @@ void BoardTotals::Add(const BoardTotals& other) {
   const double all_ns = other.Whole().sampled_ns;
   const double part =
       all_ns > 0 ? (Whole().sampled_ns - known.sampled_ns) / all_ns : 0;
-  for (const auto& [key, others] : other.figures)
+  for (const auto& [key, others] : other.figures) {
     figures[key].Add(others, part);
+  }
   busy_clock.Add(other.busy_clock, part);
   samples += other.samples * part;
   throttling_cost_ns += other.throttling_cost_ns * part;

@@ -7,8 +7,9 @@
 namespace gpuprof::analysis {
 
 Energies operator-(Energies later, const Energies& earlier) {
-  for (const auto& [index, energy] : earlier)
+  for (const auto& [index, energy] : earlier) {
     later[index] = later[index] - energy;
+  }
   return later;
 }
 

@@ -29,8 +29,9 @@ std::string Microseconds(int64_t ns) {
 int64_t IdOrMinusOne(uint32_t id) { return id == kNoId ? -1 : int64_t{id}; }
 
 std::string NumberOf(const Slice& slice) {
-  if (const auto* integer = std::get_if<int64_t>(&slice.detail))
+  if (const auto* integer = std::get_if<int64_t>(&slice.detail)) {
     return absl::StrCat(*integer);
+  }
   const auto* real = std::get_if<double>(&slice.detail);
   if (real == nullptr) return "";
   return std::isfinite(*real) ? json::Of(*real)
@@ -41,8 +42,9 @@ std::string NameOf(const Slice::Copy& copy) {
   const auto memory = [](format::MemoryKind kind) {
     return reader::kMemoryKindNames[static_cast<size_t>(kind)];
   };
-  if (copy.kind == format::CopyKind::kMemset)
+  if (copy.kind == format::CopyKind::kMemset) {
     return absl::StrCat("Memset (", memory(copy.destination_memory), ")");
+  }
   return absl::StrCat(
       "Memcpy ", format::kCopyKindNames[static_cast<size_t>(copy.kind)], " (",
       memory(copy.source_memory), " -> ", memory(copy.destination_memory), ")");
@@ -121,11 +123,13 @@ class ChromeJsonWriter final : public analysis::TrackSink {
     if (slice.kind == Slice::kCall) return AddCall(slice);
     json::Object arguments;
     const std::string category = CategoryOf(slice, arguments);
-    if (const std::string value = NumberOf(slice); !value.empty())
+    if (const std::string value = NumberOf(slice); !value.empty()) {
       arguments.Add("value", value);
+    }
     if (slice.step != kNoId) arguments.Add("step_num", slice.step);
-    if (const auto bytes = analysis::BytesOf(exchanges))
+    if (const auto bytes = analysis::BytesOf(exchanges)) {
       arguments.Add("bytes", *bytes);
+    }
     // A begin alone would last to the trace's end, and hold all later scopes.
     if (slice.open) arguments.Add("gpuprof unfinished", 1);
     if (slice.kind == Slice::kScope) {
@@ -193,9 +197,10 @@ class ChromeJsonWriter final : public analysis::TrackSink {
                     ? start_ns + summary.recorded_ns
                     : summary.stretches.back().end_ns() + process_->offset_ns);
     }
-    if (summary.windows > 1)
+    if (summary.windows > 1) {
       warnings.emplace_back(
           "the recording had pauses, which count as idle time in JSON");
+    }
     return facts.AddText("host", process_->process.host)
         .Add("gpu_recorded", summary.gpu_recorded ? 1 : 0)
         .Add("warnings", json::Array(warnings, json::Text))
@@ -219,8 +224,9 @@ class ChromeJsonWriter final : public analysis::TrackSink {
     std::string domain = process_->names.DomainOf(slice.name);
     if (!slice.is_instant() &&
         (domain == "cpu_op" || domain == "python_function" ||
-         domain == "user_annotation"))
+         domain == "user_annotation")) {
       return domain;
+    }
     arguments.AddText("gpuprof domain", domain);
     return "user_annotation";
   }
@@ -252,9 +258,10 @@ class ChromeJsonWriter final : public analysis::TrackSink {
               .Add("args",
                    json::Object().Add("correlation", slice.correlation).str())
               .str());
-    if (slice.launches)
+    if (slice.launches) {
       Write(
           Event("s", "ac2g", slice, "ac2g").Add("id", slice.correlation).str());
+    }
   }
 
   void AddWork(const Slice& slice) {

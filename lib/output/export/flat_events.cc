@@ -27,12 +27,15 @@ FlatEvent FlatEvents::Flatten(const Slice& slice,
       .correlation = NumberIf(slice.correlation != 0, slice.correlation),
       .bytes = Number(analysis::BytesOf(exchanges))};
   last_id_ = std::max(last_id_, event.id);
-  if (const auto* integer = std::get_if<int64_t>(&slice.detail))
+  if (const auto* integer = std::get_if<int64_t>(&slice.detail)) {
     event.value = *integer;
-  if (const auto* real = std::get_if<double>(&slice.detail))
+  }
+  if (const auto* real = std::get_if<double>(&slice.detail)) {
     event.value = *real;
-  if (const auto* copy = std::get_if<Slice::Copy>(&slice.detail))
+  }
+  if (const auto* copy = std::get_if<Slice::Copy>(&slice.detail)) {
     event.bytes = Number(copy->bytes);
+  }
   if (const auto* launch = std::get_if<Slice::Launch>(&slice.detail);
       launch != nullptr && launch->grid[0] != 0) {
     event.bytes = Number(launch->shared_bytes);

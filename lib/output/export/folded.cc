@@ -42,8 +42,9 @@ Exported ExportFolded(const ExportRequest& request, const Staging& out) {
     path.resize(tree.IntegerIn(tree.rows[i], "depth").value());
     path.push_back(absl::StrReplaceAll(
         Printable(tree.TextIn(tree.rows[i], "name")), {{";", "\\x3b"}}));
-    if (own_ns[i] > 0)
+    if (own_ns[i] > 0) {
       file.Write(absl::StrCat(absl::StrJoin(path, ";"), " ", own_ns[i], "\n"));
+    }
   }
   if (absl::Status status = file.Close(); !status.ok()) return status;
   return stats->warnings;

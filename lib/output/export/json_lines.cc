@@ -59,8 +59,9 @@ class JsonLinesWriter final : public analysis::SliceSink {
       line.Add(key, array != nullptr ? *array : json::Of(cell));
     }
     // Most readers round a value to 53 bits.
-    if (const auto* integer = std::get_if<int64_t>(&event.value))
+    if (const auto* integer = std::get_if<int64_t>(&event.value)) {
       line.Add("integer", *integer);
+    }
     out_.Write(
         absl::StrCat("{", line.members(), ", ", NameOf(slice.name), "}\n"));
   }

@@ -96,8 +96,9 @@ class NativeWriter final : public analysis::Listener {
           row.kind != Kind::kUnknown) {
         row.name = in_chunk.Of(row.name, chunk, row.of_openmp);
       }
-      if (row.exchange.name != format::kNoId)
+      if (row.exchange.name != format::kNoId) {
         row.exchange.name = in_chunk.Of(row.exchange.name, chunk);
+      }
     }
     const format::Message encoded =
         format::TotalsTable(std::move(rows)).Encode([](NameId name) {
@@ -128,10 +129,12 @@ class NativeWriter final : public analysis::Listener {
       scopes.push_back(WantsTime(event.time_ns));
       return scopes.back();
     }
-    if (event.kind == Kind::kStepBegin && WantsTime(event.time_ns))
+    if (event.kind == Kind::kStepBegin && WantsTime(event.time_ns)) {
       in_step_.insert(tid);
-    if (event.kind == Kind::kStepEnd)
+    }
+    if (event.kind == Kind::kStepEnd) {
       return in_step_.erase(tid) != 0 || WantsTime(event.time_ns);
+    }
     const bool ends = event.kind <= Kind::kScopeLost;
     const bool of_scope =
         ends || event.kind == Kind::kGap ||
@@ -217,8 +220,9 @@ class NativeWriter final : public analysis::Listener {
         summary.recorded_ns += to_ns - from_ns;
       }
     }
-    for (format::Span& stretch : summary.stretches)
+    for (format::Span& stretch : summary.stretches) {
       stretch.start_ns = out_.Shifted(stretch.start_ns);
+    }
     return summary;
   }
 

@@ -63,9 +63,10 @@ void ChunkWriter::Write(const format::ChunkBody& body, bool gpu_recorded,
   context_.clock = {latest_ns_, std::max<int64_t>(latest_ns_ + to_unix_ns_, 0)};
   context_.window.closed = closes_window;
   context_.sources.clear();
-  if (gpu_recorded)
+  if (gpu_recorded) {
     context_.sources = {
         {format::kCuptiSource, format::SourceState::kRecording}};
+  }
   format::EncodeChunk(context_, body, encoded_);
   header_.content = body.content;
   header_.bounds = body.bounds;

@@ -100,8 +100,9 @@ void HostWriter::Add(uint32_t tid, ThreadEvent event) {
   if (event.begins_scope()) SetGpuRecorded(event.gpu_recorded);
   Piece& piece = PieceOf(tid);
   event.time_ns = std::max(out_.Shifted(event.time_ns), piece.last_ns);
-  if (event.kind == ThreadEvent::Kind::kGap)
+  if (event.kind == ThreadEvent::Kind::kGap) {
     event.integer = out_.Shifted(event.integer);
+  }
   Append(piece, event);
   Note(event.time_ns);
   if (event.begins_scope()) {
@@ -143,8 +144,9 @@ void HostWriter::Add(format::Range range, RangeChange change) {
 void HostWriter::AddOpenMp(format::Range range, RangeChange change) {
   range.begin_ns = out_.Shifted(range.begin_ns);
   if (change == RangeChange::kEnd) Append(range);
-  if (change == RangeChange::kLeftOpen)
+  if (change == RangeChange::kLeftOpen) {
     ranges_[range.id] = {.range = range, .left = true};
+  }
   FlushIfFull();
 }
 
@@ -164,8 +166,9 @@ void HostWriter::Finish(absl::string_view original) {
 }
 
 void HostWriter::FlushIfFull() {
-  if (chunk_.size() + events_ * kTypicalEventBytes > kExportedChunkBytes)
+  if (chunk_.size() + events_ * kTypicalEventBytes > kExportedChunkBytes) {
     Flush();
+  }
 }
 
 void HostWriter::Flush(bool closes_window, absl::string_view original) {
@@ -188,8 +191,9 @@ void HostWriter::Flush(bool closes_window, absl::string_view original) {
   format::ChunkBody body =
       std::exchange(chunk_, format::HostChunk())
           .Finish({std::min(first_ns_, last_ns_), last_ns_});
-  if (!original.empty())
+  if (!original.empty()) {
     body.names.Bytes(proto::Chunk::kOriginalFieldNumber, original);
+  }
   out_.Write(body, gpu_recorded_, closes_window);
   in_chunk_.Clear();
   types_.clear();

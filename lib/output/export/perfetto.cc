@@ -83,8 +83,9 @@ class PerfettoWriter final : public analysis::TrackSink {
     process_ = &process;
     // Processes of two hosts may have the same id.
     uint64_t pid = process.process.pid;
-    if (pid == 0 || pid >= kMadeUpPids || !pids_.insert(pid).second)
+    if (pid == 0 || pid >= kMadeUpPids || !pids_.insert(pid).second) {
       pid = kMadeUpPids + process.index;
+    }
     process_track_ = AddTrack(Message().Bytes(
         track::kProcess,
         Message()
@@ -112,14 +113,16 @@ class PerfettoWriter final : public analysis::TrackSink {
   void Enter(size_t row, const Slice& slice, Exchanges exchanges) override {
     Message begin = NamedEventOf(event::kBegin, rows_[row], slice);
     AddDetail(slice, begin);
-    if (slice.correlation != 0)
+    if (slice.correlation != 0) {
       AddArgument("correlation", slice.correlation, begin);
+    }
     if (slice.correlation != 0 && (slice.launches || slice.is_gpu_work())) {
       begin.Fixed(slice.launches ? event::kFlow : event::kFlowEnd,
                   absl::HashOf(process_->index, slice.correlation));
     }
-    if (const auto bytes = analysis::BytesOf(exchanges))
+    if (const auto bytes = analysis::BytesOf(exchanges)) {
       AddArgument("bytes", analysis::Number(*bytes), begin);
+    }
     AddMessages(exchanges, Exchange::Kind::kSend, event::kFlow, begin);
     WriteEvent(slice.start_ns, begin);
   }
@@ -139,9 +142,10 @@ class PerfettoWriter final : public analysis::TrackSink {
   }
 
   void AddInstant(const Slice& slice) override {
-    if (!slice.lane.has_values())
+    if (!slice.lane.has_values()) {
       return WriteEvent(slice.start_ns,
                         NamedEventOf(event::kInstant, rows_[0], slice));
+    }
     Message value = EventOf(event::kValue, rows_[0]);
     if (const auto* real = std::get_if<double>(&slice.detail)) {
       if (!std::isfinite(*real)) return;
@@ -183,10 +187,12 @@ class PerfettoWriter final : public analysis::TrackSink {
   }
 
   void AddDetail(const Slice& slice, Message& out) {
-    if (const auto* integer = std::get_if<int64_t>(&slice.detail))
+    if (const auto* integer = std::get_if<int64_t>(&slice.detail)) {
       AddArgument("value", *integer, out);
-    if (const auto* real = std::get_if<double>(&slice.detail))
+    }
+    if (const auto* real = std::get_if<double>(&slice.detail)) {
       AddArgument("value", *real, out);
+    }
     if (const auto* copy = std::get_if<Slice::Copy>(&slice.detail);
         copy != nullptr && copy->bytes) {
       AddArgument("bytes", analysis::Number(*copy->bytes), out);
@@ -205,8 +211,9 @@ class PerfettoWriter final : public analysis::TrackSink {
                    Message& out) const {
     const uint32_t own = process_->process.rank.value_or(0);
     for (const Exchange& message : exchanges) {
-      if (message.kind != kind || message.nccl || message.sequence == 0)
+      if (message.kind != kind || message.nccl || message.sequence == 0) {
         continue;
+      }
       const bool sends = kind == Exchange::Kind::kSend;
       out.Fixed(field, absl::HashOf(message.communicator, message.sequence,
                                     message.tag, sends ? own : message.peer,

@@ -45,9 +45,10 @@ class Database {
   [[nodiscard]] const absl::Status& status() const { return status_; }
 
   void Run(absl::string_view sql) {
-    if (status_.ok())
+    if (status_.ok()) {
       Check(sqlite3_exec(connection_, std::string(sql).c_str(), nullptr,
                          nullptr, nullptr));
+    }
   }
 
   void Insert(absl::string_view table, std::initializer_list<Cell> row) {
@@ -126,8 +127,9 @@ class SqliteWriter final : public analysis::SliceSink {
                 {index, Number(who.rank), NumberIf(who.pid != 0, who.pid),
                  TextIfAny(who.host), TextIfAny(who.program),
                  who.start_ns + process_->offset_ns, Number(summary.finished)});
-    for (const auto& [tid, name] : process_->threads)
+    for (const auto& [tid, name] : process_->threads) {
       out_.Insert("threads", {index, Number(tid), name});
+    }
     for (const auto& [id, device] : process_->devices) {
       out_.Insert(
           "devices",

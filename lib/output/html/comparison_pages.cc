@@ -34,8 +34,9 @@ absl::Status WriteScalingPage(const std::vector<std::string>& runs,
           .Add("times", PageRows(scaling.scope_times, 0))
           .Add("weak", json::Of(scaling.weak));
   std::vector<std::string> tables = {PageTable(scaling.runs, 0)};
-  if (!scaling.scopes.rows.empty())
+  if (!scaling.scopes.rows.empty()) {
     tables.push_back(PageTable(scaling.scopes, kMostRows));
+  }
   return WritePage(
       PageOf(PageHead(runs, scaling.warnings)
                  .Add("headline", PageText(scaling.runs.title + "."))

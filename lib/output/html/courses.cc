@@ -57,15 +57,17 @@ void Courses::AddValue(const analysis::SlicedProcess& process,
     return;
   }
   Series& series = series_[key];
-  if (series.bins.empty())
+  if (series.bins.empty()) {
     series = {process.names[slice.name], decltype(series.bins)(bins_),
               process.names.DomainOf(slice.name) == analysis::kTelemetryDomain};
+  }
   std::optional<Extremes>& bin = series.bins[BinOf(slice.start_ns)];
   if (!bin) bin = {value, value, slice.start_ns, value};
   bin->least = std::min(bin->least, value);
   bin->most = std::max(bin->most, value);
-  if (slice.start_ns >= bin->last_ns)
+  if (slice.start_ns >= bin->last_ns) {
     bin = {bin->least, bin->most, slice.start_ns, value};
+  }
 }
 
 std::string Courses::Json() const {

@@ -28,10 +28,12 @@ void AddSilentRanks(Ends& ends) {
   absl::string_view last = ends.rbegin()->first;
   uint32_t highest = 0;
   if (!absl::ConsumePrefix(&last, "rank") ||
-      !absl::SimpleAtoi(last, &highest) || highest > kMostRanks)
+      !absl::SimpleAtoi(last, &highest) || highest > kMostRanks) {
     return;
-  for (uint32_t rank = 0; rank < highest; ++rank)
+  }
+  for (uint32_t rank = 0; rank < highest; ++rank) {
     ends[absl::StrCat("rank", rank)];
+  }
 }
 
 std::string TitleOf(const std::string& kind, bool of_nodes) {
@@ -52,8 +54,9 @@ std::vector<std::string> HeatMapsOf(const analysis::Table& matrix,
                                     size_t most_ends) {
   const bool of_nodes = matrix.report == "matrix-nodes";
   std::map<std::string, std::vector<const Row*>> by_kind;
-  for (const Row& row : matrix.rows)
+  for (const Row& row : matrix.rows) {
     by_kind[matrix.TextIn(row, "kind")].push_back(&row);
+  }
   std::vector<std::string> maps;
   for (const auto& [kind, rows] : by_kind) {
     Ends ends;

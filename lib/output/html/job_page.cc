@@ -72,8 +72,9 @@ size_t KeepFirstProcesses(analysis::JobAxis& axis) {
   std::vector<analysis::JobAxis::Placement> kept;
   size_t with_events = 0;
   for (const analysis::JobAxis::Placement& placed : axis.processes) {
-    if (!placed.process.totals_only && ++with_events <= kMostProcessesDrawn)
+    if (!placed.process.totals_only && ++with_events <= kMostProcessesDrawn) {
       kept.push_back(placed);
+    }
   }
   if (kept.empty()) return 0;
   return std::exchange(axis.processes, kept).size() - kept.size();
@@ -113,12 +114,15 @@ std::string FlameOf(const Table& tree, size_t most_nodes) {
 std::string Narrowing(const reader::JobRequest& job,
                       const analysis::Filter& filter) {
   std::vector<std::string> parts;
-  if (!job.ranks.empty())
+  if (!job.ranks.empty()) {
     parts.push_back("rank " + absl::StrJoin(job.ranks, ", "));
-  if (!filter.devices.empty())
+  }
+  if (!filter.devices.empty()) {
     parts.push_back("GPU " + absl::StrJoin(filter.devices, ", "));
-  if (filter.from_ns)
+  }
+  if (filter.from_ns) {
     parts.push_back("from " + analysis::Time(*filter.from_ns));
+  }
   if (filter.to_ns) parts.push_back("until " + analysis::Time(*filter.to_ns));
   return absl::StrJoin(parts, "; ");
 }
@@ -151,8 +155,9 @@ std::vector<std::string> ReportsOfPage() {
                       kind->name == "waits-ranks" ||
                       kind->name == "mpi-sizes" || kind->name == "links" ||
                       kind->name == "energy-scopes";
-    if ((kind->by_default || also) && kind->name != "utilization")
+    if ((kind->by_default || also) && kind->name != "utilization") {
       reports.emplace_back(kind->name);
+    }
   }
   return reports;
 }
@@ -205,8 +210,9 @@ absl::StatusOr<std::vector<std::string>> WriteJobPage(
       drawings.timeline.ReduceTo(drawings.timeline.items() / 2);
       continue;
     }
-    if (absl::Status status = WritePage(page, path); !status.ok())
+    if (absl::Status status = WritePage(page, path); !status.ok()) {
       return status;
+    }
     return warnings;
   }
 }

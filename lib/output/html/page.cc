@@ -119,8 +119,9 @@ std::string PageTable(const Table& table, size_t most_rows) {
 std::string PageRows(const Table& table, size_t most_rows) {
   return json::Array(RowsToShow(table, most_rows), [&table](size_t row) {
     json::Object object;
-    for (size_t i = 0; i < table.columns.size(); ++i)
+    for (size_t i = 0; i < table.columns.size(); ++i) {
       object.Add(table.columns[i].key, ValueOf(table.rows[row][i]));
+    }
     return object.str();
   });
 }

@@ -24,19 +24,23 @@ std::string DetailOf(const Slice& slice, analysis::Exchanges exchanges) {
                         launch->registers_per_thread, " registers");
   }
   if (slice.is_gpu_work()) return "";
-  if (const auto* integer = std::get_if<int64_t>(&slice.detail))
+  if (const auto* integer = std::get_if<int64_t>(&slice.detail)) {
     return absl::StrCat("value ", *integer);
-  if (const auto* real = std::get_if<double>(&slice.detail))
+  }
+  if (const auto* real = std::get_if<double>(&slice.detail)) {
     return absl::StrCat("value ", *real);
+  }
   std::vector<std::string> peers;
   constexpr size_t kMostPeers = 6;
   for (const format::Exchange& exchange : exchanges) {
     const bool sends = exchange.kind == format::Exchange::Kind::kSend;
     if (exchange.nccl || exchange.peer == format::kNoId ||
-        (!sends && exchange.kind != format::Exchange::Kind::kReceived))
+        (!sends && exchange.kind != format::Exchange::Kind::kReceived)) {
       continue;
-    if (peers.size() == kMostPeers)
+    }
+    if (peers.size() == kMostPeers) {
       return absl::StrJoin(peers, ", ") + " and more";
+    }
     peers.push_back(
         absl::StrCat(sends ? "to" : "from", " rank ", exchange.peer));
   }
@@ -46,8 +50,9 @@ std::string DetailOf(const Slice& slice, analysis::Exchanges exchanges) {
 // What the page colours it by.
 absl::string_view ClassOf(Slice::Kind kind, format::NameId name,
                           const reader::NameTable& names) {
-  if (kind == Slice::kKernel)
+  if (kind == Slice::kKernel) {
     return names.IsCommunication(name) ? "communication" : "";
+  }
   const std::string domain = names.DomainOf(name);
   return domain == format::kMpiDomain || domain == format::kNcclDomain
              ? "communication"
@@ -110,8 +115,9 @@ void Timeline::ReduceTo(size_t most_items) {
         const auto earlier = [](const Item& a, const Item& b) {
           return a.start_ns < b.start_ns;
         };
-        if (!absl::c_is_sorted(finer, earlier))
+        if (!absl::c_is_sorted(finer, earlier)) {
           absl::c_stable_sort(finer, earlier);
+        }
         for (Item& item : finer) Append(std::move(item), row);
       }
     }

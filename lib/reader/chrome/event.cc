@@ -72,8 +72,9 @@ void ReadSeries(JsonScanner& json, absl::string_view key, Event& event) {
 }
 
 void ReadArgument(JsonScanner& json, absl::string_view key, Event& event) {
-  if (absl::string_view(event.phase) == "C")
+  if (absl::string_view(event.phase) == "C") {
     return ReadSeries(json, key, event);
+  }
   Event::Arguments& out = event.arguments;
   if (ReadPlace(json, key, out) || ReadSize(json, key, out)) return;
   if (key == "name") {

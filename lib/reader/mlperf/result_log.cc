@@ -28,8 +28,9 @@ struct Record {
     chrome::JsonScanner json(text);
     Record record;
     json.Object([&](absl::string_view member) { record.Read(member, json); });
-    if (!json.ok() || !record.time_ns || record.key.empty())
+    if (!json.ok() || !record.time_ns || record.key.empty()) {
       return std::nullopt;
+    }
     return record;
   }
 
@@ -47,8 +48,9 @@ struct Record {
     } else if (member == "metadata") {
       json.Object([&](absl::string_view name) {
         if (name == "status") return json.Text(status);
-        if (name != "epoch_num" && name != "first_epoch_num")
+        if (name != "epoch_num" && name != "first_epoch_num") {
           return json.Skip();
+        }
         epoch = json.Integer();
       });
     } else {
@@ -119,8 +121,9 @@ class LogReader {
           {{time_ns, 0}, names_.Intern(record.key + suffix), tid_, value});
     }
     if (!record.numbers.empty()) return;
-    if (name == "submission_benchmark")
+    if (name == "submission_benchmark") {
       out_.summary.process.program = record.text;
+    }
     const std::string mark =
         absl::StrCat(name, record.text.empty() ? "" : ": ", record.text);
     out_.host.push_back({time_ns, time_ns, names_.Intern(mark), tid_,

@@ -53,8 +53,9 @@ absl::Status CheckLimits(absl::string_view trace) {
     if (number != proto::GpuEvents::kTelemetryFieldNumber) return;
     ForEachPart(table, [&](int field, absl::string_view part) {
       ++entries;
-      if (field == proto::Telemetry::kBoardFieldNumber)
+      if (field == proto::Telemetry::kBoardFieldNumber) {
         ForEachPart(part, count);
+      }
     });
   };
   ForEachPart(trace, [&](int /*number*/, absl::string_view chunk) {

@@ -63,8 +63,9 @@ std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
                     rows[row.parent].kind == Total::Kind::kScope));
     switch (row.kind) {
       case Total::Kind::kExchange:
-        if (cursor.Require(exchange != exchanges.end()))
+        if (cursor.Require(exchange != exchanges.end())) {
           row.exchange = *exchange++;
+        }
         break;
       case Total::Kind::kCopy:
         if (row.name >= std::size(format::kCopyKindNames)) row.name = 0;

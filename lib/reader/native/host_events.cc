@@ -51,8 +51,9 @@ struct Numbers {
       events.numbers.emplace_back(
           place, std::bit_cast<int64_t>(thread.reals(reals_taken++)));
     } else if (kind == Kind::kExchange) {
-      if (std::cmp_equal(exchanges_taken, events.exchanges.size()))
+      if (std::cmp_equal(exchanges_taken, events.exchanges.size())) {
         return false;
+      }
       events.numbers.emplace_back(place, exchanges_taken++);
     }
     return true;

@@ -45,8 +45,9 @@ class HostLoader {
     *loaded.facts.mutable_window() = (*chunk)->window();
     *loaded.facts.mutable_losses() = (*chunk)->losses();
     *loaded.facts.mutable_clock() = (*chunk)->clock();
-    if ((*chunk)->has_original())
+    if ((*chunk)->has_original()) {
       *loaded.facts.mutable_original() = (*chunk)->original();
+    }
     return loaded;
   }
 

@@ -17,8 +17,10 @@ format::Board BoardOf(uint32_t index, const proto::Board& in,
     board.neighbours.push_back({at.Get(in.neighbour()), at.Get(in.distance())});
   }
   for (const proto::Link& link : in.links()) {
-    if (link.kind() != proto::Link::PCIE && link.kind() != proto::Link::NVLINK)
+    if (link.kind() != proto::Link::PCIE &&
+        link.kind() != proto::Link::NVLINK) {
       continue;
+    }
     board.links.push_back({static_cast<Link::Kind>(link.kind()), link.number(),
                            link.up(), link.peer(), link.peak_bytes_per_s(),
                            link.generation(), link.width(),

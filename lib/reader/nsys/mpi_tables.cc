@@ -100,8 +100,9 @@ class MpiCalls {
     const auto request = row.Get<int64_t>("requestHandle");
     const bool is_message = row.Find("parts").has_value();
     if (is_message && !row.Find("remoteRank")) return;  // MPI_PROC_NULL.
-    if (!is_message && !row.Find("commHandle"))
+    if (!is_message && !row.Find("commHandle")) {
       return TellWithoutCommunicator(function, request);
+    }
     Exchange exchange = CommunicatorOf(row);
     if (is_message) {
       DescribeMessage(function, row, exchange);

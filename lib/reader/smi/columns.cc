@@ -128,8 +128,9 @@ std::optional<std::pair<double, double>> ScaleOf(absl::string_view unit,
                                {"c", MetricUnit::kCelsius}};
   if (unit.empty()) return std::pair(1.0, 1.0);
   for (const Scale& scale : kScales) {
-    if (scale.unit == unit && scale.of == wanted)
+    if (scale.unit == unit && scale.of == wanted) {
       return std::pair(scale.times, scale.over);
+    }
   }
   return std::nullopt;
 }

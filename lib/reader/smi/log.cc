@@ -34,8 +34,9 @@ bool LooksLikeRow(absl::string_view line) {
 
 std::vector<int64_t> GapsOf(const RowsOfGpu& rows) {
   std::vector<int64_t> gaps;
-  for (size_t i = 1; i < rows.size(); ++i)
+  for (size_t i = 1; i < rows.size(); ++i) {
     gaps.push_back(rows[i].first - rows[i - 1].first);
+  }
   absl::c_sort(gaps);
   return gaps;
 }
@@ -154,8 +155,9 @@ ProcessSources Open(const Opening& opening) {
         "timestamp,utilization.gpu,memory.used");
   }
   // A few lines may be torn. Where many are, the rest is suspect too.
-  if (log.invalid > 2 && log.invalid * 10 > log.rows.size())
+  if (log.invalid > 2 && log.invalid * 10 > log.rows.size()) {
     return refuse(log.first_fault);
+  }
   if (log.rows.empty()) {
     if (!input.status().ok()) return input.status();
     if (log.invalid > 0) return refuse(log.first_fault);
@@ -172,8 +174,9 @@ ProcessSources Open(const Opening& opening) {
                      log.invalid == 1 ? " line is" : " lines are",
                      " left out: ", log.first_fault));
   }
-  if (absl::Status status = Fill(log, opening.hints, *trace); !status.ok())
+  if (absl::Status status = Fill(log, opening.hints, *trace); !status.ok()) {
     return status;
+  }
   return std::vector{loaded::SourceOf(std::move(trace), opening)};
 }
 

@@ -36,8 +36,9 @@ bool ReadFigure(const Column& column, absl::string_view cell, Row& row) {
   } else if (column.role == Column::kReasons) {
     format::Sample reasons;
     reasons.SetThrottling(static_cast<uint64_t>(*number));
-    for (const auto& value : reasons.values)
+    for (const auto& value : reasons.values) {
       SetFlag(row.sample, value.metric, value.number);
+    }
   } else if (column.role == Column::kFlag) {
     SetFlag(row.sample, column.metric, *number);
     SetFlag(row.sample, Metric::kThrottled, *number);
@@ -88,8 +89,9 @@ void Rows::Take(absl::string_view line) {
   }
   // Lines of units, titles and the like.
   if (!layout_ || line[first] == '#' ||
-      !absl::c_any_of(line, absl::ascii_isdigit))
+      !absl::c_any_of(line, absl::ascii_isdigit)) {
     return;
+  }
   const Cells cells = CellsOf(line);
   if (layout_->Has(Column::kEntity) && !cells.empty()) {
     if (absl::EqualsIgnoreCase(cells[0], "ID")) return;

@@ -43,8 +43,9 @@ std::array<std::optional<int64_t>, 2> DaysOf(absl::string_view text) {
   for (size_t i = 0; i < 3; ++i) {
     if (parts.size() != 3 || !absl::SimpleAtoi(parts[i], &n[i])) return {};
   }
-  if (parts[0].size() == 4)
+  if (parts[0].size() == 4) {
     return {DayOf(n[0], n[1], n[2]), DayOf(n[0], n[1], n[2])};
+  }
   const std::optional<int64_t> day_first = DayOf(n[2], n[1], n[0]);
   return {absl::StrContains(text, '.') ? day_first : DayOf(n[2], n[0], n[1]),
           day_first};
@@ -55,8 +56,9 @@ std::optional<Stamp> ClockOf(absl::string_view text, absl::string_view half) {
   const std::string plain = absl::StrReplaceAll(text, {{",", "."}});
   Words parts = absl::StrSplit(plain, ':');
   const bool lacks_hours = parts.size() == 2 && absl::StrContains(plain, '.');
-  if (parts.size() == 2)
+  if (parts.size() == 2) {
     parts.insert(lacks_hours ? parts.begin() : parts.end(), "0");
+  }
   uint32_t hours = 0;
   uint32_t minutes = 0;
   if (parts.size() != 3 || !absl::SimpleAtoi(parts[0], &hours) ||
@@ -76,8 +78,9 @@ std::optional<Stamp> SerialOf(absl::string_view text) {
   constexpr int64_t kDaysTo1970 = 25569;
   const std::optional<int64_t> ms =
       ScaledIn(absl::StrReplaceAll(text, {{",", "."}}), kDayMs);
-  if (!ms || *ms < 37'000 * kDayMs || *ms > 51'000 * kDayMs)
+  if (!ms || *ms < 37'000 * kDayMs || *ms > 51'000 * kDayMs) {
     return std::nullopt;
+  }
   const int64_t ns = (*ms - kDaysTo1970 * kDayMs) * 1'000'000;
   return Stamp{{ns, ns}};
 }
@@ -97,8 +100,9 @@ std::optional<Stamp> Stamp::Of(absl::string_view text) {
   std::optional<Stamp> stamp = ClockOf(words.back(), half);
   if (words.size() == 1) return stamp ? stamp : SerialOf(words[0]);
   const auto days = DaysOf(words[0]);
-  if (!stamp || stamp->round_ns != kDayNs || (!days[0] && !days[1]))
+  if (!stamp || stamp->round_ns != kDayNs || (!days[0] && !days[1])) {
     return std::nullopt;
+  }
   const auto on = [ns = stamp->ns[0].value_or(0)](std::optional<int64_t> day) {
     return day ? std::optional(*day + ns) : std::nullopt;
   };

@@ -75,8 +75,9 @@ Communicator::Shared Communicator::Make(std::shared_ptr<const Group> group,
 }
 
 uint64_t Communicator::CountChild(uint64_t kind) {
-  if (children_.size() < kMostKindsOfChildren || children_.contains(kind))
+  if (children_.size() < kMostKindsOfChildren || children_.contains(kind)) {
     return ++children_[kind];
+  }
   // No other rank comes to this number, so nothing is paired wrongly.
   return MixIds(recorder::NowNs(), group_ == nullptr ? 0 : own_rank());
 }

@@ -33,8 +33,9 @@ bool Pending::has_active() const {
 
 void Pending::Start(const Call& call, const MPI_Request* now) const {
   WithBooks([&](Books& books) {
-    for (size_t i = 0; i < handles_.size(); ++i)
+    for (size_t i = 0; i < handles_.size(); ++i) {
       books.requests.Start(call, handles_[i], now[i]);
+    }
   });
 }
 

@@ -85,8 +85,10 @@ void Requests::NoteCancel(MPI_Request handle, bool has_succeeded) {
   found->second.cancelling = true;
   // Later receives may end before this one is seen to.
   Operation& operation = found->second.operation;
-  if (!has_succeeded || operation.exchange.sequence == 0 || operation.numbered)
+  if (!has_succeeded || operation.exchange.sequence == 0 ||
+      operation.numbered) {
     return;
+  }
   GiveNumberBack(*operation.communicator, operation.exchange);
   operation.exchange.sequence = 0;
   ++operation.communicator->unnumbered_receives;
@@ -147,8 +149,9 @@ void Requests::Finish(const Call& call, Entry& entry,
     } else {
       ended = begun;
       ended.kind = Kind::kReceived;
-      if (ended.peer == kNoId || ended.tag == kNoId)
+      if (ended.peer == kNoId || ended.tag == kNoId) {
         communicator.LoseCountOfReceives();
+      }
       if (ended.sequence == 0) communicator.NumberReceive(ended);
     }
   }

@@ -50,8 +50,9 @@ template <typename Handler, typename... Arguments>
   constexpr bool kAlways = requires { Handler::kAlways; };
   if (!kAlways && (guard.nested() || open_books == nullptr)) {
     // The handle may be given out again.
-    if constexpr (requires { Handler::Forget(arguments...); })
+    if constexpr (requires { Handler::Forget(arguments...); }) {
       Handler::Forget(arguments...);
+    }
     return real(arguments...);
   }
   return Handler::Run(function.name.load(), real, arguments...);

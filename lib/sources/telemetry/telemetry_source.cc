@@ -45,8 +45,9 @@ void SampleUntilStopped(Shared& shared, bool all,
                         std::chrono::nanoseconds interval) {
   auto gpus = telemetry::Gpus::Open();
   if (gpus.ok()) {
-    if (!nvml_has_loaded.exchange(true))
+    if (!nvml_has_loaded.exchange(true)) {
       recorder::StopBeforeEarlierExitHandlers();
+    }
     Tell(shared, SourceState::kRecording);
   } else if (all) {
     Tell(shared, SourceState::kRecording,
@@ -103,10 +104,12 @@ class TelemetrySource final : public recorder::Source {
     const auto status = std::exchange(shared_->status, std::nullopt);
     lock.unlock();
     if (status) out_.SetStatus(*status);
-    for (const format::Board& board : sampled.boards)
+    for (const format::Board& board : sampled.boards) {
       out_.gpu_chunk().Describe(board);
-    for (const format::Sample& sample : sampled.samples)
+    }
+    for (const format::Sample& sample : sampled.samples) {
       out_.gpu_chunk().Add(sample);
+    }
     if (!sampled.samples.empty()) out_.Pause();
   }
 

@@ -15,8 +15,8 @@ namespace gpuprof::telemetry {
   X(DeviceGetCount_v2)                                                          \
   X(DeviceGetHandleByIndex_v2)                                                  \
   X(DeviceGetHandleByUUID)                                                      \
-  X(DeviceGetDeviceHandleFromMigDeviceHandle) X(DeviceGetIndex) X(              \
-      DeviceGetUUID) X(DeviceGetName) X(DeviceGetPciInfo_v3)                    \
+  X(DeviceGetDeviceHandleFromMigDeviceHandle)                                   \
+  X(DeviceGetIndex) X(DeviceGetUUID) X(DeviceGetName) X(DeviceGetPciInfo_v3)    \
       X(DeviceGetUtilizationRates) X(DeviceGetEncoderUtilization) X(            \
           DeviceGetDecoderUtilization) X(DeviceGetMemoryInfo_v2)                \
           X(DeviceGetPowerUsage) X(DeviceGetEnforcedPowerLimit) X(              \

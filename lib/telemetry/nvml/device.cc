@@ -56,8 +56,9 @@ void Device::Read(absl::Span<Field> fields) {
     return;
   }
   for (size_t i = 0; i < asked.size(); ++i) {
-    if (Note(question(*askers[i]), asked[i].nvmlReturn))
+    if (Note(question(*askers[i]), asked[i].nvmlReturn)) {
       askers[i]->value = ValueOf(asked[i]);
+    }
   }
 }
 

@@ -14,8 +14,9 @@ void SetIf(format::Sample& sample, format::Metric metric,
 
 std::optional<int> TemperatureOf(Device& device) {
   nvmlTemperature_t asked = {nvmlTemperature_v1, NVML_TEMPERATURE_GPU};
-  if (device.Ask(device.nvml().DeviceGetTemperatureV, &asked))
+  if (device.Ask(device.nvml().DeviceGetTemperatureV, &asked)) {
     return asked.temperature;
+  }
   return device.Get<unsigned>(device.nvml().DeviceGetTemperature,
                               NVML_TEMPERATURE_GPU);
 }
@@ -42,8 +43,9 @@ void AddQuickGauges(Device& device, format::Sample& sample) {
         device.Get<unsigned>(nvml.DeviceGetClockInfo, NVML_CLOCK_SM));
   std::optional<Count> reasons =
       device.Get<Count>(nvml.DeviceGetCurrentClocksEventReasons);
-  if (!reasons)
+  if (!reasons) {
     reasons = device.Get<Count>(nvml.DeviceGetCurrentClocksThrottleReasons);
+  }
   if (reasons) sample.SetThrottling(*reasons);
 }
 

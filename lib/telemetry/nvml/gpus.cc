@@ -53,8 +53,9 @@ class NvmlGpus final : public Gpus {
       if (gpu.board && gpu.board->uuid == uuid) return index;
     }
     nvmlDevice_t handle = nullptr;
-    if (nvml_.DeviceGetHandleByUUID(uuid.c_str(), &handle) != NVML_SUCCESS)
+    if (nvml_.DeviceGetHandleByUUID(uuid.c_str(), &handle) != NVML_SUCCESS) {
       return std::nullopt;
+    }
     nvmlDevice_t whole = nullptr;
     if (nvml_.DeviceGetDeviceHandleFromMigDeviceHandle(handle, &whole) ==
         NVML_SUCCESS) {
@@ -102,8 +103,9 @@ class NvmlGpus final : public Gpus {
     gpu.run->rates.AddTo(sample, *gpu.board, depth);
 
     CollectXids();
-    if (gpu.watched && gpu.xids.empty() && !device.lost())
+    if (gpu.watched && gpu.xids.empty() && !device.lost()) {
       sample.Set(Metric::kXid, 0);
+    }
     for (const uint64_t xid : std::exchange(gpu.xids, {})) {
       sample.Set(Metric::kXid, static_cast<double>(xid));
     }

@@ -46,8 +46,9 @@ void Rates::AddActivity(format::Sample& sample) {
   if (readings_[0] == nullptr) {
     nvmlGpmSupport_t support = {.version = NVML_GPM_SUPPORT_VERSION};
     if (!device_.Ask(nvml.GpmQueryDeviceSupport, &support) ||
-        support.isSupportedDevice == 0)
+        support.isSupportedDevice == 0) {
       return;
+    }
     for (nvmlGpmSample_t& reading : readings_) nvml.GpmSampleAlloc(&reading);
   }
   if (readings_[0] == nullptr || readings_[1] == nullptr) return;
@@ -60,15 +61,17 @@ void Rates::AddActivity(format::Sample& sample) {
   request->version = NVML_GPM_METRICS_GET_VERSION;
   request->sample1 = readings_[0];
   request->sample2 = readings_[1];
-  for (const auto& [id, metric] : kWanted)
+  for (const auto& [id, metric] : kWanted) {
     request->metrics[request->numMetrics++].metricId = id;
+  }
   if (nvml.GpmMetricsGet(request.get()) != NVML_SUCCESS) return;
   for (size_t i = 0; i < std::size(kWanted); ++i) {
     const nvmlGpmMetric_t& got = request->metrics[i];
     const Metric metric = kWanted[i].second;
     if (got.nvmlReturn != NVML_SUCCESS || !std::isfinite(got.value) ||
-        got.value < 0)
+        got.value < 0) {
       continue;
+    }
     const bool is_pcie = metric >= Metric::kPcieSent;
     activity_has_pcie_ |= is_pcie;
     sample.Set(metric, is_pcie ? got.value * (1 << 20) : got.value / 100);

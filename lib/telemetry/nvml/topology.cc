@@ -62,8 +62,9 @@ std::string PeerOf(Device& device, unsigned link,
       device.Get<nvmlPciInfo_t>(nvml.DeviceGetNvLinkRemotePciInfo_v2, link);
   if (!pci) return "";
   for (const auto& [index, other] : all) {
-    if (absl::EqualsIgnoreCase(BusIdOf(*other), pci->busId))
+    if (absl::EqualsIgnoreCase(BusIdOf(*other), pci->busId)) {
       return absl::StrCat("GPU ", index);
+    }
   }
   return pci->busId;
 }
@@ -101,8 +102,9 @@ format::Board DescribeBoard(uint32_t index,
       NVML_SUCCESS) {
     board.driver = driver.data();
   }
-  if (const Link pcie = PcieOf(device); pcie.width != 0)
+  if (const Link pcie = PcieOf(device); pcie.width != 0) {
     board.links.push_back(pcie);
+  }
   AddNvlinks(device, all, board.links);
   for (const auto& [other_index, other] : all) {
     // Not through Ask, which would take the other's loss for this one's.

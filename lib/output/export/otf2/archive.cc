@@ -39,18 +39,24 @@ OTF2_LocationRef LocationOf(uint64_t process, uint64_t place) {
 
 std::pair<OTF2_RegionRole, OTF2_Paradigm> RoleOf(
     const Slice& slice, const reader::NameTable& names) {
-  if (slice.is_instant())
+  if (slice.is_instant()) {
     return {OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_USER};
-  if (slice.kind == Slice::kOpenMp)
+  }
+  if (slice.kind == Slice::kOpenMp) {
     return {OTF2_REGION_ROLE_CODE, OTF2_PARADIGM_OPENMP};
-  if (slice.kind == Slice::kCopy)
+  }
+  if (slice.kind == Slice::kCopy) {
     return {OTF2_REGION_ROLE_DATA_TRANSFER, OTF2_PARADIGM_CUDA};
-  if (slice.kind == Slice::kCall)
+  }
+  if (slice.kind == Slice::kCall) {
     return {OTF2_REGION_ROLE_WRAPPER, OTF2_PARADIGM_CUDA};
-  if (slice.is_gpu_work())
+  }
+  if (slice.is_gpu_work()) {
     return {OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_CUDA};
-  if (names.DomainOf(slice.name) == format::kMpiDomain)
+  }
+  if (names.DomainOf(slice.name) == format::kMpiDomain) {
     return {OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_MPI};
+  }
   return {OTF2_REGION_ROLE_CODE, OTF2_PARADIGM_USER};
 }
 
@@ -63,8 +69,9 @@ Archive::Archive(const analysis::JobAxis& axis,
   // A chunk must hold the longest name, and the list of all ranks. Each
   // location's is cleared, so a large one is slow.
   uint64_t ranks = 0;
-  for (const auto& placed : axis.processes)
+  for (const auto& placed : axis.processes) {
     ranks = std::max<uint64_t>(ranks, placed.process.world_size.value_or(0));
+  }
   const uint64_t definition_bytes =
       std::min(2 * OTF2_CHUNK_SIZE_MIN + 10 * ranks, OTF2_CHUNK_SIZE_MAX);
   archive_ = OTF2_Archive_Open(anchor.parent_path().c_str(),
@@ -90,9 +97,10 @@ Archive::~Archive() {
 
 OTF2_StringRef Archive::StringOf(absl::string_view text) {
   const auto [entry, added] = strings_.try_emplace(text, strings_.size());
-  if (added)
+  if (added) {
     OTF2_GlobalDefWriter_WriteString(definitions_, entry->second,
                                      Printable(text).c_str());
+  }
   return entry->second;
 }
 
@@ -115,8 +123,9 @@ OTF2_EvtWriter* Archive::OpenLocation(const std::string& name,
 void Archive::CloseLocation(OTF2_EvtWriter* events) {
   OTF2_LocationRef location = 0;
   if (events == nullptr ||
-      OTF2_EvtWriter_GetLocationID(events, &location) != OTF2_SUCCESS)
+      OTF2_EvtWriter_GetLocationID(events, &location) != OTF2_SUCCESS) {
     return;
+  }
   OTF2_EvtWriter_GetNumberOfEvents(
       events, &processes_[current_].locations[location >> 32].events);
   OTF2_Archive_CloseEvtWriter(archive_, events);
@@ -167,8 +176,9 @@ std::optional<OTF2_CommRef> Archive::CommunicatorOfCollectives(
   if (!added) return entry->second;
   std::optional<format::RankList> list = format::RankList::Parse(members);
   if (!list || list->size() != count || count > kMostRanks) return std::nullopt;
-  for (uint32_t place = 0; place < count; ++place)
+  for (uint32_t place = 0; place < count; ++place) {
     world_size_ = std::max(world_size_, (*list)[place] + uint64_t{1});
+  }
   members_.push_back(std::move(list));
   return entry->second = members_.size() - 1;
 }
@@ -182,8 +192,9 @@ std::vector<uint64_t> Archive::CompleteWorld() {
   }
   std::vector<uint64_t> world(world_size_, OTF2_UNDEFINED_LOCATION);
   for (size_t index = processes_.size(); index-- > 0;) {
-    if (const auto rank = processes_[index].rank)
+    if (const auto rank = processes_[index].rank) {
       world[*rank] = LocationOf(index, 0);
+    }
   }
   for (size_t rank = 0; rank < world.size(); ++rank) {
     if (world[rank] != OTF2_UNDEFINED_LOCATION) continue;
@@ -196,8 +207,9 @@ std::vector<uint64_t> Archive::CompleteWorld() {
 
 void Archive::DefineLocations() {
   for (current_ = 0; current_ < processes_.size(); ++current_) {
-    if (processes_[current_].locations.empty())
+    if (processes_[current_].locations.empty()) {
       CloseLocation(OpenLocation("no events", OTF2_LOCATION_TYPE_CPU_THREAD));
+    }
   }
   OTF2_Archive_CloseEvtFiles(archive_);
   OTF2_GlobalDefWriter_WriteSystemTreeNode(definitions_, 0, StringOf("job"),
@@ -249,8 +261,9 @@ void Archive::DefineCommunicators(const std::vector<uint64_t>& world) {
   for (size_t id = 0; id < members_.size(); ++id) {
     const std::optional<format::RankList>& list = members_[id];
     ranks.clear();
-    while (list && ranks.size() < list->size())
+    while (list && ranks.size() < list->size()) {
       ranks.push_back((*list)[ranks.size()]);
+    }
     const OTF2_GroupRef group =
         list ? define_group(OTF2_GROUP_TYPE_COMM_GROUP, ranks) : everyone;
     OTF2_GlobalDefWriter_WriteComm(

@@ -85,8 +85,9 @@ class Writer final : public analysis::TrackSink {
   }
 
   void EndLane() override {
-    for (OTF2_EvtWriter* events : std::exchange(rows_, {}))
+    for (OTF2_EvtWriter* events : std::exchange(rows_, {})) {
       archive_.CloseLocation(events);
+    }
   }
 
   void Enter(size_t row, const Slice& slice, Exchanges exchanges) override {
