@@ -76,7 +76,8 @@ void Scope::Enter() {
 
 void Scope::Exit() {
   if (!latest_) return;
-  if (earlier_.empty()) return std::exchange(latest_, std::nullopt)->End();
+  if (earlier_.empty())
+    return std::exchange(latest_, std::nullopt).value().End();
   // Before `earlier_` changes, since making the frame may collect garbage.
   const void* frame = PyEval_GetFrame();
   const void* thread = PyThreadState_Get();

@@ -65,12 +65,12 @@ void CheckBandwidth(const Listener& tell) {
   }
   for (uint32_t a = 0; a < buffers.size(); ++a) {
     for (uint32_t b = a + 1; b < buffers.size(); ++b) {
-      const absl::StatusOr<Driver::Rate> there =
+      const absl::StatusOr<Driver::Rate> up =
           driver.TimeCopy(buffers[a], buffers[b]);
-      const absl::StatusOr<Driver::Rate> back =
+      const absl::StatusOr<Driver::Rate> down =
           driver.TimeCopy(buffers[b], buffers[a]);
-      tell(Judge(a, b, there, back));
-      tell(Judge(b, a, back, there));
+      tell(Judge(a, b, up, down));
+      tell(Judge(b, a, down, up));
     }
   }
 }

@@ -1,5 +1,7 @@
 #include "format/telemetry.h"
 
+#include <algorithm>
+
 namespace gpuprof::format {
 namespace {
 
@@ -105,10 +107,11 @@ void Sample::SetThrottling(uint64_t reasons) {
 }
 
 std::optional<double> Sample::operator[](Metric metric) const {
-  for (auto value = values.rbegin(); value != values.rend(); ++value) {
-    if (value->metric == metric && value->link == kNoId) return value->number;
-  }
-  return std::nullopt;
+  const auto last =
+      std::find_if(values.rbegin(), values.rend(), [=](const Value& value) {
+        return value.metric == metric && value.link == kNoId;
+      });
+  return last == values.rend() ? std::nullopt : std::optional(last->number);
 }
 
 std::optional<double> Sample::Joules() const {

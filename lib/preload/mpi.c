@@ -56,7 +56,7 @@ static void* LoadRecorder(void) {
 static void Attach(void) {
   const Dl_info mpi = OwnerOf(Find("PMPI_Init"));
   void* recorder = LoadRecorder();
-  __typeof__(gpuprof_detail_attach_mpi)* attach = NULL;
+  __typeof__(&gpuprof_detail_attach_mpi) attach = NULL;
   if (recorder != NULL) {
     *(void**)&attach = dlsym(recorder, "gpuprof_detail_attach_mpi");
   }

@@ -93,7 +93,7 @@ class Archive {
     if (is_reading()) {
       ((place++ == index ? void(variant = Values()) : void()), ...);
     }
-    std::visit([this](auto& value) { Pass(value); }, variant);
+    std::visit([this](auto& value) { this->Pass(value); }, variant);
   }
 
   template <typename Value>
@@ -101,7 +101,7 @@ class Archive {
     if constexpr (requires { value.Carry(*this); }) {
       value.Carry(*this);
     } else if constexpr (requires { typename Value::mapped_type; }) {
-      PassMap(value, [this](auto& key) { Pass(key); });
+      PassMap(value, [this](auto& key) { this->Pass(key); });
     } else if constexpr (requires { typename Value::key_type; }) {
       std::vector items(value.begin(), value.end());
       Pass(items);

@@ -24,7 +24,7 @@ struct Entry {
 // All zeros, so a page costs memory only once it is used.
 constinit std::array<char, kMaxTextBytes> all_text = {};
 constinit std::array<Entry, kMaxNames> entries = {};
-constinit std::array<std::atomic<uint32_t>, kSlots> slots = {};
+constinit std::array<std::atomic<uint32_t>, kSlots> by_hash = {};
 constinit std::array<std::atomic<uint32_t>, kMaxNames + 1> aliases = {};
 constinit std::atomic<uint32_t> text_used = 0;
 constinit std::atomic<uint32_t> names_used = 0;
@@ -64,7 +64,7 @@ uint64_t Load(const char* bytes) {
 // The table's address is the seed, so that colliding names cannot be prepared.
 uint64_t Hash(absl::string_view name, uint64_t style) {
   uint64_t hash =
-      reinterpret_cast<uintptr_t>(&slots) + name.size() + (style << 32);
+      reinterpret_cast<uintptr_t>(&by_hash) + name.size() + (style << 32);
   const auto mix = [&hash](uint64_t word) {
     const __uint128_t product =
         static_cast<__uint128_t>(hash + word) * 0x9E3779B97F4A7C15;
@@ -92,7 +92,7 @@ uint64_t Hash(absl::string_view name, uint64_t style) {
   uint32_t stored = 0;
   // At most half of the slots are ever taken, so the probe ends.
   for (size_t probe = Hash(name, style);; ++probe) {
-    std::atomic<uint32_t>& slot = slots[probe % kSlots];
+    std::atomic<uint32_t>& slot = by_hash[probe % kSlots];
     uint32_t id = slot.load(std::memory_order_acquire);
     if (id == 0) {
       if (!origin) return 0;

@@ -51,7 +51,8 @@ struct PushedScopes {
   Entry* end() { return entries + size; }
   Entry* Innermost(uint32_t stack, uint64_t span = 0) {
     for (Entry* entry = end(); entry != begin();) {
-      if ((--entry)->stack == stack && entry->span == span) return entry;
+      --entry;
+      if (entry->stack == stack && entry->span == span) return entry;
     }
     return nullptr;
   }

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <map>
 #include <string>
 #include <thread>
@@ -252,7 +253,7 @@ void Hang() {
   if (rank == 0) {
     std::thread([] {
       Sleep(1500);
-      std::fclose(std::fopen("hung", "w"));
+      std::ofstream("hung").close();
     }).detach();
   }
   if (rank == 2) {

@@ -24,6 +24,7 @@ static int64_t Node(void) {
          (each == 0 ? 1 : each);
 }
 
+// NOLINTNEXTLINE(misc-use-internal-linkage): found through dlsym.
 void StepClock(void) { stepped_ns += Setting("TEST_STEP_NS"); }
 
 static int64_t TrueNs(clockid_t clock) {

@@ -233,6 +233,16 @@ void CommCalls::TellTransfer(Transfer transfer) const {
   for (const auto& tell : on_transfer_) tell(transfer);
 }
 
+void CommCalls::OnSummedExchange(const Total& total, const CallSite& site) {
+  if (total.kind == Total::Kind::kExchange && site.call != kNoId &&
+      (total.exchange.is_transfer() ||
+       total.exchange.kind == Exchange::Kind::kShare)) {
+    TellTransfer(
+        {total.exchange, site, total.count, total.bytes,
+         total.total_ns != 0 ? std::optional(total.total_ns) : std::nullopt});
+  }
+}
+
 void CommCalls::OnTotals(absl::Span<const Total> totals, int64_t time_ns) {
   std::vector<CallSite> sites;
   for (const Total& total : totals) {
@@ -249,14 +259,8 @@ void CommCalls::OnTotals(absl::Span<const Total> totals, int64_t time_ns) {
     } else if (total.is_polls()) {
       site.call = total.exchange.name;
     } else {
-      if (total.kind == Total::Kind::kExchange && site.call != kNoId &&
-          (total.exchange.is_transfer() ||
-           total.exchange.kind == Exchange::Kind::kShare) &&
-          reading_.selection().WantsTime(time_ns)) {
-        TellTransfer({total.exchange, site, total.count, total.bytes,
-                      total.total_ns != 0 ? std::optional(total.total_ns)
-                                          : std::nullopt});
-      }
+      if (reading_.selection().WantsTime(time_ns))
+        OnSummedExchange(total, site);
       continue;
     }
     for (const auto& tell : on_time_) {

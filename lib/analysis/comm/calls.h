@@ -128,6 +128,7 @@ class CommCalls final : public reader::Visitor {
   void Take(uint32_t tid, Thread& thread, const format::Exchange& exchange,
             int64_t time_ns);
   void Tell(const CommCall& call) const;
+  void OnSummedExchange(const format::Total& total, const CallSite& site);
   void TellTransfer(Transfer transfer) const;
 
   const Reading& reading_;

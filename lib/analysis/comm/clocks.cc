@@ -75,6 +75,21 @@ void Clocks::Assign(const Ledger& ledger,
 
 void Clocks::ForEachOrder(Ledger& ledger,
                           absl::FunctionRef<void(const Order&)> visit) const {
+  ledger.ForEachMeeting([&](absl::Span<const Side> sides) {
+    if (sides.size() < 2) return;
+    const Side& send = sides.front();
+    if (send.role != Side::kSend) return ForEachOrderOfCollective(sides, visit);
+    for (const Side& side : sides.subspan(1)) {
+      if (side.role == Side::kSend || !side.ended) continue;
+      visit({clock_of_.at(send.rank), send.posted_ns, clock_of_.at(side.rank),
+             side.to_ns});
+    }
+  });
+}
+
+void Clocks::ForEachOrderOfCollective(
+    absl::Span<const Side> sides,
+    absl::FunctionRef<void(const Order&)> visit) const {
   struct Times {
     int64_t last_entry_ns = INT64_MIN;
     int64_t first_exit_ns = INT64_MAX;
@@ -89,37 +104,30 @@ void Clocks::ForEachOrder(Ledger& ledger,
     }
     visit(one);
   };
-  ledger.ForEachMeeting([&](absl::Span<const Side> sides) {
-    if (sides.size() < 2) return;
-    if (const Side& send = sides.front(); send.role == Side::kSend) {
-      for (const Side& side : sides.subspan(1)) {
-        if (side.role == Side::kSend || !side.ended) continue;
-        visit({clock_of_.at(send.rank), send.posted_ns, clock_of_.at(side.rank),
-               side.to_ns});
-      }
-      return;
+  std::map<uint32_t, Times> by_clock;
+  for (const Side& side : sides) {
+    if (!side.holds_all_back) continue;
+    Times& times = by_clock[clock_of_.at(side.rank)];
+    times.last_entry_ns = std::max(times.last_entry_ns, side.posted_ns);
+    if (!side.ended) continue;
+    times.first_exit_ns = std::min(times.first_exit_ns, side.to_ns);
+    if (side.from_ns <= side.posted_ns) {
+      least_ns =
+          std::min(least_ns.value_or(INT64_MAX), side.to_ns - side.posted_ns);
     }
-    std::map<uint32_t, Times> by_clock;
-    least_ns.reset();
-    for (const Side& side : sides) {
-      if (!side.holds_all_back) continue;
-      Times& times = by_clock[clock_of_.at(side.rank)];
-      times.last_entry_ns = std::max(times.last_entry_ns, side.posted_ns);
-      if (!side.ended) continue;
-      times.first_exit_ns = std::min(times.first_exit_ns, side.to_ns);
-      if (side.from_ns <= side.posted_ns) {
-        least_ns =
-            std::min(least_ns.value_or(INT64_MAX), side.to_ns - side.posted_ns);
-      }
-    }
-    // All pairs would take quadratic time.
-    for (const auto& one : by_clock) {
-      order(one, one);
-      if (&one == &*by_clock.begin()) continue;
-      order(*by_clock.begin(), one);
-      order(one, *by_clock.begin());
-    }
-  });
+  }
+  // All pairs would take quadratic time.
+  for (const auto& one : by_clock) {
+    order(one, one);
+    if (&one == &*by_clock.begin()) continue;
+    order(*by_clock.begin(), one);
+    order(one, *by_clock.begin());
+  }
+}
+
+// MPI_Init and MPI_Finalize alone give only milliseconds.
+static uint64_t CostOfLink(uint64_t orders_each_way) {
+  return orders_each_way > 2 ? 1 : orders_each_way > 0 ? 1 << 10 : 1 << 30;
 }
 
 std::vector<std::pair<uint32_t, uint32_t>> Clocks::Tree(
@@ -129,8 +137,7 @@ std::vector<std::pair<uint32_t, uint32_t>> Clocks::Tree(
     const auto back = links.find({ends.second, ends.first});
     const uint64_t least =
         back == links.end() ? 0 : std::min(count, back->second);
-    // MPI_Init and MPI_Finalize alone give only milliseconds.
-    const uint64_t cost = least > 2 ? 1 : least > 0 ? 1 << 10 : 1 << 30;
+    const uint64_t cost = CostOfLink(least);
     edges[ends.first].emplace_back(ends.second, cost);
     if (least == 0) edges[ends.second].emplace_back(ends.first, cost);
   }

@@ -67,6 +67,10 @@ class Clocks {
   void Fit(Ledger& ledger, const Links& links);
   void Check(Ledger& ledger);
 
+  void ForEachOrderOfCollective(
+      absl::Span<const Side> sides,
+      absl::FunctionRef<void(const Order&)> visit) const;
+
   std::vector<Clock> clocks_;
   absl::flat_hash_map<uint32_t, uint32_t> clock_of_;  // By rank.
   int64_t bound_ns_ = 0;

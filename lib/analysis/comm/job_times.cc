@@ -90,9 +90,9 @@ void JobTimes::NoteMpi(uint32_t tid, format::NameId call, int64_t from_ns,
 void JobTimes::FollowScope(uint32_t tid, const ThreadEvent& event) {
   if (scope_tid_.value_or(tid) != tid) return;
   if (!event.begins_scope()) {
-    if (event.kind <= ThreadEvent::Kind::kScopeLost && depth_in_scope_ != 0 &&
-        --depth_in_scope_ == 0) {
-      region_.Close(event.time_ns);
+    if (event.kind <= ThreadEvent::Kind::kScopeLost && depth_in_scope_ != 0) {
+      --depth_in_scope_;
+      if (depth_in_scope_ == 0) region_.Close(event.time_ns);
     }
   } else if (depth_in_scope_ != 0) {
     ++depth_in_scope_;

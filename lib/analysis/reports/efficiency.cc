@@ -60,7 +60,7 @@ class Efficiency final : public JobReport {
         add("gpu_offload", *gpu->offload, "the host is in calls to the GPU");
       }
     }
-    table.redundant = !(mpi && mpi->ranks > 1) && !(gpu && gpu->gpus > 1);
+    table.redundant = (!mpi || mpi->ranks <= 1) && (!gpu || gpu->gpus <= 1);
     if (mpi && mpi->scaled) {
       table.notes.emplace_back(
           "Some traces lack a stretch of time, so each rank counts by its "

@@ -185,7 +185,7 @@ absl::Status JobAxis::Play(const MakeSlicer& make) const {
   for (const Placement& placed : processes) {
     request.ranks.push_back(placed.process.rank.value_or(0));
   }
-  const absl::Status status =
+  absl::Status status =
       Hearing::Of(
           request, filter,
           [&](Reading& reading) {

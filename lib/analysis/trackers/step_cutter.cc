@@ -5,8 +5,6 @@
 
 namespace gpuprof::analysis {
 
-using Kind = reader::ThreadEvent::Kind;
-
 constexpr double kLargestNumber = 0x1p53;
 
 StepCutter::StepCutter(const Reading& reading)
@@ -48,18 +46,18 @@ void StepCutter::End(int64_t time_ns) {
 
 void StepCutter::OnMark(uint32_t tid, const reader::ThreadEvent& event) {
   const bool own = open_ && open_->tid == tid;
-  if (event.kind == Kind::kStepBegin) {
+  if (event.kind == reader::ThreadEvent::Kind::kStepBegin) {
     if (!Begin(tid, event.time_ns, event.integer) && own) ++depth_;
-  } else if (event.kind == Kind::kStepEnd) {
+  } else if (event.kind == reader::ThreadEvent::Kind::kStepEnd) {
     if (own && --depth_ == 0) End(event.time_ns);
-  } else if (event.kind == Kind::kStep) {
+  } else if (event.kind == reader::ThreadEvent::Kind::kStep) {
     if (own) End(event.time_ns);
     Begin(tid, event.time_ns, std::nullopt);
-  } else if (event.kind == Kind::kCounter) {
+  } else if (event.kind == reader::ThreadEvent::Kind::kCounter) {
     if (numbers_steps_[event.name] && std::abs(event.real) < kLargestNumber) {
       begun_ = static_cast<int64_t>(event.real);
     }
-  } else if (event.kind == Kind::kGap && own) {
+  } else if (event.kind == reader::ThreadEvent::Kind::kGap && own) {
     open_.reset();
   }
 }
@@ -72,8 +70,9 @@ void StepCutter::OnScope(uint32_t tid, const reader::ThreadEvent& event) {
     } else if (is_the_scope_[event.name]) {
       Begin(tid, event.time_ns, std::nullopt);
     }
-  } else if (own && event.kind <= Kind::kScopeLost && --depth_ == 0) {
-    if (event.kind == Kind::kScopeEnd) End(event.time_ns);
+  } else if (own && event.kind <= reader::ThreadEvent::Kind::kScopeLost &&
+             --depth_ == 0) {
+    if (event.kind == reader::ThreadEvent::Kind::kScopeEnd) End(event.time_ns);
     open_.reset();
   }
 }

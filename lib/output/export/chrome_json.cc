@@ -231,9 +231,10 @@ class ChromeJsonWriter final : public analysis::TrackSink {
     return "user_annotation";
   }
 
-  json::Object Event(absl::string_view phase, absl::string_view category,
-                     const Slice& slice,
-                     absl::string_view other_name = {}) const {
+  [[nodiscard]] json::Object Event(absl::string_view phase,
+                                   absl::string_view category,
+                                   const Slice& slice,
+                                   absl::string_view other_name = {}) const {
     const Lane& lane = slice.lane;
     json::Object event;
     event.AddText("ph", phase)

@@ -28,7 +28,7 @@ struct Record {
     chrome::JsonScanner json(text);
     Record record;
     json.Object([&](absl::string_view member) { record.Read(member, json); });
-    if (!json.ok() || !record.time_ns || record.key.empty()) {
+    if (!json.ok() || !record.has_time || record.key.empty()) {
       return std::nullopt;
     }
     return record;
@@ -36,7 +36,9 @@ struct Record {
 
   void Read(absl::string_view member, chrome::JsonScanner& json) {
     if (member == "time_ms") {
-      time_ns = ScaledIn(json.View(), 1'000'000);
+      const std::optional<int64_t> given = ScaledIn(json.View(), 1'000'000);
+      has_time = given.has_value();
+      time_ns = given.value_or(0);
     } else if (member == "key") {
       json.Text(key);
     } else if (member == "value" && json.Peek() == '{') {
@@ -68,7 +70,8 @@ struct Record {
     }
   }
 
-  std::optional<int64_t> time_ns;
+  bool has_time = false;
+  int64_t time_ns = 0;
   std::string key;
   std::string text;
   std::vector<std::pair<std::string, double>> numbers;  // By the name's end.
@@ -87,7 +90,7 @@ class LogReader {
       line.remove_prefix(at + kMarker.size());
       at = line.find(kMarker);
       const std::optional<Record> record = Record::Of(line.substr(0, at));
-      if (record && out_.Cover(*record->time_ns, 0)) {
+      if (record && out_.Cover(record->time_ns, 0)) {
         Add(*record);
       } else {
         ++out_.summary.invalid_host_records;
@@ -113,7 +116,7 @@ class LogReader {
   // The key says more than event_type, which many logs get wrong.
   void Add(const Record& record) {
     absl::string_view name = record.key;
-    const int64_t time_ns = *record.time_ns;
+    const int64_t time_ns = record.time_ns;
     if (absl::ConsumeSuffix(&name, "_start")) return Begin(name, record);
     if (absl::ConsumeSuffix(&name, "_stop")) return End(name, record);
     for (const auto& [suffix, value] : record.numbers) {
@@ -132,18 +135,18 @@ class LogReader {
 
   void Begin(absl::string_view name, const Record& record) {
     // A log may hold a second attempt.
-    if (name == "init" || name == "run") GiveUpOnEarlierRun(*record.time_ns);
+    if (name == "init" || name == "run") GiveUpOnEarlierRun(record.time_ns);
     Phase& phase = phases_[name];
     // Some lines come from every rank.
     if (phase.open && phase.epoch == record.epoch) return;
-    if (phase.open) LeaveOpen(phase, *record.time_ns);
+    if (phase.open) LeaveOpen(phase, record.time_ns);
     phase = {out_.host.size(), record.epoch, true};
-    const bool numbered =
-        record.epoch && *record.epoch >= 0 && *record.epoch < format::kNoId;
+    const bool numbered = record.epoch && *record.epoch >= 0 &&
+                          std::cmp_less(*record.epoch, format::kNoId);
     const uint32_t step = name != "epoch" ? format::kNoId
                           : numbered      ? static_cast<uint32_t>(*record.epoch)
                                           : epochs_++;
-    out_.host.push_back({*record.time_ns, HostEvent::kNever,
+    out_.host.push_back({record.time_ns, HostEvent::kNever,
                          names_.InternInDomain(kDomain, name), tid_, step,
                          HostEvent::kScope});
   }
@@ -152,13 +155,13 @@ class LogReader {
     const auto found = phases_.find(name);
     if (found != phases_.end() && !found->second.open) return;
     if (found == phases_.end() ||
-        out_.host[found->second.place].begin_ns > *record.time_ns) {
+        out_.host[found->second.place].begin_ns > record.time_ns) {
       ++out_.summary.invalid_host_records;
       return;
     }
     found->second.open = false;
     HostEvent& event = out_.host[found->second.place];
-    event.end_ns = *record.time_ns;
+    event.end_ns = record.time_ns;
     if (name != "run") return;
     // Only a run that reached its target has a time to train.
     event.name = names_.InternInDomain(

@@ -20,7 +20,7 @@ constexpr size_t kMaxEntries = size_t{1} << 20;
 // Calls visit(number, bytes) for each field that holds text or a message. It
 // stops at a malformed one, which the parser will then refuse.
 template <typename Visitor>
-void ForEachPart(absl::string_view message, Visitor visit) {
+void ForEachPart(absl::string_view message, const Visitor& visit) {
   google::protobuf::io::CodedInputStream in(
       reinterpret_cast<const uint8_t*>(message.data()),
       static_cast<int>(message.size()));

@@ -4,15 +4,13 @@
 
 namespace gpuprof::reader::native {
 
-using Kind = ThreadEvent::Kind;
-
 void ThreadLanes::Lane::Push(PackedEvents events, size_t from) {
   if (from == events.size) return;
   latest_ns = std::max(latest_ns, events.times[events.size - 1]);
   waiting.push_back({std::move(events), from});
 }
 
-void ThreadLanes::Lane::Unwind(size_t keep, Kind how) {
+void ThreadLanes::Lane::Unwind(size_t keep, ThreadEvent::Kind how) {
   ThreadEvent ending;
   ending.time_ns = latest_ns;
   ending.kind = how;
@@ -37,9 +35,9 @@ void ThreadLanes::Add(std::vector<ThreadPiece> pieces, std::optional<Gap> gap) {
         open_before.end(), [](const ThreadEvent& a, const ThreadEvent& b) {
           return a.time_ns == b.time_ns && a.name == b.name;
         });
-    lane.Unwind(ours - lane.open.begin(), Kind::kScopeLost);
+    lane.Unwind(ours - lane.open.begin(), ThreadEvent::Kind::kScopeLost);
     ThreadEvent unknown;
-    unknown.kind = Kind::kGap;
+    unknown.kind = ThreadEvent::Kind::kGap;
     unknown.integer = lane.latest_ns;
     lane.Push(
         PackedEvents::Of(open_before.subspan(theirs - open_before.begin())));
@@ -49,17 +47,18 @@ void ThreadLanes::Add(std::vector<ThreadPiece> pieces, std::optional<Gap> gap) {
     }
     lane.Push(std::move(piece.events), open_before.size());
     lane.open = std::move(piece.open_after);
-    if (piece.exited) lane.Unwind(0, Kind::kScopeLeftOpen);
+    if (piece.exited) lane.Unwind(0, ThreadEvent::Kind::kScopeLeftOpen);
   }
   for (auto& [key, lane] : lanes_) {
-    if (lane.last_chunk != chunks_) lane.Unwind(0, Kind::kScopeLost);
+    if (lane.last_chunk != chunks_)
+      lane.Unwind(0, ThreadEvent::Kind::kScopeLost);
   }
 }
 
 void ThreadLanes::LeaveAllOpen(int64_t time_ns) {
   for (auto& [key, lane] : lanes_) {
     lane.latest_ns = std::max(lane.latest_ns, time_ns);
-    lane.Unwind(0, Kind::kScopeLeftOpen);
+    lane.Unwind(0, ThreadEvent::Kind::kScopeLeftOpen);
   }
 }
 

@@ -64,11 +64,12 @@ bool ReadIdentity(Column::Role role, absl::string_view cell,
 }  // namespace
 
 Cells Rows::CellsOf(absl::string_view line) const {
-  Cells cells = Split(
-      line, layout_->separator != 0 ? layout_->separator : SeparatorOf(line));
-  if (layout_->aligned) std::erase(cells, "");
-  const size_t width = layout_->columns.size();
-  if (layout_->Has(Column::kEntity) && cells.size() > 1 &&
+  const Layout& layout = layout_.value();
+  Cells cells =
+      Split(line, layout.separator != 0 ? layout.separator : SeparatorOf(line));
+  if (layout.aligned) std::erase(cells, "");
+  const size_t width = layout.columns.size();
+  if (layout.Has(Column::kEntity) && cells.size() > 1 &&
       absl::StartsWith(cells[0], "GPU") && !absl::StrContains(cells[0], ' ')) {
     absl::StrAppend(cells.data(), " ", cells[1]);
     cells.erase(cells.begin() + 1);
@@ -111,7 +112,7 @@ void Rows::Take(absl::string_view line) {
 }
 
 absl::Status Rows::Add(const Cells& cells) {
-  const std::vector<Column>& columns = layout_->columns;
+  const std::vector<Column>& columns = layout_.value().columns;
   if (cells.size() != columns.size()) {
     return absl::InvalidArgumentError(absl::StrCat(
         "has ", cells.size(), " cells for ", columns.size(), " columns"));

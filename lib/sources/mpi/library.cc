@@ -35,6 +35,7 @@ namespace {
   X(Type_size_x)
 // clang-format on
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is the name being declared.
 #define GPUPROF_DECLARE(name) constinit decltype(&PMPI_##name) name = nullptr;
 GPUPROF_MPI_QUERIES(GPUPROF_DECLARE)
 

@@ -32,7 +32,7 @@ void Requests::Add(const Call& call, MPI_Request handle, Operation&& operation,
     // Sends that are over at once all get the same handle.
     if (many_threads_ && entry.operation.exchange.kind != Kind::kSend &&
         displaced_.size() < kMostDisplaced) {
-      displaced_.emplace(handle, std::move(entry));
+      displaced_.emplace(handle, std::exchange(entry, {}));
     } else {
       Finish(call, entry, nullptr);
     }

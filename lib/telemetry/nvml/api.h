@@ -16,7 +16,8 @@ namespace gpuprof::telemetry {
   X(DeviceGetHandleByIndex_v2)                                                  \
   X(DeviceGetHandleByUUID)                                                      \
   X(DeviceGetDeviceHandleFromMigDeviceHandle)                                   \
-  X(DeviceGetIndex) X(DeviceGetUUID) X(DeviceGetName) X(DeviceGetPciInfo_v3)    \
+  X(DeviceGetIndex)                                                             \
+  X(DeviceGetUUID) X(DeviceGetName) X(DeviceGetPciInfo_v3)                      \
       X(DeviceGetUtilizationRates) X(DeviceGetEncoderUtilization) X(            \
           DeviceGetDecoderUtilization) X(DeviceGetMemoryInfo_v2)                \
           X(DeviceGetPowerUsage) X(DeviceGetEnforcedPowerLimit) X(              \

@@ -100,7 +100,7 @@ class NvmlGpus final : public Gpus {
     }
     AddQuickGauges(device, sample);
     if (depth != Depth::kQuick) AddSlowGauges(device, sample);
-    gpu.run->rates.AddTo(sample, *gpu.board, depth);
+    gpu.run->rates.AddTo(sample, gpu.board.value(), depth);
 
     CollectXids();
     if (gpu.watched && gpu.xids.empty() && !device.lost()) {

@@ -245,13 +245,13 @@ void Archive::DefineLocations() {
 
 void Archive::DefineCommunicators(const std::vector<uint64_t>& world) {
   if (world.empty()) return;
-  OTF2_GroupRef groups = 0;
+  OTF2_GroupRef next_id = 0;
   const auto define_group = [&](OTF2_GroupType type,
                                 const std::vector<uint64_t>& members) {
-    OTF2_GlobalDefWriter_WriteGroup(definitions_, groups, StringOf(""), type,
+    OTF2_GlobalDefWriter_WriteGroup(definitions_, next_id, StringOf(""), type,
                                     OTF2_PARADIGM_MPI, OTF2_GROUP_FLAG_NONE,
                                     members.size(), members.data());
-    return groups++;
+    return next_id++;
   };
   define_group(OTF2_GROUP_TYPE_COMM_LOCATIONS, world);
   std::vector<uint64_t> ranks(world.size());
