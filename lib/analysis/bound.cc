@@ -21,6 +21,14 @@ int64_t SumOf(const Bound& bound, absl::string_view kind = {}) {
   return ns;
 }
 
+int64_t LongestOf(const Table& table, absl::string_view column) {
+  int64_t ns = 0;
+  for (const Row& row : table.rows) {
+    ns = std::max(ns, table.IntegerIn(row, column).value_or(0));
+  }
+  return ns;
+}
+
 // `doings` says for each kind what `who` did.
 void Conclude(absl::string_view who,
               const std::map<std::string, const char*>& doings, Bound& bound) {
@@ -134,7 +142,14 @@ Bound OfScopes(Table scopes) {
 
 Bound Bound::Of(const Stats& stats) {
   if (stats["devices"].SumOf("span_ns") > 0) {
-    return OfGpus(stats["devices"], stats["idle-scopes"]);
+    Bound bound = OfGpus(stats["devices"], stats["idle-scopes"]);
+    const int64_t span_ns = LongestOf(stats["devices"], "span_ns");
+    const int64_t recorded_ns = LongestOf(stats["overview"], "recorded_ns");
+    if (span_ns < recorded_ns / 10) {
+      absl::StrAppend(&bound.sentence, " But that is of only ", Time(span_ns),
+                      " in a recording of ", Time(recorded_ns), ".");
+    }
+    return bound;
   }
   const Table& efficiency = stats["efficiency"];
   if (!efficiency.rows.empty() &&

@@ -245,3 +245,4 @@ def test_the_page_plots_it_and_leaves_a_pause_blank():
         assert "in use for 20.0%" in page.locator("h1").inner_text()
         plot = page.get_by_role("img", name="GPU 0 power (W): 100 to 104")
         assert plot.locator("path").get_attribute("d").count("M") == 2
+        assert "GPU 0 power\n100 to 104 W" in page.locator(".strip").all_inner_texts()

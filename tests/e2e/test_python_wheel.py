@@ -26,6 +26,8 @@ def outside(monkeypatch, tmp_path_factory):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("pip")))
     if shutil.which("ccache"):
+        # The name that CMake finds; pip would choose another for the same compiler.
+        monkeypatch.setenv("CXX", os.environ.get("CXX", "c++"))
         monkeypatch.setenv("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
         monkeypatch.setenv("CCACHE_BASEDIR", str(tmp_path_factory.getbasetemp()))
         monkeypatch.setenv("CCACHE_NOHASHDIR", "1")

@@ -118,6 +118,17 @@ def test_the_verdict_for_each_bound():
     )
 
 
+def test_a_verdict_on_a_small_part_of_the_recording_says_so():
+    t = Timeline()
+    t.scope("prepare", 0, 5000)
+    t.kernel(4000, 4100, 4200)
+    gpuprof("report", t.save())
+    with opened() as page:
+        assert page.inner_text("h1").endswith(
+            "100.0% of the time. But that is of only 100 us in a recording of 5.00 ms."
+        )
+
+
 def test_the_pointer_pans_zooms_and_shows_details():
     gpuprof("report", training_loop().save())
     with opened() as page:

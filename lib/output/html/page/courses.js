@@ -41,7 +41,8 @@ function useStrip(bins) {
 
 // A bin has its least, most and last value, or is null. The last one holds on,
 // unless it is null too.
-function valueStrip(samples, isMemory) {
+function valueStrip(samples, kind) {
+  const isMemory = kind === 'memory';
   let held = null;
   const bins = samples.map((bin) => {
     const before = held;
@@ -49,17 +50,21 @@ function valueStrip(samples, isMemory) {
     return bin || (before === null ? null : [before, before, before]);
   });
   const known = bins.filter(Boolean);
-  const least = isMemory ? 0 : Math.min(...known.map((bin) => bin[0]));
+  const least = Math.min(...known.map((bin) => bin[0]));
   const most = Math.max(...known.map((bin) => bin[1]));
-  const y = (value) => most === least ?
+  // From its least, a steady gauge's jitter would look like an event.
+  const floor = isMemory || kind === 'sampled' ? Math.min(least, 0) : least;
+  const y = (value) => most === floor ?
       500 :
-      Math.round(950 - 900 * (value / 2 - least / 2) / (most / 2 - least / 2));
+      Math.round(950 - 900 * (value / 2 - floor / 2) / (most / 2 - floor / 2));
   const first = bins.findIndex(Boolean);
   const pieceOf = ([low, high, last], i) =>
       ((bins[i - 1]?.[2] ?? null) === null ? `M${i} ${y(low)}` : '') +
       `V${y(low)}V${y(high)}V${y(last ?? high)}H${i + 1}`;
   const line = bins.map((bin, i) => bin ? pieceOf(bin, i) : '').join('');
   const spell = isMemory ? asBytes : asReal;
+  const range = (low, high) =>
+      low === high ? spell(low) : `${spell(low)} to ${spell(high)}`;
   const color = isMemory ? 'var(--other)' : 'var(--accent)';
   return {
     shapes: [
@@ -74,19 +79,17 @@ function valueStrip(samples, isMemory) {
         style: {stroke: color, strokeWidth: 1.5}
       }),
     ],
-    caption: isMemory ? `up to ${spell(most)}` :
-                        `${spell(least)} to ${spell(most)}`,
-    describe: (i) => !bins[i] ?
-        ['No value'] :
-        [bins[i][0] === bins[i][1] ?
-             spell(bins[i][0]) :
-             `${spell(bins[i][0])} to ${spell(bins[i][1])}`],
+    caption: isMemory ? `up to ${spell(most)}` : range(least, most),
+    describe: (i) => !bins[i] ? ['No value'] : [range(bins[i][0], bins[i][1])],
   };
 }
 
 function stripOf({title, kind, bins}, axis, binNs) {
   const {shapes, caption, describe} =
-      kind === 'use' ? useStrip(bins) : valueStrip(bins, kind === 'memory');
+      kind === 'use' ? useStrip(bins) : valueStrip(bins, kind);
+  // A long title is clipped, and must not lose its unit by that.
+  const [, name = title, unit = ''] =
+      (kind === 'sampled' && /^(.*) \(([^()]*)\)$/.exec(title)) || [];
   const binAt = (event) => clamp(
       Math.floor(placeIn(plot, event).x * bins.length), 0, bins.length - 1);
   const plot =
@@ -108,8 +111,8 @@ function stripOf({title, kind, bins}, axis, binNs) {
   return html(
       'div', {class: 'strip'},
       html(
-          'div', {}, html('div', {class: 'clip', title}, title),
-          html('div', {class: 'label clip'}, caption)),
+          'div', {}, html('div', {class: 'clip', title}, name),
+          html('div', {class: 'label clip'}, `${caption} ${unit}`.trim())),
       plot);
 }
 
