@@ -9,6 +9,7 @@
 
 #include "gpuprof/gpuprof.h"
 #include "scope.h"
+#include "shutdown.h"
 #include "values.h"
 
 namespace gpuprof::python {
@@ -16,13 +17,10 @@ namespace {
 
 namespace nb = nanobind;
 
-// Other threads run meanwhile. It returns the code and the message.
+// It returns the code and the message.
 template <typename Call>
 nb::tuple Unlocked(Call call) {
-  const gpuprof_status status = [&] {
-    const nb::gil_scoped_release released;
-    return call();
-  }();
+  const gpuprof_status status = WithoutGil(call);
   return nb::make_tuple(static_cast<int>(status.code),
                         nb::bytes(status.message));
 }
@@ -45,10 +43,7 @@ void AddControl(nb::module_& module) {
   });
   module.def("output_path", [] {
     char path[PATH_MAX];
-    {
-      const nb::gil_scoped_release released;
-      gpuprof_output_path(path, sizeof(path));
-    }
+    WithoutGil([&] { return gpuprof_output_path(path, sizeof(path)); });
     return nb::bytes(path);
   });
   module.def(
@@ -117,6 +112,8 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nanobind::set_leak_warnings(false);
   module.attr("VERSION") = nanobind::make_tuple(
       GPUPROF_VERSION_MAJOR, GPUPROF_VERSION_MINOR, GPUPROF_VERSION_PATCH);
+  nanobind::module_::import_("atexit").attr("register")(
+      nanobind::cpp_function(&gpuprof::python::Conversion::EndAll));
   gpuprof::python::AddControl(module);
   gpuprof::python::AddScope(module);
   gpuprof::python::AddEvents(module);

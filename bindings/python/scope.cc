@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "gpuprof/gpuprof.h"
+#include "shutdown.h"
 #include "values.h"
 
 namespace gpuprof::python {
@@ -15,7 +16,11 @@ thread_local bool thread_is_named = false;
 
 void NameThread() {
   thread_is_named = true;
-  nb::module_::import_("gpuprof._scopes").attr("name_this_thread")();
+  const nb::object name =
+      nb::module_::import_("gpuprof._scopes").attr("name_this_thread");
+  if (!nb::steal(
+          OrSleepAtExit([&] { return PyObject_CallNoArgs(name.ptr()); })))
+    throw nb::python_error();
 }
 
 // Then other tasks run on the thread while the scope is open.

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "gpuprof/gpuprof.h"
+#include "shutdown.h"
 
 namespace gpuprof::python {
 
@@ -26,12 +27,16 @@ auto WithUtf8(nanobind::handle text, Use use) {
 // It only warns of what is no number. This runs only while recording, and a
 // program must not fail for being recorded.
 inline std::optional<gpuprof_number> NumberIn(nanobind::handle value) {
+  if (!Conversion::IsAllowed()) return std::nullopt;
+  const Conversion conversion;
   if (PyIndex_Check(value.ptr()) != 0) {
-    const int64_t integer = PyLong_AsLongLong(value.ptr());
+    const int64_t integer =
+        OrSleepAtExit([&] { return PyLong_AsLongLong(value.ptr()); });
     if (PyErr_Occurred() == nullptr) return gpuprof_number{0, integer, 0};
     PyErr_Clear();
   }
-  const double real = PyFloat_AsDouble(value.ptr());
+  const double real =
+      OrSleepAtExit([&] { return PyFloat_AsDouble(value.ptr()); });
   if (PyErr_Occurred() == nullptr) return gpuprof_number{1, 0, real};
   if (PyErr_ExceptionMatches(PyExc_Exception) == 0)
     throw nanobind::python_error();

@@ -1,11 +1,13 @@
 #include "doctor/doctor.h"
 
+#include <cstdlib>
 #include <iostream>
 #include <memory>
 
 #include "absl/strings/str_format.h"
 #include "analysis/telemetry/boards.h"
 #include "cli/commands.h"
+#include "cli/common.h"
 #include "cli/job_options.h"
 #include "doctor/bandwidth.h"
 #include "doctor/health.h"
@@ -17,10 +19,13 @@ namespace {
 using analysis::Unit;
 using doctor::Verdict;
 
+constexpr int64_t kDefaultTimeoutNs = 60'000'000'000;
+
 struct DoctorArguments {
   bool health_only = false;
   bool bandwidth = false;
   bool strict = false;
+  std::optional<int64_t> timeout_ns;
   doctor::HealthRequest health;
   TableOptions tables;
 };
@@ -82,10 +87,16 @@ ExitStatus RunDoctor(const DoctorArguments& arguments) {
     findings.push_back(finding);
   };
   // First, since a sick GPU may hang whatever runs on it.
-  doctor::CheckHealth(arguments.health, tell);
-  if (!arguments.health_only) doctor::CheckRecording(tell);
-  if (arguments.bandwidth) doctor::CheckBandwidth(tell);
+  const bool answered = doctor::CheckHealth(
+      arguments.health, arguments.timeout_ns.value_or(kDefaultTimeoutNs), tell);
+  if (answered && !arguments.health_only) doctor::CheckRecording(tell);
+  if (answered && arguments.bandwidth) doctor::CheckBandwidth(tell);
   if (!for_people) PrintTables(TablesOf(findings), arguments.tables);
+  if (!answered) {
+    // The driver's exit handlers would wait for the thread that hangs in it.
+    std::cout.flush();
+    std::_Exit(kFailure);
+  }
   const Verdict failing =
       arguments.strict ? Verdict::kWarning : Verdict::kFailed;
   return absl::c_any_of(findings,
@@ -121,6 +132,8 @@ void AddDoctor(CLI::App& app, ExitStatus& status) {
       .add_option("--kernel-log", arguments->health.kernel_log,
                   "Where to look for past Xid errors (/dev/kmsg)")
       ->type_name("FILE");
+  AddTime(command, "--timeout", arguments->timeout_ns,
+          "Fail if the health checks take longer (60s)");
   command.add_flag("--bandwidth", arguments->bandwidth,
                    "Also time a copy between each two GPUs");
   command.add_flag("--strict", arguments->strict, "Let a warning fail too");

@@ -1,11 +1,15 @@
 #include "doctor/health.h"
 
+#include <chrono>
 #include <cmath>
+#include <future>
+#include <thread>
 #include <vector>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "analysis/readable.h"
 #include "doctor/kernel_log.h"
 #include "telemetry/gpus.h"
 
@@ -151,9 +155,7 @@ Findings Examine(const format::Board& board, const format::Sample& now,
   return out;
 }
 
-}  // namespace
-
-void CheckHealth(const HealthRequest& request, const Listener& tell) {
+void AskDriver(const HealthRequest& request, const Listener& tell) {
   const auto gpus = telemetry::Gpus::Open();
   const size_t count = gpus.ok() ? (*gpus)->indices().size() : 0;
   if (!gpus.ok()) {
@@ -183,6 +185,31 @@ void CheckHealth(const HealthRequest& request, const Listener& tell) {
         Examine((*gpus)->Describe(index), now, log.ok() ? &*log : nullptr),
         tell);
   }
+}
+
+}  // namespace
+
+bool CheckHealth(const HealthRequest& request, int64_t timeout_ns,
+                 const Listener& tell) {
+  std::packaged_task<std::vector<Finding>()> ask([request] {
+    std::vector<Finding> findings;
+    AskDriver(request,
+              [&](const Finding& finding) { findings.push_back(finding); });
+    return findings;
+  });
+  std::future<std::vector<Finding>> answer = ask.get_future();
+  std::thread asking(std::move(ask));
+  if (answer.wait_for(std::chrono::nanoseconds(timeout_ns)) !=
+      std::future_status::ready) {
+    asking.detach();
+    tell({kFailed, "health",
+          "the driver has not answered in " + analysis::Time(timeout_ns),
+          "See whether nvidia-smi works; if not, restart the node."});
+    return false;
+  }
+  asking.join();
+  absl::c_for_each(answer.get(), tell);
+  return true;
 }
 
 }  // namespace gpuprof::doctor

@@ -14,7 +14,9 @@ struct HealthRequest {
   std::string kernel_log;  // Empty for the kernel's own, where it may be read.
 };
 
-void CheckHealth(const HealthRequest& request, const Listener& tell);
+// Returns false if the driver hangs. A thread is then left inside it.
+bool CheckHealth(const HealthRequest& request, int64_t timeout_ns,
+                 const Listener& tell);
 
 }  // namespace gpuprof::doctor
 

@@ -8,6 +8,8 @@
 #include <csignal>
 #include <iostream>
 #include <sstream>
+#include <thread>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
@@ -44,6 +46,34 @@ bool SleepUntil(int64_t time_ns) {
     if (sigtimedwait(&signals, nullptr, &rest) > 0) return false;
   } while (recorder::NowNs() < time_ns);
   return true;
+}
+
+// A recording's events count as new when they are read, so that must be often.
+bool FollowUntil(int64_t time_ns, Recordings& recordings) {
+  constexpr int64_t kLongestGapNs = 2'000'000'000;
+  while (time_ns - recorder::NowNs() > kLongestGapNs) {
+    if (!SleepUntil(recorder::NowNs() + kLongestGapNs / 2)) return false;
+    recordings.Refresh();
+  }
+  return SleepUntil(time_ns);
+}
+
+// The loop takes a signal only between samples, and a driver may hang.
+[[noreturn]] void ExitIfASignalIsNotTaken() {
+  constexpr int kMostSeconds = 5;
+  const sigset_t ending = EndingSignals();
+  for (int seconds = 0; seconds <= kMostSeconds;) {
+    sleep(1);
+    sigset_t pending;
+    sigpending(&pending);
+    sigandset(&pending, &pending, &ending);
+    seconds = sigisemptyset(&pending) != 0 ? 0 : seconds + 1;
+  }
+  constexpr absl::string_view kWhy =
+      "gpuprof: the monitor is held up, perhaps by the driver, and ends at "
+      "once\n";
+  std::ignore = write(STDERR_FILENO, kWhy.data(), kWhy.size());
+  _exit(1);
 }
 
 class Display {
@@ -113,6 +143,7 @@ absl::Status CheckDevices(const Request& request, const Machine& machine) {
 void BlockEndingSignals() {
   const sigset_t signals = EndingSignals();
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::thread(ExitIfASignalIsNotTaken).detach();
 }
 
 absl::Status Run(const Request& request) {
@@ -137,8 +168,8 @@ absl::Status Run(const Request& request) {
 
   const int64_t start_ns = recorder::NowNs();
   int64_t due_ns = start_ns + kFirstWaitNs;
-  for (uint64_t taken = 0;
-       taken < request.count.value_or(UINT32_MAX) && SleepUntil(due_ns);
+  for (uint64_t taken = 0; taken < request.count.value_or(UINT32_MAX) &&
+                           FollowUntil(due_ns, recordings);
        ++taken) {
     machine.Refresh();
     recordings.Refresh();
@@ -164,6 +195,9 @@ absl::Status Run(const Request& request) {
     due_ns =
         std::max(due_ns + request.interval_ns,
                  now_ns + std::min(request.interval_ns / 4 * 3, kFirstWaitNs));
+    if (request.duration_ns && due_ns - start_ns > *request.duration_ns) {
+      due_ns = std::max(start_ns + *request.duration_ns, now_ns + kFirstWaitNs);
+    }
   }
   return absl::OkStatus();
 }

@@ -65,6 +65,14 @@ def test_a_prologue_notices_missing_gpus_and_a_broken_driver():
     assert "different versions" in health(status=1, FAIL_INIT=18)["checks"][0]["detail"]
 
 
+def test_a_driver_that_hangs_fails():
+    (check,) = health("--timeout", "1s", "--bandwidth", status=1, HANG=1)["checks"]
+    assert (check["verdict"], check["detail"]) == (
+        "fail",
+        "the driver has not answered in 1.00 s",
+    )
+
+
 def test_the_bandwidth_between_all_pairs():
     copies = [
         row for row in health("--bandwidth", gpus=3)["checks"] if row["check"] == "copy"

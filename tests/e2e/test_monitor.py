@@ -108,6 +108,35 @@ def test_it_ends_with_its_reader_and_finishes_its_trace():
     assert gpuprof("stats", "node.gpuprof").stderr == ""
 
 
+def test_a_duration_cuts_the_last_interval_short():
+    flags = ["--no-programs", "-f", "json", "-d", "1s", "-i", "1h"]
+    rows = map(json.loads, gpuprof("monitor", *flags, env=machine()).stdout.splitlines())
+    assert sum(row["kind"] == "host" for row in rows) in (1, 2)
+
+
+def test_a_signal_ends_it_although_the_driver_hangs():
+    with started("--no-programs") as watcher:
+        watcher.stdout.readline()
+        change(HANG=1)
+        time.sleep(3)
+        watcher.terminate()
+        assert watcher.wait(timeout=60) == 1
+        assert "held up" in watcher.stderr.read()
+
+
+def test_a_long_interval_still_shows_the_last_ten_seconds():
+    with running(
+        BIN / "phases", "gpu=0", "wait", "early=2000", "late=60000", env=machine()
+    ) as program:
+        assert program.stdout.readline() == "ready\n"
+        flags = ["--pid", program.pid, "-f", "json", "-n", 2, "-i", "18s"]
+        with running(BIN / "gpuprof", "monitor", *flags, env=machine()) as watcher:
+            watcher.stdout.readline()
+            print(file=program.stdin, flush=True)
+            last = json.loads(watcher.stdout.readlines()[-1])
+        assert [scope["name"] for scope in last["scopes"]] == ["late"]
+
+
 def test_a_terminal_gets_a_view_with_history_that_fits():
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (20, 90))

@@ -309,6 +309,38 @@ with gpuprof.scope("main"):
     assert report("overview", "run.gpuprof")[0]["finished"]
 
 
+@pytest.mark.parametrize(
+    ("before", "call"),
+    [
+        ("", "gpuprof.flush()"),
+        ("", "gpuprof.counter('x', Slow())"),
+        ("import torch; value = torch.tensor(1.5)", "gpuprof.counter('x', value)"),
+    ],
+    ids=["flush", "slow number", "tensor"],
+)
+def test_the_end_of_the_program_with_a_thread_that_let_go_of_the_gil(before, call):
+    Path("script.py").write_text(f"""
+import sys, threading, time, gpuprof
+{before}
+
+class Slow:
+    def __float__(self):
+        time.sleep(0.001)
+        return 1.0
+
+def spin():
+    while True:
+        {call}
+
+gpuprof.start("run.gpuprof")
+threading.Thread(target=spin, daemon=True).start()
+time.sleep(0.2)
+sys.exit(3)
+""")
+    run(sys.executable, "script.py", status=3)
+    assert report("overview", "run.gpuprof")[0]["finished"]
+
+
 def test_importing_brings_no_protobuf_and_no_peer():
     script = """
 import json, sys, gpuprof

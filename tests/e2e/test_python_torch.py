@@ -122,6 +122,24 @@ def test_a_module_that_fails_leaves_no_scope_open():
     assert not any(column(rows, "open").values())
 
 
+def test_the_schedule_goes_on_after_ctrl_c_in_a_module():
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    model = network()
+    with gpuprof.torch.profile("run.gpuprof", active=5, repeat=1):
+        train(model, steps=2)
+        with (
+            model[1].register_forward_pre_hook(interrupt),
+            pytest.raises(KeyboardInterrupt),
+        ):
+            model(torch.ones(4))
+        train(model, steps=10)
+        assert not gpuprof.is_recording()
+    assert steps() == [0, 1, 2, 3, 4]
+    assert (counts()["forward"], counts()["Sequential.2"]) == (6, 5)
+
+
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_a_checkpoint_is_no_second_forward_pass(reentrant):
     class Checkpointed(nn.Module):

@@ -192,6 +192,18 @@ def test_ranks_that_share_a_gpu_count_it_once():
     assert "alone" in by_name("energy-scopes", "job")
 
 
+def test_ranks_that_take_turns_on_a_gpu_both_count():
+    def rank(number):
+        return machine() | {"GPUPROF_OUTPUT": "job", "RANK": str(number), "WORLD_SIZE": "2"}
+
+    with waiting("gpu=0", "work=1000", "wait", "work=1000", env=rank(0)):
+        phases("gpu=0", "work=1500", env=rank(1))
+    worked_ns = by_name("scopes", "job")["work"]["total_ns"]
+    work = by_name("energy-scopes", "job")["work"]
+    assert work["energy_j"] == pytest.approx(100 * worked_ns / 1e9, rel=0.1)
+    assert work["gpus"] == 1
+
+
 def test_a_gpu_that_is_lost_midway():
     with waiting("gpu=0", "gpu=1", "a=500", "wait", "b=1000", env=machine(XID_1=79)):
         change(LOST_1=1)

@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "analysis/reports/all.h"
-#include "analysis/telemetry/energy_sums.h"
+#include "analysis/telemetry/scope_energies.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -136,6 +136,8 @@ class EnergyScopes final : public Report {
 
   // Adds up what no open instance can reach any more.
   void Settle(const absl::flat_hash_map<NameId, int64_t>& open_since) {
+    const int64_t to_unix_ns =
+        reading().clock().unix_ns - reading().clock().trace_ns;
     for (auto& entry : covered_) {
       const NameId name = entry.first;
       const auto open = open_since.find(name);
@@ -145,6 +147,7 @@ class EnergyScopes final : public Report {
              (open == open_since.end() || done->end_ns < open->second);
            ++done) {
         sums_.Add({names().DomainOf(name), names()[name]},
+                  done->begin_ns + to_unix_ns, done->end_ns + to_unix_ns,
                   done->at_end - done->at_begin);
       }
       covered.erase(covered.begin(), done);
@@ -158,7 +161,7 @@ class EnergyScopes final : public Report {
   absl::flat_hash_map<uint32_t, std::vector<Open>> stacks_;
   absl::flat_hash_map<int64_t, Open> ranges_;
   absl::flat_hash_map<NameId, std::vector<Covered>> covered_;
-  EnergySums<std::pair<std::string, std::string>> sums_;
+  ScopeEnergies sums_;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 // The energy that the GPUs used during each step.
 #include "analysis/reports/all.h"
-#include "analysis/telemetry/energy_sums.h"
+#include "analysis/telemetry/step_energies.h"
 #include "analysis/trackers/step_cutter.h"
 
 namespace gpuprof::analysis {
@@ -116,7 +116,7 @@ class EnergySteps final : public Report {
   const EnergyMeter& meter_;
   Energies at_begin_;
   uint64_t steps_ = 0;
-  EnergySums<int64_t> sums_;
+  StepEnergies sums_;
 };
 
 }  // namespace

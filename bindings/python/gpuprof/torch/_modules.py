@@ -5,9 +5,11 @@ from __future__ import annotations
 import bisect
 import dataclasses
 import itertools
+import sys
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
+from types import FrameType
 from typing import Any
 
 import torch
@@ -50,6 +52,7 @@ class _Thread(threading.local):
     def __init__(self) -> None:
         self.calls: list[tuple[Module, str, scope | None]] = []
         self.forward: scope | None = None
+        self.outermost: FrameType | None = None  # That of the first of the calls.
         # Autograd numbers the nodes as it makes them. From each of these numbers on, they
         # are the work of the module with that name.
         self.numbers: list[int] = []
@@ -67,11 +70,19 @@ class Modules:
     def inside(self) -> bool:
         return bool(self._thread.calls)
 
+    def end_abandoned(self) -> None:
+        """PyTorch calls no hook for a module that Ctrl-C has left."""
+        thread = self._thread
+        if thread.outermost is not None and thread.outermost not in _frames_of_modules():
+            while thread.calls:
+                self.end(thread.calls[0][0], None)
+
     def begin(self, module: Module) -> None:
         thread = self._thread
         name = self._names.of(module) if self._each else ""
         if not thread.calls:
             thread.numbers, thread.owners = [], []
+            thread.outermost = next(_frames_of_modules(), None)
             # Neither a loss, nor what a checkpoint computes again.
             if torch._C._current_graph_task_id() < 0 and any(
                 True for _ in module.parameters()
@@ -85,7 +96,6 @@ class Modules:
         thread = self._thread
         if all(call[0] is not module for call in reversed(thread.calls)):
             return False
-        # PyTorch calls no hook for a module that Ctrl-C has left.
         called = None
         while called is not module:
             called, _, timed = thread.calls.pop()
@@ -94,7 +104,7 @@ class Modules:
         if thread.calls:
             self._note_owner(thread.calls[-1][1])
             return False
-        forward, thread.forward = thread.forward, None
+        forward, thread.forward, thread.outermost = thread.forward, None, None
         if forward is not None:
             forward.__exit__(None, None, None)
         if self._each and torch.is_grad_enabled():
@@ -126,6 +136,15 @@ class Modules:
             node.register_prehook(lambda _, timed=timed: timed.__enter__())
             node.register_hook(lambda _, __, timed=timed: timed.__exit__(None, None, None))
             nodes.extend(before for before, _ in node.next_functions)
+
+
+def _frames_of_modules() -> Iterator[FrameType]:
+    """Of the calls that this thread is in, innermost first."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if frame.f_code.co_name == "_call_impl":
+            yield frame
+        frame = frame.f_back
 
 
 def _entered(name: str) -> scope:

@@ -128,6 +128,7 @@ class _Loop:
         self._optimizers: dict[int, _core.scope] = {}
 
     def end_step_if_due(self, last: bool = False) -> None:
+        self._modules.end_abandoned()
         profile = self._profile
         if (
             self.optimized
