@@ -36,8 +36,8 @@ ScopeEnergies::Finish() {
 }
 
 void ScopeEnergies::Bound(Stretches& stretches) {
-  constexpr size_t kMostStretches = 256;
-  if (stretches.size() <= kMostStretches) return;
+  constexpr size_t kMostOfKey = 256;
+  if (stretches.size() <= kMostOfKey) return;
   Stretches joined;
   for (size_t i = 0; i < stretches.size(); ++i) {
     if (i % 2 == 0) {
