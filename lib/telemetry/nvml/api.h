@@ -9,38 +9,28 @@
 namespace gpuprof::telemetry {
 
 // NOLINTBEGIN(readability-identifier-naming,bugprone-macro-parentheses)
-#define GPUPROF_NVML_FUNCTIONS(X)                                              \
-  X(Init_v2)                                                                   \
-  X(SystemGetDriverVersion)                                                    \
-  X(DeviceGetCount_v2)                                                         \
-  X(DeviceGetHandleByIndex_v2)                                                 \
-  X(DeviceGetHandleByUUID)                                                     \
-  X(DeviceGetDeviceHandleFromMigDeviceHandle)                                  \
-  X(DeviceGetIndex)                                                            \
-  X(DeviceGetUUID)                                                             \
-  X(DeviceGetName)                                                             \
-  X(DeviceGetPciInfo_v3)                                                       \
-  X(DeviceGetUtilizationRates)                                                 \
-  X(DeviceGetEncoderUtilization) X(DeviceGetDecoderUtilization) X(             \
-      DeviceGetMemoryInfo_v2) X(DeviceGetPowerUsage)                           \
-      X(DeviceGetEnforcedPowerLimit) X(DeviceGetTotalEnergyConsumption) X(     \
-          DeviceGetTemperatureV) X(DeviceGetTemperature) X(DeviceGetClockInfo) \
-          X(DeviceGetMaxClockInfo) X(DeviceGetCurrentClocksEventReasons) X(    \
-              DeviceGetCurrentClocksThrottleReasons) X(DeviceGetFieldValues)   \
-              X(DeviceGetPcieThroughput) X(DeviceGetPcieReplayCounter) X(      \
-                  DeviceGetCurrPcieLinkGeneration)                             \
-                  X(DeviceGetMaxPcieLinkGeneration) X(                         \
-                      DeviceGetCurrPcieLinkWidth) X(DeviceGetMaxPcieLinkWidth) \
-                      X(DeviceGetTotalEccErrors) X(DeviceGetRemappedRows)      \
-                          X(DeviceGetNvLinkState) X(                           \
-                              DeviceGetNvLinkRemotePciInfo_v2)                 \
-                              X(DeviceGetNvLinkRemoteDeviceType) X(            \
-                                  DeviceGetTopologyCommonAncestor)             \
-                                  X(EventSetCreate) X(EventSetFree) X(         \
-                                      DeviceRegisterEvents) X(EventSetWait_v2) \
-                                      X(GpmQueryDeviceSupport)                 \
-                                          X(GpmSampleAlloc) X(GpmSampleFree)   \
-                                              X(GpmSampleGet) X(GpmMetricsGet)
+// clang-format off
+#define GPUPROF_NVML_FUNCTIONS(X) \
+  X(Init_v2) X(SystemGetDriverVersion) X(DeviceGetCount_v2) \
+  X(DeviceGetHandleByIndex_v2) X(DeviceGetHandleByUUID) \
+  X(DeviceGetDeviceHandleFromMigDeviceHandle) X(DeviceGetIndex) \
+  X(DeviceGetUUID) X(DeviceGetName) X(DeviceGetPciInfo_v3) \
+  X(DeviceGetUtilizationRates) X(DeviceGetEncoderUtilization) \
+  X(DeviceGetDecoderUtilization) X(DeviceGetMemoryInfo_v2) \
+  X(DeviceGetPowerUsage) X(DeviceGetEnforcedPowerLimit) \
+  X(DeviceGetTotalEnergyConsumption) X(DeviceGetTemperatureV) \
+  X(DeviceGetTemperature) X(DeviceGetClockInfo) X(DeviceGetMaxClockInfo) \
+  X(DeviceGetCurrentClocksEventReasons) \
+  X(DeviceGetCurrentClocksThrottleReasons) X(DeviceGetFieldValues) \
+  X(DeviceGetPcieThroughput) X(DeviceGetPcieReplayCounter) \
+  X(DeviceGetCurrPcieLinkGeneration) X(DeviceGetMaxPcieLinkGeneration) \
+  X(DeviceGetCurrPcieLinkWidth) X(DeviceGetMaxPcieLinkWidth) \
+  X(DeviceGetTotalEccErrors) X(DeviceGetRemappedRows) X(DeviceGetNvLinkState) \
+  X(DeviceGetNvLinkRemotePciInfo_v2) X(DeviceGetNvLinkRemoteDeviceType) \
+  X(DeviceGetTopologyCommonAncestor) X(EventSetCreate) X(EventSetFree) \
+  X(DeviceRegisterEvents) X(EventSetWait_v2) X(GpmQueryDeviceSupport) \
+  X(GpmSampleAlloc) X(GpmSampleFree) X(GpmSampleGet) X(GpmMetricsGet)
+// clang-format on
 
 template <typename Signature>
 struct NvmlFunction;
