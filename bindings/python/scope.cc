@@ -19,8 +19,9 @@ void NameThread() {
   const nb::object name =
       nb::module_::import_("gpuprof._scopes").attr("name_this_thread");
   if (!nb::steal(
-          OrSleepAtExit([&] { return PyObject_CallNoArgs(name.ptr()); })))
+          OrSleepAtExit([&] { return PyObject_CallNoArgs(name.ptr()); }))) {
     throw nb::python_error();
+  }
 }
 
 // Then other tasks run on the thread while the scope is open.
@@ -81,8 +82,9 @@ void Scope::Enter() {
 
 void Scope::Exit() {
   if (!latest_) return;
-  if (earlier_.empty())
+  if (earlier_.empty()) {
     return std::exchange(latest_, std::nullopt).value().End();
+  }
   // Before `earlier_` changes, since making the frame may collect garbage.
   const void* frame = PyEval_GetFrame();
   const void* thread = PyThreadState_Get();

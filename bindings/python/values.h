@@ -38,8 +38,9 @@ inline std::optional<gpuprof_number> NumberIn(nanobind::handle value) {
   const double real =
       OrSleepAtExit([&] { return PyFloat_AsDouble(value.ptr()); });
   if (PyErr_Occurred() == nullptr) return gpuprof_number{1, 0, real};
-  if (PyErr_ExceptionMatches(PyExc_Exception) == 0)
+  if (PyErr_ExceptionMatches(PyExc_Exception) == 0) {
     throw nanobind::python_error();
+  }
   PyErr_Clear();
   if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1,
                        "gpuprof needs a number, and leaves out this %s",

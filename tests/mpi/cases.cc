@@ -171,8 +171,10 @@ void Oddities() {
     std::vector<char> large(1 << 20);
     std::vector<char> buffer(5 << 20);
 #ifndef OPEN_MPI  // Which delivers nothing more after such a refusal.
-    if (MPI_Bsend(large.data(), 1 << 20, MPI_CHAR, 1, 0, world) == MPI_SUCCESS)
+    if (MPI_Bsend(large.data(), 1 << 20, MPI_CHAR, 1, 0, world) ==
+        MPI_SUCCESS) {
       MPI_Abort(world, 1);
+    }
 #endif
     MPI_Buffer_attach(buffer.data(), 5 << 20);
     // Open MPI changes the handle while the last one is under way.

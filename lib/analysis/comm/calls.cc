@@ -259,8 +259,9 @@ void CommCalls::OnTotals(absl::Span<const Total> totals, int64_t time_ns) {
     } else if (total.is_polls()) {
       site.call = total.exchange.name;
     } else {
-      if (reading_.selection().WantsTime(time_ns))
+      if (reading_.selection().WantsTime(time_ns)) {
         OnSummedExchange(total, site);
+      }
       continue;
     }
     for (const auto& tell : on_time_) {

@@ -77,8 +77,9 @@ void ScopeEnergies::Settle(ByGpu& process) {
       Stretches& claimed = claimed_[gpu][key];
       Sum& sum = sums_[key];
       sum.gpus += claimed.empty() ? 1 : 0;
-      for (const Stretch& stretch : stretches)
+      for (const Stretch& stretch : stretches) {
         sum.energy += Claim(stretch, claimed);
+      }
       Bound(claimed);
     }
   }

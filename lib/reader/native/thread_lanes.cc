@@ -50,8 +50,9 @@ void ThreadLanes::Add(std::vector<ThreadPiece> pieces, std::optional<Gap> gap) {
     if (piece.exited) lane.Unwind(0, ThreadEvent::Kind::kScopeLeftOpen);
   }
   for (auto& [key, lane] : lanes_) {
-    if (lane.last_chunk != chunks_)
+    if (lane.last_chunk != chunks_) {
       lane.Unwind(0, ThreadEvent::Kind::kScopeLost);
+    }
   }
 }
 
