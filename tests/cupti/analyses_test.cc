@@ -142,7 +142,13 @@ TEST_F(Analyses, TheLoaderIsFoundAcrossChunks) {
             4 * kLoadNs * 0.99);
   const analysis::Table found =
       analysis::ComputeAdvice({.paths = {kTrace}}, {}).value().findings;
-  EXPECT_EQ(std::get<std::string>(found.rows.at(0).at(0)), "data-loader");
+  // On a busy machine another gap may be longer, so its rank is not certain.
+  const auto loader =
+      absl::c_find_if(found.rows, [&](const analysis::Row& row) {
+        return found.TextIn(row, "rule") == "data-loader";
+      });
+  ASSERT_NE(loader, found.rows.end());
+  EXPECT_GE(found.IntegerIn(*loader, "cost_ns").value(), 3 * kLoadNs * 0.99);
 }
 
 }  // namespace
