@@ -17,14 +17,7 @@ constexpr uint64_t kMostTicksOfPolls = uint64_t{1} << 28;
 
 }  // namespace
 
-void RecordExchange(const format::Exchange& exchange) {
-  ThreadQueue* queue = thread_state.fast;
-  if (queue->HasRoomFor(kExchange)) [[likely]] {
-    queue->Put(exchange);
-  } else {
-    RecordSlowly(exchange);
-  }
-}
+ThreadState& ThisThread() { return thread_state; }
 
 Poll::Poll() : window_(CurrentWindow()) {
   if (window_ != 0) began_ = ReadEventClock();

@@ -5,13 +5,22 @@
 #include <cstdint>
 
 #include "format/exchange.h"
+#include "recorder/slow_path.h"
+#include "recorder/thread_state.h"
 #include "recorder/ticks.h"
 
 namespace gpuprof::recorder {
 
 // For the innermost open scope, which must have been recorded. Its `name` is
-// the id of one.
-void RecordExchange(const format::Exchange& exchange);
+// the id of one. Inline, so that the caller builds it right in the queue.
+inline void RecordExchange(const format::Exchange& exchange,
+                           const ThreadState& thread = ThisThread()) {
+  if (thread.fast->HasRoomFor(kExchange)) [[likely]] {
+    thread.fast->Put(exchange);
+  } else {
+    RecordSlowly(format::Exchange(exchange));
+  }
+}
 // In its place, where the scope was dropped.
 void CountDroppedExchange();
 

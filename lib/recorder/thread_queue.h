@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <new>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -64,7 +65,7 @@ constexpr bool HasPayload(SlotKind kind) {
          (kind >= kRangeBegin && kind <= kRangeReal);
 }
 
-struct Slot {
+struct alignas(8) Slot {
   uint32_t ticks_low;
   uint32_t tag;
 };
@@ -154,7 +155,7 @@ class ThreadQueue {
     PrepareToWrite(reinterpret_cast<char*>(slot) + 512);
     PrepareToWrite(reinterpret_cast<char*>(slot) + 576);
     *slot = {0, TagOf(kExchange, 0)};
-    std::memcpy(slot + 1, &exchange, sizeof(exchange));
+    new (slot + 1) format::Exchange(exchange);
     Publish(slot + 1 + kSlotsOfExchange);
   }
 

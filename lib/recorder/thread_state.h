@@ -31,10 +31,14 @@ struct ThreadState {
   bool cycle_counter = true;
   bool ignored = false;
   bool has_polls = false;  // In `queue`.
+  bool in_mpi = false;
 };
 
 [[gnu::visibility("hidden")]] extern constinit thread_local ThreadState
     thread_state asm("recorder_thread_state");
+
+// For files without TLS descriptors, in which a use of the above is slow.
+ThreadState& ThisThread();
 
 }  // namespace gpuprof::recorder
 

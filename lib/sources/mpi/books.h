@@ -43,7 +43,7 @@ struct Books {
 // Null unless MPI is initialised and recorded. Never destroyed.
 inline constinit std::atomic<Books*> open_books = nullptr;
 
-inline void GiveUp() {
+[[gnu::cold, gnu::noinline]] inline void GiveUp() {
   open_books = nullptr;
   recorder::NoticeOnce("MPI is no longer recorded: out of memory");
 }

@@ -35,7 +35,7 @@ class Call {
 
   void Note(const format::Exchange& exchange) const {
     if ((scope_ & ~recorder::kWatcherMarks) != 0) {
-      recorder::RecordExchange(exchange);
+      recorder::RecordExchange(exchange, *thread_);
     } else if (WantsCalls()) {
       recorder::CountDroppedExchange();
     }
@@ -46,6 +46,7 @@ class Call {
 
   uint32_t name_;
   uint64_t scope_;
+  const recorder::ThreadState* thread_ = &recorder::ThisThread();
 };
 
 inline void NoteEmptyPoll(uint32_t name, const recorder::Poll& poll) {

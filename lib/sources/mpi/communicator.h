@@ -41,7 +41,7 @@ class Communicator {
   Communicator() = default;
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
-  ~Communicator();
+  [[gnu::noinline]] ~Communicator();
 
   [[nodiscard]] bool is_inter() const { return group_->inter; }
   [[nodiscard]] uint32_t own_rank() const { return group_->own_rank; }
@@ -103,7 +103,7 @@ class Communicator {
   static size_t PlaceOf(const Exchange& message) {
     return (message.peer * 5 + message.tag) % kRecent;
   }
-  Channel* FindChannel(const Exchange& message);
+  [[gnu::noinline]] Channel* FindChannel(const Exchange& message);
   uint64_t CountChild(uint64_t kind);
   static Shared Make(std::shared_ptr<const Group> group, Communicator* parent,
                      std::optional<int> tag);

@@ -6,7 +6,7 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-Pending::Pending(int count, const MPI_Request* requests, MPI_Status* statuses,
+[[gnu::flatten]] Pending::Pending(int count, const MPI_Request* requests, MPI_Status* statuses,
                  int room)
     : statuses_(statuses) {
   if (count <= 0 || requests == nullptr) return;
@@ -46,7 +46,7 @@ bool HasReceived(MPI_Request request, MPI_Status& status) {
   return receiving && IsOver(request, status);
 }
 
-void Pending::End(const Call& call, int result, int count,
+[[gnu::flatten]] void Pending::End(const Call& call, int result, int count,
                   const int* places) const {
   const bool some_failed = result == MPI_ERR_IN_STATUS;
   if (!some_failed && !TookMessage(result)) return;

@@ -21,7 +21,6 @@ namespace {
   X(Dist_graph_neighbors) \
   X(Dist_graph_neighbors_count) \
   X(Error_class) \
-  X(Get_count) \
   X(Get_elements_x) \
   X(Graph_neighbors) \
   X(Graph_neighbors_count) \
@@ -30,6 +29,7 @@ namespace {
   X(Group_translate_ranks) \
   X(Query_thread) \
   X(Request_get_status) \
+  X(Status_set_elements_x) \
   X(Test_cancelled) \
   X(Topo_test) \
   X(Type_size_x)
@@ -38,6 +38,17 @@ namespace {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it is the name being declared.
 #define GPUPROF_DECLARE(name) constinit decltype(&PMPI_##name) name = nullptr;
 GPUPROF_MPI_QUERIES(GPUPROF_DECLARE)
+
+constinit bool reads_status = false;
+
+uint64_t PrivateCountOf(const MPI_Status& status) {
+#ifdef OPEN_MPI
+  return status._ucount;
+#else
+  return uint64_t{static_cast<uint32_t>(status.count_hi_and_cancelled) >> 1} << 32 |
+         static_cast<uint32_t>(status.count_lo);
+#endif
+}
 
 std::vector<uint32_t> WorldRanksOf(MPI_Comm communicator,
                                    decltype(Comm_group) get_group) {
@@ -101,13 +112,19 @@ uint64_t BytesOf(int64_t count, MPI_Datatype type) {
   return size > 0 ? static_cast<uint64_t>(count) * size : 0;
 }
 
+void LearnLayoutOfStatus() {
+  constexpr MPI_Count kBytes = 0x5'8765'4321;
+  MPI_Status status = {};
+  reads_status =
+      Status_set_elements_x(&status, handles.byte, kBytes) == MPI_SUCCESS &&
+      PrivateCountOf(status) == kBytes;
+}
+
 uint64_t BytesIn(const MPI_Status& status) {
-  int count = 0;
-  Get_count(&status, handles.byte, &count);
-  if (count >= 0) return count;
-  MPI_Count large = 0;
-  Get_elements_x(&status, handles.byte, &large);
-  return large > 0 ? large : 0;
+  if (reads_status) return PrivateCountOf(status);
+  MPI_Count bytes = 0;
+  Get_elements_x(&status, handles.byte, &bytes);
+  return bytes > 0 ? bytes : 0;
 }
 
 bool WasCancelled(const MPI_Status& status) {

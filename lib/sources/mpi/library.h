@@ -28,6 +28,9 @@ struct Handles {
 inline constinit Handles handles = {};
 
 bool AllowsManyThreads();
+// Lets BytesIn read a status itself, which is faster, if this MPI fills one in
+// as expected.
+void LearnLayoutOfStatus();
 
 // Zero for arguments that MPI will refuse.
 uint64_t BytesOf(int64_t count, MPI_Datatype type);

@@ -18,6 +18,7 @@ constinit Books* all_books = nullptr;
 void OpenBooks(const Call& call) try {
   if (all_books != nullptr) return;
   all_books = new Books(AllowsManyThreads());
+  LearnLayoutOfStatus();
   Communicator& world = *all_books->world;
   // A worker of torchrun that merely imports mpi4py has a rank already.
   if (world.peers() == 1 &&

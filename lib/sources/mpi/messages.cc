@@ -4,7 +4,8 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-void NoteSend(const Call& call, const Envelope& to, int64_t count,
+// Flattened, as these three are most of what a message costs.
+[[gnu::flatten]] void NoteSend(const Call& call, const Envelope& to, int64_t count,
               MPI_Datatype type, Mode mode, MPI_Request request) {
   const uint64_t bytes = BytesOf(count, type);
   WithBooks([&](Books& books) {
@@ -24,7 +25,7 @@ void NoteSend(const Call& call, const Envelope& to, int64_t count,
   });
 }
 
-void NoteReceive(const Call& call, const Envelope& from, Mode mode,
+[[gnu::flatten]] void NoteReceive(const Call& call, const Envelope& from, Mode mode,
                  MPI_Request request, bool has_status) {
   WithBooks([&](Books& books) {
     const Communicator::Shared& communicator = books.Find(from.communicator);
@@ -38,7 +39,7 @@ void NoteReceive(const Call& call, const Envelope& from, Mode mode,
   });
 }
 
-void NoteReceived(const Call& call, MPI_Comm communicator,
+[[gnu::flatten]] void NoteReceived(const Call& call, MPI_Comm communicator,
                   const MPI_Status& status, uint32_t counted_as) {
   WithBooks([&](Books& books) {
     Communicator* known = books.Find(communicator).get();

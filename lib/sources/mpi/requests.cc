@@ -1,6 +1,7 @@
 #include "sources/mpi/requests.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <utility>
 
@@ -25,18 +26,39 @@ Exchange Received(Communicator& communicator, const Exchange& posted,
   return received;
 }
 
+Requests::Recent& Requests::RecentOf(MPI_Request handle) {
+  return recent_[std::hash<MPI_Request>()(handle) * 0x9E3779B97F4A7C15 >> 56];
+}
+
+Requests::Entry& Requests::EntryOf(MPI_Request handle) {
+  const Recent& recent = RecentOf(handle);
+  return recent.entry != nullptr && recent.handle == handle ? *recent.entry
+                                                            : LookUp(handle);
+}
+
+Requests::Entry& Requests::LookUp(MPI_Request handle) {
+  return *(RecentOf(handle) = {handle, &entries_[handle]}).entry;
+}
+
+void Requests::Erase(MPI_Request handle) {
+  RecentOf(handle) = {};
+  entries_.erase(handle);
+}
+
+void Requests::Displace(const Call& call, MPI_Request handle, Entry& entry) {
+  // Sends that are over at once all get the same handle.
+  if (many_threads_ && entry.operation.exchange.kind != Kind::kSend &&
+      displaced_.size() < kMostDisplaced) {
+    displaced_.emplace(handle, std::exchange(entry, {}));
+  } else {
+    Finish(call, entry, nullptr);
+  }
+}
+
 void Requests::Add(const Call& call, MPI_Request handle, Operation&& operation,
                    Mode mode) {
-  Entry& entry = entries_[handle];
-  if (entry.serial != 0) {
-    // Sends that are over at once all get the same handle.
-    if (many_threads_ && entry.operation.exchange.kind != Kind::kSend &&
-        displaced_.size() < kMostDisplaced) {
-      displaced_.emplace(handle, std::exchange(entry, {}));
-    } else {
-      Finish(call, entry, nullptr);
-    }
-  }
+  Entry& entry = EntryOf(handle);
+  if (entry.serial != 0) Displace(call, handle, entry);
   const uint64_t serial = newest() + 1;
   newest_.store(serial, std::memory_order_relaxed);
   entry.operation = std::move(operation);
@@ -54,7 +76,8 @@ void Requests::Start(const Call& call, MPI_Request before, MPI_Request after) {
   if (found == entries_.end() || !found->second.persistent) return;
   Begin(call, found->second);
   if (after == before) return;
-  Entry moved = std::move(entries_.extract(found).mapped());
+  Entry moved = std::move(found->second);
+  Erase(before);
   entries_[after] = std::move(moved);
 }
 
@@ -108,17 +131,21 @@ bool Requests::IsActive(MPI_Request handle) const {
 
 void Requests::End(const Call& call, MPI_Request handle, uint64_t newest,
                    const MPI_Status* status, bool frees) {
-  const auto found = entries_.find(handle);
-  if (found != entries_.end() && found->second.serial != 0 &&
-      found->second.serial <= newest) {
-    Finish(call, found->second, status);
-    if (found->second.persistent && !frees) return;
-    if (entries_.size() > kMostKeptForReuse) return entries_.erase(found);
-    found->second.serial = 0;
-    found->second.persistent = false;
-    found->second.operation.communicator = {};
-    return;
+  Entry& entry = EntryOf(handle);
+  if (entry.serial != 0 && entry.serial <= newest) {
+    Finish(call, entry, status);
+    if (entry.persistent && !frees) return;
+    entry.serial = 0;
+    entry.persistent = false;
+    entry.operation.communicator = {};
+  } else if (!displaced_.empty()) {
+    EndDisplaced(call, handle, newest, status);
   }
+  if (entry.serial == 0 && entries_.size() > kMostKeptForReuse) Erase(handle);
+}
+
+void Requests::EndDisplaced(const Call& call, MPI_Request handle,
+                            uint64_t newest, const MPI_Status* status) {
   const auto [first, end] = displaced_.equal_range(handle);
   for (auto after = end; after != first; --after) {
     const auto older = std::prev(after);

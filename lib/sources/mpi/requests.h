@@ -2,13 +2,14 @@
 #ifndef GPUPROF_LIB_SOURCES_MPI_REQUESTS_H_
 #define GPUPROF_LIB_SOURCES_MPI_REQUESTS_H_
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <map>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
 #include "sources/mpi/call.h"
 #include "sources/mpi/communicator.h"
 
@@ -66,13 +67,27 @@ class Requests {
     bool cancelling = false;
   };
 
+  struct Recent {
+    MPI_Request handle = {};
+    Entry* entry = nullptr;
+  };
+
+  // Adds one if there is none.
+  Entry& EntryOf(MPI_Request handle);
+  Recent& RecentOf(MPI_Request handle);
+  [[gnu::noinline]] Entry& LookUp(MPI_Request handle);
+  [[gnu::noinline]] void Erase(MPI_Request handle);
+  [[gnu::noinline]] void Displace(const Call& call, MPI_Request handle, Entry& entry);
+  [[gnu::noinline]] void EndDisplaced(const Call& call, MPI_Request handle, uint64_t newest,
+                    const MPI_Status* status);
   void Begin(const Call& call, Entry& entry) const;
   void Finish(const Call& call, Entry& entry, const MPI_Status* status);
-  void GiveNumberBack(Communicator& communicator, const Exchange& cancelled);
+  [[gnu::noinline]] void GiveNumberBack(Communicator& communicator, const Exchange& cancelled);
 
   bool many_threads_;
   std::atomic<uint64_t> newest_ = 0;
-  absl::flat_hash_map<MPI_Request, Entry> entries_;
+  absl::node_hash_map<MPI_Request, Entry> entries_;
+  std::array<Recent, 256> recent_;  // Several times faster than the map.
   // Those whose handle was given out again before their end was seen.
   std::multimap<MPI_Request, Entry> displaced_;
 };

@@ -20,8 +20,6 @@ namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 namespace {
 
 // What MPI calls of itself, or of the program's callbacks, is not recorded.
-constinit thread_local bool inside = false;
-
 class Inside {
  public:
   Inside() : was_(std::exchange(*flag_, true)) {}
@@ -32,7 +30,7 @@ class Inside {
   [[nodiscard]] bool nested() const { return was_; }
 
  private:
-  bool* flag_ = &inside;
+  bool* flag_ = &recorder::ThisThread().in_mpi;
   bool was_;
 };
 
