@@ -52,6 +52,7 @@ fi
 
 # One rank of Open MPI, without a launcher or a network.
 export OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_btl=self
+"$build/bin/sampling_bench" "${flags[@]}"
 for kind in nvtx mpi; do
   program=$build/bin/${kind}_bench
   [[ -x $program ]] || continue

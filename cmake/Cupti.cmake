@@ -41,6 +41,16 @@ if(GPUPROF_WITH_CUPTI)
 endif()
 gpuprof_feature("GPU recording" gpuprof_cupti_includes "${why_off}")
 
+# Sets `out` if those include folders are new enough for hardware counters.
+function(gpuprof_has_counters out)
+  list(TRANSFORM ARGN APPEND /cupti_range_profiler.h OUTPUT_VARIABLE headers)
+  file(GLOB found ${headers} "")
+  set(${out} "${found}" PARENT_SCOPE)
+endfunction()
+gpuprof_has_counters(gpuprof_have_counters ${gpuprof_cupti_includes})
+gpuprof_feature("Hardware counters" gpuprof_have_counters
+  "found no CUPTI headers of CUDA 12.6 update 2 or later")
+
 # nvprof's files give a call as a number, which only CUPTI's headers explain.
 # This writes a line {IS_DRIVER, NUMBER, "NAME"}, for each.
 function(gpuprof_write_call_names file)

@@ -17,8 +17,8 @@ endfunction()
 
 gpuprof_part(format
   format/chunk.cc format/control.cc format/exchange.cc format/frame.cc
-  format/gpu_chunk.cc format/host_chunk.cc format/rank_list.cc format/telemetry.cc
-  format/telemetry_table.cc format/totals.cc
+  format/gpu_chunk.cc format/host_chunk.cc format/probe_tables.cc format/rank_list.cc
+  format/telemetry.cc format/telemetry_table.cc format/totals.cc
   USES ${GPUPROF_ZSTD_LIBRARY} Threads::Threads)
 target_include_directories(gpuprof_format SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_DIR})
 
@@ -27,7 +27,7 @@ target_include_directories(gpuprof_format SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_
 # What does not touch the queues, so that the command may link it too.
 gpuprof_part(recorder_support
   recorder/cell_pool.cc recorder/choices.cc recorder/descriptor.cc
-  recorder/loaded_objects.cc recorder/options.cc
+  recorder/loaded_objects.cc recorder/metric_choices.cc recorder/options.cc
   recorder/output_file.cc recorder/output_name.cc recorder/process_info.cc
   recorder/quiet_write.cc recorder/tick_map.cc
   USES gpuprof_format)
@@ -95,8 +95,15 @@ function(gpuprof_library name)
   set(lib ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
   set(cupti no_cupti.cc)
   if(ARGN)
-    set(cupti activity_source.cc api.cc callbacks.cc record_decoder.cc
+    set(cupti activity_source.cc api.cc call_stacks.cc callbacks.cc record_decoder.cc
               subscription.cc unified_memory.cc)
+    gpuprof_has_counters(has_counters ${ARGN})
+    file(GLOB counters CONFIGURE_DEPENDS RELATIVE ${lib}/sources/cupti
+         ${lib}/sources/cupti/counters/*.cc)
+    if(NOT has_counters)
+      set(counters no_counters.cc)
+    endif()
+    list(APPEND cupti ${counters})
   endif()
   list(TRANSFORM cupti PREPEND ${lib}/sources/cupti/)
   add_library(${name} SHARED ${cupti})
@@ -185,13 +192,14 @@ gpuprof_feature("Demangling names of over 1024 characters" have_iberty "found no
 
 find_path(GPUPROF_DW_INCLUDE_DIR elfutils/libdwelf.h)
 find_library(GPUPROF_DW_LIBRARY dw)
-if(GPUPROF_DW_INCLUDE_DIR AND GPUPROF_DW_LIBRARY)
+find_library(GPUPROF_ELF_LIBRARY elf)
+if(GPUPROF_DW_INCLUDE_DIR AND GPUPROF_DW_LIBRARY AND GPUPROF_ELF_LIBRARY)
   set(have_dw ON)
-  set_property(SOURCE reader/code_places.cc PROPERTY COMPILE_DEFINITIONS GPUPROF_HAVE_LIBDW)
+  set_property(SOURCE reader/binary.cc PROPERTY COMPILE_DEFINITIONS GPUPROF_HAVE_LIBDW)
   target_include_directories(gpuprof_reader SYSTEM PRIVATE ${GPUPROF_DW_INCLUDE_DIR})
-  target_link_libraries(gpuprof_reader PUBLIC ${GPUPROF_DW_LIBRARY})
+  target_link_libraries(gpuprof_reader PUBLIC ${GPUPROF_DW_LIBRARY} ${GPUPROF_ELF_LIBRARY})
 endif()
-gpuprof_feature("Source lines of OpenMP and OpenACC constructs" have_dw "found no libdw")
+gpuprof_feature("Names and source lines of the host's code" have_dw "found no libdw")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS analysis/*.cc)
 gpuprof_part(analysis ${sources} USES gpuprof_reader)
@@ -232,10 +240,16 @@ if(gpuprof_fuzzing)
     target_compile_options(gpuprof_${part} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
 endif()
-gpuprof_part(doctor
+set(sources doctor/no_chip_metrics.cc)
+if(gpuprof_have_counters)
+  set(sources doctor/chip_metrics.cc sources/cupti/counters/counter_api.cc
+              sources/cupti/counters/metric_plan.cc)
+endif()
+gpuprof_part(doctor ${sources}
   doctor/bandwidth.cc doctor/doctor.cc doctor/driver.cc doctor/health.cc doctor/kernel_log.cc
   doctor/trial.cc
   USES gpuprof gpuprof_analysis gpuprof_cupti_support gpuprof_telemetry)
+target_include_directories(gpuprof_doctor SYSTEM PRIVATE ${gpuprof_cupti_includes})
 
 gpuprof_part(remote
   remote/client.cc remote/status.cc
@@ -255,19 +269,24 @@ gpuprof_feature("Metrics for Prometheus" prometheus "found no prometheus-cpp")
 add_library(gpuprof_preload MODULE preload/endings.c preload/hooks.c preload/signals.c)
 gpuprof_plain_c(gpuprof_preload)
 
+add_library(gpuprof_os MODULE preload/os.c)
+gpuprof_plain_c(gpuprof_os)
+target_compile_options(gpuprof_os PRIVATE -fno-builtin -fasynchronous-unwind-tables)
+target_link_libraries(gpuprof_os PRIVATE Threads::Threads)
+
 file(GLOB sources CONFIGURE_DEPENDS run/*.cc)
 gpuprof_part(run ${sources} USES gpuprof gpuprof_recorder_support ${CMAKE_DL_LIBS})
 
 gpuprof_part(stats_command cli/commands.cc cli/common.cc cli/job_options.cc cli/stats.cc
   USES gpuprof_output CLI11::CLI11 absl::time)
 add_executable(gpuprof_cli
-  cli/advise.cc cli/ctl.cc cli/diff.cc cli/doctor.cc cli/export.cc cli/main.cc cli/monitor.cc
-  cli/output_file.cc cli/report.cc cli/run.cc cli/run_flags.cc cli/run_summary.cc
+  cli/advise.cc cli/ctl.cc cli/diff.cc cli/doctor.cc cli/export.cc cli/main.cc cli/metrics.cc
+  cli/monitor.cc cli/output_file.cc cli/report.cc cli/run.cc cli/run_flags.cc cli/run_summary.cc
   cli/scaling.cc)
 target_link_libraries(gpuprof_cli PRIVATE
   gpuprof_stats_command gpuprof_doctor gpuprof_documents gpuprof_monitor gpuprof_run)
 gpuprof_compile_by_folder(gpuprof_cli)
-add_dependencies(gpuprof_cli gpuprof_preload gpuprof_mpi_front)
+add_dependencies(gpuprof_cli gpuprof_os gpuprof_preload gpuprof_mpi_front)
 set_target_properties(gpuprof_cli PROPERTIES OUTPUT_NAME gpuprof)
 
 # A wheel could not carry the MPI that it links.

@@ -28,7 +28,7 @@ for program in gpuprof gpu_test cpu_pipeline multi_gpu mpi_jacobi launch_bench t
       esac
     done
 done
-cp -L "$build"/lib/{libgpuprof_preload.so,libgpuprof_mpi.so.0} "$out/lib/"
+cp -L "$build"/lib/{libgpuprof_os.so,libgpuprof_preload.so,libgpuprof_mpi.so.0} "$out/lib/"
 strip --strip-unneeded "$out"/bin/* "$out"/lib/libgpuprof*
 
 size_mb=$(du -sm "$out" | cut -f1)

@@ -45,7 +45,8 @@ struct Options {
   // Print nothing on standard error.
   bool quiet = false;
 
-  // What to record besides the program's own events: "cuda,nvtx". Empty: all.
+  // What to record besides the program's own events: "cuda,nvtx". Empty: all
+  // but "os".
   std::string trace;
   // Record only from so long after the start, and only for so long.
   std::chrono::nanoseconds delay = {};
@@ -72,6 +73,25 @@ struct Options {
   // Sample power, clocks and more: of the GPUs that get work, or of all.
   Telemetry telemetry = Telemetry::kAuto;
   std::chrono::nanoseconds telemetry_interval = std::chrono::milliseconds(100);
+
+  // Sample the stacks of the running threads.
+  bool sample_cpu = false;
+  // Sample how busy each GPU's SMs, tensor cores and memory are.
+  bool sample_gpu = false;
+  // Sample where in the kernels the warps stall, and why.
+  bool sample_pc = false;
+  // Of sample_cpu and sample_gpu.
+  std::chrono::nanoseconds sample_interval = std::chrono::milliseconds(1);
+  // With "os" in `trace`: the shortest call that is recorded.
+  std::chrono::nanoseconds os_threshold = std::chrono::microseconds(10);
+  // Note from which line each copy, allocation and wait of CUDA is called.
+  bool source_lines = false;
+  // Hardware counters to read for each kernel: "memory,occupancy".
+  std::string metrics;
+  // Only for these launches: NAME, or CONTEXT:STREAM:NAME:INVOCATION.
+  std::string kernels;
+  // Let a kernel run several times, where its metrics need that.
+  bool replay = false;
 };
 
 }  // namespace v1
@@ -110,6 +130,15 @@ void ForEachOption(MaybeConstOptions& options, Visitor&& visit) {
   visit("cupti_library", options.cupti_library);
   visit("telemetry", options.telemetry);
   visit("telemetry_interval", options.telemetry_interval);
+  visit("sample_cpu", options.sample_cpu);
+  visit("sample_gpu", options.sample_gpu);
+  visit("sample_pc", options.sample_pc);
+  visit("sample_interval", options.sample_interval);
+  visit("os_threshold", options.os_threshold);
+  visit("source_lines", options.source_lines);
+  visit("metrics", options.metrics);
+  visit("kernels", options.kernels);
+  visit("replay", options.replay);
 }
 
 inline std::string OptionText(const std::string& value) { return value; }

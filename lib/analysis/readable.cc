@@ -46,6 +46,9 @@ std::string Readable(const Cell& cell, Unit unit) {
       return Scaled(value, 1024, {"B", "KiB", "MiB", "GiB", "TiB", "PiB"});
     case Unit::kBytesPerSecond:
       return Scaled(value, 1000, {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"});
+    case Unit::kFlopsPerSecond:
+      return Scaled(value, 1000,
+                    {"FLOP/s", "kFLOP/s", "MFLOP/s", "GFLOP/s", "TFLOP/s"});
     case Unit::kWatts:
       return Scaled(value, 1000, {"W", "kW", "MW"});
     case Unit::kJoules:

@@ -11,7 +11,9 @@ std::string Site::Describe(const reader::NameTable& names) const {
     if (name == format::kNoId) continue;
     absl::StrAppend(&text, text.empty() ? "" : " > ", names[name]);
   }
-  return text;
+  if (line == format::kNoId) return text;
+  return absl::StrCat(text, text.empty() ? "" : reader::kBeforePlace,
+                      names[line]);
 }
 
 }  // namespace gpuprof::analysis

@@ -16,15 +16,16 @@ struct Site {
   bool operator==(const Site&) const = default;
   template <typename Hash>
   friend Hash AbslHashValue(Hash hash, const Site& site) {
-    return Hash::combine(std::move(hash), site.scope, site.op, site.call);
+    return Hash::combine(std::move(hash), site.scope, site.op, site.call,
+                         site.line);
   }
 
   void Carry(auto& archive) {
-    archive.Names(scope, op, call);
+    archive.Names(scope, op, call, line);
     archive(loads_data);
   }
 
-  // As in "forward > aten::item > cudaMemcpyAsync".
+  // As in "forward > aten::item > cudaMemcpyAsync at main.cu:12".
   [[nodiscard]] std::string Describe(const reader::NameTable& names) const;
 
   // The innermost scope that the program named.
@@ -33,6 +34,7 @@ struct Site {
   format::NameId op = format::kNoId;
   format::NameId call = format::kNoId;
   bool loads_data = false;
+  format::NameId line = format::kNoId;  // Of a call of CUDA.
 };
 
 }  // namespace gpuprof::analysis

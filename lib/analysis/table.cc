@@ -38,7 +38,7 @@ void Table::SortBy(absl::string_view key) {
   });
 }
 
-void Table::PrependShareOf(absl::string_view key) {
+void Table::PrependShareOf(absl::string_view key, absl::string_view heading) {
   const size_t of = Find(key).value();
   const auto part = [of](const Row& row) {
     return static_cast<double>(std::get<int64_t>(row[of]));
@@ -48,7 +48,7 @@ void Table::PrependShareOf(absl::string_view key) {
   for (Row& row : rows) {
     row.insert(row.begin(), sum > 0 ? Cell(part(row) / sum) : Missing());
   }
-  columns.insert(columns.begin(), {"share", Unit::kShare, "Time%"});
+  columns.insert(columns.begin(), {"share", Unit::kShare, heading});
 }
 
 void Table::KeepNamesWith(absl::string_view part) {

@@ -27,6 +27,7 @@ enum class Unit {
   kNs,
   kBytes,
   kBytesPerSecond,
+  kFlopsPerSecond,
   kWatts,
   kJoules,
   kCelsius,
@@ -59,7 +60,8 @@ struct Table {
   // Largest first, then by name.
   void SortBy(absl::string_view key);
   // Adds the column "share": each row's part of the sum of `key`.
-  void PrependShareOf(absl::string_view key);
+  void PrependShareOf(absl::string_view key,
+                      absl::string_view heading = "Time%");
   void KeepNamesWith(absl::string_view part);
 
   [[nodiscard]] std::optional<size_t> Find(absl::string_view key) const;
@@ -82,7 +84,7 @@ struct Table {
   // Whether it tells nothing about this trace that other reports do not.
   bool redundant = false;
   // The rows are a tree in depth-first order, with the columns "depth" and
-  // "total_ns".
+  // that of `first_by`, or else "total_ns".
   bool is_tree = false;
   // If people are not shown all rows, they get those that are largest in this
   // column.
@@ -113,6 +115,10 @@ Cell Ratio(Part part, Whole whole) {
   return whole > 0
              ? Cell(static_cast<double>(part) / static_cast<double>(whole))
              : Missing();
+}
+
+inline Cell Real(std::optional<double> value) {
+  return value ? Cell(*value) : Cell();
 }
 
 inline Cell TextIfAny(const std::string& text) {

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/readable.h"
+#include "format/probes.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -44,6 +45,10 @@ constexpr Loss kLosses[] = {
     {Lost<&format::Losses::exchanges>, "dropped records of MPI and NCCL",
      "bytes, messages and waits are too low; see GPUPROF_BUFFER and "
      "GPUPROF_ON_FULL"},
+    {Lost<&format::Losses::stack_samples>, "dropped samples of the CPU",
+     "the counts are too low; see GPUPROF_SAMPLE_INTERVAL"},
+    {Lost<&format::Losses::os_calls>, "dropped OS calls",
+     "the counts are too low; see GPUPROF_OS_THRESHOLD"},
     {Lost<&format::Losses::gpu_records>, "dropped GPU records",
      "GPU figures are too low; see GPUPROF_GPU_BUFFER"},
     {Lost<&format::Losses::invalid_gpu_records>,
@@ -124,16 +129,29 @@ void WarnOfLosses(const reader::JobSummary& job,
   }
 }
 
+std::string SubjectOf(const std::string& source) {
+  if (source == format::kCpuSampleSource) return "the CPU's profile ";
+  if (source == format::kMetricsSource || source == format::kGpuSampleSource ||
+      source == format::kPcSampleSource) {
+    return "the GPU's counter data ";
+  }
+  return absl::StrCat(source == format::kCuptiSource ? "GPU" : source,
+                      " activity ");
+}
+
 void WarnOfSources(const reader::JobSummary& job,
                    std::vector<std::string>& out) {
   std::map<std::pair<std::string, std::string>, Processes> problems;
+  Processes out_of_step;
   for (const ProcessSummary& process : job.processes) {
     for (const auto& [name, state, detail] : process.sources) {
+      if (name == format::kMetricsSource && state == SourceState::kRecording) {
+        out_of_step.push_back(&process);
+      }
       if (detail.empty()) continue;
       const bool partly =
           state == SourceState::kRecording || state == SourceState::kFailed;
-      problems[{absl::StrCat(name == format::kCuptiSource ? "GPU" : name,
-                             " activity ",
+      problems[{absl::StrCat(SubjectOf(name),
                              partly ? "is incomplete" : "was not recorded"),
                 detail}]
           .push_back(&process);
@@ -146,6 +164,10 @@ void WarnOfSources(const reader::JobSummary& job,
                                everywhere ? "" : WhichProcesses(affected, job),
                                ": ", problem.second));
   }
+  if (out_of_step.empty()) return;
+  out.emplace_back(
+      "with --metrics the host waits for each measured kernel, so the timeline "
+      "and the idle times are not those of a plain run");
 }
 
 void WarnOfCaveats(const reader::JobSummary& job,

@@ -32,6 +32,7 @@ void AddDiff(CLI::App& app, ExitStatus& status);
 void AddScaling(CLI::App& app, ExitStatus& status);
 void AddMonitor(CLI::App& app, ExitStatus& status);
 void AddCtl(CLI::App& app, ExitStatus& status);
+void AddMetrics(CLI::App& app, ExitStatus& status);
 void AddDoctor(CLI::App& app, ExitStatus& status);
 
 }  // namespace gpuprof::cli

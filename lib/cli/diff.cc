@@ -54,7 +54,9 @@ ExitStatus RunDiff(const DiffArguments& arguments) {
   request.after.insert(request.after.begin(), arguments.after);
   const absl::StatusOr<analysis::Diff> diff = analysis::ComputeDiff(request);
   if (!diff.ok()) return Fail(diff.status());
-  PrintTables({diff->table}, arguments.options.tables);
+  std::vector tables = {diff->table};
+  if (!diff->metrics.rows.empty()) tables.push_back(diff->metrics);
+  PrintTables(tables, arguments.options.tables);
   PrintWarnings(diff->warnings);
   PrintFailures(diff->failures);
   if (!arguments.page.path.empty()) {

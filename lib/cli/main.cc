@@ -13,6 +13,7 @@ int main(int argc, char** argv) {
                            cli::AddScaling(app, status);
                            cli::AddMonitor(app, status);
                            cli::AddCtl(app, status);
+                           cli::AddMetrics(app, status);
                            cli::AddDoctor(app, status);
                          });
 }

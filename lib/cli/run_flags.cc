@@ -20,7 +20,9 @@ constexpr Help kHelp[] = {
      "A file ending in .gpuprof, or a folder; may hold %h %p %r %q{VAR}",
      "-o,"},
     {"overwrite", "", "Replace an earlier run's file", "-f,"},
-    {"trace", "A,B", "Of cuda, nvtx, mpi, openmp, openacc and opencl (all)",
+    {"trace", "A,B",
+     "Of cuda, nvtx, mpi, openmp, openacc, opencl and os; default is all but "
+     "os",
      "-t,"},
     {"delay", "TIME", "Begin so long after the start", "-y,"},
     {"duration", "TIME", "Record for so long; the program runs on", "-d,"},
@@ -54,7 +56,17 @@ constexpr Help kHelp[] = {
     {"unified_memory", "", "Record migrations and page faults (on)"},
     {"cupti_library", "PATH", "The libcupti to load"},
     {"telemetry", "WHICH", "Sample power and more: auto, all or off (auto)"},
-    {"telemetry_interval", "TIME", "The time between two samples (100ms)"}};
+    {"telemetry_interval", "TIME", "The time between two samples (100ms)"},
+    {"sample_cpu", "", "Sample the stacks of the running threads"},
+    {"sample_gpu", "", "Sample how busy the SMs, tensor cores and memory are"},
+    {"sample_pc", "", "Sample where in the kernels the warps stall"},
+    {"sample_interval", "TIME", "Of --sample-cpu and --sample-gpu (1ms)"},
+    {"os_threshold", "TIME", "The shortest call that --trace os keeps (10us)"},
+    {"source_lines", "", "Let advise name the lines of CUDA calls"},
+    {"metrics", "A,B",
+     "Hardware counters for each kernel; see gpuprof metrics"},
+    {"kernels", "WHICH", "Only for NAME, or CONTEXT:STREAM:NAME:INVOCATION"},
+    {"replay", "", "Let a kernel run several times, where --metrics needs it"}};
 
 }  // namespace
 

@@ -44,7 +44,9 @@ Message Encode(const Losses& losses) {
       .Number(6, losses.gpu_buffers)
       .Number(7, losses.names)
       .Number(8, losses.clock_steps)
-      .Number(9, losses.exchanges);
+      .Number(9, losses.exchanges)
+      .Number(10, losses.stack_samples)
+      .Number(11, losses.os_calls);
 }
 
 Message Encode(const SourceStatus& source) {

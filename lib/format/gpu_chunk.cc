@@ -62,6 +62,11 @@ Message GpuChunk::Table<kCount>::Encode() const {
   return own.Encode(3, std::move(shared));
 }
 
+void GpuChunk::Cover(const Span& span) {
+  bounds_.first_ns = std::min(bounds_.first_ns, span.start_ns);
+  bounds_.last_ns = std::max(bounds_.last_ns, span.end_ns());
+}
+
 void GpuChunk::AddToTotals(const Call& call) {
   totals_[totals_.RowOf(Total::Kind::kCall, call.name)].Add(
       call.span.duration_ns);
@@ -81,10 +86,7 @@ template <typename Record, size_t kCount, typename... Values>
 void GpuChunk::AddRow(Table<kCount>& table, const Record& record,
                       Values... values) {
   const Span& span = record.span;
-  if (span.start_ns != 0) {
-    bounds_.first_ns = std::min(bounds_.first_ns, span.start_ns);
-    bounds_.last_ns = std::max(bounds_.last_ns, span.end_ns());
-  }
+  if (span.start_ns != 0) Cover(span);
   if constexpr (requires { record.graph; }) {
     if (record.place.device < had_work_.size()) {
       had_work_[record.place.device] = true;
@@ -107,7 +109,7 @@ void GpuChunk::AddRow(Table<kCount>& table, const Record& record,
 }
 
 void GpuChunk::Add(const Call& call) {
-  AddRow(calls_, call, call.name, call.tid, call.result);
+  AddRow(calls_, call, call.name, call.tid, call.result, PlusOne(call.frame));
 }
 
 void GpuChunk::Add(const Kernel& kernel) {
@@ -143,7 +145,7 @@ void GpuChunk::Add(const Allocation& allocation) {
 
 void GpuChunk::Add(const PageEvent& event) {
   AddRow(page_events_, event, event.kind, event.device, event.address,
-         event.value, event.access);
+         event.value, event.access, PlusOne(event.frame));
 }
 
 void GpuChunk::Add(const Overhead& overhead) {
@@ -169,8 +171,7 @@ void GpuChunk::Add(const StreamName& name) {
 }
 
 void GpuChunk::Add(const Sample& sample) {
-  bounds_.first_ns = std::min(bounds_.first_ns, sample.span.start_ns);
-  bounds_.last_ns = std::max(bounds_.last_ns, sample.span.end_ns());
+  Cover(sample.span);
   bytes_ += telemetry_.Add(sample);
   ++records_;
 }
@@ -181,6 +182,7 @@ void GpuChunk::Clear() {
         overheads_);
   names_ = {};
   totals_ = {};
+  probes_ = {};
   telemetry_.ClearSamples();
   bounds_ = {};
   records_ = 0;
@@ -208,6 +210,7 @@ ChunkBody GpuChunk::Finish(absl::Span<const Device> devices) const {
       .Bytes(12, stream_names_.Encode().bytes())
       .Bytes(13, totals_.Encode([](NameId name) { return name; }).bytes());
   events.Append(telemetry_.Encode());
+  events.Append(probes_.Encode());
   return {Content::kGpu, bounds_, names_.fields(), std::move(events)};
 }
 

@@ -12,6 +12,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "format/chunk.h"
+#include "format/probe_tables.h"
 #include "format/telemetry_table.h"
 #include "format/totals.h"
 
@@ -38,6 +39,12 @@ class GpuChunk {
   void Add(const Stream& stream);
   void Add(const StreamName& name);
   void Add(const Sample& sample);
+  void Add(const StackSample& sample) { AddProbe(sample); }
+  void Add(const OsCall& call) { AddProbe(call); }
+  void Add(const Measurement& measurement) { AddProbe(measurement); }
+  void Add(const Stall& stall) { AddProbe(stall); }
+  // The row holds until the end of this chunk.
+  uint32_t AddFrame(const Frame& frame) { return probes_.Add(frame); }
   void Describe(const Board& board) { telemetry_.Describe(board); }
 
   // In this chunk or an earlier one.
@@ -48,7 +55,8 @@ class GpuChunk {
   [[nodiscard]] uint64_t records() const { return records_; }
   // Roughly what has been added so far.
   [[nodiscard]] size_t size() const {
-    return bytes_ + totals_.size() + names_.fields().bytes().size();
+    return bytes_ + totals_.size() + probes_.size() +
+           names_.fields().bytes().size();
   }
 
   [[nodiscard]] ChunkBody Finish(absl::Span<const Device> devices) const;
@@ -73,6 +81,13 @@ class GpuChunk {
   template <typename Record, size_t kCount, typename... Values>
   void AddRow(Table<kCount>& table, const Record& record, Values... values);
 
+  void Cover(const Span& span);
+  void AddProbe(const auto& record) {
+    Cover(record.span);
+    probes_.Add(record);
+    ++records_;
+  }
+
   void AddToTotals(const Call& call);
   void AddToTotals(const Kernel& kernel);
   void AddToTotals(const Copy& copy);
@@ -82,13 +97,13 @@ class GpuChunk {
   Bounds bounds_;
   uint64_t records_ = 0;
   size_t bytes_ = 0;
-  Table<3> calls_;
+  Table<4> calls_;
   Table<13> kernels_;
   Table<12> copies_;
   Table<1> graphs_;
   Table<2> syncs_;
   Table<6> allocations_;
-  Table<5> page_events_;
+  Table<6> page_events_;
   Table<3> overheads_;
   Columns<3> contexts_;
   Columns<4> streams_;
@@ -96,6 +111,7 @@ class GpuChunk {
   bool totals_only_ = false;
   TotalsTable totals_;
   TelemetryTable telemetry_;
+  ProbeTables probes_;
   std::bitset<256> had_work_;
 };
 

@@ -59,6 +59,8 @@ struct Losses {
   uint64_t names = 0;
   uint64_t clock_steps = 0;
   uint64_t exchanges = 0;
+  uint64_t stack_samples = 0;
+  uint64_t os_calls = 0;
 
   bool operator==(const Losses&) const = default;
   Losses& operator+=(const Losses& other) {
@@ -71,6 +73,8 @@ struct Losses {
     names += other.names;
     clock_steps += other.clock_steps;
     exchanges += other.exchanges;
+    stack_samples += other.stack_samples;
+    os_calls += other.os_calls;
     return *this;
   }
 };
@@ -173,6 +177,8 @@ struct Call {
   NameId name = 0;
   uint32_t tid = 0;
   uint32_t result = 0;
+  uint32_t frame = kNoId;  // When recording, a row of the chunk's frames.
+  NameId line = kNoId;     // When reading, where the program made it.
 };
 
 struct Kernel {
@@ -313,6 +319,11 @@ struct PageEvent {
   uint64_t address = 0;
   uint64_t value = 0;
   uint32_t access = 0;
+  // Of a CPU fault: when recording a row of the chunk's frames, and when
+  // reading where that lies.
+  uint32_t frame = kNoId;
+  NameId function = kNoId;
+  NameId line = kNoId;
 };
 
 struct Overhead {

@@ -8,6 +8,7 @@
 #include "reader/gzip_input.h"
 #include "reader/mlperf/result_log.h"
 #include "reader/native/scan.h"
+#include "reader/ncu/table.h"
 #include "reader/nsys/export.h"
 #include "reader/nvprof/database.h"
 #include "reader/nvprof/gpu_trace.h"
@@ -44,7 +45,7 @@ bool IsUtf16Trace(const std::string& path, absl::string_view start) {
   std::erase(narrow, '\0');
   return chrome::MayBeTrace(path, narrow) ||
          nvprof::MayBeOutput(path, narrow) || mlperf::MayBeLog(path, narrow) ||
-         smi::MayBeLog(path, narrow.substr(2));
+         ncu::MayBeTable(path, narrow) || smi::MayBeLog(path, narrow.substr(2));
 }
 
 ProcessSources RefuseUtf16(const Opening& /*opening*/) {
@@ -55,9 +56,11 @@ ProcessSources RefuseUtf16(const Opening& /*opening*/) {
 constexpr ForeignFormat kFormats[] = {
     {IsDatabase, OpenDatabase},
     {nsys::IsReport, nsys::RefuseReport},
+    {ncu::IsReport, ncu::RefuseReport},
     {IsUtf16Trace, RefuseUtf16},
     {nvprof::IsProject, nvprof::RefuseProject},
     {xplane::MayBeSpace, xplane::Open},
+    {ncu::MayBeTable, ncu::Open},
     {chrome::MayBeTrace, chrome::Open},
     {nvprof::MayBeOutput, nvprof::OpenOutput},
     {mlperf::MayBeLog, mlperf::Open},

@@ -18,7 +18,11 @@
 
 namespace gpuprof::format {
 struct Board;
+struct Measurement;
+struct OsCall;
 struct Sample;
+struct StackSample;
+struct Stall;
 }  // namespace gpuprof::format
 
 namespace gpuprof::reader {
@@ -181,6 +185,10 @@ class Visitor {
   virtual void OnBreak() {}
 
   virtual void OnSample(const format::Sample& /*sample*/) {}
+  virtual void OnStackSample(const format::StackSample& /*sample*/) {}
+  virtual void OnOsCall(const format::OsCall& /*call*/) {}
+  virtual void OnMeasurement(const format::Measurement& /*measurement*/) {}
+  virtual void OnStall(const format::Stall& /*stall*/) {}
   virtual void OnSync(const format::Sync& /*sync*/) {}
   virtual void OnAllocation(const format::Allocation& /*allocation*/) {}
   virtual void OnPageEvent(const format::PageEvent& /*event*/) {}

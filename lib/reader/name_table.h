@@ -61,6 +61,8 @@ class NameTable {
   [[nodiscard]] Description Describe(format::NameId id) const;
   format::NameId InternDescribed(Description name);
 
+  CodePlaces& places() { return places_; }
+
   [[nodiscard]] std::string DomainOf(format::NameId id) const;
   // Of a kernel: whether its name has "nccl" in it, in any case.
   [[nodiscard]] bool IsCommunication(format::NameId id) const {

@@ -18,8 +18,9 @@ std::optional<uint32_t> ParseTraced(absl::string_view text) {
       {"cuda", kCuda},     {"nvtx", kNvtx},
       {"openmp", kOpenMp}, {"openacc", kOpenAcc},
       {"opencl", kOpenCl}, {"mpi", kMpi},
+      {"os", kOs},         {"default", kUsuallyTraced},
       {"none", 0}};
-  if (text.empty()) return kAllTraced;
+  if (text.empty()) return kUsuallyTraced;
   uint32_t sum = 0;
   for (const absl::string_view word : absl::StrSplit(text, ',')) {
     const auto* found = absl::c_find_if(kWords, [word](const auto& known) {

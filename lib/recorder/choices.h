@@ -18,15 +18,21 @@ enum Traced : uint32_t {
   kOpenAcc = 8,
   kOpenCl = 16,
   kMpi = 32,
-  kAllTraced = 63,
+  kUsuallyTraced = 63,
+  kOs = 64,
 };
 
-// Returns the sum of those named. The empty text names all.
+// Returns the sum of those named. The empty text names all but kOs.
 std::optional<uint32_t> ParseTraced(absl::string_view text);
 // Waiting for a range needs NVTX, whatever `trace` says.
 bool Traces(const Options& options, Traced what);
 // The same, for the time before the options are read.
 bool VariablesAskFor(Traced what);
+
+// Whether a process has something to record even if it makes no events.
+inline bool WatchesThreads(const Options& options) {
+  return options.sample_cpu || Traces(options, kOs);
+}
 
 // By the option detail_ranks. A process without a rank does.
 bool KeepsDetail(const Options& options, std::optional<uint32_t> rank);

@@ -41,26 +41,30 @@ LoadedObject::Extent LoadedObject::extent() const {
   return all;
 }
 
+absl::string_view BuildIdIn(absl::string_view notes, size_t alignment) {
+  const size_t grain = alignment == 8 ? 8 : 4;
+  const auto padded = [grain](size_t size) {
+    return (size + grain - 1) / grain * grain;
+  };
+  for (ElfW(Nhdr) note = {}; notes.size() >= sizeof(note);) {
+    std::memcpy(&note, notes.data(), sizeof(note));
+    const size_t start = padded(sizeof(note) + note.n_namesz);
+    const size_t end = padded(start + note.n_descsz);
+    if (start + note.n_descsz > notes.size()) break;
+    if (note.n_type == NT_GNU_BUILD_ID &&
+        notes.substr(sizeof(note), 3) == "GNU") {
+      return notes.substr(start, note.n_descsz);
+    }
+    notes.remove_prefix(std::min(end, notes.size()));
+  }
+  return "";
+}
+
 absl::string_view LoadedObject::BuildId() const {
   for (const Segment& segment : segments()) {
     if (segment.p_type != PT_NOTE) continue;
-    const size_t grain = segment.p_align == 8 ? 8 : 4;
-    const auto padded = [grain](size_t size) {
-      return (size + grain - 1) / grain * grain;
-    };
-    ElfW(Nhdr) note = {};
-    for (absl::string_view rest = BytesOf(segment);
-         rest.size() >= sizeof(note);) {
-      std::memcpy(&note, rest.data(), sizeof(note));
-      const size_t start = padded(sizeof(note) + note.n_namesz);
-      const size_t end = padded(start + note.n_descsz);
-      if (start + note.n_descsz > rest.size()) break;
-      if (note.n_type == NT_GNU_BUILD_ID &&
-          rest.substr(sizeof(note), 3) == "GNU") {
-        return rest.substr(start, note.n_descsz);
-      }
-      rest.remove_prefix(std::min(end, rest.size()));
-    }
+    const absl::string_view id = BuildIdIn(BytesOf(segment), segment.p_align);
+    if (!id.empty()) return id;
   }
   return "";
 }

@@ -61,6 +61,9 @@ class LoadedObject {
   dl_phdr_info info_;
 };
 
+// Of a segment of notes. Empty if it has none.
+absl::string_view BuildIdIn(absl::string_view notes, size_t alignment);
+
 // In the order of loading. `visit` must not load or unload anything.
 void ForEachLoadedObject(absl::FunctionRef<void(const LoadedObject&)> visit);
 

@@ -2,12 +2,14 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <cmath>
 #include <cstdlib>
 #include <initializer_list>
 #include <optional>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -15,6 +17,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "recorder/choices.h"
+#include "recorder/metric_choices.h"
 #include "recorder/run_info.h"
 
 namespace gpuprof::recorder {
@@ -108,6 +111,12 @@ std::optional<double> Time(absl::string_view text, double least_ns,
 
 Expected Parse(absl::string_view name, absl::string_view text,
                std::chrono::nanoseconds& value) {
+  if (name == "os_threshold") {
+    const std::optional<double> ns = Time(text, 1, /*allow_zero=*/true);
+    if (!ns) return "0, or a time up to 24h, such as 100us";
+    value = std::chrono::nanoseconds(static_cast<int64_t>(*ns));
+    return "";
+  }
   const bool times_the_run = name == "delay" || name == "duration";
   const bool optional =
       times_the_run || name == "gpu_wait" || name == "snapshot_interval";
@@ -128,10 +137,19 @@ Expected Parse(absl::string_view name, absl::string_view text,
     return "a list of NAME>TIME, such as request>200ms,step>2s";
   }
   if (name == "trace" && !ParseTraced(text)) {
-    return "none, or a list of cuda, nvtx, mpi, openmp, openacc and opencl";
+    return "none, or a list of default, cuda, nvtx, mpi, openmp, openacc, "
+           "opencl and os";
   }
   if (name == "detail_ranks" && !IsDetailRanks(text)) {
     return "all, none, or a list of ranks, such as 0-7,64-448:64";
+  }
+  if (name == "metrics" && !ParseMetrics(text)) {
+    return "a list of memory, occupancy, flops, zero-copy, roofline, limits "
+           "and NVIDIA's names, which gpuprof metrics lists";
+  }
+  if (name == "kernels" && !KernelChoice::Parse(text)) {
+    return "NAME or CONTEXT:STREAM:NAME:INVOCATION, each a regular expression, "
+           "such as ::gemm:[1-5]";
   }
   if (name == "steps" && !ParseSteps(text)) {
     return "FIRST:END with END past the last step, such as 100:110";
@@ -206,6 +224,16 @@ absl::Status Reconcile(Options& options) {
     return bad(
         "GPUPROF_ROTATE cannot go with GPUPROF_RING, which writes no file to "
         "rotate");
+  }
+  if (absl::c_count(std::array{!options.metrics.empty(), options.sample_gpu,
+                               options.sample_pc},
+                    true) > 1) {
+    return bad(
+        "a GPU's counters serve one of GPUPROF_METRICS, GPUPROF_SAMPLE_GPU and "
+        "GPUPROF_SAMPLE_PC at a time");
+  }
+  if (!options.kernels.empty() && options.metrics.empty()) {
+    return bad("GPUPROF_KERNELS needs GPUPROF_METRICS, such as memory");
   }
   if (options.keep == 0) return absl::OkStatus();
   if (options.ring != 0) {

@@ -14,15 +14,16 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "preload/os_log.h"
 #include "recorder/descriptor.h"
 #include "recorder/producer.h"
 #include "recorder/unsanitized.h"
 
+// Null unless libgpuprof_os.so is there.
+#pragma weak gpuprof_os_ignore_this_thread
+
 namespace gpuprof::recorder {
 namespace {
-
-// No program's name has a slash, so no other thread inherits this.
-constexpr absl::string_view kNamePrefix = "gpuprof/";
 
 // A task's stat file begins "id (name) state".
 bool IsOwnOrEnded(absl::string_view task) {
@@ -32,7 +33,7 @@ bool IsOwnOrEnded(absl::string_view task) {
   std::array<char, 40> start = {};
   if (read(file.number(), start.data(), start.size() - 1) <= 0) return false;
   const absl::string_view stat = start.data();
-  return absl::StrContains(stat, absl::StrCat(" (", kNamePrefix)) ||
+  return absl::StrContains(stat, absl::StrCat(" (", kOwnThreadPrefix)) ||
          absl::StrContains(stat, ") Z ");
 }
 
@@ -60,10 +61,13 @@ OwnThread::OwnThread(const char* job, std::function<void()> body) {
   std::promise<void> ended;
   ended_ = ended.get_future();
   thread_ =
-      std::thread([name = absl::StrCat(kNamePrefix, job),
+      std::thread([name = absl::StrCat(kOwnThreadPrefix, job),
                    body = std::move(body), ended = std::move(ended)]() mutable {
         const Unsanitized hidden;
         NeverRecordThisThread();
+        if (gpuprof_os_ignore_this_thread != nullptr) {
+          gpuprof_os_ignore_this_thread();
+        }
         pthread_setname_np(pthread_self(), name.c_str());
         body();
         ended.set_value();

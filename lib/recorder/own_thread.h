@@ -9,6 +9,9 @@
 
 namespace gpuprof::recorder {
 
+// No program's name has a slash, so no other thread inherits this.
+inline constexpr char kOwnThreadPrefix[] = "gpuprof/";
+
 // It takes no signals and records no scopes.
 class OwnThread {
  public:

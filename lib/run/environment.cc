@@ -21,6 +21,7 @@ using recorder::ToolIn;
 
 constexpr char kPreload[] = "libgpuprof_preload.so";
 constexpr char kMpiPreload[] = "libgpuprof_mpi.so.0";
+constexpr char kOsPreload[] = "libgpuprof_os.so";
 
 struct ToolList {
   const char* variable;
@@ -73,6 +74,10 @@ absl::StatusOr<std::vector<std::string>> SetToolVariables(
   if (recorder::Traces(options, recorder::kMpi)) {
     preloads.push_back(library.parent_path() / kMpiPreload);
   }
+  if (recorder::Traces(options, recorder::kOs)) {
+    preloads.push_back(library.parent_path() / kOsPreload);
+  }
+  if (recorder::WatchesThreads(options)) preloads.push_back(library);
   for (const fs::path& preload : preloads) {
     if (access(preload.c_str(), R_OK) == 0) continue;
     return absl::NotFoundError(

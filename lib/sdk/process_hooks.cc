@@ -4,9 +4,11 @@
 #include <chrono>
 #include <thread>
 
+#include "recorder/choices.h"
 #include "recorder/descriptor.h"
 #include "recorder/exit_order.h"
 #include "recorder/loaded_objects.h"
+#include "recorder/options.h"
 #include "recorder/producer.h"
 #include "recorder/tool_variables.h"
 #include "sdk/first_copy.h"
@@ -68,12 +70,19 @@ bool ProgramHasScopes() {
   return recorder::FindLoadedObject(has_scopes).has_value();
 }
 
+bool RunWatchesThreads() {
+  Options options;
+  return recorder::ReadOptions({}, options).ok() &&
+         recorder::WatchesThreads(options);
+}
+
 absl::Status SetUp() {
   is_first_copy = PathOfEarlierCopy().empty();
   if (is_first_copy) sources::SetUpNvtx();
   in_run = is_first_copy && recorder::RunInfo::OfThisProcess().id != 0;
   if (in_run) TriggerOnFirstEvent();
-  if (in_run && ProgramHasScopes()) return WithSession(&Session::JoinRun);
+  if (in_run && (ProgramHasScopes() || RunWatchesThreads()))
+    return WithSession(&Session::JoinRun);
   // With the variable, even a program that never calls start() can be reached.
   const char* control = secure_getenv("GPUPROF_CONTROL");
   if (control == nullptr || *control == '\0' || in_run) return absl::OkStatus();

@@ -38,10 +38,13 @@ int32_t StartOpenClLayer(uint32_t entries, const void* below,
 int32_t EndOpenClLayer();
 Started StartOpenCl(const Options& options, recorder::SourceOutput& out);
 
+Started StartCpuSamples(const Options& options, recorder::SourceOutput& out);
+Started StartOs(const Options& options, recorder::SourceOutput& out);
+
 Started StartTelemetry(const Options& options, recorder::SourceOutput& out);
 
 inline constexpr recorder::SourceStarter kBesidesCupti[] = {
-    StartNvtx, StartMpi, StartOpenMp, StartOpenCl};
+    StartNvtx, StartMpi, StartOpenMp, StartOpenCl, StartCpuSamples, StartOs};
 
 }  // namespace gpuprof::sources
 

@@ -142,10 +142,11 @@ TEST_F(Records, FaultsIgnoreTheFieldsThatAreUndefined) {
   using testing::FieldsAre;
   EXPECT_THAT(
       StopAndRead().page_events,
-      ElementsAre(FieldsAre(FieldsAre(testing::_, 0, 0),
-                            PageEventKind::kCpuFault, kNoId, 8192, 0x401000, 0),
-                  FieldsAre(FieldsAre(testing::_, 500, 0),
-                            PageEventKind::kGpuFault, 1, 4096, 12, 2)));
+      ElementsAre(
+          FieldsAre(FieldsAre(testing::_, 0, 0), PageEventKind::kCpuFault,
+                    kNoId, 8192, 0x401000, 0, kNoId, kNoId, kNoId),
+          FieldsAre(FieldsAre(testing::_, 500, 0), PageEventKind::kGpuFault, 1,
+                    4096, 12, 2, kNoId, kNoId, kNoId)));
 }
 
 TEST_F(Records, DevicesContextsAndStreams) {

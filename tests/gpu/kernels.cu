@@ -13,7 +13,16 @@ static __global__ void FillKernel(int* values) {
   values[index] = ValueAt(index);
 }
 
+static __global__ void TriadKernel(float* a, const float* b, const float* c) {
+  const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
+  a[index] = fmaf(b[index], 3.0F, c[index]);
+}
+
 namespace gpuprof::test {
+
+void Triad(float* arrays, int count) {
+  TriadKernel<<<count / 256, 256>>>(arrays, arrays + count, arrays + 2 * count);
+}
 
 void Fill(int* values, dim3 grid, int threads, size_t shared_bytes,
           cudaStream_t stream) {

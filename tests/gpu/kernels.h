@@ -11,6 +11,12 @@ inline constexpr char kFillName[] = "FillKernel(int*)";
 void Fill(int* values, dim3 grid, int threads, size_t shared_bytes = 0,
           cudaStream_t stream = nullptr);
 
+inline constexpr char kTriadName[] =
+    "TriadKernel(float*, float const*, float const*)";
+
+// One FMA and 12 bytes for each place in three arrays that lie in a row.
+void Triad(float* arrays, int count);
+
 }  // namespace gpuprof::test
 
 #endif  // GPUPROF_TESTS_GPU_KERNELS_H_

@@ -42,6 +42,11 @@ foreach(version IN LISTS cupti_versions)
   target_link_libraries(${target} PRIVATE nvsim ${CMAKE_DL_LIBS})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME cupti SOVERSION ${major}
                         LIBRARY_OUTPUT_DIRECTORY ${sim_dir}/cupti-${version})
+  # What needs no GPU is left to the real library.
+  if(version STREQUAL 13.0)
+    target_sources(${target} PRIVATE cupti_counters.cc)
+    target_compile_definitions(${target} PRIVATE NVSIM_COUNTERS)
+  endif()
   # Without a driver, the real 13.5 refuses even to walk a buffer.
   if(NOT version STREQUAL 13.5)
     file(GLOB real ${GPUPROF_DEPS_DIR}/cupti-${version}/nvidia/*/lib/libcupti.so.${major})

@@ -1,8 +1,7 @@
 // The simulated libcupti's functions, and the rules that they hold a tool to.
 // It lacks cuptiFinalize and the timestamp callback, which gpuprof must not
 // use.
-#include <cupti_activity.h>
-#include <cupti_version.h>
+#include <cupti.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -15,6 +14,7 @@
 #include <thread>
 
 #include "sim/cupti_buffers.h"
+#include "sim/cupti_counters.h"
 #include "sim/cupti_layout.h"
 #include "sim/machine.h"
 
@@ -25,6 +25,11 @@ namespace {
 constexpr int kStateDomain = 6;
 constexpr CUpti_CallbackId kFatalError = 1;
 constexpr int kPerThreadAttribute = 9;
+
+template <typename Pointer>
+Pointer Handle(uintptr_t id) {
+  return reinterpret_cast<Pointer>(id);  // NOLINT(performance-no-int-to-ptr)
+}
 
 class Cupti final : public Tracer {
  public:
@@ -48,11 +53,42 @@ class Cupti final : public Tracer {
                 per_thread != 0 ? tid : 0);
   }
 
-  void OnCallEntered(const std::string& name) override {
-    NotifyOfCall(name, CUPTI_API_ENTER);
+  void OnCall(const Record& call, bool entering, const char* kernel) override {
+    if (Forked()) return;
+    const std::string name = call.name.value_or("");
+    const cuLaunchKernel_params launch = {.hStream =
+                                              Handle<CUstream>(call.stream)};
+    CUresult result = CUDA_SUCCESS;
+    const CUpti_CallbackData data = {
+        .callbackSite = entering ? CUPTI_API_ENTER : CUPTI_API_EXIT,
+        .functionName = name.c_str(),
+        .functionParams = kernel == nullptr ? nullptr : &launch,
+        .functionReturnValue = entering ? nullptr : &result,
+        .symbolName = kernel,
+        .context = Handle<CUcontext>(call.context),
+        .correlationId = call.correlation};
+    Notify(name.starts_with("cuda") ? CUPTI_CB_DOMAIN_RUNTIME_API
+                                    : CUPTI_CB_DOMAIN_DRIVER_API,
+           CallId(name), &data);
   }
-  void OnCallLeft(const std::string& name) override {
-    NotifyOfCall(name, CUPTI_API_EXIT);
+  void OnKernel(const Record& kernel, bool captured) override {
+    if (!Forked()) CountKernel(kernel, captured);
+  }
+  void OnModuleLoaded(std::string_view cubin) override {
+    NoteCubin(cubin);
+    // It lasts only for the callback.
+    std::string copy(cubin);
+    CUpti_ModuleResourceData loaded = {1, copy.size(), copy.data()};
+    const CUpti_ResourceData data = {.resourceDescriptor = &loaded};
+    Notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &data);
+    copy.assign(copy.size(), '!');
+  }
+  void OnContextEnding(uint32_t context) override {
+    const CUpti_ResourceData data = {.context = Handle<CUcontext>(context)};
+    Notify(CUPTI_CB_DOMAIN_RESOURCE,
+           CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, &data);
+    if (CountersAreEnabled(context))
+      Violation("counters outlived their context");
   }
   void OnInitialised() override {
     Notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED,
@@ -83,14 +119,6 @@ class Cupti final : public Tracer {
   [[nodiscard]] bool AnyEnabled() const {
     return std::any_of(enabled.begin(), enabled.end(),
                        [](const auto& kind) { return kind.load(); });
-  }
-
-  void NotifyOfCall(const std::string& name, CUpti_ApiCallbackSite site) {
-    const CUpti_CallbackData data = {.callbackSite = site};
-    if (Forked()) return;
-    Notify(name.starts_with("cuda") ? CUPTI_CB_DOMAIN_RUNTIME_API
-                                    : CUPTI_CB_DOMAIN_DRIVER_API,
-           CallId(name), &data);
   }
 
   void Notify(int domain, CUpti_CallbackId id, const void* data) {
@@ -142,17 +170,6 @@ void CheckAlive(const std::string& name) {
   }
 }
 
-CUptiResult Enter(const std::string& name) {
-  CheckAlive(name);
-  if (cupti.refused) {
-    Violation(name + " was called after cuptiSubscribe failed");
-  }
-  if (!cupti.IsSubscribed()) {
-    Violation(name + " was called without a subscription");
-  }
-  return Injected(name);
-}
-
 CUptiResult Enable(CUpti_ActivityKind kind) {
   Enter("cuptiActivityEnable");
   if (!cupti.buffers.registered()) {
@@ -193,6 +210,18 @@ void CheckAttribute(int attribute, const size_t* size) {
 }
 
 }  // namespace
+
+CUptiResult Enter(const std::string& name) {
+  CheckAlive(name);
+  if (cupti.refused) {
+    Violation(name + " was called after cuptiSubscribe failed");
+  }
+  if (!cupti.IsSubscribed()) {
+    Violation(name + " was called without a subscription");
+  }
+  return Injected(name);
+}
+
 }  // namespace nvsim
 
 using nvsim::cupti;
@@ -236,8 +265,8 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber,
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*subscriber*/) {
   Enter(__func__);
-  if (cupti.AnyEnabled()) {
-    Violation("a kind was left enabled at cuptiUnsubscribe");
+  if (cupti.AnyEnabled() || nvsim::CountersAreEnabled(0)) {
+    Violation("a kind or a counter was left enabled at cuptiUnsubscribe");
   }
   const std::scoped_lock lock(cupti.mutex);
   cupti.callback = nullptr;

@@ -171,6 +171,15 @@ void NoteMemory(const Call& call, Operation operation, uintptr_t address) {
         .destination_memory = block.memory});
 }
 
+// The runtime makes it, and there is no record of it.
+void AnnounceDriverCall(const char* name) {
+  Tracer* tracer = GetTracer();
+  if (tracer == nullptr) return;
+  const Record call = {.name = name, .context = ContextOf(current_device)};
+  tracer->OnCall(call, true, nullptr);
+  tracer->OnCall(call, false, nullptr);
+}
+
 }  // namespace
 
 int DeviceCount() { return static_cast<int>(Setting("NVSIM_GPUS", 2)); }
@@ -213,7 +222,10 @@ void SetDevice(int device) { current_device = device; }
 int CurrentDevice() { return static_cast<int>(current_device); }
 
 void ResetDevice() {
-  if (Tracer* tracer = GetTracer()) tracer->OnDeviceReset();
+  Tracer* tracer = GetTracer();
+  if (tracer == nullptr) return;
+  tracer->OnContextEnding(ContextOf(current_device));
+  tracer->OnDeviceReset();
 }
 
 uint32_t CreateStream(bool non_blocking) {
@@ -286,14 +298,25 @@ void Free(const Call& call, void* address) {
 }
 
 void Launch(const Call& call, Record kernel, uint32_t stream) {
-  const std::scoped_lock lock(state.mutex);
+  std::unique_lock lock(state.mutex);
   stream = Resolve(stream);
-  MigrateManagedMemory();
+  const Record of_driver = Placed(
+      {.correlation = call.correlation(), .name = "cuLaunchKernel"}, stream);
+  const bool captured = state.streams.at(stream).captured.has_value();
+  lock.unlock();
   kernel.kind = Kind::kKernel;
   kernel.registers = kRegistersPerThread;
   kernel.end = kKernelBaseNs +
                kNsPerBlock * kernel.grid[0] * kernel.grid[1] * kernel.grid[2];
+  const std::string name = kernel.name.value_or("");
+  Tracer* tracer = GetTracer();
+  if (tracer != nullptr) tracer->OnCall(of_driver, true, name.c_str());
+  lock.lock();
+  MigrateManagedMemory();
+  if (tracer != nullptr) tracer->OnKernel(Placed(kernel, stream), captured);
   Submit(call, std::move(kernel), stream);
+  lock.unlock();
+  if (tracer != nullptr) tracer->OnCall(of_driver, false, name.c_str());
 }
 
 void Copy(const Call& call, void* to, const void* from, size_t bytes,
@@ -338,11 +361,13 @@ void Fill(const Call& call, void* to, int value, size_t bytes,
 }
 
 void BeginCapture(uint32_t stream) {
+  AnnounceDriverCall("cuStreamBeginCapture_v2");
   const std::scoped_lock lock(state.mutex);
   state.streams.at(stream).captured.emplace();
 }
 
 uint32_t EndCapture(uint32_t stream) {
+  AnnounceDriverCall("cuStreamEndCapture");
   const std::scoped_lock lock(state.mutex);
   state.graphs.push_back(
       std::exchange(state.streams.at(stream).captured, {}).value());
@@ -350,6 +375,7 @@ uint32_t EndCapture(uint32_t stream) {
 }
 
 void LaunchGraph(const Call& call, uint32_t graph, uint32_t stream) {
+  AnnounceDriverCall("cuGraphLaunch");
   const std::scoped_lock lock(state.mutex);
   stream = Resolve(stream);
   const bool whole =

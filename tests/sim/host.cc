@@ -49,6 +49,14 @@ void Inject() {
   });
 }
 
+// Launch announces its own, with the kernel.
+void Announce(const Record& call, bool entering) {
+  Tracer* tracer = GetTracer();
+  if (tracer != nullptr && call.name != "cuLaunchKernel") {
+    tracer->OnCall(call, entering, nullptr);
+  }
+}
+
 }  // namespace
 
 void Violation(const std::string& rule) {
@@ -98,11 +106,11 @@ Call::Call(const std::string& name) {
   if (InsideCallback()) Violation(name + " was called from a callback");
   const bool runtime = name.starts_with("cuda");
   if (runtime || name == "cuInit") Inject();
-  if (Tracer* tracer = GetTracer()) tracer->OnCallEntered(name);
   record_ = {.kind = runtime ? Kind::kRuntime : Kind::kDriver,
-             .start = Now(),
              .correlation = NextCorrelation(),
              .name = name};
+  Announce(record_, /*entering=*/true);
+  record_.start = Now();
   if (runtime) Initialise();
 }
 
@@ -120,9 +128,7 @@ Call::~Call() {
           .name = "cuLaunchKernel"});
   }
   Emit(record_);
-  if (Tracer* tracer = GetTracer()) {
-    tracer->OnCallLeft(record_.name.value_or(""));
-  }
+  Announce(record_, /*entering=*/false);
 }
 
 }  // namespace nvsim

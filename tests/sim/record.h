@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace nvsim {
 
@@ -78,8 +79,13 @@ class Tracer {
   virtual bool IsEnabled(Kind kind) = 0;
   // Call it on the thread that the record is about.
   virtual void Add(const Record& record) = 0;
-  virtual void OnCallEntered(const std::string& name) = 0;
-  virtual void OnCallLeft(const std::string& name) = 0;
+  // For a launch, `call` also has the kernel's place, and `kernel` its name.
+  virtual void OnCall(const Record& call, bool entering,
+                      const char* kernel) = 0;
+  // Between the two callbacks of its launch. `kernel.end` is its duration.
+  virtual void OnKernel(const Record& kernel, bool captured) = 0;
+  virtual void OnModuleLoaded(std::string_view cubin) = 0;
+  virtual void OnContextEnding(uint32_t context) = 0;
   virtual void OnInitialised() = 0;
   virtual void OnContextCreated() = 0;
   // Loses the records that were not flushed, as a device reset can.

@@ -11,6 +11,8 @@ add_compile_options($<$<COMPILE_LANGUAGE:C>:-D_GNU_SOURCE>)
 
 add_executable(nvtx_from_c nvtx_from_c.c)
 add_executable(lifetimes lifetimes.c)
+add_executable(busy busy.c)
+target_compile_options(busy PRIVATE -g -O2 -fomit-frame-pointer)
 add_library(nvtx_library SHARED nvtx_library.cc)
 add_executable(library_host library_host.c)
 add_library(other_tool MODULE other_tool.cc)
@@ -23,7 +25,7 @@ target_include_directories(offloading_runtime SYSTEM PRIVATE ${PROJECT_BINARY_DI
 target_link_libraries(offloading_runtime PRIVATE nvsim)
 
 add_custom_target(unchanged_programs)
-add_dependencies(unchanged_programs nvtx_from_c lifetimes library_host linked opencl plugin other_tool)
+add_dependencies(unchanged_programs busy nvtx_from_c lifetimes library_host linked opencl plugin other_tool)
 if(gpuprof_have_nvcc)
   add_executable(cuda_program cuda_program.cu)
   add_executable(nccl_program nccl_program.cu)

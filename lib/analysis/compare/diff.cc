@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/advice.h"
+#include "analysis/compare/metric_diff.h"
 #include "analysis/compare/run_times.h"
 #include "analysis/readable.h"
 
@@ -100,6 +101,8 @@ class Comparison {
     FindChanges();
     if (request_.fail_above) Gate(*request_.fail_above);
     Tabulate();
+    diff_.metrics = DiffOfMetrics(before_, after_);
+    diff_.metrics.KeepNamesWith(request_.filter.name_part);
     return std::move(diff_);
   }
 

@@ -24,7 +24,8 @@ struct DiffRequest {
 };
 
 struct Diff {
-  Table table;  // The largest change first, and noise last.
+  Table table;    // The largest change first, and noise last.
+  Table metrics;  // Without rows unless both sides have hardware counters.
   std::vector<std::string> warnings;
   std::vector<std::string> failures;  // Of the gate.
 };

@@ -71,6 +71,21 @@ void Add(const Table& table, const char* kind, const char* column,
   if (all != nullptr && sum.count > 0) run.times[{kind, "", all}] = sum;
 }
 
+void AddMetrics(const Table& table, RunTimes& run) {
+  for (const Row& row : table.rows) {
+    Estimate mean = {std::get<double>(table.CellIn(row, "mean")), std::nullopt};
+    if (const auto* spread =
+            std::get_if<double>(&table.CellIn(row, "stddev"))) {
+      const auto count =
+          static_cast<double>(table.IntegerIn(row, "count").value());
+      mean.variance = *spread * *spread / count;
+      mean.freedom = count - 1;
+    }
+    run.metrics[{table.TextIn(row, "name"), table.TextIn(row, "metric")}] =
+        mean;
+  }
+}
+
 void NoteProcesses(const Table& overview, const Filter& filter, RunTimes& run) {
   run.processes = overview.rows.size();
   int64_t recorded_ns = 0;
@@ -101,10 +116,11 @@ absl::StatusOr<RunTimes> RunTimes::Of(const reader::JobRequest& job,
                                       const Filter& filter) {
   Filter all_names = filter;
   all_names.name_part.clear();
-  absl::StatusOr<Stats> stats = ComputeStats(
-      {job,
-       all_names,
-       {"overview", "scopes", "kernels", "graphs", "copies", "api"}});
+  absl::StatusOr<Stats> stats =
+      ComputeStats({job,
+                    all_names,
+                    {"overview", "scopes", "kernels", "graphs", "copies", "api",
+                     "metrics"}});
   if (!stats.ok()) return stats.status();
   RunTimes run = {.warnings = std::move(stats->warnings)};
   NoteProcesses((*stats)["overview"], filter, run);
@@ -113,6 +129,7 @@ absl::StatusOr<RunTimes> RunTimes::Of(const reader::JobRequest& job,
   Add((*stats)["graphs"], "kernel", "graph", nullptr, run);
   Add((*stats)["copies"], "copy", "kind", "(all copies)", run);
   Add((*stats)["api"], "call", "name", nullptr, run);
+  AddMetrics((*stats)["metrics"], run);
   return run;
 }
 

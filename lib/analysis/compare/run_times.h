@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -35,6 +36,8 @@ struct RunTimes {
                                      const Filter& filter);
 
   std::map<Key, Times> times;
+  // The mean of a launch, by kernel and metric.
+  std::map<std::pair<std::string, std::string>, Estimate> metrics;
   size_t processes = 0;
   bool gpu_recorded = false;
   bool whole = true;  // Finished, and nothing dropped or missing.

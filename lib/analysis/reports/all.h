@@ -1,4 +1,4 @@
-// Each is defined in the file of its name.
+// Each is defined in the file of its name, or of its first word.
 #ifndef GPUPROF_LIB_ANALYSIS_REPORTS_ALL_H_
 #define GPUPROF_LIB_ANALYSIS_REPORTS_ALL_H_
 
@@ -13,7 +13,9 @@ extern const ReportKind kOverview, kGpus, kDevices, kUtilization, kRanks,
     kMarks, kThreads, kHang, kEfficiency, kWaits, kWaitsRanks, kClocks, kMpi,
     kMpiScopes, kMpiSizes, kNccl, kMatrixNodes, kOperators, kTelemetry,
     kTelemetryHost, kTelemetryMetrics, kEnergy, kEnergyScopes, kEnergySteps,
-    kLinks;
+    kLinks, kSamples, kSamplesTree, kSamplesCallers, kSamplesThreads,
+    kSamplesScopes, kSamplesLines, kSamplesIdle, kOs, kOsScopes, kPageFaults,
+    kLimits, kRoofline, kMetrics, kActivity, kStalls, kStallLines;
 
 }  // namespace gpuprof::analysis
 

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "analysis/name_pair.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/idle_gaps.h"
 
@@ -36,18 +37,19 @@ class IdleScopes final : public Report {
                                {"scope", Unit::kText},
                                {"operator", Unit::kText},
                                {"call", Unit::kText},
+                               {"line", Unit::kText},
                                {"idle_ns", Unit::kNs, "Idle"},
                                {"max_ns", Unit::kNs, "Most in a gap"}}};
     const auto text = [this](format::NameId id) {
-      return id == format::kNoId ? Cell() : names()[id];
+      return NameIfAny(names(), id);
     };
     for (const auto& [site, idle] : by_site_) {
       table.rows.push_back({site.Describe(names()), text(site.scope),
-                            text(site.op), text(site.call), idle.ns,
-                            idle.max_ns});
+                            text(site.op), text(site.call), text(site.line),
+                            idle.ns, idle.max_ns});
     }
     for (const auto& [name, idle] : others_) {
-      table.rows.push_back({name, {}, {}, {}, idle.ns, idle.max_ns});
+      table.rows.push_back({name, {}, {}, {}, {}, idle.ns, idle.max_ns});
     }
     table.SortBy("idle_ns");
     table.PrependShareOf("idle_ns");

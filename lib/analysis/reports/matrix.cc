@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "analysis/comm/traffic.h"
 #include "analysis/copy_totals.h"
+#include "analysis/launch_counters.h"
 #include "analysis/readable.h"
 #include "analysis/reports/all.h"
 
@@ -18,6 +19,10 @@ using format::CopyKind;
 using format::kNoId;
 
 constexpr int64_t kHost = -1;
+// The counters do not say which.
+constexpr int64_t kAnyPeer = -2;
+// Some files do not say which GPU was measured.
+constexpr int64_t kAnyGpu = kNoId;
 
 std::optional<int64_t> EndOf(uint32_t device, bool is_host) {
   if (is_host) return kHost;
@@ -25,6 +30,8 @@ std::optional<int64_t> EndOf(uint32_t device, bool is_host) {
 }
 
 std::string NameOf(int64_t end) {
+  if (end == kAnyPeer) return "peers";
+  if (end == kAnyGpu) return "gpu";
   return end == kHost ? "host" : absl::StrCat("gpu", end);
 }
 
@@ -66,14 +73,28 @@ class Matrix final : public Report {
     }
   }
 
+  void OnMeasurement(const format::Measurement& launch) override {
+    if (!WantsTime(launch.span.start_ns) || !WantsDevice(launch.device)) return;
+    const LaunchCounters counters(launch, names());
+    const auto add = [this](int64_t from, int64_t to, Figure bytes) {
+      if (bytes > 0) zero_copy_[{from, to}].Add(bytes);
+    };
+    for (const auto& [aperture, end] :
+         {std::pair("sysmem", kHost), std::pair("peer", kAnyPeer)}) {
+      add(end, launch.device, counters.RemoteBytes(aperture, "read"));
+      add(launch.device, end, counters.RemoteBytes(aperture, "write"));
+    }
+  }
+
   void Merge(Listener& later) override {
+    AddByKey(zero_copy_, As(later, this).zero_copy_);
     AddByKey(by_pair_, As(later, this).by_pair_);
     without_ends_ += As(later, this).without_ends_;
     several_processes_ = true;
   }
 
   void Carry(reader::Archive& archive) override {
-    archive(by_pair_, without_ends_);
+    archive(by_pair_, zero_copy_, without_ends_);
   }
 
   Table Finish() override {
@@ -90,7 +111,7 @@ class Matrix final : public Report {
                                   {"total_ns", Unit::kNs, "Time"}},
                                  CopyTotals::Columns(),
                                  {Modelled(of_ranks)}}),
-        .redundant = of_ranks.pairs.empty(),
+        .redundant = of_ranks.pairs.empty() && zero_copy_.empty(),
         .first_by = "bytes"};
     for (const auto& [key, totals] : by_pair_) {
       const auto& [unified, from, to] = key;
@@ -101,6 +122,13 @@ class Matrix final : public Report {
            totals.Cells(),
            {false}}));
       table.redundant &= from == to || from == kHost || to == kHost;
+    }
+    for (const auto& [ends, bytes] : zero_copy_) {
+      table.rows.push_back({std::string("zero-copy"), NameOf(ends.first),
+                            NameOf(ends.second), RoundedCell(bytes.weight),
+                            Missing(), RoundedCell(bytes.sum), Missing(),
+                            false});
+      table.notes = {"Zero-copy counts only the kernels that were measured."};
     }
     for (const auto& [pair, amount] : of_ranks.pairs) {
       table.rows.push_back({std::string(Traffic::kKindNames[pair.kind]),
@@ -126,6 +154,7 @@ class Matrix final : public Report {
  private:
   const Traffic& traffic_;
   std::map<std::tuple<bool, int64_t, int64_t>, CopyTotals> by_pair_;
+  std::map<std::pair<int64_t, int64_t>, WeightedMean> zero_copy_;
   uint64_t without_ends_ = 0;
   bool several_processes_ = false;
 };

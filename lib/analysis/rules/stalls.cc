@@ -65,7 +65,9 @@ class StallsRule final : public Rule {
         !WantsTime(call.span.start_ns)) {
       return;
     }
-    tallies_[kSync].Add(host_.SiteOf(call.tid), 0);
+    Site site = host_.SiteOf(call.tid);
+    site.line = call.line;
+    tallies_[kSync].Add(site, 0);
     blocked_ns_[kSync] += call.span.duration_ns;
   }
 

@@ -98,9 +98,6 @@ class Boards final : public JobTracker {
   std::map<BoardKey, BoardTotals> totals_;
 };
 
-inline Cell Real(std::optional<double> value) {
-  return value ? Cell(*value) : Cell();
-}
 inline Cell Whole(std::optional<double> value) {
   return value ? Number(std::llround(std::clamp(*value, -0x1p62, 0x1p62)))
                : Cell();

@@ -124,6 +124,7 @@ void HostTracker::Advance(uint32_t tid, Thread& thread, int64_t time_ns) {
     Stay stay = {tid, thread.since_ns, time_ns, SiteOf(thread)};
     if (thread.call && thread.call->span.end_ns() > thread.since_ns) {
       stay.site.call = thread.call->name;
+      stay.site.line = thread.call->line;
       stay.call = thread.call->span;
       stay.to_ns = std::min(time_ns, stay.call.end_ns());
     }
@@ -168,7 +169,9 @@ void HostTracker::OnCall(const format::Call& call,
     return work.start_ns >= call.span.start_ns;
   });
   if (to_come != 0) {
-    launches_[call.span.correlation] = {SiteOf(thread), to_come};
+    Launch& launch = launches_[call.span.correlation];
+    launch = {SiteOf(thread), to_come};
+    launch.site.line = call.line;
   }
 }
 

@@ -64,6 +64,16 @@ class NativeWriter final : public analysis::Listener {
   }
   void OnPageEvent(const format::PageEvent& event) override { Add(event); }
   void OnOverhead(const format::Overhead& overhead) override { Add(overhead); }
+  void OnStackSample(const format::StackSample& sample) override {
+    Add(sample);
+  }
+  void OnOsCall(const format::OsCall& call) override { Add(call); }
+  void OnMeasurement(const format::Measurement& measurement) override {
+    if (WantsDevice(measurement.device)) Add(measurement);
+  }
+  void OnStall(const format::Stall& stall) override {
+    if (WantsDevice(stall.device)) Add(stall);
+  }
   void OnBoard(const format::Board& board) override {
     gpu_.Describe(board);
     unwanted_boards_[board.index] = !analysis::WantsBoard(filter(), board);
@@ -146,7 +156,45 @@ class NativeWriter final : public analysis::Listener {
     return wanted;
   }
 
-  NameId InChunk(NameId name) { return gpu_.Intern(names()[name]); }
+  NameId InChunk(NameId name) {
+    return name == format::kNoId ? name : gpu_.Intern(names()[name]);
+  }
+
+  // With its function and line, so that the export needs no binary.
+  uint32_t FrameInChunk(uint32_t caller, NameId function, NameId line) {
+    return gpu_.AddFrame({.caller = caller,
+                          .function = InChunk(function),
+                          .line = InChunk(line)});
+  }
+
+  // These give a record the chunk's ids, but for that of its `name`.
+  void Translate(auto& /*record*/) {}
+  void Translate(format::Call& call) {
+    if (call.line == format::kNoId) return;
+    call.frame = FrameInChunk(format::kNoId, call.name, call.line);
+  }
+  void Translate(format::PageEvent& event) {
+    if (event.function == format::kNoId) return;
+    event.frame = FrameInChunk(format::kNoId, event.function, event.line);
+  }
+  void Translate(format::StackSample& sample) {
+    sample.thread_name = InChunk(sample.thread_name);
+    const std::vector<const format::Frame*> stack = sample.Outwards();
+    sample.frame = format::kNoId;
+    for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame) {
+      sample.frame =
+          FrameInChunk(sample.frame, (*frame)->function, (*frame)->line);
+    }
+  }
+  void Translate(format::Measurement& measurement) {
+    measurement.kernel = InChunk(measurement.kernel);
+    for (auto& [metric, value] : measurement.values) metric = InChunk(metric);
+  }
+  void Translate(format::Stall& stall) {
+    for (NameId* name : {&stall.kernel, &stall.line, &stall.reason}) {
+      *name = InChunk(*name);
+    }
+  }
 
   template <typename Record>
   void Add(Record record) {
@@ -154,6 +202,7 @@ class NativeWriter final : public analysis::Listener {
     if constexpr (requires { record.place; }) {
       if (!WantsDevice(record.place.device)) return;
     }
+    Translate(record);
     if constexpr (requires { record.name; }) record.name = InChunk(record.name);
     record.span.start_ns = out_.Shifted(record.span.start_ns);
     out_.NoteTime(record.span.start_ns);

@@ -13,14 +13,17 @@ constexpr size_t kMostDrawn = 24;
 absl::Status WriteDiffPage(const analysis::DiffRequest& request,
                            const analysis::Diff& diff,
                            const std::filesystem::path& path) {
+  std::vector tables = {PageTable(diff.table, kMostRows)};
+  if (!diff.metrics.rows.empty()) {
+    tables.push_back(PageTable(diff.metrics, kMostRows));
+  }
   return WritePage(
       PageOf(PageHead(analysis::Join({request.before, request.after}),
                       diff.warnings)
                  .Add("headline", PageText(diff.table.title + "."))
                  .Add("failures", json::Array(diff.failures, PageText))
                  .Add("diff", PageRows(diff.table, kMostDrawn))
-                 .Add("tables", json::Array(std::vector{
-                                    PageTable(diff.table, kMostRows)}))),
+                 .Add("tables", json::Array(tables))),
       path);
 }
 

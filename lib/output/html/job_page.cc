@@ -23,6 +23,7 @@ using analysis::Table;
 
 constexpr size_t kMostPageBytes = 9'000'000;
 constexpr size_t kMostProcessesDrawn = 64;
+constexpr size_t kMostOnRoofline = 60;
 
 // Each is halved until the page is small enough.
 struct Room {
@@ -94,16 +95,18 @@ std::string JsonOf(const analysis::Bound& bound) {
       .str();
 }
 
-std::string FlameOf(const Table& tree, size_t most_nodes) {
+// A node is its depth, its name, and then its cells of `keys`.
+std::string FlameOf(const Table& tree, size_t most_nodes,
+                    std::initializer_list<const char*> keys) {
   const std::string nodes =
-      json::Array(RowsToShow(tree, most_nodes), [&tree](size_t place) {
+      json::Array(RowsToShow(tree, most_nodes), [&](size_t place) {
         const analysis::Row& row = tree.rows[place];
-        const auto cell = [&](const char* key) {
-          return json::Of(tree.CellIn(row, key));
-        };
-        return json::Array(std::array{
-            cell("depth"), PageText(tree.TextIn(row, "name")), cell("count"),
-            cell("total_ns"), cell("self_ns"), cell("gpu_ns")});
+        std::vector cells = {json::Of(tree.CellIn(row, "depth")),
+                             PageText(tree.TextIn(row, "name"))};
+        for (const char* key : keys) {
+          cells.push_back(json::Of(tree.CellIn(row, key)));
+        }
+        return json::Array(cells);
       });
   return json::Object()
       .Add("nodes", nodes)
@@ -132,7 +135,7 @@ void AddReports(const analysis::Stats& stats, const Room& room,
   std::vector<std::string> tables;
   for (const Table& table : stats.tables) {
     if (!table.rows.empty() && !table.redundant && !table.is_tree &&
-        table.report != "efficiency") {
+        table.report != "efficiency" && table.report != "activity") {
       tables.push_back(PageTable(table, room.rows));
     }
   }
@@ -140,7 +143,12 @@ void AddReports(const analysis::Stats& stats, const Room& room,
       .Add("matrices", json::Array(analysis::Join(
                            {HeatMapsOf(stats["matrix"], room.ends),
                             HeatMapsOf(stats["matrix-nodes"], room.ends)})))
-      .Add("flame", FlameOf(stats["tree"], room.nodes))
+      .Add("flame", FlameOf(stats["tree"], room.nodes,
+                            {"count", "total_ns", "self_ns", "gpu_ns"}))
+      .Add("sampleFlame",
+           FlameOf(stats["samples-tree"], room.nodes, {"total", "self"}))
+      .Add("roofline", PageRows(stats["roofline"], kMostOnRoofline))
+      .Add("activity", PageRows(stats["activity"], room.nodes))
       .Add("efficiency", PageRows(stats["efficiency"], 0))
       .Add("efficiencyNotes", json::Array(stats["efficiency"].notes, PageText))
       .Add("gpus", PageRows(stats["devices"], 0))
@@ -149,12 +157,13 @@ void AddReports(const analysis::Stats& stats, const Room& room,
 }
 
 std::vector<std::string> ReportsOfPage() {
+  constexpr absl::string_view kAlso[] = {
+      "idle-scopes",   "waits-ranks",  "mpi-sizes",     "links",
+      "energy-scopes", "samples-tree", "samples-lines", "samples-scopes",
+      "os-scopes",     "metrics"};
   std::vector<std::string> reports;
   for (const analysis::ReportKind* kind : analysis::AllReports()) {
-    const bool also = kind->name == "idle-scopes" ||
-                      kind->name == "waits-ranks" ||
-                      kind->name == "mpi-sizes" || kind->name == "links" ||
-                      kind->name == "energy-scopes";
+    const bool also = absl::c_linear_search(kAlso, kind->name);
     if ((kind->by_default || also) && kind->name != "utilization") {
       reports.emplace_back(kind->name);
     }

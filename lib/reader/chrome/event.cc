@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "format/metrics.h"
 #include "reader/spellings.h"
 
 namespace gpuprof::reader::chrome {
@@ -95,7 +96,8 @@ void ReadArgument(JsonScanner& json, absl::string_view key, Event& event) {
     json.Text(event.xla_details.text);
   } else if (!event.nccl.Read(json, key)) {
     // The phase may come after the arguments.
-    event.phase.empty() ? ReadSeries(json, key, event) : json.Skip();
+    event.phase.empty() || format::IsMetric(key) ? ReadSeries(json, key, event)
+                                                 : json.Skip();
   }
 }
 

@@ -52,7 +52,8 @@ struct Event {
   std::string id;          // Ties the two ends of an asynchronous event.
   // Our own exports name it, as a category cannot be every name.
   std::optional<std::string> domain;
-  std::vector<std::pair<std::string, double>> series;  // Of a counter.
+  // Of a counter, or a kernel's hardware counters.
+  std::vector<std::pair<std::string, double>> series;
   // Nothing if absent or impossible.
   std::optional<int64_t> time_ns;
   std::optional<int64_t> duration_ns;

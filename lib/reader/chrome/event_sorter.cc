@@ -1,5 +1,6 @@
 #include "reader/chrome/event_sorter.h"
 
+#include <cmath>
 #include <set>
 
 #include "absl/algorithm/container.h"
@@ -7,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "format/metrics.h"
 #include "reader/interval_player.h"
 #include "reader/spellings.h"
 #include "reader/xplane/gpu_work.h"
@@ -91,14 +93,16 @@ void EventSorter::Add(const Event& event) {
              IsAmong(category, {"kernel", "gpu_memcpy", "memcpy", "gpu_memset",
                                 "memset", "gpu_graph"})) {
     AddGpuWork(event);
+  } else if (category == "cuda_profiler_range") {
+    AddMeasurement(event);
   } else if (category == "cuda_sync") {
     AddSync(event);
   } else if (category == "overhead") {
     AddOverhead(event);
   } else if (phase != "X" && absl::string_view(event.name) == "[memory]") {
     AddAllocation(event);
-  } else if (!IsAmong(category, {"trace", "gpu_user_annotation",
-                                 "cuda_profiler_range", "cpu_instant_event"}) &&
+  } else if (!IsAmong(category,
+                      {"trace", "gpu_user_annotation", "cpu_instant_event"}) &&
              !AddXlaWork(event)) {
     AddHostEvent(event);
   }
@@ -156,6 +160,25 @@ void EventSorter::AddGpuWork(const Event& event) {
   } else {
     out_.copies.emplace_back(CopyOf(event)).span = *span;
   }
+}
+
+// PyTorch spreads these evenly over the trace, so their durations say nothing.
+void EventSorter::AddMeasurement(const Event& event) {
+  const std::optional<format::Span> span =
+      event.time_ns ? out_.Cover(*event.time_ns, 0) : std::nullopt;
+  if (!span) {
+    ++out_.summary.losses.invalid_gpu_records;
+    return;
+  }
+  format::Measurement measurement = {
+      *span, PlaceOf(event).device,
+      names_.InternKernel(event.name == "__missing__" ? "(unnamed kernel)"
+                                                      : event.name)};
+  for (const auto& [metric, value] : event.series) {
+    if (!format::IsMetric(metric) || !std::isfinite(value)) continue;
+    measurement.values.emplace_back(names_.Intern(metric), value);
+  }
+  out_.measurements.push_back(std::move(measurement));
 }
 
 void EventSorter::AddSync(const Event& event) {

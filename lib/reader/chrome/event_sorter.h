@@ -40,6 +40,7 @@ class EventSorter {
   // Returns whether the event is on one of XLA's GPUs.
   bool AddXlaWork(const Event& event);
   void AddGpuWork(const Event& event);
+  void AddMeasurement(const Event& event);
   void AddSync(const Event& event);
   void AddOverhead(const Event& event);
   void AddAllocation(const Event& event);

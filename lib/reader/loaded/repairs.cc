@@ -53,7 +53,8 @@ void DropStrays(Trace& trace) {
           (visit(tables, summary.losses.invalid_gpu_records), ...);
         },
         std::tie(trace.kernels, trace.copies, trace.graphs, trace.syncs,
-                 trace.allocations, trace.page_events, trace.overheads));
+                 trace.allocations, trace.page_events, trace.overheads,
+                 trace.measurements));
   };
   each_table([&](const auto& records, uint64_t& /*invalid*/) {
     for (const auto& record : records) starts.push_back(record.span.start_ns);

@@ -49,6 +49,7 @@ class Player {
     FeedJoined(trace_.graphs, Feeds::kWork);
     FeedPlain(trace_.nccl_kernels, &Visitor::OnNcclKernel);
     FeedPlain(trace_.telemetry, &Visitor::OnSample);
+    FeedPlain(trace_.measurements, &Visitor::OnMeasurement);
     FeedPlain(trace_.syncs, &Visitor::OnSync);
     FeedPlain(trace_.allocations, &Visitor::OnAllocation);
     FeedPlain(trace_.page_events, &Visitor::OnPageEvent);

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "format/probes.h"
 #include "format/telemetry.h"
 #include "reader/model.h"
 #include "reader/process_source.h"
@@ -69,6 +70,7 @@ struct Trace {
   std::deque<format::Allocation> allocations;
   std::deque<format::PageEvent> page_events;
   std::deque<format::Overhead> overheads;
+  std::deque<format::Measurement> measurements;
   std::vector<format::Board> boards;
   std::deque<format::Sample> telemetry;
 };

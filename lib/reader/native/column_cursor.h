@@ -85,6 +85,18 @@ class ColumnCursor {
                : 0;
   }
 
+  format::NameId NameIfAny(uint32_t index_plus_one) {
+    return index_plus_one == 0 ? format::kNoId : Name(index_plus_one - 1);
+  }
+  // As it stands in the chunk. Empty for none.
+  absl::string_view TextIfAny(uint32_t index_plus_one) {
+    if (index_plus_one == 0 ||
+        !Require(std::cmp_less_equal(index_plus_one, chunk_.names_size()))) {
+      return "";
+    }
+    return chunk_.names(static_cast<int>(index_plus_one - 1));
+  }
+
   [[nodiscard]] bool IsOfOpenMp(uint32_t index) const {
     const proto::Label* label = LabelOf(index);
     return label != nullptr && label->origin() == proto::Label::OPENMP;

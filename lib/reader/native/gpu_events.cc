@@ -1,7 +1,10 @@
 #include "reader/native/gpu_events.h"
 
+#include <cmath>
+
 #include "reader/native/column_cursor.h"
 #include "reader/native/exchange_tables.h"
+#include "reader/native/frame_table.h"
 #include "reader/native/telemetry_tables.h"
 
 namespace gpuprof::reader::native {
@@ -17,7 +20,8 @@ constexpr MemoryKind kLastMemoryKind = MemoryKind::kManagedStatic;
 format::Call Row(const proto::Calls& in, ColumnCursor& at) {
   return {.name = at.Name(at.Get(in.name())),
           .tid = at.Get(in.tid()),
-          .result = at.Get(in.result())};
+          .result = at.Get(in.result()),
+          .frame = at.GetOrZero(in.frame_plus_one()) - 1};
 }
 
 format::Kernel Row(const proto::Kernels& in, ColumnCursor& at) {
@@ -80,13 +84,40 @@ format::PageEvent Row(const proto::PageEvents& in, ColumnCursor& at) {
           .device = at.Get(in.device()),
           .address = at.Get(in.address()),
           .value = at.Get(in.value()),
-          .access = at.Get(in.access())};
+          .access = at.Get(in.access()),
+          .frame = at.GetOrZero(in.frame_plus_one()) - 1};
 }
 
 format::Overhead Row(const proto::Overheads& in, ColumnCursor& at) {
   return {.name = at.Name(at.Get(in.name())),
           .tid = at.Get(in.tid()),
           .from_profiling = at.Get(in.from_profiling())};
+}
+
+format::StackSample Row(const proto::StackSamples& in, ColumnCursor& at) {
+  return {.tid = at.Get(in.tid()),
+          .thread_name = at.NameIfAny(at.Get(in.thread_name_plus_one())),
+          .frame = at.Get(in.frame_plus_one()) - 1,
+          .cut = at.Get(in.cut()),
+          .count = at.Get(in.count()),
+          .cpu_ns = at.Advance(0, at.Get(in.cpu_ns()))};
+}
+
+format::OsCall Row(const proto::OsCalls& in, ColumnCursor& at) {
+  return {.name = at.Name(at.Get(in.name())), .tid = at.Get(in.tid())};
+}
+
+format::Measurement Row(const proto::Measurements& in, ColumnCursor& at) {
+  return {.device = at.Get(in.device()),
+          .kernel = at.NameIfAny(at.Get(in.kernel_plus_one()))};
+}
+
+format::Stall Row(const proto::Stalls& in, ColumnCursor& at) {
+  return {.device = at.Get(in.device()),
+          .kernel = at.NameAs(&NameTable::InternKernel, at.Get(in.kernel())),
+          .line = at.NameIfAny(at.Get(in.line_plus_one())),
+          .reason = at.Name(at.Get(in.reason())),
+          .samples = at.Get(in.samples())};
 }
 
 template <typename Table>
@@ -104,6 +135,22 @@ auto TimedRows(const Table& in, ColumnCursor& at,
     if constexpr (requires { in.places(); }) {
       row.place = {at.Get(in.places().device()), at.Get(in.places().context()),
                    at.Get(in.places().stream())};
+    }
+  }
+  return rows;
+}
+
+std::vector<format::Measurement> MeasurementsOf(const proto::Measurements& in,
+                                                ColumnCursor& at) {
+  auto rows = TimedRows(in, at, &NameTable::InternKernel);
+  if (!at.Require(std::cmp_equal(in.count_size(), rows.size()))) return {};
+  at.BeginTable();
+  for (int row = 0; row < in.count_size(); ++row) {
+    for (uint32_t i = 0; i < in.count(row) && at.Require(at.Next(in.metric()));
+         ++i) {
+      const double value = at.Get(in.value());
+      if (!std::isfinite(value)) continue;
+      rows[row].values.emplace_back(at.Name(at.Get(in.metric())), value);
     }
   }
   return rows;
@@ -161,6 +208,11 @@ std::optional<GpuEvents> DecodeGpuEvents(const proto::Chunk& chunk,
         {at.Get(named.stream()), at.Name(at.Get(named.name()))});
   }
   DecodeTelemetry(in, at, out);
+  out.stack_samples = TimedRows(in.stack_samples(), at);
+  out.os_calls = TimedRows(in.os_calls(), at);
+  out.measurements = MeasurementsOf(in.measurements(), at);
+  out.stalls = TimedRows(in.stalls(), at);
+  ResolveFrames(in.frames(), at, names, out);
   out.totals = DecodeTotals(in.totals(), at);
   out.nccl_kernels = TimedRows(in.nccl_kernels(), at);
   const std::vector<format::Exchange> exchanges =

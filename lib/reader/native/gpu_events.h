@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "format/probes.h"
 #include "format/telemetry.h"
 #include "format/totals.h"
 #include "reader/model.h"
@@ -30,6 +31,10 @@ struct GpuEvents {
   std::vector<NcclKernel> nccl_kernels;
   std::vector<format::Board> boards;
   std::vector<format::Sample> samples;
+  std::vector<format::StackSample> stack_samples;
+  std::vector<format::OsCall> os_calls;
+  std::vector<format::Measurement> measurements;
+  std::vector<format::Stall> stalls;
 };
 
 // Returns nothing if the chunk contradicts itself.

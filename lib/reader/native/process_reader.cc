@@ -198,7 +198,9 @@ class ProcessReader {
                        lost.gpu_buffers(),
                        lost.names(),
                        lost.clock_steps(),
-                       lost.exchanges()};
+                       lost.exchanges(),
+                       lost.stack_samples(),
+                       lost.os_calls()};
   }
 
   // Those absent right before the first chunk of a file.

@@ -82,6 +82,10 @@ void Timeline::Add(GpuEvents gpu) {
   };
   feed(&Visitor::OnNcclKernel, gpu.nccl_kernels);
   feed(&Visitor::OnSample, gpu.samples);
+  feed(&Visitor::OnStackSample, gpu.stack_samples);
+  feed(&Visitor::OnOsCall, gpu.os_calls);
+  feed(&Visitor::OnMeasurement, gpu.measurements);
+  feed(&Visitor::OnStall, gpu.stalls);
   feed(&Visitor::OnSync, gpu.syncs);
   feed(&Visitor::OnAllocation, gpu.allocations);
   feed(&Visitor::OnPageEvent, gpu.page_events);

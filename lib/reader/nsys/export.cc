@@ -37,7 +37,7 @@ std::set<int64_t> GlobalProcesses(Database& database) {
   };
   for (const char* table : kGpuTables) add(table, "globalPid");
   add(kCalls, "globalTid");
-  add(kNvtx, "globalTid");
+  for (const char* table : {kNvtx, kOsCalls, kSamples}) add(table, "globalTid");
   for (const char* table : kMpiTables) add(table, "globalTid");
   return processes;
 }
@@ -77,6 +77,7 @@ ProcessSummary Read(Database& database, int64_t global_process,
   FeedHost(tables);
   FeedMpi(tables);
   FeedGpu(tables);
+  FeedProbes(tables);
   tables.Play(opening.progress);
   summary.recorded_ns = database.Table("ANALYSIS_DETAILS")
                             .Get<int64_t>("duration", tables.last_ns);
@@ -125,7 +126,8 @@ ProcessSources Open(const std::shared_ptr<Database>& database,
   }
   if (!database->failure().ok()) return database->failure();
   if (sources.empty()) {
-    return absl::NotFoundError("it has no CUDA, NVTX or MPI events");
+    return absl::NotFoundError(
+        "it has no CUDA, NVTX, MPI or OS events, and no samples");
   }
   return sources;
 }

@@ -171,7 +171,13 @@ void FeedGpu(ProcessTables& tables) {
   FeedOthers(tables, "CUDA_GPU_MEMORY_USAGE_EVENTS", &Visitor::OnAllocation,
              AllocationOf);
   FeedOthers(tables, "CUDA_UM_CPU_PAGE_FAULT_EVENTS", &Visitor::OnPageEvent,
-             FaultOf);
+             [&tables](const Rows& row) {
+               format::PageEvent fault = FaultOf(row);
+               if (row.Find("CpuInstruction")) {
+                 fault.function = tables.FunctionOf(row, "CpuInstruction");
+               }
+               return fault;
+             });
   FeedOthers(tables, "CUDA_UM_GPU_PAGE_FAULT_EVENTS", &Visitor::OnPageEvent,
              FaultOf);
 }

@@ -4,6 +4,8 @@
 #include <memory>
 #include <utility>
 
+#include "absl/strings/match.h"
+
 namespace gpuprof::reader::nsys {
 
 using sqlite::Rows;
@@ -46,6 +48,13 @@ void ProcessTables::Join(Rows rows, std::function<void(const Rows&)> add) {
       add(*row);
     }
   });
+}
+
+NameId ProcessTables::FunctionOf(const Rows& row, absl::string_view column) {
+  const std::string symbol = String(row, column);
+  return symbol.empty() || absl::StartsWith(symbol, "0x")
+             ? names.Intern(UnnamedIn(String(row, "module")))
+             : names.InternKernel(symbol);
 }
 
 void ProcessTables::Play(Progress& progress) {

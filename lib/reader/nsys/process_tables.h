@@ -24,6 +24,8 @@ inline constexpr char kCopies[] = "CUPTI_ACTIVITY_KIND_MEMCPY";
 inline constexpr char kMemsets[] = "CUPTI_ACTIVITY_KIND_MEMSET";
 inline constexpr char kGraphs[] = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
 inline constexpr char kNvtx[] = "NVTX_EVENTS";
+inline constexpr char kOsCalls[] = "OSRT_API";
+inline constexpr char kSamples[] = "COMPOSITE_EVENTS";
 inline constexpr const char* kGpuTables[] = {kKernels, kCopies, kMemsets,
                                              kGraphs};
 
@@ -72,6 +74,9 @@ struct ProcessTables {
     return entry->second;
   }
 
+  // Of a row with the code's symbol in `column`, and its "module".
+  NameId FunctionOf(const sqlite::Rows& row, absl::string_view column);
+
   // Nothing for absent, reversed or impossible times.
   static std::optional<format::Span> SpanOf(const sqlite::Rows& row) {
     const std::optional<int64_t> start = row.Find("start");
@@ -106,6 +111,7 @@ struct ProcessTables {
 void FeedGpu(ProcessTables& tables);
 void FeedHost(ProcessTables& tables);
 void FeedMpi(ProcessTables& tables);
+void FeedProbes(ProcessTables& tables);
 
 }  // namespace gpuprof::reader::nsys
 

@@ -33,7 +33,7 @@ class ActivitySource final : public recorder::Source {
         api_(shared.api),
         out_(out),
         wait_ns_(options.gpu_wait.count()),
-        decoder_(api_, clock_, shared.correlation_ids, out),
+        decoder_(api_, clock_, shared.correlation_ids, shared.call_stacks, out),
         subscription_(std::make_unique<Subscription>(shared)) {
     shared_.buffers.Open(options.gpu_buffer);
     shared_.discarded_records = 0;
@@ -42,6 +42,7 @@ class ActivitySource final : public recorder::Source {
   ActivitySource(const ActivitySource&) = delete;
   ActivitySource& operator=(const ActivitySource&) = delete;
   ~ActivitySource() override {
+    if (counters_ != nullptr && !shared_.dead) counters_->Finish();
     subscription_.reset();
     while (const std::optional<Buffer> unread = shared_.buffers.NextFilled()) {
       CountAndDiscard(shared_, *unread);
@@ -60,6 +61,7 @@ class ActivitySource final : public recorder::Source {
              ? ""
              : absl::StrCat("CUPTI refused ", absl::StrJoin(refused, ", "))});
     ReportUnifiedMemory();
+    BeginCounters(options);
     return absl::OkStatus();
   }
 
@@ -67,6 +69,7 @@ class ActivitySource final : public recorder::Source {
     if (flush && !shared_.dead) NoteFlush(api_.flush_all(0));
     ReadBuffers();
     ReportUnifiedMemory();
+    CollectCounters();
     shared_.stream_names.Write(stream_names_written_, out_.gpu_chunk());
     if (flush) CountDropped();
   }
@@ -84,13 +87,32 @@ class ActivitySource final : public recorder::Source {
       Collect(/*flush=*/true);
       out_.Pause();
     }
+    if (counters_ != nullptr && !shared_.dead) counters_->Finish();
     subscription_->StopRecords();
     ReadBuffers();
+    CollectCounters();
     CountDropped();
     out_.losses().gpu_buffers += shared_.buffers.Close();
   }
 
  private:
+  void BeginCounters(const Options& options) {
+    const char* source = CounterSourceOf(options);
+    if (source == nullptr) return;
+    auto counters = Counters::Make(api_, options);
+    if (counters.ok()) {
+      counters_ = *std::move(counters);
+      return subscription_->Serve(counters_);
+    }
+    const std::string reason(counters.status().message());
+    out_.SetStatus({source, SourceState::kUnavailable, reason});
+    recorder::NoticeOnce("tracing goes on without counters: " + reason);
+  }
+
+  void CollectCounters() {
+    if (counters_ != nullptr && !shared_.dead) counters_->Collect(clock_, out_);
+  }
+
   void SampleClock() {
     std::optional<ClockMap::Sample> best;
     for (int attempt = 0; attempt < 5 && !shared_.dead; ++attempt) {
@@ -125,6 +147,7 @@ class ActivitySource final : public recorder::Source {
     if (buffer.filled == 0) return true;
     shared_.decoding = true;
     const absl::Cleanup done = [this] { shared_.decoding = false; };
+    decoder_.BeginBuffer();
     CUpti_Activity* record = nullptr;
     while (!shared_.dead) {
       const CUptiResult result =
@@ -171,6 +194,7 @@ class ActivitySource final : public recorder::Source {
   ClockMap clock_;
   RecordDecoder decoder_;
   std::unique_ptr<Subscription> subscription_;
+  std::shared_ptr<Counters> counters_;
   format::SourceStatus unified_memory_status_;
   bool failed_ = false;
   size_t stream_names_written_ = 0;

@@ -17,6 +17,7 @@ constinit pid_t owner = 0;
 absl::StatusOr<Api> Resolve(const Library& driver, const Library& cupti) {
   Api api;
   api.version = cupti.version;
+  api.library = cupti;
   absl::Status status;
   const auto need = [&](const char* name, auto*& function) {
     if (cupti.Find(name, function)) return;

@@ -8,12 +8,14 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "sources/cupti/libraries.h"
 
 namespace gpuprof::cupti {
 
 struct Api {
   // The loaded library's, which alone decides how records are laid out.
   uint32_t version = 0;
+  Library library;
 
   decltype(&cuCtxGetCurrent) current_context = nullptr;
 

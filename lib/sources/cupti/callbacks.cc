@@ -94,29 +94,55 @@ void OnFatalError(Shared& shared, const StateNotice& notice) {
   recorder::drain_doorbell.Ring();
 }
 
-void CUPTIAPI OnEvent(void* /*user_data*/, CUpti_CallbackDomain domain,
-                      CUpti_CallbackId id, const void* data) {
-  Shared& shared = *instance;
-  if (InForkedChild(shared) || shared.dead) return;
-  if (domain == kStateDomain && id == kFatalError) {
-    OnFatalError(shared, *static_cast<const StateNotice*>(data));
-  } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+void OnResource(Shared& shared, CUpti_CallbackId id, const void* data) {
+  if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED ||
+      id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
     shared.OnCudaReady();
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
       StopAtExitAheadOf(kFirstContext);
     }
-  } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
-    const bool start = id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart;
-    if (static_cast<const CUpti_CallbackData*>(data)->callbackSite ==
-        (start ? CUPTI_API_EXIT : CUPTI_API_ENTER)) {
-      const CalledFromCuda where(Caller::kCallback);
-      shared.on_profiler_call.load()(start);
+  } else if (const auto counters = shared.CurrentCounters()) {
+    counters->OnResource(id, *static_cast<const CUpti_ResourceData*>(data));
+  }
+}
+
+void OnCall(Shared& shared, bool of_driver, CUpti_CallbackId id,
+            const CUpti_CallbackData& call) {
+  const bool entering = call.callbackSite == CUPTI_API_ENTER;
+  const bool start = id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart;
+  if (of_driver && (start || id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop)) {
+    if (entering == start) return;
+    const CalledFromCuda where(Caller::kCallback);
+    shared.on_profiler_call.load()(start);
+  } else if (!of_driver &&
+             id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020) {
+    // It is about to take the device's records with it.
+    if (entering) shared.api.flush_all(0);
+  } else if (CallStacks::IsWorthALine(
+                 absl::NullSafeStringView(call.functionName))) {
+    if (entering) shared.call_stacks.Note(call.correlationId);
+  } else if (const auto counters = shared.CurrentCounters()) {
+    counters->OnDriverCall(call);
+  }
+}
+
+void CUPTIAPI OnEvent(void* /*user_data*/, CUpti_CallbackDomain domain,
+                      CUpti_CallbackId id, const void* data) {
+  Shared& shared = *instance;
+  if (InForkedChild(shared) || shared.dead) return;
+  const absl::Cleanup keep_errno = [error = errno] { errno = error; };
+  try {
+    if (domain == kStateDomain && id == kFatalError) {
+      OnFatalError(shared, *static_cast<const StateNotice*>(data));
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+      OnResource(shared, id, data);
+    } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API ||
+               domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
+      OnCall(shared, domain == CUPTI_CB_DOMAIN_DRIVER_API, id,
+             *static_cast<const CUpti_CallbackData*>(data));
     }
-  } else if (domain == CUPTI_CB_DOMAIN_RUNTIME_API &&
-             static_cast<const CUpti_CallbackData*>(data)->callbackSite ==
-                 CUPTI_API_ENTER) {
-    // cudaDeviceReset is about to take the device's records with it.
-    shared.api.flush_all(0);
+  } catch (const std::bad_alloc&) {
+    ++shared.discarded_records;
   }
 }
 
@@ -131,6 +157,16 @@ Shared& Shared::Get(const Api& api) {
 void Shared::OnCudaReady() {
   StopAtExitAheadOf(kInitialised);
   unified_memory.EnableIfWanted(api);
+}
+
+std::shared_ptr<Counters> Shared::CurrentCounters() {
+  const std::scoped_lock lock(counters_mutex);
+  return counters;
+}
+
+void Shared::SetCounters(std::shared_ptr<Counters> made) {
+  const std::scoped_lock lock(counters_mutex);
+  counters.swap(made);
 }
 
 void CountAndDiscard(Shared& shared, const Buffer& buffer) {

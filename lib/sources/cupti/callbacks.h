@@ -6,10 +6,14 @@
 
 #include <array>
 #include <atomic>
+#include <memory>
+#include <mutex>
 
 #include "sources/cupti/api.h"
 #include "sources/cupti/buffer_pool.h"
+#include "sources/cupti/call_stacks.h"
 #include "sources/cupti/correlation.h"
+#include "sources/cupti/counters.h"
 #include "sources/cupti/stream_names.h"
 #include "sources/cupti/unified_memory.h"
 
@@ -21,6 +25,9 @@ struct Shared {
 
   // Call once CUDA is initialised.
   void OnCudaReady();
+  // Null while there are none.
+  std::shared_ptr<Counters> CurrentCounters();
+  void SetCounters(std::shared_ptr<Counters> made);
 
   const Api& api;
   const pid_t pid;
@@ -29,6 +36,9 @@ struct Shared {
   CorrelationIds correlation_ids = {};
   std::atomic<uint64_t> discarded_records = 0;
   StreamNames stream_names = {};
+  CallStacks call_stacks = {};
+  std::mutex counters_mutex = {};
+  std::shared_ptr<Counters> counters = nullptr;
 
   // Set for good by WatchProfilerCalls. Windows then borrow the subscriber.
   CUpti_SubscriberHandle standing_subscriber = nullptr;

@@ -93,7 +93,21 @@ absl::StatusOr<Library> SearchForCupti(const Library& driver) {
                    "; set GPUPROF_CUPTI_LIBRARY or CUDA_HOME"));
 }
 
+absl::StatusOr<Library> OpenCupti(const Library& driver,
+                                  const std::string& path) {
+  Library cupti = FindLoaded("libcupti");
+  if (cupti.handle != nullptr) return cupti;
+  if (path.empty()) return SearchForCupti(driver);
+  cupti = Open(path);
+  if (cupti.handle != nullptr) return cupti;
+  return absl::NotFoundError(absl::StrCat("cannot load CUPTI: ", LoadError()));
+}
+
 }  // namespace
+
+absl::StatusOr<Library> LoadCuptiAlone(const std::string& path) {
+  return OpenCupti({.version = kNewestMajor * 1000}, path);
+}
 
 std::string DriverVersionText(uint32_t version) {
   return absl::StrCat(version / 1000, ".", version % 1000 / 10);
@@ -139,15 +153,8 @@ bool CuptiIsLoaded() { return FindLoaded("libcupti").handle != nullptr; }
 
 absl::StatusOr<Library> LoadCupti(const Library& driver,
                                   const std::string& path) {
-  absl::StatusOr<Library> cupti = FindLoaded("libcupti");
-  if (cupti->handle == nullptr) {
-    cupti = path.empty() ? SearchForCupti(driver) : Open(path);
-    if (!cupti.ok()) return cupti;
-    if (cupti->handle == nullptr) {
-      return absl::NotFoundError(
-          absl::StrCat("cannot load CUPTI: ", LoadError()));
-    }
-  }
+  absl::StatusOr<Library> cupti = OpenCupti(driver, path);
+  if (!cupti.ok()) return cupti;
   int (*get_version)(uint32_t*) = nullptr;
   if (!cupti->Find("cuptiGetVersion", get_version) ||
       get_version(&cupti->version) != 0) {

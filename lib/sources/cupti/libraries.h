@@ -45,6 +45,9 @@ bool CuptiIsLoaded();
 absl::StatusOr<Library> LoadCupti(const Library& driver,
                                   const std::string& path);
 
+// The same without a driver, and so without its version.
+absl::StatusOr<Library> LoadCuptiAlone(const std::string& path);
+
 }  // namespace gpuprof::cupti
 
 #endif  // GPUPROF_LIB_SOURCES_CUPTI_LIBRARIES_H_

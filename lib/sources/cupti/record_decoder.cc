@@ -150,6 +150,15 @@ format::Place RecordDecoder::PlaceIn(uint32_t context, uint32_t stream) const {
           stream};
 }
 
+uint32_t RecordDecoder::AddFrames(absl::Span<const uint64_t> addresses) {
+  std::vector<stacks::Address> stack;
+  for (const uint64_t address : addresses) {
+    stack.push_back(code_.Find(address));
+    if (stack.back().code == nullptr) stack.pop_back();
+  }
+  return stacks::AddStack(stack, out_.gpu_chunk());
+}
+
 const std::string& RecordDecoder::CallName(CUpti_CallbackDomain domain,
                                            CUpti_CallbackId id) {
   const auto [entry, added] =
@@ -180,7 +189,8 @@ void RecordDecoder::Add(const CUpti_ActivityAPI& record) {
       driver ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API, id);
   Emit(format::Call{.name = out_.gpu_chunk().Intern(name),
                     .tid = record.threadId,
-                    .result = record.returnValue},
+                    .result = record.returnValue,
+                    .frame = AddFrames(call_stacks_.Of(record.correlationId))},
        record.start, record.end, record.correlationId);
 }
 
@@ -287,7 +297,10 @@ void RecordDecoder::Add(const CUpti_ActivityUnifiedMemoryCounter2& record) {
             .device = device,
             .address = record.address,
             .value = record.value,
-            .access = kind == PageEventKind::kGpuFault ? record.flags : 0},
+            .access = kind == PageEventKind::kGpuFault ? record.flags : 0,
+            .frame = kind == PageEventKind::kCpuFault
+                         ? AddFrames({uint64_t{record.value}})
+                         : kNoId},
         record.start, end, 0);
   };
   switch (record.counterKind) {

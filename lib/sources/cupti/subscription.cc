@@ -100,7 +100,12 @@ absl::Status Check(CUptiResult result) {
 }  // namespace
 
 Subscription::~Subscription() {
+  for (const auto& [domain, id] : callbacks_) {
+    if (!shared_.dead) api_.enable_callback(0, subscriber_, domain, id);
+  }
+  shared_.SetCounters(nullptr);
   StopRecords();
+  shared_.call_stacks.SetWanted(false);
   if (!subscribed_) return;
   shared_.stream_names.SetClaimed(false);
   if (!shared_.dead) api_.unsubscribe(subscriber_);
@@ -120,7 +125,46 @@ absl::Status Subscription::Begin(const Options& options) {
   if (options.unified_memory) shared_.unified_memory.Want();
   EnableEventCallbacks(shared_, subscriber_);
   if (CudaIsInitialised(api_)) shared_.OnCudaReady();
+  if (options.source_lines) {
+    shared_.call_stacks.SetWanted(true);
+    EnableCallbacks(CUPTI_CB_DOMAIN_RUNTIME_API, CallStacks::IsWorthALine);
+    EnableCallbacks(CUPTI_CB_DOMAIN_DRIVER_API, CallStacks::IsWorthALine);
+  }
   return EnableKinds(options);
+}
+
+void Subscription::Serve(const std::shared_ptr<Counters>& counters) {
+  shared_.SetCounters(counters);
+  for (const CUpti_CallbackId id :
+       {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+        CUPTI_CBID_RESOURCE_MODULE_LOADED,
+        CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING}) {
+    EnableCallback(CUPTI_CB_DOMAIN_RESOURCE, id);
+  }
+  EnableCallbacks(CUPTI_CB_DOMAIN_DRIVER_API, [&](absl::string_view call) {
+    return counters->Watches(call);
+  });
+}
+
+void Subscription::EnableCallback(CUpti_CallbackDomain domain,
+                                  CUpti_CallbackId id) {
+  if (api_.enable_callback(1, subscriber_, domain, id) == CUPTI_SUCCESS) {
+    callbacks_.emplace_back(domain, id);
+  }
+}
+
+// By name, since the library may know calls that the headers do not.
+void Subscription::EnableCallbacks(
+    CUpti_CallbackDomain domain,
+    absl::FunctionRef<bool(absl::string_view call)> wanted) {
+  constexpr CUpti_CallbackId kMoreThanAny = 2048;
+  for (CUpti_CallbackId id = 1; id < kMoreThanAny; ++id) {
+    const char* name = nullptr;
+    if (api_.callback_name(domain, id, &name) == CUPTI_SUCCESS &&
+        wanted(absl::NullSafeStringView(name))) {
+      EnableCallback(domain, id);
+    }
+  }
 }
 
 absl::Status Subscription::Configure() {

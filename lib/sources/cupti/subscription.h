@@ -3,8 +3,10 @@
 #define GPUPROF_LIB_SOURCES_CUPTI_SUBSCRIPTION_H_
 
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "gpuprof/options.hpp"
 #include "sources/cupti/callbacks.h"
@@ -22,6 +24,9 @@ class Subscription {
 
   absl::Status Begin(const Options& options);
 
+  // Has `counters` told of what they watch.
+  void Serve(const std::shared_ptr<Counters>& counters);
+
   // Switches all kinds off, and makes CUPTI give back every buffer.
   void StopRecords();
 
@@ -32,6 +37,9 @@ class Subscription {
 
  private:
   absl::Status Configure();
+  void EnableCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id);
+  void EnableCallbacks(CUpti_CallbackDomain domain,
+                       absl::FunctionRef<bool(absl::string_view call)> wanted);
   absl::Status EnableKinds(const Options& options);
 
   Shared& shared_;
@@ -41,6 +49,8 @@ class Subscription {
   bool lending_buffers_ = false;
   std::vector<CUpti_ActivityKind> enabled_;
   std::vector<std::string> refused_;
+  // Those for this window alone.
+  std::vector<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> callbacks_;
 };
 
 }  // namespace gpuprof::cupti

@@ -6,8 +6,8 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-[[gnu::flatten]] Pending::Pending(int count, const MPI_Request* requests, MPI_Status* statuses,
-                 int room)
+[[gnu::flatten]] Pending::Pending(int count, const MPI_Request* requests,
+                                  MPI_Status* statuses, int room)
     : statuses_(statuses) {
   if (count <= 0 || requests == nullptr) return;
   try {
@@ -47,7 +47,7 @@ bool HasReceived(MPI_Request request, MPI_Status& status) {
 }
 
 [[gnu::flatten]] void Pending::End(const Call& call, int result, int count,
-                  const int* places) const {
+                                   const int* places) const {
   const bool some_failed = result == MPI_ERR_IN_STATUS;
   if (!some_failed && !TookMessage(result)) return;
   WithBooks([&](Books& books) {

@@ -45,7 +45,8 @@ uint64_t PrivateCountOf(const MPI_Status& status) {
 #ifdef OPEN_MPI
   return status._ucount;
 #else
-  return uint64_t{static_cast<uint32_t>(status.count_hi_and_cancelled) >> 1} << 32 |
+  return uint64_t{static_cast<uint32_t>(status.count_hi_and_cancelled) >> 1}
+             << 32 |
          static_cast<uint32_t>(status.count_lo);
 #endif
 }

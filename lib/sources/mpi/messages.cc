@@ -5,8 +5,9 @@
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
 // Flattened, as these three are most of what a message costs.
-[[gnu::flatten]] void NoteSend(const Call& call, const Envelope& to, int64_t count,
-              MPI_Datatype type, Mode mode, MPI_Request request) {
+[[gnu::flatten]] void NoteSend(const Call& call, const Envelope& to,
+                               int64_t count, MPI_Datatype type, Mode mode,
+                               MPI_Request request) {
   const uint64_t bytes = BytesOf(count, type);
   WithBooks([&](Books& books) {
     const Communicator::Shared& communicator = books.Find(to.communicator);
@@ -25,8 +26,9 @@ namespace gpuprof::mpi::GPUPROF_MPI_ABI {
   });
 }
 
-[[gnu::flatten]] void NoteReceive(const Call& call, const Envelope& from, Mode mode,
-                 MPI_Request request, bool has_status) {
+[[gnu::flatten]] void NoteReceive(const Call& call, const Envelope& from,
+                                  Mode mode, MPI_Request request,
+                                  bool has_status) {
   WithBooks([&](Books& books) {
     const Communicator::Shared& communicator = books.Find(from.communicator);
     if (communicator == nullptr || from.peer == MPI_PROC_NULL) return;
@@ -40,7 +42,8 @@ namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 }
 
 [[gnu::flatten]] void NoteReceived(const Call& call, MPI_Comm communicator,
-                  const MPI_Status& status, uint32_t counted_as) {
+                                   const MPI_Status& status,
+                                   uint32_t counted_as) {
   WithBooks([&](Books& books) {
     Communicator* known = books.Find(communicator).get();
     if (known == nullptr || !known->HasPeer(status.MPI_SOURCE)) return;

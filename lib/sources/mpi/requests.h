@@ -77,12 +77,15 @@ class Requests {
   Recent& RecentOf(MPI_Request handle);
   [[gnu::noinline]] Entry& LookUp(MPI_Request handle);
   [[gnu::noinline]] void Erase(MPI_Request handle);
-  [[gnu::noinline]] void Displace(const Call& call, MPI_Request handle, Entry& entry);
-  [[gnu::noinline]] void EndDisplaced(const Call& call, MPI_Request handle, uint64_t newest,
-                    const MPI_Status* status);
+  [[gnu::noinline]] void Displace(const Call& call, MPI_Request handle,
+                                  Entry& entry);
+  [[gnu::noinline]] void EndDisplaced(const Call& call, MPI_Request handle,
+                                      uint64_t newest,
+                                      const MPI_Status* status);
   void Begin(const Call& call, Entry& entry) const;
   void Finish(const Call& call, Entry& entry, const MPI_Status* status);
-  [[gnu::noinline]] void GiveNumberBack(Communicator& communicator, const Exchange& cancelled);
+  [[gnu::noinline]] void GiveNumberBack(Communicator& communicator,
+                                        const Exchange& cancelled);
 
   bool many_threads_;
   std::atomic<uint64_t> newest_ = 0;

@@ -2,7 +2,7 @@
 import {html, legend, placeIn, svg, withTip} from './dom.js';
 import {ticksOf} from './units.js';
 
-const PLOT = {
+export const PLOT = {
   width: 600,
   height: 270,
   left: 66,
@@ -34,7 +34,7 @@ function logAxis(least, most, spell) {
 }
 
 // Each of `labels` is a place and a text.
-function chartFrame(title, axis, labels, xTitle, ...shapes) {
+export function chartFrame(title, axis, labels, xTitle, ...shapes) {
   let free = -Infinity;
   const fitting = labels.filter(([x, text]) => {
     if (x - 4 * text.length < free) return false;

@@ -1,49 +1,43 @@
-// The scopes as a flame graph, callers on top.
+// The scopes and the sampled stacks as flame graphs, callers on top.
 import {choice, colorOfName, html, note, section, withTip} from './dom.js';
 import {asCount, asPercent, asTime, clamp, counted} from './units.js';
 
 const FLAME_ROW = 22;
 
-// A scope that has not ended, or began too early, is as wide as its children.
-function flameTree(rows) {
-  const root = {name: 'All scopes', children: [], cpu: 0, gpu: 0};
+// `fieldsOf` makes a node's own fields of the rest of its row. A scope that has
+// not ended, or began too early, is as wide as its children.
+function flameTree(title, rows, measures, fieldsOf) {
+  const root = {name: title, children: []};
   const path = [root];
-  const nodes = rows.map(([depth, name, count, cpu, self, gpu]) => {
-    const node = {
-      name,
-      count,
-      total: cpu,
-      self,
-      launched: gpu,
-      cpu,
-      gpu: gpu || 0,
-      parent: path[depth],
-      children: []
-    };
+  const nodes = rows.map(([depth, name, ...rest]) => {
+    const node = {name, ...fieldsOf(rest), parent: path[depth], children: []};
     node.parent.children.push(node);
     path[depth + 1] = node;
     return node;
   });
   for (const node of [...nodes.reverse(), root]) {
-    for (const measure of ['cpu', 'gpu']) {
+    for (const measure of measures) {
       node[measure] = Math.max(
-          node[measure],
+          node[measure] || 0,
           node.children.reduce((sum, child) => sum + child[measure], 0));
     }
   }
   return root;
 }
 
-function describeNode(node, root, measure) {
-  if (node === root) return [node.name, asTime(node[measure])];
+function describeScope(node, measure) {
+  if (!node.parent) return [asTime(node[measure])];
   return [
-    node.name,
-    `${asPercent(node[measure] / root[measure])} of all`,
     `${counted(node.count, 'instance', 'instances')}: ${
         asTime(node.total)}, of which ${asTime(node.self)} its own`,
     node.launched !== null &&
         `GPU work launched inside: ${asTime(node.launched)}`,
   ];
+}
+
+function describeFunction(node) {
+  const own = node.parent ? `, of which ${asCount(node.self)} its own` : '';
+  return [counted(node.samples, 'sample', 'samples') + own];
 }
 
 // Those above `focus` take the whole width, as it does.
@@ -70,11 +64,15 @@ function flameBoxes(focus, measure) {
   return boxes;
 }
 
-export function flameSection({flame}) {
-  if (!flame) return null;
-  const root = flameTree(flame.nodes);
-  if (root.cpu === 0) return null;
-  let measure = 'cpu';
+// `widths` maps each measure to its label.
+function flameGraph(flame, root, widths, describe) {
+  const measures = Object.keys(widths).filter((one) => root[one] > 0);
+  let measure = measures[0];
+  const describeNode = (node) =>
+      [node.name,
+       node !== root && `${asPercent(node[measure] / root[measure])} of all`,
+       ...describe(node, measure),
+  ];
   const graph = html('div', {
     class: 'flame',
     onkeydown: (event) => {
@@ -98,31 +96,54 @@ export function flameSection({flame}) {
       class: 'clip', tabindex: node === focus ? 0 : -1,
       style: {left: `${100 * left}%`, width: `${100 * width}%`, top: `${FLAME_ROW * depth}px`, background: colorOfName(node.name)},
       'aria-label': node.name,
-      onfocus: () => readout.replaceChildren(describeNode(node, root, measure).filter(Boolean).join('; ')),
+      onfocus: () => readout.replaceChildren(describeNode(node).filter(Boolean).join('; ')),
       onclick: () => {
         draw(node);
         graph.querySelector('[tabindex="0"]').focus();
       },
-    }, width > 0.015 && node.name), () => describeNode(node, root, measure))));
+    }, width > 0.015 && node.name), () => describeNode(node))));
   }
   draw(root);
   const chooseMeasure = (place) => {
-    measure = ['cpu', 'gpu'][place];
+    measure = measures[place];
     readout.replaceChildren();
     draw(root);
   };
-  return section(
-      'flame', 'Flame graph',
-      root.gpu > 0 &&
-          html(
-              'div', {class: 'controls'},
-              choice(
-                  'Width', ['CPU time', 'GPU time launched inside'],
-                  chooseMeasure)),
-      graph, readout,
-      note(
-          'Summed over all threads and ranks. A click or Enter zooms; arrows move.',
-          flame.nodes.length < flame.allNodes &&
-              ` These are the largest ${asCount(flame.nodes.length)} of ${
-                  asCount(flame.allNodes)} paths.`));
+  return [
+    measures.length > 1 &&
+        html(
+            'div', {class: 'controls'},
+            choice('Width', Object.values(widths), chooseMeasure)),
+    graph, readout,
+    note(
+        'Summed over all threads and ranks. A click or Enter zooms; arrows move.',
+        flame.nodes.length < flame.allNodes &&
+            ` These are the largest ${asCount(flame.nodes.length)} of ${
+                asCount(flame.allNodes)} paths.`)
+  ];
+}
+
+export function flameSection({flame}) {
+  if (!flame) return null;
+  const widths = {cpu: 'CPU time', gpu: 'GPU time launched inside'};
+  const root = flameTree(
+      'All scopes', flame.nodes, Object.keys(widths),
+      ([count, cpu, self, gpu]) =>
+          ({count, total: cpu, self, launched: gpu, cpu, gpu}));
+  return root.cpu > 0 &&
+      section(
+             'flame', 'Flame graph',
+             flameGraph(flame, root, widths, describeScope));
+}
+
+export function sampleFlameSection({sampleFlame}) {
+  if (!sampleFlame) return null;
+  const root = flameTree(
+      'All samples', sampleFlame.nodes, ['samples'],
+      ([samples, self]) => ({samples, self}));
+  return root.samples > 0 &&
+      section(
+             'sampled', 'CPU samples',
+             flameGraph(
+                 sampleFlame, root, {samples: 'Samples'}, describeFunction));
 }

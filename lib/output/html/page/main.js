@@ -1,9 +1,10 @@
 // Unpacks the data, and draws each section that has any.
 import {diffSection, scalingSection} from './comparisons.js';
+import {activitySection, rooflineSection} from './counters.js';
 import {coursesSection} from './courses.js';
 import {html} from './dom.js';
 import {efficiencySection, ranksSection} from './efficiency.js';
-import {flameSection} from './flame.js';
+import {flameSection, sampleFlameSection} from './flame.js';
 import {matricesSection} from './heat_map.js';
 import {adviceSection, summarySection} from './summary.js';
 import {tablesSection} from './tables.js';
@@ -30,9 +31,12 @@ function drawPage(data) {
         diffSection,
         scalingSection,
         coursesSection,
+        activitySection,
         timelineSection,
         matricesSection,
         flameSection,
+        sampleFlameSection,
+        rooflineSection,
         efficiencySection,
         ranksSection,
         tablesSection,

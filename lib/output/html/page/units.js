@@ -20,6 +20,12 @@ export function asBytes(bytes) {
   return scaled(bytes, 1024, ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB']);
 }
 
+export function asFlopRate(flops) {
+  return scaled(
+      flops, 1000,
+      ['', 'k', 'M', 'G', 'T', 'P'].map((size) => `${size}FLOP/s`));
+}
+
 export function asPercent(share) {
   return `${(100 * share).toFixed(1)}%`;
 }

@@ -1,0 +1,58 @@
+// Time in the C library's locks, sleeps, polls and file I/O.
+#include <map>
+
+#include "analysis/name_pair.h"
+#include "analysis/reports/all.h"
+#include "analysis/timed_rows.h"
+#include "analysis/trackers/host_tracker.h"
+#include "format/probes.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+template <bool kByScope>
+class OsCalls final : public Report {
+ public:
+  explicit OsCalls(Reading& reading)
+      : Report(reading),
+        host_(kByScope ? &reading.Use<HostTracker>() : nullptr) {}
+
+  void OnOsCall(const format::OsCall& call) override {
+    if (!WantsTime(call.span.start_ns)) return;
+    NamePair key = {.second = call.name};
+    if constexpr (kByScope) key.first = host_->SiteOf(call.tid).scope;
+    times_[key].Add(call.span.duration_ns);
+  }
+
+  void Merge(Listener& later) override {
+    AddByKey(times_, As(later, this).times_);
+  }
+  void Carry(reader::Archive& archive) override { archive(times_); }
+
+  Table Finish() override {
+    std::vector<Column> keys = {{"name", Unit::kName, "Name"}};
+    if (kByScope) keys.push_back({"scope", Unit::kText, "Scope"});
+    TimedRows rows(kByScope ? "Calls that may block, by innermost scope"
+                            : "Calls that may block, on all threads",
+                   keys);
+    for (const auto& [key, durations] : times_) {
+      Row cells = {names()[key.second], NameIfAny(names(), key.first)};
+      cells.resize(keys.size());
+      rows.Add(cells, durations);
+    }
+    return std::move(rows).Finish();
+  }
+
+ private:
+  const HostTracker* host_;
+  std::map<NamePair, Durations> times_;
+};
+
+}  // namespace
+
+const ReportKind kOs = {"os", "time in locks, sleeps, polls and file I/O",
+                        Make<OsCalls<false>>};
+const ReportKind kOsScopes = {"os-scopes", "the same, by scope",
+                              Make<OsCalls<true>>, /*by_default=*/false};
+
+}  // namespace gpuprof::analysis

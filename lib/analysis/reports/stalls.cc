@@ -1,0 +1,92 @@
+// Why the warps were not running, by kernel and by source line.
+#include <map>
+
+#include "analysis/name_pair.h"
+#include "analysis/reports/all.h"
+#include "format/probes.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+absl::string_view MeaningOfStall(absl::string_view reason) {
+  constexpr std::pair<absl::string_view, absl::string_view> kMeanings[] = {
+      {"selected", "running"},
+      {"not_selected", "ready, while another warp ran"},
+      {"long_scoreboard", "a load from global or local memory"},
+      {"short_scoreboard", "shared memory, or special math"},
+      {"lg_throttle", "too many global loads and stores"},
+      {"mio_throttle", "too many shared-memory operations"},
+      {"tex_throttle", "too many texture operations"},
+      {"math_pipe_throttle", "a busy arithmetic unit"},
+      {"barrier", "the rest of its block"},
+      {"membar", "a memory fence"},
+      {"wait", "the instruction before"},
+      {"no_instructions", "fetching code"},
+      {"imc_miss", "constant memory"},
+      {"branch_resolving", "a branch"},
+      {"drain", "its last stores"},
+      {"sleeping", "asleep"}};
+  for (const auto& [known, meaning] : kMeanings) {
+    if (reason == known) return meaning;
+  }
+  return "";
+}
+
+template <bool kByLine>
+class WarpStalls final : public Report {
+ public:
+  using Report::Report;
+
+  void OnStall(const format::Stall& stall) override {
+    if (!WantsTime(stall.span.start_ns) || !WantsDevice(stall.device)) return;
+    counts_[{{stall.kernel, stall.reason},
+             {kByLine ? stall.line : format::kNoId}}] += stall.samples;
+  }
+
+  void Merge(Listener& later) override {
+    AddByKey(counts_, As(later, this).counts_);
+  }
+  void Carry(reader::Archive& archive) override { archive(counts_); }
+
+  Table Finish() override {
+    Table table = {
+        .title = kByLine ? "Samples of warps, by source line"
+                         : "Samples of warps, by what they waited for",
+        .columns = {{"samples", Unit::kCount, "Samples"},
+                    {"kernel_share", Unit::kShare, "Of kernel"},
+                    {"reason", Unit::kText, "Reason"},
+                    {"meaning", Unit::kText, kByLine ? "" : "That is"},
+                    {"name", Unit::kKernelName, "Kernel"}}};
+    if (kByLine) table.columns.push_back({"line", Unit::kText, "Line"});
+    std::map<format::NameId, uint64_t> by_kernel;
+    for (const auto& [key, count] : counts_)
+      by_kernel[key.first.first] += count;
+    for (const auto& [key, count] : counts_) {
+      const auto [kernel, reason] = key.first;
+      table.rows.push_back(
+          {Number(count), Ratio(count, by_kernel[kernel]), names()[reason],
+           TextIfAny(std::string(MeaningOfStall(names()[reason]))),
+           names()[kernel], NameIfAny(names(), key.second.first)});
+      table.rows.back().resize(table.columns.size());
+      if (kByLine && key.second == NamePair()) {
+        table.notes = {"A kernel has lines if nvcc had -lineinfo."};
+      }
+    }
+    table.SortBy("samples");
+    table.PrependShareOf("samples", "Of all");
+    return table;
+  }
+
+ private:
+  // By kernel and reason, and by line.
+  std::map<std::pair<NamePair, NamePair>, uint64_t> counts_;
+};
+
+}  // namespace
+
+const ReportKind kStalls = {"stalls", "what each kernel's warps waited for",
+                            Make<WarpStalls<false>>};
+const ReportKind kStallLines = {"stall-lines", "the same, by source line",
+                                Make<WarpStalls<true>>};
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,173 @@
+#include "analysis/sample_tree.h"
+
+#include <optional>
+#include <tuple>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "analysis/readable.h"
+
+namespace gpuprof::analysis {
+
+using format::kNoId;
+
+uint32_t SampleTree::ChildOf(uint32_t parent, format::NameId function) {
+  const auto [entry, added] =
+      ids_.try_emplace({parent, function}, nodes_.size());
+  if (added) nodes_.push_back({parent, function, {}});
+  return entry->second;
+}
+
+uint32_t SampleTree::NodeOf(const format::StackSample& sample) {
+  const std::vector<const format::Frame*> stack = sample.Outwards();
+  uint32_t node = sample.cut ? ChildOf(kNoId, kNoId) : kNoId;
+  for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame) {
+    node = ChildOf(node, (*frame)->function);
+  }
+  return node;
+}
+
+SampleTree& SampleTree::operator+=(const SampleTree& other) {
+  std::vector<uint32_t> places;
+  places.reserve(other.nodes_.size());
+  for (const Node& node : other.nodes_) {
+    places.push_back(ChildOf(node.parent == kNoId ? kNoId : places[node.parent],
+                             node.function));
+    Add(places.back(), node.self);
+  }
+  return *this;
+}
+
+void SampleTree::Carry(reader::Archive& archive) {
+  archive(nodes_);
+  for (uint32_t i = 0; i < nodes_.size(); ++i) {
+    ids_[{nodes_[i].parent, nodes_[i].function}] = i;
+  }
+}
+
+std::vector<SampleCount> SampleTree::Totals() const {
+  // The last is that of all.
+  std::vector<SampleCount> totals(nodes_.size() + 1);
+  for (size_t i = nodes_.size(); i-- > 0;) {
+    totals[i] += nodes_[i].self;
+    totals[std::min<size_t>(nodes_[i].parent, nodes_.size())] += totals[i];
+  }
+  return totals;
+}
+
+std::vector<std::string> SampleTree::Notes() const {
+  const auto cut = ids_.find({kNoId, kNoId});
+  if (cut == ids_.end()) return {};
+  const std::vector<SampleCount> totals = Totals();
+  const int64_t samples = totals[cut->second].samples;
+  if (samples == 0) return {};
+  return {absl::StrCat("The outer callers are missing in ",
+                       Counted(samples, "sample", "samples"), " (",
+                       Percent(samples, totals.back().samples),
+                       "), which their totals lack.")};
+}
+
+Table SampleTree::Flat(const reader::NameTable& names) const {
+  absl::flat_hash_map<format::NameId, std::pair<SampleCount, SampleCount>> sums;
+  SampleCount all;
+  absl::flat_hash_set<format::NameId> on_path;
+  for (uint32_t leaf = 0; leaf < nodes_.size(); ++leaf) {
+    const SampleCount& count = nodes_[leaf].self;
+    if (count.samples == 0) continue;
+    all += count;
+    sums[nodes_[leaf].function].first += count;
+    on_path.clear();
+    // A recursive function counts once.
+    for (uint32_t at = leaf; at != kNoId; at = nodes_[at].parent) {
+      const format::NameId function = nodes_[at].function;
+      if (function != kNoId && on_path.insert(function).second) {
+        sums[function].second += count;
+      }
+    }
+  }
+  Table table = {.columns = {{"share", Unit::kShare, "Self%"},
+                             {"self", Unit::kCount, "Self"},
+                             {"self_ns", Unit::kNs, "CPU time"},
+                             {"total_share", Unit::kShare, "Total%"},
+                             {"total", Unit::kCount, "Total"},
+                             {"total_ns", Unit::kNs},
+                             {"name", Unit::kKernelName, "Function"}},
+                 .notes = Notes()};
+  for (const auto& [function, counts] : sums) {
+    const auto& [self, total] = counts;
+    table.rows.push_back({Ratio(self.samples, all.samples), self.samples,
+                          NumberIf(all.cpu_ns != 0, self.cpu_ns),
+                          Ratio(total.samples, all.samples), total.samples,
+                          total.time(), names[function]});
+  }
+  table.SortBy("total");
+  absl::c_stable_sort(table.rows,
+                      [](const Row& a, const Row& b) { return b[1] < a[1]; });
+  return table;
+}
+
+Table SampleTree::TopDown(const reader::NameTable& names) const {
+  const std::vector<SampleCount> totals = Totals();
+  const auto name_of = [&](uint32_t node) -> absl::string_view {
+    const format::NameId function = nodes_[node].function;
+    if (function == kNoId) return "(callers missing)";
+    return names[function];
+  };
+  std::vector<std::vector<uint32_t>> children(nodes_.size() + 1);
+  for (uint32_t i = 0; i < nodes_.size(); ++i) {
+    children[std::min<size_t>(nodes_[i].parent, nodes_.size())].push_back(i);
+  }
+  Table table = {.columns = {{"id", Unit::kId},
+                             {"parent", Unit::kId},
+                             {"depth", Unit::kCount},
+                             {"total_share", Unit::kShare, "Total%"},
+                             {"total", Unit::kCount, "Total"},
+                             {"total_ns", Unit::kNs, "CPU time"},
+                             {"self", Unit::kCount, "Self"},
+                             {"name", Unit::kKernelName, "Function"}},
+                 .notes = Notes(),
+                 .is_tree = true,
+                 .first_by = "total"};
+  std::vector<std::tuple<uint32_t, std::optional<size_t>, size_t>> to_visit;
+  const auto push_children = [&](size_t node, std::optional<size_t> row,
+                                 size_t depth) {
+    absl::c_sort(children[node], [&](uint32_t a, uint32_t b) {
+      return std::pair(totals[a].samples, name_of(b)) <
+             std::pair(totals[b].samples, name_of(a));
+    });
+    for (const uint32_t child : children[node]) {
+      to_visit.emplace_back(child, row, depth);
+    }
+  };
+  for (push_children(nodes_.size(), std::nullopt, 0); !to_visit.empty();) {
+    const auto [node, parent_row, depth] = to_visit.back();
+    to_visit.pop_back();
+    push_children(node, table.rows.size(), depth + 1);
+    const SampleCount& total = totals[node];
+    table.rows.push_back(
+        {Number(table.rows.size()), Number(parent_row), Number(depth),
+         Ratio(total.samples, totals.back().samples), total.samples,
+         total.time(), nodes_[node].self.samples, std::string(name_of(node))});
+  }
+  return table;
+}
+
+SampleTree SampleTree::Inverted() const {
+  // Whole stacks would make it as large as all of them side by side.
+  constexpr int kMostCallers = 16;
+  SampleTree inverted;
+  for (uint32_t leaf = 0; leaf < nodes_.size(); ++leaf) {
+    if (nodes_[leaf].self.samples == 0) continue;
+    uint32_t node = kNoId;
+    int depth = 0;
+    for (uint32_t at = leaf; at != kNoId && depth++ <= kMostCallers;
+         at = nodes_[at].parent) {
+      node = inverted.ChildOf(node, nodes_[at].function);
+    }
+    inverted.Add(node, nodes_[leaf].self);
+  }
+  return inverted;
+}
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,126 @@
+// Times the C library's calls in which a thread may block. It takes no lock and
+// no memory, since allocators and signal handlers call them too.
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "preload/os_log.h"
+
+enum { kRoom = 1 << 16 };
+
+typedef struct {
+  _Atomic uint64_t number;  // From 1, once the call is complete.
+  GpuprofOsCall call;
+} Entry;
+
+static Entry entries[kRoom];
+static _Atomic uint64_t claimed;
+static _Atomic uint64_t taken;
+static _Atomic uint64_t dropped;
+static _Atomic int64_t shortest_ns = -1;
+static _Thread_local bool ignored __attribute__((tls_model("initial-exec")));
+
+// NOLINTBEGIN(readability-identifier-naming)
+void gpuprof_os_log_from(int64_t threshold_ns) {
+  // After a fork, an entry may never be completed.
+  if (threshold_ns >= 0) {
+    taken = claimed;
+    dropped = 0;
+  }
+  shortest_ns = threshold_ns;
+}
+
+bool gpuprof_os_take(GpuprofOsCall* call) {
+  const Entry* entry = &entries[taken % kRoom];
+  if (entry->number != taken + 1) return false;
+  *call = entry->call;
+  ++taken;
+  return true;
+}
+
+uint64_t gpuprof_os_take_dropped(void) { return atomic_exchange(&dropped, 0); }
+
+void gpuprof_os_ignore_this_thread(void) { ignored = true; }
+// NOLINTEND(readability-identifier-naming)
+
+static int64_t Now(void) {
+  struct timespec now = {0, 0};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+// Zero if the call is not to be timed.
+static int64_t Begin(void) { return shortest_ns < 0 || ignored ? 0 : Now(); }
+
+static void End(const char* name, int64_t start_ns) {
+  if (start_ns == 0) return;
+  const int64_t ns = Now() - start_ns;
+  const int64_t threshold_ns = shortest_ns;
+  if (threshold_ns < 0 || ns < threshold_ns) return;
+  const GpuprofOsCall call = {name, start_ns, ns,
+                              (uint32_t)syscall(SYS_gettid)};
+  uint64_t place = claimed;
+  do {
+    if (place >= taken + kRoom) {
+      ++dropped;
+      return;
+    }
+  } while (!atomic_compare_exchange_weak(&claimed, &place, place + 1));
+  entries[place % kRoom].call = call;
+  entries[place % kRoom].number = place + 1;
+}
+
+// The registers of six arguments are passed on, whatever they hold.
+typedef intptr_t Word;
+typedef Word (*Function)(Word, ...);
+#define WORDS Word a, Word b, Word c, Word d, Word e, Word f
+
+static Function Find(_Atomic Function* known, const char* symbol) {
+  Function next = *known;
+  if (next != NULL) return next;
+  const int error = errno;
+  // For these two, dlsym may give a version from before 2003.
+  if (__builtin_strcmp(symbol, "pthread_cond_wait") == 0 ||
+      __builtin_strcmp(symbol, "pthread_cond_timedwait") == 0) {
+    *(void**)&next = dlvsym(RTLD_NEXT, symbol, "GLIBC_2.3.2");
+  }
+  if (next == NULL) *(void**)&next = dlsym(RTLD_NEXT, symbol);
+  errno = error;
+  return *known = next;
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses,readability-identifier-naming,performance-no-int-to-ptr,misc-use-internal-linkage)
+#define STAND_IN(symbol, name, first)                    \
+  static _Atomic Function next_##symbol;                 \
+  __attribute__((visibility("default")))                 \
+  Word Timed_##symbol(WORDS) __asm__(#symbol);           \
+  Word Timed_##symbol(WORDS) {                           \
+    first;                                               \
+    const Function next = Find(&next_##symbol, #symbol); \
+    if (next == NULL) return errno = ENOSYS, -1;         \
+    const int64_t start_ns = Begin();                    \
+    const Word result = next(a, b, c, d, e, f);          \
+    End(#name, start_ns);                                \
+    return result;                                       \
+  }
+#define TIMED_AS(symbol, name) STAND_IN(symbol, name, (void)0)
+#define TIMED(symbol) TIMED_AS(symbol, symbol)
+// A free lock needs no clock, and no dlsym inside an allocator that starts up.
+#define LOCK(symbol, attempt)                                   \
+  STAND_IN(symbol, symbol, const int tried = attempt((void*)a); \
+           if (tried != EBUSY) return tried)
+#include "preload/os_functions.inc"
+
+// dlsym is not safe in a signal handler, or after vfork.
+__attribute__((constructor)) static void FindAll(void) {
+#undef STAND_IN
+#define STAND_IN(symbol, name, first) Find(&next_##symbol, #symbol);
+#include "preload/os_functions.inc"
+  dlerror();  // An older C library lacks some.
+}
+// NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses,readability-identifier-naming,performance-no-int-to-ptr,misc-use-internal-linkage)

@@ -1,0 +1,80 @@
+// Samples of the CPU, and calls of the C library.
+#include <memory>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "format/probes.h"
+#include "reader/nsys/process_tables.h"
+
+namespace gpuprof::reader::nsys {
+namespace {
+
+using sqlite::Rows;
+
+// The other rows are notes on what was traced.
+constexpr int kOsCallClass = 27;
+
+// The export does not say whether a stack is whole.
+bool BeginsAThread(absl::string_view function) {
+  return function == "_start" || function == "RtlUserThreadStart" ||
+         absl::EndsWith(function, "clone") ||
+         absl::EndsWith(function, "clone3") || function == "thread_start";
+}
+
+void TellStack(ProcessTables& tables, const Rows& sampled) {
+  const auto start_ns = sampled.Get<int64_t>("start", INT64_MIN);
+  // Without cycles it only notes that the thread was scheduled.
+  if (!ProcessTables::IsPossible(start_ns) ||
+      sampled.Get("cpuCycles", 1U) == 0) {
+    return;
+  }
+  std::vector<format::Frame> frames;
+  for (Rows row = tables.database.Table(
+           "SAMPLING_CALLCHAINS",
+           absl::StrCat("WHERE id = ", sampled.Get<int64_t>("id"),
+                        " AND stackDepth < ", format::kMostFrames,
+                        " ORDER BY stackDepth DESC"));
+       !row.done() && frames.size() < format::kMostFrames; row.Next()) {
+    if (row.Get("specialEntry") != 0) continue;
+    frames.push_back({.caller = static_cast<uint32_t>(frames.size() - 1),
+                      .function = tables.FunctionOf(row, "symbol")});
+  }
+  if (frames.empty()) {
+    frames.push_back({.function = tables.names.Intern(UnnamedIn(""))});
+  }
+  format::StackSample sample = {
+      .span = {start_ns},
+      .tid = LowId(sampled.Get<int64_t>("globalTid")),
+      .frame = static_cast<uint32_t>(frames.size() - 1),
+      .cut = !BeginsAThread(tables.names[frames[0].function])};
+  sample.frames =
+      std::make_shared<std::vector<format::Frame>>(std::move(frames));
+  tables.audience.Tell(&Visitor::OnStackSample, sample);
+}
+
+}  // namespace
+
+void FeedProbes(ProcessTables& tables) {
+  const std::string own = tables.Where("globalTid");
+  tables.Feed(tables.database.Table(kSamples, own + "ORDER BY start"),
+              Feeds::kOthers,
+              [&tables](const Rows& row) { TellStack(tables, row); });
+  tables.Feed(
+      tables.database.Table(kOsCalls,
+                            absl::StrCat(own, "AND eventClass = ", kOsCallClass,
+                                         " ORDER BY start")),
+      Feeds::kOthers, [&tables](const Rows& row) {
+        const std::optional<format::Span> span = ProcessTables::SpanOf(row);
+        if (!span) {
+          ++tables.summary.invalid_host_records;
+          return;
+        }
+        tables.audience.Tell(
+            &Visitor::OnOsCall,
+            format::OsCall{{span->start_ns, span->duration_ns},
+                           tables.names.Intern(tables.String(row, "nameId")),
+                           LowId(row.Get<int64_t>("globalTid"))});
+      });
+}
+
+}  // namespace gpuprof::reader::nsys

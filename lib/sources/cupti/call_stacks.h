@@ -1,0 +1,39 @@
+// Where the program calls CUDA from, for the option source_lines.
+#ifndef GPUPROF_LIB_SOURCES_CUPTI_CALL_STACKS_H_
+#define GPUPROF_LIB_SOURCES_CUPTI_CALL_STACKS_H_
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/string_view.h"
+
+namespace gpuprof::cupti {
+
+class CallStacks {
+ public:
+  // The calls that advice points at.
+  static bool IsWorthALine(absl::string_view call);
+
+  // Forgets all.
+  void SetWanted(bool wanted);
+  [[nodiscard]] bool wanted() const { return wanted_; }
+
+  // Of this thread, which is inside that call.
+  void Note(uint32_t correlation);
+  // Innermost first, and each within its call. Empty if there is none.
+  std::vector<uint64_t> Of(uint32_t correlation);
+
+ private:
+  std::atomic<bool> wanted_ = false;
+  std::mutex mutex_;
+  absl::flat_hash_map<uint32_t, std::vector<uint64_t>> stacks_;
+  std::deque<uint32_t> oldest_first_;
+};
+
+}  // namespace gpuprof::cupti
+
+#endif  // GPUPROF_LIB_SOURCES_CUPTI_CALL_STACKS_H_

@@ -1,0 +1,179 @@
+#include "sources/cupti/counters/collector.h"
+
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "recorder/notice.h"
+#include "recorder/ticks.h"
+
+namespace gpuprof::cupti {
+namespace {
+
+constinit thread_local bool inside_collector = false;
+
+// CUDA 12.8 update 1.
+constexpr uint32_t kFirstToSampleBesideKernels = 26;
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Counters>> Counters::Make(
+    const Api& api, const Options& options) {
+  const absl::StatusOr<CounterApi> functions = CounterApi::Of(api.library);
+  if (!functions.ok()) return functions.status();
+  if (options.sample_gpu) return MakeDeviceSampler(api, *functions, options);
+  if (!options.sample_pc) return MakeKernelMetrics(api, *functions, options);
+  if (api.version >= kFirstToSampleBesideKernels) {
+    return MakePcSampler(api, *functions);
+  }
+  return absl::UnavailableError(
+      "PC sampling needs the CUPTI of CUDA 12.8 update 1 or later");
+}
+
+bool Collector::LaunchesAKernel(absl::string_view driver_call) {
+  return absl::StartsWith(driver_call, "cuLaunchKernel") ||
+         (absl::StartsWith(driver_call, "cuLaunchCooperativeKernel") &&
+          !absl::StrContains(driver_call, "MultiDevice"));
+}
+
+bool Collector::Nested() { return inside_collector; }
+
+uint64_t Collector::Now() const {
+  uint64_t time = 0;
+  api_.timestamp(&time);
+  return time;
+}
+
+uint32_t Collector::DeviceOf(CUcontext context, Attempt& attempt) const {
+  uint32_t device = 0;
+  attempt.Note(functions_.cuptiGetDeviceId(context, &device));
+  return device;
+}
+
+bool Collector::Alone(absl::FunctionRef<void()> work) {
+  if (inside_collector) return false;
+  // Sanitizers do not see a wait by the steady clock.
+  const std::unique_lock lock(working_,
+                              std::chrono::system_clock::now() + kPatience);
+  if (!lock.owns_lock()) return false;
+  inside_collector = true;
+  const absl::Cleanup left = [] { inside_collector = false; };
+  work();
+  return true;
+}
+
+bool Collector::Try(absl::FunctionRef<void(Attempt&)> work) {
+  bool succeeded = false;
+  if (ended_) return false;
+  Alone([&] {
+    if (ended_) return;
+    Attempt attempt;
+    work(attempt);
+    succeeded = attempt.ok();
+    if (succeeded) return;
+    ended_ = true;
+    Release(nullptr);
+    const std::scoped_lock lock(results_mutex_);
+    failure_ = attempt.status();
+  });
+  return succeeded;
+}
+
+void Collector::OnResource(CUpti_CallbackId id,
+                           const CUpti_ResourceData& resource) {
+  if (id != CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) return;
+  Try([&](Attempt& /*attempt*/) { Release(resource.context); });
+}
+
+void Collector::Finish() {
+  if (ended_.exchange(true)) return;
+  if (!Alone([this] { Release(nullptr); })) {
+    NoteGap("CUPTI did not answer at the end");
+  }
+}
+
+template <typename Item>
+void Collector::KeepIn(std::vector<Item>& kept, Item item) {
+  constexpr size_t kMostWaiting = 100'000;
+  began_ = true;
+  const std::scoped_lock lock(results_mutex_);
+  if (kept.size() < kMostWaiting) {
+    kept.push_back(std::move(item));
+  } else {
+    ++results_.dropped;
+  }
+}
+
+void Collector::Keep(Measured measured) {
+  KeepIn(results_.measured, std::move(measured));
+}
+
+void Collector::Keep(Stalled stalled) {
+  KeepIn(results_.stalled, std::move(stalled));
+}
+
+void Collector::Report(recorder::SourceOutput& out) {
+  using format::SourceState;
+  format::SourceStatus status = {source_, SourceState::kRecording, gap_.load()};
+  std::unique_lock lock(results_mutex_);
+  const absl::Status failure = failure_;
+  lock.unlock();
+  if (!failure.ok()) {
+    status.state = began_ ? SourceState::kFailed : SourceState::kUnavailable;
+    status.detail = std::string(failure.message());
+  } else if (!began_) {
+    if (!ended_) return;
+    status.state = SourceState::kUnavailable;
+    if (status.detail.empty()) status.detail = "no launch was there to measure";
+  }
+  if (std::exchange(reported_, status) == status) return;
+  if (!failure.ok()) {
+    recorder::NoticeOnce("tracing goes on without counters: " + status.detail);
+  }
+  out.SetStatus(std::move(status));
+}
+
+void Collector::Collect(const ClockMap& clock, recorder::SourceOutput& out) {
+  constexpr int64_t kPollIntervalNs = 200'000'000;
+  if (const int64_t now_ns = recorder::NowNs(); now_ns >= poll_at_ns_) {
+    poll_at_ns_ = now_ns + kPollIntervalNs;
+    if (Polls()) Try([this](Attempt& attempt) { Poll(attempt); });
+  }
+  Report(out);
+  std::unique_lock lock(results_mutex_);
+  const Results results = std::exchange(results_, {});
+  lock.unlock();
+  out.losses().gpu_records += results.dropped;
+  size_t count = 0;
+  const auto add = [&](auto record, uint64_t start, uint64_t end) {
+    if (const std::optional<format::Span> span = clock.Convert(start, end)) {
+      record.span = *span;
+      out.gpu_chunk().Add(record);
+    } else {
+      ++out.losses().invalid_gpu_records;
+    }
+    if (++count % 256 == 0) out.Pause();
+  };
+  const auto name = [&out](absl::string_view text) {
+    return out.gpu_chunk().Intern(text);
+  };
+  for (const Measured& one : results.measured) {
+    format::Measurement record = {
+        .device = one.device,
+        .kernel = one.kernel ? name(*one.kernel) : format::kNoId};
+    for (const auto& [metric, value] : one.values) {
+      record.values.emplace_back(name(metric), value);
+    }
+    add(std::move(record), one.start, one.end);
+  }
+  for (const Stalled& one : results.stalled) {
+    add(format::Stall{.device = one.device,
+                      .kernel = name(one.kernel),
+                      .line = one.line.empty() ? format::kNoId : name(one.line),
+                      .reason = name(one.reason),
+                      .samples = one.samples},
+        one.time, one.time);
+  }
+  if (count != 0) out.Pause();
+}
+
+}  // namespace gpuprof::cupti

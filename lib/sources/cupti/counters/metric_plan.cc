@@ -1,0 +1,107 @@
+#include "sources/cupti/counters/metric_plan.h"
+
+#include <cmath>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+
+namespace gpuprof::cupti {
+
+HostObject Chip::Open(const CounterApi& api, Attempt& attempt) const {
+  GPUPROF_PARAMS(Profiler_Host_Initialize, made, .profilerType = use,
+                 .pChipName = name.c_str(),
+                 .pCounterAvailabilityImage =
+                     availability.empty() ? nullptr : availability.data());
+  if (!attempt(api.cuptiProfilerHostInitialize, made)) return nullptr;
+  return {made.pHostObject, [end = api.cuptiProfilerHostDeinitialize](
+                                CUpti_Profiler_Host_Object* host) {
+            GPUPROF_PARAMS(Profiler_Host_Deinitialize, ended,
+                           .pHostObject = host);
+            end(&ended);
+          }};
+}
+
+MetricPlan::MetricPlan(const CounterApi& api, const Chip& chip,
+                       absl::Span<const recorder::MetricSet> sets,
+                       Attempt& attempt)
+    : api_(api) {
+  Choose(chip, sets, attempt);
+  host_ = chip.Open(api, attempt);
+  // In one call, or each would get a pass of its own.
+  std::vector<const char*> names = Names();
+  GPUPROF_PARAMS(Profiler_Host_ConfigAddMetrics, add,
+                 .pHostObject = host_.get(), .ppMetricNames = names.data(),
+                 .numMetrics = names.size());
+  attempt(api.cuptiProfilerHostConfigAddMetrics, add);
+  GPUPROF_PARAMS(Profiler_Host_GetConfigImageSize, size,
+                 .pHostObject = host_.get());
+  attempt(api.cuptiProfilerHostGetConfigImageSize, size);
+  image_.resize(size.configImageSize);
+  GPUPROF_PARAMS(Profiler_Host_GetConfigImage, image,
+                 .pHostObject = host_.get(), .configImageSize = image_.size(),
+                 .pConfigImage = image_.data());
+  attempt(api.cuptiProfilerHostGetConfigImage, image);
+  GPUPROF_PARAMS(Profiler_Host_GetNumOfPasses, passes,
+                 .configImageSize = image_.size(),
+                 .pConfigImage = image_.data());
+  attempt(api.cuptiProfilerHostGetNumOfPasses, passes);
+  passes_ = passes.numOfPasses;
+}
+
+void MetricPlan::Choose(const Chip& chip,
+                        absl::Span<const recorder::MetricSet> sets,
+                        Attempt& attempt) {
+  HostObject trial = chip.Open(api_, attempt);
+  for (const recorder::MetricSet& set : sets) {
+    bool any = false;
+    for (const std::string& metric : set.metrics) {
+      if (!attempt.ok()) return;
+      const char* name = metric.c_str();
+      GPUPROF_PARAMS(Profiler_Host_ConfigAddMetrics, add,
+                     .pHostObject = trial.get(), .ppMetricNames = &name,
+                     .numMetrics = 1);
+      if (absl::c_linear_search(metrics_, metric)) {
+        any = true;
+      } else if (api_.cuptiProfilerHostConfigAddMetrics(&add) ==
+                 CUPTI_SUCCESS) {
+        any = true;
+        metrics_.push_back(metric);
+      } else {
+        // After one name that it does not know, it refuses all.
+        trial = chip.Open(api_, attempt);
+      }
+    }
+    if (any) continue;
+    attempt.Note(absl::NotFoundError(
+        absl::StrCat(chip.name, " has no metric ", set.name,
+                     "; gpuprof metrics --all lists those that it has")));
+  }
+}
+
+std::vector<const char*> MetricPlan::Names() const {
+  std::vector<const char*> names;
+  names.reserve(metrics_.size());
+  for (const std::string& metric : metrics_) names.push_back(metric.c_str());
+  return names;
+}
+
+MetricValues MetricPlan::Evaluate(const std::vector<uint8_t>& data,
+                                  size_t index, Attempt& attempt) const {
+  std::vector<const char*> names = Names();
+  std::vector<double> numbers(names.size());
+  GPUPROF_PARAMS(Profiler_Host_EvaluateToGpuValues, evaluate,
+                 .pHostObject = host_.get(), .pCounterDataImage = data.data(),
+                 .counterDataImageSize = data.size(), .rangeIndex = index,
+                 .ppMetricNames = names.data(), .numMetrics = names.size(),
+                 .pMetricValues = numbers.data());
+  MetricValues values;
+  if (!attempt(api_.cuptiProfilerHostEvaluateToGpuValues, evaluate)) {
+    return values;
+  }
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (std::isfinite(numbers[i])) values.emplace_back(metrics_[i], numbers[i]);
+  }
+  return values;
+}
+
+}  // namespace gpuprof::cupti

@@ -1,0 +1,149 @@
+#include "sources/stacks/snapshots.h"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+
+#include "recorder/ticks.h"
+#include "sources/stacks/memory.h"
+
+namespace gpuprof::stacks {
+namespace {
+
+using recorder::NowNs;
+
+constexpr size_t kMostSlots = 1024;
+enum class Slot : uint8_t { kFree, kFilling, kFull };
+
+// Never unmapped, since a handler may still be running.
+constinit std::atomic<Snapshot*> snapshots = nullptr;
+constinit std::atomic<size_t> slot_count = 0;
+constinit std::array<std::atomic<Slot>, kMostSlots> slots = {};
+constinit std::atomic<int64_t> interval = 1;
+constinit std::atomic<uint64_t> without_room = 0;
+constinit std::array<std::atomic<int64_t>, kMostThreads> counted_kernel_ns = {};
+constinit pid_t process_of_slots = 0;
+constinit struct sigaction of_program = {};
+
+int64_t KernelNsOf(uint32_t tid) {
+  // In this order, a tick between the two can only make it too small.
+  const int64_t all_ns = NowNs(ClockOf(tid, CpuTime::kTicks));
+  return all_ns - NowNs(ClockOf(tid, CpuTime::kUserTicks));
+}
+
+int64_t IntervalsOf(const siginfo_t& info) {
+  if (info.si_code == POLL_IN) return 1;
+  if (info.si_code != SI_TIMER) return 0;
+  const int place = info.si_value.sival_int;
+  if (place == kAllTime) return 1 + int64_t{info.si_overrun};
+  std::atomic<int64_t>& counted_ns = counted_kernel_ns[place % kMostThreads];
+  const int64_t count =
+      std::max<int64_t>((KernelNsOf(0) - counted_ns) / interval, 0);
+  counted_ns += count * interval;
+  return count;
+}
+
+void Capture(const ucontext_t& context, uint32_t count) {
+  for (size_t i = 0; i < slot_count; ++i) {
+    Slot expected = Slot::kFree;
+    if (slots[i] != expected ||
+        !slots[i].compare_exchange_strong(expected, Slot::kFilling)) {
+      continue;
+    }
+    Snapshot& out = snapshots.load()[i];
+    out.time_ns = NowNs();
+    out.tid = syscall(SYS_gettid);
+    out.count = count;
+    syscall(SYS_prctl, PR_GET_NAME, out.thread_name.data());
+    out.registers = Registers::Of(context);
+    out.stack_bytes = CopyOwnMemory(
+        out.tid, out.registers.values[kStackPointer] - kRedZoneBytes,
+        out.stack.data(), out.stack.size());
+    slots[i] = Slot::kFull;
+    return;
+  }
+  without_room += count;
+}
+
+void OnSignal(int /*number*/, siginfo_t* info, void* context) {
+  const int error = errno;
+  if (const int64_t count = IntervalsOf(*info); count > 0) {
+    Capture(*static_cast<const ucontext_t*>(context), count);
+  }
+  errno = error;
+}
+
+bool MapSlots() {
+  if (snapshots != nullptr) return true;
+  const size_t count =
+      std::clamp<size_t>(32 * sysconf(_SC_NPROCESSORS_ONLN), 128, kMostSlots);
+  void* memory = mmap(nullptr, count * sizeof(Snapshot), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) return false;
+  // Most of a slot is never touched.
+  madvise(memory, count * sizeof(Snapshot), MADV_NOHUGEPAGE);
+  snapshots = static_cast<Snapshot*>(memory);
+  slot_count = count;
+  return true;
+}
+
+}  // namespace
+
+absl::Status InstallHandler(int64_t interval_ns) {
+  if (!kKnowsRegisters) {
+    return absl::UnavailableError("it needs x86-64 or aarch64");
+  }
+  if (ReadOwnMemory(reinterpret_cast<uintptr_t>(&interval), 1).empty()) {
+    return absl::UnavailableError("this system forbids process_vm_readv");
+  }
+  // A forked child has inherited it.
+  if (!HandlerIsInstalled()) sigaction(kSignal, nullptr, &of_program);
+  if (of_program.sa_handler != SIG_DFL && of_program.sa_handler != SIG_IGN) {
+    return absl::UnavailableError("the program handles SIGURG itself");
+  }
+  if (!MapSlots()) return absl::UnavailableError("out of memory");
+  const bool forked = std::exchange(process_of_slots, getpid()) != getpid();
+  for (std::atomic<Slot>& slot : slots) {
+    if (forked || slot == Slot::kFull) slot = Slot::kFree;
+  }
+  without_room = 0;
+  interval = interval_ns;
+  struct sigaction action = {};
+  action.sa_sigaction = OnSignal;
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  // Another handler could jump out of this one.
+  sigfillset(&action.sa_mask);
+  sigaction(kSignal, &action, nullptr);
+  return absl::OkStatus();
+}
+
+bool HandlerIsInstalled() {
+  struct sigaction action = {};
+  return sigaction(kSignal, nullptr, &action) == 0 &&
+         action.sa_sigaction == OnSignal;
+}
+
+void RemoveHandler() {
+  if (HandlerIsInstalled()) sigaction(kSignal, &of_program, nullptr);
+  madvise(snapshots, slot_count * sizeof(Snapshot), MADV_DONTNEED);
+}
+
+void CountKernelTimeFromNow(int place, uint32_t tid) {
+  counted_kernel_ns[place] = KernelNsOf(tid);
+}
+
+uint64_t TakeSnapshots(absl::FunctionRef<void(const Snapshot&)> take) {
+  for (size_t i = 0; i < slot_count; ++i) {
+    if (slots[i] != Slot::kFull) continue;
+    take(snapshots.load()[i]);
+    slots[i] = Slot::kFree;
+  }
+  return without_room.exchange(0);
+}
+
+}  // namespace gpuprof::stacks

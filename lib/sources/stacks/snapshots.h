@@ -1,0 +1,55 @@
+// The signal handler. It only copies the thread's registers and stack, so it is
+// safe inside malloc, dlopen and fork.
+#ifndef GPUPROF_LIB_SOURCES_STACKS_SNAPSHOTS_H_
+#define GPUPROF_LIB_SOURCES_STACKS_SNAPSHOTS_H_
+
+#include <array>
+#include <csignal>
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "sources/stacks/registers.h"
+
+namespace gpuprof::stacks {
+
+// By default it is ignored, so one that comes after exec or stop() is harmless.
+inline constexpr int kSignal = SIGURG;
+inline constexpr size_t kMostThreads = 4096;
+// A timer's value, if it alone samples its thread. Else that is the thread's
+// place, and the timer counts only its time in the kernel.
+inline constexpr int kAllTime = -1;
+
+struct Snapshot {
+  int64_t time_ns;
+  uint32_t tid;
+  uint32_t count;  // The intervals that it stands for.
+  std::array<char, 16> thread_name;
+  Registers registers;
+  size_t stack_bytes;
+  std::array<char, size_t{128} << 10> stack;
+};
+
+// Linux's numbers for the clocks of a thread's CPU time.
+enum class CpuTime : uint8_t { kTicks, kUserTicks, kExact };
+inline clockid_t ClockOf(uint32_t tid, CpuTime kind) {
+  return static_cast<clockid_t>(~tid << 3 | 4 | static_cast<uint32_t>(kind));
+}
+
+// The rest has one caller at a time.
+
+absl::Status InstallHandler(int64_t interval_ns);
+// The program may have put its own in its place.
+bool HandlerIsInstalled();
+void RemoveHandler();
+
+// Before a timer with that place is started.
+void CountKernelTimeFromNow(int place, uint32_t tid);
+
+// Returns how many intervals found no room since the last time.
+uint64_t TakeSnapshots(absl::FunctionRef<void(const Snapshot&)> take);
+
+}  // namespace gpuprof::stacks
+
+#endif  // GPUPROF_LIB_SOURCES_STACKS_SNAPSHOTS_H_

@@ -1,0 +1,216 @@
+#include "sources/stacks/thread_timers.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <numeric>
+#include <string>
+
+#include "absl/algorithm/container.h"
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "recorder/own_thread.h"
+#include "recorder/ticks.h"
+#include "sources/stacks/memory.h"
+#include "sources/stacks/snapshots.h"
+
+namespace gpuprof::stacks {
+namespace {
+
+// Before then, a timer that ran out in a system call signalled at once.
+bool TimersWaitForTheReturn() {
+#ifdef __x86_64__
+  constexpr std::pair<int, int> kFirstLinux = {5, 10};
+#else
+  constexpr std::pair<int, int> kFirstLinux = {5, 16};
+#endif
+  utsname system = {};
+  uname(&system);
+  const std::vector<absl::string_view> parts =
+      absl::StrSplit(system.release, absl::ByAnyChar(".-"));
+  std::pair<int, int> version;
+  return parts.size() > 1 && absl::SimpleAtoi(parts[0], &version.first) &&
+         absl::SimpleAtoi(parts[1], &version.second) && version >= kFirstLinux;
+}
+
+// The scheduler's tick, at which alone a timer of CPU time can run out.
+int64_t TickNs() {
+  timespec tick = {};
+  clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+  return tick.tv_nsec;
+}
+
+absl::string_view FieldIn(absl::string_view status, absl::string_view key) {
+  const size_t start = status.find(key);
+  if (start == absl::string_view::npos) return "";
+  status.remove_prefix(start + key.size());
+  return status.substr(0, status.find('\n'));
+}
+
+// A filter may kill the process for a call that it does not expect.
+bool MayAskForEvents() {
+  return FieldIn(ReadProcFile("/proc/thread-self/status"), "\nSeccomp:\t") ==
+         "0";
+}
+
+// It is finer than the tick, but sees only the thread's own code. Returns null
+// if the system refuses.
+void* StartEvent(uint32_t tid, int64_t interval_ns) {
+  perf_event_attr wanted = {};
+  wanted.size = PERF_ATTR_SIZE_VER0;
+  wanted.type = PERF_TYPE_SOFTWARE;
+  wanted.config = PERF_COUNT_SW_TASK_CLOCK;
+  wanted.sample_period = interval_ns;
+  wanted.exclude_kernel = 1;
+  wanted.exclude_hv = 1;
+  const auto event = static_cast<int>(
+      syscall(SYS_perf_event_open, &wanted, tid, -1, -1, PERF_FLAG_FD_CLOEXEC));
+  if (event < 0) return nullptr;
+  const absl::Cleanup closer = [event] { close(event); };
+  const f_owner_ex owner = {F_OWNER_TID, static_cast<pid_t>(tid)};
+  if (fcntl(event, F_SETOWN_EX, &owner) != 0 ||
+      fcntl(event, F_SETSIG, kSignal) != 0 ||
+      fcntl(event, F_SETFL, O_ASYNC) != 0) {
+    return nullptr;
+  }
+  // So it takes none of the program's descriptors, and no child inherits it.
+  void* page = mmap(nullptr, getpagesize(), PROT_READ, MAP_SHARED, event, 0);
+  return page == MAP_FAILED ? nullptr : page;
+}
+
+// Returns its id, or -1.
+int StartTimer(uint32_t tid, CpuTime clock, int value, int64_t interval_ns) {
+  sigevent signal = {};
+  signal.sigev_notify = SIGEV_THREAD_ID;
+  signal.sigev_signo = kSignal;
+  signal.sigev_value.sival_int = value;
+  signal._sigev_un._tid = static_cast<pid_t>(tid);
+  int timer = -1;
+  if (syscall(SYS_timer_create, ClockOf(tid, clock), &signal, &timer) != 0) {
+    return -1;
+  }
+  const timespec period = {interval_ns / 1'000'000'000,
+                           interval_ns % 1'000'000'000};
+  const itimerspec times = {period, period};
+  syscall(SYS_timer_settime, timer, 0, &times, nullptr);
+  return timer;
+}
+
+}  // namespace
+
+ThreadTimers::ThreadTimers(int64_t interval_ns)
+    : interval_ns_(interval_ns),
+      times_the_kernel_(TimersWaitForTheReturn()),
+      wants_events_(interval_ns < TickNs() && MayAskForEvents()),
+      free_places_(kMostThreads) {
+  std::iota(free_places_.begin(), free_places_.end(), 0);
+}
+
+ThreadTimers::~ThreadTimers() {
+  for (auto& [tid, thread] : threads_) Disarm(thread);
+}
+
+std::vector<uint32_t> ThreadTimers::ListThreads() {
+  if (!tasks_.intact()) {
+    tasks_ = recorder::Descriptor(
+        open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  }
+  lseek(tasks_.number(), 0, SEEK_SET);
+  std::vector<uint32_t> tids;
+  alignas(dirent64) std::array<char, 4096> entries = {};
+  for (int64_t size = 0;
+       (size = syscall(SYS_getdents64, tasks_.number(), entries.data(),
+                       entries.size())) > 0;) {
+    for (int64_t at = 0; at < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(&entries[at]);
+      if (uint32_t tid = 0; absl::SimpleAtoi(entry->d_name, &tid)) {
+        tids.push_back(tid);
+      }
+      at += entry->d_reclen;
+    }
+  }
+  absl::c_sort(tids);
+  return tids;
+}
+
+void ThreadTimers::Arm(uint32_t tid, Thread& thread) {
+  constexpr int64_t kMostPatienceNs = 1'000'000'000;
+  const std::string status =
+      ReadProcFile(absl::StrCat("/proc/self/task/", tid, "/status"));
+  thread.is_own =
+      absl::StartsWith(FieldIn(status, "Name:\t"), recorder::kOwnThreadPrefix);
+  // A new thread blocks all signals for a moment. One that goes on doing so may
+  // wait for them with sigwait.
+  thread.try_at_ns = recorder::NowNs() + thread.patience_ns;
+  thread.patience_ns =
+      std::min(2 * thread.patience_ns + 1'000'000, kMostPatienceNs);
+  uint64_t blocked = 0;
+  if (thread.is_own ||
+      !absl::SimpleHexAtoi(FieldIn(status, "\nSigBlk:\t"), &blocked) ||
+      (blocked >> (kSignal - 1) & 1) != 0) {
+    return;
+  }
+  thread.try_at_ns = INT64_MAX;
+  if (wants_events_ && !free_places_.empty()) {
+    thread.event = StartEvent(tid, interval_ns_);
+  }
+  if (thread.event == nullptr) {
+    thread.timer = StartTimer(
+        tid, times_the_kernel_ ? CpuTime::kExact : CpuTime::kUserTicks,
+        kAllTime, interval_ns_);
+  } else if (times_the_kernel_) {
+    thread.place = free_places_.back();
+    free_places_.pop_back();
+    CountKernelTimeFromNow(thread.place, tid);
+    thread.timer = StartTimer(tid, CpuTime::kTicks, thread.place, interval_ns_);
+  }
+}
+
+void ThreadTimers::Disarm(Thread& thread) {
+  if (thread.timer >= 0) syscall(SYS_timer_delete, thread.timer);
+  if (thread.event != nullptr) munmap(thread.event, getpagesize());
+  if (thread.place >= 0) free_places_.push_back(thread.place);
+}
+
+bool ThreadTimers::Update() {
+  const std::vector<uint32_t> tids = ListThreads();
+  bool changed = false;
+  for (auto known = threads_.begin(); known != threads_.end();) {
+    if (absl::c_binary_search(tids, known->first)) {
+      ++known;
+      continue;
+    }
+    Disarm(known->second);
+    known = threads_.erase(known);
+    changed = true;
+  }
+  const int64_t now_ns = recorder::NowNs();
+  for (const uint32_t tid : tids) {
+    const auto [entry, added] = threads_.try_emplace(tid);
+    Thread& thread = entry->second;
+    if (!thread.is_own && thread.try_at_ns <= now_ns) Arm(tid, thread);
+    changed |= added;
+  }
+  return changed;
+}
+
+int64_t ThreadTimers::CpuNsOfProgram() const {
+  int64_t ns = recorder::NowNs(CLOCK_PROCESS_CPUTIME_ID);
+  for (const auto& [tid, thread] : threads_) {
+    if (thread.is_own) ns -= recorder::NowNs(ClockOf(tid, CpuTime::kExact));
+  }
+  return ns;
+}
+
+}  // namespace gpuprof::stacks

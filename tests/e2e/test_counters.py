@@ -1,0 +1,281 @@
+"""Hardware counters: planned by the real CUPTI, and counted by the simulator."""
+
+import json
+import re
+import shutil
+from collections import Counter
+
+import pytest
+from browser import opened
+from conftest import (
+    BIN,
+    SOURCE,
+    by_name,
+    column,
+    findings,
+    gpuprof,
+    needs,
+    profile,
+    report,
+    run,
+    simulator,
+    table,
+    unsanitized,
+)
+
+PROGRAM = BIN / "counted_kernels"
+TRIAD = "blas::triad(float*)"
+# The simulator gives each thread an FMA and 12 bytes, and this launch so long.
+THREADS, LAUNCH_NS = 256_000, 6000
+(REAL_CUPTI,) = SOURCE.glob(".deps/cupti-13.0/nvidia/*/lib/libcupti.so.13")
+
+
+def count(*flags, use=("mix",), **settings):
+    return profile("-f", *flags, PROGRAM, *use, env=simulator(**settings))
+
+
+def listed(*arguments, **options):
+    flags = ["--cupti-library", REAL_CUPTI, "--format", "json"]
+    return gpuprof("metrics", *flags, *arguments, **options)
+
+
+def line_in_program(remark):
+    lines = (SOURCE / "tests/programs/counted_kernels.cc").read_text().splitlines()
+    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"// {remark}"))
+    return f"counted_kernels.cc:{number}"
+
+
+@unsanitized
+@pytest.mark.parametrize("chip", ["GA100", "GH100", "gb100"])
+def test_every_set_with_nvidias_host_library(chip):
+    sets = {row["name"]: row for row in json.loads(listed("--chip", chip).stdout)["sets"]}
+    pairs = 3 if chip == "gb100" else 0
+    assert {name: len(row["metrics"].split()) for name, row in sets.items()} == {
+        "memory": 4,
+        "occupancy": 2,
+        "flops": 9 + pairs,
+        "zero-copy": 4,
+        "roofline": 17 + pairs,
+        "limits": 7,
+        "(sample-gpu)": 4,
+    }
+    assert {name for name, row in sets.items() if row["passes"] != 1} == {
+        "roofline",
+        "limits",
+    }
+
+
+@unsanitized
+def test_a_chips_metrics_are_listed_and_can_be_asked_for():
+    rows = json.loads(listed("--chip", "GH100", "--name", "dram__").stdout)["metrics"]
+    assert "dram__bytes_read.sum" in {row["name"] for row in rows}
+    asked = ",".join(row["name"] for row in rows)
+    (together,) = json.loads(listed("--chip", "GH100", asked).stdout)["sets"]
+    assert len(together["metrics"].split()) == len(rows)
+    assert "GA100" in listed("--chip", "A100", status=1).stderr
+    assert "has no metric no__such" in listed("--chip=GA100", "no__such", status=1).stderr
+
+
+def test_roofline_and_limits():
+    warnings = count("--metrics=roofline,limits", "--replay").stderr
+    assert "not those of a plain run" in warnings
+    roof = by_name("roofline", "run.gpuprof")
+    # Neither NCCL, nor a capture, nor a graph.
+    assert column(roof, "count") == {TRIAD: 4, "other": 5}
+    rate = 2 * THREADS / LAUNCH_NS * 1e9
+    assert roof[TRIAD] == pytest.approx(
+        {
+            "name": TRIAD,
+            "precision": "fp32",
+            "count": 4,
+            "flops": 4 * 2 * THREADS,
+            "bytes": 4 * 12 * THREADS,
+            "flops_per_byte": 1 / 6,
+            "flops_per_s": rate,
+            "peak_flops_per_s": 40e12,
+            "peak_bytes_per_s": 2e12,
+            "roof": "bandwidth",
+            "roof_share": rate / (2e12 / 6),
+        }
+    )
+    limits = by_name("limits", "run.gpuprof")[TRIAD]
+    assert limits["bytes_per_s"] == pytest.approx(6 * rate)
+    assert (limits["limit"], limits["achieved_occupancy"]) == ("bandwidth", 0.75)
+    assert by_name("kernels", "run.gpuprof")["ncclDevKernel_AllReduce"]["count"] == 4
+
+    gpuprof("export", "run.gpuprof", "-o", "copy.gpuprof")
+    assert report("metrics", "copy.gpuprof") == report("metrics", "run.gpuprof")
+
+
+def test_a_kernel_without_traffic_is_under_the_compute_roof():
+    count("--metrics=roofline", "--replay", NVSIM_BYTES="0")
+    row = by_name("roofline", "run.gpuprof")[TRIAD]
+    assert (row["roof"], row["flops_per_byte"]) == ("compute", None)
+    assert row["roof_share"] == pytest.approx(row["flops_per_s"] / 40e12)
+
+
+@pytest.mark.parametrize(
+    ("compute", "memory", "limit"),
+    [(85, 20, "compute"), (59, 59, "latency"), (65, 70, "balanced"), (78, 82, "bandwidth")],
+)
+def test_the_verdict(compute, memory, limit):
+    shares = {"NVSIM_COMPUTE": str(compute), "NVSIM_MEMORY": str(memory)}
+    count("--metrics=limits", "--replay", **shares)
+    assert by_name("limits", "run.gpuprof")[TRIAD]["limit"] == limit
+
+
+@pytest.mark.parametrize(
+    ("kernels", "counts"),
+    [
+        ("blas::triad", {TRIAD: 4}),
+        ("::blas::triad:[2-4]", {TRIAD: 3}),
+        (":::1", {TRIAD: 1, "other": 2}),
+        (r"1:8::\d", {"other": 4}),
+        ("2:::", {"other": 1}),
+        ("nccl", {}),
+    ],
+)
+def test_kernels_are_chosen_as_in_nvprof(kernels, counts):
+    done = count("--metrics=memory", "--kernels", kernels)
+    assert column(by_name("limits", "run.gpuprof"), "count") == counts
+    assert ("no launch was there to measure" in done.stderr) == (counts == {})
+
+
+def test_launches_of_other_threads_stay_out_of_a_measurement():
+    count("--metrics=flops", use=["threads"])
+    assert column(by_name("roofline", "run.gpuprof"), "flops") == {
+        name: 200 * 2 * THREADS for name in ("first", "second")
+    }
+
+
+@pytest.mark.parametrize("chip", ["GH100", "GB100"])
+def test_zero_copy_rows(chip):
+    count("--metrics=zero-copy", "--kernels=triad", NVSIM_CHIP=chip)
+    rows = report("matrix", "run.gpuprof")
+    assert set(table(rows, "kind", "src", "dst", "count", "bytes")) == {
+        ("zero-copy", "host", "gpu0", 4, 4 * 32 * THREADS),
+        ("zero-copy", "gpu0", "peers", 4, 4 * 16 * THREADS),
+    }
+
+
+@pytest.mark.parametrize(
+    ("flag", "settings", "remedy"),
+    [
+        ("--metrics=limits", {}, "allow that with --replay"),
+        ("--metrics=no__such", {}, "GH100 has no metric no__such"),
+        ("--metrics=memory", {"cupti": "12.1"}, "CUDA 12.6 update 2"),
+        ("--metrics=memory", {"NVSIM_FAIL_cuptiProfilerInitialize": "35"}, "NVreg_"),
+        ("--metrics=memory", {"NVSIM_FAIL_cuptiRangeProfilerStart": "26"}, "dcgmi"),
+        ("--sample-gpu", {"NVSIM_FAIL_cuptiPmSamplingStart": "26"}, "dcgmi"),
+        ("--sample-pc", {"NVSIM_FAIL_cuptiPCSamplingGetStallReasons": "35"}, "NVreg_"),
+    ],
+)
+def test_a_refusal_gets_its_remedy_once_and_tracing_goes_on(flag, settings, remedy):
+    option, _, value = flag.removeprefix("--").partition("=")
+    variable = "GPUPROF_" + option.upper().replace("-", "_")
+    env = simulator(GPUPROF_OUTPUT="run.gpuprof", **{variable: value or "on"}, **settings)
+    assert run(PROGRAM, "mix", env=env).stderr.count(remedy) == 1
+    assert gpuprof("stats", "run.gpuprof").stderr.count(remedy) == 1
+    assert by_name("kernels", "run.gpuprof")[TRIAD]["count"] == 4
+    assert report("metrics", "run.gpuprof") == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--metrics=speed"], "must be a list of memory"),
+        (["--metrics=memory", "--kernels=::(:"], "regular expression"),
+        (["--kernels=triad"], "needs GPUPROF_METRICS"),
+        (["--sample-pc", "--sample-gpu"], "at a time"),
+    ],
+)
+def test_wrong_flags(flags, message):
+    assert message in profile(*flags, "true", status=2).stderr
+
+
+@pytest.mark.parametrize("chip", ["GA100", "GH100"])
+def test_device_wide_sampling(chip):
+    count("--sample-gpu", NVSIM_CHIP=chip)
+    rows = report("activity", "run.gpuprof")
+    for device in (0, 1):
+        own = [row for row in rows if row["device"] == device]
+        assert own[-1]["end_ns"] - own[0]["start_ns"] >= 149e6
+    for shares in table(rows, "sm_active", "tensor_active", "dram_active"):
+        assert shares == pytest.approx((0.8, 0.4, 0.3))
+
+
+@needs("cuda_program")
+def test_stalls_by_the_lines_of_a_real_cubin():
+    source = SOURCE / "tests/unchanged/two_lines.cu"
+    cache = (BIN.parent / "CMakeCache.txt").read_text()
+    nvcc = shutil.which("nvcc") or re.search(r"NVCC_EXECUTABLE:\w+=(.*)", cache)[1]
+    run(nvcc, "-cubin", "-arch=sm_90", "-lineinfo", source, "-o", "k.cubin")
+    decoded = run("readelf", "--debug-dump=decodedline", "k.cubin").stdout
+    rows = re.findall(r"two_lines\.cu +(\d+|-) +(0x[0-9a-f]+|0)\b", decoded)
+    starts = [(int(address, 16), line) for line, address in rows]
+    instructions = Counter()
+    for (start, line), (end, _) in zip(starts, starts[1:], strict=False):
+        instructions[f"two_lines.cu:{line}"] += (end - start) // 16
+    assert {"two_lines.cu:3", "two_lines.cu:4"} <= set(instructions)
+
+    use = ("cubin", "k.cubin", "TwoLines")
+    count("--sample-pc", use=use, NVSIM_INSTRUCTIONS=str(instructions.total()))
+    # In each of two launches, an instruction stalls three times and runs once.
+    assert set(
+        table(report("stall-lines", "run.gpuprof"), "line", "reason", "samples")
+    ) == {
+        (line, reason, 2 * times * size)
+        for line, size in instructions.items()
+        for reason, times in [("long_scoreboard", 3), ("selected", 1)]
+    }
+    assert table(report("stalls", "run.gpuprof"), "name", "reason", "kernel_share") == [
+        ("TwoLines", "long_scoreboard", 0.75),
+        ("TwoLines", "selected", 0.25),
+    ]
+
+
+def test_stalls_without_lines_and_dropped_samples():
+    assert "dropped samples" in count("--sample-pc", NVSIM_DROPPED_SAMPLES="5").stderr
+    rows = report("stall-lines", "run.gpuprof")
+    assert sum(row["samples"] for row in rows if row["name"] == "other") == 5 * 8 * 4
+    assert {row["line"] for row in rows} == {None}
+
+
+def test_diff_compares_counters():
+    count("--metrics=memory")
+    shutil.move("run.gpuprof", "before.gpuprof")
+    count("--metrics=memory", NVSIM_BYTES="18")
+    text = gpuprof("diff", "before.gpuprof", "run.gpuprof", "--format=json").stdout
+    rows = [row for row in json.loads(text)["diff-metrics"] if row["name"] == TRIAD]
+    assert table(rows[:2], "metric", "verdict", "change") == [
+        ("dram__bytes.sum", "higher", 0.5),
+        ("dram__bytes.sum.peak_sustained", "same", 0),
+    ]
+
+
+@unsanitized
+def test_the_page_draws_the_roofline_and_the_units():
+    count("--metrics=roofline", "--replay")
+    gpuprof("report", "run.gpuprof")
+    with opened() as page:
+        assert page.locator("#roofline polyline").count() == 1
+        page.locator("#roofline circle").last.hover()
+        assert "25.6% of the bandwidth roof" in page.inner_text("#tip")
+    count("--sample-gpu")
+    gpuprof("report", "-f", "run.gpuprof")
+    with opened() as page:
+        assert page.locator("#activity svg").count() == 2 * 3
+
+
+def test_advice_names_the_line_of_the_call():
+    count("--source-lines", use=["starve"])
+    assert findings("run.gpuprof")["explicit-sync"]["where"] == line_in_program("waits")
+    gpuprof("export", "run.gpuprof", "-o", "copy.gpuprof")
+    assert findings("copy.gpuprof") == findings("run.gpuprof")
+
+
+def test_a_page_fault_has_its_line():
+    count(use=["fault"])
+    assert table(report("page-faults", "run.gpuprof"), "name", "line", "count") == [
+        ("main", line_in_program("faults"), 1)
+    ]

@@ -1,0 +1,129 @@
+"""Counters from Nsight Compute's CSV, and from PyTorch's traces."""
+
+import csv
+import gzip
+import json
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from conftest import by_name, gpuprof, report
+from recordings import FILES, TRACES, needs_recordings, pick
+
+HEAD = ["ID", "Process ID", "Process Name", "Host Name", "Kernel Name"]
+DETAILS = [*HEAD, "Section Name", "Metric Name", "Metric Unit", "Metric Value"]
+KERNEL = "scale(float*, int)"
+
+
+def save(rows, **dialect):
+    with open("ncu.csv", "w", newline="") as file:
+        file.write("{the program's own output}\n==PROF== Disconnected from process 7\n")
+        csv.writer(file, **{"quoting": csv.QUOTE_ALL, **dialect}).writerows(rows)
+    return "ncu.csv"
+
+
+def details(number, *metrics):
+    return [[number, 7, "app", "node", KERNEL, "Any", *metric] for metric in metrics]
+
+
+@needs_recordings
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("t4_copy_kernel", ("bandwidth", 0.013, 0.6184, 196_456_177_859.63)),
+        ("gaussian_2020", ("latency", 0, 0.0011, 574_074_074.07)),
+    ],
+)
+def test_the_real_files(name, expected):
+    trace = TRACES / "ncu" / f"{name}.csv"
+    kernels = by_name("kernels", trace)
+    assert FILES[f"ncu/{name}.csv"]["computed"]["kernels"] == {
+        kernel: pick(row, "count", "total_ns") for kernel, row in kernels.items()
+    }
+    (row,) = report("limits", trace)
+    keys = ("limit", "compute_share", "memory_share", "bytes_per_s")
+    assert tuple(row[key] for key in keys) == pytest.approx(expected)
+    says_memory = "Memory is more heavily utilized than Compute" in trace.read_text()
+    assert says_memory == (row["limit"] == "bandwidth")
+    # The table has no timeline to judge by.
+    assert report("devices", trace) == []
+
+
+@needs_recordings
+def test_the_flops_in_a_real_trace_of_pytorch():
+    trace = TRACES / "kineto/a100_cupti_counters_no_kernels.json.gz"
+    expected = Counter()
+    for event in json.loads(gzip.decompress(trace.read_bytes()))["traceEvents"]:
+        for metric, value in event.get("args", {}).items():
+            if metric.startswith("smsp__"):
+                letter, *operation = metric.split("_op_")[1][:4]
+                each = (2 if "".join(operation) == "fma" else 1) * (1 + (letter == "h"))
+                expected[{"h": "fp16", "f": "fp32", "d": "fp64"}[letter]] += each * value
+    found = Counter()
+    for row in report("roofline", trace):
+        found[row["precision"]] += row["flops"]
+        assert row["flops_per_s"] is None
+    assert found == +expected != Counter()
+
+
+@pytest.mark.parametrize(
+    ("numbers", "dialect"),
+    [
+        (("1,500", "2.50", "90.25"), {}),
+        (("1.500", "2,50", "90,25"), {"delimiter": ";", "quoting": csv.QUOTE_MINIMAL}),
+        (("1500", "2.5", "90.25"), {"delimiter": "\t", "quoting": csv.QUOTE_MINIMAL}),
+    ],
+)
+def test_units_and_the_ways_to_write_numbers(numbers, dialect):
+    short, long, percent = numbers
+    shares = [("Compute (SM) Throughput", "%", percent), ("Memory Throughput", "%", "10")]
+    rows = [
+        DETAILS,
+        *details(0, ("Duration", "usecond", short), *shares),
+        *details(1, ("Duration", "ms", long), ("Memory Throughput", "Gbyte/s", long)),
+    ]
+    (row,) = report("limits", save(rows, **dialect))
+    assert pick(row, "limit", "count", "total_ns") == {
+        "limit": "compute",
+        "count": 2,
+        "total_ns": 4_000_000,
+    }
+    assert (row["compute_share"], row["bytes_per_s"]) == pytest.approx((0.9025, 2.5e9))
+
+
+def test_the_raw_page_with_a_roofline():
+    executed = "smsp__sass_thread_inst_executed_op_{}_pred_on.sum.per_cycle_elapsed"
+    columns = [
+        ("gpu__time_duration.sum", "us", "100.00"),
+        ("smsp__cycles_elapsed.avg.per_second", "cycle/nsecond", "1.50"),
+        ("sm__cycles_elapsed.avg.per_second", "Ghz", "1.50"),
+        (executed.format("dadd"), "inst/cycle", "100"),
+        (executed.format("dmul"), "inst/cycle", "0"),
+        (executed.format("dfma"), "inst/cycle", "450"),
+        ("sm__sass_thread_inst_executed_op_dfma_pred_on.sum.peak_sustained", "", "2,000"),
+        ("dram__bytes_read.sum", "Mbyte", "2"),
+        ("dram__bytes_write.sum", "Kbyte", "1,000"),
+        ("dram__bytes.sum.peak_sustained", "Kbyte/cycle", "1"),
+        ("dram__cycles_elapsed.avg.per_second", "Ghz", "1"),
+    ]
+    names, units, values = zip(*columns, strict=True)
+    rows = [[*HEAD, *names], [*[""] * 5, *units], [0, 7, "app", "node", KERNEL, *values]]
+    (row,) = report("roofline", save(rows))
+    keys = ("precision", "flops", "flops_per_byte", "roof", "roof_share")
+    assert tuple(row[key] for key in keys) == pytest.approx(
+        ("fp64", 150e6, 50, "compute", 0.25)
+    )
+
+
+def test_a_number_that_is_cut_off_does_not_count():
+    rows = [DETAILS, *(details(i, ("Duration", "ns", "123456"))[0] for i in range(2))]
+    path = Path(save(rows))
+    path.write_bytes(path.read_bytes()[:-6])
+    assert by_name("kernels", path)[KERNEL]["total_ns"] == 123456
+    assert "left out" in gpuprof("stats", path).stderr
+
+
+def test_what_cannot_be_read_is_named():
+    assert "without a kernel's" in gpuprof("stats", save([DETAILS]), status=1).stderr
+    Path("a.ncu-rep").write_bytes(b"NVR\0" + bytes(100))
+    assert "ncu --import" in gpuprof("stats", "a.ncu-rep", status=1).stderr

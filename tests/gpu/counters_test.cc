@@ -1,0 +1,80 @@
+// Hardware counters of a kernel whose FLOPs and bytes are known.
+#include <cuda_runtime.h>
+
+#include "gpu/kernels.h"
+#include "gpuprof/gpuprof.hpp"
+#include "support/read_back.h"
+
+namespace gpuprof::test {
+namespace {
+
+// Far more than a cache holds.
+constexpr int kPlaces = 1 << 26;
+
+class Counters : public FolderTest {
+ protected:
+  void SetUp() override {
+    FolderTest::SetUp();
+    int gpus = 0;
+    if (cudaGetDeviceCount(&gpus) != cudaSuccess || gpus == 0) {
+      GTEST_SKIP() << "there is no GPU";
+    }
+    ASSERT_EQ(cudaMalloc(&arrays_, 3 * sizeof(float) * kPlaces), cudaSuccess);
+  }
+
+  void Record(int launches) {
+    ASSERT_TRUE(start(options_).ok());
+    for (int i = 0; i < launches; ++i) Triad(arrays_, kPlaces);
+    ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+    stop();
+    const std::string warnings = Warnings(kTrace);
+    for (const char* excuse :
+         {"may not read", "need the CUPTI", "before CUDA"}) {
+      if (warnings.find(excuse) != std::string::npos) GTEST_SKIP() << warnings;
+    }
+  }
+
+ private:
+  float* arrays_ = nullptr;
+};
+
+TEST_F(Counters, ATriadHasItsFlopsAndBytes) {
+  options_.metrics = "roofline,limits";
+  options_.kernels = "::Triad:[23]";
+  options_.replay = true;
+  Record(4);
+  if (IsSkipped()) return;
+  const Row roof = RowsByName(kTrace, "roofline").at(kTriadName);
+  EXPECT_EQ(roof["count"], 2);
+  EXPECT_EQ(roof.Get<std::string>("precision"), "fp32");
+  EXPECT_EQ(roof["flops"], int64_t{2} * 2 * kPlaces);
+  EXPECT_NEAR(static_cast<double>(roof["bytes"]) / (2.0 * 12 * kPlaces), 1,
+              0.1);
+  EXPECT_EQ(roof.Get<std::string>("roof"), "bandwidth");
+  EXPECT_EQ(
+      RowsByName(kTrace, "limits").at(kTriadName).Get<std::string>("limit"),
+      "bandwidth");
+}
+
+TEST_F(Counters, ATriadWaitsForItsLoads) {
+  options_.sample_pc = true;
+  Record(200);
+  if (IsSkipped()) return;
+  const Row most = ReportRows(kTrace, "stalls").at(0);
+  EXPECT_EQ(most.Get<std::string>("name"), kTriadName);
+  EXPECT_EQ(most.Get<std::string>("reason"), "long_scoreboard");
+  EXPECT_EQ(RowsByName(kTrace, "kernels").at(kTriadName)["count"], 200);
+}
+
+TEST_F(Counters, ATriadKeepsTheSmsAndTheMemoryBusy) {
+  options_.sample_gpu = true;
+  Record(200);
+  if (IsSkipped()) return;
+  const std::vector<Row> bins = ReportRows(kTrace, "activity");
+  const Row& middle = bins.at(bins.size() / 2);
+  EXPECT_GT(middle.Get<double>("sm_active"), 0.5);
+  EXPECT_GT(middle.Get<double>("dram_active"), 0.25);
+}
+
+}  // namespace
+}  // namespace gpuprof::test

@@ -1,0 +1,106 @@
+// Uses the simulated GPUs in the way that its first argument names.
+#include <chrono>
+#include <fstream>
+#include <gpuprof/gpuprof.hpp>
+#include <sstream>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "sim/machine.h"
+
+namespace {
+
+using nvsim::Call;
+
+void Launch(const std::string& name, uint32_t stream = 0) {
+  nvsim::Launch(Call("cudaLaunchKernel_v7000"),
+                {.name = name, .grid = {1000, 1, 1}, .block = {256, 1, 1}},
+                stream);
+}
+
+// Streams 7 and 8 of context 1, and 9 of context 2.
+void Mix() {
+  const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
+  for (int i = 0; i < 4; ++i) {
+    Launch("_ZN4blas5triadEPf");
+    Launch("other", stream);
+    Launch("ncclDevKernel_AllReduce");
+  }
+  nvsim::BeginCapture(stream);
+  Launch("captured", stream);
+  nvsim::LaunchGraph(Call("cudaGraphLaunch_v10000"), nvsim::EndCapture(stream),
+                     stream);
+  nvsim::SetDevice(1);
+  Launch("other");
+  std::this_thread::sleep_for(std::chrono::milliseconds(150));
+  const Call reset("cudaDeviceReset_v3020");
+  nvsim::ResetDevice();
+}
+
+void FromThreads() {
+  std::vector<std::jthread> threads;
+  for (const char* name : {"first", "second", "nccl"}) {
+    threads.emplace_back([name] {
+      for (int i = 0; i < 200; ++i) Launch(name);
+    });
+  }
+}
+
+void FromCubin(const char* path, const char* kernel) {
+  std::stringstream cubin;
+  cubin << std::ifstream(path).rdbuf();
+  nvsim::GetTracer()->OnModuleLoaded(cubin.str());
+  Launch(kernel);
+  Launch(kernel);
+}
+
+[[gnu::noinline]] void Spin(int64_t steps) {
+  for (int64_t i = 0; i < steps; ++i) asm volatile("");
+}
+
+[[gnu::noinline]] void Prepare() {
+  Spin(200'000'000);
+  asm volatile("");
+}
+
+[[gnu::noinline]] void Overlap() {
+  Spin(50'000'000);
+  asm volatile("");
+}
+
+// The GPU is idle in Prepare, and busy in Overlap.
+void Starve() {
+  for (int i = 0; i < 3; ++i) {
+    nvsim::Launch(Call("cudaLaunchKernel_v7000"),
+                  {.name = "long", .grid = {100'000'000, 1, 1}}, 0);
+    Overlap();
+    nvsim::SynchronizeDevice(Call("cudaDeviceSynchronize_v3020"));  // waits
+    Prepare();
+  }
+}
+
+[[gnu::noinline]] void Fault() {
+  const uint64_t now = nvsim::Now();
+  constexpr uint32_t kCpuFault = 3;
+  nvsim::Emit(
+      {.kind = nvsim::Kind::kUnifiedMemory,
+       .subkind = kCpuFault,
+       .start = now,
+       .end = now,
+       .bytes = reinterpret_cast<uint64_t>(__builtin_return_address(0)) - 1});
+}
+
+}  // namespace
+
+int main(int /*argc*/, char** argv) {
+  const std::string use = argv[1];
+  gpuprof::start();
+  { const Call first("cudaFree_v3020"); }
+  if (use == "mix") Mix();
+  if (use == "threads") FromThreads();
+  if (use == "cubin") FromCubin(argv[2], argv[3]);
+  if (use == "starve") Starve();
+  if (use == "fault") Fault();  // faults
+  gpuprof::stop();
+}

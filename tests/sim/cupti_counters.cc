@@ -1,0 +1,408 @@
+// Simulated counters. Every thread of a kernel makes one fp32 FMA and moves 12
+// bytes of DRAM. Plans, checksums and source lines come from the real CUPTI.
+#include "sim/cupti_counters.h"
+
+#include <cupti.h>
+#include <cupti_pcsampling.h>
+#include <cupti_pmsampling.h>
+#include <cupti_profiler_host.h>
+#include <cupti_profiler_target.h>
+#include <cupti_range_profiler.h>
+#include <cupti_target.h>
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "sim/machine.h"
+
+namespace nvsim {
+namespace {
+
+// A range or a sample, as it lies in the tool's image.
+struct Count {
+  uint64_t start = 0;
+  uint64_t end = 0;
+  double threads = 0;
+};
+
+struct Image {
+  uint64_t mark;
+  size_t room;
+  size_t size;
+};
+constexpr uint64_t kImageMark = 0x1234567890;
+
+struct Ranges {
+  uint8_t* image = nullptr;
+  bool started = false;
+  std::vector<Count> counts;
+};
+
+struct Samples {
+  uint64_t interval = 0;
+  uint64_t next = 0;
+  uint64_t stopped = 0;  // Zero while it runs.
+};
+
+struct Place {
+  const std::string* kernel;
+  uint64_t offset;
+};
+
+struct Places {
+  CUpti_PCSamplingData* configured = nullptr;
+  std::deque<Place> waiting;
+};
+
+struct Counters {
+  std::mutex mutex;
+  bool initialised = false;
+  // By context, which is one more than its device.
+  std::map<uintptr_t, Ranges> ranges;
+  std::map<uintptr_t, Samples> samples;
+  std::map<uintptr_t, Places> places;
+  std::set<std::string> kernels;
+  uint64_t cubin_crc = 0;
+};
+Counters& counters = *new Counters;
+
+// The second repeats part of the first, and the last sums all.
+constexpr std::array<const char*, 4> kReasons = {
+    "smsp__pcsamp_warps_issue_stalled_long_scoreboard",
+    "smsp__pcsamp_warps_issue_stalled_long_scoreboard_not_issued",
+    "smsp__pcsamp_warps_issue_stalled_selected", "smsp__pcsamp_sample_count"};
+constexpr std::array<uint32_t, 4> kSamplesOfAPlace = {3, 2, 1, 4};
+constexpr uint32_t kFirstReason = 10;
+
+const char* Chip() {
+  const char* chip = std::getenv("NVSIM_CHIP");
+  return chip == nullptr ? "GH100" : chip;
+}
+
+template <typename Params>
+CUptiResult Real(const char* name, Params* params) {
+  static void* real = dlopen(NVSIM_REAL_CUPTI, RTLD_NOW | RTLD_LOCAL);
+  return reinterpret_cast<CUptiResult (*)(Params*)>(dlsym(real, name))(params);
+}
+
+// Runs `body` under the lock, unless a failure is injected.
+template <typename Params, typename Body>
+CUptiResult Serve(const char* name, Params* params, size_t size, Body body) {
+  size_t given = 0;
+  std::memcpy(&given, params, sizeof(given));
+  if (given != size || params->pPriv != nullptr) {
+    Violation(std::string(name) + " got a struct that was not set up");
+  }
+  const CUptiResult injected = Enter(name);
+  if (injected != CUPTI_SUCCESS) return injected;
+  const std::scoped_lock lock(counters.mutex);
+  if constexpr (std::is_void_v<decltype(body(*params))>) {
+    body(*params);
+    return CUPTI_SUCCESS;
+  } else {
+    return body(*params);
+  }
+}
+
+uintptr_t Id(const void* handle) { return reinterpret_cast<uintptr_t>(handle); }
+
+template <typename Map>
+auto& Enabled(Map& map, const void* handle) {
+  const auto found = map.find(Id(handle));
+  if (found == map.end()) Violation("counters were used while not enabled");
+  return found->second;
+}
+
+template <typename Map, typename Object>
+CUptiResult EnableIn(Map& map, uintptr_t context, Object*& object) {
+  if (!counters.initialised) Violation("the profiler was not initialised");
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  object = reinterpret_cast<Object*>(context);
+  return map.try_emplace(context).second ? CUPTI_SUCCESS
+                                         : CUPTI_ERROR_INVALID_OPERATION;
+}
+
+size_t ImageBytes(size_t room) { return sizeof(Image) + room * sizeof(Count); }
+
+void ClearImage(uint8_t* data, size_t size) {
+  *reinterpret_cast<Image*>(data) = {kImageMark,
+                                     (size - sizeof(Image)) / sizeof(Count), 0};
+}
+
+Image& ImageIn(const uint8_t* data) {
+  auto& image = *reinterpret_cast<Image*>(const_cast<uint8_t*>(data));
+  if (image.mark != kImageMark) Violation("an image was not initialised");
+  return image;
+}
+
+Count& CountIn(const uint8_t* data, size_t index) {
+  if (index >= ImageIn(data).size) Violation("there is no such range");
+  return reinterpret_cast<Count*>(&ImageIn(data) + 1)[index];
+}
+
+bool Append(const uint8_t* data, const Count& count) {
+  Image& image = ImageIn(data);
+  if (image.size == image.room) return false;
+  CountIn(data, image.size++) = count;
+  return true;
+}
+
+double ValueOf(const std::string& metric, const Count& count) {
+  const auto has = [&metric](const char* part) {
+    return metric.find(part) != std::string::npos;
+  };
+  const auto setting = [](const char* name, int64_t otherwise) {
+    return static_cast<double>(Setting(name, otherwise));
+  };
+  const std::pair<const char*, double> values[] = {
+      {"gpu__time_duration", static_cast<double>(count.end - count.start)},
+      {"fma_pred_on.sum.peak", 20'000},
+      {"op_ffma_pred_on", count.threads},
+      {"dram__bytes.sum.peak", 2000},
+      {"dram__bytes.sum", count.threads * setting("NVSIM_BYTES", 12)},
+      {"cycles_elapsed.avg.per_second", 1e9},
+      {"sm__throughput", setting("NVSIM_COMPUTE", 20)},
+      {"compute_memory_throughput", setting("NVSIM_MEMORY", 85)},
+      {"sm__warps_active", 75},
+      {"sysmem_op_read", count.threads},
+      {"peer_op_write", count.threads / 2},
+      {"sm__cycles_active", 80},
+      {"pipe_tensor", 40},
+      {"dram__read_throughput", 20},
+      {"dram__write_throughput", 10}};
+  for (const auto& [part, value] : values) {
+    if (has(part)) return value;
+  }
+  return 0;
+}
+
+void Hand(Places& places, CUpti_PCSamplingData& data, size_t most) {
+  data.totalNumPcs =
+      std::min({places.waiting.size(), data.collectNumPcs, most});
+  for (size_t i = 0; i < data.totalNumPcs; ++i, places.waiting.pop_front()) {
+    CUpti_PCSamplingPCData& out = data.pPcData[i];
+    out.cubinCrc = counters.cubin_crc;
+    out.pcOffset = places.waiting.front().offset;
+    out.functionName =
+        const_cast<char*>(places.waiting.front().kernel->c_str());
+    out.stallReasonCount = kReasons.size();
+    for (uint32_t reason = 0; reason < kReasons.size(); ++reason) {
+      out.stallReason[reason] = {kFirstReason + reason,
+                                 kSamplesOfAPlace[reason]};
+    }
+  }
+  data.remainingNumPcs = places.waiting.size();
+  data.droppedSamples = Setting("NVSIM_DROPPED_SAMPLES", 0);
+}
+
+}  // namespace
+
+void CountKernel(const Record& kernel, bool captured) {
+  const std::scoped_lock lock(counters.mutex);
+  const std::string name = kernel.name.value_or("");
+  const auto ranges = counters.ranges.find(kernel.context);
+  if (ranges != counters.ranges.end() && ranges->second.started) {
+    if (captured) Violation("a capture was measured");
+    if (name.starts_with("nccl")) Violation("NCCL was measured");
+    double threads = 1;
+    for (size_t i = 0; i < 3; ++i) threads *= kernel.grid[i] * kernel.block[i];
+    ranges->second.counts.push_back({0, kernel.end, threads});
+  }
+  const auto places = counters.places.find(kernel.context);
+  if (places == counters.places.end() || captured) return;
+  constexpr uint64_t kInstructionBytes = 16;
+  for (int64_t i = 0; i < Setting("NVSIM_INSTRUCTIONS", 8); ++i) {
+    places->second.waiting.push_back(
+        {&*counters.kernels.insert(name).first, i * kInstructionBytes});
+  }
+}
+
+void NoteCubin(std::string_view cubin) {
+  CUpti_GetCubinCrcParams crc = {CUpti_GetCubinCrcParamsSize, cubin.size(),
+                                 cubin.data()};
+  Real("cuptiGetCubinCrc", &crc);
+  const std::scoped_lock lock(counters.mutex);
+  counters.cubin_crc = crc.cubinCrc;
+}
+
+bool CountersAreEnabled(uint32_t context) {
+  const std::scoped_lock lock(counters.mutex);
+  const auto has = [context](const auto& map) {
+    return context == 0 ? !map.empty() : map.contains(context);
+  };
+  return has(counters.ranges) || has(counters.samples) || has(counters.places);
+}
+
+}  // namespace nvsim
+
+using namespace nvsim;  // NOLINT(google-build-using-namespace)
+
+// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses)
+#define REAL(function, Params) \
+  CUptiResult function(Params* params) { return Real(#function, params); }
+#define SERVE(function, Params, size, ...)                         \
+  CUptiResult function(Params* params) {                           \
+    return Serve(#function, params, size,                          \
+                 []([[maybe_unused]] Params& p) { __VA_ARGS__; }); \
+  }
+#define PROFILER(function, Type, ...)                                       \
+  SERVE(function, CUpti_##Type##_Params, CUpti_##Type##_Params_STRUCT_SIZE, \
+        __VA_ARGS__)
+#define PC_SAMPLING(function, Type, ...)                           \
+  SERVE(cuptiPCSampling##function, CUpti_PCSampling##Type##Params, \
+        CUpti_PCSampling##Type##ParamsSize, __VA_ARGS__)
+#define HOST(name) \
+  REAL(cuptiProfilerHost##name, CUpti_Profiler_Host_##name##_Params)
+
+// clang-format off
+REAL(cuptiGetCubinCrc, CUpti_GetCubinCrcParams)
+REAL(cuptiGetSassToSourceCorrelation, CUpti_GetSassToSourceCorrelationParams)
+HOST(Initialize)
+HOST(Deinitialize)
+HOST(ConfigAddMetrics)
+HOST(GetBaseMetrics)
+HOST(GetConfigImage)
+HOST(GetConfigImageSize)
+HOST(GetMetricProperties)
+HOST(GetNumOfPasses)
+HOST(GetSupportedChips)
+
+CUptiResult cuptiGetContextId(CUcontext context, uint32_t* id) {
+  *id = Id(context);
+  return Enter(__func__);
+}
+
+CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* id) {
+  *id = Id(context) - 1;
+  return Enter(__func__);
+}
+
+PROFILER(cuptiProfilerInitialize, Profiler_Initialize,
+  if (!IsInitialised()) Violation("the profiler came before cuInit");
+  counters.initialised = true)
+PROFILER(cuptiDeviceGetChipName, Device_GetChipName, p.pChipName = Chip())
+// An empty image stands for a whole chip.
+PROFILER(cuptiProfilerGetCounterAvailability, Profiler_GetCounterAvailability,
+  p.counterAvailabilityImageSize = 0)
+PROFILER(cuptiProfilerHostEvaluateToGpuValues, Profiler_Host_EvaluateToGpuValues,
+  for (size_t i = 0; i < p.numMetrics; ++i) {
+    p.pMetricValues[i] =
+        ValueOf(p.ppMetricNames[i], CountIn(p.pCounterDataImage, p.rangeIndex));
+  })
+
+PROFILER(cuptiRangeProfilerEnable, RangeProfiler_Enable,
+  return EnableIn(counters.ranges, Id(p.ctx), p.pRangeProfilerObject))
+PROFILER(cuptiRangeProfilerDisable, RangeProfiler_Disable,
+  if (Enabled(counters.ranges, p.pRangeProfilerObject).started) {
+    Violation("ranges were disabled while they ran");
+  }
+  counters.ranges.erase(Id(p.pRangeProfilerObject)))
+PROFILER(cuptiRangeProfilerGetCounterDataSize, RangeProfiler_GetCounterDataSize,
+  p.counterDataSize = ImageBytes(p.maxNumOfRanges))
+PROFILER(cuptiRangeProfilerCounterDataImageInitialize,
+         RangeProfiler_CounterDataImage_Initialize,
+  Enabled(counters.ranges, p.pRangeProfilerObject).image = nullptr;
+  ClearImage(p.pCounterData, p.counterDataSize))
+PROFILER(cuptiRangeProfilerSetConfig, RangeProfiler_SetConfig,
+  if (p.configSize == 0 || p.range != CUPTI_AutoRange || p.minNestingLevel < 1 ||
+      p.replayMode != CUPTI_KernelReplay) {
+    Violation("a configuration that would need the program to be replayed");
+  }
+  Enabled(counters.ranges, p.pRangeProfilerObject).image = p.pCounterDataImage)
+PROFILER(cuptiRangeProfilerStart, RangeProfiler_Start,
+  Ranges& own = Enabled(counters.ranges, p.pRangeProfilerObject);
+  if (own.image == nullptr || own.started) Violation("ranges were started amiss");
+  own.started = true)
+PROFILER(cuptiRangeProfilerStop, RangeProfiler_Stop,
+  Ranges& own = Enabled(counters.ranges, p.pRangeProfilerObject);
+  if (!std::exchange(own.started, false)) Violation("ranges were stopped twice");
+  if (own.counts.size() > 1) Violation("another kernel got into a measurement");
+  p.isAllPassSubmitted = 1)
+PROFILER(cuptiRangeProfilerDecodeData, RangeProfiler_DecodeData,
+  Ranges& own = Enabled(counters.ranges, p.pRangeProfilerObject);
+  for (const Count& count : std::exchange(own.counts, {})) Append(own.image, count))
+PROFILER(cuptiRangeProfilerGetCounterDataInfo, RangeProfiler_GetCounterDataInfo,
+  p.numTotalRanges = ImageIn(p.pCounterDataImage).size)
+
+PROFILER(cuptiPmSamplingGetCounterAvailability, PmSampling_GetCounterAvailability,
+  p.counterAvailabilityImageSize = 0)
+PROFILER(cuptiPmSamplingEnable, PmSampling_Enable,
+  return EnableIn(counters.samples, p.deviceIndex + 1, p.pPmSamplingObject))
+PROFILER(cuptiPmSamplingDisable, PmSampling_Disable,
+  const Samples& own = Enabled(counters.samples, p.pPmSamplingObject);
+  if (own.next != 0 && own.stopped == 0) Violation("sampling was not stopped");
+  counters.samples.erase(Id(p.pPmSamplingObject)))
+PROFILER(cuptiPmSamplingSetConfig, PmSampling_SetConfig,
+  CUpti_Profiler_Host_GetNumOfPasses_Params passes = {
+      CUpti_Profiler_Host_GetNumOfPasses_Params_STRUCT_SIZE, nullptr,
+      p.configSize, const_cast<uint8_t*>(p.pConfig)};
+  cuptiProfilerHostGetNumOfPasses(&passes);
+  Enabled(counters.samples, p.pPmSamplingObject).interval = p.samplingInterval;
+  const bool by_time = p.triggerMode == CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL;
+  return passes.numOfPasses != 1 || (by_time && Chip() == std::string("GA100"))
+             ? CUPTI_ERROR_NOT_SUPPORTED : CUPTI_SUCCESS)
+PROFILER(cuptiPmSamplingGetCounterDataSize, PmSampling_GetCounterDataSize,
+  p.counterDataSize = ImageBytes(std::min(p.maxSamples, 50U)))
+PROFILER(cuptiPmSamplingCounterDataImageInitialize,
+         PmSampling_CounterDataImage_Initialize,
+  ClearImage(p.pCounterData, p.counterDataSize))
+PROFILER(cuptiPmSamplingStart, PmSampling_Start,
+  Samples& own = Enabled(counters.samples, p.pPmSamplingObject);
+  if (own.interval == 0) Violation("sampling was started before its configuration");
+  own.next = Now())
+PROFILER(cuptiPmSamplingStop, PmSampling_Stop,
+  Enabled(counters.samples, p.pPmSamplingObject).stopped = Now())
+PROFILER(cuptiPmSamplingDecodeData, PmSampling_DecodeData,
+  Samples& own = Enabled(counters.samples, p.pPmSamplingObject);
+  const uint64_t until = own.stopped != 0 ? own.stopped : Now();
+  while (own.next + own.interval <= until &&
+         Append(p.pCounterDataImage, {own.next, own.next + own.interval})) {
+    own.next += own.interval;
+  }
+  p.decodeStopReason = own.next + own.interval <= until
+                           ? CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL
+                           : CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS)
+PROFILER(cuptiPmSamplingGetCounterDataInfo, PmSampling_GetCounterDataInfo,
+  p.numTotalSamples = ImageIn(p.pCounterDataImage).room;
+  p.numPopulatedSamples = p.numCompletedSamples = ImageIn(p.pCounterDataImage).size)
+PROFILER(cuptiPmSamplingCounterDataGetSampleInfo, PmSampling_CounterData_GetSampleInfo,
+  p.startTimestamp = CountIn(p.pCounterDataImage, p.sampleIndex).start;
+  p.endTimestamp = CountIn(p.pCounterDataImage, p.sampleIndex).end)
+
+PC_SAMPLING(Enable, Enable,
+  if (!counters.places.try_emplace(Id(p.ctx)).second) Violation("sampled twice"))
+PC_SAMPLING(GetNumStallReasons, GetNumStallReasons,
+  Enabled(counters.places, p.ctx);
+  *p.numStallReasons = kReasons.size())
+PC_SAMPLING(GetStallReasons, GetStallReasons,
+  for (size_t i = 0; i < p.numStallReasons; ++i) {
+    p.stallReasonIndex[i] = kFirstReason + i;
+    std::strncpy(p.stallReasons[i], kReasons.at(i), CUPTI_STALL_REASON_STRING_SIZE - 1);
+  })
+PC_SAMPLING(SetConfigurationAttribute, ConfigurationInfo,
+  for (size_t i = 0; i < p.numAttributes; ++i) {
+    const auto& [type, status, value] = p.pPCSamplingConfigurationInfo[i];
+    if (type != CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SAMPLING_DATA_BUFFER) continue;
+    Enabled(counters.places, p.ctx).configured = static_cast<CUpti_PCSamplingData*>(
+        value.samplingDataBufferData.samplingDataBuffer);
+  })
+// It hands out a few at a time, and keeps the last for the end.
+PC_SAMPLING(GetData, GetData,
+  Places& own = Enabled(counters.places, p.ctx);
+  if (own.configured == nullptr) Violation("samples were fetched without a buffer");
+  Hand(own, *static_cast<CUpti_PCSamplingData*>(p.pcSamplingData),
+       std::clamp<size_t>(own.waiting.size(), 1, 6) - 1))
+PC_SAMPLING(Disable, Disable,
+  Places& own = Enabled(counters.places, p.ctx);
+  if (own.configured != nullptr) Hand(own, *own.configured, 1);
+  counters.places.erase(Id(p.ctx)))
+// clang-format on
+// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses)

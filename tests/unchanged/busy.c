@@ -1,0 +1,180 @@
+// Spends its time in the way that its first argument names.
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define APART __attribute__((noinline))
+// After a call, it keeps that from becoming a jump.
+#define STAY() __asm__ volatile("" ::: "memory")
+
+static double CpuSeconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static inline __attribute__((always_inline)) void Churn(void) {
+  for (int i = 0; i < 500000; ++i) STAY();  // churns
+}
+
+APART static void Burn(double seconds) {
+  for (const double end = CpuSeconds() + seconds; CpuSeconds() < end;) Churn();
+}
+
+APART static void Three(void) {
+  Burn(0.9);
+  STAY();
+}
+
+APART static void One(void) {
+  Burn(0.3);
+  STAY();
+}
+
+// Its frames have sizes that only the run knows, and a wide alignment.
+APART static void Descend(int depth) {  // NOLINT(misc-no-recursion)
+  char sized[depth + 1];
+  _Alignas(64) char aligned[64];
+  depth == 0 ? Three() : Descend(depth - 1);
+  __asm__ volatile("" : : "r"(sized), "r"(aligned) : "memory");
+}
+
+static void* Worker(void* blocks) {
+  pthread_setname_np(pthread_self(), "worker");
+  One();
+  return blocks;
+}
+
+static void InAThread(void* (*body)(void*), void (*meanwhile)(void)) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, body, NULL);
+  meanwhile();
+  pthread_join(thread, NULL);
+}
+
+static void Deeply(void) { Descend(40); }
+static void Split(void) { InAThread(Worker, Deeply); }
+
+static void OnAlarm(int number) {
+  (void)number;
+  One();
+  STAY();
+}
+
+static void InAHandler(void) {
+  signal(SIGALRM, OnAlarm);
+  raise(SIGALRM);
+  STAY();
+}
+
+static void InTheKernel(void) {
+  static char zeros[1 << 20];
+  const int file = open("/dev/zero", O_RDONLY);
+  for (const double end = CpuSeconds() + 0.9; CpuSeconds() < end;) {
+    if (read(file, zeros, sizeof(zeros)) != sizeof(zeros)) exit(1);
+  }
+  One();
+}
+
+static atomic_bool finished;
+
+static void* LoadAndAllocate(void* unused) {
+  while (!finished) {
+    void* library = dlopen("libresolv.so.2", RTLD_NOW);
+    if (library == NULL || dlclose(library) != 0) exit(1);
+    void* volatile block = malloc(100000);
+    free(block);
+  }
+  return unused;
+}
+
+// These calls fail if any handler runs in them.
+static void ForkAndSleep(void) {
+  const struct timespec moment = {0, 1000};
+  for (int i = 0; i < 300; ++i) {
+    const pid_t child = fork();
+    if (child == 0) _exit(0);
+    if (waitpid(child, NULL, 0) != child) exit(2);
+    for (int j = 0; j < 20; ++j) {
+      Burn(0.00005);
+      errno = EDOM;
+      if (nanosleep(&moment, NULL) != 0 || errno != EDOM) exit(3);
+    }
+    if (poll(NULL, 0, 1) != 0) exit(4);
+  }
+  finished = 1;
+}
+
+static void Delicate(void) { InAThread(LoadAndAllocate, ForkAndSleep); }
+
+static void Masked(void) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, NULL);
+  Split();
+}
+
+static void Ignore(int number) { (void)number; }
+
+static void TakesTheSignal(void) {
+  signal(SIGURG, Ignore);
+  One();
+  if (signal(SIGURG, SIG_DFL) != Ignore) exit(1);
+}
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static int stage;
+
+static void* Hold(void* unused) {
+  pthread_mutex_lock(&lock);
+  stage = 1;
+  pthread_cond_signal(&changed);
+  pthread_mutex_unlock(&lock);
+  while (!finished) sched_yield();
+  pthread_mutex_lock(&lock);
+  pthread_mutex_unlock(&lock);
+  return unused;
+}
+
+// One wait for a condition, one for a lock, 3 sleeps, a poll, and 7 writes.
+static void Block(void) {
+  pthread_t thread;
+  pthread_mutex_lock(&lock);
+  pthread_create(&thread, NULL, Hold, NULL);
+  while (stage == 0) pthread_cond_wait(&changed, &lock);
+  finished = 1;
+  for (int i = 0; i < 3; ++i) usleep(100000);
+  pthread_mutex_unlock(&lock);
+  pthread_join(thread, NULL);
+  poll(NULL, 0, 50);
+  const int file = open("written", O_WRONLY | O_CREAT, 0640);
+  for (int i = 0; i < 7; ++i) {
+    if (write(file, "x", 1) != 1) exit(1);
+  }
+  if (open("absent", O_RDONLY) != -1 || errno != ENOENT) exit(2);
+}
+
+int main(int argc, char** argv) {
+  static const struct {
+    const char* name;
+    void (*run)(void);
+  } kWays[] = {{"split", Split},        {"handler", InAHandler},
+               {"kernel", InTheKernel}, {"delicate", Delicate},
+               {"masked", Masked},      {"takes", TakesTheSignal},
+               {"block", Block}};
+  for (size_t i = 0; argc > 1 && i < sizeof(kWays) / sizeof(*kWays); ++i) {
+    if (strcmp(argv[1], kWays[i].name) == 0) kWays[i].run();
+  }
+  return 0;
+}
