@@ -80,10 +80,13 @@ typedef intptr_t Word;
 typedef Word (*Function)(Word, ...);
 #define WORDS Word a, Word b, Word c, Word d, Word e, Word f
 
+static void FindAll(void);
+
 static Function Find(_Atomic Function* known, const char* symbol) {
   Function next = *known;
   if (next != NULL) return next;
   const int error = errno;
+  FindAll();
   // For these two, dlsym may give a version from before 2003.
   if (__builtin_strcmp(symbol, "pthread_cond_wait") == 0 ||
       __builtin_strcmp(symbol, "pthread_cond_timedwait") == 0) {
@@ -116,8 +119,12 @@ static Function Find(_Atomic Function* known, const char* symbol) {
            if (tried != EBUSY) return tried)
 #include "preload/os_functions.inc"
 
-// dlsym is not safe in a signal handler, or after vfork.
+// dlsym is not safe in a signal handler, after vfork, or while another thread
+// runs constructors. One that runs before this may start a thread, so the first
+// call of any, pthread_create among them, finds all.
 __attribute__((constructor)) static void FindAll(void) {
+  static atomic_flag begun = ATOMIC_FLAG_INIT;
+  if (atomic_flag_test_and_set(&begun)) return;
 #undef STAND_IN
 #define STAND_IN(symbol, name, first) Find(&next_##symbol, #symbol);
 #include "preload/os_functions.inc"

@@ -262,14 +262,14 @@ def test_the_page_draws_the_roofline_and_the_units():
         page.locator("#roofline circle").last.hover()
         assert "25.6% of the bandwidth roof" in page.inner_text("#tip")
     count("--sample-gpu")
-    gpuprof("report", "-f", "run.gpuprof")
-    with opened() as page:
+    gpuprof("report", "run.gpuprof", "-o", "units.html")
+    with opened("units.html") as page:
         assert page.locator("#activity svg").count() == 2 * 3
 
 
 def test_advice_names_the_line_of_the_call():
     count("--source-lines", use=["starve"])
-    assert findings("run.gpuprof")["explicit-sync"]["where"] == line_in_program("waits")
+    assert findings("run.gpuprof")["explicit-sync"]["scope"] == line_in_program("waits")
     gpuprof("export", "run.gpuprof", "-o", "copy.gpuprof")
     assert findings("copy.gpuprof") == findings("run.gpuprof")
 

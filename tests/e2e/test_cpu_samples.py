@@ -154,8 +154,9 @@ def test_the_ranks_of_a_job_are_sampled():
         "create_atoms 1 box\nmass 1 1.0\npair_style lj/cut 2.5\n"
         "pair_coeff 1 1 1.0 1.0 2.5\nfix 1 all nve\nrun 500\n"
     )
-    env = {"GPUPROF_SAMPLE_CPU": "on"}
-    profile_job("openmpi", 2, "lmp", "-in", "in.lj", "-log", "none", env=env)
+    # Its OpenMP runtime loads gpuprof before any preloaded library is set up.
+    flags = ["--sample-cpu", "--trace=default,os"]
+    profile_job("openmpi", 2, "lmp", "-in", "in.lj", "-log", "none", flags=flags)
     compute = "LAMMPS_NS::PairLJCut::compute(int, int)"
     rows = report("samples-threads", "job")
     assert {row["rank"] for row in rows if row["name"] == compute} == {0, 1}
