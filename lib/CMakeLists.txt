@@ -266,7 +266,8 @@ endif()
 gpuprof_part(monitor ${sources} USES gpuprof_output gpuprof_remote gpuprof_telemetry ${prometheus})
 gpuprof_feature("Metrics for Prometheus" prometheus "found no prometheus-cpp")
 
-add_library(gpuprof_preload MODULE preload/endings.c preload/hooks.c preload/signals.c)
+add_library(gpuprof_preload MODULE
+  preload/endings.c preload/hooks.c preload/masks.c preload/signals.c)
 gpuprof_plain_c(gpuprof_preload)
 
 add_library(gpuprof_os MODULE preload/os.c)

@@ -37,7 +37,12 @@ class JobTime final : public Listener {
     }
   }
 
+  void OnMeasurement(const format::Measurement& /*measurement*/) override {
+    has_counters_ = true;
+  }
+
   void Merge(Listener& later) override {
+    has_counters_ |= As(later, this).has_counters_;
     opencl_ |= As(later, this).opencl_;
     gpus_ += As(later, this).gpus_;
     times_ += As(later, this).times_;
@@ -86,6 +91,10 @@ class JobTime final : public Listener {
       const bool filtered =
           !filter().devices.empty() || filter().from_ns || filter().to_ns;
       if (filtered) return "No GPU work passes the filters.";
+      if (has_counters_) {
+        return "There is no GPU timeline to advise on; gpuprof stats shows "
+               "what the counters say.";
+      }
       return absl::StrCat(steps_ns_ == 0 ? "There is no GPU work to advise on"
                                          : "The steps took " + Time(steps_ns_) +
                                                " in all, without GPU work",
@@ -112,6 +121,7 @@ class JobTime final : public Listener {
   const JobTimes& of_ranks_;
   const Boards& boards_;
   bool opencl_ = false;
+  bool has_counters_ = false;
   uint64_t gpus_ = 0;
   BusyTimes times_;
   int64_t steps_ns_ = 0;

@@ -138,6 +138,21 @@ Bound OfScopes(Table scopes) {
   return bound;
 }
 
+// Empty where the scopes have more to say.
+std::string OfProbes(const Stats& stats) {
+  const Table& limits = stats["limits"];
+  if (!limits.rows.empty() && !limits.TextIn(limits.rows[0], "limit").empty()) {
+    return absl::StrCat("The limit of the dearest measured kernel is: ",
+                        limits.TextIn(limits.rows[0], "limit"), ".");
+  }
+  const Table& samples = stats["samples"];
+  if (samples.rows.empty() || !stats["scopes"].rows.empty()) return "";
+  return absl::StrCat(
+      Readable(samples.CellIn(samples.rows[0], "share"), Unit::kShare),
+      " of the CPU's samples are in ", samples.TextIn(samples.rows[0], "name"),
+      ".");
+}
+
 }  // namespace
 
 Bound Bound::Of(const Stats& stats) {
@@ -165,6 +180,9 @@ Bound Bound::Of(const Stats& stats) {
   std::string sampled = UtilizationSentence(means);
   if (stats["scopes"].rows.empty() && !sampled.empty()) {
     return {.sentence = std::move(sampled)};
+  }
+  if (std::string found = OfProbes(stats); !found.empty()) {
+    return {.sentence = std::move(found)};
   }
   return OfScopes(stats["scopes"]);
 }

@@ -28,7 +28,10 @@ absl::StatusOr<std::string> ChooseChip(
   }
   GPUPROF_PARAMS(Profiler_Host_GetSupportedChips, known, .numChips = 0);
   if (!attempt(api.cuptiProfilerHostGetSupportedChips, known)) {
-    return attempt.status();
+    if (driver.ok()) return attempt.status();
+    return absl::UnavailableError(
+        "this CUPTI does not work without NVIDIA's driver; that of CUDA 13.0 "
+        "does, and --cupti-library names it");
   }
   const auto chips = absl::MakeConstSpan(known.ppChipNames, known.numChips);
   std::string chip = absl::AsciiStrToUpper(given);

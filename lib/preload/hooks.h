@@ -17,6 +17,11 @@ typedef void (*GpuprofHook)(int wait_ms);
 __attribute__((visibility("default"))) void gpuprof_preload_watch(
     GpuprofHook save, GpuprofHook resume);
 
+// From now on a thread that blocks all signals leaves this one open, or it
+// would wait there for sigwait or ppoll. Zero ends that.
+__attribute__((visibility("default"))) void gpuprof_preload_keep_open(
+    int signal);
+
 #ifdef __cplusplus
 }
 #endif

@@ -45,7 +45,11 @@ bool gpuprof_os_take(GpuprofOsCall* call) {
 
 uint64_t gpuprof_os_take_dropped(void) { return atomic_exchange(&dropped, 0); }
 
-void gpuprof_os_ignore_this_thread(void) { ignored = true; }
+bool gpuprof_os_ignore_this_thread(bool ignore) {
+  const bool before = ignored;
+  ignored = ignore;
+  return before;
+}
 // NOLINTEND(readability-identifier-naming)
 
 static int64_t Now(void) {

@@ -24,7 +24,8 @@ bool gpuprof_os_take(GpuprofOsCall* call);
 // Those that found the log full, since the last time.
 uint64_t gpuprof_os_take_dropped(void);
 
-void gpuprof_os_ignore_this_thread(void);
+// Returns whether it was ignored before.
+bool gpuprof_os_ignore_this_thread(bool ignore);
 #pragma GCC visibility pop
 
 #ifdef __cplusplus

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -14,13 +15,10 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "preload/os_log.h"
 #include "recorder/descriptor.h"
+#include "recorder/own_calls.h"
 #include "recorder/producer.h"
 #include "recorder/unsanitized.h"
-
-// Null unless libgpuprof_os.so is there.
-#pragma weak gpuprof_os_ignore_this_thread
 
 namespace gpuprof::recorder {
 namespace {
@@ -55,6 +53,9 @@ OwnThread::OwnThread(const char* job, std::function<void()> body) {
   sigfillset(&all);
   sigset_t before;
   pthread_sigmask(SIG_SETMASK, &all, &before);  // The new thread inherits it.
+  // Past libgpuprof_preload.so, which keeps the signal of sampling open.
+  const uint64_t urgent = uint64_t{1} << (SIGURG - 1);
+  syscall(SYS_rt_sigprocmask, SIG_BLOCK, &urgent, nullptr, sizeof(urgent));
   const absl::Cleanup restore = [&before] {
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
   };
@@ -65,9 +66,7 @@ OwnThread::OwnThread(const char* job, std::function<void()> body) {
                    body = std::move(body), ended = std::move(ended)]() mutable {
         const Unsanitized hidden;
         NeverRecordThisThread();
-        if (gpuprof_os_ignore_this_thread != nullptr) {
-          gpuprof_os_ignore_this_thread();
-        }
+        const OwnCalls unrecorded;
         pthread_setname_np(pthread_self(), name.c_str());
         body();
         ended.set_value();

@@ -10,6 +10,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "gpuprof/gpuprof.h"
+#include "recorder/own_calls.h"
 #include "recorder/unsanitized.h"
 
 namespace gpuprof::sdk {
@@ -23,6 +24,7 @@ gpuprof_status ToC(const absl::Status& status);
 template <typename Action>
 gpuprof_status ForProgram(Action action) noexcept {
   const recorder::Unsanitized hidden;
+  const recorder::OwnCalls unrecorded;
   int cancel_state = 0;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
   const absl::Cleanup restore = [cancel_state, error = errno] {

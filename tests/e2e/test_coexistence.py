@@ -107,6 +107,7 @@ def test_the_thread_locals_fit_what_the_loader_keeps_for_a_late_dlopen():
 
 
 @unsanitized
-def test_the_preloaded_library_needs_only_libc():
-    needed = run("readelf", "-d", BUILD / "lib" / "libgpuprof_preload.so").stdout
+@pytest.mark.parametrize("name", ["preload", "os"])
+def test_a_preloaded_library_needs_only_libc(name):
+    needed = run("readelf", "-d", BUILD / "lib" / f"libgpuprof_{name}.so").stdout
     assert re.findall(r"NEEDED.*\[(\w+)", needed) == ["libc"]

@@ -102,6 +102,17 @@ def test_no_harm_inside_malloc_dlopen_and_fork_and_no_call_is_interrupted():
     assert by_name("samples", "run.gpuprof")["dlopen"]["total"] > 10
 
 
+@pytest.mark.parametrize("way", ["masked", "small"])
+def test_no_harm_with_all_signals_blocked_or_on_a_small_stack(way):
+    profile("--sample-cpu", BUSY, way)
+    assert share("Burn") > 0.9
+
+
+def test_sampling_takes_no_descriptor_that_the_program_counts_on():
+    profile("--sample-cpu", BUSY, "numbers")
+    assert share("CountsOnNumbers") > 0.5
+
+
 def test_a_rebuilt_program_gets_no_names_but_an_export_keeps_them():
     profile("--sample-cpu", compiled("gcc", "-g"), "handler")
     before = report("samples-tree", "run.gpuprof")
@@ -120,7 +131,11 @@ def test_code_without_unwind_tables_is_marked_as_cut():
 
 @pytest.mark.parametrize(
     ("way", "warning"),
-    [("masked", "of the CPU time has no samples"), ("takes", "taken over SIGURG")],
+    [
+        ("blocks", "of the CPU time has no samples"),
+        ("takes", "taken over SIGURG"),
+        ("child", "forked without exec"),
+    ],
 )
 def test_what_cannot_be_sampled_is_told(way, warning):
     assert warning in profile("--sample-cpu", BUSY, way).stderr
@@ -193,6 +208,11 @@ def test_blocked_time():
     assert rows["usleep"]["count"] == 3
     assert "pthread_mutex_lock" in rows
     assert min(column(rows, "min_ns").values()) >= 90e6
+
+
+def test_gpuprofs_own_calls_are_not_the_programs():
+    profile("--trace=os", "--os-threshold=0", BUSY)
+    assert report("os", "run.gpuprof") == []
 
 
 def test_os_is_off_by_default_and_needs_the_command():

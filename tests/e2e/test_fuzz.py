@@ -8,6 +8,7 @@ import pytest
 import test_gpu_logs
 import test_json
 import test_mlperf
+import test_ncu
 import test_nvprof
 import test_xplane
 from conftest import BIN, BUILD, gpuprof, needs, run, simulator
@@ -29,6 +30,9 @@ def own_format():
     run(BIN / "gpu_mix", env=simulator(**out))
     run(BIN / "phases", "gpu=0", "step", "a=500", "step", env=machine(XID=31) | out)
     gpuprof("run", BIN / "nvtx_from_c", env=out)
+    for flags in (["--metrics=roofline", "--replay"], ["--sample-pc"], ["--sample-gpu"]):
+        flags += ["--sample-cpu", "--source-lines"]
+        gpuprof("run", *flags, BIN / "counted_kernels", "mix", env=simulator(**out))
     add_unpacked_copies()
 
 
@@ -47,6 +51,8 @@ def chrome_json():
 def nvprof_text():
     Path("seeds/aligned.txt").write_text(test_nvprof.ALIGNED)
     Path("seeds/trace.csv").write_text(test_nvprof.CSV)
+    launch_rows = test_ncu.details(0, ("Duration", "us", "1,024.5"), ("SM [%]", "%", "7"))
+    Path(test_ncu.save([test_ncu.DETAILS, *launch_rows])).rename("seeds/ncu.csv")
 
 
 def nvprof_database():

@@ -151,5 +151,6 @@ def test_no_simulator_is_installed(prefix):
     assert {path.name.split(".")[0] for path in prefix.rglob("lib*.so*")} == {
         "libgpuprof",
         "libgpuprof_mpi",
+        "libgpuprof_os",
         "libgpuprof_preload",
     }

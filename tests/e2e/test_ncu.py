@@ -91,6 +91,17 @@ def test_units_and_the_ways_to_write_numbers(numbers, dialect):
     assert (row["compute_share"], row["bytes_per_s"]) == pytest.approx((0.9025, 2.5e9))
 
 
+def test_each_appended_table_has_its_own_way_to_write_numbers():
+    def table(*times):
+        rows = (details(i, ("Duration", "ns", time))[0] for i, time in enumerate(times))
+        return [DETAILS, *rows]
+
+    path = save([*table("1.234.567", "12.480"), *table("1,000.00", "2.25", "3,5")])
+    row = by_name("kernels", path)[KERNEL]
+    assert (row["count"], row["total_ns"]) == (4, 1_234_567 + 12_480 + 1000 + 2)
+    assert "such as 3,5 are written unlike" in gpuprof("stats", path).stderr
+
+
 def test_the_raw_page_with_a_roofline():
     executed = "smsp__sass_thread_inst_executed_op_{}_pred_on.sum.per_cycle_elapsed"
     columns = [

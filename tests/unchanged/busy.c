@@ -9,8 +9,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define APART __attribute__((noinline))
@@ -117,11 +119,63 @@ static void ForkAndSleep(void) {
 
 static void Delicate(void) { InAThread(LoadAndAllocate, ForkAndSleep); }
 
+// As a server does, which takes its signals where it waits.
 static void Masked(void) {
+  const struct timespec moment = {0, 1000000};
   sigset_t all;
+  sigset_t none;
   sigfillset(&all);
+  sigemptyset(&none);
   pthread_sigmask(SIG_BLOCK, &all, NULL);
-  Split();
+  One();
+  if (sigtimedwait(&all, NULL, &moment) != -1) exit(1);
+  One();
+  if (ppoll(NULL, 0, &moment, &none) != 0) exit(2);
+}
+
+static void BlocksTheSignal(void) {
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, SIGURG);
+  pthread_sigmask(SIG_BLOCK, &only, NULL);
+  InAThread(Worker, One);
+}
+
+static void InAChild(void) {
+  if (fork() != 0) exit(wait(NULL) < 0);
+  One();
+  _exit(0);
+}
+
+static void OnASmallStack(void) {
+  enum { kPage = 4096 };
+  char* memory = mmap(NULL, 2 * (size_t)kPage, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(memory, kPage, PROT_NONE);
+  Burn(0.001);  // The loader needs more stack, for a function's first call.
+  ucontext_t caller;
+  ucontext_t coroutine;
+  getcontext(&coroutine);
+  coroutine.uc_stack = (stack_t){.ss_sp = memory + kPage, .ss_size = 1024};
+  coroutine.uc_link = &caller;
+  makecontext(&coroutine, One, 0);
+  swapcontext(&caller, &coroutine);
+}
+
+static void* Briefly(void* unused) {
+  usleep(3000);
+  return unused;
+}
+
+static void ReopenInput(void) {
+  for (int i = 0; i < 1000; ++i) {
+    close(0);
+    if (open("/dev/null", O_RDONLY) != 0) exit(1);
+  }
+}
+
+static void CountsOnNumbers(void) {
+  for (int i = 0; i < 150; ++i) InAThread(Briefly, ReopenInput);
 }
 
 static void Ignore(int number) { (void)number; }
@@ -169,10 +223,17 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } kWays[] = {{"split", Split},        {"handler", InAHandler},
-               {"kernel", InTheKernel}, {"delicate", Delicate},
-               {"masked", Masked},      {"takes", TakesTheSignal},
-               {"block", Block}};
+  } kWays[] = {{"split", Split},
+               {"handler", InAHandler},
+               {"kernel", InTheKernel},
+               {"delicate", Delicate},
+               {"masked", Masked},
+               {"takes", TakesTheSignal},
+               {"block", Block},
+               {"blocks", BlocksTheSignal},
+               {"child", InAChild},
+               {"small", OnASmallStack},
+               {"numbers", CountsOnNumbers}};
   for (size_t i = 0; argc > 1 && i < sizeof(kWays) / sizeof(*kWays); ++i) {
     if (strcmp(argv[1], kWays[i].name) == 0) kWays[i].run();
   }

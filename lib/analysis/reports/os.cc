@@ -40,7 +40,10 @@ class OsCalls final : public Report {
       cells.resize(keys.size());
       rows.Add(cells, durations);
     }
-    return std::move(rows).Finish();
+    Table table = std::move(rows).Finish();
+    if (!times_.empty())
+      table.notes = {"A call that had not returned by the end is not counted."};
+    return table;
   }
 
  private:

@@ -58,7 +58,8 @@ class SamplesWhileIdle final : public Report {
     table.first_by = "self";
     table.notes = {
         "The launching thread is the one whose work ended the gap. Shares are "
-        "of each kind of thread."};
+        "of each kind of thread.",
+        "A sample counts once for each idle GPU."};
     return table;
   }
 

@@ -54,6 +54,7 @@ class TableReader {
       headings_ = *std::move(headings);
       separator_ = smi::SeparatorOf(line);
       places_.clear();
+      ConvertValues();
       return;
     }
     if (headings_.empty()) return;
@@ -73,21 +74,10 @@ class TableReader {
   }
 
   absl::StatusOr<std::map<uint32_t, Launches>> Finish() && {
-    if (values_.empty()) {
+    ConvertValues();
+    if (!has_values_) {
       return absl::InvalidArgumentError(
           "it is a table of Nsight Compute without a kernel's metrics");
-    }
-    for (const Value& value : values_) {
-      const std::optional<double> number = numbers_.In(value.text);
-      auto& known =
-          processes_[value.launch.first].measured[value.launch.second].values;
-      // Sections repeat each other's metrics.
-      if (number && std::isfinite(*number * value.scale) &&
-          absl::c_none_of(known, [&value](const auto& earlier) {
-            return earlier.first == value.metric;
-          })) {
-        known.emplace_back(value.metric, *number * value.scale);
-      }
     }
     processes_.begin()->second.summary.losses.invalid_gpu_records = cut_rows_;
     return std::move(processes_);
@@ -107,6 +97,31 @@ class TableReader {
     const size_t column = absl::c_find(headings_, heading) - headings_.begin();
     if (column >= std::min(row.size(), headings_.size())) return "";
     return row[column];
+  }
+
+  // Those of one table, whose way to write numbers is known by now.
+  void ConvertValues() {
+    const Numbers numbers = std::exchange(numbers_, {});
+    for (const Value& value : std::exchange(values_, {})) {
+      Launches& process = processes_[value.launch.first];
+      const std::optional<double> number = numbers.In(value.text);
+      if (!number || !std::isfinite(*number * value.scale)) {
+        if (value.text.find_first_not_of("0123456789.,") == std::string::npos) {
+          process.summary.caveats = {absl::StrCat(
+              "numbers such as ", value.text.substr(0, 30),
+              " are written unlike the table's others, and are left out")};
+        }
+        continue;
+      }
+      has_values_ = true;
+      auto& known = process.measured[value.launch.second].values;
+      // Sections repeat each other's metrics.
+      if (absl::c_none_of(known, [&value](const auto& earlier) {
+            return earlier.first == value.metric;
+          })) {
+        known.emplace_back(value.metric, *number * value.scale);
+      }
+    }
   }
 
   Launch LaunchOf(const Cells& row, uint32_t pid, uint64_t id) {
@@ -151,6 +166,7 @@ class TableReader {
   char separator_ = ',';
   Numbers numbers_;
   std::vector<Value> values_;
+  bool has_values_ = false;
   uint64_t cut_rows_ = 0;
   std::map<std::pair<uint32_t, uint64_t>, size_t> places_;
   std::map<uint32_t, Launches> processes_;

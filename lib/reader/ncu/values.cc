@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <utility>
+#include <vector>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/numbers.h"
@@ -78,23 +79,38 @@ std::string MetricOf(absl::string_view label, absl::string_view unit) {
 
 void Numbers::Note(absl::string_view cell) {
   const size_t last = cell.find_last_of(".,");
-  if (last == absl::string_view::npos || cell.size() - last == 4 ||
+  if (last == absl::string_view::npos ||
       cell.find_first_not_of("0123456789.,") != absl::string_view::npos) {
     return;
   }
-  votes_for_comma_ += cell[last] == ',' ? 1 : -1;
+  const int for_comma = cell[last] == ',' ? 1 : -1;
+  if (cell.find(cell[last]) != last) {
+    votes_for_comma_ -= for_comma;
+  } else if (cell.size() - last != 4 || cell[0] == '0' || last > 3) {
+    votes_for_comma_ += for_comma;
+  }
 }
 
 std::optional<double> Numbers::In(absl::string_view cell) const {
   const bool comma = votes_for_comma_ > 0;
-  const std::string plain = absl::StrReplaceAll(cell, {{comma ? "." : ",", ""},
-                                                       {comma ? "," : ".", "."},
-                                                       {" ", ""},
-                                                       {"'", ""}});
+  const char* point = comma ? "," : ".";
+  const char* grouping = comma ? "." : ",";
+  const std::pair<absl::string_view, absl::string_view> halves =
+      absl::StrSplit(cell, absl::MaxSplits(point, 1));
+  const std::vector<absl::string_view> groups =
+      absl::StrSplit(halves.first, grouping);
   double value = 0;
-  return absl::SimpleAtod(plain, &value) && std::isfinite(value)
-             ? std::optional(value)
-             : std::nullopt;
+  // India groups by two, but for the last.
+  if ((groups.size() > 1 && groups.back().size() != 3) ||
+      absl::StrContains(halves.second, grouping) ||
+      !absl::SimpleAtod(
+          absl::StrReplaceAll(
+              cell, {{grouping, ""}, {point, "."}, {" ", ""}, {"'", ""}}),
+          &value) ||
+      !std::isfinite(value)) {
+    return std::nullopt;
+  }
+  return value;
 }
 
 }  // namespace gpuprof::reader::ncu

@@ -136,7 +136,6 @@ CodeMap::Entry* CodeMap::EntryAt(uint64_t address) {
 }
 
 void CodeMap::Reread() {
-  const int64_t start_ns = recorder::NowNs(CLOCK_THREAD_CPUTIME_ID);
   // /proc/self has none once the main thread has ended.
   const std::string maps = ReadProcFile("/proc/thread-self/maps");
   std::vector<Entry> entries;
@@ -166,9 +165,6 @@ void CodeMap::Reread() {
   }
   if (kept < entries_.size()) ++unloads_;
   entries_ = std::move(entries);
-  // However many addresses are wild, it takes at most 2% of a core.
-  may_reread_ns_ = recorder::NowNs() +
-                   50 * (recorder::NowNs(CLOCK_THREAD_CPUTIME_ID) - start_ns);
 }
 
 Address CodeMap::Find(uint64_t address) {
@@ -183,8 +179,12 @@ Address CodeMap::Find(uint64_t address) {
     }
   }
   if (entry == nullptr && recorder::NowNs() >= may_reread_ns_) {
+    const int64_t start_ns = recorder::NowNs(CLOCK_THREAD_CPUTIME_ID);
     Reread();
     entry = EntryAt(address);
+    // However many addresses are wild, they take at most 2% of a core.
+    const int64_t cost_ns = recorder::NowNs(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    if (entry == nullptr) may_reread_ns_ = recorder::NowNs() + 50 * cost_ns;
   }
   return {entry == nullptr || entry->gone ? nullptr : entry->code, address};
 }

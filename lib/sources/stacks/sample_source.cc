@@ -1,6 +1,8 @@
 // Unwinds the snapshots on a thread of its own, which the disk never holds up.
+#include <unistd.h>
+
+#include <algorithm>
 #include <atomic>
-#include <cstring>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -8,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "recorder/doorbell.h"
 #include "recorder/notice.h"
@@ -23,8 +24,7 @@ namespace {
 
 using format::SourceState;
 
-constexpr int64_t kBusyRoundNs = 5'000'000;
-constexpr int64_t kQuietRoundNs = 20'000'000;
+constexpr int64_t kLongestRoundNs = 20'000'000;
 constexpr size_t kMostWaitingFrames = size_t{1} << 20;
 
 struct Sampled {
@@ -37,9 +37,11 @@ class SampleSource final : public recorder::Source {
  public:
   SampleSource(int64_t interval_ns, recorder::SourceOutput& out)
       : out_(out), interval_ns_(interval_ns) {
-    // The caller's thread is sampled from the moment that start() returns.
-    timers_.emplace(interval_ns).Update();
     thread_ = recorder::OwnThread("stacks", [this] { Run(); });
+    // So the caller is sampled from now on. It may hold a lock that a new
+    // thread needs.
+    constexpr int64_t kMostWaitNs = 100'000'000;
+    armed_.Wait(0, kMostWaitNs, /*dozing=*/false);
   }
   ~SampleSource() override {
     Stop();
@@ -88,9 +90,14 @@ class SampleSource final : public recorder::Source {
   }
 
   void Run() {
-    const absl::Cleanup disarm = [this] { timers_.reset(); };
+    // With descriptors of its own, it takes no number that the program counts
+    // on. Linux has this from 5.9.
+    constexpr int kCloseRange = 436;
+    constexpr unsigned kUnshare = 2;
+    syscall(kCloseRange, 0U, ~0U, kUnshare);
     try {
-      SampleUntilStopped(timers_.value());
+      ThreadTimers timers(interval_ns_);
+      SampleUntilStopped(timers);
     } catch (const std::exception&) {
       Tell(SourceState::kFailed, "out of memory");
     }
@@ -98,6 +105,8 @@ class SampleSource final : public recorder::Source {
 
   void SampleUntilStopped(ThreadTimers& timers) {
     timers.Update();
+    armed_.Ring();
+    const size_t cores = std::max<int64_t>(sysconf(_SC_NPROCESSORS_ONLN), 1);
     const int64_t before_ns = timers.CpuNsOfProgram();
     for (bool last = false; !last;) {
       const uint32_t rings = doorbell_.rings();
@@ -105,32 +114,39 @@ class SampleSource final : public recorder::Source {
       if (!HandlerIsInstalled()) {
         return Tell(SourceState::kFailed, "the program has taken over SIGURG");
       }
-      const bool new_threads = timers.Update();
-      const bool busy = TakeAll() || new_threads;
+      TakeAll(timers);
       if (last) break;
-      doorbell_.Wait(rings, busy ? kBusyRoundNs : kQuietRoundNs,
-                     /*dozing=*/false);
+      // More threads tend to follow a new one.
+      const int64_t round_ns = kLongestRoundNs / (timers.Update() ? 4 : 1);
+      const auto half_full_ns =
+          static_cast<int64_t>(interval_ns_ * RoomForSnapshots() / 2 /
+                               std::clamp<size_t>(timers.size(), 1, cores));
+      doorbell_.Wait(rings, std::min(round_ns, half_full_ns), /*dozing=*/false);
+    }
+    if (ForkedChildWorked()) {
+      Tell(SourceState::kRecording,
+           "a child that was forked without exec worked unsampled");
     }
     WarnOfUnsampled(timers.CpuNsOfProgram() - before_ns);
   }
 
-  // Returns whether there were any.
-  bool TakeAll() {
-    const int64_t before_ns = sampled_ns_;
+  void TakeAll(const ThreadTimers& timers) {
     unwinder_.BeginBatch();
-    const uint64_t dropped =
-        TakeSnapshots([this](const Snapshot& snapshot) { Take(snapshot); });
+    const uint64_t dropped = TakeSnapshots([&](const Snapshot& snapshot) {
+      Take(snapshot, timers.NameOf(snapshot.tid));
+    });
     sampled_ns_ += static_cast<int64_t>(dropped) * interval_ns_;
     const std::scoped_lock lock(mutex_);
     waiting_.dropped += dropped;
-    return sampled_ns_ != before_ns;
   }
 
-  void Take(const Snapshot& snapshot) {
+  void Take(const Snapshot& snapshot, std::string thread_name) {
     // The last window's end may have wiped it.
     if (snapshot.count == 0 || snapshot.time_ns == 0) return;
-    Unwound unwound = unwinder_.Unwind(
-        snapshot.registers, {snapshot.stack.data(), snapshot.stack_bytes});
+    Unwound unwound =
+        unwinder_.Unwind(snapshot.registers,
+                         {reinterpret_cast<const char*>(snapshot.stack.data()),
+                          snapshot.stack_bytes});
     const int64_t cpu_ns = snapshot.count * interval_ns_;
     sampled_ns_ += cpu_ns;
     const std::scoped_lock lock(mutex_);
@@ -144,7 +160,7 @@ class SampleSource final : public recorder::Source {
                                  .cut = unwound.cut,
                                  .count = snapshot.count,
                                  .cpu_ns = cpu_ns},
-                                snapshot.thread_name.data(),
+                                std::move(thread_name),
                                 std::move(unwound.stack)});
   }
 
@@ -160,12 +176,12 @@ class SampleSource final : public recorder::Source {
 
   recorder::SourceOutput& out_;
   const int64_t interval_ns_;
-  // These three are its thread's.
-  std::optional<ThreadTimers> timers_;
+  // These two are its thread's.
   Unwinder unwinder_;
   int64_t sampled_ns_ = 0;
   std::atomic<bool> stop_ = false;
   recorder::Doorbell doorbell_;
+  recorder::Doorbell armed_;
   std::mutex mutex_;
   Waiting waiting_;
   recorder::OwnThread thread_;

@@ -1,16 +1,25 @@
 #include "sources/stacks/snapshots.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <new>
+#include <utility>
 
+#include "preload/hooks.h"
 #include "recorder/ticks.h"
 #include "sources/stacks/memory.h"
+
+// Null unless libgpuprof_preload.so is there.
+#pragma weak gpuprof_preload_keep_open
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" void* __libc_stack_end;
 
 namespace gpuprof::stacks {
 namespace {
@@ -30,6 +39,26 @@ constinit std::array<std::atomic<int64_t>, kMostThreads> counted_kernel_ns = {};
 constinit pid_t process_of_slots = 0;
 constinit struct sigaction of_program = {};
 
+constexpr int kInForkedChild = -2;
+// In memory that forked children share.
+constinit std::atomic<bool>* child_worked = nullptr;
+constinit int timer_of_child = -1;
+
+// One that goes on to exec loses the timer.
+void WatchForkedChild() {
+  constexpr int64_t kWorthTellingNs = 100'000'000;
+  const int error = errno;
+  if (HandlerIsInstalled()) {
+    timer_of_child = StartTimer(syscall(SYS_gettid), CpuTime::kUserTicks,
+                                kInForkedChild, kWorthTellingNs);
+  }
+  errno = error;
+}
+
+void KeepOpen(int number) {
+  if (gpuprof_preload_keep_open != nullptr) gpuprof_preload_keep_open(number);
+}
+
 int64_t KernelNsOf(uint32_t tid) {
   // In this order, a tick between the two can only make it too small.
   const int64_t all_ns = NowNs(ClockOf(tid, CpuTime::kTicks));
@@ -40,12 +69,34 @@ int64_t IntervalsOf(const siginfo_t& info) {
   if (info.si_code == POLL_IN) return 1;
   if (info.si_code != SI_TIMER) return 0;
   const int place = info.si_value.sival_int;
+  if (place == kInForkedChild) {
+    *child_worked = true;
+    syscall(SYS_timer_delete, std::exchange(timer_of_child, -1));
+    return 0;
+  }
   if (place == kAllTime) return 1 + int64_t{info.si_overrun};
   std::atomic<int64_t>& counted_ns = counted_kernel_ns[place % kMostThreads];
   const int64_t count =
       std::max<int64_t>((KernelNsOf(0) - counted_ns) / interval, 0);
   counted_ns += count * interval;
   return count;
+}
+
+// A sanitizer would object to a read of other functions' variables.
+[[gnu::no_sanitize("address", "thread")]] void CopyStack(Snapshot& out) {
+  const uint64_t from = out.registers.values[kStackPointer] - kRedZoneBytes;
+  const uint64_t size = reinterpret_cast<uint64_t>(__libc_stack_end) - from;
+  if (size > sizeof(out.stack) || from % sizeof(uint64_t) != 0) {
+    out.stack_bytes =
+        CopyOwnMemory(out.tid, from, out.stack.data(), sizeof(out.stack));
+    return;
+  }
+  // Only the main thread's stack is known to be there, which saves a system
+  // call.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const auto* words = reinterpret_cast<const volatile uint64_t*>(from);
+  for (size_t i = 0; i < size / sizeof(uint64_t); ++i) out.stack[i] = words[i];
+  out.stack_bytes = size;
 }
 
 void Capture(const ucontext_t& context, uint32_t count) {
@@ -59,11 +110,8 @@ void Capture(const ucontext_t& context, uint32_t count) {
     out.time_ns = NowNs();
     out.tid = syscall(SYS_gettid);
     out.count = count;
-    syscall(SYS_prctl, PR_GET_NAME, out.thread_name.data());
     out.registers = Registers::Of(context);
-    out.stack_bytes = CopyOwnMemory(
-        out.tid, out.registers.values[kStackPointer] - kRedZoneBytes,
-        out.stack.data(), out.stack.size());
+    CopyStack(out);
     slots[i] = Slot::kFull;
     return;
   }
@@ -84,7 +132,11 @@ bool MapSlots() {
       std::clamp<size_t>(32 * sysconf(_SC_NPROCESSORS_ONLN), 128, kMostSlots);
   void* memory = mmap(nullptr, count * sizeof(Snapshot), PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (memory == MAP_FAILED) return false;
+  void* shared = mmap(nullptr, 1, PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED || shared == MAP_FAILED) return false;
+  child_worked = new (shared) std::atomic<bool>(false);
+  pthread_atfork(nullptr, nullptr, WatchForkedChild);
   // Most of a slot is never touched.
   madvise(memory, count * sizeof(Snapshot), MADV_NOHUGEPAGE);
   snapshots = static_cast<Snapshot*>(memory);
@@ -93,6 +145,23 @@ bool MapSlots() {
 }
 
 }  // namespace
+
+int StartTimer(uint32_t tid, CpuTime clock, int value, int64_t interval_ns) {
+  sigevent signal = {};
+  signal.sigev_notify = SIGEV_THREAD_ID;
+  signal.sigev_signo = kSignal;
+  signal.sigev_value.sival_int = value;
+  signal._sigev_un._tid = static_cast<pid_t>(tid);
+  int timer = -1;
+  if (syscall(SYS_timer_create, ClockOf(tid, clock), &signal, &timer) != 0) {
+    return -1;
+  }
+  const timespec period = {interval_ns / 1'000'000'000,
+                           interval_ns % 1'000'000'000};
+  const itimerspec times = {period, period};
+  syscall(SYS_timer_settime, timer, 0, &times, nullptr);
+  return timer;
+}
 
 absl::Status InstallHandler(int64_t interval_ns) {
   if (!kKnowsRegisters) {
@@ -111,14 +180,18 @@ absl::Status InstallHandler(int64_t interval_ns) {
   for (std::atomic<Slot>& slot : slots) {
     if (forked || slot == Slot::kFull) slot = Slot::kFree;
   }
+  if (forked && timer_of_child >= 0) {
+    syscall(SYS_timer_delete, std::exchange(timer_of_child, -1));
+  }
   without_room = 0;
   interval = interval_ns;
   struct sigaction action = {};
   action.sa_sigaction = OnSignal;
-  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
   // Another handler could jump out of this one.
   sigfillset(&action.sa_mask);
   sigaction(kSignal, &action, nullptr);
+  KeepOpen(kSignal);
   return absl::OkStatus();
 }
 
@@ -129,9 +202,14 @@ bool HandlerIsInstalled() {
 }
 
 void RemoveHandler() {
+  KeepOpen(0);
   if (HandlerIsInstalled()) sigaction(kSignal, &of_program, nullptr);
   madvise(snapshots, slot_count * sizeof(Snapshot), MADV_DONTNEED);
 }
+
+size_t RoomForSnapshots() { return slot_count; }
+
+bool ForkedChildWorked() { return child_worked->exchange(false); }
 
 void CountKernelTimeFromNow(int place, uint32_t tid) {
   counted_kernel_ns[place] = KernelNsOf(tid);

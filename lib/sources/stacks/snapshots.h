@@ -25,10 +25,9 @@ struct Snapshot {
   int64_t time_ns;
   uint32_t tid;
   uint32_t count;  // The intervals that it stands for.
-  std::array<char, 16> thread_name;
   Registers registers;
   size_t stack_bytes;
-  std::array<char, size_t{128} << 10> stack;
+  std::array<uint64_t, size_t{16} << 10> stack;
 };
 
 // Linux's numbers for the clocks of a thread's CPU time.
@@ -37,12 +36,20 @@ inline clockid_t ClockOf(uint32_t tid, CpuTime kind) {
   return static_cast<clockid_t>(~tid << 3 | 4 | static_cast<uint32_t>(kind));
 }
 
+// Returns its id, or -1.
+int StartTimer(uint32_t tid, CpuTime clock, int value, int64_t interval_ns);
+
 // The rest has one caller at a time.
 
 absl::Status InstallHandler(int64_t interval_ns);
 // The program may have put its own in its place.
 bool HandlerIsInstalled();
 void RemoveHandler();
+
+size_t RoomForSnapshots();
+
+// Whether one has used the CPU without being sampled, since the last time.
+bool ForkedChildWorked();
 
 // Before a timer with that place is started.
 void CountKernelTimeFromNow(int place, uint32_t tid);

@@ -13,6 +13,7 @@
 #include <cerrno>
 #include <numeric>
 #include <string>
+#include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/cleanup/cleanup.h"
@@ -89,24 +90,6 @@ void* StartEvent(uint32_t tid, int64_t interval_ns) {
   return page == MAP_FAILED ? nullptr : page;
 }
 
-// Returns its id, or -1.
-int StartTimer(uint32_t tid, CpuTime clock, int value, int64_t interval_ns) {
-  sigevent signal = {};
-  signal.sigev_notify = SIGEV_THREAD_ID;
-  signal.sigev_signo = kSignal;
-  signal.sigev_value.sival_int = value;
-  signal._sigev_un._tid = static_cast<pid_t>(tid);
-  int timer = -1;
-  if (syscall(SYS_timer_create, ClockOf(tid, clock), &signal, &timer) != 0) {
-    return -1;
-  }
-  const timespec period = {interval_ns / 1'000'000'000,
-                           interval_ns % 1'000'000'000};
-  const itimerspec times = {period, period};
-  syscall(SYS_timer_settime, timer, 0, &times, nullptr);
-  return timer;
-}
-
 }  // namespace
 
 ThreadTimers::ThreadTimers(int64_t interval_ns)
@@ -144,24 +127,28 @@ std::vector<uint32_t> ThreadTimers::ListThreads() {
   return tids;
 }
 
-void ThreadTimers::Arm(uint32_t tid, Thread& thread) {
+void ThreadTimers::Check(uint32_t tid, Thread& thread) {
   constexpr int64_t kMostPatienceNs = 1'000'000'000;
   const std::string status =
       ReadProcFile(absl::StrCat("/proc/self/task/", tid, "/status"));
-  thread.is_own =
-      absl::StartsWith(FieldIn(status, "Name:\t"), recorder::kOwnThreadPrefix);
-  // A new thread blocks all signals for a moment. One that goes on doing so may
-  // wait for them with sigwait.
+  if (!status.empty()) thread.name = std::string(FieldIn(status, "Name:\t"));
+  thread.is_own = absl::StartsWith(thread.name, recorder::kOwnThreadPrefix);
+  // A new thread blocks all signals for a moment, and any may begin to later.
+  // The signal would then wait for a sigwait or ppoll.
   thread.try_at_ns = recorder::NowNs() + thread.patience_ns;
   thread.patience_ns =
       std::min(2 * thread.patience_ns + 1'000'000, kMostPatienceNs);
   uint64_t blocked = 0;
-  if (thread.is_own ||
+  const bool refuses =
+      thread.is_own ||
       !absl::SimpleHexAtoi(FieldIn(status, "\nSigBlk:\t"), &blocked) ||
-      (blocked >> (kSignal - 1) & 1) != 0) {
-    return;
-  }
-  thread.try_at_ns = INT64_MAX;
+      (blocked >> (kSignal - 1) & 1) != 0;
+  const bool armed = thread.timer >= 0 || thread.event != nullptr;
+  // It may be in the handler just now.
+  const bool refused_before = std::exchange(thread.refused, refuses);
+  if (refuses && armed && refused_before) Disarm(thread);
+  if (refuses && !refused_before) thread.try_at_ns = thread.patience_ns = 0;
+  if (refuses || armed) return;
   if (wants_events_ && !free_places_.empty()) {
     thread.event = StartEvent(tid, interval_ns_);
   }
@@ -181,6 +168,8 @@ void ThreadTimers::Disarm(Thread& thread) {
   if (thread.timer >= 0) syscall(SYS_timer_delete, thread.timer);
   if (thread.event != nullptr) munmap(thread.event, getpagesize());
   if (thread.place >= 0) free_places_.push_back(thread.place);
+  thread.timer = thread.place = -1;
+  thread.event = nullptr;
 }
 
 bool ThreadTimers::Update() {
@@ -199,7 +188,7 @@ bool ThreadTimers::Update() {
   for (const uint32_t tid : tids) {
     const auto [entry, added] = threads_.try_emplace(tid);
     Thread& thread = entry->second;
-    if (!thread.is_own && thread.try_at_ns <= now_ns) Arm(tid, thread);
+    if (!thread.is_own && thread.try_at_ns <= now_ns) Check(tid, thread);
     changed |= added;
   }
   return changed;

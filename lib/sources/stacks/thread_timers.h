@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <map>
+#include <string>
 #include <vector>
 
 #include "recorder/descriptor.h"
@@ -22,12 +23,21 @@ class ThreadTimers {
   // Looks for threads that have begun or ended. Returns whether any have.
   bool Update();
 
+  [[nodiscard]] size_t size() const { return threads_.size(); }
+  // As it was a moment ago.
+  [[nodiscard]] std::string NameOf(uint32_t tid) const {
+    const auto found = threads_.find(tid);
+    return found == threads_.end() ? "" : found->second.name;
+  }
+
   // What the program's threads have used, sampled or not, since any time.
   [[nodiscard]] int64_t CpuNsOfProgram() const;
 
  private:
   struct Thread {
+    std::string name;
     bool is_own = false;
+    bool refused = false;
     int64_t try_at_ns = 0;
     int64_t patience_ns = 0;
     int timer = -1;
@@ -36,7 +46,8 @@ class ThreadTimers {
   };
 
   std::vector<uint32_t> ListThreads();
-  void Arm(uint32_t tid, Thread& thread);
+  // Arms or disarms it, by its mask of signals.
+  void Check(uint32_t tid, Thread& thread);
   void Disarm(Thread& thread);
 
   int64_t interval_ns_;

@@ -4,7 +4,6 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "recorder/notice.h"
-#include "recorder/ticks.h"
 
 namespace gpuprof::cupti {
 namespace {
@@ -49,46 +48,17 @@ uint32_t Collector::DeviceOf(CUcontext context, Attempt& attempt) const {
   return device;
 }
 
-bool Collector::Alone(absl::FunctionRef<void()> work) {
-  if (inside_collector) return false;
-  // Sanitizers do not see a wait by the steady clock.
-  const std::unique_lock lock(working_,
-                              std::chrono::system_clock::now() + kPatience);
-  if (!lock.owns_lock()) return false;
-  inside_collector = true;
-  const absl::Cleanup left = [] { inside_collector = false; };
-  work();
-  return true;
-}
-
-bool Collector::Try(absl::FunctionRef<void(Attempt&)> work) {
-  bool succeeded = false;
-  if (ended_) return false;
-  Alone([&] {
-    if (ended_) return;
-    Attempt attempt;
-    work(attempt);
-    succeeded = attempt.ok();
-    if (succeeded) return;
-    ended_ = true;
-    Release(nullptr);
-    const std::scoped_lock lock(results_mutex_);
-    failure_ = attempt.status();
-  });
-  return succeeded;
-}
-
-void Collector::OnResource(CUpti_CallbackId id,
-                           const CUpti_ResourceData& resource) {
-  if (id != CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) return;
-  Try([&](Attempt& /*attempt*/) { Release(resource.context); });
-}
-
-void Collector::Finish() {
-  if (ended_.exchange(true)) return;
-  if (!Alone([this] { Release(nullptr); })) {
-    NoteGap("CUPTI did not answer at the end");
-  }
+bool Collector::Run(absl::FunctionRef<void(Attempt&)> work) {
+  const absl::Cleanup left = [was = std::exchange(inside_collector, true)] {
+    inside_collector = was;
+  };
+  Attempt attempt;
+  work(attempt);
+  if (attempt.ok()) return true;
+  const std::scoped_lock lock(results_mutex_);
+  failure_.Update(attempt.status());
+  End();
+  return false;
 }
 
 template <typename Item>
@@ -133,11 +103,6 @@ void Collector::Report(recorder::SourceOutput& out) {
 }
 
 void Collector::Collect(const ClockMap& clock, recorder::SourceOutput& out) {
-  constexpr int64_t kPollIntervalNs = 200'000'000;
-  if (const int64_t now_ns = recorder::NowNs(); now_ns >= poll_at_ns_) {
-    poll_at_ns_ = now_ns + kPollIntervalNs;
-    if (Polls()) Try([this](Attempt& attempt) { Poll(attempt); });
-  }
   Report(out);
   std::unique_lock lock(results_mutex_);
   const Results results = std::exchange(results_, {});

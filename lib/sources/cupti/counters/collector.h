@@ -27,10 +27,7 @@ class Collector : public Counters {
     return LaunchesAKernel(driver_call) ||
            absl::StartsWith(driver_call, "cuGraphLaunch");
   }
-  void OnResource(CUpti_CallbackId id,
-                  const CUpti_ResourceData& resource) override;
-  void Collect(const ClockMap& clock, recorder::SourceOutput& out) final;
-  void Finish() override;
+  void Collect(const ClockMap& clock, recorder::SourceOutput& out) override;
 
  protected:
   // No thread waits longer for another, whose lock inside CUDA it may hold.
@@ -55,15 +52,10 @@ class Collector : public Counters {
 
   static bool LaunchesAKernel(absl::string_view driver_call);
 
-  // Runs `work` on one thread at a time, and not after the end or a failure.
-  // Returns whether it ran and succeeded.
-  bool Try(absl::FunctionRef<void(Attempt&)> work);
-  // If not, the drain thread never waits for a kernel that is being measured.
-  [[nodiscard]] virtual bool Polls() const { return true; }
-  // These two run that way.
-  virtual void Poll(Attempt& /*attempt*/) {}
-  // Hands over the rest of one context, or with null of all, and lets go of it.
-  virtual void Release(CUcontext context) = 0;
+  // Runs `work`, whose calls of CUDA it does not hear of. A failure ends all
+  // measuring. Returns whether there was none.
+  bool Run(absl::FunctionRef<void(Attempt&)> work);
+  void End() { ended_ = true; }
 
   void Keep(Measured measured);
   void Keep(Stalled stalled);
@@ -85,8 +77,6 @@ class Collector : public Counters {
     uint64_t dropped = 0;
   };
 
-  // Returns whether it ran.
-  bool Alone(absl::FunctionRef<void()> work);
   void Report(recorder::SourceOutput& out);
   template <typename Item>
   void KeepIn(std::vector<Item>& kept, Item item);
@@ -94,16 +84,13 @@ class Collector : public Counters {
   const Api& api_;
   const CounterApi functions_;
   const char* source_;
-  std::timed_mutex working_;
   std::atomic<bool> ended_ = false;
   std::atomic<bool> began_ = false;
   std::atomic<const char*> gap_ = "";
   std::mutex results_mutex_;
   Results results_;
   absl::Status failure_;
-  // These two are the drain thread's.
-  int64_t poll_at_ns_ = 0;
-  format::SourceStatus reported_;
+  format::SourceStatus reported_;  // The drain thread's.
 };
 
 std::shared_ptr<Counters> MakeKernelMetrics(const Api& api,

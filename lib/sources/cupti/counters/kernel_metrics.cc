@@ -49,11 +49,26 @@ class Gate {
   bool sole_ = false;
 };
 
+// The profiler of one context, for whoever has its gate alone.
+struct RangeSession {
+  uint32_t device = 0;
+  std::unique_ptr<MetricPlan> plan;
+  CUpti_RangeProfiler_Object* profiler = nullptr;
+  std::vector<uint8_t> data;
+  bool started = false;
+};
+
+// Each has a gate of its own, since a GPU may wait for a launch on another.
+struct GatedContext {
+  Gate gate;
+  RangeSession session;
+};
+
 // Between the two callbacks of one call.
 struct Passage {
   uint64_t of_collector = 0;
+  GatedContext* context = nullptr;
   Gate::Pass pass = Gate::kNone;
-  bool measuring = false;
   uint64_t start = 0;
 };
 constinit thread_local Passage passage;
@@ -100,23 +115,31 @@ class KernelMetrics final : public Collector {
     call.callbackSite == CUPTI_API_ENTER ? Enter(call) : Leave(call);
   }
 
+  void OnResource(CUpti_CallbackId id,
+                  const CUpti_ResourceData& resource) override {
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && !Nested()) {
+      ReleaseWhenFree(ContextOf(resource.context));
+    }
+  }
+
   void Finish() override {
-    const Gate::Pass pass = gate_.Enter(Gate::kSole, kPatience);
-    Collector::Finish();
-    gate_.Leave(pass);
+    End();
+    std::vector<GatedContext*> all;
+    std::unique_lock lock(mutex_);
+    all.reserve(contexts_.size());
+    for (auto& [handle, context] : contexts_) all.push_back(&context);
+    lock.unlock();
+    for (GatedContext* context : all) ReleaseWhenFree(*context);
   }
 
  private:
+  using Session = RangeSession;
+
   // Two, so that a kernel that has slipped in is noticed.
   static constexpr uint32_t kRoomForRanges = 2;
+  // The replay of a long kernel may take so long.
+  static constexpr std::chrono::seconds kForAMeasurement{120};
 
-  struct Session {
-    uint32_t device = 0;
-    std::unique_ptr<MetricPlan> plan;
-    CUpti_RangeProfiler_Object* profiler = nullptr;
-    std::vector<uint8_t> data;
-    bool started = false;
-  };
   struct Kernel {
     bool wanted = false;
     std::map<CUcontext, uint64_t> invocations;
@@ -129,51 +152,68 @@ class KernelMetrics final : public Collector {
     return absl::StartsWith(call, "cuStreamEndCapture");
   }
 
-  [[nodiscard]] bool Polls() const override { return false; }
+  GatedContext& ContextOf(CUcontext handle) {
+    const std::scoped_lock lock(mutex_);
+    return contexts_[handle];
+  }
 
   void Enter(const CUpti_CallbackData& call) {
-    // A replay of a long kernel may take so long.
-    constexpr std::chrono::seconds kForAMeasurement{600};
     if (ended() || passage.of_collector == number_) return;
+    GatedContext& context = ContextOf(call.context);
     const bool chosen = LaunchesAKernel(call.functionName) && Choose(call);
     Gate::Pass pass =
-        chosen ? gate_.Enter(Gate::kSole, kPatience) : Gate::kNone;
+        chosen ? context.gate.Enter(Gate::kSole, kPatience) : Gate::kNone;
     if (pass == Gate::kNone) {
-      if (chosen)
-        NoteGap("launches that had to wait too long were not measured");
-      pass = gate_.Enter(Gate::kShared, kForAMeasurement);
+      if (chosen) NoteGap("some launches waited too long to be measured");
+      pass = context.gate.Enter(Gate::kShared, kForAMeasurement);
     }
-    passage = {number_, pass};
+    // After Finish, the callback that would let go of the gate may never come.
+    if (ended()) return context.gate.Leave(pass);
+    passage = {number_, &context, pass};
     // Measuring waits for the GPU, which would break a capture.
-    if (pass == Gate::kSole && captures_ == 0) {
-      passage.measuring = Try([&](Attempt& attempt) {
-        Start(SessionOf(call.context, attempt), attempt);
-        passage.start = Now();
-      });
-    }
+    if (pass != Gate::kSole || captures_ > 0) return;
+    Run([&](Attempt& attempt) {
+      if (context.session.plan == nullptr) {
+        Prepare(call.context, context.session, attempt);
+      }
+      Start(context.session, attempt);
+    });
+    passage.start = Now();
   }
 
   void Leave(const CUpti_CallbackData& call) {
     const Passage passed = std::exchange(passage, {});
     if (passed.of_collector != number_) return;
-    const absl::Cleanup leave = [&] { gate_.Leave(passed.pass); };
-    const bool succeeded =
-        call.functionReturnValue == nullptr ||
-        *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS;
-    if (BeginsCapture(call.functionName) && succeeded) ++captures_;
-    if (EndsCapture(call.functionName) && captures_ > 0) --captures_;
-    if (!passed.measuring) return;
-    Try([&](Attempt& attempt) {
-      const auto found = sessions_.find(call.context);
-      if (found == sessions_.end()) return;
-      MetricValues values = StopAndRead(found->second, attempt);
-      if (values.empty()) {
-        if (succeeded) NoteGap("some launches gave no counts");
-        return;
+    const absl::Cleanup leave = [&] {
+      passed.context->gate.Leave(passed.pass);
+    };
+    const auto* given = static_cast<const CUresult*>(call.functionReturnValue);
+    const CUresult result = given == nullptr ? CUDA_SUCCESS : *given;
+    CountCaptures(call.functionName, result);
+    if (passed.pass != Gate::kSole) return;
+    Session& session = passed.context->session;
+    MetricValues values;
+    if (session.started && Run([&](Attempt& attempt) {
+          values = StopAndRead(session, attempt);
+        })) {
+      if (!values.empty()) {
+        Keep(Measured{passed.start, passed.start, session.device, NameOf(call),
+                      std::move(values)});
+      } else if (result == CUDA_SUCCESS) {
+        NoteGap("some launches gave no counts");
       }
-      Keep(Measured{passed.start, passed.start, found->second.device,
-                    NameOf(call), std::move(values)});
-    });
+    }
+    if (ended()) Release(session);
+  }
+
+  void CountCaptures(absl::string_view call, CUresult result) {
+    if (BeginsCapture(call) && result == CUDA_SUCCESS) ++captures_;
+    // Any other failure ends the capture too.
+    if (EndsCapture(call) && captures_ > 0 &&
+        result != CUDA_ERROR_ILLEGAL_STATE &&
+        result != CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD) {
+      --captures_;
+    }
   }
 
   static std::string NameOf(const CUpti_CallbackData& launch) {
@@ -183,7 +223,7 @@ class KernelMetrics final : public Collector {
 
   bool Choose(const CUpti_CallbackData& launch) {
     if (captures_ > 0) return false;
-    std::unique_lock lock(kernels_mutex_);
+    std::unique_lock lock(mutex_);
     const auto [entry, added] = kernels_.try_emplace(NameOf(launch));
     const std::string& name = entry->first;
     // NCCL's kernels wait for other GPUs, which would not replay with them.
@@ -205,10 +245,8 @@ class KernelMetrics final : public Collector {
     return choice_.WantsLaunch(context, stream, invocation);
   }
 
-  Session& SessionOf(CUcontext context, Attempt& attempt) {
-    const auto [entry, added] = sessions_.try_emplace(context);
-    Session& session = entry->second;
-    if (!added) return session;
+  void Prepare(CUcontext context, Session& session, Attempt& attempt) {
+    const std::scoped_lock one_at_a_time(preparing_);
     const CounterApi& cupti = functions();
     session.device = DeviceOf(context, attempt);
     Chip chip = {ChipOf(cupti, session.device, attempt)};
@@ -225,7 +263,7 @@ class KernelMetrics final : public Collector {
           "GPUPROF_REPLAY=on")));
     }
     GPUPROF_PARAMS(RangeProfiler_Enable, enable, .ctx = context);
-    if (!attempt(cupti.cuptiRangeProfilerEnable, enable)) return session;
+    if (!attempt(cupti.cuptiRangeProfilerEnable, enable)) return;
     session.profiler = enable.pRangeProfilerObject;
     std::vector<const char*> names = session.plan->Names();
     GPUPROF_PARAMS(RangeProfiler_GetCounterDataSize, size,
@@ -235,7 +273,6 @@ class KernelMetrics final : public Collector {
                    .maxNumRangeTreeNodes = kRoomForRanges);
     attempt(cupti.cuptiRangeProfilerGetCounterDataSize, size);
     session.data.resize(size.counterDataSize);
-    return session;
   }
 
   void Start(Session& session, Attempt& attempt) {
@@ -283,32 +320,34 @@ class KernelMetrics final : public Collector {
     return session.plan->Evaluate(session.data, 0, attempt);
   }
 
-  void Release(CUcontext context) override {
-    for (auto entry = sessions_.begin(); entry != sessions_.end();) {
-      if (context != nullptr && entry->first != context) {
-        ++entry;
-        continue;
-      }
-      if (Session& session = entry->second; session.profiler != nullptr) {
-        Attempt whatever_comes;
-        Stop(session, whatever_comes);
-        GPUPROF_PARAMS(RangeProfiler_Disable, disable,
-                       .pRangeProfilerObject = session.profiler);
-        functions().cuptiRangeProfilerDisable(&disable);
-      }
-      entry = sessions_.erase(entry);
-    }
+  void Release(Session& session) {
+    Run([&](Attempt& /*attempt*/) {
+      if (session.profiler == nullptr) return;
+      Attempt whatever_comes;
+      Stop(session, whatever_comes);
+      GPUPROF_PARAMS(RangeProfiler_Disable, disable,
+                     .pRangeProfilerObject = session.profiler);
+      functions().cuptiRangeProfilerDisable(&disable);
+    });
+    session = {};
+  }
+
+  void ReleaseWhenFree(GatedContext& context) {
+    const Gate::Pass pass = context.gate.Enter(Gate::kSole, kForAMeasurement);
+    if (pass == Gate::kNone) return NoteGap("a measurement never ended");
+    Release(context.session);
+    context.gate.Leave(pass);
   }
 
   const uint64_t number_ = ++collectors_made;
   const std::vector<recorder::MetricSet> sets_;
   const recorder::KernelChoice choice_;
   const bool may_replay_;
-  Gate gate_;
   std::atomic<int> captures_ = 0;
-  std::mutex kernels_mutex_;
+  std::mutex preparing_;
+  std::mutex mutex_;  // For the two maps.
   absl::flat_hash_map<std::string, Kernel> kernels_;
-  std::map<CUcontext, Session> sessions_;
+  std::map<CUcontext, GatedContext> contexts_;
 };
 
 }  // namespace

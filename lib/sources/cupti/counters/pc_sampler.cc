@@ -49,9 +49,6 @@ class PcSampler final : public ContextSampler {
       if (loaded != nullptr && loaded->pCubin != nullptr) {
         lines_.Add({loaded->pCubin, loaded->cubinSize});
       }
-    } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
-      // The next module may get its addresses.
-      Try([this](Attempt& attempt) { Poll(attempt); });
     }
     ContextSampler::OnResource(id, resource);
   }
@@ -192,6 +189,7 @@ class PcSampler final : public ContextSampler {
         Take(sampling, sampling.configured->data());
       } else {
         NoteGap("the last samples could not be read");
+        std::ignore = sampling.configured.release();  // CUPTI may still use it.
       }
       return true;
     });

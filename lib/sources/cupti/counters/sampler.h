@@ -2,8 +2,10 @@
 #ifndef GPUPROF_LIB_SOURCES_CUPTI_COUNTERS_SAMPLER_H_
 #define GPUPROF_LIB_SOURCES_CUPTI_COUNTERS_SAMPLER_H_
 
+#include <condition_variable>
 #include <mutex>
 #include <set>
+#include <vector>
 
 #include "sources/cupti/counters/collector.h"
 
@@ -13,30 +15,33 @@ class ContextSampler : public Collector {
  public:
   using Collector::Collector;
 
-  void OnDriverCall(const CUpti_CallbackData& call) final {
-    if (call.callbackSite != CUPTI_API_ENTER || Nested() || ended()) return;
-    std::unique_lock lock(seen_mutex_);
-    if (!seen_.insert(call.context).second) return;
-    lock.unlock();
-    Try([&](Attempt& attempt) { Begin(call.context, attempt); });
-  }
-
+  void OnDriverCall(const CUpti_CallbackData& call) final;
   void OnResource(CUpti_CallbackId id,
-                  const CUpti_ResourceData& resource) override {
-    Collector::OnResource(id, resource);
-    if (id != CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) return;
-    // Another context on its GPU may now take over.
-    const std::scoped_lock lock(seen_mutex_);
-    seen_.clear();
-  }
+                  const CUpti_ResourceData& resource) override;
+  void Collect(const ClockMap& clock, recorder::SourceOutput& out) final;
+  void Finish() final;
 
  protected:
-  // It may come again for a context that has begun.
+  // These three run on one thread at a time. The first may come again for a
+  // context that has begun.
   virtual void Begin(CUcontext context, Attempt& attempt) = 0;
+  virtual void Poll(Attempt& attempt) = 0;
+  // Hands over the rest of one context, or with null of all, and lets go of it.
+  virtual void Release(CUcontext context) = 0;
 
  private:
-  std::mutex seen_mutex_;
+  // Returns false if another thread took too long. Whichever thread has the
+  // turn also makes the releases that are due.
+  bool TakeTurn(absl::FunctionRef<void(Attempt&)> work);
+  void ReleaseSoon(CUcontext context);
+
+  std::mutex mutex_;
+  std::condition_variable turn_ended_;
+  // Guarded by mutex_.
+  bool in_turn_ = false;
   std::set<CUcontext> seen_;
+  std::vector<CUcontext> to_release_;
+  int64_t poll_at_ns_ = 0;  // The drain thread's.
 };
 
 }  // namespace gpuprof::cupti
