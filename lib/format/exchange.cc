@@ -33,8 +33,17 @@ Message Encode(absl::Span<const Exchange> rows,
     });
   };
   column([](const Exchange& row) { return row.kind; });
-  column([](const Exchange& row) { return row.collective; });
-  column([](const Exchange& row) { return row.nccl; });
+  // Messages of MPI, which are the most, need neither these nor the members.
+  const bool only_messages = absl::c_all_of(rows, [](const Exchange& row) {
+    return row.collective == Collective::kUnknown && !row.nccl &&
+           (row.member & row.members) == kNoId;
+  });
+  if (only_messages) {
+    field += 2;
+  } else {
+    column([](const Exchange& row) { return row.collective; });
+    column([](const Exchange& row) { return row.nccl; });
+  }
   column([in_chunk, name = kNoId, number = kNoId](const Exchange& row) mutable {
     if (row.name == kNoId) return IdOrMinusOne(kNoId);
     if (std::exchange(name, row.name) != row.name) number = in_chunk(name);
@@ -42,8 +51,12 @@ Message Encode(absl::Span<const Exchange> rows,
   });
   ids(&Exchange::peer);
   ids(&Exchange::tag);
-  ids(&Exchange::member);
-  ids(&Exchange::members);
+  if (only_messages) {
+    field += 2;
+  } else {
+    ids(&Exchange::member);
+    ids(&Exchange::members);
+  }
   deltas(&Exchange::request);
   deltas(&Exchange::communicator);
   deltas(&Exchange::sequence);

@@ -155,12 +155,17 @@ __attribute__((noinline)) static Function FunctionFor(const char* profiled,
 }
 
 // A library that is loaded late begins by copying or splitting a communicator.
-#define FORWARD(symbol, profiled, skip)                                       \
-  EXPORTED int symbol(PARAMETERS) {                                           \
-    static Routes routes;                                                     \
-    if (strncmp(profiled, "PMPI_Comm_", 10) == 0) RedirectLaterFunctions();   \
-    return FunctionFor(profiled, skip, __builtin_return_address(0), &routes)( \
-        a, b, c, d, e, f, g, h, i, j, k, l, m);                               \
+#define FORWARD(symbol, profiled, skip)                                     \
+  EXPORTED int symbol(PARAMETERS) {                                         \
+    static Routes routes;                                                   \
+    if (strncmp(profiled, "PMPI_Comm_", 10) == 0) RedirectLaterFunctions(); \
+    const Route* route = routes;                                            \
+    const Function function =                                               \
+        route != NULL && route->callers.begin == 0                          \
+            ? route->function                                               \
+            : FunctionFor(profiled, skip, __builtin_return_address(0),      \
+                          &routes);                                         \
+    return function(a, b, c, d, e, f, g, h, i, j, k, l, m);                 \
   }
 #define MPI3(name, ...) \
   FORWARD(MPI_##name, "PMPI_" #name, 1) FORWARD(PMPI_##name, "PMPI_" #name, 0)

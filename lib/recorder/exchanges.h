@@ -5,11 +5,26 @@
 #include <cstdint>
 
 #include "format/exchange.h"
+#include "recorder/producer.h"
 #include "recorder/slow_path.h"
 #include "recorder/thread_state.h"
 #include "recorder/ticks.h"
 
 namespace gpuprof::recorder {
+
+// BeginScope and EndScope, inline for a caller that has the thread at hand.
+inline uint64_t BeginScopeOn(const ThreadState& thread, uint32_t name) {
+  const Ticks now = ReadCycleCounter();
+  ThreadQueue* queue = thread.fast;
+  if (queue->IsCurrent(now) && queue->HasRoom()) [[likely]] {
+    return queue->Put(kScopeBegin, TagOf(kScopeBegin, name), now, 0);
+  }
+  return BeginScope(name);
+}
+inline void EndScopeOn(const ThreadState& thread, uint64_t scope) {
+  if (thread.fast->top() != scope) return EndScope(scope);
+  thread.fast->End(ReadCycleCounter());
+}
 
 // For the innermost open scope, which must have been recorded. Its `name` is
 // the id of one. Inline, so that the caller builds it right in the queue.
@@ -18,7 +33,7 @@ inline void RecordExchange(const format::Exchange& exchange,
   if (thread.fast->HasRoomFor(kExchange)) [[likely]] {
     thread.fast->Put(exchange);
   } else {
-    RecordSlowly(format::Exchange(exchange));
+    RecordSlowly(FieldsOf(exchange));
   }
 }
 // In its place, where the scope was dropped.

@@ -137,8 +137,8 @@ Expected Parse(absl::string_view name, absl::string_view text,
     return "a list of NAME>TIME, such as request>200ms,step>2s";
   }
   if (name == "trace" && !ParseTraced(text)) {
-    return "none, or a list of default, cuda, nvtx, mpi, openmp, openacc, "
-           "opencl and os";
+    return "none, or a list of cuda, nvtx, mpi, openmp, openacc, opencl, os "
+           "and default";
   }
   if (name == "detail_ranks" && !IsDetailRanks(text)) {
     return "all, none, or a list of ranks, such as 0-7,64-448:64";

@@ -78,6 +78,15 @@ inline format::Exchange ExchangeAfter(const Slot* slot) {
   return exchange;
 }
 
+// A plain copy would make GCC build it on the stack first, and then stall on
+// reading that back in wider pieces.
+inline format::Exchange FieldsOf(const format::Exchange& exchange) {
+  const auto& [kind, collective, nccl, bytes_known, name, peer, tag, member,
+               members, request, communicator, sequence, bytes] = exchange;
+  return {kind,   collective, nccl,    bytes_known,  name,     peer, tag,
+          member, members,    request, communicator, sequence, bytes};
+}
+
 inline constexpr size_t kBlockBytes = size_t{32} << 10;
 inline constexpr size_t kSlotsPerBlock = kBlockBytes / sizeof(Slot) - 3;
 // Deeper than this, a full block is not replaced and begins are dropped.
@@ -155,7 +164,7 @@ class ThreadQueue {
     PrepareToWrite(reinterpret_cast<char*>(slot) + 512);
     PrepareToWrite(reinterpret_cast<char*>(slot) + 576);
     *slot = {0, TagOf(kExchange, 0)};
-    new (slot + 1) format::Exchange(exchange);
+    new (slot + 1) format::Exchange(FieldsOf(exchange));
     Publish(slot + 1 + kSlotsOfExchange);
   }
 

@@ -38,7 +38,7 @@ struct ThreadState {
     thread_state asm("recorder_thread_state");
 
 // For files without TLS descriptors, in which a use of the above is slow.
-ThreadState& ThisThread();
+[[gnu::const]] ThreadState& ThisThread();
 
 }  // namespace gpuprof::recorder
 

@@ -157,7 +157,7 @@ def test_other_files_get_the_reason():
         "it's.nsys-rep": "nsys export -t sqlite 'it'\\''s.nsys-rep'",
         "renamed": "nsys export",
         "other.db": "neither of Nsight Systems nor",
-        write(path="empty.sqlite"): "no CUDA, NVTX or MPI events",
+        write(path="empty.sqlite"): "no CUDA, NVTX, MPI or OS events",
     }.items():
         said = gpuprof("stats", path, status=1).stderr
         assert f"{path}: " in said

@@ -17,6 +17,7 @@ ALL_SECTIONS = [
     "timeline",
     "matrices",
     "flame",
+    "sampled",
     "efficiency",
     "ranks",
     "tables",
@@ -48,7 +49,7 @@ def cells(page, name, heading):
 @pytest.mark.parametrize(
     ("name", "bound", "lacks", "word"),
     [
-        ("kineto/dlrm_8rank_v100", "Host", [], "nccl"),
+        ("kineto/dlrm_8rank_v100", "Host", ["sampled"], "nccl"),
         ("nsys/a100_cloverleaf_2024.sqlite.gz", "Compute", ["flame", "ranks"], "advec"),
     ],
 )

@@ -113,7 +113,7 @@ TEST(Encoder, WritesEveryGpuRecord) {
                 registers_per_multiprocessor: 9 shared_bytes_per_multiprocessor: 10 }
       calls { spans { start_delta: [40, 60] duration: [1, 20]
                       correlation_delta: [1099511627776, -1099511627769] }
-              name: [1, 1] tid: [6, 4] result: [0, 5] }
+              name: [1, 1] tid: [6, 4] result: [0, 5] frame_plus_one: [0, 0] }
       contexts { context: 1 device: 2 default_stream: 3 }
       streams { context: 1 stream: 2 non_blocking: true priority: -5 }
       kernels { name: 1 grid_x: 4 grid_y: 5 grid_z: 6 block_x: 7 block_y: 8 block_z: 9
@@ -132,7 +132,7 @@ TEST(Encoder, WritesEveryGpuRecord) {
       allocations { is_free: true memory: MEMORY_DEVICE address: 4 bytes: 5
                     tid: 0 in_use_plus_one: 0 )" +
                   placed + R"(}
-      page_events { kind: REMOTE_MAP device: 1 address: 2 value: 3 access: 4 )" +
+      page_events { kind: REMOTE_MAP device: 1 address: 2 value: 3 access: 4 frame_plus_one: 0 )" +
                   spans + R"(}
       overheads { name: 1 tid: 4 from_profiling: true )" +
                   spans + "}}");

@@ -15,6 +15,7 @@ std::vector<Exchange> DecodeExchanges(const proto::Exchanges& in,
     const int32_t value = cursor.Get(column);
     return value < 0 ? kNoId : static_cast<uint32_t>(value);
   };
+  const bool only_messages = in.collective().empty();
   uint64_t request = 0;
   uint64_t communicator = 0;
   uint64_t sequence = 0;
@@ -25,11 +26,15 @@ std::vector<Exchange> DecodeExchanges(const proto::Exchanges& in,
     sequence += cursor.Get(in.sequence_delta());
     rows.push_back(
         {cursor.GetEnum(in.kind(), Exchange::Kind::kReached),
-         cursor.GetEnum(in.collective(), format::Collective::kFinalize),
-         cursor.Get(in.nccl()), /*bytes_known=*/true,
+         only_messages
+             ? format::Collective::kUnknown
+             : cursor.GetEnum(in.collective(), format::Collective::kFinalize),
+         !only_messages && cursor.Get(in.nccl()), /*bytes_known=*/true,
          name == kNoId ? kNoId : cursor.Name(name), id(in.peer()), id(in.tag()),
-         id(in.member()), id(in.members()), static_cast<uint32_t>(request),
-         communicator, sequence, cursor.Get(in.bytes())});
+         only_messages ? kNoId : id(in.member()),
+         only_messages ? kNoId : id(in.members()),
+         static_cast<uint32_t>(request), communicator, sequence,
+         cursor.Get(in.bytes())});
     rows.back().bytes_known =
         !cursor.GetOrZero(in.bytes_unknown()) &&
         (rows.back().kind != Exchange::Kind::kCollective ||

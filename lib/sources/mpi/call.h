@@ -23,13 +23,14 @@ inline bool WantsCalls() {
 class Call {
  public:
   explicit Call(uint32_t name)
-      : Call(name, WantsCalls() ? recorder::BeginScope(name) : 0) {}
+      : name_(name),
+        scope_(WantsCalls() ? recorder::BeginScopeOn(*thread_, name) : 0) {}
   // For a poll that has found something.
   Call(uint32_t name, const recorder::Poll& poll)
-      : Call(name, WantsCalls() ? poll.BeginScope(name) : 0) {}
+      : name_(name), scope_(WantsCalls() ? poll.BeginScope(name) : 0) {}
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
-  ~Call() { recorder::EndScope(scope_); }
+  ~Call() { recorder::EndScopeOn(*thread_, scope_); }
 
   [[nodiscard]] uint32_t name() const { return name_; }
 
@@ -42,11 +43,9 @@ class Call {
   }
 
  private:
-  Call(uint32_t name, uint64_t scope) : name_(name), scope_(scope) {}
-
+  const recorder::ThreadState* thread_ = &recorder::ThisThread();
   uint32_t name_;
   uint64_t scope_;
-  const recorder::ThreadState* thread_ = &recorder::ThisThread();
 };
 
 inline void NoteEmptyPoll(uint32_t name, const recorder::Poll& poll) {

@@ -34,9 +34,11 @@ Operation TakeProbed(const MPI_Message* message);
 
 template <Mode kMode>
 struct Sends {
-  static int Run(uint32_t name, auto real, const void* data, auto count,
-                 MPI_Datatype type, int to, int tag, MPI_Comm communicator,
-                 auto... request) {
+  [[gnu::always_inline]] static int Run(uint32_t name, auto real,
+                                        const void* data, auto count,
+                                        MPI_Datatype type, int to, int tag,
+                                        MPI_Comm communicator,
+                                        auto... request) {
     const Call call(name);
     if constexpr (kMode == Mode::kBlocking) {
       NoteSend(call, {to, tag, communicator}, count, type);
@@ -54,7 +56,8 @@ struct Sends {
 };
 
 struct Receives {
-  static int Run(uint32_t name, auto real, auto... arguments) {
+  [[gnu::always_inline]] static int Run(uint32_t name, auto real,
+                                        auto... arguments) {
     const Call call(name);
     MPI_Comm communicator = At<5>(arguments...);
     NoteReceive(call, {At<3>(arguments...), At<4>(arguments...), communicator});

@@ -71,7 +71,8 @@ struct Passage {
   Gate::Pass pass = Gate::kNone;
   uint64_t start = 0;
 };
-constinit thread_local Passage passage;
+// The library has few bytes of thread-local storage to spare.
+constinit thread_local Passage* passage = nullptr;
 constinit std::atomic<uint64_t> collectors_made = 0;
 
 // How the arguments of the other launches begin. Their header needs OpenGL's.
@@ -158,7 +159,9 @@ class KernelMetrics final : public Collector {
   }
 
   void Enter(const CUpti_CallbackData& call) {
-    if (ended() || passage.of_collector == number_) return;
+    if (ended() || (passage != nullptr && passage->of_collector == number_))
+      return;
+    auto made = std::make_unique<Passage>();
     GatedContext& context = ContextOf(call.context);
     const bool chosen = LaunchesAKernel(call.functionName) && Choose(call);
     Gate::Pass pass =
@@ -169,7 +172,8 @@ class KernelMetrics final : public Collector {
     }
     // After Finish, the callback that would let go of the gate may never come.
     if (ended()) return context.gate.Leave(pass);
-    passage = {number_, &context, pass};
+    *made = {number_, &context, pass};
+    delete std::exchange(passage, made.release());
     // Measuring waits for the GPU, which would break a capture.
     if (pass != Gate::kSole || captures_ > 0) return;
     Run([&](Attempt& attempt) {
@@ -178,12 +182,13 @@ class KernelMetrics final : public Collector {
       }
       Start(context.session, attempt);
     });
-    passage.start = Now();
+    passage->start = Now();
   }
 
   void Leave(const CUpti_CallbackData& call) {
-    const Passage passed = std::exchange(passage, {});
-    if (passed.of_collector != number_) return;
+    const std::unique_ptr<Passage> own(std::exchange(passage, nullptr));
+    if (own == nullptr || own->of_collector != number_) return;
+    const Passage& passed = *own;
     const absl::Cleanup leave = [&] {
       passed.context->gate.Leave(passed.pass);
     };
