@@ -26,11 +26,11 @@ class KernelReport : public Report {
   void Carry(reader::Archive& archive) final { archive(sums_); }
 
  protected:
-  virtual void OnLaunch(const format::Measurement& launch) = 0;
-
   std::map<NamePair, Sums>& sums() { return sums_; }
 
  private:
+  virtual void OnLaunch(const format::Measurement& launch) = 0;
+
   std::map<NamePair, Sums> sums_;
 };
 

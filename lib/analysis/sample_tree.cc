@@ -20,10 +20,9 @@ uint32_t SampleTree::ChildOf(uint32_t parent, format::NameId function) {
 }
 
 uint32_t SampleTree::NodeOf(const format::StackSample& sample) {
-  const std::vector<const format::Frame*> stack = sample.Outwards();
   uint32_t node = sample.cut ? ChildOf(kNoId, kNoId) : kNoId;
-  for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame) {
-    node = ChildOf(node, (*frame)->function);
+  for (const format::Frame* frame : sample.Inwards()) {
+    node = ChildOf(node, frame->function);
   }
   return node;
 }

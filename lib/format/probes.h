@@ -5,6 +5,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -49,12 +50,13 @@ struct Frame {
 };
 
 struct StackSample {
-  // When reading: its frames, innermost first.
-  [[nodiscard]] std::vector<const Frame*> Outwards() const {
+  // When reading: its frames, outermost first.
+  [[nodiscard]] std::vector<const Frame*> Inwards() const {
     std::vector<const Frame*> stack;
     for (uint32_t at = frame; at != kNoId; at = stack.back()->caller) {
       stack.push_back(&(*frames)[at]);
     }
+    std::reverse(stack.begin(), stack.end());
     return stack;
   }
 

@@ -81,8 +81,9 @@ absl::Status SetUp() {
   if (is_first_copy) sources::SetUpNvtx();
   in_run = is_first_copy && recorder::RunInfo::OfThisProcess().id != 0;
   if (in_run) TriggerOnFirstEvent();
-  if (in_run && (ProgramHasScopes() || RunWatchesThreads()))
+  if (in_run && (ProgramHasScopes() || RunWatchesThreads())) {
     return WithSession(&Session::JoinRun);
+  }
   // With the variable, even a program that never calls start() can be reached.
   const char* control = secure_getenv("GPUPROF_CONTROL");
   if (control == nullptr || *control == '\0' || in_run) return absl::OkStatus();

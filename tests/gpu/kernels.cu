@@ -21,7 +21,8 @@ static __global__ void TriadKernel(float* a, const float* b, const float* c) {
 namespace gpuprof::test {
 
 void Triad(float* arrays, int count) {
-  TriadKernel<<<count / 256, 256>>>(arrays, arrays + count, arrays + 2 * count);
+  TriadKernel<<<count / 256, 256>>>(arrays, arrays + count,
+                                    arrays + count + count);
 }
 
 void Fill(int* values, dim3 grid, int threads, size_t shared_bytes,

@@ -87,8 +87,9 @@ class Cupti final : public Tracer {
     const CUpti_ResourceData data = {.context = Handle<CUcontext>(context)};
     Notify(CUPTI_CB_DOMAIN_RESOURCE,
            CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, &data);
-    if (CountersAreEnabled(context))
+    if (CountersAreEnabled(context)) {
       Violation("counters outlived their context");
+    }
   }
   void OnInitialised() override {
     Notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED,

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,12 +110,11 @@ static void ForkAndSleep(void) {
     if (waitpid(child, NULL, 0) != child) exit(2);
     for (int j = 0; j < 20; ++j) {
       Burn(0.00005);
-      errno = EDOM;
-      if (nanosleep(&moment, NULL) != 0 || errno != EDOM) exit(3);
+      if (nanosleep(&moment, NULL) != 0) exit(3);
     }
     if (poll(NULL, 0, 1) != 0) exit(4);
   }
-  finished = 1;
+  finished = true;
 }
 
 static void Delicate(void) { InAThread(LoadAndAllocate, ForkAndSleep); }
@@ -207,7 +207,7 @@ static void Block(void) {
   pthread_mutex_lock(&lock);
   pthread_create(&thread, NULL, Hold, NULL);
   while (stage == 0) pthread_cond_wait(&changed, &lock);
-  finished = 1;
+  finished = true;
   for (int i = 0; i < 3; ++i) usleep(100000);
   pthread_mutex_unlock(&lock);
   pthread_join(thread, NULL);

@@ -41,8 +41,9 @@ class OsCalls final : public Report {
       rows.Add(cells, durations);
     }
     Table table = std::move(rows).Finish();
-    if (!times_.empty())
+    if (!times_.empty()) {
       table.notes = {"A call that had not returned by the end is not counted."};
+    }
     return table;
   }
 

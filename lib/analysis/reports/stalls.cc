@@ -59,8 +59,9 @@ class WarpStalls final : public Report {
                     {"name", Unit::kKernelName, "Kernel"}}};
     if (kByLine) table.columns.push_back({"line", Unit::kText, "Line"});
     std::map<format::NameId, uint64_t> by_kernel;
-    for (const auto& [key, count] : counts_)
+    for (const auto& [key, count] : counts_) {
       by_kernel[key.first.first] += count;
+    }
     for (const auto& [key, count] : counts_) {
       const auto [kernel, reason] = key.first;
       table.rows.push_back(

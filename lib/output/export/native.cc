@@ -179,11 +179,10 @@ class NativeWriter final : public analysis::Listener {
   }
   void Translate(format::StackSample& sample) {
     sample.thread_name = InChunk(sample.thread_name);
-    const std::vector<const format::Frame*> stack = sample.Outwards();
+    const std::vector<const format::Frame*> stack = sample.Inwards();
     sample.frame = format::kNoId;
-    for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame) {
-      sample.frame =
-          FrameInChunk(sample.frame, (*frame)->function, (*frame)->line);
+    for (const format::Frame* frame : stack) {
+      sample.frame = FrameInChunk(sample.frame, frame->function, frame->line);
     }
   }
   void Translate(format::Measurement& measurement) {

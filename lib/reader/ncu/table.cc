@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "format/metrics.h"
 #include "format/probes.h"
@@ -39,6 +38,16 @@ std::optional<Cells> HeadingsIn(absl::string_view line) {
                                                  : std::nullopt;
 }
 
+// A spreadsheet may have grouped its digits, or given it decimals.
+std::optional<uint32_t> IdIn(absl::string_view cell) {
+  const auto found = smi::Quantity::In(cell, /*whole=*/true);
+  if (!found || !found->unit.empty() || found->number < 0 ||
+      found->number > UINT32_MAX) {
+    return std::nullopt;
+  }
+  return static_cast<uint32_t>(found->number);
+}
+
 struct Launches {
   ProcessSummary summary;
   std::vector<format::Measurement> measured;
@@ -59,17 +68,16 @@ class TableReader {
     }
     if (headings_.empty()) return;
     const Cells row = smi::Split(line, separator_);
-    uint64_t id = 0;
-    uint32_t pid = 0;
-    if (!absl::SimpleAtoi(CellOf(row, "id"), &id) ||
-        !absl::SimpleAtoi(CellOf(row, "process id"), &pid)) {
+    const std::optional<uint32_t> id = IdIn(CellOf(row, "id"));
+    const std::optional<uint32_t> pid = IdIn(CellOf(row, "process id"));
+    if (!id || !pid) {
       // The raw page's second line. Others are the program's own output.
       if (places_.empty() && row.size() == headings_.size()) units_ = row;
     } else if (absl::c_count(line, '"') % 2 != 0 &&
                CellOf(row, "rule name").empty()) {
       ++cut_rows_;
     } else {
-      AddValues(row, LaunchOf(row, pid, id));
+      AddValues(row, LaunchOf(row, *pid, *id));
     }
   }
 
@@ -77,7 +85,9 @@ class TableReader {
     ConvertValues();
     if (!has_values_) {
       return absl::InvalidArgumentError(
-          "it is a table of Nsight Compute without a kernel's metrics");
+          "it is a table of Nsight Compute without a kernel's metrics, "
+          "which need an ID, a Process ID, and a Metric Name and Value or a "
+          "row of units");
     }
     processes_.begin()->second.summary.losses.invalid_gpu_records = cut_rows_;
     return std::move(processes_);
@@ -133,11 +143,8 @@ class TableReader {
           .pid = pid,
           .host = std::string(CellOf(row, "host name")),
           .program = std::string(CellOf(row, "process name"))};
-      uint32_t device = 0;
       process.measured.push_back(
-          {.device = absl::SimpleAtoi(CellOf(row, "device"), &device)
-                         ? device
-                         : format::kNoId,
+          {.device = IdIn(CellOf(row, "device")).value_or(format::kNoId),
            .kernel = names_.InternKernel(CellOf(row, "kernel name"))});
     }
     return {pid, entry->second};

@@ -64,7 +64,7 @@ class Communicator {
     const Recent& recent = recent_[PlaceOf(message)];
     return recent.peer == message.peer && recent.tag == message.tag
                ? recent.channel
-               : FindChannel(message);
+               : FindChannel({.peer = message.peer, .tag = message.tag});
   }
   void NumberSend(Exchange& send) {
     if (Channel* channel = ChannelOf(send)) send.sequence = ++channel->sent;

@@ -61,29 +61,29 @@ void Requests::Add(const Call& call, MPI_Request handle, Operation&& operation,
   if (entry.serial != 0) Displace(call, handle, entry);
   const uint64_t serial = newest() + 1;
   newest_.store(serial, std::memory_order_relaxed);
+  Exchange exchange = recorder::FieldsOf(operation.exchange);
+  exchange.request = std::max(static_cast<uint32_t>(serial), 1U);
   entry.operation = std::move(operation);
   entry.serial = serial;
   entry.begun_by = kNoId;
   entry.persistent = mode == Mode::kPersistent;
   entry.cancelling = false;
-  entry.operation.exchange.request =
-      std::max(static_cast<uint32_t>(serial), 1U);
-  if (!entry.persistent) Begin(call, entry);
+  if (!entry.persistent) Begin(call, entry, exchange);
+  entry.operation.exchange = recorder::FieldsOf(exchange);
 }
 
 void Requests::Start(const Call& call, MPI_Request before, MPI_Request after) {
   const auto found = entries_.find(before);
   if (found == entries_.end() || !found->second.persistent) return;
-  Begin(call, found->second);
+  Begin(call, found->second, found->second.operation.exchange);
   if (after == before) return;
   Entry moved = std::move(found->second);
   Erase(before);
   entries_[after] = std::move(moved);
 }
 
-void Requests::Begin(const Call& call, Entry& entry) const {
+void Requests::Begin(const Call& call, Entry& entry, Exchange& exchange) const {
   Communicator& communicator = *entry.operation.communicator;
-  Exchange& exchange = entry.operation.exchange;
   entry.begun_by = call.name();
   if (exchange.kind == Kind::kSend) {
     communicator.NumberSend(exchange);
@@ -162,7 +162,6 @@ void Requests::Finish(const Call& call, Entry& entry,
   if (begun_by == kNoId) return;
   Communicator& communicator = *entry.operation.communicator;
   const Exchange& begun = entry.operation.exchange;
-  Exchange ended = {.kind = Kind::kCompleted, .request = begun.request};
   const bool cancelling = std::exchange(entry.cancelling, false);
   if (begun.kind == Kind::kReceivePosted) {
     if (begun.sequence == 0 && !entry.operation.numbered) {
@@ -171,18 +170,20 @@ void Requests::Finish(const Call& call, Entry& entry,
     if (cancelling && (status == nullptr || WasCancelled(*status))) {
       GiveNumberBack(communicator, begun);
     } else if (status != nullptr && entry.operation.has_status) {
-      ended = Received(communicator, begun, *status);
-      ended.name = begun_by;
+      Exchange received = Received(communicator, begun, *status);
+      received.name = begun_by;
+      return call.Note(received);
     } else {
-      ended = begun;
+      Exchange ended = begun;
       ended.kind = Kind::kReceived;
       if (ended.peer == kNoId || ended.tag == kNoId) {
         communicator.LoseCountOfReceives();
       }
       if (ended.sequence == 0) communicator.NumberReceive(ended);
+      return call.Note(ended);
     }
   }
-  call.Note(ended);
+  call.Note({.kind = Kind::kCompleted, .request = begun.request});
 }
 
 void Requests::GiveNumberBack(Communicator& communicator,

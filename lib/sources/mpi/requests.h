@@ -82,7 +82,8 @@ class Requests {
   [[gnu::noinline]] void EndDisplaced(const Call& call, MPI_Request handle,
                                       uint64_t newest,
                                       const MPI_Status* status);
-  void Begin(const Call& call, Entry& entry) const;
+  // `exchange` is the entry's, or a copy, which can stay in registers.
+  void Begin(const Call& call, Entry& entry, Exchange& exchange) const;
   void Finish(const Call& call, Entry& entry, const MPI_Status* status);
   [[gnu::noinline]] void GiveNumberBack(Communicator& communicator,
                                         const Exchange& cancelled);

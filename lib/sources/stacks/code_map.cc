@@ -112,8 +112,8 @@ uint64_t Identify(const Mapping& mapping, const std::vector<uint64_t>& bases,
 uint32_t AddStack(absl::Span<const Address> stack, format::GpuChunk& chunk) {
   format::Frame frame;
   const Code* last = nullptr;
-  for (auto at = stack.rbegin(); at != stack.rend(); ++at) {
-    const Code* code = at->code.get();
+  for (size_t i = stack.size(); i-- > 0;) {
+    const Code* code = stack[i].code.get();
     if (code == nullptr || code->path.empty()) {
       frame.binary = frame.build_id = format::kNoId;
     } else if (code != last) {
@@ -121,7 +121,7 @@ uint32_t AddStack(absl::Span<const Address> stack, format::GpuChunk& chunk) {
       frame.build_id = chunk.Intern(code->build_id);
     }
     last = code;
-    frame.address = at->value - (code == nullptr ? 0 : code->bias);
+    frame.address = stack[i].value - (code == nullptr ? 0 : code->bias);
     frame.caller = chunk.AddFrame(frame);
   }
   return frame.caller;

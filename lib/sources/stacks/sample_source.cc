@@ -61,7 +61,8 @@ class SampleSource final : public recorder::Source {
       sample.thread_name = chunk.Intern(sampled.thread_name);
       sample.frame = AddStack(sampled.stack, chunk);
       chunk.Add(sample);
-      if (++count % 256 == 0 || count == waiting.samples.size()) out_.Pause();
+      ++count;
+      if (count % 256 == 0 || count == waiting.samples.size()) out_.Pause();
     }
   }
 

@@ -76,11 +76,13 @@ export function chartFrame(title, axis, labels, xTitle, ...shapes) {
       shapes);
 }
 
-// Each column has a label, a title, and a value for each of `parts`.
-export function columnChart({title, xTitle, parts, columns, spell}) {
+// Each column has a label, a title, and a value for each of `parts`. The axis
+// reaches at least `top`.
+export function columnChart({title, xTitle, parts, columns, spell, top = 0}) {
   const sumOf = (values) => values.reduce((a, b) => a + b, 0);
   const axis = linearAxis(
-      columns.reduce((most, column) => Math.max(most, sumOf(column.values)), 0),
+      columns.reduce(
+          (most, column) => Math.max(most, sumOf(column.values)), top),
       spell);
   const slot = (PLOT.right - PLOT.left) / columns.length;
   const width = slot > 4 ? Math.min(0.75 * slot, 56) : slot;

@@ -126,6 +126,7 @@ export function activitySection({activity}) {
                              xTitle: 'since the start',
                              parts: [{label, color}],
                              spell: asPercent,
+                             top: 1,
                              columns:
                                  rows.map((row) => ({
                                             label: asTime(row.start_ns),

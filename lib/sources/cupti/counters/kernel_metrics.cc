@@ -159,8 +159,9 @@ class KernelMetrics final : public Collector {
   }
 
   void Enter(const CUpti_CallbackData& call) {
-    if (ended() || (passage != nullptr && passage->of_collector == number_))
+    if (ended() || (passage != nullptr && passage->of_collector == number_)) {
       return;
+    }
     auto made = std::make_unique<Passage>();
     GatedContext& context = ContextOf(call.context);
     const bool chosen = LaunchesAKernel(call.functionName) && Choose(call);

@@ -98,8 +98,9 @@ class PcSampler final : public ContextSampler {
     const uint32_t device = DeviceOf(context, attempt);
     for (const Sampling& running : samplings_) {
       if (running.device != device) continue;
-      if (running.context != context)
+      if (running.context != context) {
         NoteGap("only one context of a GPU is sampled");
+      }
       return;
     }
     CUpti_PCSamplingEnableParams enable = {

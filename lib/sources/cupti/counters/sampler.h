@@ -21,7 +21,7 @@ class ContextSampler : public Collector {
   void Collect(const ClockMap& clock, recorder::SourceOutput& out) final;
   void Finish() final;
 
- protected:
+ private:
   // These three run on one thread at a time. The first may come again for a
   // context that has begun.
   virtual void Begin(CUcontext context, Attempt& attempt) = 0;
@@ -29,7 +29,6 @@ class ContextSampler : public Collector {
   // Hands over the rest of one context, or with null of all, and lets go of it.
   virtual void Release(CUcontext context) = 0;
 
- private:
   // Returns false if another thread took too long. Whichever thread has the
   // turn also makes the releases that are due.
   bool TakeTurn(absl::FunctionRef<void(Attempt&)> work);
