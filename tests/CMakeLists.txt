@@ -118,7 +118,7 @@ endif()
 add_custom_target(recorder_tests)
 list(TRANSFORM cupti_versions PREPEND nvsim_cupti_ OUTPUT_VARIABLE simulators)
 add_dependencies(recorder_tests unchanged_programs whole_api_cc
-                 counted_kernels sdk_test cupti_test server gpuprof_cli phases nvsim_nvml ${simulators})
+                 sdk_test cupti_test server gpuprof_cli phases nvsim_nvml ${simulators})
 if(gpuprof_have_nvcc)
   add_dependencies(recorder_tests gpu_test nvsim_runtime)
 endif()

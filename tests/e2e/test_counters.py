@@ -28,6 +28,7 @@ TRIAD = "blas::triad(float*)"
 # The simulator gives each thread an FMA and 12 bytes, and this launch so long.
 THREADS, LAUNCH_NS = 256_000, 6000
 (REAL_CUPTI,) = SOURCE.glob(".deps/cupti-13.0/nvidia/*/lib/libcupti.so.13")
+pytestmark = unsanitized
 
 
 def count(*flags, use=("mix",), **settings):
@@ -45,7 +46,6 @@ def line_in_program(remark):
     return f"counted_kernels.cc:{number}"
 
 
-@unsanitized
 @pytest.mark.parametrize("chip", ["GA100", "GH100", "gb100"])
 def test_every_set_with_nvidias_host_library(chip):
     sets = {row["name"]: row for row in json.loads(listed("--chip", chip).stdout)["sets"]}
@@ -65,7 +65,6 @@ def test_every_set_with_nvidias_host_library(chip):
     }
 
 
-@unsanitized
 def test_a_chips_metrics_are_listed_and_can_be_asked_for():
     rows = json.loads(listed("--chip", "GH100", "--name", "dram__").stdout)["metrics"]
     assert "dram__bytes_read.sum" in {row["name"] for row in rows}
@@ -234,6 +233,13 @@ def test_stalls_by_the_lines_of_a_real_cubin():
     ]
 
 
+def test_a_sanitized_program_runs_on_without_counters():
+    runtime = run("gcc", "-print-file-name=libasan.so").stdout.strip()
+    env = simulator(LD_PRELOAD=runtime, ASAN_OPTIONS="detect_leaks=0")
+    done = run(PROGRAM, "mix", env={**env, "GPUPROF_METRICS": "memory"})
+    assert "cannot run beside a sanitizer" in done.stderr
+
+
 def test_stalls_without_lines_and_dropped_samples():
     assert "dropped samples" in count("--sample-pc", NVSIM_DROPPED_SAMPLES="5").stderr
     rows = report("stall-lines", "run.gpuprof")
@@ -253,7 +259,6 @@ def test_diff_compares_counters():
     ]
 
 
-@unsanitized
 def test_the_page_draws_the_roofline_and_the_units():
     count("--metrics=roofline", "--replay")
     gpuprof("report", "run.gpuprof")

@@ -23,6 +23,11 @@ def add_unpacked_copies():
         trace.with_suffix(".pb").write_bytes(unpacked)
 
 
+def ncu_table():
+    rows = test_ncu.details(0, ("Duration", "us", "1,024.5"), ("SM [%]", "%", "7"))
+    return Path(test_ncu.save([test_ncu.DETAILS, *rows]))
+
+
 def own_format():
     out = {"GPUPROF_OUTPUT": "seeds"}
     run(BIN / "whole_api_cc", env=out)
@@ -30,9 +35,9 @@ def own_format():
     run(BIN / "gpu_mix", env=simulator(**out))
     run(BIN / "phases", "gpu=0", "step", "a=500", "step", env=machine(XID=31) | out)
     gpuprof("run", BIN / "nvtx_from_c", env=out)
-    for flags in (["--metrics=roofline", "--replay"], ["--sample-pc"], ["--sample-gpu"]):
-        flags += ["--sample-cpu", "--source-lines"]
-        gpuprof("run", *flags, BIN / "counted_kernels", "mix", env=simulator(**out))
+    flags = ["--sample-cpu", "--source-lines"]
+    gpuprof("run", *flags, BIN / "counted_kernels", "starve", env=simulator(**out))
+    gpuprof("export", ncu_table(), "-o", "seeds/counters.gpuprof")
     add_unpacked_copies()
 
 
@@ -51,8 +56,7 @@ def chrome_json():
 def nvprof_text():
     Path("seeds/aligned.txt").write_text(test_nvprof.ALIGNED)
     Path("seeds/trace.csv").write_text(test_nvprof.CSV)
-    launch_rows = test_ncu.details(0, ("Duration", "us", "1,024.5"), ("SM [%]", "%", "7"))
-    Path(test_ncu.save([test_ncu.DETAILS, *launch_rows])).rename("seeds/ncu.csv")
+    ncu_table().rename("seeds/ncu.csv")
 
 
 def nvprof_database():

@@ -29,7 +29,7 @@ class Counters : public FolderTest {
     stop();
     const std::string warnings = Warnings(kTrace);
     for (const char* excuse :
-         {"may not read", "need the CUPTI", "before CUDA"}) {
+         {"may not read", "need the CUPTI", "before CUDA", "sanitizer"}) {
       if (warnings.find(excuse) != std::string::npos) GTEST_SKIP() << warnings;
     }
   }

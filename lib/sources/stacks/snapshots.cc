@@ -48,6 +48,7 @@ constinit int timer_of_child = -1;
 void WatchForkedChild() {
   constexpr int64_t kWorthTellingNs = 100'000'000;
   const int error = errno;
+  timer_of_child = -1;
   if (HandlerIsInstalled()) {
     timer_of_child = StartTimer(syscall(SYS_gettid), CpuTime::kUserTicks,
                                 kInForkedChild, kWorthTellingNs);

@@ -4,6 +4,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "recorder/notice.h"
+#include "recorder/unsanitized.h"
 
 namespace gpuprof::cupti {
 namespace {
@@ -17,6 +18,12 @@ constexpr uint32_t kFirstToSampleBesideKernels = 26;
 
 absl::StatusOr<std::shared_ptr<Counters>> Counters::Make(
     const Api& api, const Options& options) {
+  // CUPTI loads its tables with RTLD_DEEPBIND, which a sanitizer ends the
+  // program for.
+  if (__lsan_disable != nullptr || AnnotateIgnoreWritesBegin != nullptr) {
+    return absl::UnavailableError(
+        "NVIDIA's library for them cannot run beside a sanitizer");
+  }
   const absl::StatusOr<CounterApi> functions = CounterApi::Of(api.library);
   if (!functions.ok()) return functions.status();
   if (options.sample_gpu) return MakeDeviceSampler(api, *functions, options);
