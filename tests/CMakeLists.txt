@@ -149,5 +149,5 @@ if(GPUPROF_BUILD_PYTHON)
   set_tests_properties(e2e.python_wheel PROPERTIES TIMEOUT 3600 COST 3)
 endif()
 # The longest begin first, so that none runs alone at the end.
-set_tests_properties(e2e.fuzz PROPERTIES TIMEOUT 1800 COST 3)
+set_tests_properties(e2e.fuzz PROPERTIES TIMEOUT 2700 COST 3)
 set_tests_properties(e2e.export_own e2e.jobs e2e.report PROPERTIES COST 2)

@@ -35,8 +35,12 @@ def own_format():
     run(BIN / "gpu_mix", env=simulator(**out))
     run(BIN / "phases", "gpu=0", "step", "a=500", "step", env=machine(XID=31) | out)
     gpuprof("run", BIN / "nvtx_from_c", env=out)
-    flags = ["--sample-cpu", "--source-lines"]
-    gpuprof("run", *flags, BIN / "counted_kernels", "starve", env=simulator(**out))
+    # With its names, or each run of the fuzzer would read the binaries.
+    flags = ["-o", "sampled.gpuprof", "--sample-cpu", "--sample-interval=50ms"]
+    gpuprof(
+        "run", *flags, "--source-lines", BIN / "counted_kernels", "starve", env=simulator()
+    )
+    gpuprof("export", "sampled.gpuprof", "-o", "seeds/sampled.gpuprof")
     gpuprof("export", ncu_table(), "-o", "seeds/counters.gpuprof")
     add_unpacked_copies()
 
@@ -84,5 +88,5 @@ def test_the_reader_survives_fuzzing(seed):
     runs = 20000 if seed is own_format else 5000
     effort = ["-max_total_time=200"] if soak else ["-seed=1", f"-runs={runs}"]
     limits = ["-timeout=25", "-rss_limit_mb=2048", f"-artifact_prefix={BUILD}/"]
-    done = run(BIN / "reader_fuzzer", *effort, *limits, "seeds")
+    done = run(BIN / "reader_fuzzer", *effort, *limits, "seeds", timeout=1200)
     assert "DONE" in done.stderr
