@@ -2,9 +2,11 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "monitor/time_text.h"
 
 namespace gpuprof::cli {
 
@@ -36,6 +38,33 @@ std::vector<std::string> ChoicesOf(CLI::Option& option) try {
                         absl::SkipEmpty());
 } catch (const CLI::OptionNotFound&) {
   return {};
+}
+
+CLI::Validator WholeNumber(uint32_t least, uint32_t most) {
+  const auto convert = [least, most](std::string& text) {
+    uint32_t number = 0;
+    if (!absl::SimpleAtoi(text, &number) || number < least || number > most) {
+      return absl::StrCat(
+          "\"", text, "\" is not a whole number from ", least,
+          most < INT32_MAX ? absl::StrCat(" to ", most) : " up");
+    }
+    text = absl::StrCat(number);
+    return std::string();
+  };
+  return {convert, ""};
+}
+
+void AddTime(CLI::App& command, const std::string& flag,
+             std::optional<int64_t>& ns, const std::string& help) {
+  const auto parse = [flag, &ns](const std::string& text) {
+    ns = monitor::ParseTime(text);
+    if (ns) return;
+    throw CLI::ValidationError(
+        flag,
+        "\"" + text + "\" is not a time with a unit, such as 1.5s or 200ms");
+  };
+  command.add_option_function<std::string>(flag, parse, help)
+      ->type_name("TIME");
 }
 
 }  // namespace gpuprof::cli

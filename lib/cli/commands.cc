@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/choices.h"
+#include "cli/common.h"
 #include "gpuprof/gpuprof.h"
-#include "output/text.h"
 
 namespace gpuprof::cli {
 namespace {
@@ -42,25 +42,24 @@ ExitStatus RunCommand(const char* program, int argc, char** argv,
     }
     if (argc > 1 && *argv[1] != '-') CheckCommand(app, argv[1]);
     app.parse(argc, argv);
+    if (app.get_subcommands().empty()) {
+      std::cerr << app.help();
+      return kWrongUsage;
+    }
   } catch (const CLI::Success& request) {
     app.exit(request);
-    return kSuccess;
   } catch (const CLI::ParseError& error) {
-    std::cerr << "gpuprof: " << output::Printable(error.what())
-              << "\nRun with --help for the usage.\n";
-    return kWrongUsage;
-  }
-  if (app.get_subcommands().empty()) {
-    std::cerr << app.help();
+    Say(error.what());
+    std::cerr << "Run with --help for the usage.\n";
     return kWrongUsage;
   }
   if (!std::cout.flush()) {
-    std::cerr << "gpuprof: cannot write to standard output\n";
+    Say("cannot write to standard output");
     return kFailure;
   }
   return status;
 } catch (const std::exception& error) {
-  std::cerr << "gpuprof: " << error.what() << '\n';
+  Say(error.what());
   return kFailure;
 }
 

@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "absl/time/time.h"
+#include "absl/strings/str_cat.h"
 #include "cli/choices.h"
 #include "output/machine.h"
 #include "output/text.h"
@@ -15,21 +15,6 @@ void AddFormat(CLI::App& command, TableOptions& options) {
                   "table, csv, json, or columns: JSON by column, with types")
       ->check(OneOf({"table", "csv", "json", "columns"}))
       ->type_name("FORMAT");
-}
-
-void AddTime(CLI::App& command, const std::string& flag,
-             std::optional<int64_t>& ns, const std::string& help) {
-  const auto parse = [flag, &ns](const std::string& text) {
-    absl::Duration time;
-    if (!absl::ParseDuration(text, &time) || time < absl::ZeroDuration()) {
-      throw CLI::ValidationError(
-          flag,
-          "\"" + text + "\" is not a time with a unit, such as 1.5s or 200ms");
-    }
-    ns = absl::ToInt64Nanoseconds(time);
-  };
-  command.add_option_function<std::string>(flag, parse, help)
-      ->type_name("TIME");
 }
 
 void PrintTables(absl::Span<const analysis::Table> tables,
@@ -45,8 +30,17 @@ void PrintTables(absl::Span<const analysis::Table> tables,
   }
 }
 
+// In one piece, or other ranks' lines would fall into it.
+void Say(absl::string_view message) {
+  std::cerr << absl::StrCat("gpuprof: ", output::Printable(message), "\n");
+}
+
+void PrintWarnings(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) Say("warning: " + warning);
+}
+
 ExitStatus Fail(const absl::Status& status) {
-  std::cerr << "gpuprof: " << output::Printable(status.message()) << '\n';
+  Say(status.message());
   return kFailure;
 }
 

@@ -1,10 +1,10 @@
-// The flags and the printing that several commands share.
+// How the commands print: tables to standard output, messages to standard
+// error.
 #ifndef GPUPROF_LIB_CLI_COMMON_H_
 #define GPUPROF_LIB_CLI_COMMON_H_
 
-#include <cstdint>
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "cli/commands.h"
@@ -18,12 +18,13 @@ struct TableOptions {
 };
 
 void AddFormat(CLI::App& command, TableOptions& options);
-void AddTime(CLI::App& command, const std::string& flag,
-             std::optional<int64_t>& ns, const std::string& help);
-
 void PrintTables(absl::Span<const analysis::Table> tables,
                  const TableOptions& options);
-// Prints the message.
+
+void Say(absl::string_view message);
+// Call it last, so that they stay on the screen.
+void PrintWarnings(const std::vector<std::string>& warnings);
+// Says the message.
 ExitStatus Fail(const absl::Status& status);
 
 }  // namespace gpuprof::cli

@@ -72,7 +72,7 @@ Words CandidatesIn(CLI::App& command, const Words& words) {
     if (std::exchange(awaits_value, nullptr) != nullptr) continue;
     const bool is_flag = absl::StartsWith(words[i], "-");
     // The rest is another program's.
-    if (words[i] == "--" || (!is_flag && command.get_name() == "run")) {
+    if (words[i] == "--" || (!is_flag && command.get_positionals_at_end())) {
       return {};
     }
     CLI::Option* flag =

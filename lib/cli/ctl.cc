@@ -4,7 +4,7 @@
 
 #include "cli/choices.h"
 #include "cli/commands.h"
-#include "cli/job_options.h"
+#include "cli/common.h"
 #include "output/text.h"
 #include "remote/client.h"
 #include "remote/status.h"
@@ -61,8 +61,7 @@ void AddCtl(CLI::App& app, ExitStatus& status) {
       "  gpuprof ctl 4711 snapshot -o now.gpuprof");
   command.add_option("PID", arguments->pid, "The process, by its number")
       ->required()
-      ->check(WholeNumber())
-      ->check(CLI::Range(1, std::numeric_limits<pid_t>::max()).description(""))
+      ->transform(WholeNumber(1, std::numeric_limits<pid_t>::max()))
       ->type_name("");
   command.add_option("ACTION", arguments->action, "What to do")
       ->required()
@@ -70,7 +69,7 @@ void AddCtl(CLI::App& app, ExitStatus& status) {
       ->type_name("");
   command
       .add_option(
-          "OUTPUT,-o,--output", arguments->output,
+          "-o,--output", arguments->output,
           "The snapshot's file or folder; by default, the process's own")
       ->type_name("PATH");
   AddFormat(command, arguments->tables);

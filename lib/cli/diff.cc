@@ -1,10 +1,10 @@
 #include "analysis/compare/diff.h"
 
 #include <cmath>
-#include <iostream>
 #include <memory>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "cli/choices.h"
 #include "cli/job_options.h"
@@ -38,12 +38,10 @@ double ParsePercent(const std::string& given) {
 
 void PrintFailures(const std::vector<std::string>& failures) {
   for (size_t i = 0; i < std::min(failures.size(), kFailuresNamed); ++i) {
-    std::cerr << "gpuprof: failed: "
-              << output::FitEnds(output::Printable(failures[i]), 200) << '\n';
+    Say("failed: " + output::FitEnds(output::Printable(failures[i]), 200));
   }
   if (failures.size() > kFailuresNamed) {
-    std::cerr << "gpuprof: failed: " << failures.size() - kFailuresNamed
-              << " more\n";
+    Say(absl::StrCat("failed: ", failures.size() - kFailuresNamed, " more"));
   }
 }
 
@@ -101,7 +99,7 @@ void AddDiff(CLI::App& app, ExitStatus& status) {
           [&request](const std::string& by) { request.by_mean = by == "mean"; },
           "total, or mean for runs of different lengths")
       ->check(OneOf({"total", "mean"}))
-      ->type_name("TIME");
+      ->type_name("WHAT");
   command
       .add_option_function<std::string>(
           "--fail-above",

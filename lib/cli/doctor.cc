@@ -2,13 +2,14 @@
 
 #include <cstdlib>
 #include <iostream>
+#include <map>
 #include <memory>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_format.h"
-#include "analysis/telemetry/boards.h"
+#include "cli/choices.h"
 #include "cli/commands.h"
 #include "cli/common.h"
-#include "cli/job_options.h"
 #include "doctor/bandwidth.h"
 #include "doctor/health.h"
 #include "output/text.h"
@@ -126,7 +127,7 @@ void AddDoctor(CLI::App& app, ExitStatus& status) {
   command
       .add_option("--expect", arguments->health.expected_gpus,
                   "Fail with fewer GPUs than this")
-      ->check(WholeNumber())
+      ->transform(WholeNumber())
       ->type_name("N");
   command
       .add_option("--kernel-log", arguments->health.kernel_log,

@@ -90,7 +90,7 @@ void AddExport(CLI::App& app, ExitStatus& status) {
       .add_option("--weight", arguments->weight,
                   "cpu or gpu: the time in folded stacks")
       ->check(OneOf({"cpu", "gpu"}))
-      ->type_name("TIME");
+      ->type_name("WHAT");
   const auto& kinds = analysis::Slice::kKindNames;
   AddList(command, "--kind", arguments->kinds,
           "Only these in .jsonl, as in scope,kernel")

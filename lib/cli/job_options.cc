@@ -9,8 +9,7 @@
 #include <chrono>
 #include <iostream>
 
-#include "absl/strings/numbers.h"
-#include "output/text.h"
+#include "cli/choices.h"
 
 namespace gpuprof::cli {
 namespace {
@@ -41,16 +40,6 @@ void PrepareToRead() {
 #endif
 }
 
-CLI::Validator WholeNumber() {
-  const auto check = [](const std::string& text) -> std::string {
-    uint32_t number = 0;
-    return absl::SimpleAtoi(text, &number)
-               ? ""
-               : "\"" + text + "\" is not a whole number of zero or more";
-  };
-  return {check, ""};
-}
-
 void AddJobOptions(CLI::App& command, JobOptions& options) {
   AddTraces(command, options);
   AddTableOptions(command, options.tables);
@@ -68,12 +57,12 @@ void AddTableOptions(CLI::App& command, TableOptions& options) {
   command
       .add_option("--top", options.style.top_rows,
                   "Rows to show, or 0 for all (20)")
-      ->check(WholeNumber())
+      ->transform(WholeNumber())
       ->type_name("N");
   command
       .add_option("--width", options.style.width,
                   "Columns to fit into, or 0 for whole names")
-      ->check(WholeNumber())
+      ->transform(WholeNumber())
       ->type_name("N");
 }
 
@@ -81,10 +70,10 @@ void AddFilters(CLI::App& command, JobOptions& options) {
   analysis::Filter& filter = options.filter;
   options.job.threads = DefaultThreads();
   AddList(command, "--rank", options.job.ranks, "Only these ranks")
-      ->check(WholeNumber())
+      ->transform(WholeNumber())
       ->type_name("N,M");
   AddList(command, "--device", filter.devices, "Only work on these GPUs")
-      ->check(WholeNumber())
+      ->transform(WholeNumber())
       ->type_name("N,M");
   AddTime(command, "--from", filter.from_ns,
           "Only what begins this long after start(), or later");
@@ -99,8 +88,7 @@ void AddFilters(CLI::App& command, JobOptions& options) {
   command
       .add_option("-j,--jobs", options.job.threads,
                   "Files to read at once (one a core, up to 8)")
-      ->check(WholeNumber())
-      ->check(CLI::Range(1, 1024).description(""))
+      ->transform(WholeNumber(1, 1024))
       ->type_name("N");
   command.parse_complete_callback([&filter] {
     PrepareToRead();
@@ -123,13 +111,6 @@ ProgressLine::ProgressLine(reader::JobRequest& job) {
 
 ProgressLine::~ProgressLine() {
   if (percent_ >= 0) std::cerr << "\r\x1b[K";
-}
-
-void PrintWarnings(const std::vector<std::string>& warnings) {
-  std::cout.flush();
-  for (const std::string& warning : warnings) {
-    std::cerr << "gpuprof: warning: " << output::Printable(warning) << '\n';
-  }
 }
 
 }  // namespace gpuprof::cli

@@ -1,9 +1,8 @@
-// The flags and the messages of the commands that read traces.
+// The flags and the progress line of the commands that read traces.
 #ifndef GPUPROF_LIB_CLI_JOB_OPTIONS_H_
 #define GPUPROF_LIB_CLI_JOB_OPTIONS_H_
 
-#include <string>
-#include <vector>
+#include <cstddef>
 
 #include "analysis/selection.h"
 #include "cli/common.h"
@@ -27,16 +26,6 @@ void AddFilters(CLI::App& command, JobOptions& options);
 void AddTableOptions(CLI::App& command, TableOptions& options);
 void AddTraces(CLI::App& command, JobOptions& options);
 
-// Takes one argument each time, so that a trace may follow it.
-template <typename Item>
-CLI::Option* AddList(CLI::App& command, const std::string& flag,
-                     std::vector<Item>& items, const std::string& help) {
-  return command.add_option(flag, items, help)
-      ->delimiter(',')
-      ->allow_extra_args(false);
-}
-CLI::Validator WholeNumber();
-
 // While it exists, a long reading shows how far it is, if standard error is a
 // terminal.
 class ProgressLine {
@@ -49,9 +38,6 @@ class ProgressLine {
  private:
   int percent_ = -1;  // Below zero until it is shown.
 };
-
-// Call it last, so that they stay on the screen.
-void PrintWarnings(const std::vector<std::string>& warnings);
 
 }  // namespace gpuprof::cli
 

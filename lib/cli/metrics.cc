@@ -38,17 +38,21 @@ void AddMetrics(CLI::App& app, ExitStatus& status) {
       "  gpuprof metrics --chip GH100\n"
       "  gpuprof metrics --name dram__\n"
       "  gpuprof metrics memory,flops");
-  command
-      .add_option("METRICS", request.metrics,
-                  "Say how many passes these need together")
-      ->check([](const std::string& text) {
-        return std::string(base::CheckOption("metrics", text).message());
-      })
-      ->type_name("");
+  CLI::Option* metrics =
+      command
+          .add_option("METRICS", request.metrics,
+                      "Say how many passes these need together")
+          ->check([](const std::string& text) {
+            return std::string(base::CheckOption("metrics", text).message());
+          })
+          ->type_name("");
   command.add_option("--chip", request.chip, "Such as GA100 (the first GPU's)");
-  command.add_flag("--all", request.all, "Every metric, by NVIDIA's name");
-  command.add_option("--name", arguments->name_part,
-                     "Those of them whose name holds this text");
+  command.add_flag("--all", request.all, "Every metric, by NVIDIA's name")
+      ->excludes(metrics);
+  command
+      .add_option("--name", arguments->name_part,
+                  "Those of them whose name holds this text")
+      ->excludes(metrics);
   command
       .add_option("--cupti-library", request.cupti_library,
                   "The libcupti to load")

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "cli/choices.h"
 #include "cli/commands.h"
-#include "cli/job_options.h"
+#include "cli/common.h"
 #include "gpuprof/gpuprof.hpp"
 #include "monitor/signals.h"
 
@@ -117,8 +117,7 @@ void AddPrometheusFlags(CLI::App& command, Request& request) {
       .add_option("--max-series", request.series.most,
                   "The most series to serve (5000)")
       ->needs(listen)
-      ->check(WholeNumber())
-      ->check(CLI::Range(10, 1'000'000).description(""))
+      ->transform(WholeNumber(10, 1'000'000))
       ->type_name("N");
 }
 
@@ -141,7 +140,7 @@ void AddMonitor(CLI::App& app, ExitStatus& status) {
           "Between two samples (1s)");
   AddTime(command, "-d,--duration", request.duration_ns, "End after so long");
   command.add_option("-n,--count", request.count, "End after so many samples")
-      ->check(WholeNumber())
+      ->transform(WholeNumber())
       ->type_name("N");
   command
       .add_option("-f,--format", arguments->format,
@@ -155,11 +154,11 @@ void AddMonitor(CLI::App& app, ExitStatus& status) {
       ->type_name("PATH");
   AddList(command, "--device", request.devices,
           "Only these GPUs, as nvidia-smi numbers them")
-      ->check(WholeNumber())
+      ->transform(WholeNumber())
       ->type_name("N,M");
   CLI::Option* pid =
       AddList(command, "--pid", arguments->pids, "Only these of your programs")
-          ->check(WholeNumber())
+          ->transform(WholeNumber())
           ->type_name("N,M");
   command
       .add_flag("--no-programs", arguments->no_programs,

@@ -3,13 +3,12 @@
 #include <pthread.h>
 
 #include <csignal>
-#include <iostream>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "analysis/readable.h"
+#include "cli/common.h"
 #include "format/file_names.h"
-#include "output/text.h"
 #include "reader/job_files.h"
 
 namespace gpuprof::cli {
@@ -88,11 +87,10 @@ void Announce(const std::vector<std::string>& made) {
   if (made.empty()) return;
   std::error_code error;
   const uint64_t bytes = fs::file_size(made[0], error);
-  std::cerr << "gpuprof: wrote " << output::Printable(made[0])
-            << (made.size() == 1 ? " (" + analysis::Size(bytes) + ")"
-                                 : (made.size() == 2 ? " and " : " ... ") +
-                                       output::Printable(made.back()))
-            << '\n';
+  Say("wrote " + made[0] +
+      (made.size() == 1
+           ? " (" + analysis::Size(bytes) + ")"
+           : (made.size() == 2 ? " and " : " ... ") + made.back()));
 }
 
 }  // namespace

@@ -3,18 +3,16 @@
 #include <sys/wait.h>
 
 #include <cstring>
-#include <iostream>
 #include <memory>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/options.h"
 #include "cli/commands.h"
-#include "cli/job_options.h"
+#include "cli/common.h"
 #include "cli/run_flags.h"
 #include "cli/run_summary.h"
 #include "format/file_names.h"
-#include "output/text.h"
 #include "run/environment.h"
 #include "run/program.h"
 
@@ -25,10 +23,6 @@ struct RunArguments {
   std::vector<std::string> command;
   bool no_summary = false;
 };
-
-void Say(absl::string_view message) {
-  std::cerr << absl::StrCat("gpuprof: ", output::Printable(message), "\n");
-}
 
 std::string WhyNothingWasRecorded(const Options& options) {
   const bool chosen = options.delay.count() != 0 ||

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "cli/choices.h"
 #include "cli/job_options.h"
 #include "cli/output_file.h"
 #include "output/html/comparison_pages.h"
@@ -59,8 +60,7 @@ void AddScaling(CLI::App& app, ExitStatus& status) {
   command.add_flag("--weak", arguments->weak, "The work grows with the size");
   AddList(command, "--sizes", arguments->sizes,
           "The runs' sizes; by default their ranks, GPUs or threads")
-      ->check(WholeNumber())
-      ->check(CLI::Range(1U, UINT32_MAX).description(""))
+      ->transform(WholeNumber(1))
       ->type_name("N,M");
   command
       .add_option("--scope", arguments->options.filter.scope,

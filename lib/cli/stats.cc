@@ -64,7 +64,7 @@ void AddStats(CLI::App& app, ExitStatus& status, reader::Team* team) {
                   "efficiency inside it")
       ->type_name("NAME");
   command.add_option("--step", filter.step, "The step for critical-path")
-      ->check(WholeNumber())
+      ->transform(WholeNumber())
       ->type_name("N");
   AddTime(command, "--bin", filter.bin_ns,
           "The width of a bin, for what is drawn over time");

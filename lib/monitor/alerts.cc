@@ -10,9 +10,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "absl/time/time.h"
 #include "analysis/readable.h"
 #include "analysis/telemetry/boards.h"
+#include "monitor/time_text.h"
 
 namespace gpuprof::monitor {
 namespace {
@@ -31,7 +31,7 @@ absl::StatusOr<double> LimitIn(absl::string_view text, const MetricInfo& info) {
         absl::StrCat("\"", text, "\" is no number"));
   }
   if (info.unit == MetricUnit::kShare && unit == "%") return number / 100;
-  if (info.unit == MetricUnit::kShare && unit.empty() && number > 1) {
+  if (info.unit == MetricUnit::kShare && unit.empty() && number >= 1) {
     return absl::InvalidArgumentError(
         absl::StrCat(info.key, " is a share; write ", text, "%"));
   }
@@ -61,13 +61,13 @@ absl::StatusOr<AlertRule> AlertRule::Parse(absl::string_view text) {
   AlertRule rule = {.text = std::string(absl::StripAsciiWhitespace(text))};
   const std::vector<absl::string_view> parts =
       absl::StrSplit(text, absl::MaxSplits(" for ", 1));
-  if (absl::Duration time; parts.size() == 2) {
-    if (!absl::ParseDuration(std::string(absl::StripAsciiWhitespace(parts[1])),
-                             &time) ||
-        time < absl::ZeroDuration()) {
-      return wrong("\"for\" needs a time with a unit, such as 30s or 5m");
+  if (parts.size() == 2) {
+    const std::optional<int64_t> for_ns =
+        ParseTime(absl::StripAsciiWhitespace(parts[1]));
+    if (!for_ns) {
+      return wrong("\"for\" needs a time with a unit, such as 30s or 5min");
     }
-    rule.for_ns = absl::ToInt64Nanoseconds(time);
+    rule.for_ns = *for_ns;
   }
   const size_t sign = parts[0].find_first_of("<>");
   if (sign == absl::string_view::npos) {

@@ -156,12 +156,26 @@ def test_unreadable_input_is_named_with_its_cause(trace):
         ("stats run.gpuprof --from 5", "unit"),
         ("stats run.gpuprof --from 2s --to 1s", "later than"),
         ("stats run.gpuprof --colour", "--colour"),
+        ("stats run.gpuprof --jobs 0", "whole number from 1 to 1024"),
+        ("metrics memory --name dram__", "excludes"),
     ],
 )
 def test_wrong_usage_exits_with_2(arguments, named):
     assert named in gpuprof(*arguments.split(), status=2).stderr
 
 
-def test_a_full_disk_is_an_error(trace):
+def test_leading_zeros_do_not_make_a_number_octal():
+    for rank in ["8", "9", "10"]:
+        run(BIN / "whole_api_cc", env={"RANK": rank, "WORLD_SIZE": "11"})
+    rows = report("overview", "run.gpuprof", "--rank", "009,010")
+    assert [row["rank"] for row in rows] == [9, 10]
+
+
+def test_minutes_are_spelt_as_in_the_options(trace):
+    assert report("scopes", trace, "--to", "5min") == report("scopes", trace)
+
+
+@pytest.mark.parametrize("flags", [[], ["--help"]])
+def test_a_full_disk_is_an_error(trace, flags):
     with open("/dev/full", "w") as full:
-        assert subprocess.call([BIN / "gpuprof", "stats", trace], stdout=full) == 1
+        assert subprocess.call([BIN / "gpuprof", "stats", trace, *flags], stdout=full) == 1

@@ -88,6 +88,10 @@ def test_a_driver_that_hangs_fails():
     )
 
 
+def test_an_endless_timeout_does_not_run_out():
+    assert table(health("--timeout", "inf")["gpus"], "verdict") == [("pass",), ("pass",)]
+
+
 def test_the_bandwidth_between_all_pairs():
     copies = [
         row for row in health("--bandwidth", gpus=3)["checks"] if row["check"] == "copy"

@@ -227,6 +227,8 @@ def test_an_alert_saves_a_flight_recorder():
     [
         (["--alert", "temprature>85"], 2, "is none of utilization,"),
         (["--alert", "utilization<10"], 2, "write 10%"),
+        (["--alert", "utilization<1"], 2, "write 1%"),
+        (["--alert", "sm_active<10% for 5min"], 0, "may never hold"),
         (["--alert", "power>3 for ever"], 2, "such as 30s"),
         (["--alert", "power>3G"], 2, "no unit of power"),
         (["--alert", "power"], 2, "no < or >"),
