@@ -12,7 +12,7 @@ namespace {
 
 struct ExportArguments {
   JobOptions options;
-  OutputOptions output;
+  OutputOptions output = {.is_page = false};
   std::string format;
   std::string weight;
   std::vector<std::string> kinds;

@@ -9,6 +9,7 @@
 #include "analysis/readable.h"
 #include "cli/common.h"
 #include "format/file_names.h"
+#include "reader/formats.h"
 #include "reader/job_files.h"
 
 namespace gpuprof::cli {
@@ -55,14 +56,17 @@ class SignalGuard {
 };
 
 absl::Status CheckThatNoTraceIsLost(const std::vector<fs::path>& outputs,
-                                    const std::vector<std::string>& traces) {
+                                    const std::vector<std::string>& traces,
+                                    bool is_page) {
   reader::JobFiles found;
   if (absl::Status status = found.Find(traces); !status.ok()) return status;
   for (const fs::path& output : outputs) {
     std::error_code ignored;
     if (!fs::is_regular_file(output, ignored)) continue;
     if (found.Has(output) ||
-        output.extension() == std::string(format::kFileEnding)) {
+        output.extension() == std::string(format::kFileEnding) ||
+        (is_page && output.extension() != ".html" &&
+         reader::ForeignFormatOf(output) != nullptr)) {
       return absl::AlreadyExistsError(absl::StrCat(
           output.string(), " is a trace; give another name, or --overwrite"));
     }
@@ -113,7 +117,7 @@ absl::Status WriteOutput(
       return fs::exists(path, ignored);
     });
     return replaces && !options.overwrite
-               ? CheckThatNoTraceIsLost(outputs, traces)
+               ? CheckThatNoTraceIsLost(outputs, traces, options.is_page)
                : absl::OkStatus();
   };
   absl::Status status = check({options.path});

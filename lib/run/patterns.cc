@@ -2,7 +2,6 @@
 
 #include <glob.h>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -17,6 +16,15 @@ using base::PartsOfName;
 using format::kFileEnding;
 
 }  // namespace
+
+std::optional<std::string> PlainPath(absl::string_view name) {
+  std::string path;
+  for (const NamePart& part : PartsOfName(name)) {
+    if (part.kind != NamePart::kText) return std::nullopt;
+    path += part.text;
+  }
+  return path;
+}
 
 std::string WithStandIns(absl::string_view name) {
   std::string out;
@@ -35,9 +43,7 @@ bool FolderVaries(absl::string_view output) {
   if (absl::EndsWith(output, kFileEnding)) {
     output = output.substr(0, output.rfind('/'));
   }
-  return absl::c_any_of(PartsOfName(output), [](const NamePart& part) {
-    return part.kind != NamePart::kText;
-  });
+  return !PlainPath(output);
 }
 
 bool NamesTheRank(absl::string_view output) {

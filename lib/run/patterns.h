@@ -11,6 +11,8 @@
 
 namespace gpuprof::run {
 
+// The path that it stands for, if it has no placeholder.
+std::optional<std::string> PlainPath(absl::string_view name);
 // A launcher may yet set the variables that are not set here.
 std::string WithStandIns(absl::string_view name);
 bool FolderVaries(absl::string_view output);

@@ -32,25 +32,28 @@ bool GainsPrivileges(const fs::path& program) {
           getxattr(program.c_str(), "security.capability", nullptr, 0) > 0);
 }
 
+// Empty if it cannot be run.
+fs::path Runnable(const fs::path& file) {
+  std::error_code error;
+  return fs::is_regular_file(file, error) && access(file.c_str(), X_OK) == 0
+             ? fs::canonical(file, error)
+             : fs::path();
+}
+
 }  // namespace
 
 fs::path FindProgram(const std::string& name) {
-  std::error_code error;
-  if (absl::StrContains(name, '/')) return fs::canonical(name, error);
+  if (absl::StrContains(name, '/')) return Runnable(name);
   const char* path = base::FindVariable("PATH");
   for (const absl::string_view folder :
        absl::StrSplit(path != nullptr ? path : "/bin:/usr/bin", ':')) {
-    const fs::path file = fs::path(std::string(folder)) / name;
-    if (fs::is_regular_file(file, error) && access(file.c_str(), X_OK) == 0) {
-      return fs::canonical(file, error);
-    }
+    fs::path file = Runnable(fs::path(std::string(folder)) / name);
+    if (!file.empty()) return file;
   }
   return {};
 }
 
 std::string WhyNotInjectable(const fs::path& program) {
-  std::error_code error;
-  if (!fs::is_regular_file(program, error)) return "";
   if (GainsPrivileges(program)) {
     return "it is setuid, setgid or has capabilities, and the system lets no "
            "library into such a program; run a plain copy of it";

@@ -7,7 +7,7 @@
 
 namespace gpuprof::run {
 
-// As execvp finds it, and without links. Empty if it would not.
+// As execvp finds it, and without links. Empty if it would not run it.
 std::filesystem::path FindProgram(const std::string& name);
 
 // Empty if gpuprof's libraries can get into it, as far as the file shows.

@@ -78,6 +78,12 @@ absl::StatusOr<Run> Run::Prepare(const std::string& program) {
   return run;
 }
 
+std::optional<std::string> Run::OneFile() const {
+  return is_rank() || !absl::EndsWith(options_.output, kFileEnding)
+             ? std::nullopt
+             : PlainPath(options_.output);
+}
+
 void Run::ChooseOutput() {
   std::string& output = options_.output;
   if (output.empty()) {
@@ -89,22 +95,19 @@ void Run::ChooseOutput() {
         kFileEnding);
   }
   // Decided here once, it holds for every rank that the program starts.
-  if (!is_rank() && !options_.overwrite && !absl::StrContains(output, '%') &&
-      absl::EndsWith(output, kFileEnding)) {
+  if (const std::optional<std::string> file = OneFile();
+      file && !options_.overwrite) {
     int number = 1;
-    while (!FilesNamed(format::NumberedPath(output, number)).empty()) ++number;
+    while (!FilesNamed(format::NumberedPath(*file, number)).empty()) ++number;
     output = format::NumberedPath(output, number);
   }
   output = base::AbsoluteName(output);
 }
 
 void Run::RemoveWhatItReplaces() const {
-  const fs::path output = options_.output;
-  if (!options_.overwrite || is_rank() ||
-      absl::StrContains(output.string(), '%')) {
-    return;
-  }
-  std::vector<std::string> files = FilesNamed(output);
+  const std::optional<std::string> output = OneFile();
+  if (!output || !options_.overwrite) return;
+  std::vector<std::string> files = FilesNamed(*output);
   std::set<uint64_t> runs;
   for (const std::string& file : files) runs.insert(format::RunOfFile(file));
   runs.erase(0);
@@ -190,15 +193,15 @@ void Run::AwaitOtherRanks() const {
 
 std::string Run::ArgumentsFor(const std::vector<std::string>& traces) const {
   if (traces.size() == 1) return Shown(traces[0]);
-  const std::string& output = options_.output;
-  if (!absl::StrContains(output, '%')) {
+  if (const std::optional<std::string> output = PlainPath(options_.output)) {
     // A folder stands for all that is in it, and a name for its first file's
     // run.
-    const std::vector<std::string> named = FilesNamed(output);
-    if (absl::EndsWith(output, kFileEnding)
+    const std::vector<std::string> named = FilesNamed(*output);
+    if (absl::EndsWith(*output, kFileEnding)
             ? !named.empty() && format::RunOfFile(named[0]) == info_.id
-            : Glob(GlobFor(output, std::nullopt)).size() == traces.size()) {
-      return Shown(output);
+            : Glob(GlobFor(options_.output, std::nullopt)).size() ==
+                  traces.size()) {
+      return Shown(*output);
     }
   }
   constexpr size_t kMostShown = 16;

@@ -2,6 +2,7 @@
 #ifndef GPUPROF_LIB_RUN_RUN_H_
 #define GPUPROF_LIB_RUN_RUN_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -50,6 +51,9 @@ class Run {
   [[nodiscard]] bool is_rank() const {
     return self_.rank && self_.world_size != 1U;
   }
+  // The output, if it is a file's plain name that no other rank has to agree
+  // on.
+  [[nodiscard]] std::optional<std::string> OneFile() const;
   void ChooseOutput();
   [[nodiscard]] absl::Status CheckNames() const;
   [[nodiscard]] std::vector<std::string> TracesOf(

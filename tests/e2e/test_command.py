@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from conftest import BIN, SOURCE, by_name, gpuprof, report, run
+from timeline import training_loop
 
 TIMES = "count total_ns mean_ns median_ns p99_ns min_ns max_ns stddev_ns"
 PROMISED_COLUMNS = {
@@ -162,6 +163,14 @@ def test_unreadable_input_is_named_with_its_cause(trace):
 )
 def test_wrong_usage_exits_with_2(arguments, named):
     assert named in gpuprof(*arguments.split(), status=2).stderr
+
+
+def test_a_page_does_not_replace_another_tools_trace():
+    names = [training_loop().save(f"rank{rank}.json") for rank in range(2)]
+    before = Path("rank0.json").read_bytes()
+    # What a shell makes of `gpuprof report -o *.json`.
+    assert "is a trace" in gpuprof("report", "-o", *names, status=1).stderr
+    assert Path("rank0.json").read_bytes() == before
 
 
 def test_leading_zeros_do_not_make_a_number_octal():

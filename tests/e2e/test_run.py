@@ -97,6 +97,31 @@ def test_runs_of_one_name_stay_apart():
     assert [counts(f"run{tag}.gpuprof")["work"] for tag in ["", ".3"]] == [400, 300]
 
 
+def test_overwriting_in_a_folder_with_a_percent_sign(monkeypatch):
+    Path("100%").mkdir()
+    monkeypatch.chdir("100%")
+    profile("sh", "-c", f"{PROGRAM};" * 3)
+    said = profile("-f", "sh", "-c", f"{PROGRAM};" * 2).stderr
+    assert files() == ["run.2.gpuprof", "run.gpuprof"]
+    assert said.endswith("gpuprof stats run.gpuprof\n")
+
+
+def test_overwriting_keeps_a_link_to_a_folder():
+    Path("scratch").mkdir()
+    Path("traces").symlink_to("scratch")
+    gpuprof("run", "-f", "-o", "traces", PROGRAM)
+    assert Path("traces").is_symlink()
+    assert counts("scratch") == {"work": 100}
+
+
+def test_a_program_that_cannot_run_replaces_nothing():
+    profile(PROGRAM)
+    Path("train.py").touch()
+    for program in ["./train.py", "./"]:
+        profile("-f", program, status=126)
+    assert counts() == {"work": 100}
+
+
 def test_overwriting_spares_the_rotated_files_of_the_same_run():
     profile("--overwrite", "--rotate", "1M", "sh", "-c", f"{PROGRAM};" * 3)
     assert counts() == {"work": 300}
