@@ -5,7 +5,8 @@
 #include <cstdlib>
 #include <memory>
 
-#include "absl/strings/str_cat.h"
+#include "absl/algorithm/container.h"
+#include "base/variables.h"
 #include "cli/choices.h"
 #include "cli/commands.h"
 #include "cli/common.h"
@@ -40,6 +41,26 @@ Request::Output OutputOf(const MonitorArguments& arguments) {
                                             : Request::kLines;
 }
 
+// The others are meant for the user's programs, and could leave the monitor's
+// trace empty.
+void KeepOnlyVariablesOfFiles() {
+  constexpr absl::string_view kOfFiles[] = {
+      "GPUPROF_OVERWRITE", "GPUPROF_ROTATE", "GPUPROF_KEEP",
+      "GPUPROF_FLUSH_INTERVAL", "GPUPROF_DISK_WAIT"};
+  for (const std::string& variable : base::NamesOfOwnVariables()) {
+    if (!absl::c_linear_search(kOfFiles, variable)) unsetenv(variable.c_str());
+  }
+}
+
+// The library says why if it fails.
+bool StartRecording(const std::string& output, int64_t interval_ns) {
+  return start({.output = output,
+                .trace = "none",
+                .telemetry = Telemetry::kAll,
+                .telemetry_interval = std::chrono::nanoseconds(interval_ns)})
+      .ok();
+}
+
 ExitStatus RunMonitor(MonitorArguments arguments) {
   Request& request = arguments.request;
   request.output = OutputOf(arguments);
@@ -51,25 +72,20 @@ ExitStatus RunMonitor(MonitorArguments arguments) {
   if (arguments.no_programs || !arguments.pids.empty()) {
     request.pids = arguments.pids;
   }
+  const bool records = !arguments.output.empty();
+  if (records) KeepOnlyVariablesOfFiles();
   monitor::BlockEndingSignals();
-  if (!arguments.output.empty()) {
-    // Those of the user's programs would win over these.
-    for (const char* variable :
-         {"GPUPROF_OUTPUT", "GPUPROF_TRACE", "GPUPROF_TELEMETRY",
-          "GPUPROF_TELEMETRY_INTERVAL"}) {
-      unsetenv(variable);
-    }
-    const Status started = start(
-        {.output = arguments.output,
-         .trace = "none",
-         .telemetry = Telemetry::kAll,
-         .telemetry_interval = std::chrono::nanoseconds(request.interval_ns)});
-    if (!started.ok()) return kFailure;
+  absl::StatusOr<monitor::Monitor> opened = monitor::Monitor::Open(request);
+  if (absl::IsInvalidArgument(opened.status())) {
+    throw CLI::ValidationError("--listen",
+                               std::string(opened.status().message()));
   }
-  const absl::Status status = monitor::Run(request);
-  const bool saved = stop().ok();
-  if (!status.ok()) return Fail(status);
-  return saved ? kSuccess : kFailure;
+  if (!opened.ok()) return Fail(opened.status());
+  if (records && !StartRecording(arguments.output, request.interval_ns)) {
+    return kFailure;
+  }
+  opened->Run();
+  return stop().ok() ? kSuccess : kFailure;
 }
 
 void AddAlertFlags(CLI::App& command, Request& request) {
@@ -166,6 +182,7 @@ void AddMonitor(CLI::App& app, ExitStatus& status) {
       ->excludes(pid);
   AddPrometheusFlags(command, request);
   AddAlertFlags(command, request);
+  command.get_option("--alert-snapshot")->excludes("--no-programs");
   command.callback([arguments, &status] { status = RunMonitor(*arguments); });
 }
 

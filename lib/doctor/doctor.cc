@@ -7,12 +7,14 @@
 #include <filesystem>
 #include <system_error>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/options.h"
 #include "base/output_name.h"
 #include "base/process_info.h"
 #include "base/tick_map.h"
+#include "base/variables.h"
 #include "doctor/driver.h"
 #include "doctor/trial.h"
 #include "sources/cupti/libraries.h"
@@ -21,6 +23,12 @@ namespace gpuprof::doctor {
 namespace {
 
 using format::SourceState;
+
+// Whether these work depends on the machine.
+constexpr absl::string_view kKeptForTrials[] = {
+    "GPUPROF_CLOCK",          "GPUPROF_CUPTI_LIBRARY", "GPUPROF_GPU_BUFFER",
+    "GPUPROF_UNIFIED_MEMORY", "GPUPROF_METRICS",       "GPUPROF_REPLAY",
+    "GPUPROF_SAMPLE_GPU",     "GPUPROF_SAMPLE_PC"};
 
 Finding Failed(std::string subject, const absl::Status& status,
                std::string remedy = "") {
@@ -202,10 +210,11 @@ void CheckRecording(const Listener& tell) {
   if (!CheckOptions(options, tell)) return;
   tell(CheckOutput(options));
   tell(CheckClock(options));
-  // These would win over the trials' own options.
-  for (const char* variable :
-       {"GPUPROF_OUTPUT", "GPUPROF_RING", "GPUPROF_GPU", "GPUPROF_QUIET"}) {
-    unsetenv(variable);
+  // They would win over the trials' own, and choose other things to record.
+  for (const std::string& variable : base::NamesOfOwnVariables()) {
+    if (!absl::c_linear_search(kKeptForTrials, variable)) {
+      unsetenv(variable.c_str());
+    }
   }
   tell(CheckScopes());
   CheckGpus(options, tell);

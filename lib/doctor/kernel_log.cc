@@ -8,6 +8,7 @@
 #include <system_error>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -54,6 +55,7 @@ void KernelLog::Take(absl::string_view line) {
 absl::StatusOr<KernelLog> KernelLog::Read(const std::string& path) {
   constexpr size_t kMostBytes = size_t{4} << 30;
   constexpr size_t kLongestLine = size_t{64} << 10;
+  constexpr size_t kHeaderBytes = 256;
   const auto failure = [&](absl::string_view why) {
     return absl::UnavailableError(
         absl::StrCat("cannot read ", path, ": ", why));
@@ -75,6 +77,13 @@ absl::StatusOr<KernelLog> KernelLog::Read(const std::string& path) {
     if (size <= 0) {
       log.Take(rest);
       return log;
+    }
+    // Or a packed log would pass for one without errors.
+    if (bytes == 0 &&
+        absl::StrContains(
+            absl::string_view(piece.data(), size).substr(0, kHeaderBytes),
+            '\0')) {
+      return failure("it is not plain text; unpack it, or save it as UTF-8");
     }
     bytes += size;
     rest.append(piece.data(), size);

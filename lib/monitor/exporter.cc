@@ -95,7 +95,7 @@ absl::StatusOr<std::unique_ptr<Exporter>> Exporter::Listen(
   if (!absl::SimpleAtoi(address.substr(has_host ? colon + 1 : 0), &port) ||
       port > UINT16_MAX || !IsAddress(host)) {
     return absl::InvalidArgumentError(
-        absl::StrCat("--listen is \"", address,
+        absl::StrCat("it is \"", address,
                      "\", but must be a port, or an address and a port, as in "
                      "127.0.0.1:9400"));
   }

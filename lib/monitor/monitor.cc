@@ -13,7 +13,7 @@
 #include "absl/time/clock.h"
 #include "base/ticks.h"
 #include "monitor/actions.h"
-#include "monitor/exporter.h"
+#include "monitor/signals.h"
 #include "output/text.h"
 
 namespace gpuprof::monitor {
@@ -82,6 +82,19 @@ void WarnOfBlindRules(const Request& request, const Machine& machine,
   }
 }
 
+void WarnOfAbsentPrograms(const Request& request, const Recordings& recordings,
+                          Display& display) {
+  if (!request.pids) return;
+  for (const uint32_t pid : *request.pids) {
+    if (absl::c_none_of(recordings.all(), [=](const Recording& recording) {
+          return recording.total.process.pid == pid;
+        })) {
+      display.Log(absl::StrCat("warning: you have no process ", pid,
+                               " with a recording to show yet"));
+    }
+  }
+}
+
 absl::Status CheckDevices(const Request& request, const Machine& machine) {
   for (const uint32_t index : request.devices) {
     if (absl::c_none_of(machine.all(), [=](const Watched& watched) {
@@ -97,58 +110,61 @@ absl::Status CheckDevices(const Request& request, const Machine& machine) {
 
 }  // namespace
 
-absl::Status Run(const Request& request) {
-  Display display(request.output);
-  std::unique_ptr<Exporter> exporter;
+absl::StatusOr<Monitor> Monitor::Open(const Request& request) {
+  Monitor monitor(request);
   if (!request.listen.empty()) {
     auto listening = Exporter::Listen(request.listen);
     if (!listening.ok()) return listening.status();
-    exporter = *std::move(listening);
+    monitor.exporter_ = *std::move(listening);
   }
-  Machine machine(request.devices);
-  if (absl::Status status = CheckDevices(request, machine); !status.ok()) {
-    return status;
-  }
-  if (!machine.why_no_gpus().ok()) {
+  const absl::Status status = CheckDevices(request, monitor.machine_);
+  if (!status.ok()) return status;
+  return monitor;
+}
+
+void Monitor::Run() {
+  Display display(request_.output);
+  if (!machine_.why_no_gpus().ok()) {
     display.Log(absl::StrCat("only the host is shown, because ",
-                             machine.why_no_gpus().message()));
+                             machine_.why_no_gpus().message()));
   }
-  Recordings recordings(request.pids);
-  Alerts alerts(request.alerts);
-  Actions actions(request.alert_command, request.alert_snapshot);
+  Recordings recordings(request_.pids);
+  Alerts alerts(request_.alerts);
+  Actions actions(request_.alert_command, request_.alert_snapshot);
 
   const int64_t start_ns = base::NowNs();
   int64_t due_ns = start_ns + kFirstWaitNs;
-  for (uint64_t taken = 0; taken < request.count.value_or(UINT32_MAX) &&
+  for (uint64_t taken = 0; taken < request_.count.value_or(UINT32_MAX) &&
                            FollowUntil(due_ns, recordings);
        ++taken) {
-    machine.Refresh();
+    machine_.Refresh();
     recordings.Refresh();
-    const Moment moment = {absl::Now(), machine, recordings.all()};
-    if (exporter != nullptr) {
-      exporter->Publish(FamiliesOf(moment, request.series));
+    const Moment moment = {absl::Now(), machine_, recordings.all()};
+    if (exporter_ != nullptr) {
+      exporter_->Publish(FamiliesOf(moment, request_.series));
     }
     if (taken == 0) {
-      if (exporter != nullptr) display.Log("serving " + exporter->url());
-      WarnOfBlindRules(request, machine, display);
+      if (exporter_ != nullptr) display.Log("serving " + exporter_->url());
+      WarnOfBlindRules(request_, machine_, display);
+      WarnOfAbsentPrograms(request_, recordings, display);
     }
     for (const std::string& line :
-         actions.Take(alerts.Check(machine.all()), recordings.all())) {
+         actions.Take(alerts.Check(machine_.all()), recordings.all())) {
       display.Log(moment.Stamp() + line);
     }
     const int64_t now_ns = base::NowNs();
     if (!display.Show(moment) ||
-        now_ns - start_ns >= request.duration_ns.value_or(INT64_MAX)) {
+        now_ns - start_ns >= request_.duration_ns.value_or(INT64_MAX)) {
       break;
     }
     due_ns =
-        std::max(due_ns + request.interval_ns,
-                 now_ns + std::min(request.interval_ns / 4 * 3, kFirstWaitNs));
-    if (request.duration_ns && due_ns - start_ns > *request.duration_ns) {
-      due_ns = std::max(start_ns + *request.duration_ns, now_ns + kFirstWaitNs);
+        std::max(due_ns + request_.interval_ns,
+                 now_ns + std::min(request_.interval_ns / 4 * 3, kFirstWaitNs));
+    if (request_.duration_ns && due_ns - start_ns > *request_.duration_ns) {
+      due_ns =
+          std::max(start_ns + *request_.duration_ns, now_ns + kFirstWaitNs);
     }
   }
-  return absl::OkStatus();
 }
 
 }  // namespace gpuprof::monitor

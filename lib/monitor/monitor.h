@@ -2,14 +2,16 @@
 #ifndef GPUPROF_LIB_MONITOR_MONITOR_H_
 #define GPUPROF_LIB_MONITOR_MONITOR_H_
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "monitor/alerts.h"
+#include "monitor/exporter.h"
+#include "monitor/machine.h"
 #include "monitor/series.h"
-#include "monitor/signals.h"
 
 namespace gpuprof::monitor {
 
@@ -29,9 +31,23 @@ struct Request {
   bool alert_snapshot = false;
 };
 
-// Until a signal, the request's end, or that of its output's reader. Call
-// BlockEndingSignals first.
-absl::Status Run(const Request& request);
+class Monitor {
+ public:
+  // Call BlockEndingSignals first. Fails with InvalidArgument for a malformed
+  // address.
+  static absl::StatusOr<Monitor> Open(const Request& request);
+
+  // Until a signal, the request's end, or that of its output's reader.
+  void Run();
+
+ private:
+  explicit Monitor(const Request& request)
+      : request_(request), machine_(request.devices) {}
+
+  Request request_;
+  Machine machine_;
+  std::unique_ptr<Exporter> exporter_;
+};
 
 }  // namespace gpuprof::monitor
 

@@ -22,6 +22,21 @@ def test_each_gpu_is_tried(cupti):
     assert len(re.findall(r"^ok +GPU \d .*came back in their scope", said, re.M)) == 3
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"GPUPROF_DELAY": "1h"},
+        {"GPUPROF_STEPS": "5:6"},
+        {"GPUPROF_CAPTURE": "range:step"},
+        {"GPUPROF_TRACE": "nvtx"},
+        {"GPUPROF_DETAIL_RANKS": "none"},
+        {"GPUPROF_RING": "1M", "GPUPROF_SNAPSHOT_ON": "step>2s"},
+    ],
+)
+def test_a_choice_of_what_to_record_is_no_fault(settings):
+    assert "came back in their scope" in gpuprof("doctor", env=simulator(**settings)).stdout
+
+
 def test_a_driver_without_gpus_is_no_failure():
     assert "none is visible" in gpuprof("doctor", env=simulator(NVSIM_GPUS="0")).stdout
 

@@ -1,5 +1,6 @@
 """gpuprof doctor's verdict on each GPU, on the simulated NVML."""
 
+import gzip
 import json
 from pathlib import Path
 
@@ -55,6 +56,14 @@ Mar 04 10:00:00 node kernel: NVRM: Xid (PCI:0000:3c:00): 63, pid='<unknown>'
     said = health(log=log, gpus=3, status=1)
     assert table(said["gpus"], "verdict") == [("fail",), ("warn",), ("pass",)]
     assert said["checks"][0]["detail"] == "GPU 0 at 00000000:3D:00.0 reported Xid 79"
+
+
+@pytest.mark.parametrize("packed", [True, False])
+def test_a_log_that_is_not_plain_text_does_not_pass(packed):
+    log = "NVRM: Xid (PCI:0000:3b:00): 79, pid=7\n" * 9
+    Path("log").write_bytes(gzip.compress(log.encode()) if packed else log.encode("utf-16"))
+    done = gpuprof("doctor", "--health", "--kernel-log", "log", status=1, env=machine())
+    assert "not plain text" in done.stdout
 
 
 def test_what_could_not_be_checked_is_said():

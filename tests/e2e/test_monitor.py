@@ -108,6 +108,23 @@ def test_it_ends_with_its_reader_and_finishes_its_trace():
     assert gpuprof("stats", "node.gpuprof").stderr == ""
 
 
+@pytest.mark.parametrize("variable", ["RING=1M", "DELAY=1h", "STEPS=5:6"])
+def test_its_trace_does_not_take_the_options_of_programs(variable):
+    name, value = f"GPUPROF_{variable}".split("=")
+    monitor("-n", 4, "-o", "node.gpuprof", env=machine() | {name: value})
+    assert len(report("telemetry", "node.gpuprof")) == 2
+
+
+def test_a_mistake_leaves_no_trace_to_take_the_name():
+    monitor("-o", "node.gpuprof", "--device", 5, status=1)
+    assert not Path("node.gpuprof").exists()
+
+
+def test_a_process_that_does_not_record_is_named():
+    said = gpuprof("monitor", "-n", 1, "--pid", os.getpid(), env=machine()).stderr
+    assert f"no process {os.getpid()} with a recording" in said
+
+
 def test_a_duration_cuts_the_last_interval_short():
     flags = ["--no-programs", "-f", "json", "-d", "1s", "-i", "1h"]
     rows = map(json.loads, gpuprof("monitor", *flags, env=machine()).stdout.splitlines())
@@ -234,8 +251,9 @@ def test_an_alert_saves_a_flight_recorder():
         (["--alert", "power"], 2, "no < or >"),
         (["--alert", "sm_active<10%"], 0, "may never hold"),
         (["--alert", "memory_used>1.5GiB"], 0, "on GPU 0, which has 2.00 GiB"),
-        (["--listen", "127.0.0.1:99999"], 1, "must be a port"),
+        (["--listen", "127.0.0.1:99999"], 2, "must be a port"),
         (["--device", 5], 1, "no GPU 5"),
+        (["--alert", "xid>0", "--alert-snapshot"], 2, "excludes"),
     ],
 )
 def test_its_flags(flags, status, cause):
