@@ -4,6 +4,7 @@
 #include <iostream>
 #include <sstream>
 
+#include "absl/algorithm/container.h"
 #include "analysis/advice.h"
 #include "analysis/stats.h"
 #include "cli/job_options.h"
@@ -12,11 +13,33 @@
 namespace gpuprof::cli {
 namespace {
 
+using analysis::Table;
+
 // Reading more would keep a job's nodes for minutes.
 constexpr uint64_t kMostBytes = uint64_t{1} << 30;
 constexpr uint64_t kMostBytesToPair = uint64_t{64} << 20;
-constexpr size_t kTopRows = 10;
-constexpr size_t kTopFindings = 3;
+// Together they fill about a screen.
+constexpr size_t kMostTables = 3;
+constexpr size_t kRowsOfAllTables = 10;
+constexpr size_t kMostFindings = 2;
+
+// The first that have rows are shown. Those before the kernels have some only
+// after a hang, or where a flag asked for them.
+constexpr absl::string_view kReportsByPriority[] = {
+    "hang", "limits", "roofline", "stalls", "activity", "samples", "os", "kernels", "scopes",
+    "mpi",  "nccl",   "openmp", "copies",  "api", "counters", "marks"};
+
+std::vector<Table> MainTablesOf(const std::vector<Table>& all) {
+  std::vector<Table> chosen;
+  for (const absl::string_view report : kReportsByPriority) {
+    const auto found = absl::c_find_if(
+        all, [report](const Table& table) { return table.report == report; });
+    if (found != all.end() && chosen.size() < kMostTables) {
+      chosen.push_back(*found);
+    }
+  }
+  return chosen;
+}
 
 }  // namespace
 
@@ -29,8 +52,7 @@ void PrintSummary(const std::vector<std::string>& traces,
     bytes += error ? 0 : size;
   }
   if (bytes > kMostBytes) {
-    std::cerr << "gpuprof: the traces are over 1 GiB, so there is no summary\n";
-    return;
+    return Say("the traces are over 1 GiB, so there is no summary");
   }
   PrepareToRead();
   reader::JobRequest job = {.paths = traces, .threads = DefaultThreads()};
@@ -48,16 +70,22 @@ void PrintSummary(const std::vector<std::string>& traces,
   const size_t width = output::TerminalWidth(STDERR_FILENO);
   // In one piece, or other ranks' lines would fall into it.
   std::ostringstream out;
-  out << '\n';
-  output::WriteForTerminal(stats->tables, {kTopRows, width}, out);
+  if (const std::vector<Table> tables = MainTablesOf(stats->tables);
+      !tables.empty()) {
+    out << '\n';
+    output::WriteForTerminal(
+        tables, {kRowsOfAllTables / tables.size(), width, "gpuprof stats --top 0"}, out);
+  }
+  // Last, where it stays in view.
   const absl::StatusOr<analysis::Advice> advice =
       analysis::ComputeAdvice(job, filter);
   if (advice.ok() && (advice->has_verdict || !advice->findings.rows.empty())) {
     out << '\n';
-    output::WriteFindings(advice->findings, {kTopFindings, width}, out);
+    output::WriteFindings(advice->findings, {kMostFindings, width, "gpuprof advise"}, out);
   }
   out << '\n';
   std::cerr << out.str();
+  if (!advice.ok()) Fail(advice.status());
   PrintWarnings(stats->warnings);
 }
 

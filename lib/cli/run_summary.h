@@ -7,7 +7,7 @@
 
 namespace gpuprof::cli {
 
-// The tables' top rows and the top advice.
+// The main tables' top rows, and the top advice.
 void PrintSummary(const std::vector<std::string>& traces, bool first_rank_only);
 
 }  // namespace gpuprof::cli

@@ -84,7 +84,7 @@ void WriteFindings(const analysis::Table& findings, const TerminalStyle& style,
   out << '\n';
   WriteWrapped("",
                absl::StrCat("Smaller: ", absl::StrJoin(minor, ", "),
-                            ". --top 0 shows all."),
+                            ". ", style.way_to_all, " shows all."),
                width, out);
 }
 

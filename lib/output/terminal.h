@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <ostream>
 
+#include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "analysis/table.h"
 
@@ -15,6 +16,7 @@ namespace gpuprof::output {
 struct TerminalStyle {
   size_t top_rows = 20;  // Zero for all.
   size_t width = 120;    // Zero leaves names whole.
+  absl::string_view way_to_all = "--top 0";  // Named where rows are left out.
 };
 
 // The width of the terminal on that descriptor, or the default if it is none.

@@ -241,7 +241,7 @@ def test_wrong_flags(flags, message):
 
 @pytest.mark.parametrize("chip", ["GA100", "GH100"])
 def test_device_wide_sampling(chip):
-    count("--sample-gpu", NVSIM_CHIP=chip)
+    assert "tensor cores" in count("--sample-gpu", NVSIM_CHIP=chip).stderr
     rows = report("activity", "run.gpuprof")
     for device in (0, 1):
         own = [row for row in rows if row["device"] == device]

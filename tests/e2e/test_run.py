@@ -18,12 +18,14 @@ from conftest import (
     counts,
     findings,
     gpuprof,
+    needs,
     profile,
     report,
     run,
     simulator,
     unsanitized,
 )
+from launchers import profile_job
 
 PROGRAM = BIN / "lifetimes"
 RUN = [BIN / "gpuprof", "run", "-o", "run.gpuprof"]
@@ -82,6 +84,19 @@ def test_the_summary_ends_with_a_command_that_works():
     assert counts(name) == {"work": 200}
     assert profile("-q", PROGRAM).stderr == ""
     assert "Scopes" not in profile("--no-summary", PROGRAM).stderr
+
+
+@needs("mpi_jacobi")
+def test_the_summary_of_a_job_is_short_and_ends_with_the_advice():
+    said = profile_job("openmpi", 4, BIN / "mpi_jacobi", env=simulator()).stderr
+    lines = said.splitlines()
+    assert len(lines) <= 45
+    found = list(findings("job"))
+    in_view = "\n".join(lines[-24:])
+    assert "4 ranks ran for" in in_view
+    assert f"1. {found[0]}: " in in_view
+    assert f"... and {len(report('mpi', 'job')) - 3} more; gpuprof stats --top 0" in said
+    assert "Efficiency" not in said
 
 
 def test_runs_of_one_name_stay_apart():
