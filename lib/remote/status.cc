@@ -37,6 +37,9 @@ Table ProcessTable(const proto::Reply& reply) {
                   {"dropped_scopes", Unit::kCount, "Dropped"},
                   {"dropped_counters", Unit::kCount, "Lost samples", true},
                   {"dropped_marks", Unit::kCount, "Lost marks", true},
+                  {"dropped_exchanges", Unit::kCount, "Lost messages", true},
+                  {"dropped_stack_samples", Unit::kCount, "Lost stacks", true},
+                  {"dropped_os_calls", Unit::kCount, "Lost OS calls", true},
                   {"dropped_gpu_records", Unit::kCount, "GPU dropped"},
                   {"gpu_problem", Unit::kText},
                   {"file", Unit::kText}},
@@ -45,7 +48,7 @@ Table ProcessTable(const proto::Reply& reply) {
                 Number(reply.recorded_ns()), Number(reply.bytes()),
                 NumberIf(ring, reply.ring_bytes()), Number(reply.snapshots()),
                 Number(lost.scopes()), Number(lost.counters()),
-                Number(lost.marks()), NumberIf(gpu, lost.gpu_records()),
+                Number(lost.marks()), Number(lost.exchanges()), Number(lost.stack_samples()), Number(lost.os_calls()), NumberIf(gpu, lost.gpu_records()),
                 TextIfAny(cupti.detail()), TextIfAny(reply.path())}}};
   if (!reply.path().empty()) table.notes.push_back("File: " + reply.path());
   if (!cupti.detail().empty()) table.notes.push_back("GPU: " + cupti.detail());

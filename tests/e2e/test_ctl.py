@@ -14,6 +14,10 @@ from conftest import BIN, by_name, column, gpuprof, report
 RING = {"GPUPROF_CONTROL": "on", "GPUPROF_RING": "1M", "GPUPROF_OUTPUT": "run.gpuprof"}
 
 
+def address_of(pid):
+    return f"\0gpuprof.{os.stat('/proc/self/ns/pid').st_ino}.{pid}"
+
+
 class Server:
     def __init__(self, *arguments, **env):
         self.process = subprocess.Popen(
@@ -39,7 +43,7 @@ class Server:
     def connect(self):
         client = socket.socket(socket.AF_UNIX)
         client.settimeout(60)
-        client.connect(f"\0gpuprof.{os.stat('/proc/self/ns/pid').st_ino}.{self.pid}")
+        client.connect(address_of(self.pid))
         return client
 
     def __enter__(self):
@@ -73,6 +77,25 @@ def test_status_shows_where_every_thread_stands():
     assert all(49e6 < row["open_ns"] < waited for row in rows[1:])
     assert "\\x1b[2Jinner" in shown
     assert not any(Path().iterdir())
+
+
+def test_status_shows_every_kind_of_dropped_event():
+    """This process answers, with each field of Losses set to its own number."""
+    fields = {"scopes": 1, "marks": 3, "exchanges": 9, "stack_samples": 10, "os_calls": 11}
+    losses = bytes(byte for number in fields.values() for byte in (number << 3, number))
+    reply = bytes([7 << 3 | 2, 0, 9 << 3 | 2, len(losses)]) + losses
+    with socket.socket(socket.AF_UNIX) as server:
+        server.settimeout(60)
+        server.bind(address_of(os.getpid()))
+        server.listen()
+        command = [BIN / "gpuprof", "ctl", str(os.getpid()), "status", "-f", "json"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as ctl:
+            with server.accept()[0] as client:
+                while client.recv(100):
+                    pass
+                client.sendall(reply)
+            (process,) = json.load(ctl.stdout)["process"]
+    assert {kind: process[f"dropped_{kind}"] for kind in fields} == fields
 
 
 def test_a_snapshot_is_readable_when_the_command_returns(monkeypatch):
