@@ -54,14 +54,30 @@ CLI::Validator WholeNumber(uint32_t least, uint32_t most) {
   return {convert, ""};
 }
 
+CLI::Validator NotEmpty() {
+  return {[](const std::string& text) {
+            return std::string(text.empty() ? "it is empty" : "");
+          },
+          ""};
+}
+
 void AddTime(CLI::App& command, const std::string& flag,
-             std::optional<int64_t>& ns, const std::string& help) {
-  const auto parse = [flag, &ns](const std::string& text) {
+             std::optional<int64_t>& ns, const std::string& help,
+             absl::Duration least, absl::Duration most) {
+  const auto parse = [flag, &ns, least, most](const std::string& text) {
     ns = monitor::ParseTime(text);
-    if (ns) return;
+    if (!ns) {
+      throw CLI::ValidationError(
+          flag,
+          "\"" + text + "\" is not a time with a unit, such as 1.5s or 200ms");
+    }
+    const absl::Duration time = absl::Nanoseconds(*ns);
+    if (time >= least && time <= most) return;
     throw CLI::ValidationError(
-        flag,
-        "\"" + text + "\" is not a time with a unit, such as 1.5s or 200ms");
+        flag, absl::StrCat("it must be from ", absl::FormatDuration(least),
+                           most == absl::InfiniteDuration()
+                               ? " up"
+                               : " to " + absl::FormatDuration(most)));
   };
   command.add_option_function<std::string>(flag, parse, help)
       ->type_name("TIME");

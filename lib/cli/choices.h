@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/time/time.h"
+
 namespace gpuprof::cli {
 
 // Either must be its option's first check, where completion looks for them.
@@ -21,8 +23,14 @@ std::vector<std::string> ChoicesOf(CLI::Option& option);
 // CLI11.
 CLI::Validator WholeNumber(uint32_t least = 0, uint32_t most = UINT32_MAX);
 
+// For a flag whose absence means something: a script's unset variable must not
+// pass for that.
+CLI::Validator NotEmpty();
+
 void AddTime(CLI::App& command, const std::string& flag,
-             std::optional<int64_t>& ns, const std::string& help);
+             std::optional<int64_t>& ns, const std::string& help,
+             absl::Duration least = absl::ZeroDuration(),
+             absl::Duration most = absl::InfiniteDuration());
 
 // Takes one argument each time, so that a trace may follow it.
 template <typename Item>

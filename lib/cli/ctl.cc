@@ -74,7 +74,7 @@ void AddCtl(CLI::App& app, ExitStatus& status) {
       ->type_name("PATH");
   AddFormat(command, arguments->tables);
   AddTime(command, "--timeout", arguments->timeout_ns,
-          "How long to wait for an answer (60s)");
+          "How long to wait for an answer (60s)", absl::Milliseconds(1));
   command.callback([arguments, &status] {
     if (!arguments->output.empty() && arguments->action != "snapshot") {
       throw CLI::ValidationError("--output", "only a snapshot has one");

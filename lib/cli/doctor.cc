@@ -132,9 +132,10 @@ void AddDoctor(CLI::App& app, ExitStatus& status) {
   command
       .add_option("--kernel-log", arguments->health.kernel_log,
                   "Where to look for past Xid errors (/dev/kmsg)")
+->check(NotEmpty())
       ->type_name("FILE");
   AddTime(command, "--timeout", arguments->timeout_ns,
-          "Fail if the health checks take longer (60s)");
+          "Fail if the health checks take longer (60s)", absl::Milliseconds(1));
   command.add_flag("--bandwidth", arguments->bandwidth,
                    "Also time a copy between each two GPUs");
   command.add_flag("--strict", arguments->strict, "Let a warning fail too");

@@ -18,9 +18,6 @@ namespace {
 
 using monitor::Request;
 
-constexpr int64_t kShortestIntervalNs = 200'000'000;
-constexpr int64_t kLongestIntervalNs = 3'600'000'000'000;
-
 struct MonitorArguments {
   Request request;
   std::optional<int64_t> interval_ns;
@@ -65,10 +62,6 @@ ExitStatus RunMonitor(MonitorArguments arguments) {
   Request& request = arguments.request;
   request.output = OutputOf(arguments);
   request.interval_ns = arguments.interval_ns.value_or(request.interval_ns);
-  if (request.interval_ns < kShortestIntervalNs ||
-      request.interval_ns > kLongestIntervalNs) {
-    throw CLI::ValidationError("--interval", "it must be from 200ms to 1h");
-  }
   if (arguments.no_programs || !arguments.pids.empty()) {
     request.pids = arguments.pids;
   }
@@ -110,6 +103,7 @@ void AddAlertFlags(CLI::App& command, Request& request) {
       .add_option("--alert-command", request.alert_command,
                   "Then also run this, with ALERT_RULE, ALERT_GPU, ALERT_UUID "
                   "and ALERT_VALUE set")
+->check(NotEmpty())
       ->needs(alert)
       ->type_name("COMMAND");
   command
@@ -124,6 +118,7 @@ void AddPrometheusFlags(CLI::App& command, Request& request) {
       command
           .add_option("--listen", request.listen,
                       "Serve /metrics there; a port alone is on loopback")
+->check(NotEmpty())
           ->type_name("[ADDRESS:]PORT");
   command
       .add_flag("--dcgm-names", request.series.dcgm_names,
@@ -153,10 +148,10 @@ void AddMonitor(CLI::App& app, ExitStatus& status) {
       "  gpuprof monitor -q --listen 9400\n"
       "  gpuprof monitor --alert 'temperature>85 for 30s' --alert-snapshot");
   AddTime(command, "-i,--interval", arguments->interval_ns,
-          "Between two samples (1s)");
+          "Between two samples (1s)", absl::Milliseconds(200), absl::Hours(1));
   AddTime(command, "-d,--duration", request.duration_ns, "End after so long");
   command.add_option("-n,--count", request.count, "End after so many samples")
-      ->transform(WholeNumber())
+      ->transform(WholeNumber(1))
       ->type_name("N");
   command
       .add_option("-f,--format", arguments->format,
@@ -167,6 +162,7 @@ void AddMonitor(CLI::App& app, ExitStatus& status) {
   command
       .add_option("-o,--output", arguments->output,
                   "Also record a trace of all GPUs and the host")
+->check(NotEmpty())
       ->type_name("PATH");
   AddList(command, "--device", request.devices,
           "Only these GPUs, as nvidia-smi numbers them")

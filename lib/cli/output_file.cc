@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/readable.h"
+#include "cli/choices.h"
 #include "cli/common.h"
 #include "format/file_names.h"
 #include "reader/formats.h"
@@ -102,7 +103,7 @@ void Announce(const std::vector<std::string>& made) {
 CLI::Option* AddOutput(CLI::App& command, OutputOptions& options,
                        const std::string& help) {
   CLI::Option* output =
-      command.add_option("-o,--output", options.path, help)->type_name("FILE");
+      command.add_option("-o,--output", options.path, help)->check(NotEmpty())->type_name("FILE");
   command.add_flag("--overwrite", options.overwrite,
                    "Replace it even if it is a trace");
   return output;

@@ -67,12 +67,8 @@ void AddStats(CLI::App& app, ExitStatus& status, reader::Team* team) {
       ->transform(WholeNumber())
       ->type_name("N");
   AddTime(command, "--bin", filter.bin_ns,
-          "The width of a bin, for what is drawn over time");
+          "The width of a bin, for what is drawn over time", absl::Nanoseconds(1), absl::Nanoseconds(analysis::kWidestBinNs));
   command.callback([arguments, &filter, &status] {
-    if (filter.bin_ns &&
-        (*filter.bin_ns == 0 || *filter.bin_ns > analysis::kWidestBinNs)) {
-      throw CLI::ValidationError("--bin", "it must be from 1ns to 10000h");
-    }
     const auto asks_for = [&](const char* report) {
       return absl::c_linear_search(arguments->reports, report);
     };

@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <string>
 
-#include "absl/strings/str_replace.h"
+#include "absl/strings/match.h"
 #include "absl/time/time.h"
 
 namespace gpuprof::monitor {
@@ -16,7 +17,8 @@ inline std::optional<int64_t> ParseTime(absl::string_view text) {
   // So that "inf" can still be added to a clock's reading.
   constexpr absl::Duration kForever = absl::Hours(1'000'000);
   absl::Duration time;
-  if (!absl::ParseDuration(absl::StrReplaceAll(text, {{"min", "m"}}), &time) ||
+  if (absl::EndsWith(text, "min")) text.remove_suffix(2);  // Abseil's is "m".
+  if (!absl::ParseDuration(std::string(text), &time) ||
       time < absl::ZeroDuration()) {
     return std::nullopt;
   }

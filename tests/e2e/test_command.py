@@ -82,6 +82,11 @@ def test_options_shape_the_table(trace):
     ]
 
 
+def test_a_name_picks_efficiencies_by_their_metric():
+    rows = report("efficiency", training_loop().save(), "--name", "balance")
+    assert [row["metric"] for row in rows] == ["gpu_load_balance"]
+
+
 def test_names_stay_text():
     run(BIN / "misbehave", "odd-names", status=7, env={"GPUPROF_OUTPUT": "out"})
     names = by_name("scopes", "out")
@@ -159,10 +164,30 @@ def test_unreadable_input_is_named_with_its_cause(trace):
         ("stats run.gpuprof --colour", "--colour"),
         ("stats run.gpuprof --jobs 0", "whole number from 1 to 1024"),
         ("metrics memory --name dram__", "excludes"),
+        ("stats run.gpuprof --to 5mins", "is not a time"),
+        ("stats run.gpuprof --bin 0", "from 1ns to 10000h"),
+        ("monitor -i 100ms", "from 200ms to 1h"),
+        ("monitor -n 0", "from 1 up"),
+        ("doctor --timeout 0", "from 1ms up"),
     ],
 )
 def test_wrong_usage_exits_with_2(arguments, named):
     assert named in gpuprof(*arguments.split(), status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "diff a b --output",
+        "monitor -n 1 --output",
+        "monitor -n 1 --listen",
+        "monitor -n 1 --alert xid>0 --alert-command",
+        "doctor --health --kernel-log",
+    ],
+)
+def test_an_empty_value_does_not_pass_for_no_flag(arguments):
+    words = arguments.split()
+    assert f"{words[-1]}: it is empty" in gpuprof(*words, "", status=2).stderr
 
 
 def test_a_page_does_not_replace_another_tools_trace():
