@@ -1,4 +1,5 @@
 // POP's metrics, for the run or for one scope.
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/comm/pop.h"
 #include "analysis/readable.h"
@@ -20,11 +21,13 @@ class Efficiency final : public JobReport {
         .columns = {{"metric", Unit::kText, "Metric"},
                     {"value", Unit::kShare, "Value"},
                     {"elapsed_ns", Unit::kNs, "Over"},
-                    {"meaning", Unit::kName, "What is lost otherwise"}}};
+                    {"meaning", Unit::kText, "What is lost otherwise"}}};
     const std::vector<ProcessTimes>& job = times_.processes();
     int64_t elapsed_ns = 0;
     const auto add = [&](const char* metric, double value,
                          const char* meaning) {
+      // A column of names would be shown last, so --name is applied here.
+      if (!absl::StrContains(metric, filter().name_part)) return;
       table.rows.push_back(
           {std::string(metric), value, elapsed_ns, std::string(meaning)});
     };
