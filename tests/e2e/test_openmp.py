@@ -100,6 +100,13 @@ def test_a_taskwait_for_a_dependence_is_a_wait():
     assert rows["taskwait"]["total_ns"] + 30e6 <= rows["parallel"]["total_ns"]
 
 
+def test_a_task_that_runs_at_the_last_barrier_may_wait_for_a_dependence():
+    profile(with_llvm(), "barrier")
+    rows = by_name("openmp", "run.gpuprof")
+    assert (rows["taskwait"]["count"], rows["task"]["count"]) == (1, 2)
+    assert rows["wait between tasks"]["count"] == 1
+
+
 def test_a_taskgroup_waits_on_after_its_thread_has_run_a_task():
     waited = int(profile(with_llvm(), "group").stdout)
     rows = by_name("openmp", "run.gpuprof")
@@ -135,8 +142,16 @@ def test_what_only_other_runtimes_tell():
         "loop": 1,
         "barrier": 1,
         "implicit barrier": 1,
+        "task": 2,
     }
+    assert rows["task"]["total_ns"] >= 40e6 - CLOCK_ERROR_NS
     assert not any(row["open"] for row in rows.values())
+
+
+def test_a_runtime_that_keeps_its_waits_to_itself_is_not_recorded():
+    said = profile(build("gcc", "openmp_runtime.c"), "without-waits").stderr
+    assert "does not tell of every wait" in said
+    assert "The threads waited for" not in said
 
 
 @unsanitized
@@ -179,3 +194,11 @@ def test_openacc_constructs_get_their_gpu_work():
     }
     # The simulator's kernels take 2000 ns, and 4 ns a block.
     assert rows["compute at jacobi.f90:20"]["gpu_ns"] == 6 * 2400
+
+
+def test_an_openacc_place_is_not_read_from_a_struct_of_another_layout():
+    profile(BIN / "offloading_runtime", "wide")
+    ((name, count),) = counts().items()
+    assert count == 1
+    assert name.startswith("update")
+    assert "jacobi" not in name

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <cstdint>
 #include <cstdlib>
 
 #include "sim/machine.h"
@@ -29,12 +30,36 @@ void Tell(acc_event_t event, int line) {
   }
 }
 
+// The specification leaves the type of a device to each runtime.
+void TellWithWideDeviceType(acc_event_t event) {
+  struct {
+    acc_event_t event_type;
+    int valid_bytes;
+    int version = 0;
+    int64_t device_type = 0;
+    std::array<int, 2> device_and_thread = {};
+    std::array<int64_t, 2> async_and_queue = {-1, -1};
+    const char* src_file = "/src/jacobi.f90";
+    // Its lower half, which must be above zero, is where others have the line.
+    uintptr_t func_name = 0x401000;
+    std::array<int, 4> lines = {30, 30, 1, 40};
+  } info = {.event_type = event, .valid_bytes = sizeof(info)};
+  acc_event_info details = {event};
+  acc_api_info api = {};
+  callbacks.at(event)(reinterpret_cast<acc_prof_info*>(&info), &details, &api);
+}
+
 }  // namespace
 
-int main() {
+int main(int argc, char** /*argv*/) {
   void* tool = dlopen(std::getenv("ACC_PROFLIB"), RTLD_NOW);
   reinterpret_cast<decltype(&acc_register_library)>(
       dlsym(tool, "acc_register_library"))(Add, nullptr, nullptr);
+  if (argc > 1) {
+    TellWithWideDeviceType(acc_ev_update_start);
+    TellWithWideDeviceType(acc_ev_update_end);
+    return 0;
+  }
   {
     const nvsim::Call call("cuInit");
     nvsim::Initialise();

@@ -95,6 +95,21 @@ static void Depend(void) {
   }
 }
 
+// The worker is at the region's last barrier when it takes up the task.
+static void DependAtBarrier(void) {
+  int done = 0;
+#pragma omp parallel num_threads(2)
+  if (omp_get_thread_num() == 0) {
+#pragma omp task shared(done)
+    {
+#pragma omp task depend(out : done) shared(done) if (0)
+      __atomic_store_n(&done, 1, __ATOMIC_RELEASE);
+    }
+    while (!__atomic_load_n(&done, __ATOMIC_ACQUIRE)) Sleep(1);
+    Sleep(50);
+  }
+}
+
 // The group's own thread runs the short task, and then waits for the long one.
 static void Group(void) {
   int started = 0;
@@ -149,6 +164,7 @@ int main(int argc, char** argv) {
   if (argc > 1 && strcmp(argv[1], "tasks") == 0) Tasks();
   if (argc > 1 && strcmp(argv[1], "teams") == 0) Teams();
   if (argc > 1 && strcmp(argv[1], "depend") == 0) Depend();
+  if (argc > 1 && strcmp(argv[1], "barrier") == 0) DependAtBarrier();
   if (argc > 1 && strcmp(argv[1], "group") == 0) Group();
   if (argc > 1 && strcmp(argv[1], "nested") == 0) Nested();
   if (argc > 1 && strcmp(argv[1], "greedy") == 0) Greedy();

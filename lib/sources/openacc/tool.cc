@@ -16,8 +16,8 @@ namespace {
 
 using base::LoadedObject;
 
-// NVTX's stacks have the ids of names.
-constexpr uint32_t kStack = UINT32_MAX;
+// NVTX's stacks have the ids of names, and spans the highest number.
+constexpr uint32_t kStack = UINT32_MAX - 1;
 
 struct Construct {
   acc_event_t begin;
@@ -57,12 +57,18 @@ const void* CallerOfRuntime() {
   return search.found;
 }
 
+// GCC's runtime leaves the place out. Cray's has a wider type of device, which
+// makes the struct longer and moves the place.
+bool HasPlace(const acc_prof_info& info) {
+  constexpr int kBytesWithLine = offsetof(acc_prof_info, end_line_no);
+  constexpr int kAllBytes = sizeof(acc_prof_info);
+  return info.valid_bytes >= kBytesWithLine && info.valid_bytes <= kAllBytes &&
+         info.src_file != nullptr && info.line_no > 0;
+}
+
 uint32_t NameOf(const char* construct, const acc_prof_info& info) {
   constexpr auto kOrigin = format::LabelOrigin::kOpenAcc;
-  constexpr int kBytesWithLine = offsetof(acc_prof_info, end_line_no);
-  // GCC's runtime leaves the place out.
-  return info.valid_bytes >= kBytesWithLine && info.src_file != nullptr &&
-                 info.line_no > 0
+  return HasPlace(info)
              ? recorder::NameOfConstruct(kOrigin, construct, info.src_file,
                                          info.line_no)
              : recorder::NameOfConstruct(kOrigin, construct, CallerOfRuntime());

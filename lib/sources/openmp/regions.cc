@@ -27,6 +27,7 @@ struct alignas(64) Seat {
   Region* region = nullptr;
   Seat* outer = nullptr;
   unsigned outer_unseated = 0;
+  bool waits = false;
 };
 
 }  // namespace
@@ -143,6 +144,14 @@ void StopIdling() {
 }
 
 bool IsInAnyRegion() { return thread.seat != nullptr || thread.unseated != 0; }
+
+bool ImplicitTaskWaits() {
+  return thread.Seated() != nullptr && thread.seat->waits;
+}
+
+void SetImplicitTaskWaits(bool waits) {
+  if (thread.Seated() != nullptr) thread.seat->waits = waits;
+}
 
 OpenRange& Work() {
   return thread.Seated() != nullptr ? thread.seat->work : thread.work;

@@ -29,6 +29,10 @@ bool& InLeague();
 void StopIdling();
 bool IsInAnyRegion();
 
+// Also while its thread runs other tasks. Never in a region without a seat.
+bool ImplicitTaskWaits();
+void SetImplicitTaskWaits(bool waits);
+
 // A work-sharing construct.
 OpenRange& Work();
 // A wait, or an explicit task.

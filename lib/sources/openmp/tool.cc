@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "base/loaded_objects.h"
+#include "recorder/notice.h"
 #include "recorder/watchers.h"
 #include "sources/openmp/regions.h"
 #include "sources/sources.h"
@@ -13,8 +14,30 @@ namespace gpuprof::openmp {
 namespace {
 
 // The low bits of a task's word. The address of its code stands above them.
-enum TaskFlag : uint64_t { kExplicit = 1, kStarted = 2, kWaiting = 4 };
-constexpr int kCodeShift = 3;
+//
+// The word of an implicit task must stay zero, and so must that of a taskwait
+// that waits. LLVM's runtime keeps both in one place, and aborts the program if
+// a taskwait with dependences finds anything there.
+enum TaskFlag : uint64_t {
+  kExplicit = 1,
+  kStarted = 2,
+  kWaiting = 4,
+  kTaskwaitWithNowait = 8
+};
+constexpr int kCodeShift = 4;
+
+bool IsExplicit(const ompt_data_t& task) {
+  return (task.value & kExplicit) != 0;
+}
+
+bool Waits(const ompt_data_t& task) {
+  return IsExplicit(task) ? (task.value & kWaiting) != 0 : ImplicitTaskWaits();
+}
+
+void SetWaits(ompt_data_t& task, bool waits) {
+  if (!IsExplicit(task)) return SetImplicitTaskWaits(waits);
+  task.value = waits ? task.value | kWaiting : task.value & ~uint64_t{kWaiting};
+}
 
 const void* CodeOf(const ompt_data_t& task) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -29,9 +52,10 @@ bool Begins(int endpoint) { return endpoint != ompt_scope_end; }
 bool Ends(int endpoint) { return endpoint != ompt_scope_begin; }
 
 ompt_data_t* CurrentTask() {
+  constexpr int kAvailable = 2;
   ompt_data_t* task = nullptr;
-  get_task_info(0, nullptr, &task, nullptr, nullptr, nullptr);
-  return task;
+  const int told = get_task_info(0, nullptr, &task, nullptr, nullptr, nullptr);
+  return told == kAvailable ? task : nullptr;
 }
 
 // Stands for a league of teams, which is no parallel region.
@@ -62,17 +86,14 @@ void OnParallelBegin(ompt_data_t* /*task*/, const ompt_frame_t* /*frame*/,
   parallel->ptr = BeginRegion(threads, code);
 }
 
-void OnImplicitTask(int endpoint, ompt_data_t* parallel, ompt_data_t* task,
+void OnImplicitTask(int endpoint, ompt_data_t* parallel, ompt_data_t* /*task*/,
                     unsigned /*threads*/, unsigned index, int flags) {
   if ((flags & ompt_task_initial) != 0) {
     InLeague() =
         !Ends(endpoint) && parallel != nullptr && parallel->ptr == &league;
     return;
   }
-  if (Begins(endpoint)) {
-    task->value = 0;
-    TakeSeat(RegionOf(parallel), index);
-  }
+  if (Begins(endpoint)) TakeSeat(RegionOf(parallel), index);
   if (Ends(endpoint)) LeaveSeat();
 }
 
@@ -126,9 +147,9 @@ void OnWork(int kind, int endpoint, ompt_data_t* /*parallel*/,
 // A thread runs tasks while it waits, and a task may wait for others. Only one
 // of the two is open at a time, so that neither is counted as the other.
 void Resume(ompt_data_t& task) {
-  if ((task.value & kWaiting) != 0) {
+  if (Waits(task)) {
     BeginWait("wait between tasks", nullptr);
-  } else if ((task.value & kExplicit) != 0) {
+  } else if (IsExplicit(task)) {
     Activity() = Begin((task.value & kStarted) != 0 ? "resumed task" : "task",
                        CodeOf(task));
     task.value |= kStarted;
@@ -141,14 +162,14 @@ void EnterWait(int kind, ompt_data_t* task, const void* code) {
   if (kind != ompt_sync_region_taskwait && kind != ompt_sync_region_taskgroup) {
     End(Work());
   }
-  if (task != nullptr) task->value |= kWaiting;
+  if (task != nullptr) SetWaits(*task, true);
   BeginWait(NameOfWait(kind), code);
 }
 
 void LeaveWait(ompt_data_t* task) {
   End(Activity());
   if (task == nullptr) return;
-  task->value &= ~uint64_t{kWaiting};
+  SetWaits(*task, false);
   Resume(*task);
 }
 
@@ -168,19 +189,34 @@ constexpr int kTaskwaitComplete = 8;
 void OnTaskCreate(ompt_data_t* parent, const ompt_frame_t* /*frame*/,
                   ompt_data_t* task, int flags, int /*has_dependences*/,
                   const void* code) {
-  task->value = 0;
   if ((flags & kTaskOfTaskwait) != 0) {
-    EnterWait(ompt_sync_region_taskwait, parent, code);
-  } else if ((flags & ompt_task_explicit) != 0) {
+    if ((flags & ompt_task_undeferred) != 0) {
+      EnterWait(ompt_sync_region_taskwait, parent, code);
+    } else {
+      task->value = kTaskwaitWithNowait;
+    }
+  } else if ((flags & (ompt_task_explicit | ompt_task_target)) != 0) {
     task->value = reinterpret_cast<uintptr_t>(code) << kCodeShift | kExplicit;
   }
 }
 
-void OnTaskSchedule(ompt_data_t* /*prior*/, int status, ompt_data_t* next) {
-  if (status == kTaskwaitComplete) return LeaveWait(CurrentTask());
-  if (next == nullptr) return;  // A detached task's event, on any thread.
-  End(Activity());
-  Resume(*next);
+// It is told on any thread, and switches no task. In a cancelled taskgroup
+// LLVM's runtime gives it the status of a cancelled task.
+bool IsFulfilledEvent(int status, const ompt_data_t* next) {
+  return next == nullptr &&
+         (status == ompt_task_early_fulfill ||
+          status == ompt_task_late_fulfill || status == ompt_task_cancel);
+}
+
+void OnTaskSchedule(ompt_data_t* prior, int status, ompt_data_t* next) {
+  if (status == kTaskwaitComplete) {
+    if (prior == nullptr || (prior->value & kTaskwaitWithNowait) == 0) {
+      LeaveWait(CurrentTask());
+    }
+  } else if (!IsFulfilledEvent(status, next)) {
+    End(Activity());
+    if (next != nullptr) Resume(*next);
+  }
 }
 
 int Initialize(ompt_function_lookup_t look_up, int /*device*/,
@@ -196,15 +232,20 @@ int Initialize(ompt_function_lookup_t look_up, int /*device*/,
     runtime_code = runtime->extent();
   }
   const auto on = [set](ompt_callbacks_t event, auto* callback) {
-    set(event, reinterpret_cast<ompt_callback_t>(callback));
+    return set(event, reinterpret_cast<ompt_callback_t>(callback));
   };
+  // A runtime need not tell of these, and then they would count as work.
+  if (on(ompt_callback_sync_region_wait, OnWait) != ompt_set_always) {
+    recorder::NoticeOnce(
+        "OpenMP is not recorded: its runtime does not tell of every wait");
+    return 0;
+  }
   on(ompt_callback_thread_end, OnThreadEnd);
   on(ompt_callback_parallel_begin, OnParallelBegin);
   // Not parallel_end: LLVM's runtime passes it the word of a team that it has
   // freed, and which another thread's region may have by then.
   on(ompt_callback_implicit_task, OnImplicitTask);
   on(ompt_callback_work, OnWork);
-  on(ompt_callback_sync_region_wait, OnWait);
   on(ompt_callback_task_create, OnTaskCreate);
   on(ompt_callback_task_schedule, OnTaskSchedule);
   return 1;
