@@ -67,7 +67,7 @@ def test_the_reports_and_rules_work_on_them():
         ("gpu0", "gpu0", 8000 + 512),
     }
     (memory,) = report("memory", "run.gpuprof")
-    assert (memory["allocations"], memory["frees"]) == (10, 9)
+    assert (memory["allocations"], memory["frees"]) == (11, 10)
     assert table(report("idle", "run.gpuprof"), "stream", "gpu_ops") == [(1, 22), (2, 24)]
     assert sum(row["count"] for row in report("launches", "run.gpuprof")) == 17
 

@@ -40,6 +40,8 @@ static void UseImage(cl_context context, cl_command_queue queue,
                                    NULL, NULL));
   Check(clFinish(queue));
   Check(clReleaseMemObject(image));
+  Check(clReleaseMemObject(clCreateImageWithProperties(
+      context, NULL, 0, &format, &shape, NULL, NULL)));
 }
 
 int main(int argc, char** argv) {

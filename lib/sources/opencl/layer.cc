@@ -50,14 +50,21 @@ namespace gpuprof::sources {
 
 int32_t DescribeOpenClLayer(uint32_t what, size_t size, void* value,
                             size_t* size_out) {
-  constexpr cl_layer_api_version kVersion = CL_LAYER_API_VERSION_100;
-  if (what != CL_LAYER_API_VERSION ||
-      (value != nullptr && size < sizeof(kVersion))) {
-    return CL_INVALID_VALUE;
+  const auto answer = [=](const auto& known) {
+    if (value != nullptr && size < sizeof(known)) return CL_INVALID_VALUE;
+    if (value != nullptr) std::memcpy(value, &known, sizeof(known));
+    if (size_out != nullptr) *size_out = sizeof(known);
+    return CL_SUCCESS;
+  };
+  constexpr uint32_t kLayerName = 0x4241;  // Older headers lack it.
+  switch (what) {
+    case CL_LAYER_API_VERSION:
+      return answer(cl_layer_api_version{CL_LAYER_API_VERSION_100});
+    case kLayerName:
+      return answer("gpuprof");
+    default:
+      return CL_INVALID_VALUE;
   }
-  if (value != nullptr) std::memcpy(value, &kVersion, sizeof(kVersion));
-  if (size_out != nullptr) *size_out = sizeof(kVersion);
-  return CL_SUCCESS;
 }
 
 int32_t StartOpenClLayer(uint32_t entries, const void* below,

@@ -60,6 +60,7 @@ void WrapMemory(cl_icd_dispatch& table) {
   GPUPROF_WRAP(table, clCreateBuffer, CreateMemory);
   GPUPROF_WRAP(table, clCreateBufferWithProperties, CreateMemory);
   GPUPROF_WRAP(table, clCreateImage, CreateMemory);
+  GPUPROF_WRAP(table, clCreateImageWithProperties, CreateMemory);
   GPUPROF_WRAP(table, clCreateImage2D, CreateMemory);
   GPUPROF_WRAP(table, clCreateImage3D, CreateMemory);
 }
