@@ -34,7 +34,8 @@ find_path(GPUPROF_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h
           HINTS ${fetched} ${gpuprof_includes_from_pip} ${CUDAToolkit_INCLUDE_DIRS})
 gpuprof_source(NVTX NVTX GPUPROF_NVTX_INCLUDE_DIR
   "found no nvtx3/nvToolsExt.h, which ./dev setup fetches"
-  nvtx/events.cc nvtx/injection.cc nvtx/mirror.cc nvtx/nvtx_source.cc nvtx/pytorch.cc)
+  nvtx/events.cc nvtx/injection.cc nvtx/mirror.cc nvtx/nvtx_source.cc
+  nvtx/payload_module.cc nvtx/pytorch.cc)
 set(payloads "")
 if(EXISTS ${GPUPROF_NVTX_INCLUDE_DIR}/nvtx3/nvToolsExtPayload.h)
   set(payloads ${GPUPROF_NVTX_INCLUDE_DIR})

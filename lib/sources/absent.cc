@@ -22,9 +22,6 @@ int InjectIntoNvtx(void* /*get_table*/) {
 Started StartNvtx(const Options& /*options*/, recorder::SourceOutput& /*out*/) {
   return nullptr;
 }
-#endif
-
-#ifndef GPUPROF_HAVE_NVTX_PAYLOADS
 int InjectIntoNvtxExtension(void* /*module*/) { return 1; }
 #endif
 

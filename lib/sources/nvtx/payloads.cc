@@ -2,13 +2,14 @@
 // such a payload it keeps the message, or else the schema's name.
 #include <nvtx3/nvToolsExtPayload.h>
 
+#include <cstddef>
 #include <cstring>
 
 #include "absl/types/span.h"
 #include "recorder/pushed_scopes.h"
 #include "sources/nvtx/events.h"
 #include "sources/nvtx/nccl.h"
-#include "sources/sources.h"
+#include "sources/nvtx/payload_module.h"
 
 namespace gpuprof::nvtx {
 namespace {
@@ -148,37 +149,25 @@ nvtxRangeId_t StartWithPayload(Domain domain, const nvtxPayloadData_t* data,
   return EventOf(domain, data, count).Start();
 }
 
-void EndWithPayload(Domain /*domain*/, nvtxRangeId_t range,
-                    const nvtxPayloadData_t* /*data*/, size_t /*count*/) {
-  recorder::EndRange(range);
-}
-
-void InjectPayloads(const nvtxExtModuleSegment_t& segment) {
-  const auto fill = [&segment](size_t slot, auto* function) {
-    if (slot >= segment.slotCount) return;
-    segment.functionSlots[slot] = reinterpret_cast<intptr_t>(function);
-  };
-  fill(NVTX3EXT_CBID_nvtxPayloadSchemaRegister, RegisterSchema);
-  fill(NVTX3EXT_CBID_nvtxMarkPayload, MarkWithPayload);
-  fill(NVTX3EXT_CBID_nvtxRangePushPayload, PushWithPayload);
-  fill(NVTX3EXT_CBID_nvtxRangePopPayload, PopWithPayload);
-  fill(NVTX3EXT_CBID_nvtxRangeStartPayload, StartWithPayload);
-  fill(NVTX3EXT_CBID_nvtxRangeEndPayload, EndWithPayload);
-}
+static_assert(PayloadModule::kId == NVTX_EXT_PAYLOAD_MODULEID);
+static_assert(offsetof(PayloadModule, layout) ==
+              offsetof(nvtxExtModuleInfo_t, compatId));
+static_assert(offsetof(PayloadModule, segments) ==
+              offsetof(nvtxExtModuleInfo_t, segments));
+static_assert(offsetof(PayloadSlots, functions) ==
+              offsetof(nvtxExtModuleSegment_t, functionSlots));
+static_assert(PayloadSlots::kPush == NVTX3EXT_CBID_nvtxRangePushPayload &&
+              PayloadSlots::kPop == NVTX3EXT_CBID_nvtxRangePopPayload &&
+              PayloadSlots::kEnd == NVTX3EXT_CBID_nvtxRangeEndPayload);
 
 }  // namespace
-}  // namespace gpuprof::nvtx
 
-int gpuprof::sources::InjectIntoNvtxExtension(void* module) {
-  const auto* info = static_cast<const nvtxExtModuleInfo_t*>(module);
-  // NCCL has this one, whose structs are the same. With any other they may not
-  // be.
-  constexpr uint16_t kEarlierId = 0x0103;
-  if (info != nullptr && info->moduleId == NVTX_EXT_PAYLOAD_MODULEID &&
-      (info->compatId == NVTX_EXT_PAYLOAD_COMPATID ||
-       info->compatId == kEarlierId) &&
-      info->segmentsCount > 0) {
-    nvtx::InjectPayloads(info->segments[0]);
-  }
-  return 1;
+void InjectReadersOfPayloads(const PayloadSlots& slots) {
+  slots.Fill(PayloadSlots::kRegisterSchema, RegisterSchema);
+  slots.Fill(PayloadSlots::kMark, MarkWithPayload);
+  slots.Fill(PayloadSlots::kPush, PushWithPayload);
+  slots.Fill(PayloadSlots::kPop, PopWithPayload);
+  slots.Fill(PayloadSlots::kStart, StartWithPayload);
 }
+
+}  // namespace gpuprof::nvtx

@@ -1,0 +1,50 @@
+// The table through which NVTX's extension for payloads calls a tool. It is
+// declared here because older NVTX headers lack it.
+#ifndef GPUPROF_LIB_SOURCES_NVTX_PAYLOAD_MODULE_H_
+#define GPUPROF_LIB_SOURCES_NVTX_PAYLOAD_MODULE_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace gpuprof::nvtx {
+
+struct PayloadSlots {
+  enum Slot : uint8_t {
+    kRegisterSchema = 0,
+    kMark = 2,
+    kPush = 3,
+    kPop = 4,
+    kStart = 5,
+    kEnd = 6
+  };
+
+  void Fill(Slot slot, auto* function) const {
+    if (slot < count) functions[slot] = reinterpret_cast<intptr_t>(function);
+  }
+
+  size_t id;
+  size_t count;
+  intptr_t* functions;
+};
+
+struct PayloadModule {
+  static constexpr uint16_t kId = 2;
+  static constexpr uint16_t kLayout = 0x0104;
+  // NCCL has this one, whose structs are the same. With any other they may not
+  // be.
+  static constexpr uint16_t kEarlierLayout = 0x0103;
+
+  uint16_t nvtx_version;
+  uint16_t size;
+  uint16_t id;
+  uint16_t layout;
+  size_t segment_count;
+  const PayloadSlots* segments;
+};
+
+// Only with GPUPROF_HAVE_NVTX_PAYLOADS.
+void InjectReadersOfPayloads(const PayloadSlots& slots);
+
+}  // namespace gpuprof::nvtx
+
+#endif  // GPUPROF_LIB_SOURCES_NVTX_PAYLOAD_MODULE_H_
