@@ -227,6 +227,13 @@ def test_several_threads_at_once(mpi):
 
 
 @both_mpis
+def test_a_receive_is_cancelled_while_another_thread_waits_for_it(mpi):
+    case(mpi, 2, "threads-cancel")
+    assert matrix() == {(0, 1): (10, 1), (1, 0): (10, 1)}
+    assert unpaired() == []
+
+
+@both_mpis
 def test_failed_cancelled_and_restarted_messages_leave_the_numbers_right(mpi):
     case(mpi, 2, "oddities")
     assert matrix() == {(0, 1): ((4 << 20) + 70, 11), (1, 0): (70, 7)}
@@ -251,6 +258,39 @@ def test_a_truncated_receive_ends_in_each_kind_of_wait_and_test(mpi):
 @both_mpis
 def test_a_refused_send_does_not_shift_the_later_ones(mpi):
     assert rare_case(mpi, "refused")["Recv"] == 2
+
+
+@both_mpis
+def test_collectives_pair_up_after_one_that_is_refused_on_all_ranks(mpi):
+    assert rare_case(mpi, "refused-on-all") == {}
+
+
+@both_mpis
+def test_a_collective_that_is_refused_on_one_rank_pairs_no_later_one_wrongly(mpi):
+    profile_job(mpi, 3, BIN / f"rare_calls_{mpi}", "refused-on-one")
+    assert "lack some ranks' records" in unpaired()[0]
+    # A rank that seems to leave a barrier too early would get a clock of its own.
+    assert len(report("clocks", "job")) == 1
+
+
+@both_mpis
+def test_a_receive_that_is_freed_does_not_arrive_before_it_is_sent(mpi):
+    profile_job(mpi, 3, BIN / f"rare_calls_{mpi}", "freed-early")
+    assert len(report("clocks", "job")) == 1
+    assert "1 send or receive has no partner" in unpaired()[0]
+    assert ("late-sender", 0) in table(report("waits", "job"), "kind", "rank")
+
+
+@both_mpis
+def test_the_null_process_sends_and_gets_nothing(mpi):
+    assert rare_case(mpi, "nobody") == {}
+
+
+@both_mpis
+def test_one_sided_calls_count_the_data_and_not_the_room_for_it(mpi):
+    assert rare_case(mpi, "spare-room") == {
+        "Put": 1, "Get": 2, "Rget": 3, "Get_accumulate": 4, "Rget_accumulate": 5,
+    }  # fmt: skip
 
 
 @both_mpis

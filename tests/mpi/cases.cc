@@ -176,6 +176,21 @@ void Threads() {
   for (std::thread& thread : threads) thread.join();
 }
 
+// A listener is woken by the cancelling of its receive.
+void CancelledListener() {
+  for (int round = 0; round < 300; ++round) {
+    MPI_Request request = {};
+    MPI_Irecv(in.data(), 10, MPI_CHAR, Previous(), 0, MPI_COMM_WORLD, &request);
+    std::thread listener(
+        [request]() mutable { MPI_Wait(&request, MPI_STATUS_IGNORE); });
+    Sleep(1);
+    MPI_Cancel(&request);
+    listener.join();
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  Shift(10);
+}
+
 // What goes wrong or astray between ranks 0 and 1, before five last messages.
 void Oddities() {
   MPI_Comm world = MPI_COMM_WORLD;
@@ -330,6 +345,7 @@ int main(int argc, char** argv) {
       {"chatter", Chatter},
       {"polls", Polls},
       {"threads", Threads},
+      {"threads-cancel", CancelledListener},
       {"many-tags", ManyTags},
       {"windows", Windows},
       {"hang", Hang},
@@ -345,7 +361,7 @@ int main(int argc, char** argv) {
   } else if (!starts_late) {
     gpuprof::start();
   }
-  Init(&argc, &argv, name == "threads");
+  Init(&argc, &argv, name.find("threads") == 0);
   if (starts_late) gpuprof::start();
   found->second();
   if (how.find("stop-early") != std::string::npos) gpuprof::stop();

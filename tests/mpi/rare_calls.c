@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { kRanks = 3, kRoom = 4096 };
 
@@ -97,6 +98,92 @@ static void Refused(MPI_Comm world) {
     }
   }
   MPI_Type_free(&uncommitted);
+}
+
+// The ranks up to `last` have a broadcast and a copy refused. Then rank 0 is
+// late for each barrier.
+static void RefuseCollectives(MPI_Comm world, int last) {
+  MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN);
+  MPI_Comm copy;
+  if (rank <= last) {
+    Require(MPI_Bcast(in, 0, MPI_CHAR, 99, world) != MPI_SUCCESS, "broadcast");
+    Require(MPI_Comm_dup(world, NULL) != MPI_SUCCESS, "copy");
+  }
+  MPI_Comm_dup(world, &copy);
+  for (int round = 0; round < 4; ++round) {
+    if (rank == 0) usleep(50000);
+    MPI_Barrier(world);
+    MPI_Barrier(copy);
+  }
+  MPI_Comm_free(&copy);
+}
+
+static void RefusedOnAll(MPI_Comm world) { RefuseCollectives(world, kRanks); }
+static void RefusedOnOne(MPI_Comm world) { RefuseCollectives(world, 0); }
+
+// Rank 1 frees its first receive long before rank 0 sends.
+static void FreedEarly(MPI_Comm world) {
+  if (rank == 1) {
+    MPI_Request request;
+    MPI_Irecv(in, 0, MPI_CHAR, 0, 0, world, &request);
+    MPI_Request_free(&request);
+  }
+  MPI_Barrier(world);
+  if (rank == 0) {
+    usleep(50000);
+    MPI_Send(out, 0, MPI_CHAR, 1, 0, world);
+    MPI_Send(out, 10, MPI_CHAR, 1, 0, world);
+  }
+  if (rank == 1) MPI_Recv(in, 10, MPI_CHAR, 0, 0, world, MPI_STATUS_IGNORE);
+}
+
+static void Nobody(MPI_Comm world) {
+  const int nobody = MPI_PROC_NULL;
+  MPI_Request requests[4];
+  MPI_Message message;
+  int found = 0;
+  MPI_Sendrecv(out, 1, MPI_CHAR, nobody, 0, in, 1, MPI_CHAR, nobody, 0, world,
+               MPI_STATUS_IGNORE);
+  MPI_Sendrecv_replace(in, 1, MPI_CHAR, nobody, 0, nobody, 0, world,
+                       MPI_STATUS_IGNORE);
+  MPI_Probe(nobody, 0, world, MPI_STATUS_IGNORE);
+  MPI_Iprobe(nobody, 0, world, &found, MPI_STATUS_IGNORE);
+  MPI_Mprobe(nobody, 0, world, &message, MPI_STATUS_IGNORE);
+  MPI_Mrecv(in, 1, MPI_CHAR, &message, MPI_STATUS_IGNORE);
+  MPI_Improbe(nobody, 0, world, &found, &message, MPI_STATUS_IGNORE);
+  MPI_Imrecv(in, 1, MPI_CHAR, &message, &requests[0]);
+  MPI_Irecv(in, 1, MPI_CHAR, nobody, 0, world, &requests[1]);
+  MPI_Isend(out, 1, MPI_CHAR, nobody, 0, world, &requests[2]);
+  MPI_Recv_init(in, 1, MPI_CHAR, nobody, 0, world, &requests[3]);
+  MPI_Start(&requests[3]);
+  MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+  MPI_Request_free(&requests[3]);
+}
+
+// Whichever buffer takes the data has room for more.
+static void SpareRoom(MPI_Comm world) {
+  MPI_Win window;
+  char* base = NULL;
+  MPI_Win_allocate(kRoom, 1, MPI_INFO_NULL, world, (void*)&base, &window);
+  if (rank == 0) {
+#ifdef MPICH
+    const int spare = 0;  // It aborts on any in an accumulate.
+#else
+    const int spare = 90;
+#endif
+    MPI_Request requests[2];
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
+    MPI_Put(out, 1, MPI_BYTE, 1, 0, 100, MPI_BYTE, window);
+    MPI_Get(in, 100, MPI_BYTE, 1, 100, 2, MPI_BYTE, window);
+    MPI_Rget(in + 100, 100, MPI_BYTE, 1, 100, 3, MPI_BYTE, window, requests);
+    MPI_Get_accumulate(NULL, 0, MPI_BYTE, in + 200, 4 + spare, MPI_BYTE, 1, 100,
+                       4, MPI_BYTE, MPI_NO_OP, window);
+    MPI_Rget_accumulate(NULL, 0, MPI_BYTE, in + 300, 5 + spare, MPI_BYTE, 1,
+                        100, 5, MPI_BYTE, MPI_NO_OP, window, &requests[1]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    MPI_Win_unlock(1, window);
+  }
+  MPI_Win_free(&window);
 }
 
 static int FreeRequest(MPI_Comm of, int key, void* request, void* state) {
@@ -243,6 +330,11 @@ int main(int argc, char** argv) {
     void (*run)(MPI_Comm world);
   } kCases[] = {{"truncated", Truncated},
                 {"refused", Refused},
+                {"refused-on-all", RefusedOnAll},
+                {"refused-on-one", RefusedOnOne},
+                {"freed-early", FreedEarly},
+                {"nobody", Nobody},
+                {"spare-room", SpareRoom},
                 {"freed-in-callback", FreedInCallback},
                 {"in-place", InPlace},
                 {"two-groups", TwoGroups},

@@ -46,4 +46,13 @@ void NoteSetUp(const Call& call, MPI_Comm handle, Mode mode,
       request);
 }
 
+void NoteFailedCollective(MPI_Comm handle, int result) {
+  if (TookMessage(result)) return;
+  WithBooks([&](Books& books) {
+    if (Communicator* members = books.Find(handle).get()) {
+      members->LoseCountOfCollectives();
+    }
+  });
+}
+
 }  // namespace gpuprof::mpi::GPUPROF_MPI_ABI

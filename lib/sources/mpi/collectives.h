@@ -45,6 +45,8 @@ void NoteCollective(const Call& call, MPI_Comm handle, Collective collective,
 // For one that makes a communicator, window or file.
 void NoteSetUp(const Call& call, MPI_Comm handle, Mode mode = Mode::kBlocking,
                MPI_Request request = {});
+// For one that was noted before its call.
+[[gnu::noinline]] void NoteFailedCollective(MPI_Comm handle, int result);
 
 template <Mode kMode, size_t kCommunicator, typename Shape>
 struct Collects {
@@ -61,6 +63,8 @@ struct Collects {
     const int result = real(arguments...);
     if constexpr (kMode != Mode::kBlocking) {
       if (result == MPI_SUCCESS) note(*Last(arguments...));
+    } else if (result != MPI_SUCCESS) {
+      NoteFailedCollective(At<kCommunicator>(arguments...), result);
     }
     return result;
   }

@@ -68,8 +68,10 @@ Communicator::Shared Communicator::Make(std::shared_ptr<const Group> group,
   if (parent != nullptr) {
     const uint64_t number =
         tag ? parent->CountChild(made->id_) : parent->collectives_;
-    made->id_ = MixIds(MixIds(parent->id_, made->id_), number);
+    const uint64_t of_parent = tag ? parent->id_ : parent->id_of_collectives_;
+    made->id_ = MixIds(MixIds(of_parent, made->id_), number);
   }
+  made->id_of_collectives_ = made->id_;
   made->group_ = std::move(group);
   return made;
 }
@@ -94,7 +96,7 @@ Exchange Communicator::NextCollective(Collective collective) {
           .name = group_->name,
           .member = group_->own_rank,
           .members = group_->members,
-          .communicator = id_,
+          .communicator = id_of_collectives_,
           .sequence = ++collectives_};
 }
 

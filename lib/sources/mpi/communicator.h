@@ -58,6 +58,11 @@ class Communicator {
             .communicator = id_};
   }
   Exchange NextCollective(Collective collective);
+  // The latest was refused, and perhaps made by this rank alone. Later ones
+  // pair only with those of ranks to which the same has happened.
+  void LoseCountOfCollectives() {
+    id_of_collectives_ = MixIds(id_of_collectives_, collectives_);
+  }
 
   // Null once there are too many, as with a new tag for each message.
   Channel* ChannelOf(const Exchange& message) {
@@ -110,6 +115,7 @@ class Communicator {
 
   std::shared_ptr<const Group> group_;
   uint64_t id_ = 0;
+  uint64_t id_of_collectives_ = 0;
   uint64_t collectives_ = 0;
   absl::flat_hash_map<uint64_t, Channel> channels_;
   std::array<Recent, kRecent> recent_;  // Several times faster than the map.

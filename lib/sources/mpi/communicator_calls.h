@@ -25,9 +25,13 @@ struct Makes {
   static int Run(uint32_t name, auto real, auto... arguments) {
     const Call call(name);
     MPI_Comm from = At<0>(arguments...);
-    if (kKin != Kin::kLateCopy && kKin != Kin::kByGroup) NoteSetUp(call, from);
+    constexpr bool kBlocksAll = kKin != Kin::kLateCopy && kKin != Kin::kByGroup;
+    if (kBlocksAll) NoteSetUp(call, from);
     const int result = real(arguments...);
-    if (result != MPI_SUCCESS) return result;
+    if (result != MPI_SUCCESS) {
+      if (kBlocksAll) NoteFailedCollective(from, result);
+      return result;
+    }
     int tag = 0;
     if constexpr (kKin == Kin::kByGroup || kKin == Kin::kBridge) {
       tag = At<kMade - 1>(arguments...);

@@ -79,13 +79,18 @@ struct Starts {
 struct Cancels {
   static int Run(uint32_t name, auto real, MPI_Request* request) {
     const Call call(name);
+    if (request == nullptr) return real(request);
+    // Afterwards a thread that waits for it may have ended and freed it.
+    bool holds_number = false;
+    WithBooks([&](Books& books) {
+      holds_number = books.requests.NoteCancel(*request);
+    });
     const int result = real(request);
-    if (result != MPI_SUCCESS) return result;
     MPI_Status status = {};
-    const bool cancelled =
-        HasReceived(*request, status) && WasCancelled(status);
-    WithBooks(
-        [&](Books& books) { books.requests.NoteCancel(*request, cancelled); });
+    if (result == MPI_SUCCESS && holds_number && IsOver(*request, status) &&
+        WasCancelled(status)) {
+      WithBooks([&](Books& books) { books.requests.NoteCancelled(*request); });
+    }
     return result;
   }
 };
@@ -102,8 +107,7 @@ struct FreesRequest {
     MPI_Status status = {};
     const bool over = HasReceived(*request, status);
     WithBooks([&](Books& books) {
-      books.requests.End(call, *request, NewestRequest(),
-                         over ? &status : nullptr, /*frees=*/true);
+      books.requests.Free(call, *request, over ? &status : nullptr);
     });
     return real(request);
   }

@@ -67,7 +67,7 @@ void Requests::Add(const Call& call, MPI_Request handle, Operation&& operation,
   entry.serial = serial;
   entry.begun_by = kNoId;
   entry.persistent = mode == Mode::kPersistent;
-  entry.cancelling = false;
+  entry.cancelling = entry.abandoned = false;
   if (!entry.persistent) Begin(call, entry, exchange);
   entry.operation.exchange = recorder::FieldsOf(exchange);
 }
@@ -102,16 +102,18 @@ void Requests::Begin(const Call& call, Entry& entry, Exchange& exchange) const {
   for (const Exchange& share : entry.operation.shares) call.Note(share);
 }
 
-void Requests::NoteCancel(MPI_Request handle, bool has_succeeded) {
+bool Requests::NoteCancel(MPI_Request handle) {
   const auto found = entries_.find(handle);
-  if (found == entries_.end() || found->second.begun_by == kNoId) return;
+  if (found == entries_.end() || found->second.begun_by == kNoId) return false;
   found->second.cancelling = true;
-  // Later receives may end before this one is seen to.
-  Operation& operation = found->second.operation;
-  if (!has_succeeded || operation.exchange.sequence == 0 ||
-      operation.numbered) {
-    return;
-  }
+  const Operation& operation = found->second.operation;
+  return operation.exchange.kind == Kind::kReceivePosted &&
+         operation.exchange.sequence != 0 && !operation.numbered;
+}
+
+void Requests::NoteCancelled(MPI_Request handle) {
+  Operation& operation = EntryOf(handle).operation;
+  if (operation.communicator == nullptr) return;
   GiveNumberBack(*operation.communicator, operation.exchange);
   operation.exchange.sequence = 0;
   ++operation.communicator->unnumbered_receives;
@@ -130,18 +132,25 @@ bool Requests::IsActive(MPI_Request handle) const {
 }
 
 void Requests::End(const Call& call, MPI_Request handle, uint64_t newest,
-                   const MPI_Status* status, bool frees) {
+                   const MPI_Status* status) {
   Entry& entry = EntryOf(handle);
   if (entry.serial != 0 && entry.serial <= newest) {
     Finish(call, entry, status);
-    if (entry.persistent && !frees) return;
+    if (entry.persistent) return;
     entry.serial = 0;
-    entry.persistent = false;
     entry.operation.communicator = {};
   } else if (!displaced_.empty()) {
     EndDisplaced(call, handle, newest, status);
   }
   if (entry.serial == 0 && entries_.size() > kMostKeptForReuse) Erase(handle);
+}
+
+void Requests::Free(const Call& call, MPI_Request handle,
+                    const MPI_Status* status) {
+  Entry& entry = EntryOf(handle);
+  entry.persistent = false;
+  entry.abandoned = status == nullptr;
+  End(call, handle, newest(), status);
 }
 
 void Requests::Forget(MPI_Request handle) {
@@ -188,7 +197,7 @@ void Requests::Finish(const Call& call, Entry& entry,
         communicator.LoseCountOfReceives();
       }
       if (ended.sequence == 0) communicator.NumberReceive(ended);
-      return call.Note(ended);
+      if (!entry.abandoned) return call.Note(ended);
     }
   }
   call.Note({.kind = Kind::kCompleted, .request = begun.request});

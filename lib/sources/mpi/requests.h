@@ -51,12 +51,18 @@ class Requests {
            Mode mode);
   // Open MPI gives a send another handle if its last is still under way.
   void Start(const Call& call, MPI_Request before, MPI_Request after);
-  void NoteCancel(MPI_Request handle, bool has_succeeded);
+  // Before the attempt. Returns whether it is a receive that got its number
+  // when it was posted, which none does where many threads call MPI.
+  bool NoteCancel(MPI_Request handle);
+  // For such a receive, since later ones may end before it is seen to.
+  void NoteCancelled(MPI_Request handle);
   [[nodiscard]] bool IsActive(MPI_Request handle) const;
   [[nodiscard]] bool IsReceiving(MPI_Request handle) const;
-  // Without a status it failed, or the program has freed it.
+  // Without a status it failed.
   void End(const Call& call, MPI_Request handle, uint64_t newest,
-           const MPI_Status* status, bool frees = false);
+           const MPI_Status* status);
+  // Without a status it may still be under way.
+  void Free(const Call& call, MPI_Request handle, const MPI_Status* status);
   // It is freed by a call that is not recorded.
   void Forget(MPI_Request handle);
 
@@ -67,6 +73,7 @@ class Requests {
     uint32_t begun_by = kNoId;  // The call, while it is active.
     bool persistent = false;
     bool cancelling = false;
+    bool abandoned = false;  // When its message comes is never known.
   };
 
   struct Recent {

@@ -21,6 +21,8 @@ struct MakesWindow {
     const int result = real(arguments...);
     if (result == MPI_SUCCESS) {
       NoteWindow(At<kCommunicator>(arguments...), *At<kMade>(arguments...));
+    } else {
+      NoteFailedCollective(At<kCommunicator>(arguments...), result);
     }
     return result;
   }
@@ -50,6 +52,8 @@ struct Fences {
 
 inline constexpr size_t kOneElement = 0;
 
+// The count and type are those of the side that gives the data. The other may
+// have room to spare.
 template <Kind kKind, size_t kCount, size_t kType, size_t kTarget,
           size_t kWindow>
 struct Accesses {
