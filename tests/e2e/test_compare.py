@@ -177,8 +177,9 @@ def test_strong_scaling_finds_the_serial_tenth():
     assert (last["serial_fraction"], last["fitted_serial_fraction"]) == pytest.approx(
         (0.1, 0.1)
     )
-    assert table(result["scaling-scopes"], "name", "lost_ns", "stops_at") == [
-        ("read", 700 * US, 1)
+    keys = "name smallest_ns largest_ns lost_ns stops_at".split()
+    assert table(result["scaling-scopes"], *keys) == [
+        ("read", 800 * US, 800 * US, 700 * US, 1)
     ]
     # The same, without a run of one rank.
     assert scaling("n2", "n8")["scaling"][0]["fitted_serial_fraction"] == pytest.approx(0.1)
