@@ -132,7 +132,7 @@ void AddDoctor(CLI::App& app, ExitStatus& status) {
   command
       .add_option("--kernel-log", arguments->health.kernel_log,
                   "Where to look for past Xid errors (/dev/kmsg)")
-->check(NotEmpty())
+      ->check(NotEmpty())
       ->type_name("FILE");
   AddTime(command, "--timeout", arguments->timeout_ns,
           "Fail if the health checks take longer (60s)", absl::Milliseconds(1));

@@ -103,7 +103,7 @@ void AddAlertFlags(CLI::App& command, Request& request) {
       .add_option("--alert-command", request.alert_command,
                   "Then also run this, with ALERT_RULE, ALERT_GPU, ALERT_UUID "
                   "and ALERT_VALUE set")
-->check(NotEmpty())
+      ->check(NotEmpty())
       ->needs(alert)
       ->type_name("COMMAND");
   command
@@ -118,7 +118,7 @@ void AddPrometheusFlags(CLI::App& command, Request& request) {
       command
           .add_option("--listen", request.listen,
                       "Serve /metrics there; a port alone is on loopback")
-->check(NotEmpty())
+          ->check(NotEmpty())
           ->type_name("[ADDRESS:]PORT");
   command
       .add_flag("--dcgm-names", request.series.dcgm_names,
@@ -162,7 +162,7 @@ void AddMonitor(CLI::App& app, ExitStatus& status) {
   command
       .add_option("-o,--output", arguments->output,
                   "Also record a trace of all GPUs and the host")
-->check(NotEmpty())
+      ->check(NotEmpty())
       ->type_name("PATH");
   AddList(command, "--device", request.devices,
           "Only these GPUs, as nvidia-smi numbers them")

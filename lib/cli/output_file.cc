@@ -102,8 +102,9 @@ void Announce(const std::vector<std::string>& made) {
 
 CLI::Option* AddOutput(CLI::App& command, OutputOptions& options,
                        const std::string& help) {
-  CLI::Option* output =
-      command.add_option("-o,--output", options.path, help)->check(NotEmpty())->type_name("FILE");
+  CLI::Option* output = command.add_option("-o,--output", options.path, help)
+                            ->check(NotEmpty())
+                            ->type_name("FILE");
   command.add_flag("--overwrite", options.overwrite,
                    "Replace it even if it is a trace");
   return output;

@@ -26,8 +26,9 @@ constexpr size_t kMostFindings = 2;
 // The first that have rows are shown. Those before the kernels have some only
 // after a hang, or where a flag asked for them.
 constexpr absl::string_view kReportsByPriority[] = {
-    "hang", "limits", "roofline", "stalls", "activity", "samples", "os", "kernels", "scopes",
-    "mpi",  "nccl",   "openmp", "copies",  "api", "counters", "marks"};
+    "hang",   "limits",  "roofline", "stalls", "activity", "samples",
+    "os",     "kernels", "scopes",   "mpi",    "nccl",     "openmp",
+    "copies", "api",     "counters", "marks"};
 
 std::vector<Table> MainTablesOf(const std::vector<Table>& all) {
   std::vector<Table> chosen;
@@ -74,14 +75,17 @@ void PrintSummary(const std::vector<std::string>& traces,
       !tables.empty()) {
     out << '\n';
     output::WriteForTerminal(
-        tables, {kRowsOfAllTables / tables.size(), width, "gpuprof stats --top 0"}, out);
+        tables,
+        {kRowsOfAllTables / tables.size(), width, "gpuprof stats --top 0"},
+        out);
   }
   // Last, where it stays in view.
   const absl::StatusOr<analysis::Advice> advice =
       analysis::ComputeAdvice(job, filter);
   if (advice.ok() && (advice->has_verdict || !advice->findings.rows.empty())) {
     out << '\n';
-    output::WriteFindings(advice->findings, {kMostFindings, width, "gpuprof advise"}, out);
+    output::WriteFindings(advice->findings,
+                          {kMostFindings, width, "gpuprof advise"}, out);
   }
   out << '\n';
   std::cerr << out.str();

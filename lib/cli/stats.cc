@@ -67,7 +67,8 @@ void AddStats(CLI::App& app, ExitStatus& status, reader::Team* team) {
       ->transform(WholeNumber())
       ->type_name("N");
   AddTime(command, "--bin", filter.bin_ns,
-          "The width of a bin, for what is drawn over time", absl::Nanoseconds(1), absl::Nanoseconds(analysis::kWidestBinNs));
+          "The width of a bin, for what is drawn over time",
+          absl::Nanoseconds(1), absl::Nanoseconds(analysis::kWidestBinNs));
   command.callback([arguments, &filter, &status] {
     const auto asks_for = [&](const char* report) {
       return absl::c_linear_search(arguments->reports, report);

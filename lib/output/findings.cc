@@ -83,8 +83,8 @@ void WriteFindings(const analysis::Table& findings, const TerminalStyle& style,
   if (minor.empty()) return;
   out << '\n';
   WriteWrapped("",
-               absl::StrCat("Smaller: ", absl::StrJoin(minor, ", "),
-                            ". ", style.way_to_all, " shows all."),
+               absl::StrCat("Smaller: ", absl::StrJoin(minor, ", "), ". ",
+                            style.way_to_all, " shows all."),
                width, out);
 }
 

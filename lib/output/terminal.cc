@@ -162,7 +162,8 @@ void WriteTable(const Table& table, const TerminalStyle& style,
   const size_t more = table.charts.empty() ? WriteRows(table, style, out)
                                            : WriteCharts(table, style, out);
   if (more > 0) {
-    out << kGap << "... and " << more << " more; " << style.way_to_all << " shows all.\n";
+    out << kGap << "... and " << more << " more; " << style.way_to_all
+        << " shows all.\n";
   }
   for (const std::string& note : table.notes) {
     out << kGap << Printable(note) << '\n';

@@ -14,8 +14,8 @@
 namespace gpuprof::output {
 
 struct TerminalStyle {
-  size_t top_rows = 20;  // Zero for all.
-  size_t width = 120;    // Zero leaves names whole.
+  size_t top_rows = 20;                      // Zero for all.
+  size_t width = 120;                        // Zero leaves names whole.
   absl::string_view way_to_all = "--top 0";  // Named where rows are left out.
 };
 

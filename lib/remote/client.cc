@@ -26,9 +26,11 @@ absl::Status Explain(const Target& target, int error) {
     return Problem(target, " does not exist");
   }
   if (error == ECONNREFUSED) {
-    return Problem(target,
-                   " is not listening; it must link gpuprof, and run with "
-                   "GPUPROF_CONTROL=on in the same container as this command. Under gpuprof run --control, give the number of the program itself");
+    return Problem(
+        target,
+        " is not listening; it must link gpuprof, and run with "
+        "GPUPROF_CONTROL=on in the same container as this command. Under "
+        "gpuprof run --control, give the number of the program itself");
   }
   if (error == EAGAIN) {
     return Problem(target,

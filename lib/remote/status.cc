@@ -48,8 +48,10 @@ Table ProcessTable(const proto::Reply& reply) {
                 Number(reply.recorded_ns()), Number(reply.bytes()),
                 NumberIf(ring, reply.ring_bytes()), Number(reply.snapshots()),
                 Number(lost.scopes()), Number(lost.counters()),
-                Number(lost.marks()), Number(lost.exchanges()), Number(lost.stack_samples()), Number(lost.os_calls()), NumberIf(gpu, lost.gpu_records()),
-                TextIfAny(cupti.detail()), TextIfAny(reply.path())}}};
+                Number(lost.marks()), Number(lost.exchanges()),
+                Number(lost.stack_samples()), Number(lost.os_calls()),
+                NumberIf(gpu, lost.gpu_records()), TextIfAny(cupti.detail()),
+                TextIfAny(reply.path())}}};
   if (!reply.path().empty()) table.notes.push_back("File: " + reply.path());
   if (!cupti.detail().empty()) table.notes.push_back("GPU: " + cupti.detail());
   return table;
