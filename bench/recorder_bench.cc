@@ -136,6 +136,7 @@ void LossAtAKill(benchmark::State& state) {
     Trial trial(state);
     trial.options.flush_interval = kInterval;
     const pid_t child = fork();
+    if (child < 0) return state.SkipWithError("fork failed");
     if (child == 0) {
       trial.Start();
       while (true) {
@@ -147,8 +148,9 @@ void LossAtAKill(benchmark::State& state) {
     const int64_t killed_ns = NowNs();
     kill(child, SIGKILL);
     waitpid(child, nullptr, 0);
-    const std::chrono::duration<double, std::nano> lost(
-        killed_ns - trial.Sum("scopes", "max_value"));
+    const int64_t last_ns = trial.Sum("scopes", "max_value");
+    if (last_ns <= 0) return state.SkipWithError("the kill left no scope");
+    const std::chrono::duration<double, std::nano> lost(killed_ns - last_ns);
     worst = std::max(worst, lost / kInterval);
   }
   state.counters["worst_flush_intervals"] = worst;

@@ -16,20 +16,22 @@ measure_lttng() {
     lttng-sessiond --no-kernel --quiet &
     daemon=$!
     for _ in {1..100}; do
-      lttng --no-sessiond list >/dev/null 2>&1 || sleep 0.1
+      lttng --no-sessiond list >/dev/null 2>&1 && break
+      sleep 0.1
     done
   fi
-  local session=gpuprof-bench-$$
+  local session=gpuprof-bench-$$ status=0
   {
     lttng --no-sessiond create $session --output "$scratch/lttng"
     lttng enable-channel -s $session --userspace --subbuf-size 4M --num-subbuf 8 events
     lttng enable-event -s $session --userspace --channel events 'gpuprof_bench:*'
     lttng start $session
   } >/dev/null
-  "$build/bin/lttng_bench" "${flags[@]}" || true
+  "$build/bin/lttng_bench" "${flags[@]}" || status=$?
   # It warns if it discarded events.
   lttng stop $session >/dev/null
   lttng destroy $session >/dev/null
+  return $status
 }
 
 "$build/bin/scope_bench" "${flags[@]}"

@@ -33,15 +33,16 @@ profile() {
   GPUPROF_OUTPUT=$1 timeout 120 "${@:2}" && gpuprof stats "$1"
 }
 
-# As profile, but a trace without kernels is a failure.
+# As profile, but a trace without kernels is a failure. With -q, grep would leave
+# early, and the broken pipe would count as one too.
 profile_gpu() {
-  profile "$@" && gpuprof stats "$1" --report kernels --format json | grep -q total_ns
+  profile "$@" && gpuprof stats "$1" --report kernels --format json | grep total_ns
 }
 
 # unchanged NAME KERNELS FLAGS...: cuda_program under gpuprof run has so many.
 unchanged() {
   timeout 120 gpuprof run -o "$1.gpuprof" "${@:3}" cuda_program &&
-    gpuprof stats "$1.gpuprof" --report kernels --format json | grep -q "\"count\": $2," &&
+    gpuprof stats "$1.gpuprof" --report kernels --format json | grep "\"count\": $2," &&
     gpuprof stats "$1.gpuprof" --report idle | grep compute
 }
 
@@ -56,7 +57,7 @@ step multi_gpu profile_gpu multi_gpu multi_gpu
 step run unchanged run 10
 step run_capture unchanged run_capture 3 --capture cuda-profiler
 if command -v mpirun >/dev/null && [[ -x $bundle/bin/mpi_jacobi ]] &&
-  ! ldd "$bundle/bin/mpi_jacobi" | grep -q 'not found'; then
+  [[ $(ldd "$bundle/bin/mpi_jacobi") != *'not found'* ]]; then
   step mpi_jacobi profile_gpu mpi_jacobi \
     mpirun -n 4 --oversubscribe --allow-run-as-root -x LD_LIBRARY_PATH "$bundle/bin/mpi_jacobi"
 else

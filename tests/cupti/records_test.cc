@@ -1,11 +1,11 @@
 // What comes out of the trace for each of CUPTI's records.
 #include <malloc.h>
 
-#include <chrono>
 #include <climits>
 #include <thread>
 
 #include "cupti/cupti_test.h"
+#include "support/process.h"
 
 namespace gpuprof::test {
 namespace {
@@ -245,14 +245,10 @@ TEST_F(Records, BadTimesAreCountedAndLeftOut) {
 }
 
 TEST_F(Records, GpuAndCpuShareOneClock) {
-  const auto now = [] {
-    return std::chrono::steady_clock::now().time_since_epoch().count();
-  };
-  constexpr int64_t kClockErrorNs = 20'000;
-  const int64_t before = now();
+  const int64_t before = NowNs();
   Launch();
   Synchronize();
-  const int64_t after = now();
+  const int64_t after = NowNs();
   const format::Span span = StopAndRead().kernels.at(0).span;
   EXPECT_GE(span.start_ns, before - kClockErrorNs);
   EXPECT_LE(span.end_ns(), after + kClockErrorNs);

@@ -1,11 +1,10 @@
 // How the source attaches, keeps up, fails and lets go.
 #include <dlfcn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <thread>
 
+#include "absl/strings/match.h"
 #include "cupti/cupti_test.h"
 #include "support/process.h"
 
@@ -16,6 +15,17 @@ using std::chrono_literals::operator""ms;
 using std::chrono_literals::operator""s;
 using testing::HasSubstr;
 using Source = CuptiTest;
+
+// Otherwise the builds from other headers would be tested in name only.
+TEST_F(Source, IsThatOfTheLibraryThatTheTestWasGiven) {
+  Dl_info library = {};
+  ASSERT_NE(dladdr(dlsym(RTLD_DEFAULT, "gpuprof_start"), &library), 0);
+  EXPECT_EQ(absl::StrContains(library.dli_fname, "/sim/gpuprof-"),
+            absl::StrContains(
+                absl::NullSafeStringView(std::getenv("LD_LIBRARY_PATH")),
+                "/sim/gpuprof-"))
+      << library.dli_fname;
+}
 
 TEST_F(Source, StartingNeverInitialisesCudaAndStoppingLetsGo) {
   Start();
@@ -144,14 +154,11 @@ TEST_F(Source, ADeviceResetLosesNothing) {
 }
 
 TEST_F(Source, ExitWithoutStopComesBeforeCudasTeardown) {
-  const pid_t child = fork();
-  if (child == 0) {
+  const int status = InChild([this] {
     Start();
     LaunchInScope("kernel", 3);
     std::exit(0);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
+  });
   EXPECT_EQ(status, 0);
   ExpectInScope("kernel", 3);
   EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
@@ -160,14 +167,11 @@ TEST_F(Source, ExitWithoutStopComesBeforeCudasTeardown) {
 TEST_F(Source, AForkedChildLeavesCuptiAlone) {
   Start();
   LaunchInScope("kernel");
-  const pid_t child = fork();
-  if (child == 0) {
+  const int status = InChild([this] {
     IgnoreLeaks();  // The child abandons what the parent's threads held.
     options_.output = "child.gpuprof";
     std::exit(start(options_).ok() ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
+  });
   EXPECT_EQ(status, 0);
   LaunchInScope("kernel");
   stop();

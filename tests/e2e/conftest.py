@@ -4,11 +4,14 @@ import json
 import os
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("recordings", "training")
+pytest.register_assert_rewrite(
+    "browser", "installed", "nvml", "perfetto", "recordings", "training"
+)
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUPROF_TEST_BUILD", SOURCE / "build" / "dev"))
@@ -67,8 +70,31 @@ def build(compiler, source, *flags, libraries=()):
     return Path("program").resolve()
 
 
-def line_of(source, remark):
-    lines = (SOURCE / "tests/unchanged" / source).read_text().splitlines()
+def nvcc():
+    """The one that the build found, which need not be on the PATH."""
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    found = re.search(r"^CMAKE_CUDA_COMPILER:\w+=(/.*)", cache, re.MULTILINE)
+    return found and Path(found[1]).resolve()
+
+
+def write(content, path="trace.json"):
+    """Saves bytes or text exactly, and anything else as JSON."""
+    if not isinstance(content, (str, bytes)):
+        content = json.dumps(content)
+    Path(path).write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def until(condition):
+    """Polls it. Two minutes mean never."""
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.1)
+
+
+def line_of(source, remark, folder="unchanged"):
+    lines = (SOURCE / "tests" / folder / source).read_text().splitlines()
     (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"// {remark}"))
     return f"{source}:{number}"
 

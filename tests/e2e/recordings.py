@@ -1,6 +1,7 @@
 """The real recordings, and checks of a trace against their known answers."""
 
 import csv
+import gzip
 import json
 import os
 import re
@@ -13,6 +14,14 @@ TRACES = Path(os.environ.get("GPUPROF_TEST_TRACES", "/nonexistent"))
 needs_recordings = pytest.mark.skipif(
     "GPUPROF_TEST_TRACES" not in os.environ, reason="GPUPROF_TEST_TRACES is not set"
 )
+
+
+def some(names):
+    """pytest would skip a test that is given no names, and nobody would notice."""
+    assert names or not FILES, f"{TRACES} lacks the recordings for a test"
+    return names
+
+
 if "GPUPROF_TEST_TRACES" not in os.environ:
     FILES = {}
     EXPECTED = LONG = JSON_EXPECTED = {"none": None}
@@ -27,8 +36,9 @@ else:
         for name, known in FILES.items()
         if name.startswith("kineto/")
     }
-    assert EXPECTED, f"{TRACES}/nsys holds no recordings"
     LONG = [name for name, known in EXPECTED.items() if known["kernel_count"] > 1000]
+    assert LONG, f"{TRACES}/nsys holds no long recording"
+    assert JSON_EXPECTED, f"{TRACES}/kineto holds no recordings"
 
 NSYS_TIMES = {
     "total_ns": "Total Time (ns)",
@@ -39,7 +49,13 @@ NSYS_TIMES = {
 }
 
 
+def events_of(name):
+    return json.loads(gzip.decompress((TRACES / name).read_bytes()))["traceEvents"]
+
+
 def nsys_says(name, table):
+    """A recording may lack a table, but not all of them may."""
+    assert any(TRACES.glob(f"nsys_answers/*/{table}.csv")), table
     path = TRACES / "nsys_answers" / name / f"{table}.csv"
     text = path.read_text(errors="replace") if path.exists() else ""
     return list(csv.DictReader(text.splitlines()))
@@ -113,7 +129,9 @@ def check_against_nsys(trace, name):
         check_times(api[call], theirs)
 
     scopes = by_name("scopes", trace)
-    for theirs in nsys_says(name, "nvtx_gpu_proj_sum"):
+    projected = nsys_says(name, "nvtx_gpu_proj_sum")
+    assert bool(projected) == any(column(scopes, "gpu_ops").values())
+    for theirs in projected:
         ours = scopes[theirs["Range"].split(":", 1)[1]]
         assert ours["gpu_ops"] == int(theirs["Total GPU Ops"]), theirs["Range"]
         assert ours["gpu_span_ns"] == int(theirs["Total Proj Time (ns)"])

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 from conftest import findings, gpuprof
-from test_analyses import job
-from timeline import US, Timeline
+from timeline import US, Timeline, job
 
 PINNED = "Memcpy HtoD (Pinned -> Device)"
 

@@ -22,7 +22,7 @@ from conftest import (
     simulator,
     table,
 )
-from timeline import US, Timeline, training_loop
+from timeline import US, Timeline, job, training_loop
 
 
 def sums(rows, key, value):
@@ -216,17 +216,6 @@ def test_memory_has_a_peak_holders_and_leftovers():
 def test_what_a_trace_does_not_say_of_its_gpu_is_unknown():
     rows = report("gpus", training_loop().save())
     assert table(rows, "multiprocessors", "memory_bytes") == [(108, None)]
-
-
-def job(folder, compute):
-    """All ranks compute, and then wait in one collective for the last."""
-    for rank, us in enumerate(compute):
-        t = Timeline(rank)
-        t.scope(f"only on {rank}", 0, 100 + rank)
-        t.kernel(0, 10, 10 + us)
-        t.kernel(4, 10 + us, 60 + max(compute), "ncclAllReduce")
-        t.save(f"{folder}/{len(compute) - rank}.json")
-    return folder
 
 
 def test_ranks_name_the_straggler():

@@ -13,9 +13,9 @@ from conftest import (
     SOURCE,
     by_name,
     column,
-    findings,
     gpuprof,
     needs,
+    nvcc,
     profile,
     report,
     run,
@@ -39,12 +39,6 @@ def count(*flags, use=("mix",), **settings):
 def listed(*arguments, **options):
     flags = ["--cupti-library", REAL_CUPTI, "--format", "json"]
     return gpuprof("metrics", *flags, *arguments, **options)
-
-
-def line_in_program(remark):
-    lines = (SOURCE / "tests/programs/counted_kernels.cc").read_text().splitlines()
-    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"// {remark}"))
-    return f"counted_kernels.cc:{number}"
 
 
 @pytest.mark.parametrize("chip", ["GA100", "GH100", "gb100"])
@@ -190,6 +184,7 @@ def test_the_links_counters():
 def test_built_from_newer_headers_than_the_cupti_that_runs(variable, value, name):
     env = simulator(GPUPROF_OUTPUT="run.gpuprof", **{variable: value})
     env["LD_LIBRARY_PATH"] += f":{BUILD}/sim/gpuprof-13.5"
+    assert "gpuprof-13.5/libgpuprof.so" in run("ldd", PROGRAM, env=env).stdout
     assert "without counters" not in run(PROGRAM, "mix", env=env).stderr
     assert report(name, "run.gpuprof")
 
@@ -267,9 +262,7 @@ def test_samples_that_come_faster_than_they_are_read_hold_up_nothing():
 @needs("cuda_program")
 def test_stalls_by_the_lines_of_a_real_cubin():
     source = SOURCE / "tests/unchanged/two_lines.cu"
-    cache = (BIN.parent / "CMakeCache.txt").read_text()
-    nvcc = shutil.which("nvcc") or re.search(r"NVCC_EXECUTABLE:\w+=(.*)", cache)[1]
-    run(nvcc, "-cubin", "-arch=sm_90", "-lineinfo", source, "-o", "k.cubin")
+    run(nvcc(), "-cubin", "-arch=sm_90", "-lineinfo", source, "-o", "k.cubin")
     decoded = run("readelf", "--debug-dump=decodedline", "k.cubin").stdout
     rows = re.findall(r"two_lines\.cu +(\d+|-) +(0x[0-9a-f]+|0)\b", decoded)
     starts = [(int(address, 16), line) for line, address in rows]
@@ -342,23 +335,3 @@ def test_the_page_draws_the_roofline_and_the_units():
     gpuprof("report", "run.gpuprof", "-o", "units.html")
     with opened("units.html") as page:
         assert page.locator("#activity svg").count() == 2 * 3
-
-
-def test_advice_names_the_line_of_the_call():
-    count("--source-lines", use=["starve"])
-    assert findings("run.gpuprof")["explicit-sync"]["scope"] == line_in_program("waits")
-    gpuprof("export", "run.gpuprof", "-o", "copy.gpuprof")
-    assert findings("copy.gpuprof") == findings("run.gpuprof")
-
-
-def test_no_line_of_gpuprofs_own_libraries_counts_as_the_programs():
-    own = shutil.copy(PROGRAM, "./libgpuprof_mpi.so")
-    profile("--source-lines", own, "starve", env=simulator())
-    assert findings("run.gpuprof")["explicit-sync"]["scope"] != line_in_program("waits")
-
-
-def test_a_page_fault_has_its_line():
-    count(use=["fault"])
-    assert table(report("page-faults", "run.gpuprof"), "name", "line", "count") == [
-        ("main", line_in_program("faults"), 1)
-    ]

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import BIN, by_name, column, gpuprof, report
+from conftest import BIN, by_name, column, gpuprof, report, until
 
 RING = {"GPUPROF_CONTROL": "on", "GPUPROF_RING": "1M", "GPUPROF_OUTPUT": "run.gpuprof"}
 
@@ -195,9 +195,7 @@ def test_the_socket_comes_back_after_the_program_closes_it():
     with Server("start", **RING) as server:
         server.do("close-all")
         command = [BIN / "gpuprof", "ctl", str(server.pid), "status"]
-        deadline = time.monotonic() + 60
-        while subprocess.run(command, capture_output=True, check=False).returncode:
-            assert time.monotonic() < deadline
+        until(lambda: subprocess.run(command, capture_output=True).returncode == 0)
 
 
 def test_a_forked_child_does_not_keep_the_socket():

@@ -1,4 +1,4 @@
-"""The examples of the manual and of --help run, and the manual's links lead somewhere."""
+"""The examples of the manual and of --help run."""
 
 import contextlib
 import re
@@ -11,10 +11,8 @@ import pytest
 from conftest import (
     BIN,
     SOURCE,
-    all_reports,
     by_name,
     commands,
-    flags_of,
     gpuprof,
     needs,
     report,
@@ -31,6 +29,7 @@ from examples import (
     write_app,
     write_script,
 )
+from installed import compiler_flags, pkg_config_path
 from nvml import machine, running
 
 pytestmark = unsanitized
@@ -49,7 +48,7 @@ def user(tmp_path_factory):
         "flamegraph.pl": "cat",
     }.items():
         write_script(home / ".local/bin" / name, f"exec {text}")
-    return env | {"PKG_CONFIG_PATH": str(next(home.rglob("gpuprof.pc")).parent)}
+    return env | pkg_config_path(home)
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +119,7 @@ def test_a_command(line, user, earlier_work):
 
 
 def test_the_pieces_of_code_compile(user):
-    flags = run("pkg-config", "--cflags", "--libs", "gpuprof", env=user).stdout.split()
+    flags = compiler_flags(user)
     frames = {
         "cpp": (
             "g++",
@@ -165,28 +164,3 @@ def test_the_guide_for_a_server(user):
     follow(page, user, skip="gpuprof ctl")
     assert "request" in report("overview", "incidents")[0]["snapshot_reason"]
     assert report("os-scopes", "why")[0]["scope"] == "query"
-
-
-def anchors(page):
-    titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
-
-
-def test_links_lead_somewhere_and_the_readme_has_every_page():
-    for page in PAGES:
-        for path, anchor in re.findall(
-            r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()
-        ):
-            target = page.parent / path if path else page
-            assert target.exists(), (page.name, path)
-            assert not anchor or anchor in anchors(target), (page.name, path, anchor)
-    assert all(f"(docs/{page.name})" in PAGES[0].read_text() for page in PAGES[1:])
-
-
-def test_every_flag_and_report_is_in_the_manual():
-    manual = "".join(page.read_text() for page in PAGES)
-    for command in commands():
-        for flag in flags_of(command) - {"--help"}:
-            variable = "GPUPROF_" + flag[2:].upper().replace("-", "_")
-            assert len(flag) == 2 or flag in manual or variable in manual, flag
-    assert [name for name in all_reports().split(",") if f"`{name}`" not in manual] == []

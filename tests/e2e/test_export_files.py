@@ -39,6 +39,7 @@ def test_any_bytes_in_a_name_stay_text():
     assert {name for (name,) in rows} == {name.replace("\0", r"\x00") for name in names}
     assert "\x1b" not in run("otf2-print", "out.otf2").stdout
     lines = Path("out.folded").read_text(encoding="utf-8").splitlines()
+    assert len(lines) == len(names)
     assert all(line.rpartition(" ")[2].isdigit() and line.count(";") <= 1 for line in lines)
 
     for command in [["diff"], ["scaling", "--sizes", "1,2"]]:

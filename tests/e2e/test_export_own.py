@@ -77,6 +77,7 @@ def check_json(trace, *also_lost, reports=IN_JSON):
     )
     before, _ = results(trace, reports=reports, without=lost)
     after, _ = results("json", reports=reports, without=lost)
+    assert any(before.values())
     for name in before:
         assert after[name] == before[name], name
 

@@ -55,6 +55,7 @@ def otf2_sums():
 
 
 def check_sums(query, source, kind, trace):
+    assert sums("kernels", trace)
     for one, name in KINDS.items():
         kinds = "'scope', 'range'" if one == "scope" else f"'{one}'"
         rows = query(
@@ -68,6 +69,7 @@ def check_sums(query, source, kind, trace):
 def test_perfetto_has_the_same_counts_and_totals(trace):
     gpuprof("export", trace, "-o", "out.pftrace")
     launched = sum(row["count"] for row in report("launches", trace))
+    assert launched > 0
     with in_perfetto("out.pftrace") as query:
         check_sums(query, "sum(dur) from slice", "category", trace)
         ends = "flow join slice a on a.id = slice_out join slice b on b.id = slice_in"

@@ -9,9 +9,10 @@ import test_gpu_logs
 import test_json
 import test_mlperf
 import test_ncu
+import test_nsys
 import test_nvprof
 import test_xplane
-from conftest import BIN, BUILD, gpuprof, needs, run, simulator
+from conftest import BIN, BUILD, SANITIZE, gpuprof, report, run, simulator
 from launchers import launch
 from nvml import machine
 from timeline import training_loop
@@ -20,7 +21,7 @@ from timeline import training_loop
 def add_unpacked_copies():
     for trace in list(Path("seeds").iterdir()):
         unpacked = subprocess.check_output(["zstd", "-dc", trace])
-        trace.with_suffix(".pb").write_bytes(unpacked)
+        trace.with_suffix(".unpacked").write_bytes(unpacked)
 
 
 def ncu_table():
@@ -67,6 +68,16 @@ def nvprof_database():
     test_nvprof.database("seeds/run.nvvp")
 
 
+def nsys_database():
+    test_nsys.write(
+        nvtx=[test_nsys.push("round", 100, 500), test_nsys.push("inner", 105, 200)],
+        calls=[(110, 150, 7, 0, test_nsys.MAIN, 1)],
+        kernels=[test_nsys.kernel(300, 400, 7), test_nsys.kernel(350, 600, name=3)],
+        copies=[(450, 600, 0, 0, test_nsys.PROCESS, 1, 8)],
+        path="seeds/run.sqlite",
+    )
+
+
 def logs():
     for name in ["QUERY", "DMON", "DCGM"]:
         Path("seeds", name).write_text(getattr(test_gpu_logs, name))
@@ -77,13 +88,34 @@ def xplane():
     Path("seeds/run.xplane.pb").write_bytes(test_xplane.space())
 
 
-@needs("reader_fuzzer")
-@pytest.mark.parametrize(
-    "seed", [own_format, mpi_calls, chrome_json, nvprof_text, nvprof_database, logs, xplane]
+@pytest.fixture(
+    params=[
+        own_format,
+        mpi_calls,
+        chrome_json,
+        nvprof_text,
+        nvprof_database,
+        nsys_database,
+        logs,
+        xplane,
+    ]
 )
-def test_the_reader_survives_fuzzing(seed):
+def seed(request, empty_folder):
     Path("seeds").mkdir()
-    seed()
+    request.param()
+    return request.param
+
+
+def test_the_seeds_are_traces(seed):
+    """From files that the reader refuses, the fuzzer would reach little."""
+    files = [path for path in Path("seeds").iterdir() if path.suffix != ".unpacked"]
+    assert files
+    for path in files:
+        assert report("overview", path), path
+
+
+@pytest.mark.skipif("address" not in (SANITIZE or ""), reason="./dev sanitize runs it")
+def test_the_reader_survives_fuzzing(seed):
     soak = "GPUPROF_TEST_SOAK" in os.environ
     runs = 20000 if seed is own_format else 5000
     effort = ["-max_total_time=200"] if soak else ["-seed=1", f"-runs={runs}"]

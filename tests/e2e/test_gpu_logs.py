@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 from browser import opened
-from conftest import findings, gpuprof, report, table
-from recordings import FILES, TRACES, needs_recordings
+from conftest import findings, gpuprof, report, table, write
+from recordings import FILES, TRACES, needs_recordings, some
 from timeline import Timeline
 
 MIB = 2**20
@@ -42,8 +42,7 @@ GPU 0     0.875        61.500       1030500      1000000
 
 
 def save(text, name="log.csv"):
-    Path(name).write_bytes(text.encode())
-    return name
+    return write(text, name)
 
 
 def check_query(*arguments):
@@ -60,7 +59,9 @@ def check_query(*arguments):
 
 
 @needs_recordings
-@pytest.mark.parametrize("name", [name for name in FILES if name.startswith("nvidia_smi/")])
+@pytest.mark.parametrize(
+    "name", some([name for name in FILES if name.startswith("nvidia_smi/")])
+)
 def test_real_logs(name):
     columns = "timestamp,utilization.gpu,utilization.memory,memory.used,memory.free"
     flags = (

@@ -1,13 +1,11 @@
 """Whatever goes wrong, the profiled program runs on."""
 
 import os
-import re
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
-from conftest import BIN, SOURCE, by_name, report, run
+from conftest import BIN, by_name, report, run, until
 
 TO_FILE = {"GPUPROF_OUTPUT": "run.gpuprof"}
 
@@ -48,13 +46,12 @@ def test_the_process_ends_with_its_last_thread_after_pthread_exit(control):
 
 def test_a_killed_program_shows_where_it_stood():
     env = {**os.environ, **TO_FILE, "GPUPROF_FLUSH_INTERVAL": "20ms"}
+    look = [BIN / "gpuprof", "stats", "run.gpuprof"]
     with subprocess.Popen([BIN / "misbehave", "hang"], env=env) as program:
-        deadline = time.monotonic() + 60
-        look = [BIN / "gpuprof", "stats", "run.gpuprof"]
-        while time.monotonic() < deadline:
-            if b"stuck" in subprocess.run(look, capture_output=True, check=False).stdout:
-                break
-        program.kill()
+        try:
+            until(lambda: b"stuck" in subprocess.run(look, capture_output=True).stdout)
+        finally:
+            program.kill()
     assert by_name("tree", "run.gpuprof")["stuck"]["open"] == 1
     assert not report("overview", "run.gpuprof")[0]["finished"]
 
@@ -69,10 +66,3 @@ def test_a_message_to_a_broken_pipe_kills_nothing():
     reader, writer = os.pipe()
     os.close(reader)
     assert subprocess.call([BIN / "misbehave"], stderr=writer) == 7
-
-
-def test_every_option_is_documented():
-    header = (SOURCE / "include" / "gpuprof" / "options.hpp").read_text()
-    options = re.findall(r'visit\("(\w+)"', header)
-    page = (SOURCE / "docs" / "options.md").read_text()
-    assert re.findall(r"^\| `GPUPROF_(\w+)`", page, re.M) == [o.upper() for o in options]

@@ -1,11 +1,11 @@
 """Programs outside the checkout, built in each way that the docs give."""
 
-import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 from conftest import BUILD, SOURCE, by_name, column, run, unsanitized
+from installed import compiler_flags, pkg_config_path
 from launchers import launch
 
 pytestmark = unsanitized
@@ -15,8 +15,8 @@ COMPILERS = [
     ["gcc", "-std=c99", "whole_api.c"],
     ["g++", "-std=c++17", "whole_api.cc", "-Wold-style-cast"],
     ["g++", "-std=c++20", "whole_api.cc", "-fno-exceptions", "-fno-rtti", "-O2"],
-    ["clang", "-std=c99", "whole_api.c"],
-    ["clang++", "-std=c++17", "whole_api.cc"],
+    ["clang-14", "-std=c99", "whole_api.c"],
+    ["clang++-14", "-std=c++17", "whole_api.cc"],
     ["clang++-22", "-std=c++17", "whole_api.cc"],
 ]
 
@@ -37,8 +37,8 @@ def sources(empty_folder):
 
 @pytest.fixture(params=COMPILERS, ids=" ".join)
 def compiler(request):
-    if not shutil.which(request.param[0]):
-        pytest.skip(f"{request.param[0]} is not installed")
+    if request.param[0] == "clang++-22" and not shutil.which("clang++-22"):
+        pytest.skip("./dev sanitize installs clang++-22, and ./dev test does not")
     return request.param + STRICT
 
 
@@ -112,10 +112,7 @@ def test_mpi_is_recorded_in_any_order_of_linking(prefix):
 
 
 def test_pkg_config(prefix, compiler):
-    (described,) = prefix.rglob("gpuprof.pc")
-    env = {"PKG_CONFIG_PATH": str(described.parent)}
-    flags = run("pkg-config", "--cflags", "--libs", "gpuprof", env=env).stdout
-    run(*compiler, *shlex.split(flags))
+    run(*compiler, *compiler_flags(pkg_config_path(prefix)))
     check_program("./a.out")
 
 

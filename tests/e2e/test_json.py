@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
-from conftest import by_name, column, gpuprof, report
+from conftest import by_name, column, gpuprof, report, write
 from recordings import JSON_EXPECTED, TRACES, check_devices, needs_recordings
 
 # Past 2^53 as nanoseconds, where a double would lose the fractions.
@@ -25,13 +25,6 @@ TRACE = f"""{{"traceEvents": [
   "ts":{EPOCH + 50},"dur":9}}
 ], "distributedInfo": {{"rank": 1}}}}
 """
-
-
-def write(content, path="trace.json"):
-    if not isinstance(content, (str, bytes)):
-        content = json.dumps(content)
-    Path(path).write_bytes(content.encode() if isinstance(content, str) else content)
-    return path
 
 
 @needs_recordings

@@ -74,6 +74,7 @@ def test_no_header_includes_itself_and_each_is_used():
 
 def test_the_public_headers_and_the_bindings_include_nothing_of_lib():
     files = [*SOURCE.glob("include/**/*.h*"), *SOURCE.glob("bindings/python/*.[ch]*")]
+    assert {"gpuprof.h", "core.cc"} < {path.name for path in files}
     for path in files:
         for name in re.findall(r'^#include ["<](.*?)/', path.read_text(), re.MULTILINE):
             assert name not in (*USES, "absl"), path

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
-from conftest import by_name, column, gpuprof, report, table
+from conftest import by_name, column, gpuprof, report, table, write
 from recordings import FILES, TRACES, needs_recordings
 
 MS = 10**6
@@ -28,8 +28,7 @@ def log(epochs_ms, status="success"):
 
 
 def save(lines, name="result.txt"):
-    Path(name).write_text("\n".join(lines) + "\n")
-    return name
+    return write("\n".join(lines) + "\n", name)
 
 
 def totals(path):
@@ -111,4 +110,4 @@ def test_a_broken_line_is_counted():
     lines = log([100])
     lines.insert(3, lines[3][:30])
     assert totals(save(lines))["time to train"] == 105 * MS
-    assert "1 " in gpuprof("stats", "result.txt").stderr
+    assert "without valid times: 1 (" in gpuprof("stats", "result.txt").stderr

@@ -1,8 +1,5 @@
 """NCCL: from the real library, from a stand-in on the simulator, and from PyTorch."""
 
-import gzip
-import json
-import shutil
 import sys
 from pathlib import Path
 
@@ -13,6 +10,7 @@ from conftest import (
     findings,
     gpuprof,
     needs,
+    nvcc,
     profile,
     report,
     simulator,
@@ -20,12 +18,11 @@ from conftest import (
     unsanitized,
 )
 from launchers import efficiency, matrix
-from recordings import TRACES, needs_recordings
+from recordings import TRACES, events_of, needs_recordings
 from timeline import US, Timeline
 
 MIB = 1 << 20
-TOOLKIT = Path(shutil.which("nvcc") or "/").resolve().parent.parent
-LIBRARY = next(TOOLKIT.glob("lib*/libnccl.so.2"), None)
+LIBRARY = nvcc() and next(nvcc().parents[1].glob("lib*/libnccl.so.2"), None)
 
 # Without a communicator each call fails, after it has told NVTX of itself.
 REAL_CALLS = f"""
@@ -146,9 +143,10 @@ def test_ranks_that_take_turns_at_being_late():
 def test_pytorchs_metadata(name):
     path = TRACES / f"kineto/{name}.json.gz"
     kernels = [
-        event for event in json.loads(gzip.decompress(path.read_bytes()))["traceEvents"]
+        event
+        for event in events_of(path)
         if event.get("cat") == "kernel" and "Collective name" in event["args"]
-    ]  # fmt: skip
+    ]
     sizes = {"Float": 4, "Long": 8, "BFloat16": 2}
     rows = report("nccl", path)
     assert sum(row["count"] for row in rows) == len(kernels)
@@ -166,9 +164,7 @@ def test_the_verdict_on_a_real_job_of_eight_ranks():
     job = TRACES / "kineto/dlrm_8rank_v100"
     lengths = []
     for rank in range(8):
-        events = json.loads(gzip.decompress((job / f"rank{rank}.json.gz").read_bytes()))[
-            "traceEvents"
-        ]
+        events = events_of(job / f"rank{rank}.json.gz")
         kernels = [e for e in events if e.get("cat") == "kernel" and "nccl" in e["name"]]
         lengths.append([k["dur"] * 1000 for k in sorted(kernels, key=lambda k: k["ts"])])
     shortest = [min(each) for each in zip(*lengths, strict=True)]

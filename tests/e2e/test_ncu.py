@@ -1,15 +1,13 @@
 """Counters from Nsight Compute's CSV, and from PyTorch's traces."""
 
 import csv
-import gzip
-import json
 import os
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from conftest import by_name, gpuprof, report, run
-from recordings import FILES, TRACES, needs_recordings, pick
+from recordings import FILES, TRACES, events_of, needs_recordings, pick
 
 HEAD = ["ID", "Process ID", "Process Name", "Host Name", "Kernel Name"]
 DETAILS = [*HEAD, "Section Name", "Metric Name", "Metric Unit", "Metric Value"]
@@ -68,16 +66,16 @@ def test_the_roofline_of_a_report_that_ncu_converts(units):
 
 @needs_recordings
 def test_the_flops_in_a_real_trace_of_pytorch():
-    trace = TRACES / "kineto/a100_cupti_counters_no_kernels.json.gz"
+    name = "kineto/a100_cupti_counters_no_kernels.json.gz"
     expected = Counter()
-    for event in json.loads(gzip.decompress(trace.read_bytes()))["traceEvents"]:
+    for event in events_of(name):
         for metric, value in event.get("args", {}).items():
             if metric.startswith("smsp__"):
                 letter, *operation = metric.split("_op_")[1][:4]
                 each = (2 if "".join(operation) == "fma" else 1) * (1 + (letter == "h"))
                 expected[{"h": "fp16", "f": "fp32", "d": "fp64"}[letter]] += each * value
     found = Counter()
-    for row in report("roofline", trace):
+    for row in report("roofline", TRACES / name):
         found[row["precision"]] += row["flops"]
         assert row["flops_per_s"] is None
     assert found == +expected != Counter()

@@ -25,6 +25,7 @@ STRINGS = [(1, "cudaLaunchKernel_v7000"), (2, "gemm"), (3, "NcclKernel"), (4, "c
 
 def write(nvtx=(), calls=(), kernels=(), copies=(), path="run.sqlite"):
     database = sqlite3.connect(path)
+    database.execute("PRAGMA page_size = 512")  # Small, for the fuzzer.
     for (table, columns), rows in zip(
         TABLES.items(), [STRINGS, nvtx, calls, kernels, copies]
     ):

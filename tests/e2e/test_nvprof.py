@@ -7,8 +7,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from conftest import by_name, gpuprof, report, table
-from test_json import write
+from conftest import by_name, gpuprof, report, table, write
 
 CSV = """==77== NVPROF is profiling process 77, command: ./app
 ==77== Profiling result:

@@ -1,11 +1,11 @@
 """The Debian package and the archive, each unpacked elsewhere."""
 
-import re
 import shutil
 from pathlib import Path
 
 import pytest
 from conftest import BIN, BUILD, SOURCE, run, simulator, unsanitized
+from installed import check_self_contained, compiler_flags, loaded_by, pkg_config_path
 from launchers import MPIRUN, SETTINGS
 
 pytestmark = unsanitized
@@ -28,10 +28,6 @@ def unpack(packages, kind):
     return folder.rename("moved").resolve()
 
 
-def loaded_by(binary):
-    return dict(re.findall(r"(\S+) => (\S+)", run("ldd", binary).stdout))
-
-
 @pytest.mark.parametrize("kind", ["deb", "tar.gz"])
 def test_it_records_and_reads_a_job(packages, kind):
     prefix = unpack(packages, kind)
@@ -43,9 +39,7 @@ def test_it_records_and_reads_a_job(packages, kind):
     assert Path("report.html").stat().st_size > 10_000
 
     shutil.copy(SOURCE / "tests/programs/whole_api.cc", ".")
-    env = {"PKG_CONFIG_PATH": str(next(prefix.rglob("gpuprof.pc")).parent)}
-    flags = run("pkg-config", "--cflags", "--libs", "gpuprof", env=env).stdout.split()
-    run("g++", "-std=c++17", "whole_api.cc", *flags)
+    run("g++", "-std=c++17", "whole_api.cc", *compiler_flags(pkg_config_path(prefix)))
     run("./a.out")
     assert "forward" in run(command, "stats", "run.gpuprof").stdout
     assert "FAILED" not in run(command, "doctor", env=simulator()).stdout
@@ -61,13 +55,9 @@ def test_it_records_and_reads_a_job(packages, kind):
 
 def test_the_archive_needs_only_what_every_linux_has(packages):
     prefix = unpack(packages, "tar.gz")
-    for binary in [prefix / "bin/gpuprof", *prefix.glob("lib*/libgpuprof*.so")]:
-        outside = {
-            name.split(".")[0]
-            for name, path in loaded_by(binary).items()
-            if not Path(path).resolve().is_relative_to(prefix)
-        }
-        assert outside <= {"libc", "libm", "libgcc_s", "libstdc++", "libz"}
+    libraries = list(prefix.glob("lib*/libgpuprof*.so"))
+    assert libraries
+    check_self_contained(prefix, prefix / "bin/gpuprof", *libraries)
     assert list(prefix.glob("share/licenses/libabsl*"))
 
 

@@ -1,7 +1,6 @@
 """Traces as Arrow's tables, as Parquet and as TensorBoard's scalars."""
 
 import sys
-import time
 from datetime import timedelta
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import gpuprof
 import polars
 import pyarrow as pa
 import pytest
-from conftest import BIN, all_reports, report, run, simulator
+from conftest import BIN, all_reports, report, run, simulator, until
 from recordings import FILES, TRACES, needs_recordings
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.util.tensor_util import make_ndarray
@@ -156,10 +155,7 @@ def test_tensorboard_gets_scalars_while_the_job_runs():
     with gpuprof.profile("run.gpuprof", tensorboard="logs"):
         gpuprof.step()
         train(range(5))
-        for _ in range(600):
-            if len(scalars("logs").get("counters/loss", [])) == 5:
-                break
-            time.sleep(0.2)
+        until(lambda: len(scalars("logs").get("counters/loss", [])) >= 5)
         assert scalars("logs")["counters/loss"] == [(n, 100 - n) for n in range(5)]
         train(range(5, 8))
     read = scalars("logs")

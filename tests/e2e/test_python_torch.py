@@ -173,7 +173,8 @@ def test_a_compiled_model_stays_one_graph():
 def test_a_start_that_fails_lets_the_training_go_on():
     Path("file").touch()
     with gpuprof.torch.profile("file/run.gpuprof") as profile:
-        assert train(network()) == train(network())
+        trained = train(network())
+    assert trained == train(network())
     assert not profile.status
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from conftest import SOURCE, run
+from installed import check_self_contained
 
 SCRIPT = """
 import ctypes, gpuprof
@@ -75,11 +76,8 @@ def test_from_a_wheel(repository):
     pip("install", *Path("dist").glob("gpuprof-*.whl"))
     package = check_installation()
 
-    everywhere = {"libc", "libm", "libgcc_s", "libstdc++", "libz"}
-    for binary in [package / "bin/gpuprof", *package.glob("_core*.so")]:
-        for line in run("ldd", binary).stdout.splitlines():
-            if "=>" in line and line.split(".")[0].strip() not in everywhere:
-                assert Path(line.split()[2]).resolve().is_relative_to(package), line
+    (module,) = package.glob("_core*.so")
+    check_self_contained(package, package / "bin/gpuprof", module)
 
     # An extension that is built against this copy shares its trace.
     flags = [f"-I{package}/include", f"-L{package}/lib", "-lgpuprof"]

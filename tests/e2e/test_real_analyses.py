@@ -10,21 +10,21 @@ from pathlib import Path
 
 import pytest
 from conftest import BIN, all_reports, by_name, findings, gpuprof, report, run
-from recordings import EXPECTED, FILES, TRACES, needs_recordings, nsys_says
+from recordings import EXPECTED, FILES, TRACES, events_of, needs_recordings, nsys_says, some
 
 pytestmark = needs_recordings
 
 # HolisticTraceAnalysis drops records of this one.
-FROM_HTA = [
-    name
-    for name, known in FILES.items()
-    if "idle_us_by_stream" in known.get("hta_run", {}) and "cuda_graphs" not in name
-]
-TRACE_FILES = [name for name, known in FILES.items() if "top_ranges" in known["computed"]]
-
-
-def events_of(name):
-    return json.loads(gzip.decompress((TRACES / name).read_bytes()))["traceEvents"]
+FROM_HTA = some(
+    [
+        name
+        for name, known in FILES.items()
+        if "idle_us_by_stream" in known.get("hta_run", {}) and "cuda_graphs" not in name
+    ]
+)
+TRACE_FILES = some(
+    [name for name, known in FILES.items() if "top_ranges" in known["computed"]]
+)
 
 
 def test_the_recordings_own_check_passes():
@@ -35,7 +35,9 @@ def test_the_recordings_own_check_passes():
 @pytest.mark.parametrize("name", FROM_HTA)
 def test_idle_causes_are_those_of_holistic_trace_analysis(name):
     ours = {str(row["stream"]): row for row in report("idle", TRACES / name)}
-    for stream, causes in FILES[name]["hta_run"]["idle_us_by_stream"].items():
+    theirs = FILES[name]["hta_run"]["idle_us_by_stream"]
+    assert any(theirs.values())
+    for stream, causes in theirs.items():
         for cause, us in causes.items():
             assert ours[stream][f"{cause}_ns"] == pytest.approx(us * 1000, abs=100_000)
 
@@ -50,7 +52,7 @@ def test_launches_are_those_of_nsight_systems(name):
     for row in nsys_says(name, "cuda_kern_exec_sum"):
         api = re.sub(r"_v\d{4,}$", "", row["API Name"])
         theirs[row["PID"], row["TID"], row["DevId"], api, row["Kernel Name"]] = row
-    assert ours.keys() == theirs.keys()
+    assert ours.keys() == theirs.keys() != set()
     Path("run.sqlite").write_bytes(gzip.decompress(trace.read_bytes()))
     [(twice,)] = sqlite3.connect("run.sqlite").execute(
         "SELECT count(*) > count(DISTINCT r.globalTid || ' ' || correlationId)"
@@ -136,9 +138,11 @@ def test_steps_are_pytorchs():
         for event in events_of(name)
         if event.get("cat") == "user_annotation" and "ProfilerStep" in event["name"]
     }
-    assert {
-        row["step"]: row["duration_ns"] for row in report("steps", TRACES / name)
-    } == known
+    assert (
+        {row["step"]: row["duration_ns"] for row in report("steps", TRACES / name)}
+        == known
+        != {}
+    )
 
 
 @pytest.mark.parametrize(

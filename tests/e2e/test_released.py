@@ -45,6 +45,7 @@ def test_the_programs_use_the_whole_interface():
         r"\b(?:gpuprof|GPUPROF)_(?!detail|DETAIL|GPUPROF|DISABLE)\w+",
         "include/gpuprof/gpuprof.h",
     )
+    assert {"gpuprof_start", "GPUPROF_SCOPE"} < of_c
     assert of_c - words(r"\w+", "tests/programs/whole_api.c") == set()
     of_cc = words(
         r"\n(?:class|inline \S+) (\w+)(?: \{\n |\()", "include/gpuprof/gpuprof.hpp"

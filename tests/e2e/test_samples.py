@@ -88,20 +88,10 @@ def test_multi_gpu(cupti, gpus):
     assert summary.stderr == ""
 
 
-def mpirun(env):
-    run(
-        *"mpirun -n 4 --oversubscribe --allow-run-as-root".split(),
-        *"--mca btl self,vader --mca oob_tcp_if_include lo".split(),
-        *"--mca mpi_yield_when_idle 1".split(),
-        BIN / "mpi_jacobi",
-        env={**env, "LSAN_OPTIONS": "detect_leaks=0"},  # Open MPI has many.
-    )
-
-
 @needs("mpi_jacobi")
 @BOTH_GENERATIONS
 def test_mpi_jacobi(cupti):
-    mpirun(simulator(cupti))
+    launch("openmpi", 4, BIN / "mpi_jacobi", env=simulator(cupti))
     overview = report("overview", "jacobi-traces")
     assert [row["rank"] for row in overview] == [0, 1, 2, 3]
     assert len({row["file"] for row in overview}) == 4
@@ -135,7 +125,7 @@ def test_mpi_jacobi(cupti):
 
 @needs("mpi_jacobi")
 def test_ranks_given_one_name_get_a_file_each():
-    mpirun(simulator(GPUPROF_OUTPUT="run.gpuprof"))
+    launch("openmpi", 4, BIN / "mpi_jacobi", env=simulator(GPUPROF_OUTPUT="run.gpuprof"))
     names = sorted(path.name for path in Path().iterdir())
     assert names == [f"run.rank{rank}.gpuprof" for rank in range(4)]
     assert [row["rank"] for row in report("overview", "run.gpuprof")] == [0, 1, 2, 3]
@@ -143,7 +133,7 @@ def test_ranks_given_one_name_get_a_file_each():
 
 @needs("mpi_jacobi")
 def test_a_gpu_that_idles_while_its_host_is_in_mpi():
-    mpirun(simulator())
+    launch("openmpi", 4, BIN / "mpi_jacobi", env=simulator())
     found = findings("jacobi-traces")
     assert found["host-in-mpi"]["scope"].startswith("MPI_")
     assert not any(

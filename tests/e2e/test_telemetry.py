@@ -4,7 +4,7 @@ import json
 import time
 
 import pytest
-from conftest import BIN, by_name, findings, gpuprof, profile, report, run, table
+from conftest import BIN, by_name, findings, gpuprof, profile, report, run, table, until
 from nvml import GIB, change, machine, uuid_of, waiting
 
 
@@ -21,21 +21,19 @@ def metrics(number):
     return {row["metric"]: row for row in rows if row["uuid"] == uuid_of(number)}
 
 
+def sampled(*words, env, has="power", gpus=(0,)):
+    """As phases, but it stays until each GPU has that metric, however busy the machine."""
+    with waiting(*words, "wait", env=env):
+        until(lambda: all(has in metrics(number) for number in gpus))
+
+
 def events(kind, trace="run.gpuprof"):
     lines = gpuprof("export", trace, "--format", "jsonl", "--kind", kind, "-o", "-").stdout
     return [json.loads(line) for line in lines.splitlines()]
 
 
-def until(condition):
-    for _ in range(1000):
-        if condition():
-            return
-        time.sleep(0.1)
-    pytest.fail("it never came about")
-
-
 def test_only_the_gpus_that_get_work_are_kept_and_joined_by_uuid():
-    phases("gpu=0", "gpu=3", "work=300", env=machine(4))
+    sampled("gpu=0", "gpu=3", "work=300", env=machine(4), has="encoder", gpus=[0, 3])
     rows = by_uuid("telemetry")
     keys = "gpu mean_utilization mean_power_w max_temperature_c"
     keys += " max_memory_used_bytes xids lost"
@@ -53,8 +51,15 @@ def test_only_the_gpus_that_get_work_are_kept_and_joined_by_uuid():
     assert summary.stderr == ""
 
 
+def test_the_counts_of_errors_are_those_since_the_driver_was_loaded():
+    env = machine(REPLAYS=11, CORRECTED=5, UNCORRECTED=2)
+    sampled("gpu=0", env=env, has="pcie_replays")
+    wanted = {"pcie_replays": 11, "ecc_corrected": 5, "ecc_uncorrected": 2}
+    assert {name: metrics(0)[name]["max"] for name in wanted} == wanted
+
+
 def test_a_mig_instance_is_sampled_as_its_whole_gpu():
-    phases("gpu=1", "work=300", env=machine(MIG_1=1))
+    sampled("gpu=1", "work=300", env=machine(MIG_1=1), gpus=[9])
     assert table(
         report("telemetry", "run.gpuprof"), "uuid", "mean_power_w", "mean_utilization"
     ) == [(uuid_of(9), 150, None)]
@@ -62,7 +67,7 @@ def test_a_mig_instance_is_sampled_as_its_whole_gpu():
 
 @pytest.mark.parametrize("settings", [{"OLD_DRIVER": 1}, {"USED_HAS_RESERVED": 1}])
 def test_drivers_that_differ_give_the_same_values(settings):
-    phases("gpu=0", "work=300", env=machine(REASONS=0x4, **settings))
+    sampled("gpu=0", "work=300", env=machine(REASONS=0x4, **settings), has="memory_used")
     wanted = {"temperature": 60, "throttled_by_power": 1, "memory_used": GIB}
     assert {name: metrics(0)[name]["mean"] for name in wanted} == wanted
 
@@ -77,7 +82,7 @@ def test_a_watch_that_fails_claims_no_absence_of_xids(question):
 
 def test_fields_that_are_refused_together_take_no_others_along():
     env = machine(LINKS_DOWN=0b1110, FAIL_FIELD197=3, FAIL_FIELD198=3)
-    phases("gpu=0", "work=1200", env=env)
+    sampled("gpu=0", "work=1200", env=env, has="nvlink_sent")
     assert metrics(0)["nvlink_sent"]["mean"] == pytest.approx(1e9, rel=0.15)
 
 
@@ -99,7 +104,7 @@ def test_an_unchanged_program_is_sampled_once_it_uses_cuda():
     [(["work=200"], {}), (["gpu=0", "work=200"], {"GPUPROF_TELEMETRY": "off"})],
 )
 def test_without_work_or_when_off_nothing_is_kept(words, settings):
-    assert phases(*words, env=machine() | settings).returncode == 0
+    phases(*words, env=machine() | settings)
     assert report("telemetry-metrics", "run.gpuprof") == []
 
 
@@ -125,9 +130,8 @@ def test_what_is_not_supported_is_missing_and_not_asked_again():
     env = machine(**{f"FAIL_{name}_1": 3 for name in refused}, FAIL_TEMPERATURE_1=4)
     phases("gpu=0", "gpu=1", "work=1500", env=env)
     rows = by_uuid("telemetry")
-    for (
-        key
-    ) in "mean_power_w mean_utilization max_temperature_c max_ecc_uncorrected xids".split():
+    keys = "mean_power_w mean_utilization max_temperature_c max_ecc_uncorrected xids"
+    for key in keys.split():
         assert rows[uuid_of(1)][key] is None
         assert rows[uuid_of(0)][key] is not None
     assert rows[uuid_of(1)]["mean_sm_clock_mhz"] == 2000
@@ -257,7 +261,7 @@ def test_a_driver_that_hangs_does_not_hold_the_program():
 
 
 def test_links_with_counters_that_wrap():
-    phases("gpu=0", "work=2200", env=machine(4, LINKS_DOWN=2))
+    sampled("gpu=0", "work=2200", env=machine(4, LINKS_DOWN=2), has="nvlink_sent")
     pcie, *nvlinks = report("links", "run.gpuprof")
     peak = 16 * 8e9 * 128 / 130 / 8
 
@@ -289,7 +293,7 @@ def test_a_count_that_could_wrap_unseen_is_not_used():
 
 
 def test_activity_where_the_gpu_offers_it():
-    phases("gpu=0", "work=1200", env=machine(GPM=1))
+    sampled("gpu=0", "work=1200", env=machine(GPM=1), has="sm_active")
     (row,) = report("telemetry", "run.gpuprof")
     keys = ["mean_sm_active", "mean_tensor_active", "mean_dram_active"]
     assert table([row], *keys) == [(0.75, 0.25, 0.5)]
@@ -300,9 +304,8 @@ def test_activity_where_the_gpu_offers_it():
 def test_an_export_keeps_it_all():
     phases("gpu=0", "gpu=1", "step", "work=1200", "step", env=machine(XID_0=31, GPM_1=1))
     gpuprof("export", "run.gpuprof", "-o", "copy.gpuprof")
-    for (
-        name
-    ) in "telemetry telemetry-metrics energy energy-scopes energy-steps links".split():
+    names = "telemetry telemetry-metrics energy energy-scopes energy-steps links"
+    for name in names.split():
         assert report(name, "copy.gpuprof") == report(name, "run.gpuprof") != []
     gpuprof("export", "run.gpuprof", "-o", "copy.json")
     assert by_name("counters", "copy.json")["GPU 0 (NVML's 1) power (W)"]["mean"] == 100
@@ -322,11 +325,13 @@ def test_throttling(reasons, cause):
 
 
 def test_a_low_clock_for_no_such_reason_is_no_throttling():
-    phases("gpu=0", "work=300", env=machine(REASONS=0x3, CLOCK=300))
+    sampled("gpu=0", "work=300", env=machine(REASONS=0x3, CLOCK=300))
+    assert by_uuid("telemetry")[uuid_of(0)]["mean_sm_clock_mhz"] == 300
     assert "throttling" not in findings("run.gpuprof")
 
 
 @pytest.mark.parametrize(("use", "found"), [(100, True), (40, False)])
 def test_busy_by_nvml_yet_in_nccl(use, found):
     phases("gpu=0", "nccl=4000", env=machine(USE=use))
+    assert by_uuid("telemetry")[uuid_of(0)]["mean_utilization"] == use / 100
     assert ("busy-in-nccl" in findings("run.gpuprof")) == found

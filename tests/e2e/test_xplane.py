@@ -4,8 +4,7 @@ import gzip
 import json
 from pathlib import Path
 
-from conftest import gpuprof, report, table
-from test_json import write
+from conftest import gpuprof, report, table, write
 
 KERNEL = "regs:255 static_shared:0 dynamic_shared:0 grid:999,1,1 block:256,1,1"
 COPY = "kind_src:pinned kind_dst:device size:4096 dest:2 async:1"

@@ -76,3 +76,14 @@ def training_loop(loading=(300, 300, 300, 900, 300)):
         t.call("cudaDeviceSynchronize", now + 12, now + 570)
         begin = now + 600
     return t
+
+
+def job(folder, compute):
+    """All ranks compute, and then wait in one collective for the last."""
+    for rank, us in enumerate(compute):
+        t = Timeline(rank)
+        t.scope(f"only on {rank}", 0, 100 + rank)
+        t.kernel(0, 10, 10 + us)
+        t.kernel(4, 10 + us, 60 + max(compute), "ncclAllReduce")
+        t.save(f"{folder}/{len(compute) - rank}.json")
+    return folder

@@ -1,8 +1,10 @@
 // Hardware counters of a kernel whose FLOPs and bytes are known.
 #include <cuda_runtime.h>
 
+#include "gpu/gpu_test.h"
 #include "gpu/kernels.h"
 #include "gpuprof/gpuprof.hpp"
+#include "support/process.h"
 #include "support/read_back.h"
 
 namespace gpuprof::test {
@@ -11,14 +13,12 @@ namespace {
 // Far more than a cache holds.
 constexpr int kPlaces = 1 << 26;
 
-class Counters : public FolderTest {
+class Counters : public GpuTest {
  protected:
   void SetUp() override {
-    FolderTest::SetUp();
-    int gpus = 0;
-    if (cudaGetDeviceCount(&gpus) != cudaSuccess || gpus == 0) {
-      GTEST_SKIP() << "there is no GPU";
-    }
+    may_skip_ = SimulatedCuda() != 13000 || kSanitized;
+    GpuTest::SetUp();
+    if (IsSkipped()) return;
     ASSERT_EQ(cudaMalloc(&arrays_, 3 * sizeof(float) * kPlaces), cudaSuccess);
   }
 

@@ -1,7 +1,10 @@
 // Tests for a real GPU. They assert only what holds on any, so the simulator
 // runs them too.
+#include "gpu/gpu_test.h"
+
 #include <cuda_runtime.h>
 
+#include <atomic>
 #include <thread>
 
 #include "gpu/kernels.h"
@@ -24,21 +27,14 @@ constexpr int kThreads = 128;
 constexpr int kBlocks = 2048;
 constexpr size_t kBytes = sizeof(int) * kThreads * kBlocks;
 
-class Gpu : public FolderTest {
+class Gpu : public GpuTest {
  protected:
   void SetUp() override {
-    FolderTest::SetUp();
-    if (cudaGetDeviceCount(&gpus_) != cudaSuccess || gpus_ == 0) {
-      GTEST_SKIP() << "there is no GPU";
-    }
+    GpuTest::SetUp();
+    if (IsSkipped()) return;
     ASSERT_CUDA(cudaMalloc(&values_, kBytes));
     ASSERT_CUDA(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
     options_.gpu_wait = std::chrono::seconds(10);
-  }
-
-  void TearDown() override {
-    stop();
-    FolderTest::TearDown();
   }
 
   void Start() { ASSERT_TRUE(start(options_).ok()); }
@@ -71,7 +67,6 @@ class Gpu : public FolderTest {
     stop();
   }
 
-  int gpus_ = 0;
   int* values_ = nullptr;
   cudaStream_t stream_ = nullptr;
   cudaGraphExec_t graph_ = nullptr;
@@ -275,19 +270,22 @@ TEST_F(Gpu, SurvivesStartingAndStoppingDuringGraphReplay) {
   const int64_t windows = Sized(50, 500);
   BuildGraph(2, 1);
   {
-    const std::jthread replayer([this](const std::stop_token& done) {
-      while (!done.stop_requested()) Replay(10);
+    std::atomic<int64_t> rounds = 0;
+    const std::jthread replayer([&](const std::stop_token& done) {
+      for (; !done.stop_requested(); ++rounds) Replay(10);
     });
     for (int64_t window = 0; window < windows; ++window) {
       Start();
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      // One whole round lies in the window, however busy the machine.
+      const int64_t before = rounds;
+      ASSERT_TRUE(Eventually([&] { return rounds >= before + 2; }));
       ASSERT_TRUE(stop().ok());
     }
   }
   ASSERT_CUDA(cudaDeviceSynchronize());
   const Row overview = Overview(kTrace);
   EXPECT_EQ(overview["windows"], windows);
-  EXPECT_GT(overview["gpu_ops"], 0);
+  EXPECT_GE(overview["gpu_ops"], windows);
   EXPECT_TRUE(overview.Lacks("gpu_problem"));
 }
 

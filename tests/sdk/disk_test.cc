@@ -118,13 +118,14 @@ TEST_F(SurvivesDisk, ThatHangsAtExit) {
 
 TEST_F(SurvivesDisk, ThatIsSlowWithASnapshotAtExit) {
   options_.ring = kMiB;
-  InChild([this] {
+  const int status = InChild([this] {
     Start();
     SetDisk(Disk::kSlow);
     std::thread([] { snapshot(""); }).detach();
     Eventually([] { return std::filesystem::exists(kTrace); });
     std::exit(0);
   });
+  EXPECT_EQ(status, 0);
   EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
 }
 

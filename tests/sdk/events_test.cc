@@ -17,7 +17,6 @@ class EventsByClock : public SdkTest,
 // However slow the machine, a scope lasts no less than what it encloses and no
 // more than what encloses it.
 TEST_P(EventsByClock, AScopeAgreesWithTheSystemClock) {
-  constexpr int64_t kClockErrorNs = 20'000;
   options_.clock = GetParam();
   Start();
   int64_t inside = 0;

@@ -101,12 +101,18 @@ TEST_F(SurvivesLongRuns, AndASpellWithoutMemory) {
 }
 
 TEST_F(SurvivesLongRuns, InARing) {
+  const int64_t count = Sized(20'000'000, 2'000'000'000);
+  options_.on_full = OnFull::kBlock;  // So that the ring fills on any machine.
   options_.ring = 4 * kMiB;
   options_.buffer = 16 * kMiB;
   const MemoryGauge memory;
   Start();
-  NumberedScopes(Sized(20'000'000, 2'000'000'000));
+  NumberedScopes(count);
   EXPECT_LE(memory.peak_growth(), options_.ring + options_.buffer);
+  ASSERT_TRUE(snapshot("").ok());
+  const Row scope = RowsByName(kTrace, "scopes").at("scope");
+  EXPECT_EQ(scope["min_value"] + scope["count"], count);
+  EXPECT_TRUE(kSanitized || scope["min_value"] > 0);
 }
 
 TEST_F(SurvivesLongRuns, OfAThreadThatRecordsOnceAndSleeps) {

@@ -142,6 +142,7 @@ TEST_F(Nvtx, PushesWithoutPopsAreBoundedAndCounted) {
   Start();
   for (int i = 0; i < 10'000; ++i) nvtxRangePushA("leak");
   const auto scopes = StopAndRead();
+  EXPECT_LE(scopes.at("leak")["open"], 4096);
   EXPECT_EQ(scopes.at("leak")["open"] + Overview(kTrace)["dropped_scopes"],
             10'000);
 }

@@ -81,10 +81,11 @@ TEST_F(Survives, KillsAtRandomMoments) {
 }
 
 TEST_F(Survives, AKillRightAfterStart) {
-  InChild([this] {
+  const int status = InChild([this] {
     Start();
     raise(SIGKILL);
   });
+  EXPECT_EQ(status, SIGKILL);
   EXPECT_FALSE(Overview(kTrace).Get<bool>("finished"));
 }
 

@@ -13,7 +13,6 @@ namespace {
 using Kind = reader::ThreadEvent::Kind;
 using Random = std::mt19937_64;
 
-constexpr int64_t kClockErrorNs = 20'000;
 gpuprof_site sites[] = {{"a", 0}, {"b", 0}, {"c", 0}, {"", 0}, {"a", 0}};
 
 struct Bracket {
@@ -190,7 +189,8 @@ TEST_F(RandomPrograms, AreRecordedAsTheyRanOrCountedAsDropped) {
 
     const auto [scopes, samples, summary] = Check(options_.output);
     EXPECT_TRUE(summary.finished);
-    if (summary.evicted_chunks != 0) continue;
+    if (options_.ring != 0 && summary.evicted_chunks != 0) continue;
+    EXPECT_EQ(summary.evicted_chunks, 0);
     EXPECT_EQ(scopes + summary.losses.scopes, Emitted(true));
     EXPECT_EQ(samples + summary.losses.counters, Emitted(false));
     if (options_.on_full == OnFull::kBlock) {
@@ -213,6 +213,7 @@ TEST_F(RandomPrograms, LoseOnlyTheChunksThatAreDamaged) {
     rest.remove_prefix(chunks.back().size());
   }
   ASSERT_GE(chunks.size(), 3);
+  ASSERT_EQ(Check(kTrace).scopes, Emitted(true));
 
   for (int64_t round = 0; round < Sized(100, 5000) && !HasFailure(); ++round) {
     // The first and the last stay whole, so that any other counts as missing.

@@ -94,7 +94,10 @@ TEST_F(Queues, NestingPastTheLimitIsCounted) {
   EXPECT_EQ(Overview(kTrace)["dropped_scopes"], 0);
   Recurse(10'000);
   const Row recurse = StopAndRead().at("Recurse");
-  EXPECT_EQ(recurse["count"] + Overview(kTrace)["dropped_scopes"], 12'048);
+  const int64_t dropped = Overview(kTrace)["dropped_scopes"];
+  EXPECT_GT(dropped, 0);
+  EXPECT_LE(dropped, 10'000 - 2048);
+  EXPECT_EQ(recurse["count"] + dropped, 12'048);
   EXPECT_EQ(recurse["open"], 0);
 }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <chrono>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -70,6 +71,11 @@ int64_t CountEntries(const std::string& folder) {
 pid_t Fork(const std::function<void()>& body) {
   std::fflush(nullptr);
   const pid_t child = fork();
+  if (child < 0) {
+    // Given -1, a caller's kill() would end every process of the user.
+    std::perror("fork");
+    std::abort();
+  }
   if (child != 0) return child;
   body();
   std::fflush(nullptr);

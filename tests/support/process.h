@@ -23,6 +23,9 @@ inline constexpr int64_t kMiB = 1 << 20;
 int64_t Sized(int64_t usual, int64_t soak);
 
 int64_t NowNs();
+// How far a time in a trace may lie from what NowNs() gave at that moment.
+inline constexpr int64_t kClockErrorNs = 20'000;
+
 // Polls until it holds. Returns false after a minute, which means never.
 bool Eventually(const std::function<bool()>& holds);
 

@@ -6,8 +6,6 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/comm/sorter.h"
-#include "format/rank_list.h"
 #include "support/built_job.h"
 #include "support/read_back.h"
 
@@ -267,46 +265,6 @@ TEST_F(Job, AnAllToAllOfManyRanksStandsOnlyInTheMatrixOfNodes) {
   EXPECT_EQ(Report("matrix-nodes").at(0)["bytes"], 600 * 599 * 8);
   EXPECT_THAT(Warnings(".", "matrix"),
               HasSubstr("all-to-all collectives are left out"));
-}
-
-TEST(Sorter, SortsWhatDoesNotFitInMemory) {
-  std::mt19937 random(1);
-  std::vector<uint32_t> expected;
-  analysis::Sorter<uint32_t> first(4000);
-  analysis::Sorter<uint32_t> second(4000);
-  for (int i = 0; i < 10'500; ++i) {
-    (i % 3 == 0 ? first : second).Add(expected.emplace_back(random()));
-  }
-  first.Take(second);
-  absl::c_sort(expected);
-  for (int pass = 0; pass < 2; ++pass) {
-    std::vector<uint32_t> sorted;
-    first.ForEach([&](uint32_t value) { sorted.push_back(value); });
-    EXPECT_EQ(sorted, expected);
-  }
-  EXPECT_TRUE(first.status().ok());
-}
-
-TEST(Sorter, SaysWhyItCannotSpill) {
-  setenv("TMPDIR", "/nonexistent", 1);
-  analysis::Sorter<int> sorter(8);
-  for (int i = 0; i < 10; ++i) sorter.Add(i);
-  EXPECT_THAT(std::string(sorter.status().message()),
-              HasSubstr("in /nonexistent: No such file"));
-}
-
-TEST(RankList, KeepsTheOrderAndReadsBack) {
-  const std::vector<uint32_t> ranks = {0,  1,  2, 3, 8, 10, 12,
-                                       14, 16, 7, 6, 9, 11};
-  const std::string text = format::RankList::TextOf(ranks);
-  EXPECT_EQ(text, "0-3,8-16:2,7,6,9,11");
-  const format::RankList list = format::RankList::Parse(text).value();
-  ASSERT_EQ(list.size(), ranks.size());
-  for (uint32_t place = 0; place < ranks.size(); ++place) {
-    EXPECT_EQ(list[place], ranks[place]);
-    EXPECT_EQ(list.PlaceOf(ranks[place]), place);
-  }
-  EXPECT_EQ(list.PlaceOf(13), std::nullopt);
 }
 
 }  // namespace

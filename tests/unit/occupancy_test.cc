@@ -78,6 +78,8 @@ TEST(Occupancy, EqualsNvidiasCalculator) {
     format::Device device = {
         .compute_major = major, .compute_minor = minor, .multiprocessors = 1};
     reader::FillInLimits(device);
+    // Kernels that cannot run are passed over, which must not be all of them.
+    ASSERT_GT(NvidiasOccupancy(device, 256, 128, 47'000), 0);
     for (const uint32_t threads :
          {1, 32, 33, 64, 96, 128, 200, 256, 544, 1024}) {
       for (const uint32_t registers :

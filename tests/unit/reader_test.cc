@@ -4,6 +4,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "format/frame.h"
 #include "format/wire.h"
@@ -305,6 +306,7 @@ TEST_F(Reader, RefusesAChunkPastALimitAndReadsTheRest) {
     EXPECT_EQ(overview["missing_chunks"], *why == '\0' ? 0 : 1) << why;
     EXPECT_EQ(RowsByName(kTrace, "scopes").at("b")["total_ns"], 200);
     EXPECT_THAT(Warnings(kTrace), HasSubstr(why));
+    EXPECT_EQ(absl::StrContains(Warnings(kTrace), "limit"), *why != '\0');
   }
 }
 
@@ -368,21 +370,6 @@ TEST_F(Reader, SaysWhichRanksAreAbsentOrRepeated) {
   EXPECT_THAT(Warnings(kTrace),
               HasSubstr("4 ranks, and there is no trace of rank 0, 2"));
   EXPECT_THAT(Warnings(kTrace), HasSubstr("more than one trace of rank 3"));
-}
-
-TEST(NameTable, MakesNamesReadable) {
-  reader::NameTable names;
-  EXPECT_EQ(names[names.InternKernel("_Z5saxpyPdi")], "saxpy(double*, int)");
-  EXPECT_EQ(names[names.InternKernel("f")], "f");
-  EXPECT_EQ(names[names.InternKernel("_Znonsense")], "_Znonsense");
-  EXPECT_EQ(names[names.InternCall("cudaLaunchKernelExC_v11060")],
-            "cudaLaunchKernelExC");
-  EXPECT_EQ(names[names.InternCall("cuMemAlloc_v2")], "cuMemAlloc_v2");
-  EXPECT_EQ(names[names.InternCall("12345")], "12345");
-#ifdef GPUPROF_HAVE_LIBIBERTY
-  const std::string word(3000, 'k');
-  EXPECT_EQ(names[names.InternKernel("_Z3000" + word + "v")], word + "()");
-#endif
 }
 
 }  // namespace

@@ -1,0 +1,43 @@
+"""The manual's links lead somewhere, and it names all that a user can choose."""
+
+import re
+
+from conftest import SOURCE, all_reports, commands, flags_of
+from examples import PAGES
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def test_links_lead_somewhere_and_the_readme_has_every_page():
+    for page in PAGES:
+        for path, anchor in re.findall(
+            r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()
+        ):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            assert not anchor or anchor in anchors(target), (page.name, path, anchor)
+    assert all(f"(docs/{page.name})" in PAGES[0].read_text() for page in PAGES[1:])
+
+
+def test_every_flag_and_report_is_in_the_manual():
+    manual = "".join(page.read_text() for page in PAGES)
+    words = set(re.findall(r"[-\w]+", manual))
+    missing = []
+    for command in commands():
+        for flag in flags_of(command) - {"--help"}:
+            variable = "GPUPROF_" + flag[2:].upper().replace("-", "_")
+            if len(flag) > 2 and not {flag, variable} & words:
+                missing.append(f"{command} {flag}")
+    assert missing == []
+    assert [name for name in all_reports().split(",") if f"`{name}`" not in manual] == []
+
+
+def test_every_option_is_documented():
+    header = (SOURCE / "include" / "gpuprof" / "options.hpp").read_text()
+    options = re.findall(r'visit\("(\w+)"', header)
+    assert "output" in options
+    page = (SOURCE / "docs" / "options.md").read_text()
+    assert re.findall(r"^\| `GPUPROF_(\w+)`", page, re.M) == [o.upper() for o in options]

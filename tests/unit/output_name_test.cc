@@ -1,0 +1,68 @@
+#include "base/output_name.h"
+
+#include <cstdlib>
+
+#include "base/process_info.h"
+#include "support/read_back.h"
+
+namespace gpuprof::base {
+namespace {
+
+using testing::HasSubstr;
+using Naming = test::FolderTest;
+
+std::string Resolved(const char* output, std::optional<uint32_t> rank = {},
+                     std::optional<uint32_t> ranks = {}) {
+  const absl::StatusOr<OutputName> name =
+      ResolveOutput(output, {42, "node", "my app", rank, ranks});
+  return name.ok() ? name->path : name.status().ToString();
+}
+
+TEST_F(Naming, KeepsProcessesApart) {
+  setenv("JOB", "7", 1);
+  EXPECT_EQ(Resolved(""), "my_app.node.42.gpuprof");
+  EXPECT_EQ(Resolved("out", 3), "out/my_app.rank3.node.42.gpuprof");
+  EXPECT_EQ(Resolved("run.gpuprof"), "run.gpuprof");
+  EXPECT_EQ(Resolved("run.gpuprof", 0, 1), "run.gpuprof");
+  EXPECT_EQ(Resolved("run.gpuprof", 3, 4), "run.rank3.gpuprof");
+  EXPECT_EQ(Resolved("%h.gpuprof", 3), "node.rank3.gpuprof");
+  EXPECT_EQ(Resolved("%q{JOB}.gpuprof", 3, 4), "7.rank3.gpuprof");
+  EXPECT_EQ(Resolved("%h-%p-%r-%q{JOB}-%%r.gpuprof", 3, 4),
+            "node-42-3-7-%r.gpuprof");
+}
+
+TEST_F(Naming, RefusesBadPlaceholders) {
+  for (const char* output : {"%x.gpuprof", "a%", "%q", "%q{JOB"}) {
+    EXPECT_THAT(Resolved(output), HasSubstr("none of %h")) << output;
+  }
+  EXPECT_THAT(Resolved("%q{NO_SUCH_VARIABLE}"),
+              HasSubstr("NO_SUCH_VARIABLE, which is not set"));
+}
+
+TEST_F(Naming, OverwritingSparesAFileThatIsBeingWritten) {
+  absl::StatusOr<OutputFile> first = OutputFile::Create(kTrace, true);
+  ASSERT_TRUE(first->Append("first").ok());
+  EXPECT_TRUE(absl::IsAlreadyExists(OutputFile::Create(kTrace, true).status()));
+  EXPECT_EQ(test::ReadFile(kTrace), "first");
+  first->Close();
+  EXPECT_TRUE(OutputFile::Create(kTrace, true).ok());
+  EXPECT_EQ(test::ReadFile(kTrace), "");
+}
+
+TEST_F(Naming, TheInnermostLauncherGivesTheRank) {
+  EXPECT_EQ(DescribeThisProcess().rank, std::nullopt);
+  uint32_t rank = 0;
+  for (const char* variable :
+       {"SLURM_PROCID", "FLUX_TASK_RANK", "PALS_RANKID", "PMIX_RANK",
+        "PMI_RANK", "MV2_COMM_WORLD_RANK", "OMPI_COMM_WORLD_RANK", "RANK"}) {
+    setenv(variable, std::to_string(++rank).c_str(), 1);
+    EXPECT_EQ(DescribeThisProcess().rank, rank) << variable;
+  }
+  setenv("RANK", "captain", 1);
+  setenv("OMPI_COMM_WORLD_SIZE", "16", 1);
+  EXPECT_EQ(DescribeThisProcess().rank, rank - 1);
+  EXPECT_EQ(DescribeThisProcess().world_size, 16);
+}
+
+}  // namespace
+}  // namespace gpuprof::base

@@ -1,0 +1,42 @@
+#include "analysis/comm/sorter.h"
+
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+TEST(Sorter, SortsWhatDoesNotFitInMemory) {
+  std::mt19937 random(1);
+  std::vector<uint32_t> expected;
+  Sorter<uint32_t> first(4000);
+  Sorter<uint32_t> second(4000);
+  for (int i = 0; i < 10'500; ++i) {
+    (i % 3 == 0 ? first : second).Add(expected.emplace_back(random()));
+  }
+  first.Take(second);
+  absl::c_sort(expected);
+  for (int pass = 0; pass < 2; ++pass) {
+    std::vector<uint32_t> sorted;
+    first.ForEach([&](uint32_t value) { sorted.push_back(value); });
+    EXPECT_EQ(sorted, expected);
+  }
+  EXPECT_TRUE(first.status().ok());
+}
+
+TEST(Sorter, SaysWhyItCannotSpill) {
+  setenv("TMPDIR", "/nonexistent", 1);
+  Sorter<int> sorter(8);
+  for (int i = 0; i < 10; ++i) sorter.Add(i);
+  EXPECT_THAT(std::string(sorter.status().message()),
+              testing::HasSubstr("in /nonexistent: No such file"));
+}
+
+}  // namespace
+}  // namespace gpuprof::analysis
