@@ -1,8 +1,9 @@
 #include "analysis/comm/sorter.h"
 
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 
-#include <cstdlib>
+#include <csignal>
 #include <random>
 #include <string>
 #include <vector>
@@ -31,11 +32,17 @@ TEST(Sorter, SortsWhatDoesNotFitInMemory) {
 }
 
 TEST(Sorter, SaysWhyItCannotSpill) {
-  setenv("TMPDIR", "/nonexistent", 1);
+  rlimit usual = {};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit none = {0, usual.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &none);
   Sorter<int> sorter(8);
   for (int i = 0; i < 10; ++i) sorter.Add(i);
+  setrlimit(RLIMIT_FSIZE, &usual);
+  std::signal(SIGXFSZ, handler);
   EXPECT_THAT(std::string(sorter.status().message()),
-              testing::HasSubstr("in /nonexistent: No such file"));
+              testing::HasSubstr("File too large; see TMPDIR"));
 }
 
 }  // namespace

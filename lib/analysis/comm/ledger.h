@@ -34,6 +34,8 @@ struct Side {
       return communicator < other.communicator;
     }
     if (sequence != other.sequence) return sequence < other.sequence;
+    if (sender != other.sender) return sender < other.sender;
+    if (receiver != other.receiver) return receiver < other.receiver;
     return std::tuple(key(), role, member, rank, from_ns) <
            std::tuple(other.key(), other.role, other.member, other.rank,
                       other.from_ns);

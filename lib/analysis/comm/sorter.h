@@ -66,8 +66,13 @@ class Sorter {
     while (!heap.empty()) {
       absl::c_pop_heap(heap, later);
       Cursor& first = *heap.back();
-      visit(first.piece[first.next]);
-      if (++first.next < first.piece.size() || Refill(first)) {
+      // A run tends to stay first for long, which spares the heap.
+      bool has_more = true;
+      while (has_more && (heap.size() == 1 || !later(&first, heap.front()))) {
+        visit(first.piece[first.next]);
+        has_more = ++first.next < first.piece.size() || Refill(first);
+      }
+      if (has_more) {
         absl::c_push_heap(heap, later);
       } else {
         heap.pop_back();
