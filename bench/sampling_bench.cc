@@ -1,6 +1,9 @@
 // What --sample-cpu and --trace os add to LAMMPS. Plain runs alternate with
 // profiled ones, so that both meet the same machine.
 #include <dlfcn.h>
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -88,6 +91,18 @@ class Simulation {
   void* state_ = nullptr;
 };
 
+// Interrupts this thread at 1 kHz and records nothing, which is the least that
+// any sampler costs. Returns its descriptor, or -1.
+int OpenBareTimer() {
+  perf_event_attr timer = {};
+  timer.size = sizeof(timer);
+  timer.type = PERF_TYPE_SOFTWARE;
+  timer.config = PERF_COUNT_SW_TASK_CLOCK;
+  timer.sample_period = 1'000'000;
+  timer.exclude_kernel = 1;
+  return static_cast<int>(syscall(SYS_perf_event_open, &timer, 0, -1, -1, 0));
+}
+
 // A shared machine drifts by more between two whole runs than sampling costs.
 // So this alternates twice a second, and leaves out start() and stop().
 void LammpsSteps(benchmark::State& state) {
@@ -95,6 +110,8 @@ void LammpsSteps(benchmark::State& state) {
   if (!kSimulation.ok()) return state.SkipWithError("found no liblammps.so.0");
   double plain = 0;
   double sampled = 0;
+  double timed = 0;
+  bool has_timer = true;
   int64_t samples = 0;
   for ([[maybe_unused]] auto turn : state) {
     Trial trial(state);
@@ -104,10 +121,16 @@ void LammpsSteps(benchmark::State& state) {
     sampled += kSimulation.TimeSteps();
     sampled += kSimulation.TimeSteps();
     stop();
+    const int timer = OpenBareTimer();
+    has_timer &= timer >= 0;
+    timed += kSimulation.TimeSteps();
+    timed += kSimulation.TimeSteps();
+    if (timer >= 0) close(timer);
     plain += kSimulation.TimeSteps();
     samples += trial.Sum("samples", "self_samples");
   }
   state.counters["x_time"] = sampled / plain;
+  if (has_timer) state.counters["x_bare_timer"] = timed / plain;
   state.counters["samples_a_second"] = static_cast<double>(samples) / sampled;
 }
 
