@@ -87,10 +87,12 @@ absl::StatusOr<KernelLog> KernelLog::Read(const std::string& path) {
     }
     bytes += size;
     rest.append(piece.data(), size);
-    const size_t whole =
-        rest.size() > 2 * kLongestLine ? rest.size() : rest.rfind('\n') + 1;
+    const size_t whole = rest.size() > 2 * kLongestLine
+                             ? rest.size()
+                             : rest.find_last_of("\r\n") + 1;
     for (const absl::string_view line :
-         absl::StrSplit(absl::string_view(rest).substr(0, whole), '\n')) {
+         absl::StrSplit(absl::string_view(rest).substr(0, whole),
+                        absl::ByAnyChar("\r\n"))) {
       log.Take(line);
     }
     rest.erase(0, whole);

@@ -58,6 +58,11 @@ Mar 04 10:00:00 node kernel: NVRM: Xid (PCI:0000:3c:00): 63, pid='<unknown>'
     assert said["checks"][0]["detail"] == "GPU 0 at 00000000:3D:00.0 reported Xid 79"
 
 
+def test_a_log_from_a_serial_console_with_carriage_returns():
+    log = "NVRM: Xid (PCI:0000:3b:00): 13, pid=7\rNVRM: Xid (PCI:0000:3b:00): 79, pid=7\r"
+    assert "79" in health(log=log, gpus=1, status=1)["checks"][0]["detail"]
+
+
 @pytest.mark.parametrize("packed", [True, False])
 def test_a_log_that_is_not_plain_text_does_not_pass(packed):
     log = "NVRM: Xid (PCI:0000:3b:00): 79, pid=7\n" * 9
