@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/comm/pop.h"
+#include "analysis/gpu_count.h"
 #include "analysis/opencl_remedies.h"
 #include "analysis/rank_loads.h"
 #include "analysis/readable.h"
@@ -32,7 +33,8 @@ class JobTime final : public Listener {
     for (const RankLoad& load : own_.Get()) {
       steps_ns_ += load.steps_ns;
       if (!load.times) continue;
-      ++gpus_;
+      const format::Device* device = reading().DeviceOf(load.device);
+      gpus_.Add(device == nullptr ? "" : device->uuid);
       times_ += *load.times;
     }
   }
@@ -49,10 +51,11 @@ class JobTime final : public Listener {
     steps_ns_ += As(later, this).steps_ns_;
   }
 
-  [[nodiscard]] bool has_verdict() const { return gpus_ > 0 || mpi(); }
+  [[nodiscard]] bool has_verdict() const { return gpus_.uses() > 0 || mpi(); }
+  [[nodiscard]] bool shares_gpus() const { return gpus_.shared(); }
   [[nodiscard]] bool opencl() const { return opencl_; }
   [[nodiscard]] int64_t ns() const {
-    if (gpus_ > 0) return times_.span_ns;
+    if (gpus_.uses() > 0) return times_.span_ns;
     const std::optional<MpiEfficiency> ranks = mpi();
     return ranks ? ranks->elapsed_ns * static_cast<int64_t>(ranks->ranks)
                  : steps_ns_;
@@ -71,7 +74,8 @@ class JobTime final : public Listener {
         Time(ranks->elapsed_ns), " at a parallel efficiency of ",
         percent(ranks->parallel()), ": load balance ",
         percent(ranks->load_balance()), ", communication ",
-        percent(ranks->communication()), ".", gpus_ == 0 ? "" : " " + OfGpus());
+        percent(ranks->communication()), ".",
+        gpus_.uses() == 0 ? "" : " " + OfGpus());
   }
 
  private:
@@ -80,7 +84,7 @@ class JobTime final : public Listener {
   }
 
   [[nodiscard]] std::string OfGpus() const {
-    if (gpus_ == 0) {
+    if (gpus_.uses() == 0) {
       std::vector<Cell> means;
       for (const BoardTotals* gpu : boards_.Gpus()) {
         means.push_back(Real(gpu->Mean(format::Metric::kUtilization)));
@@ -108,13 +112,13 @@ class JobTime final : public Listener {
                  ? ""
                  : doing + share(part_ns);
     };
-    return absl::StrCat(
-        gpus_ == 1 ? "The GPU was" : absl::StrCat("The ", gpus_, " GPUs were"),
-        " idle for ", share(times_.idle_ns()), " of ", Time(ns()),
-        gpus_ == 1 ? "" : " in all",
-        part(", copying for ", times_.exposed_transfer_ns),
-        part(", communicating for ", times_.exposed_comm_ns),
-        ", and computing for ", share(times_.compute_ns), ".");
+    return absl::StrCat("The ", gpus_.Subject(),
+                        gpus_.distinct() == 1 ? " was" : " were", " idle for ",
+                        share(times_.idle_ns()), " of ", Time(ns()),
+                        gpus_.uses() == 1 ? "" : " in all",
+                        part(", copying for ", times_.exposed_transfer_ns),
+                        part(", communicating for ", times_.exposed_comm_ns),
+                        ", and computing for ", share(times_.compute_ns), ".");
   }
 
   const RankLoads& own_;
@@ -122,7 +126,7 @@ class JobTime final : public Listener {
   const Boards& boards_;
   bool opencl_ = false;
   bool has_counters_ = false;
-  uint64_t gpus_ = 0;
+  GpuCount gpus_;
   BusyTimes times_;
   int64_t steps_ns_ = 0;
 };
@@ -171,6 +175,11 @@ absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
                              {"scope", Unit::kText},
                              {"scope_share", Unit::kShare},
                              {"rank", Unit::kId}}};
+  if (time.shares_gpus()) {
+    heard->warnings.emplace_back(
+        "several processes use one GPU, and each counts it as idle while it "
+        "works for another; so less may be at stake than the findings say");
+  }
   std::vector<Cell> leading;
   for (size_t i = 0; i < std::size(kAllRules); ++i) {
     Rule& rule = static_cast<Rule&>(*heard->listeners[i]);

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "analysis/gpu_count.h"
 #include "analysis/readable.h"
 #include "analysis/telemetry/verdict.h"
 
@@ -51,7 +52,7 @@ void Conclude(absl::string_view who,
                 [](const Bound::Part& part) { return part.ns <= 0; });
 }
 
-Bound OfGpus(const Table& devices, const Table& idle) {
+Bound OfGpus(const Table& devices, const Table& models, const Table& idle) {
   int64_t in_mpi_ns = 0;
   for (const Row& row : idle.rows) {
     if (absl::StartsWith(idle.TextIn(row, "scope"), "MPI_")) {
@@ -63,13 +64,18 @@ Bound OfGpus(const Table& devices, const Table& idle) {
   const int64_t compute_ns = devices.SumOf("compute_ns");
   const int64_t other_ns =
       devices.SumOf("busy_ns") - compute_ns - nccl_ns - copy_ns;
-  const size_t gpus = devices.rows.size();
+  GpuCount gpus;
+  for (const Row& row : models.rows) gpus.Add(models.TextIn(row, "uuid"));
+  // Under --from, a GPU may have only work that began earlier.
+  while (gpus.uses() < devices.rows.size()) gpus.Add("");
   Bound bound = {
       .whole = absl::StrCat(
           Time(devices.SumOf("span_ns")),
-          gpus == 1
+          gpus.shared() ? " over all processes, each from its first work on a "
+                          "GPU to its last"
+          : gpus.uses() == 1
               ? ", from the GPU's first work to its last"
-              : absl::StrCat(" over ", gpus,
+              : absl::StrCat(" over ", gpus.uses(),
                              " GPUs, each from its first work to its last")),
       .parts = {
           {"compute", "Kernels", compute_ns},
@@ -79,7 +85,7 @@ Bound OfGpus(const Table& devices, const Table& idle) {
           {"communication", "Idle, host in MPI", in_mpi_ns},
           {"copy", "Copies alone", copy_ns},
           {"host", "Idle", devices.SumOf("idle_ns") - in_mpi_ns}}};
-  Conclude(gpus == 1 ? "the GPU" : absl::StrCat("the ", gpus, " GPUs"),
+  Conclude("the " + gpus.Subject(),
            {{"compute", "computed"},
             {"communication", "did nothing but communicate"},
             {"copy", "only copied"},
@@ -157,7 +163,7 @@ std::string OfProbes(const Stats& stats) {
 
 Bound Bound::Of(const Stats& stats) {
   if (stats["devices"].SumOf("span_ns") > 0) {
-    Bound bound = OfGpus(stats["devices"], stats["idle-scopes"]);
+    Bound bound = OfGpus(stats["devices"], stats["gpus"], stats["idle-scopes"]);
     const int64_t span_ns = LongestOf(stats["devices"], "span_ns");
     const int64_t recorded_ns = LongestOf(stats["overview"], "recorded_ns");
     if (span_ns < recorded_ns / 10) {

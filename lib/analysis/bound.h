@@ -18,8 +18,8 @@ struct Bound {
     int64_t ns = 0;
   };
 
-  // From the reports overview, devices, idle-scopes, efficiency, telemetry,
-  // limits, samples and scopes.
+  // From the reports overview, devices, gpus, idle-scopes, efficiency,
+  // telemetry, limits, samples and scopes.
   static Bound Of(const Stats& stats);
 
   std::string kind;  // That of the largest part, or empty if none can be told.

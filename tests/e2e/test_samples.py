@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from browser import opened
 from conftest import BIN, by_name, column, findings, gpuprof, needs, report, run, simulator
 from launchers import launch, matrix
 
@@ -140,3 +141,22 @@ def test_a_gpu_that_idles_while_its_host_is_in_mpi():
         found[rule]["scope"].startswith("MPI_")
         for rule in found.keys() & {"host-bound", "launch-overhead"}
     )
+
+
+@needs("mpi_jacobi")
+@pytest.mark.parametrize(
+    ("gpus", "subject"),
+    [
+        (1, "GPU, by each process's own work,"),
+        (2, "2 GPUs, by each process's own work,"),
+        (4, "4 GPUs"),
+    ],
+)
+def test_a_gpu_that_ranks_share_counts_once(gpus, subject):
+    launch("openmpi", 4, BIN / "mpi_jacobi", env=simulator(NVSIM_GPUS=str(gpus)))
+    advice = gpuprof("advise", "jacobi-traces")
+    assert f"The {subject} w" in " ".join(advice.stdout.split())
+    assert ("several processes use one GPU" in advice.stderr) == (gpus < 4)
+    gpuprof("report", "jacobi-traces", "-o", "job.html")
+    with opened("job.html") as page:
+        assert f"-bound: the {subject} " in page.inner_text("h1")
