@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
 #include "base/variables.h"
 #include "cli/choices.h"
 #include "cli/commands.h"
@@ -39,14 +40,19 @@ Request::Output OutputOf(const MonitorArguments& arguments) {
 }
 
 // The others are meant for the user's programs, and could leave the monitor's
-// trace empty.
-void KeepOnlyVariablesOfFiles() {
+// trace empty. Returns them, each as NAME=VALUE.
+std::vector<std::string> KeepOnlyVariablesOfFiles() {
   constexpr absl::string_view kOfFiles[] = {
       "GPUPROF_OVERWRITE", "GPUPROF_ROTATE", "GPUPROF_KEEP",
       "GPUPROF_FLUSH_INTERVAL", "GPUPROF_DISK_WAIT"};
-  for (const std::string& variable : base::NamesOfOwnVariables()) {
-    if (!absl::c_linear_search(kOfFiles, variable)) unsetenv(variable.c_str());
+  std::vector<std::string> others;
+  for (const std::string& name : base::NamesOfOwnVariables()) {
+    if (absl::c_linear_search(kOfFiles, name)) continue;
+    others.push_back(
+        absl::StrCat(name, "=", base::TextOfVariable(name.c_str())));
+    unsetenv(name.c_str());
   }
+  return others;
 }
 
 // The library says why if it fails.
@@ -66,7 +72,7 @@ ExitStatus RunMonitor(MonitorArguments arguments) {
     request.pids = arguments.pids;
   }
   const bool records = !arguments.output.empty();
-  if (records) KeepOnlyVariablesOfFiles();
+  if (records) request.alert_variables = KeepOnlyVariablesOfFiles();
   monitor::BlockEndingSignals();
   absl::StatusOr<monitor::Monitor> opened = monitor::Monitor::Open(request);
   if (absl::IsInvalidArgument(opened.status())) {

@@ -57,6 +57,7 @@ void Actions::Run(const Alert& alert, std::vector<std::string>& log) {
     return;
   }
   std::vector<std::string> variables = VariablesOf(alert);
+  variables.insert(variables.end(), variables_.begin(), variables_.end());
   std::vector<char*> pointers;
   pointers.reserve(variables.size() + 1);
   for (std::string& variable : variables) pointers.push_back(variable.data());

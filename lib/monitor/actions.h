@@ -15,8 +15,12 @@ namespace gpuprof::monitor {
 
 class Actions {
  public:
-  Actions(std::string command, bool snapshot)
-      : command_(std::move(command)), snapshot_(snapshot) {}
+  // The command gets `variables`, each as NAME=VALUE, beside the monitor's own.
+  Actions(std::string command, std::vector<std::string> variables,
+          bool snapshot)
+      : command_(std::move(command)),
+        variables_(std::move(variables)),
+        snapshot_(snapshot) {}
 
   // Returns lines for the log. It does not wait for the command.
   std::vector<std::string> Take(const std::vector<Alert>& alerts,
@@ -27,6 +31,7 @@ class Actions {
   void Reap(std::vector<std::string>& log);
 
   std::string command_;
+  std::vector<std::string> variables_;
   bool snapshot_;
   std::vector<pid_t> running_;
 };

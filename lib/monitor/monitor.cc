@@ -130,7 +130,8 @@ void Monitor::Run() {
   }
   Recordings recordings(request_.pids);
   Alerts alerts(request_.alerts);
-  Actions actions(request_.alert_command, request_.alert_snapshot);
+  Actions actions(request_.alert_command, request_.alert_variables,
+                  request_.alert_snapshot);
 
   const int64_t start_ns = base::NowNs();
   int64_t due_ns = start_ns + kFirstWaitNs;

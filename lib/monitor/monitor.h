@@ -28,6 +28,7 @@ struct Request {
   SeriesOptions series;
   std::vector<AlertRule> alerts;
   std::string alert_command;
+  std::vector<std::string> alert_variables;
   bool alert_snapshot = false;
 };
 

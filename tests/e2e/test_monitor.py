@@ -14,7 +14,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from conftest import BIN, SOURCE, by_name, gpuprof, report, run
+from conftest import BIN, SOURCE, by_name, gpuprof, report, run, until
 from nvml import GIB, change, machine, running, uuid_of, waiting
 
 SHIPPED = SOURCE / "monitoring"
@@ -113,6 +113,13 @@ def test_its_trace_does_not_take_the_options_of_programs(variable):
     name, value = f"GPUPROF_{variable}".split("=")
     monitor("-n", 4, "-o", "node.gpuprof", env=machine() | {name: value})
     assert len(report("telemetry", "node.gpuprof")) == 2
+
+
+def test_an_alerts_command_still_gets_those_options():
+    flags = ["--alert", "power>1", "--alert-command", 'echo "$GPUPROF_RING" >> said']
+    monitor("-n", 2, "-o", "node.gpuprof", *flags, env=machine(1) | {"GPUPROF_RING": "1M"})
+    until(lambda: Path("said").exists() and Path("said").read_text())
+    assert Path("said").read_text() == "1M\n"
 
 
 def test_a_mistake_leaves_no_trace_to_take_the_name():
