@@ -33,6 +33,14 @@ std::optional<uint64_t> PlaceOf(absl::string_view id) {
   return place;
 }
 
+// A log that was emptied while open begins with zeros.
+bool BeginsAsText(absl::string_view log) {
+  constexpr size_t kHeaderBytes = 256;
+  const size_t start = log.find_first_not_of('\0');
+  return start == absl::string_view::npos ||
+         !absl::StrContains(log.substr(start, kHeaderBytes), '\0');
+}
+
 }  // namespace
 
 // As in "NVRM: Xid (PCI:0000:3b:00): 79, pid=1234". Under MIG the instance
@@ -55,7 +63,6 @@ void KernelLog::Take(absl::string_view line) {
 absl::StatusOr<KernelLog> KernelLog::Read(const std::string& path) {
   constexpr size_t kMostBytes = size_t{4} << 30;
   constexpr size_t kLongestLine = size_t{64} << 10;
-  constexpr size_t kHeaderBytes = 256;
   const auto failure = [&](absl::string_view why) {
     return absl::UnavailableError(
         absl::StrCat("cannot read ", path, ": ", why));
@@ -79,10 +86,7 @@ absl::StatusOr<KernelLog> KernelLog::Read(const std::string& path) {
       return log;
     }
     // Or a packed log would pass for one without errors.
-    if (bytes == 0 &&
-        absl::StrContains(
-            absl::string_view(piece.data(), size).substr(0, kHeaderBytes),
-            '\0')) {
+    if (bytes == 0 && !BeginsAsText(absl::string_view(piece.data(), size))) {
       return failure("it is not plain text; unpack it, or save it as UTF-8");
     }
     bytes += size;

@@ -58,8 +58,9 @@ Mar 04 10:00:00 node kernel: NVRM: Xid (PCI:0000:3c:00): 63, pid='<unknown>'
     assert said["checks"][0]["detail"] == "GPU 0 at 00000000:3D:00.0 reported Xid 79"
 
 
-def test_a_log_from_a_serial_console_with_carriage_returns():
-    log = "NVRM: Xid (PCI:0000:3b:00): 13, pid=7\rNVRM: Xid (PCI:0000:3b:00): 79, pid=7\r"
+@pytest.mark.parametrize("before", ["NVRM: Xid (PCI:0000:3b:00): 13, pid=7\r", "\0" * 300])
+def test_a_log_from_a_serial_console_or_one_that_was_emptied(before):
+    log = before + "NVRM: Xid (PCI:0000:3b:00): 79, pid=7\r"
     assert "79" in health(log=log, gpus=1, status=1)["checks"][0]["detail"]
 
 
