@@ -176,9 +176,7 @@ absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
                              {"scope_share", Unit::kShare},
                              {"rank", Unit::kId}}};
   if (time.shares_gpus()) {
-    heard->warnings.emplace_back(
-        "several processes use one GPU, and each counts it as idle while it "
-        "works for another; so less may be at stake than the findings say");
+    heard->warnings.emplace_back(GpuCount::kWarningOfSharing);
   }
   std::vector<Cell> leading;
   for (size_t i = 0; i < std::size(kAllRules); ++i) {

@@ -12,6 +12,10 @@ namespace gpuprof::analysis {
 
 class GpuCount {
  public:
+  static constexpr char kWarningOfSharing[] =
+      "several processes use one GPU, and none sees the others' work on it; so "
+      "it may have idled less than the figures say";
+
   // Once for each process that uses it. Without a UUID it counts as its own.
   void Add(const std::string& uuid) {
     ++uses_;

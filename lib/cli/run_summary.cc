@@ -89,8 +89,16 @@ void PrintSummary(const std::vector<std::string>& traces,
   }
   out << '\n';
   std::cerr << out.str();
-  if (!advice.ok()) Fail(advice.status());
-  PrintWarnings(stats->warnings);
+  std::vector<std::string> warnings = stats->warnings;
+  if (advice.ok()) {
+    for (const std::string& warning : advice->warnings) {
+      if (!absl::c_linear_search(warnings, warning))
+        warnings.push_back(warning);
+    }
+  } else {
+    Fail(advice.status());
+  }
+  PrintWarnings(warnings);
 }
 
 }  // namespace gpuprof::cli

@@ -97,6 +97,7 @@ def test_the_summary_of_a_job_is_short_and_ends_with_the_advice():
     assert f"1. {found[0]}: " in in_view
     assert f"... and {len(report('mpi', 'job')) - 3} more; gpuprof stats --top 0" in said
     assert "Efficiency" not in said
+    assert said.count("several processes use one GPU") == 1
 
 
 def test_runs_of_one_name_stay_apart():

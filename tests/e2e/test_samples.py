@@ -156,7 +156,8 @@ def test_a_gpu_that_ranks_share_counts_once(gpus, subject):
     launch("openmpi", 4, BIN / "mpi_jacobi", env=simulator(NVSIM_GPUS=str(gpus)))
     advice = gpuprof("advise", "jacobi-traces")
     assert f"The {subject} w" in " ".join(advice.stdout.split())
-    assert ("several processes use one GPU" in advice.stderr) == (gpus < 4)
+    for said in [advice, gpuprof("stats", "jacobi-traces", "--report", "efficiency")]:
+        assert ("several processes use one GPU" in said.stderr) == (gpus < 4)
     gpuprof("report", "jacobi-traces", "-o", "job.html")
     with opened("job.html") as page:
         assert f"-bound: the {subject} " in page.inner_text("h1")

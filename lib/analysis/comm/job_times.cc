@@ -236,6 +236,11 @@ void JobTimes::EndProcess(const reader::ProcessSummary& summary) {
                           0, own_.elapsed_ns * std::max(own_.threads, 1U));
   own_.incomplete = summary.losses.scopes != 0;
   own_.totals_only = summary.process.totals_only;
+  for (const auto& [id, gpu] : own_.gpus) {
+    if (const format::Device* device = reading_.DeviceOf(id)) {
+      own_.gpu_uuids.push_back(device->uuid);
+    }
+  }
   processes_.push_back(std::move(own_));
 }
 

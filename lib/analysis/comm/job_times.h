@@ -25,7 +25,7 @@ struct ProcessTimes {
 
   void Carry(auto& archive) {
     archive(rank, elapsed_ns, mpi_ns, threads, useful_ns, gpu_calls_ns, gpus,
-            incomplete, totals_only, world_size, lacks_time);
+            gpu_uuids, incomplete, totals_only, world_size, lacks_time);
   }
 
   std::optional<uint32_t> rank;
@@ -36,7 +36,8 @@ struct ProcessTimes {
   int64_t useful_ns = 0;  // Of them all.
   int64_t gpu_calls_ns = 0;
   std::map<uint32_t, Gpu> gpus;
-  bool incomplete = false;  // Calls may be missing.
+  std::vector<std::string> gpu_uuids;  // Of those, where the trace tells.
+  bool incomplete = false;             // Calls may be missing.
   bool totals_only = false;
   std::optional<uint32_t> world_size;
   // Its trace lacks a stretch that those of other ranks may have.

@@ -2,11 +2,20 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/comm/pop.h"
+#include "analysis/gpu_count.h"
 #include "analysis/readable.h"
 #include "analysis/reports/all.h"
 
 namespace gpuprof::analysis {
 namespace {
+
+bool SharesGpus(const std::vector<ProcessTimes>& job) {
+  GpuCount gpus;
+  for (const ProcessTimes& process : job) {
+    for (const std::string& uuid : process.gpu_uuids) gpus.Add(uuid);
+  }
+  return gpus.shared();
+}
 
 class Efficiency final : public JobReport {
  public:
@@ -89,6 +98,9 @@ class Efficiency final : public JobReport {
       table.warnings.emplace_back(
           "the efficiencies are too high, since dropped calls of MPI count as "
           "useful");
+    }
+    if (gpu && SharesGpus(job)) {
+      table.warnings.emplace_back(GpuCount::kWarningOfSharing);
     }
     return table;
   }
