@@ -42,6 +42,10 @@ uint64_t NextHeader(const InputFile& file, uint64_t from) {
   return file.size();
 }
 
+bool Follows(const format::Header& next, const format::Header& last) {
+  return next.trace_id == last.trace_id && next.sequence == last.sequence + 1;
+}
+
 absl::Status WhyNoTrace(const InputFile& file) {
   const auto because = absl::InvalidArgumentError;
   if (file.size() == 0) return because("the file is empty");
@@ -79,6 +83,15 @@ absl::StatusOr<Scan> ScanFile(const PlainFile& plain, uint64_t from) {
   for (uint64_t offset = from; offset < file->size();) {
     const absl::StatusOr<format::Header> header = HeaderAt(*file, offset);
     if (absl::IsUnimplemented(header.status())) return header.status();
+    if (header.ok() && !scan.chunks.empty() &&
+        !Follows(*header, scan.chunks.back().header)) {
+      // A chunk that lacks bytes can seem to end just where a later one does.
+      if (const uint64_t inside = NextHeader(*file, search_from);
+          inside < offset) {
+        offset = search_from = inside;
+        continue;
+      }
+    }
     if (header.ok()) {
       const uint64_t body = offset + header->header_bytes;
       if (header->compressed_bytes <= file->size() - body) {
