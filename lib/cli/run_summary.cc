@@ -92,8 +92,9 @@ void PrintSummary(const std::vector<std::string>& traces,
   std::vector<std::string> warnings = stats->warnings;
   if (advice.ok()) {
     for (const std::string& warning : advice->warnings) {
-      if (!absl::c_linear_search(warnings, warning))
+      if (!absl::c_linear_search(warnings, warning)) {
         warnings.push_back(warning);
+      }
     }
   } else {
     Fail(advice.status());

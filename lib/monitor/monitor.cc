@@ -117,7 +117,7 @@ absl::StatusOr<Monitor> Monitor::Open(const Request& request) {
     if (!listening.ok()) return listening.status();
     monitor.exporter_ = *std::move(listening);
   }
-  const absl::Status status = CheckDevices(request, monitor.machine_);
+  absl::Status status = CheckDevices(request, monitor.machine_);
   if (!status.ok()) return status;
   return monitor;
 }

@@ -361,7 +361,7 @@ int main(int argc, char** argv) {
   } else if (!starts_late) {
     gpuprof::start();
   }
-  Init(&argc, &argv, name.find("threads") == 0);
+  Init(&argc, &argv, name.starts_with("threads"));
   if (starts_late) gpuprof::start();
   found->second();
   if (how.find("stop-early") != std::string::npos) gpuprof::stop();
