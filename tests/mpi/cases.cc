@@ -361,7 +361,7 @@ int main(int argc, char** argv) {
   } else if (!starts_late) {
     gpuprof::start();
   }
-  Init(&argc, &argv, name.starts_with("threads"));
+  Init(&argc, &argv, name == "threads" || name == "threads-cancel");
   if (starts_late) gpuprof::start();
   found->second();
   if (how.find("stop-early") != std::string::npos) gpuprof::stop();
