@@ -45,6 +45,7 @@ class Net(nn.Module):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--load-ms", type=float, default=0, help="the time for a sample")
+    parser.add_argument("--workers", type=int, default=2, help="processes that load")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     arguments = parser.parse_args()
     device = arguments.device
@@ -58,7 +59,8 @@ def main() -> None:
         torch.distributed.init_process_group("gloo")
         model = nn.parallel.DistributedDataParallel(model)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-    loader = DataLoader(Noise(20 * BATCH, arguments.load_ms), BATCH, num_workers=2)
+    samples = Noise(20 * BATCH, arguments.load_ms)
+    loader = DataLoader(samples, BATCH, num_workers=arguments.workers)
 
     gpuprof.torch.start("training.gpuprof", wait=3, warmup=2, active=10, repeat=1)
     for images, labels in loader:

@@ -9,6 +9,9 @@ from conftest import SOURCE, by_name, column, findings, report, run
 
 SAMPLE = SOURCE / "samples/torch_training.py"
 STEPS = range(5, 15)
+# A batch that overtakes another is unpacked, by operators, in an earlier step than its
+# own. So only with one worker do two runs have the same operators in the same steps.
+IN_ORDER = ["--workers", 1]
 
 
 def torchrun(script, *arguments, env=None):
@@ -20,7 +23,8 @@ def torchrun(script, *arguments, env=None):
 
 def operators_by_torch_profiler(device):
     """Of the same steps of the same program, for each rank."""
-    torchrun(SOURCE / "tests/programs/under_torch_profiler.py", SAMPLE, "--device", device)
+    wrapper = SOURCE / "tests/programs/under_torch_profiler.py"
+    torchrun(wrapper, SAMPLE, *IN_ORDER, "--device", device)
     return [
         collections.Counter(
             event["name"]
@@ -32,7 +36,7 @@ def operators_by_torch_profiler(device):
 
 
 def check_training(device, env=None):
-    torchrun(SAMPLE, "--device", device, "--load-ms", 50, env=env)
+    torchrun(SAMPLE, *IN_ORDER, "--device", device, "--load-ms", 50, env=env)
     theirs = operators_by_torch_profiler(device)
     for rank in range(2):
         only = ["training.gpuprof", "--rank", rank]
