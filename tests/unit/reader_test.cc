@@ -248,14 +248,18 @@ TEST_F(Reader, DamageCostsOnlyItsChunk) {
   }
 }
 
+std::string NamesThatDoNotCompress() {
+  std::string names;
+  for (uint64_t i = 1; i < 100; ++i) {
+    absl::StrAppendFormat(&names, "names: '%x' ", i * 0x9E3779B97F4A7C15);
+  }
+  return names;
+}
+
 TEST_F(Reader, AChunkThatLacksJustTheSizeOfTheNextDoesNotSwallowIt) {
   Host(100, 200,
        "threads { tid: 1 serial: 1 type: [1, 0] time_delta: [100, 10] }");
-  std::string padding;
-  for (uint64_t i = 1; i < 100; ++i) {
-    absl::StrAppendFormat(&padding, "names: '%x' ", i * 0x9E3779B97F4A7C15);
-  }
-  Host(200, 200, "", padding);
+  Host(200, 200, "", NamesThatDoNotCompress());
   const size_t end_of_long = bytes_.size();
   Host(200, 300,
        "threads { tid: 1 serial: 1 type: [2, 0] time_delta: [200, 20] }");
@@ -264,6 +268,21 @@ TEST_F(Reader, AChunkThatLacksJustTheSizeOfTheNextDoesNotSwallowIt) {
   WriteFile(kTrace, bytes_.erase(end_of_long - size_of_next, size_of_next));
   EXPECT_EQ(RowsByName(kTrace, "scopes").at("b")["total_ns"], 20);
   EXPECT_EQ(Overview(kTrace)["missing_chunks"], 1);
+}
+
+TEST_F(Reader, NorDoesItSwallowTheLastOfTheFile) {
+  Host(100, 200,
+       "threads { tid: 1 serial: 1 type: [1, 0] time_delta: [100, 10] }");
+  Host(200, 200, "", NamesThatDoNotCompress());
+  const size_t end_of_long = bytes_.size();
+  Host(200, 300,
+       "threads { tid: 1 serial: 1 type: [2, 0] time_delta: [200, 20] }",
+       kClosed);
+  const size_t size_of_last = bytes_.size() - end_of_long;
+  WriteFile(kTrace, bytes_.erase(end_of_long - size_of_last, size_of_last));
+  EXPECT_EQ(RowsByName(kTrace, "scopes").at("b")["total_ns"], 20);
+  EXPECT_EQ(Overview(kTrace)["missing_chunks"], 1);
+  EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
 }
 
 TEST_F(Reader, RefusesChunksThatContradictThemselves) {

@@ -98,6 +98,10 @@ absl::StatusOr<Scan> ScanFile(const PlainFile& plain, uint64_t from) {
         scan.chunks.push_back({*header, body});
         search_from = body;
         offset = body + header->compressed_bytes;
+        // The same, where that later one is the file's last.
+        if (offset == file->size()) {
+          offset = search_from = NextHeader(*file, body);
+        }
         continue;
       }
     }
