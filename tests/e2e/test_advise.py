@@ -202,6 +202,21 @@ def test_low_occupancy_names_its_cause(shape, limit, remedy):
     assert found["kernel"] == "mine"
 
 
+def test_low_occupancy_names_a_scope_that_launches_its_kernel():
+    t = Timeline()
+    t.scope("of the dearest", 0, 5)
+    t.scope("of the others", 10, 30)
+    shape = {"registers per thread": 255, "shared memory": 0}
+    shape |= {"grid": [100_000, 1, 1], "block": [256, 1, 1]}
+    t.kernel(0, 100, 1100, "dearest", **shape)
+    t.kernel(10, 1100, 1900, "second", **shape)
+    t.kernel(20, 1900, 2700, "third", **shape)
+    found = findings(t.save())["low-occupancy"]
+    assert (found["count"], found["cost_ns"]) == (3, 2600 * US * 3 // 4)
+    assert (found["kernel"], found["scope_share"]) == ("dearest", 1)
+    assert found["scope"].startswith("of the dearest")
+
+
 @pytest.mark.parametrize(
     ("rule", "fault"), [("tiny-kernels", many(100, 3)), ("low-occupancy", shaped(grid=10))]
 )

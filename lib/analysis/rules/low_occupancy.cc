@@ -50,17 +50,21 @@ class LowOccupancyRule final : public Rule {
   }
 
   void Merge(Listener& later) override {
-    low_ += As(later, this).low_;
     AddByKey(by_shape_, As(later, this).by_shape_);
   }
 
   std::vector<Finding> Finish() override {
     if (by_shape_.empty()) return {};
-    const auto& [name, occupancy, limiter] =
-        absl::c_max_element(by_shape_, [this](const auto& a, const auto& b) {
-          return std::tie(a.second, names()[std::get<0>(a.first)]) <
-                 std::tie(b.second, names()[std::get<0>(b.first)]);
-        })->first;
+    const auto& [shape, dearest] =
+        *absl::c_max_element(by_shape_, [this](const auto& a, const auto& b) {
+          return std::tie(a.second.cost_ns, names()[std::get<0>(a.first)]) <
+                 std::tie(b.second.cost_ns, names()[std::get<0>(b.first)]);
+        });
+    const auto& [name, occupancy, limiter] = shape;
+    Tally low;
+    for (const auto& entry : by_shape_) low += entry.second;
+    // The reader looks for the kernel in the place that is named.
+    low.by_site = dearest.by_site;
     // In the order of the limiters. With none, it is the grid.
     constexpr absl::string_view kRemedies[] = {
         "Launch more blocks, or run other kernels beside it on a second "
@@ -71,9 +75,9 @@ class LowOccupancyRule final : public Rule {
         "Use blocks of 128 to 512 threads."};
     return {
         {.rule = "low-occupancy",
-         .tally = low_,
+         .tally = low,
          .evidence = absl::StrCat(
-             Counted(low_.count, "kernel launch", "kernel launches"),
+             Counted(low.count, "kernel launch", "kernel launches"),
              " could keep no more than a quarter of the GPU's warps resident. "
              "The dearest reaches ",
              occupancy < 0.001 ? "under 0.1%"
@@ -97,24 +101,22 @@ class LowOccupancyRule final : public Rule {
             .value_or(Occupancy());
     const double reached = occupancy.with_its_grid;
     if (reached == 0 || reached > kLow) return nullptr;
-    ++low_.count;
-    int64_t* shape_ns =
+    Tally* tally =
         &by_shape_[{work.kernel->name, reached,
                     reached < occupancy.theoretical ? Occupancy::kNone
                                                     : occupancy.limiter}];
-    return [this, reached, shape_ns, site = host_.launch_site()](int64_t ns) {
+    ++tally->count;
+    return [reached, tally, site = host_.launch_site()](int64_t ns) {
       const int64_t cost_ns =
           std::llround(static_cast<double>(ns) * (1 - reached / kEnough));
-      low_.Add(site, cost_ns, 0);
-      *shape_ns += cost_ns;
+      tally->Add(site, cost_ns, 0);
     };
   }
 
   const HostTracker& host_;
   TimeAlone alone_;
   ByName<bool> tuned_;
-  Tally low_;
-  std::map<std::tuple<format::NameId, double, Occupancy::Limiter>, int64_t>
+  std::map<std::tuple<format::NameId, double, Occupancy::Limiter>, Tally>
       by_shape_;
 };
 
