@@ -3,6 +3,7 @@
 #define GPUPROF_LIB_ANALYSIS_SCOPE_TREE_H_
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -33,15 +34,20 @@ class ScopeTree {
     return recent.node;
   }
 
-  ScopeTree& operator+=(const ScopeTree& other) {
+  // Siblings to which `rename` gives one name become one node.
+  void Add(const ScopeTree& other, const auto& rename) {
     std::vector<uint32_t> places;
     places.reserve(other.nodes.size());
     for (const Node& node : other.nodes) {
       places.push_back(
           NodeOf(node.parent == kNoParent ? kNoParent : places[node.parent],
-                 node.name));
+                 rename(node.name)));
       nodes[places.back()].totals += node.totals;
     }
+  }
+
+  ScopeTree& operator+=(const ScopeTree& other) {
+    Add(other, std::identity());
     return *this;
   }
 

@@ -385,3 +385,12 @@ def test_random_timelines_agree_with_counting_each_microsecond(seed):
     rounds = report("steps", "trace.json", "--scope", "round")
     path = report("critical-path", "trace.json", "--scope", "round")
     assert sum(row["total_ns"] for row in path) >= sum(row["duration_ns"] for row in rounds)
+
+
+def test_the_tree_has_one_node_for_all_of_pytorchs_steps():
+    tree = report("tree", training_loop().save())
+    assert table(tree, "depth", "name", "count", "total_ns", "max_ns", "gpu_ns") == [
+        (0, "ProfilerStep", 5, 5100 * US, 1500 * US, 2750 * US),
+        (1, "round", 5, 3000 * US, 600 * US, 2750 * US),
+        (1, "load_batch", 5, 2100 * US, 900 * US, 0),
+    ]

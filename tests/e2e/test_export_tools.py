@@ -246,9 +246,9 @@ def test_folded_stacks_by_cpu_and_by_gpu():
     loop.scope("a;b\n", 10, 30)
     trace = loop.save()
     assert gpuprof("export", trace, "-f", "folded", "-o", "-").stdout.splitlines() == [
-        "ProfilerStep#10;round 600000",
-        "ProfilerStep#10;load_batch 280000",
-        r"ProfilerStep#10;load_batch;a\x3bb\x0a 20000",
+        "ProfilerStep;round 600000",
+        "ProfilerStep;load_batch 280000",
+        r"ProfilerStep;load_batch;a\x3bb\x0a 20000",
     ]
     gpuprof("export", trace, "--weight", "gpu", "-o", "gpu.folded")
-    assert Path("gpu.folded").read_text() == "ProfilerStep#10;round 550000\n"
+    assert Path("gpu.folded").read_text() == "ProfilerStep;round 550000\n"

@@ -194,9 +194,9 @@ def test_the_keyboard_reaches_everything():
         page.keyboard.press("Enter")
         assert page.locator(".flame button").all_text_contents() == [
             "All scopes",
-            "ProfilerStep#13",
-            "load_batch",
+            "ProfilerStep",
             "round",
+            "load_batch",
         ]
         tab_to("#table-scopes th.text:last-child button")
         page.keyboard.press("Enter")

@@ -1,7 +1,10 @@
 // CPU and GPU time by the path of scopes that led there.
+#include <map>
+#include <string>
 #include <tuple>
 #include <utility>
 
+#include "analysis/pytorch_names.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/scope_walker.h"
 #include "analysis/tree_rows.h"
@@ -23,9 +26,11 @@ class Tree final : public Report {
   void Carry(reader::Archive& archive) override { archive(tree_); }
 
   Table Finish() override {
+    JoinProfilerSteps();
     const auto cells_of = [this](uint32_t node) {
       const format::NameId name = nodes_[node].name;
-      return Join<Cell>({{names().DomainOf(name), names()[name]},
+      return Join<Cell>({{names().DomainOf(name),
+                          std::string(WithoutStepNumber(names()[name]))},
                          nodes_[node].totals.Cells()});
     };
     Table table = {
@@ -40,6 +45,23 @@ class Tree final : public Report {
   }
 
  private:
+  // Each has a name of its own, and so would repeat the whole tree.
+  void JoinProfilerSteps() {
+    if (absl::c_none_of(nodes_, [this](const ScopeTree::Node& node) {
+          return IsProfilerStep(names()[node.name]);
+        })) {
+      return;
+    }
+    std::map<std::string, format::NameId> first_of_domain;
+    ScopeTree joined;
+    joined.Add(tree_, [&](format::NameId name) {
+      if (!IsProfilerStep(names()[name])) return name;
+      return first_of_domain.try_emplace(names().DomainOf(name), name)
+          .first->second;
+    });
+    tree_ = std::move(joined);
+  }
+
   // By node, with the roots last. Leaves out branches that the filter emptied.
   [[nodiscard]] std::vector<std::vector<uint32_t>> ChildrenCheapestFirst()
       const {
