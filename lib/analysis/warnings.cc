@@ -251,6 +251,13 @@ std::vector<std::string> WarningsFor(const reader::JobSummary& job,
   return warnings;
 }
 
+void AddNewWarnings(const std::vector<std::string>& more,
+                    std::vector<std::string>& warnings) {
+  for (const std::string& warning : more) {
+    if (!absl::c_linear_search(warnings, warning)) warnings.push_back(warning);
+  }
+}
+
 std::vector<std::string> CaveatsOfCut(const Filter& filter) {
   std::vector<std::string> caveats;
   if (filter.from_ns || filter.to_ns) {

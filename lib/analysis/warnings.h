@@ -14,6 +14,10 @@ namespace gpuprof::analysis {
 std::vector<std::string> WarningsFor(const reader::JobSummary& job,
                                      bool all_ranks_wanted);
 
+// Appends those of `more` that `warnings` lacks.
+void AddNewWarnings(const std::vector<std::string>& more,
+                    std::vector<std::string>& warnings);
+
 // For those who read an export that was made with this filter.
 std::vector<std::string> CaveatsOfCut(const Filter& filter);
 

@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "analysis/advice.h"
 #include "analysis/stats.h"
+#include "analysis/warnings.h"
 #include "cli/job_options.h"
 #include "output/findings.h"
 
@@ -91,11 +92,7 @@ void PrintSummary(const std::vector<std::string>& traces,
   std::cerr << out.str();
   std::vector<std::string> warnings = stats->warnings;
   if (advice.ok()) {
-    for (const std::string& warning : advice->warnings) {
-      if (!absl::c_linear_search(warnings, warning)) {
-        warnings.push_back(warning);
-      }
-    }
+    analysis::AddNewWarnings(advice->warnings, warnings);
   } else {
     Fail(advice.status());
   }

@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "format/control.h"
 #include "format/file_names.h"
+#include "reader/native/chunk_loader.h"
 #include "remote/client.h"
 
 namespace gpuprof::monitor {
@@ -65,16 +66,9 @@ std::optional<Recording> RingOf(pid_t pid) {
   if (!reply.ok() || !reply->recording() || reply->ring_bytes() == 0) {
     return std::nullopt;
   }
-  const proto::Losses& lost = reply->losses();
   Activity known = {{.pid = static_cast<uint32_t>(pid),
                      .program = reply->process().program()},
-                    {.scopes = lost.scopes(),
-                     .counters = lost.counters(),
-                     .marks = lost.marks(),
-                     .gpu_records = lost.gpu_records(),
-                     .exchanges = lost.exchanges(),
-                     .stack_samples = lost.stack_samples(),
-                     .os_calls = lost.os_calls()}};
+                    reader::native::LossesOf(reply->losses())};
   if (reply->process().has_rank()) known.process.rank = reply->process().rank();
   return Recording{known, known, /*in_ring=*/true, /*listens=*/true};
 }

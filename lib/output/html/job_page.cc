@@ -9,6 +9,7 @@
 #include "analysis/bound.h"
 #include "analysis/readable.h"
 #include "analysis/slices/job_axis.h"
+#include "analysis/warnings.h"
 #include "output/html/courses.h"
 #include "output/html/heat_maps.h"
 #include "output/html/page.h"
@@ -189,11 +190,9 @@ absl::StatusOr<std::vector<std::string>> WriteJobPage(
   Drawings drawings(*axis);
   if (absl::Status status = Draw(*axis, drawings); !status.ok()) return status;
 
-  std::vector<std::string> warnings;
-  for (const std::string& warning :
-       analysis::Join({stats->warnings, advice->warnings, axis->warnings})) {
-    if (!absl::c_linear_search(warnings, warning)) warnings.push_back(warning);
-  }
+  std::vector<std::string> warnings = stats->warnings;
+  analysis::AddNewWarnings(advice->warnings, warnings);
+  analysis::AddNewWarnings(axis->warnings, warnings);
   const analysis::Bound bound = analysis::Bound::Of(*stats);
   json::Object head = PageHead(job.paths, warnings);
   head.Add("headline", PageText(bound.sentence))

@@ -66,4 +66,18 @@ format::ClockPair ClockOf(const proto::Chunk& chunk) {
           static_cast<int64_t>(chunk.clock().unix_ns())};
 }
 
+format::Losses LossesOf(const proto::Losses& lost) {
+  return {.scopes = lost.scopes(),
+          .counters = lost.counters(),
+          .marks = lost.marks(),
+          .gpu_records = lost.gpu_records(),
+          .invalid_gpu_records = lost.invalid_gpu_records(),
+          .gpu_buffers = lost.gpu_buffers(),
+          .names = lost.names(),
+          .clock_steps = lost.clock_steps(),
+          .exchanges = lost.exchanges(),
+          .stack_samples = lost.stack_samples(),
+          .os_calls = lost.os_calls()};
+}
+
 }  // namespace gpuprof::reader::native

@@ -43,6 +43,7 @@ class ChunkLoader {
 
 format::Process ProcessOf(const proto::Chunk& chunk);
 format::ClockPair ClockOf(const proto::Chunk& chunk);
+format::Losses LossesOf(const proto::Losses& lost);
 
 }  // namespace gpuprof::reader::native
 

@@ -186,23 +186,12 @@ class ProcessReader {
     if (ref.header.sequence < newest_sequence_) return;
     newest_sequence_ = ref.header.sequence;
     const proto::Window& window = chunk.window();
-    const proto::Losses& lost = chunk.losses();
     window_closed_ = window.closed();
     summary_.cut_short = window.cut_short();
     summary_.windows = window.index() + 1;
     summary_.recorded_ns = static_cast<int64_t>(
         window.earlier_ns() + chunk.clock().trace_ns() - window.start_ns());
-    summary_.losses = {lost.scopes(),
-                       lost.counters(),
-                       lost.marks(),
-                       lost.gpu_records(),
-                       lost.invalid_gpu_records(),
-                       lost.gpu_buffers(),
-                       lost.names(),
-                       lost.clock_steps(),
-                       lost.exchanges(),
-                       lost.stack_samples(),
-                       lost.os_calls()};
+    summary_.losses = LossesOf(chunk.losses());
   }
 
   // Those absent right before the first chunk of a file.
