@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/warnings.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -33,7 +34,7 @@ absl::StatusOr<std::vector<const ReportKind*>> Choose(
       }
     }
   }
-  return kinds;
+  return Join({kinds, request.unlisted});
 }
 
 }  // namespace
@@ -54,11 +55,7 @@ absl::StatusOr<Stats> ComputeStats(const StatsRequest& request) {
   Stats stats = {.warnings = std::move(heard->warnings)};
   for (size_t i = 0; i < kinds->size(); ++i) {
     Table table = static_cast<Report&>(*heard->listeners[i]).Finish();
-    for (const std::string& warning : table.warnings) {
-      if (!absl::c_linear_search(stats.warnings, warning)) {
-        stats.warnings.push_back(warning);
-      }
-    }
+    AddNewWarnings(table.warnings, stats.warnings);
     table.report = std::string((*kinds)[i]->name);
     table.KeepNamesWith(request.filter.name_part);
     if (request.reports.empty() && (table.rows.empty() || table.redundant)) {

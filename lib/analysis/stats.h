@@ -19,6 +19,8 @@ struct StatsRequest {
   std::vector<std::string> reports;
   // Adds the reports that people want to see with those.
   bool with_companions = false;
+  // Reports that users cannot ask for. They come last.
+  std::vector<const ReportKind*> unlisted;
 };
 
 struct Stats {

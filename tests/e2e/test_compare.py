@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from browser import opened
-from conftest import gpuprof, table
+from conftest import BIN, gpuprof, report, run, table
 from launchers import case
 from timeline import US, Timeline, training_loop
 
@@ -127,12 +127,12 @@ def test_several_runs_measure_the_noise_between_runs():
 
 
 def test_the_graphs_of_all_ranks_are_added():
-    for run, times in {"a": (100, 200), "b": (150, 200)}.items():
+    for folder, times in {"a": (100, 200), "b": (150, 200)}.items():
         for rank, us in enumerate(times):
             t = Timeline(rank)
             t.call("cudaGraphLaunch", 0, 2)
             t.work("gpu_graph", "graph", 10, 10 + us, **{"graph id": 4})
-            t.save(f"{run}/{rank}.json")
+            t.save(f"{folder}/{rank}.json")
     assert table([diff("a", "b")["graph 4"]], "before_ns", "after_ns", "after_count") == [
         (300 * US, 350 * US, 2)
     ]
@@ -146,6 +146,27 @@ def test_runs_of_different_lengths_compare_by_mean():
     assert table([rows["gemm"]], "before_ns", "before_count", "after_count") == [
         (400 * US, 3, 6)
     ]
+
+
+def test_steps_have_a_row():
+    before = training_loop([300, 500, 300, 500]).save("a.json")
+    after = training_loop([1300, 1500] * 3).save("b.json")
+    row = diff(before, after, "--by", "mean", "--fail-above", "5%", status=1)["(steps)"]
+    keys = ["kind", "before_ns", "after_ns", "before_count", "after_count", "verdict"]
+    assert table([row], *keys, "fails") == [
+        ("run", 1000 * US, 2000 * US, 4, 6, "slower", True)
+    ]
+    assert "(steps)" not in diff(*two_runs())
+
+
+def test_step_marks_are_counted_in_each_rank():
+    for rank in "01":
+        env = {"GPUPROF_OUTPUT": "job/", "RANK": rank, "WORLD_SIZE": "2"}
+        run(BIN / "cpu_pipeline", env=env)
+    times = [row["duration_ns"] for row in report("steps", "job")]
+    assert len(times) > 2
+    row = diff("job", "job")["(steps)"]
+    assert (row["after_count"], row["after_ns"]) == (len(times), sum(times))
 
 
 def amdahl(ranks, weak=False):

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/compare/step_times.h"
 #include "analysis/pytorch_names.h"
 #include "analysis/readable.h"
 #include "analysis/stats.h"
@@ -115,13 +116,18 @@ absl::StatusOr<RunTimes> RunTimes::Of(const reader::JobRequest& job,
   Filter all_names = filter;
   all_names.name_part.clear();
   absl::StatusOr<Stats> stats =
-      ComputeStats({job,
-                    all_names,
-                    {"overview", "scopes", "kernels", "graphs", "copies", "api",
-                     "metrics"}});
+      ComputeStats({.job = job,
+                    .filter = all_names,
+                    .reports = {"overview", "scopes", "kernels", "graphs",
+                                "copies", "api", "metrics"},
+                    .unlisted = {&kStepTimes}});
   if (!stats.ok()) return stats.status();
   RunTimes run = {.warnings = std::move(stats->warnings)};
   NoteProcesses((*stats)["overview"], filter, run);
+  const Table& steps = (*stats)[kStepTimes.name];
+  if (!steps.rows.empty()) {
+    run.times[{"run", "", "(steps)"}] = TimesIn(steps, steps.rows[0]);
+  }
   AddScopes((*stats)["scopes"], run);
   Add((*stats)["kernels"], "kernel", "name", "(all kernels)", run);
   Add((*stats)["graphs"], "kernel", "graph", nullptr, run);
