@@ -37,11 +37,16 @@ gpuprof_source(NVTX NVTX GPUPROF_NVTX_INCLUDE_DIR
   nvtx/events.cc nvtx/injection.cc nvtx/mirror.cc nvtx/nvtx_source.cc
   nvtx/payload_module.cc nvtx/pytorch.cc)
 set(payloads "")
-if(EXISTS ${GPUPROF_NVTX_INCLUDE_DIR}/nvtx3/nvToolsExtPayload.h)
-  set(payloads ${GPUPROF_NVTX_INCLUDE_DIR})
+set(header ${GPUPROF_NVTX_INCLUDE_DIR}/nvtx3/nvToolsExtPayload.h)
+if(EXISTS ${header})
+  file(STRINGS ${header} known REGEX "define NVTX_EXT_PAYLOAD_COMPATID +0x010[34]")
+  if(known)
+    set(payloads ${GPUPROF_NVTX_INCLUDE_DIR})
+  endif()
 endif()
 gpuprof_source(NVTX_PAYLOADS "NCCL, and other NVTX payloads" payloads
-  "found no nvtx3/nvToolsExtPayload.h" nvtx/nccl.cc nvtx/payloads.cc)
+  "found no nvtx3/nvToolsExtPayload.h of layout 1.3 or 1.4, which ./dev setup fetches"
+  nvtx/nccl.cc nvtx/payloads.cc)
 
 file(GLOB of_clang /usr/lib/llvm-*/lib/clang/*/include)
 list(TRANSFORM gpuprof_cupti_includes APPEND /Openmp OUTPUT_VARIABLE of_cupti)

@@ -26,8 +26,7 @@ void EndUnread(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t range,
 
 void InjectPayloadModule(const PayloadModule& module) {
   if (module.id != PayloadModule::kId || module.segment_count == 0 ||
-      (module.layout != PayloadModule::kLayout &&
-       module.layout != PayloadModule::kEarlierLayout)) {
+      !PayloadModule::Knows(module.layout)) {
     return;
   }
   const PayloadSlots& slots = module.segments[0];

@@ -29,10 +29,12 @@ struct PayloadSlots {
 
 struct PayloadModule {
   static constexpr uint16_t kId = 2;
-  static constexpr uint16_t kLayout = 0x0104;
-  // NCCL has this one, whose structs are the same. With any other they may not
-  // be.
-  static constexpr uint16_t kEarlierLayout = 0x0103;
+
+  // The structs of these two are the same, and NCCL has the earlier. With any
+  // other they may not be. cmake/Sources.cmake has them too.
+  static constexpr bool Knows(uint16_t layout_id) {
+    return layout_id == 0x0103 || layout_id == 0x0104;
+  }
 
   uint16_t nvtx_version;
   uint16_t size;

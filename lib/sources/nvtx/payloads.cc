@@ -150,6 +150,7 @@ nvtxRangeId_t StartWithPayload(Domain domain, const nvtxPayloadData_t* data,
 }
 
 static_assert(PayloadModule::kId == NVTX_EXT_PAYLOAD_MODULEID);
+static_assert(PayloadModule::Knows(NVTX_EXT_PAYLOAD_COMPATID));
 static_assert(offsetof(PayloadModule, layout) ==
               offsetof(nvtxExtModuleInfo_t, compatId));
 static_assert(offsetof(PayloadModule, segments) ==
