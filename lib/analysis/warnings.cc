@@ -41,7 +41,8 @@ constexpr Loss kLosses[] = {
     {Lost<&format::Losses::counters>, "dropped counter samples",
      "see GPUPROF_BUFFER and GPUPROF_ON_FULL"},
     {Lost<&format::Losses::marks>, "dropped marks and steps",
-     "see GPUPROF_BUFFER and GPUPROF_ON_FULL"},
+     "two steps count as one where the mark between them is lost; see "
+     "GPUPROF_BUFFER and GPUPROF_ON_FULL"},
     {Lost<&format::Losses::exchanges>, "dropped records of MPI and NCCL",
      "bytes, messages and waits are too low; see GPUPROF_BUFFER and "
      "GPUPROF_ON_FULL"},

@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "analysis/compare/diff.h"
 #include "format/frame.h"
 #include "format/wire.h"
 #include "support/process.h"
@@ -283,6 +284,17 @@ TEST_F(Reader, NorDoesItSwallowTheLastOfTheFile) {
   EXPECT_EQ(RowsByName(kTrace, "scopes").at("b")["total_ns"], 20);
   EXPECT_EQ(Overview(kTrace)["missing_chunks"], 1);
   EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
+}
+
+TEST_F(Reader, DroppedStepsAreToldAndFailTheGate) {
+  Host(100, 200,
+       "threads { tid: 1 serial: 1 type: [1, 0] time_delta: [100, 10] }",
+       "window { closed: true } losses { marks: 1 }");
+  const absl::StatusOr<analysis::Diff> diff = analysis::ComputeDiff(
+      {.before = {kTrace}, .after = {kTrace}, .fail_above = 0.05});
+  ASSERT_TRUE(diff.ok());
+  EXPECT_THAT(diff->warnings, testing::Contains(HasSubstr("count as one")));
+  EXPECT_THAT(diff->failures, testing::Contains(HasSubstr("has lost events")));
 }
 
 TEST_F(Reader, RefusesChunksThatContradictThemselves) {

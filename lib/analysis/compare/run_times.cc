@@ -100,8 +100,8 @@ void NoteProcesses(const Table& overview, const Filter& filter, RunTimes& run) {
     run.whole &= overview.CellIn(row, "finished") == Cell(true);
   }
   for (const char* loss :
-       {"dropped_scopes", "dropped_gpu_records", "lost_gpu_buffers",
-        "missing_chunks", "evicted_chunks"}) {
+       {"dropped_scopes", "dropped_marks", "dropped_gpu_records",
+        "lost_gpu_buffers", "missing_chunks", "evicted_chunks"}) {
     run.whole &= overview.SumOf(loss) == 0;
   }
   if (filter.from_ns || filter.to_ns) return;
