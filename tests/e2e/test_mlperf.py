@@ -64,6 +64,7 @@ def test_diff_gives_the_time_to_train_and_the_epochs():
     rows = json.loads(gpuprof("diff", "-f", "json", before, after).stdout)["diff"]
     assert sorted(table(rows, "name", "before_ns", "after_ns")) == [
         ("(recorded time)", 2005 * MS, 2205 * MS),
+        ("(steps)", 1000 * MS, 1200 * MS),
         ("epoch", 1000 * MS, 1200 * MS),
         ("init", 900 * MS, 900 * MS),
         ("time to train", 1005 * MS, 1205 * MS),
