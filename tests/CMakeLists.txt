@@ -157,6 +157,8 @@ if(GPUPROF_BUILD_PYTHON)
   # Without ccache it compiles everything twice.
   set_tests_properties(e2e.python_wheel PROPERTIES TIMEOUT 3600 COST 3)
 endif()
+# It expects shares within 5%, which holds only for threads that have a core each.
+set_tests_properties(e2e.cpu_samples PROPERTIES RUN_SERIAL ON)
 # The longest begin first, so that none runs alone at the end.
 set_tests_properties(e2e.fuzz PROPERTIES TIMEOUT 2700 COST 3)
 set_tests_properties(e2e.export_own e2e.jobs e2e.report PROPERTIES COST 2)
