@@ -147,10 +147,10 @@ class SampleSource final : public recorder::Source {
                           snapshot.stack_bytes},
                          snapshot.stack_address);
     if (unwound.cut && unwound.in_own_handler) return;
-    timers.NoteStack(
-        snapshot.tid,
-        !unwound.cut && unwound.bytes < PerfEvent::kCopiedBytes * 3 / 4);
     const int64_t cpu_ns = snapshot.count * interval_ns_;
+    timers.NoteSample(
+        snapshot.tid, cpu_ns,
+        !unwound.cut && unwound.bytes < PerfEvent::kCopiedBytes * 3 / 4);
     sampled_ns_ += cpu_ns;
     const std::scoped_lock lock(mutex_);
     if (waiting_.frames > kMostWaitingFrames) {

@@ -13,6 +13,7 @@
 
 #include "base/ticks.h"
 #include "preload/hooks.h"
+#include "sources/stacks/kernel_share.h"
 #include "sources/stacks/memory.h"
 
 // Null unless libgpuprof_preload.so is there.
@@ -34,7 +35,8 @@ struct KernelTime {
   std::atomic<int64_t> ticks_ns;
   std::atomic<int64_t> user_ticks_ns;
   std::atomic<int64_t> exact_ns;
-  std::atomic<int64_t> uncounted_ns;
+  std::atomic<int64_t> uncounted_ns;  // In the kernel, short of an interval.
+  std::atomic<int64_t> unsampled_ns;  // Of all its time.
 };
 
 // Never unmapped, since a handler may still be running.
@@ -68,19 +70,19 @@ void KeepOpen(int number) {
   if (gpuprof_preload_keep_open != nullptr) gpuprof_preload_keep_open(number);
 }
 
-// Returns the thread's time in the kernel since the last call. Ticks tell only
-// its share, because a thread that competes for a core misses many of them.
+// Returns the thread's time in the kernel since the last call.
 int64_t TakeKernelNs(KernelTime& known, uint32_t tid) {
-  const auto growth = [](std::atomic<int64_t>& last_ns, int64_t now_ns) {
-    return static_cast<double>(now_ns - last_ns.exchange(now_ns));
+  const auto grow = [tid](std::atomic<int64_t>& last_ns, CpuTime clock) {
+    const int64_t now_ns = NowNs(ClockOf(tid, clock));
+    return now_ns - last_ns.exchange(now_ns);
   };
-  const double all =
-      growth(known.ticks_ns, NowNs(ClockOf(tid, CpuTime::kTicks)));
-  const double user =
-      growth(known.user_ticks_ns, NowNs(ClockOf(tid, CpuTime::kUserTicks)));
-  const double exact =
-      growth(known.exact_ns, NowNs(ClockOf(tid, CpuTime::kExact)));
-  return all > user ? static_cast<int64_t>(exact * (all - user) / all) : 0;
+  const ClockGrowth growth = {grow(known.ticks_ns, CpuTime::kTicks),
+                              grow(known.user_ticks_ns, CpuTime::kUserTicks),
+                              grow(known.exact_ns, CpuTime::kExact)};
+  const int64_t unsampled_ns = known.unsampled_ns += growth.exact_ns;
+  // Samples can run ahead of the clock, and that must not add up for weeks.
+  if (unsampled_ns < 0) known.unsampled_ns -= unsampled_ns;
+  return KernelNsIn(growth, unsampled_ns);
 }
 
 int64_t IntervalsOf(const siginfo_t& info) {
@@ -232,6 +234,11 @@ bool ForkedChildWorked() { return child_worked->exchange(false); }
 void CountKernelTimeFromNow(int place, uint32_t tid) {
   TakeKernelNs(kernel_times[place], tid);
   kernel_times[place].uncounted_ns = 0;
+  kernel_times[place].unsampled_ns = 0;
+}
+
+void CountAsSampled(int place, int64_t cpu_ns) {
+  kernel_times[place].unsampled_ns -= cpu_ns;
 }
 
 uint64_t TakeSnapshots(absl::FunctionRef<void(const Snapshot&)> take) {

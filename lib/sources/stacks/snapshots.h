@@ -54,6 +54,8 @@ bool ForkedChildWorked();
 
 // Before a timer with that place is started.
 void CountKernelTimeFromNow(int place, uint32_t tid);
+// So that it is not counted again, as time in the kernel.
+void CountAsSampled(int place, int64_t cpu_ns);
 
 // Returns how many intervals found no room since the last time.
 uint64_t TakeSnapshots(absl::FunctionRef<void(const Snapshot&)> take);

@@ -146,10 +146,11 @@ void ThreadTimers::Disarm(Thread& thread) {
   thread.event = nullptr;
 }
 
-void ThreadTimers::NoteStack(uint32_t tid, bool fits_ring) {
+void ThreadTimers::NoteSample(uint32_t tid, int64_t cpu_ns, bool fits_ring) {
   const auto found = threads_.find(tid);
   if (found == threads_.end()) return;
   Thread& thread = found->second;
+  if (thread.place >= 0) CountAsSampled(thread.place, cpu_ns);
   thread.fitting_stacks = fits_ring ? thread.fitting_stacks + 1 : 0;
   thread.outgrew_ring |= !fits_ring;
 }

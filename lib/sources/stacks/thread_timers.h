@@ -26,7 +26,7 @@ class ThreadTimers {
   bool Update();
 
   // A busy thread whose stacks are small gets a ring in place of signals.
-  void NoteStack(uint32_t tid, bool fits_ring);
+  void NoteSample(uint32_t tid, int64_t cpu_ns, bool fits_ring);
   // Returns how many samples are lost.
   uint64_t TakeRings(absl::FunctionRef<void(const Snapshot&)> take);
 
