@@ -7,6 +7,13 @@
 
 namespace gpuprof::stacks {
 
+// A period that divides the tick keeps its phase to it. If the two then meet,
+// they always do: the event is lost in the tick's signal, or the tick falls
+// into the event's and finds the thread in the kernel.
+constexpr int64_t PeriodOfEvent(int64_t interval_ns) {
+  return interval_ns - interval_ns / 500;
+}
+
 // Of a thread's clocks, over one stretch of time.
 struct ClockGrowth {
   int64_t ticks_ns = 0;

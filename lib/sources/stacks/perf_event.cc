@@ -15,6 +15,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/ticks.h"
+#include "sources/stacks/kernel_share.h"
 
 namespace gpuprof::stacks {
 namespace {
@@ -65,7 +66,7 @@ std::unique_ptr<PerfEvent> PerfEvent::Open(uint32_t tid, int64_t interval_ns,
   wanted.size = PERF_ATTR_SIZE_VER3;
   wanted.type = PERF_TYPE_SOFTWARE;
   wanted.config = PERF_COUNT_SW_TASK_CLOCK;
-  wanted.sample_period = interval_ns;
+  wanted.sample_period = PeriodOfEvent(interval_ns);
   wanted.exclude_kernel = 1;
   wanted.exclude_hv = 1;
   const auto event = static_cast<int>(
