@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <cstdlib>
+
 namespace gpuprof::stacks {
 namespace {
 
@@ -28,7 +30,7 @@ TEST(KernelShare, TicksSeldomMeetTheEvent) {
   for (const int64_t tick_ns : {4'000'000, 10'000'000}) {
     for (const int64_t interval_ns : {500'000, 1'000'000, 2'000'000}) {
       const int64_t period_ns = PeriodOfEvent(interval_ns);
-      EXPECT_NEAR(period_ns, interval_ns, interval_ns / 400);
+      EXPECT_LT(std::abs(period_ns - interval_ns), interval_ns / 400);
       int met = 0;
       for (int64_t tick = 0; tick < 250; ++tick) {
         met += tick * tick_ns % period_ns < kSignalNs ? 1 : 0;

@@ -42,6 +42,12 @@ uint64_t NextHeader(const InputFile& file, uint64_t from) {
   return file.size();
 }
 
+// A chunk that lacks bytes can seem to end just where the file does.
+uint64_t EndOf(const ChunkRef& chunk, const InputFile& file) {
+  const uint64_t end = chunk.offset + chunk.header.compressed_bytes;
+  return end == file.size() ? NextHeader(file, chunk.offset) : end;
+}
+
 bool Follows(const format::Header& next, const format::Header& last) {
   return next.trace_id == last.trace_id && next.sequence == last.sequence + 1;
 }
@@ -97,11 +103,7 @@ absl::StatusOr<Scan> ScanFile(const PlainFile& plain, uint64_t from) {
       if (header->compressed_bytes <= file->size() - body) {
         scan.chunks.push_back({*header, body});
         search_from = body;
-        offset = body + header->compressed_bytes;
-        // The same, where that later one is the file's last.
-        if (offset == file->size()) {
-          offset = search_from = NextHeader(*file, body);
-        }
+        offset = EndOf(scan.chunks.back(), *file);
         continue;
       }
     }
