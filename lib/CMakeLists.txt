@@ -31,6 +31,7 @@ gpuprof_part(recorder
   recorder/host_collector.cc recorder/names.cc recorder/notice.cc
   recorder/own_thread.cc recorder/producer.cc recorder/pushed_scopes.cc
   recorder/range_table.cc recorder/recording.cc recorder/ring_sink.cc
+  recorder/scope_history.cc
   recorder/slow_path.cc recorder/slow_scopes.cc recorder/snapshot.cc recorder/styles.cc
   recorder/thread_queue.cc recorder/thread_totals.cc recorder/thread_track.cc
   recorder/trace_files.cc recorder/trace_writer.cc recorder/watchers.cc
@@ -52,6 +53,7 @@ target_compile_options(gpuprof_recorder PRIVATE $<$<NOT:$<CONFIG:Release>>:-O2>)
 
 gpuprof_part(cupti_support
   sources/cupti/buffer_pool.cc sources/cupti/clock_map.cc sources/cupti/libraries.cc
+  sources/cupti/call_roles.cc sources/cupti/launch_counts.cc sources/cupti/search_path.cc
   USES gpuprof_base ${CMAKE_DL_LIBS})
 
 set(sources telemetry/no_nvml.cc)
@@ -65,7 +67,8 @@ endif()
 
 # All of libgpuprof.so that does not depend on the version of CUPTI's headers.
 file(GLOB sources CONFIGURE_DEPENDS sdk/*.cc)
-add_library(gpuprof_sdk OBJECT ${sources} ${gpuprof_source_files} sources/cupti/start_source.cc)
+add_library(gpuprof_sdk OBJECT ${sources} ${gpuprof_source_files}
+  sources/cupti/cupti_thread.cc sources/cupti/open_work.cc sources/cupti/start_source.cc)
 target_include_directories(gpuprof_sdk SYSTEM PRIVATE ${gpuprof_source_includes})
 target_compile_definitions(gpuprof_sdk PRIVATE ${gpuprof_source_definitions})
 target_link_libraries(gpuprof_sdk PUBLIC gpuprof_recorder gpuprof_cupti_support gpuprof_telemetry)
@@ -90,8 +93,9 @@ function(gpuprof_library name)
   set(lib ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
   set(cupti no_cupti.cc)
   if(ARGN)
-    set(cupti activity_source.cc api.cc call_stacks.cc callbacks.cc record_decoder.cc
-              record_layout.cc results.cc shared.cc subscription.cc unified_memory.cc)
+    set(cupti activity_source.cc api.cc attach.cc buffer_reader.cc call_stacks.cc callbacks.cc
+              cupti_clock.cc record_decoder.cc record_layout.cc results.cc shared.cc
+              subscriber.cc subscription.cc unified_memory.cc)
     gpuprof_has_counters(has_counters ${ARGN})
     file(GLOB counters CONFIGURE_DEPENDS RELATIVE ${lib}/sources/cupti
          ${lib}/sources/cupti/counters/*.cc)

@@ -57,6 +57,7 @@ need_cupti() {
   [[ -d $folder ]] && return
   case $1 in
     12.1) wheels=(nvidia-cuda-{cupti,runtime,nvcc}-cu12"=="12.1.105) ;;
+    12.8) wheels=(nvidia-cuda-{cupti,runtime}-cu12"=="12.8.90 nvidia-cuda-nvcc-cu12"=="12.8.93) ;;
     13.0) wheels=(nvidia-cuda-cupti"=="13.0.85 nvidia-cuda-runtime"=="13.0.96 nvidia-cuda-crt"=="13.0.88) ;;
     13.5) wheels=(nvidia-cuda-{cupti,runtime}"=="13.5.76 nvidia-cuda-crt"=="13.5.79) ;;
   esac
@@ -78,6 +79,13 @@ need_python_peers() {
   PATH=/usr/bin:$PATH python3 -m venv .deps/python
   .deps/python/bin/pip install --quiet --no-compile "${wheels[@]}"
   touch .deps/python/whole
+}
+
+# For its headers. Debian 12 has only 3.11, and GPU machines mostly have 3.12.
+need_python_3_12() {
+  [[ -x .deps/python3.12/bin/python ]] && return
+  echo "Installing with micromamba, into .deps/python3.12: python 3.12"
+  micromamba create --quiet --yes --prefix "$PWD/.deps/python3.12" -c conda-forge python=3.12
 }
 
 # Installing Debian's package would start a server, and so it is only unpacked.
@@ -107,13 +115,19 @@ set_up_building() {
   [[ -d .deps/nvml ]] || fetch_wheels .deps/nvml nvidia-nvml-dev==13.0.87
 }
 
+set_up_demo() {
+  set_up_building
+  need_packages ocl-icd-opencl-dev pocl-opencl-icd
+}
+
 set_up_testing() {
+  set_up_demo
   set_up_packaging
   need_packages libgtest-dev libgmock-dev libbenchmark-dev zstd ccache git \
     openmpi-bin libopenmpi-dev valgrind liblttng-ust-dev \
     mpich libmpich-dev gfortran lammps hpcc \
-    clang-14 libomp-14-dev ocl-icd-opencl-dev pocl-opencl-icd \
-    chromium fonts-dejavu-core otf2-tools sqlite3 man-db zsh
+    clang-14 libomp-14-dev \
+    chromium fonts-dejavu-core otf2-tools patchelf sqlite3 man-db zsh
   need_prometheus
   [[ -d .deps/mpi4py ]] || fetch_wheels .deps/mpi4py mpi4py==4.1.2
   [[ -d .deps/python-nvtx ]] || fetch_wheels .deps/python-nvtx nvtx==0.2.17
@@ -130,7 +144,7 @@ set_up_testing() {
   need_ortools
   need_python_peers
   local version
-  for version in 12.1 13.0 13.5; do
+  for version in 12.1 12.8 13.0 13.5; do
     need_cupti "$version"
   done
 }

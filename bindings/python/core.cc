@@ -24,17 +24,30 @@ nb::tuple Unlocked(Call call) {
   return nb::make_tuple(status.code, nb::bytes(status.message));
 }
 
+using Given = std::vector<std::pair<nb::bytes, nb::bytes>>;
+
+nb::tuple WithOptions(gpuprof_status (*call)(const gpuprof_option*, size_t),
+                      const Given& given) {
+  std::vector<gpuprof_option> options;
+  options.reserve(given.size());
+  for (const auto& [name, value] : given) {
+    options.push_back({name.c_str(), value.c_str()});
+  }
+  return Unlocked([&] { return call(options.data(), options.size()); });
+}
+
 void AddControl(nb::module_& module) {
-  module.def(
-      "start", [](const std::vector<std::pair<nb::bytes, nb::bytes>>& given) {
-        std::vector<gpuprof_option> options;
-        options.reserve(given.size());
-        for (const auto& [name, value] : given) {
-          options.push_back({name.c_str(), value.c_str()});
-        }
-        return Unlocked(
-            [&] { return gpuprof_start(options.data(), options.size()); });
-      });
+  module.def("start", [](const Given& given) {
+    return WithOptions(gpuprof_start, given);
+  });
+  module.def("warm_up", [](const Given& given) {
+    return WithOptions(gpuprof_detail_warm_up, given);
+  });
+  module.def("set_torch_profiler_running", [](bool running) {
+    gpuprof_detail_set_torch_profiler_running(running ? 1 : 0);
+  });
+  module.def("end_warm_up",
+             [] { return Unlocked(gpuprof_detail_end_warm_up); });
   module.def("stop", [] { return Unlocked(gpuprof_stop); });
   module.def("flush", [] { return Unlocked(gpuprof_flush); });
   module.def("snapshot", [](const nb::bytes& path) {

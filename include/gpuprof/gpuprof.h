@@ -80,6 +80,12 @@ static inline gpuprof_status gpuprof_detail_ok(void) {
 /* Begins recording. `options` may be NULL; GPUPROF_* variables win over it. */
 GPUPROF_DETAIL_API(gpuprof_status gpuprof_start(const gpuprof_option* options, size_t count),
                    return gpuprof_detail_ok())
+/* For gpuprof.torch. Starts CUPTI ahead of gpuprof_start, and undoes that. */
+GPUPROF_DETAIL_API(gpuprof_status gpuprof_detail_warm_up(const gpuprof_option* options, size_t count),
+                   return gpuprof_detail_ok())
+GPUPROF_DETAIL_API(gpuprof_status gpuprof_detail_end_warm_up(void), return gpuprof_detail_ok())
+/* For Python. While it is set, a new window leaves CUPTI alone. */
+GPUPROF_DETAIL_API(void gpuprof_detail_set_torch_profiler_running(int running), return)
 /* Ends recording, and returns once all is written. Harmless when stopped. */
 GPUPROF_DETAIL_API(gpuprof_status gpuprof_stop(void), return gpuprof_detail_ok())
 /* Returns once everything recorded so far is written. */

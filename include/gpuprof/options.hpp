@@ -9,9 +9,10 @@
 // Programs hold these types by value, so a release that changes their layout
 // takes a new inline namespace; the library itself sees only text.
 namespace gpuprof {
-inline namespace v1 {
+inline namespace v2 {
 
 enum class OnFull { kDrop, kBlock };
+enum class GpuDetail { kKernels, kStandard, kFull };
 enum class Graphs { kNodes, kWhole };
 enum class Clock { kAuto, kSystem };
 enum class Telemetry { kAuto, kAll, kOff };
@@ -61,6 +62,9 @@ struct Options {
   std::string detail_ranks;
 
   bool gpu = true;
+  // kKernels records GPU work alone, kStandard adds the CUDA calls that the
+  // analyses need, and kFull adds all calls, allocations and synchronization.
+  GpuDetail gpu_detail = GpuDetail::kStandard;
   // Ceiling in bytes for CUPTI's buffers.
   std::uint64_t gpu_buffer = 64U << 20U;
   // How long stop() waits for GPU work that is still running.
@@ -69,6 +73,8 @@ struct Options {
   bool unified_memory = true;
   // Path of the libcupti to load. Empty: search for one.
   std::string cupti_library;
+  // How long start() and stop() wait for a CUPTI call that does not return.
+  std::chrono::nanoseconds cupti_wait = std::chrono::seconds(20);
 
   // Sample power, clocks and more: of the GPUs that get work, or of all.
   Telemetry telemetry = Telemetry::kAuto;
@@ -94,7 +100,7 @@ struct Options {
   bool replay = false;
 };
 
-}  // namespace v1
+}  // namespace v2
 
 namespace detail {
 
@@ -123,11 +129,13 @@ void ForEachOption(MaybeConstOptions& options, Visitor&& visit) {
   visit("process_name", options.process_name);
   visit("detail_ranks", options.detail_ranks);
   visit("gpu", options.gpu);
+  visit("gpu_detail", options.gpu_detail);
   visit("gpu_buffer", options.gpu_buffer);
   visit("gpu_wait", options.gpu_wait);
   visit("graphs", options.graphs);
   visit("unified_memory", options.unified_memory);
   visit("cupti_library", options.cupti_library);
+  visit("cupti_wait", options.cupti_wait);
   visit("telemetry", options.telemetry);
   visit("telemetry_interval", options.telemetry_interval);
   visit("sample_cpu", options.sample_cpu);
@@ -151,6 +159,10 @@ inline std::string OptionText(std::chrono::nanoseconds value) {
 }
 inline std::string OptionText(OnFull value) {
   return value == OnFull::kDrop ? "drop" : "block";
+}
+inline std::string OptionText(GpuDetail value) {
+  if (value == GpuDetail::kKernels) return "kernels";
+  return value == GpuDetail::kStandard ? "standard" : "full";
 }
 inline std::string OptionText(Graphs value) {
   return value == Graphs::kNodes ? "nodes" : "whole";

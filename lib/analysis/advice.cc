@@ -178,8 +178,23 @@ absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
   if (time.shares_gpus()) {
     heard->warnings.emplace_back(GpuCount::kWarningOfSharing);
   }
+  const Lacking& lacking = heard->lacking;
+  if (lacking.gpu_work) {
+    table.title =
+        "Some GPU work is missing from the trace, so there is no advice on "
+        "idle "
+        "time.";
+  } else if (lacking.calls) {
+    heard->warnings.emplace_back(
+        "the causes of idle time cannot be told without the CUDA calls; record "
+        "with GPUPROF_GPU_DETAIL=standard");
+  }
   std::vector<Cell> leading;
   for (size_t i = 0; i < std::size(kAllRules); ++i) {
+    if ((lacking.gpu_work || lacking.calls) &&
+        absl::c_linear_search(kRulesOnIdleTime, kAllRules[i])) {
+      continue;
+    }
     Rule& rule = static_cast<Rule&>(*heard->listeners[i]);
     absl::c_copy(rule.Warnings(), std::back_inserter(heard->warnings));
     for (const Finding& finding : rule.Finish()) {
@@ -206,7 +221,7 @@ absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
     return absl::c_linear_search(leading, row[0]);
   });
   return Advice{std::move(table), std::move(heard->warnings),
-                time.has_verdict()};
+                time.has_verdict() || lacking.gpu_work};
 }
 
 }  // namespace gpuprof::analysis

@@ -162,6 +162,12 @@ std::string OfProbes(const Stats& stats) {
 }  // namespace
 
 Bound Bound::Of(const Stats& stats) {
+  if (stats["overview"].SumOf("launches_without_work") > 0 ||
+      stats["overview"].SumOf("wrong_clock_records") > 0) {
+    return {.sentence =
+                "Some GPU work is missing from the trace, so what bounds the "
+                "job cannot be told."};
+  }
   if (stats["devices"].SumOf("span_ns") > 0) {
     Bound bound = OfGpus(stats["devices"], stats["gpus"], stats["idle-scopes"]);
     const int64_t span_ns = LongestOf(stats["devices"], "span_ns");

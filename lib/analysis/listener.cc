@@ -44,6 +44,7 @@ absl::StatusOr<Hearing> Hearing::Of(
       reader::ReadJob(request, *all.names, listen);
   if (!job.ok()) return job.status();
   all.warnings = WarningsFor(*job, request.ranks.empty());
+  all.lacking = Lacking::Of(*job);
   return all;
 }
 

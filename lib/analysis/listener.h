@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "analysis/lacking.h"
 #include "analysis/reading.h"
 #include "reader/job.h"
 
@@ -79,6 +80,7 @@ struct Hearing {
   std::unique_ptr<Reading> reading;
   Listeners listeners;
   std::vector<std::string> warnings;
+  Lacking lacking;
 };
 
 }  // namespace gpuprof::analysis

@@ -57,6 +57,14 @@ absl::StatusOr<Stats> ComputeStats(const StatsRequest& request) {
     Table table = static_cast<Report&>(*heard->listeners[i]).Finish();
     AddNewWarnings(table.warnings, stats.warnings);
     table.report = std::string((*kinds)[i]->name);
+    if (std::string note = heard->lacking.NoteOn(table.report); !note.empty()) {
+      table.notes.insert(table.notes.begin(), note);
+      // A script that gets no rows sees no notes either.
+      if (table.rows.empty() && request.reports.size() == 1) {
+        AddNewWarnings({note}, stats.warnings);
+        table.notes.clear();
+      }
+    }
     table.KeepNamesWith(request.filter.name_part);
     if (request.reports.empty() && (table.rows.empty() || table.redundant)) {
       continue;

@@ -201,6 +201,17 @@ Expected Parse(absl::string_view /*name*/, absl::string_view text,
              : "auto, all or off";
 }
 
+Expected Parse(absl::string_view /*name*/, absl::string_view text,
+               GpuDetail& value) {
+  return Choose(text,
+                {{"kernels", GpuDetail::kKernels},
+                 {"standard", GpuDetail::kStandard},
+                 {"full", GpuDetail::kFull}},
+                value)
+             ? ""
+             : "kernels, standard or full";
+}
+
 template <typename Predicate>
 bool AnyOption(Predicate matches) {
   bool found = false;

@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 
@@ -36,6 +37,15 @@ constexpr Launcher kLaunchers[] = {
 constinit std::atomic<uint64_t> from_mpi = 0;
 constinit std::atomic<bool> communicates = false;
 constinit std::atomic<bool> cut_short = false;
+
+// Without a lock, which a forked child could find held.
+struct SplitSlot {
+  format::NcclSplit split;
+  std::atomic<uint64_t> communicator = 0;
+  std::atomic<bool> is_written = false;
+};
+constinit std::array<SplitSlot, 256> split_slots;
+constinit std::atomic<size_t> split_count = 0;
 
 std::optional<uint32_t> NumberIn(const char* variable) {
   const char* text = variable == nullptr ? nullptr : FindVariable(variable);
@@ -73,10 +83,31 @@ void NoteRankFromMpi(uint32_t rank, uint32_t world_size) {
 
 void NoteCommunication() { communicates = true; }
 
+size_t NoteNcclSplit(const format::NcclSplit& split) {
+  const size_t number = split_count++;
+  if (number < split_slots.size()) {
+    split_slots[number].split = split;
+    split_slots[number].communicator = split.communicator;
+    split_slots[number].is_written = true;
+  }
+  return number;
+}
+
+void NameNcclSplit(size_t number, uint64_t communicator) {
+  if (number >= split_slots.size()) return;
+  split_slots[number].communicator = communicator;
+}
+
 void SetCutShort(bool cut) { cut_short = cut; }
 
 void AddLatestFacts(format::Process& process) {
   process.communicates = communicates;
+  process.nccl_splits.clear();
+  for (const SplitSlot& slot : split_slots) {
+    if (!slot.is_written) break;
+    process.nccl_splits.emplace_back(slot.split).communicator =
+        slot.communicator;
+  }
   if (const uint64_t both = from_mpi; both != 0) {
     process.rank = static_cast<uint32_t>(both);
     process.world_size = both >> 32;

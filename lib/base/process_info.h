@@ -12,6 +12,9 @@ format::Process DescribeThisProcess();
 // What becomes known only while the process runs. Any thread may call them.
 void NoteRankFromMpi(uint32_t rank, uint32_t world_size);
 void NoteCommunication();
+// Returns a number by which the split can be given its communicator later.
+size_t NoteNcclSplit(const format::NcclSplit& split);
+void NameNcclSplit(size_t number, uint64_t communicator);
 // Whether the process is being ended other than by exit().
 void SetCutShort(bool cut);
 

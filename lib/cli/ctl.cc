@@ -36,6 +36,9 @@ ExitStatus RunCtl(const CtlArguments& arguments) {
   std::vector tables = {remote::ProcessTable(*reply)};
   if (arguments.action == "status" && (reply->recording() || !for_people)) {
     tables.push_back(remote::ThreadsTable(*reply));
+    if (!reply->open_work().empty()) {
+      tables.push_back(remote::OpenWorkTable(*reply));
+    }
   }
   PrintTables(tables, arguments.tables);
   return kSuccess;

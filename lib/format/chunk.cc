@@ -24,7 +24,7 @@ Message Encode(const Process& process) {
   if (process.rank) out.PresentNumber(4, *process.rank);
   if (process.world_size) out.PresentNumber(5, *process.world_size);
   if (process.local_rank) out.PresentNumber(6, *process.local_rank);
-  return out.Number(7, process.start_ns)
+  out.Number(7, process.start_ns)
       .Flag(8, process.ring)
       .Flag(9, process.rotated)
       .Bytes(10, process.name)
@@ -32,6 +32,17 @@ Message Encode(const Process& process) {
       .Flag(12, process.totals_only)
       .Flag(13, process.communicates)
       .Flag(14, process.converted);
+  for (const NcclSplit& split : process.nccl_splits) {
+    out.PresentBytes(15, Message()
+                             .Fixed(1, split.communicator)
+                             .Fixed(2, split.parent)
+                             .Number(3, split.parent_size)
+                             .Number(4, split.parent_rank)
+                             .Number(5, ZigZag(split.color))
+                             .Number(6, ZigZag(split.key))
+                             .bytes());
+  }
+  return out;
 }
 
 Message Encode(const Losses& losses) {
@@ -46,7 +57,9 @@ Message Encode(const Losses& losses) {
       .Number(8, losses.clock_steps)
       .Number(9, losses.exchanges)
       .Number(10, losses.stack_samples)
-      .Number(11, losses.os_calls);
+      .Number(11, losses.os_calls)
+      .Number(12, losses.launches_without_work)
+      .Number(13, losses.wrong_clock_records);
 }
 
 Message Encode(const SourceStatus& source) {

@@ -100,6 +100,18 @@ std::string EncodeReply(absl::string_view error, const LiveStatus& status) {
   for (const LiveThread& range : status.ranges) {
     out.PresentBytes(12, Encode(range).bytes());
   }
+  for (const auto& [work, kernel, scope] : status.open_work) {
+    if (work.state == OpenWork::State::kUnrecorded) continue;
+    out.PresentBytes(13, Message()
+                             .Number(1, work.place.device)
+                             .Number(2, work.place.context)
+                             .Number(3, work.place.stream)
+                             .Flag(4, work.state == OpenWork::State::kQueued)
+                             .Number(5, work.span.duration_ns)
+                             .Bytes(6, kernel)
+                             .Bytes(7, scope)
+                             .bytes());
+  }
   return out.bytes();
 }
 

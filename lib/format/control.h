@@ -57,6 +57,7 @@ struct LiveStatus {
   std::vector<LiveThread> threads;
   // Each range is an entry with one scope, and the thread that began it.
   std::vector<LiveThread> ranges;
+  std::vector<NamedOpenWork> open_work;
 };
 
 // An empty `error` means success.

@@ -17,7 +17,7 @@ struct ZSTD_DCtx_s;
 namespace gpuprof::format {
 
 inline constexpr uint16_t kMajorVersion = 1;
-inline constexpr uint16_t kMinorVersion = 0;
+inline constexpr uint16_t kMinorVersion = 1;
 inline constexpr size_t kHeaderBytes = 84;
 inline constexpr size_t kMaxHeaderBytes = 4096;
 inline constexpr size_t kMaxChunkBytes = size_t{64} << 20;

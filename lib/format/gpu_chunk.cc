@@ -133,6 +133,27 @@ void GpuChunk::Add(const GraphLaunch& launch) {
   AddRow(graphs_, launch, launch.graph);
 }
 
+// Unlike other timed records, it is kept where only totals are.
+void GpuChunk::Add(const OpenWork& work) {
+  // A kernel that hangs for a day is repeated in every chunk. If the bounds
+  // reached back to its start, a reader would load all those chunks at once.
+  Cover(work.provisional ? Span{work.span.end_ns()} : work.span);
+  if (work.place.device < had_work_.size()) had_work_[work.place.device] = true;
+  open_work_.rows.push_back(
+      {work.span,
+       work.place,
+       {static_cast<uint64_t>(work.state), PlusOne(work.kernel),
+        PlusOne(work.scope), work.provisional ? 1U : 0U}});
+  if (!work.provisional) ++records_;
+}
+
+void GpuChunk::Add(const NamedOpenWork& named) {
+  OpenWork work = named.work;
+  work.kernel = named.kernel.empty() ? kNoId : Intern(named.kernel);
+  work.scope = named.scope.empty() ? kNoId : Intern(named.scope);
+  Add(work);
+}
+
 void GpuChunk::Add(const Sync& sync) {
   AddRow(syncs_, sync, sync.kind, sync.event);
 }
@@ -154,6 +175,7 @@ void GpuChunk::Add(const Overhead& overhead) {
 }
 
 void GpuChunk::Add(const Context& context) {
+  if (context.device < had_context_.size()) had_context_[context.device] = true;
   bytes_ +=
       contexts_.AddRow(context.context, context.device, context.default_stream);
   ++records_;
@@ -178,8 +200,8 @@ void GpuChunk::Add(const Sample& sample) {
 
 void GpuChunk::Clear() {
   const auto clear = [](auto&... tables) { (tables.rows.clear(), ...); };
-  clear(calls_, kernels_, copies_, graphs_, syncs_, allocations_, page_events_,
-        overheads_);
+  clear(calls_, kernels_, copies_, graphs_, open_work_, syncs_, allocations_,
+        page_events_, overheads_);
   names_ = {};
   totals_ = {};
   probes_ = {};
@@ -211,6 +233,7 @@ ChunkBody GpuChunk::Finish(absl::Span<const Device> devices) const {
       .Bytes(13, totals_.Encode([](NameId name) { return name; }).bytes());
   events.Append(telemetry_.Encode());
   events.Append(probes_.Encode());
+  events.Bytes(21, open_work_.Encode().bytes());
   return {Content::kGpu, bounds_, names_.fields(), std::move(events)};
 }
 

@@ -31,6 +31,8 @@ class GpuChunk {
   void Add(const Kernel& kernel);
   void Add(const Copy& copy);
   void Add(const GraphLaunch& launch);
+  void Add(const OpenWork& work);
+  void Add(const NamedOpenWork& named);
   void Add(const Sync& sync);
   void Add(const Allocation& allocation);
   void Add(const PageEvent& event);
@@ -47,7 +49,10 @@ class GpuChunk {
   uint32_t AddFrame(const Frame& frame) { return probes_.Add(frame); }
   void Describe(const Board& board) { telemetry_.Describe(board); }
 
-  // In this chunk or an earlier one.
+  // Both go by this chunk and all earlier ones.
+  [[nodiscard]] bool HasHadContext(uint32_t device) const {
+    return device < had_context_.size() && had_context_[device];
+  }
   [[nodiscard]] bool HasHadWork(uint32_t device) const {
     return device < had_work_.size() && had_work_[device];
   }
@@ -101,6 +106,7 @@ class GpuChunk {
   Table<13> kernels_;
   Table<12> copies_;
   Table<1> graphs_;
+  Table<4> open_work_;
   Table<2> syncs_;
   Table<6> allocations_;
   Table<6> page_events_;
@@ -112,6 +118,7 @@ class GpuChunk {
   TotalsTable totals_;
   TelemetryTable telemetry_;
   ProbeTables probes_;
+  std::bitset<256> had_context_;
   std::bitset<256> had_work_;
 };
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace gpuprof::format {
 
@@ -15,6 +16,15 @@ using NameId = uint32_t;
 
 // No device (the host), no stream or no event.
 inline constexpr uint32_t kNoId = 0xFFFFFFFF;
+
+struct NcclSplit {
+  uint64_t communicator = 0;
+  uint64_t parent = 0;
+  uint32_t parent_size = 0;
+  uint32_t parent_rank = 0;
+  int32_t color = 0;
+  int32_t key = 0;
+};
 
 struct Process {
   uint32_t pid = 0;
@@ -34,6 +44,7 @@ struct Process {
   bool converted = false;  // From another tool's trace.
   // Only the reader sets it. A host's processes then have the same clock.
   bool recorded_by_gpuprof = false;
+  std::vector<NcclSplit> nccl_splits;
 };
 
 struct Window {
@@ -61,6 +72,8 @@ struct Losses {
   uint64_t exchanges = 0;
   uint64_t stack_samples = 0;
   uint64_t os_calls = 0;
+  uint64_t launches_without_work = 0;
+  uint64_t wrong_clock_records = 0;
 
   bool operator==(const Losses&) const = default;
   Losses& operator+=(const Losses& other) {
@@ -75,12 +88,18 @@ struct Losses {
     exchanges += other.exchanges;
     stack_samples += other.stack_samples;
     os_calls += other.os_calls;
+    launches_without_work += other.launches_without_work;
+    wrong_clock_records += other.wrong_clock_records;
     return *this;
   }
 };
 
 inline constexpr char kCuptiSource[] = "cupti";
 inline constexpr char kUnifiedMemorySource[] = "unified-memory";
+// The option gpu_detail turns these two off: all CUDA calls at "kernels", and
+// what only "full" records at the two lower levels.
+inline constexpr char kCudaCallSource[] = "cuda-calls";
+inline constexpr char kCudaDetailSource[] = "cuda-details";
 inline constexpr char kOpenClSource[] = "opencl";
 
 inline bool IsGpuSource(const std::string& name) {
@@ -272,6 +291,29 @@ struct GraphLaunch {
   Span span;
   Place place;
   uint32_t graph = 0;
+};
+
+struct OpenWork {
+  enum class State { kUnrecorded, kFirstInStream, kQueued };
+
+  // Until when the GPU is not known to be idle.
+  [[nodiscard]] int64_t unknown_until_ns() const {
+    return provisional ? INT64_MAX : span.end_ns();
+  }
+
+  Span span;
+  Place place;
+  State state = State::kUnrecorded;
+  NameId kernel = kNoId;
+  NameId scope = kNoId;
+  bool provisional = false;
+};
+
+// The same outside a chunk, where names have no ids. An empty name is none.
+struct NamedOpenWork {
+  OpenWork work;
+  std::string kernel;
+  std::string scope;
 };
 
 enum class SyncKind {

@@ -55,7 +55,9 @@ void WriteFindings(const analysis::Table& findings, const TerminalStyle& style,
       return Printable(
           analysis::Readable(row[column], findings.columns[column].unit));
     };
-    if (style.top_rows != 0 && cell("rule") != Cell("hang") &&
+    const bool is_hang =
+        cell("rule") == Cell("hang") || cell("rule") == Cell("stuck-kernel");
+    if (style.top_rows != 0 && !is_hang &&
         (shown == style.top_rows ||
          cell("share") < Cell(analysis::kShareThatMatters))) {
       if (cell("cost_ns") != analysis::Number(0)) {
@@ -65,7 +67,8 @@ void WriteFindings(const analysis::Table& findings, const TerminalStyle& style,
     }
     out << '\n'
         << ++shown << ". " << text("rule") << ": up to " << text("cost_ns")
-        << " at stake (" << text("share") << ")\n";
+        << " at stake"
+        << (cell("share") == Cell() ? "" : " (" + text("share") + ")") << '\n';
     WriteWrapped("   ", text("message"), width, out);
     if (cell("kernel") != Cell()) {
       out << "   Kernel: " << FitSignature(text("kernel"), name_width) << '\n';

@@ -61,10 +61,10 @@ void Archive::Pass(absl::Status& status) {
 void Archive::Pass(format::Process& process) {
   auto& [pid, host, program, rank, world_size, local_rank, start_ns, ring,
          rotated, name, first_step, totals_only, communicates, run, converted,
-         recorded_by_gpuprof] = process;
+         recorded_by_gpuprof, nccl_splits] = process;
   (*this)(pid, host, program, rank, world_size, local_rank, start_ns, ring,
           rotated, name, first_step, totals_only, communicates, run, converted,
-          recorded_by_gpuprof);
+          recorded_by_gpuprof, nccl_splits);
 }
 
 void Archive::Pass(format::SourceStatus& source) {

@@ -24,8 +24,8 @@ using Outcome = absl::StatusOr<
 
 Outcome Read(JobFiles::Part& part, const JobRequest& request, NameTable& names,
              const Listen& listen, Progress& progress) {
-  const ProcessSources sources = std::exchange(
-      part.open, nullptr)({part.path, names, progress, request.hints});
+  const ProcessSources sources = std::exchange(part.open, nullptr)(
+      {part.path, names, progress, request.hints, part.split_communicators});
   if (!sources.ok()) return sources.status();
   Outcome::value_type processes;
   const double opened = progress.done();

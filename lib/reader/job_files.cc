@@ -274,6 +274,12 @@ std::vector<JobFiles::Part> JobFiles::TakeParts() {
     return std::tie(a.process.rank, a.process.host, a.process.start_ns) <
            std::tie(b.process.rank, b.process.host, b.process.start_ns);
   });
+  std::vector<std::vector<format::NcclSplit>> splits;
+  splits.reserve(traces.size());
+  for (native::Trace& trace : traces) {
+    splits.push_back(std::exchange(trace.process.nccl_splits, {}));
+  }
+  std::vector<SplitCommunicators> resolved = ResolveSplits(splits);
   std::vector<Part> parts;
   for (native::Trace& found : traces) {
     auto trace = std::make_shared<const native::Trace>(std::move(found));
@@ -286,6 +292,7 @@ std::vector<JobFiles::Part> JobFiles::TakeParts() {
     Part& part = parts.emplace_back(Part{trace->files.front().name, open});
     for (const PlainFile& file : trace->files) part.files.push_back(file.name);
     part.trace_id = trace->chunks.front().header.trace_id;
+    part.split_communicators = std::move(resolved[parts.size() - 1]);
   }
   absl::c_move(foreign_, std::back_inserter(parts));
   return parts;

@@ -25,6 +25,7 @@ class JobFiles {
     size_t argument = 0;  // Which of the paths led to it.
     std::vector<std::string> files;
     std::optional<uint64_t> trace_id;  // Of our own trace in them.
+    SplitCommunicators split_communicators;
   };
 
   // With that, a file that is named and of no known format is taken for a log

@@ -174,6 +174,8 @@ class Visitor {
   virtual void OnCall(const format::Call& /*call*/,
                       absl::Span<const LaunchedWork> /*launched*/) {}
   virtual void OnGpuWork(const GpuWork& /*work*/) {}
+  // Work that was not seen to end, or a time whose GPU records are incomplete.
+  virtual void OnOpenWork(const format::OpenWork& /*work*/) {}
   // It comes before the kernel itself.
   virtual void OnNcclKernel(const NcclKernel& /*kernel*/) {}
   // From a rank that keeps only totals: the sums of about a flush interval from

@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "reader/model.h"
 #include "reader/name_table.h"
+#include "reader/nccl_splits.h"
 
 namespace gpuprof::reader {
 
@@ -63,6 +64,7 @@ struct Opening {
   NameTable& names;
   Progress& progress;
   LogHints hints = {};
+  SplitCommunicators split_communicators = {};
 };
 
 }  // namespace gpuprof::reader

@@ -9,7 +9,8 @@ namespace gpuprof::reader {
 namespace {
 
 using Origins =
-    std::vector<std::pair<std::vector<std::string>, std::optional<uint64_t>>>;
+    std::vector<std::tuple<std::vector<std::string>, std::optional<uint64_t>,
+                           SplitCommunicators>>;
 using Heads = std::vector<std::pair<format::Process, format::ClockPair>>;
 
 Archive To(Team& team, size_t member, NameTable& names) {
@@ -79,7 +80,8 @@ void ShareOut(Team& team, NameTable& names,
   for (size_t member = 1; member < team.size(); ++member) {
     Origins origins;
     for (size_t i = member; i < parts.size(); i += team.size()) {
-      origins.emplace_back(parts[i].files, parts[i].trace_id);
+      origins.emplace_back(parts[i].files, parts[i].trace_id,
+                           parts[i].split_communicators);
       parts[i].open = [&team, member](const Opening& opening) {
         return HearOfPart(team, member, opening.names);
       };
@@ -94,10 +96,11 @@ void ReadShare(const JobRequest& request, NameTable& names,
                const Listen& listen) {
   Origins origins;
   From(*request.team, 0, names)(origins);
-  for (const auto& [files, trace_id] : origins) {
+  for (const auto& [files, trace_id, split_communicators] : origins) {
     Progress progress;
     Archive archive = To(*request.team, 0, names);
-    const Opening opening = {files.front(), names, progress, request.hints};
+    const Opening opening = {files.front(), names, progress, request.hints,
+                             split_communicators};
     TellOfPart(JobFiles::Reopen(files, trace_id, opening), request, listen,
                archive);
   }

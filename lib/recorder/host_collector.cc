@@ -74,9 +74,13 @@ void HostCollector::WriteChunk() {
   for (ThreadTrack& track : tracks_) track.HandOver(*draft_);
   ranges_.ListOpen(*draft_);
   const int64_t last_ns = ticks_.newest_ns();
+  const bool keeps_history = draft_->keeps_history;
+  draft_->history.last_ns = last_ns;
+  history_.Add(std::exchange(draft_->history, {}));
   format::ChunkBody body = std::move(*draft_).Finish(last_ns);
   writer_.Write(body, draft_->contents);
   draft_ = std::make_unique<HostDraft>(std::move(body.events));
+  draft_->keeps_history = keeps_history;
   if (writer_.totals_only()) draft_->sums_from_ns = last_ns;
 }
 

@@ -33,6 +33,10 @@ class HostCollector {
   // Writes a chunk of what has been drained, even if that is nothing.
   void WriteChunk();
 
+  // From now on, history() has the chunks that are written.
+  void KeepHistory() { draft_->keeps_history = true; }
+  [[nodiscard]] const ScopeHistory& history() const { return history_; }
+
   // All three go by the latest Drain.
   [[nodiscard]] bool has_open_scopes() const;
   void LookForSlowOpenScopes();
@@ -49,6 +53,7 @@ class HostCollector {
   int64_t drained_ns_ = 0;  // When the latest Drain began.
   std::vector<ThreadTrack> tracks_;
   RangeTable ranges_;
+  ScopeHistory history_;
   std::unique_ptr<HostDraft> draft_ = std::make_unique<HostDraft>();
 };
 

@@ -11,6 +11,7 @@
 #include "format/host_chunk.h"
 #include "format/totals.h"
 #include "recorder/names.h"
+#include "recorder/scope_history.h"
 #include "recorder/styles.h"
 #include "recorder/thread_queue.h"
 
@@ -73,6 +74,8 @@ class HostDraft {
   size_t thread_bytes = 0;
   // What is lost if the chunk cannot be written.
   format::Losses contents;
+  ScopeHistory::Chunk history;
+  bool keeps_history = false;
 
  private:
   struct CachedType {
@@ -91,6 +94,7 @@ class HostDraft {
     if (added) {
       entry->second = chunk.AddType(static_cast<format::EventKind>(KindOf(tag)),
                                     NameInChunk(NameOf(tag)));
+      history.tags.push_back(tag);
     }
     return entry->second;
   }

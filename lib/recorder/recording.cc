@@ -80,6 +80,7 @@ void Recording::Describe(format::LiveStatus& status) {
   const std::function<void()> describe = [&] {
     writer_.Describe(status);
     host_->Describe(status);
+    status.open_work = OpenWork();
   };
   status.recording = Ask({.flush = false, .then = describe}).ok();
 }
@@ -143,7 +144,7 @@ void Recording::DrainUntilStopped(std::unique_lock<std::mutex>& working) {
     }
     const bool asked_to_flush = request != nullptr && request->flush;
     const bool flush = asked_to_flush || now >= flush_at;
-    for (const auto& source : sources_) source->Collect(flush);
+    CollectFromSources(flush, /*withheld_too=*/asked_to_flush);
     const bool busy = host_->Drain();
     if (flush) {
       WriteAll(/*even_if_idle=*/asked_to_flush);
@@ -165,8 +166,17 @@ void Recording::DrainUntilStopped(std::unique_lock<std::mutex>& working) {
   }
 }
 
+void Recording::CollectFromSources(bool flush, bool withheld_too) {
+  if (records_cuda_) host_->KeepHistory();
+  for (const auto& source : sources_) {
+    source->Collect(flush);
+    if (withheld_too) source->CollectWithheld();
+  }
+}
+
 absl::Status Recording::Finish() {
   CloseWindow();
+  if (records_cuda_) host_->KeepHistory();
   if (!sources_.empty()) {
     // After a crash a source may never finish.
     host_->Drain();
@@ -206,7 +216,7 @@ void Recording::WatchForSlowScopes(int64_t now_ns) {
   if (snapshots_->Busy()) return;
   const std::optional<std::string> reason = slow_.TakeReason();
   if (!reason) return;
-  for (const auto& source : sources_) source->Collect(/*flush=*/true);
+  CollectFromSources(/*flush=*/true, /*withheld_too=*/true);
   const int64_t taken_ns = base::NowNs();
   host_->Drain();
   WriteAll(/*even_if_idle=*/true);
@@ -216,16 +226,25 @@ void Recording::WatchForSlowScopes(int64_t now_ns) {
                    taken_ns);
 }
 
+std::vector<format::NamedOpenWork> Recording::OpenWork() {
+  std::vector<format::NamedOpenWork> open;
+  for (const auto& source : sources_) {
+    source->ListOpenWork(host_->history(), open);
+  }
+  return open;
+}
+
 void Recording::WriteGpuChunk() {
-  if (gpu_chunk_.records() == 0 && !devices_changed_) return;
+  if (gpu_chunk_.records() == 0 && !gpu_chunk_is_due_) return;
   // The scopes go first, so that wherever the file is cut, each call that it
   // holds has the scopes around it.
   host_->Drain();
   host_->WriteChunk();
+  for (const format::NamedOpenWork& work : OpenWork()) gpu_chunk_.Add(work);
   writer_.Write(gpu_chunk_.Finish(devices_),
                 {.gpu_records = gpu_chunk_.records()});
   gpu_chunk_.Clear();
-  devices_changed_ = false;
+  gpu_chunk_is_due_ = false;
 }
 
 void Recording::WriteAll(bool even_if_idle) {
@@ -252,7 +271,7 @@ void Recording::SetDevice(format::Device device) {
            (!device.uuid.empty() || known.id == device.id);
   });
   devices_.push_back(std::move(device));
-  devices_changed_ = true;
+  gpu_chunk_is_due_ = true;
 }
 
 void Recording::SetStatus(format::SourceStatus status) {

@@ -57,14 +57,17 @@ class Recording final : private SourceOutput {
   [[nodiscard]] bool records_cuda() const override { return records_cuda_; }
   void SetStatus(format::SourceStatus status) override;
   format::Losses& losses() override { return writer_.losses(); }
+  void NoteOpenWorkChanged() override { gpu_chunk_is_due_ = true; }
   void Pause() override;
 
   absl::Status Ask(const Request& request);
 
   void RunDrainThread();
   void DrainUntilStopped(std::unique_lock<std::mutex>& working);
+  void CollectFromSources(bool flush, bool withheld_too);
   absl::Status Finish();
   void WatchForSlowScopes(int64_t now_ns);
+  std::vector<format::NamedOpenWork> OpenWork();
   void WriteGpuChunk();
   void WriteAll(bool even_if_idle);
 
@@ -79,7 +82,7 @@ class Recording final : private SourceOutput {
   std::unique_ptr<HostCollector> host_;
   format::GpuChunk gpu_chunk_;
   std::vector<format::Device> devices_;
-  bool devices_changed_ = false;
+  bool gpu_chunk_is_due_ = false;  // Even without records.
   bool records_cuda_ = false;
   OwnThread drain_thread_;
 

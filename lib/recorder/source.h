@@ -8,6 +8,7 @@
 #include "format/gpu_chunk.h"
 #include "format/records.h"
 #include "gpuprof/options.hpp"
+#include "recorder/scope_history.h"
 
 namespace gpuprof::recorder {
 
@@ -21,6 +22,8 @@ class SourceOutput {
   [[nodiscard]] virtual bool records_cuda() const = 0;
   virtual void SetStatus(format::SourceStatus status) = 0;
   virtual format::Losses& losses() = 0;
+  // Has the next flush write a GPU chunk, even if no record was added.
+  virtual void NoteOpenWorkChanged() = 0;
   // Call between batches of records: writes a full chunk, and keeps the
   // threads' queues from overflowing.
   virtual void Pause() = 0;
@@ -37,6 +40,12 @@ class Source {
 
   // Hands over what is ready. With `flush`, it tries to get everything.
   virtual void Collect(bool flush) = 0;
+  // Follows Collect(true) when somebody waits for the result, as for a
+  // snapshot. It hands over what a periodic flush would leave for later.
+  virtual void CollectWithheld() {}
+  // Appends the GPU work that it still waits for. Each GPU chunk repeats that.
+  virtual void ListOpenWork(const ScopeHistory& /*scopes*/,
+                            std::vector<format::NamedOpenWork>& /*out*/) {}
   // Ends recording and hands over the rest.
   virtual void Finish() = 0;
 };

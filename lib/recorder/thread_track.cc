@@ -350,6 +350,10 @@ void ThreadTrack::HandOver(HostDraft& draft) {
   }
   events_.exchanges = draft.Encode(exchanges_);
   draft.chunk.AddThread(events_);
+  if (draft.keeps_history && !totals_) {
+    draft.history.threads.push_back(
+        {events_.tid, events_.types, events_.time_deltas});
+  }
   // A busy thread keeps its columns' memory, to spare the page faults.
   for (std::string* column : Columns()) {
     const bool oversized = column->capacity() > 4 * column->size();

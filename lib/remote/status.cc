@@ -2,7 +2,9 @@
 
 #include <string>
 
+#include "absl/algorithm/container.h"
 #include "format/records.h"
+#include "reader/name_table.h"
 
 namespace gpuprof::remote {
 
@@ -84,6 +86,31 @@ Table ThreadsTable(const proto::Reply& reply) {
                             std::string("range"), Missing(),
                             Number(range.open_ns()), range.name()});
     }
+  }
+  return table;
+}
+
+Table OpenWorkTable(const proto::Reply& reply) {
+  Table table = {.report = "open-gpu-work",
+                 .title = "The first unfinished work of each GPU stream",
+                 .columns = {{"device", Unit::kId, "GPU"},
+                             {"stream", Unit::kId, "Stream"},
+                             {"open_ns", Unit::kNs, "Open for"},
+                             {"queued", Unit::kCount, "Behind it"},
+                             {"scope", Unit::kText, "Launched in"},
+                             {"name", Unit::kKernelName, "Kernel"}}};
+  reader::NameTable names;  // For demangling.
+  for (const proto::Reply::OpenWork& first : reply.open_work()) {
+    if (first.queued()) continue;
+    const auto queued =
+        absl::c_count_if(reply.open_work(), [&first](const auto& other) {
+          return other.queued() && other.context() == first.context() &&
+                 other.stream() == first.stream();
+        });
+    table.rows.push_back(
+        {Number(first.device()), Number(first.stream()),
+         Number(first.open_ns()), Number(queued), TextIfAny(first.scope()),
+         TextIfAny(names[names.InternKernel(first.kernel())])});
   }
   return table;
 }

@@ -12,6 +12,7 @@ analysis::Table ProcessTable(const proto::Reply& reply);
 
 // One row for each open scope or range, and for each thread with none.
 analysis::Table ThreadsTable(const proto::Reply& reply);
+analysis::Table OpenWorkTable(const proto::Reply& reply);
 
 }  // namespace gpuprof::remote
 

@@ -2,6 +2,7 @@
 // into the program.
 #include "gpuprof/gpuprof.h"
 #include "sdk/session.h"
+#include "sources/cupti/cupti_source.h"
 
 namespace gpuprof::sdk {
 
@@ -15,6 +16,26 @@ extern "C" {
       return session.Start({options, options == nullptr ? 0 : count});
     });
   });
+}
+
+[[gnu::nothrow]] gpuprof_status gpuprof_detail_warm_up(
+    const gpuprof_option* options, size_t count) {
+  return ForProgram([&] {
+    return WithSession([&](Session& session) {
+      return session.WarmUp({options, options == nullptr ? 0 : count});
+    });
+  });
+}
+
+[[gnu::nothrow]] gpuprof_status gpuprof_detail_end_warm_up() {
+  return ForProgram([] {
+    WithSession([](Session& /*session*/) { cupti::EndWarmUp(); });
+    return absl::OkStatus();
+  });
+}
+
+[[gnu::nothrow]] void gpuprof_detail_set_torch_profiler_running(int running) {
+  cupti::torch_profiler_is_running = running != 0;
 }
 
 [[gnu::nothrow]] gpuprof_status gpuprof_stop() {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/choices.h"
 #include "base/options.h"
 #include "base/ticks.h"
 #include "base/tool_variables.h"
@@ -88,6 +89,16 @@ absl::Status Session::Start(absl::Span<const gpuprof_option> given) {
   return status.ok() ? Begin(NowNs()) : status;
 }
 
+absl::Status Session::WarmUp(absl::Span<const gpuprof_option> given) {
+  if (in_run() || begun_ || controller_.IsRecording()) return absl::OkStatus();
+  Options options;
+  absl::Status status = base::ReadOptions(given, options);
+  if (status.ok() && options.gpu && base::Traces(options, base::kCuda)) {
+    cupti::WarmUp(options);
+  }
+  return status;
+}
+
 absl::Status Session::Stop() {
   if (!in_run()) return StopNow();
   if (schedule_.capture() != Capture::kApi) return controller_.Flush();
@@ -159,7 +170,10 @@ absl::Status Session::OpenWindow() {
       std::begin(sources::kBesidesCupti), std::end(sources::kBesidesCupti));
   if (!waits_for_cuda_) sources.push_back(cupti::StartSource);
   sources.push_back(sources::StartTelemetry);
-  return controller_.Start(options_, schedule_.next_step(), sources);
+  absl::Status status =
+      controller_.Start(options_, schedule_.next_step(), sources);
+  cupti::EndWarmUp();  // If the window has not taken it over.
+  return status;
 }
 
 absl::Status Session::Follow() {
@@ -168,6 +182,7 @@ absl::Status Session::Follow() {
   recorder::FlushPolls();
   if (!begun_ || paused_ || exiting_ || !schedule_.WantsRecording(now_ns)) {
     status = controller_.Stop();
+    if (!begun_ || exiting_) cupti::EndWarmUp();
   } else if (!controller_.IsRecording()) {
     begun_ = false;  // Also if it throws.
     status = OpenWindow();

@@ -24,6 +24,8 @@ class Session {
   // The program's start() and stop().
   absl::Status Start(absl::Span<const gpuprof_option> given);
   absl::Status Stop();
+  // Starts CUPTI ahead of the next Start.
+  absl::Status WarmUp(absl::Span<const gpuprof_option> given);
   // Those of `gpuprof ctl`, which set the schedule aside.
   absl::Status StartNow();
   absl::Status StopNow();

@@ -15,6 +15,7 @@ class Analyses : public CuptiTest {
  protected:
   void SetUp() override {
     CuptiTest::SetUp();
+    options_.gpu_detail = GpuDetail::kFull;
     Start();
     nvsim::Initialise();
   }

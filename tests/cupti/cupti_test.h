@@ -1,6 +1,8 @@
 #ifndef GPUPROF_TESTS_CUPTI_CUPTI_TEST_H_
 #define GPUPROF_TESTS_CUPTI_CUPTI_TEST_H_
 
+#include <dlfcn.h>
+
 #include <cstdlib>
 #include <string>
 
@@ -35,6 +37,26 @@ class CuptiTest : public FolderTest {
       GPUPROF_SCOPE_DYNAMIC(name);
       Launch(name);
     }
+  }
+
+  // On a stream of its own, if one is given. It runs for an hour.
+  static void LaunchStuck(uint32_t stream = 0) {
+    nvsim::Launch(nvsim::Call("cudaLaunchKernel_v7000"),
+                  {.name = "stuck", .grid = {kBlocksASecond, 3600, 1}}, stream);
+  }
+
+  static int64_t FinishedKernels(const std::string& name) {
+    const auto kernels = RowsByName(kTrace, "kernels");
+    return kernels.contains(name) ? kernels.at(name)["count"] : 0;
+  }
+
+  // A function of the simulated CUPTI, for a test that plays another tool.
+  template <typename... Arguments>
+  static int CallCupti(const char* function, Arguments... arguments) {
+    void* cupti =
+        dlopen(Cuda() < 13000 ? "libcupti.so.12" : "libcupti.so.13", RTLD_NOW);
+    return reinterpret_cast<int (*)(Arguments...)>(dlsym(cupti, function))(
+        arguments...);
   }
 
   static void Synchronize() {

@@ -21,6 +21,7 @@ class Records : public CuptiTest {
  protected:
   void SetUp() override {
     CuptiTest::SetUp();
+    options_.gpu_detail = GpuDetail::kFull;
     Start();
     nvsim::Initialise();
   }

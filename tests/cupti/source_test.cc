@@ -124,12 +124,12 @@ TEST_F(Source, StopGivesUpOnWorkThatDoesNotEnd) {
   Start();
   LaunchInScope("quick");
   Synchronize();
-  nvsim::Launch(nvsim::Call("cuLaunchKernel"),
-                {.grid = {kBlocksASecond, 3600, 1}}, 0);
+  LaunchStuck();
   stop();
   ExpectInScope("quick", 1);
   EXPECT_EQ(Overview(kTrace)["gpu_ops"], 1);
-  EXPECT_EQ(Overview(kTrace)["invalid_gpu_records"], 1);
+  EXPECT_EQ(RowsByName(kTrace, "kernels").at("stuck")["open"], 1);
+  EXPECT_EQ(Warnings(kTrace), "");
 }
 
 TEST_F(Source, FlushAndSnapshotIncludeFinishedWork) {
@@ -206,6 +206,7 @@ TEST_F(Source, AFatalErrorEndsOnlyTheGpuRecords) {
 TEST_F(Source, WhatItCanDoWithoutIsReportedAsMissing) {
   Set("NVSIM_FAIL_cuptiActivityEnable_22", "14");
   Set("NVSIM_FAIL_cuptiActivityConfigureUnifiedMemoryCounter", "29");
+  options_.gpu_detail = GpuDetail::kFull;
   Start();
   LaunchInScope("kernel");
   stop();

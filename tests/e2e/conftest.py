@@ -16,7 +16,7 @@ pytest.register_assert_rewrite(
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUPROF_TEST_BUILD", SOURCE / "build" / "dev"))
 BIN = BUILD / "bin"
-CUPTI_VERSIONS = ["12.1", "13.0", "13.5"]
+CUPTI_VERSIONS = ["12.1", "12.8", "13.0", "13.5"]
 SANITIZE = os.environ.get("GPUPROF_TEST_SANITIZE")
 
 unsanitized = pytest.mark.skipif(

@@ -100,7 +100,7 @@ def test_names_stay_text():
     assert by_name("counters", "out")["nan"]["last"] is None
 
 
-def with_version(path, major, minor=0):
+def with_version(path, major, minor=1):
     """Rewrites the first header as docs/format.md describes it."""
     data = bytearray(path.read_bytes())
     struct.pack_into("<HH", data, 20, major, minor)
@@ -125,7 +125,7 @@ def test_unreadable_input_is_named_with_its_cause(trace):
     Path("text.gpuprof").write_text("hello")
     Path("cut.gpuprof").write_bytes(trace.read_bytes()[:90])
     Path("packed.gz").write_bytes(gzip.compress(b"no trace"))
-    Path("future.gpuprof").write_bytes(with_version(trace, 2))
+    Path("future.gpuprof").write_bytes(with_version(trace, 2, 0))
     Path("folder").mkdir()
     os.mkfifo("pipe")
     for path, cause in {

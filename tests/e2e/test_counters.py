@@ -302,6 +302,23 @@ def test_stalls_without_lines_and_dropped_samples(loss):
     assert {row["line"] for row in rows} == {None}
 
 
+def test_stalls_on_sm_120_whose_buffer_must_keep_its_size():
+    assert "dropped" not in count("--sample-pc", NVSIM_CHIP="GB202").stderr
+    rows = report("stalls-lines", "run.gpuprof")
+    assert sum(row["samples"] for row in rows if row["name"] == "other") == 5 * 8 * 4
+
+
+def test_sampling_begins_anew_after_a_read_that_wedges_it():
+    env = simulator(
+        GPUPROF_OUTPUT="run.gpuprof", GPUPROF_SAMPLE_PC="on", NVSIM_WEDGES_ONCE="1"
+    )
+    # Samples are fetched five times a second.
+    run(BIN / "phases", "gpu=0", "pause=2000", "gpu=0", env=env)
+    assert "dropped samples" in gpuprof("stats", "run.gpuprof").stderr
+    # Those of the second launch.
+    assert sum(row["samples"] for row in report("stalls", "run.gpuprof")) == 8 * 4
+
+
 def test_diff_compares_counters():
     count("--metrics=memory")
     shutil.move("run.gpuprof", "before.gpuprof")

@@ -1,6 +1,7 @@
 """gpuprof doctor, on machines that the simulator makes good or bad."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -74,3 +75,15 @@ def test_its_kernel_is_valid_ptx():
     nvcc = re.search(r"^CMAKE_CUDA_COMPILER:\w+=(.*)", cache, re.M)[1]
     run(Path(nvcc).with_name("ptxas"), "-arch=sm_90", "kernel.ptx", "-o", "kernel.cubin")
     assert b"gpuprof_doctor" in Path("kernel.cubin").read_bytes()
+
+
+def test_of_two_toolkits_the_newer_cupti_is_taken():
+    for toolkit, cupti, release in [("a", "12.1", "2023.1.1"), ("b", "12.8", "2025.1.1")]:
+        file = Path(toolkit, "lib64", f"libcupti.so.{release}")
+        file.parent.mkdir(parents=True)
+        shutil.copy(BUILD / f"sim/cupti-{cupti}/libcupti.so.12", file)
+        file.with_name("libcupti.so.12").symlink_to(file.name)
+    for home, path in [("a", "b"), ("b", "a")]:
+        env = simulator("12.8", CUDA_HOME=home, CUDA_PATH=path)
+        env["LD_LIBRARY_PATH"] = f"{BUILD}/sim/driver"
+        assert "b/lib64/libcupti.so.12" in gpuprof("doctor", env=env).stdout

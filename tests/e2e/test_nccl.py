@@ -78,7 +78,7 @@ def test_calls_are_joined_to_their_kernels():
     } == {
         "AllReduce": (4, MIB, 20, 5 * (short + 3 * long)),
         "AllGather": (4, 4000, 4, 4 * short),
-        "ReduceScatter": (None, None, 4, 4 * short),
+        "ReduceScatter": (2, 128, 4, 4 * short),
         "SendRecv": (4, 4000, 4, 4 * short),
     }
     assert rows["AllReduce"]["best_busbw_bytes_per_s"] == pytest.approx(
@@ -87,15 +87,32 @@ def test_calls_are_joined_to_their_kernels():
     assert rows["AllGather"]["algbw_bytes_per_s"] == pytest.approx(1e9)
     assert rows["AllGather"]["busbw_bytes_per_s"] == pytest.approx(0.75e9)
     # The communicator has the ranks in reverse.
+    ring = 5 * 3 * MIB // 2 + 3000
     assert matrix("nccl") == {
-        **{(rank, (rank - 1) % 4): (5 * 3 * MIB // 2 + 3000, 6) for rank in range(4)},
+        **{(rank, (rank - 1) % 4): (ring, 6) for rank in [0, 2]},
+        # Ranks 0 and 1, and 2 and 3, are the halves of a split.
+        **{(rank, rank - 1): (ring + 64, 7) for rank in [1, 3]},
+        **{(rank, rank + 1): (64, 1) for rank in [0, 2]},
         **{(rank, (rank + 2) % 4): (4000, 1) for rank in range(4)},
     }
-    assert all(row["modelled"] == (row["count"] == 6) for row in report("matrix", "job"))
+    assert all(row["modelled"] == (row["bytes"] != 4000) for row in report("matrix", "job"))
     assert table(report("waits", "job"), "kind", "rank", "scope", "wait_ns") == [
         ("nccl", 3, "gradients", 5 * 3 * (long - short))
     ]
     assert by_name("scopes", "job")["ncclCommInitRank"]["count"] == 4
+
+
+@needs("nccl_program")
+def test_a_split_has_no_size_while_a_rank_of_its_parent_is_missing():
+    for rank in range(3):
+        play(rank)
+    assert by_name("nccl", "job")["ReduceScatter"]["ranks"] is None
+
+
+@needs("nccl_program")
+def test_communicators_that_are_announced_before_they_have_ids(monkeypatch):
+    monkeypatch.setenv("NCCL_COMM_BLOCKING", "0")
+    test_calls_are_joined_to_their_kernels()
 
 
 @needs("nccl_program")

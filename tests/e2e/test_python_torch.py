@@ -1,14 +1,16 @@
 """gpuprof.torch on real training runs, on the CPU."""
 
 import collections
+import shutil
 import time
+import venv
 from pathlib import Path
 
 import gpuprof
 import gpuprof.torch
 import pytest
 import torch
-from conftest import by_name, column, counts, findings, report
+from conftest import BUILD, by_name, column, counts, findings, report, run, simulator
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader
@@ -111,6 +113,17 @@ def test_inside_torch_profiler_both_go_on():
     assert counts()["Sequential.0"] == 3
 
 
+def test_torch_profiler_inside_it_gets_the_operators():
+    with (
+        pytest.warns(UserWarning, match="another profiler"),
+        gpuprof.torch.profile("run.gpuprof"),
+        torch.profiler.profile() as theirs,
+    ):
+        train(network())
+    assert sum(event.name == "aten::linear" for event in theirs.events()) == 6
+    assert counts()["Sequential.0"] == 3
+
+
 def test_a_module_that_fails_leaves_no_scope_open():
     model = network()
     with gpuprof.torch.profile("run.gpuprof", operators=False):
@@ -184,3 +197,45 @@ def test_a_schedule_that_never_becomes_active_says_so(capsys):
     assert "it ended after 3 steps, before" in capsys.readouterr().err
     with pytest.raises(TypeError, match="wait="):
         gpuprof.torch.profile(schedule=torch.profiler.schedule(wait=1, warmup=1, active=1))
+
+
+def test_the_cupti_that_torch_will_bind_to_is_taken_before_a_toolkits():
+    venv.create("venv", symlinks=True)
+    (site,) = Path("venv/lib").resolve().glob("*/site-packages")
+    wheel = site / "nvidia/cu13/lib/libcupti.so.13"
+    wheel.parent.mkdir(parents=True)
+    shutil.copy(BUILD / "sim/cupti-13.5/libcupti.so.13", wheel)
+    program = """if True:
+        import gpuprof
+        gpuprof.start("run.gpuprof")
+        print(*{line.split()[-1] for line in open("/proc/self/maps") if "libcupti" in line})
+    """
+    # The older CUPTI 13.0 is on LD_LIBRARY_PATH.
+    said = run("venv/bin/python", "-c", program, env=simulator("13.0")).stdout
+    assert said.split() == [str(wheel)]
+
+
+def test_cupti_is_left_to_a_running_torch_profiler(monkeypatch):
+    monkeypatch.setenv("GPUPROF_GPU", "on")
+    with torch.profiler.profile(), gpuprof.profile("run.gpuprof"):
+        pass
+    with gpuprof.profile("later.gpuprof"):
+        pass
+    during, later = (report("overview", f"{name}.gpuprof")[0] for name in ["run", "later"])
+    assert "torch.profiler is running" in during["gpu_problem"]
+    assert "torch.profiler is running" not in (later["gpu_problem"] or "")
+
+
+@pytest.mark.parametrize(
+    ("steps_run", "calls"), [(4, ["warm_up", "start"]), (2, ["warm_up", "end_warm_up"])]
+)
+def test_cupti_warms_up_before_the_window(steps_run, calls, monkeypatch):
+    made = []
+    for name in ["warm_up", "end_warm_up", "start"]:
+        real = getattr(gpuprof._core, name)
+        monkeypatch.setattr(
+            gpuprof._core, name, lambda *given, n=name, f=real: made.append(n) or f(*given)
+        )
+    with gpuprof.torch.profile("run.gpuprof", wait=1, warmup=2, active=1, repeat=1):
+        train(network(), steps=steps_run)
+    assert made == calls

@@ -24,12 +24,12 @@ def unpack(name):
     return sqlite3.connect("in.sqlite")
 
 
-def replay(database, cupti):
+def replay(database, cupti, detail="full"):
     pids = database.execute(
         "SELECT DISTINCT globalTid >> 24 & 0xFFFFFF FROM CUPTI_ACTIVITY_KIND_RUNTIME"
     )
     for (pid,) in pids.fetchall():
-        env = simulator(cupti, GPUPROF_OUTPUT="out")
+        env = simulator(cupti, GPUPROF_OUTPUT="out", GPUPROF_GPU_DETAIL=detail)
         run(BIN / "replay", "in.sqlite", pid, env=env)
 
 
@@ -41,12 +41,18 @@ def test_replay_gives_the_known_answers(name, cupti):
     check_against_nsys("out", name)
 
 
+@pytest.mark.parametrize("name", EXPECTED)
+def test_the_standard_detail_has_all_gpu_work(name):
+    replay(unpack(name), "13.0", "standard")
+    check_totals("out", EXPECTED[name])
+
+
 @pytest.mark.parametrize("name", LONG)
 def test_a_kernel_with_its_launch_call_takes_at_most_24_bytes(name):
     database = unpack(name)
     kernels = "CUPTI_ACTIVITY_KIND_KERNEL"
-    for table in ["MEMCPY", "MEMSET", "SYNCHRONIZATION", "GRAPH_TRACE"]:
-        database.execute(f"DROP TABLE IF EXISTS CUPTI_ACTIVITY_KIND_{table}")
+    for kind in ["MEMCPY", "MEMSET", "SYNCHRONIZATION", "GRAPH_TRACE"]:
+        database.execute(f"DROP TABLE IF EXISTS CUPTI_ACTIVITY_KIND_{kind}")
     database.execute("DROP TABLE IF EXISTS NVTX_EVENTS")
     database.execute(
         "DELETE FROM CUPTI_ACTIVITY_KIND_RUNTIME WHERE (globalTid >> 24, correlationId)"

@@ -260,6 +260,11 @@ def test_a_driver_that_hangs_does_not_hold_the_program():
     assert "NVML did not answer" in gpuprof("stats", "run.gpuprof").stderr
 
 
+def test_a_gpu_that_the_process_does_not_use_is_never_polled():
+    sampled("gpu=0", "work=300", env=machine(FORBID_USE_1=1))
+    assert list(by_uuid("telemetry")) == [uuid_of(0)]
+
+
 def test_links_with_counters_that_wrap():
     sampled("gpu=0", "work=2200", env=machine(4, LINKS_DOWN=2), has="nvlink_sent")
     pcie, *nvlinks = report("links", "run.gpuprof")

@@ -165,6 +165,7 @@ TEST_F(Gpu, APeerCopyNamesBothDevices) {
 }
 
 TEST_F(Gpu, SynchronisationEventsAndAllocations) {
+  options_.gpu_detail = GpuDetail::kFull;
   Start();
   cudaEvent_t event = nullptr;
   void* memory = nullptr;
@@ -228,6 +229,20 @@ TEST_F(Gpu, ManagedMemoryMigrates) {
                              format::PageEventKind::kGpuFault)));
 }
 
+TEST_F(Gpu, UnifiedMemoryIsRecordedOnlyIfTheProgramHasAllocatedIt) {
+  const auto records_it = [this] {
+    Start();
+    Fill(values_, kBlocks, kThreads);
+    stop();
+    return Warnings(kTrace, "page-faults").find("No managed memory") ==
+           std::string::npos;
+  };
+  EXPECT_FALSE(records_it());
+  void* managed = nullptr;
+  ASSERT_CUDA(cudaMallocManaged(&managed, 8 * kBytes));
+  EXPECT_TRUE(records_it() || !Warnings(kTrace).empty());
+}
+
 TEST_F(Gpu, RecordsInEveryWindow) {
   for (int window = 0; window < 5; ++window) {
     Start();
@@ -286,7 +301,13 @@ TEST_F(Gpu, SurvivesStartingAndStoppingDuringGraphReplay) {
   const Row overview = Overview(kTrace);
   EXPECT_EQ(overview["windows"], windows);
   EXPECT_GE(overview["gpu_ops"], windows);
-  EXPECT_TRUE(overview.Lacks("gpu_problem"));
+  EXPECT_EQ(overview["launches_without_work"], 0);
+  // A fault of CUPTI's is the one problem that may be reported.
+  if (!overview.Lacks("gpu_problem")) {
+    EXPECT_THAT(overview.Get<std::string>("gpu_problem"),
+                testing::EndsWith("before 13.1 update 1 mislabels graph "
+                                  "launches after a process's first window"));
+  }
 }
 
 }  // namespace

@@ -27,10 +27,11 @@ void Mix() {
     Launch("other", stream);
     Launch("ncclDevKernel_AllReduce");
   }
-  nvsim::BeginCapture(stream);
+  nvsim::BeginCapture(Call("cudaStreamBeginCapture_v10000"), stream);
   Launch("captured", stream);
-  nvsim::LaunchGraph(Call("cudaGraphLaunch_v10000"), nvsim::EndCapture(stream),
-                     stream);
+  const uint32_t graph =
+      nvsim::EndCapture(Call("cudaStreamEndCapture_v10000"), stream);
+  nvsim::LaunchGraph(Call("cudaGraphLaunch_v10000"), graph, stream);
   nvsim::SetDevice(1);
   Launch("other");
   std::this_thread::sleep_for(std::chrono::milliseconds(150));
@@ -81,6 +82,7 @@ void Starve() {
 }
 
 [[gnu::noinline]] void Fault() {
+  nvsim::Allocate(Call("cudaMallocManaged_v6000"), 4096, nvsim::kManaged);
   const uint64_t now = nvsim::Now();
   constexpr uint32_t kCpuFault = 3;
   nvsim::Emit(

@@ -10,10 +10,11 @@ namespace {
 using nvsim::Call;
 
 void RareKinds(uint32_t stream) {
-  nvsim::BeginCapture(stream);
+  nvsim::BeginCapture(Call("cudaStreamBeginCapture_v10000"), stream);
   nvsim::Launch(Call("cudaLaunchKernel_v7000"), {.name = "captured"}, stream);
-  nvsim::LaunchGraph(Call("cudaGraphLaunch_v10000"), nvsim::EndCapture(stream),
-                     stream);
+  const uint32_t graph =
+      nvsim::EndCapture(Call("cudaStreamEndCapture_v10000"), stream);
+  nvsim::LaunchGraph(Call("cudaGraphLaunch_v10000"), graph, stream);
   const uint32_t event = nvsim::CreateEvent();
   nvsim::RecordEvent(Call("cudaEventRecord_v3020"), event, stream);
   nvsim::WaitForEvent(Call("cudaStreamWaitEvent_v3020"), event, 0);

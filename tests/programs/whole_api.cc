@@ -22,6 +22,8 @@ gpuprof::Options EveryOption() {
   options.on_full = gpuprof::OnFull::kBlock;
   options.flush_interval = options.snapshot_interval = milliseconds(500);
   options.disk_wait = options.gpu_wait = std::chrono::minutes(1);
+  options.cupti_wait = std::chrono::minutes(1);
+  options.gpu_detail = gpuprof::GpuDetail::kFull;
   options.snapshot_on = "never>1s";
   options.clock = gpuprof::Clock::kSystem;
   options.trace = "cuda,nvtx";
@@ -42,6 +44,8 @@ gpuprof::Options EveryOption() {
 int WithoutSession() {
   const gpuprof::Options defaults;
   if (defaults.on_full != gpuprof::OnFull::kDrop ||
+      defaults.gpu_detail != gpuprof::GpuDetail::kStandard ||
+      defaults.gpu_detail == gpuprof::GpuDetail::kKernels ||
       defaults.graphs != gpuprof::Graphs::kNodes ||
       defaults.clock != gpuprof::Clock::kAuto ||
       defaults.telemetry != gpuprof::Telemetry::kAuto ||

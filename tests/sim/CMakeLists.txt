@@ -36,7 +36,8 @@ foreach(version IN LISTS cupti_versions)
   string(REGEX MATCH "^[0-9]+" major ${version})
   gpuprof_fetched_cupti_includes(${version} includes)
   write_call_table(${version} ${CMAKE_CURRENT_BINARY_DIR}/${target}/calls.inc)
-  add_library(${target} SHARED cupti_api.cc cupti_buffers.cc cupti_layout.cc)
+  add_library(${target} SHARED
+              cupti_api.cc cupti_buffers.cc cupti_layout.cc cupti_state.cc raw_buffers.cc)
   target_include_directories(${target} SYSTEM PRIVATE
                              ${includes} ${CMAKE_CURRENT_BINARY_DIR}/${target})
   target_link_libraries(${target} PRIVATE nvsim ${CMAKE_DL_LIBS})

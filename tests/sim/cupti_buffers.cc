@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <thread>
+#include <utility>
 
 #include "sim/cupti_layout.h"
 #include "sim/machine.h"
@@ -16,7 +17,7 @@ namespace {
 thread_local bool in_buffer_callback = false;
 
 template <typename Callback, typename... Arguments>
-void CallTool(Callback callback, Arguments... arguments) {
+void CallTool(const Callback& callback, Arguments... arguments) {
   in_buffer_callback = true;
   const bool nested = std::exchange(InsideCallback(), true);
   callback(arguments...);
@@ -49,15 +50,21 @@ void CheckWithRealCupti([[maybe_unused]] uint8_t* data,
 #endif
 }
 
+Buffers::Held HeldSetting() {
+  static const auto kHeld =
+      static_cast<Buffers::Held>(Setting("NVSIM_HELD_BUFFERS", 0));
+  return kHeld;
+}
+
 }  // namespace
 
 bool Buffers::InsideBufferCallback() { return in_buffer_callback; }
 
-void Buffers::Register(CUpti_BuffersCallbackRequestFunc request,
-                       CUpti_BuffersCallbackCompleteFunc complete) {
+void Buffers::Register(OnRequest request, OnComplete complete) {
   const std::scoped_lock lock(mutex_);
-  complete_ = complete;
-  if (std::exchange(request_, request) != nullptr) return;
+  request_ = std::move(request);
+  complete_ = std::move(complete);
+  if (registered_.exchange(true)) return;
   if (Setting("NVSIM_NO_WORKER", 0) != 0) return;
   std::thread([this] {
     while (true) {
@@ -116,30 +123,68 @@ void Buffers::Add(const Record& record, uint32_t thread, uint32_t owner) {
     return;
   }
   buffer->used += size;
-  buffer->records.emplace_back(record, thread);
+  buffer->slots.push_back({record, thread});
   if (!record.complete_at_once) {
     buffer->finished_at = std::max(buffer->finished_at, record.end);
   }
 }
 
+void Buffers::WriteSlots(Buffer& buffer, bool delivering) {
+  const uint64_t now = Now();
+  const Held held = HeldSetting();
+  size_t offset = 0;
+  for (size_t i = 0; i < buffer.slots.size(); ++i) {
+    Slot& slot = buffer.slots[i];
+    slot.offset = offset;
+    offset += RecordSize(static_cast<uint32_t>(slot.record.kind));
+    const bool is_work = IsGpuWork(slot.record.kind);
+    const bool has_times =
+        (slot.record.end <= now || slot.record.complete_at_once) &&
+        (delivering || !is_work || held != Held::kRecordsWithoutTimes);
+    const bool changes = is_work && held == Held::kTimesThatChange;
+    if (i < buffer.written && (!has_times || (slot.timed && !changes)))
+      continue;
+    Record shown = slot.record;
+    const uint64_t error = changes && !delivering ? 1000 : 0;
+    shown.start = has_times ? ToolTime(shown.start) + error : 0;
+    shown.end = has_times ? ToolTime(shown.end) + error : 0;
+    if (i < buffer.written) {
+      WriteTimes(shown, buffer.data + slot.offset);
+    } else {
+      WriteRecord(shown, slot.thread, buffer.data + slot.offset);
+    }
+    slot.timed = has_times;
+  }
+  buffer.written = buffer.slots.size();
+  buffer.used = offset;
+}
+
 void Buffers::Complete(Buffer& buffer) {
   static const bool kUnrequested = Setting("NVSIM_UNREQUESTED_RECORDS", 1) != 0;
-  if (kUnrequested && !buffer.records.empty()) {
-    buffer.records.emplace_back(Record{.kind = Kind::kEnvironment}, 0);
+  if (kUnrequested && !buffer.slots.empty()) {
+    buffer.slots.push_back({{.kind = Kind::kEnvironment}});
   }
-  std::shuffle(buffer.records.begin(), buffer.records.end(), random_);
-  const uint64_t now = Now();
-  std::vector<size_t> offsets = {0};
-  for (auto& [record, thread] : buffer.records) {
-    if (record.end > now && !record.complete_at_once) {
-      record.start = record.end = 0;
-    }
-    WriteRecord(record, thread, buffer.data + offsets.back());
-    offsets.push_back(offsets.back() +
-                      RecordSize(static_cast<uint32_t>(record.kind)));
+  if (!buffer.withheld) {
+    std::shuffle(buffer.slots.begin(), buffer.slots.end(), random_);
   }
+  WriteSlots(buffer, /*delivering=*/true);
+  std::vector<size_t> offsets;
+  offsets.reserve(buffer.slots.size() + 1);
+  for (const Slot& slot : buffer.slots) offsets.push_back(slot.offset);
+  offsets.push_back(buffer.used);
   CheckWithRealCupti(buffer.data, offsets);
-  CallTool(complete_, nullptr, 0, buffer.data, buffer.size, offsets.back());
+  CallTool(complete_, buffer.data, buffer.size, buffer.used);
+}
+
+void Buffers::DeliverRaw(const std::vector<uint8_t>& bytes) {
+  const std::scoped_lock lock(mutex_);
+  const Buffer* buffer = Request(0);
+  if (buffer == nullptr || buffer->size < bytes.size()) {
+    Violation("no buffer is large enough for the recorded one");
+  }
+  std::copy(bytes.begin(), bytes.end(), buffer->data);
+  CallTool(complete_, buffer->data, buffer->size, bytes.size());
+  held_.pop_back();
 }
 
 void Buffers::Deliver(Flush flush) {
@@ -151,6 +196,9 @@ void Buffers::Deliver(Flush flush) {
         (buffer->finished_at <= now &&
          (buffer->full || flush == Flush::kFinished))) {
       due.push_back(buffer);
+    } else if (flush == Flush::kFinished && HeldSetting() != Held::kNothing) {
+      buffer->withheld = true;
+      WriteSlots(*buffer, /*delivering=*/false);
     }
   }
   std::shuffle(due.begin(), due.end(), random_);
@@ -163,7 +211,7 @@ void Buffers::Deliver(Flush flush) {
 
 void Buffers::LoseRecords() {
   const std::scoped_lock lock(mutex_);
-  for (Buffer& buffer : held_) buffer.records.clear();
+  for (Buffer& buffer : held_) buffer.slots.resize(buffer.written);
 }
 
 void Buffers::Abandon() {

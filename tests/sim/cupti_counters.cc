@@ -63,6 +63,7 @@ struct Place {
 struct Places {
   CUpti_PCSamplingData* configured = nullptr;
   std::deque<Place> waiting;
+  bool is_wedged = false;  // Every read fails until sampling is disabled.
 };
 
 struct Counters {
@@ -429,6 +430,9 @@ PC_SAMPLING(GetStallReasons, GetStallReasons,
 PC_SAMPLING(SetConfigurationAttribute, ConfigurationInfo,
   for (size_t i = 0; i < p.numAttributes; ++i) {
     const auto& [type, status, value] = p.pPCSamplingConfigurationInfo[i];
+    if (type == CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_HARDWARE_BUFFER_SIZE) {
+      Enabled(counters.places, p.ctx).is_wedged |= std::string_view(Chip()).starts_with("GB2");
+    }
     if (type != CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SAMPLING_DATA_BUFFER) continue;
     Enabled(counters.places, p.ctx).configured = static_cast<CUpti_PCSamplingData*>(
         value.samplingDataBufferData.samplingDataBuffer);
@@ -437,8 +441,15 @@ PC_SAMPLING(SetConfigurationAttribute, ConfigurationInfo,
 PC_SAMPLING(GetData, GetData,
   Places& own = Enabled(counters.places, p.ctx);
   if (own.configured == nullptr) Violation("samples were fetched without a buffer");
+  static bool wedges_once = Setting("NVSIM_WEDGES_ONCE", 0) != 0;
+  own.is_wedged |= std::exchange(wedges_once, false);
+  if (own.is_wedged) {
+    own.waiting.clear();
+    return CUPTI_ERROR_OUT_OF_MEMORY;
+  }
   Hand(own, *static_cast<CUpti_PCSamplingData*>(p.pcSamplingData),
-       std::clamp<size_t>(own.waiting.size(), 1, 6) - 1))
+       std::clamp<size_t>(own.waiting.size(), 1, 6) - 1);
+  return CUPTI_SUCCESS)
 PC_SAMPLING(Disable, Disable,
   Places& own = Enabled(counters.places, p.ctx);
   if (own.configured != nullptr) {

@@ -23,6 +23,14 @@ using Memset = CUpti_ActivityMemset4;
 using CudaEvent = CUpti_ActivityCudaEvent;
 using Device = CUpti_ActivityDevice4;
 using Context = CUpti_ActivityContext;
+#elif CUPTI_API_VERSION == 26
+using Kernel = CUpti_ActivityKernel9;
+using Memcpy = CUpti_ActivityMemcpy6;
+using PeerMemcpy = CUpti_ActivityMemcpyPtoP4;
+using Memset = CUpti_ActivityMemset4;
+using CudaEvent = CUpti_ActivityCudaEvent2;
+using Device = CUpti_ActivityDevice5;
+using Context = CUpti_ActivityContext3;
 #elif CUPTI_API_VERSION / 100 == 1300
 using Kernel = CUpti_ActivityKernel10;
 using Memcpy = CUpti_ActivityMemcpy6;
@@ -203,16 +211,27 @@ void SetOwn(const Record& in, uint32_t /*thread*/, CUpti_ActivityStream& out) {
 struct Layout {
   size_t size = 0;
   void (*write)(const Record&, uint32_t, uint8_t*) = nullptr;
+  void (*write_times)(const Record&, uint8_t*) = nullptr;
 };
 
 template <typename Out>
 constexpr Layout kLayout = {
-    sizeof(Out), [](const Record& in, uint32_t thread, uint8_t* bytes) {
-      std::memset(bytes, 0xA5, sizeof(Out));
-      auto& out = *reinterpret_cast<Out*>(bytes);
+    sizeof(Out),
+    [](const Record& in, uint32_t thread, uint8_t* bytes) {
+      // gpuprof may be reading the buffer, and must never find the garbage in a
+      // field that has a value.
+      Out out;
+      std::memset(&out, 0xA5, sizeof(Out));
       out.kind = static_cast<CUpti_ActivityKind>(in.kind);
       SetCommon(in, out);
       SetOwn(in, thread, out);
+      std::memcpy(bytes, &out, sizeof(Out));
+    },
+    [](const Record& in, [[maybe_unused]] uint8_t* bytes) {
+      if constexpr (requires(Out out) { out.start; }) {
+        reinterpret_cast<Out*>(bytes)->start = in.start;
+        reinterpret_cast<Out*>(bytes)->end = in.end;
+      }
     }};
 
 Layout LayoutOf(uint32_t kind) {
@@ -261,12 +280,23 @@ constexpr KnownCall kKnownCalls[] = {
 #include "calls.inc"
 };
 
+bool IsOfRuntime(const std::string& name) {
+  return name.starts_with("cuda") || name.starts_with("__cuda");
+}
+
 struct Calls {
   Calls() {
-    for (const auto& [name, id] : kKnownCalls) ids[name] = id;
+    for (const auto& [name, id] : kKnownCalls) Add(name, id);
   }
+  CUpti_CallbackId Add(const std::string& name, CUpti_CallbackId id) {
+    const auto [entry, added] = ids.try_emplace(name, id);
+    if (added) names[{IsOfRuntime(name), id}] = entry->first.c_str();
+    return entry->second;
+  }
+
   std::mutex mutex;
   std::map<std::string, CUpti_CallbackId> ids;
+  std::map<std::pair<bool, CUpti_CallbackId>, const char*> names;
 };
 Calls& calls = *new Calls;
 
@@ -279,24 +309,25 @@ void WriteRecord(const Record& record, uint32_t thread, uint8_t* out) {
   if (layout.write != nullptr) layout.write(record, thread, out);
 }
 
+void WriteTimes(const Record& record, uint8_t* out) {
+  const Layout layout = LayoutOf(static_cast<uint32_t>(record.kind));
+  if (layout.write_times != nullptr) layout.write_times(record, out);
+}
+
 void PoisonNames() {
   for (auto& [name, shared] : shared_names) shared.assign(shared.size(), '!');
 }
 
 CUpti_CallbackId CallId(const std::string& name) {
   const std::scoped_lock lock(calls.mutex);
-  return calls.ids.try_emplace(name, 10000 + calls.ids.size()).first->second;
+  return calls.Add(name, 10000 + calls.ids.size());
 }
 
 const char* CallName(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   const std::scoped_lock lock(calls.mutex);
-  for (const auto& [name, known] : calls.ids) {
-    const bool runtime = name.starts_with("cuda") || name.starts_with("__cuda");
-    if (known == id && runtime == (domain == CUPTI_CB_DOMAIN_RUNTIME_API)) {
-      return name.c_str();
-    }
-  }
-  return nullptr;
+  const auto found =
+      calls.names.find({domain == CUPTI_CB_DOMAIN_RUNTIME_API, id});
+  return found == calls.names.end() ? nullptr : found->second;
 }
 
 }  // namespace nvsim

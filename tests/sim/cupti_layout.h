@@ -18,6 +18,8 @@ size_t RecordSize(uint32_t kind);
 // Fields that the record does not set are filled with garbage. Not thread-safe,
 // like the next.
 void WriteRecord(const Record& record, uint32_t thread, uint8_t* out);
+// Into a record that has been written.
+void WriteTimes(const Record& record, uint8_t* out);
 
 // Spoils the names that records point to, as cuptiFinalize does.
 void PoisonNames();

@@ -1,4 +1,4 @@
-// The driver functions that gpuprof and its doctor call.
+// The driver functions that gpuprof, its doctor and the bundle call.
 #include <cuda.h>
 
 #include <cstdio>
@@ -8,6 +8,19 @@
 #include "sim/machine.h"
 
 using nvsim::Call;
+
+namespace {
+
+// Handles are the machine's ids.
+uint32_t Id(const void* handle) { return reinterpret_cast<uintptr_t>(handle); }
+
+template <typename Handle>
+CUresult Give(Handle* handle, uintptr_t id) {
+  *handle = reinterpret_cast<Handle>(id);  // NOLINT(performance-no-int-to-ptr)
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,performance-no-int-to-ptr)
 CUresult cuDriverGetVersion(int* version) {
@@ -22,6 +35,7 @@ CUresult cuGetErrorString(CUresult /*error*/, const char** text) {
 
 CUresult cuInit(unsigned /*flags*/) {
   if (nvsim::DeviceCount() == 0) return CUDA_ERROR_NO_DEVICE;
+  if (nvsim::ParentWasInitialised()) return CUDA_ERROR_NOT_INITIALIZED;
   const Call call("cuInit");
   nvsim::Initialise();
   return CUDA_SUCCESS;
@@ -116,7 +130,7 @@ CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext /*to_context*/,
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
                         unsigned grid_z, unsigned block_x, unsigned block_y,
-                        unsigned block_z, unsigned shared, CUstream /*stream*/,
+                        unsigned block_z, unsigned shared, CUstream stream,
                         void** /*parameters*/, void** /*extra*/) {
   const auto n = [](unsigned value) { return static_cast<int>(value); };
   nvsim::Launch(Call("cuLaunchKernel"),
@@ -124,7 +138,38 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
                  .grid = {n(grid_x), n(grid_y), n(grid_z)},
                  .block = {n(block_x), n(block_y), n(block_z)},
                  .dynamic_shared = n(shared)},
-                0);
+                Id(stream));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  const Call call("cuStreamCreate");
+  return Give(stream, nvsim::CreateStream(flags == CU_STREAM_NON_BLOCKING));
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  nvsim::SynchronizeStream(Call("cuStreamSynchronize"), Id(stream));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  nvsim::BeginCapture(Call("cuStreamBeginCapture_v2"), Id(stream));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return Give(graph, nvsim::EndCapture(Call("cuStreamEndCapture"), Id(stream)));
+}
+
+CUresult cuGraphInstantiateWithFlags(
+    CUgraphExec* executable, CUgraph graph,
+    unsigned long long /*flags*/) {  // NOLINT(google-runtime-int)
+  const Call call("cuGraphInstantiateWithFlags");
+  return Give(executable, Id(graph));
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+  nvsim::LaunchGraph(Call("cuGraphLaunch"), Id(executable), Id(stream));
   return CUDA_SUCCESS;
 }
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,performance-no-int-to-ptr)

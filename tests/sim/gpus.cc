@@ -1,4 +1,7 @@
 // The machine's devices, streams, memory and graphs.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
@@ -46,17 +49,24 @@ struct Block {
   bool migrated = false;
 };
 
+struct Graph {
+  std::vector<Record> nodes;
+  Tracer::GraphQuirks at_capture;
+  uint32_t first_launch = 0;  // Its correlation id.
+};
+
 struct State {
   std::recursive_mutex mutex;
   std::map<uint32_t, Stream> streams;
   std::map<uint32_t, uint32_t> default_streams;  // Of devices with a context.
   std::map<uint32_t, uint64_t> events;
   std::map<uintptr_t, Block> blocks;
-  std::vector<std::vector<Record>> graphs;
+  std::vector<Graph> graphs;
 };
 
 State& state = *new State;
-std::atomic<bool> initialised = false;
+std::atomic<pid_t> initialised_in = 0;
+std::atomic<bool> has_captured = false;
 std::atomic<bool> torn_down = false;
 thread_local uint32_t current_device = 0;
 
@@ -171,13 +181,39 @@ void NoteMemory(const Call& call, Operation operation, uintptr_t address) {
         .destination_memory = block.memory});
 }
 
-// The runtime makes it, and there is no record of it.
-void AnnounceDriverCall(const char* name) {
-  Tracer* tracer = GetTracer();
-  if (tracer == nullptr) return;
-  const Record call = {.name = name, .context = ContextOf(current_device)};
-  tracer->OnCall(call, true, nullptr);
-  tracer->OnCall(call, false, nullptr);
+// The driver maps managed memory from its device.
+void* MapManaged(size_t bytes) {
+  const int device = memfd_create("nvidia-uvm", MFD_CLOEXEC);
+  if (ftruncate(device, static_cast<off_t>(bytes)) != 0) Violation("no memory");
+  void* pointer =
+      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE, device, 0);
+  close(device);
+  return pointer;
+}
+
+// The driver call inside a runtime call, of which there is no record.
+class InnerCall {
+ public:
+  InnerCall(const Call& outer, const char* name)
+      : tracer_(outer.is_of_runtime() ? GetTracer() : nullptr),
+        call_{.correlation = outer.correlation(),
+              .name = name,
+              .context = ContextOf(current_device)} {
+    if (tracer_ != nullptr) tracer_->OnCall(call_, true, nullptr);
+  }
+  InnerCall(const InnerCall&) = delete;
+  InnerCall& operator=(const InnerCall&) = delete;
+  ~InnerCall() {
+    if (tracer_ != nullptr) tracer_->OnCall(call_, false, nullptr);
+  }
+
+ private:
+  Tracer* tracer_;
+  Record call_;
+};
+
+Tracer::GraphQuirks Quirks() {
+  return GetTracer() == nullptr ? Tracer::GraphQuirks() : GetTracer()->Quirks();
 }
 
 }  // namespace
@@ -185,20 +221,30 @@ void AnnounceDriverCall(const char* name) {
 int DeviceCount() { return static_cast<int>(Setting("NVSIM_GPUS", 2)); }
 
 void Initialise() {
-  if (initialised.exchange(true)) return;
+  pid_t nobody = 0;
+  if (initialised_in != 0 ||
+      !initialised_in.compare_exchange_strong(nobody, getpid())) {
+    return;
+  }
+  memfd_create("nvidia-uvm",
+               MFD_CLOEXEC);  // The driver keeps that device open.
   std::atexit([] { torn_down = true; });
   for (const Record& device : Resources(Kind::kDevice)) Emit(device);
   if (Tracer* tracer = GetTracer()) tracer->OnInitialised();
 }
 
-bool IsInitialised() { return initialised; }
+bool IsInitialised() { return initialised_in == getpid(); }
+
+bool ParentWasInitialised() { return initialised_in != 0 && !IsInitialised(); }
+
+bool HasCapturedGraph() { return has_captured; }
 
 bool IsTornDown() { return torn_down; }
 
 std::vector<Record> Resources(Kind kind) {
   const std::scoped_lock lock(state.mutex);
   std::vector<Record> records;
-  if (kind == Kind::kDevice && initialised) {
+  if (kind == Kind::kDevice && IsInitialised()) {
     // The last is hidden, as by CUDA_VISIBLE_DEVICES.
     for (int device = 0; device <= DeviceCount(); ++device) {
       records.push_back({.kind = kind,
@@ -282,7 +328,8 @@ void WaitForEvent(const Call& call, uint32_t event, uint32_t stream) {
 void* Allocate(const Call& call, size_t bytes, Memory memory) {
   const std::scoped_lock lock(state.mutex);
   Resolve(0);
-  void* pointer = std::calloc(1, bytes);
+  void* pointer =
+      memory == kManaged ? MapManaged(bytes) : std::calloc(1, bytes);
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   state.blocks[address] = {bytes, memory, current_device};
   NoteMemory(call, kAllocation, address);
@@ -293,8 +340,13 @@ void Free(const Call& call, void* address) {
   if (address == nullptr) return;
   const std::scoped_lock lock(state.mutex);
   NoteMemory(call, kRelease, reinterpret_cast<uintptr_t>(address));
-  state.blocks.erase(reinterpret_cast<uintptr_t>(address));
-  std::free(address);
+  const Block block =
+      state.blocks.extract(reinterpret_cast<uintptr_t>(address)).mapped();
+  if (block.memory == kManaged) {
+    munmap(address, block.bytes);
+  } else {
+    std::free(address);
+  }
 }
 
 void Launch(const Call& call, Record kernel, uint32_t stream) {
@@ -360,36 +412,45 @@ void Fill(const Call& call, void* to, int value, size_t bytes,
          Resolve(stream));
 }
 
-void BeginCapture(uint32_t stream) {
-  AnnounceDriverCall("cuStreamBeginCapture_v2");
+void BeginCapture(const Call& call, uint32_t stream) {
+  const InnerCall inner(call, "cuStreamBeginCapture_v2");
   const std::scoped_lock lock(state.mutex);
   state.streams.at(stream).captured.emplace();
+  has_captured = true;
 }
 
-uint32_t EndCapture(uint32_t stream) {
-  AnnounceDriverCall("cuStreamEndCapture");
+uint32_t EndCapture(const Call& call, uint32_t stream) {
+  const InnerCall inner(call, "cuStreamEndCapture");
   const std::scoped_lock lock(state.mutex);
   state.graphs.push_back(
-      std::exchange(state.streams.at(stream).captured, {}).value());
+      {std::exchange(state.streams.at(stream).captured, {}).value(), Quirks()});
   return state.graphs.size();
 }
 
-void LaunchGraph(const Call& call, uint32_t graph, uint32_t stream) {
-  AnnounceDriverCall("cuGraphLaunch");
+void LaunchGraph(const Call& call, uint32_t id, uint32_t stream) {
+  const InnerCall inner(call, "cuGraphLaunch");
   const std::scoped_lock lock(state.mutex);
   stream = Resolve(stream);
-  const bool whole =
-      GetTracer() != nullptr && GetTracer()->IsEnabled(Kind::kGraph);
-  Record all = {.kind = Kind::kGraph, .graph = graph};
-  uint64_t node_id = uint64_t{graph} << 32;
-  for (Record node : state.graphs.at(graph - 1)) {
-    node.graph = graph;
+  Graph& graph = state.graphs.at(id - 1);
+  if (graph.first_launch == 0) graph.first_launch = call.correlation();
+  const Tracer::GraphQuirks quirks = Quirks();
+  const bool silent = graph.at_capture.calls_enabled &&
+                      quirks.times_calls_were_disabled >
+                          graph.at_capture.times_calls_were_disabled;
+  Record all = {.kind = Kind::kGraph, .graph = id};
+  uint64_t node_id = uint64_t{id} << 32;
+  for (Record node : graph.nodes) {
+    node.graph = id;
     node.graph_node = node_id++;
     node.runtime_correlation = 0;
+    node.correlation =
+        quirks.stale_ids ? graph.first_launch : call.correlation();
     all.end += node.end;
-    if (!whole) Submit(call, std::move(node), stream);
+    if (quirks.traced_whole) continue;
+    const Record scheduled = Schedule(std::move(node), stream);
+    if (!silent) Emit(scheduled);
   }
-  if (whole) Submit(call, std::move(all), stream);
+  if (quirks.traced_whole) Submit(call, std::move(all), stream);
 }
 
 }  // namespace nvsim

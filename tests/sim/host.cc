@@ -20,6 +20,8 @@ constexpr uint64_t kShortestCallNs = 1000;
 std::atomic<Tracer*> the_tracer = nullptr;
 std::atomic<int64_t> clock_steps = 0;
 std::atomic<uint32_t> calls_made = 0;
+std::atomic<bool> records_count_cycles = false;
+std::atomic<bool> timestamp_counts_cycles = false;
 
 template <typename Clock>
 int64_t Read() {
@@ -77,6 +79,22 @@ uint64_t Now() {
 }
 
 void StepClock(int64_t ns) { clock_steps += ns; }
+
+void CountCycles(bool also_timestamp) {
+  records_count_cycles = true;
+  timestamp_counts_cycles = also_timestamp;
+}
+
+uint64_t ToolTime(uint64_t time) {
+  if (!records_count_cycles || time == 0) return time;
+  // At 2.6 GHz, since a day before the first such time.
+  static const uint64_t kBoot = Now() - 86'400'000'000'000;
+  return (time - kBoot) * 13 / 5;
+}
+
+uint64_t ToolTimestamp() {
+  return timestamp_counts_cycles ? ToolTime(Now()) : Now();
+}
 
 void SleepUntil(uint64_t time) {
   constexpr uint64_t kWorthSleepingNs = 100'000;

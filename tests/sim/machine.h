@@ -25,6 +25,12 @@ int64_t Setting(const char* variable, int64_t otherwise);
 // CUPTI's clock.
 uint64_t Now();
 void StepClock(int64_t ns);
+// From now on CUPTI's records count CPU cycles, as after torch.profiler. With
+// `also_timestamp`, so does cuptiGetTimestamp.
+void CountCycles(bool also_timestamp);
+// The time as records show it, and as cuptiGetTimestamp does.
+uint64_t ToolTime(uint64_t time);
+uint64_t ToolTimestamp();
 void SleepUntil(uint64_t time);
 
 void SetTracer(Tracer* tracer);
@@ -35,7 +41,10 @@ void Emit(const Record& record);
 
 int DeviceCount();
 void Initialise();
+// False in the child of a process that had initialised CUDA.
 bool IsInitialised();
+bool ParentWasInitialised();
+bool HasCapturedGraph();
 // Whether the driver's exit handler has run.
 bool IsTornDown();
 // The devices, contexts or streams that exist.
@@ -51,6 +60,9 @@ class Call {
   ~Call();
 
   [[nodiscard]] uint32_t correlation() const { return record_.correlation; }
+  [[nodiscard]] bool is_of_runtime() const {
+    return record_.kind == Kind::kRuntime;
+  }
 
  private:
   Record record_;
@@ -80,9 +92,9 @@ void Copy(const Call& call, void* to, const void* from, size_t bytes,
           uint32_t stream, bool asynchronous);
 void Fill(const Call& call, void* to, int value, size_t bytes, uint32_t stream);
 
-void BeginCapture(uint32_t stream);
-uint32_t EndCapture(uint32_t stream);
-void LaunchGraph(const Call& call, uint32_t graph, uint32_t stream);
+void BeginCapture(const Call& call, uint32_t stream);
+uint32_t EndCapture(const Call& call, uint32_t stream);
+void LaunchGraph(const Call& call, uint32_t id, uint32_t stream);
 
 }  // namespace nvsim
 

@@ -124,6 +124,9 @@ nvmlReturn_t Admit(nvmlDevice_t device, const std::string& question) {
   if (Setting("HANG", device->number, 0) != 0) {
     std::this_thread::sleep_for(std::chrono::hours(1));
   }
+  if (Setting("FORBID_" + question, device->number, 0) != 0) {
+    Violation("a question that the test forbids");
+  }
   const bool barred_by_mig =
       (question == "USE" || question == "ENCODER" || question == "ROWS") &&
       HasMig(device->number);

@@ -34,6 +34,12 @@ enum class Kind : uint32_t {
   kGraph = 51,
 };
 
+constexpr bool IsGpuWork(Kind kind) {
+  return kind == Kind::kKernel || kind == Kind::kMemcpy ||
+         kind == Kind::kPeerMemcpy || kind == Kind::kMemset ||
+         kind == Kind::kGraph;
+}
+
 // With the values of CUpti_ActivityMemoryKind.
 enum Memory : uint32_t {
   kPageable = 1,
@@ -91,7 +97,23 @@ class Tracer {
   // Loses the records that were not flushed, as a device reset can.
   virtual void OnDeviceReset() = 0;
 
+  // What happens to the records of a graph's nodes.
+  struct GraphQuirks {
+    bool traced_whole = false;  // Then there are none.
+    bool stale_ids = false;     // They keep the id of the graph's first launch.
+    bool calls_enabled = false;
+    // A graph that was captured with calls enabled has none once this grows.
+    int times_calls_were_disabled = 0;
+  };
+  virtual GraphQuirks Quirks() = 0;
+
   virtual bool IsSubscribed() = 0;
+  // Whether that call of the runtime or driver would get a record.
+  virtual bool RecordsCall(const std::string& name) = 0;
+  // The value of an activity attribute, by CUPTI's number.
+  virtual uint32_t Attribute(uint32_t attribute) = 0;
+  // Delivers the buffers in a file that the bundle's raw_buffers wrote.
+  virtual void ReplayRawBuffers(const std::string& path) = 0;
   virtual void FailFatally(const char* message) = 0;
 
  protected:

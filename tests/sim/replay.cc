@@ -205,6 +205,9 @@ void PlayThread(const std::vector<Step>& steps, uint64_t shift) {
       open.pop_back();
     } else {
       Record call = step.record;
+      if (call.kind == nvsim::Kind::kRuntime) {
+        nvsim::GetTracer()->OnCall(call, /*entering=*/true, nullptr);
+      }
       call.start = nvsim::Now();
       call.end = call.start + (step.end - step.time);
       nvsim::SleepUntil(call.end);

@@ -238,13 +238,13 @@ cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes,
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream,
                                    cudaStreamCaptureMode /*mode*/) {
-  nvsim::BeginCapture(Id(stream));
-  return JustRecord("cudaStreamBeginCapture_v10000");
+  nvsim::BeginCapture(Call("cudaStreamBeginCapture_v10000"), Id(stream));
+  return cudaSuccess;
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   const Call call("cudaStreamEndCapture_v10000");
-  return Give(graph, nvsim::EndCapture(Id(stream)));
+  return Give(graph, nvsim::EndCapture(call, Id(stream)));
 }
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,

@@ -9,6 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "analysis/advice.h"
 
 namespace gpuprof::test {
 namespace {
@@ -95,6 +96,17 @@ Row Overview(const std::string& path) {
 
 std::string Warnings(const std::string& path, const std::string& report) {
   return absl::StrJoin(Compute(path, report).warnings, "\n");
+}
+
+AdviceRead::AdviceRead(const std::string& path) {
+  const absl::StatusOr<analysis::Advice> advice =
+      analysis::ComputeAdvice({.paths = {path}}, {});
+  if (!advice.ok()) throw std::runtime_error(advice.status().ToString());
+  for (const analysis::Row& row : advice->findings.rows) {
+    rules.push_back(advice->findings.TextIn(row, "rule"));
+  }
+  text = advice->findings.title;
+  for (const std::string& warning : advice->warnings) text += "\n" + warning;
 }
 
 GpuRecords::GpuRecords(const std::string& path) {

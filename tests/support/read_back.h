@@ -44,6 +44,14 @@ Row Overview(const std::string& path);
 std::string Warnings(const std::string& path,
                      const std::string& report = "overview");
 
+// The rules of the findings, and the warnings and title as one text.
+struct AdviceRead {
+  explicit AdviceRead(const std::string& path);
+
+  std::vector<std::string> rules;
+  std::string text;
+};
+
 // The GPU's records, each kind in the order of time.
 struct GpuRecords {
   explicit GpuRecords(const std::string& path);

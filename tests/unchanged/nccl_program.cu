@@ -65,10 +65,13 @@ int main(int argc, char** argv) {
   // Its rank in the communicator is not that in the job.
   const int member = kRanks - 1 - (variable == nullptr ? 0 : number(variable));
   cudaFree(nullptr);
+  // A non-blocking call returns before the new communicator has its id.
+  const bool blocks = std::getenv("NCCL_COMM_BLOCKING") == nullptr;
+  const uint64_t own_half = kHalves + member / 2;
   const struct {
     uint64_t id;
     int ranks, rank, device;
-  } made = {kCommunicator, kRanks, member, 0};
+  } made = {blocks ? kCommunicator : 0, kRanks, member, 0};
   Range("ncclCommInitRank").Pop({1 << 24, sizeof(made), &made});
 
   // A split tells its parent's size and rank.
@@ -76,9 +79,9 @@ int main(int argc, char** argv) {
     uint64_t id, parent;
     int ranks, rank, device, color, key;
   } half = {
-      kHalves + member / 2, kCommunicator, kRanks, member, 0, member / 2, 0};
+      blocks ? own_half : 0, kCommunicator, kRanks, member, 0, member / 2, 0};
   Range("ncclCommSplit").Pop({(1 << 24) + 13, sizeof(half), &half});
-  Range reduce = Begin("ncclReduceScatter", 7, 64, 0, half.id);
+  Range reduce = Begin("ncclReduceScatter", 7, 64, 0, own_half);
   ncclDevKernel_AllReduce<<<500, 32>>>();
   reduce.Pop();
 

@@ -62,6 +62,20 @@ def _pinned(output: AnyPath | None) -> str | None:
         return os.fspath(output)
 
 
+def _leave_cupti_to_torch_profiler() -> None:
+    """While torch.profiler runs, CUPTI would let us take its records away from it."""
+    profiler = sys.modules.get("torch.autograd.profiler")
+    _core.set_torch_profiler_running(bool(getattr(profiler, "_is_profiler_enabled", False)))
+
+
+def _encoded(options: dict[str, object]) -> list[tuple[bytes, bytes]]:
+    return [
+        (name.encode(), os.fsencode(spell(value)))
+        for name, value in options.items()
+        if value is not None
+    ]
+
+
 def start(
     output: AnyPath | None = None, *, tensorboard: AnyPath | None = None, **options: object
 ) -> Status:
@@ -70,12 +84,8 @@ def start(
     `options` are the GPUPROF_* variables in lower case, as in buffer="16M".
     `tensorboard` is a folder that gets counters, step times and GPU use as scalars.
     """
-    given = [
-        (name.encode(), os.fsencode(spell(value)))
-        for name, value in {"output": _pinned(output), **options}.items()
-        if value is not None
-    ]
-    status = _status(_core.start(given))
+    _leave_cupti_to_torch_profiler()
+    status = _status(_core.start(_encoded({"output": _pinned(output), **options})))
     if status:
         _recordings[str(output_path())] += 1
         _stop_with_worker()
@@ -139,6 +149,11 @@ class Profile(Trace):
     @property
     def _recording(self) -> bool:
         return self._recording_in == os.getpid()
+
+    def _warm_up(self) -> None:
+        """Starts CUPTI, which can take seconds, ahead of the next window."""
+        _leave_cupti_to_torch_profiler()
+        _core.warm_up(_encoded(self._options))
 
     def _open_window(self) -> None:
         now_ns = time.time_ns()

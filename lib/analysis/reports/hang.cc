@@ -1,9 +1,11 @@
-// Where each rank stood when the job was killed, or stands now.
+// Where each rank and each GPU stream stood when the job was killed, or stands
+// now.
 #include "absl/strings/str_cat.h"
 #include "analysis/comm/standings.h"
 #include "analysis/name_pair.h"
 #include "analysis/reports/all.h"
 #include "analysis/site.h"
+#include "analysis/trackers/waiting_streams.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -11,7 +13,9 @@ namespace {
 class Hang final : public ProcessReport {
  public:
   explicit Hang(Reading& reading)
-      : ProcessReport(reading), standings_(reading.Use<Standings>()) {}
+      : ProcessReport(reading),
+        standings_(reading.Use<Standings>()),
+        waiting_(reading.Use<WaitingStreams>()) {}
 
   Table Finish() override {
     const Standings::Verdict verdict = standings_.Judge();
@@ -30,8 +34,18 @@ class Hang final : public ProcessReport {
                   verdict.awaited.contains(number), std::string(state),
                   NameIfAny(names(), thread.site.call),
                   NumberIf(thread.for_ns != 0, thread.for_ns), Awaited(thread),
-                  ScopeText(names(), thread.site.scope)});
+                  ScopeText(names(), thread.site.scope), Missing(), Missing(),
+                  Missing(), Missing()});
       }
+    }
+    for (const WaitingStream& stream : waiting_.streams()) {
+      AddRowOf(stream.process,
+               {TextIfAny(stream.process.host), Missing(), Missing(),
+                std::string(stream.is_stuck ? "GPU work is stuck"
+                                            : "GPU work is running"),
+                Missing(), stream.for_ns, Missing(), TextIfAny(stream.scope),
+                IdIfAny(stream.device), IdIfAny(stream.stream),
+                TextIfAny(stream.kernel), Number(stream.queued)});
     }
     Table table = TakeTable("Where each rank stood at the end of its trace",
                             {{"host", Unit::kText, "Host"},
@@ -41,10 +55,17 @@ class Hang final : public ProcessReport {
                              {"call", Unit::kText, "Call"},
                              {"for_ns", Unit::kNs, "For at least"},
                              {"waits_for", Unit::kText, "Waits for"},
-                             {"scope", Unit::kName, "Scope"}});
+                             {"scope", Unit::kName, "Scope"},
+                             {"device", Unit::kId, "GPU"},
+                             {"stream", Unit::kId, "Stream"},
+                             {"kernel", Unit::kKernelName, "Kernel"},
+                             {"queued", Unit::kCount, "Behind it", true}});
+    if (standings_.ranks().empty()) {
+      table.title = "GPU work that had not ended at the end of the trace";
+    }
     table.notes = verdict.sentences;
     table.first_by = "awaited";
-    table.redundant = !standings_.interrupted();
+    table.redundant = !standings_.interrupted() && waiting_.streams().empty();
     return table;
   }
 
@@ -56,12 +77,12 @@ class Hang final : public ProcessReport {
   }
 
   const Standings& standings_;
+  const WaitingStreams& waiting_;
 };
 
 }  // namespace
 
 const ReportKind kHang = {
-    "hang", "where each rank stood, and who never reached a collective",
-    Make<Hang>};
+    "hang", "where each rank stood, and what GPU work never ended", Make<Hang>};
 
 }  // namespace gpuprof::analysis

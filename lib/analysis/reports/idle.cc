@@ -22,7 +22,7 @@ class Idle final : public ProcessReport {
     const int64_t dry_ns = stream.busy_until_ns.value_or(work.span.start_ns);
     stream.busy_until_ns = std::max(dry_ns, work.span.end_ns());
     const int64_t gap_ns = work.span.start_ns - dry_ns;
-    if (gap_ns <= 0) return;
+    if (gap_ns <= 0 || unknown_.Since(dry_ns, format::kNoId)) return;
     if (work.launch == nullptr) stream.unknown_ns += gap_ns;
     if (work.launch != nullptr && work.launch->span.start_ns > dry_ns) {
       stream.host_wait_ns += gap_ns;
@@ -31,6 +31,8 @@ class Idle final : public ProcessReport {
           gap_ns;
     }
   }
+
+  void OnOpenWork(const format::OpenWork& work) override { unknown_.Add(work); }
 
   void OnStreamName(const format::StreamName& name) override {
     stream_names_[name.stream] = names()[name.name];
@@ -78,6 +80,7 @@ class Idle final : public ProcessReport {
 
   std::map<std::pair<uint32_t, uint32_t>, Stream> streams_;
   std::map<uint32_t, std::string> stream_names_;
+  UnknownTimes unknown_;
   bool has_launches_ = false;
 };
 

@@ -28,6 +28,11 @@ class Kernels final : public Report {
     totals.with_its_grid += weight * occupancy->with_its_grid;
   }
 
+  void OnOpenWork(const format::OpenWork& work) override {
+    if (work.kernel != format::kNoId && Wants(work))
+      ++by_name_[work.kernel].open;
+  }
+
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns) || !filter().devices.empty()) return;
@@ -48,7 +53,8 @@ class Kernels final : public Report {
     TimedRows rows("Kernels", {{"name", Unit::kKernelName, "Name"}},
                    {{"occupancy", Unit::kShare, "Occupancy"},
                     {"occupancy_limiter", Unit::kText, "Limiter"},
-                    {"grid_occupancy", Unit::kShare}});
+                    {"grid_occupancy", Unit::kShare},
+                    {"open", Unit::kCount, "Open", true}});
     for (const auto& [name, totals] : by_name_) {
       const double weight = absl::c_accumulate(totals.limited, 0.0);
       const size_t limiter =
@@ -56,7 +62,7 @@ class Kernels final : public Report {
       rows.Add({names()[name]}, totals.durations,
                {Ratio(totals.theoretical, weight),
                 TextIfAny(weight > 0 ? Occupancy::kLimiterNames[limiter] : ""),
-                Ratio(totals.with_its_grid, weight)});
+                Ratio(totals.with_its_grid, weight), Number(totals.open)});
     }
     Table table = std::move(rows).Finish();
     // The name needs the room more.
@@ -69,7 +75,7 @@ class Kernels final : public Report {
   // The occupancies are sums, weighted by time.
   struct Totals {
     void Carry(auto& archive) {
-      archive(durations, limited, theoretical, with_its_grid);
+      archive(durations, limited, theoretical, with_its_grid, open);
     }
     Totals& operator+=(const Totals& other) {
       durations += other.durations;
@@ -78,6 +84,7 @@ class Kernels final : public Report {
       }
       theoretical += other.theoretical;
       with_its_grid += other.with_its_grid;
+      open += other.open;
       return *this;
     }
 
@@ -85,6 +92,7 @@ class Kernels final : public Report {
     std::array<double, Occupancy::kLimiters> limited = {};
     double theoretical = 0;
     double with_its_grid = 0;
+    uint64_t open = 0;  // Launches that were not seen to end.
   };
 
   absl::flat_hash_map<format::NameId, Totals> by_name_;

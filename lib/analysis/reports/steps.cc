@@ -36,6 +36,8 @@ class Steps final : public ProcessReport {
     last_work_ns_ = std::max(last_work_ns_, work.span.end_ns());
   }
 
+  void OnOpenWork(const format::OpenWork& work) override { unknown_.Add(work); }
+
   void EndProcess(const reader::ProcessSummary& summary) override {
     if (cutter_.left_out() > 0) {
       AddNote(
@@ -58,9 +60,9 @@ class Steps final : public ProcessReport {
     for (const Timed& step : steps_) {
       const BusyTimes& times = step.times;
       // GPU records come late, so a trace that was cut short lacks the last.
-      const bool known =
-          gpus > 0 && (summary.finished ||
-                       step.begin_ns + step.duration_ns <= last_work_ns_);
+      const bool known = gpus > 0 && step.is_complete &&
+                         (summary.finished ||
+                          step.begin_ns + step.duration_ns <= last_work_ns_);
       const auto mean = [&](int64_t ns) {
         return known ? Cell(ns / gpus) : Cell();
       };
@@ -103,6 +105,7 @@ class Steps final : public ProcessReport {
     int64_t begin_ns;
     int64_t duration_ns;
     BusyTimes times;
+    bool is_complete;  // No GPU work during it is missing.
   };
 
   void Note(const Step& step) {
@@ -116,13 +119,15 @@ class Steps final : public ProcessReport {
       times.busy_ns -= before_.busy_ns;
       times.compute_ns -= before_.compute_ns;
       times.exposed_comm_ns -= before_.exposed_comm_ns;
-      steps_.push_back(
-          {step.number, step.begin_ns, *step.end_ns - step.begin_ns, times});
+      steps_.push_back({step.number, step.begin_ns,
+                        *step.end_ns - step.begin_ns, times,
+                        !unknown_.OnAnyGpuSince(step.begin_ns)});
     }
   }
 
   StepCutter& cutter_;
   GpuUse use_;
+  UnknownTimes unknown_;
   BusyTimes before_;
   int64_t last_work_ns_ = INT64_MIN;
   std::deque<Timed> steps_;

@@ -7,11 +7,17 @@
 namespace gpuprof::analysis {
 
 MakeRule Starvation, Loading, Stalls, SmallWork, Overlap, Allocations, Paging,
-    LowOccupancy, Communication, Throttling, SlowGpu, BusyWaiting;
+    LowOccupancy, Communication, Throttling, SlowGpu, BusyWaiting, StuckWork;
 
 inline constexpr MakeRule* kAllRules[] = {
-    Starvation, Loading,      Stalls,        SmallWork,  Overlap, Allocations,
-    Paging,     LowOccupancy, Communication, Throttling, SlowGpu, BusyWaiting};
+    Starvation,  Loading,     Stalls,       SmallWork,     Overlap,
+    Allocations, Paging,      LowOccupancy, Communication, Throttling,
+    SlowGpu,     BusyWaiting, StuckWork};
+
+// These take each gap between GPU work for idle time, and look for its cause in
+// the CUDA calls.
+inline constexpr MakeRule* kRulesOnIdleTime[] = {
+    Starvation, Loading, Stalls, SmallWork, Overlap, Allocations, Paging};
 
 }  // namespace gpuprof::analysis
 

@@ -41,7 +41,8 @@ void GpuUse::Advance(uint32_t id, Device& device, int64_t time_ns) {
       running |= 1U << kind;
       change_ns = std::min(change_ns, device.until_ns[kind]);
     }
-    if (running != 0 || device.in_span) {
+    if (running != 0 ||
+        (device.in_span && !unknown_.Since(device.now_ns, id))) {
       device.times.Add(running, change_ns - device.now_ns);
       for (const OnStretch& subscriber : subscribers_) {
         subscriber(id, device.now_ns, change_ns, running);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "analysis/reading.h"
+#include "analysis/trackers/unknown_times.h"
 
 namespace gpuprof::analysis {
 
@@ -31,7 +32,8 @@ struct BusyTimes {
   int64_t exposed_transfer_ns = 0;  // With no kernel or graph beside it.
 };
 
-// A GPU's span runs from its first work to its last, anew after each break.
+// A GPU's span runs from its first work to its last, anew after each break. It
+// leaves out the gaps in which work may be missing.
 class GpuUse final : public reader::Visitor {
  public:
   using OnStretch = std::function<void(uint32_t device, int64_t from_ns,
@@ -59,6 +61,7 @@ class GpuUse final : public reader::Visitor {
   [[nodiscard]] BusyTimes Total() const;
 
   void OnGpuWork(const reader::GpuWork& work) override;
+  void OnOpenWork(const format::OpenWork& work) override { unknown_.Add(work); }
   void OnBreak() override;
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     CatchUp(INT64_MAX);
@@ -68,6 +71,7 @@ class GpuUse final : public reader::Visitor {
   void Advance(uint32_t id, Device& device, int64_t time_ns);
 
   Selection selection_;
+  UnknownTimes unknown_;
   std::map<uint32_t, Device> devices_;
   std::vector<OnStretch> subscribers_;
 };

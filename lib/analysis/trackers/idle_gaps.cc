@@ -100,7 +100,10 @@ void IdleGaps::OnGpuWork(const reader::GpuWork& work) {
   if (!span) return;
   const auto [entry, added] = devices_.try_emplace(work.place.device);
   Device& device = entry->second;
-  if (!added && span->start_ns > device.busy_until_ns) Tell(device, work);
+  if (!added && span->start_ns > device.busy_until_ns &&
+      !unknown_.Since(device.busy_until_ns, work.place.device)) {
+    Tell(device, work);
+  }
   device = {.busy_until_ns =
                 added ? span->end_ns()
                       : std::max(device.busy_until_ns, span->end_ns())};

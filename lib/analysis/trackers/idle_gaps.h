@@ -12,6 +12,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "analysis/trackers/host_tracker.h"
+#include "analysis/trackers/unknown_times.h"
 
 namespace gpuprof::analysis {
 
@@ -46,6 +47,7 @@ class IdleGaps final : public reader::Visitor {
   void OnCall(const format::Call& call,
               absl::Span<const reader::LaunchedWork> launched) override;
   void OnGpuWork(const reader::GpuWork& work) override;
+  void OnOpenWork(const format::OpenWork& work) override { unknown_.Add(work); }
   void OnOverhead(const format::Overhead& overhead) override;
   void OnBreak() override { devices_.clear(); }
 
@@ -73,6 +75,7 @@ class IdleGaps final : public reader::Visitor {
 
   const Selection& selection_;
   HostTracker& host_;
+  UnknownTimes unknown_;
   std::map<uint32_t, Device> devices_;
   int64_t overhead_ns_ = 0;
   int64_t overhead_until_ns_ = INT64_MIN;

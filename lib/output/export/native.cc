@@ -58,6 +58,12 @@ class NativeWriter final : public analysis::Listener {
     if (work.copy != nullptr) Add(*work.copy);
     if (work.graph != nullptr) Add(*work.graph);
   }
+  void OnOpenWork(const format::OpenWork& work) override {
+    if (work.place.device != format::kNoId && !WantsDevice(work.place.device)) {
+      return;
+    }
+    open_work_.push_back(work);
+  }
   void OnSync(const format::Sync& sync) override { Add(sync); }
   void OnAllocation(const format::Allocation& allocation) override {
     Add(allocation);
@@ -122,6 +128,13 @@ class NativeWriter final : public analysis::Listener {
   }
 
   void EndProcess(const reader::ProcessSummary& summary) override {
+    // Provisional rows count only in the last GPU chunk.
+    for (format::OpenWork work : open_work_) {
+      work.span.start_ns = out_.Shifted(work.span.start_ns);
+      work.kernel = InChunk(work.kernel);
+      work.scope = InChunk(work.scope);
+      gpu_.Add(work);
+    }
     FlushGpu();
     out_.set_losses(summary.losses);
     host_.Finish(reader::native::OriginalOf(Cut(summary)).SerializeAsString());
@@ -236,7 +249,7 @@ class NativeWriter final : public analysis::Listener {
   }
 
   void FlushGpu() {
-    if (gpu_.records() == 0 && devices_.empty()) return;
+    if (gpu_.records() == 0 && devices_.empty() && open_work_.empty()) return;
     std::vector<format::Device> devices;
     devices.reserve(devices_.size());
     for (const auto& [id, device] : devices_) devices.push_back(device);
@@ -282,6 +295,7 @@ class NativeWriter final : public analysis::Listener {
   absl::flat_hash_map<uint32_t, bool> unwanted_boards_;
   format::GpuChunk gpu_;
   std::vector<reader::NcclKernel> nccl_kernels_;
+  std::vector<format::OpenWork> open_work_;
   std::map<uint32_t, format::Device> devices_;
 };
 

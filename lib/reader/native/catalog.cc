@@ -48,6 +48,7 @@ void TakeLatestFacts(Trace& trace) {
     trace.process.world_size = latest.world_size;
     trace.process.local_rank = latest.local_rank;
     trace.process.communicates = latest.communicates;
+    trace.process.nccl_splits = latest.nccl_splits;
     return;
   }
 }

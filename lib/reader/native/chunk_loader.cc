@@ -44,6 +44,11 @@ format::Process ProcessOf(const proto::Chunk& chunk) {
   const auto if_set = [](bool set, uint32_t value) {
     return set ? std::optional(value) : std::nullopt;
   };
+  std::vector<format::NcclSplit> splits;
+  for (const proto::NcclSplit& split : in.nccl_splits()) {
+    splits.push_back({split.communicator(), split.parent(), split.parent_size(),
+                      split.parent_rank(), split.color(), split.key()});
+  }
   return {.pid = in.pid(),
           .host = in.host(),
           .program = in.program(),
@@ -58,7 +63,8 @@ format::Process ProcessOf(const proto::Chunk& chunk) {
           .totals_only = in.totals_only(),
           .communicates = in.communicates(),
           .converted = in.converted(),
-          .recorded_by_gpuprof = !in.converted()};
+          .recorded_by_gpuprof = !in.converted(),
+          .nccl_splits = std::move(splits)};
 }
 
 format::ClockPair ClockOf(const proto::Chunk& chunk) {
@@ -77,7 +83,9 @@ format::Losses LossesOf(const proto::Losses& lost) {
           .clock_steps = lost.clock_steps(),
           .exchanges = lost.exchanges(),
           .stack_samples = lost.stack_samples(),
-          .os_calls = lost.os_calls()};
+          .os_calls = lost.os_calls(),
+          .launches_without_work = lost.launches_without_work(),
+          .wrong_clock_records = lost.wrong_clock_records()};
 }
 
 }  // namespace gpuprof::reader::native

@@ -60,6 +60,19 @@ format::GraphLaunch Row(const proto::Graphs& in, ColumnCursor& at) {
   return {.graph = at.Get(in.graph())};
 }
 
+format::OpenWork Row(const proto::OpenWork& in, ColumnCursor& at) {
+  const uint32_t kernel_plus_one = at.Get(in.kernel_plus_one());
+  const auto state = static_cast<format::OpenWork::State>(at.Get(in.state()));
+  const bool is_known = state >= format::OpenWork::State::kUnrecorded &&
+                        state <= format::OpenWork::State::kQueued;
+  return {.state = is_known ? state : format::OpenWork::State::kUnrecorded,
+          .kernel = kernel_plus_one == 0 ? format::kNoId
+                                         : at.NameAs(&NameTable::InternKernel,
+                                                     kernel_plus_one - 1),
+          .scope = at.NameIfAny(at.Get(in.scope_plus_one())),
+          .provisional = at.Get(in.provisional())};
+}
+
 format::Sync Row(const proto::Syncs& in, ColumnCursor& at) {
   return {.kind = at.GetEnum(in.kind(), format::SyncKind::kEventRecord),
           .event = at.Get(in.event())};
@@ -174,6 +187,16 @@ format::Device DeviceOf(const proto::Device& in) {
 
 }  // namespace
 
+std::vector<format::OpenWork> DecodeProvisionalWork(const proto::Chunk& chunk,
+                                                    NameTable& names) {
+  ColumnCursor at(chunk, names);
+  std::vector<format::OpenWork> rows = TimedRows(chunk.gpu().open_work(), at);
+  std::erase_if(rows, [&](const format::OpenWork& work) {
+    return !work.provisional || !at.ok();
+  });
+  return rows;
+}
+
 std::optional<GpuEvents> DecodeGpuEvents(const proto::Chunk& chunk,
                                          NameTable& names) {
   const proto::GpuEvents& in = chunk.gpu();
@@ -183,6 +206,7 @@ std::optional<GpuEvents> DecodeGpuEvents(const proto::Chunk& chunk,
       .kernels = TimedRows(in.kernels(), at, &NameTable::InternKernel),
       .copies = TimedRows(in.copies(), at),
       .graphs = TimedRows(in.graphs(), at),
+      .open_work = TimedRows(in.open_work(), at),
       .syncs = TimedRows(in.syncs(), at),
       .allocations = TimedRows(in.allocations(), at),
       .page_events = TimedRows(in.page_events(), at),
@@ -207,6 +231,8 @@ std::optional<GpuEvents> DecodeGpuEvents(const proto::Chunk& chunk,
     out.stream_names.push_back(
         {at.Get(named.stream()), at.Name(at.Get(named.name()))});
   }
+  std::erase_if(out.open_work,
+                [](const format::OpenWork& work) { return work.provisional; });
   DecodeTelemetry(in, at, out);
   out.stack_samples = TimedRows(in.stack_samples(), at);
   out.os_calls = TimedRows(in.os_calls(), at);

@@ -20,6 +20,7 @@ struct GpuEvents {
   std::vector<format::Kernel> kernels;
   std::vector<format::Copy> copies;
   std::vector<format::GraphLaunch> graphs;
+  std::vector<format::OpenWork> open_work;
   std::vector<format::Sync> syncs;
   std::vector<format::Allocation> allocations;
   std::vector<format::PageEvent> page_events;
@@ -37,7 +38,12 @@ struct GpuEvents {
   std::vector<format::Stall> stalls;
 };
 
-// Returns nothing if the chunk contradicts itself.
+// The provisional rows of open work, which count only in a trace's last GPU
+// chunk.
+std::vector<format::OpenWork> DecodeProvisionalWork(const proto::Chunk& chunk,
+                                                    NameTable& names);
+
+// All but those rows. Returns nothing if the chunk contradicts itself.
 std::optional<GpuEvents> DecodeGpuEvents(const proto::Chunk& chunk,
                                          NameTable& names);
 

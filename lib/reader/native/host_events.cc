@@ -142,11 +142,16 @@ std::vector<format::Range> DecodeRanges(const proto::Ranges& in,
 absl::StatusOr<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,
                                             NameTable& names) {
   ColumnCursor cursor(chunk, names);
+  const auto is = [&](const char* name, proto::Source::State state) {
+    return absl::c_any_of(chunk.sources(), [&](const proto::Source& source) {
+      return source.name() == name && source.state() == state;
+    });
+  };
+  // Without the calls, no GPU work can be attributed to a scope.
   const bool gpu_recorded =
-      absl::c_any_of(chunk.sources(), [](const proto::Source& source) {
-        return format::IsGpuSource(source.name()) &&
-               source.state() == proto::Source::RECORDING;
-      });
+      is(format::kOpenClSource, proto::Source::RECORDING) ||
+      (is(format::kCuptiSource, proto::Source::RECORDING) &&
+       !is(format::kCudaCallSource, proto::Source::OFF));
   const auto patterns = std::make_shared<std::vector<ThreadEvent>>();
   for (const proto::EventType& type : chunk.host().types()) {
     patterns->emplace_back(PatternOf(type, cursor)).gpu_recorded = gpu_recorded;

@@ -54,6 +54,7 @@ class ProcessReader {
       : trace_(trace),
         names_(opening.names),
         progress_(opening.progress),
+        split_communicators_(opening.split_communicators),
         audience_(audience),
         loader_(trace.files),
         host_loader_(trace.files, names_),
@@ -74,6 +75,7 @@ class ProcessReader {
   }
 
   ProcessSummary Read() && {
+    LoadProvisionalWork();
     while (!hosts_.empty() || !by_time_.empty()) {
       // Reading on at the end of the last host chunk, even if the next begins
       // later, shows in time which scopes ended in a gap between the two.
@@ -97,6 +99,18 @@ class ProcessReader {
     size_t chunk;
     int64_t first_ns;  // Of it and all later ones.
   };
+
+  // It may begin long before the rest of its chunk, and so is loaded first.
+  void LoadProvisionalWork() {
+    const auto last = std::find_if(trace_.chunks.rbegin(), trace_.chunks.rend(),
+                                   [](const ChunkRef& ref) {
+                                     return ref.header.content == Content::kGpu;
+                                   });
+    if (last == trace_.chunks.rend()) return;
+    if (const auto chunk = loader_.Load(*last); chunk.ok()) {
+      timeline_.Add({.open_work = DecodeProvisionalWork(**chunk, names_)});
+    }
+  }
 
   void LoadGpuUpTo(int64_t correlation) {
     while (!by_correlation_.empty() && by_correlation_.bound() <= correlation) {
@@ -133,11 +147,24 @@ class ProcessReader {
       }
       if (after_gap_) timeline_.AddBreak(first_ns);
       NoteStretch(window, after_gap_ ? first_ns : 0);
+      FillInSplitCommunicators(chunk->events);
       TellTotals(chunk->events.totals, first_ns);
       timeline_.Add(std::move(chunk->events), host_last_ns_);
     }
     after_gap_ = !readable;
     if (hosts_.empty() || closes_window) timeline_.LeaveAllOpen();
+  }
+
+  void FillInSplitCommunicators(HostEvents& events) const {
+    if (split_communicators_.empty()) return;
+    for (ThreadPiece& thread : events.threads) {
+      for (format::Exchange& exchange : thread.events.exchanges) {
+        FillInPlace(split_communicators_, exchange);
+      }
+    }
+    for (format::Total& total : events.totals) {
+      FillInPlace(split_communicators_, total.exchange);
+    }
   }
 
   void LoadGpu(size_t index) {
@@ -255,6 +282,7 @@ class ProcessReader {
   const Trace& trace_;
   NameTable& names_;
   Progress& progress_;
+  const SplitCommunicators& split_communicators_;
   const Audience& audience_;
   ChunkLoader loader_;
   HostLoader host_loader_;

@@ -86,6 +86,7 @@ void Timeline::Add(GpuEvents gpu) {
   feed(&Visitor::OnOsCall, gpu.os_calls);
   feed(&Visitor::OnMeasurement, gpu.measurements);
   feed(&Visitor::OnStall, gpu.stalls);
+  feed(&Visitor::OnOpenWork, gpu.open_work);
   feed(&Visitor::OnSync, gpu.syncs);
   feed(&Visitor::OnAllocation, gpu.allocations);
   feed(&Visitor::OnPageEvent, gpu.page_events);

@@ -1,20 +1,15 @@
-// Moves CUPTI's filled buffers into the trace.
-#include <chrono>
+#include "sources/cupti/activity_source.h"
+
+#include <algorithm>
 #include <optional>
-#include <thread>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/ticks.h"
 #include "recorder/notice.h"
-#include "sources/cupti/attach.h"
-#include "sources/cupti/clock_map.h"
-#include "sources/cupti/record_decoder.h"
-#include "sources/cupti/record_layout.h"
 #include "sources/cupti/results.h"
-#include "sources/cupti/subscription.h"
 
 namespace gpuprof::cupti {
 namespace {
@@ -22,199 +17,392 @@ namespace {
 using base::NowNs;
 using format::SourceState;
 
+// After this long a periodic flush goes on alone, so that scopes are written.
+constexpr int64_t kPeriodicWaitNs = 250'000'000;
+
+format::OpenWork Unrecorded(int64_t from_ns, int64_t to_ns, bool provisional) {
+  return {.span = {from_ns, to_ns - from_ns}, .provisional = provisional};
+}
+
+}  // namespace
+
+std::string NoAnswerFromCupti() {
+  return "a call of CUPTI did not return in time (see GPUPROF_CUPTI_WAIT)";
+}
+
 std::string CauseOfDeath(const Shared& shared) {
   return absl::StrCat("CUPTI shut down after a fatal error: ",
                       shared.cause_of_death.data());
 }
 
-class ActivitySource final : public recorder::Source {
- public:
-  ActivitySource(Shared& shared, const Options& options,
-                 recorder::SourceOutput& out)
-      : shared_(shared),
-        api_(shared.api),
-        out_(out),
-        wait_ns_(options.gpu_wait.count()),
-        decoder_(api_, clock_, shared.correlation_ids, shared.call_stacks, out),
-        subscription_(std::make_unique<Subscription>(shared)) {
-    shared_.buffers.Open(options.gpu_buffer);
-    shared_.discarded_records = 0;
-    shared_.correlation_ids.BeginSubscription();
+ActivitySource::ActivitySource(Shared& shared, const Options& options,
+                               recorder::SourceOutput& out)
+    : shared_(shared),
+      out_(out),
+      detail_(options.gpu_detail),
+      gpu_wait_ns_(options.gpu_wait.count()),
+      cupti_wait_ns_(options.cupti_wait.count()),
+      flush_interval_ns_(options.flush_interval.count()),
+      subscription_(std::exchange(shared.warm_subscription, nullptr)),
+      clock_(shared),
+      decoder_(shared, detail_, clock_, open_work_, out),
+      reader_(shared, clock_, decoder_, open_work_, out),
+      complete_until_ns_(NowNs()),
+      flushed_ns_(complete_until_ns_) {
+  if (subscription_ == nullptr) {
+    subscription_ = std::make_shared<Subscription>(shared);
   }
-  ActivitySource(const ActivitySource&) = delete;
-  ActivitySource& operator=(const ActivitySource&) = delete;
-  ~ActivitySource() override {
-    if (counters_ != nullptr && !shared_.dead) counters_->Finish();
-    subscription_.reset();
-    while (const std::optional<Buffer> unread = shared_.buffers.NextFilled()) {
-      shared_.CountAndDiscard(*unread);
+  shared_.buffers.Open(options.gpu_buffer);
+  shared_.buffer_fill_ns =
+      std::min<int64_t>(flush_interval_ns_, 1'000'000'000) / 4;
+  shared_.cupti_wait_ns = cupti_wait_ns_;
+  shared_.correlation_ids.BeginSubscription();
+}
+
+ActivitySource::~ActivitySource() {
+  const auto end = [&shared = shared_, subscription = subscription_,
+                    counters = counters_] {
+    if (counters != nullptr && !shared.dead) counters->Finish();
+    subscription->StopRecords(/*taken_over=*/false);
+    while (const std::optional<Buffer> unread = shared.buffers.NextFilled()) {
+      shared.CountAndDiscard(*unread);
     }
-    shared_.buffers.Close();
-  }
-
-  absl::Status Begin(const Options& options) {
-    absl::Status status = subscription_->Begin(options);
-    if (!status.ok()) return status;
-    SampleClock();
-    const std::vector<std::string>& refused = subscription_->refused();
-    out_.SetStatus(
-        {format::kCuptiSource, SourceState::kRecording,
-         refused.empty()
-             ? ""
-             : absl::StrCat("CUPTI refused ", absl::StrJoin(refused, ", "))});
-    ReportUnifiedMemory();
-    BeginCounters(options);
-    return absl::OkStatus();
-  }
-
-  void Collect(bool flush) override {
-    if (flush && !shared_.dead) NoteFlush(api_.flush_all(0));
-    ReadBuffers();
-    ReportUnifiedMemory();
-    CollectCounters();
-    shared_.stream_names.Write(stream_names_written_, out_.gpu_chunk());
-    if (flush) CountDropped();
-  }
-
-  void Finish() override {
-    // A plain flush withholds the buffers with work that is still running.
-    // Waiting for them does what a device synchronisation would, and can
-    // neither hang on a kernel that never ends nor break a stream capture.
-    const uint64_t loans = shared_.buffers.loans();
-    const int64_t deadline = NowNs() + wait_ns_;
-    Collect(/*flush=*/true);
-    while (!shared_.dead && shared_.buffers.HasLoanBefore(loans) &&
-           NowNs() < deadline) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-      Collect(/*flush=*/true);
-      out_.Pause();
+    shared.buffers.Close();
+    subscription->End();
+  };
+  try {
+    // Behind a call that has not returned, it runs whenever that does.
+    if (gave_up_ || finished_) {
+      thread_.Run(end, gave_up_ ? 0 : cupti_wait_ns_);
+    } else {
+      thread_.RunForProgram(end, cupti_wait_ns_);
     }
-    if (counters_ != nullptr && !shared_.dead) counters_->Finish();
-    subscription_->StopRecords();
-    ReadBuffers();
-    CollectCounters();
-    CountDropped();
-    out_.losses().gpu_buffers += shared_.buffers.Close();
+  } catch (const std::exception&) {
+    end();
   }
+}
 
- private:
-  void BeginCounters(const Options& options) {
-    const char* source = CounterSourceOf(options);
-    if (source == nullptr) return;
-    auto counters = Counters::Make(api_, options);
-    if (counters.ok()) {
-      counters_ = *std::move(counters);
-      return subscription_->Serve(counters_);
+absl::Status ActivitySource::Begin(const Options& options) {
+  const auto status =
+      std::make_shared<absl::Status>(absl::ResourceExhaustedError("no memory"));
+  const auto begin = [subscription = subscription_, options, status] {
+    *status = subscription->Begin(options);
+  };
+  gave_up_ = !thread_.RunForProgram(begin, cupti_wait_ns_);
+  if (gave_up_) return absl::DeadlineExceededError(NoAnswerFromCupti());
+  if (!status->ok()) return *status;
+  clock_.Sample();
+  shared_.flush_is_wanted = shared_.cuda_is_ready.load();
+  shortcomings_ = subscription_->shortcomings();
+  const auto state = [](bool on) {
+    return on ? SourceState::kRecording : SourceState::kOff;
+  };
+  out_.SetStatus(
+      {format::kCudaCallSource, state(detail_ != GpuDetail::kKernels), ""});
+  out_.SetStatus(
+      {format::kCudaDetailSource, state(detail_ == GpuDetail::kFull), ""});
+  ReportStatus();
+  BeginCounters(options);
+  return absl::OkStatus();
+}
+
+bool ActivitySource::Call(CuptiThread::Task task, int64_t timeout_ns) {
+  if (shared_.dead || gave_up_) return false;
+  const bool would_queue_up = thread_.busy_ns() > 0;
+  const bool patient = timeout_ns >= cupti_wait_ns_;
+  if ((patient || !would_queue_up) &&
+      thread_.Run(std::move(task), timeout_ns, [this] { out_.Pause(); })) {
+    return !shared_.dead;
+  }
+  if (patient || thread_.busy_ns() >= cupti_wait_ns_) {
+    gave_up_ = true;
+    Fail(NoAnswerFromCupti());
+  }
+  return false;
+}
+
+bool ActivitySource::Flush(uint32_t flag, int64_t timeout_ns) {
+  const auto result = std::make_shared<CUptiResult>(CUPTI_SUCCESS);
+  const auto flush = [&shared = shared_, flag, result] {
+    if (!shared.dead) *result = shared.api.flush_all(flag);
+    if (shared.dead) return;
+    shared.discarded_records += shared.subscriber.TakeDroppedRecords();
+  };
+  if (!Call(flush, timeout_ns)) return false;
+  if (*result == CUPTI_SUCCESS) return true;
+  Fail(absl::StrCat("cannot fetch CUPTI's records: ", Explain(*result)));
+  return false;
+}
+
+void ActivitySource::ReadReturned(bool forced) {
+  // Only those filled by now: the clock is known this far, and a busy program
+  // must not keep the drain thread here.
+  size_t count = shared_.buffers.filled_count();
+  if (count > 0) shared_.cuda_is_ready = true;
+  // A CUPTI that is stuck in one call may be stuck in this one too.
+  if (!gave_up_ && thread_.busy_ns() == 0 && clock_.Sample()) {
+    ++out_.losses().clock_steps;
+  }
+  for (; count > 0; --count) {
+    const std::optional<Buffer> buffer = shared_.buffers.NextFilled();
+    if (!buffer) break;
+    const bool had_open_work = !open_work_.empty();
+    reader_.ReadReturned(*buffer, forced);
+    shared_.buffers.Recycle(*buffer);
+    if (had_open_work) out_.NoteOpenWorkChanged();
+    out_.Pause();
+  }
+  out_.losses().gpu_records += shared_.discarded_records.exchange(0);
+  if (shared_.dead) Fail(CauseOfDeath(shared_));
+}
+
+bool ActivitySource::ReadHeld(const std::vector<Buffer>& held,
+                              int64_t timeout_ns) {
+  held_buffers_are_unreadable_ = reader_.held_buffers_mislead();
+  if (held_buffers_are_unreadable_ || clock_.has_wrong_rate()) return false;
+  std::vector<BufferReader::Copy> copies;
+  copies.reserve(held.size());
+  for (const Buffer& buffer : held) {
+    copies.push_back(BufferReader::CopyOf(buffer));
+  }
+  if (!Flush(0, timeout_ns)) return false;
+  bool showed_records = false;
+  for (size_t i = 0; i < held.size(); ++i) {
+    showed_records |= reader_.ReadHeld(held[i], copies[i]);
+    out_.Pause();
+  }
+  held_buffers_are_unreadable_ = !showed_records;
+  return showed_records;
+}
+
+void ActivitySource::FlushAndAccount(uint64_t stale_before,
+                                     int64_t timeout_ns) {
+  const Launches launched = shared_.launches.Read();
+  const int64_t began_ns = NowNs();
+  ledger_.NoteCount(began_ns, launched);
+  const bool flushed = Flush(0, timeout_ns);
+  ReadReturned(/*forced=*/false);
+  if (!flushed) return;
+  std::vector<Buffer> stale = shared_.buffers.Unread();
+  const auto fresh = absl::c_find_if(
+      stale, [&](const Buffer& buffer) { return buffer.loan >= stale_before; });
+  int64_t complete_until_ns =
+      fresh == stale.end() ? began_ns : std::min(began_ns, fresh->lent_ns);
+  stale.erase(fresh, stale.end());
+  held_buffers_are_unreadable_ = false;
+  if (!stale.empty() && !ReadHeld(stale, timeout_ns)) {
+    complete_until_ns = std::min(complete_until_ns, stale.front().lent_ns);
+  }
+  ReadReturned(/*forced=*/false);
+  Account(complete_until_ns);
+}
+
+// For a CUPTI whose held buffers cannot be read. It costs the times of the work
+// that is running, so it waits until the GPUs have finished nothing for a whole
+// flush interval.
+void ActivitySource::ForceFlushIfStalled() {
+  const int64_t finished =
+      decoder_.work_seen().kernels + decoder_.work_seen().graphs;
+  const bool made_progress =
+      std::exchange(finished_work_at_flush_, finished) != finished;
+  if (made_progress || !held_buffers_are_unreadable_ || taken_over_) return;
+  if (Flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED, kPeriodicWaitNs)) {
+    ReadReturned(/*forced=*/true);
+    out_.NoteOpenWorkChanged();
+  }
+}
+
+void ActivitySource::Account(int64_t complete_until_ns) {
+  const int64_t now_ns = NowNs();
+  if (taken_over_) open_work_.Clear();
+  if (!open_work_.empty()) out_.NoteOpenWorkChanged();
+  out_.losses().invalid_gpu_records +=
+      open_work_.RemoveAbandonedThatEnded(now_ns);
+  const Launches open = open_work_.Count();
+  const Launches& seen = decoder_.work_seen();
+  const int64_t shortfall = ledger_.Shortfall(
+      complete_until_ns,
+      {seen.kernels + open.kernels, seen.graphs + open.graphs});
+  const int64_t growth =
+      shortfall - std::exchange(launches_without_work_, shortfall);
+  out_.losses().launches_without_work += growth;
+
+  const uint64_t activity =
+      shared_.buffers.loans() + reader_.records() + out_.losses().gpu_records;
+  const bool silent = std::exchange(activity_at_account_, activity) == activity;
+  if (growth > 0) {
+    out_.gpu_chunk().Add(Unrecorded(complete_until_ns_, now_ns, false));
+    // Each launch leaves a call's record, or did leave a kernel's before.
+    if (silent && !shared_.subscriber.uses_v2() &&
+        (detail_ != GpuDetail::kKernels || seen.kernels > 0)) {
+      NoteTakeover();
+    } else if (!failed_) {
+      recorder::NoticeOnce(
+          "GPU activity is incomplete: some launches have no record of their "
+          "kernels");
     }
-    const std::string reason(counters.status().message());
-    out_.SetStatus({source, SourceState::kUnavailable, reason});
-    recorder::NoticeOnce("tracing goes on without counters: " + reason);
   }
+  complete_until_ns_ = std::max(complete_until_ns_, complete_until_ns);
+}
 
-  void CollectCounters() {
-    if (counters_ != nullptr && !shared_.dead) counters_->Collect(clock_, out_);
-  }
-
-  void SampleClock() {
-    std::optional<ClockMap::Sample> best;
-    for (int attempt = 0; attempt < 5 && !shared_.dead; ++attempt) {
-      ClockMap::Sample sample = {.before_ns = NowNs()};
-      if (api_.timestamp(&sample.cupti_ns) != CUPTI_SUCCESS) continue;
-      sample.after_ns = NowNs();
-      if (!best || sample.after_ns - sample.before_ns <
-                       best->after_ns - best->before_ns) {
-        best = sample;
-      }
+void ActivitySource::Collect(bool flush) {
+  if (flush) {
+    const int64_t now_ns = NowNs();
+    FlushAndAccount(std::exchange(loans_at_flush_, shared_.buffers.loans()),
+                    kPeriodicWaitNs);
+    if (now_ns - flushed_ns_ >= flush_interval_ns_ / 2) {
+      ForceFlushIfStalled();
+      flushed_ns_ = now_ns;
     }
-    if (best && clock_.Add(*best)) ++out_.losses().clock_steps;
+  } else if (shared_.flush_is_wanted.exchange(false)) {
+    FlushAndAccount(shared_.buffers.loans(), kPeriodicWaitNs);
+  } else {
+    ReadReturned(/*forced=*/false);
   }
+  ReportStatus();
+  CollectCounters();
+  shared_.stream_names.Write(stream_names_written_, out_.gpu_chunk());
+}
 
-  void ReadBuffers() {
-    // Only those filled by now: the clock is known this far, and a busy
-    // program must not keep the drain thread here.
-    size_t count = shared_.buffers.filled_count();
-    SampleClock();
-    for (; count > 0; --count) {
-      const std::optional<Buffer> buffer = shared_.buffers.NextFilled();
-      if (!buffer) break;
-      if (!Decode(*buffer)) ++out_.losses().gpu_buffers;
-      shared_.buffers.Recycle(*buffer);
-      out_.Pause();
+void ActivitySource::CollectWithheld() {
+  FlushAndAccount(shared_.buffers.loans(), cupti_wait_ns_);
+  // The trace has to say that it is complete up to now.
+  if (reader_.records() > 0) out_.NoteOpenWorkChanged();
+}
+
+void ActivitySource::ListOpenWork(const recorder::ScopeHistory& scopes,
+                                  std::vector<format::NamedOpenWork>& out) {
+  open_work_.List(scopes, /*provisional=*/!finished_, out);
+  if (finished_) return open_work_.Clear();
+  out.push_back({Unrecorded(complete_until_ns_, complete_until_ns_, true)});
+}
+
+// A plain flush withholds the buffers with work that is still running. Waiting
+// for them does what a device synchronisation would, and can neither hang on a
+// kernel that never ends nor break a stream capture.
+void ActivitySource::WaitForRunningWork() {
+  const uint64_t loans = shared_.buffers.loans();
+  const int64_t deadline_ns = NowNs() + gpu_wait_ns_;
+  while (Flush(0, cupti_wait_ns_)) {
+    ReadReturned(/*forced=*/false);
+    const std::vector<Buffer> unread = shared_.buffers.Unread();
+    if (unread.empty() || unread.front().loan >= loans || taken_over_ ||
+        NowNs() >= deadline_ns) {
+      return;
     }
-    if (shared_.dead) Fail(CauseOfDeath(shared_));
+    base::SleepNs(1'000'000);
+    out_.Pause();
   }
+}
 
-  // Returns whether it read to the end.
-  bool Decode(const Buffer& buffer) {
-    if (buffer.filled == 0) return true;
-    shared_.decoding = true;
-    const absl::Cleanup done = [this] { shared_.decoding = false; };
-    decoder_.BeginBuffer();
-    CUpti_Activity* record = nullptr;
-    while (!shared_.dead) {
-      const CUptiResult result =
-          api_.next_record(buffer.data, buffer.filled, &record);
-      if (result != CUPTI_SUCCESS) {
-        return result == CUPTI_ERROR_MAX_LIMIT_REACHED;
-      }
-      decoder_.Decode(*record);
-      FreeOwnedParts(api_, *record);
+void ActivitySource::Finish() {
+  WaitForRunningWork();
+  // This much is safe even if stopping never returns.
+  CollectWithheld();
+  ReportStatus();
+  stopping_ = true;
+  const auto stop = [&shared = shared_, subscription = subscription_,
+                     counters = counters_, taken_over = taken_over_] {
+    if (counters != nullptr && !shared.dead) counters->Finish();
+    subscription->StopRecords(taken_over);
+    if (shared.dead) return;
+    shared.discarded_records += shared.subscriber.TakeDroppedRecords();
+  };
+  const bool stopped = Call(stop, cupti_wait_ns_);
+  ReadReturned(/*forced=*/true);
+  // A buffer that a forced flush does not bring back went to another tool.
+  const std::vector<Buffer> lost = shared_.buffers.Unread();
+  if (stopped && !lost.empty() && lost.front().lent_ns < complete_until_ns_ &&
+      !shared_.subscriber.uses_v2()) {
+    NoteTakeover();
+  }
+  if (stopped) Account(NowNs());
+  ReportStatus();
+  CollectCounters();
+  shared_.stream_names.Write(stream_names_written_, out_.gpu_chunk());
+  out_.losses().gpu_buffers += shared_.buffers.Close();
+  finished_ = true;
+  if (reader_.records() > 0 || !open_work_.empty()) out_.NoteOpenWorkChanged();
+}
+
+void ActivitySource::BeginCounters(const Options& options) {
+  const char* source = CounterSourceOf(options);
+  if (source == nullptr) return;
+  auto counters =
+      shared_.subscriber.uses_v2()
+          ? absl::UnavailableError(
+                "an earlier window or another tool has shared CUPTI")
+          : Counters::Make(shared_.api, options);
+  if (counters.ok()) {
+    counters_ = *std::move(counters);
+    gave_up_ = !thread_.RunForProgram(
+        [subscription = subscription_, served = counters_] {
+          subscription->Serve(served);
+        },
+        cupti_wait_ns_);
+    if (gave_up_) Fail(NoAnswerFromCupti());
+    return;
+  }
+  const std::string reason(counters.status().message());
+  out_.SetStatus({source, SourceState::kUnavailable, reason});
+  recorder::NoticeOnce("tracing goes on without counters: " + reason);
+}
+
+void ActivitySource::CollectCounters() {
+  if (counters_ == nullptr || shared_.dead) return;
+  Call([counters = counters_] { counters->PollIfDue(); }, kPeriodicWaitNs);
+  counters_->Collect(clock_.map(), out_);
+}
+
+void ActivitySource::NoteTakeover() {
+  taken_over_ = true;
+  open_work_.Clear();
+  Fail(
+      "another tool, such as torch.profiler, has taken CUPTI over and gets its "
+      "records");
+}
+
+void ActivitySource::Fail(const std::string& reason) {
+  if (std::exchange(failed_, true)) return;
+  out_.SetStatus({format::kCuptiSource, SourceState::kFailed, reason});
+  recorder::NoticeOnce(absl::StrCat("GPU activity is incomplete: ", reason));
+}
+
+void ActivitySource::ReportStatus() {
+  if (clock_.has_wrong_rate()) {
+    Fail(
+        "CUPTI's clock does not count nanoseconds; torch.profiler causes that "
+        "for the rest of a process");
+  }
+  std::vector<std::string> details = shortcomings_;
+  if (decoder_.unattributed_nodes() > 0) {
+    details.emplace_back(
+        "the work of some CUDA graphs is under no scope, because CUPTI before "
+        "13.1 update 1 mislabels graph launches after a process's first "
+        "window");
+  }
+  if (reader_.misread_times() > 0) {
+    details.emplace_back(
+        "CUPTI changed the times of some GPU work after gpuprof had read them "
+        "from a withheld buffer");
+  }
+  const auto report = [this](format::SourceStatus status,
+                             format::SourceStatus& reported) {
+    if (std::exchange(reported, status) != status) {
+      out_.SetStatus(std::move(status));
     }
-    return false;
+  };
+  if (!failed_) {
+    report({format::kCuptiSource, SourceState::kRecording,
+            absl::StrJoin(details, "; ")},
+           status_);
   }
-
-  void CountDropped() {
-    size_t dropped = 0;
-    if (!shared_.dead &&
-        api_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS) {
-      out_.losses().gpu_records += dropped;
-    }
-    out_.losses().gpu_records += shared_.discarded_records.exchange(0);
-  }
-
-  void NoteFlush(CUptiResult result) {
-    if (result == CUPTI_SUCCESS || shared_.dead) return;
-    Fail(absl::StrCat("cannot fetch CUPTI's records: ", Explain(result)));
-  }
-
-  void Fail(const std::string& reason) {
-    if (std::exchange(failed_, true)) return;
-    out_.SetStatus({format::kCuptiSource, SourceState::kFailed, reason});
-    recorder::NoticeOnce(absl::StrCat("GPU activity is incomplete: ", reason));
-  }
-
-  void ReportUnifiedMemory() {
-    format::SourceStatus status = shared_.unified_memory.status();
-    if (status == unified_memory_status_) return;
-    unified_memory_status_ = status;
-    out_.SetStatus(std::move(status));
-  }
-
-  Shared& shared_;
-  const Api& api_;
-  recorder::SourceOutput& out_;
-  int64_t wait_ns_;
-  ClockMap clock_;
-  RecordDecoder decoder_;
-  std::unique_ptr<Subscription> subscription_;
-  std::shared_ptr<Counters> counters_;
-  format::SourceStatus unified_memory_status_;
-  bool failed_ = false;
-  size_t stream_names_written_ = 0;
-};
-
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<recorder::Source>> Attach(
-    const Options& options, recorder::SourceOutput& out) {
-  const absl::StatusOr<const Api*> api = LoadApi(options.cupti_library);
-  if (!api.ok()) return api.status();
-  Shared& shared = Shared::Get(**api);
-  if (shared.dead) return absl::UnavailableError(CauseOfDeath(shared));
-  auto source = std::make_unique<ActivitySource>(shared, options, out);
-  absl::Status status = source->Begin(options);
-  if (!status.ok()) return status;
-  return source;
+  if (stopping_) return;  // Which switches unified memory off.
+  const format::SourceStatus not_at_this_detail = {format::kUnifiedMemorySource,
+                                                   SourceState::kOff, ""};
+  report(detail_ == GpuDetail::kKernels ? not_at_this_detail
+                                        : shared_.unified_memory.status(),
+         unified_memory_status_);
 }
 
 }  // namespace gpuprof::cupti

@@ -2,17 +2,41 @@
 
 #include <unistd.h>
 
+#include <filesystem>
+
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "sources/cupti/cupti_source.h"
 #include "sources/cupti/libraries.h"
 
 namespace gpuprof::cupti {
 namespace {
 
 constinit const Api* loaded_api = nullptr;
-// The process that loaded this library, or CUPTI after it.
-constinit pid_t owner = 0;
+constinit pid_t loaded_by = 0;
+constinit pid_t program_pid = 0;  // Of the process that loaded gpuprof.
 
-[[gnu::constructor]] void NoteOwner() { owner = getpid(); }
+[[gnu::constructor]] void NoteProgramPid() { program_pid = getpid(); }
+
+std::optional<V2Api> ResolveV2(const Library& driver, const Library& cupti) {
+  constexpr uint32_t kFirstCupti = 130300;
+  constexpr uint32_t kFirstDriver = 13030;  // r610
+  V2Api api;
+  const bool complete =
+      cupti.version >= kFirstCupti && driver.version >= kFirstDriver &&
+      cupti.Find("cuptiSubscribe_v2", api.subscribe) &&
+      cupti.Find("cuptiActivityRegisterCallbacks_v2", api.register_buffers) &&
+      cupti.Find("cuptiActivityEnable_v2", api.enable) &&
+      cupti.Find("cuptiActivityEnableAndDump_v2", api.enable_and_dump) &&
+      cupti.Find("cuptiActivityDisable_v2", api.disable) &&
+      cupti.Find("cuptiActivityEnableRuntimeApi_v2", api.enable_runtime_call) &&
+      cupti.Find("cuptiActivityEnableDriverApi_v2", api.enable_driver_call) &&
+      cupti.Find("cuptiActivityGetNextRecord_v2", api.next_record) &&
+      cupti.Find("cuptiActivityGetNumDroppedRecords_v2", api.dropped_records) &&
+      cupti.Find("cuptiActivitySetAttribute_v2", api.set_attribute) &&
+      cupti.Find("cuptiGetTimestamp_v2", api.timestamp);
+  return complete ? std::optional(api) : std::nullopt;
+}
 
 absl::StatusOr<Api> Resolve(const Library& driver, const Library& cupti) {
   Api api;
@@ -42,7 +66,6 @@ absl::StatusOr<Api> Resolve(const Library& driver, const Library& cupti) {
   need("cuptiActivityGetNumDroppedRecords", api.dropped_records);
   need("cuptiGetThreadIdType", api.get_thread_id_type);
   need("cuptiGetStreamIdEx", api.stream_id);
-  need("cuptiActivityGetAttribute", api.get_attribute);
   need("cuptiActivitySetAttribute", api.set_attribute);
   need("cuptiActivityConfigureUnifiedMemoryCounter",
        api.configure_unified_memory);
@@ -50,22 +73,53 @@ absl::StatusOr<Api> Resolve(const Library& driver, const Library& cupti) {
   cupti.Find("cuptiActivityEnableAndDump", api.enable_and_dump);
   cupti.Find("cuptiActivityEnableRuntimeApi", api.enable_runtime_call);
   cupti.Find("cuptiActivityEnableDriverApi", api.enable_driver_call);
+  cupti.Find("cuptiActivityEnableAllSyncRecords", api.enable_all_sync_records);
+  api.v2 = ResolveV2(driver, cupti);
   return api;
+}
+
+// Only cuInit opens this device. NVML, which PyTorch uses to count the GPUs
+// before a fork, does not.
+bool HasUnifiedMemoryDeviceOpen() {
+  std::error_code error;
+  for (std::filesystem::directory_iterator file("/proc/self/fd", error), end;
+       !error && file != end; file.increment(error)) {
+    std::error_code closed;
+    const std::string target = std::filesystem::read_symlink(*file, closed);
+    if (absl::StrContains(target, "nvidia-uvm")) return true;
+  }
+  return false;
+}
+
+// The child of such a process has the driver's files, but no working CUDA.
+bool ParentHadInitialisedCuda(const Library& driver) {
+  decltype(&cuCtxGetCurrent) current_context = nullptr;
+  CUcontext context = nullptr;
+  return CalledFromCuda::current() == Caller::kProgram &&
+         HasUnifiedMemoryDeviceOpen() &&
+         driver.Find("cuCtxGetCurrent", current_context) &&
+         current_context(&context) != CUDA_SUCCESS;
 }
 
 }  // namespace
 
 absl::StatusOr<const Api*> LoadApi(const std::string& cupti_path) {
   // CUPTI's threads do not survive a fork, and calls that wait for them hang.
-  if (owner != getpid() && (loaded_api != nullptr || CuptiIsLoaded())) {
+  // Loading it starts none, so the workers of a program that has only imported
+  // PyTorch can record.
+  if (loaded_api != nullptr && loaded_by != getpid()) {
     return absl::FailedPreconditionError(
-        "this process was forked from one that had loaded CUPTI");
+        "this process was forked from one that had subscribed to CUPTI");
   }
   if (loaded_api != nullptr) return loaded_api;
   // Some versions of CUPTI crash on their first call if there is no driver.
   const absl::StatusOr<Library> driver = LoadDriver();
   if (!driver.ok()) return driver.status();
-  owner = getpid();
+  if (program_pid != getpid() && ParentHadInitialisedCuda(*driver)) {
+    return absl::FailedPreconditionError(
+        "this process was forked from one that had initialised CUDA");
+  }
+  loaded_by = getpid();
   const absl::StatusOr<Library> cupti = LoadCupti(*driver, cupti_path);
   if (!cupti.ok()) return cupti.status();
   const absl::StatusOr<Api> api = Resolve(*driver, *cupti);

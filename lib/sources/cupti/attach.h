@@ -1,4 +1,4 @@
-// Defined by activity_source.cc, or by no_cupti.cc in a build without CUPTI.
+// Defined by attach.cc, or by no_cupti.cc in a build without CUPTI.
 #ifndef GPUPROF_LIB_SOURCES_CUPTI_ATTACH_H_
 #define GPUPROF_LIB_SOURCES_CUPTI_ATTACH_H_
 

@@ -1,6 +1,8 @@
 #include "sources/cupti/buffer_pool.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -17,10 +19,17 @@ Buffer Buffer::Map(size_t size) {
 
 void Buffer::Unmap() const { munmap(data, size); }
 
+size_t BufferSizer::NextSize(int64_t now_ns, int64_t target_fill_ns) {
+  int64_t fill_ns = now_ns - std::exchange(asked_ns_, now_ns);
+  if (fill_ns < target_fill_ns / 2) size_ = std::min(size_ * 2, kLargest);
+  for (; fill_ns > target_fill_ns && size_ > kSmallest; fill_ns /= 2)
+    size_ /= 2;
+  return size_;
+}
+
 void BufferPool::Open(uint64_t ceiling_bytes) {
   const std::scoped_lock lock(mutex_);
-  buffer_bytes_ = std::min<uint64_t>(1U << 20, ceiling_bytes / 4) / 8 * 8;
-  unmade_ = ceiling_bytes / buffer_bytes_;
+  ceiling_bytes_ = ceiling_bytes;
 }
 
 uint64_t BufferPool::Close() {
@@ -29,29 +38,48 @@ uint64_t BufferPool::Close() {
   for (auto& [data, loan] : lent_) {
     if (std::exchange(loan.wanted, false)) ++unread;
   }
-  for (const Buffer& buffer : free_) buffer.Unmap();
+  for (const auto& [size, buffer] : free_) buffer.Unmap();
   for (const Buffer& buffer : filled_) buffer.Unmap();
   free_.clear();
   filled_.clear();
-  unmade_ = 0;
+  ceiling_bytes_ = used_bytes_ = free_bytes_ = 0;
   return unread;
 }
 
-Buffer BufferPool::Lend(bool spare_if_full) {
+size_t BufferPool::SizeForThisThread(int64_t now_ns, int64_t target_fill_ns) {
   const std::scoped_lock lock(mutex_);
-  Buffer buffer;
-  if (!free_.empty()) {
-    buffer = free_.back();
-    free_.pop_back();
-  } else if (unmade_ > 0) {
-    buffer = Buffer::Map(buffer_bytes_);
-    if (buffer.data != nullptr) --unmade_;
+  constexpr size_t kThreadsKept = 4096;
+  if (sizers_.size() > kThreadsKept) sizers_.clear();
+  return sizers_[static_cast<int>(syscall(SYS_gettid))].NextSize(
+      now_ns, target_fill_ns);
+}
+
+Buffer BufferPool::TakeFreeOrMap(size_t size) {
+  if (const auto found = free_.find(size); found != free_.end()) {
+    free_bytes_ -= size;
+    return free_.extract(found).mapped();
   }
+  while (used_bytes_ + free_bytes_ + size > ceiling_bytes_) {
+    const Buffer other = free_.extract(free_.begin()).mapped();
+    free_bytes_ -= other.size;
+    other.Unmap();
+  }
+  return Buffer::Map(size);
+}
+
+Buffer BufferPool::Lend(size_t size, int64_t now_ns, bool spare_if_full) {
+  const std::scoped_lock lock(mutex_);
+  // Each thread may hold a buffer, so no one takes much of what is left.
+  const uint64_t room = ceiling_bytes_ - used_bytes_;
+  while (size > BufferSizer::kSmallest && size > room / 8) size /= 2;
+  Buffer buffer = size <= room ? TakeFreeOrMap(size) : Buffer{};
   const bool wanted = buffer.data != nullptr;
   if (!wanted && spare_if_full) buffer = Buffer::Map(kSpareBytes);
-  if (buffer.data != nullptr) {
-    lent_[buffer.data] = {buffer.size, loans_++, wanted};
-  }
+  if (buffer.data == nullptr) return buffer;
+  buffer.loan = loans_++;
+  buffer.lent_ns = now_ns;
+  lent_[buffer.data] = {buffer, wanted};
+  if (wanted) used_bytes_ += size;
   return buffer;
 }
 
@@ -59,8 +87,8 @@ std::optional<Buffer> BufferPool::TakeBack(uint8_t* data, size_t filled) {
   const std::scoped_lock lock(mutex_);
   const auto loan = lent_.extract(data);
   if (loan.empty()) return std::nullopt;  // An earlier tool's.
-  const size_t size = loan.mapped().size;
-  const Buffer buffer = {data, size, std::min(filled, size)};
+  Buffer buffer = loan.mapped().buffer;
+  buffer.filled = std::min(filled, buffer.size);
   if (!loan.mapped().wanted) return buffer;
   filled_.push_back(buffer);
   return std::nullopt;
@@ -80,16 +108,23 @@ std::optional<Buffer> BufferPool::NextFilled() {
 }
 
 void BufferPool::Recycle(Buffer buffer) {
-  // Another tool may have told CUPTI that buffers come zeroed.
+  // CUPTI has been promised that, and reading a held buffer relies on it.
   std::memset(buffer.data, 0, buffer.size);
   buffer.filled = 0;
   const std::scoped_lock lock(mutex_);
-  free_.push_back(buffer);
+  used_bytes_ -= buffer.size;
+  free_bytes_ += buffer.size;
+  free_.emplace(buffer.size, buffer);
 }
 
 uint64_t BufferPool::loans() {
   const std::scoped_lock lock(mutex_);
   return loans_;
+}
+
+bool BufferPool::HasLoans() {
+  const std::scoped_lock lock(mutex_);
+  return !lent_.empty();
 }
 
 bool BufferPool::HasUnwantedLoan() {
@@ -98,11 +133,15 @@ bool BufferPool::HasUnwantedLoan() {
                      [](const auto& loan) { return !loan.second.wanted; });
 }
 
-bool BufferPool::HasLoanBefore(uint64_t number) {
+std::vector<Buffer> BufferPool::Unread() {
   const std::scoped_lock lock(mutex_);
-  return std::any_of(lent_.begin(), lent_.end(), [number](const auto& loan) {
-    return loan.second.wanted && loan.second.number < number;
-  });
+  std::vector<Buffer> unread(filled_.begin(), filled_.end());
+  for (const auto& [data, loan] : lent_) {
+    if (loan.wanted) unread.push_back(loan.buffer);
+  }
+  std::sort(unread.begin(), unread.end(),
+            [](const Buffer& a, const Buffer& b) { return a.loan < b.loan; });
+  return unread;
 }
 
 }  // namespace gpuprof::cupti

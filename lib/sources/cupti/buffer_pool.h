@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -21,6 +22,24 @@ struct Buffer {
   uint8_t* data = nullptr;
   size_t size = 0;
   size_t filled = 0;
+  uint64_t loan = 0;  // Loans are numbered from zero.
+  int64_t lent_ns = 0;
+};
+
+// CUPTI keeps a buffer until all the work in it has ended, and adds to it until
+// it is full. On a GPU that is never idle only full buffers come back. So each
+// thread's buffers are sized to fill within a fraction of the flush interval.
+class BufferSizer {
+ public:
+  static constexpr size_t kSmallest = size_t{8} << 10;
+  static constexpr size_t kLargest = size_t{1} << 20;
+
+  // Call it when the previous buffer is used up. Returns a power of two.
+  size_t NextSize(int64_t now_ns, int64_t target_fill_ns);
+
+ private:
+  size_t size_ = kSmallest;
+  int64_t asked_ns_ = 0;
 };
 
 // Thread-safe. CUPTI's callbacks take its lock while holding CUPTI's, so no
@@ -33,9 +52,10 @@ class BufferPool {
   // Frees all but what CUPTI holds. Returns how many buffers went unread.
   uint64_t Close();
 
-  // At the ceiling it returns a null buffer, or with `spare_if_full` a small
-  // one whose contents will be discarded.
-  Buffer Lend(bool spare_if_full);
+  size_t SizeForThisThread(int64_t now_ns, int64_t target_fill_ns);
+  // Near the ceiling the buffer is smaller than `size`. At the ceiling it is
+  // null, or with `spare_if_full` a spare whose contents will be discarded.
+  Buffer Lend(size_t size, int64_t now_ns, bool spare_if_full);
   // Queues a filled buffer. One that is not to be read, such as a spare, is
   // returned instead, for the caller to unmap.
   std::optional<Buffer> TakeBack(uint8_t* data, size_t filled);
@@ -44,23 +64,29 @@ class BufferPool {
   std::optional<Buffer> NextFilled();
   void Recycle(Buffer buffer);
 
-  // Loans are numbered from zero.
   [[nodiscard]] uint64_t loans();
-  [[nodiscard]] bool HasLoanBefore(uint64_t number);
+  // The buffers that have been lent and have not been through NextFilled, other
+  // than spares, oldest first. They stay mapped until Recycle or Close.
+  [[nodiscard]] std::vector<Buffer> Unread();
+  [[nodiscard]] bool HasLoans();
   [[nodiscard]] bool HasUnwantedLoan();
 
  private:
   struct Loan {
-    size_t size;
-    uint64_t number;
-    bool wanted;
+    Buffer buffer;
+    bool wanted = false;
   };
 
+  Buffer TakeFreeOrMap(size_t size);
+
   std::mutex mutex_;
-  size_t buffer_bytes_ = 0;
-  uint64_t unmade_ = 0;  // How many more the ceiling allows.
+  uint64_t ceiling_bytes_ = 0;
+  uint64_t used_bytes_ = 0;  // Lent, or waiting to be read.
+  uint64_t free_bytes_ = 0;
   uint64_t loans_ = 0;
-  std::vector<Buffer> free_;
+  std::multimap<size_t, Buffer> free_;  // By size.
+  // By thread id, since the library has little thread-local storage to spare.
+  absl::flat_hash_map<int, BufferSizer> sizers_;
   std::deque<Buffer> filled_;
   absl::flat_hash_map<uint8_t*, Loan> lent_;
 };

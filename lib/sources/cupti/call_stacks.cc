@@ -5,22 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "absl/algorithm/container.h"
-#include "absl/strings/match.h"
-#include "absl/strings/strip.h"
-
 namespace gpuprof::cupti {
-
-bool CallStacks::IsWorthALine(absl::string_view call) {
-  constexpr absl::string_view kStarts[] = {
-      "Memcpy",       "Memset",         "Malloc",   "Free",    "HostAlloc",
-      "HostRegister", "HostUnregister", "MemAlloc", "MemFree", "MemHostAlloc"};
-  if (!absl::ConsumePrefix(&call, "cuda")) absl::ConsumePrefix(&call, "cu");
-  return absl::StrContains(call, "Synchronize") ||
-         absl::c_any_of(kStarts, [call](absl::string_view start) {
-           return absl::StartsWith(call, start);
-         });
-}
 
 void CallStacks::SetWanted(bool wanted) {
   const std::scoped_lock lock(mutex_);

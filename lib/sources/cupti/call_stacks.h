@@ -9,15 +9,11 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/string_view.h"
 
 namespace gpuprof::cupti {
 
 class CallStacks {
  public:
-  // The calls that advice points at.
-  static bool IsWorthALine(absl::string_view call);
-
   // Forgets all.
   void SetWanted(bool wanted);
 

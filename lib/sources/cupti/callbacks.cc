@@ -3,13 +3,17 @@
 #include <cerrno>
 #include <chrono>
 #include <new>
+#include <system_error>
 #include <thread>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/ticks.h"
 #include "recorder/doorbell.h"
 #include "sources/cupti/call_ids.h"
+#include "sources/cupti/call_roles.h"
 #include "sources/cupti/cupti_source.h"
-#include "sources/cupti/results.h"
+#include "sources/cupti/cupti_thread.h"
 #include "sources/cupti/shared.h"
 
 namespace gpuprof::cupti {
@@ -26,43 +30,6 @@ struct StateNotice {
 
 // Before CUDA 12.9, refusing a buffer crashes the program.
 constexpr uint32_t kFirstToAcceptNoBuffer = 27;
-
-void CUPTIAPI OnBufferRequested(uint8_t** data, size_t* size,
-                                size_t* max_records) {
-  Shared& shared = *Shared::IfMade();
-  const absl::Cleanup keep_errno = [error = errno] { errno = error; };
-  const bool must_lend = shared.api.library.version < kFirstToAcceptNoBuffer;
-  Buffer buffer;
-  if (shared.InForkedChild()) {
-    if (must_lend) buffer = Buffer::Map(BufferPool::kSpareBytes);
-  } else {
-    try {
-      buffer = shared.buffers.Lend(must_lend);
-    } catch (const std::bad_alloc&) {
-      buffer = {};
-    }
-  }
-  *data = buffer.data;
-  *size = buffer.size;
-  *max_records = 0;
-}
-
-void CUPTIAPI OnBufferCompleted(CUcontext /*context*/, uint32_t /*stream*/,
-                                uint8_t* data, size_t size, size_t filled) {
-  Shared& shared = *Shared::IfMade();
-  if (shared.InForkedChild()) {
-    if (size == BufferPool::kSpareBytes) Buffer{data, size}.Unmap();
-    return;
-  }
-  try {
-    if (const auto unwanted = shared.buffers.TakeBack(data, filled)) {
-      shared.CountAndDiscard(*unwanted);
-    }
-  } catch (const std::bad_alloc&) {
-    shared.CountAndDiscard({data, size, filled});
-  }
-  recorder::drain_doorbell.Ring();
-}
 
 void OnFatalError(Shared& shared, const StateNotice& notice) {
   static constinit std::atomic<bool> reported = false;
@@ -87,6 +54,50 @@ void OnResource(Shared& shared, CUpti_CallbackId id, const void* data) {
   }
 }
 
+// The reset is about to take the device's records with it.
+void FlushBeforeDeviceReset(Shared& shared) {
+  try {
+    CuptiThread().Run([&shared] { shared.api.flush_all(0); },
+                      shared.cupti_wait_ns);
+  } catch (const std::system_error&) {
+    return;  // No thread. The launches count as without work.
+  }
+}
+
+void OnEnteringCall(Shared& shared, uint8_t roles,
+                    const CUpti_CallbackData& call) {
+  if ((roles & kHasSourceLine) != 0)
+    shared.call_stacks.Note(call.correlationId);
+  if ((roles & kLaunchesGraph) != 0) {
+    shared.launches.NoteGraphLaunchId(call.correlationId);
+  }
+  if ((roles & kUsesManagedMemory) != 0) {
+    shared.unified_memory.NoteManagedMemory();
+    if (shared.cuda_is_ready) shared.OnCudaReady();
+  }
+}
+
+void CountDriverCall(Shared& shared, uint8_t roles,
+                     const CUpti_CallbackData& call) {
+  // A launch that began before the recording has no record.
+  static constinit thread_local bool saw_entry = false;
+  const bool entering = call.callbackSite == CUPTI_API_ENTER;
+  const bool saw_whole_call = std::exchange(saw_entry, entering);
+  if (entering) return;
+  // A capture that has gone wrong ends with an error.
+  if ((roles & kEndsCapture) != 0) shared.launches.NoteCaptureEnd();
+  if (*static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) {
+    return;
+  }
+  if ((roles & kBeginsCapture) != 0) {
+    shared.graph_was_captured = true;
+    shared.launches.NoteCaptureBegin();
+  }
+  if (!saw_whole_call) return;
+  if ((roles & kLaunchesKernel) != 0) shared.launches.NoteKernelLaunch();
+  if ((roles & kLaunchesGraph) != 0) shared.launches.NoteGraphLaunch();
+}
+
 void OnCall(Shared& shared, bool of_driver, CUpti_CallbackId id,
             const CUpti_CallbackData& call) {
   const bool entering = call.callbackSite == CUPTI_API_ENTER;
@@ -94,17 +105,64 @@ void OnCall(Shared& shared, bool of_driver, CUpti_CallbackId id,
   if (of_driver && (start || id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop)) {
     if (entering == start) return;
     const CalledFromCuda where(Caller::kCallback);
-    shared.on_profiler_call.load()(start);
-  } else if (!of_driver &&
-             id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020) {
-    // It is about to take the device's records with it.
-    if (entering) shared.api.flush_all(0);
-  } else if (CallStacks::IsWorthALine(
-                 absl::NullSafeStringView(call.functionName))) {
-    if (entering) shared.call_stacks.Note(call.correlationId);
-  } else if (const auto counters = shared.CurrentCounters()) {
+    return shared.on_profiler_call.load()(start);
+  }
+  if (!of_driver && id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020) {
+    if (entering) FlushBeforeDeviceReset(shared);
+    return;
+  }
+  const Shared::Roles& table =
+      of_driver ? shared.driver_roles : shared.runtime_roles;
+  const uint8_t roles = id < table.size() ? table[id].load() : 0;
+  if (entering) OnEnteringCall(shared, roles, call);
+  if (!of_driver) return;
+  CountDriverCall(shared, roles, call);
+  if (const auto counters = shared.CurrentCounters();
+      counters != nullptr &&
+      counters->Watches(absl::NullSafeStringView(call.functionName))) {
     counters->OnDriverCall(call);
   }
+}
+
+}  // namespace
+
+void CUPTIAPI OnBufferRequested(uint8_t** data, size_t* size,
+                                size_t* max_records) {
+  Shared& shared = *Shared::IfMade();
+  const absl::Cleanup keep_errno = [error = errno] { errno = error; };
+  const bool must_lend = shared.api.library.version < kFirstToAcceptNoBuffer;
+  Buffer buffer;
+  if (shared.InForkedChild()) {
+    if (must_lend) buffer = Buffer::Map(BufferPool::kSpareBytes);
+  } else {
+    try {
+      const int64_t now_ns = base::NowNs();
+      buffer = shared.buffers.Lend(
+          shared.buffers.SizeForThisThread(now_ns, shared.buffer_fill_ns),
+          now_ns, must_lend);
+    } catch (const std::bad_alloc&) {
+      buffer = {};
+    }
+  }
+  *data = buffer.data;
+  *size = buffer.size;
+  *max_records = 0;
+}
+
+void OnBufferCompleted(uint8_t* data, size_t size, size_t filled) {
+  Shared& shared = *Shared::IfMade();
+  if (shared.InForkedChild()) {
+    if (size == BufferPool::kSpareBytes) Buffer{data, size}.Unmap();
+    return;
+  }
+  try {
+    if (const auto unwanted = shared.buffers.TakeBack(data, filled)) {
+      shared.CountAndDiscard(*unwanted);
+    }
+  } catch (const std::bad_alloc&) {
+    shared.CountAndDiscard({data, size, filled});
+  }
+  recorder::drain_doorbell.Ring();
 }
 
 void CUPTIAPI OnEvent(void* /*user_data*/, CUpti_CallbackDomain domain,
@@ -127,50 +185,17 @@ void CUPTIAPI OnEvent(void* /*user_data*/, CUpti_CallbackDomain domain,
   }
 }
 
-}  // namespace
-
-CUptiResult RegisterBufferCallbacks(const Api& api) {
-  return api.register_buffers(OnBufferRequested, OnBufferCompleted);
-}
-
-CUptiResult Subscribe(const Api& api, CUpti_SubscriberHandle& subscriber) {
-  return api.subscribe(&subscriber, OnEvent, nullptr);
-}
-
-void EnableEventCallbacks(const Api& api, CUpti_SubscriberHandle subscriber) {
+void EnableEventCallbacks(const Shared& shared) {
   const auto enable = [&](CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-    api.enable_callback(1, subscriber, domain, id);
+    shared.subscriber.EnableCallback(true, domain, id);
   };
-  if (api.library.version >= kFirstWithStateDomain) {
+  if (shared.api.library.version >= kFirstWithStateDomain) {
     enable(kStateDomain, kFatalError);
   }
   enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
   enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
   enable(CUPTI_CB_DOMAIN_RUNTIME_API,
          CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
-}
-
-absl::Status WatchProfilerCalls(const Options& options,
-                                void (*on_call)(bool start)) {
-  const absl::StatusOr<const Api*> api = LoadApi(options.cupti_library);
-  if (!api.ok()) return api.status();
-  Shared& shared = Shared::Get(**api);
-  shared.on_profiler_call = on_call;
-  if (shared.standing_subscriber != nullptr) return absl::OkStatus();
-  CUpti_SubscriberHandle subscriber = nullptr;
-  CUptiResult result = Subscribe(shared.api, subscriber);
-  for (const CUpti_CallbackId id : {CUPTI_DRIVER_TRACE_CBID_cuProfilerStart,
-                                    CUPTI_DRIVER_TRACE_CBID_cuProfilerStop}) {
-    if (result != CUPTI_SUCCESS) break;
-    result = shared.api.enable_callback(1, subscriber,
-                                        CUPTI_CB_DOMAIN_DRIVER_API, id);
-    if (result != CUPTI_SUCCESS) shared.api.unsubscribe(subscriber);
-  }
-  if (result != CUPTI_SUCCESS) return absl::UnavailableError(Explain(result));
-  shared.standing_subscriber = subscriber;
-  shared.stream_names.SetClaimed(true);
-  EnableEventCallbacks(shared.api, subscriber);
-  return absl::OkStatus();
 }
 
 void NameStream(void* stream, uint32_t name) noexcept {

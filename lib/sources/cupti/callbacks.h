@@ -6,10 +6,16 @@
 
 namespace gpuprof::cupti {
 
-CUptiResult RegisterBufferCallbacks(const Api& api);
-CUptiResult Subscribe(const Api& api, CUpti_SubscriberHandle& subscriber);
-// Asks for the few events that the source has to act on.
-void EnableEventCallbacks(const Api& api, CUpti_SubscriberHandle subscriber);
+struct Shared;
+
+void CUPTIAPI OnBufferRequested(uint8_t** data, size_t* size,
+                                size_t* max_records);
+void OnBufferCompleted(uint8_t* data, size_t size, size_t filled);
+void CUPTIAPI OnEvent(void* user_data, CUpti_CallbackDomain domain,
+                      CUpti_CallbackId id, const void* data);
+
+// Asks for the few events that are wanted as long as gpuprof is subscribed.
+void EnableEventCallbacks(const Shared& shared);
 
 }  // namespace gpuprof::cupti
 

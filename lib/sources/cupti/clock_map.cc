@@ -15,7 +15,16 @@ constexpr size_t kPeriodsKept = 256;
 
 }  // namespace
 
+bool ClockMap::RunAtOneRate(const Sample& first, const Sample& second) {
+  const auto cupti_ns = static_cast<int64_t>(second.cupti_ns - first.cupti_ns);
+  const int64_t least_ns = second.before_ns - first.after_ns;
+  const int64_t most_ns = second.after_ns - first.before_ns;
+  return cupti_ns >= least_ns - most_ns / 100 &&
+         cupti_ns <= most_ns + most_ns / 100;
+}
+
 bool ClockMap::Add(const Sample& sample) {
+  last_ = sample;
   const int64_t error = (sample.after_ns - sample.before_ns) / 2 + 1;
   const int64_t offset =
       static_cast<int64_t>(sample.cupti_ns) - (sample.before_ns + error);

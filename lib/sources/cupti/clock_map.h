@@ -22,6 +22,13 @@ class ClockMap {
     int64_t after_ns = 0;
   };
 
+  // Whether the two clocks advanced alike between the samples, within 1%.
+  static bool RunAtOneRate(const Sample& first, const Sample& second);
+
+  // Whether the sample shows no more than drift since the last one.
+  [[nodiscard]] bool Continues(const Sample& sample) const {
+    return last_ && RunAtOneRate(*last_, sample);
+  }
   // Returns whether CUPTI's clock was stepped since the last sample.
   bool Add(const Sample& sample);
 
@@ -41,6 +48,7 @@ class ClockMap {
   [[nodiscard]] std::optional<int64_t> OffsetAt(uint64_t cupti_ns) const;
 
   std::deque<Period> periods_;
+  std::optional<Sample> last_;
 };
 
 }  // namespace gpuprof::cupti

@@ -29,8 +29,11 @@ class Counters {
   virtual void OnResource(CUpti_CallbackId id,
                           const CUpti_ResourceData& resource) = 0;
 
-  // On the drain thread. After Finish it ignores the program.
+  // On the drain thread. It does not call CUPTI.
   virtual void Collect(const ClockMap& clock, recorder::SourceOutput& out) = 0;
+
+  // On the CuptiThread. After Finish it ignores the program.
+  virtual void PollIfDue() {}
   virtual void Finish() = 0;
 };
 

@@ -2,6 +2,7 @@
 #ifndef GPUPROF_LIB_SOURCES_CUPTI_CUPTI_SOURCE_H_
 #define GPUPROF_LIB_SOURCES_CUPTI_CUPTI_SOURCE_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -19,6 +20,16 @@ std::unique_ptr<recorder::Source> StartSource(const Options& options,
 // the claim on CUPTI until the process ends.
 absl::Status WatchProfilerCalls(const Options& options,
                                 void (*on_call)(bool start));
+
+// Recent versions of torch.profiler do not subscribe, so CUPTI would not refuse
+// gpuprof, and would take the buffers away from them. Only Python can tell.
+inline constinit std::atomic<bool> torch_profiler_is_running = false;
+
+// Has CUPTI trace without keeping its records, so that the next window does not
+// include its start-up, which can take seconds. That window ends the warm-up.
+void WarmUp(const Options& options);
+// Harmless if there is none.
+void EndWarmUp();
 
 // `name` is an id of recorder/names.h. Only CUPTI knows the stream's number, so
 // this does nothing while it is not claimed.

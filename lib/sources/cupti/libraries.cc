@@ -7,9 +7,10 @@
 #include <filesystem>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "base/variables.h"
+#include "sources/cupti/search_path.h"
 
 namespace gpuprof::cupti {
 namespace {
@@ -47,43 +48,29 @@ Library FindLoaded(absl::string_view stem) {
   return {};
 }
 
-// The empty folder leaves the search to the dynamic linker.
-std::vector<std::filesystem::path> CuptiFolders(const Library& runtime) {
-  std::vector<std::filesystem::path> folders = {""};
-  if (runtime.handle != nullptr) {
-    const auto beside = std::filesystem::path(runtime.path).parent_path();
-    // A toolkit's two layouts, and that of the CUDA 12 wheels.
-    folders.insert(folders.end(), {beside, beside / "../extras/CUPTI/lib64",
-                                   beside / "../../../extras/CUPTI/lib64",
-                                   beside / "../../cuda_cupti/lib"});
-  }
-  for (const char* root : std::initializer_list<const char*>{
-           base::FindVariable("CUDA_HOME"), base::FindVariable("CUDA_PATH"),
-           base::FindVariable("CONDA_PREFIX"), "/usr/local/cuda",
-           "/opt/cuda"}) {
-    if (root == nullptr || *root == '\0') continue;
-    for (const char* below : {"lib64", "extras/CUPTI/lib64", "lib"}) {
-      folders.push_back(std::filesystem::path(root) / below);
-    }
-  }
-  return folders;
-}
-
+// A library that is loaded later binds to the CUPTI that is loaded now, and
+// fails if that is older than its own. So Python's wheels come first, where
+// PyTorch's copy is, and then the newest of the others.
 absl::StatusOr<Library> SearchForCupti(const Library& driver) {
   const uint32_t newest = std::min(driver.version / 1000, kNewestMajor);
   const Library runtime = FindLoaded("libcudart");
-  const std::vector<std::filesystem::path> folders = CuptiFolders(runtime);
-  std::vector<std::string> candidates;
+  std::vector<std::string> sonames;
   // The program's own CUDA comes first: CUPTI 13 no longer knows Volta.
   if (runtime.handle != nullptr && runtime.version <= newest) {
-    for (const std::filesystem::path& folder : folders) {
-      candidates.push_back(folder / Soname("libcupti", runtime.version));
+    sonames.push_back(Soname("libcupti", runtime.version));
+  }
+  for (uint32_t major = newest; major >= kOldestMajor; --major) {
+    sonames.push_back(Soname("libcupti", major));
+  }
+  std::vector<std::string> candidates;
+  for (const std::filesystem::path& folder : WheelFolders()) {
+    for (const std::string& soname : sonames) {
+      candidates.push_back(folder / soname);
     }
   }
-  for (const std::filesystem::path& folder : folders) {
-    for (uint32_t major = newest; major >= kOldestMajor; --major) {
-      candidates.push_back(folder / Soname("libcupti", major));
-    }
+  for (const std::string& soname : sonames) {
+    absl::c_move(ToolkitCopies(soname, runtime.path),
+                 std::back_inserter(candidates));
   }
   for (const std::string& candidate : candidates) {
     Library library = Open(candidate);
@@ -150,8 +137,6 @@ absl::StatusOr<Library> LoadDriver() {
   }
   return driver;
 }
-
-bool CuptiIsLoaded() { return FindLoaded("libcupti").handle != nullptr; }
 
 absl::StatusOr<Library> LoadCupti(const Library& driver,
                                   const std::string& path) {

@@ -36,9 +36,6 @@ std::string CuptiVersionText(uint32_t version);
 // Errors: NotFound with no usable driver, FailedPrecondition for an old one.
 absl::StatusOr<Library> LoadDriver();
 
-// Whether the process holds a CUPTI already, through anyone.
-bool CuptiIsLoaded();
-
 // Prefers the process's own copy, because two cannot work side by side; then
 // `path` if given; then a search. Errors: NotFound, or FailedPrecondition if it
 // does not suit the driver.

@@ -22,6 +22,10 @@ absl::Status WatchProfilerCalls(const Options& /*options*/,
   return Absent();
 }
 
+void WarmUp(const Options& /*options*/) {}
+
+void EndWarmUp() {}
+
 void NameStream(void* /*stream*/, uint32_t /*name*/) noexcept {}
 
 }  // namespace gpuprof::cupti

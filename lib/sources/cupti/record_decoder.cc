@@ -2,11 +2,10 @@
 
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "sources/cupti/muted_calls.h"
-#include "sources/cupti/record_layout.h"
+#include "sources/cupti/call_roles.h"
 
 namespace gpuprof::cupti {
 namespace {
@@ -119,16 +118,49 @@ void RecordDecoder::Decode(const CUpti_Activity& record) {
 }
 
 template <typename Record>
-void RecordDecoder::Emit(Record record, uint64_t start, uint64_t end,
-                         uint32_t correlation) {
-  const std::optional<format::Span> span = clock_.Convert(start, end);
+std::optional<format::Span> RecordDecoder::Emit(Record record, uint64_t start,
+                                                uint64_t end,
+                                                int64_t correlation) {
+  std::optional<format::Span> span = clock_.map().Convert(start, end);
   if (!span) {
-    ++out_.losses().invalid_gpu_records;
-    return;
+    ++(clock_.has_wrong_rate() ? out_.losses().wrong_clock_records
+                               : out_.losses().invalid_gpu_records);
+    return span;
   }
+  span->correlation = correlation;
   record.span = *span;
-  record.span.correlation = ids_.Widen(correlation);
   out_.gpu_chunk().Add(record);
+  return span;
+}
+
+int64_t RecordDecoder::CorrelationOf(const WorkRecord& work) {
+  // Before CUDA 13.1 update 1, graph launches can have wrong ids in any
+  // subscription but the process's first.
+  constexpr uint32_t kFirstWithRightGraphIds = 130101;
+  if (work.graph != 0 && detail_ != GpuDetail::kKernels &&
+      api_.library.version < kFirstWithRightGraphIds &&
+      shared_.subscriber.sessions() > 1 &&
+      !shared_.launches.IsGraphLaunchId(work.correlation)) {
+    return 0;
+  }
+  return Widen(work.correlation);
+}
+
+template <typename Record, typename Activity>
+void RecordDecoder::EmitWork(Record record, const Activity& activity) {
+  const WorkRecord work =
+      AsWork(reinterpret_cast<const CUpti_Activity&>(activity)).value();
+  const int64_t correlation = CorrelationOf(work);
+  const std::optional<format::Span> span =
+      Emit(record, work.start, work.end, correlation);
+  if (span) open_work_.NoteFinished(work.place, span->end_ns());
+  if (!span && !clock_.has_wrong_rate()) return;
+  if (work.graph != 0) {
+    ++work_seen_.graphs;
+    if (correlation == 0 && work.correlation != 0) ++unattributed_nodes_;
+  } else if (work.is_kernel) {
+    ++work_seen_.kernels;
+  }
 }
 
 format::Place RecordDecoder::PlaceIn(uint32_t context, uint32_t stream) const {
@@ -146,56 +178,59 @@ uint32_t RecordDecoder::AddFrames(absl::Span<const uint64_t> addresses) {
   return stacks::AddStack(stack, out_.gpu_chunk());
 }
 
-const std::string& RecordDecoder::CallName(CUpti_CallbackDomain domain,
-                                           CUpti_CallbackId id) {
+const RecordDecoder::KnownCall& RecordDecoder::CallOf(
+    CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   const auto [entry, added] =
-      call_names_.try_emplace(static_cast<uint64_t>(domain) << 32 | id);
-  if (added) {
-    const char* name = nullptr;
-    if (api_.callback_name(domain, id, &name) == CUPTI_SUCCESS &&
-        name != nullptr) {
-      entry->second = name;
-    } else {
-      entry->second = absl::StrCat(
-          domain == CUPTI_CB_DOMAIN_DRIVER_API ? "(driver" : "(runtime",
-          " call ", id, ")");
-    }
+      calls_.try_emplace(static_cast<uint64_t>(domain) << 32 | id);
+  KnownCall& call = entry->second;
+  if (!added) return call;
+  const char* name = nullptr;
+  if (api_.callback_name(domain, id, &name) == CUPTI_SUCCESS &&
+      name != nullptr) {
+    call = {name, IsRecordedCall(name, detail_),
+            absl::StrContains(name, "Synchronize")};
+  } else {
+    call.name = absl::StrCat(
+        domain == CUPTI_CB_DOMAIN_DRIVER_API ? "(driver" : "(runtime", " call ",
+        id, ")");
   }
-  return entry->second;
+  return call;
 }
 
 void RecordDecoder::Add(const CUpti_ActivityAPI& record) {
-  const bool driver = record.kind == CUPTI_ACTIVITY_KIND_DRIVER;
-  const CUpti_CallbackId id = record.cbid;
-  // CUPTI before 12.5 cannot mute them itself.
-  if (driver ? absl::c_linear_search(kMutedDriverCalls, id)
-             : absl::c_linear_search(kMutedRuntimeCalls, id)) {
-    return;
+  const KnownCall& known = CallOf(record.kind == CUPTI_ACTIVITY_KIND_DRIVER
+                                      ? CUPTI_CB_DOMAIN_DRIVER_API
+                                      : CUPTI_CB_DOMAIN_RUNTIME_API,
+                                  record.cbid);
+  if (!known.recorded) return;  // CUPTI before 12.5 cannot leave it out.
+  format::Call call = {
+      .name = out_.gpu_chunk().Intern(known.name),
+      .tid = record.threadId,
+      .result = record.returnValue,
+      .frame = AddFrames(shared_.call_stacks.Of(record.correlationId))};
+  if (const std::optional<format::Span> span =
+          Emit(call, record.start, record.end, Widen(record.correlationId))) {
+    call.span = *span;
+    open_work_.NoteCall(call, known.synchronizes);
   }
-  const std::string& name = CallName(
-      driver ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API, id);
-  Emit(format::Call{.name = out_.gpu_chunk().Intern(name),
-                    .tid = record.threadId,
-                    .result = record.returnValue,
-                    .frame = AddFrames(call_stacks_.Of(record.correlationId))},
-       record.start, record.end, record.correlationId);
 }
 
 void RecordDecoder::Add(const CUpti_ActivityKernel9& record) {
   const auto count = [](int32_t value) { return static_cast<uint32_t>(value); };
-  Emit(format::Kernel{.place = PlaceOf(record),
-                      .name = out_.gpu_chunk().Intern(KernelName(record.name)),
-                      .grid = {count(record.gridX), count(record.gridY),
-                               count(record.gridZ)},
-                      .block = {count(record.blockX), count(record.blockY),
-                                count(record.blockZ)},
-                      .registers_per_thread = record.registersPerThread,
-                      .static_shared_bytes = count(record.staticSharedMemory),
-                      .dynamic_shared_bytes = count(record.dynamicSharedMemory),
-                      .local_bytes_per_thread = record.localMemoryPerThread,
-                      .graph = record.graphId,
-                      .graph_node = record.graphNodeId},
-       record.start, record.end, record.correlationId);
+  EmitWork(
+      format::Kernel{.place = PlaceOf(record),
+                     .name = out_.gpu_chunk().Intern(KernelName(record.name)),
+                     .grid = {count(record.gridX), count(record.gridY),
+                              count(record.gridZ)},
+                     .block = {count(record.blockX), count(record.blockY),
+                               count(record.blockZ)},
+                     .registers_per_thread = record.registersPerThread,
+                     .static_shared_bytes = count(record.staticSharedMemory),
+                     .dynamic_shared_bytes = count(record.dynamicSharedMemory),
+                     .local_bytes_per_thread = record.localMemoryPerThread,
+                     .graph = record.graphId,
+                     .graph_node = record.graphNodeId},
+      record);
 }
 
 void RecordDecoder::Add(const CUpti_ActivityMemcpy5& record) {
@@ -204,30 +239,26 @@ void RecordDecoder::Add(const CUpti_ActivityMemcpy5& record) {
                          kind == CopyKind::kHtoH;
   const bool to_host = kind == CopyKind::kDtoH || kind == CopyKind::kAtoH ||
                        kind == CopyKind::kHtoH;
-  // The driver call inside a runtime call does not always get a record.
-  Emit(CopyOf(record, from_host ? kNoId : record.deviceId,
-              to_host ? kNoId : record.deviceId),
-       record.start, record.end,
-       record.runtimeCorrelationId != 0 ? record.runtimeCorrelationId
-                                        : record.correlationId);
+  EmitWork(CopyOf(record, from_host ? kNoId : record.deviceId,
+                  to_host ? kNoId : record.deviceId),
+           record);
 }
 
 void RecordDecoder::Add(const CUpti_ActivityMemcpyPtoP4& record) {
-  Emit(CopyOf(record, record.srcDeviceId, record.dstDeviceId), record.start,
-       record.end, record.correlationId);
+  EmitWork(CopyOf(record, record.srcDeviceId, record.dstDeviceId), record);
 }
 
 void RecordDecoder::Add(const CUpti_ActivityMemset4& record) {
-  Emit(format::Copy{.place = PlaceOf(record),
-                    .kind = CopyKind::kMemset,
-                    .bytes = record.bytes,
-                    .destination_memory = MemoryKindOf(record.memoryKind),
-                    .destination_device = record.deviceId,
-                    .asynchronous =
-                        (record.flags & CUPTI_ACTIVITY_FLAG_MEMSET_ASYNC) != 0,
-                    .graph = record.graphId,
-                    .graph_node = record.graphNodeId},
-       record.start, record.end, record.correlationId);
+  EmitWork(format::Copy{.place = PlaceOf(record),
+                        .kind = CopyKind::kMemset,
+                        .bytes = record.bytes,
+                        .destination_memory = MemoryKindOf(record.memoryKind),
+                        .destination_device = record.deviceId,
+                        .asynchronous = (record.flags &
+                                         CUPTI_ACTIVITY_FLAG_MEMSET_ASYNC) != 0,
+                        .graph = record.graphId,
+                        .graph_node = record.graphNodeId},
+           record);
 }
 
 void RecordDecoder::Add(const CUpti_ActivityGraphTrace& record) {
@@ -236,8 +267,8 @@ void RecordDecoder::Add(const CUpti_ActivityGraphTrace& record) {
     ++out_.losses().gpu_records;
     return;
   }
-  Emit(format::GraphLaunch{.place = *place, .graph = record.graphId},
-       record.start, record.end, record.correlationId);
+  EmitWork(format::GraphLaunch{.place = *place, .graph = record.graphId},
+           record);
 }
 
 void RecordDecoder::Add(const CUpti_ActivitySynchronization& record) {
@@ -246,12 +277,12 @@ void RecordDecoder::Add(const CUpti_ActivitySynchronization& record) {
                     .kind = Known(record.type,
                                   format::SyncKind::kContextSynchronize),
                     .event = record.cudaEventId},
-       record.start, record.end, record.correlationId);
+       record.start, record.end, Widen(record.correlationId));
 }
 
 void RecordDecoder::Add(const CUpti_ActivityCudaEvent& record) {
   out_.gpu_chunk().Add(
-      format::Sync{.span = {.correlation = ids_.Widen(record.correlationId)},
+      format::Sync{.span = {.correlation = Widen(record.correlationId)},
                    .place = PlaceIn(record.contextId, record.streamId),
                    .kind = format::SyncKind::kEventRecord,
                    .event = record.eventId});
@@ -265,7 +296,7 @@ void RecordDecoder::Add(const CUpti_ActivityMemory3& record) {
                           .memory = MemoryKindOf(record.memoryKind),
                           .address = record.address,
                           .bytes = record.bytes},
-       record.timestamp, record.timestamp, record.correlationId);
+       record.timestamp, record.timestamp, Widen(record.correlationId));
 }
 
 void RecordDecoder::Add(const CUpti_ActivityUnifiedMemoryCounter2& record) {

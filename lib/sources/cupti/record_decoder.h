@@ -7,22 +7,23 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "recorder/source.h"
-#include "sources/cupti/api.h"
-#include "sources/cupti/call_stacks.h"
-#include "sources/cupti/clock_map.h"
-#include "sources/cupti/correlation.h"
+#include "sources/cupti/cupti_clock.h"
+#include "sources/cupti/open_work.h"
+#include "sources/cupti/record_layout.h"
+#include "sources/cupti/shared.h"
 #include "sources/stacks/code_map.h"
 
 namespace gpuprof::cupti {
 
 class RecordDecoder {
  public:
-  RecordDecoder(const Api& api, const ClockMap& clock, CorrelationIds& ids,
-                CallStacks& call_stacks, recorder::SourceOutput& out)
-      : api_(api),
+  RecordDecoder(Shared& shared, GpuDetail detail, const CuptiClock& clock,
+                OpenWorkList& open_work, recorder::SourceOutput& out)
+      : shared_(shared),
+        api_(shared.api),
+        detail_(detail),
         clock_(clock),
-        ids_(ids),
-        call_stacks_(call_stacks),
+        open_work_(open_work),
         out_(out) {}
 
   void BeginBuffer() { code_.BeginBatch(); }
@@ -30,7 +31,24 @@ class RecordDecoder {
   // Ignores the kinds that it does not know.
   void Decode(const CUpti_Activity& record);
 
+  // The id by which the trace joins the work to its launch. Zero if none.
+  int64_t CorrelationOf(const WorkRecord& work);
+
+  // Kernels launched directly, and records that graph launches caused, as far
+  // as they were added or counted as from a wrong clock.
+  [[nodiscard]] const Launches& work_seen() const { return work_seen_; }
+  // Graph nodes whose correlation id was that of no graph launch.
+  [[nodiscard]] uint64_t unattributed_nodes() const {
+    return unattributed_nodes_;
+  }
+
  private:
+  struct KnownCall {
+    std::string name;
+    bool recorded = true;
+    bool synchronizes = false;
+  };
+
   void Add(const CUpti_ActivityAPI& record);
   void Add(const CUpti_ActivityKernel9& record);
   void Add(const CUpti_ActivityMemcpy5& record);
@@ -46,23 +64,31 @@ class RecordDecoder {
   void Add(const CUpti_ActivityContext& record);
   void Add(const CUpti_ActivityStream& record);
 
-  // Gives `record` its span and adds it, or counts it as invalid.
+  // Gives `record` its span and adds it, or counts it as lost.
   template <typename Record>
-  void Emit(Record record, uint64_t start, uint64_t end, uint32_t correlation);
+  std::optional<format::Span> Emit(Record record, uint64_t start, uint64_t end,
+                                   int64_t correlation);
+  // The same for a kernel, copy, memset or whole graph.
+  template <typename Record, typename Activity>
+  void EmitWork(Record record, const Activity& activity);
+  int64_t Widen(uint32_t id) { return shared_.correlation_ids.Widen(id); }
 
   [[nodiscard]] format::Place PlaceIn(uint32_t context, uint32_t stream) const;
   // Returns the row of the first, or none.
   uint32_t AddFrames(absl::Span<const uint64_t> addresses);
-  const std::string& CallName(CUpti_CallbackDomain domain, CUpti_CallbackId id);
+  const KnownCall& CallOf(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 
+  Shared& shared_;
   const Api& api_;
-  const ClockMap& clock_;
-  CorrelationIds& ids_;
-  CallStacks& call_stacks_;
+  GpuDetail detail_;
+  const CuptiClock& clock_;
+  OpenWorkList& open_work_;
   stacks::CodeMap code_;
   recorder::SourceOutput& out_;
   absl::flat_hash_map<uint32_t, uint32_t> device_of_context_;
-  absl::flat_hash_map<uint64_t, std::string> call_names_;
+  absl::flat_hash_map<uint64_t, KnownCall> calls_;
+  Launches work_seen_;
+  uint64_t unattributed_nodes_ = 0;
 };
 
 }  // namespace gpuprof::cupti

@@ -33,7 +33,64 @@ std::optional<Tail> TailOf(const Api& api, const Record& record) {
   return tail;
 }
 
+template <typename Record>
+WorkRecord WorkOf(const CUpti_Activity& activity) {
+  const auto& record = As<Record>(activity);
+  return {.place = {record.deviceId, record.contextId, record.streamId},
+          .start = record.start,
+          .end = record.end,
+          .correlation = record.correlationId,
+          .graph = record.graphId};
+}
+
 }  // namespace
+
+std::optional<WorkRecord> AsWork(const CUpti_Activity& record) {
+  WorkRecord work;
+  switch (record.kind) {
+    case CUPTI_ACTIVITY_KIND_KERNEL:
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+      work = WorkOf<CUpti_ActivityKernel9>(record);
+      work.is_kernel = true;
+      work.kernel_name = As<CUpti_ActivityKernel9>(record).name;
+      return work;
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      work = WorkOf<CUpti_ActivityMemcpy5>(record);
+      // The driver call inside a runtime call does not always get a record.
+      if (const uint32_t id =
+              As<CUpti_ActivityMemcpy5>(record).runtimeCorrelationId) {
+        work.correlation = id;
+      }
+      return work;
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return WorkOf<CUpti_ActivityMemcpyPtoP4>(record);
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+      return WorkOf<CUpti_ActivityMemset4>(record);
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
+      return WorkOf<CUpti_ActivityGraphTrace>(record);
+    default:
+      return std::nullopt;
+  }
+}
+
+bool IsFilledIn(const CUpti_Activity& record) {
+  switch (record.kind) {
+    case CUPTI_ACTIVITY_KIND_RUNTIME:
+    case CUPTI_ACTIVITY_KIND_DRIVER: {
+      const auto& call = As<CUpti_ActivityAPI>(record);
+      return call.end != 0 && call.cbid != 0 && call.threadId != 0 &&
+             call.correlationId != 0;
+    }
+    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
+      return As<CUpti_ActivitySynchronization>(record).end != 0;
+    case CUPTI_ACTIVITY_KIND_OVERHEAD:
+      return As<CUpti_ActivityOverhead>(record).end != 0;
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+      return As<CUpti_ActivityUnifiedMemoryCounter2>(record).start != 0;
+    default:
+      return true;
+  }
+}
 
 void FreeOwnedParts(const Api& api, const CUpti_Activity& record) {
   // A device's name is shared in CUDA 12, and ours from 13 on.

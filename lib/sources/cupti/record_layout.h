@@ -16,6 +16,22 @@ const Record& As(const CUpti_Activity& record) {
   return reinterpret_cast<const Record&>(record);
 }
 
+// What the records of kernels, copies, memsets and whole graphs have in common.
+struct WorkRecord {
+  format::Place place;
+  uint64_t start = 0;
+  uint64_t end = 0;  // Zero until the work has ended.
+  uint32_t correlation = 0;
+  uint32_t graph = 0;
+  bool is_kernel = false;
+  const char* kernel_name = nullptr;
+};
+std::optional<WorkRecord> AsWork(const CUpti_Activity& record);
+
+// For a record of any other kind in a buffer that CUPTI still holds: whether
+// CUPTI has filled it in.
+bool IsFilledIn(const CUpti_Activity& record);
+
 // These need fields that later versions have appended.
 
 // Once for each record, when it has been read or is thrown away.

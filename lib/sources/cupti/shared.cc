@@ -1,7 +1,9 @@
 #include "sources/cupti/shared.h"
 
-#include <unistd.h>
+#include <pthread.h>
 
+#include "base/ticks.h"
+#include "recorder/doorbell.h"
 #include "recorder/exit_order.h"
 #include "sources/cupti/record_layout.h"
 
@@ -23,26 +25,36 @@ void StopAtExitAheadOf(Milestone milestone) {
 }  // namespace
 
 Shared& Shared::Get(const Api& api) {
-  if (instance == nullptr) instance = new Shared{api, getpid()};
+  if (instance == nullptr) {
+    instance = new Shared{api};
+    pthread_atfork(nullptr, nullptr, [] { instance.load()->forked = true; });
+  }
   StopAtExitAheadOf(kLoaded);
   return *instance;
 }
 
 Shared* Shared::IfMade() { return instance; }
 
-bool Shared::InForkedChild() const { return pid != getpid(); }
-
 void Shared::OnCudaReady() {
   StopAtExitAheadOf(kInitialised);
-  unified_memory.EnableIfWanted(api);
+  if (!cuda_is_ready.exchange(true)) {
+    clock_when_ready.before_ns = base::NowNs();
+    const CUptiResult result = subscriber.Timestamp(&clock_when_ready.cupti_ns);
+    clock_when_ready.after_ns = base::NowNs();
+    has_clock_when_ready = result == CUPTI_SUCCESS;
+  }
+  unified_memory.EnableIfWanted(api, subscriber);
 }
 
 void Shared::OnContextCreated() {
   OnCudaReady();
   StopAtExitAheadOf(kFirstContext);
+  flush_is_wanted = true;
+  recorder::drain_doorbell.Ring();
 }
 
 std::shared_ptr<Counters> Shared::CurrentCounters() {
+  if (!has_counters) return nullptr;
   const std::scoped_lock lock(counters_mutex);
   return counters;
 }
@@ -50,11 +62,12 @@ std::shared_ptr<Counters> Shared::CurrentCounters() {
 void Shared::SetCounters(std::shared_ptr<Counters> made) {
   const std::scoped_lock lock(counters_mutex);
   counters.swap(made);
+  has_counters = counters != nullptr;
 }
 
 void Shared::CountAndDiscard(const Buffer& buffer) {
   CUpti_Activity* record = nullptr;
-  while (!dead && api.next_record(buffer.data, buffer.filled, &record) ==
+  while (!dead && subscriber.NextRecord(buffer.data, buffer.filled, &record) ==
                       CUPTI_SUCCESS) {
     FreeOwnedParts(api, *record);
     ++discarded_records;

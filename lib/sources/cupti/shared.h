@@ -2,8 +2,6 @@
 #ifndef GPUPROF_LIB_SOURCES_CUPTI_SHARED_H_
 #define GPUPROF_LIB_SOURCES_CUPTI_SHARED_H_
 
-#include <sys/types.h>
-
 #include <array>
 #include <atomic>
 #include <memory>
@@ -14,10 +12,14 @@
 #include "sources/cupti/call_stacks.h"
 #include "sources/cupti/correlation.h"
 #include "sources/cupti/counters.h"
+#include "sources/cupti/launch_counts.h"
 #include "sources/cupti/stream_names.h"
+#include "sources/cupti/subscriber.h"
 #include "sources/cupti/unified_memory.h"
 
 namespace gpuprof::cupti {
+
+class Subscription;
 
 // One a process, and never destroyed: CUPTI may call at any time until exit.
 struct Shared {
@@ -26,7 +28,7 @@ struct Shared {
   static Shared* IfMade();
 
   // A forked child's locks may be held for good, and its records have no trace.
-  [[nodiscard]] bool InForkedChild() const;
+  [[nodiscard]] bool InForkedChild() const { return forked; }
   // Unmaps it too.
   void CountAndDiscard(const Buffer& buffer);
   // Call once CUDA is initialised.
@@ -37,18 +39,40 @@ struct Shared {
   void SetCounters(std::shared_ptr<Counters> made);
 
   const Api& api;
-  const pid_t pid;
+  Subscriber subscriber = Subscriber(api);
+  std::atomic<bool> forked = false;
+  std::atomic<bool> cuda_is_ready = false;
+  // CUPTI's clock as CUDA became ready. It is written before its flag.
+  ClockMap::Sample clock_when_ready = {};
+  std::atomic<bool> has_clock_when_ready = false;
   BufferPool buffers = {};
+  std::atomic<int64_t> buffer_fill_ns = 0;  // What BufferSizer aims at.
+  std::atomic<int64_t> cupti_wait_ns = 0;
+  // Set when telemetry should hear of a new context without delay.
+  std::atomic<bool> flush_is_wanted = false;
+  LaunchCounts launches = {};
+  // The CallRoles that this window has asked callbacks for, by callback id.
+  using Roles = std::array<std::atomic<uint8_t>, 2048>;
+  Roles runtime_roles = {};
+  Roles driver_roles = {};
   UnifiedMemory unified_memory = {};
   CorrelationIds correlation_ids = {};
   std::atomic<uint64_t> discarded_records = 0;
   StreamNames stream_names = {};
   CallStacks call_stacks = {};
+  std::atomic<bool> has_counters = false;
   std::mutex counters_mutex = {};
   std::shared_ptr<Counters> counters = nullptr;
 
-  // Set for good by WatchProfilerCalls. Windows then borrow the subscriber.
-  CUpti_SubscriberHandle standing_subscriber = nullptr;
+  // These three hold for the rest of the process. Subscription says why.
+  std::atomic<bool> graph_was_captured = false;
+  bool traces_whole_graphs = false;
+  bool keeps_subscription_for_graphs = false;
+  // From WarmUp until the next window takes it over.
+  std::shared_ptr<Subscription> warm_subscription = nullptr;
+
+  // Set for good by WatchProfilerCalls, which never releases the subscriber.
+  std::atomic<bool> watches_profiler_calls = false;
   std::atomic<void (*)(bool start)> on_profiler_call = nullptr;
 
   // After a fatal error CUPTI shuts itself down and frees the names that

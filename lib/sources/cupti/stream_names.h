@@ -31,7 +31,9 @@ class StreamNames {
 
   // Adds those after the first `written`, and counts them in.
   void Write(size_t& written, format::GpuChunk& chunk) {
-    const std::scoped_lock lock(mutex_);
+    // Add holds the lock while it is in CUPTI, which is not to be waited for.
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) return;
     for (; written < names_.size(); ++written) {
       const auto [stream, name] = names_[written];
       chunk.Add(

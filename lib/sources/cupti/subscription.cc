@@ -1,12 +1,14 @@
 #include "sources/cupti/subscription.h"
 
+#include <tuple>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "sources/cupti/call_roles.h"
 #include "sources/cupti/callbacks.h"
 #include "sources/cupti/cupti_source.h"
-#include "sources/cupti/libraries.h"
-#include "sources/cupti/muted_calls.h"
 #include "sources/cupti/results.h"
 
 namespace gpuprof::cupti {
@@ -18,67 +20,54 @@ enum class Need {
   // Optional, and wanted also for what was made before recording began.
   kResource,
   kForWholeGraphs,
+  // Before CUDA 12.9 it comes with SYNCHRONIZATION, and may be refused alone.
+  kWithSynchronization,
 };
 
 struct Kind {
   CUpti_ActivityKind kind;
   const char* name;
   Need need;
+  GpuDetail from_detail = GpuDetail::kKernels;
 };
 
 // Calls come before GPU work, so that each kernel's launch is on record. The
-// plain KERNEL kind would serialise the GPU.
+// plain KERNEL kind would serialise the GPU. On CUDA 12.8, synchronization
+// records time events on the device, which can make streams wait for each
+// other.
 constexpr Kind kKinds[] = {
     {CUPTI_ACTIVITY_KIND_DEVICE, "devices", Need::kResource},
     {CUPTI_ACTIVITY_KIND_CONTEXT, "contexts", Need::kResource},
     {CUPTI_ACTIVITY_KIND_STREAM, "streams", Need::kResource},
-    {CUPTI_ACTIVITY_KIND_RUNTIME, "runtime calls", Need::kEssential},
-    {CUPTI_ACTIVITY_KIND_DRIVER, "driver calls", Need::kEssential},
+    {CUPTI_ACTIVITY_KIND_RUNTIME, "runtime calls", Need::kEssential,
+     GpuDetail::kStandard},
+    {CUPTI_ACTIVITY_KIND_DRIVER, "driver calls", Need::kEssential,
+     GpuDetail::kStandard},
     {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels", Need::kEssential},
     {CUPTI_ACTIVITY_KIND_MEMCPY, "copies", Need::kEssential},
     {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer copies", Need::kOptional},
     {CUPTI_ACTIVITY_KIND_MEMSET, "memsets", Need::kOptional},
     {CUPTI_ACTIVITY_KIND_GRAPH_TRACE, "whole graphs", Need::kForWholeGraphs},
-    {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, "synchronisation", Need::kOptional},
-    {CUPTI_ACTIVITY_KIND_CUDA_EVENT, "events", Need::kOptional},
-    {CUPTI_ACTIVITY_KIND_MEMORY2, "allocations", Need::kOptional},
     {CUPTI_ACTIVITY_KIND_OVERHEAD, "overhead", Need::kOptional},
+    {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, "synchronisation", Need::kOptional,
+     GpuDetail::kFull},
+    {CUPTI_ACTIVITY_KIND_CUDA_EVENT, "events", Need::kWithSynchronization,
+     GpuDetail::kFull},
+    {CUPTI_ACTIVITY_KIND_MEMORY2, "allocations", Need::kOptional,
+     GpuDetail::kFull},
 };
 
-// CUDA 12.3 added it, so older headers do not name it.
-constexpr auto kPerThreadBuffers = static_cast<CUpti_ActivityAttribute>(9);
+constexpr uint32_t kFirstWithSeparateEvents = 27;  // CUDA 12.9
 
-// CUDA 13 gives each thread a buffer of its own, so that enough idle threads
-// would exhaust any ceiling.
-void ShareBuffersBetweenThreads(const Api& api) {
-  if (api.library.version < kCupti13) return;
-  uint8_t per_thread = 1;
-  size_t size = sizeof(per_thread);
-  api.get_attribute(kPerThreadBuffers, &size, &per_thread);
-  if (std::exchange(per_thread, 0) == 0) return;
-  size = sizeof(per_thread);
-  api.set_attribute(kPerThreadBuffers, &size, &per_thread);
+bool IsCallKind(CUpti_ActivityKind kind) {
+  return kind == CUPTI_ACTIVITY_KIND_RUNTIME ||
+         kind == CUPTI_ACTIVITY_KIND_DRIVER;
 }
 
-// Calls are matched to scopes by the system's thread id.
-CUptiResult UseSystemThreadIds(const Api& api) {
-  CUpti_ActivityThreadIdType type = CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT;
-  api.get_thread_id_type(&type);
-  return type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM
-             ? CUPTI_SUCCESS
-             : api.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
-}
-
-void MuteNoisyCalls(const Api& api) {
-  if (api.enable_runtime_call == nullptr || api.enable_driver_call == nullptr) {
-    return;
-  }
-  for (const CUpti_CallbackId id : kMutedRuntimeCalls) {
-    api.enable_runtime_call(id, 0);
-  }
-  for (const CUpti_CallbackId id : kMutedDriverCalls) {
-    api.enable_driver_call(id, 0);
-  }
+bool IsResourceKind(CUpti_ActivityKind kind) {
+  return absl::c_any_of(kKinds, [kind](const Kind& known) {
+    return known.kind == kind && known.need == Need::kResource;
+  });
 }
 
 // This query fails before cuInit, and initialises nothing.
@@ -91,45 +80,69 @@ bool CudaIsInitialised(const Api& api) {
   return api.current_context(&context) == CUDA_SUCCESS;
 }
 
-absl::Status Check(CUptiResult result) {
-  return result == CUPTI_SUCCESS ? absl::OkStatus()
-                                 : absl::UnavailableError(Explain(result));
-}
-
 }  // namespace
 
-Subscription::~Subscription() {
-  for (const auto& [domain, id] : callbacks_) {
-    if (!shared_.dead) api_.enable_callback(0, subscriber_, domain, id);
+absl::Status Subscription::Begin(const Options& options) {
+  // First, because it alone tells whether another tool holds CUPTI.
+  CUptiResult result = acquired_ ? CUPTI_SUCCESS : subscriber_.Acquire(options);
+  acquired_ = result == CUPTI_SUCCESS;
+  if (acquired_) result = subscriber_.ConnectBuffers();
+  if (result != CUPTI_SUCCESS) return absl::UnavailableError(Explain(result));
+  lending_buffers_ = true;
+  subscriber_.PromiseZeroedBuffers(true);
+  shared_.stream_names.SetClaimed(true);
+  // A launch that raced with the last stop() may have left CUPTI a buffer,
+  // which would take this window's first records to be thrown away with it.
+  if (shared_.buffers.HasUnwantedLoan()) {
+    shared_.api.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   }
-  shared_.SetCounters(nullptr);
-  StopRecords();
-  shared_.call_stacks.SetWanted(false);
-  if (!subscribed_) return;
-  shared_.stream_names.SetClaimed(false);
-  if (!shared_.dead) api_.unsubscribe(subscriber_);
+  std::ignore = subscriber_.TakeDroppedRecords();  // From before the window.
+  shared_.discarded_records = 0;
+
+  if (options.unified_memory && options.gpu_detail != GpuDetail::kKernels) {
+    shared_.unified_memory.Want(options.gpu_detail != GpuDetail::kFull);
+  }
+  EnableEventCallbacks(shared_);
+  if (CudaIsInitialised(shared_.api)) shared_.OnCudaReady();
+  shared_.call_stacks.SetWanted(options.source_lines);
+  absl::Status status = EnableKinds(options);
+  if (!status.ok()) return status;
+  // Last, so that each launch that is counted has a record.
+  shared_.launches.Reset();
+  EnableCallCallbacks(options);
+  return absl::OkStatus();
 }
 
-absl::Status Subscription::Begin(const Options& options) {
-  subscriber_ = shared_.standing_subscriber;
-  if (subscriber_ == nullptr) {
-    // First, because it alone tells whether another tool holds CUPTI.
-    absl::Status status = Check(Subscribe(api_, subscriber_));
-    if (!status.ok()) return status;
-    subscribed_ = true;
-    shared_.stream_names.SetClaimed(true);
+void Subscription::ForEachCall(CallVisitor visit) const {
+  for (const CUpti_CallbackDomain domain :
+       {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API}) {
+    for (CUpti_CallbackId id = 1; id < shared_.driver_roles.size(); ++id) {
+      const char* name = nullptr;
+      if (shared_.dead) return;
+      if (shared_.api.callback_name(domain, id, &name) == CUPTI_SUCCESS &&
+          name != nullptr) {
+        visit(domain, id, name);
+      }
+    }
   }
-  absl::Status status = Configure();
-  if (!status.ok()) return status;
-  if (options.unified_memory) shared_.unified_memory.Want();
-  EnableEventCallbacks(api_, subscriber_);
-  if (CudaIsInitialised(api_)) shared_.OnCudaReady();
-  if (options.source_lines) {
-    shared_.call_stacks.SetWanted(true);
-    EnableCallbacks(CUPTI_CB_DOMAIN_RUNTIME_API, CallStacks::IsWorthALine);
-    EnableCallbacks(CUPTI_CB_DOMAIN_DRIVER_API, CallStacks::IsWorthALine);
+}
+
+void Subscription::EnableCallback(CUpti_CallbackDomain domain,
+                                  CUpti_CallbackId id) {
+  if (subscriber_.EnableCallback(true, domain, id) == CUPTI_SUCCESS) {
+    callbacks_.emplace(domain, id);
   }
-  return EnableKinds(options);
+}
+
+void Subscription::EnableCallCallbacks(const Options& options) {
+  const int unwanted = options.source_lines ? 0 : kHasSourceLine;
+  ForEachCall([&](CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                  const char* name) {
+    const auto roles = static_cast<uint8_t>(RolesOfCall(name) & ~unwanted);
+    (domain == CUPTI_CB_DOMAIN_DRIVER_API ? shared_.driver_roles
+                                          : shared_.runtime_roles)[id] = roles;
+    if (roles != 0) EnableCallback(domain, id);
+  });
 }
 
 void Subscription::Serve(const std::shared_ptr<Counters>& counters) {
@@ -140,77 +153,115 @@ void Subscription::Serve(const std::shared_ptr<Counters>& counters) {
         CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING}) {
     EnableCallback(CUPTI_CB_DOMAIN_RESOURCE, id);
   }
-  EnableCallbacks(CUPTI_CB_DOMAIN_DRIVER_API, [&](absl::string_view call) {
-    return counters->Watches(call);
-  });
-}
-
-void Subscription::EnableCallback(CUpti_CallbackDomain domain,
-                                  CUpti_CallbackId id) {
-  if (api_.enable_callback(1, subscriber_, domain, id) == CUPTI_SUCCESS) {
-    callbacks_.emplace_back(domain, id);
-  }
-}
-
-// By name, since the library may know calls that the headers do not.
-void Subscription::EnableCallbacks(
-    CUpti_CallbackDomain domain,
-    absl::FunctionRef<bool(absl::string_view call)> wanted) {
-  constexpr CUpti_CallbackId kMoreThanAny = 2048;
-  for (CUpti_CallbackId id = 1; id < kMoreThanAny; ++id) {
-    const char* name = nullptr;
-    if (api_.callback_name(domain, id, &name) == CUPTI_SUCCESS &&
-        wanted(absl::NullSafeStringView(name))) {
-      EnableCallback(domain, id);
-    }
-  }
-}
-
-absl::Status Subscription::Configure() {
-  ShareBuffersBetweenThreads(api_);
-  CUptiResult result = UseSystemThreadIds(api_);
-  if (result == CUPTI_SUCCESS) result = RegisterBufferCallbacks(api_);
-  lending_buffers_ = result == CUPTI_SUCCESS;
-  // A launch that raced with the last stop() may have left CUPTI a buffer,
-  // which would take this window's first records to be thrown away with it.
-  if (lending_buffers_ && shared_.buffers.HasUnwantedLoan()) {
-    api_.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  }
-  return Check(result);
+  ForEachCall(
+      [&](CUpti_CallbackDomain domain, CUpti_CallbackId id, const char* name) {
+        if (domain == CUPTI_CB_DOMAIN_DRIVER_API && counters->Watches(name)) {
+          EnableCallback(domain, id);
+        }
+      });
 }
 
 absl::Status Subscription::EnableKinds(const Options& options) {
-  for (const auto& [kind, name, need] : kKinds) {
-    if (need == Need::kForWholeGraphs && options.graphs != Graphs::kWhole) {
+  shortcomings_.clear();
+  // Disabling GRAPH_TRACE does not bring the records of graph nodes back.
+  if (shared_.traces_whole_graphs && options.graphs == Graphs::kNodes) {
+    shortcomings_.emplace_back(
+        "CUDA graphs are recorded whole, because CUPTI cannot go back to their "
+        "nodes after a window with graphs=whole");
+  }
+  if (options.gpu_detail == GpuDetail::kFull) {
+    subscriber_.LeaveOutFailedQueries();
+  }
+  std::vector<std::string> refused;
+  for (const auto& [kind, name, need, from_detail] : kKinds) {
+    const bool for_graphs = need == Need::kForWholeGraphs;
+    if (options.gpu_detail < from_detail ||
+        (for_graphs && options.graphs != Graphs::kWhole &&
+         !shared_.traces_whole_graphs)) {
       continue;
     }
-    const bool dumped = need == Need::kResource &&
-                        api_.enable_and_dump != nullptr &&
-                        api_.enable_and_dump(kind) == CUPTI_SUCCESS;
-    const CUptiResult result = dumped ? CUPTI_SUCCESS : api_.enable(kind);
+    const CUptiResult result = need == Need::kResource
+                                   ? subscriber_.EnableAndDump(kind)
+                                   : subscriber_.Enable(kind);
     if (result == CUPTI_SUCCESS) {
-      enabled_.push_back(kind);
+      if (!absl::c_linear_search(enabled_, kind)) enabled_.push_back(kind);
+      shared_.traces_whole_graphs |= for_graphs;
     } else if (need == Need::kEssential) {
       return absl::UnavailableError(
           absl::StrCat("cannot record ", name, ": ", Explain(result)));
-    } else {
-      refused_.emplace_back(name);
+    } else if (need != Need::kWithSynchronization ||
+               shared_.api.library.version >= kFirstWithSeparateEvents) {
+      refused.emplace_back(name);
     }
   }
-  MuteNoisyCalls(api_);
+  if (!refused.empty()) {
+    shortcomings_.push_back("CUPTI refused " + absl::StrJoin(refused, ", "));
+  }
+  if (options.gpu_detail != GpuDetail::kKernels)
+    ChooseCalls(options.gpu_detail);
   return absl::OkStatus();
 }
 
-void Subscription::StopRecords() {
+// Where CUPTI cannot choose, RecordDecoder leaves the other calls out.
+void Subscription::ChooseCalls(GpuDetail detail) const {
+  if (!subscriber_.can_choose_calls()) return;
+  ForEachCall(
+      [&](CUpti_CallbackDomain domain, CUpti_CallbackId id, const char* name) {
+        subscriber_.ChooseCall(IsRecordedCall(name, detail), domain, id);
+      });
+}
+
+// A graph that was captured while the RUNTIME and DRIVER kinds were enabled has
+// no node records once they have been disabled. So they stay enabled, with
+// every call switched off.
+void Subscription::KeepCallKindsForGraphs() {
+  if (!shared_.graph_was_captured || !subscriber_.can_choose_calls() ||
+      std::erase_if(enabled_, IsCallKind) == 0) {
+    return;
+  }
+  ChooseCalls(GpuDetail::kKernels);
+  // With V2 the kinds end with the subscription, which keeps no other tool out.
+  if (subscriber_.uses_v2() &&
+      !std::exchange(shared_.keeps_subscription_for_graphs, true)) {
+    subscriber_.Acquire({});
+  }
+}
+
+void Subscription::StopRecords(bool taken_over) {
+  for (const auto& [domain, id] : std::exchange(callbacks_, {})) {
+    if (!shared_.dead) subscriber_.EnableCallback(false, domain, id);
+  }
+  shared_.SetCounters(nullptr);
   if (!std::exchange(lending_buffers_, false)) return;
   const bool unified_memory = shared_.unified_memory.Withdraw();
+  if (taken_over) {
+    std::erase_if(enabled_, [](CUpti_ActivityKind kind) {
+      return !IsResourceKind(kind);
+    });
+  }
+  KeepCallKindsForGraphs();
   for (; !enabled_.empty() && !shared_.dead; enabled_.pop_back()) {
-    api_.disable(enabled_.back());
+    subscriber_.Disable(enabled_.back());
   }
   if (unified_memory && !shared_.dead) {
-    api_.disable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+    subscriber_.Disable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
   }
-  if (!shared_.dead) api_.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  if (shared_.dead) return;
+  subscriber_.PromiseZeroedBuffers(false);
+  if (taken_over) return;
+  shared_.api.flush_all(0);
+  // A forced flush takes the times of running work from every subscriber.
+  if (!shared_.dead && shared_.buffers.HasLoans()) {
+    shared_.api.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  }
+}
+
+void Subscription::End() {
+  StopRecords(/*taken_over=*/false);
+  shared_.call_stacks.SetWanted(false);
+  if (!std::exchange(acquired_, false)) return;
+  if (subscriber_.is_last_holder()) shared_.stream_names.SetClaimed(false);
+  if (!shared_.dead) subscriber_.Release();
 }
 
 }  // namespace gpuprof::cupti

@@ -1,7 +1,9 @@
-// The claim on CUPTI, and the kinds of record that are switched on.
+// The kinds of record and the callbacks that are switched on for one window.
 #ifndef GPUPROF_LIB_SOURCES_CUPTI_SUBSCRIPTION_H_
 #define GPUPROF_LIB_SOURCES_CUPTI_SUBSCRIPTION_H_
 
+#include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,44 +15,48 @@
 
 namespace gpuprof::cupti {
 
-// Its destructor undoes however much Begin did. It never calls cuptiFinalize,
-// which synchronises every context and races with the program's threads.
+// Every method can block in CUPTI, and so belongs on a CuptiThread. It never
+// calls cuptiFinalize, which synchronises every context and races with the
+// program's threads.
 class Subscription {
  public:
-  explicit Subscription(Shared& shared) : shared_(shared), api_(shared.api) {}
-  Subscription(const Subscription&) = delete;
-  Subscription& operator=(const Subscription&) = delete;
-  ~Subscription();
+  explicit Subscription(Shared& shared)
+      : shared_(shared), subscriber_(shared.subscriber) {}
 
+  // It may be called again, to begin a window after a warm-up.
   absl::Status Begin(const Options& options);
-
   // Has `counters` told of what they watch.
   void Serve(const std::shared_ptr<Counters>& counters);
+  // Switches all kinds off, and makes CUPTI give back every buffer. If another
+  // tool has taken over, it leaves alone what that tool depends on.
+  void StopRecords(bool taken_over);
+  // Undoes however much Begin did.
+  void End();
 
-  // Switches all kinds off, and makes CUPTI give back every buffer.
-  void StopRecords();
-
-  // The kinds that CUPTI refused and that recording can do without.
-  [[nodiscard]] const std::vector<std::string>& refused() const {
-    return refused_;
+  // What the recording lacks, in words for its user.
+  [[nodiscard]] const std::vector<std::string>& shortcomings() const {
+    return shortcomings_;
   }
 
  private:
-  absl::Status Configure();
+  using CallVisitor = absl::FunctionRef<void(
+      CUpti_CallbackDomain domain, CUpti_CallbackId id, const char* name)>;
+
+  void ForEachCall(CallVisitor visit) const;
   void EnableCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id);
-  void EnableCallbacks(CUpti_CallbackDomain domain,
-                       absl::FunctionRef<bool(absl::string_view call)> wanted);
+  void EnableCallCallbacks(const Options& options);
   absl::Status EnableKinds(const Options& options);
+  void ChooseCalls(GpuDetail detail) const;
+  void KeepCallKindsForGraphs();
 
   Shared& shared_;
-  const Api& api_;
-  CUpti_SubscriberHandle subscriber_ = nullptr;
-  bool subscribed_ = false;
+  Subscriber& subscriber_;
+  bool acquired_ = false;
   bool lending_buffers_ = false;
   std::vector<CUpti_ActivityKind> enabled_;
-  std::vector<std::string> refused_;
+  std::vector<std::string> shortcomings_;
   // Those for this window alone.
-  std::vector<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> callbacks_;
+  std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> callbacks_;
 };
 
 }  // namespace gpuprof::cupti

@@ -8,6 +8,8 @@
 #include <array>
 #include <atomic>
 #include <cstring>
+#include <mutex>
+#include <optional>
 
 #include "absl/types/span.h"
 #include "base/process_info.h"
@@ -47,8 +49,9 @@ constexpr Operation kOperations[] = {
     {18, 32, 24, Kind::kCollective, Collective::kScatter, true}};
 
 // After the communicator come the number of ranks and the rank. But a split
-// gives its parent's, and ncclCommInitAll makes all ranks. ncclCommShrink names
-// only its parent, and ncclCommGrow speaks before the new one has an id.
+// gives its parent's, from which a reader works them out, and ncclCommInitAll
+// makes all ranks. ncclCommShrink names only its parent, and ncclCommGrow
+// speaks before the new one has an id.
 struct Creation {
   uint64_t schema;
   size_t least_size;
@@ -92,19 +95,87 @@ Value FieldOf(const nvtxPayloadData_t& data, size_t offset) {
   return value;
 }
 
+// What is known of a communicator when it is made. kNoId is unknown.
+struct Made {
+  uint32_t members = kNoId;
+  uint32_t member = kNoId;
+  bool is_one_rank = true;
+  uint32_t device = 0;
+  std::optional<size_t> split;  // Its number, for base::NameNcclSplit.
+};
+
+void Register(uint64_t id, const Made& made) {
+  Communicator* entry = FindCommunicator(id, /*add=*/true);
+  if (entry == nullptr) return;
+  // Threads leave their calls together, so the flag is never cleared.
+  if (entry->members.exchange(made.members) != 0 || !made.is_one_rank) {
+    entry->has_several_here = true;
+  } else {
+    entry->member = made.member;
+  }
+}
+
+// A communicator that is made in a group, or is non-blocking, is announced with
+// an id of zero. Its id first shows in an operation, which does not say which
+// of the announced ones it is on. So it gets what those have in common.
+class Unnamed {
+ public:
+  void Add(const Made& made) {
+    const std::scoped_lock lock(mutex_);
+    if (waiting_++ == 0) {
+      common_ = made;
+      return;
+    }
+    if (made.members != common_.members) common_.members = kNoId;
+    if (made.member != common_.member || common_.members == kNoId) {
+      common_.member = kNoId;
+    }
+    common_.is_one_rank &= made.is_one_rank && made.device == common_.device;
+    common_.split.reset();
+  }
+
+  void Name(uint64_t id) {
+    if (waiting_ == 0 || id == 0) return;
+    const std::scoped_lock lock(mutex_);
+    if (waiting_ == 0 || FindCommunicator(id, /*add=*/false) != nullptr) return;
+    --waiting_;
+    Register(id, common_);
+    if (common_.split) base::NameNcclSplit(*common_.split, id);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::atomic<size_t> waiting_ = 0;
+  Made common_;
+};
+
+constinit Unnamed unnamed;
+
 void NoteCreation(const Creation& creation, const nvtxPayloadData_t& data) {
   if (data.size < creation.least_size) return;
-  Communicator* made =
-      FindCommunicator(FieldOf<uint64_t>(data, 0), /*add=*/true);
-  if (made == nullptr) return;
-  const uint32_t members =
-      creation.has_ranks ? FieldOf<uint32_t>(data, 8) : kNoId;
-  // Threads leave their calls together, so the flag is never cleared.
-  if (made->members.exchange(members) != 0 || !creation.makes_one_rank) {
-    made->has_several_here = true;
+  const auto id = FieldOf<uint64_t>(data, 0);
+  Made made = {.is_one_rank = creation.makes_one_rank};
+  if (creation.has_ranks) {
+    made.members = FieldOf<uint32_t>(data, 8);
+    if (made.is_one_rank) {
+      made.member = FieldOf<uint32_t>(data, 12);
+      made.device = FieldOf<uint32_t>(data, 16);
+    }
   } else {
-    made->member = creation.has_ranks ? FieldOf<uint32_t>(data, 12) : kNoId;
+    const format::NcclSplit split = {.communicator = id,
+                                     .parent = FieldOf<uint64_t>(data, 8),
+                                     .parent_size = FieldOf<uint32_t>(data, 16),
+                                     .parent_rank = FieldOf<uint32_t>(data, 20),
+                                     .color = FieldOf<int32_t>(data, 28),
+                                     .key = FieldOf<int32_t>(data, 32)};
+    if (FindCommunicator(split.parent, false) == nullptr) {
+      unnamed.Name(split.parent);
+    }
+    made.device = FieldOf<uint32_t>(data, 24);
+    made.split = base::NoteNcclSplit(split);
+    if (split.color < 0) return;  // NCCL_SPLIT_NOCOLOR makes nothing.
   }
+  id == 0 ? unnamed.Add(made) : Register(id, made);
 }
 
 void NoteOperation(const Operation& operation, const nvtxPayloadData_t& data) {
@@ -117,6 +188,9 @@ void NoteOperation(const Operation& operation, const nvtxPayloadData_t& data) {
       .peer = operation.has_peer ? FieldOf<uint32_t>(data, start + 8) : kNoId,
       .communicator = start == 0 ? 0 : FieldOf<uint64_t>(data, 0),
       .bytes = FieldOf<uint64_t>(data, start)};
+  if (FindCommunicator(exchange.communicator, false) == nullptr) {
+    unnamed.Name(exchange.communicator);
+  }
   if (Communicator* known = FindCommunicator(exchange.communicator, false)) {
     const bool alone_here = !known->has_several_here;
     exchange.members = known->members;

@@ -21,41 +21,49 @@ void Release(std::vector<format::Sample>& held, Sampled& out) {
 
 }  // namespace
 
-Sampler::Sampler(std::unique_ptr<telemetry::Gpus> gpus, bool all,
-                 int64_t now_ns)
-    : gpus_(std::move(gpus)), all_(all), hold_until_ns_(now_ns + kHoldNs) {
+Sampler::Sampler(std::unique_ptr<telemetry::Gpus> gpus, bool all)
+    : gpus_(std::move(gpus)), all_(all) {
   if (gpus_ == nullptr) return;
   for (const uint32_t index : gpus_->indices()) boards_[index];
 }
 
-std::pair<std::vector<uint32_t>, bool> Sampler::UseOf(
-    uint32_t index, const std::vector<CudaDevice>& devices) {
-  std::vector<uint32_t> ids;
-  bool used = all_;
+Sampler::Use Sampler::UseOf(uint32_t index,
+                            const std::vector<CudaDevice>& devices) {
+  Use use = {.has_had_work = all_};
   for (const CudaDevice& device : devices) {
     const auto [entry, added] = indices_.try_emplace(device.uuid);
     if (added) entry->second = gpus_->IndexOf(device.uuid);
     if (entry->second != index) continue;
-    ids.push_back(device.id);
-    used |= device.has_had_work;
+    use.ids.push_back(device.id);
+    use.has_context |= device.has_context;
+    use.has_had_work |= device.has_had_work;
   }
-  return {ids, used};
+  return use;
 }
 
 void Sampler::Round(const std::vector<CudaDevice>& devices, bool last,
                     Sampled& out) {
   const int64_t now_ns = base::NowNs();
-  const bool holds = now_ns < hold_until_ns_ && !last;
-  const bool full = last || now_ns >= full_at_ns_;
-  if (full) full_at_ns_ = now_ns + kFullIntervalNs;
+  const auto take_if_due = [&](int64_t& due_ns) {
+    const bool due = last || now_ns >= due_ns;
+    if (due) due_ns = now_ns + kFullIntervalNs;
+    return due;
+  };
   bool any_used = all_;
+  bool any_holds = false;
   for (auto& [index, board] : boards_) {
-    auto [ids, used] = UseOf(index, devices);
+    auto [ids, has_context, used] = UseOf(index, devices);
+    if (has_context && !board.hold_until_ns) {
+      board.hold_until_ns = now_ns + kHoldNs;
+    }
+    const bool holds = now_ns < board.hold_until_ns.value_or(0) && !last;
+    any_holds |= holds;
     if (!used && !holds) {
       board.held = {};
       gpus_->Pause(index);
       continue;
     }
+    const bool full = take_if_due(board.full_at_ns);
     const Depth deep = used && !last ? Depth::kThorough : Depth::kFull;
     board.held.push_back(gpus_->Take(index, full ? deep : Depth::kQuick));
     if (!used) continue;
@@ -67,12 +75,14 @@ void Sampler::Round(const std::vector<CudaDevice>& devices, bool last,
     }
     Release(board.held, out);
   }
-  if (!any_used && !holds) {
+  if (!any_used && !any_holds) {
     held_of_host_ = {};
     host_ = telemetry::Host();
     return;
   }
-  if (full) held_of_host_.push_back(host_.Take(base::NowNs()));
+  if (take_if_due(host_at_ns_)) {
+    held_of_host_.push_back(host_.Take(base::NowNs()));
+  }
   if (any_used) Release(held_of_host_, out);
 }
 

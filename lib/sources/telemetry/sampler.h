@@ -18,6 +18,7 @@ namespace gpuprof::sources {
 struct CudaDevice {
   uint32_t id = 0;
   std::string uuid;
+  bool has_context = false;
   bool has_had_work = false;
 };
 
@@ -26,12 +27,14 @@ struct Sampled {
   std::vector<format::Sample> samples;
 };
 
-// CUPTI tells only a second later which GPUs got work. So at first all are
-// sampled, and their samples are held back until that is known.
+// CUPTI tells only a second later which GPUs got work. So a GPU is sampled for
+// a few seconds from when the process has a context on it, and its samples are
+// held back until it has work. Other GPUs are left alone, because NVML takes a
+// lock in the driver that the other ranks of the node need.
 class Sampler {
  public:
   // `gpus` may be null. With `all`, no work is needed.
-  Sampler(std::unique_ptr<telemetry::Gpus> gpus, bool all, int64_t now_ns);
+  Sampler(std::unique_ptr<telemetry::Gpus> gpus, bool all);
 
   void Round(const std::vector<CudaDevice>& devices, bool last, Sampled& out);
 
@@ -39,17 +42,21 @@ class Sampler {
   struct Board {
     std::optional<format::Board> told;
     std::vector<format::Sample> held;
+    std::optional<int64_t> hold_until_ns;
+    int64_t full_at_ns = 0;
+  };
+  struct Use {
+    std::vector<uint32_t> ids;  // The CUDA devices that the board is.
+    bool has_context = false;
+    bool has_had_work = false;
   };
 
-  // The devices that the board is, and whether one has had work.
-  std::pair<std::vector<uint32_t>, bool> UseOf(
-      uint32_t index, const std::vector<CudaDevice>& devices);
+  Use UseOf(uint32_t index, const std::vector<CudaDevice>& devices);
 
   std::unique_ptr<telemetry::Gpus> gpus_;
   telemetry::Host host_;
   bool all_;
-  int64_t hold_until_ns_;
-  int64_t full_at_ns_ = 0;
+  int64_t host_at_ns_ = 0;
   std::map<std::string, std::optional<uint32_t>> indices_;  // By UUID.
   std::map<uint32_t, Board> boards_;
   std::vector<format::Sample> held_of_host_;

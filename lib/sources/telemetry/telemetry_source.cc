@@ -2,6 +2,7 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 #include <utility>
 
@@ -30,6 +31,7 @@ struct Shared {
   std::mutex mutex;
   std::condition_variable woken;
   bool stop = false;
+  bool has_new_context = false;  // Its GPU is sampled without delay.
   std::vector<CudaDevice> devices;
   Sampled sampled;
   uint64_t dropped = 0;
@@ -60,11 +62,15 @@ void SampleUntilStopped(Shared& shared, bool all,
     return Tell(shared, SourceState::kUnavailable,
                 std::string(gpus.status().message()));
   }
-  Sampler sampler(gpus.ok() ? *std::move(gpus) : nullptr, all, base::NowNs());
+  Sampler sampler(gpus.ok() ? *std::move(gpus) : nullptr, all);
   auto due = std::chrono::steady_clock::now();
   std::unique_lock lock(shared.mutex);
   for (bool last = false; !last;) {
-    last = shared.woken.wait_until(lock, due, [&] { return shared.stop; });
+    const bool early = shared.woken.wait_until(
+        lock, due, [&] { return shared.stop || shared.has_new_context; });
+    last = shared.stop;
+    shared.has_new_context = false;
+    if (early) due = std::chrono::steady_clock::now();
     const std::vector<CudaDevice> devices = shared.devices;
     lock.unlock();
     Sampled round;
@@ -97,6 +103,13 @@ class TelemetrySource final : public recorder::Source {
     if (shared_ == nullptr) return;
     std::vector<CudaDevice> devices = Devices();
     std::unique_lock lock(shared_->mutex);
+    const auto contexts = [](const std::vector<CudaDevice>& all) {
+      return absl::c_count_if(all, std::mem_fn(&CudaDevice::has_context));
+    };
+    if (contexts(devices) > contexts(shared_->devices)) {
+      shared_->has_new_context = true;
+      shared_->woken.notify_one();
+    }
     shared_->devices = std::move(devices);
     const Sampled sampled = std::exchange(shared_->sampled, {});
     out_.losses().counters += std::exchange(shared_->dropped, 0);
@@ -129,8 +142,9 @@ class TelemetrySource final : public recorder::Source {
     std::vector<CudaDevice> devices;
     for (const format::Device& device : out_.devices()) {
       if (!device.cuda_visible) continue;
-      devices.push_back(
-          {device.id, device.uuid, out_.gpu_chunk().HasHadWork(device.id)});
+      devices.push_back({device.id, device.uuid,
+                         out_.gpu_chunk().HasHadContext(device.id),
+                         out_.gpu_chunk().HasHadWork(device.id)});
     }
     return devices;
   }

@@ -5,7 +5,10 @@ These are the very callbacks of torch.profiler, and need no build against PyTorc
 
 from __future__ import annotations
 
+import contextlib
+import threading
 import warnings
+from typing import Any
 
 import torch
 from torch._C._profiler import (
@@ -22,6 +25,7 @@ class Operators:
     def __init__(self, shapes: bool) -> None:
         self._shapes = shapes
         self._on = False
+        self._unwrap = contextlib.ExitStack()
 
     def turn_on(self) -> None:
         if self._on:
@@ -44,6 +48,7 @@ class Operators:
                 )
                 torch._C._autograd._enable_profiler(config, set())
                 self._on = True
+                self._make_way_for_other_profilers()
             except (AttributeError, RuntimeError, TypeError) as error:
                 _warn(f"PyTorch {torch.__version__} refuses: {error}")
 
@@ -51,6 +56,27 @@ class Operators:
         if self._on and torch._C._autograd._profiler_type() == ActiveProfilerType.NVTX:
             torch._C._autograd._disable_profiler()
         self._on = False
+        self._unwrap.close()
+
+    def _make_way_for_other_profilers(self) -> None:
+        """PyTorch allows one profiler on a thread, and raises an error for a second."""
+        module: Any = torch.autograd.profiler
+        enable = module._enable_profiler
+        own_thread = threading.get_ident()
+
+        def enable_in_our_place(*args: Any, **kwargs: Any) -> Any:
+            if self._on and threading.get_ident() == own_thread:
+                self.turn_off()
+                _warn("another profiler has taken them")
+            return enable(*args, **kwargs)
+
+        def restore() -> None:
+            # Another tool may have wrapped it since.
+            if module._enable_profiler is enable_in_our_place:
+                module._enable_profiler = enable
+
+        module._enable_profiler = enable_in_our_place
+        self._unwrap.callback(restore)
 
 
 def _warn(why: str) -> None:

@@ -113,6 +113,7 @@ class Profile(_recording.Profile):
             self._open_window()
             if not self.status:
                 phase = Phase.OVER
+        was_warming_up = self._phase is Phase.WARM_UP
         self._phase = phase
         self._loop.timing = phase in (Phase.WARM_UP, Phase.ACTIVE)
         if self._operators is not None:
@@ -122,7 +123,11 @@ class Profile(_recording.Profile):
             _core.step()
         else:
             self._close_window()
+        if phase is Phase.WARM_UP:
+            self._warm_up()
         if phase is Phase.OVER:
+            if was_warming_up:
+                _core.end_warm_up()
             self._installed.close()
 
 

@@ -5,8 +5,10 @@
 #include <tuple>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "sources/cupti/counters/cubin_lines.h"
+#include "sources/cupti/counters/metric_plan.h"
 #include "sources/cupti/counters/sampler.h"
 
 namespace gpuprof::cupti {
@@ -63,6 +65,9 @@ class PcSampler final : public ContextSampler {
     // CUPTI keeps the first, and leaves the last samples there.
     std::unique_ptr<PcBuffer> configured;
     std::unique_ptr<PcBuffer> fetched;
+    // A read failed and gave nothing. All later ones would, until sampling is
+    // disabled and enabled again.
+    bool is_wedged = false;
   };
 
   // Returns how many there are, with those that repeat or sum the others.
@@ -124,10 +129,13 @@ class PcSampler final : public ContextSampler {
     settings[1].attributeType =
         CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_HARDWARE_BUFFER_SIZE;
     settings[1].attributeData.hardwareBufferSizeData = {kHardwareBytes};
+    // On sm_120 and sm_121, setting that size makes every read fail.
+    const bool keeps_default_size =
+        absl::StartsWith(ChipOf(functions(), device, attempt), "GB2");
     CUpti_PCSamplingConfigurationInfoParams config = {
         .size = CUpti_PCSamplingConfigurationInfoParamsSize,
         .ctx = context,
-        .numAttributes = settings.size(),
+        .numAttributes = keeps_default_size ? 1 : settings.size(),
         .pPCSamplingConfigurationInfo = settings.data()};
     if (attempt(functions().cuptiPCSamplingSetConfigurationAttribute, config)) {
       sampling.fetched = std::make_unique<PcBuffer>(reasons);
@@ -171,6 +179,9 @@ class PcSampler final : public ContextSampler {
       data.totalNumPcs = data.remainingNumPcs = 0;
       const CUptiResult result = functions().cuptiPCSamplingGetData(&fetch);
       if (result == CUPTI_ERROR_OUT_OF_MEMORY) data.hardwareBufferFull = 1;
+      if (data.hardwareBufferFull != 0 && data.totalNumPcs == 0) {
+        sampling.is_wedged = true;
+      }
       if (data.hardwareBufferFull != 0 || attempt.Note(result)) {
         Take(sampling, data);
       }
@@ -180,7 +191,15 @@ class PcSampler final : public ContextSampler {
   }
 
   void Poll(Attempt& attempt) override {
-    for (Sampling& sampling : samplings_) Fetch(sampling, attempt);
+    std::vector<CUcontext> wedged;
+    for (Sampling& sampling : samplings_) {
+      Fetch(sampling, attempt);
+      if (sampling.is_wedged) wedged.push_back(sampling.context);
+    }
+    for (CUcontext context : wedged) {
+      Release(context);
+      Begin(context, attempt);
+    }
   }
 
   void Release(CUcontext context) override {

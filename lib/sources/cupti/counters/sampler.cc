@@ -66,14 +66,12 @@ void ContextSampler::OnResource(CUpti_CallbackId id,
   }
 }
 
-void ContextSampler::Collect(const ClockMap& clock,
-                             recorder::SourceOutput& out) {
+void ContextSampler::PollIfDue() {
   constexpr int64_t kPollIntervalNs = 200'000'000;
   if (const int64_t now_ns = base::NowNs(); now_ns >= poll_at_ns_) {
     poll_at_ns_ = now_ns + kPollIntervalNs;
     TakeTurn([this](Attempt& attempt) { Poll(attempt); });
   }
-  Collector::Collect(clock, out);
 }
 
 void ContextSampler::Finish() {

@@ -18,7 +18,7 @@ class ContextSampler : public Collector {
   void OnDriverCall(const CUpti_CallbackData& call) final;
   void OnResource(CUpti_CallbackId id,
                   const CUpti_ResourceData& resource) override;
-  void Collect(const ClockMap& clock, recorder::SourceOutput& out) final;
+  void PollIfDue() final;
   void Finish() final;
 
  private:
@@ -40,7 +40,7 @@ class ContextSampler : public Collector {
   bool in_turn_ = false;
   std::set<CUcontext> seen_;
   std::vector<CUcontext> to_release_;
-  int64_t poll_at_ns_ = 0;  // The drain thread's.
+  int64_t poll_at_ns_ = 0;  // The CuptiThread's.
 };
 
 }  // namespace gpuprof::cupti

@@ -1,0 +1,48 @@
+#include "sources/cupti/cupti_clock.h"
+
+#include "base/ticks.h"
+
+namespace gpuprof::cupti {
+
+// The quickest of a few readings.
+std::optional<ClockMap::Sample> CuptiClock::Read() const {
+  std::optional<ClockMap::Sample> best;
+  for (int attempt = 0; attempt < 5 && !shared_.dead; ++attempt) {
+    ClockMap::Sample sample = {.before_ns = base::NowNs()};
+    if (shared_.subscriber.Timestamp(&sample.cupti_ns) != CUPTI_SUCCESS) {
+      continue;
+    }
+    sample.after_ns = base::NowNs();
+    if (!best ||
+        sample.after_ns - sample.before_ns < best->after_ns - best->before_ns) {
+      best = sample;
+    }
+  }
+  return best;
+}
+
+bool CuptiClock::Sample() {
+  // CUDA 13's clock can change when CUDA is initialised, which is no step.
+  if (!shared_.cuda_is_ready) return false;
+  std::optional<ClockMap::Sample> sample = Read();
+  // A step shows between two readings only, and a wrong rate between any two.
+  constexpr int64_t kRateCheckNs = 100'000;
+  bool agrees = sample && map_.Continues(*sample);
+  for (int check = 0; check < 2 && sample && !agrees; ++check) {
+    base::SleepNs(kRateCheckNs);
+    const std::optional<ClockMap::Sample> next = Read();
+    agrees = next && ClockMap::RunAtOneRate(*sample, *next);
+    sample = next;
+  }
+  if (!sample) return false;
+  has_wrong_rate_ = !agrees;
+  const bool is_first = shared_.has_clock_when_ready.exchange(false);
+  if (!agrees) return false;
+  // That reading is a rough one, and is needed only for the time before a step.
+  if (is_first && !ClockMap::RunAtOneRate(shared_.clock_when_ready, *sample)) {
+    map_.Add(shared_.clock_when_ready);
+  }
+  return map_.Add(*sample);
+}
+
+}  // namespace gpuprof::cupti

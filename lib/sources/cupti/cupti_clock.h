@@ -1,0 +1,34 @@
+// Follows CUPTI's clock, and notices when it does not count nanoseconds.
+#ifndef GPUPROF_LIB_SOURCES_CUPTI_CUPTI_CLOCK_H_
+#define GPUPROF_LIB_SOURCES_CUPTI_CUPTI_CLOCK_H_
+
+#include <optional>
+
+#include "sources/cupti/clock_map.h"
+#include "sources/cupti/shared.h"
+
+namespace gpuprof::cupti {
+
+class CuptiClock {
+ public:
+  explicit CuptiClock(Shared& shared) : shared_(shared) {}
+
+  // Reads the clock. Returns whether it was stepped since the last time.
+  bool Sample();
+
+  [[nodiscard]] const ClockMap& map() const { return map_; }
+  // torch.profiler has CUPTI count CPU cycles, for the rest of the process. The
+  // map then keeps to the times before that.
+  [[nodiscard]] bool has_wrong_rate() const { return has_wrong_rate_; }
+
+ private:
+  [[nodiscard]] std::optional<ClockMap::Sample> Read() const;
+
+  Shared& shared_;
+  ClockMap map_;
+  bool has_wrong_rate_ = false;
+};
+
+}  // namespace gpuprof::cupti
+
+#endif  // GPUPROF_LIB_SOURCES_CUPTI_CUPTI_CLOCK_H_

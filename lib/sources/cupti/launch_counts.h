@@ -1,0 +1,51 @@
+// Counts launches in CUPTI's callbacks, which go on when its records do not.
+#ifndef GPUPROF_LIB_SOURCES_CUPTI_LAUNCH_COUNTS_H_
+#define GPUPROF_LIB_SOURCES_CUPTI_LAUNCH_COUNTS_H_
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+#include "absl/container/flat_hash_set.h"
+
+namespace gpuprof::cupti {
+
+struct Launches {
+  int64_t kernels = 0;
+  int64_t graphs = 0;
+};
+
+// Thread-safe.
+class LaunchCounts {
+ public:
+  void Reset();
+  // Launches that have succeeded, other than those during a stream capture.
+  [[nodiscard]] Launches Read() const;
+
+  void NoteKernelLaunch();
+  void NoteGraphLaunch();
+  void NoteCaptureBegin() { ++captures_; }
+  void NoteCaptureEnd();
+
+  // The correlation ids of at least the latest 65,536 graph launches.
+  void NoteGraphLaunchId(uint32_t id);
+  [[nodiscard]] bool IsGraphLaunchId(uint32_t id);
+
+ private:
+  // Threads that launch at once should not share a cache line.
+  struct alignas(64) Stripe {
+    std::atomic<int64_t> kernels = 0;
+  };
+
+  std::array<Stripe, 16> stripes_;
+  std::atomic<int64_t> graphs_ = 0;
+  std::atomic<int> captures_ = 0;  // In progress, on any stream.
+  std::mutex ids_mutex_;
+  absl::flat_hash_set<uint32_t> newer_ids_;
+  absl::flat_hash_set<uint32_t> older_ids_;
+};
+
+}  // namespace gpuprof::cupti
+
+#endif  // GPUPROF_LIB_SOURCES_CUPTI_LAUNCH_COUNTS_H_

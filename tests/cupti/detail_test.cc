@@ -1,0 +1,122 @@
+// What each level of the option gpu_detail asks of CUPTI, and records.
+#include <chrono>
+#include <thread>
+
+#include "cupti/cupti_test.h"
+
+namespace gpuprof::test {
+namespace {
+
+using nvsim::Call;
+using nvsim::GetTracer;
+using nvsim::Kind;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Key;
+
+class Detail : public CuptiTest {
+ protected:
+  static void RunStep() {
+    GPUPROF_SCOPE("step");
+    void* memory =
+        nvsim::Allocate(Call("cudaMalloc_v3020"), 64, nvsim::kDevice);
+    Launch();
+    for (int i = 0; i < 10; ++i) const Call poll("cudaEventQuery_v3020");
+    Synchronize();
+    nvsim::Free(Call("cudaFree_v3020"), memory);
+  }
+
+  static void UseManagedMemory() {
+    nvsim::Allocate(Call("cudaMallocManaged_v6000"), 4096, nvsim::kManaged);
+    Launch();
+    Synchronize();
+  }
+};
+
+TEST_F(Detail, StandardEnablesNothingThatCouldChangeScheduling) {
+  Start();
+  RunStep();
+  for (const Kind kind : {Kind::kSynchronization, Kind::kCudaEvent,
+                          Kind::kMemory, Kind::kUnifiedMemory}) {
+    EXPECT_FALSE(GetTracer()->IsEnabled(kind)) << static_cast<int>(kind);
+  }
+  EXPECT_EQ(GetTracer()->RecordsCall("cudaEventQuery_v3020"), Cuda() < 12050);
+  constexpr uint32_t kZeroedBuffers = 5;
+  constexpr uint32_t kPerThreadBuffers = 9;
+  EXPECT_EQ(GetTracer()->Attribute(kZeroedBuffers), 1);
+  EXPECT_EQ(GetTracer()->Attribute(kPerThreadBuffers), Cuda() >= 13000);
+  stop();
+  EXPECT_EQ(GetTracer()->Attribute(kZeroedBuffers), 0);
+  EXPECT_THAT(RowsByName(kTrace, "api"),
+              ElementsAre(Key("cudaDeviceSynchronize"), Key("cudaFree"),
+                          Key("cudaLaunchKernel"), Key("cudaMalloc")));
+  EXPECT_EQ(RowsByName(kTrace, "scopes").at("step")["gpu_ns"], kKernelNs);
+  EXPECT_EQ(Warnings(kTrace), "");
+  EXPECT_THAT(Warnings(kTrace, "memory"), HasSubstr("GPUPROF_GPU_DETAIL=full"));
+  EXPECT_THAT(Warnings(kTrace, "page-faults"),
+              HasSubstr("GPUPROF_GPU_DETAIL=full"));
+}
+
+TEST_F(Detail, KernelsRecordsGpuWorkAloneAndClaimsNothingForScopes) {
+  Set("GPUPROF_GPU_DETAIL", "kernels");
+  Start();
+  RunStep();
+  EXPECT_FALSE(GetTracer()->IsEnabled(Kind::kRuntime));
+  EXPECT_FALSE(GetTracer()->IsEnabled(Kind::kDriver));
+  UseManagedMemory();
+  EXPECT_FALSE(GetTracer()->IsEnabled(Kind::kUnifiedMemory));
+  stop();
+  EXPECT_EQ(FinishedKernels("kernel"), 2);
+  EXPECT_TRUE(RowsByName(kTrace, "scopes").at("step").Lacks("gpu_ns"));
+  EXPECT_EQ(Warnings(kTrace), "");
+  EXPECT_THAT(Warnings(kTrace, "api"),
+              HasSubstr("GPUPROF_GPU_DETAIL=standard"));
+  EXPECT_THAT(AdviceRead(kTrace).text,
+              HasSubstr("GPUPROF_GPU_DETAIL=standard"));
+}
+
+TEST_F(Detail, FullAddsAllCallsAllocationsAndSynchronization) {
+  options_.gpu_detail = GpuDetail::kFull;
+  Start();
+  RunStep();
+  EXPECT_TRUE(GetTracer()->IsEnabled(Kind::kCudaEvent));
+  EXPECT_TRUE(GetTracer()->IsEnabled(Kind::kUnifiedMemory));
+  constexpr uint32_t kAllSyncRecords = 16;
+  EXPECT_EQ(GetTracer()->Attribute(kAllSyncRecords), Cuda() < 12080);
+  stop();
+  EXPECT_EQ(RowsByName(kTrace, "api").at("cudaEventQuery")["count"], 10);
+  EXPECT_EQ(ReportRows(kTrace, "memory").at(0)["peak_bytes"], 64);
+  EXPECT_EQ(GpuRecords(kTrace).syncs.size(), 1);
+  EXPECT_EQ(Warnings(kTrace, "memory"), "");
+}
+
+TEST_F(Detail, StandardRecordsMigrationsFromTheFirstManagedAllocationOn) {
+  for (int window = 0; window < 2; ++window) {
+    Start();
+    Launch();
+    EXPECT_EQ(GetTracer()->IsEnabled(Kind::kUnifiedMemory), window == 1);
+    UseManagedMemory();
+    stop();
+  }
+  EXPECT_EQ(RowsByName(kTrace, "copies").at("UVM_HtoD")["bytes"], 2 * 4096);
+  EXPECT_EQ(Warnings(kTrace, "unified-memory"), "");
+}
+
+TEST_F(Detail, StandardFindsManagedMemoryFromBeforeTheRecording) {
+  constexpr size_t kBytes = size_t{8} << 20;
+  nvsim::Allocate(Call("cudaMallocManaged_v6000"), kBytes, nvsim::kManaged);
+  Start();
+  Launch();
+  stop();
+  EXPECT_EQ(RowsByName(kTrace, "copies").at("UVM_HtoD")["bytes"], kBytes);
+}
+
+TEST_F(Detail, ManagedMemoryMayBeTheProgramsFirstUseOfCuda) {
+  Start();
+  UseManagedMemory();
+  stop();
+  EXPECT_EQ(RowsByName(kTrace, "copies").at("UVM_HtoD")["bytes"], 4096);
+}
+
+}  // namespace
+}  // namespace gpuprof::test

@@ -1,0 +1,237 @@
+// Other tools, other windows and other processes that use the same CUPTI.
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
+
+#include "cupti/cupti_test.h"
+#include "support/process.h"
+
+namespace gpuprof::test {
+namespace {
+
+using std::chrono_literals::operator""s;
+using testing::HasSubstr;
+
+constexpr int kKernelKind = 10;
+constexpr int kRuntimeKind = 5;
+std::atomic<size_t> bytes_of_other_tool = 0;
+
+void LendToCupti(uint8_t** data, size_t* size, size_t* max_records) {
+  alignas(8) static std::array<std::array<uint8_t, 1 << 16>, 16> buffers;
+  static std::atomic<size_t> lent = 0;
+  *data = buffers.at(lent++).data();
+  *size = buffers[0].size();
+  *max_records = 0;
+}
+
+void IgnoreEvent(void* /*user*/, int /*domain*/, uint32_t /*id*/,
+                 const void* /*data*/) {}
+
+class Sharing : public CuptiTest {
+ protected:
+  // As the torch.profiler of PyTorch 2.16 does, without subscribing. Returns
+  // whether CUPTI let it.
+  static bool BeginToolWithoutSubscription() {
+    Set("NVSIM_UNSUBSCRIBED_TOOL", "1");
+    const auto take_back = +[](void*, uint32_t, uint8_t*, size_t, size_t used) {
+      bytes_of_other_tool += used;
+    };
+    return CallCupti("cuptiActivityRegisterCallbacks", LendToCupti,
+                     take_back) == 0 &&
+           CallCupti("cuptiActivityEnable", kKernelKind) == 0;
+  }
+
+  static void EndToolWithoutSubscription() {
+    CallCupti("cuptiActivityDisable", kKernelKind);
+    CallCupti("cuptiActivityDisable", kRuntimeKind);
+    CallCupti("cuptiActivityFlushAll", 1);
+  }
+
+  // gpuprof keeps to V1 in a process with PyTorch, and with this option.
+  void KeepToV1() { options_.graphs = Graphs::kWhole; }
+
+  static uint32_t CaptureGraph(uint32_t stream) {
+    nvsim::BeginCapture(nvsim::Call("cudaStreamBeginCapture_v10000"), stream);
+    for (int i = 0; i < 2; ++i) {
+      nvsim::Launch(nvsim::Call("cudaLaunchKernel_v7000"), {.name = "node"},
+                    stream);
+    }
+    return nvsim::EndCapture(nvsim::Call("cudaStreamEndCapture_v10000"),
+                             stream);
+  }
+
+  static void ReplayInScope(const char* scope, uint32_t graph,
+                            uint32_t stream) {
+    GPUPROF_SCOPE_DYNAMIC(scope);
+    nvsim::LaunchGraph(nvsim::Call("cudaGraphLaunch_v10000"), graph, stream);
+  }
+};
+
+TEST_F(Sharing, AToolThatTakesTheBuffersOverIsNamedAndLeftAlone) {
+  KeepToV1();
+  options_.flush_interval = 3600s;
+  Start();
+  LaunchInScope("ours", 3);
+  Synchronize();
+  flush();
+  ASSERT_TRUE(BeginToolWithoutSubscription());
+  LaunchInScope("theirs", 7);
+  Synchronize();
+  stop();
+  EXPECT_TRUE(nvsim::GetTracer()->IsEnabled(nvsim::Kind::kKernel));
+  EndToolWithoutSubscription();
+  EXPECT_GT(bytes_of_other_tool, 0);
+  ExpectInScope("ours", 3);
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("has taken CUPTI over"));
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("have no record: 7"));
+  EXPECT_THAT(AdviceRead(kTrace).text, HasSubstr("no advice on idle time"));
+}
+
+TEST_F(Sharing, AToolThatHasComeAndGoneIsNoticedToo) {
+  KeepToV1();
+  options_.flush_interval = 3600s;
+  options_.gpu_wait = {};
+  Start();
+  LaunchInScope("ours", 3);
+  ASSERT_TRUE(BeginToolWithoutSubscription());
+  Synchronize();
+  EndToolWithoutSubscription();
+  LaunchInScope("nobody's", 7);
+  stop();
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("has taken CUPTI over"));
+  EXPECT_EQ(
+      Overview(kTrace)["gpu_ops"] + Overview(kTrace)["launches_without_work"],
+      10);
+  EXPECT_TRUE(ReportRows(kTrace, "hang").empty());
+}
+
+TEST_F(Sharing, AProcessThatHasUsedV1GetsV1) {
+  ASSERT_TRUE(BeginToolWithoutSubscription());
+  EndToolWithoutSubscription();
+  Start();
+  LaunchInScope("kernel", 3);
+  stop();
+  ExpectInScope("kernel", 3);
+}
+
+TEST_F(Sharing, TwoToolsThatUseV2BothGetEveryKernel) {
+  if (Cuda() < 13030) GTEST_SKIP() << "this CUPTI has no V2";
+  Set("NVSIM_UNREQUESTED_RECORDS", "0");
+  struct {
+    size_t size = 40;
+    const char* name = "other";
+    char* old_name = nullptr;
+    size_t old_name_size = 0;
+    uint8_t allows_others = 1;
+  } params;
+  void* other = nullptr;
+  void* const none = nullptr;
+  const auto take_back = +[](uint8_t*, size_t, size_t used, void*) {
+    bytes_of_other_tool += used;
+  };
+  Start();
+  ASSERT_EQ(CallCupti("cuptiSubscribe_v2", &other, IgnoreEvent, none, &params),
+            0);
+  const auto lend = +[](uint8_t** data, size_t* size, size_t* most, void*) {
+    LendToCupti(data, size, most);
+  };
+  ASSERT_EQ(
+      CallCupti("cuptiActivityRegisterCallbacks_v2", other, lend, take_back),
+      0);
+  ASSERT_EQ(CallCupti("cuptiActivityEnable_v2", other, kKernelKind, none), 0);
+  LaunchInScope("ours first", 3);
+  stop();
+  const size_t after_first = bytes_of_other_tool;
+  EXPECT_GT(after_first, 0);
+  Start();
+  LaunchInScope("theirs first", 3);
+  stop();
+  EXPECT_EQ(bytes_of_other_tool, 2 * after_first);
+  ExpectInScope("ours first", 3);
+  ExpectInScope("theirs first", 3);
+  EXPECT_EQ(Warnings(kTrace), "");
+}
+
+TEST_F(Sharing, AWorkerRecordsIfItsParentHasOnlyLoadedCupti) {
+  uint32_t version = 0;
+  ASSERT_EQ(CallCupti("cuptiGetVersion", &version), 0);
+  const int status = InChild([this] {
+    Start();
+    LaunchInScope("kernel", 3);
+    std::exit(0);
+  });
+  EXPECT_EQ(status, 0);
+  ExpectInScope("kernel", 3);
+}
+
+TEST_F(Sharing, AWorkerLeavesCuptiAloneIfItsParentHadInitialisedCuda) {
+  Launch();
+  EXPECT_EQ(InChild([this] { std::exit(start(options_).ok() ? 0 : 1); }), 0);
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("that had initialised CUDA"));
+}
+
+TEST_F(Sharing, AGraphFromTheFirstWindowIsRecordedInTheSecondOrWarnedOf) {
+  const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
+  Start();
+  const uint32_t graph = CaptureGraph(stream);
+  ReplayInScope("first", graph, stream);
+  stop();
+  EXPECT_FALSE(nvsim::GetTracer()->RecordsCall("cudaLaunchKernel_v7000"));
+  Start();
+  // One of these gets the id that the graph's launch had in the first window.
+  LaunchInScope("kernel", 10);
+  ReplayInScope("second", graph, stream);
+  stop();
+  ExpectInScope("kernel", 10);
+  const auto scopes = RowsByName(kTrace, "scopes");
+  EXPECT_EQ(scopes.at("first")["gpu_ops"], 2);
+  if (Cuda() < 12050) {
+    EXPECT_THAT(Warnings(kTrace), HasSubstr("have no record: 1"));
+  } else if (Cuda() < 13010) {
+    EXPECT_EQ(FinishedKernels("node"), 4);
+    EXPECT_THAT(Warnings(kTrace), HasSubstr("is under no scope"));
+  } else {
+    EXPECT_EQ(scopes.at("second")["gpu_ops"], 2);
+    EXPECT_EQ(Warnings(kTrace), "");
+  }
+}
+
+TEST_F(Sharing, GraphsStayWholeAfterAWindowThatHadThemWhole) {
+  const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
+  const uint32_t graph = CaptureGraph(stream);
+  for (const Graphs graphs : {Graphs::kWhole, Graphs::kNodes}) {
+    options_.graphs = graphs;
+    Start();
+    ReplayInScope("replay", graph, stream);
+    stop();
+  }
+  EXPECT_EQ(ReportRows(kTrace, "graphs").at(0)["count"], 2);
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("graphs are recorded whole"));
+}
+
+TEST_F(Sharing, AWarmUpStartsCuptiAndLeavesNothingInTheTrace) {
+  ASSERT_EQ(gpuprof_detail_warm_up(nullptr, 0).code, GPUPROF_OK);
+  EXPECT_TRUE(nvsim::GetTracer()->IsEnabled(nvsim::Kind::kKernel));
+  LaunchInScope("warm-up", 100);
+  // The window must not subscribe again.
+  Set("NVSIM_FAIL_cuptiSubscribe", "999");
+  Start();
+  LaunchInScope("kernel", 3);
+  stop();
+  EXPECT_FALSE(nvsim::GetTracer()->IsSubscribed());
+  ExpectInScope("kernel", 3);
+  EXPECT_EQ(Overview(kTrace)["gpu_ops"], 3);
+  EXPECT_EQ(GpuRecords(kTrace).devices.size(), 2);
+  EXPECT_EQ(Warnings(kTrace), "");
+}
+
+TEST_F(Sharing, AWarmUpWithoutAWindowLetsGo) {
+  gpuprof_detail_warm_up(nullptr, 0);
+  Launch();
+  gpuprof_detail_end_warm_up();
+  EXPECT_FALSE(nvsim::GetTracer()->IsSubscribed());
+}
+
+}  // namespace
+}  // namespace gpuprof::test

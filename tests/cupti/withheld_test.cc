@@ -1,0 +1,169 @@
+// GPUs that are never idle, and work that takes long or never ends.
+#include <chrono>
+#include <thread>
+
+#include "cupti/cupti_test.h"
+#include "support/process.h"
+
+namespace gpuprof::test {
+namespace {
+
+using std::chrono_literals::operator""ms;
+using std::chrono_literals::operator""s;
+using testing::HasSubstr;
+
+class Withheld : public CuptiTest {
+ protected:
+  void SetUp() override {
+    CuptiTest::SetUp();
+    options_.flush_interval = 20ms;
+    options_.gpu_wait = 10ms;
+  }
+
+  static int64_t OpenKernels(const std::string& name) {
+    const auto kernels = RowsByName(kTrace, "kernels");
+    return kernels.contains(name) ? kernels.at(name)["open"] : 0;
+  }
+};
+
+TEST_F(Withheld, WorkBeforeAStuckKernelIsWrittenWhileItIsStuck) {
+  Start();
+  LaunchInScope("kernel", 100);
+  {
+    GPUPROF_SCOPE("step");
+    GPUPROF_SCOPE("solve");
+    LaunchStuck();
+  }
+  Launch("behind");
+  ASSERT_TRUE(Eventually([] {
+    return FinishedKernels("kernel") == 100 && OpenKernels("behind") == 1;
+  }));
+  const auto expect_all = [] {
+    ExpectInScope("kernel", 100);
+    EXPECT_EQ(OpenKernels("stuck"), 1);
+    EXPECT_EQ(OpenKernels("kernel"), 0);
+    const Row stream = ReportRows(kTrace, "hang").at(0);
+    EXPECT_EQ(stream.Get<std::string>("kernel"), "stuck");
+    EXPECT_EQ(stream.Get<std::string>("scope"), "step > solve");
+    EXPECT_EQ(stream["stream"], 7);
+    EXPECT_EQ(stream["queued"], 1);
+    EXPECT_EQ(Overview(kTrace)["launches_without_work"], 0);
+  };
+  expect_all();
+  stop();
+  expect_all();
+  EXPECT_EQ(Warnings(kTrace), "");
+}
+
+TEST_F(Withheld, ASnapshotHasAllThatHasFinishedHoweverBusyTheGpuIs) {
+  options_.flush_interval = 3600s;
+  options_.ring = 1 << 20;
+  Start();
+  LaunchInScope("kernel", 1000);
+  Synchronize();
+  LaunchStuck();
+  ASSERT_TRUE(snapshot(kTrace).ok());
+  ExpectInScope("kernel", 1000);
+  EXPECT_EQ(OpenKernels("stuck"), 1);
+}
+
+// A forced flush would lose these times.
+TEST_F(Withheld, KernelsThatOutlastManyFlushesKeepTheirTimes) {
+  Start();
+  for (int i = 0; i < 3; ++i) Launch("long", kBlocksASecond / 5);
+  LaunchInScope("queued", 500);
+  Synchronize();
+  stop();
+  const Row row = RowsByName(kTrace, "kernels").at("long");
+  EXPECT_EQ(row["count"], 3);
+  EXPECT_EQ(row["total_ns"], 3 * (200'000'000 + nvsim::kKernelBaseNs));
+  EXPECT_EQ(row["open"], 0);
+  ExpectInScope("queued", 500);
+  EXPECT_EQ(RowsByName(kTrace, "api").at("cudaLaunchKernel")["count"], 503);
+  EXPECT_TRUE(ReportRows(kTrace, "hang").empty());
+  EXPECT_EQ(Warnings(kTrace), "");
+}
+
+TEST_F(Withheld, AGpuThatRunsAStuckKernelIsNotIdleBetweenItsOtherKernels) {
+  Start();
+  LaunchStuck(nvsim::CreateStream(/*non_blocking=*/true));
+  for (int i = 0; i < 5; ++i) {
+    GPUPROF_STEP();
+    LaunchInScope("kernel");
+    std::this_thread::sleep_for(5ms);
+  }
+  GPUPROF_STEP();
+  stop();
+  ExpectInScope("kernel", 5);
+  EXPECT_EQ(ReportRows(kTrace, "devices").at(0)["idle_ns"], 0);
+  EXPECT_TRUE(ReportRows(kTrace, "idle-scopes").empty());
+  EXPECT_TRUE(ReportRows(kTrace, "steps").at(2).Lacks("idle_ns"));
+}
+
+TEST_F(Withheld, WorkThatOneWindowLeftOpenIsNoHangIfItsStreamGoesOn) {
+  options_.gpu_wait = 0ms;
+  Start();
+  Launch("long", kBlocksASecond);
+  stop();
+  Synchronize();
+  Start();
+  LaunchInScope("kernel");
+  Synchronize();
+  stop();
+  EXPECT_EQ(FinishedKernels("long") + OpenKernels("long"), 1);
+  EXPECT_TRUE(ReportRows(kTrace, "hang").empty());
+}
+
+// The other things that a real CUPTI might show in a buffer that it holds.
+
+TEST_F(Withheld, IfAHeldBufferShowsNothingAStalledGpuIsFlushedByForce) {
+  Set("NVSIM_HELD_BUFFERS", "1");
+  Start();
+  LaunchInScope("kernel", 10);
+  Synchronize();
+  LaunchStuck();
+  ASSERT_TRUE(Eventually([] { return OpenKernels("stuck") == 1; }));
+  ExpectInScope("kernel", 10);
+}
+
+TEST_F(Withheld, WorkThatEndsAfterAForcedFlushIsCountedAsLostAndNotAsStuck) {
+  Set("NVSIM_HELD_BUFFERS", "1");
+  Start();
+  Launch("long", kBlocksASecond);
+  flush();
+  std::this_thread::sleep_for(200ms);
+  Synchronize();
+  stop();
+  EXPECT_EQ(OpenKernels("long"), 0);
+  EXPECT_EQ(FinishedKernels("long") + Overview(kTrace)["launches_without_work"],
+            1);
+}
+
+TEST_F(Withheld, IfAHeldBufferShowsNoTimesAFinishedRunIsStillExact) {
+  Set("NVSIM_HELD_BUFFERS", "2");
+  Start();
+  LaunchInScope("kernel", 10);
+  Launch("long", kBlocksASecond / 5);
+  flush();
+  Synchronize();
+  stop();
+  ExpectInScope("kernel", 10);
+  EXPECT_EQ(FinishedKernels("long"), 1);
+  EXPECT_EQ(Warnings(kTrace), "");
+}
+
+TEST_F(Withheld, TimesThatChangeAfterTheyWereReadAreReported) {
+  Set("NVSIM_HELD_BUFFERS", "3");
+  options_.flush_interval = 3600s;
+  Start();
+  LaunchInScope("kernel", 10);
+  Synchronize();
+  LaunchStuck();
+  flush();
+  stop();
+  ExpectInScope("kernel", 10);
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("CUPTI changed the times"));
+}
+
+}  // namespace
+}  // namespace gpuprof::test

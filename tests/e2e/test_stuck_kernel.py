@@ -1,0 +1,67 @@
+"""A kernel that never ends, as each command shows it."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+from conftest import (
+    BIN,
+    CUPTI_VERSIONS,
+    by_name,
+    findings,
+    gpuprof,
+    report,
+    simulator,
+    table,
+    until,
+)
+
+
+def open_work(pid):
+    said = gpuprof("ctl", "--format", "json", pid, "status").stdout
+    return json.loads(said).get("open-gpu-work", [])
+
+
+def pid_in_trace():
+    said = subprocess.run(
+        [BIN / "gpuprof", "stats", "-r", "overview", "-f", "json", "run.gpuprof"],
+        capture_output=True,
+        check=False,
+    )
+    return said.returncode == 0 and json.loads(said.stdout)["overview"][0]["pid"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("cupti", CUPTI_VERSIONS)
+def test_it_is_named_with_its_stream_and_scope(cupti, ending):
+    flags = ["-q", "--control", "--flush-interval=100ms", "--gpu-wait=0", "-orun.gpuprof"]
+    command = [BIN / "gpuprof", "run", *flags, BIN / "stuck_kernel"]
+    with subprocess.Popen(command, env={**os.environ, **simulator(cupti)}):
+        until(pid_in_trace)
+        pid = pid_in_trace()
+        try:
+            until(lambda: any(row["open_ns"] > 800e6 for row in open_work(pid)))
+            assert table(open_work(pid), "name", "stream", "scope", "queued") == [
+                ("stuck(float*)", 8, "step > solve", 0)
+            ]
+            until(lambda: "stuck-kernel" in findings("run.gpuprof"))
+        finally:
+            os.kill(pid, ending)
+
+    gpuprof("export", "-o", "copy.gpuprof", "run.gpuprof")
+    for trace in ["run.gpuprof", "copy.gpuprof"]:
+        assert table(report("kernels", trace), "name", "count", "total_ns", "open") == [
+            ("work", 100, 100_000_000, 0),
+            ("stuck(float*)", 0, 0, 1),
+        ]
+        assert by_name("scopes", trace)["assemble"]["gpu_ns"] == 100_000_000
+        assert table(report("hang", trace), "kernel", "stream", "scope") == [
+            ("stuck(float*)", 8, "step > solve")
+        ]
+        first = next(iter(findings(trace).values()))
+        assert table([first], "rule", "kernel", "scope") == [
+            ("stuck-kernel", "stuck(float*)", "step > solve")
+        ]
+        assert "on stream 8 of GPU 0" in first["message"]

@@ -1,0 +1,237 @@
+"""Runs the steps within one deadline, and keeps the archive of their results."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import importlib.util
+import json
+import os
+import signal
+import subprocess
+import sys
+import tarfile
+import tempfile
+import textwrap
+import time
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+BUNDLE = Path(__file__).resolve().parents[1]
+PACKAGE = BUNDLE / "python" / "gpuprof"
+BIN = PACKAGE / "bin"
+
+# Before compression, so the archive stays under 16 MiB whatever it holds.
+ARCHIVE_BYTES = 15 << 20
+TRACE_BYTES = 2 << 20
+LOG_BYTES = 128 << 10
+
+
+class CheckError(Exception):
+    """A check failed."""
+
+
+class SkipError(Exception):
+    """The machine lacks what a check needs."""
+
+
+class OutOfTimeError(Exception):
+    pass
+
+
+@dataclasses.dataclass
+class Result:
+    check: str
+    verdict: str = "held"  # Or measured, skipped, FAILED or NOT RUN.
+    detail: str = ""
+
+
+def require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise CheckError(otherwise)
+
+
+def need_module(name: str) -> None:
+    if importlib.util.find_spec(name) is None:
+        raise SkipError(f"this Python has no {name}")
+
+
+def wheel_folders() -> list[Path]:
+    spec = importlib.util.find_spec("nvidia")
+    roots = spec.submodule_search_locations if spec else None
+    return [
+        Path(root, wheel, "lib") for root in roots or [] for wheel in ["cu13", "cuda_cupti"]
+    ]
+
+
+class Runner:
+    def __init__(self, archive: Path, seconds: float, rehearsal: bool) -> None:
+        self.rehearsal = rehearsal
+        self.figures: dict[str, Any] = {}
+        self._archive = archive.resolve()
+        self._deadline = time.monotonic() + seconds
+        self._results: list[Result] = []
+        self._commands = 0
+        self._scratch = tempfile.TemporaryDirectory(prefix="gpu-results.")
+        self.folder = Path(self._scratch.name)
+
+    def run_all(self, steps: Sequence[Callable[[Runner], None]]) -> bool:
+        """Returns whether nothing failed."""
+        with self._scratch:
+            for step in steps:
+                # For what goes wrong outside the step's own checks.
+                with self.check(step.__name__, quiet=True):
+                    step(self)
+        print(f"\n{self._table()}\nThe logs, traces and figures are in {self._archive}.")
+        return all(result.verdict.islower() for result in self._results)
+
+    @contextlib.contextmanager
+    def check(self, name: str, quiet: bool = False) -> Iterator[Result]:
+        """One row of the table. A failure ends the block, and the step goes on."""
+        result = Result(name)
+        try:
+            yield result
+        except SkipError as why:
+            result.verdict, result.detail = "skipped", str(why)
+        except OutOfTimeError:
+            result.verdict, result.detail = "NOT RUN", "the time ran out"
+        except CheckError as why:
+            result.verdict, result.detail = "FAILED", str(why)
+        except Exception:
+            result.verdict, result.detail = "FAILED", traceback.format_exc(limit=-1)
+        if not quiet or result.verdict != "held":
+            self._results.append(result)
+            print(f"{result.verdict:9}{name}", flush=True)
+        # Once the time is out, the rows left must not each cost a whole archive.
+        if result.verdict != "NOT RUN" or quiet:
+            self._write_archive()
+
+    def run(
+        self,
+        *command: object,
+        seconds: float = 60,
+        status: int = 0,
+        env: Mapping[str, str] | None = None,
+    ) -> str:
+        """Returns the standard output. It never waits longer than `seconds`."""
+        left = self._deadline - time.monotonic()
+        if left < 1:
+            raise OutOfTimeError
+        self._commands += 1
+        words = [str(word) for word in command]
+        log = self.folder / f"{self._commands:03}.log"
+        log.write_text(f"$ {' '.join(words)}\n")
+        # Files, because a pipe stays open as long as any child lives.
+        with log.open("a") as errors, tempfile.TemporaryFile() as output:
+            process = subprocess.Popen(
+                words,
+                cwd=self.folder,
+                env={**self._environment(), **(env or {})},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=errors,
+                start_new_session=True,
+            )
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(min(seconds, left))
+            ended_with = process.returncode
+            # It is not waited for again: a process in the driver may never die.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            output.seek(0)
+            text = output.read().decode(errors="replace")
+            errors.write(text)
+        require(ended_with is not None, f"it did not end in time; see {log.name}")
+        require(ended_with == status, f"its status was {ended_with}; see {log.name}")
+        return text
+
+    def job(
+        self, name: str, *arguments: object, under: Sequence[object] = (), **options: Any
+    ) -> Any:
+        """Runs a script of jobs/, and returns the JSON in its last such line."""
+        if self.rehearsal and name == "pytorch":
+            # PyTorch cannot run on the simulator.
+            options["env"] = {"LD_LIBRARY_PATH": "", "BUNDLE_DEVICE": "cpu"}
+        script = BUNDLE / "jobs" / f"{name}.py"
+        said = self.run(*under, sys.executable, script, *arguments, **options)
+        lines = [line for line in said.splitlines() if line.startswith("{")]
+        return json.loads(lines[-1]) if lines else {}
+
+    def program(self, name: str, *arguments: object, **options: Any) -> str:
+        """Runs a program of the bundle, which cannot find pip's CUPTI by itself."""
+        path = os.pathsep.join(map(str, self.library_folders()))
+        return self.run(BIN / name, *arguments, env={"LD_LIBRARY_PATH": path}, **options)
+
+    def library_folders(self) -> list[Path]:
+        given = self._environment()["LD_LIBRARY_PATH"].split(os.pathsep)
+        return [*map(Path, given), *wheel_folders()]
+
+    def report(self, name: str, trace: str) -> list[dict[str, Any]]:
+        said = self.run(BIN / "gpuprof", "stats", "-r", name, "-f", "json", trace)
+        rows: list[dict[str, Any]] = json.loads(said)[name]
+        return rows
+
+    def by_name(self, name: str, trace: str) -> dict[str, dict[str, Any]]:
+        return {row["name"]: row for row in self.report(name, trace)}
+
+    def _environment(self) -> dict[str, str]:
+        kept = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("GPUPROF_") or name == "GPUPROF_CUPTI_LIBRARY"
+        }
+
+        def extended(variable: str, folder: Path) -> str:
+            return os.pathsep.join(filter(None, [kept.get(variable), str(folder)]))
+
+        return {
+            **kept,
+            # Last, so that the caller can put another CUDA runtime or CUPTI first.
+            "LD_LIBRARY_PATH": extended("LD_LIBRARY_PATH", PACKAGE / "lib"),
+            "PYTHONPATH": str(PACKAGE.parent),
+            "PYTHONUNBUFFERED": "1",
+            "GPUPROF_OVERWRITE": "1",
+            "BUNDLE_SHORT": "1" if self.rehearsal else "",
+        }
+
+    def _table(self) -> str:
+        width = max((len(result.check) for result in self._results), default=0) + 2
+        return "".join(
+            textwrap.fill(
+                result.detail or " ",
+                width=width + 80,
+                initial_indent=f"{result.verdict:9}{result.check:{width}}",
+                subsequent_indent=" " * (width + 9),
+                drop_whitespace=bool(result.detail),
+            ).rstrip()
+            + "\n"
+            for result in self._results
+        )
+
+    def _write_archive(self) -> None:
+        (self.folder / "table.txt").write_text(self._table())
+        summary = {
+            "rehearsal": self.rehearsal,
+            "results": [dataclasses.asdict(result) for result in self._results],
+            "figures": self.figures,
+        }
+        (self.folder / "results.json").write_text(json.dumps(summary, indent=1))
+        files = [file for file in self.folder.iterdir() if file.is_file()]
+        # The smallest first, so that what does not fit is a trace.
+        files.sort(key=lambda file: (file.name != "results.json", file.stat().st_size))
+        room = ARCHIVE_BYTES
+        partial = self._archive.with_name(self._archive.name + ".part")
+        with tarfile.open(partial, "w:gz", compresslevel=1) as archive:
+            for file in files:
+                entry = archive.gettarinfo(file, f"gpu-results/{file.name}")
+                skipped = max(entry.size - LOG_BYTES, 0) if file.suffix == ".log" else 0
+                entry.size -= skipped
+                if entry.size > min(room, TRACE_BYTES):
+                    continue
+                room -= entry.size + 2048  # With its header.
+                with file.open("rb") as content:
+                    content.seek(skipped)
+                    archive.addfile(entry, content)
+        partial.replace(self._archive)
