@@ -9,6 +9,13 @@ add_executable(sieve sieve.c)
 set_target_properties(sieve PROPERTIES C_STANDARD 99 C_STANDARD_REQUIRED ON C_EXTENSIONS OFF)
 target_link_libraries(sieve PRIVATE gpuprof::gpuprof)
 
+find_package(OpenCL QUIET)
+if(OpenCL_FOUND)
+  add_executable(opencl_blur opencl_blur.cc)
+  target_link_libraries(opencl_blur PRIVATE gpuprof::gpuprof OpenCL::OpenCL)
+endif()
+gpuprof_feature("OpenCL sample" OpenCL_FOUND "found no libOpenCL")
+
 if(gpuprof_have_fortran AND GPUPROF_WITH_MPI)
   find_package(MPI QUIET COMPONENTS Fortran)
   if(MPI_Fortran_HAVE_F08_MODULE)

@@ -1,9 +1,12 @@
 #!/usr/bin/env bash
-# make_gpu_bundle.sh BUILD OUT: gathers the GPU checks into a folder that runs on
-# a machine with nothing but a driver and a CUDA toolkit.
+# make_gpu_bundle.sh BUILD OUT [PYTHON...]: gathers the GPU checks into a folder that
+# runs on a machine with nothing but a driver, Python and a CUPTI. The Python module
+# is there for the build's Python, and is compiled again for each PYTHON.
 set -euo pipefail
-build=$1
+source=$(dirname "$(readlink -f "$0")")/..
+build=$(realpath "$1")
 out=$2
+package=$out/python/gpuprof
 limit_mb=40
 
 if [[ ! -x $build/bin/gpu_test ]]; then
@@ -12,24 +15,41 @@ if [[ ! -x $build/bin/gpu_test ]]; then
 fi
 
 rm -rf "$out"
-mkdir -p "$out/bin" "$out/lib"
-cp "$(dirname "$0")/run_gpu_bundle.sh" "$out/run"
-for program in gpuprof gpu_test cpu_pipeline multi_gpu mpi_jacobi launch_bench telemetry_bench cuda_program; do
-  [[ -x $build/bin/$program ]] || continue
-  cp "$build/bin/$program" "$out/bin/"
-  # MPI has to be that machine's own, to match its mpirun.
-  [[ $program == mpi_jacobi ]] && continue
+mkdir -p "$package"/{bin,lib}
+cp -r "$source"/tests/gpu/bundle/{checks,jobs} "$out/"
+install "$source/tests/gpu/bundle/run.py" "$out/run"
+cp -r "$source"/bindings/python/gpuprof/* "$build"/python/gpuprof/_core.*.so "$package/"
+
+for program in gpuprof gpu_test cuda_program raw_buffers telemetry_bench; do
+  cp "$build/bin/$program" "$package/bin/"
   ldd "$build/bin/$program" | awk '$3 ~ /^\// { print $1, $3 }' |
     while read -r name path; do
       case $name in
         libc.so* | libm.so* | libdl.so* | libpthread.so* | librt.so* | libcuda.so*) ;;
         libstdc++.so* | libgcc_s.so*) ;;
-        *) cp -L "$path" "$out/lib/$name" ;;
+        *) cp -L "$path" "$package/lib/$name" ;;
       esac
     done
 done
-cp -L "$build"/lib/{libgpuprof_os.so,libgpuprof_preload.so,libgpuprof_mpi.so.0} "$out/lib/"
-strip --strip-unneeded "$out"/bin/* "$out"/lib/libgpuprof*
+cp -L "$build"/lib/lib{bundle_workloads.so,gpuprof_{os.so,preload.so,mpi.so.0}} "$package/lib/"
+
+nanobind=$(echo "$source"/.deps/python/lib/*/site-packages/nanobind)
+for python in "${@:3}"; do
+  read -r headers suffix < <("$python" -c \
+    'import sysconfig as s; print(s.get_path("include"), s.get_config_var("EXT_SUFFIX"))')
+  g++ -std=c++20 -O2 -DNDEBUG -shared -fPIC -fvisibility=hidden -fno-strict-aliasing \
+    -DNB_DOMAIN=gpuprof -I"$headers" -I"$source/include" -I"$nanobind/include" \
+    -I"$nanobind/ext/robin_map/include" "$nanobind/src/nb_combined.cpp" \
+    "$source"/bindings/python/{core,scope}.cc -L"$build/lib" -lgpuprof \
+    -o "$package/_core$suffix"
+done
+
+strip --strip-unneeded "$package"/bin/* "$package"/lib/libgpuprof* "$package"/_core.*.so
+# The copies must not lead back to the build.
+for file in "$package"/bin/* "$package"/lib/libgpuprof* "$package"/_core.*.so; do
+  # shellcheck disable=SC2016 # The loader expands it.
+  patchelf --set-rpath '$ORIGIN/lib:$ORIGIN/../lib' "$file"
+done
 
 size_mb=$(du -sm "$out" | cut -f1)
 if ((size_mb >= limit_mb)); then
