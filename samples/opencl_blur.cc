@@ -50,6 +50,12 @@ struct Device {
   cl_mem out = nullptr;
 };
 
+void SetArgument(cl_kernel kernel, cl_uint index, cl_mem buffer) {
+  Check(clSetKernelArg(kernel, index, sizeof(cl_mem),
+                       static_cast<const void*>(&buffer)),
+        "set a kernel's argument");
+}
+
 Device SetUp() {
   GPUPROF_SCOPE("set up");
   cl_platform_id platform = nullptr;
@@ -76,12 +82,9 @@ Device SetUp() {
       clCreateKernel(program, "threshold", nullptr),
       clCreateBuffer(context, CL_MEM_READ_ONLY, kBytes, nullptr, nullptr),
       clCreateBuffer(context, CL_MEM_READ_WRITE, kBytes, nullptr, nullptr)};
-  for (const cl_int result :
-       {clSetKernelArg(device.blur, 0, sizeof(cl_mem), &device.in),
-        clSetKernelArg(device.blur, 1, sizeof(cl_mem), &device.out),
-        clSetKernelArg(device.threshold, 0, sizeof(cl_mem), &device.out)}) {
-    Check(result, "set a kernel's argument");
-  }
+  SetArgument(device.blur, 0, device.in);
+  SetArgument(device.blur, 1, device.out);
+  SetArgument(device.threshold, 0, device.out);
   return device;
 }
 

@@ -48,6 +48,10 @@ std::string Lacking::NoteOn(absl::string_view report) const {
            "not joined to its launch or scope. Record with "
            "GPUPROF_GPU_DETAIL=standard.";
   }
+  if (Spoils(report)) {
+    return "Some GPU work is missing from the trace, so the path cannot be "
+           "followed.";
+  }
   if (details && report == "api") {
     return "These are the calls that launch, copy, wait, allocate or load. "
            "GPUPROF_GPU_DETAIL=full records all.";

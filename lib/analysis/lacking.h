@@ -15,6 +15,10 @@ struct Lacking {
 
   // What the option gpu_detail left out of that report. Empty if nothing.
   [[nodiscard]] std::string NoteOn(absl::string_view report) const;
+  // Whether that report would be wrong, and not merely incomplete.
+  [[nodiscard]] bool Spoils(absl::string_view report) const {
+    return report == "critical-path" && (calls || gpu_work);
+  }
 
   // By the option gpu_detail.
   bool calls = false;

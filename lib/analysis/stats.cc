@@ -57,6 +57,10 @@ absl::StatusOr<Stats> ComputeStats(const StatsRequest& request) {
     Table table = static_cast<Report&>(*heard->listeners[i]).Finish();
     AddNewWarnings(table.warnings, stats.warnings);
     table.report = std::string((*kinds)[i]->name);
+    if (heard->lacking.Spoils(table.report)) {
+      table.rows.clear();
+      table.notes.clear();
+    }
     if (std::string note = heard->lacking.NoteOn(table.report); !note.empty()) {
       table.notes.insert(table.notes.begin(), note);
       // A script that gets no rows sees no notes either.

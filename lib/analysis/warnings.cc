@@ -56,8 +56,8 @@ constexpr Loss kLosses[] = {
      "GPU records without valid times", "they are left out"},
     {Lost<&format::Losses::launches_without_work>,
      "launches whose kernels have no record",
-     "GPU figures are too low; CUPTI may be too old for this GPU, or another "
-     "profiler may have its records"},
+     "GPU figures are too low; CUPTI may have lost their times, be too old for "
+     "this GPU, or give them to another profiler"},
     {Lost<&format::Losses::wrong_clock_records>,
      "GPU records from a clock at the wrong rate", "they are left out"},
     {Lost<&format::Losses::gpu_buffers>, "unreadable CUPTI buffers",

@@ -265,6 +265,15 @@ void Recording::Pause() {
   }
 }
 
+void Recording::PauseDuringWait(int64_t since_ns) {
+  Pause();
+  const int64_t now = base::NowNs();
+  if (now - since_ns > flush_interval_ns_ / 10 &&
+      now - written_ns_ > flush_interval_ns_) {
+    WriteAll(/*even_if_idle=*/false);
+  }
+}
+
 void Recording::SetDevice(format::Device device) {
   std::erase_if(devices_, [&](const format::Device& known) {
     return known.uuid == device.uuid &&

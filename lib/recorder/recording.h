@@ -59,6 +59,7 @@ class Recording final : private SourceOutput {
   format::Losses& losses() override { return writer_.losses(); }
   void NoteOpenWorkChanged() override { gpu_chunk_is_due_ = true; }
   void Pause() override;
+  void PauseDuringWait(int64_t since_ns) override;
 
   absl::Status Ask(const Request& request);
 

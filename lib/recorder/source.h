@@ -27,6 +27,9 @@ class SourceOutput {
   // Call between batches of records: writes a full chunk, and keeps the
   // threads' queues from overflowing.
   virtual void Pause() = 0;
+  // Call while waiting for something since then. In a long wait it also writes
+  // the scopes, as a periodic flush would.
+  virtual void PauseDuringWait(int64_t since_ns) = 0;
 
  protected:
   ~SourceOutput() = default;

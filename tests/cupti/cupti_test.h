@@ -45,6 +45,22 @@ class CuptiTest : public FolderTest {
                   {.name = "stuck", .grid = {kBlocksASecond, 3600, 1}}, stream);
   }
 
+  static uint32_t CaptureGraph(uint32_t stream, int kernels) {
+    nvsim::BeginCapture(nvsim::Call("cudaStreamBeginCapture_v10000"), stream);
+    for (int i = 0; i < kernels; ++i) {
+      nvsim::Launch(nvsim::Call("cudaLaunchKernel_v7000"), {.name = "node"},
+                    stream);
+    }
+    return nvsim::EndCapture(nvsim::Call("cudaStreamEndCapture_v10000"),
+                             stream);
+  }
+
+  static void ReplayInScope(const char* scope, uint32_t graph,
+                            uint32_t stream) {
+    GPUPROF_SCOPE_DYNAMIC(scope);
+    nvsim::LaunchGraph(nvsim::Call("cudaGraphLaunch_v10000"), graph, stream);
+  }
+
   static int64_t FinishedKernels(const std::string& name) {
     const auto kernels = RowsByName(kTrace, "kernels");
     return kernels.contains(name) ? kernels.at(name)["count"] : 0;
@@ -73,6 +89,8 @@ class CuptiTest : public FolderTest {
   // As in 12040. The simulated driver and CUPTI are of the same CUDA.
   static int64_t Cuda() { return nvsim::Setting("NVSIM_DRIVER_VERSION", 0); }
 
+  // While other threads read the environment, only a variable that is set
+  // already may be changed.
   static void Set(const char* variable, const char* value) {
     setenv(variable, value, 1);
   }

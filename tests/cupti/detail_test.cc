@@ -71,6 +71,7 @@ TEST_F(Detail, KernelsRecordsGpuWorkAloneAndClaimsNothingForScopes) {
   EXPECT_EQ(Warnings(kTrace), "");
   EXPECT_THAT(Warnings(kTrace, "api"),
               HasSubstr("GPUPROF_GPU_DETAIL=standard"));
+  EXPECT_TRUE(ReportRows(kTrace, "critical-path").empty());
   EXPECT_THAT(AdviceRead(kTrace).text,
               HasSubstr("GPUPROF_GPU_DETAIL=standard"));
 }

@@ -52,7 +52,36 @@ TEST_F(Failure, LaunchesWhoseKernelsNeverComeAreCounted) {
   stop();
   EXPECT_THAT(Warnings(kTrace),
               HasSubstr("launches whose kernels have no record: 25"));
+  EXPECT_TRUE(ReportRows(kTrace, "critical-path").empty());
+  EXPECT_TRUE(ReportRows(kTrace, "devices").at(0).Lacks("busy_share"));
   ExpectNoAdviceOnIdleTime();
+}
+
+TEST_F(Failure, EarlierReplaysOfALargeGraphDoNotHideMissingOnes) {
+  const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
+  options_.flush_interval = 3600s;
+  Set("NVSIM_SILENT_KIND", "0");
+  Start();
+  const uint32_t graph = CaptureGraph(stream, /*kernels=*/100);
+  for (int i = 0; i < 10; ++i) ReplayInScope("seen", graph, stream);
+  Synchronize();
+  flush();
+  Set("NVSIM_SILENT_KIND", "10");
+  for (int i = 0; i < 25; ++i) ReplayInScope("missed", graph, stream);
+  stop();
+  EXPECT_EQ(Overview(kTrace)["launches_without_work"], 25);
+}
+
+TEST_F(Failure, AnEmptyGraphMissesNothing) {
+  const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
+  options_.gpu_detail = GpuDetail::kKernels;
+  Start();
+  LaunchInScope("kernel");
+  Synchronize();
+  flush();
+  ReplayInScope("empty", CaptureGraph(stream, /*kernels=*/0), stream);
+  stop();
+  EXPECT_EQ(Warnings(kTrace), "");
 }
 
 TEST_F(Failure, LaunchesIntoACaptureAreNotMissed) {
@@ -62,6 +91,7 @@ TEST_F(Failure, LaunchesIntoACaptureAreNotMissed) {
   };
   const auto launch_and_end = [stream] {
     nvsim::Launch(nvsim::Call("cudaLaunchKernel_v7000"), {.name = "k"}, stream);
+    flush();
     nvsim::EndCapture(nvsim::Call("cudaStreamEndCapture_v10000"), stream);
   };
   options_.flush_interval = 3600s;
@@ -70,8 +100,10 @@ TEST_F(Failure, LaunchesIntoACaptureAreNotMissed) {
   launch_and_end();
   begin();
   launch_and_end();
+  RunStepsWithGaps(2);
   stop();
   EXPECT_EQ(Warnings(kTrace), "");
+  EXPECT_EQ(ReportRows(kTrace, "devices").at(0)["unknown_ns"], 0);
 }
 
 TEST_F(Failure, AClockThatCountsCyclesGivesNoTimes) {
@@ -115,13 +147,14 @@ TEST_F(Failure, AClockThatSettlesWhenCudaStartsHasNotJumped) {
 // The process ends with _exit, since CUPTI's call is still under way.
 class NoAnswer : public CuptiTest {
  protected:
-  void RecordWith(const char* slow_function) {
+  void RecordWith(const char* slow_function, bool from_the_start = false) {
     const int status = InChild([&] {
       options_.cupti_wait = 2s;
-      Set(slow_function, "3600000");
+      Set(slow_function, from_the_start ? "3600000" : "0");
       Start();
       LaunchInScope("kernel", 3);
       Synchronize();
+      Set(slow_function, "3600000");
       stop();
       Start();
       LaunchInScope("again");
@@ -136,9 +169,15 @@ class NoAnswer : public CuptiTest {
   }
 };
 
-TEST_F(NoAnswer, ToSubscribing) { RecordWith("NVSIM_SLOW_cuptiSubscribe"); }
+TEST_F(NoAnswer, ToSubscribing) {
+  RecordWith("NVSIM_SLOW_cuptiSubscribe", /*from_the_start=*/true);
+}
 
 TEST_F(NoAnswer, ToAFlush) { RecordWith("NVSIM_SLOW_cuptiActivityFlushAll"); }
+
+TEST_F(NoAnswer, ToReadingTheClock) {
+  RecordWith("NVSIM_SLOW_cuptiGetTimestamp");
+}
 
 TEST_F(NoAnswer, ToDisablingKernelsLosesNoKernel) {
   RecordWith("NVSIM_SLOW_cuptiActivityDisable_10");

@@ -30,6 +30,12 @@ void IgnoreEvent(void* /*user*/, int /*domain*/, uint32_t /*id*/,
 
 class Sharing : public CuptiTest {
  protected:
+  void SetUp() override {
+    CuptiTest::SetUp();
+    Set("NVSIM_UNSUBSCRIBED_TOOL", "0");
+    Set("NVSIM_FAIL_cuptiSubscribe", "0");
+  }
+
   // As the torch.profiler of PyTorch 2.16 does, without subscribing. Returns
   // whether CUPTI let it.
   static bool BeginToolWithoutSubscription() {
@@ -50,22 +56,6 @@ class Sharing : public CuptiTest {
 
   // gpuprof keeps to V1 in a process with PyTorch, and with this option.
   void KeepToV1() { options_.graphs = Graphs::kWhole; }
-
-  static uint32_t CaptureGraph(uint32_t stream) {
-    nvsim::BeginCapture(nvsim::Call("cudaStreamBeginCapture_v10000"), stream);
-    for (int i = 0; i < 2; ++i) {
-      nvsim::Launch(nvsim::Call("cudaLaunchKernel_v7000"), {.name = "node"},
-                    stream);
-    }
-    return nvsim::EndCapture(nvsim::Call("cudaStreamEndCapture_v10000"),
-                             stream);
-  }
-
-  static void ReplayInScope(const char* scope, uint32_t graph,
-                            uint32_t stream) {
-    GPUPROF_SCOPE_DYNAMIC(scope);
-    nvsim::LaunchGraph(nvsim::Call("cudaGraphLaunch_v10000"), graph, stream);
-  }
 };
 
 TEST_F(Sharing, AToolThatTakesTheBuffersOverIsNamedAndLeftAlone) {
@@ -174,7 +164,7 @@ TEST_F(Sharing, AWorkerLeavesCuptiAloneIfItsParentHadInitialisedCuda) {
 TEST_F(Sharing, AGraphFromTheFirstWindowIsRecordedInTheSecondOrWarnedOf) {
   const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
   Start();
-  const uint32_t graph = CaptureGraph(stream);
+  const uint32_t graph = CaptureGraph(stream, /*kernels=*/2);
   ReplayInScope("first", graph, stream);
   stop();
   EXPECT_FALSE(nvsim::GetTracer()->RecordsCall("cudaLaunchKernel_v7000"));
@@ -199,7 +189,7 @@ TEST_F(Sharing, AGraphFromTheFirstWindowIsRecordedInTheSecondOrWarnedOf) {
 
 TEST_F(Sharing, GraphsStayWholeAfterAWindowThatHadThemWhole) {
   const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
-  const uint32_t graph = CaptureGraph(stream);
+  const uint32_t graph = CaptureGraph(stream, /*kernels=*/2);
   for (const Graphs graphs : {Graphs::kWhole, Graphs::kNodes}) {
     options_.graphs = graphs;
     Start();

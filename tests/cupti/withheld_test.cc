@@ -1,7 +1,9 @@
 // GPUs that are never idle, and work that takes long or never ends.
 #include <chrono>
+#include <random>
 #include <thread>
 
+#include "absl/strings/str_cat.h"
 #include "cupti/cupti_test.h"
 #include "support/process.h"
 
@@ -96,22 +98,68 @@ TEST_F(Withheld, AGpuThatRunsAStuckKernelIsNotIdleBetweenItsOtherKernels) {
   stop();
   ExpectInScope("kernel", 5);
   EXPECT_EQ(ReportRows(kTrace, "devices").at(0)["idle_ns"], 0);
+  EXPECT_TRUE(ReportRows(kTrace, "devices").at(0).Lacks("busy_share"));
+  EXPECT_GT(ReportRows(kTrace, "devices").at(0)["unknown_ns"], 15'000'000);
+  EXPECT_TRUE(ReportRows(kTrace, "efficiency").empty());
   EXPECT_TRUE(ReportRows(kTrace, "idle-scopes").empty());
   EXPECT_TRUE(ReportRows(kTrace, "steps").at(2).Lacks("idle_ns"));
 }
 
-TEST_F(Withheld, WorkThatOneWindowLeftOpenIsNoHangIfItsStreamGoesOn) {
+TEST_F(Withheld, WorkThatAnEarlierWindowLeftOpenIsNoHang) {
   options_.gpu_wait = 0ms;
   Start();
   Launch("long", kBlocksASecond);
   stop();
   Synchronize();
   Start();
-  LaunchInScope("kernel");
-  Synchronize();
   stop();
   EXPECT_EQ(FinishedKernels("long") + OpenKernels("long"), 1);
   EXPECT_TRUE(ReportRows(kTrace, "hang").empty());
+}
+
+TEST_F(Withheld, AKernelThatWaitsForAnotherStreamsProgressIsNotStuck) {
+  Start();
+  const uint32_t side = nvsim::CreateStream(/*non_blocking=*/true);
+  const uint32_t event = nvsim::CreateEvent();
+  for (int i = 0; i < 1000; ++i) Launch("steady", kBlocksASecond / 20);
+  nvsim::RecordEvent(nvsim::Call("cudaEventRecord_v3020"), event, 0);
+  nvsim::WaitForEvent(nvsim::Call("cudaStreamWaitEvent_v3020"), event, side);
+  nvsim::Launch(nvsim::Call("cudaLaunchKernel_v7000"), {.name = "tiny"}, side);
+  std::this_thread::sleep_for(1s);
+  stop();
+  EXPECT_EQ(OpenKernels("tiny"), 1);
+  EXPECT_THAT(AdviceRead(kTrace).rules,
+              testing::Not(testing::Contains("stuck-kernel")));
+}
+
+TEST_F(Withheld, ASlowFlushHidesNothing) {
+  Set("NVSIM_SLOW_cuptiActivityFlushAll", "300");
+  Start();
+  LaunchInScope("kernel", 100);
+  LaunchStuck();
+  EXPECT_TRUE(Eventually([] {
+    return FinishedKernels("kernel") == 100 && OpenKernels("stuck") == 1;
+  }));
+}
+
+TEST_F(Withheld, AHangWithALongQueueWritesLittleAtEachFlush) {
+  Start();
+  LaunchStuck();
+  std::mt19937_64 random(1);
+  for (int i = 0; i < 1000; ++i) {
+    Launch(absl::StrCat(random(), random(), random(), random()));
+  }
+  flush();
+  const auto stream = [] { return ReportRows(kTrace, "hang").at(0); };
+  const int64_t first_ns = stream()["for_ns"];
+  const size_t first_bytes = ReadFile(kTrace).size();
+  ASSERT_TRUE(
+      Eventually([&] { return stream()["for_ns"] > first_ns + 500'000'000; }));
+  const size_t bytes = ReadFile(kTrace).size() - first_bytes;
+  const int64_t most_flushes = (stream()["for_ns"] - first_ns) / 18'000'000 + 1;
+  // The names alone would take 35 KB.
+  EXPECT_LT(bytes / most_flushes, 3000);
+  EXPECT_EQ(stream()["queued"], 1000);
 }
 
 // The other things that a real CUPTI might show in a buffer that it holds.

@@ -12,7 +12,6 @@
 using nvsim::Client;
 using nvsim::Enter;
 using nvsim::FunctionSet;
-using nvsim::Kind;
 using nvsim::Violation;
 
 namespace {
@@ -149,8 +148,9 @@ CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) {
   return InV1([type](Client& client) {
     const size_t size = sizeof(type);
     // What torch.profiler has left behind does not count as too late.
-    if (cupti.has_unsubscribed_tool)
+    if (cupti.has_unsubscribed_tool) {
       client.attributes[nvsim::kThreadIdType] = type;
+    }
     return SetAttribute(client, nvsim::kThreadIdType, &size, &type);
   });
 }
@@ -210,13 +210,13 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t size,
 #if CUPTI_API_VERSION >= 23
 CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t enable) {
   return InV1([&](Client& client) {
-    return client.ChooseCall(Kind::kRuntime, id, enable != 0);
+    return client.ChooseCall(nvsim::Kind::kRuntime, id, enable != 0);
   });
 }
 
 CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable) {
   return InV1([&](Client& client) {
-    return client.ChooseCall(Kind::kDriver, id, enable != 0);
+    return client.ChooseCall(nvsim::Kind::kDriver, id, enable != 0);
   });
 }
 #endif
@@ -314,7 +314,7 @@ CUptiResult cuptiActivityEnableRuntimeApi_v2(CUpti_SubscriberHandle subscriber,
                                              CUpti_CallbackId id,
                                              uint8_t enable) {
   return InV2(subscriber, [&](Client& client) {
-    return client.ChooseCall(Kind::kRuntime, id, enable != 0);
+    return client.ChooseCall(nvsim::Kind::kRuntime, id, enable != 0);
   });
 }
 
@@ -322,7 +322,7 @@ CUptiResult cuptiActivityEnableDriverApi_v2(CUpti_SubscriberHandle subscriber,
                                             CUpti_CallbackId id,
                                             uint8_t enable) {
   return InV2(subscriber, [&](Client& client) {
-    return client.ChooseCall(Kind::kDriver, id, enable != 0);
+    return client.ChooseCall(nvsim::Kind::kDriver, id, enable != 0);
   });
 }
 

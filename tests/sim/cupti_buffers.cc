@@ -142,8 +142,9 @@ void Buffers::WriteSlots(Buffer& buffer, bool delivering) {
         (slot.record.end <= now || slot.record.complete_at_once) &&
         (delivering || !is_work || held != Held::kRecordsWithoutTimes);
     const bool changes = is_work && held == Held::kTimesThatChange;
-    if (i < buffer.written && (!has_times || (slot.timed && !changes)))
+    if (i < buffer.written && (!has_times || (slot.timed && !changes))) {
       continue;
+    }
     Record shown = slot.record;
     const uint64_t error = changes && !delivering ? 1000 : 0;
     shown.start = has_times ? ToolTime(shown.start) + error : 0;

@@ -227,6 +227,7 @@ constexpr Layout kLayout = {
       SetOwn(in, thread, out);
       std::memcpy(bytes, &out, sizeof(Out));
     },
+    // NOLINTNEXTLINE(readability-non-const-parameter): for records with times.
     [](const Record& in, [[maybe_unused]] uint8_t* bytes) {
       if constexpr (requires(Out out) { out.start; }) {
         reinterpret_cast<Out*>(bytes)->start = in.start;

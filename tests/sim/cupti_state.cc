@@ -220,8 +220,9 @@ bool Cupti::IsEnabled(Kind kind) {
 }
 
 void Cupti::Add(const Record& record) {
-  static const int64_t kSilent = Setting("NVSIM_SILENT_KIND", 0);
-  if (static_cast<int64_t>(record.kind) == kSilent) return;
+  if (static_cast<int64_t>(record.kind) == Setting("NVSIM_SILENT_KIND", 0)) {
+    return;
+  }
   const auto tid = static_cast<uint32_t>(gettid());
   for (Client& client : clients) {
     // A record can race with the disabling of its kind.

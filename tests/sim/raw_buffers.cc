@@ -14,8 +14,9 @@ namespace nvsim {
 namespace {
 
 void SetPointer(std::vector<uint8_t>& buffer, size_t offset, const char* text) {
-  if (offset + sizeof(text) > buffer.size())
+  if (offset + sizeof(text) > buffer.size()) {
     Violation("a pointer is misplaced");
+  }
   std::memcpy(buffer.data() + offset, static_cast<const void*>(&text),
               sizeof(text));
 }

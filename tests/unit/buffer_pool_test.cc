@@ -46,7 +46,7 @@ TEST(BufferPool, ThreadsThatAllWantLargeBuffersStayUnderTheCeiling) {
     for (const Buffer& buffer : pool.Unread()) pool.TakeBack(buffer.data, 0);
     while (const auto buffer = pool.NextFilled()) pool.Recycle(*buffer);
   }
-  EXPECT_EQ(pool.Close(), 0);
+  pool.Close();
 }
 
 }  // namespace

@@ -202,7 +202,20 @@ int64_t JobTimes::Sum(Use use) const {
   return ns;
 }
 
+void JobTimes::OnOpenWork(const format::OpenWork& work) {
+  if (work.state != format::OpenWork::State::kQueued)
+    open_work_.push_back(work);
+}
+
 void JobTimes::EndProcess(const reader::ProcessSummary& summary) {
+  const int64_t end_ns =
+      summary.stretches.empty() ? now_ns_ : summary.stretches.back().end_ns();
+  int64_t unknown_ns = 0;
+  for (const format::OpenWork& work : open_work_) {
+    unknown_ns += std::max<int64_t>(
+        std::min(work.unknown_until_ns(), end_ns) - work.span.start_ns, 0);
+  }
+  own_.lacks_gpu_time = unknown_ns > summary.recorded_ns / 100;
   Settle(held_longer_, INT64_MAX);
   own_.rank = summary.process.rank;
   own_.world_size = summary.process.world_size;

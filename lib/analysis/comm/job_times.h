@@ -25,7 +25,8 @@ struct ProcessTimes {
 
   void Carry(auto& archive) {
     archive(rank, elapsed_ns, mpi_ns, threads, useful_ns, gpu_calls_ns, gpus,
-            gpu_uuids, incomplete, totals_only, world_size, lacks_time);
+            gpu_uuids, incomplete, totals_only, world_size, lacks_time,
+            lacks_gpu_time);
   }
 
   std::optional<uint32_t> rank;
@@ -42,6 +43,7 @@ struct ProcessTimes {
   std::optional<uint32_t> world_size;
   // Its trace lacks a stretch that those of other ranks may have.
   bool lacks_time = false;
+  bool lacks_gpu_time = false;  // GPU work may be missing for over 1% of it.
 };
 
 class JobTimes final : public JobTracker {
@@ -59,6 +61,7 @@ class JobTimes final : public JobTracker {
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const reader::ThreadEvent> events) override;
   void OnGpuWork(const reader::GpuWork& work) override;
+  void OnOpenWork(const format::OpenWork& work) override;
   void OnOpenMp(const format::Range& range,
                 reader::RangeChange change) override;
   void OnCall(const format::Call& call,
@@ -105,6 +108,7 @@ class JobTimes final : public JobTracker {
   ByName<Use> uses_;
   std::vector<ProcessTimes> processes_;
   uint64_t left_out_ = 0;
+  std::vector<format::OpenWork> open_work_;
 
   // Of this process.
   ProcessTimes own_;

@@ -89,6 +89,7 @@ std::optional<GpuEfficiency> GpuEfficiency::Of(
   double in_calls_ns = 0;
   for (const ProcessTimes& process : job) {
     if (process.gpus.empty()) continue;
+    if (process.lacks_gpu_time) return std::nullopt;
     host_ns +=
         static_cast<double>(process.elapsed_ns - process.mpi_ns.value_or(0));
     in_calls_ns += static_cast<double>(process.gpu_calls_ns);

@@ -21,10 +21,11 @@ class Devices final : public ProcessReport {
     for (const auto& [id, device] : use_.devices()) {
       const BusyTimes& times = device.times;
       AddRow({IdIfAny(id), times.span_ns, times.busy_ns,
-              Ratio(times.busy_ns, times.span_ns), times.idle_ns(),
-              times.compute_ns, times.comm_ns,
+              times.has_busy_share() ? Ratio(times.busy_ns, times.span_ns)
+                                     : Cell(),
+              times.idle_ns(), times.compute_ns, times.comm_ns,
               times.comm_ns - times.exposed_comm_ns, times.exposed_comm_ns,
-              times.exposed_transfer_ns});
+              times.exposed_transfer_ns, times.unknown_ns});
     }
   }
 
@@ -39,7 +40,8 @@ class Devices final : public ProcessReport {
                       {"comm_ns", Unit::kNs, "NCCL", true},
                       {"overlap_ns", Unit::kNs, "Overlap", true},
                       {"exposed_comm_ns", Unit::kNs, "Exposed NCCL", true},
-                      {"exposed_copy_ns", Unit::kNs, "Exposed copies", true}});
+                      {"exposed_copy_ns", Unit::kNs, "Exposed copies", true},
+                      {"unknown_ns", Unit::kNs, "Unknown", true}});
   }
 
  private:

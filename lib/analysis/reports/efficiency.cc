@@ -73,6 +73,13 @@ class Efficiency final : public JobReport {
       }
     }
     table.redundant = (!mpi || mpi->ranks <= 1) && (!gpu || gpu->gpus <= 1);
+    if (absl::c_any_of(job, [](const ProcessTimes& one) {
+          return one.lacks_gpu_time && !one.gpus.empty();
+        })) {
+      table.notes.emplace_back(
+          "The GPUs' efficiencies are left out, because some GPU work was not "
+          "seen to end.");
+    }
     if (mpi && mpi->scaled) {
       table.notes.emplace_back(
           "Some traces lack a stretch of time, so each rank counts by its "

@@ -38,15 +38,7 @@ class Hang final : public ProcessReport {
                   Missing(), Missing()});
       }
     }
-    for (const WaitingStream& stream : waiting_.streams()) {
-      AddRowOf(stream.process,
-               {TextIfAny(stream.process.host), Missing(), Missing(),
-                std::string(stream.is_stuck ? "GPU work is stuck"
-                                            : "GPU work is running"),
-                Missing(), stream.for_ns, Missing(), TextIfAny(stream.scope),
-                IdIfAny(stream.device), IdIfAny(stream.stream),
-                TextIfAny(stream.kernel), Number(stream.queued)});
-    }
+    AddStreams();
     Table table = TakeTable("Where each rank stood at the end of its trace",
                             {{"host", Unit::kText, "Host"},
                              {"tid", Unit::kId},
@@ -70,6 +62,18 @@ class Hang final : public ProcessReport {
   }
 
  private:
+  void AddStreams() {
+    for (const WaitingStream& stream : waiting_.streams()) {
+      AddRowOf(stream.process,
+               {TextIfAny(stream.process.host), Missing(), Missing(),
+                std::string(stream.is_stuck ? "GPU work is stuck"
+                                            : "GPU work is unfinished"),
+                Missing(), stream.for_ns, Missing(), TextIfAny(stream.scope),
+                IdIfAny(stream.device), IdIfAny(stream.stream),
+                TextIfAny(stream.kernel), Number(stream.queued)});
+    }
+  }
+
   [[nodiscard]] Cell Awaited(const Standings::Thread& thread) const {
     if (thread.awaits.empty()) return Missing();
     return absl::StrCat(standings_.Describe(thread.awaits.front()),

@@ -29,8 +29,9 @@ class Kernels final : public Report {
   }
 
   void OnOpenWork(const format::OpenWork& work) override {
-    if (work.kernel != format::kNoId && Wants(work))
+    if (work.kernel != format::kNoId && Wants(work)) {
       ++by_name_[work.kernel].open;
+    }
   }
 
   void OnTotals(absl::Span<const format::Total> totals,

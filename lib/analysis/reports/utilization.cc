@@ -16,15 +16,17 @@ class Utilization final : public ProcessReport {
  public:
   explicit Utilization(Reading& reading)
       : ProcessReport(reading), processes_{{reading.process()}} {
-    reading.Use<GpuUse>().Subscribe([this](uint32_t device, int64_t from_ns,
-                                           int64_t to_ns, Running running) {
-      const int64_t start_ns = process().start_ns;
-      processes_[0]
-          .gpus.try_emplace(device, filter().bin_ns)
-          .first->second.Spread(
-              from_ns - start_ns, to_ns - start_ns,
-              [running](BusyTimes& bin, int64_t ns) { bin.Add(running, ns); });
+    auto& use = reading.Use<GpuUse>();
+    use.Subscribe([this](uint32_t device, int64_t from_ns, int64_t to_ns,
+                         Running running) {
+      Spread(device, from_ns, to_ns,
+             [running](BusyTimes& bin, int64_t ns) { bin.Add(running, ns); });
     });
+    use.SubscribeToUnknown(
+        [this](uint32_t device, int64_t from_ns, int64_t to_ns, Running) {
+          Spread(device, from_ns, to_ns,
+                 [](BusyTimes& bin, int64_t ns) { bin.unknown_ns += ns; });
+        });
   }
 
   void Merge(Listener& later) override {
@@ -68,6 +70,13 @@ class Utilization final : public ProcessReport {
     std::map<uint32_t, Bins<BusyTimes>> gpus;
   };
 
+  void Spread(uint32_t device, int64_t from_ns, int64_t to_ns, auto add) {
+    const int64_t start_ns = process().start_ns;
+    processes_[0]
+        .gpus.try_emplace(device, filter().bin_ns)
+        .first->second.Spread(from_ns - start_ns, to_ns - start_ns, add);
+  }
+
   void Add(const format::Process& owner, uint32_t device,
            const Bins<BusyTimes>& bins) {
     Chart busy = {.label = NameOfGpu(owner, device),
@@ -78,7 +87,8 @@ class Utilization final : public ProcessReport {
     for (size_t i = 0; i < bins.values().size(); ++i) {
       const BusyTimes& bin = bins.values()[i];
       comm_ns += bin.comm_ns;
-      busy.heights.push_back(Ratio(bin.busy_ns, bin.span_ns));
+      busy.heights.push_back(
+          bin.has_busy_share() ? Ratio(bin.busy_ns, bin.span_ns) : Cell());
       comm.heights.push_back(Ratio(bin.comm_ns, bin.span_ns));
       AddRowOf(owner, {IdIfAny(device), bins.start_ns(i), bins.start_ns(i + 1),
                        bin.span_ns, bin.busy_ns, busy.heights.back(),

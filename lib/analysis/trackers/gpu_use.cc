@@ -24,6 +24,7 @@ void BusyTimes::Add(Running running, int64_t ns) {
 
 BusyTimes& BusyTimes::operator+=(const BusyTimes& other) {
   span_ns += other.span_ns;
+  unknown_ns += other.unknown_ns;
   busy_ns += other.busy_ns;
   compute_ns += other.compute_ns;
   comm_ns += other.comm_ns;
@@ -41,8 +42,12 @@ void GpuUse::Advance(uint32_t id, Device& device, int64_t time_ns) {
       running |= 1U << kind;
       change_ns = std::min(change_ns, device.until_ns[kind]);
     }
-    if (running != 0 ||
-        (device.in_span && !unknown_.Since(device.now_ns, id))) {
+    if (running == 0 && device.in_span && unknown_.Since(device.now_ns, id)) {
+      device.times.unknown_ns += change_ns - device.now_ns;
+      for (const OnStretch& subscriber : unknown_subscribers_) {
+        subscriber(id, device.now_ns, change_ns, running);
+      }
+    } else if (running != 0 || device.in_span) {
       device.times.Add(running, change_ns - device.now_ns);
       for (const OnStretch& subscriber : subscribers_) {
         subscriber(id, device.now_ns, change_ns, running);

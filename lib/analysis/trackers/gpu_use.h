@@ -23,8 +23,13 @@ struct BusyTimes {
   BusyTimes& operator+=(const BusyTimes& other);
 
   [[nodiscard]] int64_t idle_ns() const { return span_ns - busy_ns; }
+  // Whether busy_ns / span_ns is the true share, within a percent.
+  [[nodiscard]] bool has_busy_share() const {
+    return unknown_ns <= span_ns / 100;
+  }
 
   int64_t span_ns = 0;
+  int64_t unknown_ns = 0;  // Gaps in which work may be missing. Not in span_ns.
   int64_t busy_ns = 0;
   int64_t compute_ns = 0;
   int64_t comm_ns = 0;
@@ -52,6 +57,10 @@ class GpuUse final : public reader::Visitor {
   void Subscribe(OnStretch subscriber) {
     subscribers_.push_back(std::move(subscriber));
   }
+  // For the gaps that are not known to be idle. `running` is zero.
+  void SubscribeToUnknown(OnStretch subscriber) {
+    unknown_subscribers_.push_back(std::move(subscriber));
+  }
   // Counts the work until then. All that starts earlier must have been told.
   void CatchUp(int64_t time_ns);
 
@@ -74,6 +83,7 @@ class GpuUse final : public reader::Visitor {
   UnknownTimes unknown_;
   std::map<uint32_t, Device> devices_;
   std::vector<OnStretch> subscribers_;
+  std::vector<OnStretch> unknown_subscribers_;
 };
 
 }  // namespace gpuprof::analysis

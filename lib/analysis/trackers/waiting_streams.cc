@@ -8,7 +8,8 @@ namespace gpuprof::analysis {
 namespace {
 
 // Work is stuck if it has been open this long, and also twice as long as any
-// finished launch of its kernel took.
+// finished launch of its kernel took, and if the process's other GPU work has
+// stood still for half of that time. Otherwise it may just be waiting for that.
 constexpr int64_t kStuckNs = 500'000'000;
 
 auto KeyOf(const format::Place& place) {
@@ -29,13 +30,7 @@ void WaitingStreams::OnGpuWork(const reader::GpuWork& work) {
     int64_t& longest_ns = longest_ns_[work.kernel->name];
     longest_ns = std::max(longest_ns, work.span.duration_ns);
   }
-  if (open_.empty()) return;
-  // Work that an earlier window left open has ended, if its stream goes on.
-  const auto found = open_.find(KeyOf(work.place));
-  if (found != open_.end() &&
-      work.span.start_ns > found->second.first.unknown_until_ns()) {
-    open_.erase(found);
-  }
+  last_end_ns_ = std::max(last_end_ns_, work.span.end_ns());
 }
 
 void WaitingStreams::OnOpenWork(const format::OpenWork& work) {
@@ -45,8 +40,9 @@ void WaitingStreams::OnOpenWork(const format::OpenWork& work) {
     return;
   }
   Open& open = open_[KeyOf(work.place)];
-  if (work.state == State::kFirstInStream &&
-      open.first.state == State::kUnrecorded) {
+  // All rows of one list have the same span. A later window makes a new list.
+  if (open.span.start_ns != work.span.start_ns) open = {.span = work.span};
+  if (work.state == State::kFirstInStream) {
     open.first = work;
   } else {
     ++open.queued;
@@ -60,16 +56,23 @@ void WaitingStreams::EndProcess(const reader::ProcessSummary& summary) {
   for (const auto& [key, open] : open_) {
     const format::OpenWork& first = open.first;
     if (first.state == format::OpenWork::State::kUnrecorded) continue;
+    // What an earlier window left open may have ended unseen.
+    if (!summary.stretches.empty() &&
+        summary.stretches.back().start_ns > first.unknown_until_ns()) {
+      continue;
+    }
     const int64_t for_ns = first.span.duration_ns;
-    streams_.push_back({.process = summary.process,
-                        .device = first.place.device,
-                        .stream = first.place.stream,
-                        .kernel = text(first.kernel),
-                        .scope = text(first.scope),
-                        .for_ns = for_ns,
-                        .queued = open.queued,
-                        .is_stuck = for_ns >= kStuckNs &&
-                                    for_ns / 2 > longest_ns_[first.kernel]});
+    streams_.push_back(
+        {.process = summary.process,
+         .device = first.place.device,
+         .stream = first.place.stream,
+         .kernel = text(first.kernel),
+         .scope = text(first.scope),
+         .for_ns = for_ns,
+         .queued = open.queued,
+         .is_stuck = for_ns >= kStuckNs &&
+                     for_ns / 2 > longest_ns_[first.kernel] &&
+                     first.span.end_ns() - for_ns / 2 > last_end_ns_});
   }
 }
 

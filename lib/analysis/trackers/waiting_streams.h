@@ -50,6 +50,7 @@ class WaitingStreams final : public JobTracker {
 
  private:
   struct Open {
+    format::Span span;
     format::OpenWork first;
     uint64_t queued = 0;
   };
@@ -58,6 +59,7 @@ class WaitingStreams final : public JobTracker {
   // Of this process. The streams go by device, context and id.
   std::map<std::tuple<uint32_t, uint32_t, uint32_t>, Open> open_;
   absl::flat_hash_map<format::NameId, int64_t> longest_ns_;  // By kernel.
+  int64_t last_end_ns_ = INT64_MIN;  // Of any finished work.
   std::vector<WaitingStream> streams_;
 };
 

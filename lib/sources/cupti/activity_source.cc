@@ -17,12 +17,8 @@ namespace {
 using base::NowNs;
 using format::SourceState;
 
-// After this long a periodic flush goes on alone, so that scopes are written.
-constexpr int64_t kPeriodicWaitNs = 250'000'000;
-
-format::OpenWork Unrecorded(int64_t from_ns, int64_t to_ns, bool provisional) {
-  return {.span = {from_ns, to_ns - from_ns}, .provisional = provisional};
-}
+// Without records, the clock is read only this often.
+constexpr int64_t kClockIntervalNs = 50'000'000;
 
 }  // namespace
 
@@ -91,7 +87,6 @@ absl::Status ActivitySource::Begin(const Options& options) {
   gave_up_ = !thread_.RunForProgram(begin, cupti_wait_ns_);
   if (gave_up_) return absl::DeadlineExceededError(NoAnswerFromCupti());
   if (!status->ok()) return *status;
-  clock_.Sample();
   shared_.flush_is_wanted = shared_.cuda_is_ready.load();
   shortcomings_ = subscription_->shortcomings();
   const auto state = [](bool on) {
@@ -106,32 +101,38 @@ absl::Status ActivitySource::Begin(const Options& options) {
   return absl::OkStatus();
 }
 
-bool ActivitySource::Call(CuptiThread::Task task, int64_t timeout_ns) {
+bool ActivitySource::Call(CuptiThread::Task task) {
   if (shared_.dead || gave_up_) return false;
-  const bool would_queue_up = thread_.busy_ns() > 0;
-  const bool patient = timeout_ns >= cupti_wait_ns_;
-  if ((patient || !would_queue_up) &&
-      thread_.Run(std::move(task), timeout_ns, [this] { out_.Pause(); })) {
-    return !shared_.dead;
-  }
-  if (patient || thread_.busy_ns() >= cupti_wait_ns_) {
-    gave_up_ = true;
-    Fail(NoAnswerFromCupti());
-  }
-  return false;
+  const int64_t began_ns = NowNs();
+  gave_up_ = !thread_.Run(std::move(task), cupti_wait_ns_,
+                          [&] { out_.PauseDuringWait(began_ns); });
+  if (gave_up_) Fail(NoAnswerFromCupti());
+  return !gave_up_ && !shared_.dead;
 }
 
-bool ActivitySource::Flush(uint32_t flag, int64_t timeout_ns) {
+bool ActivitySource::Flush(uint32_t flag) {
   const auto result = std::make_shared<CUptiResult>(CUPTI_SUCCESS);
   const auto flush = [&shared = shared_, flag, result] {
     if (!shared.dead) *result = shared.api.flush_all(flag);
     if (shared.dead) return;
     shared.discarded_records += shared.subscriber.TakeDroppedRecords();
   };
-  if (!Call(flush, timeout_ns)) return false;
+  if (!Call(flush)) return false;
   if (*result == CUPTI_SUCCESS) return true;
   Fail(absl::StrCat("cannot fetch CUPTI's records: ", Explain(*result)));
   return false;
+}
+
+void ActivitySource::SampleClock() {
+  clock_sampled_ns_ = NowNs();
+  const auto read = [this]() -> std::optional<ClockMap::Sample> {
+    const auto sample = std::make_shared<std::optional<ClockMap::Sample>>();
+    const auto task = [&shared = shared_, sample] {
+      *sample = CuptiClock::Read(shared);
+    };
+    return Call(task) ? *sample : std::nullopt;
+  };
+  if (clock_.Sample(read)) ++out_.losses().clock_steps;
 }
 
 void ActivitySource::ReadReturned(bool forced) {
@@ -139,10 +140,8 @@ void ActivitySource::ReadReturned(bool forced) {
   // must not keep the drain thread here.
   size_t count = shared_.buffers.filled_count();
   if (count > 0) shared_.cuda_is_ready = true;
-  // A CUPTI that is stuck in one call may be stuck in this one too.
-  if (!gave_up_ && thread_.busy_ns() == 0 && clock_.Sample()) {
-    ++out_.losses().clock_steps;
-  }
+  if (count > 0 || NowNs() - clock_sampled_ns_ > kClockIntervalNs)
+    SampleClock();
   for (; count > 0; --count) {
     const std::optional<Buffer> buffer = shared_.buffers.NextFilled();
     if (!buffer) break;
@@ -156,8 +155,7 @@ void ActivitySource::ReadReturned(bool forced) {
   if (shared_.dead) Fail(CauseOfDeath(shared_));
 }
 
-bool ActivitySource::ReadHeld(const std::vector<Buffer>& held,
-                              int64_t timeout_ns) {
+bool ActivitySource::ReadHeld(const std::vector<Buffer>& held) {
   held_buffers_are_unreadable_ = reader_.held_buffers_mislead();
   if (held_buffers_are_unreadable_ || clock_.has_wrong_rate()) return false;
   std::vector<BufferReader::Copy> copies;
@@ -165,7 +163,7 @@ bool ActivitySource::ReadHeld(const std::vector<Buffer>& held,
   for (const Buffer& buffer : held) {
     copies.push_back(BufferReader::CopyOf(buffer));
   }
-  if (!Flush(0, timeout_ns)) return false;
+  if (!Flush(0)) return false;
   bool showed_records = false;
   for (size_t i = 0; i < held.size(); ++i) {
     showed_records |= reader_.ReadHeld(held[i], copies[i]);
@@ -175,12 +173,11 @@ bool ActivitySource::ReadHeld(const std::vector<Buffer>& held,
   return showed_records;
 }
 
-void ActivitySource::FlushAndAccount(uint64_t stale_before,
-                                     int64_t timeout_ns) {
+void ActivitySource::FlushAndAccount(uint64_t stale_before) {
   const Launches launched = shared_.launches.Read();
   const int64_t began_ns = NowNs();
-  ledger_.NoteCount(began_ns, launched);
-  const bool flushed = Flush(0, timeout_ns);
+  ledger_.NoteCount(began_ns, launched, decoder_.work_seen());
+  const bool flushed = Flush(0);
   ReadReturned(/*forced=*/false);
   if (!flushed) return;
   std::vector<Buffer> stale = shared_.buffers.Unread();
@@ -190,7 +187,7 @@ void ActivitySource::FlushAndAccount(uint64_t stale_before,
       fresh == stale.end() ? began_ns : std::min(began_ns, fresh->lent_ns);
   stale.erase(fresh, stale.end());
   held_buffers_are_unreadable_ = false;
-  if (!stale.empty() && !ReadHeld(stale, timeout_ns)) {
+  if (!stale.empty() && !ReadHeld(stale)) {
     complete_until_ns = std::min(complete_until_ns, stale.front().lent_ns);
   }
   ReadReturned(/*forced=*/false);
@@ -206,7 +203,7 @@ void ActivitySource::ForceFlushIfStalled() {
   const bool made_progress =
       std::exchange(finished_work_at_flush_, finished) != finished;
   if (made_progress || !held_buffers_are_unreadable_ || taken_over_) return;
-  if (Flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED, kPeriodicWaitNs)) {
+  if (Flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)) {
     ReadReturned(/*forced=*/true);
     out_.NoteOpenWorkChanged();
   }
@@ -216,30 +213,26 @@ void ActivitySource::Account(int64_t complete_until_ns) {
   const int64_t now_ns = NowNs();
   if (taken_over_) open_work_.Clear();
   if (!open_work_.empty()) out_.NoteOpenWorkChanged();
-  out_.losses().invalid_gpu_records +=
-      open_work_.RemoveAbandonedThatEnded(now_ns);
-  const Launches open = open_work_.Count();
-  const Launches& seen = decoder_.work_seen();
+  open_work_.RemoveAbandonedThatEnded(now_ns);
   const int64_t shortfall = ledger_.Shortfall(
-      complete_until_ns,
-      {seen.kernels + open.kernels, seen.graphs + open.graphs});
+      complete_until_ns, decoder_.work_seen(), open_work_.Count());
   const int64_t growth =
       shortfall - std::exchange(launches_without_work_, shortfall);
   out_.losses().launches_without_work += growth;
+  if (growth != 0) out_.NoteOpenWorkChanged();
+  if (shortfall == 0) unrecorded_.reset();
 
   const uint64_t activity =
       shared_.buffers.loans() + reader_.records() + out_.losses().gpu_records;
   const bool silent = std::exchange(activity_at_account_, activity) == activity;
   if (growth > 0) {
-    out_.gpu_chunk().Add(Unrecorded(complete_until_ns_, now_ns, false));
-    // Each launch leaves a call's record, or did leave a kernel's before.
+    const int64_t from_ns =
+        unrecorded_ ? unrecorded_->start_ns : complete_until_ns_;
+    unrecorded_ = format::Span{from_ns, now_ns - from_ns};
+    // Each launch would have left at least the record of its call.
     if (silent && !shared_.subscriber.uses_v2() &&
-        (detail_ != GpuDetail::kKernels || seen.kernels > 0)) {
+        detail_ != GpuDetail::kKernels) {
       NoteTakeover();
-    } else if (!failed_) {
-      recorder::NoticeOnce(
-          "GPU activity is incomplete: some launches have no record of their "
-          "kernels");
     }
   }
   complete_until_ns_ = std::max(complete_until_ns_, complete_until_ns);
@@ -248,14 +241,13 @@ void ActivitySource::Account(int64_t complete_until_ns) {
 void ActivitySource::Collect(bool flush) {
   if (flush) {
     const int64_t now_ns = NowNs();
-    FlushAndAccount(std::exchange(loans_at_flush_, shared_.buffers.loans()),
-                    kPeriodicWaitNs);
+    FlushAndAccount(std::exchange(loans_at_flush_, shared_.buffers.loans()));
     if (now_ns - flushed_ns_ >= flush_interval_ns_ / 2) {
       ForceFlushIfStalled();
       flushed_ns_ = now_ns;
     }
   } else if (shared_.flush_is_wanted.exchange(false)) {
-    FlushAndAccount(shared_.buffers.loans(), kPeriodicWaitNs);
+    FlushAndAccount(shared_.buffers.loans());
   } else {
     ReadReturned(/*forced=*/false);
   }
@@ -265,16 +257,24 @@ void ActivitySource::Collect(bool flush) {
 }
 
 void ActivitySource::CollectWithheld() {
-  FlushAndAccount(shared_.buffers.loans(), cupti_wait_ns_);
+  FlushAndAccount(shared_.buffers.loans());
+  all_names_are_wanted_ = true;
   // The trace has to say that it is complete up to now.
   if (reader_.records() > 0) out_.NoteOpenWorkChanged();
 }
 
 void ActivitySource::ListOpenWork(const recorder::ScopeHistory& scopes,
                                   std::vector<format::NamedOpenWork>& out) {
-  open_work_.List(scopes, /*provisional=*/!finished_, out);
-  if (finished_) return open_work_.Clear();
-  out.push_back({Unrecorded(complete_until_ns_, complete_until_ns_, true)});
+  open_work_.List(scopes, /*provisional=*/!finished_,
+                  std::exchange(all_names_are_wanted_, false), out);
+  if (unrecorded_) {
+    out.push_back({{.span = *unrecorded_, .provisional = !finished_}});
+  }
+  if (finished_) {
+    unrecorded_.reset();
+    return open_work_.Clear();
+  }
+  out.push_back({{.span = {complete_until_ns_}, .provisional = true}});
 }
 
 // A plain flush withholds the buffers with work that is still running. Waiting
@@ -283,7 +283,7 @@ void ActivitySource::ListOpenWork(const recorder::ScopeHistory& scopes,
 void ActivitySource::WaitForRunningWork() {
   const uint64_t loans = shared_.buffers.loans();
   const int64_t deadline_ns = NowNs() + gpu_wait_ns_;
-  while (Flush(0, cupti_wait_ns_)) {
+  while (Flush(0)) {
     ReadReturned(/*forced=*/false);
     const std::vector<Buffer> unread = shared_.buffers.Unread();
     if (unread.empty() || unread.front().loan >= loans || taken_over_ ||
@@ -308,10 +308,15 @@ void ActivitySource::Finish() {
     if (shared.dead) return;
     shared.discarded_records += shared.subscriber.TakeDroppedRecords();
   };
-  const bool stopped = Call(stop, cupti_wait_ns_);
+  const uint64_t loans_before_stop = shared_.buffers.loans();
+  const bool stopped = Call(stop);
   ReadReturned(/*forced=*/true);
   // A buffer that a forced flush does not bring back went to another tool.
-  const std::vector<Buffer> lost = shared_.buffers.Unread();
+  std::vector<Buffer> lost = shared_.buffers.Unread();
+  // Later ones are those of launches that raced with the end of the window.
+  std::erase_if(lost, [loans_before_stop](const Buffer& buffer) {
+    return buffer.loan >= loans_before_stop;
+  });
   if (stopped && !lost.empty() && lost.front().lent_ns < complete_until_ns_ &&
       !shared_.subscriber.uses_v2()) {
     NoteTakeover();
@@ -320,9 +325,17 @@ void ActivitySource::Finish() {
   ReportStatus();
   CollectCounters();
   shared_.stream_names.Write(stream_names_written_, out_.gpu_chunk());
-  out_.losses().gpu_buffers += shared_.buffers.Close();
-  finished_ = true;
-  if (reader_.records() > 0 || !open_work_.empty()) out_.NoteOpenWorkChanged();
+  out_.losses().gpu_buffers += lost.size();
+  shared_.buffers.Close();
+  if (launches_without_work_ > 0 && !failed_) {
+    recorder::NoticeOnce(
+        "GPU activity is incomplete: some launches have no record of their "
+        "kernels");
+  }
+  finished_ = all_names_are_wanted_ = true;
+  if (reader_.records() > 0 || !open_work_.empty() || unrecorded_) {
+    out_.NoteOpenWorkChanged();
+  }
 }
 
 void ActivitySource::BeginCounters(const Options& options) {
@@ -350,7 +363,7 @@ void ActivitySource::BeginCounters(const Options& options) {
 
 void ActivitySource::CollectCounters() {
   if (counters_ == nullptr || shared_.dead) return;
-  Call([counters = counters_] { counters->PollIfDue(); }, kPeriodicWaitNs);
+  Call([counters = counters_] { counters->PollIfDue(); });
   counters_->Collect(clock_.map(), out_);
 }
 

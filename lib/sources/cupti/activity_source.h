@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -35,13 +36,14 @@ class ActivitySource final : public recorder::Source {
 
  private:
   // Returns false if CUPTI has shut down, or did not answer in time.
-  bool Call(CuptiThread::Task task, int64_t timeout_ns);
-  bool Flush(uint32_t flag, int64_t timeout_ns);
+  bool Call(CuptiThread::Task task);
+  bool Flush(uint32_t flag);
   // Flushes, and then reads the buffers that CUPTI has held since before loan
   // number `stale_before`.
-  void FlushAndAccount(uint64_t stale_before, int64_t timeout_ns);
+  void FlushAndAccount(uint64_t stale_before);
   // Returns whether the held buffers showed their records.
-  bool ReadHeld(const std::vector<Buffer>& held, int64_t timeout_ns);
+  bool ReadHeld(const std::vector<Buffer>& held);
+  void SampleClock();
   void ReadReturned(bool forced);
   void ForceFlushIfStalled();
   void Account(int64_t complete_until_ns);
@@ -71,6 +73,8 @@ class ActivitySource final : public recorder::Source {
   // All work that was launched before this is in the trace, or listed as open.
   int64_t complete_until_ns_;
   int64_t launches_without_work_ = 0;
+  std::optional<format::Span> unrecorded_;  // When those were launched.
+  int64_t clock_sampled_ns_ = 0;
   // As of the previous periodic flush.
   int64_t flushed_ns_;
   uint64_t loans_at_flush_ = 0;
@@ -85,6 +89,7 @@ class ActivitySource final : public recorder::Source {
   bool gave_up_ = false;  // On a call that has not returned.
   bool taken_over_ = false;
   bool held_buffers_are_unreadable_ = false;  // At the latest flush.
+  bool all_names_are_wanted_ = false;         // In the next list of open work.
   bool stopping_ = false;
   bool finished_ = false;
 };

@@ -18,24 +18,25 @@ constinit pid_t program_pid = 0;  // Of the process that loaded gpuprof.
 
 [[gnu::constructor]] void NoteProgramPid() { program_pid = getpid(); }
 
-std::optional<V2Api> ResolveV2(const Library& driver, const Library& cupti) {
+bool ResolveV2(const Library& driver, const Library& cupti, V2Api& api) {
   constexpr uint32_t kFirstCupti = 130300;
   constexpr uint32_t kFirstDriver = 13030;  // r610
-  V2Api api;
-  const bool complete =
-      cupti.version >= kFirstCupti && driver.version >= kFirstDriver &&
-      cupti.Find("cuptiSubscribe_v2", api.subscribe) &&
-      cupti.Find("cuptiActivityRegisterCallbacks_v2", api.register_buffers) &&
-      cupti.Find("cuptiActivityEnable_v2", api.enable) &&
-      cupti.Find("cuptiActivityEnableAndDump_v2", api.enable_and_dump) &&
-      cupti.Find("cuptiActivityDisable_v2", api.disable) &&
-      cupti.Find("cuptiActivityEnableRuntimeApi_v2", api.enable_runtime_call) &&
-      cupti.Find("cuptiActivityEnableDriverApi_v2", api.enable_driver_call) &&
-      cupti.Find("cuptiActivityGetNextRecord_v2", api.next_record) &&
-      cupti.Find("cuptiActivityGetNumDroppedRecords_v2", api.dropped_records) &&
-      cupti.Find("cuptiActivitySetAttribute_v2", api.set_attribute) &&
-      cupti.Find("cuptiGetTimestamp_v2", api.timestamp);
-  return complete ? std::optional(api) : std::nullopt;
+  return cupti.version >= kFirstCupti && driver.version >= kFirstDriver &&
+         cupti.Find("cuptiSubscribe_v2", api.subscribe) &&
+         cupti.Find("cuptiActivityRegisterCallbacks_v2",
+                    api.register_buffers) &&
+         cupti.Find("cuptiActivityEnable_v2", api.enable) &&
+         cupti.Find("cuptiActivityEnableAndDump_v2", api.enable_and_dump) &&
+         cupti.Find("cuptiActivityDisable_v2", api.disable) &&
+         cupti.Find("cuptiActivityEnableRuntimeApi_v2",
+                    api.enable_runtime_call) &&
+         cupti.Find("cuptiActivityEnableDriverApi_v2",
+                    api.enable_driver_call) &&
+         cupti.Find("cuptiActivityGetNextRecord_v2", api.next_record) &&
+         cupti.Find("cuptiActivityGetNumDroppedRecords_v2",
+                    api.dropped_records) &&
+         cupti.Find("cuptiActivitySetAttribute_v2", api.set_attribute) &&
+         cupti.Find("cuptiGetTimestamp_v2", api.timestamp);
 }
 
 absl::StatusOr<Api> Resolve(const Library& driver, const Library& cupti) {
@@ -74,7 +75,7 @@ absl::StatusOr<Api> Resolve(const Library& driver, const Library& cupti) {
   cupti.Find("cuptiActivityEnableRuntimeApi", api.enable_runtime_call);
   cupti.Find("cuptiActivityEnableDriverApi", api.enable_driver_call);
   cupti.Find("cuptiActivityEnableAllSyncRecords", api.enable_all_sync_records);
-  api.v2 = ResolveV2(driver, cupti);
+  api.has_v2 = ResolveV2(driver, cupti, api.v2);
   return api;
 }
 

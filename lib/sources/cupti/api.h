@@ -6,7 +6,6 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -78,8 +77,8 @@ struct Api {
   CUptiResult (*enable_runtime_call)(CUpti_CallbackId, uint8_t) = nullptr;
   CUptiResult (*enable_driver_call)(CUpti_CallbackId, uint8_t) = nullptr;
   CUptiResult (*enable_all_sync_records)(uint8_t) = nullptr;
-  // Only if both the library and the driver support it.
-  std::optional<V2Api> v2;
+  bool has_v2 = false;  // Both the library and the driver must support it.
+  V2Api v2;
 };
 
 // The table lasts as long as the process. One caller at a time.

@@ -22,8 +22,9 @@ void Buffer::Unmap() const { munmap(data, size); }
 size_t BufferSizer::NextSize(int64_t now_ns, int64_t target_fill_ns) {
   int64_t fill_ns = now_ns - std::exchange(asked_ns_, now_ns);
   if (fill_ns < target_fill_ns / 2) size_ = std::min(size_ * 2, kLargest);
-  for (; fill_ns > target_fill_ns && size_ > kSmallest; fill_ns /= 2)
+  for (; fill_ns > target_fill_ns && size_ > kSmallest; fill_ns /= 2) {
     size_ /= 2;
+  }
   return size_;
 }
 
@@ -32,18 +33,14 @@ void BufferPool::Open(uint64_t ceiling_bytes) {
   ceiling_bytes_ = ceiling_bytes;
 }
 
-uint64_t BufferPool::Close() {
+void BufferPool::Close() {
   const std::scoped_lock lock(mutex_);
-  uint64_t unread = filled_.size();
-  for (auto& [data, loan] : lent_) {
-    if (std::exchange(loan.wanted, false)) ++unread;
-  }
+  for (auto& [data, loan] : lent_) loan.wanted = false;
   for (const auto& [size, buffer] : free_) buffer.Unmap();
   for (const Buffer& buffer : filled_) buffer.Unmap();
   free_.clear();
   filled_.clear();
   ceiling_bytes_ = used_bytes_ = free_bytes_ = 0;
-  return unread;
 }
 
 size_t BufferPool::SizeForThisThread(int64_t now_ns, int64_t target_fill_ns) {

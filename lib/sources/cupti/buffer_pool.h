@@ -49,8 +49,8 @@ class BufferPool {
   static constexpr size_t kSpareBytes = size_t{16} << 10;
 
   void Open(uint64_t ceiling_bytes);
-  // Frees all but what CUPTI holds. Returns how many buffers went unread.
-  uint64_t Close();
+  // Frees all but what CUPTI holds.
+  void Close();
 
   size_t SizeForThisThread(int64_t now_ns, int64_t target_fill_ns);
   // Near the ceiling the buffer is smaller than `size`. At the ceiling it is

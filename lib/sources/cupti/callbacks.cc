@@ -66,8 +66,9 @@ void FlushBeforeDeviceReset(Shared& shared) {
 
 void OnEnteringCall(Shared& shared, uint8_t roles,
                     const CUpti_CallbackData& call) {
-  if ((roles & kHasSourceLine) != 0)
+  if ((roles & kHasSourceLine) != 0) {
     shared.call_stacks.Note(call.correlationId);
+  }
   if ((roles & kLaunchesGraph) != 0) {
     shared.launches.NoteGraphLaunchId(call.correlationId);
   }
@@ -89,10 +90,7 @@ void CountDriverCall(Shared& shared, uint8_t roles,
   if (*static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) {
     return;
   }
-  if ((roles & kBeginsCapture) != 0) {
-    shared.graph_was_captured = true;
-    shared.launches.NoteCaptureBegin();
-  }
+  if ((roles & kBeginsCapture) != 0) shared.launches.NoteCaptureBegin();
   if (!saw_whole_call) return;
   if ((roles & kLaunchesKernel) != 0) shared.launches.NoteKernelLaunch();
   if ((roles & kLaunchesGraph) != 0) shared.launches.NoteGraphLaunch();

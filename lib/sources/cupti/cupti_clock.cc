@@ -5,11 +5,11 @@
 namespace gpuprof::cupti {
 
 // The quickest of a few readings.
-std::optional<ClockMap::Sample> CuptiClock::Read() const {
+std::optional<ClockMap::Sample> CuptiClock::Read(const Shared& shared) {
   std::optional<ClockMap::Sample> best;
-  for (int attempt = 0; attempt < 5 && !shared_.dead; ++attempt) {
+  for (int attempt = 0; attempt < 5 && !shared.dead; ++attempt) {
     ClockMap::Sample sample = {.before_ns = base::NowNs()};
-    if (shared_.subscriber.Timestamp(&sample.cupti_ns) != CUPTI_SUCCESS) {
+    if (shared.subscriber.Timestamp(&sample.cupti_ns) != CUPTI_SUCCESS) {
       continue;
     }
     sample.after_ns = base::NowNs();
@@ -21,16 +21,17 @@ std::optional<ClockMap::Sample> CuptiClock::Read() const {
   return best;
 }
 
-bool CuptiClock::Sample() {
+bool CuptiClock::Sample(
+    absl::FunctionRef<std::optional<ClockMap::Sample>()> read) {
   // CUDA 13's clock can change when CUDA is initialised, which is no step.
   if (!shared_.cuda_is_ready) return false;
-  std::optional<ClockMap::Sample> sample = Read();
+  std::optional<ClockMap::Sample> sample = read();
   // A step shows between two readings only, and a wrong rate between any two.
   constexpr int64_t kRateCheckNs = 100'000;
   bool agrees = sample && map_.Continues(*sample);
   for (int check = 0; check < 2 && sample && !agrees; ++check) {
     base::SleepNs(kRateCheckNs);
-    const std::optional<ClockMap::Sample> next = Read();
+    const std::optional<ClockMap::Sample> next = read();
     agrees = next && ClockMap::RunAtOneRate(*sample, *next);
     sample = next;
   }

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "absl/functional/function_ref.h"
 #include "sources/cupti/clock_map.h"
 #include "sources/cupti/shared.h"
 
@@ -13,8 +14,12 @@ class CuptiClock {
  public:
   explicit CuptiClock(Shared& shared) : shared_(shared) {}
 
-  // Reads the clock. Returns whether it was stepped since the last time.
-  bool Sample();
+  // It calls CUPTI.
+  static std::optional<ClockMap::Sample> Read(const Shared& shared);
+
+  // `read` has Read run on a CuptiThread. Returns whether the clock was stepped
+  // since the last time.
+  bool Sample(absl::FunctionRef<std::optional<ClockMap::Sample>()> read);
 
   [[nodiscard]] const ClockMap& map() const { return map_; }
   // torch.profiler has CUPTI count CPU cycles, for the rest of the process. The
@@ -22,8 +27,6 @@ class CuptiClock {
   [[nodiscard]] bool has_wrong_rate() const { return has_wrong_rate_; }
 
  private:
-  [[nodiscard]] std::optional<ClockMap::Sample> Read() const;
-
   Shared& shared_;
   ClockMap map_;
   bool has_wrong_rate_ = false;

@@ -46,7 +46,6 @@ struct CuptiThread::Queue {
       lock.lock();
       tasks.pop_front();
       --unfinished_tasks;
-      busy_since_ns = base::NowNs();
       changed.notify_all();
     }
   }
@@ -54,7 +53,6 @@ struct CuptiThread::Queue {
   std::mutex mutex;
   std::condition_variable changed;
   std::deque<Task> tasks;  // The first is running.
-  int64_t busy_since_ns = 0;
   bool closed = false;
 };
 
@@ -76,7 +74,6 @@ bool CuptiThread::Run(Task task, int64_t timeout_ns,
   constexpr int64_t kSliceNs = 2'000'000;
   const int64_t deadline_ns = base::NowNs() + timeout_ns;
   std::unique_lock lock(queue_->mutex);
-  if (queue_->tasks.empty()) queue_->busy_since_ns = base::NowNs();
   queue_->tasks.push_back(std::move(task));
   ++unfinished_tasks;
   queue_->changed.notify_all();
@@ -100,12 +97,6 @@ bool CuptiThread::RunForProgram(Task task, int64_t timeout_ns) {
   }
   task();
   return true;
-}
-
-int64_t CuptiThread::busy_ns() const {
-  const std::scoped_lock lock(queue_->mutex);
-  if (queue_->tasks.empty()) return 0;
-  return std::max<int64_t>(base::NowNs() - queue_->busy_since_ns, 1);
 }
 
 bool CuptiThread::AnyIsBusy() { return unfinished_tasks > 0; }

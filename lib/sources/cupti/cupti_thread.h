@@ -35,8 +35,6 @@ class CuptiThread {
   // itself.
   bool RunForProgram(Task task, int64_t timeout_ns);
 
-  // For how long a task has been running. Zero if none is.
-  [[nodiscard]] int64_t busy_ns() const;
   // Whether any such thread of the process has a task.
   static bool AnyIsBusy();
 

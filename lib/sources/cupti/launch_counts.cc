@@ -24,12 +24,15 @@ Launches LaunchCounts::Read() const {
 }
 
 void LaunchCounts::NoteKernelLaunch() {
-  if (captures_ != 0) return;
+  if (captures_ != 0) {
+    has_captured_a_kernel_ = true;
+    return;
+  }
   ++stripes_[absl::HashOf(pthread_self()) % stripes_.size()].kernels;
 }
 
 void LaunchCounts::NoteGraphLaunch() {
-  if (captures_ == 0) ++graphs_;
+  if (captures_ == 0 && (has_captured_a_kernel_ || !has_captured_)) ++graphs_;
 }
 
 void LaunchCounts::NoteCaptureEnd() {

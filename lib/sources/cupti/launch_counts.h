@@ -24,9 +24,16 @@ class LaunchCounts {
   [[nodiscard]] Launches Read() const;
 
   void NoteKernelLaunch();
+  // It is not counted if all graphs that were seen to be captured have no
+  // kernel.
   void NoteGraphLaunch();
-  void NoteCaptureBegin() { ++captures_; }
+  void NoteCaptureBegin() {
+    ++captures_;
+    has_captured_ = true;
+  }
   void NoteCaptureEnd();
+
+  [[nodiscard]] bool has_captured() const { return has_captured_; }
 
   // The correlation ids of at least the latest 65,536 graph launches.
   void NoteGraphLaunchId(uint32_t id);
@@ -41,6 +48,9 @@ class LaunchCounts {
   std::array<Stripe, 16> stripes_;
   std::atomic<int64_t> graphs_ = 0;
   std::atomic<int> captures_ = 0;  // In progress, on any stream.
+  // These two outlast a window.
+  std::atomic<bool> has_captured_ = false;
+  std::atomic<bool> has_captured_a_kernel_ = false;
   std::mutex ids_mutex_;
   absl::flat_hash_set<uint32_t> newer_ids_;
   absl::flat_hash_set<uint32_t> older_ids_;

@@ -3,14 +3,17 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/string_view.h"
 
 namespace gpuprof::cupti {
 
-void OpenWorkList::NoteCall(const format::Call& call, bool synchronizes) {
+void OpenWorkList::NoteCall(const format::Call& call, Wait wait) {
   constexpr size_t kCallsKept = size_t{1} << 16;
   const format::Span& span = call.span;
-  if (synchronizes) {
-    last_synchronized_ns_ = std::max(last_synchronized_ns_, span.end_ns());
+  if (wait != Wait::kNothing) {
+    int64_t& last_ns =
+        wait == Wait::kDevice ? last_device_wait_ns_ : last_other_wait_ns_;
+    last_ns = std::max(last_ns, span.end_ns());
   }
   launches_.resize(kCallsKept);
   launches_[static_cast<uint64_t>(span.correlation) % kCallsKept] = {
@@ -42,14 +45,14 @@ void OpenWorkList::Set(const Key& key, Work work, int64_t now_ns) {
   FindLaunch(entry);
 }
 
-size_t OpenWorkList::RemoveAbandonedThatEnded(int64_t now_ns) {
+void OpenWorkList::RemoveAbandonedThatEnded(int64_t now_ns) {
   for (auto& [key, entry] : entries_) {
     if (entry.work.abandoned) entry.seen_ns = now_ns;
   }
-  return std::erase_if(entries_, [this](const auto& keyed) {
+  std::erase_if(entries_, [this](const auto& keyed) {
     const Entry& entry = keyed.second;
     return entry.work.abandoned &&
-           std::max(LastEndNs(entry.work.place), last_synchronized_ns_) >
+           std::max(LastEndNs(entry.work.place), last_device_wait_ns_) >
                entry.abandoned_ns;
   });
 }
@@ -67,31 +70,44 @@ Launches OpenWorkList::Count() const {
 }
 
 void OpenWorkList::List(const recorder::ScopeHistory& scopes, bool provisional,
+                        bool all_names,
                         std::vector<format::NamedOpenWork>& out) {
   using State = format::OpenWork::State;
   std::vector<Entry*> in_launch_order;
+  in_launch_order.reserve(entries_.size());
   for (auto& [key, entry] : entries_) in_launch_order.push_back(&entry);
   std::stable_sort(in_launch_order.begin(), in_launch_order.end(),
                    [](const Entry* a, const Entry* b) {
                      return a->work.correlation < b->work.correlation;
                    });
-  absl::flat_hash_set<Stream> streams;
+  constexpr size_t kNameBytes = 2048;
+  size_t name_bytes = 0;
+  absl::flat_hash_set<absl::string_view> names;
+  absl::flat_hash_map<Stream, format::Span> span_of_stream;
   for (Entry* entry : in_launch_order) {
     const Work& work = entry->work;
-    const bool first = streams.insert(StreamOf(work.place)).second;
     FindLaunch(*entry);
     const std::optional<Launch>& launch = entry->launch;
-    if (first && launch && entry->scope.empty()) {
-      entry->scope = scopes.ScopesAt(launch->tid, launch->time_ns);
-    }
     const int64_t from_ns = std::min(
         entry->seen_ns, std::max(launch ? launch->time_ns : work.lent_ns,
                                  LastEndNs(work.place)));
-    out.push_back({{.span = {from_ns, entry->seen_ns - from_ns},
+    const auto [stream, is_first] = span_of_stream.try_emplace(
+        StreamOf(work.place), format::Span{from_ns, entry->seen_ns - from_ns});
+    if (is_first && launch && entry->scope.empty()) {
+      entry->scope = scopes.ScopesAt(launch->tid, launch->time_ns);
+    }
+    if (is_first || all_names || name_bytes < kNameBytes) {
+      if (names.insert(work.kernel).second) name_bytes += work.kernel.size();
+    }
+    // The wait may have been for this stream, so nothing is said to be stuck.
+    const bool may_have_ended =
+        work.abandoned && last_other_wait_ns_ > entry->abandoned_ns;
+    out.push_back({{.span = stream->second,
                     .place = work.place,
-                    .state = first ? State::kFirstInStream : State::kQueued,
+                    .state = is_first && !may_have_ended ? State::kFirstInStream
+                                                         : State::kQueued,
                     .provisional = provisional},
-                   work.kernel,
+                   names.contains(work.kernel) ? work.kernel : "",
                    entry->scope});
   }
 }

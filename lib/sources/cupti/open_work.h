@@ -31,8 +31,11 @@ class OpenWorkList {
     bool abandoned = false;
   };
 
+  // What a call waits for.
+  enum class Wait { kNothing, kStreamOrEvent, kDevice };
+
   // These two hear of every call and all finished work.
-  void NoteCall(const format::Call& call, bool synchronizes);
+  void NoteCall(const format::Call& call, Wait wait);
   void NoteFinished(const format::Place& place, int64_t end_ns);
 
   // Each was seen to be so at `now_ns`.
@@ -42,14 +45,16 @@ class OpenWorkList {
   }
   void Clear() { entries_.clear(); }
   // Abandoned work stays open until there is a sign that it has ended: later
-  // work of its stream, or a synchronization. Returns how much had one.
-  size_t RemoveAbandonedThatEnded(int64_t now_ns);
+  // work of its stream, or a device synchronization.
+  void RemoveAbandonedThatEnded(int64_t now_ns);
 
   [[nodiscard]] bool empty() const { return entries_.empty(); }
   // Graph nodes count as graphs, as in RecordDecoder::work_seen.
   [[nodiscard]] Launches Count() const;
+  // Without `all_names`, queued work is named only up to a few kilobytes, so
+  // that a long hang does not fill the trace or the ring with the same names.
   void List(const recorder::ScopeHistory& scopes, bool provisional,
-            std::vector<format::NamedOpenWork>& out);
+            bool all_names, std::vector<format::NamedOpenWork>& out);
 
  private:
   struct Launch {
@@ -74,7 +79,8 @@ class OpenWorkList {
 
   std::map<Key, Entry> entries_;
   absl::flat_hash_map<Stream, int64_t> last_end_ns_;
-  int64_t last_synchronized_ns_ = 0;
+  int64_t last_device_wait_ns_ = 0;  // When each ended.
+  int64_t last_other_wait_ns_ = 0;
   // The latest calls, at their correlation id modulo the size.
   std::vector<Launch> launches_;
 };

@@ -59,6 +59,14 @@ std::string UuidText(absl::string_view prefix, const CUuuid& uuid) {
                       hex.substr(20));
 }
 
+OpenWorkList::Wait WaitOfCall(absl::string_view name) {
+  using Wait = OpenWorkList::Wait;
+  if (!absl::StrContains(name, "Synchronize")) return Wait::kNothing;
+  return absl::StrContains(name, "Device") || absl::StrContains(name, "Ctx")
+             ? Wait::kDevice
+             : Wait::kStreamOrEvent;
+}
+
 struct OverheadKind {
   uint32_t number;
   absl::string_view name;
@@ -187,8 +195,7 @@ const RecordDecoder::KnownCall& RecordDecoder::CallOf(
   const char* name = nullptr;
   if (api_.callback_name(domain, id, &name) == CUPTI_SUCCESS &&
       name != nullptr) {
-    call = {name, IsRecordedCall(name, detail_),
-            absl::StrContains(name, "Synchronize")};
+    call = {name, IsRecordedCall(name, detail_), WaitOfCall(name)};
   } else {
     call.name = absl::StrCat(
         domain == CUPTI_CB_DOMAIN_DRIVER_API ? "(driver" : "(runtime", " call ",
@@ -211,7 +218,7 @@ void RecordDecoder::Add(const CUpti_ActivityAPI& record) {
   if (const std::optional<format::Span> span =
           Emit(call, record.start, record.end, Widen(record.correlationId))) {
     call.span = *span;
-    open_work_.NoteCall(call, known.synchronizes);
+    open_work_.NoteCall(call, known.wait);
   }
 }
 

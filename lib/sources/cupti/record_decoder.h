@@ -46,7 +46,7 @@ class RecordDecoder {
   struct KnownCall {
     std::string name;
     bool recorded = true;
-    bool synchronizes = false;
+    OpenWorkList::Wait wait = OpenWorkList::Wait::kNothing;
   };
 
   void Add(const CUpti_ActivityAPI& record);

@@ -64,8 +64,7 @@ struct Shared {
   std::mutex counters_mutex = {};
   std::shared_ptr<Counters> counters = nullptr;
 
-  // These three hold for the rest of the process. Subscription says why.
-  std::atomic<bool> graph_was_captured = false;
+  // These two hold for the rest of the process. Subscription says why.
   bool traces_whole_graphs = false;
   bool keeps_subscription_for_graphs = false;
   // From WarmUp until the next window takes it over.

@@ -37,7 +37,7 @@ CUptiResult Subscriber::Subscribe(bool v2) {
                                     .name = "gpuprof",
                                     .allow_multiple_subscribers = 1};
   const CUptiResult result =
-      v2 ? api_.v2->subscribe(&handle, OnEvent, nullptr, &params)
+      v2 ? api_.v2.subscribe(&handle, OnEvent, nullptr, &params)
          : api_.subscribe(&handle, OnEvent, nullptr);
   if (result != CUPTI_SUCCESS) return result;
   handle_ = handle;
@@ -47,7 +47,7 @@ CUptiResult Subscriber::Subscribe(bool v2) {
 
 CUptiResult Subscriber::Acquire(const Options& options) {
   if (holders_ == 0) {
-    const bool has_choice = api_.v2.has_value() && !has_connected_;
+    const bool has_choice = api_.has_v2 && !has_connected_;
     const bool v2 = has_choice ? PrefersV2(options) : uses_v2();
     CUptiResult result = Subscribe(v2);
     if (result != CUPTI_SUCCESS && has_choice) result = Subscribe(!v2);
@@ -66,7 +66,7 @@ void Subscriber::Release() {
 template <typename Value>
 CUptiResult Subscriber::SetAttribute(uint32_t attribute, Value value) const {
   size_t size = sizeof(value);
-  return uses_v2_ ? api_.v2->set_attribute(handle_, attribute, &size, &value)
+  return uses_v2_ ? api_.v2.set_attribute(handle_, attribute, &size, &value)
                   : api_.set_attribute(
                         static_cast<CUpti_ActivityAttribute>(attribute), &size,
                         &value);
@@ -91,7 +91,7 @@ CUptiResult Subscriber::ConfigureAndRegister() const {
           OnBufferCompleted(data, size, filled);
         });
   }
-  return api_.v2->register_buffers(
+  return api_.v2.register_buffers(
       handle_,
       [](uint8_t** data, size_t* size, size_t* max_records, void*) {
         OnBufferRequested(data, size, max_records);
@@ -104,7 +104,7 @@ CUptiResult Subscriber::ConfigureAndRegister() const {
 CUptiResult Subscriber::ConnectBuffers() {
   CUptiResult result = ConfigureAndRegister();
   // This is how CUPTI says that an earlier tool chose the other set.
-  if (result == CUPTI_ERROR_NOT_COMPATIBLE && api_.v2 && !has_connected_ &&
+  if (result == CUPTI_ERROR_NOT_COMPATIBLE && api_.has_v2 && !has_connected_ &&
       is_last_holder()) {
     api_.unsubscribe(handle_.exchange(nullptr));
     result = Subscribe(!uses_v2_);
@@ -124,13 +124,13 @@ CUptiResult Subscriber::EnableCallback(bool enable, CUpti_CallbackDomain domain,
 }
 
 CUptiResult Subscriber::Enable(CUpti_ActivityKind kind) const {
-  return uses_v2_ ? api_.v2->enable(handle_, kind, nullptr) : api_.enable(kind);
+  return uses_v2_ ? api_.v2.enable(handle_, kind, nullptr) : api_.enable(kind);
 }
 
 CUptiResult Subscriber::EnableAndDump(CUpti_ActivityKind kind) const {
   CUptiResult result = CUPTI_ERROR_NOT_SUPPORTED;
   if (uses_v2_) {
-    result = api_.v2->enable_and_dump(handle_, kind, nullptr);
+    result = api_.v2.enable_and_dump(handle_, kind, nullptr);
   } else if (api_.enable_and_dump != nullptr) {
     result = api_.enable_and_dump(kind);
   }
@@ -138,7 +138,7 @@ CUptiResult Subscriber::EnableAndDump(CUpti_ActivityKind kind) const {
 }
 
 CUptiResult Subscriber::Disable(CUpti_ActivityKind kind) const {
-  return uses_v2_ ? api_.v2->disable(handle_, kind, nullptr)
+  return uses_v2_ ? api_.v2.disable(handle_, kind, nullptr)
                   : api_.disable(kind);
 }
 
@@ -152,7 +152,7 @@ void Subscriber::ChooseCall(bool wanted, CUpti_CallbackDomain domain,
   const bool driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
   const uint8_t enable = wanted ? 1 : 0;
   if (uses_v2_) {
-    (driver ? api_.v2->enable_driver_call : api_.v2->enable_runtime_call)(
+    (driver ? api_.v2.enable_driver_call : api_.v2.enable_runtime_call)(
         handle_, id, enable);
   } else {
     (driver ? api_.enable_driver_call : api_.enable_runtime_call)(id, enable);
@@ -172,19 +172,19 @@ CUptiResult Subscriber::NextRecord(uint8_t* data, size_t size,
   if (!uses_v2_) return api_.next_record(data, size, record);
   auto* const handle = handle_.load();
   return handle == nullptr ? CUPTI_ERROR_NOT_INITIALIZED
-                           : api_.v2->next_record(handle, data, size, record);
+                           : api_.v2.next_record(handle, data, size, record);
 }
 
 size_t Subscriber::TakeDroppedRecords() const {
   size_t dropped = 0;
   const CUptiResult result =
-      uses_v2_ ? api_.v2->dropped_records(handle_, nullptr, 0, &dropped)
+      uses_v2_ ? api_.v2.dropped_records(handle_, nullptr, 0, &dropped)
                : api_.dropped_records(nullptr, 0, &dropped);
   return result == CUPTI_SUCCESS ? dropped : 0;
 }
 
 CUptiResult Subscriber::Timestamp(uint64_t* time) const {
-  return uses_v2_ ? api_.v2->timestamp(handle_, time) : api_.timestamp(time);
+  return uses_v2_ ? api_.v2.timestamp(handle_, time) : api_.timestamp(time);
 }
 
 }  // namespace gpuprof::cupti

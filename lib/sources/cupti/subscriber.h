@@ -34,12 +34,15 @@ class Subscriber {
   // promise back at the end, since a later tool may not keep it.
   void PromiseZeroedBuffers(bool zeroed) const;
 
+  // NOLINTBEGIN(modernize-use-nodiscard): nothing can be done about most
+  // failures.
   CUptiResult EnableCallback(bool enable, CUpti_CallbackDomain domain,
                              CUpti_CallbackId id) const;
   CUptiResult Enable(CUpti_ActivityKind kind) const;
   // Also makes records of the devices, contexts or streams that exist by now.
   CUptiResult EnableAndDump(CUpti_ActivityKind kind) const;
   CUptiResult Disable(CUpti_ActivityKind kind) const;
+  // NOLINTEND(modernize-use-nodiscard)
   // From CUDA 12.5 on, each API call's records can be switched on and off.
   [[nodiscard]] bool can_choose_calls() const;
   void ChooseCall(bool wanted, CUpti_CallbackDomain domain,
@@ -55,7 +58,7 @@ class Subscriber {
 
  private:
   CUptiResult Subscribe(bool v2);
-  CUptiResult ConfigureAndRegister() const;
+  [[nodiscard]] CUptiResult ConfigureAndRegister() const;
   template <typename Value>
   CUptiResult SetAttribute(uint32_t attribute, Value value) const;
 

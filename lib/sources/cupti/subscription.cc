@@ -103,6 +103,7 @@ absl::Status Subscription::Begin(const Options& options) {
     shared_.unified_memory.Want(options.gpu_detail != GpuDetail::kFull);
   }
   EnableEventCallbacks(shared_);
+  shared_.cuda_is_ready = false;  // So that this window gets its clock.
   if (CudaIsInitialised(shared_.api)) shared_.OnCudaReady();
   shared_.call_stacks.SetWanted(options.source_lines);
   absl::Status status = EnableKinds(options);
@@ -197,8 +198,9 @@ absl::Status Subscription::EnableKinds(const Options& options) {
   if (!refused.empty()) {
     shortcomings_.push_back("CUPTI refused " + absl::StrJoin(refused, ", "));
   }
-  if (options.gpu_detail != GpuDetail::kKernels)
+  if (options.gpu_detail != GpuDetail::kKernels) {
     ChooseCalls(options.gpu_detail);
+  }
   return absl::OkStatus();
 }
 
@@ -215,7 +217,7 @@ void Subscription::ChooseCalls(GpuDetail detail) const {
 // no node records once they have been disabled. So they stay enabled, with
 // every call switched off.
 void Subscription::KeepCallKindsForGraphs() {
-  if (!shared_.graph_was_captured || !subscriber_.can_choose_calls() ||
+  if (!shared_.launches.has_captured() || !subscriber_.can_choose_calls() ||
       std::erase_if(enabled_, IsCallKind) == 0) {
     return;
   }

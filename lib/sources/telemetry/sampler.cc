@@ -14,6 +14,12 @@ constexpr int64_t kHoldNs = 5'000'000'000;
 // A little under a second, so that an interval of 1 s never misses it.
 constexpr int64_t kFullIntervalNs = 950'000'000;
 
+bool TakeIfDue(int64_t& due_ns, int64_t now_ns) {
+  if (now_ns < due_ns) return false;
+  due_ns = now_ns + kFullIntervalNs;
+  return true;
+}
+
 void Release(std::vector<format::Sample>& held, Sampled& out) {
   absl::c_move(held, std::back_inserter(out.samples));
   held.clear();
@@ -41,14 +47,18 @@ Sampler::Use Sampler::UseOf(uint32_t index,
   return use;
 }
 
+void Sampler::DescribeIfChanged(uint32_t index, std::vector<uint32_t> ids,
+                                Sampled& out) {
+  std::optional<format::Board>& told = boards_.at(index).told;
+  if (told && told->devices == ids) return;
+  if (!told) told = gpus_->Describe(index);
+  told->devices = std::move(ids);
+  out.boards.push_back(*told);
+}
+
 void Sampler::Round(const std::vector<CudaDevice>& devices, bool last,
                     Sampled& out) {
   const int64_t now_ns = base::NowNs();
-  const auto take_if_due = [&](int64_t& due_ns) {
-    const bool due = last || now_ns >= due_ns;
-    if (due) due_ns = now_ns + kFullIntervalNs;
-    return due;
-  };
   bool any_used = all_;
   bool any_holds = false;
   for (auto& [index, board] : boards_) {
@@ -63,16 +73,12 @@ void Sampler::Round(const std::vector<CudaDevice>& devices, bool last,
       gpus_->Pause(index);
       continue;
     }
-    const bool full = take_if_due(board.full_at_ns);
+    const bool full = TakeIfDue(board.full_at_ns, now_ns) || last;
     const Depth deep = used && !last ? Depth::kThorough : Depth::kFull;
     board.held.push_back(gpus_->Take(index, full ? deep : Depth::kQuick));
     if (!used) continue;
     any_used = true;
-    if (!board.told || board.told->devices != ids) {
-      if (!board.told) board.told = gpus_->Describe(index);
-      board.told->devices = std::move(ids);
-      out.boards.push_back(*board.told);
-    }
+    DescribeIfChanged(index, std::move(ids), out);
     Release(board.held, out);
   }
   if (!any_used && !any_holds) {
@@ -80,7 +86,7 @@ void Sampler::Round(const std::vector<CudaDevice>& devices, bool last,
     host_ = telemetry::Host();
     return;
   }
-  if (take_if_due(host_at_ns_)) {
+  if (TakeIfDue(host_at_ns_, now_ns) || last) {
     held_of_host_.push_back(host_.Take(base::NowNs()));
   }
   if (any_used) Release(held_of_host_, out);

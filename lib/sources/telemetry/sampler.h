@@ -52,6 +52,8 @@ class Sampler {
   };
 
   Use UseOf(uint32_t index, const std::vector<CudaDevice>& devices);
+  void DescribeIfChanged(uint32_t index, std::vector<uint32_t> ids,
+                         Sampled& out);
 
   std::unique_ptr<telemetry::Gpus> gpus_;
   telemetry::Host host_;

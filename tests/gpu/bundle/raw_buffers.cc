@@ -136,8 +136,9 @@ int main(int argc, char** argv) {
   lock.unlock();
   std::ofstream out(argv[2]);
   WriteLine(out, "cupti", version);
-  for (std::vector<uint8_t>& buffer : buffers)
+  for (std::vector<uint8_t>& buffer : buffers) {
     WriteBuffer(buffer, version, out);
+  }
   WriteLine(out, "time", now);
   out.close();
   // CUPTI's thread could still call back while the statics are destroyed.

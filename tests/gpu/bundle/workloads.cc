@@ -105,8 +105,9 @@ void LaunchEmpty(int threads, int launches_per_thread, int blocks) {
     CHECK_CUDA(cuStreamSynchronize(stream));
   };
   std::vector<std::jthread> others;
-  for (int i = 1; i < threads; ++i)
+  for (int i = 1; i < threads; ++i) {
     others.emplace_back(launch, gpu.streams.at(i));
+  }
   launch(gpu.streams[0]);
 }
 

@@ -91,6 +91,11 @@ def launch_cost(runner: Runner) -> None:
             drift = plain["after"] / plain["before"] - 1
             result.detail += f"; with no profiler the same loop drifts by {drift:+.2%}"
         judge(runner, result, left < 0.01)
+    with runner.check("target: the same after a graph capture") as result:
+        own = runner.job("driver", "cost_after_capture")["us"]["loop"]
+        left = own["after"] / own["before"] - 1
+        result.detail = f"{left:+.2%}"
+        judge(runner, result, left < 0.01)
 
 
 def training_cost(runner: Runner) -> None:

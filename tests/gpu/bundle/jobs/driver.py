@@ -47,6 +47,17 @@ def cost(tool: str) -> None:
     )
 
 
+def cost_after_capture() -> None:
+    """A window in which a graph was captured leaves two of CUPTI's kinds enabled."""
+
+    def capture_and_loop() -> int:
+        gpu().CaptureGraph(1)
+        gpu().LaunchEmpty(1, 5000, 1)
+        return 5000
+
+    compare("standard", {"loop": capture_and_loop})
+
+
 def busy() -> None:
     """Keeps the queue from running empty with kernels of 10 ms, and is killed."""
     gpu()
