@@ -140,8 +140,9 @@ void ActivitySource::ReadReturned(bool forced) {
   // must not keep the drain thread here.
   size_t count = shared_.buffers.filled_count();
   if (count > 0) shared_.cuda_is_ready = true;
-  if (count > 0 || NowNs() - clock_sampled_ns_ > kClockIntervalNs)
+  if (count > 0 || NowNs() - clock_sampled_ns_ > kClockIntervalNs) {
     SampleClock();
+  }
   for (; count > 0; --count) {
     const std::optional<Buffer> buffer = shared_.buffers.NextFilled();
     if (!buffer) break;
@@ -164,6 +165,9 @@ bool ActivitySource::ReadHeld(const std::vector<Buffer>& held) {
     copies.push_back(BufferReader::CopyOf(buffer));
   }
   if (!Flush(0)) return false;
+  shared_.cuda_is_ready = true;
+  SampleClock();
+  if (clock_.has_wrong_rate()) return false;
   bool showed_records = false;
   for (size_t i = 0; i < held.size(); ++i) {
     showed_records |= reader_.ReadHeld(held[i], copies[i]);
@@ -177,6 +181,7 @@ void ActivitySource::FlushAndAccount(uint64_t stale_before) {
   const Launches launched = shared_.launches.Read();
   const int64_t began_ns = NowNs();
   ledger_.NoteCount(began_ns, launched, decoder_.work_seen());
+  launches_at_flush_ = launched.kernels + launched.graphs;
   const bool flushed = Flush(0);
   ReadReturned(/*forced=*/false);
   if (!flushed) return;
@@ -224,12 +229,17 @@ void ActivitySource::Account(int64_t complete_until_ns) {
 
   const uint64_t activity =
       shared_.buffers.loans() + reader_.records() + out_.losses().gpu_records;
-  const bool silent = std::exchange(activity_at_account_, activity) == activity;
+  const Launches launched = shared_.launches.Read();
+  const int64_t launches = launched.kernels + launched.graphs;
+  // Each launch would have left at least the record of its call.
+  const bool silent = activity == activity_at_account_ &&
+                      launches_at_flush_ > launches_at_account_;
+  activity_at_account_ = activity;
+  launches_at_account_ = launches;
   if (growth > 0) {
     const int64_t from_ns =
         unrecorded_ ? unrecorded_->start_ns : complete_until_ns_;
     unrecorded_ = format::Span{from_ns, now_ns - from_ns};
-    // Each launch would have left at least the record of its call.
     if (silent && !shared_.subscriber.uses_v2() &&
         detail_ != GpuDetail::kKernels) {
       NoteTakeover();

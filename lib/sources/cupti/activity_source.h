@@ -79,7 +79,10 @@ class ActivitySource final : public recorder::Source {
   int64_t flushed_ns_;
   uint64_t loans_at_flush_ = 0;
   int64_t finished_work_at_flush_ = 0;
+  // Buffers lent and records read, and launches counted, at the latest Account.
   uint64_t activity_at_account_ = 0;
+  int64_t launches_at_account_ = 0;
+  int64_t launches_at_flush_ = 0;  // Counted just before the latest flush.
 
   std::vector<std::string> shortcomings_;
   format::SourceStatus status_;

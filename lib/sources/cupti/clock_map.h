@@ -29,6 +29,7 @@ class ClockMap {
   [[nodiscard]] bool Continues(const Sample& sample) const {
     return last_ && RunAtOneRate(*last_, sample);
   }
+  [[nodiscard]] bool empty() const { return periods_.empty(); }
   // Returns whether CUPTI's clock was stepped since the last sample.
   bool Add(const Sample& sample);
 

@@ -37,7 +37,8 @@ bool CuptiClock::Sample(
   }
   if (!sample) return false;
   has_wrong_rate_ = !agrees;
-  const bool is_first = shared_.has_clock_when_ready.exchange(false);
+  const bool is_first =
+      shared_.has_clock_when_ready.exchange(false) && map_.empty();
   if (!agrees) return false;
   // That reading is a rough one, and is needed only for the time before a step.
   if (is_first && !ClockMap::RunAtOneRate(shared_.clock_when_ready, *sample)) {
