@@ -204,6 +204,10 @@ TEST_F(Withheld, TimesThatChangeAfterTheyWereReadAreReported) {
   Set("NVSIM_HELD_BUFFERS", "3");
   options_.flush_interval = 3600s;
   Start();
+  // A new context causes a flush, which must not come between the launches.
+  LaunchInScope("first");
+  Synchronize();
+  flush();
   LaunchInScope("kernel", 10);
   Synchronize();
   LaunchStuck();

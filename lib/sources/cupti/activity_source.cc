@@ -267,6 +267,7 @@ void ActivitySource::Collect(bool flush) {
 }
 
 void ActivitySource::CollectWithheld() {
+  shared_.flush_is_wanted = false;
   FlushAndAccount(shared_.buffers.loans());
   all_names_are_wanted_ = true;
   // The trace has to say that it is complete up to now.
