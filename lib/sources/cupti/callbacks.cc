@@ -81,10 +81,18 @@ void OnEnteringCall(Shared& shared, uint8_t roles,
 void CountDriverCall(Shared& shared, uint8_t roles,
                      const CUpti_CallbackData& call) {
   // A launch that began before the recording has no record.
-  static constinit thread_local bool saw_entry = false;
-  const bool entering = call.callbackSite == CUPTI_API_ENTER;
-  const bool saw_whole_call = std::exchange(saw_entry, entering);
-  if (entering) return;
+  static constinit thread_local int64_t window_of_entry = 0;
+  const int64_t window = shared.launches.window();
+  const bool is_graph_launch = (roles & kLaunchesGraph) != 0;
+  if (call.callbackSite == CUPTI_API_ENTER) {
+    window_of_entry = window;
+    if (is_graph_launch) shared.launches.EnterGraphLaunch();
+    return;
+  }
+  const bool saw_whole_call = std::exchange(window_of_entry, 0) == window;
+  const absl::Cleanup leave = [&] {
+    if (is_graph_launch && saw_whole_call) shared.launches.LeaveGraphLaunch();
+  };
   // A capture that has gone wrong ends with an error.
   if ((roles & kEndsCapture) != 0) shared.launches.NoteCaptureEnd();
   if (*static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) {
@@ -93,7 +101,7 @@ void CountDriverCall(Shared& shared, uint8_t roles,
   if ((roles & kBeginsCapture) != 0) shared.launches.NoteCaptureBegin();
   if (!saw_whole_call) return;
   if ((roles & kLaunchesKernel) != 0) shared.launches.NoteKernelLaunch();
-  if ((roles & kLaunchesGraph) != 0) shared.launches.NoteGraphLaunch();
+  if (is_graph_launch) shared.launches.NoteGraphLaunch();
 }
 
 void OnCall(Shared& shared, bool of_driver, CUpti_CallbackId id,

@@ -10,7 +10,9 @@ namespace gpuprof::cupti {
 
 void LaunchCounts::Reset() {
   for (Stripe& stripe : stripes_) stripe.kernels = 0;
+  ++window_;
   graphs_ = 0;
+  graphs_in_progress_ = 0;
   captures_ = 0;
   const std::scoped_lock lock(ids_mutex_);
   newer_ids_.clear();
@@ -18,7 +20,10 @@ void LaunchCounts::Reset() {
 }
 
 Launches LaunchCounts::Read() const {
-  Launches launches = {.graphs = graphs_};
+  // In this order, so that a launch that returns meanwhile is in one of the
+  // two.
+  Launches launches = {.graphs_in_progress = graphs_in_progress_};
+  launches.graphs = graphs_;
   for (const Stripe& stripe : stripes_) launches.kernels += stripe.kernels;
   return launches;
 }

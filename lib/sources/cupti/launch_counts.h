@@ -14,12 +14,16 @@ namespace gpuprof::cupti {
 struct Launches {
   int64_t kernels = 0;
   int64_t graphs = 0;
+  // Graph launches that have not returned. Their work may have records already.
+  int64_t graphs_in_progress = 0;
 };
 
 // Thread-safe.
 class LaunchCounts {
  public:
+  // Begins a recording window. The first has number 1.
   void Reset();
+  [[nodiscard]] int64_t window() const { return window_; }
   // Launches that have succeeded, other than those during a stream capture.
   [[nodiscard]] Launches Read() const;
 
@@ -27,6 +31,8 @@ class LaunchCounts {
   // It is not counted if all graphs that were seen to be captured have no
   // kernel.
   void NoteGraphLaunch();
+  void EnterGraphLaunch() { ++graphs_in_progress_; }
+  void LeaveGraphLaunch() { --graphs_in_progress_; }
   void NoteCaptureBegin() {
     ++captures_;
     has_captured_ = true;
@@ -46,7 +52,9 @@ class LaunchCounts {
   };
 
   std::array<Stripe, 16> stripes_;
+  std::atomic<int64_t> window_ = 0;
   std::atomic<int64_t> graphs_ = 0;
+  std::atomic<int64_t> graphs_in_progress_ = 0;
   std::atomic<int> captures_ = 0;  // In progress, on any stream.
   // These two outlast a window.
   std::atomic<bool> has_captured_ = false;

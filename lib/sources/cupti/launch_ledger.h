@@ -33,8 +33,10 @@ class LaunchLedger {
       // missed only if no graph at all has left a record since before them.
       const Count& count = counts_.front();
       if (recorded.graphs == due_.graph_records && open.graphs == 0) {
+        const int64_t begun_before =
+            due_.launched.graphs + due_.launched.graphs_in_progress;
         missed_graphs_ +=
-            std::max<int64_t>(count.launched.graphs - due_.launched.graphs, 0);
+            std::max<int64_t>(count.launched.graphs - begun_before, 0);
       }
       due_ = count;
     }
