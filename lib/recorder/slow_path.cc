@@ -51,7 +51,8 @@ class SlowPathGuard {
   SlowPathGuard& operator=(const SlowPathGuard&) = delete;
   ~SlowPathGuard() {
     if (state_.queue != nullptr && state_.cycle_counter &&
-        state_.placeholders == 0 && !state_.has_polls && !HasWatchers()) {
+        state_.placeholders == 0 && !state_.has_polls && !HasWatchers() &&
+        !state_.queue->IsBeyondCeiling()) {
       state_.fast = state_.queue;
     }
     state_.ignored = false;
@@ -63,14 +64,25 @@ class SlowPathGuard {
   int errno_ = errno;
 };
 
-bool TryMakeRoom(ThreadState& state, uint32_t window, bool beyond_ceiling) {
-  if (state.queue != nullptr) return state.queue->Grow(beyond_ceiling);
-  state.queue = ThreadQueue::Create(window, beyond_ceiling);
-  if (state.queue == nullptr) return false;
-  state.queue->set_name(state.name);
-  state.cycle_counter = cycle_counter;
-  if (have_exit_key) pthread_setspecific(exit_key, &state);
-  return true;
+enum class Room { kFound, kAtCeiling, kNever };
+
+Room TryMakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
+  // A range whose begin was kept must not stay open for want of room.
+  const bool beyond_ceiling =
+      kind == kScopeMoved || (kind > kRangeBegin && kind <= kRangeReal);
+  if (ThreadQueue* queue = state.queue) {
+    if (!beyond_ceiling && queue->IsBeyondCeiling()) return Room::kAtCeiling;
+    if (queue->HasRoomFor(kind) || queue->ExtendLimit()) return Room::kFound;
+    if (BeginsScope(kind) && queue->depth() >= kMaxDepth) return Room::kNever;
+    if (!queue->Grow(beyond_ceiling)) return Room::kAtCeiling;
+  } else {
+    state.queue = ThreadQueue::Create(window, beyond_ceiling);
+    if (state.queue == nullptr) return Room::kAtCeiling;
+    state.queue->set_name(state.name);
+    state.cycle_counter = cycle_counter;
+    if (have_exit_key) pthread_setspecific(exit_key, &state);
+  }
+  return state.queue->HasRoomFor(kind) ? Room::kFound : Room::kNever;
 }
 
 // Gives the thread a queue of this window, with room for an event of `kind`.
@@ -78,23 +90,13 @@ bool MakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
   if (state.queue != nullptr && state.queue->window() != window) {
     ReleaseQueue(state, /*exited=*/false);
   }
-  if (state.queue != nullptr) {
-    if (state.queue->HasRoomFor(kind) || state.queue->ExtendLimit()) {
-      return true;
-    }
-    if (BeginsScope(kind) && state.queue->depth() >= kMaxDepth) return false;
-  }
-  // A range whose begin was kept must not stay open for want of room.
-  const bool beyond_ceiling =
-      kind == kScopeMoved || (kind > kRangeBegin && kind <= kRangeReal);
-  while (!TryMakeRoom(state, window, beyond_ceiling)) {
-    if (!block_when_full || CurrentWindow() != window) {
-      return false;
-    }
+  while (true) {
+    const Room room = TryMakeRoom(state, window, kind);
+    if (room != Room::kAtCeiling) return room == Room::kFound;
+    if (!block_when_full || CurrentWindow() != window) return false;
     drain_doorbell.Ring();
     base::SleepNs(50'000);
   }
-  return state.queue->HasRoomFor(kind);
 }
 
 void CountDrop(SlotKind kind) {

@@ -41,15 +41,20 @@ constinit std::atomic<uint32_t> last_serial = 0;
 constinit std::atomic<ThreadQueue*> newest_queue = nullptr;
 constinit ThreadQueue* oldest_queue = nullptr;
 
+// Idle threads keep a block each. Without the second term they could hold them
+// all, and starve the busy ones for good.
+uint64_t BlockLimit() {
+  return std::max(ceiling_blocks.load(), 2 * threads_with_queues.load());
+}
+
 }  // namespace
+
+bool ThreadQueue::CeilingIsExceeded() { return blocks_in_use > BlockLimit(); }
 
 ThreadQueue::Block* ThreadQueue::NewBlock(bool beyond_ceiling) {
   static_assert(sizeof(Block) == kBlockBytes);
   drain_doorbell.RingIfDozing();
-  // Idle threads keep a block each. Without the second term they could hold
-  // them all, and starve the busy ones for good.
-  const uint64_t limit =
-      std::max(ceiling_blocks.load(), 2 * threads_with_queues.load());
+  const uint64_t limit = BlockLimit();
   uint64_t used = blocks_in_use.load(std::memory_order_relaxed);
   do {
     if (used >= limit && !beyond_ceiling) return nullptr;
@@ -85,6 +90,7 @@ ThreadQueue* ThreadQueue::Create(uint32_t window, bool beyond_ceiling) {
   auto* queue = new (cell.memory) ThreadQueue;
   queue->cell_ = cell.index;
   queue->window_ = window;
+  queue->is_beyond_ceiling_ = beyond_ceiling;
   queue->head_ = queue->tail_ = block;
   queue->read_ = queue->cursor_ = block->slots.data();
   // A top of zero would read as a scope that is not recorded.
@@ -149,6 +155,7 @@ bool ThreadQueue::Grow(bool beyond_ceiling) {
   tail_->end = cursor_;
   tail_->next = block;
   tail_ = block;
+  is_beyond_ceiling_ = beyond_ceiling;
   Publish(block->slots.data());
   ExtendLimit();
   return true;

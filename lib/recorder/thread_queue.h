@@ -148,6 +148,15 @@ class ThreadQueue {
   // Tries to make HasRoom() true: first within the block, then with a new one.
   bool ExtendLimit();
   bool Grow(bool beyond_ceiling);
+  // Whether the newest block was taken beyond the ceiling, and all queues
+  // together are still beyond it. Such a block is only for the events that may
+  // exceed the ceiling: otherwise each would admit more of them.
+  bool IsBeyondCeiling() {
+    if (is_beyond_ceiling_) [[unlikely]] {
+      is_beyond_ceiling_ = CeilingIsExceeded();
+    }
+    return is_beyond_ceiling_;
+  }
 
   // Makes IsCurrent(now) true.
   void PutTicksHigh(base::Ticks now) {
@@ -220,6 +229,7 @@ class ThreadQueue {
 
   static Block* NewBlock(bool beyond_ceiling);
   static void FreeBlock(Block* block);
+  static bool CeilingIsExceeded();
   static void PrepareToWrite(const char* address) {
 #ifdef __x86_64__
     // Without a flag for it, the builtin would fetch the line only to read.
@@ -240,6 +250,7 @@ class ThreadQueue {
   std::atomic<uint32_t> high_ = kExpired;
   uint32_t window_ = 0;
   Block* tail_ = nullptr;
+  bool is_beyond_ceiling_ = false;
   Polls polls_;
 
   // A cache line of its own keeps the drain thread out of the writer's way.

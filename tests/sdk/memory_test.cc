@@ -1,7 +1,11 @@
 // Memory stays within the ceiling, however long the program runs.
 #include <sys/resource.h>
 
+#include <array>
+#include <atomic>
 #include <latch>
+#include <optional>
+#include <random>
 #include <thread>
 
 #include "sdk/sdk_test.h"
@@ -24,6 +28,60 @@ TEST_F(SurvivesLongRuns, WithinTheCeilingAlsoDuringStop) {
   EXPECT_LE(memory.peak_growth(), options_.buffer);
   EXPECT_LE(memory.growth(), 4 * kMiB);
   EXPECT_EQ(ScopesIn(kTrace) + Overview(kTrace)["dropped_scopes"], 4 * each);
+}
+
+// Emits a random pattern of all kinds of events over and over. Returns the
+// number of scopes and ranges.
+int64_t EmitMix(uint32_t seed, int64_t rounds) {
+  std::mt19937 random(seed);
+  std::array<uint32_t, 16> pattern = {};
+  for (uint32_t& kind : pattern) kind = random() % 6;
+  int64_t emitted = 0;
+  std::optional<Range> open;
+  for (int64_t round = 0; round < rounds; ++round) {
+    for (const uint32_t kind : pattern) {
+      if (kind == 0) {
+        GPUPROF_MARK("mark");
+      } else if (kind == 1) {
+        GPUPROF_COUNTER("counter", round);
+      } else if (kind == 2) {
+        GPUPROF_SCOPE("scope");
+      } else if (kind == 3) {
+        GPUPROF_SCOPE("outer");
+        open.emplace("begins in a scope");
+        ++emitted;
+      } else if (kind == 4) {
+        const gpuprof_number number = {0, round, 0};
+        gpuprof_range_end(gpuprof_range_begin_number("n", 1, &number));
+      } else {
+        const Range brief("brief");
+      }
+      emitted += kind >= 2 ? 1 : 0;
+    }
+  }
+  return emitted;
+}
+
+TEST_F(SurvivesLongRuns, WithinTheCeilingForEveryMixOfEvents) {
+  const int64_t rounds = Sized(150'000, 10'000'000);
+  options_.buffer = 16 * kMiB;
+  Start();
+  stop();  // The library's code is resident from here on.
+  const MemoryGauge memory;
+  std::atomic<int64_t> emitted = 0;
+  Start();
+  for (const uint32_t first_seed : {1, 5, 9}) {
+    std::array<std::jthread, 4> threads;
+    for (uint32_t i = 0; i < threads.size(); ++i) {
+      threads.at(i) = std::jthread(
+          [&, seed = first_seed + i] { emitted += EmitMix(seed, rounds); });
+    }
+  }
+  stop();
+  EXPECT_LE(memory.peak_growth(), options_.buffer);
+  const Row overview = Overview(kTrace);
+  EXPECT_GT(overview["dropped_scopes"], 0);
+  EXPECT_EQ(overview["scopes"] + overview["dropped_scopes"], emitted);
 }
 
 TEST_F(SurvivesLongRuns, AndGivesMemoryBackAfterABurst) {
