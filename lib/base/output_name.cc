@@ -77,6 +77,23 @@ absl::Status MakeFolder(const OutputName& name) {
              : absl::OkStatus();
 }
 
+// Returns a number after `taken` that looks free and follows a taken one. It
+// takes O(log n) looks, since thousands of forked workers may share one name.
+int NextFreeNumber(const std::string& path, int taken) {
+  const auto exists = [&path](int number) {
+    const std::string trace = format::NumberedPath(path, number);
+    return access(trace.c_str(), F_OK) == 0 ||
+           access(format::PartPath(trace, 1).c_str(), F_OK) == 0;
+  };
+  constexpr int kLongestStep = 1 << 24;
+  int step = 1;
+  for (; step < kLongestStep && exists(taken + step); step *= 2) taken += step;
+  for (step /= 2; step > 0; step /= 2) {
+    if (exists(taken + step)) taken += step;
+  }
+  return taken + 1;
+}
+
 }  // namespace
 
 std::string FileStemOf(std::string program) {
@@ -134,7 +151,7 @@ absl::StatusOr<OutputFile> CreateOutput(const OutputName& name, int& number,
                                         FileMaker make) {
   absl::Status status = MakeFolder(name);
   if (!status.ok()) return status;
-  for (;; ++number) {
+  for (;; number = NextFreeNumber(name.path, number)) {
     absl::StatusOr<OutputFile> file =
         make(format::NumberedPath(name.path, number));
     if (!absl::IsAlreadyExists(file.status())) return file;

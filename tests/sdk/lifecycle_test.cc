@@ -92,6 +92,18 @@ TEST_F(Lifecycle, MisuseGetsAStatus) {
   EXPECT_TRUE(is_recording());
 }
 
+TEST_F(Lifecycle, TheNumberAfterManyEarlierTracesIsFound) {
+  WriteFile(kTrace, "earlier");
+  for (int number = 2; number <= 300; ++number) {
+    // A gap that only a search through every number would come upon.
+    if (number == 3) continue;
+    WriteFile("run." + std::to_string(number) + ".gpuprof", "earlier");
+  }
+  Start();
+  stop();
+  EXPECT_EQ(fs::path(output_path()).filename(), "run.301.gpuprof");
+}
+
 TEST_F(Lifecycle, AnEarlierTraceIsKeptUnlessAsked) {
   WriteFile(kTrace, "earlier");
   Start();
