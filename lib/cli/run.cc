@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <memory>
+#include <optional>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -14,6 +15,7 @@
 #include "cli/run_summary.h"
 #include "format/file_names.h"
 #include "run/environment.h"
+#include "run/open_mpi.h"
 #include "run/program.h"
 
 namespace gpuprof::cli {
@@ -87,20 +89,25 @@ ExitStatus RunProgram(RunArguments arguments) {
     Fail(run.status());
     return absl::IsInvalidArgument(run.status()) ? kWrongUsage : kFailure;
   }
+  const std::filesystem::path program = run::FindProgram(arguments.command[0]);
+  std::optional<run::OpenMpiEnvList> open_mpi;
+  if (run::IsOpenMpiLauncher(program)) {
+    open_mpi = run::ReadOpenMpiEnvList(program, arguments.command);
+  }
   auto warnings = run::SetToolVariables(run->options());
   if (!warnings.ok()) return Fail(warnings.status());
   for (const std::string& variable : base::UnknownVariables()) {
     warnings->push_back(variable + " is not an option, and is ignored");
   }
-  const std::filesystem::path program = run::FindProgram(arguments.command[0]);
   const std::string obstacle = run::WhyNotInjectable(program);
   if (!obstacle.empty()) {
     warnings->push_back(absl::StrCat(
         arguments.command[0], " runs, but cannot be recorded: ", obstacle));
   }
   if (run->speaks()) PrintWarnings(*warnings);
-  if (run::IsOpenMpiLauncher(program)) {
-    run::HaveOpenMpiPassThemOn(arguments.command);
+  if (open_mpi) {
+    run::HaveOpenMpiPassOn(run::VariablesThatRanksNeed(), *open_mpi,
+                           arguments.command);
   }
 
   if (!program.empty()) run->RemoveWhatItReplaces();

@@ -116,7 +116,7 @@ absl::StatusOr<std::vector<std::string>> SetToolVariables(
   return warnings;
 }
 
-void HaveOpenMpiPassThemOn(std::vector<std::string>& command) {
+std::vector<std::string> VariablesThatRanksNeed() {
   std::vector<std::string> names = base::NamesOfOwnVariables();
   names.insert(names.end(), {"LD_PRELOAD", "ASAN_OPTIONS"});
   if (TextOfVariable("LD_PRELOAD").find(absl::StrCat("/", kPreload)) ==
@@ -128,24 +128,7 @@ void HaveOpenMpiPassThemOn(std::vector<std::string>& command) {
       names.emplace_back(list.variable);
     }
   }
-  // It refuses -x beside this list.
-  constexpr char kList[] = "OMPI_MCA_mca_base_env_list";
-  const auto flag = absl::c_find(command, "mca_base_env_list");
-  if (flag != command.end() && flag + 1 != command.end()) {
-    absl::StrAppend(&flag[1], ";", absl::StrJoin(names, ";"));
-    return;
-  }
-  if (!TextOfVariable(kList).empty()) {
-    for (const std::string& name : names) Append(kList, ";", name);
-    return;
-  }
-  // Of several programs, which colons part, -x holds only for its own.
-  for (size_t i = command.size(); i > 0; --i) {
-    if (i != 1 && command[i - 1] != ":") continue;
-    for (const std::string& name : names) {
-      command.insert(command.begin() + static_cast<ptrdiff_t>(i), {"-x", name});
-    }
-  }
+  return names;
 }
 
 }  // namespace gpuprof::run

@@ -14,8 +14,8 @@ namespace gpuprof::run {
 absl::StatusOr<std::vector<std::string>> SetToolVariables(
     const Options& options);
 
-// Open MPI gives ranks on other hosts only the variables that it is told to.
-void HaveOpenMpiPassThemOn(std::vector<std::string>& command);
+// The names of the variables that a rank on another host needs to record.
+std::vector<std::string> VariablesThatRanksNeed();
 
 }  // namespace gpuprof::run
 

@@ -9,11 +9,11 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "base/options.h"
 #include "base/output_name.h"
 #include "base/placeholders.h"
 #include "base/process_info.h"
+#include "base/shell_word.h"
 #include "base/ticks.h"
 #include "format/file_names.h"
 #include "format/host_chunk.h"
@@ -46,7 +46,7 @@ std::string Shown(const fs::path& path) {
   const bool plain = absl::c_all_of(text, [](char c) {
     return absl::ascii_isalnum(c) || absl::StrContains("./_-+", c);
   });
-  return plain ? text : "'" + absl::StrReplaceAll(text, {{"'", "'\\''"}}) + "'";
+  return plain ? text : base::QuotedForShell(text);
 }
 
 }  // namespace

@@ -403,6 +403,24 @@ def test_open_mpi_is_told_to_pass_the_variables_to_other_hosts():
     assert words.endswith(" -n 2 app\n")
 
 
+@unsanitized
+@pytest.mark.parametrize("delimiter", [";", ","])
+@pytest.mark.parametrize("where", ["home", "command line"])
+def test_open_mpi_with_a_list_of_variables_in_a_parameter_file(where, delimiter):
+    file = Path(".openmpi/mca-params.conf").resolve()
+    file.parent.mkdir()
+    file.write_text(
+        f"mca_base_env_list = FIRST=a:b{delimiter}SECOND=2\n"
+        f"mca_base_env_list_delimiter = {delimiter}\n"
+    )
+    env = {"HOME": os.getcwd()} if where == "home" else {}
+    flags = [] if env else ["--mca", "mca_base_param_files", file]
+    script = f'echo "$FIRST $SECOND $OMPI_MCA_mca_base_env_list"; exec {PROGRAM}'
+    done = profile(*MPIRUN, *flags, "sh", "-c", script, env=env)
+    assert done.stdout.count(f"a:b 2 FIRST=a:b{delimiter}SECOND=2{delimiter}GPUPROF_") == 3
+    check_job(done.stderr)
+
+
 LAUNCHERS = {
     "srun": "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_NTASKS=3 SLURM_PROCID",
     "torchrun": "WORLD_SIZE=3 LOCAL_WORLD_SIZE=3 RANK",

@@ -7,8 +7,8 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "base/shell_word.h"
 #include "reader/nsys/process_tables.h"
 
 namespace gpuprof::reader::nsys {
@@ -17,9 +17,8 @@ namespace {
 using sqlite::Database;
 using sqlite::Rows;
 
-std::string QuotedForShell(const std::string& path) {
-  return absl::StrCat("'", absl::StartsWith(path, "-") ? "./" : "",
-                      absl::StrReplaceAll(path, {{"'", "'\\''"}}), "'");
+std::string PathForShell(const std::string& path) {
+  return base::QuotedForShell(absl::StartsWith(path, "-") ? "./" + path : path);
 }
 
 std::set<int64_t> GlobalProcesses(Database& database) {
@@ -98,7 +97,7 @@ ProcessSources RefuseReport(const Opening& opening) {
   return absl::InvalidArgumentError(
       absl::StrCat("it is an Nsight Systems report; convert it with: nsys "
                    "export -t sqlite ",
-                   QuotedForShell(opening.path)));
+                   PathForShell(opening.path)));
 }
 
 bool IsExport(const Database& database) { return database.Has("StringIds"); }

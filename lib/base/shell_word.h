@@ -1,0 +1,19 @@
+// Makes one word of any text, for a POSIX shell.
+#ifndef GPUPROF_LIB_BASE_SHELL_WORD_H_
+#define GPUPROF_LIB_BASE_SHELL_WORD_H_
+
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/string_view.h"
+
+namespace gpuprof::base {
+
+inline std::string QuotedForShell(absl::string_view text) {
+  return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "'\\''"}}), "'");
+}
+
+}  // namespace gpuprof::base
+
+#endif  // GPUPROF_LIB_BASE_SHELL_WORD_H_
