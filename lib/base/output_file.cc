@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -34,6 +35,18 @@ Descriptor Open(const std::string& path, int flags) {
 
 bool IsSame(const Descriptor& file, const OutputFile::Extent& extent) {
   return file.device() == extent.device && file.inode() == extent.inode;
+}
+
+// A file system that does not tell its size has no reserve.
+bool LeavesReserve(const Descriptor& file, uint64_t bytes,
+                   OutputFile::Content content) {
+  constexpr uint64_t kLargestReserve = uint64_t{256} << 20;
+  struct statvfs space = {};
+  if (fstatvfs(file.number(), &space) != 0 || space.f_blocks == 0) return true;
+  uint64_t reserve =
+      std::min<uint64_t>(space.f_blocks / 4 * space.f_frsize, kLargestReserve);
+  if (content == OutputFile::Content::kBookkeeping) reserve -= reserve / 16;
+  return space.f_bavail * space.f_frsize >= reserve + bytes;
 }
 
 }  // namespace
@@ -87,10 +100,16 @@ bool OutputFile::IsGone() {
   return file_.intact() ? file_.deleted() : !Reopen().ok();
 }
 
-absl::Status OutputFile::Append(absl::string_view bytes) {
+absl::Status OutputFile::Append(absl::string_view bytes, Content content) {
   if (!file_.intact()) {
     absl::Status status = Reopen();
     if (!status.ok()) return status;
+  }
+  if (!LeavesReserve(file_, bytes.size(), content)) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot write ", extent_.path,
+                     ": the disk is nearly full, and its last free space is "
+                     "left to the program"));
   }
   if (const int error = WriteWithoutSignals(file_.number(), bytes)) {
     // Should this fail too, readers skip the torn chunk.

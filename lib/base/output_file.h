@@ -26,6 +26,12 @@ class OutputFile {
     uint64_t size = 0;
   };
 
+  enum class Content {
+    kEvents,
+    kBookkeeping,  // Such as the count of losses. It may use 1/16 of the
+                   // reserve.
+  };
+
   // Fails with AlreadyExists rather than touch another file. `overwrite`
   // removes one first, unless it must stay.
   static absl::StatusOr<OutputFile> Create(const std::string& path,
@@ -41,8 +47,10 @@ class OutputFile {
 
   // Whether it was deleted, or closed and cannot be opened again.
   bool IsGone();
-  // Writes all of it or nothing.
-  absl::Status Append(absl::string_view bytes);
+  // Writes all of it or nothing. It leaves the program a reserve of free space:
+  // a quarter of the file system, or 256 MiB if that is less.
+  absl::Status Append(absl::string_view bytes,
+                      Content content = Content::kEvents);
   // Fails with NotFound if `source` is gone.
   absl::Status AppendFrom(const Extent& source);
 

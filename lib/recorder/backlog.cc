@@ -127,7 +127,10 @@ void Backlog::Write(const Batch& batch) {
     }
     absl::Status status;
     try {
-      status = files_.Append({next, bytes});
+      using Content = base::OutputFile::Content;
+      status = files_.Append({next, bytes}, contents == format::Losses()
+                                                ? Content::kBookkeeping
+                                                : Content::kEvents);
     } catch (const std::bad_alloc&) {
       status = absl::ResourceExhaustedError("");
     }

@@ -100,7 +100,8 @@ absl::Status TraceFiles::BeginNextFile() {
   return absl::OkStatus();
 }
 
-absl::Status TraceFiles::Append(absl::string_view chunks) {
+absl::Status TraceFiles::Append(absl::string_view chunks,
+                                base::OutputFile::Content content) {
   const bool gone = newest_.IsGone();
   if (gone) {
     NoticeOnce(
@@ -114,7 +115,7 @@ absl::Status TraceFiles::Append(absl::string_view chunks) {
     if (!status.ok()) return status;
   }
   older_.MakeRoom(newest_.extent().size + chunks.size());
-  return newest_.Append(chunks);
+  return newest_.Append(chunks, content);
 }
 
 std::vector<base::OutputFile::Extent> TraceFiles::extents() const {

@@ -23,7 +23,8 @@ class TraceFiles {
   // The most that one Append should take, if it must take `least` bytes.
   [[nodiscard]] uint64_t RoomFor(uint64_t least) const;
   // Writes all of `chunks` to one file, or nothing.
-  absl::Status Append(absl::string_view chunks);
+  absl::Status Append(absl::string_view chunks,
+                      base::OutputFile::Content content);
 
   void Close() { newest_.Close(); }
   // Returns whether the trace can go on. With rotation it always can.

@@ -16,6 +16,7 @@ class SurvivesDisk : public SdkTest {
  protected:
   void TearDown() override {
     SetDisk(Disk::kSound);
+    SetDiskSize(0);
     SdkTest::TearDown();
   }
 
@@ -79,6 +80,24 @@ TEST_F(SurvivesDisk, ThatIsFullToTheEnd) {
   EXPECT_THAT(stop().message(), HasSubstr("No space left"));
   EXPECT_EQ(ScopesIn(kTrace), 5);
   EXPECT_FALSE(Overview(kTrace).Get<bool>("finished"));
+}
+
+TEST_F(SurvivesDisk, ThatIsSmallAndLeavesTheProgramAReserve) {
+  constexpr int64_t kSize = 400'000;
+  constexpr int64_t kBurst = 20'000;
+  SetDiskSize(kSize);
+  Start();
+  int64_t emitted = 0;
+  for (bool has_room = true; has_room && FreeBytes() > 0; emitted += kBurst) {
+    NumberedScopes(kBurst);
+    has_room = flush().ok();
+  }
+  NumberedScopes(kBurst);
+  EXPECT_THAT(snapshot("copy.gpuprof").message(), HasSubstr("nearly full"));
+  EXPECT_THAT(stop().message(), HasSubstr("nearly full"));
+  EXPECT_GE(FreeBytes(), kSize / 4 * 15 / 16);
+  EXPECT_GT(ScopesIn(kTrace), 0);
+  ExpectAllAccountedFor(emitted + kBurst);
 }
 
 TEST_F(SurvivesDisk, ThatHangsThroughSeveralWindows) {

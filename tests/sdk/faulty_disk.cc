@@ -1,5 +1,6 @@
 #include "sdk/faulty_disk.h"
 
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@ namespace {
 
 std::atomic<Disk> disk = Disk::kSound;
 std::atomic<int> stuck = 0;
+std::atomic<int64_t> disk_size = 0;
 
 bool IsTrace(int fd) {
   std::error_code ignored;
@@ -50,10 +52,28 @@ ssize_t Write(int fd, const void* bytes, size_t size) {
 
 void SetDisk(Disk state) { disk = state; }
 int StuckWrites() { return stuck; }
+void SetDiskSize(int64_t bytes) { disk_size = bytes; }
+
+int64_t FreeBytes() {
+  int64_t bytes = disk_size;
+  for (const auto& file : std::filesystem::directory_iterator(".")) {
+    bytes -= static_cast<int64_t>(file.file_size());
+  }
+  return bytes;
+}
 
 }  // namespace gpuprof::test
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" ssize_t write(int fd, const void* bytes, size_t size) {
   return gpuprof::test::Write(fd, bytes, size);
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" int fstatvfs(int /*fd*/, struct statvfs* space) noexcept {
+  *space = {};
+  space->f_frsize = 1;
+  space->f_blocks = gpuprof::test::disk_size;
+  if (space->f_blocks != 0) space->f_bavail = gpuprof::test::FreeBytes();
+  return 0;
 }
