@@ -83,7 +83,11 @@ TEST_F(Sharing, AToolThatHasComeAndGoneIsNoticedToo) {
   options_.flush_interval = 3600s;
   options_.gpu_wait = {};
   Start();
-  LaunchInScope("ours", 3);
+  // The other tool must not get the records of devices: it frees no names.
+  LaunchInScope("ours");
+  Synchronize();
+  flush();
+  LaunchInScope("ours", 2);
   ASSERT_TRUE(BeginToolWithoutSubscription());
   Synchronize();
   EndToolWithoutSubscription();
