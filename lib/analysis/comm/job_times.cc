@@ -203,8 +203,9 @@ int64_t JobTimes::Sum(Use use) const {
 }
 
 void JobTimes::OnOpenWork(const format::OpenWork& work) {
-  if (work.state != format::OpenWork::State::kQueued)
+  if (work.state != format::OpenWork::State::kQueued) {
     open_work_.push_back(work);
+  }
 }
 
 void JobTimes::EndProcess(const reader::ProcessSummary& summary) {
