@@ -17,6 +17,10 @@ bool SharesGpus(const std::vector<ProcessTimes>& job) {
   return gpus.shared();
 }
 
+bool LacksGpuTime(const ProcessTimes& process) {
+  return process.lacks_gpu_time && !process.gpus.empty();
+}
+
 class Efficiency final : public JobReport {
  public:
   explicit Efficiency(Reading& reading)
@@ -73,9 +77,7 @@ class Efficiency final : public JobReport {
       }
     }
     table.redundant = (!mpi || mpi->ranks <= 1) && (!gpu || gpu->gpus <= 1);
-    if (absl::c_any_of(job, [](const ProcessTimes& one) {
-          return one.lacks_gpu_time && !one.gpus.empty();
-        })) {
+    if (absl::c_any_of(job, LacksGpuTime)) {
       table.notes.emplace_back(
           "The GPUs' efficiencies are left out, because some GPU work was not "
           "seen to end.");
