@@ -10,8 +10,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "base/shell_word.h"
 #include "base/variables.h"
+#include "format/shell_word.h"
 
 namespace gpuprof::run {
 namespace {
@@ -43,12 +43,12 @@ OpenMpiEnvList ReadOpenMpiEnvList(const std::filesystem::path& launcher,
         (name == "mca_base_param_files" || name == "mca_param_files" ||
          name == "mca_base_env_list_delimiter")) {
       absl::StrAppend(&settings, "OMPI_MCA_", name, "=",
-                      base::QuotedForShell(command[i + 2]), " ");
+                      format::QuotedForShell(command[i + 2]), " ");
     }
   }
   const std::string output = OutputOf(absl::StrCat(
       settings,
-      base::QuotedForShell((launcher.parent_path() / "ompi_info").string()),
+      format::QuotedForShell((launcher.parent_path() / "ompi_info").string()),
       " --param mca base --level 9 --parsable </dev/null 2>/dev/null"));
   OpenMpiEnvList list = {std::string(base::TextOfVariable(kEnvListVariable))};
   for (absl::string_view line : absl::StrSplit(output, '\n')) {

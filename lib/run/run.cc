@@ -13,10 +13,10 @@
 #include "base/output_name.h"
 #include "base/placeholders.h"
 #include "base/process_info.h"
-#include "base/shell_word.h"
 #include "base/ticks.h"
 #include "format/file_names.h"
 #include "format/host_chunk.h"
+#include "format/shell_word.h"
 #include "run/launch_id.h"
 #include "run/patterns.h"
 
@@ -46,7 +46,7 @@ std::string Shown(const fs::path& path) {
   const bool plain = absl::c_all_of(text, [](char c) {
     return absl::ascii_isalnum(c) || absl::StrContains("./_-+", c);
   });
-  return plain ? text : base::QuotedForShell(text);
+  return plain ? text : format::QuotedForShell(text);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "base/shell_word.h"
+#include "format/shell_word.h"
 #include "reader/nsys/process_tables.h"
 
 namespace gpuprof::reader::nsys {
@@ -18,7 +18,8 @@ using sqlite::Database;
 using sqlite::Rows;
 
 std::string PathForShell(const std::string& path) {
-  return base::QuotedForShell(absl::StartsWith(path, "-") ? "./" + path : path);
+  return format::QuotedForShell(absl::StartsWith(path, "-") ? "./" + path
+                                                            : path);
 }
 
 std::set<int64_t> GlobalProcesses(Database& database) {

@@ -81,8 +81,9 @@ void OnEnteringCall(Shared& shared, uint8_t roles,
 void CountDriverCall(Shared& shared, uint8_t roles,
                      const CUpti_CallbackData& call) {
   // A launch that began before the recording has no record.
-  static constinit thread_local int64_t window_of_entry = 0;
-  const int64_t window = shared.launches.window();
+  // One byte, because the loader keeps little static TLS for a late dlopen.
+  static constinit thread_local uint8_t window_of_entry = 0;
+  const auto window = static_cast<uint8_t>(shared.launches.window() % 255 + 1);
   const bool is_graph_launch = (roles & kLaunchesGraph) != 0;
   if (call.callbackSite == CUPTI_API_ENTER) {
     window_of_entry = window;

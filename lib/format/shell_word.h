@@ -1,6 +1,6 @@
 // Makes one word of any text, for a POSIX shell.
-#ifndef GPUPROF_LIB_BASE_SHELL_WORD_H_
-#define GPUPROF_LIB_BASE_SHELL_WORD_H_
+#ifndef GPUPROF_LIB_FORMAT_SHELL_WORD_H_
+#define GPUPROF_LIB_FORMAT_SHELL_WORD_H_
 
 #include <string>
 
@@ -8,12 +8,12 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/string_view.h"
 
-namespace gpuprof::base {
+namespace gpuprof::format {
 
 inline std::string QuotedForShell(absl::string_view text) {
   return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "'\\''"}}), "'");
 }
 
-}  // namespace gpuprof::base
+}  // namespace gpuprof::format
 
-#endif  // GPUPROF_LIB_BASE_SHELL_WORD_H_
+#endif  // GPUPROF_LIB_FORMAT_SHELL_WORD_H_
