@@ -4,7 +4,7 @@
 
 namespace gpuprof::cupti {
 
-// The quickest of a few readings.
+// The quickest of a few readings, since the thread may be preempted during one.
 std::optional<ClockMap::Sample> CuptiClock::Read(const Shared& shared) {
   std::optional<ClockMap::Sample> best;
   for (int attempt = 0; attempt < 5 && !shared.dead; ++attempt) {
@@ -40,7 +40,7 @@ bool CuptiClock::Sample(
   const bool is_first =
       shared_.has_clock_when_ready.exchange(false) && map_.empty();
   if (!agrees) return false;
-  // That reading is a rough one, and is needed only for the time before a step.
+  // That reading is needed only for the time before a step.
   if (is_first && !ClockMap::RunAtOneRate(shared_.clock_when_ready, *sample)) {
     map_.Add(shared_.clock_when_ready);
   }

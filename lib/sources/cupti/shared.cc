@@ -5,6 +5,7 @@
 #include "base/ticks.h"
 #include "recorder/doorbell.h"
 #include "recorder/exit_order.h"
+#include "sources/cupti/cupti_clock.h"
 #include "sources/cupti/record_layout.h"
 
 namespace gpuprof::cupti {
@@ -38,10 +39,10 @@ Shared* Shared::IfMade() { return instance; }
 void Shared::OnCudaReady() {
   StopAtExitAheadOf(kInitialised);
   if (!cuda_is_ready.exchange(true)) {
-    clock_when_ready.before_ns = base::NowNs();
-    const CUptiResult result = subscriber.Timestamp(&clock_when_ready.cupti_ns);
-    clock_when_ready.after_ns = base::NowNs();
-    has_clock_when_ready = result == CUPTI_SUCCESS;
+    if (const auto sample = CuptiClock::Read(*this)) {
+      clock_when_ready = *sample;
+      has_clock_when_ready = true;
+    }
   }
   unified_memory.EnableIfWanted(api, subscriber);
 }
