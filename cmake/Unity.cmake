@@ -2,7 +2,19 @@
 # too. The files of a folder must therefore not give two things one name.
 option(GPUPROF_UNITY "Compile a target's files folder by folder, which is faster" ON)
 
+option(GPUPROF_PRECOMPILE_HEADERS "Precompile other libraries' headers, for faster rebuilds" OFF)
+set(gpuprof_common_headers
+  algorithm chrono deque filesystem functional map memory optional set string variant vector
+  absl/algorithm/container.h absl/container/btree_map.h absl/container/flat_hash_map.h
+  absl/container/flat_hash_set.h absl/container/inlined_vector.h absl/status/statusor.h
+  absl/strings/str_format.h absl/strings/str_join.h absl/strings/str_split.h)
+list(TRANSFORM gpuprof_common_headers REPLACE .+ "<\\0>")
+set(gpuprof_common_headers ${gpuprof_common_headers} CACHE INTERNAL "")
+
 function(gpuprof_compile_by_folder target)
+  if(GPUPROF_PRECOMPILE_HEADERS)
+    target_precompile_headers(${target} PRIVATE ${gpuprof_common_headers})
+  endif()
   if(NOT GPUPROF_UNITY)
     return()
   endif()

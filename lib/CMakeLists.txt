@@ -46,10 +46,13 @@ if(GPUPROF_HAVE_TLS_DESCRIPTORS)
   list(APPEND fast_path -mtls-dialect=gnu2 -fno-tree-vectorize -fno-tree-slp-vectorize
        -DGPUPROF_HAVE_TLS_DESCRIPTORS)
 endif()
-set_property(SOURCE recorder/exchanges.cc recorder/producer.cc recorder/pushed_scopes.cc
-             recorder/slow_path.cc PROPERTY COMPILE_OPTIONS ${fast_path})
+set_source_files_properties(
+  recorder/exchanges.cc recorder/producer.cc recorder/pushed_scopes.cc recorder/slow_path.cc
+  PROPERTIES COMPILE_OPTIONS "${fast_path}" SKIP_PRECOMPILE_HEADERS ON)
 # Also in a program's debug build, where the drain thread must still keep up.
-target_compile_options(gpuprof_recorder PRIVATE $<$<NOT:$<CONFIG:Release>>:-O2>)
+if(NOT CMAKE_BUILD_TYPE STREQUAL Release OR NOT CMAKE_CXX_FLAGS_RELEASE MATCHES -O)
+  target_compile_options(gpuprof_recorder PRIVATE -O2)
+endif()
 
 gpuprof_part(cupti_support
   sources/cupti/buffer_pool.cc sources/cupti/clock_map.cc sources/cupti/libraries.cc

@@ -41,9 +41,30 @@ tidy() {
     options=(--checks=-bugprone-suspicious-include)
     if [[ -e $config ]]; then options+=(--config-file="$config"); fi
   fi
-  clang-tidy-22 --quiet -p build/lint "${options[@]}" "$1"
+  local passed
+  passed=$CLEAN_UNITS/$(fingerprint "$1" "$config")
+  [[ -e $passed ]] && return
+  clang-tidy-22 --quiet -p build/lint "${options[@]}" "$1" && touch "$passed"
 }
-export -f tidy
+
+# fingerprint FILE_OR_UNIT CONFIG: a hash of all that clang-tidy's findings depend on.
+fingerprint() {
+  local command
+  command=$(jq -r --arg file "$(realpath "$1")" 'map(select(.file == $file))[0].command // ""' \
+    build/lint/compile_commands.json | sed -E 's/^\S+//; s/ -o \S+//; s/ -c / /')
+  {
+    clang-tidy-22 --version
+    cat .clang-tidy scripts/tidy.sh "$2" 2>/dev/null
+    echo "$command"
+    # This inlines the headers, and keeps their comments and macros.
+    [[ $command ]] && (cd build/dev && eval "clang-22 -w -E -frewrite-includes $command") ||
+      date +%s%N
+  } | sed "s|$PWD||g" | sha256sum | cut -c1-40
+}
+export -f tidy fingerprint
+# A unit that has passed is not linted again until its fingerprint changes.
+export CLEAN_UNITS=${XDG_CACHE_HOME:-$HOME/.cache}/gpuprof/clang-tidy
+mkdir -p "$CLEAN_UNITS"
 
 mkdir -p build/lint
 list_members >build/lint/members

@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+include(Labels.cmake)
 
 add_library(built_job STATIC support/built_job.cc)
 target_include_directories(built_job PUBLIC .)
@@ -16,14 +17,17 @@ target_link_libraries(unit_test PRIVATE
   test_support built_job gpuprof_output gpuprof_telemetry gpuprof_cupti_support)
 target_include_directories(unit_test SYSTEM PRIVATE ${gpuprof_cupti_includes})
 gpuprof_compile_by_folder(unit_test)
-gtest_discover_tests(unit_test TEST_PREFIX unit. DISCOVERY_TIMEOUT 60)
+gpuprof_add_gtests(unit_test unit)
 
 file(GLOB sources CONFIGURE_DEPENDS sdk/*.cc)
 add_executable(sdk_test ${sources})
 target_link_libraries(sdk_test PRIVATE gpuprof test_support ${CMAKE_DL_LIBS})
 target_include_directories(sdk_test SYSTEM PRIVATE ${GPUPROF_NVTX_INCLUDE_DIR})
 gpuprof_compile_by_folder(sdk_test)
-gtest_discover_tests(sdk_test TEST_PREFIX sdk. DISCOVERY_TIMEOUT 60)
+gpuprof_add_gtests(sdk_test sdk
+  SLOW Queues.BlockingLosesNothing Queues.KeptPlusDroppedIsWhatWasEmitted
+       Events.AFloodOfNames* Rotation.ThePartsAddUp* RandomPrograms.LoseOnly*
+  TIMED *AScopeAgreesWithTheSystemClock*)
 
 # What the presets tsan and arm build.
 add_custom_target(recorder_tests)
@@ -61,7 +65,9 @@ if(NOT GPUPROF_SANITIZE)
 endif()
 
 add_subdirectory(unchanged)
-add_subdirectory(mpi)
+if(gpuprof_mpi_abis STREQUAL "openmpi;mpich")
+  add_subdirectory(mpi)
+endif()
 
 set(cupti_versions 12.1 12.8 13.0 13.5)
 set(sim_dir ${PROJECT_BINARY_DIR}/sim)
@@ -88,22 +94,16 @@ if(gpuprof_fuzzing)
   target_link_options(reader_fuzzer PRIVATE -fsanitize=fuzzer)
 endif()
 
-# The library again, from the oldest and the newest headers.
-foreach(version 12.1 13.5)
-  gpuprof_fetched_cupti_includes(${version} includes)
-  gpuprof_library(gpuprof_from_${version} ${includes})
-  set_target_properties(gpuprof_from_${version} PROPERTIES
-                        LIBRARY_OUTPUT_DIRECTORY ${sim_dir}/gpuprof-${version})
-endforeach()
-
-# on_simulator(TARGET PREFIX VERSION [FOLDER]) runs its tests with the simulated
-# driver and CUPTI of that CUDA version, and the library in FOLDER.
+# on_simulator(TARGET PREFIX VERSION [LIBRARY FOLDER] [SLOW PATTERNS...]) runs its
+# tests with the simulated driver and CUPTI of that CUDA version, and with the
+# libgpuprof.so in FOLDER.
 function(on_simulator target prefix version)
-  set(folders driver cupti-${version} ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 3 given "" LIBRARY SLOW)
+  set(folders driver cupti-${version} ${given_LIBRARY})
   list(TRANSFORM folders PREPEND ${sim_dir}/)
   list(JOIN folders : path)
   string(REPLACE . 0 driver_version ${version}0)
-  gtest_discover_tests(${target} TEST_PREFIX ${prefix}. DISCOVERY_TIMEOUT 60 PROPERTIES
+  gpuprof_add_gtests(${target} ${prefix} SLOW ${given_SLOW} PROPERTIES
     ENVIRONMENT LD_LIBRARY_PATH=${path}
     ENVIRONMENT_MODIFICATION NVSIM_DRIVER_VERSION=set:${driver_version})
 endfunction()
@@ -112,17 +112,28 @@ file(GLOB sources CONFIGURE_DEPENDS cupti/*.cc)
 add_executable(cupti_test ${sources})
 gpuprof_compile_by_folder(cupti_test)
 target_link_libraries(cupti_test PRIVATE gpuprof nvsim test_support ${CMAKE_DL_LIBS})
-foreach(version IN LISTS cupti_versions)
-  on_simulator(cupti_test cupti-${version} ${version})
-endforeach()
-on_simulator(cupti_test cupti-13.5.headers-12.1 13.5 gpuprof-12.1)
-on_simulator(cupti_test cupti-12.1.headers-13.5 12.1 gpuprof-13.5)
+on_simulator(cupti_test cupti-12.1 12.1 SLOW *)
+on_simulator(cupti_test cupti-12.8 12.8 SLOW *)
+on_simulator(cupti_test cupti-13.0 13.0)
+on_simulator(cupti_test cupti-13.5 13.5 SLOW *)
+
+# The library again, from the oldest and the newest headers. ./dev check does without.
+if(NOT GPUPROF_PRECOMPILE_HEADERS)
+  foreach(version 12.1 13.5)
+    gpuprof_fetched_cupti_includes(${version} includes)
+    gpuprof_library(gpuprof_from_${version} ${includes})
+    set_target_properties(gpuprof_from_${version} PROPERTIES
+                          LIBRARY_OUTPUT_DIRECTORY ${sim_dir}/gpuprof-${version})
+  endforeach()
+  on_simulator(cupti_test cupti-13.5.headers-12.1 13.5 LIBRARY gpuprof-12.1 SLOW *)
+  on_simulator(cupti_test cupti-12.1.headers-13.5 12.1 LIBRARY gpuprof-13.5 SLOW *)
+endif()
 
 if(gpuprof_have_nvcc)
   add_executable(gpu_test gpu/counters_test.cc gpu/gpu_test.cc gpu/kernels.cu)
   target_link_libraries(gpu_test PRIVATE gpuprof test_support CUDA::cudart)
-  gtest_discover_tests(gpu_test TEST_PREFIX gpu. DISCOVERY_TIMEOUT 60 PROPERTIES LABELS gpu)
-  on_simulator(gpu_test simulated-gpu.cupti-12.1 12.1)
+  gpuprof_add_gtests(gpu_test gpu)
+  on_simulator(gpu_test simulated-gpu.cupti-12.1 12.1 SLOW *)
   on_simulator(gpu_test simulated-gpu.cupti-13.0 13.0)
 endif()
 
@@ -136,31 +147,17 @@ endif()
 find_program(GPUPROF_PYTEST pytest HINTS ${GPUPROF_DEPS_DIR}/venv/bin REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(source IN LISTS sources)
-  cmake_path(GET source STEM name)
-  string(REPLACE test_ e2e. name ${name})
-  set(pytest ${GPUPROF_PYTEST})
-  # These import the module, and PyTorch, which is slow to compile.
-  if(name MATCHES "^e2e.python_")
-    if(NOT GPUPROF_BUILD_PYTHON)
-      continue()
-    endif()
-    set(pytest ${CMAKE_COMMAND} -E env --unset=PYTHONDONTWRITEBYTECODE
-        PYTHONPATH=${PROJECT_BINARY_DIR}/python PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/pycache
-        ${Python_EXECUTABLE} -m pytest)
+  if(NOT source MATCHES "/test_python_[^/]*$")
+    gpuprof_add_pytests(${source} ${GPUPROF_PYTEST})
+  elseif(GPUPROF_BUILD_PYTHON)
+    # These import the module, and PyTorch, which is slow to compile.
+    gpuprof_add_pytests(${source} ${CMAKE_COMMAND} -E env --unset=PYTHONDONTWRITEBYTECODE
+      PYTHONPATH=${PROJECT_BINARY_DIR}/python PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/pycache
+      ${Python_EXECUTABLE} -m pytest)
   endif()
-  add_test(NAME ${name} COMMAND ${pytest} -q -rs -p no:cacheprovider ${source})
-  set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "GPUPROF_TEST_BUILD=${PROJECT_BINARY_DIR};GPUPROF_TEST_SANITIZE=${GPUPROF_SANITIZE}"
-    SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
 endforeach()
-if(GPUPROF_BUILD_PYTHON)
-  set_tests_properties(e2e.python_cuda PROPERTIES LABELS gpu)
-  set_tests_properties(e2e.python_bundle PROPERTIES TIMEOUT 600 COST 3)
-  # Without ccache it compiles everything twice.
-  set_tests_properties(e2e.python_wheel PROPERTIES TIMEOUT 3600 COST 3)
-endif()
-# It expects shares within 5%, which holds only for threads that have a core each.
-set_tests_properties(e2e.cpu_samples PROPERTIES RUN_SERIAL ON)
 # The longest begin first, so that none runs alone at the end.
-set_tests_properties(e2e.fuzz PROPERTIES TIMEOUT 2700 COST 3)
-set_tests_properties(e2e.export_own e2e.jobs e2e.report PROPERTIES COST 2)
+if(GPUPROF_BUILD_PYTHON)
+  set_tests_properties(e2e.python_bundle e2e.python_torch PROPERTIES COST 3)
+endif()
+set_tests_properties(e2e.export_tools e2e.jobs e2e.mpi e2e.report PROPERTIES COST 2)

@@ -1,6 +1,7 @@
 """Opens pages in Chromium, and fails on any error or request of theirs."""
 
 import contextlib
+import importlib
 import shutil
 import sys
 from pathlib import Path
@@ -8,9 +9,15 @@ from pathlib import Path
 DEPS = Path(__file__).resolve().parents[2] / ".deps"
 sys.path.append(str(DEPS / "playwright"))
 
-from playwright.sync_api import expect, sync_playwright  # noqa: E402
 
-expect.set_options(timeout=60_000)
+def playwright():
+    """Imported late, since only the tests with the label browser have it."""
+    return importlib.import_module("playwright.sync_api")
+
+
+def expect(*arguments):
+    playwright().expect.set_options(timeout=60_000)
+    return playwright().expect(*arguments)
 
 
 @contextlib.contextmanager
@@ -21,7 +28,7 @@ def chromium(**options):
         "--no-proxy-server",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ]
-    with sync_playwright() as driver:
+    with playwright().sync_playwright() as driver:
         program = shutil.which("chromium")
         browser = driver.chromium.launch(executable_path=program, args=flags)
         options = {"viewport": {"width": 1360, "height": 900}, **options}

@@ -18,11 +18,36 @@ BUILD = Path(os.environ.get("GPUPROF_TEST_BUILD", SOURCE / "build" / "dev"))
 BIN = BUILD / "bin"
 CUPTI_VERSIONS = ["12.1", "12.8", "13.0", "13.5"]
 SANITIZE = os.environ.get("GPUPROF_TEST_SANITIZE")
+NEEDS = {"mpi", "browser", "tools", "python"}
+SPEEDS = {"slow", "timed", "soak"}
 
 unsanitized = pytest.mark.skipif(
     bool(SANITIZE),
     reason="a sanitizer changes how the library links and allocates",
 )
+
+
+def pytest_collection_modifyitems(config, items):
+    """Keeps the tests all of whose labels are among those that ./dev asks for."""
+    if "GPUPROF_TEST_LABELS" not in os.environ:
+        return
+    wanted = set(os.environ["GPUPROF_TEST_LABELS"].split())
+
+    def is_wanted(item):
+        labels = {mark.name for mark in item.iter_markers()} & (NEEDS | SPEEDS)
+        return (labels if labels & NEEDS else labels | {"core"}) <= wanted
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
+
+
+def pytest_sessionfinish(session, exitstatus):
+    """A file may have no test with the labels that were asked for."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and reporter.stats.get(
+        "deselected"
+    ):
+        session.exitstatus = pytest.ExitCode.OK
 
 
 def run(*command, status=0, env=None, timeout=500, cwd=None):

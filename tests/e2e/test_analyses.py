@@ -324,6 +324,7 @@ def test_our_own_format_may_be_gzipped():
     assert report("overview", "job")[0]["file"] == "job/run.gz"
 
 
+@pytest.mark.slow
 def test_long_work_shows_progress_on_a_terminal_only():
     event = b'{"ph":"C","name":"counter","ts":1,"pid":1,"args":{"a":1}},\n'
     piece = gzip.compress(event * 100_000)
@@ -355,6 +356,7 @@ def test_a_record_without_a_time_does_not_make_the_trace_decades_long():
     assert report("overview", "trace.json")[0]["invalid_gpu_records"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_random_timelines_agree_with_counting_each_microsecond(seed):
     draw = random.Random(seed)

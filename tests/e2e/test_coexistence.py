@@ -85,6 +85,7 @@ print(open("/proc/self/maps").read())
 """
 
 
+@pytest.mark.tools
 @unsanitized
 @pytest.mark.parametrize("copies", [1, 2])
 @pytest.mark.parametrize("order", ["ours first", "theirs first"])

@@ -228,6 +228,7 @@ def test_sizes_that_cannot_be_counted_and_times_that_do_not_fit():
     ]
 
 
+@pytest.mark.mpi
 def test_real_jobs_are_sized_by_their_ranks():
     for ranks in (2, 3):
         case("openmpi", ranks, "ring", env={"GPUPROF_OUTPUT": f"n{ranks}"})
@@ -238,6 +239,7 @@ def test_real_jobs_are_sized_by_their_ranks():
     assert "from MPI_Init to MPI_Finalize" in gpuprof("scaling", "n2", "n3").stdout
 
 
+@pytest.mark.browser
 def test_the_pages():
     gpuprof("diff", *two_runs(), "--fail-above", "5%", "-o", "diff.html", status=1)
     with opened("diff.html") as page:

@@ -26,6 +26,7 @@ def instructions(kind):
     return int(re.search(r"Collected : (\d+)", done.stderr)[1]) / TIMES
 
 
+@pytest.mark.tools
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the limits are x86-64's")
 @pytest.mark.parametrize(
     ("kind", "most", "table"),

@@ -29,7 +29,7 @@ TRIAD = "blas::triad(float*)"
 # The simulator gives each thread an FMA and 12 bytes, and this launch so long.
 THREADS, LAUNCH_NS = 256_000, 6000
 (REAL_CUPTI,) = SOURCE.glob(".deps/cupti-13.0/nvidia/*/lib/libcupti.so.13")
-pytestmark = unsanitized
+pytestmark = [pytest.mark.slow, unsanitized]
 
 
 def count(*flags, use=("mix",), **settings):
@@ -341,6 +341,7 @@ def test_diff_compares_counters():
     ]
 
 
+@pytest.mark.browser
 def test_the_page_draws_the_roofline_and_the_units():
     count("--metrics=roofline", "--replay")
     gpuprof("report", "run.gpuprof")

@@ -29,7 +29,7 @@ from recordings import EXPECTED, TRACES, check_times, needs_recordings, nsys_say
 
 BUSY = BIN / "busy"
 COARSE_CLOCK = 6
-pytestmark = unsanitized
+pytestmark = [pytest.mark.slow, unsanitized]
 
 
 def share(name, trace="run.gpuprof"):
@@ -63,6 +63,7 @@ def compiled(compiler, *flags):
 
 
 # The longer interval is served by timers alone, where the shorter has perf events.
+@pytest.mark.timed
 @pytest.mark.parametrize("interval_ms", [1, 10])
 def test_a_split_of_three_to_one_with_whole_stacks(interval_ms):
     profile("--sample-cpu", f"--sample-interval={interval_ms}ms", BUSY, "split")
@@ -90,6 +91,7 @@ def test_a_split_of_three_to_one_with_whole_stacks(interval_ms):
     assert by_thread == pytest.approx({"busy": 0.75, "worker": 0.25}, abs=0.05)
 
 
+@pytest.mark.tools
 @pytest.mark.parametrize(
     "command",
     [
@@ -103,6 +105,7 @@ def test_a_stack_goes_on_through_a_signal_handler(command):
     assert share("InAHandler") == share("OnAlarm")
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("locked_kib", [64, 1 << 20])
 def test_a_ring_serves_small_stacks_where_memory_may_be_locked(locked_kib):
     most = resource.getrlimit(resource.RLIMIT_MEMLOCK)[1]
@@ -123,6 +126,7 @@ def test_a_ring_serves_small_stacks_where_memory_may_be_locked(locked_kib):
     assert rows["main"]["total_share"] > 0.9
 
 
+@pytest.mark.timed
 def test_time_in_the_kernel_counts_under_its_call():
     if tuple(map(int, os.uname().release.split(".")[:2])) < (5, 16):
         pytest.skip("this Linux has no timer that is safe for it")
@@ -197,6 +201,7 @@ def test_an_idle_gpu_is_blamed_on_what_ran_meanwhile():
     assert any("Overlap" in name for name in by_name("samples", "run.gpuprof"))
 
 
+@pytest.mark.mpi
 def test_the_ranks_of_a_job_are_sampled():
     Path("in.lj").write_text(
         "lattice fcc 0.8442\nregion box block 0 10 0 10 0 10\ncreate_box 1 box\n"
@@ -212,6 +217,7 @@ def test_the_ranks_of_a_job_are_sampled():
     assert report("efficiency", "job")[0]["metric"] == "parallel"
 
 
+@pytest.mark.browser
 def test_the_page_has_the_flame_graph_of_the_samples():
     profile("--sample-cpu", BUSY, "split")
     gpuprof("report", "run.gpuprof")

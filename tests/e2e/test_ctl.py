@@ -178,6 +178,7 @@ def test_another_user_gets_nothing():
         assert server.status()["process"][0]["recording"]
 
 
+@pytest.mark.slow
 def test_bad_clients_do_no_harm():
     with Server("start", **RING) as server:
         for request in [b"", b"\xff\0dance", b"x" * 20000]:

@@ -32,7 +32,7 @@ from examples import (
 from installed import compiler_flags, pkg_config_path
 from nvml import machine, running
 
-pytestmark = unsanitized
+pytestmark = [pytest.mark.mpi, pytest.mark.tools, unsanitized]
 DOCS = SOURCE / "docs"
 REFERENCE = [page for page in PAGES if not page.name.startswith("guide-")]
 RUNS = "traces job old new old1 old2 old3 new1 new2 new3 a b c".split()

@@ -25,6 +25,7 @@ def record(count=20_000):
     run(BIN / "many_scopes", count, env={"GPUPROF_OUTPUT": "run.gpuprof"})
 
 
+@pytest.mark.tools
 def test_any_bytes_in_a_name_stay_text():
     run(BIN / "misbehave", "odd-names", status=7, env={"GPUPROF_OUTPUT": "run.gpuprof"})
     names = set(by_name("scopes", "run.gpuprof"))
@@ -67,6 +68,7 @@ def test_a_failed_write_leaves_the_good_file_and_nothing_else(command, output):
     assert not list(Path().glob(".*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_export_leaves_the_good_file_and_nothing_else(number):
     record(3_000_000)

@@ -82,18 +82,21 @@ def check_json(trace, *also_lost, reports=IN_JSON):
         assert after[name] == before[name], name
 
 
+@pytest.mark.slow
 @needs_recordings
 @pytest.mark.parametrize("name", REAL)
 def test_a_real_trace_converted_gives_every_report_unchanged(name):
     check_own_format(TRACES / name)
 
 
+@pytest.mark.slow
 @needs_recordings
 @pytest.mark.parametrize("name", REAL)
 def test_a_real_trace_as_json_reads_back_to_the_nanosecond(name):
     check_json(TRACES / name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", [check_own_format, check_json])
 @pytest.mark.parametrize(
     "command", [["whole_api_cc"], ["gpu_mix"], ["many_scopes", 300_000]]
@@ -113,12 +116,14 @@ def test_nvtx_with_its_ranges_and_domains_reads_back_the_same():
     assert table([tree["second"], tree["third"]], "depth", "count") == [(0, 5), (1, 5)]
 
 
+@pytest.mark.mpi
 @pytest.mark.parametrize("detail", ["all", "0"])
 def test_a_job_merged_into_one_file_is_the_same_job(detail):
     profile_job("openmpi", 4, BIN / "every_call_openmpi", flags=["--detail-ranks", detail])
     check_own_format("job")
 
 
+@pytest.mark.mpi
 def test_an_all_to_all_has_the_bytes_of_all_its_blocks():
     profile_job("openmpi", 4, BIN / "every_call_openmpi")
     lines = gpuprof("export", "job", "--format", "jsonl", "-o", "-").stdout.splitlines()
@@ -126,6 +131,7 @@ def test_an_all_to_all_has_the_bytes_of_all_its_blocks():
     assert [call["bytes"] for call in calls] == [4 * 17] * 4
 
 
+@pytest.mark.mpi
 def test_windows_and_the_breaks_between_them_stay():
     case("openmpi", 2, "windows")
     check_own_format("job")
@@ -139,6 +145,7 @@ def test_windows_and_the_breaks_between_them_stay():
     assert "had pauses" in gpuprof("stats", "copy.json").stderr
 
 
+@pytest.mark.slow
 def test_what_a_damaged_trace_lacks_is_still_told():
     run(BIN / "many_scopes", 600_000, env={"GPUPROF_OUTPUT": "run.gpuprof"})
     data = bytearray(Path("run.gpuprof").read_bytes())

@@ -64,6 +64,7 @@ def check_sums(query, source, kind, trace):
         assert {row[0]: row[1:] for row in rows} == sums(name, trace), name
 
 
+@pytest.mark.browser
 @needs_recordings
 @pytest.mark.parametrize("trace", [CLOVERLEAF, DLRM], ids=["cloverleaf", "dlrm"])
 def test_perfetto_has_the_same_counts_and_totals(trace):
@@ -79,6 +80,8 @@ def test_perfetto_has_the_same_counts_and_totals(trace):
         ) == [(launched,)]
 
 
+@pytest.mark.mpi
+@pytest.mark.browser
 def test_perfetto_has_each_message_as_a_flow_across_skewed_clocks():
     run(BIN / "built_cube", 3, "job")
     gpuprof("export", "job", "-o", "out.pftrace.gz")
@@ -95,6 +98,7 @@ def test_perfetto_has_each_message_as_a_flow_across_skewed_clocks():
     assert min(row[3] for row in rows) >= 0
 
 
+@pytest.mark.browser
 def test_perfetto_has_counters_marks_values_and_what_is_missing():
     run(BIN / "whole_api_cc")
     run(BIN / "misbehave", "odd-names", status=7, env={"GPUPROF_OUTPUT": "odd.gpuprof"})
@@ -115,6 +119,7 @@ def test_perfetto_has_counters_marks_values_and_what_is_missing():
     assert any("traces have no rank" in name for name in names)
 
 
+@pytest.mark.browser
 def test_perfetto_takes_the_json_too():
     gpuprof("export", training_loop().save(), "-o", "out.json")
     with in_perfetto("out.json") as query:
@@ -144,6 +149,7 @@ def holistic_trace_analysis(folder):
     return json.loads(Path("hta.out").read_text())
 
 
+@pytest.mark.tools
 @needs_recordings
 def test_holistic_trace_analysis_says_of_the_export_what_it_says_of_the_original():
     Path("out").mkdir()
@@ -153,6 +159,7 @@ def test_holistic_trace_analysis_says_of_the_export_what_it_says_of_the_original
     assert exported == holistic_trace_analysis(DLRM)
 
 
+@pytest.mark.tools
 @needs_recordings
 def test_holistic_trace_analysis_reads_what_nsight_systems_recorded():
     Path("out").mkdir()
@@ -164,6 +171,7 @@ def test_holistic_trace_analysis_reads_what_nsight_systems_recorded():
     assert times["idle_time(us)"] * 1000 == pytest.approx(device["idle_ns"], abs=1)
 
 
+@pytest.mark.tools
 @needs_recordings
 @pytest.mark.parametrize("trace", [CLOVERLEAF, DLRM], ids=["cloverleaf", "dlrm"])
 def test_sqlite_and_otf2_have_the_same_counts_and_totals(trace):
@@ -181,6 +189,7 @@ def test_sqlite_and_otf2_have_the_same_counts_and_totals(trace):
         assert {key: regions[key] for key in expected} == expected
 
 
+@pytest.mark.tools
 @needs_recordings
 def test_sqlite_has_the_known_kernels():
     gpuprof("export", CLOVERLEAF, "-o", "out.sqlite")
@@ -188,6 +197,7 @@ def test_sqlite_has_the_known_kernels():
     assert sqlite("select count(*) from kernels") == [(known["kernel_count"],)]
 
 
+@pytest.mark.tools
 def test_the_documented_queries_and_columns():
     page = (SOURCE / "docs/export.md").read_text()
     gpuprof("export", training_loop().save(), "-o", "out.sqlite")
@@ -204,6 +214,8 @@ def test_the_documented_queries_and_columns():
     assert sqlite(children) == [("load_batch", 5), ("round", 5)]
 
 
+@pytest.mark.mpi
+@pytest.mark.tools
 def test_messages_in_otf2_and_sqlite_are_those_of_the_matrix():
     profile_job("openmpi", 4, BIN / "every_call_openmpi")
     gpuprof("export", "job", "-o", "out.otf2")
@@ -230,6 +242,7 @@ def test_messages_in_otf2_and_sqlite_are_those_of_the_matrix():
     assert {row[:2]: row[2:] for row in rows} == matrix()
 
 
+@pytest.mark.tools
 def test_otf2_has_counters_and_work_that_overlaps_on_one_stream():
     loop = training_loop()
     loop.kernel(1, 400, 900, "beside")

@@ -106,6 +106,7 @@ def seed(request, empty_folder):
     return request.param
 
 
+@pytest.mark.mpi
 def test_the_seeds_are_traces(seed):
     """From files that the reader refuses, the fuzzer would reach little."""
     files = [path for path in Path("seeds").iterdir() if path.suffix != ".unpacked"]
@@ -114,7 +115,9 @@ def test_the_seeds_are_traces(seed):
         assert report("overview", path), path
 
 
-@pytest.mark.skipif("address" not in (SANITIZE or ""), reason="./dev sanitize runs it")
+@pytest.mark.mpi
+@pytest.mark.soak
+@pytest.mark.skipif("address" not in (SANITIZE or ""), reason="./dev soak runs it")
 def test_the_reader_survives_fuzzing(seed):
     soak = "GPUPROF_TEST_SOAK" in os.environ
     runs = 20000 if seed is own_format else 5000

@@ -237,6 +237,7 @@ def test_a_gpu_on_which_the_same_kernels_take_longer(slow_kernels, found):
         assert table([rows["slow-gpu"]], "rank", "cost_ns") == [(2, 30 * 20_000)]
 
 
+@pytest.mark.browser
 def test_the_page_plots_it_and_leaves_a_pause_blank():
     times = ["10:00:00", "10:00:01", "10:00:02", "10:01:00", "10:01:01"]
     rows = [f"2026/03/04 {time}, {10 * i} %, {100 + i} W" for i, time in enumerate(times)]

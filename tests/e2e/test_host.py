@@ -37,6 +37,7 @@ def test_exit_without_stop_finishes_the_trace():
     assert by_name("scopes", "run.gpuprof").keys() == {"main", "static destructor"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("control", ["on", "off"])
 def test_the_process_ends_with_its_last_thread_after_pthread_exit(control):
     run(BIN / "misbehave", "pthread-exit", env={**TO_FILE, "GPUPROF_CONTROL": control})

@@ -8,7 +8,7 @@ from conftest import BUILD, SOURCE, by_name, column, run, unsanitized
 from installed import compiler_flags, pkg_config_path
 from launchers import launch
 
-pytestmark = unsanitized
+pytestmark = [pytest.mark.tools, unsanitized]
 
 STRICT = "-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror".split()
 COMPILERS = [
@@ -38,7 +38,7 @@ def sources(empty_folder):
 @pytest.fixture(params=COMPILERS, ids=" ".join)
 def compiler(request):
     if request.param[0] == "clang++-22" and not shutil.which("clang++-22"):
-        pytest.skip("./dev sanitize installs clang++-22, and ./dev test does not")
+        pytest.skip("./dev check installs clang++-22, and ./dev test does not")
     return request.param + STRICT
 
 
@@ -94,6 +94,7 @@ def test_find_package(prefix, language, source):
     assert "forward" in run(prefix / "bin" / "gpuprof", "stats", "run.gpuprof").stdout
 
 
+@pytest.mark.mpi
 def test_mpi_is_recorded_in_any_order_of_linking(prefix):
     Path("CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.24)
@@ -116,6 +117,7 @@ def test_pkg_config(prefix, compiler):
     check_program("./a.out")
 
 
+@pytest.mark.soak
 def test_add_subdirectory_without_cupti_or_protobuf():
     said = build_with_cmake(
         "CXX",

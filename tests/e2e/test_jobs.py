@@ -41,6 +41,8 @@ from timeline import Timeline
 MS = 1_000_000
 
 
+@pytest.mark.mpi
+@pytest.mark.timed
 @both_mpis
 @pytest.mark.parametrize("detail", ["all", "0"])
 def test_a_known_imbalance(mpi, detail):
@@ -66,6 +68,8 @@ def test_a_known_imbalance(mpi, detail):
         assert first["scope"] == "solve"
 
 
+@pytest.mark.mpi
+@pytest.mark.timed
 @both_mpis
 def test_a_known_late_sender(mpi):
     case(mpi, 2, "late-sender")
@@ -84,6 +88,8 @@ def test_a_known_late_sender(mpi):
     assert by_rank[0]["late_sender_ns"] == top["wait_ns"] <= by_rank[1]["caused_ns"]
 
 
+@pytest.mark.mpi
+@pytest.mark.timed
 @both_mpis
 def test_a_known_late_receiver(mpi):
     case(mpi, 2, "late-receiver")
@@ -93,12 +99,15 @@ def test_a_known_late_receiver(mpi):
     assert next(iter(findings("job"))) == "late-receiver"
 
 
+@pytest.mark.mpi
+@pytest.mark.timed
 def test_the_scope_to_blame_is_where_the_ranks_differ():
     case("openmpi", 2, "hidden-imbalance")
     found = findings("job")["load-imbalance"]
     assert (found["rank"], found["scope"]) == (1, "differs")
 
 
+@pytest.mark.mpi
 @pytest.mark.parametrize("sizes", [(2, 2), (4, 2), (2, 3), (4, 4, 2)])
 def test_of_several_runs_in_one_folder_the_newest_is_read(sizes):
     for ranks in sizes:
@@ -110,6 +119,9 @@ def test_of_several_runs_in_one_folder_the_newest_is_read(sizes):
     assert len(report("overview", *Path("job").iterdir())) == sum(sizes)
 
 
+@pytest.mark.tools
+@pytest.mark.mpi
+@pytest.mark.timed
 @unsanitized
 def test_mpi_with_openmp():
     flags = ["-fopenmp", SOURCE / "tests/mpi/hybrid.c", "-o", "hybrid"]
@@ -131,6 +143,8 @@ def on_other_nodes(**settings):
     ]  # fmt: skip
 
 
+@pytest.mark.mpi
+@pytest.mark.timed
 @both_mpis
 @pytest.mark.parametrize("step_ns", [0, 30 * MS])
 def test_injected_offsets_drift_and_a_step(mpi, step_ns):
@@ -155,6 +169,8 @@ def test_injected_offsets_drift_and_a_step(mpi, step_ns):
     assert ("a clock jumped" in done.stderr) == bool(step_ns)
 
 
+@pytest.mark.mpi
+@pytest.mark.timed
 def test_ranks_of_one_host_whose_clocks_differ():
     case("openmpi", 2, "ring", before=on_other_nodes(OFFSET_NS=50 * MS, ONE_NAME=1))
     first, second = report("clocks", "job")
@@ -162,6 +178,7 @@ def test_ranks_of_one_host_whose_clocks_differ():
     assert second["offset_ns"] == pytest.approx(50 * MS, abs=second["bound_ns"] + 100_000)
 
 
+@pytest.mark.mpi
 @both_mpis
 def test_a_ring_across_nodes(mpi):
     case(mpi, 4, "ring", before=on_other_nodes(RANKS_A_NODE=2))
@@ -174,6 +191,7 @@ def test_a_ring_across_nodes(mpi):
     }
 
 
+@pytest.mark.mpi
 @both_mpis
 @pytest.mark.parametrize(
     "how",
@@ -193,6 +211,8 @@ def test_any_order_of_starting_and_ending(mpi, how):
     assert 0 < efficiency("job")["parallel"] <= 1
 
 
+@pytest.mark.mpi
+@pytest.mark.slow
 @both_mpis
 @pytest.mark.parametrize("under_run", [False, True])
 def test_mpi_abort_leaves_every_ranks_data(mpi, under_run):
@@ -206,6 +226,7 @@ def test_mpi_abort_leaves_every_ranks_data(mpi, under_run):
     ]  # fmt: skip
 
 
+@pytest.mark.mpi
 def test_exit_without_finalize_leaves_every_ranks_data():
     # Otherwise the launcher kills the slower rank.
     lenient = ["--mca", "orte_allowed_exit_without_sync", "1"]
@@ -213,6 +234,7 @@ def test_exit_without_finalize_leaves_every_ranks_data():
     assert matrix() == ring(2)
 
 
+@pytest.mark.mpi
 @both_mpis
 def test_an_overflow_before_mpi_init_and_a_rank_that_comes_late(mpi):
     case(mpi, 2, "ring", "overflow")
@@ -223,6 +245,8 @@ def test_an_overflow_before_mpi_init_and_a_rank_that_comes_late(mpi):
     assert matrix() == ring(2)
 
 
+@pytest.mark.mpi
+@pytest.mark.slow
 @both_mpis
 @pytest.mark.parametrize("detail", ["all", "none"])
 def test_a_hung_job_that_is_killed(mpi, detail):
@@ -260,6 +284,7 @@ def test_a_hung_job_that_is_killed(mpi, detail):
     assert findings("job", brief.save())["hang"]["share"] <= 1
 
 
+@pytest.mark.mpi
 @both_mpis
 def test_totals_give_the_same_sums_as_events(mpi):
     def sums():
@@ -300,6 +325,7 @@ def test_totals_of_gpu_work():
     assert report("devices", "job") == []
 
 
+@pytest.mark.slow
 def test_512_ranks_with_detail_on_eight():
     for rank in range(512):
         env = {"RANK": str(rank), "WORLD_SIZE": "512", "NODE": str(rank // 64)}
@@ -331,6 +357,7 @@ def check_shared_reading(*arguments, readers=3):
     assert (shared.stdout, shared.stderr) == (alone.stdout, alone.stderr)
 
 
+@pytest.mark.mpi
 def test_several_readers_give_the_same_answer():
     case(
         "openmpi",
@@ -345,12 +372,14 @@ def test_several_readers_give_the_same_answer():
     check_shared_reading("job", readers=7)
 
 
+@pytest.mark.mpi
 @needs("mpi_jacobi")
 def test_several_readers_of_gpu_work():
     launch("openmpi", 4, BIN / "mpi_jacobi", env=simulator(GPUPROF_OUTPUT="job"))
     check_shared_reading("job")
 
 
+@pytest.mark.mpi
 @needs_recordings
 def test_several_readers_of_other_tools_traces():
     check_shared_reading(
@@ -358,6 +387,7 @@ def test_several_readers_of_other_tools_traces():
     )
 
 
+@pytest.mark.mpi
 def test_several_readers_fail_as_one():
     for arguments, status in [(["nowhere"], 1), (["--no-such-flag", "."], 2)]:
         said = launch("openmpi", 3, BIN / "gpuprof-mpi", "stats", *arguments, status=status)

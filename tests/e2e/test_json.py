@@ -27,6 +27,7 @@ TRACE = f"""{{"traceEvents": [
 """
 
 
+@pytest.mark.slow
 @needs_recordings
 @pytest.mark.parametrize("name", JSON_EXPECTED)
 def test_a_real_trace_gives_the_known_answers(name):

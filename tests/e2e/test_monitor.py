@@ -108,6 +108,7 @@ def test_it_ends_with_its_reader_and_finishes_its_trace():
     assert gpuprof("stats", "node.gpuprof").stderr == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variable", ["RING=1M", "DELAY=1h", "STEPS=5:6"])
 def test_its_trace_does_not_take_the_options_of_programs(variable):
     name, value = f"GPUPROF_{variable}".split("=")
@@ -138,6 +139,7 @@ def test_a_duration_cuts_the_last_interval_short():
     assert sum(row["kind"] == "host" for row in rows) in (1, 2)
 
 
+@pytest.mark.slow
 def test_a_signal_ends_it_although_the_driver_hangs():
     with started("--no-programs") as watcher:
         watcher.stdout.readline()
@@ -148,6 +150,7 @@ def test_a_signal_ends_it_although_the_driver_hangs():
         assert "held up" in watcher.stderr.read()
 
 
+@pytest.mark.slow
 def test_a_long_interval_still_shows_the_last_ten_seconds():
     with running(
         BIN / "phases", "gpu=0", "wait", "early=2000", "late=60000", env=machine()
@@ -161,6 +164,7 @@ def test_a_long_interval_still_shows_the_last_ten_seconds():
         assert [scope["name"] for scope in last["scopes"]] == ["late"]
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_view_with_history_that_fits():
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (20, 90))
@@ -218,6 +222,7 @@ def test_a_running_programs_scopes_kernels_and_counters(settings):
     assert later["scopes"][0]["total_ns"] <= scopes["wait"]["total_ns"]
 
 
+@pytest.mark.slow
 def test_an_alert_waits_for_its_time_and_begins_once():
     command = 'echo "$ALERT_RULE|$ALERT_GPU|$ALERT_UUID|$ALERT_VALUE"; exit 3'
     rules = ["--alert", "temperature>85 for 1s", "--alert", "power > 100 for 1h"]
@@ -267,12 +272,14 @@ def test_its_flags(flags, status, cause):
     assert cause in monitor("-n", 1, *flags, status=status).stderr
 
 
+@pytest.mark.slow
 def test_a_port_that_is_taken():
     with serving("--no-programs") as url:
         port = urllib.parse.urlparse(url).port
         assert "port may be taken" in monitor("--listen", port, status=1).stderr
 
 
+@pytest.mark.slow
 def test_a_lost_gpu_keeps_no_stale_value_and_the_series_are_bounded():
     names = [f"scope {n}=0" for n in range(300)]
     with (
@@ -297,6 +304,7 @@ def test_a_lost_gpu_keeps_no_stale_value_and_the_series_are_bounded():
     assert any("longest" in name for name in first)
 
 
+@pytest.mark.tools
 @needs_prometheus
 def test_prometheus_scrapes_it_and_answers():
     odd = 'a "b"\\\n\udcff'
@@ -342,6 +350,7 @@ def test_prometheus_scrapes_it_and_answers():
                 assert f"# TYPE {name} " in served
 
 
+@pytest.mark.tools
 @needs_prometheus
 def test_promtool_accepts_the_metrics():
     with (
@@ -352,6 +361,7 @@ def test_promtool_accepts_the_metrics():
     run("sh", "-c", '"$0" check metrics <metrics', PROMTOOL)
 
 
+@pytest.mark.tools
 @needs_prometheus
 def test_the_alert_rules():
     run(PROMTOOL, "check", "rules", SHIPPED / "alerts.yml")

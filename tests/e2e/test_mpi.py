@@ -30,6 +30,8 @@ from launchers import (
     unpaired,
 )
 
+pytestmark = pytest.mark.mpi
+
 MONITORING = [
     *"--mca pml_monitoring_enable 2 --mca pml_monitoring_enable_output 3".split(),
     *"--mca pml_monitoring_filename mon".split(),

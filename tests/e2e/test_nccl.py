@@ -115,6 +115,7 @@ def test_communicators_that_are_announced_before_they_have_ids(monkeypatch):
     test_calls_are_joined_to_their_kernels()
 
 
+@pytest.mark.slow
 @needs("nccl_program")
 def test_unsynchronised_collectives_are_all_kept_or_counted():
     for rank in range(2):

@@ -45,6 +45,7 @@ def kernel(start, end, correlation=0, name=2):
     return (start, end, correlation, 0, PROCESS, name)
 
 
+@pytest.mark.slow
 @needs_recordings
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_real_export_gives_the_known_answers(name):

@@ -91,6 +91,7 @@ def test_from_the_cpp_header_in_a_library_loaded_late():
     assert (inner["color"], inner["max_value"]) == ("#ff0000", 9)
 
 
+@pytest.mark.tools
 @unsanitized
 def test_from_python_with_workers_that_skip_exit_handlers():
     Path("script.py").write_text("""

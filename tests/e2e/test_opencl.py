@@ -87,6 +87,7 @@ def test_trace_leaves_it_out():
     assert "nothing was recorded" in profile("-t", "nvtx", BIN / "opencl", "finish").stderr
 
 
+@pytest.mark.tools
 @unsanitized
 def test_pyopencl_which_brings_a_newer_loader():
     Path("script.py").write_text("""

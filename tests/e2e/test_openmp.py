@@ -31,6 +31,7 @@ def runtime_keeps_its_memory(monkeypatch):
     Path("leaks.txt").write_text("leak:___kmp_allocate\nleak:gomp_malloc\n")
 
 
+@pytest.mark.tools
 def test_regions_waits_and_idle_time():
     done = profile(with_llvm())
     total, in_regions, serial = map(int, done.stdout.split())
@@ -56,6 +57,7 @@ def test_regions_waits_and_idle_time():
     assert not report("scopes", "run.gpuprof")
 
 
+@pytest.mark.tools
 def test_lines_come_only_from_the_binary_that_ran():
     program = with_llvm()
     profile(program)
@@ -71,6 +73,7 @@ def test_lines_come_only_from_the_binary_that_ran():
     assert places()["parallel"].startswith("program+0x")
 
 
+@pytest.mark.tools
 def test_tasks_that_run_at_a_barrier_are_no_wait_and_regions_nest():
     in_tasks = int(profile(with_llvm(), "tasks").stdout)
     rows = by_name("openmp", "run.gpuprof")
@@ -85,6 +88,7 @@ def test_tasks_that_run_at_a_barrier_are_no_wait_and_regions_nest():
     assert waits + ns["task"] <= ns["implicit task"]
 
 
+@pytest.mark.tools
 def test_the_regions_that_the_runtime_makes_for_teams_are_left_out():
     profile(with_llvm(), "teams", env={"KMP_TEAMS_THREAD_LIMIT": "8"})
     rows = by_name("openmp", "run.gpuprof")
@@ -93,6 +97,7 @@ def test_the_regions_that_the_runtime_makes_for_teams_are_left_out():
     assert rows["parallel"]["open"] == 0
 
 
+@pytest.mark.tools
 def test_a_taskwait_for_a_dependence_is_a_wait():
     profile(with_llvm(), "depend")
     rows = by_name("openmp", "run.gpuprof")
@@ -100,6 +105,7 @@ def test_a_taskwait_for_a_dependence_is_a_wait():
     assert rows["taskwait"]["total_ns"] + 30e6 <= rows["parallel"]["total_ns"]
 
 
+@pytest.mark.tools
 def test_a_task_that_runs_at_the_last_barrier_may_wait_for_a_dependence():
     profile(with_llvm(), "barrier")
     rows = by_name("openmp", "run.gpuprof")
@@ -107,6 +113,7 @@ def test_a_task_that_runs_at_the_last_barrier_may_wait_for_a_dependence():
     assert rows["wait between tasks"]["count"] == 1
 
 
+@pytest.mark.tools
 def test_a_taskgroup_waits_on_after_its_thread_has_run_a_task():
     waited = int(profile(with_llvm(), "group").stdout)
     rows = by_name("openmp", "run.gpuprof")
@@ -114,6 +121,7 @@ def test_a_taskgroup_waits_on_after_its_thread_has_run_a_task():
     assert rows["wait between tasks"]["total_ns"] > waited / 2 >= 100e6
 
 
+@pytest.mark.tools
 @pytest.mark.parametrize("compiler", ["clang-14", "gcc"])
 def test_nested_regions_on_several_threads_at_once(compiler):
     program = build(compiler, "openmp.c", "-fopenmp", libraries=["-l:libomp.so.5"])
@@ -126,6 +134,7 @@ def test_nested_regions_on_several_threads_at_once(compiler):
     assert not any(row["open"] for row in rows.values())
 
 
+@pytest.mark.tools
 @unsanitized
 def test_threads_that_are_asked_for_and_not_given_take_no_memory():
     done = profile(with_llvm(), "greedy", env={"OMP_THREAD_LIMIT": "2"})

@@ -8,7 +8,7 @@ from conftest import BIN, BUILD, SOURCE, run, simulator, unsanitized
 from installed import check_self_contained, compiler_flags, loaded_by, pkg_config_path
 from launchers import MPIRUN, SETTINGS
 
-pytestmark = unsanitized
+pytestmark = [pytest.mark.mpi, pytest.mark.tools, unsanitized]
 
 
 @pytest.fixture(scope="module")

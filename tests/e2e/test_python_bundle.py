@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from conftest import BIN, BUILD, SOURCE, by_name, needs, run, simulator, unsanitized
 
-pytestmark = [needs("gpu_test"), unsanitized]
+pytestmark = [pytest.mark.python, needs("gpu_test"), unsanitized]
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,10 @@ import torch
 from conftest import by_name, report
 from training import STEPS, check_training
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+pytestmark = [
+    pytest.mark.python,
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU"),
+]
 
 
 def test_two_ranks_with_a_slow_loader():

@@ -5,8 +5,11 @@ import sys
 from pathlib import Path
 
 import gpuprof
+import pytest
 from conftest import SOURCE, by_name, column, run
 from examples import blocks, follow, make_home, write_script
+
+pytestmark = pytest.mark.python
 
 DOCS = SOURCE / "docs"
 

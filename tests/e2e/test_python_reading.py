@@ -15,7 +15,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tensorboard.util.tensor_util import make_ndarray
 from timeline import US, Timeline
 
-pytestmark = pytest.mark.filterwarnings("ignore::gpuprof.TraceWarning")
+pytestmark = [
+    pytest.mark.python,
+    pytest.mark.filterwarnings("ignore::gpuprof.TraceWarning"),
+]
 
 
 def simulated_job(ranks):

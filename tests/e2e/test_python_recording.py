@@ -16,7 +16,10 @@ import pytest
 from conftest import BUILD, by_name, column, counts, profile, report, run
 
 # A trace that lacks anything says so with a warning.
-pytestmark = pytest.mark.filterwarnings("error", "ignore:GPU activity was not recorded")
+pytestmark = [
+    pytest.mark.python,
+    pytest.mark.filterwarnings("error", "ignore:GPU activity was not recorded"),
+]
 MS = 10**6
 
 

@@ -16,7 +16,7 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader
 from training import check_training
 
-pytestmark = pytest.mark.filterwarnings("error:gpuprof")
+pytestmark = [pytest.mark.python, pytest.mark.filterwarnings("error:gpuprof")]
 
 
 def network():

@@ -9,6 +9,8 @@ import pytest
 from conftest import SOURCE, run
 from installed import check_self_contained
 
+pytestmark = [pytest.mark.python, pytest.mark.soak]
+
 SCRIPT = """
 import ctypes, gpuprof
 

@@ -12,7 +12,7 @@ import pytest
 from conftest import BIN, all_reports, by_name, findings, gpuprof, report, run
 from recordings import EXPECTED, FILES, TRACES, events_of, needs_recordings, nsys_says, some
 
-pytestmark = needs_recordings
+pytestmark = [pytest.mark.slow, needs_recordings]
 
 # HolisticTraceAnalysis drops records of this one.
 FROM_HTA = some(
@@ -27,6 +27,7 @@ TRACE_FILES = some(
 )
 
 
+@pytest.mark.slow
 def test_the_recordings_own_check_passes():
     done = run(sys.executable, "-B", TRACES / "check.py", BIN / "gpuprof")
     assert f"{len(TRACE_FILES)} of {len(TRACE_FILES)} real traces" in done.stdout
@@ -77,6 +78,7 @@ def test_launches_are_those_of_nsight_systems(name):
             assert ours[key][column] == pytest.approx(known, abs=slack), figure
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TRACE_FILES)
 def test_the_reports_agree_with_each_other(name):
     done = gpuprof("stats", TRACES / name, "-r", all_reports(), "-f", "json")

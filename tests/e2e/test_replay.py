@@ -15,7 +15,7 @@ from recordings import (
     needs_recordings,
 )
 
-pytestmark = needs_recordings
+pytestmark = [pytest.mark.slow, needs_recordings]
 
 
 def unpack(name):

@@ -10,6 +10,8 @@ from conftest import BIN, findings, gpuprof, report, run, unsanitized
 from recordings import TRACES, needs_recordings
 from timeline import Timeline, training_loop
 
+pytestmark = pytest.mark.browser
+
 ALL_SECTIONS = [
     "summary",
     "advice",

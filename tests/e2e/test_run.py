@@ -86,6 +86,7 @@ def test_the_summary_ends_with_a_command_that_works():
     assert "Scopes" not in profile("--no-summary", PROGRAM).stderr
 
 
+@pytest.mark.mpi
 @needs("mpi_jacobi")
 def test_the_summary_of_a_job_is_short_and_ends_with_the_advice():
     said = profile_job("openmpi", 4, BIN / "mpi_jacobi", env=simulator()).stderr
@@ -353,6 +354,7 @@ def test_killing_gpuprof_kills_the_program():
     assert process.communicate(timeout=60) == (b"", None)
 
 
+@pytest.mark.tools
 @unsanitized
 def test_python_keeps_its_keyboard_interrupt():
     script = """
@@ -384,11 +386,13 @@ def check_job(said, ranks=3):
     assert counts() == {"work": 100 * ranks}
 
 
+@pytest.mark.mpi
 @unsanitized
 def test_around_mpirun():
     check_job(profile(*MPIRUN, PROGRAM).stderr)
 
 
+@pytest.mark.mpi
 @unsanitized
 def test_inside_mpirun():
     check_job(run(*MPIRUN, *RUN, PROGRAM).stderr)
@@ -403,6 +407,7 @@ def test_open_mpi_is_told_to_pass_the_variables_to_other_hosts():
     assert words.endswith(" -n 2 app\n")
 
 
+@pytest.mark.mpi
 @unsanitized
 @pytest.mark.parametrize("delimiter", [";", ","])
 @pytest.mark.parametrize("where", ["home", "command line"])

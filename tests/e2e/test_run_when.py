@@ -171,6 +171,7 @@ class Obedient:
         assert self.process.returncode == 0
 
 
+@pytest.mark.slow
 def test_delay_and_duration():
     began_ns = time.time_ns()
     program = Obedient("--delay", "2", "--duration", "2s")

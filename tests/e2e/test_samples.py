@@ -34,6 +34,7 @@ def test_sieve():
     assert report("overview", "sieve.gpuprof")[0]["steps"] == 20
 
 
+@pytest.mark.mpi
 @needs("mpi_heat")
 def test_mpi_heat():
     assert launch("openmpi", 3, BIN / "mpi_heat").stdout == "Heat in the rod: 1000.000\n"
@@ -89,6 +90,7 @@ def test_multi_gpu(cupti, gpus):
     assert summary.stderr == ""
 
 
+@pytest.mark.mpi
 @needs("mpi_jacobi")
 @BOTH_GENERATIONS
 def test_mpi_jacobi(cupti):
@@ -124,6 +126,7 @@ def test_mpi_jacobi(cupti):
     assert "no trace of rank 2" in gpuprof("stats", "jacobi-traces").stderr
 
 
+@pytest.mark.mpi
 @needs("mpi_jacobi")
 def test_ranks_given_one_name_get_a_file_each():
     launch("openmpi", 4, BIN / "mpi_jacobi", env=simulator(GPUPROF_OUTPUT="run.gpuprof"))
@@ -132,6 +135,7 @@ def test_ranks_given_one_name_get_a_file_each():
     assert [row["rank"] for row in report("overview", "run.gpuprof")] == [0, 1, 2, 3]
 
 
+@pytest.mark.mpi
 @needs("mpi_jacobi")
 def test_a_gpu_that_idles_while_its_host_is_in_mpi():
     launch("openmpi", 4, BIN / "mpi_jacobi", env=simulator())
@@ -143,6 +147,8 @@ def test_a_gpu_that_idles_while_its_host_is_in_mpi():
     )
 
 
+@pytest.mark.browser
+@pytest.mark.mpi
 @needs("mpi_jacobi")
 @pytest.mark.parametrize(
     ("gpus", "subject"),

@@ -49,6 +49,7 @@ def after_tab(shell, typed):
             os.close(theirs)
 
 
+@pytest.mark.tools
 @pytest.mark.parametrize("shell", SHELLS)
 @pytest.mark.parametrize(
     ("typed", "whole"),
@@ -68,6 +69,7 @@ def test_completion(shell, typed, whole):
     assert after_tab(shell, typed) == whole
 
 
+@pytest.mark.tools
 def test_the_man_page_has_every_flag():
     Path("gpuprof.1").write_text(gpuprof("man").stdout)
     done = run("man", "--warnings", "-l", "gpuprof.1", env={"MANWIDTH": "200"})

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from conftest import (
     BIN,
     findings,
@@ -15,7 +16,7 @@ from conftest import (
 )
 
 PROGRAM = BIN / "counted_kernels"
-pytestmark = unsanitized
+pytestmark = [pytest.mark.slow, unsanitized]
 
 
 def line_in_program(remark):

@@ -33,6 +33,7 @@ def pid_in_trace():
     return said.returncode == 0 and json.loads(said.stdout)["overview"][0]["pid"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
 @pytest.mark.parametrize("cupti", CUPTI_VERSIONS)
 def test_it_is_named_with_its_stream_and_scope(cupti, ending):

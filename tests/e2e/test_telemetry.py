@@ -72,6 +72,7 @@ def test_drivers_that_differ_give_the_same_values(settings):
     assert {name: metrics(0)[name]["mean"] for name in wanted} == wanted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("question", ["EVENTS", "WAIT"])
 def test_a_watch_that_fails_claims_no_absence_of_xids(question):
     env = machine(**{f"FAIL_{question}_1": 999}, XID_0=31)
@@ -80,12 +81,14 @@ def test_a_watch_that_fails_claims_no_absence_of_xids(question):
     assert (rows[uuid_of(0)]["xids"], rows[uuid_of(1)]["xids"]) == (1, None)
 
 
+@pytest.mark.timed
 def test_fields_that_are_refused_together_take_no_others_along():
     env = machine(LINKS_DOWN=0b1110, FAIL_FIELD197=3, FAIL_FIELD198=3)
     sampled("gpu=0", "work=1200", env=env, has="nvlink_sent")
     assert metrics(0)["nvlink_sent"]["mean"] == pytest.approx(1e9, rel=0.15)
 
 
+@pytest.mark.slow
 def test_a_gpu_whose_work_comes_late_is_sampled_from_then_on():
     with waiting("idle=5500", "gpu=1", "wait", env=machine()):
         until(lambda: report("telemetry", "run.gpuprof"))
@@ -141,6 +144,7 @@ def test_what_is_not_supported_is_missing_and_not_asked_again():
     assert "on 1 of 2" in gpuprof("stats", "run.gpuprof").stdout
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize(
     ("method", "settings"), [("counter", {}), ("power", {"FAIL_ENERGY": 3})]
 )
@@ -180,6 +184,7 @@ def test_energy_is_the_integral_of_power(method, settings):
     ]
 
 
+@pytest.mark.timed
 def test_a_counter_that_is_reset_and_a_pause_add_no_energy():
     with waiting(
         "gpu=0",
@@ -200,6 +205,7 @@ def test_a_counter_that_is_reset_and_a_pause_add_no_energy():
     assert energy["measured_ns"] == pytest.approx(recorded_ns, rel=0.3)
 
 
+@pytest.mark.timed
 def test_ranks_that_share_a_gpu_count_it_once():
     def rank(number):
         return machine() | {"GPUPROF_OUTPUT": "job", "RANK": str(number), "WORLD_SIZE": "3"}
@@ -222,6 +228,7 @@ def test_ranks_that_share_a_gpu_count_it_once():
     assert "alone" in by_name("energy-scopes", "job")
 
 
+@pytest.mark.timed
 def test_ranks_that_take_turns_on_a_gpu_both_count():
     def rank(number):
         return machine() | {"GPUPROF_OUTPUT": "job", "RANK": str(number), "WORLD_SIZE": "2"}
@@ -234,6 +241,7 @@ def test_ranks_that_take_turns_on_a_gpu_both_count():
     assert work["gpus"] == 1
 
 
+@pytest.mark.timed
 def test_a_gpu_that_is_lost_midway():
     with waiting("gpu=0", "gpu=1", "a=500", "wait", "b=1000", env=machine(XID_1=79)):
         change(LOST_1=1)
@@ -253,6 +261,7 @@ def test_a_gpu_that_is_lost_midway():
     assert [e["value"] for e in lane] == [150] * (len(lane) - 1) + [None]
 
 
+@pytest.mark.slow
 def test_a_driver_that_hangs_does_not_hold_the_program():
     with waiting("gpu=0", "a=300", "wait", "b=300", env=machine()):
         change(HANG=1)
@@ -265,6 +274,7 @@ def test_a_gpu_that_the_process_does_not_use_is_never_polled():
     assert list(by_uuid("telemetry")) == [uuid_of(0)]
 
 
+@pytest.mark.timed
 def test_links_with_counters_that_wrap():
     sampled("gpu=0", "work=2200", env=machine(4, LINKS_DOWN=2), has="nvlink_sent")
     pcie, *nvlinks = report("links", "run.gpuprof")
@@ -286,6 +296,7 @@ def test_links_with_counters_that_wrap():
     assert (metrics(0)["nvlink_sent"]["mean"],) == about(8e9)
 
 
+@pytest.mark.timed
 def test_a_count_that_could_wrap_unseen_is_not_used():
     env = machine(MAX_GENERATION=5, FAIL_THROUGHPUT_1=3) | {
         "GPUPROF_TELEMETRY_INTERVAL": "1s"
@@ -335,6 +346,7 @@ def test_a_low_clock_for_no_such_reason_is_no_throttling():
     assert "throttling" not in findings("run.gpuprof")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("use", "found"), [(100, True), (40, False)])
 def test_busy_by_nvml_yet_in_nccl(use, found):
     phases("gpu=0", "nccl=4000", env=machine(USE=use))

@@ -1,7 +1,4 @@
 # Each program is built for both MPIs, as NAME_openmpi and NAME_mpich.
-if(NOT gpuprof_mpi_abis STREQUAL "openmpi;mpich")
-  message(FATAL_ERROR "The tests need the Open MPI and the MPICH that ./dev setup installs")
-endif()
 find_library(GPUPROF_OPENMPI_LIBRARY mpi HINTS ${GPUPROF_OPENMPI_INCLUDE_DIR}/../lib REQUIRED)
 find_library(GPUPROF_MPICH_LIBRARY mpich REQUIRED)
 find_package(Threads REQUIRED)
