@@ -14,7 +14,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "command.h"
-#include "reader/gzip_input.h"
+#include "reader/unpacking_input.h"
 #include "trial.h"
 #include "workload.h"
 
@@ -107,7 +107,7 @@ void WriteRepeated(const std::string& trace, const std::string& path,
                    int64_t bytes) {
   constexpr int64_t kShift =
       2'000'000;  // More than its microseconds and its ids.
-  reader::GzipInput input(trace);
+  reader::UnpackingInput input(trace);
   absl::string_view events = input.Read(size_t{64} << 20);
   events = events.substr(events.find('[', events.find("\"traceEvents\"")) + 1);
   events = events.substr(0, events.rfind(']'));

@@ -100,6 +100,8 @@ inline constexpr char kUnifiedMemorySource[] = "unified-memory";
 // what only "full" records at the two lower levels.
 inline constexpr char kCudaCallSource[] = "cuda-calls";
 inline constexpr char kCudaDetailSource[] = "cuda-details";
+// No source of records: it has the state kFailed once a write has failed.
+inline constexpr char kDiskSource[] = "disk";
 inline constexpr char kOpenClSource[] = "opencl";
 
 inline bool IsGpuSource(const std::string& name) {

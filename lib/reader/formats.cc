@@ -5,7 +5,6 @@
 
 #include "absl/strings/match.h"
 #include "reader/chrome/json_trace.h"
-#include "reader/gzip_input.h"
 #include "reader/mlperf/result_log.h"
 #include "reader/native/scan.h"
 #include "reader/ncu/table.h"
@@ -15,6 +14,7 @@
 #include "reader/read_ahead.h"
 #include "reader/smi/log.h"
 #include "reader/sqlite/database.h"
+#include "reader/unpacking_input.h"
 #include "reader/xplane/xspace.h"
 
 namespace gpuprof::reader {
@@ -73,7 +73,7 @@ const ForeignFormat* ForeignFormatOf(const std::string& path, bool else_a_log) {
   if (native::HasSignature(path)) return nullptr;
   // A program's output, or a large job's description, can stand before a trace.
   for (const size_t bytes : {size_t{64} << 10, size_t{4} << 20}) {
-    GzipInput input(path);
+    UnpackingInput input(path);
     const absl::string_view start = input.Read(bytes);
     for (const ForeignFormat& format : kFormats) {
       if (format.may_be(path, WithoutByteOrderMark(start))) return &format;

@@ -35,10 +35,7 @@ Outcome Read(JobFiles::Part& part, const JobRequest& request, NameTable& names,
                                      static_cast<double>(sources->size()));
     if (!request.Wants(source.process)) continue;
     Listeners listeners = listen(source.process, source.clock);
-    ProcessSummary summary = source.read(listeners.audience);
-    if (!source.read_elsewhere) {
-      listeners.audience.Tell(&Visitor::EndProcess, summary);
-    }
+    ProcessSummary summary = source.Play(names, listeners.audience);
     processes.emplace_back(std::move(summary), std::move(listeners.finish));
   }
   return processes;

@@ -27,6 +27,8 @@ struct JobRequest {
   // Empty for all. A process without a rank counts as rank zero.
   std::vector<uint32_t> ranks;
   LogHints hints;
+  // More kernels and operators that communicate; see NamesCommunication.
+  std::vector<std::string> communication_patterns;
   // How many files are read at once.
   size_t threads = 1;
   // Called now and then on the caller's thread, with a part from 0 to 1.

@@ -10,7 +10,9 @@
 #include "absl/strings/strip.h"
 #include "format/file_names.h"
 #include "format/frame.h"
+#include "reader/chrome/json_trace.h"
 #include "reader/native/process_reader.h"
+#include "reader/unread_formats.h"
 
 namespace gpuprof::reader {
 namespace {
@@ -176,7 +178,12 @@ size_t KeepNewestRun(std::vector<native::Trace>& traces) {
     earlier.insert(trace.chunks.front().header.trace_id);
     if (last == nullptr || start_of(newest) > start_of(*last)) last = &newest;
   }
-  if (last == nullptr) return 0;
+  if (last == nullptr) {
+    // The newest run may have replaced the files of its own ranks.
+    for (const auto& [rank, trace] : newest_of_rank) {
+      if (last == nullptr || start_of(*trace) > start_of(*last)) last = trace;
+    }
+  }
   // An earlier run may have had more ranks.
   for (const auto& [rank, trace] : newest_of_rank) {
     if (trace->process.world_size != last->process.world_size &&
@@ -187,6 +194,28 @@ size_t KeepNewestRun(std::vector<native::Trace>& traces) {
   return std::erase_if(traces, [&](const native::Trace& trace) {
     return earlier.contains(trace.chunks.front().header.trace_id);
   });
+}
+
+// Makes one part of the JSON files that may be windows of one process.
+std::vector<JobFiles::Part> JoinWindows(std::vector<JobFiles::Part> parts) {
+  if (parts.size() < 2) return parts;
+  std::vector<JobFiles::Part> joined;
+  std::map<std::string, size_t> places;
+  for (JobFiles::Part& part : parts) {
+    const std::string process =
+        part.is_json ? chrome::ProcessNamedBy(part.path) : "";
+    const auto [place, added] = places.try_emplace(process, joined.size());
+    if (added || process.empty()) {
+      joined.push_back(std::move(part));
+      continue;
+    }
+    joined[place->second].files.push_back(part.path);
+  }
+  for (JobFiles::Part& part : joined) {
+    if (part.files.size() == 1) continue;
+    part.open = std::bind_front(chrome::OpenWindows, part.files);
+  }
+  return joined;
 }
 
 }  // namespace
@@ -204,7 +233,7 @@ absl::Status JobFiles::AddArgument(const std::string& path, bool alone) {
   Files files;
   const bool is_folder = fs::is_directory(path, error);
   if (is_folder) {
-    if (alone) only_folder_ = path;
+    if (alone) only_collection_ = path;
     files = TracesIn(path, kLevelsBelow, error);
     if (error || files.empty()) {
       return absl::NotFoundError(absl::StrCat(
@@ -212,10 +241,19 @@ absl::Status JobFiles::AddArgument(const std::string& path, bool alone) {
     }
   } else if (error == std::errc::no_such_file_or_directory) {
     files = PiecesOf(path);
+    if (alone) only_collection_ = path;
     LeaveOutOtherRuns(files, left_out_);
   }
   const bool exists = files.empty();
-  if (exists) files[path] = ForeignFormatOf(path, takes_bare_logs_);
+  if (exists) {
+    files[path] = ForeignFormatOf(path, takes_bare_logs_);
+    // A job's output may hold nvidia-smi's table above a readable trace.
+    if (files[path] == nullptr && !native::MayBeTrace(path)) {
+      if (const absl::Status why = RefuseUnreadFormat(path); !why.ok()) {
+        return {why.code(), absl::StrCat(path, ": ", why.message())};
+      }
+    }
+  }
   if (!is_folder) files.merge(OthersOfRun(path, files));
   if (exists && alone) NoteHiddenPieces(path, files, left_out_);
 
@@ -224,7 +262,9 @@ absl::Status JobFiles::AddArgument(const std::string& path, bool alone) {
   for (const auto& [file, format] : files) {
     const bool is_new = seen_.insert(fs::canonical(file, error)).second;
     if (format != nullptr) {
-      if (is_new) foreign_.push_back({file, format->open, argument, {file}});
+      if (!is_new) continue;
+      foreign_.push_back({file, format->open, argument, {file}});
+      foreign_.back().is_json = format->open == chrome::Open;
     } else if (absl::Status status = catalog_.AddFile(file); !status.ok()) {
       status = NoteFailure(argument, file, status);
       if (!status.ok()) return status;
@@ -247,6 +287,7 @@ ProcessSources JobFiles::Reopen(const std::vector<std::string>& files,
   absl::Status gone = absl::NotFoundError(
       "another process of gpuprof-mpi does not find it; all must see the same "
       "files");
+  if (!trace_id && files.size() > 1) return chrome::OpenWindows(files, opening);
   if (!trace_id) {
     const ForeignFormat* format =
         ForeignFormatOf(files.front(), !opening.hints.columns.empty());
@@ -264,10 +305,11 @@ ProcessSources JobFiles::Reopen(const std::vector<std::string>& files,
 
 std::vector<JobFiles::Part> JobFiles::TakeParts() {
   std::vector<native::Trace> traces = std::move(catalog_).TakeTraces();
-  if (const size_t count = only_folder_.empty() ? 0 : KeepNewestRun(traces);
+  if (const size_t count = only_collection_.empty() ? 0 : KeepNewestRun(traces);
       count != 0) {
-    left_out_.push_back(absl::StrCat(count, " of the traces in ", only_folder_,
-                                     ", because the same ranks ran again "
+    left_out_.push_back(absl::StrCat(count, " of the traces in ",
+                                     only_collection_,
+                                     ", because the job ran again "
                                      "later; to read them, name their files"));
   }
   absl::c_stable_sort(traces, [](const auto& a, const auto& b) {
@@ -294,7 +336,7 @@ std::vector<JobFiles::Part> JobFiles::TakeParts() {
     part.trace_id = trace->chunks.front().header.trace_id;
     part.split_communicators = std::move(resolved[parts.size() - 1]);
   }
-  absl::c_move(foreign_, std::back_inserter(parts));
+  absl::c_move(JoinWindows(std::move(foreign_)), std::back_inserter(parts));
   return parts;
 }
 

@@ -26,6 +26,7 @@ class JobFiles {
     std::vector<std::string> files;
     std::optional<uint64_t> trace_id;  // Of our own trace in them.
     SplitCommunicators split_communicators;
+    bool is_json = false;
   };
 
   // With that, a file that is named and of no known format is taken for a log
@@ -57,7 +58,8 @@ class JobFiles {
   absl::Status AddArgument(const std::string& path, bool alone);
 
   bool takes_bare_logs_;
-  std::string only_folder_;  // If nothing else was named.
+  // A folder, or a name that stands for ranks, if nothing else was named.
+  std::string only_collection_;
   native::Catalog catalog_;
   std::vector<Part> foreign_;
   std::set<std::filesystem::path> seen_;  // A file named twice counts once.

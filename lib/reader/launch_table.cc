@@ -1,6 +1,7 @@
 #include "reader/launch_table.h"
 
 #include "absl/algorithm/container.h"
+#include "reader/open_operators.h"
 
 namespace gpuprof::reader {
 namespace {
@@ -78,9 +79,18 @@ std::optional<LaunchTable::Work> LaunchTable::Take(const format::Call& call) {
   }
   if (own != nullptr) own->taken = true;
   std::optional<Work> work;
-  if (!inner) work = std::exchange(entry.work, {});
+  if (!inner) {
+    work = std::exchange(entry.work, {});
+    entry.communicates = IsInCommunicationOperator(call.tid);
+  }
   EraseIfDone(found);
   return work;
+}
+
+bool LaunchTable::IsInCommunicationOperator(uint32_t tid) const {
+  return names_.has_communication_operators() &&
+         audience_.operators() != nullptr &&
+         audience_.operators()->InnermostCommunicates(tid);
 }
 
 void LaunchTable::TellWork(GpuWork work) {
@@ -95,6 +105,12 @@ void LaunchTable::TellWork(GpuWork work) {
     if (outermost != entry.calls.end()) {
       launch = outermost->call;
       work.launch = &launch;
+      // A clock's error can put work before its launch.
+      if (work.kernel != nullptr &&
+          (entry.communicates ? *entry.communicates
+                              : IsInCommunicationOperator(launch.tid))) {
+        work.kind = GpuWork::kCommunication;
+      }
     }
     if (entry.untold_work > 0) --entry.untold_work;
     EraseIfDone(found);

@@ -45,11 +45,14 @@ class LaunchTable {
     absl::InlinedVector<Recorded, 1> calls;
     Work work;
     size_t untold_work = 0;
+    // Whether a communication operator made the call, once that has been told.
+    std::optional<bool> communicates;
   };
   using Entries = absl::flat_hash_map<int64_t, Entry>;
 
   Entries::iterator Find(int64_t correlation);
   void EraseIfDone(Entries::iterator entry);
+  [[nodiscard]] bool IsInCommunicationOperator(uint32_t tid) const;
   void TellWork(GpuWork work);
 
   const NameTable& names_;

@@ -28,6 +28,7 @@ struct Stall;
 namespace gpuprof::reader {
 
 class Archive;
+class OpenOperators;
 using format::NameId;
 
 struct ThreadEvent {
@@ -72,6 +73,9 @@ struct ThreadEvent {
   Kind kind = Kind::kScopeEnd;
   bool gpu_recorded = false;  // At the time.
 };
+
+// A counter with this name gives the next step its number, and is not shown.
+inline constexpr absl::string_view kStepNumberCounter = "next step";
 
 enum class RangeChange { kBegin, kEnd, kLeftOpen, kLost };
 
@@ -205,6 +209,11 @@ class Audience {
  public:
   explicit Audience(std::vector<Visitor*> visitors)
       : visitors_(std::move(visitors)) {}
+  // `operators` hears each record before the others do.
+  Audience(OpenOperators& operators, const Audience& others);
+
+  // Null if nobody follows them.
+  [[nodiscard]] const OpenOperators* operators() const { return operators_; }
 
   template <typename Method, typename... Arguments>
   void Tell(Method method, Arguments&&... arguments) const {
@@ -233,6 +242,7 @@ class Audience {
 
  private:
   std::vector<Visitor*> visitors_;
+  const OpenOperators* operators_ = nullptr;
 };
 
 }  // namespace gpuprof::reader

@@ -3,17 +3,17 @@
 #include <cstdlib>
 #include <memory>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "format/operators.h"
+#include "reader/communication.h"
 
 #ifdef GPUPROF_HAVE_LIBIBERTY
 #define HAVE_DECL_BASENAME 1  // Or libiberty.h declares its own.
 #include <libiberty/demangle.h>
 #else
 #include <cxxabi.h>
-
-#include "absl/strings/str_cat.h"
 #endif
 
 namespace gpuprof::reader {
@@ -48,9 +48,19 @@ format::NameId NameTable::Append(absl::string_view name,
                                  std::optional<format::NameId> domain) {
   const auto [block, place] = Locate(size_);
   if (place == 0) blocks_[block].resize(size_t{1} << block);
-  blocks_[block][place] = {
-      std::string(name), domain,
-      absl::StrContains(absl::AsciiStrToLower(name), "nccl")};
+  Entry& entry = blocks_[block][place] = {std::string(name), domain};
+  entry.is_operator = domain && At(*domain).name == format::kOperatorDomain;
+  if (entry.is_operator || !domain) {
+    entry.communication = NamesCommunication(name, communication_patterns_);
+    entry.nccl = entry.communication && IsNcclKernelName(name);
+  }
+  if (absl::StartsWith(name, "Torch-Compiled Region") ||
+      absl::StartsWith(name, "CompiledFunction")) {
+    has_compiled_regions_ = true;
+  }
+  if (entry.is_operator && entry.communication) {
+    has_communication_operators_ = true;
+  }
   return size_++;
 }
 
@@ -84,6 +94,18 @@ format::NameId NameTable::InternInDomain(absl::string_view domain,
   }
   const format::NameId id = Append(name, domain_id);
   return in_domains_[{domain_id, At(id).name}] = id;
+}
+
+format::NameId NameTable::InternNvtx(absl::string_view domain,
+                                     absl::string_view text) {
+  const absl::string_view name = format::WithoutSerialNumbers(text);
+  const absl::string_view rest = text.substr(name.size());
+  if (rest.empty() || !format::IsOperator(name, rest)) {
+    return InternInDomain(domain, name);
+  }
+  const absl::string_view shapes = format::ShapesIn(rest);
+  return InternInDomain(format::kOperatorDomain,
+                        absl::StrCat(name, shapes.empty() ? "" : " ", shapes));
 }
 
 format::NameId NameTable::InternLabelled(absl::string_view name,

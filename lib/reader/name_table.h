@@ -3,6 +3,7 @@
 #define GPUPROF_LIB_READER_NAME_TABLE_H_
 
 #include <array>
+#include <atomic>
 #include <bit>
 #include <mutex>
 #include <optional>
@@ -28,6 +29,11 @@ inline constexpr char kOwnDomain[] = "gpuprof";
 // that intern take a lock.
 class NameTable {
  public:
+  NameTable() = default;
+  // See NamesCommunication.
+  explicit NameTable(std::vector<std::string> communication_patterns)
+      : communication_patterns_(std::move(communication_patterns)) {}
+
   format::NameId Intern(absl::string_view name);
   // Demangles it.
   format::NameId InternKernel(absl::string_view name);
@@ -36,6 +42,10 @@ class NameTable {
   // For a scope of another tool. The same name in two domains gets two ids.
   format::NameId InternInDomain(absl::string_view domain,
                                 absl::string_view name);
+
+  // For an NVTX range. Those of PyTorch's operators are named as the recorder
+  // names them, without their serial numbers.
+  format::NameId InternNvtx(absl::string_view domain, absl::string_view text);
 
   // The same for a name that our own trace has a label for.
   format::NameId InternLabelled(absl::string_view name,
@@ -64,7 +74,21 @@ class NameTable {
   CodePlaces& places() { return places_; }
 
   [[nodiscard]] std::string DomainOf(format::NameId id) const;
-  // Of a kernel: whether its name has "nccl" in it, in any case.
+  [[nodiscard]] bool IsOperator(format::NameId id) const {
+    return At(id).is_operator;
+  }
+  [[nodiscard]] bool has_communication_operators() const {
+    return has_communication_operators_.load(std::memory_order_relaxed);
+  }
+  // Whether any scope so far is one that torch.compile makes.
+  [[nodiscard]] bool has_compiled_regions() const {
+    return has_compiled_regions_;
+  }
+  [[nodiscard]] bool IsNcclKernel(format::NameId id) const {
+    return At(id).nccl;
+  }
+  // Of a kernel or an operator, by its name alone. For work that has run, use
+  // GpuWork::kind.
   [[nodiscard]] bool IsCommunication(format::NameId id) const {
     return At(id).communication;
   }
@@ -76,6 +100,8 @@ class NameTable {
     std::string name;
     std::optional<format::NameId> domain;
     bool communication = false;
+    bool nccl = false;
+    bool is_operator = false;
   };
 
   // The block and the place in it. Each block is twice as large as the last, so
@@ -93,6 +119,9 @@ class NameTable {
                         std::optional<format::NameId> domain);
   format::NameId Find(absl::string_view name);
 
+  std::vector<std::string> communication_patterns_;
+  std::atomic<bool> has_communication_operators_ = false;
+  std::atomic<bool> has_compiled_regions_ = false;
   mutable std::mutex mutex_;
   std::array<std::vector<Entry>, 33> blocks_;
   format::NameId size_ = 0;

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/gzip_input.h"
+#include "reader/unpacking_input.h"
 
 namespace gpuprof::reader {
 namespace {
@@ -23,7 +23,8 @@ absl::Status CannotUnpack(const std::string& path) {
                    std::generic_category().message(errno), "; set TMPDIR"));
 }
 
-absl::Status Unpack(GzipInput& input, int output, const std::string& path) {
+absl::Status Unpack(UnpackingInput& input, int output,
+                    const std::string& path) {
   for (uint64_t total = 0; total <= kMaxUnpackedBytes;) {
     const absl::string_view piece = input.Read();
     if (piece.empty()) return input.status();
@@ -42,8 +43,8 @@ absl::Status Unpack(GzipInput& input, int output, const std::string& path) {
 absl::StatusOr<PlainFile> PlainFile::Of(
     const std::string& name,
     absl::FunctionRef<void(const std::string&)> open_now) {
-  GzipInput input(name);
-  if (!input.gzipped()) {
+  UnpackingInput input(name);
+  if (!input.packed()) {
     open_now(name);
     return PlainFile{name, name};
   }

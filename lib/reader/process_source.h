@@ -42,6 +42,10 @@ class Progress {
 
 // A process that has been found, and not told yet.
 struct ProcessSource {
+  // Tells the audience the whole process, with EndProcess.
+  [[nodiscard]] ProcessSummary Play(const NameTable& names,
+                                    const Audience& audience) const;
+
   format::Process process;
   format::ClockPair clock;
   // Tells the audience all that comes before EndProcess. Call it once.

@@ -10,8 +10,8 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
-#include "reader/gzip_input.h"
 #include "reader/process_source.h"
+#include "reader/unpacking_input.h"
 
 namespace gpuprof::reader {
 
@@ -34,7 +34,7 @@ class ReadAhead {
   [[nodiscard]] const absl::Status& status() const { return status_; }
 
  private:
-  GzipInput input_;
+  UnpackingInput input_;
   Progress& progress_;
   uint64_t file_bytes_;
   bool begun_ = false;

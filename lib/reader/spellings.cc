@@ -7,6 +7,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 
 namespace gpuprof::reader {
@@ -16,7 +17,9 @@ using format::CopyKind;
 
 template <typename Enum, typename Names>
 Enum Named(const Names& names, absl::string_view name) {
-  const auto* found = absl::c_find(names, name);
+  const auto* found = absl::c_find_if(names, [name](absl::string_view known) {
+    return absl::EqualsIgnoreCase(known, name);
+  });
   return found == std::end(names)
              ? Enum::kUnknown
              : static_cast<Enum>(found - std::begin(names));
@@ -82,6 +85,14 @@ std::optional<int64_t> IntegerIn(absl::string_view text) {
     return static_cast<int64_t>(real);
   }
   return std::nullopt;
+}
+
+std::optional<uint32_t> NumberAfter(absl::string_view text,
+                                    absl::string_view marker) {
+  const size_t at = text.find(marker);
+  if (at == absl::string_view::npos) return std::nullopt;
+  text.remove_prefix(at + marker.size());
+  return IntegerIn(text.substr(0, text.find_first_not_of("0123456789")));
 }
 
 std::optional<int64_t> ScaledIn(absl::string_view text, int64_t scale) {

@@ -34,6 +34,9 @@ void SettleEnds(format::Copy& copy);
 
 // Also takes a whole number that is written as a real.
 std::optional<int64_t> IntegerIn(absl::string_view text);
+// The digits that follow the first `marker` in the text.
+std::optional<uint32_t> NumberAfter(absl::string_view text,
+                                    absl::string_view marker);
 // A decimal number times `scale`, to the nearest whole one.
 std::optional<int64_t> ScaledIn(absl::string_view text, int64_t scale);
 

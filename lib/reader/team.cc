@@ -51,7 +51,8 @@ ProcessSources HearOfPart(Team& team, size_t member, NameTable& names) {
 }
 
 void TellOfPart(ProcessSources sources, const JobRequest& request,
-                const Listen& listen, Archive& archive) {
+                const NameTable& names, const Listen& listen,
+                Archive& archive) {
   absl::Status status = sources.status();
   std::vector<ProcessSource> wanted =
       std::move(sources).value_or(std::vector<ProcessSource>());
@@ -65,8 +66,7 @@ void TellOfPart(ProcessSources sources, const JobRequest& request,
   archive(status, heads);
   for (const ProcessSource& source : wanted) {
     const Listeners listeners = listen(source.process, source.clock);
-    ProcessSummary summary = source.read(listeners.audience);
-    listeners.audience.Tell(&Visitor::EndProcess, summary);
+    ProcessSummary summary = source.Play(names, listeners.audience);
     archive(summary);
     listeners.audience.Tell(&Visitor::Carry, archive);
   }
@@ -101,8 +101,8 @@ void ReadShare(const JobRequest& request, NameTable& names,
     Archive archive = To(*request.team, 0, names);
     const Opening opening = {files.front(), names, progress, request.hints,
                              split_communicators};
-    TellOfPart(JobFiles::Reopen(files, trace_id, opening), request, listen,
-               archive);
+    TellOfPart(JobFiles::Reopen(files, trace_id, opening), request, names,
+               listen, archive);
   }
 }
 

@@ -33,6 +33,13 @@ def test_the_recordings_own_check_passes():
     assert f"{len(TRACE_FILES)} of {len(TRACE_FILES)} real traces" in done.stdout
 
 
+@pytest.mark.slow
+def test_the_known_answers_on_names_and_communication():
+    script = TRACES / "check_answers.py"
+    done = run(sys.executable, "-B", script, BIN / "gpuprof", "names,communication")
+    assert "2 of 2" in done.stdout
+
+
 @pytest.mark.parametrize("name", FROM_HTA)
 def test_idle_causes_are_those_of_holistic_trace_analysis(name):
     ours = {str(row["stream"]): row for row in report("idle", TRACES / name)}

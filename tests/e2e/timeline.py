@@ -15,9 +15,10 @@ A100 = {
 
 
 class Timeline:
-    def __init__(self, rank=None):
+    def __init__(self, rank=None, world_size=None):
         self.events = []
         self.rank = rank
+        self.world_size = world_size
         self.ids = 0
 
     def add(self, category, name, start, end, tid=1, **args):
@@ -55,6 +56,8 @@ class Timeline:
         trace = {"traceEvents": self.events, "deviceProperties": [A100]}
         if self.rank is not None:
             trace["distributedInfo"] = {"rank": self.rank}
+        if self.world_size is not None:
+            trace["distributedInfo"]["world_size"] = self.world_size
         Path(path).parent.mkdir(exist_ok=True)
         Path(path).write_text(json.dumps(trace))
         return path

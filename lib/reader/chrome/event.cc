@@ -62,6 +62,20 @@ bool ReadSize(JsonScanner& json, absl::string_view key, Event::Arguments& out) {
   return true;
 }
 
+bool ReadKindOfCopy(JsonScanner& json, absl::string_view key,
+                    Event::Arguments& out) {
+  if (key == "copy kind") {
+    out.copy_kind = CopyKindNamed(json.View());
+  } else if (key == "src kind") {
+    out.source_memory = MemoryKindNamed(json.View());
+  } else if (key == "dst kind" || key == "memory kind") {
+    out.destination_memory = MemoryKindNamed(json.View());
+  } else {
+    return false;
+  }
+  return true;
+}
+
 void ReadSeries(JsonScanner& json, absl::string_view key, Event& event) {
   constexpr size_t kMostSeries = 256;
   std::string name(key);
@@ -93,7 +107,7 @@ bool ReadKnown(JsonScanner& json, absl::string_view key, Event& event) {
   } else if (event.xla_details.TakeKindFrom(key)) {
     json.Text(event.xla_details.text);
   } else {
-    return event.nccl.Read(json, key);
+    return ReadKindOfCopy(json, key, out) || event.nccl.Read(json, key);
   }
   return true;
 }
@@ -134,8 +148,12 @@ void Event::Read(JsonScanner& json) {
   series.clear();
   if (nccl.any) nccl = {};
   xla_details.kind = xplane::Details::kKernel;
+  bool is_first = true;
   json.Object([&](absl::string_view key) {
     constexpr int64_t kNsPerUs = 1000;
+    if (std::exchange(is_first, false) && key != first_key) {
+      first_key = std::string(key);
+    }
     if (key == "ph") {
       json.Text(phase);
     } else if (key == "cat") {

@@ -24,6 +24,10 @@ struct Event {
     std::optional<uint32_t> from_device;
     std::optional<uint32_t> to_device;
     std::optional<uint64_t> bytes;
+    // Where the name of a copy does not say them.
+    format::CopyKind copy_kind = format::CopyKind::kUnknown;
+    format::MemoryKind source_memory = format::MemoryKind::kUnknown;
+    format::MemoryKind destination_memory = format::MemoryKind::kUnknown;
     int64_t correlation = 0;
     bool from_xla = false;  // By how it spells the correlation id.
     uint32_t registers = 0;
@@ -43,6 +47,7 @@ struct Event {
   // Replaces this with the scanner's next value.
   void Read(JsonScanner& json);
 
+  std::string first_key;  // Of the latest event that had one.
   std::string phase;
   std::string category;  // In lower case.
   std::string name;

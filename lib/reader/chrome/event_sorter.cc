@@ -1,14 +1,17 @@
 #include "reader/chrome/event_sorter.h"
 
 #include <cmath>
-#include <set>
+#include <map>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "format/metrics.h"
+#include "reader/chrome/device_lanes.h"
 #include "reader/interval_player.h"
 #include "reader/spellings.h"
 #include "reader/xplane/gpu_work.h"
@@ -62,8 +65,31 @@ format::Copy CopyOf(const Event& event) {
     copy.kind = format::CopyKind::kMemset;
     std::swap(copy.source_memory, copy.destination_memory);
   }
+  const auto fill_in = [](auto& kind, auto from_arguments) {
+    if (kind == decltype(from_arguments)::kUnknown) kind = from_arguments;
+  };
+  fill_in(copy.kind, given.copy_kind);
+  fill_in(copy.source_memory, given.source_memory);
+  fill_in(copy.destination_memory, given.destination_memory);
   SettleEnds(copy);
   return copy;
+}
+
+// PyTorch has "cuda_runtime", "xpu_runtime", "mtia_runtime" and their like.
+bool IsOfCalls(absl::string_view category) {
+  return absl::EndsWith(category, "runtime") ||
+         absl::EndsWith(category, "_driver");
+}
+
+bool IsKernel(const Event& event) {
+  const Event::Arguments& given = event.arguments;
+  // Another accelerator has a category of its own, but the same arguments.
+  return event.category == "kernel" ||
+         (given.stream && given.correlation != 0 && !given.from_xla &&
+          !IsOfCalls(event.category) &&
+          !absl::StartsWith(event.category, "cuda_") &&
+          !absl::StrContains(event.category, "mem") &&
+          !absl::StartsWith(event.category, "gpu_"));
 }
 
 absl::string_view DomainOf(const Event& event) {
@@ -90,8 +116,9 @@ void EventSorter::Add(const Event& event) {
   if (!IsAmong(phase, {"X", "B", "E", "i", "I"})) {
     ++out_.summary.unread_events;
   } else if (phase == "X" &&
-             IsAmong(category, {"kernel", "gpu_memcpy", "memcpy", "gpu_memset",
-                                "memset", "gpu_graph"})) {
+             (IsKernel(event) ||
+              IsAmong(category, {"gpu_memcpy", "memcpy", "gpu_memset", "memset",
+                                 "gpu_graph"}))) {
     AddGpuWork(event);
   } else if (category == "cuda_profiler_range") {
     AddMeasurement(event);
@@ -135,6 +162,8 @@ bool EventSorter::AddXlaWork(const Event& event) {
           xplane::StreamNamed(thread_names_[key])) {
     xplane::AddWork(TakeSpan(event), {gpu->second, kNoId, *stream}, event.name,
                     event.xla_details, names_, out_);
+  } else if (skipped_xla_gpu_.empty()) {
+    skipped_xla_gpu_ = process_names_[key.first];
   }
   return true;
 }
@@ -146,18 +175,21 @@ void EventSorter::AddGpuWork(const Event& event) {
       unfinished ? std::nullopt : TakeSpan(event);
   if (!span) {
     ++out_.summary.losses.invalid_gpu_records;
-  } else if (event.category == "kernel") {
+  } else if (IsKernel(event)) {
+    merged_.calls_before_kernel.push_back(out_.calls.size());
     const Event::Arguments& given = event.arguments;
     out_.kernels.push_back({*span, PlaceOf(event),
                             names_.InternKernel(event.name), given.grid,
                             given.block, given.registers, given.shared_bytes});
-    if (const auto exchange = event.nccl.ToExchange(names_);
-        exchange && names_.IsCommunication(out_.kernels.back().name)) {
+    if (const auto exchange = event.nccl.ToExchange(groups_);
+        exchange && names_.IsNcclKernel(out_.kernels.back().name)) {
       out_.nccl_kernels.push_back({*span, PlaceOf(event).device, *exchange});
     }
   } else if (event.category == "gpu_graph") {
+    merged_.calls_before_graph.push_back(out_.calls.size());
     out_.graphs.push_back({*span, PlaceOf(event), event.arguments.graph});
   } else {
+    merged_.calls_before_copy.push_back(out_.calls.size());
     out_.copies.emplace_back(CopyOf(event)).span = *span;
   }
 }
@@ -240,8 +272,7 @@ void EventSorter::AddHostEvent(const Event& event) {
   }
   const bool from_xla = event.arguments.from_xla;
   if (phase == 'X' && span->correlation != 0 &&
-      (from_xla ||
-       IsAmong(event.category, {"cuda_runtime", "cuda_driver", "runtime"}))) {
+      (from_xla || IsOfCalls(event.category))) {
     lane.has_calls = true;
     out_.calls.push_back(
         {*span,
@@ -250,6 +281,7 @@ void EventSorter::AddHostEvent(const Event& event) {
          lane.tid});
     return;
   }
+  lane.is_own |= event.domain.has_value();
   const bool is_mark = phase != 'X' && phase != 'B';
   const HostEvent::Kind instant =
       event.category == "gpuprof_step" ? HostEvent::kStep : HostEvent::kMark;
@@ -315,21 +347,47 @@ EventSorter::Lane& EventSorter::LaneOf(const Event& event) {
   return *last_lane_;
 }
 
+void EventSorter::FindProcesses() {
+  std::map<std::string, size_t> places;  // By pid.
+  for (const auto& [key, lane] : lanes_) {
+    if (lane.has_calls) places[key.first] = 0;
+  }
+  if (places.size() < 2) return;
+  for (auto& [pid, place] : places) {
+    place = merged_.processes.size();
+    const std::string& name = process_names_[pid];
+    const std::string plain = absl::StrReplaceAll(absl::AsciiStrToLower(name),
+                                                  {{" ", ""}, {"_", ""}});
+    merged_.processes.push_back({.pid = IdIn(pid).value_or(0),
+                                 .program = name,
+                                 .rank = NumberAfter(plain, "rank")});
+  }
+  for (const auto& [key, lane] : lanes_) {
+    if (const auto found = places.find(key.first); found != places.end()) {
+      merged_.process_of_thread[lane.tid] = found->second;
+    }
+  }
+}
+
 void EventSorter::Finish() {
-  std::set<std::string> calling_pids;
+  absl::flat_hash_map<uint32_t, std::string> foreign_lanes;
   for (const auto& [key, lane] : lanes_) {
     const std::string& name = thread_names_[key];
-    out_.thread_names[lane.tid] =
-        name.empty() ? process_names_[key.first] : name;
-    if (lane.has_calls) calling_pids.insert(key.first);
+    const std::string& process = process_names_[key.first];
+    out_.thread_names[lane.tid] = name.empty() ? process : name;
+    if (!lane.is_own && !lane.has_calls) {
+      foreign_lanes[lane.tid] = process.empty() ? key.first : process;
+    }
   }
-  ProcessSummary& summary = out_.summary;
-  summary.process.program = process_names_[std::to_string(summary.process.pid)];
-  if (calling_pids.size() > 1) {
-    summary.caveats.emplace_back(
-        "the file mixes several processes, whose work may stand under each "
-        "other's scopes");
+  format::Process& process = out_.summary.process;
+  process.program = process_names_[std::to_string(process.pid)];
+  ConvertDeviceLanes(foreign_lanes, names_, out_);
+  if (!skipped_xla_gpu_.empty() && out_.kernels.empty() &&
+      out_.copies.empty()) {
+    NoteUnreadLanes(skipped_xla_gpu_, out_);
   }
+  groups_.Resolve(process.world_size, names_, out_.nccl_kernels);
+  FindProcesses();
 }
 
 }  // namespace gpuprof::reader::chrome

@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "reader/chrome/event.h"
+#include "reader/chrome/merged_file.h"
 #include "reader/loaded/trace.h"
 
 namespace gpuprof::reader::chrome {
@@ -24,10 +25,15 @@ class EventSorter {
   void Add(const Event& event);
   void Finish();
 
+  ProcessGroups& groups() { return groups_; }
+  // After Finish.
+  [[nodiscard]] const MergedFile& merged() const { return merged_; }
+
  private:
   struct Lane {
     uint32_t tid = 0;
     bool has_calls = false;
+    bool is_own = false;       // Written by gpuprof, and so certainly a thread.
     std::vector<size_t> open;  // Places in Trace::host.
   };
   using LaneKey = std::pair<std::string, std::string>;  // pid and tid.
@@ -47,6 +53,7 @@ class EventSorter {
   void AddHostEvent(const Event& event);
   void AddSamples(const Event& event);
   void AddEndOfRange(const Event& event);
+  void FindProcesses();
 
   NameTable& names_;
   loaded::Trace& out_;
@@ -60,6 +67,9 @@ class EventSorter {
   absl::flat_hash_map<std::array<std::string, 3>, std::vector<size_t>>
       open_ranges_;
   absl::flat_hash_map<std::string, uint32_t> xla_gpus_;  // By pid.
+  std::string skipped_xla_gpu_;  // One that had events outside its streams.
+  ProcessGroups groups_;
+  MergedFile merged_;
 };
 
 }  // namespace gpuprof::reader::chrome

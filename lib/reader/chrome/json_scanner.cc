@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -54,7 +55,9 @@ size_t PlainLength(absl::string_view text) {
 }  // namespace
 
 bool JsonScanner::Refill() {
-  if (!ok() || !input_) return false;
+  if (!ok()) return false;
+  rest_ = std::exchange(after_put_back_, "");
+  if (!rest_.empty() || !input_) return !rest_.empty();
   rest_ = input_->Read();
   bytes_read_ += rest_.size();
   return !rest_.empty();
@@ -68,16 +71,42 @@ char JsonScanner::Take() {
 }
 
 void JsonScanner::Fail(absl::string_view expected) {
-  if (!ok()) return;
+  if (!ok() || gave_up_) return;
   if (Fill()) {
     status_ = absl::DataLossError(absl::StrCat(
         "its JSON lacks ", expected, " at byte ", bytes_read_ - rest_.size()));
+    rest_after_fault_ = rest_;
   } else {
     status_ = StatusOfInput().ok()
                   ? absl::DataLossError("its JSON is cut short")
                   : StatusOfInput();
   }
   rest_ = "";
+}
+
+bool JsonScanner::SkipToObjectWith(absl::string_view key) {
+  const absl::Status fault = std::exchange(status_, absl::OkStatus());
+  rest_ = std::exchange(rest_after_fault_, "");
+  const std::string wanted = absl::StrCat(",{\"", key, "\"");
+  size_t matched = 0;
+  char last = '\0';
+  while (matched < wanted.size() && Fill()) {
+    const char next = Take();
+    if (IsSpace(next)) continue;
+    last = next;
+    matched = next == wanted[matched] ? matched + 1 : next == ',' ? 1 : 0;
+  }
+  if (matched < wanted.size()) {
+    const bool ends_well = StatusOfInput().ok() && (last == '}' || last == ']');
+    if (!ends_well) status_ = fault;
+    gave_up_ = true;
+    return false;
+  }
+  // What was matched may lie in an earlier piece of the file, so it is put
+  // back.
+  after_put_back_ = rest_;
+  rest_ = put_back_ = wanted.substr(1);
+  return true;
 }
 
 bool JsonScanner::SeekDocument() {
@@ -202,7 +231,7 @@ bool JsonScanner::More(char closer) {
     return false;
   }
   if (!comma) Fail("a comma");
-  return ok();
+  return ok() && !gave_up_;
 }
 
 bool JsonScanner::Enter(char opener, char closer) {

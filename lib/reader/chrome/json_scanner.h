@@ -60,12 +60,33 @@ class JsonScanner {
     for (bool more = Enter('[', ']'); more; more = More(']')) element();
   }
   void Skip();
+  // Like Array, for objects, but goes on after one that is malformed, and
+  // returns their number. `first_key` is that of the latest object.
+  template <typename Element>
+  uint64_t ArrayOfObjects(const std::string& first_key, Element element) {
+    uint64_t malformed = 0;
+    for (bool more = Enter('[', ']'); more; more = More(']')) {
+      element();
+      while (!rest_after_fault_.empty() && !first_key.empty()) {
+        ++malformed;
+        if (!SkipToObjectWith(first_key)) return malformed - (ok() ? 0 : 1);
+        element();
+      }
+    }
+    return malformed;
+  }
 
   [[nodiscard]] bool ok() const { return status_.ok(); }
   [[nodiscard]] const absl::Status& status() const { return status_; }
 
  private:
   static bool IsSpace(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+  // After a fault of syntax inside an array of objects, goes on to the next
+  // object that begins with `key`. Returns
+  // false if there is none. The fault is then forgiven only if the file ends as
+  // JSON does.
+  bool SkipToObjectWith(absl::string_view key);
 
   // Returns whether there is anything left.
   bool Fill() { return !rest_.empty() || Refill(); }
@@ -87,7 +108,11 @@ class JsonScanner {
 
   std::optional<ReadAhead> input_;
   absl::string_view rest_;
+  absl::string_view rest_after_fault_;
   uint64_t bytes_read_ = 0;
+  std::string put_back_;  // Read again, before the rest of the piece.
+  absl::string_view after_put_back_;
+  bool gave_up_ = false;  // It has skipped to the end of the file.
   std::string key_;
   std::string copied_;
   absl::Status status_;

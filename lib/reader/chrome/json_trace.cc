@@ -5,17 +5,22 @@
 #include <memory>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "reader/chrome/event_sorter.h"
 #include "reader/device_limits.h"
+#include "reader/loaded/windows.h"
 
 namespace gpuprof::reader::chrome {
 namespace {
 
 class Parser {
  public:
-  Parser(const Opening& opening, loaded::Trace& out)
-      : json_(opening), out_(out), sorter_(opening.names, out) {}
+  Parser(JsonScanner& json, NameTable& names, loaded::Trace& out)
+      : json_(json), out_(out), sorter_(names, out) {}
+
+  [[nodiscard]] const MergedFile& merged() const { return sorter_.merged(); }
 
   absl::Status Run() {
     // A program's output may stand above the trace, and be JSON too.
@@ -54,6 +59,9 @@ class Parser {
       json_.Object([this](absl::string_view name) { ReadOwnMember(name); });
     } else if (key == "distributedInfo") {
       json_.Object([&](absl::string_view name) {
+        if (name == "pg_config") {
+          return sorter_.groups().ReadConfiguration(json_);
+        }
         if (name != "rank" && name != "world_size") return json_.Skip();
         std::optional<uint32_t>& field =
             name == "rank" ? process.rank : process.world_size;
@@ -114,20 +122,40 @@ class Parser {
   }
 
   void ReadEvents() {
-    json_.Array([this] {
+    const uint64_t malformed = json_.ArrayOfObjects(event_.first_key, [this] {
       event_.Read(json_);
       if (!json_.ok() || event_.phase.empty()) return;
       is_trace_ = true;
       sorter_.Add(event_);
     });
+    if (malformed == 0) return;
+    out_.summary.caveats.push_back(
+        absl::StrCat("events that are not valid JSON: ", malformed,
+                     " (they are left out; an unescaped quote in a name is the "
+                     "usual cause)"));
   }
 
-  JsonScanner json_;
+  JsonScanner& json_;
   loaded::Trace& out_;
   EventSorter sorter_;
   Event event_;
   bool is_trace_ = false;
 };
+
+// Adds the file's processes.
+absl::Status Load(const Opening& opening,
+                  std::vector<std::unique_ptr<loaded::Trace>>& traces) {
+  auto trace = std::make_unique<loaded::Trace>();
+  JsonScanner json(opening);
+  Parser parser(json, opening.names, *trace);
+  absl::Status status = parser.Run();
+  if (!status.ok()) return status;
+  for (auto& part : SplitByProcess(parser.merged(), std::move(trace))) {
+    part->summary.file = opening.path;
+    traces.push_back(std::move(part));
+  }
+  return absl::OkStatus();
+}
 
 }  // namespace
 
@@ -137,10 +165,35 @@ bool MayBeTrace(const std::string& /*path*/, absl::string_view start) {
 }
 
 ProcessSources Open(const Opening& opening) {
-  auto trace = std::make_unique<loaded::Trace>();
-  absl::Status status = Parser(opening, *trace).Run();
-  if (!status.ok()) return status;
-  return std::vector{loaded::SourceOf(std::move(trace), opening)};
+  return OpenWindows({opening.path}, opening);
+}
+
+std::string ProcessNamedBy(const std::string& path) {
+  constexpr size_t kStartBytes = size_t{256} << 10;
+  UnpackingInput input(path);
+  JsonScanner json(WithoutByteOrderMark(input.Read(kStartBytes)));
+  NameTable names;
+  loaded::Trace start;
+  Parser(json, names, start).Run().IgnoreError();
+  const format::Process& process = start.summary.process;
+  return process.pid == 0
+             ? ""
+             : absl::StrCat(process.pid, " ", process.rank.value_or(0));
+}
+
+ProcessSources OpenWindows(const std::vector<std::string>& paths,
+                           const Opening& opening) {
+  std::vector<std::unique_ptr<loaded::Trace>> traces;
+  std::vector<std::string> failures;
+  absl::Status status;
+  for (const std::string& path : paths) {
+    status = Load({path, opening.names, opening.progress}, traces);
+    if (status.ok()) continue;
+    failures.push_back(absl::StrCat("left out ", path, ": ", status.message()));
+  }
+  if (traces.empty()) return status;
+  absl::c_move(failures, std::back_inserter(traces.front()->summary.caveats));
+  return loaded::SourcesOf(std::move(traces), opening);
 }
 
 }  // namespace gpuprof::reader::chrome

@@ -1,16 +1,11 @@
 #include "reader/chrome/nccl_arguments.h"
 
-#include <functional>
 #include <utility>
-#include <vector>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
-#include "format/rank_list.h"
 
 namespace gpuprof::reader::chrome {
 namespace {
@@ -66,23 +61,18 @@ const Operation* OperationNamed(const std::string& given) {
       {"scatter", kAll, Collective::kScatter, true},
       {"send", Exchange::Kind::kSend, Collective::kUnknown, false},
       {"recv", Exchange::Kind::kReceivePosted, Collective::kUnknown, true}};
-  const std::string name = absl::StrReplaceAll(absl::AsciiStrToLower(given),
-                                               {{"_base", ""}, {"_", ""}});
+  // "_allgather_base", "all_gather_into_tensor" and "allGatherSingleImpl" are
+  // one.
+  const std::string name =
+      absl::StrReplaceAll(absl::AsciiStrToLower(given), {{"base", ""},
+                                                         {"single", ""},
+                                                         {"impl", ""},
+                                                         {"into", ""},
+                                                         {"tensor", ""},
+                                                         {"_", ""}});
   const Operation* found = absl::c_find_if(
       kOperations, [&](const Operation& one) { return name == one.name; });
   return found == std::end(kOperations) ? nullptr : found;
-}
-
-// PyTorch shortens a long list with dots, which makes it useless.
-format::NameId NameOfMembers(const std::string& list, uint32_t members,
-                             NameTable& names) {
-  std::vector<uint32_t> ranks;
-  for (const absl::string_view word :
-       absl::StrSplit(list, absl::ByAnyChar("[], "), absl::SkipEmpty())) {
-    if (!absl::SimpleAtoi(word, &ranks.emplace_back())) return kNoId;
-  }
-  return ranks.size() == members ? names.Intern(format::RankList::TextOf(ranks))
-                                 : kNoId;
 }
 
 }  // namespace
@@ -113,7 +103,7 @@ bool NcclArguments::Read(JsonScanner& json, absl::string_view key) {
   return true;
 }
 
-std::optional<Exchange> NcclArguments::ToExchange(NameTable& names) const {
+std::optional<Exchange> NcclArguments::ToExchange(ProcessGroups& groups) const {
   const Operation* operation = any ? OperationNamed(collective) : nullptr;
   if (operation == nullptr) return std::nullopt;
   const std::optional<uint64_t>& elements =
@@ -122,15 +112,13 @@ std::optional<Exchange> NcclArguments::ToExchange(NameTable& names) const {
       !members || *members == 0 || *members > INT32_MAX) {
     return std::nullopt;
   }
-  Exchange exchange = {
-      .kind = operation->kind,
-      .collective = operation->collective,
-      .nccl = true,
-      .name = NameOfMembers(group_ranks, *members, names),
-      .peer = peer.value_or(kNoId),
-      .members = *members,
-      .communicator = std::hash<std::string>()(group + group_ranks),
-      .bytes = *elements * SizeOf(type)};
+  Exchange exchange = {.kind = operation->kind,
+                       .collective = operation->collective,
+                       .nccl = true,
+                       .peer = peer.value_or(kNoId),
+                       .members = *members,
+                       .communicator = groups.Add(group, group_ranks, *members),
+                       .bytes = *elements * SizeOf(type)};
   if (exchange.collective == Collective::kAllToAll ||
       exchange.collective == Collective::kUneven) {
     const bool even = splits.empty() || splits == "[]";

@@ -8,7 +8,7 @@
 
 #include "format/exchange.h"
 #include "reader/chrome/json_scanner.h"
-#include "reader/name_table.h"
+#include "reader/chrome/process_groups.h"
 
 namespace gpuprof::reader::chrome {
 
@@ -18,7 +18,7 @@ struct NcclArguments {
 
   // Nothing unless they tell the operation and its size.
   [[nodiscard]] std::optional<format::Exchange> ToExchange(
-      NameTable& names) const;
+      ProcessGroups& groups) const;
 
   std::string collective;
   std::string type;

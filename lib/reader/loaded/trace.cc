@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "reader/feeds.h"
 #include "reader/interval_player.h"
 #include "reader/launch_table.h"
@@ -15,13 +16,25 @@ namespace {
 
 using HostEvent = Trace::HostEvent;
 
+// Where the file has GPU work, but no launch on a lane with scopes, a scope's
+// GPU time is unknown and not zero.
+bool CanJoinWorkToScopes(const Trace& trace) {
+  if (!trace.summary.gpu_recorded) return false;
+  if (trace.kernels.empty() && trace.copies.empty()) return true;
+  absl::flat_hash_set<uint32_t> callers;
+  for (const format::Call& call : trace.calls) callers.insert(call.tid);
+  return absl::c_any_of(trace.host, [&](const HostEvent& event) {
+    return event.kind <= HostEvent::kRange && callers.contains(event.tid);
+  });
+}
+
 // Tells a trace in the order that the model promises.
 class Player {
  public:
   Player(const Trace& trace, const NameTable& names, const Audience& audience)
       : trace_(trace),
         audience_(audience),
-        intervals_(audience, trace.summary.gpu_recorded),
+        intervals_(audience, CanJoinWorkToScopes(trace)),
         launches_(names, audience, [this](int64_t correlation) {
           for (const auto& add_up_to : joins_) add_up_to(correlation);
         }) {}
@@ -168,14 +181,14 @@ ProcessSource SourceOf(std::unique_ptr<Trace> trace, const Opening& opening) {
   ProcessSummary& summary = trace->summary;
   DropStrays(*trace);
   if (trace->empty()) trace->first_ns = trace->last_ns = 0;
-  summary.file = opening.path;
+  if (summary.file.empty()) summary.file = opening.path;
   summary.process.start_ns = trace->first_ns;
   summary.recorded_ns = trace->last_ns - trace->first_ns;
   summary.finished = summary.damage.ok();
   summary.gpu_recorded |= !trace->kernels.empty() || !trace->copies.empty();
   summary.process.communicates =
       absl::c_any_of(trace->kernels, [&](const format::Kernel& kernel) {
-        return opening.names.IsCommunication(kernel.name);
+        return opening.names.IsNcclKernel(kernel.name);
       });
   // Without a base, only times that large count from 1970.
   constexpr int64_t kYear2001Ns = 1'000'000'000'000'000'000;

@@ -1,7 +1,6 @@
 #include "reader/native/chunk_limits.h"
 
 #include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
 
 #include <cstdint>
 #include <functional>
@@ -12,30 +11,37 @@
 namespace gpuprof::reader::native {
 namespace {
 
-using google::protobuf::internal::WireFormatLite;
+enum WireType : uint32_t {
+  kVarint = 0,
+  kFixed64 = 1,
+  kBytes = 2,
+  kFixed32 = 5
+};
 
 constexpr size_t kMaxEventBytes = size_t{16} << 20;
 constexpr size_t kMaxEntries = size_t{1} << 20;
 
 // Calls visit(number, bytes) for each field that holds text or a message. It
-// stops at a malformed one, which the parser will then refuse.
+// returns false at a malformed one, or at a group, which the schema never has.
 template <typename Visitor>
-void ForEachPart(absl::string_view message, const Visitor& visit) {
+bool VisitParts(absl::string_view message, const Visitor& visit) {
   google::protobuf::io::CodedInputStream in(
       reinterpret_cast<const uint8_t*>(message.data()),
       static_cast<int>(message.size()));
   while (const uint32_t tag = in.ReadTag()) {
+    const uint32_t type = tag & 7;
+    uint64_t number = 0;
     int size = 0;
-    if (WireFormatLite::GetTagWireType(tag) !=
-        WireFormatLite::WIRETYPE_LENGTH_DELIMITED) {
-      if (!WireFormatLite::SkipField(&in, tag)) return;
-    } else if (in.ReadVarintSizeAsInt(&size) && in.Skip(size)) {
-      visit(WireFormatLite::GetTagFieldNumber(tag),
+    if (type == kBytes && in.ReadVarintSizeAsInt(&size) && in.Skip(size)) {
+      visit(static_cast<int>(tag >> 3),
             message.substr(in.CurrentPosition() - size, size));
-    } else {
-      return;
+    } else if (!(type == kVarint && in.ReadVarint64(&number)) &&
+               !(type == kFixed64 && in.Skip(8)) &&
+               !(type == kFixed32 && in.Skip(4))) {
+      return false;
     }
   }
+  return true;
 }
 
 }  // namespace
@@ -44,6 +50,10 @@ absl::Status CheckLimits(absl::string_view trace) {
   size_t entries = 0;
   size_t name_bytes = 0;
   size_t longest_name = 0;
+  bool is_well_formed = true;
+  const auto for_each_part = [&](absl::string_view message, const auto& visit) {
+    if (!VisitParts(message, visit)) is_well_formed = false;
+  };
   using Count = std::function<void(int, absl::string_view)>;
   const Count count = [&](int /*number*/, absl::string_view /*bytes*/) {
     ++entries;
@@ -51,16 +61,16 @@ absl::Status CheckLimits(absl::string_view trace) {
   const Count count_deeper = [&](int number, absl::string_view table) {
     ++entries;
     if (number != proto::GpuEvents::kTelemetryFieldNumber) return;
-    ForEachPart(table, [&](int field, absl::string_view part) {
+    for_each_part(table, [&](int field, absl::string_view part) {
       ++entries;
       if (field == proto::Telemetry::kBoardFieldNumber) {
-        ForEachPart(part, count);
+        for_each_part(part, count);
       }
     });
   };
-  ForEachPart(trace, [&](int /*number*/, absl::string_view chunk) {
+  for_each_part(trace, [&](int /*number*/, absl::string_view chunk) {
     ++entries;
-    ForEachPart(chunk, [&](int number, absl::string_view part) {
+    for_each_part(chunk, [&](int number, absl::string_view part) {
       ++entries;
       if (number == proto::Chunk::kNamesFieldNumber) {
         name_bytes += part.size();
@@ -69,12 +79,14 @@ absl::Status CheckLimits(absl::string_view trace) {
         name_bytes += part.size();
       } else if (number == proto::Chunk::kHostFieldNumber ||
                  number == proto::Chunk::kGpuFieldNumber) {
-        ForEachPart(part, number == proto::Chunk::kGpuFieldNumber ? count_deeper
-                                                                  : count);
+        for_each_part(part, number == proto::Chunk::kGpuFieldNumber
+                                ? count_deeper
+                                : count);
       }
     });
   });
   const auto over = absl::DataLossError;
+  if (!is_well_formed) return over("it is not a valid message");
   if (longest_name > format::kMaxNameBytes) {
     return over("a name is over the limit of 64 KiB");
   }

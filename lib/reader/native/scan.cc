@@ -4,7 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "format/file_names.h"
-#include "reader/gzip_input.h"
+#include "reader/unpacking_input.h"
 
 namespace gpuprof::reader::native {
 namespace {
@@ -71,7 +71,7 @@ bool MayBeTrace(const std::string& path) {
 }
 
 bool HasSignature(const std::string& path) {
-  GzipInput input(path);
+  UnpackingInput input(path);
   const absl::string_view start =
       input.Read(kSignatureOffset + kSignature.size());
   return absl::ClippedSubstr(start, kSignatureOffset) == kSignature;

@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "format/shell_word.h"
+#include "reader/nsys/diagnostics.h"
 #include "reader/nsys/process_tables.h"
 
 namespace gpuprof::reader::nsys {
@@ -80,8 +81,11 @@ ProcessSummary Read(Database& database, int64_t global_process,
   FeedGpu(tables);
   FeedProbes(tables);
   tables.Play(opening.progress);
-  summary.recorded_ns = database.Table("ANALYSIS_DETAILS")
-                            .Get<int64_t>("duration", tables.last_ns);
+  // The session may be far longer: an export can hold a slice of it.
+  if (tables.first_ns <= tables.last_ns) {
+    summary.recorded_ns = tables.last_ns - tables.first_ns;
+    summary.stretches = {{tables.first_ns, summary.recorded_ns}};
+  }
   summary.damage = database.failure();
   summary.finished = summary.damage.ok();
   return summary;
@@ -114,21 +118,28 @@ ProcessSources Open(const std::shared_ptr<Database>& database,
                    absl::c_any_of(kGpuTables, [&](const char* table) {
                      return !database->Table(table).done();
                    });
+  ProcessSummary summary = {.file = opening.path,
+                            .windows = 1,
+                            .counts_drops = false,
+                            .gpu_recorded = gpu};
+  ReadDiagnostics(*database, summary);
   std::vector<ProcessSource> sources;
   for (const int64_t id : GlobalProcesses(*database)) {
-    const ProcessSummary summary = {.process = Describe(*database, id),
-                                    .file = opening.path,
-                                    .windows = 1,
-                                    .counts_drops = false,
-                                    .gpu_recorded = gpu};
+    summary.process = Describe(*database, id);
     sources.push_back({summary.process, clock, [=](const Audience& audience) {
                          return Read(*database, id, summary, opening, audience);
                        }});
   }
   if (!database->failure().ok()) return database->failure();
   if (sources.empty()) {
-    return absl::NotFoundError(
-        "it has no CUDA, NVTX, MPI or OS events, and no samples");
+    std::string why = "it has no CUDA, NVTX, MPI or OS events, and no samples";
+    for (const format::SourceStatus& source : summary.sources) {
+      absl::StrAppend(&why, "; ", source.detail);
+    }
+    for (const std::string& caveat : summary.caveats) {
+      absl::StrAppend(&why, "; ", caveat);
+    }
+    return absl::NotFoundError(why);
   }
   return sources;
 }

@@ -93,7 +93,7 @@ void FeedWork(ProcessTables& tables, const char* table, Make make) {
         }
         auto record = make(row);
         record.span = *span;
-        tables.last_ns = std::max(tables.last_ns, span->end_ns());
+        tables.Cover(*span);
         tables.launches.Tell(record);
       });
 }

@@ -36,10 +36,10 @@ void TellNvtx(ProcessTables& tables, const Domains& domains, const Rows& row) {
     ++tables.summary.invalid_host_records;
     return;
   }
-  tables.NoteThread(tid, end_ns.value_or(start_ns));
+  tables.NoteThread(tid, {start_ns, end_ns.value_or(start_ns) - start_ns});
   const auto domain = domains.find(row.Get<int64_t>("domainId"));
   const std::string text = TextOf(tables, row);
-  const NameId name = tables.names.InternInDomain(
+  const NameId name = tables.names.InternNvtx(
       domain == domains.end() ? "nvtx" : domain->second, text);
   if (type == kMark) return tables.intervals.Mark(name, tid, start_ns);
   tables.intervals.Begin(
@@ -85,7 +85,7 @@ void FeedCalls(ProcessTables& tables) {
                   ++tables.summary.invalid_host_records;
                   return;
                 }
-                tables.NoteThread(call->tid, call->span.end_ns());
+                tables.NoteThread(call->tid, call->span);
                 tables.launches.Tell(*call);
               });
 }

@@ -91,7 +91,7 @@ class MpiCalls {
     call_ = tables_.names.InternInDomain(format::kMpiDomain, name);
     if (std::exchange(begun_[tid_], {time_ns_, call_}) !=
         std::pair(time_ns_, call_)) {
-      tables_.NoteThread(tid_, span->end_ns());
+      tables_.NoteThread(tid_, *span);
       tables_.intervals.Begin({call_, tid_, tid_, time_ns_, span->end_ns()});
     }
     const std::string function =

@@ -29,6 +29,7 @@ void TellStack(ProcessTables& tables, const Rows& sampled) {
     ++tables.summary.invalid_host_records;
     return;
   }
+  tables.Cover({start_ns});
   std::vector<format::Frame> frames;
   for (Rows row = tables.database.Table(
            "SAMPLING_CALLCHAINS",
@@ -74,6 +75,7 @@ void FeedProbes(ProcessTables& tables) {
           ++tables.summary.invalid_host_records;
           return;
         }
+        tables.Cover(*span);
         tables.audience.Tell(
             &Visitor::OnOsCall,
             format::OsCall{{span->start_ns, span->duration_ns},

@@ -81,10 +81,14 @@ struct ProcessTables {
   // Of a row with the code's symbol in `column`, and its "module".
   NameId FunctionOf(const sqlite::Rows& row, absl::string_view column);
 
-  // The thread has done something until then.
-  void NoteThread(uint32_t tid, int64_t until_ns) {
+  // The file has an event of the program in that time.
+  void Cover(const format::Span& span) {
+    first_ns = std::min(first_ns, span.start_ns);
+    last_ns = std::max(last_ns, span.end_ns());
+  }
+  void NoteThread(uint32_t tid, const format::Span& span) {
     thread_names.try_emplace(tid);
-    last_ns = std::max(last_ns, until_ns);
+    Cover(span);
   }
 
   // Nothing for absent, reversed or impossible times.
@@ -108,7 +112,9 @@ struct ProcessTables {
   NameTable& names;
   const Audience& audience;
   ProcessSummary& summary;
-  int64_t last_ns = 0;  // The latest time seen so far.
+  // Of the events so far.
+  int64_t first_ns = INT64_MAX;
+  int64_t last_ns = 0;
   absl::flat_hash_map<int64_t, std::string> strings;
   absl::flat_hash_map<uint32_t, NameId> system_names;  // By thread.
   // Of the threads that did something.

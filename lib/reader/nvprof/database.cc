@@ -1,5 +1,7 @@
 #include "reader/nvprof/database.h"
 
+#include <bit>
+#include <cmath>
 #include <cstring>
 #include <memory>
 #include <utility>
@@ -112,6 +114,9 @@ class Loader {
         AddAllocation(row, "end", /*is_free=*/true);
       });
     }
+    Each("METRIC", [this](const Rows& row) { AddCounter(row, "metric"); });
+    Each("EVENT", [this](const Rows& row) { AddCounter(row, "event"); });
+    if (!counters_.empty()) ReplaceTimelineByCounters();
     out_.summary.gpu_recorded = !out_.calls.empty();
     out_.summary.damage = database_.failure();
   }
@@ -223,7 +228,7 @@ class Loader {
       if (begins) open_ranges_[row.Get<int64_t>("id")] = out_.host.size();
       out_.host.push_back(
           {span->start_ns, HostEvent::kNever,
-           names_.InternInDomain(domain.empty() ? "nvtx" : domain, name), tid,
+           names_.InternNvtx(domain.empty() ? "nvtx" : domain, name), tid,
            StepNumberIn(name), begins ? HostEvent::kScope : HostEvent::kMark});
     }
   }
@@ -297,11 +302,48 @@ class Loader {
     }
   }
 
+  // The file gives a counter neither a name nor a type. A metric's value is 8
+  // bytes, which as a double would be subnormal if they are an integer.
+  void AddCounter(const Rows& row, absl::string_view kind) {
+    auto value = static_cast<double>(row.Get<int64_t>("value"));
+    if (kind == "metric") {
+      const absl::string_view bytes = row.Text("value");
+      uint64_t bits = 0;
+      if (bytes.size() != sizeof bits) return;
+      std::memcpy(&bits, bytes.data(), sizeof bits);
+      const auto real = std::bit_cast<double>(bits);
+      value = std::isnormal(real) ? real : static_cast<double>(bits);
+    }
+    counters_[row.Get("correlationId")].emplace_back(
+        names_.Intern(absl::StrCat("nvprof ", kind, " ", row.Get("id"))),
+        value);
+  }
+
+  // nvprof replays each kernel alone to count, so the times between the kernels
+  // are its own.
+  void ReplaceTimelineByCounters() {
+    for (const format::Kernel& kernel : out_.kernels) {
+      out_.measurements.push_back({kernel.span, kernel.place.device,
+                                   kernel.name,
+                                   counters_[kernel.span.correlation]});
+    }
+    out_.kernels.clear();
+    out_.copies.clear();
+    out_.calls.clear();
+    out_.syncs.clear();
+    out_.summary.caveats.emplace_back(
+        "nvprof replayed the kernels to collect metrics, so this run has no "
+        "timeline to judge; see --report metrics");
+  }
+
   sqlite::Database& database_;
   NameTable& names_;
   loaded::Trace& out_;
   absl::flat_hash_map<int64_t, std::string> strings_;
   absl::flat_hash_map<std::pair<bool, uint32_t>, NameId> call_names_;
+  // By correlation id.
+  absl::flat_hash_map<int64_t, std::vector<std::pair<NameId, double>>>
+      counters_;
   absl::flat_hash_map<int64_t, size_t> open_ranges_;  // Places in Trace::host.
 };
 

@@ -167,6 +167,10 @@ ProcessSources Open(const Opening& opening) {
   auto trace = std::make_unique<loaded::Trace>();
   trace->summary.damage = input.status();
   trace->summary.unread_events = log.of_instances;
+  if (log.has_unnamed_loss) {
+    trace->summary.caveats.push_back(absl::StrCat(
+        opening.path, " says that the driver lost a GPU, but not which one"));
+  }
   if (log.invalid > 0) {
     trace->summary.caveats.push_back(
         absl::StrCat("of ", opening.path, ", ", log.invalid,

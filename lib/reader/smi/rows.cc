@@ -48,6 +48,11 @@ bool ReadFigure(const Column& column, absl::string_view cell, Row& row) {
   return true;
 }
 
+bool SaysGpuIsLost(absl::string_view cell) {
+  return absl::StrContains(cell, "GPU is lost") ||
+         absl::StrContains(cell, "GPU requires reset");
+}
+
 bool ReadIdentity(Column::Role role, absl::string_view cell,
                   format::Board& board) {
   if (role == Column::kUuid) board.uuid = std::string(cell);
@@ -88,6 +93,7 @@ void Rows::Take(absl::string_view line) {
       return;
     }
   }
+  if (TakeLossOfGpu(line)) return;
   // Lines of units, titles and the like.
   if (!layout_ || line[first] == '#' ||
       !absl::c_any_of(line, absl::ascii_isdigit)) {
@@ -109,6 +115,36 @@ void Rows::Take(absl::string_view line) {
         "the line \"", absl::StripAsciiWhitespace(line).substr(0, kMostShown),
         "\" ", status.message());
   }
+}
+
+// It names the GPU as "GPU1: 0000:41:00.0:", or in old drivers by the bus
+// alone.
+bool Rows::TakeLossOfGpu(absl::string_view line) {
+  line = absl::StripAsciiWhitespace(line);
+  if (!absl::ConsumePrefix(&line,
+                           "Unable to determine the device handle for GPU")) {
+    return false;
+  }
+  std::optional<int64_t> index;
+  if (line.find(": ") < line.find('.')) {
+    index = IntegerIn(line.substr(0, line.find(':')));
+  }
+  for (const auto& [number, board] : boards) {
+    // The log's bus id has more leading zeros.
+    const absl::string_view bus =
+        absl::ClippedSubstr(board.bus_id, board.bus_id.find(':'));
+    if (!bus.empty() && absl::StrContains(line, bus)) index = number;
+  }
+  if (!index || *index < 0 || *index >= kMostGpus || !names_gpus_) {
+    has_unnamed_loss = true;
+    return true;
+  }
+  Row row = {.stamp = rows.back().stamp};
+  row.sample.board = *index;
+  row.sample.Set(Metric::kLost, 1);
+  boards.try_emplace(*index, format::Board{.index = row.sample.board});
+  rows.push_back(std::move(row));
+  return true;
 }
 
 absl::Status Rows::Add(const Cells& cells) {
@@ -146,6 +182,12 @@ absl::Status Rows::Add(const Cells& cells) {
           "has \"", cell.substr(0, 40), "\" for ", columns[i].heading));
     }
   }
+  // DCGM's share of time in which the graphics engine was active.
+  if (const auto active = row.sample[Metric::kGraphicsActive];
+      active && !row.sample[Metric::kUtilization]) {
+    row.sample.Set(Metric::kUtilization, *active);
+  }
+  if (absl::c_any_of(cells, SaysGpuIsLost)) row.sample.Set(Metric::kLost, 1);
   absl::Status status = Place(std::move(board), row);
   if (status.ok()) rows.push_back(std::move(row));
   return status;

@@ -35,10 +35,13 @@ class Rows {
   uint64_t invalid = 0;
   uint64_t of_instances = 0;
   std::string first_fault;
+  bool has_unnamed_loss = false;  // Of a GPU that matches none of the rows.
 
  private:
   [[nodiscard]] Cells CellsOf(absl::string_view line) const;
   absl::Status Add(const Cells& cells);
+  // Returns whether the line is nvidia-smi's error about a lost GPU.
+  bool TakeLossOfGpu(absl::string_view line);
   // `board` has the index kNoId if the row has none.
   absl::Status Place(format::Board board, Row& row);
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cmath>
+#include <ctime>
 #include <string>
 
 #include "absl/algorithm/container.h"
@@ -85,12 +86,77 @@ std::optional<Stamp> SerialOf(absl::string_view text) {
   return Stamp{{ns, ns}};
 }
 
+// Seconds, milliseconds, microseconds or nanoseconds since 1970.
+std::optional<Stamp> UnixTimeOf(absl::string_view text) {
+  constexpr int64_t kYear2001Ns = kSecondNs * kSecondNs;
+  for (int64_t scale = kSecondNs; scale >= 1; scale /= 1000) {
+    const std::optional<int64_t> ns = ScaledIn(text, scale);
+    if (ns >= kYear2001Ns && ns < 2 * kYear2001Ns + kYear2001Ns / 4) {
+      return Stamp{.ns = {ns, ns}, .is_local = false};
+    }
+  }
+  return std::nullopt;
+}
+
+// Takes "z", "utc", "+01:00" or "-0500" off the end of a time, and returns how
+// far that zone is ahead of UTC.
+std::optional<int64_t> TakeZone(absl::string_view& text) {
+  if (absl::ConsumeSuffix(&text, "z") || absl::ConsumeSuffix(&text, "utc")) {
+    return 0;
+  }
+  const size_t sign = text.find_last_of("+-");
+  if (sign == absl::string_view::npos || sign < text.find(':')) {
+    return std::nullopt;
+  }
+  const std::string digits =
+      absl::StrReplaceAll(text.substr(sign + 1), {{":", ""}});
+  uint32_t number = 0;
+  if ((digits.size() != 2 && digits.size() != 4) ||
+      !absl::SimpleAtoi(digits, &number)) {
+    return std::nullopt;
+  }
+  if (digits.size() == 2) number *= 100;
+  const int64_t ns =
+      (int64_t{number} / 100 * 60 + number % 100) * 60 * kSecondNs;
+  const bool ahead = text[sign] == '+';
+  text = text.substr(0, sign);
+  return ahead ? ns : -ns;
+}
+
+// How many seconds the local zone is ahead of UTC. Unlike Abseil, the C library
+// also knows values of TZ such as EST5.
+time_t OffsetAt(time_t moment) {
+  std::tm local = {};
+  return localtime_r(&moment, &local) == nullptr ? 0 : local.tm_gmtoff;
+}
+
+// In the hour that repeats when summer time ends, a log goes on forwards.
+void ConvertLocalTimes(const std::vector<Stamp>& stamps,
+                       std::vector<int64_t>& times) {
+  constexpr time_t kDaySeconds = 86'400;
+  for (size_t i = 0; i < times.size(); ++i) {
+    if (!stamps[i].is_local || stamps[i].round_ns != 0) continue;
+    const time_t on_the_wall = times[i] / kSecondNs;
+    // The zone's offsets a day before and a day after are the two candidates.
+    const auto with_offset_at = [on_the_wall](time_t moment) {
+      return on_the_wall - OffsetAt(moment);
+    };
+    const time_t early = with_offset_at(on_the_wall - kDaySeconds);
+    const time_t late = with_offset_at(on_the_wall + kDaySeconds);
+    const bool early_has_passed = i > 0 && early < times[i - 1] / kSecondNs - 1;
+    const bool is_late = with_offset_at(late) == late &&
+                         (with_offset_at(early) != early || early_has_passed);
+    times[i] += ((is_late ? late : early) - on_the_wall) * kSecondNs;
+  }
+}
+
 }  // namespace
 
 std::optional<Stamp> Stamp::Of(absl::string_view text) {
   const std::string lower = absl::AsciiStrToLower(text);
-  Words words = absl::StrSplit(absl::StripSuffix(lower, "z"),
-                               absl::ByAnyChar(" t"), absl::SkipEmpty());
+  absl::string_view rest = lower;
+  const std::optional<int64_t> zone_ns = TakeZone(rest);
+  Words words = absl::StrSplit(rest, absl::ByAnyChar(" t"), absl::SkipEmpty());
   absl::string_view half;
   if (!words.empty() && (words.back() == "am" || words.back() == "pm")) {
     half = words.back();
@@ -98,15 +164,19 @@ std::optional<Stamp> Stamp::Of(absl::string_view text) {
   }
   if (words.empty() || words.size() > 2) return std::nullopt;
   std::optional<Stamp> stamp = ClockOf(words.back(), half);
-  if (words.size() == 1) return stamp ? stamp : SerialOf(words[0]);
+  if (words.size() == 1) {
+    if (!stamp) stamp = SerialOf(words[0]);
+    return stamp ? stamp : UnixTimeOf(words[0]);
+  }
   const auto days = DaysOf(words[0]);
   if (!stamp || stamp->round_ns != kDayNs || (!days[0] && !days[1])) {
     return std::nullopt;
   }
-  const auto on = [ns = stamp->ns[0].value_or(0)](std::optional<int64_t> day) {
+  const auto on = [ns = stamp->ns[0].value_or(0) -
+                        zone_ns.value_or(0)](std::optional<int64_t> day) {
     return day ? std::optional(*day + ns) : std::nullopt;
   };
-  return Stamp{{on(days[0]), on(days[1])}};
+  return Stamp{.ns = {on(days[0]), on(days[1])}, .is_local = !zone_ns};
 }
 
 std::vector<int64_t> TimesOf(const std::vector<Stamp>& stamps) {
@@ -127,7 +197,9 @@ std::vector<int64_t> TimesOf(const std::vector<Stamp>& stamps) {
   }
   // A log goes on by a day, and not by a month.
   if (travelled[0] != travelled[1] || times[0] == times[1]) {
-    return times[travelled[0] <= travelled[1] ? 0 : 1];
+    std::vector<int64_t>& chosen = times[travelled[0] <= travelled[1] ? 0 : 1];
+    ConvertLocalTimes(stamps, chosen);
+    return chosen;
   }
   const int64_t first_ns = times[0].front();
   for (int64_t& ns : times[0]) ns -= first_ns;

@@ -1,4 +1,4 @@
-// The times of a log's rows. They have no zone, and are taken as UTC.
+// The times of a log's rows. Those without a zone are local times.
 #ifndef GPUPROF_LIB_READER_SMI_STAMPS_H_
 #define GPUPROF_LIB_READER_SMI_STAMPS_H_
 
@@ -18,6 +18,7 @@ struct Stamp {
   // since the clock last went round.
   std::array<std::optional<int64_t>, 2> ns;
   int64_t round_ns = 0;  // Zero with a date.
+  bool is_local = true;
 };
 
 // They count from 1970 only where the date is beyond doubt.

@@ -12,14 +12,6 @@
 namespace gpuprof::reader::xplane {
 namespace {
 
-std::optional<uint32_t> NumberAfter(absl::string_view text,
-                                    absl::string_view marker) {
-  const size_t at = text.find(marker);
-  if (at == absl::string_view::npos) return std::nullopt;
-  text.remove_prefix(at + marker.size());
-  return IntegerIn(text.substr(0, text.find_first_not_of("0123456789")));
-}
-
 absl::string_view Value(const Details& details, absl::string_view key) {
   for (absl::string_view word :
        absl::StrSplit(details.text, absl::ByAnyChar(" \n"))) {
@@ -51,9 +43,7 @@ format::Kernel KernelOf(const Details& details) {
 }
 
 format::MemoryKind MemoryOf(const Details& details, absl::string_view key) {
-  std::string word(Value(details, key));
-  if (!word.empty()) word[0] = absl::ascii_toupper(word[0]);
-  return MemoryKindNamed(word);
+  return MemoryKindNamed(Value(details, key));
 }
 
 // The name reads "MemcpyH2D".
@@ -75,6 +65,10 @@ format::Copy CopyOf(absl::string_view name, const Details& details) {
 }  // namespace
 
 std::optional<uint32_t> GpuNamed(absl::string_view plane) {
+  // Those are of TensorFlow 1, whose lanes mean something else.
+  if (absl::EndsWith(plane, " Compute") || absl::EndsWith(plane, " Tensors")) {
+    return std::nullopt;
+  }
   return NumberAfter(plane, "/device:GPU:");
 }
 

@@ -11,9 +11,9 @@
 
 #include "absl/strings/match.h"
 #include "reader/device_limits.h"
-#include "reader/gzip_input.h"
 #include "reader/loaded/trace.h"
 #include "reader/spellings.h"
+#include "reader/unpacking_input.h"
 #include "reader/xplane/gpu_work.h"
 #include "xplane.pb.h"
 
@@ -170,7 +170,7 @@ class PlaneReader {
 
 class Bytes final : public io::CopyingInputStream {
  public:
-  explicit Bytes(GzipInput& input) : input_(input) {}
+  explicit Bytes(UnpackingInput& input) : input_(input) {}
 
   int Read(void* buffer, int size) override {
     const absl::string_view piece = input_.Read(size);
@@ -179,7 +179,7 @@ class Bytes final : public io::CopyingInputStream {
   }
 
  private:
-  GzipInput& input_;
+  UnpackingInput& input_;
 };
 
 // One at a time, since all together may be over protobuf's limit of 2 GiB.
@@ -219,7 +219,7 @@ bool MayBeSpace(const std::string& /*path*/, absl::string_view start) {
 
 ProcessSources Open(const Opening& opening) {
   auto trace = std::make_unique<loaded::Trace>();
-  GzipInput input(opening.path);
+  UnpackingInput input(opening.path);
   Bytes bytes(input);
   io::CopyingInputStreamAdaptor file(&bytes);
   absl::Status& damage = trace->summary.damage;

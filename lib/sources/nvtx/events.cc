@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "format/operators.h"
 #include "sources/nvtx/pytorch.h"
 
 namespace gpuprof::nvtx {
@@ -59,8 +60,9 @@ uint32_t StyleOfDefaultDomain() {
   return unnamed;
 }
 
-Narrowed::Narrowed(const wchar_t* wide) {
-  for (; wide != nullptr && *wide != 0 && size_ + 4 <= sizeof(bytes_); ++wide) {
+absl::string_view Narrow(const wchar_t* wide, absl::Span<char> bytes) {
+  size_t size = 0;
+  for (; wide != nullptr && *wide != 0 && size + 4 <= bytes.size(); ++wide) {
     auto code = static_cast<uint32_t>(static_cast<char32_t>(*wide));
     if (code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) code = 0xFFFD;
     constexpr uint8_t kLeads[] = {0, 0xC0, 0xE0, 0xF0};
@@ -68,15 +70,16 @@ Narrowed::Narrowed(const wchar_t* wide) {
                      : code < 0x800   ? 1
                      : code < 0x10000 ? 2
                                       : 3;
-    bytes_[size_++] = static_cast<char>(kLeads[more] | code >> (6 * more));
+    bytes[size++] = static_cast<char>(kLeads[more] | code >> (6 * more));
     for (int i = more - 1; i >= 0; --i) {
-      bytes_[size_++] = static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
+      bytes[size++] = static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
     }
   }
+  return {bytes.data(), size};
 }
 
 Event Event::Of(uint32_t style, absl::string_view text) {
-  const absl::string_view name = WithoutSerialNumbers(text);
+  const absl::string_view name = format::WithoutSerialNumbers(text);
   if (!recorder::WantsName(name)) return {};
   if (name.size() != text.size()) {
     if (const uint32_t id = NameOfOperator(name, text.substr(name.size()))) {

@@ -8,8 +8,11 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cwchar>
 
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "preload/own_stack.h"
 #include "recorder/producer.h"
 #include "recorder/pushed_scopes.h"
 #include "recorder/styles.h"
@@ -38,24 +41,29 @@ inline uint32_t StyleOf(nvtxDomainHandle_t domain) {
   return IdOf(domain) != 0 ? IdOf(domain) : StyleOfDefaultDomain();
 }
 
-// A wide string in UTF-8, cut at 4 KiB. It needs no memory but the stack.
-class Narrowed {
- public:
-  explicit Narrowed(const wchar_t* wide);
-  [[nodiscard]] absl::string_view text() const { return {bytes_, size_}; }
+// Writes as much of a wide string as fits, in UTF-8.
+absl::string_view Narrow(const wchar_t* wide, absl::Span<char> bytes);
 
- private:
-  char bytes_[4096];
-  size_t size_ = 0;
-};
+template <size_t kBytes, typename Use>
+[[gnu::noinline]] auto WithNarrowed(const wchar_t* text, Use use) {
+  char bytes[kBytes];
+  return use(Narrow(text, absl::MakeSpan(bytes)));
+}
 
 template <typename Use>
 auto WithText(const char* text, Use use) {
   return use(absl::NullSafeStringView(text));
 }
+// It is cut at 4 KiB, which only a stack of gpuprof's own has room for.
 template <typename Use>
-[[gnu::noinline]] auto WithText(const wchar_t* text, Use use) {
-  return use(Narrowed(text).text());
+auto WithText(const wchar_t* text, Use use) {
+  constexpr size_t kShortLength = 63;
+  if (text == nullptr || wcsnlen(text, kShortLength + 1) <= kShortLength) {
+    return WithNarrowed<4 * (kShortLength + 1)>(text, use);
+  }
+  decltype(use("")) result = {};
+  CallOnOwnStack([&] { result = WithNarrowed<4096>(text, use); });
+  return result;
 }
 template <typename Use>
 auto WithText(int32_t type, const nvtxMessageValue_t& message, Use use) {

@@ -9,9 +9,6 @@
 
 namespace gpuprof::nvtx {
 
-// Without the numbers, which would soon fill the name table.
-absl::string_view WithoutSerialNumbers(absl::string_view text);
-
 // The id for `name`, which `rest` followed. It is zero unless that is an
 // operator, and not the program's own annotation.
 uint32_t NameOfOperator(absl::string_view name, absl::string_view rest);

@@ -1,0 +1,95 @@
+"""Which GPU work counts as communication, and between which ranks."""
+
+import pytest
+from conftest import findings, gpuprof, report
+from launchers import matrix
+from timeline import US, Timeline
+
+
+def loop_with(name, operator=None):
+    """Each step computes for 300 us, and then runs that kernel for 700."""
+    t = Timeline()
+    for start in range(0, 5000, 1000):
+        t.kernel(start, start + 100, start + 400, "gemm")
+        if operator:
+            t.add("cpu_op", operator, start + 5, start + 20)
+        t.kernel(start + 10, start + 400, start + 1100, name)
+    return t.save()
+
+
+def communication_share(*arguments):
+    (gpu,) = report("devices", *arguments)
+    return gpu["exposed_comm_ns"] / gpu["span_ns"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ncclDevKernel_AllReduce_Sum_bf16_RING_LL(ncclDevKernelArgsStorage<4096ul>)",
+        "void vllm::cross_device_reduce_2stage<__half, 4>(vllm::RankData*)",
+        "mscclKernel_Sum_half_LL",
+        "void nvshmemi_proxy_rma_entrypoint(void*)",
+        "void deep_ep::internode::dispatch<false, 4>(int4*)",
+    ],
+)
+def test_the_kernels_of_every_library_communicate(name):
+    assert communication_share(loop_with(name)) == 0.7
+    assert "communicating for 70.0%" in gpuprof("advise", "trace.json").stdout
+
+
+@pytest.mark.parametrize(
+    "name", ["void reduce_kernel<512>(AllReduceArgs)", "triton_poi_fused_all_reduce_0"]
+)
+def test_a_kernel_that_only_mentions_a_collective_computes(name):
+    assert communication_share(loop_with(name)) == 0
+
+
+def test_the_launching_operator_or_the_user_can_tell():
+    assert communication_share(loop_with("own_kernel", "_C_custom_ar::all_reduce")) == 0.7
+    assert communication_share(loop_with("push_halo_x")) == 0
+    assert communication_share("trace.json", "--communication", "push_*_x") == 0.7
+
+
+def test_few_blocks_are_no_fault_of_a_kernel_that_communicates():
+    t = Timeline()
+    launch = {"grid": [20, 1, 1], "block": [256, 1, 1], "registers per thread": 32}
+    t.kernel(0, 100, 1100, "gemm")
+    t.kernel(4, 500, 2500, "void deep_ep::intranode::combine<8>()", stream=9, **launch)
+    (gpu,) = report("devices", t.save())
+    assert (gpu["comm_ns"], gpu["exposed_comm_ns"]) == (2000 * US, 1400 * US)
+    assert "low-occupancy" not in findings("trace.json")
+
+
+def collective(rank, world, name, members, counts=(1000, 1000), **more):
+    t = Timeline(rank, world)
+    args = {
+        "Collective name": name,
+        "In msg nelems": counts[0],
+        "Out msg nelems": counts[1],
+        "Group size": world,
+        "dtype": "Float",
+        "Process Group Name": "0",
+        "Process Group Ranks": members,
+    }
+    t.kernel(0, 10, 500, "ncclDevKernel_Generic", **(args | more))
+    t.save(f"job/{rank}.json")
+
+
+@pytest.mark.parametrize(
+    ("name", "members"), [("_allgather_base", "[0, 1]"), ("allGatherSingleImpl", "[]")]
+)
+def test_collectives_as_each_version_of_pytorch_names_them(name, members):
+    for rank in range(2):
+        collective(rank, 2, name, members, counts=(1000, 2000))
+    assert matrix("nccl") == {(0, 1): (4000, 1), (1, 0): (4000, 1)}
+
+
+def test_a_list_of_ranks_that_pytorch_has_cut_short():
+    members = str([*range(0, 58, 2), "...", 62]).replace("'", "")
+    collective(60, 64, "allreduce", members, **{"Group size": 32})
+    assert list(matrix("nccl")) == [(60, 62)]
+
+
+def test_the_destination_of_a_send_is_a_rank_of_the_world():
+    collective(1, 4, "send", "[1, 2, 3]", **{"Group size": 3, "Dst Rank": 2})
+    assert matrix("nccl") == {(1, 2): (4000, 1)}
