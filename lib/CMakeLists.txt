@@ -35,7 +35,10 @@ gpuprof_part(recorder
   recorder/slow_path.cc recorder/slow_scopes.cc recorder/snapshot.cc recorder/styles.cc
   recorder/thread_queue.cc recorder/thread_totals.cc recorder/thread_track.cc
   recorder/trace_files.cc recorder/trace_writer.cc recorder/watchers.cc
-  USES gpuprof_base)
+  USES gpuprof_base gpuprof_own_stack)
+add_library(gpuprof_own_stack STATIC preload/own_stack.c)
+target_include_directories(gpuprof_own_stack PRIVATE .)
+set_target_properties(gpuprof_own_stack PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden)
 # Each side of a scope then lies within one cache line.
 set(fast_path -falign-functions=64)
 # TLS descriptors are nearly as fast as initial-exec, and cannot make dlopen fail.
@@ -114,6 +117,10 @@ function(gpuprof_library name)
   gpuprof_compile_by_folder(${name})
   target_link_options(${name} PRIVATE
     LINKER:--version-script=${lib}/sdk/exports.map LINKER:-z,nodelete
+    # Binding a function at its first call takes several KiB of the caller's stack.
+    LINKER:-z,now
+    # See sdk/static_guards.cc.
+    LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort
     LINKER:--as-needed LINKER:--gc-sections)
   set_target_properties(${name} PROPERTIES
     OUTPUT_NAME gpuprof VERSION ${PROJECT_VERSION} SOVERSION 0
@@ -183,6 +190,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS reader/*.cc)
 list(FILTER sources EXCLUDE REGEX "/(no_)?binary\\.cc$")
 gpuprof_part(reader ${sources}
   USES gpuprof_format gpuprof_proto SQLite::SQLite3 ZLIB::ZLIB)
+target_include_directories(gpuprof_reader SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_DIR})
 find_path(GPUPROF_IBERTY_INCLUDE_DIR libiberty/demangle.h)
 find_library(GPUPROF_IBERTY_LIBRARY iberty)
 if(GPUPROF_IBERTY_INCLUDE_DIR AND GPUPROF_IBERTY_LIBRARY)
@@ -208,7 +216,8 @@ gpuprof_feature("Names and source lines of the host's code" have_dw "found no li
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS analysis/*.cc)
 gpuprof_part(analysis ${sources} USES gpuprof_reader)
-# Only a forged file's times add up to 292 years, but that must not be undefined.
+# Sums over threads and processes have 128 bits. Those of one thread have 64, which only
+# a forged file exceeds, and that must not be undefined.
 target_compile_options(gpuprof_analysis PRIVATE -fwrapv)
 file(GLOB sources CONFIGURE_DEPENDS output/*.cc)
 gpuprof_part(output ${sources} USES gpuprof_analysis)
@@ -272,7 +281,8 @@ gpuprof_part(monitor ${sources} USES gpuprof_output gpuprof_remote gpuprof_telem
 gpuprof_feature("Metrics for Prometheus" prometheus "found no prometheus-cpp")
 
 add_library(gpuprof_preload MODULE
-  preload/endings.c preload/hooks.c preload/masks.c preload/signals.c)
+  preload/endings.c preload/hooks.c preload/masks.c preload/nvtx_start.c
+  preload/own_stack.c preload/signals.c)
 gpuprof_plain_c(gpuprof_preload)
 
 add_library(gpuprof_os MODULE preload/os.c)

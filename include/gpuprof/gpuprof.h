@@ -86,6 +86,10 @@ GPUPROF_DETAIL_API(gpuprof_status gpuprof_detail_warm_up(const gpuprof_option* o
 GPUPROF_DETAIL_API(gpuprof_status gpuprof_detail_end_warm_up(void), return gpuprof_detail_ok())
 /* For Python. While it is set, a new window leaves CUPTI alone. */
 GPUPROF_DETAIL_API(void gpuprof_detail_set_torch_profiler_running(int running), return)
+/* For Python. The rank that torch.distributed has given this process. */
+GPUPROF_DETAIL_API(void gpuprof_detail_set_rank(uint32_t rank, uint32_t world_size), return)
+/* For Python's workers. If SIGTERM would end the process, it first saves the trace. */
+GPUPROF_DETAIL_API(void gpuprof_detail_save_on_sigterm(void), return)
 /* Ends recording, and returns once all is written. Harmless when stopped. */
 GPUPROF_DETAIL_API(gpuprof_status gpuprof_stop(void), return gpuprof_detail_ok())
 /* Returns once everything recorded so far is written. */

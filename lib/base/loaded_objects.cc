@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "absl/cleanup/cleanup.h"
+#include "base/fork_gate.h"
 #include "format/file_names.h"
 
 namespace gpuprof::base {
@@ -41,6 +43,13 @@ LoadedObject::Extent LoadedObject::extent() const {
     all.end = std::max(all.end, bias() + segment.p_vaddr + segment.p_memsz);
   }
   return all;
+}
+
+size_t LoadedObject::ThreadLocalBytes() const {
+  for (const Segment& segment : segments()) {
+    if (segment.p_type == PT_TLS) return segment.p_memsz;
+  }
+  return 0;
 }
 
 absl::string_view BuildIdIn(absl::string_view notes, size_t alignment) {
@@ -99,6 +108,9 @@ void LoadedObject::ForEachDataSegment(
 }
 
 void ForEachLoadedObject(absl::FunctionRef<void(const LoadedObject&)> visit) {
+  // A child would inherit the loader's lock, and wait for it in dlopen.
+  HoldOffForks();
+  const absl::Cleanup allow = [] { AllowForks(); };
   dl_iterate_phdr(
       [](dl_phdr_info* info, size_t /*size*/, void* data) {
         (*static_cast<decltype(visit)*>(data))(LoadedObject(*info));
@@ -119,6 +131,13 @@ std::optional<LoadedObject> FindLoadedObject(
 std::optional<LoadedObject> ObjectWith(const void* address) {
   return FindLoadedObject(
       [address](const LoadedObject& object) { return object.Holds(address); });
+}
+
+bool HasLibrary(absl::string_view prefix) {
+  return FindLoadedObject([prefix](const LoadedObject& object) {
+           return object.FileName().substr(0, prefix.size()) == prefix;
+         })
+      .has_value();
 }
 
 }  // namespace gpuprof::base

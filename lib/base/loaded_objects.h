@@ -50,6 +50,8 @@ class LoadedObject {
   void ForEachDataSegment(
       absl::FunctionRef<void(absl::string_view)> visit) const;
 
+  [[nodiscard]] size_t ThreadLocalBytes() const;
+
  private:
   using Segment = ElfW(Phdr);
 
@@ -71,6 +73,9 @@ void ForEachLoadedObject(absl::FunctionRef<void(const LoadedObject&)> visit);
 std::optional<LoadedObject> FindLoadedObject(
     absl::FunctionRef<bool(const LoadedObject&)> matches);
 std::optional<LoadedObject> ObjectWith(const void* address);
+
+// Whether a library whose file name begins so is loaded.
+bool HasLibrary(absl::string_view prefix);
 
 }  // namespace gpuprof::base
 

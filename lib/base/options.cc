@@ -254,6 +254,17 @@ absl::Status Reconcile(Options& options) {
              : absl::OkStatus();
 }
 
+// Environment modules and package managers say where a package is installed.
+bool IsOfModuleFile(absl::string_view variable) {
+  constexpr absl::string_view kEndings[] = {
+      "_ROOT", "_DIR", "_HOME", "_VERSION", "_PREFIX", "_PATH",
+      "_BIN",  "_LIB", "_INC",  "_INCLUDE", "_LIBDIR", "_BASE"};
+  return absl::c_any_of(kEndings, [variable](absl::string_view ending) {
+    return variable == absl::StrCat("GPUPROF", ending) ||
+           variable == absl::StrCat("GPUPROF", ending, "_DIR");
+  });
+}
+
 }  // namespace
 
 std::string VariableOf(absl::string_view name) {
@@ -320,7 +331,8 @@ std::vector<std::string> UnknownVariables() {
   std::vector<std::string> unknown = NamesOfOwnVariables();
   std::erase_if(unknown, [](const std::string& variable) {
     return absl::StartsWith(variable, "GPUPROF_TEST_") ||
-           variable == kRunVariable || AnyOption([&variable](const char* name) {
+           variable == kRunVariable || IsOfModuleFile(variable) ||
+           AnyOption([&variable](const char* name) {
              return variable == VariableOf(name);
            });
   });

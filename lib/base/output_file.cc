@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/launch_id.h"
 #include "base/quiet_write.h"
 #include "base/run_info.h"
 #include "format/frame.h"
@@ -69,7 +70,16 @@ bool OutputFile::IsInUse(const std::string& path) {
 
 bool OutputFile::MustStay(const std::string& path) {
   const uint64_t run = RunInfo::OfThisProcess().id;
-  return IsInUse(path) || (run != 0 && format::RunOfFile(path) == run);
+  if (IsInUse(path)) return true;
+  if (run == 0) return false;
+  // One launch may run several programs in turn, each with the next id. Rank 0
+  // may still be summing up the one before.
+  constexpr int kMostPrograms = 100;
+  uint64_t id = format::RunOfFile(path);
+  for (int later = 0; id != run && later < kMostPrograms; ++later) {
+    id = IdAfter(id);
+  }
+  return id == run;
 }
 
 absl::StatusOr<OutputFile> OutputFile::Create(const std::string& path,

@@ -38,7 +38,7 @@ class OutputFile {
                                            bool overwrite);
   // Whether a running process is writing the file.
   static bool IsInUse(const std::string& path);
-  // That, or it is of this very `gpuprof run`.
+  // That, or it is of this very `gpuprof run` or its launch.
   static bool MustStay(const std::string& path);
 
   OutputFile(OutputFile&& other) noexcept = default;

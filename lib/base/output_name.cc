@@ -77,8 +77,8 @@ absl::Status MakeFolder(const OutputName& name) {
              : absl::OkStatus();
 }
 
-// Returns a number after `taken` that looks free and follows a taken one. It
-// takes O(log n) looks, since thousands of forked workers may share one name.
+// Returns a free number that follows a taken one, and is above `taken`. It
+// checks O(log n) names, since thousands of forked workers may share one name.
 int NextFreeNumber(const std::string& path, int taken) {
   const auto exists = [&path](int number) {
     const std::string trace = format::NumberedPath(path, number);
@@ -120,7 +120,7 @@ absl::StatusOr<OutputName> ResolveOutput(absl::string_view output,
         absl::StrCat(FileStemOf(process.program),
                      process.rank ? absl::StrCat(".rank", *process.rank) : "",
                      ".", process.host, ".", process.pid, kFileEnding);
-    return OutputName{std::filesystem::path(expanded->text) / own, true};
+    return OutputName{std::filesystem::path(expanded->text) / own, true, true};
   }
   const bool shared_by_ranks =
       process.rank && process.world_size != 1U && !expanded->varies_by_process;

@@ -17,6 +17,7 @@ struct OutputName {
   // True where the user cannot have made the folder beforehand, or asked for
   // one. Elsewhere a missing folder is more likely a mistake.
   bool make_folder = false;
+  bool is_unique = false;  // It has the host and the process id.
 };
 
 // How a program's name stands in that of a file.
@@ -38,8 +39,8 @@ absl::StatusOr<OutputName> PinWritable(OutputName name);
 using FileMaker =
     absl::FunctionRef<absl::StatusOr<OutputFile>(const std::string& path)>;
 
-// Number 1 is the name itself, and 2 is "NAME.2.gpuprof". Counts `number` up
-// until `make` finds a name free.
+// Number 1 is the name itself, and 2 is "NAME.2.gpuprof". Raises `number`
+// until `make` finds a name free. It may pass over gaps in the numbers.
 absl::StatusOr<OutputFile> CreateOutput(const OutputName& name, int& number,
                                         FileMaker make);
 

@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "absl/strings/numbers.h"
+#include "base/launch_id.h"
 #include "base/run_info.h"
 #include "base/variables.h"
 
@@ -33,8 +34,8 @@ constexpr Launcher kLaunchers[] = {
     {"SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID"},
 };
 
-// The size above the rank. Zero until MPI has told them.
-constinit std::atomic<uint64_t> from_mpi = 0;
+// The size above the rank. Zero until MPI or PyTorch has told them.
+constinit std::atomic<uint64_t> noted_rank = 0;
 constinit std::atomic<bool> communicates = false;
 constinit std::atomic<bool> cut_short = false;
 
@@ -65,19 +66,28 @@ format::Process DescribeThisProcess() {
   process.program = program_invocation_short_name;
   process.run = RunInfo::OfThisProcess().id;
   for (const Launcher& launcher : kLaunchers) {
+    // An sbatch script has Slurm's variables too, and is no rank.
+    if (&launcher == std::end(kLaunchers) - 1 && !StepOfSlurm()) break;
     process.rank = NumberIn(launcher.rank);
     if (!process.rank) continue;
     process.world_size = NumberIn(launcher.size);
     process.local_rank = NumberIn(launcher.local_rank);
     break;
   }
+  if (process.run == 0 && process.rank && process.world_size != 1U) {
+    process.run = IdOfLaunch().value_or(0);
+  }
   // Otherwise it keeps the name that it had before MPI_Init.
-  if (!process.rank && from_mpi >> 32 > 1) AddLatestFacts(process);
+  if (!process.rank && noted_rank >> 32 > 1) AddLatestFacts(process);
   return process;
 }
 
+void NoteRank(uint32_t rank, uint32_t world_size) {
+  noted_rank = uint64_t{world_size} << 32 | rank;
+}
+
 void NoteRankFromMpi(uint32_t rank, uint32_t world_size) {
-  from_mpi = uint64_t{world_size} << 32 | rank;
+  NoteRank(rank, world_size);
   NoteCommunication();
 }
 
@@ -108,7 +118,7 @@ void AddLatestFacts(format::Process& process) {
     process.nccl_splits.emplace_back(slot.split).communicator =
         slot.communicator;
   }
-  if (const uint64_t both = from_mpi; both != 0) {
+  if (const uint64_t both = noted_rank; both != 0) {
     process.rank = static_cast<uint32_t>(both);
     process.world_size = both >> 32;
   }

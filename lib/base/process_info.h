@@ -10,6 +10,7 @@ namespace gpuprof::base {
 format::Process DescribeThisProcess();
 
 // What becomes known only while the process runs. Any thread may call them.
+void NoteRank(uint32_t rank, uint32_t world_size);
 void NoteRankFromMpi(uint32_t rank, uint32_t world_size);
 void NoteCommunication();
 // Returns a number by which the split can be given its communicator later.

@@ -64,7 +64,7 @@ static void Attach(void) {
     fprintf(stderr, "gpuprof: MPI is not recorded: %s\n", dlerror());
   } else if (mpi.dli_fname != NULL) {
     mpi_base = mpi.dli_fbase;
-    has_mpi4 = Find("PMPI_Send_c") != NULL;
+    has_mpi4 = Find("PMPI_Allreduce_init") != NULL;
     wrap = attach(mpi.dli_fname, Find);
   }
 }
@@ -189,4 +189,5 @@ __attribute__((noinline)) static Function FunctionFor(const char* profiled,
 #define MPI3(name, ...) \
   FORWARD(MPI_##name, "PMPI_" #name, 1) FORWARD(PMPI_##name, "PMPI_" #name, 0)
 #define MPI4(name, ...)
+#define MPI4_LARGE(name, ...)
 #include "preload/mpi_functions.inc"

@@ -1,11 +1,12 @@
 // The one table of the MPI functions that are recorded. Its user defines
-// MPI3(NAME, HANDLER) and MPI4(NAME, HANDLER), by the standard that has them.
+// MPI3(NAME, HANDLER) and MPI4(NAME, HANDLER), by the standard that has them, and
+// MPI4_LARGE(NAME, HANDLER) for MPI 4's forms with large counts.
 // The handlers are in sources/mpi, and their numbers are the places of
 // arguments, from zero.
 
 // With its form for large counts.
-#define LARGE(name, ...) MPI3(name, __VA_ARGS__) MPI4(name##_c, __VA_ARGS__)
-#define LARGE4(name, ...) MPI4(name, __VA_ARGS__) MPI4(name##_c, __VA_ARGS__)
+#define LARGE(name, ...) MPI3(name, __VA_ARGS__) MPI4_LARGE(name##_c, __VA_ARGS__)
+#define LARGE4(name, ...) MPI4(name, __VA_ARGS__) MPI4_LARGE(name##_c, __VA_ARGS__)
 #define SEND(name, nonblocking, mode)       \
   LARGE(name, Sends<Mode::mode>)            \
   LARGE(nonblocking, Sends<Mode::kPosted>)  \

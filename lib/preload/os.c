@@ -86,17 +86,26 @@ typedef Word (*Function)(Word, ...);
 
 static void FindAll(void);
 
+static bool AreInOneLibrary(const void* first, const void* second) {
+  Dl_info one;
+  Dl_info other;
+  return dladdr(first, &one) != 0 && dladdr(second, &other) != 0 &&
+         one.dli_fbase == other.dli_fbase;
+}
+
 static Function Find(_Atomic Function* known, const char* symbol) {
   Function next = *known;
   if (next != NULL) return next;
   const int error = errno;
   FindAll();
-  // For these two, dlsym may give a version from before 2003.
+  *(void**)&next = dlsym(RTLD_NEXT, symbol);
+  // For these two, the C library may give a version from before 2003. Another
+  // library's stand-in, such as ThreadSanitizer's, must not be passed over.
   if (__builtin_strcmp(symbol, "pthread_cond_wait") == 0 ||
       __builtin_strcmp(symbol, "pthread_cond_timedwait") == 0) {
-    *(void**)&next = dlvsym(RTLD_NEXT, symbol, "GLIBC_2.3.2");
+    void* current = dlvsym(RTLD_NEXT, symbol, "GLIBC_2.3.2");
+    if (AreInOneLibrary(current, *(void**)&next)) *(void**)&next = current;
   }
-  if (next == NULL) *(void**)&next = dlsym(RTLD_NEXT, symbol);
   errno = error;
   return *known = next;
 }
@@ -118,8 +127,13 @@ static Function Find(_Atomic Function* known, const char* symbol) {
 #define TIMED_AS(symbol, name) STAND_IN(symbol, name, (void)0)
 #define TIMED(symbol) TIMED_AS(symbol, symbol)
 // A free lock needs no clock, and no dlsym inside an allocator that starts up.
-#define LOCK(symbol, attempt)                                   \
-  STAND_IN(symbol, symbol, const int tried = attempt((void*)a); \
+// Once it is known, the next library's attempt is used: ThreadSanitizer may
+// stand before this one, and has then seen the lock being taken already.
+#define LOCK(symbol, attempt)                                           \
+  static _Atomic Function next_##attempt;                               \
+  STAND_IN(symbol, symbol, const Function try_next = next_##attempt;    \
+           const int tried =                                            \
+               try_next != NULL ? (int)try_next(a) : attempt((void*)a); \
            if (tried != EBUSY) return tried)
 #include "preload/os_functions.inc"
 
@@ -130,7 +144,11 @@ __attribute__((constructor)) static void FindAll(void) {
   static atomic_flag begun = ATOMIC_FLAG_INIT;
   if (atomic_flag_test_and_set(&begun)) return;
 #undef STAND_IN
+#undef LOCK
 #define STAND_IN(symbol, name, first) Find(&next_##symbol, #symbol);
+#define LOCK(symbol, attempt)    \
+  Find(&next_##symbol, #symbol); \
+  Find(&next_##attempt, #attempt);
 #include "preload/os_functions.inc"
   dlerror();  // An older C library lacks some.
 }

@@ -153,6 +153,11 @@ void Backlog::TakeLosses(format::Losses& total) {
   total += std::exchange(losses_, {});
 }
 
+absl::Status Backlog::failure() {
+  const std::scoped_lock lock(mutex_);
+  return status_;
+}
+
 absl::Status Backlog::WaitUntilWritten(Lock& lock) {
   const uint64_t chunks = chunks_added_;
   if (Wait(lock, disk_wait_, [&] { return chunks_done_ >= chunks; })) {

@@ -34,6 +34,8 @@ class Backlog {
 
   void Add(absl::string_view frames, const format::Losses& contents);
   void TakeLosses(format::Losses& total);
+  // Why the first chunk was lost.
+  absl::Status failure();
   absl::Status Settle();
   void AwaitFirstChunk();
   // The files as they are once all chunks so far are written.

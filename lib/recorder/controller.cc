@@ -1,16 +1,34 @@
 #include "recorder/controller.h"
 
+#include <unistd.h>
+
 #include <filesystem>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/choices.h"
+#include "base/earlier_run.h"
 #include "base/process_info.h"
 #include "format/file_names.h"
 #include "recorder/notice.h"
 
 namespace gpuprof::recorder {
+
+namespace {
+
+void MakeWayFor(const std::string& path, const Options& options,
+                format::Process process) {
+  process.rotated = options.rotate != 0;
+  if (options.overwrite) return base::RemoveEarlierRun(path, process);
+  const std::string earlier = base::SetEarlierRunAside(path, process);
+  if (!earlier.empty() && process.rank.value_or(0) == 0) {
+    NoticeOnce(absl::StrCat("the earlier run is kept as ", earlier));
+  }
+}
+
+}  // namespace
 
 bool Controller::IsRecording() {
   if (recording_ != nullptr && recording_->HasEnded()) {
@@ -90,7 +108,12 @@ absl::StatusOr<TraceWriter*> Controller::ResumeFile(
     return known->second.get();
   }
   // What has this name by now is no earlier run's.
-  const bool overwrite = options.overwrite && known == files_.end();
+  const bool is_first = known == files_.end();
+  const bool overwrite = options.overwrite && is_first;
+  // Nor is what a forked child's parent has written.
+  if (is_first && !is_forked_child && !name.is_unique) {
+    MakeWayFor(name.path, options, process);
+  }
   absl::StatusOr<TraceFiles> files =
       TraceFiles::Create(name, options, overwrite);
   if (!files.ok()) return files.status();
@@ -111,6 +134,23 @@ absl::Status Controller::Stop() {
     NoticeOnce(absl::StrCat("wrote ", latest_->path()));
   }
   return status;
+}
+
+void Controller::DiscardIfEmpty() {
+  if (IsRecording() || latest_ == nullptr || latest_->is_ring() ||
+      !latest_->is_empty() || options_.rotate != 0) {
+    return;
+  }
+  // The first file of a name stands for the others.
+  const std::string path = latest_->path();
+  const bool is_first = absl::EndsWith(options_.output, format::kFileEnding) &&
+                        format::WithoutNumber(path) == path;
+  if (is_first) return;
+  unlink(path.c_str());
+  std::erase_if(files_, [this](const auto& file) {
+    return file.second.get() == latest_;
+  });
+  latest_ = nullptr;
 }
 
 absl::Status Controller::Flush() {

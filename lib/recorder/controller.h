@@ -19,6 +19,9 @@
 namespace gpuprof::recorder {
 
 // One caller at a time.
+// Set in a child that was forked from a process that had used gpuprof.
+inline constinit bool is_forked_child = false;
+
 class Controller {
  public:
   struct Capture {
@@ -31,6 +34,8 @@ class Controller {
   // For the running window, if there is one.
   void AddSource(SourceStarter start);
   absl::Status Stop();
+  // Removes the latest trace if it holds nothing.
+  void DiscardIfEmpty();
   absl::Status Flush();
   format::LiveStatus Describe();
 

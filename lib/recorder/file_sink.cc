@@ -32,6 +32,7 @@ class FileSink final : public Sink {
   void TakeLosses(format::Losses& total) override {
     backlog_->TakeLosses(total);
   }
+  absl::Status failure() override { return backlog_->failure(); }
   absl::Status Settle() override { return backlog_->Settle(); }
   void AwaitFirstChunk() override { backlog_->AwaitFirstChunk(); }
 

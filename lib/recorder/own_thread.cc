@@ -7,10 +7,14 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cfenv>
 #include <chrono>
 #include <csignal>
+#include <memory>
 #include <string>
+#include <system_error>
+#include <tuple>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -18,6 +22,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/descriptor.h"
+#include "base/loaded_objects.h"
 #include "recorder/own_calls.h"
 #include "recorder/producer.h"
 #include "recorder/unsanitized.h"
@@ -48,6 +53,33 @@ bool AllTasksAreOwnOrEnded() {
   return true;
 }
 
+// The C library takes the program's thread-locals out of each stack.
+size_t SizeOfStack() {
+  size_t bytes = size_t{1} << 20;
+  base::ForEachLoadedObject([&bytes](const base::LoadedObject& object) {
+    bytes += object.ThreadLocalBytes();
+  });
+  return bytes;
+}
+
+struct Launch {
+  std::string name;
+  std::function<void()> body;
+  std::promise<void> ended;
+};
+
+void* RunThread(void* given) {
+  const Unsanitized hidden;
+  const std::unique_ptr<Launch> launch(static_cast<Launch*>(given));
+  std::fesetenv(FE_DFL_ENV);  // It has inherited the program's traps.
+  NeverRecordThisThread();
+  const OwnCalls unrecorded;
+  pthread_setname_np(pthread_self(), launch->name.c_str());
+  launch->body();
+  launch->ended.set_value();
+  return nullptr;
+}
+
 }  // namespace
 
 OwnThread::OwnThread(const char* job, std::function<void()> body) {
@@ -62,25 +94,28 @@ OwnThread::OwnThread(const char* job, std::function<void()> body) {
   const absl::Cleanup restore = [&before] {
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
   };
-  std::promise<void> ended;
-  ended_ = ended.get_future();
-  thread_ =
-      std::thread([name = absl::StrCat(kOwnThreadPrefix, job),
-                   body = std::move(body), ended = std::move(ended)]() mutable {
-        const Unsanitized hidden;
-        std::fesetenv(FE_DFL_ENV);  // It has inherited the program's traps.
-        NeverRecordThisThread();
-        const OwnCalls unrecorded;
-        pthread_setname_np(pthread_self(), name.c_str());
-        body();
-        ended.set_value();
-      });
+  auto launch = std::make_unique<Launch>(
+      Launch{absl::StrCat(kOwnThreadPrefix, job), std::move(body), {}});
+  ended_ = launch->ended.get_future();
+  // Once only, since a forked child may find the loader locked.
+  static constinit std::atomic<size_t> stack_bytes = 0;
+  if (stack_bytes == 0) stack_bytes = SizeOfStack();
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, stack_bytes);
+  pthread_t thread = {};
+  const int error =
+      pthread_create(&thread, &attributes, RunThread, launch.get());
+  pthread_attr_destroy(&attributes);
+  if (error != 0) throw std::system_error(error, std::generic_category());
+  std::ignore = launch.release();
+  thread_ = thread;
 }
 
 OwnThread& OwnThread::operator=(OwnThread&& other) noexcept {
   WaitFor(0);
   ended_ = std::move(other.ended_);
-  thread_ = std::move(other.thread_);
+  thread_ = std::exchange(other.thread_, std::nullopt);
   return *this;
 }
 
@@ -89,13 +124,16 @@ bool OwnThread::WaitFor(int64_t timeout_ns) {
                      ended_.wait_for(std::chrono::nanoseconds(timeout_ns)) ==
                          std::future_status::ready;
   if (ended) Join();
-  if (thread_.joinable()) thread_.detach();
+  if (const auto thread = std::exchange(thread_, std::nullopt)) {
+    pthread_detach(*thread);
+  }
   return ended;
 }
 
 void OwnThread::Join() {
-  if (thread_.joinable() && thread_.get_id() != std::this_thread::get_id()) {
-    thread_.join();
+  if (thread_ && pthread_equal(*thread_, pthread_self()) == 0) {
+    pthread_join(*thread_, nullptr);
+    thread_.reset();
   }
 }
 

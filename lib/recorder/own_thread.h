@@ -2,23 +2,26 @@
 #ifndef GPUPROF_LIB_RECORDER_OWN_THREAD_H_
 #define GPUPROF_LIB_RECORDER_OWN_THREAD_H_
 
+#include <pthread.h>
+
 #include <cstdint>
 #include <functional>
 #include <future>
-#include <thread>
+#include <optional>
 
 namespace gpuprof::recorder {
 
 // No program's name has a slash, so no other thread inherits this.
 inline constexpr char kOwnThreadPrefix[] = "gpuprof/";
 
-// It takes no signals and records no scopes.
+// It takes no signals and records no scopes. Its stack has 1 MiB, whatever
+// `ulimit -s` says.
 class OwnThread {
  public:
   OwnThread() = default;
   // `job` names it, in at most seven characters. `body` must not throw.
   OwnThread(const char* job, std::function<void()> body);
-  OwnThread(OwnThread&&) = default;
+  OwnThread(OwnThread&& other) noexcept { *this = std::move(other); }
   OwnThread& operator=(OwnThread&& other) noexcept;
   ~OwnThread() { WaitFor(0); }
 
@@ -29,7 +32,7 @@ class OwnThread {
 
  private:
   std::future<void> ended_;
-  std::thread thread_;
+  std::optional<pthread_t> thread_;  // Until it is joined or detached.
 };
 
 // Whether the program's own threads have all ended, as they can once main calls

@@ -2,6 +2,12 @@
 // goes on as a range. A scope of gpuprof.h cannot, since the program holds its
 // handle. There the outer one becomes the range, and leaves a placeholder in
 // the queue until it is the innermost.
+//
+// When a scope of gpuprof.h ends around another, either a longjmp has skipped
+// the inner one's end, or the thread has switched to another fiber or
+// coroutine. It is taken for a switch if the thread is off its own stack, or
+// once a skipped scope does end. From then on, all the thread's scopes are
+// spans.
 #include "recorder/pushed_scopes.h"
 
 #include <pthread.h>
@@ -11,7 +17,9 @@
 #include <atomic>
 #include <cerrno>
 #include <climits>
+#include <utility>
 
+#include "preload/own_stack.h"
 #include "recorder/slow_path.h"
 #include "recorder/thread_state.h"
 #include "recorder/watchers.h"
@@ -23,6 +31,8 @@ namespace {
 constexpr size_t kMostPushed = 4096;
 constexpr uint32_t kPlaceholder = 0;
 constexpr uint32_t kSpans = UINT32_MAX;
+// Scopes that were open at the first switch. Their `span` is their handle.
+constexpr uint32_t kAdopted = UINT32_MAX - 1;
 
 // The latest spans that ended on another thread than their own, which alone can
 // take them off its queue.
@@ -76,6 +86,7 @@ namespace {
     const auto release = [](void* memory) {
       thread_state.pushed = nullptr;
       thread_state.placeholders = 0;
+      thread_state.interleaves = false;
       munmap(memory, sizeof(PushedScopes));
     };
     return pthread_key_create(&key, release) == 0 ? key : PTHREAD_KEYS_MAX;
@@ -107,6 +118,12 @@ uint64_t LeavePlaceholder(ThreadState& state, Entry& entry) {
   return moved.MoveToRange();
 }
 
+// Unlike EndScope, it takes the handle for what the queue gave out.
+void EndInQueue(uint64_t handle) {
+  const base::Ticks now = base::ReadCycleCounter();
+  if (handle != 0) EndScopeInQueue(handle, now);
+}
+
 [[gnu::always_inline]] inline void End(ThreadState& state, Entry* found) {
   PushedScopes* pushed = state.pushed;
   if (found + 1 == pushed->end() && found->handle == state.fast->top())
@@ -117,11 +134,11 @@ uint64_t LeavePlaceholder(ThreadState& state, Entry& entry) {
   const Entry entry = *found;
   if (HoldsScopeOfProgram(state, found)) [[unlikely]] {
     EndRange(LeavePlaceholder(state, *found));
-    return EndScope(entry.handle & kWatcherMarks);
+    return EndInQueue(entry.handle & kWatcherMarks);
   }
   pushed->Erase(found);
   if (entry.range != 0) EndRange(entry.range);
-  EndScope(entry.handle);
+  EndInQueue(entry.handle);
 }
 
 [[gnu::noinline]] void TakeOffStrays(ThreadState& state) {
@@ -136,7 +153,7 @@ uint64_t LeavePlaceholder(ThreadState& state, Entry& entry) {
     } else {
       pushed.Erase(found);
     }
-    EndScope(marks);
+    EndInQueue(marks);
   }
   if (state.placeholders != 0) DropPlaceholders(ReadEventClock());
 }
@@ -148,7 +165,109 @@ uint64_t LeavePlaceholder(ThreadState& state, Entry& entry) {
   }
 }
 
+uint64_t HandleOfSpan(uint64_t span) {
+  return (span / kHandleIsSpan) << 32 | kHandleIsSpan | span % kHandleIsSpan;
+}
+
+uint64_t SpanOfHandle(uint64_t handle) {
+  return (handle >> 32) * kHandleIsSpan + handle % kHandleIsSpan;
+}
+
+// Takes back what TurnIntoSpan did, for a caller that keeps its own entry.
+[[gnu::always_inline]] inline uint64_t HandleInQueue(PushedScopes& pushed,
+                                                     uint64_t handle) {
+  if ((handle & kHandleIsSpan) == 0) [[likely]] {
+    return handle;
+  }
+  return pushed.entries[--pushed.size].handle;
+}
+
+bool IsOffOwnStack() {
+  const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  void* stack = nullptr;
+  size_t size = 0;
+  ThreadState& state = thread_state;
+  const bool was_ignored = std::exchange(state.ignored, true);
+  ThreadQueue* const fast = std::exchange(state.fast, &no_queue);
+  const int error = errno;
+  CallOnOwnStack([&] {
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return;
+    pthread_attr_getstack(&attributes, &stack, &size);
+    pthread_attr_destroy(&attributes);
+  });
+  errno = error;
+  state.fast = fast;
+  state.ignored = was_ignored;
+  return size != 0 && here - reinterpret_cast<uintptr_t>(stack) >= size;
+}
+
+// Gives an entry to each scope of the program that is open inside `outer`.
+void BeginInterleaving(ThreadState& state, uint64_t outer) {
+  PushedScopes* pushed =
+      state.pushed != nullptr ? state.pushed : MakePushedScopes(state);
+  if (pushed == nullptr) return;
+  state.interleaves = true;
+  state.fast = &no_queue;
+  for (uint64_t scope = outer + 1;
+       state.IsOpen(scope) && pushed->size < kMostPushed; ++scope) {
+    const auto has = [scope](const Entry& one) { return one.scope() == scope; };
+    if (std::none_of(pushed->begin(), pushed->end(), has)) {
+      pushed->entries[pushed->size++] = {
+          .handle = scope, .span = scope, .stack = kAdopted};
+    }
+  }
+}
+
+bool HoldsOtherScopeOfProgram(const ThreadState& state, uint64_t scope) {
+  uint64_t inside = state.queue->top() - scope;
+  if (state.pushed != nullptr) {
+    inside -= std::count_if(
+        state.pushed->begin(), state.pushed->end(), [&](const Entry& entry) {
+          return entry.scope() > scope && state.IsOpen(entry.scope());
+        });
+  }
+  return inside != 0;
+}
+
 }  // namespace
+
+uint64_t TurnIntoSpan(uint64_t handle) {
+  ThreadState& state = thread_state;
+  PushedScopes* pushed = state.pushed;
+  if (pushed == nullptr || pushed->size + 1 >= kMostPushed) return handle;
+  const uint64_t span = NewRangeId();
+  pushed->entries[pushed->size++] = {
+      .handle = handle, .span = span, .stack = kSpans};
+  return HandleOfSpan(span);
+}
+
+bool EndIfInterleaved(uint64_t handle) {
+  if ((handle & kHandleIsSpan) != 0) {
+    EndSpan(SpanOfHandle(handle));
+    return true;
+  }
+  ThreadState& state = thread_state;
+  const uint64_t scope = handle & ~kWatcherMarks;
+  if (state.interleaves && state.pushed != nullptr) {
+    if (Entry* found = state.pushed->Innermost(kAdopted, scope)) {
+      found->handle |= handle & kWatcherMarks;
+      End(state, found);
+      return true;
+    }
+  }
+  if (state.queue == nullptr || scope == state.queue->top() ||
+      scope >> 32 != state.queue->top() >> 32) {
+    return false;
+  }
+  if (!state.IsOpen(scope)) {
+    BeginInterleaving(state, state.queue->top());
+  } else if (HoldsOtherScopeOfProgram(state, scope) &&
+             (state.interleaves || IsOffOwnStack())) {
+    BeginInterleaving(state, scope);
+  }
+  return false;
+}
 
 int PushScope(uint32_t stack, uint32_t name, Number number) {
   ThreadState& state = thread_state;
@@ -163,7 +282,9 @@ int PushScope(uint32_t stack, uint32_t name, Number number) {
   const int depth = outer == nullptr ? 0 : outer->depth + 1;
   Entry& entry = pushed->entries[pushed->size++];
   entry = {.stack = stack, .depth = depth};
-  if (name != 0) entry.handle = BeginScope(name, number);
+  if (name != 0) {
+    entry.handle = HandleInQueue(*pushed, BeginScope(name, number));
+  }
   return depth;
 }
 
@@ -192,7 +313,7 @@ uint64_t BeginSpan(uint32_t name, Number number) {
     return 0;
   }
   const uint64_t span = NewRangeId();
-  const uint64_t handle = BeginScope(name, number);
+  const uint64_t handle = HandleInQueue(*pushed, BeginScope(name, number));
   if (handle == 0) return 0;
   pushed->entries[pushed->size++] = {
       .handle = handle, .span = span, .stack = kSpans};

@@ -21,6 +21,14 @@ bool RecordsPushedScope();
 uint64_t BeginSpan(uint32_t name, Number number);
 void EndSpan(uint64_t span);
 
+// For a thread whose scopes interleave, as those of fibers do. Its scopes are
+// spans, and their handles have this bit, which no depth has.
+inline constexpr uint64_t kHandleIsSpan = uint64_t{1} << 29;
+// Returns the handle for the program of a scope that has just begun.
+uint64_t TurnIntoSpan(uint64_t handle);
+// Returns whether the scope is one of those, and has ended it if so.
+bool EndIfInterleaved(uint64_t handle);
+
 // For EndScope. Before it, those that outlive `scope` become ranges.
 void MovePushedScopesInside(uint64_t scope);
 void DropPlaceholders(base::Ticks now);

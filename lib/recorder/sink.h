@@ -33,6 +33,7 @@ class Sink {
   virtual void TakeLosses(format::Losses& /*total*/) {}
   // Waits, for a limited time, until all chunks so far are stored. Returns the
   // window's first failure.
+  virtual absl::Status failure() { return absl::OkStatus(); }
   virtual absl::Status Settle() { return absl::OkStatus(); }
   // The same for the trace's first chunk, and for a much shorter time.
   virtual void AwaitFirstChunk() {}

@@ -51,8 +51,8 @@ class SlowPathGuard {
   SlowPathGuard& operator=(const SlowPathGuard&) = delete;
   ~SlowPathGuard() {
     if (state_.queue != nullptr && state_.cycle_counter &&
-        state_.placeholders == 0 && !state_.has_polls && !HasWatchers() &&
-        !state_.queue->IsBeyondCeiling()) {
+        state_.placeholders == 0 && !state_.interleaves && !state_.has_polls &&
+        !HasWatchers() && !state_.queue->IsBeyondCeiling()) {
       state_.fast = state_.queue;
     }
     state_.ignored = false;
@@ -161,7 +161,8 @@ uint64_t Record(uint32_t tag, uint64_t payload,
   const uint64_t marks = TellWatchersBefore(event);
   const uint64_t handle = Store(state, tag, payload, time) | marks;
   TellWatchersAfter(event);
-  return handle;
+  const bool is_stored_scope = BeginsScope(event.kind) && handle != marks;
+  return state.interleaves && is_stored_scope ? TurnIntoSpan(handle) : handle;
 }
 
 }  // namespace
@@ -199,6 +200,10 @@ base::Ticks ReadEventClock() {
 }
 
 void EndScopeThroughTls(uint64_t handle, uint32_t low, uint32_t high) {
+  if (!EndIfInterleaved(handle)) EndScopeInQueue(handle, {low, high});
+}
+
+void EndScopeInQueue(uint64_t handle, base::Ticks cycles) {
   ThreadState& state = thread_state;
   const uint64_t scope = handle & ~kWatcherMarks;
   bool stamped = state.cycle_counter;
@@ -209,7 +214,7 @@ void EndScopeThroughTls(uint64_t handle, uint32_t low, uint32_t high) {
     stamped = false;
   }
   if (state.IsOpen(scope)) {
-    const base::Ticks now = stamped ? base::Ticks{low, high} : ReadClock(state);
+    const base::Ticks now = stamped ? cycles : ReadClock(state);
     // Inner scopes are still open if they became ranges, or if a longjmp or a
     // mistake skipped them.
     while (state.queue->top() != scope) state.queue->Abandon(now);

@@ -21,6 +21,8 @@ uint64_t RecordSlowlyAt(uint32_t tag, base::Ticks time);
 void RecordSlowly(const format::Exchange& exchange);
 // It takes the ticks in halves, or the fast path would pack them for it.
 void EndScopeThroughTls(uint64_t handle, uint32_t low, uint32_t high);
+// The same, for a handle that is certainly a place in the thread's queue.
+void EndScopeInQueue(uint64_t handle, base::Ticks cycles);
 
 void CountNameOverflow();
 

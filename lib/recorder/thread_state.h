@@ -32,6 +32,7 @@ struct ThreadState {
   bool ignored = false;
   bool has_polls = false;  // In `queue`.
   bool in_mpi = false;
+  bool interleaves = false;  // See pushed_scopes.cc.
 };
 
 [[gnu::visibility("hidden")]] extern constinit thread_local ThreadState

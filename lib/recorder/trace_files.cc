@@ -56,8 +56,7 @@ absl::StatusOr<TraceFiles> TraceFiles::Create(const base::OutputName& name,
   TraceFiles files(*std::move(first), options);
   // A run says where its traces are at its end.
   if (number > 1 && base::RunInfo::OfThisProcess().id == 0) {
-    NoticeOnce(
-        absl::StrCat(name.path, " exists and is kept; writing ", files.path()));
+    NoticeOnce(absl::StrCat(name.path, " is taken; writing ", files.path()));
   }
   return files;
 }

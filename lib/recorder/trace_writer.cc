@@ -64,6 +64,14 @@ void TraceWriter::Suspend() {
 void TraceWriter::Write(const format::ChunkBody& body,
                         const format::Losses& contents) {
   sink_->TakeLosses(context_.losses);
+  if (const absl::Status failure = sink_->failure(); !failure.ok()) {
+    SetSourceStatus({format::kDiskSource, format::SourceState::kFailed,
+                     std::string(failure.message())});
+  }
+  is_empty_ &= contents == format::Losses() &&
+               context_.losses == format::Losses() &&
+               std::ranges::all_of(context_.sources, &std::string::empty,
+                                   &format::SourceStatus::detail);
   context_.clock = {base::NowNs(), base::NowNs(CLOCK_REALTIME)};
   base::AddLatestFacts(context_.process);
   context_.window.cut_short = context_.window.closed && base::IsCutShort();

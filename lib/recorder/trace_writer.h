@@ -51,12 +51,15 @@ class TraceWriter {
   [[nodiscard]] bool totals_only() const {
     return context_.process.totals_only;
   }
+  // Whether it has neither events, nor losses, nor a warning.
+  [[nodiscard]] bool is_empty() const { return is_empty_; }
   [[nodiscard]] bool is_ring() const { return context_.process.ring; }
 
  private:
   format::ChunkContext context_;
   format::Losses written_losses_;
   bool sources_changed_ = false;
+  bool is_empty_ = true;
   std::unique_ptr<Sink> sink_;
   std::string encoded_;
   format::FramePacker packer_;

@@ -66,6 +66,9 @@ void Preload(const fs::path& library) {
   Append("ASAN_OPTIONS", ":", "verify_asan_link_order=0");
   // Its leak check can misread the size of a late library's thread-locals.
   Append("ASAN_OPTIONS", ":", "intercept_tls_get_addr=0");
+  // gpuprof's threads make each fork one of a threaded process, after which
+  // ThreadSanitizer would end a child that starts a thread.
+  Append("TSAN_OPTIONS", ":", "die_after_fork=0");
 }
 
 }  // namespace
@@ -118,7 +121,7 @@ absl::StatusOr<std::vector<std::string>> SetToolVariables(
 
 std::vector<std::string> VariablesThatRanksNeed() {
   std::vector<std::string> names = base::NamesOfOwnVariables();
-  names.insert(names.end(), {"LD_PRELOAD", "ASAN_OPTIONS"});
+  names.insert(names.end(), {"LD_PRELOAD", "ASAN_OPTIONS", "TSAN_OPTIONS"});
   if (TextOfVariable("LD_PRELOAD").find(absl::StrCat("/", kPreload)) ==
       std::string::npos) {
     names.emplace_back("LD_LIBRARY_PATH");

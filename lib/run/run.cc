@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
-#include <set>
 #include <thread>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "base/earlier_run.h"
+#include "base/launch_id.h"
 #include "base/options.h"
 #include "base/output_name.h"
 #include "base/placeholders.h"
@@ -17,7 +18,6 @@
 #include "format/file_names.h"
 #include "format/host_chunk.h"
 #include "format/shell_word.h"
-#include "run/launch_id.h"
 #include "run/patterns.h"
 
 namespace gpuprof::run {
@@ -58,9 +58,9 @@ absl::StatusOr<Run> Run::Prepare(const std::string& program) {
   run.self_ = base::DescribeThisProcess();
   run.self_.program = fs::path(program).filename();
   const std::optional<uint64_t> launch =
-      run.is_rank() ? IdOfLaunch() : std::nullopt;
+      run.is_rank() ? base::IdOfLaunch() : std::nullopt;
   run.shared_ = launch.has_value();
-  run.info_ = {launch.value_or(RandomId()), NowNs(CLOCK_REALTIME)};
+  run.info_ = {launch.value_or(base::RandomId()), NowNs(CLOCK_REALTIME)};
   run.start_ns_ = NowNs();
   const std::string output = run.options_.output;
   run.ChooseOutput();
@@ -69,7 +69,7 @@ absl::StatusOr<Run> Run::Prepare(const std::string& program) {
   // One launch may run several programs in turn, and every rank counts alike.
   while (run.shared_ && NamesTheRank(run.options_.output) &&
          run.HasOwnTrace()) {
-    run.info_.id = IdAfter(run.info_.id);
+    run.info_.id = base::IdAfter(run.info_.id);
     run.options_.output = output;
     run.ChooseOutput();
   }
@@ -94,32 +94,25 @@ void Run::ChooseOutput() {
             : absl::StrCat(self_.host, ".", self_.pid),
         kFileEnding);
   }
-  // Decided here once, it holds for every rank that the program starts.
-  if (const std::optional<std::string> file = OneFile();
-      file && !options_.overwrite) {
-    int number = 1;
-    while (!FilesNamed(format::NumberedPath(*file, number)).empty()) ++number;
-    output = format::NumberedPath(output, number);
-  }
   output = base::AbsoluteName(output);
 }
 
-void Run::RemoveWhatItReplaces() const {
-  const std::optional<std::string> output = OneFile();
-  if (!output || !options_.overwrite) return;
-  std::vector<std::string> files = FilesNamed(*output);
-  std::set<uint64_t> runs;
-  for (const std::string& file : files) runs.insert(format::RunOfFile(file));
-  runs.erase(0);
-  absl::c_copy_if(Glob(GlobFor(options_.output, std::nullopt)),
-                  std::back_inserter(files), [&](const std::string& file) {
-                    return runs.contains(format::RunOfFile(file));
-                  });
-  if (absl::c_any_of(files, base::OutputFile::IsInUse)) return;
-  for (const std::string& file : files) {
-    std::error_code ignored;
-    fs::remove(file, ignored);
+std::string Run::MakeWay() {
+  const std::optional<std::string> file = OneFile();
+  if (!file) return "";
+  std::string earlier;
+  if (options_.overwrite) {
+    base::RemoveEarlierRun(*file, {});
+  } else {
+    earlier = base::SetEarlierRunAside(*file, {});
+    // A running job may still have the name. Decided here once, the number
+    // holds for every rank that the program starts.
+    int number = 1;
+    while (!FilesNamed(format::NumberedPath(*file, number)).empty()) ++number;
+    options_.output = format::NumberedPath(options_.output, number);
+    setenv("GPUPROF_OUTPUT", options_.output.c_str(), 1);
   }
+  return earlier.empty() ? "" : Shown(earlier);
 }
 
 absl::Status Run::CheckNames() const {
@@ -168,7 +161,7 @@ absl::Status Run::WriteEmptyTrace(const Ending& ending) const {
   format::EncodeChunk(context, format::HostChunk().Finish(bounds), chunk);
   format::FramePacker packer;
   const absl::StatusOr<absl::string_view> frames = packer.Pack(
-      {.trace_id = RandomId(), .bounds = bounds, .run = info_.id}, chunk);
+      {.trace_id = base::RandomId(), .bounds = bounds, .run = info_.id}, chunk);
   if (!frames.ok()) return frames.status();
   const auto name = base::ResolveOutput(options_.output, process);
   if (!name.ok()) return name.status();

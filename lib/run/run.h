@@ -29,9 +29,10 @@ class Run {
     return is_rank() && !shared_;
   }
 
-  // With the option overwrite: also the ranks and processes that this run may
-  // lack.
-  void RemoveWhatItReplaces() const;
+  // Moves an earlier run with the same name aside, and returns its new name.
+  // With the option overwrite, removes it. Inside a launcher each rank does so
+  // later.
+  std::string MakeWay();
 
   [[nodiscard]] std::vector<std::string> Traces() const;
   // Whether the program, or any process of its rank, has left one.

@@ -1,7 +1,9 @@
 // The C functions that start and stop recording. No exception passes from here
 // into the program.
+#include "base/process_info.h"
 #include "gpuprof/gpuprof.h"
 #include "sdk/session.h"
+#include "sdk/supervisor.h"
 #include "sources/cupti/cupti_source.h"
 
 namespace gpuprof::sdk {
@@ -36,6 +38,19 @@ extern "C" {
 
 [[gnu::nothrow]] void gpuprof_detail_set_torch_profiler_running(int running) {
   cupti::torch_profiler_is_running = running != 0;
+}
+
+[[gnu::nothrow]] void gpuprof_detail_set_rank(uint32_t rank,
+                                              uint32_t world_size) {
+  base::NoteRank(rank, world_size);
+}
+
+[[gnu::nothrow]] void gpuprof_detail_save_on_sigterm() {
+  TellSession([](const Session& session) {
+    // Under `gpuprof run`, libgpuprof_preload.so does so for every signal.
+    if (!session.in_run()) SaveOnSigterm();
+    return absl::OkStatus();
+  });
 }
 
 [[gnu::nothrow]] gpuprof_status gpuprof_stop() {

@@ -10,6 +10,9 @@
 
 namespace gpuprof::sdk {
 
+// Set when the library is loaded.
+inline constinit bool is_first_copy = true;
+
 // Empty if this copy is the first.
 inline std::string PathOfEarlierCopy() {
   const auto first = base::FirstCopyOfGpuprof();

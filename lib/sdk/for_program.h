@@ -11,6 +11,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "gpuprof/gpuprof.h"
+#include "preload/own_stack.h"
 #include "recorder/own_calls.h"
 #include "recorder/unsanitized.h"
 
@@ -21,9 +22,8 @@ absl::string_view MessageOf(const absl::Status& failure);
 // Also prints a failure, once.
 gpuprof_status ToC(const absl::Status& status);
 
-// Runs what the program asked for, and leaves no mark on its thread.
 template <typename Action>
-gpuprof_status ForProgram(Action action) noexcept {
+gpuprof_status LeavingNoMark(Action& action) noexcept {
   const recorder::Unsanitized hidden;
   const recorder::OwnCalls unrecorded;
   int cancel_state = 0;
@@ -42,6 +42,14 @@ gpuprof_status ForProgram(Action action) noexcept {
   } catch (const std::exception& error) {
     return MakeStatus(GPUPROF_SYSTEM_ERROR, error.what());
   }
+}
+
+// Runs what the program asked for, and leaves no mark on its thread.
+template <typename Action>
+gpuprof_status ForProgram(Action action) noexcept {
+  gpuprof_status status;
+  CallOnOwnStack([&] { status = LeavingNoMark(action); });
+  return status;
 }
 
 }  // namespace gpuprof::sdk

@@ -5,6 +5,7 @@
 
 #include "base/choices.h"
 #include "base/descriptor.h"
+#include "base/fork_gate.h"
 #include "base/loaded_objects.h"
 #include "base/options.h"
 #include "base/ticks.h"
@@ -22,7 +23,6 @@
 namespace gpuprof::sdk {
 namespace {
 
-constinit bool is_first_copy = true;
 constinit bool in_run = false;
 
 // As a library destructor it runs after the program's own, whose scopes are
@@ -48,8 +48,10 @@ constinit bool in_run = false;
 }
 
 void AbandonParentState() {
+  base::OpenGateInChild();
   // An unused second copy may share the first one's word.
   if (!is_first_copy && !SharedSession::Exists()) return;
+  recorder::is_forked_child |= SharedSession::Exists();
   recorder::ResetProducersAfterFork();
   base::Descriptor::CloseAllAfterFork();
   ForgetListenerAfterFork();
@@ -96,6 +98,8 @@ absl::Status SetUp() {
   recorder::SetExitHandler(StopAtExit);
   pthread_atfork(nullptr, nullptr, AbandonParentState);
   ForProgram(SetUp);
+  // No earlier: a fork that waits for this library to load must not hold it up.
+  pthread_atfork(base::CloseGateBeforeFork, base::OpenGateInParent, nullptr);
 }
 
 }  // namespace

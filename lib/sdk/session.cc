@@ -182,6 +182,10 @@ absl::Status Session::Follow() {
   recorder::FlushPolls();
   if (!begun_ || paused_ || exiting_ || !schedule_.WantsRecording(now_ns)) {
     status = controller_.Stop();
+    // Sampling records every process, such as each command of a shell script.
+    if ((paused_ || exiting_) && in_run() && base::WatchesThreads(options_)) {
+      controller_.DiscardIfEmpty();
+    }
     if (!begun_ || exiting_) cupti::EndWarmUp();
   } else if (!controller_.IsRecording()) {
     begun_ = false;  // Also if it throws.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 
 #include "base/process_info.h"
 #include "base/ticks.h"
@@ -79,6 +80,21 @@ void StartSupervisor(bool watch_for_the_end) {
     gpuprof_preload_watch([](int wait_ms) { ChangePauses(1, wait_ms); },
                           [](int wait_ms) { ChangePauses(-1, wait_ms); });
   }
+}
+
+void SaveOnSigterm() {
+  struct sigaction action = {};
+  if (sigaction(SIGTERM, nullptr, &action) != 0) return;
+  static constexpr auto kHandler = +[](int number) {
+    constexpr int kWaitMs = 1500;
+    ChangePauses(1, kWaitMs);
+    raise(number);  // It strikes on return, with the default action.
+  };
+  if (action.sa_handler != SIG_DFL && action.sa_handler != kHandler) return;
+  StartSupervisor(/*watch_for_the_end=*/false);
+  action.sa_handler = kHandler;
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_ONSTACK);
+  sigaction(SIGTERM, &action, nullptr);
 }
 
 void WakeSupervisorAt(int64_t time_ns) {

@@ -12,6 +12,8 @@ void StartSupervisor(bool watch_for_the_end);
 // It then calls Session::Follow.
 void WakeSupervisorAt(int64_t time_ns);
 
+// Does nothing if the program handles or ignores that signal.
+void SaveOnSigterm();
 void ForgetSupervisorAfterFork();
 
 }  // namespace gpuprof::sdk

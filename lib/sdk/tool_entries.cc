@@ -26,8 +26,8 @@ Result Enter(const char* name, Result (*own)(Arguments...),
              Arguments... arguments) noexcept {
   const absl::Cleanup keep_errno = [error = errno] { errno = error; };
   try {
-    if (const std::string path = PathOfEarlierCopy(); !path.empty()) {
-      void* copy = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    if (!is_first_copy) {
+      void* copy = dlopen(PathOfEarlierCopy().c_str(), RTLD_LAZY | RTLD_NOLOAD);
       void* entry = copy == nullptr ? nullptr : dlsym(copy, name);
       if (entry != nullptr) own = reinterpret_cast<decltype(own)>(entry);
     }

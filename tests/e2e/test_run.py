@@ -98,20 +98,18 @@ def test_the_summary_of_a_job_is_short_and_ends_with_the_advice():
     assert f"1. {found[0]}: " in in_view
     assert f"... and {len(report('mpi', 'job')) - 3} more; gpuprof stats --top 0" in said
     assert "Efficiency" not in said
-    assert said.count("several processes use one GPU") == 1
+    assert "warning" not in said
 
 
 def test_runs_of_one_name_stay_apart():
     for times in [2, 3]:
         profile("sh", "-c", f"{PROGRAM};" * times)
     assert len(files()) == 5
-    assert [counts(f"run{tag}.gpuprof")["work"] for tag in ["", ".2", ".3"]] == [
-        200,
-        100,
-        300,
-    ]
+    earlier = min(Path().glob("run.old-??????.gpuprof"))
+    assert (counts()["work"], counts(earlier)["work"]) == (300, 200)
     profile("--overwrite", "sh", "-c", f"{PROGRAM};" * 4)
-    assert [counts(f"run{tag}.gpuprof")["work"] for tag in ["", ".3"]] == [400, 300]
+    assert len(files()) == 6
+    assert (counts()["work"], counts(earlier)["work"]) == (400, 200)
 
 
 def test_overwriting_in_a_folder_with_a_percent_sign(monkeypatch):
@@ -472,7 +470,7 @@ def test_a_smaller_job_that_overwrites_is_not_mixed_with_the_last(inside):
         job = launch(f"SLURM_STEP_ID={step} SLURM_NTASKS={size} SLURM_PROCID", ranks)
         run(*([*job, *RUN, "-f"] if inside else [*RUN, "-f", *job]), PROGRAM)
     assert counts() == {"work": 200}
-    assert ("of another run" in gpuprof("stats", "run.gpuprof").stderr) == inside
+    assert len(files()) == 2
 
 
 def test_an_incident_opens_alone_and_a_misspelt_trigger_is_named():

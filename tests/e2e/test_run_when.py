@@ -71,8 +71,7 @@ def test_a_flag_wins_over_its_variable():
 def test_recording_does_not_take_cuda_from_a_child_forked_later():
     # The child abandons the memory of the parent's threads.
     env = simulator(LSAN_OPTIONS="detect_leaks=0")
-    (warning,) = profile(CUDA, "fork", env=env).stderr.split("warning: ")[1:]
-    assert warning.startswith("several processes use one GPU")
+    assert "warning" not in profile(CUDA, "fork", env=env).stderr
     assert launches() == 20
 
 

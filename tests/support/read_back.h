@@ -21,7 +21,9 @@ class Row {
   explicit Row(std::map<std::string, analysis::Cell> cells)
       : cells_(std::move(cells)) {}
 
-  int64_t operator[](const std::string& key) const { return Get<int64_t>(key); }
+  int64_t operator[](const std::string& key) const {
+    return static_cast<int64_t>(Get<analysis::WideInt>(key));
+  }
   template <typename Value>
   [[nodiscard]] Value Get(const std::string& key) const {
     return std::get<Value>(cells_.at(key));

@@ -11,6 +11,9 @@ add_compile_options($<$<COMPILE_LANGUAGE:C>:-D_GNU_SOURCE>)
 
 add_executable(nvtx_from_c nvtx_from_c.c)
 add_executable(lifetimes lifetimes.c)
+add_executable(tight_limits tight_limits.c)
+# So that the stack which the loader takes to bind a function is not counted.
+target_link_options(tight_limits PRIVATE LINKER:-z,now)
 add_executable(busy busy.c)
 target_compile_options(busy PRIVATE -g -O2 -fomit-frame-pointer)
 add_library(nvtx_library SHARED nvtx_library.cc)

@@ -15,7 +15,7 @@ std::vector<int64_t> Figures(const std::vector<int64_t>& values) {
   for (const int64_t value : values) durations.Add(value);
   std::vector<int64_t> figures;
   for (const Cell& cell : durations.Cells()) {
-    figures.push_back(std::get<int64_t>(cell));
+    figures.push_back(static_cast<int64_t>(std::get<WideInt>(cell)));
   }
   return figures;
 }

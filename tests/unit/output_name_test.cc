@@ -52,6 +52,7 @@ TEST_F(Naming, OverwritingSparesAFileThatIsBeingWritten) {
 TEST_F(Naming, TheInnermostLauncherGivesTheRank) {
   EXPECT_EQ(DescribeThisProcess().rank, std::nullopt);
   uint32_t rank = 0;
+  setenv("SLURM_STEP_ID", "0", 1);
   for (const char* variable :
        {"SLURM_PROCID", "FLUX_TASK_RANK", "PALS_RANKID", "PMIX_RANK",
         "PMI_RANK", "MV2_COMM_WORLD_RANK", "OMPI_COMM_WORLD_RANK", "RANK"}) {

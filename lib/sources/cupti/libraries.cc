@@ -119,7 +119,7 @@ absl::StatusOr<Library> LoadDriver() {
     const std::string error = LoadError();
     return absl::NotFoundError(
         absl::StartsWith(error, "libcuda.so.1: cannot open")
-            ? "no NVIDIA driver (libcuda.so.1) is installed"
+            ? kNoDriver
             : absl::StrCat("cannot load the NVIDIA driver: ", error));
   }
   int (*get_version)(int*) = nullptr;

@@ -12,6 +12,9 @@
 
 namespace gpuprof::cupti {
 
+inline constexpr char kNoDriver[] =
+    "no NVIDIA driver (libcuda.so.1) is installed";
+
 struct Library {
   // Sets `function`, to null if the library lacks it.
   template <typename Function>

@@ -3,11 +3,26 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/choices.h"
+#include "base/loaded_objects.h"
+#include "base/variables.h"
 #include "recorder/notice.h"
 #include "sources/cupti/attach.h"
 #include "sources/cupti/cupti_source.h"
+#include "sources/cupti/libraries.h"
 
 namespace gpuprof::cupti {
+
+namespace {
+
+// Otherwise a machine without a driver is nothing to tell of.
+bool ExpectsGpu(const Options& options) {
+  return !options.trace.empty() ||
+         base::FindVariable("GPUPROF_GPU") != nullptr ||
+         base::HasLibrary("libcudart") || base::HasLibrary("libcublas") ||
+         base::HasLibrary("libnccl");
+}
+
+}  // namespace
 
 std::unique_ptr<recorder::Source> StartSource(const Options& options,
                                               recorder::SourceOutput& out) {
@@ -23,6 +38,11 @@ std::unique_ptr<recorder::Source> StartSource(const Options& options,
   auto source = Attach(options, out);
   if (source.ok()) return *std::move(source);
   const std::string reason(source.status().message());
+  if (reason == kNoDriver && !ExpectsGpu(options)) {
+    out.SetStatus(
+        {format::kCuptiSource, format::SourceState::kUnavailable, ""});
+    return nullptr;
+  }
   out.SetStatus(
       {format::kCuptiSource, format::SourceState::kUnavailable, reason});
   recorder::NoticeOnce(

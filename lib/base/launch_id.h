@@ -1,12 +1,12 @@
 // Inside a launcher there is a `gpuprof run` for each rank, and no way for them
 // to talk. They agree on an id by what the launcher tells them all.
-#ifndef GPUPROF_LIB_RUN_LAUNCH_ID_H_
-#define GPUPROF_LIB_RUN_LAUNCH_ID_H_
+#ifndef GPUPROF_LIB_BASE_LAUNCH_ID_H_
+#define GPUPROF_LIB_BASE_LAUNCH_ID_H_
 
 #include <cstdint>
 #include <optional>
 
-namespace gpuprof::run {
+namespace gpuprof::base {
 
 // Nothing where the launcher says nothing that tells this job from others.
 std::optional<uint64_t> IdOfLaunch();
@@ -15,6 +15,9 @@ uint64_t IdAfter(uint64_t id);
 
 uint64_t RandomId();
 
-}  // namespace gpuprof::run
+// The number of the step that srun has started this process in.
+std::optional<int32_t> StepOfSlurm();
 
-#endif  // GPUPROF_LIB_RUN_LAUNCH_ID_H_
+}  // namespace gpuprof::base
+
+#endif  // GPUPROF_LIB_BASE_LAUNCH_ID_H_

@@ -1,4 +1,4 @@
-#include "run/launch_id.h"
+#include "base/launch_id.h"
 
 #include <unistd.h>
 
@@ -15,10 +15,8 @@
 #include "absl/strings/str_split.h"
 #include "base/variables.h"
 
-namespace gpuprof::run {
+namespace gpuprof::base {
 namespace {
-
-using base::TextOfVariable;
 
 std::string ReadOf(absl::string_view pid, const char* file) {
   std::ifstream in(absl::StrCat("/proc/", pid, "/", file));
@@ -61,12 +59,9 @@ std::string NameOfJob() {
                            "PMIX_NAMESPACE", "PALS_APID", "FLUX_JOB_ID"}) {
     if (!TextOfVariable(name).empty()) return std::string(TextOfVariable(name));
   }
-  // Slurm's batch and interactive shells have numbers near 2^32.
-  int32_t step = 0;
-  if (!absl::SimpleAtoi(TextOfVariable("SLURM_STEP_ID"), &step) || step < 0) {
-    return "";
-  }
-  return absl::StrCat(TextOfVariable("SLURM_JOB_ID"), ".", step, ".",
+  const std::optional<int32_t> step = StepOfSlurm();
+  if (!step) return "";
+  return absl::StrCat(TextOfVariable("SLURM_JOB_ID"), ".", *step, ".",
                       TextOfVariable("SLURM_RESTART_COUNT"));
 }
 
@@ -75,6 +70,14 @@ uint64_t IdOf(const std::string& name) {
 }
 
 }  // namespace
+
+std::optional<int32_t> StepOfSlurm() {
+  // The batch script and interactive shells have none, or one near 2^32.
+  int32_t step = 0;
+  return absl::SimpleAtoi(TextOfVariable("SLURM_STEP_ID"), &step) && step >= 0
+             ? std::optional(step)
+             : std::nullopt;
+}
 
 std::optional<uint64_t> IdOfLaunch() {
   const std::string name = NameOfJob();
@@ -90,4 +93,4 @@ uint64_t RandomId() {
   return std::uniform_int_distribution<uint64_t>(1)(device);
 }
 
-}  // namespace gpuprof::run
+}  // namespace gpuprof::base
