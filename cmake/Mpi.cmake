@@ -1,4 +1,4 @@
-# Finds the mpi.h of Open MPI and of MPICH, whose wrappers link neither. Sets
+# Finds the mpi.h of Open MPI, of MPICH and of MPI 5's ABI, whose wrappers link none. Sets
 # gpuprof_mpi_abis, and MPI_CXX_FOUND for the default MPI.
 set(gpuprof_mpi_abis "")
 set(folders "")
@@ -37,3 +37,14 @@ endmacro()
 
 gpuprof_find_mpi(openmpi "Open MPI" OPEN_MPI)
 gpuprof_find_mpi(mpich MPICH MPICH_NAME)
+
+# MPICH 5 ships the header of MPI 5's standard ABI under another name.
+set(folders "")
+if(GPUPROF_WITH_MPI)
+  find_path(GPUPROF_MPI_ABI_HEADER_DIR mpi_abi.h HINTS ${GPUPROF_DEPS_DIR}/mpi-abi/include)
+  if(GPUPROF_MPI_ABI_HEADER_DIR)
+    set(folders ${PROJECT_BINARY_DIR}/standard_abi)
+    configure_file(${GPUPROF_MPI_ABI_HEADER_DIR}/mpi_abi.h ${folders}/mpi.h COPYONLY)
+  endif()
+endif()
+gpuprof_find_mpi(standard_abi "MPI 5's standard ABI" MPI_ABI_VERSION)

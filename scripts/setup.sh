@@ -81,11 +81,20 @@ need_python_peers() {
   touch .deps/python/whole
 }
 
-# For its headers. Debian 12 has only 3.11, and GPU machines mostly have 3.12.
-need_python_3_12() {
-  [[ -x .deps/python3.12/bin/python ]] && return
-  echo "Installing with micromamba, into .deps/python3.12: python 3.12"
-  micromamba create --quiet --yes --prefix "$PWD/.deps/python3.12" -c conda-forge python=3.12
+# need_conda NAME PACKAGES...: an environment of conda-forge's, in .deps/NAME.
+need_conda() {
+  [[ -d .deps/$1/bin ]] && return
+  echo "Installing with micromamba, into .deps/$1: ${*:2}"
+  micromamba create --quiet --yes --prefix "$PWD/.deps/$1" -c conda-forge "${@:2}"
+}
+
+set_up_soak() {
+  echo "The soak tests also take about 1 GB: Open MPI 5, MPICH 5 and a free-threaded Python."
+  need_conda openmpi5 openmpi=5
+  need_conda mpich5 mpich=5
+  # Debian's name for the library, which the tests' programs were linked with.
+  ln -sf libmpi.so.12 .deps/mpich5/lib/libmpich.so.12
+  need_conda python3.14t python-freethreading=3.14
 }
 
 # Installing Debian's package would start a server, and so it is only unpacked.
@@ -112,6 +121,8 @@ set_up_building() {
     libdw-dev libopen-trace-format2-dev opencl-c-headers prometheus-cpp-dev
   has_toolkit_with_cupti || need_cupti 13.0
   [[ -d .deps/nvtx ]] || fetch_wheels .deps/nvtx nvidia-nvtx==13.0.85
+  # For its header of MPI 5's standard ABI.
+  [[ -d .deps/mpi-abi ]] || fetch_wheels .deps/mpi-abi mpich==5.0.2
   [[ -d .deps/nvml ]] || fetch_wheels .deps/nvml nvidia-nvml-dev==13.0.87
 }
 

@@ -57,8 +57,9 @@ fingerprint() {
     cat .clang-tidy scripts/tidy.sh "$2" 2>/dev/null
     echo "$command"
     # This inlines the headers, and keeps their comments and macros.
-    [[ $command ]] && (cd build/dev && eval "clang-22 -w -E -frewrite-includes $command") ||
+    if [[ -z $command ]] || ! (cd build/dev && eval "clang-22 -w -E -frewrite-includes $command"); then
       date +%s%N
+    fi
   } | sed "s|$PWD||g" | sha256sum | cut -c1-40
 }
 export -f tidy fingerprint

@@ -1,7 +1,9 @@
 """Starts MPI jobs on this machine alone, and reads what they leave."""
 
+import os
+
 import pytest
-from conftest import BIN, SANITIZE, gpuprof, report, run
+from conftest import BIN, SANITIZE, SOURCE, gpuprof, report, run
 
 MPIRUN = {
     "openmpi": [
@@ -17,18 +19,37 @@ if SANITIZE:
     # UCX rewrites the code of mmap, which under a sanitizer is not what it expects.
     SETTINGS["UCX_MEM_EVENTS"] = "no"
 
+# ./dev soak runs the same programs again, under Open MPI 5 and MPICH 5.
+NEWER = "GPUPROF_TEST_NEWER_MPI" in os.environ
+NEWER_FOLDERS = {"openmpi": SOURCE / ".deps/openmpi5", "mpich": SOURCE / ".deps/mpich5"}
+if NEWER:
+    MPIRUN["openmpi"] = [
+        str(NEWER_FOLDERS["openmpi"] / "bin/mpirun"),
+        *"--oversubscribe --allow-run-as-root --mca pml ^ucx,cm --mca btl self,sm".split(),
+        *"--mca mpi_yield_when_idle 1 --bind-to none".split(),
+    ]
+    MPIRUN["mpich"][0] = str(NEWER_FOLDERS["mpich"] / "bin/mpiexec")
+
 both_mpis = pytest.mark.parametrize("mpi", MPIRUN)
 
 
-def launch(mpi, ranks, *command, env=None, status=0):
+def settings(mpi, env):
     env = {**SETTINGS, **(env or {})}
+    if NEWER:
+        folders = [str(NEWER_FOLDERS[mpi] / "lib"), env.get("LD_LIBRARY_PATH")]
+        env["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+    return env
+
+
+def launch(mpi, ranks, *command, env=None, status=0):
+    env = settings(mpi, env)
     return run(*MPIRUN[mpi], "-n", ranks, *command, env=env, status=status)
 
 
 def profile_job(mpi, ranks, *command, flags=(), env=None, status=0):
     """`gpuprof run` around the launcher, into the folder job."""
     whole = [*MPIRUN[mpi], "-n", ranks, *command]
-    env = {**SETTINGS, **(env or {})}
+    env = settings(mpi, env)
     return gpuprof("run", "-o", "job", *flags, "--", *whole, env=env, status=status)
 
 

@@ -26,7 +26,7 @@ from conftest import (
 )
 from launchers import (
     MPIRUN,
-    SETTINGS,
+    NEWER,
     both_mpis,
     case,
     efficiency,
@@ -34,6 +34,7 @@ from launchers import (
     matrix,
     profile_job,
     ring,
+    settings,
 )
 from recordings import TRACES, needs_recordings
 from timeline import Timeline
@@ -230,6 +231,8 @@ def test_mpi_abort_leaves_every_ranks_data(mpi, under_run):
 def test_exit_without_finalize_leaves_every_ranks_data():
     # Otherwise the launcher kills the slower rank.
     lenient = ["--mca", "orte_allowed_exit_without_sync", "1"]
+    if NEWER:
+        lenient = ["--prtemca", "prte_allowed_exit_without_sync", "1"]
     profile_job("openmpi", 2, *lenient, BIN / "cases_openmpi", "ring", "_exit")
     assert matrix() == ring(2)
 
@@ -252,7 +255,7 @@ def test_an_overflow_before_mpi_init_and_a_rank_that_comes_late(mpi):
 def test_a_hung_job_that_is_killed(mpi, detail):
     env = {
         **os.environ,
-        **SETTINGS,
+        **settings(mpi, {}),
         "GPUPROF_OUTPUT": "job",
         "GPUPROF_DETAIL_RANKS": detail,
     }
@@ -353,8 +356,12 @@ def test_a_bad_list_of_ranks_is_refused(text):
 def check_shared_reading(*arguments, readers=3):
     arguments = ["stats", "--format", "json", "--report", all_reports(), *arguments]
     alone = gpuprof(*arguments)
-    shared = launch("openmpi", readers, BIN / "gpuprof-mpi", *arguments)
-    assert (shared.stdout, shared.stderr) == (alone.stdout, alone.stderr)
+    # Into files, since Open MPI 5's launcher now and then loses a part of a rank's output.
+    script = '"$@" >> stdout 2>> stderr'
+    launch("openmpi", readers, "sh", "-c", script, "-", BIN / "gpuprof-mpi", *arguments)
+    for name in ("stdout", "stderr"):
+        assert Path(name).read_text() == getattr(alone, name)
+        Path(name).unlink()
 
 
 @pytest.mark.mpi

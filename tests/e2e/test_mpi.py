@@ -21,12 +21,14 @@ from conftest import (
 )
 from launchers import (
     MPIRUN,
-    SETTINGS,
+    NEWER,
+    NEWER_FOLDERS,
     both_mpis,
     case,
     launch,
     matrix,
     profile_job,
+    settings,
     unpaired,
 )
 
@@ -330,11 +332,11 @@ def test_a_session_beside_the_world():
 
 def test_spawned_ranks_need_not_ask_for_their_parent_equally_often():
     # Two worlds share no memory.
-    mpirun = [word.replace("self,vader", "self,tcp") for word in MPIRUN["openmpi"]]
+    mpirun = [re.sub("self,.*", "self,tcp", word) for word in MPIRUN["openmpi"]]
     mpirun += "--mca btl_tcp_if_include lo -n 1".split()
     program = [BIN / "rare_calls_openmpi", "spawn"]
     spawned = [BIN / "gpuprof", "run", "-q", "-o", "job", *program]
-    run(*mpirun, *program, *spawned, env=SETTINGS, timeout=60)
+    run(*mpirun, *program, *spawned, env=settings("openmpi", {}), timeout=60)
     assert matrix() == {(0, 1): (50, 1)}
     assert not any("partner" in line for line in unpaired())
 
@@ -389,7 +391,7 @@ def test_an_unknown_mpi_runs_unrecorded():
     run("gcc", "-shared", "-fPIC", "stub.c", "-o", "libmpi_stub.so")
     run("gcc", "main.c", "./libmpi_stub.so")
     said = gpuprof("run", "./a.out", status=7).stderr
-    assert "MPI is not recorded: ./libmpi_stub.so is neither Open MPI" in said
+    assert "MPI is not recorded: ./libmpi_stub.so has the ABI of neither Open MPI" in said
 
 
 @unsanitized
@@ -440,3 +442,45 @@ def test_the_tables_of_nsight_systems_give_the_same():
     across = {(1, 0): (200, 1), (3, 2): (200, 1)}
     assert matrix(trace="nsys") | across == every_calls_matrix()
     assert report("waits", "nsys")
+
+
+@both_mpis
+def test_one_thread_pairs_in_the_order_of_posting_at_any_thread_level(mpi):
+    case(mpi, 2, "threads-allowed")
+    waits = [row for row in report("waits", "job") if row["kind"] == "late-sender"]
+    assert sum(row["wait_ns"] for row in waits) > 300e6
+    rows = table(report("mpi-scopes", "job"), "name", "scope", "count", "bytes")
+    assert [row for row in rows if row[0] == "MPI_Irecv"] == [("MPI_Irecv", "post", 2, 3)]
+
+
+@pytest.mark.skipif(not NEWER, reason="./dev soak runs it, under Open MPI 5 and MPICH 5")
+@pytest.mark.parametrize(
+    ("mpi", "compiler"), [("openmpi", "mpicc"), ("mpich", "mpicc"), ("mpich", "mpicc_abi")]
+)
+def test_the_functions_of_mpi_4_and_the_abi_of_mpi_5(mpi, compiler):
+    source = SOURCE / "tests/mpi/newer_calls.c"
+    env = {"OMPI_CC": "gcc", "MPICH_CC": "gcc"}
+    run(NEWER_FOLDERS[mpi] / "bin" / compiler, source, "-o", "program", env=env)
+    profile_job(mpi, 2, "./program")
+    assert matrix() == {(0, 1): (10 << 20, 10), (1, 0): (10 << 20, 10)}
+    assert by_name("mpi", "job")["MPI_Start"]["bytes"] == 20 << 20
+    late = report("waits", "job")[0]
+    assert (late["kind"], late["rank"]) == ("collective", 1)
+    assert late["wait_ns"] == pytest.approx(1e9, rel=0.3)
+
+
+@unsanitized
+def test_a_program_that_does_not_link_the_mpi_library_gets_a_hint():
+    Path("p.c").write_text("""
+#include <gpuprof/gpuprof.h>
+#include <mpi.h>
+int main(void) {
+  gpuprof_start(0, 0);
+  MPI_Init(0, 0);
+  MPI_Finalize();
+  return gpuprof_stop().code;
+}""")
+    library = [f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lgpuprof"]
+    run("mpicc.openmpi", "p.c", f"-I{SOURCE}/include", *library, "-o", "program")
+    launch("openmpi", 2, "./program", env={"GPUPROF_OUTPUT": "job"})
+    assert "gpuprof::mpi" in gpuprof("advise", "job").stderr

@@ -3,7 +3,7 @@ find_library(GPUPROF_OPENMPI_LIBRARY mpi HINTS ${GPUPROF_OPENMPI_INCLUDE_DIR}/..
 find_library(GPUPROF_MPICH_LIBRARY mpich REQUIRED)
 find_package(Threads REQUIRED)
 
-foreach(abi IN LISTS gpuprof_mpi_abis)
+foreach(abi openmpi mpich)
   string(TOUPPER GPUPROF_${abi} prefix)
   add_executable(every_call_${abi} every_call.c)
   add_executable(rare_calls_${abi} rare_calls.c)
@@ -29,6 +29,10 @@ endforeach()
 add_library(hybrid OBJECT hybrid.c)
 target_include_directories(hybrid SYSTEM PRIVATE ${GPUPROF_OPENMPI_INCLUDE_DIR})
 target_compile_options(hybrid PRIVATE -Wno-unknown-pragmas)
+
+# The tests build it again, for Open MPI 5, MPICH 5 and the standard ABI.
+add_library(newer_calls OBJECT newer_calls.c)
+target_include_directories(newer_calls SYSTEM PRIVATE ${GPUPROF_MPICH_INCLUDE_DIR})
 
 add_library(other_node MODULE other_node.c)
 target_compile_definitions(other_node PRIVATE _GNU_SOURCE)

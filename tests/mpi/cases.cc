@@ -314,6 +314,29 @@ void Init(int* argc, char*** argv, bool threads) {
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
 }
 
+// Rank 1 posts two receives, and waits first for the second, which is sent
+// late.
+void WaitOutOfOrder() {
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == 0) {
+    MPI_Send(out.data(), 1, MPI_CHAR, 1, 0, MPI_COMM_WORLD);
+    Sleep(600);
+    MPI_Send(out.data(), 2, MPI_CHAR, 1, 0, MPI_COMM_WORLD);
+    return;
+  }
+  std::array<MPI_Request, 2> requests;
+  {
+    GPUPROF_SCOPE("post");
+    for (int i = 0; i < 2; ++i) {
+      MPI_Irecv(&in[i * size_t{2}], 2, MPI_CHAR, 0, 0, MPI_COMM_WORLD,
+                &requests[i]);
+    }
+  }
+  GPUPROF_SCOPE("finish");
+  MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+  MPI_Wait(requests.data(), MPI_STATUS_IGNORE);
+}
+
 // Starts without the launcher's variables, and overflows its queue.
 void StartWithoutRank() {
   std::map<std::string, std::string> hidden;
@@ -346,6 +369,7 @@ int main(int argc, char** argv) {
       {"polls", Polls},
       {"threads", Threads},
       {"threads-cancel", CancelledListener},
+      {"threads-allowed", WaitOutOfOrder},
       {"many-tags", ManyTags},
       {"windows", Windows},
       {"hang", Hang},
@@ -361,7 +385,7 @@ int main(int argc, char** argv) {
   } else if (!starts_late) {
     gpuprof::start();
   }
-  Init(&argc, &argv, name == "threads" || name == "threads-cancel");
+  Init(&argc, &argv, name.find("threads") != std::string::npos);
   if (starts_late) gpuprof::start();
   found->second();
   if (how.find("stop-early") != std::string::npos) gpuprof::stop();

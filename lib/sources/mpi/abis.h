@@ -12,6 +12,9 @@ GpuprofWrapMpi Attach(GpuprofFindInMpi find);
 namespace mpich {
 GpuprofWrapMpi Attach(GpuprofFindInMpi find);
 }  // namespace mpich
+namespace standard_abi {
+GpuprofWrapMpi Attach(GpuprofFindInMpi find);
+}  // namespace standard_abi
 }  // namespace gpuprof::mpi
 
 #endif  // GPUPROF_LIB_SOURCES_MPI_ABIS_H_

@@ -30,13 +30,6 @@ format::NameId NameOfMembers(const std::vector<uint32_t>& ranks) {
 
 }  // namespace
 
-// Abseil's hashes differ between processes.
-uint64_t MixIds(uint64_t first, uint64_t second) {
-  uint64_t mixed = first * 0x9E3779B97F4A7C15 + second + 1;
-  mixed = (mixed ^ mixed >> 31) * 0xBF58476D1CE4E5B9;
-  return mixed ^ mixed >> 29;
-}
-
 Communicator::Shared Communicator::Of(MPI_Comm handle, Communicator* parent,
                                       std::optional<int> tag) {
   const auto [own_rank, local, remote] = MembershipOf(handle);

@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "format/exchange.h"
+#include "format/mix_ids.h"
 #include "sources/mpi/counted.h"
 #include "sources/mpi/library.h"
 
@@ -20,8 +21,7 @@ using format::Collective;
 using format::Exchange;
 using format::kNoId;
 using Kind = Exchange::Kind;
-
-uint64_t MixIds(uint64_t first, uint64_t second);
+using format::MixIds;
 
 class Communicator {
  public:

@@ -53,6 +53,10 @@ constinit std::array<CommonType, 4> common_types = {};
 uint64_t PrivateCountOf(const MPI_Status& status) {
 #ifdef OPEN_MPI
   return status._ucount;
+#elif defined(MPI_ABI_VERSION)
+  // The standard leaves it open. This is how MPICH fills it in.
+  return uint64_t{static_cast<uint32_t>(status.MPI_internal[1]) >> 1} << 32 |
+         static_cast<uint32_t>(status.MPI_internal[0]);
 #else
   return uint64_t{static_cast<uint32_t>(status.count_hi_and_cancelled) >> 1}
              << 32 |

@@ -37,7 +37,10 @@ void NoteReceive(const Call& call, const Envelope& from, Mode mode,
     if (communicator == nullptr || from.peer == MPI_PROC_NULL) return;
     const Exchange posted =
         communicator->With(Kind::kReceivePosted, from.peer, from.tag);
-    if (mode == Mode::kBlocking) return call.Note(posted);
+    if (mode == Mode::kBlocking) {
+      books.requests.NoteReceivingThread();
+      return call.Note(posted);
+    }
     Operation operation(communicator, posted);
     operation.has_status = has_status;
     books.requests.Add(call, request, std::move(operation), mode);

@@ -4,6 +4,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/choices.h"
+#include "base/loaded_objects.h"
+#include "base/process_info.h"
 #include "format/file_names.h"
 #include "recorder/notice.h"
 #include "sources/mpi/abis.h"
@@ -32,6 +34,11 @@ constexpr Abi kAbis[] = {
 #else
     {"MPICH", ".so.12", false, nullptr},
 #endif
+#ifdef GPUPROF_HAVE_STANDARD_ABI
+    {"MPI 5's standard ABI", "_abi.so.1", false, mpi::standard_abi::Attach},
+#else
+    {"MPI 5's standard ABI", "_abi.so.1", false, nullptr},
+#endif
 };
 
 }  // namespace
@@ -39,9 +46,10 @@ constexpr Abi kAbis[] = {
 GpuprofWrapMpi AttachToMpi(const char* path, GpuprofFindInMpi find) {
   const absl::string_view whole = path;
   const std::string file = absl::StrCat(format::FileName(whole), ".");
-  const bool is_open_mpi = find("ompi_mpi_comm_world") != nullptr;
+  const bool is_open_mpi = find("ompi_mpi_comm_world") != nullptr &&
+                           !absl::StrContains(file, "_abi.so.");
   std::string why = absl::StrCat(
-      path, " is neither Open MPI 3 to 5 nor compatible with MPICH");
+      path, " has the ABI of neither Open MPI 3 to 5, MPICH nor MPI 5");
   for (const Abi& abi : kAbis) {
     if (abi.is_open_mpi != is_open_mpi ||
         !absl::StrContains(file, absl::StrCat(abi.in_file_name, "."))) {
@@ -58,9 +66,16 @@ GpuprofWrapMpi AttachToMpi(const char* path, GpuprofFindInMpi find) {
   return nullptr;
 }
 
-Started StartMpi(const Options& options, recorder::SourceOutput& /*out*/) {
+Started StartMpi(const Options& options, recorder::SourceOutput& out) {
   mpi::switched_off = !base::Traces(options, base::kMpi);
   mpi::flush_interval_ns = options.flush_interval.count();
+  if (!mpi::switched_off && base::HasLibrary("libmpi") &&
+      !base::HasLibrary("libgpuprof_mpi.") &&
+      base::DescribeThisProcess().rank) {
+    out.SetStatus({"MPI", format::SourceState::kUnavailable,
+                   "link gpuprof::mpi in place of gpuprof::gpuprof, or use "
+                   "gpuprof run"});
+  }
   return nullptr;
 }
 

@@ -82,7 +82,14 @@ void Requests::Start(const Call& call, MPI_Request before, MPI_Request after) {
   entries_[after] = std::move(moved);
 }
 
-void Requests::Begin(const Call& call, Entry& entry, Exchange& exchange) const {
+void Requests::NoteReceivingThread() {
+  if (!many_threads_) return;
+  const void* thread = &recorder::ThisThread();
+  if (first_receiver_ == nullptr) first_receiver_ = thread;
+  has_many_receivers_ |= thread != first_receiver_;
+}
+
+void Requests::Begin(const Call& call, Entry& entry, Exchange& exchange) {
   Communicator& communicator = *entry.operation.communicator;
   entry.begun_by = call.name();
   if (exchange.kind == Kind::kSend) {
@@ -93,7 +100,8 @@ void Requests::Begin(const Call& call, Entry& entry, Exchange& exchange) const {
     // Receives match in the order of their posting. But after a wildcard, or
     // beside another thread, only the order of their ends is known.
     exchange.sequence = 0;
-    if (!many_threads_ && communicator.unnumbered_receives == 0) {
+    NoteReceivingThread();
+    if (!has_many_receivers_ && communicator.unnumbered_receives == 0) {
       communicator.NumberReceive(exchange);
     }
     if (exchange.sequence == 0) ++communicator.unnumbered_receives;
@@ -106,6 +114,9 @@ bool Requests::NoteCancel(MPI_Request handle) {
   const auto found = entries_.find(handle);
   if (found == entries_.end() || found->second.begun_by == kNoId) return false;
   found->second.cancelling = true;
+  // Another thread's MPI_Wait may free the request at once, so nothing may ask
+  // for its status afterwards.
+  if (many_threads_) return false;
   const Operation& operation = found->second.operation;
   return operation.exchange.kind == Kind::kReceivePosted &&
          operation.exchange.sequence != 0 && !operation.numbered;

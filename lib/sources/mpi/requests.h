@@ -47,12 +47,15 @@ class Requests {
     return newest_.load(std::memory_order_relaxed);
   }
 
+  // Call it for each receive, also a blocking one.
+  void NoteReceivingThread();
+
   void Add(const Call& call, MPI_Request handle, Operation&& operation,
            Mode mode);
   // Open MPI gives a send another handle if its last is still under way.
   void Start(const Call& call, MPI_Request before, MPI_Request after);
   // Before the attempt. Returns whether it is a receive that got its number
-  // when it was posted, which none does where many threads call MPI.
+  // when it was posted, which none does once a second thread has received.
   bool NoteCancel(MPI_Request handle);
   // For such a receive, since later ones may end before it is seen to.
   void NoteCancelled(MPI_Request handle);
@@ -92,12 +95,14 @@ class Requests {
                                       uint64_t newest,
                                       const MPI_Status* status);
   // `exchange` is the entry's, or a copy, which can stay in registers.
-  void Begin(const Call& call, Entry& entry, Exchange& exchange) const;
+  void Begin(const Call& call, Entry& entry, Exchange& exchange);
   void Finish(const Call& call, Entry& entry, const MPI_Status* status);
   [[gnu::noinline]] void GiveNumberBack(Communicator& communicator,
                                         const Exchange& cancelled);
 
-  bool many_threads_;
+  bool many_threads_;  // MPI allows them.
+  const void* first_receiver_ = nullptr;
+  bool has_many_receivers_ = false;
   std::atomic<uint64_t> newest_ = 0;
   absl::node_hash_map<MPI_Request, Entry> entries_;
   std::array<Recent, 256> recent_;  // Several times faster than the map.

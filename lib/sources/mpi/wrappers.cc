@@ -12,10 +12,12 @@
 #include "sources/mpi/messages.h"
 #include "sources/mpi/window_calls.h"
 
-#if MPI_VERSION >= 4
 #define MPI4 MPI3
+#if MPI_VERSION >= 4
+#define MPI4_LARGE MPI3
 #else
-#define MPI4(name, ...)
+#include "sources/mpi/mpi4_signatures.h"
+#define MPI4_LARGE(name, ...)
 #endif
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
