@@ -1,9 +1,12 @@
 file(GLOB fetched ${GPUPROF_DEPS_DIR}/python/lib/*/site-packages/nanobind/cmake)
 find_package(nanobind CONFIG REQUIRED HINTS ${fetched})
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN gpuprof core.cc scope.cc)
+nanobind_add_module(_core FREE_THREADED NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN gpuprof
+                    core.cc scope.cc)
 target_link_libraries(_core PRIVATE gpuprof)
-target_compile_options(nanobind-static PRIVATE -w)
+get_target_property(libraries _core LINK_LIBRARIES)
+list(FILTER libraries INCLUDE REGEX ^nanobind)
+target_compile_options(${libraries} PRIVATE -w)
 
 if(SKBUILD)
   include(Wheel.cmake)

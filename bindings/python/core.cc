@@ -46,6 +46,8 @@ void AddControl(nb::module_& module) {
   module.def("set_torch_profiler_running", [](bool running) {
     gpuprof_detail_set_torch_profiler_running(running ? 1 : 0);
   });
+  module.def("set_rank", gpuprof_detail_set_rank);
+  module.def("save_on_sigterm", gpuprof_detail_save_on_sigterm);
   module.def("end_warm_up",
              [] { return Unlocked(gpuprof_detail_end_warm_up); });
   module.def("stop", [] { return Unlocked(gpuprof_stop); });
@@ -69,13 +71,13 @@ void AddScope(nb::module_& module) {
                     "GPU work launched in it.")
       .def(nb::init<nb::object, nb::object>(), nb::arg("name") = nb::none(),
            nb::arg("number") = nb::none())
-      .def("__enter__", &Scope::Enter)
+      .def("__enter__", &Scope::Enter, nb::lock_self())
       .def(
           "__exit__",
           [](Scope& scope, nb::handle, nb::handle, nb::handle) {
             scope.Exit();
           },
-          nb::arg().none(), nb::arg().none(), nb::arg().none())
+          nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::lock_self())
       .def("__call__", [](const Scope& scope, nb::handle function) {
         return nb::module_::import_("gpuprof._scopes")
             .attr("decorate")(function, scope.name(), scope.number());

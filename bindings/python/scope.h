@@ -11,7 +11,7 @@
 namespace gpuprof::python {
 
 // Several threads, tasks or levels of a recursion may be in one object at once.
-// The interpreter's lock guards it.
+// The GIL guards it, or in a free-threaded Python the object's own lock.
 class Scope {
  public:
   Scope(nanobind::object name, nanobind::object number);

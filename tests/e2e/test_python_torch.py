@@ -2,6 +2,7 @@
 
 import collections
 import shutil
+import sys
 import time
 import venv
 from pathlib import Path
@@ -239,3 +240,77 @@ def test_cupti_warms_up_before_the_window(steps_run, calls, monkeypatch):
     with gpuprof.torch.profile("run.gpuprof", wait=1, warmup=2, active=1, repeat=1):
         train(network(), steps=steps_run)
     assert made == calls
+
+
+def test_stop_ends_the_hooks_and_the_schedule_too():
+    gpuprof.torch.start("run.gpuprof", active=2, wait=1)
+    train(network())
+    gpuprof.stop()
+    recorded = counts()
+    assert not nn.modules.module._has_any_global_hook()
+    with torch.profiler.profile() as theirs:
+        train(network(), steps=6)
+    assert any(event.name == "aten::addmm" for event in theirs.events())
+    assert counts() == recorded
+
+
+@pytest.mark.parametrize("what", ["module", "function"])
+def test_the_end_of_a_profile_compiles_nothing_again(what, capfd):
+    graphs = []
+
+    def backend(graph, _inputs):
+        graphs.append(graph)
+        return graph
+
+    torch.compiler.reset()
+    model = network()
+    compiled = torch.compile(
+        model if what == "module" else lambda x: model(x), backend=backend
+    )
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    with gpuprof.torch.profile("run.gpuprof", wait=2, active=3, repeat=1):
+        for _ in range(8):
+            optimizer.zero_grad()
+            compiled(torch.ones(2, 4)).sum().backward()
+            optimizer.step()
+    compiled(torch.ones(2, 4))
+    assert len(graphs) == 1
+    assert steps() == [2, 3, 4]
+    assert "ASSERT" not in capfd.readouterr().err
+
+
+def test_a_schedule_may_end_inside_a_range_of_record_function(capfd):
+    model = network()
+    with gpuprof.torch.profile("run.gpuprof", wait=1, active=2, repeat=1):
+        for _ in range(5):
+            with torch.profiler.record_function("iteration"):
+                train(model, steps=1)
+    assert steps() == [1, 2]
+    assert "ASSERT" not in capfd.readouterr().err
+
+
+SPAWNED = """
+import gpuprof, torch.distributed as dist, torch.multiprocessing
+
+def work(rank):
+    # One starts before it has its rank, and one after.
+    if rank == 0:
+        gpuprof.start("job")
+    store = dist.FileStore("store", 2)
+    dist.init_process_group("gloo", store=store, rank=rank, world_size=2)
+    if rank == 1:
+        gpuprof.start("job")
+    with gpuprof.scope(f"on {rank}"):
+        dist.barrier()
+    dist.destroy_process_group()
+
+if __name__ == "__main__":
+    torch.multiprocessing.spawn(work, nprocs=2)
+"""
+
+
+def test_spawned_workers_have_the_rank_of_torch_distributed():
+    Path("train.py").write_text(SPAWNED)
+    run(sys.executable, "train.py", env={"GLOO_SOCKET_IFNAME": "lo"})
+    for rank in range(2):
+        assert list(by_name("scopes", "job", "--rank", rank)) == [f"on {rank}"]

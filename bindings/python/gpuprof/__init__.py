@@ -14,7 +14,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from . import _core
+from . import _core, _distributed
 from ._command import Error, TraceWarning, prefix
 from ._core import counter, is_recording, mark, scope, set_thread_name, step
 from ._recording import Profile, Status, flush, output_path, profile, snapshot, start, stop
@@ -45,6 +45,8 @@ __all__ = [
     "stop",
 ]
 __version__ = ".".join(map(str, _core.VERSION))
+
+_distributed.follow_rank()  # Under `gpuprof run`, nothing calls start().
 
 
 def __getattr__(name: str) -> ModuleType:

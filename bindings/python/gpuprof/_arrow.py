@@ -48,7 +48,11 @@ def tables_of(text: bytes) -> dict[str, pa.Table]:
             values = column["values"]
             if column["type"] == "real":
                 values = [None if value is None else float(value) for value in values]
-            arrays[column["name"]] = pa.array(values, _TYPES[column["type"]])
+            try:
+                array = pa.array(values, _TYPES[column["type"]])
+            except OverflowError:  # A sum above 2**63.
+                array = pa.array(values, pa.decimal128(38))
+            arrays[column["name"]] = array
         tables[report] = pa.table(arrays)
     return tables
 

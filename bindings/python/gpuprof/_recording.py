@@ -9,10 +9,11 @@ import os
 import re
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from . import _core, _follower
+from . import _core, _distributed, _follower
 from ._command import AnyPath, Error, flags, run, spell
 from ._trace import Trace
 
@@ -20,6 +21,9 @@ _Profile = TypeVar("_Profile", bound="Profile")
 
 _stops_with_worker = 0  # The id of the process for which that is arranged.
 _recordings: collections.Counter[str] = collections.Counter()  # The windows of each trace.
+# How to end each profile of gpuprof.torch that is running.
+ends_of_profiles: list[Callable[[], None]] = []
+os.register_at_fork(after_in_child=ends_of_profiles.clear)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +42,10 @@ def _status(result: tuple[int, bytes]) -> Status:
 
 
 def _stop_with_worker() -> None:
-    """A worker of multiprocessing ends by os._exit(), which would lose the last events."""
+    """A worker of multiprocessing ends by os._exit(), and one of a Pool by SIGTERM.
+
+    Either would lose the last events.
+    """
     global _stops_with_worker
     if "multiprocessing" not in sys.modules or _stops_with_worker == os.getpid():
         return
@@ -47,6 +54,7 @@ def _stop_with_worker() -> None:
     if multiprocessing.parent_process() is not None:
         _stops_with_worker = os.getpid()
         multiprocessing.util.Finalize(None, stop, exitpriority=-100)
+        _core.save_on_sigterm()
 
 
 def _pinned(output: AnyPath | None) -> str | None:
@@ -85,6 +93,7 @@ def start(
     `tensorboard` is a folder that gets counters, step times and GPU use as scalars.
     """
     _leave_cupti_to_torch_profiler()
+    _distributed.follow_rank()
     status = _status(_core.start(_encoded({"output": _pinned(output), **options})))
     if status:
         _recordings[str(output_path())] += 1
@@ -95,7 +104,17 @@ def start(
 
 
 def stop() -> Status:
-    """Ends recording, and returns once all is written. Harmless when stopped."""
+    """Ends recording, and returns once all is written. Harmless when stopped.
+
+    It also ends a profile of gpuprof.torch, with its hooks and its schedule.
+    """
+    for end in ends_of_profiles[::-1]:
+        end()
+    return _stop_window()
+
+
+def _stop_window() -> Status:
+    _distributed.follow_rank()
     return _status(_core.stop())
 
 
@@ -167,7 +186,7 @@ class Profile(Trace):
     def _close_window(self) -> None:
         if self._recording:
             self._recording_in = 0
-            self.status = stop()
+            self.status = _stop_window()
             self._ended_unix_ns = time.time_ns()
             self.path = self._file or output_path()
 

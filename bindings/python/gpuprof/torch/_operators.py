@@ -15,8 +15,16 @@ from torch._C._profiler import (
     ActiveProfilerType,
     ProfilerConfig,
     ProfilerState,
+    RecordScope,
     _ExperimentalConfig,
 )
+
+
+class _Thread(threading.local):
+    paused: Operators | None = None
+
+
+_thread = _Thread()
 
 
 class Operators:
@@ -28,6 +36,8 @@ class Operators:
         self._unwrap = contextlib.ExitStack()
 
     def turn_on(self) -> None:
+        if _thread.paused is not None:
+            _thread.paused.turn_off()
         if self._on:
             return
         if torch.version.cuda is None:
@@ -35,28 +45,47 @@ class Operators:
         elif torch._C._autograd._profiler_type() != ActiveProfilerType.NONE:
             _warn("another profiler has them")
         else:
-            try:
-                # emit_nvtx does the same, but also initialises CUDA and waits for the GPU.
-                config = ProfilerConfig(
-                    ProfilerState.NVTX,
-                    self._shapes,
-                    False,
-                    False,
-                    False,
-                    False,
-                    _ExperimentalConfig(),
-                )
-                torch._C._autograd._enable_profiler(config, set())
-                self._on = True
-                self._make_way_for_other_profilers()
-            except (AttributeError, RuntimeError, TypeError) as error:
-                _warn(f"PyTorch {torch.__version__} refuses: {error}")
+            self._enable(set())
+
+    def pause(self) -> None:
+        """PyTorch fails an assertion if a range ends after its profiler is gone.
+
+        So the profiler stays, for a kind of range that no training has.
+        """
+        if not self._on or _thread.paused is self:
+            return
+        self.turn_off()
+        if torch._C._autograd._profiler_type() == ActiveProfilerType.NONE:
+            self._enable({RecordScope.LITE_INTERPRETER})
+            _thread.paused = self
 
     def turn_off(self) -> None:
         if self._on and torch._C._autograd._profiler_type() == ActiveProfilerType.NVTX:
             torch._C._autograd._disable_profiler()
+        if _thread.paused is self:
+            _thread.paused = None
         self._on = False
         self._unwrap.close()
+
+    def _enable(self, kinds: set[RecordScope]) -> None:
+        """An empty set stands for all kinds."""
+        autograd: Any = torch._C._autograd
+        try:
+            # emit_nvtx does the same, but also initialises CUDA and waits for the GPU.
+            config = ProfilerConfig(
+                ProfilerState.NVTX,
+                self._shapes,
+                False,
+                False,
+                False,
+                False,
+                _ExperimentalConfig(),
+            )
+            autograd._enable_profiler(config, set(), kinds)
+            self._on = True
+            self._make_way_for_other_profilers()
+        except (AttributeError, RuntimeError, TypeError) as error:
+            _warn(f"PyTorch {torch.__version__} refuses: {error}")
 
     def _make_way_for_other_profilers(self) -> None:
         """PyTorch allows one profiler on a thread, and raises an error for a second."""
@@ -66,8 +95,9 @@ class Operators:
 
         def enable_in_our_place(*args: Any, **kwargs: Any) -> Any:
             if self._on and threading.get_ident() == own_thread:
+                if _thread.paused is not self:
+                    _warn("another profiler has taken them")
                 self.turn_off()
-                _warn("another profiler has taken them")
             return enable(*args, **kwargs)
 
         def restore() -> None:

@@ -62,10 +62,13 @@ class Profile(_recording.Profile):
     def __enter__(self) -> Profile:
         self._owner = (os.getpid(), threading.get_ident())
         self._installed = _hooks.install(self._loop)
+        _recording.ends_of_profiles.append(self.stop)
         self._begin_step()
         return self
 
     def __exit__(self, *_: object) -> None:
+        with contextlib.suppress(ValueError):
+            _recording.ends_of_profiles.remove(self.stop)
         self._loop.end_step_if_due(last=True)
         if self._phase is not Phase.OVER and not self._was_active:
             print(
@@ -75,6 +78,8 @@ class Profile(_recording.Profile):
                 file=sys.stderr,
             )
         self._enter_phase(Phase.OVER)
+        if self._operators is not None:
+            self._operators.turn_off()
         super().__exit__()
 
     def stop(self) -> None:
@@ -117,7 +122,7 @@ class Profile(_recording.Profile):
         self._phase = phase
         self._loop.timing = phase in (Phase.WARM_UP, Phase.ACTIVE)
         if self._operators is not None:
-            (self._operators.turn_on if self._loop.timing else self._operators.turn_off)()
+            (self._operators.turn_on if self._loop.timing else self._operators.pause)()
         if phase is Phase.ACTIVE:
             _core.counter("next step", self.step_number)
             _core.step()
@@ -135,7 +140,8 @@ class _Loop:
     """The observer of _hooks.
 
     A step ends not in the optimizer but at the next batch or forward pass, when no
-    scope of ours is open, and when a second optimizer has had its turn.
+    scope of ours is open, and when a second optimizer has had its turn. Where
+    torch.compile hides both, it ends at zero_grad() or else at the next backward pass.
     """
 
     def __init__(self, profile: Profile, modules: Modules, memory: bool) -> None:
@@ -144,6 +150,7 @@ class _Loop:
         self._profile = profile
         self._modules = modules
         self._memory = memory
+        self._sees_step_starts = False  # A batch, or a module outside compiled code.
         self._optimizers: dict[int, _core.scope] = {}
 
     def end_step_if_due(self, last: bool = False) -> None:
@@ -163,16 +170,22 @@ class _Loop:
             count_memory()
 
     def before_data(self) -> None:
+        self._sees_step_starts = True
         self.end_step_if_due()
 
     def before_module(self, module: torch.nn.Module) -> None:
         self.end_step_if_due()
+        self._sees_step_starts = True
         if self.timing:
             self._modules.begin(module)
 
     def after_module(self, module: torch.nn.Module, output: object) -> None:
         if self._modules.end(module, output):
             self.count_memory()
+
+    def before_gradients(self) -> None:
+        if not self._sees_step_starts:
+            self.end_step_if_due()
 
     def after_backward(self) -> None:
         self.count_memory()

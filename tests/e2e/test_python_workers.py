@@ -1,0 +1,66 @@
+"""Workers of multiprocessing, and threads without the GIL."""
+
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import SOURCE, counts, gpuprof, run
+
+pytestmark = pytest.mark.python
+
+POOL = """
+import multiprocessing, sys, gpuprof
+
+def start():
+    if sys.argv[2] == "linked":
+        gpuprof.start("job")
+
+def work(number):
+    with gpuprof.scope("work"):
+        return number
+
+if __name__ == "__main__":
+    with multiprocessing.get_context(sys.argv[1]).Pool(3, start) as pool:
+        print(sum(pool.map(work, range(21), chunksize=1)))
+"""
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("how", ["linked", "run"])
+def test_a_pool_that_ends_its_workers_by_sigterm_loses_no_scope(method, how):
+    Path("pool.py").write_text(POOL)
+    command = [sys.executable, "pool.py", method, how]
+    done = run(*command) if how == "linked" else gpuprof("run", "-o", "job", *command)
+    assert done.stdout == "210\n"
+    assert counts("job") == {"work": 21}
+
+
+THREADS = """
+import sys, threading, gpuprof
+
+shared = gpuprof.scope("shared")
+
+def work():
+    for _ in range(5000):
+        with shared, gpuprof.scope("own"):
+            pass
+
+with gpuprof.profile("run.gpuprof", on_full="block"):
+    threads = [threading.Thread(target=work) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+print(sys._is_gil_enabled())
+"""
+
+
+@pytest.mark.soak
+def test_a_free_threaded_python_keeps_its_gil_off():
+    python = SOURCE / ".deps/python3.14t/bin/python"
+    options = [f"-DPython_EXECUTABLE={python}", "-DGPUPROF_BUILD_PYTHON=ON"]
+    run("cmake", "-GNinja", "-S", SOURCE, "-B", "build", *options)
+    run("cmake", "--build", "build", "--target", "_core", timeout=3000)
+    done = run(python, "-c", THREADS, env={"PYTHONPATH": "build/python"})
+    assert (done.stdout, "GIL" in done.stderr) == ("False\n", False)
+    assert counts() == {"shared": 20_000, "own": 20_000}
