@@ -33,7 +33,7 @@ int64_t Trial::Sum(const std::string& report, const std::string& column) const {
   const analysis::Table& table = stats->tables[0];
   int64_t sum = 0;
   for (const analysis::Row& row : table.rows) {
-    sum += std::get<int64_t>(row[table.Find(column).value()]);
+    sum += static_cast<int64_t>(table.IntegerIn(row, column).value());
   }
   return sum;
 }

@@ -1,21 +1,41 @@
 #include "analysis/advice.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "analysis/comm/pop.h"
-#include "analysis/gpu_count.h"
-#include "analysis/opencl_remedies.h"
+#include "analysis/finding_place.h"
 #include "analysis/rank_loads.h"
 #include "analysis/readable.h"
+#include "analysis/remedies.h"
 #include "analysis/rules/all.h"
+#include "analysis/shared_gpus.h"
 #include "analysis/telemetry/boards.h"
 #include "analysis/telemetry/verdict.h"
 
 namespace gpuprof::analysis {
 namespace {
+
+// Sums over the job's physical GPUs.
+struct GpuTimes {
+  GpuTimes& operator+=(const GpuTimes& other) {
+    gpus += other.gpus;
+    span_ns += other.span_ns;
+    idle_ns += other.idle_ns;
+    compute_ns += other.compute_ns;
+    exposed_comm_ns += other.exposed_comm_ns;
+    exposed_transfer_ns += other.exposed_transfer_ns;
+    return *this;
+  }
+
+  uint64_t gpus = 0;
+  WideInt span_ns = 0;
+  WideInt idle_ns = 0;
+  WideInt compute_ns = 0;
+  WideInt exposed_comm_ns = 0;
+  WideInt exposed_transfer_ns = 0;
+};
 
 // The time that the findings are shares of.
 class JobTime final : public Listener {
@@ -23,19 +43,24 @@ class JobTime final : public Listener {
   explicit JobTime(Reading& reading)
       : Listener(reading),
         own_(reading.Use<RankLoads>()),
+        use_(reading.Use<PhysicalGpuUse>()),
         of_ranks_(reading.Use<JobTimes>()),
-        boards_(reading.Use<Boards>()) {}
+        boards_(reading.Use<Boards>()),
+        host_(reading.Use<HostTracker>()) {}
 
-  void EndProcess(const reader::ProcessSummary& summary) override {
-    opencl_ = absl::c_any_of(summary.sources, [](const auto& source) {
-      return source.name == format::kOpenClSource;
-    });
-    for (const RankLoad& load : own_.Get()) {
-      steps_ns_ += load.steps_ns;
-      if (!load.times) continue;
-      const format::Device* device = reading().DeviceOf(load.device);
-      gpus_.Add(device == nullptr ? "" : device->uuid);
-      times_ += *load.times;
+  void EndProcess(const reader::ProcessSummary& /*summary*/) override {
+    enclosing_ = host_.enclosing();
+    const std::vector<RankLoad> loads = own_.Get();
+    if (loads.empty()) return;
+    steps_ns_ += loads.front().steps_ns;
+    for (const auto& [id, gpu] : use_.gpus()) {
+      const BusyTimes& times = gpu.times;
+      times_ += {1,
+                 times.span_ns,
+                 times.idle_ns(),
+                 times.compute_ns,
+                 times.exposed_comm_ns,
+                 times.exposed_transfer_ns};
     }
   }
 
@@ -45,20 +70,19 @@ class JobTime final : public Listener {
 
   void Merge(Listener& later) override {
     has_counters_ |= As(later, this).has_counters_;
-    opencl_ |= As(later, this).opencl_;
-    gpus_ += As(later, this).gpus_;
+    enclosing_.merge(As(later, this).enclosing_);
     times_ += As(later, this).times_;
     steps_ns_ += As(later, this).steps_ns_;
   }
 
-  [[nodiscard]] bool has_verdict() const { return gpus_.uses() > 0 || mpi(); }
-  [[nodiscard]] bool shares_gpus() const { return gpus_.shared(); }
-  [[nodiscard]] bool opencl() const { return opencl_; }
-  [[nodiscard]] int64_t ns() const {
-    if (gpus_.uses() > 0) return times_.span_ns;
+  [[nodiscard]] bool has_verdict() const { return times_.gpus > 0 || mpi(); }
+  [[nodiscard]] const HostTracker::Enclosing& enclosing() const {
+    return enclosing_;
+  }
+  [[nodiscard]] WideInt ns() const {
+    if (times_.gpus > 0) return times_.span_ns;
     const std::optional<MpiEfficiency> ranks = mpi();
-    return ranks ? ranks->elapsed_ns * static_cast<int64_t>(ranks->ranks)
-                 : steps_ns_;
+    return ranks ? WideInt{ranks->elapsed_ns} * ranks->ranks : steps_ns_;
   }
 
   [[nodiscard]] std::string Verdict() const {
@@ -75,7 +99,7 @@ class JobTime final : public Listener {
         percent(ranks->parallel()), ": load balance ",
         percent(ranks->load_balance()), ", communication ",
         percent(ranks->communication()), ".",
-        gpus_.uses() == 0 ? "" : " " + OfGpus());
+        times_.gpus == 0 ? "" : " " + OfGpus());
   }
 
  private:
@@ -84,7 +108,7 @@ class JobTime final : public Listener {
   }
 
   [[nodiscard]] std::string OfGpus() const {
-    if (gpus_.uses() == 0) {
+    if (times_.gpus == 0) {
       std::vector<Cell> means;
       for (const BoardTotals* gpu : boards_.Gpus()) {
         means.push_back(Real(gpu->Mean(format::Metric::kUtilization)));
@@ -99,55 +123,40 @@ class JobTime final : public Listener {
         return "There is no GPU timeline to advise on; gpuprof stats shows "
                "what the counters say.";
       }
-      return absl::StrCat(steps_ns_ == 0 ? "There is no GPU work to advise on"
-                                         : "The steps took " + Time(steps_ns_) +
-                                               " in all, without GPU work",
+      return absl::StrCat(steps_ns_ == 0
+                              ? "No GPU work is on record"
+                              : "The steps took " + Time(steps_ns_) +
+                                    " in all, with no GPU work on record",
                           "; gpuprof stats shows the CPU's time.");
     }
-    const auto share = [this](int64_t part_ns) {
+    const auto share = [this](WideInt part_ns) {
       return Percent(part_ns, ns());
     };
-    const auto part = [&](const char* doing, int64_t part_ns) {
+    const auto part = [&](const char* doing, WideInt part_ns) {
       return Ratio(part_ns, ns()) < Cell(kShareThatMatters)
                  ? ""
                  : doing + share(part_ns);
     };
-    return absl::StrCat("The ", gpus_.Subject(),
-                        gpus_.distinct() == 1 ? " was" : " were", " idle for ",
-                        share(times_.idle_ns()), " of ", Time(ns()),
-                        gpus_.uses() == 1 ? "" : " in all",
+    return absl::StrCat(times_.gpus == 1
+                            ? "The GPU was"
+                            : absl::StrCat("The ", times_.gpus, " GPUs were"),
+                        " idle for ", share(times_.idle_ns), " of ", Time(ns()),
+                        times_.gpus == 1 ? "" : " in all",
                         part(", copying for ", times_.exposed_transfer_ns),
                         part(", communicating for ", times_.exposed_comm_ns),
                         ", and computing for ", share(times_.compute_ns), ".");
   }
 
   const RankLoads& own_;
+  const PhysicalGpuUse& use_;
   const JobTimes& of_ranks_;
   const Boards& boards_;
-  bool opencl_ = false;
+  const HostTracker& host_;
+  HostTracker::Enclosing enclosing_;
   bool has_counters_ = false;
-  GpuCount gpus_;
-  BusyTimes times_;
-  int64_t steps_ns_ = 0;
+  GpuTimes times_;
+  WideInt steps_ns_ = 0;
 };
-
-// The dearest site, and its part of the finding.
-Row Where(const Finding& finding, const reader::NameTable& names) {
-  std::map<std::string, int64_t> by_text;
-  int64_t sum_ns = 0;
-  for (const auto& [site, ns] : finding.tally.by_site) {
-    by_text[site.Describe(names)] += ns;
-    sum_ns += ns;
-  }
-  // A program without scopes has no places to tell apart.
-  if (by_text.size() == finding.tally.by_site.count(Site())) {
-    return {TextIfAny(finding.place), Missing()};
-  }
-  const auto& [text, ns] = *absl::c_max_element(
-      by_text,
-      [](const auto& a, const auto& b) { return a.second < b.second; });
-  return {text, Ratio(ns, sum_ns)};
-}
 
 }  // namespace
 
@@ -157,12 +166,15 @@ absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
       Hearing::Of(job, filter, [](Reading& reading) {
         Hearing::Listeners listeners;
         for (MakeRule* make : kAllRules) listeners.push_back(make(reading));
+        listeners.push_back(std::make_unique<Remedies>(reading));
         listeners.push_back(std::make_unique<JobTime>(reading));
         return listeners;
       });
   if (!heard.ok()) return heard.status();
 
   const auto& time = static_cast<const JobTime&>(*heard->listeners.back());
+  const auto& remedies =
+      static_cast<const Remedies&>(*heard->listeners[std::size(kAllRules)]);
   Table table = {.report = "findings",
                  .title = time.Verdict(),
                  .columns = {{"rule", Unit::kName},
@@ -175,9 +187,6 @@ absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
                              {"scope", Unit::kText},
                              {"scope_share", Unit::kShare},
                              {"rank", Unit::kId}}};
-  if (time.shares_gpus()) {
-    heard->warnings.emplace_back(GpuCount::kWarningOfSharing);
-  }
   const Lacking& lacking = heard->lacking;
   if (lacking.gpu_work) {
     table.title =
@@ -206,14 +215,12 @@ absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
           (!finding.whatever_it_costs && share < Cell(kShareThatMatters))) {
         continue;
       }
-      table.rows.push_back(
-          Join<Cell>({{std::string(finding.rule), Number(tally.count),
-                       tally.cost_ns, share, finding.evidence,
-                       std::string(time.opencl() ? RemedyForOpenCl(finding)
-                                                 : finding.remedy),
-                       TextIfAny(finding.kernel)},
-                      Where(finding, *heard->names),
-                      {Number(finding.rank)}}));
+      table.rows.push_back(Join<Cell>(
+          {{std::string(finding.rule), Number(tally.count), tally.cost_ns,
+            share, finding.evidence, std::string(remedies.For(finding)),
+            TextIfAny(finding.kernel)},
+           PlaceOf(finding, time.enclosing(), *heard->names),
+           {Number(finding.rank)}}));
     }
   }
   table.SortBy("cost_ns");

@@ -7,23 +7,22 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "analysis/gpu_count.h"
 #include "analysis/readable.h"
 #include "analysis/telemetry/verdict.h"
 
 namespace gpuprof::analysis {
 namespace {
 
-int64_t SumOf(const Bound& bound, absl::string_view kind = {}) {
-  int64_t ns = 0;
+WideInt SumOf(const Bound& bound, absl::string_view kind = {}) {
+  WideInt ns = 0;
   for (const Bound::Part& part : bound.parts) {
     ns += kind.empty() || part.kind == kind ? part.ns : 0;
   }
   return ns;
 }
 
-int64_t LongestOf(const Table& table, absl::string_view column) {
-  int64_t ns = 0;
+WideInt LongestOf(const Table& table, absl::string_view column) {
+  WideInt ns = 0;
   for (const Row& row : table.rows) {
     ns = std::max(ns, table.IntegerIn(row, column).value_or(0));
   }
@@ -33,7 +32,7 @@ int64_t LongestOf(const Table& table, absl::string_view column) {
 // `doings` says for each kind what `who` did.
 void Conclude(absl::string_view who,
               const std::map<std::string, const char*>& doings, Bound& bound) {
-  std::vector<std::pair<int64_t, std::string>> kinds;
+  std::vector<std::pair<WideInt, std::string>> kinds;
   kinds.reserve(doings.size());
   for (const auto& [kind, doing] : doings) {
     kinds.emplace_back(SumOf(bound, kind), kind);
@@ -52,40 +51,35 @@ void Conclude(absl::string_view who,
                 [](const Bound::Part& part) { return part.ns <= 0; });
 }
 
-Bound OfGpus(const Table& devices, const Table& models, const Table& idle) {
-  int64_t in_mpi_ns = 0;
+Bound OfGpus(const Table& devices, const Table& idle) {
+  WideInt in_mpi_ns = 0;
   for (const Row& row : idle.rows) {
     if (absl::StartsWith(idle.TextIn(row, "scope"), "MPI_")) {
       in_mpi_ns += idle.IntegerIn(row, "idle_ns").value_or(0);
     }
   }
-  const int64_t nccl_ns = devices.SumOf("exposed_comm_ns");
-  const int64_t copy_ns = devices.SumOf("exposed_copy_ns");
-  const int64_t compute_ns = devices.SumOf("compute_ns");
-  const int64_t other_ns =
+  const WideInt nccl_ns = devices.SumOf("exposed_comm_ns");
+  const WideInt copy_ns = devices.SumOf("exposed_copy_ns");
+  const WideInt compute_ns = devices.SumOf("compute_ns");
+  const WideInt other_ns =
       devices.SumOf("busy_ns") - compute_ns - nccl_ns - copy_ns;
-  GpuCount gpus;
-  for (const Row& row : models.rows) gpus.Add(models.TextIn(row, "uuid"));
-  // Under --from, a GPU may have only work that began earlier.
-  while (gpus.uses() < devices.rows.size()) gpus.Add("");
+  const size_t gpus = devices.rows.size();
   Bound bound = {
       .whole = absl::StrCat(
           Time(devices.SumOf("span_ns")),
-          gpus.shared() ? " over all processes, each from its first work on a "
-                          "GPU to its last"
-          : gpus.uses() == 1
+          gpus == 1
               ? ", from the GPU's first work to its last"
-              : absl::StrCat(" over ", gpus.uses(),
+              : absl::StrCat(" over ", gpus,
                              " GPUs, each from its first work to its last")),
       .parts = {
           {"compute", "Kernels", compute_ns},
           {"compute", "Graphs, memsets, migrations and copies within a GPU",
            other_ns},
-          {"communication", "NCCL alone", nccl_ns},
+          {"communication", "Communication kernels alone", nccl_ns},
           {"communication", "Idle, host in MPI", in_mpi_ns},
           {"copy", "Copies alone", copy_ns},
           {"host", "Idle", devices.SumOf("idle_ns") - in_mpi_ns}}};
-  Conclude("the " + gpus.Subject(),
+  Conclude(gpus == 1 ? "the GPU" : absl::StrCat("the ", gpus, " GPUs"),
            {{"compute", "computed"},
             {"communication", "did nothing but communicate"},
             {"copy", "only copied"},
@@ -102,8 +96,8 @@ Bound OfRanks(const Table& efficiency) {
         std::get<double>(efficiency.CellIn(efficiency.rows[metric], "value")) *
         static_cast<double>(elapsed_ns));
   };
-  const int64_t useful_ns = part_ns(0);
-  const int64_t busiest_ns = part_ns(2);
+  const WideInt useful_ns = part_ns(0);
+  const WideInt busiest_ns = part_ns(2);
   Bound bound = {.whole = absl::StrCat(
                      Time(elapsed_ns),
                      " between MPI_Init and MPI_Finalize, for the mean rank"),
@@ -121,10 +115,9 @@ Bound OfRanks(const Table& efficiency) {
 
 Bound OfScopes(Table scopes) {
   constexpr size_t kNamed = 5;
-  const int64_t all_ns = scopes.SumOf("self_ns");
+  const WideInt all_ns = scopes.SumOf("self_ns");
   if (all_ns == 0) {
-    return {.sentence =
-                "There is no GPU work, MPI or finished scope to judge by."};
+    return {.sentence = "No GPU work, MPI or finished scope is on record."};
   }
   scopes.SortBy("self_ns");
   Bound bound = {.whole = absl::StrCat(
@@ -169,9 +162,9 @@ Bound Bound::Of(const Stats& stats) {
                 "job cannot be told."};
   }
   if (stats["devices"].SumOf("span_ns") > 0) {
-    Bound bound = OfGpus(stats["devices"], stats["gpus"], stats["idle-scopes"]);
-    const int64_t span_ns = LongestOf(stats["devices"], "span_ns");
-    const int64_t recorded_ns = LongestOf(stats["overview"], "recorded_ns");
+    Bound bound = OfGpus(stats["devices"], stats["idle-scopes"]);
+    const WideInt span_ns = LongestOf(stats["devices"], "span_ns");
+    const WideInt recorded_ns = LongestOf(stats["overview"], "recorded_ns");
     if (span_ns < recorded_ns / 10) {
       absl::StrAppend(&bound.sentence, " But that is of only ", Time(span_ns),
                       " in a recording of ", Time(recorded_ns), ".");

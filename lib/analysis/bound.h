@@ -15,7 +15,7 @@ struct Bound {
     // compute, communication, copy or host; or else scope.
     std::string kind;
     std::string label;
-    int64_t ns = 0;
+    WideInt ns = 0;
   };
 
   // From the reports overview, devices, gpus, idle-scopes, efficiency,

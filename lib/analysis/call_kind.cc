@@ -42,12 +42,16 @@ CallKind KindOfCall(absl::string_view name) {
     return runtime && begins({"Device", "Stream"}) ? CallKind::kSync
                                                    : CallKind::kOtherSync;
   }
-  if (begins({"Memcpy"}) && runtime) {
+  if (begins({"Memcpy"})) {
     return async ? CallKind::kAsyncCopy : CallKind::kBlockingCopy;
   }
   if (begins({"Memset"}) && async) return CallKind::kOther;
   if (begins({"Memset"}) && runtime) return CallKind::kBlockingMemset;
-  if (begins({"Memcpy", "Memset"})) return CallKind::kOtherCopy;
+  if (begins({"Memset"})) return CallKind::kOtherCopy;
+  if (begins({"ModuleLoad", "LibraryLoad", "Link", "ModuleGetFunction",
+              "KernelGetFunction"})) {
+    return CallKind::kLoadCode;
+  }
   if (begins({"GraphLaunch"})) return CallKind::kGraphLaunch;
   if (async) return CallKind::kOther;
   if (begins(

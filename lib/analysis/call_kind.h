@@ -16,10 +16,11 @@ enum class CallKind : uint8_t {
   kAsyncCopy,
   kOpenClCopy,  // Whether it blocks is an argument.
   kBlockingMemset,
-  kOtherCopy,  // Or memset, as those of the driver.
+  kOtherCopy,  // Or a memset of the driver.
   kAllocate,   // Not from a pool.
   kFree,
   kGraphLaunch,
+  kLoadCode,  // Loads or compiles kernels.
 };
 
 CallKind KindOfCall(absl::string_view name);

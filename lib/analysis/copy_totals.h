@@ -36,7 +36,7 @@ struct CopyTotals {
   }
 
   Durations durations;
-  uint64_t bytes = 0;
+  WideInt bytes = 0;
   bool bytes_known = true;
 };
 

@@ -80,7 +80,7 @@ Cell Durations::StandardDeviation() const {
   if (count_ == 1) return Number(0);
   // Taking out the mean's whole part first keeps the subtraction exact.
   const __uint128_t whole = total_ / count_;
-  const uint64_t rest = total_ % count_;
+  const auto rest = static_cast<uint64_t>(total_ % count_);
   const auto about_whole =
       static_cast<long double>(squares_ - whole * (total_ + rest));
   const auto count = static_cast<long double>(count_);

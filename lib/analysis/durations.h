@@ -43,7 +43,7 @@ class Durations {
   Durations& operator+=(const Durations& other);
 
   [[nodiscard]] uint64_t count() const { return count_; }
-  [[nodiscard]] uint64_t total() const { return total_; }
+  [[nodiscard]] WideInt total() const { return total_; }
   [[nodiscard]] uint64_t min() const { return min_; }
 
   // There must be a value, and no sums.
@@ -73,7 +73,7 @@ class Durations {
   [[nodiscard]] Cell StandardDeviation() const;
 
   uint64_t count_ = 0;
-  uint64_t total_ = 0;
+  WideInt total_ = 0;
   __uint128_t squares_ = 0;
   uint64_t min_ = UINT64_MAX;
   uint64_t max_ = 0;

@@ -2,17 +2,22 @@
 
 #include <utility>
 
+#include "analysis/shared_gpus.h"
 #include "analysis/warnings.h"
 #include "reader/team.h"
 
 namespace gpuprof::analysis {
 
-absl::StatusOr<Hearing> Hearing::Of(
+namespace {
+
+absl::StatusOr<Hearing> ReadOnce(
     const reader::JobRequest& request, const Filter& filter,
-    const std::function<Listeners(Reading&)>& make, Afterwards afterwards) {
-  Hearing all = {.names = std::make_unique<reader::NameTable>()};
+    const std::function<Hearing::Listeners(Reading&)>& make,
+    Hearing::Afterwards afterwards) {
+  Hearing all = {.names = std::make_unique<reader::NameTable>(
+                     request.communication_patterns)};
   const auto merge = [&all, afterwards](Hearing& one) {
-    if (afterwards == kForgetEach) return;
+    if (afterwards == Hearing::kForgetEach) return;
     if (all.reading == nullptr) {
       all.reading = std::move(one.reading);
       all.listeners = std::move(one.listeners);
@@ -46,6 +51,28 @@ absl::StatusOr<Hearing> Hearing::Of(
   all.warnings = WarningsFor(*job, request.ranks.empty());
   all.lacking = Lacking::Of(*job);
   return all;
+}
+
+}  // namespace
+
+absl::StatusOr<Hearing> Hearing::Of(
+    const reader::JobRequest& request, const Filter& filter,
+    const std::function<Listeners(Reading&)>& make, Afterwards afterwards) {
+  absl::StatusOr<Hearing> heard = ReadOnce(request, filter, make, afterwards);
+  if (!heard.ok() || heard->reading == nullptr) return heard;
+  const auto* sharing = heard->reading->Find<GpuSharing>();
+  if (sharing == nullptr) return heard;
+  const std::set<std::string> uuids = sharing->SharedUuids();
+  if (uuids.empty()) return heard;
+
+  heard = absl::CancelledError();  // Frees its memory.
+  reader::JobRequest alone = request;
+  alone.team = nullptr;  // The other members have finished.
+  absl::StatusOr<SharedGpus> shared = SharedGpus::Read(alone, filter, uuids);
+  if (!shared.ok()) return shared.status();
+  Filter with_shared = filter;
+  with_shared.shared_gpus = std::make_shared<SharedGpus>(*std::move(shared));
+  return ReadOnce(alone, with_shared, make, afterwards);
 }
 
 }  // namespace gpuprof::analysis

@@ -31,7 +31,7 @@ constexpr Sign kInCollectives = {
       }
       return load.times->comm_ns;
     },
-    true, " arrives last at the collectives: it is in NCCL kernels for "};
+    true, " arrives last at the collectives: it communicates for "};
 constexpr Sign kComputing = {
     [](const RankLoad& load) -> std::optional<int64_t> {
       if (!load.times || load.times->compute_ns == 0) return std::nullopt;
@@ -44,7 +44,7 @@ constexpr Sign kStepping = {[](const RankLoad& load) -> std::optional<int64_t> {
                               }
                               return load.steps_ns;
                             },
-                            false, " is the slowest: its steps take "};
+                            false, " is the slowest: in all, its steps take "};
 
 absl::StatusOr<std::optional<Straggler>> Find(
     const std::vector<RankLoad>& loads, const Sign& sign) {
@@ -66,8 +66,8 @@ absl::StatusOr<std::optional<Straggler>> Find(
                load.comm_kernels != late.comm_kernels;
       })) {
     return absl::FailedPreconditionError(
-        "Who is late cannot be told, because the counts of steps or of NCCL "
-        "kernels differ.");
+        "Who is late cannot be told, because the counts of steps or of "
+        "communication kernels differ.");
   }
   const int64_t usual_ns = std::midpoint(order[order.size() / 2].first,
                                          order[(order.size() + 1) / 2].first);

@@ -21,8 +21,8 @@ std::string Scaled(double value, double step,
   return absl::StrFormat("%.*f %s", decimals, value, units[unit]);
 }
 
-std::string Grouped(int64_t value) {
-  std::string text = absl::StrCat(value);
+std::string Grouped(WideInt value) {
+  std::string text = DecimalText(value);
   const size_t first_digit = value < 0 ? 1 : 0;
   for (size_t end = text.size(); end > first_digit + 3; end -= 3) {
     text.insert(end - 3, ",");
@@ -36,7 +36,7 @@ std::string Readable(const Cell& cell, Unit unit) {
   if (const auto* text = std::get_if<std::string>(&cell)) return *text;
   if (const auto* flag = std::get_if<bool>(&cell)) return *flag ? "yes" : "no";
   if (std::holds_alternative<Missing>(cell)) return "-";
-  const auto* integer = std::get_if<int64_t>(&cell);
+  const auto* integer = std::get_if<WideInt>(&cell);
   const double value = integer != nullptr ? static_cast<double>(*integer)
                                           : std::get<double>(cell);
   switch (unit) {
@@ -65,15 +65,19 @@ std::string Readable(const Cell& cell, Unit unit) {
     case Unit::kFactor:
       return absl::StrFormat("%.2fx", value);
     default:
-      if (integer == nullptr) return absl::StrFormat("%.6g", value);
-      return unit == Unit::kId ? absl::StrCat(*integer) : Grouped(*integer);
+      if (integer == nullptr) {
+        // Such as a counter of bytes.
+        const bool is_large = std::abs(value) >= 1e6 && std::abs(value) < 1e15;
+        return is_large ? Grouped(std::llround(value))
+                        : absl::StrFormat("%.6g", value);
+      }
+      return unit == Unit::kId ? DecimalText(*integer) : Grouped(*integer);
   }
 }
 
 std::string Counted(uint64_t count, absl::string_view one,
                     absl::string_view many) {
-  return absl::StrCat(Grouped(static_cast<int64_t>(count)), " ",
-                      count == 1 ? one : many);
+  return absl::StrCat(Grouped(count), " ", count == 1 ? one : many);
 }
 
 }  // namespace gpuprof::analysis

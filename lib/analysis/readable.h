@@ -13,11 +13,11 @@ namespace gpuprof::analysis {
 // text stays as it is.
 std::string Readable(const Cell& cell, Unit unit);
 
-inline std::string Time(int64_t ns) { return Readable(ns, Unit::kNs); }
-inline std::string Size(uint64_t bytes) {
+inline std::string Time(WideInt ns) { return Readable(ns, Unit::kNs); }
+inline std::string Size(WideInt bytes) {
   return Readable(Number(bytes), Unit::kBytes);
 }
-inline std::string Percent(int64_t part, int64_t whole) {
+inline std::string Percent(WideInt part, WideInt whole) {
   return Readable(Ratio(part, whole), Unit::kShare);
 }
 // As in "1 copy" or "1,200 copies".

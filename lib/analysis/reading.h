@@ -49,13 +49,20 @@ class Reading final : public reader::Visitor {
   // use it. Ask for it before the reading begins.
   template <typename Tracker>
   Tracker& Use() {
-    for (const auto& tracker : trackers_) {
-      if (auto* found = dynamic_cast<Tracker*>(tracker.get())) return *found;
-    }
+    if (auto* found = Find<Tracker>()) return *found;
     auto tracker = std::make_unique<Tracker>(*this);
     Tracker& made = *tracker;
     trackers_.push_back(std::move(tracker));
     return made;
+  }
+
+  // Null if nobody uses it.
+  template <typename Tracker>
+  [[nodiscard]] Tracker* Find() const {
+    for (const auto& tracker : trackers_) {
+      if (auto* found = dynamic_cast<Tracker*>(tracker.get())) return found;
+    }
+    return nullptr;
   }
 
   // Itself and the trackers.

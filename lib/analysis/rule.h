@@ -11,12 +11,13 @@
 #include "absl/container/flat_hash_map.h"
 #include "analysis/listener.h"
 #include "analysis/site.h"
+#include "analysis/wide_int.h"
 
 namespace gpuprof::analysis {
 
 // The cases that a rule has found.
 struct Tally {
-  void Add(const Site& site, int64_t ns, uint64_t cases = 1) {
+  void Add(const Site& site, WideInt ns, uint64_t cases = 1) {
     count += cases;
     cost_ns += ns;
     by_site[site] += ns;
@@ -30,9 +31,9 @@ struct Tally {
   }
 
   uint64_t count = 0;
-  int64_t cost_ns = 0;
-  uint64_t bytes = 0;
-  absl::flat_hash_map<Site, int64_t> by_site;
+  WideInt cost_ns = 0;
+  WideInt bytes = 0;
+  absl::flat_hash_map<Site, WideInt> by_site;
 };
 
 struct Finding {
@@ -46,7 +47,7 @@ struct Finding {
   std::string kernel;
   std::optional<uint32_t> rank;  // The one that is most to blame.
   // What its cost is a share of, if not the GPUs' time.
-  std::optional<int64_t> whole_ns;
+  std::optional<WideInt> whole_ns;
   bool comes_first = false;
 };
 

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "analysis/table.h"
+#include "analysis/wide_int.h"
 #include "format/probes.h"
 #include "reader/archive.h"
 
@@ -31,7 +32,7 @@ struct SampleCount {
   }
 
   int64_t samples = 0;
-  int64_t cpu_ns = 0;
+  WideInt cpu_ns = 0;
 };
 
 class SampleTree {

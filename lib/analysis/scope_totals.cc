@@ -5,7 +5,7 @@ namespace {
 
 // Holds every int64_t and every double exactly.
 long double Magnitude(const Cell& number) {
-  const auto* integer = std::get_if<int64_t>(&number);
+  const auto* integer = std::get_if<WideInt>(&number);
   return integer != nullptr ? static_cast<long double>(*integer)
                             : std::get<double>(number);
 }

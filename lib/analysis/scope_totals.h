@@ -24,16 +24,16 @@ struct ScopeTotals {
   [[nodiscard]] Row Cells() const;
 
   Durations durations;
-  uint64_t self_ns = 0;
+  WideInt self_ns = 0;
   // Whether any instance could have had GPU work attributed to it.
   bool gpu_known = false;
   // Some are of a rank that kept only totals.
   bool lacks_gpu = false;
   uint64_t open = 0;
-  uint64_t open_ns = 0;
+  WideInt open_ns = 0;
   uint64_t gpu_ops = 0;
-  uint64_t gpu_ns = 0;
-  uint64_t gpu_span_ns = 0;
+  WideInt gpu_ns = 0;
+  WideInt gpu_span_ns = 0;
   Cell min_value;
   Cell max_value;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,8 @@
 namespace gpuprof::analysis {
 
 inline constexpr int64_t kWidestBinNs = int64_t{10'000} * 3600 * 1'000'000'000;
+
+struct SharedGpus;
 
 struct Filter {
   std::vector<uint32_t> devices;  // Empty for all.
@@ -26,6 +29,8 @@ struct Filter {
   std::optional<int64_t> bin_ns;  // Nothing for a width that suits the trace.
   // Whether to pair the ranks' messages, which takes time and temporary space.
   bool pairs_messages = true;
+  // Hearing sets it, when it reads a job again because processes share a GPU.
+  std::shared_ptr<const SharedGpus> shared_gpus;
 };
 
 // A filter, for one process.

@@ -42,7 +42,7 @@ void Table::SortBy(absl::string_view key) {
 void Table::PrependShareOf(absl::string_view key, absl::string_view heading) {
   const size_t of = Find(key).value();
   const auto part = [of](const Row& row) {
-    return static_cast<double>(std::get<int64_t>(row[of]));
+    return static_cast<double>(std::get<WideInt>(row[of]));
   };
   double sum = 0;
   for (const Row& row : rows) sum += part(row);
@@ -71,9 +71,9 @@ const Cell& Table::CellIn(const Row& row, absl::string_view key) const {
   return column ? row[*column] : kMissing;
 }
 
-std::optional<int64_t> Table::IntegerIn(const Row& row,
+std::optional<WideInt> Table::IntegerIn(const Row& row,
                                         absl::string_view key) const {
-  const auto* integer = std::get_if<int64_t>(&CellIn(row, key));
+  const auto* integer = std::get_if<WideInt>(&CellIn(row, key));
   return integer == nullptr ? std::nullopt : std::optional(*integer);
 }
 
@@ -82,15 +82,15 @@ std::string Table::TextIn(const Row& row, absl::string_view key) const {
   return text == nullptr ? "" : *text;
 }
 
-int64_t Table::SumOf(absl::string_view key) const {
-  int64_t sum = 0;
+WideInt Table::SumOf(absl::string_view key) const {
+  WideInt sum = 0;
   for (const Row& row : rows) sum += IntegerIn(row, key).value_or(0);
   return sum;
 }
 
 Cell Rounded(std::optional<double> value) {
-  return value && std::abs(*value) < 0x1p63 ? Number(std::llround(*value))
-                                            : Cell();
+  return value && std::abs(*value) < 0x1p127 ? Number(std::round(*value))
+                                             : Cell();
 }
 
 }  // namespace gpuprof::analysis

@@ -10,12 +10,13 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "analysis/wide_int.h"
 
 namespace gpuprof::analysis {
 
 // Not recorded or not defined, which is not the same as zero.
 using Missing = std::monostate;
-using Cell = std::variant<Missing, bool, int64_t, double, std::string>;
+using Cell = std::variant<Missing, bool, WideInt, double, std::string>;
 using Row = std::vector<Cell>;
 
 enum class Unit {
@@ -71,11 +72,15 @@ struct Table {
 
   // A column that it does not have is missing in every row.
   [[nodiscard]] const Cell& CellIn(const Row& row, absl::string_view key) const;
-  [[nodiscard]] std::optional<int64_t> IntegerIn(const Row& row,
+  [[nodiscard]] std::optional<WideInt> IntegerIn(const Row& row,
                                                  absl::string_view key) const;
+  // For a column that every row has, such as "depth".
+  [[nodiscard]] size_t IndexIn(const Row& row, absl::string_view key) const {
+    return static_cast<size_t>(IntegerIn(row, key).value());
+  }
   // Empty if it is missing.
   [[nodiscard]] std::string TextIn(const Row& row, absl::string_view key) const;
-  [[nodiscard]] int64_t SumOf(absl::string_view key) const;
+  [[nodiscard]] WideInt SumOf(absl::string_view key) const;
 
   std::string report;
   std::string title;
@@ -99,7 +104,7 @@ struct Table {
 
 template <typename Integer>
 Cell Number(Integer value) {
-  return static_cast<int64_t>(value);
+  return static_cast<WideInt>(value);
 }
 
 template <typename Integer>

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/readable.h"
@@ -103,6 +104,12 @@ std::string WhichProcesses(const Processes& affected,
                   });
 }
 
+bool HadDiskFailure(const ProcessSummary* process) {
+  return absl::c_any_of(process->sources, [](const auto& source) {
+    return source.name == format::kDiskSource;
+  });
+}
+
 void WarnOfLosses(const reader::JobSummary& job,
                   std::vector<std::string>& out) {
   Processes unfinished;
@@ -123,8 +130,14 @@ void WarnOfLosses(const reader::JobSummary& job,
       if (loss.amount(process) != 0) affected.push_back(&process);
     }
     if (affected.empty()) continue;
+    absl::string_view consequence = loss.consequence;
+    // A larger buffer would not have helped.
+    if (absl::c_all_of(affected, HadDiskFailure) &&
+        absl::StrContains(consequence, "see GPUPROF_")) {
+      consequence = "the disk did not take them";
+    }
     out.push_back(absl::StrCat(loss.what, WhichProcesses(affected, job), ": ",
-                               total, " (", loss.consequence, ")"));
+                               total, " (", consequence, ")"));
   }
   for (const ProcessSummary& process : job.processes) {
     if (process.damage.ok()) continue;
@@ -136,6 +149,7 @@ void WarnOfLosses(const reader::JobSummary& job,
 }
 
 std::string SubjectOf(const std::string& source) {
+  if (source == format::kDiskSource) return "the trace ";
   if (source == format::kCpuSampleSource) return "the CPU's profile ";
   if (source == format::kMetricsSource || source == format::kGpuSampleSource ||
       source == format::kPcSampleSource) {

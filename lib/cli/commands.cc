@@ -59,7 +59,7 @@ ExitStatus RunCommand(const char* program, int argc, char** argv,
   }
   return status;
 } catch (const std::exception& error) {
-  Say(error.what());
+  SayFailure(error);
   return kFailure;
 }
 

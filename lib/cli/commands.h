@@ -15,6 +15,7 @@ enum ExitStatus {
   kSuccess = 0,
   kFailure = 1,
   kWrongUsage = 2,
+  kTooNoisy = 3,  // The gate of `diff` cannot tell.
   // As a shell has them.
   kCannotRun = 126,
   kNotFound = 127

@@ -23,6 +23,7 @@ void PrintTables(absl::Span<const analysis::Table> tables,
 
 void Say(absl::string_view message);
 // Call it last, so that they stay on the screen.
+void SayFailure(const std::exception& error);
 void PrintWarnings(const std::vector<std::string>& warnings);
 // Says the message.
 ExitStatus Fail(const absl::Status& status);

@@ -15,7 +15,7 @@
 namespace gpuprof::cli {
 namespace {
 
-constexpr size_t kFailuresNamed = 10;
+constexpr size_t kReasonsNamed = 10;
 
 struct DiffArguments {
   JobOptions options;
@@ -36,12 +36,14 @@ double ParsePercent(const std::string& given) {
   return percent / 100;
 }
 
-void PrintFailures(const std::vector<std::string>& failures) {
-  for (size_t i = 0; i < std::min(failures.size(), kFailuresNamed); ++i) {
-    Say("failed: " + output::FitEnds(output::Printable(failures[i]), 200));
+void PrintReasons(absl::string_view verdict,
+                  const std::vector<std::string>& reasons) {
+  for (size_t i = 0; i < std::min(reasons.size(), kReasonsNamed); ++i) {
+    Say(absl::StrCat(verdict, ": ",
+                     output::FitEnds(output::Printable(reasons[i]), 200)));
   }
-  if (failures.size() > kFailuresNamed) {
-    Say(absl::StrCat("failed: ", failures.size() - kFailuresNamed, " more"));
+  if (reasons.size() > kReasonsNamed) {
+    Say(absl::StrCat(verdict, ": ", reasons.size() - kReasonsNamed, " more"));
   }
 }
 
@@ -57,7 +59,11 @@ ExitStatus RunDiff(const DiffArguments& arguments) {
   if (!diff->metrics.rows.empty()) tables.push_back(diff->metrics);
   PrintTables(tables, arguments.options.tables);
   PrintWarnings(diff->warnings);
-  PrintFailures(diff->failures);
+  PrintReasons("failed", diff->failures);
+  PrintReasons("too noisy to judge", diff->too_noisy);
+  if (!diff->too_noisy.empty()) {
+    Say("more runs, or --from past the warm-up, would tell");
+  }
   if (!arguments.page.path.empty()) {
     const absl::Status status = WriteOutput(
         arguments.page, analysis::Join({request.before, request.after}),
@@ -66,7 +72,8 @@ ExitStatus RunDiff(const DiffArguments& arguments) {
         });
     if (!status.ok()) return Fail(status);
   }
-  return diff->failures.empty() ? kSuccess : kFailure;
+  if (!diff->failures.empty()) return kFailure;
+  return diff->too_noisy.empty() ? kSuccess : kTooNoisy;
 }
 
 }  // namespace
@@ -106,7 +113,7 @@ void AddDiff(CLI::App& app, ExitStatus& status) {
           [&request](const std::string& text) {
             request.fail_above = ParsePercent(text);
           },
-          "Exit with 1 if something is this much slower")
+          "Exit with 1 if something is this much slower; 3 if too noisy")
       ->type_name("N%");
   command.add_option("--name", arguments->options.filter.name_part,
                      "Only rows whose name holds this text");

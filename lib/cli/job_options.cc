@@ -78,6 +78,12 @@ void AddFilters(CLI::App& command, JobOptions& options) {
   AddTime(command, "--from", filter.from_ns,
           "Only what begins this long after start(), or later");
   AddTime(command, "--to", filter.to_ns, "Only what begins before this");
+  AddList(command, "--communication", options.job.communication_patterns,
+          "More kernels or operators that communicate, by a part of the name")
+      ->check([](const std::string& part) {
+        return part.empty() ? "give a part of a name" : "";
+      })
+      ->type_name("A,B");
   command
       .add_option(
           "--columns", options.job.hints.columns,

@@ -84,7 +84,7 @@ void Conclude(const run::Run& run, const run::Ending& ending, bool injectable,
 }
 
 ExitStatus RunProgram(RunArguments arguments) {
-  const absl::StatusOr<run::Run> run = run::Run::Prepare(arguments.command[0]);
+  absl::StatusOr<run::Run> run = run::Run::Prepare(arguments.command[0]);
   if (!run.ok()) {
     Fail(run.status());
     return absl::IsInvalidArgument(run.status()) ? kWrongUsage : kFailure;
@@ -110,7 +110,10 @@ ExitStatus RunProgram(RunArguments arguments) {
                            arguments.command);
   }
 
-  if (!program.empty()) run->RemoveWhatItReplaces();
+  const std::string earlier = program.empty() ? "" : run->MakeWay();
+  if (!earlier.empty() && run->speaks()) {
+    Say("the earlier run is kept as " + earlier);
+  }
   const absl::StatusOr<run::Ending> ending = run::RunChild(arguments.command);
   if (!ending.ok()) {
     Fail(ending.status());
@@ -119,7 +122,7 @@ ExitStatus RunProgram(RunArguments arguments) {
   try {
     Conclude(*run, *ending, obstacle.empty(), arguments);
   } catch (const std::exception& error) {
-    Say(error.what());
+    SayFailure(error);
   }
   run::EndLike(*ending);
 }

@@ -46,6 +46,8 @@ bool BeginsAsText(absl::string_view log) {
 // As in "NVRM: Xid (PCI:0000:3b:00): 79, pid=1234". Under MIG the instance
 // follows the place, as in "(PCI:0000:3b:00 GPU-I:05)".
 void KernelLog::Take(absl::string_view line) {
+  // A restart of the machine or the driver resets every GPU.
+  if (absl::StrContains(line, "NVRM: loading NVIDIA")) by_place_.clear();
   constexpr absl::string_view kLead = "NVRM: Xid (";
   const size_t at = line.find(kLead);
   if (at == absl::string_view::npos) return;
@@ -56,7 +58,12 @@ void KernelLog::Take(absl::string_view line) {
   uint32_t xid = 0;
   if (place &&
       absl::SimpleAtoi(parts.second.substr(0, parts.second.find(',')), &xid)) {
-    by_place_[*place].insert(xid);
+    // Xid 154 tells of a change in the recovery that a GPU needs.
+    if (xid == 154 && absl::StrContains(line, "to 0x0 (None)")) {
+      by_place_.erase(*place);
+    } else {
+      by_place_[*place].insert(xid);
+    }
   }
 }
 

@@ -144,7 +144,9 @@ void AddAsDcgm(const Watched& gpu, const std::string& host, Families& out) {
              {"pci_bus_id", board.bus_id},
              {"device", absl::StrCat("nvidia", board.index)},
              {"modelName", board.name},
+             // dcgm-exporter has had both spellings.
              {"Hostname", host},
+             {"hostname", host},
              {"DCGM_FI_DRIVER_VERSION", board.driver}},
             times == 100 ? std::round(*value * times) : *value * times,
             is_counter);

@@ -27,8 +27,8 @@ std::string Of(const analysis::Cell& cell) {
   if (const auto* flag = std::get_if<bool>(&cell)) {
     return *flag ? "true" : "false";
   }
-  if (const auto* integer = std::get_if<int64_t>(&cell)) {
-    return absl::StrCat(*integer);
+  if (const auto* integer = std::get_if<analysis::WideInt>(&cell)) {
+    return analysis::DecimalText(*integer);
   }
   const auto* real = std::get_if<double>(&cell);
   if (real == nullptr || !std::isfinite(*real)) return "null";

@@ -18,13 +18,13 @@ std::vector<size_t> RowsToShow(const Table& table, size_t top) {
     // The dearest nodes. None weighs less than its children, so each one that
     // is shown has its parent.
     const std::string by = table.first_by.empty() ? "total_ns" : table.first_by;
-    std::vector<int64_t> weights(rows.size());
+    std::vector<analysis::WideInt> weights(rows.size());
     for (size_t row = rows.size(); row-- > 0;) {
       weights[row] =
           std::max(weights[row], table.IntegerIn(table.rows[row], by).value());
-      if (table.IntegerIn(table.rows[row], "depth").value() == 0) continue;
-      int64_t& parent =
-          weights[table.IntegerIn(table.rows[row], "parent").value()];
+      if (table.IndexIn(table.rows[row], "depth") == 0) continue;
+      analysis::WideInt& parent =
+          weights[table.IndexIn(table.rows[row], "parent")];
       parent = std::max(parent, weights[row]);
     }
     absl::c_stable_sort(

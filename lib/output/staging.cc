@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
+#include <set>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
@@ -31,6 +32,36 @@ std::error_code Sync(const fs::path& path) {
   const std::error_code error =
       fsync(file) == 0 || errno == EINVAL ? std::error_code() : LastError();
   close(file);
+  return error;
+}
+
+// An OTF2 archive has a folder of its name, which may be that of the traces.
+// Only a folder that holds nothing but files of the new kinds is replaced.
+bool HoldsOtherFiles(const fs::path& old, const fs::path& staged) {
+  std::set<fs::path> extensions;
+  for (const fs::path& file : fs::directory_iterator(staged)) {
+    extensions.insert(file.extension());
+  }
+  return absl::c_any_of(fs::directory_iterator(old), [&](const fs::path& file) {
+    return !extensions.contains(file.extension());
+  });
+}
+
+// Replaces `to`, which is set aside as `aside` if it is a folder.
+std::error_code Move(const fs::path& from, const fs::path& to,
+                     const fs::path& aside) {
+  std::error_code error;
+  if (!fs::is_directory(to, error)) {
+    fs::rename(from, to, error);
+  } else if (HoldsOtherFiles(to, from)) {
+    for (const fs::path& file :
+         std::vector<fs::path>(fs::directory_iterator(from), {})) {
+      if (!error) fs::rename(file, to / file.filename(), error);
+    }
+  } else {
+    fs::rename(to, aside, error);
+    fs::rename(from, to, error);
+  }
   return error;
 }
 
@@ -115,12 +146,8 @@ absl::StatusOr<std::vector<std::string>> Staging::Commit() {
     made.push_back(to);
   }
   for (size_t i = 0; i < staged.size(); ++i) {
-    std::error_code error;
-    // A folder cannot take another's place.
-    if (fs::is_directory(made[i], error)) {
-      fs::rename(made[i], folder_ / absl::StrCat(".old", i), error);
-    }
-    fs::rename(staged[i], made[i], error);
+    const std::error_code error =
+        Move(staged[i], made[i], folder_ / absl::StrCat(".old", i));
     if (error) return CannotWrite(made[i], error.message());
   }
   return made;

@@ -58,7 +58,7 @@ TextColumn NameColumn(const Table& table, size_t index,
   TextColumn text = {{std::string(column.heading)}, true};
   for (const size_t row : rows) {
     const size_t depth =
-        table.is_tree ? table.IntegerIn(table.rows[row], "depth").value() : 0;
+        table.is_tree ? table.IndexIn(table.rows[row], "depth") : 0;
     const std::string name =
         Printable(Readable(table.rows[row][index], column.unit));
     const size_t room =

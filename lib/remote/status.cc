@@ -19,11 +19,13 @@ Table ProcessTable(const proto::Reply& reply) {
   const proto::Process& process = reply.process();
   const proto::Losses& lost = reply.losses();
   proto::Source cupti;
+  bool gpu = false;
   for (const proto::Source& source : reply.sources()) {
     if (source.name() == format::kCuptiSource) cupti = source;
+    gpu |= format::IsGpuSource(source.name()) &&
+           (source.state() == proto::Source::RECORDING ||
+            source.state() == proto::Source::FAILED);
   }
-  const bool gpu = cupti.state() == proto::Source::RECORDING ||
-                   cupti.state() == proto::Source::FAILED;
   const bool ring = reply.ring_bytes() != 0;
   Table table = {
       .report = "process",
@@ -37,7 +39,7 @@ Table ProcessTable(const proto::Reply& reply) {
                   {"ring_bytes", Unit::kBytes, "Ring"},
                   {"snapshots", Unit::kCount, "Snapshots", true},
                   {"dropped_scopes", Unit::kCount, "Dropped"},
-                  {"dropped_counters", Unit::kCount, "Lost samples", true},
+                  {"dropped_counters", Unit::kCount, "Lost counters", true},
                   {"dropped_marks", Unit::kCount, "Lost marks", true},
                   {"dropped_exchanges", Unit::kCount, "Lost messages", true},
                   {"dropped_stack_samples", Unit::kCount, "Lost stacks", true},

@@ -316,7 +316,7 @@ def test_every_report_and_rule_works_on_any_trace(kind):
     assert sum(row["idle_ns"] for row in reports["idle-scopes"]) == idle
 
 
-def test_our_own_format_may_be_gzipped():
+def test_our_own_format_may_be_packed():
     run(BIN / "gpu_mix", env=simulator(GPUPROF_OUTPUT="run.gpuprof"))
     Path("job").mkdir()
     Path("job/run.gz").write_bytes(gzip.compress(Path("run.gpuprof").read_bytes()))
@@ -386,7 +386,9 @@ def test_random_timelines_agree_with_counting_each_microsecond(seed):
     assert all(0 <= row["cost_ns"] <= sum(spans) for row in findings("trace.json").values())
     rounds = report("steps", "trace.json", "--scope", "round")
     path = report("critical-path", "trace.json", "--scope", "round")
-    assert sum(row["total_ns"] for row in path) >= sum(row["duration_ns"] for row in rounds)
+    # A round that began during another has no GPU times, and no path of its own.
+    apart = [row["duration_ns"] for row in rounds if row["idle_ns"] is not None]
+    assert sum(row["total_ns"] for row in path) >= sum(apart)
 
 
 def test_the_tree_has_one_node_for_all_of_pytorchs_steps():

@@ -80,7 +80,8 @@ def test_the_gate():
     assert [line for line in said.splitlines() if "failed" in line] == [
         "gpuprof: failed: kernel steady is 10.0% slower"
     ]
-    assert "over the limit but within the noise" in said
+    said = gpuprof("diff", *runs, "--fail-above", "5%", "--name", "noisy", status=3).stderr
+    assert "too noisy to judge: kernel noisy is 10.0% slower" in said
     gpuprof("diff", *runs, "--fail-above", "11%")
     gpuprof("diff", runs[0], runs[0], "--fail-above", "0%")
     gpuprof("diff", *runs, "--fail-above", "5%", "--name", "better")
@@ -120,7 +121,7 @@ def test_several_runs_measure_the_noise_between_runs():
         for i, time in enumerate([100, 110, 90, 110, 120, 100])
     )
     assert diff(a, d)["k"]["verdict"] == "slower"
-    row = diff(a, d, "--before", b, c, "--after", e, f, "--fail-above", "5%")["k"]
+    row = diff(a, d, "--before", b, c, "--after", e, f, "--fail-above", "5%", status=3)["k"]
     assert row["verdict"] == "same"
     # A deviation of 90 us among three on each side; t at 99.5% for 4 degrees is 4.604.
     assert row["noise_ns"] == pytest.approx(4.604 * (2 * 90**2 / 3) ** 0.5 * US, rel=1e-3)

@@ -100,7 +100,6 @@ def test_no_trace_is_replaced_unasked():
         ("report run.gpuprof -o run.gpuprof", "is a trace"),
         ("diff run.gpuprof job -o job/run.rank1.json", "is a trace"),
         ("export job -o ranks.gpuprof", "would count twice"),
-        ("export job -o job.otf2", "holds something else"),
         ("export job -f json -o -", "several files"),
         ("export job -f json -o job", "it is a folder"),
         ("report job -o absent/out.html", "No such file"),

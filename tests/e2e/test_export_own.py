@@ -71,6 +71,7 @@ def check_json(trace, *also_lost, reports=IN_JSON):
         "category",
         "color",
         "stream_name",
+        "uuid",
         "pid",
         "tid",
         *also_lost,

@@ -58,6 +58,17 @@ Mar 04 10:00:00 node kernel: NVRM: Xid (PCI:0000:3c:00): 63, pid='<unknown>'
     assert said["checks"][0]["detail"] == "GPU 0 at 00000000:3D:00.0 reported Xid 79"
 
 
+@pytest.mark.parametrize(
+    "reset",
+    [
+        "NVRM: loading NVIDIA UNIX x86_64 Kernel Module  580.65",
+        "NVRM: Xid (PCI:0000:3b:00): 154, recovery action changed from 0x1 to 0x0 (None)",
+    ],
+)
+def test_xids_from_before_a_reset_do_not_count(reset):
+    health("--strict", log=f"NVRM: Xid (PCI:0000:3b:00): 79, pid=7\n{reset}\n")
+
+
 @pytest.mark.parametrize("before", ["NVRM: Xid (PCI:0000:3b:00): 13, pid=7\r", "\0" * 300])
 def test_a_log_from_a_serial_console_or_one_that_was_emptied(before):
     log = before + "NVRM: Xid (PCI:0000:3b:00): 79, pid=7\r"

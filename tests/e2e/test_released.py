@@ -1,5 +1,6 @@
 """The two promises: each release's traces still open, and its programs still work."""
 
+import collections
 import json
 import re
 
@@ -10,6 +11,16 @@ from released import RELEASES, answers, interface
 TRACES = sorted(RELEASES.glob("*/*.gpuprof"))
 
 
+def check_added_paths(trace, processes, table):
+    """Release 0.1 added up the ranks' critical paths, where one is shown now."""
+    added = collections.Counter()
+    for process in processes:
+        for row in report("critical-path", trace, "--rank", process["rank"]):
+            added[row["kind"], row["name"]] += row["total_ns"]
+    rows = [dict(zip(table["columns"], row)) for row in table["rows"]]
+    assert added == {(row["kind"], row["name"]): row["total_ns"] for row in rows}
+
+
 @pytest.mark.parametrize(
     "trace", TRACES, ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
@@ -18,12 +29,20 @@ def test_a_trace_gives_what_it_gave(trace):
     now = answers(trace)
     for name, table in expected.items():
         rows = now[name]
+        if name == "critical-path" and len(now["overview"]) > 1:
+            check_added_paths(trace, now["overview"], table)
+            continue
         if name == "findings":
             # A later release may have more rules.
             rules = {row[table["columns"].index("rule")] for row in table["rows"]}
             rows = [row for row in rows if row["rule"] in rules]
-        for row, before in zip(rows, table["rows"], strict=True):
-            found = [row[key] for key in table["columns"]]
+        for row, values in zip(rows, table["rows"], strict=True):
+            before = dict(zip(table["columns"], values))
+            if name == "findings":
+                before["message"] = before["message"].replace(
+                    "NCCL kernels ran", "Communication kernels ran"
+                )
+            found = {key: row[key] for key in before}
             assert found == pytest.approx(before, rel=1e-9, abs=0), name
 
 

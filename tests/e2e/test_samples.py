@@ -4,7 +4,18 @@ from pathlib import Path
 
 import pytest
 from browser import opened
-from conftest import BIN, by_name, column, findings, gpuprof, needs, report, run, simulator
+from conftest import (
+    BIN,
+    by_name,
+    column,
+    findings,
+    gpuprof,
+    needs,
+    report,
+    run,
+    simulator,
+    table,
+)
 from launchers import launch, matrix
 
 BOTH_GENERATIONS = pytest.mark.parametrize("cupti", ["12.1", "13.0"])
@@ -153,8 +164,8 @@ def test_a_gpu_that_idles_while_its_host_is_in_mpi():
 @pytest.mark.parametrize(
     ("gpus", "subject"),
     [
-        (1, "GPU, by each process's own work,"),
-        (2, "2 GPUs, by each process's own work,"),
+        (1, "GPU"),
+        (2, "2 GPUs"),
         (4, "4 GPUs"),
     ],
 )
@@ -162,8 +173,7 @@ def test_a_gpu_that_ranks_share_counts_once(gpus, subject):
     launch("openmpi", 4, BIN / "mpi_jacobi", env=simulator(NVSIM_GPUS=str(gpus)))
     advice = gpuprof("advise", "jacobi-traces")
     assert f"The {subject} w" in " ".join(advice.stdout.split())
-    for said in [advice, gpuprof("stats", "jacobi-traces", "--report", "efficiency")]:
-        assert ("several processes use one GPU" in said.stderr) == (gpus < 4)
+    assert table(report("devices", "jacobi-traces"), "processes") == [(4 // gpus,)] * gpus
     gpuprof("report", "jacobi-traces", "-o", "job.html")
     with opened("job.html") as page:
         assert f"-bound: the {subject} " in page.inner_text("h1")

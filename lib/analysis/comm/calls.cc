@@ -178,6 +178,11 @@ void CommCalls::End(Thread& thread, const ThreadEvent& event) {
     thread.busiest = {};
   }
   Tell(call);
+  for (const Exchange& one : call.exchanges) {
+    if (one.is_late() || one.kind == Exchange::Kind::kCompleted) {
+      posted_in_.erase(one.request);
+    }
+  }
 }
 
 void CommCalls::Take(uint32_t tid, Thread& thread, const Exchange& exchange,
@@ -185,6 +190,10 @@ void CommCalls::Take(uint32_t tid, Thread& thread, const Exchange& exchange,
   if (exchange.kind == Exchange::Kind::kReached) return;
   if (exchange.kind != Exchange::Kind::kPolls) {
     if (thread.depth_in_call == 0) return;
+    if (exchange.kind == Exchange::Kind::kReceivePosted &&
+        exchange.request != 0) {
+      posted_in_[exchange.request] = thread.call.site.scope;
+    }
     // A rank that keeps only totals repeats them in each chunk.
     auto& known = thread.call.exchanges;
     if (reading_.process().totals_only && !known.empty() &&
@@ -249,8 +258,13 @@ void CommCalls::Tell(const CommCall& call) const {
     if (!exchange.is_transfer() && exchange.kind != Exchange::Kind::kShare) {
       continue;
     }
+    CallSite site = call.site;
+    if (const auto posted = posted_in_.find(exchange.request);
+        exchange.is_late() && posted != posted_in_.end()) {
+      site.scope = posted->second;
+    }
     TellTransfer(
-        {exchange, call.site, 1, exchange.bytes,
+        {exchange, site, 1, exchange.bytes,
          alone && !exchange.is_late() ? std::optional(ns) : std::nullopt});
   }
 }

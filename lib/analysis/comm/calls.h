@@ -156,6 +156,8 @@ class CommCalls final : public reader::Visitor {
   const Reading& reading_;
   mutable ByName<Role> roles_;
   absl::flat_hash_map<uint32_t, Thread> threads_;
+  // The scope in which each pending receive was posted, by its request.
+  absl::flat_hash_map<uint32_t, format::NameId> posted_in_;
   std::vector<std::function<void(const CommCall&)>> on_call_;
   std::vector<std::function<void(const MpiTime&)>> on_time_;
   std::vector<std::function<void(const Transfer&)>> on_transfer_;

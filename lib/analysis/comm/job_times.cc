@@ -4,7 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "analysis/openmp_constructs.h"
-#include "analysis/trackers/gpu_use.h"
+#include "analysis/shared_gpus.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -47,7 +47,7 @@ JobTimes::JobTimes(Reading& reading)
       NoteMpi(call.tid, call.site.call, call.begin_ns, call.end_ns);
     }
   });
-  reading.Use<GpuUse>().Subscribe(
+  reading.Use<PhysicalGpuUse>().Subscribe(
       [this](uint32_t device, int64_t from_ns, int64_t to_ns, Running running) {
         BusyTimes times;
         times.Add(running, region_.Overlap(from_ns, to_ns));
@@ -250,11 +250,10 @@ void JobTimes::EndProcess(const reader::ProcessSummary& summary) {
                           0, own_.elapsed_ns * std::max(own_.threads, 1U));
   own_.incomplete = summary.losses.scopes != 0;
   own_.totals_only = summary.process.totals_only;
-  for (const auto& [id, gpu] : own_.gpus) {
-    if (const format::Device* device = reading_.DeviceOf(id)) {
-      own_.gpu_uuids.push_back(device->uuid);
-    }
-  }
+  own_.uses_gpus = !own_.gpus.empty();
+  std::erase_if(own_.gpus, [this](const auto& gpu) {
+    return !reading_.Find<GpuSharing>()->Reports(gpu.first);
+  });
   processes_.push_back(std::move(own_));
 }
 

@@ -25,7 +25,7 @@ struct ProcessTimes {
 
   void Carry(auto& archive) {
     archive(rank, elapsed_ns, mpi_ns, threads, useful_ns, gpu_calls_ns, gpus,
-            gpu_uuids, incomplete, totals_only, world_size, lacks_time,
+            uses_gpus, incomplete, totals_only, world_size, lacks_time,
             lacks_gpu_time);
   }
 
@@ -36,9 +36,10 @@ struct ProcessTimes {
   uint32_t threads = 0;   // Of OpenMP. Zero without it, or where not known.
   int64_t useful_ns = 0;  // Of them all.
   int64_t gpu_calls_ns = 0;
+  // A shared GPU is here for only one of its processes, with the work of all.
   std::map<uint32_t, Gpu> gpus;
-  std::vector<std::string> gpu_uuids;  // Of those, where the trace tells.
-  bool incomplete = false;             // Calls may be missing.
+  bool uses_gpus = false;
+  bool incomplete = false;  // Calls may be missing.
   bool totals_only = false;
   std::optional<uint32_t> world_size;
   // Its trace lacks a stretch that those of other ranks may have.
@@ -53,6 +54,11 @@ class JobTimes final : public JobTracker {
   // After the merging. It leaves out processes that never were in the scope.
   [[nodiscard]] const std::vector<ProcessTimes>& processes() const {
     return processes_;
+  }
+
+  // During the reading: how much of this time counts, as far as is known yet.
+  [[nodiscard]] int64_t MeasuredPart(int64_t from_ns, int64_t to_ns) const {
+    return region_.Overlap(from_ns, to_ns);
   }
 
   // Those whose totals do not tell.

@@ -144,7 +144,10 @@ void NcclOperations::OnGpuWork(const reader::GpuWork& work) {
     if (--found->second.second == 0) scopes_.erase(found);
   }
   if (!joined_.empty() && joined_.erase(work.span.correlation) != 0) return;
-  if (work.kind != reader::GpuWork::kCommunication) return;
+  if (work.kernel == nullptr ||
+      !reading_.names().IsNcclKernel(work.kernel->name)) {
+    return;
+  }
   // A clock's error can put a kernel before its launch.
   if (work.launch != nullptr &&
       work.launch->span.start_ns > work.span.start_ns &&

@@ -88,7 +88,7 @@ std::optional<GpuEfficiency> GpuEfficiency::Of(
   double host_ns = 0;
   double in_calls_ns = 0;
   for (const ProcessTimes& process : job) {
-    if (process.gpus.empty()) continue;
+    if (!process.uses_gpus) continue;
     if (process.lacks_gpu_time) return std::nullopt;
     host_ns +=
         static_cast<double>(process.elapsed_ns - process.mpi_ns.value_or(0));

@@ -7,6 +7,7 @@
 
 #include "absl/types/span.h"
 #include "analysis/comm/job_times.h"
+#include "analysis/wide_int.h"
 
 namespace gpuprof::analysis {
 
@@ -29,7 +30,7 @@ struct MpiEfficiency {
 
   uint64_t ranks = 0;
   int64_t elapsed_ns = 0;
-  int64_t all_mpi_ns = 0;
+  WideInt all_mpi_ns = 0;
   int64_t most_useful_ns = 0;
   double mean_useful_ns = 0;
   std::optional<uint32_t> busiest_rank;

@@ -110,7 +110,7 @@ class Traffic::Expansion {
     };
     switch (exchange.collective) {
       case Collective::kAllReduce:
-        amount.bytes = __uint128_t{amount.bytes} * 2 * (size - 1) / size;
+        amount.bytes = amount.bytes * 2 * (size - 1) / size;
         return send_to(next);
       case Collective::kAllGather:
       case Collective::kReduceScatter:

@@ -11,6 +11,7 @@
 
 #include "analysis/comm/calls.h"
 #include "analysis/comm/membership.h"
+#include "analysis/wide_int.h"
 
 namespace gpuprof::analysis {
 
@@ -35,7 +36,7 @@ class Traffic final : public JobTracker {
     }
 
     uint64_t count = 0;
-    uint64_t bytes = 0;
+    WideInt bytes = 0;
     bool modelled = false;
   };
   struct Matrix {

@@ -11,6 +11,7 @@
 
 #include "analysis/comm/clocks.h"
 #include "analysis/comm/ledger.h"
+#include "analysis/wide_int.h"
 
 namespace gpuprof::analysis {
 
@@ -34,11 +35,11 @@ class WaitStates final : public reader::Visitor {
   };
   struct Sum {
     uint64_t count = 0;
-    int64_t ns = 0;
+    WideInt ns = 0;
   };
   struct Found {
     std::map<Cause, Sum> by_cause;
-    std::map<uint32_t, std::array<int64_t, kKinds>> waited_ns;  // By rank.
+    std::map<uint32_t, std::array<WideInt, kKinds>> waited_ns;  // By rank.
     std::optional<Clocks> clocks;  // Nothing without two ranks that use MPI.
     std::vector<std::string> notes;
     std::vector<std::string> warnings;

@@ -8,7 +8,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "analysis/advice.h"
+#include "analysis/compare/gate.h"
 #include "analysis/compare/metric_diff.h"
 #include "analysis/compare/run_times.h"
 #include "analysis/readable.h"
@@ -19,14 +19,6 @@ namespace {
 using Key = RunTimes::Key;
 using Runs = std::vector<RunTimes>;
 
-// One side of a row.
-struct Figures {
-  double count = 0;
-  double total_ns = 0;
-  Estimate compared;
-  bool sums_others = false;
-};
-
 // With `between_runs` the noise is that from run to run, and else that from
 // instance to instance.
 Figures FiguresOf(const Runs& runs, const Key& key, bool by_mean,
@@ -35,6 +27,7 @@ Figures FiguresOf(const Runs& runs, const Key& key, bool by_mean,
   Figures figures;
   Estimate within;
   std::vector<double> values;
+  double waiting_ns = 0;
   for (const RunTimes& run : runs) {
     const auto found = run.times.find(key);
     const RunTimes::Times times =
@@ -43,49 +36,18 @@ Figures FiguresOf(const Runs& runs, const Key& key, bool by_mean,
     figures.count += count / run_count;
     figures.total_ns += times.total_ns.value / run_count;
     figures.sums_others |= times.sums_others;
+    waiting_ns += times.waiting_ns / run_count;
     within += times.total_ns;
     if (!by_mean || count > 0) {
       values.push_back(times.total_ns.value / (by_mean ? count : 1));
     }
   }
   if (figures.count == 0) return figures;
+  if (waiting_ns > 0) figures.waiting_share = waiting_ns / figures.total_ns;
   within *= 1 / run_count / (by_mean ? figures.count : 1);
   figures.compared = between_runs ? Estimate::MeanOf(values) : within;
   return figures;
 }
-
-bool IsOfGpu(const Key& key) {
-  return key.kind == "kernel" || key.kind == "copy";
-}
-
-struct Change {
-  [[nodiscard]] double ns() const {
-    return after.compared.value - before.compared.value;
-  }
-  [[nodiscard]] bool on_both_sides() const {
-    return before.count > 0 && after.count > 0;
-  }
-  [[nodiscard]] bool is_noise() const {
-    return on_both_sides() && std::abs(ns()) <= noise_ns.value_or(0);
-  }
-  [[nodiscard]] std::optional<double> ratio() const {
-    if (!on_both_sides() || before.compared.value <= 0) return std::nullopt;
-    return ns() / before.compared.value;
-  }
-  [[nodiscard]] const char* Verdict() const {
-    if (!on_both_sides()) return before.count == 0 ? "new" : "gone";
-    if (is_noise()) return "same";
-    if (!noise_ns) return ns() > 0 ? "slower?" : "faster?";
-    return ns() > 0 ? "slower" : "faster";
-  }
-
-  Key key;
-  Figures before;
-  Figures after;
-  std::optional<double> noise_ns;
-  double weight_ns = 0;  // What the change comes to over all instances.
-  bool fails = false;
-};
 
 class Comparison {
  public:
@@ -190,40 +152,16 @@ class Comparison {
   }
 
   void Gate(double limit) {
-    // The largest total on the host, and on the GPUs.
-    std::map<bool, double> largest_ns;
-    for (const Change& change : changes_) {
-      if (change.key.kind == "run") continue;
-      double& largest = largest_ns[IsOfGpu(change.key)];
-      largest = std::max(largest, change.after.total_ns);
-    }
-    uint64_t in_noise = 0;
-    for (Change& change : changes_) {
-      const bool matters =
-          !request_.filter.name_part.empty() ||
-          change.after.total_ns >=
-              kShareThatMatters * largest_ns[IsOfGpu(change.key)];
-      if (!matters || change.ratio().value_or(0) <= limit) continue;
-      change.fails = !change.is_noise();
-      if (change.is_noise()) ++in_noise;
-      if (!change.fails) continue;
-      diff_.failures.push_back(
-          absl::StrCat(change.key.kind, " ", change.key.name, " is ",
-                       Readable(change.ratio().value(), Unit::kShare),
-                       " slower", change.noise_ns ? "" : " (noise unknown)"));
-    }
+    GateResult result =
+        ApplyGate(limit, !request_.filter.name_part.empty(), changes_);
+    diff_.failures = std::move(result.failures);
     for (const std::string& doubt : doubts_) {
       diff_.failures.push_back("the runs cannot be compared: " + doubt);
     }
     if (absl::c_none_of(changes_, std::mem_fn(&Change::on_both_sides))) {
       diff_.failures.emplace_back("the runs have nothing in common to compare");
     }
-    if (in_noise > 0) {
-      diff_.warnings.push_back(
-          absl::StrCat(Counted(in_noise, "row is", "rows are"),
-                       " over the limit but within the noise; more runs, or "
-                       "--from past the warm-up, would tell"));
-    }
+    diff_.too_noisy = std::move(result.too_noisy);
   }
 
   [[nodiscard]] std::string Title() const {
@@ -258,7 +196,7 @@ class Comparison {
     for (const Change& change : changes_) {
       const auto time_of = [this](const Figures& side) {
         return NumberIf(side.count > 0 || !request_.by_mean,
-                        std::llround(side.compared.value));
+                        std::round(side.compared.value));
       };
       const std::optional<double>& noise_ns = change.noise_ns;
       table.rows.push_back(
@@ -266,7 +204,7 @@ class Comparison {
            noise_ns ? Ratio(*noise_ns, change.before.compared.value) : Cell(),
            time_of(change.before), time_of(change.after),
            NumberIf(change.on_both_sides() || !request_.by_mean,
-                    std::llround(change.ns())),
+                    std::round(change.ns())),
            Rounded(noise_ns), Rounded(change.before.count),
            Rounded(change.after.count), change.key.kind,
            TextIfAny(change.key.domain), change.key.name,

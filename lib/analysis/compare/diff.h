@@ -28,6 +28,8 @@ struct Diff {
   Table metrics;  // Without rows unless both sides have hardware counters.
   std::vector<std::string> warnings;
   std::vector<std::string> failures;  // Of the gate.
+  // The rows of which the gate cannot tell.
+  std::vector<std::string> too_noisy;
 };
 
 absl::StatusOr<Diff> ComputeDiff(const DiffRequest& request);

@@ -6,27 +6,46 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/comm/job_times.h"
 #include "analysis/pytorch_names.h"
+#include "analysis/shared_gpus.h"
 #include "analysis/slices/slicer.h"
 
 namespace gpuprof::analysis {
 namespace {
 
+// Only what lies in the run's measured time counts.
 struct OwnTimes final : SliceSink {
+  explicit OwnTimes(Reading& reading)
+      : names(reading.names()), times(reading.Use<JobTimes>()) {}
+
   void Add(const Slice& slice, Exchanges /*exchanges*/) override {
     if (slice.open || slice.is_instant() || slice.kind == Slice::kCall ||
         slice.kind == Slice::kOpenMp) {
       return;
     }
+    // What ended earlier was counted before the measured time was known.
+    if (absl::StartsWith(names[slice.name], "MPI_Init")) {
+      ns.clear();
+      children_ns.clear();
+    }
     const bool on_gpu = slice.is_gpu_work();
-    (on_gpu ? gpus : threads)
-        .insert(on_gpu ? slice.lane.device : slice.lane.id);
-    ns[{slice.kind, slice.name, on_gpu ? slice.lane.device : slice.lane.id}] +=
-        on_gpu ? slice.duration_ns : slice.self_ns;
+    const uint32_t place = on_gpu ? slice.lane.device : slice.lane.id;
+    (on_gpu ? gpus : threads).insert(place);
+    int64_t own_ns = times.MeasuredPart(slice.start_ns, slice.end_ns());
+    if (slice.parent != 0) children_ns[slice.parent] += own_ns;
+    if (const auto children = children_ns.extract(slice.serial)) {
+      own_ns -= children.mapped();
+    }
+    ns[{slice.kind, slice.name, place}] +=
+        on_gpu ? own_ns : std::max<int64_t>(std::min(own_ns, slice.self_ns), 0);
   }
 
+  const reader::NameTable& names;
+  const JobTimes& times;
+  absl::flat_hash_map<uint64_t, int64_t> children_ns;  // Of the open scopes.
   absl::flat_hash_map<std::tuple<Slice::Kind, format::NameId, uint32_t>,
                       int64_t>
       ns;
@@ -50,7 +69,9 @@ class Measure final : public Slicer {
     for (const auto& [what, ns] : by_place) {
       size.own_ns[what.first] = std::max(size.own_ns[what.first], ns);
     }
-    size.gpus = own_->gpus.size();
+    size.gpus = absl::c_count_if(own_->gpus, [this](uint32_t device) {
+      return reading().Use<GpuSharing>().Reports(device);
+    });
     size.threads = own_->threads.size();
     size.ranks = summary.process.world_size.value_or(0);
     ranks.insert(summary.process.rank.value_or(0));
@@ -92,8 +113,8 @@ absl::StatusOr<RunSize> RunSize::Of(const reader::JobRequest& job,
   absl::StatusOr<Hearing> heard =
       Hearing::Of(job, filter, [](Reading& reading) {
         Hearing::Listeners listeners;
-        listeners.push_back(
-            std::make_unique<Measure>(reading, std::make_unique<OwnTimes>()));
+        listeners.push_back(std::make_unique<Measure>(
+            reading, std::make_unique<OwnTimes>(reading)));
         return listeners;
       });
   if (!heard.ok()) return heard.status();

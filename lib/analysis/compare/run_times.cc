@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/compare/step_times.h"
+#include "analysis/compare/waiting_times.h"
 #include "analysis/pytorch_names.h"
 #include "analysis/readable.h"
 #include "analysis/stats.h"
@@ -14,7 +15,8 @@ namespace {
 using Times = RunTimes::Times;
 
 Times TimesIn(const Table& table, const Row& row) {
-  const int64_t count = table.IntegerIn(row, "count").value_or(0);
+  const auto count =
+      static_cast<int64_t>(table.IntegerIn(row, "count").value_or(0));
   Estimate total = {
       static_cast<double>(table.IntegerIn(row, "total_ns").value_or(0)),
       std::nullopt};
@@ -90,9 +92,23 @@ void AddMetrics(const Table& table, RunTimes& run) {
   }
 }
 
+void AddWaiting(const Table& table, RunTimes& run) {
+  for (const Row& row : table.rows) {
+    const std::string kind = table.TextIn(row, "kind");
+    const auto add = [&](const RunTimes::Key& key) {
+      const auto found = run.times.find(key);
+      if (found == run.times.end()) return;
+      found->second.waiting_ns +=
+          static_cast<double>(table.IntegerIn(row, "waiting_ns").value());
+    };
+    add({kind, table.TextIn(row, "domain"), table.TextIn(row, "name")});
+    if (kind == "kernel") add({kind, "", "(all kernels)"});
+  }
+}
+
 void NoteProcesses(const Table& overview, const Filter& filter, RunTimes& run) {
   run.processes = overview.rows.size();
-  int64_t recorded_ns = 0;
+  WideInt recorded_ns = 0;
   for (const Row& row : overview.rows) {
     recorded_ns = std::max(recorded_ns,
                            overview.IntegerIn(row, "recorded_ns").value_or(0));
@@ -105,7 +121,7 @@ void NoteProcesses(const Table& overview, const Filter& filter, RunTimes& run) {
     run.whole &= overview.SumOf(loss) == 0;
   }
   if (filter.from_ns || filter.to_ns) return;
-  run.times[{"run", "", "(recorded time)"}] = {
+  run.times[{"run", "", RunTimes::kRecordedTime}] = {
       1, {static_cast<double>(recorded_ns), std::nullopt}, true};
 }
 
@@ -120,7 +136,7 @@ absl::StatusOr<RunTimes> RunTimes::Of(const reader::JobRequest& job,
                     .filter = all_names,
                     .reports = {"overview", "scopes", "kernels", "graphs",
                                 "copies", "api", "metrics"},
-                    .unlisted = {&kStepTimes}});
+                    .unlisted = {&kStepTimes, &kWaitingTimes, &kMpiElapsed}});
   if (!stats.ok()) return stats.status();
   RunTimes run = {.warnings = std::move(stats->warnings)};
   NoteProcesses((*stats)["overview"], filter, run);
@@ -133,6 +149,11 @@ absl::StatusOr<RunTimes> RunTimes::Of(const reader::JobRequest& job,
   Add((*stats)["graphs"], "kernel", "graph", nullptr, run);
   Add((*stats)["copies"], "copy", "kind", "(all copies)", run);
   Add((*stats)["api"], "call", "name", nullptr, run);
+  AddWaiting((*stats)[kWaitingTimes.name], run);
+  if (const Table& mpi = (*stats)[kMpiElapsed.name]; !mpi.rows.empty()) {
+    run.times[{"run", "", kMpiTime}] = {
+        1, {static_cast<double>(mpi.SumOf("elapsed_ns")), std::nullopt}, true};
+  }
   AddMetrics((*stats)["metrics"], run);
   return run;
 }

@@ -16,6 +16,9 @@
 namespace gpuprof::analysis {
 
 struct RunTimes {
+  static constexpr char kRecordedTime[] = "(recorded time)";
+  static constexpr char kMpiTime[] = "(MPI_Init to MPI_Finalize)";
+
   struct Key {
     auto operator<=>(const Key&) const = default;
 
@@ -27,6 +30,7 @@ struct RunTimes {
     int64_t count = 0;
     Estimate total_ns;  // Its variance is from the spread of the instances.
     bool sums_others = false;
+    double waiting_ns = 0;  // Of total_ns. See kWaitingTimes.
   };
 
   static absl::StatusOr<RunTimes> Of(const reader::JobRequest& job,

@@ -39,6 +39,7 @@ class Counters final : public Report {
                     {"last", Unit::kReal, "Last"},
                     {"non_finite", Unit::kCount, "NaN or inf", true}}};
     for (const auto& [name, samples] : by_name_) {
+      if (names()[name] == reader::kStepNumberCounter) continue;
       const auto if_any = [any = samples.finite > 0](double value) {
         return any ? Cell(value) : Missing();
       };

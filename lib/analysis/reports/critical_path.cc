@@ -48,8 +48,11 @@ class CriticalPath final : public Report {
       history_.FollowBacklog();
       return;
     }
-    reading.Use<StepCutter>().Subscribe(
-        [this](const Step& step) { Note(step); });
+    auto& cutter = reading.Use<StepCutter>();
+    cutter.Subscribe([this](const Step& step) { Note(step); });
+    cutter.SubscribeToOverlapping([this](const Step& step) {
+      if (filter().step.value_or(step.number) == step.number) ++overlapping_;
+    });
   }
 
   void OnThreadEvents(uint32_t tid,
@@ -105,19 +108,28 @@ class CriticalPath final : public Report {
     }
     // It has only the few scopes that were open when a chunk ended.
     if (process().totals_only) times_.clear();
+    for (const auto& [key, ns] : times_) length_ns_ += ns;
+    owner_ = NameOfGpu(process(), format::kNoId);
     history_.Forget(INT64_MAX);  // It may wait long for its merging.
   }
 
+  // Processes run side by side, so a job's path is the longest of theirs.
   void Merge(Listener& later) override {
-    const CriticalPath& other = As(later, this);
-    AddByKey(times_, other.times_);
-    instances_ += other.instances_;
-    cut_ |= other.cut_;
+    CriticalPath& other = As(later, this);
     ++processes_;
+    if (other.length_ns_ <= length_ns_) return;
+    times_ = std::move(other.times_);
+    length_ns_ = other.length_ns_;
+    owner_ = other.owner_;
+    instances_ = other.instances_;
+    overlapping_ = other.overlapping_;
+    cut_ = other.cut_;
+    launched_any_ = other.launched_any_;
   }
 
   void Carry(reader::Archive& archive) override {
-    archive(times_, instances_, cut_, launched_any_);
+    archive(times_, length_ns_, owner_, instances_, overlapping_, cut_,
+            launched_any_);
   }
 
   Table Finish() override {
@@ -126,7 +138,6 @@ class CriticalPath final : public Report {
                                {"name", Unit::kKernelName, "Name"},
                                {"total_ns", Unit::kNs, "On the path"}}};
     std::map<std::string, int64_t> by_kind;
-    int64_t total_ns = 0;
     for (const auto& [key, ns] : times_) {
       const PartName& part = kParts[static_cast<size_t>(key.first)];
       table.rows.push_back({std::string(part.kind),
@@ -134,11 +145,14 @@ class CriticalPath final : public Report {
                                                  : key.second.Describe(names()),
                             ns});
       by_kind[part.kind] += ns;
-      total_ns += ns;
     }
     table.SortBy("total_ns");
     table.PrependShareOf("total_ns");
-    if (!whole_ && instances_ == 0) {
+    if (overlapping_ > 0) {
+      table.notes.push_back(absl::StrCat(
+          "Left out: ", Counted(overlapping_, "instance", "instances"),
+          " that began during another; --report steps has them."));
+    } else if (!whole_ && instances_ == 0) {
       table.notes.push_back(
           filter().step
               ? absl::StrCat("There is no step ", *filter().step,
@@ -146,18 +160,18 @@ class CriticalPath final : public Report {
               : "No scope of exactly that name ended; --report "
                 "scopes lists them.");
     }
-    if (total_ns == 0) return table;
+    if (length_ns_ == 0) return table;
     std::vector<std::pair<std::string, int64_t>> kinds(by_kind.begin(),
                                                        by_kind.end());
     absl::c_stable_sort(kinds, [](const auto& a, const auto& b) {
       return a.second > b.second;
     });
     table.notes.push_back(absl::StrCat(
-        Time(total_ns), " in all: ",
+        Time(length_ns_), " in all: ",
         absl::StrJoin(kinds, ", ",
                       [&](std::string* out, const auto& kind) {
                         absl::StrAppend(out, kind.first, " ",
-                                        Percent(kind.second, total_ns));
+                                        Percent(kind.second, length_ns_));
                       }),
         "."));
     if (whole_ && launched_any_) {
@@ -165,9 +179,9 @@ class CriticalPath final : public Report {
           "It ends with the last GPU work, or the thread that launched it.");
     }
     if (processes_ > 1) {
-      table.notes.emplace_back(
-          "Each process has a path of its own, and they are added; see "
-          "--rank.");
+      table.notes.push_back(absl::StrCat("This is the path of ", owner_,
+                                         ", the longest of ", processes_,
+                                         " processes; --rank shows another."));
     }
     if (cut_) {
       table.notes.emplace_back(
@@ -277,7 +291,10 @@ class CriticalPath final : public Report {
   size_t tidy_at_ = kRecordsBetweenTidyings;
   size_t most_records_ = kMostRecords;
   PathTimes times_;
+  int64_t length_ns_ = 0;
+  std::string owner_;  // The process that the path is of.
   uint64_t instances_ = 0;
+  uint64_t overlapping_ = 0;
   uint64_t processes_ = 1;
   bool cut_ = false;
 };

@@ -1,6 +1,6 @@
 // How much of the time each GPU was busy, and with what.
 #include "analysis/reports/all.h"
-#include "analysis/trackers/gpu_use.h"
+#include "analysis/shared_gpus.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -8,44 +8,61 @@ namespace {
 class Devices final : public ProcessReport {
  public:
   explicit Devices(Reading& reading)
-      : ProcessReport(reading), use_(reading.Use<GpuUse>()) {}
+      : ProcessReport(reading), use_(reading.Use<PhysicalGpuUse>()) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.graph == nullptr || !Wants(work)) return;
     AddNote(
         "Graphs that were recorded whole count as busy, but not as compute or "
-        "NCCL.");
+        "communication.");
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    for (const auto& [id, device] : use_.devices()) {
+    for (const auto& [id, device] : use_.gpus()) {
       const BusyTimes& times = device.times;
-      AddRow({IdIfAny(id), times.span_ns, times.busy_ns,
-              times.has_busy_share() ? Ratio(times.busy_ns, times.span_ns)
-                                     : Cell(),
-              times.idle_ns(), times.compute_ns, times.comm_ns,
-              times.comm_ns - times.exposed_comm_ns, times.exposed_comm_ns,
-              times.exposed_transfer_ns, times.unknown_ns});
+      const format::Device* described = reading().DeviceOf(id);
+      const bool is_shared = device.processes > 1;
+      if (is_shared) {
+        AddNote(
+            "A GPU that several processes use has one row, with all their "
+            "work; --rank shows one process's own.");
+      }
+      AddRowOf(is_shared ? format::Process() : process(),
+               {IdIfAny(id), times.span_ns, times.busy_ns,
+                times.has_busy_share() ? Ratio(times.busy_ns, times.span_ns)
+                                       : Cell(),
+                times.idle_ns(), times.compute_ns, times.comm_ns,
+                times.comm_ns - times.exposed_comm_ns, times.exposed_comm_ns,
+                times.exposed_transfer_ns, times.unknown_ns,
+                Number(device.processes),
+                described == nullptr ? Cell() : TextIfAny(described->uuid)});
     }
   }
 
   Table Finish() override {
-    return TakeTable("GPU use, from its first work to its last",
-                     {{"device", Unit::kId, "GPU"},
-                      {"span_ns", Unit::kNs, "Span"},
-                      {"busy_ns", Unit::kNs, "Busy"},
-                      {"busy_share", Unit::kShare, "Share"},
-                      {"idle_ns", Unit::kNs, "Idle"},
-                      {"compute_ns", Unit::kNs, "Compute"},
-                      {"comm_ns", Unit::kNs, "NCCL", true},
-                      {"overlap_ns", Unit::kNs, "Overlap", true},
-                      {"exposed_comm_ns", Unit::kNs, "Exposed NCCL", true},
-                      {"exposed_copy_ns", Unit::kNs, "Exposed copies", true},
-                      {"unknown_ns", Unit::kNs, "Unknown", true}});
+    Table table =
+        TakeTable("GPU use, from its first work to its last",
+                  {{"device", Unit::kId, "GPU"},
+                   {"span_ns", Unit::kNs, "Span"},
+                   {"busy_ns", Unit::kNs, "Busy"},
+                   {"busy_share", Unit::kShare, "Share"},
+                   {"idle_ns", Unit::kNs, "Idle"},
+                   {"compute_ns", Unit::kNs, "Compute"},
+                   {"comm_ns", Unit::kNs, "Comm", true},
+                   {"overlap_ns", Unit::kNs, "Overlap", true},
+                   {"exposed_comm_ns", Unit::kNs, "Exposed comm", true},
+                   {"exposed_copy_ns", Unit::kNs, "Exposed copies", true},
+                   {"unknown_ns", Unit::kNs, "Unknown", true},
+                   {"processes", Unit::kCount},
+                   {"uuid", Unit::kText}});
+    if (table.SumOf("processes") > table.rows.size()) {
+      table.SetHeading("processes", "Processes");
+    }
+    return table;
   }
 
  private:
-  const GpuUse& use_;
+  const PhysicalGpuUse& use_;
 };
 
 }  // namespace

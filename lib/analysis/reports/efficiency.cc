@@ -2,23 +2,14 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/comm/pop.h"
-#include "analysis/gpu_count.h"
 #include "analysis/readable.h"
 #include "analysis/reports/all.h"
 
 namespace gpuprof::analysis {
 namespace {
 
-bool SharesGpus(const std::vector<ProcessTimes>& job) {
-  GpuCount gpus;
-  for (const ProcessTimes& process : job) {
-    for (const std::string& uuid : process.gpu_uuids) gpus.Add(uuid);
-  }
-  return gpus.shared();
-}
-
 bool LacksGpuTime(const ProcessTimes& process) {
-  return process.lacks_gpu_time && !process.gpus.empty();
+  return process.lacks_gpu_time && process.uses_gpus;
 }
 
 class Efficiency final : public JobReport {
@@ -69,7 +60,7 @@ class Efficiency final : public JobReport {
       add("gpu_load_balance", gpu->load_balance,
           "some GPUs have less to compute than others");
       add("gpu_communication", gpu->communication,
-          "GPUs only copy, or are only in NCCL");
+          "GPUs only copy, or only communicate");
       add("gpu_orchestration", gpu->orchestration,
           "even the busiest GPU idles");
       if (gpu->offload) {
@@ -107,9 +98,6 @@ class Efficiency final : public JobReport {
       table.warnings.emplace_back(
           "the efficiencies are too high, since dropped calls of MPI count as "
           "useful");
-    }
-    if (gpu && SharesGpus(job)) {
-      table.warnings.emplace_back(GpuCount::kWarningOfSharing);
     }
     return table;
   }

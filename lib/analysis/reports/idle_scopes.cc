@@ -64,7 +64,7 @@ class IdleScopes final : public Report {
       return *this;
     }
 
-    int64_t ns = 0;
+    WideInt ns = 0;
     int64_t max_ns = 0;
   };
 

@@ -31,8 +31,8 @@ class Mpi final : public Report {
     calls.SubscribeToTransfers([this](const Transfer& transfer) {
       if (!IsOfMpi(transfer)) return;
       Sums& sums = At(transfer.site);
-      sums.bytes =
-          sums.bytes.value_or(0) + transfer.bytes * BlocksOf(transfer.exchange);
+      sums.bytes = sums.bytes.value_or(0) +
+                   WideInt{transfer.bytes} * BlocksOf(transfer.exchange);
       sums.bytes_known &= transfer.exchange.bytes_known;
     });
     calls.SubscribeToCalls([this](const CommCall& call) {
@@ -89,7 +89,7 @@ class Mpi final : public Report {
     void Carry(auto& archive) { archive(durations, bytes, bytes_known, open); }
 
     Durations durations;
-    std::optional<uint64_t> bytes;
+    std::optional<WideInt> bytes;
     bool bytes_known = true;
     uint64_t open = 0;
   };
@@ -112,7 +112,8 @@ class MpiSizes final : public Report {
                     exchange.bytes_known
                         ? std::optional(format::SizeClassOf(exchange.bytes))
                         : std::nullopt}] +=
-              {transfer.count, transfer.bytes * BlocksOf(transfer.exchange),
+              {transfer.count,
+               WideInt{transfer.bytes} * BlocksOf(transfer.exchange),
                transfer.ns.value_or(0), transfer.ns.has_value()};
         });
   }
@@ -153,8 +154,8 @@ class MpiSizes final : public Report {
     }
 
     uint64_t count = 0;
-    uint64_t bytes = 0;
-    int64_t ns = 0;
+    WideInt bytes = 0;
+    WideInt ns = 0;
     bool timed = true;
   };
 

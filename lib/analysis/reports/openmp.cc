@@ -88,10 +88,10 @@ class OpenMp final : public Report {
   };
 
   static void AddVerdict(const auto& by_key, Table& table) {
-    int64_t inside_ns = 0;
-    int64_t waiting_ns = 0;
+    WideInt inside_ns = 0;
+    WideInt waiting_ns = 0;
     for (const auto& [key, totals] : by_key) {
-      const auto ns = static_cast<int64_t>(totals.closed.total());
+      const WideInt ns = totals.closed.total();
       if (key.first == "implicit task") inside_ns = ns;
       if (key.first == "implicit task" && totals.open != 0) return;
       if (IsOpenMpWait(key.first)) waiting_ns += ns;

@@ -137,7 +137,7 @@ class Overview final : public ProcessReport {
                    {"gpu_ns", Unit::kNs, "GPU time"},
                    {"cupti_overhead_ns", Unit::kNs, "CUPTI cost", true},
                    {"dropped_scopes", Unit::kCount, "Dropped", true},
-                   {"dropped_counters", Unit::kCount, "Lost samples", true},
+                   {"dropped_counters", Unit::kCount, "Lost counters", true},
                    {"dropped_marks", Unit::kCount, "Lost marks", true},
                    {"dropped_exchanges", Unit::kCount, "Lost messages", true},
                    {"dropped_stack_samples", Unit::kCount, "Lost stacks", true},
@@ -164,8 +164,8 @@ class Overview final : public ProcessReport {
     uint64_t scopes = 0;
     uint64_t steps = 0;
     uint64_t gpu_ops = 0;
-    uint64_t gpu_ns = 0;
-    uint64_t overhead_ns = 0;
+    WideInt gpu_ns = 0;
+    WideInt overhead_ns = 0;
   };
 
   static Cell GpuProblems(const reader::ProcessSummary& summary) {

@@ -56,7 +56,7 @@ class Ranks final : public ProcessReport {
                             {"mean_step_ns", Unit::kNs, "Mean step"},
                             {"span_ns", Unit::kNs, "Span"},
                             {"compute_ns", Unit::kNs, "Compute"},
-                            {"comm_ns", Unit::kNs, "NCCL", true},
+                            {"comm_ns", Unit::kNs, "Comm", true},
                             {"exposed_comm_ns", Unit::kNs, "Exposed", true},
                             {"idle_ns", Unit::kNs, "Idle"},
                             {"wait_ns", Unit::kNs, "Held up"},

@@ -29,6 +29,11 @@ class Steps final : public ProcessReport {
         cutter_(reading.Use<StepCutter>()),
         use_(AtAnyTime(reading.selection())) {
     cutter_.Subscribe([this](const Step& step) { Note(step); });
+    cutter_.SubscribeToOverlapping([this](const Step& step) {
+      AddNote("An instance that began during another has no GPU times.");
+      Keep({step.number, step.begin_ns, step.end_ns.value() - step.begin_ns,
+            BusyTimes(), /*is_complete=*/false});
+    });
   }
 
   void OnGpuWork(const reader::GpuWork& work) override {
@@ -39,12 +44,15 @@ class Steps final : public ProcessReport {
   void OnOpenWork(const format::OpenWork& work) override { unknown_.Add(work); }
 
   void EndProcess(const reader::ProcessSummary& summary) override {
-    if (cutter_.left_out() > 0) {
-      AddNote(
-          "Steps that began inside another, or on a second thread, are left "
-          "out.");
+    if (cutter_.left_out() > 0 && filter().scope.empty()) {
+      AddNote(absl::StrCat(
+          "Left out: ", Counted(cutter_.left_out(), "step", "steps"),
+          " that began inside another, or on a second thread."));
     }
     if (steps_.empty()) return;
+    absl::c_stable_sort(steps_, [](const Timed& a, const Timed& b) {
+      return a.begin_ns < b.begin_ns;
+    });
     std::vector<int64_t> spread;
     spread.reserve(steps_.size());
     for (const Timed& step : steps_) spread.push_back(step.duration_ns);
@@ -84,7 +92,7 @@ class Steps final : public ProcessReport {
                   {"duration_ns", Unit::kNs, "Time"},
                   {"of_median", Unit::kShare, "Of the median"},
                   {"compute_ns", Unit::kNs, "Compute"},
-                  {"exposed_comm_ns", Unit::kNs, "Exposed NCCL", true},
+                  {"exposed_comm_ns", Unit::kNs, "Exposed comm", true},
                   {"other_busy_ns", Unit::kNs, "Copies, graphs", true},
                   {"idle_ns", Unit::kNs, "GPU idle"},
                   {"outlier", Unit::kFlag, "Outlier"}});
@@ -108,20 +116,25 @@ class Steps final : public ProcessReport {
     bool is_complete;  // No GPU work during it is missing.
   };
 
+  void Keep(const Timed& step) {
+    if (steps_.size() < kMostSteps) {
+      steps_.push_back(step);
+    } else {
+      AddWarning("steps shows only a process's first 100,000; see --from");
+    }
+  }
+
   void Note(const Step& step) {
     use_.CatchUp(step.end_ns.value_or(step.begin_ns));
     BusyTimes times = use_.Total();
     if (!step.end_ns) {
       before_ = times;
-    } else if (steps_.size() == kMostSteps) {
-      AddWarning("steps shows only a process's first 100,000; see --from");
     } else {
       times.busy_ns -= before_.busy_ns;
       times.compute_ns -= before_.compute_ns;
       times.exposed_comm_ns -= before_.exposed_comm_ns;
-      steps_.push_back({step.number, step.begin_ns,
-                        *step.end_ns - step.begin_ns, times,
-                        !unknown_.OnAnyGpuSince(step.begin_ns)});
+      Keep({step.number, step.begin_ns, *step.end_ns - step.begin_ns, times,
+            !unknown_.OnAnyGpuSince(step.begin_ns)});
     }
   }
 

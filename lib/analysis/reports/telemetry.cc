@@ -106,9 +106,7 @@ class TelemetryGpus final : public SampledReport {
             lost ? Cell(*lost > 0) : Cell()}}));
       AddCells(kFigures, *gpu, table);
       if (lost > 0) {
-        table.warnings.push_back(
-            absl::StrCat("the driver lost ", gpu->Title(),
-                         "; its figures are of the time before"));
+        table.warnings.push_back(gpu->WarningOfLoss());
       }
       std::set<int64_t> codes;
       for (const auto& [time_ns, code] : gpu->xids) codes.insert(code);

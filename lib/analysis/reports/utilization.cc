@@ -1,13 +1,14 @@
 // What each GPU was busy with, over time.
 #include <algorithm>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "analysis/bins.h"
 #include "analysis/readable.h"
 #include "analysis/reports/all.h"
-#include "analysis/trackers/gpu_use.h"
+#include "analysis/shared_gpus.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -16,7 +17,7 @@ class Utilization final : public ProcessReport {
  public:
   explicit Utilization(Reading& reading)
       : ProcessReport(reading), processes_{{reading.process()}} {
-    auto& use = reading.Use<GpuUse>();
+    auto& use = reading.Use<PhysicalGpuUse>();
     use.Subscribe([this](uint32_t device, int64_t from_ns, int64_t to_ns,
                          Running running) {
       Spread(device, from_ns, to_ns,
@@ -27,6 +28,12 @@ class Utilization final : public ProcessReport {
           Spread(device, from_ns, to_ns,
                  [](BusyTimes& bin, int64_t ns) { bin.unknown_ns += ns; });
         });
+  }
+
+  void EndProcess(const reader::ProcessSummary& /*summary*/) override {
+    for (const auto& [id, gpu] : reading().Use<PhysicalGpuUse>().gpus()) {
+      if (gpu.processes > 1) processes_[0].shared.insert(id);
+    }
   }
 
   void Merge(Listener& later) override {
@@ -45,7 +52,8 @@ class Utilization final : public ProcessReport {
     for (OfProcess& one : processes_) {
       for (auto& [id, bins] : one.gpus) {
         while (bins.width_ns() < width_ns) bins.Widen();
-        Add(one.process, id, bins);
+        Add(one.shared.contains(id) ? format::Process() : one.process, id,
+            bins);
       }
     }
     WarnIfWidened(width_ns);
@@ -64,10 +72,11 @@ class Utilization final : public ProcessReport {
 
  private:
   struct OfProcess {
-    void Carry(auto& archive) { archive(process, gpus); }
+    void Carry(auto& archive) { archive(process, gpus, shared); }
 
     format::Process process;
     std::map<uint32_t, Bins<BusyTimes>> gpus;
+    std::set<uint32_t> shared;  // Those that hold other processes' work too.
   };
 
   void Spread(uint32_t device, int64_t from_ns, int64_t to_ns, auto add) {
@@ -82,7 +91,7 @@ class Utilization final : public ProcessReport {
     Chart busy = {.label = NameOfGpu(owner, device),
                   .caption = absl::StrCat(Time(bins.width_ns()), " each, from ",
                                           Time(bins.start_ns(0)))};
-    Chart comm = {.label = "  in NCCL"};
+    Chart comm = {.label = "  communicating"};
     int64_t comm_ns = 0;
     for (size_t i = 0; i < bins.values().size(); ++i) {
       const BusyTimes& bin = bins.values()[i];

@@ -65,14 +65,14 @@ class WaitsOfRanks final : public OfWaitStates {
                     {"nccl_ns", Unit::kNs, "In NCCL", true}},
         .first_by = "caused_ns",
         .warnings = found().warnings};
-    std::map<uint32_t, int64_t> caused_ns;
+    std::map<uint32_t, WideInt> caused_ns;
     for (const auto& [cause, sum] : found().by_cause) {
       caused_ns[cause.rank] += sum.ns;
     }
     for (const auto& [rank, waited_ns] : found().waited_ns) {
       table.rows.push_back(
           Join<Cell>({{Number(rank), caused_ns[rank],
-                       absl::c_accumulate(waited_ns, int64_t{0})},
+                       absl::c_accumulate(waited_ns, WideInt{0})},
                       Row(waited_ns.begin(), waited_ns.end())}));
     }
     return table;

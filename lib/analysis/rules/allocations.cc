@@ -1,8 +1,9 @@
 // A GPU that stands still while memory is allocated or freed.
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/durations.h"
 #include "analysis/readable.h"
 #include "analysis/rules/all.h"
 #include "analysis/rules/gap_causes.h"
@@ -11,6 +12,25 @@ namespace gpuprof::analysis {
 namespace {
 
 constexpr uint64_t kLeastRounds = 5;
+
+// The part of `all_ns` that is not start-up. Slow rounds are start-up unless
+// they recur in the second half of the loop.
+int64_t CostOfLoop(const std::vector<int64_t>& rounds, int64_t all_ns) {
+  std::vector<int64_t> sorted = rounds;
+  absl::c_sort(sorted);
+  const int64_t usual_ns = 2 * sorted[sorted.size() / 2];
+  const auto half = rounds.begin() + std::ssize(rounds) / 2;
+  const auto is_slow = [usual_ns](int64_t ns) { return ns > usual_ns; };
+  if (std::none_of(half, rounds.end(), is_slow) ||
+      absl::c_count_if(rounds, is_slow) < 3) {
+    return std::min(all_ns, usual_ns * std::ssize(rounds));
+  }
+  const int64_t slowest_ns = *std::max_element(half, rounds.end());
+  for (const int64_t ns : rounds) {
+    all_ns -= std::max<int64_t>(ns - 2 * slowest_ns, 0);
+  }
+  return all_ns;
+}
 
 class AllocationsRule final : public Rule {
  public:
@@ -34,17 +54,15 @@ class AllocationsRule final : public Rule {
     allocated_ = true;
     if (!used_ || !freed_) return;
     used_ = freed_ = false;
-    rounds_.Add(once_.cost_ns - static_cast<int64_t>(rounds_.total()));
+    rounds_.push_back(once_.cost_ns -
+                      std::exchange(counted_ns_, once_.cost_ns));
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    if (rounds_.count() < kLeastRounds) return;
-    // What a few dear rounds add is start-up, and not the loop's.
+    if (rounds_.size() < kLeastRounds) return;
     looped_ = once_;
-    looped_.count = rounds_.count();
-    looped_.cost_ns =
-        std::min(once_.cost_ns,
-                 static_cast<int64_t>(2 * rounds_.Median() * rounds_.count()));
+    looped_.count = rounds_.size();
+    looped_.cost_ns = CostOfLoop(rounds_, once_.cost_ns);
     once_.cost_ns -= looped_.cost_ns;
   }
 
@@ -75,7 +93,8 @@ class AllocationsRule final : public Rule {
   bool allocated_ = false;
   bool used_ = false;
   bool freed_ = false;
-  Durations rounds_;  // The idle time of each.
+  std::vector<int64_t> rounds_;  // The idle time of each.
+  int64_t counted_ns_ = 0;       // Their sum.
   Tally once_;
   Tally looped_;
 };

@@ -47,11 +47,12 @@ class BusyWaitingRule final : public Rule {
              "NVML shows ", Counted(gpus_, "GPU", "GPUs"), " as ",
              Readable(Ratio(shown_, gpus_), Unit::kShare), " utilised, but ",
              Percent(times_.exposed_comm_ns, times_.span_ns),
-             " of the time was in NCCL alone, and only ",
+             " of the time was in communication alone, and only ",
              Percent(times_.compute_ns, times_.span_ns), " computed."),
-         .remedy = "A kernel of NCCL counts as use while it waits, so do not "
-                   "judge this job by nvidia-smi. The reports waits and nccl "
-                   "say whether a rank is late or the network slow."}};
+         .remedy =
+             "A communication kernel counts as use while it waits, so do not "
+             "judge this job by nvidia-smi. The reports waits and nccl "
+             "say whether a rank is late or the network slow."}};
   }
 
  private:

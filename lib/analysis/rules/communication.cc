@@ -20,11 +20,7 @@ constexpr uint64_t kManySmall = 100;
 // What POP calls acceptable.
 constexpr double kAcceptable = 0.8;
 
-// Only a forged file's times are cut.
-int64_t WholeNs(double ns) {
-  constexpr double kMost = 0x1p62;
-  return static_cast<int64_t>(std::clamp(ns, -kMost, kMost));
-}
+WideInt WholeNs(double ns) { return static_cast<WideInt>(ns); }
 
 class CommunicationRule final : public Rule {
  public:
@@ -77,7 +73,7 @@ class CommunicationRule final : public Rule {
     if (!mpi) return findings;
     AddOfMpi(*mpi, findings);
     for (size_t i = first; i < findings.size(); ++i) {
-      findings[i].whole_ns = mpi->elapsed_ns * static_cast<int64_t>(mpi->ranks);
+      findings[i].whole_ns = WideInt{mpi->elapsed_ns} * mpi->ranks;
     }
     return findings;
   }
@@ -108,8 +104,7 @@ class CommunicationRule final : public Rule {
   static Tally TallyOf(const Smalls& smalls) {
     Tally tally;
     for (const auto& [scope, small] : smalls) {
-      tally.Add({scope}, small.least_ns * static_cast<int64_t>(small.count),
-                small.count);
+      tally.Add({scope}, WideInt{small.least_ns} * small.count, small.count);
     }
     return tally.count < kManySmall ? Tally() : tally;
   }
@@ -176,7 +171,7 @@ class CommunicationRule final : public Rule {
         "Give the late ranks less of that work, or check their CPU binding and "
         "their node. --report waits has each rank and scope."));
     // Ranks that kept only totals have no waits, and yet show an imbalance.
-    const int64_t imbalance_ns =
+    const WideInt imbalance_ns =
         WholeNs((static_cast<double>(mpi.most_useful_ns) - mpi.mean_useful_ns) *
                 static_cast<double>(mpi.ranks));
     const bool waits_are_known = waits_.Get().waited_ns.size() >= mpi.ranks;
@@ -197,7 +192,7 @@ class CommunicationRule final : public Rule {
                       " of at most 1 KiB, whose time is nearly all overhead."),
          "Pack what goes to one rank into one message. --report mpi-sizes has "
          "the sizes."});
-    int64_t rest_ns = mpi.all_mpi_ns;
+    WideInt rest_ns = mpi.all_mpi_ns;
     for (size_t i = first; i < findings.size(); ++i) {
       rest_ns -= findings[i].tally.cost_ns;
     }
@@ -207,12 +202,12 @@ class CommunicationRule final : public Rule {
               mpi.communication() < kAcceptable && mpi.ranks == mpi.ranks_of_job
                   ? mpi.ranks
                   : 0,
-          .cost_ns = std::max<int64_t>(rest_ns, 0)},
+          .cost_ns = std::max<WideInt>(rest_ns, 0)},
          absl::StrCat("Even the busiest rank is outside MPI for only ",
                       Readable(mpi.communication(), Unit::kShare),
                       " of the time. The ranks spent ", Time(mpi.all_mpi_ns),
                       " in MPI, and no other finding explains ",
-                      Time(std::max<int64_t>(rest_ns, 0)), " of it."),
+                      Time(std::max<WideInt>(rest_ns, 0)), " of it."),
          "Send less, overlap it with computing, or take fewer ranks. --report "
          "mpi has the calls, and matrix-nodes what crosses the network."});
   }

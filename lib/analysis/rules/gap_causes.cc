@@ -8,6 +8,17 @@ namespace {
 
 // Longer than the driver takes from one page fault to the next.
 constexpr int64_t kPagingGapNs = 1'000'000;
+// The same between two migrations, where the host works through the pages.
+constexpr int64_t kHostPagingGapNs = 10'000'000;
+// A launch takes microseconds, unless it has to load its kernel first.
+constexpr int64_t kLoadingLaunchNs = 1'000'000;
+
+bool IsLaunchThatLoads(const Gap& gap, const Site& site) {
+  const format::Call* launch = gap.next.launch;
+  return gap.before_first_launch && launch != nullptr &&
+         launch->span.duration_ns >= kLoadingLaunchNs &&
+         site.call == launch->name;
+}
 
 // Takes up to `ns` from the sites, each in proportion, and returns how much.
 int64_t TakeFrom(GapCauses::Sites& sites, int64_t ns) {
@@ -38,7 +49,10 @@ GapCauses::GapCauses(const Gap& gap, ByName<CallKind>& kinds)
     const CallKind kind = kind_at(entry.first);
     const bool allocates =
         !is_long && (kind == CallKind::kAllocate || kind == CallKind::kFree);
+    const bool loads_code =
+        kind == CallKind::kLoadCode || IsLaunchThatLoads(gap, entry.first);
     (entry.first.loads_data ? loading
+     : loads_code           ? loading_code
      : allocates            ? allocating
                             : on_host)
         .push_back(entry);
@@ -47,15 +61,17 @@ GapCauses::GapCauses(const Gap& gap, ByName<CallKind>& kinds)
   // Had the launch come in time, its way to the GPU would have been hidden too.
   if (gap.host_ns > 0 && unexplained_ns <= kBackToBackNs &&
       !gap.sites.empty()) {
-    on_host.emplace_back(gap.sites.back().first,
-                         std::exchange(unexplained_ns, 0));
+    const Site& launching = gap.sites.back().first;
+    (IsLaunchThatLoads(gap, launching) ? loading_code : on_host)
+        .emplace_back(launching, std::exchange(unexplained_ns, 0));
   }
   int64_t profiler_ns = gap.profiler_ns;
-  for (Sites* sites : {&on_host, &allocating}) {
+  for (Sites* sites : {&on_host, &allocating, &loading_code}) {
     profiler_ns -= TakeFrom(*sites, profiler_ns);
   }
   unexplained_ns -= std::clamp<int64_t>(profiler_ns, 0, unexplained_ns);
-  if (gap.next.kind == reader::GpuWork::kMigration && gap.ns() < kPagingGapNs) {
+  if (gap.next.kind == reader::GpuWork::kMigration &&
+      gap.ns() < (gap.after_migration ? kHostPagingGapNs : kPagingGapNs)) {
     paging_ns = std::exchange(unexplained_ns, 0);
   }
   if (!gap.waited_in) return;

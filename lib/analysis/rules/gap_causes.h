@@ -21,6 +21,7 @@ struct GapCauses {
 
   bool is_long = false;
   Sites loading;
+  Sites loading_code;
   Sites allocating;  // Not in a long gap.
   // What the host could have done ahead, had it not waited in Gap::waited_in.
   int64_t drained_ns = 0;

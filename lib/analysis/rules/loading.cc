@@ -63,7 +63,7 @@ class LoadingRule final : public Rule {
   std::optional<uint32_t> stepping_;  // The thread of the open step.
   Tally in_step_;
   Tally waits_;
-  int64_t steps_ns_ = 0;
+  WideInt steps_ns_ = 0;
   bool has_gpu_ = false;
 };
 

@@ -20,14 +20,11 @@ constexpr double kLow = 0.25;
 constexpr double kEnough = 0.5;  // More seldom makes a kernel faster.
 constexpr int64_t kLeastKernelNs = 10'000;
 
-// Such kernels give warps up for registers and shared memory on purpose, or
-// leave room for computing beside their communication.
+// Such kernels give warps up for registers and shared memory on purpose.
 bool IsTuned(absl::string_view name) {
   constexpr absl::string_view kParts[] = {
-      "gemm",       "gemv",      "cutlass",        "cublas",      "cudnn",
-      "xmma",       "nvjet",     "flash",          "fmha",        "winograd",
-      "convolve",   "fft",       "triton_tem",     "all_reduce",  "allreduce",
-      "all_gather", "allgather", "reduce_scatter", "cross_device"};
+      "gemm",  "gemv", "cutlass",  "cublas",   "cudnn", "xmma",       "nvjet",
+      "flash", "fmha", "winograd", "convolve", "fft",   "triton_tem", "matmul"};
   const std::string lower = absl::AsciiStrToLower(name);
   return absl::c_any_of(kParts, [&](absl::string_view part) {
     return absl::StrContains(lower, part);

@@ -58,7 +58,7 @@ class OverlapRule final : public Rule {
 
   std::vector<Finding> Finish() override {
     BusyTimes all;
-    int64_t hideable_ns = 0;  // There must be computing to hide a copy behind.
+    WideInt hideable_ns = 0;  // There must be computing to hide a copy behind.
     for (const RankLoad& load : loads_) {
       const BusyTimes times = load.times.value_or(BusyTimes());
       all += times;
@@ -104,8 +104,8 @@ class OverlapRule final : public Rule {
     }
     findings.push_back(
         {"exposed-communication", comm_,
-         absl::StrCat("NCCL kernels ran for ", Time(all.comm_ns), ", and ",
-                      Time(all.exposed_comm_ns),
+         absl::StrCat("Communication kernels ran for ", Time(all.comm_ns),
+                      ", and ", Time(all.exposed_comm_ns),
                       " of it with no computing beside them.", besides),
          "Start each collective as soon as its data is ready, on a stream of "
          "its own, and compute meanwhile. Or send less, less often. The time "

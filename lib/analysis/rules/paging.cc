@@ -60,7 +60,7 @@ class PagingRule final : public Rule {
 
   std::vector<Finding> Finish() override {
     // A fault lasts until its pages have come, so it is the better measure.
-    const int64_t moving_ns = repeats_.cost_ns + firsts_.cost_ns;
+    const WideInt moving_ns = repeats_.cost_ns + firsts_.cost_ns;
     if (moving_ns > 0 && fault_ns_ > moving_ns) {
       repeats_.cost_ns = static_cast<int64_t>(
           static_cast<__int128_t>(fault_ns_) * repeats_.cost_ns / moving_ns);
@@ -94,7 +94,7 @@ class PagingRule final : public Rule {
   int64_t gap_ns_ = 0;  // Before the work that is being told.
   Tally firsts_;
   Tally repeats_;
-  int64_t fault_ns_ = 0;
+  WideInt fault_ns_ = 0;
   uint64_t noticed_ = 0;
 };
 

@@ -62,8 +62,9 @@ class StarvationRule final : public Rule {
 
   void Merge(Listener& later) override {
     const Sums& other = As(later, this).sums_;
-    for (Tally Sums::*tally : {&Sums::loader, &Sums::host, &Sums::in_mpi,
-                               &Sums::launches, &Sums::long_gaps, &Sums::low}) {
+    for (Tally Sums::*tally :
+         {&Sums::loader, &Sums::code, &Sums::host, &Sums::in_mpi,
+          &Sums::launches, &Sums::long_gaps, &Sums::low}) {
       sums_.*tally += other.*tally;
     }
     sums_.low_times += other.low_times;
@@ -89,6 +90,13 @@ class StarvationRule final : public Rule {
          "Load the next batches while the GPU works. In PyTorch, raise the "
          "DataLoader's num_workers and set pin_memory=True. Or preprocess "
          "ahead of time, or on the GPU."},
+        {"kernel-loading", sums_.code,
+         absl::StrCat("The GPU waited while kernels were loaded or compiled, "
+                      "at their first use: ",
+                      gaps(sums_.code), "."),
+         "This happens once for each kernel, so leave it out with --from, or "
+         "warm up first. To load at start-up, set CUDA_MODULE_LOADING=EAGER; "
+         "to avoid compiling, build for this GPU's architecture."},
         {"launch-overhead", sums_.launches,
          absl::StrCat(
              "The GPU ran its work faster than the host launched it: it waited "
@@ -144,6 +152,7 @@ class StarvationRule final : public Rule {
   };
   struct Sums {
     Tally loader;
+    Tally code;
     Tally host;
     Tally in_mpi;
     Tally launches;
@@ -151,14 +160,14 @@ class StarvationRule final : public Rule {
     Tally low;
     BusyTimes low_times;
     int64_t longest_ns = 0;
-    int64_t in_graphs_ns = 0;
-    int64_t no_launch_ns = 0;
+    WideInt in_graphs_ns = 0;
+    WideInt no_launch_ns = 0;
     uint64_t kernels = 0;
-    int64_t kernel_ns = 0;
+    WideInt kernel_ns = 0;
   };
 
   [[nodiscard]] std::string WhyLow() const {
-    const int64_t ns = sums_.low.cost_ns;
+    const WideInt ns = sums_.low.cost_ns;
     if (ns == 0) return "The other findings explain it.";
     if (2 * sums_.no_launch_ns > ns) {
       return absl::StrCat("The cause of ", Time(ns),
@@ -194,7 +203,8 @@ class StarvationRule final : public Rule {
   void Note(const Gap& gap) {
     const GapCauses causes(gap, kinds_);
     Count(causes.loading, sums_.loader);
-    if (causes.is_long) {
+    Count(causes.loading_code, sums_.code);
+    if (causes.is_long && gap.ns() - Sum(causes.loading_code) >= kLongGapNs) {
       sums_.longest_ns = std::max(sums_.longest_ns, gap.ns());
       if (Sum(causes.on_host) == 0) ++sums_.long_gaps.count;
       Count(causes.on_host, sums_.long_gaps);

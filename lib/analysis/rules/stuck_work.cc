@@ -39,38 +39,39 @@ class StuckWorkRule final : public Rule {
                            Counted(count - 1, "other stream", "other streams"),
                            "."));
     evidence[0] = absl::ascii_toupper(evidence[0]);
-    const bool waits_for_ranks = IsOfNccl(*blamed);
+    const bool waits_for_ranks = Communicates(*blamed);
     return {
         {.rule = "stuck-kernel",
          .tally = {.count = count, .cost_ns = blamed->for_ns},
          .evidence = evidence,
-         .remedy = waits_for_ranks
-                       ? "A kernel of NCCL runs until every rank has joined "
-                         "it. See with --report hang which rank has not."
-                       : "Look for a loop in it that cannot end, or for an "
-                         "event or flag that it waits for and that is never "
-                         "set. A kernel that is merely long looks alike. "
-                         "--report hang lists all streams.",
+         .remedy =
+             waits_for_ranks
+                 ? "A communication kernel runs until every rank has joined "
+                   "it. See with --report hang which rank has not."
+                 : "Look for a loop in it that cannot end, or for an "
+                   "event or flag that it waits for and that is never "
+                   "set. A kernel that is merely long looks alike. "
+                   "--report hang lists all streams.",
          .whatever_it_costs = true,
          .place = blamed->scope,
          .kernel = blamed->kernel,
-         // A rank that waits in NCCL is not the one to blame.
+         // A rank that waits in a collective is not the one to blame.
          .rank = waits_for_ranks ? std::nullopt : blamed->process.rank,
          .whole_ns = 0,
          .comes_first = true}};
   }
 
  private:
-  [[nodiscard]] bool IsOfNccl(const WaitingStream& stream) const {
+  [[nodiscard]] bool Communicates(const WaitingStream& stream) const {
     reader::NameTable& table = reading().names();
     return table.IsCommunication(table.InternKernel(stream.kernel));
   }
 
-  // Copies and NCCL's kernels are more likely to be waiting for the stuck work
+  // Copies and communication are more likely to be waiting for the stuck work
   // than to be it.
   [[nodiscard]] std::pair<bool, int64_t> Suspicion(
       const WaitingStream& stream) const {
-    return {!stream.kernel.empty() && !IsOfNccl(stream), stream.for_ns};
+    return {!stream.kernel.empty() && !Communicates(stream), stream.for_ns};
   }
 
   const WaitingStreams& waiting_;

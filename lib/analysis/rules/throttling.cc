@@ -16,6 +16,14 @@ class ThrottlingRule final : public Rule {
 
   void Merge(Listener& /*later*/) override {}
 
+  std::vector<std::string> Warnings() override {
+    std::vector<std::string> warnings;
+    for (const BoardTotals* gpu : boards_.Gpus()) {
+      if (gpu->Max(kLost) > 0) warnings.push_back(gpu->WarningOfLoss());
+    }
+    return warnings;
+  }
+
   std::vector<Finding> Finish() override {
     Finding finding = {.rule = "throttling", .whole_ns = 0};
     const BoardTotals* worst = nullptr;

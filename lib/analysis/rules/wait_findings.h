@@ -15,7 +15,7 @@ inline Finding FindingOfWaits(const WaitStates::Found& waits,
                               WaitStates::Kind kind, absl::string_view rule,
                               const char* what, absl::string_view remedy) {
   Finding finding = {.rule = rule, .remedy = remedy};
-  std::map<uint32_t, int64_t> by_rank;
+  std::map<uint32_t, WideInt> by_rank;
   for (const auto& [cause, sum] : waits.by_cause) {
     if (cause.kind != kind) continue;
     finding.tally.Add({cause.site.busy_scope}, sum.ns, sum.count);

@@ -92,7 +92,8 @@ struct Slice {
   int64_t duration_ns = 0;
   // From 1 in each process. A scope's is above its parent's.
   uint64_t serial = 0;
-  bool launches = false;  // It is a call that launched GPU work.
+  bool communicates = false;  // It is a kernel that does.
+  bool launches = false;      // It is a call that launched GPU work.
   int64_t correlation = 0;
   // Of a scope.
   uint64_t parent = 0;

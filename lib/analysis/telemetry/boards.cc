@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/readable.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -105,7 +106,10 @@ void BoardTotals::Carry(reader::Archive& archive) {
 
 void BoardTotals::Add(const format::Sample& sample, int64_t from_ns) {
   const int64_t ns = sample.span.duration_ns;
-  ++samples;
+  const bool has_figures = absl::c_any_of(sample.values, [](const auto& value) {
+    return value.metric != Metric::kLost;
+  });
+  if (has_figures || sample.values.empty()) ++samples;
   for (const auto& [metric, link, number] : sample.values) {
     figures[{metric, link}].Add(number);
     if (metric == Metric::kXid && number > 0 && xids.size() < kMostXids) {
@@ -198,6 +202,12 @@ void Boards::OnBoard(const format::Board& board) {
   own_[board.index].board = board;
 }
 
+std::string BoardTotals::WarningOfLoss() const {
+  return absl::StrCat("the driver lost ", Title(), " after ",
+                      Counted(std::llround(samples), "sample", "samples"),
+                      "; its figures are of the time before");
+}
+
 void Boards::OnSample(const format::Sample& sample) {
   if (!reading_.selection().WantsTime(sample.span.start_ns)) return;
   BoardTotals& own = own_[sample.board];
@@ -209,7 +219,7 @@ void Boards::EndProcess(const reader::ProcessSummary& summary) {
   const format::Process& process = reading_.process();
   for (auto& [index, own] : std::exchange(own_, {})) {
     const bool is_host = index == format::kHostIndex;
-    if (own.samples == 0 ||
+    if ((own.samples == 0 && own.Of(Metric::kLost) == nullptr) ||
         !(is_host || WantsBoard(reading_.selection().filter, own.board))) {
       continue;
     }

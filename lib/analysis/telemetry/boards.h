@@ -58,6 +58,7 @@ struct BoardTotals {
   [[nodiscard]] Stretch Whole() const;
   // As in "GPU 3 of node7".
   [[nodiscard]] std::string Title() const;
+  [[nodiscard]] std::string WarningOfLoss() const;
 
   std::string host;
   format::Board board;

@@ -43,8 +43,7 @@ format::NameId HostTracker::LabelOf(format::NameId id) const {
     return names_.InternInDomain(format::kOperatorDomain,
                                  format::WithoutShapes(name));
   }
-  return names_.Intern(WithoutStepNumber(name.substr(
-      0, std::min(name.find(", seq = "), name.find(", op_id = ")))));
+  return names_.Intern(WithoutStepNumber(format::WithoutSerialNumbers(name)));
 }
 
 HostTracker::Role HostTracker::RoleOf(format::NameId id) const {
@@ -70,8 +69,13 @@ Site HostTracker::Inside(Site outer, format::NameId scope) const {
   }
   switch (role) {
     case Role::kNamed:
-    case Role::kLoader:
-      return {.scope = labels_[scope], .loads_data = role == Role::kLoader};
+    case Role::kLoader: {
+      const format::NameId label = labels_[scope];
+      format::NameId& around =
+          enclosing_.try_emplace(label, outer.scope).first->second;
+      if (around != outer.scope) around = kNoId;
+      return {.scope = label, .loads_data = role == Role::kLoader};
+    }
     case Role::kOperator:
     case Role::kPython:
       if (outer.op == kNoId || roles_[outer.op] != Role::kOperator) {

@@ -40,6 +40,11 @@ class HostTracker final : public reader::Visitor {
   // Whether any site so far loads data.
   [[nodiscard]] bool has_loader() const { return has_loader_; }
 
+  // From each named scope that has been a site's to the named scope around it.
+  // That is kNoId if there is none, or if it varies.
+  using Enclosing = absl::flat_hash_map<format::NameId, format::NameId>;
+  [[nodiscard]] const Enclosing& enclosing() const { return enclosing_; }
+
   // Each of these leaves the call out.
   [[nodiscard]] Site SiteOf(uint32_t tid) const;
   // Of the work that is being told.
@@ -78,6 +83,7 @@ class HostTracker final : public reader::Visitor {
   mutable ByName<format::NameId> labels_;
   absl::flat_hash_map<uint32_t, Thread> threads_;
   absl::flat_hash_map<int64_t, Launch> launches_;  // By correlation id.
+  mutable Enclosing enclosing_;
   Site launch_site_;
   bool has_loader_ = false;
   std::vector<OnStay> subscribers_;

@@ -5,7 +5,10 @@
 namespace gpuprof::analysis {
 
 IdleGaps::IdleGaps(Reading& reading)
-    : selection_(reading.selection()), host_(reading.Use<HostTracker>()) {
+    : selection_(reading.selection()),
+      reading_(reading),
+      sharing_(reading.Use<GpuSharing>()),
+      host_(reading.Use<HostTracker>()) {
   host_.Subscribe([this](const Stay& stay) { Note(stay); });
 }
 
@@ -58,10 +61,14 @@ void IdleGaps::OnCall(const format::Call& call,
   }
 }
 
-void IdleGaps::Tell(Device& device, const reader::GpuWork& next) {
+void IdleGaps::Tell(Device& device, const reader::GpuWork& next,
+                    bool is_first_launch) {
   const int64_t from_ns = device.busy_until_ns;
   const int64_t to_ns = next.span.start_ns;
-  Gap gap = {next, from_ns};
+  Gap gap = {.next = next,
+             .from_ns = from_ns,
+             .before_first_launch = is_first_launch,
+             .after_migration = device.migrated_last};
   gap.profiler_ns = OverheadUntil(to_ns) -
                     device.overhead_before_ns.value_or(OverheadUntil(from_ns));
   if (const format::Call* launch = next.launch) {
@@ -96,17 +103,30 @@ void IdleGaps::Tell(Device& device, const reader::GpuWork& next) {
 }
 
 void IdleGaps::OnGpuWork(const reader::GpuWork& work) {
+  const bool is_first_launch =
+      work.kernel != nullptr &&
+      launched_kernels_.emplace(work.place.device, work.kernel->name).second;
   const std::optional<format::Span> span = selection_.PartOf(work);
   if (!span) return;
   const auto [entry, added] = devices_.try_emplace(work.place.device);
   Device& device = entry->second;
+  // A shared GPU is not idle while it runs another process's work.
+  if (const SharedGpu* shared = sharing_.Find(work.place.device)) {
+    const int64_t unix_ns = reading_.UnixTime(span->start_ns);
+    const int64_t until_ns = std::min(shared->BusyUntil(unix_ns), unix_ns);
+    if (until_ns > reading_.UnixTime(device.busy_until_ns)) {
+      device.busy_until_ns = span->start_ns - (unix_ns - until_ns);
+      device.before_launch.waited_in.reset();
+    }
+  }
   if (!added && span->start_ns > device.busy_until_ns &&
       !unknown_.Since(device.busy_until_ns, work.place.device)) {
-    Tell(device, work);
+    Tell(device, work, is_first_launch);
   }
-  device = {.busy_until_ns =
-                added ? span->end_ns()
-                      : std::max(device.busy_until_ns, span->end_ns())};
+  device = {
+      .busy_until_ns = added ? span->end_ns()
+                             : std::max(device.busy_until_ns, span->end_ns()),
+      .migrated_last = work.kind == reader::GpuWork::kMigration};
 }
 
 int64_t IdleGaps::OverheadUntil(int64_t time_ns) const {

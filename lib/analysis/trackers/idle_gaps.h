@@ -11,6 +11,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "analysis/shared_gpus.h"
 #include "analysis/trackers/host_tracker.h"
 #include "analysis/trackers/unknown_times.h"
 
@@ -31,6 +33,8 @@ struct Gap {
   // Set if that thread was in a call when the GPU ran dry.
   std::optional<Stay> waited_in;
   int64_t profiler_ns = 0;
+  bool before_first_launch = false;  // Of that kernel on that GPU.
+  bool after_migration = false;
 };
 
 class IdleGaps final : public reader::Visitor {
@@ -59,6 +63,7 @@ class IdleGaps final : public reader::Visitor {
   };
   struct Device {
     int64_t busy_until_ns = 0;
+    bool migrated_last = false;
     absl::flat_hash_map<uint32_t, Meanwhile> threads;
     // Of the launch whose work will start first, as of that launch.
     int64_t next_start_ns = INT64_MAX;
@@ -69,14 +74,17 @@ class IdleGaps final : public reader::Visitor {
   void Note(const Stay& stay);
   // What the thread has done until then.
   Meanwhile Snapshot(Device& device, uint32_t tid, int64_t time_ns);
-  void Tell(Device& device, const reader::GpuWork& next);
+  void Tell(Device& device, const reader::GpuWork& next, bool is_first_launch);
   // The profiler's until then, which is no earlier than its latest began.
   [[nodiscard]] int64_t OverheadUntil(int64_t time_ns) const;
 
   const Selection& selection_;
+  const Reading& reading_;
+  const GpuSharing& sharing_;
   HostTracker& host_;
   UnknownTimes unknown_;
   std::map<uint32_t, Device> devices_;
+  absl::flat_hash_set<std::pair<uint32_t, format::NameId>> launched_kernels_;
   int64_t overhead_ns_ = 0;
   int64_t overhead_until_ns_ = INT64_MIN;
   std::vector<OnGap> subscribers_;

@@ -13,7 +13,7 @@ StepCutter::StepCutter(const Reading& reading)
         return reading.names()[id] == reading.selection().filter.scope;
       }),
       numbers_steps_([&reading](format::NameId id) {
-        return reading.names()[id] == "next step";
+        return reading.names()[id] == reader::kStepNumberCounter;
       }) {
   if (selection_.filter.scope.empty()) {
     begun_ = static_cast<uint32_t>(reading.process().first_step);
@@ -62,13 +62,38 @@ void StepCutter::OnMark(uint32_t tid, const reader::ThreadEvent& event) {
   }
 }
 
+void StepCutter::EndOverlapping(Step step, int64_t time_ns) {
+  if (!selection_.WantsTime(step.begin_ns)) return;
+  step.end_ns = std::max(time_ns, step.begin_ns);
+  for (const OnStep& subscriber : overlapping_subscribers_) subscriber(step);
+}
+
+bool StepCutter::FollowOverlapping(uint32_t tid,
+                                   const reader::ThreadEvent& event) {
+  const auto found = overlapping_scopes_.find(tid);
+  if (found == overlapping_scopes_.end()) return false;
+  OpenScope& scope = found->second;
+  if (event.begins_scope()) {
+    ++scope.depth;
+  } else if (event.kind <= reader::ThreadEvent::Kind::kScopeLost &&
+             --scope.depth == 0) {
+    if (event.kind == reader::ThreadEvent::Kind::kScopeEnd) {
+      EndOverlapping(scope.step, event.time_ns);
+    }
+    overlapping_scopes_.erase(found);
+  }
+  return true;
+}
+
 void StepCutter::OnScope(uint32_t tid, const reader::ThreadEvent& event) {
+  if (FollowOverlapping(tid, event)) return;
   const bool own = open_ && open_->tid == tid && !range_;
   if (event.begins_scope()) {
     if (own) {
       ++depth_;
-    } else if (is_the_scope_[event.name]) {
-      Begin(tid, event.time_ns, std::nullopt);
+    } else if (is_the_scope_[event.name] &&
+               !Begin(tid, event.time_ns, std::nullopt)) {
+      overlapping_scopes_[tid] = {{begun_++, tid, event.time_ns}};
     }
   } else if (own && event.kind <= reader::ThreadEvent::Kind::kScopeLost &&
              --depth_ == 0) {
@@ -93,7 +118,15 @@ void StepCutter::OnRange(const format::Range& range,
                          reader::RangeChange change) {
   if (selection_.filter.scope.empty() || !is_the_scope_[range.name]) return;
   if (change == reader::RangeChange::kBegin) {
-    if (Begin(range.tid, range.begin_ns, std::nullopt)) range_ = range.id;
+    if (Begin(range.tid, range.begin_ns, std::nullopt)) {
+      range_ = range.id;
+    } else {
+      overlapping_ranges_[range.id] = {begun_++, range.tid, range.begin_ns};
+    }
+  } else if (auto other = overlapping_ranges_.extract(range.id)) {
+    if (change == reader::RangeChange::kEnd) {
+      EndOverlapping(other.mapped(), range.begin_ns + range.duration_ns);
+    }
   } else if (range_ == range.id) {
     if (change == reader::RangeChange::kEnd) {
       End(range.begin_ns + range.duration_ns);

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "analysis/by_name.h"
 #include "analysis/reading.h"
 
@@ -32,7 +33,12 @@ class StepCutter final : public reader::Visitor {
     subscribers_.push_back(std::move(subscriber));
   }
 
-  // Begins that came on one thread while another's steps were counted.
+  // Gets, at its end, each instance of the scope that began during a step.
+  void SubscribeToOverlapping(OnStep subscriber) {
+    overlapping_subscribers_.push_back(std::move(subscriber));
+  }
+
+  // Steps and instances that began during another.
   [[nodiscard]] uint64_t left_out() const { return left_out_; }
 
   void OnThreadEvents(uint32_t tid,
@@ -40,14 +46,26 @@ class StepCutter final : public reader::Visitor {
   void OnInstants(uint32_t tid,
                   absl::Span<const reader::ThreadEvent> events) override;
   void OnRange(const format::Range& range, reader::RangeChange change) override;
-  void OnBreak() override { open_.reset(); }
+  void OnBreak() override {
+    open_.reset();
+    overlapping_scopes_.clear();
+    overlapping_ranges_.clear();
+  }
 
  private:
+  struct OpenScope {
+    Step step;
+    size_t depth = 1;
+  };
+
   void OnMark(uint32_t tid, const reader::ThreadEvent& event);
   void OnScope(uint32_t tid, const reader::ThreadEvent& event);
   // Returns whether it did.
   bool Begin(uint32_t tid, int64_t time_ns, std::optional<int64_t> number);
   void End(int64_t time_ns);
+  // Returns whether the event belongs to an overlapping instance.
+  bool FollowOverlapping(uint32_t tid, const reader::ThreadEvent& event);
+  void EndOverlapping(Step step, int64_t time_ns);
 
   const Selection& selection_;
   ByName<bool> is_the_scope_;
@@ -58,7 +76,10 @@ class StepCutter final : public reader::Visitor {
   int64_t last_ns_ = INT64_MIN;
   int64_t begun_ = 0;
   uint64_t left_out_ = 0;
+  absl::flat_hash_map<uint32_t, OpenScope> overlapping_scopes_;  // By thread.
+  absl::flat_hash_map<int64_t, Step> overlapping_ranges_;
   std::vector<OnStep> subscribers_;
+  std::vector<OnStep> overlapping_subscribers_;
 };
 
 }  // namespace gpuprof::analysis

@@ -12,13 +12,16 @@
 namespace gpuprof::output {
 namespace {
 
-std::vector<int64_t> OwnTimes(const analysis::Table& tree, bool by_gpu_time) {
-  std::vector<int64_t> own_ns;
+using analysis::WideInt;
+
+std::vector<WideInt> OwnTimes(const analysis::Table& tree, bool by_gpu_time) {
+  std::vector<WideInt> own_ns;
   for (const analysis::Row& row : tree.rows) {
     own_ns.push_back(
         tree.IntegerIn(row, by_gpu_time ? "gpu_ns" : "self_ns").value_or(0));
-    const std::optional<int64_t> parent = tree.IntegerIn(row, "parent");
-    if (by_gpu_time && parent) own_ns[*parent] -= own_ns.back();
+    if (by_gpu_time && tree.IndexIn(row, "depth") > 0) {
+      own_ns[tree.IndexIn(row, "parent")] -= own_ns.back();
+    }
   }
   return own_ns;
 }
@@ -30,8 +33,8 @@ Exported ExportFolded(const ExportRequest& request, const Staging& out) {
       analysis::ComputeStats({request.job, request.filter, {"tree"}});
   if (!stats.ok()) return stats.status();
   const analysis::Table& tree = stats->tables[0];
-  const std::vector<int64_t> own_ns = OwnTimes(tree, request.by_gpu_time);
-  if (absl::c_none_of(own_ns, [](int64_t ns) { return ns > 0; })) {
+  const std::vector<WideInt> own_ns = OwnTimes(tree, request.by_gpu_time);
+  if (absl::c_none_of(own_ns, [](WideInt ns) { return ns > 0; })) {
     return absl::NotFoundError(request.by_gpu_time
                                    ? "no GPU work was launched inside a scope"
                                    : "there are no scopes that ended");
@@ -39,11 +42,12 @@ Exported ExportFolded(const ExportRequest& request, const Staging& out) {
   ByteFile file(out.path());
   std::vector<std::string> path;
   for (size_t i = 0; i < tree.rows.size(); ++i) {
-    path.resize(tree.IntegerIn(tree.rows[i], "depth").value());
+    path.resize(tree.IndexIn(tree.rows[i], "depth"));
     path.push_back(absl::StrReplaceAll(
         Printable(tree.TextIn(tree.rows[i], "name")), {{";", "\\x3b"}}));
     if (own_ns[i] > 0) {
-      file.Write(absl::StrCat(absl::StrJoin(path, ";"), " ", own_ns[i], "\n"));
+      file.Write(absl::StrCat(absl::StrJoin(path, ";"), " ",
+                              analysis::DecimalText(own_ns[i]), "\n"));
     }
   }
   if (absl::Status status = file.Close(); !status.ok()) return status;

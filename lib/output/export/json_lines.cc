@@ -59,8 +59,8 @@ class JsonLinesWriter final : public analysis::SliceSink {
       line.Add(key, array != nullptr ? *array : json::Of(cell));
     }
     // Most readers round a value to 53 bits.
-    if (const auto* integer = std::get_if<int64_t>(&event.value)) {
-      line.Add("integer", *integer);
+    if (const auto* integer = std::get_if<analysis::WideInt>(&event.value)) {
+      line.Add("integer", analysis::DecimalText(*integer));
     }
     out_.Write(
         absl::StrCat("{", line.members(), ", ", NameOf(slice.name), "}\n"));

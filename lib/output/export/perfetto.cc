@@ -2,12 +2,13 @@
 #include <bit>
 #include <cmath>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/table.h"
+#include "format/mix_ids.h"
 #include "format/wire.h"
 #include "output/byte_file.h"
 #include "output/export/tracks.h"
@@ -118,7 +119,7 @@ class PerfettoWriter final : public analysis::TrackSink {
     }
     if (slice.correlation != 0 && (slice.launches || slice.is_gpu_work())) {
       begin.Fixed(slice.launches ? event::kFlow : event::kFlowEnd,
-                  absl::HashOf(process_->index, slice.correlation));
+                  format::MixIds(process_->index, slice.correlation));
     }
     if (const auto bytes = analysis::BytesOf(exchanges)) {
       AddArgument("bytes", analysis::Number(*bytes), begin);
@@ -175,8 +176,8 @@ class PerfettoWriter final : public analysis::TrackSink {
                    Message& out) {
     Message one;
     one.Number(argument::kName, Intern(kArgumentNames, name));
-    if (const auto* integer = std::get_if<int64_t>(&value)) {
-      one.PresentNumber(argument::kInteger, *integer);
+    if (const auto* integer = std::get_if<analysis::WideInt>(&value)) {
+      one.PresentNumber(argument::kInteger, static_cast<int64_t>(*integer));
     } else if (const auto* real = std::get_if<double>(&value)) {
       one.Fixed(argument::kReal, std::bit_cast<uint64_t>(*real));
     } else {
@@ -215,9 +216,11 @@ class PerfettoWriter final : public analysis::TrackSink {
         continue;
       }
       const bool sends = kind == Exchange::Kind::kSend;
-      out.Fixed(field, absl::HashOf(message.communicator, message.sequence,
-                                    message.tag, sends ? own : message.peer,
-                                    sends ? message.peer : own));
+      const uint64_t parts[] = {message.sequence, message.tag,
+                                sends ? own : message.peer,
+                                sends ? message.peer : own};
+      out.Fixed(field, absl::c_accumulate(parts, message.communicator,
+                                          format::MixIds));
     }
   }
 

@@ -69,8 +69,9 @@ class Database {
 
  private:
   static void Bind(sqlite3_stmt* statement, int column, const Cell& cell) {
-    if (const auto* integer = std::get_if<int64_t>(&cell)) {
-      sqlite3_bind_int64(statement, column, *integer);
+    if (const auto* integer = std::get_if<analysis::WideInt>(&cell)) {
+      // The rows are single events, whose numbers have 64 bits.
+      sqlite3_bind_int64(statement, column, static_cast<int64_t>(*integer));
     } else if (const auto* real = std::get_if<double>(&cell)) {
       sqlite3_bind_double(statement, column, *real);
     } else if (const auto* text = std::get_if<std::string>(&cell)) {

@@ -22,6 +22,7 @@ absl::Status WriteDiffPage(const analysis::DiffRequest& request,
                       diff.warnings)
                  .Add("headline", PageText(diff.table.title + "."))
                  .Add("failures", json::Array(diff.failures, PageText))
+                 .Add("too_noisy", json::Array(diff.too_noisy, PageText))
                  .Add("diff", PageRows(diff.table, kMostDrawn))
                  .Add("tables", json::Array(tables))),
       path);

@@ -74,26 +74,28 @@ std::vector<std::string> HeatMapsOf(const analysis::Table& matrix,
       number = labels.size() - 1;
     }
     // Bytes are below zero where some are not known.
-    std::vector<int64_t> bytes(labels.size() * labels.size());
-    std::vector<int64_t> counts(bytes.size());
+    std::vector<analysis::WideInt> bytes(labels.size() * labels.size());
+    std::vector<analysis::WideInt> counts(bytes.size());
     bool modelled = false;
     for (const Row* row : rows) {
       const size_t cell = ends[matrix.TextIn(*row, "src")] * labels.size() +
                           ends[matrix.TextIn(*row, "dst")];
-      const std::optional<int64_t> moved = matrix.IntegerIn(*row, "bytes");
+      const std::optional<analysis::WideInt> moved =
+          matrix.IntegerIn(*row, "bytes");
       bytes[cell] = moved && bytes[cell] >= 0 ? bytes[cell] + *moved : -1;
       counts[cell] += matrix.IntegerIn(*row, "count").value_or(0);
       modelled |= matrix.CellIn(*row, "modelled") == analysis::Cell(true);
     }
-    maps.push_back(json::Object()
-                       .Add("title", PageText(TitleOf(kind, of_nodes) +
-                                              (modelled ? " (modelled)" : "")))
-                       .Add("ends", json::Array(labels, PageText))
-                       .Add("block", block)
-                       .Add("bytes", json::Array(bytes))
-                       .Add("transfers", json::Array(counts))
-                       .Add("notes", json::Array(matrix.notes, PageText))
-                       .str());
+    maps.push_back(
+        json::Object()
+            .Add("title", PageText(TitleOf(kind, of_nodes) +
+                                   (modelled ? " (modelled)" : "")))
+            .Add("ends", json::Array(labels, PageText))
+            .Add("block", block)
+            .Add("bytes", json::Array(bytes, analysis::DecimalText))
+            .Add("transfers", json::Array(counts, analysis::DecimalText))
+            .Add("notes", json::Array(matrix.notes, PageText))
+            .str());
   }
   return maps;
 }

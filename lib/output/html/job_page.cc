@@ -41,6 +41,10 @@ struct Drawings final : analysis::SliceSink {
     process = &begun;
   }
   void Add(const Slice& slice, analysis::Exchanges exchanges) override {
+    if (slice.kind == Slice::kCounter &&
+        process->names[slice.name] == reader::kStepNumberCounter) {
+      return;
+    }
     slice.lane.has_values() ? courses.AddValue(*process, slice)
                             : timeline.Add(*process, slice, exchanges);
   }
@@ -90,7 +94,7 @@ std::string JsonOf(const analysis::Bound& bound) {
                                   return json::Object()
                                       .AddText("kind", part.kind)
                                       .Add("label", PageText(part.label))
-                                      .Add("ns", part.ns)
+                                      .Add("ns", analysis::DecimalText(part.ns))
                                       .str();
                                 }))
       .str();

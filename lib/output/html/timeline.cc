@@ -47,16 +47,9 @@ std::string DetailOf(const Slice& slice, analysis::Exchanges exchanges) {
   return absl::StrJoin(peers, ", ");
 }
 
-// What the page colours it by.
-absl::string_view ClassOf(Slice::Kind kind, format::NameId name,
-                          const reader::NameTable& names) {
-  if (kind == Slice::kKernel) {
-    return names.IsCommunication(name) ? "communication" : "";
-  }
+bool IsCommunicationCall(format::NameId name, const reader::NameTable& names) {
   const std::string domain = names.DomainOf(name);
-  return domain == format::kMpiDomain || domain == format::kNcclDomain
-             ? "communication"
-             : "";
+  return domain == format::kMpiDomain || domain == format::kNcclDomain;
 }
 
 }  // namespace
@@ -76,6 +69,7 @@ void Timeline::Add(const analysis::SlicedProcess& process, const Slice& slice,
     row = rows.try_emplace(key).first;
   }
   ++slices_;
+  if (slice.communicates) communication_kernels_.insert(slice.name);
   const auto* copy = std::get_if<Slice::Copy>(&slice.detail);
   const std::optional<uint64_t> bytes =
       copy != nullptr ? copy->bytes : analysis::BytesOf(exchanges);
@@ -136,9 +130,11 @@ void Timeline::EndProcess(const analysis::SlicedProcess& process) {
       const std::string& name = process.names[item.name];
       const std::string brief =
           item.kind == Slice::kKernel ? FitSignature(Printable(name), 70) : "";
-      entry->second = absl::StrCat(
-          "[", PageText(name), ",", json::Text(brief), ",",
-          json::Text(ClassOf(item.kind, item.name, process.names)), "]");
+      const bool communicates = communication_kernels_.contains(item.name) ||
+                                IsCommunicationCall(item.name, process.names);
+      entry->second =
+          absl::StrCat("[", PageText(name), ",", json::Text(brief), ",",
+                       json::Text(communicates ? "communication" : ""), "]");
     }
   }
 }

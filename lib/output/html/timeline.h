@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "analysis/slices/slice.h"
 
 namespace gpuprof::output {
@@ -64,6 +65,7 @@ class Timeline {
   int64_t grain_ns_ = 0;  // Zero until anything has to be merged.
   std::map<size_t, Process> processes_;
   absl::flat_hash_map<format::NameId, std::string> names_;  // As JSON.
+  absl::flat_hash_set<format::NameId> communication_kernels_;
   size_t rows_ = 0;
   size_t items_ = 0;
   uint64_t slices_ = 0;

@@ -112,12 +112,19 @@ void Archive::AddProcess(const analysis::SlicedProcess& process) {
       std::max(world_size_, process.process.rank.value_or(0) + uint64_t{1});
 }
 
-OTF2_EvtWriter* Archive::OpenLocation(const std::string& name,
-                                      OTF2_LocationType type) {
+OTF2_EvtWriter* Archive::OpenLocation(const std::string& name) {
   std::vector<Location>& locations = processes_[current_].locations;
-  locations.push_back({StringOf(name), type});
+  locations.push_back({StringOf(name)});
   return OTF2_Archive_GetEvtWriter(archive_,
                                    LocationOf(current_, locations.size() - 1));
+}
+
+void Archive::NoteMpiOn(OTF2_EvtWriter* events) {
+  OTF2_LocationRef location = 0;
+  if (!processes_[current_].calls_mpi && events != nullptr &&
+      OTF2_EvtWriter_GetLocationID(events, &location) == OTF2_SUCCESS) {
+    processes_[current_].calls_mpi = location;
+  }
 }
 
 void Archive::CloseLocation(OTF2_EvtWriter* events) {
@@ -193,7 +200,7 @@ std::vector<uint64_t> Archive::CompleteWorld() {
   std::vector<uint64_t> world(world_size_, OTF2_UNDEFINED_LOCATION);
   for (size_t index = processes_.size(); index-- > 0;) {
     if (const auto rank = processes_[index].rank) {
-      world[*rank] = LocationOf(index, 0);
+      world[*rank] = processes_[index].calls_mpi.value_or(LocationOf(index, 0));
     }
   }
   for (size_t rank = 0; rank < world.size(); ++rank) {
@@ -208,7 +215,7 @@ std::vector<uint64_t> Archive::CompleteWorld() {
 void Archive::DefineLocations() {
   for (current_ = 0; current_ < processes_.size(); ++current_) {
     if (processes_[current_].locations.empty()) {
-      CloseLocation(OpenLocation("no events", OTF2_LOCATION_TYPE_CPU_THREAD));
+      CloseLocation(OpenLocation("no events"));
     }
   }
   OTF2_Archive_CloseEvtFiles(archive_);
@@ -232,9 +239,11 @@ void Archive::DefineLocations() {
         OTF2_LOCATION_GROUP_TYPE_PROCESS, host->second,
         OTF2_UNDEFINED_LOCATION_GROUP);
     for (size_t place = 0; place < process.locations.size(); ++place) {
-      const auto& [name, type, events] = process.locations[place];
+      const auto& [name, events] = process.locations[place];
+      // Scalasca refuses an archive with any other type, also for a GPU.
       OTF2_GlobalDefWriter_WriteLocation(definitions_, LocationOf(index, place),
-                                         name, type, events, index);
+                                         name, OTF2_LOCATION_TYPE_CPU_THREAD,
+                                         events, index);
       OTF2_Archive_CloseDefWriter(
           archive_,
           OTF2_Archive_GetDefWriter(archive_, LocationOf(index, place)));

@@ -28,7 +28,9 @@ class Archive {
 
   void AddProcess(const analysis::SlicedProcess& process);
   // Of the process that was added last. It may be null after a failure.
-  OTF2_EvtWriter* OpenLocation(const std::string& name, OTF2_LocationType type);
+  OTF2_EvtWriter* OpenLocation(const std::string& name);
+  // The first such location of a process stands for its rank.
+  void NoteMpiOn(OTF2_EvtWriter* events);
   void CloseLocation(OTF2_EvtWriter* events);
 
   OTF2_RegionRef RegionOf(const analysis::Slice& slice,
@@ -45,7 +47,6 @@ class Archive {
  private:
   struct Location {
     OTF2_StringRef name;
-    OTF2_LocationType type;
     uint64_t events = 0;
   };
   struct Process {
@@ -53,10 +54,11 @@ class Archive {
     std::string host;
     std::optional<uint32_t> rank;
     std::vector<Location> locations;
+    std::optional<OTF2_LocationRef> calls_mpi;
   };
 
   OTF2_StringRef StringOf(absl::string_view text);
-  // Returns the first location of each rank.
+  // Returns the location of each rank.
   std::vector<uint64_t> CompleteWorld();
   void DefineLocations();
   void DefineCommunicators(const std::vector<uint64_t>& world);

@@ -78,10 +78,7 @@ class Writer final : public analysis::TrackSink {
   void BeginRow(const Lane& lane, size_t row) override {
     rows_.push_back(archive_.OpenLocation(
         absl::StrCat(process_->TitleOf(lane),
-                     row == 0 ? "" : absl::StrCat(", row ", row + 1)),
-        lane.of_thread()    ? OTF2_LOCATION_TYPE_CPU_THREAD
-        : lane.has_values() ? OTF2_LOCATION_TYPE_METRIC
-                            : OTF2_LOCATION_TYPE_ACCELERATOR_STREAM));
+                     row == 0 ? "" : absl::StrCat(", row ", row + 1))));
   }
 
   void EndLane() override {
@@ -94,7 +91,9 @@ class Writer final : public analysis::TrackSink {
     OTF2_EvtWriter_Enter(rows_[row], nullptr, slice.start_ns,
                          archive_.RegionOf(slice, process_->names));
     for (const Exchange& exchange : exchanges) {
-      if (!exchange.nccl) Begin(rows_[row], slice.start_ns, exchange);
+      if (exchange.nccl) continue;
+      archive_.NoteMpiOn(rows_[row]);
+      Begin(rows_[row], slice.start_ns, exchange);
     }
   }
 
@@ -191,32 +190,12 @@ class Writer final : public analysis::TrackSink {
   absl::flat_hash_map<uint32_t, Kind> pending_;  // By request.
 };
 
-// An archive has a folder of its name, which may well be that of the traces.
-bool IsFreeOrOfAnArchive(const std::filesystem::path& anchor) {
-  std::error_code error;
-  const std::filesystem::path folder = anchor.parent_path() / anchor.stem();
-  if (!std::filesystem::exists(folder, error)) return true;
-  if (!std::filesystem::exists(anchor, error)) return false;
-  const std::filesystem::directory_iterator entries(folder, error);
-  return !error &&
-         std::all_of(begin(entries), end(entries), [](const auto& entry) {
-           return entry.path().extension() == ".evt" ||
-                  entry.path().extension() == ".def";
-         });
-}
-
 }  // namespace
 
 Exported ExportOtf2(const ExportRequest& request, const Staging& out) {
   if (out.target().extension() != ".otf2") {
     return absl::InvalidArgumentError(
         "an OTF2 archive needs a name that ends in .otf2");
-  }
-  if (!IsFreeOrOfAnArchive(out.target())) {
-    return absl::AlreadyExistsError(
-        absl::StrCat("an OTF2 archive of that name needs the folder ",
-                     out.target().stem().string(),
-                     ", which holds something else; choose another name"));
   }
   return ExportTracks<Writer>(request, out);
 }

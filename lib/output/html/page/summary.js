@@ -43,6 +43,7 @@ export function summarySection(data) {
       data.narrowing &&
           note(`This page is of a part of the trace: ${data.narrowing}.`),
       alertOf('The check failed', data.failures, 'failed'),
+      alertOf('Too noisy to judge', data.too_noisy, 'failed'),
       alertOf('Warnings', data.warnings));
 }
 

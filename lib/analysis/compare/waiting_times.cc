@@ -1,0 +1,135 @@
+#include "analysis/compare/waiting_times.h"
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
+#include "analysis/by_name.h"
+#include "analysis/call_kind.h"
+#include "analysis/comm/pop.h"
+#include "analysis/pytorch_names.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+using format::NameId;
+using reader::ThreadEvent;
+
+bool WaitsForGpu(absl::string_view call) {
+  const CallKind kind = KindOfCall(call);
+  return kind == CallKind::kSync || kind == CallKind::kOtherSync ||
+         kind == CallKind::kBlockingCopy || kind == CallKind::kOpenClCopy;
+}
+
+class WaitingTimes final : public Report {
+ public:
+  explicit WaitingTimes(Reading& reading)
+      : Report(reading), waits_([this](NameId name) {
+          return names().DomainOf(name) == format::kMpiDomain ||
+                 WaitsForGpu(names()[name]) || IsStartUpCall(names()[name]);
+        }) {}
+
+  void OnThreadEvents(uint32_t tid,
+                      absl::Span<const ThreadEvent> events) override {
+    std::vector<Open>& stack = stacks_[tid];
+    for (const ThreadEvent& event : events) {
+      if (event.begins_scope()) {
+        stack.push_back({event.name, event.time_ns});
+      } else if (event.kind <= ThreadEvent::Kind::kScopeLost) {
+        End(stack, event);
+      }
+    }
+  }
+
+  void OnCall(const format::Call& call,
+              absl::Span<const reader::LaunchedWork> /*launched*/) override {
+    if (!waits_[call.name]) return;
+    if (WantsTime(call.span.start_ns)) {
+      times_[{"call", call.name}] += call.span.duration_ns;
+    }
+    std::vector<Open>& stack = stacks_[call.tid];
+    if (!stack.empty()) stack.back().waiting_ns += call.span.duration_ns;
+  }
+
+  void OnGpuWork(const reader::GpuWork& work) override {
+    if (work.kind == reader::GpuWork::kCommunication &&
+        work.kernel != nullptr && Wants(work)) {
+      times_[{"kernel", work.kernel->name}] += work.span.duration_ns;
+    }
+  }
+
+  void Merge(Listener& later) override {
+    AddByKey(times_, As(later, this).times_);
+  }
+  // `gpuprof diff` has no team.
+  void Carry(reader::Archive& /*archive*/) override {}
+
+  Table Finish() override {
+    Table table = {.columns = {{"kind"}, {"domain"}, {"name"}, {"waiting_ns"}}};
+    for (const auto& [key, ns] : times_) {
+      const std::string domain = names().DomainOf(key.second);
+      table.rows.push_back(
+          {std::string(domain == format::kMpiDomain ? "call" : key.first),
+           domain, std::string(WithoutStepNumber(names()[key.second])), ns});
+    }
+    return table;
+  }
+
+ private:
+  struct Open {
+    NameId name;
+    int64_t begin_ns;
+    int64_t waiting_ns = 0;
+  };
+
+  void End(std::vector<Open>& stack, const ThreadEvent& end) {
+    const Open scope = stack.back();
+    stack.pop_back();
+    const int64_t ns =
+        waits_[scope.name] ? end.time_ns - scope.begin_ns : scope.waiting_ns;
+    if (ns == 0 || end.kind != ThreadEvent::Kind::kScopeEnd) return;
+    if (WantsTime(scope.begin_ns)) times_[{"scope", scope.name}] += ns;
+    if (!stack.empty()) stack.back().waiting_ns += ns;
+  }
+
+  ByName<bool> waits_;
+  absl::flat_hash_map<uint32_t, std::vector<Open>> stacks_;
+  std::map<std::pair<absl::string_view, NameId>, WideInt> times_;
+};
+
+class MpiElapsed final : public JobReport {
+ public:
+  explicit MpiElapsed(Reading& reading)
+      : JobReport(reading), times_(reading.Use<JobTimes>()) {}
+
+  Table Finish() override {
+    Table table = {.columns = {{"elapsed_ns"}}};
+    if (const auto mpi = MpiEfficiency::Of(times_.processes())) {
+      table.rows.push_back({mpi->elapsed_ns});
+    }
+    return table;
+  }
+
+ private:
+  const JobTimes& times_;
+};
+
+}  // namespace
+
+const ReportKind kWaitingTimes = {"waiting-times", "", Make<WaitingTimes>};
+const ReportKind kMpiElapsed = {"mpi-elapsed", "", Make<MpiElapsed>};
+
+bool IsStartUpCall(absl::string_view name) {
+  constexpr absl::string_view kStems[] = {
+      "MPI_Init",     "MPI_Finalize",       "ncclCommInit",   "ncclCommDestroy",
+      "cuInit",       "cuDevicePrimaryCtx", "cuCtxCreate",    "cuCtxDestroy",
+      "cuModuleLoad", "cuLibraryLoad",      "cudaDeviceReset"};
+  return absl::c_any_of(kStems, [name](absl::string_view stem) {
+    return absl::StartsWith(name, stem);
+  });
+}
+
+}  // namespace gpuprof::analysis

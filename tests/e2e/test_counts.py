@@ -1,0 +1,83 @@
+"""Scopes that interleave or overlap are all counted, and no sum wraps."""
+
+import json
+
+import pytest
+from conftest import (
+    BIN,
+    by_name,
+    column,
+    findings,
+    gpuprof,
+    report,
+    run,
+    table,
+    unsanitized,
+)
+from timeline import US, Timeline, job
+
+HOUR = 3600 * 10**9
+DAY = 24 * HOUR
+
+
+def record(*case, output="run.gpuprof"):
+    run(BIN / "stepped_time", *case, env={"GPUPROF_OUTPUT": output})
+    return output
+
+
+@unsanitized
+def test_the_scopes_of_fibers_interleave_on_one_thread():
+    scopes = by_name("scopes", record("fibers", 20))
+    assert column(scopes, "count") == {"read": 20, "write": 20, "compress": 20}
+    hours = {name: round(row["total_ns"] / HOUR, 2) for name, row in scopes.items()}
+    assert hours == {"read": 20 * 3, "write": 20 * 6, "compress": 20 * 4}
+
+
+@unsanitized
+def test_a_total_above_64_bits():
+    month, two = record("ranges", 30), record("ranges", 60, output="two.gpuprof")
+    (row,) = report("scopes", two)
+    assert row["total_ns"] == pytest.approx(4000 * 60 * DAY, rel=1e-4)
+    assert row["total_ns"] > 2**64
+    assert row["mean_ns"] == pytest.approx(60 * DAY, rel=1e-4)
+    assert str(row["total_ns"]) in gpuprof("stats", "-f", "csv", two).stdout
+    gate = ["--name", "connection", "--fail-above", "5%", "-f", "json"]
+    (change,) = json.loads(gpuprof("diff", month, two, *gate, status=1).stdout)["diff"]
+    assert change["change"] == pytest.approx(1, abs=1e-3)
+    assert change["change_ns"] == pytest.approx(4000 * 30 * DAY, rel=1e-3)
+
+
+def test_a_job_whose_gpus_have_more_time_than_64_bits_hold():
+    """400 GPUs for a year stand for 8,192 for two weeks."""
+    third_us = 120 * DAY // US
+    for rank in range(20):
+        t = Timeline(rank)
+        for device in range(20):
+            t.kernel(3 * device, 100, 100 + third_us, device=device)
+            t.kernel(
+                2 * third_us + 3 * device,
+                100 + 2 * third_us,
+                100 + 3 * third_us,
+                device=device,
+            )
+        t.save(f"job/{rank}.json")
+    assert "idle for 33.3%" in gpuprof("advise", "job").stdout
+    assert max(row["share"] for row in findings("job").values()) == pytest.approx(1 / 3)
+    assert by_name("kernels", "job")["k"]["total_ns"] == 800 * third_us * US
+    gpuprof("report", "job", "-o", "page.html")
+
+
+def test_every_instance_of_a_scope_is_a_step_though_they_overlap():
+    t = Timeline()
+    for request in range(30):
+        t.scope("request", 10 * request, 11 * request + 35, tid=1 + request)
+    steps = report("steps", t.save(), "--scope", "request")
+    assert table(steps, "step", "duration_ns") == [(n, (35 + n) * US) for n in range(30)]
+    said = gpuprof("stats", "--report", "critical-path", "--scope", "request", "trace.json")
+    assert "of 6 instances" in said.stdout
+    assert "Left out: 24 instances" in said.stdout
+
+
+def test_the_critical_path_of_a_job_is_as_long_as_the_job():
+    path = report("critical-path", job("job", [100, 400, 200, 300]))
+    assert sum(row["total_ns"] for row in path) == 460 * US
