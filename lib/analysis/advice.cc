@@ -17,26 +17,6 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Sums over the job's physical GPUs.
-struct GpuTimes {
-  GpuTimes& operator+=(const GpuTimes& other) {
-    gpus += other.gpus;
-    span_ns += other.span_ns;
-    idle_ns += other.idle_ns;
-    compute_ns += other.compute_ns;
-    exposed_comm_ns += other.exposed_comm_ns;
-    exposed_transfer_ns += other.exposed_transfer_ns;
-    return *this;
-  }
-
-  uint64_t gpus = 0;
-  WideInt span_ns = 0;
-  WideInt idle_ns = 0;
-  WideInt compute_ns = 0;
-  WideInt exposed_comm_ns = 0;
-  WideInt exposed_transfer_ns = 0;
-};
-
 // The time that the findings are shares of.
 class JobTime final : public Listener {
  public:
@@ -53,15 +33,8 @@ class JobTime final : public Listener {
     const std::vector<RankLoad> loads = own_.Get();
     if (loads.empty()) return;
     steps_ns_ += loads.front().steps_ns;
-    for (const auto& [id, gpu] : use_.gpus()) {
-      const BusyTimes& times = gpu.times;
-      times_ += {1,
-                 times.span_ns,
-                 times.idle_ns(),
-                 times.compute_ns,
-                 times.exposed_comm_ns,
-                 times.exposed_transfer_ns};
-    }
+    for (const auto& [id, gpu] : use_.gpus()) times_ += gpu.times;
+    gpus_ = use_.gpus().size();
   }
 
   void OnMeasurement(const format::Measurement& /*measurement*/) override {
@@ -71,16 +44,17 @@ class JobTime final : public Listener {
   void Merge(Listener& later) override {
     has_counters_ |= As(later, this).has_counters_;
     enclosing_.merge(As(later, this).enclosing_);
+    gpus_ += As(later, this).gpus_;
     times_ += As(later, this).times_;
     steps_ns_ += As(later, this).steps_ns_;
   }
 
-  [[nodiscard]] bool has_verdict() const { return times_.gpus > 0 || mpi(); }
+  [[nodiscard]] bool has_verdict() const { return gpus_ > 0 || mpi(); }
   [[nodiscard]] const HostTracker::Enclosing& enclosing() const {
     return enclosing_;
   }
   [[nodiscard]] WideInt ns() const {
-    if (times_.gpus > 0) return times_.span_ns;
+    if (gpus_ > 0) return times_.span_ns;
     const std::optional<MpiEfficiency> ranks = mpi();
     return ranks ? WideInt{ranks->elapsed_ns} * ranks->ranks : steps_ns_;
   }
@@ -98,8 +72,7 @@ class JobTime final : public Listener {
         Time(ranks->elapsed_ns), " at a parallel efficiency of ",
         percent(ranks->parallel()), ": load balance ",
         percent(ranks->load_balance()), ", communication ",
-        percent(ranks->communication()), ".",
-        times_.gpus == 0 ? "" : " " + OfGpus());
+        percent(ranks->communication()), ".", gpus_ == 0 ? "" : " " + OfGpus());
   }
 
  private:
@@ -108,7 +81,7 @@ class JobTime final : public Listener {
   }
 
   [[nodiscard]] std::string OfGpus() const {
-    if (times_.gpus == 0) {
+    if (gpus_ == 0) {
       std::vector<Cell> means;
       for (const BoardTotals* gpu : boards_.Gpus()) {
         means.push_back(Real(gpu->Mean(format::Metric::kUtilization)));
@@ -137,14 +110,13 @@ class JobTime final : public Listener {
                  ? ""
                  : doing + share(part_ns);
     };
-    return absl::StrCat(times_.gpus == 1
-                            ? "The GPU was"
-                            : absl::StrCat("The ", times_.gpus, " GPUs were"),
-                        " idle for ", share(times_.idle_ns), " of ", Time(ns()),
-                        times_.gpus == 1 ? "" : " in all",
-                        part(", copying for ", times_.exposed_transfer_ns),
-                        part(", communicating for ", times_.exposed_comm_ns),
-                        ", and computing for ", share(times_.compute_ns), ".");
+    return absl::StrCat(
+        gpus_ == 1 ? "The GPU was" : absl::StrCat("The ", gpus_, " GPUs were"),
+        " idle for ", share(times_.idle_ns()), " of ", Time(ns()),
+        gpus_ == 1 ? "" : " in all",
+        part(", copying for ", times_.exposed_transfer_ns),
+        part(", communicating for ", times_.exposed_comm_ns),
+        ", and computing for ", share(times_.compute_ns), ".");
   }
 
   const RankLoads& own_;
@@ -154,7 +126,8 @@ class JobTime final : public Listener {
   const HostTracker& host_;
   HostTracker::Enclosing enclosing_;
   bool has_counters_ = false;
-  GpuTimes times_;
+  uint64_t gpus_ = 0;
+  JobBusyTimes times_;
   WideInt steps_ns_ = 0;
 };
 

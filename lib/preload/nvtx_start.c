@@ -139,7 +139,7 @@ __attribute__((constructor)) static void WatchForks(void) {
 }
 
 // It reads the variables itself: allocators call it before dlsym may be used.
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+// NOLINTNEXTLINE(misc-use-internal-linkage,readability-inconsistent-declaration-parameter-name)
 EXPORTED char* getenv(const char* name) {
   const size_t length = strlen(name);
   for (char** entry = environ; entry != NULL && *entry != NULL; ++entry) {

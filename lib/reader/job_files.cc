@@ -146,54 +146,65 @@ int64_t OnTheWallClock(const native::Trace& trace, int64_t ns) {
                               trace.clock.unix_ns);
 }
 
+int64_t StartOf(const native::Trace& trace) {
+  return OnTheWallClock(trace, trace.process.start_ns);
+}
+
+// Whether `trace` is of another run, which ended before `later` began.
+bool IsBefore(const native::Trace& trace, const native::Trace& later) {
+  int64_t end_ns = trace.process.start_ns;
+  for (const native::ChunkRef& chunk : trace.chunks) {
+    end_ns = std::max(end_ns, chunk.header.bounds.last_ns);
+  }
+  return OnTheWallClock(trace, end_ns) < StartOf(later) &&
+         (trace.process.run == 0 || trace.process.run != later.process.run);
+}
+
+void KeepIfNewer(const native::Trace& trace, const native::Trace*& newest) {
+  if (newest == nullptr || StartOf(trace) > StartOf(*newest)) newest = &trace;
+}
+
 // A job that is run again into one folder leaves each rank there twice. Returns
 // how many traces it has removed.
 size_t KeepNewestRun(std::vector<native::Trace>& traces) {
-  const auto start_of = [](const native::Trace& trace) {
-    return OnTheWallClock(trace, trace.process.start_ns);
-  };
   std::map<uint32_t, const native::Trace*> newest_of_rank;
   for (const native::Trace& trace : traces) {
     if (!trace.process.rank) continue;
-    const native::Trace*& newest = newest_of_rank[*trace.process.rank];
-    if (newest == nullptr || start_of(trace) > start_of(*newest)) {
-      newest = &trace;
-    }
+    KeepIfNewer(trace, newest_of_rank[*trace.process.rank]);
   }
-  const auto is_before = [&](const native::Trace& trace,
-                             const native::Trace& later) {
-    int64_t end_ns = trace.process.start_ns;
-    for (const native::ChunkRef& chunk : trace.chunks) {
-      end_ns = std::max(end_ns, chunk.header.bounds.last_ns);
-    }
-    return OnTheWallClock(trace, end_ns) < start_of(later) &&
-           (trace.process.run == 0 || trace.process.run != later.process.run);
-  };
   std::set<uint64_t> earlier;
   const native::Trace* last = nullptr;
   for (const native::Trace& trace : traces) {
     if (!trace.process.rank) continue;
     const native::Trace& newest = *newest_of_rank[*trace.process.rank];
-    if (!is_before(trace, newest)) continue;
+    if (!IsBefore(trace, newest)) continue;
     earlier.insert(trace.chunks.front().header.trace_id);
-    if (last == nullptr || start_of(newest) > start_of(*last)) last = &newest;
+    KeepIfNewer(newest, last);
   }
   if (last == nullptr) {
     // The newest run may have replaced the files of its own ranks.
     for (const auto& [rank, trace] : newest_of_rank) {
-      if (last == nullptr || start_of(*trace) > start_of(*last)) last = trace;
+      KeepIfNewer(*trace, last);
     }
   }
   // An earlier run may have had more ranks.
   for (const auto& [rank, trace] : newest_of_rank) {
     if (trace->process.world_size != last->process.world_size &&
-        is_before(*trace, *last)) {
+        IsBefore(*trace, *last)) {
       earlier.insert(trace->chunks.front().header.trace_id);
     }
   }
   return std::erase_if(traces, [&](const native::Trace& trace) {
     return earlier.contains(trace.chunks.front().header.trace_id);
   });
+}
+
+absl::Status CheckThatItMayBeRead(const std::string& path,
+                                  const ForeignFormat* format) {
+  // A job's output may hold nvidia-smi's table above a readable trace.
+  if (format != nullptr || native::MayBeTrace(path)) return absl::OkStatus();
+  const absl::Status why = RefuseUnreadFormat(path);
+  return {why.code(), absl::StrCat(path, ": ", why.message())};
 }
 
 // Makes one part of the JSON files that may be windows of one process.
@@ -232,27 +243,23 @@ absl::Status JobFiles::AddArgument(const std::string& path, bool alone) {
   std::error_code error;
   Files files;
   const bool is_folder = fs::is_directory(path, error);
+  const bool is_missing = error == std::errc::no_such_file_or_directory;
+  if (alone && (is_folder || is_missing)) only_collection_ = path;
   if (is_folder) {
-    if (alone) only_collection_ = path;
     files = TracesIn(path, kLevelsBelow, error);
     if (error || files.empty()) {
       return absl::NotFoundError(absl::StrCat(
           path, ": ", error ? error.message() : "the folder holds no traces"));
     }
-  } else if (error == std::errc::no_such_file_or_directory) {
+  } else if (is_missing) {
     files = PiecesOf(path);
-    if (alone) only_collection_ = path;
     LeaveOutOtherRuns(files, left_out_);
   }
   const bool exists = files.empty();
   if (exists) {
     files[path] = ForeignFormatOf(path, takes_bare_logs_);
-    // A job's output may hold nvidia-smi's table above a readable trace.
-    if (files[path] == nullptr && !native::MayBeTrace(path)) {
-      if (const absl::Status why = RefuseUnreadFormat(path); !why.ok()) {
-        return {why.code(), absl::StrCat(path, ": ", why.message())};
-      }
-    }
+    absl::Status status = CheckThatItMayBeRead(path, files[path]);
+    if (!status.ok()) return status;
   }
   if (!is_folder) files.merge(OthersOfRun(path, files));
   if (exists && alone) NoteHiddenPieces(path, files, left_out_);

@@ -10,7 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 
-struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's name
+struct gzFile_s;     // NOLINT(readability-identifier-naming): zlib's name
 struct ZSTD_DCtx_s;  // NOLINT(readability-identifier-naming): zstd's name
 
 namespace gpuprof::reader {

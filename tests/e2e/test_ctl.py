@@ -82,8 +82,11 @@ def test_status_shows_where_every_thread_stands():
 def test_status_shows_every_kind_of_dropped_event():
     """This process answers, with each field of Losses set to its own number."""
     fields = {"scopes": 1, "marks": 3, "exchanges": 9, "stack_samples": 10, "os_calls": 11}
+    fields["gpu_records"] = 4
     losses = bytes(byte for number in fields.values() for byte in (number << 3, number))
+    opencl = bytes([1 << 3 | 2, 6]) + b"opencl" + bytes([2 << 3, 1])  # It is recording.
     reply = bytes([7 << 3 | 2, 0, 9 << 3 | 2, len(losses)]) + losses
+    reply += bytes([10 << 3 | 2, len(opencl)]) + opencl
     with socket.socket(socket.AF_UNIX) as server:
         server.settimeout(60)
         server.bind(address_of(os.getpid()))

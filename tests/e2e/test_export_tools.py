@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from conftest import BIN, SOURCE, gpuprof, report, run
-from launchers import matrix, profile_job
+from launchers import case, matrix, profile_job
 from perfetto import in_perfetto
 from recordings import EXPECTED, TRACES, needs_recordings
 from timeline import training_loop
@@ -265,3 +265,17 @@ def test_folded_stacks_by_cpu_and_by_gpu():
     ]
     gpuprof("export", trace, "--weight", "gpu", "-o", "gpu.folded")
     assert Path("gpu.folded").read_text() == "ProfilerStep;round 550000\n"
+
+
+@pytest.mark.mpi
+@pytest.mark.tools
+def test_a_ranks_location_in_otf2_is_the_thread_that_calls_mpi():
+    case("openmpi", 2, "threads-helper")
+    gpuprof("export", "job", "-o", "out.otf2")
+    senders = {place for kind, place, *_ in otf2_events() if kind == "MPI_SEND"}
+    definitions = run("otf2-print", "-G", "out.otf2").stdout.splitlines()
+    (world,) = (line for line in definitions if "COMM_LOCATIONS" in line)
+    assert {
+        int(place) for place in re.findall(r"<(\d+)>", world.split("Members")[1])
+    } == senders
+    assert min(senders) > 1  # Not the first thread.

@@ -334,6 +334,7 @@ def test_prometheus_scrapes_it_and_answers():
             assert query("sum(gpuprof_gpu_power_watts)") == [250]
             assert query(f'DCGM_FI_DEV_GPU_UTIL{{UUID="{uuid_of(1)}"}}') == [80]
             assert query("DCGM_FI_DEV_FB_USED") == [1024, 2048]
+            assert query('DCGM_FI_DEV_FB_USED{hostname=~".+"}') == [1024, 2048]
             assert query('DCGM_FI_DEV_FB_USED{device="nvidia1"}') == [1024]
             assert query('gpuprof_scope_runs_total{name=~"a \\"b.*"}') == [2]
             assert query('gpuprof_program_value{name="answer"}') == [42]

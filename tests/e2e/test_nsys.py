@@ -180,3 +180,23 @@ def test_a_thread_with_only_samples_has_its_name():
     (row,) = report("samples-threads", path)
     assert (row["tid"], row["thread"], row["self_samples"]) == (43, "loader", 1)
     assert "left out" in gpuprof("stats", path).stderr
+
+
+def test_the_recorded_time_is_that_for_which_the_file_has_events():
+    """As in an export of a capture range: 1 ms of events, 200 s into the session."""
+    late = 200 * 10**9
+    trace = write(
+        kernels=[kernel(late, late + 400_000), kernel(late + 600_000, late + 10**6)]
+    )
+    with sqlite3.connect(trace) as database:
+        database.execute("CREATE TABLE ANALYSIS_DETAILS (duration, startTime, stopTime)")
+        database.execute("INSERT INTO ANALYSIS_DETAILS VALUES (296e9, 0, 296e9)")
+    assert report("overview", trace)[0]["recorded_ns"] == 10**6
+    metrics = {row["metric"]: row["value"] for row in report("efficiency", trace)}
+    assert metrics["gpu_orchestration"] == 0.8
+
+
+def test_the_instances_of_an_operator_are_one_row():
+    names = ["aten::mm, op_id = 7", "aten::mm, seq = 2, op_id = 9"]
+    trace = write(nvtx=[push(name, 100 * n, 100 * n + 50) for n, name in enumerate(names)])
+    assert column(by_name("operators", trace), "count") == {"aten::mm": 2}

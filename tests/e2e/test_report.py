@@ -347,3 +347,13 @@ def test_a_long_trace_makes_a_small_page_that_says_so(arguments):
         assert page.inner_text("#level-of-detail").startswith(
             f"Reduced in detail: {arguments[0]:,} events"
         )
+
+
+def test_the_counter_that_numbers_steps_is_not_charted():
+    loop = training_loop(loading=[300])
+    for name in ("loss", "next step"):
+        loop.events.append({"ph": "C", "name": name, "ts": 10, "args": {"value": 4}})
+    gpuprof("report", loop.save())
+    with opened() as page:
+        assert "loss" in page.inner_text("body")
+        assert "next step" not in page.inner_text("body")

@@ -337,6 +337,12 @@ void WaitOutOfOrder() {
   MPI_Wait(requests.data(), MPI_STATUS_IGNORE);
 }
 
+// The main thread has the first scope, and another one sends.
+void SendFromHelper() {
+  GPUPROF_SCOPE("main");
+  std::thread([] { Shift(10); }).join();
+}
+
 // Starts without the launcher's variables, and overflows its queue.
 void StartWithoutRank() {
   std::map<std::string, std::string> hidden;
@@ -370,6 +376,7 @@ int main(int argc, char** argv) {
       {"threads", Threads},
       {"threads-cancel", CancelledListener},
       {"threads-allowed", WaitOutOfOrder},
+      {"threads-helper", SendFromHelper},
       {"many-tags", ManyTags},
       {"windows", Windows},
       {"hang", Hang},

@@ -98,6 +98,7 @@ TEST_F(SurvivesDisk, ThatIsSmallAndLeavesTheProgramAReserve) {
   EXPECT_GE(FreeBytes(), kSize / 4 * 15 / 16);
   EXPECT_GT(ScopesIn(kTrace), 0);
   ExpectAllAccountedFor(emitted + kBurst);
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("the disk did not take them"));
 }
 
 TEST_F(SurvivesDisk, ThatHangsThroughSeveralWindows) {

@@ -23,8 +23,8 @@ static void OtherCalls(void) {
 
 // What NVTX's own header does in the first call, to a library that is loaded.
 static void OpenTool(void) {
-  dlsym(dlopen(getenv("NVTX_INJECTION64_PATH"), RTLD_LAZY),
-        "InitializeInjectionNvtx2");
+  void* tool = dlopen(getenv("NVTX_INJECTION64_PATH"), RTLD_LAZY);
+  if (dlsym(tool, "InitializeInjectionNvtx2") == NULL) abort();
 }
 
 static void* RangeOnThread(void* unused) {

@@ -196,7 +196,7 @@ class Comparison {
     for (const Change& change : changes_) {
       const auto time_of = [this](const Figures& side) {
         return NumberIf(side.count > 0 || !request_.by_mean,
-                        std::round(side.compared.value));
+                        NearestInt(side.compared.value));
       };
       const std::optional<double>& noise_ns = change.noise_ns;
       table.rows.push_back(
@@ -204,7 +204,7 @@ class Comparison {
            noise_ns ? Ratio(*noise_ns, change.before.compared.value) : Cell(),
            time_of(change.before), time_of(change.after),
            NumberIf(change.on_both_sides() || !request_.by_mean,
-                    std::round(change.ns())),
+                    NearestInt(change.ns())),
            Rounded(noise_ns), Rounded(change.before.count),
            Rounded(change.after.count), change.key.kind,
            TextIfAny(change.key.domain), change.key.name,

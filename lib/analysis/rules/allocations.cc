@@ -15,19 +15,19 @@ constexpr uint64_t kLeastRounds = 5;
 
 // The part of `all_ns` that is not start-up. Slow rounds are start-up unless
 // they recur in the second half of the loop.
-int64_t CostOfLoop(const std::vector<int64_t>& rounds, int64_t all_ns) {
-  std::vector<int64_t> sorted = rounds;
+WideInt CostOfLoop(const std::vector<WideInt>& rounds, WideInt all_ns) {
+  std::vector<WideInt> sorted = rounds;
   absl::c_sort(sorted);
-  const int64_t usual_ns = 2 * sorted[sorted.size() / 2];
+  const WideInt usual_ns = 2 * sorted[sorted.size() / 2];
   const auto half = rounds.begin() + std::ssize(rounds) / 2;
-  const auto is_slow = [usual_ns](int64_t ns) { return ns > usual_ns; };
+  const auto is_slow = [usual_ns](WideInt ns) { return ns > usual_ns; };
   if (std::none_of(half, rounds.end(), is_slow) ||
       absl::c_count_if(rounds, is_slow) < 3) {
     return std::min(all_ns, usual_ns * std::ssize(rounds));
   }
-  const int64_t slowest_ns = *std::max_element(half, rounds.end());
-  for (const int64_t ns : rounds) {
-    all_ns -= std::max<int64_t>(ns - 2 * slowest_ns, 0);
+  const WideInt slowest_ns = *std::max_element(half, rounds.end());
+  for (const WideInt ns : rounds) {
+    all_ns -= std::max<WideInt>(ns - 2 * slowest_ns, 0);
   }
   return all_ns;
 }
@@ -93,8 +93,8 @@ class AllocationsRule final : public Rule {
   bool allocated_ = false;
   bool used_ = false;
   bool freed_ = false;
-  std::vector<int64_t> rounds_;  // The idle time of each.
-  int64_t counted_ns_ = 0;       // Their sum.
+  std::vector<WideInt> rounds_;  // The idle time of each.
+  WideInt counted_ns_ = 0;       // Their sum.
   Tally once_;
   Tally looped_;
 };

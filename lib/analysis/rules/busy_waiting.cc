@@ -60,7 +60,7 @@ class BusyWaitingRule final : public Rule {
   const GpuUse& use_;
   uint64_t gpus_ = 0;
   double shown_ = 0;
-  BusyTimes times_;
+  JobBusyTimes times_;
 };
 
 }  // namespace

@@ -20,8 +20,6 @@ constexpr uint64_t kManySmall = 100;
 // What POP calls acceptable.
 constexpr double kAcceptable = 0.8;
 
-WideInt WholeNs(double ns) { return static_cast<WideInt>(ns); }
-
 class CommunicationRule final : public Rule {
  public:
   explicit CommunicationRule(Reading& reading)
@@ -141,7 +139,7 @@ class CommunicationRule final : public Rule {
     return {
         .rule = "idle-threads",
         .tally = {.count = hybrid.of_openmp < kAcceptable ? hybrid.threads : 0,
-                  .cost_ns = WholeNs(lost * whole)},
+                  .cost_ns = NearestInt(lost * whole)},
         .evidence = absl::StrCat(
             "OpenMP's efficiency is ", Readable(hybrid.of_openmp, Unit::kShare),
             ": threads wait at barriers, or idle outside parallel regions."),
@@ -149,7 +147,7 @@ class CommunicationRule final : public Rule {
             "See with --report openmp where they wait. Parallelise the serial "
             "parts, even out the loops with schedule(dynamic), or take more "
             "ranks of fewer threads.",
-        .whole_ns = WholeNs(whole)};
+        .whole_ns = NearestInt(whole)};
   }
 
   void AddOfMpi(const MpiEfficiency& mpi, std::vector<Finding>& findings) {
@@ -171,9 +169,9 @@ class CommunicationRule final : public Rule {
         "Give the late ranks less of that work, or check their CPU binding and "
         "their node. --report waits has each rank and scope."));
     // Ranks that kept only totals have no waits, and yet show an imbalance.
-    const WideInt imbalance_ns =
-        WholeNs((static_cast<double>(mpi.most_useful_ns) - mpi.mean_useful_ns) *
-                static_cast<double>(mpi.ranks));
+    const WideInt imbalance_ns = NearestInt(
+        (static_cast<double>(mpi.most_useful_ns) - mpi.mean_useful_ns) *
+        static_cast<double>(mpi.ranks));
     const bool waits_are_known = waits_.Get().waited_ns.size() >= mpi.ranks;
     if (!waits_are_known && imbalance_ns > findings.back().tally.cost_ns) {
       findings.back().tally = {.count = 1, .cost_ns = imbalance_ns};
@@ -182,7 +180,7 @@ class CommunicationRule final : public Rule {
           absl::StrCat("Rank ", mpi.busiest_rank.value_or(0),
                        " has the most to do: ", Time(mpi.most_useful_ns),
                        " outside MPI, against a mean of ",
-                       Time(WholeNs(mpi.mean_useful_ns)), ".");
+                       Time(NearestInt(mpi.mean_useful_ns)), ".");
     }
     const Tally small = TallyOf(messages_);
     findings.push_back(

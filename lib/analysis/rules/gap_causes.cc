@@ -32,6 +32,12 @@ int64_t TakeFrom(GapCauses::Sites& sites, int64_t ns) {
   return before_ns - Sum(sites);
 }
 
+bool MayDrainGpu(CallKind kind) {
+  return kind == CallKind::kSync || kind == CallKind::kBlockingCopy ||
+         kind == CallKind::kAsyncCopy || kind == CallKind::kBlockingMemset ||
+         kind == CallKind::kOpenClCopy;
+}
+
 }  // namespace
 
 int64_t Sum(const GapCauses::Sites& sites) {
@@ -75,10 +81,7 @@ GapCauses::GapCauses(const Gap& gap, ByName<CallKind>& kinds)
     paging_ns = std::exchange(unexplained_ns, 0);
   }
   if (!gap.waited_in) return;
-  const CallKind kind = kind_at(gap.waited_in->site);
-  if (kind == CallKind::kSync || kind == CallKind::kBlockingCopy ||
-      kind == CallKind::kAsyncCopy || kind == CallKind::kBlockingMemset ||
-      kind == CallKind::kOpenClCopy) {
+  if (MayDrainGpu(kind_at(gap.waited_in->site))) {
     drained_ns = TakeFrom(on_host, gap.from_ns - gap.waited_in->call.start_ns);
   }
 }

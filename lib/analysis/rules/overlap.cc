@@ -57,7 +57,7 @@ class OverlapRule final : public Rule {
   }
 
   std::vector<Finding> Finish() override {
-    BusyTimes all;
+    JobBusyTimes all;
     WideInt hideable_ns = 0;  // There must be computing to hide a copy behind.
     for (const RankLoad& load : loads_) {
       const BusyTimes times = load.times.value_or(BusyTimes());

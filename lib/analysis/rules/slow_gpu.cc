@@ -104,7 +104,7 @@ class SlowGpuRule final : public Rule {
   // Returns whether it is the worst so far.
   bool Count(double lost_ns, Finding& finding) {
     ++finding.tally.count;
-    finding.tally.cost_ns += std::llround(std::min(lost_ns, 0x1p60));
+    finding.tally.cost_ns += NearestInt(lost_ns);
     return std::exchange(worst_ns_, std::max(worst_ns_, lost_ns)) < lost_ns;
   }
 
@@ -202,7 +202,7 @@ class SlowGpuRule final : public Rule {
         finding.evidence = gpu->Title() + ClocksText(clock, others);
       }
     }
-    finding.whole_ns = std::llround(whole_ns);
+    finding.whole_ns = NearestInt(whole_ns);
   }
 
   const Boards& boards_;

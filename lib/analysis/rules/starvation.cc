@@ -80,8 +80,8 @@ class StarvationRule final : public Rule {
       return absl::StrCat(Time(tally.cost_ns), " in ",
                           Counted(tally.count, "gap", "gaps"));
     };
-    const auto mean = [](int64_t ns, uint64_t count) {
-      return Time(ns / static_cast<int64_t>(std::max<uint64_t>(count, 1)));
+    const auto mean = [](WideInt ns, uint64_t count) {
+      return Time(ns / std::max<uint64_t>(count, 1));
     };
     return {
         {"data-loader", sums_.loader,
@@ -158,7 +158,7 @@ class StarvationRule final : public Rule {
     Tally launches;
     Tally long_gaps;
     Tally low;
-    BusyTimes low_times;
+    JobBusyTimes low_times;
     int64_t longest_ns = 0;
     WideInt in_graphs_ns = 0;
     WideInt no_launch_ns = 0;

@@ -43,8 +43,8 @@ class ThrottlingRule final : public Rule {
       if (worst == nullptr || harm(*gpu) > harm(*worst)) worst = gpu;
     }
     if (worst == nullptr) return {};
-    finding.tally.cost_ns = std::llround(cost_ns);
-    finding.whole_ns = std::llround(whole_ns);
+    finding.tally.cost_ns = NearestInt(cost_ns);
+    finding.whole_ns = NearestInt(whole_ns);
     finding.place = worst->Title();
     if (!worst->ranks.empty()) finding.rank = *worst->ranks.begin();
     Explain(*worst, finding);

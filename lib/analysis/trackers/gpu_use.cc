@@ -6,33 +6,6 @@ namespace gpuprof::analysis {
 
 using reader::GpuWork;
 
-void BusyTimes::Add(Running running, int64_t ns) {
-  const auto has = [running](GpuWork::Kind kind) {
-    return (running >> kind & 1) != 0;
-  };
-  span_ns += ns;
-  if (running != 0) busy_ns += ns;
-  if (has(GpuWork::kCommunication)) comm_ns += ns;
-  if (has(GpuWork::kCompute)) {
-    compute_ns += ns;
-  } else if (has(GpuWork::kCommunication)) {
-    exposed_comm_ns += ns;
-  } else if (has(GpuWork::kTransfer) && !has(GpuWork::kGraph)) {
-    exposed_transfer_ns += ns;
-  }
-}
-
-BusyTimes& BusyTimes::operator+=(const BusyTimes& other) {
-  span_ns += other.span_ns;
-  unknown_ns += other.unknown_ns;
-  busy_ns += other.busy_ns;
-  compute_ns += other.compute_ns;
-  comm_ns += other.comm_ns;
-  exposed_comm_ns += other.exposed_comm_ns;
-  exposed_transfer_ns += other.exposed_transfer_ns;
-  return *this;
-}
-
 void GpuUse::Advance(uint32_t id, Device& device, int64_t time_ns) {
   while (device.now_ns < time_ns) {
     Running running = 0;

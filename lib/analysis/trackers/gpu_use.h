@@ -11,6 +11,7 @@
 
 #include "analysis/reading.h"
 #include "analysis/trackers/unknown_times.h"
+#include "analysis/wide_int.h"
 
 namespace gpuprof::analysis {
 
@@ -18,24 +19,54 @@ namespace gpuprof::analysis {
 using Running = uint32_t;
 
 // Work that overlaps counts once.
-struct BusyTimes {
-  void Add(Running running, int64_t ns);
-  BusyTimes& operator+=(const BusyTimes& other);
+template <typename Ns>
+struct BasicBusyTimes {
+  void Add(Running running, Ns ns) {
+    using reader::GpuWork;
+    const auto has = [running](GpuWork::Kind kind) {
+      return (running >> kind & 1) != 0;
+    };
+    span_ns += ns;
+    if (running != 0) busy_ns += ns;
+    if (has(GpuWork::kCommunication)) comm_ns += ns;
+    if (has(GpuWork::kCompute)) {
+      compute_ns += ns;
+    } else if (has(GpuWork::kCommunication)) {
+      exposed_comm_ns += ns;
+    } else if (has(GpuWork::kTransfer) && !has(GpuWork::kGraph)) {
+      exposed_transfer_ns += ns;
+    }
+  }
 
-  [[nodiscard]] int64_t idle_ns() const { return span_ns - busy_ns; }
+  template <typename OtherNs>
+  BasicBusyTimes& operator+=(const BasicBusyTimes<OtherNs>& other) {
+    span_ns += other.span_ns;
+    unknown_ns += other.unknown_ns;
+    busy_ns += other.busy_ns;
+    compute_ns += other.compute_ns;
+    comm_ns += other.comm_ns;
+    exposed_comm_ns += other.exposed_comm_ns;
+    exposed_transfer_ns += other.exposed_transfer_ns;
+    return *this;
+  }
+
+  [[nodiscard]] Ns idle_ns() const { return span_ns - busy_ns; }
   // Whether busy_ns / span_ns is the true share, within a percent.
   [[nodiscard]] bool has_busy_share() const {
     return unknown_ns <= span_ns / 100;
   }
 
-  int64_t span_ns = 0;
-  int64_t unknown_ns = 0;  // Gaps in which work may be missing. Not in span_ns.
-  int64_t busy_ns = 0;
-  int64_t compute_ns = 0;
-  int64_t comm_ns = 0;
-  int64_t exposed_comm_ns = 0;      // With no compute beside it.
-  int64_t exposed_transfer_ns = 0;  // With no kernel or graph beside it.
+  Ns span_ns = 0;
+  Ns unknown_ns = 0;  // Gaps in which work may be missing. Not in span_ns.
+  Ns busy_ns = 0;
+  Ns compute_ns = 0;
+  Ns comm_ns = 0;
+  Ns exposed_comm_ns = 0;      // With no compute beside it.
+  Ns exposed_transfer_ns = 0;  // With no kernel or graph beside it.
 };
+
+using BusyTimes = BasicBusyTimes<int64_t>;  // Within one process.
+using JobBusyTimes = BasicBusyTimes<WideInt>;
 
 // A GPU's span runs from its first work to its last, anew after each break. It
 // leaves out the gaps in which work may be missing.

@@ -63,7 +63,9 @@ class Splitter {
   // Work without a launch goes where the work before it went.
   Trace& OfLaunch(const format::Span& work, int64_t calls_before) {
     const auto found = calls_.find(work.correlation);
-    if (found == calls_.end()) return latest_ ? *latest_ : *parts_.front();
+    if (found == calls_.end()) {
+      return latest_ != nullptr ? *latest_ : *parts_.front();
+    }
     const auto distance = [&](uint32_t call) {
       return std::pair(whole_.calls[call].span.start_ns > work.start_ns,
                        std::abs(2 * (call - calls_before) + 1));

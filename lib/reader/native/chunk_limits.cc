@@ -35,11 +35,12 @@ bool VisitParts(absl::string_view message, const Visitor& visit) {
     if (type == kBytes && in.ReadVarintSizeAsInt(&size) && in.Skip(size)) {
       visit(static_cast<int>(tag >> 3),
             message.substr(in.CurrentPosition() - size, size));
-    } else if (!(type == kVarint && in.ReadVarint64(&number)) &&
-               !(type == kFixed64 && in.Skip(8)) &&
-               !(type == kFixed32 && in.Skip(4))) {
-      return false;
+      continue;
     }
+    const bool skipped = (type == kVarint && in.ReadVarint64(&number)) ||
+                         (type == kFixed64 && in.Skip(8)) ||
+                         (type == kFixed32 && in.Skip(4));
+    if (!skipped) return false;
   }
   return true;
 }

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import torch
-import torch._dynamo
+from torch._dynamo.callback import callback_handler
 from torch.nn.modules import module as modules
 from torch.optim import optimizer as optimizers
 from torch.utils.data import dataloader
@@ -62,10 +62,9 @@ def _hook_modules(observer: Observer, undo: contextlib.ExitStack) -> None:
 
     add()
     undo.callback(remove)
-    compiler = torch._dynamo.callback_handler
     for callbacks, callback in (
-        (compiler.start_callbacks, remove),
-        (compiler.end_callbacks, add),
+        (callback_handler.start_callbacks, remove),
+        (callback_handler.end_callbacks, add),
     ):
         callbacks.append(callback)
         undo.callback(_discard, callbacks, callback)

@@ -92,7 +92,11 @@ class Writer final : public analysis::TrackSink {
                          archive_.RegionOf(slice, process_->names));
     for (const Exchange& exchange : exchanges) {
       if (exchange.nccl) continue;
-      archive_.NoteMpiOn(rows_[row]);
+      // The main thread may do no more than begin and end MPI.
+      if (exchange.collective != format::Collective::kInit &&
+          exchange.collective != format::Collective::kFinalize) {
+        archive_.NoteMpiOn(rows_[row]);
+      }
       Begin(rows_[row], slice.start_ns, exchange);
     }
   }
