@@ -108,10 +108,12 @@ def check_totals(trace, expected):
     check_devices(trace, expected)
     counts = column(by_name("scopes", trace), "count")
     assert sum(counts.values()) == expected["range_count"]
-    # PyTorch numbers each instance of an operator, and gpuprof merges them.
-    # check_answers.py has the counts of those.
+    # The reader merges the numbered instances of a PyTorch operator, and the replay does
+    # not. check_answers.py has the merged counts.
     ranges = {
-        name: n for name, n in expected["top_ranges"].items() if ", op_id = " not in name
+        name: count
+        for name, count in expected["top_ranges"].items()
+        if name in counts or ", op_id = " not in name
     }
     assert ranges.items() <= counts.items()
 
@@ -144,7 +146,7 @@ def check_against_nsys(trace, name):
     assert bool(projected) == any(column(scopes, "gpu_ops").values())
     for theirs in projected:
         scope = theirs["Range"].split(":", 1)[1]
-        if ", op_id = " in scope:
+        if ", op_id = " in scope and scope not in scopes:
             # The row is of one instance of an operator, and the table lists only some.
             ours = scopes[re.sub(r", (op_id|seq) = \d+", "", scope)]
             assert ours["gpu_ops"] >= int(theirs["Total GPU Ops"]), scope
