@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/hash/hash.h"
+#include "base/clock_pair.h"
 #include "base/process_info.h"
 #include "base/ticks.h"
 #include "recorder/notice.h"
@@ -72,7 +73,7 @@ void TraceWriter::Write(const format::ChunkBody& body,
                context_.losses == format::Losses() &&
                std::ranges::all_of(context_.sources, &std::string::empty,
                                    &format::SourceStatus::detail);
-  context_.clock = {base::NowNs(), base::NowNs(CLOCK_REALTIME)};
+  context_.clock = base::ReadClockPair();
   base::AddLatestFacts(context_.process);
   context_.window.cut_short = context_.window.closed && base::IsCutShort();
   format::EncodeChunk(context_, body, encoded_);

@@ -8,6 +8,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "base/clock_pair.h"
 #include "base/earlier_run.h"
 #include "base/launch_id.h"
 #include "base/options.h"
@@ -150,7 +151,7 @@ absl::Status Run::WriteEmptyTrace(const Ending& ending) const {
   format::ChunkContext context = {
       .process = self_,
       .window = {.start_ns = start_ns_, .closed = true},
-      .clock = {NowNs(), NowNs(CLOCK_REALTIME)}};
+      .clock = base::ReadClockPair()};
   format::Process& process = context.process;
   process.pid = ending.pid;
   process.start_ns = start_ns_;
