@@ -264,6 +264,11 @@ absl::Status JobFiles::AddArgument(const std::string& path, bool alone) {
   if (!is_folder) files.merge(OthersOfRun(path, files));
   if (exists && alone) NoteHiddenPieces(path, files, left_out_);
 
+  return AddFiles(files);
+}
+
+absl::Status JobFiles::AddFiles(const Files& files) {
+  std::error_code error;
   const size_t argument = not_failed_.size();
   not_failed_.push_back(files.size());
   for (const auto& [file, format] : files) {

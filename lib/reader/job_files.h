@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -56,6 +57,9 @@ class JobFiles {
 
  private:
   absl::Status AddArgument(const std::string& path, bool alone);
+  // Those of one argument, each with its format if that is not our own.
+  absl::Status AddFiles(
+      const std::map<std::string, const ForeignFormat*>& files);
 
   bool takes_bare_logs_;
   // A folder, or a name that stands for ranks, if nothing else was named.

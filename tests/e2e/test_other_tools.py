@@ -161,6 +161,7 @@ HEADER = "timestamp, index, utilization.gpu [%], power.draw [W]\n"
         "{time}, 1, [GPU is lost], [GPU is lost]",
         "{time}, 1, [GPU requires reset], [GPU requires reset]",
         "Unable to determine the device handle for GPU1: 0000:41:00.0: Unknown Error",
+        '"Unable to determine the device handle for GPU1: 0000:41:00.0: Unknown Error",,,',
     ],
 )
 def test_a_log_shows_that_a_gpu_was_lost(lost):

@@ -120,11 +120,12 @@ void Rows::Take(absl::string_view line) {
 // It names the GPU as "GPU1: 0000:41:00.0:", or in old drivers by the bus
 // alone.
 bool Rows::TakeLossOfGpu(absl::string_view line) {
-  line = absl::StripAsciiWhitespace(line);
-  if (!absl::ConsumePrefix(&line,
-                           "Unable to determine the device handle for GPU")) {
-    return false;
-  }
+  // A spreadsheet may have put quotes or separators before it.
+  constexpr absl::string_view kMessage =
+      "Unable to determine the device handle for GPU";
+  const size_t start = line.find(kMessage);
+  if (start == absl::string_view::npos) return false;
+  line.remove_prefix(start + kMessage.size());
   std::optional<int64_t> index;
   if (line.find(": ") < line.find('.')) {
     index = IntegerIn(line.substr(0, line.find(':')));
