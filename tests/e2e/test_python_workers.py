@@ -59,6 +59,7 @@ print(sys._is_gil_enabled())
 def test_a_free_threaded_python_keeps_its_gil_off():
     python = SOURCE / ".deps/python3.14t/bin/python"
     options = [f"-DPython_EXECUTABLE={python}", "-DGPUPROF_BUILD_PYTHON=ON"]
+    options += ["-DCMAKE_BUILD_TYPE=None", "-DGPUPROF_WITH_NVCC=OFF"]  # Quick to build.
     run("cmake", "-GNinja", "-S", SOURCE, "-B", "build", *options)
     run("cmake", "--build", "build", "--target", "_core", timeout=3000)
     done = run(python, "-c", THREADS, env={"PYTHONPATH": "build/python"})
