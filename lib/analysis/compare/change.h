@@ -10,7 +10,7 @@
 namespace gpuprof::analysis {
 
 // One side of a row.
-struct Figures {
+struct DiffSide {
   double count = 0;
   double total_ns = 0;
   Estimate compared;
@@ -44,8 +44,8 @@ struct Change {
   }
 
   RunTimes::Key key;
-  Figures before;
-  Figures after;
+  DiffSide before;
+  DiffSide after;
   std::optional<double> noise_ns;
   double weight_ns = 0;  // What the change comes to over all instances.
   bool fails = false;

@@ -21,10 +21,10 @@ using Runs = std::vector<RunTimes>;
 
 // With `between_runs` the noise is that from run to run, and else that from
 // instance to instance.
-Figures FiguresOf(const Runs& runs, const Key& key, bool by_mean,
-                  bool between_runs) {
+DiffSide SideOf(const Runs& runs, const Key& key, bool by_mean,
+                bool between_runs) {
   const auto run_count = static_cast<double>(runs.size());
-  Figures figures;
+  DiffSide figures;
   Estimate within;
   std::vector<double> values;
   double waiting_ns = 0;
@@ -127,9 +127,9 @@ class Comparison {
           (needs_gpu && !gpu_comparable_)) {
         continue;
       }
-      Change change = {
-          key, FiguresOf(before_, key, request_.by_mean, between_runs()),
-          FiguresOf(after_, key, request_.by_mean, between_runs())};
+      Change change = {key,
+                       SideOf(before_, key, request_.by_mean, between_runs()),
+                       SideOf(after_, key, request_.by_mean, between_runs())};
       // A longer run has a longer time, and a mix of kernels no mean of use.
       if (request_.by_mean &&
           (change.before.sums_others || change.after.sums_others)) {
@@ -194,7 +194,7 @@ class Comparison {
                          {"name", Unit::kKernelName, "Name"},
                          {"fails", Unit::kFlag}}};
     for (const Change& change : changes_) {
-      const auto time_of = [this](const Figures& side) {
+      const auto time_of = [this](const DiffSide& side) {
         return NumberIf(side.count > 0 || !request_.by_mean,
                         NearestInt(side.compared.value));
       };

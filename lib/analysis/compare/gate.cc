@@ -14,7 +14,7 @@ namespace {
 
 // Whether the row would be within the limit if it waited as long as before.
 bool OnlyWaitsLonger(const Change& change, double limit) {
-  const auto work_ns = [](const Figures& side) {
+  const auto work_ns = [](const DiffSide& side) {
     return side.compared.value * (1 - side.waiting_share);
   };
   return work_ns(change.after) - work_ns(change.before) <=
