@@ -10,6 +10,7 @@
 #include <set>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
@@ -36,14 +37,15 @@ std::error_code Sync(const fs::path& path) {
 }
 
 // An OTF2 archive has a folder of its name, which may be that of the traces.
-// Only a folder that holds nothing but files of the new kinds is replaced.
+// Only a folder that holds nothing but an archive's numbered files is replaced.
 bool HoldsOtherFiles(const fs::path& old, const fs::path& staged) {
   std::set<fs::path> extensions;
   for (const fs::path& file : fs::directory_iterator(staged)) {
     extensions.insert(file.extension());
   }
   return absl::c_any_of(fs::directory_iterator(old), [&](const fs::path& file) {
-    return !extensions.contains(file.extension());
+    return !extensions.contains(file.extension()) ||
+           !absl::c_all_of(file.stem().string(), absl::ascii_isdigit);
   });
 }
 

@@ -31,6 +31,13 @@ def test_an_otf2_archive_may_share_the_folder_of_its_traces():
     assert all("CPU_THREAD" in line for line in locations)  # Scalasca takes no other.
 
 
+def test_an_otf2_archive_removes_no_file_of_the_user():
+    Path("job").mkdir()
+    Path("job/container.def").write_text("mine")
+    gpuprof("export", training_loop().save(), "-o", "job.otf2")
+    assert Path("job/container.def").read_text() == "mine"
+
+
 def test_csv_does_not_steer_a_terminal():
     t = Timeline()
     t.scope("\x1b[2Jname", 0, 10)
