@@ -9,7 +9,7 @@
 
 #include <cstdint>
 
-#include "base/ticks.h"
+#include "common/clock/ticks.h"
 
 namespace gpuprof::bench {
 
@@ -18,15 +18,15 @@ inline constexpr int kBatch = 100'000;
 // In nanoseconds.
 template <typename Body>
 [[gnu::noinline]] double TimeBatch(Body body) {
-  const int64_t begin = base::NowNs();
+  const int64_t begin = common::NowNs();
   for (int i = 0; i < kBatch; ++i) body(i);
-  return static_cast<double>(base::NowNs() - begin);
+  return static_cast<double>(common::NowNs() - begin);
 }
 
 inline double TimeFloor() {
   return TimeBatch([](int /*i*/) {
-    base::ReadCycleCounter();
-    base::ReadCycleCounter();
+    common::ReadCycleCounter();
+    common::ReadCycleCounter();
   });
 }
 

@@ -14,7 +14,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "command.h"
-#include "reader/unpacking_input.h"
+#include "reader/io/unpacking_input.h"
 #include "trial.h"
 #include "workload.h"
 

@@ -17,7 +17,7 @@
 namespace gpuprof::bench {
 namespace {
 
-using base::NowNs;
+using common::NowNs;
 using std::chrono_literals::operator""ms;
 
 double SecondsSince(int64_t begin_ns) {

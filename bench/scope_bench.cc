@@ -50,9 +50,9 @@ void ScopeOnTwoThreads(benchmark::State& state) {
   Trial trial(state);
   trial.Start();
   const auto cpu_ns = [](auto time_batch) {
-    const int64_t begin = base::NowNs(CLOCK_THREAD_CPUTIME_ID);
+    const int64_t begin = common::NowNs(CLOCK_THREAD_CPUTIME_ID);
     time_batch();
-    return static_cast<double>(base::NowNs(CLOCK_THREAD_CPUTIME_ID) - begin);
+    return static_cast<double>(common::NowNs(CLOCK_THREAD_CPUTIME_ID) - begin);
   };
   std::barrier together(2);
   double floor_ns = 0;
@@ -83,7 +83,7 @@ void ScopeOnTwoThreads(benchmark::State& state) {
 void ScopeTail(benchmark::State& state) {
   Trial trial(state);
   trial.Start();
-  const auto ticks = [] { return base::ReadCycleCounter().value(); };
+  const auto ticks = [] { return common::ReadCycleCounter().value(); };
   std::vector<uint64_t> floors(state.max_iterations, 1);
   std::vector<uint64_t> scopes(state.max_iterations, 1);
   const auto time_each = [&](uint64_t* out, auto body) {
@@ -93,13 +93,13 @@ void ScopeTail(benchmark::State& state) {
       out[i] = ticks() - before;
     });
   };
-  const int64_t begin_ns = base::NowNs();
+  const int64_t begin_ns = common::NowNs();
   const uint64_t begin = ticks();
   for (int64_t done = 0; state.KeepRunningBatch(kBatch); done += kBatch) {
     time_each(&floors[done], [&](int /*i*/) { ticks(), ticks(); });
     state.SetIterationTime(time_each(&scopes[done], kScope) / 1e9);
   }
-  const double ns_a_tick = static_cast<double>(base::NowNs() - begin_ns) /
+  const double ns_a_tick = static_cast<double>(common::NowNs() - begin_ns) /
                            static_cast<double>(ticks() - begin);
   trial.Expect("scopes", state.iterations());
   const auto tail_ns = [&](std::vector<uint64_t>& all, ptrdiff_t one_in) {

@@ -7,13 +7,13 @@
 #include <gpuprof/gpuprof.hpp>
 #include <thread>
 
-#include "analysis/stats.h"
-#include "base/ticks.h"
+#include "analysis/framework/stats.h"
+#include "common/clock/ticks.h"
 
 namespace gpuprof::bench {
 namespace {
 
-using base::NowNs;
+using common::NowNs;
 
 double PercentOfCore(const Options& options) {
   start(options);

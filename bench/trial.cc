@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "analysis/stats.h"
+#include "analysis/framework/stats.h"
 
 namespace gpuprof::bench {
 

@@ -1,6 +1,6 @@
 # cmake -DOUTPUT=FILE -DFOLDER=lib/output -P Embed.cmake writes the strings that
-# lib/output/embedded.h declares.
-set(source "#include \"output/embedded.h\"\nnamespace gpuprof::output::embedded {\n")
+# lib/output/files/embedded.h declares.
+set(source "#include \"output/files/embedded.h\"\nnamespace gpuprof::output::embedded {\n")
 
 function(embed name)
   set(all "")

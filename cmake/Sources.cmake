@@ -1,7 +1,7 @@
 # Finds the headers of NVTX, OMPT, OpenACC, OpenCL and NVML. Nothing of them is
 # linked. Sets gpuprof_source_files, _includes and _definitions.
 set(gpuprof_source_files absent.cc mpi/mpi_source.cc openmp/gnu_runtime.cc
-    os/os_source.cc stacks/code_map.cc stacks/frame_rules.cc stacks/memory.cc
+    os/os_source.cc stacks/code_map.cc stacks/call_frame_info.cc stacks/memory.cc
     stacks/perf_event.cc stacks/sample_source.cc stacks/snapshots.cc stacks/thread_timers.cc
     stacks/unwinder.cc telemetry/sampler.cc telemetry/telemetry_source.cc)
 set(gpuprof_source_includes "")
@@ -80,4 +80,4 @@ gpuprof_feature("Telemetry of GPUs" gpuprof_have_nvml
   "found no nvml.h of CUDA 12.8 or later, which ./dev setup fetches")
 
 list(APPEND gpuprof_source_definitions CL_TARGET_OPENCL_VERSION=300)
-list(TRANSFORM gpuprof_source_files PREPEND ${PROJECT_SOURCE_DIR}/lib/sources/)
+list(TRANSFORM gpuprof_source_files PREPEND ${PROJECT_SOURCE_DIR}/lib/record/sources/)

@@ -68,7 +68,7 @@ if(NOT GPUPROF_SANITIZE)
   target_link_libraries(stack_use PRIVATE gpuprof)
   target_link_options(stack_use PRIVATE LINKER:-z,now)
   add_executable(count_instructions programs/count_instructions.cc)
-  target_link_libraries(count_instructions PRIVATE gpuprof gpuprof_base)
+  target_link_libraries(count_instructions PRIVATE gpuprof gpuprof_common)
 endif()
 
 add_subdirectory(unchanged)

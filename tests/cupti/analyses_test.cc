@@ -2,7 +2,7 @@
 // of our own recording, and windows.
 #include <vector>
 
-#include "analysis/advice.h"
+#include "analysis/advice/advice.h"
 #include "cupti/cupti_test.h"
 
 namespace gpuprof::test {

@@ -6,30 +6,39 @@ import re
 from conftest import SOURCE
 
 LIB = SOURCE / "lib"
-# A folder may include these, and all that they may.
+# A folder may include headers of the folders listed for it, and of those that they may.
 USES = {
-    "format": [],
-    "preload": [],
-    "base": ["format"],
-    "telemetry": ["base"],
-    "recorder": ["base", "preload"],
-    "sources": ["recorder", "telemetry"],
-    "sdk": ["sources"],
-    "reader": ["format"],
+    "common/format": [],
+    "common/clock": ["common/format"],
+    "common/os": ["common/clock"],
+    "common/identity": ["common/os"],
+    "common/options": ["common/identity"],
+    "common/trace_files": ["common/options"],
+    "common/telemetry": ["common/trace_files"],
+    "record/preload": [],
+    "record/recorder": ["common/trace_files", "record/preload"],
+    "record/sources": ["record/recorder", "common/telemetry"],
+    "record/session": ["record/sources"],
+    "reader": ["common/format"],
     "analysis": ["reader"],
     "output": ["analysis"],
-    "run": ["base"],
-    "remote": ["analysis", "base"],
-    "doctor": ["analysis", "telemetry"],
-    "monitor": ["output", "remote", "telemetry"],
-    "cli": ["doctor", "monitor", "run"],
+    "tools/run": ["common/trace_files"],
+    "tools/ctl": ["analysis", "common/trace_files"],
+    "tools/doctor": ["analysis", "common/telemetry"],
+    "tools/monitor": ["output", "tools/ctl", "common/telemetry"],
+    "tools/cli": ["tools/doctor", "tools/monitor", "tools/run"],
 }
-# The doctor must find CUPTI, and plan counters, exactly as a recording would.
+# `gpuprof doctor` must find CUPTI, and plan counters, exactly as a recording would.
 SHARED_WITH_DOCTOR = {
-    "sources/cupti/libraries.h",
-    "sources/cupti/counters/counter_api.h",
-    "sources/cupti/counters/metric_plan.h",
+    "record/sources/cupti/libraries.h",
+    "record/sources/cupti/counters/counter_api.h",
+    "record/sources/cupti/counters/metric_plan.h",
 }
+
+
+def layer_of(file):
+    (layer,) = (folder for folder in USES if file.startswith(f"{folder}/"))
+    return layer
 
 
 def allowed(folder):
@@ -51,12 +60,13 @@ def includes():
 
 def test_each_folder_includes_only_what_lies_below_it():
     found = includes()
-    assert {file.split("/")[0] for file in found} == USES.keys()
+    assert set(map(layer_of, found)) == USES.keys()
     assert [
         (file, name)
         for file, names in found.items()
-        for name in names - (SHARED_WITH_DOCTOR if file.startswith("doctor/") else set())
-        if name.split("/")[0] not in allowed(file.split("/")[0])
+        for name in names
+        - (SHARED_WITH_DOCTOR if layer_of(file) == "tools/doctor" else set())
+        if layer_of(name) not in allowed(layer_of(file))
     ] == []
 
 
@@ -77,4 +87,4 @@ def test_the_public_headers_and_the_bindings_include_nothing_of_lib():
     assert {"gpuprof.h", "core.cc"} < {path.name for path in files}
     for path in files:
         for name in re.findall(r'^#include ["<](.*?)/', path.read_text(), re.MULTILINE):
-            assert name not in (*USES, "absl"), path
+            assert name not in ("absl", *(folder.name for folder in LIB.iterdir())), path

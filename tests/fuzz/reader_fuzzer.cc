@@ -13,15 +13,15 @@
 #include <string>
 
 #include "absl/strings/match.h"
-#include "analysis/advice.h"
-#include "analysis/stats.h"
-#include "format/frame.h"
+#include "analysis/advice/advice.h"
+#include "analysis/framework/stats.h"
+#include "common/format/frame.h"
 #include "output/export/formats.h"
-#include "output/findings.h"
 #include "output/html/job_page.h"
-#include "output/machine.h"
-#include "output/terminal.h"
-#include "reader/formats.h"
+#include "output/table/machine_readable.h"
+#include "output/terminal/findings.h"
+#include "output/terminal/table.h"
+#include "reader/import/formats.h"
 #include "trace.pb.h"
 
 namespace gpuprof {

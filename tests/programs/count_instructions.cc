@@ -3,7 +3,7 @@
 #include <gpuprof/gpuprof.hpp>
 #include <string>
 
-#include "base/tick_map.h"
+#include "common/clock/tick_map.h"
 
 namespace {
 
@@ -19,7 +19,7 @@ template <typename Body>
 
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
-  if (!gpuprof::base::CycleCounterIsTrustworthy()) return 77;
+  if (!gpuprof::common::CycleCounterIsTrustworthy()) return 77;
   const std::string kind = argv[1];
   const int times = std::stoi(argv[2]);
   const std::string name = "GET /api/v1/items";

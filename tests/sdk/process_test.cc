@@ -11,7 +11,7 @@
 #include <thread>
 #include <utility>
 
-#include "format/control.h"
+#include "common/format/control.h"
 #include "sdk/faulty_disk.h"
 #include "sdk/sdk_test.h"
 

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "format/frame.h"
+#include "common/format/frame.h"
 #include "sdk/sdk_test.h"
 
 namespace gpuprof::test {
@@ -165,7 +165,8 @@ class RandomPrograms : public SdkTest {
     reader::NameTable names;
     Checker checker(logs_, names);
     const reader::JobSummary job =
-        reader::ReadJob({.paths = {path}}, names, reader::Audience({&checker}))
+        reader::ReadJob({.paths = {path}}, names,
+                        reader::VisitorList({&checker}))
             .value();
     return {checker.scopes, checker.samples, job.processes.at(0)};
   }

@@ -252,7 +252,7 @@ void Cupti::Notify(int domain, CUpti_CallbackId id, const void* data) {
   }
 }
 
-void Cupti::OnCall(const Record& call, bool entering, const char* kernel) {
+void Cupti::OnApiCall(const Record& call, bool entering, const char* kernel) {
   if (Forked()) return;
   const std::string name = call.name.value_or("");
   const cuLaunchKernel_params launch = {.hStream =

@@ -53,7 +53,8 @@ class Cupti final : public Tracer {
 
   bool IsEnabled(Kind kind) override;
   void Add(const Record& record) override;
-  void OnCall(const Record& call, bool entering, const char* kernel) override;
+  void OnApiCall(const Record& call, bool entering,
+                 const char* kernel) override;
   void OnKernel(const Record& kernel, bool captured) override;
   void OnModuleLoaded(std::string_view cubin) override;
   void OnContextEnding(uint32_t context) override;

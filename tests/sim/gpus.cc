@@ -199,12 +199,12 @@ class InnerCall {
         call_{.correlation = outer.correlation(),
               .name = name,
               .context = ContextOf(current_device)} {
-    if (tracer_ != nullptr) tracer_->OnCall(call_, true, nullptr);
+    if (tracer_ != nullptr) tracer_->OnApiCall(call_, true, nullptr);
   }
   InnerCall(const InnerCall&) = delete;
   InnerCall& operator=(const InnerCall&) = delete;
   ~InnerCall() {
-    if (tracer_ != nullptr) tracer_->OnCall(call_, false, nullptr);
+    if (tracer_ != nullptr) tracer_->OnApiCall(call_, false, nullptr);
   }
 
  private:
@@ -362,13 +362,13 @@ void Launch(const Call& call, Record kernel, uint32_t stream) {
                kNsPerBlock * kernel.grid[0] * kernel.grid[1] * kernel.grid[2];
   const std::string name = kernel.name.value_or("");
   Tracer* tracer = GetTracer();
-  if (tracer != nullptr) tracer->OnCall(of_driver, true, name.c_str());
+  if (tracer != nullptr) tracer->OnApiCall(of_driver, true, name.c_str());
   lock.lock();
   MigrateManagedMemory();
   if (tracer != nullptr) tracer->OnKernel(Placed(kernel, stream), captured);
   Submit(call, std::move(kernel), stream);
   lock.unlock();
-  if (tracer != nullptr) tracer->OnCall(of_driver, false, name.c_str());
+  if (tracer != nullptr) tracer->OnApiCall(of_driver, false, name.c_str());
 }
 
 void Copy(const Call& call, void* to, const void* from, size_t bytes,

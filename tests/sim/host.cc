@@ -55,7 +55,7 @@ void Inject() {
 void Announce(const Record& call, bool entering) {
   Tracer* tracer = GetTracer();
   if (tracer != nullptr && call.name != "cuLaunchKernel") {
-    tracer->OnCall(call, entering, nullptr);
+    tracer->OnApiCall(call, entering, nullptr);
   }
 }
 

@@ -37,12 +37,12 @@ namespace {
 
 using Count = unsigned long long;
 
-constexpr int kMostGpus = 16;
+constexpr int kMaxGpus = 16;
 constexpr unsigned kLinks = 4;
 constexpr Count kGib = Count{1} << 30;
 
 std::atomic<bool> initialised = false;
-nvmlDevice_st devices[2][kMostGpus];
+nvmlDevice_st devices[2][kMaxGpus];
 
 [[noreturn]] void Violation(const char* rule) {
   std::fprintf(stderr, "simulated NVML: %s\n", rule);
@@ -202,7 +202,7 @@ nvmlReturn_t nvmlInit_v2() {
   const auto result = static_cast<nvmlReturn_t>(Setting("FAIL_INIT", 0, 0));
   Seconds();
   if (result != NVML_SUCCESS || initialised) return result;
-  for (int number = 0; number < kMostGpus; ++number) {
+  for (int number = 0; number < kMaxGpus; ++number) {
     devices[0][number] = {number, false};
     devices[1][number] = {number, true};
   }

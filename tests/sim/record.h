@@ -86,8 +86,8 @@ class Tracer {
   // Call it on the thread that the record is about.
   virtual void Add(const Record& record) = 0;
   // For a launch, `call` also has the kernel's place, and `kernel` its name.
-  virtual void OnCall(const Record& call, bool entering,
-                      const char* kernel) = 0;
+  virtual void OnApiCall(const Record& call, bool entering,
+                         const char* kernel) = 0;
   // Between the two callbacks of its launch. `kernel.end` is its duration.
   virtual void OnKernel(const Record& kernel, bool captured) = 0;
   virtual void OnModuleLoaded(std::string_view cubin) = 0;

@@ -206,7 +206,7 @@ void PlayThread(const std::vector<Step>& steps, uint64_t shift) {
     } else {
       Record call = step.record;
       if (call.kind == nvsim::Kind::kRuntime) {
-        nvsim::GetTracer()->OnCall(call, /*entering=*/true, nullptr);
+        nvsim::GetTracer()->OnApiCall(call, /*entering=*/true, nullptr);
       }
       call.start = nvsim::Now();
       call.end = call.start + (step.end - step.time);

@@ -9,8 +9,8 @@
 namespace gpuprof::test {
 namespace {
 
+using format::CommEvent;
 using format::EventKind;
-using format::Exchange;
 
 // So that a clock that is behind still shows a time above zero.
 constexpr int64_t kUptimeNs = 1'000'000'000'000;
@@ -46,22 +46,22 @@ void BuiltRank::Begin(const std::string& scope, int64_t time_ns) {
 void BuiltRank::End(int64_t time_ns) { Add(EventKind::kScopeEnd, 0, time_ns); }
 
 void BuiltRank::Call(const std::string& name, int64_t begin_ns, int64_t end_ns,
-                     std::initializer_list<Exchange> exchanges) {
+                     std::initializer_list<CommEvent> exchanges) {
   const auto [call, added] = calls_.try_emplace(name);
   if (added) {
     call->second = chunk_.names().Add(
         name, {format::LabelOrigin::kMpi, format::kMpiDomain});
   }
   Add(EventKind::kScopeBegin, call->second, begin_ns);
-  for (const Exchange& exchange : exchanges) {
-    Add(EventKind::kExchange, 0, begin_ns);
+  for (const CommEvent& exchange : exchanges) {
+    Add(EventKind::kCommEvent, 0, begin_ns);
     exchanges_.push_back(exchange);
   }
   End(end_ns);
 }
 
-Exchange BuiltRank::Send(uint32_t to, uint64_t bytes, uint32_t request) {
-  return {.kind = Exchange::Kind::kSend,
+CommEvent BuiltRank::Send(uint32_t to, uint64_t bytes, uint32_t request) {
+  return {.kind = CommEvent::Kind::kSend,
           .peer = to,
           .tag = 0,
           .request = request,
@@ -70,8 +70,8 @@ Exchange BuiltRank::Send(uint32_t to, uint64_t bytes, uint32_t request) {
           .bytes = bytes};
 }
 
-Exchange BuiltRank::Received(uint32_t from, uint64_t bytes, uint32_t request) {
-  return {.kind = Exchange::Kind::kReceived,
+CommEvent BuiltRank::Received(uint32_t from, uint64_t bytes, uint32_t request) {
+  return {.kind = CommEvent::Kind::kReceived,
           .peer = from,
           .tag = 0,
           .request = request,
@@ -80,10 +80,10 @@ Exchange BuiltRank::Received(uint32_t from, uint64_t bytes, uint32_t request) {
           .bytes = bytes};
 }
 
-Exchange BuiltRank::Collective(format::Collective kind, uint64_t bytes,
-                               uint32_t root) {
+CommEvent BuiltRank::Collective(format::Collective kind, uint64_t bytes,
+                                uint32_t root) {
   const uint32_t ranks = process_.world_size.value();
-  return {.kind = Exchange::Kind::kCollective,
+  return {.kind = CommEvent::Kind::kCollective,
           .collective = kind,
           .name = chunk_.names().Intern(absl::StrCat("0-", ranks - 1)),
           .peer = root,

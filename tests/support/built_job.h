@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "format/exchange.h"
-#include "format/host_chunk.h"
+#include "common/format/comm_event.h"
+#include "common/format/host_chunk.h"
 
 namespace gpuprof::test {
 
@@ -29,14 +29,14 @@ class BuiltRank {
   void Begin(const std::string& scope, int64_t time_ns);
   void End(int64_t time_ns);
   void Call(const std::string& name, int64_t begin_ns, int64_t end_ns,
-            std::initializer_list<format::Exchange> exchanges = {});
+            std::initializer_list<format::CommEvent> exchanges = {});
 
   // Each is the next of its kind in MPI_COMM_WORLD.
-  format::Exchange Send(uint32_t to, uint64_t bytes, uint32_t request = 0);
-  format::Exchange Received(uint32_t from, uint64_t bytes,
-                            uint32_t request = 0);
-  format::Exchange Collective(format::Collective kind, uint64_t bytes = 8,
-                              uint32_t root = format::kNoId);
+  format::CommEvent Send(uint32_t to, uint64_t bytes, uint32_t request = 0);
+  format::CommEvent Received(uint32_t from, uint64_t bytes,
+                             uint32_t request = 0);
+  format::CommEvent Collective(format::Collective kind, uint64_t bytes = 8,
+                               uint32_t root = format::kNoId);
 
   void Save(const std::string& folder) &&;
 
@@ -49,7 +49,7 @@ class BuiltRank {
   double ppm_ = 0;
   format::HostChunk chunk_;
   format::ThreadEvents thread_ = {.tid = 1, .serial = 1};
-  std::vector<format::Exchange> exchanges_;
+  std::vector<format::CommEvent> exchanges_;
   int64_t first_ns_ = -1;
   int64_t last_ns_ = 0;
   absl::flat_hash_map<std::pair<format::EventKind, format::NameId>, uint32_t>

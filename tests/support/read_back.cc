@@ -9,7 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "analysis/advice.h"
+#include "analysis/advice/advice.h"
 
 namespace gpuprof::test {
 namespace {
@@ -39,8 +39,8 @@ class Collector final : public reader::Visitor {
   void OnDevice(const format::Device& device) override {
     if (device.cuda_visible) out_.devices[device.id] = device;
   }
-  void OnCall(const format::Call& r,
-              absl::Span<const reader::LaunchedWork> /*launched*/) override {
+  void OnApiCall(const format::ApiCall& r,
+                 absl::Span<const reader::LaunchedWork> /*launched*/) override {
     out_.calls.push_back(r);
   }
   void OnGpuWork(const reader::GpuWork& work) override {
@@ -111,7 +111,7 @@ AdviceRead::AdviceRead(const std::string& path) {
 
 GpuRecords::GpuRecords(const std::string& path) {
   Collector collector(*this);
-  reader::ReadJob({.paths = {path}}, names, reader::Audience({&collector}))
+  reader::ReadJob({.paths = {path}}, names, reader::VisitorList({&collector}))
       .value();
   SortByTime(calls, kernels, copies, syncs, allocations, page_events);
 }

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/stats.h"
+#include "analysis/framework/stats.h"
 #include "gpuprof/options.hpp"
 
 namespace gpuprof::test {
@@ -60,7 +60,7 @@ struct GpuRecords {
 
   reader::NameTable names;
   std::map<uint32_t, format::Device> devices;
-  std::vector<format::Call> calls;
+  std::vector<format::ApiCall> calls;
   std::vector<format::Kernel> kernels;
   std::vector<format::Copy> copies;
   std::vector<format::Sync> syncs;

@@ -1,4 +1,4 @@
-#include "sources/cupti/buffer_pool.h"
+#include "record/sources/cupti/buffer_pool.h"
 
 #include <gtest/gtest.h>
 

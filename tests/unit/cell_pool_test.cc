@@ -1,4 +1,4 @@
-#include "base/cell_pool.h"
+#include "common/os/cell_pool.h"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-namespace gpuprof::base {
+namespace gpuprof::common {
 namespace {
 
 TEST(CellPool, ReusesTheLastCellFreed) {
@@ -58,4 +58,4 @@ TEST(CellPool, NeverGivesOneCellToTwoThreads) {
 }
 
 }  // namespace
-}  // namespace gpuprof::base
+}  // namespace gpuprof::common

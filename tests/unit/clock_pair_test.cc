@@ -1,8 +1,8 @@
-#include "base/clock_pair.h"
+#include "common/clock/clock_pair.h"
 
 #include <gtest/gtest.h>
 
-namespace gpuprof::base {
+namespace gpuprof::common {
 namespace {
 
 TEST(ClockPair, IsRightThoughTheThreadLosesItsCoreBetweenReadings) {
@@ -20,4 +20,4 @@ TEST(ClockPair, IsRightThoughTheThreadLosesItsCoreBetweenReadings) {
 }
 
 }  // namespace
-}  // namespace gpuprof::base
+}  // namespace gpuprof::common

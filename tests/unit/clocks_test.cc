@@ -1,20 +1,20 @@
 #include <gtest/gtest.h>
 
-#include "base/tick_map.h"
-#include "sources/cupti/clock_map.h"
-#include "sources/cupti/correlation.h"
+#include "common/clock/tick_map.h"
+#include "record/sources/cupti/clock_map.h"
+#include "record/sources/cupti/correlation.h"
 
 namespace gpuprof {
 namespace {
 
 constexpr int64_t kSecond = 1'000'000'000;
 
-int64_t ToNs(const base::TickMap& map, uint64_t ticks) {
+int64_t ToNs(const common::TickMap& map, uint64_t ticks) {
   return map.Find(ticks).ToNs(ticks);
 }
 
 TEST(TickMap, InterpolatesBetweenTheNearestPairs) {
-  base::TickMap map({1000, 50});
+  common::TickMap map({1000, 50});
   map.Add({3000, 1050});
   map.Add({7000, 2050});
   EXPECT_EQ(ToNs(map, 2000), 550);
@@ -24,13 +24,13 @@ TEST(TickMap, InterpolatesBetweenTheNearestPairs) {
 }
 
 TEST(TickMap, StaysExactOverAStallOfHours) {
-  base::TickMap map({0, 0});
+  common::TickMap map({0, 0});
   map.Add({uint64_t{3} * 36000 * kSecond, 36000 * kSecond});
   EXPECT_NEAR(ToNs(map, uint64_t{3} * 35999 * kSecond) - 35999 * kSecond, 0, 1);
 }
 
 TEST(TickMap, SurvivesACounterThatRestarts) {
-  base::TickMap map({1'000'000, 100});
+  common::TickMap map({1'000'000, 100});
   map.Add({10, 5000});
   map.Add({210, 5100});
   EXPECT_EQ(ToNs(map, 110), 5050);

@@ -1,4 +1,4 @@
-#include "sources/opencl/device_clock.h"
+#include "record/sources/opencl/device_clock.h"
 
 #include <gtest/gtest.h>
 

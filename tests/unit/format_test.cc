@@ -2,8 +2,8 @@
 #include <google/protobuf/text_format.h>
 #include <google/protobuf/util/message_differencer.h>
 
-#include "format/gpu_chunk.h"
-#include "format/host_chunk.h"
+#include "common/format/host_chunk.h"
+#include "common/format/record_chunk.h"
 #include "support/read_back.h"
 #include "trace.pb.h"
 
@@ -74,13 +74,13 @@ TEST(Encoder, WritesHostEvents) {
 }
 
 TEST(Encoder, WritesEveryGpuRecord) {
-  GpuChunk chunk;
+  RecordChunk chunk;
   const Span span = {100, 20, 7};
-  const Place place = {1, 2, 3};
+  const StreamId place = {1, 2, 3};
   chunk.Intern("unused");
   const NameId name = chunk.Intern("name");
-  chunk.Add(Call{span, name, 4, 5});
-  chunk.Add(Call{{40, 1, int64_t{1} << 40}, name, 6, 0});
+  chunk.Add(ApiCall{span, name, 4, 5});
+  chunk.Add(ApiCall{{40, 1, int64_t{1} << 40}, name, 6, 0});
   chunk.Add(
       Kernel{span, place, name, {4, 5, 6}, {7, 8, 9}, 10, 11, 12, 13, 14, 15});
   chunk.Add(Copy{span, place, CopyKind::kUvmDtoH, UINT64_MAX,

@@ -13,7 +13,7 @@ namespace gpuprof::test {
 namespace {
 
 using format::Collective;
-using format::Exchange;
+using format::CommEvent;
 using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::HasSubstr;
@@ -72,7 +72,7 @@ TEST_F(Job, AReceiveIsLateByWhenItWasPosted) {
   Make(2);
   ranks_[0].Call("MPI_Ssend", 100, 990, {ranks_[0].Send(1, 8)});
   ranks_[1].Call("MPI_Irecv", 350, 360,
-                 {{.kind = Exchange::Kind::kReceivePosted, .request = 1}});
+                 {{.kind = CommEvent::Kind::kReceivePosted, .request = 1}});
   ranks_[1].Call("MPI_Wait", 900, 1000, {ranks_[1].Received(0, 8, 1)});
   EXPECT_THAT(Waits(), ElementsAre(FieldsAre("late-receiver", 1, 250)));
 }

@@ -1,4 +1,4 @@
-#include "sources/stacks/kernel_share.h"
+#include "record/sources/stacks/kernel_share.h"
 
 #include <gtest/gtest.h>
 

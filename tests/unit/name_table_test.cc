@@ -1,4 +1,4 @@
-#include "reader/name_table.h"
+#include "reader/model/name_table.h"
 
 #include <gtest/gtest.h>
 
@@ -16,10 +16,8 @@ TEST(NameTable, MakesNamesReadable) {
             "cudaLaunchKernelExC");
   EXPECT_EQ(names[names.InternCall("cuMemAlloc_v2")], "cuMemAlloc_v2");
   EXPECT_EQ(names[names.InternCall("12345")], "12345");
-#ifdef GPUPROF_HAVE_LIBIBERTY
   const std::string word(3000, 'k');
   EXPECT_EQ(names[names.InternKernel("_Z3000" + word + "v")], word + "()");
-#endif
 }
 
 }  // namespace

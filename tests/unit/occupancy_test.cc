@@ -1,12 +1,12 @@
 // Against NVIDIA's own calculator, which is a header and needs no GPU.
-#include "analysis/occupancy.h"
+#include "analysis/totals/occupancy.h"
 
 #include <cuda_occupancy.h>
 #include <gtest/gtest.h>
 
 #include <utility>
 
-#include "reader/device_limits.h"
+#include "reader/model/device_limits.h"
 
 namespace gpuprof::analysis {
 namespace {

@@ -1,8 +1,8 @@
-#include "base/options.h"
+#include "common/options/options.h"
 
 #include "support/read_back.h"
 
-namespace gpuprof::base {
+namespace gpuprof::common {
 namespace {
 
 using std::chrono_literals::operator""ms;
@@ -83,4 +83,4 @@ TEST_F(OptionsText, TheEnvironmentWinsUnlessEmpty) {
 }
 
 }  // namespace
-}  // namespace gpuprof::base
+}  // namespace gpuprof::common

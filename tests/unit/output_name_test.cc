@@ -1,11 +1,11 @@
-#include "base/output_name.h"
+#include "common/trace_files/output_name.h"
 
 #include <cstdlib>
 
-#include "base/process_info.h"
+#include "common/identity/process_info.h"
 #include "support/read_back.h"
 
-namespace gpuprof::base {
+namespace gpuprof::common {
 namespace {
 
 using testing::HasSubstr;
@@ -66,4 +66,4 @@ TEST_F(Naming, TheInnermostLauncherGivesTheRank) {
 }
 
 }  // namespace
-}  // namespace gpuprof::base
+}  // namespace gpuprof::common

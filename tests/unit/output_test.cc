@@ -2,9 +2,9 @@
 
 #include <sstream>
 
-#include "analysis/readable.h"
-#include "output/terminal.h"
-#include "output/text.h"
+#include "analysis/util/format_units.h"
+#include "output/terminal/table.h"
+#include "output/text/escape.h"
 
 namespace gpuprof::output {
 namespace {

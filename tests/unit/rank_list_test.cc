@@ -1,4 +1,4 @@
-#include "format/rank_list.h"
+#include "common/format/rank_list.h"
 
 #include <gtest/gtest.h>
 

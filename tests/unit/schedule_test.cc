@@ -1,11 +1,11 @@
-#include "sdk/schedule.h"
+#include "record/session/schedule.h"
 
 #include <gtest/gtest.h>
 
-namespace gpuprof::sdk {
+namespace gpuprof::session {
 namespace {
 
-using base::Capture;
+using common::Capture;
 using std::chrono::nanoseconds;
 
 TEST(Schedule, ADurationFollowsTheDelayEvenIfNobodyAskedThen) {
@@ -52,4 +52,4 @@ TEST(Schedule, AnInstanceInsideTheLastOneDoesNotEndIt) {
 }
 
 }  // namespace
-}  // namespace gpuprof::sdk
+}  // namespace gpuprof::session

@@ -1,5 +1,3 @@
-#include "analysis/comm/sorter.h"
-
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 
@@ -9,15 +7,16 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "analysis/util/external_sorter.h"
 
 namespace gpuprof::analysis {
 namespace {
 
-TEST(Sorter, SortsWhatDoesNotFitInMemory) {
+TEST(ExternalSorter, SortsWhatDoesNotFitInMemory) {
   std::mt19937 random(1);
   std::vector<uint32_t> expected;
-  Sorter<uint32_t> first(4000);
-  Sorter<uint32_t> second(4000);
+  ExternalSorter<uint32_t> first(4000);
+  ExternalSorter<uint32_t> second(4000);
   for (int i = 0; i < 10'500; ++i) {
     (i % 3 == 0 ? first : second).Add(expected.emplace_back(random()));
   }
@@ -31,13 +30,13 @@ TEST(Sorter, SortsWhatDoesNotFitInMemory) {
   EXPECT_TRUE(first.status().ok());
 }
 
-TEST(Sorter, SaysWhyItCannotSpill) {
+TEST(ExternalSorter, SaysWhyItCannotSpill) {
   rlimit usual = {};
   getrlimit(RLIMIT_FSIZE, &usual);
   const rlimit none = {0, usual.rlim_max};
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &none);
-  Sorter<int> sorter(8);
+  ExternalSorter<int> sorter(8);
   for (int i = 0; i < 10; ++i) sorter.Add(i);
   setrlimit(RLIMIT_FSIZE, &usual);
   std::signal(SIGXFSZ, handler);

@@ -1,9 +1,9 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "common/telemetry/counter_delta.h"
+#include "common/telemetry/host.h"
 #include "support/read_back.h"
-#include "telemetry/host.h"
-#include "telemetry/odometer.h"
 
 namespace gpuprof::telemetry {
 namespace {
@@ -12,24 +12,24 @@ using enum format::Metric;
 
 constexpr int64_t kSecond = 1'000'000'000;
 
-double AmountOf(Odometer odometer, uint64_t before, uint64_t after,
+double AmountOf(CounterDelta odometer, uint64_t before, uint64_t after,
                 double most) {
   EXPECT_FALSE(odometer.Read(before, kSecond, most));
   return odometer.Read(after, 2 * kSecond, most)
-      .value_or(Odometer::Growth{-1})
+      .value_or(CounterDelta::Growth{-1})
       .amount;
 }
 
-TEST(Odometer, TellsAWrapFromAReset) {
+TEST(CounterDelta, TellsAWrapFromAReset) {
   EXPECT_EQ(AmountOf({}, UINT64_MAX - 4, 5, 100), 10);
   EXPECT_EQ(AmountOf({}, 1000, 5, 100), -1);
-  EXPECT_EQ(AmountOf(Odometer::Narrow(), UINT32_MAX - 4, 5, 100), 10);
+  EXPECT_EQ(AmountOf(CounterDelta::Narrow(), UINT32_MAX - 4, 5, 100), 10);
 }
 
-TEST(Odometer, SaysNothingIfItCouldHaveGoneRoundUnseen) {
-  EXPECT_EQ(AmountOf(Odometer::Narrow(), 5, 15, 5e9), -1);
+TEST(CounterDelta, SaysNothingIfItCouldHaveGoneRoundUnseen) {
+  EXPECT_EQ(AmountOf(CounterDelta::Narrow(), 5, 15, 5e9), -1);
   constexpr uint64_t kWide = uint64_t{1} << 40;
-  EXPECT_EQ(AmountOf(Odometer::Narrow(), kWide, kWide + 4'500'000'000, 5e9),
+  EXPECT_EQ(AmountOf(CounterDelta::Narrow(), kWide, kWide + 4'500'000'000, 5e9),
             4.5e9);
 }
 

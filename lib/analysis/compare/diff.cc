@@ -11,7 +11,7 @@
 #include "analysis/compare/gate.h"
 #include "analysis/compare/metric_diff.h"
 #include "analysis/compare/run_times.h"
-#include "analysis/readable.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {

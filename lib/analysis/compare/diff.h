@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "analysis/selection.h"
-#include "analysis/table.h"
-#include "reader/job.h"
+#include "analysis/framework/selection.h"
+#include "analysis/framework/table.h"
+#include "reader/job/job.h"
 
 namespace gpuprof::analysis {
 

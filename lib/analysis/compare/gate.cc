@@ -5,9 +5,9 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "analysis/advice.h"
+#include "analysis/advice/advice.h"
 #include "analysis/compare/waiting_times.h"
-#include "analysis/readable.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "absl/types/span.h"
 #include "analysis/compare/run_times.h"
-#include "analysis/table.h"
+#include "analysis/framework/table.h"
 
 namespace gpuprof::analysis {
 

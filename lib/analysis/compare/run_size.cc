@@ -8,17 +8,17 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "analysis/comm/job_times.h"
-#include "analysis/pytorch_names.h"
-#include "analysis/shared_gpus.h"
-#include "analysis/slices/slicer.h"
+#include "analysis/communication/job_times.h"
+#include "analysis/names/pytorch_names.h"
+#include "analysis/timeline/slicer.h"
+#include "analysis/trackers/shared_gpus.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 // Only what lies in the run's measured time counts.
 struct OwnTimes final : SliceSink {
-  explicit OwnTimes(Reading& reading)
+  explicit OwnTimes(ProcessContext& reading)
       : names(reading.names()), times(reading.Use<JobTimes>()) {}
 
   void Add(const Slice& slice, Exchanges /*exchanges*/) override {
@@ -55,7 +55,7 @@ struct OwnTimes final : SliceSink {
 
 class Measure final : public Slicer {
  public:
-  Measure(Reading& reading, std::unique_ptr<OwnTimes> own)
+  Measure(ProcessContext& reading, std::unique_ptr<OwnTimes> own)
       : Slicer(reading, 0, 0, *own),
         times(reading.Use<JobTimes>()),
         own_(std::move(own)) {}
@@ -77,7 +77,7 @@ class Measure final : public Slicer {
     ranks.insert(summary.process.rank.value_or(0));
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     Measure& other = As(later, this);
     for (const auto& [key, ns] : other.size.own_ns) {
       size.own_ns[key] = std::max(size.own_ns[key], ns);
@@ -110,9 +110,9 @@ class Measure final : public Slicer {
 
 absl::StatusOr<RunSize> RunSize::Of(const reader::JobRequest& job,
                                     const Filter& filter) {
-  absl::StatusOr<Hearing> heard =
-      Hearing::Of(job, filter, [](Reading& reading) {
-        Hearing::Listeners listeners;
+  absl::StatusOr<AnalysisPass> heard =
+      AnalysisPass::Of(job, filter, [](ProcessContext& reading) {
+        AnalysisPass::Listeners listeners;
         listeners.push_back(std::make_unique<Measure>(
             reading, std::make_unique<OwnTimes>(reading)));
         return listeners;

@@ -5,9 +5,9 @@
 
 #include "analysis/compare/step_times.h"
 #include "analysis/compare/waiting_times.h"
-#include "analysis/pytorch_names.h"
-#include "analysis/readable.h"
-#include "analysis/stats.h"
+#include "analysis/framework/stats.h"
+#include "analysis/names/pytorch_names.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {

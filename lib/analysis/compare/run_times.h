@@ -10,8 +10,8 @@
 
 #include "absl/status/statusor.h"
 #include "analysis/compare/estimate.h"
-#include "analysis/selection.h"
-#include "reader/job.h"
+#include "analysis/framework/selection.h"
+#include "reader/job/job.h"
 
 namespace gpuprof::analysis {
 

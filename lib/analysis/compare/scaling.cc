@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/advice.h"
+#include "analysis/advice/advice.h"
 #include "analysis/compare/run_size.h"
-#include "analysis/readable.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {

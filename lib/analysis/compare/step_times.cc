@@ -1,33 +1,33 @@
 #include "analysis/compare/step_times.h"
 
-#include "analysis/durations.h"
 #include "analysis/trackers/step_cutter.h"
+#include "analysis/util/duration_histogram.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class StepTimes final : public Report {
  public:
-  explicit StepTimes(Reading& reading) : Report(reading) {
+  explicit StepTimes(ProcessContext& reading) : Report(reading) {
     reading.Use<StepCutter>().Subscribe([this](const Step& step) {
       if (step.end_ns) durations_.Add(*step.end_ns - step.begin_ns);
     });
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     durations_ += As(later, this).durations_;
   }
 
-  void Carry(reader::Archive& archive) override { archive(durations_); }
+  void Serialize(reader::Archive& archive) override { archive(durations_); }
 
   Table Finish() override {
-    Table table = {.columns = Durations::Columns(/*detailed=*/false)};
+    Table table = {.columns = DurationHistogram::Columns(/*detailed=*/false)};
     if (durations_.count() > 0) table.rows.push_back(durations_.Cells());
     return table;
   }
 
  private:
-  Durations durations_;
+  DurationHistogram durations_;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 #ifndef GPUPROF_LIB_ANALYSIS_COMPARE_STEP_TIMES_H_
 #define GPUPROF_LIB_ANALYSIS_COMPARE_STEP_TIMES_H_
 
-#include "analysis/report.h"
+#include "analysis/framework/report.h"
 
 namespace gpuprof::analysis {
 

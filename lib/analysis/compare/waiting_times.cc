@@ -7,10 +7,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
-#include "analysis/by_name.h"
-#include "analysis/call_kind.h"
-#include "analysis/comm/pop.h"
-#include "analysis/pytorch_names.h"
+#include "analysis/communication/pop.h"
+#include "analysis/names/call_kind.h"
+#include "analysis/names/pytorch_names.h"
+#include "analysis/util/name_cache.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -26,7 +26,7 @@ bool WaitsForGpu(absl::string_view call) {
 
 class WaitingTimes final : public Report {
  public:
-  explicit WaitingTimes(Reading& reading)
+  explicit WaitingTimes(ProcessContext& reading)
       : Report(reading), waits_([this](NameId name) {
           return names().DomainOf(name) == format::kMpiDomain ||
                  WaitsForGpu(names()[name]) || IsStartUpCall(names()[name]);
@@ -44,8 +44,8 @@ class WaitingTimes final : public Report {
     }
   }
 
-  void OnCall(const format::Call& call,
-              absl::Span<const reader::LaunchedWork> /*launched*/) override {
+  void OnApiCall(const format::ApiCall& call,
+                 absl::Span<const reader::LaunchedWork> /*launched*/) override {
     if (!waits_[call.name]) return;
     if (WantsTime(call.span.start_ns)) {
       times_[{"call", call.name}] += call.span.duration_ns;
@@ -61,11 +61,11 @@ class WaitingTimes final : public Report {
     }
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(times_, As(later, this).times_);
   }
   // `gpuprof diff` has no team.
-  void Carry(reader::Archive& /*archive*/) override {}
+  void Serialize(reader::Archive& /*archive*/) override {}
 
   Table Finish() override {
     Table table = {.columns = {{"kind"}, {"domain"}, {"name"}, {"waiting_ns"}}};
@@ -95,14 +95,14 @@ class WaitingTimes final : public Report {
     if (!stack.empty()) stack.back().waiting_ns += ns;
   }
 
-  ByName<bool> waits_;
+  NameCache<bool> waits_;
   absl::flat_hash_map<uint32_t, std::vector<Open>> stacks_;
   std::map<std::pair<absl::string_view, NameId>, WideInt> times_;
 };
 
 class MpiElapsed final : public JobReport {
  public:
-  explicit MpiElapsed(Reading& reading)
+  explicit MpiElapsed(ProcessContext& reading)
       : JobReport(reading), times_(reading.Use<JobTimes>()) {}
 
   Table Finish() override {

@@ -3,10 +3,10 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/bins.h"
-#include "analysis/launch_counters.h"
-#include "analysis/readable.h"
 #include "analysis/reports/all.h"
+#include "analysis/totals/launch_counters.h"
+#include "analysis/util/format_units.h"
+#include "analysis/util/time_bins.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -15,7 +15,7 @@ class UnitActivity final : public ProcessReport {
  public:
   using ProcessReport::ProcessReport;
 
-  void OnMeasurement(const format::Measurement& sample) override {
+  void OnHwCounterSample(const format::HwCounterSample& sample) override {
     namespace metric = format::metric;
     if (sample.kernel != format::kNoId || !WantsTime(sample.span.start_ns) ||
         !WantsDevice(sample.device)) {
@@ -67,7 +67,7 @@ class UnitActivity final : public ProcessReport {
     std::array<WeightedMean, kUnits> units;
   };
 
-  void Add(uint32_t device, const Bins<Bin>& bins) {
+  void Add(uint32_t device, const TimeBins<Bin>& bins) {
     std::array<Chart, kUnits> charts = {
         {{NameOfGpu(process(), device) + ": SMs"},
          {"  tensor cores"},
@@ -90,7 +90,7 @@ class UnitActivity final : public ProcessReport {
     for (const Chart& chart : charts) AddChart(process(), chart);
   }
 
-  std::map<uint32_t, Bins<Bin>> gpus_;
+  std::map<uint32_t, TimeBins<Bin>> gpus_;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 #ifndef GPUPROF_LIB_ANALYSIS_REPORTS_ALL_H_
 #define GPUPROF_LIB_ANALYSIS_REPORTS_ALL_H_
 
-#include "analysis/report.h"
+#include "analysis/framework/report.h"
 
 namespace gpuprof::analysis {
 

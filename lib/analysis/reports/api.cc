@@ -1,8 +1,8 @@
 // CPU time by function of CUDA or OpenCL.
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
+#include "analysis/framework/timed_rows.h"
 #include "analysis/reports/all.h"
-#include "analysis/timed_rows.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -11,8 +11,8 @@ class Api final : public Report {
  public:
   using Report::Report;
 
-  void OnCall(const format::Call& call,
-              absl::Span<const reader::LaunchedWork> /*launched*/) override {
+  void OnApiCall(const format::ApiCall& call,
+                 absl::Span<const reader::LaunchedWork> /*launched*/) override {
     if (WantsTime(call.span.start_ns)) {
       by_name_[call.name].Add(call.span.duration_ns);
     }
@@ -28,11 +28,13 @@ class Api final : public Report {
     }
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(by_name_, As(later, this).by_name_);
   }
 
-  void Carry(reader::Archive& archive) override { archive.ByName(by_name_); }
+  void Serialize(reader::Archive& archive) override {
+    archive.NameCache(by_name_);
+  }
 
   Table Finish() override {
     const bool opencl = !by_name_.empty() &&
@@ -48,7 +50,7 @@ class Api final : public Report {
   }
 
  private:
-  absl::flat_hash_map<format::NameId, Durations> by_name_;
+  absl::flat_hash_map<format::NameId, DurationHistogram> by_name_;
 };
 
 }  // namespace

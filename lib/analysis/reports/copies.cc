@@ -1,9 +1,9 @@
 // Bytes and GPU time by kind of copy.
 #include <map>
 
-#include "analysis/copy_totals.h"
+#include "analysis/framework/timed_rows.h"
 #include "analysis/reports/all.h"
-#include "analysis/timed_rows.h"
+#include "analysis/totals/copy_totals.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -29,11 +29,11 @@ class Copies final : public Report {
     }
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(by_kind_, As(later, this).by_kind_);
   }
 
-  void Carry(reader::Archive& archive) override { archive(by_kind_); }
+  void Serialize(reader::Archive& archive) override { archive(by_kind_); }
 
   Table Finish() override {
     TimedRows rows("Copies and memsets", {{"kind", Unit::kName, "Kind"}},

@@ -22,11 +22,13 @@ class Counters final : public Report {
     }
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(by_name_, As(later, this).by_name_);
   }
 
-  void Carry(reader::Archive& archive) override { archive.ByName(by_name_); }
+  void Serialize(reader::Archive& archive) override {
+    archive.NameCache(by_name_);
+  }
 
   Table Finish() override {
     Table table = {

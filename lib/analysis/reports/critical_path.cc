@@ -6,16 +6,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "analysis/path_history.h"
-#include "analysis/readable.h"
 #include "analysis/reports/all.h"
+#include "analysis/trackers/path_history.h"
 #include "analysis/trackers/step_cutter.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 // A longer stretch is followed in pieces.
-constexpr size_t kMostRecords = size_t{1} << 20;
+constexpr size_t kMaxRecords = size_t{1} << 20;
 constexpr size_t kRecordsBetweenTidyings = 4096;
 
 struct PartName {
@@ -38,12 +38,12 @@ constexpr PartName kParts[] = {
 
 class CriticalPath final : public Report {
  public:
-  explicit CriticalPath(Reading& reading)
+  explicit CriticalPath(ProcessContext& reading)
       : Report(reading),
         host_(reading.Use<HostTracker>()),
         history_(reading.names()),
         whole_(filter().scope.empty() && !filter().step) {
-    host_.Subscribe([this](const Stay& stay) { history_.Add(stay); });
+    host_.Subscribe([this](const HostInterval& stay) { history_.Add(stay); });
     if (whole_) {
       history_.FollowBacklog();
       return;
@@ -68,8 +68,8 @@ class CriticalPath final : public Report {
     WalkWhatIsDue();
   }
 
-  void OnCall(const format::Call& call,
-              absl::Span<const reader::LaunchedWork> launched) override {
+  void OnApiCall(const format::ApiCall& call,
+                 absl::Span<const reader::LaunchedWork> launched) override {
     now_ns_ = call.span.start_ns;
     if (!launched_any_ || call.tid == last_tid_ || !launched.empty()) {
       last_tid_ = call.tid;
@@ -114,7 +114,7 @@ class CriticalPath final : public Report {
   }
 
   // Processes run side by side, so a job's path is the longest of theirs.
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     CriticalPath& other = As(later, this);
     ++processes_;
     if (other.length_ns_ <= length_ns_) return;
@@ -127,7 +127,7 @@ class CriticalPath final : public Report {
     launched_any_ = other.launched_any_;
   }
 
-  void Carry(reader::Archive& archive) override {
+  void Serialize(reader::Archive& archive) override {
     archive(times_, length_ns_, owner_, instances_, overlapping_, cut_,
             launched_any_);
   }
@@ -274,7 +274,7 @@ class CriticalPath final : public Report {
                     : open_          ? open_->begin_ns
                                      : now_ns_);
     tidy_at_ = history_.size() + kRecordsBetweenTidyings;
-    if (full) most_records_ = history_.size() + kMostRecords;
+    if (full) most_records_ = history_.size() + kMaxRecords;
   }
 
   HostTracker& host_;
@@ -289,7 +289,7 @@ class CriticalPath final : public Report {
   int64_t host_end_ns_ = INT64_MIN;
   bool launched_any_ = false;
   size_t tidy_at_ = kRecordsBetweenTidyings;
-  size_t most_records_ = kMostRecords;
+  size_t most_records_ = kMaxRecords;
   PathTimes times_;
   int64_t length_ns_ = 0;
   std::string owner_;  // The process that the path is of.

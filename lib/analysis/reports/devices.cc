@@ -1,13 +1,13 @@
 // How much of the time each GPU was busy, and with what.
 #include "analysis/reports/all.h"
-#include "analysis/shared_gpus.h"
+#include "analysis/trackers/shared_gpus.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class Devices final : public ProcessReport {
  public:
-  explicit Devices(Reading& reading)
+  explicit Devices(ProcessContext& reading)
       : ProcessReport(reading), use_(reading.Use<PhysicalGpuUse>()) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {

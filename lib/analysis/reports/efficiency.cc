@@ -1,9 +1,9 @@
 // POP's metrics, for the run or for one scope.
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "analysis/comm/pop.h"
-#include "analysis/readable.h"
+#include "analysis/communication/pop.h"
 #include "analysis/reports/all.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -14,7 +14,7 @@ bool LacksGpuTime(const ProcessTimes& process) {
 
 class Efficiency final : public JobReport {
  public:
-  explicit Efficiency(Reading& reading)
+  explicit Efficiency(ProcessContext& reading)
       : JobReport(reading), times_(reading.Use<JobTimes>()) {}
 
   Table Finish() override {

@@ -1,20 +1,20 @@
 // The energy that each GPU used.
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "analysis/readable.h"
 #include "analysis/reports/all.h"
-#include "analysis/telemetry/boards.h"
+#include "analysis/telemetry/physical_gpus.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class EnergyOfGpus final : public JobReport {
  public:
-  explicit EnergyOfGpus(Reading& reading)
-      : JobReport(reading), boards_(reading.Use<Boards>()) {}
+  explicit EnergyOfGpus(ProcessContext& reading)
+      : JobReport(reading), boards_(reading.Use<PhysicalGpus>()) {}
 
   Table Finish() override {
-    const std::vector<const BoardTotals*> gpus = boards_.Gpus();
+    const std::vector<const PhysicalGpuTotals*> gpus = boards_.Gpus();
     Table table = {
         .title = "Energy",
         .columns = Join<Column>({GpuColumns(gpus),
@@ -24,8 +24,8 @@ class EnergyOfGpus final : public JobReport {
                                   {"method", Unit::kText, "From"}}})};
     double joules = 0;
     size_t measured = 0;
-    for (const BoardTotals* gpu : gpus) {
-      const BoardTotals::Stretch whole = gpu->Whole();
+    for (const PhysicalGpuTotals* gpu : gpus) {
+      const PhysicalGpuTotals::Interval whole = gpu->Whole();
       Row cells = {Missing(), int64_t{0}, Missing(), Missing()};
       if (whole.metered_ns > 0) {
         ++measured;
@@ -55,7 +55,7 @@ class EnergyOfGpus final : public JobReport {
   }
 
  private:
-  const Boards& boards_;
+  const PhysicalGpus& boards_;
 };
 
 }  // namespace

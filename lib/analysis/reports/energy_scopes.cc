@@ -13,9 +13,9 @@ using format::NameId;
 
 class EnergyScopes final : public Report {
  public:
-  explicit EnergyScopes(Reading& reading)
+  explicit EnergyScopes(ProcessContext& reading)
       : Report(reading),
-        boards_(reading.Use<Boards>()),
+        boards_(reading.Use<PhysicalGpus>()),
         meter_(reading.Use<EnergyMeter>()) {
     meter_.Subscribe([this] { ReadMeterForOpenOnes(); });
   }
@@ -54,8 +54,8 @@ class EnergyScopes final : public Report {
     sums_.EndProcess(boards_);
   }
 
-  void Merge(Listener& later) override { sums_.Merge(As(later, this).sums_); }
-  void Carry(reader::Archive& archive) override { archive(sums_); }
+  void Merge(Analyzer& later) override { sums_.Merge(As(later, this).sums_); }
+  void Serialize(reader::Archive& archive) override { archive(sums_); }
 
   Table Finish() override {
     Table table = {
@@ -114,7 +114,7 @@ class EnergyScopes final : public Report {
     if (open.at_begin == nullptr || !WantsTime(open.begin_ns)) return;
     Covered own = {open.begin_ns, end_ns, *open.at_begin, meter_.At(end_ns)};
     if (absl::c_none_of(own.at_end - own.at_begin, [](const auto& entry) {
-          return entry.second.samples >= kLeastSamples;
+          return entry.second.samples >= kMinSamples;
         })) {
       return;
     }
@@ -154,7 +154,7 @@ class EnergyScopes final : public Report {
                    [](const auto& entry) { return entry.second.empty(); });
   }
 
-  const Boards& boards_;
+  const PhysicalGpus& boards_;
   EnergyMeter& meter_;
   absl::flat_hash_map<uint32_t, std::vector<Open>> stacks_;
   absl::flat_hash_map<int64_t, Open> ranges_;

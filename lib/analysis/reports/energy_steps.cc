@@ -6,7 +6,7 @@
 namespace gpuprof::analysis {
 namespace {
 
-constexpr uint64_t kMostMeteredSteps = 100'000;
+constexpr uint64_t kMaxMeteredSteps = 100'000;
 
 // Steps that follow one another, and are together long enough to be measured.
 struct Group {
@@ -14,7 +14,7 @@ struct Group {
     return first + steps == next.first && gpus == next.gpus;
   }
   [[nodiscard]] bool is_long_enough() const {
-    return energy.samples >= kLeastSamples * gpus;
+    return energy.samples >= kMinSamples * gpus;
   }
   Group& operator+=(const Group& next) {
     steps += next.steps;
@@ -30,9 +30,9 @@ struct Group {
 
 class EnergySteps final : public Report {
  public:
-  explicit EnergySteps(Reading& reading)
+  explicit EnergySteps(ProcessContext& reading)
       : Report(reading),
-        boards_(reading.Use<Boards>()),
+        boards_(reading.Use<PhysicalGpus>()),
         meter_(reading.Use<EnergyMeter>()) {
     reading.Use<StepCutter>().Subscribe(
         [this](const Step& step) { Note(step); });
@@ -41,11 +41,11 @@ class EnergySteps final : public Report {
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     sums_.EndProcess(boards_);
   }
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     sums_.Merge(As(later, this).sums_);
     steps_ = std::max(steps_, As(later, this).steps_);
   }
-  void Carry(reader::Archive& archive) override { archive(sums_, steps_); }
+  void Serialize(reader::Archive& archive) override { archive(sums_, steps_); }
 
   Table Finish() override {
     Table table = {
@@ -64,7 +64,7 @@ class EnergySteps final : public Report {
                             Rounded(energy.ns / gpus),
                             energy.joules * 1e9 / energy.ns});
     }
-    if (steps_ > kMostMeteredSteps) {
+    if (steps_ > kMaxMeteredSteps) {
       table.warnings.emplace_back(
           "energy-steps has only a process's first 100,000; see --from");
     }
@@ -83,7 +83,7 @@ class EnergySteps final : public Report {
         0.98 * static_cast<double>(*step.end_ns - step.begin_ns);
     std::erase_if(
         used, [=](const auto& entry) { return entry.second.ns < least_ns; });
-    if (!used.empty() && ++steps_ <= kMostMeteredSteps) {
+    if (!used.empty() && ++steps_ <= kMaxMeteredSteps) {
       sums_.Add(step.number, used);
     }
   }
@@ -112,7 +112,7 @@ class EnergySteps final : public Report {
     return groups;
   }
 
-  const Boards& boards_;
+  const PhysicalGpus& boards_;
   const EnergyMeter& meter_;
   Energies at_begin_;
   uint64_t steps_ = 0;

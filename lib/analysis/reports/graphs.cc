@@ -2,8 +2,8 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/framework/timed_rows.h"
 #include "analysis/reports/all.h"
-#include "analysis/timed_rows.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -19,11 +19,11 @@ class Graphs final : public Report {
         work.span.duration_ns);
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(by_graph_, As(later, this).by_graph_);
   }
 
-  void Carry(reader::Archive& archive) override { archive(by_graph_); }
+  void Serialize(reader::Archive& archive) override { archive(by_graph_); }
 
   Table Finish() override {
     TimedRows rows("CUDA graphs, recorded whole",
@@ -39,7 +39,8 @@ class Graphs final : public Report {
   }
 
  private:
-  std::map<std::tuple<std::optional<uint32_t>, uint32_t, uint32_t>, Durations>
+  std::map<std::tuple<std::optional<uint32_t>, uint32_t, uint32_t>,
+           DurationHistogram>
       by_graph_;
 };
 

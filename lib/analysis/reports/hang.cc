@@ -1,27 +1,27 @@
 // Where each rank and each GPU stream stood when the job was killed, or stands
 // now.
 #include "absl/strings/str_cat.h"
-#include "analysis/comm/standings.h"
-#include "analysis/name_pair.h"
+#include "analysis/communication/hang_detector.h"
 #include "analysis/reports/all.h"
-#include "analysis/site.h"
+#include "analysis/trackers/site.h"
 #include "analysis/trackers/waiting_streams.h"
+#include "analysis/util/name_pair.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class Hang final : public ProcessReport {
  public:
-  explicit Hang(Reading& reading)
+  explicit Hang(ProcessContext& reading)
       : ProcessReport(reading),
-        standings_(reading.Use<Standings>()),
+        standings_(reading.Use<HangDetector>()),
         waiting_(reading.Use<WaitingStreams>()) {}
 
   Table Finish() override {
-    const Standings::Verdict verdict = standings_.Judge();
-    for (const Standings::Rank& rank : standings_.ranks()) {
+    const HangDetector::Verdict verdict = standings_.Judge();
+    for (const HangDetector::Rank& rank : standings_.ranks()) {
       const uint32_t number = rank.process.rank.value_or(0);
-      for (const Standings::Thread& thread : rank.threads) {
+      for (const HangDetector::Thread& thread : rank.threads) {
         const bool in_call = thread.site.call != format::kNoId;
         const char* state = verdict.stale.contains(number) ? "went on"
                             : rank.finalized               ? "finalized"
@@ -74,13 +74,13 @@ class Hang final : public ProcessReport {
     }
   }
 
-  [[nodiscard]] Cell Awaited(const Standings::Thread& thread) const {
+  [[nodiscard]] Cell Awaited(const HangDetector::Thread& thread) const {
     if (thread.awaits.empty()) return Missing();
     return absl::StrCat(standings_.Describe(thread.awaits.front()),
                         thread.awaits.size() > 1 ? ", and more" : "");
   }
 
-  const Standings& standings_;
+  const HangDetector& standings_;
   const WaitingStreams& waiting_;
 };
 

@@ -3,16 +3,16 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
-#include "analysis/name_pair.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/idle_gaps.h"
+#include "analysis/util/name_pair.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class IdleScopes final : public Report {
  public:
-  explicit IdleScopes(Reading& reading) : Report(reading) {
+  explicit IdleScopes(ProcessContext& reading) : Report(reading) {
     reading.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
       for (const auto& [site, ns] : gap.sites) by_site_[site] += {ns, ns};
       const int64_t rest_ns = gap.ns() - gap.host_ns;
@@ -24,12 +24,14 @@ class IdleScopes final : public Report {
     });
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(by_site_, As(later, this).by_site_);
     AddByKey(others_, As(later, this).others_);
   }
 
-  void Carry(reader::Archive& archive) override { archive(by_site_, others_); }
+  void Serialize(reader::Archive& archive) override {
+    archive(by_site_, others_);
+  }
 
   Table Finish() override {
     Table table = {.title = "Where the host was while a GPU had nothing to run",

@@ -2,9 +2,9 @@
 #include <array>
 
 #include "absl/container/flat_hash_map.h"
-#include "analysis/occupancy.h"
+#include "analysis/framework/timed_rows.h"
 #include "analysis/reports/all.h"
-#include "analysis/timed_rows.h"
+#include "analysis/totals/occupancy.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -44,11 +44,13 @@ class Kernels final : public Report {
     }
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(by_name_, As(later, this).by_name_);
   }
 
-  void Carry(reader::Archive& archive) override { archive.ByName(by_name_); }
+  void Serialize(reader::Archive& archive) override {
+    archive.NameCache(by_name_);
+  }
 
   Table Finish() override {
     TimedRows rows("Kernels", {{"name", Unit::kKernelName, "Name"}},
@@ -75,7 +77,7 @@ class Kernels final : public Report {
  private:
   // The occupancies are sums, weighted by time.
   struct Totals {
-    void Carry(auto& archive) {
+    void Serialize(auto& archive) {
       archive(durations, limited, theoretical, with_its_grid, open);
     }
     Totals& operator+=(const Totals& other) {
@@ -89,7 +91,7 @@ class Kernels final : public Report {
       return *this;
     }
 
-    Durations durations;
+    DurationHistogram durations;
     std::array<double, Occupancy::kLimiters> limited = {};
     double theoretical = 0;
     double with_its_grid = 0;

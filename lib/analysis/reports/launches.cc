@@ -7,14 +7,14 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "analysis/durations.h"
 #include "analysis/reports/all.h"
+#include "analysis/util/duration_histogram.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 // Far more than a driver lets a stream hold, but for a large graph's nodes.
-constexpr size_t kMostDepth = size_t{1} << 16;
+constexpr size_t kMaxDepth = size_t{1} << 16;
 
 class Launches final : public ProcessReport {
  public:
@@ -23,7 +23,7 @@ class Launches final : public ProcessReport {
   void OnGpuWork(const reader::GpuWork& work) override {
     std::deque<int64_t>& starts =
         starts_[{work.place.device, work.place.stream}];
-    if (starts.size() == kMostDepth) starts.pop_front();
+    if (starts.size() == kMaxDepth) starts.pop_front();
     starts.push_back(work.span.start_ns);
     if (work.kernel == nullptr || !Wants(work)) return;
     if (work.launch == nullptr) {
@@ -80,10 +80,10 @@ class Launches final : public ProcessReport {
 
  private:
   struct Totals {
-    Durations whole;
-    Durations call;
-    Durations queue;
-    Durations kernel;
+    DurationHistogram whole;
+    DurationHistogram call;
+    DurationHistogram queue;
+    DurationHistogram kernel;
     uint64_t depth_sum = 0;
     uint64_t most_depth = 0;
   };
@@ -92,7 +92,7 @@ class Launches final : public ProcessReport {
   static std::vector<Column> Part(absl::string_view prefix,
                                   absl::string_view shown,
                                   absl::string_view heading) {
-    std::vector<Column> columns = Durations::Columns(false);
+    std::vector<Column> columns = DurationHistogram::Columns(false);
     for (Column& column : columns) {
       column.heading = column.key == shown ? heading : "";
       column.key = absl::StrCat(prefix, column.key);

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "analysis/kernel_report.h"
+#include "analysis/framework/kernel_report.h"
 #include "analysis/reports/all.h"
 
 namespace gpuprof::analysis {
@@ -85,7 +85,7 @@ class Limits final : public KernelReport<LimitSums> {
   }
 
  private:
-  void OnLaunch(const format::Measurement& launch) override {
+  void OnLaunch(const format::HwCounterSample& launch) override {
     using enum LimitSums::Mean;
     namespace metric = format::metric;
     const LaunchCounters counters(launch, names());

@@ -2,7 +2,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/reports/all.h"
-#include "analysis/telemetry/boards.h"
+#include "analysis/telemetry/physical_gpus.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -12,7 +12,7 @@ using format::Link;
 using format::Metric;
 
 // As in "switch: 1; system: 2,3".
-std::string NeighboursOf(const format::Board& board) {
+std::string NeighboursOf(const format::PhysicalGpu& board) {
   constexpr const char* kBetween[] = {"board",       "switch",    "switches",
                                       "host bridge", "NUMA node", "system"};
   std::map<size_t, std::vector<uint32_t>> by_distance;
@@ -28,7 +28,7 @@ std::string NeighboursOf(const format::Board& board) {
 }
 
 // A log has traffic without a topology, and without single links.
-std::vector<Link> LinksOf(const BoardTotals& gpu) {
+std::vector<Link> LinksOf(const PhysicalGpuTotals& gpu) {
   if (!gpu.board.links.empty()) return gpu.board.links;
   std::vector<Link> links;
   if (gpu.Mean(Metric::kPcieSent) || gpu.Mean(Metric::kPcieReceived)) {
@@ -40,7 +40,7 @@ std::vector<Link> LinksOf(const BoardTotals& gpu) {
   return links;
 }
 
-Row CellsOf(const BoardTotals& gpu, const Link& link) {
+Row CellsOf(const PhysicalGpuTotals& gpu, const Link& link) {
   const bool pcie = link.kind == Link::kPcie;
   const uint32_t number = pcie ? kNoId : link.number;
   const format::Metric sent = pcie ? Metric::kPcieSent : Metric::kNvlinkSent;
@@ -69,11 +69,11 @@ Row CellsOf(const BoardTotals& gpu, const Link& link) {
 
 class Links final : public JobReport {
  public:
-  explicit Links(Reading& reading)
-      : JobReport(reading), boards_(reading.Use<Boards>()) {}
+  explicit Links(ProcessContext& reading)
+      : JobReport(reading), boards_(reading.Use<PhysicalGpus>()) {}
 
   Table Finish() override {
-    const std::vector<const BoardTotals*> gpus = boards_.Gpus();
+    const std::vector<const PhysicalGpuTotals*> gpus = boards_.Gpus();
     Table table = {
         .title = "Links",
         .columns = Join<Column>(
@@ -92,7 +92,7 @@ class Links final : public JobReport {
               {"max_share", Unit::kShare, "At most"},
               {"neighbours", Unit::kText, "GPUs across a"}}}),
         .first_by = "mean_share"};
-    for (const BoardTotals* gpu : gpus) {
+    for (const PhysicalGpuTotals* gpu : gpus) {
       for (const Link& link : LinksOf(*gpu)) {
         table.rows.push_back(Join<Cell>({GpuCells(*gpu), CellsOf(*gpu, link)}));
       }
@@ -105,7 +105,7 @@ class Links final : public JobReport {
   }
 
  private:
-  const Boards& boards_;
+  const PhysicalGpus& boards_;
 };
 
 }  // namespace

@@ -6,11 +6,11 @@
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/comm/traffic.h"
-#include "analysis/copy_totals.h"
-#include "analysis/launch_counters.h"
-#include "analysis/readable.h"
+#include "analysis/communication/traffic.h"
 #include "analysis/reports/all.h"
+#include "analysis/totals/copy_totals.h"
+#include "analysis/totals/launch_counters.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -48,7 +48,7 @@ Column Modelled(const Traffic::Matrix& matrix) {
 
 class Matrix final : public Report {
  public:
-  explicit Matrix(Reading& reading)
+  explicit Matrix(ProcessContext& reading)
       : Report(reading), traffic_(reading.Use<Traffic>()) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {
@@ -73,7 +73,7 @@ class Matrix final : public Report {
     }
   }
 
-  void OnMeasurement(const format::Measurement& launch) override {
+  void OnHwCounterSample(const format::HwCounterSample& launch) override {
     if (!WantsTime(launch.span.start_ns) || !WantsDevice(launch.device)) return;
     const LaunchCounters counters(launch, names());
     const auto add = [this](int64_t from, int64_t to, Figure bytes) {
@@ -86,14 +86,14 @@ class Matrix final : public Report {
     }
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(zero_copy_, As(later, this).zero_copy_);
     AddByKey(by_pair_, As(later, this).by_pair_);
     without_ends_ += As(later, this).without_ends_;
     several_processes_ = true;
   }
 
-  void Carry(reader::Archive& archive) override {
+  void Serialize(reader::Archive& archive) override {
     archive(by_pair_, zero_copy_, without_ends_);
   }
 
@@ -160,7 +160,7 @@ class Matrix final : public Report {
 
 class MatrixOfNodes final : public JobReport {
  public:
-  explicit MatrixOfNodes(Reading& reading)
+  explicit MatrixOfNodes(ProcessContext& reading)
       : JobReport(reading), traffic_(reading.Use<Traffic>()) {}
 
   Table Finish() override {

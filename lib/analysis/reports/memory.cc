@@ -1,15 +1,15 @@
 // Allocated memory: its peak, its holders, and its course over time.
 #include "absl/strings/str_cat.h"
-#include "analysis/readable.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/memory_pools.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class PoolReport : public ProcessReport {
  public:
-  explicit PoolReport(Reading& reading)
+  explicit PoolReport(ProcessContext& reading)
       : ProcessReport(reading), pools_(reading.Use<MemoryPools>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) final {
@@ -77,7 +77,7 @@ class Memory final : public PoolReport {
 
 class MemoryScopes final : public PoolReport {
  public:
-  explicit MemoryScopes(Reading& reading) : PoolReport(reading) {
+  explicit MemoryScopes(ProcessContext& reading) : PoolReport(reading) {
     reading.Use<MemoryPools>().NameHoldersBy(reading.Use<HostTracker>());
   }
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <tuple>
 
-#include "analysis/kernel_report.h"
+#include "analysis/framework/kernel_report.h"
 #include "analysis/reports/all.h"
 
 namespace gpuprof::analysis {
@@ -55,7 +55,7 @@ class Metrics final : public KernelReport<Spread> {
   }
 
  private:
-  void OnLaunch(const format::Measurement& launch) override {
+  void OnLaunch(const format::HwCounterSample& launch) override {
     for (const auto& [metric, value] : launch.values) {
       sums()[{launch.kernel, metric}] += {1, value, value, value};
     }

@@ -2,10 +2,10 @@
 #include <map>
 #include <utility>
 
-#include "analysis/comm/calls.h"
+#include "analysis/communication/calls.h"
+#include "analysis/framework/timed_rows.h"
 #include "analysis/reports/all.h"
-#include "analysis/site.h"
-#include "analysis/timed_rows.h"
+#include "analysis/trackers/site.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -19,7 +19,7 @@ bool IsOfMpi(const Transfer& transfer) {
 template <bool kByScope>
 class Mpi final : public Report {
  public:
-  explicit Mpi(Reading& reading) : Report(reading) {
+  explicit Mpi(ProcessContext& reading) : Report(reading) {
     auto& calls = reading.Use<CommCalls>();
     calls.SubscribeToTimes([this](const MpiTime& time) {
       if (!WantsTime(time.begin_ns)) return;
@@ -42,10 +42,10 @@ class Mpi final : public Report {
     });
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(by_site_, As(later, this).by_site_);
   }
-  void Carry(reader::Archive& archive) override { archive(by_site_); }
+  void Serialize(reader::Archive& archive) override { archive(by_site_); }
 
   Table Finish() override {
     std::vector<Column> keys = {{"name", Unit::kName, "Name"}};
@@ -86,9 +86,11 @@ class Mpi final : public Report {
       open += other.open;
       return *this;
     }
-    void Carry(auto& archive) { archive(durations, bytes, bytes_known, open); }
+    void Serialize(auto& archive) {
+      archive(durations, bytes, bytes_known, open);
+    }
 
-    Durations durations;
+    DurationHistogram durations;
     std::optional<WideInt> bytes;
     bool bytes_known = true;
     uint64_t open = 0;
@@ -103,11 +105,11 @@ class Mpi final : public Report {
 
 class MpiSizes final : public Report {
  public:
-  explicit MpiSizes(Reading& reading) : Report(reading) {
+  explicit MpiSizes(ProcessContext& reading) : Report(reading) {
     reading.Use<CommCalls>().SubscribeToTransfers(
         [this](const Transfer& transfer) {
           if (!IsOfMpi(transfer)) return;
-          const format::Exchange& exchange = transfer.exchange;
+          const format::CommEvent& exchange = transfer.exchange;
           by_size_[{{transfer.site.call},
                     exchange.bytes_known
                         ? std::optional(format::SizeClassOf(exchange.bytes))
@@ -118,10 +120,10 @@ class MpiSizes final : public Report {
         });
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(by_size_, As(later, this).by_size_);
   }
-  void Carry(reader::Archive& archive) override { archive(by_size_); }
+  void Serialize(reader::Archive& archive) override { archive(by_size_); }
 
   Table Finish() override {
     Table table = {.title = "MPI by message size",

@@ -4,17 +4,17 @@
 #include <string>
 #include <tuple>
 
-#include "analysis/comm/nccl_operations.h"
-#include "analysis/readable.h"
+#include "analysis/communication/nccl_operations.h"
+#include "analysis/framework/timed_rows.h"
 #include "analysis/reports/all.h"
-#include "analysis/timed_rows.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class Nccl final : public Report {
  public:
-  explicit Nccl(Reading& reading) : Report(reading) {
+  explicit Nccl(ProcessContext& reading) : Report(reading) {
     reading.Use<NcclOperations>().Subscribe([this](const NcclOperation&
                                                        operation) {
       if (!WantsTime(operation.time_ns) || !WantsDevice(operation.device)) {
@@ -32,10 +32,10 @@ class Nccl final : public Report {
     });
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(by_kind_, As(later, this).by_kind_);
   }
-  void Carry(reader::Archive& archive) override { archive(by_kind_); }
+  void Serialize(reader::Archive& archive) override { archive(by_kind_); }
 
   Table Finish() override {
     TimedRows rows(
@@ -81,15 +81,15 @@ class Nccl final : public Report {
       without_kernel += other.without_kernel;
       return *this;
     }
-    void Carry(auto& archive) { archive(durations, calls, without_kernel); }
+    void Serialize(auto& archive) { archive(durations, calls, without_kernel); }
 
-    Durations durations;
+    DurationHistogram durations;
     uint64_t calls = 0;
     uint64_t without_kernel = 0;
   };
 
   static Row Rates(uint64_t size, std::optional<double> factor,
-                   const Durations& durations) {
+                   const DurationHistogram& durations) {
     if (durations.count() == 0) return Row(4);
     const double each = static_cast<double>(size) * 1e9;
     const double all = each * static_cast<double>(durations.count());

@@ -5,10 +5,10 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "analysis/durations.h"
-#include "analysis/openmp_constructs.h"
-#include "analysis/readable.h"
+#include "analysis/names/openmp_constructs.h"
 #include "analysis/reports/all.h"
+#include "analysis/util/duration_histogram.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -39,11 +39,13 @@ class OpenMp final : public Report {
     }
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(by_name_, As(later, this).by_name_);
   }
 
-  void Carry(reader::Archive& archive) override { archive.ByName(by_name_); }
+  void Serialize(reader::Archive& archive) override {
+    archive.NameCache(by_name_);
+  }
 
   Table Finish() override {
     using Key = std::pair<std::string, std::string>;
@@ -61,7 +63,7 @@ class OpenMp final : public Report {
             {{{"name", Unit::kName, "Construct"}},
              kByLine ? std::vector<Column>{{"line", Unit::kText, "Line"}}
                      : std::vector<Column>(),
-             Durations::Columns(/*detailed=*/true),
+             DurationHistogram::Columns(/*detailed=*/true),
              {{"open", Unit::kCount, "Open", true}}})};
     for (const auto& [key, totals] : by_key) {
       table.rows.push_back(
@@ -76,14 +78,14 @@ class OpenMp final : public Report {
 
  private:
   struct Totals {
-    void Carry(auto& archive) { archive(closed, open); }
+    void Serialize(auto& archive) { archive(closed, open); }
     Totals& operator+=(const Totals& other) {
       closed += other.closed;
       open += other.open;
       return *this;
     }
 
-    Durations closed;
+    DurationHistogram closed;
     uint64_t open = 0;
   };
 

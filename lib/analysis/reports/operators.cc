@@ -1,20 +1,19 @@
 // PyTorch's operators, each over all its shapes.
-#include "format/operators.h"
-
 #include <map>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
-#include "analysis/pytorch_names.h"
+#include "analysis/names/pytorch_names.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/scope_walker.h"
+#include "common/format/pytorch_operators.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class Operators final : public Report {
  public:
-  explicit Operators(Reading& reading)
+  explicit Operators(ProcessContext& reading)
       : Report(reading), walker_(reading.Use<ScopeWalker>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
@@ -26,11 +25,13 @@ class Operators final : public Report {
     }
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(by_name_, As(later, this).by_name_);
   }
 
-  void Carry(reader::Archive& archive) override { archive.ByName(by_name_); }
+  void Serialize(reader::Archive& archive) override {
+    archive.NameCache(by_name_);
+  }
 
   Table Finish() override {
     std::map<absl::string_view, Operator> operators;

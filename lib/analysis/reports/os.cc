@@ -1,11 +1,11 @@
 // Time in the C library's locks, sleeps, polls and file I/O.
 #include <map>
 
-#include "analysis/name_pair.h"
+#include "analysis/framework/timed_rows.h"
 #include "analysis/reports/all.h"
-#include "analysis/timed_rows.h"
 #include "analysis/trackers/host_tracker.h"
-#include "format/probes.h"
+#include "analysis/util/name_pair.h"
+#include "common/format/probes.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 template <bool kByScope>
 class OsCalls final : public Report {
  public:
-  explicit OsCalls(Reading& reading)
+  explicit OsCalls(ProcessContext& reading)
       : Report(reading),
         host_(kByScope ? &reading.Use<HostTracker>() : nullptr) {}
 
@@ -24,10 +24,10 @@ class OsCalls final : public Report {
     times_[key].Add(call.span.duration_ns);
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(times_, As(later, this).times_);
   }
-  void Carry(reader::Archive& archive) override { archive(times_); }
+  void Serialize(reader::Archive& archive) override { archive(times_); }
 
   Table Finish() override {
     std::vector<Column> keys = {{"name", Unit::kName, "Name"}};
@@ -50,7 +50,7 @@ class OsCalls final : public Report {
 
  private:
   const HostTracker* host_;
-  std::map<NamePair, Durations> times_;
+  std::map<NamePair, DurationHistogram> times_;
 };
 
 }  // namespace

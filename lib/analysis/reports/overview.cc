@@ -7,7 +7,7 @@ namespace {
 
 class Overview final : public ProcessReport {
  public:
-  explicit Overview(Reading& reading) : ProcessReport(reading) {
+  explicit Overview(ProcessContext& reading) : ProcessReport(reading) {
     reading.Use<StepCutter>().Subscribe([this](const Step& step) {
       if (step.end_ns) ++totals_.steps;
     });

@@ -1,8 +1,8 @@
 // Where the host touched unified memory that was on a GPU.
 #include <map>
 
-#include "analysis/name_pair.h"
 #include "analysis/reports/all.h"
+#include "analysis/util/name_pair.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -18,10 +18,10 @@ class PageFaults final : public Report {
     }
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(counts_, As(later, this).counts_);
   }
-  void Carry(reader::Archive& archive) override { archive(counts_); }
+  void Serialize(reader::Archive& archive) override { archive(counts_); }
 
   Table Finish() override {
     Table table = {.title = "The CPU's page faults on unified memory",

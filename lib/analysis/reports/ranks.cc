@@ -1,26 +1,26 @@
 // The ranks and GPUs side by side.
 #include <vector>
 
-#include "analysis/rank_loads.h"
 #include "analysis/reports/all.h"
+#include "analysis/trackers/rank_loads.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class Ranks final : public ProcessReport {
  public:
-  explicit Ranks(Reading& reading)
+  explicit Ranks(ProcessContext& reading)
       : ProcessReport(reading), own_(reading.Use<RankLoads>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     loads_ = own_.Get();
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     absl::c_move(As(later, this).loads_, std::back_inserter(loads_));
   }
 
-  void Carry(reader::Archive& archive) override { archive(loads_); }
+  void Serialize(reader::Archive& archive) override { archive(loads_); }
 
   Table Finish() override {
     const auto found = Straggler::Among(loads_);

@@ -1,7 +1,7 @@
 // Each kernel's floating-point rate, against what its traffic allows.
 #include <algorithm>
 
-#include "analysis/kernel_report.h"
+#include "analysis/framework/kernel_report.h"
 #include "analysis/reports/all.h"
 
 namespace gpuprof::analysis {
@@ -75,7 +75,7 @@ class Roofline final : public KernelReport<RoofSums> {
   }
 
  private:
-  void OnLaunch(const format::Measurement& launch) override {
+  void OnLaunch(const format::HwCounterSample& launch) override {
     const LaunchCounters counters(launch, names());
     const Figure seconds = counters.Seconds();
     const Figure bytes = counters.DramBytes();

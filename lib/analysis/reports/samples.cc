@@ -1,13 +1,14 @@
 // Samples of the CPU by function: flat, top-down and bottom-up.
 #include "analysis/reports/all.h"
-#include "analysis/sample_tree.h"
+#include "analysis/totals/sample_tree.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class AllSamples final : public JobTracker {
  public:
-  explicit AllSamples(Reading& reading) : selection_(reading.selection()) {}
+  explicit AllSamples(ProcessContext& reading)
+      : selection_(reading.selection()) {}
 
   void OnStackSample(const format::StackSample& sample) override {
     if (!selection_.WantsTime(sample.span.start_ns)) return;
@@ -16,7 +17,7 @@ class AllSamples final : public JobTracker {
   void Merge(JobTracker& later) override {
     tree_ += static_cast<AllSamples&>(later).tree_;
   }
-  void Carry(reader::Archive& archive) override { archive(tree_); }
+  void Serialize(reader::Archive& archive) override { archive(tree_); }
 
   [[nodiscard]] const SampleTree& tree() const { return tree_; }
 
@@ -49,7 +50,7 @@ Table SampledCallers(const SampleTree& tree, const reader::NameTable& names) {
 template <auto kView>
 class SampleView final : public JobReport {
  public:
-  explicit SampleView(Reading& reading)
+  explicit SampleView(ProcessContext& reading)
       : JobReport(reading), samples_(reading.Use<AllSamples>()) {}
 
   Table Finish() override { return kView(samples_.tree(), names()); }

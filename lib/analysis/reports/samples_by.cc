@@ -2,10 +2,10 @@
 #include <map>
 #include <string>
 
-#include "analysis/name_pair.h"
 #include "analysis/reports/all.h"
-#include "analysis/sample_tree.h"
+#include "analysis/totals/sample_tree.h"
 #include "analysis/trackers/host_tracker.h"
+#include "analysis/util/name_pair.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -26,10 +26,10 @@ class SamplesByPair : public Report {
  public:
   using Report::Report;
 
-  void Merge(Listener& later) final {
+  void Merge(Analyzer& later) final {
     AddByKey(counts_, As(later, this).counts_);
   }
-  void Carry(reader::Archive& archive) final { archive(counts_); }
+  void Serialize(reader::Archive& archive) final { archive(counts_); }
 
  protected:
   void Add(format::NameId first, const format::StackSample& sample) {
@@ -69,7 +69,7 @@ class SamplesByLine final : public SamplesByPair {
 
 class SamplesByScope final : public SamplesByPair {
  public:
-  explicit SamplesByScope(Reading& reading)
+  explicit SamplesByScope(ProcessContext& reading)
       : SamplesByPair(reading), host_(reading.Use<HostTracker>()) {}
 
   void OnStackSample(const format::StackSample& sample) override {

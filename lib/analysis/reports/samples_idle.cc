@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "analysis/reports/all.h"
-#include "analysis/sample_tree.h"
+#include "analysis/totals/sample_tree.h"
 #include "analysis/trackers/idle_gaps.h"
 
 namespace gpuprof::analysis {
@@ -12,7 +12,7 @@ namespace {
 
 class SamplesWhileIdle final : public Report {
  public:
-  explicit SamplesWhileIdle(Reading& reading) : Report(reading) {
+  explicit SamplesWhileIdle(ProcessContext& reading) : Report(reading) {
     reading.Use<IdleGaps>().Subscribe([this](const Gap& gap) { Blame(gap); });
   }
 
@@ -36,13 +36,13 @@ class SamplesWhileIdle final : public Report {
     }
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     for (const Who who : {kLauncher, kOthers}) {
       trees_[who] += As(later, this).trees_[who];
     }
   }
 
-  void Carry(reader::Archive& archive) override {
+  void Serialize(reader::Archive& archive) override {
     archive(trees_[kLauncher], trees_[kOthers]);
   }
 
@@ -71,7 +71,7 @@ class SamplesWhileIdle final : public Report {
   };
 
   void Blame(const Gap& gap) {
-    const format::Call* launch = gap.next.launch;
+    const format::ApiCall* launch = gap.next.launch;
     for (const auto& [key, count] : devices_[gap.next.place.device].meanwhile) {
       const auto [tid, node] = key;
       trees_[launch != nullptr && launch->tid == tid ? kLauncher : kOthers].Add(

@@ -10,7 +10,7 @@ namespace {
 
 class Scopes final : public Report {
  public:
-  explicit Scopes(Reading& reading)
+  explicit Scopes(ProcessContext& reading)
       : Report(reading), walker_(reading.Use<ScopeWalker>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
@@ -20,7 +20,7 @@ class Scopes final : public Report {
     ops_ = walker_.ops();
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     const Scopes& other = As(later, this);
     AddByKey(by_name_, other.by_name_);
     ops_.all += other.ops_.all;
@@ -28,8 +28,8 @@ class Scopes final : public Report {
     ops_.outside_scopes += other.ops_.outside_scopes;
   }
 
-  void Carry(reader::Archive& archive) override {
-    archive.ByName(by_name_);
+  void Serialize(reader::Archive& archive) override {
+    archive.NameCache(by_name_);
     archive(ops_);
   }
 

@@ -1,9 +1,9 @@
 // Why the warps were not running, by kernel and by source line.
 #include <map>
 
-#include "analysis/name_pair.h"
 #include "analysis/reports/all.h"
-#include "format/probes.h"
+#include "analysis/util/name_pair.h"
+#include "common/format/probes.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -43,10 +43,10 @@ class WarpStalls final : public Report {
              {kByLine ? stall.line : format::kNoId}}] += stall.samples;
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(counts_, As(later, this).counts_);
   }
-  void Carry(reader::Archive& archive) override { archive(counts_); }
+  void Serialize(reader::Archive& archive) override { archive(counts_); }
 
   Table Finish() override {
     Table table = {

@@ -5,16 +5,16 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/median.h"
-#include "analysis/readable.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/gpu_use.h"
 #include "analysis/trackers/step_cutter.h"
+#include "analysis/util/format_units.h"
+#include "analysis/util/median.h"
 
 namespace gpuprof::analysis {
 namespace {
 
-constexpr size_t kMostSteps = 100'000;
+constexpr size_t kMaxSteps = 100'000;
 
 // A step owns all that runs during it, whenever that began.
 Selection AtAnyTime(Selection selection) {
@@ -24,7 +24,7 @@ Selection AtAnyTime(Selection selection) {
 
 class Steps final : public ProcessReport {
  public:
-  explicit Steps(Reading& reading)
+  explicit Steps(ProcessContext& reading)
       : ProcessReport(reading),
         cutter_(reading.Use<StepCutter>()),
         use_(AtAnyTime(reading.selection())) {
@@ -117,7 +117,7 @@ class Steps final : public ProcessReport {
   };
 
   void Keep(const Timed& step) {
-    if (steps_.size() < kMostSteps) {
+    if (steps_.size() < kMaxSteps) {
       steps_.push_back(step);
     } else {
       AddWarning("steps shows only a process's first 100,000; see --from");

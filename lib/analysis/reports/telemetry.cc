@@ -2,8 +2,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/reports/all.h"
-#include "analysis/telemetry/boards.h"
-#include "format/rank_list.h"
+#include "analysis/telemetry/physical_gpus.h"
+#include "common/format/rank_list.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -41,7 +41,7 @@ void AddColumns(absl::Span<const Statistic> figures, Table& table) {
   }
 }
 
-void AddCells(absl::Span<const Statistic> figures, const BoardTotals& own,
+void AddCells(absl::Span<const Statistic> figures, const PhysicalGpuTotals& own,
               Table& table) {
   Row& row = table.rows.back();
   for (const Statistic& figure : figures) {
@@ -55,14 +55,14 @@ void AddCells(absl::Span<const Statistic> figures, const BoardTotals& own,
 
 class SampledReport : public JobReport {
  public:
-  explicit SampledReport(Reading& reading)
-      : JobReport(reading), boards_(reading.Use<Boards>()) {}
+  explicit SampledReport(ProcessContext& reading)
+      : JobReport(reading), boards_(reading.Use<PhysicalGpus>()) {}
 
  protected:
-  [[nodiscard]] const Boards& boards() const { return boards_; }
+  [[nodiscard]] const PhysicalGpus& boards() const { return boards_; }
 
  private:
-  const Boards& boards_;
+  const PhysicalGpus& boards_;
 };
 
 class TelemetryGpus final : public SampledReport {
@@ -84,7 +84,7 @@ class TelemetryGpus final : public SampledReport {
         {Metric::kThrottled, false, "Throttled", true},
         {Metric::kEccCorrected, true},
         {Metric::kEccUncorrected, true, "Bad ECC", true}};
-    const std::vector<const BoardTotals*> gpus = boards().Gpus();
+    const std::vector<const PhysicalGpuTotals*> gpus = boards().Gpus();
     Table table = {
         .title = "Telemetry of the GPUs",
         .columns = Join<Column>({GpuColumns(gpus),
@@ -94,7 +94,7 @@ class TelemetryGpus final : public SampledReport {
                                   {"xids", Unit::kCount, "Xids", true},
                                   {"lost", Unit::kFlag}}})};
     AddColumns(kFigures, table);
-    for (const BoardTotals* gpu : gpus) {
+    for (const PhysicalGpuTotals* gpu : gpus) {
       const std::optional<double> lost = gpu->Max(Metric::kLost);
       table.rows.push_back(Join<Cell>(
           {GpuCells(*gpu),
@@ -152,7 +152,7 @@ class TelemetryMetrics final : public SampledReport {
   using SampledReport::SampledReport;
 
   Table Finish() override {
-    std::vector<const BoardTotals*> all = boards().Gpus();
+    std::vector<const PhysicalGpuTotals*> all = boards().Gpus();
     for (const auto& [key, own] : boards().totals()) {
       if (key.second.empty()) all.push_back(&own);
     }
@@ -165,7 +165,7 @@ class TelemetryMetrics final : public SampledReport {
                                   {"mean", Unit::kReal, "Mean"},
                                   {"max", Unit::kReal, "Max"},
                                   {"unit", Unit::kText, "Unit"}}})};
-    for (const BoardTotals* own : all) {
+    for (const PhysicalGpuTotals* own : all) {
       for (const auto& [key, figures] : own->figures) {
         const auto [metric, link] = key;
         // These have reports of their own, and no mean.

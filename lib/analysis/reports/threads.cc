@@ -23,8 +23,8 @@ class Threads final : public ProcessReport {
         });
   }
 
-  void OnCall(const format::Call& call,
-              absl::Span<const reader::LaunchedWork> /*launched*/) override {
+  void OnApiCall(const format::ApiCall& call,
+                 absl::Span<const reader::LaunchedWork> /*launched*/) override {
     if (WantsTime(call.span.start_ns)) ++by_tid_[call.tid].calls;
   }
 

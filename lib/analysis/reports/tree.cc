@@ -4,26 +4,26 @@
 #include <tuple>
 #include <utility>
 
-#include "analysis/pytorch_names.h"
+#include "analysis/framework/tree_rows.h"
+#include "analysis/names/pytorch_names.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/scope_walker.h"
-#include "analysis/tree_rows.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class Tree final : public Report {
  public:
-  explicit Tree(Reading& reading)
+  explicit Tree(ProcessContext& reading)
       : Report(reading),
         tree_(reading.Use<ScopeWalker>().tree()),
         nodes_(tree_.nodes) {
     reading.Use<ScopeWalker>().KeepPaths();
   }
 
-  void Merge(Listener& later) override { tree_ += As(later, this).tree_; }
+  void Merge(Analyzer& later) override { tree_ += As(later, this).tree_; }
 
-  void Carry(reader::Archive& archive) override { archive(tree_); }
+  void Serialize(reader::Archive& archive) override { archive(tree_); }
 
   Table Finish() override {
     JoinProfilerSteps();

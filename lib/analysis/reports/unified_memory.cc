@@ -14,7 +14,7 @@ using format::PageEventKind;
 
 class UnifiedMemory final : public ProcessReport {
  public:
-  explicit UnifiedMemory(Reading& reading)
+  explicit UnifiedMemory(ProcessContext& reading)
       : ProcessReport(reading), migrations_(reading.Use<Migrations>()) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {

@@ -5,17 +5,17 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/bins.h"
-#include "analysis/readable.h"
 #include "analysis/reports/all.h"
-#include "analysis/shared_gpus.h"
+#include "analysis/trackers/shared_gpus.h"
+#include "analysis/util/format_units.h"
+#include "analysis/util/time_bins.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class Utilization final : public ProcessReport {
  public:
-  explicit Utilization(Reading& reading)
+  explicit Utilization(ProcessContext& reading)
       : ProcessReport(reading), processes_{{reading.process()}} {
     auto& use = reading.Use<PhysicalGpuUse>();
     use.Subscribe([this](uint32_t device, int64_t from_ns, int64_t to_ns,
@@ -36,11 +36,11 @@ class Utilization final : public ProcessReport {
     }
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     processes_.push_back(std::move(As(later, this).processes_[0]));
   }
 
-  void Carry(reader::Archive& archive) override { archive(processes_); }
+  void Serialize(reader::Archive& archive) override { archive(processes_); }
 
   Table Finish() override {
     int64_t width_ns = filter().bin_ns.value_or(0);
@@ -72,10 +72,10 @@ class Utilization final : public ProcessReport {
 
  private:
   struct OfProcess {
-    void Carry(auto& archive) { archive(process, gpus, shared); }
+    void Serialize(auto& archive) { archive(process, gpus, shared); }
 
     format::Process process;
-    std::map<uint32_t, Bins<BusyTimes>> gpus;
+    std::map<uint32_t, TimeBins<BusyTimes>> gpus;
     std::set<uint32_t> shared;  // Those that hold other processes' work too.
   };
 
@@ -87,7 +87,7 @@ class Utilization final : public ProcessReport {
   }
 
   void Add(const format::Process& owner, uint32_t device,
-           const Bins<BusyTimes>& bins) {
+           const TimeBins<BusyTimes>& bins) {
     Chart busy = {.label = NameOfGpu(owner, device),
                   .caption = absl::StrCat(Time(bins.width_ns()), " each, from ",
                                           Time(bins.start_ns(0)))};

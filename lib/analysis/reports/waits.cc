@@ -1,17 +1,17 @@
 // Who made others wait, who waited, and the clocks that this rests on.
 #include <map>
 
-#include "analysis/comm/wait_states.h"
+#include "analysis/communication/wait_states.h"
 #include "analysis/reports/all.h"
-#include "analysis/site.h"
-#include "format/rank_list.h"
+#include "analysis/trackers/site.h"
+#include "common/format/rank_list.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class OfWaitStates : public JobReport {
  public:
-  explicit OfWaitStates(Reading& reading)
+  explicit OfWaitStates(ProcessContext& reading)
       : JobReport(reading), states_(reading.Use<WaitStates>()) {}
 
  protected:
@@ -102,7 +102,7 @@ class ClocksOfRanks final : public OfWaitStates {
     const std::optional<Clocks>& clocks = found().clocks;
     if (!clocks) return table;
     for (const Clocks::Clock& clock : clocks->all()) {
-      const ClockCourse& course = clock.course;
+      const ClockModel& course = clock.course;
       const bool measured = course.bound_ns.has_value();
       const auto ppm = [measured](double slope) {
         return measured ? Cell(slope * 1e6) : Cell();

@@ -2,7 +2,7 @@
 #ifndef GPUPROF_LIB_ANALYSIS_RULES_ALL_H_
 #define GPUPROF_LIB_ANALYSIS_RULES_ALL_H_
 
-#include "analysis/rule.h"
+#include "analysis/framework/rule.h"
 
 namespace gpuprof::analysis {
 

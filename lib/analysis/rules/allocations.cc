@@ -4,14 +4,14 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/readable.h"
 #include "analysis/rules/all.h"
 #include "analysis/rules/gap_causes.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
 
-constexpr uint64_t kLeastRounds = 5;
+constexpr uint64_t kMinRounds = 5;
 
 // The part of `all_ns` that is not start-up. Slow rounds are start-up unless
 // they recur in the second half of the loop.
@@ -34,7 +34,7 @@ WideInt CostOfLoop(const std::vector<WideInt>& rounds, WideInt all_ns) {
 
 class AllocationsRule final : public Rule {
  public:
-  explicit AllocationsRule(Reading& reading)
+  explicit AllocationsRule(ProcessContext& reading)
       : Rule(reading), kinds_(reading.names(), KindOfCall) {
     reading.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
       const GapCauses causes(gap, kinds_);
@@ -44,8 +44,8 @@ class AllocationsRule final : public Rule {
   }
 
   // A round ends when memory has been used and freed, and more is asked for.
-  void OnCall(const format::Call& call,
-              absl::Span<const reader::LaunchedWork> launched) override {
+  void OnApiCall(const format::ApiCall& call,
+                 absl::Span<const reader::LaunchedWork> launched) override {
     if (!WantsTime(call.span.start_ns)) return;
     const CallKind kind = kinds_[call.name];
     used_ |= allocated_ && !launched.empty();
@@ -59,14 +59,14 @@ class AllocationsRule final : public Rule {
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    if (rounds_.size() < kLeastRounds) return;
+    if (rounds_.size() < kMinRounds) return;
     looped_ = once_;
     looped_.count = rounds_.size();
     looped_.cost_ns = CostOfLoop(rounds_, once_.cost_ns);
     once_.cost_ns -= looped_.cost_ns;
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     looped_ += As(later, this).looped_;
     once_ += As(later, this).once_;
   }
@@ -89,7 +89,7 @@ class AllocationsRule final : public Rule {
   }
 
  private:
-  ByName<CallKind> kinds_;
+  NameCache<CallKind> kinds_;
   bool allocated_ = false;
   bool used_ = false;
   bool freed_ = false;
@@ -101,7 +101,7 @@ class AllocationsRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> Allocations(Reading& reading) {
+std::unique_ptr<Rule> Allocations(ProcessContext& reading) {
   return std::make_unique<AllocationsRule>(reading);
 }
 

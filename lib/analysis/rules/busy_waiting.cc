@@ -1,9 +1,9 @@
 // GPUs that look busy from outside, but spend that time in NCCL.
 #include "absl/strings/str_cat.h"
-#include "analysis/readable.h"
 #include "analysis/rules/all.h"
-#include "analysis/telemetry/boards.h"
+#include "analysis/telemetry/physical_gpus.h"
 #include "analysis/trackers/gpu_use.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -12,13 +12,13 @@ constexpr double kLooksBusy = 0.8;
 
 class BusyWaitingRule final : public Rule {
  public:
-  explicit BusyWaitingRule(Reading& reading)
+  explicit BusyWaitingRule(ProcessContext& reading)
       : Rule(reading),
-        boards_(reading.Use<Boards>()),
+        boards_(reading.Use<PhysicalGpus>()),
         use_(reading.Use<GpuUse>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    for (const BoardTotals* gpu : boards_.Gpus()) {
+    for (const PhysicalGpuTotals* gpu : boards_.Gpus()) {
       const double shown = gpu->Mean(format::Metric::kUtilization).value_or(0);
       for (const uint32_t device : gpu->board.devices) {
         const auto found = use_.devices().find(device);
@@ -32,7 +32,7 @@ class BusyWaitingRule final : public Rule {
     }
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     const BusyWaitingRule& other = As(later, this);
     gpus_ += other.gpus_;
     shown_ += other.shown_;
@@ -56,7 +56,7 @@ class BusyWaitingRule final : public Rule {
   }
 
  private:
-  const Boards& boards_;
+  const PhysicalGpus& boards_;
   const GpuUse& use_;
   uint64_t gpus_ = 0;
   double shown_ = 0;
@@ -65,7 +65,7 @@ class BusyWaitingRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> BusyWaiting(Reading& reading) {
+std::unique_ptr<Rule> BusyWaiting(ProcessContext& reading) {
   return std::make_unique<BusyWaitingRule>(reading);
 }
 

@@ -3,12 +3,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "analysis/comm/pop.h"
-#include "analysis/comm/standings.h"
-#include "analysis/comm/wait_states.h"
-#include "analysis/readable.h"
+#include "analysis/communication/hang_detector.h"
+#include "analysis/communication/pop.h"
+#include "analysis/communication/wait_states.h"
 #include "analysis/rules/all.h"
 #include "analysis/rules/wait_findings.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -22,16 +22,16 @@ constexpr double kAcceptable = 0.8;
 
 class CommunicationRule final : public Rule {
  public:
-  explicit CommunicationRule(Reading& reading)
+  explicit CommunicationRule(ProcessContext& reading)
       : Rule(reading),
         waits_(reading.Use<WaitStates>()),
         times_(reading.Use<JobTimes>()),
-        standings_(reading.Use<Standings>()) {
+        standings_(reading.Use<HangDetector>()) {
     reading.Use<CommCalls>().SubscribeToTransfers(
         [this](const Transfer& transfer) {
-          const format::Exchange& exchange = transfer.exchange;
-          if (exchange.kind != format::Exchange::Kind::kSend || exchange.nccl ||
-              exchange.bytes > kSmallMessageBytes) {
+          const format::CommEvent& exchange = transfer.exchange;
+          if (exchange.kind != format::CommEvent::Kind::kSend ||
+              exchange.nccl || exchange.bytes > kSmallMessageBytes) {
             return;
           }
           NoteSmall(messages_, transfer.site.scope, transfer.count,
@@ -48,7 +48,7 @@ class CommunicationRule final : public Rule {
         });
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(messages_, As(later, this).messages_);
     AddByKey(collectives_, As(later, this).collectives_);
   }
@@ -108,12 +108,12 @@ class CommunicationRule final : public Rule {
   }
 
   [[nodiscard]] Finding Hang() const {
-    const Standings::Verdict verdict = standings_.Judge();
+    const HangDetector::Verdict verdict = standings_.Judge();
     Tally tally = {.count = verdict.awaited.size(),
                    .cost_ns = verdict.waited_ns};
-    for (const Standings::Rank& rank : standings_.ranks()) {
+    for (const HangDetector::Rank& rank : standings_.ranks()) {
       if (!verdict.awaited.contains(rank.process.rank.value_or(0))) continue;
-      for (const Standings::Thread& thread : rank.threads) {
+      for (const HangDetector::Thread& thread : rank.threads) {
         ++tally.by_site[{.scope = thread.site.scope, .call = thread.site.call}];
       }
     }
@@ -212,14 +212,14 @@ class CommunicationRule final : public Rule {
 
   WaitStates& waits_;
   const JobTimes& times_;
-  const Standings& standings_;
+  const HangDetector& standings_;
   Smalls messages_;
   Smalls collectives_;
 };
 
 }  // namespace
 
-std::unique_ptr<Rule> Communication(Reading& reading) {
+std::unique_ptr<Rule> Communication(ProcessContext& reading) {
   return std::make_unique<CommunicationRule>(reading);
 }
 

@@ -14,7 +14,7 @@ constexpr int64_t kHostPagingGapNs = 10'000'000;
 constexpr int64_t kLoadingLaunchNs = 1'000'000;
 
 bool IsLaunchThatLoads(const Gap& gap, const Site& site) {
-  const format::Call* launch = gap.next.launch;
+  const format::ApiCall* launch = gap.next.launch;
   return gap.before_first_launch && launch != nullptr &&
          launch->span.duration_ns >= kLoadingLaunchNs &&
          site.call == launch->name;
@@ -46,7 +46,7 @@ int64_t Sum(const GapCauses::Sites& sites) {
   return sum_ns;
 }
 
-GapCauses::GapCauses(const Gap& gap, ByName<CallKind>& kinds)
+GapCauses::GapCauses(const Gap& gap, NameCache<CallKind>& kinds)
     : is_long(gap.ns() - gap.profiler_ns >= kLongGapNs) {
   const auto kind_at = [&](const Site& site) {
     return site.call == format::kNoId ? CallKind::kOther : kinds[site.call];

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/call_kind.h"
+#include "analysis/names/call_kind.h"
 #include "analysis/trackers/idle_gaps.h"
 
 namespace gpuprof::analysis {
@@ -17,7 +17,7 @@ inline constexpr int64_t kLongGapNs = 500'000'000;
 struct GapCauses {
   using Sites = std::vector<std::pair<Site, int64_t>>;
 
-  GapCauses(const Gap& gap, ByName<CallKind>& kinds);
+  GapCauses(const Gap& gap, NameCache<CallKind>& kinds);
 
   bool is_long = false;
   Sites loading;

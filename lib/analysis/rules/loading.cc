@@ -3,19 +3,19 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/readable.h"
 #include "analysis/rules/all.h"
 #include "analysis/trackers/host_tracker.h"
 #include "analysis/trackers/step_cutter.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class LoadingRule final : public Rule {
  public:
-  explicit LoadingRule(Reading& reading)
+  explicit LoadingRule(ProcessContext& reading)
       : Rule(reading), host_(reading.Use<HostTracker>()) {
-    host_.Subscribe([this](const Stay& stay) {
+    host_.Subscribe([this](const HostInterval& stay) {
       if (stay.tid == stepping_ && stay.site.loads_data) {
         in_step_.Add({.scope = stay.site.scope}, stay.to_ns - stay.from_ns, 0);
       }
@@ -26,7 +26,7 @@ class LoadingRule final : public Rule {
 
   void OnGpuWork(const reader::GpuWork& /*work*/) override { has_gpu_ = true; }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     const LoadingRule& other = As(later, this);
     has_gpu_ |= other.has_gpu_;
     waits_ += other.waits_;
@@ -69,7 +69,7 @@ class LoadingRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> Loading(Reading& reading) {
+std::unique_ptr<Rule> Loading(ProcessContext& reading) {
   return std::make_unique<LoadingRule>(reading);
 }
 

@@ -7,18 +7,18 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "analysis/occupancy.h"
-#include "analysis/readable.h"
 #include "analysis/rules/all.h"
 #include "analysis/rules/time_alone.h"
+#include "analysis/totals/occupancy.h"
 #include "analysis/trackers/host_tracker.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 constexpr double kLow = 0.25;
 constexpr double kEnough = 0.5;  // More seldom makes a kernel faster.
-constexpr int64_t kLeastKernelNs = 10'000;
+constexpr int64_t kMinKernelNs = 10'000;
 
 // Such kernels give warps up for registers and shared memory on purpose.
 bool IsTuned(absl::string_view name) {
@@ -33,7 +33,7 @@ bool IsTuned(absl::string_view name) {
 
 class LowOccupancyRule final : public Rule {
  public:
-  explicit LowOccupancyRule(Reading& reading)
+  explicit LowOccupancyRule(ProcessContext& reading)
       : Rule(reading),
         host_(reading.Use<HostTracker>()),
         tuned_(reading.names(), IsTuned) {}
@@ -46,7 +46,7 @@ class LowOccupancyRule final : public Rule {
     alone_.Finish();
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     AddByKey(by_shape_, As(later, this).by_shape_);
   }
 
@@ -90,7 +90,7 @@ class LowOccupancyRule final : public Rule {
  private:
   TimeAlone::Count CountIfLow(const reader::GpuWork& work) {
     if (work.kind != reader::GpuWork::kCompute ||
-        work.span.duration_ns < kLeastKernelNs || tuned_[work.kernel->name]) {
+        work.span.duration_ns < kMinKernelNs || tuned_[work.kernel->name]) {
       return nullptr;
     }
     const Occupancy occupancy =
@@ -112,14 +112,14 @@ class LowOccupancyRule final : public Rule {
 
   const HostTracker& host_;
   TimeAlone alone_;
-  ByName<bool> tuned_;
+  NameCache<bool> tuned_;
   std::map<std::tuple<format::NameId, double, Occupancy::Limiter>, Tally>
       by_shape_;
 };
 
 }  // namespace
 
-std::unique_ptr<Rule> LowOccupancy(Reading& reading) {
+std::unique_ptr<Rule> LowOccupancy(ProcessContext& reading) {
   return std::make_unique<LowOccupancyRule>(reading);
 }
 

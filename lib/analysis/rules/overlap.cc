@@ -5,12 +5,12 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/rank_loads.h"
-#include "analysis/readable.h"
-#include "analysis/report.h"
+#include "analysis/framework/report.h"
 #include "analysis/rules/all.h"
 #include "analysis/rules/wait_findings.h"
 #include "analysis/trackers/host_tracker.h"
+#include "analysis/trackers/rank_loads.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -19,7 +19,7 @@ using reader::GpuWork;
 
 class OverlapRule final : public Rule {
  public:
-  explicit OverlapRule(Reading& reading)
+  explicit OverlapRule(ProcessContext& reading)
       : Rule(reading),
         host_(reading.Use<HostTracker>()),
         own_(reading.Use<RankLoads>()),
@@ -49,7 +49,7 @@ class OverlapRule final : public Rule {
     loads_ = own_.Get();
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     OverlapRule& other = As(later, this);
     comm_ += other.comm_;
     copies_ += other.copies_;
@@ -160,7 +160,7 @@ class OverlapRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> Overlap(Reading& reading) {
+std::unique_ptr<Rule> Overlap(ProcessContext& reading) {
   return std::make_unique<OverlapRule>(reading);
 }
 

@@ -4,17 +4,17 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/readable.h"
 #include "analysis/rules/all.h"
 #include "analysis/rules/gap_causes.h"
 #include "analysis/trackers/migrations.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class PagingRule final : public Rule {
  public:
-  explicit PagingRule(Reading& reading)
+  explicit PagingRule(ProcessContext& reading)
       : Rule(reading),
         host_(reading.Use<HostTracker>()),
         migrations_(reading.Use<Migrations>()),
@@ -51,7 +51,7 @@ class PagingRule final : public Rule {
     }
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     repeats_ += As(later, this).repeats_;
     firsts_ += As(later, this).firsts_;
     fault_ns_ += As(later, this).fault_ns_;
@@ -88,7 +88,7 @@ class PagingRule final : public Rule {
  private:
   const HostTracker& host_;
   const Migrations& migrations_;
-  ByName<CallKind> kinds_;
+  NameCache<CallKind> kinds_;
   // A migration has no launch, so it goes to the GPU's latest kernel's.
   std::map<uint32_t, Site> latest_kernels_;
   int64_t gap_ns_ = 0;  // Before the work that is being told.
@@ -100,7 +100,7 @@ class PagingRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> Paging(Reading& reading) {
+std::unique_ptr<Rule> Paging(ProcessContext& reading) {
   return std::make_unique<PagingRule>(reading);
 }
 

@@ -3,21 +3,21 @@
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/readable.h"
-#include "analysis/report.h"
+#include "analysis/framework/report.h"
 #include "analysis/rules/all.h"
-#include "analysis/telemetry/boards.h"
+#include "analysis/telemetry/physical_gpus.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
 
-constexpr size_t kMostShapes = 4096;
-constexpr size_t kMostCompared = 32;
-constexpr uint64_t kLeastRuns = 5;
-constexpr double kLeastMeanNs = 20'000;
+constexpr size_t kMaxShapes = 4096;
+constexpr size_t kMaxCompared = 32;
+constexpr uint64_t kMinRuns = 5;
+constexpr double kMinMeanNs = 20'000;
 constexpr double kSlower = 1.05;
 // One slow kernel is more likely to have had more work.
-constexpr size_t kLeastKernels = 3;
+constexpr size_t kMinKernels = 3;
 constexpr double kNearlyAll = 0.8;
 
 // Of two, the first in that order.
@@ -29,8 +29,8 @@ double MiddleOne(std::vector<double> values, Order order = {}) {
 
 class SlowGpuRule final : public Rule {
  public:
-  explicit SlowGpuRule(Reading& reading)
-      : Rule(reading), boards_(reading.Use<Boards>()) {}
+  explicit SlowGpuRule(ProcessContext& reading)
+      : Rule(reading), boards_(reading.Use<PhysicalGpus>()) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.kind != reader::GpuWork::kCompute || work.kernel == nullptr ||
@@ -40,7 +40,7 @@ class SlowGpuRule final : public Rule {
     auto& shapes = by_device_[work.place.device];
     const Shape shape = {work.kernel->name, work.kernel->grid,
                          work.kernel->block};
-    if (shapes.size() == kMostShapes && !shapes.contains(shape)) return;
+    if (shapes.size() == kMaxShapes && !shapes.contains(shape)) return;
     Runs& runs = shapes[shape];
     ++runs.count;
     runs.total_ns += static_cast<double>(work.span.duration_ns);
@@ -53,7 +53,7 @@ class SlowGpuRule final : public Rule {
       Gpu gpu = {NameOfGpu(process(), id), process().rank, device->name,
                  device->uuid};
       for (const auto& [shape, runs] : shapes) {
-        if (runs.count >= kLeastRuns && runs.mean_ns() >= kLeastMeanNs) {
+        if (runs.count >= kMinRuns && runs.mean_ns() >= kMinMeanNs) {
           gpu.kernels.emplace_back(shape, runs);
         }
       }
@@ -61,13 +61,13 @@ class SlowGpuRule final : public Rule {
         return std::tie(a.second.total_ns, a.first) >
                std::tie(b.second.total_ns, b.first);
       });
-      gpu.kernels.resize(std::min(gpu.kernels.size(), kMostCompared));
+      gpu.kernels.resize(std::min(gpu.kernels.size(), kMaxCompared));
       gpu.kernels.shrink_to_fit();
       gpus_.push_back(std::move(gpu));
     }
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     absl::c_move(As(later, this).gpus_, std::back_inserter(gpus_));
   }
 
@@ -138,7 +138,7 @@ class SlowGpuRule final : public Rule {
         slow_ns += runs.total_ns;
         slow.insert(std::get<0>(shape));
       }
-      if (slow.size() < kLeastKernels || slow_ns < kNearlyAll * own_ns ||
+      if (slow.size() < kMinKernels || slow_ns < kNearlyAll * own_ns ||
           own_ns <= usual_ns || !Count(own_ns - usual_ns, finding)) {
         continue;
       }
@@ -154,9 +154,9 @@ class SlowGpuRule final : public Rule {
 
   [[nodiscard]] std::map<std::string, double> UsualClocks() const {
     std::map<std::string, std::vector<double>> clocks;
-    for (const BoardTotals* gpu : boards_.Gpus()) {
-      const Figures& clock = gpu->busy_clock;
-      if (clock.count >= kLeastRuns) {
+    for (const PhysicalGpuTotals* gpu : boards_.Gpus()) {
+      const RunningStats& clock = gpu->busy_clock;
+      if (clock.count >= kMinRuns) {
         clocks[gpu->board.name].push_back(clock.sum / clock.count);
       }
     }
@@ -167,16 +167,16 @@ class SlowGpuRule final : public Rule {
     return usual;
   }
 
-  static std::string ClocksText(const Figures& own, double usual) {
+  static std::string ClocksText(const RunningStats& own, double usual) {
     return absl::StrCat(
         " worked at ", Readable(own.sum / own.count, Unit::kMegahertz),
         ", and the others at ", Readable(usual, Unit::kMegahertz), ".");
   }
 
   [[nodiscard]] std::string ClockOf(const std::string& uuid) const {
-    for (const BoardTotals* gpu : boards_.Gpus()) {
+    for (const PhysicalGpuTotals* gpu : boards_.Gpus()) {
       if (uuid.empty() || gpu->board.uuid != uuid ||
-          gpu->busy_clock.count < kLeastRuns) {
+          gpu->busy_clock.count < kMinRuns) {
         continue;
       }
       return " It" +
@@ -188,12 +188,12 @@ class SlowGpuRule final : public Rule {
   void CompareClocks(Finding& finding) {
     std::map<std::string, double> usual = UsualClocks();
     double whole_ns = 0;
-    for (const BoardTotals* gpu : boards_.Gpus()) {
-      const Figures& clock = gpu->busy_clock;
+    for (const PhysicalGpuTotals* gpu : boards_.Gpus()) {
+      const RunningStats& clock = gpu->busy_clock;
       const double sampled_ns = gpu->Whole().sampled_ns;
       whole_ns += sampled_ns;
       const double others = usual[gpu->board.name];
-      if (clock.count < kLeastRuns || others <= 0 || clock.sum < 0) continue;
+      if (clock.count < kMinRuns || others <= 0 || clock.sum < 0) continue;
       const double part = clock.sum / clock.count / others;
       if (part * kSlower < 1 &&
           Count(sampled_ns * clock.count / gpu->samples * (1 - part),
@@ -205,7 +205,7 @@ class SlowGpuRule final : public Rule {
     finding.whole_ns = NearestInt(whole_ns);
   }
 
-  const Boards& boards_;
+  const PhysicalGpus& boards_;
   std::map<uint32_t, absl::flat_hash_map<Shape, Runs>> by_device_;
   std::vector<Gpu> gpus_;
   double worst_ns_ = -1;
@@ -213,7 +213,7 @@ class SlowGpuRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> SlowGpu(Reading& reading) {
+std::unique_ptr<Rule> SlowGpu(ProcessContext& reading) {
   return std::make_unique<SlowGpuRule>(reading);
 }
 

@@ -2,11 +2,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/call_kind.h"
-#include "analysis/readable.h"
+#include "analysis/names/call_kind.h"
 #include "analysis/rules/all.h"
 #include "analysis/rules/time_alone.h"
 #include "analysis/trackers/idle_gaps.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -17,7 +17,7 @@ constexpr uint64_t kMany = 50;
 
 class SmallWorkRule final : public Rule {
  public:
-  explicit SmallWorkRule(Reading& reading)
+  explicit SmallWorkRule(ProcessContext& reading)
       : Rule(reading), host_(reading.Use<HostTracker>()) {
     reading.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
       if (gap.host_ns == 0 && gap.ns() < kBackToBackNs) gap_ns_ = gap.ns();
@@ -52,7 +52,7 @@ class SmallWorkRule final : public Rule {
     alone_.Finish();
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     kernels_ += As(later, this).kernels_;
     copies_ += As(later, this).copies_;
     in_graphs_ += As(later, this).in_graphs_;
@@ -97,7 +97,7 @@ class SmallWorkRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> SmallWork(Reading& reading) {
+std::unique_ptr<Rule> SmallWork(ProcessContext& reading) {
   return std::make_unique<SmallWorkRule>(reading);
 }
 

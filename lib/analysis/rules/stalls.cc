@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/readable.h"
 #include "analysis/rules/all.h"
 #include "analysis/rules/gap_causes.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -53,15 +53,15 @@ std::optional<Stall> StallOf(CallKind call, const format::Copy& copy) {
 
 class StallsRule final : public Rule {
  public:
-  explicit StallsRule(Reading& reading)
+  explicit StallsRule(ProcessContext& reading)
       : Rule(reading),
         kinds_(reading.names(), KindOfCall),
         host_(reading.Use<HostTracker>()) {
     reading.Use<IdleGaps>().Subscribe([this](const Gap& gap) { Note(gap); });
   }
 
-  void OnCall(const format::Call& call,
-              absl::Span<const reader::LaunchedWork> /*launched*/) override {
+  void OnApiCall(const format::ApiCall& call,
+                 absl::Span<const reader::LaunchedWork> /*launched*/) override {
     if (kinds_[call.name] != CallKind::kSync ||
         !WantsTime(call.span.start_ns)) {
       return;
@@ -89,7 +89,7 @@ class StallsRule final : public Rule {
     }
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     for (size_t i = 0; i < kStalls; ++i) {
       tallies_[i] += As(later, this).tallies_[i];
       blocked_ns_[i] += As(later, this).blocked_ns_[i];
@@ -150,7 +150,7 @@ class StallsRule final : public Rule {
     }
   }
 
-  ByName<CallKind> kinds_;
+  NameCache<CallKind> kinds_;
   const HostTracker& host_;
   std::array<Tally, kStalls> tallies_;
   std::array<int64_t, kStalls> blocked_ns_ = {};
@@ -160,7 +160,7 @@ class StallsRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> Stalls(Reading& reading) {
+std::unique_ptr<Rule> Stalls(ProcessContext& reading) {
   return std::make_unique<StallsRule>(reading);
 }
 

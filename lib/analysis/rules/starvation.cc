@@ -4,11 +4,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "analysis/bins.h"
-#include "analysis/readable.h"
 #include "analysis/rules/all.h"
 #include "analysis/rules/gap_causes.h"
 #include "analysis/trackers/gpu_use.h"
+#include "analysis/util/format_units.h"
+#include "analysis/util/time_bins.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -18,7 +18,7 @@ constexpr int64_t kHostWorkNs = 1'000'000;
 
 class StarvationRule final : public Rule {
  public:
-  explicit StarvationRule(Reading& reading)
+  explicit StarvationRule(ProcessContext& reading)
       : Rule(reading), kinds_(reading.names(), KindOfCall) {
     reading.Use<IdleGaps>().Subscribe([this](const Gap& gap) { Note(gap); });
     reading.Use<GpuUse>().Subscribe([this](uint32_t device, int64_t from_ns,
@@ -60,7 +60,7 @@ class StarvationRule final : public Rule {
     }
   }
 
-  void Merge(Listener& later) override {
+  void Merge(Analyzer& later) override {
     const Sums& other = As(later, this).sums_;
     for (Tally Sums::*tally :
          {&Sums::loader, &Sums::code, &Sums::host, &Sums::in_mpi,
@@ -183,7 +183,7 @@ class StarvationRule final : public Rule {
                             : "");
   }
 
-  Bins<Bin>& BinsOf(uint32_t device) {
+  TimeBins<Bin>& BinsOf(uint32_t device) {
     return bins_.try_emplace(device, std::nullopt).first->second;
   }
 
@@ -232,15 +232,15 @@ class StarvationRule final : public Rule {
     unexplained_ns_ = causes.unexplained_ns;
   }
 
-  ByName<CallKind> kinds_;
-  std::map<uint32_t, Bins<Bin>> bins_;
+  NameCache<CallKind> kinds_;
+  std::map<uint32_t, TimeBins<Bin>> bins_;
   int64_t unexplained_ns_ = 0;  // Before the work that is being told.
   Sums sums_;
 };
 
 }  // namespace
 
-std::unique_ptr<Rule> Starvation(Reading& reading) {
+std::unique_ptr<Rule> Starvation(ProcessContext& reading) {
   return std::make_unique<StarvationRule>(reading);
 }
 

@@ -1,19 +1,19 @@
 // GPU work that never ended.
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "analysis/readable.h"
 #include "analysis/rules/all.h"
 #include "analysis/trackers/waiting_streams.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class StuckWorkRule final : public Rule {
  public:
-  explicit StuckWorkRule(Reading& reading)
+  explicit StuckWorkRule(ProcessContext& reading)
       : Rule(reading), waiting_(reading.Use<WaitingStreams>()) {}
 
-  void Merge(Listener& /*later*/) override {}
+  void Merge(Analyzer& /*later*/) override {}
 
   std::vector<Finding> Finish() override {
     const WaitingStream* blamed = nullptr;
@@ -79,7 +79,7 @@ class StuckWorkRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> StuckWork(Reading& reading) {
+std::unique_ptr<Rule> StuckWork(ProcessContext& reading) {
   return std::make_unique<StuckWorkRule>(reading);
 }
 

@@ -1,8 +1,8 @@
 // GPUs whose clocks were lowered while they worked.
 #include "absl/strings/str_cat.h"
-#include "analysis/readable.h"
 #include "analysis/rules/all.h"
-#include "analysis/telemetry/boards.h"
+#include "analysis/telemetry/physical_gpus.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -11,14 +11,14 @@ using enum format::Metric;
 
 class ThrottlingRule final : public Rule {
  public:
-  explicit ThrottlingRule(Reading& reading)
-      : Rule(reading), boards_(reading.Use<Boards>()) {}
+  explicit ThrottlingRule(ProcessContext& reading)
+      : Rule(reading), boards_(reading.Use<PhysicalGpus>()) {}
 
-  void Merge(Listener& /*later*/) override {}
+  void Merge(Analyzer& /*later*/) override {}
 
   std::vector<std::string> Warnings() override {
     std::vector<std::string> warnings;
-    for (const BoardTotals* gpu : boards_.Gpus()) {
+    for (const PhysicalGpuTotals* gpu : boards_.Gpus()) {
       if (gpu->Max(kLost) > 0) warnings.push_back(gpu->WarningOfLoss());
     }
     return warnings;
@@ -26,13 +26,13 @@ class ThrottlingRule final : public Rule {
 
   std::vector<Finding> Finish() override {
     Finding finding = {.rule = "throttling", .whole_ns = 0};
-    const BoardTotals* worst = nullptr;
-    const auto harm = [](const BoardTotals& gpu) {
+    const PhysicalGpuTotals* worst = nullptr;
+    const auto harm = [](const PhysicalGpuTotals& gpu) {
       return std::pair(gpu.throttling_cost_ns, gpu.Mean(kThrottled));
     };
     double cost_ns = 0;
     double whole_ns = 0;
-    for (const BoardTotals* gpu : boards_.Gpus()) {
+    for (const PhysicalGpuTotals* gpu : boards_.Gpus()) {
       whole_ns += gpu->Whole().sampled_ns;
       if (gpu->Mean(kThrottled).value_or(0) <= 0) continue;
       ++finding.tally.count;
@@ -52,7 +52,7 @@ class ThrottlingRule final : public Rule {
   }
 
  private:
-  static void Explain(const BoardTotals& gpu, Finding& finding) {
+  static void Explain(const PhysicalGpuTotals& gpu, Finding& finding) {
     const char* cause = "its power limit";
     finding.remedy =
         "The GPU draws all that it may. If the machine allows it, have the "
@@ -83,12 +83,12 @@ class ThrottlingRule final : public Rule {
     finding.evidence += ".";
   }
 
-  const Boards& boards_;
+  const PhysicalGpus& boards_;
 };
 
 }  // namespace
 
-std::unique_ptr<Rule> Throttling(Reading& reading) {
+std::unique_ptr<Rule> Throttling(ProcessContext& reading) {
   return std::make_unique<ThrottlingRule>(reading);
 }
 

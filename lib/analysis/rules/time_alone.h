@@ -9,7 +9,7 @@
 #include <map>
 #include <utility>
 
-#include "reader/model.h"
+#include "reader/model/model.h"
 
 namespace gpuprof::analysis {
 

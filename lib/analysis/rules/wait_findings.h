@@ -5,9 +5,9 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/comm/wait_states.h"
-#include "analysis/readable.h"
-#include "analysis/rule.h"
+#include "analysis/communication/wait_states.h"
+#include "analysis/framework/rule.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "format/telemetry.h"
+#include "common/format/telemetry.h"
 
 namespace gpuprof::analysis {
 

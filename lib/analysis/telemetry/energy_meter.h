@@ -8,12 +8,12 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/reading.h"
+#include "analysis/framework/process_context.h"
 
 namespace gpuprof::analysis {
 
 // Across fewer samples than this, the two ends are too much of a guess.
-inline constexpr double kLeastSamples = 4;
+inline constexpr double kMinSamples = 4;
 
 struct Energy {
   Energy& operator+=(const Energy& other) {
@@ -37,7 +37,7 @@ Energies operator-(Energies later, const Energies& earlier);
 // Power is taken to be constant within one.
 class EnergyMeter final : public reader::Visitor {
  public:
-  explicit EnergyMeter(const Reading& /*reading*/) {}
+  explicit EnergyMeter(const ProcessContext& /*reading*/) {}
 
   // It is called before the moments so far are out of reach.
   void Subscribe(std::function<void()> subscriber) {

@@ -14,7 +14,7 @@ void ScopeEnergies::Add(const Key& key, int64_t from_ns, int64_t to_ns,
   }
 }
 
-void ScopeEnergies::EndProcess(const Boards& boards) {
+void ScopeEnergies::EndProcess(const PhysicalGpus& boards) {
   for (auto& [index, by_key] : std::exchange(by_index_, {})) {
     const BoardKey* gpu = boards.KeyOf(index);
     if (gpu == nullptr) continue;
@@ -36,8 +36,8 @@ ScopeEnergies::Finish() {
 }
 
 void ScopeEnergies::Bound(Stretches& stretches) {
-  constexpr size_t kMostOfKey = 256;
-  if (stretches.size() <= kMostOfKey) return;
+  constexpr size_t kMaxOfKey = 256;
+  if (stretches.size() <= kMaxOfKey) return;
   Stretches joined;
   for (size_t i = 0; i < stretches.size(); ++i) {
     if (i % 2 == 0) {
@@ -50,11 +50,11 @@ void ScopeEnergies::Bound(Stretches& stretches) {
   stretches = std::move(joined);
 }
 
-Energy ScopeEnergies::Claim(Stretch stretch, Stretches& claimed) {
+Energy ScopeEnergies::Claim(Interval stretch, Stretches& claimed) {
   const int64_t whole_ns = stretch.to_ns - stretch.from_ns;
   int64_t new_ns = whole_ns;
-  Stretch joined = stretch;
-  auto other = absl::c_partition_point(claimed, [&](const Stretch& one) {
+  Interval joined = stretch;
+  auto other = absl::c_partition_point(claimed, [&](const Interval& one) {
     return one.to_ns <= stretch.from_ns;
   });
   while (other != claimed.end() && other->from_ns < stretch.to_ns) {
@@ -77,7 +77,7 @@ void ScopeEnergies::Settle(ByGpu& process) {
       Stretches& claimed = claimed_[gpu][key];
       Sum& sum = sums_[key];
       sum.gpus += claimed.empty() ? 1 : 0;
-      for (const Stretch& stretch : stretches) {
+      for (const Interval& stretch : stretches) {
         sum.energy += Claim(stretch, claimed);
       }
       Bound(claimed);

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/telemetry/boards.h"
 #include "analysis/telemetry/energy_meter.h"
+#include "analysis/telemetry/physical_gpus.h"
 
 namespace gpuprof::analysis {
 
@@ -25,26 +25,28 @@ class ScopeEnergies {
   // overlap.
   void Add(const Key& key, int64_t from_ns, int64_t to_ns,
            const Energies& energies);
-  void EndProcess(const Boards& boards);
-  void Carry(reader::Archive& archive) { archive(own_); }
+  void EndProcess(const PhysicalGpus& boards);
+  void Serialize(reader::Archive& archive) { archive(own_); }
   void Merge(ScopeEnergies& later);
   const std::map<Key, Sum>& Finish();
 
  private:
-  struct Stretch {
-    void Carry(reader::Archive& archive) { archive(from_ns, to_ns, energy); }
+  struct Interval {
+    void Serialize(reader::Archive& archive) {
+      archive(from_ns, to_ns, energy);
+    }
 
     int64_t from_ns = 0;
     int64_t to_ns = 0;
     Energy energy;
   };
-  using Stretches = std::vector<Stretch>;
+  using Stretches = std::vector<Interval>;
   using ByGpu = std::map<BoardKey, std::map<Key, Stretches>>;
 
   // Keeps memory bounded, by joining neighbours.
   static void Bound(Stretches& stretches);
   // Returns the energy of the part that was not yet among them.
-  static Energy Claim(Stretch stretch, Stretches& claimed);
+  static Energy Claim(Interval stretch, Stretches& claimed);
   void Settle(ByGpu& process);
 
   std::map<uint32_t, std::map<Key, Stretches>> by_index_;

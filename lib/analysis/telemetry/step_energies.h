@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/telemetry/boards.h"
 #include "analysis/telemetry/energy_meter.h"
+#include "analysis/telemetry/physical_gpus.h"
 
 namespace gpuprof::analysis {
 
@@ -25,16 +25,17 @@ class StepEnergies {
     }
   }
 
-  void EndProcess(const Boards& boards) {
+  void EndProcess(const PhysicalGpus& boards) {
     for (auto& [index, by_step] : std::exchange(by_index_, {})) {
       const BoardKey* gpu = boards.KeyOf(index);
       if (gpu == nullptr) continue;
-      const BoardTotals::Stretch whole = boards.totals().at(*gpu).Whole();
+      const PhysicalGpuTotals::Interval whole =
+          boards.totals().at(*gpu).Whole();
       own_.push_back({*gpu, whole.from_ns, whole.to_ns, std::move(by_step)});
     }
   }
 
-  void Carry(reader::Archive& archive) { archive(own_); }
+  void Serialize(reader::Archive& archive) { archive(own_); }
 
   void Merge(StepEnergies& later) {
     Settle(own_);
@@ -48,7 +49,7 @@ class StepEnergies {
 
  private:
   struct OfGpu {
-    void Carry(reader::Archive& archive) {
+    void Serialize(reader::Archive& archive) {
       archive(gpu, from_ns, to_ns, by_step);
     }
 

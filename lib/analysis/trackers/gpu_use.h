@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/reading.h"
+#include "analysis/framework/process_context.h"
 #include "analysis/trackers/unknown_times.h"
-#include "analysis/wide_int.h"
+#include "analysis/util/wide_int.h"
 
 namespace gpuprof::analysis {
 
@@ -83,7 +83,8 @@ class GpuUse final : public reader::Visitor {
   };
 
   explicit GpuUse(Selection selection) : selection_(std::move(selection)) {}
-  explicit GpuUse(const Reading& reading) : GpuUse(reading.selection()) {}
+  explicit GpuUse(const ProcessContext& reading)
+      : GpuUse(reading.selection()) {}
 
   void Subscribe(OnStretch subscriber) {
     subscribers_.push_back(std::move(subscriber));

@@ -7,8 +7,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
-#include "analysis/pytorch_names.h"
-#include "format/operators.h"
+#include "analysis/names/pytorch_names.h"
+#include "common/format/pytorch_operators.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -31,7 +31,7 @@ bool NamesALoader(const std::string& name) {
 
 }  // namespace
 
-HostTracker::HostTracker(Reading& reading)
+HostTracker::HostTracker(ProcessContext& reading)
     : names_(reading.names()),
       roles_([this](format::NameId id) { return RoleOf(id); }),
       labels_([this](format::NameId id) { return LabelOf(id); }) {}
@@ -123,7 +123,7 @@ Site HostTracker::SiteOfCause(const format::Span& record) const {
 
 void HostTracker::Advance(uint32_t tid, Thread& thread, int64_t time_ns) {
   while (thread.since_ns < time_ns) {
-    Stay stay = {tid, thread.since_ns, time_ns, SiteOf(thread)};
+    HostInterval stay = {tid, thread.since_ns, time_ns, SiteOf(thread)};
     if (thread.call && thread.call->span.end_ns() > thread.since_ns) {
       stay.site.call = thread.call->name;
       stay.site.line = thread.call->line;
@@ -159,8 +159,8 @@ void HostTracker::OnThreadEvents(uint32_t tid,
   }
 }
 
-void HostTracker::OnCall(const format::Call& call,
-                         absl::Span<const reader::LaunchedWork> launched) {
+void HostTracker::OnApiCall(const format::ApiCall& call,
+                            absl::Span<const reader::LaunchedWork> launched) {
   Thread& thread = threads_[call.tid];
   Advance(call.tid, thread, call.span.start_ns);
   // The program knows nothing of a call inside its own.

@@ -9,14 +9,14 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "analysis/by_name.h"
-#include "analysis/reading.h"
-#include "analysis/site.h"
+#include "analysis/framework/process_context.h"
+#include "analysis/trackers/site.h"
+#include "analysis/util/name_cache.h"
 
 namespace gpuprof::analysis {
 
 // A time that a thread spent at one site.
-struct Stay {
+struct HostInterval {
   uint32_t tid = 0;
   int64_t from_ns = 0;  // INT64_MIN for a thread's first.
   int64_t to_ns = 0;
@@ -26,9 +26,9 @@ struct Stay {
 
 class HostTracker final : public reader::Visitor {
  public:
-  using OnStay = std::function<void(const Stay&)>;
+  using OnStay = std::function<void(const HostInterval&)>;
 
-  explicit HostTracker(Reading& reading);
+  explicit HostTracker(ProcessContext& reading);
 
   // A stay is told when it ends, or at CatchUp.
   void Subscribe(OnStay subscriber) {
@@ -54,8 +54,8 @@ class HostTracker final : public reader::Visitor {
 
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const reader::ThreadEvent> events) override;
-  void OnCall(const format::Call& call,
-              absl::Span<const reader::LaunchedWork> launched) override;
+  void OnApiCall(const format::ApiCall& call,
+                 absl::Span<const reader::LaunchedWork> launched) override;
   void OnGpuWork(const reader::GpuWork& work) override;
 
  private:
@@ -65,7 +65,7 @@ class HostTracker final : public reader::Visitor {
     // For the outermost scopes, as far as anyone has asked.
     mutable std::vector<Site> sites;
     int64_t since_ns = INT64_MIN;
-    std::optional<format::Call> call;  // The latest.
+    std::optional<format::ApiCall> call;  // The latest.
   };
   struct Launch {
     Site site;
@@ -79,8 +79,8 @@ class HostTracker final : public reader::Visitor {
   void Advance(uint32_t tid, Thread& thread, int64_t time_ns);
 
   reader::NameTable& names_;
-  mutable ByName<Role> roles_;
-  mutable ByName<format::NameId> labels_;
+  mutable NameCache<Role> roles_;
+  mutable NameCache<format::NameId> labels_;
   absl::flat_hash_map<uint32_t, Thread> threads_;
   absl::flat_hash_map<int64_t, Launch> launches_;  // By correlation id.
   mutable Enclosing enclosing_;

@@ -4,19 +4,19 @@
 
 namespace gpuprof::analysis {
 
-IdleGaps::IdleGaps(Reading& reading)
+IdleGaps::IdleGaps(ProcessContext& reading)
     : selection_(reading.selection()),
       reading_(reading),
       sharing_(reading.Use<GpuSharing>()),
       host_(reading.Use<HostTracker>()) {
-  host_.Subscribe([this](const Stay& stay) { Note(stay); });
+  host_.Subscribe([this](const HostInterval& stay) { Note(stay); });
 }
 
-void IdleGaps::Note(const Stay& stay) {
+void IdleGaps::Note(const HostInterval& stay) {
   for (auto& [id, device] : devices_) {
     const int64_t dry_ns = device.busy_until_ns;
     if (stay.to_ns < dry_ns) continue;
-    Meanwhile& thread = device.threads[stay.tid];
+    HostActivityInGap& thread = device.threads[stay.tid];
     thread.sites[stay.site] += stay.to_ns - std::max(stay.from_ns, dry_ns);
     if (stay.site.call != format::kNoId && stay.call.start_ns < dry_ns) {
       thread.waited_in = stay;
@@ -24,10 +24,10 @@ void IdleGaps::Note(const Stay& stay) {
   }
 }
 
-IdleGaps::Meanwhile IdleGaps::Snapshot(Device& device, uint32_t tid,
-                                       int64_t time_ns) {
+IdleGaps::HostActivityInGap IdleGaps::Snapshot(Device& device, uint32_t tid,
+                                               int64_t time_ns) {
   host_.CatchUp(tid, time_ns);
-  Meanwhile own = device.threads[tid];
+  HostActivityInGap own = device.threads[tid];
   if (!host_.has_loader() || !own.sites.contains(Site())) return own;
   // A thread in no scope is taken to have waited for one that loaded data.
   host_.CatchUpAll(time_ns);
@@ -46,8 +46,8 @@ IdleGaps::Meanwhile IdleGaps::Snapshot(Device& device, uint32_t tid,
   return own;
 }
 
-void IdleGaps::OnCall(const format::Call& call,
-                      absl::Span<const reader::LaunchedWork> launched) {
+void IdleGaps::OnApiCall(const format::ApiCall& call,
+                         absl::Span<const reader::LaunchedWork> launched) {
   for (const reader::LaunchedWork& work : launched) {
     const auto found = devices_.find(work.device);
     if (found == devices_.end()) continue;
@@ -61,8 +61,8 @@ void IdleGaps::OnCall(const format::Call& call,
   }
 }
 
-void IdleGaps::Tell(Device& device, const reader::GpuWork& next,
-                    bool is_first_launch) {
+void IdleGaps::Dispatch(Device& device, const reader::GpuWork& next,
+                        bool is_first_launch) {
   const int64_t from_ns = device.busy_until_ns;
   const int64_t to_ns = next.span.start_ns;
   Gap gap = {.next = next,
@@ -71,7 +71,7 @@ void IdleGaps::Tell(Device& device, const reader::GpuWork& next,
              .after_migration = device.migrated_last};
   gap.profiler_ns = OverheadUntil(to_ns) -
                     device.overhead_before_ns.value_or(OverheadUntil(from_ns));
-  if (const format::Call* launch = next.launch) {
+  if (const format::ApiCall* launch = next.launch) {
     const auto within = [&](int64_t time_ns) {
       return std::clamp(time_ns, from_ns, to_ns) - from_ns;
     };
@@ -121,7 +121,7 @@ void IdleGaps::OnGpuWork(const reader::GpuWork& work) {
   }
   if (!added && span->start_ns > device.busy_until_ns &&
       !unknown_.Since(device.busy_until_ns, work.place.device)) {
-    Tell(device, work, is_first_launch);
+    Dispatch(device, work, is_first_launch);
   }
   device = {
       .busy_until_ns = added ? span->end_ns()

@@ -12,8 +12,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "analysis/shared_gpus.h"
 #include "analysis/trackers/host_tracker.h"
+#include "analysis/trackers/shared_gpus.h"
 #include "analysis/trackers/unknown_times.h"
 
 namespace gpuprof::analysis {
@@ -31,7 +31,7 @@ struct Gap {
   // Where its thread spent that time.
   std::vector<std::pair<Site, int64_t>> sites;
   // Set if that thread was in a call when the GPU ran dry.
-  std::optional<Stay> waited_in;
+  std::optional<HostInterval> waited_in;
   int64_t profiler_ns = 0;
   bool before_first_launch = false;  // Of that kernel on that GPU.
   bool after_migration = false;
@@ -41,15 +41,15 @@ class IdleGaps final : public reader::Visitor {
  public:
   using OnGap = std::function<void(const Gap&)>;
 
-  explicit IdleGaps(Reading& reading);
+  explicit IdleGaps(ProcessContext& reading);
 
   // A gap is told before the work that ends it.
   void Subscribe(OnGap subscriber) {
     subscribers_.push_back(std::move(subscriber));
   }
 
-  void OnCall(const format::Call& call,
-              absl::Span<const reader::LaunchedWork> launched) override;
+  void OnApiCall(const format::ApiCall& call,
+                 absl::Span<const reader::LaunchedWork> launched) override;
   void OnGpuWork(const reader::GpuWork& work) override;
   void OnOpenWork(const format::OpenWork& work) override { unknown_.Add(work); }
   void OnOverhead(const format::Overhead& overhead) override;
@@ -57,29 +57,30 @@ class IdleGaps final : public reader::Visitor {
 
  private:
   // What a thread has done since a GPU ran dry.
-  struct Meanwhile {
+  struct HostActivityInGap {
     absl::flat_hash_map<Site, int64_t> sites;
-    std::optional<Stay> waited_in;
+    std::optional<HostInterval> waited_in;
   };
   struct Device {
     int64_t busy_until_ns = 0;
     bool migrated_last = false;
-    absl::flat_hash_map<uint32_t, Meanwhile> threads;
+    absl::flat_hash_map<uint32_t, HostActivityInGap> threads;
     // Of the launch whose work will start first, as of that launch.
     int64_t next_start_ns = INT64_MAX;
-    Meanwhile before_launch;
+    HostActivityInGap before_launch;
     std::optional<int64_t> overhead_before_ns;  // Until busy_until_ns.
   };
 
-  void Note(const Stay& stay);
+  void Note(const HostInterval& stay);
   // What the thread has done until then.
-  Meanwhile Snapshot(Device& device, uint32_t tid, int64_t time_ns);
-  void Tell(Device& device, const reader::GpuWork& next, bool is_first_launch);
+  HostActivityInGap Snapshot(Device& device, uint32_t tid, int64_t time_ns);
+  void Dispatch(Device& device, const reader::GpuWork& next,
+                bool is_first_launch);
   // The profiler's until then, which is no earlier than its latest began.
   [[nodiscard]] int64_t OverheadUntil(int64_t time_ns) const;
 
   const Selection& selection_;
-  const Reading& reading_;
+  const ProcessContext& reading_;
   const GpuSharing& sharing_;
   HostTracker& host_;
   UnknownTimes unknown_;

@@ -13,8 +13,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
-#include "analysis/bins.h"
 #include "analysis/trackers/host_tracker.h"
+#include "analysis/util/time_bins.h"
 
 namespace gpuprof::analysis {
 
@@ -55,7 +55,7 @@ class MemoryPool {
   }
 
   absl::node_hash_map<Site, Holder> holders;
-  Bins<Highest> levels;
+  TimeBins<Highest> levels;
   uint64_t level_bytes = 0;
   uint64_t peak_bytes = 0;
   int64_t peak_ns = 0;
@@ -87,7 +87,8 @@ class MemoryPools final : public reader::Visitor {
   using OnChange =
       std::function<void(const Key&, int64_t time_ns, uint64_t level_bytes)>;
 
-  explicit MemoryPools(Reading& reading) : selection_(reading.selection()) {}
+  explicit MemoryPools(ProcessContext& reading)
+      : selection_(reading.selection()) {}
 
   // Without it, all is held by one site.
   void NameHoldersBy(const HostTracker& host) { host_ = &host; }
@@ -103,8 +104,8 @@ class MemoryPools final : public reader::Visitor {
   }
 
   void OnAllocation(const format::Allocation& allocation) override;
-  void OnCall(const format::Call& call,
-              absl::Span<const reader::LaunchedWork> /*launched*/) override {
+  void OnApiCall(const format::ApiCall& call,
+                 absl::Span<const reader::LaunchedWork> /*launched*/) override {
     Cover(call.span);
   }
   void OnGpuWork(const reader::GpuWork& work) override { Cover(work.span); }

@@ -6,7 +6,7 @@ namespace gpuprof::analysis {
 namespace {
 
 // The driver moves 2 MiB at a time.
-constexpr uint64_t kMostBytesAMigration = uint64_t{64} << 20;
+constexpr uint64_t kMaxBytesAMigration = uint64_t{64} << 20;
 
 }  // namespace
 
@@ -18,7 +18,7 @@ void Migrations::OnGpuWork(const reader::GpuWork& work) {
   const format::Copy& copy = *work.copy;
   uint64_t page = copy.address / kPageBytes;
   const uint64_t end =
-      page + std::min(copy.bytes, kMostBytesAMigration) / kPageBytes;
+      page + std::min(copy.bytes, kMaxBytesAMigration) / kPageBytes;
   while (page < end) {
     const uint64_t first = page % kBlockPages;
     const uint64_t count = std::min(end - page, kBlockPages - first);

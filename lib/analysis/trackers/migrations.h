@@ -7,13 +7,13 @@
 #include <utility>
 
 #include "absl/container/btree_map.h"
-#include "analysis/reading.h"
+#include "analysis/framework/process_context.h"
 
 namespace gpuprof::analysis {
 
 class Migrations final : public reader::Visitor {
  public:
-  explicit Migrations(const Reading& /*reading*/) {}
+  explicit Migrations(const ProcessContext& /*reading*/) {}
 
   // Of the work that is being told. A prefetch that the program asked for has
   // none.

@@ -10,7 +10,7 @@ namespace {
 using reader::ThreadEvent;
 
 // Threads come and go, but most programs have few.
-constexpr size_t kMostIdleStacks = 1024;
+constexpr size_t kMaxIdleStacks = 1024;
 
 }  // namespace
 
@@ -102,8 +102,8 @@ void ScopeWalker::Take(Stack& stack, const ThreadEvent& event) {
     End(stack, event);
   } else if (event.kind == ThreadEvent::Kind::kGap) {
     ExcludeFromSelfTime(stack, event.integer, event.time_ns);
-  } else if (event.kind == ThreadEvent::Kind::kExchange &&
-             event.exchange->kind == format::Exchange::Kind::kPolls) {
+  } else if (event.kind == ThreadEvent::Kind::kCommEvent &&
+             event.exchange->kind == format::CommEvent::Kind::kPolls) {
     const format::Total polls = format::Total::OfPolls(*event.exchange);
     Instance& around = stack.instances[stack.depth];
     around.children_ns += polls.total_ns;
@@ -181,7 +181,7 @@ void ScopeWalker::OnThreadEvents(uint32_t tid,
     if (event == events.end()) break;
     Take(stack, *event);
   }
-  if (stack.depth == 0 && stacks_.size() > kMostIdleStacks) stacks_.erase(tid);
+  if (stack.depth == 0 && stacks_.size() > kMaxIdleStacks) stacks_.erase(tid);
 }
 
 void ScopeWalker::OnRange(const format::Range& range,
@@ -206,8 +206,8 @@ void ScopeWalker::OnRange(const format::Range& range,
         closed && range.end_tid == range.tid);
 }
 
-void ScopeWalker::OnCall(const format::Call& call,
-                         absl::Span<const reader::LaunchedWork> launched) {
+void ScopeWalker::OnApiCall(const format::ApiCall& call,
+                            absl::Span<const reader::LaunchedWork> launched) {
   Launched sum;
   uint64_t ops_in_time = 0;
   for (const reader::LaunchedWork& work : launched) {

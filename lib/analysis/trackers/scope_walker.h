@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "analysis/reading.h"
-#include "analysis/scope_tree.h"
+#include "analysis/framework/process_context.h"
+#include "analysis/totals/scope_tree.h"
 
 namespace gpuprof::analysis {
 
@@ -19,7 +19,7 @@ class ScopeWalker final : public reader::Visitor {
     uint64_t outside_scopes = 0;
   };
 
-  explicit ScopeWalker(const Reading& reading)
+  explicit ScopeWalker(const ProcessContext& reading)
       : selection_(reading.selection()),
         totals_only_(reading.process().totals_only) {}
 
@@ -32,8 +32,8 @@ class ScopeWalker final : public reader::Visitor {
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const reader::ThreadEvent> events) override;
   void OnRange(const format::Range& range, reader::RangeChange change) override;
-  void OnCall(const format::Call& call,
-              absl::Span<const reader::LaunchedWork> launched) override;
+  void OnApiCall(const format::ApiCall& call,
+                 absl::Span<const reader::LaunchedWork> launched) override;
   void OnGpuWork(const reader::GpuWork& work) override;
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override;

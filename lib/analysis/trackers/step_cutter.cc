@@ -7,7 +7,7 @@ namespace gpuprof::analysis {
 
 constexpr double kLargestNumber = 0x1p53;
 
-StepCutter::StepCutter(const Reading& reading)
+StepCutter::StepCutter(const ProcessContext& reading)
     : selection_(reading.selection()),
       is_the_scope_([&reading](format::NameId id) {
         return reading.names()[id] == reading.selection().filter.scope;

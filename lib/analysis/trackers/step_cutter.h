@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "analysis/by_name.h"
-#include "analysis/reading.h"
+#include "analysis/framework/process_context.h"
+#include "analysis/util/name_cache.h"
 
 namespace gpuprof::analysis {
 
@@ -27,7 +27,7 @@ class StepCutter final : public reader::Visitor {
   // Gets each step at its begin, and again at its end if it has one.
   using OnStep = std::function<void(const Step&)>;
 
-  explicit StepCutter(const Reading& reading);
+  explicit StepCutter(const ProcessContext& reading);
 
   void Subscribe(OnStep subscriber) {
     subscribers_.push_back(std::move(subscriber));
@@ -68,8 +68,8 @@ class StepCutter final : public reader::Visitor {
   void EndOverlapping(Step step, int64_t time_ns);
 
   const Selection& selection_;
-  ByName<bool> is_the_scope_;
-  ByName<bool> numbers_steps_;  // Of counters.
+  NameCache<bool> is_the_scope_;
+  NameCache<bool> numbers_steps_;  // Of counters.
   std::optional<Step> open_;
   size_t depth_ = 0;              // Of scopes, from the open step's own.
   std::optional<int64_t> range_;  // The open step's id, if it is a range.

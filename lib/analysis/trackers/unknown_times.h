@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <map>
 
-#include "format/records.h"
+#include "common/format/records.h"
 
 namespace gpuprof::analysis {
 

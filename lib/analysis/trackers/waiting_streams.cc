@@ -12,7 +12,7 @@ namespace {
 // stood still for half of that time. Otherwise it may just be waiting for that.
 constexpr int64_t kStuckNs = 500'000'000;
 
-auto KeyOf(const format::Place& place) {
+auto KeyOf(const format::StreamId& place) {
   return std::tuple(place.device, place.context, place.stream);
 }
 

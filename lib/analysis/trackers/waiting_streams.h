@@ -9,12 +9,12 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "analysis/reading.h"
+#include "analysis/framework/process_context.h"
 
 namespace gpuprof::analysis {
 
 struct WaitingStream {
-  void Carry(auto& archive) {
+  void Serialize(auto& archive) {
     archive(process, device, stream, kernel, scope, for_ns, queued, is_stuck);
   }
 
@@ -35,7 +35,7 @@ struct WaitingStream {
 
 class WaitingStreams final : public JobTracker {
  public:
-  explicit WaitingStreams(const Reading& reading) : reading_(reading) {}
+  explicit WaitingStreams(const ProcessContext& reading) : reading_(reading) {}
 
   // For after the merging.
   [[nodiscard]] const std::vector<WaitingStream>& streams() const {
@@ -46,7 +46,7 @@ class WaitingStreams final : public JobTracker {
   void OnOpenWork(const format::OpenWork& work) override;
   void EndProcess(const reader::ProcessSummary& summary) override;
   void Merge(JobTracker& later) override;
-  void Carry(reader::Archive& archive) override { archive(streams_); }
+  void Serialize(reader::Archive& archive) override { archive(streams_); }
 
  private:
   struct Open {
@@ -55,7 +55,7 @@ class WaitingStreams final : public JobTracker {
     uint64_t queued = 0;
   };
 
-  const Reading& reading_;
+  const ProcessContext& reading_;
   // Of this process. The streams go by device, context and id.
   std::map<std::tuple<uint32_t, uint32_t, uint32_t>, Open> open_;
   absl::flat_hash_map<format::NameId, int64_t> longest_ns_;  // By kernel.

@@ -6,19 +6,19 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/pytorch_names.h"
-#include "analysis/warnings.h"
-#include "format/operators.h"
-#include "output/byte_file.h"
+#include "analysis/names/pytorch_names.h"
+#include "analysis/warnings/warnings.h"
+#include "common/format/pytorch_operators.h"
 #include "output/export/tracks.h"
-#include "output/json.h"
-#include "reader/spellings.h"
+#include "output/files/byte_file.h"
+#include "output/text/json.h"
+#include "reader/import/text/spellings.h"
 
 namespace gpuprof::output {
 namespace {
 
-using analysis::Lane;
 using analysis::Slice;
+using analysis::Track;
 using format::kNoId;
 
 std::string Microseconds(int64_t ns) {
@@ -104,9 +104,9 @@ class ChromeJsonWriter final : public analysis::TrackSink {
     status_.Update(file_->Close());
   }
 
-  void BeginRow(const Lane& lane, size_t row) override {
+  void BeginRow(const Track& lane, size_t row) override {
     if (row != 0) return;
-    if (lane.kind == Lane::kStream) {
+    if (lane.kind == Track::kStream) {
       Write(Naming("process_name", IdOrMinusOne(lane.device), 0,
                    process_->TitleOf({lane.kind, kNoId, lane.device})));
       Write(Naming("thread_name", IdOrMinusOne(lane.device),
@@ -237,7 +237,7 @@ class ChromeJsonWriter final : public analysis::TrackSink {
                                    absl::string_view category,
                                    const Slice& slice,
                                    absl::string_view other_name = {}) const {
-    const Lane& lane = slice.lane;
+    const Track& lane = slice.lane;
     json::Object event;
     event.AddText("ph", phase)
         .AddText("cat", category)

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/report.h"
-#include "output/json.h"
+#include "analysis/framework/report.h"
+#include "output/text/json.h"
 
 namespace gpuprof::output {
 
@@ -14,7 +14,7 @@ using analysis::Slice;
 
 FlatEvent FlatEvents::Flatten(const Slice& slice,
                               analysis::Exchanges exchanges) {
-  const analysis::Lane& lane = slice.lane;
+  const analysis::Track& lane = slice.lane;
   FlatEvent event = {
       .id = earlier_ids_ + slice.serial,
       .duration_ns =

@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "analysis/slices/slice.h"
-#include "analysis/table.h"
+#include "analysis/framework/table.h"
+#include "analysis/timeline/slice.h"
 
 namespace gpuprof::output {
 

@@ -4,10 +4,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "analysis/stats.h"
-#include "output/byte_file.h"
+#include "analysis/framework/stats.h"
 #include "output/export/formats.h"
-#include "output/text.h"
+#include "output/files/byte_file.h"
+#include "output/text/escape.h"
 
 namespace gpuprof::output {
 namespace {

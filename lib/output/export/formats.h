@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "analysis/selection.h"
-#include "output/staging.h"
-#include "reader/job.h"
+#include "analysis/framework/selection.h"
+#include "output/files/staging.h"
+#include "reader/job/job.h"
 
 namespace gpuprof::output {
 

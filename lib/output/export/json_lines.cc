@@ -4,11 +4,11 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
-#include "analysis/slices/job_axis.h"
-#include "output/byte_file.h"
+#include "analysis/timeline/job_axis.h"
 #include "output/export/flat_events.h"
 #include "output/export/formats.h"
-#include "output/json.h"
+#include "output/files/byte_file.h"
+#include "output/text/json.h"
 
 namespace gpuprof::output {
 namespace {

@@ -3,10 +3,10 @@
 #include <map>
 
 #include "absl/container/flat_hash_set.h"
-#include "analysis/listener.h"
-#include "analysis/telemetry/boards.h"
-#include "analysis/warnings.h"
-#include "format/gpu_chunk.h"
+#include "analysis/framework/analyzer.h"
+#include "analysis/telemetry/physical_gpus.h"
+#include "analysis/warnings/warnings.h"
+#include "common/format/record_chunk.h"
 #include "output/export/formats.h"
 #include "output/export/native_host.h"
 #include "reader/native/original.h"
@@ -18,10 +18,11 @@ using format::NameId;
 using reader::RangeChange;
 using reader::ThreadEvent;
 
-class NativeWriter final : public analysis::Listener {
+class NativeWriter final : public analysis::Analyzer {
  public:
-  NativeWriter(analysis::Reading& reading, ByteFile& file, absl::Status& status)
-      : Listener(reading),
+  NativeWriter(analysis::ProcessContext& reading, ByteFile& file,
+               absl::Status& status)
+      : Analyzer(reading),
         out_(reading.process(), reading.clock(), file),
         host_(names(), out_),
         status_(status) {}
@@ -49,8 +50,8 @@ class NativeWriter final : public analysis::Listener {
   }
   void OnBreak() override { host_.Break(); }
 
-  void OnCall(const format::Call& call,
-              absl::Span<const reader::LaunchedWork> /*launched*/) override {
+  void OnApiCall(const format::ApiCall& call,
+                 absl::Span<const reader::LaunchedWork> /*launched*/) override {
     Add(call);
   }
   void OnGpuWork(const reader::GpuWork& work) override {
@@ -74,13 +75,13 @@ class NativeWriter final : public analysis::Listener {
     Add(sample);
   }
   void OnOsCall(const format::OsCall& call) override { Add(call); }
-  void OnMeasurement(const format::Measurement& measurement) override {
+  void OnHwCounterSample(const format::HwCounterSample& measurement) override {
     if (WantsDevice(measurement.device)) Add(measurement);
   }
   void OnStall(const format::Stall& stall) override {
     if (WantsDevice(stall.device)) Add(stall);
   }
-  void OnBoard(const format::Board& board) override {
+  void OnPhysicalGpu(const format::PhysicalGpu& board) override {
     gpu_.Describe(board);
     unwanted_boards_[board.index] = !analysis::WantsBoard(filter(), board);
   }
@@ -108,7 +109,7 @@ class NativeWriter final : public analysis::Listener {
     std::vector<format::Total> rows(totals.begin(), totals.end());
     for (format::Total& row : rows) {
       using Kind = format::Total::Kind;
-      if (row.kind != Kind::kCopy && row.kind != Kind::kExchange &&
+      if (row.kind != Kind::kCopy && row.kind != Kind::kCommEvent &&
           row.kind != Kind::kUnknown) {
         row.name = in_chunk.Of(row.name, chunk, row.of_openmp);
       }
@@ -141,7 +142,7 @@ class NativeWriter final : public analysis::Listener {
     status_.Update(out_.status());
   }
 
-  void Merge(Listener& /*later*/) override {}
+  void Merge(Analyzer& /*later*/) override {}
 
  private:
   // `scopes` says that of each open one.
@@ -161,8 +162,8 @@ class NativeWriter final : public analysis::Listener {
     const bool ends = event.kind <= Kind::kScopeLost;
     const bool of_scope =
         ends || event.kind == Kind::kGap ||
-        (event.kind == Kind::kExchange &&
-         event.exchange->kind < format::Exchange::Kind::kPolls);
+        (event.kind == Kind::kCommEvent &&
+         event.exchange->kind < format::CommEvent::Kind::kPolls);
     if (!of_scope || scopes.empty()) return !ends && WantsTime(event.time_ns);
     const bool wanted = scopes.back();
     if (ends) scopes.pop_back();
@@ -182,7 +183,7 @@ class NativeWriter final : public analysis::Listener {
 
   // These give a record the chunk's ids, but for that of its `name`.
   void Translate(auto& /*record*/) {}
-  void Translate(format::Call& call) {
+  void Translate(format::ApiCall& call) {
     if (call.line == format::kNoId) return;
     call.frame = FrameInChunk(format::kNoId, call.name, call.line);
   }
@@ -198,7 +199,7 @@ class NativeWriter final : public analysis::Listener {
       sample.frame = FrameInChunk(sample.frame, frame->function, frame->line);
     }
   }
-  void Translate(format::Measurement& measurement) {
+  void Translate(format::HwCounterSample& measurement) {
     measurement.kernel = InChunk(measurement.kernel);
     for (auto& [metric, value] : measurement.values) metric = InChunk(metric);
   }
@@ -224,7 +225,7 @@ class NativeWriter final : public analysis::Listener {
 
   format::Message EncodeNcclKernels(format::Bounds& bounds) {
     proto::NcclKernels table;
-    std::vector<format::Exchange> exchanges;
+    std::vector<format::CommEvent> exchanges;
     format::Span last;
     for (const reader::NcclKernel& kernel : std::exchange(nccl_kernels_, {})) {
       table.mutable_spans()->add_start_delta(kernel.span.start_ns -
@@ -293,7 +294,7 @@ class NativeWriter final : public analysis::Listener {
   absl::flat_hash_map<uint32_t, std::vector<bool>> wanted_scopes_;
   absl::flat_hash_set<uint32_t> in_step_;
   absl::flat_hash_map<uint32_t, bool> unwanted_boards_;
-  format::GpuChunk gpu_;
+  format::RecordChunk gpu_;
   std::vector<reader::NcclKernel> nccl_kernels_;
   std::vector<format::OpenWork> open_work_;
   std::map<uint32_t, format::Device> devices_;
@@ -306,15 +307,16 @@ Exported ExportNative(const ExportRequest& request, const Staging& out) {
   absl::Status status;
   reader::JobRequest job = request.job;
   job.threads = 1;
-  const absl::StatusOr<analysis::Hearing> heard = analysis::Hearing::Of(
-      job, request.filter,
-      [&](analysis::Reading& reading) {
-        analysis::Hearing::Listeners listeners;
-        listeners.push_back(
-            std::make_unique<NativeWriter>(reading, file, status));
-        return listeners;
-      },
-      analysis::Hearing::kForgetEach);
+  const absl::StatusOr<analysis::AnalysisPass> heard =
+      analysis::AnalysisPass::Of(
+          job, request.filter,
+          [&](analysis::ProcessContext& reading) {
+            analysis::AnalysisPass::Listeners listeners;
+            listeners.push_back(
+                std::make_unique<NativeWriter>(reading, file, status));
+            return listeners;
+          },
+          analysis::AnalysisPass::kForgetEach);
   if (!heard.ok()) return heard.status();
   status.Update(file.Close());
   if (!status.ok()) return status;

@@ -7,9 +7,9 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
-#include "format/chunk.h"
-#include "output/byte_file.h"
-#include "reader/name_table.h"
+#include "common/format/chunk.h"
+#include "output/files/byte_file.h"
+#include "reader/model/name_table.h"
 
 namespace gpuprof::output {
 

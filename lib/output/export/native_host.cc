@@ -55,7 +55,7 @@ void HostWriter::Append(Piece& piece, const ThreadEvent& event) {
   } else if (event.kind == ThreadEvent::Kind::kScopeBeginReal ||
              event.kind == ThreadEvent::Kind::kCounter) {
     format::AppendFixed(std::bit_cast<uint64_t>(event.real), columns.reals);
-  } else if (event.kind == ThreadEvent::Kind::kExchange) {
+  } else if (event.kind == ThreadEvent::Kind::kCommEvent) {
     piece.exchanges.push_back(*event.exchange);
   }
 }

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "format/host_chunk.h"
+#include "common/format/host_chunk.h"
 #include "output/export/native_chunks.h"
-#include "reader/model.h"
+#include "reader/model/model.h"
 
 namespace gpuprof::output {
 
@@ -35,7 +35,7 @@ class HostWriter {
   // A thread's part of this chunk.
   struct Piece {
     format::ThreadEvents columns;
-    std::vector<format::Exchange> exchanges;
+    std::vector<format::CommEvent> exchanges;
     int64_t last_ns = 0;
   };
   struct OpenRange {

@@ -7,20 +7,20 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "analysis/table.h"
-#include "format/mix_ids.h"
-#include "format/wire.h"
-#include "output/byte_file.h"
+#include "analysis/framework/table.h"
+#include "common/format/stable_hash.h"
+#include "common/format/wire.h"
 #include "output/export/tracks.h"
-#include "output/text.h"
+#include "output/files/byte_file.h"
+#include "output/text/escape.h"
 
 namespace gpuprof::output {
 namespace {
 
 using analysis::Exchanges;
-using analysis::Lane;
 using analysis::Slice;
-using format::Exchange;
+using analysis::Track;
+using format::CommEvent;
 using format::Message;
 
 namespace packet {
@@ -95,7 +95,7 @@ class PerfettoWriter final : public analysis::TrackSink {
             .bytes()));
   }
 
-  void BeginRow(const Lane& lane, size_t row) override {
+  void BeginRow(const Track& lane, size_t row) override {
     Message described;
     described.Number(track::kParent, process_track_)
         .Bytes(track::kName, Printable(process_->TitleOf(lane)));
@@ -104,7 +104,7 @@ class PerfettoWriter final : public analysis::TrackSink {
           track::kCounter,
           Message()
               .Number(track::kUnit,
-                      lane.kind == Lane::kMemory ? track::kBytes : 0)
+                      lane.kind == Track::kMemory ? track::kBytes : 0)
               .bytes());
     }
     rows_.resize(row);
@@ -124,7 +124,7 @@ class PerfettoWriter final : public analysis::TrackSink {
     if (const auto bytes = analysis::BytesOf(exchanges)) {
       AddArgument("bytes", analysis::Number(*bytes), begin);
     }
-    AddMessages(exchanges, Exchange::Kind::kSend, event::kFlow, begin);
+    AddMessages(exchanges, CommEvent::Kind::kSend, event::kFlow, begin);
     WriteEvent(slice.start_ns, begin);
   }
 
@@ -132,7 +132,8 @@ class PerfettoWriter final : public analysis::TrackSink {
     // A flow to the call itself would be turned round if that began before the
     // send, so it goes to an instant at the call's end.
     Message arrival;
-    AddMessages(exchanges, Exchange::Kind::kReceived, event::kFlowEnd, arrival);
+    AddMessages(exchanges, CommEvent::Kind::kReceived, event::kFlowEnd,
+                arrival);
     if (!arrival.bytes().empty()) {
       arrival.Append(EventOf(event::kInstant, rows_[row]));
       WriteEvent(slice.end_ns(),
@@ -208,14 +209,14 @@ class PerfettoWriter final : public analysis::TrackSink {
     }
   }
 
-  void AddMessages(Exchanges exchanges, Exchange::Kind kind, int field,
+  void AddMessages(Exchanges exchanges, CommEvent::Kind kind, int field,
                    Message& out) const {
     const uint32_t own = process_->process.rank.value_or(0);
-    for (const Exchange& message : exchanges) {
+    for (const CommEvent& message : exchanges) {
       if (message.kind != kind || message.nccl || message.sequence == 0) {
         continue;
       }
-      const bool sends = kind == Exchange::Kind::kSend;
+      const bool sends = kind == CommEvent::Kind::kSend;
       const uint64_t parts[] = {message.sequence, message.tag,
                                 sends ? own : message.peer,
                                 sends ? message.peer : own};

@@ -8,13 +8,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "analysis/report.h"
-#include "analysis/slices/job_axis.h"
-#include "analysis/warnings.h"
-#include "output/embedded.h"
+#include "analysis/framework/report.h"
+#include "analysis/timeline/job_axis.h"
+#include "analysis/warnings/warnings.h"
 #include "output/export/flat_events.h"
 #include "output/export/formats.h"
-#include "output/text.h"
+#include "output/files/embedded.h"
+#include "output/text/escape.h"
 
 namespace gpuprof::output {
 namespace {
@@ -118,7 +118,7 @@ class SqliteWriter final : public analysis::SliceSink {
          slice.start_ns, event.duration_ns, event.last_seen_ns, event.tid,
          event.parent, event.device, event.stream, event.correlation,
          event.value, event.bytes, event.grid, event.block, event.registers});
-    for (const format::Exchange& exchange : exchanges) Add(event.id, exchange);
+    for (const format::CommEvent& exchange : exchanges) Add(event.id, exchange);
   }
 
   void EndProcess(const reader::ProcessSummary& summary) override {
@@ -140,8 +140,8 @@ class SqliteWriter final : public analysis::SliceSink {
   }
 
  private:
-  void Add(uint64_t event, const format::Exchange& exchange) {
-    using Kind = format::Exchange::Kind;
+  void Add(uint64_t event, const format::CommEvent& exchange) {
+    using Kind = format::CommEvent::Kind;
     constexpr const char* kKinds[] = {
         "unknown",   "send",       "posted", "received", "probed",
         "completed", "collective", "share",  "put",      "get",

@@ -2,8 +2,8 @@
 #ifndef GPUPROF_LIB_OUTPUT_EXPORT_TRACKS_H_
 #define GPUPROF_LIB_OUTPUT_EXPORT_TRACKS_H_
 
-#include "analysis/slices/job_axis.h"
-#include "analysis/slices/track_walker.h"
+#include "analysis/timeline/job_axis.h"
+#include "analysis/timeline/track_walker.h"
 #include "output/export/formats.h"
 
 namespace gpuprof::output {

@@ -24,11 +24,11 @@ using Ends = std::map<std::string, size_t, InOrder>;
 
 // A silent rank between two others keeps its place.
 void AddSilentRanks(Ends& ends) {
-  constexpr uint32_t kMostRanks = 1 << 20;
+  constexpr uint32_t kMaxRanks = 1 << 20;
   absl::string_view last = ends.rbegin()->first;
   uint32_t highest = 0;
   if (!absl::ConsumePrefix(&last, "rank") ||
-      !absl::SimpleAtoi(last, &highest) || highest > kMostRanks) {
+      !absl::SimpleAtoi(last, &highest) || highest > kMaxRanks) {
     return;
   }
   for (uint32_t rank = 0; rank < highest; ++rank) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/table.h"
+#include "analysis/framework/table.h"
 
 namespace gpuprof::output {
 

@@ -5,16 +5,16 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "analysis/advice.h"
-#include "analysis/bound.h"
-#include "analysis/readable.h"
-#include "analysis/slices/job_axis.h"
-#include "analysis/warnings.h"
-#include "output/html/courses.h"
+#include "analysis/advice/advice.h"
+#include "analysis/advice/bottleneck.h"
+#include "analysis/timeline/job_axis.h"
+#include "analysis/util/format_units.h"
+#include "analysis/warnings/warnings.h"
 #include "output/html/heat_maps.h"
 #include "output/html/page.h"
+#include "output/html/time_series.h"
 #include "output/html/timeline.h"
-#include "output/shown.h"
+#include "output/table/visible_cells.h"
 
 namespace gpuprof::output {
 namespace {
@@ -22,9 +22,9 @@ namespace {
 using analysis::Slice;
 using analysis::Table;
 
-constexpr size_t kMostPageBytes = 9'000'000;
-constexpr size_t kMostProcessesDrawn = 64;
-constexpr size_t kMostOnRoofline = 60;
+constexpr size_t kMaxPageBytes = 9'000'000;
+constexpr size_t kMaxProcessesDrawn = 64;
+constexpr size_t kMaxOnRoofline = 60;
 
 // Each is halved until the page is small enough.
 struct Room {
@@ -55,22 +55,22 @@ struct Drawings final : analysis::SliceSink {
 
   const analysis::SlicedProcess* process = nullptr;
   Timeline timeline;
-  Courses courses;
+  TimeSeries courses;
 };
 
 absl::Status Draw(const analysis::JobAxis& axis, Drawings& drawings) {
-  return axis.Play(
-      [&drawings](analysis::Reading& reading, size_t index, int64_t offset_ns) {
-        reading.Use<analysis::GpuUse>().Subscribe(
-            [&drawings, index, offset_ns](uint32_t device, int64_t from_ns,
-                                          int64_t to_ns,
-                                          analysis::Running running) {
-              drawings.courses.AddUse(index, device, from_ns + offset_ns,
-                                      to_ns + offset_ns, running);
-            });
-        return std::make_unique<analysis::Slicer>(reading, index, offset_ns,
-                                                  drawings);
-      });
+  return axis.Play([&drawings](analysis::ProcessContext& reading, size_t index,
+                               int64_t offset_ns) {
+    reading.Use<analysis::GpuUse>().Subscribe(
+        [&drawings, index, offset_ns](uint32_t device, int64_t from_ns,
+                                      int64_t to_ns,
+                                      analysis::Running running) {
+          drawings.courses.AddUse(index, device, from_ns + offset_ns,
+                                  to_ns + offset_ns, running);
+        });
+    return std::make_unique<analysis::Slicer>(reading, index, offset_ns,
+                                              drawings);
+  });
 }
 
 // Returns how many it has left out.
@@ -78,7 +78,7 @@ size_t KeepFirstProcesses(analysis::JobAxis& axis) {
   std::vector<analysis::JobAxis::Placement> kept;
   size_t with_events = 0;
   for (const analysis::JobAxis::Placement& placed : axis.processes) {
-    if (!placed.process.totals_only && ++with_events <= kMostProcessesDrawn) {
+    if (!placed.process.totals_only && ++with_events <= kMaxProcessesDrawn) {
       kept.push_back(placed);
     }
   }
@@ -86,11 +86,11 @@ size_t KeepFirstProcesses(analysis::JobAxis& axis) {
   return std::exchange(axis.processes, kept).size() - kept.size();
 }
 
-std::string JsonOf(const analysis::Bound& bound) {
+std::string JsonOf(const analysis::Bottleneck& bound) {
   return json::Object()
       .Add("whole", PageText(bound.whole))
       .Add("parts", json::Array(bound.parts,
-                                [](const analysis::Bound::Part& part) {
+                                [](const analysis::Bottleneck::Part& part) {
                                   return json::Object()
                                       .AddText("kind", part.kind)
                                       .Add("label", PageText(part.label))
@@ -152,7 +152,7 @@ void AddReports(const analysis::Stats& stats, const Room& room,
                             {"count", "total_ns", "self_ns", "gpu_ns"}))
       .Add("sampleFlame", FlameOf(stats["samples-tree"], room.nodes,
                                   {"total_samples", "self_samples"}))
-      .Add("roofline", PageRows(stats["roofline"], kMostOnRoofline))
+      .Add("roofline", PageRows(stats["roofline"], kMaxOnRoofline))
       .Add("activity", PageRows(stats["activity"], room.nodes))
       .Add("efficiency", PageRows(stats["efficiency"], 0))
       .Add("efficiencyNotes", json::Array(stats["efficiency"].notes, PageText))
@@ -197,7 +197,7 @@ absl::StatusOr<std::vector<std::string>> WriteJobPage(
   std::vector<std::string> warnings = stats->warnings;
   analysis::AddNewWarnings(advice->warnings, warnings);
   analysis::AddNewWarnings(axis->warnings, warnings);
-  const analysis::Bound bound = analysis::Bound::Of(*stats);
+  const analysis::Bottleneck bound = analysis::Bottleneck::Of(*stats);
   json::Object head = PageHead(job.paths, warnings);
   head.Add("headline", PageText(bound.sentence))
       .Add("split", JsonOf(bound))
@@ -218,7 +218,7 @@ absl::StatusOr<std::vector<std::string>> WriteJobPage(
     AddReports(*stats, room, data);
     const std::string page =
         PageOf(data.Add("timeline", drawings.timeline.Json()));
-    if (page.size() > kMostPageBytes && room.ends > 16) {
+    if (page.size() > kMaxPageBytes && room.ends > 16) {
       drawings.timeline.ReduceTo(drawings.timeline.items() / 2);
       continue;
     }

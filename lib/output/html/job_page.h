@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "analysis/selection.h"
-#include "reader/job.h"
+#include "analysis/framework/selection.h"
+#include "reader/job/job.h"
 
 namespace gpuprof::output {
 

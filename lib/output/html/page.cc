@@ -7,11 +7,11 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
-#include "analysis/readable.h"
-#include "output/byte_file.h"
-#include "output/embedded.h"
-#include "output/shown.h"
-#include "output/text.h"
+#include "analysis/util/format_units.h"
+#include "output/files/byte_file.h"
+#include "output/files/embedded.h"
+#include "output/table/visible_cells.h"
+#include "output/text/escape.h"
 
 namespace gpuprof::output {
 namespace {
@@ -20,7 +20,7 @@ using analysis::Cell;
 using analysis::Table;
 using analysis::Unit;
 
-constexpr size_t kMostTextWidth = 1000;
+constexpr size_t kMaxTextWidth = 1000;
 constexpr size_t kShortNameWidth = 110;
 
 std::string Deflated(absl::string_view text) {
@@ -65,7 +65,7 @@ absl::Status WritePage(absl::string_view page,
 }
 
 std::string PageText(absl::string_view bytes) {
-  return json::Text(FitEnds(Printable(bytes), kMostTextWidth));
+  return json::Text(FitEnds(Printable(bytes), kMaxTextWidth));
 }
 
 json::Object PageHead(const std::vector<std::string>& paths,

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "analysis/table.h"
-#include "output/json.h"
+#include "analysis/framework/table.h"
+#include "output/text/json.h"
 
 namespace gpuprof::output {
 

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "output/html/page.h"
-#include "output/text.h"
+#include "output/text/escape.h"
 
 namespace gpuprof::output {
 namespace {
@@ -31,14 +31,14 @@ std::string DetailOf(const Slice& slice, analysis::Exchanges exchanges) {
     return absl::StrCat("value ", *real);
   }
   std::vector<std::string> peers;
-  constexpr size_t kMostPeers = 6;
-  for (const format::Exchange& exchange : exchanges) {
-    const bool sends = exchange.kind == format::Exchange::Kind::kSend;
+  constexpr size_t kMaxPeers = 6;
+  for (const format::CommEvent& exchange : exchanges) {
+    const bool sends = exchange.kind == format::CommEvent::Kind::kSend;
     if (exchange.nccl || exchange.peer == format::kNoId ||
-        (!sends && exchange.kind != format::Exchange::Kind::kReceived)) {
+        (!sends && exchange.kind != format::CommEvent::Kind::kReceived)) {
       continue;
     }
-    if (peers.size() == kMostPeers) {
+    if (peers.size() == kMaxPeers) {
       return absl::StrJoin(peers, ", ") + " and more";
     }
     peers.push_back(
@@ -61,7 +61,7 @@ void Timeline::Add(const analysis::SlicedProcess& process, const Slice& slice,
                       slice.is_instant() ? format::kNoId : slice.depth);
   auto row = rows.find(key);
   if (row == rows.end()) {
-    if (rows_ == kMostRows) {
+    if (rows_ == kMaxRows) {
       ++left_out_;
       return;
     }
@@ -80,7 +80,7 @@ void Timeline::Add(const analysis::SlicedProcess& process, const Slice& slice,
        bytes ? static_cast<int64_t>(*bytes) : kNoBytes,
        DetailOf(slice, exchanges)},
       row->second);
-  if (items_ > kMostItems) ReduceTo(kMostItems * 3 / 4);
+  if (items_ > kMaxItems) ReduceTo(kMaxItems * 3 / 4);
 }
 
 void Timeline::Append(Item item, std::vector<Item>& row) {

@@ -13,7 +13,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "analysis/slices/slice.h"
+#include "analysis/timeline/slice.h"
 
 namespace gpuprof::output {
 
@@ -30,8 +30,8 @@ class Timeline {
   [[nodiscard]] std::string Json() const;
 
  private:
-  static constexpr size_t kMostItems = 400'000;
-  static constexpr size_t kMostRows = 8'000;
+  static constexpr size_t kMaxItems = 400'000;
+  static constexpr size_t kMaxRows = 8'000;
   static constexpr int64_t kNoBytes = -1;
 
   struct Item {
@@ -50,9 +50,9 @@ class Timeline {
   };
   struct Process {
     std::string title;
-    std::map<std::pair<analysis::Lane, uint32_t>, std::vector<Item>>
+    std::map<std::pair<analysis::Track, uint32_t>, std::vector<Item>>
         rows;  // By depth.
-    std::map<analysis::Lane, std::string> titles;
+    std::map<analysis::Track, std::string> titles;
   };
 
   void Append(Item item, std::vector<Item>& row);

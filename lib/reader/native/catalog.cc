@@ -35,10 +35,10 @@ void PutInOrder(Trace& trace) {
 
 // The rank may have become known only in MPI_Init.
 void TakeLatestFacts(Trace& trace) {
-  constexpr size_t kMostTries = 4;
+  constexpr size_t kMaxTries = 4;
   ChunkLoader loader(trace.files);
   size_t tries = 0;
-  for (size_t i = trace.chunks.size() - 1; i > 0 && tries < kMostTries; --i) {
+  for (size_t i = trace.chunks.size() - 1; i > 0 && tries < kMaxTries; --i) {
     if (!trace.chunks[i].has_events()) continue;
     ++tries;
     const auto chunk = loader.Load(trace.chunks[i]);

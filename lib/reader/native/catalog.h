@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "format/records.h"
+#include "common/format/records.h"
 #include "reader/native/scan.h"
 
 namespace gpuprof::reader::native {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "format/chunk.h"
+#include "common/format/chunk.h"
 #include "trace.pb.h"
 
 namespace gpuprof::reader::native {

@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "format/frame.h"
-#include "format/records.h"
+#include "common/format/frame.h"
+#include "common/format/records.h"
+#include "reader/io/plain_file.h"
 #include "reader/native/input_file.h"
 #include "reader/native/scan.h"
-#include "reader/plain_file.h"
 #include "trace.pb.h"
 
 namespace gpuprof::reader::native {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "reader/name_table.h"
+#include "reader/import/text/spellings.h"
+#include "reader/model/name_table.h"
 #include "reader/native/chunk_loader.h"
-#include "reader/spellings.h"
 
 namespace gpuprof::reader::native {
 

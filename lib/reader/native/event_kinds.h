@@ -6,8 +6,8 @@
 #include <iterator>
 
 #include "absl/algorithm/container.h"
-#include "format/records.h"
-#include "reader/model.h"
+#include "common/format/records.h"
+#include "reader/model/model.h"
 
 namespace gpuprof::reader::native {
 
@@ -22,7 +22,7 @@ inline constexpr ThreadEvent::Kind kEventKinds[] = {
     ThreadEvent::Kind::kMark,
     ThreadEvent::Kind::kStep,
     ThreadEvent::Kind::kScopeLost,
-    ThreadEvent::Kind::kExchange,
+    ThreadEvent::Kind::kCommEvent,
     ThreadEvent::Kind::kStepBegin,
     ThreadEvent::Kind::kStepEnd,
     ThreadEvent::Kind::kGap};

@@ -2,13 +2,13 @@
 
 namespace gpuprof::reader::native {
 
-using format::Exchange;
+using format::CommEvent;
 using format::kNoId;
 using format::Total;
 
-std::vector<Exchange> DecodeExchanges(const proto::Exchanges& in,
-                                      ColumnCursor& cursor) {
-  std::vector<Exchange> rows;
+std::vector<CommEvent> DecodeExchanges(const proto::Exchanges& in,
+                                       ColumnCursor& cursor) {
+  std::vector<CommEvent> rows;
   if (in.kind().empty()) return rows;
   rows.reserve(in.kind_size());
   const auto id = [&cursor](const auto& column) {
@@ -25,7 +25,7 @@ std::vector<Exchange> DecodeExchanges(const proto::Exchanges& in,
     communicator += cursor.Get(in.communicator_delta());
     sequence += cursor.Get(in.sequence_delta());
     rows.push_back(
-        {cursor.GetEnum(in.kind(), Exchange::Kind::kReached),
+        {cursor.GetEnum(in.kind(), CommEvent::Kind::kReached),
          only_messages
              ? format::Collective::kUnknown
              : cursor.GetEnum(in.collective(), format::Collective::kFinalize),
@@ -37,16 +37,16 @@ std::vector<Exchange> DecodeExchanges(const proto::Exchanges& in,
          cursor.Get(in.bytes())});
     rows.back().bytes_known =
         !cursor.GetOrZero(in.bytes_unknown()) &&
-        (rows.back().kind != Exchange::Kind::kCollective ||
+        (rows.back().kind != CommEvent::Kind::kCollective ||
          rows.back().collective != format::Collective::kUnknown);
-    cursor.Require(rows.back().kind != Exchange::Kind::kPolls ||
+    cursor.Require(rows.back().kind != CommEvent::Kind::kPolls ||
                    (name != kNoId && rows.back().bytes <= kMaxTimeNs));
   }
   return rows;
 }
 
 std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
-  const std::vector<Exchange> exchanges =
+  const std::vector<CommEvent> exchanges =
       DecodeExchanges(in.exchanges(), cursor);
   auto exchange = exchanges.begin();
   std::vector<Total> rows;
@@ -67,7 +67,7 @@ std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
                    (row.parent < rows.size() &&
                     rows[row.parent].kind == Total::Kind::kScope));
     switch (row.kind) {
-      case Total::Kind::kExchange:
+      case Total::Kind::kCommEvent:
         if (cursor.Require(exchange != exchanges.end())) {
           row.exchange = *exchange++;
         }

@@ -4,13 +4,13 @@
 
 #include <vector>
 
-#include "format/totals.h"
+#include "common/format/totals.h"
 #include "reader/native/column_cursor.h"
 
 namespace gpuprof::reader::native {
 
-std::vector<format::Exchange> DecodeExchanges(const proto::Exchanges& in,
-                                              ColumnCursor& cursor);
+std::vector<format::CommEvent> DecodeExchanges(const proto::Exchanges& in,
+                                               ColumnCursor& cursor);
 
 std::vector<format::Total> DecodeTotals(const proto::Totals& in,
                                         ColumnCursor& cursor);

@@ -5,7 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
-#include "format/file_names.h"
+#include "common/format/file_names.h"
 
 namespace gpuprof::reader::native {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 using format::kNoId;
 
 // Of an export, in which inlined functions are frames too.
-constexpr size_t kDeepest = 8 * format::kMostFrames;
+constexpr size_t kDeepest = 8 * format::kMaxFrames;
 
 // Whether it lies between a program's call of CUDA and the recorder, or outside
 // the program.
@@ -96,7 +96,7 @@ void ResolveFrames(const proto::Frames& in, ColumnCursor& at, NameTable& names,
     sample.frames = tree.frames();
     at.Require(sample.frame != kNoId);
   }
-  for (format::Call& call : events.calls) {
+  for (format::ApiCall& call : events.calls) {
     call.line = tree.RowAt(std::exchange(call.frame, kNoId)).line_of_program;
   }
   for (format::PageEvent& event : events.page_events) {

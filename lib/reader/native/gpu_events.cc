@@ -17,7 +17,7 @@ constexpr MemoryKind kLastMemoryKind = MemoryKind::kManagedStatic;
 // One overload for each table: the row under the cursor, without its span and
 // place.
 
-format::Call Row(const proto::Calls& in, ColumnCursor& at) {
+format::ApiCall Row(const proto::Calls& in, ColumnCursor& at) {
   return {.name = at.Name(at.Get(in.name())),
           .tid = at.Get(in.tid()),
           .result = at.Get(in.result()),
@@ -120,7 +120,7 @@ format::OsCall Row(const proto::OsCalls& in, ColumnCursor& at) {
   return {.name = at.Name(at.Get(in.name())), .tid = at.Get(in.tid())};
 }
 
-format::Measurement Row(const proto::Measurements& in, ColumnCursor& at) {
+format::HwCounterSample Row(const proto::Measurements& in, ColumnCursor& at) {
   return {.device = at.Get(in.device()),
           .kernel = at.NameIfAny(at.Get(in.kernel_plus_one()))};
 }
@@ -153,8 +153,8 @@ auto TimedRows(const Table& in, ColumnCursor& at,
   return rows;
 }
 
-std::vector<format::Measurement> MeasurementsOf(const proto::Measurements& in,
-                                                ColumnCursor& at) {
+std::vector<format::HwCounterSample> MeasurementsOf(
+    const proto::Measurements& in, ColumnCursor& at) {
   auto rows = TimedRows(in, at, &NameTable::InternKernel);
   if (!at.Require(std::cmp_equal(in.count_size(), rows.size()))) return {};
   at.BeginTable();
@@ -241,7 +241,7 @@ std::optional<GpuEvents> DecodeGpuEvents(const proto::Chunk& chunk,
   ResolveFrames(in.frames(), at, names, out);
   out.totals = DecodeTotals(in.totals(), at);
   out.nccl_kernels = TimedRows(in.nccl_kernels(), at);
-  const std::vector<format::Exchange> exchanges =
+  const std::vector<format::CommEvent> exchanges =
       DecodeExchanges(in.nccl_kernels().exchanges(), at);
   if (exchanges.size() != out.nccl_kernels.size()) return std::nullopt;
   for (size_t i = 0; i < exchanges.size(); ++i) {

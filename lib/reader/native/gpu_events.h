@@ -5,18 +5,18 @@
 #include <optional>
 #include <vector>
 
-#include "format/probes.h"
-#include "format/telemetry.h"
-#include "format/totals.h"
-#include "reader/model.h"
-#include "reader/name_table.h"
+#include "common/format/probes.h"
+#include "common/format/telemetry.h"
+#include "common/format/totals.h"
+#include "reader/model/model.h"
+#include "reader/model/name_table.h"
 #include "trace.pb.h"
 
 namespace gpuprof::reader::native {
 
 struct GpuEvents {
   std::vector<format::Device> devices;
-  std::vector<format::Call> calls;
+  std::vector<format::ApiCall> calls;
   std::vector<format::Kernel> kernels;
   std::vector<format::Copy> copies;
   std::vector<format::GraphLaunch> graphs;
@@ -30,11 +30,11 @@ struct GpuEvents {
   std::vector<format::StreamName> stream_names;
   std::vector<format::Total> totals;
   std::vector<NcclKernel> nccl_kernels;
-  std::vector<format::Board> boards;
+  std::vector<format::PhysicalGpu> boards;
   std::vector<format::Sample> samples;
   std::vector<format::StackSample> stack_samples;
   std::vector<format::OsCall> os_calls;
-  std::vector<format::Measurement> measurements;
+  std::vector<format::HwCounterSample> measurements;
   std::vector<format::Stall> stalls;
 };
 

@@ -37,7 +37,7 @@ struct Numbers {
       if (reals_taken == thread.reals_size()) return false;
       events.numbers.emplace_back(
           place, std::bit_cast<int64_t>(thread.reals(reals_taken++)));
-    } else if (kind == Kind::kExchange) {
+    } else if (kind == Kind::kCommEvent) {
       if (std::cmp_equal(exchanges_taken, events.exchanges.size())) {
         return false;
       }

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "reader/model.h"
-#include "reader/name_table.h"
+#include "reader/model/model.h"
+#include "reader/model/name_table.h"
 #include "reader/native/packed_events.h"
 #include "trace.pb.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "reader/import/text/spellings.h"
 #include "reader/native/chunk_loader.h"
-#include "reader/spellings.h"
 
 namespace gpuprof::reader::native {
 namespace {

@@ -2,7 +2,7 @@
 #ifndef GPUPROF_LIB_READER_NATIVE_ORIGINAL_H_
 #define GPUPROF_LIB_READER_NATIVE_ORIGINAL_H_
 
-#include "reader/model.h"
+#include "reader/model/model.h"
 #include "trace.pb.h"
 
 namespace gpuprof::reader::native {

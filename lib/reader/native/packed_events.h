@@ -10,7 +10,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/types/span.h"
-#include "reader/model.h"
+#include "reader/model/model.h"
 
 namespace gpuprof::reader::native {
 
@@ -47,7 +47,7 @@ struct PackedEvents {
       ThreadEvent& event = out[number->first - from];
       if (ThreadEvent::HasInteger(event.kind)) {
         event.integer = number->second;
-      } else if (event.kind == ThreadEvent::Kind::kExchange) {
+      } else if (event.kind == ThreadEvent::Kind::kCommEvent) {
         event.exchange = &exchanges[number->second];
       } else {
         event.real = std::bit_cast<double>(number->second);
@@ -63,7 +63,7 @@ struct PackedEvents {
   size_t size = 0;
   // By place, the bits of each that has one, or the place of its exchange.
   std::vector<std::pair<size_t, int64_t>> numbers;
-  std::vector<format::Exchange> exchanges;
+  std::vector<format::CommEvent> exchanges;
   bool scopes_only = false;
 };
 

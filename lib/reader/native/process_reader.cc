@@ -50,7 +50,7 @@ class GpuQueue {
 class ProcessReader {
  public:
   ProcessReader(const Trace& trace, const Opening& opening,
-                const Audience& audience)
+                const VisitorList& audience)
       : trace_(trace),
         names_(opening.names),
         progress_(opening.progress),
@@ -90,7 +90,7 @@ class ProcessReader {
         LoadGpu(by_time_.front());
       }
     }
-    timeline_.Deliver(Feeds::kEnd);
+    timeline_.Deliver(KWayMerge::kEnd);
     return Summarise();
   }
 
@@ -158,7 +158,7 @@ class ProcessReader {
   void FillInSplitCommunicators(HostEvents& events) const {
     if (split_communicators_.empty()) return;
     for (ThreadPiece& thread : events.threads) {
-      for (format::Exchange& exchange : thread.events.exchanges) {
+      for (format::CommEvent& exchange : thread.events.exchanges) {
         FillInPlace(split_communicators_, exchange);
       }
     }
@@ -197,8 +197,8 @@ class ProcessReader {
 
   void TellTotals(absl::Span<const format::Total> totals, int64_t time_ns) {
     if (totals.empty()) return;
-    audience_.Tell(&Visitor::OnTotals, totals,
-                   std::clamp<int64_t>(time_ns, 0, kMaxTimeNs));
+    audience_.Dispatch(&Visitor::OnTotals, totals,
+                       std::clamp<int64_t>(time_ns, 0, kMaxTimeNs));
   }
 
   void Note(const ChunkRef& ref, const proto::Chunk& chunk) {
@@ -283,7 +283,7 @@ class ProcessReader {
   NameTable& names_;
   Progress& progress_;
   const SplitCommunicators& split_communicators_;
-  const Audience& audience_;
+  const VisitorList& audience_;
   ChunkLoader loader_;
   HostLoader host_loader_;
   Timeline timeline_;
@@ -306,7 +306,7 @@ class ProcessReader {
 }  // namespace
 
 ProcessSummary ReadProcess(const Trace& trace, const Opening& opening,
-                           const Audience& audience) {
+                           const VisitorList& audience) {
   return ProcessReader(trace, opening, audience).Read();
 }
 

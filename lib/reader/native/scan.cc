@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
-#include "format/file_names.h"
-#include "reader/unpacking_input.h"
+#include "common/format/file_names.h"
+#include "reader/io/unpacking_input.h"
 
 namespace gpuprof::reader::native {
 namespace {

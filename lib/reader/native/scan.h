@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "format/frame.h"
+#include "common/format/frame.h"
+#include "reader/io/plain_file.h"
 #include "reader/native/input_file.h"
-#include "reader/plain_file.h"
 
 namespace gpuprof::reader::native {
 

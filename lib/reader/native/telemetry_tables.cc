@@ -6,11 +6,11 @@ namespace {
 using format::Link;
 
 // Two bytes of a chunk become fifty here.
-constexpr size_t kMostSamples = size_t{1} << 20;
+constexpr size_t kMaxSamples = size_t{1} << 20;
 
-format::Board BoardOf(uint32_t index, const proto::Board& in,
-                      ColumnCursor& at) {
-  format::Board board = {
+format::PhysicalGpu BoardOf(uint32_t index, const proto::Board& in,
+                            ColumnCursor& at) {
+  format::PhysicalGpu board = {
       index,       in.uuid(),   in.name(),
       in.bus_id(), in.driver(), {in.devices().begin(), in.devices().end()}};
   for (at.BeginTable(); at.Next(in.neighbour());) {
@@ -56,7 +56,7 @@ void DecodeTelemetry(const proto::GpuEvents& in, ColumnCursor& at,
       out.boards.push_back(BoardOf(track.index(), track.board(), at));
     }
     const size_t first = out.samples.size();
-    if (!at.Require(first + track.pause_size() <= kMostSamples)) return;
+    if (!at.Require(first + track.pause_size() <= kMaxSamples)) return;
     int64_t end_ns = 0;
     for (at.BeginTable(); at.Next(track.pause());) {
       const int64_t start_ns = at.Advance(end_ns, at.Get(track.pause()));

@@ -16,7 +16,7 @@ void Timeline::PushRange(int64_t time_ns, const format::Range& range,
                          RangeChange how) {
   if (range.of_openmp) {
     if (how != RangeChange::kBegin) {
-      audience_.Tell(&Visitor::OnOpenMp, range, how);
+      audience_.Dispatch(&Visitor::OnOpenMp, range, how);
     }
     return;
   }
@@ -59,32 +59,34 @@ void Timeline::LeaveAllOpen() {
 }
 
 void Timeline::AddBreak(int64_t until_ns) {
-  feeds_.Add(std::midpoint(host_last_ns_, until_ns), Feeds::kScopes, [this] {
-    audience_.Tell(&Visitor::OnBreak);
-    return Feeds::kEnd;
-  });
+  feeds_.Add(std::midpoint(host_last_ns_, until_ns), KWayMerge::kScopes,
+             [this] {
+               audience_.Dispatch(&Visitor::OnBreak);
+               return KWayMerge::kEnd;
+             });
 }
 
 void Timeline::Add(GpuEvents gpu) {
   const auto tell = [this](auto method, const auto& records) {
-    for (const auto& record : records) audience_.Tell(method, record);
+    for (const auto& record : records) audience_.Dispatch(method, record);
   };
   tell(&Visitor::OnDevice, gpu.devices);
-  tell(&Visitor::OnBoard, gpu.boards);
+  tell(&Visitor::OnPhysicalGpu, gpu.boards);
   tell(&Visitor::OnContext, gpu.contexts);
   tell(&Visitor::OnStream, gpu.streams);
   tell(&Visitor::OnStreamName, gpu.stream_names);
 
   const auto feed = [this](auto method, auto& records) {
-    feeds_.AddRecords(
-        std::move(records), Feeds::kOthers,
-        [this, method](const auto& record) { audience_.Tell(method, record); });
+    feeds_.AddRecords(std::move(records), KWayMerge::kOthers,
+                      [this, method](const auto& record) {
+                        audience_.Dispatch(method, record);
+                      });
   };
   feed(&Visitor::OnNcclKernel, gpu.nccl_kernels);
   feed(&Visitor::OnSample, gpu.samples);
   feed(&Visitor::OnStackSample, gpu.stack_samples);
   feed(&Visitor::OnOsCall, gpu.os_calls);
-  feed(&Visitor::OnMeasurement, gpu.measurements);
+  feed(&Visitor::OnHwCounterSample, gpu.measurements);
   feed(&Visitor::OnStall, gpu.stalls);
   feed(&Visitor::OnOpenWork, gpu.open_work);
   feed(&Visitor::OnSync, gpu.syncs);
@@ -96,19 +98,20 @@ void Timeline::Add(GpuEvents gpu) {
     for (const auto& record : records) {
       launches_.AddWork(record.span, record.place.device);
     }
-    feeds_.AddRecords(std::move(records), Feeds::kWork,
-                      [this](const auto& record) { launches_.Tell(record); });
+    feeds_.AddRecords(
+        std::move(records), KWayMerge::kWork,
+        [this](const auto& record) { launches_.Dispatch(record); });
   };
   feed_work(gpu.kernels);
   feed_work(gpu.copies);
   feed_work(gpu.graphs);
 
-  for (const format::Call& call : gpu.calls) launches_.AddCall(call);
-  feeds_.AddRecords(std::move(gpu.calls), Feeds::kCalls,
-                    [this](const format::Call& call) { Tell(call); });
+  for (const format::ApiCall& call : gpu.calls) launches_.AddCall(call);
+  feeds_.AddRecords(std::move(gpu.calls), KWayMerge::kCalls,
+                    [this](const format::ApiCall& call) { Dispatch(call); });
 }
 
-void Timeline::Tell(const format::Call& call) {
+void Timeline::Dispatch(const format::ApiCall& call) {
   const std::optional<LaunchTable::Work> work = launches_.Take(call);
   if (!work) return;
   // No scope begins or ends during a call, so one that seems to in its first
@@ -119,13 +122,13 @@ void Timeline::Tell(const format::Call& call) {
   if (const auto own = ranges_.find(call.tid); own != ranges_.end()) {
     DeliverRanges(own->second, inside_ns + 1);
   }
-  audience_.Tell(&Visitor::OnCall, call, absl::MakeConstSpan(*work));
+  audience_.Dispatch(&Visitor::OnApiCall, call, absl::MakeConstSpan(*work));
 }
 
 void Timeline::DeliverRanges(RangeEvents& events, int64_t time_ns) {
   while (!events.empty() && events.begin()->first < time_ns) {
     const auto [range, how] = events.extract(events.begin()).mapped();
-    audience_.Tell(&Visitor::OnRange, range, how);
+    audience_.Dispatch(&Visitor::OnRange, range, how);
   }
 }
 
@@ -137,7 +140,7 @@ void Timeline::DeliverHost(int64_t time_ns) {
 
 void Timeline::Deliver(int64_t time_ns) {
   // A call needs its thread's events from a little later.
-  if (time_ns != Feeds::kEnd) {
+  if (time_ns != KWayMerge::kEnd) {
     time_ns = std::max(time_ns, kClockErrorNs) - kClockErrorNs;
   }
   for (; feeds_.next_ns() < time_ns; feeds_.Step()) {

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "reader/feeds.h"
-#include "reader/launch_table.h"
-#include "reader/model.h"
+#include "reader/model/kway_merge.h"
+#include "reader/model/launch_table.h"
+#include "reader/model/model.h"
 #include "reader/native/gpu_events.h"
 #include "reader/native/host_events.h"
 #include "reader/native/thread_lanes.h"
@@ -20,7 +20,7 @@ namespace gpuprof::reader::native {
 class Timeline {
  public:
   // `complete(id)` must add whatever else has that correlation id.
-  Timeline(const NameTable& names, const Audience& audience,
+  Timeline(const NameTable& names, const VisitorList& audience,
            std::function<void(int64_t)> complete)
       : audience_(audience),
         lanes_(audience),
@@ -36,7 +36,7 @@ class Timeline {
   void LeaveAllOpen();
 
   // Delivers most of what came before `time_ns`, all of which must have been
-  // added. With Feeds::kEnd it delivers all.
+  // added. With KWayMerge::kEnd it delivers all.
   void Deliver(int64_t time_ns);
 
  private:
@@ -48,12 +48,12 @@ class Timeline {
   void CloseOpenRanges(RangeChange how);
   void DeliverRanges(RangeEvents& events, int64_t time_ns);
   void DeliverHost(int64_t time_ns);
-  void Tell(const format::Call& call);
+  void Dispatch(const format::ApiCall& call);
 
-  const Audience& audience_;
+  const VisitorList& audience_;
   ThreadLanes lanes_;
   LaunchTable launches_;
-  Feeds feeds_;
+  KWayMerge feeds_;
   std::map<uint32_t, RangeEvents> ranges_;  // By the thread that began them.
   std::map<int64_t, format::Range> open_ranges_;
   int64_t host_last_ns_ = 0;

@@ -6,14 +6,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "output/text.h"
+#include "output/text/escape.h"
 
 namespace gpuprof::output::otf2 {
 namespace {
 
 using analysis::Slice;
 
-constexpr uint64_t kMostRanks = uint64_t{1} << 20;
+constexpr uint64_t kMaxRanks = uint64_t{1} << 20;
 
 constexpr OTF2_FlushCallbacks kAlwaysFlush = {
     [](void*, OTF2_FileType, OTF2_LocationRef, void*, bool) -> OTF2_FlushType {
@@ -182,7 +182,7 @@ std::optional<OTF2_CommRef> Archive::CommunicatorOfCollectives(
   const auto [entry, added] = communicators_.try_emplace({id, members});
   if (!added) return entry->second;
   std::optional<format::RankList> list = format::RankList::Parse(members);
-  if (!list || list->size() != count || count > kMostRanks) return std::nullopt;
+  if (!list || list->size() != count || count > kMaxRanks) return std::nullopt;
   for (uint32_t place = 0; place < count; ++place) {
     world_size_ = std::max(world_size_, (*list)[place] + uint64_t{1});
   }
@@ -192,7 +192,7 @@ std::optional<OTF2_CommRef> Archive::CommunicatorOfCollectives(
 
 std::vector<uint64_t> Archive::CompleteWorld() {
   if (members_.empty()) return {};
-  if (world_size_ > kMostRanks) {
+  if (world_size_ > kMaxRanks) {
     status_.Update(absl::OutOfRangeError(
         "a rank is over the limit of 1,048,576 for OTF2"));
     return {};

@@ -14,8 +14,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
-#include "analysis/slices/job_axis.h"
-#include "format/rank_list.h"
+#include "analysis/timeline/job_axis.h"
+#include "common/format/rank_list.h"
 
 namespace gpuprof::output::otf2 {
 

@@ -9,12 +9,12 @@ namespace gpuprof::output {
 namespace {
 
 using analysis::Exchanges;
-using analysis::Lane;
 using analysis::Slice;
+using analysis::Track;
 using format::Collective;
-using format::Exchange;
+using format::CommEvent;
 using format::kNoId;
-using Kind = Exchange::Kind;
+using Kind = CommEvent::Kind;
 
 struct Operation {
   OTF2_CollectiveOp kind;
@@ -23,7 +23,7 @@ struct Operation {
 };
 
 // The sizes count a block for each member, as Score-P's do.
-std::optional<Operation> OperationOf(const Exchange& exchange) {
+std::optional<Operation> OperationOf(const CommEvent& exchange) {
   const uint64_t one = exchange.bytes;
   const uint64_t all = one * exchange.members;
   const uint64_t of_root = exchange.peer == exchange.member ? all : 0;
@@ -57,7 +57,7 @@ std::optional<Operation> OperationOf(const Exchange& exchange) {
   }
 }
 
-uint64_t IfKnown(const Exchange& exchange, uint64_t bytes) {
+uint64_t IfKnown(const CommEvent& exchange, uint64_t bytes) {
   return exchange.bytes_known ? bytes : OTF2_UNDEFINED_UINT64;
 }
 
@@ -75,7 +75,7 @@ class Writer final : public analysis::TrackSink {
     pending_.clear();
   }
 
-  void BeginRow(const Lane& lane, size_t row) override {
+  void BeginRow(const Track& lane, size_t row) override {
     rows_.push_back(archive_.OpenLocation(
         absl::StrCat(process_->TitleOf(lane),
                      row == 0 ? "" : absl::StrCat(", row ", row + 1))));
@@ -90,7 +90,7 @@ class Writer final : public analysis::TrackSink {
   void Enter(size_t row, const Slice& slice, Exchanges exchanges) override {
     OTF2_EvtWriter_Enter(rows_[row], nullptr, slice.start_ns,
                          archive_.RegionOf(slice, process_->names));
-    for (const Exchange& exchange : exchanges) {
+    for (const CommEvent& exchange : exchanges) {
       if (exchange.nccl) continue;
       // The main thread may do no more than begin and end MPI.
       if (exchange.collective != format::Collective::kInit &&
@@ -102,7 +102,7 @@ class Writer final : public analysis::TrackSink {
   }
 
   void Leave(size_t row, const Slice& slice, Exchanges exchanges) override {
-    for (const Exchange& exchange : exchanges) {
+    for (const CommEvent& exchange : exchanges) {
       if (!exchange.nccl) End(rows_[row], slice.end_ns(), exchange);
     }
     OTF2_EvtWriter_Leave(rows_[row], nullptr, slice.end_ns(),
@@ -128,7 +128,7 @@ class Writer final : public analysis::TrackSink {
  private:
   // Nothing for one that OTF2 gets only as a region.
   std::optional<OTF2_CommRef> CommunicatorOfCollective(
-      const Exchange& exchange) {
+      const CommEvent& exchange) {
     if (exchange.kind != Kind::kCollective || exchange.request != 0 ||
         exchange.name == kNoId || !OperationOf(exchange)) {
       return std::nullopt;
@@ -139,7 +139,7 @@ class Writer final : public analysis::TrackSink {
   }
 
   void Begin(OTF2_EvtWriter* events, OTF2_TimeStamp time,
-             const Exchange& exchange) {
+             const CommEvent& exchange) {
     if (exchange.kind == Kind::kSend && exchange.peer != kNoId) {
       const OTF2_CommRef within =
           archive_.CommunicatorOfMessages(exchange.communicator, exchange.peer);
@@ -161,7 +161,7 @@ class Writer final : public analysis::TrackSink {
   }
 
   void End(OTF2_EvtWriter* events, OTF2_TimeStamp time,
-           const Exchange& exchange) {
+           const CommEvent& exchange) {
     if (exchange.kind == Kind::kReceived && exchange.peer != kNoId) {
       const OTF2_CommRef within =
           archive_.CommunicatorOfMessages(exchange.communicator, exchange.peer);

@@ -1,0 +1,31 @@
+// Reads a job once, and says what to fix.
+#ifndef GPUPROF_LIB_ANALYSIS_ADVICE_ADVICE_H_
+#define GPUPROF_LIB_ANALYSIS_ADVICE_ADVICE_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "analysis/framework/selection.h"
+#include "analysis/framework/table.h"
+#include "reader/job/job.h"
+
+namespace gpuprof::analysis {
+
+// A finding with less than this share at stake is a minor one.
+inline constexpr double kShareThatMatters = 0.01;
+
+struct Advice {
+  // Its title sums the job up. One row a finding, the dearest first.
+  Table findings;
+  std::vector<std::string> warnings;
+  // Otherwise its title says only that there is nothing to advise on.
+  bool has_verdict = false;
+};
+
+absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
+                                     const Filter& filter);
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_ADVICE_ADVICE_H_

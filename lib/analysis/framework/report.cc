@@ -1,0 +1,63 @@
+#include "analysis/framework/report.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace gpuprof::analysis {
+
+void ProcessReport::Merge(Analyzer& later) {
+  ProcessReport& other = As(later, this);
+  absl::c_move(other.rows_, std::back_inserter(rows_));
+  absl::c_move(other.charts_, std::back_inserter(charts_));
+  notes_.merge(other.notes_);
+  warnings_.merge(other.warnings_);
+}
+
+void ProcessReport::AddRowOf(const format::Process& owner, const Row& cells) {
+  rows_.push_back(Join<Cell>(
+      {{Number(owner.rank), NumberIf(owner.pid != 0, owner.pid)}, cells}));
+}
+
+void ProcessReport::WarnIfWidened(int64_t bin_ns) {
+  if (filter().bin_ns.value_or(bin_ns) == bin_ns) return;
+  AddWarning("the bins are wider than --bin, to keep them under 100,000");
+}
+
+Table ProcessReport::TakeTable(std::string title,
+                               const std::vector<Column>& columns) {
+  absl::c_stable_sort(rows_,
+                      [](const Row& a, const Row& b) { return a[0] < b[0]; });
+  // People need the process id only where the rank does not tell rows apart.
+  const bool needs_pid =
+      absl::c_adjacent_find(rows_, [](const Row& a, const Row& b) {
+        return a[0] == b[0] && a[1] != b[1];
+      }) != rows_.end();
+  Table table = {
+      .title = std::move(title),
+      .columns = Join<Column>({{{"rank", Unit::kId, "Rank"},
+                                {"pid", Unit::kId, needs_pid ? "PID" : ""}},
+                               columns}),
+      .rows = std::move(rows_),
+      .notes = {notes_.begin(), notes_.end()},
+      .warnings = {warnings_.begin(), warnings_.end()}};
+  absl::c_stable_sort(
+      charts_, [](const auto& a, const auto& b) { return a.first < b.first; });
+  for (auto& [rank, chart] : charts_) table.charts.push_back(std::move(chart));
+  return table;
+}
+
+std::string NameOfGpu(const format::Process& process, uint32_t device) {
+  std::vector<std::string> parts;
+  if (process.rank) {
+    parts.push_back(absl::StrCat("rank ", *process.rank));
+  } else if (process.pid != 0) {
+    parts.push_back(absl::StrCat("process ", process.pid));
+  }
+  if (device != format::kNoId) parts.push_back(absl::StrCat("GPU ", device));
+  return absl::StrJoin(parts, ", ");
+}
+
+}  // namespace gpuprof::analysis

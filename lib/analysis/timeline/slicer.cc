@@ -1,0 +1,224 @@
+#include "analysis/timeline/slicer.h"
+
+#include <bit>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "analysis/trackers/memory_pools.h"
+
+namespace gpuprof::analysis {
+
+using format::CommEvent;
+using format::kNoId;
+using reader::RangeChange;
+using reader::ThreadEvent;
+using Kind = ThreadEvent::Kind;
+
+Slicer::Slicer(ProcessContext& reading, size_t index, int64_t offset_ns,
+               SliceSink& sink)
+    : Analyzer(reading),
+      process_{index, reading.process(), reading.names(), offset_ns},
+      sink_(sink),
+      sampled_(reading) {
+  reading.Use<MemoryPools>().Subscribe(
+      [this](const MemoryPools::Key& pool, int64_t time_ns, uint64_t bytes) {
+        const auto& [device, kind] = pool;
+        const format::NameId name = this->reading().names().Intern(absl::StrCat(
+            device == kNoId ? "" : absl::StrCat("GPU ", device, " "),
+            "memory (", kind, ")"));
+        Slice slice = {.lane = {Track::kMemory, name, device},
+                       .kind = Slice::kMemory,
+                       .name = name,
+                       .start_ns = time_ns,
+                       .detail = static_cast<int64_t>(bytes)};
+        Emit(slice);
+      });
+  sink_.BeginProcess(process_);
+}
+
+void Slicer::Emit(Slice& slice, Exchanges exchanges) {
+  if (!WantsTime(slice.start_ns)) return;
+  if (slice.serial == 0) slice.serial = ++serial_;
+  slice.start_ns += process_.offset_ns;
+  sink_.Add(slice, exchanges);
+}
+
+void Slicer::OnThreadName(uint32_t tid, absl::string_view name) {
+  if (!name.empty()) process_.threads[tid] = std::string(name);
+}
+
+void Slicer::OnDevice(const format::Device& device) {
+  if (device.cuda_visible) process_.devices[device.id] = device;
+}
+
+void Slicer::OnStreamName(const format::StreamName& name) {
+  process_.streams[name.stream] = name.name;
+}
+
+void Slicer::Begin(uint32_t tid, Thread& thread, const ThreadEvent& event) {
+  Open open = {.slice = {.lane = {Track::kScopes, tid},
+                         .name = event.name,
+                         .start_ns = event.time_ns,
+                         .serial = ++serial_,
+                         .step = std::exchange(thread.next_step, kNoId)},
+               .wanted = WantsTime(event.time_ns),
+               .first_exchange = thread.exchanges.size()};
+  if (event.kind == Kind::kScopeBeginInteger) open.slice.detail = event.integer;
+  if (event.kind == Kind::kScopeBeginReal) open.slice.detail = event.real;
+  if (!thread.open.empty() && thread.open.back().wanted) {
+    open.slice.parent = thread.open.back().slice.serial;
+    open.slice.depth = thread.open.back().slice.depth + 1;
+  }
+  thread.open.push_back(open);
+}
+
+void Slicer::End(Thread& thread, const ThreadEvent& event) {
+  if (thread.open.empty()) return;
+  Open& open = thread.open.back();
+  Slice& slice = open.slice;
+  slice.duration_ns = std::max<int64_t>(event.time_ns - slice.start_ns, 0);
+  slice.self_ns = std::max<int64_t>(slice.duration_ns - open.children_ns, 0);
+  slice.open = event.kind == Kind::kScopeLeftOpen;
+  if (event.kind != Kind::kScopeLost) {
+    Emit(slice, Exchanges(thread.exchanges).subspan(open.first_exchange));
+  }
+  const int64_t duration_ns = slice.duration_ns;
+  thread.exchanges.resize(open.first_exchange);
+  thread.open.pop_back();
+  if (!thread.open.empty()) thread.open.back().children_ns += duration_ns;
+}
+
+void Slicer::Note(Thread& thread, const ThreadEvent& event) {
+  const CommEvent& exchange = *event.exchange;
+  const bool polls = exchange.kind == CommEvent::Kind::kPolls;
+  if (polls && WantsTime(event.time_ns)) empty_polls_ += exchange.sequence;
+  if (thread.open.empty() || exchange.kind == CommEvent::Kind::kReached) return;
+  if (polls) {
+    thread.open.back().children_ns += static_cast<int64_t>(exchange.bytes);
+  } else {
+    thread.exchanges.push_back(exchange);
+  }
+}
+
+void Slicer::AddInstant(uint32_t tid, const ThreadEvent& event) {
+  Slice slice = {.lane = {Track::kScopes, tid},
+                 .kind = Slice::kMark,
+                 .name = event.name,
+                 .start_ns = event.time_ns};
+  if (event.kind == Kind::kStep) {
+    slice.kind = Slice::kStep;
+    slice.name = reading().names().Intern("step");
+  } else if (event.kind == Kind::kCounter) {
+    slice.lane = {Track::kCounter, event.name};
+    slice.kind = Slice::kCounter;
+    slice.end_tid = tid;
+    slice.detail = event.real;
+  }
+  Emit(slice);
+}
+
+void Slicer::OnThreadEvents(uint32_t tid,
+                            absl::Span<const ThreadEvent> events) {
+  Thread& thread = threads_[tid];
+  for (const ThreadEvent& event : events) {
+    if (event.begins_scope()) {
+      Begin(tid, thread, event);
+    } else if (event.kind <= Kind::kScopeLost) {
+      End(thread, event);
+    } else if (event.kind <= Kind::kStep) {
+      AddInstant(tid, event);
+    } else if (event.kind == Kind::kStepBegin) {
+      thread.next_step = event.integer;
+    } else if (event.kind == Kind::kStepEnd) {
+      thread.next_step = kNoId;
+    } else if (event.kind == Kind::kCommEvent) {
+      Note(thread, event);
+    }
+  }
+}
+
+void Slicer::AddRange(Track::Kind lane, Slice::Kind kind,
+                      const format::Range& range, RangeChange change) {
+  if (change != RangeChange::kEnd && change != RangeChange::kLeftOpen) return;
+  Slice slice = {.lane = {lane, range.tid},
+                 .kind = kind,
+                 .open = change == RangeChange::kLeftOpen,
+                 .name = range.name,
+                 .start_ns = range.begin_ns,
+                 .duration_ns = range.duration_ns,
+                 .self_ns = range.duration_ns,
+                 .end_tid = range.end_tid};
+  if ((range.flags & format::Range::kHasInteger) != 0) {
+    slice.detail = range.number;
+  }
+  if ((range.flags & format::Range::kHasReal) != 0) {
+    slice.detail = std::bit_cast<double>(range.number);
+  }
+  Emit(slice);
+}
+
+void Slicer::OnRange(const format::Range& range, RangeChange change) {
+  if (change == RangeChange::kBegin) threads_[range.tid].next_step = kNoId;
+  AddRange(Track::kRanges, Slice::kRange, range, change);
+}
+
+void Slicer::OnOpenMp(const format::Range& range, RangeChange change) {
+  AddRange(Track::kOpenMp, Slice::kOpenMp, range, change);
+}
+
+void Slicer::OnApiCall(const format::ApiCall& call,
+                    absl::Span<const reader::LaunchedWork> launched) {
+  Slice slice = {.lane = {Track::kCalls, call.tid},
+                 .kind = Slice::kCall,
+                 .name = call.name,
+                 .start_ns = call.span.start_ns,
+                 .duration_ns = call.span.duration_ns,
+                 .launches = !launched.empty(),
+                 .correlation = call.span.correlation};
+  Emit(slice);
+}
+
+void Slicer::OnGpuWork(const reader::GpuWork& work) {
+  if (!WantsDevice(work.place.device)) return;
+  Slice slice = {.lane = {Track::kStream, work.place.stream, work.place.device,
+                          work.place.context},
+                 .start_ns = work.span.start_ns,
+                 .duration_ns = work.span.duration_ns,
+                 .correlation = work.span.correlation};
+  if (const format::Kernel* kernel = work.kernel) {
+    slice.kind = Slice::kKernel;
+    slice.name = kernel->name;
+    slice.communicates = work.kind == reader::GpuWork::kCommunication;
+    slice.detail = Slice::Launch{
+        kernel->grid, kernel->block, kernel->registers_per_thread,
+        kernel->static_shared_bytes + kernel->dynamic_shared_bytes};
+  } else if (const format::Copy* copy = work.copy) {
+    slice.kind = Slice::kCopy;
+    slice.name = reading().names().Intern(
+        format::kCopyKindNames[static_cast<size_t>(copy->kind)]);
+    slice.detail = Slice::Copy{
+        copy->kind,
+        copy->bytes_known ? std::optional(copy->bytes) : std::nullopt,
+        copy->source_memory,
+        copy->destination_memory,
+        copy->source_device,
+        copy->destination_device};
+  } else {
+    slice.kind = Slice::kGraph;
+    slice.name =
+        reading().names().Intern(absl::StrCat("graph ", work.graph->graph));
+    slice.detail = int64_t{work.graph->graph};
+  }
+  Emit(slice);
+}
+
+void Slicer::OnSample(const format::Sample& sample) {
+  sampled_.Add(sample, [this](Slice& slice) { Emit(slice); });
+}
+
+void Slicer::EndProcess(const reader::ProcessSummary& summary) {
+  sampled_.Finish([this](Slice& slice) { Emit(slice); });
+  sink_.EndProcess(summary);
+}
+
+}  // namespace gpuprof::analysis

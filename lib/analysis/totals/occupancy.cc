@@ -1,0 +1,68 @@
+#include "analysis/totals/occupancy.h"
+
+#include <algorithm>
+#include <array>
+
+namespace gpuprof::analysis {
+namespace {
+
+constexpr uint64_t kWarpThreads = 32;
+constexpr uint64_t kRegisterGrain = 256;
+constexpr double kMaxBlockThreads = 1024;
+
+uint64_t RoundUp(uint64_t value, uint64_t grain) {
+  return (value + grain - 1) / grain * grain;
+}
+
+double Product(const std::array<uint32_t, 3>& extent) {
+  return static_cast<double>(extent[0]) * extent[1] * extent[2];
+}
+
+}  // namespace
+
+std::optional<Occupancy> Occupancy::Of(const format::Kernel& kernel,
+                                       const format::Device* device) {
+  const double threads = Product(kernel.block);
+  if (device == nullptr || device->warps_per_multiprocessor == 0 ||
+      device->multiprocessors == 0 || kernel.registers_per_thread == 0 ||
+      threads == 0 || threads > kMaxBlockThreads) {
+    return std::nullopt;
+  }
+  const uint64_t warps =
+      RoundUp(static_cast<uint64_t>(threads), kWarpThreads) / kWarpThreads;
+  // Each scheduler has registers of its own, and holds whole warps.
+  const uint64_t schedulers =
+      device->compute_major == 6 && device->compute_minor == 0 ? 2 : 4;
+  const uint64_t warp_registers =
+      RoundUp(kernel.registers_per_thread * kWarpThreads, kRegisterGrain);
+  // Since Ampere the driver takes 1 KiB for each block.
+  const bool ampere = device->compute_major >= 8;
+  const uint64_t shared_bytes =
+      RoundUp(uint64_t{kernel.static_shared_bytes} +
+                  kernel.dynamic_shared_bytes + (ampere ? 1024 : 0),
+              ampere ? 128 : 256);
+
+  std::array<uint64_t, kLimiters> blocks = {};
+  blocks[kNone] = UINT64_MAX;
+  blocks[kRegisters] = device->registers_per_multiprocessor / schedulers /
+                       warp_registers * schedulers / warps;
+  blocks[kSharedMemory] =
+      shared_bytes == 0
+          ? UINT64_MAX
+          : device->shared_bytes_per_multiprocessor / shared_bytes;
+  blocks[kBlockSize] =
+      std::min<uint64_t>(device->warps_per_multiprocessor / warps,
+                         device->blocks_per_multiprocessor);
+  const auto* least = std::min_element(blocks.begin(), blocks.end());
+  if (*least == 0) return std::nullopt;  // It ran, so some figure is wrong.
+
+  const double most = device->warps_per_multiprocessor;
+  const double theoretical = static_cast<double>(*least * warps) / most;
+  return Occupancy{
+      theoretical,
+      theoretical == 1 ? kNone : static_cast<Limiter>(least - blocks.begin()),
+      std::min(theoretical, Product(kernel.grid) * static_cast<double>(warps) /
+                                device->multiprocessors / most)};
+}
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,19 @@
+#include "analysis/trackers/site.h"
+
+#include "absl/strings/str_cat.h"
+
+namespace gpuprof::analysis {
+
+std::string Site::Describe(const reader::NameTable& names) const {
+  if (*this == Site()) return kOutsideAnyScope;
+  std::string text;
+  for (const format::NameId name : {scope, op, call}) {
+    if (name == format::kNoId) continue;
+    absl::StrAppend(&text, text.empty() ? "" : " > ", names[name]);
+  }
+  if (line == format::kNoId) return text;
+  return absl::StrCat(text, text.empty() ? "" : reader::kBeforePlace,
+                      names[line]);
+}
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,83 @@
+#include "analysis/util/format_units.h"
+
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/types/span.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+// Three significant digits, in the largest unit that leaves at least one.
+std::string Scaled(double value, double step,
+                   absl::Span<const absl::string_view> units) {
+  size_t unit = 0;
+  for (; std::abs(value) >= step - 0.5 && unit + 1 < units.size(); ++unit) {
+    value /= step;
+  }
+  const double size = std::abs(value);
+  const int decimals = unit == 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
+  return absl::StrFormat("%.*f %s", decimals, value, units[unit]);
+}
+
+std::string Grouped(WideInt value) {
+  std::string text = DecimalText(value);
+  const size_t first_digit = value < 0 ? 1 : 0;
+  for (size_t end = text.size(); end > first_digit + 3; end -= 3) {
+    text.insert(end - 3, ",");
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string Readable(const Cell& cell, Unit unit) {
+  if (const auto* text = std::get_if<std::string>(&cell)) return *text;
+  if (const auto* flag = std::get_if<bool>(&cell)) return *flag ? "yes" : "no";
+  if (std::holds_alternative<Missing>(cell)) return "-";
+  const auto* integer = std::get_if<WideInt>(&cell);
+  const double value = integer != nullptr ? static_cast<double>(*integer)
+                                          : std::get<double>(cell);
+  switch (unit) {
+    case Unit::kNs:
+      return Scaled(value, 1000, {"ns", "us", "ms", "s"});
+    case Unit::kBytes:
+      return Scaled(value, 1024, {"B", "KiB", "MiB", "GiB", "TiB", "PiB"});
+    case Unit::kBytesPerSecond:
+      return Scaled(value, 1000, {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"});
+    case Unit::kFlopsPerSecond:
+      return Scaled(value, 1000,
+                    {"FLOP/s", "kFLOP/s", "MFLOP/s", "GFLOP/s", "TFLOP/s"});
+    case Unit::kWatts:
+      return Scaled(value, 1000, {"W", "kW", "MW"});
+    case Unit::kJoules:
+      if (std::abs(value) < 99.95) return absl::StrFormat("%.3g J", value);
+      return Scaled(value, 1000, {"J", "kJ", "MJ", "GJ", "TJ"});
+    case Unit::kCelsius:
+      return absl::StrFormat("%.0f C", value);
+    case Unit::kMegahertz:
+      return absl::StrFormat("%.0f MHz", value);
+    case Unit::kShare:
+      return absl::StrFormat("%.1f%%", value * 100);
+    case Unit::kRounded:
+      return absl::StrFormat("%.1f", value);
+    case Unit::kFactor:
+      return absl::StrFormat("%.2fx", value);
+    default:
+      if (integer == nullptr) {
+        // Such as a counter of bytes.
+        const bool is_large = std::abs(value) >= 1e6 && std::abs(value) < 1e15;
+        return is_large ? Grouped(std::llround(value))
+                        : absl::StrFormat("%.6g", value);
+      }
+      return unit == Unit::kId ? DecimalText(*integer) : Grouped(*integer);
+  }
+}
+
+std::string Counted(uint64_t count, absl::string_view one,
+                    absl::string_view many) {
+  return absl::StrCat(Grouped(count), " ", count == 1 ? one : many);
+}
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,26 @@
+// A key of two names, either of which may be none.
+#ifndef GPUPROF_LIB_ANALYSIS_UTIL_NAME_PAIR_H_
+#define GPUPROF_LIB_ANALYSIS_UTIL_NAME_PAIR_H_
+
+#include <compare>
+
+#include "analysis/framework/table.h"
+#include "reader/model/name_table.h"
+
+namespace gpuprof::analysis {
+
+struct NamePair {
+  auto operator<=>(const NamePair&) const = default;
+  void Serialize(auto& archive) { archive.Names(first, second); }
+
+  format::NameId first = format::kNoId;
+  format::NameId second = format::kNoId;
+};
+
+inline Cell NameIfAny(const reader::NameTable& names, format::NameId id) {
+  return id == format::kNoId ? Cell() : names[id];
+}
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_UTIL_NAME_PAIR_H_

@@ -1,0 +1,89 @@
+// How the files of one trace or job are named.
+#ifndef GPUPROF_LIB_COMMON_FORMAT_FILE_NAMES_H_
+#define GPUPROF_LIB_COMMON_FORMAT_FILE_NAMES_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+#include "absl/strings/strip.h"
+
+namespace gpuprof::format {
+
+inline constexpr absl::string_view kFileEnding = ".gpuprof";
+
+// What follows the last slash.
+inline absl::string_view FileName(absl::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+// "run.gpuprof" and ".2" give "run.2.gpuprof".
+inline std::string WithTag(absl::string_view path, absl::string_view tag) {
+  return absl::StrCat(absl::StripSuffix(path, kFileEnding), tag, kFileEnding);
+}
+
+// Takes a last tag of `word` and a number away, if there is one.
+inline std::string WithoutTag(absl::string_view path, absl::string_view word) {
+  absl::string_view stem = path;
+  if (!absl::ConsumeSuffix(&stem, kFileEnding)) return std::string(path);
+  absl::string_view rest =
+      stem.substr(0, stem.find_last_not_of("0123456789") + 1);
+  return rest.size() < stem.size() && absl::ConsumeSuffix(&rest, word)
+             ? absl::StrCat(rest, kFileEnding)
+             : std::string(path);
+}
+
+inline std::string RankPath(absl::string_view path, uint32_t rank) {
+  return WithTag(path, absl::StrCat(".rank", rank));
+}
+inline std::string WithoutRank(absl::string_view path) {
+  return WithoutTag(path, ".rank");
+}
+
+inline std::string PartPath(absl::string_view path, uint64_t number) {
+  return WithTag(path,
+                 absl::StrCat(".part", absl::Dec(number, absl::kZeroPad6)));
+}
+inline std::string WithoutPart(absl::string_view path) {
+  return WithoutTag(path, ".part");
+}
+
+// run.gpuprof stands for itself, run.rank0.gpuprof, run.part000001.gpuprof and
+// their like.
+inline bool StandsFor(absl::string_view name, absl::string_view file) {
+  const std::string trace = WithoutPart(file);
+  return trace == name || WithoutRank(trace) == name;
+}
+
+// "run.2.gpuprof" is what "run.gpuprof" becomes when that name is taken.
+inline std::string NumberedPath(absl::string_view path, int number) {
+  return number == 1 ? std::string(path)
+                     : WithTag(path, absl::StrCat(".", number));
+}
+inline std::string WithoutNumber(absl::string_view path) {
+  return WithoutTag(path, ".");
+}
+
+// The files in the folder of `path` for whose names `matches` holds.
+template <typename Predicate>
+std::vector<std::string> FilesBeside(const std::filesystem::path& path,
+                                     Predicate matches) {
+  std::vector<std::string> files;
+  std::error_code error;
+  std::filesystem::directory_iterator entry(
+      path.has_parent_path() ? path.parent_path() : ".", error);
+  for (; !error && entry != end(entry); entry.increment(error)) {
+    if (matches(entry->path().filename().string())) {
+      files.push_back(entry->path());
+    }
+  }
+  return files;
+}
+
+}  // namespace gpuprof::format
+
+#endif  // GPUPROF_LIB_COMMON_FORMAT_FILE_NAMES_H_

@@ -1,0 +1,17 @@
+// A hash that is the same in every process and every run, unlike Abseil's.
+#ifndef GPUPROF_LIB_COMMON_FORMAT_STABLE_HASH_H_
+#define GPUPROF_LIB_COMMON_FORMAT_STABLE_HASH_H_
+
+#include <cstdint>
+
+namespace gpuprof::format {
+
+constexpr uint64_t MixIds(uint64_t first, uint64_t second) {
+  uint64_t mixed = first * 0x9E3779B97F4A7C15 + second + 1;
+  mixed = (mixed ^ mixed >> 31) * 0xBF58476D1CE4E5B9;
+  return mixed ^ mixed >> 29;
+}
+
+}  // namespace gpuprof::format
+
+#endif  // GPUPROF_LIB_COMMON_FORMAT_STABLE_HASH_H_

@@ -1,0 +1,177 @@
+// As much of protobuf's wire format as proto/trace.proto needs. The recorder
+// cannot link libprotobuf, which would clash with the host program's own.
+#ifndef GPUPROF_LIB_COMMON_FORMAT_WIRE_H_
+#define GPUPROF_LIB_COMMON_FORMAT_WIRE_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <utility>
+
+#include "absl/strings/string_view.h"
+
+namespace gpuprof::format {
+
+inline constexpr size_t kMaxVarintBytes = 10;
+
+// Returns the end of what it wrote.
+inline char* PutVarint(uint64_t value, char* out) {
+  while (value >= 0x80) {
+    *out++ = static_cast<char>(value | 0x80);
+    value >>= 7;
+  }
+  *out++ = static_cast<char>(value);
+  return out;
+}
+
+inline void AppendVarint(uint64_t value, std::string& out) {
+  while (value >= 0x80) {
+    out.push_back(static_cast<char>(value | 0x80));
+    value >>= 7;
+  }
+  out.push_back(static_cast<char>(value));
+}
+
+inline void AppendFixed(uint64_t bits, std::string& out) {
+  for (int byte = 0; byte < 8; ++byte) {
+    out.push_back(static_cast<char>(bits >> 8 * byte));
+  }
+}
+
+// The form in which a sint64 is stored.
+inline uint64_t ZigZag(int64_t value) {
+  return (static_cast<uint64_t>(value) << 1) ^
+         static_cast<uint64_t>(value >> 63);
+}
+
+// Turns a column's values into the sint64 differences that are stored.
+class Delta {
+ public:
+  uint64_t Next(int64_t value) {
+    return ZigZag(value - std::exchange(previous_, value));
+  }
+
+ private:
+  int64_t previous_ = 0;
+};
+
+// A message being written. Like proto3, it leaves out what is zero or empty.
+class Message {
+ public:
+  Message& Number(int field, uint64_t value) {
+    return value == 0 ? *this : PresentNumber(field, value);
+  }
+  Message& Flag(int field, bool value) { return Number(field, value ? 1 : 0); }
+  // For an `optional` field, whose zero counts.
+  Message& PresentNumber(int field, uint64_t value) {
+    AppendVarint(static_cast<uint64_t>(field) << 3, bytes_);
+    AppendVarint(value, bytes_);
+    return *this;
+  }
+
+  // A fixed64, or the bits of a double.
+  Message& Fixed(int field, uint64_t bits) {
+    AppendVarint(static_cast<uint64_t>(field) << 3 | 1, bytes_);
+    AppendFixed(bits, bytes_);
+    return *this;
+  }
+
+  // Text, a packed column or a nested message.
+  Message& Bytes(int field, absl::string_view value) {
+    return value.empty() ? *this : PresentBytes(field, value);
+  }
+  // For an element of a repeated field, which counts even when empty.
+  Message& PresentBytes(int field, absl::string_view value) {
+    bytes_.append(Key(field, value.size())).append(value.data(), value.size());
+    return *this;
+  }
+
+  // A nested message of `head` and then these columns, numbered from `first`.
+  // They may be large, and are copied only once.
+  Message& Nested(int field, const Message& head, int first,
+                  std::initializer_list<absl::string_view> columns) {
+    size_t size = head.bytes().size();
+    int number = first;
+    for (const absl::string_view column : columns) {
+      if (!column.empty()) {
+        size += Key(number, column.size()).size() + column.size();
+      }
+      ++number;
+    }
+    bytes_.append(Key(field, size)).append(head.bytes());
+    for (const absl::string_view column : columns) Bytes(first++, column);
+    return *this;
+  }
+
+  void Append(const Message& fields) { bytes_.append(fields.bytes_); }
+
+  // Keeps its memory.
+  void Clear() { bytes_.clear(); }
+
+  // What goes before a field of `size` bytes.
+  static std::string Key(int field, size_t size) {
+    std::string key;
+    AppendVarint(static_cast<uint64_t>(field) << 3 | 2, key);
+    AppendVarint(size, key);
+    return key;
+  }
+
+  [[nodiscard]] const std::string& bytes() const { return bytes_; }
+
+ private:
+  std::string bytes_;
+};
+
+class VarintColumn {
+ public:
+  // Returns the number of bytes that it took.
+  [[gnu::always_inline]] size_t Add(uint64_t value) {
+    if (room_.size() - used_ < kMaxVarintBytes) [[unlikely]] {
+      room_.resize(2 * room_.size() + kMaxVarintBytes);
+    }
+    char* const start = room_.data() + used_;
+    const size_t size = PutVarint(value, start) - start;
+    used_ += size;
+    return size;
+  }
+
+  [[nodiscard]] absl::string_view bytes() const {
+    return {room_.data(), used_};
+  }
+
+ private:
+  std::string room_;
+  size_t used_ = 0;
+};
+
+// Packed columns that become consecutive fields of a message.
+template <size_t kCount>
+class Columns {
+ public:
+  // Returns the number of bytes that the row took.
+  template <typename... Values>
+  size_t AddRow(Values... values) {
+    static_assert(sizeof...(values) == kCount);
+    const std::array<uint64_t, kCount> row = {static_cast<uint64_t>(values)...};
+    size_t added = 0;
+    for (size_t i = 0; i < kCount; ++i) added += columns_[i].Add(row[i]);
+    return added;
+  }
+
+  [[nodiscard]] Message Encode(int first_field = 1,
+                               Message message = {}) const {
+    for (const VarintColumn& column : columns_) {
+      message.Bytes(first_field++, column.bytes());
+    }
+    return message;
+  }
+
+ private:
+  std::array<VarintColumn, kCount> columns_;
+};
+
+}  // namespace gpuprof::format
+
+#endif  // GPUPROF_LIB_COMMON_FORMAT_WIRE_H_

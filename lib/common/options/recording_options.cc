@@ -1,0 +1,90 @@
+#include "common/options/recording_options.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "common/os/environment.h"
+#include "common/format/rank_list.h"
+
+namespace gpuprof::common {
+
+std::optional<uint32_t> ParseTraced(absl::string_view text) {
+  constexpr std::pair<absl::string_view, uint32_t> kWords[] = {
+      {"cuda", kCuda},     {"nvtx", kNvtx},
+      {"openmp", kOpenMp}, {"openacc", kOpenAcc},
+      {"opencl", kOpenCl}, {"mpi", kMpi},
+      {"os", kOs},         {"default", kUsuallyTraced},
+      {"none", 0}};
+  if (text.empty()) return kUsuallyTraced;
+  uint32_t sum = 0;
+  for (const absl::string_view word : absl::StrSplit(text, ',')) {
+    const auto* found = absl::c_find_if(kWords, [word](const auto& known) {
+      return absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(word),
+                                    known.first);
+    });
+    if (found == std::end(kWords)) return std::nullopt;
+    sum |= found->second;
+  }
+  return sum;
+}
+
+uint32_t AllTraced(const Options& options) {
+  uint32_t sum = ParseTraced(options.trace).value_or(0);
+  if (absl::StartsWith(options.capture, "range:")) sum |= kNvtx;
+  return sum;
+}
+
+bool VariablesAskFor(Traced what) {
+  return Traces({.trace = std::string(TextOfVariable("GPUPROF_TRACE")),
+                 .capture = std::string(TextOfVariable("GPUPROF_CAPTURE"))},
+                what);
+}
+
+bool KeepsDetail(const Options& options, std::optional<uint32_t> rank) {
+  if (!rank || options.detail_ranks.empty() || options.detail_ranks == "all") {
+    return true;
+  }
+  const auto ranks = format::RankList::Parse(options.detail_ranks);
+  return ranks && ranks->PlaceOf(*rank);
+}
+
+bool IsDetailRanks(absl::string_view text) {
+  return text.empty() || text == "all" || text == "none" ||
+         format::RankList::Parse(text);
+}
+
+std::optional<Steps> ParseSteps(absl::string_view text) {
+  Steps steps;
+  if (text.empty()) return steps;
+  const size_t colon = text.find(':');
+  const auto read = [](absl::string_view part, uint64_t& number) {
+    return part.empty() ||
+           (absl::SimpleAtoi(part, &number) && number <= UINT32_MAX);
+  };
+  if (colon == absl::string_view::npos ||
+      !read(text.substr(0, colon), steps.first) ||
+      !read(text.substr(colon + 1), steps.end) || steps.end <= steps.first) {
+    return std::nullopt;
+  }
+  return steps;
+}
+
+std::optional<Capture> Capture::Parse(absl::string_view text) {
+  if (text.empty() || text == "none") return Capture();
+  if (text == "api") return Capture{kApi};
+  // The second is Nsight Systems' word for it.
+  if (text == "cuda-profiler" || text == "cudaProfilerApi") {
+    return Capture{kCudaProfiler};
+  }
+  if (absl::ConsumePrefix(&text, "range:") && !text.empty()) {
+    return Capture{kRange, std::string(text)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpuprof::common

@@ -1,0 +1,106 @@
+#include "common/os/cell_pool.h"
+
+#include <sys/mman.h>
+
+#include <utility>
+
+namespace gpuprof::common {
+namespace {
+
+uint32_t IndexOf(uint64_t head) { return static_cast<uint32_t>(head) - 1; }
+
+uint64_t NextHead(uint64_t head, uint32_t index) {
+  return ((head >> 32) + 1) << 32 | static_cast<uint32_t>(index + 1);
+}
+
+}  // namespace
+
+char* CellPool::Slab(uint32_t index) const {
+  return slabs_[index / kCellsPerSlab].load(std::memory_order_acquire);
+}
+
+char* CellPool::Memory(uint32_t index) const {
+  return Slab(index) + index % kCellsPerSlab * cell_bytes_;
+}
+
+// The links follow a slab's cells, where Trim does not wipe them.
+std::atomic_ref<uint32_t> CellPool::Link(uint32_t index) const {
+  auto* links =
+      reinterpret_cast<uint32_t*>(Slab(index) + kCellsPerSlab * cell_bytes_);
+  return std::atomic_ref(links[index % kCellsPerSlab]);
+}
+
+uint32_t CellPool::Pop(Stack& stack) {
+  uint64_t head = stack.load(std::memory_order_acquire);
+  while (IndexOf(head) != kEnd) {
+    const uint32_t next = Link(IndexOf(head)).load(std::memory_order_relaxed);
+    if (stack.compare_exchange_weak(head, NextHead(head, next),
+                                    std::memory_order_acquire)) {
+      break;
+    }
+  }
+  return IndexOf(head);
+}
+
+uint32_t CellPool::TakeFresh() {
+  uint32_t index = fresh_.load(std::memory_order_relaxed);
+  do {
+    if (index == kCellsPerSlab * kMaxSlabs) return kEnd;
+    if (Slab(index) != nullptr) continue;
+    const size_t bytes = kCellsPerSlab * (cell_bytes_ + sizeof(uint32_t));
+    void* slab = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (slab == MAP_FAILED) return kEnd;
+    // A huge page would make a thread's first scope cost 2 MiB.
+    madvise(slab, bytes, MADV_NOHUGEPAGE);
+    char* none = nullptr;
+    if (!slabs_[index / kCellsPerSlab].compare_exchange_strong(
+            none, static_cast<char*>(slab))) {
+      munmap(slab, bytes);
+    }
+  } while (!fresh_.compare_exchange_weak(index, index + 1));
+  return index;
+}
+
+CellPool::Cell CellPool::Allocate() {
+  uint32_t index = Pop(warm_);
+  if (index == kEnd) index = Pop(trimmed_);
+  if (index == kEnd) index = TakeFresh();
+  return index == kEnd ? Cell{} : Cell{Memory(index), index};
+}
+
+void CellPool::Free(uint32_t index) { Push(warm_, index); }
+
+void CellPool::Push(Stack& stack, uint32_t index) {
+  uint64_t head = stack.load(std::memory_order_relaxed);
+  do {
+    Link(index).store(IndexOf(head), std::memory_order_relaxed);
+  } while (!stack.compare_exchange_weak(head, NextHead(head, index),
+                                        std::memory_order_release));
+}
+
+void CellPool::Trim(uint64_t keep) {
+  uint64_t head = warm_.load(std::memory_order_relaxed);
+  while (!warm_.compare_exchange_weak(head, NextHead(head, kEnd),
+                                      std::memory_order_acquire)) {
+  }
+  for (uint32_t next = IndexOf(head); next != kEnd;) {
+    const uint32_t index =
+        std::exchange(next, Link(next).load(std::memory_order_relaxed));
+    if (keep > 0) {
+      --keep;
+      Push(warm_, index);
+    } else {
+      madvise(Memory(index), cell_bytes_, MADV_DONTNEED);
+      Push(trimmed_, index);
+    }
+  }
+}
+
+void CellPool::Reset() {
+  warm_ = 0;
+  trimmed_ = 0;
+  fresh_ = 0;
+}
+
+}  // namespace gpuprof::common

@@ -1,0 +1,23 @@
+#include "common/os/proc_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "common/os/file_descriptor.h"
+
+namespace gpuprof::common {
+
+std::string ReadProcFile(const std::string& path) {
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text;
+  std::array<char, 4096> piece = {};
+  for (ssize_t size = 0;
+       (size = read(file.number(), piece.data(), piece.size())) > 0;) {
+    text.append(piece.data(), size);
+  }
+  return text;
+}
+
+}  // namespace gpuprof::common

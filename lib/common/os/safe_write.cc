@@ -1,0 +1,43 @@
+#include "common/os/safe_write.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+
+namespace gpuprof::common {
+
+int WriteWithoutSignals(int fd, absl::string_view bytes) {
+  sigset_t held;
+  sigemptyset(&held);
+  sigaddset(&held, SIGPIPE);
+  sigaddset(&held, SIGXFSZ);
+  sigset_t mask_before;
+  pthread_sigmask(SIG_BLOCK, &held, &mask_before);
+  sigset_t pending_before;
+  sigpending(&pending_before);
+
+  int error = 0;
+  while (!bytes.empty() && error == 0) {
+    const ssize_t written = write(fd, bytes.data(), bytes.size());
+    if (written > 0) {
+      bytes.remove_prefix(written);
+    } else if (written == 0 || errno != EINTR) {
+      error = written == 0 ? EIO : errno;
+    }
+  }
+
+  const int raised = error == EPIPE ? SIGPIPE : SIGXFSZ;
+  if ((error == EPIPE || error == EFBIG) &&
+      sigismember(&pending_before, raised) == 0) {
+    sigemptyset(&held);
+    sigaddset(&held, raised);
+    const timespec no_wait = {};
+    sigtimedwait(&held, nullptr, &no_wait);
+  }
+  pthread_sigmask(SIG_SETMASK, &mask_before, nullptr);
+  return error;
+}
+
+}  // namespace gpuprof::common

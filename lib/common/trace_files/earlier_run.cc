@@ -1,0 +1,140 @@
+#include "common/trace_files/earlier_run.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <set>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "common/trace_files/output_file.h"
+#include "common/format/file_names.h"
+#include "common/format/frame.h"
+
+namespace gpuprof::common {
+namespace {
+
+using format::kFileEnding;
+
+bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+// The name that the user gave, which all ranks share.
+std::string SharedName(const std::string& path,
+                       const format::Process& process) {
+  const std::string shared = format::WithoutRank(path);
+  return process.rank && format::RankPath(shared, *process.rank) == path
+             ? shared
+             : path;
+}
+
+bool IsForThisProcessToMove(const std::string& trace, const std::string& own,
+                            const std::string& shared,
+                            const format::Process& process) {
+  if (trace == own) return true;
+  if (process.rank.value_or(0) != 0 || format::WithoutRank(trace) != shared) {
+    return false;
+  }
+  if (trace == shared || own == shared) return true;
+  absl::string_view digits = absl::StripSuffix(trace, kFileEnding);
+  digits.remove_prefix(digits.rfind(".rank") + sizeof(".rank") - 1);
+  uint32_t rank = 0;
+  return absl::SimpleAtoi(digits, &rank) &&
+         rank >= process.world_size.value_or(UINT32_MAX);
+}
+
+// Empty if any has to stay.
+std::vector<std::string> FilesOfEarlierRun(const std::string& path,
+                                           const format::Process& process) {
+  // Thousands of ranks must not each list the folder.
+  if (process.rank.value_or(0) != 0 && !process.rotated &&
+      !Exists(format::NumberedPath(path, 2))) {
+    const bool moves =
+        format::TraceOfFile(path) != 0 && !OutputFile::MustStay(path);
+    return moves ? std::vector{path} : std::vector<std::string>();
+  }
+  if (Exists(path) && OutputFile::MustStay(path)) return {};
+  const std::string own(format::FileName(path));
+  const std::string shared = SharedName(own, process);
+  std::vector<std::string> files;
+  std::vector<std::string> numbered;
+  format::FilesBeside(path, [&](const std::string& file) {
+    const std::string trace = format::WithoutPart(file);
+    const std::string whole =
+        std::filesystem::path(path).replace_filename(file);
+    if (IsForThisProcessToMove(trace, own, shared, process)) {
+      files.push_back(whole);
+    } else if (IsForThisProcessToMove(format::WithoutNumber(trace), own, shared,
+                                      process)) {
+      numbered.push_back(whole);
+    }
+    return false;
+  });
+  std::erase_if(files, [](const std::string& file) {
+    return format::TraceOfFile(file) == 0;
+  });
+  if (absl::c_any_of(files, OutputFile::MustStay)) return {};
+  std::set<uint64_t> runs;
+  for (const std::string& file : files) runs.insert(format::RunOfFile(file));
+  runs.erase(0);
+  // Further processes of that run.
+  absl::c_copy_if(numbered, std::back_inserter(files),
+                  [&](const std::string& file) {
+                    return runs.contains(format::RunOfFile(file)) &&
+                           !OutputFile::IsInUse(file);
+                  });
+  absl::c_sort(files);
+  return files;
+}
+
+// Unlike rename, it never replaces a file.
+void Move(const std::string& from, const std::string& to) {
+  if (link(from.c_str(), to.c_str()) == 0) {
+    unlink(from.c_str());
+  } else if (errno != EEXIST && errno != ENOENT) {
+    // A file system without hard links.
+    std::rename(from.c_str(), to.c_str());
+  }
+}
+
+}  // namespace
+
+std::string SetEarlierRunAside(const std::string& path,
+                               const format::Process& process) {
+  const std::vector<std::string> files = FilesOfEarlierRun(path, process);
+  if (files.empty()) return "";
+  const std::string shared = SharedName(path, process);
+  const size_t stem =
+      absl::StripSuffix(format::FileName(shared), kFileEnding).size();
+  const auto renamed = [stem](std::string file, const std::string& tag) {
+    return file.insert(file.size() - format::FileName(file).size() + stem, tag);
+  };
+  // All ranks come to the same tag without a word between them.
+  const uint64_t run = format::RunOfFile(files.front());
+  const std::string id =
+      run == 0 ? "" : absl::StrCat("-", absl::Hex(run >> 40, absl::kZeroPad6));
+  std::string tag;
+  const auto is_taken = [&](const std::string& file) {
+    return Exists(renamed(file, tag));
+  };
+  for (int number = 1; tag.empty() || absl::c_any_of(files, is_taken) ||
+                       (run == 0 && is_taken(shared));
+       ++number) {
+    tag = absl::StrCat(
+        ".old", id, run != 0 && number == 1 ? "" : absl::StrCat("-", number));
+  }
+  for (const std::string& file : files) Move(file, renamed(file, tag));
+  return renamed(shared, tag);
+}
+
+void RemoveEarlierRun(const std::string& path, const format::Process& process) {
+  for (const std::string& file : FilesOfEarlierRun(path, process)) {
+    unlink(file.c_str());
+  }
+}
+
+}  // namespace gpuprof::common

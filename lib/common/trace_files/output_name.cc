@@ -1,0 +1,161 @@
+#include "common/trace_files/output_name.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <system_error>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "common/trace_files/placeholders.h"
+#include "common/format/file_names.h"
+
+namespace gpuprof::common {
+namespace {
+
+using format::kFileEnding;
+
+struct Expansion {
+  std::string text;
+  bool varies_by_process = false;
+  bool folder_varies = false;
+};
+
+absl::StatusOr<Expansion> Expand(absl::string_view what,
+                                 absl::string_view output,
+                                 const format::Process& process) {
+  const auto bad = [=](absl::string_view why) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the ", what, " name \"", output, "\" ", why));
+  };
+  Expansion result;
+  bool varies = false;
+  for (const NamePart& part : PartsOfName(output)) {
+    switch (part.kind) {
+      case NamePart::kText:
+        result.text += part.text;
+        result.folder_varies |= varies && absl::StrContains(part.text, '/');
+        continue;
+      case NamePart::kHost:
+        result.text += process.host;
+        break;
+      case NamePart::kPid:
+        absl::StrAppend(&result.text, process.pid);
+        result.varies_by_process = true;
+        break;
+      case NamePart::kRank:
+        absl::StrAppend(&result.text, process.rank.value_or(0));
+        result.varies_by_process = true;
+        break;
+      case NamePart::kVariable:
+        // It may well be the same in all ranks, as a job's id is.
+        if (part.value == nullptr) {
+          return bad(absl::StrCat("uses ", part.text, ", which is not set"));
+        }
+        result.text += part.value;
+        break;
+      case NamePart::kUnknown:
+        return bad("has a % that is none of %h, %p, %r, %q{VAR} and %%");
+    }
+    varies = true;
+  }
+  return result;
+}
+
+absl::Status MakeFolder(const OutputName& name) {
+  const std::string folder = std::filesystem::path(name.path).parent_path();
+  std::error_code error;
+  if (name.make_folder && !folder.empty()) {
+    std::filesystem::create_directories(folder, error);
+  }
+  return error
+             ? absl::UnavailableError(absl::StrCat(
+                   "cannot create the folder ", folder, ": ", error.message()))
+             : absl::OkStatus();
+}
+
+// Returns a free number that follows a taken one, and is above `taken`. It
+// checks O(log n) names, since thousands of forked workers may share one name.
+int NextFreeNumber(const std::string& path, int taken) {
+  const auto exists = [&path](int number) {
+    const std::string trace = format::NumberedPath(path, number);
+    return access(trace.c_str(), F_OK) == 0 ||
+           access(format::PartPath(trace, 1).c_str(), F_OK) == 0;
+  };
+  constexpr int kLongestStep = 1 << 24;
+  int step = 1;
+  for (; step < kLongestStep && exists(taken + step); step *= 2) taken += step;
+  for (step /= 2; step > 0; step /= 2) {
+    if (exists(taken + step)) taken += step;
+  }
+  return taken + 1;
+}
+
+}  // namespace
+
+std::string FileStemOf(std::string program) {
+  program.resize(std::min<size_t>(program.size(), 64));
+  for (char& c : program) {
+    if (!absl::ascii_isalnum(c)) c = '_';
+  }
+  return program;
+}
+
+absl::StatusOr<std::string> ResolveProcessName(absl::string_view name,
+                                               const format::Process& process) {
+  absl::StatusOr<Expansion> expanded = Expand("process", name, process);
+  if (!expanded.ok()) return expanded.status();
+  return std::move(expanded->text);
+}
+
+absl::StatusOr<OutputName> ResolveOutput(absl::string_view output,
+                                         const format::Process& process) {
+  const absl::StatusOr<Expansion> expanded = Expand("output", output, process);
+  if (!expanded.ok()) return expanded.status();
+  if (!absl::EndsWith(expanded->text, kFileEnding)) {
+    const std::string own =
+        absl::StrCat(FileStemOf(process.program),
+                     process.rank ? absl::StrCat(".rank", *process.rank) : "",
+                     ".", process.host, ".", process.pid, kFileEnding);
+    return OutputName{std::filesystem::path(expanded->text) / own, true, true};
+  }
+  const bool shared_by_ranks =
+      process.rank && process.world_size != 1U && !expanded->varies_by_process;
+  return OutputName{shared_by_ranks
+                        ? format::RankPath(expanded->text, *process.rank)
+                        : expanded->text,
+                    expanded->folder_varies};
+}
+
+absl::StatusOr<OutputName> PinWritable(OutputName name) {
+  absl::Status status = MakeFolder(name);
+  if (!status.ok()) return status;
+  std::error_code error;
+  const std::filesystem::path path =
+      std::filesystem::absolute(name.path, error);
+  if (!error && access((path.parent_path() / "").c_str(), W_OK) != 0) {
+    error.assign(errno, std::generic_category());
+  }
+  if (error) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot create ", name.path, ": ", error.message()));
+  }
+  name.path = path;
+  return name;
+}
+
+absl::StatusOr<OutputFile> CreateOutput(const OutputName& name, int& number,
+                                        FileMaker make) {
+  absl::Status status = MakeFolder(name);
+  if (!status.ok()) return status;
+  for (;; number = NextFreeNumber(name.path, number)) {
+    absl::StatusOr<OutputFile> file =
+        make(format::NumberedPath(name.path, number));
+    if (!absl::IsAlreadyExists(file.status())) return file;
+  }
+}
+
+}  // namespace gpuprof::common

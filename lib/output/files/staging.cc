@@ -1,0 +1,158 @@
+#include "output/files/staging.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <fstream>
+#include <iostream>
+#include <set>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace gpuprof::output {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::Status CannotWrite(const fs::path& path, absl::string_view why) {
+  return absl::UnavailableError(
+      absl::StrCat("cannot write ", path.string(), ": ", why));
+}
+
+std::error_code LastError() { return {errno, std::generic_category()}; }
+
+// Or a crash of the machine could leave an empty file under the good name.
+std::error_code Sync(const fs::path& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return LastError();
+  const std::error_code error =
+      fsync(file) == 0 || errno == EINVAL ? std::error_code() : LastError();
+  close(file);
+  return error;
+}
+
+// An OTF2 archive has a folder of its name, which may be that of the traces.
+// Only a folder that holds nothing but an archive's numbered files is replaced.
+bool HoldsOtherFiles(const fs::path& old, const fs::path& staged) {
+  std::set<fs::path> extensions;
+  for (const fs::path& file : fs::directory_iterator(staged)) {
+    extensions.insert(file.extension());
+  }
+  return absl::c_any_of(fs::directory_iterator(old), [&](const fs::path& file) {
+    return !extensions.contains(file.extension()) ||
+           !absl::c_all_of(file.stem().string(), absl::ascii_isdigit);
+  });
+}
+
+// Replaces `to`, which is set aside as `aside` if it is a folder.
+std::error_code Move(const fs::path& from, const fs::path& to,
+                     const fs::path& aside) {
+  std::error_code error;
+  if (!fs::is_directory(to, error)) {
+    fs::rename(from, to, error);
+  } else if (HoldsOtherFiles(to, from)) {
+    for (const fs::path& file :
+         std::vector<fs::path>(fs::directory_iterator(from), {})) {
+      if (!error) fs::rename(file, to / file.filename(), error);
+    }
+  } else {
+    fs::rename(to, aside, error);
+    fs::rename(from, to, error);
+  }
+  return error;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Staging>> Staging::For(
+    const std::string& target) {
+  std::unique_ptr<Staging> staging(new Staging);
+  std::error_code error;
+  const fs::file_status found = fs::status(target, error);
+  if (fs::is_directory(found) || !fs::path(target).has_filename()) {
+    return CannotWrite(target, "it is a folder");
+  }
+  staging->is_stream_ = target == "-" || target == "/dev/stdout" ||
+                        absl::StartsWith(target, "/dev/fd/") ||
+                        fs::is_other(found);
+  staging->target_ = target;
+  if (fs::is_regular_file(found) && !staging->is_stream_) {
+    if (access(target.c_str(), W_OK) != 0) {
+      return CannotWrite(target, LastError().message());
+    }
+    if (fs::is_symlink(target, error)) {
+      staging->target_ = fs::canonical(target, error);
+    }
+  }
+  std::string folder = (staging->is_stream_ ? fs::temp_directory_path(error)
+                                            : staging->target_.parent_path()) /
+                       ".gpuprof-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) {
+    return CannotWrite(target, LastError().message());
+  }
+  staging->folder_ = folder;
+  return staging;
+}
+
+void Staging::Discard() const {
+  std::error_code ignored;
+  if (!folder_.empty()) fs::remove_all(folder_, ignored);
+}
+
+absl::Status Staging::CopyToStream() const {
+  std::ifstream in(path(), std::ios::binary);
+  Discard();  // A reader that goes away ends the command by a signal.
+  std::ofstream device;
+  if (target_ != "-") device.open(target_, std::ios::binary | std::ios::app);
+  std::ostream& out = target_ == "-" ? std::cout : device;
+  if (in.peek() != EOF) out << in.rdbuf();
+  return out.flush() && in.peek() == EOF
+             ? absl::OkStatus()
+             : CannotWrite(target_, LastError().message());
+}
+
+std::vector<fs::path> Staging::Targets() const {
+  std::vector<fs::path> targets;
+  if (is_stream_) return targets;
+  for (const fs::path& staged : fs::directory_iterator(folder_)) {
+    targets.push_back(target_.parent_path() / staged.filename());
+  }
+  return targets;
+}
+
+absl::StatusOr<std::vector<std::string>> Staging::Commit() {
+  std::vector<fs::path> staged(fs::directory_iterator(folder_), {});
+  if (is_stream_) {
+    if (staged != std::vector{path()}) {
+      return CannotWrite(target_, "this export takes several files");
+    }
+    if (absl::Status status = CopyToStream(); !status.ok()) return status;
+    return std::vector<std::string>();
+  }
+  absl::c_sort(staged);
+  std::vector<std::string> made;
+  for (const fs::path& from : staged) {
+    const fs::path to = target_.parent_path() / from.filename();
+    std::error_code error = Sync(from);
+    if (error) return CannotWrite(to, error.message());
+    const fs::file_status old = fs::status(to, error);
+    if (fs::exists(old) && old.type() != fs::status(from, error).type()) {
+      return CannotWrite(to, "something of another kind has that name");
+    }
+    if (fs::exists(old)) fs::permissions(from, old.permissions(), error);
+    made.push_back(to);
+  }
+  for (size_t i = 0; i < staged.size(); ++i) {
+    const std::error_code error =
+        Move(staged[i], made[i], folder_ / absl::StrCat(".old", i));
+    if (error) return CannotWrite(made[i], error.message());
+  }
+  return made;
+}
+
+}  // namespace gpuprof::output

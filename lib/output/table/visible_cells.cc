@@ -1,0 +1,52 @@
+#include "output/table/visible_cells.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "absl/algorithm/container.h"
+
+namespace gpuprof::output {
+
+using analysis::Row;
+using analysis::Table;
+
+std::vector<size_t> RowsToShow(const Table& table, size_t top) {
+  std::vector<size_t> rows(table.rows.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  if (top == 0 || rows.size() <= top) return rows;
+  if (table.is_tree) {
+    // The dearest nodes. None weighs less than its children, so each one that
+    // is shown has its parent.
+    const std::string by = table.first_by.empty() ? "total_ns" : table.first_by;
+    std::vector<analysis::WideInt> weights(rows.size());
+    for (size_t row = rows.size(); row-- > 0;) {
+      weights[row] =
+          std::max(weights[row], table.IntegerIn(table.rows[row], by).value());
+      if (table.IndexIn(table.rows[row], "depth") == 0) continue;
+      analysis::WideInt& parent =
+          weights[table.IndexIn(table.rows[row], "parent")];
+      parent = std::max(parent, weights[row]);
+    }
+    absl::c_stable_sort(
+        rows, [&](size_t a, size_t b) { return weights[a] > weights[b]; });
+  } else if (const std::optional<size_t> by = table.Find(table.first_by)) {
+    absl::c_stable_sort(rows, [&](size_t a, size_t b) {
+      return table.rows[b][*by] < table.rows[a][*by];
+    });
+  }
+  rows.resize(top);
+  absl::c_sort(rows);
+  return rows;
+}
+
+bool IsWorthShowing(const Table& table, size_t index) {
+  const analysis::Column& column = table.columns[index];
+  return !column.heading.empty() &&
+         absl::c_any_of(table.rows, [&](const Row& row) {
+           return !std::holds_alternative<analysis::Missing>(row[index]) &&
+                  !(column.hide_if_all_zero &&
+                    row[index] == analysis::Number(0));
+         });
+}
+
+}  // namespace gpuprof::output

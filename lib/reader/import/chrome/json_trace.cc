@@ -1,0 +1,199 @@
+#include "reader/import/chrome/json_trace.h"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "reader/import/chrome/event_sorter.h"
+#include "reader/model/device_limits.h"
+#include "reader/import/in_memory/windows.h"
+
+namespace gpuprof::reader::chrome {
+namespace {
+
+class Parser {
+ public:
+  Parser(JsonScanner& json, NameTable& names, loaded::Trace& out)
+      : json_(json), out_(out), sorter_(names, out) {}
+
+  [[nodiscard]] const MergedFile& merged() const { return sorter_.merged(); }
+
+  absl::Status Run() {
+    // A program's output may stand above the trace, and be JSON too.
+    while (!is_trace_ && json_.SeekDocument()) {
+      if (json_.Peek() == '[') {
+        ReadEvents();
+      } else {
+        json_.Object([this](absl::string_view key) { ReadMember(key); });
+      }
+    }
+    if (out_.empty() && !json_.ok()) return json_.status();
+    if (!is_trace_) {
+      return absl::InvalidArgumentError("it is JSON, but has no trace events");
+    }
+    if (json_.SeekDocument()) {
+      return absl::InvalidArgumentError(
+          "more JSON follows the trace; give each trace a file");
+    }
+    sorter_.Finish();
+    out_.summary.damage = json_.status();
+    return absl::OkStatus();
+  }
+
+ private:
+  void ReadMember(absl::string_view key) {
+    format::Process& process = out_.summary.process;
+    if (key == "traceEvents") {
+      is_trace_ = true;
+      ReadEvents();
+    } else if (key == "baseTimeNanoseconds") {
+      out_.base_ns =
+          std::clamp<int64_t>(json_.Integer().value_or(0), 0, INT64_MAX / 2);
+    } else if (key == "deviceProperties") {
+      json_.Array([this] { ReadDevice(); });
+    } else if (key == "gpuprof") {
+      json_.Object([this](absl::string_view name) { ReadOwnMember(name); });
+    } else if (key == "distributedInfo") {
+      json_.Object([&](absl::string_view name) {
+        if (name == "pg_config") {
+          return sorter_.groups().ReadConfiguration(json_);
+        }
+        if (name != "rank" && name != "world_size") return json_.Skip();
+        std::optional<uint32_t>& field =
+            name == "rank" ? process.rank : process.world_size;
+        field = json_.Integer();
+      });
+    } else {
+      json_.Skip();
+    }
+  }
+
+  void ReadOwnMember(absl::string_view key) {
+    ProcessSummary& summary = out_.summary;
+    if (key == "start_ns" || key == "end_ns") {
+      if (const auto time_ns = json_.Integer()) out_.Cover(*time_ns, 0);
+    } else if (key == "host") {
+      json_.Text(summary.process.host);
+    } else if (key == "gpu_recorded") {
+      summary.gpu_recorded = json_.Integer() == 1;
+    } else if (key == "warnings") {
+      json_.Array([&] { summary.caveats.emplace_back(json_.View()); });
+    } else {
+      json_.Skip();
+    }
+  }
+
+  void ReadLimits(format::Device& device) {
+    const std::array limits = {&device.warps_per_multiprocessor,
+                               &device.blocks_per_multiprocessor,
+                               &device.registers_per_multiprocessor,
+                               &device.shared_bytes_per_multiprocessor};
+    size_t place = 0;
+    json_.Array([&] {
+      const int64_t value = json_.Integer().value_or(0);
+      if (place < limits.size()) *limits[place++] = value;
+    });
+  }
+
+  void ReadDevice() {
+    format::Device device = {.id = format::kNoId, .cuda_visible = true};
+    bool nvidia = false;
+    json_.Object([&](absl::string_view name) {
+      if (name == "name") return json_.Text(device.name);
+      if (name == "gpuprof limits") return ReadLimits(device);
+      const std::string key(name);
+      const int64_t value = json_.Integer().value_or(0);
+      if (key == "id") device.id = value;
+      if (key == "totalGlobalMem") device.memory_bytes = value;
+      if (key == "computeMajor") device.compute_major = value;
+      if (key == "computeMinor") device.compute_minor = value;
+      if (key == "numSms") device.multiprocessors = value;
+      if (key == "warpSize") nvidia = value == 32;
+    });
+    if (nvidia && !absl::StrContains(device.name, "AMD")) FillInLimits(device);
+    if (device.id != format::kNoId &&
+        (!device.name.empty() || device.warps_per_multiprocessor != 0)) {
+      out_.devices.push_back(device);
+    }
+  }
+
+  void ReadEvents() {
+    const uint64_t malformed = json_.ArrayOfObjects(event_.first_key, [this] {
+      event_.Read(json_);
+      if (!json_.ok() || event_.phase.empty()) return;
+      is_trace_ = true;
+      sorter_.Add(event_);
+    });
+    if (malformed == 0) return;
+    out_.summary.caveats.push_back(
+        absl::StrCat("events that are not valid JSON: ", malformed,
+                     " (they are left out; an unescaped quote in a name is the "
+                     "usual cause)"));
+  }
+
+  JsonScanner& json_;
+  loaded::Trace& out_;
+  EventSorter sorter_;
+  Event event_;
+  bool is_trace_ = false;
+};
+
+// Adds the file's processes.
+absl::Status Load(const Opening& opening,
+                  std::vector<std::unique_ptr<loaded::Trace>>& traces) {
+  auto trace = std::make_unique<loaded::Trace>();
+  JsonScanner json(opening);
+  Parser parser(json, opening.names, *trace);
+  absl::Status status = parser.Run();
+  if (!status.ok()) return status;
+  for (auto& part : SplitByProcess(parser.merged(), std::move(trace))) {
+    part->summary.file = opening.path;
+    traces.push_back(std::move(part));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool MayBeTrace(const std::string& /*path*/, absl::string_view start) {
+  return absl::StrContains(start, "\"traceEvents\"") ||
+         absl::StrContains(start, "\"ph\"");
+}
+
+ProcessSources Open(const Opening& opening) {
+  return OpenWindows({opening.path}, opening);
+}
+
+std::string ProcessNamedBy(const std::string& path) {
+  constexpr size_t kStartBytes = size_t{256} << 10;
+  UnpackingInput input(path);
+  JsonScanner json(WithoutByteOrderMark(input.Read(kStartBytes)));
+  NameTable names;
+  loaded::Trace start;
+  Parser(json, names, start).Run().IgnoreError();
+  const format::Process& process = start.summary.process;
+  return process.pid == 0
+             ? ""
+             : absl::StrCat(process.pid, " ", process.rank.value_or(0));
+}
+
+ProcessSources OpenWindows(const std::vector<std::string>& paths,
+                           const Opening& opening) {
+  std::vector<std::unique_ptr<loaded::Trace>> traces;
+  std::vector<std::string> failures;
+  absl::Status status;
+  for (const std::string& path : paths) {
+    status = Load({path, opening.names, opening.progress}, traces);
+    if (status.ok()) continue;
+    failures.push_back(absl::StrCat("left out ", path, ": ", status.message()));
+  }
+  if (traces.empty()) return status;
+  absl::c_move(failures, std::back_inserter(traces.front()->summary.caveats));
+  return loaded::SourcesOf(std::move(traces), opening);
+}
+
+}  // namespace gpuprof::reader::chrome

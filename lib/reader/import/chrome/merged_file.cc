@@ -1,0 +1,125 @@
+#include "reader/import/chrome/merged_file.h"
+
+#include <cstdlib>
+#include <tuple>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+
+namespace gpuprof::reader::chrome {
+namespace {
+
+using loaded::Trace;
+
+class Splitter {
+ public:
+  Splitter(const MergedFile& file, const Trace& whole)
+      : file_(file), whole_(whole) {
+    for (const format::Process& process : file.processes) {
+      Trace& part = *parts_.emplace_back(std::make_unique<Trace>());
+      part.summary = {.finished = true, .windows = 1, .counts_drops = false};
+      if (parts_.size() == 1) part.summary = whole.summary;
+      part.summary.process = process;
+      part.summary.gpu_recorded = whole.summary.gpu_recorded;
+      part.summary.damage = whole.summary.damage;
+      part.base_ns = whole.base_ns;
+      part.first_ns = whole.first_ns;
+      part.last_ns = whole.last_ns;
+      part.devices = whole.devices;
+    }
+    for (uint32_t i = 0; i < whole.calls.size(); ++i) {
+      calls_[whole.calls[i].span.correlation].push_back(i);
+    }
+  }
+
+  std::vector<std::unique_ptr<Trace>> Split() && {
+    for (const auto& [tid, name] : whole_.thread_names) {
+      OfThread(tid).thread_names[tid] = name;
+    }
+    ByThread(&Trace::host);
+    ByThread(&Trace::samples);
+    ByThread(&Trace::calls);
+    ByThread(&Trace::allocations);
+    ByLaunch(&Trace::kernels, file_.calls_before_kernel);
+    ByLaunch(&Trace::copies, file_.calls_before_copy);
+    ByLaunch(&Trace::graphs, file_.calls_before_graph);
+    for (const NcclKernel& kernel : whole_.nccl_kernels) {
+      OfRecord(kernel.span).nccl_kernels.push_back(kernel);
+    }
+    for (const format::Sync& sync : whole_.syncs) {
+      OfLaunch(sync.span, 0).syncs.push_back(sync);
+    }
+    parts_.front()->overheads = whole_.overheads;
+    parts_.front()->measurements = whole_.measurements;
+    return std::move(parts_);
+  }
+
+ private:
+  Trace& OfThread(uint32_t tid) {
+    const auto found = file_.process_of_thread.find(tid);
+    return *parts_[found == file_.process_of_thread.end() ? 0 : found->second];
+  }
+
+  // Work without a launch goes where the work before it went.
+  Trace& OfLaunch(const format::Span& work, int64_t calls_before) {
+    const auto found = calls_.find(work.correlation);
+    if (found == calls_.end()) {
+      return latest_ != nullptr ? *latest_ : *parts_.front();
+    }
+    const auto distance = [&](uint32_t call) {
+      return std::pair(whole_.calls[call].span.start_ns > work.start_ns,
+                       std::abs(2 * (call - calls_before) + 1));
+    };
+    const uint32_t nearest = *absl::c_min_element(
+        found->second,
+        [&](uint32_t a, uint32_t b) { return distance(a) < distance(b); });
+    latest_ = &OfThread(whole_.calls[nearest].tid);
+    return *latest_;
+  }
+
+  Trace& OfRecord(const format::Span& work) {
+    const auto found = owners_.find({work.start_ns, work.correlation});
+    return found == owners_.end() ? *parts_.front() : *found->second;
+  }
+
+  template <typename Record>
+  void ByThread(std::deque<Record> Trace::*table) {
+    for (const Record& record : whole_.*table) {
+      (OfThread(record.tid).*table).push_back(record);
+    }
+  }
+
+  template <typename Record>
+  void ByLaunch(std::deque<Record> Trace::*table,
+                const std::vector<uint32_t>& calls_before) {
+    size_t i = 0;
+    for (const Record& record : whole_.*table) {
+      Trace& owner =
+          OfLaunch(record.span, i < calls_before.size() ? calls_before[i] : 0);
+      (owner.*table).push_back(record);
+      owners_[{record.span.start_ns, record.span.correlation}] = &owner;
+      ++i;
+    }
+  }
+
+  const MergedFile& file_;
+  const Trace& whole_;
+  std::vector<std::unique_ptr<Trace>> parts_;
+  // Places in Trace::calls, by correlation id.
+  absl::flat_hash_map<int64_t, absl::InlinedVector<uint32_t, 2>> calls_;
+  // Of GPU work, by its start and correlation id.
+  absl::flat_hash_map<std::pair<int64_t, int64_t>, Trace*> owners_;
+  Trace* latest_ = nullptr;
+};
+
+}  // namespace
+
+std::vector<std::unique_ptr<Trace>> SplitByProcess(
+    const MergedFile& file, std::unique_ptr<Trace> whole) {
+  if (file.processes.size() > 1) return Splitter(file, *whole).Split();
+  std::vector<std::unique_ptr<Trace>> one;
+  one.push_back(std::move(whole));
+  return one;
+}
+
+}  // namespace gpuprof::reader::chrome

@@ -1,0 +1,26 @@
+#include "reader/import/nvprof/call_names.h"
+
+namespace gpuprof::reader::nvprof {
+namespace {
+
+struct Entry {
+  bool driver;
+  uint32_t id;
+  const char* name;
+};
+
+constexpr Entry kEntries[] = {
+    {false, 0, "(unknown call)"},
+#include "cupti_call_names.inc"
+};
+
+}  // namespace
+
+std::optional<absl::string_view> CallName(bool driver, uint32_t id) {
+  for (const Entry& entry : kEntries) {
+    if (entry.driver == driver && entry.id == id) return entry.name;
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpuprof::reader::nvprof

@@ -1,0 +1,113 @@
+#include "reader/import/sqlite/database.h"
+
+#include <sqlite3.h>
+
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "reader/io/plain_file.h"
+
+namespace gpuprof::reader::sqlite {
+namespace {
+
+constexpr absl::string_view kMagic("SQLite format 3\0", 16);
+
+// As immutable, SQLite takes no locks and leaves no files beside it.
+std::string UriOf(const std::string& path) {
+  std::error_code ignored;
+  return absl::StrCat(
+      "file://",
+      absl::StrReplaceAll(std::filesystem::absolute(path, ignored).string(),
+                          {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}}),
+      "?immutable=1");
+}
+
+}  // namespace
+
+void Rows::Finalize::operator()(sqlite3_stmt* statement) const {
+  sqlite3_finalize(statement);
+}
+
+void Rows::Next() {
+  const int result = sqlite3_step(statement_.get());
+  if (result == SQLITE_ROW) return;
+  if (result != SQLITE_DONE) {
+    failure_->Update(absl::DataLossError(sqlite3_errstr(result)));
+  }
+  statement_.reset();
+}
+
+std::optional<int64_t> Rows::Find(absl::string_view column) const {
+  const auto found = columns_.find(column);
+  if (done() || found == columns_.end() ||
+      sqlite3_column_type(statement_.get(), found->second) == SQLITE_NULL) {
+    return std::nullopt;
+  }
+  return sqlite3_column_int64(statement_.get(), found->second);
+}
+
+absl::string_view Rows::Text(absl::string_view column) const {
+  const auto found = columns_.find(column);
+  if (done() || found == columns_.end()) return "";
+  const auto* text = reinterpret_cast<const char*>(
+      sqlite3_column_text(statement_.get(), found->second));
+  const size_t size = sqlite3_column_bytes(statement_.get(), found->second);
+  return text == nullptr ? "" : absl::string_view(text, size);
+}
+
+bool Database::MayBe(absl::string_view start) {
+  return absl::StartsWith(start, kMagic);
+}
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(
+    const std::string& path) {
+  std::unique_ptr<Database> database(new Database);
+  int result = SQLITE_OK;
+  const absl::StatusOr<PlainFile> file =
+      PlainFile::Of(path, [&](const std::string& plain) {
+        result = sqlite3_open_v2(
+            UriOf(plain).c_str(), &database->connection_,
+            SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX,
+            nullptr);
+      });
+  if (!file.ok()) return file.status();
+  if (result != SQLITE_OK) return absl::DataLossError(sqlite3_errstr(result));
+  // Views and virtual tables would run the file's own queries.
+  for (Rows rows = database->Query("SELECT name FROM sqlite_master WHERE type "
+                                   "= 'table' AND rootpage > 0");
+       !rows.done(); rows.Next()) {
+    database->tables_.emplace(rows.Text("name"));
+  }
+  if (!database->failure_.ok()) return database->failure_;
+  return database;
+}
+
+Database::~Database() { sqlite3_close_v2(connection_); }
+
+Rows Database::Query(const std::string& sql) {
+  Rows rows;
+  sqlite3_stmt* statement = nullptr;
+  if (sqlite3_prepare_v2(connection_, sql.c_str(), -1, &statement, nullptr) !=
+      SQLITE_OK) {
+    failure_.Update(absl::DataLossError(sqlite3_errmsg(connection_)));
+    return rows;
+  }
+  rows.statement_.reset(statement);
+  rows.failure_ = &failure_;
+  for (int i = 0; i < sqlite3_column_count(statement); ++i) {
+    rows.columns_.emplace(sqlite3_column_name(statement, i), i);
+  }
+  rows.Next();
+  return rows;
+}
+
+Rows Database::Table(absl::string_view table, absl::string_view rest) {
+  return Has(table) ? Query(absl::StrCat("SELECT * FROM ", table, " ", rest))
+                    : Rows();
+}
+
+}  // namespace gpuprof::reader::sqlite

@@ -1,0 +1,93 @@
+#include "reader/import/text/cells.h"
+
+#include <cmath>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+
+namespace gpuprof::reader {
+namespace {
+
+std::string Stripped(absl::string_view cell) {
+  // The spaces that do not break.
+  return std::string(absl::StripAsciiWhitespace(
+      absl::StrReplaceAll(cell, {{"\xC2\xA0", " "}, {"\xE2\x80\xAF", " "}})));
+}
+
+// Takes out what groups the digits, and makes the decimal sign a point.
+std::string Plain(absl::string_view digits, bool whole) {
+  std::string text = absl::StrReplaceAll(digits, {{" ", ""}, {"'", ""}});
+  const size_t last = text.find_last_of(".,");
+  if (last == std::string::npos) return text;
+  const bool only_one_kind =
+      text.find(text[last] == '.' ? ',' : '.') == std::string::npos;
+  const bool groups = only_one_kind && text.size() - last == 4 &&
+                      text[0] != '0' &&
+                      (whole || text.find(text[last]) != last);
+  if (!groups) text[last] = '/';
+  return absl::StrReplaceAll(text, {{".", ""}, {",", ""}, {"/", "."}});
+}
+
+}  // namespace
+
+char SeparatorOf(absl::string_view line) {
+  for (const char separator : {';', '\t', ',', '|'}) {
+    if (absl::StrContains(line, separator)) return separator;
+  }
+  return ' ';
+}
+
+Cells SplitCells(absl::string_view line, char separator) {
+  Cells cells = {""};
+  bool quoted = false;
+  char last = 0;
+  for (const char c : line) {
+    const bool after_quote = std::exchange(last, c) == '"';
+    if (c == '"') {
+      if (after_quote && !quoted) cells.back() += c;
+      quoted = !quoted;
+    } else if (c == separator && !quoted && separator != ' ') {
+      cells.emplace_back();
+    } else {
+      cells.back() += c;
+    }
+  }
+  for (std::string& cell : cells) cell = Stripped(cell);
+  if (separator != ' ') return cells;
+  return absl::StrSplit(cells[0], ' ', absl::SkipEmpty());
+}
+
+bool HasOpenQuote(absl::string_view line) {
+  return absl::c_count(line, '"') % 2 != 0;
+}
+
+bool IsMissing(absl::string_view cell) {
+  return cell.empty() || cell == "-" || cell.front() == '[' ||
+         absl::EndsWithIgnoreCase(cell, "N/A") ||
+         absl::EqualsIgnoreCase(cell, "NA") ||
+         absl::EqualsIgnoreCase(cell, "Not Supported");
+}
+
+std::optional<Quantity> Quantity::In(absl::string_view cell, bool whole) {
+  size_t end =
+      std::min(cell.find_first_not_of("0123456789.,' -+"), cell.size());
+  std::string text = Plain(cell.substr(0, end), whole);
+  if (absl::StartsWithIgnoreCase(cell.substr(end), "e+")) {
+    text = Plain(cell.substr(0, end), false) + std::string(cell.substr(end));
+    end = cell.size();
+  }
+  Quantity quantity = {.unit = absl::AsciiStrToLower(cell.substr(end))};
+  constexpr double kLargest = 1e18;
+  if (!absl::SimpleAtod(text, &quantity.number) ||
+      std::abs(quantity.number) > kLargest) {
+    return std::nullopt;
+  }
+  return quantity;
+}
+
+}  // namespace gpuprof::reader

@@ -1,0 +1,72 @@
+#include "reader/model/communication.h"
+
+#include <fnmatch.h>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace gpuprof::reader {
+namespace {
+
+// The libraries: NVSHMEM, rocSHMEM, Transformer Engine, DeepEP, oneCCL, HCCL,
+// and the all-reduces of vLLM and SGLang. Then the collectives themselves.
+constexpr absl::string_view kCommunicationWords[] = {
+    "_nvshmem",        "_rocshmem",    "_userbuffers_",
+    "_kuserbuffers_",  "_internode_",  "_intranode_",
+    "_oneccl_",        "_hccl_",       "_hcom_",
+    "_quickreduce_",   "_multimem_",   "_cross_device_reduce",
+    "_param_comms_",   "_all_reduce_", "_allreduce_",
+    "_all_gather_",    "_allgather_",  "_reduce_scatter_",
+    "_reducescatter_", "_all_to_all_", "_alltoall",
+    "_all2all_"};
+
+// A kernel that also multiplies matrices counts as compute. TorchInductor names
+// local kernels after all the operators near them.
+constexpr absl::string_view kComputeWords[] = {"gemm", "matmul", "_triton_poi_",
+                                               "_triton_red_", "_triton_per_"};
+
+// "void ns::AllReduce<T>(Args)" gives "_void_ns_all_reduce_". The types of the
+// arguments say nothing about what the function does.
+std::string WordsOfFunction(absl::string_view name) {
+  std::string words = "_";
+  int depth = 0;
+  char before = ' ';
+  for (const char c : name) {
+    if (c == '<' || c == '(' || c == '[') ++depth;
+    const bool in_word = depth == 0 && absl::ascii_isalnum(c);
+    const bool begins_word =
+        absl::ascii_isupper(c) && absl::ascii_islower(before);
+    if ((!in_word || begins_word) && words.back() != '_') words += '_';
+    if (in_word) words += absl::ascii_tolower(c);
+    if ((c == '>' || c == ')' || c == ']') && depth > 0) --depth;
+    before = c;
+  }
+  return words + "_";
+}
+
+bool HasAny(absl::string_view text, absl::Span<const absl::string_view> parts) {
+  return absl::c_any_of(parts, [text](absl::string_view part) {
+    return absl::StrContains(text, part);
+  });
+}
+
+}  // namespace
+
+bool IsNcclKernelName(absl::string_view name) {
+  return HasAny(absl::AsciiStrToLower(name), {"nccl", "rccl", "msccl"});
+}
+
+bool NamesCommunication(absl::string_view name,
+                        absl::Span<const std::string> patterns) {
+  const auto matches = [name](const std::string& pattern) {
+    return fnmatch(absl::StrCat("*", pattern, "*").c_str(),
+                   std::string(name).c_str(), 0) == 0;
+  };
+  if (IsNcclKernelName(name) || absl::c_any_of(patterns, matches)) return true;
+  const std::string words = WordsOfFunction(name);
+  return HasAny(words, kCommunicationWords) && !HasAny(words, kComputeWords);
+}
+
+}  // namespace gpuprof::reader

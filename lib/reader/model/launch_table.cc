@@ -1,0 +1,150 @@
+#include "reader/model/launch_table.h"
+
+#include "absl/algorithm/container.h"
+#include "reader/model/open_operators.h"
+
+namespace gpuprof::reader {
+namespace {
+
+using format::CopyKind;
+
+// More calls than this with one id are not one call recorded several times.
+constexpr size_t kMaxCallsAnId = 8;
+
+bool Encloses(const format::ApiCall& outer, const format::ApiCall& inner) {
+  return outer.tid == inner.tid && outer.span.start_ns <= inner.span.start_ns &&
+         inner.span.end_ns() <= outer.span.end_ns();
+}
+
+GpuWork::Kind KindOf(const format::Copy& copy) {
+  switch (copy.kind) {
+    case CopyKind::kHtoD:
+    case CopyKind::kDtoH:
+    case CopyKind::kHtoA:
+    case CopyKind::kAtoH:
+    case CopyKind::kPtoP:
+      return GpuWork::kTransfer;
+    case CopyKind::kUvmHtoD:
+    case CopyKind::kUvmDtoH:
+    case CopyKind::kUvmDtoD:
+      return GpuWork::kMigration;
+    default:
+      return GpuWork::kOtherCopy;
+  }
+}
+
+}  // namespace
+
+void LaunchTable::AddCall(const format::ApiCall& call) {
+  if (call.span.correlation == 0) return;
+  auto& calls = entries_[call.span.correlation].calls;
+  if (calls.size() < kMaxCallsAnId) calls.push_back({call});
+}
+
+void LaunchTable::AddWork(const format::Span& span, uint32_t device) {
+  if (span.correlation == 0) return;
+  Entry& entry = entries_[span.correlation];
+  entry.work.push_back({span.start_ns, span.duration_ns, device});
+  ++entry.untold_work;
+}
+
+LaunchTable::Entries::iterator LaunchTable::Find(int64_t correlation) {
+  if (correlation == 0) return entries_.end();
+  complete_(correlation);
+  return entries_.find(correlation);
+}
+
+void LaunchTable::EraseIfDone(Entries::iterator entry) {
+  if (entry->second.untold_work == 0 &&
+      absl::c_all_of(entry->second.calls,
+                     [](const Recorded& call) { return call.taken; })) {
+    entries_.erase(entry);
+  }
+}
+
+std::optional<LaunchTable::Work> LaunchTable::Take(const format::ApiCall& call) {
+  const auto found = Find(call.span.correlation);
+  if (found == entries_.end()) return Work();
+  Entry& entry = found->second;
+  Recorded* own = nullptr;
+  bool inner = false;
+  for (Recorded& other : entry.calls) {
+    if (!Encloses(other.call, call)) continue;
+    if (other.taken || !Encloses(call, other.call)) {
+      inner = true;
+    }
+    if (own == nullptr && !other.taken && Encloses(call, other.call)) {
+      own = &other;
+    }
+  }
+  if (own != nullptr) own->taken = true;
+  std::optional<Work> work;
+  if (!inner) {
+    work = std::exchange(entry.work, {});
+    entry.communicates = IsInCommunicationOperator(call.tid);
+  }
+  EraseIfDone(found);
+  return work;
+}
+
+bool LaunchTable::IsInCommunicationOperator(uint32_t tid) const {
+  return names_.has_communication_operators() &&
+         audience_.operators() != nullptr &&
+         audience_.operators()->InnermostCommunicates(tid);
+}
+
+void LaunchTable::TellWork(GpuWork work) {
+  format::ApiCall launch;
+  if (const auto found = Find(work.span.correlation); found != entries_.end()) {
+    Entry& entry = found->second;
+    auto* const outermost = absl::c_min_element(
+        entry.calls, [](const Recorded& a, const Recorded& b) {
+          return std::pair(a.call.span.start_ns, b.call.span.duration_ns) <
+                 std::pair(b.call.span.start_ns, a.call.span.duration_ns);
+        });
+    if (outermost != entry.calls.end()) {
+      launch = outermost->call;
+      work.launch = &launch;
+      // A clock's error can put work before its launch.
+      if (work.kernel != nullptr &&
+          (entry.communicates ? *entry.communicates
+                              : IsInCommunicationOperator(launch.tid))) {
+        work.kind = GpuWork::kCommunication;
+      }
+    }
+    if (entry.untold_work > 0) --entry.untold_work;
+    EraseIfDone(found);
+  }
+  audience_.Dispatch(&Visitor::OnGpuWork, work);
+}
+
+void LaunchTable::Dispatch(const format::ApiCall& call) {
+  if (const std::optional<Work> work = Take(call)) {
+    audience_.Dispatch(&Visitor::OnApiCall, call, absl::MakeConstSpan(*work));
+  }
+}
+
+void LaunchTable::Dispatch(const format::Kernel& kernel) {
+  TellWork({.span = kernel.span,
+            .place = kernel.place,
+            .kind = names_.IsCommunication(kernel.name)
+                        ? GpuWork::kCommunication
+                        : GpuWork::kCompute,
+            .kernel = &kernel});
+}
+
+void LaunchTable::Dispatch(const format::Copy& copy) {
+  TellWork({.span = copy.span,
+            .place = copy.place,
+            .kind = KindOf(copy),
+            .copy = &copy});
+}
+
+void LaunchTable::Dispatch(const format::GraphLaunch& graph) {
+  TellWork({.span = graph.span,
+            .place = graph.place,
+            .kind = GpuWork::kGraph,
+            .graph = &graph});
+}
+
+}  // namespace gpuprof::reader

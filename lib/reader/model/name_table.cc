@@ -1,0 +1,138 @@
+#include "reader/model/name_table.h"
+
+#include <cstdlib>
+#include <memory>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "common/format/pytorch_operators.h"
+#include "reader/model/communication.h"
+
+#define HAVE_DECL_BASENAME 1  // Otherwise libiberty.h declares its own.
+#include <libiberty/demangle.h>
+
+namespace gpuprof::reader {
+namespace {
+
+// The C++ runtime's demangler gives up at 1024 characters, which CUTLASS and
+// PyTorch exceed. libiberty's is limited only by the stack.
+std::string Demangle(const std::string& name) {
+  constexpr size_t kMaxLength = 16384;
+  // Without the check for "_Z", a kernel called "f" would become "float".
+  if (!absl::StartsWith(name, "_Z") || name.size() > kMaxLength) return name;
+  const std::unique_ptr<char, decltype(&std::free)> plain(
+      cplus_demangle_v3(name.c_str(), DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT),
+      std::free);
+  return plain == nullptr ? name : plain.get();
+}
+
+}  // namespace
+
+format::NameId NameTable::Append(absl::string_view name,
+                                 std::optional<format::NameId> domain) {
+  const auto [block, place] = Locate(size_);
+  if (place == 0) blocks_[block].resize(size_t{1} << block);
+  Entry& entry = blocks_[block][place] = {std::string(name), domain};
+  entry.is_operator = domain && At(*domain).name == format::kOperatorDomain;
+  if (entry.is_operator || !domain) {
+    entry.communication = NamesCommunication(name, communication_patterns_);
+    entry.nccl = entry.communication && IsNcclKernelName(name);
+  }
+  if (absl::StartsWith(name, "Torch-Compiled Region") ||
+      absl::StartsWith(name, "CompiledFunction")) {
+    has_compiled_regions_ = true;
+  }
+  if (entry.is_operator && entry.communication) {
+    has_communication_operators_ = true;
+  }
+  return size_++;
+}
+
+format::NameId NameTable::Find(absl::string_view name) {
+  if (const auto found = ids_.find(name); found != ids_.end()) {
+    return found->second;
+  }
+  const format::NameId id = Append(name, std::nullopt);
+  return ids_[At(id).name] = id;
+}
+
+format::NameId NameTable::Intern(absl::string_view name) {
+  const std::scoped_lock lock(mutex_);
+  return Find(name);
+}
+
+format::NameId NameTable::InternKernel(absl::string_view name) {
+  const std::scoped_lock lock(mutex_);
+  const auto [entry, added] = kernels_.try_emplace(name);
+  if (added) entry->second = Find(Demangle(entry->first));
+  return entry->second;
+}
+
+format::NameId NameTable::InternInDomain(absl::string_view domain,
+                                         absl::string_view name) {
+  const std::scoped_lock lock(mutex_);
+  const format::NameId domain_id = Find(domain);
+  if (const auto found = in_domains_.find(std::pair(domain_id, name));
+      found != in_domains_.end()) {
+    return found->second;
+  }
+  const format::NameId id = Append(name, domain_id);
+  return in_domains_[{domain_id, At(id).name}] = id;
+}
+
+format::NameId NameTable::InternNvtx(absl::string_view domain,
+                                     absl::string_view text) {
+  const absl::string_view name = format::WithoutSerialNumbers(text);
+  const absl::string_view rest = text.substr(name.size());
+  if (rest.empty() || !format::IsOperator(name, rest)) {
+    return InternInDomain(domain, name);
+  }
+  const absl::string_view shapes = format::ShapesIn(rest);
+  return InternInDomain(format::kOperatorDomain,
+                        absl::StrCat(name, shapes.empty() ? "" : " ", shapes));
+}
+
+format::NameId NameTable::InternLabelled(absl::string_view name,
+                                         const format::Label& label) {
+  const std::string place = places_.Describe(label);
+  const format::NameId id = InternInDomain(
+      label.domain,
+      absl::StrCat(name, place.empty() ? "" : kBeforePlace, place));
+  const std::scoped_lock lock(mutex_);
+  if (!label.category.empty()) looks_[id].categories.insert(label.category);
+  if (label.color) looks_[id].colors.insert(*label.color);
+  return id;
+}
+
+NameTable::Description NameTable::Describe(format::NameId id) const {
+  return {At(id).name,
+          At(id).domain ? std::optional(DomainOf(id)) : std::nullopt,
+          LooksOf(id)};
+}
+
+format::NameId NameTable::InternDescribed(Description name) {
+  if (!name.domain) return Intern(name.text);
+  const format::NameId id = InternInDomain(*name.domain, name.text);
+  const std::scoped_lock lock(mutex_);
+  looks_[id].categories.merge(name.looks.categories);
+  looks_[id].colors.merge(name.looks.colors);
+  return id;
+}
+
+std::string NameTable::DomainOf(format::NameId id) const {
+  const std::optional<format::NameId> domain = At(id).domain;
+  return domain ? At(*domain).name : kOwnDomain;
+}
+
+format::NameId NameTable::InternCall(absl::string_view name) {
+  // Shorter numbers are part of the function's name, as in cuMemAlloc_v2.
+  constexpr size_t kVersionDigits = 4;
+  absl::string_view stem =
+      name.substr(0, name.find_last_not_of("0123456789") + 1);
+  const bool versioned = name.size() - stem.size() >= kVersionDigits &&
+                         absl::ConsumeSuffix(&stem, "_v");
+  return Intern(versioned ? stem : name);
+}
+
+}  // namespace gpuprof::reader

@@ -1,0 +1,20 @@
+#include "reader/model/process_source.h"
+
+#include "reader/model/open_operators.h"
+
+namespace gpuprof::reader {
+
+VisitorList::VisitorList(OpenOperators& operators, const VisitorList& others)
+    : visitors_(others.visitors_), operators_(&operators) {
+  visitors_.insert(visitors_.begin(), &operators);
+}
+
+ProcessSummary ProcessSource::Play(const NameTable& names,
+                                   const VisitorList& audience) const {
+  OpenOperators operators(names);
+  ProcessSummary summary = read(VisitorList(operators, audience));
+  if (!read_elsewhere) audience.Dispatch(&Visitor::EndProcess, summary);
+  return summary;
+}
+
+}  // namespace gpuprof::reader

@@ -1,0 +1,26 @@
+// An event's way into a queue that is ready for it.
+#ifndef GPUPROF_LIB_RECORD_RECORDER_FAST_PATH_H_
+#define GPUPROF_LIB_RECORD_RECORDER_FAST_PATH_H_
+
+#include <cstdint>
+
+#include "common/clock/ticks.h"
+#include "record/recorder/slow_path.h"
+#include "record/recorder/thread_queue.h"
+
+namespace gpuprof::recorder {
+
+// `queue` is ThreadState::fast. Returns what RecordSlowly would.
+template <SlotKind kKind>
+[[gnu::always_inline]] inline uint64_t RecordIn(ThreadQueue* queue,
+                                                common::Ticks now, uint32_t tag,
+                                                uint64_t payload) {
+  if (queue->IsCurrent(now) && queue->HasRoom()) [[likely]] {
+    return queue->Put(kKind, tag, now, payload);
+  }
+  return RecordSlowly(tag, payload);
+}
+
+}  // namespace gpuprof::recorder
+
+#endif  // GPUPROF_LIB_RECORD_RECORDER_FAST_PATH_H_

@@ -1,0 +1,147 @@
+#include "record/recorder/names.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <optional>
+
+#include "common/format/chunk.h"
+
+namespace gpuprof::recorder {
+namespace {
+
+constexpr uint32_t kMaxTextBytes = 32U << 20;
+constexpr uint32_t kSlots = 2 * kMaxNames;
+constexpr uint32_t kStyleOfKeys = UINT32_MAX;
+
+struct Entry {
+  uint32_t offset;
+  uint32_t size;
+  uint32_t style;
+};
+
+// All zeros, so a page costs memory only once it is used.
+constinit std::array<char, kMaxTextBytes> all_text = {};
+constinit std::array<Entry, kMaxNames> entries = {};
+constinit std::array<std::atomic<uint32_t>, kSlots> by_hash = {};
+constinit std::array<std::atomic<uint32_t>, kMaxNames + 1> aliases = {};
+constinit std::atomic<uint32_t> text_used = 0;
+constinit std::atomic<uint32_t> names_used = 0;
+
+std::optional<uint32_t> Take(std::atomic<uint32_t>& used, uint32_t amount,
+                             uint32_t limit, NameOrigin origin) {
+  if (origin == NameOrigin::kComputed) limit = limit / 4 * 3;
+  uint32_t before = used.load(std::memory_order_relaxed);
+  do {
+    if (before + amount > limit) return std::nullopt;
+  } while (!used.compare_exchange_weak(before, before + amount));
+  return before;
+}
+
+[[gnu::noinline]] uint32_t Store(absl::string_view name, NameOrigin origin,
+                                 uint32_t style) {
+  const auto size = static_cast<uint32_t>(name.size());
+  const std::optional<uint32_t> index =
+      Take(names_used, 1, kMaxNames - 1, origin);
+  if (!index) return kOverflowName;
+  const std::optional<uint32_t> offset =
+      Take(text_used, size, kMaxTextBytes, origin);
+  if (!offset) return kOverflowName;
+  std::copy(name.begin(), name.end(), all_text.begin() + *offset);
+  entries[*index + 1] = {*offset, size, style};
+  return *index + 1;
+}
+
+template <typename Word>
+uint64_t Load(const char* bytes) {
+  Word word = 0;
+  std::memcpy(&word, bytes, sizeof(word));
+  return word;
+}
+
+// Every dynamic scope pays for it, and Abseil's takes twice the instructions.
+// The table's address is the seed, so that colliding names cannot be prepared.
+uint64_t Hash(absl::string_view name, uint64_t style) {
+  uint64_t hash =
+      reinterpret_cast<uintptr_t>(&by_hash) + name.size() + (style << 32);
+  const auto mix = [&hash](uint64_t word) {
+    const __uint128_t product =
+        static_cast<__uint128_t>(hash + word) * 0x9E3779B97F4A7C15;
+    hash = static_cast<uint64_t>(product ^ product >> 64);
+  };
+  const char* const end = name.data() + name.size();
+  if (name.size() >= 8) {
+    for (const char* at = name.data(); at < end - 8; at += 8) {
+      mix(Load<uint64_t>(at));
+    }
+    mix(Load<uint64_t>(end - 8));
+  } else if (name.size() >= 4) {
+    mix(Load<uint32_t>(name.data()) << 32 | Load<uint32_t>(end - 4));
+  } else {
+    for (const char byte : name) mix(static_cast<uint8_t>(byte));
+  }
+  mix(0);  // Spreads a difference in the last bytes over the low bits.
+  return hash;
+}
+
+// Without an origin it adds nothing, and returns zero for an unknown name.
+[[gnu::always_inline]] inline uint32_t LookUp(
+    absl::string_view name, uint32_t style, std::optional<NameOrigin> origin) {
+  name = name.substr(0, format::kMaxNameBytes);
+  uint32_t stored = 0;
+  // At most half of the slots are ever taken, so the probe ends.
+  for (size_t probe = Hash(name, style);; ++probe) {
+    std::atomic<uint32_t>& slot = by_hash[probe % kSlots];
+    uint32_t id = slot.load(std::memory_order_acquire);
+    if (id == 0) {
+      if (!origin) return 0;
+      if (stored == 0) stored = Store(name, *origin, style);
+      if (stored == kOverflowName || slot.compare_exchange_strong(id, stored)) {
+        return stored;
+      }
+    }
+    if (entries[id].style == style && NameText(id) == name) return id;
+  }
+}
+
+}  // namespace
+
+uint32_t InternName(absl::string_view name, NameOrigin origin, uint32_t style) {
+  return LookUp(name, style, origin);
+}
+
+uint32_t FindName(absl::string_view name) {
+  return LookUp(name, 0, std::nullopt);
+}
+
+uint32_t FindName(absl::string_view name, uint32_t style) {
+  return LookUp(name, style, std::nullopt);
+}
+
+bool IsKnownName(absl::string_view name) {
+  return FindName(name) != 0 ||
+         std::any_of(by_hash.begin(), by_hash.end(), [name](const auto& slot) {
+           const uint32_t id = slot.load(std::memory_order_acquire);
+           return id != 0 && NameText(id) == name;
+         });
+}
+
+uint32_t StyleOf(uint32_t id) {
+  return id >= kOverflowName ? 0 : entries[id].style;
+}
+
+void SetAlias(const AliasKey& key, uint32_t id) {
+  aliases[InternName(BytesOf(key), NameOrigin::kComputed, kStyleOfKeys)] = id;
+}
+
+uint32_t AliasOf(const AliasKey& key) {
+  return aliases[LookUp(BytesOf(key), kStyleOfKeys, std::nullopt)];
+}
+
+absl::string_view NameText(uint32_t id) {
+  if (id >= kOverflowName) return "(too many names)";
+  return {all_text.data() + entries[id].offset, entries[id].size};
+}
+
+}  // namespace gpuprof::recorder

@@ -1,0 +1,89 @@
+#include "record/recorder/scope_history.h"
+
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/string_view.h"
+#include "record/recorder/names.h"
+#include "record/recorder/thread_queue.h"
+
+namespace gpuprof::recorder {
+namespace {
+
+// About a million scopes.
+constexpr size_t kHistoryBytes = size_t{4} << 20;
+
+size_t BytesOf(const ScopeHistory::Chunk& chunk) {
+  size_t bytes = sizeof(chunk) + chunk.tags.size() * sizeof(uint32_t);
+  for (const ScopeHistory::Thread& thread : chunk.threads) {
+    bytes += sizeof(thread) + thread.types.size() + thread.time_deltas.size();
+  }
+  return bytes;
+}
+
+uint64_t TakeVarint(absl::string_view& column) {
+  uint64_t value = 0;
+  for (int shift = 0; !column.empty(); shift += 7) {
+    const auto byte = static_cast<uint8_t>(column.front());
+    column.remove_prefix(1);
+    value |= uint64_t{byte & 0x7FU} << shift;
+    if (byte < 0x80) break;
+  }
+  return value;
+}
+
+// Sets `open` to the names of the scopes that were open at `time_ns`. Returns
+// whether the thread has a later event here, which makes that answer final.
+bool Replay(const ScopeHistory::Chunk& chunk,
+            const ScopeHistory::Thread& thread, int64_t time_ns,
+            std::vector<uint32_t>& open) {
+  open.clear();  // A chunk begins by repeating the open scopes.
+  absl::string_view types = thread.types;
+  absl::string_view deltas = thread.time_deltas;
+  int64_t event_ns = 0;
+  while (!types.empty()) {
+    event_ns += static_cast<int64_t>(TakeVarint(deltas));
+    if (event_ns > time_ns) return true;
+    const uint32_t tag = chunk.tags[TakeVarint(types)];
+    const SlotKind kind = KindOf(tag);
+    const bool ends =
+        kind == kScopeEnd || kind == kScopeAbandon || kind == kScopeMoved;
+    if (BeginsScope(kind)) {
+      open.push_back(NameOf(tag));
+    } else if (ends && !open.empty()) {
+      open.pop_back();
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+void ScopeHistory::Add(Chunk chunk) {
+  if (chunk.threads.empty()) return;
+  bytes_ += BytesOf(chunk);
+  chunks_.push_back(std::move(chunk));
+  while (bytes_ > kHistoryBytes && chunks_.size() > 1) {
+    bytes_ -= BytesOf(chunks_.front());
+    forgotten_until_ns_ = chunks_.front().last_ns;
+    chunks_.pop_front();
+  }
+}
+
+std::string ScopeHistory::ScopesAt(uint32_t tid, int64_t time_ns) const {
+  if (time_ns <= forgotten_until_ns_) return "";
+  std::vector<uint32_t> open;
+  bool is_final = false;
+  for (const Chunk& chunk : chunks_) {
+    if (chunk.last_ns < time_ns) continue;
+    for (const Thread& thread : chunk.threads) {
+      if (thread.tid != tid || is_final) continue;
+      is_final = Replay(chunk, thread, time_ns, open);
+    }
+  }
+  return absl::StrJoin(open, " > ", [](std::string* out, uint32_t name) {
+    absl::StrAppend(out, NameText(name));
+  });
+}
+
+}  // namespace gpuprof::recorder

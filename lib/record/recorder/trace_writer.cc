@@ -1,0 +1,138 @@
+#include "record/recorder/trace_writer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/hash/hash.h"
+#include "common/clock/clock_pair.h"
+#include "common/identity/process_info.h"
+#include "common/clock/ticks.h"
+#include "record/recorder/notice.h"
+
+namespace gpuprof::recorder {
+namespace {
+
+// Larger chunks compress no better, and fall out of the cache.
+constexpr size_t kChunkBytes = size_t{256} << 10;
+
+size_t ChunkBytes(const Options& options) {
+  // A ring gives up whole chunks and a part takes them, so both need many.
+  const uint64_t holder = std::max(options.ring, options.rotate);
+  return holder == 0 ? kChunkBytes : std::min(kChunkBytes, holder / 8);
+}
+
+}  // namespace
+
+TraceWriter::TraceWriter(format::Process process, std::unique_ptr<Sink> sink,
+                         const Options& options)
+    : sink_(std::move(sink)),
+      trace_id_(
+          absl::HashOf(process.host, process.pid, common::NowNs(CLOCK_REALTIME))),
+      chunk_bytes_(ChunkBytes(options)) {
+  context_.process = std::move(process);
+  context_.process.ring = options.ring != 0;
+  context_.process.rotated = options.rotate != 0;
+}
+
+bool TraceWriter::Resume(const Options& options) {
+  if (!sink_->Resume(options)) return false;
+  context_.sources.clear();
+  return true;
+}
+
+void TraceWriter::BeginWindow() {
+  format::Window& window = context_.window;
+  if (context_.process.start_ns != 0) {
+    ++window.index;
+    window.earlier_ns +=
+        std::max<int64_t>(context_.clock.trace_ns - window.start_ns, 0);
+  }
+  window.start_ns = common::NowNs();
+  window.closed = false;
+  if (context_.process.start_ns == 0) {
+    context_.process.start_ns = window.start_ns;
+  }
+}
+
+void TraceWriter::Suspend() {
+  CloseWindow();  // Already so, unless the window failed.
+  sink_->Suspend();
+  // Moved out, because assigning an empty string would keep the memory.
+  std::exchange(packer_, {});
+  std::exchange(encoded_, {});
+}
+
+void TraceWriter::Write(const format::ChunkBody& body,
+                        const format::Losses& contents) {
+  sink_->TakeLosses(context_.losses);
+  if (const absl::Status failure = sink_->failure(); !failure.ok()) {
+    SetSourceStatus({format::kDiskSource, format::SourceState::kFailed,
+                     std::string(failure.message())});
+  }
+  is_empty_ &= contents == format::Losses() &&
+               context_.losses == format::Losses() &&
+               std::ranges::all_of(context_.sources, &std::string::empty,
+                                   &format::SourceStatus::detail);
+  context_.clock = common::ReadClockPair();
+  common::AddLatestFacts(context_.process);
+  context_.window.cut_short = context_.window.closed && common::IsCutShort();
+  format::EncodeChunk(context_, body, encoded_);
+  const absl::StatusOr<absl::string_view> frames =
+      packer_.Pack({.content = body.content,
+                    .trace_id = trace_id_,
+                    .sequence = sequence_++,
+                    .bounds = body.bounds,
+                    .run = context_.process.run},
+                   encoded_);
+  written_losses_ = context_.losses;
+  sources_changed_ = false;
+  if (frames.ok()) {
+    sink_->Append(*frames, contents);
+  } else {
+    context_.losses += contents;
+    NoticeOnce(frames.status().message());
+  }
+}
+
+Sink::Contents TraceWriter::Capture(const std::string& reason) {
+  const format::Header end = {.content = format::Content::kSnapshotEnd,
+                              .trace_id = trace_id_,
+                              .sequence = sequence_,
+                              .bounds = {},
+                              .run = context_.process.run};
+  return [chunks = sink_->Capture(), end, reason](common::OutputFile& out) {
+    absl::Status status = chunks(out);
+    if (!status.ok()) return status;
+    format::FramePacker packer;
+    const absl::StatusOr<absl::string_view> frames =
+        packer.Pack(end, format::EncodeSnapshotEnd(reason));
+    return frames.ok() ? out.Append(*frames) : frames.status();
+  };
+}
+
+void TraceWriter::Describe(format::LiveStatus& status) {
+  sink_->TakeLosses(context_.losses);
+  const format::Window& window = context_.window;
+  const int64_t end_ns =
+      window.closed ? context_.clock.trace_ns : common::NowNs();
+  status.process = context_.process;
+  status.bytes = sink_->bytes();
+  status.recorded_ns = window.earlier_ns + end_ns - window.start_ns;
+  status.losses = context_.losses;
+  status.sources = context_.sources;
+}
+
+void TraceWriter::SetSourceStatus(format::SourceStatus status) {
+  std::erase_if(context_.sources, [&](const format::SourceStatus& known) {
+    return known.name == status.name;
+  });
+  context_.sources.push_back(std::move(status));
+  sources_changed_ = true;
+}
+
+bool TraceWriter::HasNews() {
+  sink_->TakeLosses(context_.losses);
+  return sources_changed_ || context_.losses != written_losses_;
+}
+
+}  // namespace gpuprof::recorder

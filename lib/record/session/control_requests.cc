@@ -1,0 +1,29 @@
+#include "record/session/control_requests.h"
+
+#include "absl/strings/strip.h"
+#include "record/session/session.h"
+
+namespace gpuprof::session {
+
+std::string AnswerRequest(absl::string_view request) {
+  UseCopyOfVariables();
+  absl::StatusOr<std::string> snapshot = std::string();
+  absl::Status status;
+  if (request == "start") {
+    status = WithSession(&Session::StartNow);
+  } else if (request == "stop") {
+    status = WithSession(&Session::StopNow);
+  } else if (absl::ConsumePrefix(&request, "snapshot ")) {
+    snapshot = SaveSnapshot(request, "gpuprof ctl asked for it");
+    status = snapshot.status();
+  } else if (request != "status") {
+    status = absl::UnimplementedError("its gpuprof does not know the request");
+  }
+  if (!status.ok()) return format::EncodeReply(MessageOf(status), {});
+  format::LiveStatus live = WithSession(
+      [](Session& session) { return session.controller().Describe(); });
+  if (!snapshot->empty()) live.path = *snapshot;
+  return format::EncodeReply("", live);
+}
+
+}  // namespace gpuprof::session

@@ -1,0 +1,60 @@
+// Stands in for the sources whose headers the build did not find.
+#include "absl/strings/str_cat.h"
+#include "record/recorder/notice.h"
+#include "record/sources/sources.h"
+
+namespace gpuprof::sources {
+namespace {
+
+[[maybe_unused]] void WarnNotBuilt(absl::string_view what) {
+  recorder::NoticeOnce(absl::StrCat(
+      what, " is not recorded: this gpuprof was built without its headers"));
+}
+
+}  // namespace
+
+#ifndef GPUPROF_HAVE_NVTX
+void SetUpNvtx() {}
+int InjectIntoNvtx(void* /*get_table*/) {
+  WarnNotBuilt("NVTX");
+  return 0;
+}
+Started StartNvtx(const Options& /*options*/, recorder::SourceOutput& /*out*/) {
+  return nullptr;
+}
+int InjectIntoNvtxExtension(void* /*module*/) { return 1; }
+#endif
+
+#ifndef GPUPROF_HAVE_OPENMP
+void* StartOpenMpTool(unsigned /*version*/, const char* /*runtime*/) {
+  WarnNotBuilt("OpenMP");
+  return nullptr;
+}
+#endif
+
+#ifndef GPUPROF_HAVE_OPENACC
+void RegisterWithOpenAcc(void* /*add*/, void* /*remove*/, void* /*look_up*/) {
+  WarnNotBuilt("OpenACC");
+}
+#endif
+
+#ifndef GPUPROF_HAVE_OPENCL
+constexpr int32_t kInvalidValue = -30;
+
+int32_t DescribeOpenClLayer(uint32_t /*what*/, size_t /*size*/, void* /*value*/,
+                            size_t* /*size_out*/) {
+  WarnNotBuilt("OpenCL");
+  return kInvalidValue;
+}
+int32_t StartOpenClLayer(uint32_t /*entries*/, const void* /*below*/,
+                         uint32_t* /*entries_out*/, const void** /*own*/) {
+  return kInvalidValue;
+}
+int32_t EndOpenClLayer() { return 0; }
+Started StartOpenCl(const Options& /*options*/,
+                    recorder::SourceOutput& /*out*/) {
+  return nullptr;
+}
+#endif
+
+}  // namespace gpuprof::sources

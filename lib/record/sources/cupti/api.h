@@ -1,0 +1,94 @@
+// The one table of the CUPTI and driver functions that the source calls.
+#ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_API_H_
+#define GPUPROF_LIB_RECORD_SOURCES_CUPTI_API_H_
+
+#include <cupti_activity.h>
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "record/sources/cupti/libraries.h"
+
+namespace gpuprof::cupti {
+
+// The functions that let several tools use CUPTI at once. They came with CUDA
+// 13.3, and are declared here so that older headers will do.
+struct V2Api {
+  struct SubscriberParams {
+    size_t struct_size = 0;
+    const char* name = nullptr;
+    char* old_name = nullptr;
+    size_t old_name_size = 0;
+    uint8_t allow_multiple_subscribers = 0;
+    std::array<uint8_t, 7> padding = {};
+  };
+  using Handle = CUpti_SubscriberHandle;
+  using OnRequest = void (*)(uint8_t** data, size_t* size, size_t* max_records,
+                             void* info);
+  using OnComplete = void (*)(uint8_t* data, size_t size, size_t filled,
+                              void* info);
+  using SwitchKind = CUptiResult (*)(Handle, CUpti_ActivityKind, void* config);
+  using SwitchCall = CUptiResult (*)(Handle, CUpti_CallbackId, uint8_t);
+
+  CUptiResult (*subscribe)(Handle*, CUpti_CallbackFunc, void*,
+                           SubscriberParams*) = nullptr;
+  CUptiResult (*register_buffers)(Handle, OnRequest, OnComplete) = nullptr;
+  SwitchKind enable = nullptr;
+  SwitchKind enable_and_dump = nullptr;
+  SwitchKind disable = nullptr;
+  SwitchCall enable_runtime_call = nullptr;
+  SwitchCall enable_driver_call = nullptr;
+  CUptiResult (*next_record)(Handle, uint8_t*, size_t,
+                             CUpti_Activity**) = nullptr;
+  CUptiResult (*dropped_records)(Handle, CUcontext, uint32_t,
+                                 size_t*) = nullptr;
+  CUptiResult (*set_attribute)(Handle, uint32_t, size_t*, void*) = nullptr;
+  CUptiResult (*timestamp)(Handle, uint64_t*) = nullptr;
+};
+
+struct Api {
+  // Its version alone decides how records are laid out.
+  Library library;
+
+  decltype(&cuCtxGetCurrent) current_context = nullptr;
+
+  decltype(&cuptiSubscribe) subscribe = nullptr;
+  decltype(&cuptiUnsubscribe) unsubscribe = nullptr;
+  decltype(&cuptiEnableCallback) enable_callback = nullptr;
+  decltype(&cuptiGetCallbackName) callback_name = nullptr;
+  decltype(&cuptiGetTimestamp) timestamp = nullptr;
+  decltype(&cuptiSetThreadIdType) set_thread_id_type = nullptr;
+  decltype(&cuptiActivityRegisterCallbacks) register_buffers = nullptr;
+  decltype(&cuptiActivityEnable) enable = nullptr;
+  decltype(&cuptiActivityDisable) disable = nullptr;
+  decltype(&cuptiActivityFlushAll) flush_all = nullptr;
+  decltype(&cuptiActivityGetNextRecord) next_record = nullptr;
+  decltype(&cuptiActivityGetNumDroppedRecords) dropped_records = nullptr;
+  decltype(&cuptiGetThreadIdType) get_thread_id_type = nullptr;
+  decltype(&cuptiGetStreamIdEx) stream_id = nullptr;
+  decltype(&cuptiActivitySetAttribute) set_attribute = nullptr;
+  decltype(&cuptiActivityConfigureUnifiedMemoryCounter)
+      configure_unified_memory = nullptr;
+
+  // Null in an older library.
+  decltype(&cuptiActivityEnableAndDump) enable_and_dump = nullptr;
+  CUptiResult (*enable_runtime_call)(CUpti_CallbackId, uint8_t) = nullptr;
+  CUptiResult (*enable_driver_call)(CUpti_CallbackId, uint8_t) = nullptr;
+  CUptiResult (*enable_all_sync_records)(uint8_t) = nullptr;
+  bool has_v2 = false;  // Both the library and the driver must support it.
+  V2Api v2;
+};
+
+// The table lasts as long as the process. One caller at a time.
+absl::StatusOr<const Api*> LoadApi(const std::string& cupti_path);
+
+// CUPTI may give none.
+inline const char* KernelName(const char* given) {
+  return given == nullptr ? "(unnamed kernel)" : given;
+}
+
+}  // namespace gpuprof::cupti
+
+#endif  // GPUPROF_LIB_RECORD_SOURCES_CUPTI_API_H_

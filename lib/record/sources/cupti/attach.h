@@ -1,0 +1,18 @@
+// Defined by attach.cc, or by no_cupti.cc in a build without CUPTI.
+#ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_ATTACH_H_
+#define GPUPROF_LIB_RECORD_SOURCES_CUPTI_ATTACH_H_
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "record/recorder/source.h"
+
+namespace gpuprof::cupti {
+
+// On failure nothing of CUPTI stays claimed.
+absl::StatusOr<std::unique_ptr<recorder::Source>> Attach(
+    const Options& options, recorder::SourceOutput& out);
+
+}  // namespace gpuprof::cupti
+
+#endif  // GPUPROF_LIB_RECORD_SOURCES_CUPTI_ATTACH_H_

@@ -1,0 +1,104 @@
+#include "record/sources/cupti/cupti_thread.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <utility>
+
+#include "common/clock/ticks.h"
+#include "record/sources/cupti/cupti_source.h"
+
+namespace gpuprof::cupti {
+namespace {
+
+constinit std::atomic<int> unfinished_tasks = 0;
+
+// CUPTI loads libraries. If the loader does not answer another thread, this one
+// is taken to be inside dlopen.
+bool LoaderIsFree() {
+  constexpr int64_t kPatienceNs = 200'000'000;
+  return recorder::OwnThread("probe",
+                             [] { dlclose(dlopen(nullptr, RTLD_LAZY)); })
+      .WaitFor(kPatienceNs);
+}
+
+}  // namespace
+
+struct CuptiThread::Queue {
+  void Serve() {
+    std::unique_lock lock(mutex);
+    while (true) {
+      changed.wait(lock, [this] { return closed || !tasks.empty(); });
+      if (tasks.empty()) return;
+      Task task = std::move(tasks.front());
+      lock.unlock();
+      try {
+        task();
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+        // Out of memory. The task's result stays at its initial failure.
+      }
+      task = nullptr;
+      lock.lock();
+      tasks.pop_front();
+      --unfinished_tasks;
+      changed.notify_all();
+    }
+  }
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::deque<Task> tasks;  // The first is running.
+  bool closed = false;
+};
+
+CuptiThread::CuptiThread()
+    : queue_(std::make_shared<Queue>()),
+      thread_("cupti", [queue = queue_] { queue->Serve(); }) {}
+
+CuptiThread::~CuptiThread() {
+  std::unique_lock lock(queue_->mutex);
+  queue_->closed = true;
+  const bool idle = queue_->tasks.empty();
+  queue_->changed.notify_all();
+  lock.unlock();
+  if (idle) thread_.Join();
+}
+
+bool CuptiThread::Run(Task task, int64_t timeout_ns,
+                      absl::FunctionRef<void()> meanwhile) {
+  constexpr int64_t kSliceNs = 2'000'000;
+  const int64_t deadline_ns = common::NowNs() + timeout_ns;
+  std::unique_lock lock(queue_->mutex);
+  queue_->tasks.push_back(std::move(task));
+  ++unfinished_tasks;
+  queue_->changed.notify_all();
+  while (true) {
+    const int64_t left_ns = deadline_ns - common::NowNs();
+    const std::chrono::nanoseconds slice(std::min(left_ns, kSliceNs));
+    if (queue_->changed.wait_for(lock, slice,
+                                 [this] { return queue_->tasks.empty(); })) {
+      return true;
+    }
+    if (left_ns <= kSliceNs) return false;
+    lock.unlock();
+    meanwhile();
+    lock.lock();
+  }
+}
+
+bool CuptiThread::RunForProgram(Task task, int64_t timeout_ns) {
+  if (CalledFromCuda::current() == Caller::kProgram && LoaderIsFree()) {
+    return Run(std::move(task), timeout_ns);
+  }
+  task();
+  return true;
+}
+
+bool CuptiThread::AnyIsBusy() { return unfinished_tasks > 0; }
+
+}  // namespace gpuprof::cupti

@@ -1,0 +1,11 @@
+#include "record/sources/cupti/counters.h"
+
+namespace gpuprof::cupti {
+
+absl::StatusOr<std::shared_ptr<Counters>> Counters::Make(
+    const Api& /*api*/, const Options& /*options*/) {
+  return absl::UnavailableError(
+      "this gpuprof was built with CUPTI's headers from before CUDA 12.6");
+}
+
+}  // namespace gpuprof::cupti

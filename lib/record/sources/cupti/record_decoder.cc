@@ -1,0 +1,402 @@
+#include "record/sources/cupti/record_decoder.h"
+
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "record/sources/cupti/call_roles.h"
+
+namespace gpuprof::cupti {
+namespace {
+
+using format::CopyKind;
+using format::kNoId;
+using format::PageEventKind;
+
+// The trace numbers these as CUPTI does, up to `last`.
+template <typename Enum>
+Enum Known(uint32_t value, Enum last) {
+  return value <= static_cast<uint32_t>(last) ? static_cast<Enum>(value)
+                                              : Enum::kUnknown;
+}
+static_assert(CUPTI_ACTIVITY_MEMCPY_KIND_PTOP ==
+              static_cast<int>(CopyKind::kPtoP));
+static_assert(CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC ==
+              static_cast<int>(format::MemoryKind::kManagedStatic));
+static_assert(CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE ==
+              static_cast<int>(format::SyncKind::kContextSynchronize));
+
+format::MemoryKind MemoryKindOf(uint32_t kind) {
+  return Known(kind, format::MemoryKind::kManagedStatic);
+}
+
+template <typename Record>
+format::StreamId PlaceOf(const Record& record) {
+  return {record.deviceId, record.contextId, record.streamId};
+}
+
+template <typename Record>
+format::Copy CopyOf(const Record& record, uint32_t source_device,
+                    uint32_t destination_device) {
+  return {
+      .place = PlaceOf(record),
+      .kind = Known(record.copyKind, CopyKind::kPtoP),
+      .bytes = record.bytes,
+      .source_memory = MemoryKindOf(record.srcKind),
+      .destination_memory = MemoryKindOf(record.dstKind),
+      .source_device = source_device,
+      .destination_device = destination_device,
+      .asynchronous = (record.flags & CUPTI_ACTIVITY_FLAG_MEMCPY_ASYNC) != 0,
+      .graph = record.graphId,
+      .graph_node = record.graphNodeId};
+}
+
+std::string UuidText(absl::string_view prefix, const CUuuid& uuid) {
+  const std::string hex = absl::BytesToHexString({uuid.bytes, sizeof(uuid)});
+  return absl::StrCat(prefix, hex.substr(0, 8), "-", hex.substr(8, 4), "-",
+                      hex.substr(12, 4), "-", hex.substr(16, 4), "-",
+                      hex.substr(20));
+}
+
+OpenWorkList::Wait WaitOfCall(absl::string_view name) {
+  using Wait = OpenWorkList::Wait;
+  if (!absl::StrContains(name, "Synchronize")) return Wait::kNothing;
+  return absl::StrContains(name, "Device") || absl::StrContains(name, "Ctx")
+             ? Wait::kDevice
+             : Wait::kStreamOrEvent;
+}
+
+struct OverheadKind {
+  uint32_t number;
+  absl::string_view name;
+  bool from_profiling;
+};
+
+// By number, since CUDA 12.0's headers name only the first four.
+constexpr OverheadKind kOverheadKinds[] = {
+    {1, "driver compiler", false},
+    {1 << 16, "buffer flush", true},
+    {2 << 16, "instrumentation", true},
+    {3 << 16, "resources", true},
+    {4 << 16, "module loading", false},
+    {5 << 16, "lazy function loading", false},
+    {6 << 16, "command buffer full", false},
+    {7 << 16, "buffer request", true},
+    {8 << 16, "unified-memory set-up", true},
+};
+
+}  // namespace
+
+void RecordDecoder::Decode(const CUpti_Activity& record) {
+  switch (record.kind) {
+    case CUPTI_ACTIVITY_KIND_RUNTIME:
+    case CUPTI_ACTIVITY_KIND_DRIVER:
+      return Add(As<CUpti_ActivityAPI>(record));
+    case CUPTI_ACTIVITY_KIND_KERNEL:
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+      return Add(As<CUpti_ActivityKernel9>(record));
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      return Add(As<CUpti_ActivityMemcpy5>(record));
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return Add(As<CUpti_ActivityMemcpyPtoP4>(record));
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+      return Add(As<CUpti_ActivityMemset4>(record));
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
+      return Add(As<CUpti_ActivityGraphTrace>(record));
+    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
+      return Add(As<CUpti_ActivitySynchronization>(record));
+    case CUPTI_ACTIVITY_KIND_CUDA_EVENT:
+      return Add(As<CUpti_ActivityCudaEvent>(record));
+    case CUPTI_ACTIVITY_KIND_MEMORY2:
+      return Add(As<CUpti_ActivityMemory3>(record));
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+      return Add(As<CUpti_ActivityUnifiedMemoryCounter2>(record));
+    case CUPTI_ACTIVITY_KIND_OVERHEAD:
+      return Add(As<CUpti_ActivityOverhead>(record));
+    case CUPTI_ACTIVITY_KIND_DEVICE:
+      return Add(As<CUpti_ActivityDevice4>(record));
+    case CUPTI_ACTIVITY_KIND_CONTEXT:
+      return Add(As<CUpti_ActivityContext>(record));
+    case CUPTI_ACTIVITY_KIND_STREAM:
+      return Add(As<CUpti_ActivityStream>(record));
+    default:
+      return;
+  }
+}
+
+template <typename Record>
+std::optional<format::Span> RecordDecoder::Emit(Record record, uint64_t start,
+                                                uint64_t end,
+                                                int64_t correlation) {
+  std::optional<format::Span> span = clock_.map().Convert(start, end);
+  if (!span) {
+    ++(clock_.has_wrong_rate() ? out_.losses().wrong_clock_records
+                               : out_.losses().invalid_gpu_records);
+    return span;
+  }
+  span->correlation = correlation;
+  record.span = *span;
+  out_.record_chunk().Add(record);
+  return span;
+}
+
+int64_t RecordDecoder::CorrelationOf(const WorkRecord& work) {
+  // Before CUDA 13.1 update 1, graph launches can have wrong ids in any
+  // subscription but the process's first.
+  constexpr uint32_t kFirstWithRightGraphIds = 130101;
+  if (work.graph != 0 && detail_ != GpuDetail::kKernels &&
+      api_.library.version < kFirstWithRightGraphIds &&
+      shared_.subscriber.sessions() > 1 &&
+      !shared_.launches.IsGraphLaunchId(work.correlation)) {
+    return 0;
+  }
+  return Widen(work.correlation);
+}
+
+template <typename Record, typename Activity>
+void RecordDecoder::EmitWork(Record record, const Activity& activity) {
+  const WorkRecord work =
+      AsWork(reinterpret_cast<const CUpti_Activity&>(activity)).value();
+  const int64_t correlation = CorrelationOf(work);
+  const std::optional<format::Span> span =
+      Emit(record, work.start, work.end, correlation);
+  if (span) open_work_.NoteFinished(work.place, span->end_ns());
+  if (!span && !clock_.has_wrong_rate()) return;
+  if (work.graph != 0) {
+    ++work_seen_.graphs;
+    if (correlation == 0 && work.correlation != 0) ++unattributed_nodes_;
+  } else if (work.is_kernel) {
+    ++work_seen_.kernels;
+  }
+}
+
+format::StreamId RecordDecoder::PlaceIn(uint32_t context, uint32_t stream) const {
+  const auto found = device_of_context_.find(context);
+  return {found == device_of_context_.end() ? kNoId : found->second, context,
+          stream};
+}
+
+uint32_t RecordDecoder::AddFrames(absl::Span<const uint64_t> addresses) {
+  std::vector<stacks::Address> stack;
+  for (const uint64_t address : addresses) {
+    stack.push_back(code_.Find(address));
+    if (stack.back().code == nullptr) stack.pop_back();
+  }
+  return stacks::AddStack(stack, out_.record_chunk());
+}
+
+const RecordDecoder::KnownCall& RecordDecoder::CallOf(
+    CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  const auto [entry, added] =
+      calls_.try_emplace(static_cast<uint64_t>(domain) << 32 | id);
+  KnownCall& call = entry->second;
+  if (!added) return call;
+  const char* name = nullptr;
+  if (api_.callback_name(domain, id, &name) == CUPTI_SUCCESS &&
+      name != nullptr) {
+    call = {name, IsRecordedCall(name, detail_), WaitOfCall(name)};
+  } else {
+    call.name = absl::StrCat(
+        domain == CUPTI_CB_DOMAIN_DRIVER_API ? "(driver" : "(runtime", " call ",
+        id, ")");
+  }
+  return call;
+}
+
+void RecordDecoder::Add(const CUpti_ActivityAPI& record) {
+  const KnownCall& known = CallOf(record.kind == CUPTI_ACTIVITY_KIND_DRIVER
+                                      ? CUPTI_CB_DOMAIN_DRIVER_API
+                                      : CUPTI_CB_DOMAIN_RUNTIME_API,
+                                  record.cbid);
+  if (!known.recorded) return;  // CUPTI before 12.5 cannot leave it out.
+  format::ApiCall call = {
+      .name = out_.record_chunk().Intern(known.name),
+      .tid = record.threadId,
+      .result = record.returnValue,
+      .frame = AddFrames(shared_.call_stacks.Of(record.correlationId))};
+  if (const std::optional<format::Span> span =
+          Emit(call, record.start, record.end, Widen(record.correlationId))) {
+    call.span = *span;
+    open_work_.NoteCall(call, known.wait);
+  }
+}
+
+void RecordDecoder::Add(const CUpti_ActivityKernel9& record) {
+  const auto count = [](int32_t value) { return static_cast<uint32_t>(value); };
+  EmitWork(
+      format::Kernel{.place = PlaceOf(record),
+                     .name = out_.record_chunk().Intern(KernelName(record.name)),
+                     .grid = {count(record.gridX), count(record.gridY),
+                              count(record.gridZ)},
+                     .block = {count(record.blockX), count(record.blockY),
+                               count(record.blockZ)},
+                     .registers_per_thread = record.registersPerThread,
+                     .static_shared_bytes = count(record.staticSharedMemory),
+                     .dynamic_shared_bytes = count(record.dynamicSharedMemory),
+                     .local_bytes_per_thread = record.localMemoryPerThread,
+                     .graph = record.graphId,
+                     .graph_node = record.graphNodeId},
+      record);
+}
+
+void RecordDecoder::Add(const CUpti_ActivityMemcpy5& record) {
+  const CopyKind kind = Known(record.copyKind, CopyKind::kPtoP);
+  const bool from_host = kind == CopyKind::kHtoD || kind == CopyKind::kHtoA ||
+                         kind == CopyKind::kHtoH;
+  const bool to_host = kind == CopyKind::kDtoH || kind == CopyKind::kAtoH ||
+                       kind == CopyKind::kHtoH;
+  EmitWork(CopyOf(record, from_host ? kNoId : record.deviceId,
+                  to_host ? kNoId : record.deviceId),
+           record);
+}
+
+void RecordDecoder::Add(const CUpti_ActivityMemcpyPtoP4& record) {
+  EmitWork(CopyOf(record, record.srcDeviceId, record.dstDeviceId), record);
+}
+
+void RecordDecoder::Add(const CUpti_ActivityMemset4& record) {
+  EmitWork(format::Copy{.place = PlaceOf(record),
+                        .kind = CopyKind::kMemset,
+                        .bytes = record.bytes,
+                        .destination_memory = MemoryKindOf(record.memoryKind),
+                        .destination_device = record.deviceId,
+                        .asynchronous = (record.flags &
+                                         CUPTI_ACTIVITY_FLAG_MEMSET_ASYNC) != 0,
+                        .graph = record.graphId,
+                        .graph_node = record.graphNodeId},
+           record);
+}
+
+void RecordDecoder::Add(const CUpti_ActivityGraphTrace& record) {
+  const std::optional<format::StreamId> place = PlaceOfGraph(api_, record);
+  if (!place) {
+    ++out_.losses().gpu_records;
+    return;
+  }
+  EmitWork(format::GraphLaunch{.place = *place, .graph = record.graphId},
+           record);
+}
+
+void RecordDecoder::Add(const CUpti_ActivitySynchronization& record) {
+  if (!Succeeded(api_, record)) return;
+  Emit(format::Sync{.place = PlaceIn(record.contextId, record.streamId),
+                    .kind = Known(record.type,
+                                  format::SyncKind::kContextSynchronize),
+                    .event = record.cudaEventId},
+       record.start, record.end, Widen(record.correlationId));
+}
+
+void RecordDecoder::Add(const CUpti_ActivityCudaEvent& record) {
+  out_.record_chunk().Add(
+      format::Sync{.span = {.correlation = Widen(record.correlationId)},
+                   .place = PlaceIn(record.contextId, record.streamId),
+                   .kind = format::SyncKind::kEventRecord,
+                   .event = record.eventId});
+}
+
+void RecordDecoder::Add(const CUpti_ActivityMemory3& record) {
+  Emit(format::Allocation{.place = PlaceOf(record),
+                          .is_free =
+                              record.memoryOperationType ==
+                              CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE,
+                          .memory = MemoryKindOf(record.memoryKind),
+                          .address = record.address,
+                          .bytes = record.bytes},
+       record.timestamp, record.timestamp, Widen(record.correlationId));
+}
+
+void RecordDecoder::Add(const CUpti_ActivityUnifiedMemoryCounter2& record) {
+  const auto migration = [&](CopyKind kind, uint32_t from, uint32_t to) {
+    Emit(format::Copy{.place = {.device = from == kNoId ? to : from},
+                      .kind = kind,
+                      .bytes = record.value,
+                      .source_memory = format::MemoryKind::kManaged,
+                      .destination_memory = format::MemoryKind::kManaged,
+                      .source_device = from,
+                      .destination_device = to,
+                      .address = record.address,
+                      .cause = record.flags},
+         record.start, record.end, 0);
+  };
+  // Each kind leaves some fields undefined, which are not passed on.
+  const auto event = [&](PageEventKind kind, uint32_t device, uint64_t end) {
+    Emit(
+        format::PageEvent{
+            .kind = kind,
+            .device = device,
+            .address = record.address,
+            .value = record.value,
+            .access = kind == PageEventKind::kGpuFault ? record.flags : 0,
+            .frame = kind == PageEventKind::kCpuFault
+                         ? AddFrames({uint64_t{record.value}})
+                         : kNoId},
+        record.start, end, 0);
+  };
+  switch (record.counterKind) {
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD:
+      return migration(CopyKind::kUvmHtoD, kNoId, record.dstId);
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH:
+      return migration(CopyKind::kUvmDtoH, record.srcId, kNoId);
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD:
+      return migration(CopyKind::kUvmDtoD, record.srcId, record.dstId);
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT:
+      return event(PageEventKind::kCpuFault, kNoId, record.start);
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT:
+      return event(PageEventKind::kGpuFault, record.srcId, record.end);
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THRASHING:
+      return event(PageEventKind::kThrashing, kNoId, record.start);
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THROTTLING:
+      return event(PageEventKind::kThrottling, record.srcId, record.end);
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_REMOTE_MAP:
+      return event(PageEventKind::kRemoteMap, record.dstId, record.start);
+    default:
+      return;
+  }
+}
+
+void RecordDecoder::Add(const CUpti_ActivityOverhead& record) {
+  OverheadKind kind = {0, "other", false};
+  for (const OverheadKind& known : kOverheadKinds) {
+    if (known.number == record.overheadKind) kind = known;
+  }
+  const bool on_thread = record.objectKind == CUPTI_ACTIVITY_OBJECT_THREAD;
+  Emit(format::Overhead{.name = out_.record_chunk().Intern(kind.name),
+                        .tid = on_thread ? record.objectId.pt.threadId : 0,
+                        .from_profiling = kind.from_profiling},
+       record.start, record.end, 0);
+}
+
+void RecordDecoder::Add(const CUpti_ActivityDevice4& record) {
+  out_.SetDevice(
+      {.id = record.id,
+       .uuid = record.isMigEnabled != 0 ? UuidText("MIG-", record.migUuid)
+                                        : UuidText("GPU-", record.uuid),
+       .name = record.name == nullptr ? "" : record.name,
+       .cuda_visible = record.isCudaVisible != 0,
+       .compute_major = record.computeCapabilityMajor,
+       .compute_minor = record.computeCapabilityMinor,
+       .memory_bytes = record.globalMemorySize,
+       .memory_kb_per_s = record.globalMemoryBandwidth,
+       .multiprocessors = record.numMultiprocessors,
+       .warps_per_multiprocessor = record.maxWarpsPerMultiprocessor,
+       .blocks_per_multiprocessor = record.maxBlocksPerMultiprocessor,
+       .registers_per_multiprocessor = record.maxRegistersPerMultiprocessor,
+       .shared_bytes_per_multiprocessor =
+           record.maxSharedMemoryPerMultiprocessor});
+}
+
+void RecordDecoder::Add(const CUpti_ActivityContext& record) {
+  device_of_context_[uint32_t{record.contextId}] = record.deviceId;
+  out_.record_chunk().Add(
+      format::Context{record.contextId, record.deviceId, record.nullStreamId});
+}
+
+void RecordDecoder::Add(const CUpti_ActivityStream& record) {
+  out_.record_chunk().Add(format::Stream{
+      record.contextId, record.streamId,
+      record.flag == CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NON_BLOCKING,
+      static_cast<int32_t>(record.priority)});
+}
+
+}  // namespace gpuprof::cupti

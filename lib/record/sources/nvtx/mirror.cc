@@ -1,0 +1,119 @@
+#include "record/sources/nvtx/mirror.h"
+
+#include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <mutex>
+#include <new>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "record/recorder/names.h"
+#include "record/recorder/watchers.h"
+
+namespace gpuprof::nvtx {
+namespace {
+
+using recorder::SlotKind;
+using recorder::WatchedEvent;
+
+constinit std::array<std::atomic<nvtxStringHandle_t>, recorder::kMaxNames + 1>
+    registered = {};
+
+// The other tool's ids, by ours.
+struct OpenRanges {
+  std::mutex mutex;
+  absl::flat_hash_map<uint64_t, nvtxRangeId_t> ids;
+};
+constinit OpenRanges* open_ranges = nullptr;
+
+// A domain has a stack of its own, so the program's NVTX ranges stay as they
+// are.
+nvtxDomainHandle_t OwnDomain() {
+  static nvtxDomainRegistration* const kDomain = nvtxDomainCreateA("gpuprof");
+  return kDomain;
+}
+
+nvtxEventAttributes_t AttributesOf(const WatchedEvent& event) {
+  nvtxEventAttributes_t out = {};
+  out.version = NVTX_VERSION;
+  out.size = sizeof(out);
+  if (event.kind == recorder::kStep) {
+    out.messageType = NVTX_MESSAGE_TYPE_ASCII;
+    out.message.ascii = "step";
+    return out;
+  }
+  std::atomic<nvtxStringHandle_t>& name = registered[event.name];
+  if (name == nullptr) {
+    name = nvtxDomainRegisterStringA(
+        OwnDomain(), std::string(recorder::NameText(event.name)).c_str());
+  }
+  out.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
+  out.message.registered = name;
+  out.payload.ullValue = event.payload;
+  if (event.kind == recorder::kScopeBeginInteger) {
+    out.payloadType = NVTX_PAYLOAD_TYPE_INT64;
+  } else if (event.kind == recorder::kScopeBeginReal ||
+             event.kind == recorder::kCounter) {
+    out.payloadType = NVTX_PAYLOAD_TYPE_DOUBLE;
+  }
+  return out;
+}
+
+// Returns whether it began something.
+bool Repeat(const WatchedEvent& event) {
+  const SlotKind kind = event.kind;
+  const bool instant = kind >= recorder::kCounter && kind <= recorder::kStep;
+  const bool begins = BeginsScope(kind) || kind == recorder::kRangeBegin;
+  if ((!instant && !begins) || recorder::StyleOf(event.name) != 0) {
+    return false;
+  }
+  const nvtxEventAttributes_t attributes = AttributesOf(event);
+  if (instant) {
+    nvtxDomainMarkEx(OwnDomain(), &attributes);
+  } else if (BeginsScope(kind)) {
+    nvtxDomainRangePushEx(OwnDomain(), &attributes);
+  } else {
+    const nvtxRangeId_t id = nvtxDomainRangeStartEx(OwnDomain(), &attributes);
+    const std::scoped_lock lock(open_ranges->mutex);
+    open_ranges->ids[event.payload] = id;
+  }
+  return begins;
+}
+
+class Mirror final : public recorder::Watcher {
+ public:
+  bool Before(const WatchedEvent& event) noexcept override {
+    try {
+      return Repeat(event);
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+  }
+
+  void After(const WatchedEvent& event) noexcept override {
+    if (event.kind != recorder::kRangeEnd) return;
+    std::unique_lock lock(open_ranges->mutex);
+    const auto range = open_ranges->ids.extract(event.payload);
+    lock.unlock();
+    if (!range.empty()) nvtxDomainRangeEnd(OwnDomain(), range.mapped());
+  }
+
+  void AfterScope() noexcept override { nvtxDomainRangePop(OwnDomain()); }
+};
+
+constinit Mirror mirror;
+
+}  // namespace
+
+void StartMirror() {
+  open_ranges = new OpenRanges;
+  // Another thread may have held the lock.
+  pthread_atfork(nullptr, nullptr, [] { new (open_ranges) OpenRanges; });
+  recorder::SetWatcher(recorder::kMirror, &mirror);
+}
+
+}  // namespace gpuprof::nvtx

@@ -1,0 +1,174 @@
+// NVTX's extension for structured payloads. Of an event that is nothing but
+// such a payload it keeps the message, or else the schema's name.
+#include <nvtx3/nvToolsExtPayload.h>
+
+#include <cstddef>
+#include <cstring>
+
+#include "absl/types/span.h"
+#include "record/recorder/pushed_scopes.h"
+#include "record/sources/nvtx/events.h"
+#include "record/sources/nvtx/nccl.h"
+#include "record/sources/nvtx/payload_module.h"
+
+namespace gpuprof::nvtx {
+namespace {
+
+using recorder::AliasKey;
+using recorder::NameOrigin;
+using Domain = nvtxDomainHandle_t;
+using Entry = nvtxPayloadSchemaEntry_t;
+
+struct Schema {
+  enum Message : uint32_t { kNone, kPointer, kEmbedded, kRegistered };
+
+  uint32_t name = 0;
+  Message message = kNone;
+  uint64_t offset = 0;
+  uint64_t length = 0;  // Zero for one that ends with a zero.
+};
+
+constinit std::atomic<uint64_t> last_schema =
+    NVTX_PAYLOAD_SCHEMA_ID_DYNAMIC_START;
+
+// None if its length or its place must be worked out from the payload.
+Schema::Message KindOfMessage(const Entry& entry) {
+  const uint64_t layout =
+      entry.flags & (NVTX_PAYLOAD_ENTRY_FLAG_IS_ARRAY |
+                     NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_LENGTH_PAYLOAD_INDEX |
+                     NVTX_PAYLOAD_ENTRY_FLAG_OFFSET_FROM_BASE |
+                     NVTX_PAYLOAD_ENTRY_FLAG_OFFSET_FROM_HERE);
+  const bool is_pointer = (entry.flags & NVTX_PAYLOAD_ENTRY_FLAG_POINTER) != 0;
+  if (entry.type == NVTX_PAYLOAD_ENTRY_TYPE_NVTX_REGISTERED_STRING_HANDLE) {
+    return layout == 0 && !is_pointer ? Schema::kRegistered : Schema::kNone;
+  }
+  const bool is_text = entry.type == NVTX_PAYLOAD_ENTRY_TYPE_CSTRING ||
+                       entry.type == NVTX_PAYLOAD_ENTRY_TYPE_CSTRING_UTF8;
+  const bool has_length = entry.arrayOrUnionDetail != 0;
+  const uint64_t implied = has_length
+                               ? NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_FIXED_SIZE
+                               : NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_ZERO_TERMINATED;
+  if (!is_text || (layout != 0 && layout != implied)) return Schema::kNone;
+  if (is_pointer) return Schema::kPointer;
+  return has_length ? Schema::kEmbedded : Schema::kNone;
+}
+
+// Only where the schema states its place, or it comes first.
+void FindMessage(absl::Span<const Entry> entries, Schema& schema) {
+  for (const Entry& entry : entries) {
+    if ((entry.flags & NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE) == 0 ||
+        (entry.offset == 0 && &entry != entries.data())) {
+      continue;
+    }
+    schema.message = KindOfMessage(entry);
+    schema.offset = entry.offset;
+    schema.length = entry.arrayOrUnionDetail;
+    return;
+  }
+}
+
+uint64_t RegisterSchema(Domain domain, const nvtxPayloadSchemaAttr_t* given) {
+  if (given == nullptr) return 0;
+  const auto has = [given](uint64_t field) {
+    return (given->fieldMask & field) != 0;
+  };
+  Schema schema;
+  if (has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NAME) && given->name != nullptr) {
+    schema.name = recorder::InternName(given->name, NameOrigin::kComputed);
+  }
+  if (given->entries != nullptr &&
+      given->type == NVTX_PAYLOAD_SCHEMA_TYPE_STATIC) {
+    size_t count =
+        has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES) ? given->numEntries : 0;
+    if (count == 0) {
+      while (given->entries[count].type != 0) ++count;
+    }
+    FindMessage({given->entries, count}, schema);
+  }
+  const uint64_t id =
+      has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_SCHEMA_ID) && given->schemaId != 0
+          ? given->schemaId
+          : ++last_schema;
+  recorder::SetAlias(
+      {AliasKey::kSchema, StyleOf(domain), id},
+      recorder::InternName(recorder::BytesOf(schema), NameOrigin::kComputed));
+  return id;
+}
+
+absl::string_view MessageIn(const nvtxPayloadData_t& data,
+                            const Schema& schema) {
+  const size_t size =
+      schema.message == Schema::kEmbedded ? schema.length : sizeof(void*);
+  if (schema.message == Schema::kNone || data.payload == nullptr ||
+      schema.offset > data.size || size > data.size - schema.offset) {
+    return "";
+  }
+  const char* text = static_cast<const char*>(data.payload) + schema.offset;
+  if (schema.message != Schema::kEmbedded) {
+    std::memcpy(static_cast<void*>(&text), text, size);
+  }
+  if (schema.message == Schema::kRegistered) {
+    return recorder::NameText(IdOf(text));
+  }
+  if (text == nullptr) return "";
+  return {text, schema.length == 0 ? std::strlen(text)
+                                   : strnlen(text, schema.length)};
+}
+
+Event EventOf(Domain domain, const nvtxPayloadData_t* data, size_t count) {
+  if (!Event::AnyWanted()) return {};
+  const uint32_t style = StyleOf(domain);
+  absl::string_view name;
+  for (size_t i = 0; data != nullptr && i < count; ++i) {
+    const auto schema = recorder::StructOf<Schema>(
+        recorder::AliasOf({AliasKey::kSchema, style, data[i].schemaId}));
+    const absl::string_view message = MessageIn(data[i], schema);
+    if (!message.empty()) return Event::Of(style, message);
+    if (name.empty()) name = recorder::NameText(schema.name);
+  }
+  return Event::Of(style, name);
+}
+
+void MarkWithPayload(Domain domain, const nvtxPayloadData_t* data,
+                     size_t count) {
+  EventOf(domain, data, count).Mark();
+}
+
+int PushWithPayload(Domain domain, const nvtxPayloadData_t* data,
+                    size_t count) {
+  return EventOf(domain, data, count).Push(StyleOf(domain));
+}
+
+int PopWithPayload(Domain domain, const nvtxPayloadData_t* data, size_t count) {
+  NotePayloadOfPop(domain, data, count);
+  return recorder::PopScope(StyleOf(domain));
+}
+
+nvtxRangeId_t StartWithPayload(Domain domain, const nvtxPayloadData_t* data,
+                               size_t count) {
+  return EventOf(domain, data, count).Start();
+}
+
+static_assert(PayloadModule::kId == NVTX_EXT_PAYLOAD_MODULEID);
+static_assert(PayloadModule::Knows(NVTX_EXT_PAYLOAD_COMPATID));
+static_assert(offsetof(PayloadModule, layout) ==
+              offsetof(nvtxExtModuleInfo_t, compatId));
+static_assert(offsetof(PayloadModule, segments) ==
+              offsetof(nvtxExtModuleInfo_t, segments));
+static_assert(offsetof(PayloadSlots, functions) ==
+              offsetof(nvtxExtModuleSegment_t, functionSlots));
+static_assert(PayloadSlots::kPush == NVTX3EXT_CBID_nvtxRangePushPayload &&
+              PayloadSlots::kPop == NVTX3EXT_CBID_nvtxRangePopPayload &&
+              PayloadSlots::kEnd == NVTX3EXT_CBID_nvtxRangeEndPayload);
+
+}  // namespace
+
+void InjectReadersOfPayloads(const PayloadSlots& slots) {
+  slots.Fill(PayloadSlots::kRegisterSchema, RegisterSchema);
+  slots.Fill(PayloadSlots::kMark, MarkWithPayload);
+  slots.Fill(PayloadSlots::kPush, PushWithPayload);
+  slots.Fill(PayloadSlots::kPop, PopWithPayload);
+  slots.Fill(PayloadSlots::kStart, StartWithPayload);
+}
+
+}  // namespace gpuprof::nvtx

@@ -1,0 +1,97 @@
+#include "record/sources/opencl/log.h"
+
+#include <pthread.h>
+
+#include <chrono>
+#include <new>
+#include <thread>
+#include <utility>
+
+#include "common/clock/ticks.h"
+#include "record/recorder/doorbell.h"
+
+namespace gpuprof::opencl {
+namespace {
+
+constexpr size_t kWorthWakingFor = 2048;
+
+constinit std::atomic<Log*> current = nullptr;
+
+}  // namespace
+
+Log* Log::IfOpen() {
+  Log* log = current;
+  return log != nullptr && log->open_ ? log : nullptr;
+}
+
+Log& Log::Open(const Options& options) {
+  static constinit bool hooked = false;
+  if (!std::exchange(hooked, true)) {
+    pthread_atfork(nullptr, nullptr, [] { current = nullptr; });
+  }
+  if (current == nullptr) current = new Log;
+  Log& log = *current;
+  const std::scoped_lock lock(log.mutex_);
+  // A growing vector takes twice its size.
+  log.most_ = options.gpu_buffer / sizeof(Entry) / 2;
+  log.held_ = 0;
+  log.unfinished_ = 0;
+  log.wait_ns_ = options.gpu_wait.count();
+  log.deadline_ns_.reset();
+  log.open_ = true;
+  return log;
+}
+
+void Log::Close() {
+  const std::scoped_lock lock(mutex_);
+  open_ = false;
+}
+
+bool Log::TryToAdd(const Entry& entry) {
+  const std::scoped_lock lock(mutex_);
+  if (!open_) return false;
+  if (held_ + entries_.size() >= most_) {
+    ++dropped_;
+    return false;
+  }
+  entries_.push_back(entry);
+  if (std::holds_alternative<Command>(entry)) ++unfinished_;
+  if (entries_.size() == kWorthWakingFor) recorder::drain_doorbell.Ring();
+  return true;
+}
+
+void Log::Add(const Entry& entry) noexcept {
+  try {
+    if (TryToAdd(entry)) return;
+  } catch (const std::bad_alloc&) {
+    ++dropped_;
+  }
+  if (const auto* command = std::get_if<Command>(&entry)) {
+    below.clReleaseEvent(command->event);
+  }
+}
+
+int64_t Log::DeadlineForCommands() {
+  const std::scoped_lock lock(mutex_);
+  if (!deadline_ns_) deadline_ns_ = common::NowNs() + wait_ns_;
+  return *deadline_ns_;
+}
+
+bool Log::AwaitCommands() {
+  while (open_ && unfinished_ > 0 && common::NowNs() < DeadlineForCommands()) {
+    recorder::drain_doorbell.Ring();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  if (unfinished_ > 0) return false;
+  const std::scoped_lock lock(mutex_);
+  deadline_ns_.reset();
+  return true;
+}
+
+std::vector<Entry> Log::Take(size_t still_held) {
+  const std::scoped_lock lock(mutex_);
+  held_ = still_held + entries_.size();
+  return std::exchange(entries_, {});
+}
+
+}  // namespace gpuprof::opencl

@@ -1,0 +1,66 @@
+#include "tools/cli/commands.h"
+
+#include <exception>
+#include <iostream>
+
+#include "absl/strings/str_cat.h"
+#include "tools/cli/choices.h"
+#include "tools/cli/common.h"
+#include "gpuprof/gpuprof.h"
+
+namespace gpuprof::cli {
+namespace {
+
+// Users of other profilers give a program or a trace without a command.
+void CheckCommand(const CLI::App& app, const std::string& word) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    names.push_back(command->get_name());
+  }
+  const std::string problem = OneOf(names)(word);
+  if (!problem.empty()) throw CLI::ValidationError("the command " + problem);
+}
+
+}  // namespace
+
+std::string Version() {
+  return absl::StrCat("gpuprof ", GPUPROF_VERSION_MAJOR, ".",
+                      GPUPROF_VERSION_MINOR, ".", GPUPROF_VERSION_PATCH);
+}
+
+ExitStatus RunCommand(const char* program, int argc, char** argv,
+                      absl::FunctionRef<void(CLI::App&, ExitStatus&)> add) try {
+  CLI::App app("Says where a GPU program's time went.", program);
+  app.set_version_flag("--version", Version());
+  app.require_subcommand(0, 1);
+  ExitStatus status = kSuccess;
+  add(app, status);
+  try {
+    if (argc > 2 && absl::string_view(argv[1]) == "__complete") {
+      Complete(app, {argv + 2, argv + argc});
+      return kSuccess;
+    }
+    if (argc > 1 && *argv[1] != '-') CheckCommand(app, argv[1]);
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) {
+      std::cerr << app.help();
+      return kWrongUsage;
+    }
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    Say(error.what());
+    std::cerr << "Run with --help for the usage.\n";
+    return kWrongUsage;
+  }
+  if (!std::cout.flush()) {
+    Say("cannot write to standard output");
+    return kFailure;
+  }
+  return status;
+} catch (const std::exception& error) {
+  SayFailure(error);
+  return kFailure;
+}
+
+}  // namespace gpuprof::cli

@@ -1,0 +1,46 @@
+#include <memory>
+
+#include "tools/cli/job_options.h"
+#include "tools/cli/output_file.h"
+#include "output/html/job_page.h"
+
+namespace gpuprof::cli {
+namespace {
+
+struct ReportArguments {
+  JobOptions options;
+  OutputOptions output = {"report.html"};
+};
+
+ExitStatus RunReport(ReportArguments arguments) {
+  JobOptions& options = arguments.options;
+  absl::StatusOr<std::vector<std::string>> warnings;
+  const absl::Status status = WriteOutput(
+      arguments.output, options.job.paths, [&](const output::Staging& out) {
+        const ProgressLine progress(options.job);
+        warnings =
+            output::WriteJobPage(options.job, options.filter, out.path());
+        return warnings.status();
+      });
+  if (!status.ok()) return Fail(status);
+  PrintWarnings(*warnings);
+  return kSuccess;
+}
+
+}  // namespace
+
+void AddReport(CLI::App& app, ExitStatus& status) {
+  auto arguments = std::make_shared<ReportArguments>();
+  CLI::App& command = *app.add_subcommand(
+      "report", "Write one HTML page that needs no network");
+  command.footer(
+      "Examples:\n"
+      "  gpuprof report traces/ -o report.html\n"
+      "  gpuprof report traces/ --rank 0,7 --from 30s --to 31s -o second.html");
+  AddTraces(command, arguments->options);
+  AddOutput(command, arguments->output, "The page to write (report.html)");
+  AddFilters(command, arguments->options);
+  command.callback([arguments, &status] { status = RunReport(*arguments); });
+}
+
+}  // namespace gpuprof::cli

@@ -1,0 +1,102 @@
+#include "tools/cli/run_summary.h"
+
+#include <filesystem>
+#include <iostream>
+#include <sstream>
+
+#include "absl/algorithm/container.h"
+#include "analysis/advice/advice.h"
+#include "analysis/framework/stats.h"
+#include "analysis/warnings/warnings.h"
+#include "tools/cli/job_options.h"
+#include "output/terminal/findings.h"
+
+namespace gpuprof::cli {
+namespace {
+
+using analysis::Table;
+
+// Reading more would keep a job's nodes for minutes.
+constexpr uint64_t kMaxBytes = uint64_t{1} << 30;
+constexpr uint64_t kMaxBytesToPair = uint64_t{64} << 20;
+// Together they fill about a screen.
+constexpr size_t kMaxTables = 3;
+constexpr size_t kRowsOfAllTables = 10;
+constexpr size_t kMaxFindings = 2;
+
+// The first that have rows are shown. Those before the kernels have some only
+// after a hang, or where a flag asked for them.
+constexpr absl::string_view kReportsByPriority[] = {
+    "hang",   "limits",  "roofline", "stalls", "activity", "samples",
+    "os",     "kernels", "scopes",   "mpi",    "nccl",     "openmp",
+    "copies", "api",     "counters", "marks"};
+
+std::vector<Table> MainTablesOf(const std::vector<Table>& all) {
+  std::vector<Table> chosen;
+  for (const absl::string_view report : kReportsByPriority) {
+    const auto found = absl::c_find_if(
+        all, [report](const Table& table) { return table.report == report; });
+    if (found != all.end() && chosen.size() < kMaxTables) {
+      chosen.push_back(*found);
+    }
+  }
+  return chosen;
+}
+
+}  // namespace
+
+void PrintSummary(const std::vector<std::string>& traces,
+                  bool first_rank_only) {
+  uint64_t bytes = 0;
+  for (const std::string& trace : traces) {
+    std::error_code error;
+    const uint64_t size = std::filesystem::file_size(trace, error);
+    bytes += error ? 0 : size;
+  }
+  if (bytes > kMaxBytes) {
+    return Say("the traces are over 1 GiB, so there is no summary");
+  }
+  PrepareToRead();
+  reader::JobRequest job = {.paths = traces, .threads = DefaultThreads()};
+  if (first_rank_only) job.ranks = {0};
+  const analysis::Filter filter = {.pairs_messages = bytes <= kMaxBytesToPair};
+  const absl::StatusOr<analysis::Stats> stats =
+      [request = analysis::StatsRequest{job, filter}]() mutable {
+        const ProgressLine progress(request.job);
+        return analysis::ComputeStats(request);
+      }();
+  if (!stats.ok()) {
+    Fail(stats.status());
+    return;
+  }
+  const size_t width = output::TerminalWidth(STDERR_FILENO);
+  // In one piece, or other ranks' lines would fall into it.
+  std::ostringstream out;
+  if (const std::vector<Table> tables = MainTablesOf(stats->tables);
+      !tables.empty()) {
+    out << '\n';
+    output::WriteForTerminal(
+        tables,
+        {kRowsOfAllTables / tables.size(), width, "gpuprof stats --top 0"},
+        out);
+  }
+  // Last, where it stays in view.
+  const absl::StatusOr<analysis::Advice> advice =
+      analysis::ComputeAdvice(job, filter);
+  if (advice.ok() && (advice->has_verdict || !advice->findings.rows.empty())) {
+    out << '\n';
+    output::WriteFindings(advice->findings,
+                          {kMaxFindings, width, "gpuprof advise"}, out);
+  }
+  out << '\n';
+  std::cerr << out.str();
+  std::vector<std::string> warnings = stats->warnings;
+  if (advice.ok()) {
+    analysis::AddNewWarnings(advice->warnings, warnings);
+  } else {
+    Fail(advice.status());
+  }
+  PrintWarnings(warnings);
+}
+
+}  // namespace gpuprof::cli

@@ -1,0 +1,10 @@
+#include "tools/doctor/chip_metrics.h"
+
+namespace gpuprof::doctor {
+
+absl::StatusOr<analysis::Table> ListMetrics(const MetricsRequest& /*request*/) {
+  return absl::UnavailableError(
+      "this gpuprof was built without CUPTI's headers of CUDA 12.6 or later");
+}
+
+}  // namespace gpuprof::doctor

@@ -1,0 +1,109 @@
+#include "tools/doctor/trial.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "tools/doctor/driver.h"
+#include "gpuprof/gpuprof.hpp"
+#include "reader/job/job.h"
+
+namespace gpuprof::doctor {
+namespace {
+
+class Tally final : public reader::Visitor {
+ public:
+  Tally(TrialResult& result, const reader::NameTable& names)
+      : result_(result), names_(names) {}
+
+  void OnThreadEvents(uint32_t /*tid*/,
+                      absl::Span<const reader::ThreadEvent> events) override {
+    for (const reader::ThreadEvent& event : events) {
+      in_scope_ = event.begins_scope();
+      if (event.kind == reader::ThreadEvent::Kind::kScopeEnd) ++result_.scopes;
+    }
+  }
+  void OnApiCall(const format::ApiCall& call,
+              absl::Span<const reader::LaunchedWork> launched) override {
+    // The main thread's id is the process's.
+    if (in_scope_ && call.tid == pid_) {
+      result_.gpu_ops_in_scope += launched.size();
+    }
+  }
+  void OnGpuWork(const reader::GpuWork& work) override {
+    if (work.kernel != nullptr && names_[work.kernel->name] == kTestKernel) {
+      ++result_.test_kernels;
+    }
+    if (work.copy != nullptr && work.copy->kind == format::CopyKind::kHtoD &&
+        work.copy->bytes == kTestBytes) {
+      ++result_.test_copies;
+    }
+  }
+  void EndProcess(const reader::ProcessSummary& summary) override {
+    result_.summary = summary;
+  }
+
+ private:
+  TrialResult& result_;
+  const reader::NameTable& names_;
+  uint32_t pid_ = getpid();
+  bool in_scope_ = false;
+};
+
+absl::Status Record(const Options& options,
+                    absl::FunctionRef<absl::Status()> work) {
+  const auto check = [](const Status& status) {
+    return status.ok() ? absl::OkStatus()
+                       : absl::InternalError(status.message());
+  };
+  absl::Status status = check(start(options));
+  if (!status.ok()) return status;
+  {
+    GPUPROF_SCOPE("doctor");
+    status = work();
+  }
+  status.Update(check(stop()));
+  return status;
+}
+
+}  // namespace
+
+absl::StatusOr<TrialResult> RunTrial(bool gpu,
+                                     absl::FunctionRef<absl::Status()> work) {
+  const char* temporary = std::getenv("TMPDIR");
+  std::string folder = absl::StrCat(
+      temporary == nullptr || *temporary == '\0' ? "/tmp" : temporary,
+      "/gpuprof-doctor-XXXXXX");
+  if (mkdtemp(folder.data()) == nullptr) {
+    return absl::InternalError(
+        absl::StrCat("cannot create ", folder, ": ",
+                     std::generic_category().message(errno), "; set TMPDIR"));
+  }
+  const absl::Cleanup remove = [&folder] {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder, ignored);
+  };
+
+  Options options;
+  options.output = absl::StrReplaceAll(folder, {{"%", "%%"}});
+  options.quiet = true;
+  options.gpu = gpu;
+  absl::Status status = Record(options, work);
+  if (!status.ok()) return status;
+
+  TrialResult result;
+  reader::NameTable names;
+  Tally tally(result, names);
+  const absl::StatusOr<reader::JobSummary> job =
+      reader::ReadJob({.paths = {folder}}, names, reader::VisitorList({&tally}));
+  if (!job.ok()) return job.status();
+  return result;
+}
+
+}  // namespace gpuprof::doctor

@@ -1,0 +1,135 @@
+#include "tools/monitor/alerts.h"
+
+#include <cmath>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "analysis/util/format_units.h"
+#include "analysis/telemetry/physical_gpus.h"
+#include "tools/monitor/time_text.h"
+
+namespace gpuprof::monitor {
+namespace {
+
+using format::MetricInfo;
+using format::MetricUnit;
+
+absl::StatusOr<double> LimitIn(absl::string_view text, const MetricInfo& info) {
+  const size_t end =
+      std::min(text.find_first_not_of("0123456789.-"), text.size());
+  absl::string_view unit = absl::StripAsciiWhitespace(text.substr(end));
+  double number = 0;
+  if (!absl::SimpleAtod(text.substr(0, end), &number) ||
+      !std::isfinite(number)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("\"", text, "\" is no number"));
+  }
+  if (info.unit == MetricUnit::kShare && unit == "%") return number / 100;
+  if (info.unit == MetricUnit::kShare && unit.empty() && number >= 1) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(info.key, " is a share; write ", text, "%"));
+  }
+  if (unit.empty() || absl::EqualsIgnoreCase(unit, info.unit_name())) {
+    return number;
+  }
+  const bool is_rate = info.unit == MetricUnit::kBytesPerSecond;
+  const size_t power =
+      absl::string_view("KMGT").find(absl::ascii_toupper(unit[0]));
+  const absl::string_view rest =
+      absl::StripSuffix(unit.substr(1), is_rate ? "/s" : "");
+  if ((is_rate || info.unit == MetricUnit::kBytes) &&
+      power != absl::string_view::npos &&
+      (rest.empty() || rest == "B" || rest == "iB")) {
+    return number * std::pow(is_rate && rest != "iB" ? 1000 : 1024, power + 1);
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("\"", unit, "\" is no unit of ", info.key));
+}
+
+}  // namespace
+
+absl::StatusOr<AlertRule> AlertRule::Parse(absl::string_view text) {
+  const auto wrong = [text](absl::string_view why) {
+    return absl::InvalidArgumentError(absl::StrCat("in \"", text, "\", ", why));
+  };
+  AlertRule rule = {.text = std::string(absl::StripAsciiWhitespace(text))};
+  const std::vector<absl::string_view> parts =
+      absl::StrSplit(text, absl::MaxSplits(" for ", 1));
+  if (parts.size() == 2) {
+    const std::optional<int64_t> for_ns =
+        ParseTime(absl::StripAsciiWhitespace(parts[1]));
+    if (!for_ns) {
+      return wrong("\"for\" needs a time with a unit, such as 30s or 5min");
+    }
+    rule.for_ns = *for_ns;
+  }
+  const size_t sign = parts[0].find_first_of("<>");
+  if (sign == absl::string_view::npos) {
+    return wrong(
+        "there is no < or >; write a rule as in 'temperature>85 for 30s'");
+  }
+  const absl::string_view key =
+      absl::StripAsciiWhitespace(parts[0].substr(0, sign));
+  const absl::Span<const MetricInfo> metrics = format::AllMetrics();
+  const auto* info = absl::c_find_if(metrics, [key](const MetricInfo& known) {
+    return absl::EqualsIgnoreCase(known.key, key);
+  });
+  if (info == metrics.end()) {
+    return wrong(absl::StrCat(
+        "\"", key, "\" is none of ",
+        absl::StrJoin(metrics, ", ",
+                      [](std::string* out, const MetricInfo& known) {
+                        absl::StrAppend(out, known.key);
+                      })));
+  }
+  absl::string_view rest = parts[0].substr(sign + 1);
+  rule.metric = info->metric;
+  rule.above = parts[0][sign] == '>';
+  rule.or_equal = absl::ConsumePrefix(&rest, "=");
+  const absl::StatusOr<double> limit =
+      LimitIn(absl::StripAsciiWhitespace(rest), *info);
+  if (!limit.ok()) return wrong(limit.status().message());
+  rule.limit = *limit;
+  return rule;
+}
+
+bool AlertRule::HoldsFor(double value) const {
+  return value == limit ? or_equal : above == (value > limit);
+}
+
+std::string Alert::Sentence() const {
+  return absl::StrCat(began ? "alert: " : "alert over: ", rule.text, " on ",
+                      where, ", which has ",
+                      analysis::Readable(value, analysis::UnitOf(rule.metric)));
+}
+
+std::vector<Alert> Alerts::Check(const std::vector<Watched>& all) {
+  std::vector<Alert> changes;
+  for (size_t place = 0; place < rules_.size(); ++place) {
+    const AlertRule& rule = rules_[place];
+    for (const Watched& watched : all) {
+      State& state = states_[{place, watched.board.index}];
+      const std::optional<double> value = watched.now()[rule.metric];
+      const bool holds = value && rule.HoldsFor(*value);
+      const int64_t now_ns = watched.now().span.end_ns();
+      const int64_t since_ns = state.since_ns.value_or(now_ns);
+      state.since_ns = holds ? std::optional(since_ns) : std::nullopt;
+      // What is not known neither begins an alert nor ends one.
+      if (!value || holds == state.firing ||
+          (holds && now_ns - since_ns < rule.for_ns)) {
+        continue;
+      }
+      state.firing = holds;
+      changes.push_back({rule, watched.Title(), watched.board, *value, holds});
+    }
+  }
+  return changes;
+}
+
+}  // namespace gpuprof::monitor

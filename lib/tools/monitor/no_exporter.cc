@@ -1,0 +1,11 @@
+#include "tools/monitor/exporter.h"
+
+namespace gpuprof::monitor {
+
+absl::StatusOr<std::unique_ptr<Exporter>> Exporter::Listen(
+    absl::string_view /*address*/) {
+  return absl::UnimplementedError(
+      "this gpuprof was built without prometheus-cpp");
+}
+
+}  // namespace gpuprof::monitor

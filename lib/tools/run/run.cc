@@ -1,0 +1,210 @@
+#include "tools/run/run.h"
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <thread>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "common/clock/clock_pair.h"
+#include "common/trace_files/earlier_run.h"
+#include "common/identity/launch_id.h"
+#include "common/options/options.h"
+#include "common/trace_files/output_name.h"
+#include "common/trace_files/placeholders.h"
+#include "common/identity/process_info.h"
+#include "common/clock/ticks.h"
+#include "common/format/file_names.h"
+#include "common/format/host_chunk.h"
+#include "common/format/shell_quote.h"
+#include "tools/run/patterns.h"
+
+namespace gpuprof::run {
+namespace {
+
+namespace fs = std::filesystem;
+using common::NowNs;
+using format::kFileEnding;
+
+constexpr int64_t kPatienceNs = 5'000'000'000;
+
+// The file itself, which sorts first, and its ranks and parts.
+std::vector<std::string> FilesNamed(const fs::path& path) {
+  std::vector<std::string> files =
+      format::FilesBeside(path, [&](const std::string& file) {
+        return format::StandsFor(path.filename().string(), file);
+      });
+  absl::c_sort(files);
+  return files;
+}
+
+std::string Shown(const fs::path& path) {
+  std::error_code error;
+  std::string text = path.lexically_relative(fs::current_path(error));
+  if (text.empty() || absl::StartsWith(text, "..")) text = path;
+  const bool plain = absl::c_all_of(text, [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("./_-+", c);
+  });
+  return plain ? text : format::QuotedForShell(text);
+}
+
+}  // namespace
+
+absl::StatusOr<Run> Run::Prepare(const std::string& program) {
+  Run run;
+  absl::Status status = common::ReadOptions({}, run.options_);
+  if (!status.ok()) return status;
+  run.self_ = common::DescribeThisProcess();
+  run.self_.program = fs::path(program).filename();
+  const std::optional<uint64_t> launch =
+      run.is_rank() ? common::IdOfLaunch() : std::nullopt;
+  run.shared_ = launch.has_value();
+  run.info_ = {launch.value_or(common::RandomId()), NowNs(CLOCK_REALTIME)};
+  run.start_ns_ = NowNs();
+  const std::string output = run.options_.output;
+  run.ChooseOutput();
+  status = run.CheckNames();
+  if (!status.ok()) return status;
+  // One launch may run several programs in turn, and every rank counts alike.
+  while (run.shared_ && NamesTheRank(run.options_.output) &&
+         run.HasOwnTrace()) {
+    run.info_.id = common::IdAfter(run.info_.id);
+    run.options_.output = output;
+    run.ChooseOutput();
+  }
+  setenv("GPUPROF_OUTPUT", run.options_.output.c_str(), 1);
+  setenv(common::kRunVariable, run.info_.Text().c_str(), 1);
+  return run;
+}
+
+std::optional<std::string> Run::OneFile() const {
+  return is_rank() || !absl::EndsWith(options_.output, kFileEnding)
+             ? std::nullopt
+             : PlainPath(options_.output);
+}
+
+void Run::ChooseOutput() {
+  std::string& output = options_.output;
+  if (output.empty()) {
+    output = absl::StrCat(
+        common::FileStemOf(self_.program), ".",
+        shared_
+            ? absl::StrCat("job", absl::Hex(info_.id >> 40, absl::kZeroPad6))
+            : absl::StrCat(self_.host, ".", self_.pid),
+        kFileEnding);
+  }
+  output = common::AbsoluteName(output);
+}
+
+std::string Run::MakeWay() {
+  const std::optional<std::string> file = OneFile();
+  if (!file) return "";
+  std::string earlier;
+  if (options_.overwrite) {
+    common::RemoveEarlierRun(*file, {});
+  } else {
+    earlier = common::SetEarlierRunAside(*file, {});
+    // A running job may still have the name. Decided here once, the number
+    // holds for every rank that the program starts.
+    int number = 1;
+    while (!FilesNamed(format::NumberedPath(*file, number)).empty()) ++number;
+    options_.output = format::NumberedPath(options_.output, number);
+    setenv("GPUPROF_OUTPUT", options_.output.c_str(), 1);
+  }
+  return earlier.empty() ? "" : Shown(earlier);
+}
+
+absl::Status Run::CheckNames() const {
+  absl::Status status =
+      common::ResolveProcessName(WithStandIns(options_.process_name), self_)
+          .status();
+  const absl::StatusOr<common::OutputName> name =
+      common::ResolveOutput(WithStandIns(options_.output), self_);
+  status.Update(name.status());
+  if (status.ok() && !FolderVaries(options_.output)) {
+    status = common::PinWritable(*name).status();
+  }
+  return status;
+}
+
+std::vector<std::string> Run::TracesOf(const std::string& pattern) const {
+  std::vector<std::string> files = Glob(pattern);
+  std::erase_if(files, [this](const std::string& file) {
+    return format::RunOfFile(file) != info_.id;
+  });
+  return files;
+}
+
+std::vector<std::string> Run::Traces() const {
+  return TracesOf(GlobFor(options_.output, std::nullopt));
+}
+
+bool Run::HasOwnTrace() const {
+  return !TracesOf(
+              GlobFor(options_.output, shared_ ? self_.rank : std::nullopt))
+              .empty();
+}
+
+absl::Status Run::WriteEmptyTrace(const Ending& ending) const {
+  format::ChunkContext context = {
+      .process = self_,
+      .window = {.start_ns = start_ns_, .closed = true},
+      .clock = common::ReadClockPair()};
+  format::Process& process = context.process;
+  process.pid = ending.pid;
+  process.start_ns = start_ns_;
+  process.name =
+      common::ResolveProcessName(options_.process_name, process).value_or("");
+  const format::Bounds bounds = {start_ns_, context.clock.trace_ns};
+  std::string chunk;
+  format::EncodeChunk(context, format::HostChunk().Finish(bounds), chunk);
+  format::FramePacker packer;
+  const absl::StatusOr<absl::string_view> frames = packer.Pack(
+      {.trace_id = common::RandomId(), .bounds = bounds, .run = info_.id}, chunk);
+  if (!frames.ok()) return frames.status();
+  const auto name = common::ResolveOutput(options_.output, process);
+  if (!name.ok()) return name.status();
+  int number = 1;
+  auto file = common::CreateOutput(*name, number, [&](const std::string& path) {
+    return common::OutputFile::Create(path, options_.overwrite && number == 1);
+  });
+  return file.ok() ? file->Append(*frames) : file.status();
+}
+
+void Run::AwaitOtherRanks() const {
+  const int64_t deadline_ns = NowNs() + kPatienceNs;
+  while (shared_ && NowNs() < deadline_ns) {
+    const std::vector<std::string> traces = Traces();
+    if (traces.size() >= self_.world_size.value_or(0) &&
+        absl::c_none_of(traces, common::OutputFile::IsInUse)) {
+      return;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+}
+
+std::string Run::ArgumentsFor(const std::vector<std::string>& traces) const {
+  if (traces.size() == 1) return Shown(traces[0]);
+  if (const std::optional<std::string> output = PlainPath(options_.output)) {
+    // A folder stands for all that is in it, and a name for its first file's
+    // run.
+    const std::vector<std::string> named = FilesNamed(*output);
+    if (absl::EndsWith(*output, kFileEnding)
+            ? !named.empty() && format::RunOfFile(named[0]) == info_.id
+            : Glob(GlobFor(options_.output, std::nullopt)).size() ==
+                  traces.size()) {
+      return Shown(*output);
+    }
+  }
+  constexpr size_t kMaxShown = 16;
+  std::vector<std::string> shown;
+  for (size_t i = 0; i < std::min(traces.size(), kMaxShown); ++i) {
+    shown.push_back(Shown(traces[i]));
+  }
+  if (traces.size() > kMaxShown) shown.emplace_back("...");
+  return absl::StrJoin(shown, " ");
+}
+
+}  // namespace gpuprof::run
