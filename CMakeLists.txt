@@ -1,3 +1,5 @@
+# The top-level build of gpuprof. It declares the options, finds the dependencies through
+# the modules in cmake/, and ends by listing which optional features are on.
 cmake_minimum_required(VERSION 3.24)
 
 file(STRINGS include/gpuprof/gpuprof.h version_lines REGEX "define GPUPROF_VERSION_")
@@ -17,17 +19,17 @@ endif()
 option(GPUPROF_BUILD_CLI "Build the gpuprof command, which needs protobuf" ON)
 option(GPUPROF_BUILD_SAMPLES "Build the samples" ${PROJECT_IS_TOP_LEVEL})
 option(GPUPROF_BUILD_BENCHMARKS "Build the benchmarks" OFF)
-option(GPUPROF_BUILD_PYTHON "Build the Python module; pip install does" OFF)
+option(GPUPROF_BUILD_PYTHON "Build the Python module (pip install turns this on)" OFF)
 if(PROJECT_IS_TOP_LEVEL OR CMAKE_Fortran_COMPILER_LOADED)
-  set(may_want_fortran ON)
+  set(fortran_default ON)
 endif()
-option(GPUPROF_WITH_FORTRAN "Build the Fortran module, if a compiler is found" ${may_want_fortran})
+option(GPUPROF_WITH_FORTRAN "Build the Fortran module, if a compiler is found" ${fortran_default})
 option(GPUPROF_WITH_CUPTI "Record GPU activity, if CUPTI's headers are found" ON)
 option(GPUPROF_WITH_MPI "Record MPI, if an mpi.h is found" ON)
 option(GPUPROF_WITH_NVCC "Build the CUDA samples and tests, if nvcc is found" ON)
 option(GPUPROF_WERROR "Treat warnings as errors" OFF)
-set(GPUPROF_SANITIZE "" CACHE STRING "What to give to -fsanitize=, for the tests")
-set(GPUPROF_DEPS_DIR ${PROJECT_SOURCE_DIR}/.deps CACHE PATH "What ./dev setup fetched")
+set(GPUPROF_SANITIZE "" CACHE STRING "Sanitizers to build with, as a value of -fsanitize=")
+set(GPUPROF_DEPS_DIR ${PROJECT_SOURCE_DIR}/.deps CACHE PATH "The folder into which ./dev setup downloads")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -80,7 +82,7 @@ include(cmake/Install.cmake)
 if(PROJECT_IS_TOP_LEVEL AND GPUPROF_BUILD_CLI AND NOT SKBUILD)
   include(cmake/Package.cmake)
 endif()
-# Last, since a wheel changes what is installed.
+# This comes last, because a wheel build changes the install rules.
 if(GPUPROF_BUILD_PYTHON)
   add_subdirectory(bindings/python)
 endif()

@@ -1,3 +1,4 @@
+# The benchmarks. run.sh runs them all, and docs/performance.md has the results.
 find_package(benchmark REQUIRED)
 
 # gpuprof_benchmark(NAME LIBRARIES...) builds NAME.cc.
@@ -7,7 +8,7 @@ function(gpuprof_benchmark name)
   target_link_libraries(${name} PRIVATE benchmark::benchmark_main ${ARGN})
 endfunction()
 
-add_library(bench_trial STATIC trial.cc)
+add_library(bench_trial STATIC recording.cc)
 target_link_libraries(bench_trial PUBLIC gpuprof gpuprof_analysis benchmark::benchmark)
 gpuprof_benchmark(scope_bench bench_trial)
 gpuprof_benchmark(recorder_bench bench_trial ${CMAKE_DL_LIBS})
@@ -22,7 +23,7 @@ if(gpuprof_testing)
   gpuprof_benchmark(cupti_bench bench_trial nvsim)
   add_dependencies(cupti_bench nvsim_cupti_13.5)
   add_dependencies(telemetry_bench nvsim_nvml)
-  gpuprof_benchmark(job_bench built_job)
+  gpuprof_benchmark(job_bench synthetic_job)
   target_compile_definitions(job_bench PRIVATE GPUPROF_COMMAND="$<TARGET_FILE:gpuprof_cli>")
   add_dependencies(job_bench gpuprof_cli)
 endif()

@@ -1,4 +1,4 @@
-// Runs a command as a user would, and measures it.
+// Runs a command in a child process, and measures its time and peak memory.
 #ifndef GPUPROF_BENCH_COMMAND_H_
 #define GPUPROF_BENCH_COMMAND_H_
 
@@ -20,18 +20,19 @@
 namespace gpuprof::bench {
 
 struct Cost {
-  double seconds = HUGE_VAL;
+  double seconds = HUGE_VAL;  // Wall-clock time.
   double cpu_seconds = 0;
   double peak_mb = 0;
 };
 
-// The fastest of some runs.
+// Runs `command` `runs` times with its output discarded, and returns the cost
+// of the fastest run. Skips the benchmark with an error if the command fails.
 inline Cost Run(benchmark::State& state, std::vector<std::string> command,
                 int runs = 5) {
-  std::vector<char*> words;
-  words.reserve(command.size() + 1);
-  for (std::string& word : command) words.push_back(word.data());
-  words.push_back(nullptr);
+  std::vector<char*> argv;
+  argv.reserve(command.size() + 1);
+  for (std::string& word : command) argv.push_back(word.data());
+  argv.push_back(nullptr);
   posix_spawn_file_actions_t quiet;
   posix_spawn_file_actions_init(&quiet);
   for (const int output : {STDOUT_FILENO, STDERR_FILENO}) {
@@ -43,8 +44,8 @@ inline Cost Run(benchmark::State& state, std::vector<std::string> command,
     pid_t child = 0;
     int status = -1;
     rusage used = {};
-    if (posix_spawnp(&child, words[0], &quiet, nullptr, words.data(),
-                     environ) == 0) {
+    if (posix_spawnp(&child, argv[0], &quiet, nullptr, argv.data(), environ) ==
+        0) {
       wait4(child, &status, 0, &used);
     }
     if (status != 0) state.SkipWithError((command[0] + " failed").c_str());
@@ -62,12 +63,12 @@ inline Cost Run(benchmark::State& state, std::vector<std::string> command,
   return best;
 }
 
-// A folder that goes with it.
-struct Scratch {
-  Scratch() { std::filesystem::create_directory(path); }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() { std::filesystem::remove_all(path); }
+// A temporary folder that the destructor deletes.
+struct TempFolder {
+  TempFolder() { std::filesystem::create_directory(path); }
+  TempFolder(const TempFolder&) = delete;
+  TempFolder& operator=(const TempFolder&) = delete;
+  ~TempFolder() { std::filesystem::remove_all(path); }
 
   std::filesystem::path path = std::filesystem::temp_directory_path() /
                                absl::StrCat("gpuprof-bench.", getpid());

@@ -1,29 +1,30 @@
-// How many CUPTI records gpuprof's threads decode and write in a second of
-// their processor time. The records come from the simulator, in shuffled order.
+// Measures how many CUPTI records gpuprof's threads decode and write per second
+// of their CPU time. The records come from the simulator, in shuffled order.
 #include <random>
 #include <string>
 #include <vector>
 
+#include "recording.h"
 #include "sim/machine.h"
-#include "trial.h"
 
 namespace gpuprof::bench {
 namespace {
 
-// Each iteration is a kernel and its launch call.
+// Each iteration emits two records: a kernel and its launch call.
 void CuptiRecords(benchmark::State& state) {
   std::vector<std::string> names(50);
   for (size_t i = 0; i < names.size(); ++i) {
-    names[i] = std::string(300, 'k') + std::to_string(i);  // As PyTorch's are.
+    // As long as PyTorch's kernel names.
+    names[i] = std::string(300, 'k') + std::to_string(i);
   }
   std::mt19937 random(1);
-  Trial trial(state);
-  trial.options.gpu = true;
-  // A flush would run the simulator on the drain thread.
-  trial.options.flush_interval = std::chrono::hours(1);
-  trial.Start();
+  Recording recording(state);
+  recording.options.gpu = true;
+  // Avoid periodic flushes, which would run the simulator on the drain thread.
+  recording.options.flush_interval = std::chrono::hours(1);
+  recording.Start();
   while (state.KeepRunning()) {
-    const nvsim::Call call("cudaLaunchKernel_v7000");
+    const nvsim::ApiCall call("cudaLaunchKernel_v7000");
     const uint64_t start = nvsim::Now() + random() % 10'000;
     nvsim::Emit({.start = start,
                  .end = start + random() % 50'000,
@@ -32,8 +33,8 @@ void CuptiRecords(benchmark::State& state) {
                  .complete_at_once = true});
   }
   flush();
-  const double seconds = OwnThreadsCpuNs() / 1e9;
-  trial.Expect("kernels", state.iterations());
+  const double seconds = ProfilerThreadsCpuNs() / 1e9;
+  recording.ExpectCount("kernels", state.iterations());
   state.counters["million_records_a_second"] =
       2e-6 * static_cast<double>(state.iterations()) / seconds;
 }

@@ -1,7 +1,9 @@
-// Times an event against the floor: two bare reads of the cycle counter.
+// Times an operation relative to the "floor": two bare reads of the cycle
+// counter, which is the minimum that any timed scope costs.
 //
 // A machine's speed drifts, so each iteration times a batch of counter reads
-// and then a batch of the event. The ratio is that of the two sums.
+// and then a batch of the operation. The reported ratio is that of the two
+// sums.
 #ifndef GPUPROF_BENCH_FLOOR_H_
 #define GPUPROF_BENCH_FLOOR_H_
 
@@ -15,7 +17,7 @@ namespace gpuprof::bench {
 
 inline constexpr int kBatch = 100'000;
 
-// In nanoseconds.
+// Returns the nanoseconds that kBatch calls of `body` take.
 template <typename Body>
 [[gnu::noinline]] double TimeBatch(Body body) {
   const int64_t begin = common::NowNs();
@@ -30,6 +32,7 @@ inline double TimeFloor() {
   });
 }
 
+// Benchmarks `body`, and reports the counters "floor_ns" and "ratio".
 template <typename Body>
 void CompareWithFloor(benchmark::State& state, Body body) {
   double floor_ns = 0;
@@ -45,7 +48,7 @@ void CompareWithFloor(benchmark::State& state, Body body) {
   state.counters["ratio"] = body_ns / floor_ns;
 }
 
-// Five runs of so many iterations.
+// Configures a benchmark for five manually timed runs of kIterations each.
 template <int64_t kIterations>
 void Runs(benchmark::internal::Benchmark* benchmark) {
   benchmark->UseManualTime()

@@ -1,10 +1,11 @@
-// Sums up generated jobs of more and more ranks. Each rank has 250 steps of a
-// halo exchange and an all-reduce, and each node eight ranks and a clock of its
-// own.
+// Measures how `gpuprof stats` and `gpuprof advise` scale with the number of
+// ranks, on synthetic jobs of 1024 and 4096 ranks. Each rank has 250 steps of a
+// halo exchange and an all-reduce. Each node has eight ranks and its own clock
+// offset and drift.
 #include <cstdint>
 
 #include "command.h"
-#include "support/built_job.h"
+#include "support/synthetic_job.h"
 
 namespace gpuprof::bench {
 namespace {
@@ -17,27 +18,29 @@ void Generate(uint32_t ranks, const std::string& folder) {
     const uint32_t node = rank / 8;
     const uint32_t next = (rank + 1) % ranks;
     const uint32_t previous = (rank + ranks - 1) % ranks;
-    test::BuiltRank own(rank, ranks, absl::StrCat("node", node));
-    own.Skew(kUs * node * 97, node % 50);
+    test::SyntheticRank trace(rank, ranks, absl::StrCat("node", node));
+    trace.SetClockSkew(kUs * node * 97, node % 50);
     for (int64_t step = 0; step < 250; ++step) {
       const int64_t start_ns = step * 2000 * kUs;
       const int64_t solved_ns =
           start_ns + 1000 * kUs + (step * 31 + int64_t{rank} * 17) % 200 * kUs;
-      own.Begin("solve", start_ns);
-      own.End(solved_ns);
-      own.Call("MPI_Sendrecv", solved_ns, start_ns + 1300 * kUs,
-               {own.Send(next, 4096), own.Received(previous, 4096)});
-      own.Call("MPI_Sendrecv", start_ns + 1300 * kUs, start_ns + 1320 * kUs,
-               {own.Send(previous, 4096), own.Received(next, 4096)});
-      own.Call("MPI_Allreduce", start_ns + 1330 * kUs, start_ns + 1360 * kUs,
-               {own.Collective(Collective::kAllReduce)});
+      trace.Begin("solve", start_ns);
+      trace.End(solved_ns);
+      trace.AddCall("MPI_Sendrecv", solved_ns, start_ns + 1300 * kUs,
+                    {trace.Send(next, 4096), trace.Received(previous, 4096)});
+      trace.AddCall("MPI_Sendrecv", start_ns + 1300 * kUs,
+                    start_ns + 1320 * kUs,
+                    {trace.Send(previous, 4096), trace.Received(next, 4096)});
+      trace.AddCall("MPI_Allreduce", start_ns + 1330 * kUs,
+                    start_ns + 1360 * kUs,
+                    {trace.Collective(Collective::kAllReduce)});
     }
-    std::move(own).Save(folder);
+    std::move(trace).Save(folder);
   }
 }
 
 Cost Measure(benchmark::State& state, uint32_t ranks, const char* command) {
-  const Scratch folder;
+  const TempFolder folder;
   Generate(ranks, folder.path);
   return Run(state, {GPUPROF_COMMAND, command, folder.path}, 3);
 }

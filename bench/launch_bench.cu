@@ -1,5 +1,6 @@
-// What recording costs a launch-bound CUDA program, and whether the cost goes
-// away after stop(). Writes its trace where GPUPROF_OUTPUT says.
+// Measures what recording costs a launch-bound CUDA program, and whether the
+// cost goes away after stop(). Needs a real GPU. GPUPROF_OUTPUT sets where the
+// trace goes.
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -14,7 +15,7 @@ namespace {
 
 constexpr int kLaunches = 20000;
 
-// The median of several rounds, in microseconds a launch.
+// Returns the microseconds per launch, as the median of seven rounds.
 double TimeLaunches() {
   std::array<double, 7> rounds = {};
   for (double& round : rounds) {

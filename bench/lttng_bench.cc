@@ -1,4 +1,6 @@
-// A scope in LTTng-UST, with a number for its name. run.sh makes the session.
+// Measures the equivalent of a scope in LTTng-UST, for comparison: a begin
+// tracepoint with an integer name, and an end tracepoint. run.sh creates the
+// LTTng session.
 #define LTTNG_UST_TRACEPOINT_CREATE_PROBES
 #define LTTNG_UST_TRACEPOINT_DEFINE
 #include "floor.h"

@@ -1,5 +1,5 @@
-// The two tracepoints that make a scope in LTTng-UST, which reads this file
-// several times over.
+// The two LTTng-UST tracepoints of lttng_bench.cc. LTTng's macros include this
+// file several times, which the unusual include guard allows.
 #undef LTTNG_UST_TRACEPOINT_PROVIDER
 #define LTTNG_UST_TRACEPOINT_PROVIDER gpuprof_bench
 #undef LTTNG_UST_TRACEPOINT_INCLUDE

@@ -1,8 +1,8 @@
-// What a tool adds to a call of MPI, in a program that knows nothing of
-// gpuprof. run.sh runs it under `gpuprof run` and under Nsight Systems.
+// Measures the time that a profiler adds to an MPI call. The program does not
+// link gpuprof; run.sh runs it under `gpuprof run` and under Nsight Systems.
 //
-// Each iteration times a batch of calls straight into MPI's library, and then
-// the same by their usual names. One rank talks to itself, so that nothing
+// Each iteration times a batch of calls that bypass the profiler, and then the
+// same batch through the usual names. A single rank sends to itself, so no call
 // waits.
 #include <dlfcn.h>
 #include <mpi.h>
@@ -14,6 +14,8 @@
 namespace gpuprof::bench {
 namespace {
 
+// The MPI functions under test. By default they are the usual symbols, which a
+// profiler intercepts.
 struct Functions {
   decltype(&MPI_Send) send = MPI_Send;
   decltype(&MPI_Recv) recv = MPI_Recv;
@@ -24,7 +26,9 @@ struct Functions {
   decltype(&MPI_Iprobe) iprobe = MPI_Iprobe;
 };
 
-Functions Bare() {
+// Returns the PMPI functions of the MPI library itself, which bypass any
+// profiler.
+Functions LookUpPmpi() {
   Dl_info mpi = {};
   dladdr(dlsym(RTLD_DEFAULT, "PMPI_Get_version"), &mpi);
   void* library = dlopen(mpi.dli_fname, RTLD_NOW | RTLD_NOLOAD);
@@ -43,9 +47,10 @@ Functions Bare() {
   return bare;
 }
 
+// `calls` is the number of MPI calls that `body` makes.
 template <typename Body>
 void Compare(benchmark::State& state, int calls, Body body) {
-  const Functions bare = Bare();
+  const Functions bare = LookUpPmpi();
   const Functions usual;
   double bare_ns = 0;
   double usual_ns = 0;

@@ -1,5 +1,5 @@
-// NVTX ranges, in a program that knows nothing of gpuprof. run.sh runs this
-// under `gpuprof run` and under Nsight Systems.
+// Measures the cost of NVTX ranges. The program does not link gpuprof; run.sh
+// runs it under `gpuprof run` and under Nsight Systems.
 #include <nvtx3/nvToolsExt.h>
 
 #include "floor.h"
@@ -7,7 +7,7 @@
 namespace gpuprof::bench {
 namespace {
 
-// The cheapest form.
+// A registered string is the cheapest way to name a range.
 void NvtxRegistered(benchmark::State& state) {
   nvtxDomainHandle_t domain = nvtxDomainCreateA("bench");
   if (domain == nullptr) state.SkipWithError("no tool is recording");

@@ -1,4 +1,8 @@
-"""page_bench.py BUILD: the size of a page of ten million events, and its times."""
+"""Usage: page_bench.py BUILD
+
+Measures the time, memory and output size of `gpuprof report` and of each export for a
+trace of ten million scopes, and how long Chromium takes to open and zoom the page.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,7 @@
-"""What a scope adds to a Python loop, beside nvtx.annotate and record_function.
+"""Measures what a scope adds to a Python loop, compared with NVTX and PyTorch.
 
-Each tool needs a process to itself, and so they take turns.
+The peers are nvtx.annotate and torch.profiler.record_function. Each tool needs its own
+process, so this script runs itself once per tool, for several rounds.
 """
 
 from __future__ import annotations
@@ -19,12 +20,13 @@ from pathlib import Path
 
 SCOPES = 20_000
 REPEATS = 9
-TURNS = 5
+ROUNDS = 5
 
 AnyScope = Callable[[str], AbstractContextManager[object]]
 
 
 def added_ns(scope: AnyScope) -> float:
+    """Returns the median nanoseconds that one scope adds to an empty loop."""
     times = []
     for _ in range(REPEATS):
         start = time.perf_counter_ns()
@@ -60,26 +62,34 @@ def measure(tool: str) -> float:
 
 
 def main() -> None:
-    before: dict[str, list[str]] = {
+    # For each tool, the launcher command that goes before the interpreter.
+    launchers: dict[str, list[str]] = {
         tool: [] for tool in ["gpuprof", "gpuprof, off", "torch", "torch, off"]
     }
     if shutil.which("nsys"):
-        before["nvtx"] = "nsys profile -t nvtx -s none --cpuctxsw=none -f true -o n".split()
+        launchers["nvtx"] = (
+            "nsys profile -t nvtx -s none --cpuctxsw=none -f true -o n".split()
+        )
     else:
         print("Nsight Systems is not on the PATH, and is left out.")
-    costs: dict[str, list[float]] = {tool: [] for tool in before}
+    costs: dict[str, list[float]] = {tool: [] for tool in launchers}
     with tempfile.TemporaryDirectory() as scratch:
-        for _, tool in itertools.product(range(TURNS), before):
-            words = [*before[tool], sys.executable, str(Path(__file__).resolve()), tool]
-            subprocess.run(words, cwd=scratch, capture_output=True, check=True)
+        for _, tool in itertools.product(range(ROUNDS), launchers):
+            command = [
+                *launchers[tool],
+                sys.executable,
+                str(Path(__file__).resolve()),
+                tool,
+            ]
+            subprocess.run(command, cwd=scratch, capture_output=True, check=True)
             result = Path(scratch, "cost")
             costs[tool].append(float(result.read_text()))
             result.unlink()
     print(f"{'Python scope':14}{'median ns':>10}{'range':>16}{'times gpuprof':>15}")
-    for tool, own in costs.items():
-        ratio = statistics.median(a / b for a, b in zip(own, costs["gpuprof"]))
-        spread = f"{min(own):.0f} to {max(own):.0f}"
-        print(f"{tool:14}{statistics.median(own):10.0f}{spread:>16}{ratio:15.1f}")
+    for tool, samples in costs.items():
+        ratio = statistics.median(a / b for a, b in zip(samples, costs["gpuprof"]))
+        spread = f"{min(samples):.0f} to {max(samples):.0f}"
+        print(f"{tool:14}{statistics.median(samples):10.0f}{spread:>16}{ratio:15.1f}")
 
 
 if __name__ == "__main__":

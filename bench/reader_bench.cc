@@ -1,5 +1,6 @@
-// Runs the gpuprof command as a user would. The real recordings come from
-// GPUPROF_TEST_TRACES, and GPUPROF_BENCH_HTA may name a Python that has
+// Measures the time and memory that the gpuprof command takes to read large
+// traces. The real recordings come from the folder GPUPROF_TEST_TRACES. For a
+// comparison, GPUPROF_BENCH_HTA may name a Python interpreter that has
 // HolisticTraceAnalysis.
 #include <unistd.h>
 
@@ -15,7 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "command.h"
 #include "reader/io/unpacking_input.h"
-#include "trial.h"
+#include "recording.h"
 #include "workload.h"
 
 namespace gpuprof::bench {
@@ -23,7 +24,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Empty, and the benchmark skipped, if it is not at hand.
+// Returns the path of a large PyTorch trace. If the recordings are not
+// available, skips the benchmark and returns an empty string.
 std::string LargePyTorchTrace(benchmark::State& state) {
   const char* traces = std::getenv("GPUPROF_TEST_TRACES");
   if (traces != nullptr) {
@@ -33,18 +35,21 @@ std::string LargePyTorchTrace(benchmark::State& state) {
   return "";
 }
 
+// Records a trace with this many scopes, and returns the cost of `gpuprof
+// stats` on it.
 Cost StatsOfScopes(benchmark::State& state, int64_t scopes) {
-  Trial trial(state);
-  trial.options.on_full = OnFull::kBlock;
-  trial.Start();
-  // The workload's times, much shortened, so that they still vary.
+  Recording recording(state);
+  recording.options.on_full = OnFull::kBlock;
+  recording.Start();
+  // Spin for a small fraction of each duration, so that recording is quick and
+  // the durations still vary.
   RunWorkload(scopes, /*shuffled=*/false, [](int64_t ns) {
     for (int64_t i = 0; i < ns / 64; ++i) benchmark::DoNotOptimize(i);
   });
   stop();
   const Cost cost =
-      Run(state, {GPUPROF_COMMAND, "stats", trial.options.output});
-  trial.Expect("scopes", scopes);
+      Run(state, {GPUPROF_COMMAND, "stats", recording.options.output});
+  recording.ExpectCount("scopes", scopes);
   return cost;
 }
 
@@ -71,7 +76,7 @@ void PyTorch(benchmark::State& state) {
     state.counters["advise_x_gzip"] =
         Run(state, {GPUPROF_COMMAND, "advise", trace}).seconds / gzip.seconds;
     if (const char* python = std::getenv("GPUPROF_BENCH_HTA")) {
-      const Scratch folder;
+      const TempFolder folder;
       fs::copy(trace, folder.path);
       constexpr char kScript[] =
           "import sys; from hta.trace_analysis import TraceAnalysis as T; "
@@ -83,7 +88,8 @@ void PyTorch(benchmark::State& state) {
   }
 }
 
-// Writes the text with `shift` added to each number after one of the keys.
+// Copies the JSON `text` to `out`, adding `shift` to each "ts" and
+// "correlation" value.
 void WriteShifted(absl::string_view text, int64_t shift, std::ostream& out) {
   for (size_t at = 0; (at = text.find("\": ")) != absl::string_view::npos;) {
     const absl::string_view head = text.substr(0, at + 3);
@@ -102,11 +108,12 @@ void WriteShifted(absl::string_view text, int64_t shift, std::ostream& out) {
   out << text;
 }
 
-// The same trace's events, one copy after another.
+// Writes the events of `trace` to `path` repeatedly, shifted in time, until the
+// file has at least `bytes` bytes.
 void WriteRepeated(const std::string& trace, const std::string& path,
                    int64_t bytes) {
-  constexpr int64_t kShift =
-      2'000'000;  // More than its microseconds and its ids.
+  // Larger than the trace's duration in microseconds and its correlation ids.
+  constexpr int64_t kShift = 2'000'000;
   reader::UnpackingInput input(trace);
   absl::string_view events = input.Read(size_t{64} << 20);
   events = events.substr(events.find('[', events.find("\"traceEvents\"")) + 1);
@@ -122,7 +129,7 @@ void WriteRepeated(const std::string& trace, const std::string& path,
 void TwoGigabytes(benchmark::State& state) {
   const std::string trace = LargePyTorchTrace(state);
   for ([[maybe_unused]] auto once : state) {
-    const Scratch folder;
+    const TempFolder folder;
     WriteRepeated(trace, folder.path / "long.json", 2'000'000'000);
     const Cost stats = Run(state, {GPUPROF_COMMAND, "stats", folder.path}, 1);
     state.counters["seconds"] = stats.seconds;
@@ -135,7 +142,7 @@ void TwoGigabytes(benchmark::State& state) {
 void EightFiles(benchmark::State& state) {
   const std::string trace = LargePyTorchTrace(state);
   for ([[maybe_unused]] auto once : state) {
-    const Scratch folder;
+    const TempFolder folder;
     for (int file = 0; file < 8; ++file) {
       WriteRepeated(trace, folder.path / absl::StrCat(file, ".json"), 1);
     }

@@ -1,5 +1,6 @@
-// What recording costs besides the macros: processor time, bytes, memory, the
-// time to start and stop, and what a kill loses.
+// Measures the costs of recording other than the macros themselves: background
+// CPU time, trace size, memory, the time to start and stop, and the data lost
+// when the process is killed.
 #include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,7 +12,7 @@
 #include <thread>
 
 #include "floor.h"
-#include "trial.h"
+#include "recording.h"
 #include "workload.h"
 
 namespace gpuprof::bench {
@@ -30,9 +31,11 @@ void Scopes(int64_t count) {
   }
 }
 
+// Records scopes as fast as possible, and reports the CPU time of gpuprof's
+// threads per scope.
 void FlatOut(benchmark::State& state) {
-  Trial trial(state);
-  trial.Start();
+  Recording recording(state);
+  recording.Start();
   while (state.KeepRunningBatch(state.max_iterations)) {
     const int64_t begin = NowNs();
     Scopes(state.max_iterations);
@@ -40,42 +43,44 @@ void FlatOut(benchmark::State& state) {
   }
   flush();
   state.counters["drain_ns"] =
-      OwnThreadsCpuNs() / static_cast<double>(state.iterations());
+      ProfilerThreadsCpuNs() / static_cast<double>(state.iterations());
   state.counters["floor_ns"] = TimeFloor() / kBatch;
-  trial.Expect("scopes", state.iterations());
+  recording.ExpectCount("scopes", state.iterations());
 }
 
-// One scope every 100 ms.
+// Reports the CPU use of gpuprof's threads at one scope every 100 ms, with and
+// without the control socket.
 void Quiet(benchmark::State& state) {
-  Trial trial(state);
-  trial.options.control = state.range(0) != 0;
-  trial.Start();
-  const double cpu_before = OwnThreadsCpuNs();
+  Recording recording(state);
+  recording.options.control = state.range(0) != 0;
+  recording.Start();
+  const double cpu_before = ProfilerThreadsCpuNs();
   const int64_t begin = NowNs();
   while (state.KeepRunning()) {
     GPUPROF_SCOPE("scope");
     std::this_thread::sleep_for(100ms);
   }
   state.counters["percent_of_a_core"] =
-      (OwnThreadsCpuNs() - cpu_before) / 1e7 / SecondsSince(begin);
-  trial.Expect("scopes", state.iterations());
+      (ProfilerThreadsCpuNs() - cpu_before) / 1e7 / SecondsSince(begin);
+  recording.ExpectCount("scopes", state.iterations());
 }
 
 void TraceSize(benchmark::State& state) {
-  Trial trial(state);
-  trial.Start();
+  Recording recording(state);
+  recording.Start();
   while (state.KeepRunningBatch(state.max_iterations)) {
     RunWorkload(state.max_iterations, state.range(0) != 0, [](int64_t ns) {
       for (const int64_t end = NowNs() + ns; NowNs() < end;) {
       }
     });
   }
-  trial.Expect("scopes", state.iterations());
+  recording.ExpectCount("scopes", state.iterations());
   state.counters["bytes_each"] =
-      trial.file_bytes() / static_cast<double>(state.iterations());
+      recording.file_bytes() / static_cast<double>(state.iterations());
 }
 
-// Each time with a new file, and looking for a GPU as a plain start() does.
+// Each iteration creates a new file. On a machine without a driver, start()
+// also searches for CUDA, as it does by default.
 void StartAndStop(benchmark::State& state) {
   double start_seconds = 0;
   double stop_seconds = 0;
@@ -87,10 +92,10 @@ void StartAndStop(benchmark::State& state) {
     return SecondsSince(begin);
   };
   while (state.KeepRunning()) {
-    Trial trial(state);
-    trial.options.gpu = dlopen("libcuda.so.1", RTLD_LAZY) == nullptr;
-    trial.options.quiet = true;
-    start_seconds += timed([&] { trial.Start(); });
+    Recording recording(state);
+    recording.options.gpu = dlopen("libcuda.so.1", RTLD_LAZY) == nullptr;
+    recording.options.quiet = true;
+    start_seconds += timed([&] { recording.Start(); });
     Scopes(1000);
     stop_seconds += timed(stop);
   }
@@ -108,9 +113,9 @@ double ResidentMiB() {
 }
 
 void Memory(benchmark::State& state) {
-  Trial trial(state);
+  Recording recording(state);
   const double before = ResidentMiB();
-  trial.Start();
+  recording.Start();
   const auto held = [before] {
     std::this_thread::sleep_for(3500ms);
     return ResidentMiB() - before;
@@ -124,21 +129,22 @@ void Memory(benchmark::State& state) {
   stop();
   state.counters["MiB_after_stop"] = ResidentMiB() - before;
   state.counters["dropped"] =
-      static_cast<double>(trial.Sum("overview", "dropped_scopes"));
+      static_cast<double>(recording.Sum("overview", "dropped_scopes"));
 }
 
-// How long before a SIGKILL the last readable scope began, at worst.
+// Reports the longest time between the last scope in the trace and a SIGKILL,
+// in flush intervals.
 void LossAtAKill(benchmark::State& state) {
   constexpr auto kInterval = 100ms;
   std::mt19937 random(1);
   double worst = 0;
   while (state.KeepRunning()) {
-    Trial trial(state);
-    trial.options.flush_interval = kInterval;
+    Recording recording(state);
+    recording.options.flush_interval = kInterval;
     const pid_t child = fork();
     if (child < 0) return state.SkipWithError("fork failed");
     if (child == 0) {
-      trial.Start();
+      recording.Start();
       while (true) {
         GPUPROF_SCOPE("scope", NowNs());
         usleep(100);
@@ -148,7 +154,7 @@ void LossAtAKill(benchmark::State& state) {
     const int64_t killed_ns = NowNs();
     kill(child, SIGKILL);
     waitpid(child, nullptr, 0);
-    const int64_t last_ns = trial.Sum("scopes", "max_value");
+    const int64_t last_ns = recording.Sum("scopes", "max_value");
     if (last_ns <= 0) return state.SkipWithError("the kill left no scope");
     const std::chrono::duration<double, std::nano> lost(killed_ns - last_ns);
     worst = std::max(worst, lost / kInterval);
@@ -156,13 +162,14 @@ void LossAtAKill(benchmark::State& state) {
   state.counters["worst_flush_intervals"] = worst;
 }
 
-// First, before the others leave freed memory for it to reuse.
+// Memory runs first, before other benchmarks leave freed memory that it could
+// reuse.
 BENCHMARK(Memory)->Iterations(1);
 BENCHMARK(FlatOut)->Apply(Runs<20'000'000>);
 BENCHMARK(TraceSize)->ArgName("shuffled")->Arg(0)->Arg(1)->Iterations(200'000);
 BENCHMARK(StartAndStop)->Iterations(200);
 BENCHMARK(LossAtAKill)->Iterations(100);
-// Last, because the socket stays open.
+// Quiet runs last, because its control socket stays open.
 BENCHMARK(Quiet)->ArgName("control")->Arg(0)->Arg(1)->Iterations(50);
 
 }  // namespace

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# run.sh BUILD [ARGS]: runs every benchmark, and those of the peers that are
-# installed. ARGS go to Google Benchmark.
+# run.sh BUILD [ARGS]: runs every benchmark, and compares with LTTng-UST and Nsight
+# Systems if they are installed. ARGS go to Google Benchmark.
 set -euo pipefail
 build=$(realpath "$1")
 flags=(--benchmark_counters_tabular=true "${@:2}")
@@ -28,7 +28,7 @@ measure_lttng() {
     lttng start $session
   } >/dev/null
   "$build/bin/lttng_bench" "${flags[@]}" || status=$?
-  # It warns if it discarded events.
+  # `lttng stop` warns if the session discarded events.
   lttng stop $session >/dev/null
   lttng destroy $session >/dev/null
   return $status

@@ -1,5 +1,5 @@
-// What --sample-cpu and --trace os add to LAMMPS. Plain runs alternate with
-// profiled ones, so that both meet the same machine.
+// Measures the overhead of --sample-cpu and --trace=os on LAMMPS. Plain and
+// profiled runs alternate, so that changes in the machine's speed affect both.
 #include <dlfcn.h>
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
@@ -10,7 +10,7 @@
 #include <fstream>
 
 #include "command.h"
-#include "trial.h"
+#include "recording.h"
 
 namespace gpuprof::bench {
 namespace {
@@ -33,8 +33,9 @@ double Median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
+// Times whole runs of `lmp`, with and without `gpuprof run FLAG`.
 void Lammps(benchmark::State& state, const char* flag) {
-  const Scratch folder;
+  const TempFolder folder;
   const std::string input = folder.path / "in.lj";
   std::ofstream(input) << kInput << "run 600\n";
   const std::vector<std::string> plain = {"lmp", "-in", input, "-log", "none"};
@@ -59,7 +60,7 @@ void Lammps(benchmark::State& state, const char* flag) {
   state.counters["x_cpu_time"] = Median(cpu_times);
 }
 
-// Debian's LAMMPS, in this process.
+// A LAMMPS simulation in this process, through Debian's liblammps.
 class Simulation {
  public:
   Simulation() {
@@ -77,7 +78,8 @@ class Simulation {
 
   [[nodiscard]] bool ok() const { return state_ != nullptr; }
 
-  // Twenty steps have one rebuild of the neighbour lists.
+  // Returns the seconds for twenty steps, which include one rebuild of the
+  // neighbour lists.
   [[nodiscard]] double TimeSteps() const {
     const auto start = std::chrono::steady_clock::now();
     run_(state_, "run 20 pre no post no");
@@ -91,8 +93,8 @@ class Simulation {
   void* state_ = nullptr;
 };
 
-// Interrupts this thread at 1 kHz and records nothing, which is the least that
-// any sampler costs. Returns its descriptor, or -1.
+// Opens a perf event that interrupts this thread at 1 kHz and records nothing,
+// which is the minimum cost of any sampler. Returns its file descriptor, or -1.
 int OpenBareTimer() {
   perf_event_attr timer = {};
   timer.size = sizeof(timer);
@@ -103,8 +105,9 @@ int OpenBareTimer() {
   return static_cast<int>(syscall(SYS_perf_event_open, &timer, 0, -1, -1, 0));
 }
 
-// A shared machine drifts by more between two whole runs than sampling costs.
-// So this alternates twice a second, and leaves out start() and stop().
+// A shared machine's speed varies more between two whole runs than sampling
+// costs. So this benchmark switches sampling on and off twice a second, and
+// excludes the time of start() and stop().
 void LammpsSteps(benchmark::State& state) {
   static const Simulation kSimulation;
   if (!kSimulation.ok()) return state.SkipWithError("found no liblammps.so.0");
@@ -114,10 +117,10 @@ void LammpsSteps(benchmark::State& state) {
   bool has_timer = true;
   int64_t samples = 0;
   for ([[maybe_unused]] auto turn : state) {
-    Trial trial(state);
-    trial.options.sample_cpu = trial.options.quiet = true;
+    Recording recording(state);
+    recording.options.sample_cpu = recording.options.quiet = true;
     plain += kSimulation.TimeSteps();
-    trial.Start();
+    recording.Start();
     sampled += kSimulation.TimeSteps();
     sampled += kSimulation.TimeSteps();
     stop();
@@ -127,7 +130,7 @@ void LammpsSteps(benchmark::State& state) {
     timed += kSimulation.TimeSteps();
     if (timer >= 0) close(timer);
     plain += kSimulation.TimeSteps();
-    samples += trial.Sum("samples", "self_samples");
+    samples += recording.Sum("samples", "self_samples");
   }
   state.counters["x_time"] = sampled / plain;
   if (has_timer) state.counters["x_bare_timer"] = timed / plain;

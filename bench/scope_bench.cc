@@ -1,5 +1,5 @@
-// What each macro costs the program's thread, through libgpuprof.so and with
-// the drain thread writing a file.
+// Measures what each macro costs the calling thread, through libgpuprof.so and
+// with the drain thread writing a file. floor.h explains the baseline.
 #include <algorithm>
 #include <barrier>
 #include <string>
@@ -7,18 +7,20 @@
 #include <vector>
 
 #include "floor.h"
-#include "trial.h"
+#include "recording.h"
 
 namespace gpuprof::bench {
 namespace {
 
+// Benchmarks `body` while recording, and checks that `report` counts every
+// event.
 template <typename Body>
 void WhileRecording(benchmark::State& state, const std::string& report,
                     Body body) {
-  Trial trial(state);
-  trial.Start();
+  Recording recording(state);
+  recording.Start();
   CompareWithFloor(state, body);
-  trial.Expect(report, state.iterations());
+  recording.ExpectCount(report, state.iterations());
 }
 
 constexpr auto kScope = [](int /*i*/) { GPUPROF_SCOPE("scope"); };
@@ -44,11 +46,11 @@ void ScopeNotRecording(benchmark::State& state) {
   CompareWithFloor(state, kScope);
 }
 
-// In the threads' own processor time, because on two cores the drain thread has
-// to displace one of them.
+// Measures thread CPU time and not wall-clock time, because on two cores the
+// drain thread has to preempt one of the two threads.
 void ScopeOnTwoThreads(benchmark::State& state) {
-  Trial trial(state);
-  trial.Start();
+  Recording recording(state);
+  recording.Start();
   const auto cpu_ns = [](auto time_batch) {
     const int64_t begin = common::NowNs(CLOCK_THREAD_CPUTIME_ID);
     time_batch();
@@ -73,16 +75,17 @@ void ScopeOnTwoThreads(benchmark::State& state) {
       scope_ns += ns;
     }
   }
-  trial.Expect("scopes", 2 * state.iterations());
+  recording.ExpectCount("scopes", 2 * state.iterations());
   state.counters["floor_ns"] =
       floor_ns / static_cast<double>(state.iterations());
   state.counters["ratio"] = scope_ns / floor_ns;
 }
 
-// Each is timed alone, so both tails include one reading of the counter.
+// Reports tail latencies. Each scope and each floor is timed individually, so
+// both include one extra read of the cycle counter.
 void ScopeTail(benchmark::State& state) {
-  Trial trial(state);
-  trial.Start();
+  Recording recording(state);
+  recording.Start();
   const auto ticks = [] { return common::ReadCycleCounter().value(); };
   std::vector<uint64_t> floors(state.max_iterations, 1);
   std::vector<uint64_t> scopes(state.max_iterations, 1);
@@ -99,13 +102,13 @@ void ScopeTail(benchmark::State& state) {
     time_each(&floors[done], [&](int /*i*/) { ticks(), ticks(); });
     state.SetIterationTime(time_each(&scopes[done], kScope) / 1e9);
   }
-  const double ns_a_tick = static_cast<double>(common::NowNs() - begin_ns) /
-                           static_cast<double>(ticks() - begin);
-  trial.Expect("scopes", state.iterations());
+  const double ns_per_tick = static_cast<double>(common::NowNs() - begin_ns) /
+                             static_cast<double>(ticks() - begin);
+  recording.ExpectCount("scopes", state.iterations());
   const auto tail_ns = [&](std::vector<uint64_t>& all, ptrdiff_t one_in) {
     const auto at = all.end() - std::ssize(all) / one_in;
     std::nth_element(all.begin(), at, all.end());
-    return static_cast<double>(*at) * ns_a_tick;
+    return static_cast<double>(*at) * ns_per_tick;
   };
   state.counters["p99.9_ns"] = tail_ns(scopes, 1000);
   state.counters["floor_p99.9_ns"] = tail_ns(floors, 1000);

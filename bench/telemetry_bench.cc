@@ -1,4 +1,5 @@
-// What sampling adds to a quiet recording, in percent of one core.
+// Measures the CPU time that telemetry sampling adds to an idle recording, in
+// percent of one core. run.sh runs it with the simulated NVML.
 #include <benchmark/benchmark.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@ namespace {
 
 using common::NowNs;
 
+// Returns the process's CPU use over 10 s of recording, after 1 s of warm-up.
 double PercentOfCore(const Options& options) {
   start(options);
   std::this_thread::sleep_for(std::chrono::seconds(1));

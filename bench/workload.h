@@ -1,5 +1,5 @@
-// The program whose trace size is measured: 10 outer scopes with 4 inner ones
-// each, all named differently.
+// The workload for measuring trace size and reading speed: it cycles through 10
+// outer scopes with 4 inner scopes each, with 50 distinct names in all.
 #ifndef GPUPROF_BENCH_WORKLOAD_H_
 #define GPUPROF_BENCH_WORKLOAD_H_
 
@@ -15,8 +15,8 @@ namespace gpuprof::bench {
 
 inline constexpr int kWorkloadNames = 50;
 
-// Each inner scope calls spend(ns), with a new random time from 0.2 to 50 us,
-// even on a logarithmic scale. `shuffled` draws each name at random too.
+// Records `scopes` scopes. Each inner scope calls spend(ns) with a log-uniform
+// random time from 0.2 to 50 us. With `shuffled`, the names are random too.
 template <typename Spend>
 void RunWorkload(int64_t scopes, bool shuffled, Spend spend) {
   std::array<std::string, kWorkloadNames> names;

@@ -1,5 +1,5 @@
-# Cross-compiles for 64-bit Arm, with Debian's compiler and the libraries that
-# `./dev arm` unpacks. Tests run under qemu-user.
+# Toolchain file for cross-compiling to 64-bit Arm, with Debian's compiler and the
+# libraries that `./dev arm` unpacks. Tests run under qemu-user.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)

@@ -1,5 +1,8 @@
-# Copies the libraries that `command` needs into `folder`, and their licences, where
-# Debian keeps them, into `licenses`. What every Linux has stays out.
+# Makes the wheel and the tar archive self-contained.
+#
+# Copies the shared libraries that the executable `command` needs into `folder`, except
+# for system libraries such as libc. On Debian it also copies their licences into
+# `licenses`.
 function(gpuprof_bundle_libraries command folder licenses)
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${command} RESOLVED_DEPENDENCIES_VAR libraries
        PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+|z)\\.so")

@@ -1,13 +1,15 @@
-# Finds CUPTI's headers, and sets gpuprof_cupti_includes if there are any. No
-# NVIDIA library is linked: they are loaded at run time.
+# Finds CUPTI's headers, and sets gpuprof_cupti_includes if it finds them. No NVIDIA
+# library is linked; gpuprof loads them at run time.
 
-# The include folders of NVIDIA's wheels for one CUDA version, if fetched.
+# Sets `out` to the include folders of the NVIDIA wheels that ./dev setup downloaded for
+# one CUDA version. It is empty if they were not downloaded.
 function(gpuprof_fetched_cupti_includes version out)
   file(GLOB folders ${GPUPROF_DEPS_DIR}/cupti-${version}/nvidia/*/include)
   set(${out} ${folders} PARENT_SCOPE)
 endfunction()
 
-# Those that pip has put beside a wheel's build, as pyproject.toml asks.
+# In a wheel build, the include folders of the NVIDIA packages that pyproject.toml lists
+# as build requirements.
 set(gpuprof_includes_from_pip "")
 if(SKBUILD)
   execute_process(
@@ -41,7 +43,8 @@ if(GPUPROF_WITH_CUPTI)
 endif()
 gpuprof_feature("GPU recording" gpuprof_cupti_includes "${why_off}")
 
-# Sets `out` if those include folders are new enough for hardware counters.
+# gpuprof_has_counters(OUT FOLDERS...) sets OUT to a true value if the CUPTI headers in
+# FOLDERS have the Range Profiler API, which hardware counters need.
 function(gpuprof_has_counters out)
   list(TRANSFORM ARGN APPEND /cupti_range_profiler.h OUTPUT_VARIABLE headers)
   file(GLOB found ${headers} "")
@@ -51,8 +54,9 @@ gpuprof_has_counters(gpuprof_have_counters ${gpuprof_cupti_includes})
 gpuprof_feature("Hardware counters" gpuprof_have_counters
   "found no CUPTI headers of CUDA 12.6 update 2 or later")
 
-# nvprof's files give a call as a number, which only CUPTI's headers explain.
-# This writes a line {IS_DRIVER, NUMBER, "NAME"}, for each.
+# nvprof's files identify an API call by its CUPTI callback id. This writes the table that
+# maps those ids to names: a line `{IS_DRIVER, ID, "NAME"},` for each id in CUPTI's
+# headers.
 function(gpuprof_write_call_names file)
   set(lines "")
   foreach(folder IN LISTS gpuprof_cupti_includes)

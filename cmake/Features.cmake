@@ -1,6 +1,7 @@
-# Collects what is on and what is off, for a list at the end of configuring.
+# Collects which optional features are on or off, and prints them after configuring.
 
-# `switch` names a variable.
+# Records the feature `what` as on if the variable named by `switch` is true. Otherwise
+# the list shows the reason `why_off`.
 function(gpuprof_feature what switch why_off)
   if(${switch})
     set(line "  on   ${what}")

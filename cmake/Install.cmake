@@ -1,10 +1,13 @@
+# Install rules: libraries, headers, the command, docs, and the files for find_package()
+# and pkg-config.
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gpuprof)
 install(TARGETS gpuprof gpuprof_mpi gpuprof_mpi_front EXPORT gpuprof
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/gpuprof TYPE INCLUDE)
-# A compiled module serves only its own compiler.
+# The Fortran source is installed too, because a .mod file works only with the compiler
+# that made it.
 install(FILES bindings/fortran/gpuprof.f90 DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/gpuprof)
 install(FILES proto/trace.proto proto/control.proto
         DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuprof)
@@ -15,18 +18,20 @@ write_basic_package_version_file(gpuprofConfigVersion.cmake
                                  COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/gpuprofConfigVersion.cmake DESTINATION ${package_dir})
 
-# Both use relative paths, so that an installation can be moved.
+# The pkg-config file, like the CMake package, uses relative paths, so that an
+# installation can be moved.
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/gpuprof.pc.in gpuprof.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/gpuprof.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
-# The folders are relative to the installed target. The wheel and the archive keep
-# their copies of other libraries in lib/gpuprof.
+# gpuprof_look_for_libraries_in(TARGET FOLDERS...) sets the installed target's RPATH.
+# FOLDERS are relative to the target. The wheel and the tar archive keep their copies of
+# other libraries in lib/gpuprof.
 function(gpuprof_look_for_libraries_in target)
   list(TRANSFORM ARGN PREPEND $ORIGIN/)
   set_target_properties(${target} PROPERTIES INSTALL_RPATH "${ARGN}")
-  # Unlike RUNPATH, an RPATH also serves the libraries that those libraries need.
+  # Unlike RUNPATH, RPATH also applies to indirect dependencies.
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
 endfunction()
 gpuprof_look_for_libraries_in(gpuprof gpuprof)
@@ -48,13 +53,14 @@ if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   install(DIRECTORY docs TYPE DOC)
 endif()
 
-# gpuprof_install_output(FOLDER FILE ARGUMENTS...) installs what the command prints.
+# gpuprof_install_output(FOLDER FILE ARGUMENTS...) runs the gpuprof command with
+# ARGUMENTS, and installs its output as FOLDER/FILE.
 function(gpuprof_install_output folder file)
-  set(made ${PROJECT_BINARY_DIR}/share/${file})
+  set(output ${PROJECT_BINARY_DIR}/share/${file})
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share)
-  add_custom_command(OUTPUT ${made} COMMAND gpuprof_cli ${ARGN} > ${made} DEPENDS gpuprof_cli)
-  add_custom_target(gpuprof_print_${file} ALL DEPENDS ${made})
-  install(FILES ${made} DESTINATION ${folder})
+  add_custom_command(OUTPUT ${output} COMMAND gpuprof_cli ${ARGN} > ${output} DEPENDS gpuprof_cli)
+  add_custom_target(gpuprof_print_${file} ALL DEPENDS ${output})
+  install(FILES ${output} DESTINATION ${folder})
 endfunction()
 
 if(GPUPROF_BUILD_CLI AND PROJECT_IS_TOP_LEVEL AND NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING)

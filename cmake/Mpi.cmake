@@ -1,5 +1,6 @@
-# Finds the mpi.h of Open MPI, of MPICH and of MPI 5's ABI, whose wrappers link none. Sets
-# gpuprof_mpi_abis, and MPI_CXX_FOUND for the default MPI.
+# Finds mpi.h for each supported ABI: Open MPI, MPICH and the standard ABI of MPI 5. The
+# wrappers are compiled once per header, and link no MPI library. Sets gpuprof_mpi_abis to
+# the ABIs found, and MPI_CXX_FOUND for the default MPI.
 set(gpuprof_mpi_abis "")
 set(folders "")
 if(GPUPROF_WITH_MPI)
@@ -10,7 +11,8 @@ if(GPUPROF_WITH_MPI)
   list(PREPEND folders ${MPI_CXX_INCLUDE_DIRS} ${MPI_CXX_COMPILER_INCLUDE_DIRS})
 endif()
 
-# gpuprof_find_mpi(ABI WHAT MACRO) takes the first mpi.h that defines MACRO.
+# gpuprof_find_mpi(ABI WHAT MACRO) searches `folders` for the first mpi.h that defines
+# MACRO, unless GPUPROF_<ABI>_INCLUDE_DIR is already set. WHAT is the name shown to users.
 macro(gpuprof_find_mpi abi what macro)
   string(TOUPPER GPUPROF_${abi}_INCLUDE_DIR variable)
   set(found "")
@@ -32,13 +34,13 @@ macro(gpuprof_find_mpi abi what macro)
     string(TOUPPER GPUPROF_HAVE_${abi} definition)
     list(APPEND gpuprof_source_definitions ${definition})
   endif()
-  gpuprof_feature("${what}" found "found no mpi.h of it; see ${variable}")
+  gpuprof_feature("${what}" found "found no mpi.h for it; set ${variable} to its folder")
 endmacro()
 
 gpuprof_find_mpi(openmpi "Open MPI" OPEN_MPI)
 gpuprof_find_mpi(mpich MPICH MPICH_NAME)
 
-# MPICH 5 ships the header of MPI 5's standard ABI under another name.
+# MPICH 5 ships the header of the standard ABI as mpi_abi.h, so it is copied to mpi.h.
 set(folders "")
 if(GPUPROF_WITH_MPI)
   find_path(GPUPROF_MPI_ABI_HEADER_DIR mpi_abi.h HINTS ${GPUPROF_DEPS_DIR}/mpi-abi/include)

@@ -1,5 +1,5 @@
-# Enables CUDA, for the samples, tests and benchmarks only, and sets
-# gpuprof_have_nvcc.
+# Enables the CUDA language if nvcc is found, and sets gpuprof_have_nvcc. Only the
+# samples, tests and benchmarks need it.
 set(gpuprof_have_nvcc OFF)
 set(why_off "GPUPROF_WITH_NVCC is off")
 if(GPUPROF_WITH_NVCC)
@@ -20,11 +20,11 @@ if(gpuprof_have_nvcc)
     set(CMAKE_CUDA_ARCHITECTURES all-major)
   endif()
   set(CMAKE_CUDA_STANDARD 17)
-  # So that the tests can put the simulated runtime in its place.
+  # A shared runtime lets the tests substitute the simulated one.
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
   enable_language(CUDA)
   if(GPUPROF_SANITIZE)
-    # Only the C++ compiler knows its sanitizer's runtime.
+    # Link with the C++ compiler, because nvcc does not know the sanitizer's runtime.
     set(CMAKE_CUDA_HOST_LINK_LAUNCHER ${CMAKE_CXX_COMPILER})
     string(REGEX REPLACE "^[^ ]+" ${CMAKE_CXX_COMPILER} CMAKE_CUDA_LINK_EXECUTABLE
            "${CMAKE_CUDA_LINK_EXECUTABLE}")

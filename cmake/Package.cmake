@@ -1,4 +1,4 @@
-# Has cpack make a Debian package, and an archive that runs wherever it is unpacked.
+# Configures cpack to make a Debian package and a relocatable tar archive.
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_CONTACT "The gpuprof project")
 set(CPACK_PACKAGE_VENDOR gpuprof)

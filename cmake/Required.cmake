@@ -1,7 +1,9 @@
-# Names all libraries that are missing at once, with Debian's packages for them.
+# Finds the required libraries. If any are missing, one error lists them all, with the
+# Debian packages that provide them.
 set(missing "")
 
-# gpuprof_require(FOUND WHAT PACKAGES), where FOUND names a variable.
+# gpuprof_require(FOUND WHAT PACKAGES) adds WHAT to `missing` unless the variable named by
+# FOUND is true.
 macro(gpuprof_require found what packages)
   if(NOT ${found})
     string(APPEND missing "\n  ${what} (apt install ${packages})")
@@ -11,7 +13,7 @@ endmacro()
 find_package(Threads REQUIRED)
 find_package(absl QUIET)
 gpuprof_require(absl_FOUND Abseil libabsl-dev)
-# Static where possible: the host program may export a zstd of another version.
+# Prefer the static zstd, because the profiled program may export another version of it.
 find_path(GPUPROF_ZSTD_INCLUDE_DIR zstd.h)
 find_library(GPUPROF_ZSTD_LIBRARY NAMES libzstd.a zstd)
 gpuprof_require(GPUPROF_ZSTD_INCLUDE_DIR "zstd's header" libzstd-dev)
@@ -40,5 +42,5 @@ if(GPUPROF_BUILD_PYTHON)
 endif()
 
 if(missing)
-  message(FATAL_ERROR "gpuprof needs these, and they were not found:${missing}")
+  message(FATAL_ERROR "These required dependencies were not found:${missing}")
 endif()

@@ -1,5 +1,6 @@
-# Finds the headers of NVTX, OMPT, OpenACC, OpenCL and NVML. Nothing of them is
-# linked. Sets gpuprof_source_files, _includes and _definitions.
+# Chooses which sources of records (lib/record/sources) to build, by finding the headers
+# of NVTX, OMPT, OpenACC, OpenCL and NVML. None of their libraries is linked. Sets
+# gpuprof_source_files, gpuprof_source_includes and gpuprof_source_definitions.
 set(gpuprof_source_files absent.cc mpi/mpi_source.cc openmp/gnu_runtime.cc
     os/os_source.cc stacks/code_map.cc stacks/call_frame_info.cc stacks/memory.cc
     stacks/perf_event.cc stacks/sample_source.cc stacks/snapshots.cc stacks/thread_timers.cc
@@ -7,7 +8,9 @@ set(gpuprof_source_files absent.cc mpi/mpi_source.cc openmp/gnu_runtime.cc
 set(gpuprof_source_includes "")
 set(gpuprof_source_definitions "")
 
-# gpuprof_source(NAME WHAT FOLDER WHY_OFF FILES...) adds the files if FOLDER is set.
+# gpuprof_source(NAME WHAT FOLDER WHY_OFF FILES...) adds FILES and defines
+# GPUPROF_HAVE_<NAME> if the variable named by FOLDER holds an include folder. WHAT and
+# WHY_OFF are for the list of features.
 macro(gpuprof_source name what folder why_off)
   if(${folder})
     list(APPEND gpuprof_source_files ${ARGN})
@@ -17,7 +20,9 @@ macro(gpuprof_source name what folder why_off)
   gpuprof_feature("${what}" ${folder} "${why_off}")
 endmacro()
 
-# Such headers lie among one compiler's own, which would break another compiler.
+# gpuprof_copy_headers(FOLDER OUT HEADERS...) copies headers into the build tree, and sets
+# OUT to their new folder. The originals are among one compiler's built-in headers, and
+# putting that folder on the include path would break another compiler.
 function(gpuprof_copy_headers folder out)
   set(copies "")
   if(folder)
@@ -39,8 +44,8 @@ gpuprof_source(NVTX NVTX GPUPROF_NVTX_INCLUDE_DIR
 set(payloads "")
 set(header ${GPUPROF_NVTX_INCLUDE_DIR}/nvtx3/nvToolsExtPayload.h)
 if(EXISTS ${header})
-  file(STRINGS ${header} known REGEX "define NVTX_EXT_PAYLOAD_COMPATID +0x010[34]")
-  if(known)
+  file(STRINGS ${header} compatible REGEX "define NVTX_EXT_PAYLOAD_COMPATID +0x010[34]")
+  if(compatible)
     set(payloads ${GPUPROF_NVTX_INCLUDE_DIR})
   endif()
 endif()
@@ -48,17 +53,18 @@ gpuprof_source(NVTX_PAYLOADS "NCCL, and other NVTX payloads" payloads
   "found no nvtx3/nvToolsExtPayload.h of layout 1.3 or 1.4, which ./dev setup fetches"
   nvtx/nccl.cc nvtx/payloads.cc)
 
-file(GLOB of_clang /usr/lib/llvm-*/lib/clang/*/include)
-list(TRANSFORM gpuprof_cupti_includes APPEND /Openmp OUTPUT_VARIABLE of_cupti)
-find_path(GPUPROF_OMPT_INCLUDE_DIR omp-tools.h HINTS ${of_cupti} PATHS ${of_clang})
+file(GLOB clang_includes /usr/lib/llvm-*/lib/clang/*/include)
+list(TRANSFORM gpuprof_cupti_includes APPEND /Openmp OUTPUT_VARIABLE cupti_openmp_includes)
+find_path(GPUPROF_OMPT_INCLUDE_DIR omp-tools.h HINTS ${cupti_openmp_includes}
+          PATHS ${clang_includes})
 gpuprof_copy_headers("${GPUPROF_OMPT_INCLUDE_DIR}" copies omp-tools.h)
 gpuprof_source(OPENMP OpenMP copies
   "found no omp-tools.h, which comes with CUPTI and with LLVM's libomp"
   openmp/regions.cc openmp/tool.cc)
 
-file(GLOB of_gcc /usr/lib/gcc/*/*/include)
+file(GLOB gcc_includes /usr/lib/gcc/*/*/include)
 find_path(GPUPROF_OPENACC_INCLUDE_DIR acc_prof.h
-          HINTS ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES} PATHS ${of_gcc})
+          HINTS ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES} PATHS ${gcc_includes})
 gpuprof_copy_headers("${GPUPROF_OPENACC_INCLUDE_DIR}" copies acc_prof.h openacc.h)
 gpuprof_source(OPENACC OpenACC copies
   "found no acc_prof.h, which comes with GCC" openacc/tool.cc)
@@ -66,7 +72,7 @@ gpuprof_source(OPENACC OpenACC copies
 find_path(GPUPROF_OPENCL_INCLUDE_DIR CL/cl_layer.h)
 gpuprof_source(OPENCL OpenCL GPUPROF_OPENCL_INCLUDE_DIR "found no CL/cl_layer.h"
   opencl/commands.cc opencl/contexts.cc opencl/layer.cc opencl/log.cc opencl/memory.cc
-  opencl/objects.cc opencl/opencl_source.cc opencl/queues.cc)
+  opencl/registry.cc opencl/opencl_source.cc opencl/queues.cc)
 
 file(GLOB fetched ${GPUPROF_DEPS_DIR}/nvml/nvidia/*/include)
 find_path(GPUPROF_NVML_INCLUDE_DIR nvml.h

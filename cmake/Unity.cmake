@@ -1,5 +1,8 @@
-# Most of a small file's compile time goes to the headers that its neighbours use
-# too. The files of a folder must therefore not give two things one name.
+# Unity builds and precompiled headers.
+#
+# Most of a small file's compile time goes to headers that its neighbours include too, so
+# the files of each folder are compiled as one translation unit. Two files of a folder
+# must therefore not define the same name, even in an anonymous namespace.
 option(GPUPROF_UNITY "Compile a target's files folder by folder, which is faster" ON)
 
 option(GPUPROF_PRECOMPILE_HEADERS "Precompile other libraries' headers, for faster rebuilds" OFF)
@@ -11,6 +14,7 @@ set(gpuprof_common_headers
 list(TRANSFORM gpuprof_common_headers REPLACE .+ "<\\0>")
 set(gpuprof_common_headers ${gpuprof_common_headers} CACHE INTERNAL "")
 
+# Applies GPUPROF_UNITY and GPUPROF_PRECOMPILE_HEADERS to a target.
 function(gpuprof_compile_by_folder target)
   if(GPUPROF_PRECOMPILE_HEADERS)
     target_precompile_headers(${target} PRIVATE ${gpuprof_common_headers})
@@ -19,7 +23,8 @@ function(gpuprof_compile_by_folder target)
     return()
   endif()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  # GCC takes every included file for a header.
+  # GCC treats the included .cc files as headers, and so warns about their use of types
+  # from anonymous namespaces.
   target_compile_options(${target} PRIVATE
                          $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
   get_target_property(sources ${target} SOURCES)
@@ -27,7 +32,8 @@ function(gpuprof_compile_by_folder target)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME folder)
     if(NOT folder STREQUAL "generated")
-      # Clang's analyzer looks into included files only where it finds this word.
+      # Clang's static analyzer checks included .cc files only if the including file's
+      # name contains "UnifiedSource".
       set_property(SOURCE ${source} PROPERTY UNITY_GROUP UnifiedSource_${folder})
     endif()
   endforeach()

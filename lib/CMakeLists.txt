@@ -33,7 +33,7 @@ endfunction()
 gpuprof_part(format common/format/*.cc USES ${GPUPROF_ZSTD_LIBRARY} Threads::Threads)
 target_include_directories(gpuprof_format SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_DIR})
 gpuprof_part(common common/clock/*.cc common/identity/*.cc common/options/*.cc
-  common/os/*.cc common/trace_files/*.cc USES gpuprof_format)
+  common/os/*.cc common/trace_files/*.cc USES gpuprof_format absl::time)
 if(gpuprof_have_nvml)
   gpuprof_part(telemetry common/telemetry/*.cc EXCEPT no_nvml)
   target_include_directories(gpuprof_telemetry SYSTEM PRIVATE ${GPUPROF_NVML_INCLUDE_DIR})
@@ -82,8 +82,8 @@ gpuprof_compile_by_folder(gpuprof_session)
 
 # The same wrappers, once for each MPI.
 foreach(abi IN LISTS gpuprof_mpi_abis)
-  set(sources collectives communicator communicator_calls completions library lifetime
-              messages requests window_calls wrappers)
+  set(sources collectives communicator communicator_calls completions init_finalize library
+              point_to_point requests window_calls wrappers)
   list(TRANSFORM sources REPLACE .+ record/sources/mpi/\\0.cc)
   gpuprof_part(${abi} ${sources} USES gpuprof_recorder)
   string(TOUPPER GPUPROF_${abi}_INCLUDE_DIR folder)
@@ -100,7 +100,7 @@ function(gpuprof_library name)
   set(cupti no_cupti.cc)
   if(ARGN)
     set(cupti activity_source.cc api.cc attach.cc buffer_reader.cc call_stacks.cc callbacks.cc
-              cupti_clock.cc record_decoder.cc record_layout.cc results.cc shared_state.cc
+              cupti_clock.cc record_decoder.cc record_layout.cc error_messages.cc shared_state.cc
               subscriber.cc subscription.cc unified_memory.cc)
     gpuprof_has_counters(has_counters ${ARGN})
     file(GLOB counters CONFIGURE_DEPENDS RELATIVE ${lib}/record/sources/cupti
@@ -191,7 +191,7 @@ find_path(GPUPROF_DW_INCLUDE_DIR elfutils/libdwelf.h REQUIRED)
 find_library(GPUPROF_DW_LIBRARY dw REQUIRED)
 find_library(GPUPROF_ELF_LIBRARY elf REQUIRED)
 gpuprof_part(reader reader/*.cc USES gpuprof_format gpuprof_proto SQLite::SQLite3 ZLIB::ZLIB
-  ${GPUPROF_IBERTY_LIBRARY} ${GPUPROF_DW_LIBRARY} ${GPUPROF_ELF_LIBRARY})
+  absl::time ${GPUPROF_IBERTY_LIBRARY} ${GPUPROF_DW_LIBRARY} ${GPUPROF_ELF_LIBRARY})
 target_include_directories(gpuprof_reader SYSTEM PRIVATE
   ${GPUPROF_ZSTD_INCLUDE_DIR} ${GPUPROF_IBERTY_INCLUDE_DIR} ${GPUPROF_DW_INCLUDE_DIR})
 
@@ -235,7 +235,7 @@ if(gpuprof_fuzzing)
 endif()
 if(gpuprof_have_counters)
   set(sources record/sources/cupti/counters/counter_api.cc
-      record/sources/cupti/counters/metric_plan.cc record/sources/cupti/results.cc
+      record/sources/cupti/counters/metric_plan.cc record/sources/cupti/error_messages.cc
       EXCEPT no_chip_metrics)
 else()
   set(sources EXCEPT chip_metrics)
@@ -257,7 +257,7 @@ gpuprof_part(monitor tools/monitor/*.cc EXCEPT ${unused}
 gpuprof_feature("Metrics for Prometheus" prometheus "found no prometheus-cpp")
 
 add_library(gpuprof_preload MODULE
-  record/preload/exit_hooks.c record/preload/hooks.c record/preload/signal_masks.c record/preload/nvtx_start.c
+  record/preload/exit_hooks.c record/preload/hooks.c record/preload/signal_masks.c record/preload/nvtx_init.c
   record/preload/own_stack.c record/preload/signals.c)
 gpuprof_plain_c(gpuprof_preload)
 
@@ -269,9 +269,9 @@ target_link_libraries(gpuprof_os PRIVATE Threads::Threads)
 gpuprof_part(run tools/run/*.cc USES gpuprof gpuprof_common ${CMAKE_DL_LIBS})
 
 # The files that gpuprof and gpuprof-mpi share.
-set(shared choices commands common completion job_options stats)
+set(shared commands completion flags job_options print stats)
 list(TRANSFORM shared REPLACE .+ ${CMAKE_CURRENT_SOURCE_DIR}/tools/cli/\\0.cc)
-gpuprof_part(stats_command ${shared} USES gpuprof_output CLI11::CLI11 absl::time)
+gpuprof_part(stats_command ${shared} USES gpuprof_output gpuprof_common CLI11::CLI11)
 file(GLOB sources CONFIGURE_DEPENDS tools/cli/*.cc)
 list(REMOVE_ITEM sources ${shared})
 add_executable(gpuprof_cli ${sources})

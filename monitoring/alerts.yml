@@ -1,4 +1,4 @@
-# Prometheus's rules for what `gpuprof monitor --listen` serves.
+# Prometheus alerting rules for the metrics that `gpuprof monitor --listen` serves.
 groups:
   - name: gpuprof
     rules:
@@ -28,7 +28,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "GPU {{ $labels.gpu }} is slowed by heat"
+          summary: "GPU {{ $labels.gpu }} is thermally throttled"
       - alert: GpuHot
         expr: gpuprof_gpu_temperature_celsius > 85
         for: 5m
@@ -40,15 +40,15 @@ groups:
         for: 30m
         labels: {severity: info}
         annotations:
-          summary: "GPU {{ $labels.gpu }} has memory in use, and no work"
+          summary: "GPU {{ $labels.gpu }} has memory allocated but is idle"
       - alert: GpuprofDropsEvents
         expr: increase(gpuprof_dropped_events_total[10m]) > 0
         labels: {severity: info}
         annotations:
-          summary: "{{ $labels.program }} drops {{ $labels.kind }}"
+          summary: "{{ $labels.program }} is dropping events of kind {{ $labels.kind }}"
       - alert: GpuprofMonitorStuck
         expr: time() - gpuprof_sampled_timestamp_seconds > 300
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "gpuprof monitor takes no samples; the driver may hang"
+          summary: "gpuprof monitor has stopped sampling; the GPU driver may be hung"

@@ -1,4 +1,4 @@
-# In a project of your own, find_package(gpuprof REQUIRED) comes first.
+# Sample programs. In a project of your own, call find_package(gpuprof REQUIRED) first.
 set(CMAKE_CXX_STANDARD 17)
 
 find_package(Threads REQUIRED)

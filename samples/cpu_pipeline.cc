@@ -26,11 +26,12 @@ constexpr size_t kBatchSize = 20000;
 struct Batch {
   std::vector<float> values;
   float median = 0;
-  // Travels with the batch, and so times its way through all three stages.
+  // A range can move between threads, so this one times the batch through all
+  // three stages.
   gpuprof::Range in_flight;
 };
 
-// A bounded queue. An empty item tells its taker to finish.
+// A bounded queue between two stages. An empty item makes its consumer finish.
 class Channel {
  public:
   void Put(std::optional<Batch> item) {

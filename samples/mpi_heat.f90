@@ -1,4 +1,5 @@
-! Heat spreads along a rod, of which each rank has a piece.
+! Simulates heat diffusion along a rod, with one segment per rank, to show
+! gpuprof's Fortran module with MPI.
 !
 !   mpirun -n 4 ./mpi_heat && gpuprof stats heat.gpuprof
 program mpi_heat
@@ -38,7 +39,7 @@ program mpi_heat
 
 contains
 
-  ! The rod is a ring, so no heat is lost.
+  ! Exchanges the halo cells. The boundaries are periodic, so no heat is lost.
   subroutine exchange_ends()
     type(gpuprof_scope) :: scope
     integer :: left, right

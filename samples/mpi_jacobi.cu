@@ -1,6 +1,6 @@
 // Solves Laplace's equation on a plate with one hot edge, by Jacobi iteration.
-// Each rank has a band of rows on its GPU, and swaps its outer rows with its
-// neighbours through the host, so any MPI will do.
+// Each rank has a band of rows on its GPU. Halo rows are exchanged through host
+// memory, so MPI need not be CUDA-aware.
 //
 //   mpirun -n 4 ./mpi_jacobi && gpuprof stats jacobi-traces
 #include <mpi.h>
@@ -13,7 +13,7 @@
 #include "cuda_check.h"
 
 constexpr int kWidth = 1024;
-constexpr int kRows = 256;  // Of one rank, besides a halo row on either side.
+constexpr int kRows = 256;  // Per rank, not counting the two halo rows.
 constexpr int kIterations = 100;
 constexpr int kCheckEvery = 10;
 constexpr int kThreads = 256;
@@ -32,7 +32,8 @@ static __global__ void Relax(const float* grid, float* next) {
       (grid[i - 1] + grid[i + 1] + grid[i - kWidth] + grid[i + kWidth]) / 4;
 }
 
-// One thread for each column.
+// Adds the squared differences between the grids to `sum`, with one thread per
+// column.
 static __global__ void SumSquaredChange(const float* grid, const float* next,
                                         float* sum) {
   const unsigned x = blockIdx.x * blockDim.x + threadIdx.x;
@@ -46,13 +47,14 @@ static __global__ void SumSquaredChange(const float* grid, const float* next,
 
 namespace {
 
+// One rank's part of the plate.
 struct Band {
-  int above = MPI_PROC_NULL;
+  int above = MPI_PROC_NULL;  // The neighbouring ranks.
   int below = MPI_PROC_NULL;
   float* grid = nullptr;
   float* next = nullptr;
   float* sum = nullptr;
-  float* outgoing = nullptr;  // Pinned, as is the next.
+  float* outgoing = nullptr;  // Pinned host memory for one row each way.
   float* incoming = nullptr;
 };
 

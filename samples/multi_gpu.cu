@@ -1,6 +1,6 @@
-// Data-parallel gradient descent on all GPUs. Each has a stream for computing
-// and one for copying, and passes its gradient to its neighbour by a peer copy.
-// With one GPU it plays both parts.
+// Data-parallel gradient descent on all GPUs. Each GPU has a compute stream and
+// a copy stream, and sends its gradient to its neighbour with a peer copy. On a
+// machine with one GPU, two replicas share it.
 //
 //   ./multi_gpu && gpuprof stats multi_gpu.*.gpuprof
 #include <algorithm>
@@ -27,7 +27,7 @@ static __global__ void Predict(const float* weights, const float* inputs,
   outputs[Index()] = weights[Index()] * inputs[Index()];
 }
 
-// Of the squared distance of the output from twice the input.
+// The gradient of the loss (output - 2 input)^2 / 2 with respect to the weight.
 static __global__ void Gradient(const float* inputs, const float* outputs,
                                 float* gradient) {
   gradient[Index()] =
@@ -41,6 +41,7 @@ static __global__ void Descend(const float* own, const float* received,
 
 namespace {
 
+// One copy of the model, with its streams, events and device arrays.
 struct Replica {
   int device = 0;
   cudaStream_t compute = nullptr;

@@ -1,5 +1,6 @@
 // Blurs a series of images on an OpenCL device. The host prepares each image
-// only after the last is done, so the device stands idle, and gpuprof says why.
+// only after the previous one is done, so the device is often idle, and gpuprof
+// shows why.
 //
 //   gpuprof run -- ./opencl_blur
 #define CL_TARGET_OPENCL_VERSION 120
@@ -90,10 +91,10 @@ Device SetUp() {
 
 void Prepare(int number, std::vector<float>& image) {
   GPUPROF_SCOPE("prepare image");
-  for (size_t place = 0; place < image.size(); ++place) {
-    const size_t row = place / kSide;
-    const double radius = std::hypot(place % kSide, row);
-    image[place] =
+  for (size_t pixel = 0; pixel < image.size(); ++pixel) {
+    const size_t row = pixel / kSide;
+    const double radius = std::hypot(pixel % kSide, row);
+    image[pixel] =
         static_cast<float>(std::pow(std::sin(radius / (number + 5)), 2) *
                                std::exp(-radius / 2000) +
                            std::cos(std::sqrt(radius)) / 10);

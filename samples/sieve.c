@@ -1,4 +1,4 @@
-/* Counts primes a segment at a time, in C99. */
+/* Counts primes with a segmented sieve, to show gpuprof's C API in C99. */
 #include <gpuprof/gpuprof.h>
 #include <stdio.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-"""Trains a small network, on a GPU if there is one, and alone or under torchrun.
+"""Trains a small network under gpuprof, on a GPU if there is one, alone or with torchrun.
 
 python torch_training.py --load-ms 5 && gpuprof advise training.gpuprof
 """
@@ -18,6 +18,8 @@ BATCH = 8
 
 
 class Noise(Dataset[tuple[torch.Tensor, int]]):
+    """Random images, each of which takes `load_ms` milliseconds to load."""
+
     def __init__(self, size: int, load_ms: float) -> None:
         self.size = size
         self.load_ms = load_ms

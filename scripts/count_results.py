@@ -1,6 +1,7 @@
-"""count_results.py FOLDER: totals a test run, and lists why tests were skipped.
+"""count_results.py FOLDER: totals the JUnit reports of a test run, with skip reasons.
 
-CTest counts a pytest file as one test, so the file's own JUnit report replaces it.
+CTest counts a pytest file as one test, so pytest's own report for that file is counted
+instead.
 """
 
 import re
@@ -11,7 +12,7 @@ from xml.etree import ElementTree
 
 
 def skip_reason(case: ElementTree.Element, skipped: ElementTree.Element) -> str:
-    """GoogleTest prints its reason; pytest puts it in the report."""
+    """GoogleTest prints the reason to stdout; pytest stores it in the report."""
     printed = re.search(r": Skipped\n(.+)", case.findtext("system-out", ""))
     return printed[1] if printed else skipped.get("message", "no reason given")
 

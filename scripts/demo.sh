@@ -1,25 +1,26 @@
 #!/usr/bin/env bash
-# demo.sh BUILD OUT: profiles a sample on the best device at hand, and leaves the
-# trace and its page in the folder OUT.
+# demo.sh BUILD OUT: profiles a sample on an NVIDIA GPU, or else on an OpenCL device, and
+# writes the trace and its HTML report into the folder OUT.
 set -euo pipefail
 bin=$1/bin
 trace=$2/demo.gpuprof
 page=$2/demo.html
 
+# Prints a command, and then runs it.
 show() {
   printf '\n$ %s\n' "$*"
   "$@"
 }
 
 if ! grep -q '^GPU ' <<<"$(nvidia-smi -L 2>/dev/null)"; then
-  lacking="There is no NVIDIA GPU here"
+  fallback_reason="There is no NVIDIA GPU here"
 elif [[ ! -x $bin/multi_gpu ]]; then
-  lacking="There is an NVIDIA GPU here but no nvcc"
+  fallback_reason="There is an NVIDIA GPU here but no nvcc"
 fi
 
-if [[ -v lacking ]]; then
-  printf '\n%s, so the demo runs on an OpenCL device.\n' "$lacking"
-  echo "With PoCL that device is the CPU. Its work is real, and so are the times."
+if [[ -v fallback_reason ]]; then
+  printf '\n%s, so the demo runs on an OpenCL device.\n' "$fallback_reason"
+  echo "With PoCL that device is the CPU. The kernels really run, and the times are measured."
   sample=(--trace opencl -- "$bin/opencl_blur")
 else
   sample=(-- "$bin/multi_gpu")

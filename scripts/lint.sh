@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# lint.sh check [FILES]: fails on any finding. FILES limits the slow clang-tidy.
-# lint.sh format: rewrites the sources.
+# lint.sh check [FILES]: fails on any finding. FILES limits clang-tidy, which is slow.
+# lint.sh format: reformats the sources in place.
 # Run it through ./dev, which installs the tools and builds first.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+# Lists the existing files, tracked or new, that match the given patterns.
 sources() {
   git ls-files --cached --others --exclude-standard -- "$@" | while read -r file; do
     if [[ -e $file ]]; then echo "$file"; fi
@@ -22,7 +23,7 @@ ruff=.deps/venv/bin/ruff
 case ${1:-} in
   check)
     clang-format-14 --dry-run --Werror "${compiled[@]}" "${headers[@]}" "${pages[@]}"
-    # Only Debian's own Node.js looks in these by itself.
+    # Only Debian's own Node.js searches these folders by default.
     NODE_PATH=/usr/share/nodejs:/usr/share/node_modules:/usr/lib/nodejs eslint -f unix "${pages[@]}"
     $ruff format --check
     $ruff check

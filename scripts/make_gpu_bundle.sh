@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# make_gpu_bundle.sh BUILD OUT [PYTHON...]: gathers the GPU checks into a folder that
-# runs on a machine with nothing but a driver, Python and a CUPTI. The Python module
-# is there for the build's Python, and is compiled again for each PYTHON.
+# make_gpu_bundle.sh BUILD OUT [PYTHON...]: copies the GPU checks (tests/gpu/bundle) and
+# their binaries into the folder OUT, which needs only a driver, Python and CUPTI to run.
+# It includes the Python module of the build, and compiles another for each PYTHON.
 set -euo pipefail
 source=$(dirname "$(readlink -f "$0")")/..
 build=$(realpath "$1")
@@ -45,9 +45,9 @@ for python in "${@:3}"; do
 done
 
 strip --strip-unneeded "$package"/bin/* "$package"/lib/libgpuprof* "$package"/_core.*.so
-# The copies must not lead back to the build.
+# Replace the RPATHs, so that the copies load nothing from the build folder.
 for file in "$package"/bin/* "$package"/lib/libgpuprof* "$package"/_core.*.so; do
-  # shellcheck disable=SC2016 # The loader expands it.
+  # shellcheck disable=SC2016 # The dynamic loader expands $ORIGIN.
   patchelf --set-rpath '$ORIGIN/lib:$ORIGIN/../lib' "$file"
 done
 

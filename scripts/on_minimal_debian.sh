@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# on_minimal_debian.sh FOLDER: makes a minimal Debian 12 there, and runs
-# `./dev demo` and `./dev test` of the last commit in it. It needs root.
+# on_minimal_debian.sh FOLDER: checks that ./dev installs everything that it needs. It
+# installs a minimal Debian 12 into FOLDER, and in a chroot there runs `./dev demo` and
+# `./dev test` on the last commit. It must run as root.
 set -euo pipefail
 root=$(realpath -m "${1:?give a folder for the new system}")
 cd "$(dirname "$0")/.."
@@ -16,7 +17,7 @@ git init -q "$root/gpuprof"
 git -C "$root/gpuprof" fetch -q "$PWD" HEAD
 git -C "$root/gpuprof" reset -q --hard FETCH_HEAD
 
-# The mounts end with the command.
+# The private mount namespace removes the mounts when the command ends.
 # shellcheck disable=SC2016
 unshare --mount bash -ec '
   for folder in dev proc sys; do mount --rbind /$folder "$0/$folder"; done

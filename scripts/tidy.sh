@@ -1,20 +1,23 @@
 #!/usr/bin/env bash
 # tidy.sh --together|--apart FILES: runs clang-tidy with the flags of build/dev.
-# Together, files are read folder by folder as the build does, which is several
-# times faster. Only apart does clang-tidy see an unused `using`.
+#
+# --together checks each folder as one unity translation unit, as the build compiles it,
+# which is several times faster. --apart checks each file separately, which is the only
+# way for clang-tidy to find an unused `using`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-built=build/dev/compile_commands.json
+build_commands=build/dev/compile_commands.json
 
-# Prints "UNIT FILE" for each file that the build compiles as part of a unit.
+# Prints "UNIT<tab>FILE" for each file that the build includes in a unity unit.
 list_members() {
-  jq -r '.[].file | select(contains("/Unity/"))' $built |
+  jq -r '.[].file | select(contains("/Unity/"))' $build_commands |
     xargs -r -d '\n' grep -H '^#include' | sed -E 's/:#include "(.*)"$/\t\1/'
 }
 
-# Writes the build's commands as clang understands them, for each unit and file.
-# GCC 12's standard library uses what it deprecates, and clang reports that.
-# At its default depth the analyzer spends minutes inside GoogleTest's macros.
+# Prints a compilation database for Clang, with an entry for each unit and each file in
+# it. Deprecation warnings are off, because GCC 12's standard library triggers them
+# itself. The analyzer's node limit is lowered, because by default it spends minutes
+# inside GoogleTest's macros.
 translate_commands() {
   local toolkit
   toolkit=$(sed -n 's/^CUDAToolkit_BIN_DIR:PATH=//p' build/dev/CMakeCache.txt)/..
@@ -31,10 +34,11 @@ translate_commands() {
         .command |= gsub(" -(mtls-dialect=gnu2|Wno-(maybe-uninitialized|restrict|subobject-linkage)|Werror)"; "")
       end
       | .command += " -Wno-deprecated-declarations"
-      | .command += " -Xclang -analyzer-config -Xclang max-nodes=10000")' $built
+      | .command += " -Xclang -analyzer-config -Xclang max-nodes=10000")' $build_commands
 }
 
-# tidy FILE_OR_UNIT A_FILE_OF_IT
+# tidy FILE_OR_UNIT MEMBER: checks a file or a unit, unless it has passed before. MEMBER
+# is the file itself or a file of the unit, and selects the folder's .clang-tidy.
 tidy() {
   local options=() config=${2%/*}/.clang-tidy
   if [[ $1 != "$2" ]]; then
@@ -47,7 +51,7 @@ tidy() {
   clang-tidy-22 --quiet -p build/lint "${options[@]}" "$1" && touch "$passed"
 }
 
-# fingerprint FILE_OR_UNIT CONFIG: a hash of all that clang-tidy's findings depend on.
+# fingerprint FILE_OR_UNIT CONFIG: prints a hash of all inputs of clang-tidy's findings.
 fingerprint() {
   local command
   command=$(jq -r --arg file "$(realpath "$1")" 'map(select(.file == $file))[0].command // ""' \
@@ -56,7 +60,8 @@ fingerprint() {
     clang-tidy-22 --version
     cat .clang-tidy scripts/tidy.sh "$2" 2>/dev/null
     echo "$command"
-    # This inlines the headers, and keeps their comments and macros.
+    # -frewrite-includes inlines the headers, and keeps their comments and macros. If it
+    # fails, the current time makes the hash unique, so the file is always checked.
     if [[ -z $command ]] || ! (cd build/dev && eval "clang-22 -w -E -frewrite-includes $command"); then
       date +%s%N
     fi
@@ -78,13 +83,14 @@ if [[ $1 == --together ]]; then
   done <build/lint/members
 fi
 for file in "${@:2}"; do
-  # Any other file borrows its neighbour's flags.
+  # CUDA and GPU test files can be checked only if the build compiles them. For any other
+  # file without an entry, clang-tidy infers the flags from a neighbouring file.
   if [[ $file != *.cu && $file != tests/gpu/* && $file != tests/sim/runtime_api.cc &&
     $file != bench/nvtx_bench.cc ]] ||
     grep -qF "/$file\"" build/lint/compile_commands.json; then
     work[${unit_of[$file]:-$file}]=$file
   else
-    echo "Not linted, for want of nvcc or MPI: $file"
+    echo "Not linted, because the build found no nvcc or no MPI: $file"
   fi
 done
 for unit in "${!work[@]}"; do printf '%s\0' "$unit" "${work[$unit]}"; done |

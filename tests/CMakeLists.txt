@@ -1,21 +1,25 @@
+# Builds all tests and registers them with CTest. docs/testing.md describes the folders,
+# the labels and the simulator.
 find_package(GTest REQUIRED)
 include(GoogleTest)
 include(Labels.cmake)
 
-add_library(built_job STATIC support/built_job.cc)
-target_include_directories(built_job PUBLIC .)
-target_link_libraries(built_job PUBLIC gpuprof_format)
+add_library(synthetic_job STATIC support/synthetic_job.cc)
+target_include_directories(synthetic_job PUBLIC .)
+target_link_libraries(synthetic_job PUBLIC gpuprof_format)
 add_library(test_support STATIC support/process.cc support/read_back.cc)
 gpuprof_compile_by_folder(test_support)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC gpuprof_analysis GTest::gmock GTest::gtest_main)
 
-# CTest runs each test in a process of its own, which those of the SDK rely on.
+# CTest runs each GoogleTest test in its own process. The sdk tests rely on that.
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cc)
 add_executable(unit_test ${sources})
 target_link_libraries(unit_test PRIVATE
-  test_support built_job gpuprof_output gpuprof_telemetry gpuprof_cupti_support)
+  test_support synthetic_job gpuprof_output gpuprof_telemetry gpuprof_cupti_support)
 target_include_directories(unit_test SYSTEM PRIVATE ${gpuprof_cupti_includes})
+target_compile_definitions(unit_test PRIVATE
+  GPUPROF_RELEASED_TRACES="${CMAKE_CURRENT_SOURCE_DIR}/released/0.1")
 gpuprof_compile_by_folder(unit_test)
 gpuprof_add_gtests(unit_test unit)
 
@@ -25,22 +29,24 @@ target_link_libraries(sdk_test PRIVATE gpuprof test_support ${CMAKE_DL_LIBS})
 target_include_directories(sdk_test SYSTEM PRIVATE ${GPUPROF_NVTX_INCLUDE_DIR})
 gpuprof_compile_by_folder(sdk_test)
 gpuprof_add_gtests(sdk_test sdk
-  SLOW Queues.BlockingLosesNothing Queues.KeptPlusDroppedIsWhatWasEmitted
-       Events.AFloodOfNames* Rotation.ThePartsAddUp* RandomPrograms.LoseOnly*
+  SLOW Queues.BlockingLosesNothing Queues.KeptPlusDroppedEqualsEmitted
+       Events.TooManyDynamicNames* Rotation.ThePartsAddUp* RandomPrograms.LoseOnly*
   TIMED *AScopeAgreesWithTheSystemClock*)
 
-# What the presets tsan and arm build.
+# The target that the presets tsan and arm build.
 add_custom_target(recorder_tests)
 add_dependencies(recorder_tests sdk_test gpuprof_mpi_front gpuprof_os gpuprof_preload)
-# The rest start other programs, or need NVIDIA's libraries for x86-64.
+# A cross build stops here. The remaining tests start other programs, or need NVIDIA's
+# x86-64 libraries.
 if(CMAKE_CROSSCOMPILING)
   add_dependencies(recorder_tests unit_test)
-  # QEMU holds memory back and slows all down, as a sanitizer does.
+  # Like a sanitizer, QEMU keeps freed memory and slows everything down.
   target_compile_definitions(test_support PUBLIC GPUPROF_SANITIZED)
   return()
 endif()
 
-# The end-to-end tests compile these again, as a user would.
+# Programs for the tests in e2e/. Those tests also compile whole_api.* again, as a user
+# would.
 add_executable(whole_api_c programs/whole_api.c)
 add_executable(whole_api_cc programs/whole_api.cc)
 set_target_properties(whole_api_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
@@ -53,9 +59,9 @@ add_executable(plugin_host programs/plugin_host.cc)
 target_link_libraries(plugin_host PRIVATE ${CMAKE_DL_LIBS})
 add_executable(many_scopes programs/many_scopes.cc)
 add_executable(built_cube programs/built_cube.cc)
-target_link_libraries(built_cube PRIVATE built_job)
+target_link_libraries(built_cube PRIVATE synthetic_job)
 add_executable(built_solver programs/built_solver.cc)
-target_link_libraries(built_solver PRIVATE built_job)
+target_link_libraries(built_solver PRIVATE synthetic_job)
 foreach(program whole_api_c whole_api_cc many_scopes misbehave server malloc_hook plugin)
   target_link_libraries(${program} PRIVATE gpuprof)
 endforeach()
@@ -92,7 +98,8 @@ foreach(program counted_kernels gpu_mix in_windows phases replay_raw_buffers stu
 endforeach()
 target_compile_options(counted_kernels PRIVATE -g)
 
-# Compiled everywhere, so that it cannot fall behind unnoticed.
+# The fuzz target is compiled in every build, so that API changes cannot break it
+# unnoticed.
 add_library(reader_fuzz_target OBJECT fuzz/reader_fuzzer.cc)
 target_link_libraries(reader_fuzz_target PUBLIC gpuprof_documents)
 if(gpuprof_fuzzing)
@@ -101,9 +108,9 @@ if(gpuprof_fuzzing)
   target_link_options(reader_fuzzer PRIVATE -fsanitize=fuzzer)
 endif()
 
-# on_simulator(TARGET PREFIX VERSION [LIBRARY FOLDER] [SLOW PATTERNS...]) runs its
-# tests with the simulated driver and CUPTI of that CUDA version, and with the
-# libgpuprof.so in FOLDER.
+# on_simulator(TARGET PREFIX VERSION [LIBRARY FOLDER] [SLOW PATTERNS...]) registers the
+# tests of TARGET to run against the simulated driver and CUPTI of that CUDA version.
+# With LIBRARY, they load the libgpuprof.so in FOLDER.
 function(on_simulator target prefix version)
   cmake_parse_arguments(PARSE_ARGV 3 given "" LIBRARY SLOW)
   set(folders driver cupti-${version} ${given_LIBRARY})
@@ -124,7 +131,8 @@ on_simulator(cupti_test cupti-12.8 12.8 SLOW *)
 on_simulator(cupti_test cupti-13.0 13.0)
 on_simulator(cupti_test cupti-13.5 13.5 SLOW *)
 
-# The library again, from the oldest and the newest headers. ./dev check does without.
+# Builds libgpuprof.so again from the oldest and the newest CUPTI headers, and tests each
+# build against the CUPTI at the other extreme. ./dev check skips this.
 if(NOT GPUPROF_PRECOMPILE_HEADERS)
   foreach(version 12.1 13.5)
     gpuprof_fetched_cupti_includes(${version} includes)
@@ -157,13 +165,14 @@ foreach(source IN LISTS sources)
   if(NOT source MATCHES "/test_python_[^/]*$")
     gpuprof_add_pytests(${source} ${GPUPROF_PYTEST})
   elseif(GPUPROF_BUILD_PYTHON)
-    # These import the module, and PyTorch, which is slow to compile.
+    # These tests import the gpuprof module and PyTorch. Cache the bytecode, because
+    # PyTorch is slow to compile.
     gpuprof_add_pytests(${source} ${CMAKE_COMMAND} -E env --unset=PYTHONDONTWRITEBYTECODE
       PYTHONPATH=${PROJECT_BINARY_DIR}/python PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/pycache
       ${Python_EXECUTABLE} -m pytest)
   endif()
 endforeach()
-# The longest begin first, so that none runs alone at the end.
+# Start the longest tests first, so that none of them runs alone at the end.
 if(GPUPROF_BUILD_PYTHON)
   set_tests_properties(e2e.python_bundle e2e.python_torch PROPERTIES COST 3)
 endif()

@@ -1,12 +1,14 @@
 # Registers tests with CTest under the labels that docs/testing.md explains.
 
 # gpuprof_add_gtests(TARGET PREFIX [SLOW PATTERNS...] [TIMED PATTERNS...] [PROPERTIES ...])
+# registers the GoogleTest tests of TARGET as PREFIX.SUITE.NAME. Tests that match a SLOW
+# or TIMED pattern get that label, and timed tests run alone.
 function(gpuprof_add_gtests target prefix)
   cmake_parse_arguments(PARSE_ARGV 2 given "" "" "SLOW;TIMED;PROPERTIES")
   list(JOIN given_SLOW : slow)
   list(JOIN given_TIMED : timed)
   set(common TEST_PREFIX ${prefix}. DISCOVERY_TIMEOUT 60)
-  # Discovery cannot pass a list on, so two labels are joined into one, with a dash.
+  # gtest_discover_tests cannot pass on a list, so two labels are joined with a dash.
   if(NOT slow STREQUAL "*")
     gtest_discover_tests(${target} ${common} TEST_FILTER "-${slow}:${timed}"
                          PROPERTIES LABELS core ${given_PROPERTIES})
@@ -21,8 +23,9 @@ function(gpuprof_add_gtests target prefix)
   endif()
 endfunction()
 
-# gpuprof_add_pytests(FILE PYTEST...) makes one CTest test of the file, and one more each
-# of its tests that are marked timed or soak. conftest.py then chooses by all the marks.
+# gpuprof_add_pytests(FILE PYTEST...) registers the pytest file as one CTest test, plus
+# one for its tests marked timed and one for those marked soak, if it has any. Within
+# each, conftest.py selects tests by all their marks.
 function(gpuprof_add_pytests source)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
   file(READ ${source} text)

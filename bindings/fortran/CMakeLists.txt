@@ -1,3 +1,4 @@
+# Builds and installs the Fortran module `gpuprof` as the static library gpuprof::fortran.
 set(modules ${CMAKE_CURRENT_BINARY_DIR}/modules)
 add_library(gpuprof_fortran STATIC gpuprof.f90)
 target_link_libraries(gpuprof_fortran PUBLIC gpuprof)

@@ -1,5 +1,5 @@
-! gpuprof's Fortran 2008 interface, over gpuprof.h. docs/fortran.md is the guide.
-! Blanks at the end of a text are no part of it.
+! The Fortran 2008 interface of gpuprof, a thin layer over the C API in gpuprof.h. See
+! docs/fortran.md. Trailing blanks in string arguments are ignored.
 module gpuprof
   use, intrinsic :: iso_c_binding
   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
@@ -9,20 +9,23 @@ module gpuprof
   public :: gpuprof_start, gpuprof_stop, gpuprof_flush, gpuprof_snapshot, gpuprof_output_path
   public :: gpuprof_counter, gpuprof_mark, gpuprof_step, gpuprof_set_thread_name
 
-  ! What `stat` may be.
+  ! The values of the `stat` arguments.
   integer, parameter, public :: GPUPROF_OK = 0, GPUPROF_BAD_OPTION = 1, &
                                 GPUPROF_WRONG_STATE = 2, GPUPROF_SYSTEM_ERROR = 3
 
-  ! It also ends with the procedure or block that declares it, and at its next begin.
+  ! A timed region. It ends at `end`, at the next `begin`, or when the variable goes out of
+  ! scope.
   type, public :: gpuprof_scope
     private
     integer(c_int64_t) :: span = 0
   contains
     procedure :: begin => begin_scope
     procedure :: end => end_scope
-    final :: end_with_variable
+    final :: finalize_scope
   end type
 
+  ! The next three types mirror gpuprof_status, gpuprof_option and gpuprof_number in
+  ! gpuprof.h.
   type, bind(c) :: c_status
     integer(c_int32_t) :: code
     character(kind=c_char) :: message(1020)
@@ -34,8 +37,8 @@ module gpuprof
 
   type, bind(c) :: c_number
     integer(c_int32_t) :: is_real = 0
-    integer(c_int64_t) :: whole = 0
-    real(c_double) :: fraction = 0
+    integer(c_int64_t) :: int_value = 0
+    real(c_double) :: real_value = 0
   end type
 
   type :: c_string
@@ -100,56 +103,58 @@ module gpuprof
       integer(c_size_t), value :: length
     end subroutine
 
-    ! The boundary between two iterations.
+    ! Records the boundary between two iterations.
     subroutine gpuprof_step() bind(c, name="gpuprof_step")
     end subroutine
   end interface
 
-  ! One sample of a value that changes over time.
+  ! Records one sample of a value that changes over time.
   interface gpuprof_counter
-    module procedure count_real64, count_real32, count_int64, count_int32
+    module procedure counter_real64, counter_real32, counter_int64, counter_int32
   end interface
 
 contains
 
-  ! Each option reads like "buffer=16M". If it fails, the program runs on unrecorded.
+  ! Starts recording. Each option has the form NAME=VALUE, as in "buffer=16M". If starting
+  ! fails, the program continues without being recorded.
   subroutine gpuprof_start(output, options, stat, errmsg)
     character(*), intent(in), optional :: output, options(:)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_string), allocatable, target :: texts(:)
+    type(c_string), allocatable, target :: strings(:)
     type(c_option), allocatable :: pairs(:)
-    integer :: count, i, sign
+    integer :: count, i, equals
 
     count = 0
     if (present(options)) count = size(options)
-    allocate (texts(2*(count + 1)), pairs(count + 1))
+    allocate (strings(2*(count + 1)), pairs(count + 1))
     do i = 1, count
-      sign = index(options(i)//"=", "=")
-      call keep(i, options(i) (:sign - 1), options(i) (sign + 1:))
+      equals = index(options(i)//"=", "=")
+      call set_option(i, options(i) (:equals - 1), options(i) (equals + 1:))
     end do
     if (present(output)) then
       count = count + 1
-      call keep(count, "output", output)
+      call set_option(count, "output", output)
     end if
-    call tell(c_start(pairs, int(count, c_size_t)), stat, errmsg)
+    call set_status(c_start(pairs, int(count, c_size_t)), stat, errmsg)
   contains
-    subroutine keep(place, name, value)
-      integer, intent(in) :: place
+    ! Stores option `slot` as C strings that stay valid until c_start returns.
+    subroutine set_option(slot, name, value)
+      integer, intent(in) :: slot
       character(*), intent(in) :: name, value
 
-      texts(2*place - 1)%text = trim(name)//c_null_char
-      texts(2*place)%text = trim(value)//c_null_char
-      pairs(place) = c_option(c_loc(texts(2*place - 1)%text), c_loc(texts(2*place)%text))
+      strings(2*slot - 1)%text = trim(name)//c_null_char
+      strings(2*slot)%text = trim(value)//c_null_char
+      pairs(slot) = c_option(c_loc(strings(2*slot - 1)%text), c_loc(strings(2*slot)%text))
     end subroutine
   end subroutine
 
-  ! Ends recording, and returns once all is written. Harmless when stopped.
+  ! Stops recording, and returns once everything is written. Does nothing if not recording.
   subroutine gpuprof_stop(stat, errmsg)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
-    call tell(c_stop(), stat, errmsg)
+    call set_status(c_stop(), stat, errmsg)
   end subroutine
 
   ! Returns once everything recorded so far is written.
@@ -157,51 +162,52 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
-    call tell(c_flush(), stat, errmsg)
+    call set_status(c_flush(), stat, errmsg)
   end subroutine
 
-  ! Saves the trace so far, or the ring, as a new file.
+  ! Saves the trace so far, or the contents of the ring buffer, as a new file.
   subroutine gpuprof_snapshot(path, stat, errmsg)
     character(*), intent(in) :: path
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
-    call tell(c_snapshot(trim(path)//c_null_char), stat, errmsg)
+    call set_status(c_snapshot(trim(path)//c_null_char), stat, errmsg)
   end subroutine
 
-  ! Where the latest trace or snapshot went; empty if there is none.
+  ! Returns the path of the latest trace or snapshot, or an empty string if there is none.
   function gpuprof_output_path() result(path)
     character(:), allocatable :: path
-    character(4096) :: room
+    character(4096) :: buffer
     integer(c_size_t) :: length
 
-    length = c_output_path(room, len(room, c_size_t))
-    path = room(:length)
+    length = c_output_path(buffer, len(buffer, c_size_t))
+    path = buffer(:length)
   end function
 
-  ! `number` is any integer, or a real of 32 or 64 bits, to keep with the scope.
+  ! Begins the scope. `number` is stored with it, and may be an integer of 8 to 64 bits, a
+  ! real32 or a real64.
   subroutine begin_scope(scope, name, number)
     class(gpuprof_scope), intent(inout) :: scope
     character(*), intent(in) :: name
     class(*), intent(in), optional :: number
-    type(c_number), target :: kept
-    type(c_ptr) :: given
+    type(c_number), target :: converted
+    type(c_ptr) :: number_ptr
 
     call scope%end()
-    given = c_null_ptr
+    number_ptr = c_null_ptr
     if (present(number)) then
-      given = c_loc(kept)
+      number_ptr = c_loc(converted)
       select type (number)
-      type is (integer(int8)); kept%whole = number
-      type is (integer(int16)); kept%whole = number
-      type is (integer(int32)); kept%whole = number
-      type is (integer(int64)); kept%whole = number
-      type is (real(real32)); kept = c_number(1, 0, real(number, c_double))
-      type is (real(real64)); kept = c_number(1, 0, number)
-      class default; given = c_null_ptr
+      type is (integer(int8)); converted%int_value = number
+      type is (integer(int16)); converted%int_value = number
+      type is (integer(int32)); converted%int_value = number
+      type is (integer(int64)); converted%int_value = number
+      type is (real(real32)); converted = c_number(1, 0, real(number, c_double))
+      type is (real(real64)); converted = c_number(1, 0, number)
+      class default; number_ptr = c_null_ptr
       end select
     end if
-    scope%span = c_span_begin(name, len_trim(name, c_size_t), given)
+    scope%span = c_span_begin(name, len_trim(name, c_size_t), number_ptr)
   end subroutine
 
   subroutine end_scope(scope)
@@ -211,56 +217,57 @@ contains
     scope%span = 0
   end subroutine
 
-  impure elemental subroutine end_with_variable(scope)
+  impure elemental subroutine finalize_scope(scope)
     type(gpuprof_scope), intent(inout) :: scope
 
     call scope%end()
   end subroutine
 
-  subroutine count_real64(name, value)
+  subroutine counter_real64(name, value)
     character(*), intent(in) :: name
     real(real64), intent(in) :: value
 
     call c_counter(name, len_trim(name, c_size_t), value)
   end subroutine
 
-  subroutine count_real32(name, value)
+  subroutine counter_real32(name, value)
     character(*), intent(in) :: name
     real(real32), intent(in) :: value
 
-    call count_real64(name, real(value, real64))
+    call counter_real64(name, real(value, real64))
   end subroutine
 
-  subroutine count_int64(name, value)
+  subroutine counter_int64(name, value)
     character(*), intent(in) :: name
     integer(int64), intent(in) :: value
 
-    call count_real64(name, real(value, real64))
+    call counter_real64(name, real(value, real64))
   end subroutine
 
-  subroutine count_int32(name, value)
+  subroutine counter_int32(name, value)
     character(*), intent(in) :: name
     integer(int32), intent(in) :: value
 
-    call count_real64(name, real(value, real64))
+    call counter_real64(name, real(value, real64))
   end subroutine
 
-  ! An instant.
+  ! Records an instant event.
   subroutine gpuprof_mark(name)
     character(*), intent(in) :: name
 
     call c_mark(name, len_trim(name, c_size_t))
   end subroutine
 
-  ! Names the calling thread in traces, also before gpuprof_start.
+  ! Names the calling thread in traces. May be called before gpuprof_start.
   subroutine gpuprof_set_thread_name(name)
     character(*), intent(in) :: name
 
     call c_set_thread_name(name, len_trim(name, c_size_t))
   end subroutine
 
-  ! As in Fortran's own statements, `errmsg` changes only on a failure.
-  subroutine tell(status, stat, errmsg)
+  ! Copies a C status to the optional arguments. As in Fortran's own statements, `errmsg`
+  ! changes only on a failure.
+  subroutine set_status(status, stat, errmsg)
     type(c_status), intent(in) :: status
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg

@@ -1,3 +1,4 @@
+# Builds the extension module gpuprof._core, for a wheel or for use from the build tree.
 file(GLOB fetched ${GPUPROF_DEPS_DIR}/python/lib/*/site-packages/nanobind/cmake)
 find_package(nanobind CONFIG REQUIRED HINTS ${fetched})
 
@@ -13,7 +14,7 @@ if(SKBUILD)
   return()
 endif()
 
-# The package, to be imported from BUILD/python.
+# Assemble the package from symbolic links, so that it can be imported from BUILD/python.
 set(package ${PROJECT_BINARY_DIR}/python/gpuprof)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 add_dependencies(_core gpuprof_cli)

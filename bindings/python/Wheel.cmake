@@ -1,6 +1,8 @@
-# In a wheel the package's folder is the prefix, with bin, include and lib in it.
+# Install rules for the wheel. The package's directory is the install prefix, and contains
+# bin, include and lib.
 
-# A wheel holds no links, and a copy of a library would be loaded twice.
+# A wheel cannot contain symbolic links, and a library that is copied under a second name
+# would be loaded twice. So each library is installed only under its soname.
 set_target_properties(gpuprof gpuprof_mpi_front PROPERTIES VERSION 0)
 install(TARGETS _core DESTINATION .)
 gpuprof_look_for_libraries_in(_core lib)
@@ -9,7 +11,7 @@ install(SCRIPT ${PROJECT_SOURCE_DIR}/cmake/BundleLibraries.cmake)
 install(CODE [[
   set(prefix $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX})
   gpuprof_bundle_libraries("$<TARGET_FILE:gpuprof_cli>" ${prefix}/lib/gpuprof ${prefix}/share/licenses)
-  # So that -lgpuprof works without a link.
+  # A linker script replaces the symbolic link, so that -lgpuprof works.
   foreach(name gpuprof gpuprof_mpi)
     file(REMOVE ${prefix}/lib/lib${name}.so)
     file(WRITE ${prefix}/lib/lib${name}.so "INPUT(lib${name}.so.0)\n")

@@ -1,4 +1,5 @@
-// The module gpuprof._core. gpuprof/_core.pyi has its types.
+// The extension module gpuprof._core, which binds the C API in gpuprof.h. Its
+// type stubs are in gpuprof/_core.pyi.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
@@ -17,31 +18,32 @@ namespace {
 
 namespace nb = nanobind;
 
-// It returns the code and the message.
+// Calls a C function without the GIL, and returns its status as (code,
+// message).
 template <typename Call>
-nb::tuple Unlocked(Call call) {
+nb::tuple CallForStatus(Call call) {
   const gpuprof_status status = WithoutGil(call);
   return nb::make_tuple(status.code, nb::bytes(status.message));
 }
 
-using Given = std::vector<std::pair<nb::bytes, nb::bytes>>;
+using OptionList = std::vector<std::pair<nb::bytes, nb::bytes>>;
 
-nb::tuple WithOptions(gpuprof_status (*call)(const gpuprof_option*, size_t),
-                      const Given& given) {
+nb::tuple CallWithOptions(gpuprof_status (*call)(const gpuprof_option*, size_t),
+                          const OptionList& pairs) {
   std::vector<gpuprof_option> options;
-  options.reserve(given.size());
-  for (const auto& [name, value] : given) {
+  options.reserve(pairs.size());
+  for (const auto& [name, value] : pairs) {
     options.push_back({name.c_str(), value.c_str()});
   }
-  return Unlocked([&] { return call(options.data(), options.size()); });
+  return CallForStatus([&] { return call(options.data(), options.size()); });
 }
 
 void AddControl(nb::module_& module) {
-  module.def("start", [](const Given& given) {
-    return WithOptions(gpuprof_start, given);
+  module.def("start", [](const OptionList& pairs) {
+    return CallWithOptions(gpuprof_start, pairs);
   });
-  module.def("warm_up", [](const Given& given) {
-    return WithOptions(gpuprof_detail_warm_up, given);
+  module.def("warm_up", [](const OptionList& pairs) {
+    return CallWithOptions(gpuprof_detail_warm_up, pairs);
   });
   module.def("set_torch_profiler_running", [](bool running) {
     gpuprof_detail_set_torch_profiler_running(running ? 1 : 0);
@@ -49,11 +51,12 @@ void AddControl(nb::module_& module) {
   module.def("set_rank", gpuprof_detail_set_rank);
   module.def("save_on_sigterm", gpuprof_detail_save_on_sigterm);
   module.def("end_warm_up",
-             [] { return Unlocked(gpuprof_detail_end_warm_up); });
-  module.def("stop", [] { return Unlocked(gpuprof_stop); });
-  module.def("flush", [] { return Unlocked(gpuprof_flush); });
+             [] { return CallForStatus(gpuprof_detail_end_warm_up); });
+  module.def("stop", [] { return CallForStatus(gpuprof_stop); });
+  module.def("flush", [] { return CallForStatus(gpuprof_flush); });
   module.def("snapshot", [](const nb::bytes& path) {
-    return Unlocked([text = path.c_str()] { return gpuprof_snapshot(text); });
+    return CallForStatus(
+        [text = path.c_str()] { return gpuprof_snapshot(text); });
   });
   module.def("output_path", [] {
     char path[PATH_MAX];
@@ -89,7 +92,7 @@ void AddEvents(nb::module_& module) {
       "counter",
       [](const nb::str& name, nb::handle value) {
         if (!GPUPROF_DETAIL_WANTED()) return;
-        const std::optional<gpuprof_number> number = NumberIn(value);
+        const std::optional<gpuprof_number> number = ToNumber(value);
         if (!number) return;
         WithUtf8(name, [&](const char* bytes, size_t length) {
           gpuprof_counter_dynamic(bytes, length,
@@ -99,20 +102,20 @@ void AddEvents(nb::module_& module) {
         });
       },
       nb::arg("name"), nb::arg("value").none(),
-      "Records one sample of a value.");
+      "Records one sample of a value that changes over time.");
   module.def(
       "mark",
       [](const nb::str& name) {
         if (GPUPROF_DETAIL_WANTED()) WithUtf8(name, gpuprof_mark_dynamic);
       },
-      nb::arg("name"), "Records an instant.");
+      nb::arg("name"), "Records an instant event.");
   module.def(
       "step", [] { GPUPROF_STEP(); },
       "Records the boundary between two iterations.");
   module.def(
       "set_thread_name",
       [](const nb::str& name) {
-        NoteThatThreadIsNamed();
+        MarkThreadAsNamed();
         WithUtf8(name, gpuprof_set_thread_name);
       },
       nb::arg("name"), "Names the calling thread in traces.");
@@ -122,12 +125,13 @@ void AddEvents(nb::module_& module) {
 }  // namespace gpuprof::python
 
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
-  // A daemon thread may be in a scope at exit.
+  // A daemon thread may still be inside a scope at exit, which nanobind would
+  // report as a leak.
   nanobind::set_leak_warnings(false);
   module.attr("VERSION") = nanobind::make_tuple(
       GPUPROF_VERSION_MAJOR, GPUPROF_VERSION_MINOR, GPUPROF_VERSION_PATCH);
   nanobind::module_::import_("atexit").attr("register")(
-      nanobind::cpp_function(&gpuprof::python::Conversion::EndAll));
+      nanobind::cpp_function(&gpuprof::python::ConversionGuard::OnShutdown));
   gpuprof::python::AddControl(module);
   gpuprof::python::AddScope(module);
   gpuprof::python::AddEvents(module);

@@ -14,20 +14,23 @@ namespace nb = nanobind;
 
 thread_local bool thread_is_named = false;
 
+// Names the calling thread after its threading.Thread.
 void NameThread() {
   thread_is_named = true;
   // The import fails once Python is shutting down.
   nb::object result = nb::steal(
-      OrSleepAtExit([] { return PyImport_ImportModule("gpuprof._scopes"); }));
+      ParkOnShutdown([] { return PyImport_ImportModule("gpuprof._scopes"); }));
   if (result) {
-    result = nb::steal(OrSleepAtExit([&result] {
+    result = nb::steal(ParkOnShutdown([&result] {
       return PyObject_CallMethod(result.ptr(), "name_this_thread", nullptr);
     }));
   }
-  if (!result) ForgetErrorUnlessInterrupt();
+  if (!result) ClearErrorUnlessInterrupt();
 }
 
-// Then other tasks run on the thread while the scope is open.
+// Whether `frame` belongs to a coroutine or an async generator. Other tasks can
+// then run on the thread while the scope is open, so the scope is recorded as a
+// range, which need not nest.
 bool MayAwait(PyFrameObject* frame) {
   if (frame == nullptr) return false;
   PyCodeObject* code = PyFrame_GetCode(frame);
@@ -38,7 +41,7 @@ bool MayAwait(PyFrameObject* frame) {
 
 }  // namespace
 
-void NoteThatThreadIsNamed() { thread_is_named = true; }
+void MarkThreadAsNamed() { thread_is_named = true; }
 
 Scope::Scope(nb::object name, nb::object number)
     : name_(std::move(name)), number_(std::move(number)) {
@@ -62,7 +65,7 @@ void Scope::Entry::End() const {
 void Scope::Begin(Entry& entry) const {
   if (!thread_is_named) NameThread();
   const std::optional<gpuprof_number> number =
-      number_.is_none() ? std::nullopt : NumberIn(number_);
+      number_.is_none() ? std::nullopt : ToNumber(number_);
   PyFrameObject* frame = PyEval_GetFrame();
   entry.frame = frame;
   entry.is_range = MayAwait(frame);
@@ -75,7 +78,7 @@ void Scope::Begin(Entry& entry) const {
 
 void Scope::Enter() {
   if (name_.is_none()) {
-    throw nb::type_error("only a decorator can do without a name");
+    throw nb::type_error("a scope needs a name unless it is a decorator");
   }
   Entry entry = {.thread = PyThreadState_Get()};
   if (GPUPROF_DETAIL_WANTED()) Begin(entry);
@@ -88,16 +91,20 @@ void Scope::Exit() {
   if (earlier_.empty()) {
     return std::exchange(latest_, std::nullopt).value().End();
   }
-  // Before `earlier_` changes, since making the frame may collect garbage.
+  // Get the frame before changing `earlier_`: creating the frame object may run
+  // the garbage collector, and with it other Python code.
   const void* frame = PyEval_GetFrame();
   const void* thread = PyThreadState_Get();
   earlier_.push_back(*latest_);
-  const auto last = [this](auto fits) {
-    return std::find_if(earlier_.rbegin(), earlier_.rend(), fits);
+  const auto find_newest = [this](auto matches) {
+    return std::find_if(earlier_.rbegin(), earlier_.rend(), matches);
   };
-  auto found = last([=](const Entry& entry) { return entry.frame == frame; });
+  // End the newest entry of this frame, or else the newest span of this thread,
+  // or else the newest entry of all.
+  auto found =
+      find_newest([=](const Entry& entry) { return entry.frame == frame; });
   if (found == earlier_.rend()) {
-    found = last([=](const Entry& entry) {
+    found = find_newest([=](const Entry& entry) {
       return entry.thread == thread && !entry.is_range;
     });
   }

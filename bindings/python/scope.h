@@ -1,4 +1,4 @@
-// What gpuprof.scope is in Python.
+// The native implementation of the context manager gpuprof.scope.
 #ifndef GPUPROF_BINDINGS_PYTHON_SCOPE_H_
 #define GPUPROF_BINDINGS_PYTHON_SCOPE_H_
 
@@ -10,8 +10,9 @@
 
 namespace gpuprof::python {
 
-// Several threads, tasks or levels of a recursion may be in one object at once.
-// The GIL guards it, or in a free-threaded Python the object's own lock.
+// One object may be entered by several threads, asyncio tasks or levels of a
+// recursion at once. It is guarded by the GIL, or in free-threaded Python by
+// the object's own lock.
 class Scope {
  public:
   Scope(nanobind::object name, nanobind::object number);
@@ -26,12 +27,13 @@ class Scope {
   [[nodiscard]] const nanobind::object& number() const { return number_; }
 
  private:
+  // One __enter__ whose __exit__ is still to come.
   struct Entry {
     void End() const;
 
-    uint64_t handle = 0;
+    uint64_t handle = 0;  // The span or range. Zero if not recorded.
     bool is_range = false;
-    // Only for telling entries apart.
+    // These match an __exit__ to its __enter__, and are never dereferenced.
     const void* frame = nullptr;
     const void* thread = nullptr;
   };
@@ -40,12 +42,15 @@ class Scope {
 
   nanobind::object name_;
   nanobind::object number_;
+  // The newest entry is stored separately, so that entering an object only once
+  // at a time does not allocate.
   std::optional<Entry> latest_;
   std::vector<Entry> earlier_;
 };
 
-// Keeps Scope from giving the thread its name in Python.
-void NoteThatThreadIsNamed();
+// A thread's first scope normally names the thread after its threading.Thread.
+// This prevents that for the calling thread, which the user has named.
+void MarkThreadAsNamed();
 
 }  // namespace gpuprof::python
 

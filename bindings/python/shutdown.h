@@ -1,6 +1,7 @@
-// Keeps daemon threads from crashing the program as it exits. Before 3.14,
-// Python ends one that wants the GIL by unwinding its stack, which C++ frames
-// do not survive.
+// Keeps daemon threads from crashing the program at interpreter shutdown.
+// Before 3.14, Python terminates a daemon thread that tries to take the GIL
+// during shutdown by unwinding its stack (pthread_exit), which crashes in C++
+// frames.
 #ifndef GPUPROF_BINDINGS_PYTHON_SHUTDOWN_H_
 #define GPUPROF_BINDINGS_PYTHON_SHUTDOWN_H_
 
@@ -12,10 +13,10 @@
 
 namespace gpuprof::python {
 
-// For a call that may take the GIL. A thread that is ended in it sleeps
-// instead.
+// Runs a call that may take the GIL. If Python terminates the thread during the
+// call, the thread sleeps forever instead of unwinding further.
 template <typename Call>
-auto OrSleepAtExit(Call call) {
+auto ParkOnShutdown(Call call) {
   try {
     return call();
   } catch (const abi::__forced_unwind&) {
@@ -23,38 +24,42 @@ auto OrSleepAtExit(Call call) {
   }
 }
 
-// Other threads run meanwhile.
+// Releases the GIL for the duration of `call`.
 template <typename Call>
 auto WithoutGil(Call call) {
   PyThreadState* const thread = PyEval_SaveThread();
   const auto result = call();
-  OrSleepAtExit([thread] { PyEval_RestoreThread(thread); });
+  ParkOnShutdown([thread] { PyEval_RestoreThread(thread); });
   return result;
 }
 
-// Turning a tensor into a number runs another library's C++, which has no such
-// guard. So the exit waits for that, and other threads begin it no more.
-class Conversion {
+// Marks a conversion of a Python object to a number as in progress. Converting
+// a tensor runs another library's C++ code, which is not protected against the
+// unwinding. So shutdown waits for running conversions, and other threads may
+// not start new ones.
+class ConversionGuard {
  public:
-  Conversion() { ++running_; }
-  Conversion(const Conversion&) = delete;
-  Conversion& operator=(const Conversion&) = delete;
-  ~Conversion() { --running_; }
+  ConversionGuard() { ++running_; }
+  ConversionGuard(const ConversionGuard&) = delete;
+  ConversionGuard& operator=(const ConversionGuard&) = delete;
+  ~ConversionGuard() { --running_; }
 
   static bool IsAllowed() {
     return exiting_ == nullptr || exiting_ == PyThreadState_Get();
   }
 
-  static void EndAll() {
-    constexpr int kMostMs = 1000;
+  // Registered with atexit. Waits up to 1 s for running conversions.
+  static void OnShutdown() {
+    constexpr int kTimeoutMs = 1000;
     exiting_ = PyThreadState_Get();
-    for (int ms = 0; ms < kMostMs && running_ > 0; ++ms) {
+    for (int ms = 0; ms < kTimeoutMs && running_ > 0; ++ms) {
       WithoutGil([] { return usleep(1000); });
     }
   }
 
  private:
   static inline std::atomic<int> running_ = 0;
+  // The thread that is shutting Python down, or null before shutdown.
   static inline std::atomic<PyThreadState*> exiting_ = nullptr;
 };
 

@@ -1,4 +1,4 @@
-// Python's texts and numbers as gpuprof.h takes them.
+// Converts Python strings and numbers to the forms that gpuprof.h takes.
 #ifndef GPUPROF_BINDINGS_PYTHON_VALUES_H_
 #define GPUPROF_BINDINGS_PYTHON_VALUES_H_
 
@@ -11,43 +11,47 @@
 
 namespace gpuprof::python {
 
-// Calls `use` with the bytes of a str and their count.
+// Calls `use` with the UTF-8 bytes of a str and their length.
 template <typename Use>
 auto WithUtf8(nanobind::handle text, Use use) {
   Py_ssize_t size = 0;
   if (const char* bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size)) {
     return use(bytes, static_cast<size_t>(size));
   }
-  // A file's name may hold halves of surrogate pairs.
+  // The string has lone surrogates, as a file name may. Escape them.
   PyErr_Clear();
-  const nanobind::bytes spelt(text.attr("encode")("utf-8", "backslashreplace"));
-  return use(spelt.c_str(), spelt.size());
+  const nanobind::bytes escaped(
+      text.attr("encode")("utf-8", "backslashreplace"));
+  return use(escaped.c_str(), escaped.size());
 }
 
-// For what runs only while recording: a program must not fail for that.
-inline void ForgetErrorUnlessInterrupt() {
+// Clears the current Python error, because code that runs only while recording
+// must not make the program fail. KeyboardInterrupt and other errors that are
+// not an Exception are rethrown.
+inline void ClearErrorUnlessInterrupt() {
   if (PyErr_ExceptionMatches(PyExc_Exception) == 0) {
     throw nanobind::python_error();
   }
   PyErr_Clear();
 }
 
-// It only warns of what is no number.
-inline std::optional<gpuprof_number> NumberIn(nanobind::handle value) {
-  if (!Conversion::IsAllowed()) return std::nullopt;
-  const Conversion conversion;
+// Converts `value` to an integer if possible, and otherwise to a double. If it
+// is not a number, issues a warning and returns nullopt.
+inline std::optional<gpuprof_number> ToNumber(nanobind::handle value) {
+  if (!ConversionGuard::IsAllowed()) return std::nullopt;
+  const ConversionGuard conversion;
   if (PyIndex_Check(value.ptr()) != 0) {
     const int64_t integer =
-        OrSleepAtExit([&] { return PyLong_AsLongLong(value.ptr()); });
+        ParkOnShutdown([&] { return PyLong_AsLongLong(value.ptr()); });
     if (PyErr_Occurred() == nullptr) return gpuprof_number{0, integer, 0};
     PyErr_Clear();
   }
   const double real =
-      OrSleepAtExit([&] { return PyFloat_AsDouble(value.ptr()); });
+      ParkOnShutdown([&] { return PyFloat_AsDouble(value.ptr()); });
   if (PyErr_Occurred() == nullptr) return gpuprof_number{1, 0, real};
-  ForgetErrorUnlessInterrupt();
+  ClearErrorUnlessInterrupt();
   if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1,
-                       "gpuprof needs a number, and leaves out this %s",
+                       "gpuprof expected a number and ignores this %s",
                        Py_TYPE(value.ptr())->tp_name) != 0) {
     throw nanobind::python_error();
   }

@@ -1,6 +1,15 @@
-/* gpuprof's C99 interface, and the macros that C and C++ share.
- * docs/api.md is the guide. With -DGPUPROF_DISABLE nothing here needs the
- * library. Any thread may call any function; no signal handler may. */
+/* gpuprof's C99 API, and the macros that C and C++ share. docs/api.md is the
+ * user guide.
+ *
+ * Thread safety: any thread may call any function, but none is
+ * async-signal-safe.
+ *
+ * Ownership: the library copies the strings and structs that it is given, so
+ * they need to stay valid only during the call. The exception is gpuprof_site,
+ * which the caller keeps, with its name. The caller frees nothing.
+ *
+ * With -DGPUPROF_DISABLE, the functions and macros do nothing, and the program
+ * need not link the library. */
 #ifndef GPUPROF_GPUPROF_H_
 #define GPUPROF_GPUPROF_H_
 
@@ -16,46 +25,56 @@
 extern "C" {
 #endif
 
-/* The structs here never change. A later release only adds functions, options
- * and codes, and a program should take an unknown code for a failure. */
+/* The result code of a call. The structs in this file never change. Later
+ * releases only add functions, options and codes, so treat an unknown code as a
+ * failure. */
 typedef int32_t gpuprof_code;
 enum {
   GPUPROF_OK = 0,
-  GPUPROF_BAD_OPTION = 1,
+  GPUPROF_BAD_OPTION = 1,  /* An option's name or value is invalid. */
   GPUPROF_WRONG_STATE = 2, /* Already recording, or nothing recorded yet. */
-  GPUPROF_SYSTEM_ERROR = 3 /* A file, memory or a thread was refused. */
+  GPUPROF_SYSTEM_ERROR = 3 /* A file, memory or thread operation failed. */
 };
 
+/* The result of a call. A failure is also printed once on standard error,
+ * unless the option "quiet" is on. */
 typedef struct gpuprof_status {
   gpuprof_code code;
-  char message[1020]; /* Empty on success. */
+  char message[1020]; /* NUL-terminated. Empty on success. */
 } gpuprof_status;
 
-/* An option of docs/options.md, such as {"buffer", "16M"}. */
+/* One option as NUL-terminated text, such as {"buffer", "16M"}. The options are
+ * listed in docs/options.md. */
 typedef struct gpuprof_option {
   const char* name;
   const char* value;
 } gpuprof_option;
 
-/* A place in the source. Initialise it as {"name", 0}; the library copies the
- * name at first use and keeps its number in `id`. */
+/* A call site with a constant name. Give it static storage, initialize it as
+ * {"name", 0} and do not modify it afterwards. At first use the library copies
+ * the name and caches a key for it in `id`. Threads may share a site. */
 typedef struct gpuprof_site {
   const char* name;
   uint32_t id;
 } gpuprof_site;
 
-/* The number that a span or range may keep. */
+/* A value to attach to a span or range: `real` if `is_real` is non-zero, and
+ * `integer` otherwise. */
 typedef struct gpuprof_number {
   int32_t is_real;
   int64_t integer;
   double real;
 } gpuprof_number;
 
-/* Zero stands for one that is not recorded; ending it is free. */
+/* Opaque handles, returned by the begin functions. Zero means that the event is
+ * not recorded. Passing zero to an end function is allowed and does nothing. */
 typedef uint64_t gpuprof_scope;
 typedef uint64_t gpuprof_span;
 typedef uint64_t gpuprof_range;
 
+/* GPUPROF_DETAIL_API(declaration, stub) declares a function of the library.
+ * With GPUPROF_DISABLE, it instead defines an inline function whose body is
+ * `stub`. */
 #ifdef GPUPROF_DISABLE
 #define GPUPROF_DETAIL_API(declaration, stub) \
   static inline declaration { stub; }
@@ -67,7 +86,7 @@ static inline gpuprof_status gpuprof_detail_ok(void) {
 }
 #elif defined(__GNUC__) && !defined(__clang__) && !defined(__NVCC__) && \
     !defined(__EDG__)
-/* Calling through the GOT saves a jump on each side of a scope. */
+/* noplt calls through the GOT, which saves a jump at each begin and end. */
 #define GPUPROF_DETAIL_API(declaration, stub) \
   __attribute__((visibility("default"), nothrow, noplt)) declaration;
 #else
@@ -77,30 +96,66 @@ static inline gpuprof_status gpuprof_detail_ok(void) {
 
 /* clang-format off */
 
-/* Begins recording. `options` may be NULL; GPUPROF_* variables win over it. */
+/* Starts recording, with the `count` options in the array `options`, which may
+ * be NULL. GPUPROF_* environment variables override the options. Starting again
+ * with the same output continues the same trace. Under `gpuprof run`, the
+ * options are ignored and the command decides when to record.
+ *
+ * Returns GPUPROF_BAD_OPTION for an invalid option, GPUPROF_WRONG_STATE if
+ * already recording, and GPUPROF_SYSTEM_ERROR if, for example, the file cannot
+ * be created. After a failure the program can simply continue. */
 GPUPROF_DETAIL_API(gpuprof_status gpuprof_start(const gpuprof_option* options, size_t count),
                    return gpuprof_detail_ok())
-/* For gpuprof.torch. Starts CUPTI ahead of gpuprof_start, and undoes that. */
+
+/* Internal, for gpuprof.torch: starts CUPTI ahead of gpuprof_start. */
 GPUPROF_DETAIL_API(gpuprof_status gpuprof_detail_warm_up(const gpuprof_option* options, size_t count),
                    return gpuprof_detail_ok())
+
+/* Internal: undoes gpuprof_detail_warm_up. */
 GPUPROF_DETAIL_API(gpuprof_status gpuprof_detail_end_warm_up(void), return gpuprof_detail_ok())
-/* For Python. While it is set, a new window leaves CUPTI alone. */
+
+/* Internal, for Python: while `running` is non-zero, a new recording does not
+ * use CUPTI, because the PyTorch profiler has it. */
 GPUPROF_DETAIL_API(void gpuprof_detail_set_torch_profiler_running(int running), return)
-/* For Python. The rank that torch.distributed has given this process. */
+
+/* Internal, for Python: sets the rank that torch.distributed assigned. */
 GPUPROF_DETAIL_API(void gpuprof_detail_set_rank(uint32_t rank, uint32_t world_size), return)
-/* For Python's workers. If SIGTERM would end the process, it first saves the trace. */
+
+/* Internal, for Python worker processes: if SIGTERM has its default action,
+ * installs a handler that saves the trace before the process ends. */
 GPUPROF_DETAIL_API(void gpuprof_detail_save_on_sigterm(void), return)
-/* Ends recording, and returns once all is written. Harmless when stopped. */
+
+/* Stops recording, and blocks until everything is written or the option
+ * "disk_wait" expires. Returns GPUPROF_SYSTEM_ERROR if data could not be
+ * written. It is harmless to call when not recording, and optional before exit.
+ * Under `gpuprof run` it only flushes, except with `--capture api`. */
 GPUPROF_DETAIL_API(gpuprof_status gpuprof_stop(void), return gpuprof_detail_ok())
-/* Returns once everything recorded so far is written. */
+
+/* Blocks until everything recorded so far is written, and keeps recording.
+ * Times out and fails like gpuprof_stop. Does nothing when not recording. */
 GPUPROF_DETAIL_API(gpuprof_status gpuprof_flush(void), return gpuprof_detail_ok())
-/* Saves the trace so far, or the ring, as a new file. */
+
+/* Saves the trace so far, or the ring buffer, as a new file, and blocks until
+ * it is written. Also works after gpuprof_stop. `path` follows the rules of the
+ * option "output", which is used if `path` is NULL or empty. An existing file
+ * is never replaced; gpuprof_output_path gives the name that was chosen.
+ * Returns GPUPROF_WRONG_STATE if recording was never started. */
 GPUPROF_DETAIL_API(gpuprof_status gpuprof_snapshot(const char* path), return gpuprof_detail_ok())
-/* Copies the path of the latest trace or snapshot; returns the length copied. */
+
+/* Copies the path of the latest trace or snapshot, or "" if there is none, to
+ * the buffer `path` of `size` bytes. The copy is truncated to fit, and is
+ * NUL-terminated unless `size` is 0. Returns its length without the NUL. */
 GPUPROF_DETAIL_API(size_t gpuprof_output_path(char* path, size_t size),
                    if (size != 0) *path = 0; return 0)
 
-/* Scopes nest, and end on the thread where they began. */
+/* Scopes time a section of code and the GPU work launched in it. They must
+ * nest, and must end on the thread that began them. Pass the handle from a
+ * begin function to gpuprof_scope_end exactly once. The _int and _real variants
+ * attach a number.
+ *
+ * Here and below, a name that comes with a `length` may be computed at run time
+ * and need not be NUL-terminated. Each distinct name stays in memory for the
+ * life of the process, so pass ids and indices as numbers, not in names. */
 GPUPROF_DETAIL_API(gpuprof_scope gpuprof_scope_begin(gpuprof_site* site), return 0)
 GPUPROF_DETAIL_API(gpuprof_scope gpuprof_scope_begin_int(gpuprof_site* site, int64_t value),
                    return 0)
@@ -110,26 +165,33 @@ GPUPROF_DETAIL_API(gpuprof_scope gpuprof_scope_begin_dynamic(const char* name, s
                    return 0)
 GPUPROF_DETAIL_API(void gpuprof_scope_end(gpuprof_scope scope), return)
 
-/* For languages that cannot promise that. A span is a scope for as long as it
- * nests, and otherwise goes on as a range. `number` may be NULL. */
+/* Spans are for language bindings that cannot guarantee nesting. They may end
+ * in any order and on any thread. A span is recorded as a scope if it nests,
+ * and as a range otherwise. `number` may be NULL. */
 GPUPROF_DETAIL_API(gpuprof_span gpuprof_span_begin(const char* name, size_t length,
                                                    const gpuprof_number* number), return 0)
 GPUPROF_DETAIL_API(void gpuprof_span_end(gpuprof_span span), return)
 
-/* Ranges may overlap, and end on any thread. */
+/* Ranges may overlap, and may end on any thread. `number` may be NULL. */
 GPUPROF_DETAIL_API(gpuprof_range gpuprof_range_begin(const char* name, size_t length), return 0)
 GPUPROF_DETAIL_API(gpuprof_range gpuprof_range_begin_number(const char* name, size_t length,
                                                             const gpuprof_number* number), return 0)
 GPUPROF_DETAIL_API(void gpuprof_range_end(gpuprof_range range), return)
 
+/* Record one sample of a value that changes over time. */
 GPUPROF_DETAIL_API(void gpuprof_counter(gpuprof_site* site, double value), return)
 GPUPROF_DETAIL_API(void gpuprof_counter_dynamic(const char* name, size_t length, double value),
                    return)
+
+/* Record an instant event. */
 GPUPROF_DETAIL_API(void gpuprof_mark(gpuprof_site* site), return)
 GPUPROF_DETAIL_API(void gpuprof_mark_dynamic(const char* name, size_t length), return)
+
+/* Records the boundary between two iterations. Steps are numbered from 0. */
 GPUPROF_DETAIL_API(void gpuprof_step(void), return)
 
-/* Names the calling thread in traces, also before gpuprof_start. */
+/* Sets the name of the calling thread in traces. May be called before
+ * gpuprof_start. */
 GPUPROF_DETAIL_API(void gpuprof_set_thread_name(const char* name, size_t length), return)
 
 /* clang-format on */
@@ -139,14 +201,15 @@ GPUPROF_DETAIL_API(void gpuprof_set_thread_name(const char* name, size_t length)
 static inline int gpuprof_is_recording(void) { return 0; }
 #define GPUPROF_DETAIL_WANTED() (gpuprof_is_recording() != 0)
 #else
-/* Non-zero while events are wanted. Only the library writes it. */
+/* Internal: non-zero while events are wanted. Only the library writes it. */
 __attribute__((visibility("default"))) extern uint32_t gpuprof_detail_window;
-/* Its value while nothing is recorded, but a trigger or another tool listens.
- */
+/* The value of gpuprof_detail_window while nothing is recorded, but events are
+ * needed to trigger a recording or to be forwarded to another NVTX tool. */
 #define GPUPROF_DETAIL_WATCHING 0xFFFFFFFFU
 #define GPUPROF_DETAIL_WANTED() \
   (__atomic_load_n(&gpuprof_detail_window, __ATOMIC_RELAXED) != 0)
 
+/* Returns 1 while recording and 0 otherwise. Costs one relaxed atomic load. */
 #if defined(__cplusplus)
 inline
 #else
@@ -167,33 +230,38 @@ static inline
 
 #include "gpuprof/detail/macros.h"
 
-/* Names are compile-time constants. All other arguments are evaluated only
- * while recording. */
+/* In the macros below, `name` must be a compile-time constant. All other
+ * arguments are evaluated only while events are wanted: while recording, while
+ * waiting for a step or range to start recording, or under another NVTX tool.
+ * So do not rely on their side effects. */
 
-/* GPUPROF_SCOPE(name) or GPUPROF_SCOPE(name, number): times the rest of the
- * block. */
+/* GPUPROF_SCOPE(name) or GPUPROF_SCOPE(name, number) times the rest of the
+ * enclosing block and the GPU work launched in it. `number` is an integer or
+ * floating-point value to attach to the scope. */
 #define GPUPROF_SCOPE(...)                                       \
   GPUPROF_DETAIL_QUIET_BEGIN                                     \
   GPUPROF_DETAIL_THIRD(__VA_ARGS__, GPUPROF_DETAIL_SCOPE_NUMBER, \
                        GPUPROF_DETAIL_SCOPE, unused)             \
   (GPUPROF_DETAIL_UNIQUE, __VA_ARGS__) GPUPROF_DETAIL_QUIET_END
 
-/* A scope whose name is computed: a C string, or in C++ any string. */
+/* Like GPUPROF_SCOPE(name), with a name that is computed at run time: a C
+ * string or, in C++, any string with data() and size(). The name is copied. */
 #define GPUPROF_SCOPE_DYNAMIC(...)                                   \
   GPUPROF_DETAIL_QUIET_BEGIN                                         \
   GPUPROF_DETAIL_SCOPE_DYNAMIC(GPUPROF_DETAIL_UNIQUE, (__VA_ARGS__)) \
   GPUPROF_DETAIL_QUIET_END
 
-/* A scope named after the enclosing function. */
+/* Like GPUPROF_SCOPE, with the name of the enclosing function. */
 #define GPUPROF_FUNCTION() GPUPROF_SCOPE(__func__)
 
-/* One sample of a value that changes over time. */
+/* GPUPROF_COUNTER(name, value) records one sample of a value that changes over
+ * time, converted to double. */
 #define GPUPROF_COUNTER(name, ...) GPUPROF_DETAIL_COUNTER(name, (__VA_ARGS__))
 
-/* An instant. */
+/* Records an instant event. */
 #define GPUPROF_MARK(name) GPUPROF_DETAIL_MARK(name)
 
-/* The boundary between two iterations. */
+/* Records the boundary between two iterations. */
 #define GPUPROF_STEP() GPUPROF_DETAIL_STEP()
 
 #endif /* GPUPROF_GPUPROF_H_ */

@@ -1,5 +1,10 @@
-// gpuprof's C++17 interface. The macros are in gpuprof.h, and docs/api.md is
-// the guide. Nothing here throws.
+// gpuprof's C++17 API, an inline wrapper of the C API. gpuprof.h has the macros
+// and the full contract of each function, and docs/api.md is the guide.
+//
+// Any thread may call any function, but none is async-signal-safe. One Session
+// or Range object must not be modified by two threads at once. Errors are
+// returned as a Status. Nothing throws, except std::bad_alloc from the
+// functions that return a std::string.
 #ifndef GPUPROF_GPUPROF_HPP_
 #define GPUPROF_GPUPROF_HPP_
 
@@ -14,13 +19,16 @@
 
 // NOLINTBEGIN(readability-identifier-naming): spelt like the standard library.
 namespace gpuprof {  // NOLINT(modernize-concat-nested-namespaces): C++17
-// Two namespaces let enabled and disabled source files share a program.
+// The two inline namespaces let one program mix source files that are compiled
+// with and without GPUPROF_DISABLE.
 #ifdef GPUPROF_DISABLE
 inline namespace v1_disabled {
 #else
 inline namespace v1 {
 #endif
 
+// The result of a call. A failure is also printed once on standard error,
+// unless Options::quiet is set.
 class Status {
  public:
   Status() noexcept : status_{GPUPROF_OK, ""} {}
@@ -28,16 +36,19 @@ class Status {
 
   [[nodiscard]] bool ok() const noexcept { return status_.code == GPUPROF_OK; }
   [[nodiscard]] gpuprof_code code() const noexcept { return status_.code; }
-  // What went wrong; empty if nothing did.
+  // A description of the failure, or "" on success.
   [[nodiscard]] std::string message() const { return status_.message; }
 
  private:
   gpuprof_status status_;
 };
 
-// Begins recording. On failure the program simply runs unrecorded.
+// Starts recording with the default options, which GPUPROF_* environment
+// variables override. Fails with GPUPROF_WRONG_STATE if already recording.
+// After a failure the program can simply continue.
 inline Status start() noexcept { return Status(gpuprof_start(nullptr, 0)); }
 
+// Like start(), with `options` instead of the defaults. The options are copied.
 inline Status start([[maybe_unused]] const Options& options) noexcept {
 #ifdef GPUPROF_DISABLE
   return {};
@@ -63,33 +74,40 @@ inline Status start([[maybe_unused]] const Options& options) noexcept {
 #endif
 }
 
-// Ends recording, and returns once all is written. Harmless when stopped.
+// Stops recording, and blocks until everything is written or Options::disk_wait
+// expires. It is harmless to call when not recording.
 inline Status stop() noexcept { return Status(gpuprof_stop()); }
 
-// Returns once everything recorded so far is written.
+// Blocks until everything recorded so far is written or Options::disk_wait
+// expires, and keeps recording.
 inline Status flush() noexcept { return Status(gpuprof_flush()); }
 
-// Saves the trace so far, or the ring, as a new file. `path` follows the rules
-// of Options::output.
+// Saves the trace so far, or the ring buffer, as a new file, and blocks until
+// it is written. `path` follows the rules of Options::output, which is used if
+// `path` is empty. An existing file is never replaced; output_path() gives the
+// name that was chosen.
 inline Status snapshot(const std::string& path) noexcept {
   return Status(gpuprof_snapshot(path.c_str()));
 }
 
+// Whether events are being recorded now. Costs one relaxed atomic load.
 inline bool is_recording() noexcept { return gpuprof_is_recording() != 0; }
 
-// Where the latest trace or snapshot went; empty if there is none.
+// Returns the path of the latest trace or snapshot, or "" if there is none.
 inline std::string output_path() {
   std::string path(4096, '\0');  // PATH_MAX
   path.resize(gpuprof_output_path(path.data(), path.size()));
   return path;
 }
 
-// Names the calling thread in traces, also before start().
+// Sets the name of the calling thread in traces. May be called before start().
+// The name is copied.
 inline void set_thread_name(std::string_view name) noexcept {
   gpuprof_set_thread_name(name.data(), name.size());
 }
 
-// Records for as long as it lives. It stops only what it started.
+// Records for the lifetime of the object. The constructor calls start(), and
+// the destructor calls stop() if that start() succeeded.
 class Session {
  public:
   Session() noexcept : status_(start()) {}
@@ -100,16 +118,21 @@ class Session {
     if (status_.ok()) stop();
   }
 
+  // The result of start().
   [[nodiscard]] const Status& status() const noexcept { return status_; }
 
  private:
   Status status_;
 };
 
-// A span of time that need not nest, and may move to another thread.
+// Times an interval that need not nest in scopes or other ranges, such as a
+// request. A Range can be moved to another thread and end there. It ends at
+// end(), at destruction, or when another Range is assigned to it.
 class Range {
  public:
+  // An empty range, which records nothing.
   Range() noexcept = default;
+  // Begins a range. The name is copied.
   explicit Range(std::string_view name) noexcept
       : range_(GPUPROF_DETAIL_WANTED()
                    ? gpuprof_range_begin(name.data(), name.size())
@@ -124,6 +147,7 @@ class Range {
   }
   ~Range() { end(); }
 
+  // Ends the range. Further calls do nothing.
   void end() noexcept {
     if (range_ != 0) gpuprof_range_end(std::exchange(range_, 0));
   }

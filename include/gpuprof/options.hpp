@@ -1,4 +1,5 @@
-// The options of a recording. docs/options.md describes each one.
+// The options of a recording, for gpuprof::start(). docs/options.md has the
+// details and the valid range of each.
 #ifndef GPUPROF_OPTIONS_HPP_
 #define GPUPROF_OPTIONS_HPP_
 
@@ -7,96 +8,127 @@
 #include <string>
 
 // Programs hold these types by value, so a release that changes their layout
-// takes a new inline namespace; the library itself sees only text.
+// uses a new inline namespace. The library itself receives options only as
+// text.
 namespace gpuprof {
 inline namespace v2 {
 
+// What a thread does with an event when the buffer is full: drop and count it,
+// or block until there is room.
 enum class OnFull { kDrop, kBlock };
+
+// kKernels records only GPU work. kStandard adds the CUDA API calls that the
+// analyses need. kFull adds all calls, allocations and synchronization.
 enum class GpuDetail { kKernels, kStandard, kFull };
+
+// Whether to record each node of a CUDA graph, or one interval per launch.
 enum class Graphs { kNodes, kWhole };
+
+// kAuto takes timestamps from the CPU's cycle counter if the kernel trusts it.
+// kSystem always uses the system clock, which is slower.
 enum class Clock { kAuto, kSystem };
+
+// Which GPUs to sample: those that get work from the process, all, or none.
 enum class Telemetry { kAuto, kAll, kOff };
 
-// The variable GPUPROF_<FIELD>, where set, wins over the field.
+// A plain value type. The environment variable GPUPROF_<FIELD>, if set and not
+// empty, overrides the field. Sizes are in bytes.
 struct Options {
-  // A file if it ends in ".gpuprof", else a folder. Empty: a new name here.
+  // Where to write: a file if the path ends in ".gpuprof", and otherwise a
+  // directory. If empty, a generated name in the current directory. May contain
+  // %h (host), %p (process id), %r (rank), %q{VAR} (environment variable) and
+  // %%.
   std::string output;
-  // Replace an earlier run's file, instead of taking the next free name.
+  // Delete the files of an earlier run of the same name, instead of keeping
+  // them under another name.
   bool overwrite = false;
-  // Ceiling in bytes for what is recorded and not yet written.
+  // The memory limit for events that are recorded but not yet written.
   std::uint64_t buffer = 64U << 20U;
   OnFull on_full = OnFull::kDrop;
-  // The most that a killed process loses.
+  // How often events are written, and so the most that a killed process loses.
+  // For GPU work the loss can be twice as long.
   std::chrono::nanoseconds flush_interval = std::chrono::seconds(1);
-  // How long stop() and flush() wait for a disk that does not answer.
+  // How long stop(), flush() and process exit wait for a write that hangs.
   std::chrono::nanoseconds disk_wait = std::chrono::seconds(10);
-  // Begin a new file after so many bytes.
+  // Start a new file after this many bytes. Zero disables rotation.
   std::uint64_t rotate = 0;
-  // Delete the oldest rotated files or triggered snapshots beyond this total.
+  // Delete the oldest rotated files or triggered snapshots when their total
+  // size exceeds this. Zero keeps all.
   std::uint64_t keep = 0;
-  // Keep only so many of the newest bytes, in memory, until a snapshot.
+  // If non-zero, keep the newest data in an in-memory ring buffer of this size,
+  // and write a file only for a snapshot.
   std::uint64_t ring = 0;
-  // Save the ring when a scope is slow: "request>200ms,step>2s".
+  // Save a snapshot of the ring buffer when a scope exceeds a time limit, as in
+  // "request>200ms,step>2s".
   std::string snapshot_on;
-  // The least time between two such snapshots.
+  // The minimum time between two snapshots that `snapshot_on` triggers.
   std::chrono::nanoseconds snapshot_interval = std::chrono::minutes(1);
-  // Let this user's `gpuprof ctl` reach the process.
+  // Let the same user control the process with `gpuprof ctl`.
   bool control = false;
   Clock clock = Clock::kAuto;
   // Print nothing on standard error.
   bool quiet = false;
 
-  // What to record besides the program's own events: "cuda,nvtx". Empty: all
-  // but "os".
+  // The APIs to record besides the program's own events, as in "cuda,nvtx". If
+  // empty, all except "os".
   std::string trace;
-  // Record only from so long after the start, and only for so long.
+  // Start recording only this long after start().
   std::chrono::nanoseconds delay = {};
+  // Stop recording after this long. Zero means no limit.
   std::chrono::nanoseconds duration = {};
-  // Record only these steps: "100:110".
+  // Record only these steps: "100:110" is steps 100 to 109. If empty, all.
   std::string steps;
-  // Record only within "range:NAME", "cuda-profiler" or "api".
+  // Record only inside a range or scope ("range:NAME"), between
+  // cudaProfilerStart and cudaProfilerStop ("cuda-profiler") or, under `gpuprof
+  // run`, between start() and stop() ("api").
   std::string capture;
-  // What reports call the process. It may hold the placeholders of `output`.
+  // The name of the process in reports. May contain the placeholders of
+  // `output`.
   std::string process_name;
-  // The ranks that keep every event: "0-7". The others keep totals. Empty: all.
+  // The ranks that record every event, as in "0-7". The other ranks record only
+  // totals. If empty, all ranks record every event.
   std::string detail_ranks;
 
+  // Record GPU activity.
   bool gpu = true;
-  // kKernels records GPU work alone, kStandard adds the CUDA calls that the
-  // analyses need, and kFull adds all calls, allocations and synchronization.
   GpuDetail gpu_detail = GpuDetail::kStandard;
-  // Ceiling in bytes for CUPTI's buffers.
+  // The memory limit for CUPTI's buffers, and for OpenCL records.
   std::uint64_t gpu_buffer = 64U << 20U;
   // How long stop() waits for GPU work that is still running.
   std::chrono::nanoseconds gpu_wait = std::chrono::seconds(1);
   Graphs graphs = Graphs::kNodes;
+  // Record Unified Memory migrations and page faults, as far as `gpu_detail`
+  // includes them.
   bool unified_memory = true;
-  // Path of the libcupti to load. Empty: search for one.
+  // The path of the libcupti to load. If empty, gpuprof searches for one.
   std::string cupti_library;
   // How long start() and stop() wait for a CUPTI call that does not return.
   std::chrono::nanoseconds cupti_wait = std::chrono::seconds(20);
 
-  // Sample power, clocks and more: of the GPUs that get work, or of all.
+  // Sample the GPUs' power, clocks and other telemetry at this interval.
   Telemetry telemetry = Telemetry::kAuto;
   std::chrono::nanoseconds telemetry_interval = std::chrono::milliseconds(100);
 
-  // Sample the stacks of the running threads.
+  // Sample the call stacks of the running CPU threads.
   bool sample_cpu = false;
-  // Sample how busy each GPU's SMs, tensor cores and memory are.
+  // Sample the utilization of each GPU's SMs, tensor cores and memory.
+  // Experimental.
   bool sample_gpu = false;
-  // Sample where in the kernels the warps stall, and why.
+  // PC sampling: where in the kernels warps stall, and why. Experimental.
   bool sample_pc = false;
-  // Of sample_cpu and sample_gpu.
+  // The sampling interval of `sample_cpu` and `sample_gpu`.
   std::chrono::nanoseconds sample_interval = std::chrono::milliseconds(1);
-  // With "os" in `trace`: the shortest call that is recorded.
+  // With "os" in `trace`, the minimum duration of a recorded blocking call.
   std::chrono::nanoseconds os_threshold = std::chrono::microseconds(10);
-  // Note from which line each copy, allocation and wait of CUDA is called.
+  // Record the source line of each CUDA copy, allocation and synchronization.
   bool source_lines = false;
-  // Hardware counters to read for each kernel: "memory,occupancy".
+  // The hardware counters to collect for each kernel, as in "memory,occupancy".
+  // Experimental.
   std::string metrics;
-  // Only for these launches: NAME, or CONTEXT:STREAM:NAME:INVOCATION.
+  // The launches to collect `metrics` for: NAME or
+  // CONTEXT:STREAM:NAME:INVOCATION. If empty, all.
   std::string kernels;
-  // Let a kernel run several times, where its metrics need that.
+  // Allow kernel replay if the `metrics` need more than one pass.
   bool replay = false;
 };
 
@@ -104,7 +136,7 @@ struct Options {
 
 namespace detail {
 
-// The one table of options: calls visit(name, field) for each.
+// The single list of all options. Calls visit(name, field) for each.
 template <typename MaybeConstOptions, typename Visitor>
 void ForEachOption(MaybeConstOptions& options, Visitor&& visit) {
   visit("output", options.output);
@@ -149,6 +181,7 @@ void ForEachOption(MaybeConstOptions& options, Visitor&& visit) {
   visit("replay", options.replay);
 }
 
+// These overloads format a field as the text that gpuprof_start parses.
 inline std::string OptionText(const std::string& value) { return value; }
 inline std::string OptionText(bool value) { return value ? "on" : "off"; }
 inline std::string OptionText(std::uint64_t value) {

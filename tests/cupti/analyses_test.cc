@@ -1,5 +1,6 @@
-// The analyses of what no real recording at hand has: peer copies, allocations
-// of our own recording, and windows.
+// Tests analyses on the simulator, for what none of the real test recordings
+// contains: peer copies, allocations recorded by gpuprof, and several recording
+// windows. The expected values follow from the work that each test submits.
 #include <vector>
 
 #include "analysis/advice/advice.h"
@@ -8,7 +9,7 @@
 namespace gpuprof::test {
 namespace {
 
-using nvsim::Call;
+using nvsim::ApiCall;
 using testing::ElementsAre;
 
 class Analyses : public CuptiTest {
@@ -22,15 +23,17 @@ class Analyses : public CuptiTest {
 
   static void* Allocate(int device, size_t bytes) {
     nvsim::SetDevice(device);
-    return nvsim::Allocate(Call("cudaMalloc_v3020"), bytes, nvsim::kDevice);
+    return nvsim::Allocate(ApiCall("cudaMalloc_v3020"), bytes, nvsim::kDevice);
   }
 
   static void Copy(void* to, const void* from, size_t bytes) {
-    nvsim::Copy(Call("cudaMemcpy_v3020"), to, from, bytes, 0,
+    nvsim::Copy(ApiCall("cudaMemcpy_v3020"), to, from, bytes, 0,
                 /*asynchronous=*/false);
   }
 
-  // The kinds are CUPTI's: 1 to a GPU, 2 to the host, 8 between GPUs.
+  // Emits a unified-memory migration of 8192 bytes that takes 1 us. The numbers
+  // are CUPTI's. `kind`: 1 to a GPU, 2 to the host, 8 between GPUs. `cause`: 1
+  // user, 2 coherence, 4 eviction.
   static void Migrate(uint32_t kind, uint32_t from, uint32_t to,
                       uint32_t cause = 2) {
     const uint64_t start = nvsim::Now();
@@ -47,7 +50,7 @@ class Analyses : public CuptiTest {
   }
 };
 
-TEST_F(Analyses, MatrixHasEachPairInItsDirection) {
+TEST_F(Analyses, TheCopyMatrixHasARowForEachPairAndDirection) {
   std::vector<char> host(1000);
   void* first = Allocate(0, 1000);
   void* spare = Allocate(0, 1000);
@@ -78,7 +81,7 @@ TEST_F(Analyses, MatrixHasEachPairInItsDirection) {
   EXPECT_EQ(rows.back().Get<double>("bytes_per_s"), 8.192e9);
 }
 
-TEST_F(Analyses, MemoryIsHeldByTheScopeThatAllocatedIt) {
+TEST_F(Analyses, MemoryIsAttributedToTheScopeThatAllocatedIt) {
   {
     GPUPROF_SCOPE("leak");
     Allocate(0, 300);
@@ -86,17 +89,17 @@ TEST_F(Analyses, MemoryIsHeldByTheScopeThatAllocatedIt) {
   for (const size_t bytes : {1000, 5000, 2000}) {
     GPUPROF_SCOPE("temporary");
     void* memory = Allocate(0, bytes);
-    nvsim::Free(Call("cudaFree_v3020"), memory);
+    nvsim::Free(ApiCall("cudaFree_v3020"), memory);
   }
   stop();
   EXPECT_EQ(ReportRows(kTrace, "memory").at(0)["peak_bytes"], 5300);
-  const auto holders = RowsByName(kTrace, "memory-scopes");
-  EXPECT_EQ(holders.at("temporary")["at_peak_bytes"], 5000);
-  EXPECT_EQ(holders.at("temporary")["unfreed_bytes"], 0);
-  EXPECT_EQ(holders.at("leak")["unfreed_bytes"], 300);
+  const auto scopes = RowsByName(kTrace, "memory-scopes");
+  EXPECT_EQ(scopes.at("temporary")["at_peak_bytes"], 5000);
+  EXPECT_EQ(scopes.at("temporary")["unfreed_bytes"], 0);
+  EXPECT_EQ(scopes.at("leak")["unfreed_bytes"], 300);
 }
 
-TEST_F(Analyses, APrefetchIsNoThrashing) {
+TEST_F(Analyses, APrefetchDoesNotCountAsThrashing) {
   Migrate(1, 0, 1);
   Migrate(2, 1, 0, /*cause=*/4);
   Migrate(1, 0, 1);
@@ -125,7 +128,7 @@ TEST_F(Analyses, TheTimeBetweenWindowsIsNeitherIdleNorAStep) {
   for (const Row& step : steps) EXPECT_GE(step["duration_ns"], kKernelNs);
 }
 
-TEST_F(Analyses, TheLoaderIsFoundAcrossChunks) {
+TEST_F(Analyses, ASlowDataLoaderIsFoundAcrossChunks) {
   constexpr int64_t kLoadNs = 20'000'000;
   for (int step = 0; step < 4; ++step) {
     {
@@ -143,7 +146,8 @@ TEST_F(Analyses, TheLoaderIsFoundAcrossChunks) {
             4 * kLoadNs * 0.99);
   const analysis::Table found =
       analysis::ComputeAdvice({.paths = {kTrace}}, {}).value().findings;
-  // On a busy machine another gap may be longer, so its rank is not certain.
+  // On a busy machine another gap may be longer, so this finding need not be
+  // the first.
   const auto loader =
       absl::c_find_if(found.rows, [&](const analysis::Row& row) {
         return found.TextIn(row, "rule") == "data-loader";

@@ -1,3 +1,6 @@
+// The fixture for the tests of the CUPTI source in this folder. They record
+// through libgpuprof.so against the simulator in tests/sim, whose kernels have
+// exactly known durations. CTest runs them once per simulated CUDA version.
 #ifndef GPUPROF_TESTS_CUPTI_CUPTI_TEST_H_
 #define GPUPROF_TESTS_CUPTI_CUPTI_TEST_H_
 
@@ -12,12 +15,15 @@
 
 namespace gpuprof::test {
 
-// The simulator ends the process if gpuprof breaks one of CUPTI's rules.
+// Every test also checks gpuprof's use of CUPTI, because the simulator ends the
+// process when a rule is broken.
 class CuptiTest : public FolderTest {
  protected:
+  // The duration of a kernel with one block.
   static constexpr int64_t kKernelNs =
       nvsim::kKernelBaseNs + nvsim::kNsPerBlock;
-  static constexpr int kBlocksASecond = 1'000'000'000 / nvsim::kNsPerBlock;
+  // The number of blocks that make a kernel run for one second.
+  static constexpr int kBlocksPerSecond = 1'000'000'000 / nvsim::kNsPerBlock;
 
   void TearDown() override {
     stop();
@@ -27,11 +33,11 @@ class CuptiTest : public FolderTest {
   void Start() { ASSERT_TRUE(start(options_).ok()); }
 
   static void Launch(const std::string& name = "kernel", int blocks = 1) {
-    nvsim::Launch(nvsim::Call("cudaLaunchKernel_v7000"),
+    nvsim::Launch(nvsim::ApiCall("cudaLaunchKernel_v7000"),
                   {.name = name, .grid = {blocks, 1, 1}}, 0);
   }
 
-  // Launches `name` in a scope of that name.
+  // Launches the kernel `name`, each time inside a scope of the same name.
   static void LaunchInScope(const std::string& name, int times = 1) {
     for (int i = 0; i < times; ++i) {
       GPUPROF_SCOPE_DYNAMIC(name);
@@ -39,26 +45,28 @@ class CuptiTest : public FolderTest {
     }
   }
 
-  // On a stream of its own, if one is given. It runs for an hour.
+  // Launches the kernel "stuck", which runs for an hour.
   static void LaunchStuck(uint32_t stream = 0) {
-    nvsim::Launch(nvsim::Call("cudaLaunchKernel_v7000"),
-                  {.name = "stuck", .grid = {kBlocksASecond, 3600, 1}}, stream);
+    nvsim::Launch(nvsim::ApiCall("cudaLaunchKernel_v7000"),
+                  {.name = "stuck", .grid = {kBlocksPerSecond, 3600, 1}},
+                  stream);
   }
 
   static uint32_t CaptureGraph(uint32_t stream, int kernels) {
-    nvsim::BeginCapture(nvsim::Call("cudaStreamBeginCapture_v10000"), stream);
+    nvsim::BeginCapture(nvsim::ApiCall("cudaStreamBeginCapture_v10000"),
+                        stream);
     for (int i = 0; i < kernels; ++i) {
-      nvsim::Launch(nvsim::Call("cudaLaunchKernel_v7000"), {.name = "node"},
+      nvsim::Launch(nvsim::ApiCall("cudaLaunchKernel_v7000"), {.name = "node"},
                     stream);
     }
-    return nvsim::EndCapture(nvsim::Call("cudaStreamEndCapture_v10000"),
+    return nvsim::EndCapture(nvsim::ApiCall("cudaStreamEndCapture_v10000"),
                              stream);
   }
 
   static void ReplayInScope(const char* scope, uint32_t graph,
                             uint32_t stream) {
     GPUPROF_SCOPE_DYNAMIC(scope);
-    nvsim::LaunchGraph(nvsim::Call("cudaGraphLaunch_v10000"), graph, stream);
+    nvsim::LaunchGraph(nvsim::ApiCall("cudaGraphLaunch_v10000"), graph, stream);
   }
 
   static int64_t FinishedKernels(const std::string& name) {
@@ -66,19 +74,21 @@ class CuptiTest : public FolderTest {
     return kernels.contains(name) ? kernels.at(name)["count"] : 0;
   }
 
-  // A function of the simulated CUPTI, for a test that plays another tool.
+  // Calls a function of the simulated CUPTI directly, as another tool would.
   template <typename... Arguments>
   static int CallCupti(const char* function, Arguments... arguments) {
-    void* cupti =
-        dlopen(Cuda() < 13000 ? "libcupti.so.12" : "libcupti.so.13", RTLD_NOW);
+    void* cupti = dlopen(
+        CudaVersion() < 13000 ? "libcupti.so.12" : "libcupti.so.13", RTLD_NOW);
     return reinterpret_cast<int (*)(Arguments...)>(dlsym(cupti, function))(
         arguments...);
   }
 
   static void Synchronize() {
-    nvsim::SynchronizeDevice(nvsim::Call("cudaDeviceSynchronize_v3020"));
+    nvsim::SynchronizeDevice(nvsim::ApiCall("cudaDeviceSynchronize_v3020"));
   }
 
+  // Expects the trace to have `kernels` launches from LaunchInScope(name), all
+  // attributed to that scope.
   static void ExpectInScope(const std::string& name, int64_t kernels) {
     const Row scope = RowsByName(kTrace, "scopes").at(name);
     EXPECT_EQ(scope["gpu_ops"], kernels) << name;
@@ -86,12 +96,15 @@ class CuptiTest : public FolderTest {
     EXPECT_EQ(RowsByName(kTrace, "kernels").at(name)["count"], kernels) << name;
   }
 
-  // As in 12040. The simulated driver and CUPTI are of the same CUDA.
-  static int64_t Cuda() { return nvsim::Setting("NVSIM_DRIVER_VERSION", 0); }
+  // Returns the CUDA version of the simulated driver and CUPTI, such as 12040
+  // for 12.4.
+  static int64_t CudaVersion() {
+    return nvsim::GetEnvInt("NVSIM_DRIVER_VERSION", 0);
+  }
 
-  // While other threads read the environment, only a variable that is set
-  // already may be changed.
-  static void Set(const char* variable, const char* value) {
+  // While other threads may read the environment, use this only on a variable
+  // that is already set. Adding a variable can reallocate `environ`.
+  static void SetEnv(const char* variable, const char* value) {
     setenv(variable, value, 1);
   }
 };

@@ -1,4 +1,5 @@
-// What each level of the option gpu_detail asks of CUPTI, and records.
+// Tests the levels of the option gpu_detail: which activity kinds each level
+// enables in the simulated CUPTI, and what ends up in the trace.
 #include <chrono>
 #include <thread>
 
@@ -7,7 +8,7 @@
 namespace gpuprof::test {
 namespace {
 
-using nvsim::Call;
+using nvsim::ApiCall;
 using nvsim::GetTracer;
 using nvsim::Kind;
 using testing::ElementsAre;
@@ -19,15 +20,15 @@ class Detail : public CuptiTest {
   static void RunStep() {
     GPUPROF_SCOPE("step");
     void* memory =
-        nvsim::Allocate(Call("cudaMalloc_v3020"), 64, nvsim::kDevice);
+        nvsim::Allocate(ApiCall("cudaMalloc_v3020"), 64, nvsim::kDevice);
     Launch();
-    for (int i = 0; i < 10; ++i) const Call poll("cudaEventQuery_v3020");
+    for (int i = 0; i < 10; ++i) const ApiCall poll("cudaEventQuery_v3020");
     Synchronize();
-    nvsim::Free(Call("cudaFree_v3020"), memory);
+    nvsim::Free(ApiCall("cudaFree_v3020"), memory);
   }
 
   static void UseManagedMemory() {
-    nvsim::Allocate(Call("cudaMallocManaged_v6000"), 4096, nvsim::kManaged);
+    nvsim::Allocate(ApiCall("cudaMallocManaged_v6000"), 4096, nvsim::kManaged);
     Launch();
     Synchronize();
   }
@@ -40,11 +41,13 @@ TEST_F(Detail, StandardEnablesNothingThatCouldChangeScheduling) {
                           Kind::kMemory, Kind::kUnifiedMemory}) {
     EXPECT_FALSE(GetTracer()->IsEnabled(kind)) << static_cast<int>(kind);
   }
-  EXPECT_EQ(GetTracer()->RecordsCall("cudaEventQuery_v3020"), Cuda() < 12050);
+  EXPECT_EQ(GetTracer()->RecordsCall("cudaEventQuery_v3020"),
+            CudaVersion() < 12050);
+  // Values of CUpti_ActivityAttribute.
   constexpr uint32_t kZeroedBuffers = 5;
   constexpr uint32_t kPerThreadBuffers = 9;
   EXPECT_EQ(GetTracer()->Attribute(kZeroedBuffers), 1);
-  EXPECT_EQ(GetTracer()->Attribute(kPerThreadBuffers), Cuda() >= 13000);
+  EXPECT_EQ(GetTracer()->Attribute(kPerThreadBuffers), CudaVersion() >= 13000);
   stop();
   EXPECT_EQ(GetTracer()->Attribute(kZeroedBuffers), 0);
   EXPECT_THAT(RowsByName(kTrace, "api"),
@@ -57,8 +60,8 @@ TEST_F(Detail, StandardEnablesNothingThatCouldChangeScheduling) {
               HasSubstr("GPUPROF_GPU_DETAIL=full"));
 }
 
-TEST_F(Detail, KernelsRecordsGpuWorkAloneAndClaimsNothingForScopes) {
-  Set("GPUPROF_GPU_DETAIL", "kernels");
+TEST_F(Detail, KernelsRecordsOnlyGpuWorkAndAttributesNothingToScopes) {
+  SetEnv("GPUPROF_GPU_DETAIL", "kernels");
   Start();
   RunStep();
   EXPECT_FALSE(GetTracer()->IsEnabled(Kind::kRuntime));
@@ -67,12 +70,12 @@ TEST_F(Detail, KernelsRecordsGpuWorkAloneAndClaimsNothingForScopes) {
   EXPECT_FALSE(GetTracer()->IsEnabled(Kind::kUnifiedMemory));
   stop();
   EXPECT_EQ(FinishedKernels("kernel"), 2);
-  EXPECT_TRUE(RowsByName(kTrace, "scopes").at("step").Lacks("gpu_ns"));
+  EXPECT_TRUE(RowsByName(kTrace, "scopes").at("step").IsMissing("gpu_ns"));
   EXPECT_EQ(Warnings(kTrace), "");
   EXPECT_THAT(Warnings(kTrace, "api"),
               HasSubstr("GPUPROF_GPU_DETAIL=standard"));
   EXPECT_TRUE(ReportRows(kTrace, "critical-path").empty());
-  EXPECT_THAT(AdviceRead(kTrace).text,
+  EXPECT_THAT(AdviceResult(kTrace).text,
               HasSubstr("GPUPROF_GPU_DETAIL=standard"));
 }
 
@@ -83,7 +86,7 @@ TEST_F(Detail, FullAddsAllCallsAllocationsAndSynchronization) {
   EXPECT_TRUE(GetTracer()->IsEnabled(Kind::kCudaEvent));
   EXPECT_TRUE(GetTracer()->IsEnabled(Kind::kUnifiedMemory));
   constexpr uint32_t kAllSyncRecords = 16;
-  EXPECT_EQ(GetTracer()->Attribute(kAllSyncRecords), Cuda() < 12080);
+  EXPECT_EQ(GetTracer()->Attribute(kAllSyncRecords), CudaVersion() < 12080);
   stop();
   EXPECT_EQ(RowsByName(kTrace, "api").at("cudaEventQuery")["count"], 10);
   EXPECT_EQ(ReportRows(kTrace, "memory").at(0)["peak_bytes"], 64);
@@ -91,7 +94,7 @@ TEST_F(Detail, FullAddsAllCallsAllocationsAndSynchronization) {
   EXPECT_EQ(Warnings(kTrace, "memory"), "");
 }
 
-TEST_F(Detail, StandardRecordsMigrationsFromTheFirstManagedAllocationOn) {
+TEST_F(Detail, StandardRecordsMigrationsAfterTheFirstManagedAllocation) {
   for (int window = 0; window < 2; ++window) {
     Start();
     Launch();
@@ -105,7 +108,7 @@ TEST_F(Detail, StandardRecordsMigrationsFromTheFirstManagedAllocationOn) {
 
 TEST_F(Detail, StandardFindsManagedMemoryFromBeforeTheRecording) {
   constexpr size_t kBytes = size_t{8} << 20;
-  nvsim::Allocate(Call("cudaMallocManaged_v6000"), kBytes, nvsim::kManaged);
+  nvsim::Allocate(ApiCall("cudaMallocManaged_v6000"), kBytes, nvsim::kManaged);
   Start();
   Launch();
   stop();

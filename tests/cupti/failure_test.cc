@@ -1,4 +1,6 @@
-// CUPTI failing without an error, or not answering.
+// Tests CUPTI failures that return no error code: records that never arrive,
+// timestamps in the wrong unit, and calls that hang. The simulator injects each
+// one. gpuprof must warn, and must not report the missing work as idle time.
 #include <chrono>
 #include <thread>
 
@@ -15,12 +17,14 @@ using testing::IsEmpty;
 
 class Failure : public CuptiTest {
  protected:
-  // The copies leave gaps that the advice would blame on the host.
+  // Each step has a memset, a kernel and a 2 ms sleep. If the kernels are
+  // missing, the memsets still leave gaps that the advice could attribute to
+  // the host.
   static void RunStepsWithGaps(int steps) {
     for (int i = 0; i < steps; ++i) {
       GPUPROF_SCOPE("step");
       int value = 0;
-      nvsim::Fill(nvsim::Call("cudaMemsetAsync_v3020"), &value, 0,
+      nvsim::Fill(nvsim::ApiCall("cudaMemsetAsync_v3020"), &value, 0,
                   sizeof(value), 0);
       Launch();
       std::this_thread::sleep_for(2ms);
@@ -28,22 +32,22 @@ class Failure : public CuptiTest {
   }
 
   static void ExpectNoAdviceOnIdleTime() {
-    const AdviceRead advice(kTrace);
+    const AdviceResult advice(kTrace);
     EXPECT_THAT(advice.rules, IsEmpty());
     EXPECT_THAT(advice.text, HasSubstr("no advice on idle time"));
   }
 };
 
-TEST_F(Failure, WithoutOneTheSameJobGetsAdviceAndNoWarning) {
+TEST_F(Failure, WithoutAFailureTheJobGetsAdviceAndNoWarning) {
   Start();
   RunStepsWithGaps(20);
   stop();
-  EXPECT_THAT(AdviceRead(kTrace).rules, testing::Not(IsEmpty()));
+  EXPECT_THAT(AdviceResult(kTrace).rules, testing::Not(IsEmpty()));
   EXPECT_EQ(Warnings(kTrace), "");
 }
 
-TEST_F(Failure, LaunchesWhoseKernelsNeverComeAreCounted) {
-  Set("NVSIM_SILENT_KIND", "10");
+TEST_F(Failure, LaunchesWithoutKernelRecordsAreCounted) {
+  SetEnv("NVSIM_SILENT_KIND", "10");  // CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
   Start();
   RunStepsWithGaps(20);
   flush();
@@ -53,26 +57,26 @@ TEST_F(Failure, LaunchesWhoseKernelsNeverComeAreCounted) {
   EXPECT_THAT(Warnings(kTrace),
               HasSubstr("launches whose kernels have no record: 25"));
   EXPECT_TRUE(ReportRows(kTrace, "critical-path").empty());
-  EXPECT_TRUE(ReportRows(kTrace, "devices").at(0).Lacks("busy_share"));
+  EXPECT_TRUE(ReportRows(kTrace, "devices").at(0).IsMissing("busy_share"));
   ExpectNoAdviceOnIdleTime();
 }
 
 TEST_F(Failure, EarlierReplaysOfALargeGraphDoNotHideMissingOnes) {
   const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
   options_.flush_interval = 3600s;
-  Set("NVSIM_SILENT_KIND", "0");
+  SetEnv("NVSIM_SILENT_KIND", "0");
   Start();
   const uint32_t graph = CaptureGraph(stream, /*kernels=*/100);
   for (int i = 0; i < 10; ++i) ReplayInScope("seen", graph, stream);
   Synchronize();
   flush();
-  Set("NVSIM_SILENT_KIND", "10");
+  SetEnv("NVSIM_SILENT_KIND", "10");
   for (int i = 0; i < 25; ++i) ReplayInScope("missed", graph, stream);
   stop();
   EXPECT_EQ(Overview(kTrace)["launches_without_work"], 25);
 }
 
-TEST_F(Failure, AnEmptyGraphMissesNothing) {
+TEST_F(Failure, AnEmptyGraphDoesNotCountAsMissingWork) {
   const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
   options_.gpu_detail = GpuDetail::kKernels;
   Start();
@@ -84,18 +88,20 @@ TEST_F(Failure, AnEmptyGraphMissesNothing) {
   EXPECT_EQ(Warnings(kTrace), "");
 }
 
-TEST_F(Failure, LaunchesIntoACaptureAreNotMissed) {
+TEST_F(Failure, CapturedLaunchesDoNotCountAsMissingWork) {
   const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
   const auto begin = [stream] {
-    nvsim::BeginCapture(nvsim::Call("cudaStreamBeginCapture_v10000"), stream);
+    nvsim::BeginCapture(nvsim::ApiCall("cudaStreamBeginCapture_v10000"),
+                        stream);
   };
   const auto launch_and_end = [stream] {
-    nvsim::Launch(nvsim::Call("cudaLaunchKernel_v7000"), {.name = "k"}, stream);
+    nvsim::Launch(nvsim::ApiCall("cudaLaunchKernel_v7000"), {.name = "k"},
+                  stream);
     flush();
-    nvsim::EndCapture(nvsim::Call("cudaStreamEndCapture_v10000"), stream);
+    nvsim::EndCapture(nvsim::ApiCall("cudaStreamEndCapture_v10000"), stream);
   };
   options_.flush_interval = 3600s;
-  begin();  // This one is under way when recording begins.
+  begin();  // This capture is in progress when recording starts.
   Start();
   launch_and_end();
   begin();
@@ -106,7 +112,7 @@ TEST_F(Failure, LaunchesIntoACaptureAreNotMissed) {
   EXPECT_EQ(ReportRows(kTrace, "devices").at(0)["unknown_ns"], 0);
 }
 
-TEST_F(Failure, AClockThatCountsCyclesGivesNoTimes) {
+TEST_F(Failure, RecordsAreDiscardedIfCuptisClockCountsCycles) {
   Start();
   LaunchInScope("before", 3);
   Synchronize();
@@ -118,14 +124,14 @@ TEST_F(Failure, AClockThatCountsCyclesGivesNoTimes) {
   stop();
   ExpectInScope("before", 3);
   EXPECT_EQ(FinishedKernels("after"), 0);
-  // Each kernel, its launch, and the synchronization.
+  // Four kernels, their four launch calls, and the synchronize call.
   EXPECT_THAT(Warnings(kTrace),
               HasSubstr("GPU records from a clock at the wrong rate: 9"));
   EXPECT_EQ(Overview(kTrace)["clock_steps"], 0);
   ExpectNoAdviceOnIdleTime();
 }
 
-TEST_F(Failure, RecordsThatAloneCountCyclesGiveNoTimesEither) {
+TEST_F(Failure, RecordsAreDiscardedIfOnlyTheirTimesCountCycles) {
   nvsim::CountCycles(/*also_timestamp=*/false);
   Start();
   RunStepsWithGaps(4);
@@ -135,7 +141,7 @@ TEST_F(Failure, RecordsThatAloneCountCyclesGiveNoTimesEither) {
   ExpectNoAdviceOnIdleTime();
 }
 
-TEST_F(Failure, AClockThatSettlesWhenCudaStartsHasNotJumped) {
+TEST_F(Failure, AClockCorrectionAtCudaInitIsNotAClockStep) {
   Start();
   flush();
   LaunchInScope("kernel", 3);
@@ -144,17 +150,21 @@ TEST_F(Failure, AClockThatSettlesWhenCudaStartsHasNotJumped) {
   EXPECT_EQ(Overview(kTrace)["clock_steps"], 0);
 }
 
-// The process ends with _exit, since CUPTI's call is still under way.
-class NoAnswer : public CuptiTest {
+// A CUPTI function blocks for an hour. Recording must time out and go on
+// without CUPTI.
+class CuptiHang : public CuptiTest {
  protected:
+  // Records two windows in a child process. `slow_function` is the NVSIM_SLOW_*
+  // variable of the function that hangs. The child ends with _exit, because
+  // that call is still in progress.
   void RecordWith(const char* slow_function, bool from_the_start = false) {
-    const int status = InChild([&] {
+    const int status = RunInChild([&] {
       options_.cupti_wait = 2s;
-      Set(slow_function, from_the_start ? "3600000" : "0");
+      SetEnv(slow_function, from_the_start ? "3600000" : "0");
       Start();
       LaunchInScope("kernel", 3);
       Synchronize();
-      Set(slow_function, "3600000");
+      SetEnv(slow_function, "3600000");
       stop();
       Start();
       LaunchInScope("again");
@@ -169,17 +179,19 @@ class NoAnswer : public CuptiTest {
   }
 };
 
-TEST_F(NoAnswer, ToSubscribing) {
+TEST_F(CuptiHang, InSubscribeTimesOut) {
   RecordWith("NVSIM_SLOW_cuptiSubscribe", /*from_the_start=*/true);
 }
 
-TEST_F(NoAnswer, ToAFlush) { RecordWith("NVSIM_SLOW_cuptiActivityFlushAll"); }
+TEST_F(CuptiHang, InFlushTimesOut) {
+  RecordWith("NVSIM_SLOW_cuptiActivityFlushAll");
+}
 
-TEST_F(NoAnswer, ToReadingTheClock) {
+TEST_F(CuptiHang, InGetTimestampTimesOut) {
   RecordWith("NVSIM_SLOW_cuptiGetTimestamp");
 }
 
-TEST_F(NoAnswer, ToDisablingKernelsLosesNoKernel) {
+TEST_F(CuptiHang, InDisablingKernelsLosesNoKernel) {
   RecordWith("NVSIM_SLOW_cuptiActivityDisable_10");
   EXPECT_EQ(FinishedKernels("kernel"), 3);
 }

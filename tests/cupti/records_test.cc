@@ -1,4 +1,6 @@
-// What comes out of the trace for each of CUPTI's records.
+// Tests the decoding of each kind of CUPTI activity record. A test emits
+// records with chosen field values through the simulator, and expects the same
+// values in the trace. Numbers such as `subkind` are CUPTI's enum values.
 #include <malloc.h>
 
 #include <climits>
@@ -26,7 +28,8 @@ class Records : public CuptiTest {
     nvsim::Initialise();
   }
 
-  // Gives it a time: later than the last, and 500 ns long.
+  // Emits `record` with a start time after the previous record's end, and a
+  // duration of 500 ns.
   static void Emit(nvsim::Record record) {
     record.start = nvsim::Now();
     record.end = record.start + 500;
@@ -40,7 +43,7 @@ class Records : public CuptiTest {
   }
 };
 
-TEST_F(Records, Kernel) {
+TEST_F(Records, AKernelKeepsAllItsFields) {
   Emit({.kind = Kind::kKernel,
         .name = "_Z4stepPf",
         .device = 1,
@@ -75,10 +78,10 @@ auto CopyIs(CopyKind kind, uint64_t bytes, MemoryKind from, MemoryKind to,
             uint64_t address = 0, uint32_t cause = 0) {
   return testing::FieldsAre(testing::_, testing::_, kind, bytes, from, to,
                             from_device, to_device, asynchronous, 0, 0, address,
-                            cause, true, true);
+                            cause, /*doubts=*/0);
 }
 
-TEST_F(Records, CopiesMemsetsAndMigrations) {
+TEST_F(Records, CopiesMemsetsAndMigrationsKeepTheirFields) {
   constexpr uint64_t kHuge = uint64_t{5} << 32;
   Emit({.kind = Kind::kMemcpy,
         .subkind = 1,
@@ -127,7 +130,7 @@ TEST_F(Records, CopiesMemsetsAndMigrations) {
                          MemoryKind::kUnknown, 0, 0, false)));
 }
 
-TEST_F(Records, FaultsIgnoreTheFieldsThatAreUndefined) {
+TEST_F(Records, PageFaultsIgnoreUndefinedFields) {
   nvsim::Emit({.kind = Kind::kUnifiedMemory,
                .subkind = 3,
                .start = nvsim::Now(),
@@ -153,7 +156,7 @@ TEST_F(Records, FaultsIgnoreTheFieldsThatAreUndefined) {
                     4096, 12, 2, kNoId, kNoId, kNoId)));
 }
 
-TEST_F(Records, DevicesContextsAndStreams) {
+TEST_F(Records, DevicesContextsAndStreamsKeepTheirFields) {
   nvsim::SetDevice(1);
   const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
   const GpuRecords got = StopAndRead();
@@ -167,14 +170,14 @@ TEST_F(Records, DevicesContextsAndStreams) {
                                testing::FieldsAre(2, stream, true, 0)));
 }
 
-TEST_F(Records, OnlyCuptisOwnOverheadCountsAsItsCost) {
+TEST_F(Records, OnlyCuptisOwnOverheadCountsAsProfilingOverhead) {
   Emit({.kind = Kind::kOverhead, .subkind = 1 << 16});
   Emit({.kind = Kind::kOverhead, .subkind = 1});
   stop();
   EXPECT_EQ(Overview(kTrace)["cupti_overhead_ns"], 500);
 }
 
-TEST_F(Records, TheDetailsOfAnOverheadAreFreed) {
+TEST_F(Records, OverheadDataIsFreed) {
   constexpr uint32_t kCommandBufferFull = 6 << 16;
   constexpr size_t kRecords = 1000;
   constexpr size_t kBytesEach = 64 << 10;
@@ -188,8 +191,8 @@ TEST_F(Records, TheDetailsOfAnOverheadAreFreed) {
   EXPECT_LT(mallinfo2().uordblks, before + kRecords * kBytesEach / 4);
 }
 
-TEST_F(Records, AQueryThatFindsWorkRunningIsNoSynchronisation) {
-  if (Cuda() < 12080) GTEST_SKIP() << "this CUPTI does not record those";
+TEST_F(Records, AQueryThatReturnsNotReadyIsNotASynchronization) {
+  if (CudaVersion() < 12080) GTEST_SKIP() << "this CUPTI does not record those";
   constexpr uint32_t kOnAnEvent = 1;
   constexpr uint32_t kNotReady = 600;
   Emit({.kind = Kind::kSynchronization,
@@ -201,8 +204,8 @@ TEST_F(Records, AQueryThatFindsWorkRunningIsNoSynchronisation) {
               ElementsAre(testing::Field(&format::Sync::event, 2)));
 }
 
-TEST_F(Records, AGraphThatBeginsOnTheHostIsOnTheGpuWhereItEnds) {
-  if (Cuda() < 12030) GTEST_SKIP() << "this CUPTI does not tell the end";
+TEST_F(Records, AGraphThatBeginsOnTheHostGetsTheDeviceWhereItEnds) {
+  if (CudaVersion() < 12030) GTEST_SKIP() << "this CUPTI does not tell the end";
   stop();
   options_.graphs = Graphs::kWhole;
   Start();
@@ -221,7 +224,7 @@ TEST_F(Records, AGraphThatBeginsOnTheHostIsOnTheGpuWhereItEnds) {
   EXPECT_EQ(Overview(kTrace)["dropped_gpu_records"], 1);
 }
 
-TEST_F(Records, NoisyCallsAreLeftOutAndOthersKeepTheirResult) {
+TEST_F(Records, TrivialCallsAreOmittedAndOthersKeepTheirResult) {
   Emit({.kind = Kind::kRuntime, .name = "cudaGetDevice_v3020"});
   Emit({.kind = Kind::kDriver, .name = "cuCtxGetCurrent"});
   Emit({.kind = Kind::kDriver, .name = "cuMemAlloc_v2", .flags = 2});
@@ -231,7 +234,7 @@ TEST_F(Records, NoisyCallsAreLeftOutAndOthersKeepTheirResult) {
   EXPECT_EQ(got.calls[0].result, 2);
 }
 
-TEST_F(Records, BadTimesAreCountedAndLeftOut) {
+TEST_F(Records, RecordsWithInvalidTimesAreCountedAndOmitted) {
   const uint64_t now = nvsim::Now();
   const std::pair<uint64_t, uint64_t> times[] = {
       {0, 0}, {0, now}, {now, now - 1}, {now, UINT64_MAX}};
@@ -255,7 +258,7 @@ TEST_F(Records, GpuAndCpuShareOneClock) {
   EXPECT_LE(span.end_ns(), after + kClockErrorNs);
 }
 
-TEST_F(Records, AStepOfTheClockMovesNothing) {
+TEST_F(Records, AClockStepIsCountedAndCorrected) {
   LaunchInScope("before", 10);
   Synchronize();
   nvsim::StepClock(int64_t{3600} * 1'000'000'000);
@@ -266,7 +269,7 @@ TEST_F(Records, AStepOfTheClockMovesNothing) {
   EXPECT_EQ(Overview(kTrace)["clock_steps"], 1);
 }
 
-TEST_F(Records, ARangeOwnsLaunchesOnlyIfItStaysOnItsThread) {
+TEST_F(Records, LaunchesAreAttributedToARangeOnlyIfItEndsOnItsThread) {
   Range stays("stays");
   Range moves("moves");
   Launch();
@@ -279,7 +282,7 @@ TEST_F(Records, ARangeOwnsLaunchesOnlyIfItStaysOnItsThread) {
   stop();
   const auto scopes = RowsByName(kTrace, "scopes");
   EXPECT_EQ(scopes.at("stays")["gpu_ops"], 1);
-  EXPECT_TRUE(scopes.at("moves").Lacks("gpu_ops"));
+  EXPECT_TRUE(scopes.at("moves").IsMissing("gpu_ops"));
 }
 
 }  // namespace

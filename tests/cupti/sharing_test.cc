@@ -1,4 +1,7 @@
-// Other tools, other windows and other processes that use the same CUPTI.
+// Tests sharing the simulated CUPTI: with another profiler, between recording
+// windows, and with forked processes. The tests act as the other profiler by
+// calling CUPTI directly. V1 and V2 are CUPTI's two sets of activity functions;
+// only V2 supports several subscribers.
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -13,14 +16,16 @@ namespace {
 using std::chrono_literals::operator""s;
 using testing::HasSubstr;
 
+// Values of CUpti_ActivityKind.
 constexpr int kKernelKind = 10;
 constexpr int kRuntimeKind = 5;
 std::atomic<size_t> bytes_of_other_tool = 0;
 
-void LendToCupti(uint8_t** data, size_t* size, size_t* max_records) {
+// The other tool's buffer request callback.
+void ProvideBuffer(uint8_t** data, size_t* size, size_t* max_records) {
   alignas(8) static std::array<std::array<uint8_t, 1 << 16>, 16> buffers;
-  static std::atomic<size_t> lent = 0;
-  *data = buffers.at(lent++).data();
+  static std::atomic<size_t> next = 0;
+  *data = buffers.at(next++).data();
   *size = buffers[0].size();
   *max_records = 0;
 }
@@ -32,19 +37,19 @@ class Sharing : public CuptiTest {
  protected:
   void SetUp() override {
     CuptiTest::SetUp();
-    Set("NVSIM_UNSUBSCRIBED_TOOL", "0");
-    Set("NVSIM_FAIL_cuptiSubscribe", "0");
+    SetEnv("NVSIM_UNSUBSCRIBED_TOOL", "0");
+    SetEnv("NVSIM_FAIL_cuptiSubscribe", "0");
   }
 
-  // As the torch.profiler of PyTorch 2.16 does, without subscribing. Returns
-  // whether CUPTI let it.
+  // Starts another tool that takes CUPTI's buffer callbacks without
+  // subscribing, as PyTorch 2.16's torch.profiler does. Returns whether CUPTI
+  // allowed it.
   static bool BeginToolWithoutSubscription() {
-    Set("NVSIM_UNSUBSCRIBED_TOOL", "1");
-    const auto take_back = +[](void*, uint32_t, uint8_t*, size_t, size_t used) {
-      bytes_of_other_tool += used;
-    };
-    return CallCupti("cuptiActivityRegisterCallbacks", LendToCupti,
-                     take_back) == 0 &&
+    SetEnv("NVSIM_UNSUBSCRIBED_TOOL", "1");
+    const auto on_complete = +[](void*, uint32_t, uint8_t*, size_t,
+                                 size_t used) { bytes_of_other_tool += used; };
+    return CallCupti("cuptiActivityRegisterCallbacks", ProvideBuffer,
+                     on_complete) == 0 &&
            CallCupti("cuptiActivityEnable", kKernelKind) == 0;
   }
 
@@ -54,12 +59,13 @@ class Sharing : public CuptiTest {
     CallCupti("cuptiActivityFlushAll", 1);
   }
 
-  // gpuprof keeps to V1 in a process with PyTorch, and with this option.
-  void KeepToV1() { options_.graphs = Graphs::kWhole; }
+  // gpuprof uses the V1 functions in a process with PyTorch, and also with this
+  // option.
+  void ForceV1() { options_.graphs = Graphs::kWhole; }
 };
 
-TEST_F(Sharing, AToolThatTakesTheBuffersOverIsNamedAndLeftAlone) {
-  KeepToV1();
+TEST_F(Sharing, AToolThatTakesOverTheBuffersIsReportedAndNotDisturbed) {
+  ForceV1();
   options_.flush_interval = 3600s;
   Start();
   LaunchInScope("ours", 3);
@@ -75,15 +81,15 @@ TEST_F(Sharing, AToolThatTakesTheBuffersOverIsNamedAndLeftAlone) {
   ExpectInScope("ours", 3);
   EXPECT_THAT(Warnings(kTrace), HasSubstr("has taken CUPTI over"));
   EXPECT_THAT(Warnings(kTrace), HasSubstr("have no record: 7"));
-  EXPECT_THAT(AdviceRead(kTrace).text, HasSubstr("no advice on idle time"));
+  EXPECT_THAT(AdviceResult(kTrace).text, HasSubstr("no advice on idle time"));
 }
 
-TEST_F(Sharing, AToolThatHasComeAndGoneIsNoticedToo) {
-  KeepToV1();
+TEST_F(Sharing, ATakeoverThatHasAlreadyEndedIsReported) {
+  ForceV1();
   options_.flush_interval = 3600s;
   options_.gpu_wait = {};
   Start();
-  // The other tool must not get the records of devices: it frees no names.
+  // Flush the device records first. The other tool would leak their names.
   LaunchInScope("ours");
   Synchronize();
   flush();
@@ -100,7 +106,7 @@ TEST_F(Sharing, AToolThatHasComeAndGoneIsNoticedToo) {
   EXPECT_TRUE(ReportRows(kTrace, "hang").empty());
 }
 
-TEST_F(Sharing, AProcessThatHasUsedV1GetsV1) {
+TEST_F(Sharing, RecordsInAProcessThatHasAlreadyUsedV1) {
   ASSERT_TRUE(BeginToolWithoutSubscription());
   EndToolWithoutSubscription();
   Start();
@@ -110,8 +116,9 @@ TEST_F(Sharing, AProcessThatHasUsedV1GetsV1) {
 }
 
 TEST_F(Sharing, TwoToolsThatUseV2BothGetEveryKernel) {
-  if (Cuda() < 13030) GTEST_SKIP() << "this CUPTI has no V2";
-  Set("NVSIM_UNREQUESTED_RECORDS", "0");
+  if (CudaVersion() < 13030) GTEST_SKIP() << "this CUPTI has no V2";
+  SetEnv("NVSIM_UNREQUESTED_RECORDS", "0");
+  // The layout of CUpti_SubscriberParams.
   struct {
     size_t size = 40;
     const char* name = "other";
@@ -121,18 +128,19 @@ TEST_F(Sharing, TwoToolsThatUseV2BothGetEveryKernel) {
   } params;
   void* other = nullptr;
   void* const none = nullptr;
-  const auto take_back = +[](uint8_t*, size_t, size_t used, void*) {
+  const auto on_complete = +[](uint8_t*, size_t, size_t used, void*) {
     bytes_of_other_tool += used;
   };
   Start();
   ASSERT_EQ(CallCupti("cuptiSubscribe_v2", &other, IgnoreEvent, none, &params),
             0);
-  const auto lend = +[](uint8_t** data, size_t* size, size_t* most, void*) {
-    LendToCupti(data, size, most);
-  };
-  ASSERT_EQ(
-      CallCupti("cuptiActivityRegisterCallbacks_v2", other, lend, take_back),
-      0);
+  const auto on_request =
+      +[](uint8_t** data, size_t* size, size_t* max_records, void*) {
+        ProvideBuffer(data, size, max_records);
+      };
+  ASSERT_EQ(CallCupti("cuptiActivityRegisterCallbacks_v2", other, on_request,
+                      on_complete),
+            0);
   ASSERT_EQ(CallCupti("cuptiActivityEnable_v2", other, kKernelKind, none), 0);
   LaunchInScope("ours first", 3);
   stop();
@@ -147,10 +155,10 @@ TEST_F(Sharing, TwoToolsThatUseV2BothGetEveryKernel) {
   EXPECT_EQ(Warnings(kTrace), "");
 }
 
-TEST_F(Sharing, AWorkerRecordsIfItsParentHasOnlyLoadedCupti) {
+TEST_F(Sharing, AForkedChildRecordsIfItsParentOnlyLoadedCupti) {
   uint32_t version = 0;
   ASSERT_EQ(CallCupti("cuptiGetVersion", &version), 0);
-  const int status = InChild([this] {
+  const int status = RunInChild([this] {
     Start();
     LaunchInScope("kernel", 3);
     std::exit(0);
@@ -159,13 +167,13 @@ TEST_F(Sharing, AWorkerRecordsIfItsParentHasOnlyLoadedCupti) {
   ExpectInScope("kernel", 3);
 }
 
-TEST_F(Sharing, AWorkerLeavesCuptiAloneIfItsParentHadInitialisedCuda) {
+TEST_F(Sharing, AForkedChildAvoidsCuptiIfItsParentInitialisedCuda) {
   Launch();
-  EXPECT_EQ(InChild([this] { std::exit(start(options_).ok() ? 0 : 1); }), 0);
+  EXPECT_EQ(RunInChild([this] { std::exit(start(options_).ok() ? 0 : 1); }), 0);
   EXPECT_THAT(Warnings(kTrace), HasSubstr("that had initialised CUDA"));
 }
 
-TEST_F(Sharing, AGraphFromTheFirstWindowIsRecordedInTheSecondOrWarnedOf) {
+TEST_F(Sharing, AGraphCapturedInAnEarlierWindowIsRecordedOrWarnedAbout) {
   const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
   Start();
   const uint32_t graph = CaptureGraph(stream, /*kernels=*/2);
@@ -173,25 +181,26 @@ TEST_F(Sharing, AGraphFromTheFirstWindowIsRecordedInTheSecondOrWarnedOf) {
   stop();
   EXPECT_FALSE(nvsim::GetTracer()->RecordsCall("cudaLaunchKernel_v7000"));
   Start();
-  // One of these gets the id that the graph's launch had in the first window.
+  // One of these launches gets the correlation id that the graph launch had in
+  // the first window.
   LaunchInScope("kernel", 10);
   ReplayInScope("second", graph, stream);
   stop();
   ExpectInScope("kernel", 10);
   const auto scopes = RowsByName(kTrace, "scopes");
   EXPECT_EQ(scopes.at("first")["gpu_ops"], 2);
-  if (Cuda() < 12050) {
+  if (CudaVersion() < 12050) {
     EXPECT_THAT(Warnings(kTrace), HasSubstr("have no record: 1"));
-  } else if (Cuda() < 13010) {
+  } else if (CudaVersion() < 13010) {
     EXPECT_EQ(FinishedKernels("node"), 4);
-    EXPECT_THAT(Warnings(kTrace), HasSubstr("is under no scope"));
+    EXPECT_THAT(Warnings(kTrace), HasSubstr("is not attributed to a scope"));
   } else {
     EXPECT_EQ(scopes.at("second")["gpu_ops"], 2);
     EXPECT_EQ(Warnings(kTrace), "");
   }
 }
 
-TEST_F(Sharing, GraphsStayWholeAfterAWindowThatHadThemWhole) {
+TEST_F(Sharing, WholeGraphTracingPersistsInLaterWindows) {
   const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
   const uint32_t graph = CaptureGraph(stream, /*kernels=*/2);
   for (const Graphs graphs : {Graphs::kWhole, Graphs::kNodes}) {
@@ -208,8 +217,8 @@ TEST_F(Sharing, AWarmUpStartsCuptiAndLeavesNothingInTheTrace) {
   ASSERT_EQ(gpuprof_detail_warm_up(nullptr, 0).code, GPUPROF_OK);
   EXPECT_TRUE(nvsim::GetTracer()->IsEnabled(nvsim::Kind::kKernel));
   LaunchInScope("warm-up", 100);
-  // The window must not subscribe again.
-  Set("NVSIM_FAIL_cuptiSubscribe", "999");
+  // start() must reuse the warm-up's subscription, so make a new one fail.
+  SetEnv("NVSIM_FAIL_cuptiSubscribe", "999");
   Start();
   LaunchInScope("kernel", 3);
   stop();
@@ -220,7 +229,7 @@ TEST_F(Sharing, AWarmUpStartsCuptiAndLeavesNothingInTheTrace) {
   EXPECT_EQ(Warnings(kTrace), "");
 }
 
-TEST_F(Sharing, AWarmUpWithoutAWindowLetsGo) {
+TEST_F(Sharing, AWarmUpWithoutAWindowUnsubscribes) {
   gpuprof_detail_warm_up(nullptr, 0);
   Launch();
   gpuprof_detail_end_warm_up();

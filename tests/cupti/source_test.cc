@@ -1,4 +1,7 @@
-// How the source attaches, keeps up, fails and lets go.
+// Tests the life cycle of the CUPTI source on the simulator: subscribing,
+// keeping up with many records, stopping, and reporting why CUPTI is
+// unavailable. The expected counts and durations are those of the simulated
+// launches.
 #include <dlfcn.h>
 
 #include <chrono>
@@ -16,8 +19,9 @@ using std::chrono_literals::operator""s;
 using testing::HasSubstr;
 using Source = CuptiTest;
 
-// Otherwise the builds from other headers would be tested in name only.
-TEST_F(Source, IsThatOfTheLibraryThatTheTestWasGiven) {
+// CTest also runs these tests with copies of libgpuprof.so built from other
+// CUPTI headers. This checks that such a run really loads its copy.
+TEST_F(Source, LoadsTheLibraryBuildThatTheTestSelected) {
   Dl_info library = {};
   ASSERT_NE(dladdr(dlsym(RTLD_DEFAULT, "gpuprof_start"), &library), 0);
   EXPECT_EQ(absl::StrContains(library.dli_fname, "/sim/gpuprof-"),
@@ -27,7 +31,7 @@ TEST_F(Source, IsThatOfTheLibraryThatTheTestWasGiven) {
       << library.dli_fname;
 }
 
-TEST_F(Source, StartingNeverInitialisesCudaAndStoppingLetsGo) {
+TEST_F(Source, StartDoesNotInitialiseCudaAndStopUnsubscribes) {
   Start();
   EXPECT_TRUE(nvsim::GetTracer()->IsSubscribed());
   stop();
@@ -37,7 +41,7 @@ TEST_F(Source, StartingNeverInitialisesCudaAndStoppingLetsGo) {
   EXPECT_EQ(Warnings(kTrace), "");
 }
 
-TEST_F(Source, AttachesLateAndAgain) {
+TEST_F(Source, AttachesAfterCudaInitAndReattaches) {
   Launch("unrecorded");
   for (const char* name : {"first", "second", "first"}) {
     Start();
@@ -53,7 +57,7 @@ TEST_F(Source, AttachesLateAndAgain) {
   EXPECT_FALSE(got.streams.empty());
 }
 
-TEST_F(Source, ARecordThatRacesWithStopCostsTheNextWindowNothing) {
+TEST_F(Source, ARecordThatRacesWithStopDoesNotAffectTheNextWindow) {
   Start();
   stop();
   nvsim::GetTracer()->Add({});
@@ -63,10 +67,10 @@ TEST_F(Source, ARecordThatRacesWithStopCostsTheNextWindowNothing) {
   ExpectInScope("kernel", 3);
 }
 
-TEST_F(Source, ManyThreadsAndBuffersAndAWrappingId) {
+TEST_F(Source, HandlesManyThreadsAndCorrelationIdWraparound) {
   constexpr int kLaunches = 10'000;
-  Set("NVSIM_FIRST_CORRELATION", "0xFFFFF000");
-  Set("NVSIM_NESTED_DRIVER_CALLS", "1");
+  SetEnv("NVSIM_FIRST_CORRELATION", "0xFFFFF000");
+  SetEnv("NVSIM_NESTED_DRIVER_CALLS", "1");
   Start();
   {
     const std::jthread a(LaunchInScope, "a", kLaunches);
@@ -81,7 +85,7 @@ TEST_F(Source, ManyThreadsAndBuffersAndAWrappingId) {
               testing::ElementsAre(testing::Key("cudaLaunchKernel")));
 }
 
-TEST_F(Source, ManyThreadsDoNotExhaustASmallCeiling) {
+TEST_F(Source, ManyThreadsDoNotExhaustASmallBufferLimit) {
   options_.gpu_buffer = 1 << 20;
   options_.flush_interval = 3600s;
   Start();
@@ -90,10 +94,10 @@ TEST_F(Source, ManyThreadsDoNotExhaustASmallCeiling) {
   ExpectInScope("kernel", 100);
 }
 
-TEST_F(Source, KeptPlusDroppedIsWhatCuptiMade) {
+TEST_F(Source, KeptPlusDroppedEqualsEmitted) {
   constexpr int kKernels = 5000;
-  Set("NVSIM_NO_WORKER", "1");  // No buffer comes back before stop().
-  Set("NVSIM_UNREQUESTED_RECORDS", "0");
+  SetEnv("NVSIM_NO_WORKER", "1");  // No buffer is returned before stop().
+  SetEnv("NVSIM_UNREQUESTED_RECORDS", "0");
   options_.gpu_buffer = 256 << 10;
   options_.flush_interval = 3600s;
   Start();
@@ -113,13 +117,13 @@ TEST_F(Source, KeptPlusDroppedIsWhatCuptiMade) {
 TEST_F(Source, StopWaitsForRunningWork) {
   options_.gpu_wait = 60s;
   Start();
-  Launch("slow", kBlocksASecond / 5);
+  Launch("slow", kBlocksPerSecond / 5);
   stop();
   EXPECT_EQ(RowsByName(kTrace, "kernels").at("slow")["total_ns"],
             200'000'000 + nvsim::kKernelBaseNs);
 }
 
-TEST_F(Source, StopGivesUpOnWorkThatDoesNotEnd) {
+TEST_F(Source, StopTimesOutOnWorkThatDoesNotEnd) {
   options_.gpu_wait = 10ms;
   Start();
   LaunchInScope("quick");
@@ -146,15 +150,15 @@ TEST_F(Source, ADeviceResetLosesNothing) {
   LaunchInScope("kernel", 3);
   Synchronize();
   {
-    const nvsim::Call call("cudaDeviceReset_v3020");
+    const nvsim::ApiCall call("cudaDeviceReset_v3020");
     nvsim::ResetDevice();
   }
   stop();
   ExpectInScope("kernel", 3);
 }
 
-TEST_F(Source, ExitWithoutStopComesBeforeCudasTeardown) {
-  const int status = InChild([this] {
+TEST_F(Source, ExitWithoutStopFlushesBeforeCudaShutsDown) {
+  const int status = RunInChild([this] {
     Start();
     LaunchInScope("kernel", 3);
     std::exit(0);
@@ -164,11 +168,11 @@ TEST_F(Source, ExitWithoutStopComesBeforeCudasTeardown) {
   EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
 }
 
-TEST_F(Source, AForkedChildLeavesCuptiAlone) {
+TEST_F(Source, AForkedChildDoesNotCallCupti) {
   Start();
   LaunchInScope("kernel");
-  const int status = InChild([this] {
-    IgnoreLeaks();  // The child abandons what the parent's threads held.
+  const int status = RunInChild([this] {
+    IgnoreLeaks();  // The child leaks what the parent's threads owned.
     options_.output = "child.gpuprof";
     std::exit(start(options_).ok() ? 0 : 1);
   });
@@ -179,9 +183,9 @@ TEST_F(Source, AForkedChildLeavesCuptiAlone) {
   EXPECT_THAT(Warnings("child.gpuprof"), HasSubstr("forked"));
 }
 
-TEST_F(Source, AFatalErrorEndsOnlyTheGpuRecords) {
+TEST_F(Source, AFatalCuptiErrorEndsOnlyGpuRecording) {
   Start();
-  if (Cuda() < 12020) {
+  if (CudaVersion() < 12020) {
     GTEST_SKIP() << "this CUPTI has no state callbacks";
   }
   LaunchInScope("before", 3);
@@ -196,16 +200,16 @@ TEST_F(Source, AFatalErrorEndsOnlyTheGpuRecords) {
   stop();
   ExpectInScope("before", 3);
   EXPECT_EQ(RowsByName(kTrace, "scopes").at("after")["count"], 1);
-  EXPECT_TRUE(RowsByName(kTrace, "scopes").at("after").Lacks("gpu_ops"));
+  EXPECT_TRUE(RowsByName(kTrace, "scopes").at("after").IsMissing("gpu_ops"));
   EXPECT_GE(Overview(kTrace)["lost_gpu_buffers"], 1);
   EXPECT_THAT(Warnings(kTrace),
               HasSubstr("incomplete: CUPTI shut down after a fatal error: the "
                         "device fell off the bus"));
 }
 
-TEST_F(Source, WhatItCanDoWithoutIsReportedAsMissing) {
-  Set("NVSIM_FAIL_cuptiActivityEnable_22", "14");
-  Set("NVSIM_FAIL_cuptiActivityConfigureUnifiedMemoryCounter", "29");
+TEST_F(Source, OptionalKindsThatFailAreReportedAsMissing) {
+  SetEnv("NVSIM_FAIL_cuptiActivityEnable_22", "14");
+  SetEnv("NVSIM_FAIL_cuptiActivityConfigureUnifiedMemoryCounter", "29");
   options_.gpu_detail = GpuDetail::kFull;
   Start();
   LaunchInScope("kernel");
@@ -216,10 +220,11 @@ TEST_F(Source, WhatItCanDoWithoutIsReportedAsMissing) {
               HasSubstr("unified-memory activity was not recorded"));
 }
 
-TEST_F(Source, SharesCuptiWithAnotherToolInEitherOrder) {
+TEST_F(Source, TheFirstSubscriberKeepsCuptiUntilItUnsubscribes) {
   Start();
-  void* cupti = dlopen(Cuda() < 13000 ? "libcupti.so.12" : "libcupti.so.13",
-                       RTLD_NOW | RTLD_NOLOAD);
+  void* cupti =
+      dlopen(CudaVersion() < 13000 ? "libcupti.so.12" : "libcupti.so.13",
+             RTLD_NOW | RTLD_NOLOAD);
   using Callback = void (*)(void*, int, uint32_t, const void*);
   const auto subscribe = reinterpret_cast<int (*)(void**, Callback, void*)>(
       dlsym(cupti, "cuptiSubscribe"));
@@ -246,11 +251,11 @@ TEST_F(Source, SharesCuptiWithAnotherToolInEitherOrder) {
   ExpectInScope("ours again", 1);
   const Row beside = RowsByName(kTrace, "scopes").at("theirs first");
   EXPECT_EQ(beside["count"], 1);
-  EXPECT_TRUE(beside.Lacks("gpu_ops"));
+  EXPECT_TRUE(beside.IsMissing("gpu_ops"));
   EXPECT_THAT(Warnings(kTrace), HasSubstr("another tool holds CUPTI"));
 }
 
-TEST_F(Source, ASlowScopesSnapshotHasItsKernels) {
+TEST_F(Source, ASnapshotForASlowScopeIncludesKernels) {
   options_.ring = 1 << 20;
   options_.snapshot_on = "request>5ms";
   options_.flush_interval = 3600s;
@@ -262,40 +267,42 @@ TEST_F(Source, ASlowScopesSnapshotHasItsKernels) {
   ExpectInScope("kernel", 3);
 }
 
-struct Obstacle {
+// A reason why CUPTI cannot be used. Setting the environment variable to
+// `value` causes it, and gpuprof's warning must contain `explanation`.
+struct Unavailability {
   const char* name;
   const char* variable;
   const char* value;
   const char* explanation;
 };
 
-void PrintTo(const Obstacle& obstacle, std::ostream* out) {
-  *out << obstacle.name;
+void PrintTo(const Unavailability& reason, std::ostream* out) {
+  *out << reason.name;
 }
 
-class Obstacles : public CuptiTest,
-                  public testing::WithParamInterface<Obstacle> {};
+class CuptiUnavailable : public CuptiTest,
+                         public testing::WithParamInterface<Unavailability> {};
 
-TEST_P(Obstacles, AreNamedOnceAndScopesGoOn) {
-  Set(GetParam().variable, GetParam().value);
+TEST_P(CuptiUnavailable, IsReportedOnceAndScopesAreStillRecorded) {
+  SetEnv(GetParam().variable, GetParam().value);
   testing::internal::CaptureStderr();
   for (int window = 0; window < 2; ++window) {
     Start();
     LaunchInScope("kernel");
     stop();
   }
-  const std::string said = testing::internal::GetCapturedStderr();
-  EXPECT_THAT(said, HasSubstr(GetParam().explanation));
-  EXPECT_EQ(absl::c_count(said, '\n'), 1) << said;
+  const std::string messages = testing::internal::GetCapturedStderr();
+  EXPECT_THAT(messages, HasSubstr(GetParam().explanation));
+  EXPECT_EQ(absl::c_count(messages, '\n'), 1) << messages;
   EXPECT_THAT(Warnings(kTrace), HasSubstr(GetParam().explanation));
   const Row scope = RowsByName(kTrace, "scopes").at("kernel");
   EXPECT_EQ(scope["count"], 2);
-  EXPECT_TRUE(scope.Lacks("gpu_ops"));
+  EXPECT_TRUE(scope.IsMissing("gpu_ops"));
   EXPECT_TRUE(nvsim::GetTracer() == nullptr ||
               !nvsim::GetTracer()->IsSubscribed());
 }
 
-constexpr Obstacle kObstacles[] = {
+constexpr Unavailability kReasons[] = {
     {"StubDriver", "NVSIM_DRIVER_VERSION", "0", "is a stub"},
     {"OldDriver", "NVSIM_DRIVER_VERSION", "11080",
      "too old: it runs CUDA 11.8"},
@@ -316,7 +323,7 @@ constexpr Obstacle kObstacles[] = {
     {"Busy", "NVSIM_FAIL_cuptiActivityEnable_1", "26",
      "another tool is profiling"},
 };
-INSTANTIATE_TEST_SUITE_P(All, Obstacles, testing::ValuesIn(kObstacles));
+INSTANTIATE_TEST_SUITE_P(All, CuptiUnavailable, testing::ValuesIn(kReasons));
 
 }  // namespace
 }  // namespace gpuprof::test

@@ -1,4 +1,6 @@
-# For `promtool test rules`: each alert is quiet at one time, and fires at another.
+# Unit tests of monitoring/alerts.yml, for `promtool test rules`; test_monitor.py runs
+# them. Each test checks one time at which the alert must not fire, and one at which it
+# must.
 rule_files: [../../monitoring/alerts.yml]
 evaluation_interval: 1m
 tests:
@@ -54,7 +56,7 @@ tests:
         eval_time: 25m
         exp_alerts:
           - exp_labels: {gpu: "0", severity: warning}
-            exp_annotations: {summary: "GPU 0 is slowed by heat"}
+            exp_annotations: {summary: "GPU 0 is thermally throttled"}
   - interval: 1m
     input_series:
       - {series: 'gpuprof_gpu_temperature_celsius{gpu="0"}', values: 90x10}
@@ -78,7 +80,7 @@ tests:
         eval_time: 35m
         exp_alerts:
           - exp_labels: {gpu: "0", severity: info}
-            exp_annotations: {summary: "GPU 0 has memory in use, and no work"}
+            exp_annotations: {summary: "GPU 0 has memory allocated but is idle"}
   - interval: 1m
     input_series:
       - {series: 'gpuprof_dropped_events_total{program="app", kind="scopes"}', values: 5 5 5 9x5}
@@ -98,4 +100,4 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "gpuprof monitor takes no samples; the driver may hang"}
+            exp_annotations: {summary: "gpuprof monitor has stopped sampling; the GPU driver may be hung"}

@@ -1,4 +1,8 @@
-"""Opens pages in Chromium, and fails on any error or request of theirs."""
+"""Opens HTML pages in headless Chromium through Playwright.
+
+The browser cannot resolve any host name. open_page() fails the test if a page logs a
+message, throws, opens a dialog or makes a request.
+"""
 
 import contextlib
 import importlib
@@ -11,17 +15,19 @@ sys.path.append(str(DEPS / "playwright"))
 
 
 def playwright():
-    """Imported late, since only the tests with the label browser have it."""
+    """Imports Playwright lazily, because it is installed only for the browser tests."""
     return importlib.import_module("playwright.sync_api")
 
 
 def expect(*arguments):
+    """Returns Playwright's expect(), with a timeout that suits a loaded machine."""
     playwright().expect.set_options(timeout=60_000)
     return playwright().expect(*arguments)
 
 
 @contextlib.contextmanager
 def chromium(**options):
+    """Yields a blank page in a new browser. `options` go to Playwright's new_context()."""
     flags = [
         "--no-sandbox",
         "--disable-gpu",
@@ -39,19 +45,20 @@ def chromium(**options):
 
 
 @contextlib.contextmanager
-def opened(path="report.html", **options):
+def open_page(path="report.html", **options):
+    """Yields the page at `path` once it has loaded, and asserts that it had no errors."""
     address = Path(path).resolve().as_uri()
     problems = []
 
-    def note_request(request):
+    def on_request(request):
         if request.url != address:
-            problems.append(f"asked for {request.url}")
+            problems.append(f"requested {request.url}")
 
     with chromium(**options) as page:
         page.on("console", lambda message: problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(str(error.stack)))
         page.on("dialog", lambda dialog: problems.append(dialog.message))
-        page.on("request", note_request)
+        page.on("request", on_request)
         page.goto(address)
         page.wait_for_selector("#loading", state="detached")
         settle(page)
@@ -62,7 +69,7 @@ def opened(path="report.html", **options):
 
 
 def settle(page):
-    """Returns once what was asked for has been painted."""
+    """Waits for two animation frames, so that all pending changes have been painted."""
     page.evaluate(
         "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
     )

@@ -1,4 +1,9 @@
-"""Runs the built programs as a user would, each test in an empty folder."""
+"""Shared fixtures and helpers of the end-to-end tests.
+
+The tests run the built programs as a user would, each test in an empty folder. Most of
+them record or build a trace, and then check the JSON output of `gpuprof stats` through
+report() or of `gpuprof advise` through findings().
+"""
 
 import json
 import os
@@ -16,10 +21,13 @@ pytest.register_assert_rewrite(
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUPROF_TEST_BUILD", SOURCE / "build" / "dev"))
 BIN = BUILD / "bin"
+# The CUDA releases whose CUPTI the simulator in tests/sim is built for.
 CUPTI_VERSIONS = ["12.1", "12.8", "13.0", "13.5"]
+# The build's -fsanitize= value, or empty.
 SANITIZE = os.environ.get("GPUPROF_TEST_SANITIZE")
-NEEDS = {"mpi", "browser", "tools", "python"}
-SPEEDS = {"slow", "timed", "soak"}
+# Test labels, as pytest markers. A test without a dependency label counts as "core".
+DEPENDENCY_LABELS = {"mpi", "browser", "tools", "python"}
+SPEED_LABELS = {"slow", "timed", "soak"}
 
 unsanitized = pytest.mark.skipif(
     bool(SANITIZE),
@@ -28,21 +36,23 @@ unsanitized = pytest.mark.skipif(
 
 
 def pytest_collection_modifyitems(config, items):
-    """Keeps the tests all of whose labels are among those that ./dev asks for."""
+    """Deselects each test that has a label which is not in GPUPROF_TEST_LABELS."""
     if "GPUPROF_TEST_LABELS" not in os.environ:
         return
     wanted = set(os.environ["GPUPROF_TEST_LABELS"].split())
 
     def is_wanted(item):
-        labels = {mark.name for mark in item.iter_markers()} & (NEEDS | SPEEDS)
-        return (labels if labels & NEEDS else labels | {"core"}) <= wanted
+        labels = {mark.name for mark in item.iter_markers()} & (
+            DEPENDENCY_LABELS | SPEED_LABELS
+        )
+        return (labels if labels & DEPENDENCY_LABELS else labels | {"core"}) <= wanted
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)
 
 
 def pytest_sessionfinish(session, exitstatus):
-    """A file may have no test with the labels that were asked for."""
+    """Treats a file whose tests were all deselected as a success."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and reporter.stats.get(
         "deselected"
@@ -51,7 +61,11 @@ def pytest_sessionfinish(session, exitstatus):
 
 
 def run(*command, status=0, env=None, timeout=500, cwd=None):
-    done = subprocess.run(
+    """Runs a command, asserts its exit status and returns the CompletedProcess.
+
+    `env` is added to this process's environment. `timeout` is in seconds.
+    """
+    result = subprocess.run(
         [str(word) for word in command],
         env={**os.environ, **(env or {})},
         cwd=cwd,
@@ -60,25 +74,27 @@ def run(*command, status=0, env=None, timeout=500, cwd=None):
         timeout=timeout,
         check=False,
     )
-    assert done.returncode == status, done.stdout + done.stderr
-    return done
+    assert result.returncode == status, result.stdout + result.stderr
+    return result
 
 
 def gpuprof(*arguments, **options):
+    """Runs the gpuprof command. `options` are those of run()."""
     return run(BIN / "gpuprof", *arguments, **options)
 
 
 def profile(*arguments, **options):
-    """`gpuprof run`, into run.gpuprof."""
+    """Runs `gpuprof run`, with run.gpuprof as its output."""
     return gpuprof("run", "-o", "run.gpuprof", *arguments, **options)
 
 
-def counts(trace="run.gpuprof"):
+def scope_counts(trace="run.gpuprof"):
+    """Returns {scope name: number of completed instances}."""
     return column(by_name("scopes", trace), "count")
 
 
 def build(compiler, source, *flags, libraries=()):
-    """Compiles a program of tests/unchanged, and returns its path."""
+    """Compiles a program from tests/unchanged, and returns the executable's path."""
     run(
         compiler,
         "-g",
@@ -96,79 +112,92 @@ def build(compiler, source, *flags, libraries=()):
 
 
 def nvcc():
-    """The one that the build found, which need not be on the PATH."""
+    """Returns the path of the nvcc that CMake found, or None. It may not be on PATH."""
     cache = (BUILD / "CMakeCache.txt").read_text()
     found = re.search(r"^CMAKE_CUDA_COMPILER:\w+=(/.*)", cache, re.MULTILINE)
     return found and Path(found[1]).resolve()
 
 
 def write(content, path="trace.json"):
-    """Saves bytes or text exactly, and anything else as JSON."""
+    """Writes bytes or text unchanged, and anything else as JSON. Returns the path."""
     if not isinstance(content, (str, bytes)):
         content = json.dumps(content)
     Path(path).write_bytes(content.encode() if isinstance(content, str) else content)
     return path
 
 
-def until(condition):
-    """Polls it. Two minutes mean never."""
+def wait_until(condition):
+    """Polls until condition() is true, and fails the test after two minutes."""
     deadline = time.monotonic() + 120
     while not condition():
-        assert time.monotonic() < deadline, "it never came about"
+        assert time.monotonic() < deadline, "timed out waiting for the condition"
         time.sleep(0.1)
 
 
-def line_of(source, remark, folder="unchanged"):
+def line_of(source, comment, folder="unchanged"):
+    """Returns "FILE:LINE" for the only line of `source` that ends in `// comment`."""
     lines = (SOURCE / "tests" / folder / source).read_text().splitlines()
-    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"// {remark}"))
+    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"// {comment}"))
     return f"{source}:{number}"
 
 
-def refuse_constant(name):
+def reject_constant(name):
+    """Rejects NaN and Infinity, which Python's parser accepts but JSON does not have."""
     raise ValueError(f"{name} is not JSON")
 
 
 def report(name, *traces):
+    """Returns the rows of one report of `gpuprof stats`. `traces` may include flags."""
     text = gpuprof("stats", "--report", name, "--format", "json", *traces).stdout
-    return json.loads(text, parse_constant=refuse_constant)[name]
+    return json.loads(text, parse_constant=reject_constant)[name]
 
 
 def findings(*traces):
+    """Returns {rule: finding} from `gpuprof advise`, in the order of its output."""
     text = gpuprof("advise", "--format", "json", *traces).stdout
-    rows = json.loads(text, parse_constant=refuse_constant)["findings"]
+    rows = json.loads(text, parse_constant=reject_constant)["findings"]
     return {row["rule"]: row for row in rows}
 
 
 def all_reports():
+    """Returns the names of all reports in `stats --help`, joined by commas."""
     lines = gpuprof("stats", "--help").stdout.split("Reports:\n")[1].split("\n\n")[0]
     return ",".join(line.split()[0] for line in lines.splitlines())
 
 
 def commands():
+    """Returns the subcommands that `gpuprof --help` lists."""
     listed = gpuprof("--help").stdout.split("Subcommands:\n")[1].split("\n\n")[0]
     return re.findall(r"^  (\w+)", listed, re.MULTILINE)
 
 
 def flags_of(command):
+    """Returns the long and short flags that a subcommand's --help lists."""
     listed = gpuprof(command, "--help").stdout.split("Options:\n")[1].split("\n\n")[0]
     names = re.findall(r"^  (-\S+)", listed, re.MULTILINE)
-    return {flag for some in names for flag in some.split(",")}
+    return {flag for aliases in names for flag in aliases.split(",")}
 
 
 def table(rows, *keys):
+    """Returns one tuple per row, with the values of the given columns."""
     return [tuple(row[key] for key in keys) for row in rows]
 
 
 def by_name(name, *traces):
+    """Returns a report as {name: row}. Rows without a name are keyed by their kind."""
     return {row.get("name", row.get("kind")): row for row in report(name, *traces)}
 
 
 def column(rows, key):
+    """Turns {name: row} into {name: row[key]}."""
     return {name: row[key] for name, row in rows.items()}
 
 
 def simulator(cupti="13.0", **settings):
-    """The variables that put the simulated libraries in the place of NVIDIA's."""
+    """Returns the environment that replaces NVIDIA's driver and CUPTI by tests/sim.
+
+    `settings` are further environment variables.
+    """
     folders = f"{BUILD}/sim/driver:{BUILD}/sim/cupti-{cupti}"
     return {
         "LD_LIBRARY_PATH": folders,
@@ -179,6 +208,7 @@ def simulator(cupti="13.0", **settings):
 
 
 def needs(program):
+    """Returns a marker that skips a test if `program` was not built."""
     return pytest.mark.skipif(
         not (BIN / program).exists(), reason=f"{program} was not built"
     )
@@ -186,10 +216,11 @@ def needs(program):
 
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
+    """Runs each test in an empty folder, without inherited options or rank variables."""
     monkeypatch.chdir(tmp_path)
     for name in list(os.environ):
         option = name.startswith("GPUPROF_") and not name.startswith("GPUPROF_TEST_")
         if option or "RANK" in name or name == "SLURM_PROCID":
             monkeypatch.delenv(name)
-    # The same results on a machine with a GPU.
+    # GPU recording is off by default, so that a machine with a GPU gives the same results.
     monkeypatch.setenv("GPUPROF_GPU", "off")

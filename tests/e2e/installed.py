@@ -1,16 +1,17 @@
-"""Looks at an installation of gpuprof from outside."""
+"""Helpers that inspect an installed copy of gpuprof as its users would see it."""
 
 import re
 from pathlib import Path
 
 from conftest import run
 
-ON_EVERY_LINUX = {"libc", "libm", "libgcc_s", "libstdc++", "libz"}
+SYSTEM_LIBRARIES = {"libc", "libm", "libgcc_s", "libstdc++", "libz"}
 
 
 def pkg_config_path(prefix):
-    (described,) = prefix.rglob("gpuprof.pc")
-    return {"PKG_CONFIG_PATH": str(described.parent)}
+    """Returns the environment in which pkg-config finds the gpuprof under `prefix`."""
+    (pc_file,) = prefix.rglob("gpuprof.pc")
+    return {"PKG_CONFIG_PATH": str(pc_file.parent)}
 
 
 def compiler_flags(env):
@@ -18,10 +19,12 @@ def compiler_flags(env):
 
 
 def loaded_by(binary):
+    """Returns {soname: path} for the shared libraries that `binary` loads."""
     return dict(re.findall(r"(\S+) => (\S+)", run("ldd", binary).stdout))
 
 
 def check_self_contained(prefix, *binaries):
+    """Asserts that the binaries load only system libraries from outside `prefix`."""
     for binary in binaries:
         outside = {
             name.split(".")[0]
@@ -29,4 +32,4 @@ def check_self_contained(prefix, *binaries):
             if not Path(path).resolve().is_relative_to(prefix)
         }
         assert "libc" in outside
-        assert outside <= ON_EVERY_LINUX, binary
+        assert outside <= SYSTEM_LIBRARIES, binary

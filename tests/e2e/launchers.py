@@ -1,4 +1,4 @@
-"""Starts MPI jobs on this machine alone, and reads what they leave."""
+"""Launches MPI jobs on this host under Open MPI or MPICH, and reads their reports."""
 
 import os
 
@@ -13,68 +13,79 @@ MPIRUN = {
     ],
     "mpich": "mpiexec.mpich -launcher fork -localhost 127.0.0.1".split(),
 }
-# Both MPIs leak.
+# Both MPI libraries leak memory, so LeakSanitizer is off.
 SETTINGS = {"UCX_TLS": "self,sm", "LSAN_OPTIONS": "detect_leaks=0"}
 if SANITIZE:
-    # UCX rewrites the code of mmap, which under a sanitizer is not what it expects.
+    # UCX's memory hooks patch the code of mmap, which a sanitizer has already replaced.
     SETTINGS["UCX_MEM_EVENTS"] = "no"
 
 # ./dev soak runs the same programs again, under Open MPI 5 and MPICH 5.
-NEWER = "GPUPROF_TEST_NEWER_MPI" in os.environ
-NEWER_FOLDERS = {"openmpi": SOURCE / ".deps/openmpi5", "mpich": SOURCE / ".deps/mpich5"}
-if NEWER:
+USE_NEWER_MPI = "GPUPROF_TEST_NEWER_MPI" in os.environ
+NEWER_MPI_PREFIXES = {
+    "openmpi": SOURCE / ".deps/openmpi5",
+    "mpich": SOURCE / ".deps/mpich5",
+}
+if USE_NEWER_MPI:
     MPIRUN["openmpi"] = [
-        str(NEWER_FOLDERS["openmpi"] / "bin/mpirun"),
+        str(NEWER_MPI_PREFIXES["openmpi"] / "bin/mpirun"),
         *"--oversubscribe --allow-run-as-root --mca pml ^ucx,cm --mca btl self,sm".split(),
         *"--mca mpi_yield_when_idle 1 --bind-to none".split(),
     ]
-    MPIRUN["mpich"][0] = str(NEWER_FOLDERS["mpich"] / "bin/mpiexec")
+    MPIRUN["mpich"][0] = str(NEWER_MPI_PREFIXES["mpich"] / "bin/mpiexec")
 
 both_mpis = pytest.mark.parametrize("mpi", MPIRUN)
 
 
-def settings(mpi, env):
+def mpi_env(mpi, env):
+    """Returns `env` plus the variables that the MPI implementation `mpi` needs."""
     env = {**SETTINGS, **(env or {})}
-    if NEWER:
-        folders = [str(NEWER_FOLDERS[mpi] / "lib"), env.get("LD_LIBRARY_PATH")]
+    if USE_NEWER_MPI:
+        folders = [str(NEWER_MPI_PREFIXES[mpi] / "lib"), env.get("LD_LIBRARY_PATH")]
         env["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
     return env
 
 
 def launch(mpi, ranks, *command, env=None, status=0):
-    env = settings(mpi, env)
+    """Runs a command under mpirun, without `gpuprof run`."""
+    env = mpi_env(mpi, env)
     return run(*MPIRUN[mpi], "-n", ranks, *command, env=env, status=status)
 
 
 def profile_job(mpi, ranks, *command, flags=(), env=None, status=0):
-    """`gpuprof run` around the launcher, into the folder job."""
-    whole = [*MPIRUN[mpi], "-n", ranks, *command]
-    env = settings(mpi, env)
-    return gpuprof("run", "-o", "job", *flags, "--", *whole, env=env, status=status)
+    """Runs `gpuprof run FLAGS -- mpirun ...`, which writes its traces to the folder job."""
+    mpirun = [*MPIRUN[mpi], "-n", ranks, *command]
+    env = mpi_env(mpi, env)
+    return gpuprof("run", "-o", "job", *flags, "--", *mpirun, env=env, status=status)
 
 
-def case(mpi, ranks, *arguments, before=(), env=None, status=0):
-    """A case of tests/mpi/cases.cc, which records itself into the folder job."""
+def run_case(mpi, ranks, *arguments, before=(), env=None, status=0):
+    """Runs a case of tests/mpi/cases.cc, which records itself into the folder job.
+
+    `before` is a command prefix for each rank, such as `env NAME=VALUE`.
+    """
     env = {"GPUPROF_OUTPUT": "job", **(env or {})}
     command = [*before, BIN / f"cases_{mpi}", *arguments]
     return launch(mpi, ranks, *command, env=env, status=status)
 
 
 def matrix(kind="mpi", trace="job", name="matrix"):
-    """From (source, destination) to (bytes, count). Ranks are numbers."""
+    """Returns a communication matrix as {(source, destination): (bytes, count)}.
 
-    def end(text):
+    An endpoint such as "rank3" becomes the number 3. Other endpoints stay strings.
+    """
+
+    def endpoint(text):
         return int(text[4:]) if text.startswith("rank") else text
 
     return {
-        (end(row["src"]), end(row["dst"])): (row["bytes"], row["count"])
+        (endpoint(row["src"]), endpoint(row["dst"])): (row["bytes"], row["count"])
         for row in report(name, trace)
         if row["kind"] == kind
     }
 
 
-def ring(ranks, rounds=10):
-    """The matrix of the case ring."""
+def ring_matrix(ranks, rounds=10):
+    """Returns the expected matrix() of the case "ring" in tests/mpi/cases.cc."""
     return {
         (rank, (rank + 1) % ranks): (rounds * 1000 * (rank + 1), rounds)
         for rank in range(ranks)
@@ -82,9 +93,13 @@ def ring(ranks, rounds=10):
 
 
 def efficiency(*arguments):
+    """Returns the efficiency report as {metric: value}."""
     return {row["metric"]: row["value"] for row in report("efficiency", *arguments)}
 
 
-def unpaired(trace="job"):
-    said = gpuprof("stats", "--report", "waits", trace).stderr
-    return [line for line in said.splitlines() if "on record" in line or "records" in line]
+def unmatched_warnings(trace="job"):
+    """Returns the warnings about messages and collectives that could not be matched."""
+    stderr = gpuprof("stats", "--report", "waits", trace).stderr
+    return [
+        line for line in stderr.splitlines() if "on record" in line or "records" in line
+    ]

@@ -1,7 +1,11 @@
-"""Writes tests/released/VERSION from build/dev. GPU records come from the simulator.
+"""Records the reference traces of a release into tests/released/VERSION.
 
-The programs run from a copy in a new folder, under a host name of their own, so the
-traces tell nothing of this machine and name no binary that a reader could find.
+It uses build/dev, and GPU records come from the simulator. test_released.py checks that
+later versions still read these traces with the same results.
+
+The programs run from a copy in a temporary folder and under a fixed host name. So the
+traces reveal nothing about this machine, and name no binary that a reader could find and
+symbolize.
 """
 
 import json
@@ -15,15 +19,17 @@ from pathlib import Path
 
 from conftest import BUILD, SOURCE, build, gpuprof, run, simulator
 from launchers import MPIRUN, SETTINGS
-from released import RELEASES, answers, interface
+from released import RELEASES, all_tables, interface
 from timeline import training_loop
 
 HOST = "node"
-# The wording of advice may change, and a later library may know more function names.
-UNPROMISED = {"remedy", "finding", "meaning"}
+# Columns that the compatibility promise does not cover: the wording of advice may change,
+# and a later library may know more function names.
+UNSTABLE_COLUMNS = {"remedy", "finding", "meaning"}
 
 
 def record(name, *command, **settings):
+    """Records a command on the simulator, into the folder raw/NAME."""
     env = simulator(**SETTINGS, **settings)
     if name == "telemetry":
         env["LD_LIBRARY_PATH"] += f":{BUILD}/sim/nvml"
@@ -31,6 +37,7 @@ def record(name, *command, **settings):
 
 
 def record_all():
+    """Records one trace for each source of records."""
     run("cmake", "--install", BUILD, "--prefix", "installed")
     shutil.copytree(
         BUILD / "bin", "bin", ignore=shutil.ignore_patterns("*_test", "*_bench")
@@ -62,33 +69,36 @@ def record_all():
     record("samples", "--sample-cpu", "--sample-interval=20ms", "bin/busy", "split")
 
 
-def convert(folder):
-    """The kinds that only exports have."""
+def write_converted_traces(folder):
+    """Writes traces with the kinds of record that only `gpuprof export` produces."""
     timeline = training_loop()
-    about = {"Collective name": "allreduce", "dtype": "Float", "Group size": 2}
-    timeline.kernel(6000, 6010, 6100, "ncclAllReduce", **about, **{"In msg nelems": 8})
+    collective = {"Collective name": "allreduce", "dtype": "Float", "Group size": 2}
+    timeline.kernel(6000, 6010, 6100, "ncclAllReduce", **collective, **{"In msg nelems": 8})
     gpuprof("export", timeline.save(), "-o", folder / "converted.gpuprof")
-    # A chunk is missing while a scope is open.
+    # Removes a chunk while a scope is open. Every chunk starts with the same 16 bytes.
     env = {"GPUPROF_FLUSH_INTERVAL": "50ms", "GPUPROF_OUTPUT": "gap.gpuprof"}
     run("bin/cpu_pipeline", env=env | {"GPUPROF_GPU": "off"})
-    whole = Path("gap.gpuprof").read_bytes()
-    chunks = whole.split(whole[:16])
-    Path("gap.gpuprof").write_bytes(whole[:16].join(chunks[:2] + chunks[3:4]))
+    data = Path("gap.gpuprof").read_bytes()
+    chunks = data.split(data[:16])
+    Path("gap.gpuprof").write_bytes(data[:16].join(chunks[:2] + chunks[3:4]))
     gpuprof("export", "gap.gpuprof", "-o", folder / "gap.gpuprof")
 
 
-def gather(folder):
+def merge_raw_traces(folder):
+    """Merges the files of each job in raw/ into one trace in `folder`."""
     for job in Path("raw").iterdir():
         files = sorted(job.iterdir())
         if job.name in ("samples", "cuda"):
-            # Their frames lie in the system's libraries too, so the names go into the file.
+            # These traces have stack frames in system libraries. Exporting symbolizes the
+            # frames, and stores the names in the file.
             gpuprof("export", job, "-o", folder / f"{job.name}.gpuprof")
         else:
-            whole = b"".join(file.read_bytes() for file in files)
-            (folder / f"{job.name}.gpuprof").write_bytes(whole)
+            data = b"".join(file.read_bytes() for file in files)
+            (folder / f"{job.name}.gpuprof").write_bytes(data)
 
 
-def check_every_kind_is_there(folder):
+def check_schema_coverage(folder):
+    """Asserts that the traces use every message field and event kind of the schema."""
     schema = re.sub("//.*", "", (SOURCE / "proto/trace.proto").read_text())
     decode = f"protoc -I {SOURCE}/proto --decode=gpuprof.proto.Trace trace.proto"
     text = run("sh", "-c", f"zstd -dc {folder}/*.gpuprof | {decode}").stdout
@@ -102,10 +112,11 @@ def check_every_kind_is_there(folder):
     assert not missing, missing
 
 
-def write_answers(trace):
+def write_expected_tables(trace):
+    """Writes the trace's reports and findings to a .json file, one row per line."""
     tables = []
-    for name, rows in answers(trace).items():
-        keys = [key for key in rows[0] if key not in UNPROMISED]
+    for name, rows in all_tables(trace).items():
+        keys = [key for key in rows[0] if key not in UNSTABLE_COLUMNS]
         lines = ",\n".join(json.dumps([row[key] for key in keys]) for row in rows)
         tables.append(f'"{name}": {{"columns": {json.dumps(keys)}, "rows": [\n{lines}]}}')
     trace.with_suffix(".json").write_text("{\n" + ",\n".join(tables) + "\n}\n")
@@ -114,22 +125,22 @@ def write_answers(trace):
 def main():
     if socket.gethostname() != HOST:
         script = f'hostname {HOST} && exec "$@"'
-        again = ["sh", "-c", script, "sh", sys.executable, __file__]
-        os.execvp("unshare", ["unshare", "--uts", "--map-root-user", *again])
+        rerun = ["sh", "-c", script, "sh", sys.executable, __file__]
+        os.execvp("unshare", ["unshare", "--uts", "--map-root-user", *rerun])
     version = re.search(r"\d+\.\d+", gpuprof("--version").stdout)[0]
     folder = RELEASES / version
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         record_all()
-        gather(folder)
-        convert(folder)
+        merge_raw_traces(folder)
+        write_converted_traces(folder)
         os.chdir(folder)
     for trace in folder.glob("*.gpuprof"):
-        write_answers(trace)
+        write_expected_tables(trace)
     listed = sorted(interface(folder / "api.gpuprof"))
     (folder / "interface.txt").write_text("\n".join(listed) + "\n")
-    check_every_kind_is_there(folder)
+    check_schema_coverage(folder)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,8 @@
-"""The real recordings, and checks of a trace against their known answers."""
+"""Access to traces from real GPUs, and checks against their reference values.
+
+The folder GPUPROF_TEST_TRACES holds the traces. Its expected.json has totals that were
+computed without gpuprof, and nsys_answers/ has the tables of `nsys stats`.
+"""
 
 import csv
 import gzip
@@ -16,15 +20,18 @@ needs_recordings = pytest.mark.skipif(
 )
 
 
-def some(names):
-    """pytest would skip a test that is given no names, and nobody would notice."""
+def require_nonempty(names):
+    """Returns `names`, which must not be empty: pytest would silently skip the test."""
     assert names or not FILES, f"{TRACES} lacks the recordings for a test"
     return names
 
 
+# FILES maps each trace's path to its entry in expected.json. EXPECTED has the totals of
+# the Nsight Systems exports, and JSON_EXPECTED those of the PyTorch traces. Without the
+# recordings, a placeholder keeps the skipped tests visible.
 if "GPUPROF_TEST_TRACES" not in os.environ:
     FILES = {}
-    EXPECTED = LONG = JSON_EXPECTED = {"none": None}
+    EXPECTED = LONG_RECORDINGS = JSON_EXPECTED = {"none": None}
 else:
     FILES = json.loads((TRACES / "expected.json").read_text())["files"]
     EXPECTED = {
@@ -36,10 +43,13 @@ else:
         for name, known in FILES.items()
         if name.startswith("kineto/")
     }
-    LONG = [name for name, known in EXPECTED.items() if known["kernel_count"] > 1000]
-    assert LONG, f"{TRACES}/nsys holds no long recording"
+    LONG_RECORDINGS = [
+        name for name, known in EXPECTED.items() if known["kernel_count"] > 1000
+    ]
+    assert LONG_RECORDINGS, f"{TRACES}/nsys holds no long recording"
     assert JSON_EXPECTED, f"{TRACES}/kineto holds no recordings"
 
+# Our column names, and the matching headings of `nsys stats`.
 NSYS_TIMES = {
     "total_ns": "Total Time (ns)",
     "min_ns": "Min (ns)",
@@ -50,11 +60,15 @@ NSYS_TIMES = {
 
 
 def events_of(name):
+    """Returns the events of a gzipped Chrome-format trace."""
     return json.loads(gzip.decompress((TRACES / name).read_bytes()))["traceEvents"]
 
 
-def nsys_says(name, table):
-    """A recording may lack a table, but not all of them may."""
+def nsys_table(name, table):
+    """Returns the rows of one `nsys stats` table for the recording `name`.
+
+    A recording may lack the table, but at least one recording must have it.
+    """
     assert any(TRACES.glob(f"nsys_answers/*/{table}.csv")), table
     path = TRACES / "nsys_answers" / name / f"{table}.csv"
     text = path.read_text(errors="replace") if path.exists() else ""
@@ -66,27 +80,30 @@ def pick(row, *keys):
 
 
 def check_devices(trace, expected):
+    """Compares each GPU's compute, communication and busy time with `expected`."""
     keys = {
         "compute_ns": "compute_busy_ns",
         "comm_ns": "nccl_busy_ns",
         "overlap_ns": "nccl_compute_overlap_ns",
     }
-    # expected.json knows only NCCL. For other libraries, answers.json corrects it.
+    # expected.json counts only NCCL kernels as communication. answers.json has the
+    # corrected values for traces that use other communication libraries.
     answers = json.loads((TRACES / "answers.json").read_text())["files"]
     for name, answer in answers.items():
         if str(trace).endswith(name) and "communication_kernels" in answer:
             for device, known in answer["devices"].items():
                 expected["devices"][device] |= {keys[key]: known[key] for key in keys}
-    # The known figure leaves whole graphs out.
+    # The reference busy time excludes CUDA graphs that were traced as a whole.
     if not expected["whole_graph_launches"]["count"]:
         keys["busy_ns"] = "all_busy_ns"
     assert {str(row["device"]): pick(row, *keys) for row in report("devices", trace)} == {
-        device: {ours: known[theirs] for ours, theirs in keys.items()}
+        device: {our_key: known[reference_key] for our_key, reference_key in keys.items()}
         for device, known in expected["devices"].items()
     }
 
 
 def check_totals(trace, expected):
+    """Compares the totals of kernels, copies, graphs and scopes with `expected`."""
     kernels = report("kernels", trace)
     assert len(kernels) == expected["distinct_kernel_names"]
     assert sum(row["count"] for row in kernels) == expected["kernel_count"]
@@ -108,8 +125,9 @@ def check_totals(trace, expected):
     check_devices(trace, expected)
     counts = column(by_name("scopes", trace), "count")
     assert sum(counts.values()) == expected["range_count"]
-    # The reader merges the numbered instances of a PyTorch operator, and the replay does
-    # not. check_answers.py has the merged counts.
+    # The Nsight Systems reader merges the numbered instances of a PyTorch operator (",
+    # op_id = N"), but a replay through CUPTI does not. The recordings' own
+    # check_answers.py verifies the merged counts.
     ranges = {
         name: count
         for name, count in expected["top_ranges"].items()
@@ -118,39 +136,43 @@ def check_totals(trace, expected):
     assert ranges.items() <= counts.items()
 
 
-def check_times(ours, theirs):
+def check_times(our_row, nsys_row):
+    """Compares the duration statistics of a report row with a row of `nsys stats`."""
     for key, heading in NSYS_TIMES.items():
-        assert ours[key] == pytest.approx(float(theirs[heading]), abs=0.6), key
-    assert ours["median_ns"] == pytest.approx(float(theirs["Med (ns)"]), rel=0.01)
+        assert our_row[key] == pytest.approx(float(nsys_row[heading]), abs=0.6), key
+    assert our_row["median_ns"] == pytest.approx(float(nsys_row["Med (ns)"]), rel=0.01)
 
 
 def check_against_nsys(trace, name):
-    kernels = nsys_says(name, "cuda_gpu_kern_sum")
+    """Compares kernels, API calls and NVTX projections with the tables of `nsys stats`."""
+    kernels = nsys_table(name, "cuda_gpu_kern_sum")
     by_total = {row["total_ns"]: row for row in report("kernels", trace)}
     assert kernels
-    for theirs in kernels:
-        ours = by_total[int(theirs["Total Time (ns)"])]
-        check_times(ours, theirs)
-        assert not ours["name"].startswith("_Z")
+    for nsys_row in kernels:
+        our_row = by_total[int(nsys_row["Total Time (ns)"])]
+        check_times(our_row, nsys_row)
+        assert not our_row["name"].startswith("_Z")
 
-    # Where a call is listed twice, CUPTI's own record is the one with a version.
-    calls = sorted(nsys_says(name, "cuda_api_sum"), key=lambda row: row["Name"])
+    # Where nsys lists a call twice, CUPTI's record is the one with a version suffix. That
+    # name sorts last, and so replaces the other in the dictionary.
+    calls = sorted(nsys_table(name, "cuda_api_sum"), key=lambda row: row["Name"])
     calls = {re.sub(r"_v\d{4,}$", "", row["Name"]): row for row in calls}
     api = by_name("api", trace)
     assert column(api, "count") == {k: int(v["Num Calls"]) for k, v in calls.items()}
-    for call, theirs in calls.items():
-        check_times(api[call], theirs)
+    for call, nsys_row in calls.items():
+        check_times(api[call], nsys_row)
 
     scopes = by_name("scopes", trace)
-    projected = nsys_says(name, "nvtx_gpu_proj_sum")
+    projected = nsys_table(name, "nvtx_gpu_proj_sum")
     assert bool(projected) == any(column(scopes, "gpu_ops").values())
-    for theirs in projected:
-        scope = theirs["Range"].split(":", 1)[1]
+    for nsys_row in projected:
+        scope = nsys_row["Range"].split(":", 1)[1]
         if ", op_id = " in scope and scope not in scopes:
-            # The row is of one instance of an operator, and the table lists only some.
-            ours = scopes[re.sub(r", (op_id|seq) = \d+", "", scope)]
-            assert ours["gpu_ops"] >= int(theirs["Total GPU Ops"]), scope
+            # The nsys row covers one instance of an operator, and nsys lists only some of
+            # the instances. Our row covers all of them.
+            our_row = scopes[re.sub(r", (op_id|seq) = \d+", "", scope)]
+            assert our_row["gpu_ops"] >= int(nsys_row["Total GPU Ops"]), scope
             continue
-        ours = scopes[scope]
-        assert ours["gpu_ops"] == int(theirs["Total GPU Ops"]), scope
-        assert ours["gpu_span_ns"] == int(theirs["Total Proj Time (ns)"]), scope
+        our_row = scopes[scope]
+        assert our_row["gpu_ops"] == int(nsys_row["Total GPU Ops"]), scope
+        assert our_row["gpu_span_ns"] == int(nsys_row["Total Proj Time (ns)"]), scope

@@ -1,4 +1,7 @@
-"""What a release promises, in the form in which tests/released keeps it."""
+"""Extracts what a release must keep stable, in the form that tests/released stores.
+
+record_release.py writes these results, and test_released.py compares with them.
+"""
 
 import json
 
@@ -7,17 +10,17 @@ from conftest import BUILD, SOURCE, all_reports, commands, flags_of, gpuprof, ru
 RELEASES = SOURCE / "tests/released"
 
 
-def answers(trace):
-    """From each table's name to its rows."""
+def all_tables(trace):
+    """Returns {table name: rows} for all non-empty reports and the findings."""
     tables = {}
     for command in [["stats", "--report", all_reports()], ["advise"]]:
-        said = gpuprof(*command, "--format", "json", trace.name, cwd=trace.parent)
-        tables |= json.loads(said.stdout)
+        result = gpuprof(*command, "--format", "json", trace.name, cwd=trace.parent)
+        tables |= json.loads(result.stdout)
     return {name: rows for name, rows in tables.items() if rows}
 
 
 def columns(trace):
-    """Each command's tables, whether they have rows or not."""
+    """Yields a line for each column of each command's tables, including empty tables."""
     for command in [
         ["stats", "--report", all_reports(), trace],
         ["advise", trace],
@@ -33,6 +36,7 @@ def columns(trace):
 
 
 def interface(trace):
+    """Returns the public interface as a set of lines: flags, columns and symbols."""
     found = {
         f"flag {command} {flag}" for command in commands() for flag in flags_of(command)
     }

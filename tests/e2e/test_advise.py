@@ -1,16 +1,20 @@
-"""Each rule, on a trace built with its fault and on the same without."""
+"""Tests the rules of `gpuprof advise` on synthetic traces.
+
+Each rule gets a trace that has its problem, and similar traces that do not. The expected
+counts and costs follow from the times that the traces are built with.
+"""
 
 from pathlib import Path
 
 import pytest
 from conftest import findings, gpuprof
-from timeline import US, Timeline, job
+from timeline import US, Timeline, allreduce_job
 
 PINNED = "Memcpy HtoD (Pinned -> Device)"
 
 
-def pause(us, scope="slow", rounds=4):
-    """Kernels of 1 ms, with the host in a scope for as long as the GPU is idle."""
+def idle_gaps(us, scope="slow", rounds=4):
+    """Kernels of 1 ms with gaps of `us` between them, which the host spends in `scope`."""
     t = Timeline()
     for i in range(rounds + 1):
         start = 10_000 + i * (1000 + us)
@@ -20,8 +24,8 @@ def pause(us, scope="slow", rounds=4):
     return t
 
 
-def one_call(call, work, size=1 << 20):
-    """A call that waits 1 ms for a kernel and its own work, and a gap of 200 us."""
+def blocking_call(call, work, size=1 << 20):
+    """A call that blocks for 1 ms on a kernel and its own copy, then a gap of 200 us."""
     t = Timeline()
     t.kernel(0, 10, 900)
     t.scope("slow", 5, 1020)
@@ -32,7 +36,8 @@ def one_call(call, work, size=1 << 20):
     return t
 
 
-def many(count, us, copy_bytes=None):
+def short_ops(count, us, copy_bytes=None):
+    """`count` kernels of `us` each, or copies if `copy_bytes` is given, 1 us apart."""
     t = Timeline()
     t.scope("slow", 0, 4 * count)
     for i in range(count):
@@ -45,7 +50,7 @@ def many(count, us, copy_bytes=None):
     return t
 
 
-def beside(work, start, end):
+def two_streams(work, start, end):
     """A kernel from 1 ms to 2 ms, and other work on a second stream."""
     t = Timeline()
     t.kernel(0, 1000, 2000)
@@ -58,7 +63,8 @@ def beside(work, start, end):
     return t
 
 
-def allocating(rounds, us=300):
+def allocation_loop(rounds, us=300):
+    """A loop that calls cudaMalloc, for `us`, and cudaFree around each kernel."""
     t = Timeline()
     t.scope("slow", 0, 2000 * rounds)
     for start in range(0, 2000 * rounds, 2000):
@@ -68,7 +74,8 @@ def allocating(rounds, us=300):
     return t
 
 
-def shaped(name="mine", registers=32, shared=0, block=256, grid=100_000):
+def launch_config(name="mine", registers=32, shared=0, block=256, grid=100_000):
+    """One kernel of 1 ms with the given launch configuration."""
     t = Timeline()
     t.scope("slow", 0, 5)
     shape = {"registers per thread": registers, "shared memory": shared}
@@ -76,7 +83,8 @@ def shaped(name="mine", registers=32, shared=0, block=256, grid=100_000):
     return t
 
 
-def held_up(until, first=1024):
+def delayed_kernel(until, first=1024):
+    """A kernel that ends at `first`, and a second that starts only at `until`."""
     t = Timeline()
     t.kernel(0, 0, first)
     t.kernel(4, until, until + 1024)
@@ -84,90 +92,130 @@ def held_up(until, first=1024):
 
 
 def with_overhead(t):
+    """Adds the profiler's own overhead, which explains a long gap."""
     t.add("overhead", "Buffer Flush", 11_000, 500_000, tid=0)
     return t
 
 
-# The rule, its fault, its count and cost in us, and traces on which it is quiet.
+# Each case has: the rule, a trace that triggers it, the expected count, the expected cost
+# in us, and traces that must not trigger it.
 CASES = [
-    ("data-loader", pause(5000, "DataLoader"), 4, 20_000, [pause(5000), pause(0)]),
-    ("host-bound", pause(5000), 4, 20_000, [pause(5000, "next_batch"), pause(100)]),
-    ("launch-overhead", pause(100), 4, 400, [pause(5000), pause(0)]),
+    (
+        "data-loader",
+        idle_gaps(5000, "DataLoader"),
+        4,
+        20_000,
+        [idle_gaps(5000), idle_gaps(0)],
+    ),
+    (
+        "host-bound",
+        idle_gaps(5000),
+        4,
+        20_000,
+        [idle_gaps(5000, "next_batch"), idle_gaps(100)],
+    ),
+    ("launch-overhead", idle_gaps(100), 4, 400, [idle_gaps(5000), idle_gaps(0)]),
     (
         "gpu-gaps",
-        pause(500_000, rounds=1),
+        idle_gaps(500_000, rounds=1),
         1,
         500_000,
-        [pause(499_000, rounds=1), with_overhead(pause(500_000, rounds=1))],
+        [idle_gaps(499_000, rounds=1), with_overhead(idle_gaps(500_000, rounds=1))],
     ),
     (
         "low-utilization",
-        held_up(5120),
+        delayed_kernel(5120),
         1,
         4096,
-        [held_up(1024), held_up(100_500, first=100_000)],
+        [delayed_kernel(1024), delayed_kernel(100_500, first=100_000)],
     ),
     (
         "pageable-copy",
-        one_call("cudaMemcpyAsync", "Memcpy DtoH (Device -> Pageable)"),
+        blocking_call("cudaMemcpyAsync", "Memcpy DtoH (Device -> Pageable)"),
         1,
         300,
-        [one_call("cudaMemcpyAsync", "Memcpy DtoH (Device -> Pinned)")],
+        [blocking_call("cudaMemcpyAsync", "Memcpy DtoH (Device -> Pinned)")],
     ),
     (
         "blocking-copy",
-        one_call("cudaMemcpy", PINNED),
+        blocking_call("cudaMemcpy", PINNED),
         1,
         300,
         [
-            one_call("cudaMemcpy", PINNED, size=64_000),
-            one_call("cudaMemcpy", "Memcpy DtoD (Device -> Device)"),
-            one_call("cudaMemcpyAsync", PINNED),
+            blocking_call("cudaMemcpy", PINNED, size=64_000),
+            blocking_call("cudaMemcpy", "Memcpy DtoD (Device -> Device)"),
+            blocking_call("cudaMemcpyAsync", PINNED),
         ],
     ),
     (
         "blocking-memset",
-        one_call("cudaMemset", "Memset (Managed)"),
+        blocking_call("cudaMemset", "Memset (Managed)"),
         1,
         300,
         [
-            one_call("cudaMemset", "Memset (Device)"),
-            one_call("cudaMemsetAsync", "Memset (Pinned)"),
+            blocking_call("cudaMemset", "Memset (Device)"),
+            blocking_call("cudaMemsetAsync", "Memset (Pinned)"),
         ],
     ),
     (
         "explicit-sync",
-        one_call("cudaStreamSynchronize", None),
+        blocking_call("cudaStreamSynchronize", None),
         1,
         300,
-        [one_call("cudaEventSynchronize", None)],
+        [blocking_call("cudaEventSynchronize", None)],
     ),
-    ("tiny-kernels", many(100, 3), 100, 399, [many(100, 10), many(20, 3)]),
-    ("small-copies", many(100, 3, 8), 100, 399, [many(100, 3, 1 << 16), many(20, 3, 8)]),
+    ("tiny-kernels", short_ops(100, 3), 100, 399, [short_ops(100, 10), short_ops(20, 3)]),
+    (
+        "small-copies",
+        short_ops(100, 3, 8),
+        100,
+        399,
+        [short_ops(100, 3, 1 << 16), short_ops(20, 3, 8)],
+    ),
     (
         "copy-not-overlapped",
-        beside("copy", 600, 1100),
+        two_streams("copy", 600, 1100),
         1,
         400,
-        [beside("copy", 1000, 1500)],
+        [two_streams("copy", 1000, 1500)],
     ),
-    ("copy-bound", beside("copy", 2000, 5000), 1, 2000, [beside("copy", 2000, 3000)]),
+    (
+        "copy-bound",
+        two_streams("copy", 2000, 5000),
+        1,
+        2000,
+        [two_streams("copy", 2000, 3000)],
+    ),
     (
         "exposed-communication",
-        beside("nccl", 1500, 2700),
+        two_streams("nccl", 1500, 2700),
         1,
         700,
-        [beside("nccl", 1200, 2000)],
+        [two_streams("nccl", 1200, 2000)],
     ),
-    ("allocation-in-loop", allocating(11), 10, 3000, [allocating(3), allocating(11, us=1)]),
-    ("slow-allocation", allocating(3), 2, 600, [allocating(11)]),
-    ("low-occupancy", shaped(registers=255), 1, 750, [shaped(), shaped("sgemm", 255)]),
+    (
+        "allocation-in-loop",
+        allocation_loop(11),
+        10,
+        3000,
+        [allocation_loop(3), allocation_loop(11, us=1)],
+    ),
+    ("slow-allocation", allocation_loop(3), 2, 600, [allocation_loop(11)]),
+    (
+        "low-occupancy",
+        launch_config(registers=255),
+        1,
+        750,
+        [launch_config(), launch_config("sgemm", 255)],
+    ),
 ]
 
 
-@pytest.mark.parametrize(("rule", "fault", "count", "us"), [case[:4] for case in CASES])
-def test_a_rule_fires_on_its_fault(rule, fault, count, us):
-    found = findings(fault.save())[rule]
+@pytest.mark.parametrize(
+    ("rule", "trace_with_problem", "count", "us"), [case[:4] for case in CASES]
+)
+def test_rule_reports_its_problem_with_count_and_cost(rule, trace_with_problem, count, us):
+    found = findings(trace_with_problem.save())[rule]
     assert (found["count"], found["cost_ns"]) == (count, us * US)
     assert found["message"].endswith(".")
     assert found["remedy"].endswith(".")
@@ -176,14 +224,15 @@ def test_a_rule_fires_on_its_fault(rule, fault, count, us):
 
 
 @pytest.mark.parametrize(
-    ("rule", "sound"), [(case[0], sound) for case in CASES for sound in case[4]]
+    ("rule", "healthy_trace"),
+    [(case[0], healthy_trace) for case in CASES for healthy_trace in case[4]],
 )
-def test_a_rule_keeps_quiet_without_it(rule, sound):
-    assert rule not in findings(sound.save())
+def test_rule_does_not_fire_on_a_healthy_trace(rule, healthy_trace):
+    assert rule not in findings(healthy_trace.save())
 
 
-def test_a_gpu_that_is_kept_busy_gets_no_advice():
-    assert findings(pause(0).save()) == {}
+def test_fully_busy_gpu_gets_no_findings():
+    assert findings(idle_gaps(0).save()) == {}
     assert "No rule finds anything" in gpuprof("advise", "trace.json").stdout
 
 
@@ -195,46 +244,47 @@ def test_a_gpu_that_is_kept_busy_gets_no_advice():
         ({"grid": 108}, "12.5%, limited by its grid", "more blocks"),
     ],
 )
-def test_low_occupancy_names_its_cause(shape, limit, remedy):
-    found = findings(shaped(**shape).save())["low-occupancy"]
+def test_low_occupancy_names_the_limiting_resource(shape, limit, remedy):
+    found = findings(launch_config(**shape).save())["low-occupancy"]
     assert limit in found["message"]
     assert remedy in found["remedy"]
     assert found["kernel"] == "mine"
 
 
-def test_low_occupancy_names_a_scope_that_launches_its_kernel():
+def test_low_occupancy_names_the_scope_of_the_most_expensive_kernel():
     t = Timeline()
-    t.scope("of the dearest", 0, 5)
+    t.scope("of the slowest", 0, 5)
     t.scope("of the others", 10, 30)
     shape = {"registers per thread": 255, "shared memory": 0}
     shape |= {"grid": [100_000, 1, 1], "block": [256, 1, 1]}
-    t.kernel(0, 100, 1100, "dearest", **shape)
+    t.kernel(0, 100, 1100, "slowest", **shape)
     t.kernel(10, 1100, 1900, "second", **shape)
     t.kernel(20, 1900, 2700, "third", **shape)
     found = findings(t.save())["low-occupancy"]
     assert (found["count"], found["cost_ns"]) == (3, 2600 * US * 3 // 4)
-    assert (found["kernel"], found["scope_share"]) == ("dearest", 1)
-    assert found["scope"].startswith("of the dearest")
+    assert (found["kernel"], found["scope_share"]) == ("slowest", 1)
+    assert found["scope"].startswith("of the slowest")
 
 
 @pytest.mark.parametrize(
-    ("rule", "fault"), [("tiny-kernels", many(100, 3)), ("low-occupancy", shaped(grid=10))]
+    ("rule", "trace_with_problem"),
+    [("tiny-kernels", short_ops(100, 3)), ("low-occupancy", launch_config(grid=10))],
 )
-def test_what_runs_beside_other_work_costs_nothing(rule, fault):
-    fault.kernel(500, 10, 2000, "beside", stream=8)
-    assert rule not in findings(fault.save())
+def test_inefficiency_hidden_by_concurrent_work_is_not_reported(rule, trace_with_problem):
+    trace_with_problem.kernel(500, 10, 2000, "beside", stream=8)
+    assert rule not in findings(trace_with_problem.save())
 
 
-def test_a_loader_is_found_behind_a_thread_that_only_copies():
+def test_data_loader_is_found_on_a_thread_other_than_the_launching_one():
     t = Timeline()
     t.kernel(0, 10, 1000)
     t.scope("DataLoader", 500, 4000)
     t.kernel(4100, 4110, 5000, tid=2)
     assert findings(t.save())["data-loader"]["cost_ns"] == 3000 * US
-    assert "data-loader" not in findings(pause(5000, "upload_data").save())
+    assert "data-loader" not in findings(idle_gaps(5000, "upload_data").save())
 
 
-def test_a_call_that_makes_two_copies_holds_the_host_up_once():
+def test_call_with_two_copies_counts_its_blocking_time_once():
     t = Timeline()
     t.call("cudaMemcpyPeer", 0, 1000)
     t.copy("Memcpy DtoH (Device -> Pinned)", 10, 500)
@@ -242,52 +292,53 @@ def test_a_call_that_makes_two_copies_holds_the_host_up_once():
     assert "held the host up for 1.00 ms" in findings(t.save())["blocking-copy"]["message"]
 
 
-def test_without_launches_no_cause_is_claimed():
-    t = pause(5000)
+def test_cause_of_idle_time_is_unknown_without_launch_calls():
+    t = idle_gaps(5000)
     t.events = [event for event in t.events if event["cat"] == "kernel"]
     [found] = findings(t.save()).values()
     assert "is unknown" in found["message"]
 
 
-def test_a_straggler_leads_the_communication_that_it_causes():
-    found = findings(job("late", [1000, 1100, 2000, 1000]))
+def test_straggler_ranks_above_the_communication_time_it_causes():
+    found = findings(allreduce_job("late", [1000, 1100, 2000, 1000]))
     assert [(rule, row["cost_ns"]) for rule, row in found.items()] == [
         ("straggler", 2900 * US),
         ("exposed-communication", 200 * US),
     ]
     assert found["straggler"]["scope"] == "rank 2, GPU 0"
-    assert "straggler" not in findings(job("even", [1000, 1010, 1020]))
+    assert "straggler" not in findings(allreduce_job("even", [1000, 1010, 1020]))
 
 
-def paging(*moves):
+def migration_findings(*moves):
+    """Returns the findings for an nvprof CSV with these (direction, page) migrations."""
     lines = [
         "Start,Duration,Device,Stream,Unified Memory,Virtual Address,Name",
         "us,us,,,KB,,",
         "0,1000,V100 (0),7,,,k",
     ]
-    for i, (way, page) in enumerate(moves):
+    for i, (direction, page) in enumerate(moves):
         lines.append(
-            f"{100 * i},50,V100 (0),,64,{page << 16:#x},[Unified Memory Memcpy {way}]"
+            f"{100 * i},50,V100 (0),,64,{page << 16:#x},[Unified Memory Memcpy {direction}]"
         )
     Path("trace.csv").write_text("\n".join(lines))
     return findings("trace.csv")
 
 
-def test_pages_that_go_back_and_forth_are_thrashing():
-    found = paging(*[("HtoD", 1), ("DtoH", 1)] * 3)
+def test_repeated_migration_of_a_page_is_thrashing():
+    found = migration_findings(*[("HtoD", 1), ("DtoH", 1)] * 3)
     thrashing = found["unified-memory-thrashing"]
     assert (thrashing["count"], thrashing["cost_ns"]) == (4, 200 * US)
     assert "256 KiB" in thrashing["message"]
 
 
-def test_pages_that_move_once_are_only_faults():
-    found = paging(("HtoD", 1), ("HtoD", 2), ("DtoH", 1), ("DtoH", 2))
+def test_single_migration_each_way_is_reported_only_as_faults():
+    found = migration_findings(("HtoD", 1), ("HtoD", 2), ("DtoH", 1), ("DtoH", 2))
     assert "unified-memory-thrashing" not in found
     assert found["unified-memory-faults"]["cost_ns"] == 200 * US
-    assert paging() == {}
+    assert migration_findings() == {}
 
 
-def test_a_scopes_name_stays_text():
-    trace = pause(5000, "=1+1\x1b[2J").save()
+def test_scope_names_are_escaped_for_terminals_and_spreadsheets():
+    trace = idle_gaps(5000, "=1+1\x1b[2J").save()
     assert "\x1b" not in gpuprof("advise", trace).stdout
     assert ",'=1+1" in gpuprof("advise", trace, "-f", "csv").stdout

@@ -1,4 +1,8 @@
-"""The reports on where time and memory went, on traces built to have an answer."""
+"""Tests the reports on idle time, steps, the critical path, memory and ranks.
+
+Most traces are synthetic (see timeline.py), so the expected values follow from the times
+that each test puts in. One test compares random traces with a brute-force count.
+"""
 
 import gzip
 import json
@@ -22,17 +26,18 @@ from conftest import (
     simulator,
     table,
 )
-from timeline import US, Timeline, job, training_loop
+from timeline import US, Timeline, allreduce_job, training_loop
 
 
-def sums(rows, key, value):
+def sum_us_by(rows, key, value):
+    """Sums the column `value` by the column `key`, and converts ns to us."""
     total = Counter()
     for row in rows:
         total[row[key]] += row[value] / US
     return total
 
 
-def test_idle_gives_each_gap_to_one_cause():
+def test_each_idle_gap_is_attributed_to_one_cause():
     t = Timeline()
     t.kernel(0, 10, 20)
     t.kernel(3, 49, 60)
@@ -47,7 +52,7 @@ def test_idle_gives_each_gap_to_one_cause():
     ]
 
 
-def test_idle_time_goes_to_where_the_launching_thread_was():
+def test_idle_time_is_attributed_to_the_launching_threads_scopes():
     t = Timeline()
     t.kernel(0, 10, 100)
     t.scope("prepare", 50, 400)
@@ -57,7 +62,7 @@ def test_idle_time_goes_to_where_the_launching_thread_was():
     t.scope("unrelated", 0, 2000, tid=2)
     t.kernel(450, 900, 1000)
     t.scope("after the launch", 460, 890)
-    assert sums(report("idle-scopes", t.save()), "name", "idle_ns") == {
+    assert sum_us_by(report("idle-scopes", t.save()), "name", "idle_ns") == {
         "prepare": 200,
         "prepare > aten::to": 40,
         "prepare > aten::to > cudaMalloc": 60,
@@ -68,7 +73,7 @@ def test_idle_time_goes_to_where_the_launching_thread_was():
     assert "prepare > aten::to" in gpuprof("stats", "trace.json", "-r", "idle").stdout
 
 
-def test_utilization_is_cut_into_bins_and_drawn():
+def test_utilization_is_binned_and_drawn_as_a_sparkline():
     t = Timeline()
     t.kernel(0, 50, 250)
     t.kernel(4, 200, 350, "nccl", stream=9)
@@ -86,11 +91,11 @@ def test_utilization_is_cut_into_bins_and_drawn():
     text = gpuprof("stats", "trace.json", "-r", "utilization", "--bin", "100us").stdout
     assert "███▄_▄  100 us each" in text
     assert "__█▄__\n" in text
-    done = gpuprof("stats", "trace.json", "-r", "utilization", "--bin", "1ns")
-    assert "wider than --bin" in done.stderr
+    result = gpuprof("stats", "trace.json", "-r", "utilization", "--bin", "1ns")
+    assert "wider than --bin" in result.stderr
 
 
-def test_launches_count_the_work_that_is_queued():
+def test_launches_report_queue_time_and_queue_depth():
     t = Timeline()
     for i in range(4):
         t.kernel(10 * i, 100 + 100 * i, 200 + 100 * i)
@@ -99,7 +104,7 @@ def test_launches_count_the_work_that_is_queued():
     assert table(report("launches", t.save()), *keys) == [(5, 4, 368 * US, 4, 2.2)]
 
 
-def test_steps_have_a_make_up_and_outliers():
+def test_steps_have_a_time_breakdown_and_outliers():
     trace = training_loop().save()
     keys = ["duration_ns", "compute_ns", "exposed_comm_ns", "other_busy_ns", "idle_ns"]
     rows = report("steps", trace)
@@ -114,14 +119,14 @@ def test_steps_have_a_make_up_and_outliers():
     assert table(late, "step", *keys) == [(12, *usual)]
 
 
-def test_own_step_marks_bound_steps():
+def test_step_marks_of_the_api_delimit_steps():
     run(BIN / "whole_api_cc", env={"GPUPROF_OUTPUT": "run.gpuprof"})
     rows = report("steps", "run.gpuprof")
     assert table(rows, "step", "idle_ns") == [(0, None), (1, None)]
     assert rows[0]["start_ns"] + rows[0]["duration_ns"] == rows[1]["start_ns"]
 
 
-def test_the_critical_path_crosses_launches_streams_and_waits():
+def test_critical_path_crosses_launches_streams_and_synchronizations():
     trace = training_loop().save()
     step = {
         "data-loading": 900,
@@ -134,34 +139,34 @@ def test_the_critical_path_crosses_launches_streams_and_waits():
         "wake-up": 5,
     }
     path = report("critical-path", trace, "--step", "13")
-    assert sums(path, "kind", "total_ns") == step
+    assert sum_us_by(path, "kind", "total_ns") == step
     rounds = report("critical-path", trace, "--scope", "round")
-    assert sums(rounds, "kind", "total_ns") == {
+    assert sum_us_by(rounds, "kind", "total_ns") == {
         kind: 5 * us for kind, us in step.items() if kind != "data-loading"
     }
-    whole = sums(report("critical-path", trace), "kind", "total_ns")
-    assert (whole["data-loading"], whole.total()) == (2100, 5100)
+    totals = sum_us_by(report("critical-path", trace), "kind", "total_ns")
+    assert (totals["data-loading"], totals.total()) == (2100, 5100)
     assert (
         "no step 99"
         in gpuprof("stats", trace, "-r", "critical-path", "--step", "99").stdout
     )
 
 
-def test_what_is_hidden_is_not_on_the_critical_path():
+def test_overlapped_work_is_not_on_the_critical_path():
     t = Timeline()
     t.scope("round", 0, 1010)
     t.kernel(0, 2, 1000, "long")
     t.kernel(4, 6, 900, "beside", stream=8)
     t.scope("hidden", 10, 800)
     t.call("cudaDeviceSynchronize", 800, 1010)
-    assert sums(report("critical-path", t.save()), "name", "total_ns") == {
+    assert sum_us_by(report("critical-path", t.save()), "name", "total_ns") == {
         "round > cudaLaunchKernel": 2,
         "long": 998,
         "cudaDeviceSynchronize": 10,
     }
 
 
-def test_the_critical_path_follows_a_backward_thread_and_back():
+def test_critical_path_moves_to_the_backward_thread_and_back():
     t = Timeline()
     t.scope("round", 0, 3000)
     t.scope("forward", 0, 500)
@@ -171,21 +176,21 @@ def test_the_critical_path_follows_a_backward_thread_and_back():
     t.scope("update", 2560, 3000)
     t.kernel(2600, 2610, 2620)
     path = report("critical-path", t.save(), "--scope", "round")
-    times = sums(path, "name", "total_ns")
+    times = sum_us_by(path, "name", "total_ns")
     assert (times["forward"], times["backward"], times["update"]) == (498, 1948, 438)
     assert times["(from one thread to another)"] == 110
 
 
-def test_an_earlier_steps_work_is_backlog():
+def test_work_queued_before_a_step_counts_as_backlog():
     t = Timeline()
     t.kernel(0, 5, 1000, "earlier")
     t.scope("round", 100, 110)
     t.kernel(102, 1000, 1300, "own")
     path = report("critical-path", t.save(), "--scope", "round")
-    assert sums(path, "kind", "total_ns") == {"backlog": 900, "compute": 300}
+    assert sum_us_by(path, "kind", "total_ns") == {"backlog": 900, "compute": 300}
 
 
-def test_memory_has_a_peak_holders_and_leftovers():
+def test_memory_reports_the_peak_its_scopes_and_unfreed_bytes():
     t = Timeline()
     t.scope("weights", 0, 10)
     t.allocate(5, 1, 100, 1100)
@@ -198,8 +203,8 @@ def test_memory_has_a_peak_holders_and_leftovers():
     t.allocate(510, 2, 700, 1800)
     keys = ["peak_bytes", "peak_ns", "allocations", "frees", "unfreed_bytes"]
     assert table(report("memory", t.save()), *keys) == [(1900, 210 * US, 4, 2, 800)]
-    holders = report("memory-scopes", "trace.json")
-    assert table(holders, "name", "at_peak_bytes", "unfreed_bytes") == [
+    by_scope = report("memory-scopes", "trace.json")
+    assert table(by_scope, "name", "at_peak_bytes", "unfreed_bytes") == [
         ("(not on record)", 1000, None),
         ("activations", 800, 0),
         ("weights", 100, 100),
@@ -209,29 +214,31 @@ def test_memory_has_a_peak_holders_and_leftovers():
     assert [row["max_bytes"] for row in levels] == [1100, 1600, 1900, 1400, 1400, 1800]
     later = report("memory", "trace.json", "--from", "450us")
     assert table(later, "peak_bytes", "allocations") == [(1800, 1)]
-    quiet = report("memory", "trace.json", "--from", "300us", "--to", "400us")
-    assert table(quiet, "peak_bytes", "peak_ns", "allocations") == [(1400, 300 * US, 0)]
+    without_events = report("memory", "trace.json", "--from", "300us", "--to", "400us")
+    assert table(without_events, "peak_bytes", "peak_ns", "allocations") == [
+        (1400, 300 * US, 0)
+    ]
 
 
-def test_what_a_trace_does_not_say_of_its_gpu_is_unknown():
+def test_gpu_properties_missing_from_the_trace_are_null():
     rows = report("gpus", training_loop().save())
     assert table(rows, "multiprocessors", "memory_bytes") == [(108, None)]
 
 
-def test_ranks_name_the_straggler():
-    rows = report("ranks", job("late", [1000, 1100, 2000, 1000]))
+def test_ranks_report_identifies_the_straggler():
+    rows = report("ranks", allreduce_job("late", [1000, 1100, 2000, 1000]))
     assert table(rows, "rank", "wait_ns", "straggler") == [
         (0, 1000 * US, False),
         (1, 900 * US, False),
         (2, 0, True),
         (3, 1000 * US, False),
     ]
-    even = report("ranks", job("even", [1000, 1010, 1020]))
+    even = report("ranks", allreduce_job("even", [1000, 1010, 1020]))
     assert table(even, "wait_ns", "straggler") == [(None, False)] * 3
 
 
-def test_a_straggler_is_not_guessed_from_unlike_traces():
-    folder = job("job", [1000, 2000, 2700])
+def test_no_straggler_is_reported_if_a_rank_has_no_collectives():
+    folder = allreduce_job("job", [1000, 2000, 2700])
     assert "median of 1.25 ms" in gpuprof("stats", folder, "-r", "ranks").stdout
     t = Timeline(3)
     t.kernel(0, 10, 5000)
@@ -240,17 +247,17 @@ def test_a_straggler_is_not_guessed_from_unlike_traces():
     assert "cannot be told" in gpuprof("stats", folder, "-r", "ranks").stdout
 
 
-def test_work_that_began_before_the_chosen_time_keeps_the_gpu_busy():
+def test_work_that_starts_before_the_time_range_counts_as_busy():
     t = Timeline()
     t.kernel(0, 10, 9000)
     for start in (2000, 5000, 8000):
         t.kernel(start - 5, start, start + 10, stream=8)
-    chosen = [t.save(), "--from", "1ms", "--to", "7ms"]
-    assert table(report("devices", *chosen), "span_ns", "idle_ns") == [(6000 * US, 0)]
-    assert report("idle-scopes", *chosen) == []
+    time_range = [t.save(), "--from", "1ms", "--to", "7ms"]
+    assert table(report("devices", *time_range), "span_ns", "idle_ns") == [(6000 * US, 0)]
+    assert report("idle-scopes", *time_range) == []
 
 
-def test_steps_past_the_last_gpu_record_of_a_cut_trace_have_no_make_up():
+def test_steps_after_the_last_gpu_record_of_a_truncated_trace_have_no_breakdown():
     t = training_loop()
     t.events.sort(key=lambda event: event["cat"] in ("kernel", "gpu_memcpy"))
     text = Path(t.save()).read_text()
@@ -259,7 +266,7 @@ def test_steps_past_the_last_gpu_record_of_a_cut_trace_have_no_make_up():
     assert idle == [350 * US, 350 * US, None, None, None]
 
 
-def test_a_stream_sync_waits_for_its_own_gpu():
+def test_stream_synchronization_depends_only_on_its_own_gpu():
     t = Timeline()
     t.scope("round", 0, 1010)
     t.kernel(0, 2, 990, "own")
@@ -271,7 +278,7 @@ def test_a_stream_sync_waits_for_its_own_gpu():
     assert "other" not in path
 
 
-def test_a_scope_that_python_began_keeps_its_children():
+def test_scope_entered_from_a_python_function_keeps_its_children():
     t = Timeline()
     t.add("python_function", "__enter__", 0, 12)
     t.scope("forward", 10, 500)
@@ -280,16 +287,18 @@ def test_a_scope_that_python_began_keeps_its_children():
     assert by_name("scopes", t.save())["forward"]["self_ns"] == 190 * US
 
 
-def test_the_number_of_threads_changes_nothing():
-    folder = job("job", range(1000, 4000, 100))
+def test_results_do_not_depend_on_the_number_of_reader_threads():
+    folder = allreduce_job("job", range(1000, 4000, 100))
     for command in (["stats", "-r", all_reports()], ["advise"]):
-        one, many = (gpuprof(*command, folder, "-f", "json", "-j", n) for n in (1, 7))
-        assert one.stdout == many.stdout
+        serial, parallel = (
+            gpuprof(*command, folder, "-f", "json", "-j", n) for n in (1, 7)
+        )
+        assert serial.stdout == parallel.stdout
     assert by_name("kernels", folder)["k"]["median_ns"] == 2450 * US
 
 
 @pytest.mark.parametrize("kind", ["empty", "cpu", "gpu", "cut", "cut-json", "no-calls"])
-def test_every_report_and_rule_works_on_any_trace(kind):
+def test_all_reports_and_rules_handle_empty_partial_and_truncated_traces(kind):
     out = {"GPUPROF_OUTPUT": "run.gpuprof"}
     trace = Path("run.gpuprof")
     if kind == "cpu":
@@ -307,16 +316,16 @@ def test_every_report_and_rule_works_on_any_trace(kind):
     for form in ("table", "csv"):
         gpuprof("stats", trace, "-r", names, "-f", form)
         gpuprof("advise", trace, "-f", form)
-    done = gpuprof("stats", trace, "-r", names, "-f", "json")
-    reports = json.loads(done.stdout)
+    result = gpuprof("stats", trace, "-r", names, "-f", "json")
+    reports = json.loads(result.stdout)
     assert list(reports) == names.split(",")
-    assert ("unfinished" in done.stderr) == kind.startswith("cut")
+    assert ("unfinished" in result.stderr) == kind.startswith("cut")
     assert bool(reports["devices"]) == (kind not in ("empty", "cpu"))
     idle = sum(row["idle_ns"] for row in reports["devices"])
     assert sum(row["idle_ns"] for row in reports["idle-scopes"]) == idle
 
 
-def test_our_own_format_may_be_packed():
+def test_native_trace_can_be_gzipped():
     run(BIN / "gpu_mix", env=simulator(GPUPROF_OUTPUT="run.gpuprof"))
     Path("job").mkdir()
     Path("job/run.gz").write_bytes(gzip.compress(Path("run.gpuprof").read_bytes()))
@@ -325,21 +334,23 @@ def test_our_own_format_may_be_packed():
 
 
 @pytest.mark.slow
-def test_long_work_shows_progress_on_a_terminal_only():
+def test_progress_is_shown_only_on_a_terminal():
     event = b'{"ph":"C","name":"counter","ts":1,"pid":1,"args":{"a":1}},\n'
     piece = gzip.compress(event * 100_000)
-    worth_a_warning = gzip.compress(b'{"ph":"O","name":"object","ts":1,"pid":1}]')
-    screen, terminal = pty.openpty()
-    # However fast the machine, some length takes long enough.
+    unsupported_event = gzip.compress(b'{"ph":"O","name":"object","ts":1,"pid":1}]')
+    master, slave = pty.openpty()
+    # Progress appears only after a delay, so grow the trace until reading is slow enough.
     for pieces in (20, 80, 320, 1280):
-        Path("long.gz").write_bytes(gzip.compress(b"[") + piece * pieces + worth_a_warning)
+        Path("long.gz").write_bytes(
+            gzip.compress(b"[") + piece * pieces + unsupported_event
+        )
         command = [BIN / "gpuprof", "stats", "long.gz"]
-        subprocess.run(command, stderr=terminal, stdout=subprocess.DEVNULL, check=True)
-        # A terminal hands over what was written piece by piece.
+        subprocess.run(command, stderr=slave, stdout=subprocess.DEVNULL, check=True)
+        # A read from a pseudoterminal may return only part of the output.
         shown = b""
         while b"warning" not in shown:
-            assert select.select([screen], [], [], 60)[0]
-            shown += os.read(screen, 1 << 16)
+            assert select.select([master], [], [], 60)[0]
+            shown += os.read(master, 1 << 16)
         if b"reading" in shown:
             break
     assert b"\rgpuprof: reading, " in shown
@@ -347,7 +358,7 @@ def test_long_work_shows_progress_on_a_terminal_only():
     assert "reading" not in gpuprof("stats", "long.gz").stderr
 
 
-def test_a_record_without_a_time_does_not_make_the_trace_decades_long():
+def test_zero_timestamp_is_invalid_and_does_not_stretch_the_trace():
     now = 1_700_000_000_000_000
     t = Timeline()
     t.kernel(now, now + 10, now + 20)
@@ -358,24 +369,24 @@ def test_a_record_without_a_time_does_not_make_the_trace_decades_long():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
-def test_random_timelines_agree_with_counting_each_microsecond(seed):
-    draw = random.Random(seed)
+def test_random_timelines_match_a_brute_force_count_of_microseconds(seed):
+    rng = random.Random(seed)
     t = Timeline()
     busy = {0: set(), 1: set()}
-    for _ in range(draw.randrange(1, 40)):
-        time, tid, device = draw.randrange(2000), draw.randrange(1, 4), draw.randrange(2)
+    for _ in range(rng.randrange(1, 40)):
+        time, tid, device = rng.randrange(2000), rng.randrange(1, 4), rng.randrange(2)
         t.scope(
-            draw.choice(["a", "round", "DataLoader"]), time, time + draw.randrange(400), tid
+            rng.choice(["a", "round", "DataLoader"]), time, time + rng.randrange(400), tid
         )
-        call = draw.choice(["cudaLaunchKernel", "cudaStreamSynchronize", "cudaMalloc"])
-        t.call(call, time, time + draw.randrange(60), tid)
-        start = max(time + draw.randrange(-20, 200), 1)
-        end = start + draw.randrange(100)
-        name = draw.choice(["k", "nccl"])
-        t.work("kernel", name, start, end, device=device, stream=draw.randrange(3))
+        call = rng.choice(["cudaLaunchKernel", "cudaStreamSynchronize", "cudaMalloc"])
+        t.call(call, time, time + rng.randrange(60), tid)
+        start = max(time + rng.randrange(-20, 200), 1)
+        end = start + rng.randrange(100)
+        name = rng.choice(["k", "nccl"])
+        t.work("kernel", name, start, end, device=device, stream=rng.randrange(3))
         busy[device].update(range(start, end))
-    done = gpuprof("stats", t.save(), "-r", all_reports(), "-f", "json")
-    reports = json.loads(done.stdout)
+    result = gpuprof("stats", t.save(), "-r", all_reports(), "-f", "json")
+    reports = json.loads(result.stdout)
     for row in reports["devices"]:
         assert row["busy_ns"] == len(busy[row["device"]]) * US
     idle = sum(row["idle_ns"] for row in reports["devices"])
@@ -386,12 +397,12 @@ def test_random_timelines_agree_with_counting_each_microsecond(seed):
     assert all(0 <= row["cost_ns"] <= sum(spans) for row in findings("trace.json").values())
     rounds = report("steps", "trace.json", "--scope", "round")
     path = report("critical-path", "trace.json", "--scope", "round")
-    # A round that began during another has no GPU times, and no path of its own.
-    apart = [row["duration_ns"] for row in rounds if row["idle_ns"] is not None]
-    assert sum(row["total_ns"] for row in path) >= sum(apart)
+    # A round that starts during another round has no GPU times and no critical path.
+    non_overlapping = [row["duration_ns"] for row in rounds if row["idle_ns"] is not None]
+    assert sum(row["total_ns"] for row in path) >= sum(non_overlapping)
 
 
-def test_the_tree_has_one_node_for_all_of_pytorchs_steps():
+def test_call_tree_merges_pytorchs_numbered_steps_into_one_node():
     tree = report("tree", training_loop().save())
     assert table(tree, "depth", "name", "count", "total_ns", "max_ns", "gpu_ns") == [
         (0, "ProfilerStep", 5, 5100 * US, 1500 * US, 2750 * US),

@@ -1,4 +1,9 @@
-"""The library among others: loaded late, unloaded, twice, and beside newer ones."""
+"""Tests that libgpuprof.so coexists with the other libraries of a process.
+
+It is loaded late, unloaded, loaded twice, and used beside a newer protobuf and Abseil.
+The expected counts follow from the programs in tests/programs. The expected exports and
+dependencies are listed in library_interface.txt.
+"""
 
 import re
 import shutil
@@ -12,9 +17,9 @@ LIBRARY = BUILD / "lib" / "libgpuprof.so"
 TO_FILE = {"GPUPROF_OUTPUT": "run.gpuprof"}
 
 
-# Without room in static TLS, a scope takes another way to its queue.
+# If static TLS has no room, a scope finds its queue through a TLS descriptor instead.
 @pytest.mark.parametrize("static_tls", [512, 0])
-def test_a_plugin_comes_and_goes(static_tls):
+def test_plugin_records_across_repeated_dlopen_and_dlclose(static_tls):
     env = {**TO_FILE, "GLIBC_TUNABLES": f"glibc.rtld.optional_static_tls={static_tls}"}
     run(BIN / "plugin_host", BUILD / "lib" / "libplugin.so", 100, env=env)
     assert column(by_name("scopes", "run.gpuprof"), "count") == {
@@ -26,7 +31,7 @@ def test_a_plugin_comes_and_goes(static_tls):
 
 
 @unsanitized
-def test_scopes_in_a_static_constructor_and_inside_malloc():
+def test_scopes_work_in_a_static_constructor_and_inside_malloc():
     run(BIN / "malloc_hook", env=TO_FILE)
     tree = report("tree", "run.gpuprof")
     (work,) = (row["id"] for row in tree if row["name"] == "work")
@@ -36,11 +41,12 @@ def test_scopes_in_a_static_constructor_and_inside_malloc():
 
 
 @unsanitized
-def test_the_librarys_interface_is_the_listed_one():
+def test_exports_and_dependencies_match_the_checked_in_list():
     symbols = run("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout
     dynamic = run("readelf", "-d", LIBRARY).stdout
     needed = re.findall(r"NEEDED.*\[(.*?)(?:-x86-64|-aarch64)?\.so", dynamic)
-    # Which of Abseil's many small libraries it takes depends on the release.
+    # The exact set of Abseil libraries depends on Abseil's release, so only the flags and
+    # logging libraries are ruled out.
     assert not [name for name in needed if re.match("libabsl_(flags|log_[^s])", name)]
     found = {f"exports {symbol}" for symbol in symbols.split()}
     found |= {"needs " + re.sub("libabsl_.*", "libabsl_*", name) for name in needed}
@@ -50,7 +56,8 @@ def test_the_librarys_interface_is_the_listed_one():
     assert "STATIC_TLS" not in dynamic
 
 
-# OR-Tools brings its own protobuf and Abseil, as shared libraries.
+# A host program that uses OR-Tools, which ships its own protobuf and Abseil as shared
+# libraries. Its arguments are the load order and the copies of libgpuprof.so to load.
 HOST = """
 import ctypes, os, sys
 order, *paths = sys.argv[1:]
@@ -68,7 +75,7 @@ def solve():
 class Status(ctypes.Structure):
     _fields_ = [("code", ctypes.c_int), ("message", ctypes.c_char * 1020)]
 
-if order == "theirs first":
+if order == "ortools first":
     solve()
 mode = os.RTLD_GLOBAL if len(paths) == 1 else os.RTLD_LOCAL
 copies = [ctypes.CDLL(path, mode) for path in paths]
@@ -88,8 +95,8 @@ print(open("/proc/self/maps").read())
 @pytest.mark.tools
 @unsanitized
 @pytest.mark.parametrize("copies", [1, 2])
-@pytest.mark.parametrize("order", ["ours first", "theirs first"])
-def test_beside_another_protobuf_and_abseil(order, copies):
+@pytest.mark.parametrize("order", ["gpuprof first", "ortools first"])
+def test_library_works_beside_another_protobuf_and_abseil(order, copies):
     paths = [shutil.copy(LIBRARY, Path(f"copy{n}.so").resolve()) for n in range(copies)]
     env = {"GPUPROF_OUTPUT": "out", "PYTHONPATH": str(SOURCE / ".deps" / "ortools")}
     maps = run(sys.executable, "-c", HOST, order, *paths, env=env).stdout
@@ -100,8 +107,8 @@ def test_beside_another_protobuf_and_abseil(order, copies):
 
 
 @unsanitized
-def test_the_thread_locals_fit_what_the_loader_keeps_for_a_late_dlopen():
-    """glibc has 512 bytes for all such libraries. Past them a scope costs twice as much."""
+def test_thread_locals_fit_the_static_tls_reserved_for_dlopen():
+    """glibc reserves 512 bytes for all such libraries. Beyond that a scope costs double."""
     segments = run("readelf", "-lW", BUILD / "lib" / "libgpuprof.so").stdout
     (size,) = (line.split()[5] for line in segments.splitlines() if " TLS " in line)
     assert int(size, 16) <= 128
@@ -109,6 +116,6 @@ def test_the_thread_locals_fit_what_the_loader_keeps_for_a_late_dlopen():
 
 @unsanitized
 @pytest.mark.parametrize("name", ["preload", "os"])
-def test_a_preloaded_library_needs_only_libc(name):
+def test_preloaded_libraries_depend_only_on_libc(name):
     needed = run("readelf", "-d", BUILD / "lib" / f"libgpuprof_{name}.so").stdout
     assert re.findall(r"NEEDED.*\[(\w+)", needed) == ["libc"]

@@ -1,4 +1,8 @@
-"""gpuprof stats, and the file as other tools see it."""
+"""Tests the options, output formats and errors of `gpuprof stats`.
+
+It also checks that zstd and protoc can decode a trace. The expected values follow from
+tests/programs/whole_api.cc and from the format in docs/format.md.
+"""
 
 import csv
 import gzip
@@ -14,7 +18,8 @@ from conftest import BIN, SOURCE, by_name, gpuprof, report, run
 from timeline import training_loop
 
 TIMES = "count total_ns mean_ns median_ns p99_ns min_ns max_ns stddev_ns"
-PROMISED_COLUMNS = {
+# Columns that scripts rely on, by report. A report may have more.
+STABLE_COLUMNS = {
     "overview": "rank pid host finished dropped_scopes",
     "scopes": f"domain name {TIMES} open self_ns gpu_ops gpu_ns gpu_span_ns",
     "counters": "name count min max mean last",
@@ -38,7 +43,7 @@ def csv_rows(name, path):
     return csv.DictReader(io.StringIO(text.decode(), newline=""), strict=True)
 
 
-def test_zstd_and_protoc_print_a_trace(trace):
+def test_zstd_and_protoc_decode_a_trace(trace):
     for path in [trace, "snapshot.gpuprof"]:
         run("zstd", "-t", path)
         text = subprocess.check_output(
@@ -49,10 +54,10 @@ def test_zstd_and_protoc_print_a_trace(trace):
         assert text.count("reals: 0.25") == 3
 
 
-@pytest.mark.parametrize("name", PROMISED_COLUMNS)
-def test_csv_and_json_have_the_same_promised_columns(trace, name):
+@pytest.mark.parametrize("name", STABLE_COLUMNS)
+def test_csv_and_json_agree_and_have_the_stable_columns(trace, name):
     in_csv, in_json = csv_rows(name, trace), report(name, trace)
-    assert set(PROMISED_COLUMNS[name].split()) <= set(in_csv.fieldnames)
+    assert set(STABLE_COLUMNS[name].split()) <= set(in_csv.fieldnames)
     for text, values in zip(in_csv, in_json, strict=True):
         assert list(text) == list(values)
         for key, value in values.items():
@@ -60,7 +65,7 @@ def test_csv_and_json_have_the_same_promised_columns(trace, name):
             assert read == value
 
 
-def test_the_default_is_the_reports_that_have_something_to_say(trace):
+def test_default_output_omits_empty_reports(trace):
     reports = json.loads(gpuprof("stats", "--format", "json", trace).stdout)
     assert list(reports) == ["overview", "scopes", "tree", "counters", "marks"]
     table = gpuprof("stats", trace)
@@ -68,7 +73,7 @@ def test_the_default_is_the_reports_that_have_something_to_say(trace):
     assert "GPU activity was not recorded" in table.stderr
 
 
-def test_options_shape_the_table(trace):
+def test_top_name_from_and_report_flags_select_rows(trace):
     lines = gpuprof("stats", trace, "--report", "scopes", "--top", "2").stdout.splitlines()
     assert len(lines) == 5
     assert "4 more" in lines[-1]
@@ -82,12 +87,12 @@ def test_options_shape_the_table(trace):
     ]
 
 
-def test_a_name_picks_efficiencies_by_their_metric():
+def test_name_filter_matches_the_metric_in_the_efficiency_report():
     rows = report("efficiency", training_loop().save(), "--name", "balance")
     assert [row["metric"] for row in rows] == ["gpu_load_balance"]
 
 
-def test_names_stay_text():
+def test_special_characters_in_names_are_escaped_in_each_format():
     run(BIN / "misbehave", "odd-names", status=7, env={"GPUPROF_OUTPUT": "out"})
     names = by_name("scopes", "out")
     assert {"=1+1", 'a,"b"\nc', "前向"} < names.keys()
@@ -101,7 +106,10 @@ def test_names_stay_text():
 
 
 def with_version(path, major, minor=1):
-    """Rewrites the first header as docs/format.md describes it."""
+    """Returns the file's bytes with another version in the first chunk header.
+
+    The header's FNV-1a checksum is recomputed, as docs/format.md describes.
+    """
     data = bytearray(path.read_bytes())
     struct.pack_into("<HH", data, 20, major, minor)
     checksum = 2166136261
@@ -111,14 +119,14 @@ def with_version(path, major, minor=1):
     return data
 
 
-def test_a_later_minor_version_is_read_with_a_warning(trace):
+def test_newer_minor_version_is_read_with_a_warning(trace):
     Path("later.gpuprof").write_bytes(with_version(trace, 1, 3))
     assert report("scopes", "later.gpuprof") == report("scopes", trace)
     assert "format version 1.3" in gpuprof("stats", "later.gpuprof").stderr
     assert "format version" not in gpuprof("stats", trace).stderr
 
 
-def test_unreadable_input_is_named_with_its_cause(trace):
+def test_unreadable_input_error_names_the_path_and_the_cause(trace):
     assert with_version(trace, 1) == trace.read_bytes()
     Path("empty.gpuprof").touch()
     Path("notes.txt").write_text("no trace, though long enough to hold a header\n" * 9)
@@ -139,17 +147,17 @@ def test_unreadable_input_is_named_with_its_cause(trace):
         "folder": "holds no traces",
         "pipe": "is a pipe",
     }.items():
-        done = gpuprof("stats", trace, path, status=1)
-        assert done.stdout == ""
-        assert f"{path}: " in done.stderr
-        assert cause in done.stderr
+        result = gpuprof("stats", trace, path, status=1)
+        assert result.stdout == ""
+        assert f"{path}: " in result.stderr
+        assert cause in result.stderr
     # In a folder, one bad file does not hide the good ones.
     assert "left out ./empty.gpuprof" in gpuprof("stats", ".").stderr
     assert "no trace has rank 5" in gpuprof("stats", trace, "--rank", 5, status=1).stderr
 
 
 @pytest.mark.parametrize(
-    ("arguments", "named"),
+    ("arguments", "expected_text"),
     [
         ("", "stats"),
         ("statz", "statz"),
@@ -171,8 +179,8 @@ def test_unreadable_input_is_named_with_its_cause(trace):
         ("doctor --timeout 0", "from 1ms up"),
     ],
 )
-def test_wrong_usage_exits_with_2(arguments, named):
-    assert named in gpuprof(*arguments.split(), status=2).stderr
+def test_usage_error_exits_with_2(arguments, expected_text):
+    assert expected_text in gpuprof(*arguments.split(), status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -185,15 +193,15 @@ def test_wrong_usage_exits_with_2(arguments, named):
         "doctor --health --kernel-log",
     ],
 )
-def test_an_empty_value_does_not_pass_for_no_flag(arguments):
+def test_empty_flag_value_is_rejected(arguments):
     words = arguments.split()
-    assert f"{words[-1]}: it is empty" in gpuprof(*words, "", status=2).stderr
+    assert f"{words[-1]}: the value is empty" in gpuprof(*words, "", status=2).stderr
 
 
-def test_a_page_does_not_replace_another_tools_trace():
+def test_report_does_not_overwrite_another_tools_trace():
     names = [training_loop().save(f"rank{rank}.json") for rank in range(2)]
     before = Path("rank0.json").read_bytes()
-    # What a shell makes of `gpuprof report -o *.json`.
+    # This is how a shell expands `gpuprof report -o *.json`.
     assert "is a trace" in gpuprof("report", "-o", *names, status=1).stderr
     assert Path("rank0.json").read_bytes() == before
 
@@ -205,11 +213,11 @@ def test_leading_zeros_do_not_make_a_number_octal():
     assert [row["rank"] for row in rows] == [9, 10]
 
 
-def test_minutes_are_spelt_as_in_the_options(trace):
+def test_time_flags_accept_min_as_a_unit(trace):
     assert report("scopes", trace, "--to", "5min") == report("scopes", trace)
 
 
 @pytest.mark.parametrize("flags", [[], ["--help"]])
-def test_a_full_disk_is_an_error(trace, flags):
+def test_full_disk_on_stdout_is_an_error(trace, flags):
     with open("/dev/full", "w") as full:
         assert subprocess.call([BIN / "gpuprof", "stats", trace, *flags], stdout=full) == 1

@@ -1,4 +1,8 @@
-"""Which GPU work counts as communication, and between which ranks."""
+"""Tests which GPU kernels count as communication, and between which ranks.
+
+The traces are synthetic, and use the kernel names and collective metadata of NCCL, vLLM,
+DeepEP and PyTorch. The expected values follow from their times and sizes.
+"""
 
 import pytest
 from conftest import findings, gpuprof, report
@@ -7,7 +11,10 @@ from timeline import US, Timeline
 
 
 def loop_with(name, operator=None):
-    """Each step computes for 300 us, and then runs that kernel for 700."""
+    """Saves a trace whose steps compute for 300 us, then run the kernel `name` for 700 us.
+
+    If `operator` is given, that PyTorch operator launches the kernel.
+    """
     t = Timeline()
     for start in range(0, 5000, 1000):
         t.kernel(start, start + 100, start + 400, "gemm")
@@ -32,7 +39,7 @@ def communication_share(*arguments):
         "void deep_ep::internode::dispatch<false, 4>(int4*)",
     ],
 )
-def test_the_kernels_of_every_library_communicate(name):
+def test_kernels_of_known_communication_libraries_count_as_communication(name):
     assert communication_share(loop_with(name)) == 0.7
     assert "communicating for 70.0%" in gpuprof("advise", "trace.json").stdout
 
@@ -40,17 +47,17 @@ def test_the_kernels_of_every_library_communicate(name):
 @pytest.mark.parametrize(
     "name", ["void reduce_kernel<512>(AllReduceArgs)", "triton_poi_fused_all_reduce_0"]
 )
-def test_a_kernel_that_only_mentions_a_collective_computes(name):
+def test_kernel_that_only_mentions_a_collective_counts_as_compute(name):
     assert communication_share(loop_with(name)) == 0
 
 
-def test_the_launching_operator_or_the_user_can_tell():
+def test_launching_operator_or_flag_marks_a_kernel_as_communication():
     assert communication_share(loop_with("own_kernel", "_C_custom_ar::all_reduce")) == 0.7
     assert communication_share(loop_with("push_halo_x")) == 0
     assert communication_share("trace.json", "--communication", "push_*_x") == 0.7
 
 
-def test_few_blocks_are_no_fault_of_a_kernel_that_communicates():
+def test_communication_kernel_with_few_blocks_is_not_low_occupancy():
     t = Timeline()
     launch = {"grid": [20, 1, 1], "block": [256, 1, 1], "registers per thread": 32}
     t.kernel(0, 100, 1100, "gemm")
@@ -60,7 +67,8 @@ def test_few_blocks_are_no_fault_of_a_kernel_that_communicates():
     assert "low-occupancy" not in findings("trace.json")
 
 
-def collective(rank, world, name, members, counts=(1000, 1000), **more):
+def save_collective(rank, world, name, members, counts=(1000, 1000), **extra_args):
+    """Saves one rank's trace, with a single NCCL kernel and PyTorch's metadata for it."""
     t = Timeline(rank, world)
     args = {
         "Collective name": name,
@@ -71,25 +79,25 @@ def collective(rank, world, name, members, counts=(1000, 1000), **more):
         "Process Group Name": "0",
         "Process Group Ranks": members,
     }
-    t.kernel(0, 10, 500, "ncclDevKernel_Generic", **(args | more))
+    t.kernel(0, 10, 500, "ncclDevKernel_Generic", **(args | extra_args))
     t.save(f"job/{rank}.json")
 
 
 @pytest.mark.parametrize(
     ("name", "members"), [("_allgather_base", "[0, 1]"), ("allGatherSingleImpl", "[]")]
 )
-def test_collectives_as_each_version_of_pytorch_names_them(name, members):
+def test_collective_names_of_different_pytorch_versions_are_recognized(name, members):
     for rank in range(2):
-        collective(rank, 2, name, members, counts=(1000, 2000))
+        save_collective(rank, 2, name, members, counts=(1000, 2000))
     assert matrix("nccl") == {(0, 1): (4000, 1), (1, 0): (4000, 1)}
 
 
-def test_a_list_of_ranks_that_pytorch_has_cut_short():
+def test_rank_list_abbreviated_by_pytorch_is_expanded():
     members = str([*range(0, 58, 2), "...", 62]).replace("'", "")
-    collective(60, 64, "allreduce", members, **{"Group size": 32})
+    save_collective(60, 64, "allreduce", members, **{"Group size": 32})
     assert list(matrix("nccl")) == [(60, 62)]
 
 
-def test_the_destination_of_a_send_is_a_rank_of_the_world():
-    collective(1, 4, "send", "[1, 2, 3]", **{"Group size": 3, "Dst Rank": 2})
+def test_send_destination_is_a_global_rank():
+    save_collective(1, 4, "send", "[1, 2, 3]", **{"Group size": 3, "Dst Rank": 2})
     assert matrix("nccl") == {(1, 2): (4000, 1)}

@@ -1,17 +1,21 @@
-"""diff and scaling, on runs that are built to have their answers."""
+"""Tests `gpuprof diff` and `gpuprof scaling`, mostly on synthetic traces.
+
+The expected noise is computed here from Welch's t-test, and the expected scaling from
+Amdahl's law. "The gate" is the check that `diff --fail-above` makes.
+"""
 
 import json
 from pathlib import Path
 
 import pytest
-from browser import opened
+from browser import open_page
 from conftest import BIN, gpuprof, report, run, table
-from launchers import case
+from launchers import run_case
 from timeline import US, Timeline, training_loop
 
 
-def kernels(path, **durations):
-    """Each kernel runs once for each of its times, all in a run of 10 s."""
+def save_kernels(path, **durations):
+    """Saves a 10 s trace in which each kernel runs once per listed duration, in us."""
     t = Timeline()
     t.scope("main", 0, 10_000_000)
     now = 0
@@ -23,8 +27,8 @@ def kernels(path, **durations):
 
 
 def diff(*arguments, status=0):
-    done = gpuprof("diff", "-f", "json", *arguments, status=status)
-    return {row["name"]: row for row in json.loads(done.stdout)["diff"]}
+    result = gpuprof("diff", "-f", "json", *arguments, status=status)
+    return {row["name"]: row for row in json.loads(result.stdout)["diff"]}
 
 
 def scaling(*arguments):
@@ -32,7 +36,7 @@ def scaling(*arguments):
 
 
 def two_runs():
-    before = kernels(
+    before = save_kernels(
         "a.json",
         steady=[99, 101] * 50,
         noisy=[50, 150] * 5,
@@ -40,7 +44,7 @@ def two_runs():
         old=[1],
         tiny=[1] * 9,
     )
-    after = kernels(
+    after = save_kernels(
         "b.json",
         steady=[109, 111] * 50,
         noisy=[60, 160] * 5,
@@ -51,7 +55,7 @@ def two_runs():
     return before, after
 
 
-def test_change_is_told_from_noise():
+def test_diff_separates_real_changes_from_noise():
     rows = diff(*two_runs())
     verdicts = {
         "steady": "slower",
@@ -66,7 +70,8 @@ def test_change_is_told_from_noise():
         (10_000 * US, 11_000 * US, 1000 * US)
     ]
     assert rows["steady"]["change"] == pytest.approx(0.1)
-    # Ten values a side, with a deviation of 52.7 us; t at 99.5% for 18 degrees is 2.878.
+    # Each side has 10 values with a standard deviation of 52.7 us. The 99.5% quantile of
+    # Student's t with 18 degrees of freedom is 2.878.
     assert rows["noisy"]["noise_ns"] == pytest.approx(
         2.878 * (2 * 10 * 52.705**2) ** 0.5 * US, rel=1e-3
     )
@@ -74,14 +79,16 @@ def test_change_is_told_from_noise():
     assert next(iter(rows)) == "steady"
 
 
-def test_the_gate():
+def test_gate_exit_status_for_slower_noisy_and_unchanged_runs():
     runs = two_runs()
-    said = gpuprof("diff", *runs, "--fail-above", "5%", status=1).stderr
-    assert [line for line in said.splitlines() if "failed" in line] == [
+    stderr = gpuprof("diff", *runs, "--fail-above", "5%", status=1).stderr
+    assert [line for line in stderr.splitlines() if "failed" in line] == [
         "gpuprof: failed: kernel steady is 10.0% slower"
     ]
-    said = gpuprof("diff", *runs, "--fail-above", "5%", "--name", "noisy", status=3).stderr
-    assert "too noisy to judge: kernel noisy is 10.0% slower" in said
+    stderr = gpuprof(
+        "diff", *runs, "--fail-above", "5%", "--name", "noisy", status=3
+    ).stderr
+    assert "too noisy to judge: kernel noisy is 10.0% slower" in stderr
     gpuprof("diff", *runs, "--fail-above", "11%")
     gpuprof("diff", runs[0], runs[0], "--fail-above", "0%")
     gpuprof("diff", *runs, "--fail-above", "5%", "--name", "better")
@@ -94,40 +101,41 @@ def test_the_gate():
     )
 
 
-def test_the_gate_fails_for_one_instance_and_for_work_under_a_new_name():
-    once = [kernels(f"{time}.json", k=[time]) for time in (100, 200)]
+def test_gate_fails_for_a_single_instance_and_for_renamed_work():
+    once = [save_kernels(f"{time}.json", k=[time]) for time in (100, 200)]
     assert diff(*once, "--fail-above", "5%", status=1)["k"]["verdict"] == "slower?"
-    renamed = [kernels("a.json", old=[100] * 9), kernels("b.json", new=[200] * 9)]
+    renamed = [save_kernels("a.json", old=[100] * 9), save_kernels("b.json", new=[200] * 9)]
     assert diff(*renamed, "--fail-above", "5%", status=1)["(all kernels)"]["fails"]
 
 
-def test_the_gate_fails_for_a_run_that_only_seems_faster():
-    whole = training_loop().save()
-    text = Path(whole).read_text()
+def test_gate_fails_for_a_truncated_run_or_one_without_gpu_records():
+    complete = training_loop().save()
+    text = Path(complete).read_text()
     Path("short.json").write_text(text[: len(text) // 2])
     assert (
         "unfinished"
-        in gpuprof("diff", whole, "short.json", "--fail-above", "5%", status=1).stderr
+        in gpuprof("diff", complete, "short.json", "--fail-above", "5%", status=1).stderr
     )
     loop = training_loop()
     loop.events = [event for event in loop.events if event["cat"] == "user_annotation"]
-    rows = diff(whole, loop.save("cpu.json"), "--fail-above", "5%", status=1)
+    rows = diff(complete, loop.save("cpu.json"), "--fail-above", "5%", status=1)
     assert {row["kind"] for row in rows.values()} == {"run", "scope"}
 
 
-def test_several_runs_measure_the_noise_between_runs():
+def test_several_runs_per_side_use_the_noise_between_runs():
     a, b, c, d, e, f = (
-        kernels(f"{i}.json", k=[time] * 9)
+        save_kernels(f"{i}.json", k=[time] * 9)
         for i, time in enumerate([100, 110, 90, 110, 120, 100])
     )
     assert diff(a, d)["k"]["verdict"] == "slower"
     row = diff(a, d, "--before", b, c, "--after", e, f, "--fail-above", "5%", status=3)["k"]
     assert row["verdict"] == "same"
-    # A deviation of 90 us among three on each side; t at 99.5% for 4 degrees is 4.604.
+    # Each side has 3 runs with a standard deviation of 90 us. The 99.5% quantile of
+    # Student's t with 4 degrees of freedom is 4.604.
     assert row["noise_ns"] == pytest.approx(4.604 * (2 * 90**2 / 3) ** 0.5 * US, rel=1e-3)
 
 
-def test_the_graphs_of_all_ranks_are_added():
+def test_graph_times_are_summed_over_ranks():
     for folder, times in {"a": (100, 200), "b": (150, 200)}.items():
         for rank, us in enumerate(times):
             t = Timeline(rank)
@@ -149,7 +157,7 @@ def test_runs_of_different_lengths_compare_by_mean():
     ]
 
 
-def test_steps_have_a_row():
+def test_diff_has_a_row_for_steps():
     before = training_loop([300, 500, 300, 500]).save("a.json")
     after = training_loop([1300, 1500] * 3).save("b.json")
     row = diff(before, after, "--by", "mean", "--fail-above", "5%", status=1)["(steps)"]
@@ -170,8 +178,12 @@ def test_step_marks_are_counted_in_each_rank():
     assert (row["after_count"], row["after_ns"]) == (len(times), sum(times))
 
 
-def amdahl(ranks, weak=False):
-    """800 us on rank 0 alone, 7200 us shared out."""
+def amdahl_job(ranks, weak=False):
+    """Saves a job with 800 us of serial work on rank 0, and returns its folder.
+
+    The ranks share 7200 us of parallel work. With `weak`, each has 900 us instead, and
+    then an exchange that grows with the number of ranks.
+    """
     for rank in range(ranks):
         t = Timeline(rank)
         solved = 800 + (900 if weak else 7200 // ranks)
@@ -184,8 +196,8 @@ def amdahl(ranks, weak=False):
     return f"n{ranks}"
 
 
-def test_strong_scaling_finds_the_serial_tenth():
-    result = scaling(*map(amdahl, [8, 1, 4, 2]))
+def test_strong_scaling_finds_a_serial_fraction_of_10_percent():
+    result = scaling(*map(amdahl_job, [8, 1, 4, 2]))
     assert table(result["scaling"], "size", "elapsed_ns") == [
         (1, 8000 * US),
         (2, 4400 * US),
@@ -203,26 +215,29 @@ def test_strong_scaling_finds_the_serial_tenth():
     assert table(result["scaling-scopes"], *keys) == [
         ("read", 800 * US, 800 * US, 700 * US, 1)
     ]
-    # The same, without a run of one rank.
+    # The fit is the same without a single-rank run.
     assert scaling("n2", "n8")["scaling"][0]["fitted_serial_fraction"] == pytest.approx(0.1)
     assert "over 10.00x" in gpuprof("scaling", "n1", "n8").stdout
     inside = scaling("n1", "n8", "--scope", "solve")["scaling"][-1]
     assert (inside["efficiency"], inside["serial_fraction"]) == pytest.approx((1, 0))
 
 
-def test_weak_scaling():
-    result = scaling("--weak", *(amdahl(ranks, weak=True) for ranks in [1, 2, 8]))
+def test_weak_scaling_attributes_the_loss_to_the_growing_scope():
+    result = scaling("--weak", *(amdahl_job(ranks, weak=True) for ranks in [1, 2, 8]))
     last = result["scaling"][-1]
     assert (last["efficiency"], last["speedup"]) == pytest.approx((0.72, 8 * 0.72))
     assert last["serial_fraction"] is None
     assert table(result["scaling-scopes"], "name", "lost_ns") == [("exchange", 700 * US)]
 
 
-def test_sizes_that_cannot_be_counted_and_times_that_do_not_fit():
-    one, two = amdahl(1), amdahl(2)
-    assert "--sizes" in gpuprof("scaling", one, one, status=1).stderr
-    assert 'no scope "x"' in gpuprof("scaling", one, two, "--scope", "x", status=1).stderr
-    rising = scaling(two, one, one, "--sizes", "1,2,2")["scaling"]
+def test_scaling_rejects_ambiguous_sizes_and_does_not_fit_rising_times():
+    one_rank, two_ranks = amdahl_job(1), amdahl_job(2)
+    assert "--sizes" in gpuprof("scaling", one_rank, one_rank, status=1).stderr
+    assert (
+        'no scope "x"'
+        in gpuprof("scaling", one_rank, two_ranks, "--scope", "x", status=1).stderr
+    )
+    rising = scaling(two_ranks, one_rank, one_rank, "--sizes", "1,2,2")["scaling"]
     assert table(rising, "size", "runs", "fitted_serial_fraction") == [
         (1, 1, None),
         (2, 2, None),
@@ -230,9 +245,9 @@ def test_sizes_that_cannot_be_counted_and_times_that_do_not_fit():
 
 
 @pytest.mark.mpi
-def test_real_jobs_are_sized_by_their_ranks():
+def test_size_of_an_mpi_job_is_its_number_of_ranks():
     for ranks in (2, 3):
-        case("openmpi", ranks, "ring", env={"GPUPROF_OUTPUT": f"n{ranks}"})
+        run_case("openmpi", ranks, "ring", env={"GPUPROF_OUTPUT": f"n{ranks}"})
     assert table(scaling("n2", "n3")["scaling"], "size", "unit") == [
         (2, "ranks"),
         (3, "ranks"),
@@ -241,13 +256,13 @@ def test_real_jobs_are_sized_by_their_ranks():
 
 
 @pytest.mark.browser
-def test_the_pages():
+def test_html_pages_of_diff_and_scaling_show_the_results():
     gpuprof("diff", *two_runs(), "--fail-above", "5%", "-o", "diff.html", status=1)
-    with opened("diff.html") as page:
+    with open_page("diff.html") as page:
         assert "steady is 10.0% slower" in page.inner_text(".failed")
         assert "+1.00 ms (+10.0%) slower" in page.locator(".change").first.inner_text()
-    gpuprof("scaling", *map(amdahl, [1, 2, 4, 8]), "-o", "scaling.html")
-    with opened("scaling.html") as page:
+    gpuprof("scaling", *map(amdahl_job, [1, 2, 4, 8]), "-o", "scaling.html")
+    with open_page("scaling.html") as page:
         assert (
             page.inner_text("h1")
             == "Strong scaling from 1 to 8 ranks: an efficiency of 58.8%."

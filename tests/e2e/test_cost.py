@@ -1,4 +1,7 @@
-"""The costs that can be counted. Times are left to the benchmarks."""
+"""Tests the recording overhead that can be counted: instructions and bytes.
+
+The limits are the targets in docs/performance.md. Times are measured in bench/.
+"""
 
 import platform
 import re
@@ -9,27 +12,28 @@ import pytest
 from conftest import BIN, report, run, unsanitized
 
 pytestmark = unsanitized
-TIMES = 200_000
+ITERATIONS = 200_000
 
 
 def instructions(kind):
+    """Returns the instructions per iteration of one kind of event, from Callgrind."""
     command = "valgrind --tool=callgrind --toggle-collect=*Measured*".split()
-    done = subprocess.run(
-        [*command, BIN / "count_instructions", kind, str(TIMES)],
+    result = subprocess.run(
+        [*command, BIN / "count_instructions", kind, str(ITERATIONS)],
         capture_output=True,
         text=True,
         check=False,
     )
-    if done.returncode == 77:
-        pytest.skip("this machine's cycle counter is not trustworthy")
-    assert done.returncode == 0, done.stderr
-    return int(re.search(r"Collected : (\d+)", done.stderr)[1]) / TIMES
+    if result.returncode == 77:
+        pytest.skip("this machine's cycle counter is unreliable")
+    assert result.returncode == 0, result.stderr
+    return int(re.search(r"Collected : (\d+)", result.stderr)[1]) / ITERATIONS
 
 
 @pytest.mark.tools
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the limits are x86-64's")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the limits are for x86-64")
 @pytest.mark.parametrize(
-    ("kind", "most", "table"),
+    ("kind", "max_instructions", "report_name"),
     [
         ("scope", 60, "scopes"),
         ("idle-scope", 6, None),
@@ -37,21 +41,21 @@ def instructions(kind):
         ("dynamic-scope", 200, "scopes"),
     ],
 )
-def test_instructions(kind, most, table):
-    each = instructions(kind)
-    if table:
-        assert report(table, ".")[0]["count"] == TIMES
-    each -= instructions("nothing")
-    print(f"{kind}: {each:.1f} instructions")
-    assert 1 <= round(each, 1) <= most
+def test_instructions_per_event_stay_within_the_limit(kind, max_instructions, report_name):
+    per_event = instructions(kind)
+    if report_name:
+        assert report(report_name, ".")[0]["count"] == ITERATIONS
+    per_event -= instructions("nothing")
+    print(f"{kind}: {per_event:.1f} instructions")
+    assert 1 <= round(per_event, 1) <= max_instructions
 
 
-def test_a_scope_takes_at_most_3_bytes():
-    run(BIN / "scripted_clock", TIMES, env={"GPUPROF_OUTPUT": "run.gpuprof"})
+def test_scope_takes_at_most_3_bytes_in_the_trace():
+    run(BIN / "scripted_clock", ITERATIONS, env={"GPUPROF_OUTPUT": "run.gpuprof"})
     scopes = report("scopes", "run.gpuprof")
-    assert (len(scopes), sum(row["count"] for row in scopes)) == (50, TIMES)
+    assert (len(scopes), sum(row["count"] for row in scopes)) == (50, ITERATIONS)
     assert min(row["min_ns"] for row in scopes) < 300
     assert max(row["max_ns"] for row in scopes) > 50_000
-    each = Path("run.gpuprof").stat().st_size / TIMES
-    print(f"{each:.2f} bytes a scope")
-    assert each <= 3
+    per_event = Path("run.gpuprof").stat().st_size / ITERATIONS
+    print(f"{per_event:.2f} bytes per scope")
+    assert per_event <= 3

@@ -1,4 +1,9 @@
-"""Hardware counters: planned by the real CUPTI, and counted by the simulator."""
+"""Tests hardware counters: --metrics, --sample-gpu, --sample-pc and `gpuprof metrics`.
+
+NVIDIA's real CUPTI, which needs no GPU for this, lists the metrics and schedules their
+passes. Counter values come from the simulator (tests/sim/cupti_counters.cc), so the
+expected values follow from its formulas and from tests/programs/counted_kernels.cc.
+"""
 
 import json
 import re
@@ -6,7 +11,7 @@ import shutil
 from collections import Counter
 
 import pytest
-from browser import opened
+from browser import open_page
 from conftest import (
     BIN,
     BUILD,
@@ -26,31 +31,36 @@ from conftest import (
 
 PROGRAM = BIN / "counted_kernels"
 TRIAD = "blas::triad(float*)"
-# The simulator gives each thread an FMA and 12 bytes, and this launch so long.
+# The threads and the duration of one launch of TRIAD. The simulator counts one FMA and 12
+# bytes of DRAM traffic per thread.
 THREADS, LAUNCH_NS = 256_000, 6000
 (REAL_CUPTI,) = SOURCE.glob(".deps/cupti-13.0/nvidia/*/lib/libcupti.so.13")
 pytestmark = [pytest.mark.slow, unsanitized]
 
 
-def count(*flags, use=("mix",), **settings):
-    return profile("-f", *flags, PROGRAM, *use, env=simulator(**settings))
+def profile_counters(*flags, arguments=("mix",), **settings):
+    """Profiles PROGRAM on the simulator. `settings` are environment variables."""
+    return profile("-f", *flags, PROGRAM, *arguments, env=simulator(**settings))
 
 
-def listed(*arguments, **options):
+def list_metrics(*arguments, **options):
+    """Runs `gpuprof metrics` with the real CUPTI."""
     flags = ["--cupti-library", REAL_CUPTI, "--format", "json"]
     return gpuprof("metrics", *flags, *arguments, **options)
 
 
 @pytest.mark.parametrize("chip", ["GA100", "GH100", "gb100"])
-def test_every_set_with_nvidias_host_library(chip):
-    sets = {row["name"]: row for row in json.loads(listed("--chip", chip).stdout)["sets"]}
-    pairs = 3 if chip == "gb100" else 0
+def test_metric_sets_have_the_expected_sizes_and_passes(chip):
+    sets = {
+        row["name"]: row for row in json.loads(list_metrics("--chip", chip).stdout)["sets"]
+    }
+    extra_metrics = 3 if chip == "gb100" else 0
     assert {name: len(row["metrics"].split()) for name, row in sets.items()} == {
         "memory": 4,
         "occupancy": 2,
-        "flops": 9 + pairs,
+        "flops": 9 + extra_metrics,
         "zero-copy": 4,
-        "roofline": 17 + pairs,
+        "roofline": 17 + extra_metrics,
         "limits": 7,
         "(sample-gpu)": 4,
     }
@@ -61,33 +71,36 @@ def test_every_set_with_nvidias_host_library(chip):
 
 
 @pytest.mark.parametrize("chip", ["TU104", "GA102", "AD102", "GB202"])
-def test_sampling_fits_one_pass_on_the_other_chips(chip):
-    row = json.loads(listed("--chip", chip).stdout)["sets"][-1]
+def test_gpu_sampling_needs_one_pass_on_other_chips(chip):
+    row = json.loads(list_metrics("--chip", chip).stdout)["sets"][-1]
     assert (row["name"], row["passes"]) == ("(sample-gpu)", 1)
 
 
-def test_the_host_library_is_the_one_beside_cupti():
-    said = listed("--chip", "GH100", env={"LD_DEBUG": "libs"}).stderr
-    loaded = re.findall(r"calling init: (\S+)/libnvperf_host", said)
+def test_nvperf_host_library_is_loaded_from_cuptis_folder():
+    stderr = list_metrics("--chip", "GH100", env={"LD_DEBUG": "libs"}).stderr
+    loaded = re.findall(r"calling init: (\S+)/libnvperf_host", stderr)
     assert loaded == [str(REAL_CUPTI.parent)]
 
 
-def test_a_chips_metrics_are_listed_and_can_be_asked_for():
-    rows = json.loads(listed("--chip", "GH100", "--name", "dram__").stdout)["metrics"]
+def test_listed_metrics_of_a_chip_can_be_requested():
+    rows = json.loads(list_metrics("--chip", "GH100", "--name", "dram__").stdout)["metrics"]
     assert "dram__bytes_read.sum" in {row["name"] for row in rows}
     assert all(row["description"] for row in rows)
-    asked = ",".join(row["name"] for row in rows)
-    (together,) = json.loads(listed("--chip", "GH100", asked).stdout)["sets"]
-    assert len(together["metrics"].split()) == len(rows)
-    assert "GA100" in listed("--chip", "A100", status=1).stderr
-    assert "has no metric no__such" in listed("--chip=GA100", "no__such", status=1).stderr
+    requested = ",".join(row["name"] for row in rows)
+    (combined,) = json.loads(list_metrics("--chip", "GH100", requested).stdout)["sets"]
+    assert len(combined["metrics"].split()) == len(rows)
+    assert "GA100" in list_metrics("--chip", "A100", status=1).stderr
+    assert (
+        "has no metric no__such"
+        in list_metrics("--chip=GA100", "no__such", status=1).stderr
+    )
 
 
-def test_roofline_and_limits():
-    warnings = count("--metrics=roofline,limits", "--replay").stderr
+def test_roofline_and_limits_match_the_simulated_counts():
+    warnings = profile_counters("--metrics=roofline,limits", "--replay").stderr
     assert "not those of a plain run" in warnings
     roof = by_name("roofline", "run.gpuprof")
-    # Neither NCCL, nor a capture, nor a graph.
+    # NCCL kernels, launches during stream capture and graph launches are not measured.
     assert column(roof, "count") == {TRIAD: 4, "other": 5}
     rate = 2 * THREADS / LAUNCH_NS * 1e9
     assert roof[TRIAD] == pytest.approx(
@@ -114,8 +127,8 @@ def test_roofline_and_limits():
     assert report("metrics", "copy.gpuprof") == report("metrics", "run.gpuprof")
 
 
-def test_a_kernel_without_traffic_is_under_the_compute_roof():
-    count("--metrics=roofline", "--replay", NVSIM_BYTES="0")
+def test_kernel_without_memory_traffic_is_under_the_compute_roof():
+    profile_counters("--metrics=roofline", "--replay", NVSIM_BYTES="0")
     row = by_name("roofline", "run.gpuprof")[TRIAD]
     assert (row["roof"], row["flops_per_byte"]) == ("compute", None)
     assert row["roof_share"] == pytest.approx(row["flops_per_s"] / 40e12)
@@ -125,9 +138,9 @@ def test_a_kernel_without_traffic_is_under_the_compute_roof():
     ("compute", "memory", "limit"),
     [(85, 20, "compute"), (59, 59, "latency"), (65, 70, "balanced"), (78, 82, "bandwidth")],
 )
-def test_the_verdict(compute, memory, limit):
+def test_limit_follows_from_compute_and_memory_throughput(compute, memory, limit):
     shares = {"NVSIM_COMPUTE": str(compute), "NVSIM_MEMORY": str(memory)}
-    count("--metrics=limits", "--replay", **shares)
+    profile_counters("--metrics=limits", "--replay", **shares)
     assert by_name("limits", "run.gpuprof")[TRIAD]["limit"] == limit
 
 
@@ -142,22 +155,22 @@ def test_the_verdict(compute, memory, limit):
         ("nccl", {}),
     ],
 )
-def test_kernels_are_chosen_as_in_nvprof(kernels, counts):
-    done = count("--metrics=memory", "--kernels", kernels)
+def test_kernels_flag_accepts_nvprofs_filter_syntax(kernels, counts):
+    result = profile_counters("--metrics=memory", "--kernels", kernels)
     assert column(by_name("limits", "run.gpuprof"), "count") == counts
-    assert ("no launch was there to measure" in done.stderr) == (counts == {})
+    assert ("there was no launch to measure" in result.stderr) == (counts == {})
 
 
-def test_launches_of_other_threads_stay_out_of_a_measurement():
-    count("--metrics=flops", use=["threads"])
+def test_launches_of_other_threads_do_not_affect_a_measurement():
+    profile_counters("--metrics=flops", arguments=["threads"])
     assert column(by_name("roofline", "run.gpuprof"), "flops") == {
         name: 200 * 2 * THREADS for name in ("first", "second")
     }
 
 
 @pytest.mark.parametrize("chip", ["GH100", "GB100"])
-def test_zero_copy_rows(chip):
-    count("--metrics=zero-copy", "--kernels=triad", NVSIM_CHIP=chip)
+def test_zero_copy_traffic_appears_in_the_matrix(chip):
+    profile_counters("--metrics=zero-copy", "--kernels=triad", NVSIM_CHIP=chip)
     rows = report("matrix", "run.gpuprof")
     assert set(table(rows, "kind", "src", "dst", "count", "bytes")) == {
         ("zero-copy", "host", "gpu0", 4, 4 * 32 * THREADS),
@@ -165,8 +178,10 @@ def test_zero_copy_rows(chip):
     }
 
 
-def test_the_links_counters():
-    count("--metrics=pcie__read_bytes.sum,nvlrx__bytes.sum", "--replay", "--kernels=triad")
+def test_pcie_and_nvlink_counters_can_be_collected():
+    profile_counters(
+        "--metrics=pcie__read_bytes.sum,nvlrx__bytes.sum", "--replay", "--kernels=triad"
+    )
     assert set(table(report("metrics", "run.gpuprof"), "metric", "count")) == {
         ("pcie__read_bytes.sum", 4),
         ("nvlrx__bytes.sum", 4),
@@ -181,7 +196,7 @@ def test_the_links_counters():
         ("GPUPROF_SAMPLE_PC", "on", "stalls"),
     ],
 )
-def test_built_from_newer_headers_than_the_cupti_that_runs(variable, value, name):
+def test_build_with_newer_headers_works_with_an_older_cupti(variable, value, name):
     env = simulator(GPUPROF_OUTPUT="run.gpuprof", **{variable: value})
     env["LD_LIBRARY_PATH"] += f":{BUILD}/sim/gpuprof-13.5"
     assert "gpuprof-13.5/libgpuprof.so" in run("ldd", PROGRAM, env=env).stdout
@@ -195,10 +210,10 @@ def test_built_from_newer_headers_than_the_cupti_that_runs(variable, value, name
         ("--metrics=limits", {}, "allow that with --replay"),
         ("--metrics=no__such", {}, "GH100 has no metric no__such"),
         ("--metrics=memory", {"cupti": "12.1"}, "CUDA 12.6 update 2"),
-        ("--metrics=memory,pcie__read_bytes.sum", {}, "need a run without others"),
+        ("--metrics=memory,pcie__read_bytes.sum", {}, "need a run without other metrics"),
         ("--sample-gpu", {"NVSIM_CUPTI_VERSION": "24"}, "CUDA 12.8 update 1"),
         ("--sample-pc", {"NVSIM_CUPTI_VERSION": "24"}, "CUDA 12.8 update 1"),
-        ("--sample-pc", {"NVSIM_STALL_REASONS": "0"}, "can sample no stalls"),
+        ("--sample-pc", {"NVSIM_STALL_REASONS": "0"}, "reports no stall reasons"),
         (
             "--metrics=memory",
             {"NVSIM_FAIL_cuptiProfilerInitialize": "15"},
@@ -211,7 +226,9 @@ def test_built_from_newer_headers_than_the_cupti_that_runs(variable, value, name
         ("--sample-pc", {"NVSIM_FAIL_cuptiPCSamplingGetStallReasons": "35"}, "NVreg_"),
     ],
 )
-def test_a_refusal_gets_its_remedy_once_and_tracing_goes_on(flag, settings, remedy):
+def test_counter_failure_warns_once_with_a_remedy_and_tracing_continues(
+    flag, settings, remedy
+):
     option, _, value = flag.removeprefix("--").partition("=")
     variable = "GPUPROF_" + option.upper().replace("-", "_")
     env = simulator(GPUPROF_OUTPUT="run.gpuprof", **{variable: value or "on"}, **settings)
@@ -230,37 +247,37 @@ def test_a_refusal_gets_its_remedy_once_and_tracing_goes_on(flag, settings, reme
         (["--sample-pc", "--sample-gpu"], "at a time"),
     ],
 )
-def test_wrong_flags(flags, message):
+def test_invalid_counter_flags_are_rejected(flags, message):
     assert message in profile(*flags, "true", status=2).stderr
 
 
 @pytest.mark.parametrize("chip", ["GA100", "GH100"])
-def test_device_wide_sampling(chip):
-    assert "tensor cores" in count("--sample-gpu", NVSIM_CHIP=chip).stderr
+def test_device_wide_sampling_reports_unit_activity(chip):
+    assert "tensor cores" in profile_counters("--sample-gpu", NVSIM_CHIP=chip).stderr
     rows = report("activity", "run.gpuprof")
     for device in (0, 1):
-        own = [row for row in rows if row["device"] == device]
-        assert own[-1]["end_ns"] - own[0]["start_ns"] >= 149e6
+        device_rows = [row for row in rows if row["device"] == device]
+        assert device_rows[-1]["end_ns"] - device_rows[0]["start_ns"] >= 149e6
     for shares in table(rows, "sm_active", "tensor_active", "dram_active"):
         assert shares == pytest.approx((0.8, 0.4, 0.3))
 
 
-def test_turing_samples_what_fits_its_one_pass():
-    count("--sample-gpu", NVSIM_CHIP="TU104")
+def test_turing_samples_only_the_metrics_that_fit_one_pass():
+    profile_counters("--sample-gpu", NVSIM_CHIP="TU104")
     row = report("activity", "run.gpuprof")[0]
     assert row["sm_active"] == pytest.approx(0.8)
     assert (row["tensor_active"], row["dram_active"]) == (None, None)
 
 
-def test_samples_that_come_faster_than_they_are_read_hold_up_nothing():
-    count("--sample-gpu", use=["starve"], NVSIM_EVALUATION_NS="1200000")
+def test_slow_evaluation_of_samples_does_not_block_recording():
+    profile_counters("--sample-gpu", arguments=["starve"], NVSIM_EVALUATION_NS="1200000")
     assert by_name("kernels", "run.gpuprof")["long"]["count"] == 3
     rows = report("activity", "run.gpuprof")
     assert rows[-1]["end_ns"] - rows[0]["start_ns"] >= 3 * 400e6 - 2e6
 
 
 @needs("cuda_program")
-def test_stalls_by_the_lines_of_a_real_cubin():
+def test_stalls_are_attributed_to_the_source_lines_of_a_real_cubin():
     source = SOURCE / "tests/unchanged/two_lines.cu"
     run(nvcc(), "-cubin", "-arch=sm_90", "-lineinfo", source, "-o", "k.cubin")
     decoded = run("readelf", "--debug-dump=decodedline", "k.cubin").stdout
@@ -271,9 +288,12 @@ def test_stalls_by_the_lines_of_a_real_cubin():
         instructions[f"two_lines.cu:{line}"] += (end - start) // 16
     assert {"two_lines.cu:3", "two_lines.cu:4"} <= set(instructions)
 
-    use = ("cubin", "k.cubin", "TwoLines")
-    count("--sample-pc", use=use, NVSIM_INSTRUCTIONS=str(instructions.total()))
-    # In each of two launches, an instruction stalls three times and runs once.
+    arguments = ("cubin", "k.cubin", "TwoLines")
+    profile_counters(
+        "--sample-pc", arguments=arguments, NVSIM_INSTRUCTIONS=str(instructions.total())
+    )
+    # In each of two launches, every instruction gets three stall samples and one
+    # "selected" sample.
     assert set(
         table(report("stalls-lines", "run.gpuprof"), "line", "reason", "samples")
     ) == {
@@ -287,42 +307,42 @@ def test_stalls_by_the_lines_of_a_real_cubin():
     ]
 
 
-def test_a_sanitized_program_runs_on_without_counters():
+def test_program_with_a_sanitizer_runs_without_counters():
     runtime = run("gcc", "-print-file-name=libasan.so").stdout.strip()
     env = simulator(LD_PRELOAD=runtime, ASAN_OPTIONS="detect_leaks=0")
-    done = run(PROGRAM, "mix", env={**env, "GPUPROF_METRICS": "memory"})
-    assert "cannot run beside a sanitizer" in done.stderr
+    result = run(PROGRAM, "mix", env={**env, "GPUPROF_METRICS": "memory"})
+    assert "cannot run under a sanitizer" in result.stderr
 
 
 @pytest.mark.parametrize("loss", ["NVSIM_DROPPED_SAMPLES", "NVSIM_DISCARDED_PCS"])
-def test_stalls_without_lines_and_dropped_samples(loss):
-    assert "dropped samples" in count("--sample-pc", **{loss: "5"}).stderr
+def test_stalls_without_line_info_are_kept_and_dropped_samples_reported(loss):
+    assert "dropped samples" in profile_counters("--sample-pc", **{loss: "5"}).stderr
     rows = report("stalls-lines", "run.gpuprof")
     assert sum(row["samples"] for row in rows if row["name"] == "other") == 5 * 8 * 4
     assert {row["line"] for row in rows} == {None}
 
 
-def test_stalls_on_sm_120_whose_buffer_must_keep_its_size():
-    assert "dropped" not in count("--sample-pc", NVSIM_CHIP="GB202").stderr
+def test_pc_sampling_keeps_the_default_buffer_size_on_sm_120():
+    assert "dropped" not in profile_counters("--sample-pc", NVSIM_CHIP="GB202").stderr
     rows = report("stalls-lines", "run.gpuprof")
     assert sum(row["samples"] for row in rows if row["name"] == "other") == 5 * 8 * 4
 
 
-def test_sampling_begins_anew_after_a_read_that_wedges_it():
+def test_pc_sampling_restarts_after_a_read_error_that_persists():
     env = simulator(
         GPUPROF_OUTPUT="run.gpuprof", GPUPROF_SAMPLE_PC="on", NVSIM_WEDGES_ONCE="1"
     )
     # Samples are fetched five times a second.
     run(BIN / "phases", "gpu=0", "pause=2000", "gpu=0", env=env)
     assert "dropped samples" in gpuprof("stats", "run.gpuprof").stderr
-    # Those of the second launch.
+    # Only the second launch has samples.
     assert sum(row["samples"] for row in report("stalls", "run.gpuprof")) == 8 * 4
 
 
 def test_diff_compares_counters():
-    count("--metrics=memory")
+    profile_counters("--metrics=memory")
     shutil.move("run.gpuprof", "before.gpuprof")
-    count("--metrics=memory", NVSIM_BYTES="18")
+    profile_counters("--metrics=memory", NVSIM_BYTES="18")
     text = gpuprof("diff", "before.gpuprof", "run.gpuprof", "--format=json").stdout
     rows = [row for row in json.loads(text)["diff-metrics"] if row["name"] == TRIAD]
     assert table(rows[:2], "metric", "verdict", "change") == [
@@ -330,9 +350,10 @@ def test_diff_compares_counters():
         ("dram__bytes.sum.peak_sustained", "same", 0),
     ]
 
-    # With one run after, the noise is still that among launches, which are all alike.
+    # With a single run on one side, the noise is still estimated between launches, and
+    # all launches have equal counts.
     shutil.move("run.gpuprof", "after.gpuprof")
-    count("--metrics=memory", NVSIM_BYTES="13")
+    profile_counters("--metrics=memory", NVSIM_BYTES="13")
     runs = ["before.gpuprof", "after.gpuprof", "--before", "run.gpuprof"]
     rows = json.loads(gpuprof("diff", "--format=json", *runs).stdout)["diff-metrics"]
     row = next(row for row in rows if row["name"] == TRIAD)
@@ -342,14 +363,14 @@ def test_diff_compares_counters():
 
 
 @pytest.mark.browser
-def test_the_page_draws_the_roofline_and_the_units():
-    count("--metrics=roofline", "--replay")
+def test_html_report_draws_the_roofline_and_unit_activity():
+    profile_counters("--metrics=roofline", "--replay")
     gpuprof("report", "run.gpuprof")
-    with opened() as page:
+    with open_page() as page:
         assert page.locator("#roofline polyline").count() == 1
         page.locator("#roofline circle").last.hover()
         assert "25.6% of the bandwidth roof" in page.inner_text("#tip")
-    count("--sample-gpu")
+    profile_counters("--sample-gpu")
     gpuprof("report", "run.gpuprof", "-o", "units.html")
-    with opened("units.html") as page:
+    with open_page("units.html") as page:
         assert page.locator("#activity svg").count() == 2 * 3

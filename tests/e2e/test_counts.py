@@ -1,4 +1,8 @@
-"""Scopes that interleave or overlap are all counted, and no sum wraps."""
+"""Tests that interleaved and overlapping scopes are counted, and no total overflows.
+
+The expected values follow from synthetic traces and from tests/programs/stepped_time.cc,
+whose fake clock advances in steps of hours.
+"""
 
 import json
 
@@ -14,7 +18,7 @@ from conftest import (
     table,
     unsanitized,
 )
-from timeline import US, Timeline, job
+from timeline import US, Timeline, allreduce_job
 
 HOUR = 3600 * 10**9
 DAY = 24 * HOUR
@@ -26,7 +30,7 @@ def record(*case, output="run.gpuprof"):
 
 
 @unsanitized
-def test_the_scopes_of_fibers_interleave_on_one_thread():
+def test_scopes_of_fibers_can_interleave_on_one_thread():
     scopes = by_name("scopes", record("fibers", 20))
     assert column(scopes, "count") == {"read": 20, "write": 20, "compress": 20}
     hours = {name: round(row["total_ns"] / HOUR, 2) for name, row in scopes.items()}
@@ -34,21 +38,23 @@ def test_the_scopes_of_fibers_interleave_on_one_thread():
 
 
 @unsanitized
-def test_a_total_above_64_bits():
-    month, two = record("ranges", 30), record("ranges", 60, output="two.gpuprof")
-    (row,) = report("scopes", two)
+def test_total_time_can_exceed_64_bits():
+    one_month, two_months = record("ranges", 30), record("ranges", 60, output="two.gpuprof")
+    (row,) = report("scopes", two_months)
     assert row["total_ns"] == pytest.approx(4000 * 60 * DAY, rel=1e-4)
     assert row["total_ns"] > 2**64
     assert row["mean_ns"] == pytest.approx(60 * DAY, rel=1e-4)
-    assert str(row["total_ns"]) in gpuprof("stats", "-f", "csv", two).stdout
+    assert str(row["total_ns"]) in gpuprof("stats", "-f", "csv", two_months).stdout
     gate = ["--name", "connection", "--fail-above", "5%", "-f", "json"]
-    (change,) = json.loads(gpuprof("diff", month, two, *gate, status=1).stdout)["diff"]
+    (change,) = json.loads(gpuprof("diff", one_month, two_months, *gate, status=1).stdout)[
+        "diff"
+    ]
     assert change["change"] == pytest.approx(1, abs=1e-3)
     assert change["change_ns"] == pytest.approx(4000 * 30 * DAY, rel=1e-3)
 
 
-def test_a_job_whose_gpus_have_more_time_than_64_bits_hold():
-    """400 GPUs for a year stand for 8,192 for two weeks."""
+def test_gpu_time_summed_over_a_job_can_exceed_64_bits():
+    """400 GPUs for a year have about as much GPU time as 8,192 GPUs for two weeks."""
     third_us = 120 * DAY // US
     for rank in range(20):
         t = Timeline(rank)
@@ -67,17 +73,19 @@ def test_a_job_whose_gpus_have_more_time_than_64_bits_hold():
     gpuprof("report", "job", "-o", "page.html")
 
 
-def test_every_instance_of_a_scope_is_a_step_though_they_overlap():
+def test_overlapping_instances_of_a_scope_each_count_as_a_step():
     t = Timeline()
     for request in range(30):
         t.scope("request", 10 * request, 11 * request + 35, tid=1 + request)
     steps = report("steps", t.save(), "--scope", "request")
     assert table(steps, "step", "duration_ns") == [(n, (35 + n) * US) for n in range(30)]
-    said = gpuprof("stats", "--report", "critical-path", "--scope", "request", "trace.json")
-    assert "of 6 instances" in said.stdout
-    assert "Left out: 24 instances" in said.stdout
+    result = gpuprof(
+        "stats", "--report", "critical-path", "--scope", "request", "trace.json"
+    )
+    assert "of 6 instances" in result.stdout
+    assert "Left out: 24 instances" in result.stdout
 
 
-def test_the_critical_path_of_a_job_is_as_long_as_the_job():
-    path = report("critical-path", job("job", [100, 400, 200, 300]))
+def test_critical_path_of_a_job_equals_its_duration():
+    path = report("critical-path", allreduce_job("job", [100, 400, 200, 300]))
     assert sum(row["total_ns"] for row in path) == 460 * US

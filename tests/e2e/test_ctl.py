@@ -1,4 +1,7 @@
-"""gpuprof ctl, against a running program."""
+"""Tests `gpuprof ctl` against a running program.
+
+The program is tests/programs/server.cc, and the expected scopes follow from its source.
+"""
 
 import json
 import os
@@ -9,16 +12,19 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import BIN, by_name, column, gpuprof, report, until
+from conftest import BIN, by_name, column, gpuprof, report, wait_until
 
 RING = {"GPUPROF_CONTROL": "on", "GPUPROF_RING": "1M", "GPUPROF_OUTPUT": "run.gpuprof"}
 
 
 def address_of(pid):
+    """Returns the abstract Unix socket address on which process `pid` listens."""
     return f"\0gpuprof.{os.stat('/proc/self/ns/pid').st_ino}.{pid}"
 
 
 class Server:
+    """A running tests/programs/server.cc, which executes commands from its stdin."""
+
     def __init__(self, *arguments, **env):
         self.process = subprocess.Popen(
             [BIN / "server", *arguments],
@@ -31,6 +37,7 @@ class Server:
         assert self.process.stdout.readline() == "ready\n"
 
     def do(self, line):
+        """Sends a command, and waits until the server has executed it."""
         print(line, file=self.process.stdin, flush=True)
         assert self.process.stdout.readline() == "done\n"
 
@@ -54,7 +61,7 @@ class Server:
         assert self.process.wait(timeout=60) == 0
 
 
-def test_status_shows_where_every_thread_stands():
+def test_status_shows_the_open_scopes_of_every_thread():
     with Server("start", **RING) as server:
         server.do("request")
         before = time.monotonic_ns()
@@ -80,11 +87,15 @@ def test_status_shows_where_every_thread_stands():
 
 
 def test_status_shows_every_kind_of_dropped_event():
-    """This process answers, with each field of Losses set to its own number."""
+    """The test acts as the server, and sets each field of Losses to its field number.
+
+    The reply is a hand-encoded message of proto/control.proto.
+    """
     fields = {"scopes": 1, "marks": 3, "exchanges": 9, "stack_samples": 10, "os_calls": 11}
     fields["gpu_records"] = 4
     losses = bytes(byte for number in fields.values() for byte in (number << 3, number))
-    opencl = bytes([1 << 3 | 2, 6]) + b"opencl" + bytes([2 << 3, 1])  # It is recording.
+    # An active OpenCL source.
+    opencl = bytes([1 << 3 | 2, 6]) + b"opencl" + bytes([2 << 3, 1])
     reply = bytes([7 << 3 | 2, 0, 9 << 3 | 2, len(losses)]) + losses
     reply += bytes([10 << 3 | 2, len(opencl)]) + opencl
     with socket.socket(socket.AF_UNIX) as server:
@@ -101,7 +112,7 @@ def test_status_shows_every_kind_of_dropped_event():
     assert {kind: process[f"dropped_{kind}"] for kind in fields} == fields
 
 
-def test_a_snapshot_is_readable_when_the_command_returns(monkeypatch):
+def test_snapshot_is_readable_when_the_command_returns(monkeypatch):
     with Server("start", **RING) as server:
         server.do("request")
         assert server.ctl("snapshot").stdout == f"{Path('run.gpuprof').resolve()}\n"
@@ -118,13 +129,13 @@ def test_a_snapshot_is_readable_when_the_command_returns(monkeypatch):
         assert server.status()["process"][0]["snapshots"] == 2
 
 
-def test_a_snapshots_name_may_begin_with_a_variable_of_the_process():
+def test_snapshot_path_can_start_with_a_variable_of_the_target_process():
     with Server("start", SCRATCH=str(Path("scratch").resolve()), **RING) as server:
-        said = server.ctl("snapshot", "-o", "%q{SCRATCH}/now.gpuprof").stdout
-    assert said == f"{Path('scratch/now.gpuprof').resolve()}\n"
+        stdout = server.ctl("snapshot", "-o", "%q{SCRATCH}/now.gpuprof").stdout
+    assert stdout == f"{Path('scratch/now.gpuprof').resolve()}\n"
 
 
-def test_a_program_that_never_starts_can_be_started_and_stopped():
+def test_ctl_starts_and_stops_a_program_that_never_calls_start():
     with Server(GPUPROF_CONTROL="on", GPUPROF_OUTPUT="run.gpuprof") as server:
         assert not server.status()["process"][0]["recording"]
         assert "before any start" in server.ctl("snapshot", status=1).stderr
@@ -138,7 +149,7 @@ def test_a_program_that_never_starts_can_be_started_and_stopped():
     assert column(by_name("scopes", "run.gpuprof"), "count") == {"recorded": 2}
 
 
-def test_each_failure_names_its_cause():
+def test_each_ctl_error_names_its_cause():
     with Server("start") as server:
         assert "GPUPROF_CONTROL=on" in server.ctl("status", status=1).stderr
         assert "dance" in server.ctl("dance", status=2).stderr
@@ -150,7 +161,7 @@ def test_each_failure_names_its_cause():
         assert 'GPUPROF_RING is "lots"' in server.ctl("start", status=1).stderr
 
 
-def test_a_request_that_timed_out_is_not_carried_out_later():
+def test_timed_out_request_is_not_executed_later():
     with Server("start", **RING) as server:
         os.kill(server.pid, signal.SIGSTOP)
         os.waitpid(server.pid, os.WUNTRACED)
@@ -161,7 +172,7 @@ def test_a_request_that_timed_out_is_not_carried_out_later():
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
-def test_another_user_gets_nothing():
+def test_request_from_another_user_is_rejected():
     with Server("start", **RING) as server:
         child = os.fork()
         if child == 0:
@@ -182,7 +193,7 @@ def test_another_user_gets_nothing():
 
 
 @pytest.mark.slow
-def test_bad_clients_do_no_harm():
+def test_malformed_and_silent_clients_do_not_break_the_server():
     with Server("start", **RING) as server:
         for request in [b"", b"\xff\0dance", b"x" * 20000]:
             with server.connect() as client:
@@ -191,18 +202,18 @@ def test_bad_clients_do_no_harm():
             client.sendall(b"dance")
             client.shutdown(socket.SHUT_WR)
             assert b"does not know the request" in client.recv(1000)
-        with server.connect():  # It says nothing, and stays.
+        with server.connect():  # This client sends nothing and stays connected.
             assert server.status()["process"][0]["recording"]
 
 
-def test_the_socket_comes_back_after_the_program_closes_it():
+def test_socket_is_reopened_after_the_program_closes_all_descriptors():
     with Server("start", **RING) as server:
         server.do("close-all")
         command = [BIN / "gpuprof", "ctl", str(server.pid), "status"]
-        until(lambda: subprocess.run(command, capture_output=True).returncode == 0)
+        wait_until(lambda: subprocess.run(command, capture_output=True).returncode == 0)
 
 
-def test_a_forked_child_does_not_keep_the_socket():
+def test_forked_child_closes_the_inherited_socket():
     with Server("start", **RING) as server:
         server.do("fork")
     deadline = time.monotonic() + 4

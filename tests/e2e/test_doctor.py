@@ -1,4 +1,8 @@
-"""gpuprof doctor, on machines that the simulator makes good or bad."""
+"""Tests `gpuprof doctor` on the simulator, with and without injected faults.
+
+Each test sets the simulator's NVSIM_* variables, and expects the matching diagnosis.
+test_health.py covers `doctor --health`.
+"""
 
 import re
 import shutil
@@ -9,18 +13,18 @@ from conftest import BUILD, CUPTI_VERSIONS, SOURCE, gpuprof, needs, run, simulat
 
 
 @pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="there is a GPU")
-def test_without_a_driver_scopes_still_work():
-    said = gpuprof("doctor").stdout
-    assert re.search(r"^ok +scopes", said, re.M)
-    assert re.search(r"^none +driver", said, re.M)
+def test_scopes_check_passes_without_a_driver():
+    stdout = gpuprof("doctor").stdout
+    assert re.search(r"^ok +scopes", stdout, re.M)
+    assert re.search(r"^none +driver", stdout, re.M)
     assert not any(Path().iterdir())
 
 
 @pytest.mark.parametrize("cupti", CUPTI_VERSIONS)
-def test_each_gpu_is_tried(cupti):
-    said = gpuprof("doctor", env=simulator(cupti, NVSIM_GPUS="3")).stdout
-    assert f"of CUDA {cupti}" in said
-    assert len(re.findall(r"^ok +GPU \d .*came back in their scope", said, re.M)) == 3
+def test_probe_kernel_runs_on_each_gpu(cupti):
+    stdout = gpuprof("doctor", env=simulator(cupti, NVSIM_GPUS="3")).stdout
+    assert f"of CUDA {cupti}" in stdout
+    assert len(re.findall(r"^ok +GPU \d .*were recorded in their scope", stdout, re.M)) == 3
 
 
 @pytest.mark.parametrize(
@@ -34,11 +38,14 @@ def test_each_gpu_is_tried(cupti):
         {"GPUPROF_RING": "1M", "GPUPROF_SNAPSHOT_ON": "step>2s"},
     ],
 )
-def test_a_choice_of_what_to_record_is_no_fault(settings):
-    assert "came back in their scope" in gpuprof("doctor", env=simulator(**settings)).stdout
+def test_options_that_limit_recording_do_not_fail_the_checks(settings):
+    assert (
+        "were recorded in their scope"
+        in gpuprof("doctor", env=simulator(**settings)).stdout
+    )
 
 
-def test_a_driver_without_gpus_is_no_failure():
+def test_driver_without_gpus_is_not_a_failure():
     assert "none is visible" in gpuprof("doctor", env=simulator(NVSIM_GPUS="0")).stdout
 
 
@@ -56,20 +63,20 @@ def test_a_driver_without_gpus_is_no_failure():
         ),
         ({"GPUPROF_CUPTI_LIBRARY": "/no/cupti"}, "/no/cupti", "pip install"),
         ({"NVSIM_FAIL_cuptiSubscribe": "39"}, "another tool", "without the other tool"),
-        ({"NVSIM_SILENT_KIND": "10"}, "the trace has 0 and 1", "may not know this GPU"),
-        ({"NVSIM_SILENT_KIND": "4"}, "not in their scope", "other reports hold"),
+        ({"NVSIM_SILENT_KIND": "10"}, "the trace has 0 and 1", "may not support this GPU"),
+        ({"NVSIM_SILENT_KIND": "4"}, "not in their scope", "other reports are correct"),
         ({"GPUPROF_RING": "big"}, "GPUPROF_RING", "Correct or unset"),
         ({"GPUPROF_OUTPUT": "/dev/null/traces"}, "Not a directory", "Set GPUPROF_OUTPUT"),
     ],
 )
-def test_a_fault_gets_its_cause_and_a_remedy(settings, cause, remedy):
-    said = gpuprof("doctor", status=1, env=simulator(**settings)).stdout
-    assert re.search(f"^FAILED .*{cause}.*\n.*{remedy}", said, re.M), said
+def test_failed_check_gives_its_cause_and_a_remedy(settings, cause, remedy):
+    stdout = gpuprof("doctor", status=1, env=simulator(**settings)).stdout
+    assert re.search(f"^FAILED .*{cause}.*\n.*{remedy}", stdout, re.M), stdout
 
 
 @needs("multi_gpu")
-def test_its_kernel_is_valid_ptx():
-    source = (SOURCE / "lib" / "doctor" / "driver.cc").read_text()
+def test_embedded_kernel_is_valid_ptx():
+    source = (SOURCE / "lib" / "tools" / "doctor" / "driver.cc").read_text()
     Path("kernel.ptx").write_text(re.search(r'R"\((.*?)\)";', source, re.S)[1])
     cache = (BUILD / "CMakeCache.txt").read_text()
     nvcc = re.search(r"^CMAKE_CUDA_COMPILER:\w+=(.*)", cache, re.M)[1]
@@ -77,7 +84,7 @@ def test_its_kernel_is_valid_ptx():
     assert b"gpuprof_doctor" in Path("kernel.cubin").read_bytes()
 
 
-def test_of_two_toolkits_the_newer_cupti_is_taken():
+def test_newer_cupti_of_two_toolkits_is_chosen():
     for toolkit, cupti, release in [("a", "12.1", "2023.1.1"), ("b", "12.8", "2025.1.1")]:
         file = Path(toolkit, "lib64", f"libcupti.so.{release}")
         file.parent.mkdir(parents=True)

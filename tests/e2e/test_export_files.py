@@ -1,4 +1,8 @@
-"""Names stay text in every output, and a failure costs no good file."""
+"""Tests how `export` and `report` write their files.
+
+Names with arbitrary bytes must be escaped in every format. A failed or interrupted write
+must leave the folder as it was, so the tests compare its contents before and after.
+"""
 
 import json
 import os
@@ -17,7 +21,8 @@ OUTPUTS = [
 ]
 
 
-def everything():
+def folder_contents():
+    """Returns {path: bytes} for all files below the working folder; False for folders."""
     return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
 
 
@@ -26,7 +31,7 @@ def record(count=20_000):
 
 
 @pytest.mark.tools
-def test_any_bytes_in_a_name_stay_text():
+def test_arbitrary_bytes_in_names_are_escaped_in_every_export():
     run(BIN / "misbehave", "odd-names", status=7, env={"GPUPROF_OUTPUT": "run.gpuprof"})
     names = set(by_name("scopes", "run.gpuprof"))
     for output in ["out.json", "out.sqlite", "out.otf2", "out.folded", "out.gpuprof"]:
@@ -44,55 +49,55 @@ def test_any_bytes_in_a_name_stay_text():
     assert all(line.rpartition(" ")[2].isdigit() and line.count(";") <= 1 for line in lines)
 
     for command in [["diff"], ["scaling", "--sizes", "1,2"]]:
-        twice = [*command, "run.gpuprof", "out.gpuprof"]
-        assert "\x1b" not in gpuprof(*twice).stdout
-        json.loads(gpuprof(*twice, "-f", "json").stdout, parse_constant=pytest.fail)
+        with_traces = [*command, "run.gpuprof", "out.gpuprof"]
+        assert "\x1b" not in gpuprof(*with_traces).stdout
+        json.loads(gpuprof(*with_traces, "-f", "json").stdout, parse_constant=pytest.fail)
     assert ",'=1+1," in gpuprof("diff", "run.gpuprof", "out.gpuprof", "-f", "csv").stdout
 
 
 @pytest.mark.parametrize(("command", "output"), OUTPUTS)
-def test_a_failed_write_leaves_the_good_file_and_nothing_else(command, output):
+def test_failed_write_keeps_the_old_file_and_leaves_no_temporary(command, output):
     record()
     gpuprof(command, training_loop().save(), "-o", output)
-    before = everything()
-    again = [command, "run.gpuprof", "-o", output, "--overwrite"]
-    said = run(
-        "sh", "-c", 'ulimit -f 16; exec "$@"', "sh", BIN / "gpuprof", *again, status=1
+    before = folder_contents()
+    overwrite = [command, "run.gpuprof", "-o", output, "--overwrite"]
+    stderr = run(
+        "sh", "-c", 'ulimit -f 16; exec "$@"', "sh", BIN / "gpuprof", *overwrite, status=1
     ).stderr
-    assert "cannot write" in said
-    assert everything() == before
+    assert "cannot write" in stderr
+    assert folder_contents() == before
     gpuprof(command, "absent.gpuprof", "-o", output, "--overwrite", status=1)
-    assert everything() == before
-    gpuprof(*again)
-    assert everything()[Path(output)] != before[Path(output)]
+    assert folder_contents() == before
+    gpuprof(*overwrite)
+    assert folder_contents()[Path(output)] != before[Path(output)]
     assert not list(Path().glob(".*"))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_export_leaves_the_good_file_and_nothing_else(number):
+@pytest.mark.parametrize("signum", [signal.SIGINT, signal.SIGTERM])
+def test_interrupted_export_keeps_the_old_file_and_leaves_no_temporary(signum):
     record(3_000_000)
     Path("out.json").write_text("good")
-    before = everything()
+    before = folder_contents()
     command = [BIN / "gpuprof", "export", "run.gpuprof", "-o", "out.json"]
     with subprocess.Popen(
-        command, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+        command, preexec_fn=lambda: signal.signal(signum, signal.SIG_DFL)
     ) as export:
         while not list(Path().glob(".*/out.json")):
             assert export.poll() is None
-        export.send_signal(number)
-    assert export.returncode == -number
-    assert everything() == before
+        export.send_signal(signum)
+    assert export.returncode == -signum
+    assert folder_contents() == before
 
 
-def test_no_trace_is_replaced_unasked():
+def test_trace_is_not_replaced_without_overwrite():
     record(100)
     for rank in range(2):
         loop = training_loop()
         loop.rank = rank
         loop.save(f"job/run.rank{rank}.json")
     Path("ranks.rank0.gpuprof").write_bytes(Path("run.gpuprof").read_bytes())
-    before = everything()
+    before = folder_contents()
     for arguments, cause in [
         ("export job -o run.gpuprof", "is a trace"),
         ("export job -o job/run.json", "is a trace"),
@@ -107,12 +112,12 @@ def test_no_trace_is_replaced_unasked():
         ("report job -o /dev/full", "No space left"),
     ]:
         assert cause in gpuprof(*arguments.split(), status=1).stderr, arguments
-        assert everything() == before, arguments
+        assert folder_contents() == before, arguments
     gpuprof("export", "run.gpuprof", "--to", "1h", "-o", "run.gpuprof", "--overwrite")
     assert by_name("scopes", "run.gpuprof")["round"]["count"] == 10
 
 
-def test_a_link_and_the_mode_of_a_file_stay():
+def test_overwriting_preserves_a_symlink_and_the_file_mode():
     Path("real.html").touch(mode=0o600)
     os.symlink("real.html", "link.html")
     gpuprof("report", training_loop().save(), "-o", "link.html")
@@ -133,5 +138,5 @@ def test_a_link_and_the_mode_of_a_file_stay():
         ("scaling x y --sizes 1", "one for each run"),
     ],
 )
-def test_wrong_usage_is_named(arguments, cause):
+def test_usage_error_names_its_cause(arguments, cause):
     assert cause in gpuprof(*arguments.split(), status=2).stderr

@@ -1,4 +1,7 @@
-"""The exports that gpuprof itself reads back: its own format, and JSON."""
+"""Round-trip tests of the exports that gpuprof can read: its own format, and JSON.
+
+The expected values are the reports of the original trace.
+"""
 
 import gzip
 import json
@@ -6,11 +9,11 @@ from pathlib import Path
 
 import pytest
 from conftest import BIN, all_reports, by_name, gpuprof, report, run, simulator, table
-from launchers import case, profile_job
+from launchers import profile_job, run_case
 from recordings import TRACES, needs_recordings
 from timeline import training_loop
 
-REAL = [
+REAL_TRACES = [
     "kineto/dlrm_8rank_v100",
     "kineto/a100_ddp_nccl_metadata.json.gz",
     "kineto/h100_qwen_missing_launches.json.gz",
@@ -26,32 +29,36 @@ REAL = [
     "nvprof_text",
     "xplane",
 ]
-IN_JSON = "scopes,tree,kernels,graphs,copies,api,devices,idle,launches,counters,marks,steps"
+# The reports whose data Chrome-format JSON can represent.
+JSON_REPORTS = (
+    "scopes,tree,kernels,graphs,copies,api,devices,idle,launches,counters,marks,steps"
+)
 
 
 def results(trace, *flags, reports=None, without=("file",)):
-    """The rows of the reports in no order, and the warnings."""
-    done = gpuprof("stats", "-f", "json", "-r", reports or all_reports(), *flags, trace)
+    """Returns each report's sorted rows, less the columns `without`, and the warnings."""
+    result = gpuprof("stats", "-f", "json", "-r", reports or all_reports(), *flags, trace)
     tables = {
         name: sorted(
             json.dumps({key: value for key, value in row.items() if key not in without})
             for row in rows
         )
-        for name, rows in json.loads(done.stdout).items()
+        for name, rows in json.loads(result.stdout).items()
     }
-    return tables, set(done.stderr.splitlines())
+    return tables, set(result.stderr.splitlines())
 
 
-def check_own_format(trace):
+def check_native_round_trip(trace):
+    """Asserts that a .gpuprof export has the same reports, warnings and findings."""
     gpuprof("export", trace, "-o", "copy.gpuprof", "--overwrite")
     run("zstd", "-t", "copy.gpuprof")
-    before, warned = results(trace)
-    after, warns = results("copy.gpuprof")
+    before, warnings_before = results(trace)
+    after, warnings_after = results("copy.gpuprof")
     for name in before:
         assert after[name] == before[name], name
     assert {
         line
-        for line in warned ^ warns
+        for line in warnings_before ^ warnings_after
         if "no rank" not in line and "left out /" not in line
     } == set()
     assert (
@@ -60,7 +67,8 @@ def check_own_format(trace):
     )
 
 
-def check_json(trace, *also_lost, reports=IN_JSON):
+def check_json_round_trip(trace, *also_lost, reports=JSON_REPORTS):
+    """Asserts that a JSON export has the same reports, apart from columns JSON lacks."""
     Path("json").mkdir()
     gpuprof("export", trace, "-o", "json/copy.json")
     for path in Path("json").iterdir():
@@ -85,33 +93,35 @@ def check_json(trace, *also_lost, reports=IN_JSON):
 
 @pytest.mark.slow
 @needs_recordings
-@pytest.mark.parametrize("name", REAL)
-def test_a_real_trace_converted_gives_every_report_unchanged(name):
-    check_own_format(TRACES / name)
+@pytest.mark.parametrize("name", REAL_TRACES)
+def test_real_trace_round_trips_through_the_native_format(name):
+    check_native_round_trip(TRACES / name)
 
 
 @pytest.mark.slow
 @needs_recordings
-@pytest.mark.parametrize("name", REAL)
-def test_a_real_trace_as_json_reads_back_to_the_nanosecond(name):
-    check_json(TRACES / name)
+@pytest.mark.parametrize("name", REAL_TRACES)
+def test_real_trace_round_trips_through_json_to_the_nanosecond(name):
+    check_json_round_trip(TRACES / name)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("check", [check_own_format, check_json])
+@pytest.mark.parametrize("check", [check_native_round_trip, check_json_round_trip])
 @pytest.mark.parametrize(
     "command", [["whole_api_cc"], ["gpu_mix"], ["many_scopes", 300_000]]
 )
-def test_a_recording_reads_back_the_same(command, check):
+def test_own_recording_round_trips(command, check):
     run(BIN / command[0], *command[1:], env=simulator(GPUPROF_OUTPUT="run.gpuprof"))
     check("run.gpuprof")
 
 
-def test_nvtx_with_its_ranges_and_domains_reads_back_the_same():
+def test_nvtx_ranges_and_domains_round_trip():
     gpuprof("run", "-o", "run.gpuprof", BIN / "nvtx_from_c")
-    check_own_format("run.gpuprof")
-    # One range began as a child of another and outlived it, which JSON cannot say.
-    check_json("run.gpuprof", "self_ns", reports=IN_JSON.replace("tree,", ""))
+    check_native_round_trip("run.gpuprof")
+    # One range starts inside another and ends after it, which JSON cannot represent.
+    check_json_round_trip(
+        "run.gpuprof", "self_ns", reports=JSON_REPORTS.replace("tree,", "")
+    )
     tree = by_name("tree", "json")
     assert tree["third"]["parent"] == tree["first"]["id"]
     assert table([tree["second"], tree["third"]], "depth", "count") == [(0, 5), (1, 5)]
@@ -119,13 +129,13 @@ def test_nvtx_with_its_ranges_and_domains_reads_back_the_same():
 
 @pytest.mark.mpi
 @pytest.mark.parametrize("detail", ["all", "0"])
-def test_a_job_merged_into_one_file_is_the_same_job(detail):
+def test_mpi_job_round_trips_through_one_merged_file(detail):
     profile_job("openmpi", 4, BIN / "every_call_openmpi", flags=["--detail-ranks", detail])
-    check_own_format("job")
+    check_native_round_trip("job")
 
 
 @pytest.mark.mpi
-def test_an_all_to_all_has_the_bytes_of_all_its_blocks():
+def test_exported_alltoall_counts_the_bytes_of_all_its_blocks():
     profile_job("openmpi", 4, BIN / "every_call_openmpi")
     lines = gpuprof("export", "job", "--format", "jsonl", "-o", "-").stdout.splitlines()
     calls = [event for event in map(json.loads, lines) if event["name"] == "MPI_Alltoall"]
@@ -133,12 +143,12 @@ def test_an_all_to_all_has_the_bytes_of_all_its_blocks():
 
 
 @pytest.mark.mpi
-def test_windows_and_the_breaks_between_them_stay():
-    case("openmpi", 2, "windows")
-    check_own_format("job")
+def test_recording_windows_and_pauses_round_trip():
+    run_case("openmpi", 2, "windows")
+    check_native_round_trip("job")
     run(BIN / "in_windows", env=simulator(GPUPROF_OUTPUT="run.gpuprof"))
     assert table(report("overview", "run.gpuprof"), "windows") == [(3,)]
-    check_own_format("run.gpuprof")
+    check_native_round_trip("run.gpuprof")
     gpuprof("export", "run.gpuprof", "-o", "copy.json")
     assert (
         results("copy.json", reports="tree")[0] == results("run.gpuprof", reports="tree")[0]
@@ -147,21 +157,21 @@ def test_windows_and_the_breaks_between_them_stay():
 
 
 @pytest.mark.slow
-def test_what_a_damaged_trace_lacks_is_still_told():
+def test_export_of_a_damaged_trace_keeps_its_warnings():
     run(BIN / "many_scopes", 600_000, env={"GPUPROF_OUTPUT": "run.gpuprof"})
     data = bytearray(Path("run.gpuprof").read_bytes())
     data[len(data) // 2] ^= 0xFF
     Path("run.gpuprof").write_bytes(data[:-100])
-    check_own_format("run.gpuprof")
+    check_native_round_trip("run.gpuprof")
     gpuprof("export", "run.gpuprof", "-o", "copy.json")
     for copy in ["copy.gpuprof", "copy.json"]:
-        said = gpuprof("stats", copy).stderr
-        assert "unfinished" in said
-        assert "missing or damaged chunks" in said
+        stderr = gpuprof("stats", copy).stderr
+        assert "unfinished" in stderr
+        assert "missing or damaged chunks" in stderr
 
 
 @pytest.mark.parametrize("output", ["cut.gpuprof", "cut.json", "cut.json.gz"])
-def test_a_cut_has_what_begins_within_it(output):
+def test_time_range_exports_the_events_that_start_within_it(output):
     trace = training_loop().save()
     gpuprof("export", trace, "--from", "900us", "--to", "2700us", "-o", output)
     assert table(report("kernels", output), "name", "count", "total_ns") == [
@@ -177,7 +187,7 @@ def test_a_cut_has_what_begins_within_it(output):
         assert json.loads(gzip.decompress(Path(output).read_bytes()))["traceEvents"]
 
 
-def test_ranks_and_devices_are_chosen():
+def test_export_filters_by_rank_and_device():
     for rank in range(3):
         loop = training_loop()
         loop.rank = rank
@@ -193,7 +203,7 @@ def test_ranks_and_devices_are_chosen():
     ]
 
 
-def test_an_export_beside_its_original_is_a_trace_of_its_own():
+def test_export_is_not_deduplicated_against_its_original():
     gpuprof("run", "-o", "run.gpuprof", BIN / "many_scopes", 100)
     gpuprof("export", "run.gpuprof", "-o", "copy.gpuprof")
     assert by_name("scopes", "copy.gpuprof")["round"]["count"] == 10

@@ -1,4 +1,8 @@
-"""Each export, opened by the tool that it is for."""
+"""Opens each export format with the tool that it is meant for.
+
+The tools are Perfetto, Holistic Trace Analysis, sqlite3 and otf2-print. Their counts and
+totals must equal those of `gpuprof stats` on the original trace.
+"""
 
 import collections
 import json
@@ -8,18 +12,19 @@ from pathlib import Path
 
 import pytest
 from conftest import BIN, SOURCE, gpuprof, report, run
-from launchers import case, matrix, profile_job
+from launchers import matrix, profile_job, run_case
 from perfetto import in_perfetto
 from recordings import EXPECTED, TRACES, needs_recordings
 from timeline import training_loop
 
 CLOVERLEAF = TRACES / "nsys/a100_cloverleaf_2024.sqlite.gz"
 DLRM = TRACES / "kineto/dlrm_8rank_v100"
+# The category of an exported event, and the report that sums such events.
 KINDS = {"kernel": "kernels", "copy": "copies", "call": "api", "scope": "scopes"}
 
 
-def sums(name, *trace):
-    """From each name to its count and total, as `stats` has them."""
+def stats_totals(name, *trace):
+    """Returns {name: (count, total_ns)} from a report of `gpuprof stats`."""
     found = collections.defaultdict(lambda: (0, 0))
     for row in report(name, *trace):
         key = row.get("name", row.get("kind"))
@@ -28,25 +33,28 @@ def sums(name, *trace):
 
 
 def sqlite(sql):
+    """Runs a query on out.sqlite with the sqlite3 command, and returns its rows."""
     text = run("sqlite3", "-json", "out.sqlite", sql).stdout
     return [tuple(row.values()) for row in json.loads(text or "[]")]
 
 
 def otf2_events():
-    done = run("otf2-print", "--warnings-as-errors", "out.otf2")
-    assert done.stderr == ""
-    lines = re.findall(r"^([A-Z_]+) +(\d+) +(\d+) *(.*)$", done.stdout, re.MULTILINE)
-    return [(kind, int(place), int(time), rest) for kind, place, time, rest in lines]
+    """Returns (kind, location, time, attributes) for each event of out.otf2."""
+    result = run("otf2-print", "--warnings-as-errors", "out.otf2")
+    assert result.stderr == ""
+    lines = re.findall(r"^([A-Z_]+) +(\d+) +(\d+) *(.*)$", result.stdout, re.MULTILINE)
+    return [(kind, int(location), int(time), rest) for kind, location, time, rest in lines]
 
 
-def otf2_sums():
+def otf2_totals():
+    """Returns {region: (count, total_ns)}, and checks that ENTER and LEAVE nest."""
     stacks = collections.defaultdict(list)
     found = collections.defaultdict(lambda: (0, 0))
-    for kind, place, time, rest in otf2_events():
+    for kind, location, time, rest in otf2_events():
         if kind == "ENTER":
-            stacks[place].append((rest, time))
+            stacks[location].append((rest, time))
         elif kind == "LEAVE":
-            entered, begin = stacks[place].pop()
+            entered, begin = stacks[location].pop()
             assert entered == rest
             name = re.fullmatch(r'Region: "(.*)" <\d+>', rest)[1]
             found[name] = (found[name][0] + 1, found[name][1] + time - begin)
@@ -54,14 +62,18 @@ def otf2_sums():
     return found
 
 
-def check_sums(query, source, kind, trace):
-    assert sums("kernels", trace)
-    for one, name in KINDS.items():
-        kinds = "'scope', 'range'" if one == "scope" else f"'{one}'"
+def check_totals(query, source, kind, trace):
+    """Compares the totals from an SQL `query` function with those of `gpuprof stats`.
+
+    `source` is the SQL for the sum and its table, and `kind` is the category column.
+    """
+    assert stats_totals("kernels", trace)
+    for category, name in KINDS.items():
+        kinds = "'scope', 'range'" if category == "scope" else f"'{category}'"
         rows = query(
             f"select name, count(*), {source} where {kind} in ({kinds}) group by name"
         )
-        assert {row[0]: row[1:] for row in rows} == sums(name, trace), name
+        assert {row[0]: row[1:] for row in rows} == stats_totals(name, trace), name
 
 
 @pytest.mark.browser
@@ -72,7 +84,7 @@ def test_perfetto_has_the_same_counts_and_totals(trace):
     launched = sum(row["count"] for row in report("launches", trace))
     assert launched > 0
     with in_perfetto("out.pftrace") as query:
-        check_sums(query, "sum(dur) from slice", "category", trace)
+        check_totals(query, "sum(dur) from slice", "category", trace)
         ends = "flow join slice a on a.id = slice_out join slice b on b.id = slice_in"
         assert query(
             f"select count(*) from {ends} "
@@ -82,7 +94,7 @@ def test_perfetto_has_the_same_counts_and_totals(trace):
 
 @pytest.mark.mpi
 @pytest.mark.browser
-def test_perfetto_has_each_message_as_a_flow_across_skewed_clocks():
+def test_perfetto_shows_each_message_as_a_flow_despite_clock_offsets():
     run(BIN / "built_cube", 3, "job")
     gpuprof("export", "job", "-o", "out.pftrace.gz")
     with in_perfetto("out.pftrace.gz") as query:
@@ -99,7 +111,7 @@ def test_perfetto_has_each_message_as_a_flow_across_skewed_clocks():
 
 
 @pytest.mark.browser
-def test_perfetto_has_counters_marks_values_and_what_is_missing():
+def test_perfetto_shows_counters_marks_values_and_warnings():
     run(BIN / "whole_api_cc")
     run(BIN / "misbehave", "odd-names", status=7, env={"GPUPROF_OUTPUT": "odd.gpuprof"})
     gpuprof("export", "run.gpuprof", "odd.gpuprof", "-o", "out.pftrace")
@@ -120,7 +132,7 @@ def test_perfetto_has_counters_marks_values_and_what_is_missing():
 
 
 @pytest.mark.browser
-def test_perfetto_takes_the_json_too():
+def test_perfetto_loads_the_json_export():
     gpuprof("export", training_loop().save(), "-o", "out.json")
     with in_perfetto("out.json") as query:
         assert query("select count(*), sum(dur) from slice where name = 'gemm'") == [
@@ -151,7 +163,7 @@ def holistic_trace_analysis(folder):
 
 @pytest.mark.tools
 @needs_recordings
-def test_holistic_trace_analysis_says_of_the_export_what_it_says_of_the_original():
+def test_holistic_trace_analysis_gives_the_same_results_for_export_and_original():
     Path("out").mkdir()
     gpuprof("export", DLRM, "-o", "out/job.json")
     exported = holistic_trace_analysis("out")
@@ -161,7 +173,7 @@ def test_holistic_trace_analysis_says_of_the_export_what_it_says_of_the_original
 
 @pytest.mark.tools
 @needs_recordings
-def test_holistic_trace_analysis_reads_what_nsight_systems_recorded():
+def test_holistic_trace_analysis_reads_a_converted_nsys_trace():
     Path("out").mkdir()
     gpuprof("export", CLOVERLEAF, "-o", "out/run.json")
     (times,), _, _, work = holistic_trace_analysis("out")
@@ -178,27 +190,27 @@ def test_sqlite_and_otf2_have_the_same_counts_and_totals(trace):
     gpuprof("export", trace, "-o", "out.sqlite")
     assert sqlite("pragma integrity_check") == [("ok",)]
     assert sqlite("pragma foreign_key_check") == []
-    check_sums(sqlite, "sum(duration_ns) from named", "kind", trace)
+    check_totals(sqlite, "sum(duration_ns) from named", "kind", trace)
     assert dict(sqlite("select name, sum(bytes) from copies group by name")) == {
         row["kind"]: row["bytes"] for row in report("copies", trace)
     }
     gpuprof("export", trace, "-o", "out.otf2")
-    regions = otf2_sums()
+    regions = otf2_totals()
     for name in KINDS.values():
-        expected = sums(name, trace)
+        expected = stats_totals(name, trace)
         assert {key: regions[key] for key in expected} == expected
 
 
 @pytest.mark.tools
 @needs_recordings
-def test_sqlite_has_the_known_kernels():
+def test_sqlite_export_has_the_reference_kernel_count():
     gpuprof("export", CLOVERLEAF, "-o", "out.sqlite")
     known = EXPECTED["a100_cloverleaf_2024"]
     assert sqlite("select count(*) from kernels") == [(known["kernel_count"],)]
 
 
 @pytest.mark.tools
-def test_the_documented_queries_and_columns():
+def test_sqlite_export_matches_the_documented_query_and_columns():
     page = (SOURCE / "docs/export.md").read_text()
     gpuprof("export", training_loop().save(), "-o", "out.sqlite")
     (query,) = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
@@ -216,25 +228,25 @@ def test_the_documented_queries_and_columns():
 
 @pytest.mark.mpi
 @pytest.mark.tools
-def test_messages_in_otf2_and_sqlite_are_those_of_the_matrix():
+def test_messages_in_otf2_and_sqlite_match_the_communication_matrix():
     profile_job("openmpi", 4, BIN / "every_call_openmpi")
     gpuprof("export", "job", "-o", "out.otf2")
     sent = collections.Counter()
     received = collections.Counter()
     kinds = collections.Counter()
-    for kind, place, _, rest in otf2_events():
+    for kind, location, _, rest in otf2_events():
         kinds[kind] += 1
-        own = place % 2**32
+        rank = location % 2**32
         if found := re.match(r"(Receiver|Sender): (\d+) .*Length: (\d+)", rest):
             if found[1] == "Receiver":
-                sent[own, int(found[2])] += int(found[3])
+                sent[rank, int(found[2])] += int(found[3])
             else:
-                received[int(found[2]), own] += int(found[3])
+                received[int(found[2]), rank] += int(found[3])
     assert sent == received == {pair: size for pair, (size, _) in matrix().items()}
     assert kinds["MPI_ISEND"] == kinds["MPI_ISEND_COMPLETE"] > 0
     assert kinds["MPI_COLLECTIVE_BEGIN"] == kinds["MPI_COLLECTIVE_END"] > 0
     gpuprof("export", "job", "--rank", "2", "-o", "out.otf2")
-    assert {place % 2**32 for _, place, _, _ in otf2_events()} == {0}
+    assert {location % 2**32 for _, location, _, _ in otf2_events()} == {0}
 
     gpuprof("export", "job", "-o", "out.sqlite")
     rows = sqlite("""select rank, peer, sum(x.bytes), count(*) from exchanges x
@@ -243,18 +255,18 @@ def test_messages_in_otf2_and_sqlite_are_those_of_the_matrix():
 
 
 @pytest.mark.tools
-def test_otf2_has_counters_and_work_that_overlaps_on_one_stream():
+def test_otf2_has_counters_and_overlapping_work_on_one_stream():
     loop = training_loop()
     loop.kernel(1, 400, 900, "beside")
     loop.events.append({"ph": "C", "name": "loss", "ts": 7, "args": {"value": 0.5}})
     gpuprof("export", loop.save(), "-o", "out.otf2")
-    assert otf2_sums()["beside"] == (1, 500_000)
+    assert otf2_totals()["beside"] == (1, 500_000)
     ((_, _, time, text),) = (event for event in otf2_events() if event[0] == "METRIC")
     assert time == 7000
     assert re.search(r'"loss".* 0.5', text)
 
 
-def test_folded_stacks_by_cpu_and_by_gpu():
+def test_folded_stacks_are_weighted_by_cpu_or_gpu_time():
     loop = training_loop(loading=[300])
     loop.scope("a;b\n", 10, 30)
     trace = loop.save()
@@ -269,13 +281,13 @@ def test_folded_stacks_by_cpu_and_by_gpu():
 
 @pytest.mark.mpi
 @pytest.mark.tools
-def test_a_ranks_location_in_otf2_is_the_thread_that_calls_mpi():
-    case("openmpi", 2, "threads-helper")
+def test_otf2_location_of_a_rank_is_the_thread_that_calls_mpi():
+    run_case("openmpi", 2, "threads-helper")
     gpuprof("export", "job", "-o", "out.otf2")
-    senders = {place for kind, place, *_ in otf2_events() if kind == "MPI_SEND"}
+    senders = {location for kind, location, *_ in otf2_events() if kind == "MPI_SEND"}
     definitions = run("otf2-print", "-G", "out.otf2").stdout.splitlines()
     (world,) = (line for line in definitions if "COMM_LOCATIONS" in line)
     assert {
-        int(place) for place in re.findall(r"<(\d+)>", world.split("Members")[1])
+        int(location) for location in re.findall(r"<(\d+)>", world.split("Members")[1])
     } == senders
     assert min(senders) > 1  # Not the first thread.

@@ -1,4 +1,8 @@
-"""Runs the fuzz target on each format, from files that the other tests write."""
+"""Runs the libFuzzer target for the trace readers on each input format.
+
+The seed corpora are built with the helpers of the other tests. Any crash, timeout or
+sanitizer report is a failure.
+"""
 
 import os
 import subprocess
@@ -19,6 +23,7 @@ from timeline import training_loop
 
 
 def add_unpacked_copies():
+    """Adds a decompressed copy of each seed, so that mutations reach the decoder."""
     for trace in list(Path("seeds").iterdir()):
         unpacked = subprocess.check_output(["zstd", "-dc", trace])
         trace.with_suffix(".unpacked").write_bytes(unpacked)
@@ -29,14 +34,15 @@ def ncu_table():
     return Path(test_ncu.save([test_ncu.DETAILS, *rows]))
 
 
-def own_format():
+def native_format():
     out = {"GPUPROF_OUTPUT": "seeds"}
     run(BIN / "whole_api_cc", env=out)
     run(BIN / "misbehave", "odd-names", status=7, env=out)
     run(BIN / "gpu_mix", env=simulator(**out))
     run(BIN / "phases", "gpu=0", "step", "a=500", "step", env=machine(XID=31) | out)
     gpuprof("run", BIN / "nvtx_from_c", env=out)
-    # With its names, or each run of the fuzzer would read the binaries.
+    # This seed is exported, which stores its symbol names. Otherwise each fuzzer run
+    # would read the binaries to symbolize it.
     flags = ["-o", "sampled.gpuprof", "--sample-cpu", "--sample-interval=50ms"]
     gpuprof(
         "run", *flags, "--source-lines", BIN / "counted_kernels", "starve", env=simulator()
@@ -65,11 +71,11 @@ def nvprof_text():
 
 
 def nvprof_database():
-    test_nvprof.database("seeds/run.nvvp")
+    test_nvprof.write_database("seeds/run.nvvp")
 
 
 def nsys_database():
-    test_nsys.write(
+    test_nsys.write_export(
         nvtx=[test_nsys.push("round", 100, 500), test_nsys.push("inner", 105, 200)],
         calls=[(110, 150, 7, 0, test_nsys.MAIN, 1)],
         kernels=[test_nsys.kernel(300, 400, 7), test_nsys.kernel(350, 600, name=3)],
@@ -90,7 +96,7 @@ def xplane():
 
 @pytest.fixture(
     params=[
-        own_format,
+        native_format,
         mpi_calls,
         chrome_json,
         nvprof_text,
@@ -101,14 +107,15 @@ def xplane():
     ]
 )
 def seed(request, empty_folder):
+    """Fills the folder seeds for one format, and returns the function that did so."""
     Path("seeds").mkdir()
     request.param()
     return request.param
 
 
 @pytest.mark.mpi
-def test_the_seeds_are_traces(seed):
-    """From files that the reader refuses, the fuzzer would reach little."""
+def test_seeds_are_readable_traces(seed):
+    """Seeds that the reader rejects would give the fuzzer little coverage."""
     files = [path for path in Path("seeds").iterdir() if path.suffix != ".unpacked"]
     assert files
     for path in files:
@@ -118,10 +125,10 @@ def test_the_seeds_are_traces(seed):
 @pytest.mark.mpi
 @pytest.mark.soak
 @pytest.mark.skipif("address" not in (SANITIZE or ""), reason="./dev soak runs it")
-def test_the_reader_survives_fuzzing(seed):
+def test_readers_survive_fuzzing(seed):
     soak = "GPUPROF_TEST_SOAK" in os.environ
-    runs = 20000 if seed is own_format else 5000
+    runs = 20000 if seed is native_format else 5000
     effort = ["-max_total_time=200"] if soak else ["-seed=1", f"-runs={runs}"]
     limits = ["-timeout=25", "-rss_limit_mb=2048", f"-artifact_prefix={BUILD}/"]
-    done = run(BIN / "reader_fuzzer", *effort, *limits, "seeds", timeout=1200)
-    assert "DONE" in done.stderr
+    result = run(BIN / "reader_fuzzer", *effort, *limits, "seeds", timeout=1200)
+    assert "DONE" in result.stderr

@@ -1,15 +1,20 @@
-"""The logs of nvidia-smi and dcgmi, read as traces."""
+"""Tests reading the logs of nvidia-smi and dcgmi as traces.
+
+The expected values follow from the sample logs below. For real logs they come from the
+recordings' expected.json.
+"""
 
 from pathlib import Path
 
 import pytest
-from browser import opened
+from browser import open_page
 from conftest import findings, gpuprof, report, table, write
-from recordings import FILES, TRACES, needs_recordings, some
+from recordings import FILES, TRACES, needs_recordings, require_nonempty
 from timeline import Timeline
 
 MIB = 2**20
-# 100 W for 2 s and 1,250.5 W for 2 s on GPU 0, and 50 W on GPU 1.
+# Output of `nvidia-smi --query-gpu`. GPU 0 draws 100 W for 2 s and 1,250.5 W for 2 s. GPU
+# 1 draws 50 W throughout.
 QUERY = """\
 timestamp, index, name, utilization.gpu [%], memory.used [MiB], power.draw [W], \
 fan.speed [%]
@@ -46,6 +51,7 @@ def save(text, name="log.csv"):
 
 
 def check_query(*arguments):
+    """Asserts that a variant of QUERY gives QUERY's telemetry and energy."""
     keys = ["gpu", "model", "samples", "mean_utilization", "max_memory_used_bytes"]
     assert table(report("telemetry", *arguments), *keys) == [
         (0, "NVIDIA H100", 3, pytest.approx(0.35), 20146 * MIB),
@@ -60,9 +66,9 @@ def check_query(*arguments):
 
 @needs_recordings
 @pytest.mark.parametrize(
-    "name", some([name for name in FILES if name.startswith("nvidia_smi/")])
+    "name", require_nonempty([name for name in FILES if name.startswith("nvidia_smi/")])
 )
-def test_real_logs(name):
+def test_real_nvidia_smi_logs_match_the_reference_values(name):
     columns = "timestamp,utilization.gpu,utilization.memory,memory.used,memory.free"
     flags = (
         ["--columns", f"{columns},temperature.gpu,power.draw"] if "noheader" in name else []
@@ -79,13 +85,15 @@ def test_real_logs(name):
 
 
 def with_times(*stamps):
+    """Returns QUERY with its three timestamps replaced."""
     text = QUERY
     for old, new in zip(["04 23:59:58", "05 00:00:00", "05 00:00:02"], stamps):
         text = text.replace(f"2026/03/{old}.500", new)
     return text
 
 
-SAVED = {
+# QUERY as editors, spreadsheets and locales rewrite it.
+QUERY_VARIANTS = {
     "as printed": QUERY,
     "without units": QUERY.replace(" %,", ",").replace(" MiB,", ",").replace(" W,", ","),
     "windows": "\ufeff" + QUERY.replace("\n", "\r\n"),
@@ -114,14 +122,14 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("how", SAVED)
-def test_a_query_as_people_save_it(how):
-    check_query(save(SAVED[how]))
+@pytest.mark.parametrize("variant", QUERY_VARIANTS)
+def test_query_log_is_read_in_each_saved_variant(variant):
+    check_query(save(QUERY_VARIANTS[variant]))
 
 
-@pytest.mark.parametrize("how", ["as printed", "without units"])
-def test_without_a_header_the_columns_are_an_option(how):
-    check_query(save(SAVED[how].split("\n", 1)[1]), "--columns", COLUMNS)
+@pytest.mark.parametrize("variant", ["as printed", "without units"])
+def test_columns_flag_replaces_a_missing_header(variant):
+    check_query(save(QUERY_VARIANTS[variant].split("\n", 1)[1]), "--columns", COLUMNS)
 
 
 @pytest.mark.parametrize(
@@ -140,11 +148,11 @@ def test_without_a_header_the_columns_are_an_option(how):
         (QUERY.replace("index,", "other,"), [], "several GPUs"),
     ],
 )
-def test_what_cannot_be_read_rightly_is_refused(text, flags, cause):
+def test_ambiguous_or_invalid_log_is_rejected(text, flags, cause):
     assert cause in gpuprof("stats", save(text), *flags, status=1).stderr
 
 
-def test_a_torn_line_is_left_out_and_a_pause_is_no_energy():
+def test_truncated_line_is_skipped_and_a_pause_adds_no_energy():
     rows = [
         f"2026/03/04 {time}, 100.00 W"
         for time in ["10:00:00", "10:00:01", "10:00:02", "12:00:00", "12:00:01"]
@@ -155,7 +163,7 @@ def test_a_torn_line_is_left_out_and_a_pause_is_no_energy():
 
 
 @pytest.mark.parametrize("separator", [None, ",", ";"])
-def test_dmon(separator):
+def test_dmon_log_is_read_with_each_separator(separator):
     lines = DMON.splitlines()
     if separator:
         lines = [
@@ -178,7 +186,7 @@ def test_dmon(separator):
     assert "cause was heat" in findings(log)["throttling"]["message"]
 
 
-def test_dcgmi_has_energy_only_with_its_interval():
+def test_dcgmi_log_gives_energy_only_if_the_interval_is_given():
     log = save(DCGM)
     assert table(report("telemetry", log), "gpu", "mean_sm_active") == [
         (0, 0.875),
@@ -194,7 +202,7 @@ def test_dcgmi_has_energy_only_with_its_interval():
     ]
 
 
-def test_the_logs_of_two_nodes_are_two_gpus():
+def test_logs_of_two_nodes_count_as_two_gpus():
     Path("logs").mkdir()
     save(DMON, "logs/a.txt")
     save(DMON, "logs/b.txt")
@@ -204,12 +212,14 @@ def test_the_logs_of_two_nodes_are_two_gpus():
     assert "2 traces have no rank; their figures are added" in warning
 
 
-def test_a_gpu_with_a_lower_clock_than_its_peers():
+def test_gpu_with_a_lower_clock_than_its_peers_is_reported_as_slow():
     rows = [
-        f"2026/03/04 10:00:{second:02}, {gpu}, {use} %, {clock} MHz"
+        f"2026/03/04 10:00:{second:02}, {gpu}, {utilization} %, {clock} MHz"
         for second in range(11)
-        # The last is idle, and no slower for that.
-        for gpu, (use, clock) in enumerate([(99, 2000), (99, 1500), (99, 1980), (0, 300)])
+        # The last GPU has a low clock because it is idle, and must not be reported.
+        for gpu, (utilization, clock) in enumerate(
+            [(99, 2000), (99, 1500), (99, 1980), (0, 300)]
+        )
     ]
     log = save("\n".join(["timestamp, index, utilization.gpu, clocks.sm", *rows]))
     found = findings(log)["slow-gpu"]
@@ -224,7 +234,7 @@ def test_a_gpu_with_a_lower_clock_than_its_peers():
 
 
 @pytest.mark.parametrize(("slow_kernels", "found"), [("abc", True), ("a", False)])
-def test_a_gpu_on_which_the_same_kernels_take_longer(slow_kernels, found):
+def test_gpu_is_reported_as_slow_only_if_several_kernels_take_longer(slow_kernels, found):
     for rank in range(3):
         t = Timeline(rank)
         for i, name in enumerate("abc" * 10):
@@ -238,12 +248,12 @@ def test_a_gpu_on_which_the_same_kernels_take_longer(slow_kernels, found):
 
 
 @pytest.mark.browser
-def test_the_page_plots_it_and_leaves_a_pause_blank():
+def test_html_report_plots_a_log_and_leaves_a_gap_for_a_pause():
     times = ["10:00:00", "10:00:01", "10:00:02", "10:01:00", "10:01:01"]
     rows = [f"2026/03/04 {time}, {10 * i} %, {100 + i} W" for i, time in enumerate(times)]
     log = save("\n".join(["timestamp, utilization.gpu, power.draw", *rows]))
     gpuprof("report", log, "-o", "report.html")
-    with opened("report.html") as page:
+    with open_page("report.html") as page:
         assert "in use for 20.0%" in page.locator("h1").inner_text()
         plot = page.get_by_role("img", name="GPU 0 power (W): 100 to 104")
         assert plot.locator("path").get_attribute("d").count("M") == 2

@@ -1,4 +1,9 @@
-"""gpuprof doctor's verdict on each GPU, on the simulated NVML."""
+"""Tests `gpuprof doctor --health` on the simulated NVML.
+
+Each test injects a fault through NVML's settings or a kernel log, and expects the
+matching result. NVML numbers the GPUs in reverse, so a setting with the suffix _0 (CUDA
+device 0) shows up on the last GPU.
+"""
 
 import gzip
 import json
@@ -8,14 +13,16 @@ import pytest
 from conftest import BUILD, gpuprof, run, table
 from nvml import machine, uuid_of
 
+# Values of nvmlReturn_t.
 NO_PERMISSION, RESET_REQUIRED, BLOCKED_BY_CGROUP = 4, 16, 17
 
 
 def health(*flags, status=0, log="", gpus=2, **settings):
+    """Runs `doctor --health` with `log` as the kernel log, and returns its tables."""
     Path("kernel.log").write_text(log)
     flags = ["--health", "--kernel-log", "kernel.log", "-f", "json", *flags]
-    done = gpuprof("doctor", *flags, status=status, env=machine(gpus, **settings))
-    return json.loads(done.stdout)
+    result = gpuprof("doctor", *flags, status=status, env=machine(gpus, **settings))
+    return json.loads(result.stdout)
 
 
 @pytest.mark.parametrize(
@@ -39,23 +46,23 @@ def health(*flags, status=0, log="", gpus=2, **settings):
         ({"FAIL_ECC_0": RESET_REQUIRED}, "lost", "fail"),
     ],
 )
-def test_a_fault_is_laid_at_its_gpu(settings, check, verdict):
-    said = health(status=int(verdict == "fail"), **settings)
-    assert table(said["gpus"], "gpu", "verdict") == [(0, "pass"), (1, verdict)]
-    assert table(said["checks"], "gpu", "check") == [(0, "health"), (1, check)]
-    assert said["gpus"][0]["uuid"] == uuid_of(1)
-    assert (said["checks"][1]["remedy"] is None) == (verdict == "pass")
+def test_fault_is_attributed_to_the_right_gpu_and_check(settings, check, verdict):
+    tables = health(status=int(verdict == "fail"), **settings)
+    assert table(tables["gpus"], "gpu", "verdict") == [(0, "pass"), (1, verdict)]
+    assert table(tables["checks"], "gpu", "check") == [(0, "health"), (1, check)]
+    assert tables["gpus"][0]["uuid"] == uuid_of(1)
+    assert (tables["checks"][1]["remedy"] is None) == (verdict == "pass")
     health("--strict", status=int(verdict != "pass"), **settings)
 
 
-def test_past_xids_come_from_the_kernels_log():
+def test_past_xids_are_read_from_the_kernel_log():
     log = """\
 [ 10.1] NVRM: Xid (PCI:0000:3b:00): 13, pid=7, name=app, Graphics Exception
 Mar 04 10:00:00 node kernel: NVRM: Xid (PCI:0000:3c:00): 63, pid='<unknown>'
 4,1802,5000,-;NVRM: Xid (PCI:0000:3d:00): 79, GPU has fallen off the bus."""
-    said = health(log=log, gpus=3, status=1)
-    assert table(said["gpus"], "verdict") == [("fail",), ("warn",), ("pass",)]
-    assert said["checks"][0]["detail"] == "GPU 0 at 00000000:3D:00.0 reported Xid 79"
+    tables = health(log=log, gpus=3, status=1)
+    assert table(tables["gpus"], "verdict") == [("fail",), ("warn",), ("pass",)]
+    assert tables["checks"][0]["detail"] == "GPU 0 at 00000000:3D:00.0 reported Xid 79"
 
 
 @pytest.mark.parametrize(
@@ -65,30 +72,30 @@ Mar 04 10:00:00 node kernel: NVRM: Xid (PCI:0000:3c:00): 63, pid='<unknown>'
         "NVRM: Xid (PCI:0000:3b:00): 154, recovery action changed from 0x1 to 0x0 (None)",
     ],
 )
-def test_xids_from_before_a_reset_do_not_count(reset):
+def test_xids_before_a_reset_are_ignored(reset):
     health("--strict", log=f"NVRM: Xid (PCI:0000:3b:00): 79, pid=7\n{reset}\n")
 
 
 @pytest.mark.parametrize("before", ["NVRM: Xid (PCI:0000:3b:00): 13, pid=7\r", "\0" * 300])
-def test_a_log_from_a_serial_console_or_one_that_was_emptied(before):
+def test_kernel_log_may_have_carriage_returns_or_leading_nul_bytes(before):
     log = before + "NVRM: Xid (PCI:0000:3b:00): 79, pid=7\r"
     assert "79" in health(log=log, gpus=1, status=1)["checks"][0]["detail"]
 
 
 @pytest.mark.parametrize("packed", [True, False])
-def test_a_log_that_is_not_plain_text_does_not_pass(packed):
+def test_kernel_log_that_is_not_plain_text_fails(packed):
     log = "NVRM: Xid (PCI:0000:3b:00): 79, pid=7\n" * 9
     Path("log").write_bytes(gzip.compress(log.encode()) if packed else log.encode("utf-16"))
-    done = gpuprof("doctor", "--health", "--kernel-log", "log", status=1, env=machine())
-    assert "not plain text" in done.stdout
+    result = gpuprof("doctor", "--health", "--kernel-log", "log", status=1, env=machine())
+    assert "not plain text" in result.stdout
 
 
-def test_what_could_not_be_checked_is_said():
+def test_unsupported_checks_are_listed():
     (check,) = health(gpus=1, FAIL_ECC=3, FAIL_ROWS=3)["checks"]
-    assert check["detail"].endswith("not known: ECC, remapped rows")
+    assert check["detail"].endswith("not checked: ECC, remapped rows")
 
 
-def test_a_prologue_notices_missing_gpus_and_a_broken_driver():
+def test_missing_gpus_and_a_driver_version_mismatch_fail():
     assert health("--expect", 2)["gpus"]
     assert "2 of 4" in health("--expect", 4, status=1)["checks"][0]["detail"]
     assert table(health(FAIL_INIT=9)["checks"], "verdict") == [("none",)]
@@ -96,17 +103,17 @@ def test_a_prologue_notices_missing_gpus_and_a_broken_driver():
     assert "different versions" in health(status=1, FAIL_INIT=18)["checks"][0]["detail"]
 
 
-def test_a_refusal_is_given_in_nvmls_words():
+def test_init_failure_quotes_nvmls_error_string():
     (check,) = health(status=1, FAIL_INIT=NO_PERMISSION)["checks"]
     assert check["detail"] == "NVML does not start: Insufficient Permissions"
 
 
-@pytest.mark.parametrize("refusal", [NO_PERMISSION, BLOCKED_BY_CGROUP])
-def test_another_jobs_gpu_is_not_lost(refusal):
-    assert table(health(FAIL_HANDLE_0=refusal)["gpus"], "gpu", "verdict") == [(0, "pass")]
+@pytest.mark.parametrize("error", [NO_PERMISSION, BLOCKED_BY_CGROUP])
+def test_inaccessible_gpu_of_another_job_is_not_reported_as_lost(error):
+    assert table(health(FAIL_HANDLE_0=error)["gpus"], "gpu", "verdict") == [(0, "pass")]
 
 
-def test_a_driver_that_hangs_fails():
+def test_hung_driver_fails_after_the_timeout():
     (check,) = health("--timeout", "1s", "--bandwidth", status=1, HANG=1)["checks"]
     assert (check["verdict"], check["detail"]) == (
         "fail",
@@ -114,11 +121,11 @@ def test_a_driver_that_hangs_fails():
     )
 
 
-def test_an_endless_timeout_does_not_run_out():
+def test_infinite_timeout_does_not_expire():
     assert table(health("--timeout", "inf")["gpus"], "verdict") == [("pass",), ("pass",)]
 
 
-def test_the_bandwidth_between_all_pairs():
+def test_bandwidth_is_measured_between_all_pairs_of_gpus():
     copies = [
         row for row in health("--bandwidth", gpus=3)["checks"] if row["check"] == "copy"
     ]
@@ -132,7 +139,7 @@ def test_the_bandwidth_between_all_pairs():
 
 
 @pytest.mark.parametrize("binary", ["bin/gpuprof", "lib/libgpuprof.so"])
-def test_no_function_that_changes_a_device_is_even_named(binary):
+def test_binaries_reference_no_nvml_function_that_modifies_a_device(binary):
     names = [
         word
         for word in run("strings", BUILD / binary).stdout.split()

@@ -1,4 +1,8 @@
-"""Which run a name means, and which processes and GPUs are one and the same."""
+"""Tests how runs, processes and GPUs are identified across trace files.
+
+It covers which run an output name refers to, and when records belong to the same process
+or physical GPU. The expected values follow from the traces that each test makes.
+"""
 
 import sqlite3
 from pathlib import Path
@@ -8,12 +12,12 @@ from conftest import (
     BIN,
     by_name,
     column,
-    counts,
     findings,
     gpuprof,
     profile,
     report,
     run,
+    scope_counts,
     table,
     write,
 )
@@ -24,26 +28,26 @@ MS = 1_000_000
 
 
 def linked_job(ranks, launch, **settings):
-    """Each rank records 100 scopes under one name."""
+    """Runs each rank of a job with the launch id `launch`. A rank records 100 scopes."""
     for rank in range(ranks):
         env = {"OMPI_COMM_WORLD_RANK": str(rank), "OMPI_COMM_WORLD_SIZE": str(ranks)}
         env |= {"PMIX_NAMESPACE": launch, **settings}
         run(BIN / "many_scopes", 100, env={"GPUPROF_OUTPUT": "run.gpuprof", **env})
 
 
-def test_a_name_means_the_newest_run_and_the_earlier_one_is_kept():
+def test_output_name_refers_to_the_newest_run_and_the_older_run_is_kept():
     profile(BIN / "nvtx_from_c")
-    first = counts()
-    said = profile(BIN / "tight_limits", "mappings").stderr
-    assert counts() == {"range": 1}
+    first = scope_counts()
+    stderr = profile(BIN / "tight_limits", "mappings").stderr
+    assert scope_counts() == {"range": 1}
     (earlier,) = Path().glob("run.old-*.gpuprof")
-    assert earlier.name in said
-    assert counts(earlier) == first
+    assert earlier.name in stderr
+    assert scope_counts(earlier) == first
 
 
 @pytest.mark.parametrize("overwrite", ["0", "1"])
 @pytest.mark.parametrize(("first", "second"), [(2, 4), (4, 2)])
-def test_two_linked_jobs_under_one_name_are_not_mixed(first, second, overwrite):
+def test_two_jobs_with_the_same_output_name_are_not_mixed(first, second, overwrite):
     linked_job(first, "monday")
     linked_job(second, "tuesday", GPUPROF_OVERWRITE=overwrite)
     assert table(report("overview", "run.gpuprof"), "rank") == [(n,) for n in range(second)]
@@ -51,7 +55,7 @@ def test_two_linked_jobs_under_one_name_are_not_mixed(first, second, overwrite):
     assert len(list(Path().glob("*.gpuprof"))) == second + kept
 
 
-def test_slurms_rank_counts_only_inside_a_step():
+def test_slurm_rank_is_used_only_inside_a_job_step():
     script = {"SLURM_PROCID": "0", "SLURM_NTASKS": "4", "GPUPROF_OUTPUT": "stages"}
     for _ in range(3):
         run(BIN / "many_scopes", 100, env=script)
@@ -62,8 +66,8 @@ def test_slurms_rank_counts_only_inside_a_step():
     assert table(report("overview", "step"), "rank") == [(2,)]
 
 
-def test_the_windows_of_a_rank_are_one_process_on_one_gpu():
-    """As torch.profiler's schedule(repeat=2) leaves them."""
+def test_several_trace_files_of_a_rank_count_as_one_process_on_one_gpu():
+    """torch.profiler's schedule(repeat=2) writes one such file per window."""
     for rank in range(2):
         for window, (start, us) in enumerate([(0, 900), (60_000_000, 300)]):
             t = Timeline(rank)
@@ -76,7 +80,7 @@ def test_the_windows_of_a_rank_are_one_process_on_one_gpu():
     assert "straggler" not in findings("job")
 
 
-def test_ranks_that_were_merged_into_one_file_are_told_apart():
+def test_ranks_merged_into_one_json_file_are_separated():
     events = []
     for rank in range(2):
         t = Timeline()
@@ -90,8 +94,11 @@ def test_ranks_that_were_merged_into_one_file_are_told_apart():
     assert column(by_name("scopes", trace), "gpu_ops") == {"forward 0": 3, "forward 1": 3}
 
 
-def on_one_gpu(*processes):
-    """An export of Nsight Systems. Each process has kernels from and to these ms."""
+def shared_gpu_export(*processes):
+    """Writes an Nsight Systems export in which several processes share one GPU.
+
+    Each argument lists one process's kernels as (start, end) in milliseconds.
+    """
     database = sqlite3.connect("run.sqlite")
     database.executescript("""
         CREATE TABLE StringIds (id, value);
@@ -126,8 +133,10 @@ def on_one_gpu(*processes):
         ([[(1, 11), (21, 31)], [(101, 111)]], 40, 30, 10),  # One follows the other.
     ],
 )
-def test_a_gpu_that_processes_share_is_seen_whole(processes, span, busy, in_gaps):
-    trace = on_one_gpu(*processes)
+def test_busy_time_of_a_shared_gpu_is_the_union_over_its_processes(
+    processes, span, busy, in_gaps
+):
+    trace = shared_gpu_export(*processes)
     (gpu,) = report("devices", trace)
     assert table([gpu], "pid", "processes") == [(None, 2)]
     assert (gpu["span_ns"], gpu["busy_ns"]) == (span * MS, busy * MS)

@@ -1,4 +1,7 @@
-"""Programs outside the checkout, built in each way that the docs give."""
+"""Builds programs against an installed gpuprof, in each way that the docs describe.
+
+The expected counts follow from tests/programs/whole_api.*.
+"""
 
 import shutil
 from pathlib import Path
@@ -23,7 +26,7 @@ COMPILERS = [
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    """An installation that has been moved since."""
+    """Installs gpuprof and then moves it, to check that it is relocatable."""
     folder = tmp_path_factory.mktemp("install")
     run("cmake", "--install", BUILD, "--prefix", folder / "first")
     return (folder / "first").rename(folder / "moved")
@@ -43,6 +46,7 @@ def compiler(request):
 
 
 def check_program(program):
+    """Runs a build of whole_api.*, and checks its trace."""
     assert run(program).stdout == "ran to the end, with a trace\n"
     scopes = by_name("scopes", "run.gpuprof")
     thrice = dict.fromkeys(["forward", "dynamic", "Layer", "layer", "scaled"], 3)
@@ -52,20 +56,21 @@ def check_program(program):
     assert by_name("marks", "run.gpuprof")["checkpoint"]["count"] == 3
 
 
-def build_with_cmake(language, source, getting_gpuprof, *options):
+def build_with_cmake(language, source, import_commands, *options):
+    """Builds `source` in a new CMake project, and returns CMake's configure output."""
     Path("CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.24)
         project(user {language})
-        {getting_gpuprof}
+        {import_commands}
         add_executable(user {source})
         target_link_libraries(user PRIVATE gpuprof::gpuprof)
     """)
-    said = run("cmake", "-GNinja", "-Bbuild", *options).stdout
+    stdout = run("cmake", "-GNinja", "-Bbuild", *options).stdout
     run("cmake", "--build", "build")
-    return said
+    return stdout
 
 
-def test_fortran(prefix):
+def test_fortran_program_builds_and_records(prefix):
     shutil.copy(SOURCE / "tests/programs/whole_api.f90", ".")
     Path("CMakeLists.txt").write_text("""
         cmake_minimum_required(VERSION 3.24)
@@ -83,7 +88,7 @@ def test_fortran(prefix):
 @pytest.mark.parametrize(
     ("language", "source"), [("C", "whole_api.c"), ("CXX", "whole_api.cc")]
 )
-def test_find_package(prefix, language, source):
+def test_program_builds_with_find_package(prefix, language, source):
     build_with_cmake(
         language,
         source,
@@ -95,7 +100,7 @@ def test_find_package(prefix, language, source):
 
 
 @pytest.mark.mpi
-def test_mpi_is_recorded_in_any_order_of_linking(prefix):
+def test_mpi_is_recorded_even_if_mpi_is_linked_before_gpuprof(prefix):
     Path("CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.24)
         project(user CXX)
@@ -108,45 +113,45 @@ def test_mpi_is_recorded_in_any_order_of_linking(prefix):
     run("cmake", "--build", "build")
     launch("openmpi", 2, "build/user", "ring", env={"GPUPROF_OUTPUT": "job"})
     assert by_name("mpi", "job")["MPI_Sendrecv"]["count"] == 20
-    shared = launch("openmpi", 2, prefix / "bin/gpuprof-mpi", "stats", "job").stdout
-    assert "MPI_Sendrecv" in shared
+    stdout = launch("openmpi", 2, prefix / "bin/gpuprof-mpi", "stats", "job").stdout
+    assert "MPI_Sendrecv" in stdout
 
 
-def test_pkg_config(prefix, compiler):
+def test_program_builds_with_pkg_config(prefix, compiler):
     run(*compiler, *compiler_flags(pkg_config_path(prefix)))
     check_program("./a.out")
 
 
 @pytest.mark.soak
-def test_add_subdirectory_without_cupti_or_protobuf():
-    said = build_with_cmake(
+def test_program_builds_with_add_subdirectory_without_cupti_or_protobuf():
+    result = build_with_cmake(
         "CXX",
         "whole_api.cc",
         f'add_subdirectory("{SOURCE}" gpuprof)',
         "-DGPUPROF_WITH_CUPTI=OFF",
         "-DGPUPROF_BUILD_CLI=OFF",
     )
-    assert "off  GPU recording" in said
+    assert "off  GPU recording" in result
     check_program("build/user")
     assert "built without CUPTI" in run("build/user", env={"GPUPROF_GPU": "on"}).stderr
 
 
-def test_disabled_needs_no_library(prefix, compiler):
+def test_gpuprof_disable_needs_no_library(prefix, compiler):
     run(*compiler, f"-I{prefix}/include", "-DGPUPROF_DISABLE")
     assert run("./a.out").stdout == "ran to the end, with no trace\n"
     assert b"checkpoint" not in Path("a.out").read_bytes()
     assert not any(Path().glob("*.gpuprof"))
 
 
-def test_a_name_that_can_change_does_not_compile(prefix):
+def test_scope_macro_rejects_a_non_constant_name(prefix):
     Path("bad.cc").write_text(
         "#include <gpuprof/gpuprof.hpp>\nvoid f(const char* n) { GPUPROF_SCOPE(n); }"
     )
-    said = run("g++", "-std=c++17", f"-I{prefix}/include", "-c", "bad.cc", status=1)
-    assert "constant expression" in said.stderr
+    result = run("g++", "-std=c++17", f"-I{prefix}/include", "-c", "bad.cc", status=1)
+    assert "constant expression" in result.stderr
 
 
-def test_no_simulator_is_installed(prefix):
+def test_simulator_libraries_are_not_installed(prefix):
     assert {path.name.split(".")[0] for path in prefix.rglob("lib*.so*")} == {
         "libgpuprof",
         "libgpuprof_mpi",

@@ -1,4 +1,9 @@
-"""The verdict on whole jobs that are built to have it, however they end."""
+"""Tests the analysis of whole MPI jobs: imbalance, wait states, clocks and hangs.
+
+Most jobs are cases of tests/mpi/cases.cc, each written to have one known problem or to
+end in one particular way. Results from totals-only ranks and from gpuprof-mpi are
+compared with those from full detail and from a single reader.
+"""
 
 import contextlib
 import os
@@ -26,15 +31,15 @@ from conftest import (
 )
 from launchers import (
     MPIRUN,
-    NEWER,
+    USE_NEWER_MPI,
     both_mpis,
-    case,
     efficiency,
     launch,
     matrix,
+    mpi_env,
     profile_job,
-    ring,
-    settings,
+    ring_matrix,
+    run_case,
 )
 from recordings import TRACES, needs_recordings
 from timeline import Timeline
@@ -46,13 +51,13 @@ MS = 1_000_000
 @pytest.mark.timed
 @both_mpis
 @pytest.mark.parametrize("detail", ["all", "0"])
-def test_a_known_imbalance(mpi, detail):
-    done = case(mpi, 2, "imbalance", env={"GPUPROF_DETAIL_RANKS": detail})
-    worked = sorted(map(int, done.stdout.split()))
+def test_load_imbalance_matches_the_times_that_the_ranks_measured(mpi, detail):
+    result = run_case(mpi, 2, "imbalance", env={"GPUPROF_DETAIL_RANKS": detail})
+    work_ns = sorted(map(int, result.stdout.split()))
     for scope in [[], ["--scope", "step"]]:
         metrics = efficiency("job", *scope)
         assert metrics["load_balance"] == pytest.approx(
-            sum(worked) / 2 / worked[1], abs=0.03
+            sum(work_ns) / 2 / work_ns[1], abs=0.03
         )
         assert metrics["parallel"] == pytest.approx(
             metrics["load_balance"] * metrics["communication"]
@@ -65,15 +70,15 @@ def test_a_known_imbalance(mpi, detail):
         assert table([top], "kind", "rank", "scope", "call", "call_scope", "count") == [
             ("collective", 1, "solve", "MPI_Allreduce", "reduce", 5)
         ]
-        assert top["wait_ns"] == pytest.approx(worked[1] - worked[0], rel=0.25)
+        assert top["wait_ns"] == pytest.approx(work_ns[1] - work_ns[0], rel=0.25)
         assert first["scope"] == "solve"
 
 
 @pytest.mark.mpi
 @pytest.mark.timed
 @both_mpis
-def test_a_known_late_sender(mpi):
-    case(mpi, 2, "late-sender")
+def test_late_sender_is_found_with_its_rank_and_scope(mpi):
+    run_case(mpi, 2, "late-sender")
     top = report("waits", "job")[0]
     assert table([top], "kind", "rank", "scope", "call_scope", "count") == [
         ("late-sender", 1, "prepare", "exchange", 4)
@@ -92,8 +97,8 @@ def test_a_known_late_sender(mpi):
 @pytest.mark.mpi
 @pytest.mark.timed
 @both_mpis
-def test_a_known_late_receiver(mpi):
-    case(mpi, 2, "late-receiver")
+def test_late_receiver_is_found_with_its_rank_and_scope(mpi):
+    run_case(mpi, 2, "late-receiver")
     assert table(report("waits", "job")[:1], "kind", "rank", "scope", "count") == [
         ("late-receiver", 1, "tidy up", 3)
     ]
@@ -102,18 +107,18 @@ def test_a_known_late_receiver(mpi):
 
 @pytest.mark.mpi
 @pytest.mark.timed
-def test_the_scope_to_blame_is_where_the_ranks_differ():
-    case("openmpi", 2, "hidden-imbalance")
+def test_imbalance_is_attributed_to_the_scope_in_which_ranks_differ():
+    run_case("openmpi", 2, "hidden-imbalance")
     found = findings("job")["load-imbalance"]
     assert (found["rank"], found["scope"]) == (1, "differs")
 
 
 @pytest.mark.mpi
 @pytest.mark.parametrize("sizes", [(2, 2), (4, 2), (2, 3), (4, 4, 2)])
-def test_of_several_runs_in_one_folder_the_newest_is_read(sizes):
+def test_newest_of_several_runs_in_a_folder_is_read(sizes):
     for ranks in sizes:
-        case("openmpi", ranks, "ring")
-    assert matrix() == ring(sizes[-1])
+        run_case("openmpi", ranks, "ring")
+    assert matrix() == ring_matrix(sizes[-1])
     assert (
         f"left out {sum(sizes[:-1])} of the traces in job" in gpuprof("stats", "job").stderr
     )
@@ -124,7 +129,7 @@ def test_of_several_runs_in_one_folder_the_newest_is_read(sizes):
 @pytest.mark.mpi
 @pytest.mark.timed
 @unsanitized
-def test_mpi_with_openmp():
+def test_hybrid_efficiency_is_the_product_of_mpi_and_openmp_efficiency():
     flags = ["-fopenmp", SOURCE / "tests/mpi/hybrid.c", "-o", "hybrid"]
     run("mpicc.openmpi", *flags, env={"OMPI_CC": "clang-14"})
     profile_job("openmpi", 2, "./hybrid")
@@ -135,7 +140,11 @@ def test_mpi_with_openmp():
     )
 
 
-def on_other_nodes(**settings):
+def fake_nodes(**settings):
+    """Returns a command prefix that makes ranks appear to run on separate nodes.
+
+    The preloaded library fakes the host name and the clock, as `settings` say.
+    """
     settings["EPOCH_NS"] = time.monotonic_ns()
     words = [f"TEST_{name}={value}" for name, value in settings.items()]
     return [
@@ -148,32 +157,32 @@ def on_other_nodes(**settings):
 @pytest.mark.timed
 @both_mpis
 @pytest.mark.parametrize("step_ns", [0, 30 * MS])
-def test_injected_offsets_drift_and_a_step(mpi, step_ns):
+def test_injected_clock_offset_drift_and_jump_are_detected(mpi, step_ns):
     ranks = 3 if mpi == "openmpi" else 2
-    skew = on_other_nodes(OFFSET_NS=-50 * MS, DRIFT_PPM=50, STEP_NS=step_ns)
+    skew = fake_nodes(OFFSET_NS=-50 * MS, DRIFT_PPM=50, STEP_NS=step_ns)
     started = time.monotonic_ns()
-    case(mpi, ranks, "chatter", before=skew)
-    most_drift_ns = (time.monotonic_ns() - started) * 50e-6
+    run_case(mpi, ranks, "chatter", before=skew)
+    max_drift_ns = (time.monotonic_ns() - started) * 50e-6
     clocks = report("clocks", "job")
     assert table(clocks, "host", "measured") == [(f"node{n}", True) for n in range(ranks)]
     for node, clock in enumerate(clocks):
-        slack_ns = clock["bound_ns"] + node * most_drift_ns + 100_000
-        assert clock["offset_ns"] == pytest.approx(node * -50 * MS, abs=slack_ns)
+        tolerance_ns = clock["bound_ns"] + node * max_drift_ns + 100_000
+        assert clock["offset_ns"] == pytest.approx(node * -50 * MS, abs=tolerance_ns)
         assert clock["drift_ppm"] == pytest.approx(
             node * 50, abs=clock["drift_bound_ppm"] + 0.1
         )
         assert clock["arrivals"] >= 300
         assert clock["min_latency_ns"] >= -clock["job_bound_ns"]
         assert clock["job_bound_ns"] < 15 * MS
-    done = gpuprof("stats", "--report", "waits", "job")
-    assert "the error bound is" in done.stdout
-    assert ("a clock jumped" in done.stderr) == bool(step_ns)
+    result = gpuprof("stats", "--report", "waits", "job")
+    assert "the error bound is" in result.stdout
+    assert ("a clock jumped" in result.stderr) == bool(step_ns)
 
 
 @pytest.mark.mpi
 @pytest.mark.timed
-def test_ranks_of_one_host_whose_clocks_differ():
-    case("openmpi", 2, "ring", before=on_other_nodes(OFFSET_NS=50 * MS, ONE_NAME=1))
+def test_clock_offset_is_found_between_ranks_with_the_same_host_name():
+    run_case("openmpi", 2, "ring", before=fake_nodes(OFFSET_NS=50 * MS, ONE_NAME=1))
     first, second = report("clocks", "job")
     assert first["host"] == second["host"]
     assert second["offset_ns"] == pytest.approx(50 * MS, abs=second["bound_ns"] + 100_000)
@@ -181,9 +190,9 @@ def test_ranks_of_one_host_whose_clocks_differ():
 
 @pytest.mark.mpi
 @both_mpis
-def test_a_ring_across_nodes(mpi):
-    case(mpi, 4, "ring", before=on_other_nodes(RANKS_A_NODE=2))
-    assert matrix() == ring(4)
+def test_node_matrix_sums_the_traffic_of_each_nodes_ranks(mpi):
+    run_case(mpi, 4, "ring", before=fake_nodes(RANKS_A_NODE=2))
+    assert matrix() == ring_matrix(4)
     assert matrix(name="matrix-nodes") == {
         ("node0", "node0"): (10_000, 10),
         ("node0", "node1"): (20_000, 10),
@@ -205,9 +214,9 @@ def test_a_ring_across_nodes(mpi):
         "finalize-_exit",
     ],
 )
-def test_any_order_of_starting_and_ending(mpi, how):
-    case(mpi, 2, "ring", how)
-    assert matrix() == ring(2)
+def test_start_and_stop_work_in_any_order_with_mpi_init_and_finalize(mpi, how):
+    run_case(mpi, 2, "ring", how)
+    assert matrix() == ring_matrix(2)
     assert by_name("mpi", "job")["MPI_Allreduce"]["count"] == 20
     assert 0 < efficiency("job")["parallel"] <= 1
 
@@ -216,46 +225,46 @@ def test_any_order_of_starting_and_ending(mpi, how):
 @pytest.mark.slow
 @both_mpis
 @pytest.mark.parametrize("under_run", [False, True])
-def test_mpi_abort_leaves_every_ranks_data(mpi, under_run):
+def test_mpi_abort_keeps_the_data_of_every_rank(mpi, under_run):
     if under_run:
         profile_job(mpi, 3, BIN / f"cases_{mpi}", "abort", status=42)
     else:
-        case(mpi, 3, "abort", status=42)
-    assert matrix() == ring(3)
+        run_case(mpi, 3, "abort", status=42)
+    assert matrix() == ring_matrix(3)
     assert table(report("hang", "job"), "rank", "call", "awaited") == [
         (0, "MPI_Allreduce", False), (1, "MPI_Abort", True), (2, "MPI_Allreduce", False),
     ]  # fmt: skip
 
 
 @pytest.mark.mpi
-def test_exit_without_finalize_leaves_every_ranks_data():
-    # Otherwise the launcher kills the slower rank.
+def test_exit_without_finalize_keeps_the_data_of_every_rank():
+    # Without this parameter, mpirun kills the slower rank when the first one exits.
     lenient = ["--mca", "orte_allowed_exit_without_sync", "1"]
-    if NEWER:
+    if USE_NEWER_MPI:
         lenient = ["--prtemca", "prte_allowed_exit_without_sync", "1"]
     profile_job("openmpi", 2, *lenient, BIN / "cases_openmpi", "ring", "_exit")
-    assert matrix() == ring(2)
+    assert matrix() == ring_matrix(2)
 
 
 @pytest.mark.mpi
 @both_mpis
-def test_an_overflow_before_mpi_init_and_a_rank_that_comes_late(mpi):
-    case(mpi, 2, "ring", "overflow")
+def test_queue_overflow_before_mpi_init_keeps_the_rank_and_messages(mpi):
+    run_case(mpi, 2, "ring", "overflow")
     assert not any("rank" in path.name for path in Path("job").iterdir())
     overview = report("overview", "job")
     assert table(overview, "rank", "world_size") == [(0, 2), (1, 2)]
     assert all(row["dropped_scopes"] > 0 for row in overview)
-    assert matrix() == ring(2)
+    assert matrix() == ring_matrix(2)
 
 
 @pytest.mark.mpi
 @pytest.mark.slow
 @both_mpis
 @pytest.mark.parametrize("detail", ["all", "none"])
-def test_a_hung_job_that_is_killed(mpi, detail):
+def test_killed_hung_job_shows_which_ranks_the_others_wait_for(mpi, detail):
     env = {
         **os.environ,
-        **settings(mpi, {}),
+        **mpi_env(mpi, {}),
         "GPUPROF_OUTPUT": "job",
         "GPUPROF_DETAIL_RANKS": detail,
     }
@@ -268,7 +277,7 @@ def test_a_hung_job_that_is_killed(mpi, detail):
             assert launcher.poll() is None
             time.sleep(0.05)
         for row in report("overview", "job"):
-            with contextlib.suppress(ProcessLookupError):  # The launcher was quicker.
+            with contextlib.suppress(ProcessLookupError):  # mpirun killed it first.
                 os.kill(row["pid"], signal.SIGKILL)
     assert table(
         report("hang", "job"), "rank", "awaited", "call", "scope", "waits_for"
@@ -281,7 +290,7 @@ def test_a_hung_job_that_is_killed(mpi, detail):
     assert "Ranks 1-2 never reached it." in gpuprof("stats", "job").stdout
     assert next(iter(findings("job"))) == "hang"
     assert "1. hang" in gpuprof("advise", "job").stdout
-    # The wait is a share of the ranks' time, also beside a moment of GPU work.
+    # The share is relative to the ranks' time, even if the job has a little GPU work.
     brief = Timeline()
     brief.kernel(0, 10, 11)
     assert findings("job", brief.save())["hang"]["share"] <= 1
@@ -289,7 +298,7 @@ def test_a_hung_job_that_is_killed(mpi, detail):
 
 @pytest.mark.mpi
 @both_mpis
-def test_totals_give_the_same_sums_as_events(mpi):
+def test_totals_only_ranks_give_the_same_mpi_sums_as_full_detail(mpi):
     def sums():
         return (
             sorted(table(report("mpi-scopes", "job"), "name", "scope", "bytes"), key=str),
@@ -298,16 +307,16 @@ def test_totals_give_the_same_sums_as_events(mpi):
         )
 
     profile_job(mpi, 4, BIN / f"every_call_{mpi}")
-    whole = sums()
+    detailed = sums()
     Path("job").rename("whole")
     Path("data").unlink()
-    said = profile_job(mpi, 4, BIN / f"every_call_{mpi}", flags=["--detail-ranks", "0"])
-    assert sums() == whole
-    assert "only totals were kept in rank 1, rank 2, rank 3" in said.stderr
+    result = profile_job(mpi, 4, BIN / f"every_call_{mpi}", flags=["--detail-ranks", "0"])
+    assert sums() == detailed
+    assert "only totals were kept in rank 1, rank 2, rank 3" in result.stderr
 
 
 @needs("multi_gpu")
-def test_totals_of_gpu_work():
+def test_totals_only_rank_gives_the_same_gpu_sums_as_full_detail():
     rank = {"RANK": "1", "WORLD_SIZE": "2"}
     run(BIN / "multi_gpu", env=simulator(GPUPROF_OUTPUT="whole", **rank))
     run(
@@ -329,7 +338,7 @@ def test_totals_of_gpu_work():
 
 
 @pytest.mark.slow
-def test_512_ranks_with_detail_on_eight():
+def test_job_of_512_ranks_with_full_detail_on_eight():
     for rank in range(512):
         env = {"RANK": str(rank), "WORLD_SIZE": "512", "NODE": str(rank // 64)}
         env |= {"GPUPROF_OUTPUT": "job/node%q{NODE}/", "GPUPROF_DETAIL_RANKS": "0-7"}
@@ -348,54 +357,57 @@ def test_512_ranks_with_detail_on_eight():
 
 
 @pytest.mark.parametrize("text", ["0-", "3-1", "0-7:0", "x", "1,,2"])
-def test_a_bad_list_of_ranks_is_refused(text):
-    said = gpuprof("run", "--detail-ranks", text, "true", status=2).stderr
-    assert "a list of ranks" in said
+def test_invalid_rank_list_is_rejected(text):
+    stderr = gpuprof("run", "--detail-ranks", text, "true", status=2).stderr
+    assert "a list of ranks" in stderr
 
 
-def check_shared_reading(*arguments, readers=3):
+def check_parallel_stats(*arguments, readers=3):
+    """Asserts that gpuprof-mpi on `readers` ranks prints exactly what gpuprof does."""
     arguments = ["stats", "--format", "json", "--report", all_reports(), *arguments]
-    alone = gpuprof(*arguments)
-    # Into files, since Open MPI 5's launcher now and then loses a part of a rank's output.
+    serial = gpuprof(*arguments)
+    # The output goes to files, because Open MPI 5's launcher sometimes loses part of it.
     script = '"$@" >> stdout 2>> stderr'
     launch("openmpi", readers, "sh", "-c", script, "-", BIN / "gpuprof-mpi", *arguments)
     for name in ("stdout", "stderr"):
-        assert Path(name).read_text() == getattr(alone, name)
+        assert Path(name).read_text() == getattr(serial, name)
         Path(name).unlink()
 
 
 @pytest.mark.mpi
-def test_several_readers_give_the_same_answer():
-    case(
+def test_parallel_stats_match_serial_stats_for_mpi_traces():
+    run_case(
         "openmpi",
         5,
         "ring",
-        before=on_other_nodes(OFFSET_NS=MS),
+        before=fake_nodes(OFFSET_NS=MS),
         env={"GPUPROF_DETAIL_RANKS": "0-3"},
     )
     Path("job/broken.gpuprof").write_text("broken")
-    check_shared_reading("job")
-    check_shared_reading("job", "--rank", "1,4", "--scope", "round")
-    check_shared_reading("job", readers=7)
+    check_parallel_stats("job")
+    check_parallel_stats("job", "--rank", "1,4", "--scope", "round")
+    check_parallel_stats("job", readers=7)
 
 
 @pytest.mark.mpi
 @needs("mpi_jacobi")
-def test_several_readers_of_gpu_work():
+def test_parallel_stats_match_serial_stats_for_gpu_work():
     launch("openmpi", 4, BIN / "mpi_jacobi", env=simulator(GPUPROF_OUTPUT="job"))
-    check_shared_reading("job")
+    check_parallel_stats("job")
 
 
 @pytest.mark.mpi
 @needs_recordings
-def test_several_readers_of_other_tools_traces():
-    check_shared_reading(
+def test_parallel_stats_match_serial_stats_for_imported_traces():
+    check_parallel_stats(
         TRACES / "kineto/dlrm_8rank_v100", TRACES / "nsys/h100_2gpu_nccl_2026.sqlite.gz"
     )
 
 
 @pytest.mark.mpi
-def test_several_readers_fail_as_one():
+def test_parallel_stats_print_an_error_only_once():
     for arguments, status in [(["nowhere"], 1), (["--no-such-flag", "."], 2)]:
-        said = launch("openmpi", 3, BIN / "gpuprof-mpi", "stats", *arguments, status=status)
-        assert said.stderr.count("gpuprof: ") == 1
+        result = launch(
+            "openmpi", 3, BIN / "gpuprof-mpi", "stats", *arguments, status=status
+        )
+        assert result.stderr.count("gpuprof: ") == 1

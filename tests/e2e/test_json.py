@@ -1,4 +1,8 @@
-"""Reading Chrome-format JSON: PyTorch's, Horovod's and any other."""
+"""Tests reading Chrome-format JSON, as PyTorch, Horovod and other tools write it.
+
+The expected values follow from the events in each test. For real traces they come from
+the recordings' expected.json.
+"""
 
 import gzip
 import json
@@ -8,7 +12,8 @@ import pytest
 from conftest import by_name, column, gpuprof, report, write
 from recordings import JSON_EXPECTED, TRACES, check_devices, needs_recordings
 
-# Past 2^53 as nanoseconds, where a double would lose the fractions.
+# In microseconds. In nanoseconds this exceeds 2^53, so parsing a timestamp as a double
+# would lose its fraction.
 EPOCH = 1700000000000000
 TRACE = f"""{{"traceEvents": [
 {{"ph":"X","cat":"kernel","name":"gemm","pid":0,"tid":7,"ts":{EPOCH + 50}.001,"dur":2.5,
@@ -30,7 +35,7 @@ TRACE = f"""{{"traceEvents": [
 @pytest.mark.slow
 @needs_recordings
 @pytest.mark.parametrize("name", JSON_EXPECTED)
-def test_a_real_trace_gives_the_known_answers(name):
+def test_real_trace_matches_the_reference_totals(name):
     trace, expected = TRACES / name, JSON_EXPECTED[name]
     reports = json.loads(gpuprof("stats", trace, "-f", "json").stdout)
     kernels = reports.get("kernels", [])
@@ -66,7 +71,7 @@ def test_a_real_trace_gives_the_known_answers(name):
     ],
     ids=["clean", "windows", "program output", "gzip", "reals"],
 )
-def test_a_pytorch_trace_however_it_was_saved(content):
+def test_pytorch_trace_is_read_in_each_saved_variant(content):
     trace = write(content, "no ending")
     keys = ["domain", "total_ns", "self_ns", "gpu_ns"]
     assert {
@@ -82,7 +87,7 @@ def test_a_pytorch_trace_however_it_was_saved(content):
     assert process["start_unix_ns"] == (EPOCH + 10) * 1000
 
 
-def test_a_file_that_is_cut_short_gives_its_whole_events():
+def test_truncated_file_gives_its_complete_events():
     second = TRACE.index('{"ph":"X","cat":"Memcpy"')
     for size in range(second - 2, second + 120, 7):
         trace = write(TRACE[:size])
@@ -91,7 +96,7 @@ def test_a_file_that_is_cut_short_gives_its_whole_events():
         assert "cut short" in gpuprof("stats", trace).stderr
 
 
-def test_begins_and_ends_pair_up_within_their_lane():
+def test_begin_and_end_events_are_matched_within_their_track():
     trace = write(
         [
             {"ph": "M", "name": "process_name", "pid": 2, "args": {"name": "tensor"}},
@@ -113,7 +118,7 @@ def test_begins_and_ends_pair_up_within_their_lane():
     assert "not read: 1" in warnings
 
 
-def test_counters_and_asynchronous_events():
+def test_counter_and_async_events_are_read():
     trace = write(
         [
             {"args": {"free": 3, "used": 1.5}, "name": "heap", "ph": "C", "ts": 1},
@@ -129,7 +134,7 @@ def test_counters_and_asynchronous_events():
     assert (scopes["get"]["total_ns"], scopes["put"]["open"]) == (5000, 1)
 
 
-def test_the_arguments_may_come_before_the_phase():
+def test_args_may_precede_the_phase():
     copy = {"ph": "X", "cat": "gpu_memcpy", "name": "Memcpy HtoD", "ts": 1, "dur": 1}
     events = [
         {"ph": "C", "name": "net", "ts": 1, "args": {"bytes": 5, "packets": 2}},
@@ -140,7 +145,7 @@ def test_the_arguments_may_come_before_the_phase():
     assert [row["bytes"] for row in report("copies", trace)] == [4096]
 
 
-def test_names_keep_their_characters():
+def test_escapes_and_unicode_in_names_are_preserved():
     name = 'a"\\/\n\x01é前😀'
     events = [{"ph": "X", "name": name, "ts": 0, "dur": 1}]
     for ascii_only in [True, False]:
@@ -150,12 +155,12 @@ def test_names_keep_their_characters():
     assert by_name("scopes", raw).keys() == {"C:\\users\\x\ttab"}
 
 
-def test_a_copy_without_a_size_has_no_bytes():
+def test_copy_without_a_size_has_null_bytes():
     trace = write([{"ph": "X", "cat": "gpu_memset", "pid": 0, "ts": 1, "dur": 1}])
     assert by_name("copies", trace)["memset"]["bytes"] is None
 
 
-def test_a_folder_of_ranks_is_one_job():
+def test_folder_of_rank_files_is_read_as_one_job():
     Path("job").mkdir()
     write({"batch": 32}, "job/config.json")
     for rank in range(20):
@@ -177,5 +182,5 @@ def test_a_folder_of_ranks_is_one_job():
     ],
     ids=["utf-16", "two", "other", "broken", "deep"],
 )
-def test_what_cannot_be_read_gets_the_reason(content, reason):
+def test_unreadable_json_error_gives_the_reason(content, reason):
     assert reason in gpuprof("stats", write(content), status=1).stderr

@@ -1,4 +1,8 @@
-"""MLPerf's result logs, read as traces."""
+"""Tests reading MLPerf result logs (":::MLLOG" lines) as traces.
+
+The expected values follow from the logs that log() builds. For the real log they come
+from the recordings' expected.json and from the log's own timestamps.
+"""
 
 import gzip
 import json
@@ -17,6 +21,7 @@ def line(time_ms, key, value=None, **metadata):
 
 
 def log(epochs_ms, status="success"):
+    """Returns the lines of a run with 900 ms of initialization and the given epochs."""
     lines = [line(0, "init_start"), line(900, "init_stop"), line(1000, "run_start")]
     now = 1000
     for number, length in enumerate(epochs_ms, 1):
@@ -36,7 +41,7 @@ def totals(path):
 
 
 @needs_recordings
-def test_a_real_log():
+def test_real_log_matches_the_reference_values():
     path = TRACES / "mllog/cosmoflow_a100.txt"
     known = FILES["mllog/cosmoflow_a100.txt"]["computed"]
     keys = known["records_by_key"]
@@ -59,7 +64,7 @@ def test_a_real_log():
     assert gpuprof("stats", path).stderr == ""
 
 
-def test_diff_gives_the_time_to_train_and_the_epochs():
+def test_diff_compares_time_to_train_and_epochs():
     before, after = save(log([99, 101] * 5), "a.txt"), save(log([119, 121] * 5), "b.txt")
     rows = json.loads(gpuprof("diff", "-f", "json", before, after).stdout)["diff"]
     assert sorted(table(rows, "name", "before_ns", "after_ns")) == [
@@ -72,7 +77,7 @@ def test_diff_gives_the_time_to_train_and_the_epochs():
 
 
 @pytest.mark.parametrize(
-    "saved",
+    "transform",
     [
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.encode("utf-8-sig"),
@@ -83,31 +88,31 @@ def test_diff_gives_the_time_to_train_and_the_epochs():
     ],
     ids=["crlf", "bom", "gzip", "joined", "srun", "long preamble"],
 )
-def test_as_people_save_it(saved):
-    Path("result.txt").write_bytes(saved("\n".join(log([100, 200]))))
+def test_log_is_read_in_each_saved_variant(transform):
+    Path("result.txt").write_bytes(transform("\n".join(log([100, 200]))))
     expected = {"init": 900 * MS, "epoch": 300 * MS, "time to train": 305 * MS}
     assert totals("result.txt") == expected
     assert gpuprof("stats", "result.txt").stderr == ""
 
 
-def test_utf16_is_named():
+def test_utf16_log_is_rejected_with_a_remedy():
     Path("result.txt").write_text("\n".join(log([100])), encoding="utf-16")
     assert "save it as UTF-8" in gpuprof("stats", "result.txt", status=1).stderr
 
 
-def test_phases_that_every_rank_logs_count_once():
+def test_phases_logged_by_every_rank_count_once():
     twice = [text for text in log([100, 200]) for _ in range(2)]
     assert by_name("scopes", save(twice))["epoch"]["count"] == 2
 
 
-def test_only_a_run_that_succeeds_has_a_time_to_train():
+def test_only_a_successful_run_has_a_time_to_train():
     assert totals(save(log([100], "aborted"))).keys() == {"init", "epoch", "run (aborted)"}
-    cut = save(log([100])[:-1])
-    assert "time to train" not in totals(cut)
-    assert "no run_stop" in gpuprof("stats", cut).stderr
+    truncated = save(log([100])[:-1])
+    assert "time to train" not in totals(truncated)
+    assert "no run_stop" in gpuprof("stats", truncated).stderr
 
 
-def test_a_broken_line_is_counted():
+def test_malformed_line_is_skipped_and_counted():
     lines = log([100])
     lines.insert(3, lines[3][:30])
     assert totals(save(lines))["time to train"] == 105 * MS

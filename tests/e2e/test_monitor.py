@@ -1,4 +1,8 @@
-"""gpuprof monitor, on the simulated NVML, and as Prometheus scrapes it."""
+"""Tests `gpuprof monitor`: its output, its alerts and its Prometheus endpoint.
+
+GPU values come from the simulated NVML (see nvml.py), and the monitored program is
+tests/programs/phases.cc. Some tests run a real Prometheus on the files in monitoring/.
+"""
 
 import contextlib
 import json
@@ -14,10 +18,10 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from conftest import BIN, SOURCE, by_name, gpuprof, report, run, until
-from nvml import GIB, change, machine, running, uuid_of, waiting
+from conftest import BIN, SOURCE, by_name, gpuprof, report, run, wait_until
+from nvml import GIB, change_settings, machine, paused_phases, running, uuid_of
 
-SHIPPED = SOURCE / "monitoring"
+MONITORING = SOURCE / "monitoring"
 FAST = ["--interval", "200ms"]
 PATH = f"{os.environ['PATH']}:{SOURCE}/.deps/prometheus/usr/bin"
 PROMETHEUS, PROMTOOL = (
@@ -27,18 +31,21 @@ needs_prometheus = pytest.mark.skipif(not PROMTOOL, reason="there is no promtool
 
 
 def monitor(*flags, env=None, **options):
+    """Runs the monitor until it exits, without looking for recording programs."""
     return gpuprof(
         "monitor", *FAST, "--no-programs", *flags, env=env or machine(), **options
     )
 
 
-def started(*flags, env=None, **options):
+def start_monitor(*flags, env=None, **options):
+    """Returns a context manager that runs the monitor in the background."""
     return running(
         BIN / "gpuprof", "monitor", *FAST, *flags, env=env or machine(), **options
     )
 
 
 def read_until(stream, wanted):
+    """Returns the lines up to and including the first for which wanted(line) is true."""
     lines = []
     for line in stream:
         lines.append(line)
@@ -54,7 +61,8 @@ def fetch(url):
 
 @contextlib.contextmanager
 def serving(*flags, env=None):
-    with started("-q", "--listen", 0, *flags, env=env) as server:
+    """Runs the monitor with --listen on a free local port, and yields its URL."""
+    with start_monitor("-q", "--listen", 0, *flags, env=env) as server:
         url = read_until(server.stderr, lambda line: "serving" in line)[-1].split()[-1]
         assert url.startswith("http://127.0.0.1:")
         yield url
@@ -62,14 +70,15 @@ def serving(*flags, env=None):
         assert server.wait(timeout=60) == 0
 
 
-def series(text):
+def parse_series(text):
+    """Returns {series name with labels: value} from Prometheus's text format."""
     pairs = (line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
     return {
         name: float(value) for name, value in pairs if name.startswith(("gpuprof", "DCGM"))
     }
 
 
-def test_piped_it_prints_lines():
+def test_piped_output_has_one_line_per_gpu_and_sample():
     lines = monitor("-n", 2, env=machine(FAIL_POWER_0=3, REASONS_1=4)).stdout.splitlines()
     assert [line[20:].split(":")[0] for line in lines] == ["GPU 0", "GPU 1", "host"] * 2
     assert (
@@ -79,9 +88,9 @@ def test_piped_it_prints_lines():
     assert "power -  " in lines[1]
 
 
-def test_json_has_null_for_what_is_missing():
-    said = monitor("-n", 1, "-f", "json", "--device", 1, env=machine(FAIL_POWER=3)).stdout
-    gpu, host = map(json.loads, said.splitlines())
+def test_json_has_null_for_unavailable_values():
+    stdout = monitor("-n", 1, "-f", "json", "--device", 1, env=machine(FAIL_POWER=3)).stdout
+    gpu, host = map(json.loads, stdout.splitlines())
     assert (gpu["uuid"], gpu["memory_used"], gpu["power"]) == (uuid_of(0), GIB, None)
     assert host["host_memory_total"] == os.sysconf("SC_PHYS_PAGES") * os.sysconf(
         "SC_PAGE_SIZE"
@@ -89,17 +98,17 @@ def test_json_has_null_for_what_is_missing():
 
 
 @pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="there is a GPU")
-def test_without_a_gpu_it_shows_the_host_and_says_why():
-    done = gpuprof("monitor", "-n", 1, "--no-programs")
-    assert re.fullmatch(r".{20}host:  cpu \d+\.\d%.*\n", done.stdout)
-    assert "only the host is shown, because there is no libnvidia-ml.so.1" in done.stderr
+def test_without_a_gpu_only_the_host_is_shown_with_the_reason():
+    result = gpuprof("monitor", "-n", 1, "--no-programs")
+    assert re.fullmatch(r".{20}host:  cpu \d+\.\d%.*\n", result.stdout)
+    assert "only the host is shown, because there is no libnvidia-ml.so.1" in result.stderr
 
 
-def test_it_ends_with_its_reader_and_finishes_its_trace():
-    with started("--no-programs", "-o", "node.gpuprof") as watcher:
-        watcher.stdout.readline()
-        watcher.stdout.close()
-        assert watcher.wait(timeout=60) == 0
+def test_monitor_exits_and_finishes_its_trace_when_stdout_closes():
+    with start_monitor("--no-programs", "-o", "node.gpuprof") as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert process.wait(timeout=60) == 0
     assert report("overview", "node.gpuprof")[0]["finished"]
     assert [row["mean_power_w"] for row in report("telemetry", "node.gpuprof")] == [
         150,
@@ -110,78 +119,78 @@ def test_it_ends_with_its_reader_and_finishes_its_trace():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("variable", ["RING=1M", "DELAY=1h", "STEPS=5:6"])
-def test_its_trace_does_not_take_the_options_of_programs(variable):
+def test_monitors_own_trace_ignores_recording_options(variable):
     name, value = f"GPUPROF_{variable}".split("=")
     monitor("-n", 4, "-o", "node.gpuprof", env=machine() | {name: value})
     assert len(report("telemetry", "node.gpuprof")) == 2
 
 
-def test_an_alerts_command_still_gets_those_options():
-    flags = ["--alert", "power>1", "--alert-command", 'echo "$GPUPROF_RING" >> said']
+def test_alert_command_still_inherits_recording_options():
+    flags = ["--alert", "power>1", "--alert-command", 'echo "$GPUPROF_RING" >> output']
     monitor("-n", 2, "-o", "node.gpuprof", *flags, env=machine(1) | {"GPUPROF_RING": "1M"})
-    until(lambda: Path("said").exists() and Path("said").read_text())
-    assert Path("said").read_text() == "1M\n"
+    wait_until(lambda: Path("output").exists() and Path("output").read_text())
+    assert Path("output").read_text() == "1M\n"
 
 
-def test_a_mistake_leaves_no_trace_to_take_the_name():
+def test_invalid_device_leaves_no_trace_file():
     monitor("-o", "node.gpuprof", "--device", 5, status=1)
     assert not Path("node.gpuprof").exists()
 
 
-def test_a_process_that_does_not_record_is_named():
-    said = gpuprof("monitor", "-n", 1, "--pid", os.getpid(), env=machine()).stderr
-    assert f"no process {os.getpid()} with a recording" in said
+def test_pid_without_a_recording_gives_a_warning():
+    stderr = gpuprof("monitor", "-n", 1, "--pid", os.getpid(), env=machine()).stderr
+    assert f"no process {os.getpid()} with a recording" in stderr
 
 
-def test_a_duration_cuts_the_last_interval_short():
+def test_duration_shortens_the_last_interval():
     flags = ["--no-programs", "-f", "json", "-d", "1s", "-i", "1h"]
     rows = map(json.loads, gpuprof("monitor", *flags, env=machine()).stdout.splitlines())
     assert sum(row["kind"] == "host" for row in rows) in (1, 2)
 
 
 @pytest.mark.slow
-def test_a_signal_ends_it_although_the_driver_hangs():
-    with started("--no-programs") as watcher:
-        watcher.stdout.readline()
-        change(HANG=1)
+def test_sigterm_ends_the_monitor_while_the_driver_hangs():
+    with start_monitor("--no-programs") as process:
+        process.stdout.readline()
+        change_settings(HANG=1)
         time.sleep(3)
-        watcher.terminate()
-        assert watcher.wait(timeout=60) == 1
-        assert "held up" in watcher.stderr.read()
+        process.terminate()
+        assert process.wait(timeout=60) == 1
+        assert "is stuck" in process.stderr.read()
 
 
 @pytest.mark.slow
-def test_a_long_interval_still_shows_the_last_ten_seconds():
+def test_long_interval_still_shows_the_last_ten_seconds():
     with running(
         BIN / "phases", "gpu=0", "wait", "early=2000", "late=60000", env=machine()
     ) as program:
         assert program.stdout.readline() == "ready\n"
         flags = ["--pid", program.pid, "-f", "json", "-n", 2, "-i", "18s"]
-        with running(BIN / "gpuprof", "monitor", *flags, env=machine()) as watcher:
-            watcher.stdout.readline()
+        with running(BIN / "gpuprof", "monitor", *flags, env=machine()) as process:
+            process.stdout.readline()
             print(file=program.stdin, flush=True)
-            last = json.loads(watcher.stdout.readlines()[-1])
+            last = json.loads(process.stdout.readlines()[-1])
         assert [scope["name"] for scope in last["scopes"]] == ["late"]
 
 
 @pytest.mark.slow
-def test_a_terminal_gets_a_view_with_history_that_fits():
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (20, 90))
+def test_terminal_view_has_history_and_fits_the_width():
+    master, slave = pty.openpty()
+    termios.tcsetwinsize(slave, (20, 90))
     env = machine(USE_1=100, LOST_0=0) | {"TERM": "xterm"}
     with (
-        waiting("gpu=0", "\x1b[31mred=50", "wait", env=env) as program,
-        started("--pid", program.pid, env=env, stdout=theirs) as watcher,
-        open(ours, encoding="utf-8", newline="") as screen,
+        paused_phases("gpu=0", "\x1b[31mred=50", "wait", env=env) as program,
+        start_monitor("--pid", program.pid, env=env, stdout=slave) as process,
+        open(master, encoding="utf-8", newline="") as screen,
     ):
-        os.close(theirs)
+        os.close(slave)
         read_until(screen, lambda line: "100.0%" in line and "███" in line)
-        change(USE_1=0, LOST_0=1)
+        change_settings(USE_1=0, LOST_0=1)
         read_until(screen, lambda line: "█▁" in line)
         read_until(screen, lambda line: "\x1b[H" in line)
         frame = "".join(read_until(screen, lambda line: "\x1b[H" in line)[:-1])
-        watcher.send_signal(signal.SIGINT)
-        assert watcher.wait(timeout=60) == 0
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=60) == 0
     lines = frame.replace("\x1b[K", "").splitlines()
     assert max(map(len, lines)) < 90
     assert "\x1b" not in "".join(lines)
@@ -193,20 +202,20 @@ def test_a_terminal_gets_a_view_with_history_that_fits():
         assert text in frame
 
 
-def recordings(watcher):
-    for line in watcher.stdout:
+def recording_rows(process):
+    for line in process.stdout:
         if (row := json.loads(line))["kind"] == "recording":
             yield row
 
 
 @pytest.mark.parametrize("settings", [{}, {"GPUPROF_ROTATE": "64K"}])
-def test_a_running_programs_scopes_kernels_and_counters(settings):
+def test_scopes_kernels_and_counters_of_a_running_program_are_shown(settings):
     env = machine() | {"GPUPROF_FLUSH_INTERVAL": "100ms"} | settings
     with (
-        waiting("gpu=0", "gpu=0", "load=100", "load=100", "wait", env=env) as program,
-        started("-f", "json", "--pid", program.pid) as watcher,
+        paused_phases("gpu=0", "gpu=0", "load=100", "load=100", "wait", env=env) as program,
+        start_monitor("-f", "json", "--pid", program.pid) as process,
     ):
-        seen = (row for row in recordings(watcher) if row["counters"])
+        seen = (row for row in recording_rows(process) if row["counters"])
         first, later = (
             next(seen),
             next(row for row in seen if row["scopes"][0]["name"] == "wait"),
@@ -223,15 +232,17 @@ def test_a_running_programs_scopes_kernels_and_counters(settings):
 
 
 @pytest.mark.slow
-def test_an_alert_waits_for_its_time_and_begins_once():
+def test_alert_fires_once_after_its_duration_and_then_clears():
     command = 'echo "$ALERT_RULE|$ALERT_GPU|$ALERT_UUID|$ALERT_VALUE"; exit 3'
     rules = ["--alert", "temperature>85 for 1s", "--alert", "power > 100 for 1h"]
-    with started("-q", "--no-programs", *rules, "--alert-command", command) as watcher:
-        change(TEMPERATURE_0=91)
-        lines = read_until(watcher.stderr, lambda line: "status 3" in line)
+    with start_monitor(
+        "-q", "--no-programs", *rules, "--alert-command", command
+    ) as process:
+        change_settings(TEMPERATURE_0=91)
+        lines = read_until(process.stderr, lambda line: "status 3" in line)
         time.sleep(0.6)
-        change(TEMPERATURE_0=85)
-        lines += read_until(watcher.stderr, lambda line: "over" in line)
+        change_settings(TEMPERATURE_0=85)
+        lines += read_until(process.stderr, lambda line: "over" in line)
     assert sorted(re.sub(r"^gpuprof: .{20}", "", line) for line in lines) == [
         "alert over: temperature>85 for 1s on GPU 1, which has 85 C\n",
         "alert: temperature>85 for 1s on GPU 1, which has 91 C\n",
@@ -240,59 +251,59 @@ def test_an_alert_waits_for_its_time_and_begins_once():
     ]
 
 
-def test_an_alert_saves_a_flight_recorder():
+def test_alert_takes_a_snapshot_of_a_ring_buffer():
     env = machine(XID_1=79) | {"GPUPROF_RING": "1M", "GPUPROF_CONTROL": "on"}
-    with waiting("before=1", "wait", env=env) as program:
+    with paused_phases("before=1", "wait", env=env) as program:
         flags = ["--pid", program.pid, "--alert", "xid>0", "--alert-snapshot", "-f", "json"]
-        done = gpuprof("monitor", "-n", 1, *flags, env=machine(XID_1=79))
-    (saved,) = re.findall(r"saved (.*)", done.stderr)
+        result = gpuprof("monitor", "-n", 1, *flags, env=machine(XID_1=79))
+    (saved,) = re.findall(r"saved (.*)", result.stderr)
     assert by_name("scopes", saved)["before"]["count"] == 1
-    ring = json.loads(done.stdout.splitlines()[-1])
+    ring = json.loads(result.stdout.splitlines()[-1])
     assert (ring["pid"], ring["dropped"], ring["scopes"]) == (program.pid, 0, None)
 
 
 @pytest.mark.parametrize(
     ("flags", "status", "cause"),
     [
-        (["--alert", "temprature>85"], 2, "is none of utilization,"),
+        (["--alert", "temprature>85"], 2, "is not one of utilization,"),
         (["--alert", "utilization<10"], 2, "write 10%"),
         (["--alert", "utilization<1"], 2, "write 1%"),
-        (["--alert", "sm_active<10% for 5min"], 0, "may never hold"),
+        (["--alert", "sm_active<10% for 5min"], 0, "may never fire"),
         (["--alert", "power>3 for ever"], 2, "such as 30s"),
-        (["--alert", "power>3G"], 2, "no unit of power"),
+        (["--alert", "power>3G"], 2, "not a unit of power"),
         (["--alert", "power"], 2, "no < or >"),
-        (["--alert", "sm_active<10%"], 0, "may never hold"),
+        (["--alert", "sm_active<10%"], 0, "may never fire"),
         (["--alert", "memory_used>1.5GiB"], 0, "on GPU 0, which has 2.00 GiB"),
         (["--listen", "127.0.0.1:99999"], 2, "must be a port"),
         (["--device", 5], 1, "no GPU 5"),
         (["--alert", "xid>0", "--alert-snapshot"], 2, "excludes"),
     ],
 )
-def test_its_flags(flags, status, cause):
+def test_flags_are_validated(flags, status, cause):
     assert cause in monitor("-n", 1, *flags, status=status).stderr
 
 
 @pytest.mark.slow
-def test_a_port_that_is_taken():
+def test_port_in_use_is_an_error():
     with serving("--no-programs") as url:
         port = urllib.parse.urlparse(url).port
         assert "port may be taken" in monitor("--listen", port, status=1).stderr
 
 
 @pytest.mark.slow
-def test_a_lost_gpu_keeps_no_stale_value_and_the_series_are_bounded():
+def test_lost_gpu_has_no_stale_series_and_the_series_count_is_limited():
     names = [f"scope {n}=0" for n in range(300)]
     with (
-        waiting(*names, "longest=200", "wait", env=machine()) as program,
+        paused_phases(*names, "longest=200", "wait", env=machine()) as program,
         serving("--pid", program.pid, "--max-series", 100) as url,
     ):
-        first = series(fetch(url))
-        change(LOST_0=1)
+        first = parse_series(fetch(url))
+        change_settings(LOST_0=1)
         gpu = f'{{gpu="1",uuid="{uuid_of(0)}",model="Simulated GPU"}}'
-        while (later := series(fetch(url)))[f"gpuprof_gpu_lost{gpu}"] == 0:
+        while (later := parse_series(fetch(url)))[f"gpuprof_gpu_lost{gpu}"] == 0:
             time.sleep(0.1)
         time.sleep(0.5)
-        later = series(fetch(url))
+        later = parse_series(fetch(url))
     assert first[f"gpuprof_gpu_power_watts{gpu}"] == 100
     assert f"gpuprof_gpu_power_watts{gpu}" not in later
     assert len(first) == 100
@@ -306,15 +317,17 @@ def test_a_lost_gpu_keeps_no_stale_value_and_the_series_are_bounded():
 
 @pytest.mark.tools
 @needs_prometheus
-def test_prometheus_scrapes_it_and_answers():
-    odd = 'a "b"\\\n\udcff'
+def test_prometheus_scrapes_the_metrics_and_answers_the_dashboards_queries():
+    odd_name = 'a "b"\\\n\udcff'
     with (
-        waiting("gpu=0", f"{odd}=1", f"{odd}=1", "wait", env=machine()) as program,
+        paused_phases(
+            "gpu=0", f"{odd_name}=1", f"{odd_name}=1", "wait", env=machine()
+        ) as program,
         serving("--pid", program.pid, "--dcgm-names", env=machine(GPM=1)) as url,
     ):
         target = {"targets": [urllib.parse.urlparse(url).netloc]}
         job = {"job_name": "gpuprof", "scrape_interval": "1s", "static_configs": [target]}
-        settings = {"scrape_configs": [job], "rule_files": [str(SHIPPED / "alerts.yml")]}
+        settings = {"scrape_configs": [job], "rule_files": [str(MONITORING / "alerts.yml")]}
         Path("prometheus.yml").write_text(json.dumps(settings))
         flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
         with running(PROMETHEUS, *flags, "--web.listen-address=127.0.0.1:0") as server:
@@ -323,10 +336,10 @@ def test_prometheus_scrapes_it_and_answers():
 
             def query(text):
                 for _ in range(600):
-                    asked = urllib.parse.urlencode({"query": text})
-                    if found := json.loads(fetch(f"http://{address}/api/v1/query?{asked}"))[
-                        "data"
-                    ]["result"]:
+                    parameters = urllib.parse.urlencode({"query": text})
+                    if found := json.loads(
+                        fetch(f"http://{address}/api/v1/query?{parameters}")
+                    )["data"]["result"]:
                         return sorted(float(row["value"][1]) for row in found)
                     time.sleep(0.2)
                 return pytest.fail(f"no answer to {text}")
@@ -338,16 +351,16 @@ def test_prometheus_scrapes_it_and_answers():
             assert query('DCGM_FI_DEV_FB_USED{device="nvidia1"}') == [1024]
             assert query('gpuprof_scope_runs_total{name=~"a \\"b.*"}') == [2]
             assert query('gpuprof_program_value{name="answer"}') == [42]
-            # Each panel must have something to draw.
-            for panel in json.loads((SHIPPED / "grafana.json").read_text())["panels"]:
-                for drawn in panel["targets"]:
+            # Every query of the Grafana dashboard must return data.
+            for panel in json.loads((MONITORING / "grafana.json").read_text())["panels"]:
+                for panel_query in panel["targets"]:
                     query(
-                        drawn["expr"]
+                        panel_query["expr"]
                         .replace("$instance", ".*")
                         .replace("$__rate_interval", "1m")
                     )
             served = fetch(url)
-            for name in re.findall(r"gpuprof_\w+", (SHIPPED / "alerts.yml").read_text()):
+            for name in re.findall(r"gpuprof_\w+", (MONITORING / "alerts.yml").read_text()):
                 assert f"# TYPE {name} " in served
 
 
@@ -355,7 +368,7 @@ def test_prometheus_scrapes_it_and_answers():
 @needs_prometheus
 def test_promtool_accepts_the_metrics():
     with (
-        waiting("gpu=0", "wait", env=machine()) as program,
+        paused_phases("gpu=0", "wait", env=machine()) as program,
         serving("--pid", program.pid, env=machine(GPM=1)) as url,
     ):
         Path("metrics").write_text(fetch(url))
@@ -364,8 +377,8 @@ def test_promtool_accepts_the_metrics():
 
 @pytest.mark.tools
 @needs_prometheus
-def test_the_alert_rules():
-    run(PROMTOOL, "check", "rules", SHIPPED / "alerts.yml")
+def test_alert_rules_pass_promtools_checks_and_unit_tests():
+    run(PROMTOOL, "check", "rules", MONITORING / "alerts.yml")
     assert (
         "SUCCESS"
         in run(PROMTOOL, "test", "rules", SOURCE / "tests/e2e/alerts_test.yml").stdout

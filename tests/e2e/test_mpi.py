@@ -1,4 +1,8 @@
-"""What is recorded of MPI, under both MPIs and from each language."""
+"""Tests the recording of MPI calls under Open MPI and MPICH, from C, Fortran and Python.
+
+The expected bytes and counts follow from the programs in tests/mpi. For LAMMPS and HPCC
+they come from Open MPI's own monitoring component.
+"""
 
 import os
 import re
@@ -21,26 +25,27 @@ from conftest import (
 )
 from launchers import (
     MPIRUN,
-    NEWER,
-    NEWER_FOLDERS,
+    NEWER_MPI_PREFIXES,
+    USE_NEWER_MPI,
     both_mpis,
-    case,
     launch,
     matrix,
+    mpi_env,
     profile_job,
-    settings,
-    unpaired,
+    run_case,
+    unmatched_warnings,
 )
 
 pytestmark = pytest.mark.mpi
 
+# Makes Open MPI write its own count of point-to-point messages to mon.*.prof.
 MONITORING = [
     *"--mca pml_monitoring_enable 2 --mca pml_monitoring_enable_output 3".split(),
     *"--mca pml_monitoring_filename mon".split(),
 ]
 
 
-def open_mpis_own_matrix():
+def open_mpi_monitoring_matrix():
     lines = [
         line for path in Path().glob("mon.*.prof") for line in path.read_text().splitlines()
     ]
@@ -48,7 +53,8 @@ def open_mpis_own_matrix():
     return {(int(m[1]), int(m[2])): (int(m[3]), int(m[4])) for m in found if m}
 
 
-def every_calls_matrix():
+def every_call_matrix():
+    """Returns the expected point-to-point matrix of the program every_call on 4 ranks."""
     to_next = [10, 20, 30, 32, 50, 60, 70, 80, 80, 80]
     pairs = {(rank, (rank + 1) % 4): (sum(to_next), len(to_next)) for rank in range(4)}
     pairs |= {(rank, (rank + 2) % 4): (100, 1) for rank in range(4)}
@@ -56,14 +62,14 @@ def every_calls_matrix():
 
 
 @both_mpis
-def test_every_family_of_calls(mpi):
-    said = profile_job(mpi, 4, BIN / f"every_call_{mpi}").stderr
-    assert "4 ranks ran for" in said
-    assert "warning" not in said
-    assert matrix() == every_calls_matrix()
-    assert unpaired() == []
+def test_every_family_of_calls_is_recorded_with_its_bytes(mpi):
+    stderr = profile_job(mpi, 4, BIN / f"every_call_{mpi}").stderr
+    assert "4 ranks ran for" in stderr
+    assert "warning" not in stderr
+    assert matrix() == every_call_matrix()
+    assert unmatched_warnings() == []
     calls = by_name("mpi", "job")
-    each = {
+    bytes_per_rank = {
         "Sendrecv": 120, "Sendrecv_replace": 30, "Mrecv": 50, "Issend": 60, "Isend": 70,
         "Irecv": 130, "Start": 240 + (21 if mpi == "mpich" else 0), "Startall": 240,
         "Allreduce": 4, "Bcast": 11, "Reduce": 12, "Scan": 16, "Gather": 13, "Scatter": 14,
@@ -71,20 +77,23 @@ def test_every_family_of_calls(mpi):
         "Iallreduce": 24, "Put": 300, "Get": 40, "File_write_at_all": 500,
         "File_read_at": 100,
     }  # fmt: skip
-    in_all = {"Send": 4 * 92 + 400, "Recv": 4 * 42 + 400, "Neighbor_alltoall": 6 * 19}
-    in_all |= dict.fromkeys(["Gatherv", "Scatterv", "Allgatherv"], 10)
-    in_all |= {name: 4 * size for name, size in each.items()}
+    total_bytes = {"Send": 4 * 92 + 400, "Recv": 4 * 42 + 400, "Neighbor_alltoall": 6 * 19}
+    total_bytes |= dict.fromkeys(["Gatherv", "Scatterv", "Allgatherv"], 10)
+    total_bytes |= {name: 4 * size for name, size in bytes_per_rank.items()}
     if mpi == "mpich":
-        in_all["Allreduce_c"] = 4 * 28
-    assert {name[4:]: row["bytes"] for name, row in calls.items() if row["bytes"]} == in_all
+        total_bytes["Allreduce_c"] = 4 * 28
+    assert {
+        name[4:]: row["bytes"] for name, row in calls.items() if row["bytes"]
+    } == total_bytes
     assert calls["MPI_Barrier"]["bytes"] == calls["MPI_Wait"]["bytes"] == 0
-    # What MPI calls of itself, for files above all, is not among them.
+    # Calls that the MPI library makes internally, mostly for MPI-IO, are not recorded.
     assert (calls["MPI_Barrier"]["count"], calls["MPI_Comm_dup"]["count"]) == (16, 8)
     assert matrix("mpi-one-sided") == {
         **{(rank, (rank + 1) % 4): (300, 1) for rank in range(4)},
         **{((rank + 1) % 4, rank): (40, 1) for rank in range(4)},
     }
-    # Gather 13, Alltoall 17 and Alltoallv 4; Scatterv and Gatherv do not go that way.
+    # From rank 1 to rank 3: Bcast 11, Gather 13, Alltoall 17 and Alltoallv 4 bytes.
+    # Scatterv and Gatherv send nothing in that direction.
     assert matrix("mpi-collective")[1, 3] == (11 + 13 + 17 + 4, 4)
     assert {(row["kind"], row["modelled"]) for row in report("matrix", "job")} == {
         ("mpi", False), ("mpi-one-sided", False), ("mpi-collective", True),
@@ -113,7 +122,7 @@ run 100
 
 
 @unsanitized
-def test_lammps_has_open_mpis_own_counts():
+def test_lammps_matrix_matches_open_mpi_monitoring():
     Path("in.lj").write_text(LAMMPS_INPUT)
     lammps = ["lmp", "-in", "in.lj", "-log", "none"]
     plain = launch("openmpi", 4, *MONITORING, *lammps).stdout
@@ -124,12 +133,12 @@ def test_lammps_has_open_mpis_own_counts():
 
     assert physics(traced) == physics(plain)
     assert len(matrix()) >= 8
-    assert matrix() == open_mpis_own_matrix()
-    assert unpaired() == []
+    assert matrix() == open_mpi_monitoring_matrix()
+    assert unmatched_warnings() == []
 
 
 @unsanitized
-def test_hpcc_has_open_mpis_own_counts():
+def test_hpcc_matrix_matches_open_mpi_monitoring():
     lines = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text().splitlines()
     lines[5] = "200 Ns"
     lines[10:12] = ["1 Ps", "2 Qs"]
@@ -147,18 +156,19 @@ def test_hpcc_has_open_mpis_own_counts():
     launch("openmpi", 2, "hpcc")
     plain = results()
     assert "Success=1" in plain
-    # It repeats some tests for a set time, so both must count one and the same run.
+    # HPCC repeats some tests for a fixed time, so its message counts vary. gpuprof and
+    # Open MPI must therefore count the same run.
     profile_job(
         "openmpi", 2, *MONITORING, "hpcc", flags=["--on-full", "block", "--no-summary"]
     )
     assert results() == plain
-    assert matrix() == open_mpis_own_matrix()
+    assert matrix() == open_mpi_monitoring_matrix()
 
 
 @unsanitized
 @both_mpis
 @pytest.mark.parametrize("binding", [1, 2, 3], ids=["mpif.h", "mpi", "mpi_f08"])
-def test_fortran(mpi, binding):
+def test_each_fortran_binding_is_recorded(mpi, binding):
     flags = [
         "-w",
         "-fallow-argument-mismatch",
@@ -193,21 +203,21 @@ world.Allreduce(MPI.IN_PLACE, [bytearray(16), MPI.INT])
 
 @unsanitized
 @both_mpis
-def test_mpi4py(mpi):
-    """Its wheel uses MPI 4's functions if it finds their names."""
-    # MPICH's library has another name in Debian.
+def test_mpi4py_is_recorded(mpi):
+    """The mpi4py wheel calls MPI 4 functions if it finds their symbols."""
+    # The wheel looks for libmpi.so.12, which Debian names libmpich.so.12.
     Path("libmpi.so.12").symlink_to(next(Path("/usr/lib").glob("*/libmpich.so.12")))
     library = {"openmpi": "libmpi.so.40", "mpich": "libmpi.so.12"}[mpi]
     env = {"PYTHONPATH": f"{SOURCE}/.deps/mpi4py", "MPI4PY_LIBMPI": library}
     env["LD_LIBRARY_PATH"] = os.getcwd()
     pickled = int(profile_job(mpi, 2, sys.executable, "-c", MPI4PY, env=env).stdout)
     assert matrix() == {(0, 1): (1000 + pickled, 2), (1, 0): (1000, 1)}
-    assert unpaired() == []
+    assert unmatched_warnings() == []
 
 
 @both_mpis
-def test_polling_is_counted_and_fills_no_trace(mpi):
-    case(mpi, 1, "polls")
+def test_polling_calls_are_counted_without_growing_the_trace(mpi):
+    run_case(mpi, 1, "polls")
     rows = table(report("mpi-scopes", "job"), "name", "scope", "count")
     assert {row for row in rows if row[2] > 1} == {
         ("MPI_Test", "poll", 100_000),
@@ -222,88 +232,89 @@ def test_polling_is_counted_and_fills_no_trace(mpi):
 
 
 @both_mpis
-def test_several_threads_at_once(mpi):
-    case(mpi, 2, "threads")
+def test_messages_from_concurrent_threads_are_matched(mpi):
+    run_case(mpi, 2, "threads")
     assert matrix() == {(0, 1): (6000, 600), (1, 0): (6000, 600)}
     assert by_name("mpi", "job")["MPI_Irecv"]["bytes"] == 12000
-    assert unpaired() == []
+    assert unmatched_warnings() == []
     assert report("clocks", "job")[0]["min_latency_ns"] > -20_000
 
 
 @both_mpis
-def test_a_receive_is_cancelled_while_another_thread_waits_for_it(mpi):
-    case(mpi, 2, "threads-cancel")
+def test_receive_can_be_cancelled_while_another_thread_waits_for_it(mpi):
+    run_case(mpi, 2, "threads-cancel")
     assert matrix() == {(0, 1): (10, 1), (1, 0): (10, 1)}
-    assert unpaired() == []
+    assert unmatched_warnings() == []
 
 
 @both_mpis
-def test_failed_cancelled_and_restarted_messages_leave_the_numbers_right(mpi):
-    case(mpi, 2, "oddities")
+def test_failed_cancelled_and_restarted_messages_keep_matching_correct(mpi):
+    run_case(mpi, 2, "oddities")
     assert matrix() == {(0, 1): ((4 << 20) + 70, 11), (1, 0): (70, 7)}
-    assert unpaired() == []
+    assert unmatched_warnings() == []
     assert matrix("mpi-collective") == {}
 
 
 def rare_case(mpi, name):
-    """A case of rare_calls.c. Returns the bytes of each call that has any."""
+    """Runs a case of rare_calls.c, and returns {call: bytes} for the calls with data."""
     profile_job(mpi, 3, BIN / f"rare_calls_{mpi}", name)
-    assert unpaired() == []
+    assert unmatched_warnings() == []
     calls = column(by_name("mpi", "job"), "bytes")
     return {call[4:]: size for call, size in calls.items() if size}
 
 
 @both_mpis
-def test_a_truncated_receive_ends_in_each_kind_of_wait_and_test(mpi):
+def test_truncated_receive_completes_in_each_kind_of_wait_and_test(mpi):
     assert rare_case(mpi, "truncated")["Mrecv"] == 5
     assert matrix() == {(0, 1): (100, 10)}
 
 
 @both_mpis
-def test_a_refused_send_does_not_shift_the_later_ones(mpi):
+def test_failed_send_does_not_shift_the_matching_of_later_sends(mpi):
     assert rare_case(mpi, "refused")["Recv"] == 2
 
 
 @both_mpis
-def test_collectives_pair_up_after_one_that_is_refused_on_all_ranks(mpi):
+def test_collectives_match_after_one_fails_on_all_ranks(mpi):
     assert rare_case(mpi, "refused-on-all") == {}
 
 
 @both_mpis
-def test_a_collective_that_is_refused_on_one_rank_pairs_no_later_one_wrongly(mpi):
+def test_collective_that_fails_on_one_rank_causes_no_false_match(mpi):
     profile_job(mpi, 3, BIN / f"rare_calls_{mpi}", "refused-on-one")
-    assert "lack some ranks' records" in unpaired()[0]
-    # A rank that seems to leave a barrier too early would get a clock of its own.
+    assert "lack some ranks' records" in unmatched_warnings()[0]
+    # A false match would make a rank seem to leave a barrier too early, and the analysis
+    # would then give that rank a separate clock.
     assert len(report("clocks", "job")) == 1
 
 
 @both_mpis
-def test_a_receive_that_is_freed_does_not_arrive_before_it_is_sent(mpi):
+def test_freed_receive_does_not_appear_to_complete_before_its_send(mpi):
     profile_job(mpi, 3, BIN / f"rare_calls_{mpi}", "freed-early")
     assert len(report("clocks", "job")) == 1
-    assert "1 send or receive has no partner" in unpaired()[0]
+    assert "1 send or receive has no partner" in unmatched_warnings()[0]
     assert ("late-sender", 0) in table(report("waits", "job"), "kind", "rank")
 
 
 @both_mpis
-def test_the_null_process_sends_and_gets_nothing(mpi):
+def test_mpi_proc_null_transfers_no_bytes(mpi):
     assert rare_case(mpi, "nobody") == {}
 
 
 @both_mpis
-def test_one_sided_calls_count_the_data_and_not_the_room_for_it(mpi):
+def test_one_sided_calls_count_transferred_bytes_not_buffer_size(mpi):
     assert rare_case(mpi, "spare-room") == {
         "Put": 1, "Get": 2, "Rget": 3, "Get_accumulate": 4, "Rget_accumulate": 5,
     }  # fmt: skip
 
 
 @both_mpis
-def test_a_request_that_a_callback_frees_is_not_taken_for_the_next(mpi):
+def test_request_freed_in_a_callback_is_not_confused_with_the_next(mpi):
     assert rare_case(mpi, "freed-in-callback") == {}
 
 
 @both_mpis
-def test_arguments_that_are_not_significant_are_not_read(mpi):
+def test_non_significant_arguments_are_not_read(mpi):
     assert rare_case(mpi, "in-place") == {
         "Gatherv": 6, "Scatter": 3 * 7, "Scatterv": 6 * 4, "Allgather": 3 * 5,
         "Alltoall": 9 * 6, "Alltoallv": 9 * 2, "Alltoallw": 9 * 8, "Reduce_scatter": 6 * 8,
@@ -311,13 +322,13 @@ def test_arguments_that_are_not_significant_are_not_read(mpi):
 
 
 @both_mpis
-def test_an_intercommunicator_and_its_merging(mpi):
+def test_ranks_are_translated_for_an_intercommunicator_and_its_merge(mpi):
     assert rare_case(mpi, "two-groups") == {"Send": 30, "Recv": 30}
     assert matrix() == {(2, 1): (30, 1)}
 
 
 @both_mpis
-def test_neighbours_in_graphs(mpi):
+def test_neighborhood_collectives_follow_the_graph_topology(mpi):
     rare_case(mpi, "neighbours")
     assert matrix("mpi-collective") == {
         (0, 1): (5, 1), (0, 2): (12 + 100, 2), (1, 2): (100, 1),
@@ -325,77 +336,78 @@ def test_neighbours_in_graphs(mpi):
     }  # fmt: skip
 
 
-def test_a_session_beside_the_world():
+def test_mpi_session_is_recorded_beside_the_world_model():
     assert rare_case("mpich", "session") == {"Send_c": 40, "Recv_c": 40}
     assert matrix() == {(0, 2): (40, 1)}
 
 
-def test_spawned_ranks_need_not_ask_for_their_parent_equally_often():
-    # Two worlds share no memory.
+def test_spawned_ranks_may_call_get_parent_different_numbers_of_times():
+    # Parent and child jobs cannot use shared memory, so they need TCP.
     mpirun = [re.sub("self,.*", "self,tcp", word) for word in MPIRUN["openmpi"]]
     mpirun += "--mca btl_tcp_if_include lo -n 1".split()
     program = [BIN / "rare_calls_openmpi", "spawn"]
     spawned = [BIN / "gpuprof", "run", "-q", "-o", "job", *program]
-    run(*mpirun, *program, *spawned, env=settings("openmpi", {}), timeout=60)
+    run(*mpirun, *program, *spawned, env=mpi_env("openmpi", {}), timeout=60)
     assert matrix() == {(0, 1): (50, 1)}
-    assert not any("partner" in line for line in unpaired())
+    assert not any("partner" in line for line in unmatched_warnings())
 
 
-def test_more_tags_than_are_counted_still_pair_up():
-    case("openmpi", 3, "many-tags", env={"GPUPROF_ON_FULL": "block"})
+def test_messages_match_with_more_tags_than_the_recorder_tracks():
+    run_case("openmpi", 3, "many-tags", env={"GPUPROF_ON_FULL": "block"})
     assert matrix()[0, 1] == (70_000, 70_000)
-    assert unpaired() == []
+    assert unmatched_warnings() == []
 
 
 @both_mpis
-def test_messages_pair_up_across_different_windows(mpi):
-    case(mpi, 2, "windows")
+def test_messages_match_across_different_recording_windows(mpi):
+    run_case(mpi, 2, "windows")
     assert matrix() == {(0, 1): (20_000, 20), (1, 0): (20_000, 10)}
-    assert "20 sends and receives have no partner" in unpaired()[0]
+    assert "20 sends and receives have no partner" in unmatched_warnings()[0]
     assert len(report("clocks", "job")) == 1
 
 
 @both_mpis
-def test_a_job_in_which_only_some_ranks_are_profiled(mpi):
+def test_job_runs_if_only_some_ranks_are_profiled(mpi):
     program = BIN / f"every_call_{mpi}"
     profiled = [BIN / "gpuprof", "run", "-q", "-o", "job", program]
     launch(mpi, 2, *profiled, ":", "-n", 2, program)
     assert matrix() == {
-        pair: sent for pair, sent in every_calls_matrix().items() if pair[0] < 2
+        pair: sent for pair, sent in every_call_matrix().items() if pair[0] < 2
     }
     assert "no trace of rank 2, 3" in gpuprof("stats", "job").stderr
 
 
 @both_mpis
-def test_another_tool_on_pmpi_goes_on_working(mpi):
+def test_another_pmpi_tool_keeps_working(mpi):
     tool = BUILD / f"lib/libother_pmpi_tool_{mpi}.so"
     script = f'LD_PRELOAD="$LD_PRELOAD:{tool}" exec {BIN}/every_call_{mpi} brief'
-    said = profile_job(mpi, 4, "sh", "-c", script).stdout
-    assert sorted(said.splitlines()) == [
+    stdout = profile_job(mpi, 4, "sh", "-c", script).stdout
+    assert sorted(stdout.splitlines()) == [
         f"the other tool saw {n} sends" for n in (4, 4, 5, 5)
     ]
-    assert matrix() == every_calls_matrix()
+    assert matrix() == every_call_matrix()
 
 
-def test_it_can_be_left_out():
-    case("openmpi", 2, "ring", env={"GPUPROF_TRACE": "nvtx"})
+def test_trace_option_can_exclude_mpi():
+    run_case("openmpi", 2, "ring", env={"GPUPROF_TRACE": "nvtx"})
     assert column(by_name("scopes", "job"), "count") == {"round": 20}
-    said = gpuprof("run", "-q", "--trace", "nvtx", "printenv", "LD_PRELOAD").stdout
-    assert "libgpuprof_mpi" not in said
+    stdout = gpuprof("run", "-q", "--trace", "nvtx", "printenv", "LD_PRELOAD").stdout
+    assert "libgpuprof_mpi" not in stdout
 
 
 @unsanitized
-def test_an_unknown_mpi_runs_unrecorded():
+def test_unknown_mpi_abi_runs_unrecorded_with_a_warning():
     Path("stub.c").write_text("int MPI_Init(){return 7;} int PMPI_Init(){return 7;}")
     Path("main.c").write_text("int MPI_Init(); int main(){return MPI_Init();}")
     run("gcc", "-shared", "-fPIC", "stub.c", "-o", "libmpi_stub.so")
     run("gcc", "main.c", "./libmpi_stub.so")
-    said = gpuprof("run", "./a.out", status=7).stderr
-    assert "MPI is not recorded: ./libmpi_stub.so has the ABI of neither Open MPI" in said
+    stderr = gpuprof("run", "./a.out", status=7).stderr
+    assert "MPI is not recorded: ./libmpi_stub.so has an unsupported ABI" in stderr
+    assert "unsupported ABI (supported: Open MPI" in stderr
 
 
 @unsanitized
-def test_a_library_with_a_serial_stand_in_keeps_it_beside_a_real_mpi():
+def test_library_with_a_serial_mpi_stub_keeps_it_beside_a_real_mpi():
     Path("serial.c").write_text("int MPI_Init(){return 7;} int MPI_Finalize(){return 0;}")
     Path("use.c").write_text(
         "int MPI_Init(), MPI_Finalize();"
@@ -410,7 +422,7 @@ def test_a_library_with_a_serial_stand_in_keeps_it_beside_a_real_mpi():
 
 
 @unsanitized
-def test_the_tables_of_nsight_systems_give_the_same():
+def test_mpi_tables_of_an_nsys_export_match_our_recording():
     nsys = os.environ.get("GPUPROF_TEST_NSYS") or shutil.which("nsys")
     if nsys is None:
         pytest.skip("there is no nsys")
@@ -430,37 +442,43 @@ def test_the_tables_of_nsight_systems_give_the_same():
     for path in Path("nsys").glob("*.nsys-rep"):
         path.unlink()
     profile_job("openmpi", 4, *program)
-    ours, theirs = by_name("mpi", "job"), by_name("mpi", "nsys")
+    recorded, imported = by_name("mpi", "job"), by_name("mpi", "nsys")
     common = ["Send", "Sendrecv", "Isend", "Bcast", "Reduce", "Scatter", "Alltoall"]
     for name in (f"MPI_{name}" for name in common):
-        assert table([theirs[name]], "name", "count", "bytes") == table(
-            [ours[name]], "name", "count", "bytes"
+        assert table([imported[name]], "name", "count", "bytes") == table(
+            [recorded[name]], "name", "count", "bytes"
         )
-    # Its 12 bytes may be 3 to each of four ranks, or in place 4 to each of three.
-    assert (theirs["MPI_Allreduce"]["count"], theirs["MPI_Allreduce"]["bytes"]) == (4, None)
-    # It does not list the ranks of an intercommunicator.
-    across = {(1, 0): (200, 1), (3, 2): (200, 1)}
-    assert matrix(trace="nsys") | across == every_calls_matrix()
+    # The size is ambiguous: the 12 bytes that nsys records may be 3 bytes to each of four
+    # ranks or, with MPI_IN_PLACE, 4 bytes to each of three.
+    assert (imported["MPI_Allreduce"]["count"], imported["MPI_Allreduce"]["bytes"]) == (
+        4,
+        None,
+    )
+    # Nsight Systems does not list the ranks of an intercommunicator.
+    intercomm_messages = {(1, 0): (200, 1), (3, 2): (200, 1)}
+    assert matrix(trace="nsys") | intercomm_messages == every_call_matrix()
     assert report("waits", "nsys")
 
 
 @both_mpis
-def test_one_thread_pairs_in_the_order_of_posting_at_any_thread_level(mpi):
-    case(mpi, 2, "threads-allowed")
+def test_receives_of_one_thread_match_in_posting_order_at_any_thread_level(mpi):
+    run_case(mpi, 2, "threads-allowed")
     waits = [row for row in report("waits", "job") if row["kind"] == "late-sender"]
     assert sum(row["wait_ns"] for row in waits) > 300e6
     rows = table(report("mpi-scopes", "job"), "name", "scope", "count", "bytes")
     assert [row for row in rows if row[0] == "MPI_Irecv"] == [("MPI_Irecv", "post", 2, 3)]
 
 
-@pytest.mark.skipif(not NEWER, reason="./dev soak runs it, under Open MPI 5 and MPICH 5")
+@pytest.mark.skipif(
+    not USE_NEWER_MPI, reason="./dev soak runs it, under Open MPI 5 and MPICH 5"
+)
 @pytest.mark.parametrize(
     ("mpi", "compiler"), [("openmpi", "mpicc"), ("mpich", "mpicc"), ("mpich", "mpicc_abi")]
 )
-def test_the_functions_of_mpi_4_and_the_abi_of_mpi_5(mpi, compiler):
+def test_mpi_4_functions_and_the_mpi_5_abi_are_recorded(mpi, compiler):
     source = SOURCE / "tests/mpi/newer_calls.c"
     env = {"OMPI_CC": "gcc", "MPICH_CC": "gcc"}
-    run(NEWER_FOLDERS[mpi] / "bin" / compiler, source, "-o", "program", env=env)
+    run(NEWER_MPI_PREFIXES[mpi] / "bin" / compiler, source, "-o", "program", env=env)
     profile_job(mpi, 2, "./program")
     assert matrix() == {(0, 1): (10 << 20, 10), (1, 0): (10 << 20, 10)}
     assert by_name("mpi", "job")["MPI_Start"]["bytes"] == 20 << 20
@@ -470,7 +488,7 @@ def test_the_functions_of_mpi_4_and_the_abi_of_mpi_5(mpi, compiler):
 
 
 @unsanitized
-def test_a_program_that_does_not_link_the_mpi_library_gets_a_hint():
+def test_program_not_linked_with_gpuprof_mpi_gets_a_hint():
     Path("p.c").write_text("""
 #include <gpuprof/gpuprof.h>
 #include <mpi.h>

@@ -1,4 +1,9 @@
-"""NCCL: from the real library, from a stand-in on the simulator, and from PyTorch."""
+"""Tests the recording and analysis of NCCL calls.
+
+The calls come from the real library without a GPU, from tests/unchanged/nccl_program.cu
+on the simulator, and from PyTorch traces. The expected values follow from those programs,
+or are computed here from the traces' events.
+"""
 
 import sys
 from pathlib import Path
@@ -24,7 +29,7 @@ from timeline import US, Timeline
 MIB = 1 << 20
 LIBRARY = nvcc() and next(nvcc().parents[1].glob("lib*/libnccl.so.2"), None)
 
-# Without a communicator each call fails, after it has told NVTX of itself.
+# Without a communicator each call fails, but only after NCCL has emitted its NVTX range.
 REAL_CALLS = f"""
 from ctypes import CDLL, c_size_t as size
 nccl, floats = CDLL("{LIBRARY}"), 7
@@ -42,7 +47,7 @@ nccl.ncclGroupEnd()
 
 @unsanitized
 @pytest.mark.skipif(LIBRARY is None, reason="the CUDA toolkit has no NCCL")
-def test_the_real_library():
+def test_nvtx_payloads_of_the_real_library_are_decoded():
     profile(sys.executable, "-c", REAL_CALLS)
     assert sorted(
         table(
@@ -60,16 +65,17 @@ def test_the_real_library():
     ]
 
 
-def play(rank, *arguments, flags=()):
+def record_rank(rank, *arguments, flags=()):
+    """Records nccl_program as one of four ranks, into the folder job."""
     env = simulator(RANK=str(rank), WORLD_SIZE="4")
     gpuprof("run", "-q", "-o", "job", *flags, BIN / "nccl_program", *arguments, env=env)
 
 
 @needs("nccl_program")
-def test_calls_are_joined_to_their_kernels():
+def test_calls_are_correlated_with_their_kernels():
     for rank in range(4):
-        play(rank)
-    # The simulator's kernels take 2000 ns, and 4 ns a block.
+        record_rank(rank)
+    # A simulated kernel takes 2000 ns, plus 4 ns per block.
     short, long = 4000, 10000
     rows = by_name("nccl", "job")
     assert {
@@ -86,11 +92,11 @@ def test_calls_are_joined_to_their_kernels():
     )
     assert rows["AllGather"]["algbw_bytes_per_s"] == pytest.approx(1e9)
     assert rows["AllGather"]["busbw_bytes_per_s"] == pytest.approx(0.75e9)
-    # The communicator has the ranks in reverse.
+    # The communicator's ranks are the global ranks in reverse order.
     ring = 5 * 3 * MIB // 2 + 3000
     assert matrix("nccl") == {
         **{(rank, (rank - 1) % 4): (ring, 6) for rank in [0, 2]},
-        # Ranks 0 and 1, and 2 and 3, are the halves of a split.
+        # ncclCommSplit makes one communicator of ranks 0 and 1, and one of 2 and 3.
         **{(rank, rank - 1): (ring + 64, 7) for rank in [1, 3]},
         **{(rank, rank + 1): (64, 1) for rank in [0, 2]},
         **{(rank, (rank + 2) % 4): (4000, 1) for rank in range(4)},
@@ -103,41 +109,41 @@ def test_calls_are_joined_to_their_kernels():
 
 
 @needs("nccl_program")
-def test_a_split_has_no_size_while_a_rank_of_its_parent_is_missing():
+def test_split_communicator_has_unknown_size_if_a_parent_rank_is_missing():
     for rank in range(3):
-        play(rank)
+        record_rank(rank)
     assert by_name("nccl", "job")["ReduceScatter"]["ranks"] is None
 
 
 @needs("nccl_program")
-def test_communicators_that_are_announced_before_they_have_ids(monkeypatch):
+def test_nonblocking_communicators_that_get_their_ids_late_are_resolved(monkeypatch):
     monkeypatch.setenv("NCCL_COMM_BLOCKING", "0")
-    test_calls_are_joined_to_their_kernels()
+    test_calls_are_correlated_with_their_kernels()
 
 
 @pytest.mark.slow
 @needs("nccl_program")
-def test_unsynchronised_collectives_are_all_kept_or_counted():
+def test_unsynchronized_collectives_are_recorded_or_counted_as_dropped():
     for rank in range(2):
-        play(rank, 1995)
+        record_rank(rank, 1995)
         assert by_name("nccl", "job", "--rank", rank)["AllReduce"]["count"] == 2000
-    play(2, 199_995, flags=["--buffer", "64K", "--gpu=off"])
+    record_rank(2, 199_995, flags=["--buffer", "64K", "--gpu=off"])
     kept = sum(row["calls"] for row in report("nccl", "job", "--rank", 2))
     (overview,) = report("overview", "job", "--rank", 2)
     assert kept + overview["dropped_exchanges"] == 200_004
 
 
 @needs("nccl_program")
-def test_a_rank_that_never_began_a_collective():
+def test_hang_report_names_the_rank_that_never_reached_a_collective():
     for rank in range(4):
-        play(rank, 0 if rank == 1 else 1)
+        record_rank(rank, 0 if rank == 1 else 1)
     last = next(Path("job").glob("*rank0*"))
     last.write_bytes(last.read_bytes()[:-1])
-    said = gpuprof("stats", "--report", "hang", "job").stdout
-    assert "Rank 1 never reached it." in said
+    stdout = gpuprof("stats", "--report", "hang", "job").stdout
+    assert "Rank 1 never reached it." in stdout
 
 
-def test_ranks_that_take_turns_at_being_late():
+def test_ranks_that_are_late_in_turn_give_no_straggler():
     Path("job").mkdir()
     for rank in range(2):
         t = Timeline(rank)
@@ -158,7 +164,7 @@ def test_ranks_that_take_turns_at_being_late():
 
 @needs_recordings
 @pytest.mark.parametrize("name", ["a100_ddp_nccl_metadata", "b200_eager_rank0_of8"])
-def test_pytorchs_metadata(name):
+def test_collectives_are_read_from_pytorchs_metadata(name):
     path = TRACES / f"kineto/{name}.json.gz"
     kernels = [
         event
@@ -178,16 +184,16 @@ def test_pytorchs_metadata(name):
 
 
 @needs_recordings
-def test_the_verdict_on_a_real_job_of_eight_ranks():
+def test_waits_and_straggler_of_a_real_job_with_eight_ranks():
     job = TRACES / "kineto/dlrm_8rank_v100"
     lengths = []
     for rank in range(8):
         events = events_of(job / f"rank{rank}.json.gz")
         kernels = [e for e in events if e.get("cat") == "kernel" and "nccl" in e["name"]]
         lengths.append([k["dur"] * 1000 for k in sorted(kernels, key=lambda k: k["ts"])])
-    shortest = [min(each) for each in zip(*lengths, strict=True)]
+    shortest = [min(durations) for durations in zip(*lengths, strict=True)]
     assert [row["nccl_ns"] for row in report("waits-ranks", job)] == [
-        sum(own) - sum(shortest) for own in lengths
+        sum(rank_lengths) - sum(shortest) for rank_lengths in lengths
     ]
     compute = [row["compute_ns"] for row in report("devices", job)]
     assert efficiency(job)["gpu_load_balance"] == pytest.approx(

@@ -1,4 +1,8 @@
-"""Counters from Nsight Compute's CSV, and from PyTorch's traces."""
+"""Tests reading hardware counters from Nsight Compute's CSV and from PyTorch traces.
+
+The expected values follow from the tables that each test writes. For real files they come
+from the files' own contents and from the recordings' expected.json.
+"""
 
 import csv
 import os
@@ -12,12 +16,13 @@ from recordings import FILES, TRACES, events_of, needs_recordings, pick
 HEAD = ["ID", "Process ID", "Process Name", "Host Name", "Kernel Name"]
 DETAILS = [*HEAD, "Section Name", "Metric Name", "Metric Unit", "Metric Value"]
 KERNEL = "scale(float*, int)"
-# That nsys is the one that comes with Nsight Compute.
+# GPUPROF_TEST_NSYS names the nsys that ships inside an Nsight Compute installation.
 NSIGHT = Path(os.environ.get("GPUPROF_TEST_NSYS", "host/target/nsys")).parent.parent.parent
 SAMPLE = NSIGHT / "extras/samples/uncoalescedGlobalAccesses/addConstDouble3.ncu-rep"
 
 
 def save(rows, **dialect):
+    """Writes rows as ncu.csv, after some lines of other output as ncu leaves them."""
     with open("ncu.csv", "w", newline="") as file:
         file.write("{the program's own output}\n==PROF== Disconnected from process 7\n")
         csv.writer(file, **{"quoting": csv.QUOTE_ALL, **dialect}).writerows(rows)
@@ -25,6 +30,7 @@ def save(rows, **dialect):
 
 
 def details(number, *metrics):
+    """Returns rows of ncu's details page for launch `number`, from (name, unit, value)."""
     return [[number, 7, "app", "node", KERNEL, "Any", *metric] for metric in metrics]
 
 
@@ -36,7 +42,7 @@ def details(number, *metrics):
         ("gaussian_2020", ("latency", 0, 0.0011, 574_074_074.07)),
     ],
 )
-def test_the_real_files(name, expected):
+def test_real_csv_files_match_the_reference_values(name, expected):
     trace = TRACES / "ncu" / f"{name}.csv"
     kernels = by_name("kernels", trace)
     assert FILES[f"ncu/{name}.csv"]["computed"]["kernels"] == {
@@ -47,17 +53,17 @@ def test_the_real_files(name, expected):
     assert tuple(row[key] for key in keys) == pytest.approx(expected)
     says_memory = "Memory is more heavily utilized than Compute" in trace.read_text()
     assert says_memory == (row["limit"] == "bandwidth")
-    # The table has no timeline to judge by.
+    # The CSV has no timestamps, so there is no device timeline.
     assert report("devices", trace) == []
 
 
 @pytest.mark.skipif(not SAMPLE.exists(), reason="needs Nsight Compute's samples")
 @pytest.mark.parametrize("units", ["auto", "base"])
-def test_the_roofline_of_a_report_that_ncu_converts(units):
+def test_roofline_of_a_sample_report_converted_by_ncu(units):
     flags = ["--csv", "--page", "raw", "--print-units", units, "--log-file", "ncu.csv"]
     run(NSIGHT / "ncu", "--import", SAMPLE, *flags)
     (row,) = report("roofline", "ncu.csv")
-    # Each of its 4,096 blocks of 256 threads adds to three doubles.
+    # The kernel has 4,096 blocks of 256 threads, and each thread adds to three doubles.
     assert (row["precision"], row["roof"]) == ("fp64", "bandwidth")
     assert row["flops"] == pytest.approx(3 * 4096 * 256, rel=1e-3)
     (limit,) = report("limits", "ncu.csv")
@@ -65,15 +71,19 @@ def test_the_roofline_of_a_report_that_ncu_converts(units):
 
 
 @needs_recordings
-def test_the_flops_in_a_real_trace_of_pytorch():
+def test_flops_are_computed_from_the_counters_of_a_real_pytorch_trace():
     name = "kineto/a100_cupti_counters_no_kernels.json.gz"
     expected = Counter()
     for event in events_of(name):
         for metric, value in event.get("args", {}).items():
             if metric.startswith("smsp__"):
                 letter, *operation = metric.split("_op_")[1][:4]
-                each = (2 if "".join(operation) == "fma" else 1) * (1 + (letter == "h"))
-                expected[{"h": "fp16", "f": "fp32", "d": "fp64"}[letter]] += each * value
+                flops_per_instruction = (2 if "".join(operation) == "fma" else 1) * (
+                    1 + (letter == "h")
+                )
+                expected[{"h": "fp16", "f": "fp32", "d": "fp64"}[letter]] += (
+                    flops_per_instruction * value
+                )
     found = Counter()
     for row in report("roofline", TRACES / name):
         found[row["precision"]] += row["flops"]
@@ -89,7 +99,7 @@ def test_the_flops_in_a_real_trace_of_pytorch():
         (("1500", "2.5", "90.25"), {"delimiter": "\t", "quoting": csv.QUOTE_MINIMAL}),
     ],
 )
-def test_units_and_the_ways_to_write_numbers(numbers, dialect):
+def test_units_and_locale_number_formats_are_parsed(numbers, dialect):
     short, long, percent = numbers
     shares = [("Compute (SM) Throughput", "%", percent), ("Memory Throughput", "%", "10")]
     rows = [
@@ -106,7 +116,7 @@ def test_units_and_the_ways_to_write_numbers(numbers, dialect):
     assert (row["compute_share"], row["bytes_per_s"]) == pytest.approx((0.9025, 2.5e9))
 
 
-def test_each_appended_table_has_its_own_way_to_write_numbers():
+def test_number_format_is_detected_per_appended_table():
     def table(*times):
         rows = (details(i, ("Duration", "ns", time))[0] for i, time in enumerate(times))
         return [DETAILS, *rows]
@@ -117,7 +127,7 @@ def test_each_appended_table_has_its_own_way_to_write_numbers():
     assert "such as 3,5 are written unlike" in gpuprof("stats", path).stderr
 
 
-def test_the_raw_page_with_a_roofline():
+def test_roofline_is_computed_from_the_raw_page():
     executed = "smsp__sass_thread_inst_executed_op_{}_pred_on.sum.per_cycle_elapsed"
     columns = [
         ("gpu__time_duration.sum", "us", "100.00"),
@@ -141,13 +151,13 @@ def test_the_raw_page_with_a_roofline():
     )
 
 
-def test_a_table_does_not_borrow_the_units_of_the_one_before():
+def test_table_does_not_inherit_the_previous_tables_units():
     head, row = [*HEAD, "gpu__time_duration.sum"], [0, 7, "app", "node", KERNEL, "2"]
     path = save([head, [*[""] * 5, "ms"], row, head, row])
     assert by_name("kernels", path)[KERNEL]["total_ns"] == 2_000_000
 
 
-def test_a_number_that_is_cut_off_does_not_count():
+def test_truncated_number_is_skipped():
     rows = [DETAILS, *(details(i, ("Duration", "ns", "123456"))[0] for i in range(2))]
     path = Path(save(rows))
     path.write_bytes(path.read_bytes()[:-6])
@@ -155,7 +165,7 @@ def test_a_number_that_is_cut_off_does_not_count():
     assert "left out" in gpuprof("stats", path).stderr
 
 
-def test_what_cannot_be_read_is_named():
+def test_unreadable_input_error_gives_the_reason():
     assert "without a kernel's" in gpuprof("stats", save([DETAILS]), status=1).stderr
     Path("a.ncu-rep").write_bytes(b"NVR\0" + bytes(100))
     assert "ncu --import" in gpuprof("stats", "a.ncu-rep", status=1).stderr

@@ -1,4 +1,8 @@
-"""Reading the SQLite exports of Nsight Systems."""
+"""Tests reading the SQLite exports of Nsight Systems.
+
+The expected values follow from the small databases that write_export() builds. For real
+exports they come from expected.json and `nsys stats` (see recordings.py).
+"""
 
 import gzip
 import shutil
@@ -9,6 +13,8 @@ import pytest
 from conftest import by_name, column, gpuprof, report
 from recordings import EXPECTED, TRACES, check_against_nsys, check_totals, needs_recordings
 
+# Nsight Systems packs the process id into bits 24 to 47 of a global id, and the thread id
+# into bits 0 to 23.
 PROCESS = (1 << 48) + (42 << 24)
 MAIN, WORKER = PROCESS + 42, PROCESS + 43
 GPU_COLUMNS = "start, end, correlationId, deviceId, globalPid"
@@ -23,9 +29,10 @@ TABLES = {
 STRINGS = [(1, "cudaLaunchKernel_v7000"), (2, "gemm"), (3, "NcclKernel"), (4, "cuLaunch")]
 
 
-def write(nvtx=(), calls=(), kernels=(), copies=(), path="run.sqlite"):
+def write_export(nvtx=(), calls=(), kernels=(), copies=(), path="run.sqlite"):
+    """Writes an export with these rows, whose columns are as in TABLES."""
     database = sqlite3.connect(path)
-    database.execute("PRAGMA page_size = 512")  # Small, for the fuzzer.
+    database.execute("PRAGMA page_size = 512")  # Keeps the fuzzer's seed small.
     for (table, columns), rows in zip(
         TABLES.items(), [STRINGS, nvtx, calls, kernels, copies]
     ):
@@ -38,25 +45,27 @@ def write(nvtx=(), calls=(), kernels=(), copies=(), path="run.sqlite"):
 
 
 def push(name, start, end, domain=0):
+    """Returns a row of NVTX_EVENTS for a push/pop range on the main thread."""
     return (start, end, 59, name, MAIN, None, domain)
 
 
 def kernel(start, end, correlation=0, name=2):
+    """Returns a kernel row. `name` is an id in STRINGS."""
     return (start, end, correlation, 0, PROCESS, name)
 
 
 @pytest.mark.slow
 @needs_recordings
 @pytest.mark.parametrize("name", EXPECTED)
-def test_a_real_export_gives_the_known_answers(name):
+def test_real_export_matches_the_reference_values(name):
     trace = TRACES / "nsys" / f"{name}.sqlite.gz"
     check_totals(trace, EXPECTED[name])
     check_against_nsys(trace, name)
     assert gpuprof("stats", trace).stderr == ""
 
 
-def test_busy_times_are_unions():
-    trace = write(
+def test_busy_times_are_unions_of_intervals():
+    trace = write_export(
         kernels=[
             kernel(300, 500, name=3),
             kernel(100, 400),
@@ -78,8 +87,8 @@ def test_busy_times_are_unions():
     assert expected.items() <= device.items()
 
 
-def test_ranges_nest_overlap_move_and_stay_open():
-    trace = write(
+def test_ranges_can_nest_overlap_change_threads_and_stay_open():
+    trace = write_export(
         nvtx=[
             push("inner", 100, 200),
             push("outer", 100, 500),
@@ -115,16 +124,16 @@ def test_ranges_nest_overlap_move_and_stay_open():
     assert report("overview", trace)[0]["rank"] == 3
 
 
-def test_what_the_file_does_not_say_is_missing():
-    trace = write(nvtx=[push("cpu only", 1, 2)])
+def test_values_missing_from_the_export_are_null():
+    trace = write_export(nvtx=[push("cpu only", 1, 2)])
     (process,) = report("overview", trace)
     for key in ["gpu_ops", "dropped_scopes", "start_unix_ns", "rank"]:
         assert process[key] is None, key
     assert by_name("scopes", trace)["cpu only"]["gpu_ns"] is None
 
 
-def test_impossible_times_are_counted_and_left_out():
-    trace = write(
+def test_records_with_invalid_times_are_skipped_and_counted():
+    trace = write_export(
         nvtx=[push("backwards", 5, 1), push("far", -(2**63), 2**63 - 1)],
         kernels=[kernel(5, 1), kernel(None, 1), kernel(1, 2**63 - 1), kernel(1, 3)],
     )
@@ -134,22 +143,24 @@ def test_impossible_times_are_counted_and_left_out():
     assert "calls, ranges and samples without valid times: 2" in warnings
 
 
-def test_it_is_known_by_its_content_and_leaves_nothing_behind():
-    plain = write(kernels=[kernel(1, 3)])
+def test_format_is_detected_by_content_and_no_temporary_file_remains():
+    plain = write_export(kernels=[kernel(1, 3)])
     Path("job").mkdir()
     Path("scratch").mkdir()
     Path("job/a 50%?#.bin").write_bytes(plain.read_bytes())
     Path("job/b").write_bytes(gzip.compress(plain.read_bytes()))
-    done = gpuprof("stats", "job", "-r", "kernels", "-f", "csv", env={"TMPDIR": "scratch"})
-    assert ",gemm,2,4," in done.stdout
+    result = gpuprof(
+        "stats", "job", "-r", "kernels", "-f", "csv", env={"TMPDIR": "scratch"}
+    )
+    assert ",gemm,2,4," in result.stdout
     assert len(list(Path("job").iterdir())) == 2
     assert not any(Path("scratch").iterdir())
 
 
-def test_other_files_get_the_reason():
-    whole = write(kernels=[kernel(n, n + 1) for n in range(5000)]).read_bytes()
-    Path("cut.sqlite").write_bytes(whole[: len(whole) // 2])
-    Path("cut.gz").write_bytes(gzip.compress(whole)[:5000])
+def test_unreadable_file_error_gives_the_reason():
+    data = write_export(kernels=[kernel(n, n + 1) for n in range(5000)]).read_bytes()
+    Path("cut.sqlite").write_bytes(data[: len(data) // 2])
+    Path("cut.gz").write_bytes(gzip.compress(data)[:5000])
     Path("it's.nsys-rep").write_bytes(b"NVIDIA Tegra Profiler Report")
     shutil.copy("it's.nsys-rep", "renamed")
     sqlite3.connect("other.db").executescript("CREATE TABLE notes (text)")
@@ -159,15 +170,15 @@ def test_other_files_get_the_reason():
         "it's.nsys-rep": "nsys export -t sqlite 'it'\\''s.nsys-rep'",
         "renamed": "nsys export",
         "other.db": "neither of Nsight Systems nor",
-        write(path="empty.sqlite"): "no CUDA, NVTX, MPI or OS events",
+        write_export(path="empty.sqlite"): "no CUDA, NVTX, MPI or OS events",
     }.items():
-        said = gpuprof("stats", path, status=1).stderr
-        assert f"{path}: " in said
-        assert reason in said
+        stderr = gpuprof("stats", path, status=1).stderr
+        assert f"{path}: " in stderr
+        assert reason in stderr
 
 
-def test_a_thread_with_only_samples_has_its_name():
-    path = write(nvtx=[push("step", 0, 100)])
+def test_thread_with_only_samples_keeps_its_name():
+    path = write_export(nvtx=[push("step", 0, 100)])
     database = sqlite3.connect(path)
     database.executescript(f"""
         INSERT INTO StringIds VALUES (5, 'loader');
@@ -182,10 +193,10 @@ def test_a_thread_with_only_samples_has_its_name():
     assert "left out" in gpuprof("stats", path).stderr
 
 
-def test_the_recorded_time_is_that_for_which_the_file_has_events():
+def test_recorded_time_spans_the_events_not_the_session():
     """As in an export of a capture range: 1 ms of events, 200 s into the session."""
     late = 200 * 10**9
-    trace = write(
+    trace = write_export(
         kernels=[kernel(late, late + 400_000), kernel(late + 600_000, late + 10**6)]
     )
     with sqlite3.connect(trace) as database:
@@ -196,7 +207,9 @@ def test_the_recorded_time_is_that_for_which_the_file_has_events():
     assert metrics["gpu_orchestration"] == 0.8
 
 
-def test_the_instances_of_an_operator_are_one_row():
+def test_numbered_instances_of_an_operator_are_merged():
     names = ["aten::mm, op_id = 7", "aten::mm, seq = 2, op_id = 9"]
-    trace = write(nvtx=[push(name, 100 * n, 100 * n + 50) for n, name in enumerate(names)])
+    trace = write_export(
+        nvtx=[push(name, 100 * n, 100 * n + 50) for n, name in enumerate(names)]
+    )
     assert column(by_name("operators", trace), "count") == {"aten::mm": 2}

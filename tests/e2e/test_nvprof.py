@@ -1,4 +1,7 @@
-"""Reading nvprof's databases, and its GPU trace as text and as CSV."""
+"""Tests reading nvprof's databases, and its --print-gpu-trace output as text and CSV.
+
+The expected values follow from the sample files below.
+"""
 
 import csv
 import io
@@ -37,18 +40,19 @@ Regs: Number of registers used per CUDA thread.
 """
 
 
-def answers(trace):
+def stats_json(trace):
     return gpuprof("stats", trace, "-r", "kernels,copies,matrix,idle", "-f", "json").stdout
 
 
-def resaved(change, **dialect):
+def rewrite_csv(change, **dialect):
+    """Returns CSV's table with change(row) applied to each row, in another dialect."""
     out = io.StringIO()
     rows = list(csv.reader(CSV.splitlines()[2:]))
     csv.writer(out, **dialect).writerows(change(row) for row in rows)
     return out.getvalue()
 
 
-def test_csv_is_scaled_by_its_row_of_units():
+def test_csv_values_are_scaled_by_the_units_row():
     trace = write(CSV, "trace.csv")
     assert table(report("kernels", trace), "name", "total_ns") == [
         ("void add<int, 2>(int*, char)", 10_000)
@@ -88,9 +92,9 @@ def test_aligned_text_has_a_unit_in_each_cell():
         lambda text: 'Start of run\n3 items, "quoted\n{"loss": 1}\n' + text + "done\n",
     ],
 )
-def test_text_as_people_save_it_gives_the_same(clean, save):
+def test_text_is_read_in_each_saved_variant(clean, save):
     def without_pid(trace):
-        return answers(trace).replace('"pid": 77', '"pid": null')
+        return stats_json(trace).replace('"pid": 77', '"pid": null')
 
     assert without_pid(write(save(clean), "saved")) == without_pid(write(clean, "clean"))
 
@@ -98,32 +102,32 @@ def test_text_as_people_save_it_gives_the_same(clean, save):
 @pytest.mark.parametrize(
     "text",
     [
-        resaved(lambda row: row[::-1]),
-        resaved(lambda row: row, delimiter="\t"),
-        resaved(lambda row: [cell.replace(".", ",") for cell in row], delimiter=";"),
+        rewrite_csv(lambda row: row[::-1]),
+        rewrite_csv(lambda row: row, delimiter="\t"),
+        rewrite_csv(lambda row: [cell.replace(".", ",") for cell in row], delimiter=";"),
         CSV.replace('"V100 (3),V100 (1)"', '"V100 (3)","V100 (1)"').split("result:\n")[1],
     ],
 )
-def test_csv_through_a_spreadsheet_gives_the_same(text):
+def test_csv_rewritten_by_a_spreadsheet_gives_the_same_results(text):
     clean = CSV.split("result:\n")[1]
-    assert answers(write(text, "saved")) == answers(write(clean, "clean"))
+    assert stats_json(write(text, "saved")) == stats_json(write(clean, "clean"))
 
 
 @pytest.mark.parametrize(("rate", "size"), [("2.0000", 2_000_000), ("1.9531", 2 << 20)])
-def test_the_throughput_tells_which_megabyte_is_meant(rate, size):
+def test_throughput_decides_between_decimal_and_binary_megabytes(rate, size):
     header = "Start  Duration  Size  Throughput  Device  Stream  Name"
     row = f"1.0ms  1.0000ms  2.0000MB  {rate}GB/s  3  7  [CUDA memcpy HtoD]"
     trace = write(f"{header}\n{row}", "trace.txt")
     assert table(report("matrix", trace), "dst", "bytes") == [("gpu3", size)]
 
 
-def test_a_row_that_is_cut_short_is_counted():
+def test_truncated_row_is_counted_as_invalid():
     trace = write(CSV[: CSV.index("PtoP")], "trace.csv")
     assert list(by_name("copies", trace)) == ["HtoD"]
     assert report("overview", trace)[0]["invalid_gpu_records"] == 1
 
 
-def test_each_table_is_a_process():
+def test_each_table_is_a_separate_process():
     trace = write(CSV + CSV.replace("=77=", "=78="), "trace.csv")
     assert table(report("overview", trace), "pid", "gpu_ops") == [(77, 4), (78, 4)]
 
@@ -138,14 +142,15 @@ def test_each_table_is_a_process():
         ("run.nvvp", '<?xml version="1.0"?><session/>', "project of the Visual Profiler"),
     ],
 )
-def test_what_cannot_be_read_says_why(name, content, cause):
+def test_unreadable_input_error_gives_the_reason(name, content, cause):
     assert cause in gpuprof("stats", write(content, name), status=1).stderr
 
 
-def database(path="run.nvvp"):
+def write_database(path="run.nvvp"):
+    """Writes a small nvprof database with a range, kernels, a peer copy and migrations."""
     start = 1_600_000_000_000_000_000
     thread = struct.pack("<IiI", 77, -5, 0)
-    place = {"deviceId": 1, "contextId": 1, "streamId": 7}
+    stream = {"deviceId": 1, "contextId": 1, "streamId": 7}
 
     def span(begin, end, **rest):
         return {"start": start + begin, "end": start + end, **rest}
@@ -162,11 +167,11 @@ def database(path="run.nvvp"):
         "MARKER": [marker(1, 2, 0, 1), marker(2, 4, 100, 0)],
         "RUNTIME": [span(10, 20, cbid=211, processId=77, threadId=-5, correlationId=3)],
         "CONCURRENT_KERNEL": [
-            span(200, 300, name=2, correlationId=3, **place),
-            {"start": 0, "end": 0, "name": 2, "correlationId": 4, **place},
+            span(200, 300, name=2, correlationId=3, **stream),
+            {"start": 0, "end": 0, "name": 2, "correlationId": 4, **stream},
         ],
         "MEMCPY2": [
-            span(400, 500, copyKind=10, bytes=900, srcDeviceId=1, dstDeviceId=2, **place)
+            span(400, 500, copyKind=10, bytes=900, srcDeviceId=1, dstDeviceId=2, **stream)
         ],
         "UNIFIED_MEMORY_COUNTER": [
             paging(1, 600, 4096, 0, 1),
@@ -188,8 +193,8 @@ def database(path="run.nvvp"):
     return Path(path)
 
 
-def test_a_database_has_ranges_peer_copies_and_unified_memory():
-    trace = database()
+def test_database_gives_ranges_peer_copies_and_unified_memory():
+    trace = write_database()
     assert table(report("scopes", trace), "name", "total_ns", "gpu_ns") == [
         ("forward", 100, 100)
     ]

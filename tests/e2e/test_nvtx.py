@@ -1,4 +1,8 @@
-"""NVTX in and out. The counts follow from the programs in tests/unchanged."""
+"""Tests recording NVTX events, and forwarding gpuprof's scopes to another NVTX tool.
+
+The expected counts follow from the programs in tests/unchanged. Where Nsight Systems is
+installed, two tests also compare with its counts.
+"""
 
 import os
 import shutil
@@ -15,20 +19,21 @@ from conftest import (
     SOURCE,
     by_name,
     column,
-    counts,
     gpuprof,
     profile,
     report,
     run,
+    scope_counts,
     unsanitized,
 )
 
 LIBRARY = BUILD / "lib" / "libnvtx_library.so"
 PLUGIN = BUILD / "lib" / "libplugin.so"
 NSYS = os.environ.get("GPUPROF_TEST_NSYS") or shutil.which("nsys")
-with_nsys = pytest.mark.skipif(not NSYS, reason="Nsight Systems is not installed")
+needs_nsys = pytest.mark.skipif(not NSYS, reason="Nsight Systems is not installed")
 
-FROM_C = {
+# The ranges of the program nvtx_from_c, as {(domain, name): count}.
+C_PROGRAM_RANGES = {
     ("nvtx", "outer"): 100,
     ("nvtx", "größe € \U0001f600"): 300,
     ("nvtx", "across threads"): 1,
@@ -46,31 +51,31 @@ def scopes(trace="run.gpuprof"):
     return {(row["domain"], row["name"]): row for row in report("scopes", trace)}
 
 
-def test_from_c():
-    done = profile(BIN / "nvtx_from_c")
-    assert done.stdout == "depths 0 1 1\n"
+def test_c_api_ranges_marks_and_attributes_are_recorded():
+    result = profile(BIN / "nvtx_from_c")
+    assert result.stdout == "depths 0 1 1\n"
     rows = scopes()
-    assert column(rows, "count") == FROM_C
+    assert column(rows, "count") == C_PROGRAM_RANGES
     assert not any(row["open"] for row in rows.values())
 
-    def looks(name):
+    def attributes(name):
         return [
             rows["io", name][k] for k in ["category", "color", "min_value", "max_value"]
         ]
 
-    assert looks("outer") == ["disk", "#76b900", -2, 4]
-    assert looks("request") == ["8", None, 0.25, 0.25]
+    assert attributes("outer") == ["disk", "#76b900", -2, 4]
+    assert attributes("request") == ["8", None, 0.25, 0.25]
     assert column(by_name("marks", "run.gpuprof"), "count") == {"mark": 100, "loss": 1}
     assert by_name("counters", "run.gpuprof")["loss"]["last"] == 0.25
     assert by_name("threads", "run.gpuprof").keys() == {"helper", "named by helper"}
-    assert report("overview", "run.gpuprof")[0]["scopes"] == sum(FROM_C.values())
+    assert report("overview", "run.gpuprof")[0]["scopes"] == sum(C_PROGRAM_RANGES.values())
 
 
-def test_mistakes_and_numbered_names():
+def test_api_misuse_is_tolerated_and_numbered_names_are_merged():
     assert "a pop too many -1" in profile(BIN / "nvtx_from_c", "mistakes").stdout
     rows = scopes()
     assert column(rows, "count") == {
-        **FROM_C,
+        **C_PROGRAM_RANGES,
         ("nvtx", ""): 3,
         ("cpu_op", "aten::mm"): 50,
         ("nvtx", "never popped"): 0,
@@ -78,12 +83,12 @@ def test_mistakes_and_numbered_names():
     assert rows["nvtx", "never popped"]["open"] == 1
 
 
-def test_a_payloads_text_is_not_read_past_its_length():
+def test_payload_string_is_not_read_past_its_length():
     profile(BIN / "nvtx_from_c", "lengths")
     assert by_name("marks", "run.gpuprof").keys() == {"four", "counted"}
 
 
-def test_from_the_cpp_header_in_a_library_loaded_late():
+def test_cpp_api_is_recorded_in_a_library_loaded_with_dlopen():
     profile(BIN / "library_host", f"{LIBRARY}:Solve", f"{LIBRARY}:Solve")
     rows = scopes()
     assert column(rows, "count") == {("solver", "Solve"): 2, ("solver", "iterate"): 20}
@@ -93,7 +98,7 @@ def test_from_the_cpp_header_in_a_library_loaded_late():
 
 @pytest.mark.tools
 @unsanitized
-def test_from_python_with_workers_that_skip_exit_handlers():
+def test_python_api_is_recorded_in_workers_that_skip_exit_handlers():
     Path("script.py").write_text("""
 import multiprocessing, nvtx
 
@@ -115,7 +120,7 @@ for worker in workers:
     worker.join()
 """)
     env = {"PYTHONPATH": str(SOURCE / ".deps" / "python-nvtx")}
-    done = profile(sys.executable, "script.py", env=env)
+    result = profile(sys.executable, "script.py", env=env)
     rows = scopes()
     assert column(rows, "count") == {
         ("train", "step"): 30,
@@ -127,44 +132,44 @@ for worker in workers:
         "#ff0000",
     )
     assert by_name("marks", "run.gpuprof")["tick"]["count"] == 30
-    assert "warning" not in done.stderr
+    assert "warning" not in result.stderr
 
 
-def test_a_linked_program_gets_a_library_that_used_nvtx_before_start():
+def test_linked_program_records_a_library_that_used_nvtx_before_start():
     assert run(BIN / "linked").stderr == ""
-    assert counts("own.gpuprof") == {
+    assert scope_counts("own.gpuprof") == {
         **dict.fromkeys(["round", "request", "inner", "Solve"], 3),
         "iterate": 6,
     }
 
 
 @unsanitized
-def test_loading_it_keeps_the_other_variables():
+def test_setting_the_injection_path_keeps_variables_with_the_same_prefix():
     script = f"""
 import ctypes, os
 ctypes.CDLL("{BUILD}/lib/libgpuprof.so")
 os.system("echo $NVTX_INJECTION64_PATH_OLD $NVTX_INJECTION64_PATH")
 """
-    done = run(sys.executable, "-c", script, env={"NVTX_INJECTION64_PATH_OLD": "kept"})
-    old, own = done.stdout.split()
-    assert (old, Path(own).name.split(".")[0]) == ("kept", "libgpuprof")
+    result = run(sys.executable, "-c", script, env={"NVTX_INJECTION64_PATH_OLD": "kept"})
+    old, injection_path = result.stdout.split()
+    assert (old, Path(injection_path).name.split(".")[0]) == ("kept", "libgpuprof")
 
 
 @pytest.mark.parametrize("early", [True, False])
-def test_a_library_that_used_nvtx_before_gpuprof_was_loaded_is_named(early):
+def test_library_that_used_nvtx_before_gpuprof_was_loaded_gives_a_warning(early):
     steps = [f"{LIBRARY}:Solve"] * early + [f"{PLUGIN}:Start", f"{LIBRARY}:Solve"]
-    done = run(BIN / "library_host", *steps, env={"GPUPROF_OUTPUT": "run.gpuprof"})
+    result = run(BIN / "library_host", *steps, env={"GPUPROF_OUTPUT": "run.gpuprof"})
     warning = "libnvtx_library.so used NVTX before gpuprof was loaded"
-    assert (warning in done.stderr) == early
+    assert (warning in result.stderr) == early
     assert (warning in gpuprof("stats", "run.gpuprof").stderr) == early
-    assert counts().get("iterate") == (None if early else 10)
+    assert scope_counts().get("iterate") == (None if early else 10)
 
 
-def test_with_another_tool_the_scopes_go_out_to_it():
+def test_scopes_are_forwarded_to_another_nvtx_tool():
     env = {"NVTX_INJECTION64_PATH": str(BUILD / "lib" / "libother_tool.so")}
     lines = run(BIN / "linked", env=env).stdout.splitlines()
     assert lines[0] == "not recording at first"
-    each = [
+    calls_per_round = [
         "mark step",
         "push round",
         "start request",
@@ -176,13 +181,13 @@ def test_with_another_tool_the_scopes_go_out_to_it():
     ]
     assert [
         line.split(": ")[1] for line in lines if line.startswith("gpuprof:")
-    ] == each * 10
-    assert counts("own.gpuprof") == dict.fromkeys(["round", "request", "inner"], 3)
+    ] == calls_per_round * 10
+    assert scope_counts("own.gpuprof") == dict.fromkeys(["round", "request", "inner"], 3)
     assert "names another tool" in gpuprof("stats", "own.gpuprof").stderr
 
 
 def under_nsys(*command):
-    """Its own count of the ranges, and the database."""
+    """Profiles a command with nsys into n.sqlite. Returns {(domain, name): count}."""
     run(NSYS, "profile", "-t", "nvtx", "-s", "none", "--cpuctxsw=none", "-o", "n", *command)
     run(NSYS, "export", "-t", "sqlite", "n.nsys-rep")
     with closing(sqlite3.connect("n.sqlite")) as database:
@@ -194,18 +199,18 @@ def under_nsys(*command):
         return Counter(rows)
 
 
-@with_nsys
+@needs_nsys
 @unsanitized
-def test_nsight_systems_counts_the_same():
-    theirs = under_nsys(BIN / "nvtx_from_c")
+def test_range_counts_match_nsight_systems():
+    nsys_counts = under_nsys(BIN / "nvtx_from_c")
     profile(BIN / "nvtx_from_c")
-    # Version 2026.1 does not record a range that is nothing but a payload.
-    assert column(scopes(), "count") == {("io", "read block"): 4, **theirs}
+    # Nsight Systems 2026.1 does not record a range that has only a payload.
+    assert column(scopes(), "count") == {("io", "read block"): 4, **nsys_counts}
 
 
-@with_nsys
+@needs_nsys
 @unsanitized
-def test_nsight_systems_shows_our_scopes():
+def test_nsight_systems_records_gpuprofs_scopes():
     assert under_nsys(BIN / "linked", "never-start") == {
         **{("gpuprof", name): 10 for name in ["round", "request", "inner"]},
         ("solver", "Solve"): 11,

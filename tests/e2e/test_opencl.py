@@ -1,4 +1,8 @@
-"""OpenCL on PoCL, a real runtime that works while the host goes on."""
+"""Tests OpenCL recording on PoCL, a real asynchronous runtime that runs on the CPU.
+
+The expected counts and sizes follow from the program opencl in tests/unchanged, which
+also prints the device's own time for one kernel.
+"""
 
 import sys
 from pathlib import Path
@@ -27,18 +31,18 @@ def on_pocl(empty_folder, monkeypatch):
     monkeypatch.delenv("GPUPROF_GPU")
     monkeypatch.setenv("OCL_ICD_VENDORS", "pocl.icd")
     monkeypatch.setenv("POCL_CACHE_DIR", str(Path("cache").resolve()))
-    # PoCL is not built with the sanitizers, and keeps its compiler's memory.
+    # PoCL is not built with the sanitizers, and never frees its compiler's memory.
     monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
     monkeypatch.setenv("TSAN_OPTIONS", "halt_on_error=1 ignore_noninstrumented_modules=1")
 
 
-def test_kernels_and_transfers_with_the_devices_times():
-    done = profile("--gpu-wait", "1min", BIN / "opencl")
-    *results, twice_ns = done.stdout.split()
+def test_kernels_and_transfers_are_recorded_with_device_timestamps():
+    result = profile("--gpu-wait", "1min", BIN / "opencl")
+    *results, twice_ns = result.stdout.split()
     assert (
         results == run(BIN / "opencl", "finish").stdout.split()[:3] == ["510", "-30", "0"]
     )
-    assert "warning" not in done.stderr
+    assert "warning" not in result.stderr
 
     kernels = by_name("kernels", "run.gpuprof")
     assert column(kernels, "count") == {"add": 9, "twice": 8}
@@ -58,7 +62,7 @@ def test_kernels_and_transfers_with_the_devices_times():
     assert (calls["clEnqueueNDRangeKernel"], calls["clEnqueueReadBuffer"]) == (17, 9)
 
 
-def test_the_reports_and_rules_work_on_them():
+def test_reports_and_rules_work_on_opencl_traces():
     profile(BIN / "opencl", "finish")
     gpuprof("stats", "--report", all_reports(), "run.gpuprof")
     assert set(table(report("matrix", "run.gpuprof"), "src", "dst", "bytes")) == {
@@ -71,7 +75,8 @@ def test_the_reports_and_rules_work_on_them():
     assert table(report("idle", "run.gpuprof"), "stream", "gpu_ops") == [(1, 22), (2, 24)]
     assert sum(row["count"] for row in report("launches", "run.gpuprof")) == 17
 
-    # The queues take turns, so on one clock none of the work overlaps.
+    # The program uses its queues one after the other, so no work may overlap once the
+    # timestamps are on a common clock.
     (process,) = report("overview", "run.gpuprof")
     (device,) = report("devices", "run.gpuprof")
     assert (
@@ -83,13 +88,13 @@ def test_the_reports_and_rules_work_on_them():
     assert not any("cuda" in row["remedy"].lower() for row in found.values())
 
 
-def test_trace_leaves_it_out():
+def test_trace_option_can_exclude_opencl():
     assert "nothing was recorded" in profile("-t", "nvtx", BIN / "opencl", "finish").stderr
 
 
 @pytest.mark.tools
 @unsanitized
-def test_pyopencl_which_brings_a_newer_loader():
+def test_pyopencl_is_recorded_through_its_own_newer_icd_loader():
     Path("script.py").write_text("""
 import numpy, pyopencl as cl
 context = cl.Context(cl.get_platforms()[0].get_devices())

@@ -1,4 +1,8 @@
-"""A reader accounts for all of a file: its devices, failures and what it passes over."""
+"""Tests the importers on the peculiarities of other tools' files.
+
+An importer must find a file's devices, pass on the failures that the file records, and
+warn about what it skips. The expected values follow from the files that each test writes.
+"""
 
 import json
 import sqlite3
@@ -10,11 +14,11 @@ from conftest import by_name, column, findings, gpuprof, report, run, table, wri
 from timeline import US, Timeline
 
 
-def process(pid, name):
+def process_name_event(pid, name):
     return {"ph": "M", "pid": pid, "name": "process_name", "args": {"name": name}}
 
 
-def event(pid, name, start, us, tid=1, **more):
+def complete_event(pid, name, start, us, tid=1, **more):
     return {"ph": "X", "pid": pid, "tid": tid, "name": name, "ts": start, "dur": us, **more}
 
 
@@ -22,32 +26,36 @@ def kernels(trace):
     return table(report("kernels", trace), "name", "count", "total_ns")
 
 
-def database(script, path="run.sqlite"):
+def write_database(script, path="run.sqlite"):
     connection = sqlite3.connect(path)
     connection.executescript(script)
     connection.close()
     return path
 
 
-def tensorflow_1(device):
+def tensorflow_1_events(device):
+    """Returns a TensorFlow 1 timeline, which lists a kernel in two device tracks."""
     return [
-        process(1, f"/job:localhost/replica:0/task:0{device} Compute"),
-        process(2, f"{device}/stream:all Compute"),
-        process(3, f"{device}/stream:7 Compute"),
-        event(1, "gemm", 0, 20, cat="Op"),
-        *(event(pid, "gemm", 30, 500, cat="Op") for pid in (2, 3)),
+        process_name_event(1, f"/job:localhost/replica:0/task:0{device} Compute"),
+        process_name_event(2, f"{device}/stream:all Compute"),
+        process_name_event(3, f"{device}/stream:7 Compute"),
+        complete_event(1, "gemm", 0, 20, cat="Op"),
+        *(complete_event(pid, "gemm", 30, 500, cat="Op") for pid in (2, 3)),
     ]
 
 
 @pytest.mark.parametrize(
     "events",
     [
-        tensorflow_1("/device:GPU:0"),
-        tensorflow_1("/gpu:0"),
-        [process(6, "GPU0"), event("6", "gemm", "30", "500", tid="1")],  # rocprof 1.
-        [process(9, "Ascend Hardware"), event(9, "gemm", "30.5", 500)],
+        tensorflow_1_events("/device:GPU:0"),
+        tensorflow_1_events("/gpu:0"),
         [
-            event(
+            process_name_event(6, "GPU0"),
+            complete_event("6", "gemm", "30", "500", tid="1"),
+        ],  # rocprof 1.
+        [process_name_event(9, "Ascend Hardware"), complete_event(9, "gemm", "30.5", 500)],
+        [
+            complete_event(
                 9,
                 "gemm",
                 30,
@@ -58,16 +66,19 @@ def tensorflow_1(device):
         ],
     ],
 )
-def test_the_lanes_of_a_device_are_its_work(events):
+def test_events_on_device_tracks_count_as_kernels(events):
     assert kernels(write({"traceEvents": events})) == [("gemm", 1, 500 * US)]
 
 
-def test_lanes_that_may_be_a_devices_are_named():
-    events = [event("CPU functions", "mm", 0, 30), event("CUDA functions", "mm", 20, 900)]
+def test_unrecognized_track_that_may_be_a_device_gives_a_warning():
+    events = [
+        complete_event("CPU functions", "mm", 0, 30),
+        complete_event("CUDA functions", "mm", 20, 900),
+    ]
     assert "CUDA functions" in gpuprof("advise", write(events)).stderr
 
 
-def test_intels_launches_are_linked_to_their_kernels():
+def test_intel_xpu_launches_are_correlated_with_their_kernels():
     t = Timeline()
     for start in (0, 2000, 4000):
         t.kernel(start, start + 20, start + 120)
@@ -75,12 +86,12 @@ def test_intels_launches_are_linked_to_their_kernels():
     assert table([findings(t.save())["host-bound"]], "count", "cost_ns") == [(2, 3800 * US)]
 
 
-def test_gpu_time_that_cannot_be_given_to_a_scope_is_unknown():
+def test_gpu_time_of_a_scope_is_null_if_it_cannot_be_attributed():
     """JAX launches from threads that have no scopes."""
     linked = {"correlation_id": "1", "device_id": "0"}
     events = [
-        process(1, "/device:GPU:0"),
-        process(7, "/host:CPU"),
+        process_name_event(1, "/device:GPU:0"),
+        process_name_event(7, "/host:CPU"),
         {
             "ph": "M",
             "pid": 1,
@@ -88,23 +99,25 @@ def test_gpu_time_that_cannot_be_given_to_a_scope_is_unknown():
             "name": "thread_name",
             "args": {"name": "Stream #1"},
         },
-        event(7, "PjitFunction(f)", 0, 400, tid=30),
-        event(7, "hipModuleLaunchKernel", 300, 10, tid=55, args=linked),
-        event(1, "fusion", 320, 50, args=linked | {"kernel_details": "grid:1,1,1"}),
+        complete_event(7, "PjitFunction(f)", 0, 400, tid=30),
+        complete_event(7, "hipModuleLaunchKernel", 300, 10, tid=55, args=linked),
+        complete_event(
+            1, "fusion", 320, 50, args=linked | {"kernel_details": "grid:1,1,1"}
+        ),
     ]
     trace = write({"traceEvents": events})
     assert kernels(trace) == [("fusion", 1, 50 * US)]
     assert by_name("scopes", trace)["PjitFunction(f)"]["gpu_ns"] is None
 
 
-def test_a_copys_direction_may_be_among_its_arguments():
+def test_copy_direction_can_come_from_the_events_args():
     t = Timeline()
     t.copy("Memcpy", 0, 10, size=1, **{"copy kind": "HtoD", "src kind": "pageable"})
     t.copy("Memcpy", 20, 30, size=2, **{"copy kind": "DtoH", "dst kind": "pinned"})
     assert column(by_name("copies", t.save()), "bytes") == {"HtoD": 1, "DtoH": 2}
 
 
-def test_an_unescaped_quote_costs_only_its_event():
+def test_unescaped_quote_loses_only_its_own_event():
     t = Timeline()
     t.scope("QUOTED", 0, 600)
     for start in (0, 200, 400):
@@ -114,15 +127,15 @@ def test_an_unescaped_quote_costs_only_its_event():
     assert "killed" not in gpuprof("stats", "trace.json").stderr
 
 
-def test_a_trace_that_is_packed_with_zstd():
+def test_zstd_compressed_json_is_read():
     t = Timeline()
     t.kernel(0, 10, 110)
     run("zstd", "-q", t.save())
     assert kernels("trace.json.zst") == [("k", 1, 100 * US)]
 
 
-def test_nsight_systems_says_that_its_cuda_tracing_failed():
-    trace = database("""
+def test_cuda_tracing_failure_in_an_nsys_export_is_reported():
+    trace = write_database("""
         CREATE TABLE StringIds (id, value);
         CREATE TABLE NVTX_EVENTS (start, end, eventType, text, globalTid);
         INSERT INTO NVTX_EVENTS VALUES (10, 900, 59, 'step', 281476654432356);
@@ -132,9 +145,9 @@ def test_nsight_systems_says_that_its_cuda_tracing_failed():
     assert "CUPTI_ERROR_NOT_INITIALIZED" in gpuprof("advise", trace).stderr
 
 
-def test_a_run_of_nvprof_with_metrics_has_no_timeline():
+def test_nvprof_run_with_metrics_has_no_timeline():
     half = struct.pack("d", 0.5).hex()
-    trace = database(
+    trace = write_database(
         f"""
         CREATE TABLE Version (version);
         INSERT INTO Version VALUES (16);
@@ -164,7 +177,7 @@ HEADER = "timestamp, index, utilization.gpu [%], power.draw [W]\n"
         '"Unable to determine the device handle for GPU1: 0000:41:00.0: Unknown Error",,,',
     ],
 )
-def test_a_log_shows_that_a_gpu_was_lost(lost):
+def test_lost_gpu_in_an_nvidia_smi_log_is_reported(lost):
     lines = []
     for second in range(20):
         time = f"2025/03/01 10:00:{second:02}.000"
@@ -176,7 +189,7 @@ def test_a_log_shows_that_a_gpu_was_lost(lost):
 
 
 @pytest.mark.parametrize("stamp", ["2025-03-01T11:00:0{}+01:00", "174082320{}"])
-def test_a_log_with_another_kind_of_timestamp(stamp):
+def test_log_timestamps_can_be_iso_8601_or_unix_time(stamp):
     log = write(
         HEADER + "".join(f"{stamp.format(s)},0,90,300\n" for s in range(5)), "a.csv"
     )
@@ -186,7 +199,7 @@ def test_a_log_with_another_kind_of_timestamp(stamp):
     assert report("overview", log)[0]["start_unix_ns"] == 1740823200 * 10**9
 
 
-def test_a_log_of_nvidia_smi_is_in_local_time(monkeypatch):
+def test_nvidia_smi_timestamps_are_in_local_time(monkeypatch):
     monkeypatch.setenv("TZ", "EST5")
     rows = "".join(f"2025/03/01 10:00:0{s}.000, 0, 90 %, 300 W\n" for s in range(5))
     start = datetime(2025, 3, 1, 15, tzinfo=timezone.utc).timestamp()
@@ -194,20 +207,20 @@ def test_a_log_of_nvidia_smi_is_in_local_time(monkeypatch):
     assert row["start_unix_ns"] == start * 10**9
 
 
-def test_a_log_goes_on_through_the_hour_that_repeats(monkeypatch):
+def test_log_continues_across_the_end_of_daylight_saving_time(monkeypatch):
     monkeypatch.setenv("TZ", "EST5EDT,M3.2.0,M11.1.0")
     times = ["01:59:58", "01:59:59", "01:00:00", "01:00:01"]
     rows = "".join(f"2025/11/02 {time}.000, 0, 90 %, 300 W\n" for time in times)
     assert table(report("energy", write(HEADER + rows, "smi.csv")), "energy_j") == [(900,)]
 
 
-def test_dcgms_profiling_fields_show_that_the_gpu_is_active():
+def test_dcgm_profiling_fields_count_as_gpu_activity():
     log = write("#Entity GRACT SMACT\nID\n" + "GPU 0   0.950  0.100\n" * 5, "dcgm.log")
     assert "95.0%" in gpuprof("advise", log).stdout
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "what", "way"),
+    ("name", "content", "format_name", "remedy"),
     [
         (
             "a.log",
@@ -223,7 +236,7 @@ def test_dcgms_profiling_fields_show_that_the_gpu_is_active():
         ("a.pftrace", "\n\x02ab", "Perfetto", "traceconv"),
     ],
 )
-def test_a_format_that_is_not_read_is_named_with_the_way_out(name, content, what, way):
-    said = gpuprof("stats", write(content, name), status=1).stderr
-    assert what in said
-    assert way in said
+def test_unsupported_format_is_identified_with_a_remedy(name, content, format_name, remedy):
+    stderr = gpuprof("stats", write(content, name), status=1).stderr
+    assert format_name in stderr
+    assert remedy in stderr

@@ -1,4 +1,7 @@
-"""The Debian package and the archive, each unpacked elsewhere."""
+"""Tests the Debian package and the tar archive that cpack makes.
+
+Each is unpacked into a temporary folder and used from there, as a user would.
+"""
 
 import shutil
 from pathlib import Path
@@ -19,6 +22,7 @@ def packages(tmp_path_factory):
 
 
 def unpack(packages, kind):
+    """Unpacks the package with the extension `kind`, and returns its install prefix."""
     (package,) = packages.glob(f"*.{kind}")
     if kind == "deb":
         run("dpkg", "--extract", package, "root")
@@ -29,7 +33,7 @@ def unpack(packages, kind):
 
 
 @pytest.mark.parametrize("kind", ["deb", "tar.gz"])
-def test_it_records_and_reads_a_job(packages, kind):
+def test_packaged_gpuprof_records_and_reads_a_job(packages, kind):
     prefix = unpack(packages, kind)
     command = prefix / "bin/gpuprof"
     assert Path(loaded_by(command)["libgpuprof.so.0"]).resolve().is_relative_to(prefix)
@@ -53,7 +57,7 @@ def test_it_records_and_reads_a_job(packages, kind):
         assert "gpuprof" in (prefix / "share" / file).read_text()
 
 
-def test_the_archive_needs_only_what_every_linux_has(packages):
+def test_archive_depends_only_on_system_libraries(packages):
     prefix = unpack(packages, "tar.gz")
     libraries = list(prefix.glob("lib*/libgpuprof*.so"))
     assert libraries
@@ -61,7 +65,7 @@ def test_the_archive_needs_only_what_every_linux_has(packages):
     assert list(prefix.glob("share/licenses/libabsl*"))
 
 
-def test_the_debian_package_names_its_libraries(packages):
+def test_debian_package_declares_its_dependencies_and_does_not_bundle_them(packages):
     depends = run("dpkg-deb", "--field", *packages.glob("*.deb"), "Depends").stdout
     assert all(name in depends for name in ["libabsl", "libprotobuf", "libsqlite3"])
     assert not list(unpack(packages, "deb").rglob("libabsl*"))

@@ -1,4 +1,8 @@
-"""The whole GPU bundle, rehearsed on the simulator."""
+"""Runs the GPU bundle (tests/gpu/bundle) on the simulator, with --rehearsal.
+
+The bundle's checks have their own expected values. These tests verify that the checks
+pass on a working CUPTI, and fail on a broken or hung one.
+"""
 
 import collections
 import json
@@ -18,27 +22,28 @@ pytestmark = [pytest.mark.python, needs("gpu_test"), unsanitized]
 def bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("made") / "bundle"
     run(SOURCE / "scripts/make_gpu_bundle.sh", BUILD, folder)
-    # It has to work wherever it is carried.
-    return Path(shutil.move(folder, folder.with_name("carried")))
+    # The bundle must still work after it has been moved.
+    return Path(shutil.move(folder, folder.with_name("moved")))
 
 
-def rehearse(bundle, *arguments, status=0, **settings):
+def run_bundle(bundle, *arguments, status=0, **settings):
+    """Runs the bundle. Returns {check: outcome} and the measurements in its archive."""
     env = simulator(**settings)
     env["LD_LIBRARY_PATH"] += f":{BUILD}/sim/nvml"
-    # Or the jobs would take the real CUPTI that PyTorch has brought.
+    # Otherwise the jobs would load the real CUPTI that is installed with PyTorch.
     env["GPUPROF_CUPTI_LIBRARY"] = f"{BUILD}/sim/cupti-13.0/libcupti.so.13"
     command = [sys.executable, bundle / "run", "--rehearsal", *arguments]
-    said = run(*command, env=env, status=status).stdout
+    stdout = run(*command, env=env, status=status).stdout
     assert Path("gpu-results.tar.gz").stat().st_size < 16 << 20
     with tarfile.open("gpu-results.tar.gz") as archive:
         archive.extractall()
     results = json.loads(Path("gpu-results/results.json").read_text())
-    assert Path("gpu-results/table.txt").read_text() in said
+    assert Path("gpu-results/table.txt").read_text() in stdout
     return {row["check"]: row["verdict"] for row in results["results"]}, results["figures"]
 
 
-def test_every_step_holds_and_its_raw_buffers_replay(bundle):
-    verdicts, figures = rehearse(bundle)
+def test_all_checks_pass_and_the_raw_buffers_replay(bundle):
+    verdicts, measurements = run_bundle(bundle)
     for check in [
         "a busy GPU, killed",
         "a stuck kernel, killed",
@@ -52,9 +57,10 @@ def test_every_step_holds_and_its_raw_buffers_replay(bundle):
         assert verdicts[check] == "held", check
     for tool in ["none", "kernels", "standard", "full"]:
         workloads = {"1 thread", "4 threads", "graph node", "training step"}
-        assert set(figures["cost"][tool]) == workloads
+        assert set(measurements["cost"][tool]) == workloads
 
-    # The file has what NVIDIA's header makes of its own records.
+    # Beside the raw buffers, the file lists each record as decoded with NVIDIA's own
+    # structs. Those are the expected values for the replay.
     raw = "gpu-results/raw_buffers.txt"
     expected = collections.defaultdict(list)
     for word, number, text in map(shlex.split, Path(raw).read_text().splitlines()):
@@ -70,15 +76,15 @@ def test_every_step_holds_and_its_raw_buffers_replay(bundle):
     assert by_name("copies", "raw.gpuprof")["HtoD"]["bytes"] == sum(expected["copy", ""])
 
 
-def test_a_cupti_that_records_no_kernels_fails_it(bundle):
+def test_bundle_fails_if_cupti_records_no_kernels(bundle):
     steps = ["--only", "graphs_in_a_second_window", "raw_buffers"]
-    verdicts, _ = rehearse(bundle, *steps, status=1, NVSIM_SILENT_KIND="10")
+    verdicts, _ = run_bundle(bundle, *steps, status=1, NVSIM_SILENT_KIND="10")
     assert list(verdicts.values()) == ["FAILED", "FAILED"]
 
 
-def test_it_ends_with_an_archive_although_everything_hangs(bundle):
+def test_bundle_writes_its_archive_even_if_every_job_hangs(bundle):
     an_hour_ms = "3600000"
-    verdicts, _ = rehearse(
+    verdicts, _ = run_bundle(
         bundle, "--seconds", "3", status=1, NVSIM_SLOW_cuptiSubscribe=an_hour_ms
     )
     assert verdicts["gpuprof doctor"] == "FAILED"

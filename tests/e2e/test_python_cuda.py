@@ -1,4 +1,4 @@
-"""PyTorch on a real GPU."""
+"""Tests gpuprof.torch on a real GPU. See training.py for the expected values."""
 
 import pytest
 import torch
@@ -11,7 +11,7 @@ pytestmark = [
 ]
 
 
-def test_two_ranks_with_a_slow_loader():
+def test_training_on_two_ranks_records_gpu_work_and_finds_the_slow_loader():
     check_training("cuda", env={"GPUPROF_GPU": "on"})
     scopes = by_name("scopes", "training.gpuprof")
     for name in ["Net.convolve", "Net.convolve backward", "SGD.step"]:

@@ -1,4 +1,7 @@
-"""The manual's examples in Python, and the program that uses the whole module."""
+"""Runs the Python examples in docs/, and a program that uses the whole Python API.
+
+The expected counts follow from those examples and from tests/programs/whole_api.py.
+"""
 
 import re
 import sys
@@ -14,7 +17,7 @@ pytestmark = pytest.mark.python
 DOCS = SOURCE / "docs"
 
 
-def test_the_guide_for_pytorch(tmp_path):
+def test_pytorch_guide_runs(tmp_path):
     env = make_home(tmp_path) | {"GPUPROF_GPU": "off", "LD_LIBRARY_PATH": ""}
     write_script(".local/bin/python", f'exec {sys.executable} "$@"')
     follow(DOCS / "guide-pytorch.md", env)
@@ -22,7 +25,7 @@ def test_the_guide_for_pytorch(tmp_path):
     assert scopes["DataLoader"]["count"] == scopes["SGD.step"]["count"] == 10
 
 
-def test_the_pieces_of_code_run():
+def test_python_snippets_in_the_docs_run():
     recording, reading, with_tensorboard = blocks(DOCS / "python.md", "python")
     (with_torch,) = blocks(DOCS / "pytorch.md", "python")
     between = "import duckdb\ngpuprof.start('traces')\ngpuprof.mark('a')\ngpuprof.stop()\n"
@@ -32,7 +35,7 @@ def test_the_pieces_of_code_run():
     run(sys.executable, "-c", "loader = [(1, 2)]\n" + with_torch)
 
 
-def test_the_whole_interface():
+def test_whole_api_program_uses_every_public_name():
     program = SOURCE / "tests/programs/whole_api.py"
     names = [*gpuprof.__all__, *gpuprof.torch.__all__]
     names += [name for name in dir(gpuprof.Trace) if not name.startswith("_")]

@@ -1,4 +1,8 @@
-"""Traces as Arrow's tables, as Parquet and as TensorBoard's scalars."""
+"""Tests reading traces from Python: as Arrow tables, Parquet and TensorBoard scalars.
+
+The expected values come from `gpuprof stats` on the same trace, or from the recordings'
+expected.json.
+"""
 
 import sys
 from datetime import timedelta
@@ -9,7 +13,7 @@ import gpuprof
 import polars
 import pyarrow as pa
 import pytest
-from conftest import BIN, all_reports, report, run, simulator, until
+from conftest import BIN, all_reports, report, run, simulator, wait_until
 from recordings import FILES, TRACES, needs_recordings
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.util.tensor_util import make_ndarray
@@ -22,20 +26,21 @@ pytestmark = [
 
 
 def simulated_job(ranks):
+    """Records gpu_mix on the simulator once per rank, and returns the opened trace."""
     for rank in range(ranks):
-        rank_of = {"RANK": str(rank), "WORLD_SIZE": str(ranks)}
-        run(BIN / "gpu_mix", env=simulator(GPUPROF_OUTPUT="job", **rank_of))
+        rank_env = {"RANK": str(rank), "WORLD_SIZE": str(ranks)}
+        run(BIN / "gpu_mix", env=simulator(GPUPROF_OUTPUT="job", **rank_env))
     return gpuprof.read("job")
 
 
-def test_every_report_has_the_values_of_the_command():
+def test_every_report_matches_the_command_line():
     tables = simulated_job(2).reports(all_reports().split(","))
     assert len(tables["kernels"]) > 0
     for name in all_reports().split(","):
         assert tables[name].to_pylist() == report(name, Path("job").absolute()), name
 
 
-def test_an_empty_report_has_the_types_of_a_full_one():
+def test_empty_report_has_the_same_schema_as_a_full_one():
     full = simulated_job(1).stats("kernels")
     with gpuprof.profile("run.gpuprof") as idle:
         pass
@@ -46,7 +51,7 @@ def test_an_empty_report_has_the_types_of_a_full_one():
 
 @needs_recordings
 @pytest.mark.parametrize("folder", ["kineto", "nsys"])
-def test_real_traces_in_pandas_polars_and_duckdb(folder):
+def test_real_traces_load_into_pandas_polars_and_duckdb(folder):
     name, known = max(
         (
             (name, entry["computed"])
@@ -67,7 +72,7 @@ def test_real_traces_in_pandas_polars_and_duckdb(folder):
     ]
 
 
-def test_a_large_trace_comes_in_batches():
+def test_large_trace_is_read_in_batches():
     with gpuprof.profile("run.gpuprof", buffer="64M") as recording:
         for number in range(300_000):
             with gpuprof.scope("scope", number):
@@ -77,7 +82,7 @@ def test_a_large_trace_comes_in_batches():
     assert sum(sums) == sum(range(300_000))
 
 
-def test_duckdb_reads_the_parquet_by_rank():
+def test_duckdb_reads_parquet_partitioned_by_rank():
     simulated_job(3).write_parquet("events")
     assert {path.name for path in Path("events").iterdir()} == {
         f"rank={rank}" for rank in range(3)
@@ -92,9 +97,9 @@ def test_duckdb_reads_the_parquet_by_rank():
         assert rows[rank] == (rank, *sums)
 
 
-def test_parquet_replaces_nothing_and_leaves_no_half():
+def test_write_parquet_overwrites_nothing_and_leaves_no_partial_output():
     trace = simulated_job(1)
-    with pytest.raises(gpuprof.Error, match="no empty folder"):
+    with pytest.raises(gpuprof.Error, match="not an empty folder"):
         trace.write_parquet("job")
     Path("bad.json").write_text("nonsense")
     with pytest.raises(gpuprof.Error, match="bad.json"):
@@ -102,7 +107,7 @@ def test_parquet_replaces_nothing_and_leaves_no_half():
     assert {path.name for path in Path().iterdir()} == {"job", "bad.json"}
 
 
-def test_filters():
+def test_time_and_rank_filters_apply():
     t = Timeline()
     t.scope("early", 0, 10)
     t.scope("late", 2000, 2010)
@@ -113,7 +118,7 @@ def test_filters():
     assert simulated_job(2).stats("overview", rank=1)["rank"].to_pylist() == [1]
 
 
-def test_mistakes_are_named():
+def test_errors_name_the_invalid_argument():
     with pytest.raises(gpuprof.Error, match="nowhere.json does not exist"):
         gpuprof.read("nowhere.json")
     with pytest.raises(gpuprof.Error, match="kernals"):
@@ -122,7 +127,7 @@ def test_mistakes_are_named():
         gpuprof.read("job", rank=[])
 
 
-def test_a_missing_rank_is_warned_of_also_in_a_notebook():
+def test_missing_rank_gives_a_warning_also_in_notebook_html():
     trace = simulated_job(3)
     Path(trace.stats("overview")["file"][1].as_py()).unlink()
     with pytest.warns(gpuprof.TraceWarning, match="no trace of rank 1"):
@@ -130,7 +135,7 @@ def test_a_missing_rank_is_warned_of_also_in_a_notebook():
     assert "no trace of rank 1" in trace._repr_html_()
 
 
-def test_a_notebook_shows_names_as_text():
+def test_notebook_html_escapes_names():
     with gpuprof.profile("run.gpuprof") as recording, gpuprof.scope("<b>bold</b>"):
         pass
     page = recording._repr_html_()
@@ -139,7 +144,7 @@ def test_a_notebook_shows_names_as_text():
 
 
 def scalars(folder):
-    """As TensorBoard's own reader has them: from a tag to its steps and values."""
+    """Returns {tag: [(step, value), ...]}, as TensorBoard's own reader loads them."""
     if not Path(folder).exists():
         return {}
     events = EventAccumulator(folder, {"tensors": 0}).Reload()
@@ -158,7 +163,7 @@ def test_tensorboard_gets_scalars_while_the_job_runs():
     with gpuprof.profile("run.gpuprof", tensorboard="logs"):
         gpuprof.step()
         train(range(5))
-        until(lambda: len(scalars("logs").get("counters/loss", [])) >= 5)
+        wait_until(lambda: len(scalars("logs").get("counters/loss", [])) >= 5)
         assert scalars("logs")["counters/loss"] == [(n, 100 - n) for n in range(5)]
         train(range(5, 8))
     read = scalars("logs")
@@ -169,7 +174,7 @@ def test_tensorboard_gets_scalars_while_the_job_runs():
     ]
 
 
-def test_tensorboard_gets_the_use_of_the_gpu():
+def test_tensorboard_gets_gpu_utilization_per_step():
     t = Timeline()
     for step, busy in enumerate([250, 500]):
         begin = 1000 * step

@@ -1,4 +1,7 @@
-"""The Python module's scopes, in this very process."""
+"""Tests recording through the Python module, mostly within the pytest process.
+
+The expected counts and nesting follow from the code of each test.
+"""
 
 import asyncio
 import concurrent.futures
@@ -13,9 +16,9 @@ from pathlib import Path
 
 import gpuprof
 import pytest
-from conftest import BUILD, by_name, column, counts, profile, report, run
+from conftest import BUILD, by_name, column, profile, report, run, scope_counts
 
-# A trace that lacks anything says so with a warning.
+# Reading an incomplete trace raises a warning, so warnings are errors here.
 pytestmark = [
     pytest.mark.python,
     pytest.mark.filterwarnings("error", "ignore:GPU activity was not recorded"),
@@ -31,23 +34,24 @@ def recording():
 
 
 def scopes(recording):
+    """Stops the recording, and returns its scopes report as {name: row}."""
     gpuprof.stop()
     return {row["name"]: row for row in recording.stats("scopes").to_pylist()}
 
 
 def paths(recording):
-    """Each scope's name, behind those of the scopes around it."""
+    """Stops the recording, and returns the sorted "outer/inner" path of every scope."""
     gpuprof.stop()
     events = {event["id"]: event for event in recording.events(["scope"]).to_pylist()}
 
     def path(event):
-        above = event["parent"] is not None
-        return (path(events[event["parent"]]) + "/" if above else "") + event["name"]
+        has_parent = event["parent"] is not None
+        return (path(events[event["parent"]]) + "/" if has_parent else "") + event["name"]
 
     return sorted(map(path, events.values()))
 
 
-def test_all_kinds_of_events():
+def test_scopes_counters_marks_steps_and_snapshots_are_recorded():
     assert not gpuprof.is_recording()
     assert gpuprof.start(output=Path("run.gpuprof"), buffer="2M")
     assert gpuprof.is_recording()
@@ -65,14 +69,14 @@ def test_all_kinds_of_events():
     rows = by_name("scopes", "run.gpuprof")
     assert column(rows, "count") == {"batch": 3, "größe": 3, "late": 1}
     assert (rows["batch"]["max_value"], rows["größe"]["max_value"]) == (2, 0.5)
-    assert counts("early.gpuprof") == {"batch": 3, "größe": 3}
+    assert scope_counts("early.gpuprof") == {"batch": 3, "größe": 3}
     assert by_name("counters", "run.gpuprof")["loss"]["last"] == 1 / 3
     assert by_name("marks", "run.gpuprof")["saved"]["count"] == 1
     assert "trainer" in by_name("threads", "run.gpuprof")
     assert len(report("steps", "run.gpuprof")) == 3
 
 
-def test_a_start_that_fails_does_not_stop_the_program():
+def test_failed_start_does_not_raise():
     with gpuprof.profile(output="run.gpuprof", bufer="1M") as failed, gpuprof.scope("a"):
         assert not gpuprof.is_recording()
     assert not failed.status
@@ -81,14 +85,14 @@ def test_a_start_that_fails_does_not_stop_the_program():
         failed.stats("scopes")
 
 
-def test_an_inner_profile_leaves_the_outer_one_running(recording):
+def test_nested_profile_leaves_the_outer_one_running(recording):
     with gpuprof.profile(output="inner.gpuprof") as inner:
         assert not inner.status
     assert gpuprof.is_recording()
 
 
-def test_bad_values_only_warn(recording):
-    with pytest.warns(RuntimeWarning, match="leaves out this str"):
+def test_invalid_values_warn_and_do_not_raise(recording):
+    with pytest.warns(RuntimeWarning, match="ignores this str"):
         gpuprof.counter("loss", "high")
     with gpuprof.scope("half \udc80 pair", 2**80):
         pass
@@ -96,7 +100,7 @@ def test_bad_values_only_warn(recording):
     assert len(recording.stats("counters")) == 0
 
 
-def test_decorators_keep_the_function(recording):
+def test_decorator_preserves_the_functions_signature_and_docstring(recording):
     class Model:
         @gpuprof.scope()
         def forward(self, x: int) -> int:
@@ -117,7 +121,7 @@ def test_decorators_keep_the_function(recording):
         gpuprof.scope(Model.forward)
 
 
-def test_exceptions_and_recursion(recording):
+def test_recursive_scopes_end_when_an_exception_unwinds_them(recording):
     level = gpuprof.scope("level")
 
     def descend(depth):
@@ -133,7 +137,7 @@ def test_exceptions_and_recursion(recording):
     assert paths(recording) == ["after", "level", "level/level", "level/level/level"]
 
 
-def test_threads_share_one_scope_object(recording):
+def test_threads_can_share_one_scope_object(recording):
     shared, all_inside = gpuprof.scope("shared"), threading.Barrier(4)
 
     def work():
@@ -151,7 +155,7 @@ def test_threads_share_one_scope_object(recording):
     assert names >= {thread.name for thread in threads}
 
 
-def test_tasks_overlap_without_nesting(recording):
+def test_asyncio_tasks_overlap_without_nesting(recording):
     @gpuprof.scope("request")
     async def request(seconds):
         await asyncio.sleep(seconds)
@@ -166,9 +170,9 @@ def test_tasks_overlap_without_nesting(recording):
             await asyncio.Event().wait()
 
     async def main():
-        victim = asyncio.create_task(cancelled())
+        task = asyncio.create_task(cancelled())
         await asyncio.gather(*(request(0.02 * n) for n in (1, 3, 2)))
-        victim.cancel()
+        task.cancel()
 
     assert inspect.iscoroutinefunction(request)
     asyncio.run(main())
@@ -179,7 +183,7 @@ def test_tasks_overlap_without_nesting(recording):
     assert paths(recording) == ["parse"] * 3
 
 
-def test_a_decorated_generator_leaves_its_consumer_out(recording):
+def test_decorated_generator_excludes_the_time_of_its_consumer(recording):
     @gpuprof.scope("produce")
     def produce():
         try:
@@ -209,7 +213,7 @@ def test_a_decorated_generator_leaves_its_consumer_out(recording):
     assert scopes(recording)["stream"]["count"] == 3
 
 
-def test_generators_that_yield_inside_a_scope(recording):
+def test_generators_can_yield_inside_a_scope(recording):
     def lines(name):
         with gpuprof.scope(name):
             yield from range(3)
@@ -230,7 +234,7 @@ def test_generators_that_yield_inside_a_scope(recording):
         assert rows[name]["total_ns"] >= 9 * MS
 
 
-def test_cpp_scopes_lie_in_those_of_python(recording):
+def test_cpp_scopes_nest_inside_python_scopes(recording):
     plugin = ctypes.CDLL(BUILD / "lib/libplugin.so")
     with gpuprof.scope("python"):
         plugin.Work()
@@ -245,12 +249,12 @@ def task(n):
     return n * n
 
 if __name__ == "__main__":
-    own = sys.argv[2] == "own"
-    if own:
+    self_start = sys.argv[2] == "api"
+    if self_start:
         gpuprof.start("traces")
     context = multiprocessing.get_context(sys.argv[1])
     with gpuprof.scope("parent"):
-        pool = context.Pool(2, gpuprof.start if own else None, ["traces"])
+        pool = context.Pool(2, gpuprof.start if self_start else None, ["traces"])
         print(sum(pool.map(task, range(100), 1)))
         pool.close()
         pool.join()
@@ -258,21 +262,21 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
-@pytest.mark.parametrize("starter", ["own", "gpuprof run"])
-def test_workers_of_multiprocessing(method, starter):
+@pytest.mark.parametrize("starter", ["api", "gpuprof run"])
+def test_multiprocessing_workers_are_recorded(method, starter):
     Path("script.py").write_text(WORKERS)
     command = [sys.executable, "script.py", method, starter]
-    done = run(*command) if starter == "own" else profile(*command)
-    assert done.stdout.startswith("328350\n")
-    trace = gpuprof.read("traces" if starter == "own" else "run.gpuprof")
-    # Only under `gpuprof run` do the files say that they belong together.
-    apart = pytest.warns(gpuprof.TraceWarning, match="3 traces have no rank")
-    with apart if starter == "own" else contextlib.nullcontext():
+    result = run(*command) if starter == "api" else profile(*command)
+    assert result.stdout.startswith("328350\n")
+    trace = gpuprof.read("traces" if starter == "api" else "run.gpuprof")
+    # Only `gpuprof run` gives the files a run id that marks them as one job.
+    expect_warning = pytest.warns(gpuprof.TraceWarning, match="3 traces have no rank")
+    with expect_warning if starter == "api" else contextlib.nullcontext():
         assert column(scopes(trace), "count") == {"task": 100, "parent": 1}
         assert all(trace.stats("overview")["finished"].to_pylist())
 
 
-def test_a_block_reads_as_its_own_part_of_a_shared_trace():
+def test_profile_block_reads_only_its_own_window_of_a_shared_trace():
     blocks = []
     for times in (2, 3, 4):
         with gpuprof.profile("run.gpuprof") as block:
@@ -281,33 +285,33 @@ def test_a_block_reads_as_its_own_part_of_a_shared_trace():
                     pass
         blocks.append(block)
     assert [scopes(block)["cell"]["count"] for block in blocks] == [2, 3, 4]
-    assert counts() == {"cell": 9}
+    assert scope_counts() == {"cell": 9}
 
 
-def test_a_block_reads_as_its_trace_and_not_as_a_snapshot(recording):
+def test_profile_block_reads_its_trace_and_not_a_snapshot(recording):
     assert gpuprof.snapshot("early.gpuprof")
     with gpuprof.scope("late"):
         pass
     assert scopes(recording)["late"]["count"] == 1
 
 
-def test_an_output_is_in_the_folder_of_the_moment(monkeypatch):
+def test_relative_output_is_resolved_against_the_current_directory(monkeypatch):
     for folder in ("first", "100%p second"):
         Path(folder).mkdir()
         monkeypatch.chdir(folder)
         with gpuprof.profile("run.gpuprof"), gpuprof.scope(folder):
             pass
-        assert counts() == {folder: 1}
+        assert scope_counts() == {folder: 1}
 
 
-def test_an_output_may_begin_with_a_variable_that_is_absolute(monkeypatch):
+def test_output_can_start_with_a_variable_that_holds_an_absolute_path(monkeypatch):
     monkeypatch.setenv("SCRATCH", str(Path("scratch").resolve()))
     with gpuprof.profile("%q{SCRATCH}/run.gpuprof"), gpuprof.scope("work"):
         pass
-    assert counts("scratch/run.gpuprof") == {"work": 1}
+    assert scope_counts("scratch/run.gpuprof") == {"work": 1}
 
 
-def test_the_end_of_the_program_with_threads_in_scopes():
+def test_exit_while_daemon_threads_are_inside_scopes():
     Path("script.py").write_text("""
 import sys, threading, gpuprof
 
@@ -322,11 +326,11 @@ with gpuprof.scope("main"):
     sys.exit(3)
 """)
     assert "leak" not in run(sys.executable, "script.py", status=3).stderr
-    assert counts()["main"] == 1
+    assert scope_counts()["main"] == 1
     assert report("overview", "run.gpuprof")[0]["finished"]
 
 
-def test_a_first_scope_while_python_shuts_down():
+def test_first_scope_can_run_during_interpreter_shutdown():
     Path("script.py").write_text("""
 import gpuprof
 
@@ -339,7 +343,7 @@ last = Last()
 gpuprof.start("run.gpuprof")
 """)
     assert "Error" not in run(sys.executable, "script.py").stderr
-    assert counts() == {"last": 1}
+    assert scope_counts() == {"last": 1}
 
 
 @pytest.mark.parametrize(
@@ -351,7 +355,7 @@ gpuprof.start("run.gpuprof")
     ],
     ids=["flush", "slow number", "tensor"],
 )
-def test_the_end_of_the_program_with_a_thread_that_let_go_of_the_gil(before, call):
+def test_exit_while_a_daemon_thread_has_released_the_gil(before, call):
     Path("script.py").write_text(f"""
 import sys, threading, time, gpuprof
 {before}
@@ -374,7 +378,7 @@ sys.exit(3)
     assert report("overview", "run.gpuprof")[0]["finished"]
 
 
-def test_importing_brings_no_protobuf_and_no_peer():
+def test_import_loads_neither_protobuf_nor_optional_packages():
     script = """
 import json, sys, gpuprof
 print(json.dumps([list(sys.modules), open("/proc/self/maps").read()]))

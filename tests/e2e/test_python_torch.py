@@ -1,4 +1,8 @@
-"""gpuprof.torch on real training runs, on the CPU."""
+"""Tests gpuprof.torch on real training loops, on the CPU.
+
+The expected steps and counts follow from each loop. Where torch.profiler offers the same
+feature, such as schedules and operator counts, it is the reference.
+"""
 
 import collections
 import shutil
@@ -11,7 +15,7 @@ import gpuprof
 import gpuprof.torch
 import pytest
 import torch
-from conftest import BUILD, by_name, column, counts, findings, report, run, simulator
+from conftest import BUILD, by_name, column, findings, report, run, scope_counts, simulator
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader
@@ -26,6 +30,7 @@ def network():
 
 
 def train(model, steps=3, batches=None):
+    """Trains the model with SGD, and returns its parameters as lists."""
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
     for batch in batches or torch.ones(steps, 2, 4):
         optimizer.zero_grad()
@@ -35,97 +40,98 @@ def train(model, steps=3, batches=None):
 
 
 def steps():
+    """Returns the numbers of the steps in run.gpuprof."""
     return [row["step"] for row in report("steps", "run.gpuprof")]
 
 
-def test_two_ranks_with_a_slow_loader():
+def test_training_on_two_ranks_finds_the_slow_loader():
     check_training("cpu")
 
 
-def test_the_wait_for_the_loader_is_that_of_its_scopes():
-    def slowly(samples):
+def test_data_loader_cost_equals_the_time_in_its_scopes():
+    def slow_collate(samples):
         time.sleep(0.05)
         return torch.stack(samples)
 
     with gpuprof.torch.profile("run.gpuprof", wait=1, active=5, repeat=1):
-        train(network(), batches=DataLoader(torch.ones(8, 4), collate_fn=slowly))
+        train(network(), batches=DataLoader(torch.ones(8, 4), collate_fn=slow_collate))
     loading = by_name("scopes", "run.gpuprof")["DataLoader"]
     found = findings("run.gpuprof")["data-loader"]
     assert (found["count"], found["cost_ns"]) == (5, loading["total_ns"])
 
 
-def test_the_results_are_the_same_and_nothing_stays_behind():
-    def hooked():
+def test_profiling_changes_no_results_and_removes_its_hooks():
+    def hook_state():
         hooks = nn.modules.module
         counted = len(hooks._global_forward_hooks) + len(hooks._global_forward_pre_hooks)
         return counted, DataLoader.__iter__, torch.autograd._engine_run_backward
 
-    before = hooked()
+    before = hook_state()
     with gpuprof.torch.profile("run.gpuprof"):
         recorded = train(network())
     assert recorded == train(network())
-    assert hooked() == before
+    assert hook_state() == before
     assert steps() == [0, 1, 2]
     assert by_name("counters", "run.gpuprof")["host memory resident"]["min"] > 10**7
 
 
-def test_the_schedule_is_that_of_torch_profiler():
+def test_schedule_matches_torch_profilers():
     schedule = {"wait": 2, "warmup": 1, "active": 2, "repeat": 2}
     action = torch.profiler.schedule(**schedule)
     with gpuprof.torch.profile("run.gpuprof", **schedule):
         train(network(), steps=20)
     assert steps() == [n for n in range(20) if "RECORD" in action(n).name] == [3, 4, 8, 9]
-    assert counts()["Sequential.0"] == 4
+    assert scope_counts()["Sequential.0"] == 4
 
 
-def test_steps_by_hand_and_parts_left_out():
+def test_manual_steps_work_with_modules_and_operators_disabled():
     model = network()
     with gpuprof.torch.profile("run.gpuprof", modules=False, operators=False) as profile:
         for _ in range(4):
             with torch.no_grad():
                 model(torch.ones(4))
             profile.step()
-    assert counts() == {"forward": 4}
+    assert scope_counts() == {"forward": 4}
     assert steps() == [0, 1, 2, 3]
 
 
 def test_torch_profiler_works_before_and_after():
-    def by_torch():
+    def torch_profiler_counts():
         with torch.profiler.profile() as profiler:
             train(network())
         return collections.Counter(event.name for event in profiler.events())
 
-    before = by_torch()
+    before = torch_profiler_counts()
     with gpuprof.torch.profile("run.gpuprof"):
         train(network())
-    assert by_torch() == before
-    ours = column(by_name("operators", "run.gpuprof"), "count")
-    assert ours["aten::linear"] == before["aten::linear"] == 6
+    assert torch_profiler_counts() == before
+    our_counts = column(by_name("operators", "run.gpuprof"), "count")
+    assert our_counts["aten::linear"] == before["aten::linear"] == 6
 
 
-def test_inside_torch_profiler_both_go_on():
+def test_gpuprof_inside_torch_profiler_lets_both_record():
     with (
-        torch.profiler.profile() as theirs,
+        torch.profiler.profile() as torch_profiler,
         pytest.warns(UserWarning, match="another profiler"),
         gpuprof.torch.profile("run.gpuprof"),
     ):
         train(network())
-    assert sum(event.name == "aten::linear" for event in theirs.events()) == 6
-    assert counts()["Sequential.0"] == 3
+    assert sum(event.name == "aten::linear" for event in torch_profiler.events()) == 6
+    assert scope_counts()["Sequential.0"] == 3
 
 
-def test_torch_profiler_inside_it_gets_the_operators():
+def test_torch_profiler_inside_gpuprof_gets_the_operators():
     with (
         pytest.warns(UserWarning, match="another profiler"),
         gpuprof.torch.profile("run.gpuprof"),
-        torch.profiler.profile() as theirs,
+        torch.profiler.profile() as torch_profiler,
     ):
         train(network())
-    assert sum(event.name == "aten::linear" for event in theirs.events()) == 6
-    assert counts()["Sequential.0"] == 3
+    assert sum(event.name == "aten::linear" for event in torch_profiler.events()) == 6
+    assert scope_counts()["Sequential.0"] == 3
 
 
-def test_a_module_that_fails_leaves_no_scope_open():
+def test_module_that_raises_leaves_no_scope_open():
     model = network()
     with gpuprof.torch.profile("run.gpuprof", operators=False):
         with pytest.raises(RuntimeError, match="shapes"):
@@ -136,7 +142,7 @@ def test_a_module_that_fails_leaves_no_scope_open():
     assert not any(column(rows, "open").values())
 
 
-def test_the_schedule_goes_on_after_ctrl_c_in_a_module():
+def test_schedule_continues_after_keyboard_interrupt_in_a_module():
     def interrupt(*_):
         raise KeyboardInterrupt
 
@@ -151,11 +157,11 @@ def test_the_schedule_goes_on_after_ctrl_c_in_a_module():
         train(model, steps=10)
         assert not gpuprof.is_recording()
     assert steps() == [0, 1, 2, 3, 4]
-    assert (counts()["forward"], counts()["Sequential.2"]) == (6, 5)
+    assert (scope_counts()["forward"], scope_counts()["Sequential.2"]) == (6, 5)
 
 
 @pytest.mark.parametrize("reentrant", [False, True])
-def test_a_checkpoint_is_no_second_forward_pass(reentrant):
+def test_checkpoint_recomputation_is_not_a_second_forward_pass(reentrant):
     class Checkpointed(nn.Module):
         def __init__(self):
             super().__init__()
@@ -167,10 +173,10 @@ def test_a_checkpoint_is_no_second_forward_pass(reentrant):
     with gpuprof.torch.profile("run.gpuprof"):
         train(Checkpointed())
     assert steps() == [0, 1, 2]
-    assert (counts()["forward"], counts()["Checkpointed.rest.0"]) == (3, 6)
+    assert (scope_counts()["forward"], scope_counts()["Checkpointed.rest.0"]) == (3, 6)
 
 
-def test_a_compiled_model_stays_one_graph():
+def test_profiling_causes_no_graph_break_in_a_compiled_model():
     graphs = []
 
     def backend(graph, _inputs):
@@ -181,10 +187,10 @@ def test_a_compiled_model_stays_one_graph():
     with gpuprof.torch.profile("run.gpuprof", wait=1):
         assert train(model, steps=4) == train(network(), steps=4)
     assert len(graphs) == 1
-    assert counts()["forward"] >= 3
+    assert scope_counts()["forward"] >= 3
 
 
-def test_a_start_that_fails_lets_the_training_go_on():
+def test_training_continues_after_a_failed_start():
     Path("file").touch()
     with gpuprof.torch.profile("file/run.gpuprof") as profile:
         trained = train(network())
@@ -192,15 +198,15 @@ def test_a_start_that_fails_lets_the_training_go_on():
     assert not profile.status
 
 
-def test_a_schedule_that_never_becomes_active_says_so(capsys):
+def test_schedule_that_never_becomes_active_gives_a_warning(capsys):
     with gpuprof.torch.profile("run.gpuprof", wait=50, active=1):
         train(network())
-    assert "it ended after 3 steps, before" in capsys.readouterr().err
+    assert "the profile ended after 3 steps, before" in capsys.readouterr().err
     with pytest.raises(TypeError, match="wait="):
         gpuprof.torch.profile(schedule=torch.profiler.schedule(wait=1, warmup=1, active=1))
 
 
-def test_the_cupti_that_torch_will_bind_to_is_taken_before_a_toolkits():
+def test_cupti_from_pytorchs_wheel_is_preferred_to_a_toolkits():
     venv.create("venv", symlinks=True)
     (site,) = Path("venv/lib").resolve().glob("*/site-packages")
     wheel = site / "nvidia/cu13/lib/libcupti.so.13"
@@ -212,11 +218,11 @@ def test_the_cupti_that_torch_will_bind_to_is_taken_before_a_toolkits():
         print(*{line.split()[-1] for line in open("/proc/self/maps") if "libcupti" in line})
     """
     # The older CUPTI 13.0 is on LD_LIBRARY_PATH.
-    said = run("venv/bin/python", "-c", program, env=simulator("13.0")).stdout
-    assert said.split() == [str(wheel)]
+    stdout = run("venv/bin/python", "-c", program, env=simulator("13.0")).stdout
+    assert stdout.split() == [str(wheel)]
 
 
-def test_cupti_is_left_to_a_running_torch_profiler(monkeypatch):
+def test_cupti_is_not_taken_from_a_running_torch_profiler(monkeypatch):
     monkeypatch.setenv("GPUPROF_GPU", "on")
     with torch.profiler.profile(), gpuprof.profile("run.gpuprof"):
         pass
@@ -230,32 +236,34 @@ def test_cupti_is_left_to_a_running_torch_profiler(monkeypatch):
 @pytest.mark.parametrize(
     ("steps_run", "calls"), [(4, ["warm_up", "start"]), (2, ["warm_up", "end_warm_up"])]
 )
-def test_cupti_warms_up_before_the_window(steps_run, calls, monkeypatch):
-    made = []
+def test_cupti_warms_up_before_the_recording_window(steps_run, calls, monkeypatch):
+    actual_calls = []
     for name in ["warm_up", "end_warm_up", "start"]:
         real = getattr(gpuprof._core, name)
         monkeypatch.setattr(
-            gpuprof._core, name, lambda *given, n=name, f=real: made.append(n) or f(*given)
+            gpuprof._core,
+            name,
+            lambda *arguments, n=name, f=real: actual_calls.append(n) or f(*arguments),
         )
     with gpuprof.torch.profile("run.gpuprof", wait=1, warmup=2, active=1, repeat=1):
         train(network(), steps=steps_run)
-    assert made == calls
+    assert actual_calls == calls
 
 
-def test_stop_ends_the_hooks_and_the_schedule_too():
+def test_stop_also_removes_the_hooks_and_ends_the_schedule():
     gpuprof.torch.start("run.gpuprof", active=2, wait=1)
     train(network())
     gpuprof.stop()
-    recorded = counts()
+    recorded = scope_counts()
     assert not nn.modules.module._has_any_global_hook()
-    with torch.profiler.profile() as theirs:
+    with torch.profiler.profile() as torch_profiler:
         train(network(), steps=6)
-    assert any(event.name == "aten::addmm" for event in theirs.events())
-    assert counts() == recorded
+    assert any(event.name == "aten::addmm" for event in torch_profiler.events())
+    assert scope_counts() == recorded
 
 
 @pytest.mark.parametrize("what", ["module", "function"])
-def test_the_end_of_a_profile_compiles_nothing_again(what, capfd):
+def test_ending_a_profile_causes_no_recompilation(what, capfd):
     graphs = []
 
     def backend(graph, _inputs):
@@ -279,7 +287,7 @@ def test_the_end_of_a_profile_compiles_nothing_again(what, capfd):
     assert "ASSERT" not in capfd.readouterr().err
 
 
-def test_a_schedule_may_end_inside_a_range_of_record_function(capfd):
+def test_schedule_can_end_inside_a_record_function_range(capfd):
     model = network()
     with gpuprof.torch.profile("run.gpuprof", wait=1, active=2, repeat=1):
         for _ in range(5):
@@ -293,7 +301,7 @@ SPAWNED = """
 import gpuprof, torch.distributed as dist, torch.multiprocessing
 
 def work(rank):
-    # One starts before it has its rank, and one after.
+    # Rank 0 starts recording before init_process_group(), and rank 1 after it.
     if rank == 0:
         gpuprof.start("job")
     store = dist.FileStore("store", 2)
@@ -309,7 +317,7 @@ if __name__ == "__main__":
 """
 
 
-def test_spawned_workers_have_the_rank_of_torch_distributed():
+def test_spawned_workers_take_their_rank_from_torch_distributed():
     Path("train.py").write_text(SPAWNED)
     run(sys.executable, "train.py", env={"GLOO_SOCKET_IFNAME": "lo"})
     for rank in range(2):

@@ -1,4 +1,7 @@
-"""pip's ways to install, each into a fresh environment outside the checkout."""
+"""Tests installing with pip, from a wheel and from a git URL, into a new virtualenv.
+
+The expected counts follow from SCRIPT.
+"""
 
 import os
 import shutil
@@ -20,16 +23,17 @@ with gpuprof.profile(output="run.gpuprof") as p:
             pass
 print(p.stats("scopes").select(["name", "count"]).to_pylist())
 """
-# With the flags of the preset, ccache has nearly all of the objects.
-AS_THE_PRESET = "--config-settings=cmake.define.GPUPROF_WERROR=ON"
+# With the same flags as the CMake preset, ccache already has nearly all of the objects.
+PRESET_FLAGS = "--config-settings=cmake.define.GPUPROF_WERROR=ON"
 
 
 @pytest.fixture(autouse=True)
-def outside(monkeypatch, tmp_path_factory):
+def isolated_environment(monkeypatch, tmp_path_factory):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("pip")))
     if shutil.which("ccache"):
-        # The name that CMake finds; pip would choose another for the same compiler.
+        # Use the compiler name that CMake finds. pip would use another name for the same
+        # compiler, and so miss the cache.
         monkeypatch.setenv("CXX", os.environ.get("CXX", "c++"))
         monkeypatch.setenv("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
         monkeypatch.setenv("CCACHE_BASEDIR", str(tmp_path_factory.getbasetemp()))
@@ -38,7 +42,7 @@ def outside(monkeypatch, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    """The sources as they are now, committed or not."""
+    """Returns a new git repository with the working tree, including uncommitted files."""
     copy = tmp_path_factory.mktemp("repository")
     listed = run("git", "-C", SOURCE, "ls-files", "-co", "--exclude-standard").stdout
     for name in listed.splitlines():
@@ -53,27 +57,29 @@ def repository(tmp_path_factory):
 
 
 def pip(*arguments, **options):
+    """Runs pip in the virtualenv env, which is created on first use."""
     if not Path("env").exists():
         run(sys.executable, "-m", "venv", "env")
     return run("env/bin/pip", *arguments, timeout=1800, **options)
 
 
 def check_installation():
+    """Checks the module and the command in env, and returns the package's folder."""
     Path("script.py").write_text(SCRIPT)
     assert (
         run("env/bin/python", "script.py").stdout == "[{'name': 'forward', 'count': 3}]\n"
     )
     assert "forward" in run("env/bin/gpuprof", "stats", "run.gpuprof").stdout
     unchanged = "import gpuprof\nwith gpuprof.scope('under run'): pass"
-    done = run("env/bin/gpuprof", "run", "env/bin/python", "-c", unchanged)
-    assert "under run" in done.stdout + done.stderr
+    result = run("env/bin/gpuprof", "run", "env/bin/python", "-c", unchanged)
+    assert "under run" in result.stdout + result.stderr
     (package,) = Path("env").resolve().glob("lib/*/site-packages/gpuprof")
     assert (package / "py.typed").exists()
     return package
 
 
-def test_from_a_wheel(repository):
-    pip("wheel", "--no-deps", AS_THE_PRESET, "-w", "dist", repository)
+def test_install_from_a_wheel_is_self_contained(repository):
+    pip("wheel", "--no-deps", PRESET_FLAGS, "-w", "dist", repository)
     shutil.rmtree(repository / "build")
     pip("install", *Path("dist").glob("gpuprof-*.whl"))
     package = check_installation()
@@ -81,7 +87,7 @@ def test_from_a_wheel(repository):
     (module,) = package.glob("_core*.so")
     check_self_contained(package, package / "bin/gpuprof", module)
 
-    # An extension that is built against this copy shares its trace.
+    # C++ code that links the wheel's library records into the same trace as Python.
     flags = [f"-I{package}/include", f"-L{package}/lib", "-lgpuprof"]
     run(
         "g++",
@@ -98,17 +104,17 @@ def test_from_a_wheel(repository):
     )
 
 
-def test_from_a_git_url(repository):
-    pip("install", AS_THE_PRESET, f"git+{repository.as_uri()}")
+def test_install_from_a_git_url(repository):
+    pip("install", PRESET_FLAGS, f"git+{repository.as_uri()}")
     check_installation()
 
 
-def test_a_build_that_lacks_libraries_names_them(repository):
+def test_build_error_names_all_missing_libraries(repository):
     hidden = [
         f"--config-settings=cmake.define.CMAKE_DISABLE_FIND_PACKAGE_{name}=ON"
         for name in ["absl", "SQLite3"]
     ]
-    said = pip("install", *hidden, repository, status=1).stderr
+    stderr = pip("install", *hidden, repository, status=1).stderr
     shutil.rmtree(repository / "build")
-    assert "Abseil (apt install libabsl-dev)" in said
-    assert "SQLite (apt install libsqlite3-dev)" in said
+    assert "Abseil (apt install libabsl-dev)" in stderr
+    assert "SQLite (apt install libsqlite3-dev)" in stderr

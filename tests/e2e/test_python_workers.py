@@ -1,10 +1,13 @@
-"""Workers of multiprocessing, and threads without the GIL."""
+"""Tests recording in multiprocessing pools and in a free-threaded Python.
+
+The expected counts follow from the scripts below.
+"""
 
 import sys
 from pathlib import Path
 
 import pytest
-from conftest import SOURCE, counts, gpuprof, run
+from conftest import SOURCE, gpuprof, run, scope_counts
 
 pytestmark = pytest.mark.python
 
@@ -27,12 +30,12 @@ if __name__ == "__main__":
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 @pytest.mark.parametrize("how", ["linked", "run"])
-def test_a_pool_that_ends_its_workers_by_sigterm_loses_no_scope(method, how):
+def test_pool_workers_ended_by_sigterm_lose_no_scopes(method, how):
     Path("pool.py").write_text(POOL)
     command = [sys.executable, "pool.py", method, how]
-    done = run(*command) if how == "linked" else gpuprof("run", "-o", "job", *command)
-    assert done.stdout == "210\n"
-    assert counts("job") == {"work": 21}
+    result = run(*command) if how == "linked" else gpuprof("run", "-o", "job", *command)
+    assert result.stdout == "210\n"
+    assert scope_counts("job") == {"work": 21}
 
 
 THREADS = """
@@ -56,12 +59,12 @@ print(sys._is_gil_enabled())
 
 
 @pytest.mark.soak
-def test_a_free_threaded_python_keeps_its_gil_off():
+def test_import_keeps_the_gil_disabled_in_a_free_threaded_python():
     python = SOURCE / ".deps/python3.14t/bin/python"
     options = [f"-DPython_EXECUTABLE={python}", "-DGPUPROF_BUILD_PYTHON=ON"]
     options += ["-DCMAKE_BUILD_TYPE=None", "-DGPUPROF_WITH_NVCC=OFF"]  # Quick to build.
     run("cmake", "-GNinja", "-S", SOURCE, "-B", "build", *options)
     run("cmake", "--build", "build", "--target", "_core", timeout=3000)
-    done = run(python, "-c", THREADS, env={"PYTHONPATH": "build/python"})
-    assert (done.stdout, "GIL" in done.stderr) == ("False\n", False)
-    assert counts() == {"shared": 20_000, "own": 20_000}
+    result = run(python, "-c", THREADS, env={"PYTHONPATH": "build/python"})
+    assert (result.stdout, "GIL" in result.stderr) == ("False\n", False)
+    assert scope_counts() == {"shared": 20_000, "own": 20_000}

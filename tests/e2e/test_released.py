@@ -1,4 +1,8 @@
-"""The two promises: each release's traces still open, and its programs still work."""
+"""Tests backward compatibility with each release.
+
+Traces of old releases must give the same reports, and no symbol, flag or column may
+disappear. The expected values are in tests/released, as record_release.py wrote them.
+"""
 
 import collections
 import json
@@ -6,31 +10,34 @@ import re
 
 import pytest
 from conftest import BIN, SOURCE, by_name, column, report, run
-from released import RELEASES, answers, interface
+from released import RELEASES, all_tables, interface
 
 TRACES = sorted(RELEASES.glob("*/*.gpuprof"))
 
 
-def check_added_paths(trace, processes, table):
-    """Release 0.1 added up the ranks' critical paths, where one is shown now."""
-    added = collections.Counter()
+def check_summed_critical_paths(trace, processes, table):
+    """Compares with release 0.1's critical path, which was the sum over all ranks.
+
+    The current report shows one rank's path, so the sum is rebuilt here.
+    """
+    summed = collections.Counter()
     for process in processes:
         for row in report("critical-path", trace, "--rank", process["rank"]):
-            added[row["kind"], row["name"]] += row["total_ns"]
+            summed[row["kind"], row["name"]] += row["total_ns"]
     rows = [dict(zip(table["columns"], row)) for row in table["rows"]]
-    assert added == {(row["kind"], row["name"]): row["total_ns"] for row in rows}
+    assert summed == {(row["kind"], row["name"]): row["total_ns"] for row in rows}
 
 
 @pytest.mark.parametrize(
     "trace", TRACES, ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
-def test_a_trace_gives_what_it_gave(trace):
+def test_released_trace_gives_the_same_reports(trace):
     expected = json.loads(trace.with_suffix(".json").read_text())
-    now = answers(trace)
+    current = all_tables(trace)
     for name, table in expected.items():
-        rows = now[name]
-        if name == "critical-path" and len(now["overview"]) > 1:
-            check_added_paths(trace, now["overview"], table)
+        rows = current[name]
+        if name == "critical-path" and len(current["overview"]) > 1:
+            check_summed_critical_paths(trace, current["overview"], table)
             continue
         if name == "findings":
             # A later release may have more rules.
@@ -46,35 +53,35 @@ def test_a_trace_gives_what_it_gave(trace):
             assert found == pytest.approx(before, rel=1e-9, abs=0), name
 
 
-def test_no_symbol_flag_or_column_has_gone():
+def test_no_released_symbol_flag_or_column_is_removed():
     lists = list(RELEASES.glob("*/interface.txt"))
     assert lists
     assert TRACES
-    now = interface(RELEASES / "0.1/api.gpuprof")
+    current = interface(RELEASES / "0.1/api.gpuprof")
     for listed in lists:
-        assert set(listed.read_text().splitlines()) - now == set()
+        assert set(listed.read_text().splitlines()) - current == set()
 
 
-def test_the_programs_use_the_whole_interface():
+def test_whole_api_programs_use_every_public_name():
     def words(pattern, *paths):
         text = "".join((SOURCE / path).read_text() for path in paths)
         return set(re.findall(pattern, re.sub(r"(?s)/\*.*?\*/|//.*?\n", "", text)))
 
-    of_c = words(
+    c_names = words(
         r"\b(?:gpuprof|GPUPROF)_(?!detail|DETAIL|GPUPROF|DISABLE)\w+",
         "include/gpuprof/gpuprof.h",
     )
-    assert {"gpuprof_start", "GPUPROF_SCOPE"} < of_c
-    assert of_c - words(r"\w+", "tests/programs/whole_api.c") == set()
-    of_cc = words(
+    assert {"gpuprof_start", "GPUPROF_SCOPE"} < c_names
+    assert c_names - words(r"\w+", "tests/programs/whole_api.c") == set()
+    cpp_names = words(
         r"\n(?:class|inline \S+) (\w+)(?: \{\n |\()", "include/gpuprof/gpuprof.hpp"
     )
-    of_cc |= words(r"\bk[A-Z]\w+|(?<=\boptions\.)\w+", "include/gpuprof/options.hpp")
-    assert {"Session", "snapshot", "kBlock", "replay"} < of_cc
-    assert of_cc - words(r"\w+", "tests/programs/whole_api.cc") == set()
+    cpp_names |= words(r"\bk[A-Z]\w+|(?<=\boptions\.)\w+", "include/gpuprof/options.hpp")
+    assert {"Session", "snapshot", "kBlock", "replay"} < cpp_names
+    assert cpp_names - words(r"\w+", "tests/programs/whole_api.cc") == set()
 
 
-def test_the_rest_of_the_c_interface():
+def test_less_common_c_functions_record():
     run(BIN / "whole_api_c", "rest")
     scopes = by_name("scopes", "rest.gpuprof")
     assert column(scopes, "count") == {
@@ -89,7 +96,7 @@ def test_the_rest_of_the_c_interface():
     assert by_name("marks", "rest.gpuprof")["site"]["count"] == 2
 
 
-def test_the_rest_of_the_cpp_interface():
+def test_less_common_cpp_functions_record():
     run(BIN / "whole_api_cc", "rest")
     assert column(by_name("scopes", "rest.gpuprof"), "count") == {"range": 1}
     assert report("overview", "rest.gpuprof")[0]["snapshot_reason"]

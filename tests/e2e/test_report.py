@@ -1,11 +1,15 @@
-"""The HTML report, driven in Chromium."""
+"""Tests the HTML page of `gpuprof report`, by driving it in Chromium.
+
+The expected values come from `gpuprof stats` on the same trace, or follow from the
+synthetic traces of timeline.py.
+"""
 
 import re
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from browser import expect, opened, settle
+from browser import expect, open_page, settle
 from conftest import BIN, findings, gpuprof, report, run, unsanitized
 from recordings import TRACES, needs_recordings
 from timeline import Timeline, training_loop
@@ -27,20 +31,24 @@ ALL_SECTIONS = [
 
 
 def sections(page):
-    return page.locator("section").evaluate_all("all => all.map(one => one.id)")
+    """Returns the ids of the page's sections, in order."""
+    return page.locator("section").evaluate_all("all => all.map(section => section.id)")
 
 
-def picture(page):
+def canvas_image(page):
+    """Returns the timeline's pixels, as a data URL."""
     settle(page)
     return page.locator("canvas").evaluate("canvas => canvas.toDataURL()")
 
 
-def shown_ns(page):
+def visible_span_ns(page):
+    """Returns the length of the time range that the timeline shows."""
     number, unit = page.inner_text("#shown").split()[:2]
     return float(number) * 1000 ** ["ns", "us", "ms", "s"].index(unit)
 
 
 def cells(page, name, heading):
+    """Returns the text of each cell in one column of a report's table."""
     headings = page.locator(f"#table-{name} th").all_text_contents()
     return page.locator(
         f"#table-{name} td:nth-child({headings.index(heading) + 1})"
@@ -49,37 +57,41 @@ def cells(page, name, heading):
 
 @needs_recordings
 @pytest.mark.parametrize(
-    ("name", "bound", "lacks", "word"),
+    ("name", "bottleneck", "missing_sections", "search_term"),
     [
         ("kineto/dlrm_8rank_v100", "Host", ["sampled"], "nccl"),
         ("nsys/a100_cloverleaf_2024.sqlite.gz", "Compute", ["flame", "ranks"], "advec"),
     ],
 )
-def test_zoom_search_and_sort_on_a_real_trace(name, bound, lacks, word):
+def test_zoom_search_and_sort_on_a_real_trace(
+    name, bottleneck, missing_sections, search_term
+):
     trace = TRACES / name
     gpuprof("report", trace)
     kernels = report("kernels", trace)
-    with opened() as page:
-        assert sections(page) == [one for one in ALL_SECTIONS if one not in lacks]
-        assert page.inner_text("h1").startswith(f"{bound}-bound: ")
+    with open_page() as page:
+        assert sections(page) == [
+            key for key in ALL_SECTIONS if key not in missing_sections
+        ]
+        assert page.inner_text("h1").startswith(f"{bottleneck}-bound: ")
         rules = [text.split()[1] for text in page.locator(".advice h3").all_text_contents()]
         assert rules == list(findings(trace))
 
-        whole, first = shown_ns(page), picture(page)
+        full_span_ns, initial_image = visible_span_ns(page), canvas_image(page)
         page.get_by_role("button", name="Zoom in").click()
-        assert shown_ns(page) == pytest.approx(whole / 2, rel=0.01)
-        assert picture(page) != first
+        assert visible_span_ns(page) == pytest.approx(full_span_ns / 2, rel=0.01)
+        assert canvas_image(page) != initial_image
         page.get_by_role("button", name="Whole").click()
-        assert picture(page) == first
+        assert canvas_image(page) == initial_image
 
-        page.get_by_label("Search the timeline").fill(word.upper())
-        rows = [row for one in ("kernels", "scopes", "api") for row in report(one, trace)]
-        count = sum(row["count"] for row in rows if word in row["name"].lower())
+        page.get_by_label("Search the timeline").fill(search_term.upper())
+        rows = [row for key in ("kernels", "scopes", "api") for row in report(key, trace)]
+        count = sum(row["count"] for row in rows if search_term in row["name"].lower())
         assert page.inner_text("#found").startswith(f"{count:,} matches")
-        assert picture(page) != first
+        assert canvas_image(page) != initial_image
         page.keyboard.press("Enter")
-        assert word in page.inner_text(".details").lower()
-        assert shown_ns(page) < whole
+        assert search_term in page.inner_text(".details").lower()
+        assert visible_span_ns(page) < full_span_ns
 
         by_count = page.locator("#table-kernels").get_by_role("button", name="Count")
         counts = sorted(row["count"] for row in kernels)
@@ -88,8 +100,8 @@ def test_zoom_search_and_sort_on_a_real_trace(name, bound, lacks, word):
             assert cells(page, "kernels", "Count")[:15] == [f"{n:,}" for n in expected[:15]]
 
 
-def test_the_verdict_for_each_bound():
-    def verdict(name, start, end):
+def test_headline_names_each_kind_of_bottleneck():
+    def headline(name, start, end):
         t = Timeline()
         t.kernel(0, 0, 10)
         t.kernel(3, 90, 100)
@@ -102,42 +114,42 @@ def test_the_verdict_for_each_bound():
         elif name:
             t.kernel(6, start, end, name)
         gpuprof("report", t.save())
-        with opened() as page:
+        with open_page() as page:
             return page.inner_text("h1")
 
     assert (
-        verdict("", 0, 0)
+        headline("", 0, 0)
         == "Host-bound: the GPU stood idle for 80.0% of the time, and computed for 20.0%."
     )
-    assert verdict("gemm", 10, 80).startswith("Compute-bound: the GPU computed for 90.0%")
-    assert verdict("ncclKernel", 10, 80).startswith(
+    assert headline("gemm", 10, 80).startswith("Compute-bound: the GPU computed for 90.0%")
+    assert headline("ncclKernel", 10, 80).startswith(
         "Communication-bound: the GPU did nothing but communicate for 70.0%"
     )
-    assert verdict("MPI_Wait", 10, 80).startswith(
+    assert headline("MPI_Wait", 10, 80).startswith(
         "Communication-bound: the GPU did nothing but communicate for 70.0%"
     )
-    assert verdict("Memcpy HtoD (Pinned -> Device)", 10, 80).startswith(
+    assert headline("Memcpy HtoD (Pinned -> Device)", 10, 80).startswith(
         "Copy-bound: the GPU only copied for 70.0%"
     )
 
 
-def test_a_verdict_on_a_small_part_of_the_recording_says_so():
+def test_headline_notes_when_it_covers_a_small_part_of_the_recording():
     t = Timeline()
     t.scope("prepare", 0, 5000)
     t.kernel(4000, 4100, 4200)
     gpuprof("report", t.save())
-    with opened() as page:
+    with open_page() as page:
         assert page.inner_text("h1").endswith(
             "100.0% of the time. But that is of only 100 us in a recording of 5.00 ms."
         )
 
 
-def test_the_pointer_pans_zooms_and_shows_details():
+def test_mouse_pans_zooms_and_shows_details():
     gpuprof("report", training_loop().save())
-    with opened() as page:
+    with open_page() as page:
         page.locator("canvas").scroll_into_view_if_needed()
         box = page.locator("canvas").bounding_box()
-        # The ruler, the process, two rows of scopes and one of calls, and then stream 7.
+        # Stream 7 is below the ruler, the process row, two rows of scopes and one of calls.
         y = box["y"] + 24 + 4.5 * 18
         x = box["x"] + 210 + (box["width"] - 210) * 560 / 5100
         page.mouse.move(x, y)
@@ -164,9 +176,9 @@ def test_the_pointer_pans_zooms_and_shows_details():
         ]
 
 
-def test_the_keyboard_reaches_everything():
+def test_all_views_work_with_the_keyboard():
     gpuprof("report", training_loop().save())
-    with opened() as page:
+    with open_page() as page:
 
         def tab_to(selector):
             for _ in range(80):
@@ -187,7 +199,7 @@ def test_the_keyboard_reaches_everything():
             page.keyboard.press(key)
         assert page.inner_text(".details").startswith("ProfilerStep#11")
         page.keyboard.press("w")
-        assert shown_ns(page) == 900_000
+        assert visible_span_ns(page) == 900_000
         tab_to(".heat-map")
         page.keyboard.press("ArrowRight")
         assert page.inner_text("#cell") == "host to gpu0: 5.00 MiB in 5 transfers"
@@ -205,7 +217,7 @@ def test_the_keyboard_reaches_everything():
         assert cells(page, "scopes", "Name")[:2] == ["load_batch", "ProfilerStep#10"]
 
 
-def test_the_flame_graph_by_cpu_and_gpu_and_values_over_time():
+def test_flame_graph_weights_by_cpu_or_gpu_and_time_series_are_charted():
     loop = training_loop(loading=[300])
     loop.allocate(100, 4096, 1 << 20, 3 << 20)
     for time, value in [(10, 4), (500, 2.5)]:
@@ -213,7 +225,7 @@ def test_the_flame_graph_by_cpu_and_gpu_and_values_over_time():
             {"ph": "C", "name": "loss", "ts": time, "args": {"value": value}}
         )
     gpuprof("report", loop.save())
-    with opened() as page:
+    with open_page() as page:
 
         def width(name):
             return page.locator(f".flame [aria-label={name}]").evaluate(
@@ -234,17 +246,18 @@ def test_the_flame_graph_by_cpu_and_gpu_and_values_over_time():
         ]
 
 
-def test_a_matrix_of_512_ranks_and_its_svg():
+def test_matrix_of_512_ranks_is_drawn_and_saved_as_svg():
     run(BIN / "built_cube", 8, "job")
     gpuprof("report", "job")
-    with opened() as page:
+    with open_page() as page:
         assert "These are of 64 of the 512 processes" in page.inner_text("#level-of-detail")
         assert (
             "70.0 MiB in 30,720 transfers, over 3,072 of 262,144 pairs"
             in page.inner_text("#matrices")
         )
 
-        def saved():
+        def saved_cells():
+            """Downloads the SVG, and returns {fill color: set of (row, column)}."""
             with page.expect_download() as download:
                 page.get_by_role("button", name="Save as SVG").click()
             paths = ElementTree.parse(download.value.path()).findall(".//{*}path")
@@ -257,81 +270,83 @@ def test_a_matrix_of_512_ranks_and_its_svg():
                 for path in paths
             }
 
-        linear = saved()
+        linear = saved_cells()
         peers_of_0 = sorted(
-            sorted(to for one, to in pairs if one == 0) for pairs in linear.values()
+            sorted(destination for source, destination in pairs if source == 0)
+            for pairs in linear.values()
         )
         assert peers_of_0 == [[1, 7], [8, 56], [64, 448]]
         assert [len(pairs) for pairs in linear.values()] == [1024] * 3
         page.get_by_label("Scale").select_option("log")
-        assert set(saved()) != set(linear)
+        assert set(saved_cells()) != set(linear)
         page.get_by_label("Measure").select_option("transfers")
-        assert [len(pairs) for pairs in saved().values()] == [3072]
+        assert [len(pairs) for pairs in saved_cells().values()] == [3072]
 
 
-def test_markup_in_names_stays_text():
-    evil = "</script><img src=x onerror=alert(1)><!-- /* DATA */"
+def test_html_in_names_is_escaped():
+    markup = "</script><img src=x onerror=alert(1)><!-- /* DATA */"
     for rank in range(2):
         t = training_loop()
         t.rank = rank
-        t.scope(evil, 0, 250)
-        t.kernel(1, 5, 200, evil)
+        t.scope(markup, 0, 250)
+        t.kernel(1, 5, 200, markup)
         t.events.append(
-            {"ph": "M", "name": "thread_name", "pid": 9, "tid": 1, "args": {"name": evil}}
+            {"ph": "M", "name": "thread_name", "pid": 9, "tid": 1, "args": {"name": markup}}
         )
-        t.events.append({"ph": "C", "name": evil, "ts": 1, "args": {"value": 1}})
+        t.events.append({"ph": "C", "name": markup, "ts": 1, "args": {"value": 1}})
         t.save(f"<b>job/{rank}.json")
     gpuprof("report", "<b>job")
-    with opened() as page:
+    with open_page() as page:
         page.get_by_label("Search the timeline").fill("<img")
         page.keyboard.press("Enter")
         page.locator(".flame button").nth(1).hover()
         for part in [".details", "#courses", "#table-kernels", "#table-scopes"]:
-            assert evil in page.text_content(part)
+            assert markup in page.text_content(part)
         assert page.title() == "<b>job - gpuprof"
         assert page.locator("img, b").count() == 0
 
 
-def test_sections_without_data_are_left_out_and_losses_told():
+def test_empty_sections_are_omitted_and_data_loss_is_shown():
     run(BIN / "many_scopes", 100, env={"GPUPROF_OUTPUT": "run.gpuprof"})
     gpuprof("report", "run.gpuprof")
-    with opened() as page:
+    with open_page() as page:
         assert sections(page) == ["summary", "timeline", "flame", "tables"]
         assert page.inner_text("#level-of-detail") == "All 100 events."
     gpuprof("report", "run.gpuprof", "--from", "1h")
-    with opened() as page:
+    with open_page() as page:
         assert sections(page) == ["summary", "tables"]
     text = Path(training_loop().save()).read_text()
     Path("trace.json").write_text(text[: len(text) // 2])
     gpuprof("report", "trace.json")
-    with opened() as page:
+    with open_page() as page:
         assert "unfinished" in page.inner_text(".alert")
 
 
-def test_light_and_dark_are_both_readable():
+def test_light_and_dark_themes_have_enough_contrast():
     def luminance(color):
+        """Returns WCAG's relative luminance, plus the 0.05 of its contrast ratio."""
         parts = [int(part) / 255 for part in re.findall(r"\d+", color)[:3]]
         linear = [((part + 0.055) / 1.055) ** 2.4 for part in parts]
         return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05
 
     gpuprof("report", training_loop().save())
-    with opened() as page:
+    with open_page() as page:
         pictures = set()
         for scheme in ["light", "dark"]:
             page.emulate_media(color_scheme=scheme)
             settle(page)
-            pictures.add(picture(page))
-            card = luminance(
+            pictures.add(canvas_image(page))
+            background = luminance(
                 page.locator("#summary").evaluate(
                     "e => getComputedStyle(e).backgroundColor"
                 )
             )
-            assert (card > 0.5) == (scheme == "light")
+            assert (background > 0.5) == (scheme == "light")
             for part in ["h1", ".note", "nav a"]:
-                ink = luminance(
+                foreground = luminance(
                     page.locator(part).first.evaluate("e => getComputedStyle(e).color")
                 )
-                assert max(card / ink, ink / card) >= 4.5
+                assert max(background / foreground, foreground / background) >= 4.5
         assert len(pictures) == 2
 
 
@@ -339,21 +354,21 @@ def test_light_and_dark_are_both_readable():
 @pytest.mark.parametrize(
     "arguments", [[10_000_000], [500_000, 100_000]], ids=["events", "names"]
 )
-def test_a_long_trace_makes_a_small_page_that_says_so(arguments):
+def test_long_trace_gives_a_small_page_with_a_note_on_reduced_detail(arguments):
     run(BIN / "many_scopes", *arguments, env={"GPUPROF_OUTPUT": "run.gpuprof"})
     gpuprof("report", "run.gpuprof")
     assert Path("report.html").stat().st_size < 10_000_000
-    with opened() as page:
+    with open_page() as page:
         assert page.inner_text("#level-of-detail").startswith(
             f"Reduced in detail: {arguments[0]:,} events"
         )
 
 
-def test_the_counter_that_numbers_steps_is_not_charted():
+def test_step_counter_is_not_charted():
     loop = training_loop(loading=[300])
     for name in ("loss", "next step"):
         loop.events.append({"ph": "C", "name": name, "ts": 10, "args": {"value": 4}})
     gpuprof("report", loop.save())
-    with opened() as page:
+    with open_page() as page:
         assert "loss" in page.inner_text("body")
         assert "next step" not in page.inner_text("body")

@@ -1,4 +1,8 @@
-"""`gpuprof run`: its files, its children, and how it ends."""
+"""Tests `gpuprof run`: output files, child processes, signals and launchers.
+
+Most tests run tests/unchanged/lifetimes.c, which makes 100 NVTX ranges named "work" and
+then forks, execs, crashes or waits, as its argument says.
+"""
 
 import os
 import re
@@ -15,13 +19,13 @@ from conftest import (
     SOURCE,
     by_name,
     column,
-    counts,
     findings,
     gpuprof,
     needs,
     profile,
     report,
     run,
+    scope_counts,
     simulator,
     unsanitized,
 )
@@ -38,20 +42,21 @@ def files():
 
 
 def finished(trace="run.gpuprof"):
+    """Returns, for each process, whether its trace was closed properly."""
     return [row["finished"] for row in report("overview", trace)]
 
 
 def start(*arguments, **options):
-    """Returns gpuprof's process, and the program's id once that is ready."""
+    """Starts `gpuprof run`. Returns its process, and the pid that the program prints."""
     process = subprocess.Popen(
         [*RUN, *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options
     )
     return process, int(process.stdout.readline())
 
 
-def test_the_streams_the_arguments_and_the_status_are_the_programs():
+def test_streams_arguments_limits_and_exit_status_pass_through():
     script = 'cat; printf "%s|" "$@"; ulimit -n; echo own >&2; exit 42'
-    done = subprocess.run(
+    result = subprocess.run(
         [
             "sh",
             "-c",
@@ -72,81 +77,83 @@ def test_the_streams_the_arguments_and_the_status_are_the_programs():
         text=True,
         check=False,
     )
-    assert (done.returncode, done.stdout) == (42, "in -o|--help|--|a b|200\n")
-    assert done.stderr.startswith("own\ngpuprof: nothing was recorded")
+    assert (result.returncode, result.stdout) == (42, "in -o|--help|--|a b|200\n")
+    assert result.stderr.startswith("own\ngpuprof: nothing was recorded")
     assert report("overview", "run.gpuprof")[0]["program"] == "sh"
 
 
-def test_the_summary_ends_with_a_command_that_works():
-    said = gpuprof("run", "--", "sh", "-c", f"cd /; {PROGRAM}; {PROGRAM}").stderr
-    assert "warning" not in said
-    (name,) = re.findall(r"wrote 2 traces; for more, run: gpuprof stats (\S+)\n$", said)
-    assert counts(name) == {"work": 200}
+def test_summary_ends_with_a_working_stats_command():
+    stderr = gpuprof("run", "--", "sh", "-c", f"cd /; {PROGRAM}; {PROGRAM}").stderr
+    assert "warning" not in stderr
+    (name,) = re.findall(r"wrote 2 traces; for more, run: gpuprof stats (\S+)\n$", stderr)
+    assert scope_counts(name) == {"work": 200}
     assert profile("-q", PROGRAM).stderr == ""
     assert "Scopes" not in profile("--no-summary", PROGRAM).stderr
 
 
 @pytest.mark.mpi
 @needs("mpi_jacobi")
-def test_the_summary_of_a_job_is_short_and_ends_with_the_advice():
-    said = profile_job("openmpi", 4, BIN / "mpi_jacobi", env=simulator()).stderr
-    lines = said.splitlines()
+def test_summary_of_an_mpi_job_is_short_and_ends_with_the_advice():
+    stderr = profile_job("openmpi", 4, BIN / "mpi_jacobi", env=simulator()).stderr
+    lines = stderr.splitlines()
     assert len(lines) <= 45
     found = list(findings("job"))
-    in_view = "\n".join(lines[-24:])
-    assert "4 ranks ran for" in in_view
-    assert f"1. {found[0]}: " in in_view
-    assert f"... and {len(report('mpi', 'job')) - 3} more; gpuprof stats --top 0" in said
-    assert "Efficiency" not in said
-    assert "warning" not in said
+    last_screen = "\n".join(lines[-24:])
+    assert "4 ranks ran for" in last_screen
+    assert f"1. {found[0]}: " in last_screen
+    assert f"... and {len(report('mpi', 'job')) - 3} more; gpuprof stats --top 0" in stderr
+    assert "Efficiency" not in stderr
+    assert "warning" not in stderr
 
 
-def test_runs_of_one_name_stay_apart():
+def test_runs_with_the_same_output_name_are_kept_separate():
     for times in [2, 3]:
         profile("sh", "-c", f"{PROGRAM};" * times)
     assert len(files()) == 5
     earlier = min(Path().glob("run.old-??????.gpuprof"))
-    assert (counts()["work"], counts(earlier)["work"]) == (300, 200)
+    assert (scope_counts()["work"], scope_counts(earlier)["work"]) == (300, 200)
     profile("--overwrite", "sh", "-c", f"{PROGRAM};" * 4)
     assert len(files()) == 6
-    assert (counts()["work"], counts(earlier)["work"]) == (400, 200)
+    assert (scope_counts()["work"], scope_counts(earlier)["work"]) == (400, 200)
 
 
-def test_overwriting_in_a_folder_with_a_percent_sign(monkeypatch):
+def test_overwrite_works_in_a_folder_with_a_percent_sign(monkeypatch):
     Path("100%").mkdir()
     monkeypatch.chdir("100%")
     profile("sh", "-c", f"{PROGRAM};" * 3)
-    said = profile("-f", "sh", "-c", f"{PROGRAM};" * 2).stderr
+    stderr = profile("-f", "sh", "-c", f"{PROGRAM};" * 2).stderr
     assert files() == ["run.2.gpuprof", "run.gpuprof"]
-    assert said.endswith("gpuprof stats run.gpuprof\n")
+    assert stderr.endswith("gpuprof stats run.gpuprof\n")
 
 
-def test_overwriting_keeps_a_link_to_a_folder():
+def test_overwrite_keeps_a_symlink_to_a_folder():
     Path("scratch").mkdir()
     Path("traces").symlink_to("scratch")
     gpuprof("run", "-f", "-o", "traces", PROGRAM)
     assert Path("traces").is_symlink()
-    assert counts("scratch") == {"work": 100}
+    assert scope_counts("scratch") == {"work": 100}
 
 
-def test_a_program_that_cannot_run_replaces_nothing():
+def test_program_that_cannot_be_executed_overwrites_nothing():
     profile(PROGRAM)
     Path("train.py").touch()
     for program in ["./train.py", "./"]:
         profile("-f", program, status=126)
-    assert counts() == {"work": 100}
+    assert scope_counts() == {"work": 100}
 
 
-def test_overwriting_spares_the_rotated_files_of_the_same_run():
+def test_overwrite_keeps_the_rotated_files_of_the_same_run():
     profile("--overwrite", "--rotate", "1M", "sh", "-c", f"{PROGRAM};" * 3)
-    assert counts() == {"work": 300}
+    assert scope_counts() == {"work": 300}
 
 
 @pytest.mark.parametrize("output", ["a [b] 100%%/*", "%h/%q{PART}.%p.gpuprof", "%q{WHOLE}"])
-def test_odd_names_and_placeholders(output):
+def test_output_can_have_special_characters_and_placeholders(output):
     env = {"PART": "x", "WHOLE": str(Path("y.gpuprof").resolve())}
-    said = gpuprof("run", "-o", output, "--process-name", "part %q{PART}", PROGRAM, env=env)
-    assert "wrote 1 trace" in said.stderr
+    result = gpuprof(
+        "run", "-o", output, "--process-name", "part %q{PART}", PROGRAM, env=env
+    )
+    assert "wrote 1 trace" in result.stderr
     assert report("overview", *files())[0]["process_name"] == "part x"
 
 
@@ -158,7 +165,7 @@ def test_odd_names_and_placeholders(output):
         (["--steps", "5:5"], 2, "FIRST:END"),
         (["--capture", "nvtx"], 2, "range:NAME"),
         (["--delay", "soon"], 2, "--delay"),
-        (["--process-name", "%x"], 2, "has a % that is none of"),
+        (["--process-name", "%x"], 2, "has an unknown placeholder; use"),
         (["--snapshot-on", "a>1s"], 2, "needs GPUPROF_RING"),
         (["--no-such-flag"], 2, "--no-such-flag"),
         (["-o", "missing/run.gpuprof"], 1, "No such file or directory"),
@@ -166,12 +173,12 @@ def test_odd_names_and_placeholders(output):
         (["/dev/null"], 126, "Permission denied"),
     ],
 )
-def test_a_mistake_is_named_before_anything_runs(arguments, status, cause):
+def test_invalid_arguments_are_reported_before_the_program_runs(arguments, status, cause):
     assert cause in gpuprof("run", *arguments, "touch", "ran", status=status).stderr
     assert not any(Path().iterdir())
 
 
-def test_every_option_is_a_flag():
+def test_every_api_option_has_a_flag():
     header = (SOURCE / "include" / "gpuprof" / "options.hpp").read_text()
     flags = set(re.findall(r"--([\w-]+)", gpuprof("run", "--help").stdout))
     assert {
@@ -179,32 +186,32 @@ def test_every_option_is_a_flag():
     } < flags
 
 
-def test_a_static_program_runs_with_a_message():
+def test_statically_linked_program_runs_with_a_warning():
     Path("a.c").write_text("int main(void) { return 5; }")
     run("gcc", "-static", "a.c")
     assert "linked statically" in profile("./a.out", status=5).stderr
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
-def test_a_setuid_program_runs_with_a_message():
-    shutil.copy("/bin/true", "theirs")
-    os.chown("theirs", 65534, -1)
-    os.chmod("theirs", 0o4755)
-    assert "it is setuid" in profile("./theirs").stderr
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change a file's owner")
+def test_setuid_program_runs_with_a_warning():
+    shutil.copy("/bin/true", "setuid")
+    os.chown("setuid", 65534, -1)
+    os.chmod("setuid", 0o4755)
+    assert "it is setuid" in profile("./setuid").stderr
 
 
 @unsanitized
-def test_a_process_that_records_nothing_gets_neither_a_thread_nor_a_cpp_runtime():
-    seen = profile("cat", "/proc/self/maps", "/proc/self/status").stdout
-    assert "libgpuprof_preload" in seen
-    assert "libstdc++" not in seen
-    assert "Threads:\t1\n" in seen
-    assert re.search(r"SigCgt:\t0+\n", seen)
+def test_process_that_records_nothing_gets_no_thread_or_cpp_runtime():
+    stdout = profile("cat", "/proc/self/maps", "/proc/self/status").stdout
+    assert "libgpuprof_preload" in stdout
+    assert "libstdc++" not in stdout
+    assert "Threads:\t1\n" in stdout
+    assert re.search(r"SigCgt:\t0+\n", stdout)
 
 
 @unsanitized
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
-def test_a_programs_own_sanitizer_finds_nothing_in_gpuprof(sanitizer):
+def test_programs_own_sanitizer_reports_nothing_in_gpuprof(sanitizer):
     Path("a.c").write_text("""
         #include <nvtx3/nvToolsExt.h>
         #include <sys/wait.h>
@@ -225,18 +232,18 @@ def test_a_programs_own_sanitizer_finds_nothing_in_gpuprof(sanitizer):
     assert report("marks", "run.gpuprof")[0]["count"] == 1
 
 
-def test_a_program_linked_with_another_copy_gives_one_trace():
+def test_program_linked_with_another_copy_of_the_library_is_recorded_once():
     Path("own copy").mkdir()
     for name in ["libgpuprof.so.0", "libnvtx_library.so"]:
         shutil.copy(BUILD / "lib" / name, "own copy")
     profile("env", f"LD_LIBRARY_PATH={Path('own copy').resolve()}", BIN / "linked", "fork")
     assert files() == ["run.2.gpuprof", "run.gpuprof"]
-    found = counts()
+    found = scope_counts()
     assert (found["round"], found["iterate"], found["in child"]) == (10, 21, 1)
 
 
 @unsanitized
-def test_a_later_copy_leaves_the_socket_of_ctl_to_the_first():
+def test_second_copy_of_the_library_leaves_the_control_socket_to_the_first():
     shutil.copy(BUILD / "lib/libgpuprof.so.0", ".")
     script = f"""
 import ctypes
@@ -247,22 +254,22 @@ first.gpuprof_step()
     assert "cannot listen" not in profile("--control", sys.executable, "-c", script).stderr
 
 
-def test_forks_under_load():
-    done = profile("--no-summary", PROGRAM, "forks")
-    assert done.stderr.count("\n") == 1
-    busy = int(done.stdout)
-    assert counts() == {"work": 100, "busy": busy, "around forks": 1, "child": 200}
+def test_forks_while_other_threads_record_lose_no_events():
+    result = profile("--no-summary", PROGRAM, "forks")
+    assert result.stderr.count("\n") == 1
+    busy = int(result.stdout)
+    assert scope_counts() == {"work": 100, "busy": busy, "around forks": 1, "child": 200}
     assert finished() == [True] * 21
 
 
-def test_handlers_of_quick_exit_are_recorded():
+def test_quick_exit_handlers_are_recorded():
     profile(PROGRAM, "quick_exit", status=4)
-    assert counts() == {"work": 101}
+    assert scope_counts() == {"work": 101}
 
 
-def test_exec_that_fails_and_then_succeeds():
+def test_recording_continues_after_a_failed_and_a_successful_exec():
     profile(PROGRAM, "exec")
-    assert counts() == {"work": 200, "around failures": 1, "after failed exec": 5}
+    assert scope_counts() == {"work": 200, "around failures": 1, "after failed exec": 5}
     assert finished() == [True, True]
 
 
@@ -284,21 +291,23 @@ def test_exec_that_fails_and_then_succeeds():
         ),
     ],
 )
-def test_all_is_saved_and_the_program_ends_as_it_would(how, status):
+def test_trace_is_complete_and_exit_status_is_unchanged_however_the_program_ends(
+    how, status
+):
     run(PROGRAM, how, status=status)
-    said = profile("--flush-interval", "1h", PROGRAM, how, status=status).stderr
-    assert (counts(), finished()) == ({"work": 100}, [True])
-    assert ("was killed by SIG" in said) == (status < 0)
+    stderr = profile("--flush-interval", "1h", PROGRAM, how, status=status).stderr
+    assert (scope_counts(), finished()) == ({"work": 100}, [True])
+    assert ("was killed by SIG" in stderr) == (status < 0)
 
 
-def test_a_crash_saves_the_ring():
+def test_crash_saves_the_ring_buffer():
     profile("--ring", "1M", PROGRAM, "abort", status=-signal.SIGABRT)
-    assert counts() == {"work": 100}
+    assert scope_counts() == {"work": 100}
 
 
 @pytest.mark.parametrize("how", ["wait", "reraise"])
 @pytest.mark.parametrize("target", ["gpuprof", "program", "group"])
-def test_sigterm(how, target):
+def test_sigterm_finishes_the_trace_and_ends_the_program(how, target):
     process, pid = start("--flush-interval", "1h", PROGRAM, how, start_new_session=True)
     os.kill(
         {"gpuprof": process.pid, "program": pid, "group": -process.pid}[target],
@@ -306,12 +315,13 @@ def test_sigterm(how, target):
     )
     process.communicate(timeout=60)
     assert process.returncode == -signal.SIGTERM
-    assert (counts(), finished()) == ({"work": 100}, [True])
+    assert (scope_counts(), finished()) == ({"work": 100}, [True])
 
 
-def test_a_signal_to_the_group_arrives_once():
+def test_signal_to_the_process_group_is_delivered_once():
     process, pid = start(PROGRAM, "count-signals", start_new_session=True)
-    # Signals of this kind queue up, and the last shows that gpuprof is through.
+    # Real-time signals are queued, so a duplicate would be counted. The second signal
+    # shows that gpuprof has handled the first.
     os.killpg(process.pid, signal.SIGRTMIN)
     os.kill(process.pid, signal.SIGRTMIN + 1)
     process.wait(timeout=60)
@@ -319,14 +329,14 @@ def test_a_signal_to_the_group_arrives_once():
     assert process.returncode == 1
 
 
-def test_a_signal_from_the_program_to_its_parent_goes_to_gpuprofs():
+def test_signal_from_the_program_to_its_parent_is_forwarded_to_gpuprofs_parent():
     wait = "until [ -e seen ]; do sleep 0.01; done"
     script = f'trap "echo ready; touch seen" USR1; "$@" & {wait}; wait $!; echo $?'
     program = ["sh", "-c", f"kill -USR1 $PPID; {wait}"]
     assert run("sh", "-c", script, "-", *RUN, *program).stdout == "ready\n0\n"
 
 
-def test_gpuprof_stops_and_goes_on_with_the_program():
+def test_gpuprof_stops_and_continues_with_the_program_under_job_control():
     def as_a_job():
         os.setpgrp()
         signal.signal(signal.SIGTSTP, signal.SIG_DFL)
@@ -339,7 +349,7 @@ def test_gpuprof_stops_and_goes_on_with_the_program():
     assert process.communicate(b"again\n", timeout=60)[0] == b"again\n"
 
 
-def test_a_pipe_ends_when_the_program_closes_it():
+def test_pipe_reaches_eof_when_the_program_closes_it():
     process, _ = start("sh", "-c", "echo $$; exec >&-; read line")
     assert process.stdout.read() == b""
     process.communicate(b"line\n")
@@ -354,7 +364,7 @@ def test_killing_gpuprof_kills_the_program():
 
 @pytest.mark.tools
 @unsanitized
-def test_python_keeps_its_keyboard_interrupt():
+def test_python_still_gets_keyboard_interrupt():
     script = """
 import nvtx, os, time
 with nvtx.annotate("training"):
@@ -373,30 +383,31 @@ with nvtx.annotate("training"):
     process.send_signal(signal.SIGINT)
     assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]
     assert process.returncode == -signal.SIGINT
-    assert counts() == {"training": 1}
+    assert scope_counts() == {"training": 1}
 
 
-def check_job(said, ranks=3):
-    assert said.count("Scopes\n  Count") == 1
-    assert f"wrote {ranks} traces; for more, run: gpuprof stats run.gpuprof" in said
-    assert "warning" not in said
+def check_job(stderr, ranks=3):
+    """Checks the traces of an MPI job, and that `stderr` has exactly one summary."""
+    assert stderr.count("Scopes\n  Count") == 1
+    assert f"wrote {ranks} traces; for more, run: gpuprof stats run.gpuprof" in stderr
+    assert "warning" not in stderr
     assert [row["rank"] for row in report("overview", "run.gpuprof")] == list(range(ranks))
-    assert counts() == {"work": 100 * ranks}
+    assert scope_counts() == {"work": 100 * ranks}
 
 
 @pytest.mark.mpi
 @unsanitized
-def test_around_mpirun():
+def test_gpuprof_run_around_mpirun():
     check_job(profile(*MPIRUN, PROGRAM).stderr)
 
 
 @pytest.mark.mpi
 @unsanitized
-def test_inside_mpirun():
+def test_gpuprof_run_inside_mpirun():
     check_job(run(*MPIRUN, *RUN, PROGRAM).stderr)
 
 
-def test_open_mpi_is_told_to_pass_the_variables_to_other_hosts():
+def test_open_mpi_gets_flags_to_export_the_variables_to_other_hosts():
     Path("orterun").write_text('#!/bin/sh\necho "$@"')
     os.chmod("orterun", 0o755)
     words = profile("./orterun", "-n", "1", "model", ":", "-n", "2", "app").stdout
@@ -409,7 +420,7 @@ def test_open_mpi_is_told_to_pass_the_variables_to_other_hosts():
 @unsanitized
 @pytest.mark.parametrize("delimiter", [";", ","])
 @pytest.mark.parametrize("where", ["home", "command line"])
-def test_open_mpi_with_a_list_of_variables_in_a_parameter_file(where, delimiter):
+def test_open_mpi_env_list_from_a_parameter_file_is_extended(where, delimiter):
     file = Path(".openmpi/mca-params.conf").resolve()
     file.parent.mkdir()
     file.write_text(
@@ -419,11 +430,14 @@ def test_open_mpi_with_a_list_of_variables_in_a_parameter_file(where, delimiter)
     env = {"HOME": os.getcwd()} if where == "home" else {}
     flags = [] if env else ["--mca", "mca_base_param_files", file]
     script = f'echo "$FIRST $SECOND $OMPI_MCA_mca_base_env_list"; exec {PROGRAM}'
-    done = profile(*MPIRUN, *flags, "sh", "-c", script, env=env)
-    assert done.stdout.count(f"a:b 2 FIRST=a:b{delimiter}SECOND=2{delimiter}GPUPROF_") == 3
-    check_job(done.stderr)
+    result = profile(*MPIRUN, *flags, "sh", "-c", script, env=env)
+    assert (
+        result.stdout.count(f"a:b 2 FIRST=a:b{delimiter}SECOND=2{delimiter}GPUPROF_") == 3
+    )
+    check_job(result.stderr)
 
 
+# The variables that each launcher sets. The last one holds the rank.
 LAUNCHERS = {
     "srun": "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_NTASKS=3 SLURM_PROCID",
     "torchrun": "WORLD_SIZE=3 LOCAL_WORLD_SIZE=3 RANK",
@@ -431,57 +445,60 @@ LAUNCHERS = {
 }
 
 
-def launch(variables, ranks="0 1 2"):
-    """A command that starts ranks with a launcher's variables."""
+def fake_launcher(variables, ranks="0 1 2"):
+    """Returns a command prefix that starts ranks with a launcher's variables."""
     return ["sh", "-c", f'for i in {ranks}; do {variables}=$i "$@" & done; wait', "-"]
 
 
 @pytest.mark.parametrize("launcher", LAUNCHERS)
 @pytest.mark.parametrize("inside", [True, False])
-def test_other_launchers(launcher, inside):
-    ranks = launch(LAUNCHERS[launcher])
+def test_srun_torchrun_and_mpich_ranks_form_one_job(launcher, inside):
+    ranks = fake_launcher(LAUNCHERS[launcher])
     check_job(run(*(ranks + RUN if inside else RUN + ranks), PROGRAM).stderr)
 
 
-def test_ranks_that_cannot_know_each_other_say_so():
-    said = run(*launch("PMI_SIZE=3 PMI_RANK"), *RUN, PROGRAM).stderr
-    assert said.count("this is rank 0 alone") == 1
-    assert "warning" not in said
-    assert counts() == {"work": 300}
+def test_summary_notes_when_ranks_cannot_find_each_other():
+    stderr = run(*fake_launcher("PMI_SIZE=3 PMI_RANK"), *RUN, PROGRAM).stderr
+    assert stderr.count("this covers only rank 0") == 1
+    assert "warning" not in stderr
+    assert scope_counts() == {"work": 300}
 
 
-def test_in_a_batch_script_the_shells_own_rank_means_nothing():
+def test_slurm_rank_of_the_batch_script_itself_is_ignored():
     env = {"SLURM_JOB_ID": "7", "SLURM_NTASKS": "3", "SLURM_PROCID": "0"}
-    check_job(profile(*launch(LAUNCHERS["srun"]), PROGRAM, env=env).stderr)
+    check_job(profile(*fake_launcher(LAUNCHERS["srun"]), PROGRAM, env=env).stderr)
 
 
-def test_two_programs_in_one_launch_stay_apart():
+def test_two_programs_in_one_launch_are_separate_runs():
     twice = ["sh", "-c", '"$@" steps && "$@"', "-", *RUN, PROGRAM]
-    said = run(*launch(LAUNCHERS["srun"]), *twice).stderr
-    first, second = re.findall(r"wrote 3 traces; for more, run: gpuprof stats (.*)", said)
+    stderr = run(*fake_launcher(LAUNCHERS["srun"]), *twice).stderr
+    first, second = re.findall(r"wrote 3 traces; for more, run: gpuprof stats (.*)", stderr)
     assert column(by_name("scopes", first), "count")["step"] == 60
     assert column(by_name("scopes", *second.split()), "count") == {"work": 300}
 
 
 @pytest.mark.parametrize("inside", [True, False])
-def test_a_smaller_job_that_overwrites_is_not_mixed_with_the_last(inside):
+def test_smaller_job_that_overwrites_is_not_mixed_with_the_previous_one(inside):
     for step, ranks in enumerate(["0 1 2 3", "0 1"]):
         size = len(ranks.split())
-        job = launch(f"SLURM_STEP_ID={step} SLURM_NTASKS={size} SLURM_PROCID", ranks)
+        job = fake_launcher(f"SLURM_STEP_ID={step} SLURM_NTASKS={size} SLURM_PROCID", ranks)
         run(*([*job, *RUN, "-f"] if inside else [*RUN, "-f", *job]), PROGRAM)
-    assert counts() == {"work": 200}
+    assert scope_counts() == {"work": 200}
     assert len(files()) == 2
 
 
-def test_an_incident_opens_alone_and_a_misspelt_trigger_is_named():
+def test_triggered_snapshot_is_readable_alone_and_a_misspelt_trigger_warns():
     flags = ["--ring=1M", "--snapshot-on=slow>20ms,slwo>20ms"]
     program = [BIN / "phases", "slow=100", "after=1500"]
-    said = gpuprof("run", "-o", "why", *flags, *program, env=simulator()).stderr
-    assert re.findall(r'snapshot_on names "(\w+)"', said) == ["slwo"]
-    incident = min(Path("why").iterdir(), key=lambda path: len(path.name))
-    (alone,) = report("overview", incident)
-    (both,) = report("overview", "why")
-    assert both["snapshot_reason"] == alone["snapshot_reason"] + "; the program ended"
+    stderr = gpuprof("run", "-o", "why", *flags, *program, env=simulator()).stderr
+    assert re.findall(r'snapshot_on names "(\w+)"', stderr) == ["slwo"]
+    snapshot = min(Path("why").iterdir(), key=lambda path: len(path.name))
+    (snapshot_overview,) = report("overview", snapshot)
+    (merged_overview,) = report("overview", "why")
+    assert (
+        merged_overview["snapshot_reason"]
+        == snapshot_overview["snapshot_reason"] + "; the program ended"
+    )
 
 
 def test_two_runs_without_ranks_have_no_straggler():

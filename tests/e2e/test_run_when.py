@@ -1,4 +1,9 @@
-"""Choosing what `gpuprof run` records, and when."""
+"""Tests the options that choose what `gpuprof run` records, and when.
+
+They are --trace, --capture, --steps, --delay and --duration. The expected counts follow
+from the test programs: cuda_program, for example, launches one kernel in each of 10
+steps.
+"""
 
 import subprocess
 import time
@@ -8,53 +13,53 @@ from conftest import (
     BIN,
     by_name,
     column,
-    counts,
     gpuprof,
     needs,
     profile,
     report,
     run,
+    scope_counts,
     simulator,
 )
 
 CUDA = BIN / "cuda_program"
 
 
-def launches():
+def kernel_count():
     return sum(row["count"] for row in report("kernels", "run.gpuprof"))
 
 
 @needs("cuda_program")
 @pytest.mark.parametrize("cupti", ["12.1", "13.0"])
-def test_a_program_from_nvcc(cupti):
-    done = profile(CUDA, env=simulator(cupti))
+def test_unmodified_cuda_program_is_recorded(cupti):
+    result = profile(CUDA, env=simulator(cupti))
     assert column(by_name("kernels", "run.gpuprof"), "count") == {"Scale(float*)": 10}
     assert by_name("copies", "run.gpuprof")["HtoD"]["bytes"] == 4 << 16
     assert by_name("scopes", "run.gpuprof")["step"]["gpu_ops"] == 10
     named = {row["stream_name"]: row["gpu_ops"] for row in report("idle", "run.gpuprof")}
     assert named == {"compute": 10, None: 1}
-    assert done.stdout == ""
+    assert result.stdout == ""
     for part in ["Kernels", "The GPU was idle", "Remedy:"]:
-        assert part in done.stderr
-    assert "warning" not in done.stderr
+        assert part in result.stderr
+    assert "warning" not in result.stderr
 
 
 @needs("cuda_program")
 @pytest.mark.parametrize("cupti", ["12.1", "13.0"])
-def test_cuda_profiler_start_and_stop(cupti):
+def test_capture_follows_cuda_profiler_start_and_stop(cupti):
     profile("--capture", "cuda-profiler", CUDA, env=simulator(cupti))
-    assert (launches(), counts()) == (3, {"step": 3})
+    assert (kernel_count(), scope_counts()) == (3, {"step": 3})
     assert report("overview", "run.gpuprof")[0]["windows"] == 2
     assert report("idle", "run.gpuprof")[0]["stream_name"] == "compute"
 
 
 @needs("cuda_program")
-def test_gpu_work_of_chosen_steps():
+def test_only_gpu_work_of_the_selected_steps_is_recorded():
     profile("--capture", "range:step", "--steps", "2:9", CUDA, env=simulator())
-    assert (launches(), counts()) == (7, {"step": 7})
+    assert (kernel_count(), scope_counts()) == (7, {"step": 7})
 
 
-def test_cuda_stays_out_of_a_program_that_does_not_use_it():
+def test_cuda_is_not_loaded_into_a_program_that_does_not_use_it():
     loaded = profile(BIN / "linked", env=simulator(LD_DEBUG="files")).stderr
     assert "libnvtx_library" in loaded
     assert "libcuda" not in loaded
@@ -62,33 +67,33 @@ def test_cuda_stays_out_of_a_program_that_does_not_use_it():
 
 
 @needs("cuda_program")
-def test_a_flag_wins_over_its_variable():
+def test_flag_overrides_its_environment_variable():
     assert "the option gpu is off" in profile("--gpu=off", CUDA, env=simulator()).stderr
-    assert (launches(), counts()) == (0, {"step": 10})
+    assert (kernel_count(), scope_counts()) == (0, {"step": 10})
 
 
 @needs("cuda_program")
-def test_recording_does_not_take_cuda_from_a_child_forked_later():
-    # The child abandons the memory of the parent's threads.
+def test_child_forked_after_recording_starts_can_still_use_cuda():
+    # The child leaks the memory of the parent's other threads.
     env = simulator(LSAN_OPTIONS="detect_leaks=0")
     assert "warning" not in profile(CUDA, "fork", env=env).stderr
-    assert launches() == 20
+    assert kernel_count() == 20
 
 
 @needs("cuda_program")
 @pytest.mark.parametrize(
     ("traced", "kernels", "ranges"), [("cuda", 10, 0), ("nvtx", 0, 10)]
 )
-def test_trace(traced, kernels, ranges):
+def test_trace_option_selects_the_sources(traced, kernels, ranges):
     profile("--trace", traced, CUDA, env=simulator())
-    assert (launches(), sum(counts().values())) == (kernels, ranges)
+    assert (kernel_count(), sum(scope_counts().values())) == (kernels, ranges)
 
 
 @needs("cuda_program")
-def test_with_cupti_taken_the_program_runs_on_and_the_cause_is_named():
+def test_program_continues_with_a_warning_if_another_tool_holds_cupti():
     env = simulator(NVSIM_FAIL_cuptiSubscribe="39")
-    said = profile("--capture", "cuda-profiler", CUDA, env=env).stderr
-    assert "cannot wait for cudaProfilerStart: another tool holds CUPTI" in said
+    stderr = profile("--capture", "cuda-profiler", CUDA, env=env).stderr
+    assert "cannot wait for cudaProfilerStart: another tool holds CUPTI" in stderr
 
 
 @pytest.mark.parametrize(
@@ -103,13 +108,14 @@ def test_with_cupti_taken_the_program_runs_on_and_the_cause_is_named():
         (["-c", "range:request@other"], {}),
     ],
 )
-def test_a_named_range(flags, expected):
-    said = profile(*flags, BIN / "lifetimes", "steps").stderr
-    assert counts() == expected
-    assert ("nothing was recorded" in said) == (not expected)
+def test_capture_records_only_inside_the_named_range(flags, expected):
+    stderr = profile(*flags, BIN / "lifetimes", "steps").stderr
+    assert scope_counts() == expected
+    assert ("nothing was recorded" in stderr) == (not expected)
 
 
-def rounds(trace="run.gpuprof"):
+def round_stats(trace="run.gpuprof"):
+    """Returns the count of the scope "round", and its lowest and highest value."""
     row = by_name("scopes", trace)["round"]
     return row["count"], row["min_value"], row["max_value"]
 
@@ -124,26 +130,26 @@ def rounds(trace="run.gpuprof"):
         (["--steps", "5:8"], (3, 5, 7)),
     ],
 )
-def test_a_linked_program_gives_one_trace(flags, expected, tmp_path):
+def test_linked_program_gives_one_trace_in_each_capture_mode(flags, expected, tmp_path):
     profile(*flags, BIN / "linked")
-    assert rounds() == expected
-    assert counts()["iterate"] == 2 * expected[0] + (not flags)
+    assert round_stats() == expected
+    assert scope_counts()["iterate"] == 2 * expected[0] + (not flags)
     assert [path.name for path in tmp_path.iterdir()] == ["run.gpuprof"]
 
 
-def test_steps_keep_their_numbers():
+def test_selected_steps_keep_their_numbers():
     profile("--steps", "5:8", BIN / "linked")
     assert [row["step"] for row in report("steps", "run.gpuprof")] == [5, 6, 7]
 
 
-def test_a_linked_program_takes_the_same_options_without_run():
+def test_linked_program_accepts_capture_options_without_gpuprof_run():
     run(BIN / "whole_api_cc", env={"GPUPROF_CAPTURE": "range:forward"}, status=0)
-    assert counts()["forward"] == 3
-    assert "range" not in counts()
+    assert scope_counts()["forward"] == 3
+    assert "range" not in scope_counts()
 
 
-class Obedient:
-    """A program that makes a range when it is told to."""
+class InteractiveProgram:
+    """A profiled program that makes one NVTX range for each line on its stdin."""
 
     def __init__(self, *flags):
         command = [BIN / "gpuprof", "run", "-o", "run.gpuprof", "--control", *flags]
@@ -160,6 +166,7 @@ class Obedient:
         assert self.process.stdout.readline() == name + "\n"
 
     def await_recording(self, wanted):
+        """Polls `gpuprof ctl status` until the recording state is `wanted`."""
         status = ["ctl", self.pid, "status", "--format", "json"]
         deadline = time.monotonic() + 60
         while ('"recording": true' in gpuprof(*status).stdout) != wanted:
@@ -171,24 +178,24 @@ class Obedient:
 
 
 @pytest.mark.slow
-def test_delay_and_duration():
+def test_delay_and_duration_limit_the_recording_window():
     began_ns = time.time_ns()
-    program = Obedient("--delay", "2", "--duration", "2s")
+    program = InteractiveProgram("--delay", "2", "--duration", "2s")
     program.await_recording(True)
     program.range("during")
     program.await_recording(False)
     program.range("after")
     program.end()
-    assert counts() == {"during": 1}
+    assert scope_counts() == {"during": 1}
     assert report("overview", "run.gpuprof")[0]["start_unix_ns"] > began_ns + 2e9
 
 
-def test_ctl_sets_the_schedule_aside():
-    program = Obedient("--delay", "1h")
+def test_ctl_start_and_stop_override_the_schedule():
+    program = InteractiveProgram("--delay", "1h")
     program.range("before")
     gpuprof("ctl", program.pid, "start")
     program.range("during")
     gpuprof("ctl", program.pid, "stop")
     program.range("after")
     program.end()
-    assert counts() == {"during": 1}
+    assert scope_counts() == {"during": 1}

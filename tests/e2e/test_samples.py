@@ -1,9 +1,13 @@
-"""The samples, whose counts follow from their source."""
+"""Runs the programs in samples/, with their GPU work on the simulator.
+
+The expected counts follow from each sample's source, and the expected kernel times from
+the simulator's formula.
+"""
 
 from pathlib import Path
 
 import pytest
-from browser import opened
+from browser import open_page
 from conftest import (
     BIN,
     by_name,
@@ -18,13 +22,13 @@ from conftest import (
 )
 from launchers import launch, matrix
 
-BOTH_GENERATIONS = pytest.mark.parametrize("cupti", ["12.1", "13.0"])
+cuda_12_and_13 = pytest.mark.parametrize("cupti", ["12.1", "13.0"])
 
 
-def test_cpu_pipeline():
-    done = run(BIN / "cpu_pipeline")
+def test_cpu_pipeline_records_its_scopes_and_threads():
+    result = run(BIN / "cpu_pipeline")
     (trace,) = Path().glob("cpu_pipeline.*.gpuprof")
-    assert f"wrote {trace.resolve()}" in done.stderr
+    assert f"wrote {trace.resolve()}" in result.stderr
     assert column(by_name("scopes", trace), "count") == {
         "load": 200,
         "process": 200,
@@ -37,7 +41,7 @@ def test_cpu_pipeline():
     assert {"loader", "worker 0", "worker 1"} < by_name("threads", trace).keys()
 
 
-def test_sieve():
+def test_sieve_records_its_scopes_counter_and_steps():
     assert run(BIN / "sieve").stdout == "There are 1270607 primes below 20000000.\n"
     counts = column(by_name("scopes", "sieve.gpuprof"), "count")
     assert counts == {"segment": 20, "CrossOut": 20, "CountRest": 20}
@@ -47,7 +51,7 @@ def test_sieve():
 
 @pytest.mark.mpi
 @needs("mpi_heat")
-def test_mpi_heat():
+def test_mpi_heat_records_fortran_scopes_and_messages():
     assert launch("openmpi", 3, BIN / "mpi_heat").stdout == "Heat in the rod: 1000.000\n"
     scopes = by_name("scopes", "heat.gpuprof")
     assert column(scopes, "count") == {
@@ -65,34 +69,36 @@ def test_mpi_heat():
 
 
 @needs("multi_gpu")
-@BOTH_GENERATIONS
+@cuda_12_and_13
 @pytest.mark.parametrize("gpus", [1, 4])
-def test_multi_gpu(cupti, gpus):
+def test_multi_gpu_attributes_gpu_work_to_its_scopes(cupti, gpus):
     run(BIN / "multi_gpu", env=simulator(cupti, NVSIM_GPUS=str(gpus)))
     replicas = max(gpus, 2)
-    each = 20 * replicas
+    replica_steps = 20 * replicas
     scopes, copies = by_name("scopes", "."), by_name("copies", ".")
     kernels = {k.split("(")[0]: row for k, row in by_name("kernels", ".").items()}
     assert column(scopes, "gpu_ops") == {
         "set up": replicas,
-        "step": 5 * each + 20,
-        "upload": each,
-        "forward": each,
-        "backward": each,
-        "exchange": each,
-        "update": each,
+        "step": 5 * replica_steps + 20,
+        "upload": replica_steps,
+        "forward": replica_steps,
+        "backward": replica_steps,
+        "exchange": replica_steps,
+        "update": replica_steps,
         "wait": 20,
     }
-    # The simulator's kernels take 2000 ns, and 4 ns for each of 4096 blocks.
+    # A simulated kernel takes 2000 ns, plus 4 ns for each of its 4096 blocks.
     for scope, kernel in [
         ("forward", "Predict"),
         ("backward", "Gradient"),
         ("update", "Descend"),
     ]:
-        assert scopes[scope]["gpu_ns"] == kernels[kernel]["total_ns"] == each * 18384
-    between = copies["PtoP" if gpus > 1 else "DtoD"]
-    assert between["bytes"] == copies["HtoD"]["bytes"] == each * 4 * 2**20
-    assert scopes["exchange"]["gpu_ns"] == between["total_ns"]
+        assert (
+            scopes[scope]["gpu_ns"] == kernels[kernel]["total_ns"] == replica_steps * 18384
+        )
+    device_copies = copies["PtoP" if gpus > 1 else "DtoD"]
+    assert device_copies["bytes"] == copies["HtoD"]["bytes"] == replica_steps * 4 * 2**20
+    assert scopes["exchange"]["gpu_ns"] == device_copies["total_ns"]
     assert len({row["uuid"] for row in report("gpus", ".")}) == gpus
 
     summary = gpuprof("stats", ".")
@@ -103,8 +109,8 @@ def test_multi_gpu(cupti, gpus):
 
 @pytest.mark.mpi
 @needs("mpi_jacobi")
-@BOTH_GENERATIONS
-def test_mpi_jacobi(cupti):
+@cuda_12_and_13
+def test_mpi_jacobi_records_gpu_work_on_each_rank(cupti):
     launch("openmpi", 4, BIN / "mpi_jacobi", env=simulator(cupti))
     overview = report("overview", "jacobi-traces")
     assert [row["rank"] for row in overview] == [0, 1, 2, 3]
@@ -113,8 +119,8 @@ def test_mpi_jacobi(cupti):
     assert [row["device"] for row in report("gpus", "jacobi-traces")] == [0, 1, 0, 1]
 
     for rank, neighbours in enumerate([1, 2, 2, 1]):
-        only = ["jacobi-traces", "--rank", rank]
-        scopes = by_name("scopes", *only)
+        one_rank = ["jacobi-traces", "--rank", rank]
+        scopes = by_name("scopes", *one_rank)
         assert column(scopes, "gpu_ops") == {
             "set up": 4 if rank == 0 else 2,
             "iteration": 100 + 200 * neighbours + 30,
@@ -128,10 +134,10 @@ def test_mpi_jacobi(cupti):
             "MPI_Comm_split_type": 0,
             "MPI_Comm_free": 0,
         }
-        relax = by_name("kernels", *only)["Relax(float const*, float*)"]
+        relax = by_name("kernels", *one_rank)["Relax(float const*, float*)"]
         assert scopes["relax"]["gpu_ns"] == relax["total_ns"] == 100 * 6096
-        inside = scopes["set up"]["gpu_ns"] + scopes["iteration"]["gpu_ns"]
-        assert inside == overview[rank]["gpu_ns"]
+        in_scopes_ns = scopes["set up"]["gpu_ns"] + scopes["iteration"]["gpu_ns"]
+        assert in_scopes_ns == overview[rank]["gpu_ns"]
 
     Path(overview[2]["file"]).unlink()
     assert "no trace of rank 2" in gpuprof("stats", "jacobi-traces").stderr
@@ -139,7 +145,7 @@ def test_mpi_jacobi(cupti):
 
 @pytest.mark.mpi
 @needs("mpi_jacobi")
-def test_ranks_given_one_name_get_a_file_each():
+def test_ranks_with_the_same_output_name_get_separate_files():
     launch("openmpi", 4, BIN / "mpi_jacobi", env=simulator(GPUPROF_OUTPUT="run.gpuprof"))
     names = sorted(path.name for path in Path().iterdir())
     assert names == [f"run.rank{rank}.gpuprof" for rank in range(4)]
@@ -148,7 +154,7 @@ def test_ranks_given_one_name_get_a_file_each():
 
 @pytest.mark.mpi
 @needs("mpi_jacobi")
-def test_a_gpu_that_idles_while_its_host_is_in_mpi():
+def test_gpu_idle_time_during_mpi_calls_is_attributed_to_mpi():
     launch("openmpi", 4, BIN / "mpi_jacobi", env=simulator())
     found = findings("jacobi-traces")
     assert found["host-in-mpi"]["scope"].startswith("MPI_")
@@ -169,11 +175,11 @@ def test_a_gpu_that_idles_while_its_host_is_in_mpi():
         (4, "4 GPUs"),
     ],
 )
-def test_a_gpu_that_ranks_share_counts_once(gpus, subject):
+def test_gpu_shared_by_ranks_counts_once(gpus, subject):
     launch("openmpi", 4, BIN / "mpi_jacobi", env=simulator(NVSIM_GPUS=str(gpus)))
     advice = gpuprof("advise", "jacobi-traces")
     assert f"The {subject} w" in " ".join(advice.stdout.split())
     assert table(report("devices", "jacobi-traces"), "processes") == [(4 // gpus,)] * gpus
     gpuprof("report", "jacobi-traces", "-o", "job.html")
-    with opened("job.html") as page:
+    with open_page("job.html") as page:
         assert f"-bound: the {subject} " in page.inner_text("h1")

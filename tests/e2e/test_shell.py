@@ -1,4 +1,7 @@
-"""Completion, in real shells at a terminal, and the man page."""
+"""Tests tab completion in real shells on a pseudoterminal, and the man page.
+
+The man page is compared with the commands and flags that --help lists.
+"""
 
 import os
 import pty
@@ -17,7 +20,7 @@ SHELLS = {
 
 
 def after_tab(shell, typed):
-    """The arguments that gpuprof gets if Tab and Enter follow `typed`."""
+    """Returns the arguments that gpuprof gets when `typed` is followed by Tab and Enter."""
     command, set_up = SHELLS[shell]
     Path("bin").mkdir(exist_ok=True)
     Path("bin/gpuprof").write_text(
@@ -25,19 +28,19 @@ def after_tab(shell, typed):
     )
     Path("bin/gpuprof").chmod(0o755)
     env = {**os.environ, "PATH": f"{Path.cwd()}/bin:{os.environ['PATH']}", "TERM": "xterm"}
-    ours, theirs = pty.openpty()
-    heard = ""
+    master, slave = pty.openpty()
+    output = ""
 
     def type_until(keys, pattern):
-        nonlocal heard
-        os.write(ours, keys.encode())
-        while not (found := re.search(pattern, heard)):
-            assert select.select([ours], [], [], 60)[0], heard
-            heard += os.read(ours, 4096).decode()
+        nonlocal output
+        os.write(master, keys.encode())
+        while not (found := re.search(pattern, output)):
+            assert select.select([master], [], [], 60)[0], output
+            output += os.read(master, 4096).decode()
         return found
 
     with subprocess.Popen(
-        ["setsid", "--ctty", *command], stdin=theirs, stdout=theirs, stderr=theirs, env=env
+        ["setsid", "--ctty", *command], stdin=slave, stdout=slave, stderr=slave, env=env
     ) as process:
         try:
             script = f"source <({BIN}/gpuprof completion {shell})"
@@ -45,14 +48,14 @@ def after_tab(shell, typed):
             return type_until(f"gpuprof {typed}\t\n", "got <(.*)>")[1]
         finally:
             process.kill()
-            os.close(ours)
-            os.close(theirs)
+            os.close(master)
+            os.close(slave)
 
 
 @pytest.mark.tools
 @pytest.mark.parametrize("shell", SHELLS)
 @pytest.mark.parametrize(
-    ("typed", "whole"),
+    ("typed", "completed"),
     [
         ("adv", "advise"),
         ("run --flush", "run --flush-interval"),
@@ -64,17 +67,17 @@ def after_tab(shell, typed):
         ("run ./app --flush", "run ./app --flush"),
     ],
 )
-def test_completion(shell, typed, whole):
+def test_tab_completes_commands_flags_values_and_files(shell, typed, completed):
     Path("my run.gpuprof").touch()
-    assert after_tab(shell, typed) == whole
+    assert after_tab(shell, typed) == completed
 
 
 @pytest.mark.tools
-def test_the_man_page_has_every_flag():
+def test_man_page_lists_every_flag():
     Path("gpuprof.1").write_text(gpuprof("man").stdout)
-    done = run("man", "--warnings", "-l", "gpuprof.1", env={"MANWIDTH": "200"})
-    assert done.stderr == ""
-    parts = re.split(r"^   gpuprof (\w+) \[OPTIONS\]", done.stdout, flags=re.MULTILINE)
+    result = run("man", "--warnings", "-l", "gpuprof.1", env={"MANWIDTH": "200"})
+    assert result.stderr == ""
+    parts = re.split(r"^   gpuprof (\w+) \[OPTIONS\]", result.stdout, flags=re.MULTILINE)
     sections = dict(zip(parts[1::2], parts[2::2], strict=True))
     assert list(sections) == commands()
     for command, text in sections.items():
@@ -82,7 +85,7 @@ def test_the_man_page_has_every_flag():
         assert "Example" in text
 
 
-def test_a_program_in_place_of_a_command_gets_the_commands():
+def test_unknown_command_or_report_gets_suggestions():
     assert "is not one of run, stats" in gpuprof("./app", status=2).stderr
-    said = gpuprof("stats", "--report", "os-scope", "x", status=2).stderr
-    assert "did you mean os-scopes?" in said
+    stderr = gpuprof("stats", "--report", "os-scope", "x", status=2).stderr
+    assert "did you mean os-scopes?" in stderr

@@ -1,4 +1,7 @@
-"""The lines of CUDA calls and of page faults."""
+"""Tests that CUDA calls and page faults are attributed to source lines.
+
+The expected lines are those with a marker comment in tests/programs/counted_kernels.cc.
+"""
 
 import shutil
 
@@ -19,24 +22,24 @@ PROGRAM = BIN / "counted_kernels"
 pytestmark = [pytest.mark.slow, unsanitized]
 
 
-def line_in_program(remark):
-    return line_of("counted_kernels.cc", remark, folder="programs")
+def line_in_program(comment):
+    return line_of("counted_kernels.cc", comment, folder="programs")
 
 
-def test_advice_names_the_line_of_the_call():
+def test_finding_names_the_source_line_of_the_call():
     profile("--source-lines", PROGRAM, "starve", env=simulator())
     assert findings("run.gpuprof")["explicit-sync"]["scope"] == line_in_program("waits")
     gpuprof("export", "run.gpuprof", "-o", "copy.gpuprof")
     assert findings("copy.gpuprof") == findings("run.gpuprof")
 
 
-def test_no_line_of_gpuprofs_own_libraries_counts_as_the_programs():
-    own = shutil.copy(PROGRAM, "./libgpuprof_mpi.so")
-    profile("--source-lines", own, "starve", env=simulator())
+def test_frames_in_gpuprofs_own_libraries_are_skipped():
+    named_like_gpuprof = shutil.copy(PROGRAM, "./libgpuprof_mpi.so")
+    profile("--source-lines", named_like_gpuprof, "starve", env=simulator())
     assert findings("run.gpuprof")["explicit-sync"]["scope"] != line_in_program("waits")
 
 
-def test_a_page_fault_has_its_line():
+def test_page_fault_is_attributed_to_its_source_line():
     profile(PROGRAM, "fault", env=simulator())
     assert table(report("page-faults", "run.gpuprof"), "name", "line", "count") == [
         ("main", line_in_program("faults"), 1)

@@ -1,4 +1,7 @@
-"""A kernel that never ends, as each command shows it."""
+"""Tests that `ctl`, `stats` and `advise` all show a kernel that never finishes.
+
+The expected values follow from the program stuck_kernel, which runs on the simulator.
+"""
 
 import json
 import os
@@ -15,41 +18,42 @@ from conftest import (
     report,
     simulator,
     table,
-    until,
+    wait_until,
 )
 
 
 def open_work(pid):
-    said = gpuprof("ctl", "--format", "json", pid, "status").stdout
-    return json.loads(said).get("open-gpu-work", [])
+    stdout = gpuprof("ctl", "--format", "json", pid, "status").stdout
+    return json.loads(stdout).get("open-gpu-work", [])
 
 
 def pid_in_trace():
-    said = subprocess.run(
+    """Returns the recorded process's pid, or False while the trace is not yet readable."""
+    result = subprocess.run(
         [BIN / "gpuprof", "stats", "-r", "overview", "-f", "json", "run.gpuprof"],
         capture_output=True,
         check=False,
     )
-    return said.returncode == 0 and json.loads(said.stdout)["overview"][0]["pid"]
+    return result.returncode == 0 and json.loads(result.stdout)["overview"][0]["pid"]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("signum", [signal.SIGKILL, signal.SIGTERM])
 @pytest.mark.parametrize("cupti", CUPTI_VERSIONS)
-def test_it_is_named_with_its_stream_and_scope(cupti, ending):
+def test_stuck_kernel_is_reported_with_its_stream_and_scope(cupti, signum):
     flags = ["-q", "--control", "--flush-interval=100ms", "--gpu-wait=0", "-orun.gpuprof"]
     command = [BIN / "gpuprof", "run", *flags, BIN / "stuck_kernel"]
     with subprocess.Popen(command, env={**os.environ, **simulator(cupti)}):
-        until(pid_in_trace)
+        wait_until(pid_in_trace)
         pid = pid_in_trace()
         try:
-            until(lambda: any(row["open_ns"] > 800e6 for row in open_work(pid)))
+            wait_until(lambda: any(row["open_ns"] > 800e6 for row in open_work(pid)))
             assert table(open_work(pid), "name", "stream", "scope", "queued") == [
                 ("stuck(float*)", 8, "step > solve", 0)
             ]
-            until(lambda: "stuck-kernel" in findings("run.gpuprof"))
+            wait_until(lambda: "stuck-kernel" in findings("run.gpuprof"))
         finally:
-            os.kill(pid, ending)
+            os.kill(pid, signum)
 
     gpuprof("export", "-o", "copy.gpuprof", "run.gpuprof")
     for trace in ["run.gpuprof", "copy.gpuprof"]:

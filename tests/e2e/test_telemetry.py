@@ -1,11 +1,25 @@
-"""What a recording samples, against the simulated NVML's known values."""
+"""Tests the NVML telemetry in a recording: utilization, power, energy and links.
+
+The expected values are those of the simulated NVML (see nvml.py). The recorded program is
+tests/programs/phases.cc, whose header explains arguments such as "gpu=0" and "work=300".
+"""
 
 import json
 import time
 
 import pytest
-from conftest import BIN, by_name, findings, gpuprof, profile, report, run, table, until
-from nvml import GIB, change, machine, uuid_of, waiting
+from conftest import (
+    BIN,
+    by_name,
+    findings,
+    gpuprof,
+    profile,
+    report,
+    run,
+    table,
+    wait_until,
+)
+from nvml import GIB, change_settings, machine, paused_phases, uuid_of
 
 
 def phases(*words, env):
@@ -17,14 +31,18 @@ def by_uuid(name, *arguments):
 
 
 def metrics(number):
+    """Returns {metric: row} for the GPU with this CUDA device number."""
     rows = report("telemetry-metrics", "run.gpuprof")
     return {row["metric"]: row for row in rows if row["uuid"] == uuid_of(number)}
 
 
-def sampled(*words, env, has="power", gpus=(0,)):
-    """As phases, but it stays until each GPU has that metric, however busy the machine."""
-    with waiting(*words, "wait", env=env):
-        until(lambda: all(has in metrics(number) for number in gpus))
+def run_until_sampled(*words, env, metric="power", gpus=(0,)):
+    """Runs phases, and keeps it alive until each of `gpus` has a sample of `metric`.
+
+    This makes a test independent of the machine's load.
+    """
+    with paused_phases(*words, "wait", env=env):
+        wait_until(lambda: all(metric in metrics(number) for number in gpus))
 
 
 def events(kind, trace="run.gpuprof"):
@@ -32,8 +50,10 @@ def events(kind, trace="run.gpuprof"):
     return [json.loads(line) for line in lines.splitlines()]
 
 
-def test_only_the_gpus_that_get_work_are_kept_and_joined_by_uuid():
-    sampled("gpu=0", "gpu=3", "work=300", env=machine(4), has="encoder", gpus=[0, 3])
+def test_only_gpus_with_work_are_kept_and_are_matched_by_uuid():
+    run_until_sampled(
+        "gpu=0", "gpu=3", "work=300", env=machine(4), metric="encoder", gpus=[0, 3]
+    )
     rows = by_uuid("telemetry")
     keys = "gpu mean_utilization mean_power_w max_temperature_c"
     keys += " max_memory_used_bytes xids lost"
@@ -51,52 +71,54 @@ def test_only_the_gpus_that_get_work_are_kept_and_joined_by_uuid():
     assert summary.stderr == ""
 
 
-def test_the_counts_of_errors_are_those_since_the_driver_was_loaded():
+def test_error_counts_are_totals_since_the_driver_was_loaded():
     env = machine(REPLAYS=11, CORRECTED=5, UNCORRECTED=2)
-    sampled("gpu=0", env=env, has="pcie_replays")
+    run_until_sampled("gpu=0", env=env, metric="pcie_replays")
     wanted = {"pcie_replays": 11, "ecc_corrected": 5, "ecc_uncorrected": 2}
     assert {name: metrics(0)[name]["max"] for name in wanted} == wanted
 
 
-def test_a_mig_instance_is_sampled_as_its_whole_gpu():
-    sampled("gpu=1", "work=300", env=machine(MIG_1=1), gpus=[9])
+def test_mig_instance_is_sampled_as_its_parent_gpu():
+    run_until_sampled("gpu=1", "work=300", env=machine(MIG_1=1), gpus=[9])
     assert table(
         report("telemetry", "run.gpuprof"), "uuid", "mean_power_w", "mean_utilization"
     ) == [(uuid_of(9), 150, None)]
 
 
 @pytest.mark.parametrize("settings", [{"OLD_DRIVER": 1}, {"USED_HAS_RESERVED": 1}])
-def test_drivers_that_differ_give_the_same_values(settings):
-    sampled("gpu=0", "work=300", env=machine(REASONS=0x4, **settings), has="memory_used")
+def test_different_driver_versions_give_the_same_values(settings):
+    run_until_sampled(
+        "gpu=0", "work=300", env=machine(REASONS=0x4, **settings), metric="memory_used"
+    )
     wanted = {"temperature": 60, "throttled_by_power": 1, "memory_used": GIB}
     assert {name: metrics(0)[name]["mean"] for name in wanted} == wanted
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("question", ["EVENTS", "WAIT"])
-def test_a_watch_that_fails_claims_no_absence_of_xids(question):
-    env = machine(**{f"FAIL_{question}_1": 999}, XID_0=31)
+@pytest.mark.parametrize("query", ["EVENTS", "WAIT"])
+def test_xid_count_is_null_if_event_monitoring_fails(query):
+    env = machine(**{f"FAIL_{query}_1": 999}, XID_0=31)
     phases("gpu=0", "gpu=1", "work=1200", env=env)
     rows = by_uuid("telemetry")
     assert (rows[uuid_of(0)]["xids"], rows[uuid_of(1)]["xids"]) == (1, None)
 
 
 @pytest.mark.timed
-def test_fields_that_are_refused_together_take_no_others_along():
+def test_unsupported_fields_do_not_hide_other_fields_of_the_same_query():
     env = machine(LINKS_DOWN=0b1110, FAIL_FIELD197=3, FAIL_FIELD198=3)
-    sampled("gpu=0", "work=1200", env=env, has="nvlink_sent")
+    run_until_sampled("gpu=0", "work=1200", env=env, metric="nvlink_sent")
     assert metrics(0)["nvlink_sent"]["mean"] == pytest.approx(1e9, rel=0.15)
 
 
 @pytest.mark.slow
-def test_a_gpu_whose_work_comes_late_is_sampled_from_then_on():
-    with waiting("idle=5500", "gpu=1", "wait", env=machine()):
-        until(lambda: report("telemetry", "run.gpuprof"))
+def test_gpu_whose_first_work_is_late_is_sampled_from_then_on():
+    with paused_phases("idle=5500", "gpu=1", "wait", env=machine()):
+        wait_until(lambda: report("telemetry", "run.gpuprof"))
     assert by_uuid("telemetry").keys() == {uuid_of(1)}
     assert min(event["start_ns"] for event in events("counter")) > 5e9
 
 
-def test_an_unchanged_program_is_sampled_once_it_uses_cuda():
+def test_program_under_gpuprof_run_is_sampled_once_it_uses_cuda():
     env = machine() | {"GPUPROF_OUTPUT": "run.gpuprof"}
     profile("--telemetry-interval", "20ms", BIN / "phases", "gpu=1", "work=500", env=env)
     assert by_uuid("telemetry")[uuid_of(1)]["mean_power_w"] == 150
@@ -106,12 +128,12 @@ def test_an_unchanged_program_is_sampled_once_it_uses_cuda():
     ("words", "settings"),
     [(["work=200"], {}), (["gpu=0", "work=200"], {"GPUPROF_TELEMETRY": "off"})],
 )
-def test_without_work_or_when_off_nothing_is_kept(words, settings):
+def test_no_telemetry_is_kept_without_gpu_work_or_when_disabled(words, settings):
     phases(*words, env=machine() | settings)
     assert report("telemetry-metrics", "run.gpuprof") == []
 
 
-def test_without_nvml_all_has_the_host_and_says_why():
+def test_without_nvml_the_host_is_still_sampled_and_a_warning_says_why():
     env = machine(FAIL_INIT=9) | {"GPUPROF_TELEMETRY": "all"}
     phases("work=300", env=env)
     assert report("telemetry", "run.gpuprof") == []
@@ -119,8 +141,8 @@ def test_without_nvml_all_has_the_host_and_says_why():
     assert "driver is not loaded" in gpuprof("stats", "run.gpuprof").stderr
 
 
-def test_what_is_not_supported_is_missing_and_not_asked_again():
-    refused = [
+def test_unsupported_metrics_are_null_and_not_queried_again():
+    unsupported = [
         "POWER",
         "ENERGY",
         "USE",
@@ -130,7 +152,7 @@ def test_what_is_not_supported_is_missing_and_not_asked_again():
         "FIELD198",
         "THROUGHPUT",
     ]
-    env = machine(**{f"FAIL_{name}_1": 3 for name in refused}, FAIL_TEMPERATURE_1=4)
+    env = machine(**{f"FAIL_{name}_1": 3 for name in unsupported}, FAIL_TEMPERATURE_1=4)
     phases("gpu=0", "gpu=1", "work=1500", env=env)
     rows = by_uuid("telemetry")
     keys = "mean_power_w mean_utilization max_temperature_c max_ecc_uncorrected xids"
@@ -155,16 +177,16 @@ def test_energy_is_the_integral_of_power(method, settings):
     }
     steps = ["step", "long=1000", "step", "nested=1000", "step", "short=1", "step"]
     phases("gpu=1", "settle=500", *steps, env=env)
-    zero = report("overview", "run.gpuprof")[0]["start_unix_ns"] / 1e9 - epoch
+    start_seconds = report("overview", "run.gpuprof")[0]["start_unix_ns"] / 1e9 - epoch
 
     def integral(start_ns, duration_ns):
-        middle = zero + (start_ns + duration_ns / 2) / 1e9
+        middle = start_seconds + (start_ns + duration_ns / 2) / 1e9
         return pytest.approx((150 + ramp * middle) * duration_ns / 1e9, rel=0.03)
 
-    (whole,) = report("energy", "run.gpuprof")
+    (total,) = report("energy", "run.gpuprof")
     first_ns = min(e["start_ns"] for e in events("counter") if "power" in e["name"])
-    assert whole["method"] == method
-    assert whole["energy_j"] == integral(first_ns, whole["measured_ns"])
+    assert total["method"] == method
+    assert total["energy_j"] == integral(first_ns, total["measured_ns"])
 
     scopes = {}
     for event in events("scope"):
@@ -172,7 +194,7 @@ def test_energy_is_the_integral_of_power(method, settings):
             scopes.get(event["name"], (0, 0)), (event["duration_ns"], event["start_ns"])
         )
     measured = by_name("energy-scopes", "run.gpuprof")
-    # The three instances of "nested" lie in one.
+    # The three instances of "nested" lie within the longest, so energy counts once.
     for name in ["long", "nested"]:
         assert measured[name]["energy_j"] == integral(*reversed(scopes[name]))
     assert "short" not in measured
@@ -185,8 +207,8 @@ def test_energy_is_the_integral_of_power(method, settings):
 
 
 @pytest.mark.timed
-def test_a_counter_that_is_reset_and_a_pause_add_no_energy():
-    with waiting(
+def test_energy_counter_reset_and_recording_pause_add_no_energy():
+    with paused_phases(
         "gpu=0",
         "a=600",
         "stop",
@@ -198,7 +220,7 @@ def test_a_counter_that_is_reset_and_a_pause_add_no_energy():
         env=machine(JOULES=1e6),
     ):
         time.sleep(0.3)
-        change(JOULES=0)
+        change_settings(JOULES=0)
     (energy,) = report("energy", "run.gpuprof")
     assert energy["mean_power_w"] == pytest.approx(100, rel=0.05)
     recorded_ns = report("overview", "run.gpuprof")[0]["recorded_ns"]
@@ -206,21 +228,21 @@ def test_a_counter_that_is_reset_and_a_pause_add_no_energy():
 
 
 @pytest.mark.timed
-def test_ranks_that_share_a_gpu_count_it_once():
+def test_energy_of_a_gpu_shared_by_ranks_counts_once():
     def rank(number):
         return machine() | {"GPUPROF_OUTPUT": "job", "RANK": str(number), "WORLD_SIZE": "3"}
 
     words = ["gpu=0", "a=500", "step", "wait", "step"]
-    with waiting(*words, env=rank(0)), waiting(*words, env=rank(1)):
+    with paused_phases(*words, env=rank(0)), paused_phases(*words, env=rank(1)):
         time.sleep(2)
-    # This one has it to itself, afterwards.
+    # Rank 2 runs afterwards, and has the GPU to itself.
     phases("gpu=0", "alone=1000", env=rank(2))
     starts = [row["start_unix_ns"] for row in report("overview", "job")]
-    alone = [report("energy", "job", "--rank", number)[0] for number in range(3)]
-    ends = [start + own["measured_ns"] for start, own in zip(starts, alone)]
-    union_ns = max(ends[:2]) - starts[0] + alone[2]["measured_ns"]
-    (whole,) = report("energy", "job")
-    assert whole["energy_j"] == pytest.approx(100 * union_ns / 1e9, rel=0.1)
+    per_rank = [report("energy", "job", "--rank", number)[0] for number in range(3)]
+    ends = [start + energy["measured_ns"] for start, energy in zip(starts, per_rank)]
+    union_ns = max(ends[:2]) - starts[0] + per_rank[2]["measured_ns"]
+    (total,) = report("energy", "job")
+    assert total["energy_j"] == pytest.approx(100 * union_ns / 1e9, rel=0.1)
     assert report("telemetry", "job")[0]["rank_list"] == "0-2"
     assert len(report("telemetry-host", "job")) == 1
     for name, key in [("energy-scopes", "wait"), ("energy-steps", None)]:
@@ -229,11 +251,11 @@ def test_ranks_that_share_a_gpu_count_it_once():
 
 
 @pytest.mark.timed
-def test_ranks_that_take_turns_on_a_gpu_both_count():
+def test_energy_of_ranks_that_take_turns_on_a_gpu_is_summed():
     def rank(number):
         return machine() | {"GPUPROF_OUTPUT": "job", "RANK": str(number), "WORLD_SIZE": "2"}
 
-    with waiting("gpu=0", "work=1000", "wait", "work=1000", env=rank(0)):
+    with paused_phases("gpu=0", "work=1000", "wait", "work=1000", env=rank(0)):
         phases("gpu=0", "work=1500", env=rank(1))
     worked_ns = by_name("scopes", "job")["work"]["total_ns"]
     work = by_name("energy-scopes", "job")["work"]
@@ -242,9 +264,9 @@ def test_ranks_that_take_turns_on_a_gpu_both_count():
 
 
 @pytest.mark.timed
-def test_a_gpu_that_is_lost_midway():
-    with waiting("gpu=0", "gpu=1", "a=500", "wait", "b=1000", env=machine(XID_1=79)):
-        change(LOST_1=1)
+def test_gpu_lost_during_the_run_keeps_its_earlier_samples():
+    with paused_phases("gpu=0", "gpu=1", "a=500", "wait", "b=1000", env=machine(XID_1=79)):
+        change_settings(LOST_1=1)
     rows, energy = by_uuid("telemetry"), by_uuid("energy")
     keys = ["lost", "xids", "mean_power_w", "mean_utilization"]
     assert table([rows[uuid_of(1)], rows[uuid_of(0)]], *keys) == [
@@ -254,29 +276,33 @@ def test_a_gpu_that_is_lost_midway():
     assert energy[uuid_of(1)]["mean_power_w"] == pytest.approx(150, rel=0.1)
     assert energy[uuid_of(1)]["measured_ns"] < energy[uuid_of(0)]["measured_ns"] - 0.8e9
     assert by_name("energy-scopes", "run.gpuprof")["b"]["gpus"] == 1
-    said = gpuprof("stats", "run.gpuprof").stderr
-    assert "the driver lost GPU 0" in said
-    assert "reported Xid 79" in said
-    lane = [e for e in events("counter") if e["name"] == "GPU 1 (NVML's 0) power (W)"]
-    assert [e["value"] for e in lane] == [150] * (len(lane) - 1) + [None]
+    stderr = gpuprof("stats", "run.gpuprof").stderr
+    assert "the driver lost GPU 0" in stderr
+    assert "reported Xid 79" in stderr
+    power_events = [
+        e for e in events("counter") if e["name"] == "GPU 1 (NVML's 0) power (W)"
+    ]
+    assert [e["value"] for e in power_events] == [150] * (len(power_events) - 1) + [None]
 
 
 @pytest.mark.slow
-def test_a_driver_that_hangs_does_not_hold_the_program():
-    with waiting("gpu=0", "a=300", "wait", "b=300", env=machine()):
-        change(HANG=1)
+def test_hung_driver_does_not_block_the_program():
+    with paused_phases("gpu=0", "a=300", "wait", "b=300", env=machine()):
+        change_settings(HANG=1)
     assert by_name("scopes", "run.gpuprof")["b"]["count"] == 1
     assert "NVML did not answer" in gpuprof("stats", "run.gpuprof").stderr
 
 
-def test_a_gpu_that_the_process_does_not_use_is_never_polled():
-    sampled("gpu=0", "work=300", env=machine(FORBID_USE_1=1))
+def test_unused_gpu_is_never_polled():
+    run_until_sampled("gpu=0", "work=300", env=machine(FORBID_USE_1=1))
     assert list(by_uuid("telemetry")) == [uuid_of(0)]
 
 
 @pytest.mark.timed
-def test_links_with_counters_that_wrap():
-    sampled("gpu=0", "work=2200", env=machine(4, LINKS_DOWN=2), has="nvlink_sent")
+def test_link_throughput_is_correct_when_counters_wrap():
+    run_until_sampled(
+        "gpu=0", "work=2200", env=machine(4, LINKS_DOWN=2), metric="nvlink_sent"
+    )
     pcie, *nvlinks = report("links", "run.gpuprof")
     peak = 16 * 8e9 * 128 / 130 / 8
 
@@ -297,19 +323,19 @@ def test_links_with_counters_that_wrap():
 
 
 @pytest.mark.timed
-def test_a_count_that_could_wrap_unseen_is_not_used():
+def test_counter_that_could_wrap_between_samples_is_not_used():
     env = machine(MAX_GENERATION=5, FAIL_THROUGHPUT_1=3) | {
         "GPUPROF_TELEMETRY_INTERVAL": "1s"
     }
-    with waiting("gpu=0", "gpu=1", "wait", "stop", env=env):
-        until(lambda: "pcie_received" in metrics(0))
+    with paused_phases("gpu=0", "gpu=1", "wait", "stop", env=env):
+        wait_until(lambda: "pcie_received" in metrics(0))
     assert metrics(0)["pcie_received"]["mean"] == pytest.approx(6e9, rel=0.15)
-    # Only a last sample that follows at once can be sure.
+    # Only a final sample that closely follows the previous one can rule out a wrap.
     assert metrics(1).get("pcie_received", {"samples": 0})["samples"] <= 1
 
 
-def test_activity_where_the_gpu_offers_it():
-    sampled("gpu=0", "work=1200", env=machine(GPM=1), has="sm_active")
+def test_sm_tensor_and_dram_activity_are_sampled_where_gpm_is_supported():
+    run_until_sampled("gpu=0", "work=1200", env=machine(GPM=1), metric="sm_active")
     (row,) = report("telemetry", "run.gpuprof")
     keys = ["mean_sm_active", "mean_tensor_active", "mean_dram_active"]
     assert table([row], *keys) == [(0.75, 0.25, 0.5)]
@@ -317,7 +343,7 @@ def test_activity_where_the_gpu_offers_it():
     assert "sm_occupancy" not in metrics(0)
 
 
-def test_an_export_keeps_it_all():
+def test_exports_keep_all_telemetry():
     phases("gpu=0", "gpu=1", "step", "work=1200", "step", env=machine(XID_0=31, GPM_1=1))
     gpuprof("export", "run.gpuprof", "-o", "copy.gpuprof")
     names = "telemetry telemetry-metrics energy energy-scopes energy-steps links"
@@ -331,7 +357,7 @@ def test_an_export_keeps_it_all():
     ("reasons", "cause"),
     [(0x4, "its power limit"), (0x48, "heat"), (0x88, "the hardware's brake")],
 )
-def test_throttling(reasons, cause):
+def test_throttling_finding_names_its_cause_and_cost(reasons, cause):
     phases("gpu=0", "gpu=1", "work=500", env=machine(REASONS_1=reasons, CLOCK_1=1500))
     found = findings("run.gpuprof")["throttling"]
     assert f"cause was {cause}," in found["message"]
@@ -340,15 +366,15 @@ def test_throttling(reasons, cause):
     assert found["cost_ns"] == pytest.approx(sampled_ns * 0.8 * (1 - 1500 / 2000))
 
 
-def test_a_low_clock_for_no_such_reason_is_no_throttling():
-    sampled("gpu=0", "work=300", env=machine(REASONS=0x3, CLOCK=300))
+def test_low_clock_without_a_throttle_reason_is_not_throttling():
+    run_until_sampled("gpu=0", "work=300", env=machine(REASONS=0x3, CLOCK=300))
     assert by_uuid("telemetry")[uuid_of(0)]["mean_sm_clock_mhz"] == 300
     assert "throttling" not in findings("run.gpuprof")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("use", "found"), [(100, True), (40, False)])
-def test_busy_by_nvml_yet_in_nccl(use, found):
-    phases("gpu=0", "nccl=4000", env=machine(USE=use))
-    assert by_uuid("telemetry")[uuid_of(0)]["mean_utilization"] == use / 100
+@pytest.mark.parametrize(("utilization", "found"), [(100, True), (40, False)])
+def test_high_utilization_spent_in_nccl_kernels_is_reported(utilization, found):
+    phases("gpu=0", "nccl=4000", env=machine(USE=utilization))
+    assert by_uuid("telemetry")[uuid_of(0)]["mean_utilization"] == utilization / 100
     assert ("busy-in-nccl" in findings("run.gpuprof")) == found

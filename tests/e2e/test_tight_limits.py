@@ -1,43 +1,48 @@
-"""Programs with little stack or address space, and those that fork at the worst time."""
+"""Tests programs with little stack or address space, and forks at awkward times.
+
+The programs tight_limits and stack_use measure their own use. The limit for any call into
+gpuprof is 2 KiB of the caller's stack.
+"""
 
 from pathlib import Path
 
 import pytest
-from conftest import BIN, BUILD, counts, gpuprof, profile, run, unsanitized
+from conftest import BIN, BUILD, gpuprof, profile, run, scope_counts, unsanitized
 
 pytestmark = unsanitized
 OPTIMISED = "CMAKE_BUILD_TYPE:STRING=Rel" in (BUILD / "CMakeCache.txt").read_text()
 optimised = pytest.mark.skipif(not OPTIMISED, reason="unoptimised frames are larger")
 
 
-def test_a_child_that_is_forked_during_the_first_nvtx_call_goes_on():
+def test_child_forked_during_the_first_nvtx_call_does_not_hang():
     for _ in range(5):
         assert profile("-f", BIN / "tight_limits", "fork").stdout == "0\n"
-        assert counts()["range"] == 9
+        assert scope_counts()["range"] == 9
 
 
 @optimised
-def test_no_call_of_nvtx_takes_over_2_kib_of_the_callers_stack():
+def test_nvtx_calls_use_at_most_2_kib_of_the_callers_stack():
     first, others, dlopen = map(int, profile(BIN / "tight_limits", "stack").stdout.split())
     assert others <= 2048
-    # NVTX itself calls dlopen, two frames down. That takes 2.5 KiB with any tool.
+    # On the first call NVTX itself calls dlopen, two frames deeper. That takes 2.5 KiB
+    # with any tool.
     assert first <= max(2048, dlopen + 256)
-    assert counts() == {"range": 1, "started": 1}
+    assert scope_counts() == {"range": 1, "started": 1}
 
 
 @optimised
-def test_no_entry_point_takes_over_2_kib_of_the_callers_stack():
-    said = run(BIN / "stack_use", env={"GPUPROF_OUTPUT": "run.gpuprof"}).stdout
-    used = dict(line.split() for line in said.splitlines())
+def test_api_functions_use_at_most_2_kib_of_the_callers_stack():
+    stdout = run(BIN / "stack_use", env={"GPUPROF_OUTPUT": "run.gpuprof"}).stdout
+    used = dict(line.split() for line in stdout.splitlines())
     assert {name: size for name, size in used.items() if int(size) > 2048} == {}
-    assert counts()["many"] == 100_000
+    assert scope_counts()["many"] == 100_000
 
 
-def test_our_threads_do_not_take_the_size_of_the_programs_stack():
+def test_gpuprofs_threads_do_not_inherit_a_large_stack_limit():
     script = 'ulimit -s 1048576 && exec "$0" mappings'
     largest_kib = int(profile("sh", "-c", script, BIN / "tight_limits").stdout)
     assert 0 < largest_kib < 256 << 10
-    assert counts() == {"range": 1}
+    assert scope_counts() == {"range": 1}
 
 
 LOCK_AND_FORK = """
@@ -58,10 +63,10 @@ int main(void) {
 
 
 @pytest.mark.parametrize("trace", ["default", "default,os"])
-def test_a_thread_sanitizer_build_that_forks_runs_as_it_does_unrecorded(trace):
+def test_forking_program_with_thread_sanitizer_gets_no_new_reports(trace):
     Path("p.c").write_text(LOCK_AND_FORK)
     run("gcc", "-fsanitize=thread", "p.c", "-o", "program")
-    # GCC 12's ThreadSanitizer cannot start under some kernels' random addresses.
-    fixed = ["setarch", "-R", "./program"]
-    run(*fixed)
-    assert "ThreadSanitizer" not in gpuprof("run", "--trace", trace, *fixed).stderr
+    # GCC 12's ThreadSanitizer cannot start under the address randomization of some kernels.
+    without_aslr = ["setarch", "-R", "./program"]
+    run(*without_aslr)
+    assert "ThreadSanitizer" not in gpuprof("run", "--trace", trace, *without_aslr).stderr

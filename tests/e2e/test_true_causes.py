@@ -1,16 +1,21 @@
-"""A finding names the cause and the place that the trace shows, and a remedy not in use."""
+"""Tests that findings name the right cause and scope, and no remedy already in use.
+
+The traces are synthetic, and each is built so that a simpler rule would give the wrong
+cause. The expected costs follow from their times.
+"""
 
 import pytest
 from conftest import findings, table
-from test_nsys import MAIN, PROCESS, kernel, write
+from test_nsys import MAIN, PROCESS, kernel, write_export
 from timeline import US, Timeline
 
 
 def causes(found):
+    """Returns the rules whose findings have a cost, in the order of the advice."""
     return [rule for rule, finding in found.items() if finding["cost_ns"] > 0]
 
 
-def test_a_slow_first_launch_is_loading_and_no_host_code():
+def test_slow_first_launch_is_kernel_loading_not_host_code():
     t = Timeline()
     t.kernel(0, 10, 60, "fill")
     t.call("cudaLaunchKernel", 100, 300_100)
@@ -22,7 +27,7 @@ def test_a_slow_first_launch_is_loading_and_no_host_code():
     assert found["kernel-loading"]["cost_ns"] == pytest.approx(300_000 * US, rel=1e-3)
 
 
-def test_allocations_of_uneven_cost_are_still_a_loop():
+def test_allocations_of_uneven_cost_still_count_as_a_loop():
     t = Timeline()
     now = 0
     for step in range(20):
@@ -37,7 +42,7 @@ def test_allocations_of_uneven_cost_are_still_a_loop():
 
 
 @pytest.mark.parametrize("call", ["cudaMemcpyAsync", "cuMemcpyHtoDAsync_v2"])
-def test_a_pageable_copy_through_either_api(call):
+def test_pageable_copy_is_found_through_runtime_and_driver_api(call):
     t = Timeline()
     for start in (0, 11_100, 22_200):
         t.call(call, start, start + 10_010)
@@ -47,9 +52,9 @@ def test_a_pageable_copy_through_either_api(call):
     assert cost_ns == pytest.approx(30_000 * US, rel=0.01)
 
 
-def test_migrations_after_the_last_kernel_are_page_faults():
+def test_migrations_after_the_last_kernel_count_as_page_faults():
     unified_to_host = 12
-    trace = write(
+    trace = write_export(
         calls=[(1000, 6000, 1, 0, MAIN, 1)],
         kernels=[kernel(10_000, 2_010_000, 1)],
         copies=[
@@ -60,35 +65,40 @@ def test_migrations_after_the_last_kernel_are_page_faults():
     assert causes(findings(trace)) == ["unified-memory-faults"]
 
 
-def stalled_in(names, around=None):
-    """The GPU idles for 1 ms in each of these scopes."""
+def host_bound_finding(names, parent=None):
+    """Returns the finding for a GPU that idles for 1 ms in each of the scopes `names`.
+
+    If `parent` is given, a scope of that name encloses them all.
+    """
     t = Timeline()
     t.kernel(0, 10, 100)
     for step, name in enumerate(names):
         start = 100 + 1100 * step
         t.scope(name, start, start + 990)
         t.kernel(start + 992, start + 1000, start + 1100)
-    if around:
-        t.scope(around, 50, 100 + 1100 * len(names))
+    if parent:
+        t.scope(parent, 50, 100 + 1100 * len(names))
     return findings(t.save())["host-bound"]
 
 
-def test_names_that_differ_only_in_a_number_are_one_place():
-    found = stalled_in([f"IO {number}" for number in range(40)])
+def test_scope_names_that_differ_only_in_a_number_are_grouped():
+    found = host_bound_finding([f"IO {number}" for number in range(40)])
     assert found["scope"] == "IO #"
     assert found["scope_share"] > 0.95
 
 
-@pytest.mark.parametrize(("around", "place"), [("epoch", "epoch"), (None, "(spread out)")])
-def test_a_place_that_holds_a_few_percent_is_not_named(around, place):
+@pytest.mark.parametrize(
+    ("parent", "expected_scope"), [("epoch", "epoch"), (None, "(spread out)")]
+)
+def test_scope_with_only_a_few_percent_of_the_cost_is_not_named(parent, expected_scope):
     names = [a + b for a in "abcdef" for b in "uvwxyz"]
-    assert stalled_in(names, around)["scope"] == place
+    assert host_bound_finding(names, parent)["scope"] == expected_scope
 
 
 @pytest.mark.parametrize(
     ("name", "compiled"), [("add", False), ("triton_poi_fused_0", True)]
 )
-def test_torch_compile_is_not_advised_to_a_compiled_model(name, compiled):
+def test_torch_compile_is_not_suggested_for_a_compiled_model(name, compiled):
     t = Timeline()
     for start in range(0, 20_000, 20):
         t.kernel(start, start + 5, start + 7, name)

@@ -1,4 +1,7 @@
-"""Reading what the profiler of JAX and TensorFlow writes."""
+"""Tests reading the profiles of JAX and TensorFlow: XPlane protobuf, and its JSON.
+
+Both files are encoded here from PLANES, from which the expected values follow.
+"""
 
 import gzip
 import json
@@ -10,7 +13,7 @@ KERNEL = "regs:255 static_shared:0 dynamic_shared:0 grid:999,1,1 block:256,1,1"
 COPY = "kind_src:pinned kind_dst:device size:4096 dest:2 async:1"
 STATS = ["correlation_id", "kernel_details", "memcpy_details", "step_num", "core_count",
          "compute_cap_major"]  # fmt: skip
-# By plane and line: the name, start and duration in ns, and stats of each event.
+# {plane: {line: [(event name, start in ns, duration in ns, stats), ...]}}
 PLANES = {
     "/host:CPU": {
         "python": [
@@ -37,6 +40,7 @@ def varint(number):
 
 
 def message(*fields):
+    """Encodes a protobuf message from (field number, value) pairs."""
     out = b""
     for number, value in fields:
         if isinstance(value, int):
@@ -48,10 +52,12 @@ def message(*fields):
 
 
 def stat(name, value):
+    """Encodes an XStat."""
     return message((1, STATS.index(name)), (4 if isinstance(value, int) else 5, value))
 
 
 def plane(name, lines):
+    """Encodes an XPlane, with its lines and its event and stat metadata."""
     names = sorted({event[0] for events in lines.values() for event in events})
     fields = [(2, name), (6, stat("core_count", 108)), (6, stat("compute_cap_major", 8))]
     for line, events in lines.items():
@@ -73,28 +79,30 @@ def plane(name, lines):
 
 
 def space():
+    """Encodes PLANES as an XSpace, the top-level message of an .xplane.pb file."""
     return message(*[(1, plane(*item)) for item in PLANES.items()], (4, "node7"))
 
 
 def jax_json():
+    """Returns PLANES as the Chrome-format JSON that JAX writes."""
     events = []
     for pid, (name, lines) in enumerate(PLANES.items()):
         events.append(
             {"ph": "M", "pid": pid, "name": "process_name", "args": {"name": name}}
         )
         for tid, (line, listed) in enumerate(lines.items()):
-            lane = {"pid": pid, "tid": tid}
+            track = {"pid": pid, "tid": tid}
             events.append(
-                {"ph": "M", "name": "thread_name", "args": {"name": line}, **lane}
+                {"ph": "M", "name": "thread_name", "args": {"name": line}, **track}
             )
             for event, start, ns, stats in listed:
                 args = {key: str(value) for key, value in stats.items()}
                 times = {"ts": start / 1000, "dur": ns / 1000}
-                events.append({"ph": "X", "name": event, "args": args, **times, **lane})
+                events.append({"ph": "X", "name": event, "args": args, **times, **track})
     return json.dumps({"traceEvents": events})
 
 
-def check(trace):
+def check_reports(trace):
     assert table(report("kernels", trace), "name", "count", "total_ns") == [
         ("fusion", 1, 2000)
     ]
@@ -104,29 +112,29 @@ def check(trace):
     assert table(report("idle", trace), "device", "stream", "idle_ns") == [(2, 13, 2000)]
 
 
-def test_only_the_streams_lines_are_work():
+def test_only_stream_lines_count_as_gpu_work():
     trace = write(space(), "run.pb")
-    check(trace)
+    check_reports(trace)
     assert table(report("kernels", trace), "occupancy", "occupancy_limiter") == [
         (0.125, "registers")
     ]
     assert report("overview", trace)[0]["host"] == "node7"
 
 
-def test_its_json_gives_the_same():
-    check(write(jax_json()))
+def test_jax_json_gives_the_same_reports():
+    check_reports(write(jax_json()))
 
 
-def test_a_log_folder_with_both_formats_counts_once():
+def test_log_folder_with_both_formats_counts_once():
     folder = Path("logs/plugins/profile/today")
     folder.mkdir(parents=True)
     write(space(), folder / "node7.xplane.pb")
     write(gzip.compress(jax_json().encode()), folder / "node7.trace.json.gz")
-    check("logs")
+    check_reports("logs")
 
 
-def test_a_file_that_is_cut_short_gives_its_whole_planes():
-    done = gpuprof("stats", write(space()[:-40], "run.pb"))
-    assert "train" in done.stdout
-    assert "cut short" in done.stderr
+def test_truncated_file_gives_its_complete_planes():
+    result = gpuprof("stats", write(space()[:-40], "run.pb"))
+    assert "train" in result.stdout
+    assert "cut short" in result.stderr
     assert "cut short" in gpuprof("stats", write(space()[:40], "run.pb"), status=1).stderr

@@ -1,4 +1,8 @@
-"""Builds PyTorch-style traces whose answers are plain. Times are microseconds."""
+"""Builds synthetic traces in PyTorch's JSON format, with easily computed results.
+
+All times in this module's arguments are in microseconds. Reports are in nanoseconds, so
+tests multiply by US.
+"""
 
 import json
 from pathlib import Path
@@ -15,11 +19,13 @@ A100 = {
 
 
 class Timeline:
+    """The trace of one process. Events may be added in any order."""
+
     def __init__(self, rank=None, world_size=None):
         self.events = []
         self.rank = rank
         self.world_size = world_size
-        self.ids = 0
+        self.correlation_id = 0
 
     def add(self, category, name, start, end, tid=1, **args):
         event = {"cat": category, "name": name, "ts": start, "dur": end - start}
@@ -29,24 +35,27 @@ class Timeline:
         self.add("user_annotation", name, start, end, tid)
 
     def call(self, name, start, end, tid=1):
-        self.ids += 1
-        self.add("cuda_runtime", name, start, end, tid, correlation=self.ids)
+        """Adds a CUDA runtime call, with a new correlation id."""
+        self.correlation_id += 1
+        self.add("cuda_runtime", name, start, end, tid, correlation=self.correlation_id)
 
     def work(self, category, name, start, end, **args):
-        """Belongs to the latest call."""
-        args = {"correlation": self.ids, "device": 0, "stream": 7, **args}
+        """Adds GPU work that is correlated with the most recent call."""
+        args = {"correlation": self.correlation_id, "device": 0, "stream": 7, **args}
         self.add(category, name, start, end, args["stream"], **args)
 
     def kernel(self, launch, start, end, name="k", tid=1, **args):
-        """Its launch call takes 2 us."""
+        """Adds a 2 us launch call at `launch`, and its kernel from `start` to `end`."""
         self.call("cudaLaunchKernel", launch, launch + 2, tid)
         self.work("kernel", name, start, end, **args)
 
     def copy(self, name, start, end, size=1 << 20, **args):
+        """Adds a copy or memset that is correlated with the most recent call."""
         category = "gpu_memset" if name.startswith("Memset") else "gpu_memcpy"
         self.work(category, name, start, end, bytes=size, **args)
 
     def allocate(self, time, address, size, in_use):
+        """Adds an event of PyTorch's allocator. A negative size is a free."""
         args = {"Addr": address, "Bytes": size, "Total Allocated": in_use}
         self.add("cpu_instant_event", "[memory]", time, time, **args)
         self.events[-1]["ph"] = "i"
@@ -64,7 +73,11 @@ class Timeline:
 
 
 def training_loop(loading=(300, 300, 300, 900, 300)):
-    """Each step loads, copies for 50 us, computes for 400, reduces for 100, and waits."""
+    """Returns a trace with one training step per entry of `loading`, numbered from 10.
+
+    A step loads data for that many microseconds. Then, in a scope "round" of 600 us, it
+    copies for 50 us, computes for 400 us, all-reduces for 100 us and synchronizes.
+    """
     t = Timeline()
     begin = 0
     for number, load in enumerate(loading):
@@ -81,8 +94,12 @@ def training_loop(loading=(300, 300, 300, 900, 300)):
     return t
 
 
-def job(folder, compute):
-    """All ranks compute, and then wait in one collective for the last."""
+def allreduce_job(folder, compute):
+    """Writes one trace per rank into `folder`, and returns the folder.
+
+    Rank r computes for compute[r] microseconds, and then waits in an all-reduce for the
+    slowest rank. The file names are in the reverse order of the ranks.
+    """
     for rank, us in enumerate(compute):
         t = Timeline(rank)
         t.scope(f"only on {rank}", 0, 100 + rank)

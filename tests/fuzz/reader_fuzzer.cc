@@ -1,8 +1,10 @@
-// Gives the readers, every report, rule, printer and export an arbitrary trace.
+// The libFuzzer target. It passes an arbitrary trace through the readers and
+// every report, rule, printer and export.
 //
-// An input of a known format is taken as a file, and so reaches its parser.
-// Checksums stop most changes to our own, so any other input is taken as what
-// `zstd -dc` makes of such a file, and is given sound frames first.
+// An input in a recognized format is read as it is, and so reaches that
+// format's parser. In gpuprof's own format, checksums reject most mutations. So
+// any other input is treated as an uncompressed trace (what `zstd -dc` makes of
+// a .gpuprof file) and is first wrapped in valid frames.
 #include <unistd.h>
 
 #include <cstdint>
@@ -27,7 +29,9 @@
 namespace gpuprof {
 namespace {
 
-std::string Frame(absl::string_view bytes) {
+// Returns a trace file with a valid frame around each chunk in `bytes`, or an
+// empty string if `bytes` does not parse.
+std::string WrapInFrames(absl::string_view bytes) {
   static format::FramePacker packer;
   proto::Trace all;
   if (!all.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
@@ -38,7 +42,8 @@ std::string Frame(absl::string_view bytes) {
   for (const proto::Chunk& chunk : all.chunks()) {
     proto::Trace one;
     *one.add_chunks() = chunk;
-    // The header borrows from fields that a sound trace has about right.
+    // Take the header's values from fields of the chunk, so that the fuzzer can
+    // mutate them and a valid trace gets plausible ones.
     sequence += chunk.losses().names();
     const format::Header header = {
         .content = chunk.has_host()  ? format::Content::kHost
@@ -54,7 +59,7 @@ std::string Frame(absl::string_view bytes) {
   return file;
 }
 
-// SQLite takes no file without a name.
+// Writes the input to a file, because SQLite needs a path. Returns that path.
 const std::string& Save(absl::string_view bytes) {
   static const std::string kPath = "fuzzed." + std::to_string(getpid());
   std::filesystem::remove(kPath);
@@ -62,7 +67,8 @@ const std::string& Save(absl::string_view bytes) {
   return kPath;
 }
 
-// Each takes longer than all the reports, so an input gets at most one.
+// Writes at most one export or HTML page, as `choice` selects, because each
+// takes longer than all reports together.
 void WriteDocument(const analysis::StatsRequest& request, size_t choice) {
   constexpr size_t kFormats = std::size(output::kExportFormats);
   choice %= 4 * kFormats;
@@ -78,7 +84,7 @@ void WriteDocument(const analysis::StatsRequest& request, size_t choice) {
   }
 }
 
-void Read(const std::string& path, size_t choice) {
+void Analyze(const std::string& path, size_t choice) {
   analysis::StatsRequest request = {.job = {.paths = {path}}};
   if (choice % 4 == 1) request.filter.scope = "round";
   if (choice % 4 == 2) request.filter.step = 1;
@@ -106,8 +112,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string& path = gpuprof::Save(bytes);
   if (!absl::StrContains(bytes, gpuprof::format::kSignature) &&
       gpuprof::reader::ForeignFormatOf(path) == nullptr) {
-    gpuprof::Save(gpuprof::Frame(bytes));
+    gpuprof::Save(gpuprof::WrapInFrames(bytes));
   }
-  gpuprof::Read(path, size);
+  gpuprof::Analyze(path, size);
   return 0;
 }

@@ -1,4 +1,6 @@
-// Hardware counters of a kernel whose FLOPs and bytes are known.
+// Tests hardware counters on a real GPU or on the simulator. The kernel is a
+// STREAM triad, whose FLOPs and bytes per element are known, and which is
+// limited by memory bandwidth on any GPU.
 #include <cuda_runtime.h>
 
 #include "gpu/gpu_test.h"
@@ -10,8 +12,8 @@
 namespace gpuprof::test {
 namespace {
 
-// Far more than a cache holds.
-constexpr int kPlaces = 1 << 26;
+// Far more data than any GPU's cache holds.
+constexpr int kElements = 1 << 26;
 
 class Counters : public GpuTest {
  protected:
@@ -19,18 +21,20 @@ class Counters : public GpuTest {
     may_skip_ = SimulatedCuda() != 13000 || kSanitized;
     GpuTest::SetUp();
     if (IsSkipped()) return;
-    ASSERT_EQ(cudaMalloc(&arrays_, 3 * sizeof(float) * kPlaces), cudaSuccess);
+    ASSERT_EQ(cudaMalloc(&arrays_, 3 * sizeof(float) * kElements), cudaSuccess);
   }
 
+  // Records the launches. Skips the test if a warning says that counters are
+  // unavailable on this machine.
   void Record(int launches) {
     ASSERT_TRUE(start(options_).ok());
-    for (int i = 0; i < launches; ++i) Triad(arrays_, kPlaces);
+    for (int i = 0; i < launches; ++i) Triad(arrays_, kElements);
     ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
     stop();
     const std::string warnings = Warnings(kTrace);
-    for (const char* excuse :
+    for (const char* reason :
          {"may not read", "the CUPTI of CUDA", "before CUDA", "sanitizer"}) {
-      if (warnings.find(excuse) != std::string::npos) GTEST_SKIP() << warnings;
+      if (warnings.find(reason) != std::string::npos) GTEST_SKIP() << warnings;
     }
   }
 
@@ -38,7 +42,7 @@ class Counters : public GpuTest {
   float* arrays_ = nullptr;
 };
 
-TEST_F(Counters, ATriadHasItsFlopsAndBytes) {
+TEST_F(Counters, ATriadHasTheExpectedFlopsAndBytes) {
   options_.metrics = "roofline,limits";
   options_.kernels = "::Triad:[23]";
   options_.replay = true;
@@ -47,25 +51,25 @@ TEST_F(Counters, ATriadHasItsFlopsAndBytes) {
   const Row roof = RowsByName(kTrace, "roofline").at(kTriadName);
   EXPECT_EQ(roof["count"], 2);
   EXPECT_EQ(roof.Get<std::string>("precision"), "fp32");
-  EXPECT_EQ(roof["flops"], int64_t{2} * 2 * kPlaces);
-  EXPECT_NEAR(static_cast<double>(roof["bytes"]) / (2.0 * 12 * kPlaces), 1,
+  EXPECT_EQ(roof["flops"], int64_t{2} * 2 * kElements);
+  EXPECT_NEAR(static_cast<double>(roof["bytes"]) / (2.0 * 12 * kElements), 1,
               0.1);
   EXPECT_EQ(roof.Get<std::string>("roof"), "bandwidth");
   EXPECT_EQ(
       RowsByName(kTrace, "limits").at(kTriadName).Get<std::string>("limit"),
       "bandwidth");
-  // A replay must neither add to the kernels' records nor spoil them.
+  // Kernel replay must neither add kernel records nor invalidate them.
   EXPECT_EQ(RowsByName(kTrace, "kernels").at(kTriadName)["count"], 4);
   EXPECT_EQ(Overview(kTrace)["invalid_gpu_records"], 0);
 }
 
-TEST_F(Counters, ATriadWaitsForItsLoads) {
+TEST_F(Counters, ATriadStallsOnMemoryLoads) {
   options_.sample_pc = true;
   Record(200);
   if (IsSkipped()) return;
-  const Row most = ReportRows(kTrace, "stalls").at(0);
-  EXPECT_EQ(most.Get<std::string>("name"), kTriadName);
-  EXPECT_EQ(most.Get<std::string>("reason"), "long_scoreboard");
+  const Row top = ReportRows(kTrace, "stalls").at(0);
+  EXPECT_EQ(top.Get<std::string>("name"), kTriadName);
+  EXPECT_EQ(top.Get<std::string>("reason"), "long_scoreboard");
   EXPECT_EQ(RowsByName(kTrace, "kernels").at(kTriadName)["count"], 200);
 }
 

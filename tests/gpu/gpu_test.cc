@@ -1,5 +1,6 @@
-// Tests for a real GPU. They assert only what holds on any, so the simulator
-// runs them too.
+// Tests recording through the CUDA runtime on a real GPU. The assertions use
+// only the counts, sizes and kinds of the work that each test submits, so they
+// hold on any GPU and on the simulator.
 #include "gpu/gpu_test.h"
 
 #include <cuda_runtime.h>
@@ -39,7 +40,7 @@ class Gpu : public GpuTest {
 
   void Start() { ASSERT_TRUE(start(options_).ok()); }
 
-  // A memset, and then the kernels.
+  // Builds graph_ from a memset followed by `kernels` kernels.
   void BuildGraph(int kernels, int blocks) {
     cudaGraph_t graph = nullptr;
     ASSERT_CUDA(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal));
@@ -72,7 +73,7 @@ class Gpu : public GpuTest {
   cudaGraphExec_t graph_ = nullptr;
 };
 
-TEST_F(Gpu, AKernelKeepsItsShapeAndItsDevice) {
+TEST_F(Gpu, AKernelKeepsItsLaunchConfigurationAndDevice) {
   Start();
   Fill(values_, dim3(4, 3, 2), kThreads, 512);
   stop();  // Without synchronising first.
@@ -89,7 +90,7 @@ TEST_F(Gpu, AKernelKeepsItsShapeAndItsDevice) {
   EXPECT_EQ(Overview(kTrace)["invalid_gpu_records"], 0);
 }
 
-TEST_F(Gpu, EveryLaunchOfEveryThreadLandsInItsScope) {
+TEST_F(Gpu, EveryLaunchOfEveryThreadIsAttributedToItsScope) {
   constexpr int kLaunches = 5000;
   Start();
   const auto launch = [this](const char* name, int times) {
@@ -138,7 +139,7 @@ TEST_F(Gpu, CopiesKeepTheirKindsAndBytes) {
   EXPECT_EQ(got.copies.back().destination_memory, MemoryKind::kPageable);
 }
 
-TEST_F(Gpu, APeerCopyNamesBothDevices) {
+TEST_F(Gpu, APeerCopyRecordsBothDevices) {
   int reachable = 0;
   if (gpus_ > 1) {
     ASSERT_CUDA(cudaDeviceCanAccessPeer(&reachable, 0, 1));
@@ -164,7 +165,7 @@ TEST_F(Gpu, APeerCopyNamesBothDevices) {
   EXPECT_EQ(RowsByName(kTrace, "scopes").at("peer")["gpu_ops"], 1);
 }
 
-TEST_F(Gpu, SynchronisationEventsAndAllocations) {
+TEST_F(Gpu, FullDetailRecordsSynchronizationEventsAndAllocations) {
   options_.gpu_detail = GpuDetail::kFull;
   Start();
   cudaEvent_t event = nullptr;
@@ -193,7 +194,7 @@ TEST_F(Gpu, SynchronisationEventsAndAllocations) {
   }
 }
 
-TEST_F(Gpu, AGraphsNodesLandInTheScopeThatLaunchedIt) {
+TEST_F(Gpu, GraphNodesAreAttributedToTheScopeOfTheLaunch) {
   Start();
   RunGraph();
   const auto scopes = RowsByName(kTrace, "scopes");
@@ -211,7 +212,7 @@ TEST_F(Gpu, AGraphCanBeRecordedWhole) {
   EXPECT_TRUE(RowsByName(kTrace, "kernels").empty());
 }
 
-TEST_F(Gpu, ManagedMemoryMigrates) {
+TEST_F(Gpu, ManagedMemoryMigrationsAreRecorded) {
   Start();
   int* managed = nullptr;
   ASSERT_CUDA(cudaMallocManaged(&managed, kBytes));
@@ -257,7 +258,7 @@ TEST_F(Gpu, RecordsInEveryWindow) {
 
 TEST_F(Gpu, SurvivesManyReplaysOfAGraphBuiltBeforeStart) {
   constexpr int kKernels = 50;
-  const int64_t replays = Sized(10'000, 1'000'000);
+  const int64_t replays = WorkSize(10'000, 1'000'000);
   const auto free_gpu_bytes = [] {
     size_t free = 0;
     size_t total = 0;
@@ -268,7 +269,7 @@ TEST_F(Gpu, SurvivesManyReplaysOfAGraphBuiltBeforeStart) {
   Start();
   Replay(replays / 10);
   const int64_t free_before = free_gpu_bytes();
-  const MemoryGauge memory;
+  const MemoryGrowth memory;
   Replay(replays - replays / 10);
   EXPECT_LE(memory.growth(), static_cast<int64_t>(options_.gpu_buffer));
   EXPECT_LE(free_before - free_gpu_bytes(), 64 * kMiB);
@@ -276,13 +277,13 @@ TEST_F(Gpu, SurvivesManyReplaysOfAGraphBuiltBeforeStart) {
   const Row overview = Overview(kTrace);
   const int64_t emitted = replays * (kKernels + 1);
   EXPECT_LE(overview["gpu_ops"], emitted);
-  // Calls can be dropped too.
+  // The dropped records may include API calls, so the sum can be larger.
   EXPECT_GE(overview["gpu_ops"] + overview["dropped_gpu_records"], emitted);
   EXPECT_EQ(overview["invalid_gpu_records"], 0);
 }
 
 TEST_F(Gpu, SurvivesStartingAndStoppingDuringGraphReplay) {
-  const int64_t windows = Sized(50, 500);
+  const int64_t windows = WorkSize(50, 500);
   BuildGraph(2, 1);
   {
     std::atomic<int64_t> rounds = 0;
@@ -291,7 +292,8 @@ TEST_F(Gpu, SurvivesStartingAndStoppingDuringGraphReplay) {
     });
     for (int64_t window = 0; window < windows; ++window) {
       Start();
-      // One whole round lies in the window, however busy the machine.
+      // Wait until a whole round lies inside the window, however busy the
+      // machine is.
       const int64_t before = rounds;
       ASSERT_TRUE(Eventually([&] { return rounds >= before + 2; }));
       ASSERT_TRUE(stop().ok());
@@ -302,8 +304,8 @@ TEST_F(Gpu, SurvivesStartingAndStoppingDuringGraphReplay) {
   EXPECT_EQ(overview["windows"], windows);
   EXPECT_GE(overview["gpu_ops"], windows);
   EXPECT_EQ(overview["launches_without_work"], 0);
-  // A fault of CUPTI's is the one problem that may be reported.
-  if (!overview.Lacks("gpu_problem")) {
+  // The only acceptable problem is this known CUPTI bug.
+  if (!overview.IsMissing("gpu_problem")) {
     EXPECT_THAT(overview.Get<std::string>("gpu_problem"),
                 testing::EndsWith("before 13.1 update 1 mislabels graph "
                                   "launches after a process's first window"));

@@ -1,3 +1,5 @@
+// The fixture for the tests in this folder, which run on a real GPU and on the
+// simulator.
 #ifndef GPUPROF_TESTS_GPU_GPU_TEST_H_
 #define GPUPROF_TESTS_GPU_GPU_TEST_H_
 
@@ -11,8 +13,9 @@
 
 namespace gpuprof::test {
 
-// A real machine may lack what a test needs. On the simulator a skip would
-// hide a fault, and so it fails.
+// Skips the test if the machine has no GPU. A real machine may lack what a test
+// needs, but on the simulator a skip would hide a bug, so there a skip fails
+// the test.
 class GpuTest : public FolderTest {
  protected:
   void SetUp() override {
@@ -28,7 +31,8 @@ class GpuTest : public FolderTest {
     FolderTest::TearDown();
   }
 
-  // As in 12040, or zero on a real machine.
+  // Returns the simulated CUDA version, such as 12040 for 12.4, or zero on a
+  // real machine.
   static int64_t SimulatedCuda() {
     const char* version = std::getenv("NVSIM_DRIVER_VERSION");
     return version == nullptr ? 0 : std::strtoll(version, nullptr, 10);

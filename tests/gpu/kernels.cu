@@ -1,7 +1,9 @@
+// The CUDA kernels behind kernels.h.
 #include "gpuprof/gpuprof.hpp"
 #include "kernels.h"
 
-// The macros vanish from the device's half of such a function.
+// Checks that gpuprof's macros compile in a __host__ __device__ function. They
+// expand to nothing in device code.
 static __host__ __device__ int ValueAt(unsigned index) {
   GPUPROF_FUNCTION();
   GPUPROF_COUNTER("index", index);

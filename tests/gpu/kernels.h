@@ -1,3 +1,5 @@
+// Launchers for the GPU tests' kernels, so that the tests themselves compile
+// without nvcc. The constants are the kernels' demangled names.
 #ifndef GPUPROF_TESTS_GPU_KERNELS_H_
 #define GPUPROF_TESTS_GPU_KERNELS_H_
 
@@ -7,14 +9,16 @@ namespace gpuprof::test {
 
 inline constexpr char kFillName[] = "FillKernel(int*)";
 
-// Writes one int for each thread of the first row of blocks, in a scope "fill".
+// Launches a kernel in a scope named "fill". The kernel writes grid.x x
+// `threads` ints.
 void Fill(int* values, dim3 grid, int threads, size_t shared_bytes = 0,
           cudaStream_t stream = nullptr);
 
 inline constexpr char kTriadName[] =
     "TriadKernel(float*, float const*, float const*)";
 
-// One FMA and 12 bytes for each place in three arrays that lie in a row.
+// Launches a[i] = 3 b[i] + c[i], which is one FMA and 12 bytes per element.
+// `arrays` holds a, b and c one after another, with `count` elements each.
 void Triad(float* arrays, int count);
 
 }  // namespace gpuprof::test

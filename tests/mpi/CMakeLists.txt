@@ -1,4 +1,5 @@
-# Each program is built for both MPIs, as NAME_openmpi and NAME_mpich.
+# The MPI programs and preloaded libraries that the tests in tests/e2e run. Each program
+# is built for both MPIs, as NAME_openmpi and NAME_mpich.
 find_library(GPUPROF_OPENMPI_LIBRARY mpi HINTS ${GPUPROF_OPENMPI_INCLUDE_DIR}/../lib REQUIRED)
 find_library(GPUPROF_MPICH_LIBRARY mpich REQUIRED)
 find_package(Threads REQUIRED)
@@ -18,19 +19,21 @@ foreach(abi openmpi mpich)
     target_compile_definitions(${target}_${abi} PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
     target_link_libraries(${target}_${abi} PRIVATE ${${prefix}_LIBRARY})
   endforeach()
-  # GCC takes MPICH's MPI_STATUSES_IGNORE for an array without room.
+  # GCC mistakes MPICH's MPI_STATUSES_IGNORE for an array of size zero.
   foreach(target every_call rare_calls cases)
     target_compile_options(${target}_${abi} PRIVATE
       $<$<OR:$<COMPILE_LANG_AND_ID:C,GNU>,$<COMPILE_LANG_AND_ID:CXX,GNU>>:-Wno-stringop-overflow>)
   endforeach()
 endforeach()
 
-# The tests build it again, with the compiler whose OpenMP has a tool interface.
+# Compiled here only as a check. The tests build it again with a compiler whose OpenMP
+# runtime supports OMPT.
 add_library(hybrid OBJECT hybrid.c)
 target_include_directories(hybrid SYSTEM PRIVATE ${GPUPROF_OPENMPI_INCLUDE_DIR})
 target_compile_options(hybrid PRIVATE -Wno-unknown-pragmas)
 
-# The tests build it again, for Open MPI 5, MPICH 5 and the standard ABI.
+# Compiled here only as a check. The tests build it again for Open MPI 5, MPICH 5 and
+# the standard MPI ABI.
 add_library(newer_calls OBJECT newer_calls.c)
 target_include_directories(newer_calls SYSTEM PRIVATE ${GPUPROF_MPICH_INCLUDE_DIR})
 

@@ -1,5 +1,7 @@
-// MPI programs that are built to have a known answer. It links gpuprof::mpi,
-// and its argument names the case.
+// cases CASE [HOW]: small MPI programs with known message sizes and delays,
+// from which the tests in tests/e2e derive their expected values. The program
+// links gpuprof::mpi and records itself. HOW varies when recording starts and
+// how the process ends; see main().
 #include <dlfcn.h>
 #include <mpi.h>
 #include <unistd.h>
@@ -31,17 +33,20 @@ void Sleep(int ms) {
   std::this_thread::sleep_for(std::chrono::milliseconds(ms));
 }
 
-void Sum() {
+void AllReduce() {
   int value = 1;
   MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 }
 
+// Sends `bytes` to the next rank in a ring, and receives from the previous
+// rank.
 void Shift(int bytes, int tag = 0) {
   MPI_Sendrecv(out.data(), bytes, MPI_CHAR, Next(), tag, in.data(), in.size(),
                MPI_CHAR, Previous(), tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
-// All ranks spend longer in "same" than the last one's excess in "differs".
+// The last rank spends 140 ms more in "differs" than the others. All ranks
+// spend even longer, 200 ms, in "same", which must not be taken for the cause.
 void HiddenImbalance() {
   for (int step = 0; step < 3; ++step) {
     {
@@ -52,12 +57,12 @@ void HiddenImbalance() {
       GPUPROF_SCOPE("same");
       Sleep(200);
     }
-    Sum();
+    AllReduce();
   }
 }
 
-// The last rank has four times the work. Each prints the nanoseconds of its
-// own.
+// The last rank has four times the work of the others. Each rank prints its own
+// work time in nanoseconds.
 void Imbalance() {
   Clock::duration worked = {};
   for (int step = 0; step < 5; ++step) {
@@ -69,15 +74,17 @@ void Imbalance() {
       worked += Clock::now() - start;
     }
     GPUPROF_SCOPE("reduce");
-    Sum();
+    AllReduce();
   }
-  // In one piece: MPICH does not buffer it, and the ranks' lines would mingle.
+  // Print the line in one call. MPICH does not buffer stdout, so the ranks'
+  // lines would interleave.
   std::fputs((std::to_string(worked.count()) + "\n").c_str(), stdout);
 }
 
-// Rank 1 is late for rank 0, which waits in each of the ways that there are.
+// Rank 1 sends 200 ms late, four times. Rank 0 waits in MPI_Recv, MPI_Probe,
+// MPI_Wait and an MPI_Test loop in turn.
 void LateSender() {
-  for (int way = 0; way < 4; ++way) {
+  for (int method = 0; method < 4; ++method) {
     GPUPROF_SCOPE("exchange");
     MPI_Request request = {};
     if (rank == 1) {
@@ -86,21 +93,22 @@ void LateSender() {
         Sleep(200);
       }
       MPI_Ssend(out.data(), 8, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
-    } else if (way < 2) {
-      if (way == 1) {
+    } else if (method < 2) {
+      if (method == 1) {
         MPI_Probe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
       }
       MPI_Recv(in.data(), 8, MPI_CHAR, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     } else {
       MPI_Irecv(in.data(), 8, MPI_CHAR, 1, 0, MPI_COMM_WORLD, &request);
-      if (way == 2) MPI_Wait(&request, MPI_STATUS_IGNORE);
-      for (int done = 0; way == 3 && done == 0;) {
+      if (method == 2) MPI_Wait(&request, MPI_STATUS_IGNORE);
+      for (int done = 0; method == 3 && done == 0;) {
         MPI_Test(&request, &done, MPI_STATUS_IGNORE);
       }
     }
   }
 }
 
+// Rank 1 receives 200 ms late, three times, while rank 0 waits in MPI_Ssend.
 void LateReceiver() {
   for (int round = 0; round < 3; ++round) {
     if (rank == 0) {
@@ -115,18 +123,19 @@ void LateReceiver() {
   }
 }
 
-// Rank N sends 10 times 1000 (N + 1) bytes to the next.
+// Rank N sends 10 messages of 1000 x (N + 1) bytes to the next rank.
 void Ring() {
   for (int round = 0; round < 10; ++round) {
     GPUPROF_SCOPE("round");
     GPUPROF_COUNTER("round", round);
     Shift(1000 * (rank + 1));
-    Sum();
+    AllReduce();
   }
 }
 
-// For other_node.c. Rank 1's clock steps halfway.
-void Chatter() {
+// Steady traffic from which clock offsets can be estimated, for use with
+// other_node.c. Rank 1's clock jumps halfway through.
+void SteadyTraffic() {
   const auto step =
       reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "StepClock"));
   for (int round = 0; round < 100; ++round) {
@@ -134,11 +143,13 @@ void Chatter() {
     Sleep(10);
     for (int burst = 0; burst < 3; ++burst) {
       Shift(8);
-      Sum();
+      AllReduce();
     }
   }
 }
 
+// Long runs of MPI_Test and MPI_Iprobe calls, on a request that is pending and
+// then on one that has completed.
 void Polls() {
   MPI_Request request = {};
   MPI_Irecv(in.data(), 1, MPI_CHAR, rank, 0, MPI_COMM_WORLD, &request);
@@ -158,8 +169,9 @@ void Polls() {
   }
 }
 
+// Three threads exchange messages at once, two of them with the same tag.
 void Threads() {
-  const auto talk = [](int tag) {
+  const auto exchange = [](int tag) {
     std::array<char, 64> got = {};
     for (int round = 0; round < 200; ++round) {
       std::array<MPI_Request, 2> requests = {};
@@ -172,27 +184,28 @@ void Threads() {
   };
   std::vector<std::thread> threads;
   threads.reserve(3);
-  for (int tag = 0; tag < 3; ++tag) threads.emplace_back(talk, tag);
+  for (int tag = 0; tag < 3; ++tag) threads.emplace_back(exchange, tag);
   for (std::thread& thread : threads) thread.join();
 }
 
-// A listener is woken by the cancelling of its receive.
-void CancelledListener() {
+// One thread waits for a receive, which another thread cancels.
+void CancelWhileWaiting() {
   for (int round = 0; round < 300; ++round) {
     MPI_Request request = {};
     MPI_Irecv(in.data(), 10, MPI_CHAR, Previous(), 0, MPI_COMM_WORLD, &request);
-    std::thread listener(
+    std::thread waiter(
         [request]() mutable { MPI_Wait(&request, MPI_STATUS_IGNORE); });
     Sleep(1);
     MPI_Cancel(&request);
-    listener.join();
+    waiter.join();
   }
   MPI_Barrier(MPI_COMM_WORLD);
   Shift(10);
 }
 
-// What goes wrong or astray between ranks 0 and 1, before five last messages.
-void Oddities() {
+// Failed, restarted, truncated and cancelled operations between ranks 0 and 1.
+// Five ordinary messages follow, which must still be matched correctly.
+void CornerCases() {
   MPI_Comm world = MPI_COMM_WORLD;
   MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN);
   const int other = 1 - rank;
@@ -200,14 +213,15 @@ void Oddities() {
   if (rank == 0) {
     std::vector<char> large(1 << 20);
     std::vector<char> buffer(5 << 20);
-#ifndef OPEN_MPI  // Which delivers nothing more after such a refusal.
+#ifndef OPEN_MPI  // Open MPI delivers nothing more after this failure.
     if (MPI_Bsend(large.data(), 1 << 20, MPI_CHAR, 1, 0, world) ==
         MPI_SUCCESS) {
       MPI_Abort(world, 1);
     }
 #endif
     MPI_Buffer_attach(buffer.data(), 5 << 20);
-    // Open MPI changes the handle while the last one is under way.
+    // Open MPI changes the request handle if the previous send is still in
+    // progress.
     MPI_Bsend_init(large.data(), 1 << 20, MPI_CHAR, 1, 0, world,
                    requests.data());
     for (int round = 0; round < 4; ++round) {
@@ -227,8 +241,8 @@ void Oddities() {
     }
   }
   MPI_Send(out.data(), 10, MPI_CHAR, other, 0, world);
-  MPI_Recv(in.data(), 5, MPI_CHAR, other, 0, world,
-           MPI_STATUS_IGNORE);  // Too small.
+  // The receive buffer is too small for the message.
+  MPI_Recv(in.data(), 5, MPI_CHAR, other, 0, world, MPI_STATUS_IGNORE);
 
   MPI_Irecv(in.data(), 10, MPI_CHAR, other, 1, world, requests.data());
   MPI_Irecv(in.data() + 10, 10, MPI_CHAR, other, 1, world, &requests[1]);
@@ -238,8 +252,7 @@ void Oddities() {
   MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
   MPI_Wait(requests.data(), MPI_STATUS_IGNORE);
 
-  // As PETSc does, it frees one communicator from inside the freeing of
-  // another.
+  // Free one communicator from an attribute callback of another, as PETSc does.
   MPI_Comm outer = {};
   MPI_Comm inner = {};
   int key = 0;
@@ -265,12 +278,12 @@ void Oddities() {
   for (int round = 0; round < 5; ++round) Shift(10, round % 2);
 }
 
-// More tags than are counted as they go.
+// Uses more tags than the recorder keeps sequence numbers for.
 void ManyTags() {
   for (int tag = 0; tag < 70'000; ++tag) Shift(1, tag);
 }
 
-// Rank 0 records all, and the others only the second half.
+// Rank 0 records both rings, and the other ranks only the second.
 void Windows() {
   if (rank != 0) gpuprof::stop();
   Ring();
@@ -278,10 +291,11 @@ void Windows() {
   Ring();
 }
 
-// Rank 2 never comes to the third sum. Rank 0 says when the hang is on disk.
+// Rank 2 never reaches the third all-reduce. Rank 0 creates the file "hung"
+// once the hang has had time to be flushed to the traces.
 void Hang() {
-  Sum();
-  Sum();
+  AllReduce();
+  AllReduce();
   if (rank == 0) {
     std::thread([] {
       Sleep(1500);
@@ -296,13 +310,13 @@ void Hang() {
   if (rank == 1) {
     MPI_Recv(in.data(), 1, MPI_CHAR, 2, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   }
-  Sum();
+  AllReduce();
 }
 
 void Abort() {
   Ring();
   if (rank == 1) MPI_Abort(MPI_COMM_WORLD, 42);
-  Sum();
+  AllReduce();
 }
 
 void Init(int* argc, char*** argv, bool threads) {
@@ -314,8 +328,8 @@ void Init(int* argc, char*** argv, bool threads) {
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
 }
 
-// Rank 1 posts two receives, and waits first for the second, which is sent
-// late.
+// Rank 1 posts two receives and waits for the second one first. That message is
+// sent 600 ms late.
 void WaitOutOfOrder() {
   MPI_Barrier(MPI_COMM_WORLD);
   if (rank == 0) {
@@ -337,13 +351,15 @@ void WaitOutOfOrder() {
   MPI_Wait(requests.data(), MPI_STATUS_IGNORE);
 }
 
-// The main thread has the first scope, and another one sends.
+// The main thread records the first scope, and another thread makes the MPI
+// call.
 void SendFromHelper() {
   GPUPROF_SCOPE("main");
   std::thread([] { Shift(10); }).join();
 }
 
-// Starts without the launcher's variables, and overflows its queue.
+// Starts recording while the launcher's rank variables are hidden, and
+// overflows the event queue.
 void StartWithoutRank() {
   std::map<std::string, std::string> hidden;
   for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"}) {
@@ -371,17 +387,17 @@ int main(int argc, char** argv) {
       {"late-sender", LateSender},
       {"late-receiver", LateReceiver},
       {"ring", Ring},
-      {"chatter", Chatter},
+      {"chatter", SteadyTraffic},
       {"polls", Polls},
       {"threads", Threads},
-      {"threads-cancel", CancelledListener},
+      {"threads-cancel", CancelWhileWaiting},
       {"threads-allowed", WaitOutOfOrder},
       {"threads-helper", SendFromHelper},
       {"many-tags", ManyTags},
       {"windows", Windows},
       {"hang", Hang},
       {"abort", Abort},
-      {"oddities", Oddities}};
+      {"oddities", CornerCases}};
   const std::string name = argc > 1 ? argv[1] : "";
   const std::string how = argc > 2 ? argv[2] : "";
   const auto found = cases.find(name);

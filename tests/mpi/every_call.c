@@ -1,19 +1,21 @@
-// Each family of MPI's calls, on four ranks, with sizes that tell them apart.
-// It knows nothing of gpuprof, and checks its own results.
+// Calls each family of MPI functions on four ranks. Each call has a distinct
+// size, so tests/e2e/test_mpi.py can check its bytes in the trace. The program
+// does not link gpuprof, and checks its own MPI results. With any argument it
+// skips one-sided communication, I/O and failing calls.
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { kRanks = 4, kRoom = 4096 };
+enum { kRanks = 4, kBufferBytes = 4096 };
 
 static int rank;
 static int next;
 static int previous;
-static char out[kRoom];
-static char in[kRoom];
+static char out[kBufferBytes];
+static char in[kBufferBytes];
 
-static void Require(int holds, const char* what) {
-  if (holds) return;
+static void Require(int condition, const char* what) {
+  if (condition) return;
   fprintf(stderr, "rank %d: wrong %s\n", rank, what);
   abort();
 }
@@ -27,7 +29,8 @@ static int BytesIn(const MPI_Status* status) {
 static void Blocking(MPI_Comm world) {
   MPI_Status status;
   MPI_Send(out, 10, MPI_CHAR, next, 1, world);
-  MPI_Recv(in, kRoom, MPI_CHAR, MPI_ANY_SOURCE, MPI_ANY_TAG, world, &status);
+  MPI_Recv(in, kBufferBytes, MPI_CHAR, MPI_ANY_SOURCE, MPI_ANY_TAG, world,
+           &status);
   Require(status.MPI_SOURCE == previous && BytesIn(&status) == 10, "status");
   MPI_Barrier(world);
   MPI_Sendrecv(out, 5, MPI_INT, next, 2, in, 100, MPI_INT, previous, 2, world,
@@ -52,55 +55,57 @@ static void Blocking(MPI_Comm world) {
 
 static void WithRequests(MPI_Comm world) {
   MPI_Request requests[2];
-  MPI_Irecv(in, kRoom, MPI_CHAR, MPI_ANY_SOURCE, 6, world, &requests[0]);
+  MPI_Irecv(in, kBufferBytes, MPI_CHAR, MPI_ANY_SOURCE, 6, world, &requests[0]);
   MPI_Issend(out, 60, MPI_CHAR, next, 6, world, &requests[1]);
   MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
 
-  // The cancelled receive must not use up the next message's number.
-  MPI_Irecv(in, kRoom, MPI_CHAR, previous, 7, world, &requests[0]);
+  // The cancelled receive must not consume the next message's sequence number.
+  MPI_Irecv(in, kBufferBytes, MPI_CHAR, previous, 7, world, &requests[0]);
   MPI_Cancel(&requests[0]);
   MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
   MPI_Barrier(world);
-  MPI_Irecv(in, kRoom, MPI_CHAR, previous, 7, world, &requests[0]);
+  MPI_Irecv(in, kBufferBytes, MPI_CHAR, previous, 7, world, &requests[0]);
   MPI_Isend(out, 70, MPI_CHAR, next, 7, world, &requests[1]);
-  int place = 0;
-  MPI_Waitany(2, requests, &place, MPI_STATUS_IGNORE);
+  int index = 0;
+  MPI_Waitany(2, requests, &index, MPI_STATUS_IGNORE);
   for (int done = 0; !done;) {
-    MPI_Test(&requests[1 - place], &done, MPI_STATUS_IGNORE);
+    MPI_Test(&requests[1 - index], &done, MPI_STATUS_IGNORE);
   }
 
-  MPI_Recv_init(in, kRoom, MPI_CHAR, previous, 8, world, &requests[0]);
+  MPI_Recv_init(in, kBufferBytes, MPI_CHAR, previous, 8, world, &requests[0]);
   MPI_Send_init(out, 80, MPI_CHAR, next, 8, world, &requests[1]);
   for (int round = 0; round < 3; ++round) {
     MPI_Start(&requests[0]);
     MPI_Startall(1, &requests[1]);
-    int places[2];
+    int indices[2];
     for (int left = 2, ended = 0; left > 0; left -= ended) {
-      MPI_Waitsome(2, requests, &ended, places, MPI_STATUSES_IGNORE);
+      MPI_Waitsome(2, requests, &ended, indices, MPI_STATUSES_IGNORE);
     }
   }
   MPI_Request_free(&requests[0]);
   MPI_Request_free(&requests[1]);
 }
 
-// Each has one message, between ranks 0 and 2 and between 1 and 3, or across.
+// Sends messages on a split and duplicated communicator (ranks 0 and 2, and
+// ranks 1 and 3), and on an intercommunicator between those halves.
 static void OtherCommunicators(MPI_Comm world) {
   MPI_Comm half;
   MPI_Comm copy;
-  MPI_Comm bridge;
+  MPI_Comm intercomm;
   MPI_Comm_split(world, rank % 2, -rank, &half);
   MPI_Comm_dup(half, &copy);
-  int own = 0;
-  MPI_Comm_rank(copy, &own);
-  MPI_Sendrecv(out, 100, MPI_CHAR, 1 - own, 0, in, kRoom, MPI_CHAR, 1 - own, 0,
-               copy, MPI_STATUS_IGNORE);
-  MPI_Intercomm_create(half, 0, world, rank % 2 == 0 ? 3 : 2, 9, &bridge);
-  if (rank % 2 == 1) MPI_Send(out, 200, MPI_CHAR, own, 0, bridge);
+  int local_rank = 0;
+  MPI_Comm_rank(copy, &local_rank);
+  MPI_Sendrecv(out, 100, MPI_CHAR, 1 - local_rank, 0, in, kBufferBytes,
+               MPI_CHAR, 1 - local_rank, 0, copy, MPI_STATUS_IGNORE);
+  MPI_Intercomm_create(half, 0, world, rank % 2 == 0 ? 3 : 2, 9, &intercomm);
+  if (rank % 2 == 1) MPI_Send(out, 200, MPI_CHAR, local_rank, 0, intercomm);
   if (rank % 2 == 0) {
-    MPI_Recv(in, kRoom, MPI_CHAR, own, 0, bridge, MPI_STATUS_IGNORE);
+    MPI_Recv(in, kBufferBytes, MPI_CHAR, local_rank, 0, intercomm,
+             MPI_STATUS_IGNORE);
   }
-  MPI_Barrier(bridge);
-  MPI_Comm_free(&bridge);
+  MPI_Barrier(intercomm);
+  MPI_Comm_free(&intercomm);
   MPI_Comm_free(&copy);
   MPI_Comm_free(&half);
 }
@@ -108,11 +113,11 @@ static void OtherCommunicators(MPI_Comm world) {
 static void Collectives(MPI_Comm world) {
   int counts[kRanks];
   int own_counts[kRanks];
-  int places[kRanks];
+  int displs[kRanks];
   for (int i = 0; i < kRanks; ++i) {
     counts[i] = i + 1;
     own_counts[i] = rank + 1;
-    places[i] = 16 * i;
+    displs[i] = 16 * i;
   }
   int sum = rank;
   MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, world);
@@ -120,18 +125,18 @@ static void Collectives(MPI_Comm world) {
   MPI_Bcast(in, 11, MPI_CHAR, 1, world);
   MPI_Reduce(out, in, 3, MPI_INT, MPI_SUM, 2, world);
   MPI_Scan(out, in, 4, MPI_INT, MPI_SUM, world);
-  // What is not significant may be anything.
+  // Arguments that MPI ignores on a rank may be invalid there.
   MPI_Gather(rank == 3 ? MPI_IN_PLACE : out, rank == 3 ? -1 : 13, MPI_CHAR, in,
              13, rank == 3 ? MPI_CHAR : MPI_DATATYPE_NULL, 3, world);
-  MPI_Gatherv(out, rank + 1, MPI_CHAR, in, rank == 0 ? counts : NULL, places,
+  MPI_Gatherv(out, rank + 1, MPI_CHAR, in, rank == 0 ? counts : NULL, displs,
               MPI_CHAR, 0, world);
   MPI_Scatter(out, 14, MPI_CHAR, in, 14, MPI_CHAR, 0, world);
-  MPI_Scatterv(out, counts, places, MPI_CHAR, in, rank + 1, MPI_CHAR, 0, world);
+  MPI_Scatterv(out, counts, displs, MPI_CHAR, in, rank + 1, MPI_CHAR, 0, world);
   MPI_Allgather(out, 15, MPI_CHAR, in, 15, MPI_CHAR, world);
-  MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, counts, places,
+  MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, counts, displs,
                  MPI_CHAR, world);
   MPI_Alltoall(out, 17, MPI_CHAR, in, 17, MPI_CHAR, world);
-  MPI_Alltoallv(out, counts, places, MPI_CHAR, in, own_counts, places, MPI_CHAR,
+  MPI_Alltoallv(out, counts, displs, MPI_CHAR, in, own_counts, displs, MPI_CHAR,
                 world);
   MPI_Reduce_scatter_block(out, in, 5, MPI_INT, MPI_SUM, world);
   MPI_Request request;
@@ -156,7 +161,8 @@ static void Collectives(MPI_Comm world) {
 static void OneSided(MPI_Comm world) {
   MPI_Win window;
   char* base = NULL;
-  MPI_Win_allocate(kRoom, 1, MPI_INFO_NULL, world, (void*)&base, &window);
+  MPI_Win_allocate(kBufferBytes, 1, MPI_INFO_NULL, world, (void*)&base,
+                   &window);
   MPI_Win_fence(0, window);
   MPI_Put(out, 300, MPI_CHAR, next, 0, 300, MPI_CHAR, window);
   MPI_Get(in, 40, MPI_CHAR, next, 1000, 40, MPI_CHAR, window);
@@ -178,13 +184,15 @@ static void Files(MPI_Comm world) {
 }
 
 static void Errors(MPI_Comm world) {
-  MPI_Comm lenient;
-  MPI_Comm_dup(world, &lenient);
-  MPI_Comm_set_errhandler(lenient, MPI_ERRORS_RETURN);
-  Require(MPI_Send(out, 1, MPI_CHAR, 99, 0, lenient) != MPI_SUCCESS, "result");
-  Require(MPI_Send(out, 1, MPI_DATATYPE_NULL, 0, 0, lenient) != MPI_SUCCESS,
+  MPI_Comm returns_errors;
+  MPI_Comm_dup(world, &returns_errors);
+  MPI_Comm_set_errhandler(returns_errors, MPI_ERRORS_RETURN);
+  Require(MPI_Send(out, 1, MPI_CHAR, 99, 0, returns_errors) != MPI_SUCCESS,
           "result");
-  MPI_Comm_free(&lenient);
+  Require(
+      MPI_Send(out, 1, MPI_DATATYPE_NULL, 0, 0, returns_errors) != MPI_SUCCESS,
+      "result");
+  MPI_Comm_free(&returns_errors);
 }
 
 int main(int argc, char** argv) {

@@ -1,4 +1,5 @@
-// Each rank has two threads. For half of the time one of them is alone.
+// A hybrid MPI and OpenMP program for the efficiency metrics. Each rank runs
+// 300 ms on one thread and then 300 ms on two threads.
 #include <mpi.h>
 #include <time.h>
 

@@ -1,5 +1,6 @@
-// Two ranks call what MPI 4 has added. The tests compile it for each MPI that
-// has those functions.
+// Two ranks call functions that MPI 4 added: a persistent all-reduce, for which
+// rank 1 is 100 ms late each time, and MPI_Isendrecv. The tests compile this
+// file for each MPI that has them.
 #include <mpi.h>
 #include <unistd.h>
 

@@ -1,7 +1,10 @@
-// Preloaded, it puts a rank on a node of its own, with clocks of its own. Node
-// N is N times TEST_OFFSET_NS ahead and gains N times TEST_DRIFT_PPM, counted
-// from TEST_EPOCH_NS on the true CLOCK_MONOTONIC. Once the program calls
-// StepClock, it is TEST_STEP_NS further ahead.
+// A preloaded library that makes ranks on one machine appear to run on separate
+// nodes, by interposing uname() and clock_gettime().
+//
+// The clocks of node N are N x TEST_OFFSET_NS ahead and drift by N x
+// TEST_DRIFT_PPM, counted from TEST_EPOCH_NS on the true CLOCK_MONOTONIC. Each
+// call of StepClock moves them TEST_STEP_NS further. TEST_RANKS_A_NODE sets the
+// ranks per node, and TEST_ONE_NAME keeps the real host name.
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -13,19 +16,19 @@
 
 static atomic_llong stepped_ns = 0;
 
-static int64_t Setting(const char* name) {
+static int64_t GetEnvInt(const char* name) {
   const char* text = getenv(name);
   return text == NULL ? 0 : strtoll(text, NULL, 10);
 }
 
 static int64_t Node(void) {
-  const int64_t each = Setting("TEST_RANKS_A_NODE");
-  return (Setting("OMPI_COMM_WORLD_RANK") + Setting("PMI_RANK")) /
+  const int64_t each = GetEnvInt("TEST_RANKS_A_NODE");
+  return (GetEnvInt("OMPI_COMM_WORLD_RANK") + GetEnvInt("PMI_RANK")) /
          (each == 0 ? 1 : each);
 }
 
 // NOLINTNEXTLINE(misc-use-internal-linkage): found through dlsym.
-void StepClock(void) { stepped_ns += Setting("TEST_STEP_NS"); }
+void StepClock(void) { stepped_ns += GetEnvInt("TEST_STEP_NS"); }
 
 static int64_t TrueNs(clockid_t clock) {
   struct timespec now = {0};
@@ -38,9 +41,9 @@ int clock_gettime(clockid_t clock, struct timespec* now) {
   if (clock != CLOCK_MONOTONIC && clock != CLOCK_REALTIME) {
     return (int)syscall(SYS_clock_gettime, clock, now);
   }
-  const int64_t since_ns = TrueNs(CLOCK_MONOTONIC) - Setting("TEST_EPOCH_NS");
-  const int64_t ahead_ns = Setting("TEST_OFFSET_NS") +
-                           since_ns * Setting("TEST_DRIFT_PPM") / 1000000;
+  const int64_t since_ns = TrueNs(CLOCK_MONOTONIC) - GetEnvInt("TEST_EPOCH_NS");
+  const int64_t ahead_ns = GetEnvInt("TEST_OFFSET_NS") +
+                           since_ns * GetEnvInt("TEST_DRIFT_PPM") / 1000000;
   const int64_t ns = TrueNs(clock) + Node() * ahead_ns + stepped_ns;
   now->tv_sec = ns / 1000000000;
   now->tv_nsec = ns % 1000000000;
@@ -49,7 +52,7 @@ int clock_gettime(clockid_t clock, struct timespec* now) {
 
 int uname(struct utsname* system) {
   const int result = (int)syscall(SYS_uname, system);
-  if (Setting("TEST_ONE_NAME") == 0) {
+  if (GetEnvInt("TEST_ONE_NAME") == 0) {
     snprintf(system->nodename, sizeof(system->nodename), "node%d", (int)Node());
   }
   return result;

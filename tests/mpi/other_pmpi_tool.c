@@ -1,4 +1,5 @@
-// Counts calls of MPI_Send, as a tool like Darshan or mpiP would.
+// A second PMPI tool, like Darshan or mpiP, to test that gpuprof works beside
+// one. It counts the calls of MPI_Send and prints the count at MPI_Finalize.
 #include <mpi.h>
 #include <stdio.h>
 

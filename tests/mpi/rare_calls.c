@@ -1,5 +1,6 @@
-// What every_call.c leaves out. It knows nothing of gpuprof, and its argument
-// names the case.
+// rare_calls CASE: the MPI corner cases that every_call.c leaves out, on three
+// ranks. tests/e2e/test_mpi.py expects the message sizes written here. The
+// program does not link gpuprof.
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,22 +8,24 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { kRanks = 3, kRoom = 4096 };
+enum { kRanks = 3, kBufferBytes = 4096 };
 
 static int rank;
-static char out[kRoom];
-static char in[kRoom];
-// For arguments that MPI must not look at. Reading through them faults.
+static char out[kBufferBytes];
+static char in[kBufferBytes];
+// Values for arguments that MPI ignores, and that gpuprof must ignore too.
+// Reading through them faults.
 static void* unreadable;
 static MPI_Datatype garbage;
 
-static void Require(int holds, const char* what) {
-  if (holds) return;
+static void Require(int condition, const char* what) {
+  if (condition) return;
   fprintf(stderr, "rank %d: wrong %s\n", rank, what);
   abort();
 }
 
-enum Way {
+// The functions that can complete a request.
+enum Method {
   kWait,
   kWaitall,
   kWaitany,
@@ -31,47 +34,48 @@ enum Way {
   kTestall,
   kTestany,
   kTestsome,
-  kWays
+  kMethods
 };
 
-static int TryToEnd(enum Way way, MPI_Request* request) {
+static int TryToComplete(enum Method method, MPI_Request* request) {
   int flag = 0;
-  int place = 0;
-  switch (way) {
+  int index = 0;
+  switch (method) {
     case kWait:
       return MPI_Wait(request, MPI_STATUS_IGNORE);
     case kWaitall:
       return MPI_Waitall(1, request, MPI_STATUSES_IGNORE);
     case kWaitany:
-      return MPI_Waitany(1, request, &place, MPI_STATUS_IGNORE);
+      return MPI_Waitany(1, request, &index, MPI_STATUS_IGNORE);
     case kWaitsome:
-      return MPI_Waitsome(1, request, &flag, &place, MPI_STATUSES_IGNORE);
+      return MPI_Waitsome(1, request, &flag, &index, MPI_STATUSES_IGNORE);
     case kTest:
       return MPI_Test(request, &flag, MPI_STATUS_IGNORE);
     case kTestall:
       return MPI_Testall(1, request, &flag, MPI_STATUSES_IGNORE);
     case kTestany:
-      return MPI_Testany(1, request, &place, &flag, MPI_STATUS_IGNORE);
+      return MPI_Testany(1, request, &index, &flag, MPI_STATUS_IGNORE);
     default:
-      return MPI_Testsome(1, request, &flag, &place, MPI_STATUSES_IGNORE);
+      return MPI_Testsome(1, request, &flag, &index, MPI_STATUSES_IGNORE);
   }
 }
 
-// Rank 1 has too little room for rank 0's messages, but for the last.
+// Rank 1's buffer is too small for all of rank 0's messages but the last. The
+// truncated receives complete in each kind of wait and test, and in MPI_Mrecv.
 static void Truncated(MPI_Comm world) {
   MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN);
   if (rank == 0) {
-    for (int i = 0; i < kWays + 2; ++i) {
+    for (int i = 0; i < kMethods + 2; ++i) {
       MPI_Send(out, 10, MPI_CHAR, 1, 0, world);
     }
   }
   if (rank != 1) return;
-  for (int way = 0; way < kWays; ++way) {
+  for (int method = 0; method < kMethods; ++method) {
     MPI_Request request;
     MPI_Irecv(in, 5, MPI_CHAR, MPI_ANY_SOURCE, 0, world, &request);
     int result = MPI_SUCCESS;
     while (result == MPI_SUCCESS && request != MPI_REQUEST_NULL) {
-      result = TryToEnd((enum Way)way, &request);
+      result = TryToComplete((enum Method)method, &request);
     }
     Require(result != MPI_SUCCESS, "result");
   }
@@ -81,8 +85,8 @@ static void Truncated(MPI_Comm world) {
   MPI_Recv(in, 10, MPI_CHAR, 0, 0, world, MPI_STATUS_IGNORE);
 }
 
-// The first two of rank 0's four sends are refused.
-static void Refused(MPI_Comm world) {
+// The first two of rank 0's four sends fail because of invalid arguments.
+static void FailedSends(MPI_Comm world) {
   MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN);
   MPI_Datatype uncommitted;
   MPI_Type_contiguous(2, MPI_CHAR, &uncommitted);
@@ -100,9 +104,9 @@ static void Refused(MPI_Comm world) {
   MPI_Type_free(&uncommitted);
 }
 
-// The ranks up to `last` have a broadcast and a copy refused. Then rank 0 is
-// late for each barrier.
-static void RefuseCollectives(MPI_Comm world, int last) {
+// MPI_Bcast and MPI_Comm_dup fail on the ranks up to `last`. Then rank 0 is 50
+// ms late in each round of barriers.
+static void FailCollectives(MPI_Comm world, int last) {
   MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN);
   MPI_Comm copy;
   if (rank <= last) {
@@ -118,10 +122,10 @@ static void RefuseCollectives(MPI_Comm world, int last) {
   MPI_Comm_free(&copy);
 }
 
-static void RefusedOnAll(MPI_Comm world) { RefuseCollectives(world, kRanks); }
-static void RefusedOnOne(MPI_Comm world) { RefuseCollectives(world, 0); }
+static void FailOnAll(MPI_Comm world) { FailCollectives(world, kRanks); }
+static void FailOnOne(MPI_Comm world) { FailCollectives(world, 0); }
 
-// Rank 1 frees its first receive long before rank 0 sends.
+// Rank 1 frees the request of its first receive long before rank 0 sends.
 static void FreedEarly(MPI_Comm world) {
   if (rank == 1) {
     MPI_Request request;
@@ -137,37 +141,39 @@ static void FreedEarly(MPI_Comm world) {
   if (rank == 1) MPI_Recv(in, 10, MPI_CHAR, 0, 0, world, MPI_STATUS_IGNORE);
 }
 
-static void Nobody(MPI_Comm world) {
-  const int nobody = MPI_PROC_NULL;
+// Point-to-point calls with the peer MPI_PROC_NULL, which move no data.
+static void NullPeer(MPI_Comm world) {
+  const int peer = MPI_PROC_NULL;
   MPI_Request requests[4];
   MPI_Message message;
   int found = 0;
-  MPI_Sendrecv(out, 1, MPI_CHAR, nobody, 0, in, 1, MPI_CHAR, nobody, 0, world,
+  MPI_Sendrecv(out, 1, MPI_CHAR, peer, 0, in, 1, MPI_CHAR, peer, 0, world,
                MPI_STATUS_IGNORE);
-  MPI_Sendrecv_replace(in, 1, MPI_CHAR, nobody, 0, nobody, 0, world,
+  MPI_Sendrecv_replace(in, 1, MPI_CHAR, peer, 0, peer, 0, world,
                        MPI_STATUS_IGNORE);
-  MPI_Probe(nobody, 0, world, MPI_STATUS_IGNORE);
-  MPI_Iprobe(nobody, 0, world, &found, MPI_STATUS_IGNORE);
-  MPI_Mprobe(nobody, 0, world, &message, MPI_STATUS_IGNORE);
+  MPI_Probe(peer, 0, world, MPI_STATUS_IGNORE);
+  MPI_Iprobe(peer, 0, world, &found, MPI_STATUS_IGNORE);
+  MPI_Mprobe(peer, 0, world, &message, MPI_STATUS_IGNORE);
   MPI_Mrecv(in, 1, MPI_CHAR, &message, MPI_STATUS_IGNORE);
-  MPI_Improbe(nobody, 0, world, &found, &message, MPI_STATUS_IGNORE);
+  MPI_Improbe(peer, 0, world, &found, &message, MPI_STATUS_IGNORE);
   MPI_Imrecv(in, 1, MPI_CHAR, &message, &requests[0]);
-  MPI_Irecv(in, 1, MPI_CHAR, nobody, 0, world, &requests[1]);
-  MPI_Isend(out, 1, MPI_CHAR, nobody, 0, world, &requests[2]);
-  MPI_Recv_init(in, 1, MPI_CHAR, nobody, 0, world, &requests[3]);
+  MPI_Irecv(in, 1, MPI_CHAR, peer, 0, world, &requests[1]);
+  MPI_Isend(out, 1, MPI_CHAR, peer, 0, world, &requests[2]);
+  MPI_Recv_init(in, 1, MPI_CHAR, peer, 0, world, &requests[3]);
   MPI_Start(&requests[3]);
   MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
   MPI_Request_free(&requests[3]);
 }
 
-// Whichever buffer takes the data has room for more.
-static void SpareRoom(MPI_Comm world) {
+// One-sided calls whose destination buffer is larger than the data transferred.
+static void OversizedBuffers(MPI_Comm world) {
   MPI_Win window;
   char* base = NULL;
-  MPI_Win_allocate(kRoom, 1, MPI_INFO_NULL, world, (void*)&base, &window);
+  MPI_Win_allocate(kBufferBytes, 1, MPI_INFO_NULL, world, (void*)&base,
+                   &window);
   if (rank == 0) {
 #ifdef MPICH
-    const int spare = 0;  // It aborts on any in an accumulate.
+    const int spare = 0;  // MPICH aborts on a larger buffer in an accumulate.
 #else
     const int spare = 90;
 #endif
@@ -191,8 +197,8 @@ static int FreeRequest(MPI_Comm of, int key, void* request, void* state) {
   return MPI_Request_free((MPI_Request*)request);
 }
 
-// A library frees its request with the communicator, and the handle comes
-// again.
+// An attribute callback frees a request along with its communicator, as
+// libraries do. MPI then reuses the request's handle.
 static void FreedInCallback(MPI_Comm world) {
   MPI_Comm copy;
   MPI_Request request;
@@ -208,16 +214,17 @@ static void FreedInCallback(MPI_Comm world) {
   MPI_Request_free(&request);
 }
 
+// Collectives with MPI_IN_PLACE, and invalid values in the ignored arguments.
 static void InPlace(MPI_Comm world) {
   const int counts[] = {1, 2, 3};
   const int twos[] = {2, 2, 2};
-  const int places[] = {0, 64, 128};
+  const int displs[] = {0, 64, 128};
   const MPI_Datatype types[] = {MPI_INT, MPI_INT, MPI_INT};
   if (rank == 1) {
-    MPI_Gatherv(MPI_IN_PLACE, 9, garbage, in, counts, places, MPI_CHAR, 1,
+    MPI_Gatherv(MPI_IN_PLACE, 9, garbage, in, counts, displs, MPI_CHAR, 1,
                 world);
     MPI_Scatter(out, 7, MPI_CHAR, MPI_IN_PLACE, 9, garbage, 1, world);
-    MPI_Scatterv(out, counts, places, MPI_INT, MPI_IN_PLACE, 9, garbage, 1,
+    MPI_Scatterv(out, counts, displs, MPI_INT, MPI_IN_PLACE, 9, garbage, 1,
                  world);
   } else {
     MPI_Gatherv(out, rank + 1, MPI_CHAR, unreadable, unreadable, unreadable,
@@ -228,51 +235,52 @@ static void InPlace(MPI_Comm world) {
   }
   MPI_Allgather(MPI_IN_PLACE, 9, garbage, in, 5, MPI_CHAR, world);
   MPI_Alltoall(MPI_IN_PLACE, 9, garbage, in, 6, MPI_CHAR, world);
-  MPI_Alltoallv(MPI_IN_PLACE, unreadable, unreadable, garbage, in, twos, places,
+  MPI_Alltoallv(MPI_IN_PLACE, unreadable, unreadable, garbage, in, twos, displs,
                 MPI_CHAR, world);
   MPI_Alltoallw(MPI_IN_PLACE, unreadable, unreadable, (MPI_Datatype*)unreadable,
-                in, twos, places, types, world);
+                in, twos, displs, types, world);
   MPI_Reduce_scatter(MPI_IN_PLACE, in, counts, MPI_DOUBLE, MPI_SUM, world);
 }
 
-// Between ranks 0 and 1 on one side, and rank 2 on the other.
-static void TwoGroups(MPI_Comm world) {
+// An intercommunicator with ranks 0 and 1 in one group and rank 2 in the other.
+static void Intercommunicator(MPI_Comm world) {
   MPI_Comm side;
-  MPI_Comm bridge;
+  MPI_Comm intercomm;
   MPI_Comm merged;
   MPI_Comm_split(world, rank / 2, 0, &side);
-  MPI_Intercomm_create(side, 0, world, rank == 2 ? 0 : 2, 0, &bridge);
+  MPI_Intercomm_create(side, 0, world, rank == 2 ? 0 : 2, 0, &intercomm);
   const int one = 1;
   const int zero = 0;
   if (rank == 0) {
     MPI_Gatherv(unreadable, 0, MPI_CHAR, in, &one, &zero, MPI_CHAR, MPI_ROOT,
-                bridge);
+                intercomm);
   } else {
     MPI_Gatherv(out, 1, MPI_CHAR, unreadable, unreadable, unreadable, MPI_CHAR,
-                rank == 1 ? MPI_PROC_NULL : 0, bridge);
+                rank == 1 ? MPI_PROC_NULL : 0, intercomm);
   }
-  MPI_Intercomm_merge(bridge, rank != 2, &merged);
+  MPI_Intercomm_merge(intercomm, rank != 2, &merged);
   if (rank == 2) MPI_Send(out, 30, MPI_CHAR, 2, 0, merged);
   if (rank == 1) MPI_Recv(in, 30, MPI_CHAR, 0, 0, merged, MPI_STATUS_IGNORE);
   MPI_Comm_free(&merged);
-  MPI_Comm_free(&bridge);
+  MPI_Comm_free(&intercomm);
   MPI_Comm_free(&side);
 }
 
-// In the graph rank 0 sends to both others, and in the star 2 is the middle.
+// Neighbourhood collectives on two topologies: a distributed graph in which
+// rank 0 sends to both other ranks, and a star with rank 2 at the centre.
 static void Neighbours(MPI_Comm world) {
   MPI_Comm graph;
   const int first = 0;
   const int others[] = {2, 1};
   const int counts[] = {3, 5};
   const int weights[] = {1, 1};
-  const MPI_Aint places[] = {0, 64};
+  const MPI_Aint displs[] = {0, 64};
   const MPI_Datatype types[] = {MPI_INT, MPI_CHAR};
   const int own = rank == 2 ? 0 : 1;
   MPI_Dist_graph_create_adjacent(world, rank != 0, &first, weights,
                                  rank == 0 ? 2 : 0, others, weights,
                                  MPI_INFO_NULL, 0, &graph);
-  MPI_Neighbor_alltoallw(out, counts, places, types, in, &counts[own], places,
+  MPI_Neighbor_alltoallw(out, counts, displs, types, in, &counts[own], displs,
                          &types[own], graph);
   MPI_Comm_free(&graph);
 
@@ -287,6 +295,7 @@ static void Neighbours(MPI_Comm world) {
   MPI_Comm_free(&star);
 }
 
+// Sends one message on a communicator made from an MPI 4 session.
 static void Session(MPI_Comm world) {
   (void)world;
 #if MPI_VERSION >= 4
@@ -305,23 +314,23 @@ static void Session(MPI_Comm world) {
 #endif
 }
 
-// Of the two that it spawns, only one asks for its parent twice. `command`
-// starts them.
+// Spawns two processes with `command`. Only one of them calls
+// MPI_Comm_get_parent twice.
 static void Spawn(MPI_Comm world, char** command) {
-  MPI_Comm bridge;
+  MPI_Comm intercomm;
   MPI_Comm merged;
-  MPI_Comm_get_parent(&bridge);
-  const int spawned = bridge != MPI_COMM_NULL;
+  MPI_Comm_get_parent(&intercomm);
+  const int spawned = intercomm != MPI_COMM_NULL;
   if (!spawned) {
-    MPI_Comm_spawn(command[0], command + 1, 2, MPI_INFO_NULL, 0, world, &bridge,
-                   MPI_ERRCODES_IGNORE);
+    MPI_Comm_spawn(command[0], command + 1, 2, MPI_INFO_NULL, 0, world,
+                   &intercomm, MPI_ERRCODES_IGNORE);
   }
-  if (rank == 1) MPI_Comm_get_parent(&bridge);
-  MPI_Intercomm_merge(bridge, !spawned, &merged);
+  if (rank == 1) MPI_Comm_get_parent(&intercomm);
+  MPI_Intercomm_merge(intercomm, !spawned, &merged);
   if (spawned && rank == 0) MPI_Send(out, 50, MPI_CHAR, 1, 0, merged);
   if (rank == 1) MPI_Recv(in, 50, MPI_CHAR, 0, 0, merged, MPI_STATUS_IGNORE);
   MPI_Comm_free(&merged);
-  MPI_Comm_disconnect(&bridge);
+  MPI_Comm_disconnect(&intercomm);
 }
 
 int main(int argc, char** argv) {
@@ -329,18 +338,19 @@ int main(int argc, char** argv) {
     const char* name;
     void (*run)(MPI_Comm world);
   } kCases[] = {{"truncated", Truncated},
-                {"refused", Refused},
-                {"refused-on-all", RefusedOnAll},
-                {"refused-on-one", RefusedOnOne},
+                {"refused", FailedSends},
+                {"refused-on-all", FailOnAll},
+                {"refused-on-one", FailOnOne},
                 {"freed-early", FreedEarly},
-                {"nobody", Nobody},
-                {"spare-room", SpareRoom},
+                {"nobody", NullPeer},
+                {"spare-room", OversizedBuffers},
                 {"freed-in-callback", FreedInCallback},
                 {"in-place", InPlace},
-                {"two-groups", TwoGroups},
+                {"two-groups", Intercommunicator},
                 {"neighbours", Neighbours},
                 {"session", Session}};
-  unreadable = mmap(NULL, kRoom, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  unreadable =
+      mmap(NULL, kBufferBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   memset((void*)&garbage, 0x55, sizeof(MPI_Datatype));
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);

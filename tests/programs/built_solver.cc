@@ -1,12 +1,12 @@
-// built_solver FOLDER RANKS INIT_NS WORK_NS...: writes the traces of an MPI job
-// that never ran. The times are those of each rank in each step, which ends in
-// an MPI_Allreduce.
+// built_solver FOLDER RANKS INIT_NS WORK_NS...: writes synthetic traces of an
+// MPI solver. INIT_NS is the duration of MPI_Init. WORK_NS has one value per
+// rank for each step, and each step ends in an MPI_Allreduce.
 #include <algorithm>
 #include <filesystem>
 #include <string>
 #include <vector>
 
-#include "support/built_job.h"
+#include "support/synthetic_job.h"
 
 int main(int argc, char** argv) {
   constexpr int64_t kLatencyNs = 10'000;
@@ -18,11 +18,11 @@ int main(int argc, char** argv) {
   for (int i = 4; i < argc; ++i) work_ns.push_back(std::stoll(argv[i]));
   std::filesystem::create_directories(argv[1]);
   for (int rank = 0; rank < ranks; ++rank) {
-    gpuprof::test::BuiltRank trace(rank, ranks, "node");
+    gpuprof::test::SyntheticRank trace(rank, ranks, "node");
     trace.Begin("main", 0);
     trace.Begin("read input", 0);
     trace.End(kInputNs);
-    trace.Call("MPI_Init", kInputNs, init_ns);
+    trace.AddCall("MPI_Init", kInputNs, init_ns);
     int64_t now_ns = init_ns;
     for (auto step = work_ns.begin(); step != work_ns.end(); step += ranks) {
       const int64_t solved_ns = now_ns + step[rank];
@@ -30,11 +30,12 @@ int main(int argc, char** argv) {
       trace.End(solved_ns);
       now_ns += *std::max_element(step, step + ranks) + kLatencyNs;
       trace.Begin("time step", solved_ns);
-      trace.Call("MPI_Allreduce", solved_ns, now_ns,
-                 {trace.Collective(gpuprof::format::Collective::kAllReduce)});
+      trace.AddCall(
+          "MPI_Allreduce", solved_ns, now_ns,
+          {trace.Collective(gpuprof::format::Collective::kAllReduce)});
       trace.End(now_ns);
     }
-    trace.Call("MPI_Finalize", now_ns, now_ns + init_ns);
+    trace.AddCall("MPI_Finalize", now_ns, now_ns + init_ns);
     trace.End(now_ns + init_ns);
     std::move(trace).Save(argv[1]);
   }

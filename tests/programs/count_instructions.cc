@@ -1,5 +1,6 @@
-// count_instructions KIND TIMES: runs one macro in a loop called Measured, for
-// callgrind to count. The kind "nothing" gives the loop's own cost.
+// count_instructions KIND TIMES: runs one macro in a loop inside the function
+// Measured, whose instructions callgrind counts. The kind "nothing" measures
+// the empty loop. Exits with 77 if the cycle counter is not usable.
 #include <gpuprof/gpuprof.hpp>
 #include <string>
 
@@ -19,7 +20,7 @@ template <typename Body>
 
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
-  if (!gpuprof::common::CycleCounterIsTrustworthy()) return 77;
+  if (!gpuprof::common::CycleCounterIsReliable()) return 77;
   const std::string kind = argv[1];
   const int times = std::stoi(argv[2]);
   const std::string name = "GET /api/v1/items";

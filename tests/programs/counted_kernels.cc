@@ -1,4 +1,7 @@
-// Uses the simulated GPUs in the way that its first argument names.
+// counted_kernels CASE [ARGS]: runs kernels on the simulator, for the tests of
+// hardware counters, CPU samples and source lines in tests/e2e. Those tests
+// look for the function names Prepare and Overlap, and for the lines marked
+// "waits" and "faults".
 #include <chrono>
 #include <fstream>
 #include <gpuprof/gpuprof.hpp>
@@ -11,15 +14,16 @@
 
 namespace {
 
-using nvsim::Call;
+using nvsim::ApiCall;
 
 void Launch(const std::string& name, uint32_t stream = 0) {
-  nvsim::Launch(Call("cudaLaunchKernel_v7000"),
+  nvsim::Launch(ApiCall("cudaLaunchKernel_v7000"),
                 {.name = name, .grid = {1000, 1, 1}, .block = {256, 1, 1}},
                 stream);
 }
 
-// Streams 7 and 8 of context 1, and 9 of context 2.
+// Launches on streams 7 and 8 of context 1 and stream 9 of context 2, including
+// an NCCL kernel and a graph capture, which must not be profiled.
 void Mix() {
   const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
   for (int i = 0; i < 4; ++i) {
@@ -27,15 +31,15 @@ void Mix() {
     Launch("other", stream);
     Launch("ncclDevKernel_AllReduce");
   }
-  nvsim::BeginCapture(Call("cudaStreamBeginCapture_v10000"), stream);
+  nvsim::BeginCapture(ApiCall("cudaStreamBeginCapture_v10000"), stream);
   Launch("captured", stream);
   const uint32_t graph =
-      nvsim::EndCapture(Call("cudaStreamEndCapture_v10000"), stream);
-  nvsim::LaunchGraph(Call("cudaGraphLaunch_v10000"), graph, stream);
+      nvsim::EndCapture(ApiCall("cudaStreamEndCapture_v10000"), stream);
+  nvsim::LaunchGraph(ApiCall("cudaGraphLaunch_v10000"), graph, stream);
   nvsim::SetDevice(1);
   Launch("other");
   std::this_thread::sleep_for(std::chrono::milliseconds(150));
-  const Call reset("cudaDeviceReset_v3020");
+  const ApiCall reset("cudaDeviceReset_v3020");
   nvsim::ResetDevice();
 }
 
@@ -62,6 +66,8 @@ void FromCubin(const char* path, const char* kernel) {
 
 [[gnu::noinline]] void Prepare() {
   Spin(200'000'000);
+  // The empty asm statements prevent tail calls, so that these functions stay
+  // on the stack.
   asm volatile("");
 }
 
@@ -70,19 +76,21 @@ void FromCubin(const char* path, const char* kernel) {
   asm volatile("");
 }
 
-// The GPU is idle in Prepare, and busy in Overlap.
-void Starve() {
+// The GPU is busy while the host is in Overlap, and idle while it is in
+// Prepare.
+void StarveGpu() {
   for (int i = 0; i < 3; ++i) {
-    nvsim::Launch(Call("cudaLaunchKernel_v7000"),
+    nvsim::Launch(ApiCall("cudaLaunchKernel_v7000"),
                   {.name = "long", .grid = {100'000'000, 1, 1}}, 0);
     Overlap();
-    nvsim::SynchronizeDevice(Call("cudaDeviceSynchronize_v3020"));  // waits
+    nvsim::SynchronizeDevice(ApiCall("cudaDeviceSynchronize_v3020"));  // waits
     Prepare();
   }
 }
 
+// Emits a CPU page fault whose program counter is in this function's caller.
 [[gnu::noinline]] void Fault() {
-  nvsim::Allocate(Call("cudaMallocManaged_v6000"), 4096, nvsim::kManaged);
+  nvsim::Allocate(ApiCall("cudaMallocManaged_v6000"), 4096, nvsim::kManaged);
   const uint64_t now = nvsim::Now();
   constexpr uint32_t kCpuFault = 3;
   nvsim::Emit(
@@ -96,13 +104,13 @@ void Starve() {
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
-  const std::string use = argv[1];
+  const std::string test_case = argv[1];
   gpuprof::start();
-  { const Call first("cudaFree_v3020"); }
-  if (use == "mix") Mix();
-  if (use == "threads") FromThreads();
-  if (use == "cubin") FromCubin(argv[2], argv[3]);
-  if (use == "starve") Starve();
-  if (use == "fault") Fault();  // faults
+  { const ApiCall first("cudaFree_v3020"); }
+  if (test_case == "mix") Mix();
+  if (test_case == "threads") FromThreads();
+  if (test_case == "cubin") FromCubin(argv[2], argv[3]);
+  if (test_case == "starve") StarveGpu();
+  if (test_case == "fault") Fault();  // faults
   gpuprof::stop();
 }

@@ -1,5 +1,6 @@
-// Records a little of each kind of GPU work, on the simulator. An argument adds
-// the rare kinds.
+// Records a small trace on the simulator with each common kind of GPU record.
+// With any argument it adds the rare kinds: graphs, events, unified-memory
+// counters, peer copies and overhead.
 #include <gpuprof/gpuprof.hpp>
 #include <vector>
 
@@ -7,17 +8,18 @@
 
 namespace {
 
-using nvsim::Call;
+using nvsim::ApiCall;
 
 void RareKinds(uint32_t stream) {
-  nvsim::BeginCapture(Call("cudaStreamBeginCapture_v10000"), stream);
-  nvsim::Launch(Call("cudaLaunchKernel_v7000"), {.name = "captured"}, stream);
+  nvsim::BeginCapture(ApiCall("cudaStreamBeginCapture_v10000"), stream);
+  nvsim::Launch(ApiCall("cudaLaunchKernel_v7000"), {.name = "captured"},
+                stream);
   const uint32_t graph =
-      nvsim::EndCapture(Call("cudaStreamEndCapture_v10000"), stream);
-  nvsim::LaunchGraph(Call("cudaGraphLaunch_v10000"), graph, stream);
+      nvsim::EndCapture(ApiCall("cudaStreamEndCapture_v10000"), stream);
+  nvsim::LaunchGraph(ApiCall("cudaGraphLaunch_v10000"), graph, stream);
   const uint32_t event = nvsim::CreateEvent();
-  nvsim::RecordEvent(Call("cudaEventRecord_v3020"), event, stream);
-  nvsim::WaitForEvent(Call("cudaStreamWaitEvent_v3020"), event, 0);
+  nvsim::RecordEvent(ApiCall("cudaEventRecord_v3020"), event, stream);
+  nvsim::WaitForEvent(ApiCall("cudaStreamWaitEvent_v3020"), event, 0);
   const auto emit = [](nvsim::Kind kind, uint32_t subkind) {
     const uint64_t now = nvsim::Now();
     nvsim::Emit({.kind = kind,
@@ -36,7 +38,7 @@ void RareKinds(uint32_t stream) {
   emit(nvsim::Kind::kPeerMemcpy, 10);
   emit(nvsim::Kind::kOverhead, 1);
   nvsim::Emit({.name = "without times", .complete_at_once = true});
-  nvsim::SynchronizeDevice(Call("cudaDeviceSynchronize_v3020"));
+  nvsim::SynchronizeDevice(ApiCall("cudaDeviceSynchronize_v3020"));
 }
 
 }  // namespace
@@ -50,14 +52,15 @@ int main(int argc, char** /*argv*/) {
   for (const nvsim::Memory kind : {nvsim::kDevice, nvsim::kManaged}) {
     GPUPROF_SCOPE("round");
     const gpuprof::Range range("range");
-    void* memory = nvsim::Allocate(Call("cudaMalloc_v3020"), kBytes, kind);
-    nvsim::Fill(Call("cudaMemset_v3020"), memory, 0, kBytes, stream);
-    nvsim::Launch(Call("cudaLaunchKernel_v7000"), {.name = "_Z3addIfEvPT_"},
+    void* memory = nvsim::Allocate(ApiCall("cudaMalloc_v3020"), kBytes, kind);
+    nvsim::Fill(ApiCall("cudaMemset_v3020"), memory, 0, kBytes, stream);
+    nvsim::Launch(ApiCall("cudaLaunchKernel_v7000"), {.name = "_Z3addIfEvPT_"},
                   stream);
-    nvsim::Copy(Call("cudaMemcpy_v3020"), host.data(), memory, kBytes, stream,
+    nvsim::Copy(ApiCall("cudaMemcpy_v3020"), host.data(), memory, kBytes,
+                stream,
                 /*asynchronous=*/false);
-    nvsim::SynchronizeDevice(Call("cudaDeviceSynchronize_v3020"));
-    nvsim::Free(Call("cudaFree_v3020"), memory);
+    nvsim::SynchronizeDevice(ApiCall("cudaDeviceSynchronize_v3020"));
+    nvsim::Free(ApiCall("cudaFree_v3020"), memory);
     gpuprof::flush();
   }
   if (argc > 1) RareKinds(stream);

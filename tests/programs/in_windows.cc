@@ -1,5 +1,5 @@
-// Records three windows with work on the simulator. A scope and a range are
-// open at the end of each.
+// Records three windows (start() to stop()) of three steps each on the
+// simulator. A scope and a range are still open at the end of each window.
 #include <unistd.h>
 
 #include <gpuprof/gpuprof.hpp>
@@ -7,7 +7,7 @@
 #include "sim/machine.h"
 
 int main() {
-  using nvsim::Call;
+  using nvsim::ApiCall;
   for (int window = 0; window < 3; ++window) {
     gpuprof::start();
     nvsim::Initialise();
@@ -17,8 +17,8 @@ int main() {
     for (int step = 0; step < 3; ++step) {
       GPUPROF_STEP();
       GPUPROF_SCOPE("step");
-      nvsim::Launch(Call("cudaLaunchKernel_v7000"), {.name = "add"}, stream);
-      nvsim::SynchronizeDevice(Call("cudaDeviceSynchronize_v3020"));
+      nvsim::Launch(ApiCall("cudaLaunchKernel_v7000"), {.name = "add"}, stream);
+      nvsim::SynchronizeDevice(ApiCall("cudaDeviceSynchronize_v3020"));
     }
     gpuprof::stop();
     usleep(20'000);

@@ -1,4 +1,6 @@
-// Records from a static constructor on, with a scope inside malloc and free.
+// Tests that scopes work inside an allocator: this program replaces malloc and
+// free with versions that record a scope. Recording starts in a static
+// constructor.
 #include <cstddef>
 #include <gpuprof/gpuprof.hpp>
 #include <thread>

@@ -1,5 +1,6 @@
-// many_scopes COUNT [NAMES]: records that many scopes of uneven lengths, ten to
-// a round, under 50 names or NAMES long random ones.
+// many_scopes COUNT [NAMES]: writes a large trace of COUNT scopes of varying
+// duration, ten per round. It uses 50 short random names, or else NAMES random
+// names of about 200 bytes.
 #include <cstdint>
 #include <cstdlib>
 #include <gpuprof/gpuprof.hpp>

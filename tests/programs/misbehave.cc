@@ -1,5 +1,6 @@
-// misbehave HOW: does, while recording, one of the things that real programs
-// do.
+// misbehave [HOW]: does something awkward while recording, as real programs do:
+// closes its standard streams, uses odd names, hangs, or ends its main thread.
+// It never calls stop(), and has a scope in a static destructor.
 #include <pthread.h>
 #include <unistd.h>
 

@@ -1,10 +1,11 @@
-// Does what each argument says, on the simulator:
-//   gpu=N           goes on with that GPU, and launches a kernel on it
-//   NAME=MS         spends that long in a scope
-//   nested=MS       the same, in itself and on a second thread too
-//   nccl=MS         runs a kernel of NCCL for that long
-//   step, stop, start
-//   wait            says "ready", and then counts until its input gives a line
+// A scriptable program on the simulator, for the tests in tests/e2e. It
+// executes its arguments in order:
+//   gpu=N       switches to GPU N and launches a kernel there
+//   NAME=MS     sleeps MS milliseconds in the scope NAME
+//   nested=MS   the same in a scope nested in itself, and on a second thread
+//   nccl=MS     runs an NCCL kernel for MS milliseconds
+//   step, stop, start   call the gpuprof function or macro of that name
+//   wait        prints "ready", and records a counter until stdin has a line
 #include <poll.h>
 
 #include <chrono>
@@ -19,12 +20,12 @@
 namespace {
 
 void Launch(const char* kernel, int blocks) {
-  nvsim::Launch(nvsim::Call("cudaLaunchKernel_v7000"),
+  nvsim::Launch(nvsim::ApiCall("cudaLaunchKernel_v7000"),
                 {.name = kernel, .grid = {blocks, 1, 1}}, 0);
-  nvsim::SynchronizeDevice(nvsim::Call("cudaDeviceSynchronize_v3020"));
+  nvsim::SynchronizeDevice(nvsim::ApiCall("cudaDeviceSynchronize_v3020"));
 }
 
-void Spend(const std::string& name, int ms) {
+void SleepInScope(const std::string& name, int ms) {
   GPUPROF_SCOPE_DYNAMIC(name);
   std::this_thread::sleep_for(std::chrono::milliseconds(ms));
 }
@@ -40,16 +41,17 @@ void Wait() {
   std::getline(std::cin, line);
 }
 
-void Do(const std::string& word) {
-  const std::string name = word.substr(0, word.rfind('='));
-  const int number = name == word ? 0 : std::stoi(word.substr(name.size() + 1));
+void Execute(const std::string& command) {
+  const std::string name = command.substr(0, command.rfind('='));
+  const int number =
+      name == command ? 0 : std::stoi(command.substr(name.size() + 1));
   if (name == "gpu") {
     nvsim::SetDevice(number);
     Launch("touch", 1);
   } else if (name == "nested") {
     GPUPROF_SCOPE("nested");
-    std::thread other(Spend, name, number);
-    Spend(name, number);
+    std::thread other(SleepInScope, name, number);
+    SleepInScope(name, number);
     other.join();
   } else if (name == "nccl") {
     Launch("ncclDevKernel_AllReduce",
@@ -63,7 +65,7 @@ void Do(const std::string& word) {
   } else if (name == "wait") {
     Wait();
   } else {
-    Spend(name, number);
+    SleepInScope(name, number);
   }
 }
 
@@ -72,7 +74,7 @@ void Do(const std::string& word) {
 int main(int argc, char** argv) try {
   gpuprof::start();
   nvsim::Initialise();
-  for (int i = 1; i < argc; ++i) Do(argv[i]);
+  for (int i = 1; i < argc; ++i) Execute(argv[i]);
 } catch (const std::exception&) {
   return EXIT_FAILURE;
 }

@@ -1,4 +1,5 @@
-// A library that records while it is loaded, used and unloaded.
+// A shared library that links gpuprof, and records scopes while it is loaded,
+// used and unloaded. plugin_host.cc loads it.
 #include <gpuprof/gpuprof.hpp>
 
 namespace {

@@ -1,5 +1,6 @@
-// plugin_host PLUGIN ROUNDS: loads and unloads the plugin, which alone links
-// gpuprof. Threads that recorded through it live on.
+// plugin_host PLUGIN ROUNDS: loads, calls and unloads plugin.cc repeatedly.
+// Only the plugin links gpuprof, and the two threads that record through it
+// outlive each dlclose.
 #include <dlfcn.h>
 
 #include <barrier>

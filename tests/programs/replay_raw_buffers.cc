@@ -1,5 +1,6 @@
-// replay_raw_buffers FILE: records the buffers in a file of the bundle's
-// raw_buffers, as if the simulated CUPTI had filled them.
+// replay_raw_buffers FILE: records the CUPTI buffers that
+// tests/gpu/bundle/raw_buffers.cc saved in FILE, as if the simulated CUPTI had
+// filled them.
 #include "gpuprof/gpuprof.hpp"
 #include "sim/machine.h"
 

@@ -1,5 +1,6 @@
-// scripted_clock SCOPES: records the benchmark's workload against a clock of
-// its own, so that the trace's size does not depend on the machine.
+// scripted_clock SCOPES: records the workload of bench/workload.h against a
+// fake CLOCK_MONOTONIC, so that the size of the trace does not depend on the
+// machine.
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,6 +14,8 @@
 namespace {
 
 std::atomic<int64_t> now_ns = 0;
+// Set only on the main thread, so other threads' reads do not advance the
+// clock.
 thread_local std::minstd_rand* jitter = nullptr;
 
 }  // namespace
@@ -22,7 +25,7 @@ extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
   if (clock != CLOCK_MONOTONIC || now_ns == 0) {
     return static_cast<int>(syscall(SYS_clock_gettime, clock, time));
   }
-  // As on a real machine, each reading takes a few tens of nanoseconds.
+  // As on a real machine, each read of the clock takes 15 to 46 ns.
   if (jitter != nullptr) now_ns += static_cast<int64_t>(15 + (*jitter)() % 32);
   const int64_t ns = now_ns;
   *time = {ns / 1'000'000'000, ns % 1'000'000'000};
@@ -33,7 +36,7 @@ int main(int argc, char** argv) {
   if (argc != 2) return 2;
   timespec real = {};
   clock_gettime(CLOCK_MONOTONIC, &real);
-  // Ahead of the real clock, by which the system measures timeouts.
+  // Start ahead of the real clock, which the kernel uses for timeouts.
   now_ns = (real.tv_sec + 3600) * 1'000'000'000;
   gpuprof::Options options;
   options.clock = gpuprof::Clock::kSystem;

@@ -1,5 +1,7 @@
-// server [start]: waits for lines on its standard input, with a worker that is
-// stuck in a scope. It answers each line with "done".
+// server [start]: a long-running program for the tests of `gpuprof ctl`. It
+// reads commands from stdin and answers each with "done". "hang" leaves a
+// worker stuck in a scope, "fork" forks, "close-all" closes the file
+// descriptors above stderr, and any other line is recorded as a scope.
 #include <unistd.h>
 
 #include <gpuprof/gpuprof.hpp>
@@ -17,7 +19,7 @@ int main(int argc, char** /*argv*/) {
       closefrom(STDERR_FILENO + 1);
     } else if (line == "fork") {
       if (fork() == 0) {
-        // It outlives the parent.
+        // The child outlives the parent.
         sleep(5);
         _exit(0);
       }

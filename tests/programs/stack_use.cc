@@ -1,5 +1,5 @@
-// Prints how many bytes of its caller's stack each entry point takes, each as
-// the first call of a new thread.
+// Prints how many bytes of the caller's stack each entry point of gpuprof uses.
+// Each entry point is measured as the first call on a new thread.
 #include "../support/stack_use.h"
 
 #include <cstdio>

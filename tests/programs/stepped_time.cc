@@ -1,5 +1,6 @@
-// Records against a clock that jumps by hours when it is told to, so that the
-// times in the trace are known. Its first argument names the case.
+// stepped_time fibers ROUNDS | ranges DAYS: records against a clock that the
+// program advances by hours or days, so the tests know the durations in the
+// trace. The program interposes clock_gettime to do that.
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -22,7 +23,8 @@ std::array<std::array<char, 1 << 16>, 2> stacks;
 
 void Yield(int fiber) { swapcontext(&fibers[fiber], &scheduler); }
 
-// In each round "read" lasts from 0 to 3 hours, and "write" from 1 to 7.
+// Two fibers interleave their scopes on one thread. In each round "read" lasts
+// from hour 0 to hour 3, and "write" from hour 1 to hour 7.
 template <int kFiber>
 void Fiber() {
   while (true) {
@@ -51,7 +53,7 @@ void RunFibers(int rounds) {
   }
 }
 
-// 4,000 ranges are open at once.
+// Keeps 4,000 ranges open at once for `days` days.
 void HoldRanges(int days) {
   std::vector<gpuprof::Range> ranges;
   ranges.reserve(4000);

@@ -1,5 +1,6 @@
-// What programs that are already built rely on. The exported functions are in
-// e2e/library_interface.txt.
+// Compile-time checks of the C ABI: the values and struct layouts that programs
+// built against earlier releases rely on. tests/e2e/library_interface.txt lists
+// the exported functions.
 #include <cstddef>
 
 #include "gpuprof/gpuprof.h"

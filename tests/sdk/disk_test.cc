@@ -1,4 +1,6 @@
-// Slow, hung and full disks.
+// Tests recording to a slow, hung or full disk, which faulty_disk.h simulates.
+// The program must not block, memory must stay bounded, and every scope must be
+// either in the trace or counted as dropped.
 #include <cstdio>
 #include <filesystem>
 #include <thread>
@@ -15,20 +17,22 @@ using testing::HasSubstr;
 class SurvivesDisk : public SdkTest {
  protected:
   void TearDown() override {
-    SetDisk(Disk::kSound);
+    SetDisk(Disk::kHealthy);
     SetDiskSize(0);
     SdkTest::TearDown();
   }
 
-  // Returns once the writer is stuck.
+  // Makes the disk hang, and returns once the writer thread is blocked in
+  // write().
   static void HangTheDisk() {
     SetDisk(Disk::kHung);
     ASSERT_TRUE(Eventually([] {
       GPUPROF_MARK("something to write");
-      return StuckWrites() == 1;
+      return BlockedWrites() == 1;
     }));
   }
 
+  // Expects a finished trace in which kept + dropped scopes = `emitted`.
   static void ExpectAllAccountedFor(int64_t emitted) {
     const Row overview = Overview(kTrace);
     EXPECT_TRUE(overview.Get<bool>("finished"));
@@ -37,17 +41,17 @@ class SurvivesDisk : public SdkTest {
 };
 
 // If the program's thread waited for the disk, this test would never end.
-TEST_F(SurvivesDisk, ThatHangsWithFlatMemoryAndCountedDrops) {
-  const int64_t count = 5'000'000 + Sized(15'000'000, 500'000'000);
+TEST_F(SurvivesDisk, AHangKeepsMemoryBoundedAndCountsDrops) {
+  const int64_t count = 5'000'000 + WorkSize(15'000'000, 500'000'000);
   options_.buffer = 16 * kMiB;
   Start();
-  stop();  // The library's code is resident from here on.
-  const MemoryGauge memory;
+  stop();  // Pages in the library's code before memory is measured.
+  const MemoryGrowth memory;
   Start();
-  Scopes(1);
+  RecordScopes(1);
   HangTheDisk();
-  NumberedScopes(count);
-  SetDisk(Disk::kSound);
+  RecordNumberedScopes(count);
+  SetDisk(Disk::kHealthy);
   EXPECT_THAT(stop().message(), HasSubstr("the disk is too slow"));
   EXPECT_LE(memory.peak_growth(), options_.buffer);
   EXPECT_LE(memory.growth(), 2 * kMiB);
@@ -55,44 +59,44 @@ TEST_F(SurvivesDisk, ThatHangsWithFlatMemoryAndCountedDrops) {
   ExpectAllAccountedFor(1 + count);
 }
 
-TEST_F(SurvivesDisk, ThatIsSlowAndThenFull) {
+TEST_F(SurvivesDisk, RecordingResumesAfterTheDiskWasSlowAndFull) {
   Start();
   SetDisk(Disk::kSlow);
-  Scopes(100'000);
+  RecordScopes(100'000);
   ASSERT_TRUE(flush().ok());
   SetDisk(Disk::kFull);
-  Scopes(200'000);
+  RecordScopes(200'000);
   EXPECT_THAT(flush().message(), HasSubstr("No space left"));
-  SetDisk(Disk::kSound);
-  Scopes(7);
+  SetDisk(Disk::kHealthy);
+  RecordScopes(7);
   stop();
   EXPECT_EQ(ScopesIn(kTrace), 100'007);
   ExpectAllAccountedFor(300'007);
   EXPECT_THAT(Warnings(kTrace), testing::Not(HasSubstr("damaged bytes")));
 }
 
-TEST_F(SurvivesDisk, ThatIsFullToTheEnd) {
+TEST_F(SurvivesDisk, ADiskThatStaysFullLeavesAReadableUnfinishedTrace) {
   Start();
-  Scopes(5);
+  RecordScopes(5);
   flush();
   SetDisk(Disk::kFull);
-  Scopes(1000);
+  RecordScopes(1000);
   EXPECT_THAT(stop().message(), HasSubstr("No space left"));
   EXPECT_EQ(ScopesIn(kTrace), 5);
   EXPECT_FALSE(Overview(kTrace).Get<bool>("finished"));
 }
 
-TEST_F(SurvivesDisk, ThatIsSmallAndLeavesTheProgramAReserve) {
+TEST_F(SurvivesDisk, ASmallDiskKeepsFreeSpaceForTheProgram) {
   constexpr int64_t kSize = 400'000;
   constexpr int64_t kBurst = 20'000;
   SetDiskSize(kSize);
   Start();
   int64_t emitted = 0;
   for (bool has_room = true; has_room && FreeBytes() > 0; emitted += kBurst) {
-    NumberedScopes(kBurst);
+    RecordNumberedScopes(kBurst);
     has_room = flush().ok();
   }
-  NumberedScopes(kBurst);
+  RecordNumberedScopes(kBurst);
   EXPECT_THAT(snapshot("copy.gpuprof").message(), HasSubstr("nearly full"));
   EXPECT_THAT(stop().message(), HasSubstr("nearly full"));
   EXPECT_GE(FreeBytes(), kSize / 4 * 15 / 16);
@@ -101,17 +105,17 @@ TEST_F(SurvivesDisk, ThatIsSmallAndLeavesTheProgramAReserve) {
   EXPECT_THAT(Warnings(kTrace), HasSubstr("the disk did not take them"));
 }
 
-TEST_F(SurvivesDisk, ThatHangsThroughSeveralWindows) {
+TEST_F(SurvivesDisk, AHangAcrossSeveralWindowsLosesNothing) {
   options_.disk_wait = 50ms;
   Start();
   HangTheDisk();
   EXPECT_THAT(flush().message(), HasSubstr("GPUPROF_DISK_WAIT"));
   for (int window = 0; window < 3; ++window) {
     if (window > 0) Start();
-    Scopes(10);
+    RecordScopes(10);
     EXPECT_THAT(stop().message(), HasSubstr("gave up waiting"));
   }
-  SetDisk(Disk::kSound);
+  SetDisk(Disk::kHealthy);
   EXPECT_TRUE(Eventually([] {
     return Overview(kTrace)["windows"] == 3 &&
            Overview(kTrace).Get<bool>("finished");
@@ -119,26 +123,26 @@ TEST_F(SurvivesDisk, ThatHangsThroughSeveralWindows) {
   EXPECT_EQ(ScopesIn(kTrace), 30);
 }
 
-TEST_F(SurvivesDisk, ThatHangsAtExit) {
+TEST_F(SurvivesDisk, AHangDoesNotBlockExit) {
   options_.disk_wait = 50ms;
   for (const OnFull on_full : {OnFull::kDrop, OnFull::kBlock}) {
     options_.on_full = on_full;
-    const int status = InChild([this] {
-      // Messages go to the same disk.
+    const int status = RunInChild([this] {
+      // Make gpuprof's messages go to the hung disk too.
       ASSERT_NE(std::freopen("log.gpuprof", "w", stderr), nullptr);
       options_.output = "out";
       Start();
       HangTheDisk();
-      Scopes(1'000'000);
+      RecordScopes(1'000'000);
       std::exit(3);
     });
     EXPECT_EQ(status, W_EXITCODE(3, 0));
   }
 }
 
-TEST_F(SurvivesDisk, ThatIsSlowWithASnapshotAtExit) {
+TEST_F(SurvivesDisk, ExitWaitsForASnapshotOnASlowDisk) {
   options_.ring = kMiB;
-  const int status = InChild([this] {
+  const int status = RunInChild([this] {
     Start();
     SetDisk(Disk::kSlow);
     std::thread([] { snapshot(""); }).detach();
@@ -149,20 +153,20 @@ TEST_F(SurvivesDisk, ThatIsSlowWithASnapshotAtExit) {
   EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
 }
 
-TEST_F(SurvivesDisk, ThatHangsForAWhileWithoutLossIfAskedToBlock) {
+TEST_F(SurvivesDisk, ATemporaryHangLosesNothingInBlockingMode) {
   options_.on_full = OnFull::kBlock;
   options_.buffer = kMiB;
   Start();
   HangTheDisk();
-  const std::jthread mender([] {
+  const std::jthread repairer([] {
     std::this_thread::sleep_for(1000ms);
-    SetDisk(Disk::kSound);
+    SetDisk(Disk::kHealthy);
   });
-  NumberedScopes(2'000'000);
+  RecordNumberedScopes(2'000'000);
   EXPECT_EQ(StopAndRead().at("scope")["count"], 2'000'000);
 }
 
-TEST_F(SurvivesDisk, ThatHangsOrIsFullDuringASnapshot) {
+TEST_F(SurvivesDisk, AFullOrHungDiskDuringASnapshotIsReported) {
   options_.ring = kMiB;
   options_.snapshot_on = "slow>1ms";
   options_.disk_wait = 50ms;
@@ -172,12 +176,12 @@ TEST_F(SurvivesDisk, ThatHangsOrIsFullDuringASnapshot) {
   EXPECT_TRUE(std::filesystem::is_empty("."));
 
   SetDisk(Disk::kHung);
-  SlowScope("slow", 2ms);
-  ASSERT_TRUE(Eventually([] { return StuckWrites() == 1; }));
-  Scopes(10);
+  RecordSlowScope("slow", 2ms);
+  ASSERT_TRUE(Eventually([] { return BlockedWrites() == 1; }));
+  RecordScopes(10);
   EXPECT_TRUE(flush().ok());
   EXPECT_THAT(stop().message(), HasSubstr("gave up waiting"));
-  SetDisk(Disk::kSound);
+  SetDisk(Disk::kHealthy);
   EXPECT_TRUE(Eventually([] { return !output_path().empty(); }));
 }
 

@@ -1,4 +1,5 @@
-// What each macro records.
+// Tests what the public macros and gpuprof::Range record. Each test records a
+// known sequence through libgpuprof.so and reads the trace back.
 #include <chrono>
 #include <cmath>
 #include <thread>
@@ -14,8 +15,8 @@ using Events = SdkTest;
 class EventsByClock : public SdkTest,
                       public testing::WithParamInterface<Clock> {};
 
-// However slow the machine, a scope lasts no less than what it encloses and no
-// more than what encloses it.
+// The bounds hold on any machine, however slow: a scope lasts at least as long
+// as the code inside it, and at most as long as the code around it.
 TEST_P(EventsByClock, AScopeAgreesWithTheSystemClock) {
   options_.clock = GetParam();
   Start();
@@ -24,7 +25,7 @@ TEST_P(EventsByClock, AScopeAgreesWithTheSystemClock) {
   {
     GPUPROF_SCOPE("outer");
     inside -= NowNs();
-    // Long enough for the low half of either clock to wrap.
+    // Long enough for the low 32 bits of either clock to wrap around.
     std::this_thread::sleep_for(GetParam() == Clock::kAuto ? 2500ms : 4400ms);
     GPUPROF_SCOPE("inner");
     std::this_thread::sleep_for(20ms);
@@ -45,28 +46,28 @@ INSTANTIATE_TEST_SUITE_P(Both, EventsByClock,
                            return detail::OptionText(test.param);
                          });
 
-TEST_F(Events, TheTreeKeepsCallersApart) {
+TEST_F(Events, TheTreeSeparatesAScopeByParent) {
   Start();
   {
     GPUPROF_SCOPE("first");
-    Scopes(2);
+    RecordScopes(2);
   }
   {
     GPUPROF_SCOPE("second");
-    Scopes(3);
+    RecordScopes(3);
   }
   stop();
   const std::vector<Row> tree = ReportRows(kTrace, "tree");
   std::map<std::string, int64_t> below;
   for (const Row& row : tree) {
-    if (row.Lacks("parent")) continue;
+    if (row.IsMissing("parent")) continue;
     below[tree.at(row["parent"]).Get<std::string>("name")] = row["count"];
   }
   EXPECT_EQ(below,
             (std::map<std::string, int64_t>{{"first", 2}, {"second", 3}}));
 }
 
-TEST_F(Events, ScopesKeepTheirNumbersAcrossChunks) {
+TEST_F(Events, ScopesKeepTheirValuesAcrossChunks) {
   Start();
   {
     GPUPROF_SCOPE("whole", INT64_MIN + 1);
@@ -82,7 +83,7 @@ TEST_F(Events, ScopesKeepTheirNumbersAcrossChunks) {
   EXPECT_EQ(RowsByName(kTrace, "counters").at("after").Get<double>("last"), 3);
 }
 
-TEST_F(Events, CountersMarksAndSteps) {
+TEST_F(Events, CountersMarksAndStepsAreRecorded) {
   Start();
   for (const double value : {4.0, -1.5, std::nan(""), 0.5}) {
     GPUPROF_COUNTER("loss", value);
@@ -98,7 +99,8 @@ TEST_F(Events, CountersMarksAndSteps) {
   EXPECT_EQ(loss.Get<double>("mean"), 1);
   EXPECT_EQ(loss.Get<double>("last"), 1);
   EXPECT_EQ(RowsByName(kTrace, "marks").at("checkpoint")["count"], 1);
-  // They lie between the marks.
+  // A step is the interval between two GPUPROF_STEP calls, so four calls make
+  // three.
   EXPECT_EQ(Overview(kTrace)["steps"], 3);
 }
 
@@ -117,7 +119,7 @@ TEST_F(Events, ArgumentsAreEvaluatedOnlyWhileRecording) {
   EXPECT_TRUE(StopAndRead().contains("request 1"));
 }
 
-TEST_F(Events, NamesMayHoldAnything) {
+TEST_F(Events, NamesMayContainAnyBytesAndAreCutAt64KiB) {
   const std::string bytes("\0\xff\n\"", 4);
   Start();
   GPUPROF_SCOPE_DYNAMIC(bytes);
@@ -128,14 +130,14 @@ TEST_F(Events, NamesMayHoldAnything) {
                                  testing::Key(std::string(64 << 10, 'x'))));
 }
 
-TEST_F(Events, AFloodOfNamesIsCountedAndSparesThoseInTheSource) {
+TEST_F(Events, TooManyDynamicNamesAreCountedAndStaticNamesStillWork) {
   constexpr int kNames = 300'000;
   options_.on_full = OnFull::kBlock;
   Start();
   for (int i = 0; i < kNames; ++i) {
     GPUPROF_SCOPE_DYNAMIC(std::to_string(i));
   }
-  Scopes(1);
+  RecordScopes(1);
   stop();
   const auto rest = RowsByName(kTrace, "scopes", {.name_part = "o"});
   EXPECT_EQ(rest.at("scope")["count"], 1);
@@ -144,7 +146,7 @@ TEST_F(Events, AFloodOfNamesIsCountedAndSparesThoseInTheSource) {
   EXPECT_EQ(Overview(kTrace)["scopes"], kNames + 1);
 }
 
-TEST_F(Events, RangesOverlapAndMove) {
+TEST_F(Events, RangesOverlapAndMoveBetweenThreads) {
   Start();
   Range first("first");
   Range second("second");
@@ -165,10 +167,10 @@ TEST_F(Events, RangesOverlapAndMove) {
 TEST_F(Events, RangesPairUpWhicheverThreadIsDrainedFirst) {
   constexpr int kRanges = 20'000;
   Start();
-  Scopes(1);  // This thread's queue is now read before the other's.
+  RecordScopes(1);  // Makes this thread's queue be drained before the other's.
   std::vector<Range> ranges(kRanges);
   std::atomic<int> begun = 0;
-  std::thread beginner([&] {
+  std::thread producer([&] {
     for (Range& range : ranges) {
       range = Range("moved");
       ++begun;
@@ -178,13 +180,13 @@ TEST_F(Events, RangesPairUpWhicheverThreadIsDrainedFirst) {
     while (begun <= i) std::this_thread::yield();
     ranges[i].end();
   }
-  beginner.join();
+  producer.join();
   const Row moved = StopAndRead().at("moved");
   EXPECT_EQ(moved["count"], kRanges);
   EXPECT_EQ(moved["open"], 0);
 }
 
-TEST_F(Events, ASkippedOrMisplacedEndSpoilsNoOtherScope) {
+TEST_F(Events, ASkippedOrMisplacedEndAffectsNoOtherScope) {
   static gpuprof_site skipped = {"skipped", 0};
   Start();
   gpuprof_scope scope = 0;
@@ -198,7 +200,7 @@ TEST_F(Events, ASkippedOrMisplacedEndSpoilsNoOtherScope) {
   }
   gpuprof_scope_end(scope);
   gpuprof_scope_end(0);
-  Scopes(1);
+  RecordScopes(1);
   const auto tree = StopAndRead("tree");
   EXPECT_EQ(tree.at("outer")["count"], 1);
   EXPECT_EQ(tree.at("skipped")["open"], 1);
@@ -209,9 +211,9 @@ TEST_F(Events, ASkippedOrMisplacedEndSpoilsNoOtherScope) {
 TEST_F(Events, ThreadsKeepTheirNames) {
   set_thread_name("named early");
   Start();
-  Scopes(2);
+  RecordScopes(2);
   std::thread([] {
-    Scopes(3);
+    RecordScopes(3);
     set_thread_name("named late");
   }).join();
   const auto threads = StopAndRead("threads");
@@ -219,12 +221,12 @@ TEST_F(Events, ThreadsKeepTheirNames) {
   EXPECT_EQ(threads.at("named late")["scopes"], 3);
 }
 
-TEST_F(Events, WhatWasNotRecordedIsMissingAndNotZero) {
+TEST_F(Events, UnrecordedValuesAreMissingRatherThanZero) {
   Start();
-  Scopes(1);
-  EXPECT_TRUE(StopAndRead().at("scope").Lacks("gpu_ns"));
-  EXPECT_TRUE(Overview(kTrace).Lacks("gpu_ops"));
-  EXPECT_TRUE(Overview(kTrace).Lacks("rank"));
+  RecordScopes(1);
+  EXPECT_TRUE(StopAndRead().at("scope").IsMissing("gpu_ns"));
+  EXPECT_TRUE(Overview(kTrace).IsMissing("gpu_ops"));
+  EXPECT_TRUE(Overview(kTrace).IsMissing("rank"));
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+// Interposes write() and fstatvfs() to simulate disk faults; see faulty_disk.h.
 #include "sdk/faulty_disk.h"
 
 #include <sys/statvfs.h>
@@ -15,7 +16,7 @@
 namespace gpuprof::test {
 namespace {
 
-std::atomic<Disk> disk = Disk::kSound;
+std::atomic<Disk> disk = Disk::kHealthy;
 std::atomic<int> stuck = 0;
 std::atomic<int64_t> disk_size = 0;
 
@@ -27,7 +28,7 @@ bool IsTrace(int fd) {
 }
 
 ssize_t Write(int fd, const void* bytes, size_t size) {
-  if (disk != Disk::kSound && IsTrace(fd)) {
+  if (disk != Disk::kHealthy && IsTrace(fd)) {
     ++stuck;
     while (disk == Disk::kHung) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -51,7 +52,7 @@ ssize_t Write(int fd, const void* bytes, size_t size) {
 }  // namespace
 
 void SetDisk(Disk state) { disk = state; }
-int StuckWrites() { return stuck; }
+int BlockedWrites() { return stuck; }
 void SetDiskSize(int64_t bytes) { disk_size = bytes; }
 
 int64_t FreeBytes() {

@@ -1,5 +1,5 @@
-// Spoils this process's writes to .gpuprof files, by standing in for write()
-// and fstatvfs().
+// Simulates a slow, hung, full or small disk for this process's .gpuprof files,
+// by interposing write() and fstatvfs().
 #ifndef GPUPROF_TESTS_SDK_FAULTY_DISK_H_
 #define GPUPROF_TESTS_SDK_FAULTY_DISK_H_
 
@@ -8,19 +8,20 @@
 namespace gpuprof::test {
 
 enum class Disk {
-  kSound,
+  kHealthy,
   kHung,  // A write returns only once the state changes.
   kSlow,  // Each write takes a second.
-  kFull,  // Takes half of a write, then fails with ENOSPC.
+  kFull,  // Writes alternate between writing half and failing with ENOSPC.
 };
 
 void SetDisk(Disk state);
-// From now on, the file system of the current folder has this size, and nothing
-// but that folder's files in it. Zero ends that.
+// Makes fstatvfs() report a file system of this size that holds only the files
+// of the current folder. Zero turns that off.
 void SetDiskSize(int64_t bytes);
+// Returns that size minus the size of the files in the current folder.
 int64_t FreeBytes();
-// How many writes are waiting for a hung disk.
-int StuckWrites();
+// Returns how many writes are blocked on the hung disk.
+int BlockedWrites();
 
 }  // namespace gpuprof::test
 

@@ -1,4 +1,6 @@
-// Snapshots that slow scopes cause.
+// Tests the flight recorder: recording into a ring buffer, and saving a
+// snapshot when a scope exceeds its time limit (the option snapshot_on). The
+// tests sleep past the limits that they set, and read the snapshots back.
 #include <filesystem>
 #include <thread>
 
@@ -21,7 +23,9 @@ class FlightRecorder : public SdkTest {
     options_.snapshot_interval = 0ms;
   }
 
-  static bool Saved(const std::string& name) {
+  // Waits until the latest snapshot has this file name. Returns false on
+  // timeout.
+  static bool WaitForSnapshot(const std::string& name) {
     return Eventually(
         [&] { return fs::path(output_path()).filename() == name; });
   }
@@ -30,26 +34,26 @@ class FlightRecorder : public SdkTest {
   }
 };
 
-TEST_F(FlightRecorder, WritesNothingWhileAllIsWell) {
+TEST_F(FlightRecorder, WritesNothingWhileNoLimitIsExceeded) {
   options_.snapshot_on = "request>1h,idle>1ms";
   Start();
-  SlowScope("request", 5ms);
-  SlowScope("another", 5ms);
+  RecordSlowScope("request", 5ms);
+  RecordSlowScope("another", 5ms);
   stop();
   EXPECT_TRUE(fs::is_empty("."));
 }
 
-TEST_F(FlightRecorder, ASlowScopeSavesWhatLedUpToItOnce) {
-  const int64_t count = Sized(5'000'000, 2'000'000'000);
+TEST_F(FlightRecorder, ASlowScopeSavesThePrecedingEventsOncePerInterval) {
+  const int64_t count = WorkSize(5'000'000, 2'000'000'000);
   options_.snapshot_interval = 1h;
   Start();
-  NumberedScopes(count);
-  SlowScope("request", 11ms);
-  ASSERT_TRUE(Saved(kTrace));
-  for (int i = 0; i < 3; ++i) SlowScope("request", 11ms);
+  RecordNumberedScopes(count);
+  RecordSlowScope("request", 11ms);
+  ASSERT_TRUE(WaitForSnapshot(kTrace));
+  for (int i = 0; i < 3; ++i) RecordSlowScope("request", 11ms);
   stop();
-  Start();  // The limit outlasts the window.
-  SlowScope("request", 11ms);
+  Start();  // The rate limit carries over to the next window.
+  RecordSlowScope("request", 11ms);
   stop();
   EXPECT_EQ(CountEntries("."), 1);
   EXPECT_LE(fs::file_size(kTrace), options_.ring);
@@ -72,7 +76,7 @@ TEST_F(FlightRecorder, AScopeThatHangsIsSavedOpenAndOnlyOnce) {
   {
     GPUPROF_SCOPE("request");
     GPUPROF_SCOPE("stuck here");
-    ASSERT_TRUE(Saved(kTrace));
+    ASSERT_TRUE(WaitForSnapshot(kTrace));
     std::this_thread::sleep_for(300ms);
   }
   stop();
@@ -83,24 +87,24 @@ TEST_F(FlightRecorder, AScopeThatHangsIsSavedOpenAndOnlyOnce) {
   EXPECT_THAT(Reason(kTrace), HasSubstr("was still open after"));
 }
 
-TEST_F(FlightRecorder, AHangOutwaitsTheRateLimit) {
+TEST_F(FlightRecorder, AHangIsSavedOnceTheRateLimitAllows) {
   options_.snapshot_interval = 300ms;
   Start();
-  SlowScope("request", 11ms);
-  ASSERT_TRUE(Saved(kTrace));
+  RecordSlowScope("request", 11ms);
+  ASSERT_TRUE(WaitForSnapshot(kTrace));
   const Range hung("request");
-  ASSERT_TRUE(Saved("run.2.gpuprof"));
+  ASSERT_TRUE(WaitForSnapshot("run.2.gpuprof"));
   EXPECT_GT(RowsByName("run.2.gpuprof", "scopes").at("request")["open_ns"],
             10'000'000);
 }
 
-TEST_F(FlightRecorder, OneScopesSnapshotDoesNotHideAnothersHang) {
+TEST_F(FlightRecorder, ASnapshotForOneScopeDoesNotHideAHangInAnother) {
   options_.snapshot_on = "request>10ms,step>500ms";
   Start();
   GPUPROF_SCOPE("step");
   std::this_thread::sleep_for(550ms);
-  SlowScope("request", 11ms);
-  // On a stalled machine one snapshot may serve for both.
+  RecordSlowScope("request", 11ms);
+  // On a stalled machine, a single snapshot may cover both scopes.
   EXPECT_TRUE(Eventually([] {
     return !output_path().empty() &&
            RowsByName(output_path(), "scopes").at("step")["open_ns"] >
@@ -108,10 +112,11 @@ TEST_F(FlightRecorder, OneScopesSnapshotDoesNotHideAnothersHang) {
   }));
 }
 
-TEST_F(FlightRecorder, SnapshotsFarApartAreNotDamageAndSmallOnesAreKept) {
+TEST_F(FlightRecorder,
+       GapsBetweenSnapshotsAreNotDamageAndSmallSnapshotsAreKept) {
   Start();
   for (int i = 0; i < 2; ++i) {
-    NumberedScopes(500'000);
+    RecordNumberedScopes(500'000);
     snapshot("apart");
   }
   stop();
@@ -121,13 +126,13 @@ TEST_F(FlightRecorder, SnapshotsFarApartAreNotDamageAndSmallOnesAreKept) {
   options_.output = "small";
   for (int i = 0; i < 3; ++i) {
     Start();
-    SlowScope("request", 11ms);
+    RecordSlowScope("request", 11ms);
     stop();
   }
   EXPECT_EQ(CountEntries("small"), 3);
 }
 
-TEST_F(FlightRecorder, ARangeThatMovesCountsTooEvenRightBeforeStop) {
+TEST_F(FlightRecorder, ASlowRangeThatEndsOnAnotherThreadJustBeforeStopIsSaved) {
   Start();
   Range range("request");
   std::thread([&] {
@@ -138,27 +143,28 @@ TEST_F(FlightRecorder, ARangeThatMovesCountsTooEvenRightBeforeStop) {
   EXPECT_THAT(Reason(kTrace), HasSubstr("\"request\""));
 }
 
-// The drain thread takes a shorter way with names that it has just seen.
+// The drain thread has a fast path for names that it has just seen, which must
+// check the limit too.
 TEST_F(FlightRecorder, OneSlowScopeAmongManyQuickOnesIsFound) {
   options_.snapshot_on = "scope>500us";
   options_.snapshot_interval = 1h;
   Start();
-  Scopes(10);
-  SlowScope("scope", 1ms);
-  Scopes(10);
+  RecordScopes(10);
+  RecordSlowScope("scope", 1ms);
+  RecordScopes(10);
   stop();
   EXPECT_THAT(Reason(kTrace), HasSubstr("\"scope\""));
 }
 
-TEST_F(FlightRecorder, OldSnapshotsMakeWayButNoOtherFile) {
+TEST_F(FlightRecorder, OldSnapshotsAreDeletedButOtherFilesAreNot) {
   WriteFile(kTrace, "an earlier run's");
   options_.keep = 2 * options_.ring;
   Start();
-  NumberedScopes(300'000);
+  RecordNumberedScopes(300'000);
   for (const char* name :
        {"run.2.gpuprof", "run.3.gpuprof", "run.4.gpuprof", "run.5.gpuprof"}) {
-    SlowScope("request", 11ms);
-    ASSERT_TRUE(Saved(name));
+    RecordSlowScope("request", 11ms);
+    ASSERT_TRUE(WaitForSnapshot(name));
     std::this_thread::sleep_for(50ms);
   }
   stop();
@@ -168,7 +174,7 @@ TEST_F(FlightRecorder, OldSnapshotsMakeWayButNoOtherFile) {
   EXPECT_EQ(CountEntries("."), 3);
 }
 
-TEST_F(FlightRecorder, AnUnusableOutputIsRefusedAtTheStart) {
+TEST_F(FlightRecorder, AnUnusableOutputPathFailsAtStart) {
   options_.output = "no/folder.gpuprof";
   EXPECT_THAT(start(options_).message(), HasSubstr("No such file"));
 }

@@ -1,4 +1,6 @@
-// Starting, stopping, files, snapshots and fork.
+// Tests start(), stop(), flush() and snapshot(), the handling of the trace
+// file, and fork. A "window" is one period from start() to stop(). Each test
+// records a known number of scopes and reads the trace back.
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -19,9 +21,9 @@ using Lifecycle = SdkTest;
 
 TEST_F(Lifecycle, EachStartAddsAWindow) {
   for (int window = 0; window < 3; ++window) {
-    Scopes(100);
+    RecordScopes(100);
     Start();
-    Scopes(2);
+    RecordScopes(2);
     stop();
   }
   EXPECT_EQ(ScopesIn(kTrace), 6);
@@ -30,7 +32,7 @@ TEST_F(Lifecycle, EachStartAddsAWindow) {
   EXPECT_EQ(std::distance(fs::directory_iterator("."), {}), 1);
 }
 
-TEST_F(Lifecycle, StepsKeepTheirNumbersWhenADelayOutlastsTheFirst) {
+TEST_F(Lifecycle, StepsKeepTheirNumbersWhenADelaySkipsTheFirstSteps) {
   options_.steps = "1:";
   options_.delay = std::chrono::seconds(1);
   Start();
@@ -49,7 +51,7 @@ TEST_F(Lifecycle, AScopeBelongsToTheWindowItBeganIn) {
     const Range range("range across");
     stop();
     Start();
-    Scopes(1);
+    RecordScopes(1);
   }
   const auto tree = StopAndRead("tree");
   EXPECT_FALSE(tree.contains("before"));
@@ -66,7 +68,7 @@ TEST_F(Lifecycle, StartAndStopMayRaceWithScopes) {
     thread = std::jthread([](const std::stop_token& done) {
       while (!done.stop_requested()) {
         GPUPROF_SCOPE("outer");
-        Scopes(3);
+        RecordScopes(3);
         std::this_thread::yield();
       }
     });
@@ -80,7 +82,7 @@ TEST_F(Lifecycle, StartAndStopMayRaceWithScopes) {
   EXPECT_EQ(Overview(kTrace)["missing_chunks"], 0);
 }
 
-TEST_F(Lifecycle, MisuseGetsAStatus) {
+TEST_F(Lifecycle, CallsInTheWrongStateReturnAStatus) {
   EXPECT_TRUE(stop().ok());
   EXPECT_TRUE(flush().ok());
   EXPECT_EQ(snapshot("early.gpuprof").code(), GPUPROF_WRONG_STATE);
@@ -92,10 +94,10 @@ TEST_F(Lifecycle, MisuseGetsAStatus) {
   EXPECT_TRUE(is_recording());
 }
 
-TEST_F(Lifecycle, TheNumberAfterManyEarlierTracesIsFound) {
+TEST_F(Lifecycle, TheNextFileNumberIsFoundWithoutALinearSearch) {
   WriteFile(kTrace, "earlier");
   for (int number = 2; number <= 300; ++number) {
-    // A gap that only a search through every number would come upon.
+    // Only a linear search would find this gap.
     if (number == 3) continue;
     WriteFile("run." + std::to_string(number) + ".gpuprof", "earlier");
   }
@@ -104,10 +106,10 @@ TEST_F(Lifecycle, TheNumberAfterManyEarlierTracesIsFound) {
   EXPECT_EQ(fs::path(output_path()).filename(), "run.301.gpuprof");
 }
 
-TEST_F(Lifecycle, AnEarlierTraceIsKeptUnlessAsked) {
+TEST_F(Lifecycle, AnEarlierTraceIsKeptUnlessOverwriteIsSet) {
   WriteFile(kTrace, "earlier");
   Start();
-  Scopes(1);
+  RecordScopes(1);
   stop();
   EXPECT_EQ(ReadFile(kTrace), "earlier");
   EXPECT_EQ(fs::path(output_path()).filename(), "run.2.gpuprof");
@@ -117,15 +119,15 @@ TEST_F(Lifecycle, AnEarlierTraceIsKeptUnlessAsked) {
   options_.output = "other.gpuprof";
   options_.overwrite = true;
   Start();
-  Scopes(2);
+  RecordScopes(2);
   stop();
   EXPECT_EQ(ScopesIn("other.gpuprof"), 2);
 }
 
-TEST_F(Lifecycle, ATraceThatWasMovedAwayIsBegunAgain) {
+TEST_F(Lifecycle, ATraceThatWasMovedIsCreatedAgain) {
   for (const char* moved : {"first.gpuprof", "second.gpuprof"}) {
     Start();
-    Scopes(1);
+    RecordScopes(1);
     stop();
     fs::rename(kTrace, moved);
     EXPECT_EQ(ScopesIn(moved), 1);
@@ -133,7 +135,7 @@ TEST_F(Lifecycle, ATraceThatWasMovedAwayIsBegunAgain) {
   }
 }
 
-TEST_F(Lifecycle, ALongPathStillLeavesRoomForTheCause) {
+TEST_F(Lifecycle, TheErrorForALongPathStillIncludesTheCause) {
   options_.output = std::string(3000, 'x') + ".gpuprof";
   options_.quiet = true;
   EXPECT_THAT(start(options_).message(), HasSubstr("File name too long"));
@@ -143,7 +145,7 @@ TEST_F(Lifecycle, ALongPathStillLeavesRoomForTheCause) {
 TEST_F(Lifecycle, FlushMakesAGrowingFileReadable) {
   Start();
   GPUPROF_SCOPE("running");
-  Scopes(5);
+  RecordScopes(5);
   ASSERT_TRUE(flush().ok());
   EXPECT_EQ(ScopesIn(kTrace), 5);
   EXPECT_EQ(RowsByName(kTrace, "scopes").at("running")["open"], 1);
@@ -152,9 +154,9 @@ TEST_F(Lifecycle, FlushMakesAGrowingFileReadable) {
 
 TEST_F(Lifecycle, ASnapshotIsACompleteTrace) {
   Start();
-  Scopes(5);
+  RecordScopes(5);
   ASSERT_TRUE(snapshot("snapshot.gpuprof").ok());
-  Scopes(2);
+  RecordScopes(2);
   stop();
   EXPECT_EQ(ScopesIn("snapshot.gpuprof"), 5);
   EXPECT_TRUE(Overview("snapshot.gpuprof").Get<bool>("finished"));
@@ -163,7 +165,7 @@ TEST_F(Lifecycle, ASnapshotIsACompleteTrace) {
               HasSubstr("No such file"));
 }
 
-TEST_F(Lifecycle, TheRingKeepsTheNewestAndWritesOnlyOnRequest) {
+TEST_F(Lifecycle, TheRingBufferKeepsTheNewestAndWritesOnlyOnRequest) {
   options_.ring = 256 << 10;
   options_.on_full = OnFull::kBlock;
   Start();
@@ -171,7 +173,7 @@ TEST_F(Lifecycle, TheRingKeepsTheNewestAndWritesOnlyOnRequest) {
     GPUPROF_SCOPE("all along");
     const Range range("range all along");
     GPUPROF_MARK("oldest");
-    NumberedScopes(1'000'000);
+    RecordNumberedScopes(1'000'000);
     GPUPROF_MARK("newest");
   }
   stop();
@@ -193,23 +195,23 @@ TEST_F(Lifecycle, TheRingKeepsTheNewestAndWritesOnlyOnRequest) {
 
 TEST_F(Lifecycle, AFailedWriteIsReportedAndCounted) {
   Start();
-  Scopes(1);
+  RecordScopes(1);
   flush();
   rlimit limit = {};
   getrlimit(RLIMIT_FSIZE, &limit);
   const rlimit tight = {fs::file_size(kTrace) + 10, limit.rlim_max};
   setrlimit(RLIMIT_FSIZE, &tight);
-  Scopes(1000);
+  RecordScopes(1000);
   const Status status = flush();
   setrlimit(RLIMIT_FSIZE, &limit);
   EXPECT_THAT(status.message(), HasSubstr("File too large"));
-  Scopes(2);
+  RecordScopes(2);
   EXPECT_FALSE(stop().ok());
   EXPECT_EQ(ScopesIn(kTrace), 3);
   EXPECT_EQ(Overview(kTrace)["dropped_scopes"], 1000);
 }
 
-TEST_F(Lifecycle, ADescriptorThatTheProgramTookOverIsLeftAlone) {
+TEST_F(Lifecycle, AFileDescriptorThatTheProgramReusedIsNotWritten) {
   Start();
   flush();
   const int own = open("own.txt", O_WRONLY | O_CREAT, 0600);
@@ -219,34 +221,34 @@ TEST_F(Lifecycle, ADescriptorThatTheProgramTookOverIsLeftAlone) {
       dup2(own, std::stoi(entry.path().filename()));
     }
   }
-  Scopes(4);
+  RecordScopes(4);
   EXPECT_EQ(StopAndRead().at("scope")["count"], 4);
   EXPECT_EQ(ReadFile("own.txt"), "");
 }
 
-TEST_F(Lifecycle, AFileWithTheTracesDescriptorAndInodeIsLeftAlone) {
+TEST_F(Lifecycle, AFileThatReusesTheTracesDescriptorAndInodeIsNotWritten) {
   Start();
   closefrom(STDERR_FILENO + 1);
   fs::remove(kTrace);
   const int own = open("own.txt", O_WRONLY | O_CREAT, 0600);
-  Scopes(4);
+  RecordScopes(4);
   EXPECT_EQ(StopAndRead().at("scope")["count"], 4);
   EXPECT_EQ(write(own, "mine", 4), 4);
   EXPECT_EQ(ReadFile("own.txt"), "mine");
 }
 
-TEST_F(Lifecycle, ATraceThatIsDeletedWhileItGrowsIsBegunAgain) {
+TEST_F(Lifecycle, ATraceThatIsDeletedWhileRecordingIsCreatedAgain) {
   Start();
-  Scopes(1);
+  RecordScopes(1);
   flush();
   fs::remove(kTrace);
-  Scopes(4);
+  RecordScopes(4);
   EXPECT_EQ(StopAndRead().at("scope")["count"], 4);
   EXPECT_GT(Overview(kTrace)["missing_chunks"], 0);
 }
 
-TEST_F(Lifecycle, NoMessageGoesToAFileThatTookOverStandardError) {
-  InChild([this] {
+TEST_F(Lifecycle, NoMessageGoesToAFileThatReusedStandardError) {
+  RunInChild([this] {
     Start();
     close(STDERR_FILENO);
     open("own.txt", O_WRONLY | O_CREAT, 0600);
@@ -256,10 +258,10 @@ TEST_F(Lifecycle, NoMessageGoesToAFileThatTookOverStandardError) {
   EXPECT_EQ(ReadFile("own.txt"), "");
 }
 
-TEST_F(Lifecycle, ErrnoSurvives) {
+TEST_F(Lifecycle, ErrnoIsPreserved) {
   errno = EDOM;
   const bool started = start(options_).ok();
-  Scopes(100'000);
+  RecordScopes(100'000);
   stop();
   EXPECT_EQ(errno, EDOM);
   EXPECT_TRUE(started);
@@ -267,7 +269,7 @@ TEST_F(Lifecycle, ErrnoSurvives) {
 
 TEST_F(Lifecycle, AForkedChildHasItsOwnTrace) {
   Start();
-  Scopes(1);
+  RecordScopes(1);
   pid_t child = 0;
   {
     GPUPROF_SCOPE("around the fork");
@@ -275,7 +277,7 @@ TEST_F(Lifecycle, AForkedChildHasItsOwnTrace) {
     if (child == 0 && (is_recording() || !start(options_).ok())) _exit(1);
   }
   if (child == 0) {
-    Scopes(7);
+    RecordScopes(7);
     for (const auto& entry : fs::directory_iterator("/proc/self/fd")) {
       std::error_code ignored;
       if (fs::read_symlink(entry, ignored).filename() == kTrace) _exit(2);

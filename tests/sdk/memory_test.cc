@@ -1,4 +1,6 @@
-// Memory stays within the ceiling, however long the program runs.
+// Tests that the recorder's resident memory stays within the option `buffer`
+// (plus `ring`), however long the program runs, and that it leaks no file
+// descriptors. ./dev soak runs these tests at full length.
 #include <sys/resource.h>
 
 #include <array>
@@ -15,14 +17,16 @@ namespace {
 
 using SurvivesLongRuns = SdkTest;
 
-TEST_F(SurvivesLongRuns, WithinTheCeilingAlsoDuringStop) {
-  const int64_t each = Sized(5'000'000, 250'000'000);
-  const MemoryGauge memory;
+TEST_F(SurvivesLongRuns, MemoryStaysWithinTheLimitIncludingStop) {
+  const int64_t each = WorkSize(5'000'000, 250'000'000);
+  const MemoryGrowth memory;
   Start();
   {
-    // Together they outrun the drain thread, and fill the queues.
+    // Four threads produce faster than the drain thread consumes, so the queues
+    // fill.
     std::vector<std::jthread> threads(4);
-    for (std::jthread& thread : threads) thread = std::jthread(Scopes, each);
+    for (std::jthread& thread : threads)
+      thread = std::jthread(RecordScopes, each);
   }
   stop();
   EXPECT_LE(memory.peak_growth(), options_.buffer);
@@ -30,8 +34,8 @@ TEST_F(SurvivesLongRuns, WithinTheCeilingAlsoDuringStop) {
   EXPECT_EQ(ScopesIn(kTrace) + Overview(kTrace)["dropped_scopes"], 4 * each);
 }
 
-// Emits a random pattern of all kinds of events over and over. Returns the
-// number of scopes and ranges.
+// Emits a random pattern of all kinds of events `rounds` times. Returns the
+// number of scopes and ranges emitted.
 int64_t EmitMix(uint32_t seed, int64_t rounds) {
   std::mt19937 random(seed);
   std::array<uint32_t, 16> pattern = {};
@@ -62,12 +66,12 @@ int64_t EmitMix(uint32_t seed, int64_t rounds) {
   return emitted;
 }
 
-TEST_F(SurvivesLongRuns, WithinTheCeilingForEveryMixOfEvents) {
-  const int64_t rounds = Sized(150'000, 10'000'000);
+TEST_F(SurvivesLongRuns, MemoryStaysWithinTheLimitForEveryMixOfEvents) {
+  const int64_t rounds = WorkSize(150'000, 10'000'000);
   options_.buffer = 16 * kMiB;
   Start();
-  stop();  // The library's code is resident from here on.
-  const MemoryGauge memory;
+  stop();  // Pages in the library's code before memory is measured.
+  const MemoryGrowth memory;
   std::atomic<int64_t> emitted = 0;
   Start();
   for (const uint32_t first_seed : {1, 5, 9}) {
@@ -84,30 +88,30 @@ TEST_F(SurvivesLongRuns, WithinTheCeilingForEveryMixOfEvents) {
   EXPECT_EQ(overview["scopes"] + overview["dropped_scopes"], emitted);
 }
 
-TEST_F(SurvivesLongRuns, AndGivesMemoryBackAfterABurst) {
-  const MemoryGauge memory;
+TEST_F(SurvivesLongRuns, MemoryIsReleasedAfterABurst) {
+  const MemoryGrowth memory;
   Start();
   {
     std::vector<std::jthread> threads(4);
     for (std::jthread& thread : threads) {
-      thread = std::jthread(Scopes, 3'000'000);
+      thread = std::jthread(RecordScopes, 3'000'000);
     }
   }
   EXPECT_TRUE(Eventually([&] { return memory.growth() <= 6 * kMiB; }));
 }
 
-TEST_F(SurvivesLongRuns, OfShortThreads) {
-  const int64_t count = Sized(20'000, 1'000'000);
-  const MemoryGauge memory;
+TEST_F(SurvivesLongRuns, ManyShortThreadsLeakNothing) {
+  const int64_t count = WorkSize(20'000, 1'000'000);
+  const MemoryGrowth memory;
   Start();
   const int64_t descriptors = CountEntries("/proc/self/fd");
   for (int64_t i = 0; i < count; ++i) {
-    // Were a thread taken for an earlier one with its id, it would nest in
-    // this.
+    // If a thread were mistaken for an earlier thread with the same tid, its
+    // scopes would nest in that thread's open scope.
     std::thread([] {
       static gpuprof_site left_open = {"left open", 0};
       gpuprof_scope_begin(&left_open);
-      Scopes(1);
+      RecordScopes(1);
     }).join();
   }
   EXPECT_EQ(CountEntries("/proc/self/fd"), descriptors);
@@ -120,33 +124,34 @@ TEST_F(SurvivesLongRuns, OfShortThreads) {
   EXPECT_EQ(tree[1]["count"], count);
 }
 
-TEST_F(SurvivesLongRuns, OfWindows) {
-  const int64_t count = Sized(1000, 100'000);
+TEST_F(SurvivesLongRuns, ManyWindowsLeakNothing) {
+  const int64_t count = WorkSize(1000, 100'000);
   const auto window = [this] {
     Start();
-    Scopes(1);
+    RecordScopes(1);
     stop();
   };
   window();
   const int64_t descriptors = CountEntries("/proc/self/fd");
-  const MemoryGauge memory;
+  const MemoryGrowth memory;
   for (int64_t i = 1; i < count; ++i) window();
   EXPECT_LE(memory.growth(), 2 * kMiB);
   EXPECT_EQ(CountEntries("/proc/self/fd"), descriptors);
   EXPECT_EQ(ScopesIn(kTrace), count);
 }
 
-TEST_F(SurvivesLongRuns, AndASpellWithoutMemory) {
+TEST_F(SurvivesLongRuns, RunningOutOfMemoryStopsRecordingAndAllowsARestart) {
   if (kSanitized) GTEST_SKIP() << "a sanitizer cannot do without";
   options_.ring = 1024 * kMiB;
   Start();
-  NumberedScopes(100'000);
+  RecordNumberedScopes(100'000);
   flush();
   rlimit usual = {};
   getrlimit(RLIMIT_DATA, &usual);
   const rlimit none = {4096, usual.rlim_max};
   setrlimit(RLIMIT_DATA, &none);
-  for (int i = 0; i < 10'000 && is_recording(); ++i) NumberedScopes(100'000);
+  for (int i = 0; i < 10'000 && is_recording(); ++i)
+    RecordNumberedScopes(100'000);
   setrlimit(RLIMIT_DATA, &usual);
   ASSERT_FALSE(is_recording());
 
@@ -158,14 +163,14 @@ TEST_F(SurvivesLongRuns, AndASpellWithoutMemory) {
   EXPECT_TRUE(RowsByName(kTrace, "marks").contains("again"));
 }
 
-TEST_F(SurvivesLongRuns, InARing) {
-  const int64_t count = Sized(20'000'000, 2'000'000'000);
+TEST_F(SurvivesLongRuns, MemoryStaysWithinTheLimitWithARingBuffer) {
+  const int64_t count = WorkSize(20'000'000, 2'000'000'000);
   options_.on_full = OnFull::kBlock;  // So that the ring fills on any machine.
   options_.ring = 4 * kMiB;
   options_.buffer = 16 * kMiB;
-  const MemoryGauge memory;
+  const MemoryGrowth memory;
   Start();
-  NumberedScopes(count);
+  RecordNumberedScopes(count);
   EXPECT_LE(memory.peak_growth(), options_.ring + options_.buffer);
   ASSERT_TRUE(snapshot("").ok());
   const Row scope = RowsByName(kTrace, "scopes").at("scope");
@@ -173,12 +178,12 @@ TEST_F(SurvivesLongRuns, InARing) {
   EXPECT_TRUE(kSanitized || scope["min_value"] > 0);
 }
 
-TEST_F(SurvivesLongRuns, OfAThreadThatRecordsOnceAndSleeps) {
+TEST_F(SurvivesLongRuns, TheEventsOfASleepingThreadAreFlushed) {
   options_.flush_interval = std::chrono::milliseconds(20);
   Start();
   std::latch done(1);
   const std::jthread sleeper([&] {
-    Scopes(1);
+    RecordScopes(1);
     done.wait();
   });
   EXPECT_TRUE(Eventually([] { return Overview(kTrace)["scopes"] == 1; }));

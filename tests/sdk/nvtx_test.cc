@@ -1,4 +1,6 @@
-// NVTX in a linked program, where its stacks and the scopes need not nest.
+// Tests NVTX ranges in a program that also links gpuprof. Each NVTX domain has
+// its own push/pop stack, which need not nest with other domains or with
+// gpuprof's scopes. The tests count and time their own calls for comparison.
 #include <nvtx3/nvToolsExt.h>
 
 #include <array>
@@ -10,14 +12,18 @@
 namespace gpuprof::test {
 namespace {
 
-// Begins and ends at random on three stacks of NVTX's and on the scopes' own.
+// Pushes and pops on four independent stacks, and keeps the expected totals.
+// Stack 0 is gpuprof's scopes, 1 the default NVTX domain, and 2 and 3 are named
+// domains.
 class RandomStacks {
  public:
   static constexpr size_t kStacks = 4;
+  // Bounds on the total time of one name, from clock reads just inside and just
+  // outside the calls.
   struct Totals {
     int64_t count = 0;
-    int64_t least_ns = 0;
-    int64_t most_ns = 0;
+    int64_t min_ns = 0;
+    int64_t max_ns = 0;
   };
 
   void Begin(size_t stack) {
@@ -43,13 +49,13 @@ class RandomStacks {
     const Open open = stacks_[stack].back();
     stacks_[stack].pop_back();
     Totals& own = totals[open.name];
-    own.least_ns += NowNs() - open.begun_ns;
+    own.min_ns += NowNs() - open.begun_ns;
     if (stack == 0) {
       gpuprof_scope_end(open.scope);
     } else {
       EXPECT_EQ(nvtxDomainRangePop(domains_[stack]), stacks_[stack].size());
     }
-    own.most_ns += NowNs() - open.before_ns;
+    own.max_ns += NowNs() - open.before_ns;
     ++own.count;
   }
 
@@ -98,14 +104,14 @@ TEST_F(Nvtx, StacksThatDoNotNestKeepTheirCountsAndTimes) {
   for (const auto& [name, totals] : program.totals) {
     EXPECT_EQ(scopes.at(name)["count"], totals.count) << name;
     EXPECT_EQ(scopes.at(name)["open"], 0) << name;
-    EXPECT_GE(scopes.at(name)["total_ns"], totals.least_ns) << name;
-    EXPECT_LE(scopes.at(name)["total_ns"], totals.most_ns) << name;
+    EXPECT_GE(scopes.at(name)["total_ns"], totals.min_ns) << name;
+    EXPECT_LE(scopes.at(name)["total_ns"], totals.max_ns) << name;
     all += totals.count;
   }
   EXPECT_EQ(Overview(kTrace)["scopes"], all);
 }
 
-TEST_F(Nvtx, AScopeThatOutlivesARangeLeavesTheTreeClean) {
+TEST_F(Nvtx, AScopeThatOutlivesARangeDoesNotParentLaterScopes) {
   Start();
   nvtxRangePushA("range");
   {
@@ -147,16 +153,16 @@ TEST_F(Nvtx, PushesWithoutPopsAreBoundedAndCounted) {
             10'000);
 }
 
-TEST_F(Nvtx, TheOptionTraceLeavesItOut) {
+TEST_F(Nvtx, TheTraceOptionCanExcludeNvtx) {
   options_.trace = "cuda";
   Start();
   nvtxRangePushA("range");
-  Scopes(1);
+  RecordScopes(1);
   nvtxRangePop();
   EXPECT_EQ(StopAndRead().size(), 1);
 }
 
-TEST_F(Nvtx, ASlowRangeTakesASnapshot) {
+TEST_F(Nvtx, ASlowRangeTriggersASnapshot) {
   options_.ring = 1 << 20;
   options_.snapshot_on = "request>1ms";
   Start();

@@ -1,4 +1,6 @@
-// Kills, signals, exits, forks and races.
+// Tests recording in a process that is killed, signalled, forked or exited, or
+// that calls the API from many threads. The process must end as it would
+// without gpuprof, and the trace must be readable.
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -21,7 +23,8 @@ namespace {
 using std::chrono_literals::operator""ms;
 using Survives = SdkTest;
 
-std::jthread KeepRecording() {
+// Starts a thread that records scopes and ranges until it is asked to stop.
+std::jthread StartRecordingThread() {
   return std::jthread([](const std::stop_token& done) {
     while (!done.stop_requested()) {
       GPUPROF_SCOPE("background");
@@ -31,13 +34,16 @@ std::jthread KeepRecording() {
   });
 }
 
+// Returns the count of `scope` in a trace that is still being written, or zero
+// if the trace cannot be read yet.
 int64_t CountSoFar(const std::string& path, const std::string& scope) {
   if (!analysis::ComputeStats({{.paths = {path}}}).ok()) return 0;
   const auto scopes = RowsByName(path, "scopes");
   return scopes.contains(scope) ? scopes.at(scope)["count"] : 0;
 }
 
-void AskAsCtlDoes(const std::string& request) {
+// Sends a request to this process's control socket, as `gpuprof ctl` does.
+void SendControlRequest(const std::string& request) {
   const int server = socket(AF_UNIX, SOCK_STREAM, 0);
   if (server < 0) FAIL();
   const format::ControlAddress address(getpid());
@@ -52,7 +58,7 @@ TEST_F(Survives, KillsAtRandomMoments) {
   options_.flush_interval = 5ms;
   options_.on_full = OnFull::kBlock;
   std::mt19937 random(1);
-  for (int64_t round = 0; round < Sized(20, 100); ++round) {
+  for (int64_t round = 0; round < WorkSize(20, 100); ++round) {
     const pid_t child = Fork([this] {
       Start();
       GPUPROF_SCOPE("main");
@@ -61,13 +67,14 @@ TEST_F(Survives, KillsAtRandomMoments) {
         if (i % 100 == 0) usleep(10);
       }
     });
-    // Nobody asks for a flush. This reads the file as it grows.
+    // The child never calls flush(), so this reads what the periodic flush
+    // wrote.
     int64_t seen = 0;
     EXPECT_TRUE(
         Eventually([&] { return (seen = CountSoFar(kTrace, "scope")) > 0; }));
     usleep(random() % 20'000);
     kill(child, SIGKILL);
-    EXPECT_EQ(Await(child), SIGKILL);
+    EXPECT_EQ(WaitForChild(child), SIGKILL);
 
     const auto scopes = RowsByName(kTrace, "scopes");
     const Row& scope = scopes.at("scope");
@@ -81,7 +88,7 @@ TEST_F(Survives, KillsAtRandomMoments) {
 }
 
 TEST_F(Survives, AKillRightAfterStart) {
-  const int status = InChild([this] {
+  const int status = RunInChild([this] {
     Start();
     raise(SIGKILL);
   });
@@ -91,7 +98,7 @@ TEST_F(Survives, AKillRightAfterStart) {
 
 TEST_F(Survives, AHandlerThatRaisesItsSignalAgain) {
   for (const int signal_number : {SIGTERM, SIGINT, SIGHUP}) {
-    const int status = InChild([&] {
+    const int status = RunInChild([&] {
       const sighandler_t handler = [](int number) {
         signal(number, SIG_DFL);
         raise(number);
@@ -99,8 +106,10 @@ TEST_F(Survives, AHandlerThatRaisesItsSignalAgain) {
       signal(signal_number, handler);
       Start();
       EXPECT_EQ(signal(signal_number, handler), handler);
-      SetDisk(Disk::kHung);  // So no handler of ours could be saving anything.
-      Scopes(100'000);
+      // With a hung disk, a signal handler of gpuprof's that tried to save the
+      // trace would block.
+      SetDisk(Disk::kHung);
+      RecordScopes(100'000);
       kill(getpid(), signal_number);
       while (!HasFailure()) usleep(1000);
     });
@@ -108,33 +117,34 @@ TEST_F(Survives, AHandlerThatRaisesItsSignalAgain) {
   }
 }
 
-TEST_F(Survives, ASignalThatTheProgramWaitsFor) {
+TEST_F(Survives, ASignalThatTheProgramTakesWithSigwait) {
   options_.control = true;
   Start();
   sigset_t wanted;
   sigemptyset(&wanted);
   sigaddset(&wanted, SIGUSR1);
   pthread_sigmask(SIG_BLOCK, &wanted, nullptr);
-  kill(getpid(), SIGUSR1);  // It would end the process on any other thread.
+  // Delivered to any other thread, this would end the process.
+  kill(getpid(), SIGUSR1);
   std::this_thread::sleep_for(20ms);
   EXPECT_EQ(sigwaitinfo(&wanted, nullptr), SIGUSR1);
 }
 
-TEST_F(Survives, AProgramInTheMidstOfSetenv) {
+TEST_F(Survives, AProgramThatIsInsideSetenv) {
   options_.control = true;
   options_.delay = 200ms;
   options_.output = "%q{PART}.gpuprof";
   options_.telemetry = Telemetry::kOff;
   setenv("PART", "copied", 1);
   Start();
-  // As when setenv has just freed the list.
+  // Make `environ` unreadable, as it is when setenv has just freed the array.
   char** const usual = std::exchange(
       environ, static_cast<char**>(mmap(nullptr, 1, PROT_NONE,
                                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)));
   const bool began = Eventually(is_recording);
-  Scopes(1);
+  RecordScopes(1);
   for (const char* request : {"status", "stop", "start", "snapshot "}) {
-    AskAsCtlDoes(request);
+    SendControlRequest(request);
   }
   environ = usual;
   EXPECT_TRUE(began);
@@ -142,12 +152,13 @@ TEST_F(Survives, AProgramInTheMidstOfSetenv) {
 }
 
 TEST_F(Survives, AProgramThatTrapsFloatingPointExceptions) {
-  setenv("GPUPROF_FLUSH_INTERVAL", "1.1s", 1);  // No double is 1.1.
+  // Parsing 1.1 raises FE_INEXACT.
+  setenv("GPUPROF_FLUSH_INTERVAL", "1.1s", 1);
   std::feclearexcept(FE_ALL_EXCEPT);
   feenableexcept(FE_ALL_EXCEPT);
   const int traps = fegetexcept();
   Start();
-  Scopes(1);
+  RecordScopes(1);
   stop();
   const int flags = std::fetestexcept(FE_ALL_EXCEPT);
   const int traps_after = fegetexcept();
@@ -160,7 +171,7 @@ TEST_F(Survives, AProgramThatTrapsFloatingPointExceptions) {
 TEST_F(Survives, AHandlerThatExitsInsideStop) {
   if (kSanitized) GTEST_SKIP() << "exit() is not safe in a signal handler";
   options_.disk_wait = std::chrono::hours(1);
-  const int status = InChild([this] {
+  const int status = RunInChild([this] {
     signal(SIGALRM, [](int /*number*/) { std::exit(5); });  // NOLINT
     Start();
     SetDisk(Disk::kHung);
@@ -174,12 +185,12 @@ TEST_F(Survives, AHandlerThatExitsInsideStop) {
 }
 
 TEST_F(Survives, ExitsWithThreadsStillRecording) {
-  const int64_t count = Sized(100, 1000);
+  const int64_t count = WorkSize(100, 1000);
   options_.output = "out";
   for (int64_t round = 0; round < count; ++round) {
-    const int status = InChild([&] {
+    const int status = RunInChild([&] {
       Start();
-      for (int i = 0; i < 3; ++i) KeepRecording().detach();
+      for (int i = 0; i < 3; ++i) StartRecordingThread().detach();
       usleep(round % 10 * 200);
       std::exit(7);
     });
@@ -194,21 +205,22 @@ TEST_F(Survives, ExitsWithThreadsStillRecording) {
 
 TEST_F(Survives, ForksUnderLoad) {
   if (kSanitized) GTEST_SKIP() << "a sanitizer's own locks do not survive it";
-  const int64_t count = Sized(100, 1000);
+  const int64_t count = WorkSize(100, 1000);
   options_.on_full = OnFull::kBlock;
   Start();
   {
-    const std::jthread load = KeepRecording();
+    const std::jthread load = StartRecordingThread();
     const std::jthread flusher([](const std::stop_token& done) {
       while (!done.stop_requested()) flush();
     });
     options_.output = "children";
     for (int64_t round = 0; round < count; ++round) {
       GPUPROF_SCOPE("around the fork");
-      const int status = InChild([&] {
-        Scopes(1000);  // Unrecorded.
+      const int status = RunInChild([&] {
+        RecordScopes(
+            1000);  // Not recorded: a child does not inherit the recording.
         if (round % 2 == 0) Start();
-        Scopes(3);
+        RecordScopes(3);
         std::exit(0);
       });
       ASSERT_EQ(status, 0);
@@ -222,35 +234,35 @@ TEST_F(Survives, ForksUnderLoad) {
   EXPECT_EQ(ScopesIn("children"), 3 * count / 2);
 }
 
-TEST_F(Survives, StartStopForkAndStartAgainInBoth) {
-  const int64_t count = Sized(100, 1000);
+TEST_F(Survives, RestartsInParentAndChildAfterAFork) {
+  const int64_t count = WorkSize(100, 1000);
   options_.output = "out";
   const auto window = [this] {
     Start();
-    Scopes(1);
+    RecordScopes(1);
     EXPECT_TRUE(stop().ok());
   };
   for (int64_t round = 0; round < count; ++round) {
     window();
     const pid_t child = Fork(window);
     window();
-    ASSERT_EQ(Await(child), 0);
+    ASSERT_EQ(WaitForChild(child), 0);
   }
   EXPECT_EQ(ScopesIn("out"), 3 * count);
   EXPECT_EQ(ScopesIn(output_path()), 2 * count);
 }
 
-TEST_F(Survives, EveryCallFromEveryThreadAtOnce) {
+TEST_F(Survives, ConcurrentCallsOfEveryFunction) {
   options_.quiet = true;
   std::atomic<int> windows = 0;
   {
-    const std::jthread load = KeepRecording();
+    const std::jthread load = StartRecordingThread();
     std::vector<std::jthread> threads(3);
     for (std::jthread& thread : threads) {
       thread = std::jthread([&] {
-        for (int64_t i = 0; i < Sized(200, 10'000); ++i) {
+        for (int64_t i = 0; i < WorkSize(200, 10'000); ++i) {
           if (start(options_).ok()) ++windows;
-          Scopes(10);
+          RecordScopes(10);
           flush();
           if (i % 100 == 0) snapshot("snapshots");
           output_path();
@@ -264,8 +276,9 @@ TEST_F(Survives, EveryCallFromEveryThreadAtOnce) {
   EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
 }
 
-TEST_F(Survives, StopLeavesNoThreadBehind) {
-  std::thread([] {}).join();  // A sanitizer starts its own with the first.
+TEST_F(Survives, StopWithoutLeavingThreadsRunning) {
+  // A sanitizer starts a thread of its own along with the first thread.
+  std::thread([] {}).join();
   const auto threads = [] { return CountEntries("/proc/self/task"); };
   const int64_t before = threads();
   Start();

@@ -1,4 +1,6 @@
-// Random programs, checked against a log that each keeps of what it did.
+// Property tests: seeded random programs record scopes and counters under
+// random options. Each thread keeps its own log of what it did and when, and
+// the trace is checked against those logs.
 #include <filesystem>
 #include <random>
 #include <thread>
@@ -15,33 +17,37 @@ using Random = std::mt19937_64;
 
 gpuprof_site sites[] = {{"a", 0}, {"b", 0}, {"c", 0}, {"", 0}, {"a", 0}};
 
-struct Bracket {
-  [[nodiscard]] bool Holds(int64_t ns) const {
+// Clock reads just before and just after a call into gpuprof.
+struct TimeBounds {
+  [[nodiscard]] bool Contains(int64_t ns) const {
     return ns >= before - kClockErrorNs && ns <= after + kClockErrorNs;
   }
   int64_t before = 0;
   int64_t after = 0;
 };
 
-// One scope or counter sample. Its place in the log is its number in the trace.
-struct Deed {
+// One scope or counter sample. Its index in the log is also the value that it
+// carries in the trace.
+struct LogEntry {
   bool is_scope = false;
   std::string name;
-  Bracket begin;
-  Bracket end;
+  TimeBounds begin;
+  TimeBounds end;
 };
-using Log = std::vector<Deed>;
+using Log = std::vector<LogEntry>;
 
+// Records randomly nested scopes and counter samples on one thread, and logs
+// them.
 class Program {
  public:
   Program(uint64_t seed, Log& log) : random_(seed), log_(log) {}
 
-  void Run(size_t deeds) {
-    while (log_.size() < deeds) Act(0, deeds);
+  void Run(size_t entries) {
+    while (log_.size() < entries) RecordEntry(0, entries);
   }
 
  private:
-  void Act(int depth, size_t deeds) {
+  void RecordEntry(int depth, size_t entries) {
     const size_t number = log_.size();
     gpuprof_site& site = sites[random_() % std::size(sites)];
     const bool is_scope = depth < 40 && random_() % 4 != 0;
@@ -59,7 +65,8 @@ class Program {
 
     if (random_() % 20'000 == 0) flush();
     if (random_() % 5000 == 0) usleep(random_() % 500);
-    while (log_.size() < deeds && random_() % 5 < 3) Act(depth + 1, deeds);
+    while (log_.size() < entries && random_() % 5 < 3)
+      RecordEntry(depth + 1, entries);
     log_[number].end.before = NowNs();
     gpuprof_scope_end(scope);
     log_[number].end.after = NowNs();
@@ -69,7 +76,9 @@ class Program {
   Log& log_;
 };
 
-// Whatever is in the trace must be in the log: once, in order, and on time.
+// Checks that every event in the trace is in its thread's log, and appears
+// once, in order and at the logged time. A thread's name is the index of its
+// log.
 class Checker final : public reader::Visitor {
  public:
   Checker(const std::vector<Log>& logs, const reader::NameTable& names)
@@ -92,8 +101,8 @@ class Checker final : public reader::Visitor {
  private:
   struct Thread {
     const Log* log = nullptr;
-    int64_t latest = -1;
-    std::vector<const Deed*> open;
+    int64_t latest = -1;  // The log index of the last event.
+    std::vector<const LogEntry*> open;
   };
 
   void Check(Thread& thread, const reader::ThreadEvent& event) {
@@ -101,7 +110,7 @@ class Checker final : public reader::Visitor {
     if (!event.begins_scope() && event.kind != Kind::kCounter) {
       if (event.kind != Kind::kScopeLost) {
         ASSERT_EQ(event.kind, Kind::kScopeEnd);
-        EXPECT_TRUE(thread.open.back()->end.Holds(event.time_ns));
+        EXPECT_TRUE(thread.open.back()->end.Contains(event.time_ns));
         ++scopes;
       }
       thread.open.pop_back();
@@ -110,13 +119,13 @@ class Checker final : public reader::Visitor {
     const int64_t number = event.kind == Kind::kScopeBeginInteger
                                ? event.integer
                                : static_cast<int64_t>(event.real);
-    const Deed& deed = thread.log->at(number);
+    const LogEntry& entry = thread.log->at(number);
     EXPECT_GT(number, std::exchange(thread.latest, number));
-    EXPECT_EQ(event.begins_scope(), deed.is_scope);
-    EXPECT_EQ(names_[event.name], deed.name);
-    EXPECT_TRUE(deed.begin.Holds(event.time_ns));
-    if (deed.is_scope) {
-      thread.open.push_back(&deed);
+    EXPECT_EQ(event.begins_scope(), entry.is_scope);
+    EXPECT_EQ(names_[event.name], entry.name);
+    EXPECT_TRUE(entry.begin.Contains(event.time_ns));
+    if (entry.is_scope) {
+      thread.open.push_back(&entry);
     } else {
       ++samples;
     }
@@ -129,7 +138,8 @@ class Checker final : public reader::Visitor {
 
 class RandomPrograms : public SdkTest {
  protected:
-  void Run(Random& random, size_t deeds) {
+  // Records one to four threads with `entries` log entries each.
+  void Run(Random& random, size_t entries) {
     std::filesystem::remove_all("out");
     logs_.assign(1 + random() % 4, {});
     Start();
@@ -137,9 +147,9 @@ class RandomPrograms : public SdkTest {
       std::vector<std::jthread> threads;
       threads.reserve(logs_.size());
       for (size_t i = 0; i < logs_.size(); ++i) {
-        threads.emplace_back([this, i, deeds, seed = random()] {
+        threads.emplace_back([this, i, entries, seed = random()] {
           set_thread_name(std::to_string(i));
-          Program(seed, logs_[i]).Run(deeds);
+          Program(seed, logs_[i]).Run(entries);
         });
       }
     }
@@ -147,15 +157,18 @@ class RandomPrograms : public SdkTest {
     if (options_.ring != 0) snapshot("");
   }
 
+  // Returns the number of scopes in the logs, or else of counter samples.
   [[nodiscard]] int64_t Emitted(bool scopes) const {
     int64_t count = 0;
     for (const Log& log : logs_) {
-      count += absl::c_count_if(
-          log, [scopes](const Deed& deed) { return deed.is_scope == scopes; });
+      count += absl::c_count_if(log, [scopes](const LogEntry& entry) {
+        return entry.is_scope == scopes;
+      });
     }
     return count;
   }
 
+  // What a trace contains.
   struct Kept {
     int64_t scopes;
     int64_t samples;
@@ -175,7 +188,7 @@ class RandomPrograms : public SdkTest {
 };
 
 TEST_F(RandomPrograms, AreRecordedAsTheyRanOrCountedAsDropped) {
-  for (int64_t seed = 0; seed < Sized(60, 2000) && !HasFailure(); ++seed) {
+  for (int64_t seed = 0; seed < WorkSize(60, 2000) && !HasFailure(); ++seed) {
     SCOPED_TRACE(absl::StrCat("seed ", seed));
     Random random(seed);
     const auto maybe = [&] { return random() % 2 == 0; };
@@ -216,11 +229,14 @@ TEST_F(RandomPrograms, LoseOnlyTheChunksThatAreDamaged) {
   ASSERT_GE(chunks.size(), 3);
   ASSERT_EQ(Check(kTrace).scopes, Emitted(true));
 
-  for (int64_t round = 0; round < Sized(100, 5000) && !HasFailure(); ++round) {
-    // The first and the last stay whole, so that any other counts as missing.
+  for (int64_t round = 0; round < WorkSize(100, 5000) && !HasFailure();
+       ++round) {
+    // The first and last chunks stay intact, so that every damaged chunk leaves
+    // a gap in the sequence. `without` omits the chunks that `damaged`
+    // corrupts.
     std::string damaged = chunks.front();
     std::string without = chunks.front();
-    uint64_t spoiled = 0;
+    uint64_t corrupted = 0;
     for (size_t i = 1; i < chunks.size(); ++i) {
       std::string chunk = chunks[i];
       if (i + 1 == chunks.size() || random() % 3 != 0) {
@@ -232,7 +248,7 @@ TEST_F(RandomPrograms, LoseOnlyTheChunksThatAreDamaged) {
         for (size_t byte = at; byte < std::min(at + 8, chunk.size()); ++byte) {
           chunk[byte] = static_cast<char>(chunk[byte] ^ noise >> byte % 8 * 8);
         }
-        ++spoiled;
+        ++corrupted;
       }
       damaged += chunk;
     }
@@ -240,7 +256,7 @@ TEST_F(RandomPrograms, LoseOnlyTheChunksThatAreDamaged) {
     WriteFile("without.gpuprof", without);
     const Kept got = Check("damaged.gpuprof");
     const Kept expected = Check("without.gpuprof");
-    EXPECT_EQ(got.summary.missing_chunks, spoiled) << round;
+    EXPECT_EQ(got.summary.missing_chunks, corrupted) << round;
     EXPECT_EQ(got.scopes, expected.scopes) << round;
     EXPECT_EQ(got.samples, expected.samples) << round;
   }

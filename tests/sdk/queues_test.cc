@@ -1,4 +1,5 @@
-// The ceiling, and the count of what it costs.
+// Tests the per-thread event queues when they are full or deeply nested. Every
+// event must be either in the trace or counted as dropped.
 #include <latch>
 #include <thread>
 
@@ -12,6 +13,7 @@ class Queues : public SdkTest {
   static constexpr int kThreads = 4;
   static constexpr int64_t kRounds = 300'000;
 
+  // Records from four threads into a 64 KiB buffer, faster than it is drained.
   void Flood() {
     options_.buffer = 64 << 10;
     Start();
@@ -31,7 +33,7 @@ class Queues : public SdkTest {
   }
 };
 
-TEST_F(Queues, KeptPlusDroppedIsWhatWasEmitted) {
+TEST_F(Queues, KeptPlusDroppedEqualsEmitted) {
   Flood();
   int64_t kept = 0;
   for (const auto& [name, scope] : StopAndRead()) {
@@ -70,14 +72,15 @@ TEST_F(Queues, IdleThreadsCannotStarveABusyOne) {
   std::vector<std::jthread> threads(kIdle);
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
-      Scopes(1);
+      RecordScopes(1);
       recorded.count_down();
       done.wait();
     });
   }
   recorded.wait();
-  Scopes(200'000);
-  // The idle threads' scopes are there although they never flushed or exited.
+  RecordScopes(200'000);
+  // The idle threads' scopes are in the trace although those threads never
+  // flushed or exited.
   EXPECT_EQ(StopAndRead().at("scope")["count"], 200'000 + kIdle);
   done.count_down();
 }

@@ -1,4 +1,6 @@
-// A long trace in parts.
+// Tests file rotation: the option `rotate` splits a trace into parts, and
+// `keep` deletes the oldest parts. Each test records a known number of scopes
+// and reads the parts back.
 #include <filesystem>
 #include <set>
 
@@ -23,7 +25,7 @@ class Rotation : public SdkTest {
     Start();
     {
       GPUPROF_SCOPE("all along");
-      NumberedScopes(kCount);
+      RecordNumberedScopes(kCount);
     }
     ASSERT_TRUE(stop().ok());
   }
@@ -38,7 +40,7 @@ class Rotation : public SdkTest {
   }
 };
 
-TEST_F(Rotation, ThePartsAddUpAndEachOpensAlone) {
+TEST_F(Rotation, ThePartsAddUpAndEachIsReadableAlone) {
   Record();
   Record();
   EXPECT_GT(Files().size(), 10);
@@ -60,7 +62,7 @@ TEST_F(Rotation, ThePartsAddUpAndEachOpensAlone) {
   EXPECT_GT(Overview(kTrace)["missing_chunks"], 0);
 }
 
-TEST_F(Rotation, TheCapKeepsTheNewest) {
+TEST_F(Rotation, TheSizeLimitKeepsTheNewestParts) {
   options_.keep = 4 * options_.rotate;
   Record();
   EXPECT_LE(TotalBytes(), options_.keep);
@@ -81,7 +83,7 @@ TEST_F(Rotation, TheCapKeepsTheNewest) {
   EXPECT_THAT(Warnings(kTrace), testing::ContainsRegex("left out .*run.part"));
 }
 
-TEST_F(Rotation, GoesOnWhenItsNewestPartIsTakenAway) {
+TEST_F(Rotation, ContinuesWhenTheNewestPartIsMoved) {
   options_.overwrite = true;
   Record();
   const std::set<fs::path> before = Files();
@@ -92,16 +94,16 @@ TEST_F(Rotation, GoesOnWhenItsNewestPartIsTakenAway) {
   EXPECT_EQ(ScopesIn("."), 2 * kCount);
 }
 
-TEST_F(Rotation, GoesOnWhenItsFolderIsDeleted) {
+TEST_F(Rotation, ContinuesWhenTheFolderIsDeleted) {
   options_.output = "out";
   Start();
   fs::remove_all("out");
-  Scopes(5);
+  RecordScopes(5);
   EXPECT_TRUE(stop().ok());
   EXPECT_EQ(ScopesIn("out"), 5);
 }
 
-TEST_F(Rotation, ACapAloneIsEnough) {
+TEST_F(Rotation, ASizeLimitAloneEnablesRotation) {
   options_.rotate = 0;
   options_.keep = 512 << 10;
   Record();
@@ -109,7 +111,7 @@ TEST_F(Rotation, ACapAloneIsEnough) {
   EXPECT_GT(Overview(kTrace)["evicted_chunks"], 0);
 }
 
-TEST_F(Rotation, AnEarlierRunsPartsAreKeptUnlessAsked) {
+TEST_F(Rotation, AnEarlierRunsPartsAreKeptUnlessOverwriteIsSet) {
   WriteFile("run.part000007.gpuprof", "earlier");
   WriteFile("other.part000007.gpuprof", "earlier");
   options_.keep = 2 * options_.rotate;
@@ -125,7 +127,7 @@ TEST_F(Rotation, AnEarlierRunsPartsAreKeptUnlessAsked) {
   EXPECT_EQ(Overview("other.gpuprof")["windows"], 1);
 }
 
-TEST_F(Rotation, AFileThatTookAPartsNameIsNotDeleted) {
+TEST_F(Rotation, AFileThatReplacedAPartIsNotDeleted) {
   options_.keep = 4 * options_.rotate;
   Record();
   const fs::path oldest = *Files().begin();
@@ -135,7 +137,7 @@ TEST_F(Rotation, AFileThatTookAPartsNameIsNotDeleted) {
   EXPECT_EQ(ReadFile(oldest), "the user's");
 }
 
-TEST_F(Rotation, TheNameFindsEveryRanksParts) {
+TEST_F(Rotation, TheOutputNameFindsThePartsOfEveryRank) {
   setenv("RANK", "3", 1);
   Record();
   EXPECT_TRUE(fs::exists("run.rank3.part000001.gpuprof"));

@@ -1,3 +1,5 @@
+// The fixture for the tests of the public API in this folder. They record
+// through libgpuprof.so in the test's own process, and read the trace back.
 #ifndef GPUPROF_TESTS_SDK_SDK_TEST_H_
 #define GPUPROF_TESTS_SDK_SDK_TEST_H_
 
@@ -12,7 +14,7 @@
 
 namespace gpuprof::test {
 
-// Records scopes only, also on a machine with a GPU.
+// Records host events only, even on a machine with a GPU.
 class SdkTest : public FolderTest {
  protected:
   SdkTest() { options_.gpu = false; }
@@ -27,30 +29,35 @@ class SdkTest : public FolderTest {
     ASSERT_TRUE(status.ok()) << status.message();
   }
 
+  // Stops recording, and returns the rows of a report by name.
   static std::map<std::string, Row> StopAndRead(
       const std::string& report = "scopes") {
     EXPECT_TRUE(stop().ok());
     return RowsByName(kTrace, report);
   }
 
-  static void Scopes(int64_t count) {
+  // Records `count` empty scopes named "scope".
+  static void RecordScopes(int64_t count) {
     for (int64_t i = 0; i < count; ++i) {
       GPUPROF_SCOPE("scope");
     }
   }
 
-  // Their numbers hardly compress, so they fill a ring or a disk.
-  static void NumberedScopes(int64_t count) {
+  // Records scopes named "scope" with the values 0 to count - 1. The values
+  // compress poorly, so they fill a ring buffer or a disk quickly.
+  static void RecordNumberedScopes(int64_t count) {
     for (int64_t i = 0; i < count; ++i) {
       GPUPROF_SCOPE("scope", i);
     }
   }
 
-  static void SlowScope(const char* name, std::chrono::milliseconds time) {
+  static void RecordSlowScope(const char* name,
+                              std::chrono::milliseconds time) {
     GPUPROF_SCOPE_DYNAMIC(name);
     std::this_thread::sleep_for(time);
   }
 
+  // Returns how many completed scopes named "scope" the trace has.
   static int64_t ScopesIn(const std::string& path) {
     return RowsByName(path, "scopes").at("scope")["count"];
   }

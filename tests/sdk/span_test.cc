@@ -1,4 +1,6 @@
-// Spans, which the bindings use: they may end in any order and on any thread.
+// Tests spans, the form of scope that the language bindings use. Unlike a
+// scope, a span may end in any order and on any thread. Also tests the C
+// functions that take names at run time.
 #include <algorithm>
 #include <atomic>
 #include <random>
@@ -14,7 +16,7 @@ using std::chrono::milliseconds;
 
 class Spans : public SdkTest {
  protected:
-  // So that a whole trace has no warning.
+  // Turns the other sources off, so that a complete trace has no warning.
   Spans() { options_.trace = "none"; }
 
   static gpuprof_span Begin(std::string_view name,
@@ -22,12 +24,13 @@ class Spans : public SdkTest {
     return gpuprof_span_begin(name.data(), name.size(), number);
   }
 
-  static int64_t Inside(const Row& row) {
+  // Returns the time that a scope spent in its children.
+  static int64_t ChildTimeNs(const Row& row) {
     return row["total_ns"] - row["self_ns"];
   }
 };
 
-TEST_F(Spans, NestWithScopesAndKeepNumbers) {
+TEST_F(Spans, NestWithScopesAndKeepTheirValues) {
   Start();
   const gpuprof_number three = {.integer = 3};
   const gpuprof_span outer = Begin("outer", &three);
@@ -38,20 +41,20 @@ TEST_F(Spans, NestWithScopesAndKeepNumbers) {
   }
   gpuprof_span_end(outer);
   const auto rows = StopAndRead();
-  EXPECT_EQ(Inside(rows.at("outer")), rows.at("between")["total_ns"]);
-  EXPECT_EQ(Inside(rows.at("between")), rows.at("inner")["total_ns"]);
+  EXPECT_EQ(ChildTimeNs(rows.at("outer")), rows.at("between")["total_ns"]);
+  EXPECT_EQ(ChildTimeNs(rows.at("between")), rows.at("inner")["total_ns"]);
   EXPECT_EQ(rows.at("outer")["max_value"], 3);
   EXPECT_EQ(rows.at("inner").Get<double>("max_value"), 0.5);
 }
 
-TEST_F(Spans, OneOutlivesTheScopeAroundIt) {
+TEST_F(Spans, ASpanMayOutliveTheScopeAroundIt) {
   Start();
   gpuprof_span span = 0;
   {
     GPUPROF_SCOPE("short");
     span = Begin("long");
   }
-  SlowScope("later", milliseconds(5));
+  RecordSlowScope("later", milliseconds(5));
   gpuprof_span_end(span);
   const auto rows = StopAndRead();
   EXPECT_EQ(rows.at("short")["count"], 1);
@@ -79,18 +82,18 @@ TEST_F(Spans, EndInAnyOrder) {
   EXPECT_EQ(Warnings(kTrace), "");
 }
 
-TEST_F(Spans, OneEndsWhenAnotherThreadSaysSo) {
+TEST_F(Spans, ASpanMayEndOnAnotherThread) {
   Start();
   {
     GPUPROF_SCOPE("until its end");
     const gpuprof_span span = Begin("handed over");
     std::thread([span] {
-      SlowScope("elsewhere", milliseconds(5));
+      RecordSlowScope("elsewhere", milliseconds(5));
       gpuprof_span_end(span);
     }).join();
   }
   ASSERT_TRUE(flush().ok());
-  SlowScope("after", milliseconds(5));
+  RecordSlowScope("after", milliseconds(5));
   gpuprof_span_end(Begin("next"));
   const auto rows = StopAndRead();
   EXPECT_EQ(rows.at("handed over")["count"], 1);
@@ -101,29 +104,29 @@ TEST_F(Spans, OneEndsWhenAnotherThreadSaysSo) {
   EXPECT_EQ(Warnings(kTrace), "");
 }
 
-TEST_F(Spans, ManyAreHandedOverWhileBothThreadsRecord) {
+TEST_F(Spans, ManyEndOnAnotherThreadWhileBothThreadsRecord) {
   constexpr int kCount = 2000;
   Start();
-  std::atomic<gpuprof_span> handed = 0;
-  std::thread taker([&] {
+  std::atomic<gpuprof_span> pending = 0;
+  std::thread consumer([&] {
     for (int taken = 0; taken < kCount; std::this_thread::yield()) {
-      if (const gpuprof_span span = handed.exchange(0)) {
+      if (const gpuprof_span span = pending.exchange(0)) {
         gpuprof_span_end(span);
         ++taken;
       }
     }
   });
   for (int i = 0; i < kCount; ++i) {
-    handed = Begin("handed over");
-    while (handed != 0) std::this_thread::yield();
+    pending = Begin("handed over");
+    while (pending != 0) std::this_thread::yield();
   }
-  taker.join();
+  consumer.join();
   gpuprof_span_end(Begin("next"));
   EXPECT_EQ(StopAndRead().at("handed over")["count"], kCount);
   EXPECT_EQ(Warnings(kTrace), "");
 }
 
-TEST_F(Spans, OneOfAnEarlierWindowEndsNothing) {
+TEST_F(Spans, ASpanFromAnEarlierWindowEndsNothing) {
   EXPECT_EQ(Begin("before"), 0);
   Start();
   const gpuprof_span stale = Begin("stale");
@@ -131,14 +134,14 @@ TEST_F(Spans, OneOfAnEarlierWindowEndsNothing) {
   Start();
   const gpuprof_span fresh = Begin("fresh");
   gpuprof_span_end(stale);
-  SlowScope("inside", milliseconds(1));
+  RecordSlowScope("inside", milliseconds(1));
   gpuprof_span_end(fresh);
   const auto rows = StopAndRead();
   EXPECT_EQ(rows.at("stale")["open"], 1);
-  EXPECT_EQ(Inside(rows.at("fresh")), rows.at("inside")["total_ns"]);
+  EXPECT_EQ(ChildTimeNs(rows.at("fresh")), rows.at("inside")["total_ns"]);
 }
 
-TEST_F(Spans, CountersAndMarksTakeComputedNames) {
+TEST_F(Spans, CountersAndMarksTakeDynamicNames) {
   Start();
   gpuprof_counter_dynamic("loss, and more", 4, 0.25);
   gpuprof_mark_dynamic("saved, and more", 5);
@@ -146,7 +149,7 @@ TEST_F(Spans, CountersAndMarksTakeComputedNames) {
   EXPECT_EQ(RowsByName(kTrace, "marks").at("saved")["count"], 1);
 }
 
-TEST_F(Spans, ACounterNumbersTheSteps) {
+TEST_F(Spans, TheNextStepCounterSetsStepNumbers) {
   Start();
   GPUPROF_COUNTER("next step", 500);
   GPUPROF_STEP();

@@ -1,5 +1,6 @@
-# Stand-ins for NVIDIA's libraries, with the real sonames. docs/testing.md
-# describes them. They are never installed.
+# The simulator: fake libcuda, libcudart, libcupti and libnvidia-ml with the real
+# sonames, which tests load through LD_LIBRARY_PATH. docs/testing.md describes them.
+# They are never installed.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${sim_dir}/driver)
 
 gpuprof_fetched_cupti_includes(13.0 includes)
@@ -19,7 +20,8 @@ if(gpuprof_have_nvcc)
   set_target_properties(nvsim_runtime PROPERTIES OUTPUT_NAME cudart SOVERSION ${major})
 endif()
 
-# Lists the names and numbers of the calls in a CUPTI's headers.
+# Writes to `out` a {"name", id} initializer for each runtime and driver callback id in
+# the headers of this CUPTI version. cupti_layout.cc includes the result.
 function(write_call_table version out)
   file(GLOB headers ${GPUPROF_DEPS_DIR}/cupti-${version}/nvidia/*/include/cupti_[dr]*_cbid.h)
   set(table "")
@@ -43,12 +45,14 @@ foreach(version IN LISTS cupti_versions)
   target_link_libraries(${target} PRIVATE nvsim ${CMAKE_DL_LIBS})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME cupti SOVERSION ${major}
                         LIBRARY_OUTPUT_DIRECTORY ${sim_dir}/cupti-${version})
-  # What needs no GPU is left to the real library.
+  # Only 13.0 simulates hardware counters. It forwards the calls that need no GPU to the
+  # real library.
   if(version STREQUAL 13.0)
     target_sources(${target} PRIVATE cupti_counters.cc)
     target_compile_definitions(${target} PRIVATE NVSIM_COUNTERS)
   endif()
-  # Without a driver, the real 13.5 refuses even to walk a buffer.
+  # The real library checks each simulated buffer, except for 13.5, whose
+  # cuptiActivityGetNextRecord fails without a driver.
   if(NOT version STREQUAL 13.5)
     file(GLOB real ${GPUPROF_DEPS_DIR}/cupti-${version}/nvidia/*/lib/libcupti.so.${major})
     target_compile_definitions(${target} PRIVATE NVSIM_REAL_CUPTI="${real}")

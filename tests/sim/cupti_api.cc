@@ -1,5 +1,9 @@
-// The simulated libcupti's functions. It lacks cuptiFinalize and the timestamp
-// callback, which gpuprof must not use.
+// The entry points of the simulated libcupti for the callback and activity
+// APIs. Each one checks that the caller follows CUPTI's rules and then updates
+// the state in cupti_state.h.
+//
+// cuptiFinalize and the timestamp callback are left out on purpose, because
+// gpuprof must not use them.
 #include <cupti.h>
 
 #include <cstring>
@@ -9,8 +13,8 @@
 #include "sim/cupti_layout.h"
 #include "sim/cupti_state.h"
 
+using nvsim::CheckCall;
 using nvsim::Client;
-using nvsim::Enter;
 using nvsim::FunctionSet;
 using nvsim::Violation;
 
@@ -23,15 +27,17 @@ Client& ClientOf(CUpti_SubscriberHandle handle) {
   return *reinterpret_cast<Client*>(handle);
 }
 
+// Runs `action` on the first client, unless the process has already used the V2
+// functions.
 template <typename Action>
-CUptiResult InV1(Action action) {
+CUptiResult WithV1Client(Action action) {
   return cupti.Use(FunctionSet::kV1) ? action(cupti.clients[0])
                                      : CUPTI_ERROR_NOT_COMPATIBLE;
 }
 
 CUptiResult SetAttribute(Client& client, uint32_t attribute, const size_t* size,
                          const void* value) {
-  const CUptiResult result = Enter("cuptiActivitySetAttribute");
+  const CUptiResult result = CheckCall("cuptiActivitySetAttribute");
   const bool is_id_type = attribute == nvsim::kThreadIdType;
   if (*size != (is_id_type ? sizeof(uint32_t) : sizeof(uint8_t))) {
     Violation("an attribute of the wrong size");
@@ -50,18 +56,18 @@ CUptiResult SetAttribute(Client& client, uint32_t attribute, const size_t* size,
 
 CUptiResult TakeDropped(Client& client, size_t* dropped) {
   *dropped = client.buffers.TakeDropped();
-  return Enter("cuptiActivityGetNumDroppedRecords");
+  return CheckCall("cuptiActivityGetNumDroppedRecords");
 }
 
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 
-// The functions that both sets share.
+// The functions that V1 and V2 tools share.
 
 CUptiResult cuptiGetVersion(uint32_t* version) {
   cupti.CheckAlive(__func__);
-  *version = nvsim::Setting("NVSIM_CUPTI_VERSION", CUPTI_API_VERSION);
+  *version = nvsim::GetEnvInt("NVSIM_CUPTI_VERSION", CUPTI_API_VERSION);
   return CUPTI_SUCCESS;
 }
 
@@ -84,7 +90,7 @@ CUptiResult cuptiEnableCallback(uint32_t enable,
   if (static_cast<int>(domain) >= CUPTI_CB_DOMAIN_SIZE) {
     Violation("a callback domain that this CUPTI does not have");
   }
-  Enter(__func__);
+  CheckCall(__func__);
   Client& client = ClientOf(subscriber);
   const std::scoped_lock lock(client.mutex);
   if (enable != 0) {
@@ -98,7 +104,7 @@ CUptiResult cuptiEnableCallback(uint32_t enable,
 CUptiResult cuptiGetStreamIdEx(CUcontext /*context*/, CUstream stream,
                                uint8_t /*per_thread*/, uint32_t* id) {
   *id = reinterpret_cast<uintptr_t>(stream);
-  return Enter(__func__);
+  return CheckCall(__func__);
 }
 
 CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(
@@ -106,19 +112,20 @@ CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(
   if (!nvsim::IsInitialised()) {
     Violation("unified memory was configured before cuInit");
   }
-  const CUptiResult result = Enter(__func__);
+  const CUptiResult result = CheckCall(__func__);
   cupti.counters_configured = result == CUPTI_SUCCESS;
   return result;
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag) {
   using Flush = nvsim::Buffers::Flush;
-  const CUptiResult result = Enter(__func__);
+  const CUptiResult result = CheckCall(__func__);
   if (nvsim::Buffers::InsideBufferCallback() || !nvsim::Cupti::may_flush) {
     Violation(
         "cuptiActivityFlushAll was called from a callback that forbids it");
   }
   if (result != CUPTI_SUCCESS) return result;
+  // Completes the buffers on a thread other than the caller's.
   std::thread([flag] {
     for (Client& client : cupti.clients) {
       client.buffers.Deliver(flag == 0 ? Flush::kFinished : Flush::kForced);
@@ -127,7 +134,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag) {
   return CUPTI_SUCCESS;
 }
 
-// V1.
+// The V1 functions, which support a single subscriber.
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber,
                            CUpti_CallbackFunc callback, void* /*user_data*/) {
@@ -135,19 +142,20 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber,
 }
 
 CUptiResult cuptiGetTimestamp(uint64_t* timestamp) {
-  return InV1([&](Client&) { return nvsim::Timestamp(timestamp); });
+  return WithV1Client([&](Client&) { return nvsim::Timestamp(timestamp); });
 }
 
 CUptiResult cuptiGetThreadIdType(CUpti_ActivityThreadIdType* type) {
   *type = static_cast<CUpti_ActivityThreadIdType>(
       cupti.Attribute(nvsim::kThreadIdType));
-  return Enter(__func__);
+  return CheckCall(__func__);
 }
 
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) {
-  return InV1([type](Client& client) {
+  return WithV1Client([type](Client& client) {
     const size_t size = sizeof(type);
-    // What torch.profiler has left behind does not count as too late.
+    // Callbacks that torch.profiler left registered do not make this change a
+    // violation, so the value is stored before SetAttribute compares it.
     if (cupti.has_unsubscribed_tool) {
       client.attributes[nvsim::kThreadIdType] = type;
     }
@@ -160,7 +168,7 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute,
   if (static_cast<uint32_t>(attribute) != nvsim::kZeroedBuffers) {
     Violation("an attribute that is not simulated");
   }
-  return InV1([&](Client& client) {
+  return WithV1Client([&](Client& client) {
     return SetAttribute(client, attribute, size, value);
   });
 }
@@ -168,13 +176,14 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute,
 CUptiResult cuptiActivityRegisterCallbacks(
     CUpti_BuffersCallbackRequestFunc request,
     CUpti_BuffersCallbackCompleteFunc complete) {
-  return InV1([&](Client& client) {
-    // The torch.profiler of PyTorch 2.16 does this without subscribing.
-    if (nvsim::Setting("NVSIM_UNSUBSCRIBED_TOOL", 0) != 0) {
+  return WithV1Client([&](Client& client) {
+    // PyTorch 2.16's torch.profiler registers its callbacks without
+    // subscribing.
+    if (nvsim::GetEnvInt("NVSIM_UNSUBSCRIBED_TOOL", 0) != 0) {
       cupti.has_unsubscribed_tool = true;
       nvsim::SetTracer(&cupti);
     }
-    const CUptiResult result = Enter("cuptiActivityRegisterCallbacks");
+    const CUptiResult result = CheckCall("cuptiActivityRegisterCallbacks");
     if (result != CUPTI_SUCCESS) return result;
     client.buffers.Register(
         request, [complete](uint8_t* data, size_t size, size_t filled) {
@@ -185,38 +194,41 @@ CUptiResult cuptiActivityRegisterCallbacks(
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
-  return InV1([kind](Client& client) { return client.Enable(kind); });
+  return WithV1Client([kind](Client& client) { return client.Enable(kind); });
 }
 
 CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) {
-  return InV1([kind](Client& client) { return client.EnableAndDump(kind); });
+  return WithV1Client(
+      [kind](Client& client) { return client.EnableAndDump(kind); });
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
-  return InV1([kind](Client& client) { return client.Disable(kind); });
+  return WithV1Client([kind](Client& client) { return client.Disable(kind); });
 }
 
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/,
                                               uint32_t /*stream*/,
                                               size_t* dropped) {
-  return InV1([&](Client& client) { return TakeDropped(client, dropped); });
+  return WithV1Client(
+      [&](Client& client) { return TakeDropped(client, dropped); });
 }
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t size,
                                        CUpti_Activity** record) {
-  return InV1([&](Client&) { return nvsim::NextRecord(buffer, size, record); });
+  return WithV1Client(
+      [&](Client&) { return nvsim::NextRecord(buffer, size, record); });
 }
 
 #if CUPTI_API_VERSION >= 23
 CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t enable) {
-  return InV1([&](Client& client) {
-    return client.ChooseCall(nvsim::Kind::kRuntime, id, enable != 0);
+  return WithV1Client([&](Client& client) {
+    return client.SetApiEnabled(nvsim::Kind::kRuntime, id, enable != 0);
   });
 }
 
 CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable) {
-  return InV1([&](Client& client) {
-    return client.ChooseCall(nvsim::Kind::kDriver, id, enable != 0);
+  return WithV1Client([&](Client& client) {
+    return client.SetApiEnabled(nvsim::Kind::kDriver, id, enable != 0);
   });
 }
 #endif
@@ -224,19 +236,22 @@ CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable) {
 #if CUPTI_API_VERSION >= 26
 CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t enable) {
   const size_t size = sizeof(enable);
-  return InV1([&](Client& client) {
+  return WithV1Client([&](Client& client) {
     return SetAttribute(client, nvsim::kAllSyncRecords, &size, &enable);
   });
 }
 #endif
 
-// V2.
+// The V2 functions of CUDA 13.3, which take a subscriber handle so that several
+// tools can record at once.
 
 #if CUPTI_API_VERSION >= 130300
 namespace {
 
+// Runs `action` on the subscriber's client, unless the process has already used
+// the V1 functions.
 template <typename Action>
-CUptiResult InV2(CUpti_SubscriberHandle subscriber, Action action) {
+CUptiResult WithV2Client(CUpti_SubscriberHandle subscriber, Action action) {
   Client& client = ClientOf(subscriber);
   if (client.callback == nullptr) Violation("a subscriber handle is stale");
   return cupti.Use(FunctionSet::kV2) ? action(client)
@@ -257,7 +272,8 @@ CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* subscriber,
 
 CUptiResult cuptiGetTimestamp_v2(CUpti_SubscriberHandle subscriber,
                                  uint64_t* timestamp) {
-  return InV2(subscriber, [&](Client&) { return nvsim::Timestamp(timestamp); });
+  return WithV2Client(subscriber,
+                      [&](Client&) { return nvsim::Timestamp(timestamp); });
 }
 
 CUptiResult cuptiActivitySetAttribute_v2(CUpti_SubscriberHandle subscriber,
@@ -266,7 +282,7 @@ CUptiResult cuptiActivitySetAttribute_v2(CUpti_SubscriberHandle subscriber,
   static_assert(CUPTI_ACTIVITY_ATTR_THREAD_ID_TYPE == nvsim::kThreadIdType);
   static_assert(CUPTI_ACTIVITY_ATTR_ENABLE_ALL_SYNC_RECORDS ==
                 nvsim::kAllSyncRecords);
-  return InV2(subscriber, [&](Client& client) {
+  return WithV2Client(subscriber, [&](Client& client) {
     return SetAttribute(client, attribute, size, value);
   });
 }
@@ -275,8 +291,8 @@ CUptiResult cuptiActivityRegisterCallbacks_v2(
     CUpti_SubscriberHandle subscriber,
     CUpti_BuffersCallbackRequestFunc_v2 request,
     CUpti_BuffersCallbackCompleteFunc_v2 complete) {
-  return InV2(subscriber, [&](Client& client) {
-    const CUptiResult result = Enter("cuptiActivityRegisterCallbacks");
+  return WithV2Client(subscriber, [&](Client& client) {
+    const CUptiResult result = CheckCall("cuptiActivityRegisterCallbacks");
     if (result != CUPTI_SUCCESS) return result;
     client.buffers.Register(
         [request](uint8_t** data, size_t* size, size_t* max_records) {
@@ -292,52 +308,54 @@ CUptiResult cuptiActivityRegisterCallbacks_v2(
 CUptiResult cuptiActivityEnable_v2(CUpti_SubscriberHandle subscriber,
                                    CUpti_ActivityKind kind,
                                    CUpti_ActivityConfig* /*config*/) {
-  return InV2(subscriber,
-              [kind](Client& client) { return client.Enable(kind); });
+  return WithV2Client(subscriber,
+                      [kind](Client& client) { return client.Enable(kind); });
 }
 
 CUptiResult cuptiActivityEnableAndDump_v2(CUpti_SubscriberHandle subscriber,
                                           CUpti_ActivityKind kind,
                                           CUpti_ActivityConfig* /*config*/) {
-  return InV2(subscriber,
-              [kind](Client& client) { return client.EnableAndDump(kind); });
+  return WithV2Client(subscriber, [kind](Client& client) {
+    return client.EnableAndDump(kind);
+  });
 }
 
 CUptiResult cuptiActivityDisable_v2(CUpti_SubscriberHandle subscriber,
                                     CUpti_ActivityKind kind,
                                     CUpti_ActivityConfig* /*config*/) {
-  return InV2(subscriber,
-              [kind](Client& client) { return client.Disable(kind); });
+  return WithV2Client(subscriber,
+                      [kind](Client& client) { return client.Disable(kind); });
 }
 
 CUptiResult cuptiActivityEnableRuntimeApi_v2(CUpti_SubscriberHandle subscriber,
                                              CUpti_CallbackId id,
                                              uint8_t enable) {
-  return InV2(subscriber, [&](Client& client) {
-    return client.ChooseCall(nvsim::Kind::kRuntime, id, enable != 0);
+  return WithV2Client(subscriber, [&](Client& client) {
+    return client.SetApiEnabled(nvsim::Kind::kRuntime, id, enable != 0);
   });
 }
 
 CUptiResult cuptiActivityEnableDriverApi_v2(CUpti_SubscriberHandle subscriber,
                                             CUpti_CallbackId id,
                                             uint8_t enable) {
-  return InV2(subscriber, [&](Client& client) {
-    return client.ChooseCall(nvsim::Kind::kDriver, id, enable != 0);
+  return WithV2Client(subscriber, [&](Client& client) {
+    return client.SetApiEnabled(nvsim::Kind::kDriver, id, enable != 0);
   });
 }
 
 CUptiResult cuptiActivityGetNumDroppedRecords_v2(
     CUpti_SubscriberHandle subscriber, CUcontext /*context*/,
     uint32_t /*stream*/, size_t* dropped) {
-  return InV2(subscriber,
-              [&](Client& client) { return TakeDropped(client, dropped); });
+  return WithV2Client(
+      subscriber, [&](Client& client) { return TakeDropped(client, dropped); });
 }
 
 CUptiResult cuptiActivityGetNextRecord_v2(CUpti_SubscriberHandle subscriber,
                                           uint8_t* buffer, size_t size,
                                           CUpti_Activity** record) {
-  return InV2(subscriber,
-              [&](Client&) { return nvsim::NextRecord(buffer, size, record); });
+  return WithV2Client(subscriber, [&](Client&) {
+    return nvsim::NextRecord(buffer, size, record);
+  });
 }
 #endif
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)

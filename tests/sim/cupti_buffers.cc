@@ -1,3 +1,4 @@
+// Implements the simulated CUPTI's activity buffers; see cupti_buffers.h.
 #include "sim/cupti_buffers.h"
 
 #include <cupti_version.h>
@@ -16,6 +17,8 @@ namespace {
 
 thread_local bool in_buffer_callback = false;
 
+// Invokes one of the tool's buffer callbacks, and marks the thread as being
+// inside a callback meanwhile.
 template <typename Callback, typename... Arguments>
 void CallTool(const Callback& callback, Arguments... arguments) {
   in_buffer_callback = true;
@@ -25,7 +28,9 @@ void CallTool(const Callback& callback, Arguments... arguments) {
   in_buffer_callback = false;
 }
 
-// NVIDIA's own library must find the records where they were written.
+// Checks that NVIDIA's cuptiActivityGetNextRecord finds each record at the
+// offset where the simulator wrote it. The last of `offsets` is the end of the
+// data.
 void CheckWithRealCupti([[maybe_unused]] uint8_t* data,
                         [[maybe_unused]] const std::vector<size_t>& offsets) {
 #ifdef NVSIM_REAL_CUPTI
@@ -38,21 +43,21 @@ void CheckWithRealCupti([[maybe_unused]] uint8_t* data,
   CUpti_Activity* record = nullptr;
   for (const size_t offset : offsets) {
     const CUptiResult result = kNext(data, offsets.back(), &record);
-    const bool right =
+    const bool matches =
         offset == offsets.back()
             ? result == CUPTI_ERROR_MAX_LIMIT_REACHED
             : result == CUPTI_SUCCESS &&
                   reinterpret_cast<uint8_t*>(record) == data + offset;
-    if (!right) {
+    if (!matches) {
       Violation("the real CUPTI walks a simulated buffer differently");
     }
   }
 #endif
 }
 
-Buffers::Held HeldSetting() {
+Buffers::HeldContents HeldSetting() {
   static const auto kHeld =
-      static_cast<Buffers::Held>(Setting("NVSIM_HELD_BUFFERS", 0));
+      static_cast<Buffers::HeldContents>(GetEnvInt("NVSIM_HELD_BUFFERS", 0));
   return kHeld;
 }
 
@@ -65,7 +70,7 @@ void Buffers::Register(OnRequest request, OnComplete complete) {
   request_ = std::move(request);
   complete_ = std::move(complete);
   if (registered_.exchange(true)) return;
-  if (Setting("NVSIM_NO_WORKER", 0) != 0) return;
+  if (GetEnvInt("NVSIM_NO_WORKER", 0) != 0) return;
   std::thread([this] {
     while (true) {
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
@@ -94,7 +99,8 @@ Buffers::Buffer* Buffers::Request(uint32_t owner) {
       Violation("a buffer was lent while CUPTI still held it");
     }
   }
-  // An earlier tool may have promised CUPTI this.
+  // An earlier tool may have promised CUPTI zeroed buffers, so gpuprof has to
+  // zero them in any case.
   if (std::any_of(buffer.data, buffer.data + buffer.size,
                   [](uint8_t b) { return b != 0; })) {
     Violation("a buffer was not zeroed");
@@ -104,16 +110,17 @@ Buffers::Buffer* Buffers::Request(uint32_t owner) {
 
 void Buffers::Add(const Record& record, uint32_t thread, uint32_t owner) {
   const std::scoped_lock lock(mutex_);
-  // Room is kept for a record of a kind that nobody asked for.
-  const size_t spare = RecordSize(CUPTI_ACTIVITY_KIND_ENVIRONMENT);
+  // Reserve space for the unrequested record that Complete() appends.
+  const size_t reserved = RecordSize(CUPTI_ACTIVITY_KIND_ENVIRONMENT);
   const size_t size = RecordSize(static_cast<uint32_t>(record.kind));
   Buffer*& buffer = filling_[owner];
-  if (buffer != nullptr && buffer->used + size + spare > buffer->size) {
+  if (buffer != nullptr && buffer->used + size + reserved > buffer->size) {
     std::exchange(buffer, nullptr)->full = true;
   }
   if (buffer == nullptr) {
     buffer = Request(owner);
-    if (buffer != nullptr && random_() % 8 == 0) {  // Comes back empty.
+    // One buffer in eight is returned to the tool empty.
+    if (buffer != nullptr && random_() % 8 == 0) {
       buffer->full = true;
       buffer = Request(owner);
     }
@@ -131,7 +138,7 @@ void Buffers::Add(const Record& record, uint32_t thread, uint32_t owner) {
 
 void Buffers::WriteSlots(Buffer& buffer, bool delivering) {
   const uint64_t now = Now();
-  const Held held = HeldSetting();
+  const HeldContents held = HeldSetting();
   size_t offset = 0;
   for (size_t i = 0; i < buffer.slots.size(); ++i) {
     Slot& slot = buffer.slots[i];
@@ -140,28 +147,29 @@ void Buffers::WriteSlots(Buffer& buffer, bool delivering) {
     const bool is_work = IsGpuWork(slot.record.kind);
     const bool has_times =
         (slot.record.end <= now || slot.record.complete_at_once) &&
-        (delivering || !is_work || held != Held::kRecordsWithoutTimes);
-    const bool changes = is_work && held == Held::kTimesThatChange;
-    if (i < buffer.written && (!has_times || (slot.timed && !changes))) {
+        (delivering || !is_work || held != HeldContents::kRecordsWithoutTimes);
+    const bool changes = is_work && held == HeldContents::kTimesThatChange;
+    if (i < buffer.written && (!has_times || (slot.has_times && !changes))) {
       continue;
     }
-    Record shown = slot.record;
+    Record visible = slot.record;
     const uint64_t error = changes && !delivering ? 1000 : 0;
-    shown.start = has_times ? ToolTime(shown.start) + error : 0;
-    shown.end = has_times ? ToolTime(shown.end) + error : 0;
+    visible.start = has_times ? ToolTime(visible.start) + error : 0;
+    visible.end = has_times ? ToolTime(visible.end) + error : 0;
     if (i < buffer.written) {
-      WriteTimes(shown, buffer.data + slot.offset);
+      WriteTimes(visible, buffer.data + slot.offset);
     } else {
-      WriteRecord(shown, slot.thread, buffer.data + slot.offset);
+      WriteRecord(visible, slot.thread, buffer.data + slot.offset);
     }
-    slot.timed = has_times;
+    slot.has_times = has_times;
   }
   buffer.written = buffer.slots.size();
   buffer.used = offset;
 }
 
 void Buffers::Complete(Buffer& buffer) {
-  static const bool kUnrequested = Setting("NVSIM_UNREQUESTED_RECORDS", 1) != 0;
+  static const bool kUnrequested =
+      GetEnvInt("NVSIM_UNREQUESTED_RECORDS", 1) != 0;
   if (kUnrequested && !buffer.slots.empty()) {
     buffer.slots.push_back({{.kind = Kind::kEnvironment}});
   }
@@ -197,7 +205,8 @@ void Buffers::Deliver(Flush flush) {
         (buffer->finished_at <= now &&
          (buffer->full || flush == Flush::kFinished))) {
       due.push_back(buffer);
-    } else if (flush == Flush::kFinished && HeldSetting() != Held::kNothing) {
+    } else if (flush == Flush::kFinished &&
+               HeldSetting() != HeldContents::kNothing) {
       buffer->withheld = true;
       WriteSlots(*buffer, /*delivering=*/false);
     }

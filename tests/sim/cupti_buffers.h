@@ -1,4 +1,6 @@
-// Fills the tool's buffers, and gives them back as awkwardly as CUPTI may.
+// The activity buffers of the simulated CUPTI. Requests buffers from the tool,
+// fills them, and returns them in the most awkward ways that CUPTI allows:
+// late, out of order, empty, or with kinds that the tool did not enable.
 #ifndef GPUPROF_TESTS_SIM_CUPTI_BUFFERS_H_
 #define GPUPROF_TESTS_SIM_CUPTI_BUFFERS_H_
 
@@ -16,44 +18,56 @@
 
 namespace nvsim {
 
-// Requests run on the program's threads and completions on others, both under
-// one lock.
+// The buffers of one subscriber. Thread-safe. The request callback runs on the
+// program's threads and the completion callback on other threads, both under
+// the same mutex.
 class Buffers {
  public:
+  // Which buffers Deliver() returns: those that are full and whose work has
+  // finished, all whose work has finished, or all.
   enum class Flush { kFullOnly, kFinished, kForced };
-  // What a buffer shows while CUPTI holds it. NVIDIA does not say, so
-  // NVSIM_HELD_BUFFERS chooses by number.
-  enum class Held {
+  // What the tool can read from a buffer that CUPTI has not returned yet.
+  // NVIDIA does not document this, so NVSIM_HELD_BUFFERS selects one of these
+  // by number.
+  enum class HeldContents {
     kRecordsAndTimes,  // The times of finished work appear at each flush.
     kNothing,
     kRecordsWithoutTimes,
-    kTimesThatChange,  // By a microsecond, at delivery.
+    kTimesThatChange,  // Times move by 1 us when the buffer is returned.
   };
   using OnRequest = std::function<void(uint8_t**, size_t*, size_t*)>;
   using OnComplete = std::function<void(uint8_t*, size_t, size_t)>;
 
-  // A later tool's callbacks replace these, also for the buffers already lent.
+  // Sets the tool's buffer callbacks. A later call replaces them, also for the
+  // buffers that have already been requested.
   void Register(OnRequest request, OnComplete complete);
   [[nodiscard]] bool registered() const { return registered_; }
 
-  // Records with the same `owner` share a buffer.
+  // Appends a record about `thread`. Records with the same `owner` (a thread
+  // id, or 0 without per-thread buffers) share a buffer.
   void Add(const Record& record, uint32_t thread, uint32_t owner);
-  // Gives the tool a buffer with exactly these bytes.
+  // Requests a buffer and returns it at once with exactly these bytes.
   void DeliverRaw(const std::vector<uint8_t>& bytes);
   void Deliver(Flush flush);
+  // Discards the records that have not been written to their buffers yet, as a
+  // device reset can.
   void LoseRecords();
-  // As a fatal error does: the tool never sees its buffers again.
+  // Forgets all buffers without returning them, as CUPTI does after a fatal
+  // error.
   void Abandon();
 
+  // Returns and resets the number of records dropped because the tool provided
+  // no buffer.
   size_t TakeDropped();
   static bool InsideBufferCallback();
 
  private:
+  // A record and its position in the buffer.
   struct Slot {
     Record record;
     uint32_t thread = 0;
     size_t offset = 0;
-    bool timed = false;
+    bool has_times = false;  // Whether its start and end have been written.
   };
   struct Buffer {
     uint8_t* data = nullptr;
@@ -61,14 +75,18 @@ class Buffers {
     size_t used = 0;
     uint32_t owner = 0;
     bool full = false;
-    // Once a flush has withheld it, its records are in it and stay in place.
+    // Set when a flush has skipped the buffer because of unfinished work. Its
+    // records are then written out and no longer shuffled.
     bool withheld = false;
-    uint64_t finished_at = 0;
+    uint64_t finished_at = 0;  // When the last of its work ends.
     std::vector<Slot> slots;
-    size_t written = 0;  // The first so many slots.
+    size_t written = 0;  // How many slots have been written to `data`.
   };
 
+  // Asks the tool for a buffer. Returns null if the tool provides none.
   Buffer* Request(uint32_t owner);
+  // Writes new records into the tool's memory, and the times of work that has
+  // finished since the last call.
   static void WriteSlots(Buffer& buffer, bool delivering);
   void Complete(Buffer& buffer);
 
@@ -76,8 +94,8 @@ class Buffers {
   std::atomic<bool> registered_ = false;
   OnRequest request_;
   OnComplete complete_;
-  std::list<Buffer> held_;
-  std::map<uint32_t, Buffer*> filling_;
+  std::list<Buffer> held_;  // Requested from the tool and not yet returned.
+  std::map<uint32_t, Buffer*> filling_;  // The current buffer of each owner.
   size_t dropped_ = 0;
   std::mt19937 random_{1};
 };

@@ -1,5 +1,7 @@
-// Simulated counters. Every thread of a kernel makes one fp32 FMA and moves 12
-// bytes of DRAM. Plans, checksums and source lines come from the real CUPTI.
+// Simulates CUPTI's range profiler, PM sampling and PC sampling. Every thread
+// of a kernel counts as one fp32 FMA and 12 bytes of DRAM traffic. Planning of
+// passes, cubin checksums and source lines need no GPU, and are forwarded to
+// the real CUPTI.
 #include "sim/cupti_counters.h"
 
 #include <cupti.h>
@@ -27,65 +29,73 @@
 namespace nvsim {
 namespace {
 
-// A range or a sample, as it lies in the tool's image.
-struct Count {
+// One range or PM sample, as stored in the tool's counter data image.
+struct CounterEntry {
   uint64_t start = 0;
   uint64_t end = 0;
   double threads = 0;
-  bool wild = false;
+  bool is_outlier =
+      false;  // Scales all values by 1000. Set in the first PM sample.
 };
 
+// The start of a counter data image. An array of CounterEntry follows it.
 struct Image {
-  uint64_t mark;
-  size_t room;
+  uint64_t magic;
+  size_t capacity;
   size_t size;
 };
-constexpr uint64_t kImageMark = 0x1234567890;
+constexpr uint64_t kImageMagic = 0x1234567890;
 
-struct Ranges {
+// The range profiler of one context.
+struct RangeProfiler {
   uint8_t* image = nullptr;
   bool started = false;
-  std::vector<Count> counts;
+  std::vector<CounterEntry> counts;
 };
 
-struct Samples {
+// PM sampling on one device. Times are in nanoseconds of CUPTI's clock.
+struct PmSampler {
   uint64_t interval = 0;
+  // Start of the next sample, or zero before sampling starts.
   uint64_t next = 0;
-  uint64_t stopped = 0;  // Zero while it runs.
+  uint64_t stopped = 0;  // Zero until sampling is stopped.
   bool is_first = true;
 };
 
-struct Place {
+struct PcSample {
   const std::string* kernel;
   uint64_t offset;
 };
 
-struct Places {
+// PC sampling in one context.
+struct PcSampler {
   CUpti_PCSamplingData* configured = nullptr;
-  std::deque<Place> waiting;
-  bool is_wedged = false;  // Every read fails until sampling is disabled.
+  std::deque<PcSample> pending;
+  bool is_stuck = false;  // Every read fails until sampling is disabled.
 };
 
 struct Counters {
   std::mutex mutex;
   bool initialised = false;
-  // By context, which is one more than its device.
-  std::map<uintptr_t, Ranges> ranges;
-  std::map<uintptr_t, Samples> samples;
-  std::map<uintptr_t, Places> places;
+  // Keyed by context id, which is the device number + 1.
+  std::map<uintptr_t, RangeProfiler> ranges;
+  std::map<uintptr_t, PmSampler> samples;
+  std::map<uintptr_t, PcSampler> pcs;
   std::set<std::string> kernels;
   uint64_t cubin_crc = 0;
-  // By host object: whether it was told what is available to a context.
-  std::map<const void*, bool> lacks_links;
+  // For each host object, whether it was given a counter availability image.
+  // Such an object rejects PCIe and NVLink metrics.
+  std::map<const void*, bool> has_availability;
 };
 Counters& counters = *new Counters;
 
-// The second repeats part of the first, and the last sums all.
+// The stall reasons, and the samples that each PC gets for each. The second
+// reason is a subset of the first, and the last is the total.
 constexpr std::array<const char*, 4> kReasons = {
     "smsp__pcsamp_warps_issue_stalled_long_scoreboard",
     "smsp__pcsamp_warps_issue_stalled_long_scoreboard_not_issued",
     "smsp__pcsamp_warps_issue_stalled_selected", "smsp__pcsamp_sample_count"};
-constexpr std::array<uint32_t, 4> kSamplesOfAPlace = {3, 2, 1, 4};
+constexpr std::array<uint32_t, 4> kSamplesPerPc = {3, 2, 1, 4};
 constexpr uint32_t kFirstReason = 10;
 
 const char* Chip() {
@@ -102,24 +112,27 @@ void* LoadRealCupti() {
 }
 
 template <typename Params>
-CUptiResult Real(const char* name, Params* params) {
+CUptiResult CallReal(const char* name, Params* params) {
   static void* real = LoadRealCupti();
   return reinterpret_cast<CUptiResult (*)(Params*)>(dlsym(real, name))(params);
 }
 
-// Runs `body` under the lock, unless a failure is injected.
+// Validates the parameter struct of the CUPTI function `name`, and runs `body`
+// under the mutex unless a failure is injected.
 template <typename Params, typename Body>
-CUptiResult Serve(const char* name, Params* params, size_t size, Body body) {
+CUptiResult Simulate(const char* name, Params* params, size_t size, Body body) {
   size_t given = 0;
   std::memcpy(&given, params, sizeof(given));
   if (given != size || params->pPriv != nullptr) {
     Violation(std::string(name) + " got a struct that was not set up");
   }
-  // NVIDIA's samples ask for a GPU's chip without a subscription.
-  const bool only_asks = GetTracer() == nullptr &&
-                         (std::string_view(name) == "cuptiProfilerInitialize" ||
-                          std::string_view(name) == "cuptiDeviceGetChipName");
-  const CUptiResult injected = only_asks ? CUPTI_SUCCESS : Enter(name);
+  // NVIDIA's samples query the chip name without subscribing, so that is
+  // allowed.
+  const bool is_chip_query =
+      GetTracer() == nullptr &&
+      (std::string_view(name) == "cuptiProfilerInitialize" ||
+       std::string_view(name) == "cuptiDeviceGetChipName");
+  const CUptiResult injected = is_chip_query ? CUPTI_SUCCESS : CheckCall(name);
   if (injected != CUPTI_SUCCESS) return injected;
   const std::scoped_lock lock(counters.mutex);
   if constexpr (std::is_void_v<decltype(body(*params))>) {
@@ -132,6 +145,7 @@ CUptiResult Serve(const char* name, Params* params, size_t size, Body body) {
 
 uintptr_t Id(const void* handle) { return reinterpret_cast<uintptr_t>(handle); }
 
+// Returns the state for `handle`, which the tool must have enabled.
 template <typename Map>
 auto& Enabled(Map& map, const void* handle) {
   const auto found = map.find(Id(handle));
@@ -148,37 +162,40 @@ CUptiResult EnableIn(Map& map, uintptr_t context, Object*& object) {
                                          : CUPTI_ERROR_INVALID_OPERATION;
 }
 
-size_t ImageBytes(size_t room) { return sizeof(Image) + room * sizeof(Count); }
+size_t ImageBytes(size_t capacity) {
+  return sizeof(Image) + capacity * sizeof(CounterEntry);
+}
 
 void ClearImage(uint8_t* data, size_t size) {
-  *reinterpret_cast<Image*>(data) = {kImageMark,
-                                     (size - sizeof(Image)) / sizeof(Count), 0};
+  *reinterpret_cast<Image*>(data) = {
+      kImageMagic, (size - sizeof(Image)) / sizeof(CounterEntry), 0};
 }
 
 Image& ImageIn(const uint8_t* data) {
   auto& image = *reinterpret_cast<Image*>(const_cast<uint8_t*>(data));
-  if (image.mark != kImageMark) Violation("an image was not initialised");
+  if (image.magic != kImageMagic) Violation("an image was not initialised");
   return image;
 }
 
-Count& CountIn(const uint8_t* data, size_t index) {
+CounterEntry& EntryIn(const uint8_t* data, size_t index) {
   if (index >= ImageIn(data).size) Violation("there is no such range");
-  return reinterpret_cast<Count*>(&ImageIn(data) + 1)[index];
+  return reinterpret_cast<CounterEntry*>(&ImageIn(data) + 1)[index];
 }
 
-bool Append(const uint8_t* data, const Count& count) {
+bool Append(const uint8_t* data, const CounterEntry& count) {
   Image& image = ImageIn(data);
-  if (image.size == image.room) return false;
-  CountIn(data, image.size++) = count;
+  if (image.size == image.capacity) return false;
+  EntryIn(data, image.size++) = count;
   return true;
 }
 
-double ValueOf(const std::string& metric, const Count& count) {
+// Returns the simulated value of a metric, or 0 for an unknown metric.
+double ValueOf(const std::string& metric, const CounterEntry& count) {
   const auto has = [&metric](const char* part) {
     return metric.find(part) != std::string::npos;
   };
-  const auto setting = [](const char* name, int64_t otherwise) {
-    return static_cast<double>(Setting(name, otherwise));
+  const auto setting = [](const char* name, int64_t fallback) {
+    return static_cast<double>(GetEnvInt(name, fallback));
   };
   const std::pair<const char*, double> values[] = {
       {"gpu__time_duration", static_cast<double>(count.end - count.start)},
@@ -197,28 +214,27 @@ double ValueOf(const std::string& metric, const Count& count) {
       {"dram__read_throughput", 20},
       {"dram__write_throughput", 10}};
   for (const auto& [part, value] : values) {
-    if (has(part)) return count.wild ? 1000 * value : value;
+    if (has(part)) return count.is_outlier ? 1000 * value : value;
   }
   return 0;
 }
 
-void Hand(Places& places, CUpti_PCSamplingData& data, size_t most) {
+// Moves up to `max_pcs` pending PC samples into the tool's buffer.
+void FillPcData(PcSampler& pcs, CUpti_PCSamplingData& data, size_t max_pcs) {
   data.totalNumPcs =
-      std::min({places.waiting.size(), data.collectNumPcs, most});
-  for (size_t i = 0; i < data.totalNumPcs; ++i, places.waiting.pop_front()) {
+      std::min({pcs.pending.size(), data.collectNumPcs, max_pcs});
+  for (size_t i = 0; i < data.totalNumPcs; ++i, pcs.pending.pop_front()) {
     CUpti_PCSamplingPCData& out = data.pPcData[i];
     out.cubinCrc = counters.cubin_crc;
-    out.pcOffset = places.waiting.front().offset;
-    out.functionName =
-        const_cast<char*>(places.waiting.front().kernel->c_str());
+    out.pcOffset = pcs.pending.front().offset;
+    out.functionName = const_cast<char*>(pcs.pending.front().kernel->c_str());
     out.stallReasonCount = kReasons.size();
     for (uint32_t reason = 0; reason < kReasons.size(); ++reason) {
-      out.stallReason[reason] = {kFirstReason + reason,
-                                 kSamplesOfAPlace[reason]};
+      out.stallReason[reason] = {kFirstReason + reason, kSamplesPerPc[reason]};
     }
   }
-  data.remainingNumPcs = places.waiting.size();
-  data.droppedSamples = Setting("NVSIM_DROPPED_SAMPLES", 0);
+  data.remainingNumPcs = pcs.pending.size();
+  data.droppedSamples = GetEnvInt("NVSIM_DROPPED_SAMPLES", 0);
 }
 
 }  // namespace
@@ -234,19 +250,19 @@ void CountKernel(const Record& kernel, bool captured) {
     for (size_t i = 0; i < 3; ++i) threads *= kernel.grid[i] * kernel.block[i];
     ranges->second.counts.push_back({0, kernel.end, threads});
   }
-  const auto places = counters.places.find(kernel.context);
-  if (places == counters.places.end() || captured) return;
+  const auto pcs = counters.pcs.find(kernel.context);
+  if (pcs == counters.pcs.end() || captured) return;
   constexpr uint64_t kInstructionBytes = 16;
-  for (int64_t i = 0; i < Setting("NVSIM_INSTRUCTIONS", 8); ++i) {
-    places->second.waiting.push_back(
+  for (int64_t i = 0; i < GetEnvInt("NVSIM_INSTRUCTIONS", 8); ++i) {
+    pcs->second.pending.push_back(
         {&*counters.kernels.insert(name).first, i * kInstructionBytes});
   }
 }
 
-void NoteCubin(std::string_view cubin) {
+void RegisterCubin(std::string_view cubin) {
   CUpti_GetCubinCrcParams crc = {CUpti_GetCubinCrcParamsSize, cubin.size(),
                                  cubin.data()};
-  Real("cuptiGetCubinCrc", &crc);
+  CallReal("cuptiGetCubinCrc", &crc);
   const std::scoped_lock lock(counters.mutex);
   counters.cubin_crc = crc.cubinCrc;
 }
@@ -256,7 +272,7 @@ bool CountersAreEnabled(uint32_t context) {
   const auto has = [context](const auto& map) {
     return context == 0 ? !map.empty() : map.contains(context);
   };
-  return has(counters.ranges) || has(counters.samples) || has(counters.places);
+  return has(counters.ranges) || has(counters.samples) || has(counters.pcs);
 }
 
 }  // namespace nvsim
@@ -264,19 +280,21 @@ bool CountersAreEnabled(uint32_t context) {
 using namespace nvsim;  // NOLINT(google-build-using-namespace)
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses)
+// REAL defines a function that forwards to the real CUPTI. The other macros
+// define a simulated function from statements that use its parameters as `p`.
 #define REAL(function, Params) \
-  CUptiResult function(Params* params) { return Real(#function, params); }
-#define SERVE(function, Params, size, ...)                         \
-  CUptiResult function(Params* params) {                           \
-    return Serve(#function, params, size,                          \
-                 []([[maybe_unused]] Params& p) { __VA_ARGS__; }); \
+  CUptiResult function(Params* params) { return CallReal(#function, params); }
+#define SIMULATE(function, Params, size, ...)                         \
+  CUptiResult function(Params* params) {                              \
+    return Simulate(#function, params, size,                          \
+                    []([[maybe_unused]] Params& p) { __VA_ARGS__; }); \
   }
-#define PROFILER(function, Type, ...)                                       \
-  SERVE(function, CUpti_##Type##_Params, CUpti_##Type##_Params_STRUCT_SIZE, \
-        __VA_ARGS__)
-#define PC_SAMPLING(function, Type, ...)                           \
-  SERVE(cuptiPCSampling##function, CUpti_PCSampling##Type##Params, \
-        CUpti_PCSampling##Type##ParamsSize, __VA_ARGS__)
+#define PROFILER(function, Type, ...)                                          \
+  SIMULATE(function, CUpti_##Type##_Params, CUpti_##Type##_Params_STRUCT_SIZE, \
+           __VA_ARGS__)
+#define PC_SAMPLING(function, Type, ...)                              \
+  SIMULATE(cuptiPCSampling##function, CUpti_PCSampling##Type##Params, \
+           CUpti_PCSampling##Type##ParamsSize, __VA_ARGS__)
 #define HOST(name) \
   REAL(cuptiProfilerHost##name, CUpti_Profiler_Host_##name##_Params)
 
@@ -291,36 +309,38 @@ HOST(GetMetricProperties)
 HOST(GetNumOfPasses)
 HOST(GetSupportedChips)
 
-// The real library could not read the simulated image of what is available.
+// The real library cannot parse the simulated counter availability image, so
+// the image is hidden from it.
 CUptiResult cuptiProfilerHostInitialize(CUpti_Profiler_Host_Initialize_Params* p) {
   const uint8_t* image = std::exchange(p->pCounterAvailabilityImage, nullptr);
-  const CUptiResult result = Real(__func__, p);
+  const CUptiResult result = CallReal(__func__, p);
   p->pCounterAvailabilityImage = image;
   const std::scoped_lock lock(counters.mutex);
-  counters.lacks_links[p->pHostObject] = image != nullptr;
+  counters.has_availability[p->pHostObject] = image != nullptr;
   return result;
 }
 
 CUptiResult cuptiProfilerHostConfigAddMetrics(
     CUpti_Profiler_Host_ConfigAddMetrics_Params* p) {
   const std::scoped_lock lock(counters.mutex);
-  for (size_t i = 0; counters.lacks_links[p->pHostObject] && i < p->numMetrics; ++i) {
+  for (size_t i = 0;
+       counters.has_availability[p->pHostObject] && i < p->numMetrics; ++i) {
     const std::string_view name = p->ppMetricNames[i];
     if (name.starts_with("pcie__") || name.starts_with("nvlrx__")) {
       return CUPTI_ERROR_INVALID_METRIC_NAME;
     }
   }
-  return Real(__func__, p);
+  return CallReal(__func__, p);
 }
 
 CUptiResult cuptiGetContextId(CUcontext context, uint32_t* id) {
   *id = Id(context);
-  return Enter(__func__);
+  return CheckCall(__func__);
 }
 
 CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* id) {
   *id = Id(context) - 1;
-  return Enter(__func__);
+  return CheckCall(__func__);
 }
 
 PROFILER(cuptiProfilerInitialize, Profiler_Initialize,
@@ -330,10 +350,10 @@ PROFILER(cuptiDeviceGetChipName, Device_GetChipName, p.pChipName = Chip())
 PROFILER(cuptiProfilerGetCounterAvailability, Profiler_GetCounterAvailability,
   p.counterAvailabilityImageSize = 1)
 PROFILER(cuptiProfilerHostEvaluateToGpuValues, Profiler_Host_EvaluateToGpuValues,
-  SleepUntil(Now() + Setting("NVSIM_EVALUATION_NS", 0));
+  SleepUntil(Now() + GetEnvInt("NVSIM_EVALUATION_NS", 0));
   for (size_t i = 0; i < p.numMetrics; ++i) {
     p.pMetricValues[i] =
-        ValueOf(p.ppMetricNames[i], CountIn(p.pCounterDataImage, p.rangeIndex));
+        ValueOf(p.ppMetricNames[i], EntryIn(p.pCounterDataImage, p.rangeIndex));
   })
 
 PROFILER(cuptiRangeProfilerEnable, RangeProfiler_Enable,
@@ -356,28 +376,29 @@ PROFILER(cuptiRangeProfilerSetConfig, RangeProfiler_SetConfig,
   }
   Enabled(counters.ranges, p.pRangeProfilerObject).image = p.pCounterDataImage)
 PROFILER(cuptiRangeProfilerStart, RangeProfiler_Start,
-  Ranges& own = Enabled(counters.ranges, p.pRangeProfilerObject);
-  if (own.image == nullptr || own.started) Violation("ranges were started amiss");
-  own.started = true)
+  RangeProfiler& state = Enabled(counters.ranges, p.pRangeProfilerObject);
+  if (state.image == nullptr || state.started) Violation("ranges were started amiss");
+  state.started = true)
 PROFILER(cuptiRangeProfilerStop, RangeProfiler_Stop,
-  Ranges& own = Enabled(counters.ranges, p.pRangeProfilerObject);
-  if (!std::exchange(own.started, false)) Violation("ranges were stopped twice");
-  if (own.counts.size() > 1) Violation("another kernel got into a measurement");
+  RangeProfiler& state = Enabled(counters.ranges, p.pRangeProfilerObject);
+  if (!std::exchange(state.started, false)) Violation("ranges were stopped twice");
+  if (state.counts.size() > 1) Violation("another kernel got into a measurement");
   p.isAllPassSubmitted = 1)
 PROFILER(cuptiRangeProfilerDecodeData, RangeProfiler_DecodeData,
-  Ranges& own = Enabled(counters.ranges, p.pRangeProfilerObject);
-  for (const Count& count : std::exchange(own.counts, {})) Append(own.image, count))
+  RangeProfiler& state = Enabled(counters.ranges, p.pRangeProfilerObject);
+  for (const CounterEntry& count : std::exchange(state.counts, {})) Append(state.image, count))
 PROFILER(cuptiRangeProfilerGetCounterDataInfo, RangeProfiler_GetCounterDataInfo,
   p.numTotalRanges = ImageIn(p.pCounterDataImage).size)
 
-// An empty image stands for a whole chip.
+// An empty availability image means that all counters of the chip are
+// available.
 PROFILER(cuptiPmSamplingGetCounterAvailability, PmSampling_GetCounterAvailability,
   p.counterAvailabilityImageSize = 0)
 PROFILER(cuptiPmSamplingEnable, PmSampling_Enable,
   return EnableIn(counters.samples, p.deviceIndex + 1, p.pPmSamplingObject))
 PROFILER(cuptiPmSamplingDisable, PmSampling_Disable,
-  const Samples& own = Enabled(counters.samples, p.pPmSamplingObject);
-  if (own.next != 0 && own.stopped == 0) Violation("sampling was not stopped");
+  const PmSampler& state = Enabled(counters.samples, p.pPmSamplingObject);
+  if (state.next != 0 && state.stopped == 0) Violation("sampling was not stopped");
   counters.samples.erase(Id(p.pPmSamplingObject)))
 PROFILER(cuptiPmSamplingSetConfig, PmSampling_SetConfig,
   CUpti_Profiler_Host_GetNumOfPasses_Params passes = {
@@ -394,34 +415,35 @@ PROFILER(cuptiPmSamplingCounterDataImageInitialize,
          PmSampling_CounterDataImage_Initialize,
   ClearImage(p.pCounterData, p.counterDataSize))
 PROFILER(cuptiPmSamplingStart, PmSampling_Start,
-  Samples& own = Enabled(counters.samples, p.pPmSamplingObject);
-  if (own.interval == 0) Violation("sampling was started before its configuration");
-  own.next = Now())
+  PmSampler& state = Enabled(counters.samples, p.pPmSamplingObject);
+  if (state.interval == 0) Violation("sampling was started before its configuration");
+  state.next = Now())
 PROFILER(cuptiPmSamplingStop, PmSampling_Stop,
   Enabled(counters.samples, p.pPmSamplingObject).stopped = Now())
 PROFILER(cuptiPmSamplingDecodeData, PmSampling_DecodeData,
-  Samples& own = Enabled(counters.samples, p.pPmSamplingObject);
-  const uint64_t until = own.stopped != 0 ? own.stopped : Now();
-  while (own.next + own.interval <= until &&
-         Append(p.pCounterDataImage, {own.next, own.next + own.interval, 0, own.is_first})) {
-    own.is_first = false;
-    own.next += own.interval;
+  PmSampler& state = Enabled(counters.samples, p.pPmSamplingObject);
+  const uint64_t until = state.stopped != 0 ? state.stopped : Now();
+  while (state.next + state.interval <= until &&
+         Append(p.pCounterDataImage,
+                {state.next, state.next + state.interval, 0, state.is_first})) {
+    state.is_first = false;
+    state.next += state.interval;
   }
-  p.decodeStopReason = own.next + own.interval <= until
+  p.decodeStopReason = state.next + state.interval <= until
                            ? CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL
                            : CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS)
 PROFILER(cuptiPmSamplingGetCounterDataInfo, PmSampling_GetCounterDataInfo,
-  p.numTotalSamples = ImageIn(p.pCounterDataImage).room;
+  p.numTotalSamples = ImageIn(p.pCounterDataImage).capacity;
   p.numPopulatedSamples = p.numCompletedSamples = ImageIn(p.pCounterDataImage).size)
 PROFILER(cuptiPmSamplingCounterDataGetSampleInfo, PmSampling_CounterData_GetSampleInfo,
-  p.startTimestamp = CountIn(p.pCounterDataImage, p.sampleIndex).start;
-  p.endTimestamp = CountIn(p.pCounterDataImage, p.sampleIndex).end)
+  p.startTimestamp = EntryIn(p.pCounterDataImage, p.sampleIndex).start;
+  p.endTimestamp = EntryIn(p.pCounterDataImage, p.sampleIndex).end)
 
 PC_SAMPLING(Enable, Enable,
-  if (!counters.places.try_emplace(Id(p.ctx)).second) Violation("sampled twice"))
+  if (!counters.pcs.try_emplace(Id(p.ctx)).second) Violation("sampled twice"))
 PC_SAMPLING(GetNumStallReasons, GetNumStallReasons,
-  Enabled(counters.places, p.ctx);
-  *p.numStallReasons = Setting("NVSIM_STALL_REASONS", kReasons.size()))
+  Enabled(counters.pcs, p.ctx);
+  *p.numStallReasons = GetEnvInt("NVSIM_STALL_REASONS", kReasons.size()))
 PC_SAMPLING(GetStallReasons, GetStallReasons,
   for (size_t i = 0; i < p.numStallReasons; ++i) {
     p.stallReasonIndex[i] = kFirstReason + i;
@@ -431,31 +453,33 @@ PC_SAMPLING(SetConfigurationAttribute, ConfigurationInfo,
   for (size_t i = 0; i < p.numAttributes; ++i) {
     const auto& [type, status, value] = p.pPCSamplingConfigurationInfo[i];
     if (type == CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_HARDWARE_BUFFER_SIZE) {
-      Enabled(counters.places, p.ctx).is_wedged |= std::string_view(Chip()).starts_with("GB2");
+      Enabled(counters.pcs, p.ctx).is_stuck |=
+          std::string_view(Chip()).starts_with("GB2");
     }
     if (type != CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SAMPLING_DATA_BUFFER) continue;
-    Enabled(counters.places, p.ctx).configured = static_cast<CUpti_PCSamplingData*>(
+    Enabled(counters.pcs, p.ctx).configured = static_cast<CUpti_PCSamplingData*>(
         value.samplingDataBufferData.samplingDataBuffer);
   })
-// It hands out a few at a time, and keeps the last for the end.
+// Returns at most five PCs per call, and keeps the last one until sampling is
+// disabled.
 PC_SAMPLING(GetData, GetData,
-  Places& own = Enabled(counters.places, p.ctx);
-  if (own.configured == nullptr) Violation("samples were fetched without a buffer");
-  static bool wedges_once = Setting("NVSIM_WEDGES_ONCE", 0) != 0;
-  own.is_wedged |= std::exchange(wedges_once, false);
-  if (own.is_wedged) {
-    own.waiting.clear();
+  PcSampler& state = Enabled(counters.pcs, p.ctx);
+  if (state.configured == nullptr) Violation("samples were fetched without a buffer");
+  static bool fails_once = GetEnvInt("NVSIM_WEDGES_ONCE", 0) != 0;
+  state.is_stuck |= std::exchange(fails_once, false);
+  if (state.is_stuck) {
+    state.pending.clear();
     return CUPTI_ERROR_OUT_OF_MEMORY;
   }
-  Hand(own, *static_cast<CUpti_PCSamplingData*>(p.pcSamplingData),
-       std::clamp<size_t>(own.waiting.size(), 1, 6) - 1);
+  FillPcData(state, *static_cast<CUpti_PCSamplingData*>(p.pcSamplingData),
+       std::clamp<size_t>(state.pending.size(), 1, 6) - 1);
   return CUPTI_SUCCESS)
 PC_SAMPLING(Disable, Disable,
-  Places& own = Enabled(counters.places, p.ctx);
-  if (own.configured != nullptr) {
-    Hand(own, *own.configured, 1);
-    own.configured->remainingNumPcs += Setting("NVSIM_DISCARDED_PCS", 0);
+  PcSampler& state = Enabled(counters.pcs, p.ctx);
+  if (state.configured != nullptr) {
+    FillPcData(state, *state.configured, 1);
+    state.configured->remainingNumPcs += GetEnvInt("NVSIM_DISCARDED_PCS", 0);
   }
-  counters.places.erase(Id(p.ctx)))
+  counters.pcs.erase(Id(p.ctx)))
 // clang-format on
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses)

@@ -1,4 +1,6 @@
-// The simulated hardware counters, and their ties to the rest of CUPTI.
+// The interface between the simulated hardware counters (cupti_counters.cc) and
+// the rest of the simulated CUPTI. Only the 13.0 build has counters; in the
+// others these hooks do nothing.
 #ifndef GPUPROF_TESTS_SIM_CUPTI_COUNTERS_H_
 #define GPUPROF_TESTS_SIM_CUPTI_COUNTERS_H_
 
@@ -11,17 +13,22 @@
 
 namespace nvsim {
 
-// Checks that a tool may call it now, and returns the failure to inject.
-CUptiResult Enter(const std::string& name);
+// Checks that a tool may call the CUPTI function `name` now. Returns the error
+// that the test injects for it, or CUPTI_SUCCESS.
+CUptiResult CheckCall(const std::string& name);
 
 #ifdef NVSIM_COUNTERS
+// Adds a launch to the range profiler and the PC samples of its context.
+// `captured` is true if the stream is capturing a graph.
 void CountKernel(const Record& kernel, bool captured);
-void NoteCubin(std::string_view cubin);
-// Zero stands for any context.
+// Makes later PC samples refer to this cubin.
+void RegisterCubin(std::string_view cubin);
+// Whether any kind of counter is enabled in `context`, or in any context if
+// that is zero.
 bool CountersAreEnabled(uint32_t context);
 #else
 inline void CountKernel(const Record& /*kernel*/, bool /*captured*/) {}
-inline void NoteCubin(std::string_view /*cubin*/) {}
+inline void RegisterCubin(std::string_view /*cubin*/) {}
 inline bool CountersAreEnabled(uint32_t /*context*/) { return false; }
 #endif
 

@@ -1,3 +1,4 @@
+// Converts simulator records to CUPTI's activity structs; see cupti_layout.h.
 #include "sim/cupti_layout.h"
 
 #include <cupti_driver_cbid.h>
@@ -14,7 +15,7 @@
 namespace nvsim {
 namespace {
 
-// The newest version of each record in these headers.
+// The newest version of each activity struct in these CUPTI headers.
 #if CUPTI_API_VERSION == 18
 using Kernel = CUpti_ActivityKernel9;
 using Memcpy = CUpti_ActivityMemcpy5;
@@ -65,6 +66,7 @@ using Overhead = CUpti_ActivityOverhead3;
 using Graph = CUpti_ActivityGraphTrace2;
 #endif
 
+// Kernel names, which CUPTI owns and shares between records.
 std::map<std::string, std::string>& shared_names =
     *new std::map<std::string, std::string>;
 
@@ -73,7 +75,7 @@ const char* SharedName(const std::optional<std::string>& name) {
               : nullptr;
 }
 
-// Sets those of the common fields that `out` has.
+// Sets the fields that many activity structs share, where `out` has them.
 template <typename Out>
 void SetCommon(const Record& in, Out& out) {
   if constexpr (requires { out.start; }) {
@@ -99,16 +101,17 @@ void SetCommon(const Record& in, Out& out) {
   }
 }
 
+// Sets the fields that are specific to one activity struct.
 template <typename Out>
-void SetOwn(const Record& /*in*/, uint32_t /*thread*/, Out& /*out*/) {}
+void SetSpecific(const Record& /*in*/, uint32_t /*thread*/, Out& /*out*/) {}
 
-void SetOwn(const Record& in, uint32_t thread, CUpti_ActivityAPI& out) {
+void SetSpecific(const Record& in, uint32_t thread, CUpti_ActivityAPI& out) {
   out.cbid = CallId(in.name.value_or(""));
   out.threadId = thread;
   out.returnValue = in.flags;
 }
 
-void SetOwn(const Record& in, uint32_t /*thread*/, Kernel& out) {
+void SetSpecific(const Record& in, uint32_t /*thread*/, Kernel& out) {
   out.name = SharedName(in.name);
   out.gridX = in.grid[0];
   out.gridY = in.grid[1];
@@ -122,28 +125,28 @@ void SetOwn(const Record& in, uint32_t /*thread*/, Kernel& out) {
   out.localMemoryPerThread = 0;
 }
 
-void SetOwn(const Record& in, uint32_t /*thread*/, Memcpy& out) {
+void SetSpecific(const Record& in, uint32_t /*thread*/, Memcpy& out) {
   out.runtimeCorrelationId = in.runtime_correlation;
 }
 
-void SetOwn(const Record& in, uint32_t /*thread*/, PeerMemcpy& out) {
+void SetSpecific(const Record& in, uint32_t /*thread*/, PeerMemcpy& out) {
   out.srcDeviceId = in.source_device;
   out.dstDeviceId = in.destination_device;
 }
 
-void SetOwn(const Record& in, uint32_t /*thread*/, Memset& out) {
+void SetSpecific(const Record& in, uint32_t /*thread*/, Memset& out) {
   out.memoryKind = in.destination_memory;
   out.flags = in.flags;
 }
 
-void SetOwn(const Record& in, uint32_t /*thread*/, Allocation& out) {
+void SetSpecific(const Record& in, uint32_t /*thread*/, Allocation& out) {
   out.memoryOperationType =
       static_cast<CUpti_ActivityMemoryOperationType>(in.subkind);
   out.memoryKind = static_cast<CUpti_ActivityMemoryKind>(in.destination_memory);
   out.timestamp = in.start;
 }
 
-void SetOwn(const Record& in, uint32_t /*thread*/, Sync& out) {
+void SetSpecific(const Record& in, uint32_t /*thread*/, Sync& out) {
   out.type = static_cast<CUpti_ActivitySynchronizationType>(in.subkind);
   out.cudaEventId = in.event;
 #if CUPTI_API_VERSION > 18
@@ -151,11 +154,11 @@ void SetOwn(const Record& in, uint32_t /*thread*/, Sync& out) {
 #endif
 }
 
-void SetOwn(const Record& in, uint32_t /*thread*/, CudaEvent& out) {
+void SetSpecific(const Record& in, uint32_t /*thread*/, CudaEvent& out) {
   out.eventId = in.event;
 }
 
-void SetOwn(const Record& in, uint32_t /*thread*/, Counter& out) {
+void SetSpecific(const Record& in, uint32_t /*thread*/, Counter& out) {
   out.counterKind =
       static_cast<CUpti_ActivityUnifiedMemoryCounterKind>(in.subkind);
   out.value = in.bytes;
@@ -165,26 +168,27 @@ void SetOwn(const Record& in, uint32_t /*thread*/, Counter& out) {
   out.streamId = 0xBAD;
 }
 
-void SetOwn(const Record& in, uint32_t thread, Overhead& out) {
+void SetSpecific(const Record& in, uint32_t thread, Overhead& out) {
   out.overheadKind = static_cast<CUpti_ActivityOverheadKind>(in.subkind);
   out.objectKind = CUPTI_ACTIVITY_OBJECT_THREAD;
   out.objectId.pt.threadId = thread;
 #if CUPTI_API_VERSION > 18
-  // The tool has to free it.
+  // The tool has to free this pointer.
   out.overheadData = in.bytes == 0 ? nullptr : std::malloc(in.bytes);
 #endif
 }
 
 #if CUPTI_API_VERSION > 18
-void SetOwn(const Record& in, uint32_t /*thread*/, Graph& out) {
+void SetSpecific(const Record& in, uint32_t /*thread*/, Graph& out) {
   const bool stays = in.destination_device == kNone;
   out.endDeviceId = stays ? in.device : in.destination_device;
   out.endContextId = stays ? in.context : in.destination_device + 1;
 }
 #endif
 
-void SetOwn(const Record& in, uint32_t /*thread*/, Device& out) {
+void SetSpecific(const Record& in, uint32_t /*thread*/, Device& out) {
   constexpr const char* kName = "Simulated GPU";
+  // From CUDA 13 on, the tool owns the name and has to free it.
   out.name = CUPTI_API_VERSION >= 130000 ? strdup(kName) : kName;
   out.id = in.device;
   out.isCudaVisible = in.flags;
@@ -199,15 +203,17 @@ void SetOwn(const Record& in, uint32_t /*thread*/, Device& out) {
   out.numMultiprocessors = 132;
 }
 
-void SetOwn(const Record& in, uint32_t /*thread*/, Context& out) {
+void SetSpecific(const Record& in, uint32_t /*thread*/, Context& out) {
   out.nullStreamId = in.stream;
 }
 
-void SetOwn(const Record& in, uint32_t /*thread*/, CUpti_ActivityStream& out) {
+void SetSpecific(const Record& in, uint32_t /*thread*/,
+                 CUpti_ActivityStream& out) {
   out.flag = static_cast<CUpti_ActivityStreamFlag>(in.flags);
   out.priority = 0;
 }
 
+// The size of one activity struct, and the functions that write it.
 struct Layout {
   size_t size = 0;
   void (*write)(const Record&, uint32_t, uint8_t*) = nullptr;
@@ -218,13 +224,14 @@ template <typename Out>
 constexpr Layout kLayout = {
     sizeof(Out),
     [](const Record& in, uint32_t thread, uint8_t* bytes) {
-      // gpuprof may be reading the buffer, and must never find the garbage in a
-      // field that has a value.
+      // Build the record on the stack and copy it. gpuprof may be reading the
+      // buffer, and must never see the filler bytes in a field that has a
+      // value.
       Out out;
       std::memset(&out, 0xA5, sizeof(Out));
       out.kind = static_cast<CUpti_ActivityKind>(in.kind);
       SetCommon(in, out);
-      SetOwn(in, thread, out);
+      SetSpecific(in, thread, out);
       std::memcpy(bytes, &out, sizeof(Out));
     },
     // NOLINTNEXTLINE(readability-non-const-parameter): for records with times.
@@ -281,17 +288,19 @@ constexpr KnownCall kKnownCalls[] = {
 #include "calls.inc"
 };
 
-bool IsOfRuntime(const std::string& name) {
+bool IsRuntimeCall(const std::string& name) {
   return name.starts_with("cuda") || name.starts_with("__cuda");
 }
 
+// Maps the names of API calls to callback ids and back. `names` is keyed by (is
+// a runtime call, id).
 struct Calls {
   Calls() {
     for (const auto& [name, id] : kKnownCalls) Add(name, id);
   }
   CUpti_CallbackId Add(const std::string& name, CUpti_CallbackId id) {
     const auto [entry, added] = ids.try_emplace(name, id);
-    if (added) names[{IsOfRuntime(name), id}] = entry->first.c_str();
+    if (added) names[{IsRuntimeCall(name), id}] = entry->first.c_str();
     return entry->second;
   }
 

@@ -1,4 +1,5 @@
-// Lays records out as the CUPTI whose headers this is compiled against does.
+// Writes records in the binary layout of the CUPTI version whose headers this
+// file is compiled against, and maps API call names to that version's ids.
 #ifndef GPUPROF_TESTS_SIM_CUPTI_LAYOUT_H_
 #define GPUPROF_TESTS_SIM_CUPTI_LAYOUT_H_
 
@@ -12,20 +13,25 @@
 
 namespace nvsim {
 
-// Zero for an unknown kind.
+// Returns the size of the struct for a CUpti_ActivityKind, or zero for an
+// unknown kind.
 size_t RecordSize(uint32_t kind);
 
-// Fields that the record does not set are filled with garbage. Not thread-safe,
-// like the next.
+// Writes `record` to `out`. Fields that the record does not set are filled with
+// garbage. Not thread-safe.
 void WriteRecord(const Record& record, uint32_t thread, uint8_t* out);
-// Into a record that has been written.
+// Updates the start and end of a record that WriteRecord has written to `out`.
+// Not thread-safe.
 void WriteTimes(const Record& record, uint8_t* out);
 
-// Spoils the names that records point to, as cuptiFinalize does.
+// Overwrites the names that records point to, as cuptiFinalize invalidates
+// them.
 void PoisonNames();
 
-// A call that these headers do not know gets a number above all that they do.
+// Returns the callback id of an API call. A name that these headers lack gets a
+// new id above all of theirs.
 CUpti_CallbackId CallId(const std::string& name);
+// Returns null for an unknown id.
 const char* CallName(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 
 }  // namespace nvsim

@@ -1,3 +1,5 @@
+// Implements the state and the rule checks of the simulated CUPTI; see
+// cupti_state.h.
 #include "sim/cupti_state.h"
 
 #include <pthread.h>
@@ -14,7 +16,8 @@
 namespace nvsim {
 namespace {
 
-// By number, for CUDA 12.1's headers.
+// CUPTI_CB_DOMAIN_STATE and CUPTI_CBID_STATE_FATAL_ERROR, which CUDA 12.1's
+// headers lack.
 constexpr int kStateDomain = 6;
 constexpr CUpti_CallbackId kFatalError = 1;
 
@@ -29,22 +32,22 @@ bool IsCall(Kind kind) {
 
 }  // namespace
 
-CUptiResult Injected(const std::string& what) {
+CUptiResult InjectFault(const std::string& what) {
   std::this_thread::sleep_for(
-      std::chrono::milliseconds(Setting(("NVSIM_SLOW_" + what).c_str(), 0)));
-  return static_cast<CUptiResult>(Setting(("NVSIM_FAIL_" + what).c_str(), 0));
+      std::chrono::milliseconds(GetEnvInt(("NVSIM_SLOW_" + what).c_str(), 0)));
+  return static_cast<CUptiResult>(GetEnvInt(("NVSIM_FAIL_" + what).c_str(), 0));
 }
 
-CUptiResult Enter(const std::string& name) {
+CUptiResult CheckCall(const std::string& name) {
   Cupti& cupti = Cupti::Get();
   cupti.CheckAlive(name);
-  if (cupti.refused) {
+  if (cupti.subscribe_failed) {
     Violation(name + " was called after cuptiSubscribe failed");
   }
   if (!cupti.IsSubscribed() && !cupti.has_unsubscribed_tool) {
     Violation(name + " was called without a subscription");
   }
-  return Injected(name);
+  return InjectFault(name);
 }
 
 CUptiResult NextRecord(uint8_t* buffer, size_t size, CUpti_Activity** record) {
@@ -64,11 +67,12 @@ CUptiResult NextRecord(uint8_t* buffer, size_t size, CUpti_Activity** record) {
 }
 
 CUptiResult Timestamp(uint64_t* timestamp) {
-  // CUDA 13's clock is suspected to settle only when CUDA is initialised.
-  constexpr uint64_t kUnsettledNs = 37'000'000'000;
-  const bool settled = CUPTI_API_VERSION < 130000 || IsInitialised();
-  *timestamp = ToolTimestamp() + (settled ? 0 : kUnsettledNs);
-  return Enter("cuptiGetTimestamp");
+  // CUDA 13's clock is suspected to be wrong until CUDA is initialised, so the
+  // simulated clock is 37 s ahead until then.
+  constexpr uint64_t kErrorBeforeInitNs = 37'000'000'000;
+  const bool is_correct = CUPTI_API_VERSION < 130000 || IsInitialised();
+  *timestamp = ToolTimestamp() + (is_correct ? 0 : kErrorBeforeInitNs);
+  return CheckCall("cuptiGetTimestamp");
 }
 
 Client::Client() {
@@ -78,7 +82,7 @@ Client::Client() {
 
 CUptiResult Client::Enable(CUpti_ActivityKind kind) {
   Cupti& cupti = Cupti::Get();
-  Enter("cuptiActivityEnable");
+  CheckCall("cuptiActivityEnable");
   if (!buffers.registered()) Violation("a kind was enabled before the buffers");
   if (kind == CUPTI_ACTIVITY_KIND_KERNEL) {
     Violation("KERNEL serialises the GPU");
@@ -91,7 +95,7 @@ CUptiResult Client::Enable(CUpti_ActivityKind kind) {
     return CUPTI_ERROR_NOT_COMPATIBLE;
   }
   const CUptiResult result =
-      Injected("cuptiActivityEnable_" + std::to_string(kind));
+      InjectFault("cuptiActivityEnable_" + std::to_string(kind));
   if (result != CUPTI_SUCCESS) return result;
   enabled.at(kind) = true;
   if (CUPTI_API_VERSION < 27 && kind == CUPTI_ACTIVITY_KIND_SYNCHRONIZATION) {
@@ -101,7 +105,7 @@ CUptiResult Client::Enable(CUpti_ActivityKind kind) {
     cupti.has_traced_whole_graphs = true;
   }
   const std::scoped_lock lock(mutex);
-  std::erase_if(muted, [kind](const auto& call) {
+  std::erase_if(disabled_calls, [kind](const auto& call) {
     return call.first == static_cast<Kind>(kind);
   });
   return result;
@@ -116,22 +120,22 @@ CUptiResult Client::EnableAndDump(CUpti_ActivityKind kind) {
 }
 
 CUptiResult Client::Disable(CUpti_ActivityKind kind) {
-  Injected("cuptiActivityDisable_" + std::to_string(kind));
+  InjectFault("cuptiActivityDisable_" + std::to_string(kind));
   if (enabled.at(kind).exchange(false) && IsCall(static_cast<Kind>(kind))) {
     ++Cupti::Get().times_calls_were_disabled;
   }
   if (CUPTI_API_VERSION < 27 && kind == CUPTI_ACTIVITY_KIND_SYNCHRONIZATION) {
     enabled.at(CUPTI_ACTIVITY_KIND_CUDA_EVENT) = false;
   }
-  return Enter("cuptiActivityDisable");
+  return CheckCall("cuptiActivityDisable");
 }
 
-CUptiResult Client::ChooseCall(Kind kind, CUpti_CallbackId id, bool wanted) {
+CUptiResult Client::SetApiEnabled(Kind kind, CUpti_CallbackId id, bool wanted) {
   const std::scoped_lock lock(mutex);
   if (wanted) {
-    muted.erase({kind, id});
+    disabled_calls.erase({kind, id});
   } else {
-    muted.insert({kind, id});
+    disabled_calls.insert({kind, id});
   }
   return CUPTI_SUCCESS;
 }
@@ -140,7 +144,8 @@ bool Client::Wants(const Record& record) {
   if (!IsEnabled(record.kind)) return false;
   if (!IsCall(record.kind)) return true;
   const std::scoped_lock lock(mutex);
-  return !muted.contains({record.kind, CallId(record.name.value_or(""))});
+  return !disabled_calls.contains(
+      {record.kind, CallId(record.name.value_or(""))});
 }
 
 Cupti& Cupti::Get() {
@@ -157,7 +162,7 @@ void Cupti::CheckAlive(const std::string& name) const {
   if (Forked()) Violation(name + " was called in a forked child");
   if (IsTornDown()) Violation(name + " was called after CUDA's exit handler");
   if (Now() > dead_since) Violation(name + " was called after a fatal error");
-  if (Setting("NVSIM_DRIVER_VERSION", 1) == 0) {
+  if (GetEnvInt("NVSIM_DRIVER_VERSION", 1) == 0) {
     Violation(name + " needs a driver");
   }
 }
@@ -176,10 +181,10 @@ CUptiResult Cupti::Subscribe(CUpti_SubscriberHandle* handle,
                    [](const Client& one) { return one.callback == nullptr; });
   const CUptiResult result =
       first || (allows_others && allows_others_ && client != clients.end())
-          ? Injected("cuptiSubscribe")
+          ? InjectFault("cuptiSubscribe")
           : CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-  // Whoever holds the subscription may go on using it.
-  refused = result != CUPTI_SUCCESS && first;
+  // If another tool holds the subscription, that tool may go on calling CUPTI.
+  subscribe_failed = result != CUPTI_SUCCESS && first;
   if (result != CUPTI_SUCCESS) return result;
   *handle = reinterpret_cast<CUpti_SubscriberHandle>(client);
   client->callback = callback;
@@ -194,7 +199,7 @@ CUptiResult Cupti::Subscribe(CUpti_SubscriberHandle* handle,
 }
 
 CUptiResult Cupti::Unsubscribe(Client& client) {
-  Enter("cuptiUnsubscribe");
+  CheckCall("cuptiUnsubscribe");
   const bool v2 = function_set_ == FunctionSet::kV2;
   for (size_t kind = 0; kind < client.enabled.size(); ++kind) {
     if (!client.enabled.at(kind) || has_unsubscribed_tool) continue;
@@ -220,12 +225,13 @@ bool Cupti::IsEnabled(Kind kind) {
 }
 
 void Cupti::Add(const Record& record) {
-  if (static_cast<int64_t>(record.kind) == Setting("NVSIM_SILENT_KIND", 0)) {
+  if (static_cast<int64_t>(record.kind) == GetEnvInt("NVSIM_SILENT_KIND", 0)) {
     return;
   }
   const auto tid = static_cast<uint32_t>(gettid());
   for (Client& client : clients) {
-    // A record can race with the disabling of its kind.
+    // A record can race with the disabling of its kind. The first client gets
+    // such a record although no client has the kind enabled.
     const bool raced = &client == clients.data() && !IsEnabled(record.kind);
     if (!raced && !client.Wants(record)) continue;
     const bool system_ids = client.attributes[kThreadIdType] ==
@@ -276,8 +282,9 @@ void Cupti::OnKernel(const Record& kernel, bool captured) {
 }
 
 void Cupti::OnModuleLoaded(std::string_view cubin) {
-  NoteCubin(cubin);
-  // It lasts only for the callback.
+  RegisterCubin(cubin);
+  // The cubin is valid only during the callback, so the copy is overwritten
+  // afterwards.
   std::string copy(cubin);
   CUpti_ModuleResourceData loaded = {1, copy.size(), copy.data()};
   const CUpti_ResourceData data = {.resourceDescriptor = &loaded};
@@ -345,7 +352,8 @@ void Cupti::FailFatally(const char* message) {
     for (auto& kind : client.enabled) kind = false;
     client.buffers.Abandon();
   }
-  // A call that began before the callback returned is not the tool's fault.
+  // Allow 20 ms for calls that began before the callback returned, which are
+  // not the tool's fault.
   dead_since = Now() + 20'000'000;
 }
 

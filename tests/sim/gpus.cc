@@ -1,4 +1,6 @@
-// The machine's devices, streams, memory and graphs.
+// The device side of the simulator: streams, events, memory, kernels, copies
+// and graphs. Work is scheduled on its stream in real time, and reported to the
+// simulated CUPTI. machine.h declares the interface.
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -15,10 +17,12 @@
 namespace nvsim {
 namespace {
 
+// The delay from submitting work to its start, and the fixed cost of a copy or
+// memset.
 constexpr uint64_t kLatencyNs = 3000;
 constexpr uint64_t kBytesPerNs = 25;
 
-// CUPTI's numbers.
+// These enums have the values of their CUPTI counterparts.
 enum CopyKind : uint32_t {
   kHtoD = 1,
   kDtoH = 2,
@@ -38,11 +42,12 @@ enum Operation : uint32_t { kAllocation = 1, kRelease = 2 };
 struct Stream {
   uint32_t device = 0;
   uint32_t flag = 0;
-  uint64_t busy_until = 0;
-  std::optional<std::vector<Record>> captured;
+  uint64_t busy_until = 0;  // When the last work submitted to it ends.
+  std::optional<std::vector<Record>> captured;  // Set during a graph capture.
 };
 
-struct Block {
+// One allocation.
+struct Allocation {
   size_t bytes = 0;
   Memory memory = kPageable;
   uint32_t device = 0;
@@ -52,15 +57,16 @@ struct Block {
 struct Graph {
   std::vector<Record> nodes;
   Tracer::GraphQuirks at_capture;
-  uint32_t first_launch = 0;  // Its correlation id.
+  uint32_t first_launch = 0;  // The correlation id of its first launch.
 };
 
 struct State {
   std::recursive_mutex mutex;
   std::map<uint32_t, Stream> streams;
-  std::map<uint32_t, uint32_t> default_streams;  // Of devices with a context.
-  std::map<uint32_t, uint64_t> events;
-  std::map<uintptr_t, Block> blocks;
+  // By device, for the devices that have a context.
+  std::map<uint32_t, uint32_t> default_streams;
+  std::map<uint32_t, uint64_t> events;  // When each event completes.
+  std::map<uintptr_t, Allocation> blocks;
   std::vector<Graph> graphs;
 };
 
@@ -72,7 +78,8 @@ thread_local uint32_t current_device = 0;
 
 uint32_t ContextOf(uint32_t device) { return device + 1; }
 
-Record Placed(Record record, uint32_t stream) {
+// Returns `record` with the stream, and with that stream's device and context.
+Record OnStream(Record record, uint32_t stream) {
   record.stream = stream;
   record.device = state.streams.at(stream).device;
   record.context = ContextOf(record.device);
@@ -80,12 +87,12 @@ Record Placed(Record record, uint32_t stream) {
 }
 
 Record ContextRecord(uint32_t default_stream) {
-  return Placed({.kind = Kind::kContext}, default_stream);
+  return OnStream({.kind = Kind::kContext}, default_stream);
 }
 
 Record StreamRecord(uint32_t stream) {
-  return Placed({.kind = Kind::kStream, .flags = state.streams.at(stream).flag},
-                stream);
+  return OnStream(
+      {.kind = Kind::kStream, .flags = state.streams.at(stream).flag}, stream);
 }
 
 uint32_t AddStream(uint32_t flag) {
@@ -95,7 +102,8 @@ uint32_t AddStream(uint32_t flag) {
   return id;
 }
 
-// Makes the device's context at its first use.
+// Returns the id of `stream`, where zero means the current device's default
+// stream. Creates the device's context at its first use.
 uint32_t Resolve(uint32_t stream) {
   if (!state.default_streams.contains(current_device)) {
     const uint32_t id = AddStream(kDefaultStream);
@@ -106,36 +114,42 @@ uint32_t Resolve(uint32_t stream) {
   return stream != 0 ? stream : state.default_streams[current_device];
 }
 
-Block BlockAt(const void* pointer) {
+Allocation AllocationAt(const void* pointer) {
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   auto block = state.blocks.upper_bound(address);
   if (block == state.blocks.begin()) return {};
   --block;
-  return address < block->first + block->second.bytes ? block->second : Block{};
+  return address < block->first + block->second.bytes ? block->second
+                                                      : Allocation{};
 }
 
-// `work.end` holds its duration. Returns it with its place and times.
+// Queues `work` on the stream `id`. On entry `work.end` is its duration.
+// Returns the record with its stream and its start and end times.
 Record Schedule(Record work, uint32_t id) {
   Stream& stream = state.streams.at(id);
   work.start = std::max(Now() + kLatencyNs, stream.busy_until);
   stream.busy_until = work.end += work.start;
-  return Placed(std::move(work), id);
+  return OnStream(std::move(work), id);
 }
 
-uint64_t Submit(const Call& call, Record work, uint32_t id) {
+// Schedules and reports `work`, and returns its end time. During a capture,
+// adds it to the graph and returns zero.
+uint64_t Submit(const ApiCall& call, Record work, uint32_t id) {
   if (auto& captured = state.streams.at(id).captured) {
     captured->push_back(std::move(work));
     return 0;
   }
   work.correlation = call.correlation();
-  // The driver call's id, for which no record comes.
+  // A copy has the id of the inner driver call as its correlation id. That call
+  // gets no record, so only runtime_correlation leads to the launch.
   if (work.runtime_correlation != 0) work.correlation = 0;
   const Record scheduled = Schedule(std::move(work), id);
   Emit(scheduled);
   return scheduled.end;
 }
 
-// A kernel touches all managed memory that is still on the host.
+// Reports a GPU page fault and a migration for each managed allocation that is
+// still on the host: a simulated kernel touches all of them.
 void MigrateManagedMemory() {
   for (auto& [address, block] : state.blocks) {
     if (block.memory != kManaged || std::exchange(block.migrated, true)) {
@@ -157,18 +171,21 @@ void MigrateManagedMemory() {
   }
 }
 
-void Wait(const Call& call, SyncKind kind, Record place, uint64_t until) {
-  place.kind = Kind::kSynchronization;
-  place.subkind = kind;
-  place.correlation = call.correlation();
-  place.start = Now();
+// Blocks until the time `until`, and reports that as a synchronization record
+// with the stream and context of `record`.
+void Wait(const ApiCall& call, SyncKind kind, Record record, uint64_t until) {
+  record.kind = Kind::kSynchronization;
+  record.subkind = kind;
+  record.correlation = call.correlation();
+  record.start = Now();
   SleepUntil(until);
-  place.end = Now();
-  Emit(place);
+  record.end = Now();
+  Emit(record);
 }
 
-void NoteMemory(const Call& call, Operation operation, uintptr_t address) {
-  const Block& block = state.blocks.at(address);
+void EmitMemoryRecord(const ApiCall& call, Operation operation,
+                      uintptr_t address) {
+  const Allocation& block = state.blocks.at(address);
   Emit({.kind = Kind::kMemory,
         .subkind = operation,
         .start = Now(),
@@ -181,7 +198,8 @@ void NoteMemory(const Call& call, Operation operation, uintptr_t address) {
         .destination_memory = block.memory});
 }
 
-// The driver maps managed memory from its device.
+// The real driver maps managed memory from /dev/nvidia-uvm, so the simulated
+// mapping gets that name too.
 void* MapManaged(size_t bytes) {
   const int device = memfd_create("nvidia-uvm", MFD_CLOEXEC);
   if (ftruncate(device, static_cast<off_t>(bytes)) != 0) Violation("no memory");
@@ -191,11 +209,12 @@ void* MapManaged(size_t bytes) {
   return pointer;
 }
 
-// The driver call inside a runtime call, of which there is no record.
+// The driver call that a runtime call makes internally. It gets API callbacks,
+// but no activity record.
 class InnerCall {
  public:
-  InnerCall(const Call& outer, const char* name)
-      : tracer_(outer.is_of_runtime() ? GetTracer() : nullptr),
+  InnerCall(const ApiCall& outer, const char* name)
+      : tracer_(outer.is_runtime_call() ? GetTracer() : nullptr),
         call_{.correlation = outer.correlation(),
               .name = name,
               .context = ContextOf(current_device)} {
@@ -218,16 +237,16 @@ Tracer::GraphQuirks Quirks() {
 
 }  // namespace
 
-int DeviceCount() { return static_cast<int>(Setting("NVSIM_GPUS", 2)); }
+int DeviceCount() { return static_cast<int>(GetEnvInt("NVSIM_GPUS", 2)); }
 
 void Initialise() {
-  pid_t nobody = 0;
+  pid_t no_pid = 0;
   if (initialised_in != 0 ||
-      !initialised_in.compare_exchange_strong(nobody, getpid())) {
+      !initialised_in.compare_exchange_strong(no_pid, getpid())) {
     return;
   }
-  memfd_create("nvidia-uvm",
-               MFD_CLOEXEC);  // The driver keeps that device open.
+  // The real driver keeps /dev/nvidia-uvm open, and gpuprof looks for it.
+  memfd_create("nvidia-uvm", MFD_CLOEXEC);
   std::atexit([] { torn_down = true; });
   for (const Record& device : Resources(Kind::kDevice)) Emit(device);
   if (Tracer* tracer = GetTracer()) tracer->OnInitialised();
@@ -245,7 +264,8 @@ std::vector<Record> Resources(Kind kind) {
   const std::scoped_lock lock(state.mutex);
   std::vector<Record> records;
   if (kind == Kind::kDevice && IsInitialised()) {
-    // The last is hidden, as by CUDA_VISIBLE_DEVICES.
+    // One extra device is reported as not visible, as if CUDA_VISIBLE_DEVICES
+    // hid it.
     for (int device = 0; device <= DeviceCount(); ++device) {
       records.push_back({.kind = kind,
                          .device = static_cast<uint32_t>(device),
@@ -280,15 +300,15 @@ uint32_t CreateStream(bool non_blocking) {
   return AddStream(non_blocking ? kNonBlocking : kBlocking);
 }
 
-void SynchronizeStream(const Call& call, uint32_t stream) {
+void SynchronizeStream(const ApiCall& call, uint32_t stream) {
   std::unique_lock lock(state.mutex);
-  const Record place = Placed({}, Resolve(stream));
-  const uint64_t until = state.streams.at(place.stream).busy_until;
+  const Record record = OnStream({}, Resolve(stream));
+  const uint64_t until = state.streams.at(record.stream).busy_until;
   lock.unlock();
-  Wait(call, kStreamSync, place, until);
+  Wait(call, kStreamSync, record, until);
 }
 
-void SynchronizeDevice(const Call& call) {
+void SynchronizeDevice(const ApiCall& call) {
   std::unique_lock lock(state.mutex);
   Resolve(0);
   uint64_t until = 0;
@@ -307,40 +327,40 @@ uint32_t CreateEvent() {
   return state.events.emplace(state.events.size() + 1, 0).first->first;
 }
 
-void RecordEvent(const Call& call, uint32_t event, uint32_t stream) {
+void RecordEvent(const ApiCall& call, uint32_t event, uint32_t stream) {
   const std::scoped_lock lock(state.mutex);
   stream = Resolve(stream);
   state.events.at(event) = state.streams.at(stream).busy_until;
-  Emit(Placed({.kind = Kind::kCudaEvent,
-               .correlation = call.correlation(),
-               .event = event},
-              stream));
+  Emit(OnStream({.kind = Kind::kCudaEvent,
+                 .correlation = call.correlation(),
+                 .event = event},
+                stream));
 }
 
-void WaitForEvent(const Call& call, uint32_t event, uint32_t stream) {
+void WaitForEvent(const ApiCall& call, uint32_t event, uint32_t stream) {
   const std::scoped_lock lock(state.mutex);
   stream = Resolve(stream);
   uint64_t& busy_until = state.streams.at(stream).busy_until;
   busy_until = std::max(busy_until, state.events.at(event));
-  Wait(call, kWaitEvent, Placed({.event = event}, stream), 0);
+  Wait(call, kWaitEvent, OnStream({.event = event}, stream), 0);
 }
 
-void* Allocate(const Call& call, size_t bytes, Memory memory) {
+void* Allocate(const ApiCall& call, size_t bytes, Memory memory) {
   const std::scoped_lock lock(state.mutex);
   Resolve(0);
   void* pointer =
       memory == kManaged ? MapManaged(bytes) : std::calloc(1, bytes);
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   state.blocks[address] = {bytes, memory, current_device};
-  NoteMemory(call, kAllocation, address);
+  EmitMemoryRecord(call, kAllocation, address);
   return pointer;
 }
 
-void Free(const Call& call, void* address) {
+void Free(const ApiCall& call, void* address) {
   if (address == nullptr) return;
   const std::scoped_lock lock(state.mutex);
-  NoteMemory(call, kRelease, reinterpret_cast<uintptr_t>(address));
-  const Block block =
+  EmitMemoryRecord(call, kRelease, reinterpret_cast<uintptr_t>(address));
+  const Allocation block =
       state.blocks.extract(reinterpret_cast<uintptr_t>(address)).mapped();
   if (block.memory == kManaged) {
     munmap(address, block.bytes);
@@ -349,10 +369,10 @@ void Free(const Call& call, void* address) {
   }
 }
 
-void Launch(const Call& call, Record kernel, uint32_t stream) {
+void Launch(const ApiCall& call, Record kernel, uint32_t stream) {
   std::unique_lock lock(state.mutex);
   stream = Resolve(stream);
-  const Record of_driver = Placed(
+  const Record driver_call = OnStream(
       {.correlation = call.correlation(), .name = "cuLaunchKernel"}, stream);
   const bool captured = state.streams.at(stream).captured.has_value();
   lock.unlock();
@@ -362,21 +382,21 @@ void Launch(const Call& call, Record kernel, uint32_t stream) {
                kNsPerBlock * kernel.grid[0] * kernel.grid[1] * kernel.grid[2];
   const std::string name = kernel.name.value_or("");
   Tracer* tracer = GetTracer();
-  if (tracer != nullptr) tracer->OnApiCall(of_driver, true, name.c_str());
+  if (tracer != nullptr) tracer->OnApiCall(driver_call, true, name.c_str());
   lock.lock();
   MigrateManagedMemory();
-  if (tracer != nullptr) tracer->OnKernel(Placed(kernel, stream), captured);
+  if (tracer != nullptr) tracer->OnKernel(OnStream(kernel, stream), captured);
   Submit(call, std::move(kernel), stream);
   lock.unlock();
-  if (tracer != nullptr) tracer->OnApiCall(of_driver, false, name.c_str());
+  if (tracer != nullptr) tracer->OnApiCall(driver_call, false, name.c_str());
 }
 
-void Copy(const Call& call, void* to, const void* from, size_t bytes,
+void Copy(const ApiCall& call, void* to, const void* from, size_t bytes,
           uint32_t stream, bool asynchronous) {
   std::memmove(to, from, bytes);
   std::unique_lock lock(state.mutex);
-  const Block source = BlockAt(from);
-  const Block target = BlockAt(to);
+  const Allocation source = AllocationAt(from);
+  const Allocation target = AllocationAt(to);
   const bool from_gpu = source.memory >= kDevice;
   const bool to_gpu = target.memory >= kDevice;
   const bool peer = from_gpu && to_gpu && source.device != target.device;
@@ -400,7 +420,7 @@ void Copy(const Call& call, void* to, const void* from, size_t bytes,
   if (!asynchronous) SleepUntil(end);
 }
 
-void Fill(const Call& call, void* to, int value, size_t bytes,
+void Fill(const ApiCall& call, void* to, int value, size_t bytes,
           uint32_t stream) {
   std::memset(to, value, bytes);
   const std::scoped_lock lock(state.mutex);
@@ -408,18 +428,18 @@ void Fill(const Call& call, void* to, int value, size_t bytes,
          {.kind = Kind::kMemset,
           .end = kLatencyNs,
           .bytes = bytes,
-          .destination_memory = BlockAt(to).memory},
+          .destination_memory = AllocationAt(to).memory},
          Resolve(stream));
 }
 
-void BeginCapture(const Call& call, uint32_t stream) {
+void BeginCapture(const ApiCall& call, uint32_t stream) {
   const InnerCall inner(call, "cuStreamBeginCapture_v2");
   const std::scoped_lock lock(state.mutex);
   state.streams.at(stream).captured.emplace();
   has_captured = true;
 }
 
-uint32_t EndCapture(const Call& call, uint32_t stream) {
+uint32_t EndCapture(const ApiCall& call, uint32_t stream) {
   const InnerCall inner(call, "cuStreamEndCapture");
   const std::scoped_lock lock(state.mutex);
   state.graphs.push_back(
@@ -427,13 +447,14 @@ uint32_t EndCapture(const Call& call, uint32_t stream) {
   return state.graphs.size();
 }
 
-void LaunchGraph(const Call& call, uint32_t id, uint32_t stream) {
+void LaunchGraph(const ApiCall& call, uint32_t id, uint32_t stream) {
   const InnerCall inner(call, "cuGraphLaunch");
   const std::scoped_lock lock(state.mutex);
   stream = Resolve(stream);
   Graph& graph = state.graphs.at(id - 1);
   if (graph.first_launch == 0) graph.first_launch = call.correlation();
   const Tracer::GraphQuirks quirks = Quirks();
+  // Reproduces a CUPTI bug; see GraphQuirks::times_calls_were_disabled.
   const bool silent = graph.at_capture.calls_enabled &&
                       quirks.times_calls_were_disabled >
                           graph.at_capture.times_calls_were_disabled;

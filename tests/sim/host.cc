@@ -1,4 +1,5 @@
-// The machine's clock, its calls, and its link to the simulated CUPTI.
+// The host side of the simulator: its clock, its API calls, and its link to the
+// simulated CUPTI. machine.h declares the interface.
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -14,10 +15,10 @@
 namespace nvsim {
 namespace {
 
-// Few real calls take less.
-constexpr uint64_t kShortestCallNs = 1000;
+// The minimum duration of a simulated API call. Few real calls are shorter.
+constexpr uint64_t kMinCallNs = 1000;
 
-std::atomic<Tracer*> the_tracer = nullptr;
+std::atomic<Tracer*> current_tracer = nullptr;
 std::atomic<int64_t> clock_steps = 0;
 std::atomic<uint32_t> calls_made = 0;
 std::atomic<bool> records_count_cycles = false;
@@ -30,12 +31,13 @@ int64_t Read() {
 
 uint32_t NextCorrelation() {
   static const auto kFirst =
-      static_cast<uint32_t>(Setting("NVSIM_FIRST_CORRELATION", 1));
+      static_cast<uint32_t>(GetEnvInt("NVSIM_FIRST_CORRELATION", 1));
   const uint32_t id = kFirst + calls_made++;
   return id != 0 ? id : NextCorrelation();
 }
 
-// As the driver does when it initialises.
+// Loads the tool that CUDA_INJECTION64_PATH names, once, as the real driver
+// does when it initialises.
 void Inject() {
   static std::once_flag once;
   std::call_once(once, [] {
@@ -51,8 +53,9 @@ void Inject() {
   });
 }
 
-// Launch announces its own, with the kernel.
-void Announce(const Record& call, bool entering) {
+// Invokes the API callbacks for `call`. Launch() does that itself for
+// cuLaunchKernel, because its callbacks need the kernel's name.
+void InvokeApiCallbacks(const Record& call, bool entering) {
   Tracer* tracer = GetTracer();
   if (tracer != nullptr && call.name != "cuLaunchKernel") {
     tracer->OnApiCall(call, entering, nullptr);
@@ -66,12 +69,13 @@ void Violation(const std::string& rule) {
   _exit(97);
 }
 
-int64_t Setting(const char* variable, int64_t otherwise) {
+int64_t GetEnvInt(const char* variable, int64_t fallback) {
   const char* text = std::getenv(variable);
-  return text == nullptr ? otherwise : std::strtoll(text, nullptr, 0);
+  return text == nullptr ? fallback : std::strtoll(text, nullptr, 0);
 }
 
-// Built on the steady clock, so that only StepClock steps it.
+// The wall clock at the first call, advanced by the steady clock, so that only
+// StepClock can make it jump.
 uint64_t Now() {
   static const int64_t kEpoch =
       Read<std::chrono::system_clock>() - Read<std::chrono::steady_clock>();
@@ -87,7 +91,7 @@ void CountCycles(bool also_timestamp) {
 
 uint64_t ToolTime(uint64_t time) {
   if (!records_count_cycles || time == 0) return time;
-  // At 2.6 GHz, since a day before the first such time.
+  // Cycles at 2.6 GHz, counted from one day before the first conversion.
   static const uint64_t kBoot = Now() - 86'400'000'000'000;
   return (time - kBoot) * 13 / 5;
 }
@@ -97,16 +101,16 @@ uint64_t ToolTimestamp() {
 }
 
 void SleepUntil(uint64_t time) {
-  constexpr uint64_t kWorthSleepingNs = 100'000;
+  constexpr uint64_t kMinSleepNs = 100'000;
   for (uint64_t now = Now(); now < time; now = Now()) {
-    if (time - now < kWorthSleepingNs) continue;
+    if (time - now < kMinSleepNs) continue;
     std::this_thread::sleep_for(std::chrono::nanoseconds(time - now));
   }
 }
 
-void SetTracer(Tracer* tracer) { the_tracer = tracer; }
+void SetTracer(Tracer* tracer) { current_tracer = tracer; }
 
-Tracer* GetTracer() { return the_tracer; }
+Tracer* GetTracer() { return current_tracer; }
 
 void Emit(const Record& record) {
   Tracer* tracer = GetTracer();
@@ -120,24 +124,24 @@ bool& InsideCallback() {
   return inside;
 }
 
-Call::Call(const std::string& name) {
+ApiCall::ApiCall(const std::string& name) {
   if (InsideCallback()) Violation(name + " was called from a callback");
   const bool runtime = name.starts_with("cuda");
   if (runtime || name == "cuInit") Inject();
   record_ = {.kind = runtime ? Kind::kRuntime : Kind::kDriver,
              .correlation = NextCorrelation(),
              .name = name};
-  Announce(record_, /*entering=*/true);
+  InvokeApiCallbacks(record_, /*entering=*/true);
   record_.start = Now();
   if (runtime) Initialise();
 }
 
-Call::~Call() {
-  SleepUntil(record_.start + kShortestCallNs);
+ApiCall::~ApiCall() {
+  SleepUntil(record_.start + kMinCallNs);
   record_.end = Now();
-  // Whether real CUPTI records the driver call inside a runtime call is not
-  // known, so the tests try both.
-  static const bool kNested = Setting("NVSIM_NESTED_DRIVER_CALLS", 0) != 0;
+  // Whether the real CUPTI records the driver call inside a runtime call is not
+  // known, so the tests try both behaviours.
+  static const bool kNested = GetEnvInt("NVSIM_NESTED_DRIVER_CALLS", 0) != 0;
   if (kNested && record_.name == "cudaLaunchKernel_v7000") {
     Emit({.kind = Kind::kDriver,
           .start = record_.start + 100,
@@ -146,7 +150,7 @@ Call::~Call() {
           .name = "cuLaunchKernel"});
   }
   Emit(record_);
-  Announce(record_, /*entering=*/false);
+  InvokeApiCallbacks(record_, /*entering=*/false);
 }
 
 }  // namespace nvsim

@@ -1,8 +1,10 @@
-// A stand-in for libnvidia-ml.so.1, of the GPUs that the simulated CUDA has.
-// It has no function that sets anything. docs/testing.md lists its variables.
+// A simulated libnvidia-ml.so.1 for the GPUs of the simulated CUDA. It only has
+// queries, and no function that changes a setting. docs/testing.md lists the
+// environment variables that control it.
 //
-// CUDA's GPU n has the index count - 1 - n here. At t seconds after the epoch
-// it draws 100 + 50 n + ramp t watts, and each of its counts grows evenly.
+// CUDA's GPU n has the NVML index count - 1 - n. At t seconds after the start
+// time (NVSIM_NVML_EPOCH) it draws 100 + 50 n + RAMP x t watts, and each of its
+// traffic counters grows at a constant rate.
 #include <nvml.h>
 
 #include <atomic>
@@ -20,13 +22,13 @@
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,google-runtime-int)
 struct nvmlDevice_st {
-  int number;
-  bool is_instance;
+  int number;        // CUDA's device number.
+  bool is_instance;  // A MIG instance, not a whole GPU.
 };
 struct nvmlEventSet_st {
   std::vector<nvmlDevice_t> watched;
-  std::deque<nvmlEventData_t> waiting;
-  bool is_broken = false;
+  std::deque<nvmlEventData_t> pending;
+  bool is_broken = false;  // Registering a device has failed.
 };
 struct nvmlGpmSample_st {
   int number;
@@ -42,30 +44,31 @@ constexpr unsigned kLinks = 4;
 constexpr Count kGib = Count{1} << 30;
 
 std::atomic<bool> initialised = false;
-nvmlDevice_st devices[2][kMaxGpus];
+nvmlDevice_st devices[2][kMaxGpus];  // [is_instance][number]
 
 [[noreturn]] void Violation(const char* rule) {
   std::fprintf(stderr, "simulated NVML: %s\n", rule);
   std::_Exit(97);
 }
 
-// NVSIM_NVML_X_3 is for GPU 3 alone. A file of "X value" lines can change while
-// it runs.
-double Setting(const std::string& name, int number, double otherwise) {
-  const std::string own = name + "_" + std::to_string(number);
+// Returns the setting `name` for the GPU `number`. NVSIM_NVML_X sets X for all
+// GPUs, and NVSIM_NVML_X_3 for GPU 3 alone. The file NVSIM_NVML_FILE, with
+// lines of "X value", takes precedence and may change during the run.
+double Setting(const std::string& name, int number, double fallback) {
+  const std::string per_gpu = name + "_" + std::to_string(number);
   if (const char* path = std::getenv("NVSIM_NVML_FILE")) {
     std::ifstream file(path);
     std::string key;
     for (double value = 0; file >> key >> value;) {
-      if (key == own || key == name) return value;
+      if (key == per_gpu || key == name) return value;
     }
   }
-  for (const std::string& key : {own, name}) {
+  for (const std::string& key : {per_gpu, name}) {
     if (const char* text = std::getenv(("NVSIM_NVML_" + key).c_str())) {
       return std::strtod(text, nullptr);
     }
   }
-  return otherwise;
+  return fallback;
 }
 
 int GpuCount() {
@@ -83,8 +86,9 @@ double Seconds() {
   return now() - kEpoch;
 }
 
-// It goes round half a second after the epoch.
-Count Wrapping(double per_second) {
+// Returns a counter that grows by `per_second`, and wraps around 0.5 s after
+// the start time.
+Count WrappingCounter(double per_second) {
   return static_cast<Count>(std::llround(per_second * (Seconds() - 0.5)));
 }
 
@@ -105,17 +109,18 @@ std::string UuidOf(int number) {
 
 bool HasMig(int number) { return Setting("MIG", number, 0) != 0; }
 
-// It lacks the newer of two functions for one thing.
+// An old driver lacks the newer function where NVML has two for one value.
 bool HasOldDriver() { return Setting("OLD_DRIVER", 0, 0) != 0; }
 
-void Describe(int number, nvmlPciInfo_t* pci) {
+void FillPciInfo(int number, nvmlPciInfo_t* pci) {
   std::snprintf(pci->busId, sizeof pci->busId, "00000000:%02X:00.0",
                 0x3B + number);
 }
 
-// Whether the GPU answers that question. One that was refused must not come
-// again.
-nvmlReturn_t Admit(nvmlDevice_t device, const std::string& question) {
+// Returns the status of `query` on this GPU, after applying the faults that the
+// test injects. Repeating an unsupported query more than 8 times on a thread is
+// a violation.
+nvmlReturn_t CheckQuery(nvmlDevice_t device, const std::string& query) {
   if (!initialised) Violation("a call before nvmlInit");
   if (device == nullptr || device->is_instance) {
     Violation("a handle that is of no whole GPU");
@@ -124,48 +129,50 @@ nvmlReturn_t Admit(nvmlDevice_t device, const std::string& question) {
   if (Setting("HANG", device->number, 0) != 0) {
     std::this_thread::sleep_for(std::chrono::hours(1));
   }
-  if (Setting("FORBID_" + question, device->number, 0) != 0) {
+  if (Setting("FORBID_" + query, device->number, 0) != 0) {
     Violation("a question that the test forbids");
   }
-  const bool barred_by_mig =
-      (question == "USE" || question == "ENCODER" || question == "ROWS") &&
+  const bool blocked_by_mig =
+      (query == "USE" || query == "ENCODER" || query == "ROWS") &&
       HasMig(device->number);
   const auto failure = static_cast<nvmlReturn_t>(
-      Setting("FAIL_" + question, device->number,
-              barred_by_mig ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS));
-  static thread_local std::map<std::pair<int, std::string>, int> refusals;
+      Setting("FAIL_" + query, device->number,
+              blocked_by_mig ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS));
+  static thread_local std::map<std::pair<int, std::string>, int>
+      unsupported_queries;
   if (failure == NVML_ERROR_NOT_SUPPORTED &&
-      ++refusals[{device->number, question}] > 8) {
+      ++unsupported_queries[{device->number, query}] > 8) {
     Violation("a question that is not supported is asked over and over");
   }
   return failure;
 }
 
+// Stores `value` in `out` if the query succeeds.
 template <typename Out, typename Value>
-nvmlReturn_t Give(nvmlDevice_t device, const char* question, Out* out,
-                  Value value) {
-  const nvmlReturn_t result = Admit(device, question);
+nvmlReturn_t Reply(nvmlDevice_t device, const char* query, Out* out,
+                   Value value) {
+  const nvmlReturn_t result = CheckQuery(device, query);
   if (result == NVML_SUCCESS) *out = static_cast<Out>(value);
   return result;
 }
 
 template <typename Out>
-nvmlReturn_t GiveSetting(nvmlDevice_t device, const char* name, Out* out,
-                         double otherwise) {
-  return Give(device, name, out, Setting(name, device->number, otherwise));
+nvmlReturn_t ReplySetting(nvmlDevice_t device, const char* name, Out* out,
+                          double fallback) {
+  return Reply(device, name, out, Setting(name, device->number, fallback));
 }
 
-nvmlReturn_t GiveText(nvmlDevice_t device, char* out, unsigned size,
-                      const std::string& text) {
+nvmlReturn_t ReplyText(nvmlDevice_t device, char* out, unsigned size,
+                       const std::string& text) {
   if (text.size() >= size) return NVML_ERROR_INSUFFICIENT_SIZE;
-  const nvmlReturn_t result = Admit(device, "TEXT");
+  const nvmlReturn_t result = CheckQuery(device, "TEXT");
   if (result == NVML_SUCCESS) std::snprintf(out, size, "%s", text.c_str());
   return result;
 }
 
-nvmlReturn_t Fill(nvmlDevice_t device, nvmlFieldValue_t& field) {
+nvmlReturn_t FillField(nvmlDevice_t device, nvmlFieldValue_t& field) {
   const nvmlReturn_t result =
-      Admit(device, "FIELD" + std::to_string(field.fieldId));
+      CheckQuery(device, "FIELD" + std::to_string(field.fieldId));
   if (result != NVML_SUCCESS) return result;
   const auto narrow = [&](Count value) {
     field.valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
@@ -184,13 +191,13 @@ nvmlReturn_t Fill(nvmlDevice_t device, nvmlFieldValue_t& field) {
     case NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON:
       return narrow(25000);
     case NVML_FI_DEV_PCIE_COUNT_TX_BYTES:
-      return narrow(Wrapping(2e9));
+      return narrow(WrappingCounter(2e9));
     case NVML_FI_DEV_PCIE_COUNT_RX_BYTES:
-      return narrow(Wrapping(6e9));
+      return narrow(WrappingCounter(6e9));
     case NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX:
-      return wide(Wrapping(1e9 * (field.scopeId + 1) / 1024));
+      return wide(WrappingCounter(1e9 * (field.scopeId + 1) / 1024));
     case NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX:
-      return wide(Wrapping(0.5e9 / 1024));
+      return wide(WrappingCounter(0.5e9 / 1024));
     default:
       return NVML_ERROR_NOT_SUPPORTED;
   }
@@ -229,14 +236,14 @@ nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* count) {
 nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index,
                                            nvmlDevice_t* device) {
   nvmlDevice_t found = &devices[0][GpuCount() - 1 - index];
-  return Give(found, "HANDLE", device, found);
+  return Reply(found, "HANDLE", device, found);
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device) {
   for (int number = 0; number < GpuCount(); ++number) {
     if (uuid + 4 != UuidOf(number)) continue;
-    return Give(&devices[0][number], "HANDLE", device,
-                &devices[HasMig(number) ? 1 : 0][number]);
+    return Reply(&devices[0][number], "HANDLE", device,
+                 &devices[HasMig(number) ? 1 : 0][number]);
   }
   return NVML_ERROR_NOT_FOUND;
 }
@@ -249,36 +256,37 @@ nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(
 }
 
 nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t device, unsigned* index) {
-  return Give(device, "INDEX", index, GpuCount() - 1 - device->number);
+  return Reply(device, "INDEX", index, GpuCount() - 1 - device->number);
 }
 
-// Under MIG, what CUDA knows is the instance's.
+// Under MIG, CUDA knows the UUID of the instance, so the whole GPU has a
+// different one.
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* uuid, unsigned size) {
   const int number = device->number + (HasMig(device->number) ? 8 : 0);
-  return GiveText(device, uuid, size, "GPU-" + UuidOf(number));
+  return ReplyText(device, uuid, size, "GPU-" + UuidOf(number));
 }
 
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* name, unsigned size) {
-  return GiveText(device, name, size, "Simulated GPU");
+  return ReplyText(device, name, size, "Simulated GPU");
 }
 
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t* pci) {
-  Describe(device->number, pci);
-  return Admit(device, "PCI");
+  FillPciInfo(device->number, pci);
+  return CheckQuery(device, "PCI");
 }
 
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device,
                                            nvmlUtilization_t* use) {
   use->memory = 20;
-  return GiveSetting(device, "USE", &use->gpu, 90 - 10 * device->number);
+  return ReplySetting(device, "USE", &use->gpu, 90 - 10 * device->number);
 }
 
-// It has no function for the decoder.
+// The matching function for the decoder is left out on purpose.
 nvmlReturn_t nvmlDeviceGetEncoderUtilization(nvmlDevice_t device,
                                              unsigned* percent,
                                              unsigned* period_us) {
   *period_us = 167'000;
-  return Give(device, "ENCODER", percent, 15);
+  return Reply(device, "ENCODER", percent, 15);
 }
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device,
@@ -292,23 +300,23 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device,
   if (Setting("USED_HAS_RESERVED", device->number, 0) != 0) {
     memory->used += memory->reserved;
   }
-  return Admit(device, "MEMORY");
+  return CheckQuery(device, "MEMORY");
 }
 
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device,
                                      unsigned* milliwatts) {
-  return Give(device, "POWER", milliwatts,
-              1000 * Watts(device->number, Seconds()));
+  return Reply(device, "POWER", milliwatts,
+               1000 * Watts(device->number, Seconds()));
 }
 
 nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device,
                                              unsigned* milliwatts) {
-  return Give(device, "LIMIT", milliwatts, 700'000);
+  return Reply(device, "LIMIT", milliwatts, 700'000);
 }
 
 nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device,
                                                  Count* millijoules) {
-  const nvmlReturn_t result = Admit(device, "ENERGY");
+  const nvmlReturn_t result = CheckQuery(device, "ENERGY");
   const double start = Watts(device->number, 0);
   const double ramp = Setting("RAMP", device->number, 0);
   const double offset = Setting("JOULES", device->number, -50);
@@ -318,100 +326,100 @@ nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device,
 }
 
 nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device,
-                                       nvmlTemperature_t* asked) {
+                                       nvmlTemperature_t* request) {
   if (HasOldDriver()) return NVML_ERROR_FUNCTION_NOT_FOUND;
-  if (asked->version != nvmlTemperature_v1) {
+  if (request->version != nvmlTemperature_v1) {
     Violation("a temperature is asked for without a version");
   }
-  if (asked->sensorType != NVML_TEMPERATURE_GPU) {
+  if (request->sensorType != NVML_TEMPERATURE_GPU) {
     return NVML_ERROR_INVALID_ARGUMENT;
   }
-  return GiveSetting(device, "TEMPERATURE", &asked->temperature,
-                     60 + device->number);
+  return ReplySetting(device, "TEMPERATURE", &request->temperature,
+                      60 + device->number);
 }
 
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device,
                                       nvmlTemperatureSensors_t /*sensor*/,
                                       unsigned* degrees) {
-  return GiveSetting(device, "TEMPERATURE", degrees, 60 + device->number);
+  return ReplySetting(device, "TEMPERATURE", degrees, 60 + device->number);
 }
 
 nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device,
                                                     Count* reasons) {
   if (HasOldDriver()) return NVML_ERROR_FUNCTION_NOT_FOUND;
-  return GiveSetting(device, "REASONS", reasons, nvmlClocksEventReasonGpuIdle);
+  return ReplySetting(device, "REASONS", reasons, nvmlClocksEventReasonGpuIdle);
 }
 
 nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
                                                        Count* reasons) {
-  return GiveSetting(device, "REASONS", reasons, nvmlClocksEventReasonGpuIdle);
+  return ReplySetting(device, "REASONS", reasons, nvmlClocksEventReasonGpuIdle);
 }
 
 nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type,
                                     unsigned* megahertz) {
   return type == NVML_CLOCK_SM
-             ? GiveSetting(device, "CLOCK", megahertz, 2000)
-             : GiveSetting(device, "MEMORY_CLOCK", megahertz, 2600);
+             ? ReplySetting(device, "CLOCK", megahertz, 2000)
+             : ReplySetting(device, "MEMORY_CLOCK", megahertz, 2600);
 }
 
 nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device,
                                        nvmlClockType_t /*type*/,
                                        unsigned* megahertz) {
-  return Give(device, "MAX_CLOCK", megahertz, 2000);
+  return Reply(device, "MAX_CLOCK", megahertz, 2000);
 }
 
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count,
                                       nvmlFieldValue_t* fields) {
   bool has_any = false;
   for (int i = 0; i < count; ++i) {
-    fields[i].nvmlReturn = Fill(device, fields[i]);
+    fields[i].nvmlReturn = FillField(device, fields[i]);
     has_any |= fields[i].nvmlReturn == NVML_SUCCESS;
   }
-  const nvmlReturn_t result = Admit(device, "FIELDS");
+  const nvmlReturn_t result = CheckQuery(device, "FIELDS");
   return result != NVML_SUCCESS || has_any ? result : NVML_ERROR_NOT_SUPPORTED;
 }
 
 nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t device,
-                                         nvmlPcieUtilCounter_t way,
+                                         nvmlPcieUtilCounter_t counter,
                                          unsigned* kilobytes) {
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  return Give(device, "THROUGHPUT", kilobytes,
-              (way == NVML_PCIE_UTIL_TX_BYTES ? 2e9 : 6e9) / 1024);
+  return Reply(device, "THROUGHPUT", kilobytes,
+               (counter == NVML_PCIE_UTIL_TX_BYTES ? 2e9 : 6e9) / 1024);
 }
 
 nvmlReturn_t nvmlDeviceGetPcieReplayCounter(nvmlDevice_t device,
                                             unsigned* count) {
-  return GiveSetting(device, "REPLAYS", count, 0);
+  return ReplySetting(device, "REPLAYS", count, 0);
 }
 
 nvmlReturn_t nvmlDeviceGetCurrPcieLinkGeneration(nvmlDevice_t device,
                                                  unsigned* generation) {
-  return Give(device, "GENERATION", generation, 1);
+  return Reply(device, "GENERATION", generation, 1);
 }
 
 nvmlReturn_t nvmlDeviceGetMaxPcieLinkGeneration(nvmlDevice_t device,
                                                 unsigned* generation) {
-  return GiveSetting(device, "MAX_GENERATION", generation, 3);
+  return ReplySetting(device, "MAX_GENERATION", generation, 3);
 }
 
 nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t device,
                                             unsigned* lanes) {
-  return GiveSetting(device, "WIDTH", lanes, 16);
+  return ReplySetting(device, "WIDTH", lanes, 16);
 }
 
 nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t device,
                                            unsigned* lanes) {
-  return Give(device, "MAX_WIDTH", lanes, 16);
+  return Reply(device, "MAX_WIDTH", lanes, 16);
 }
 
 nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device,
                                          nvmlMemoryErrorType_t type,
                                          nvmlEccCounterType_t since,
                                          Count* count) {
-  if (since != NVML_VOLATILE_ECC) return Give(device, "ECC", count, 7);
+  if (since != NVML_VOLATILE_ECC) return Reply(device, "ECC", count, 7);
   const char* name =
       type == NVML_MEMORY_ERROR_TYPE_CORRECTED ? "CORRECTED" : "UNCORRECTED";
-  return Give(device, "ECC", count, Setting(name, device->number, 0));
+  return Reply(device, "ECC", count, Setting(name, device->number, 0));
 }
 
 nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned* corrected,
@@ -421,23 +429,23 @@ nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned* corrected,
   *uncorrected = 0;
   *pending = static_cast<unsigned>(Setting("ROWS_PENDING", device->number, 0));
   *failed = static_cast<unsigned>(Setting("ROWS_FAILED", device->number, 0));
-  return Admit(device, "ROWS");
+  return CheckQuery(device, "ROWS");
 }
 
-// Two links go to a switch, and two to the next GPU.
+// NVLinks 0 and 1 go to a switch, and 2 and 3 to the next GPU.
 nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link,
                                       nvmlEnableState_t* state) {
   if (link >= kLinks) return NVML_ERROR_INVALID_ARGUMENT;
   const auto down =
       static_cast<unsigned>(Setting("LINKS_DOWN", device->number, 0));
-  return Give(
+  return Reply(
       device, "NVLINK", state,
       (down >> link & 1) != 0 ? NVML_FEATURE_DISABLED : NVML_FEATURE_ENABLED);
 }
 
 nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(
     nvmlDevice_t device, unsigned link, nvmlIntNvLinkDeviceType_t* type) {
-  return Give(
+  return Reply(
       device, "NVLINK", type,
       link < 2 ? NVML_NVLINK_DEVICE_TYPE_SWITCH : NVML_NVLINK_DEVICE_TYPE_GPU);
 }
@@ -445,15 +453,15 @@ nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(
 nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device,
                                                  unsigned /*link*/,
                                                  nvmlPciInfo_t* pci) {
-  Describe((device->number + 1) % GpuCount(), pci);
-  return Admit(device, "NVLINK");
+  FillPciInfo((device->number + 1) % GpuCount(), pci);
+  return CheckQuery(device, "NVLINK");
 }
 
 nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(
     nvmlDevice_t a, nvmlDevice_t b, nvmlGpuTopologyLevel_t* level) {
-  return Give(a, "TOPOLOGY", level,
-              a->number / 2 == b->number / 2 ? NVML_TOPOLOGY_SINGLE
-                                             : NVML_TOPOLOGY_SYSTEM);
+  return Reply(a, "TOPOLOGY", level,
+               a->number / 2 == b->number / 2 ? NVML_TOPOLOGY_SINGLE
+                                              : NVML_TOPOLOGY_SYSTEM);
 }
 
 nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t* set) {
@@ -466,17 +474,17 @@ nvmlReturn_t nvmlEventSetFree(nvmlEventSet_t set) {
   return NVML_SUCCESS;
 }
 
-// An Xid that is set comes right afterwards.
+// If the setting XID is not zero, that Xid event is queued at once.
 nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, Count types,
                                       nvmlEventSet_t set) {
   if (set->is_broken) Violation("a set of events is used after a failure");
-  const nvmlReturn_t result = Admit(device, "EVENTS");
+  const nvmlReturn_t result = CheckQuery(device, "EVENTS");
   set->is_broken = result == NVML_ERROR_UNKNOWN;
   if (result != NVML_SUCCESS) return result;
   set->watched.push_back(device);
   const auto xid = static_cast<Count>(Setting("XID", device->number, 0));
   if (xid != 0 && (types & nvmlEventTypeXidCriticalError) != 0) {
-    set->waiting.push_back({device, nvmlEventTypeXidCriticalError, xid});
+    set->pending.push_back({device, nvmlEventTypeXidCriticalError, xid});
   }
   return result;
 }
@@ -484,16 +492,16 @@ nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, Count types,
 nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t* event,
                                  unsigned timeout_ms) {
   if (set->is_broken) Violation("a set of events is used after a failure");
-  if (set->waiting.empty()) {
+  if (set->pending.empty()) {
     for (nvmlDevice_t device : set->watched) {
-      const nvmlReturn_t result = Admit(device, "WAIT");
+      const nvmlReturn_t result = CheckQuery(device, "WAIT");
       if (result != NVML_SUCCESS) return result;
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(timeout_ms));
     return NVML_ERROR_TIMEOUT;
   }
-  *event = set->waiting.front();
-  set->waiting.pop_front();
+  *event = set->pending.front();
+  set->pending.pop_front();
   return NVML_SUCCESS;
 }
 
@@ -502,7 +510,7 @@ nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device,
   if (support->version != NVML_GPM_SUPPORT_VERSION) {
     return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
   }
-  return GiveSetting(device, "GPM", &support->isSupportedDevice, 0);
+  return ReplySetting(device, "GPM", &support->isSupportedDevice, 0);
 }
 
 nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t* sample) {
@@ -516,8 +524,8 @@ nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) {
 }
 
 nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t sample) {
-  return Give(device, "GPM_SAMPLE", sample,
-              nvmlGpmSample_st{device->number, Seconds()});
+  return Reply(device, "GPM_SAMPLE", sample,
+               nvmlGpmSample_st{device->number, Seconds()});
 }
 
 nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* request) {

@@ -1,4 +1,5 @@
-// tests/gpu/bundle/raw_buffers.cc describes the file.
+// Parses a file of saved CUPTI buffers. tests/gpu/bundle/raw_buffers.cc writes
+// such files and describes their format.
 #include "sim/raw_buffers.h"
 
 #include <cupti_version.h>

@@ -1,4 +1,5 @@
-// Reads the buffers that the bundle's raw_buffers saved from a CUPTI.
+// Loads the activity buffers that tests/gpu/bundle/raw_buffers.cc saved from a
+// real CUPTI, so that the simulator can replay them.
 #ifndef GPUPROF_TESTS_SIM_RAW_BUFFERS_H_
 #define GPUPROF_TESTS_SIM_RAW_BUFFERS_H_
 
@@ -8,9 +9,10 @@
 
 namespace nvsim {
 
-// Each is ready for a tool: its pointers lead to copies of their strings. The
-// machine's clock is set to the time at which the file was written. The file
-// has to be from a CUPTI with the same layouts as this one.
+// Returns the buffers, ready to be passed to a tool: their string pointers
+// point to copies of the saved strings. Sets the simulator's clock to the time
+// at which the file was written. The file must come from a CUPTI with the same
+// record layouts as the simulated one.
 std::vector<std::vector<uint8_t>> LoadRawBuffers(const std::string& path);
 
 }  // namespace nvsim

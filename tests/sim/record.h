@@ -1,6 +1,6 @@
-// What the simulated machine tells the simulated CUPTI. It uses none of
-// NVIDIA's types, because the two are compiled against different versions of
-// them.
+// The interface between the simulated driver and the simulated CUPTI. It uses
+// none of NVIDIA's types, because the two libraries are compiled against
+// different versions of NVIDIA's headers.
 #ifndef GPUPROF_TESTS_SIM_RECORD_H_
 #define GPUPROF_TESTS_SIM_RECORD_H_
 
@@ -12,9 +12,10 @@
 
 namespace nvsim {
 
+// Means "no device", "no stream" or "no event".
 inline constexpr uint32_t kNone = 0xFFFFFFFF;
 
-// With the values of CUpti_ActivityKind.
+// The kind of a record, with the values of CUpti_ActivityKind.
 enum class Kind : uint32_t {
   kMemcpy = 1,
   kMemset = 2,
@@ -40,7 +41,7 @@ constexpr bool IsGpuWork(Kind kind) {
          kind == Kind::kGraph;
 }
 
-// With the values of CUpti_ActivityMemoryKind.
+// The kind of an allocation, with the values of CUpti_ActivityMemoryKind.
 enum Memory : uint32_t {
   kPageable = 1,
   kPinned = 2,
@@ -48,6 +49,8 @@ enum Memory : uint32_t {
   kManaged = 5
 };
 
+// An activity record of any kind. cupti_layout.cc copies the fields that apply
+// into CUPTI's struct. Times are values of Now().
 struct Record {
   Kind kind = Kind::kKernel;
   // CUPTI's number for the kind of copy, sync, counter, overhead or allocation.
@@ -67,28 +70,33 @@ struct Record {
   uint32_t registers = 0;
   int static_shared = 0;
   int dynamic_shared = 0;
-  uint64_t bytes = 0;
+  uint64_t bytes = 0;  // For unified memory, the counter's value.
   uint64_t address = 0;
   uint32_t source_memory = 0;
   uint32_t destination_memory = 0;
   uint32_t source_device = kNone;
   uint32_t destination_device = kNone;
+  // CUPTI's flags, or else a call's return value or whether a device is
+  // visible.
   uint32_t flags = 0;
   uint32_t event = kNone;
-  // For a record that a test makes up: deliver it even if it has not ended.
+  // For records that a test makes up: deliver it even if `end` is in the
+  // future.
   bool complete_at_once = false;
 };
 
-// The simulated CUPTI, as the machine and the tests see it.
+// The simulated CUPTI, as the simulated driver and the tests see it.
 class Tracer {
  public:
   virtual bool IsEnabled(Kind kind) = 0;
-  // Call it on the thread that the record is about.
+  // Must be called on the thread that the record is about.
   virtual void Add(const Record& record) = 0;
-  // For a launch, `call` also has the kernel's place, and `kernel` its name.
+  // Invokes the tools' API callbacks. For a launch, `call` also has the stream
+  // and context, and `kernel` is the kernel's name; otherwise `kernel` is null.
   virtual void OnApiCall(const Record& call, bool entering,
                          const char* kernel) = 0;
-  // Between the two callbacks of its launch. `kernel.end` is its duration.
+  // Called between the enter and exit callbacks of a launch. `kernel.end` is
+  // the kernel's duration.
   virtual void OnKernel(const Record& kernel, bool captured) = 0;
   virtual void OnModuleLoaded(std::string_view cubin) = 0;
   virtual void OnContextEnding(uint32_t context) = 0;
@@ -97,23 +105,28 @@ class Tracer {
   // Loses the records that were not flushed, as a device reset can.
   virtual void OnDeviceReset() = 0;
 
-  // What happens to the records of a graph's nodes.
+  // CUPTI behaviours and bugs that affect the records of a graph's nodes.
   struct GraphQuirks {
-    bool traced_whole = false;  // Then there are none.
-    bool stale_ids = false;     // They keep the id of the graph's first launch.
-    bool calls_enabled = false;
-    // A graph that was captured with calls enabled has none once this grows.
+    // Graph tracing is or was on, so nodes get no records.
+    bool traced_whole = false;
+    // Nodes keep the correlation id of the graph's first launch.
+    bool stale_ids = false;
+    bool calls_enabled = false;  // Runtime API records are enabled.
+    // A graph that was captured while API records were enabled gets no node
+    // records once this count has grown.
     int times_calls_were_disabled = 0;
   };
   virtual GraphQuirks Quirks() = 0;
 
   virtual bool IsSubscribed() = 0;
-  // Whether that call of the runtime or driver would get a record.
+  // Whether a call of this runtime or driver function would get a record.
   virtual bool RecordsCall(const std::string& name) = 0;
-  // The value of an activity attribute, by CUPTI's number.
+  // Returns the value of a CUpti_ActivityAttribute.
   virtual uint32_t Attribute(uint32_t attribute) = 0;
-  // Delivers the buffers in a file that the bundle's raw_buffers wrote.
+  // Delivers the buffers in a file that tests/gpu/bundle/raw_buffers.cc wrote.
   virtual void ReplayRawBuffers(const std::string& path) = 0;
+  // Simulates a fatal CUPTI error: notifies the tools, disables all kinds and
+  // abandons their buffers.
   virtual void FailFatally(const char* message) = 0;
 
  protected:

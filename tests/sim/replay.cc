@@ -1,8 +1,10 @@
-// replay DATABASE PID: plays one process of an Nsight Systems recording through
-// the simulated CUPTI, while gpuprof records. Its NVTX ranges become scopes.
+// replay DATABASE PID: replays one process of an Nsight Systems SQLite export
+// through the simulated CUPTI while gpuprof records, so that tests can compare
+// the two tools. NVTX ranges become scopes.
 //
-// Host threads are played in real time and in their own order. Calls and GPU
-// work keep their durations, and GPU work its spacing, to the nanosecond.
+// Each host thread is replayed in real time and in its original order. API
+// calls and GPU work keep their durations, and GPU work also keeps its spacing,
+// to the nanosecond.
 #include <sqlite3.h>
 
 #include <algorithm>
@@ -22,7 +24,8 @@ namespace {
 using nvsim::Kind;
 using nvsim::Record;
 
-// Columns differ between versions; one that is absent reads as zero or empty.
+// One row of a table. Columns differ between versions of Nsight Systems, so an
+// absent column reads as zero or empty.
 class Row {
  public:
   explicit Row(sqlite3_stmt* statement) {
@@ -49,8 +52,8 @@ class Row {
   std::map<std::string, std::string> cells_;
 };
 
-// Something that a host thread did.
-struct Step {
+// The begin or end of an NVTX range, or an API call, on a host thread.
+struct HostEvent {
   enum Action { kLeave, kEnter, kEmit };
 
   uint64_t time = 0;
@@ -59,6 +62,7 @@ struct Step {
   Record record;
 };
 
+// The host events and GPU records of one process, loaded from the database.
 class Recording {
  public:
   Recording(const char* path, uint64_t pid) : pid_(pid) {
@@ -66,20 +70,23 @@ class Recording {
         SQLITE_OK) {
       nvsim::Violation(sqlite3_errmsg(database_));
     }
-    Each("StringIds",
-         [&](const Row& row) { strings_[row.Get("id")] = row.Text("value"); });
+    ForEachRow("StringIds", [&](const Row& row) {
+      strings_[row.Get("id")] = row.Text("value");
+    });
     ReadHost();
     ReadGpu();
     sqlite3_close(database_);
   }
 
-  std::map<uint64_t, std::vector<Step>> threads;
-  std::vector<Record> gpu;
+  // By global tid, in time order.
+  std::map<uint64_t, std::vector<HostEvent>> threads;
+  std::vector<Record> gpu;  // In order of end time.
 
  private:
-  // Passes on this process's rows, and none if the table is absent.
-  void Each(const std::string& table,
-            const std::function<void(const Row&)>& use) {
+  // Calls `use` with each row of `table` that belongs to this process or to no
+  // process. Does nothing if the table is absent.
+  void ForEachRow(const std::string& table,
+                  const std::function<void(const Row&)>& use) {
     sqlite3_stmt* statement = nullptr;
     sqlite3_prepare_v2(database_, ("SELECT * FROM " + table).c_str(), -1,
                        &statement, nullptr);
@@ -107,29 +114,31 @@ class Recording {
   }
 
   void ReadHost() {
-    Each("CUPTI_ACTIVITY_KIND_RUNTIME", [&](const Row& row) {
-      // Other classes are Nsight Systems' own second record of a call.
+    ForEachRow("CUPTI_ACTIVITY_KIND_RUNTIME", [&](const Row& row) {
+      // Higher classes are a second record of the same call, which Nsight
+      // Systems adds.
       if (row.Get("eventClass") > 1) return;
       Record call = Common(
           row.Get("eventClass") == 0 ? Kind::kRuntime : Kind::kDriver, row);
       call.name = strings_.at(row.Get("nameId"));
       threads[row.Get<uint64_t>("globalTid")].push_back(
-          {call.start, Step::kEmit, call.end, call});
+          {call.start, HostEvent::kEmit, call.end, call});
     });
-    Each("NVTX_EVENTS", [&](const Row& row) {
+    ForEachRow("NVTX_EVENTS", [&](const Row& row) {
       constexpr uint32_t kPushPop = 59;
       if (row.Get("eventType") != kPushPop) return;
       const Record range = {.name = row.Has("text")
                                         ? row.Text("text")
                                         : strings_.at(row.Get("textId"))};
       const auto end = row.Get<uint64_t>("end");
-      std::vector<Step>& steps = threads[row.Get<uint64_t>("globalTid")];
-      steps.push_back({row.Get<uint64_t>("start"), Step::kEnter, end, range});
-      steps.push_back({end, Step::kLeave});
+      std::vector<HostEvent>& events = threads[row.Get<uint64_t>("globalTid")];
+      events.push_back(
+          {row.Get<uint64_t>("start"), HostEvent::kEnter, end, range});
+      events.push_back({end, HostEvent::kLeave});
     });
-    for (auto& [tid, steps] : threads) {
-      std::stable_sort(steps.begin(), steps.end(),
-                       [](const Step& a, const Step& b) {
+    for (auto& [tid, events] : threads) {
+      std::stable_sort(events.begin(), events.end(),
+                       [](const HostEvent& a, const HostEvent& b) {
                          return std::tie(a.time, a.action, b.end) <
                                 std::tie(b.time, b.action, a.end);
                        });
@@ -137,7 +146,8 @@ class Recording {
   }
 
   static Record CopyOf(const Row& row) {
-    // Nsight Systems counts memory kinds from pageable, and CUPTI from unknown.
+    // Nsight Systems numbers memory kinds from pageable = 0, and CUPTI from
+    // unknown = 0.
     const auto memory = [&](const char* column) {
       return (row.Get(column) + 1) % 8;
     };
@@ -161,7 +171,7 @@ class Recording {
 
   void ReadGpu() {
     const std::string prefix = "CUPTI_ACTIVITY_KIND_";
-    Each(prefix + "KERNEL", [&](const Row& row) {
+    ForEachRow(prefix + "KERNEL", [&](const Row& row) {
       Record& kernel = gpu.emplace_back(Common(Kind::kKernel, row));
       kernel.name = strings_.at(
           row.Get(row.Has("mangledName") ? "mangledName" : "demangledName"));
@@ -173,13 +183,15 @@ class Recording {
       kernel.static_shared = row.Get<int>("staticSharedMemory");
       kernel.dynamic_shared = row.Get<int>("dynamicSharedMemory");
     });
-    Each(prefix + "MEMCPY",
-         [&](const Row& row) { gpu.push_back(CopyOf(row)); });
-    Each(prefix + "MEMSET",
-         [&](const Row& row) { gpu.push_back(Common(Kind::kMemset, row)); });
-    Each(prefix + "GRAPH_TRACE",
-         [&](const Row& row) { gpu.push_back(Common(Kind::kGraph, row)); });
-    Each(prefix + "SYNCHRONIZATION", [&](const Row& row) {
+    ForEachRow(prefix + "MEMCPY",
+               [&](const Row& row) { gpu.push_back(CopyOf(row)); });
+    ForEachRow(prefix + "MEMSET", [&](const Row& row) {
+      gpu.push_back(Common(Kind::kMemset, row));
+    });
+    ForEachRow(prefix + "GRAPH_TRACE", [&](const Row& row) {
+      gpu.push_back(Common(Kind::kGraph, row));
+    });
+    ForEachRow(prefix + "SYNCHRONIZATION", [&](const Row& row) {
       gpu.emplace_back(Common(Kind::kSynchronization, row)).subkind =
           row.Get("syncType");
     });
@@ -193,30 +205,31 @@ class Recording {
   std::map<uint32_t, std::string> strings_;
 };
 
-void PlayThread(const std::vector<Step>& steps, uint64_t shift) {
+// `shift` converts the recording's times to the simulator's clock.
+void ReplayThread(const std::vector<HostEvent>& events, uint64_t shift) {
   std::vector<gpuprof_scope> open;
-  for (const Step& step : steps) {
-    nvsim::SleepUntil(step.time + shift);
-    if (step.action == Step::kEnter) {
-      const std::string name = step.record.name.value_or("");
+  for (const HostEvent& event : events) {
+    nvsim::SleepUntil(event.time + shift);
+    if (event.action == HostEvent::kEnter) {
+      const std::string name = event.record.name.value_or("");
       open.push_back(gpuprof_scope_begin_dynamic(name.data(), name.size()));
-    } else if (step.action == Step::kLeave) {
+    } else if (event.action == HostEvent::kLeave) {
       gpuprof_scope_end(open.back());
       open.pop_back();
     } else {
-      Record call = step.record;
+      Record call = event.record;
       if (call.kind == nvsim::Kind::kRuntime) {
         nvsim::GetTracer()->OnApiCall(call, /*entering=*/true, nullptr);
       }
       call.start = nvsim::Now();
-      call.end = call.start + (step.end - step.time);
+      call.end = call.start + (event.end - event.time);
       nvsim::SleepUntil(call.end);
       nvsim::Emit(call);
     }
   }
 }
 
-void PlayGpu(std::vector<Record> records, uint64_t shift) {
+void ReplayGpu(std::vector<Record> records, uint64_t shift) {
   for (Record& record : records) {
     record.start += shift;
     record.end += shift;
@@ -237,8 +250,8 @@ int main(int argc, char** argv) {
   for (const Record& record : recording.gpu) {
     first = std::min(first, record.start);
   }
-  for (const auto& [tid, steps] : recording.threads) {
-    first = std::min(first, steps[0].time);
+  for (const auto& [tid, events] : recording.threads) {
+    first = std::min(first, events[0].time);
   }
 
   gpuprof::Options options;
@@ -246,12 +259,12 @@ int main(int argc, char** argv) {
   if (!gpuprof::start(options).ok()) return 1;
   nvsim::Initialise();
   const uint64_t shift = nvsim::Now() - first;
-  std::vector<std::thread> players;
-  players.reserve(recording.threads.size());
-  for (const auto& [tid, steps] : recording.threads) {
-    players.emplace_back(PlayThread, std::cref(steps), shift);
+  std::vector<std::thread> replayers;
+  replayers.reserve(recording.threads.size());
+  for (const auto& [tid, events] : recording.threads) {
+    replayers.emplace_back(ReplayThread, std::cref(events), shift);
   }
-  PlayGpu(recording.gpu, shift);
-  for (std::thread& player : players) player.join();
+  ReplayGpu(recording.gpu, shift);
+  for (std::thread& replayer : replayers) replayer.join();
   return gpuprof::stop().ok() ? 0 : 1;
 }

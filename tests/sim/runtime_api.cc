@@ -1,5 +1,6 @@
-// The runtime functions that the samples and tests call, and those that nvcc
-// calls for them.
+// The entry points of the simulated libcudart: the CUDA runtime functions that
+// the samples and tests call, and those that nvcc's generated code calls. They
+// forward to the simulated GPUs of machine.h.
 #include <cuda_runtime_api.h>
 
 #include <map>
@@ -7,10 +8,11 @@
 
 #include "sim/machine.h"
 
-using nvsim::Call;
+using nvsim::ApiCall;
 
 namespace {
 
+// The arguments of <<<...>>>, which nvcc's code pushes before a launch.
 struct Configuration {
   dim3 grid;
   dim3 block;
@@ -19,22 +21,23 @@ struct Configuration {
 };
 thread_local Configuration pushed;
 
+// Kernel names by the address of the host stub.
 std::map<const void*, std::string>& KernelNames() {
   static auto* names = new std::map<const void*, std::string>;
   return *names;
 }
 
-// Handles are the machine's ids.
+// A CUDA handle is the simulator's integer id, cast to a pointer.
 uint32_t Id(const void* handle) { return reinterpret_cast<uintptr_t>(handle); }
 
 template <typename Handle>
-cudaError_t Give(Handle* handle, uintptr_t id) {
+cudaError_t ReturnHandle(Handle* handle, uintptr_t id) {
   *handle = reinterpret_cast<Handle>(id);  // NOLINT(performance-no-int-to-ptr)
   return cudaSuccess;
 }
 
-cudaError_t JustRecord(const char* name) {
-  const Call call(name);
+cudaError_t RecordCallOnly(const char* name) {
+  const ApiCall call(name);
   return cudaSuccess;
 }
 
@@ -56,7 +59,7 @@ void __cudaRegisterFatBinaryEnd(void** /*handle*/) {}
 void __cudaUnregisterFatBinary(void** /*handle*/) {}
 char __cudaInitModule(void** /*handle*/) { return 1; }
 
-// The arguments after these do not matter here.
+// The real function has more parameters, which the simulator does not need.
 void __cudaRegisterFunction(void** /*handle*/, const char* stub,
                             char* /*function*/, const char* name) {
   KernelNames()[stub] = name;
@@ -80,7 +83,7 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared,
 cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block,
                              void** /*arguments*/, size_t shared,
                              cudaStream_t stream) {
-  nvsim::Launch(Call("cudaLaunchKernel_v7000"),
+  nvsim::Launch(ApiCall("cudaLaunchKernel_v7000"),
                 {.name = KernelNames().at(stub),
                  .grid = Extent(grid),
                  .block = Extent(block),
@@ -89,7 +92,7 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block,
   return cudaSuccess;
 }
 
-// CUDA 13's nvcc launches through these two.
+// CUDA 13's nvcc launches kernels through the next two functions.
 cudaError_t __cudaGetKernel(const void** kernel, const void* stub) {
   *kernel = stub;
   return cudaSuccess;
@@ -105,16 +108,18 @@ const char* cudaGetErrorString(cudaError_t /*error*/) {
   return "simulated error";
 }
 
-cudaError_t cudaGetLastError() { return JustRecord("cudaGetLastError_v3020"); }
+cudaError_t cudaGetLastError() {
+  return RecordCallOnly("cudaGetLastError_v3020");
+}
 
 cudaError_t cudaGetDeviceCount(int* count) {
-  const Call call("cudaGetDeviceCount_v3020");
+  const ApiCall call("cudaGetDeviceCount_v3020");
   *count = nvsim::DeviceCount();
   return *count == 0 ? cudaErrorNoDevice : cudaSuccess;
 }
 
 cudaError_t cudaSetDevice(int device) {
-  const Call call("cudaSetDevice_v3020");
+  const ApiCall call("cudaSetDevice_v3020");
   if (device >= nvsim::DeviceCount()) return cudaErrorInvalidDevice;
   nvsim::SetDevice(device);
   return cudaSuccess;
@@ -122,139 +127,143 @@ cudaError_t cudaSetDevice(int device) {
 
 cudaError_t cudaDeviceCanAccessPeer(int* can, int device, int peer) {
   *can = device != peer ? 1 : 0;
-  return JustRecord("cudaDeviceCanAccessPeer_v4000");
+  return RecordCallOnly("cudaDeviceCanAccessPeer_v4000");
 }
 
 cudaError_t cudaDeviceEnablePeerAccess(int /*peer*/, unsigned /*flags*/) {
-  return JustRecord("cudaDeviceEnablePeerAccess_v4000");
+  return RecordCallOnly("cudaDeviceEnablePeerAccess_v4000");
 }
 
 cudaError_t cudaProfilerStart() {
-  const Call call("cudaProfilerStart_v4000");
-  return JustRecord("cuProfilerStart");
+  const ApiCall call("cudaProfilerStart_v4000");
+  return RecordCallOnly("cuProfilerStart");
 }
 
 cudaError_t cudaProfilerStop() {
-  const Call call("cudaProfilerStop_v4000");
-  return JustRecord("cuProfilerStop");
+  const ApiCall call("cudaProfilerStop_v4000");
+  return RecordCallOnly("cuProfilerStop");
 }
 
 cudaError_t cudaDeviceSynchronize() {
-  nvsim::SynchronizeDevice(Call("cudaDeviceSynchronize_v3020"));
+  nvsim::SynchronizeDevice(ApiCall("cudaDeviceSynchronize_v3020"));
   return cudaSuccess;
 }
 
 cudaError_t cudaDeviceReset() {
-  const Call call("cudaDeviceReset_v3020");
+  const ApiCall call("cudaDeviceReset_v3020");
   nvsim::ResetDevice();
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
-  const Call call("cudaStreamCreateWithFlags_v5000");
-  return Give(stream, nvsim::CreateStream(flags == cudaStreamNonBlocking));
+  const ApiCall call("cudaStreamCreateWithFlags_v5000");
+  return ReturnHandle(stream,
+                      nvsim::CreateStream(flags == cudaStreamNonBlocking));
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  nvsim::SynchronizeStream(Call("cudaStreamSynchronize_v3020"), Id(stream));
+  nvsim::SynchronizeStream(ApiCall("cudaStreamSynchronize_v3020"), Id(stream));
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event,
                                 unsigned /*flags*/) {
-  nvsim::WaitForEvent(Call("cudaStreamWaitEvent_v3020"), Id(event), Id(stream));
+  nvsim::WaitForEvent(ApiCall("cudaStreamWaitEvent_v3020"), Id(event),
+                      Id(stream));
   return cudaSuccess;
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
-  const Call call("cudaEventCreateWithFlags_v3020");
-  return Give(event, nvsim::CreateEvent());
+  const ApiCall call("cudaEventCreateWithFlags_v3020");
+  return ReturnHandle(event, nvsim::CreateEvent());
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  nvsim::RecordEvent(Call("cudaEventRecord_v3020"), Id(event), Id(stream));
+  nvsim::RecordEvent(ApiCall("cudaEventRecord_v3020"), Id(event), Id(stream));
   return cudaSuccess;
 }
 
 cudaError_t cudaMalloc(void** address, size_t bytes) {
-  *address = nvsim::Allocate(Call("cudaMalloc_v3020"), bytes, nvsim::kDevice);
+  *address =
+      nvsim::Allocate(ApiCall("cudaMalloc_v3020"), bytes, nvsim::kDevice);
   return cudaSuccess;
 }
 
-// The simulated GPUs never run short.
+// The simulated GPUs never run out of memory.
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   *free = *total = size_t{16} << 30;
-  return JustRecord("cudaMemGetInfo_v3020");
+  return RecordCallOnly("cudaMemGetInfo_v3020");
 }
 
 cudaError_t cudaHostAlloc(void** address, size_t bytes, unsigned /*flags*/) {
   *address =
-      nvsim::Allocate(Call("cudaHostAlloc_v3020"), bytes, nvsim::kPinned);
+      nvsim::Allocate(ApiCall("cudaHostAlloc_v3020"), bytes, nvsim::kPinned);
   return cudaSuccess;
 }
 
 cudaError_t cudaMallocManaged(void** address, size_t bytes,
                               unsigned /*flags*/) {
-  *address =
-      nvsim::Allocate(Call("cudaMallocManaged_v6000"), bytes, nvsim::kManaged);
+  *address = nvsim::Allocate(ApiCall("cudaMallocManaged_v6000"), bytes,
+                             nvsim::kManaged);
   return cudaSuccess;
 }
 
 cudaError_t cudaFree(void* address) {
-  nvsim::Free(Call("cudaFree_v3020"), address);
+  nvsim::Free(ApiCall("cudaFree_v3020"), address);
   return cudaSuccess;
 }
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes,
                        cudaMemcpyKind /*kind*/) {
-  nvsim::Copy(Call("cudaMemcpy_v3020"), to, from, bytes, 0, false);
+  nvsim::Copy(ApiCall("cudaMemcpy_v3020"), to, from, bytes, 0, false);
   return cudaSuccess;
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes,
                             cudaMemcpyKind /*kind*/, cudaStream_t stream) {
-  nvsim::Copy(Call("cudaMemcpyAsync_v3020"), to, from, bytes, Id(stream), true);
+  nvsim::Copy(ApiCall("cudaMemcpyAsync_v3020"), to, from, bytes, Id(stream),
+              true);
   return cudaSuccess;
 }
 
 cudaError_t cudaMemcpyPeerAsync(void* to, int /*to_device*/, const void* from,
                                 int /*from_device*/, size_t bytes,
                                 cudaStream_t stream) {
-  nvsim::Copy(Call("cudaMemcpyPeerAsync_v4000"), to, from, bytes, Id(stream),
+  nvsim::Copy(ApiCall("cudaMemcpyPeerAsync_v4000"), to, from, bytes, Id(stream),
               true);
   return cudaSuccess;
 }
 
 cudaError_t cudaMemset(void* to, int value, size_t bytes) {
-  nvsim::Fill(Call("cudaMemset_v3020"), to, value, bytes, 0);
+  nvsim::Fill(ApiCall("cudaMemset_v3020"), to, value, bytes, 0);
   return cudaSuccess;
 }
 
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes,
                             cudaStream_t stream) {
-  nvsim::Fill(Call("cudaMemsetAsync_v3020"), to, value, bytes, Id(stream));
+  nvsim::Fill(ApiCall("cudaMemsetAsync_v3020"), to, value, bytes, Id(stream));
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream,
                                    cudaStreamCaptureMode /*mode*/) {
-  nvsim::BeginCapture(Call("cudaStreamBeginCapture_v10000"), Id(stream));
+  nvsim::BeginCapture(ApiCall("cudaStreamBeginCapture_v10000"), Id(stream));
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
-  const Call call("cudaStreamEndCapture_v10000");
-  return Give(graph, nvsim::EndCapture(call, Id(stream)));
+  const ApiCall call("cudaStreamEndCapture_v10000");
+  return ReturnHandle(graph, nvsim::EndCapture(call, Id(stream)));
 }
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
                                  unsigned long long /*flags*/) {
-  const Call call("cudaGraphInstantiate_v12000");
-  return Give(executable, Id(graph));
+  const ApiCall call("cudaGraphInstantiate_v12000");
+  return ReturnHandle(executable, Id(graph));
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
-  nvsim::LaunchGraph(Call("cudaGraphLaunch_v10000"), Id(executable),
+  nvsim::LaunchGraph(ApiCall("cudaGraphLaunch_v10000"), Id(executable),
                      Id(stream));
   return cudaSuccess;
 }

@@ -1,3 +1,4 @@
+// Implements the process helpers of process.h.
 #include "support/process.h"
 
 #include <gtest/gtest.h>
@@ -18,6 +19,7 @@ namespace {
 
 bool ignore_leaks = false;
 
+// Returns a field of /proc/self/status in bytes, or zero under a sanitizer.
 int64_t StatusBytes(const std::string& key) {
   if (kSanitized) return 0;
   std::ifstream status("/proc/self/status");
@@ -31,7 +33,7 @@ int64_t StatusBytes(const std::string& key) {
 
 }  // namespace
 
-int64_t Sized(int64_t usual, int64_t soak) {
+int64_t WorkSize(int64_t usual, int64_t soak) {
   if (std::getenv("GPUPROF_TEST_SOAK") != nullptr) return soak;
   return kSanitized ? std::max<int64_t>(usual / 10, 1) : usual;
 }
@@ -40,22 +42,22 @@ int64_t NowNs() {
   return std::chrono::steady_clock::now().time_since_epoch().count();
 }
 
-bool Eventually(const std::function<bool()>& holds) {
+bool Eventually(const std::function<bool()>& condition) {
   const int64_t deadline = NowNs() + 60'000'000'000;
-  while (!holds()) {
+  while (!condition()) {
     if (NowNs() > deadline) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   return true;
 }
 
-MemoryGauge::MemoryGauge() : start_(StatusBytes("VmRSS:")) {
+MemoryGrowth::MemoryGrowth() : start_(StatusBytes("VmRSS:")) {
   std::ofstream("/proc/self/clear_refs") << 5;  // Resets the peak.
 }
 
-int64_t MemoryGauge::growth() const { return StatusBytes("VmRSS:") - start_; }
+int64_t MemoryGrowth::growth() const { return StatusBytes("VmRSS:") - start_; }
 
-int64_t MemoryGauge::peak_growth() const {
+int64_t MemoryGrowth::peak_growth() const {
   return StatusBytes("VmHWM:") - start_;
 }
 
@@ -72,7 +74,8 @@ pid_t Fork(const std::function<void()>& body) {
   std::fflush(nullptr);
   const pid_t child = fork();
   if (child < 0) {
-    // Given -1, a caller's kill() would end every process of the user.
+    // Returning -1 would be dangerous: kill(-1, ...) ends all of the user's
+    // processes.
     std::perror("fork");
     std::abort();
   }
@@ -82,7 +85,7 @@ pid_t Fork(const std::function<void()>& body) {
   _exit(testing::Test::HasFailure() ? 1 : 0);
 }
 
-int Await(pid_t child) {
+int WaitForChild(pid_t child) {
   int status = -1;
   if (!Eventually([&] { return waitpid(child, &status, WNOHANG) != 0; })) {
     ADD_FAILURE() << "the child hangs";

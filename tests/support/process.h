@@ -1,4 +1,5 @@
-// What tests use to watch their own process, and others.
+// Test helpers for processes: forking and waiting, polling with a timeout,
+// measuring memory, and scaling a test's size to the kind of run.
 #ifndef GPUPROF_TESTS_SUPPORT_PROCESS_H_
 #define GPUPROF_TESTS_SUPPORT_PROCESS_H_
 
@@ -11,7 +12,8 @@
 namespace gpuprof::test {
 
 #ifdef GPUPROF_SANITIZED
-// Sanitizers hold memory back and make everything slow.
+// Sanitizers keep freed memory and slow everything down, so tests skip their
+// memory bounds and do less work.
 inline constexpr bool kSanitized = true;
 #else
 inline constexpr bool kSanitized = false;
@@ -19,21 +21,23 @@ inline constexpr bool kSanitized = false;
 
 inline constexpr int64_t kMiB = 1 << 20;
 
-// `soak` under ./dev soak, else `usual`, or a tenth of it under a sanitizer.
-int64_t Sized(int64_t usual, int64_t soak);
+// Returns how much work a test should do: `soak` under ./dev soak, `usual` / 10
+// under a sanitizer, and `usual` otherwise.
+int64_t WorkSize(int64_t usual, int64_t soak);
 
+// Reads the steady clock, which traces use too.
 int64_t NowNs();
-// How far a time in a trace may lie from what NowNs() gave at that moment.
+// The allowed difference between a time in a trace and NowNs() at that moment.
 inline constexpr int64_t kClockErrorNs = 20'000;
 
-// Polls until it holds. Returns false after a minute, which means never.
-bool Eventually(const std::function<bool()>& holds);
+// Polls until `condition` is true. Returns false after a timeout of one minute.
+bool Eventually(const std::function<bool()>& condition);
 
-// How far the process's resident memory has grown since this was made. Both
-// are zero under a sanitizer.
-class MemoryGauge {
+// Measures how many bytes the process's resident memory has grown since
+// construction, now and at its peak. Both are zero under a sanitizer.
+class MemoryGrowth {
  public:
-  MemoryGauge();
+  MemoryGrowth();
   [[nodiscard]] int64_t growth() const;
   [[nodiscard]] int64_t peak_growth() const;
 
@@ -44,15 +48,17 @@ class MemoryGauge {
 // Turns LeakSanitizer off for this process.
 void IgnoreLeaks();
 
-// Entries of a folder, such as /proc/self/fd.
+// Returns the number of entries in a folder, such as /proc/self/fd.
 int64_t CountEntries(const std::string& folder);
 
-// The child ends with _exit(0) if `body` returns and no expectation failed.
+// Runs `body` in a forked child. If `body` returns, the child exits with 0, or
+// with 1 if an expectation failed.
 pid_t Fork(const std::function<void()>& body);
-// Returns the status as waitpid gives it. Kills a child that never ends.
-int Await(pid_t child);
-inline int InChild(const std::function<void()>& body) {
-  return Await(Fork(body));
+// Returns the child's waitpid status. After a minute, kills the child and fails
+// the test.
+int WaitForChild(pid_t child);
+inline int RunInChild(const std::function<void()>& body) {
+  return WaitForChild(Fork(body));
 }
 
 }  // namespace gpuprof::test

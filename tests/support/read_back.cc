@@ -1,3 +1,4 @@
+// Implements the trace-reading helpers of read_back.h.
 #include "support/read_back.h"
 
 #include <unistd.h>
@@ -32,6 +33,7 @@ std::vector<Row> RowsOf(const analysis::Table& table) {
   return rows;
 }
 
+// Copies the reader's GPU events into a GpuRecords.
 class Collector final : public reader::Visitor {
  public:
   explicit Collector(GpuRecords& out) : out_(out) {}
@@ -98,7 +100,7 @@ std::string Warnings(const std::string& path, const std::string& report) {
   return absl::StrJoin(Compute(path, report).warnings, "\n");
 }
 
-AdviceRead::AdviceRead(const std::string& path) {
+AdviceResult::AdviceResult(const std::string& path) {
   const absl::StatusOr<analysis::Advice> advice =
       analysis::ComputeAdvice({.paths = {path}}, {});
   if (!advice.ok()) throw std::runtime_error(advice.status().ToString());

@@ -1,4 +1,5 @@
-// What tests use to look into a trace.
+// Test helpers that read a trace back through the real reader and analyses, and
+// a fixture that gives each test a temporary folder.
 #ifndef GPUPROF_TESTS_SUPPORT_READ_BACK_H_
 #define GPUPROF_TESTS_SUPPORT_READ_BACK_H_
 
@@ -15,7 +16,8 @@
 
 namespace gpuprof::test {
 
-// A row of a report. Asking for a value of another type throws.
+// A row of a report, with cells by column key. operator[] returns an integer
+// cell. Asking for an unknown column or the wrong type throws.
 class Row {
  public:
   explicit Row(std::map<std::string, analysis::Cell> cells)
@@ -28,7 +30,7 @@ class Row {
   [[nodiscard]] Value Get(const std::string& key) const {
     return std::get<Value>(cells_.at(key));
   }
-  [[nodiscard]] bool Lacks(const std::string& key) const {
+  [[nodiscard]] bool IsMissing(const std::string& key) const {
     return std::holds_alternative<analysis::Missing>(cells_.at(key));
   }
 
@@ -36,25 +38,29 @@ class Row {
   std::map<std::string, analysis::Cell> cells_;
 };
 
-// These throw if the trace cannot be read.
+// The next four functions run a report of `gpuprof stats` on the trace or
+// folder at `path`, and throw if it cannot be read.
 std::vector<Row> ReportRows(const std::string& path, const std::string& report,
                             const analysis::Filter& filter = {});
+// Returns the rows keyed by the report's name column.
 std::map<std::string, Row> RowsByName(const std::string& path,
                                       const std::string& report,
                                       const analysis::Filter& filter = {});
+// Returns the first process's row of the report "overview".
 Row Overview(const std::string& path);
+// Returns the report's warnings, one per line.
 std::string Warnings(const std::string& path,
                      const std::string& report = "overview");
 
-// The rules of the findings, and the warnings and title as one text.
-struct AdviceRead {
-  explicit AdviceRead(const std::string& path);
+// The result of `gpuprof advise` for a trace.
+struct AdviceResult {
+  explicit AdviceResult(const std::string& path);
 
-  std::vector<std::string> rules;
-  std::string text;
+  std::vector<std::string> rules;  // The rule name of each finding.
+  std::string text;                // The title and the warnings, one per line.
 };
 
-// The GPU's records, each kind in the order of time.
+// The GPU records of a trace. Each kind that has times is sorted by start time.
 struct GpuRecords {
   explicit GpuRecords(const std::string& path);
 
@@ -73,7 +79,8 @@ struct GpuRecords {
 std::string ReadFile(const std::string& path);
 void WriteFile(const std::string& path, const std::string& bytes);
 
-// Runs each test in a new folder, without the variables that gpuprof reads.
+// Runs each test in a new temporary folder, with gpuprof's options and the
+// launchers' rank variables removed from the environment.
 class FolderTest : public testing::Test {
  protected:
   void SetUp() override;

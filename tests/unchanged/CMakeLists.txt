@@ -1,5 +1,6 @@
-# Programs for `gpuprof run`. All but `linked` know nothing of gpuprof. The tests
-# compile openmp.c and openacc.c themselves, each with the compiler in question.
+# Programs that the tests in tests/e2e profile with `gpuprof run`. Only `linked` links
+# gpuprof. The tests compile the OpenMP and OpenACC programs themselves, each with the
+# compiler under test.
 if(NOT GPUPROF_NVTX_INCLUDE_DIR OR NOT GPUPROF_OPENCL_INCLUDE_DIR)
   message(FATAL_ERROR "The tests need the NVTX and OpenCL headers that ./dev setup installs")
 endif()
@@ -12,7 +13,7 @@ add_compile_options($<$<COMPILE_LANGUAGE:C>:-D_GNU_SOURCE>)
 add_executable(nvtx_from_c nvtx_from_c.c)
 add_executable(lifetimes lifetimes.c)
 add_executable(tight_limits tight_limits.c)
-# So that the stack which the loader takes to bind a function is not counted.
+# Bind symbols at load time, so that the stack used by lazy binding is not measured.
 target_link_options(tight_limits PRIVATE LINKER:-z,now)
 add_executable(busy busy.c)
 target_compile_options(busy PRIVATE -g -O2 -fomit-frame-pointer)

@@ -1,4 +1,8 @@
-// Spends its time in the way that its first argument names.
+// busy CASE: workloads for the tests of CPU sampling and of --trace=os in
+// tests/e2e/test_cpu_samples.py. Functions use fixed amounts of CPU time, which
+// give the expected shares. A nonzero exit status means that profiling
+// disturbed the program. The tests look for these function names, and for the
+// line marked "churns".
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -16,9 +20,10 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define APART __attribute__((noinline))
-// After a call, it keeps that from becoming a jump.
-#define STAY() __asm__ volatile("" ::: "memory")
+#define NOINLINE __attribute__((noinline))
+// Placed after a call, this prevents a tail call, so the caller stays on the
+// stack.
+#define COMPILER_BARRIER() __asm__ volatile("" ::: "memory")
 
 static double CpuSeconds(void) {
   struct timespec now;
@@ -27,25 +32,27 @@ static double CpuSeconds(void) {
 }
 
 static inline __attribute__((always_inline)) void Churn(void) {
-  for (int i = 0; i < 500000; ++i) STAY();  // churns
+  for (int i = 0; i < 500000; ++i) COMPILER_BARRIER();  // churns
 }
 
-APART static void Burn(double seconds) {
+// Uses `seconds` of this thread's CPU time.
+NOINLINE static void Burn(double seconds) {
   for (const double end = CpuSeconds() + seconds; CpuSeconds() < end;) Churn();
 }
 
-APART static void Three(void) {
+// Three and One use CPU time in the ratio 3 to 1.
+NOINLINE static void Three(void) {
   Burn(0.9);
-  STAY();
+  COMPILER_BARRIER();
 }
 
-APART static void One(void) {
+NOINLINE static void One(void) {
   Burn(0.3);
-  STAY();
+  COMPILER_BARRIER();
 }
 
-// Its frames have sizes that only the run knows, and a wide alignment.
-APART static void Descend(int depth) {  // NOLINT(misc-no-recursion)
+// Recurses with variable-size, over-aligned frames, which are hard to unwind.
+NOINLINE static void Descend(int depth) {  // NOLINT(misc-no-recursion)
   char sized[depth + 1];
   _Alignas(64) char aligned[64];
   depth == 0 ? Three() : Descend(depth - 1);
@@ -58,6 +65,7 @@ static void* Worker(void* blocks) {
   return blocks;
 }
 
+// Runs `body` on a new thread while this thread runs `meanwhile`.
 static void InAThread(void* (*body)(void*), void (*meanwhile)(void)) {
   pthread_t thread;
   pthread_create(&thread, NULL, body, NULL);
@@ -68,6 +76,7 @@ static void InAThread(void* (*body)(void*), void (*meanwhile)(void)) {
 static void Deeply(void) { Descend(40); }
 static void Split(void) { InAThread(Worker, Deeply); }
 
+// Whether a large perf_event ring buffer is mapped into this process.
 static bool HasPerfRing(void) {
   FILE* maps = fopen("/proc/self/maps", "r");
   bool found = false;
@@ -82,18 +91,21 @@ static bool HasPerfRing(void) {
   return found;
 }
 
-APART static void WithALargeFrame(void) {
+NOINLINE static void WithALargeFrame(void) {
   char large[64 << 10];
   Three();
   __asm__ volatile("" : : "r"(large) : "memory");
 }
 
-// Samples often fall into its prologue and epilogue.
-APART static void Brief(void) {
+// Saves all registers and does nothing else, so samples often hit its prologue
+// and epilogue.
+NOINLINE static void Brief(void) {
   __builtin_unwind_init();
-  STAY();
+  COMPILER_BARRIER();
 }
 
+// Runs with a small stack and then with one that is too large for a perf ring
+// buffer's samples. Prints whether a ring buffer is in use after each phase.
 static void Deepens(void) {
   for (const double end = CpuSeconds() + 0.6; CpuSeconds() < end;) {
     for (int i = 0; i < 100000; ++i) Brief();
@@ -106,13 +118,13 @@ static void Deepens(void) {
 static void OnAlarm(int number) {
   (void)number;
   One();
-  STAY();
+  COMPILER_BARRIER();
 }
 
 static void InAHandler(void) {
   signal(SIGALRM, OnAlarm);
   raise(SIGALRM);
-  STAY();
+  COMPILER_BARRIER();
 }
 
 static void InTheKernel(void) {
@@ -136,7 +148,8 @@ static void* LoadAndAllocate(void* unused) {
   return unused;
 }
 
-// These calls fail if any handler runs in them.
+// Checks that sampling interrupts no system call: waitpid, nanosleep and poll
+// fail with EINTR if a signal handler runs during them.
 static void ForkAndSleep(void) {
   const struct timespec moment = {0, 1000};
   for (int i = 0; i < 300; ++i) {
@@ -152,9 +165,12 @@ static void ForkAndSleep(void) {
   finished = true;
 }
 
-static void Delicate(void) { InAThread(LoadAndAllocate, ForkAndSleep); }
+static void LoaderAndSyscalls(void) {
+  InAThread(LoadAndAllocate, ForkAndSleep);
+}
 
-// As a server does, which takes its signals where it waits.
+// Blocks all signals and accepts them only while waiting, as servers do. No
+// sampling signal may be pending then.
 static void Masked(void) {
   const struct timespec moment = {0, 1000000};
   sigset_t all;
@@ -168,6 +184,7 @@ static void Masked(void) {
   if (ppoll(NULL, 0, &moment, &none) != 0) exit(2);
 }
 
+// Blocks SIGURG, the signal that gpuprof samples with.
 static void BlocksTheSignal(void) {
   sigset_t only;
   sigemptyset(&only);
@@ -182,12 +199,13 @@ static void InAChild(void) {
   _exit(0);
 }
 
+// Runs on a coroutine stack of 1 KiB with a guard page below it.
 static void OnASmallStack(void) {
   enum { kPage = 4096 };
   char* memory = mmap(NULL, 2 * (size_t)kPage, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   mprotect(memory, kPage, PROT_NONE);
-  Burn(0.001);  // The loader needs more stack, for a function's first call.
+  Burn(0.001);  // Bind symbols first, because lazy binding needs more stack.
   ucontext_t caller;
   ucontext_t coroutine;
   getcontext(&coroutine);
@@ -197,7 +215,7 @@ static void OnASmallStack(void) {
   swapcontext(&caller, &coroutine);
 }
 
-static void* Briefly(void* unused) {
+static void* SleepBriefly(void* unused) {
   usleep(3000);
   return unused;
 }
@@ -209,12 +227,15 @@ static void ReopenInput(void) {
   }
 }
 
+// Relies on open() returning the lowest free file descriptor while threads
+// start and end. The sampler must not take that descriptor.
 static void CountsOnNumbers(void) {
-  for (int i = 0; i < 150; ++i) InAThread(Briefly, ReopenInput);
+  for (int i = 0; i < 150; ++i) InAThread(SleepBriefly, ReopenInput);
 }
 
 static void Ignore(int number) { (void)number; }
 
+// Installs its own SIGURG handler, which gpuprof must leave in place.
 static void TakesTheSignal(void) {
   signal(SIGURG, Ignore);
   One();
@@ -225,7 +246,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static int stage;
 
-static void* Hold(void* unused) {
+static void* ContendForLock(void* unused) {
   pthread_mutex_lock(&lock);
   stage = 1;
   pthread_cond_signal(&changed);
@@ -236,11 +257,12 @@ static void* Hold(void* unused) {
   return unused;
 }
 
-// One wait for a condition, one for a lock, 3 sleeps, a poll, and 7 writes.
+// Blocking calls for --trace=os: one condition wait, one contended lock, 3
+// sleeps, a poll and 7 writes.
 static void Block(void) {
   pthread_t thread;
   pthread_mutex_lock(&lock);
-  pthread_create(&thread, NULL, Hold, NULL);
+  pthread_create(&thread, NULL, ContendForLock, NULL);
   while (stage == 0) pthread_cond_wait(&changed, &lock);
   finished = true;
   for (int i = 0; i < 3; ++i) usleep(100000);
@@ -258,20 +280,20 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } kWays[] = {{"split", Split},
-               {"deepens", Deepens},
-               {"handler", InAHandler},
-               {"kernel", InTheKernel},
-               {"delicate", Delicate},
-               {"masked", Masked},
-               {"takes", TakesTheSignal},
-               {"block", Block},
-               {"blocks", BlocksTheSignal},
-               {"child", InAChild},
-               {"small", OnASmallStack},
-               {"numbers", CountsOnNumbers}};
-  for (size_t i = 0; argc > 1 && i < sizeof(kWays) / sizeof(*kWays); ++i) {
-    if (strcmp(argv[1], kWays[i].name) == 0) kWays[i].run();
+  } kCases[] = {{"split", Split},
+                {"deepens", Deepens},
+                {"handler", InAHandler},
+                {"kernel", InTheKernel},
+                {"delicate", LoaderAndSyscalls},
+                {"masked", Masked},
+                {"takes", TakesTheSignal},
+                {"block", Block},
+                {"blocks", BlocksTheSignal},
+                {"child", InAChild},
+                {"small", OnASmallStack},
+                {"numbers", CountsOnNumbers}};
+  for (size_t i = 0; argc > 1 && i < sizeof(kCases) / sizeof(*kCases); ++i) {
+    if (strcmp(argv[1], kCases[i].name) == 0) kCases[i].run();
   }
   return 0;
 }

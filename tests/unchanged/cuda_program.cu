@@ -1,5 +1,6 @@
-// Launches 10 kernels, 3 of them between cudaProfilerStart and
-// cudaProfilerStop. With an argument it first forks a child that does the same.
+// A CUDA program with NVTX ranges that does not link gpuprof. It launches 10
+// kernels, 3 of them between cudaProfilerStart and cudaProfilerStop. With any
+// argument it first forks a child that does the same.
 #include <cuda_profiler_api.h>
 #include <nvtx3/nvToolsExtCudaRt.h>
 #include <sys/wait.h>

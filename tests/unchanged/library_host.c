@@ -1,4 +1,6 @@
-// library_host STEP...: each step is LIBRARY:FUNCTION, which it calls with 10.
+// library_host LIBRARY:FUNCTION...: for each argument, loads LIBRARY with
+// dlopen and calls FUNCTION(10). It tests annotations in libraries that are
+// loaded late.
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>

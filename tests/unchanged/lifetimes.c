@@ -1,4 +1,7 @@
-// lifetimes HOW: makes 100 NVTX ranges, and then goes on in one of many ways.
+// lifetimes HOW: records 100 NVTX ranges named "work", and then crashes, forks,
+// execs, waits for a signal or ends in another way; see main(). The tests check
+// that `gpuprof run` keeps the ranges and does not change how the process ends.
+// Exit status 50 or 51 means that the program saw a side effect of profiling.
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <signal.h>
@@ -22,6 +25,7 @@ static void Ranges(const char* name, int count) {
   }
 }
 
+// Prints the pid, which lets the test know that it can send a signal.
 static void Ready(void) {
   printf("%d\n", getpid());
   fflush(stdout);
@@ -59,21 +63,24 @@ static void Reraising(void) {
   Wait();
 }
 
-static void Note(int number) { signals += number != 0 ? 1 : 0; }
+static void CountSignal(int number) { signals += number != 0 ? 1 : 0; }
 
+// The program must see SIG_DFL and its own handler, never gpuprof's.
 static void CrashWithHandler(void) {
-  struct sigaction action = {.sa_handler = Note, .sa_flags = SA_RESETHAND};
+  struct sigaction action = {.sa_handler = CountSignal,
+                             .sa_flags = SA_RESETHAND};
   sigaction(SIGSEGV, &action, &action);
   if (action.sa_handler != SIG_DFL) exit(50);
   sigaction(SIGSEGV, NULL, &action);
-  if (action.sa_handler != Note) exit(51);
+  if (action.sa_handler != CountSignal) exit(51);
   Crash();
 }
 
+// Exits with the number of SIGRTMIN signals received.
 static void ExitWithCount(int number) { _exit(number != 0 ? signals : 0); }
 
 static void CountSignals(void) {
-  struct sigaction counting = {.sa_handler = Note};
+  struct sigaction counting = {.sa_handler = CountSignal};
   sigfillset(&counting.sa_mask);
   sigaction(SIGRTMIN, &counting, NULL);
   signal(SIGRTMIN + 1, ExitWithCount);
@@ -82,6 +89,7 @@ static void CountSignals(void) {
 
 static void ExitAtOnce(void) { _exit(3); }
 
+// Makes three exec calls that fail, and then one that succeeds.
 static void Exec(void) {
   nvtxRangePushA("around failures");
   execl("/no/such/program", "none", NULL);
@@ -98,11 +106,11 @@ static void Daemon(void) {
   if (daemon(1, 1) == 0) _exit(0);
 }
 
-static void NoLongerNeeded(void) { nvtxRangePop(); }
+static void PopRange(void) { nvtxRangePop(); }
 
 static void QuickExit(void) {
   nvtxRangePushA("work");
-  at_quick_exit(NoLongerNeeded);
+  at_quick_exit(PopRange);
   quick_exit(4);
 }
 
@@ -114,6 +122,8 @@ static void* RecordUntilForksAreDone(void* count) {
   return NULL;
 }
 
+// Forks 40 times while two threads record. Prints how many ranges those threads
+// recorded.
 static void Forks(void) {
   pthread_t threads[2];
   int counts[2] = {0, 0};
@@ -136,8 +146,8 @@ static void Forks(void) {
   printf("%d\n", counts[0] + counts[1]);
 }
 
-// A range for each line of input, with that name. It echoes the line.
-static void Obey(void) {
+// Records a range named after each word on stdin, and echoes the word.
+static void RecordInputWords(void) {
   Ready();
   for (char line[64]; scanf("%63s", line) == 1;) {
     Ranges(line, 1);
@@ -164,29 +174,29 @@ static void EndMainThread(void) { pthread_exit(NULL); }
 int main(int argc, char** argv) {
   static const struct {
     const char* name;
-    void (*go)(void);
-  } kWays[] = {{"wait", Wait},
-               {"crash", Crash},
-               {"abort", abort},
-               {"overflow", Overflow},
-               {"reraise", Reraising},
-               {"crash-with-handler", CrashWithHandler},
-               {"count-signals", CountSignals},
-               {"_exit", ExitAtOnce},
-               {"exec", Exec},
-               {"trap", Trap},
-               {"daemon", Daemon},
-               {"quick_exit", QuickExit},
-               {"forks", Forks},
-               {"obey", Obey},
-               {"steps", Steps},
-               {"pthread_exit", EndMainThread}};
+    void (*run)(void);
+  } kCases[] = {{"wait", Wait},
+                {"crash", Crash},
+                {"abort", abort},
+                {"overflow", Overflow},
+                {"reraise", Reraising},
+                {"crash-with-handler", CrashWithHandler},
+                {"count-signals", CountSignals},
+                {"_exit", ExitAtOnce},
+                {"exec", Exec},
+                {"trap", Trap},
+                {"daemon", Daemon},
+                {"quick_exit", QuickExit},
+                {"forks", Forks},
+                {"obey", RecordInputWords},
+                {"steps", Steps},
+                {"pthread_exit", EndMainThread}};
   program = argv[0];
   const struct rlimit no_core = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
   Ranges("work", 100);
-  for (size_t i = 0; argc > 1 && i < sizeof(kWays) / sizeof(*kWays); ++i) {
-    if (strcmp(argv[1], kWays[i].name) == 0) kWays[i].go();
+  for (size_t i = 0; argc > 1 && i < sizeof(kCases) / sizeof(*kCases); ++i) {
+    if (strcmp(argv[1], kCases[i].name) == 0) kCases[i].run();
   }
   return 0;
 }

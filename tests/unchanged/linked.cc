@@ -1,5 +1,7 @@
-// Has both gpuprof's scopes and a library with NVTX. It starts and stops around
-// rounds 2, 3 and 6 of ten, unless it has an argument.
+// A program that links gpuprof and also calls a library with NVTX ranges, to
+// test such a program under `gpuprof run`. Without arguments it records rounds
+// 2, 3 and 6 of ten itself. With an argument it never calls start(), and with
+// "fork" it also forks at the end.
 #include <sys/wait.h>
 #include <unistd.h>
 

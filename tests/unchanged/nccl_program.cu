@@ -1,7 +1,8 @@
-// Plays one of four ranks that use NCCL: it has NCCL's ranges and payloads, and
-// launches kernels of its names. RANK says which. An argument is a number of
-// further all-reduces.
-#define NVTX_EXT_PAYLOAD_COMPATID 0x0103  // That of NCCL's copy of the header.
+// Imitates one of four ranks that use NCCL: it emits NCCL's NVTX ranges and
+// payloads, and launches empty kernels with NCCL's names. The environment
+// variable RANK selects the rank. An optional argument adds that many
+// all-reduces. Schema ids and payload layouts are NCCL's.
+#define NVTX_EXT_PAYLOAD_COMPATID 0x0103  // As in NCCL's copy of the header.
 #include <nvtx3/nvToolsExtPayload.h>
 
 #include <cstdint>
@@ -14,15 +15,18 @@ static __global__ void ncclDevKernel_SendRecv() {}
 namespace {
 
 constexpr uint64_t kCommunicator = 0xC0FFEE;
+// The id of the first of two communicators that a split creates.
 constexpr uint64_t kHalves = 0xBEEF;
 constexpr int kRanks = 4;
 
+// The payload of a collective or point-to-point call.
 struct Operation {
   uint64_t communicator;
   size_t bytes;
   int peer;
 };
 
+// An NVTX range in the domain "NCCL", which stays open until Pop().
 class Range {
  public:
   explicit Range(const char* name, const nvtxPayloadData_t* payload = nullptr) {
@@ -62,7 +66,7 @@ int main(int argc, char** argv) {
   const auto number = [](const char* text) {
     return static_cast<int>(std::strtol(text, nullptr, 10));
   };
-  // Its rank in the communicator is not that in the job.
+  // The rank in the communicator deliberately differs from the rank in the job.
   const int member = kRanks - 1 - (variable == nullptr ? 0 : number(variable));
   cudaFree(nullptr);
   // A non-blocking call returns before the new communicator has its id.
@@ -74,7 +78,7 @@ int main(int argc, char** argv) {
   } made = {blocks ? kCommunicator : 0, kRanks, member, 0};
   Range("ncclCommInitRank").Pop({1 << 24, sizeof(made), &made});
 
-  // A split tells its parent's size and rank.
+  // The payload of a split has the size and rank in the parent communicator.
   const struct {
     uint64_t id, parent;
     int ranks, rank, device, color, key;
@@ -85,7 +89,7 @@ int main(int argc, char** argv) {
   ncclDevKernel_AllReduce<<<500, 32>>>();
   reduce.Pop();
 
-  // A shrink tells nothing but its parent, which is used on.
+  // The payload of a shrink describes only the parent, which stays in use.
   const struct {
     uint64_t parent;
     int ranks, rank, device, excluded;
@@ -95,7 +99,7 @@ int main(int argc, char** argv) {
   nvtxRangePushA("gradients");
   for (int i = 0; i < 5 + (argc > 1 ? number(argv[1]) : 0); ++i) {
     Range range = Begin("ncclAllReduce", 5, 1 << 20);
-    // Member 0 comes last, so its kernel is the shortest.
+    // Member 0 arrives last, so its kernel waits least and is the shortest.
     ncclDevKernel_AllReduce<<<member == 0 ? 500 : 2000, 32>>>();
     range.Pop();
   }

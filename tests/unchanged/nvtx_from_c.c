@@ -1,4 +1,6 @@
-// Uses each part of NVTX's C interface a known number of times.
+// Calls each part of NVTX's C API a fixed number of times, so the tests know
+// the expected counts. With the argument "lengths" it emits only payload
+// strings with explicit lengths. Any other argument adds incorrect calls.
 #include <nvtx3/nvToolsExt.h>
 #include <nvtx3/nvToolsExtPayload.h>
 #include <pthread.h>
@@ -63,7 +65,7 @@ static void WithAttributes(nvtxDomainHandle_t domain) {
   nvtxDomainMarkEx(domain, &event);
 }
 
-// Each domain has a stack of its own, so these need not nest.
+// Each domain has its own push/pop stack, so these ranges need not nest.
 static void Interleaved(nvtxDomainHandle_t domain) {
   const nvtxEventAttributes_t second = Named("second");
   for (int i = 0; i < 5; ++i) {
@@ -77,6 +79,7 @@ static void Interleaved(nvtxDomainHandle_t domain) {
   }
 }
 
+// Ranges whose name comes from a payload with a registered schema.
 static void Structured(nvtxDomainHandle_t domain) {
   struct Read {
     uint64_t bytes;
@@ -108,7 +111,8 @@ static void Structured(nvtxDomainHandle_t domain) {
   }
 }
 
-// Each is a mark whose text is followed by more, and not by a zero.
+// Emits a mark whose text has an explicit length of 4 and no terminator there.
+// `flags` and `detail` select how the schema gives the length.
 static void MarkWithText(const char* schema_name, uint64_t flags,
                          uint64_t detail) {
   const struct Text {

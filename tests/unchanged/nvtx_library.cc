@@ -1,4 +1,5 @@
-// A library that describes its work through nvtx3.hpp.
+// A shared library that is annotated with NVTX's C++ API (nvtx3.hpp), in the
+// domain "solver". It does not link gpuprof.
 #include <nvtx3/nvtx3.hpp>
 
 namespace {

@@ -1,4 +1,6 @@
-// Five rounds of two compute constructs, in one data construct.
+// An OpenACC program: five rounds of two compute constructs and an update, in
+// one data construct. The tests find each construct's line by its trailing
+// comment.
 #include <stdio.h>
 
 enum { kSize = 1000 };

@@ -1,5 +1,7 @@
-// Eight rounds of two kernels and their transfers, on two queues. It prints the
-// result, and what its own events say of the kernel that it times itself.
+// An OpenCL program that does not link gpuprof: eight rounds of two kernels and
+// their transfers, on two queues. It prints its results, and the total time of
+// the kernel "twice" by its own profiling events, which the tests compare with
+// the trace.
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
@@ -92,10 +94,12 @@ int main(int argc, char** argv) {
   Check(clEnqueueUnmapMemObject(plain, kept, mapped, 0, NULL, NULL));
   const cl_int refused =
       clEnqueueReadBuffer(plain, kept, CL_TRUE, 1, kBytes, host, 0, NULL, NULL);
-  // Without an argument, these are still queued when the program ends.
+  // Without an argument, the next two commands are still queued when the
+  // program ends.
   Check(clEnqueueFillBuffer(plain, kept, &result, sizeof(result), 0, 4096, 0,
                             NULL, NULL));
-  // With a new size of group, PoCL first compiles it, on a thread of its own.
+  // For a new work-group size, PoCL first compiles the kernel on one of its own
+  // threads.
   const size_t other = 32;
   Check(clSetKernelArg(add, 0, sizeof(cl_mem), (void*)&kept));
   Check(clEnqueueNDRangeKernel(plain, add, 1, NULL, &global, &other, 0, NULL,

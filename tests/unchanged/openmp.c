@@ -1,6 +1,6 @@
-// Each round has a region of three threads, of which one works while the others
-// wait, and then a serial part. It prints what its own clock says of those.
-// An argument chooses other constructs instead.
+// openmp [CASE]: OpenMP programs for tests/e2e/test_openmp.py. Most cases print
+// times from their own clock, or counts, as the expected values. The tests find
+// the lines marked "region" and "loop" by their trailing comments.
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -18,12 +18,15 @@ static double Now(void) {
   return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
+// Returns how long the sleep really took, in nanoseconds.
 static double Sleep(int ms) {
   const double start = Now();
   usleep(ms * 1000);
   return Now() - start;
 }
 
+// The default case. Each round has a parallel region of three threads, in which
+// one works while the others wait, and then a serial part.
 static void Rounds(void) {
   double serial = 0;
   double in_regions = 0;
@@ -78,7 +81,8 @@ static void Teams(void) {
   }
 }
 
-// The second thread is running the task by the time that the first waits.
+// The second thread is already running the task when the first reaches the
+// taskwait.
 static void Depend(void) {
   int started = 0;
 #pragma omp parallel num_threads(2)
@@ -95,7 +99,7 @@ static void Depend(void) {
   }
 }
 
-// The worker is at the region's last barrier when it takes up the task.
+// The worker picks up the task while it waits at the region's final barrier.
 static void DependAtBarrier(void) {
   int done = 0;
 #pragma omp parallel num_threads(2)
@@ -110,7 +114,8 @@ static void DependAtBarrier(void) {
   }
 }
 
-// The group's own thread runs the short task, and then waits for the long one.
+// The thread that owns the taskgroup runs the short task, and then waits for
+// the long one. Prints the time of that wait.
 static void Group(void) {
   int started = 0;
   double waited = 0;
@@ -138,7 +143,8 @@ static void Group(void) {
   printf("%.0f\n", waited);
 }
 
-// The inner regions take turns with the runtime's teams, or have one thread.
+// Nested regions on several threads at once. The inner regions reuse the
+// runtime's teams, or are serialized.
 static void Nested(void) {
   int visits = 0;
   omp_set_max_active_levels(2);
@@ -151,7 +157,9 @@ static void Nested(void) {
   printf("%d\n", visits);
 }
 
-static void Greedy(void) {
+// Requests far more threads than the runtime provides, and prints the peak
+// resident memory in KiB.
+static void RequestTooManyThreads(void) {
 #pragma omp parallel num_threads(1 << 24)
   Sleep(1);
   struct rusage usage;
@@ -167,6 +175,6 @@ int main(int argc, char** argv) {
   if (argc > 1 && strcmp(argv[1], "barrier") == 0) DependAtBarrier();
   if (argc > 1 && strcmp(argv[1], "group") == 0) Group();
   if (argc > 1 && strcmp(argv[1], "nested") == 0) Nested();
-  if (argc > 1 && strcmp(argv[1], "greedy") == 0) Greedy();
+  if (argc > 1 && strcmp(argv[1], "greedy") == 0) RequestTooManyThreads();
   return 0;
 }

@@ -1,5 +1,7 @@
-// Plays an OpenMP runtime that tells its tool what LLVM 14's never or seldom
-// does. The numbers are those of OpenMP 5.2.
+// Imitates an OpenMP runtime, to send the OMPT tool callbacks that LLVM 14's
+// runtime sends rarely or never. It loads the tool that OMP_TOOL_LIBRARIES
+// names. With any argument it claims not to support the sync-region-wait
+// callback. The constants are those of OpenMP 5.2.
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -20,21 +22,23 @@ enum { kExplicit = 4, kTarget = 8, kTaskwait = 0x10 };
 enum { kComplete = 1, kLateFulfill = 6, kSwitch = 7, kTaskwaitComplete = 8 };
 enum { kNever = 1, kAlways = 5 };
 
-typedef uint64_t Word;
+// ompt_data_t, ompt_callback_t and ompt_start_tool_result_t.
+typedef uint64_t OmptData;
 typedef void (*Function)(void);
 typedef struct {
-  int (*initialize)(Function (*look_up)(const char*), int device, Word* tool);
-  void (*finalize)(Word* tool);
-  Word word;
+  int (*initialize)(Function (*look_up)(const char*), int device,
+                    OmptData* tool);
+  void (*finalize)(OmptData* tool);
+  OmptData tool_data;
 } Tool;
 
 static Function callbacks[kEvents];
-static Word task;
-static int tells_of_waits;
+static OmptData task;
+static int reports_waits;
 
 static int SetCallback(int event, Function callback) {
   callbacks[event] = callback;
-  return event != kWait || tells_of_waits ? kAlways : kNever;
+  return event != kWait || reports_waits ? kAlways : kNever;
 }
 
 static int GetTaskInfo(void) { return 0; }
@@ -44,49 +48,51 @@ static Function LookUp(const char* name) {
                                                 : (Function)GetTaskInfo;
 }
 
-static void BeginRegion(Word* region) {
-  ((void (*)(Word*, void*, Word*, unsigned, int,
+static void BeginRegion(OmptData* region) {
+  ((void (*)(OmptData*, void*, OmptData*, unsigned, int,
              void*))callbacks[kParallelBegin])(&task, NULL, region, 1, 0, NULL);
 }
 
-// By now the team may be another region's.
+// Passes the data of a different region, because a runtime may have reused the
+// team by the time of this callback.
 static void EndRegion(void) {
-  Word of_another = 8;
+  OmptData other_region = 8;
   if (callbacks[kParallelEnd] == NULL) return;
-  ((void (*)(Word*, Word*, int, void*))callbacks[kParallelEnd])(&of_another,
-                                                                &task, 0, NULL);
+  ((void (*)(OmptData*, OmptData*, int, void*))callbacks[kParallelEnd])(
+      &other_region, &task, 0, NULL);
 }
 
-static void ImplicitTask(int endpoint, Word* region) {
-  ((void (*)(int, Word*, Word*, unsigned, unsigned,
+static void ImplicitTask(int endpoint, OmptData* region) {
+  ((void (*)(int, OmptData*, OmptData*, unsigned, unsigned,
              int))callbacks[kImplicitTask])(endpoint, region, &task, 1, 0,
                                             kImplicit);
 }
 
-static void Wait(int kind, int endpoint, Word* region) {
-  ((void (*)(int, int, Word*, Word*, void*))callbacks[kWait])(
+static void Wait(int kind, int endpoint, OmptData* region) {
+  ((void (*)(int, int, OmptData*, OmptData*, void*))callbacks[kWait])(
       kind, endpoint, region, &task, NULL);
 }
 
-static void Work(int kind, int endpoint, Word* region) {
-  ((void (*)(int, int, Word*, Word*, uint64_t, void*))callbacks[kWork])(
+static void Work(int kind, int endpoint, OmptData* region) {
+  ((void (*)(int, int, OmptData*, OmptData*, uint64_t, void*))callbacks[kWork])(
       kind, endpoint, region, &task, 0, NULL);
 }
 
-static void Create(Word* made, int flags) {
-  ((void (*)(Word*, void*, Word*, int, int, void*))callbacks[kTaskCreate])(
-      &task, NULL, made, flags, 0, NULL);
+static void Create(OmptData* made, int flags) {
+  ((void (*)(OmptData*, void*, OmptData*, int, int,
+             void*))callbacks[kTaskCreate])(&task, NULL, made, flags, 0, NULL);
 }
 
-static void Schedule(Word* prior, int status, Word* next) {
-  ((void (*)(Word*, int, Word*))callbacks[kTaskSchedule])(prior, status, next);
+static void Schedule(OmptData* prior, int status, OmptData* next) {
+  ((void (*)(OmptData*, int, OmptData*))callbacks[kTaskSchedule])(prior, status,
+                                                                  next);
 }
 
-// One task of 20 ms, on a thread that has none before or after it.
+// Runs one task of 20 ms, on a thread that has no task before or after it.
 static void RunTask(int flags) {
-  Word running = 0;
-  Word with_nowait = 0;
-  Word detached = 0;
+  OmptData running = 0;
+  OmptData with_nowait = 0;
+  OmptData detached = 0;
   Create(&running, flags);
   Schedule(NULL, kSwitch, &running);
   Create(&with_nowait, kTaskwait);
@@ -98,15 +104,15 @@ static void RunTask(int flags) {
 
 int main(int argc, char** argv) {
   (void)argv;
-  tells_of_waits = argc == 1;
+  reports_waits = argc == 1;
   void* library = dlopen(getenv("OMP_TOOL_LIBRARIES"), RTLD_NOW);
   Tool* (*start)(unsigned version, const char* runtime) = NULL;
   *(void**)&start = dlsym(library, "ompt_start_tool");
   Tool* tool = start(202111, "played");
-  if (!tool->initialize(LookUp, 0, &tool->word)) return 0;
+  if (!tool->initialize(LookUp, 0, &tool->tool_data)) return 0;
 
-  Word outer = 0;
-  Word inner = 0;
+  OmptData outer = 0;
+  OmptData inner = 0;
   BeginRegion(&outer);
   ImplicitTask(kBegin, &outer);
   BeginRegion(&inner);
@@ -120,6 +126,6 @@ int main(int argc, char** argv) {
   EndRegion();
   RunTask(kTarget);
   RunTask(kExplicit);
-  tool->finalize(&tool->word);
+  tool->finalize(&tool->tool_data);
   return 0;
 }

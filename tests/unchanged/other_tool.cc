@@ -1,4 +1,5 @@
-// An NVTX tool that prints the events of each domain.
+// A second NVTX injection library, to test that gpuprof forwards NVTX events to
+// another tool. It prints each event with its domain.
 #include <nvtx3/nvToolsExt.h>
 
 #include <cstdio>
@@ -7,14 +8,15 @@
 
 namespace {
 
-// A handle is its text.
-const char* Keep(const char* text) {
+// Returns a permanent copy of `text`, which serves as a domain or string
+// handle.
+const char* CopyString(const char* text) {
   static auto& texts = *new std::deque<std::string>;
   return texts.emplace_back(text).c_str();
 }
 
 const char* Register(const char* /*domain*/, const char* text) {
-  return Keep(text);
+  return CopyString(text);
 }
 
 int Print(const char* domain, const char* what,
@@ -35,7 +37,7 @@ extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table) {
     *table[slot] = reinterpret_cast<NvtxFunctionPointer>(function);
   };
   using Event = const nvtxEventAttributes_t*;
-  set(NVTX_CBID_CORE2_DomainCreateA, Keep);
+  set(NVTX_CBID_CORE2_DomainCreateA, CopyString);
   set(NVTX_CBID_CORE2_DomainRegisterStringA, Register);
   set(
       NVTX_CBID_CORE2_DomainMarkEx,

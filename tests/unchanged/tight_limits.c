@@ -1,4 +1,6 @@
-// A program that a profiler can easily harm. Its argument names the case.
+// tight_limits CASE: situations in which a profiler can easily harm a program:
+// a fork during the first NVTX call, little stack, and little address space. It
+// prints measurements on which tests/e2e/test_tight_limits.py sets bounds.
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <stdio.h>
@@ -21,7 +23,8 @@ static void OtherCalls(void) {
   nvtxNameOsThreadA((uint32_t)gettid(), "worker");
 }
 
-// What NVTX's own header does in the first call, to a library that is loaded.
+// Repeats the dlopen and dlsym that NVTX's header makes in the first call.
+// Their stack use is the baseline, which gpuprof cannot avoid.
 static void OpenTool(void) {
   void* tool = dlopen(getenv("NVTX_INJECTION64_PATH"), RTLD_LAZY);
   if (dlsym(tool, "InitializeInjectionNvtx2") == NULL) abort();
@@ -51,7 +54,7 @@ static void ForkDuringFirstCall(void) {
   printf("%d\n", hung);
 }
 
-// Prints the largest mapping that can be written to, in KiB.
+// Prints the size of the largest writable mapping, in KiB.
 static void PrintLargestMapping(void) {
   FILE* maps = fopen("/proc/self/maps", "re");
   if (maps == NULL) return;

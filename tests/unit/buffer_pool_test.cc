@@ -1,3 +1,6 @@
+// Tests the sizing of CUPTI activity buffers and the pool's memory limit. The
+// expected values are the target fill time and the limit that the tests pass
+// in.
 #include "record/sources/cupti/buffer_pool.h"
 
 #include <gtest/gtest.h>
@@ -7,8 +10,8 @@ namespace {
 
 constexpr int64_t kTargetFillNs = 250'000'000;
 
-// Fills buffers at that rate until their size has settled. Returns how long the
-// last one took.
+// Fills 12 buffers at `bytes_per_s`, which is enough for their size to
+// converge. Returns how long the last one took to fill.
 int64_t SettledFillNs(BufferSizer& sizer, int64_t& now_ns,
                       int64_t bytes_per_s) {
   int64_t fill_ns = 0;
@@ -31,20 +34,21 @@ TEST(BufferSizer, BuffersFillInAboutTheTargetTimeAsTheRateChanges) {
   }
 }
 
-TEST(BufferPool, ThreadsThatAllWantLargeBuffersStayUnderTheCeiling) {
-  constexpr size_t kCeiling = size_t{4} << 20;
+TEST(BufferPool, HandsOutExactlyItsMemoryLimitForAnyBufferSize) {
+  constexpr size_t kLimit = size_t{4} << 20;
   BufferPool pool;
-  pool.Open(kCeiling);
-  for (const size_t size : {BufferSizer::kSmallest, BufferSizer::kLargest}) {
-    size_t lent_bytes = 0;
+  pool.Open(kLimit);
+  for (const size_t size : {BufferSizer::kMinSize, BufferSizer::kMaxSize}) {
+    size_t total_bytes = 0;
     while (const size_t got =
-               pool.Lend(size, 0, /*spare_if_full=*/false).size) {
-      lent_bytes += got;
+               pool.Issue(size, 0, /*spare_if_full=*/false).size) {
+      total_bytes += got;
     }
-    EXPECT_EQ(lent_bytes, kCeiling);
-    EXPECT_GE(pool.Unread().size(), 40);
-    for (const Buffer& buffer : pool.Unread()) pool.TakeBack(buffer.data, 0);
-    while (const auto buffer = pool.NextFilled()) pool.Recycle(*buffer);
+    EXPECT_EQ(total_bytes, kLimit);
+    EXPECT_GE(pool.ListUnread().size(), 40);
+    for (const Buffer& buffer : pool.ListUnread())
+      pool.Complete(buffer.data, 0);
+    while (const auto buffer = pool.PopFilled()) pool.Recycle(*buffer);
   }
   pool.Close();
 }

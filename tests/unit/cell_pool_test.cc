@@ -1,3 +1,5 @@
+// Tests CellPool, the lock-free allocator of fixed-size cells: the order of
+// reuse, the trimming of free memory, and concurrent use.
 #include "common/os/cell_pool.h"
 
 #include <gtest/gtest.h>
@@ -9,7 +11,7 @@
 namespace gpuprof::common {
 namespace {
 
-TEST(CellPool, ReusesTheLastCellFreed) {
+TEST(CellPool, ReusesTheMostRecentlyFreedCell) {
   const auto pool = std::make_unique<CellPool>(64);
   const CellPool::Cell first = pool->Allocate();
   const CellPool::Cell second = pool->Allocate();
@@ -19,7 +21,7 @@ TEST(CellPool, ReusesTheLastCellFreed) {
   EXPECT_EQ(pool->Allocate().memory, first.memory);
 }
 
-TEST(CellPool, TrimsOnlyTheColdestAndUsesThemLast) {
+TEST(CellPool, TrimsTheLeastRecentlyFreedCellsAndReusesThemLast) {
   const auto pool = std::make_unique<CellPool>(64 << 10);
   const CellPool::Cell cold = pool->Allocate();
   const CellPool::Cell warm = pool->Allocate();

@@ -1,3 +1,5 @@
+// Tests reading the monotonic clock and the wall clock as a pair. A fake clock
+// with a known offset simulates a preemption between any two reads.
 #include "common/clock/clock_pair.h"
 
 #include <gtest/gtest.h>
@@ -5,7 +7,7 @@
 namespace gpuprof::common {
 namespace {
 
-TEST(ClockPair, IsRightThoughTheThreadLosesItsCoreBetweenReadings) {
+TEST(ClockPair, IsExactWhenTheThreadIsPreemptedBetweenReads) {
   constexpr int64_t kWallAheadNs = 1'000'000'000'000;
   static int64_t now_ns;
   static int readings_until_pause;

@@ -1,3 +1,7 @@
+// Tests the recorder's conversions: cycle counts to nanoseconds (TickMap),
+// CUPTI timestamps to trace time (ClockMap), and 32-bit correlation ids to 64
+// bits. The inputs are round numbers, so each expected value is simple
+// arithmetic.
 #include <gtest/gtest.h>
 
 #include "common/clock/tick_map.h"
@@ -29,7 +33,7 @@ TEST(TickMap, StaysExactOverAStallOfHours) {
   EXPECT_NEAR(ToNs(map, uint64_t{3} * 35999 * kSecond) - 35999 * kSecond, 0, 1);
 }
 
-TEST(TickMap, SurvivesACounterThatRestarts) {
+TEST(TickMap, HandlesACounterReset) {
   common::TickMap map({1'000'000, 100});
   map.Add({10, 5000});
   map.Add({210, 5100});
@@ -40,10 +44,13 @@ class ClockMapTest : public testing::Test {
  protected:
   static constexpr int64_t kOffset = 1'700'000'000 * kSecond;
 
+  // Adds a sample in which CUPTI's clock is `offset` ahead at trace time `now`.
+  // Returns whether the map detected a clock step.
   bool Sample(int64_t now, int64_t offset) {
     return map_.Add({now - 20, static_cast<uint64_t>(now + offset), now + 18});
   }
-  // Start and duration, or minus ones.
+  // Returns the start and duration in trace time, or {-1, -1} if the map
+  // rejects the times.
   std::pair<int64_t, int64_t> Convert(uint64_t start, uint64_t end) {
     const format::Span span =
         map_.Convert(start, end).value_or(format::Span{-1, -1});
@@ -61,7 +68,7 @@ TEST_F(ClockMapTest, KeepsDurationsThroughNoiseAndDrift) {
             std::pair(100 * kSecond + 7, 2 * kSecond - 7));
 }
 
-TEST_F(ClockMapTest, UndoesAStep) {
+TEST_F(ClockMapTest, CompensatesForAClockStep) {
   constexpr int64_t kStepped = kOffset - 3600 * kSecond;
   Sample(100 * kSecond, kOffset);
   Sample(101 * kSecond, kOffset);
@@ -73,7 +80,7 @@ TEST_F(ClockMapTest, UndoesAStep) {
             std::pair(101 * kSecond, 2 * kSecond));
 }
 
-TEST_F(ClockMapTest, RefusesImpossibleTimes) {
+TEST_F(ClockMapTest, RejectsImpossibleTimes) {
   Sample(100 * kSecond, kOffset);
   const uint64_t now = kOffset + 100 * kSecond;
   const std::pair<int64_t, int64_t> refused = {-1, -1};
@@ -85,7 +92,7 @@ TEST_F(ClockMapTest, RefusesImpossibleTimes) {
   EXPECT_EQ(Convert(1, now), refused);
 }
 
-TEST(CorrelationIds, CountOnThroughAWrapAndARestart) {
+TEST(CorrelationIds, KeepIncreasingAcrossAWraparoundAndANewSubscription) {
   cupti::CorrelationIds ids;
   ids.BeginSubscription();
   const int64_t first = ids.Widen(0xFFFFFFFE);

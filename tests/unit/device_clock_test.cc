@@ -1,3 +1,5 @@
+// Tests the mapping of an OpenCL device's clock to host time, against a
+// simulated device clock whose true offset and drift are known.
 #include "record/sources/opencl/device_clock.h"
 
 #include <gtest/gtest.h>
@@ -5,9 +7,10 @@
 namespace gpuprof::opencl {
 namespace {
 
-// The device's clock is an hour off, and drifts by 100 ppm either way. It
-// stamps a command 2 us into a call of 5 us, or of 1 ms for every tenth.
-TEST(DeviceClock, StaysWithinACallsLengthOfTheTruth) {
+// The device's clock is an hour ahead, and drifts by +100 or -100 ppm. The
+// device timestamps each command 2 us into its enqueue call. A call takes 5 us,
+// and every tenth call 1 ms.
+TEST(DeviceClock, ErrorStaysBelowTheDurationOfAnEnqueueCall) {
   for (const int64_t drift : {-10'000, 10'000}) {
     DeviceClock clock;
     for (int64_t i = 0; i < 100'000; ++i) {

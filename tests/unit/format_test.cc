@@ -1,4 +1,6 @@
-// Holds the hand-written encoder against protobuf's own parser.
+// Tests the recorder's own protobuf encoder and the frames around chunks.
+// Protobuf's generated parser decodes each chunk, and the result is compared
+// with a message in text format.
 #include <google/protobuf/text_format.h>
 #include <google/protobuf/util/message_differencer.h>
 
@@ -10,6 +12,8 @@
 namespace gpuprof::format {
 namespace {
 
+// Expects the encoded chunk to parse to the proto::Chunk that `text` spells
+// out.
 void ExpectChunk(const ChunkContext& context, const ChunkBody& body,
                  const std::string& text) {
   proto::Trace parsed;
@@ -76,19 +80,19 @@ TEST(Encoder, WritesHostEvents) {
 TEST(Encoder, WritesEveryGpuRecord) {
   RecordChunk chunk;
   const Span span = {100, 20, 7};
-  const StreamId place = {1, 2, 3};
+  const StreamId stream_id = {1, 2, 3};
   chunk.Intern("unused");
   const NameId name = chunk.Intern("name");
   chunk.Add(ApiCall{span, name, 4, 5});
   chunk.Add(ApiCall{{40, 1, int64_t{1} << 40}, name, 6, 0});
-  chunk.Add(
-      Kernel{span, place, name, {4, 5, 6}, {7, 8, 9}, 10, 11, 12, 13, 14, 15});
-  chunk.Add(Copy{span, place, CopyKind::kUvmDtoH, UINT64_MAX,
+  chunk.Add(Kernel{
+      span, stream_id, name, {4, 5, 6}, {7, 8, 9}, 10, 11, 12, 13, 14, 15});
+  chunk.Add(Copy{span, stream_id, CopyKind::kUvmDtoH, UINT64_MAX,
                  MemoryKind::kPinned, MemoryKind::kManagedStatic, 4, kNoId,
                  true, 5, 6, 7, 8});
-  chunk.Add(GraphLaunch{span, place, 4});
-  chunk.Add(Sync{span, place, SyncKind::kStreamWaitEvent, 4});
-  chunk.Add(Allocation{span, place, true, MemoryKind::kDevice, 4, 5});
+  chunk.Add(GraphLaunch{span, stream_id, 4});
+  chunk.Add(Sync{span, stream_id, SyncKind::kStreamWaitEvent, 4});
+  chunk.Add(Allocation{span, stream_id, true, MemoryKind::kDevice, 4, 5});
   chunk.Add(PageEvent{span, PageEventKind::kRemoteMap, 1, 2, 3, 4});
   chunk.Add(Overhead{span, name, 4, true});
   chunk.Add(Context{1, 2, 3});
@@ -138,7 +142,7 @@ TEST(Encoder, WritesEveryGpuRecord) {
                   spans + "}}");
 }
 
-TEST(Frames, CarryTheirHeaderAndChunk) {
+TEST(Frames, RoundTripTheHeaderAndTheChunk) {
   const std::string frames(
       FramePacker().Pack({Content::kGpu, 1, 2, {3, 4, 5}}, "chunk").value());
   const Header header = ParseHeader(frames).value();
@@ -155,7 +159,7 @@ TEST(Frames, CarryTheirHeaderAndChunk) {
             "chunk");
 }
 
-TEST(Frames, NoChangedByteGivesAWrongChunk) {
+TEST(Frames, CorruptingAnyByteIsDetected) {
   const std::string chunk = "some words, some words and some more words";
   const std::string frames(FramePacker().Pack({}, chunk).value());
   for (size_t i = 0; i < frames.size(); ++i) {
@@ -170,7 +174,7 @@ TEST(Frames, NoChangedByteGivesAWrongChunk) {
   }
 }
 
-TEST(Frames, AChunkOverTheLimitIsRefusedUnread) {
+TEST(Frames, AnOversizedChunkIsRejectedByItsHeader) {
   EXPECT_THAT(
       FrameUnpacker().Unpack({.raw_bytes = UINT32_MAX}, "").status().ToString(),
       testing::HasSubstr("limit"));

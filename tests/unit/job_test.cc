@@ -1,4 +1,6 @@
-// Jobs whose every time is chosen, so that the answers follow by hand.
+// Tests the MPI analyses (wait states, efficiency, clock alignment and the
+// communication matrix) on synthetic traces. The tests choose every timestamp,
+// so each expected value follows from the numbers in the test.
 #include <gmock/gmock.h>
 
 #include <filesystem>
@@ -6,8 +8,8 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "support/built_job.h"
 #include "support/read_back.h"
+#include "support/synthetic_job.h"
 
 namespace gpuprof::test {
 namespace {
@@ -23,20 +25,23 @@ constexpr int64_t kMs = 1'000'000;
 
 class Job : public FolderTest {
  protected:
-  void Make(uint32_t size, bool on_one_host = true) {
+  void MakeRanks(uint32_t size, bool on_one_host = true) {
     for (uint32_t rank = 0; rank < size; ++rank) {
       ranks_.emplace_back(rank, size,
                           absl::StrCat("node", on_one_host ? 0 : rank));
     }
   }
 
+  // Saves the ranks built so far, and returns the rows of a report on them.
   std::vector<Row> Report(const std::string& report,
                           const analysis::Filter& filter = {}) {
-    for (BuiltRank& rank : std::exchange(ranks_, {})) std::move(rank).Save(".");
+    for (SyntheticRank& rank : std::exchange(ranks_, {}))
+      std::move(rank).Save(".");
     return ReportRows(".", report, filter);
   }
 
-  // The kind, the late rank and the time.
+  // Returns (kind of wait, late rank, wait time) for each row of the report
+  // "waits".
   std::vector<std::tuple<std::string, int64_t, int64_t>> Waits() {
     std::vector<std::tuple<std::string, int64_t, int64_t>> waits;
     for (const Row& row : Report("waits")) {
@@ -46,110 +51,113 @@ class Job : public FolderTest {
     return waits;
   }
 
-  // They enter at these times, and all leave at 1000.
-  void Meet(Collective kind, const std::vector<int64_t>& entries,
-            uint32_t root = format::kNoId) {
-    Make(entries.size());
+  // Builds a job with one collective. Rank i enters it at entries[i], and all
+  // ranks leave it at 1000.
+  void MakeCollective(Collective kind, const std::vector<int64_t>& entries,
+                      uint32_t root = format::kNoId) {
+    MakeRanks(entries.size());
     for (size_t i = 0; i < entries.size(); ++i) {
-      ranks_[i].Call("MPI_Collective", entries[i], 1000,
-                     {ranks_[i].Collective(kind, 8, root)});
+      ranks_[i].AddCall("MPI_Collective", entries[i], 1000,
+                        {ranks_[i].Collective(kind, 8, root)});
     }
   }
 
-  std::vector<BuiltRank> ranks_;
+  std::vector<SyntheticRank> ranks_;
 };
 
-TEST_F(Job, ASendThatIsLateAndOneThatWasBuffered) {
-  Make(2);
-  ranks_[0].Call("MPI_Send", 400, 410, {ranks_[0].Send(1, 8)});
-  ranks_[1].Call("MPI_Recv", 100, 450, {ranks_[1].Received(0, 8)});
-  ranks_[0].Call("MPI_Send", 500, 510, {ranks_[0].Send(1, 8)});
-  ranks_[1].Call("MPI_Recv", 900, 910, {ranks_[1].Received(0, 8)});
+TEST_F(Job, ALateSendCausesAWaitAndABufferedSendDoesNot) {
+  MakeRanks(2);
+  ranks_[0].AddCall("MPI_Send", 400, 410, {ranks_[0].Send(1, 8)});
+  ranks_[1].AddCall("MPI_Recv", 100, 450, {ranks_[1].Received(0, 8)});
+  ranks_[0].AddCall("MPI_Send", 500, 510, {ranks_[0].Send(1, 8)});
+  ranks_[1].AddCall("MPI_Recv", 900, 910, {ranks_[1].Received(0, 8)});
   EXPECT_THAT(Waits(), ElementsAre(FieldsAre("late-sender", 0, 300)));
 }
 
-TEST_F(Job, AReceiveIsLateByWhenItWasPosted) {
-  Make(2);
-  ranks_[0].Call("MPI_Ssend", 100, 990, {ranks_[0].Send(1, 8)});
-  ranks_[1].Call("MPI_Irecv", 350, 360,
-                 {{.kind = CommEvent::Kind::kReceivePosted, .request = 1}});
-  ranks_[1].Call("MPI_Wait", 900, 1000, {ranks_[1].Received(0, 8, 1)});
+TEST_F(Job, ALateReceiverIsMeasuredToWhenItsReceiveWasPosted) {
+  MakeRanks(2);
+  ranks_[0].AddCall("MPI_Ssend", 100, 990, {ranks_[0].Send(1, 8)});
+  ranks_[1].AddCall("MPI_Irecv", 350, 360,
+                    {{.kind = CommEvent::Kind::kReceivePosted, .request = 1}});
+  ranks_[1].AddCall("MPI_Wait", 900, 1000, {ranks_[1].Received(0, 8, 1)});
   EXPECT_THAT(Waits(), ElementsAre(FieldsAre("late-receiver", 1, 250)));
 }
 
-TEST_F(Job, ACallThatWaitsForTwoWaitsOnlyForTheLater) {
-  Make(3);
-  ranks_[0].Call("MPI_Waitall", 100, 800,
-                 {ranks_[0].Received(1, 8, 1), ranks_[0].Received(2, 8, 2)});
-  ranks_[1].Call("MPI_Send", 700, 710, {ranks_[1].Send(0, 8)});
-  ranks_[2].Call("MPI_Send", 300, 310, {ranks_[2].Send(0, 8)});
+TEST_F(Job, AWaitallIsAttributedToTheLatestSender) {
+  MakeRanks(3);
+  ranks_[0].AddCall("MPI_Waitall", 100, 800,
+                    {ranks_[0].Received(1, 8, 1), ranks_[0].Received(2, 8, 2)});
+  ranks_[1].AddCall("MPI_Send", 700, 710, {ranks_[1].Send(0, 8)});
+  ranks_[2].AddCall("MPI_Send", 300, 310, {ranks_[2].Send(0, 8)});
   EXPECT_THAT(Waits(), ElementsAre(FieldsAre("late-sender", 1, 600)));
 }
 
-TEST_F(Job, AllWaitForTheLastInAnAllReduce) {
-  Meet(Collective::kAllReduce, {100, 700, 400});
+TEST_F(Job, AllRanksWaitForTheLastInAnAllReduce) {
+  MakeCollective(Collective::kAllReduce, {100, 700, 400});
   EXPECT_THAT(Waits(), ElementsAre(FieldsAre("collective", 1, 600 + 300)));
 }
 
-TEST_F(Job, OnlyTheRootIsAwaitedInABroadcast) {
-  Meet(Collective::kBroadcast, {100, 700, 400}, 2);
+TEST_F(Job, RanksWaitOnlyForTheRootInABroadcast) {
+  MakeCollective(Collective::kBroadcast, {100, 700, 400}, 2);
   EXPECT_THAT(Waits(), ElementsAre(FieldsAre("collective", 2, 300)));
 }
 
 TEST_F(Job, OnlyTheRootWaitsInAReduce) {
-  Meet(Collective::kReduce, {100, 700, 400}, 2);
+  MakeCollective(Collective::kReduce, {100, 700, 400}, 2);
   EXPECT_THAT(Waits(), ElementsAre(FieldsAre("collective", 1, 300)));
 }
 
-TEST_F(Job, OnlyLowerRanksAreAwaitedInAScan) {
-  Meet(Collective::kScan, {100, 700, 400});
+TEST_F(Job, RanksWaitOnlyForLowerRanksInAScan) {
+  MakeCollective(Collective::kScan, {100, 700, 400});
   EXPECT_THAT(Waits(), ElementsAre(FieldsAre("collective", 1, 300)));
 }
 
-TEST_F(Job, TheBlameStaysWithALongScopeAcrossShortCalls) {
-  Make(2);
+TEST_F(Job, AWaitIsAttributedToALongScopeBeforeShortCalls) {
+  MakeRanks(2);
   ranks_[0].Begin("solve", 0);
   ranks_[0].End(900);
   ranks_[0].Begin("exchange", 900);
-  ranks_[0].Call("MPI_Irecv", 905, 910);
-  ranks_[0].Call("MPI_Send", 930, 940, {ranks_[0].Send(1, 8)});
+  ranks_[0].AddCall("MPI_Irecv", 905, 910);
+  ranks_[0].AddCall("MPI_Send", 930, 940, {ranks_[0].Send(1, 8)});
   ranks_[0].End(950);
-  ranks_[1].Call("MPI_Recv", 0, 950, {ranks_[1].Received(0, 8)});
+  ranks_[1].AddCall("MPI_Recv", 0, 950, {ranks_[1].Received(0, 8)});
   const Row top = Report("waits").at(0);
   EXPECT_EQ(top.Get<std::string>("scope"), "solve");
   EXPECT_EQ(top.Get<std::string>("call_scope"), "exchange");
 }
 
-TEST_F(Job, NoBlameOutlastsABarrier) {
-  Make(2);
+TEST_F(Job, AWaitIsNotAttributedToAScopeBeforeABarrier) {
+  MakeRanks(2);
   for (const int rank : {0, 1}) {
     ranks_[rank].Begin("read input", 0);
     ranks_[rank].End(9000);
-    ranks_[rank].Call("MPI_Barrier", 9000, 9010,
-                      {ranks_[rank].Collective(Collective::kBarrier)});
+    ranks_[rank].AddCall("MPI_Barrier", 9000, 9010,
+                         {ranks_[rank].Collective(Collective::kBarrier)});
   }
   ranks_[0].Begin("solve", 9010);
   ranks_[0].End(9500);
-  ranks_[0].Call("MPI_Send", 9500, 9510, {ranks_[0].Send(1, 8)});
-  ranks_[1].Call("MPI_Recv", 9020, 9520, {ranks_[1].Received(0, 8)});
+  ranks_[0].AddCall("MPI_Send", 9500, 9510, {ranks_[0].Send(1, 8)});
+  ranks_[1].AddCall("MPI_Recv", 9020, 9520, {ranks_[1].Received(0, 8)});
   EXPECT_EQ(Report("waits").at(0).Get<std::string>("scope"), "solve");
 }
 
-TEST_F(Job, ARankWithoutPartnersHasNoRowOfWaits) {
-  Make(2);
-  ranks_[0].Call("MPI_Send", 100, 110, {ranks_[0].Send(1, 8)});
-  ranks_[1].Call("MPI_Send", 100, 110, {ranks_[1].Send(0, 8)});
+TEST_F(Job, ARankWithOnlyUnmatchedMessagesHasNoWaitRow) {
+  MakeRanks(2);
+  ranks_[0].AddCall("MPI_Send", 100, 110, {ranks_[0].Send(1, 8)});
+  ranks_[1].AddCall("MPI_Send", 100, 110, {ranks_[1].Send(0, 8)});
   EXPECT_THAT(Report("waits-ranks"), ElementsAre());
 }
 
-TEST_F(Job, PopsMetricsLeaveOutInitAndFinalize) {
-  Make(2);
+// The three values are the POP metrics: parallel efficiency, load balance and
+// communication efficiency.
+TEST_F(Job, PopMetricsExcludeInitAndFinalize) {
+  MakeRanks(2);
   for (const int rank : {0, 1}) {
-    ranks_[rank].Call("MPI_Init", 0, 5000);
+    ranks_[rank].AddCall("MPI_Init", 0, 5000);
     ranks_[rank].Begin("tail", 5300);
-    ranks_[rank].Call("MPI_Barrier", rank == 0 ? 5400 : 5800, 6000);
+    ranks_[rank].AddCall("MPI_Barrier", rank == 0 ? 5400 : 5800, 6000);
     ranks_[rank].End(6000);
-    ranks_[rank].Call("MPI_Finalize", 6000, 9000);
+    ranks_[rank].AddCall("MPI_Finalize", 6000, 9000);
   }
   const auto values = [this](const analysis::Filter& filter) {
     std::vector<double> all;
@@ -167,8 +175,9 @@ TEST_F(Job, PopsMetricsLeaveOutInitAndFinalize) {
               ElementsAre(DoubleEq(0.9), DoubleEq(0.9), DoubleEq(1)));
 }
 
-// Each round, every rank gets a message that took 5 to 50 us, and rank 2 is 1
-// ms late for an all-reduce.
+// A job of four ranks whose clocks the tests skew. In each round every rank
+// receives a message with a latency of 5 to 50 us, and rank 2 is 1 ms late for
+// an all-reduce.
 class SkewedJob : public Job {
  protected:
   static constexpr int64_t kRounds = 2000;
@@ -182,21 +191,23 @@ class SkewedJob : public Job {
       before_round(round);
       const int64_t start_ns = round * 1000 * kMs;
       for (uint32_t rank = 0; rank < 4; ++rank) {
-        BuiltRank& own = ranks_[rank];
-        own.Call(
+        SyntheticRank& trace = ranks_[rank];
+        trace.AddCall(
             "MPI_Sendrecv", start_ns, start_ns + latency(),
-            {own.Send((rank + 1) % 4, 8), own.Received((rank + 3) % 4, 8)});
-        own.Call("MPI_Allreduce", start_ns + (rank == 2 ? 2 : 1) * kMs,
-                 start_ns + 2 * kMs + latency(),
-                 {own.Collective(Collective::kAllReduce)});
+            {trace.Send((rank + 1) % 4, 8), trace.Received((rank + 3) % 4, 8)});
+        trace.AddCall("MPI_Allreduce", start_ns + (rank == 2 ? 2 : 1) * kMs,
+                      start_ns + 2 * kMs + latency(),
+                      {trace.Collective(Collective::kAllReduce)});
       }
     }
   }
 
-  void ExpectTheTrueWaits(int64_t most_bound_ns) {
+  // Expects a clock error bound of at most `max_bound_ns`, and the waits that
+  // the job has in true time.
+  void ExpectTheTrueWaits(int64_t max_bound_ns) {
     const std::vector<Row> clocks = Report("clocks");
     const int64_t bound_ns = clocks.at(0)["job_bound_ns"];
-    EXPECT_LE(bound_ns, most_bound_ns);
+    EXPECT_LE(bound_ns, max_bound_ns);
     for (const Row& clock : clocks) {
       EXPECT_GE(clock["min_latency_ns"], -bound_ns);
     }
@@ -206,12 +217,12 @@ class SkewedJob : public Job {
   }
 };
 
-TEST_F(SkewedJob, OffsetsAndDriftAreFound) {
-  Make(4, /*on_one_host=*/false);
+TEST_F(SkewedJob, ClockOffsetsAndDriftAreEstimated) {
+  MakeRanks(4, /*on_one_host=*/false);
   const int64_t offsets_ns[] = {0, 50 * kMs, -50 * kMs, 3'600'000 * kMs};
   const double ppms[] = {0, 50, -50, 400};
   for (size_t rank = 0; rank < 4; ++rank) {
-    ranks_[rank].Skew(offsets_ns[rank], ppms[rank]);
+    ranks_[rank].SetClockSkew(offsets_ns[rank], ppms[rank]);
   }
   Run([](int64_t /*round*/) {});
   const std::vector<Row> clocks = Report("clocks");
@@ -223,44 +234,44 @@ TEST_F(SkewedJob, OffsetsAndDriftAreFound) {
   ExpectTheTrueWaits(2200 * kUs);
 }
 
-TEST_F(SkewedJob, AStepAndAChangeOfRateAreFollowed) {
-  Make(4, /*on_one_host=*/false);
+TEST_F(SkewedJob, AClockStepAndAChangeOfDriftAreTracked) {
+  MakeRanks(4, /*on_one_host=*/false);
   Run([this](int64_t round) {
-    if (round == 500) ranks_[1].Skew(50 * kMs, 0);
-    if (round == 1000) ranks_[3].Skew(-20 * kMs, 20);
+    if (round == 500) ranks_[1].SetClockSkew(50 * kMs, 0);
+    if (round == 1000) ranks_[3].SetClockSkew(-20 * kMs, 20);
   });
   EXPECT_NEAR(Report("clocks").at(1)["max_step_ns"], 50 * kMs, 2 * kMs);
   ExpectTheTrueWaits(2200 * kUs);
 }
 
-TEST_F(Job, AClockWithMessagesOnlyOneWayIsNotCalledMeasured) {
-  Make(2, /*on_one_host=*/false);
-  ranks_[1].Skew(-50 * kMs, 0);
-  ranks_[0].Call("MPI_Send", 100, 110, {ranks_[0].Send(1, 8)});
-  ranks_[1].Call("MPI_Recv", 50, 150, {ranks_[1].Received(0, 8)});
+TEST_F(Job, AClockWithOnlyOneWayMessagesIsReportedAsUnmeasured) {
+  MakeRanks(2, /*on_one_host=*/false);
+  ranks_[1].SetClockSkew(-50 * kMs, 0);
+  ranks_[0].AddCall("MPI_Send", 100, 110, {ranks_[0].Send(1, 8)});
+  ranks_[1].AddCall("MPI_Recv", 50, 150, {ranks_[1].Received(0, 8)});
   const Row clock = Report("clocks").at(1);
   EXPECT_FALSE(clock.Get<bool>("measured"));
-  EXPECT_TRUE(clock.Lacks("bound_ns"));
+  EXPECT_TRUE(clock.IsMissing("bound_ns"));
   EXPECT_GE(clock["min_latency_ns"], 0);
   EXPECT_THAT(Warnings(".", "waits"),
               HasSubstr("the clock of rank 1 could not be measured"));
 }
 
-TEST_F(Job, TwoRunsAreNotPairedWithEachOther) {
-  Meet(Collective::kBarrier, {100, 700});
+TEST_F(Job, TracesOfTwoRunsAreNotMatchedWithEachOther) {
+  MakeCollective(Collective::kBarrier, {100, 700});
   Report("waits");
   std::filesystem::create_directory("other");
-  BuiltRank again(1, 2, "elsewhere");
-  again.Call("MPI_Barrier", 900, 1000,
-             {again.Collective(Collective::kBarrier)});
+  SyntheticRank again(1, 2, "elsewhere");
+  again.AddCall("MPI_Barrier", 900, 1000,
+                {again.Collective(Collective::kBarrier)});
   std::move(again).Save("other");
   std::filesystem::rename("other/2.gpuprof", "again.gpuprof");
   EXPECT_THAT(Waits(), ElementsAre());
   EXPECT_THAT(Warnings(".", "waits"), HasSubstr("two processes were rank 1"));
 }
 
-TEST_F(Job, AnAllToAllOfManyRanksStandsOnlyInTheMatrixOfNodes) {
-  Meet(Collective::kAllToAll, std::vector<int64_t>(600));
+TEST_F(Job, ALargeAllToAllAppearsOnlyInTheNodeMatrix) {
+  MakeCollective(Collective::kAllToAll, std::vector<int64_t>(600));
   EXPECT_THAT(Report("matrix"), ElementsAre());
   EXPECT_EQ(Report("matrix-nodes").at(0)["bytes"], 600 * 599 * 8);
   EXPECT_THAT(Warnings(".", "matrix"),

@@ -1,3 +1,5 @@
+// Tests how the reader's NameTable normalizes names: C++ demangling for
+// kernels, and removal of CUPTI's version suffix from runtime API calls.
 #include "reader/model/name_table.h"
 
 #include <gtest/gtest.h>
@@ -7,7 +9,7 @@
 namespace gpuprof::reader {
 namespace {
 
-TEST(NameTable, MakesNamesReadable) {
+TEST(NameTable, DemanglesKernelsAndStripsApiVersionSuffixes) {
   NameTable names;
   EXPECT_EQ(names[names.InternKernel("_Z5saxpyPdi")], "saxpy(double*, int)");
   EXPECT_EQ(names[names.InternKernel("f")], "f");

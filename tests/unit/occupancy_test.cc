@@ -1,4 +1,5 @@
-// Against NVIDIA's own calculator, which is a header and needs no GPU.
+// Tests the theoretical occupancy of kernels. The expected values come from
+// NVIDIA's calculator, cuda_occupancy.h, which needs no GPU.
 #include "analysis/totals/occupancy.h"
 
 #include <cuda_occupancy.h>
@@ -11,7 +12,8 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Zero if the kernel cannot run.
+// Returns the occupancy by NVIDIA's calculator, or zero if the kernel cannot
+// run on the device.
 double NvidiasOccupancy(const format::Device& device, int threads,
                         int registers, size_t shared_bytes) {
   cudaOccDeviceProp limits;
@@ -39,17 +41,17 @@ double NvidiasOccupancy(const format::Device& device, int threads,
   return static_cast<double>(warps) / device.warps_per_multiprocessor;
 }
 
-void ExpectAsNvidia(const format::Device& device, uint32_t threads,
-                    uint32_t registers) {
+void ExpectSameAsNvidia(const format::Device& device, uint32_t threads,
+                        uint32_t registers) {
   for (const uint32_t shared : {0, 1, 3000, 12'289, 33'000, 47'000}) {
-    const double known = NvidiasOccupancy(device, static_cast<int>(threads),
-                                          static_cast<int>(registers), shared);
-    if (known == 0) continue;
+    const double expected = NvidiasOccupancy(
+        device, static_cast<int>(threads), static_cast<int>(registers), shared);
+    if (expected == 0) continue;
     const format::Kernel kernel = {.block = {threads, 1, 1},
                                    .registers_per_thread = registers,
                                    .dynamic_shared_bytes = shared};
     ASSERT_EQ(Occupancy::Of(kernel, &device).value_or(Occupancy()).theoretical,
-              known)
+              expected)
         << device.compute_major << '.' << device.compute_minor << ": "
         << threads << " threads, " << registers << " registers, " << shared
         << " bytes";
@@ -78,19 +80,19 @@ TEST(Occupancy, EqualsNvidiasCalculator) {
     format::Device device = {
         .compute_major = major, .compute_minor = minor, .multiprocessors = 1};
     reader::FillInLimits(device);
-    // Kernels that cannot run are passed over, which must not be all of them.
+    // Kernels that cannot run are skipped, so check that not all of them are.
     ASSERT_GT(NvidiasOccupancy(device, 256, 128, 47'000), 0);
     for (const uint32_t threads :
          {1, 32, 33, 64, 96, 128, 200, 256, 544, 1024}) {
       for (const uint32_t registers :
            {8, 32, 33, 40, 47, 64, 72, 128, 168, 255}) {
-        ASSERT_NO_FATAL_FAILURE(ExpectAsNvidia(device, threads, registers));
+        ASSERT_NO_FATAL_FAILURE(ExpectSameAsNvidia(device, threads, registers));
       }
     }
   }
 }
 
-TEST(Occupancy, IsUnknownWithoutTheLimitsOrTheShape) {
+TEST(Occupancy, IsUnknownWithoutDeviceLimitsOrBlockSize) {
   format::Device device = {.compute_major = 8, .multiprocessors = 108};
   const format::Kernel kernel = {.block = {128, 1, 1},
                                  .registers_per_thread = 32};

@@ -1,3 +1,6 @@
+// Tests the parsing and validation of recording options, given as text by the
+// program or through GPUPROF_* environment variables. docs/options.md specifies
+// the accepted forms.
 #include "common/options/options.h"
 
 #include "support/read_back.h"
@@ -9,9 +12,9 @@ using std::chrono_literals::operator""ms;
 using testing::AllOf;
 using testing::HasSubstr;
 
-using OptionsText = test::FolderTest;
+using OptionParsing = test::FolderTest;
 
-TEST_F(OptionsText, TakesTheUsualSpellings) {
+TEST_F(OptionParsing, AcceptsCommonSpellingsOfSizesTimesAndBooleans) {
   for (const char* size :
        {"1572864", "1.5M", "1536k", "1.5 MiB", " 1.5mb\r\n"}) {
     Options options;
@@ -30,7 +33,7 @@ TEST_F(OptionsText, TakesTheUsualSpellings) {
   }
 }
 
-TEST_F(OptionsText, NamesWhatIsWrong) {
+TEST_F(OptionParsing, AnErrorNamesTheOptionAndTheValue) {
   const gpuprof_option bad[] = {
       {"buffer", "lots"},       {"buffer", "-1M"},
       {"buffer", "1K"},         {"buffer", "1e9G"},
@@ -52,25 +55,43 @@ TEST_F(OptionsText, NamesWhatIsWrong) {
               HasSubstr("no option \"bufer\""));
 }
 
-TEST_F(OptionsText, RefusesWhatDoesNotGoTogether) {
-  const auto why = [](absl::Span<const gpuprof_option> given) {
+TEST_F(OptionParsing, RejectsIncompatibleOptions) {
+  const auto error_of = [](absl::Span<const gpuprof_option> given) {
     Options options;
     return ReadOptions(given, options).ToString();
   };
-  EXPECT_THAT(why({{"snapshot_on", "a>1s"}}), HasSubstr("needs GPUPROF_RING"));
-  EXPECT_THAT(why({{"ring", "1M"}, {"rotate", "1M"}}), HasSubstr("cannot go"));
-  EXPECT_THAT(why({{"ring", "2M"}, {"keep", "1M"}}), HasSubstr("at least"));
-  EXPECT_THAT(why({{"rotate", "1T"}, {"keep", "1.5T"}}), HasSubstr("twice"));
+  EXPECT_THAT(error_of({{"snapshot_on", "a>1s"}}),
+              HasSubstr("needs GPUPROF_RING"));
+  EXPECT_THAT(error_of({{"ring", "1M"}, {"rotate", "1M"}}),
+              HasSubstr("cannot be combined"));
+  EXPECT_THAT(error_of({{"ring", "2M"}, {"keep", "1M"}}),
+              HasSubstr("at least"));
+  EXPECT_THAT(error_of({{"rotate", "1T"}, {"keep", "1.5T"}}),
+              HasSubstr("twice"));
 }
 
-TEST_F(OptionsText, ReadsTimeLimitsAsPeopleTypeThem) {
+TEST_F(OptionParsing, ParsesTimeLimitsWithSpacesAndAngleBrackets) {
   EXPECT_THAT(
       ParseTimeLimits(" GET /a > 0.2 s ,vector<int>>5us,\r\n").value(),
       testing::ElementsAre(testing::FieldsAre("GET /a", 200'000'000, "0.2 s"),
                            testing::FieldsAre("vector<int>", 5000, "5us")));
 }
 
-TEST_F(OptionsText, TheEnvironmentWinsUnlessEmpty) {
+TEST_F(OptionParsing, ParsesEverySpellingOfADuration) {
+  for (const char* text :
+       {"90s", " 90 S ", "1.5min", "1.5m", "1m30s", "0.02500000000000000h"}) {
+    EXPECT_EQ(ParseDuration(text), absl::Seconds(90)) << text;
+  }
+  for (const char* text : {"", "5", "-1s", "1 0s", "5mins", "off"}) {
+    EXPECT_EQ(ParseDuration(text), std::nullopt) << text;
+  }
+  EXPECT_TRUE(CheckOption("delay", "30").ok());
+  EXPECT_FALSE(CheckOption("delay", "1h30").ok());
+  // Over the limit of 24 hours, and not to be taken for 2000 ms.
+  EXPECT_FALSE(CheckOption("delay", "2000m").ok());
+}
+
+TEST_F(OptionParsing, ANonEmptyEnvironmentVariableOverridesTheProgram) {
   setenv("GPUPROF_ON_FULL", "block", 1);
   setenv("GPUPROF_OUTPUT", "", 1);
   setenv("GPUPROF_BUFER", "1M", 1);

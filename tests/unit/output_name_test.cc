@@ -1,3 +1,6 @@
+// Tests how a process names and creates its trace file: default names,
+// placeholders, overwriting, and the rank from a launcher's environment
+// variables.
 #include "common/trace_files/output_name.h"
 
 #include <cstdlib>
@@ -9,8 +12,10 @@ namespace gpuprof::common {
 namespace {
 
 using testing::HasSubstr;
-using Naming = test::FolderTest;
+using OutputNaming = test::FolderTest;
 
+// Returns the trace path, or the error, for the program "my app" with pid 42 on
+// the host "node".
 std::string Resolved(const char* output, std::optional<uint32_t> rank = {},
                      std::optional<uint32_t> ranks = {}) {
   const absl::StatusOr<OutputName> name =
@@ -18,7 +23,7 @@ std::string Resolved(const char* output, std::optional<uint32_t> rank = {},
   return name.ok() ? name->path : name.status().ToString();
 }
 
-TEST_F(Naming, KeepsProcessesApart) {
+TEST_F(OutputNaming, GivesEachProcessItsOwnFile) {
   setenv("JOB", "7", 1);
   EXPECT_EQ(Resolved(""), "my_app.node.42.gpuprof");
   EXPECT_EQ(Resolved("out", 3), "out/my_app.rank3.node.42.gpuprof");
@@ -31,15 +36,16 @@ TEST_F(Naming, KeepsProcessesApart) {
             "node-42-3-7-%r.gpuprof");
 }
 
-TEST_F(Naming, RefusesBadPlaceholders) {
+TEST_F(OutputNaming, RejectsBadPlaceholders) {
   for (const char* output : {"%x.gpuprof", "a%", "%q", "%q{JOB"}) {
-    EXPECT_THAT(Resolved(output), HasSubstr("none of %h")) << output;
+    EXPECT_THAT(Resolved(output), HasSubstr("unknown placeholder; use %h"))
+        << output;
   }
   EXPECT_THAT(Resolved("%q{NO_SUCH_VARIABLE}"),
               HasSubstr("NO_SUCH_VARIABLE, which is not set"));
 }
 
-TEST_F(Naming, OverwritingSparesAFileThatIsBeingWritten) {
+TEST_F(OutputNaming, DoesNotOverwriteAFileThatIsBeingWritten) {
   absl::StatusOr<OutputFile> first = OutputFile::Create(kTrace, true);
   ASSERT_TRUE(first->Append("first").ok());
   EXPECT_TRUE(absl::IsAlreadyExists(OutputFile::Create(kTrace, true).status()));
@@ -49,7 +55,7 @@ TEST_F(Naming, OverwritingSparesAFileThatIsBeingWritten) {
   EXPECT_EQ(test::ReadFile(kTrace), "");
 }
 
-TEST_F(Naming, TheInnermostLauncherGivesTheRank) {
+TEST_F(OutputNaming, TheInnermostLauncherDeterminesTheRank) {
   EXPECT_EQ(DescribeThisProcess().rank, std::nullopt);
   uint32_t rank = 0;
   setenv("SLURM_STEP_ID", "0", 1);

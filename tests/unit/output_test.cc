@@ -1,3 +1,5 @@
+// Tests terminal output: units, escaping, truncation of names, and the layout
+// of a tree. Each test spells out the expected text.
 #include <gmock/gmock.h>
 
 #include <sstream>
@@ -27,20 +29,20 @@ TEST(Readable, PicksUnitsAndDigits) {
   EXPECT_EQ(Readable(analysis::Missing(), Unit::kNs), "-");
 }
 
-TEST(Text, SpellsOutWhatIsNotText) {
+TEST(Text, EscapesInvalidUtf8AndControlCharacters) {
   EXPECT_EQ(ValidUtf8("gr\xc3\xbc\xc3\x9f\n\xff\xc3"),
             "gr\xc3\xbc\xc3\x9f\n\\xff\\xc3");
   EXPECT_EQ(ValidUtf8("\xc0\xaf\xed\xa0\x80"), "\\xc0\\xaf\\xed\\xa0\\x80");
   EXPECT_EQ(Printable("\x1b[2J\xc2\x9b\n"), "\\x1b[2J\\xc2\\x9b\\x0a");
 }
 
-TEST(Text, FitsByColumnsOnTheScreen) {
+TEST(Text, TruncatesByDisplayWidth) {
   EXPECT_EQ(WidthOf("前向"), 4);
   EXPECT_EQ(Fit("前向传播层", 8), "前向...");
   EXPECT_EQ(Fit("forward", 7), "forward");
 }
 
-TEST(Text, ShortensSignaturesFromTheInside) {
+TEST(Text, ShortensSignaturesFromTheInnermostTemplate) {
   const char* name =
       "void ns::run<ns::Add<std::pair<int, float>>, 4>(float*, int (*)(int))";
   EXPECT_EQ(FitSignature(name, 80), name);
@@ -54,7 +56,7 @@ TEST(Text, ShortensSignaturesFromTheInside) {
             "run<f()::[lambda()#12]>");
 }
 
-TEST(Terminal, ShowsTheDearestBranchesOfATree) {
+TEST(Terminal, ShowsTheMostExpensiveBranchesOfATree) {
   const auto node = [](std::optional<int> parent, int depth, const char* name,
                        int ns) {
     return analysis::Row{Number(parent), Number(depth), std::string(name),

@@ -1,3 +1,5 @@
+// Tests RankList, the compact text form of a communicator's ranks, by a round
+// trip.
 #include "common/format/rank_list.h"
 
 #include <gtest/gtest.h>
@@ -8,16 +10,16 @@
 namespace gpuprof::format {
 namespace {
 
-TEST(RankList, KeepsTheOrderAndReadsBack) {
+TEST(RankList, RoundTripsThroughTextInOrder) {
   const std::vector<uint32_t> ranks = {0,  1,  2, 3, 8, 10, 12,
                                        14, 16, 7, 6, 9, 11};
   const std::string text = RankList::TextOf(ranks);
   EXPECT_EQ(text, "0-3,8-16:2,7,6,9,11");
   const RankList list = RankList::Parse(text).value();
   ASSERT_EQ(list.size(), ranks.size());
-  for (uint32_t place = 0; place < ranks.size(); ++place) {
-    EXPECT_EQ(list[place], ranks[place]);
-    EXPECT_EQ(list.PlaceOf(ranks[place]), place);
+  for (uint32_t index = 0; index < ranks.size(); ++index) {
+    EXPECT_EQ(list[index], ranks[index]);
+    EXPECT_EQ(list.PlaceOf(ranks[index]), index);
   }
   EXPECT_EQ(list.PlaceOf(13), std::nullopt);
 }

@@ -1,4 +1,7 @@
-// Reads traces written out by hand, whose answers are plain from their text.
+// Tests the reader of gpuprof's own format: joining chunks, attributing GPU
+// work to scopes, and recovering from damage. Each test writes its chunks in
+// protobuf text format, so the expected values follow from the times in the
+// test.
 #include <google/protobuf/text_format.h>
 
 #include <cstring>
@@ -23,8 +26,10 @@ constexpr char kClosed[] = "window { closed: true }";
 
 class Reader : public FolderTest {
  protected:
-  void Add(Content content, format::Bounds bounds, const std::string& text,
-           const std::string& unknown_fields = "") {
+  // Appends a chunk, given in text format, to the trace file. `unknown_fields`
+  // is encoded protobuf that is merged into the chunk.
+  void AddChunk(Content content, format::Bounds bounds, const std::string& text,
+                const std::string& unknown_fields = "") {
     proto::Chunk chunk;
     ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(
         text + " sources { name: 'cupti' state: RECORDING }", &chunk));
@@ -38,10 +43,12 @@ class Reader : public FolderTest {
     WriteFile(kTrace, bytes_);
   }
 
-  // Types: 0 ends a scope; 1, 2 and 3 begin "a", "b" and "c".
-  void Host(int64_t first_ns, int64_t last_ns, const std::string& events,
-            const std::string& rest = "") {
-    Add(Content::kHost, {first_ns, last_ns},
+  // Appends a chunk of host events. In `events`, type 0 ends a scope, and types
+  // 1, 2 and 3 begin the scopes "a", "b" and "c".
+  void AddHostChunk(int64_t first_ns, int64_t last_ns,
+                    const std::string& events, const std::string& rest = "") {
+    AddChunk(
+        Content::kHost, {first_ns, last_ns},
         "names: ['a', 'b', 'c'] host { types {} types { kind: SCOPE_BEGIN "
         "name: 0 }"
         " types { kind: SCOPE_BEGIN name: 1 } types { kind: SCOPE_BEGIN name: "
@@ -49,9 +56,12 @@ class Reader : public FolderTest {
             events + "}" + rest);
   }
 
-  void Call(int64_t start, int64_t duration, int64_t id, int tid = 1,
-            int name = 0) {
-    Add(Content::kGpu, {start, start + duration, id},
+  // Appends a launch call with the correlation id `id`. Name 0 is the runtime
+  // call, and name 1 the driver call.
+  void AddLaunchCall(int64_t start, int64_t duration, int64_t id, int tid = 1,
+                     int name = 0) {
+    AddChunk(
+        Content::kGpu, {start, start + duration, id},
         absl::StrFormat(
             "names: ['cudaLaunchKernel_v7000', 'cuLaunchKernel'] gpu { calls {"
             " spans { start_delta: %d duration: %d correlation_delta: %d }"
@@ -59,9 +69,11 @@ class Reader : public FolderTest {
             start, duration, id, name, tid));
   }
 
-  // A whole graph is the GPU work with the fewest columns.
-  void Work(int64_t start, int64_t duration, int64_t id, int device = 0) {
-    Add(Content::kGpu, {start, start + duration, id},
+  // Appends GPU work with the correlation id `id`. It is a graph launch,
+  // because that record has the fewest columns.
+  void AddGpuWork(int64_t start, int64_t duration, int64_t id, int device = 0) {
+    AddChunk(
+        Content::kGpu, {start, start + duration, id},
         absl::StrFormat("gpu { graphs { spans { start_delta: %d duration: %d"
                         " correlation_delta: %d } places { device: %d context: "
                         "1 stream: 7 }"
@@ -69,15 +81,17 @@ class Reader : public FolderTest {
                         start, duration, id, device));
   }
 
-  // a: 100-900, with b: 200-400 and c: 500-600 inside, over two chunks.
-  void Nest() {
-    Host(100, 450,
-         "threads { tid: 1 serial: 1 type: [1, 2, 0] time_delta: [100, 100, "
-         "200] }");
-    Host(500, 1000,
-         "threads { tid: 1 serial: 1 open_scopes: 1 type: [1, 3, 0, 0]"
-         " time_delta: [100, 400, 100, 300] }",
-         kClosed);
+  // Appends two chunks with the scope a (100-900), which contains b (200-400)
+  // and c (500-600).
+  void AddNestedScopes() {
+    AddHostChunk(
+        100, 450,
+        "threads { tid: 1 serial: 1 type: [1, 2, 0] time_delta: [100, 100, "
+        "200] }");
+    AddHostChunk(500, 1000,
+                 "threads { tid: 1 serial: 1 open_scopes: 1 type: [1, 3, 0, 0]"
+                 " time_delta: [100, 400, 100, 300] }",
+                 kClosed);
   }
 
   std::string bytes_;
@@ -86,7 +100,7 @@ class Reader : public FolderTest {
 };
 
 TEST_F(Reader, JoinsScopesAcrossChunks) {
-  Nest();
+  AddNestedScopes();
   const auto scopes = RowsByName(kTrace, "scopes");
   EXPECT_EQ(scopes.at("a")["count"], 1);
   EXPECT_EQ(scopes.at("a")["total_ns"], 800);
@@ -97,19 +111,20 @@ TEST_F(Reader, JoinsScopesAcrossChunks) {
   EXPECT_EQ(Warnings(kTrace), "");
 }
 
-TEST_F(Reader, GivesScopesTheirWorkInWhateverOrderItArrives) {
-  Work(5'000'000, 70,
-       12);  // Long after its scope, and written before its call.
-  Nest();
-  Call(510, 20, 12);
-  Work(150, 30, 11);  // Before its own launch, as clock errors can make it.
-  Work(300, 50, 11);  // A graph's nodes share an id.
-  Call(210, 20, 11);
-  Call(700, 20, 13);
-  Work(800, 5, 13);
-  Call(220, 20, 14, /*tid=*/2);
-  Work(400, 1000, 14);
-  Work(400, 2000, 15);
+TEST_F(Reader, AttributesGpuWorkToScopesInAnyRecordOrder) {
+  // This work runs long after its scope, and is written before its launch call.
+  AddGpuWork(5'000'000, 70, 12);
+  AddNestedScopes();
+  AddLaunchCall(510, 20, 12);
+  // Starts before its launch call, as a clock error can cause.
+  AddGpuWork(150, 30, 11);
+  AddGpuWork(300, 50, 11);  // A graph's nodes share a correlation id.
+  AddLaunchCall(210, 20, 11);
+  AddLaunchCall(700, 20, 13);
+  AddGpuWork(800, 5, 13);
+  AddLaunchCall(220, 20, 14, /*tid=*/2);
+  AddGpuWork(400, 1000, 14);
+  AddGpuWork(400, 2000, 15);
 
   const auto scopes = RowsByName(kTrace, "scopes");
   EXPECT_EQ(scopes.at("b")["gpu_ops"], 2);
@@ -127,34 +142,35 @@ TEST_F(Reader, GivesScopesTheirWorkInWhateverOrderItArrives) {
                                    HasSubstr("and so in no scope: 1 of 6")));
 }
 
-TEST_F(Reader, PlacesACallThatAClockErrorMovedPartlyOutOfItsScope) {
-  Nest();
-  Call(180, 100, 11);
-  Work(300, 50, 11);
+TEST_F(Reader, AttributesACallThatAClockErrorMovedPartlyOutOfItsScope) {
+  AddNestedScopes();
+  AddLaunchCall(180, 100, 11);
+  AddGpuWork(300, 50, 11);
   EXPECT_EQ(RowsByName(kTrace, "scopes").at("b")["gpu_ops"], 1);
 }
 
-TEST_F(Reader, CountsACallThatWasRecordedTwiceOnce) {
-  Nest();
-  Call(215, 5, 11, 1, /*name=*/1);
-  Call(210, 100, 11);
-  Call(510, 20, 12);
-  Call(510, 20, 12, 1, /*name=*/1);
-  Call(700, 20, 12);  // The same id, but another call.
-  Work(300, 50, 11);
+TEST_F(Reader, CountsARuntimeCallAndItsDriverCallOnce) {
+  AddNestedScopes();
+  AddLaunchCall(215, 5, 11, 1, /*name=*/1);
+  AddLaunchCall(210, 100, 11);
+  AddLaunchCall(510, 20, 12);
+  AddLaunchCall(510, 20, 12, 1, /*name=*/1);
+  AddLaunchCall(700, 20, 12);  // The same id, but another call.
+  AddGpuWork(300, 50, 11);
   const auto api = RowsByName(kTrace, "api");
   EXPECT_EQ(api.size(), 1);
   EXPECT_EQ(api.at("cudaLaunchKernel")["count"], 3);
   EXPECT_EQ(RowsByName(kTrace, "scopes").at("b")["gpu_ops"], 1);
 }
 
-TEST_F(Reader, KeepsThreadsThatSharedAnIdApart) {
-  Host(100, 1000,
-       "threads { tid: 1 serial: 2 type: [2, 0] time_delta: [500, 100] }"
-       "threads { tid: 1 serial: 1 exited: true type: [1] time_delta: [100] }",
-       kClosed);
-  Call(510, 20, 11);
-  Work(600, 50, 11);
+TEST_F(Reader, DistinguishesThreadsThatReuseATid) {
+  AddHostChunk(
+      100, 1000,
+      "threads { tid: 1 serial: 2 type: [2, 0] time_delta: [500, 100] }"
+      "threads { tid: 1 serial: 1 exited: true type: [1] time_delta: [100] }",
+      kClosed);
+  AddLaunchCall(510, 20, 11);
+  AddGpuWork(600, 50, 11);
   const auto tree = RowsByName(kTrace, "tree");
   EXPECT_EQ(tree.at("a")["open"], 1);
   EXPECT_EQ(tree.at("a")["gpu_ops"], 0);
@@ -162,23 +178,25 @@ TEST_F(Reader, KeepsThreadsThatSharedAnIdApart) {
   EXPECT_EQ(tree.at("b")["gpu_ops"], 1);
 }
 
-TEST_F(Reader, AMissingChunkStretchesNoScope) {
-  Host(100, 250,
-       "threads { tid: 1 serial: 1 type: [1, 2] time_delta: [100, 100] }"
-       "ranges { id_delta: 1 begin_delta: 150 name: 1 tid: 1 end_tid: 0 "
-       "duration: 0 }");
-  ++sequence_;  // In it, both b ended and c began.
-  Host(800, 1000,
-       "threads { tid: 1 serial: 1 open_scopes: 2 type: [1, 3, 0, 0]"
-       " time_delta: [100, 400, 300, 100] }",
-       kClosed);
-  Call(600, 20, 11);
-  Work(700, 50, 11);
+TEST_F(Reader, AMissingChunkDoesNotLengthenScopes) {
+  AddHostChunk(
+      100, 250,
+      "threads { tid: 1 serial: 1 type: [1, 2] time_delta: [100, 100] }"
+      "ranges { id_delta: 1 begin_delta: 150 name: 1 tid: 1 end_tid: 0 "
+      "duration: 0 }");
+  ++sequence_;  // In the missing chunk, scope b and range b ended, and c began.
+  AddHostChunk(800, 1000,
+               "threads { tid: 1 serial: 1 open_scopes: 2 type: [1, 3, 0, 0]"
+               " time_delta: [100, 400, 300, 100] }",
+               kClosed);
+  AddLaunchCall(600, 20, 11);
+  AddGpuWork(700, 50, 11);
   const auto scopes = RowsByName(kTrace, "scopes");
   EXPECT_FALSE(scopes.contains("b"));
   EXPECT_EQ(scopes.at("a")["total_ns"], 800);
   EXPECT_EQ(scopes.at("c")["total_ns"], 300);
-  // Only 100-200 and 800-900 are known to be a's own, and none of it c's.
+  // Only 100-200 and 800-900 are known to be a's self time. None of c's self
+  // time is known.
   EXPECT_EQ(scopes.at("a")["self_ns"], 200);
   EXPECT_EQ(scopes.at("c")["self_ns"], 0);
   EXPECT_EQ(scopes.at("c")["gpu_ops"], 1);
@@ -186,10 +204,10 @@ TEST_F(Reader, AMissingChunkStretchesNoScope) {
 }
 
 TEST_F(Reader, FiltersByTimeDeviceAndName) {
-  Nest();
-  Call(210, 20, 11);
-  Work(300, 50, 11, /*device=*/0);
-  Work(300, 7, 11, /*device=*/1);
+  AddNestedScopes();
+  AddLaunchCall(210, 20, 11);
+  AddGpuWork(300, 50, 11, /*device=*/0);
+  AddGpuWork(300, 7, 11, /*device=*/1);
   const auto in_time =
       RowsByName(kTrace, "scopes", {.from_ns = 200, .to_ns = 500});
   EXPECT_EQ(in_time.size(), 1);
@@ -200,15 +218,17 @@ TEST_F(Reader, FiltersByTimeDeviceAndName) {
               testing::ElementsAre(testing::Key("c")));
 }
 
-TEST_F(Reader, ReturnsEveryWholeChunkOfAFileCutAnywhere) {
-  Host(100, 450,
-       "threads { tid: 1 serial: 1 type: [1, 2, 0] time_delta: [100, 100, 200] "
-       "}");
+TEST_F(Reader, ReadsEveryCompleteChunkOfATruncatedFile) {
+  AddHostChunk(
+      100, 450,
+      "threads { tid: 1 serial: 1 type: [1, 2, 0] time_delta: [100, 100, 200] "
+      "}");
   const size_t first_chunk = bytes_.size();
-  Host(900, 1000,
-       "threads { tid: 1 serial: 1 open_scopes: 1 type: [1, 0] time_delta: "
-       "[100, 800] }",
-       kClosed);
+  AddHostChunk(
+      900, 1000,
+      "threads { tid: 1 serial: 1 open_scopes: 1 type: [1, 0] time_delta: "
+      "[100, 800] }",
+      kClosed);
   for (size_t size = 0; size < bytes_.size(); ++size) {
     WriteFile(kTrace, bytes_.substr(0, size));
     ASSERT_EQ(analysis::ComputeStats({{.paths = {kTrace}}}).ok(),
@@ -218,21 +238,24 @@ TEST_F(Reader, ReturnsEveryWholeChunkOfAFileCutAnywhere) {
     const auto scopes = RowsByName(kTrace, "scopes");
     EXPECT_EQ(scopes.at("b")["total_ns"], 200);
     EXPECT_EQ(scopes.at("a")["open"], 1);
-    EXPECT_TRUE(scopes.at("a").Lacks("mean_ns"));
+    EXPECT_TRUE(scopes.at("a").IsMissing("mean_ns"));
     EXPECT_FALSE(Overview(kTrace).Get<bool>("finished"));
   }
 }
 
-TEST_F(Reader, DamageCostsOnlyItsChunk) {
-  Host(100, 200,
-       "threads { tid: 1 serial: 1 type: [1, 0] time_delta: [100, 10] }");
+TEST_F(Reader, DamageLosesOnlyTheAffectedChunk) {
+  AddHostChunk(
+      100, 200,
+      "threads { tid: 1 serial: 1 type: [1, 0] time_delta: [100, 10] }");
   const size_t begin = bytes_.size();
-  Host(200, 300,
-       "threads { tid: 1 serial: 1 type: [2, 0] time_delta: [200, 20] }");
+  AddHostChunk(
+      200, 300,
+      "threads { tid: 1 serial: 1 type: [2, 0] time_delta: [200, 20] }");
   const size_t end = bytes_.size();
-  Host(300, 400,
-       "threads { tid: 1 serial: 1 type: [3, 0] time_delta: [300, 30] }",
-       kClosed);
+  AddHostChunk(
+      300, 400,
+      "threads { tid: 1 serial: 1 type: [3, 0] time_delta: [300, 30] }",
+      kClosed);
   for (size_t at = begin; at < end; ++at) {
     std::string flipped = bytes_;
     flipped[at] ^= 0x41;
@@ -257,28 +280,35 @@ std::string NamesThatDoNotCompress() {
   return names;
 }
 
-TEST_F(Reader, AChunkThatLacksJustTheSizeOfTheNextDoesNotSwallowIt) {
-  Host(100, 200,
-       "threads { tid: 1 serial: 1 type: [1, 0] time_delta: [100, 10] }");
-  Host(200, 200, "", NamesThatDoNotCompress());
+// A chunk is cut short by exactly the size of the next chunk, so its declared
+// length ends on a valid header.
+TEST_F(Reader, ATruncatedChunkDoesNotHideTheNextChunk) {
+  AddHostChunk(
+      100, 200,
+      "threads { tid: 1 serial: 1 type: [1, 0] time_delta: [100, 10] }");
+  AddHostChunk(200, 200, "", NamesThatDoNotCompress());
   const size_t end_of_long = bytes_.size();
-  Host(200, 300,
-       "threads { tid: 1 serial: 1 type: [2, 0] time_delta: [200, 20] }");
+  AddHostChunk(
+      200, 300,
+      "threads { tid: 1 serial: 1 type: [2, 0] time_delta: [200, 20] }");
   const size_t size_of_next = bytes_.size() - end_of_long;
-  Host(300, 400, "", kClosed);
+  AddHostChunk(300, 400, "", kClosed);
   WriteFile(kTrace, bytes_.erase(end_of_long - size_of_next, size_of_next));
   EXPECT_EQ(RowsByName(kTrace, "scopes").at("b")["total_ns"], 20);
   EXPECT_EQ(Overview(kTrace)["missing_chunks"], 1);
 }
 
-TEST_F(Reader, NorDoesItSwallowTheLastOfTheFile) {
-  Host(100, 200,
-       "threads { tid: 1 serial: 1 type: [1, 0] time_delta: [100, 10] }");
-  Host(200, 200, "", NamesThatDoNotCompress());
+// As above, but the declared length ends exactly at the end of the file.
+TEST_F(Reader, ATruncatedChunkDoesNotHideTheLastChunk) {
+  AddHostChunk(
+      100, 200,
+      "threads { tid: 1 serial: 1 type: [1, 0] time_delta: [100, 10] }");
+  AddHostChunk(200, 200, "", NamesThatDoNotCompress());
   const size_t end_of_long = bytes_.size();
-  Host(200, 300,
-       "threads { tid: 1 serial: 1 type: [2, 0] time_delta: [200, 20] }",
-       kClosed);
+  AddHostChunk(
+      200, 300,
+      "threads { tid: 1 serial: 1 type: [2, 0] time_delta: [200, 20] }",
+      kClosed);
   const size_t size_of_last = bytes_.size() - end_of_long;
   WriteFile(kTrace, bytes_.erase(end_of_long - size_of_last, size_of_last));
   EXPECT_EQ(RowsByName(kTrace, "scopes").at("b")["total_ns"], 20);
@@ -286,10 +316,11 @@ TEST_F(Reader, NorDoesItSwallowTheLastOfTheFile) {
   EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
 }
 
-TEST_F(Reader, DroppedStepsAreToldAndFailTheGate) {
-  Host(100, 200,
-       "threads { tid: 1 serial: 1 type: [1, 0] time_delta: [100, 10] }",
-       "window { closed: true } losses { marks: 1 }");
+TEST_F(Reader, DroppedStepsAreReportedAndFailADiffThreshold) {
+  AddHostChunk(
+      100, 200,
+      "threads { tid: 1 serial: 1 type: [1, 0] time_delta: [100, 10] }",
+      "window { closed: true } losses { marks: 1 }");
   const absl::StatusOr<analysis::Diff> diff = analysis::ComputeDiff(
       {.before = {kTrace}, .after = {kTrace}, .fail_above = 0.05});
   ASSERT_TRUE(diff.ok());
@@ -297,18 +328,20 @@ TEST_F(Reader, DroppedStepsAreToldAndFailTheGate) {
   EXPECT_THAT(diff->failures, testing::Contains(HasSubstr("has lost events")));
 }
 
-TEST_F(Reader, RefusesChunksThatContradictThemselves) {
-  Nest();
-  Host(1, 2, "threads { tid: 1 type: [0] time_delta: [1] }");
-  Host(1, 2, "threads { tid: 1 type: [9] time_delta: [1] }");
-  Host(1, 2, "threads { tid: 1 type: [1, 0] time_delta: [1] }");
-  Host(1, 2,
-       "threads { tid: 1 type: [1, 0] time_delta: [1, 18446744073709551615] }");
-  Host(1, 2,
-       "types { kind: COUNTER } threads { tid: 1 type: [4] time_delta: [1] }");
-  Host(1, 2, "types { kind: MARK name: 3 }");
-  Add(Content::kGpu, {}, "gpu { kernels { spans { start_delta: 1 } } }");
-  Work(-5, 1, 1);
+TEST_F(Reader, RejectsInconsistentChunks) {
+  AddNestedScopes();
+  AddHostChunk(1, 2, "threads { tid: 1 type: [0] time_delta: [1] }");
+  AddHostChunk(1, 2, "threads { tid: 1 type: [9] time_delta: [1] }");
+  AddHostChunk(1, 2, "threads { tid: 1 type: [1, 0] time_delta: [1] }");
+  AddHostChunk(
+      1, 2,
+      "threads { tid: 1 type: [1, 0] time_delta: [1, 18446744073709551615] }");
+  AddHostChunk(
+      1, 2,
+      "types { kind: COUNTER } threads { tid: 1 type: [4] time_delta: [1] }");
+  AddHostChunk(1, 2, "types { kind: MARK name: 3 }");
+  AddChunk(Content::kGpu, {}, "gpu { kernels { spans { start_delta: 1 } } }");
+  AddGpuWork(-5, 1, 1);
   EXPECT_EQ(Overview(kTrace)["missing_chunks"], 8);
   EXPECT_EQ(Overview(kTrace)["scopes"], 3);
   EXPECT_EQ(Overview(kTrace)["gpu_ops"], 0);
@@ -320,8 +353,9 @@ std::string Repeat(const std::string& piece, size_t times) {
   return all;
 }
 
-// Parsed, each of the larger ones would take several times the memory allowed.
-TEST_F(Reader, RefusesAChunkPastALimitAndReadsTheRest) {
+// If they were parsed, the largest of these chunks would take several times the
+// memory that the test allows.
+TEST_F(Reader, RejectsAChunkOverALimitAndReadsTheRest) {
   using format::Message;
   const auto field = [](int number, const std::string& bytes) {
     return Message().PresentBytes(number, bytes).bytes();
@@ -339,8 +373,8 @@ TEST_F(Reader, RefusesAChunkPastALimitAndReadsTheRest) {
       {[&] { return field(6, "a") + thread(20 << 20); }, "limit of 16 MiB"},
       {[&] { return field(7, Repeat(field(2, ""), 4 << 20)); },
        "limit of 1,048,576"}};
-  Nest();
-  for (const auto& [make, why] : cases) {
+  AddNestedScopes();
+  for (const auto& [make, warning] : cases) {
     WriteFile(
         kTrace,
         bytes_ +
@@ -349,21 +383,22 @@ TEST_F(Reader, RefusesAChunkPastALimitAndReadsTheRest) {
                     .Pack({Content::kHost, trace_id_, sequence_, {1000, 1000}},
                           field(1, make()))
                     .value()));
-    const MemoryGauge memory;
+    const MemoryGrowth memory;
     const Row overview = Overview(kTrace);
-    EXPECT_LT(memory.peak_growth(), 100 * kMiB) << why;
-    EXPECT_EQ(overview["missing_chunks"], *why == '\0' ? 0 : 1) << why;
+    EXPECT_LT(memory.peak_growth(), 100 * kMiB) << warning;
+    EXPECT_EQ(overview["missing_chunks"], *warning == '\0' ? 0 : 1) << warning;
     EXPECT_EQ(RowsByName(kTrace, "scopes").at("b")["total_ns"], 200);
-    EXPECT_THAT(Warnings(kTrace), HasSubstr(why));
-    EXPECT_EQ(absl::StrContains(Warnings(kTrace), "limit"), *why != '\0');
+    EXPECT_THAT(Warnings(kTrace), HasSubstr(warning));
+    EXPECT_EQ(absl::StrContains(Warnings(kTrace), "limit"), *warning != '\0');
   }
 }
 
-TEST_F(Reader, RefusesAHugeChunkByItsHeader) {
-  Nest();
+TEST_F(Reader, RejectsAHugeChunkByItsHeader) {
+  AddNestedScopes();
   const size_t at = bytes_.size();
-  Host(1000, 1000, "");
-  // The offsets are those of docs/format.md.
+  AddHostChunk(1000, 1000, "");
+  // Patch the uncompressed size and the header's checksum, at the offsets that
+  // docs/format.md gives.
   const auto put = [&](size_t offset, uint32_t value) {
     std::memcpy(&bytes_[at + offset], &value, sizeof(value));
   };
@@ -374,14 +409,15 @@ TEST_F(Reader, RefusesAHugeChunkByItsHeader) {
   }
   put(16, checksum);
   WriteFile(kTrace, bytes_);
-  const MemoryGauge memory;
+  const MemoryGrowth memory;
   EXPECT_THAT(Warnings(kTrace), HasSubstr("over the limit of 64 MiB"));
   EXPECT_LT(memory.peak_growth(), 16 * kMiB);
 }
 
-TEST_F(Reader, SkipsWhatALaterVersionAdds) {
-  Add(static_cast<Content>(77), {}, "");
-  Add(Content::kHost, {100, 200},
+TEST_F(Reader, SkipsChunksEventsAndFieldsOfALaterVersion) {
+  AddChunk(static_cast<Content>(77), {}, "");
+  AddChunk(
+      Content::kHost, {100, 200},
       "names: 'a' window { closed: true } host { types {} types { kind: "
       "SCOPE_BEGIN }"
       " types { kind: 99 } threads { tid: 1 type: [1, 2, 0] time_delta: [100, "
@@ -391,11 +427,12 @@ TEST_F(Reader, SkipsWhatALaterVersionAdds) {
   EXPECT_EQ(Warnings(kTrace), "");
 }
 
-TEST_F(Reader, TakesNoFactsFromALaterVersionsKindOfChunk) {
-  Add(static_cast<Content>(77), {}, "");
-  Host(1, 2, "", "process { pid: 9 }");
-  Host(3, 4, "", absl::StrFormat("%s process { pid: 9 rank: 5 }", kClosed));
-  Add(static_cast<Content>(77), {}, "");
+TEST_F(Reader, TakesNoProcessMetadataFromAnUnknownChunkKind) {
+  AddChunk(static_cast<Content>(77), {}, "");
+  AddHostChunk(1, 2, "", "process { pid: 9 }");
+  AddHostChunk(3, 4, "",
+               absl::StrFormat("%s process { pid: 9 rank: 5 }", kClosed));
+  AddChunk(static_cast<Content>(77), {}, "");
   EXPECT_EQ(Overview(kTrace)["pid"], 9);
   EXPECT_EQ(Overview(kTrace)["rank"], 5);
   EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
@@ -403,16 +440,16 @@ TEST_F(Reader, TakesNoFactsFromALaterVersionsKindOfChunk) {
 }
 
 TEST_F(Reader, CountsAChunkThatIsInTwoFilesOnce) {
-  Nest();
+  AddNestedScopes();
   std::filesystem::copy(kTrace, "copy-without-ending");
   EXPECT_EQ(RowsByName(".", "scopes").at("a")["count"], 1);
 }
 
-TEST_F(Reader, SaysWhichRanksAreAbsentOrRepeated) {
+TEST_F(Reader, WarnsOfMissingAndDuplicateRanks) {
   for (const char* rank : {"1", "3", "3"}) {
-    Host(1, 2, "",
-         absl::StrFormat("%s process { rank: %s world_size: 4 }", kClosed,
-                         rank));
+    AddHostChunk(1, 2, "",
+                 absl::StrFormat("%s process { rank: %s world_size: 4 }",
+                                 kClosed, rank));
     ++trace_id_;
     sequence_ = 0;
   }

@@ -1,3 +1,6 @@
+// Tests Schedule, which decides when to record from the options delay,
+// duration, steps and capture. The tests pass in the current time, so no real
+// clock is involved.
 #include "record/session/schedule.h"
 
 #include <gtest/gtest.h>
@@ -8,7 +11,7 @@ namespace {
 using common::Capture;
 using std::chrono::nanoseconds;
 
-TEST(Schedule, ADurationFollowsTheDelayEvenIfNobodyAskedThen) {
+TEST(Schedule, TheDurationCountsFromTheEndOfTheDelayNotFromTheFirstQuery) {
   Schedule schedule({.delay = nanoseconds(10), .duration = nanoseconds(5)},
                     Capture::kNone, 100);
   EXPECT_FALSE(schedule.WantsRecording(109));
@@ -18,7 +21,7 @@ TEST(Schedule, ADurationFollowsTheDelayEvenIfNobodyAskedThen) {
   EXPECT_FALSE(schedule.WantsRecording(115));
 }
 
-TEST(Schedule, WithACaptureTheDurationCountsFromItsBegin) {
+TEST(Schedule, WithACaptureTheDurationCountsFromItsTrigger) {
   Schedule schedule({.duration = nanoseconds(5)}, Capture::kApi, 100);
   EXPECT_FALSE(schedule.WantsRecording(200));
   schedule.Switch(true);
@@ -27,11 +30,11 @@ TEST(Schedule, WithACaptureTheDurationCountsFromItsBegin) {
   EXPECT_FALSE(schedule.WantsRecording(305));
 }
 
-TEST(Schedule, AHostWhoseClockIsBehindStillRecordsAtOnce) {
+TEST(Schedule, AHostWhoseClockIsBehindStillRecordsImmediately) {
   EXPECT_TRUE(Schedule({}, Capture::kNone, 100).WantsRecording(50));
 }
 
-TEST(Schedule, ASwitchIgnoresRepeatsAndRangesNest) {
+TEST(Schedule, RepeatedSwitchesAreIgnoredAndRangesNest) {
   Schedule switched({}, Capture::kCudaProfiler, 0);
   for (const bool on : {false, true, true, false}) switched.Switch(on);
   EXPECT_FALSE(switched.WantsRecording(1));
@@ -42,7 +45,7 @@ TEST(Schedule, ASwitchIgnoresRepeatsAndRangesNest) {
   EXPECT_TRUE(nested.WantsRecording(1));
 }
 
-TEST(Schedule, AnInstanceInsideTheLastOneDoesNotEndIt) {
+TEST(Schedule, ARangeNestedInTheLastCapturedRangeDoesNotEndIt) {
   Schedule schedule({.steps = ":1"}, Capture::kRange, 0);
   EXPECT_TRUE(schedule.Begin());
   EXPECT_FALSE(schedule.Begin());

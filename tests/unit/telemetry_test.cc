@@ -1,3 +1,6 @@
+// Tests the deltas of hardware counters that wrap around, and the sampling of
+// host metrics. The tests write their own /proc and /sys trees, so the expected
+// rates follow from the numbers in those files.
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
@@ -12,30 +15,36 @@ using enum format::Metric;
 
 constexpr int64_t kSecond = 1'000'000'000;
 
-double AmountOf(CounterDelta odometer, uint64_t before, uint64_t after,
-                double most) {
-  EXPECT_FALSE(odometer.Read(before, kSecond, most));
-  return odometer.Read(after, 2 * kSecond, most)
-      .value_or(CounterDelta::Growth{-1})
+// Returns the growth between two readings one second apart, or -1 if `counter`
+// reports none.
+double DeltaOf(CounterDelta counter, uint64_t before, uint64_t after,
+               double max_per_second) {
+  EXPECT_FALSE(counter.Read(before, kSecond, max_per_second));
+  return counter.Read(after, 2 * kSecond, max_per_second)
+      .value_or(CounterDelta::Increase{-1})
       .amount;
 }
 
-TEST(CounterDelta, TellsAWrapFromAReset) {
-  EXPECT_EQ(AmountOf({}, UINT64_MAX - 4, 5, 100), 10);
-  EXPECT_EQ(AmountOf({}, 1000, 5, 100), -1);
-  EXPECT_EQ(AmountOf(CounterDelta::Narrow(), UINT32_MAX - 4, 5, 100), 10);
+TEST(CounterDelta, DistinguishesAWraparoundFromAReset) {
+  EXPECT_EQ(DeltaOf({}, UINT64_MAX - 4, 5, 100), 10);
+  EXPECT_EQ(DeltaOf({}, 1000, 5, 100), -1);
+  EXPECT_EQ(DeltaOf(CounterDelta::MayWrapAt32Bits(), UINT32_MAX - 4, 5, 100),
+            10);
 }
 
-TEST(CounterDelta, SaysNothingIfItCouldHaveGoneRoundUnseen) {
-  EXPECT_EQ(AmountOf(CounterDelta::Narrow(), 5, 15, 5e9), -1);
+TEST(CounterDelta, ReportsNothingIfAWraparoundCouldHaveBeenMissed) {
+  EXPECT_EQ(DeltaOf(CounterDelta::MayWrapAt32Bits(), 5, 15, 5e9), -1);
   constexpr uint64_t kWide = uint64_t{1} << 40;
-  EXPECT_EQ(AmountOf(CounterDelta::Narrow(), kWide, kWide + 4'500'000'000, 5e9),
+  EXPECT_EQ(DeltaOf(CounterDelta::MayWrapAt32Bits(), kWide,
+                    kWide + 4'500'000'000, 5e9),
             4.5e9);
 }
 
 using HostSamples = test::FolderTest;
 
-TEST_F(HostSamples, CountEachByteOnce) {
+// Partitions, multipath devices, device-mapper volumes, bridges and loopback
+// repeat the traffic of the physical devices, and must not be added to it.
+TEST_F(HostSamples, CountOnlyPhysicalDisksAndInterfaces) {
   for (const char* folder : {"proc/net", "sys/block/nvme0c0n1/device",
                              "sys/block/dm-0", "sys/class/net/eth0/device"}) {
     std::filesystem::create_directories(folder);
@@ -60,24 +69,24 @@ TEST_F(HostSamples, CountEachByteOnce) {
                       8 * n, " 1 0 1 1\n");
     }
     test::WriteFile("proc/diskstats", disks);
-    std::string cards =
+    std::string interfaces =
         "Inter-|   Receive\n face |bytes packets errs drop fifo frame "
         "compressed multicast|bytes packets errs drop fifo colls carrier "
         "compressed\n";
-    for (const char* card : {"lo", "eth0", "br0"}) {
-      absl::StrAppend(&cards, "  ", card, ":", 100 * n, " 1 0 0 0 0 0 0 ",
-                      300 * n, " 1 0 0 0 0 0 0\n");
+    for (const char* interface : {"lo", "eth0", "br0"}) {
+      absl::StrAppend(&interfaces, "  ", interface, ":", 100 * n,
+                      " 1 0 0 0 0 0 0 ", 300 * n, " 1 0 0 0 0 0 0\n");
     }
-    test::WriteFile("proc/net/dev", cards);
+    test::WriteFile("proc/net/dev", interfaces);
   };
   Host host(".");
   write(1);
-  const format::Sample first = host.Take(kSecond);
+  const format::Sample first = host.TakeSample(kSecond);
   EXPECT_EQ(first[kHostMemoryUsed], 600 * 1024);
   EXPECT_FALSE(first[kCpu]);
   EXPECT_FALSE(first[kDiskRead]);
   write(2);
-  const format::Sample second = host.Take(3 * kSecond);
+  const format::Sample second = host.TakeSample(3 * kSecond);
   EXPECT_EQ(second[kCpu], 0.25);
   EXPECT_EQ(second[kIoWait], 0.1);
   EXPECT_EQ(second[kDiskRead], 1024);
@@ -88,8 +97,8 @@ TEST_F(HostSamples, CountEachByteOnce) {
 
 TEST_F(HostSamples, AreMissingWithoutProc) {
   Host host("nowhere");
-  host.Take(kSecond);
-  EXPECT_TRUE(host.Take(2 * kSecond).values.empty());
+  host.TakeSample(kSecond);
+  EXPECT_TRUE(host.TakeSample(2 * kSecond).values.empty());
 }
 
 }  // namespace

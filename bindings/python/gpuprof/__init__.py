@@ -46,11 +46,12 @@ __all__ = [
 ]
 __version__ = ".".join(map(str, _core.VERSION))
 
-_distributed.follow_rank()  # Under `gpuprof run`, nothing calls start().
+# Needed at import, because under `gpuprof run` nothing calls start().
+_distributed.track_rank()
 
 
 def __getattr__(name: str) -> ModuleType:
-    # It imports PyTorch, which takes seconds.
+    # gpuprof.torch is imported lazily, because importing PyTorch takes seconds.
     if name == "torch":
         return importlib.import_module(".torch", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,4 +1,4 @@
-"""The gpuprof command."""
+"""The entry point of `python -m gpuprof`, which executes the bundled gpuprof command."""
 
 import os
 import signal
@@ -8,7 +8,7 @@ from ._command import COMMAND
 
 
 def main() -> None:
-    # Python ignores these, and the program under `gpuprof run` would inherit that.
+    # Python ignores these signals, and a program under `gpuprof run` would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.execv(COMMAND, ["gpuprof", *sys.argv[1:]])

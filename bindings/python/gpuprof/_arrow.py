@@ -1,4 +1,4 @@
-"""What the command prints, as Arrow's tables and as Parquet."""
+"""Converts the output of the gpuprof command to Arrow tables and Parquet files."""
 
 from __future__ import annotations
 
@@ -39,8 +39,8 @@ EVENTS = pa.schema(
 )
 
 
-def tables_of(text: bytes) -> dict[str, pa.Table]:
-    """Of `--format columns`."""
+def parse_tables(text: bytes) -> dict[str, pa.Table]:
+    """Parses the output of `--format columns` into one table for each report."""
     tables = {}
     for report, columns in json.loads(text).items():
         arrays = {}
@@ -57,22 +57,25 @@ def tables_of(text: bytes) -> dict[str, pa.Table]:
     return tables
 
 
-def batches_of(lines: IO[bytes]) -> Iterator[pa.RecordBatch]:
-    """Of `export --format jsonl`."""
-    parsing = pyarrow.json.ParseOptions(
+def parse_batches(lines: IO[bytes]) -> Iterator[pa.RecordBatch]:
+    """Parses the output of `gpuprof export --format jsonl` into batches of events."""
+    options = pyarrow.json.ParseOptions(
         explicit_schema=EVENTS, unexpected_field_behavior="ignore"
     )
     while block := lines.read(_BATCH_BYTES) + lines.readline():
         if not block.endswith(b"\n"):
-            return  # The command has failed, and says why.
-        table = pyarrow.json.read_json(io.BytesIO(block), parse_options=parsing)
+            return  # The command failed mid-line. open_output() raises its error.
+        table = pyarrow.json.read_json(io.BytesIO(block), parse_options=options)
         yield from table.combine_chunks().to_batches()
 
 
-def _by_process(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, pa.RecordBatch]]:
+def _split_by_process(
+    batches: Iterable[pa.RecordBatch],
+) -> Iterator[tuple[str, pa.RecordBatch]]:
+    """Splits the batches by process, and yields each piece with its Parquet file name."""
     for batch in batches:
         offset = 0
-        # A process's events stand together.
+        # The events of one process are contiguous.
         for run in batch["process"].value_counts().to_pylist():
             piece = batch.slice(offset, run["counts"])
             offset += len(piece)
@@ -82,15 +85,17 @@ def _by_process(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, pa.Rec
 
 
 def write_parquet(batches: Iterable[pa.RecordBatch], folder: Path) -> None:
-    """The folder takes its name only once it is whole."""
+    """Writes to a temporary folder and renames it, so `folder` is never incomplete."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise Error(f"{folder} exists, and is no empty folder")
+        raise Error(f"{folder} exists and is not an empty folder")
     folder.parent.mkdir(parents=True, exist_ok=True)
     schema = EVENTS.remove(EVENTS.get_field_index("rank"))
-    with tempfile.TemporaryDirectory(prefix=".gpuprof-", dir=folder.parent) as hidden:
-        staged = Path(hidden, "events")
+    with tempfile.TemporaryDirectory(prefix=".gpuprof-", dir=folder.parent) as temporary:
+        staged = Path(temporary, "events")
         staged.mkdir()
-        for name, pieces in itertools.groupby(_by_process(batches), lambda pair: pair[0]):
+        for name, pieces in itertools.groupby(
+            _split_by_process(batches), lambda pair: pair[0]
+        ):
             (staged / name).parent.mkdir(exist_ok=True)
             with pyarrow.parquet.ParquetWriter(
                 staged / name, schema, compression="zstd"

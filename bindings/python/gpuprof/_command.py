@@ -1,7 +1,7 @@
-"""Runs the gpuprof command, which does all reading.
+"""Runs the gpuprof command, which does all reading of traces.
 
-In a process of its own, its protobuf cannot meet that of PyTorch, TensorFlow or
-pyarrow, and its memory is not the program's.
+A separate process keeps gpuprof's protobuf runtime from conflicting with that of PyTorch,
+TensorFlow or pyarrow, and keeps a large trace's memory out of the program.
 """
 
 from __future__ import annotations
@@ -37,8 +37,8 @@ def prefix() -> Path:
 COMMAND = prefix() / "bin" / "gpuprof"
 
 
-def spell(value: object) -> str:
-    """A value as an option or a flag takes it."""
+def format_value(value: object) -> str:
+    """Formats a Python value for a recording option or a command-line flag."""
     if isinstance(value, bool):
         return "on" if value else "off"
     if isinstance(value, datetime.timedelta):
@@ -46,38 +46,43 @@ def spell(value: object) -> str:
     if isinstance(value, (bytes, os.PathLike)):
         return os.fsdecode(value)
     if isinstance(value, (list, tuple, set, range)):
-        return ",".join(map(spell, value))
+        return ",".join(map(format_value, value))
     return str(value)
 
 
-def flags(values: Mapping[str, object]) -> list[str]:
-    words = []
+def format_flags(values: Mapping[str, object]) -> list[str]:
+    """Formats `values` as --name=value arguments, and skips values that are None."""
+    arguments = []
     for name, value in values.items():
         if value is None:
             continue
-        # The command would take no value for all of them.
-        if not spell(value):
-            raise Error(f"{name} is empty; leave it out to have all")
-        words.append(f"--{name}={spell(value)}")
-    return words
+        # The command would treat an empty value as "all".
+        if not format_value(value):
+            raise Error(f"{name} is empty; omit it to select everything")
+        arguments.append(f"--{name}={format_value(value)}")
+    return arguments
 
 
 def unrecorded_environment() -> dict[str, str]:
-    """For a helper process, which `gpuprof run` must not take for part of the job."""
+    """Omits GPUPROF_*, so that `gpuprof run` does not record a helper process."""
     return {
         name: value for name, value in os.environ.items() if not name.startswith("GPUPROF_")
     }
 
 
 @contextlib.contextmanager
-def output_of(arguments: Sequence[str], *, warn: bool = True) -> Iterator[IO[bytes]]:
-    """Gives the standard output as it comes, and then raises or warns as it said."""
-    with tempfile.TemporaryFile() as said:
+def open_output(arguments: Sequence[str], *, warn: bool = True) -> Iterator[IO[bytes]]:
+    """Runs the command and yields its standard output as a stream.
+
+    Afterwards, raises Error if the command failed. With `warn`, each warning that the
+    command printed becomes a TraceWarning.
+    """
+    with tempfile.TemporaryFile() as stderr_file:
         with subprocess.Popen(
             [COMMAND, *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=said,
+            stderr=stderr_file,
             env=unrecorded_environment(),
         ) as process:
             assert process.stdout is not None
@@ -86,16 +91,20 @@ def output_of(arguments: Sequence[str], *, warn: bool = True) -> Iterator[IO[byt
             except BaseException:
                 process.terminate()
                 raise
-        said.seek(0)
-        lines = said.read().decode(errors="replace").splitlines()
+        stderr_file.seek(0)
+        lines = stderr_file.read().decode(errors="replace").splitlines()
     if process.returncode != 0:
-        why = [line.removeprefix("gpuprof: ") for line in lines if "--help" not in line]
-        raise Error("\n".join(why) or f"gpuprof ended with status {process.returncode}")
+        messages = [
+            line.removeprefix("gpuprof: ") for line in lines if "--help" not in line
+        ]
+        raise Error(
+            "\n".join(messages) or f"gpuprof ended with status {process.returncode}"
+        )
     for line in lines:
         if warn and line.startswith(_WARNING):
             warnings.warn(line.removeprefix(_WARNING), TraceWarning, stacklevel=6)
 
 
 def run(arguments: Sequence[str], *, warn: bool = True) -> bytes:
-    with output_of(arguments, warn=warn) as output:
+    with open_output(arguments, warn=warn) as output:
         return output.read()

@@ -1,3 +1,5 @@
+# Type stubs for the extension module that bindings/python/core.cc defines. The functions
+# that return tuple[int, bytes] return a status code (zero for success) and a message.
 from collections.abc import Callable
 from typing import Any, SupportsFloat, TypeVar
 

@@ -1,6 +1,6 @@
-"""Gives the trace the rank that torch.distributed gives the process.
+"""Records in the trace the rank that torch.distributed assigns to this process.
 
-Workers of torch.multiprocessing.spawn get no rank from their environment.
+Workers of torch.multiprocessing.spawn need this: their environment contains no rank.
 """
 
 from __future__ import annotations
@@ -13,27 +13,27 @@ from typing import Any
 from . import _core
 
 
-def _note_rank(c10d: Any) -> None:
+def _report_rank(c10d: Any) -> None:
     with contextlib.suppress(AttributeError, RuntimeError, ValueError, TypeError):
         if c10d.is_initialized():
             _core.set_rank(c10d.get_rank(), c10d.get_world_size())
 
 
-def follow_rank() -> None:
-    """Notes the rank now, or when init_process_group() sets it."""
+def track_rank() -> None:
+    """Reports the rank now if it is known, and whenever init_process_group() sets it."""
     c10d: Any = sys.modules.get("torch.distributed.distributed_c10d")
     if c10d is None:
         return
-    _note_rank(c10d)
+    _report_rank(c10d)
     update = getattr(c10d, "_update_default_pg", None)
     if update is None or hasattr(update, "gpuprof"):
         return
 
     @functools.wraps(update)
-    def update_and_note(*args: Any, **kwargs: Any) -> Any:
+    def update_and_report(*args: Any, **kwargs: Any) -> Any:
         result = update(*args, **kwargs)
-        _note_rank(c10d)
+        _report_rank(c10d)
         return result
 
-    vars(update_and_note)["gpuprof"] = True
-    c10d._update_default_pg = update_and_note
+    vars(update_and_report)["gpuprof"] = True
+    c10d._update_default_pg = update_and_report

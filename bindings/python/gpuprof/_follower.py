@@ -1,4 +1,7 @@
-"""Has another process turn a growing trace into TensorBoard's scalars."""
+"""Manages followers: subprocesses that convert a growing trace to TensorBoard scalars.
+
+Each follower runs `python -m gpuprof.tensorboard`.
+"""
 
 from __future__ import annotations
 
@@ -14,20 +17,21 @@ from pathlib import Path
 from ._command import AnyPath, prefix, unrecorded_environment
 from ._core import flush
 
-# After so long it goes on alone.
-_LAST_PASS_S = 30
+# How long to wait for a follower's last pass. After that, it finishes in the background.
+_LAST_PASS_TIMEOUT_S = 30
 
 _followers: dict[Path | None, subprocess.Popen[bytes]] = {}
 
 
 def follow(trace: Path | None, folder: AnyPath) -> None:
+    """Starts a follower for `trace`, unless one is running. A failure is a warning."""
     if trace in _followers:
         return
     try:
         if importlib.util.find_spec("tensorboard") is None:
-            raise OSError("it needs `pip install tensorboard`")
+            raise OSError("tensorboard is missing; run `pip install tensorboard`")
         if trace is None:
-            raise OSError("it needs a trace that is written from the start")
+            raise OSError("no trace file is written from the start of the recording")
         environment = unrecorded_environment()
         paths = [str(prefix().parent), environment.get("PYTHONPATH", "")]
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
@@ -37,7 +41,7 @@ def follow(trace: Path | None, folder: AnyPath) -> None:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             env=environment,
-            # Ctrl-C must not cost the last pass.
+            # Keep Ctrl-C from killing the follower before its last pass.
             start_new_session=True,
         )
     except OSError as error:
@@ -45,9 +49,10 @@ def follow(trace: Path | None, folder: AnyPath) -> None:
 
 
 def finish(trace: Path | None) -> None:
+    """Asks the follower of `trace` for its last pass, and waits for it to exit."""
     if follower := _followers.pop(trace, None):
         with contextlib.suppress(subprocess.TimeoutExpired):
-            follower.communicate(b"\n", timeout=_LAST_PASS_S)
+            follower.communicate(b"\n", timeout=_LAST_PASS_TIMEOUT_S)
 
 
 @atexit.register

@@ -1,4 +1,4 @@
-"""Starting and stopping."""
+"""Controls recording: start(), stop(), snapshots and the profile() context manager."""
 
 from __future__ import annotations
 
@@ -14,16 +14,18 @@ from pathlib import Path
 from typing import TypeVar
 
 from . import _core, _distributed, _follower
-from ._command import AnyPath, Error, flags, run, spell
+from ._command import AnyPath, Error, format_flags, format_value, run
 from ._trace import Trace
 
 _Profile = TypeVar("_Profile", bound="Profile")
 
-_stops_with_worker = 0  # The id of the process for which that is arranged.
-_recordings: collections.Counter[str] = collections.Counter()  # The windows of each trace.
-# How to end each profile of gpuprof.torch that is running.
-ends_of_profiles: list[Callable[[], None]] = []
-os.register_at_fork(after_in_child=ends_of_profiles.clear)
+# The pid for which _stop_at_worker_exit() has installed its hooks.
+_worker_hooks_pid = 0
+# How many recording windows this process has started, by trace path.
+_window_counts: collections.Counter[str] = collections.Counter()
+# The stop() method of each running gpuprof.torch profile.
+profile_stoppers: list[Callable[[], None]] = []
+os.register_at_fork(after_in_child=profile_stoppers.clear)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,24 +43,29 @@ def _status(result: tuple[int, bytes]) -> Status:
     return Status(result[0], result[1].decode(errors="replace"))
 
 
-def _stop_with_worker() -> None:
-    """A worker of multiprocessing ends by os._exit(), and one of a Pool by SIGTERM.
+def _stop_at_worker_exit() -> None:
+    """Makes a multiprocessing worker save its trace when it exits.
 
-    Either would lose the last events.
+    A worker ends with os._exit(), or in a Pool by SIGTERM. Both skip the normal exit
+    handlers, and so would lose the last events.
     """
-    global _stops_with_worker
-    if "multiprocessing" not in sys.modules or _stops_with_worker == os.getpid():
+    global _worker_hooks_pid
+    if "multiprocessing" not in sys.modules or _worker_hooks_pid == os.getpid():
         return
     import multiprocessing.util
 
     if multiprocessing.parent_process() is not None:
-        _stops_with_worker = os.getpid()
+        _worker_hooks_pid = os.getpid()
         multiprocessing.util.Finalize(None, stop, exitpriority=-100)
         _core.save_on_sigterm()
 
 
-def _pinned(output: AnyPath | None) -> str | None:
-    """Or the same name would go on with the same trace, also after a change of folder."""
+def _absolute_output(output: AnyPath | None) -> str | None:
+    """Makes `output` absolute.
+
+    Otherwise the same relative name would continue the same trace, even after a change
+    of the working directory.
+    """
     if not output:
         return None
     variable = re.match(r"%q\{(.*?)}", os.fsdecode(output))
@@ -70,15 +77,18 @@ def _pinned(output: AnyPath | None) -> str | None:
         return os.fspath(output)
 
 
-def _leave_cupti_to_torch_profiler() -> None:
-    """While torch.profiler runs, CUPTI would let us take its records away from it."""
+def _check_torch_profiler() -> None:
+    """Tells the library whether torch.profiler is running.
+
+    If it is, gpuprof must not use CUPTI, which would take the records away from it.
+    """
     profiler = sys.modules.get("torch.autograd.profiler")
     _core.set_torch_profiler_running(bool(getattr(profiler, "_is_profiler_enabled", False)))
 
 
-def _encoded(options: dict[str, object]) -> list[tuple[bytes, bytes]]:
+def _encode_options(options: dict[str, object]) -> list[tuple[bytes, bytes]]:
     return [
-        (name.encode(), os.fsencode(spell(value)))
+        (name.encode(), os.fsencode(format_value(value)))
         for name, value in options.items()
         if value is not None
     ]
@@ -87,34 +97,36 @@ def _encoded(options: dict[str, object]) -> list[tuple[bytes, bytes]]:
 def start(
     output: AnyPath | None = None, *, tensorboard: AnyPath | None = None, **options: object
 ) -> Status:
-    """Begins recording. If that fails, the program runs on unrecorded.
+    """Starts recording. If that fails, the program continues without being recorded.
 
     `options` are the GPUPROF_* variables in lower case, as in buffer="16M".
-    `tensorboard` is a folder that gets counters, step times and GPU use as scalars.
+    `tensorboard` is a log folder for counters, step times and GPU utilization as scalars.
     """
-    _leave_cupti_to_torch_profiler()
-    _distributed.follow_rank()
-    status = _status(_core.start(_encoded({"output": _pinned(output), **options})))
+    _check_torch_profiler()
+    _distributed.track_rank()
+    status = _status(
+        _core.start(_encode_options({"output": _absolute_output(output), **options}))
+    )
     if status:
-        _recordings[str(output_path())] += 1
-        _stop_with_worker()
+        _window_counts[str(output_path())] += 1
+        _stop_at_worker_exit()
         if tensorboard is not None:
             _follower.follow(output_path(), tensorboard)
     return status
 
 
 def stop() -> Status:
-    """Ends recording, and returns once all is written. Harmless when stopped.
+    """Stops recording, and returns once everything is written. Safe to call when stopped.
 
-    It also ends a profile of gpuprof.torch, with its hooks and its schedule.
+    It also stops any gpuprof.torch profile, including its hooks and its schedule.
     """
-    for end in ends_of_profiles[::-1]:
-        end()
+    for stop_profile in profile_stoppers[::-1]:
+        stop_profile()
     return _stop_window()
 
 
 def _stop_window() -> Status:
-    _distributed.follow_rank()
+    _distributed.track_rank()
     return _status(_core.stop())
 
 
@@ -124,18 +136,21 @@ def flush() -> Status:
 
 
 def snapshot(path: AnyPath = "") -> Status:
-    """Saves the trace so far, or the ring, as a new file."""
+    """Saves the trace so far, or the contents of the ring buffer, as a new file."""
     return _status(_core.snapshot(os.fsencode(path)))
 
 
 def output_path() -> Path | None:
-    """Where the latest trace or snapshot went."""
+    """Returns the path of the latest trace or snapshot, or None if there is none."""
     path = _core.output_path()
     return Path(os.fsdecode(path)).absolute() if path else None
 
 
 class Profile(Trace):
-    """Records a with block, and then reads as its trace. It stops only what it started."""
+    """A context manager that records its block, and can then be read as a Trace.
+
+    It stops a recording only if it started that recording.
+    """
 
     def __init__(
         self,
@@ -147,14 +162,16 @@ class Profile(Trace):
         super().__init__([])
         self.status = Status()
         self.path: Path | None = None
-        self._output = _pinned(output)
+        self._output = _absolute_output(output)
         self._tensorboard = tensorboard
         self._options = options
-        self._recording_in = 0  # A forked child must leave it alone.
+        # The pid that is recording, or zero. A forked child must not stop the recording.
+        self._recording_pid = 0
         self._began_unix_ns: int | None = None
         self._ended_unix_ns = 0
         self._windows = 0
-        # Unlike output_path(), it is not changed by a snapshot. A ring has none.
+        # The trace file, or None with a ring buffer. Unlike output_path(), it does not
+        # change with a snapshot.
         self._file: Path | None = None
 
     def __enter__(self: _Profile) -> _Profile:
@@ -167,25 +184,25 @@ class Profile(Trace):
 
     @property
     def _recording(self) -> bool:
-        return self._recording_in == os.getpid()
+        return self._recording_pid == os.getpid()
 
     def _warm_up(self) -> None:
         """Starts CUPTI, which can take seconds, ahead of the next window."""
-        _leave_cupti_to_torch_profiler()
-        _core.warm_up(_encoded(self._options))
+        _check_torch_profiler()
+        _core.warm_up(_encode_options(self._options))
 
     def _open_window(self) -> None:
         now_ns = time.time_ns()
         self.status = start(self._output, tensorboard=self._tensorboard, **self._options)
         if self.status:
-            self._recording_in = os.getpid()
+            self._recording_pid = os.getpid()
             self._began_unix_ns = self._began_unix_ns or now_ns
             self._windows += 1
             self._file = output_path() if _core.is_recording() else None
 
     def _close_window(self) -> None:
         if self._recording:
-            self._recording_in = 0
+            self._recording_pid = 0
             self.status = _stop_window()
             self._ended_unix_ns = time.time_ns()
             self.path = self._file or output_path()
@@ -195,24 +212,24 @@ class Profile(Trace):
             flush()
             self.path = self._file or output_path()
         if self.path is None:
-            why = self.status.message or "nothing was recorded, or only into a ring"
+            why = self.status.message or "nothing was recorded, or only into a ring buffer"
             raise Error(f"there is no trace: {why}")
         return [str(self.path)]
 
     def _arguments(self, command: str, /, **options: object) -> list[str]:
         paths = self._paths()
-        return [command, *flags({**self._own_time(paths), **options}), *paths]
+        return [command, *format_flags({**self._time_filters(paths), **options}), *paths]
 
-    def _own_time(self, paths: list[str]) -> dict[str, str]:
-        """The filters that leave out other blocks with the same output."""
-        if _recordings[paths[0]] <= self._windows:
+    def _time_filters(self, paths: list[str]) -> dict[str, str]:
+        """Returns time filters that exclude other profiles that wrote to the same trace."""
+        if _window_counts[paths[0]] <= self._windows:
             return {}
-        said = run(["stats", "--format=json", "--report=overview", *paths], warn=False)
-        start_ns = json.loads(said)["overview"][0]["start_unix_ns"]
-        own = {"from": f"{max((self._began_unix_ns or 0) - start_ns, 0)}ns"}
+        overview = run(["stats", "--format=json", "--report=overview", *paths], warn=False)
+        start_ns = json.loads(overview)["overview"][0]["start_unix_ns"]
+        filters = {"from": f"{max((self._began_unix_ns or 0) - start_ns, 0)}ns"}
         if not self._recording:
-            own["to"] = f"{self._ended_unix_ns - start_ns}ns"
-        return own
+            filters["to"] = f"{self._ended_unix_ns - start_ns}ns"
+        return filters
 
 
 profile = Profile

@@ -1,4 +1,7 @@
-"""The parts of gpuprof.scope that need not be fast."""
+"""The slow paths of gpuprof.scope: decorating functions and naming threads.
+
+The extension module calls into this module. The context manager is in scope.cc.
+"""
 
 from __future__ import annotations
 
@@ -14,17 +17,18 @@ AnyFunction = Callable[..., Any]
 
 
 def name_this_thread() -> None:
-    # Unlike current_thread(), this makes up no name for a thread of C++.
+    # current_thread() would invent a name for a thread that was created outside Python.
     for thread in threading.enumerate():
         if thread.ident == threading.get_ident() and thread is not threading.main_thread():
             set_thread_name(thread.name)
 
 
 def decorate(function: AnyFunction, name: str | None, number: SupportsFloat | None) -> Any:
+    """Wraps `function` in a scope, which is named after it if `name` is None."""
     if isinstance(function, (classmethod, staticmethod)):
         return type(function)(decorate(function.__func__, name, number))
     if inspect.isclass(function) or not callable(function):
-        raise TypeError(f"gpuprof.scope decorates functions, and {function!r} is none")
+        raise TypeError(f"gpuprof.scope can decorate only functions, not {function!r}")
     if name is None:
         name = getattr(function, "__qualname__", type(function).__qualname__)
     if inspect.iscoroutinefunction(function):
@@ -58,7 +62,8 @@ def _wrap_coroutine(
     return timed
 
 
-# These two time each resumption, so that the consumer's time is left out.
+# The generator wrappers time each resumption separately, which excludes the consumer's
+# time.
 
 
 def _wrap_generator(
@@ -66,21 +71,22 @@ def _wrap_generator(
 ) -> AnyFunction:
     def timed(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         inner = function(*args, **kwargs)
-        resume, given = inner.send, None
+        resume, value = inner.send, None
         while True:
             try:
                 with scope(name, number):
-                    # In a list, so that no name here keeps a large item alive.
-                    item = [resume(given)]
+                    # The item is kept in a list and popped, so that no local variable keeps
+                    # a large item alive while the generator is suspended.
+                    item = [resume(value)]
             except StopIteration as end:
                 return end.value
             try:
-                resume, given = inner.send, (yield item.pop())
+                resume, value = inner.send, (yield item.pop())
             except GeneratorExit:
                 inner.close()
                 raise
             except BaseException as error:
-                resume, given = inner.throw, error
+                resume, value = inner.throw, error
 
     return timed
 
@@ -90,19 +96,19 @@ def _wrap_async_generator(
 ) -> AnyFunction:
     async def timed(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         inner = function(*args, **kwargs)
-        resume, given = inner.asend, None
+        resume, value = inner.asend, None
         while True:
             try:
                 with scope(name, number):
-                    item = [await resume(given)]
+                    item = [await resume(value)]
             except StopAsyncIteration:
                 return
             try:
-                resume, given = inner.asend, (yield item.pop())
+                resume, value = inner.asend, (yield item.pop())
             except GeneratorExit:
                 await inner.aclose()
                 raise
             except BaseException as error:
-                resume, given = inner.athrow, error
+                resume, value = inner.athrow, error
 
     return timed

@@ -1,4 +1,4 @@
-"""Reading. pyarrow is imported only when a table is asked for."""
+"""Reads traces by running the gpuprof command. pyarrow is imported only for tables."""
 
 from __future__ import annotations
 
@@ -11,23 +11,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from . import _command
-from ._command import AnyPath, Error, TraceWarning, flags
+from ._command import AnyPath, Error, TraceWarning, format_flags
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 
 class Trace:
-    """One job's traces. Each method reads them anew, and warns of what they lack."""
+    """The traces of one job.
+
+    Each method reads the files again, and issues a TraceWarning if data is missing.
+    """
 
     def __init__(
         self, paths: Sequence[AnyPath], filters: Mapping[str, object] = {}
     ) -> None:
-        self._given = [os.path.abspath(path) for path in paths]
-        self._filters = flags(filters)
+        self._files = [os.path.abspath(path) for path in paths]
+        self._filters = format_flags(filters)
 
     def stats(self, report: str, **options: object) -> pa.Table:
-        """A report of `gpuprof stats`. `options` are its flags, as in scope="step"."""
+        """Returns a report of `gpuprof stats`; `options` are flags like scope="step"."""
         tables = self.reports([report], **options)
         if report not in tables:
             raise Error("stats() takes one report; reports() takes several")
@@ -36,21 +39,21 @@ class Trace:
     def reports(
         self, names: Sequence[str] | None = None, **options: object
     ) -> dict[str, pa.Table]:
-        """Several in one reading; by default, those that matter for this trace."""
+        """Returns several reports from one pass; by default, all that are relevant."""
         return self._tables("stats", report=names, **options)
 
     def advice(self) -> pa.Table:
-        """What to fix, dearest first."""
+        """Returns the findings of `gpuprof advise`, most expensive first."""
         return self._tables("advise")["findings"]
 
     def summary(self, top: int = 10, width: int = 100) -> str:
-        """The advice and the main tables, as the command prints them."""
+        """Returns the advice and the main tables, as the command prints them."""
         advice = _command.run(self._arguments("advise", width=width), warn=False)
         tables = _command.run(self._arguments("stats", top=top, width=width))
         return (advice + b"\n" + tables).decode()
 
     def batches(self, kinds: Sequence[str] | None = None) -> pa.RecordBatchReader:
-        """Every event, or those of some kinds such as "kernel", in bounded memory."""
+        """Streams all events, or those of some `kinds` ("kernel"), in bounded memory."""
         import pyarrow as pa
 
         from . import _arrow
@@ -58,21 +61,21 @@ class Trace:
         return pa.RecordBatchReader.from_batches(_arrow.EVENTS, self._batches(kinds))
 
     def events(self, kinds: Sequence[str] | None = None) -> pa.Table:
-        """The same as one table."""
+        """Returns the events of batches() as one table."""
         return self.batches(kinds).read_all()
 
     def write_parquet(self, folder: AnyPath, kinds: Sequence[str] | None = None) -> None:
-        """The same as FOLDER/rank=N/*.parquet. The folder must be new or empty."""
+        """Writes the events to FOLDER/rank=N/*.parquet. The folder must be new or empty."""
         from . import _arrow
 
         _arrow.write_parquet(self._batches(kinds), Path(folder).absolute())
 
     def write_report(self, path: AnyPath) -> None:
-        """The HTML report."""
+        """Writes the HTML report."""
         _command.run(self._arguments("report", output=path))
 
     def export(self, path: AnyPath) -> None:
-        """As `gpuprof export`: the ending gives the format."""
+        """Runs `gpuprof export`. The file extension of `path` selects the format."""
         _command.run(self._arguments("export", output=path))
 
     def __repr__(self) -> str:
@@ -82,26 +85,27 @@ class Trace:
             return f"<gpuprof: {error}>"
 
     def _repr_html_(self) -> str:
-        # A warning must show each time, and stay with a saved notebook's tables.
+        # Put warnings into the HTML, so that they appear every time and are saved with the
+        # notebook.
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", TraceWarning)
             try:
                 text = self.summary()
             except Error as error:
                 text = str(error)
-        lacks = "".join(f"Warning: {warning.message}\n" for warning in caught)
-        return f"<pre>{html.escape(lacks + text)}</pre>"
+        notes = "".join(f"Warning: {warning.message}\n" for warning in caught)
+        return f"<pre>{html.escape(notes + text)}</pre>"
 
     def _paths(self) -> list[str]:
-        return self._given
+        return self._files
 
     def _arguments(self, command: str, /, **options: object) -> list[str]:
-        return [command, *self._filters, *flags(options), *self._paths()]
+        return [command, *self._filters, *format_flags(options), *self._paths()]
 
     def _tables(self, command: str, /, **options: object) -> dict[str, pa.Table]:
         from . import _arrow
 
-        return _arrow.tables_of(
+        return _arrow.parse_tables(
             _command.run(self._arguments(command, format="columns", **options))
         )
 
@@ -109,8 +113,8 @@ class Trace:
         from . import _arrow
 
         arguments = self._arguments("export", format="jsonl", output="-", kind=kinds)
-        with _command.output_of(arguments) as lines:
-            yield from _arrow.batches_of(lines)
+        with _command.open_output(arguments) as lines:
+            yield from _arrow.parse_batches(lines)
 
 
 def read(
@@ -122,12 +126,13 @@ def read(
 ) -> Trace:
     """Opens files or folders of one job, in any format that the command reads.
 
-    The filters are the command's; `since` and `until`, as in "1.5s", are --from and --to.
+    The filters match the command's flags. `since` and `until`, as in "1.5s", correspond to
+    --from and --to.
     """
     if not paths:
         raise TypeError("read() needs a file or a folder")
     for path in map(Path, paths):
-        # run.gpuprof also stands for run.rank0.gpuprof and the like.
+        # run.gpuprof need not exist, because it also matches run.rank0.gpuprof and so on.
         if not path.exists() and path.suffix != ".gpuprof":
             raise Error(f"{path} does not exist")
     return Trace(paths, {"rank": rank, "device": device, "from": since, "to": until})

@@ -1,9 +1,9 @@
-"""Writes a trace's counters, step times and GPU use as TensorBoard's scalars.
+"""Writes a trace's counters, step times and GPU utilization as TensorBoard scalars.
 
     python -m gpuprof.tensorboard run.gpuprof logs
 
-It follows one process's trace until that is finished. gpuprof.start(tensorboard=...)
-runs it beside a Python program.
+It follows the trace of one process until the trace is finished. A Python program can run
+it as a subprocess with gpuprof.start(tensorboard=...).
 """
 
 from __future__ import annotations
@@ -29,29 +29,31 @@ from ._trace import read
 Row = dict[str, Any]
 
 _SECOND_NS = 10**9
-# Other threads' events, and the GPU's, come later than the step's end.
+# Events of other threads and of the GPU reach the file after their step has ended, so data
+# counts as final only once it is this old.
 _SETTLING_NS = 3 * _SECOND_NS
-# Each pass reads the whole file, and so they grow rarer, to stay at a twentieth of a core.
-_PAUSES_PER_PASS = 20
+# Each pass reads the whole file. Pausing for 20 times a pass's CPU time keeps the cost at
+# about 5% of a core as the file grows.
+_PAUSE_FACTOR = 20
 
 
 class Scalars:
-    """Each update writes what has become final since the last."""
+    """Each update() writes the data that has become final since the previous update."""
 
     def __init__(self, trace: Path, folder: Path) -> None:
         self._trace = trace
         self._folder = folder
         self._writer: Writer | None = None
         self._start_unix_s = 0.0
-        self._done_ns = 0
-        self._steps = 0
+        self._done_ns = 0  # Everything before this trace time has been written.
+        self._next_step = 0  # The number of the next step.
 
     def update(self, last: bool) -> bool:
-        """Returns whether the trace is finished."""
+        """Returns whether the trace is finished. With `last`, all data counts as final."""
         trace = read(self._trace, since=f"{self._done_ns}ns")
         tables = trace.reports(["overview", "steps"])
         if len(tables["overview"]) != 1:
-            raise Error(f"{self._trace} holds several processes; give one's file")
+            raise Error(f"{self._trace} has several processes; give the file of one")
         (process,) = tables["overview"].to_pylist()
         events = trace.events(["counter", "step"]).sort_by("start_ns").to_pylist()
         steps = tables["steps"].to_pylist()
@@ -59,7 +61,7 @@ class Scalars:
 
         now_ns = int((time.time() - self._start_unix_s) * _SECOND_NS)
         until_ns = sys.maxsize if last or process["finished"] else now_ns - _SETTLING_NS
-        until_ns = _end_of_what_is_final(steps, events, until_ns)
+        until_ns = _final_until(steps, events, until_ns)
         steps = [step for step in steps if step["start_ns"] < until_ns]
         samples = [
             event
@@ -86,26 +88,27 @@ class Scalars:
             self._start_unix_s = (process["start_unix_ns"] or 0) / _SECOND_NS
 
     def _write(self, steps: list[Row], samples: list[Row]) -> None:
+        """Averages counter samples by step, or by second if they are outside all steps."""
         starts = [step["start_ns"] for step in steps]
         in_step: list[list[Row]] = [[] for _ in steps]
         in_second = collections.defaultdict(list)
         for sample in samples:
-            place = bisect.bisect_right(starts, sample["start_ns"]) - 1
-            if place >= 0 and sample["start_ns"] < _end_of(steps[place]):
-                in_step[place].append(sample)
+            index = bisect.bisect_right(starts, sample["start_ns"]) - 1
+            if index >= 0 and sample["start_ns"] < _end_of(steps[index]):
+                in_step[index].append(sample)
             else:
                 in_second[sample["start_ns"] // _SECOND_NS].append(sample)
-        for step, own in zip(steps, in_step):
-            self._steps = max(step["step"], self._steps)
-            values = {f"counters/{name}": mean for name, mean in _means(own).items()}
+        for step, group in zip(steps, in_step):
+            self._next_step = max(step["step"], self._next_step)
+            values = {f"counters/{name}": mean for name, mean in _means(group).items()}
             values["step/time_ms"] = step["duration_ns"] / 1e6
             if step["idle_ns"] is not None and step["duration_ns"] > 0:
                 values["step/gpu_utilization"] = 1 - step["idle_ns"] / step["duration_ns"]
-            self._add(values, self._steps, _end_of(step))
-            self._steps += 1
-        for second, own in in_second.items():
-            values = {f"counters_by_second/{n}": mean for n, mean in _means(own).items()}
-            self._add(values, second, own[-1]["start_ns"])
+            self._add(values, self._next_step, _end_of(step))
+            self._next_step += 1
+        for second, group in in_second.items():
+            values = {f"counters_by_second/{n}": mean for n, mean in _means(group).items()}
+            self._add(values, second, group[-1]["start_ns"])
         assert self._writer is not None
         self._writer.flush()
 
@@ -120,33 +123,34 @@ def _end_of(step: Row) -> int:
     return int(step["start_ns"] + step["duration_ns"])
 
 
-def _end_of_what_is_final(steps: list[Row], events: list[Row], until_ns: int) -> int:
-    """Cuts no step and no second in two."""
+def _final_until(steps: list[Row], events: list[Row], until_ns: int) -> int:
+    """Lowers `until_ns` so that it splits neither a step nor a second."""
     if until_ns == sys.maxsize:
         return until_ns
     until_ns -= until_ns % _SECOND_NS
     marks = [event["start_ns"] for event in events if event["kind"] == "step"]
-    unended = [step["start_ns"] for step in steps if _end_of(step) > until_ns]
-    return int(min([until_ns, *unended, *marks[-1:]]))
+    unfinished = [step["start_ns"] for step in steps if _end_of(step) > until_ns]
+    return int(min([until_ns, *unfinished, *marks[-1:]]))
 
 
 def _means(samples: Iterable[Row]) -> dict[str, float]:
     values = collections.defaultdict(list)
     for sample in samples:
-        # What is not finite reads as missing. A loss that diverges must show.
+        # A value that is not finite is read as None. Write NaN, so that a diverging loss is
+        # visible.
         values[sample["name"]].append(
             float("nan") if sample["value"] is None else sample["value"]
         )
-    return {name: statistics.fmean(own) for name, own in values.items()}
+    return {name: statistics.fmean(group) for name, group in values.items()}
 
 
 def _pause(seconds: float, parent: int | None) -> bool:
-    """Returns whether the parent has ended, or asks for the last pass."""
+    """Sleeps. Returns True early if the parent has exited or asks for the last pass."""
     if parent is None:
         time.sleep(seconds)
         return False
     deadline = time.monotonic() + seconds
-    # Its workers may hold the pipe open after it.
+    # Check the parent's pid too, because its workers may keep the pipe open after it exits.
     while os.getppid() == parent and not select.select([sys.stdin], [], [], 0.5)[0]:
         if time.monotonic() >= deadline:
             return False
@@ -160,11 +164,11 @@ def main() -> None:
     )
     parser.add_argument("trace", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--once", action="store_true", help="do not wait for more")
+    parser.add_argument("--once", action="store_true", help="convert once and exit")
     parser.add_argument("--with-parent", type=int, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     parent = arguments.with_parent
-    # A growing trace is always unfinished.
+    # A growing trace would always cause a warning that it is unfinished.
     warnings.simplefilter("ignore", TraceWarning)
     os.nice(10)
     scalars = Scalars(arguments.trace, arguments.folder)
@@ -172,12 +176,13 @@ def main() -> None:
     try:
         while True:
             before = sum(os.times()[:4])
-            # With a parent, another window may follow.
+            # A parent may start another recording window, so keep following until it asks
+            # to stop.
             if (scalars.update(last) and parent is None) or last:
                 break
-            last = _pause(max(2, _PAUSES_PER_PASS * (sum(os.times()[:4]) - before)), parent)
+            last = _pause(max(2, _PAUSE_FACTOR * (sum(os.times()[:4]) - before)), parent)
     except (Error, OSError) as error:
-        sys.exit(f"gpuprof: TensorBoard gets no more: {error}")
+        sys.exit(f"gpuprof: stopped writing for TensorBoard: {error}")
     except KeyboardInterrupt:
         pass
     finally:

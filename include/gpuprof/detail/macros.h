@@ -1,8 +1,10 @@
-/* What the macros of gpuprof.h expand to. Not for direct use. */
+/* The implementation of the macros in gpuprof.h. Do not include this file or
+ * use its names directly: they may change in any release. */
 #ifndef GPUPROF_DETAIL_MACROS_H_
 #define GPUPROF_DETAIL_MACROS_H_
 
-/* Clang 22 would call __COUNTER__ an extension, at each scope of a program. */
+/* Suppresses the warning, given by Clang 22 at every scope, that __COUNTER__ is
+ * a C2y extension. */
 #if defined(__clang__) && __clang_major__ >= 22
 #define GPUPROF_DETAIL_QUIET_BEGIN \
   _Pragma("clang diagnostic push") \
@@ -13,15 +15,18 @@
 #define GPUPROF_DETAIL_QUIET_END
 #endif
 
+/* Selects a macro by the number of arguments of GPUPROF_SCOPE. */
 #define GPUPROF_DETAIL_THIRD(a, b, c, ...) c
 #define GPUPROF_DETAIL_PASTE(a, b) a##b
 #define GPUPROF_DETAIL_JOIN(a, b) GPUPROF_DETAIL_PASTE(a, b)
 #define GPUPROF_DETAIL_UNIQUE GPUPROF_DETAIL_JOIN(gpuprof_scope_, __COUNTER__)
 
-/* __CUDA_ARCH__: the device half of a __host__ __device__ function. */
+/* The macros record nothing if gpuprof is disabled, or in the device
+ * compilation pass of a __host__ __device__ function. */
 #if defined(GPUPROF_DISABLE) || defined(__CUDA_ARCH__)
 
-/* Names expressions without running them, so that their variables stay used. */
+/* Uses two expressions without evaluating them, to avoid warnings about unused
+ * variables. */
 #define GPUPROF_DETAIL_IGNORE(first, second) \
   do {                                       \
     if (0) {                                 \
@@ -46,6 +51,7 @@
 extern "C++" {
 namespace gpuprof::detail {
 
+/* Ends a scope when the enclosing block exits. */
 class Scope {
  public:
   explicit Scope(gpuprof_scope scope) noexcept : scope_(scope) {}
@@ -59,6 +65,7 @@ class Scope {
   gpuprof_scope scope_;
 };
 
+/* Overloads that record a scope's number as an integer or as a double. */
 template <typename Integer>
 gpuprof_scope BeginWithNumber(gpuprof_site* site, Integer value) noexcept {
   return gpuprof_scope_begin_int(site, static_cast<int64_t>(value));
@@ -75,6 +82,7 @@ inline gpuprof_scope BeginWithNumber(gpuprof_site* site,
   return gpuprof_scope_begin_real(site, static_cast<double>(value));
 }
 
+/* Overloads for a C string and for any type with data() and size(). */
 inline gpuprof_scope BeginDynamic(const char* name) noexcept {
   return gpuprof_scope_begin_dynamic(name, name == nullptr ? 0 : strlen(name));
 }
@@ -87,10 +95,14 @@ auto BeginDynamic(const String& name) noexcept
 }  // namespace gpuprof::detail
 }
 
-/* constexpr refuses a name that could change, which the site would not see. */
+/* Defines the static gpuprof_site of a call site. A site reads its name only
+ * once, so constexpr rejects a name that could change. */
 #define GPUPROF_DETAIL_SITE(site, name)                                 \
   static constexpr const char* GPUPROF_DETAIL_JOIN(site, _name) = name; \
   static gpuprof_site site = {GPUPROF_DETAIL_JOIN(site, _name), 0}
+
+/* Evaluates `begin` only if events are wanted, and ends the resulting scope
+ * when the block exits. */
 #define GPUPROF_DETAIL_HOLD(id, begin) \
   const ::gpuprof::detail::Scope id(GPUPROF_DETAIL_WANTED() ? (begin) : 0)
 #define GPUPROF_DETAIL_BEGIN_WITH_NUMBER ::gpuprof::detail::BeginWithNumber
@@ -99,6 +111,7 @@ auto BeginDynamic(const String& name) noexcept
 
 #else
 
+/* C has no destructors, so scopes end through the cleanup attribute. */
 static inline void gpuprof_detail_end(const gpuprof_scope* scope) {
   if (*scope != 0) gpuprof_scope_end(*scope);
 }
@@ -110,7 +123,7 @@ static inline gpuprof_scope gpuprof_detail_begin_dynamic(const char* name) {
 #define GPUPROF_DETAIL_HOLD(id, begin)                 \
   __attribute__((cleanup(gpuprof_detail_end), unused)) \
   const gpuprof_scope id = GPUPROF_DETAIL_WANTED() ? (begin) : 0
-/* 8 is the compilers' class of floating-point types. */
+/* __builtin_classify_type returns 8 for floating-point types. */
 #define GPUPROF_DETAIL_BEGIN_WITH_NUMBER(site, value)    \
   (__builtin_classify_type(value) == 8                   \
        ? gpuprof_scope_begin_real(site, (double)(value)) \

@@ -4,15 +4,15 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/communication/pop.h"
 #include "analysis/advice/finding_place.h"
-#include "analysis/trackers/rank_loads.h"
-#include "analysis/util/format_units.h"
 #include "analysis/advice/remedies.h"
-#include "analysis/rules/all.h"
-#include "analysis/trackers/shared_gpus.h"
-#include "analysis/telemetry/physical_gpus.h"
 #include "analysis/advice/telemetry_verdict.h"
+#include "analysis/communication/pop.h"
+#include "analysis/rules/all.h"
+#include "analysis/telemetry/physical_gpus.h"
+#include "analysis/trackers/rank_loads.h"
+#include "analysis/trackers/shared_gpus.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -20,13 +20,13 @@ namespace {
 // The time that the findings are shares of.
 class JobTime final : public Analyzer {
  public:
-  explicit JobTime(ProcessContext& reading)
-      : Analyzer(reading),
-        own_(reading.Use<RankLoads>()),
-        use_(reading.Use<PhysicalGpuUse>()),
-        of_ranks_(reading.Use<JobTimes>()),
-        boards_(reading.Use<PhysicalGpus>()),
-        host_(reading.Use<HostTracker>()) {}
+  explicit JobTime(ProcessContext& context)
+      : Analyzer(context),
+        own_(context.Use<RankLoads>()),
+        use_(context.Use<PhysicalGpuUse>()),
+        of_ranks_(context.Use<JobTimes>()),
+        boards_(context.Use<PhysicalGpus>()),
+        host_(context.Use<HostTracker>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     enclosing_ = host_.enclosing();
@@ -37,16 +37,17 @@ class JobTime final : public Analyzer {
     gpus_ = use_.gpus().size();
   }
 
-  void OnHwCounterSample(const format::HwCounterSample& /*measurement*/) override {
+  void OnHwCounterSample(
+      const format::HwCounterSample& /*measurement*/) override {
     has_counters_ = true;
   }
 
-  void Merge(Analyzer& later) override {
-    has_counters_ |= As(later, this).has_counters_;
-    enclosing_.merge(As(later, this).enclosing_);
-    gpus_ += As(later, this).gpus_;
-    times_ += As(later, this).times_;
-    steps_ns_ += As(later, this).steps_ns_;
+  void Merge(JobTime& later) {
+    has_counters_ |= later.has_counters_;
+    enclosing_.merge(later.enclosing_);
+    gpus_ += later.gpus_;
+    times_ += later.times_;
+    steps_ns_ += later.steps_ns_;
   }
 
   [[nodiscard]] bool has_verdict() const { return gpus_ > 0 || mpi(); }
@@ -82,11 +83,8 @@ class JobTime final : public Analyzer {
 
   [[nodiscard]] std::string OfGpus() const {
     if (gpus_ == 0) {
-      std::vector<Cell> means;
-      for (const PhysicalGpuTotals* gpu : boards_.Gpus()) {
-        means.push_back(Real(gpu->Mean(format::Metric::kUtilization)));
-      }
-      if (std::string sampled = UtilizationSentence(means); !sampled.empty()) {
+      if (std::string sampled = UtilizationSentence(boards_);
+          !sampled.empty()) {
         return sampled;
       }
       const bool filtered =
@@ -131,23 +129,12 @@ class JobTime final : public Analyzer {
   WideInt steps_ns_ = 0;
 };
 
-}  // namespace
+using Rules =
+    std::vector<std::pair<const RuleKind*, AnalysisPass::Result<Rule>>>;
 
-absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
-                                     const Filter& filter) {
-  absl::StatusOr<AnalysisPass> heard =
-      AnalysisPass::Of(job, filter, [](ProcessContext& reading) {
-        AnalysisPass::Listeners listeners;
-        for (MakeRule* make : kAllRules) listeners.push_back(make(reading));
-        listeners.push_back(std::make_unique<Remedies>(reading));
-        listeners.push_back(std::make_unique<JobTime>(reading));
-        return listeners;
-      });
-  if (!heard.ok()) return heard.status();
-
-  const auto& time = static_cast<const JobTime&>(*heard->listeners.back());
-  const auto& remedies =
-      static_cast<const Remedies&>(*heard->listeners[std::size(kAllRules)]);
+Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
+                       const Remedies& remedies, const JobTime& time) {
+  std::vector<std::string> warnings = pass.warnings();
   Table table = {.report = "findings",
                  .title = time.Verdict(),
                  .columns = {{"rule", Unit::kName},
@@ -160,26 +147,23 @@ absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
                              {"scope", Unit::kText},
                              {"scope_share", Unit::kShare},
                              {"rank", Unit::kId}}};
-  const MissingRecords& lacking = heard->lacking;
+  const MissingRecords& lacking = pass.missing();
   if (lacking.gpu_work) {
     table.title =
         "Some GPU work is missing from the trace, so there is no advice on "
         "idle "
         "time.";
   } else if (lacking.calls) {
-    heard->warnings.emplace_back(
+    warnings.emplace_back(
         "the causes of idle time cannot be told without the CUDA calls; record "
         "with GPUPROF_GPU_DETAIL=standard");
   }
   std::vector<Cell> leading;
-  for (size_t i = 0; i < std::size(kAllRules); ++i) {
-    if ((lacking.gpu_work || lacking.calls) &&
-        absl::c_linear_search(kRulesOnIdleTime, kAllRules[i])) {
+  for (const auto& [kind, rule] : rules) {
+    if ((lacking.gpu_work || lacking.calls) && kind->explains_idle_time)
       continue;
-    }
-    Rule& rule = static_cast<Rule&>(*heard->listeners[i]);
-    absl::c_copy(rule.Warnings(), std::back_inserter(heard->warnings));
-    for (const Finding& finding : rule.Finish()) {
+    absl::c_copy(rule->Warnings(), std::back_inserter(warnings));
+    for (const Finding& finding : rule->Finish()) {
       if (finding.comes_first) leading.emplace_back(std::string(finding.rule));
       const Tally& tally = finding.tally;
       const Cell share =
@@ -192,7 +176,7 @@ absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
           {{std::string(finding.rule), Number(tally.count), tally.cost_ns,
             share, finding.evidence, std::string(remedies.For(finding)),
             TextIfAny(finding.kernel)},
-           PlaceOf(finding, time.enclosing(), *heard->names),
+           PlaceOf(finding, time.enclosing(), pass.names()),
            {Number(finding.rank)}}));
     }
   }
@@ -200,8 +184,28 @@ absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
   absl::c_stable_partition(table.rows, [&](const Row& row) {
     return absl::c_linear_search(leading, row[0]);
   });
-  return Advice{std::move(table), std::move(heard->warnings),
+  return Advice{std::move(table), std::move(warnings),
                 time.has_verdict() || lacking.gpu_work};
+}
+
+}  // namespace
+
+std::function<Advice()> AddAdvice(AnalysisPass& pass) {
+  Rules rules;
+  for (const RuleKind* kind : kAllRules)
+    rules.emplace_back(kind, pass.Add(kind->factory));
+  return [&pass, rules, remedies = pass.Add<Remedies>(),
+          time = pass.Add<JobTime>()] {
+    return CollectFindings(pass, rules, *remedies, *time);
+  };
+}
+
+absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
+                                     const Filter& filter) {
+  AnalysisPass pass(job, filter);
+  const auto finish = AddAdvice(pass);
+  if (absl::Status status = pass.Run(); !status.ok()) return status;
+  return finish();
 }
 
 }  // namespace gpuprof::analysis

@@ -6,9 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "analysis/framework/selection.h"
+#include "analysis/framework/analysis_pass.h"
 #include "analysis/framework/table.h"
-#include "reader/job/job.h"
 
 namespace gpuprof::analysis {
 
@@ -23,6 +22,10 @@ struct Advice {
   bool has_verdict = false;
 };
 
+// Adds all rules to `pass`. Call the result after the pass has run.
+std::function<Advice()> AddAdvice(AnalysisPass& pass);
+
+// Runs a pass for the rules alone.
 absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
                                      const Filter& filter);
 

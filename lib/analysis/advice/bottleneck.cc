@@ -7,8 +7,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "analysis/util/format_units.h"
 #include "analysis/advice/telemetry_verdict.h"
+#include "analysis/communication/pop.h"
+#include "analysis/trackers/idle_gaps.h"
+#include "analysis/trackers/shared_gpus.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -21,17 +24,59 @@ WideInt SumOf(const Bottleneck& bound, absl::string_view kind = {}) {
   return ns;
 }
 
-WideInt LongestOf(const Table& table, absl::string_view column) {
-  WideInt ns = 0;
-  for (const Row& row : table.rows) {
-    ns = std::max(ns, table.IntegerIn(row, column).value_or(0));
+// The sums over the job that the split of time is made from.
+struct JobTotals final : Analyzer {
+  explicit JobTotals(ProcessContext& context)
+      : Analyzer(context),
+        gpu_use(context.Use<PhysicalGpuUse>()),
+        rank_times(context.Use<JobTimes>()),
+        telemetry(context.Use<PhysicalGpus>()) {
+    context.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
+      for (const auto& [site, ns] : gap.sites) {
+        if (site.scope != format::kNoId &&
+            absl::StartsWith(names()[site.scope], "MPI_")) {
+          idle_in_mpi_ns += ns;
+        }
+      }
+    });
   }
-  return ns;
-}
+
+  void EndProcess(const reader::ProcessSummary& summary) override {
+    for (const auto& [id, gpu] : gpu_use.gpus()) {
+      times += gpu.times;
+      longest_span_ns = std::max(longest_span_ns, gpu.times.span_ns);
+    }
+    gpus = gpu_use.gpus().size();
+    longest_recording_ns = summary.recorded_ns;
+    lacks_gpu_work = summary.losses.launches_without_work > 0 ||
+                     summary.losses.wrong_clock_records > 0;
+  }
+
+  void Merge(JobTotals& later) {
+    times += later.times;
+    gpus += later.gpus;
+    idle_in_mpi_ns += later.idle_in_mpi_ns;
+    longest_span_ns = std::max(longest_span_ns, later.longest_span_ns);
+    longest_recording_ns =
+        std::max(longest_recording_ns, later.longest_recording_ns);
+    lacks_gpu_work |= later.lacks_gpu_work;
+  }
+
+  const PhysicalGpuUse& gpu_use;
+  const JobTimes& rank_times;
+  const PhysicalGpus& telemetry;
+  JobBusyTimes times;
+  size_t gpus = 0;
+  WideInt idle_in_mpi_ns = 0;
+  int64_t longest_span_ns = 0;
+  int64_t longest_recording_ns = 0;
+  bool lacks_gpu_work = false;
+};
 
 // `doings` says for each kind what `who` did.
 void Conclude(absl::string_view who,
-              const std::map<std::string, const char*>& doings, Bottleneck& bound) {
+              const std::map<std::string, const char*>& doings,
+              Bottleneck& bound) {
   std::vector<std::pair<WideInt, std::string>> kinds;
   kinds.reserve(doings.size());
   for (const auto& [kind, doing] : doings) {
@@ -51,34 +96,27 @@ void Conclude(absl::string_view who,
                 [](const Bottleneck::Part& part) { return part.ns <= 0; });
 }
 
-Bottleneck OfGpus(const Table& devices, const Table& idle) {
-  WideInt in_mpi_ns = 0;
-  for (const Row& row : idle.rows) {
-    if (absl::StartsWith(idle.TextIn(row, "scope"), "MPI_")) {
-      in_mpi_ns += idle.IntegerIn(row, "idle_ns").value_or(0);
-    }
-  }
-  const WideInt nccl_ns = devices.SumOf("exposed_comm_ns");
-  const WideInt copy_ns = devices.SumOf("exposed_copy_ns");
-  const WideInt compute_ns = devices.SumOf("compute_ns");
-  const WideInt other_ns =
-      devices.SumOf("busy_ns") - compute_ns - nccl_ns - copy_ns;
-  const size_t gpus = devices.rows.size();
+Bottleneck OfGpus(const JobTotals& job) {
+  const JobBusyTimes& times = job.times;
+  const WideInt other_ns = times.busy_ns - times.compute_ns -
+                           times.exposed_comm_ns - times.exposed_transfer_ns;
+  const size_t gpus = job.gpus;
   Bottleneck bound = {
       .whole = absl::StrCat(
-          Time(devices.SumOf("span_ns")),
+          Time(times.span_ns),
           gpus == 1
               ? ", from the GPU's first work to its last"
               : absl::StrCat(" over ", gpus,
                              " GPUs, each from its first work to its last")),
       .parts = {
-          {"compute", "Kernels", compute_ns},
+          {"compute", "Kernels", times.compute_ns},
           {"compute", "Graphs, memsets, migrations and copies within a GPU",
            other_ns},
-          {"communication", "Communication kernels alone", nccl_ns},
-          {"communication", "Idle, host in MPI", in_mpi_ns},
-          {"copy", "Copies alone", copy_ns},
-          {"host", "Idle", devices.SumOf("idle_ns") - in_mpi_ns}}};
+          {"communication", "Communication kernels alone",
+           times.exposed_comm_ns},
+          {"communication", "Idle, host in MPI", job.idle_in_mpi_ns},
+          {"copy", "Copies alone", times.exposed_transfer_ns},
+          {"host", "Idle", times.idle_ns() - job.idle_in_mpi_ns}}};
   Conclude(gpus == 1 ? "the GPU" : absl::StrCat("the ", gpus, " GPUs"),
            {{"compute", "computed"},
             {"communication", "did nothing but communicate"},
@@ -88,24 +126,21 @@ Bottleneck OfGpus(const Table& devices, const Table& idle) {
   return bound;
 }
 
-Bottleneck OfRanks(const Table& efficiency) {
-  const auto elapsed_ns =
-      efficiency.IntegerIn(efficiency.rows[0], "elapsed_ns").value();
-  const auto part_ns = [&](size_t metric) {
-    return std::llround(
-        std::get<double>(efficiency.CellIn(efficiency.rows[metric], "value")) *
-        static_cast<double>(elapsed_ns));
-  };
-  const WideInt useful_ns = part_ns(0);
-  const WideInt busiest_ns = part_ns(2);
-  Bottleneck bound = {.whole = absl::StrCat(
-                     Time(elapsed_ns),
-                     " between MPI_Init and MPI_Finalize, for the mean rank"),
-                 .parts = {{"compute", "Outside MPI", useful_ns},
-                           {"communication", "In MPI, to communicate",
-                            elapsed_ns - busiest_ns},
-                           {"communication", "In MPI, for uneven work",
-                            busiest_ns - useful_ns}}};
+Bottleneck OfRanks(const MpiEfficiency& efficiency) {
+  const WideInt elapsed_ns = efficiency.elapsed_ns;
+  const WideInt useful_ns =
+      std::llround(efficiency.parallel() * static_cast<double>(elapsed_ns));
+  const WideInt busiest_ns = std::llround(efficiency.communication() *
+                                          static_cast<double>(elapsed_ns));
+  Bottleneck bound = {
+      .whole =
+          absl::StrCat(Time(elapsed_ns),
+                       " between MPI_Init and MPI_Finalize, for the mean rank"),
+      .parts = {
+          {"compute", "Outside MPI", useful_ns},
+          {"communication", "In MPI, to communicate", elapsed_ns - busiest_ns},
+          {"communication", "In MPI, for uneven work",
+           busiest_ns - useful_ns}}};
   Conclude(
       "the ranks",
       {{"compute", "worked outside MPI"}, {"communication", "were in MPI"}},
@@ -120,9 +155,10 @@ Bottleneck OfScopes(Table scopes) {
     return {.sentence = "No GPU work, MPI or finished scope is on record."};
   }
   scopes.SortBy("self_ns");
-  Bottleneck bound = {.whole = absl::StrCat(
-                     Time(all_ns),
-                     " in scopes on all threads, each without its children")};
+  Bottleneck bound = {
+      .whole =
+          absl::StrCat(Time(all_ns),
+                       " in scopes on all threads, each without its children")};
   for (size_t i = 0; i < std::min(scopes.rows.size(), kNamed); ++i) {
     bound.parts.push_back(
         {"scope", scopes.TextIn(scopes.rows[i], "name"),
@@ -152,37 +188,24 @@ std::string OfProbes(const Stats& stats) {
       ".");
 }
 
-}  // namespace
-
-Bottleneck Bottleneck::Of(const Stats& stats) {
-  if (stats["overview"].SumOf("launches_without_work") > 0 ||
-      stats["overview"].SumOf("wrong_clock_records") > 0) {
+Bottleneck FindBottleneck(const JobTotals& job, const Stats& stats) {
+  if (job.lacks_gpu_work) {
     return {.sentence =
                 "Some GPU work is missing from the trace, so what bounds the "
                 "job cannot be told."};
   }
-  if (stats["devices"].SumOf("span_ns") > 0) {
-    Bottleneck bound = OfGpus(stats["devices"], stats["idle-scopes"]);
-    const WideInt span_ns = LongestOf(stats["devices"], "span_ns");
-    const WideInt recorded_ns = LongestOf(stats["overview"], "recorded_ns");
-    if (span_ns < recorded_ns / 10) {
-      absl::StrAppend(&bound.sentence, " But that is of only ", Time(span_ns),
-                      " in a recording of ", Time(recorded_ns), ".");
+  if (job.times.span_ns > 0) {
+    Bottleneck bound = OfGpus(job);
+    if (job.longest_span_ns < job.longest_recording_ns / 10) {
+      absl::StrAppend(&bound.sentence, " But that is of only ",
+                      Time(job.longest_span_ns), " in a recording of ",
+                      Time(job.longest_recording_ns), ".");
     }
     return bound;
   }
-  const Table& efficiency = stats["efficiency"];
-  if (!efficiency.rows.empty() &&
-      efficiency.TextIn(efficiency.rows[0], "metric") == "parallel") {
-    return OfRanks(efficiency);
-  }
-  std::vector<Cell> means;
-  const Table& telemetry = stats["telemetry"];
-  means.reserve(telemetry.rows.size());
-  for (const Row& row : telemetry.rows) {
-    means.push_back(telemetry.CellIn(row, "mean_utilization"));
-  }
-  std::string sampled = UtilizationSentence(means);
+  if (const auto ranks = MpiEfficiency::Of(job.rank_times.processes()))
+    return OfRanks(*ranks);
+  std::string sampled = UtilizationSentence(job.telemetry);
   if (stats["scopes"].rows.empty() && !sampled.empty()) {
     return {.sentence = std::move(sampled)};
   }
@@ -190,6 +213,14 @@ Bottleneck Bottleneck::Of(const Stats& stats) {
     return {.sentence = std::move(found)};
   }
   return OfScopes(stats["scopes"]);
+}
+
+}  // namespace
+
+std::function<Bottleneck(const Stats&)> Bottleneck::AddTo(AnalysisPass& pass) {
+  return [job = pass.Add<JobTotals>()](const Stats& stats) {
+    return FindBottleneck(*job, stats);
+  };
 }
 
 }  // namespace gpuprof::analysis

@@ -18,9 +18,10 @@ struct Bottleneck {
     WideInt ns = 0;
   };
 
-  // From the reports overview, devices, gpus, idle-scopes, efficiency,
-  // telemetry, limits, samples and scopes.
-  static Bottleneck Of(const Stats& stats);
+  // Adds what it needs to `pass`. Call the result after the pass has run, with
+  // the reports limits, samples and scopes. Their first rows describe a job
+  // that has neither GPU work nor MPI.
+  static std::function<Bottleneck(const Stats&)> AddTo(AnalysisPass& pass);
 
   std::string kind;  // That of the largest part, or empty if none can be told.
   std::string sentence;

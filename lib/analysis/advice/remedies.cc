@@ -43,10 +43,10 @@ bool IsGraphLaunch(absl::string_view call) {
 
 }  // namespace
 
-Remedies::Remedies(ProcessContext& reading)
-    : Analyzer(reading),
-      is_compiled_(reading.names(), IsOfTorchCompile),
-      launches_graph_(reading.names(), IsGraphLaunch) {}
+Remedies::Remedies(ProcessContext& context)
+    : Analyzer(context),
+      is_compiled_(context.names(), IsOfTorchCompile),
+      launches_graph_(context.names(), IsGraphLaunch) {}
 
 void Remedies::OnGpuWork(const reader::GpuWork& work) {
   if (work.copy != nullptr && work.copy->kind == format::CopyKind::kHtoD) {
@@ -68,14 +68,13 @@ void Remedies::EndProcess(const reader::ProcessSummary& summary) {
   });
 }
 
-void Remedies::Merge(Analyzer& later) {
-  const Remedies& other = As(later, this);
-  opencl_ |= other.opencl_;
-  torch_compile_ |= other.torch_compile_;
-  kernels_ += other.kernels_;
-  kernels_in_graphs_ += other.kernels_in_graphs_;
-  pinned_bytes_ += other.pinned_bytes_;
-  other_bytes_ += other.other_bytes_;
+void Remedies::Merge(Remedies& later) {
+  opencl_ |= later.opencl_;
+  torch_compile_ |= later.torch_compile_;
+  kernels_ += later.kernels_;
+  kernels_in_graphs_ += later.kernels_in_graphs_;
+  pinned_bytes_ += later.pinned_bytes_;
+  other_bytes_ += later.other_bytes_;
 }
 
 absl::string_view Remedies::For(const Finding& finding) const {

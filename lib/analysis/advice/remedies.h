@@ -4,21 +4,21 @@
 
 #include <cstdint>
 
-#include "analysis/util/name_cache.h"
 #include "analysis/framework/rule.h"
+#include "analysis/util/name_cache.h"
 
 namespace gpuprof::analysis {
 
 class Remedies final : public Analyzer {
  public:
-  explicit Remedies(ProcessContext& reading);
+  explicit Remedies(ProcessContext& context);
 
   // Call it after the merging.
   [[nodiscard]] absl::string_view For(const Finding& finding) const;
 
   void OnGpuWork(const reader::GpuWork& work) override;
   void EndProcess(const reader::ProcessSummary& summary) override;
-  void Merge(Analyzer& later) override;
+  void Merge(Remedies& later);
 
  private:
   NameCache<bool> is_compiled_;

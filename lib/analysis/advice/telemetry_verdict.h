@@ -3,19 +3,19 @@
 #define GPUPROF_LIB_ANALYSIS_ADVICE_TELEMETRY_VERDICT_H_
 
 #include <string>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/telemetry/physical_gpus.h"
 #include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 
 // Of each GPU's mean utilization. Empty if none has one.
-inline std::string UtilizationSentence(const std::vector<Cell>& means) {
+inline std::string UtilizationSentence(const PhysicalGpus& telemetry) {
   double sum = 0;
   uint64_t gpus = 0;
-  for (const Cell& mean : means) {
-    if (const auto* share = std::get_if<double>(&mean)) {
+  for (const PhysicalGpuTotals* gpu : telemetry.Gpus()) {
+    if (const auto share = gpu->Mean(format::Metric::kUtilization)) {
       sum += *share;
       ++gpus;
     }

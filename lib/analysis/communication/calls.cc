@@ -21,7 +21,7 @@ constexpr size_t kMaxStays = 16;
 }  // namespace
 
 format::NameId Interval::ExcessOver(const Interval& other,
-                                   format::NameId otherwise) const {
+                                    format::NameId otherwise) const {
   // Then the delay is older than this stretch.
   if (scopes[0] != otherwise) return otherwise;
   format::NameId found = otherwise;
@@ -39,13 +39,13 @@ format::NameId Interval::ExcessOver(const Interval& other,
   return found;
 }
 
-CommCalls::CommCalls(ProcessContext& reading)
-    : reading_(reading),
+CommCalls::CommCalls(ProcessContext& context)
+    : context_(context),
       roles_([this](format::NameId name) { return RoleOf(name); }) {}
 
 CommCalls::Role CommCalls::RoleOf(format::NameId name) const {
-  const std::string domain = reading_.names().DomainOf(name);
-  const std::string& text = reading_.names()[name];
+  const std::string domain = context_.names().DomainOf(name);
+  const std::string& text = context_.names()[name];
   if (domain == format::kMpiDomain && absl::StartsWith(text, "MPI_")) {
     return Role::kMpiCall;
   }
@@ -86,14 +86,16 @@ void CommCalls::PassTime(Thread& thread, int64_t time_ns) {
       time_ns - std::exchange(thread.now_ns, time_ns).value_or(time_ns);
   if (ns <= 0) return;
   auto& stays = thread.stays;
-  HostInterval* stay = absl::c_find_if(
-      stays, [&](const HostInterval& one) { return one.scope == thread.scope(); });
+  HostInterval* stay = absl::c_find_if(stays, [&](const HostInterval& one) {
+    return one.scope == thread.scope();
+  });
   if (stay == stays.end()) {
     stay = stays.size() < kMaxStays
                ? &stays.emplace_back()
-               : absl::c_min_element(stays, [](const HostInterval& a, const HostInterval& b) {
-                   return a.ns < b.ns;
-                 });
+               : absl::c_min_element(
+                     stays, [](const HostInterval& a, const HostInterval& b) {
+                       return a.ns < b.ns;
+                     });
     *stay = {thread.scope()};
   }
   stay->ns += ns;
@@ -196,7 +198,7 @@ void CommCalls::Take(uint32_t tid, Thread& thread, const CommEvent& exchange,
     }
     // A rank that keeps only totals repeats them in each chunk.
     auto& known = thread.call.exchanges;
-    if (reading_.process().totals_only && !known.empty() &&
+    if (context_.process().totals_only && !known.empty() &&
         known[0].kind == exchange.kind) {
       known.clear();
     }
@@ -220,12 +222,12 @@ void CommCalls::Take(uint32_t tid, Thread& thread, const CommEvent& exchange,
 
 void CommCalls::OnThreadEvents(uint32_t tid,
                                absl::Span<const ThreadEvent> events) {
-  if (!reading_.process().communicates) return;
+  if (!context_.process().communicates) return;
   Thread& thread = threads_[tid];
   for (const ThreadEvent& event : events) {
     if (event.begins_scope()) {
       Begin(tid, thread, event);
-    } else if (event.kind <= ThreadEvent::Kind::kScopeLost) {
+    } else if (event.ends_scope()) {
       End(thread, event);
     } else if (event.kind == ThreadEvent::Kind::kCommEvent) {
       Take(tid, thread, *event.exchange, event.time_ns);
@@ -251,9 +253,10 @@ void CommCalls::Dispatch(const CommCall& call) const {
       tell({call.tid, call.site, call.begin_ns, one});
     }
   }
-  if (!call.ended || !reading_.selection().WantsTime(call.begin_ns)) return;
-  const bool alone = absl::c_count_if(call.exchanges,
-                                      std::mem_fn(&CommEvent::is_transfer)) == 1;
+  if (!call.ended || !context_.selection().WantsTime(call.begin_ns)) return;
+  const bool alone =
+      absl::c_count_if(call.exchanges, std::mem_fn(&CommEvent::is_transfer)) ==
+      1;
   for (const CommEvent& exchange : call.exchanges) {
     if (!exchange.is_transfer() && exchange.kind != CommEvent::Kind::kShare) {
       continue;
@@ -302,7 +305,7 @@ void CommCalls::OnTotals(absl::Span<const Total> totals, int64_t time_ns) {
     } else if (total.is_polls()) {
       site.call = total.exchange.name;
     } else {
-      if (reading_.selection().WantsTime(time_ns)) {
+      if (context_.selection().WantsTime(time_ns)) {
         OnSummedExchange(total, site);
       }
       continue;

@@ -12,15 +12,15 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
-#include "analysis/util/name_cache.h"
 #include "analysis/framework/process_context.h"
+#include "analysis/util/name_cache.h"
 
 namespace gpuprof::analysis {
 
 // Where in the program a call stands. Each is format::kNoId for none.
 struct CallSite {
   auto operator<=>(const CallSite&) const = default;
-  void Serialize(auto& archive) { archive.Names(call, scope, busy_scope); }
+  void Serialize(auto& archive) { archive(call, scope, busy_scope); }
 
   format::NameId call = format::kNoId;
   format::NameId scope = format::kNoId;  // The innermost around it.
@@ -30,7 +30,7 @@ struct CallSite {
 
 // The scopes that took most of the time before a call, longest first.
 struct Interval {
-  void Serialize(auto& archive) { archive.Names(scopes[0], scopes[1], scopes[2]); }
+  void Serialize(auto& archive) { archive(scopes[0], scopes[1], scopes[2]); }
   // The scope in which it most outlasts `other`, or else `otherwise`.
   [[nodiscard]] format::NameId ExcessOver(const Interval& other,
                                           format::NameId otherwise) const;
@@ -89,7 +89,7 @@ class CommCalls final : public reader::Visitor {
     bool communicated = false;
   };
 
-  explicit CommCalls(ProcessContext& reading);
+  explicit CommCalls(ProcessContext& context);
 
   // A rank that keeps only totals has only calls that did not end.
   void SubscribeToCalls(std::function<void(const CommCall&)> subscriber) {
@@ -153,7 +153,7 @@ class CommCalls final : public reader::Visitor {
   void OnSummedExchange(const format::Total& total, const CallSite& site);
   void TellTransfer(Transfer transfer) const;
 
-  const ProcessContext& reading_;
+  const ProcessContext& context_;
   mutable NameCache<Role> roles_;
   absl::flat_hash_map<uint32_t, Thread> threads_;
   // The scope in which each pending receive was posted, by its request.

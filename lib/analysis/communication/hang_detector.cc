@@ -86,9 +86,8 @@ class HangDetector::Judgement {
             wanted_[*peer].insert(number);
           }
         } else if (!awaited.nccl && awaited.sequence != 0) {
-          Match& meeting =
-              meetings_[{awaited.communicator, awaited.sequence,
-                         job_.reading_.names()[thread.site.call]}];
+          Match& meeting = meetings_[{awaited.communicator, awaited.sequence,
+                                      job_.context_.names()[thread.site.call]}];
           meeting.collective = awaited;
           meeting.call = thread.site.call;
           meeting.waiting.insert(number);
@@ -138,7 +137,7 @@ class HangDetector::Judgement {
         collective.nccl
             ? absl::StrCat(one ? " has" : " have", " begun NCCL's ")
             : absl::StrCat(one ? " waits in " : " wait in ",
-                           job_.reading_.names()[meeting.call], ", "),
+                           job_.context_.names()[meeting.call], ", "),
         job_.Describe(collective), ".");
     if (!behind.empty()) {
       absl::StrAppend(&text, " ", Ranks(behind), " never reached it.");
@@ -160,10 +159,10 @@ class HangDetector::Judgement {
   std::map<uint32_t, std::set<uint32_t>> wanted_;  // Who waits for each rank.
 };
 
-HangDetector::HangDetector(ProcessContext& reading)
-    : reading_(reading),
-      calls_(reading.Use<CommCalls>()),
-      membership_(reading.names()) {
+HangDetector::HangDetector(ProcessContext& context)
+    : context_(context),
+      calls_(context.Use<CommCalls>()),
+      membership_(context.names()) {
   calls_.SubscribeToCalls([this](const CommCall& call) { Note(call); });
 }
 
@@ -172,7 +171,7 @@ void HangDetector::Reach(const CommEvent& collective, bool left) {
   if (collective.sequence == 0) return;
   Progress& progress = own_.progress[collective.communicator];
   if (progress.latest.sequence == 0) {
-    membership_.Note(collective, reading_.process().rank.value_or(0));
+    membership_.Note(collective, context_.process().rank.value_or(0));
   }
   if (collective.sequence > progress.latest.sequence) {
     progress.latest = collective;
@@ -201,9 +200,9 @@ void HangDetector::Note(const CommCall& call) {
   }
 }
 
-void HangDetector::OnThreadEvents(uint32_t /*tid*/,
-                               absl::Span<const reader::ThreadEvent> events) {
-  if (!reading_.process().totals_only) return;
+void HangDetector::OnThreadEvents(
+    uint32_t /*tid*/, absl::Span<const reader::ThreadEvent> events) {
+  if (!context_.process().totals_only) return;
   for (const reader::ThreadEvent& event : events) {
     if (event.kind == reader::ThreadEvent::Kind::kCommEvent &&
         event.exchange->kind == CommEvent::Kind::kReached) {
@@ -213,8 +212,8 @@ void HangDetector::OnThreadEvents(uint32_t /*tid*/,
 }
 
 HangDetector::Thread HangDetector::ThreadAt(uint32_t tid,
-                                      const CommCalls::Position& position,
-                                      int64_t end_ns) const {
+                                            const CommCalls::Position& position,
+                                            int64_t end_ns) const {
   const bool polling = !position.call && position.polling != kNoId &&
                        end_ns - position.polled_until_ns <= kBetweenPollsNs;
   Thread thread = {
@@ -238,8 +237,8 @@ HangDetector::Thread HangDetector::ThreadAt(uint32_t tid,
   }
   // Which of the requests it was given is not on record.
   if (thread.site.call != kNoId &&
-      (absl::StartsWith(reading_.names()[thread.site.call], "MPI_Wait") ||
-       absl::StartsWith(reading_.names()[thread.site.call], "MPI_Test"))) {
+      (absl::StartsWith(context_.names()[thread.site.call], "MPI_Wait") ||
+       absl::StartsWith(context_.names()[thread.site.call], "MPI_Test"))) {
     for (const auto& [request, exchange] : pending_) {
       if (thread.awaits.size() < kMaxAwaited) {
         thread.awaits.push_back(exchange);
@@ -271,11 +270,10 @@ void HangDetector::EndProcess(const reader::ProcessSummary& summary) {
   ranks_.push_back(std::move(own_));
 }
 
-void HangDetector::Merge(JobTracker& later) {
-  auto& other = static_cast<HangDetector&>(later);
-  absl::c_move(other.ranks_, std::back_inserter(ranks_));
-  interrupted_ |= other.interrupted_;
-  membership_.Merge(other.membership_);
+void HangDetector::Merge(HangDetector& later) {
+  absl::c_move(later.ranks_, std::back_inserter(ranks_));
+  interrupted_ |= later.interrupted_;
+  membership_.Merge(later.membership_);
 }
 
 std::optional<uint32_t> HangDetector::PeerOf(const CommEvent& message) const {
@@ -291,7 +289,7 @@ std::string HangDetector::Describe(const CommEvent& awaited) const {
     return absl::StrCat(
         "collective ", awaited.sequence, " of ",
         membership_.ListOf(awaited) != nullptr
-            ? absl::StrCat("ranks ", reading_.names()[awaited.name])
+            ? absl::StrCat("ranks ", context_.names()[awaited.name])
             : "its communicator");
   }
   const std::optional<uint32_t> peer = PeerOf(awaited);

@@ -18,7 +18,9 @@ namespace gpuprof::analysis {
 class HangDetector final : public JobTracker {
  public:
   struct Thread {
-    void Serialize(auto& archive) { archive(tid, site, polling, for_ns, awaits); }
+    void Serialize(auto& archive) {
+      archive(tid, site, polling, for_ns, awaits);
+    }
 
     uint32_t tid = 0;
     CallSite site;  // Without a call if it was outside MPI and NCCL.
@@ -51,7 +53,7 @@ class HangDetector final : public JobTracker {
     int64_t waited_ns = 0;
   };
 
-  explicit HangDetector(ProcessContext& reading);
+  explicit HangDetector(ProcessContext& context);
 
   // These are for after the merging.
   [[nodiscard]] const std::vector<Rank>& ranks() const { return ranks_; }
@@ -65,7 +67,7 @@ class HangDetector final : public JobTracker {
                       absl::Span<const reader::ThreadEvent> events) override;
   void OnBreak() override { pending_.clear(); }
   void EndProcess(const reader::ProcessSummary& summary) override;
-  void Merge(JobTracker& later) override;
+  void Merge(HangDetector& later);
   void Serialize(reader::Archive& archive) override {
     archive(ranks_, interrupted_, membership_);
   }
@@ -81,7 +83,7 @@ class HangDetector final : public JobTracker {
   [[nodiscard]] std::optional<uint32_t> PeerOf(
       const format::CommEvent& message) const;
 
-  const ProcessContext& reading_;
+  const ProcessContext& context_;
   CommCalls& calls_;
   std::vector<Rank> ranks_;
   bool interrupted_ = false;

@@ -26,14 +26,14 @@ int64_t TimeOf(const Selection& selection, std::optional<int64_t> since_start,
 
 }  // namespace
 
-JobTimes::JobTimes(ProcessContext& reading)
-    : reading_(reading),
-      scope_(reading.selection().filter.scope),
-      calls_(reading.Use<CommCalls>()),
+JobTimes::JobTimes(ProcessContext& context)
+    : context_(context),
+      scope_(context.selection().filter.scope),
+      calls_(context.Use<CommCalls>()),
       uses_([this](format::NameId name) { return UseOf(name); }),
-      region_(TimeOf(reading.selection(), reading.selection().filter.from_ns,
+      region_(TimeOf(context.selection(), context.selection().filter.from_ns,
                      INT64_MIN),
-              TimeOf(reading.selection(), reading.selection().filter.to_ns,
+              TimeOf(context.selection(), context.selection().filter.to_ns,
                      INT64_MAX)) {
   if (scope_.empty()) region_.Open(INT64_MIN);
   calls_.SubscribeToTimes([this](const MpiTime& time) {
@@ -47,7 +47,7 @@ JobTimes::JobTimes(ProcessContext& reading)
       NoteMpi(call.tid, call.site.call, call.begin_ns, call.end_ns);
     }
   });
-  reading.Use<PhysicalGpuUse>().Subscribe(
+  context.Use<PhysicalGpuUse>().Subscribe(
       [this](uint32_t device, int64_t from_ns, int64_t to_ns, Running running) {
         BusyTimes times;
         times.Add(running, region_.Overlap(from_ns, to_ns));
@@ -59,7 +59,7 @@ JobTimes::JobTimes(ProcessContext& reading)
 }
 
 JobTimes::Use JobTimes::UseOf(format::NameId name) const {
-  const absl::string_view text = WithoutPlace(reading_.names()[name]);
+  const absl::string_view text = WithoutPlace(context_.names()[name]);
   if (calls_.IsMpi(name)) {
     return absl::StartsWith(text, "MPI_Init") ? kInit
            : text == "MPI_Finalize"           ? kFinalize
@@ -90,13 +90,13 @@ void JobTimes::NoteMpi(uint32_t tid, format::NameId call, int64_t from_ns,
 void JobTimes::FollowScope(uint32_t tid, const ThreadEvent& event) {
   if (scope_tid_.value_or(tid) != tid) return;
   if (!event.begins_scope()) {
-    if (event.kind <= ThreadEvent::Kind::kScopeLost && depth_in_scope_ != 0) {
+    if (event.ends_scope() && depth_in_scope_ != 0) {
       --depth_in_scope_;
       if (depth_in_scope_ == 0) region_.Close(event.time_ns);
     }
   } else if (depth_in_scope_ != 0) {
     ++depth_in_scope_;
-  } else if (reading_.names()[event.name] == scope_) {
+  } else if (context_.names()[event.name] == scope_) {
     scope_tid_ = tid;
     depth_in_scope_ = 1;
     region_.Open(event.time_ns);
@@ -106,7 +106,7 @@ void JobTimes::FollowScope(uint32_t tid, const ThreadEvent& event) {
 void JobTimes::OnThreadEvents(uint32_t tid,
                               absl::Span<const ThreadEvent> events) {
   now_ns_ = std::max(now_ns_, events.back().time_ns);
-  if (reading_.process().totals_only) {
+  if (context_.process().totals_only) {
     for (const ThreadEvent& event : events) {
       if (event.kind != ThreadEvent::Kind::kCommEvent) continue;
       const format::Collective what = event.exchange->collective;
@@ -142,7 +142,7 @@ void JobTimes::OnOpenMp(const format::Range& range,
 
 void JobTimes::OnGpuWork(const reader::GpuWork& work) {
   // It counts also if it idles for all of the chosen time.
-  if (reading_.selection().WantsDevice(work.place.device)) {
+  if (context_.selection().WantsDevice(work.place.device)) {
     own_.gpus.try_emplace(work.place.device);
   }
 }
@@ -151,7 +151,7 @@ void JobTimes::HoldLonger(const Spent& spent) {
   held_longer_.push_back(spent);
   if (held_longer_.size() < settle_at_) return;
   const bool region_is_known =
-      scope_.empty() && !reading_.process().communicates;
+      scope_.empty() && !context_.process().communicates;
   Settle(held_longer_, region_is_known || held_longer_.size() > kMaxHeld
                            ? INT64_MAX
                            : now_ns_);
@@ -159,7 +159,7 @@ void JobTimes::HoldLonger(const Spent& spent) {
 }
 
 void JobTimes::OnApiCall(const format::ApiCall& call,
-                      absl::Span<const reader::LaunchedWork> /*launched*/) {
+                         absl::Span<const reader::LaunchedWork> /*launched*/) {
   // Neither a call inside another nor one inside MPI counts again.
   if (calls_.CallOf(call.tid) != nullptr && !calls_.CallOf(call.tid)->nccl) {
     return;
@@ -172,14 +172,14 @@ void JobTimes::OnApiCall(const format::ApiCall& call,
 }
 
 void JobTimes::OnTotals(absl::Span<const Total> totals, int64_t time_ns) {
-  if (!reading_.selection().WantsTime(time_ns)) return;
+  if (!context_.selection().WantsTime(time_ns)) return;
   std::vector<bool> inside;
   for (const Total& total : totals) {
     const bool is_scope = total.kind == Total::Kind::kScope;
     const bool below =
         total.parent == format::kNoId ? scope_.empty() : inside[total.parent];
     const bool enters =
-        !below && is_scope && reading_.names()[total.name] == scope_;
+        !below && is_scope && context_.names()[total.name] == scope_;
     inside.push_back(below || enters);
     if (enters) summed_scope_ns_ += total.total_ns;
     if (!total.is_polls() && !(is_scope && calls_.IsMpi(total.name))) continue;
@@ -229,7 +229,7 @@ void JobTimes::EndProcess(const reader::ProcessSummary& summary) {
        summary.stretches.empty() ? whole : summary.stretches) {
     own_.elapsed_ns += region_.Overlap(stretch.start_ns, stretch.end_ns());
   }
-  const Filter& filter = reading_.selection().filter;
+  const Filter& filter = context_.selection().filter;
   if (summary.process.totals_only && own_.mpi_ns &&
       (filter.from_ns || filter.to_ns || Sum(kMpi) > own_.elapsed_ns ||
        (!scope_.empty() && (own_.lacks_time || summary.cut_short)))) {
@@ -252,15 +252,14 @@ void JobTimes::EndProcess(const reader::ProcessSummary& summary) {
   own_.totals_only = summary.process.totals_only;
   own_.uses_gpus = !own_.gpus.empty();
   std::erase_if(own_.gpus, [this](const auto& gpu) {
-    return !reading_.Find<GpuSharing>()->Reports(gpu.first);
+    return !context_.Find<GpuSharing>()->Reports(gpu.first);
   });
   processes_.push_back(std::move(own_));
 }
 
-void JobTimes::Merge(JobTracker& later) {
-  left_out_ += static_cast<JobTimes&>(later).left_out_;
-  absl::c_move(static_cast<JobTimes&>(later).processes_,
-               std::back_inserter(processes_));
+void JobTimes::Merge(JobTimes& later) {
+  left_out_ += later.left_out_;
+  absl::c_move(later.processes_, std::back_inserter(processes_));
 }
 
 }  // namespace gpuprof::analysis

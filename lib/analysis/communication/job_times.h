@@ -18,6 +18,8 @@ namespace gpuprof::analysis {
 
 struct ProcessTimes {
   struct Gpu {
+    void Serialize(auto& archive) { archive(compute_ns, busy_ns, span_ns); }
+
     int64_t compute_ns = 0;
     int64_t busy_ns = 0;
     int64_t span_ns = 0;
@@ -49,7 +51,7 @@ struct ProcessTimes {
 
 class JobTimes final : public JobTracker {
  public:
-  explicit JobTimes(ProcessContext& reading);
+  explicit JobTimes(ProcessContext& context);
 
   // After the merging. It leaves out processes that never were in the scope.
   [[nodiscard]] const std::vector<ProcessTimes>& processes() const {
@@ -71,11 +73,11 @@ class JobTimes final : public JobTracker {
   void OnOpenMp(const format::Range& range,
                 reader::RangeChange change) override;
   void OnApiCall(const format::ApiCall& call,
-              absl::Span<const reader::LaunchedWork> launched) override;
+                 absl::Span<const reader::LaunchedWork> launched) override;
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override;
   void EndProcess(const reader::ProcessSummary& summary) override;
-  void Merge(JobTracker& later) override;
+  void Merge(JobTimes& later);
   void Serialize(reader::Archive& archive) override {
     archive(processes_, left_out_);
   }
@@ -108,7 +110,7 @@ class JobTimes final : public JobTracker {
   [[nodiscard]] int64_t Most(Use use) const;
   [[nodiscard]] int64_t Sum(Use use) const;
 
-  const ProcessContext& reading_;
+  const ProcessContext& context_;
   const std::string& scope_;
   CommCalls& calls_;
   NameCache<Use> uses_;

@@ -12,30 +12,31 @@ using format::CommEvent;
 using format::kNoId;
 using Kind = CommEvent::Kind;
 
-MessageMatcher::MessageMatcher(ProcessContext& reading)
-    : reading_(reading),
-      rank_(reading.process().rank.value_or(0)),
+MessageMatcher::MessageMatcher(ProcessContext& context)
+    : context_(context),
+      rank_(context.process().rank.value_or(0)),
       // Other tools count from the start of each trace.
-      shift_ns_(reading.process().recorded_by_gpuprof ? 0
-                                                      : reading.UnixTime(0)) {
+      shift_ns_(context.process().recorded_by_gpuprof ? 0
+                                                      : context.UnixTime(0)) {
   // The trackers must be the same for all processes.
-  auto& calls = reading.Use<CommCalls>();
-  auto& operations = reading.Use<NcclOperations>();
-  if (!reading.process().rank || reading.process().totals_only ||
-      !reading.selection().filter.pairs_messages) {
+  auto& calls = context.Use<CommCalls>();
+  auto& operations = context.Use<NcclOperations>();
+  if (!context.process().rank || context.process().totals_only ||
+      !context.selection().filter.pairs_messages) {
     return;
   }
   calls.SubscribeToCalls([this](const CommCall& call) { Note(call); });
   operations.Subscribe([this](const NcclOperation& one) { Note(one); });
 }
 
-Endpoint MessageMatcher::SideOf(const CommEvent& exchange, const CommCall& call) const {
+Endpoint MessageMatcher::SideOf(const CommEvent& exchange,
+                                const CommCall& call) const {
   Endpoint side = {.communicator = exchange.communicator,
-               .sequence = exchange.sequence,
-               .posted_ns = call.begin_ns + shift_ns_,
-               .rank = rank_,
-               .site = call.site,
-               .before = call.before};
+                   .sequence = exchange.sequence,
+                   .posted_ns = call.begin_ns + shift_ns_,
+                   .rank = rank_,
+                   .site = call.site,
+                   .before = call.before};
   if (exchange.kind == Kind::kCollective) {
     side.role = Endpoint::kCollective;
     side.collective = exchange.collective;
@@ -74,7 +75,7 @@ void MessageMatcher::NoteWait(const CommCall& call, Endpoint& side) const {
   side.from_ns = call.begin_ns - call.polled_ns + shift_ns_;
   side.to_ns = call.end_ns + shift_ns_;
   side.ended = call.ended;
-  side.in_chosen_time = reading_.selection().WantsTime(call.begin_ns);
+  side.in_chosen_time = context_.selection().WantsTime(call.begin_ns);
   side.shares_its_call = call.exchanges.size() > 1;
 }
 
@@ -95,7 +96,7 @@ void MessageMatcher::Post(uint32_t request, Endpoint side) {
 }
 
 bool MessageMatcher::Resolve(const CommEvent& exchange, const CommCall& call,
-                     Endpoint& side) {
+                             Endpoint& side) {
   switch (exchange.kind) {
     case Kind::kSend:
     case Kind::kCollective:
@@ -114,7 +115,8 @@ bool MessageMatcher::Resolve(const CommEvent& exchange, const CommCall& call,
       Number(side);
       if (exchange.request != 0) {
         const auto posted = pending_.extract(exchange.request);
-        side.posted_ns = posted ? posted.mapped().posted_ns : Endpoint::kUnknown;
+        side.posted_ns =
+            posted ? posted.mapped().posted_ns : Endpoint::kUnknown;
         if (posted) side.site = posted.mapped().site;
         if (!posted) NoteWait(call, ended_early_[exchange.request]);
       }
@@ -163,13 +165,13 @@ void MessageMatcher::Note(const NcclOperation& operation) {
       .to_ns = start_ns + operation.on_gpu->duration_ns,
       .rank = rank_,
       .members = exchange.members,
-      .site = {reading_.names().Intern(absl::StrCat("nccl", operation.name())),
+      .site = {context_.names().Intern(absl::StrCat("nccl", operation.name())),
                operation.scope, operation.scope},
       .role = Endpoint::kNccl,
       .collective = exchange.collective,
       .ended = true,
-      .in_chosen_time = reading_.selection().WantsTime(operation.time_ns) &&
-                        reading_.selection().WantsDevice(operation.device)};
+      .in_chosen_time = context_.selection().WantsTime(operation.time_ns) &&
+                        context_.selection().WantsDevice(operation.device)};
   Number(side);
   sides_.Add(side);
 }
@@ -185,7 +187,7 @@ void MessageMatcher::EndProcess(const reader::ProcessSummary& summary) {
   if (sides_.size() == 0) return;
   Rank& own = ranks_[rank_];
   own = {summary.process.host, summary.process.pid,
-         reading_.UnixTime(0) - shift_ns_,
+         context_.UnixTime(0) - shift_ns_,
          saw_init_ && summary.windows == 1 && summary.losses.exchanges == 0 &&
              summary.missing_chunks == 0 && summary.evicted_chunks == 0};
   for (const auto& [channel, count] : std::exchange(counts_, {})) {
@@ -196,10 +198,9 @@ void MessageMatcher::EndProcess(const reader::ProcessSummary& summary) {
   }
 }
 
-void MessageMatcher::Merge(JobTracker& later) {
-  auto& other = static_cast<MessageMatcher&>(later);
-  sides_.Take(other.sides_);
-  for (auto& [number, rank] : other.ranks_) {
+void MessageMatcher::Merge(MessageMatcher& later) {
+  sides_.Take(later.sides_);
+  for (auto& [number, rank] : later.ranks_) {
     const auto [known, added] = ranks_.try_emplace(number, rank);
     if (added) continue;
     known->second.whole = false;
@@ -215,7 +216,6 @@ void MessageMatcher::Serialize(reader::Archive& archive) {
     archive(more);
     if (!more) return false;
     archive(side);
-    archive(side.site, side.before);
     return true;
   };
   Endpoint side;
@@ -242,9 +242,9 @@ void MessageMatcher::ForEachMeeting(
   std::vector<Endpoint> meeting;
   sides_.ForEach([&](const Endpoint& side) {
     // Each of these stands alone, and so counts as without a partner.
-    const bool doubtful =
-        side.sequence == 0 || (side.numbered_here && side.role != Endpoint::kNccl &&
-                               !ranks_[side.rank].whole);
+    const bool doubtful = side.sequence == 0 ||
+                          (side.numbered_here && side.role != Endpoint::kNccl &&
+                           !ranks_[side.rank].whole);
     if (doubtful) return visit(absl::MakeConstSpan(&side, 1));
     if (!meeting.empty() && meeting.front().key() != side.key()) {
       visit(meeting);

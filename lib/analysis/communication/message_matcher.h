@@ -21,6 +21,13 @@
 namespace gpuprof::analysis {
 
 struct Endpoint {
+  void Serialize(auto& archive) {
+    archive(communicator, sequence, posted_ns, from_ns, to_ns, sender, receiver,
+            tag, rank, member, members, site, before, role, collective, is_root,
+            is_synchronizing, numbered_here, ended, in_chosen_time,
+            shares_its_call);
+  }
+
   enum Role : uint8_t { kSend, kReceive, kProbe, kCollective, kNccl };
   static constexpr int64_t kUnknown = INT64_MIN;
 
@@ -58,13 +65,13 @@ struct Endpoint {
   Interval before;
   Role role = kSend;
   format::Collective collective = format::Collective::kUnknown;
-  bool is_root : 1 = false;
-  bool is_synchronizing : 1 = false;
+  bool is_root = false;
+  bool is_synchronizing = false;
   // By its place in the trace, which is right only if nothing is missing there.
-  bool numbered_here : 1 = false;
-  bool ended : 1 = false;
-  bool in_chosen_time : 1 = false;
-  bool shares_its_call : 1 = false;
+  bool numbered_here = false;
+  bool ended = false;
+  bool in_chosen_time = false;
+  bool shares_its_call = false;
 };
 
 class MessageMatcher final : public JobTracker {
@@ -81,7 +88,7 @@ class MessageMatcher final : public JobTracker {
     std::map<uint64_t, uint64_t> nccl_counts;  // Of those numbered here.
   };
 
-  explicit MessageMatcher(ProcessContext& reading);
+  explicit MessageMatcher(ProcessContext& context);
 
   // These are for after the merging.
   [[nodiscard]] const std::map<uint32_t, Rank>& ranks() const { return ranks_; }
@@ -89,18 +96,19 @@ class MessageMatcher final : public JobTracker {
   [[nodiscard]] absl::Status status() const;
   // A message's sides begin with its send, if that is on record, and those of a
   // collective are in the order of its members.
-  void ForEachMeeting(absl::FunctionRef<void(absl::Span<const Endpoint>)> visit);
+  void ForEachMeeting(
+      absl::FunctionRef<void(absl::Span<const Endpoint>)> visit);
 
   void EndProcess(const reader::ProcessSummary& summary) override;
   void OnBreak() override;
-  void Merge(JobTracker& later) override;
+  void Merge(MessageMatcher& later);
   void Serialize(reader::Archive& archive) override;
 
  private:
   void Note(const CommCall& call);
   void Note(const NcclOperation& operation);
   [[nodiscard]] Endpoint SideOf(const format::CommEvent& exchange,
-                            const CommCall& call) const;
+                                const CommCall& call) const;
   void Number(Endpoint& side);
   void Post(uint32_t request, Endpoint side);
   void NoteWait(const CommCall& call, Endpoint& side) const;
@@ -108,7 +116,7 @@ class MessageMatcher final : public JobTracker {
   bool Resolve(const format::CommEvent& exchange, const CommCall& call,
                Endpoint& side);
 
-  const ProcessContext& reading_;
+  const ProcessContext& context_;
   ExternalSorter<Endpoint> sides_;
   std::map<uint32_t, Rank> ranks_;
   std::optional<uint32_t> repeated_rank_;

@@ -87,8 +87,8 @@ std::optional<double> NcclOperation::BusFactor() const {
   return exchange.collective == Collective::kAllReduce ? 2 * others : others;
 }
 
-NcclOperations::NcclOperations(ProcessContext& reading)
-    : reading_(reading), calls_(reading.Use<CommCalls>()) {
+NcclOperations::NcclOperations(ProcessContext& context)
+    : context_(context), calls_(context.Use<CommCalls>()) {
   calls_.SubscribeToCalls([this](const CommCall& call) { Note(call); });
 }
 
@@ -100,7 +100,7 @@ void NcclOperations::Note(const CommCall& call) {
     group.time_ns = call.begin_ns;
   }
   absl::c_copy(call.exchanges, std::back_inserter(group.exchanges));
-  const std::string& name = reading_.names()[call.site.call];
+  const std::string& name = context_.names()[call.site.call];
   if (name == "ncclGroupStart") ++group.depth;
   if (name == "ncclGroupEnd" && group.depth > 0) --group.depth;
   if (group.depth == 0) Close(group);
@@ -114,15 +114,16 @@ bool NcclOperations::IsLaunchingFor(uint32_t tid) const {
          (group != groups_.end() && !group->second.exchanges.empty());
 }
 
-void NcclOperations::OnApiCall(const format::ApiCall& call,
-                            absl::Span<const reader::LaunchedWork> launched) {
-  if (!reading_.process().communicates) return;
+void NcclOperations::OnApiCall(
+    const format::ApiCall& call,
+    absl::Span<const reader::LaunchedWork> launched) {
+  if (!context_.process().communicates) return;
   const size_t to_come = absl::c_count_if(launched, [&](const auto& work) {
     return work.start_ns >= call.span.start_ns;
   });
   // NCCL also copies, when it connects to a peer.
   if (IsLaunchingFor(call.tid) &&
-      absl::StrContains(reading_.names()[call.name], "LaunchKernel")) {
+      absl::StrContains(context_.names()[call.name], "LaunchKernel")) {
     absl::c_copy(launched, std::back_inserter(groups_[call.tid].kernels));
     if (to_come != 0) joined_.insert(call.span.correlation);
   } else if (to_come != 0 && calls_.ScopeOf(call.tid) != kNoId) {
@@ -145,7 +146,7 @@ void NcclOperations::OnGpuWork(const reader::GpuWork& work) {
   }
   if (!joined_.empty() && joined_.erase(work.span.correlation) != 0) return;
   if (work.kernel == nullptr ||
-      !reading_.names().IsNcclKernel(work.kernel->name)) {
+      !context_.names().IsNcclKernel(work.kernel->name)) {
     return;
   }
   // A clock's error can put a kernel before its launch.
@@ -159,7 +160,7 @@ void NcclOperations::OnGpuWork(const reader::GpuWork& work) {
   operation.described = !described.empty();
   operation.exchange = operation.described
                            ? described.mapped()
-                           : ExchangeNamed(reading_.names()[work.kernel->name]);
+                           : ExchangeNamed(context_.names()[work.kernel->name]);
   Dispatch(operation);
 }
 

@@ -37,14 +37,14 @@ struct NcclOperation {
 
 class NcclOperations final : public reader::Visitor {
  public:
-  explicit NcclOperations(ProcessContext& reading);
+  explicit NcclOperations(ProcessContext& context);
 
   void Subscribe(std::function<void(const NcclOperation&)> subscriber) {
     subscribers_.push_back(std::move(subscriber));
   }
 
   void OnApiCall(const format::ApiCall& call,
-              absl::Span<const reader::LaunchedWork> launched) override;
+                 absl::Span<const reader::LaunchedWork> launched) override;
   void OnNcclKernel(const reader::NcclKernel& kernel) override;
   void OnGpuWork(const reader::GpuWork& work) override;
   void OnBreak() override;
@@ -67,13 +67,14 @@ class NcclOperations final : public reader::Visitor {
   void Close(Group& group);
   void Dispatch(const NcclOperation& operation) const;
 
-  const ProcessContext& reading_;
+  const ProcessContext& context_;
   CommCalls& calls_;
   absl::flat_hash_map<uint32_t, Group> groups_;  // By thread.
   // By correlation id, for the kernels that are still to be told.
   absl::flat_hash_set<int64_t> joined_;
   absl::flat_hash_map<int64_t, std::pair<format::NameId, size_t>> scopes_;
-  absl::flat_hash_map<std::pair<int64_t, int64_t>, format::CommEvent> described_;
+  absl::flat_hash_map<std::pair<int64_t, int64_t>, format::CommEvent>
+      described_;
   std::vector<std::function<void(const NcclOperation&)>> subscribers_;
 };
 

@@ -83,10 +83,10 @@ class Traffic::Expansion {
     }
     Amount given = amount;
     given.modelled = exchange.kind == CommEvent::Kind::kShare;
-    Add(exchange.nccl                           ? kNccl
-        : given.modelled                        ? kMpiCollective
+    Add(exchange.nccl                            ? kNccl
+        : given.modelled                         ? kMpiCollective
         : exchange.kind == CommEvent::Kind::kPut ? kOneSided
-                                                : kMessages,
+                                                 : kMessages,
         flow.rank, peer, given);
   }
 
@@ -198,31 +198,31 @@ class Traffic::Expansion {
   uint64_t without_ends_ = 0;
 };
 
-Traffic::Traffic(ProcessContext& reading)
-    : reading_(reading), membership_(reading.names()) {
-  const format::Process& process = reading.process();
+Traffic::Traffic(ProcessContext& context)
+    : context_(context), membership_(context.names()) {
+  const format::Process& process = context.process();
   if (process.rank && process.communicates && !process.host.empty()) {
     hosts_[*process.rank] = process.host;
   }
-  reading.Use<CommCalls>().SubscribeToTransfers(
+  context.Use<CommCalls>().SubscribeToTransfers(
       [this](const Transfer& transfer) {
         Add(transfer.exchange, transfer.count, transfer.bytes);
       });
 }
 
 void Traffic::OnNcclKernel(const reader::NcclKernel& kernel) {
-  if (reading_.selection().WantsTime(kernel.span.start_ns) &&
-      reading_.selection().WantsDevice(kernel.device)) {
+  if (context_.selection().WantsTime(kernel.span.start_ns) &&
+      context_.selection().WantsDevice(kernel.device)) {
     Add(kernel.exchange, 1, kernel.exchange.bytes);
   }
 }
 
 void Traffic::Add(CommEvent exchange, uint64_t count, uint64_t bytes) {
   using Is = CommEvent::Kind;
-  const uint32_t rank = reading_.process().rank.value_or(kNoId);
+  const uint32_t rank = context_.process().rank.value_or(kNoId);
   if (rank != kNoId) membership_.Note(exchange, rank);
   // Our own traces have the shares of those that are uneven.
-  const bool has_shares = reading_.process().recorded_by_gpuprof &&
+  const bool has_shares = context_.process().recorded_by_gpuprof &&
                           exchange.collective >= Collective::kUneven;
   if (exchange.kind == Is::kReceived || exchange.kind == Is::kReceivePosted ||
       exchange.kind == Is::kFile || has_shares) {
@@ -238,20 +238,19 @@ void Traffic::Add(CommEvent exchange, uint64_t count, uint64_t bytes) {
   if (added && exchange.kind == Is::kShare) ++shares_;
 }
 
-void Traffic::Merge(JobTracker& later) {
-  auto& other = static_cast<Traffic&>(later);
+void Traffic::Merge(Traffic& later) {
   const auto is_share = [](const auto& entry) {
     return entry.first.exchange.kind == CommEvent::Kind::kShare;
   };
   const bool had_room = shares_ <= kMaxPairsOfAllToAll;
-  shares_ += other.shares_;
+  shares_ += later.shares_;
   if (shares_ > kMaxPairsOfAllToAll) {
     if (had_room) std::erase_if(flows_, is_share);
-    std::erase_if(other.flows_, is_share);
+    std::erase_if(later.flows_, is_share);
   }
-  for (const auto& [flow, amount] : other.flows_) flows_[flow] += amount;
-  membership_.Merge(other.membership_);
-  hosts_.merge(other.hosts_);
+  for (const auto& [flow, amount] : later.flows_) flows_[flow] += amount;
+  membership_.Merge(later.membership_);
+  hosts_.merge(later.hosts_);
 }
 
 void Traffic::Serialize(reader::Archive& archive) {

@@ -28,6 +28,8 @@ class Traffic final : public JobTracker {
     uint32_t to;
   };
   struct Amount {
+    void Serialize(auto& archive) { archive(count, bytes, modelled); }
+
     Amount& operator+=(const Amount& other) {
       count += other.count;
       bytes += other.bytes;
@@ -47,14 +49,14 @@ class Traffic final : public JobTracker {
     std::vector<std::string> warnings;
   };
 
-  explicit Traffic(ProcessContext& reading);
+  explicit Traffic(ProcessContext& context);
 
   // Both are for after the merging.
   [[nodiscard]] Matrix ByRank() const;
   [[nodiscard]] Matrix ByHost() const;
 
   void OnNcclKernel(const reader::NcclKernel& kernel) override;
-  void Merge(JobTracker& later) override;
+  void Merge(Traffic& later);
   void Serialize(reader::Archive& archive) override;
 
  private:
@@ -75,7 +77,7 @@ class Traffic final : public JobTracker {
 
   void Add(format::CommEvent exchange, uint64_t count, uint64_t bytes);
 
-  const ProcessContext& reading_;
+  const ProcessContext& context_;
   std::map<Flow, Amount> flows_;
   // How many of the flows are shares, or were until they became too many.
   uint64_t shares_ = 0;

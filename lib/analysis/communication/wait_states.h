@@ -45,7 +45,8 @@ class WaitStates final : public reader::Visitor {
     std::vector<std::string> warnings;
   };
 
-  explicit WaitStates(ProcessContext& reading) : ledger_(reading.Use<MessageMatcher>()) {}
+  explicit WaitStates(ProcessContext& context)
+      : ledger_(context.Use<MessageMatcher>()) {}
 
   // Call it after the merging.
   const Found& Get();

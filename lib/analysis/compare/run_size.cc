@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/communication/job_times.h"
+#include "analysis/framework/analysis_pass.h"
 #include "analysis/names/pytorch_names.h"
 #include "analysis/timeline/slicer.h"
 #include "analysis/trackers/shared_gpus.h"
@@ -18,8 +19,8 @@ namespace {
 
 // Only what lies in the run's measured time counts.
 struct OwnTimes final : SliceSink {
-  explicit OwnTimes(ProcessContext& reading)
-      : names(reading.names()), times(reading.Use<JobTimes>()) {}
+  explicit OwnTimes(ProcessContext& context)
+      : names(context.names()), times(context.Use<JobTimes>()) {}
 
   void Add(const Slice& slice, Exchanges /*exchanges*/) override {
     if (slice.open || slice.is_instant() || slice.kind == Slice::kCall ||
@@ -55,9 +56,11 @@ struct OwnTimes final : SliceSink {
 
 class Measure final : public Slicer {
  public:
-  Measure(ProcessContext& reading, std::unique_ptr<OwnTimes> own)
-      : Slicer(reading, 0, 0, *own),
-        times(reading.Use<JobTimes>()),
+  explicit Measure(ProcessContext& context)
+      : Measure(context, std::make_unique<OwnTimes>(context)) {}
+  Measure(ProcessContext& context, std::unique_ptr<OwnTimes> own)
+      : Slicer(context, 0, 0, *own),
+        times(context.Use<JobTimes>()),
         own_(std::move(own)) {}
 
   void EndProcess(const reader::ProcessSummary& summary) override {
@@ -70,22 +73,21 @@ class Measure final : public Slicer {
       size.own_ns[what.first] = std::max(size.own_ns[what.first], ns);
     }
     size.gpus = absl::c_count_if(own_->gpus, [this](uint32_t device) {
-      return reading().Use<GpuSharing>().Reports(device);
+      return context().Use<GpuSharing>().Reports(device);
     });
     size.threads = own_->threads.size();
     size.ranks = summary.process.world_size.value_or(0);
     ranks.insert(summary.process.rank.value_or(0));
   }
 
-  void Merge(Analyzer& later) override {
-    Measure& other = As(later, this);
-    for (const auto& [key, ns] : other.size.own_ns) {
+  void Merge(Measure& later) {
+    for (const auto& [key, ns] : later.size.own_ns) {
       size.own_ns[key] = std::max(size.own_ns[key], ns);
     }
-    size.gpus += other.size.gpus;
-    size.threads += other.size.threads;
-    size.ranks = std::max(size.ranks, other.size.ranks);
-    ranks.merge(other.ranks);
+    size.gpus += later.size.gpus;
+    size.threads += later.size.threads;
+    size.ranks = std::max(size.ranks, later.size.ranks);
+    ranks.merge(later.ranks);
   }
 
   const JobTimes& times;
@@ -110,17 +112,12 @@ class Measure final : public Slicer {
 
 absl::StatusOr<RunSize> RunSize::Of(const reader::JobRequest& job,
                                     const Filter& filter) {
-  absl::StatusOr<AnalysisPass> heard =
-      AnalysisPass::Of(job, filter, [](ProcessContext& reading) {
-        AnalysisPass::Listeners listeners;
-        listeners.push_back(std::make_unique<Measure>(
-            reading, std::make_unique<OwnTimes>(reading)));
-        return listeners;
-      });
-  if (!heard.ok()) return heard.status();
-  auto& measure = static_cast<Measure&>(*heard->listeners[0]);
+  AnalysisPass pass(job, filter);
+  const auto result = pass.Add<Measure>();
+  if (absl::Status status = pass.Run(); !status.ok()) return status;
+  Measure& measure = *result;
   RunSize size = std::move(measure.size);
-  size.warnings = std::move(heard->warnings);
+  size.warnings = pass.warnings();
   size.ranks = std::max<uint64_t>(size.ranks, measure.ranks.size());
   const std::vector<ProcessTimes>& processes = measure.times.processes();
   size.uses_mpi = absl::c_any_of(processes, [](const ProcessTimes& one) {

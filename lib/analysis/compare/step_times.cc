@@ -8,15 +8,13 @@ namespace {
 
 class StepTimes final : public Report {
  public:
-  explicit StepTimes(ProcessContext& reading) : Report(reading) {
-    reading.Use<StepCutter>().Subscribe([this](const Step& step) {
+  explicit StepTimes(ProcessContext& context) : Report(context) {
+    context.Use<StepCutter>().Subscribe([this](const Step& step) {
       if (step.end_ns) durations_.Add(*step.end_ns - step.begin_ns);
     });
   }
 
-  void Merge(Analyzer& later) override {
-    durations_ += As(later, this).durations_;
-  }
+  void Merge(StepTimes& later) { durations_ += later.durations_; }
 
   void Serialize(reader::Archive& archive) override { archive(durations_); }
 
@@ -32,6 +30,6 @@ class StepTimes final : public Report {
 
 }  // namespace
 
-const ReportKind kStepTimes = {"step-times", "", Make<StepTimes>};
+const ReportKind kStepTimes = {"step-times", "", FactoryOf<StepTimes>()};
 
 }  // namespace gpuprof::analysis

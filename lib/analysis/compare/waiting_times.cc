@@ -11,6 +11,7 @@
 #include "analysis/names/call_kind.h"
 #include "analysis/names/pytorch_names.h"
 #include "analysis/util/name_cache.h"
+#include "reader/model/scope_stack.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -26,21 +27,24 @@ bool WaitsForGpu(absl::string_view call) {
 
 class WaitingTimes final : public Report {
  public:
-  explicit WaitingTimes(ProcessContext& reading)
-      : Report(reading), waits_([this](NameId name) {
+  explicit WaitingTimes(ProcessContext& context)
+      : Report(context), waits_([this](NameId name) {
           return names().DomainOf(name) == format::kMpiDomain ||
                  WaitsForGpu(names()[name]) || IsStartUpCall(names()[name]);
         }) {}
 
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const ThreadEvent> events) override {
-    std::vector<Open>& stack = stacks_[tid];
+    reader::ScopeStack<Open>& stack = stacks_[tid];
     for (const ThreadEvent& event : events) {
-      if (event.begins_scope()) {
-        stack.push_back({event.name, event.time_ns});
-      } else if (event.kind <= ThreadEvent::Kind::kScopeLost) {
-        End(stack, event);
-      }
+      stack.Follow(
+          event,
+          [](const ThreadEvent& begin) {
+            return Open{begin.name, begin.time_ns};
+          },
+          [&](const Open& scope, const ThreadEvent& end) {
+            End(scope, end, stack.innermost());
+          });
     }
   }
 
@@ -50,8 +54,8 @@ class WaitingTimes final : public Report {
     if (WantsTime(call.span.start_ns)) {
       times_[{"call", call.name}] += call.span.duration_ns;
     }
-    std::vector<Open>& stack = stacks_[call.tid];
-    if (!stack.empty()) stack.back().waiting_ns += call.span.duration_ns;
+    if (Open* scope = stacks_[call.tid].innermost())
+      scope->waiting_ns += call.span.duration_ns;
   }
 
   void OnGpuWork(const reader::GpuWork& work) override {
@@ -61,9 +65,7 @@ class WaitingTimes final : public Report {
     }
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(times_, As(later, this).times_);
-  }
+  void Merge(WaitingTimes& later) { AddByKey(times_, later.times_); }
   // `gpuprof diff` has no team.
   void Serialize(reader::Archive& /*archive*/) override {}
 
@@ -85,25 +87,23 @@ class WaitingTimes final : public Report {
     int64_t waiting_ns = 0;
   };
 
-  void End(std::vector<Open>& stack, const ThreadEvent& end) {
-    const Open scope = stack.back();
-    stack.pop_back();
+  void End(const Open& scope, const ThreadEvent& end, Open* parent) {
     const int64_t ns =
         waits_[scope.name] ? end.time_ns - scope.begin_ns : scope.waiting_ns;
     if (ns == 0 || end.kind != ThreadEvent::Kind::kScopeEnd) return;
     if (WantsTime(scope.begin_ns)) times_[{"scope", scope.name}] += ns;
-    if (!stack.empty()) stack.back().waiting_ns += ns;
+    if (parent != nullptr) parent->waiting_ns += ns;
   }
 
   NameCache<bool> waits_;
-  absl::flat_hash_map<uint32_t, std::vector<Open>> stacks_;
+  absl::flat_hash_map<uint32_t, reader::ScopeStack<Open>> stacks_;
   std::map<std::pair<absl::string_view, NameId>, WideInt> times_;
 };
 
 class MpiElapsed final : public JobReport {
  public:
-  explicit MpiElapsed(ProcessContext& reading)
-      : JobReport(reading), times_(reading.Use<JobTimes>()) {}
+  explicit MpiElapsed(ProcessContext& context)
+      : JobReport(context), times_(context.Use<JobTimes>()) {}
 
   Table Finish() override {
     Table table = {.columns = {{"elapsed_ns"}}};
@@ -119,8 +119,9 @@ class MpiElapsed final : public JobReport {
 
 }  // namespace
 
-const ReportKind kWaitingTimes = {"waiting-times", "", Make<WaitingTimes>};
-const ReportKind kMpiElapsed = {"mpi-elapsed", "", Make<MpiElapsed>};
+const ReportKind kWaitingTimes = {"waiting-times", "",
+                                  FactoryOf<WaitingTimes>()};
+const ReportKind kMpiElapsed = {"mpi-elapsed", "", FactoryOf<MpiElapsed>()};
 
 bool IsStartUpCall(absl::string_view name) {
   constexpr absl::string_view kStems[] = {

@@ -1,45 +1,37 @@
-// What reports and rules both are: each instance follows one process, and the
-// instances of a job are then merged into the first.
+// The base class of reports, rules and anything else that is computed from a
+// job's events. docs/extending.md walks through an example.
+//
+// An AnalysisPass makes one instance for each process, and dispatches that
+// process's events to it, on any thread. It then merges the instances into the
+// first one, in a fixed order. For that, a class Foo must define
+//
+//   void Merge(Foo& later);
 #ifndef GPUPROF_LIB_ANALYSIS_FRAMEWORK_ANALYZER_H_
 #define GPUPROF_LIB_ANALYSIS_FRAMEWORK_ANALYZER_H_
 
 #include <cstdint>
-#include <functional>
 #include <memory>
-#include <string>
-#include <vector>
 
-#include "absl/status/statusor.h"
-#include "analysis/warnings/missing_records.h"
 #include "analysis/framework/process_context.h"
-#include "reader/job/job.h"
 
 namespace gpuprof::analysis {
 
 class Analyzer : public reader::Visitor {
  public:
-  explicit Analyzer(ProcessContext& reading)
-      : reading_(reading), selection_(reading.selection()) {}
-
-  // `later` is of the same class, and has heard all of its process.
-  virtual void Merge(Analyzer& later) = 0;
+  explicit Analyzer(ProcessContext& context)
+      : context_(context), selection_(context.selection()) {}
 
  protected:
-  template <typename Self>
-  static Self& As(Analyzer& later, Self* /*this*/) {
-    return static_cast<Self&>(later);
-  }
-
-  [[nodiscard]] ProcessContext& reading() const { return reading_; }
+  [[nodiscard]] ProcessContext& context() const { return context_; }
   [[nodiscard]] const reader::NameTable& names() const {
-    return reading_.names();
+    return context_.names();
   }
   [[nodiscard]] const format::Process& process() const {
-    return reading_.process();
+    return context_.process();
   }
   [[nodiscard]] const Filter& filter() const { return selection_.filter; }
   [[nodiscard]] int64_t UnixTime(int64_t time_ns) const {
-    return reading_.UnixTime(time_ns);
+    return context_.UnixTime(time_ns);
   }
 
   [[nodiscard]] bool WantsTime(int64_t time_ns) const {
@@ -54,7 +46,7 @@ class Analyzer : public reader::Visitor {
   }
 
  private:
-  ProcessContext& reading_;
+  ProcessContext& context_;
   const Selection selection_;
 };
 
@@ -64,23 +56,26 @@ void AddByKey(Map& sums, const Map& later) {
   for (const auto& [key, value] : later) sums[key] += value;
 }
 
-// Listeners that have heard a whole job.
-struct AnalysisPass {
-  using Listeners = std::vector<std::unique_ptr<Analyzer>>;
+// Makes and merges the instances of one subclass of `Base`.
+template <typename Base>
+struct AnalyzerFactory {
+  std::unique_ptr<Base> (*make)(ProcessContext& context);
+  void (*merge)(Analyzer& first, Analyzer& later);
+};
 
-  enum Afterwards { kMerge, kForgetEach };
-
-  // `make` may be called on several threads at once.
-  static absl::StatusOr<AnalysisPass> Of(
-      const reader::JobRequest& request, const Filter& filter,
-      const std::function<Listeners(ProcessContext&)>& make,
-      Afterwards afterwards = kMerge);
-
-  std::unique_ptr<reader::NameTable> names;
-  std::unique_ptr<ProcessContext> reading;
-  Listeners listeners;
-  std::vector<std::string> warnings;
-  MissingRecords lacking;
+// Converts to the AnalyzerFactory of the class T.
+template <typename T>
+struct FactoryOf {
+  static void Merge(Analyzer& first, Analyzer& later) {
+    static_cast<T&>(first).Merge(static_cast<T&>(later));
+  }
+  template <typename Base>
+  constexpr operator AnalyzerFactory<Base>() const {  // NOLINT(*-explicit-*)
+    return {[](ProcessContext& context) -> std::unique_ptr<Base> {
+              return std::make_unique<T>(context);
+            },
+            Merge};
+  }
 };
 
 }  // namespace gpuprof::analysis

@@ -4,9 +4,9 @@
 
 #include <map>
 
+#include "analysis/framework/report.h"
 #include "analysis/totals/launch_counters.h"
 #include "analysis/util/name_pair.h"
-#include "analysis/framework/report.h"
 
 namespace gpuprof::analysis {
 
@@ -22,7 +22,7 @@ class KernelReport : public Report {
       OnLaunch(launch);
     }
   }
-  void Merge(Analyzer& later) final { AddByKey(sums_, As(later, this).sums_); }
+  void Merge(KernelReport& later) { AddByKey(sums_, later.sums_); }
   void Serialize(reader::Archive& archive) final { archive(sums_); }
 
  protected:

@@ -2,6 +2,7 @@
 #ifndef GPUPROF_LIB_ANALYSIS_FRAMEWORK_PROCESS_CONTEXT_H_
 #define GPUPROF_LIB_ANALYSIS_FRAMEWORK_PROCESS_CONTEXT_H_
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <vector>
@@ -13,18 +14,17 @@
 
 namespace gpuprof::analysis {
 
-// A tracker whose findings are merged over the job, once for all who use it.
+// A tracker whose results are merged over the whole job, once for all the
+// analyzers that use it. A subclass Foo must define `void Merge(Foo& later)`.
 class JobTracker : public reader::Visitor {
  public:
-  // `later` is of the same class, and has heard all of its process.
-  virtual void Merge(JobTracker& later) = 0;
   void Serialize(reader::Archive& archive) override = 0;
 };
 
 class ProcessContext final : public reader::Visitor {
  public:
   ProcessContext(const Filter& filter, reader::NameTable& names,
-          const format::Process& process, const format::ClockPair& clock)
+                 const format::Process& process, const format::ClockPair& clock)
       : selection_{filter, process.start_ns},
         names_(names),
         process_(process),
@@ -53,10 +53,14 @@ class ProcessContext final : public reader::Visitor {
     auto tracker = std::make_unique<Tracker>(*this);
     Tracker& made = *tracker;
     trackers_.push_back(std::move(tracker));
+    if constexpr (std::is_base_of_v<JobTracker, Tracker>) {
+      merges_.emplace_back(
+          [&made](ProcessContext& later) { made.Merge(later.Use<Tracker>()); });
+    }
     return made;
   }
 
-  // Null if nobody uses it.
+  // Returns null if no analyzer uses such a tracker.
   template <typename Tracker>
   [[nodiscard]] Tracker* Find() const {
     for (const auto& tracker : trackers_) {
@@ -65,20 +69,16 @@ class ProcessContext final : public reader::Visitor {
     return nullptr;
   }
 
-  // Itself and the trackers.
+  // The context itself, then its trackers.
   std::vector<Visitor*> Visitors() {
     std::vector<Visitor*> visitors = {this};
     for (const auto& tracker : trackers_) visitors.push_back(tracker.get());
     return visitors;
   }
 
-  // `later` has the same trackers.
+  // Merges each JobTracker of `later` into this context's tracker of its type.
   void MergeJobTrackers(ProcessContext& later) {
-    for (size_t i = 0; i < trackers_.size(); ++i) {
-      if (auto* own = dynamic_cast<JobTracker*>(trackers_[i].get())) {
-        own->Merge(static_cast<JobTracker&>(*later.trackers_[i]));
-      }
-    }
+    for (const auto& merge : merges_) merge(later);
   }
 
   void OnDevice(const format::Device& device) override {
@@ -92,6 +92,7 @@ class ProcessContext final : public reader::Visitor {
   format::ClockPair clock_;
   std::map<uint32_t, format::Device> devices_;
   std::vector<std::unique_ptr<Visitor>> trackers_;
+  std::vector<std::function<void(ProcessContext&)>> merges_;
 };
 
 }  // namespace gpuprof::analysis

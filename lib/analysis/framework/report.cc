@@ -5,15 +5,15 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "analysis/reports/all.h"
 
 namespace gpuprof::analysis {
 
-void ProcessReport::Merge(Analyzer& later) {
-  ProcessReport& other = As(later, this);
-  absl::c_move(other.rows_, std::back_inserter(rows_));
-  absl::c_move(other.charts_, std::back_inserter(charts_));
-  notes_.merge(other.notes_);
-  warnings_.merge(other.warnings_);
+void ProcessReport::Merge(ProcessReport& later) {
+  absl::c_move(later.rows_, std::back_inserter(rows_));
+  absl::c_move(later.charts_, std::back_inserter(charts_));
+  notes_.merge(later.notes_);
+  warnings_.merge(later.warnings_);
 }
 
 void ProcessReport::AddRowOf(const format::Process& owner, const Row& cells) {
@@ -48,6 +48,8 @@ Table ProcessReport::TakeTable(std::string title,
   for (auto& [rank, chart] : charts_) table.charts.push_back(std::move(chart));
   return table;
 }
+
+absl::Span<const ReportKind* const> AllReports() { return kAllReports; }
 
 std::string NameOfGpu(const format::Process& process, uint32_t device) {
   std::vector<std::string> parts;

@@ -31,7 +31,7 @@ class JobReport : public Report {
  public:
   using Report::Report;
 
-  void Merge(Analyzer& /*later*/) final {}
+  void Merge(JobReport& /*later*/) {}
   void Serialize(reader::Archive& /*archive*/) final {}
 };
 
@@ -40,7 +40,7 @@ class ProcessReport : public Report {
  public:
   using Report::Report;
 
-  void Merge(Analyzer& later) override;
+  void Merge(ProcessReport& later);
   void Serialize(reader::Archive& archive) override {
     archive(rows_, charts_, notes_, warnings_);
   }
@@ -70,17 +70,12 @@ class ProcessReport : public Report {
 struct ReportKind {
   absl::string_view name;
   absl::string_view summary;
-  std::unique_ptr<Report> (*make)(ProcessContext& reading);
+  AnalyzerFactory<Report> factory;
   // Shown, where it has something to say, when no report is asked for.
   bool by_default = true;
   // The names of those that people want to see with it.
   std::array<absl::string_view, 2> companions = {};
 };
-
-template <typename Kind>
-std::unique_ptr<Report> Make(ProcessContext& reading) {
-  return std::make_unique<Kind>(reading);
-}
 
 // In the order in which they are shown.
 absl::Span<const ReportKind* const> AllReports();

@@ -60,7 +60,13 @@ class Rule : public Analyzer {
   virtual std::vector<std::string> Warnings() { return {}; }
 };
 
-using MakeRule = std::unique_ptr<Rule>(ProcessContext& reading);
+struct RuleKind {
+  AnalyzerFactory<Rule> factory;
+  // Whether the rule takes each gap between GPU work for idle time, and looks
+  // for its cause in the CUDA calls. It is skipped if either kind of record is
+  // missing.
+  bool explains_idle_time = false;
+};
 
 }  // namespace gpuprof::analysis
 

@@ -39,43 +39,46 @@ absl::StatusOr<std::vector<const ReportKind*>> Choose(
 
 }  // namespace
 
+std::function<Stats()> AddReports(AnalysisPass& pass,
+                                  absl::Span<const ReportKind* const> kinds,
+                                  size_t named) {
+  std::vector<std::pair<absl::string_view, AnalysisPass::Result<Report>>>
+      reports;
+  for (const ReportKind* kind : kinds)
+    reports.emplace_back(kind->name, pass.Add(kind->factory));
+  return [&pass, reports, named] {
+    Stats stats = {.warnings = pass.warnings()};
+    for (const auto& [name, report] : reports) {
+      Table table = report->Finish();
+      AddNewWarnings(table.warnings, stats.warnings);
+      table.report = std::string(name);
+      if (pass.missing().Spoils(name)) {
+        table.rows.clear();
+        table.notes.clear();
+      }
+      if (std::string note = pass.missing().NoteOn(name); !note.empty()) {
+        table.notes.insert(table.notes.begin(), note);
+        // A script that gets no rows does not see the notes either.
+        if (table.rows.empty() && named == 1) {
+          AddNewWarnings({note}, stats.warnings);
+          table.notes.clear();
+        }
+      }
+      table.KeepNamesWith(pass.filter().name_part);
+      if (named == 0 && (table.rows.empty() || table.redundant)) continue;
+      stats.tables.push_back(std::move(table));
+    }
+    return stats;
+  };
+}
+
 absl::StatusOr<Stats> ComputeStats(const StatsRequest& request) {
   const absl::StatusOr<std::vector<const ReportKind*>> kinds = Choose(request);
   if (!kinds.ok()) return kinds.status();
-  absl::StatusOr<AnalysisPass> heard =
-      AnalysisPass::Of(request.job, request.filter, [&](ProcessContext& reading) {
-        AnalysisPass::Listeners reports;
-        for (const ReportKind* kind : *kinds) {
-          reports.push_back(kind->make(reading));
-        }
-        return reports;
-      });
-  if (!heard.ok()) return heard.status();
-
-  Stats stats = {.warnings = std::move(heard->warnings)};
-  for (size_t i = 0; i < kinds->size(); ++i) {
-    Table table = static_cast<Report&>(*heard->listeners[i]).Finish();
-    AddNewWarnings(table.warnings, stats.warnings);
-    table.report = std::string((*kinds)[i]->name);
-    if (heard->lacking.Spoils(table.report)) {
-      table.rows.clear();
-      table.notes.clear();
-    }
-    if (std::string note = heard->lacking.NoteOn(table.report); !note.empty()) {
-      table.notes.insert(table.notes.begin(), note);
-      // A script that gets no rows sees no notes either.
-      if (table.rows.empty() && request.reports.size() == 1) {
-        AddNewWarnings({note}, stats.warnings);
-        table.notes.clear();
-      }
-    }
-    table.KeepNamesWith(request.filter.name_part);
-    if (request.reports.empty() && (table.rows.empty() || table.redundant)) {
-      continue;
-    }
-    stats.tables.push_back(std::move(table));
-  }
-  return stats;
+  AnalysisPass pass(request.job, request.filter);
+  const auto finish = AddReports(pass, *kinds, request.reports.size());
+  if (absl::Status status = pass.Run(); !status.ok()) return status;
+  return finish();
 }
 
 }  // namespace gpuprof::analysis

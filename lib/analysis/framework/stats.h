@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "analysis/framework/analysis_pass.h"
 #include "analysis/framework/report.h"
 #include "analysis/framework/table.h"
-#include "reader/job/job.h"
 
 namespace gpuprof::analysis {
 
@@ -35,6 +35,14 @@ struct Stats {
   std::vector<std::string> warnings;
 };
 
+// Adds these reports to `pass`. Call the result after the pass has run.
+// `named` is how many reports the user asked for by name. If none, empty tables
+// are left out.
+std::function<Stats()> AddReports(AnalysisPass& pass,
+                                  absl::Span<const ReportKind* const> kinds,
+                                  size_t named);
+
+// Chooses the reports, and runs a pass of their own.
 absl::StatusOr<Stats> ComputeStats(const StatsRequest& request);
 
 }  // namespace gpuprof::analysis

@@ -97,6 +97,6 @@ class UnitActivity final : public ProcessReport {
 
 const ReportKind kActivity = {
     "activity", "how busy the SMs, tensor cores and memory were, drawn",
-    Make<UnitActivity>};
+    FactoryOf<UnitActivity>()};
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,5 @@
-// Each is defined in the file of its name, or of its first word.
+// The list of the reports of `gpuprof stats`. Each is defined in the file that
+// has its name, or the first word of its name.
 #ifndef GPUPROF_LIB_ANALYSIS_REPORTS_ALL_H_
 #define GPUPROF_LIB_ANALYSIS_REPORTS_ALL_H_
 
@@ -6,16 +7,33 @@
 
 namespace gpuprof::analysis {
 
-extern const ReportKind kOverview, kGpus, kDevices, kUtilization, kRanks,
-    kSteps, kIdle, kIdleScopes, kCriticalPath, kScopes, kTree, kKernels,
-    kLaunches, kGraphs, kCopies, kMatrix, kMemory, kMemoryScopes,
-    kMemoryTimeline, kUnifiedMemory, kApi, kOpenMp, kOpenMpLines, kCounters,
-    kMarks, kThreads, kHang, kEfficiency, kWaits, kWaitsRanks, kClocks, kMpi,
-    kMpiScopes, kMpiSizes, kNccl, kMatrixNodes, kOperators, kTelemetry,
-    kTelemetryHost, kTelemetryMetrics, kEnergy, kEnergyScopes, kEnergySteps,
-    kLinks, kSamples, kSamplesTree, kSamplesCallers, kSamplesThreads,
-    kSamplesScopes, kSamplesLines, kSamplesIdle, kOs, kOsScopes, kPageFaults,
-    kLimits, kRoofline, kMetrics, kActivity, kStalls, kStallsLines;
+extern const ReportKind kOverview, kHang, kEfficiency, kWaits, kWaitsRanks,
+    kClocks, kMpi, kMpiScopes, kMpiSizes, kNccl, kGpus, kDevices, kUtilization,
+    kActivity, kTelemetry, kTelemetryHost, kTelemetryMetrics, kEnergy,
+    kEnergyScopes, kEnergySteps, kLinks, kRanks, kSteps, kIdle, kIdleScopes,
+    kSamplesIdle, kCriticalPath, kScopes, kTree, kOperators, kKernels, kLimits,
+    kRoofline, kMetrics, kStalls, kStallsLines, kLaunches, kGraphs, kCopies,
+    kMatrix, kMatrixNodes, kMemory, kMemoryTimeline, kMemoryScopes,
+    kUnifiedMemory, kPageFaults, kApi, kOpenMp, kOpenMpLines, kSamples,
+    kSamplesTree, kSamplesCallers, kSamplesLines, kSamplesThreads,
+    kSamplesScopes, kOs, kOsScopes, kCounters, kMarks, kThreads;
+
+// In the order in which they are shown.
+inline constexpr std::array kAllReports = {
+    // clang-format off
+    &kOverview, &kHang, &kEfficiency, &kWaits, &kWaitsRanks, &kClocks, &kMpi,
+    &kMpiScopes, &kMpiSizes, &kNccl, &kGpus, &kDevices, &kUtilization,
+    &kActivity, &kTelemetry, &kTelemetryHost, &kTelemetryMetrics, &kEnergy,
+    &kEnergyScopes, &kEnergySteps, &kLinks, &kRanks, &kSteps, &kIdle,
+    &kIdleScopes, &kSamplesIdle, &kCriticalPath, &kScopes, &kTree, &kOperators,
+    &kKernels, &kLimits, &kRoofline, &kMetrics, &kStalls, &kStallsLines,
+    &kLaunches, &kGraphs, &kCopies, &kMatrix, &kMatrixNodes, &kMemory,
+    &kMemoryTimeline, &kMemoryScopes, &kUnifiedMemory, &kPageFaults, &kApi,
+    &kOpenMp, &kOpenMpLines, &kSamples, &kSamplesTree, &kSamplesCallers,
+    &kSamplesLines, &kSamplesThreads, &kSamplesScopes, &kOs, &kOsScopes,
+    &kCounters, &kMarks, &kThreads
+    // clang-format on
+};
 
 }  // namespace gpuprof::analysis
 

@@ -28,13 +28,9 @@ class Api final : public Report {
     }
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(by_name_, As(later, this).by_name_);
-  }
+  void Merge(Api& later) { AddByKey(by_name_, later.by_name_); }
 
-  void Serialize(reader::Archive& archive) override {
-    archive.NameCache(by_name_);
-  }
+  void Serialize(reader::Archive& archive) override { archive(by_name_); }
 
   Table Finish() override {
     const bool opencl = !by_name_.empty() &&
@@ -56,6 +52,6 @@ class Api final : public Report {
 }  // namespace
 
 const ReportKind kApi = {"api", "CPU time by function of CUDA or OpenCL",
-                         Make<Api>};
+                         FactoryOf<Api>()};
 
 }  // namespace gpuprof::analysis

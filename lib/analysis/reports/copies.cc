@@ -23,15 +23,14 @@ class Copies final : public Report {
     if (!WantsTime(time_ns) || !filter().devices.empty()) return;
     for (const format::Total& total : totals) {
       if (total.kind != format::Total::Kind::kCopy) continue;
-      CopyTotals& sum = by_kind_[static_cast<format::CopyKind>(total.name)];
+      CopyTotals& sum =
+          by_kind_[static_cast<format::CopyKind>(total.name.index())];
       sum.durations.Add(total);
       sum.bytes += total.bytes;
     }
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(by_kind_, As(later, this).by_kind_);
-  }
+  void Merge(Copies& later) { AddByKey(by_kind_, later.by_kind_); }
 
   void Serialize(reader::Archive& archive) override { archive(by_kind_); }
 
@@ -54,7 +53,8 @@ class Copies final : public Report {
 
 }  // namespace
 
-const ReportKind kCopies = {
-    "copies", "bytes and GPU time by kind of copy or memset", Make<Copies>};
+const ReportKind kCopies = {"copies",
+                            "bytes and GPU time by kind of copy or memset",
+                            FactoryOf<Copies>()};
 
 }  // namespace gpuprof::analysis

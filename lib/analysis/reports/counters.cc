@@ -22,13 +22,9 @@ class Counters final : public Report {
     }
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(by_name_, As(later, this).by_name_);
-  }
+  void Merge(Counters& later) { AddByKey(by_name_, later.by_name_); }
 
-  void Serialize(reader::Archive& archive) override {
-    archive.NameCache(by_name_);
-  }
+  void Serialize(reader::Archive& archive) override { archive(by_name_); }
 
   Table Finish() override {
     Table table = {
@@ -41,7 +37,7 @@ class Counters final : public Report {
                     {"last", Unit::kReal, "Last"},
                     {"non_finite", Unit::kCount, "NaN or inf", true}}};
     for (const auto& [name, samples] : by_name_) {
-      if (names()[name] == reader::kStepNumberCounter) continue;
+      if (names().SetsStepNumber(name)) continue;
       const auto if_any = [any = samples.finite > 0](double value) {
         return any ? Cell(value) : Missing();
       };
@@ -58,6 +54,10 @@ class Counters final : public Report {
 
  private:
   struct Samples {
+    void Serialize(auto& archive) {
+      archive(count, finite, sum, min, max, last, last_ns);
+    }
+
     void Add(int64_t time_ns, double value) {
       ++count;
       if (time_ns >= last_ns) {
@@ -98,7 +98,8 @@ class Counters final : public Report {
 
 }  // namespace
 
-const ReportKind kCounters = {
-    "counters", "the range and last value of each counter", Make<Counters>};
+const ReportKind kCounters = {"counters",
+                              "the range and last value of each counter",
+                              FactoryOf<Counters>()};
 
 }  // namespace gpuprof::analysis

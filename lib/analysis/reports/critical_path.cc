@@ -38,17 +38,17 @@ constexpr PartName kParts[] = {
 
 class CriticalPath final : public Report {
  public:
-  explicit CriticalPath(ProcessContext& reading)
-      : Report(reading),
-        host_(reading.Use<HostTracker>()),
-        history_(reading.names()),
+  explicit CriticalPath(ProcessContext& context)
+      : Report(context),
+        host_(context.Use<HostTracker>()),
+        history_(context.names()),
         whole_(filter().scope.empty() && !filter().step) {
     host_.Subscribe([this](const HostInterval& stay) { history_.Add(stay); });
     if (whole_) {
       history_.FollowBacklog();
       return;
     }
-    auto& cutter = reading.Use<StepCutter>();
+    auto& cutter = context.Use<StepCutter>();
     cutter.Subscribe([this](const Step& step) { Note(step); });
     cutter.SubscribeToOverlapping([this](const Step& step) {
       if (filter().step.value_or(step.number) == step.number) ++overlapping_;
@@ -114,17 +114,16 @@ class CriticalPath final : public Report {
   }
 
   // Processes run side by side, so a job's path is the longest of theirs.
-  void Merge(Analyzer& later) override {
-    CriticalPath& other = As(later, this);
+  void Merge(CriticalPath& later) {
     ++processes_;
-    if (other.length_ns_ <= length_ns_) return;
-    times_ = std::move(other.times_);
-    length_ns_ = other.length_ns_;
-    owner_ = other.owner_;
-    instances_ = other.instances_;
-    overlapping_ = other.overlapping_;
-    cut_ = other.cut_;
-    launched_any_ = other.launched_any_;
+    if (later.length_ns_ <= length_ns_) return;
+    times_ = std::move(later.times_);
+    length_ns_ = later.length_ns_;
+    owner_ = later.owner_;
+    instances_ = later.instances_;
+    overlapping_ = later.overlapping_;
+    cut_ = later.cut_;
+    launched_any_ = later.launched_any_;
   }
 
   void Serialize(reader::Archive& archive) override {
@@ -200,7 +199,7 @@ class CriticalPath final : public Report {
 
   [[nodiscard]] format::NameId NameOf(const reader::GpuWork& work) const {
     if (work.kernel != nullptr) return work.kernel->name;
-    return reading().names().Intern(
+    return context().names().Intern(
         work.copy == nullptr
             ? "whole graph"
             : format::kCopyKindNames[static_cast<size_t>(work.copy->kind)]);
@@ -303,6 +302,6 @@ class CriticalPath final : public Report {
 
 const ReportKind kCriticalPath = {
     "critical-path", "what the trace, a --step or a --scope had to wait for",
-    Make<CriticalPath>, /*by_default=*/false};
+    FactoryOf<CriticalPath>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

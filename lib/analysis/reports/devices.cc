@@ -7,8 +7,8 @@ namespace {
 
 class Devices final : public ProcessReport {
  public:
-  explicit Devices(ProcessContext& reading)
-      : ProcessReport(reading), use_(reading.Use<PhysicalGpuUse>()) {}
+  explicit Devices(ProcessContext& context)
+      : ProcessReport(context), use_(context.Use<PhysicalGpuUse>()) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.graph == nullptr || !Wants(work)) return;
@@ -20,7 +20,7 @@ class Devices final : public ProcessReport {
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const auto& [id, device] : use_.gpus()) {
       const BusyTimes& times = device.times;
-      const format::Device* described = reading().DeviceOf(id);
+      const format::Device* described = context().DeviceOf(id);
       const bool is_shared = device.processes > 1;
       if (is_shared) {
         AddNote(
@@ -69,6 +69,6 @@ class Devices final : public ProcessReport {
 
 const ReportKind kDevices = {
     "devices", "how long each GPU was busy, idle, computing and communicating",
-    Make<Devices>};
+    FactoryOf<Devices>()};
 
 }  // namespace gpuprof::analysis

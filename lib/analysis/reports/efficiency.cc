@@ -14,8 +14,8 @@ bool LacksGpuTime(const ProcessTimes& process) {
 
 class Efficiency final : public JobReport {
  public:
-  explicit Efficiency(ProcessContext& reading)
-      : JobReport(reading), times_(reading.Use<JobTimes>()) {}
+  explicit Efficiency(ProcessContext& context)
+      : JobReport(context), times_(context.Use<JobTimes>()) {}
 
   Table Finish() override {
     const std::string& scope = filter().scope;
@@ -108,7 +108,8 @@ class Efficiency final : public JobReport {
 
 }  // namespace
 
-const ReportKind kEfficiency = {
-    "efficiency", "POP's metrics for MPI, OpenMP and GPUs", Make<Efficiency>};
+const ReportKind kEfficiency = {"efficiency",
+                                "POP's metrics for MPI, OpenMP and GPUs",
+                                FactoryOf<Efficiency>()};
 
 }  // namespace gpuprof::analysis

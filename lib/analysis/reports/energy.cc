@@ -10,8 +10,8 @@ namespace {
 
 class EnergyOfGpus final : public JobReport {
  public:
-  explicit EnergyOfGpus(ProcessContext& reading)
-      : JobReport(reading), boards_(reading.Use<PhysicalGpus>()) {}
+  explicit EnergyOfGpus(ProcessContext& context)
+      : JobReport(context), boards_(context.Use<PhysicalGpus>()) {}
 
   Table Finish() override {
     const std::vector<const PhysicalGpuTotals*> gpus = boards_.Gpus();
@@ -62,7 +62,7 @@ class EnergyOfGpus final : public JobReport {
 
 const ReportKind kEnergy = {"energy",
                             "the joules that each GPU used",
-                            Make<EnergyOfGpus>,
+                            FactoryOf<EnergyOfGpus>(),
                             /*by_default=*/true,
                             {"energy-scopes", "energy-steps"}};
 

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "analysis/reports/all.h"
 #include "analysis/telemetry/scope_energies.h"
+#include "reader/model/scope_stack.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -13,26 +14,26 @@ using format::NameId;
 
 class EnergyScopes final : public Report {
  public:
-  explicit EnergyScopes(ProcessContext& reading)
-      : Report(reading),
-        boards_(reading.Use<PhysicalGpus>()),
-        meter_(reading.Use<EnergyMeter>()) {
+  explicit EnergyScopes(ProcessContext& context)
+      : Report(context),
+        boards_(context.Use<PhysicalGpus>()),
+        meter_(context.Use<EnergyMeter>()) {
     meter_.Subscribe([this] { ReadMeterForOpenOnes(); });
   }
 
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const reader::ThreadEvent> events) override {
-    std::vector<Open>& stack = stacks_[tid];
+    reader::ScopeStack<Open>& stack = stacks_[tid];
     for (const reader::ThreadEvent& event : events) {
-      if (event.begins_scope()) {
-        stack.push_back({event.name, event.time_ns});
-      } else if (event.kind <= reader::ThreadEvent::Kind::kScopeLost &&
-                 !stack.empty()) {
-        if (event.kind == reader::ThreadEvent::Kind::kScopeEnd) {
-          End(stack.back(), event.time_ns);
-        }
-        stack.pop_back();
-      }
+      stack.Follow(
+          event,
+          [](const auto& begin) {
+            return Open{begin.name, begin.time_ns};
+          },
+          [this](const Open& open, const auto& end) {
+            if (end.kind == reader::ThreadEvent::Kind::kScopeEnd)
+              End(open, end.time_ns);
+          });
     }
   }
 
@@ -54,7 +55,7 @@ class EnergyScopes final : public Report {
     sums_.EndProcess(boards_);
   }
 
-  void Merge(Analyzer& later) override { sums_.Merge(As(later, this).sums_); }
+  void Merge(EnergyScopes& later) { sums_.Merge(later.sums_); }
   void Serialize(reader::Archive& archive) override { archive(sums_); }
 
   Table Finish() override {
@@ -102,10 +103,10 @@ class EnergyScopes final : public Report {
           open_since.try_emplace(open.name, INT64_MAX).first->second;
       since_ns = std::min(since_ns, open.begin_ns);
     };
-    for (auto& [tid, stack] : stacks_) absl::c_for_each(stack, read);
+    for (auto& [tid, stack] : stacks_) absl::c_for_each(stack.frames(), read);
     for (auto& [id, open] : ranges_) read(open);
     absl::erase_if(stacks_,
-                   [](const auto& entry) { return entry.second.empty(); });
+                   [](const auto& entry) { return entry.second.depth() == 0; });
     Settle(open_since);
   }
 
@@ -156,7 +157,7 @@ class EnergyScopes final : public Report {
 
   const PhysicalGpus& boards_;
   EnergyMeter& meter_;
-  absl::flat_hash_map<uint32_t, std::vector<Open>> stacks_;
+  absl::flat_hash_map<uint32_t, reader::ScopeStack<Open>> stacks_;
   absl::flat_hash_map<int64_t, Open> ranges_;
   absl::flat_hash_map<NameId, std::vector<Covered>> covered_;
   ScopeEnergies sums_;
@@ -164,8 +165,8 @@ class EnergyScopes final : public Report {
 
 }  // namespace
 
-const ReportKind kEnergyScopes = {"energy-scopes",
-                                  "the joules used during each long scope",
-                                  Make<EnergyScopes>, /*by_default=*/false};
+const ReportKind kEnergyScopes = {
+    "energy-scopes", "the joules used during each long scope",
+    FactoryOf<EnergyScopes>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

@@ -30,20 +30,20 @@ struct Group {
 
 class EnergySteps final : public Report {
  public:
-  explicit EnergySteps(ProcessContext& reading)
-      : Report(reading),
-        boards_(reading.Use<PhysicalGpus>()),
-        meter_(reading.Use<EnergyMeter>()) {
-    reading.Use<StepCutter>().Subscribe(
+  explicit EnergySteps(ProcessContext& context)
+      : Report(context),
+        boards_(context.Use<PhysicalGpus>()),
+        meter_(context.Use<EnergyMeter>()) {
+    context.Use<StepCutter>().Subscribe(
         [this](const Step& step) { Note(step); });
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     sums_.EndProcess(boards_);
   }
-  void Merge(Analyzer& later) override {
-    sums_.Merge(As(later, this).sums_);
-    steps_ = std::max(steps_, As(later, this).steps_);
+  void Merge(EnergySteps& later) {
+    sums_.Merge(later.sums_);
+    steps_ = std::max(steps_, later.steps_);
   }
   void Serialize(reader::Archive& archive) override { archive(sums_, steps_); }
 
@@ -121,8 +121,8 @@ class EnergySteps final : public Report {
 
 }  // namespace
 
-const ReportKind kEnergySteps = {"energy-steps",
-                                 "the joules used during each step",
-                                 Make<EnergySteps>, /*by_default=*/false};
+const ReportKind kEnergySteps = {
+    "energy-steps", "the joules used during each step",
+    FactoryOf<EnergySteps>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

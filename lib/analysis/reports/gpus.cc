@@ -22,7 +22,7 @@ class Gpus final : public ProcessReport {
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const auto& [id, gpu] : gpus_) {
       Row model(5);
-      if (const format::Device* device = reading().DeviceOf(id)) {
+      if (const format::Device* device = context().DeviceOf(id)) {
         model = {
             TextIfAny(device->name), TextIfAny(device->uuid),
             device->compute_major == 0
@@ -60,6 +60,6 @@ class Gpus final : public ProcessReport {
 }  // namespace
 
 const ReportKind kGpus = {"gpus", "the GPUs that each process ran work on",
-                          Make<Gpus>};
+                          FactoryOf<Gpus>()};
 
 }  // namespace gpuprof::analysis

@@ -19,9 +19,7 @@ class Graphs final : public Report {
         work.span.duration_ns);
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(by_graph_, As(later, this).by_graph_);
-  }
+  void Merge(Graphs& later) { AddByKey(by_graph_, later.by_graph_); }
 
   void Serialize(reader::Archive& archive) override { archive(by_graph_); }
 
@@ -48,6 +46,6 @@ class Graphs final : public Report {
 
 const ReportKind kGraphs = {"graphs",
                             "GPU time by CUDA graph, with GPUPROF_GRAPHS=whole",
-                            Make<Graphs>};
+                            FactoryOf<Graphs>()};
 
 }  // namespace gpuprof::analysis

@@ -12,10 +12,10 @@ namespace {
 
 class Hang final : public ProcessReport {
  public:
-  explicit Hang(ProcessContext& reading)
-      : ProcessReport(reading),
-        standings_(reading.Use<HangDetector>()),
-        waiting_(reading.Use<WaitingStreams>()) {}
+  explicit Hang(ProcessContext& context)
+      : ProcessReport(context),
+        standings_(context.Use<HangDetector>()),
+        waiting_(context.Use<WaitingStreams>()) {}
 
   Table Finish() override {
     const HangDetector::Verdict verdict = standings_.Judge();
@@ -87,6 +87,7 @@ class Hang final : public ProcessReport {
 }  // namespace
 
 const ReportKind kHang = {
-    "hang", "where each rank stood, and what GPU work never ended", Make<Hang>};
+    "hang", "where each rank stood, and what GPU work never ended",
+    FactoryOf<Hang>()};
 
 }  // namespace gpuprof::analysis

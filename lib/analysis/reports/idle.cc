@@ -88,7 +88,7 @@ class Idle final : public ProcessReport {
 
 const ReportKind kIdle = {"idle",
                           "each stream's gaps, by cause",
-                          Make<Idle>,
+                          FactoryOf<Idle>(),
                           /*by_default=*/false,
                           {"idle-scopes"}};
 

@@ -12,8 +12,8 @@ namespace {
 
 class IdleScopes final : public Report {
  public:
-  explicit IdleScopes(ProcessContext& reading) : Report(reading) {
-    reading.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
+  explicit IdleScopes(ProcessContext& context) : Report(context) {
+    context.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
       for (const auto& [site, ns] : gap.sites) by_site_[site] += {ns, ns};
       const int64_t rest_ns = gap.ns() - gap.host_ns;
       if (rest_ns == 0) return;
@@ -24,9 +24,9 @@ class IdleScopes final : public Report {
     });
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(by_site_, As(later, this).by_site_);
-    AddByKey(others_, As(later, this).others_);
+  void Merge(IdleScopes& later) {
+    AddByKey(by_site_, later.by_site_);
+    AddByKey(others_, later.others_);
   }
 
   void Serialize(reader::Archive& archive) override {
@@ -60,6 +60,8 @@ class IdleScopes final : public Report {
 
  private:
   struct Idle {
+    void Serialize(auto& archive) { archive(ns, max_ns); }
+
     Idle& operator+=(const Idle& other) {
       ns += other.ns;
       max_ns = std::max(max_ns, other.max_ns);
@@ -78,6 +80,6 @@ class IdleScopes final : public Report {
 
 const ReportKind kIdleScopes = {"idle-scopes",
                                 "the GPUs' idle time, by where the host was",
-                                Make<IdleScopes>, /*by_default=*/false};
+                                FactoryOf<IdleScopes>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

@@ -18,7 +18,7 @@ class Kernels final : public Report {
     Totals& totals = by_name_[work.kernel->name];
     totals.durations.Add(work.span.duration_ns);
     const std::optional<Occupancy> occupancy =
-        Occupancy::Of(*work.kernel, reading().DeviceOf(work.place.device));
+        Occupancy::Of(*work.kernel, context().DeviceOf(work.place.device));
     if (!occupancy) return;
     // Files that round to microseconds have kernels that take none.
     const auto weight =
@@ -44,13 +44,9 @@ class Kernels final : public Report {
     }
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(by_name_, As(later, this).by_name_);
-  }
+  void Merge(Kernels& later) { AddByKey(by_name_, later.by_name_); }
 
-  void Serialize(reader::Archive& archive) override {
-    archive.NameCache(by_name_);
-  }
+  void Serialize(reader::Archive& archive) override { archive(by_name_); }
 
   Table Finish() override {
     TimedRows rows("Kernels", {{"name", Unit::kKernelName, "Name"}},
@@ -104,6 +100,6 @@ class Kernels final : public Report {
 }  // namespace
 
 const ReportKind kKernels = {"kernels", "GPU time and occupancy by kernel",
-                             Make<Kernels>};
+                             FactoryOf<Kernels>()};
 
 }  // namespace gpuprof::analysis

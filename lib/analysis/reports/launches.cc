@@ -113,6 +113,6 @@ class Launches final : public ProcessReport {
 
 const ReportKind kLaunches = {"launches",
                               "call time, queue time and queue depth by kernel",
-                              Make<Launches>, /*by_default=*/false};
+                              FactoryOf<Launches>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

@@ -24,6 +24,8 @@ Cell LimitOf(Figure compute, Figure memory) {
 }
 
 struct LimitSums {
+  void Serialize(auto& archive) { archive(launches, means); }
+
   enum Mean : uint8_t {
     kNs,
     kCompute,
@@ -107,6 +109,6 @@ class Limits final : public KernelReport<LimitSums> {
 
 const ReportKind kLimits = {
     "limits", "whether compute, bandwidth or latency limits each kernel",
-    Make<Limits>};
+    FactoryOf<Limits>()};
 
 }  // namespace gpuprof::analysis

@@ -69,8 +69,8 @@ Row CellsOf(const PhysicalGpuTotals& gpu, const Link& link) {
 
 class Links final : public JobReport {
  public:
-  explicit Links(ProcessContext& reading)
-      : JobReport(reading), boards_(reading.Use<PhysicalGpus>()) {}
+  explicit Links(ProcessContext& context)
+      : JobReport(context), boards_(context.Use<PhysicalGpus>()) {}
 
   Table Finish() override {
     const std::vector<const PhysicalGpuTotals*> gpus = boards_.Gpus();
@@ -112,6 +112,6 @@ class Links final : public JobReport {
 
 const ReportKind kLinks = {
     "links", "each PCIe and NVLink link's traffic, against its peak",
-    Make<Links>, /*by_default=*/false};
+    FactoryOf<Links>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

@@ -23,13 +23,9 @@ class Marks final : public Report {
     }
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(by_name_, As(later, this).by_name_);
-  }
+  void Merge(Marks& later) { AddByKey(by_name_, later.by_name_); }
 
-  void Serialize(reader::Archive& archive) override {
-    archive.NameCache(by_name_);
-  }
+  void Serialize(reader::Archive& archive) override { archive(by_name_); }
 
   Table Finish() override {
     Table table = {.title = "Marks",
@@ -49,6 +45,8 @@ class Marks final : public Report {
 
  private:
   struct Passes {
+    void Serialize(auto& archive) { archive(count, first_ns, last_ns); }
+
     Passes& operator+=(const Passes& other) {
       count += other.count;
       first_ns = std::min(first_ns, other.first_ns);
@@ -67,6 +65,6 @@ class Marks final : public Report {
 }  // namespace
 
 const ReportKind kMarks = {"marks", "how often and when each mark was passed",
-                           Make<Marks>};
+                           FactoryOf<Marks>()};
 
 }  // namespace gpuprof::analysis

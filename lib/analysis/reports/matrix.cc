@@ -48,8 +48,8 @@ Column Modelled(const Traffic::Matrix& matrix) {
 
 class Matrix final : public Report {
  public:
-  explicit Matrix(ProcessContext& reading)
-      : Report(reading), traffic_(reading.Use<Traffic>()) {}
+  explicit Matrix(ProcessContext& context)
+      : Report(context), traffic_(context.Use<Traffic>()) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.copy == nullptr || !format::IsCopy(work.copy->kind) ||
@@ -86,10 +86,10 @@ class Matrix final : public Report {
     }
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(zero_copy_, As(later, this).zero_copy_);
-    AddByKey(by_pair_, As(later, this).by_pair_);
-    without_ends_ += As(later, this).without_ends_;
+  void Merge(Matrix& later) {
+    AddByKey(zero_copy_, later.zero_copy_);
+    AddByKey(by_pair_, later.by_pair_);
+    without_ends_ += later.without_ends_;
     several_processes_ = true;
   }
 
@@ -160,8 +160,8 @@ class Matrix final : public Report {
 
 class MatrixOfNodes final : public JobReport {
  public:
-  explicit MatrixOfNodes(ProcessContext& reading)
-      : JobReport(reading), traffic_(reading.Use<Traffic>()) {}
+  explicit MatrixOfNodes(ProcessContext& context)
+      : JobReport(context), traffic_(context.Use<Traffic>()) {}
 
   Table Finish() override {
     const Traffic::Matrix matrix = traffic_.ByHost();
@@ -193,10 +193,11 @@ class MatrixOfNodes final : public JobReport {
 const ReportKind kMatrix = {
     "matrix",
     "bytes between each pair of ranks, and of host and GPUs",
-    Make<Matrix>,
+    FactoryOf<Matrix>(),
     /*by_default=*/true,
     {"matrix-nodes"}};
-const ReportKind kMatrixNodes = {
-    "matrix-nodes", "MPI and NCCL from node to node", Make<MatrixOfNodes>};
+const ReportKind kMatrixNodes = {"matrix-nodes",
+                                 "MPI and NCCL from node to node",
+                                 FactoryOf<MatrixOfNodes>()};
 
 }  // namespace gpuprof::analysis

@@ -9,8 +9,8 @@ namespace {
 
 class PoolReport : public ProcessReport {
  public:
-  explicit PoolReport(ProcessContext& reading)
-      : ProcessReport(reading), pools_(reading.Use<MemoryPools>()) {}
+  explicit PoolReport(ProcessContext& context)
+      : ProcessReport(context), pools_(context.Use<MemoryPools>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) final {
     for (const auto& [key, pool] : pools_.pools()) {
@@ -77,8 +77,8 @@ class Memory final : public PoolReport {
 
 class MemoryScopes final : public PoolReport {
  public:
-  explicit MemoryScopes(ProcessContext& reading) : PoolReport(reading) {
-    reading.Use<MemoryPools>().NameHoldersBy(reading.Use<HostTracker>());
+  explicit MemoryScopes(ProcessContext& context) : PoolReport(context) {
+    context.Use<MemoryPools>().NameHoldersBy(context.Use<HostTracker>());
   }
 
   Table Finish() override {
@@ -152,14 +152,14 @@ class MemoryTimeline final : public PoolReport {
 const ReportKind kMemory = {
     "memory",
     "the peak of each GPU's memory, and what was never freed",
-    Make<Memory>,
+    FactoryOf<Memory>(),
     /*by_default=*/true,
     {"memory-timeline", "memory-scopes"}};
-const ReportKind kMemoryTimeline = {"memory-timeline",
-                                    "the same over time, drawn",
-                                    Make<MemoryTimeline>, /*by_default=*/false};
+const ReportKind kMemoryTimeline = {
+    "memory-timeline", "the same over time, drawn", FactoryOf<MemoryTimeline>(),
+    /*by_default=*/false};
 const ReportKind kMemoryScopes = {
     "memory-scopes", "who held the memory at the peak, and at the end",
-    Make<MemoryScopes>, /*by_default=*/false};
+    FactoryOf<MemoryScopes>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

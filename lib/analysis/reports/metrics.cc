@@ -10,6 +10,8 @@ namespace gpuprof::analysis {
 namespace {
 
 struct Spread {
+  void Serialize(auto& archive) { archive(count, mean, least, most, squares); }
+
   // Sums of squares would lose a small spread of large counts.
   Spread& operator+=(const Spread& other) {
     const double step = other.mean - mean;
@@ -65,6 +67,6 @@ class Metrics final : public KernelReport<Spread> {
 }  // namespace
 
 const ReportKind kMetrics = {"metrics", "every hardware counter, by kernel",
-                             Make<Metrics>, /*by_default=*/false};
+                             FactoryOf<Metrics>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

@@ -19,8 +19,8 @@ bool IsOfMpi(const Transfer& transfer) {
 template <bool kByScope>
 class Mpi final : public Report {
  public:
-  explicit Mpi(ProcessContext& reading) : Report(reading) {
-    auto& calls = reading.Use<CommCalls>();
+  explicit Mpi(ProcessContext& context) : Report(context) {
+    auto& calls = context.Use<CommCalls>();
     calls.SubscribeToTimes([this](const MpiTime& time) {
       if (!WantsTime(time.begin_ns)) return;
       Sums& sums = At(time.site);
@@ -42,9 +42,7 @@ class Mpi final : public Report {
     });
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(by_site_, As(later, this).by_site_);
-  }
+  void Merge(Mpi& later) { AddByKey(by_site_, later.by_site_); }
   void Serialize(reader::Archive& archive) override { archive(by_site_); }
 
   Table Finish() override {
@@ -105,8 +103,8 @@ class Mpi final : public Report {
 
 class MpiSizes final : public Report {
  public:
-  explicit MpiSizes(ProcessContext& reading) : Report(reading) {
-    reading.Use<CommCalls>().SubscribeToTransfers(
+  explicit MpiSizes(ProcessContext& context) : Report(context) {
+    context.Use<CommCalls>().SubscribeToTransfers(
         [this](const Transfer& transfer) {
           if (!IsOfMpi(transfer)) return;
           const format::CommEvent& exchange = transfer.exchange;
@@ -120,9 +118,7 @@ class MpiSizes final : public Report {
         });
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(by_size_, As(later, this).by_size_);
-  }
+  void Merge(MpiSizes& later) { AddByKey(by_size_, later.by_size_); }
   void Serialize(reader::Archive& archive) override { archive(by_size_); }
 
   Table Finish() override {
@@ -147,6 +143,8 @@ class MpiSizes final : public Report {
 
  private:
   struct Sums {
+    void Serialize(auto& archive) { archive(count, bytes, ns, timed); }
+
     Sums& operator+=(const Sums& other) {
       count += other.count;
       bytes += other.bytes;
@@ -168,13 +166,13 @@ class MpiSizes final : public Report {
 
 const ReportKind kMpi = {"mpi",
                          "time and bytes by function of MPI",
-                         Make<Mpi<false>>,
+                         FactoryOf<Mpi<false>>(),
                          /*by_default=*/true,
                          {"mpi-scopes", "mpi-sizes"}};
 const ReportKind kMpiScopes = {"mpi-scopes", "the same by enclosing scope",
-                               Make<Mpi<true>>};
+                               FactoryOf<Mpi<true>>()};
 const ReportKind kMpiSizes = {"mpi-sizes", "the same by message size",
-                              Make<MpiSizes>,
+                              FactoryOf<MpiSizes>(),
                               /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

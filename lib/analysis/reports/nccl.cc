@@ -14,8 +14,8 @@ namespace {
 
 class Nccl final : public Report {
  public:
-  explicit Nccl(ProcessContext& reading) : Report(reading) {
-    reading.Use<NcclOperations>().Subscribe([this](const NcclOperation&
+  explicit Nccl(ProcessContext& context) : Report(context) {
+    context.Use<NcclOperations>().Subscribe([this](const NcclOperation&
                                                        operation) {
       if (!WantsTime(operation.time_ns) || !WantsDevice(operation.device)) {
         return;
@@ -32,9 +32,7 @@ class Nccl final : public Report {
     });
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(by_kind_, As(later, this).by_kind_);
-  }
+  void Merge(Nccl& later) { AddByKey(by_kind_, later.by_kind_); }
   void Serialize(reader::Archive& archive) override { archive(by_kind_); }
 
   Table Finish() override {
@@ -107,6 +105,6 @@ class Nccl final : public Report {
 }  // namespace
 
 const ReportKind kNccl = {"nccl", "bandwidth by collective and size",
-                          Make<Nccl>};
+                          FactoryOf<Nccl>()};
 
 }  // namespace gpuprof::analysis

@@ -39,13 +39,9 @@ class OpenMp final : public Report {
     }
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(by_name_, As(later, this).by_name_);
-  }
+  void Merge(OpenMp& later) { AddByKey(by_name_, later.by_name_); }
 
-  void Serialize(reader::Archive& archive) override {
-    archive.NameCache(by_name_);
-  }
+  void Serialize(reader::Archive& archive) override { archive(by_name_); }
 
   Table Finish() override {
     using Key = std::pair<std::string, std::string>;
@@ -111,10 +107,10 @@ class OpenMp final : public Report {
 
 const ReportKind kOpenMp = {"openmp",
                             "regions, work-sharing, waits and idle time",
-                            Make<OpenMp<false>>,
+                            FactoryOf<OpenMp<false>>(),
                             /*by_default=*/true,
                             {"openmp-lines"}};
 const ReportKind kOpenMpLines = {"openmp-lines", "the same by source line",
-                                 Make<OpenMp<true>>};
+                                 FactoryOf<OpenMp<true>>()};
 
 }  // namespace gpuprof::analysis

@@ -13,8 +13,8 @@ namespace {
 
 class Operators final : public Report {
  public:
-  explicit Operators(ProcessContext& reading)
-      : Report(reading), walker_(reading.Use<ScopeWalker>()) {}
+  explicit Operators(ProcessContext& context)
+      : Report(context), walker_(context.Use<ScopeWalker>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const ScopeTree::Node& node : walker_.tree().nodes) {
@@ -25,13 +25,9 @@ class Operators final : public Report {
     }
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(by_name_, As(later, this).by_name_);
-  }
+  void Merge(Operators& later) { AddByKey(by_name_, later.by_name_); }
 
-  void Serialize(reader::Archive& archive) override {
-    archive.NameCache(by_name_);
-  }
+  void Serialize(reader::Archive& archive) override { archive(by_name_); }
 
   Table Finish() override {
     std::map<absl::string_view, Operator> operators;
@@ -71,6 +67,6 @@ class Operators final : public Report {
 
 const ReportKind kOperators = {"operators",
                                "PyTorch's operators, each over all its shapes",
-                               Make<Operators>};
+                               FactoryOf<Operators>()};
 
 }  // namespace gpuprof::analysis

@@ -13,9 +13,9 @@ namespace {
 template <bool kByScope>
 class OsCalls final : public Report {
  public:
-  explicit OsCalls(ProcessContext& reading)
-      : Report(reading),
-        host_(kByScope ? &reading.Use<HostTracker>() : nullptr) {}
+  explicit OsCalls(ProcessContext& context)
+      : Report(context),
+        host_(kByScope ? &context.Use<HostTracker>() : nullptr) {}
 
   void OnOsCall(const format::OsCall& call) override {
     if (!WantsTime(call.span.start_ns)) return;
@@ -24,9 +24,7 @@ class OsCalls final : public Report {
     times_[key].Add(call.span.duration_ns);
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(times_, As(later, this).times_);
-  }
+  void Merge(OsCalls& later) { AddByKey(times_, later.times_); }
   void Serialize(reader::Archive& archive) override { archive(times_); }
 
   Table Finish() override {
@@ -56,8 +54,8 @@ class OsCalls final : public Report {
 }  // namespace
 
 const ReportKind kOs = {"os", "time in locks, sleeps, polls and file I/O",
-                        Make<OsCalls<false>>};
+                        FactoryOf<OsCalls<false>>()};
 const ReportKind kOsScopes = {"os-scopes", "the same, by scope",
-                              Make<OsCalls<true>>, /*by_default=*/false};
+                              FactoryOf<OsCalls<true>>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

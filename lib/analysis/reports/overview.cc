@@ -7,8 +7,8 @@ namespace {
 
 class Overview final : public ProcessReport {
  public:
-  explicit Overview(ProcessContext& reading) : ProcessReport(reading) {
-    reading.Use<StepCutter>().Subscribe([this](const Step& step) {
+  explicit Overview(ProcessContext& context) : ProcessReport(context) {
+    context.Use<StepCutter>().Subscribe([this](const Step& step) {
       if (step.end_ns) ++totals_.steps;
     });
   }
@@ -73,86 +73,62 @@ class Overview final : public ProcessReport {
 
   void EndProcess(const reader::ProcessSummary& summary) override {
     const format::Process& who = summary.process;
-    const format::Losses& lost = summary.losses;
     const bool gpu = summary.gpu_recorded;
     const bool drops = summary.counts_drops;
     const int64_t start_unix_ns = UnixTime(who.start_ns);
-    AddRow({Number(who.world_size),
-            TextIfAny(who.host),
-            TextIfAny(who.program),
-            TextIfAny(who.name),
-            summary.file,
-            NumberIf(start_unix_ns != 0, start_unix_ns),
-            Number(summary.recorded_ns),
-            Number(summary.windows),
-            summary.finished,
-            who.totals_only,
-            Number(totals_.scopes),
-            Number(totals_.steps),
-            gpu,
-            GpuProblems(summary),
-            NumberIf(gpu, totals_.gpu_ops),
-            NumberIf(gpu, totals_.gpu_ns),
-            NumberIf(gpu && drops && !who.totals_only, totals_.overhead_ns),
-            NumberIf(drops, lost.scopes),
-            NumberIf(drops, lost.counters),
-            NumberIf(drops, lost.marks),
-            NumberIf(drops, lost.exchanges),
-            NumberIf(drops, lost.stack_samples),
-            NumberIf(drops, lost.os_calls),
-            NumberIf(gpu && drops, lost.gpu_records),
-            NumberIf(gpu, lost.invalid_gpu_records),
-            NumberIf(gpu && drops, lost.launches_without_work),
-            NumberIf(gpu && drops, lost.wrong_clock_records),
-            NumberIf(gpu && drops, lost.gpu_buffers),
-            NumberIf(drops, lost.names),
-            NumberIf(gpu && drops, lost.clock_steps),
-            Number(summary.missing_chunks),
-            Number(summary.evicted_chunks),
-            Number(summary.kept_from_ns),
-            TextIfAny(summary.snapshot_reason)});
+    Row losses;
+    for (const format::LossCounter& counter : format::kLossCounters) {
+      losses.push_back(
+          NumberIf((gpu || counter.kind == format::LossKind::kRecording) &&
+                       (drops || counter.kind == format::LossKind::kGpuReading),
+                   summary.losses.*counter.count));
+    }
+    AddRow(Join<Cell>(
+        {{Number(who.world_size), TextIfAny(who.host), TextIfAny(who.program),
+          TextIfAny(who.name), summary.file,
+          NumberIf(start_unix_ns != 0, start_unix_ns),
+          Number(summary.recorded_ns), Number(summary.windows),
+          summary.finished, who.totals_only, Number(totals_.scopes),
+          Number(totals_.steps), gpu, GpuProblems(summary),
+          NumberIf(gpu, totals_.gpu_ops), NumberIf(gpu, totals_.gpu_ns),
+          NumberIf(gpu && drops && !who.totals_only, totals_.overhead_ns)},
+         losses,
+         {Number(summary.missing_chunks), Number(summary.evicted_chunks),
+          Number(summary.kept_from_ns), TextIfAny(summary.snapshot_reason)}}));
     if (!summary.snapshot_reason.empty()) {
       AddNote("This is a snapshot: " + summary.snapshot_reason + ".");
     }
   }
 
   Table Finish() override {
-    Table table =
-        TakeTable("Processes",
-                  {{"world_size", Unit::kCount},
-                   {"host", Unit::kText, "Host"},
-                   {"program", Unit::kText, "Program"},
-                   {"process_name", Unit::kText, "Name"},
-                   {"file", Unit::kText},
-                   {"start_unix_ns", Unit::kId},
-                   {"recorded_ns", Unit::kNs, "Recorded"},
-                   {"windows", Unit::kCount},
-                   {"finished", Unit::kFlag, "Finished"},
-                   {"totals_only", Unit::kFlag},
-                   {"scopes", Unit::kCount, "Scopes"},
-                   {"steps", Unit::kCount, "Steps", true},
-                   {"gpu_recorded", Unit::kFlag},
-                   {"gpu_problem", Unit::kText},
-                   {"gpu_ops", Unit::kCount, "GPU ops"},
-                   {"gpu_ns", Unit::kNs, "GPU time"},
-                   {"cupti_overhead_ns", Unit::kNs, "CUPTI cost", true},
-                   {"dropped_scopes", Unit::kCount, "Dropped", true},
-                   {"dropped_counters", Unit::kCount, "Lost counters", true},
-                   {"dropped_marks", Unit::kCount, "Lost marks", true},
-                   {"dropped_exchanges", Unit::kCount, "Lost messages", true},
-                   {"dropped_stack_samples", Unit::kCount, "Lost stacks", true},
-                   {"dropped_os_calls", Unit::kCount, "Lost OS calls", true},
-                   {"dropped_gpu_records", Unit::kCount, "GPU dropped", true},
-                   {"invalid_gpu_records", Unit::kCount, "GPU invalid", true},
-                   {"launches_without_work", Unit::kCount, "No kernel", true},
-                   {"wrong_clock_records", Unit::kCount, "Wrong clock", true},
-                   {"lost_gpu_buffers", Unit::kCount, "Lost buffers", true},
-                   {"lost_names", Unit::kCount},
-                   {"clock_steps", Unit::kCount},
-                   {"missing_chunks", Unit::kCount, "Lost chunks", true},
-                   {"evicted_chunks", Unit::kCount},
-                   {"kept_from_ns", Unit::kNs, "Kept from", true},
-                   {"snapshot_reason", Unit::kText}});
+    std::vector<Column> losses;
+    for (const format::LossCounter& counter : format::kLossCounters) {
+      losses.push_back({counter.column, Unit::kCount, counter.heading, true});
+    }
+    Table table = TakeTable(
+        "Processes",
+        Join<Column>({{{"world_size", Unit::kCount},
+                       {"host", Unit::kText, "Host"},
+                       {"program", Unit::kText, "Program"},
+                       {"process_name", Unit::kText, "Name"},
+                       {"file", Unit::kText},
+                       {"start_unix_ns", Unit::kId},
+                       {"recorded_ns", Unit::kNs, "Recorded"},
+                       {"windows", Unit::kCount},
+                       {"finished", Unit::kFlag, "Finished"},
+                       {"totals_only", Unit::kFlag},
+                       {"scopes", Unit::kCount, "Scopes"},
+                       {"steps", Unit::kCount, "Steps", true},
+                       {"gpu_recorded", Unit::kFlag},
+                       {"gpu_problem", Unit::kText},
+                       {"gpu_ops", Unit::kCount, "GPU ops"},
+                       {"gpu_ns", Unit::kNs, "GPU time"},
+                       {"cupti_overhead_ns", Unit::kNs, "CUPTI cost", true}},
+                      losses,
+                      {{"missing_chunks", Unit::kCount, "Lost chunks", true},
+                       {"evicted_chunks", Unit::kCount},
+                       {"kept_from_ns", Unit::kNs, "Kept from", true},
+                       {"snapshot_reason", Unit::kText}}}));
     table.SetHeading("pid", "PID");
     // With many ranks they would bury the tables.
     if (table.rows.size() > 1) table.notes.clear();
@@ -170,7 +146,8 @@ class Overview final : public ProcessReport {
 
   static Cell GpuProblems(const reader::ProcessSummary& summary) {
     for (const format::SourceStatus& source : summary.sources) {
-      if (source.name == format::kCuptiSource && !source.detail.empty()) {
+      if (format::DescribeSource(source.name).reports_gpu_problems &&
+          !source.detail.empty()) {
         return source.detail;
       }
     }
@@ -182,7 +159,8 @@ class Overview final : public ProcessReport {
 
 }  // namespace
 
-const ReportKind kOverview = {
-    "overview", "each process, and what is missing from it", Make<Overview>};
+const ReportKind kOverview = {"overview",
+                              "each process, and what is missing from it",
+                              FactoryOf<Overview>()};
 
 }  // namespace gpuprof::analysis

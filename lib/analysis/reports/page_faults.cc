@@ -18,9 +18,7 @@ class PageFaults final : public Report {
     }
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(counts_, As(later, this).counts_);
-  }
+  void Merge(PageFaults& later) { AddByKey(counts_, later.counts_); }
   void Serialize(reader::Archive& archive) override { archive(counts_); }
 
   Table Finish() override {
@@ -48,6 +46,6 @@ class PageFaults final : public Report {
 
 const ReportKind kPageFaults = {
     "page-faults", "the CPU's faults on unified memory, by source line",
-    Make<PageFaults>};
+    FactoryOf<PageFaults>()};
 
 }  // namespace gpuprof::analysis

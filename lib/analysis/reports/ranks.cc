@@ -9,15 +9,15 @@ namespace {
 
 class Ranks final : public ProcessReport {
  public:
-  explicit Ranks(ProcessContext& reading)
-      : ProcessReport(reading), own_(reading.Use<RankLoads>()) {}
+  explicit Ranks(ProcessContext& context)
+      : ProcessReport(context), own_(context.Use<RankLoads>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     loads_ = own_.Get();
   }
 
-  void Merge(Analyzer& later) override {
-    absl::c_move(As(later, this).loads_, std::back_inserter(loads_));
+  void Merge(Ranks& later) {
+    absl::c_move(later.loads_, std::back_inserter(loads_));
   }
 
   void Serialize(reader::Archive& archive) override { archive(loads_); }
@@ -74,6 +74,6 @@ class Ranks final : public ProcessReport {
 }  // namespace
 
 const ReportKind kRanks = {"ranks", "the ranks side by side, and the straggler",
-                           Make<Ranks>};
+                           FactoryOf<Ranks>()};
 
 }  // namespace gpuprof::analysis

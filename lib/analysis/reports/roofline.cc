@@ -8,6 +8,10 @@ namespace gpuprof::analysis {
 namespace {
 
 struct RoofSums {
+  void Serialize(auto& archive) {
+    archive(flops, bytes, rate, bytes_per_flop, peak_rate, peak_bytes);
+  }
+
   RoofSums& operator+=(const RoofSums& other) {
     for (WeightedMean RoofSums::*mean :
          {&RoofSums::flops, &RoofSums::bytes, &RoofSums::rate,
@@ -83,7 +87,7 @@ class Roofline final : public KernelReport<RoofSums> {
       const Figure flops = counters.Flops(precision);
       if (!flops) continue;
       RoofSums& own =
-          sums()[{launch.kernel, reading().names().Intern(precision.name)}];
+          sums()[{launch.kernel, context().names().Intern(precision.name)}];
       own.flops.Add(flops);
       own.bytes.Add(bytes);
       own.rate.AddRatio(flops, seconds);
@@ -98,6 +102,6 @@ class Roofline final : public KernelReport<RoofSums> {
 
 const ReportKind kRoofline = {
     "roofline", "each kernel's FLOP/s, against what its traffic allows",
-    Make<Roofline>};
+    FactoryOf<Roofline>()};
 
 }  // namespace gpuprof::analysis

@@ -7,16 +7,14 @@ namespace {
 
 class AllSamples final : public JobTracker {
  public:
-  explicit AllSamples(ProcessContext& reading)
-      : selection_(reading.selection()) {}
+  explicit AllSamples(ProcessContext& context)
+      : selection_(context.selection()) {}
 
   void OnStackSample(const format::StackSample& sample) override {
     if (!selection_.WantsTime(sample.span.start_ns)) return;
     tree_.Add(tree_.NodeOf(sample), SampleCount::Of(sample));
   }
-  void Merge(JobTracker& later) override {
-    tree_ += static_cast<AllSamples&>(later).tree_;
-  }
+  void Merge(AllSamples& later) { tree_ += later.tree_; }
   void Serialize(reader::Archive& archive) override { archive(tree_); }
 
   [[nodiscard]] const SampleTree& tree() const { return tree_; }
@@ -50,8 +48,8 @@ Table SampledCallers(const SampleTree& tree, const reader::NameTable& names) {
 template <auto kView>
 class SampleView final : public JobReport {
  public:
-  explicit SampleView(ProcessContext& reading)
-      : JobReport(reading), samples_(reading.Use<AllSamples>()) {}
+  explicit SampleView(ProcessContext& context)
+      : JobReport(context), samples_(context.Use<AllSamples>()) {}
 
   Table Finish() override { return kView(samples_.tree(), names()); }
 
@@ -62,12 +60,12 @@ class SampleView final : public JobReport {
 }  // namespace
 
 const ReportKind kSamples = {"samples", "samples of the CPU, by function",
-                             Make<SampleView<FlatSamples>>};
+                             FactoryOf<SampleView<FlatSamples>>()};
 const ReportKind kSamplesTree = {"samples-tree", "the same, top-down",
-                                 Make<SampleView<SampledCallees>>,
+                                 FactoryOf<SampleView<SampledCallees>>(),
                                  /*by_default=*/false};
 const ReportKind kSamplesCallers = {"samples-callers", "the same, bottom-up",
-                                    Make<SampleView<SampledCallers>>,
+                                    FactoryOf<SampleView<SampledCallers>>(),
                                     /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

@@ -26,9 +26,7 @@ class SamplesByPair : public Report {
  public:
   using Report::Report;
 
-  void Merge(Analyzer& later) final {
-    AddByKey(counts_, As(later, this).counts_);
-  }
+  void Merge(SamplesByPair& later) { AddByKey(counts_, later.counts_); }
   void Serialize(reader::Archive& archive) final { archive(counts_); }
 
  protected:
@@ -69,8 +67,8 @@ class SamplesByLine final : public SamplesByPair {
 
 class SamplesByScope final : public SamplesByPair {
  public:
-  explicit SamplesByScope(ProcessContext& reading)
-      : SamplesByPair(reading), host_(reading.Use<HostTracker>()) {}
+  explicit SamplesByScope(ProcessContext& context)
+      : SamplesByPair(context), host_(context.Use<HostTracker>()) {}
 
   void OnStackSample(const format::StackSample& sample) override {
     Add(host_.SiteOf(sample.tid).scope, sample);
@@ -142,11 +140,13 @@ class SamplesByThread final : public ProcessReport {
 }  // namespace
 
 const ReportKind kSamplesLines = {"samples-lines", "the same, by source line",
-                                  Make<SamplesByLine>, /*by_default=*/false};
+                                  FactoryOf<SamplesByLine>(),
+                                  /*by_default=*/false};
 const ReportKind kSamplesScopes = {"samples-scopes", "the same, by scope",
-                                   Make<SamplesByScope>, /*by_default=*/false};
+                                   FactoryOf<SamplesByScope>(),
+                                   /*by_default=*/false};
 const ReportKind kSamplesThreads = {"samples-threads", "the same, by thread",
-                                    Make<SamplesByThread>,
+                                    FactoryOf<SamplesByThread>(),
                                     /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

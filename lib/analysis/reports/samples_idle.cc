@@ -12,8 +12,8 @@ namespace {
 
 class SamplesWhileIdle final : public Report {
  public:
-  explicit SamplesWhileIdle(ProcessContext& reading) : Report(reading) {
-    reading.Use<IdleGaps>().Subscribe([this](const Gap& gap) { Blame(gap); });
+  explicit SamplesWhileIdle(ProcessContext& context) : Report(context) {
+    context.Use<IdleGaps>().Subscribe([this](const Gap& gap) { Blame(gap); });
   }
 
   void OnGpuWork(const reader::GpuWork& work) override {
@@ -36,9 +36,9 @@ class SamplesWhileIdle final : public Report {
     }
   }
 
-  void Merge(Analyzer& later) override {
+  void Merge(SamplesWhileIdle& later) {
     for (const Who who : {kLauncher, kOthers}) {
-      trees_[who] += As(later, this).trees_[who];
+      trees_[who] += later.trees_[who];
     }
   }
 
@@ -87,6 +87,6 @@ class SamplesWhileIdle final : public Report {
 
 const ReportKind kSamplesIdle = {"samples-idle",
                                  "the functions that ran while a GPU was idle",
-                                 Make<SamplesWhileIdle>};
+                                 FactoryOf<SamplesWhileIdle>()};
 
 }  // namespace gpuprof::analysis

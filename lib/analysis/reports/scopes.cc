@@ -10,8 +10,8 @@ namespace {
 
 class Scopes final : public Report {
  public:
-  explicit Scopes(ProcessContext& reading)
-      : Report(reading), walker_(reading.Use<ScopeWalker>()) {}
+  explicit Scopes(ProcessContext& context)
+      : Report(context), walker_(context.Use<ScopeWalker>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const ScopeTree::Node& node : walker_.tree().nodes) {
@@ -20,18 +20,14 @@ class Scopes final : public Report {
     ops_ = walker_.ops();
   }
 
-  void Merge(Analyzer& later) override {
-    const Scopes& other = As(later, this);
-    AddByKey(by_name_, other.by_name_);
-    ops_.all += other.ops_.all;
-    ops_.with_call += other.ops_.with_call;
-    ops_.outside_scopes += other.ops_.outside_scopes;
+  void Merge(Scopes& later) {
+    AddByKey(by_name_, later.by_name_);
+    ops_.all += later.ops_.all;
+    ops_.with_call += later.ops_.with_call;
+    ops_.outside_scopes += later.ops_.outside_scopes;
   }
 
-  void Serialize(reader::Archive& archive) override {
-    archive.NameCache(by_name_);
-    archive(ops_);
-  }
+  void Serialize(reader::Archive& archive) override { archive(by_name_, ops_); }
 
   Table Finish() override {
     Table table = {
@@ -93,6 +89,6 @@ class Scopes final : public Report {
 }  // namespace
 
 const ReportKind kScopes = {"scopes", "CPU and GPU time by scope name",
-                            Make<Scopes>};
+                            FactoryOf<Scopes>()};
 
 }  // namespace gpuprof::analysis

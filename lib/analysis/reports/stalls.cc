@@ -43,9 +43,7 @@ class WarpStalls final : public Report {
              {kByLine ? stall.line : format::kNoId}}] += stall.samples;
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(counts_, As(later, this).counts_);
-  }
+  void Merge(WarpStalls& later) { AddByKey(counts_, later.counts_); }
   void Serialize(reader::Archive& archive) override { archive(counts_); }
 
   Table Finish() override {
@@ -86,8 +84,8 @@ class WarpStalls final : public Report {
 }  // namespace
 
 const ReportKind kStalls = {"stalls", "what each kernel's warps waited for",
-                            Make<WarpStalls<false>>};
+                            FactoryOf<WarpStalls<false>>()};
 const ReportKind kStallsLines = {"stalls-lines", "the same, by source line",
-                                 Make<WarpStalls<true>>};
+                                 FactoryOf<WarpStalls<true>>()};
 
 }  // namespace gpuprof::analysis

@@ -24,10 +24,10 @@ Selection AtAnyTime(Selection selection) {
 
 class Steps final : public ProcessReport {
  public:
-  explicit Steps(ProcessContext& reading)
-      : ProcessReport(reading),
-        cutter_(reading.Use<StepCutter>()),
-        use_(AtAnyTime(reading.selection())) {
+  explicit Steps(ProcessContext& context)
+      : ProcessReport(context),
+        cutter_(context.Use<StepCutter>()),
+        use_(AtAnyTime(context.selection())) {
     cutter_.Subscribe([this](const Step& step) { Note(step); });
     cutter_.SubscribeToOverlapping([this](const Step& step) {
       AddNote("An instance that began during another has no GPU times.");
@@ -149,7 +149,8 @@ class Steps final : public ProcessReport {
 }  // namespace
 
 const ReportKind kSteps = {
-    "steps", "each iteration's time and make-up, and the outliers", Make<Steps>,
+    "steps", "each iteration's time and make-up, and the outliers",
+    FactoryOf<Steps>(),
     /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

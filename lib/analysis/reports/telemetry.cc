@@ -55,8 +55,8 @@ void AddCells(absl::Span<const Statistic> figures, const PhysicalGpuTotals& own,
 
 class SampledReport : public JobReport {
  public:
-  explicit SampledReport(ProcessContext& reading)
-      : JobReport(reading), boards_(reading.Use<PhysicalGpus>()) {}
+  explicit SampledReport(ProcessContext& context)
+      : JobReport(context), boards_(context.Use<PhysicalGpus>()) {}
 
  protected:
   [[nodiscard]] const PhysicalGpus& boards() const { return boards_; }
@@ -191,14 +191,14 @@ class TelemetryMetrics final : public SampledReport {
 const ReportKind kTelemetry = {
     "telemetry",
     "each GPU's use, power, heat and errors, as its driver saw them",
-    Make<TelemetryGpus>,
+    FactoryOf<TelemetryGpus>(),
     /*by_default=*/true,
     {"telemetry-host"}};
 const ReportKind kTelemetryHost = {
     "telemetry-host", "each host's processors, memory, disks and network",
-    Make<TelemetryHost>};
+    FactoryOf<TelemetryHost>()};
 const ReportKind kTelemetryMetrics = {
     "telemetry-metrics", "the range of all that was sampled",
-    Make<TelemetryMetrics>, /*by_default=*/false};
+    FactoryOf<TelemetryMetrics>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

@@ -59,6 +59,6 @@ class Threads final : public ProcessReport {
 }  // namespace
 
 const ReportKind kThreads = {"threads", "each thread's name, scopes and calls",
-                             Make<Threads>, /*by_default=*/false};
+                             FactoryOf<Threads>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

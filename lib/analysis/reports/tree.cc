@@ -14,14 +14,14 @@ namespace {
 
 class Tree final : public Report {
  public:
-  explicit Tree(ProcessContext& reading)
-      : Report(reading),
-        tree_(reading.Use<ScopeWalker>().tree()),
+  explicit Tree(ProcessContext& context)
+      : Report(context),
+        tree_(context.Use<ScopeWalker>().tree()),
         nodes_(tree_.nodes) {
-    reading.Use<ScopeWalker>().KeepPaths();
+    context.Use<ScopeWalker>().KeepPaths();
   }
 
-  void Merge(Analyzer& later) override { tree_ += As(later, this).tree_; }
+  void Merge(Tree& later) { tree_ += later.tree_; }
 
   void Serialize(reader::Archive& archive) override { archive(tree_); }
 
@@ -89,6 +89,7 @@ class Tree final : public Report {
 
 }  // namespace
 
-const ReportKind kTree = {"tree", "the scopes as a call tree", Make<Tree>};
+const ReportKind kTree = {"tree", "the scopes as a call tree",
+                          FactoryOf<Tree>()};
 
 }  // namespace gpuprof::analysis

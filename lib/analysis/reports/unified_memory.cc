@@ -14,8 +14,8 @@ using format::PageEventKind;
 
 class UnifiedMemory final : public ProcessReport {
  public:
-  explicit UnifiedMemory(ProcessContext& reading)
-      : ProcessReport(reading), migrations_(reading.Use<Migrations>()) {}
+  explicit UnifiedMemory(ProcessContext& context)
+      : ProcessReport(context), migrations_(context.Use<Migrations>()) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.kind != reader::GpuWork::kMigration || !Wants(work)) return;
@@ -26,7 +26,7 @@ class UnifiedMemory final : public ProcessReport {
     to.ns += copy.span.duration_ns;
     to.repeated_bytes += migrations_.repeated_bytes();
     if (copy.cause == format::kEvicted) to.evicted_bytes += copy.bytes;
-    bytes_known_ &= copy.bytes_known;
+    bytes_known_ &= copy.bytes_known();
     addresses_known_ &= copy.address != 0;
     causes_known_ |= copy.cause != 0;
   }
@@ -103,7 +103,8 @@ class UnifiedMemory final : public ProcessReport {
 
 }  // namespace
 
-const ReportKind kUnifiedMemory = {
-    "unified-memory", "migrations, faults and thrashing", Make<UnifiedMemory>};
+const ReportKind kUnifiedMemory = {"unified-memory",
+                                   "migrations, faults and thrashing",
+                                   FactoryOf<UnifiedMemory>()};
 
 }  // namespace gpuprof::analysis

@@ -15,9 +15,9 @@ namespace {
 
 class Utilization final : public ProcessReport {
  public:
-  explicit Utilization(ProcessContext& reading)
-      : ProcessReport(reading), processes_{{reading.process()}} {
-    auto& use = reading.Use<PhysicalGpuUse>();
+  explicit Utilization(ProcessContext& context)
+      : ProcessReport(context), processes_{{context.process()}} {
+    auto& use = context.Use<PhysicalGpuUse>();
     use.Subscribe([this](uint32_t device, int64_t from_ns, int64_t to_ns,
                          Running running) {
       Spread(device, from_ns, to_ns,
@@ -31,13 +31,13 @@ class Utilization final : public ProcessReport {
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    for (const auto& [id, gpu] : reading().Use<PhysicalGpuUse>().gpus()) {
+    for (const auto& [id, gpu] : context().Use<PhysicalGpuUse>().gpus()) {
       if (gpu.processes > 1) processes_[0].shared.insert(id);
     }
   }
 
-  void Merge(Analyzer& later) override {
-    processes_.push_back(std::move(As(later, this).processes_[0]));
+  void Merge(Utilization& later) {
+    processes_.push_back(std::move(later.processes_[0]));
   }
 
   void Serialize(reader::Archive& archive) override { archive(processes_); }
@@ -114,6 +114,6 @@ class Utilization final : public ProcessReport {
 }  // namespace
 
 const ReportKind kUtilization = {"utilization", "the same over time, drawn",
-                                 Make<Utilization>};
+                                 FactoryOf<Utilization>()};
 
 }  // namespace gpuprof::analysis

@@ -11,8 +11,8 @@ namespace {
 
 class OfWaitStates : public JobReport {
  public:
-  explicit OfWaitStates(ProcessContext& reading)
-      : JobReport(reading), states_(reading.Use<WaitStates>()) {}
+  explicit OfWaitStates(ProcessContext& context)
+      : JobReport(context), states_(context.Use<WaitStates>()) {}
 
  protected:
   const WaitStates::Found& found() { return states_.Get(); }
@@ -126,14 +126,14 @@ class ClocksOfRanks final : public OfWaitStates {
 const ReportKind kWaits = {
     "waits",
     "late senders, late receivers and waits in collectives",
-    Make<Waits>,
+    FactoryOf<Waits>(),
     /*by_default=*/true,
     {"waits-ranks"}};
 const ReportKind kWaitsRanks = {
     "waits-ranks", "how long each rank waited, and made others wait",
-    Make<WaitsOfRanks>, /*by_default=*/false};
+    FactoryOf<WaitsOfRanks>(), /*by_default=*/false};
 const ReportKind kClocks = {"clocks",
                             "each node's offset and drift, and the error bound",
-                            Make<ClocksOfRanks>};
+                            FactoryOf<ClocksOfRanks>()};
 
 }  // namespace gpuprof::analysis

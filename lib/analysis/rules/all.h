@@ -6,18 +6,16 @@
 
 namespace gpuprof::analysis {
 
-MakeRule Starvation, Loading, Stalls, SmallWork, Overlap, Allocations, Paging,
-    LowOccupancy, Communication, Throttling, SlowGpu, BusyWaiting, StuckWork;
+extern const RuleKind kStarvationRule, kLoadingRule, kStallsRule,
+    kSmallWorkRule, kOverlapRule, kAllocationsRule, kPagingRule,
+    kLowOccupancyRule, kCommunicationRule, kThrottlingRule, kSlowGpuRule,
+    kBusyWaitingRule, kStuckWorkRule;
 
-inline constexpr MakeRule* kAllRules[] = {
-    Starvation,  Loading,     Stalls,       SmallWork,     Overlap,
-    Allocations, Paging,      LowOccupancy, Communication, Throttling,
-    SlowGpu,     BusyWaiting, StuckWork};
-
-// These take each gap between GPU work for idle time, and look for its cause in
-// the CUDA calls.
-inline constexpr MakeRule* kRulesOnIdleTime[] = {
-    Starvation, Loading, Stalls, SmallWork, Overlap, Allocations, Paging};
+inline constexpr const RuleKind* kAllRules[] = {
+    &kStarvationRule,    &kLoadingRule,     &kStallsRule,  &kSmallWorkRule,
+    &kOverlapRule,       &kAllocationsRule, &kPagingRule,  &kLowOccupancyRule,
+    &kCommunicationRule, &kThrottlingRule,  &kSlowGpuRule, &kBusyWaitingRule,
+    &kStuckWorkRule};
 
 }  // namespace gpuprof::analysis
 

@@ -34,9 +34,9 @@ WideInt CostOfLoop(const std::vector<WideInt>& rounds, WideInt all_ns) {
 
 class AllocationsRule final : public Rule {
  public:
-  explicit AllocationsRule(ProcessContext& reading)
-      : Rule(reading), kinds_(reading.names(), KindOfCall) {
-    reading.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
+  explicit AllocationsRule(ProcessContext& context)
+      : Rule(context), kinds_(context.names(), KindOfCall) {
+    context.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
       const GapCauses causes(gap, kinds_);
       if (!causes.allocating.empty()) ++once_.count;
       for (const auto& [site, ns] : causes.allocating) once_.Add(site, ns, 0);
@@ -66,9 +66,9 @@ class AllocationsRule final : public Rule {
     once_.cost_ns -= looped_.cost_ns;
   }
 
-  void Merge(Analyzer& later) override {
-    looped_ += As(later, this).looped_;
-    once_ += As(later, this).once_;
+  void Merge(AllocationsRule& later) {
+    looped_ += later.looped_;
+    once_ += later.once_;
   }
 
   std::vector<Finding> Finish() override {
@@ -101,8 +101,7 @@ class AllocationsRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> Allocations(ProcessContext& reading) {
-  return std::make_unique<AllocationsRule>(reading);
-}
+const RuleKind kAllocationsRule = {FactoryOf<AllocationsRule>(),
+                                   /*explains_idle_time=*/true};
 
 }  // namespace gpuprof::analysis

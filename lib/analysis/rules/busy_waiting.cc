@@ -12,10 +12,10 @@ constexpr double kLooksBusy = 0.8;
 
 class BusyWaitingRule final : public Rule {
  public:
-  explicit BusyWaitingRule(ProcessContext& reading)
-      : Rule(reading),
-        boards_(reading.Use<PhysicalGpus>()),
-        use_(reading.Use<GpuUse>()) {}
+  explicit BusyWaitingRule(ProcessContext& context)
+      : Rule(context),
+        boards_(context.Use<PhysicalGpus>()),
+        use_(context.Use<GpuUse>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const PhysicalGpuTotals* gpu : boards_.Gpus()) {
@@ -32,11 +32,10 @@ class BusyWaitingRule final : public Rule {
     }
   }
 
-  void Merge(Analyzer& later) override {
-    const BusyWaitingRule& other = As(later, this);
-    gpus_ += other.gpus_;
-    shown_ += other.shown_;
-    times_ += other.times_;
+  void Merge(BusyWaitingRule& later) {
+    gpus_ += later.gpus_;
+    shown_ += later.shown_;
+    times_ += later.times_;
   }
 
   std::vector<Finding> Finish() override {
@@ -65,8 +64,6 @@ class BusyWaitingRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> BusyWaiting(ProcessContext& reading) {
-  return std::make_unique<BusyWaitingRule>(reading);
-}
+const RuleKind kBusyWaitingRule = {FactoryOf<BusyWaitingRule>()};
 
 }  // namespace gpuprof::analysis

@@ -22,12 +22,12 @@ constexpr double kAcceptable = 0.8;
 
 class CommunicationRule final : public Rule {
  public:
-  explicit CommunicationRule(ProcessContext& reading)
-      : Rule(reading),
-        waits_(reading.Use<WaitStates>()),
-        times_(reading.Use<JobTimes>()),
-        standings_(reading.Use<HangDetector>()) {
-    reading.Use<CommCalls>().SubscribeToTransfers(
+  explicit CommunicationRule(ProcessContext& context)
+      : Rule(context),
+        waits_(context.Use<WaitStates>()),
+        times_(context.Use<JobTimes>()),
+        standings_(context.Use<HangDetector>()) {
+    context.Use<CommCalls>().SubscribeToTransfers(
         [this](const Transfer& transfer) {
           const format::CommEvent& exchange = transfer.exchange;
           if (exchange.kind != format::CommEvent::Kind::kSend ||
@@ -37,7 +37,7 @@ class CommunicationRule final : public Rule {
           NoteSmall(messages_, transfer.site.scope, transfer.count,
                     transfer.ns);
         });
-    reading.Use<NcclOperations>().Subscribe(
+    context.Use<NcclOperations>().Subscribe(
         [this](const NcclOperation& operation) {
           if (operation.on_gpu &&
               operation.size().value_or(UINT64_MAX) <= kSmallCollectiveBytes &&
@@ -48,9 +48,9 @@ class CommunicationRule final : public Rule {
         });
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(messages_, As(later, this).messages_);
-    AddByKey(collectives_, As(later, this).collectives_);
+  void Merge(CommunicationRule& later) {
+    AddByKey(messages_, later.messages_);
+    AddByKey(collectives_, later.collectives_);
   }
 
   std::vector<Finding> Finish() override {
@@ -219,8 +219,6 @@ class CommunicationRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> Communication(ProcessContext& reading) {
-  return std::make_unique<CommunicationRule>(reading);
-}
+const RuleKind kCommunicationRule = {FactoryOf<CommunicationRule>()};
 
 }  // namespace gpuprof::analysis

@@ -13,24 +13,23 @@ namespace {
 
 class LoadingRule final : public Rule {
  public:
-  explicit LoadingRule(ProcessContext& reading)
-      : Rule(reading), host_(reading.Use<HostTracker>()) {
+  explicit LoadingRule(ProcessContext& context)
+      : Rule(context), host_(context.Use<HostTracker>()) {
     host_.Subscribe([this](const HostInterval& stay) {
       if (stay.tid == stepping_ && stay.site.loads_data) {
         in_step_.Add({.scope = stay.site.scope}, stay.to_ns - stay.from_ns, 0);
       }
     });
-    reading.Use<StepCutter>().Subscribe(
+    context.Use<StepCutter>().Subscribe(
         [this](const Step& step) { Note(step); });
   }
 
   void OnGpuWork(const reader::GpuWork& /*work*/) override { has_gpu_ = true; }
 
-  void Merge(Analyzer& later) override {
-    const LoadingRule& other = As(later, this);
-    has_gpu_ |= other.has_gpu_;
-    waits_ += other.waits_;
-    steps_ns_ += other.steps_ns_;
+  void Merge(LoadingRule& later) {
+    has_gpu_ |= later.has_gpu_;
+    waits_ += later.waits_;
+    steps_ns_ += later.steps_ns_;
   }
 
   std::vector<Finding> Finish() override {
@@ -69,8 +68,7 @@ class LoadingRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> Loading(ProcessContext& reading) {
-  return std::make_unique<LoadingRule>(reading);
-}
+const RuleKind kLoadingRule = {FactoryOf<LoadingRule>(),
+                               /*explains_idle_time=*/true};
 
 }  // namespace gpuprof::analysis

@@ -33,10 +33,10 @@ bool IsTuned(absl::string_view name) {
 
 class LowOccupancyRule final : public Rule {
  public:
-  explicit LowOccupancyRule(ProcessContext& reading)
-      : Rule(reading),
-        host_(reading.Use<HostTracker>()),
-        tuned_(reading.names(), IsTuned) {}
+  explicit LowOccupancyRule(ProcessContext& context)
+      : Rule(context),
+        host_(context.Use<HostTracker>()),
+        tuned_(context.names(), IsTuned) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.copy == nullptr && Wants(work)) alone_.Add(work, CountIfLow(work));
@@ -46,9 +46,7 @@ class LowOccupancyRule final : public Rule {
     alone_.Finish();
   }
 
-  void Merge(Analyzer& later) override {
-    AddByKey(by_shape_, As(later, this).by_shape_);
-  }
+  void Merge(LowOccupancyRule& later) { AddByKey(by_shape_, later.by_shape_); }
 
   std::vector<Finding> Finish() override {
     if (by_shape_.empty()) return {};
@@ -94,7 +92,7 @@ class LowOccupancyRule final : public Rule {
       return nullptr;
     }
     const Occupancy occupancy =
-        Occupancy::Of(*work.kernel, reading().DeviceOf(work.place.device))
+        Occupancy::Of(*work.kernel, context().DeviceOf(work.place.device))
             .value_or(Occupancy());
     const double reached = occupancy.with_its_grid;
     if (reached == 0 || reached > kLow) return nullptr;
@@ -119,8 +117,6 @@ class LowOccupancyRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> LowOccupancy(ProcessContext& reading) {
-  return std::make_unique<LowOccupancyRule>(reading);
-}
+const RuleKind kLowOccupancyRule = {FactoryOf<LowOccupancyRule>()};
 
 }  // namespace gpuprof::analysis

@@ -19,12 +19,12 @@ using reader::GpuWork;
 
 class OverlapRule final : public Rule {
  public:
-  explicit OverlapRule(ProcessContext& reading)
-      : Rule(reading),
-        host_(reading.Use<HostTracker>()),
-        own_(reading.Use<RankLoads>()),
-        waits_(reading.Use<WaitStates>()) {
-    reading.Use<GpuUse>().Subscribe([this](uint32_t device, int64_t from_ns,
+  explicit OverlapRule(ProcessContext& context)
+      : Rule(context),
+        host_(context.Use<HostTracker>()),
+        own_(context.Use<RankLoads>()),
+        waits_(context.Use<WaitStates>()) {
+    context.Use<GpuUse>().Subscribe([this](uint32_t device, int64_t from_ns,
                                            int64_t to_ns, Running running) {
       BusyTimes times;
       times.Add(running, to_ns - from_ns);
@@ -49,11 +49,10 @@ class OverlapRule final : public Rule {
     loads_ = own_.Get();
   }
 
-  void Merge(Analyzer& later) override {
-    OverlapRule& other = As(later, this);
-    comm_ += other.comm_;
-    copies_ += other.copies_;
-    absl::c_move(other.loads_, std::back_inserter(loads_));
+  void Merge(OverlapRule& later) {
+    comm_ += later.comm_;
+    copies_ += later.copies_;
+    absl::c_move(later.loads_, std::back_inserter(loads_));
   }
 
   std::vector<Finding> Finish() override {
@@ -160,8 +159,7 @@ class OverlapRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> Overlap(ProcessContext& reading) {
-  return std::make_unique<OverlapRule>(reading);
-}
+const RuleKind kOverlapRule = {FactoryOf<OverlapRule>(),
+                               /*explains_idle_time=*/true};
 
 }  // namespace gpuprof::analysis

@@ -14,12 +14,12 @@ namespace {
 
 class PagingRule final : public Rule {
  public:
-  explicit PagingRule(ProcessContext& reading)
-      : Rule(reading),
-        host_(reading.Use<HostTracker>()),
-        migrations_(reading.Use<Migrations>()),
-        kinds_(reading.names(), KindOfCall) {
-    reading.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
+  explicit PagingRule(ProcessContext& context)
+      : Rule(context),
+        host_(context.Use<HostTracker>()),
+        migrations_(context.Use<Migrations>()),
+        kinds_(context.names(), KindOfCall) {
+    context.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
       if (gap.next.kind == reader::GpuWork::kMigration) {
         gap_ns_ = GapCauses(gap, kinds_).paging_ns;
       }
@@ -51,11 +51,11 @@ class PagingRule final : public Rule {
     }
   }
 
-  void Merge(Analyzer& later) override {
-    repeats_ += As(later, this).repeats_;
-    firsts_ += As(later, this).firsts_;
-    fault_ns_ += As(later, this).fault_ns_;
-    noticed_ += As(later, this).noticed_;
+  void Merge(PagingRule& later) {
+    repeats_ += later.repeats_;
+    firsts_ += later.firsts_;
+    fault_ns_ += later.fault_ns_;
+    noticed_ += later.noticed_;
   }
 
   std::vector<Finding> Finish() override {
@@ -100,8 +100,7 @@ class PagingRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> Paging(ProcessContext& reading) {
-  return std::make_unique<PagingRule>(reading);
-}
+const RuleKind kPagingRule = {FactoryOf<PagingRule>(),
+                              /*explains_idle_time=*/true};
 
 }  // namespace gpuprof::analysis

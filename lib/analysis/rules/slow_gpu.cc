@@ -29,8 +29,8 @@ double MiddleOne(std::vector<double> values, Order order = {}) {
 
 class SlowGpuRule final : public Rule {
  public:
-  explicit SlowGpuRule(ProcessContext& reading)
-      : Rule(reading), boards_(reading.Use<PhysicalGpus>()) {}
+  explicit SlowGpuRule(ProcessContext& context)
+      : Rule(context), boards_(context.Use<PhysicalGpus>()) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.kind != reader::GpuWork::kCompute || work.kernel == nullptr ||
@@ -48,7 +48,7 @@ class SlowGpuRule final : public Rule {
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const auto& [id, shapes] : std::exchange(by_device_, {})) {
-      const format::Device* device = reading().DeviceOf(id);
+      const format::Device* device = context().DeviceOf(id);
       if (device == nullptr) continue;
       Gpu gpu = {NameOfGpu(process(), id), process().rank, device->name,
                  device->uuid};
@@ -67,8 +67,8 @@ class SlowGpuRule final : public Rule {
     }
   }
 
-  void Merge(Analyzer& later) override {
-    absl::c_move(As(later, this).gpus_, std::back_inserter(gpus_));
+  void Merge(SlowGpuRule& later) {
+    absl::c_move(later.gpus_, std::back_inserter(gpus_));
   }
 
   std::vector<Finding> Finish() override {
@@ -213,8 +213,6 @@ class SlowGpuRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> SlowGpu(ProcessContext& reading) {
-  return std::make_unique<SlowGpuRule>(reading);
-}
+const RuleKind kSlowGpuRule = {FactoryOf<SlowGpuRule>()};
 
 }  // namespace gpuprof::analysis

@@ -17,9 +17,9 @@ constexpr uint64_t kMany = 50;
 
 class SmallWorkRule final : public Rule {
  public:
-  explicit SmallWorkRule(ProcessContext& reading)
-      : Rule(reading), host_(reading.Use<HostTracker>()) {
-    reading.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
+  explicit SmallWorkRule(ProcessContext& context)
+      : Rule(context), host_(context.Use<HostTracker>()) {
+    context.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
       if (gap.host_ns == 0 && gap.ns() < kBackToBackNs) gap_ns_ = gap.ns();
     });
   }
@@ -37,7 +37,7 @@ class SmallWorkRule final : public Rule {
       in_graphs_ += in_graph ? 1 : 0;
     } else if (work.copy != nullptr &&
                work.kind != reader::GpuWork::kMigration &&
-               format::IsCopy(work.copy->kind) && work.copy->bytes_known &&
+               format::IsCopy(work.copy->kind) && work.copy->bytes_known() &&
                work.copy->bytes < kSmallCopyBytes) {
       tally = &copies_;
       copies_.bytes += work.copy->bytes;
@@ -52,10 +52,10 @@ class SmallWorkRule final : public Rule {
     alone_.Finish();
   }
 
-  void Merge(Analyzer& later) override {
-    kernels_ += As(later, this).kernels_;
-    copies_ += As(later, this).copies_;
-    in_graphs_ += As(later, this).in_graphs_;
+  void Merge(SmallWorkRule& later) {
+    kernels_ += later.kernels_;
+    copies_ += later.copies_;
+    in_graphs_ += later.in_graphs_;
   }
 
   std::vector<Finding> Finish() override {
@@ -97,8 +97,7 @@ class SmallWorkRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> SmallWork(ProcessContext& reading) {
-  return std::make_unique<SmallWorkRule>(reading);
-}
+const RuleKind kSmallWorkRule = {FactoryOf<SmallWorkRule>(),
+                                 /*explains_idle_time=*/true};
 
 }  // namespace gpuprof::analysis

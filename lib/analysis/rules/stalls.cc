@@ -44,7 +44,7 @@ std::optional<Stall> StallOf(CallKind call, const format::Copy& copy) {
   if (call == CallKind::kOpenClCopy && !copy.asynchronous) return kBlockingCopy;
   const bool staged =
       copy.kind == format::CopyKind::kHtoD && copy.bytes <= kStagedBytes;
-  const bool on_one_gpu = IsOnOneGpu(copy) && copy.ends_stated;
+  const bool on_one_gpu = IsOnOneGpu(copy) && copy.ends_stated();
   if (call == CallKind::kBlockingCopy && !staged && !on_one_gpu) {
     return kBlockingCopy;
   }
@@ -53,11 +53,11 @@ std::optional<Stall> StallOf(CallKind call, const format::Copy& copy) {
 
 class StallsRule final : public Rule {
  public:
-  explicit StallsRule(ProcessContext& reading)
-      : Rule(reading),
-        kinds_(reading.names(), KindOfCall),
-        host_(reading.Use<HostTracker>()) {
-    reading.Use<IdleGaps>().Subscribe([this](const Gap& gap) { Note(gap); });
+  explicit StallsRule(ProcessContext& context)
+      : Rule(context),
+        kinds_(context.names(), KindOfCall),
+        host_(context.Use<HostTracker>()) {
+    context.Use<IdleGaps>().Subscribe([this](const Gap& gap) { Note(gap); });
   }
 
   void OnApiCall(const format::ApiCall& call,
@@ -89,10 +89,10 @@ class StallsRule final : public Rule {
     }
   }
 
-  void Merge(Analyzer& later) override {
+  void Merge(StallsRule& later) {
     for (size_t i = 0; i < kStalls; ++i) {
-      tallies_[i] += As(later, this).tallies_[i];
-      blocked_ns_[i] += As(later, this).blocked_ns_[i];
+      tallies_[i] += later.tallies_[i];
+      blocked_ns_[i] += later.blocked_ns_[i];
     }
   }
 
@@ -160,8 +160,7 @@ class StallsRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> Stalls(ProcessContext& reading) {
-  return std::make_unique<StallsRule>(reading);
-}
+const RuleKind kStallsRule = {FactoryOf<StallsRule>(),
+                              /*explains_idle_time=*/true};
 
 }  // namespace gpuprof::analysis

@@ -18,10 +18,10 @@ constexpr int64_t kHostWorkNs = 1'000'000;
 
 class StarvationRule final : public Rule {
  public:
-  explicit StarvationRule(ProcessContext& reading)
-      : Rule(reading), kinds_(reading.names(), KindOfCall) {
-    reading.Use<IdleGaps>().Subscribe([this](const Gap& gap) { Note(gap); });
-    reading.Use<GpuUse>().Subscribe([this](uint32_t device, int64_t from_ns,
+  explicit StarvationRule(ProcessContext& context)
+      : Rule(context), kinds_(context.names(), KindOfCall) {
+    context.Use<IdleGaps>().Subscribe([this](const Gap& gap) { Note(gap); });
+    context.Use<GpuUse>().Subscribe([this](uint32_t device, int64_t from_ns,
                                            int64_t to_ns, Running running) {
       const int64_t start_ns = process().start_ns;
       BinsOf(device).Spread(
@@ -60,8 +60,8 @@ class StarvationRule final : public Rule {
     }
   }
 
-  void Merge(Analyzer& later) override {
-    const Sums& other = As(later, this).sums_;
+  void Merge(StarvationRule& later) {
+    const Sums& other = later.sums_;
     for (Tally Sums::*tally :
          {&Sums::loader, &Sums::code, &Sums::host, &Sums::in_mpi,
           &Sums::launches, &Sums::long_gaps, &Sums::low}) {
@@ -240,8 +240,7 @@ class StarvationRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> Starvation(ProcessContext& reading) {
-  return std::make_unique<StarvationRule>(reading);
-}
+const RuleKind kStarvationRule = {FactoryOf<StarvationRule>(),
+                                  /*explains_idle_time=*/true};
 
 }  // namespace gpuprof::analysis

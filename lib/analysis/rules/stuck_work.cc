@@ -10,10 +10,10 @@ namespace {
 
 class StuckWorkRule final : public Rule {
  public:
-  explicit StuckWorkRule(ProcessContext& reading)
-      : Rule(reading), waiting_(reading.Use<WaitingStreams>()) {}
+  explicit StuckWorkRule(ProcessContext& context)
+      : Rule(context), waiting_(context.Use<WaitingStreams>()) {}
 
-  void Merge(Analyzer& /*later*/) override {}
+  void Merge(StuckWorkRule& /*later*/) {}
 
   std::vector<Finding> Finish() override {
     const WaitingStream* blamed = nullptr;
@@ -63,7 +63,7 @@ class StuckWorkRule final : public Rule {
 
  private:
   [[nodiscard]] bool Communicates(const WaitingStream& stream) const {
-    reader::NameTable& table = reading().names();
+    reader::NameTable& table = context().names();
     return table.IsCommunication(table.InternKernel(stream.kernel));
   }
 
@@ -79,8 +79,6 @@ class StuckWorkRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> StuckWork(ProcessContext& reading) {
-  return std::make_unique<StuckWorkRule>(reading);
-}
+const RuleKind kStuckWorkRule = {FactoryOf<StuckWorkRule>()};
 
 }  // namespace gpuprof::analysis

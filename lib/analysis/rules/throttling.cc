@@ -11,10 +11,10 @@ using enum format::Metric;
 
 class ThrottlingRule final : public Rule {
  public:
-  explicit ThrottlingRule(ProcessContext& reading)
-      : Rule(reading), boards_(reading.Use<PhysicalGpus>()) {}
+  explicit ThrottlingRule(ProcessContext& context)
+      : Rule(context), boards_(context.Use<PhysicalGpus>()) {}
 
-  void Merge(Analyzer& /*later*/) override {}
+  void Merge(ThrottlingRule& /*later*/) {}
 
   std::vector<std::string> Warnings() override {
     std::vector<std::string> warnings;
@@ -88,8 +88,6 @@ class ThrottlingRule final : public Rule {
 
 }  // namespace
 
-std::unique_ptr<Rule> Throttling(ProcessContext& reading) {
-  return std::make_unique<ThrottlingRule>(reading);
-}
+const RuleKind kThrottlingRule = {FactoryOf<ThrottlingRule>()};
 
 }  // namespace gpuprof::analysis

@@ -16,6 +16,8 @@ namespace gpuprof::analysis {
 inline constexpr double kMinSamples = 4;
 
 struct Energy {
+  void Serialize(auto& archive) { archive(joules, ns, samples); }
+
   Energy& operator+=(const Energy& other) {
     return *this = {joules + other.joules, ns + other.ns,
                     samples + other.samples};

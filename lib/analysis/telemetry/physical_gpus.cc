@@ -43,7 +43,7 @@ Interval PartOf(const Interval& whole, int64_t from_ns, int64_t to_ns) {
 
 // Those parts of `others` that lie in none of `own`.
 std::vector<Interval> Outside(const std::vector<Interval>& own,
-                             const std::vector<Interval>& others) {
+                              const std::vector<Interval>& others) {
   std::vector<Interval> parts;
   for (const Interval& other : others) {
     int64_t from_ns = other.from_ns;
@@ -171,14 +171,16 @@ const RunningStats* PhysicalGpuTotals::Of(Metric metric, uint32_t link) const {
   return found == figures.end() ? nullptr : &found->second;
 }
 
-std::optional<double> PhysicalGpuTotals::Mean(Metric metric, uint32_t link) const {
+std::optional<double> PhysicalGpuTotals::Mean(Metric metric,
+                                              uint32_t link) const {
   const RunningStats* own = Of(metric, link);
   if (own == nullptr) return std::nullopt;
   // Rounding must not take it outside the values.
   return std::clamp(own->sum / own->count, own->min, own->max);
 }
 
-std::optional<double> PhysicalGpuTotals::Max(Metric metric, uint32_t link) const {
+std::optional<double> PhysicalGpuTotals::Max(Metric metric,
+                                             uint32_t link) const {
   const RunningStats* own = Of(metric, link);
   return own == nullptr ? std::nullopt : std::optional(own->max);
 }
@@ -209,18 +211,18 @@ std::string PhysicalGpuTotals::WarningOfLoss() const {
 }
 
 void PhysicalGpus::OnSample(const format::Sample& sample) {
-  if (!reading_.selection().WantsTime(sample.span.start_ns)) return;
+  if (!context_.selection().WantsTime(sample.span.start_ns)) return;
   PhysicalGpuTotals& own = own_[sample.board];
   own.board.index = sample.board;
-  own.Add(sample, reading_.UnixTime(sample.span.start_ns));
+  own.Add(sample, context_.UnixTime(sample.span.start_ns));
 }
 
 void PhysicalGpus::EndProcess(const reader::ProcessSummary& summary) {
-  const format::Process& process = reading_.process();
+  const format::Process& process = context_.process();
   for (auto& [index, own] : std::exchange(own_, {})) {
     const bool is_host = index == format::kHostIndex;
     if ((own.samples == 0 && own.Of(Metric::kLost) == nullptr) ||
-        !(is_host || WantsBoard(reading_.selection().filter, own.board))) {
+        !(is_host || WantsBoard(context_.selection().filter, own.board))) {
       continue;
     }
     // A log does not name its host, and two may well be of two.
@@ -234,8 +236,8 @@ void PhysicalGpus::EndProcess(const reader::ProcessSummary& summary) {
   }
 }
 
-void PhysicalGpus::Merge(JobTracker& later) {
-  for (auto& [key, other] : static_cast<PhysicalGpus&>(later).totals_) {
+void PhysicalGpus::Merge(PhysicalGpus& later) {
+  for (auto& [key, other] : later.totals_) {
     if (const auto own = totals_.find(key); own != totals_.end()) {
       own->second.Add(other);
     } else {
@@ -249,10 +251,11 @@ std::vector<const PhysicalGpuTotals*> PhysicalGpus::Gpus() const {
   for (const auto& [key, own] : totals_) {
     if (!key.second.empty()) gpus.push_back(&own);
   }
-  absl::c_stable_sort(gpus, [](const PhysicalGpuTotals* a, const PhysicalGpuTotals* b) {
-    return std::tie(a->host, a->board.index) <
-           std::tie(b->host, b->board.index);
-  });
+  absl::c_stable_sort(
+      gpus, [](const PhysicalGpuTotals* a, const PhysicalGpuTotals* b) {
+        return std::tie(a->host, a->board.index) <
+               std::tie(b->host, b->board.index);
+      });
   return gpus;
 }
 
@@ -261,7 +264,8 @@ const BoardKey* PhysicalGpus::KeyOf(uint32_t index) const {
   return found == keys_.end() ? nullptr : &found->second;
 }
 
-std::vector<Column> GpuColumns(const std::vector<const PhysicalGpuTotals*>& gpus) {
+std::vector<Column> GpuColumns(
+    const std::vector<const PhysicalGpuTotals*>& gpus) {
   const bool one_host = gpus.empty() || gpus.front()->host == gpus.back()->host;
   return {{"host", Unit::kText, one_host ? "" : "Host"},
           {"gpu", Unit::kId, "GPU"},

@@ -24,6 +24,8 @@ bool WantsBoard(const Filter& filter, const format::PhysicalGpu& board);
 Unit UnitOf(format::Metric metric);
 
 struct RunningStats {
+  void Serialize(auto& archive) { archive(count, sum, min, max); }
+
   void Add(double value);
   // Only `part` of its samples are of times that this has none of.
   void Add(const RunningStats& other, double part);
@@ -37,6 +39,10 @@ struct RunningStats {
 struct PhysicalGpuTotals {
   // Times since 1970.
   struct Interval {
+    void Serialize(auto& archive) {
+      archive(from_ns, to_ns, sampled_ns, metered_ns, joules);
+    }
+
     int64_t from_ns = 0;
     int64_t to_ns = 0;
     double sampled_ns = 0;
@@ -50,7 +56,7 @@ struct PhysicalGpuTotals {
 
   // Null if there is no sample.
   [[nodiscard]] const RunningStats* Of(format::Metric metric,
-                                  uint32_t link = format::kNoId) const;
+                                       uint32_t link = format::kNoId) const;
   [[nodiscard]] std::optional<double> Mean(format::Metric metric,
                                            uint32_t link = format::kNoId) const;
   [[nodiscard]] std::optional<double> Max(format::Metric metric,
@@ -66,16 +72,16 @@ struct PhysicalGpuTotals {
   uint32_t processes = 1;
   double samples = 0;
   std::map<std::pair<format::Metric, uint32_t>, RunningStats> figures;
-  std::vector<Interval> stretches;              // In order, and apart.
+  std::vector<Interval> stretches;             // In order, and apart.
   std::set<std::pair<int64_t, int64_t>> xids;  // Times and codes.
-  RunningStats busy_clock;                          // While it was mostly in use.
+  RunningStats busy_clock;                     // While it was mostly in use.
   // The time in use, times what a throttled clock lacked of the highest.
   double throttling_cost_ns = 0;
 };
 
 class PhysicalGpus final : public JobTracker {
  public:
-  explicit PhysicalGpus(const ProcessContext& reading) : reading_(reading) {}
+  explicit PhysicalGpus(const ProcessContext& context) : context_(context) {}
 
   // From the end of the process on. After the merging, of the whole job.
   [[nodiscard]] const std::map<BoardKey, PhysicalGpuTotals>& totals() const {
@@ -89,18 +95,19 @@ class PhysicalGpus final : public JobTracker {
   void OnPhysicalGpu(const format::PhysicalGpu& board) override;
   void OnSample(const format::Sample& sample) override;
   void EndProcess(const reader::ProcessSummary& summary) override;
-  void Merge(JobTracker& later) override;
+  void Merge(PhysicalGpus& later);
   void Serialize(reader::Archive& archive) override { archive(totals_); }
 
  private:
-  const ProcessContext& reading_;
+  const ProcessContext& context_;
   std::map<uint32_t, PhysicalGpuTotals> own_;
   std::map<uint32_t, BoardKey> keys_;
   std::map<BoardKey, PhysicalGpuTotals> totals_;
 };
 
 // The columns that say which GPU a row is about, and their cells.
-std::vector<Column> GpuColumns(const std::vector<const PhysicalGpuTotals*>& gpus);
+std::vector<Column> GpuColumns(
+    const std::vector<const PhysicalGpuTotals*>& gpus);
 Row GpuCells(const PhysicalGpuTotals& gpu);
 
 }  // namespace gpuprof::analysis

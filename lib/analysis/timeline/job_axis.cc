@@ -34,20 +34,19 @@ struct Extent final : SliceSink {
 
 class Survey final : public Slicer {
  public:
-  Survey(ProcessContext& reading, std::unique_ptr<Extent> own)
-      : Slicer(reading, 0, 0, *own), ledger(reading.Use<MessageMatcher>()) {
-    own->process = reading.process();
+  explicit Survey(ProcessContext& context,
+                  std::unique_ptr<Extent> own = std::make_unique<Extent>())
+      : Slicer(context, 0, 0, *own), ledger(context.Use<MessageMatcher>()) {
+    own->process = context.process();
     own->first_ns = own->last_ns = own->process.start_ns;
-    own->to_unix_ns = reading.UnixTime(0);
+    own->to_unix_ns = context.UnixTime(0);
     extents.push_back(std::move(own));
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     extents[0]->empty_polls = empty_polls();
   }
-  void Merge(Analyzer& later) override {
-    extents.push_back(std::move(As(later, this).extents[0]));
-  }
+  void Merge(Survey& later) { extents.push_back(std::move(later.extents[0])); }
 
   MessageMatcher& ledger;
   std::vector<std::unique_ptr<Extent>> extents;
@@ -138,24 +137,12 @@ auto KeyOf(const format::Process& process) {
   return std::tuple(process.rank, process.host, process.pid, process.start_ns);
 }
 
-}  // namespace
-
-absl::StatusOr<JobAxis> JobAxis::Of(const reader::JobRequest& job,
-                                    const Filter& filter) {
-  absl::StatusOr<AnalysisPass> heard =
-      AnalysisPass::Of(job, filter, [](ProcessContext& reading) {
-        AnalysisPass::Listeners listeners;
-        listeners.push_back(
-            std::make_unique<Survey>(reading, std::make_unique<Extent>()));
-        return listeners;
-      });
-  if (!heard.ok()) return heard.status();
-  auto& survey = static_cast<Survey&>(*heard->listeners[0]);
+JobAxis AxisOf(const AnalysisPass& pass, Survey& survey) {
   absl::c_stable_sort(survey.extents, [](const auto& a, const auto& b) {
     return KeyOf(a->process) < KeyOf(b->process);
   });
   JobAxis axis = {
-      .job = job, .filter = filter, .warnings = std::move(heard->warnings)};
+      .job = pass.job(), .filter = pass.filter(), .warnings = pass.warnings()};
   if (survey.extents.size() > 1) {
     axis.clock_note = "The processes are placed by their hosts' clocks.";
   }
@@ -174,43 +161,50 @@ absl::StatusOr<JobAxis> JobAxis::Of(const reader::JobRequest& job,
   return axis;
 }
 
+}  // namespace
+
+std::function<JobAxis()> JobAxis::AddTo(AnalysisPass& pass) {
+  return [&pass, survey = pass.Add<Survey>()] { return AxisOf(pass, *survey); };
+}
+
+absl::StatusOr<JobAxis> JobAxis::Of(const reader::JobRequest& job,
+                                    const Filter& filter) {
+  AnalysisPass pass(job, filter);
+  const auto finish = AddTo(pass);
+  if (absl::Status status = pass.Run(); !status.ok()) return status;
+  return finish();
+}
+
 absl::Status JobAxis::Play(const MakeSlicer& make) const {
   std::multimap<decltype(KeyOf({})), size_t> unplayed;
   for (size_t i = 0; i < processes.size(); ++i) {
     unplayed.emplace(KeyOf(processes[i].process), i);
   }
   reader::JobRequest request = job;
-  request.threads = 1;
   request.ranks.clear();
   for (const Placement& placed : processes) {
     request.ranks.push_back(placed.process.rank.value_or(0));
   }
   absl::Status status =
-      AnalysisPass::Of(
-          request, filter,
-          [&](ProcessContext& reading) {
-            AnalysisPass::Listeners listeners;
-            const auto next = unplayed.lower_bound(KeyOf(reading.process()));
+      AnalysisPass(request, filter)
+          .Stream([&](ProcessContext& context) -> std::unique_ptr<Analyzer> {
+            const auto next = unplayed.lower_bound(KeyOf(context.process()));
             if (next == unplayed.end() ||
-                next->first != KeyOf(reading.process())) {
-              return listeners;
-            }
+                next->first != KeyOf(context.process()))
+              return nullptr;
             const size_t index = unplayed.extract(next).mapped();
-            listeners.push_back(
-                make(reading, index, processes[index].offset_ns));
-            return listeners;
-          },
-          AnalysisPass::kForgetEach)
-          .status();
+            return make(context, index, processes[index].offset_ns);
+          });
   if (!status.ok() || unplayed.empty()) return status;
   return absl::AbortedError(
       "the job's processes changed while it was read; try again");
 }
 
 absl::Status JobAxis::Play(SliceSink& sink) const {
-  return Play([&sink](ProcessContext& reading, size_t index, int64_t offset_ns) {
-    return std::make_unique<Slicer>(reading, index, offset_ns, sink);
-  });
+  return Play(
+      [&sink](ProcessContext& context, size_t index, int64_t offset_ns) {
+        return std::make_unique<Slicer>(context, index, offset_ns, sink);
+      });
 }
 
 }  // namespace gpuprof::analysis

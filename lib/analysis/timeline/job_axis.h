@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "analysis/framework/analysis_pass.h"
 #include "analysis/timeline/slicer.h"
 
 namespace gpuprof::analysis {
@@ -24,7 +25,10 @@ struct JobAxis {
   using MakeSlicer = std::function<std::unique_ptr<Analyzer>(
       ProcessContext&, size_t index, int64_t offset_ns)>;
 
-  // Reads the job.
+  // Adds the survey of the job to `pass`. Call the result after the pass has
+  // run.
+  static std::function<JobAxis()> AddTo(AnalysisPass& pass);
+  // Runs a pass for the survey alone.
   static absl::StatusOr<JobAxis> Of(const reader::JobRequest& job,
                                     const Filter& filter);
 

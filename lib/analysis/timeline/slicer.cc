@@ -14,19 +14,19 @@ using reader::RangeChange;
 using reader::ThreadEvent;
 using Kind = ThreadEvent::Kind;
 
-Slicer::Slicer(ProcessContext& reading, size_t index, int64_t offset_ns,
+Slicer::Slicer(ProcessContext& context, size_t index, int64_t offset_ns,
                SliceSink& sink)
-    : Analyzer(reading),
-      process_{index, reading.process(), reading.names(), offset_ns},
+    : Analyzer(context),
+      process_{index, context.process(), context.names(), offset_ns},
       sink_(sink),
-      sampled_(reading) {
-  reading.Use<MemoryPools>().Subscribe(
+      sampled_(context) {
+  context.Use<MemoryPools>().Subscribe(
       [this](const MemoryPools::Key& pool, int64_t time_ns, uint64_t bytes) {
         const auto& [device, kind] = pool;
-        const format::NameId name = this->reading().names().Intern(absl::StrCat(
+        const format::NameId name = this->context().names().Intern(absl::StrCat(
             device == kNoId ? "" : absl::StrCat("GPU ", device, " "),
             "memory (", kind, ")"));
-        Slice slice = {.lane = {Track::kMemory, name, device},
+        Slice slice = {.lane = {Track::kMemory, name.index(), device},
                        .kind = Slice::kMemory,
                        .name = name,
                        .start_ns = time_ns,
@@ -55,7 +55,8 @@ void Slicer::OnStreamName(const format::StreamName& name) {
   process_.streams[name.stream] = name.name;
 }
 
-void Slicer::Begin(uint32_t tid, Thread& thread, const ThreadEvent& event) {
+Slicer::Open Slicer::Begin(uint32_t tid, Thread& thread,
+                           const ThreadEvent& event) {
   Open open = {.slice = {.lane = {Track::kScopes, tid},
                          .name = event.name,
                          .start_ns = event.time_ns,
@@ -65,16 +66,15 @@ void Slicer::Begin(uint32_t tid, Thread& thread, const ThreadEvent& event) {
                .first_exchange = thread.exchanges.size()};
   if (event.kind == Kind::kScopeBeginInteger) open.slice.detail = event.integer;
   if (event.kind == Kind::kScopeBeginReal) open.slice.detail = event.real;
-  if (!thread.open.empty() && thread.open.back().wanted) {
-    open.slice.parent = thread.open.back().slice.serial;
-    open.slice.depth = thread.open.back().slice.depth + 1;
+  if (const Open* parent = thread.open.innermost();
+      parent != nullptr && parent->wanted) {
+    open.slice.parent = parent->slice.serial;
+    open.slice.depth = parent->slice.depth + 1;
   }
-  thread.open.push_back(open);
+  return open;
 }
 
-void Slicer::End(Thread& thread, const ThreadEvent& event) {
-  if (thread.open.empty()) return;
-  Open& open = thread.open.back();
+void Slicer::End(Thread& thread, Open& open, const ThreadEvent& event) {
   Slice& slice = open.slice;
   slice.duration_ns = std::max<int64_t>(event.time_ns - slice.start_ns, 0);
   slice.self_ns = std::max<int64_t>(slice.duration_ns - open.children_ns, 0);
@@ -82,19 +82,19 @@ void Slicer::End(Thread& thread, const ThreadEvent& event) {
   if (event.kind != Kind::kScopeLost) {
     Emit(slice, Exchanges(thread.exchanges).subspan(open.first_exchange));
   }
-  const int64_t duration_ns = slice.duration_ns;
   thread.exchanges.resize(open.first_exchange);
-  thread.open.pop_back();
-  if (!thread.open.empty()) thread.open.back().children_ns += duration_ns;
+  if (Open* parent = thread.open.innermost())
+    parent->children_ns += slice.duration_ns;
 }
 
 void Slicer::Note(Thread& thread, const ThreadEvent& event) {
   const CommEvent& exchange = *event.exchange;
   const bool polls = exchange.kind == CommEvent::Kind::kPolls;
-  if (polls && WantsTime(event.time_ns)) empty_polls_ += exchange.sequence;
-  if (thread.open.empty() || exchange.kind == CommEvent::Kind::kReached) return;
+  if (polls && WantsTime(event.time_ns)) empty_polls_ += exchange.poll_count();
+  if (thread.open.depth() == 0 || exchange.kind == CommEvent::Kind::kReached)
+    return;
   if (polls) {
-    thread.open.back().children_ns += static_cast<int64_t>(exchange.bytes);
+    thread.open.innermost()->children_ns += exchange.poll_ns();
   } else {
     thread.exchanges.push_back(exchange);
   }
@@ -107,9 +107,9 @@ void Slicer::AddInstant(uint32_t tid, const ThreadEvent& event) {
                  .start_ns = event.time_ns};
   if (event.kind == Kind::kStep) {
     slice.kind = Slice::kStep;
-    slice.name = reading().names().Intern("step");
+    slice.name = context().names().Intern("step");
   } else if (event.kind == Kind::kCounter) {
-    slice.lane = {Track::kCounter, event.name};
+    slice.lane = {Track::kCounter, event.name.index()};
     slice.kind = Slice::kCounter;
     slice.end_tid = tid;
     slice.detail = event.real;
@@ -120,12 +120,16 @@ void Slicer::AddInstant(uint32_t tid, const ThreadEvent& event) {
 void Slicer::OnThreadEvents(uint32_t tid,
                             absl::Span<const ThreadEvent> events) {
   Thread& thread = threads_[tid];
+  const auto begin = [&](const ThreadEvent& event) {
+    return Begin(tid, thread, event);
+  };
+  const auto end = [&](Open& open, const ThreadEvent& event) {
+    End(thread, open, event);
+  };
   for (const ThreadEvent& event : events) {
-    if (event.begins_scope()) {
-      Begin(tid, thread, event);
-    } else if (event.kind <= Kind::kScopeLost) {
-      End(thread, event);
-    } else if (event.kind <= Kind::kStep) {
+    if (thread.open.Follow(event, begin, end)) continue;
+    if (event.kind == Kind::kCounter || event.kind == Kind::kMark ||
+        event.kind == Kind::kStep) {
       AddInstant(tid, event);
     } else if (event.kind == Kind::kStepBegin) {
       thread.next_step = event.integer;
@@ -167,7 +171,7 @@ void Slicer::OnOpenMp(const format::Range& range, RangeChange change) {
 }
 
 void Slicer::OnApiCall(const format::ApiCall& call,
-                    absl::Span<const reader::LaunchedWork> launched) {
+                       absl::Span<const reader::LaunchedWork> launched) {
   Slice slice = {.lane = {Track::kCalls, call.tid},
                  .kind = Slice::kCall,
                  .name = call.name,
@@ -194,11 +198,11 @@ void Slicer::OnGpuWork(const reader::GpuWork& work) {
         kernel->static_shared_bytes + kernel->dynamic_shared_bytes};
   } else if (const format::Copy* copy = work.copy) {
     slice.kind = Slice::kCopy;
-    slice.name = reading().names().Intern(
+    slice.name = context().names().Intern(
         format::kCopyKindNames[static_cast<size_t>(copy->kind)]);
     slice.detail = Slice::Copy{
         copy->kind,
-        copy->bytes_known ? std::optional(copy->bytes) : std::nullopt,
+        copy->bytes_known() ? std::optional(copy->bytes) : std::nullopt,
         copy->source_memory,
         copy->destination_memory,
         copy->source_device,
@@ -206,7 +210,7 @@ void Slicer::OnGpuWork(const reader::GpuWork& work) {
   } else {
     slice.kind = Slice::kGraph;
     slice.name =
-        reading().names().Intern(absl::StrCat("graph ", work.graph->graph));
+        context().names().Intern(absl::StrCat("graph ", work.graph->graph));
     slice.detail = int64_t{work.graph->graph};
   }
   Emit(slice);

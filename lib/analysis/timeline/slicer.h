@@ -8,15 +8,17 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "analysis/framework/analyzer.h"
-#include "analysis/timeline/telemetry_tracks.h"
 #include "analysis/timeline/slice.h"
+#include "analysis/timeline/telemetry_tracks.h"
+#include "reader/model/scope_stack.h"
 
 namespace gpuprof::analysis {
 
 class Slicer : public Analyzer {
  public:
   // `sink` must outlive the reading.
-  Slicer(ProcessContext& reading, size_t index, int64_t offset_ns, SliceSink& sink);
+  Slicer(ProcessContext& context, size_t index, int64_t offset_ns,
+         SliceSink& sink);
 
   // They have no times of their own, and so make no slices.
   [[nodiscard]] uint64_t empty_polls() const { return empty_polls_; }
@@ -30,14 +32,13 @@ class Slicer : public Analyzer {
   void OnOpenMp(const format::Range& range,
                 reader::RangeChange change) override;
   void OnApiCall(const format::ApiCall& call,
-              absl::Span<const reader::LaunchedWork> launched) override;
+                 absl::Span<const reader::LaunchedWork> launched) override;
   void OnGpuWork(const reader::GpuWork& work) override;
   void OnPhysicalGpu(const format::PhysicalGpu& board) override {
     sampled_.Describe(board);
   }
   void OnSample(const format::Sample& sample) override;
   void EndProcess(const reader::ProcessSummary& summary) override;
-  void Merge(Analyzer& /*later*/) override {}
 
  private:
   struct Open {
@@ -47,13 +48,13 @@ class Slicer : public Analyzer {
     size_t first_exchange = 0;
   };
   struct Thread {
-    std::vector<Open> open;
+    reader::ScopeStack<Open> open;
     std::vector<format::CommEvent> exchanges;  // Of the open scopes.
     uint32_t next_step = format::kNoId;
   };
 
-  void Begin(uint32_t tid, Thread& thread, const reader::ThreadEvent& event);
-  void End(Thread& thread, const reader::ThreadEvent& event);
+  Open Begin(uint32_t tid, Thread& thread, const reader::ThreadEvent& event);
+  void End(Thread& thread, Open& open, const reader::ThreadEvent& event);
   void Note(Thread& thread, const reader::ThreadEvent& event);
   void AddInstant(uint32_t tid, const reader::ThreadEvent& event);
   void AddRange(Track::Kind lane, Slice::Kind kind, const format::Range& range,

@@ -43,7 +43,7 @@ constexpr int64_t kLongestPauseNs = 2'500'000'000;
 
 void TelemetryTracks::Describe(const format::PhysicalGpu& board) {
   GpuState& track = tracks_[board.index];
-  track.wanted = WantsBoard(reading_.selection().filter, board);
+  track.wanted = WantsBoard(context_.selection().filter, board);
   // The timeline has CUDA's numbers.
   track.title = absl::StrCat("GPU ", board.index);
   if (board.devices.size() == 1 && board.devices[0] != board.index) {
@@ -53,8 +53,8 @@ void TelemetryTracks::Describe(const format::PhysicalGpu& board) {
 }
 
 void TelemetryTracks::Put(format::NameId name, int64_t time_ns, double value,
-                       Emit emit) {
-  Slice slice = {.lane = {Track::kCounter, name},
+                          Emit emit) {
+  Slice slice = {.lane = {Track::kCounter, name.index()},
                  .kind = Slice::kCounter,
                  .name = name,
                  .start_ns = time_ns,
@@ -84,7 +84,7 @@ void TelemetryTracks::Add(const format::Sample& sample, Emit emit) {
     const format::NameId name =
         lane != track.lanes.end()
             ? lane->second.first
-            : reading_.names().InternInDomain(
+            : context_.names().InternInDomain(
                   kTelemetryDomain, absl::StrCat(track.title, " ", label));
     track.lanes[metric] = {name, now_ns};
     // The file has no finer steps, and so no more digits are made up.

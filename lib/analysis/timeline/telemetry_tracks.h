@@ -19,7 +19,7 @@ class TelemetryTracks {
  public:
   using Emit = absl::FunctionRef<void(Slice&)>;
 
-  explicit TelemetryTracks(const ProcessContext& reading) : reading_(reading) {}
+  explicit TelemetryTracks(const ProcessContext& context) : context_(context) {}
 
   void Describe(const format::PhysicalGpu& board);
   void Add(const format::Sample& sample, Emit emit);
@@ -38,7 +38,7 @@ class TelemetryTracks {
   static void Put(format::NameId name, int64_t time_ns, double value,
                   Emit emit);
 
-  const ProcessContext& reading_;
+  const ProcessContext& context_;
   std::map<uint32_t, GpuState> tracks_;
 };
 

@@ -14,7 +14,7 @@ struct CopyTotals {
   void Add(const format::Copy& copy) {
     durations.Add(copy.span.duration_ns);
     bytes += copy.bytes;
-    bytes_known &= copy.bytes_known;
+    bytes_known &= copy.bytes_known();
   }
   CopyTotals& operator+=(const CopyTotals& other) {
     durations += other.durations;

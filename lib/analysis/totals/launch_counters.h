@@ -16,6 +16,8 @@ using Figure = std::optional<double>;
 
 // A figure of several launches, in which only those count that have it.
 struct WeightedMean {
+  void Serialize(auto& archive) { archive(sum, weight); }
+
   void Add(Figure value, Figure by = 1) {
     if (!value || !by || *by <= 0) return;
     sum += *value * *by;

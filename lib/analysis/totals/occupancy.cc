@@ -6,7 +6,6 @@
 namespace gpuprof::analysis {
 namespace {
 
-constexpr uint64_t kWarpThreads = 32;
 constexpr uint64_t kRegisterGrain = 256;
 constexpr double kMaxBlockThreads = 1024;
 
@@ -28,13 +27,14 @@ std::optional<Occupancy> Occupancy::Of(const format::Kernel& kernel,
       threads == 0 || threads > kMaxBlockThreads) {
     return std::nullopt;
   }
+  const uint64_t warp_size = device->warp_size;
   const uint64_t warps =
-      RoundUp(static_cast<uint64_t>(threads), kWarpThreads) / kWarpThreads;
+      RoundUp(static_cast<uint64_t>(threads), warp_size) / warp_size;
   // Each scheduler has registers of its own, and holds whole warps.
   const uint64_t schedulers =
       device->compute_major == 6 && device->compute_minor == 0 ? 2 : 4;
   const uint64_t warp_registers =
-      RoundUp(kernel.registers_per_thread * kWarpThreads, kRegisterGrain);
+      RoundUp(kernel.registers_per_thread * warp_size, kRegisterGrain);
   // Since Ampere the driver takes 1 KiB for each block.
   const bool ampere = device->compute_major >= 8;
   const uint64_t shared_bytes =

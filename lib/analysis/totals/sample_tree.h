@@ -18,6 +18,8 @@ namespace gpuprof::analysis {
 inline constexpr char kHowToSample[] = "gpuprof run --sample-cpu records them.";
 
 struct SampleCount {
+  void Serialize(auto& archive) { archive(samples, cpu_ns); }
+
   static SampleCount Of(const format::StackSample& sample) {
     return {sample.count, sample.cpu_ns};
   }
@@ -54,8 +56,7 @@ class SampleTree {
  private:
   struct Node {
     void Serialize(reader::Archive& archive) {
-      archive(parent, self);
-      archive.Names(function);
+      archive(parent, self, function);
     }
 
     uint32_t parent;

@@ -16,10 +16,7 @@ class ScopeTree {
  public:
   static constexpr uint32_t kNoParent = UINT32_MAX;
   struct Node {
-    void Serialize(auto& archive) {
-      archive(totals, parent);
-      archive.Names(name);
-    }
+    void Serialize(auto& archive) { archive(totals, parent, name); }
 
     ScopeTotals totals;
     uint32_t parent;
@@ -28,8 +25,8 @@ class ScopeTree {
 
   // Adds the node if it is new. A child is numbered after its parent.
   uint32_t NodeOf(uint32_t parent, format::NameId name) {
-    const uint64_t key = uint64_t{parent} << 32 | name;
-    Recent& recent = recent_[(parent * 61 + name) % kRecent];
+    const uint64_t key = uint64_t{parent} << 32 | name.index();
+    Recent& recent = recent_[(parent * 61 + name.index()) % kRecent];
     if (recent.key != key) recent = {key, Find(key)};
     return recent.node;
   }
@@ -54,7 +51,7 @@ class ScopeTree {
   void Serialize(auto& archive) {
     archive(nodes);
     for (uint32_t i = 0; i < nodes.size(); ++i) {
-      ids_[uint64_t{nodes[i].parent} << 32 | nodes[i].name] = i;
+      ids_[uint64_t{nodes[i].parent} << 32 | nodes[i].name.index()] = i;
     }
   }
 

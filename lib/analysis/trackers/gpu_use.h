@@ -21,6 +21,11 @@ using Running = uint32_t;
 // Work that overlaps counts once.
 template <typename Ns>
 struct BasicBusyTimes {
+  void Serialize(auto& archive) {
+    archive(span_ns, unknown_ns, busy_ns, compute_ns, comm_ns, exposed_comm_ns,
+            exposed_transfer_ns);
+  }
+
   void Add(Running running, Ns ns) {
     using reader::GpuWork;
     const auto has = [running](GpuWork::Kind kind) {
@@ -83,8 +88,8 @@ class GpuUse final : public reader::Visitor {
   };
 
   explicit GpuUse(Selection selection) : selection_(std::move(selection)) {}
-  explicit GpuUse(const ProcessContext& reading)
-      : GpuUse(reading.selection()) {}
+  explicit GpuUse(const ProcessContext& context)
+      : GpuUse(context.selection()) {}
 
   void Subscribe(OnStretch subscriber) {
     subscribers_.push_back(std::move(subscriber));

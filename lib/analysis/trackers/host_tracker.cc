@@ -14,7 +14,6 @@ namespace gpuprof::analysis {
 namespace {
 
 using format::kNoId;
-using Kind = reader::ThreadEvent::Kind;
 
 bool NamesALoader(const std::string& name) {
   std::string letters = absl::AsciiStrToLower(name);
@@ -31,8 +30,8 @@ bool NamesALoader(const std::string& name) {
 
 }  // namespace
 
-HostTracker::HostTracker(ProcessContext& reading)
-    : names_(reading.names()),
+HostTracker::HostTracker(ProcessContext& context)
+    : names_(context.names()),
       roles_([this](format::NameId id) { return RoleOf(id); }),
       labels_([this](format::NameId id) { return LabelOf(id); }) {}
 
@@ -90,7 +89,7 @@ Site HostTracker::Inside(Site outer, format::NameId scope) const {
 
 Site HostTracker::SiteOf(const Thread& thread) const {
   std::vector<Site>& sites = thread.sites;
-  while (sites.size() < thread.scopes.size()) {
+  while (sites.size() < thread.scopes.depth()) {
     sites.push_back(Inside(sites.empty() ? Site() : sites.back(),
                            thread.scopes[sites.size()]));
   }
@@ -147,15 +146,18 @@ void HostTracker::OnThreadEvents(uint32_t tid,
                                  absl::Span<const reader::ThreadEvent> events) {
   Thread& thread = threads_[tid];
   for (const reader::ThreadEvent& event : events) {
-    if (event.kind > Kind::kScopeLost) continue;
+    if (event.is_instant()) continue;
     if (!subscribers_.empty()) Advance(tid, thread, event.time_ns);
-    if (event.begins_scope()) {
-      thread.scopes.push_back(event.name);
-      has_loader_ |= roles_[event.name] == Role::kLoader;
-    } else if (!thread.scopes.empty()) {
-      thread.scopes.pop_back();
-      if (thread.sites.size() > thread.scopes.size()) thread.sites.pop_back();
-    }
+    thread.scopes.Follow(
+        event,
+        [this](const reader::ThreadEvent& begin) {
+          has_loader_ |= roles_[begin.name] == Role::kLoader;
+          return begin.name;
+        },
+        [&thread](auto&... /*ended*/) {
+          if (thread.sites.size() > thread.scopes.depth())
+            thread.sites.pop_back();
+        });
   }
 }
 

@@ -12,6 +12,7 @@
 #include "analysis/framework/process_context.h"
 #include "analysis/trackers/site.h"
 #include "analysis/util/name_cache.h"
+#include "reader/model/scope_stack.h"
 
 namespace gpuprof::analysis {
 
@@ -28,7 +29,7 @@ class HostTracker final : public reader::Visitor {
  public:
   using OnStay = std::function<void(const HostInterval&)>;
 
-  explicit HostTracker(ProcessContext& reading);
+  explicit HostTracker(ProcessContext& context);
 
   // A stay is told when it ends, or at CatchUp.
   void Subscribe(OnStay subscriber) {
@@ -61,7 +62,7 @@ class HostTracker final : public reader::Visitor {
  private:
   enum class Role : uint8_t { kNamed, kLoader, kOperator, kPython, kNone };
   struct Thread {
-    std::vector<format::NameId> scopes;
+    reader::ScopeStack<format::NameId> scopes;
     // For the outermost scopes, as far as anyone has asked.
     mutable std::vector<Site> sites;
     int64_t since_ns = INT64_MIN;

@@ -4,11 +4,11 @@
 
 namespace gpuprof::analysis {
 
-IdleGaps::IdleGaps(ProcessContext& reading)
-    : selection_(reading.selection()),
-      reading_(reading),
-      sharing_(reading.Use<GpuSharing>()),
-      host_(reading.Use<HostTracker>()) {
+IdleGaps::IdleGaps(ProcessContext& context)
+    : selection_(context.selection()),
+      context_(context),
+      sharing_(context.Use<GpuSharing>()),
+      host_(context.Use<HostTracker>()) {
   host_.Subscribe([this](const HostInterval& stay) { Note(stay); });
 }
 
@@ -112,9 +112,9 @@ void IdleGaps::OnGpuWork(const reader::GpuWork& work) {
   Device& device = entry->second;
   // A shared GPU is not idle while it runs another process's work.
   if (const SharedGpu* shared = sharing_.Find(work.place.device)) {
-    const int64_t unix_ns = reading_.UnixTime(span->start_ns);
+    const int64_t unix_ns = context_.UnixTime(span->start_ns);
     const int64_t until_ns = std::min(shared->BusyUntil(unix_ns), unix_ns);
-    if (until_ns > reading_.UnixTime(device.busy_until_ns)) {
+    if (until_ns > context_.UnixTime(device.busy_until_ns)) {
       device.busy_until_ns = span->start_ns - (unix_ns - until_ns);
       device.before_launch.waited_in.reset();
     }

@@ -41,7 +41,7 @@ class IdleGaps final : public reader::Visitor {
  public:
   using OnGap = std::function<void(const Gap&)>;
 
-  explicit IdleGaps(ProcessContext& reading);
+  explicit IdleGaps(ProcessContext& context);
 
   // A gap is told before the work that ends it.
   void Subscribe(OnGap subscriber) {
@@ -80,7 +80,7 @@ class IdleGaps final : public reader::Visitor {
   [[nodiscard]] int64_t OverheadUntil(int64_t time_ns) const;
 
   const Selection& selection_;
-  const ProcessContext& reading_;
+  const ProcessContext& context_;
   const GpuSharing& sharing_;
   HostTracker& host_;
   UnknownTimes unknown_;

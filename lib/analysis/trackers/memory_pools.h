@@ -87,8 +87,8 @@ class MemoryPools final : public reader::Visitor {
   using OnChange =
       std::function<void(const Key&, int64_t time_ns, uint64_t level_bytes)>;
 
-  explicit MemoryPools(ProcessContext& reading)
-      : selection_(reading.selection()) {}
+  explicit MemoryPools(ProcessContext& context)
+      : selection_(context.selection()) {}
 
   // Without it, all is held by one site.
   void NameHoldersBy(const HostTracker& host) { host_ = &host; }

@@ -6,9 +6,9 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "analysis/util/format_units.h"
 #include "analysis/framework/report.h"
 #include "analysis/trackers/step_cutter.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -90,9 +90,9 @@ absl::StatusOr<std::optional<Straggler>> Find(
 
 }  // namespace
 
-RankLoads::RankLoads(ProcessContext& reading)
-    : reading_(reading), use_(reading.Use<GpuUse>()) {
-  reading.Use<StepCutter>().Subscribe([this](const Step& step) {
+RankLoads::RankLoads(ProcessContext& context)
+    : context_(context), use_(context.Use<GpuUse>()) {
+  context.Use<StepCutter>().Subscribe([this](const Step& step) {
     if (!step.end_ns) return;
     ++steps_;
     steps_ns_ += *step.end_ns - step.begin_ns;
@@ -101,16 +101,16 @@ RankLoads::RankLoads(ProcessContext& reading)
 
 void RankLoads::OnGpuWork(const reader::GpuWork& work) {
   if (work.kind == reader::GpuWork::kCommunication &&
-      reading_.selection().Wants(work)) {
+      context_.selection().Wants(work)) {
     ++comm_kernels_[work.place.device];
   }
 }
 
 std::vector<RankLoad> RankLoads::Get() const {
   // Its GPUs would seem to have done nothing.
-  if (reading_.process().totals_only) return {};
+  if (context_.process().totals_only) return {};
   const RankLoad host = {
-      .process = reading_.process(), .steps = steps_, .steps_ns = steps_ns_};
+      .process = context_.process(), .steps = steps_, .steps_ns = steps_ns_};
   std::vector<RankLoad> loads;
   for (const auto& [id, device] : use_.devices()) {
     RankLoad& load = loads.emplace_back(host);

@@ -31,7 +31,7 @@ struct RankLoad {
 
 class RankLoads final : public reader::Visitor {
  public:
-  explicit RankLoads(ProcessContext& reading);
+  explicit RankLoads(ProcessContext& context);
 
   // Call it after the reading.
   [[nodiscard]] std::vector<RankLoad> Get() const;
@@ -39,7 +39,7 @@ class RankLoads final : public reader::Visitor {
   void OnGpuWork(const reader::GpuWork& work) override;
 
  private:
-  const ProcessContext& reading_;
+  const ProcessContext& context_;
   const GpuUse& use_;
   std::map<uint32_t, uint64_t> comm_kernels_;
   uint64_t steps_ = 0;

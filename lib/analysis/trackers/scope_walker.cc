@@ -98,7 +98,7 @@ void ScopeWalker::Take(Stack& stack, const ThreadEvent& event) {
         selection_.WantsTime(event.time_ns)) {
       NoteValue(node, event);
     }
-  } else if (event.kind <= ThreadEvent::Kind::kScopeLost && stack.depth > 0) {
+  } else if (event.ends_scope() && stack.depth > 0) {
     End(stack, event);
   } else if (event.kind == ThreadEvent::Kind::kGap) {
     ExcludeFromSelfTime(stack, event.integer, event.time_ns);

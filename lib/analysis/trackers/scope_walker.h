@@ -14,14 +14,16 @@ namespace gpuprof::analysis {
 class ScopeWalker final : public reader::Visitor {
  public:
   struct Ops {
+    void Serialize(auto& archive) { archive(all, with_call, outside_scopes); }
+
     uint64_t all = 0;
     uint64_t with_call = 0;
     uint64_t outside_scopes = 0;
   };
 
-  explicit ScopeWalker(const ProcessContext& reading)
-      : selection_(reading.selection()),
-        totals_only_(reading.process().totals_only) {}
+  explicit ScopeWalker(const ProcessContext& context)
+      : selection_(context.selection()),
+        totals_only_(context.process().totals_only) {}
 
   // Without it every scope is a root, and memory follows the names alone.
   void KeepPaths() { keeps_paths_ = true; }

@@ -7,7 +7,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "analysis/framework/analyzer.h"
+#include "analysis/framework/analysis_pass.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -15,14 +15,14 @@ namespace {
 using GpuStretch = SharedGpu::Interval;
 
 // The same in every reading of a job.
-std::string IdOf(const ProcessContext& reading) {
-  const format::Process& process = reading.process();
+std::string IdOf(const ProcessContext& context) {
+  const format::Process& process = context.process();
   return absl::StrCat(process.rank.value_or(0), " ", process.pid, " ",
-                      reading.UnixTime(process.start_ns));
+                      context.UnixTime(process.start_ns));
 }
 
-std::string UuidOf(const ProcessContext& reading, uint32_t device) {
-  const format::Device* found = reading.DeviceOf(device);
+std::string UuidOf(const ProcessContext& context, uint32_t device) {
+  const format::Device* found = context.DeviceOf(device);
   return found == nullptr ? "" : found->uuid;
 }
 
@@ -71,8 +71,8 @@ class Collector final : public Analyzer {
     std::set<std::pair<int64_t, std::string>> processes;  // Start and id.
   };
 
-  Collector(ProcessContext& reading, const std::set<std::string>& uuids)
-      : Analyzer(reading), uuids_(uuids), use_(reading.Use<GpuUse>()) {
+  Collector(ProcessContext& context, const std::set<std::string>& uuids)
+      : Analyzer(context), uuids_(uuids), use_(context.Use<GpuUse>()) {
     const auto noting = [this](bool is_known) {
       return [this, is_known](uint32_t device, int64_t from_ns, int64_t to_ns,
                               Running running) {
@@ -86,16 +86,16 @@ class Collector final : public Analyzer {
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const auto& [device, use] : use_.devices()) {
-      const std::string uuid = UuidOf(reading(), device);
+      const std::string uuid = UuidOf(context(), device);
       if (!uuids_.contains(uuid)) continue;
       gpus_[uuid].stretches = std::move(by_device_[device]);
-      gpus_[uuid].processes = {{UnixTime(process().start_ns), IdOf(reading())}};
+      gpus_[uuid].processes = {{UnixTime(process().start_ns), IdOf(context())}};
     }
     by_device_.clear();
   }
 
-  void Merge(Analyzer& later) override {
-    for (auto& [uuid, gpu] : As(later, this).gpus_) {
+  void Merge(Collector& later) {
+    for (auto& [uuid, gpu] : later.gpus_) {
       absl::c_copy(gpu.stretches, std::back_inserter(gpus_[uuid].stretches));
       gpus_[uuid].processes.merge(gpu.processes);
     }
@@ -124,16 +124,11 @@ int64_t SharedGpu::BusyUntil(int64_t unix_ns) const {
 absl::StatusOr<SharedGpus> SharedGpus::Read(
     const reader::JobRequest& request, const Filter& filter,
     const std::set<std::string>& uuids) {
-  const absl::StatusOr<AnalysisPass> heard =
-      AnalysisPass::Of(request, filter, [&uuids](ProcessContext& reading) {
-        AnalysisPass::Listeners listeners;
-        listeners.push_back(std::make_unique<Collector>(reading, uuids));
-        return listeners;
-      });
-  if (!heard.ok()) return heard.status();
+  AnalysisPass pass(request, filter);
+  const auto collector = pass.Add<Collector>(std::cref(uuids));
+  if (absl::Status status = pass.Run(); !status.ok()) return status;
   SharedGpus shared;
-  for (const auto& [uuid, gpu] :
-       static_cast<const Collector&>(*heard->listeners[0]).gpus()) {
+  for (const auto& [uuid, gpu] : collector->gpus()) {
     // Two files of one process, or one file twice, share nothing.
     if (gpu.processes.size() < 2) continue;
     shared.by_uuid[uuid] = {Combine(gpu.stretches), gpu.processes.size(),
@@ -152,29 +147,29 @@ std::set<std::string> GpuSharing::SharedUuids() const {
 
 bool GpuSharing::Reports(uint32_t device) const {
   const SharedGpu* shared = Find(device);
-  return shared == nullptr || shared->reporter == IdOf(reading_);
+  return shared == nullptr || shared->reporter == IdOf(context_);
 }
 
 void GpuSharing::OnGpuWork(const reader::GpuWork& work) {
   const auto [entry, added] = devices_.try_emplace(work.place.device);
   if (!added) return;
-  const std::string uuid = UuidOf(reading_, work.place.device);
+  const std::string uuid = UuidOf(context_, work.place.device);
   if (uuid.empty()) return;
   processes_[uuid] = 1;
-  const auto& shared = reading_.selection().filter.shared_gpus;
+  const auto& shared = context_.selection().filter.shared_gpus;
   if (shared != nullptr && shared->by_uuid.contains(uuid)) {
     entry->second = &shared->by_uuid.at(uuid);
   }
 }
 
-void GpuSharing::Merge(JobTracker& later) {
-  AddByKey(processes_, static_cast<GpuSharing&>(later).processes_);
+void GpuSharing::Merge(GpuSharing& later) {
+  AddByKey(processes_, later.processes_);
 }
 
-PhysicalGpuUse::PhysicalGpuUse(ProcessContext& reading)
-    : reading_(reading),
-      sharing_(reading.Use<GpuSharing>()),
-      own_(reading.Use<GpuUse>()) {
+PhysicalGpuUse::PhysicalGpuUse(ProcessContext& context)
+    : context_(context),
+      sharing_(context.Use<GpuSharing>()),
+      own_(context.Use<GpuUse>()) {
   const auto passing_on = [this](bool is_known) {
     return [this, is_known](uint32_t device, int64_t from_ns, int64_t to_ns,
                             Running running) {
@@ -194,7 +189,7 @@ void PhysicalGpuUse::Publish(uint32_t device, const GpuStretch& stretch) const {
 }
 
 void PhysicalGpuUse::EndProcess(const reader::ProcessSummary& /*summary*/) {
-  const int64_t to_trace_time = -reading_.UnixTime(0);
+  const int64_t to_trace_time = -context_.UnixTime(0);
   for (const auto& [device, own] : own_.devices()) {
     if (!sharing_.Reports(device)) continue;
     const SharedGpu* shared = sharing_.Find(device);

@@ -45,7 +45,7 @@ struct SharedGpus {
 // Finds the shared GPUs in the first reading, and looks them up in the last.
 class GpuSharing final : public JobTracker {
  public:
-  explicit GpuSharing(const ProcessContext& reading) : reading_(reading) {}
+  explicit GpuSharing(const ProcessContext& context) : context_(context) {}
 
   // After the merging.
   [[nodiscard]] std::set<std::string> SharedUuids() const;
@@ -59,11 +59,11 @@ class GpuSharing final : public JobTracker {
   [[nodiscard]] bool Reports(uint32_t device) const;
 
   void OnGpuWork(const reader::GpuWork& work) override;
-  void Merge(JobTracker& later) override;
+  void Merge(GpuSharing& later);
   void Serialize(reader::Archive& archive) override { archive(processes_); }
 
  private:
-  const ProcessContext& reading_;
+  const ProcessContext& context_;
   std::map<uint32_t, const SharedGpu*> devices_;  // Those that have had work.
   std::map<std::string, uint64_t> processes_;     // By UUID.
 };
@@ -77,7 +77,7 @@ class PhysicalGpuUse final : public reader::Visitor {
     uint64_t processes = 1;
   };
 
-  explicit PhysicalGpuUse(ProcessContext& reading);
+  explicit PhysicalGpuUse(ProcessContext& context);
 
   void Subscribe(GpuUse::OnStretch subscriber) {
     subscribers_.push_back(std::move(subscriber));
@@ -94,7 +94,7 @@ class PhysicalGpuUse final : public reader::Visitor {
  private:
   void Publish(uint32_t device, const SharedGpu::Interval& stretch) const;
 
-  const ProcessContext& reading_;
+  const ProcessContext& context_;
   const GpuSharing& sharing_;
   GpuUse& own_;
   std::map<uint32_t, Gpu> gpus_;

@@ -19,10 +19,7 @@ struct Site {
                          site.line);
   }
 
-  void Serialize(auto& archive) {
-    archive.Names(scope, op, call, line);
-    archive(loads_data);
-  }
+  void Serialize(auto& archive) { archive(scope, op, call, line, loads_data); }
 
   // As in "forward > aten::item > cudaMemcpyAsync at main.cu:12".
   [[nodiscard]] std::string Describe(const reader::NameTable& names) const;

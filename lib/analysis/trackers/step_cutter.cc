@@ -7,16 +7,16 @@ namespace gpuprof::analysis {
 
 constexpr double kLargestNumber = 0x1p53;
 
-StepCutter::StepCutter(const ProcessContext& reading)
-    : selection_(reading.selection()),
-      is_the_scope_([&reading](format::NameId id) {
-        return reading.names()[id] == reading.selection().filter.scope;
+StepCutter::StepCutter(const ProcessContext& context)
+    : selection_(context.selection()),
+      is_the_scope_([&context](format::NameId id) {
+        return context.names()[id] == context.selection().filter.scope;
       }),
-      numbers_steps_([&reading](format::NameId id) {
-        return reading.names()[id] == reader::kStepNumberCounter;
+      numbers_steps_([&context](format::NameId id) {
+        return context.names().SetsStepNumber(id);
       }) {
   if (selection_.filter.scope.empty()) {
-    begun_ = static_cast<uint32_t>(reading.process().first_step);
+    begun_ = static_cast<uint32_t>(context.process().first_step);
   }
 }
 
@@ -75,8 +75,7 @@ bool StepCutter::FollowOverlapping(uint32_t tid,
   OpenScope& scope = found->second;
   if (event.begins_scope()) {
     ++scope.depth;
-  } else if (event.kind <= reader::ThreadEvent::Kind::kScopeLost &&
-             --scope.depth == 0) {
+  } else if (event.ends_scope() && --scope.depth == 0) {
     if (event.kind == reader::ThreadEvent::Kind::kScopeEnd) {
       EndOverlapping(scope.step, event.time_ns);
     }
@@ -95,8 +94,7 @@ void StepCutter::OnScope(uint32_t tid, const reader::ThreadEvent& event) {
                !Begin(tid, event.time_ns, std::nullopt)) {
       overlapping_scopes_[tid] = {{begun_++, tid, event.time_ns}};
     }
-  } else if (own && event.kind <= reader::ThreadEvent::Kind::kScopeLost &&
-             --depth_ == 0) {
+  } else if (own && event.ends_scope() && --depth_ == 0) {
     if (event.kind == reader::ThreadEvent::Kind::kScopeEnd) End(event.time_ns);
     open_.reset();
   }

@@ -27,7 +27,7 @@ class StepCutter final : public reader::Visitor {
   // Gets each step at its begin, and again at its end if it has one.
   using OnStep = std::function<void(const Step&)>;
 
-  explicit StepCutter(const ProcessContext& reading);
+  explicit StepCutter(const ProcessContext& context);
 
   void Subscribe(OnStep subscriber) {
     subscribers_.push_back(std::move(subscriber));

@@ -36,7 +36,7 @@ void WaitingStreams::OnGpuWork(const reader::GpuWork& work) {
 void WaitingStreams::OnOpenWork(const format::OpenWork& work) {
   using State = format::OpenWork::State;
   if (work.state == State::kUnrecorded ||
-      !reading_.selection().WantsDevice(work.place.device)) {
+      !context_.selection().WantsDevice(work.place.device)) {
     return;
   }
   Open& open = open_[KeyOf(work.place)];
@@ -51,7 +51,7 @@ void WaitingStreams::OnOpenWork(const format::OpenWork& work) {
 
 void WaitingStreams::EndProcess(const reader::ProcessSummary& summary) {
   const auto text = [this](format::NameId name) {
-    return name == format::kNoId ? "" : reading_.names()[name];
+    return name == format::kNoId ? "" : context_.names()[name];
   };
   for (const auto& [key, open] : open_) {
     const format::OpenWork& first = open.first;
@@ -76,9 +76,8 @@ void WaitingStreams::EndProcess(const reader::ProcessSummary& summary) {
   }
 }
 
-void WaitingStreams::Merge(JobTracker& later) {
-  absl::c_move(static_cast<WaitingStreams&>(later).streams_,
-               std::back_inserter(streams_));
+void WaitingStreams::Merge(WaitingStreams& later) {
+  absl::c_move(later.streams_, std::back_inserter(streams_));
 }
 
 }  // namespace gpuprof::analysis

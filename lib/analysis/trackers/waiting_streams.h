@@ -35,7 +35,7 @@ struct WaitingStream {
 
 class WaitingStreams final : public JobTracker {
  public:
-  explicit WaitingStreams(const ProcessContext& reading) : reading_(reading) {}
+  explicit WaitingStreams(const ProcessContext& context) : context_(context) {}
 
   // For after the merging.
   [[nodiscard]] const std::vector<WaitingStream>& streams() const {
@@ -45,7 +45,7 @@ class WaitingStreams final : public JobTracker {
   void OnGpuWork(const reader::GpuWork& work) override;
   void OnOpenWork(const format::OpenWork& work) override;
   void EndProcess(const reader::ProcessSummary& summary) override;
-  void Merge(JobTracker& later) override;
+  void Merge(WaitingStreams& later);
   void Serialize(reader::Archive& archive) override { archive(streams_); }
 
  private:
@@ -55,7 +55,7 @@ class WaitingStreams final : public JobTracker {
     uint64_t queued = 0;
   };
 
-  const ProcessContext& reading_;
+  const ProcessContext& context_;
   // Of this process. The streams go by device, context and id.
   std::map<std::tuple<uint32_t, uint32_t, uint32_t>, Open> open_;
   absl::flat_hash_map<format::NameId, int64_t> longest_ns_;  // By kernel.

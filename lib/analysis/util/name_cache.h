@@ -23,8 +23,8 @@ class NameCache {
             [&names, judge](format::NameId id) { return judge(names[id]); }) {}
 
   Value operator[](format::NameId id) {
-    if (id >= values_.size()) values_.resize(id + 1);
-    std::optional<Value>& value = values_[id];
+    if (id.index() >= values_.size()) values_.resize(id.index() + 1);
+    std::optional<Value>& value = values_[id.index()];
     if (!value) value = judge_(id);
     return *value;
   }

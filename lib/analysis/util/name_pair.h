@@ -11,7 +11,7 @@ namespace gpuprof::analysis {
 
 struct NamePair {
   auto operator<=>(const NamePair&) const = default;
-  void Serialize(auto& archive) { archive.Names(first, second); }
+  void Serialize(auto& archive) { archive(first, second); }
 
   format::NameId first = format::kNoId;
   format::NameId second = format::kNoId;

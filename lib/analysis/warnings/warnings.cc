@@ -8,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/util/format_units.h"
-#include "common/format/probes.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -19,67 +18,34 @@ using Processes = std::vector<const ProcessSummary*>;
 
 constexpr size_t kNamedAtMost = 4;
 
-struct Loss {
-  uint64_t (*amount)(const ProcessSummary& process);
+// What the reader could not use. format::kLossCounters has what the recorder
+// lost.
+struct UnreadCounter {
+  uint64_t ProcessSummary::*count;
   const char* what;
   const char* consequence;
 };
 
-template <uint64_t format::Losses::*kField>
-uint64_t Lost(const ProcessSummary& process) {
-  return process.losses.*kField;
-}
-
-template <uint64_t ProcessSummary::*kField>
-uint64_t Unread(const ProcessSummary& process) {
-  return process.*kField;
-}
-
-constexpr Loss kLosses[] = {
-    {Lost<&format::Losses::scopes>, "dropped scopes",
-     "their time counts as their parents' own; see GPUPROF_BUFFER and "
-     "GPUPROF_ON_FULL, or look for begins without ends"},
-    {Lost<&format::Losses::counters>, "dropped counter samples",
-     "see GPUPROF_BUFFER and GPUPROF_ON_FULL"},
-    {Lost<&format::Losses::marks>, "dropped marks and steps",
-     "two steps count as one where the mark between them is lost; see "
-     "GPUPROF_BUFFER and GPUPROF_ON_FULL"},
-    {Lost<&format::Losses::exchanges>, "dropped records of MPI and NCCL",
-     "bytes, messages and waits are too low; see GPUPROF_BUFFER and "
-     "GPUPROF_ON_FULL"},
-    {Lost<&format::Losses::stack_samples>, "dropped samples of the CPU",
-     "the counts are too low; see GPUPROF_SAMPLE_INTERVAL"},
-    {Lost<&format::Losses::os_calls>, "dropped OS calls",
-     "the counts are too low; see GPUPROF_OS_THRESHOLD"},
-    {Lost<&format::Losses::gpu_records>, "dropped GPU records",
-     "GPU figures are too low; see GPUPROF_GPU_BUFFER"},
-    {Lost<&format::Losses::invalid_gpu_records>,
-     "GPU records without valid times", "they are left out"},
-    {Lost<&format::Losses::launches_without_work>,
-     "launches whose kernels have no record",
-     "GPU figures are too low; CUPTI may have lost their times, be too old for "
-     "this GPU, or give them to another profiler"},
-    {Lost<&format::Losses::wrong_clock_records>,
-     "GPU records from a clock at the wrong rate", "they are left out"},
-    {Lost<&format::Losses::gpu_buffers>, "unreadable CUPTI buffers",
-     "GPU figures are too low"},
-    {Lost<&format::Losses::names>, "events that found the name table full",
-     "they stand under \"(too many names)\""},
-    {Lost<&format::Losses::clock_steps>, "jumps of the system clock",
-     "GPU work close to one may stand under the wrong scope"},
-    {Unread<&ProcessSummary::invalid_host_records>,
+constexpr UnreadCounter kUnreadCounters[] = {
+    {&ProcessSummary::invalid_host_records,
      "calls, ranges and samples without valid times", "they are left out"},
-    {Unread<&ProcessSummary::unread_events>,
-     "events of kinds that are not read",
+    {&ProcessSummary::unread_events, "events of kinds that are not read",
      "such as stack samples, and allocations without an address"},
-    {Unread<&ProcessSummary::missing_chunks>, "missing or damaged chunks",
+    {&ProcessSummary::missing_chunks, "missing or damaged chunks",
      "their events are left out"},
-    {Unread<&ProcessSummary::damaged_bytes>, "damaged bytes",
-     "they were skipped"},
-    {Unread<&ProcessSummary::evicted_chunks>,
+    {&ProcessSummary::damaged_bytes, "damaged bytes", "they were skipped"},
+    {&ProcessSummary::evicted_chunks,
      "chunks given up by the ring or by rotation",
      "the figures cover only what was kept"},
 };
+
+uint64_t CountOf(const format::LossCounter& counter,
+                 const ProcessSummary& process) {
+  return process.losses.*counter.count;
+}
+uint64_t CountOf(const UnreadCounter& counter, const ProcessSummary& process) {
+  return process.*counter.count;
+}
 
 template <typename Item, typename Format>
 std::string ListSome(const std::vector<Item>& first, size_t total,
@@ -122,14 +88,14 @@ void WarnOfLosses(const reader::JobSummary& job,
                                ": the program is still running or was killed, "
                                "or the trace's end is missing"));
   }
-  for (const Loss& loss : kLosses) {
+  const auto warn = [&](const auto& loss) {
     Processes affected;
     uint64_t total = 0;
     for (const ProcessSummary& process : job.processes) {
-      total += loss.amount(process);
-      if (loss.amount(process) != 0) affected.push_back(&process);
+      total += CountOf(loss, process);
+      if (CountOf(loss, process) != 0) affected.push_back(&process);
     }
-    if (affected.empty()) continue;
+    if (affected.empty()) return;
     absl::string_view consequence = loss.consequence;
     // A larger buffer would not have helped.
     if (absl::c_all_of(affected, HadDiskFailure) &&
@@ -138,7 +104,9 @@ void WarnOfLosses(const reader::JobSummary& job,
     }
     out.push_back(absl::StrCat(loss.what, WhichProcesses(affected, job), ": ",
                                total, " (", consequence, ")"));
-  }
+  };
+  absl::c_for_each(format::kLossCounters, warn);
+  absl::c_for_each(kUnreadCounters, warn);
   for (const ProcessSummary& process : job.processes) {
     if (process.damage.ok()) continue;
     out.push_back(absl::StrCat("part of the trace",
@@ -149,14 +117,8 @@ void WarnOfLosses(const reader::JobSummary& job,
 }
 
 std::string SubjectOf(const std::string& source) {
-  if (source == format::kDiskSource) return "the trace ";
-  if (source == format::kCpuSampleSource) return "the CPU's profile ";
-  if (source == format::kMetricsSource || source == format::kGpuSampleSource ||
-      source == format::kPcSampleSource) {
-    return "the GPU's counter data ";
-  }
-  return absl::StrCat(source == format::kCuptiSource ? "GPU" : source,
-                      " activity ");
+  const std::string subject(format::DescribeSource(source).subject);
+  return subject.empty() ? source + " activity " : subject + " ";
 }
 
 void WarnOfSources(const reader::JobSummary& job,

@@ -14,16 +14,17 @@
 namespace gpuprof::common {
 namespace {
 
-// A stamp is older than the newest pair only if its thread was descheduled
-// between taking and queueing it.
-constexpr size_t kPairsKept = 1024;
+// Old pairs are rarely needed: a timestamp predates the newest pair only if its
+// thread was descheduled between reading the counter and queueing the event.
+constexpr size_t kMaxPairs = 1024;
 
-TickMap::Segment Between(TickPair first, TickPair last) {
+TickMap::Segment MakeSegment(TickPair first, TickPair last) {
   const uint64_t length = last.ticks - first.ticks;
   const auto ns = static_cast<__uint128_t>(last.ns - first.ns);
   return {first, length, static_cast<uint64_t>((ns << 48) / length)};
 }
 
+// Reads the cycle counter after all earlier instructions have completed.
 uint64_t ReadCounterInOrder() {
 #if defined(__x86_64__)
   asm volatile("lfence" ::: "memory");
@@ -35,25 +36,26 @@ uint64_t ReadCounterInOrder() {
 
 }  // namespace
 
-bool CycleCounterIsTrustworthy() {
-  // The queues need the top bit, which only a hypervisor's offset could reach.
+bool CycleCounterIsReliable() {
+  // The event queues use the top bit of a timestamp themselves. Only a
+  // hypervisor's offset could make the counter large enough to reach that bit.
   if (ReadCycleCounter().value() >> 62 != 0) return false;
 #if defined(__x86_64__)
-  // The kernel strikes the counter off this list once it misbehaves.
+  // The kernel removes the TSC from this list when it finds the TSC unstable.
   std::ifstream file(
       "/sys/devices/system/clocksource/clocksource0/available_clocksource");
   const std::istream_iterator<std::string> end;
   if (file.is_open() && std::find({file}, end, "tsc") == end) return false;
   constexpr unsigned kPowerLeaf = 0x80000007;
-  constexpr unsigned kInvariantCounter = 1U << 8;
+  constexpr unsigned kInvariantTscBit = 1U << 8;
   unsigned unused = 0;
   unsigned features = 0;
   if (__get_cpuid(kPowerLeaf, &unused, &unused, &unused, &features) != 0 &&
-      (features & kInvariantCounter) != 0) {
+      (features & kInvariantTscBit) != 0) {
     return true;
   }
-  // Some hypervisors hide that bit, and the kernel relies on the counter
-  // anyway.
+  // Some hypervisors hide the invariant-TSC bit although the kernel uses the
+  // TSC as its clock source.
   std::string current;
   std::ifstream(
       "/sys/devices/system/clocksource/clocksource0/current_clocksource") >>
@@ -71,16 +73,17 @@ TickPair MeasureTickPair(bool cycle_counter) {
     const int64_t now = NowNs();
     return {static_cast<uint64_t>(now), now};
   }
-  // The narrowest bracket is the one that no interrupt or cache miss hit.
+  // Read the clock between two reads of the counter. Keep the attempt with the
+  // smallest gap, which no interrupt or cache miss has disturbed.
   TickPair best;
-  uint64_t narrowest = UINT64_MAX;
+  uint64_t min_gap = UINT64_MAX;
   for (int attempt = 0; attempt < 4; ++attempt) {
     const uint64_t before = ReadCounterInOrder();
     const int64_t now = NowNs();
-    const uint64_t width = ReadCounterInOrder() - before;
-    if (width < narrowest) {
-      narrowest = width;
-      best = {before + width / 2, now};
+    const uint64_t gap = ReadCounterInOrder() - before;
+    if (gap < min_gap) {
+      min_gap = gap;
+      best = {before + gap / 2, now};
     }
   }
   return best;
@@ -88,13 +91,13 @@ TickPair MeasureTickPair(bool cycle_counter) {
 
 void TickMap::Add(TickPair pair) {
   if (pair.ticks == pairs_.back().ticks) return;
-  // The counter restarts in a suspend.
+  // The counter restarts when the machine is suspended.
   if (pair.ticks < pairs_.back().ticks) {
     start_ = pair;
     pairs_.clear();
   }
   pairs_.push_back(pair);
-  if (pairs_.size() > kPairsKept) pairs_.pop_front();
+  if (pairs_.size() > kMaxPairs) pairs_.pop_front();
 }
 
 TickMap::Segment TickMap::Find(uint64_t ticks) const {
@@ -103,7 +106,8 @@ TickMap::Segment TickMap::Find(uint64_t ticks) const {
   const auto after = std::upper_bound(
       pairs_.begin(), pairs_.end(), ticks,
       [](uint64_t value, const TickPair& pair) { return value < pair.ticks; });
-  return Between(after == pairs_.begin() ? start_ : *std::prev(after), *after);
+  return MakeSegment(after == pairs_.begin() ? start_ : *std::prev(after),
+                     *after);
 }
 
 }  // namespace gpuprof::common

@@ -1,4 +1,5 @@
-// Turns the queues' cycle-counter stamps into the trace's nanoseconds.
+// Converts the cycle-counter timestamps (ticks) in the per-thread event queues
+// to the trace's CLOCK_MONOTONIC nanoseconds.
 #ifndef GPUPROF_LIB_COMMON_CLOCK_TICK_MAP_H_
 #define GPUPROF_LIB_COMMON_CLOCK_TICK_MAP_H_
 
@@ -7,20 +8,23 @@
 
 namespace gpuprof::common {
 
-// Whether the counter runs at one rate, and agrees between cores.
-bool CycleCounterIsTrustworthy();
+// Whether the cycle counter has a constant rate and is synchronized across
+// cores.
+bool CycleCounterIsReliable();
 
-// One instant on both clocks.
+// The same instant in ticks and in CLOCK_MONOTONIC nanoseconds.
 struct TickPair {
   uint64_t ticks = 0;
   int64_t ns = 0;
 };
 
-// With `cycle_counter` false, ticks are nanoseconds already.
+// Reads both clocks. If `cycle_counter` is false, the ticks are nanoseconds
+// too.
 TickPair MeasureTickPair(bool cycle_counter);
 
-// Interpolates between measured pairs, so it needs no calibration and follows
-// the system's corrections of the clock's rate.
+// A piecewise linear map from ticks to nanoseconds. It interpolates between
+// measured pairs, so it needs no calibration and follows the system's
+// adjustments of the clock rate (NTP). Not thread-safe.
 class TickMap {
  public:
   // The straight line between two neighbouring pairs.
@@ -29,29 +33,32 @@ class TickMap {
       return ticks - first.ticks <= length;
     }
     [[nodiscard]] int64_t ToNs(uint64_t ticks) const {
-      return first.ns + NsOf(ticks - first.ticks);
+      return first.ns + DurationNs(ticks - first.ticks);
     }
-    // The length of so many ticks.
-    [[nodiscard]] int64_t NsOf(uint64_t ticks) const {
+    // Converts a duration from ticks to nanoseconds.
+    [[nodiscard]] int64_t DurationNs(uint64_t ticks) const {
       return static_cast<int64_t>(static_cast<__uint128_t>(ticks) * slope >>
                                   48);
     }
 
     TickPair first;
-    uint64_t length = 0;
-    uint64_t slope = 0;  // Nanoseconds a tick, times 2^48.
+    uint64_t length = 0;  // In ticks.
+    uint64_t slope = 0;   // Nanoseconds per tick * 2^48.
   };
 
   explicit TickMap(TickPair start) : start_(start), pairs_{start} {}
 
+  // Appends a newly measured pair.
   void Add(TickPair pair);
 
-  // Returns a segment that contains `ticks`.
+  // Returns a segment that contains `ticks`. Outside the measured range, the
+  // segment maps `ticks` to the time of the first or the newest pair.
   [[nodiscard]] Segment Find(uint64_t ticks) const;
 
   [[nodiscard]] int64_t newest_ns() const { return pairs_.back().ns; }
 
  private:
+  // Kept for timestamps that are older than all of `pairs_`.
   TickPair start_;
   std::deque<TickPair> pairs_;
 };

@@ -1,4 +1,5 @@
-// Reads the clocks, and sleeps.
+// Low-level access to the system clocks and the CPU's cycle counter, and a
+// sleep that is safe on the profiled program's threads.
 #ifndef GPUPROF_LIB_COMMON_CLOCK_TICKS_H_
 #define GPUPROF_LIB_COMMON_CLOCK_TICKS_H_
 
@@ -10,7 +11,8 @@
 
 namespace gpuprof::common {
 
-// In halves, because rdtsc delivers them and the queues store them so.
+// A cycle-counter value. It is split into 32-bit halves because rdtsc returns
+// it that way and the event queues store it that way.
 struct Ticks {
   static Ticks From(uint64_t value) {
     return {static_cast<uint32_t>(value), static_cast<uint32_t>(value >> 32)};
@@ -27,12 +29,14 @@ inline int64_t NowNs(clockid_t clock = CLOCK_MONOTONIC) {
   return int64_t{now.tv_sec} * 1'000'000'000 + now.tv_nsec;
 }
 
-// Under a second. Unlike nanosleep(), it is no cancellation point.
+// `ns` must be less than one second. Unlike nanosleep(), this is not a pthread
+// cancellation point.
 inline void SleepNs(int32_t ns) {
   const timespec pause = {0, ns};
   syscall(SYS_nanosleep, &pause, nullptr);
 }
 
+// On other architectures than x86-64 and AArch64, it returns nanoseconds.
 inline Ticks ReadCycleCounter() {
 #if defined(__x86_64__)
   Ticks ticks;
@@ -47,10 +51,10 @@ inline Ticks ReadCycleCounter() {
 #endif
 }
 
-// Within a factor of three.
-inline uint64_t CyclesOfATenthOfASecond() {
+// Estimates the cycle counter's ticks in 100 ms, to within a factor of three.
+inline uint64_t CyclesPer100Ms() {
 #if defined(__aarch64__)
-  // Its counter runs at anything from 24 MHz to 1 GHz.
+  // The frequency of the AArch64 counter ranges from 24 MHz to 1 GHz.
   uint64_t hertz;
   asm("mrs %0, cntfrq_el0" : "=r"(hertz));
   return hertz / 10;

@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
+#include "common/format/encode.h"
 #include "common/format/frame.h"
 #include "common/format/records.h"
 #include "common/format/wire.h"
@@ -28,7 +29,7 @@ class ChunkNames {
  private:
   absl::flat_hash_map<std::string, NameId> ids_;
   Message fields_;
-  NameId count_ = 0;
+  uint32_t count_ = 0;
 };
 
 // A chunk's events, encoded.
@@ -52,10 +53,6 @@ struct ChunkContext {
 void EncodeChunk(const ChunkContext& context, const ChunkBody& body,
                  std::string& trace);
 std::string EncodeSnapshotEnd(absl::string_view reason);
-
-Message Encode(const Process& process);
-Message Encode(const Losses& losses);
-Message Encode(const SourceStatus& source);
 
 }  // namespace gpuprof::format
 

@@ -44,10 +44,11 @@ Message Encode(absl::Span<const CommEvent> rows,
     column([](const CommEvent& row) { return row.collective; });
     column([](const CommEvent& row) { return row.nccl; });
   }
-  column([in_chunk, name = kNoId, number = kNoId](const CommEvent& row) mutable {
+  column([in_chunk, name = NameId(kNoId),
+          translated = NameId()](const CommEvent& row) mutable {
     if (row.name == kNoId) return IdOrMinusOne(kNoId);
-    if (std::exchange(name, row.name) != row.name) number = in_chunk(name);
-    return IdOrMinusOne(number);
+    if (std::exchange(name, row.name) != row.name) translated = in_chunk(name);
+    return IdOrMinusOne(translated.index());
   });
   ids(&CommEvent::peer);
   ids(&CommEvent::tag);

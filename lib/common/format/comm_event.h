@@ -32,6 +32,7 @@ enum class Collective : uint8_t {
   kSetUp,
   kInit,
   kFinalize,
+  kLast = kFinalize
 };
 
 struct CommEvent {
@@ -49,7 +50,20 @@ struct CommEvent {
     kFile,
     kPolls,
     kReached,
+    kLast = kReached
   };
+
+  // Sums up `count` calls of the function `name`, such as MPI_Test, that found
+  // nothing and took `total_ns` together. The format stores the two numbers in
+  // the columns `sequence` and `bytes`; use these three functions instead.
+  static CommEvent Polls(NameId name, uint64_t count, uint64_t total_ns) {
+    return {.kind = Kind::kPolls,
+            .name = name,
+            .sequence = count,
+            .bytes = total_ns};
+  }
+  [[nodiscard]] uint64_t poll_count() const { return sequence; }
+  [[nodiscard]] int64_t poll_ns() const { return static_cast<int64_t>(bytes); }
 
   // Whether its bytes are those of a call.
   [[nodiscard]] bool is_transfer() const {
@@ -105,6 +119,13 @@ struct CommEvent {
   uint64_t communicator = 0;
   uint64_t sequence = 0;
   uint64_t bytes = 0;
+};
+
+// What another tool says that a kernel of NCCL did. It comes before the kernel.
+struct NcclKernel {
+  Span span;
+  GPUPROF_FIELD(3, uint32_t, device) = 0;
+  CommEvent exchange;  // A row of the nested table `exchanges`.
 };
 
 // The least power of two that is no smaller, or zero.

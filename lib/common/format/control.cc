@@ -88,11 +88,11 @@ std::string EncodeReply(absl::string_view error, const LiveStatus& status) {
       .Number(4, status.ring_bytes)
       .Number(5, status.bytes)
       .Number(6, status.snapshots)
-      .PresentBytes(7, Encode(status.process).bytes())
+      .PresentBytes(7, EncodeFields(status.process).bytes())
       .Number(8, status.recorded_ns)
-      .Bytes(9, Encode(status.losses).bytes());
+      .Bytes(9, EncodeFields(status.losses).bytes());
   for (const SourceStatus& source : status.sources) {
-    out.PresentBytes(10, Encode(source).bytes());
+    out.PresentBytes(10, EncodeFields(source).bytes());
   }
   for (const LiveThread& thread : status.threads) {
     out.PresentBytes(11, Encode(thread).bytes());

@@ -5,9 +5,10 @@
 namespace gpuprof::format {
 
 uint32_t HostChunk::AddType(EventKind kind, NameId name) {
-  events_.PresentBytes(
-      1,
-      Message().Number(1, static_cast<uint64_t>(kind)).Number(2, name).bytes());
+  events_.PresentBytes(1, Message()
+                              .Number(1, static_cast<uint64_t>(kind))
+                              .Number(2, name.index())
+                              .bytes());
   return type_count_++;
 }
 
@@ -25,10 +26,10 @@ void HostChunk::AddThread(const ThreadEvents& thread) {
 }
 
 void HostChunk::AddRange(const Range& range, NameId name) {
-  range_bytes_ += ranges_.AddRow(range_id_.Next(range.id),
-                                 range_begin_.Next(range.begin_ns), name,
-                                 range.tid, range.end_tid, range.duration_ns,
-                                 range.flags, ZigZag(range.number));
+  range_bytes_ += ranges_.AddRow(
+      range_id_.Next(range.id), range_begin_.Next(range.begin_ns), name.index(),
+      range.tid, range.end_tid, range.duration_ns, range.flags,
+      ZigZag(range.number));
 }
 
 ChunkBody HostChunk::Finish(const Bounds& bounds) && {

@@ -17,12 +17,6 @@
 
 namespace gpuprof::format {
 
-inline constexpr char kCpuSampleSource[] = "cpu-samples";
-inline constexpr char kOsSource[] = "os";
-inline constexpr char kMetricsSource[] = "metrics";
-inline constexpr char kGpuSampleSource[] = "gpu-samples";
-inline constexpr char kPcSampleSource[] = "pc-samples";
-
 // A deeper stack is cut. Inlined functions may make it deeper on reading.
 inline constexpr size_t kMaxFrames = 1024;
 
@@ -41,15 +35,17 @@ struct Frame {
                          frame.address, frame.function, frame.line);
   }
 
-  uint32_t caller = kNoId;
-  NameId binary = kNoId;
-  NameId build_id = kNoId;
-  uint64_t address = 0;
-  NameId function = kNoId;
-  NameId line = kNoId;
+  GPUPROF_FIELD_PLUS_ONE(1, uint32_t, caller) = kNoId;
+  GPUPROF_FIELD_PLUS_ONE(2, NameId, binary) = kNoId;
+  GPUPROF_FIELD_PLUS_ONE(3, NameId, build_id) = kNoId;
+  GPUPROF_FIELD(4, uint64_t, address) = 0;
+  GPUPROF_FIELD_PLUS_ONE(5, NameId, function) = kNoId;
+  GPUPROF_FIELD_PLUS_ONE(6, NameId, line) = kNoId;
 };
 
 struct StackSample {
+  static constexpr bool kKeptWithTotals = true;  // See RecordChunk.
+
   // When reading: its frames, outermost first.
   [[nodiscard]] std::vector<const Frame*> Inwards() const {
     std::vector<const Frame*> stack;
@@ -61,36 +57,42 @@ struct StackSample {
   }
 
   Span span;
-  uint32_t tid = 0;
-  NameId thread_name = kNoId;
-  uint32_t frame = kNoId;
-  bool cut = false;
-  uint32_t count = 1;
-  int64_t cpu_ns = 0;
+  GPUPROF_FIELD(3, uint32_t, tid) = 0;
+  GPUPROF_FIELD_PLUS_ONE(4, NameId, thread_name) = kNoId;
+  GPUPROF_FIELD_PLUS_ONE(5, uint32_t, frame) = kNoId;
+  GPUPROF_FIELD(6, bool, cut) = false;
+  GPUPROF_FIELD(7, uint32_t, count) = 1;
+  GPUPROF_FIELD(8, int64_t, cpu_ns) = 0;
   // Only the reader sets it. `frame` is then always one of these.
   std::shared_ptr<const std::vector<Frame>> frames;
 };
 
 struct OsCall {
+  static constexpr bool kKeptWithTotals = true;  // See RecordChunk.
+
   Span span;
-  NameId name = 0;
-  uint32_t tid = 0;
+  GPUPROF_FIELD(3, NameId, name) = 0;
+  GPUPROF_FIELD(4, uint32_t, tid) = 0;
 };
 
 struct HwCounterSample {
+  static constexpr bool kKeptWithTotals = true;  // See RecordChunk.
+
   Span span;
-  uint32_t device = kNoId;
-  NameId kernel = kNoId;
+  GPUPROF_FIELD(3, uint32_t, device) = kNoId;
+  GPUPROF_FIELD_PLUS_ONE(4, NameId, kernel, kKernelName) = kNoId;
   std::vector<std::pair<NameId, double>> values;
 };
 
 struct Stall {
+  static constexpr bool kKeptWithTotals = true;  // See RecordChunk.
+
   Span span;
-  uint32_t device = kNoId;
-  NameId kernel = 0;
-  NameId line = kNoId;
-  NameId reason = 0;
-  uint64_t samples = 0;
+  GPUPROF_FIELD(3, uint32_t, device) = kNoId;
+  GPUPROF_FIELD(4, NameId, kernel, kKernelName) = 0;
+  GPUPROF_FIELD_PLUS_ONE(5, NameId, line) = kNoId;
+  GPUPROF_FIELD(6, NameId, reason) = 0;
+  GPUPROF_FIELD(7, uint64_t, samples) = 0;
 };
 
 }  // namespace gpuprof::format

@@ -1,18 +1,21 @@
-// Encodes the GpuEvents of one chunk.
+// Builds one chunk of the records that do not come from the threads' queues:
+// GPU activity, CPU samples, hardware counters and telemetry. The schema calls
+// its message GpuEvents. Scopes and other per-thread events go into a
+// HostChunk.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_RECORD_CHUNK_H_
 #define GPUPROF_LIB_COMMON_FORMAT_RECORD_CHUNK_H_
 
-#include <array>
+#include <algorithm>
 #include <bitset>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "common/format/chunk.h"
-#include "common/format/probe_tables.h"
+#include "common/format/record_kinds.h"
 #include "common/format/telemetry_table.h"
 #include "common/format/totals.h"
 
@@ -20,36 +23,45 @@ namespace gpuprof::format {
 
 class RecordChunk {
  public:
-  // From now on it sums calls, kernels and copies, and drops other timed
-  // records.
+  // From now on, API calls, kernels and copies are only summed by name, and
+  // CUDA's other timed records are dropped. Samples and counters are kept.
   void KeepOnlyTotals() { totals_only_ = true; }
 
-  // The id holds until the end of this chunk.
+  // The id is valid until Clear().
   NameId Intern(absl::string_view name) { return names_.Intern(name); }
 
-  void Add(const ApiCall& call);
-  void Add(const Kernel& kernel);
-  void Add(const Copy& copy);
-  void Add(const GraphLaunch& launch);
+  // Takes any kind of record that record_kinds.h lists.
+  template <typename Record>
+  void Add(const Record& record) {
+    ++records_;
+    if constexpr (IsGpuWork<Record>) Mark(had_work_, record.place.device);
+    if constexpr (std::is_same_v<Record, Context>)
+      Mark(had_context_, record.device);
+    if constexpr (Timed<Record>) {
+      const Span& span = record.span;
+      if (span.start_ns != 0) ExtendBounds(span);
+      if (totals_only_ && AddToTotals(record)) return;
+      if (span.correlation != 0) {
+        bounds_.first_correlation =
+            std::min(bounds_.first_correlation, span.correlation);
+      }
+      bytes_ += kTypicalSpanBytes;
+    }
+    // Most columns take one byte in each row.
+    ForEachField(record, [this](const auto&... /*field*/) { ++bytes_; });
+    if constexpr (requires { record.values; }) {
+      bytes_ += record.values.size() * (1 + sizeof(double));
+    }
+    RecordKind<Record>::RowsIn(tables_).push_back(record);
+  }
   void Add(const OpenWork& work);
   void Add(const NamedOpenWork& named);
-  void Add(const Sync& sync);
-  void Add(const Allocation& allocation);
-  void Add(const PageEvent& event);
-  void Add(const Overhead& overhead);
-  void Add(const Context& context);
-  void Add(const Stream& stream);
-  void Add(const StreamName& name);
   void Add(const Sample& sample);
-  void Add(const StackSample& sample) { AddProbe(sample); }
-  void Add(const OsCall& call) { AddProbe(call); }
-  void Add(const HwCounterSample& measurement) { AddProbe(measurement); }
-  void Add(const Stall& stall) { AddProbe(stall); }
-  // The row holds until the end of this chunk.
-  uint32_t AddFrame(const Frame& frame) { return probes_.Add(frame); }
-  void Describe(const PhysicalGpu& board) { telemetry_.Describe(board); }
+  // Returns the frame's row, which equal frames share, until Clear().
+  uint32_t AddFrame(const Frame& frame);
+  void Describe(const PhysicalGpu& gpu) { telemetry_.Describe(gpu); }
 
-  // Both go by this chunk and all earlier ones.
+  // These two cover this chunk and all earlier ones.
   [[nodiscard]] bool HasHadContext(uint32_t device) const {
     return device < had_context_.size() && had_context_[device];
   }
@@ -58,68 +70,57 @@ class RecordChunk {
   }
 
   [[nodiscard]] uint64_t records() const { return records_; }
-  // Roughly what has been added so far.
+  // Estimates the encoded size of what has been added, in bytes.
   [[nodiscard]] size_t size() const {
-    return bytes_ + totals_.size() + probes_.size() +
-           names_.fields().bytes().size();
+    return bytes_ + totals_.size() + names_.fields().bytes().size();
   }
 
   [[nodiscard]] ChunkBody Finish(absl::Span<const Device> devices) const;
-  // Keeps the tables' memory for the next chunk.
+  // Starts the next chunk, and keeps the tables' memory for it.
   void Clear();
 
  private:
-  // A message of Spans, Places and kCount columns of its own.
-  template <size_t kCount>
-  struct Table {
-    struct Row {
-      Span span;
-      std::optional<StreamId> place;
-      std::array<uint64_t, kCount> own;
-    };
+  using DeviceSet = std::bitset<256>;
 
-    [[nodiscard]] Message Encode() const;
+  // The encoded size of a row's Span and StreamId.
+  static constexpr size_t kTypicalSpanBytes = 12;
 
-    std::vector<Row> rows;
-  };
-
-  template <typename Record, size_t kCount, typename... Values>
-  void AddRow(Table<kCount>& table, const Record& record, Values... values);
-
-  void Cover(const Span& span);
-  void AddProbe(const auto& record) {
-    Cover(record.span);
-    probes_.Add(record);
-    ++records_;
+  static void Mark(DeviceSet& devices, uint32_t device) {
+    if (device < devices.size()) devices[device] = true;
+  }
+  void ExtendBounds(const Span& span) {
+    bounds_.first_ns = std::min(bounds_.first_ns, span.start_ns);
+    bounds_.last_ns = std::max(bounds_.last_ns, span.end_ns());
   }
 
-  void AddToTotals(const ApiCall& call);
-  void AddToTotals(const Kernel& kernel);
-  void AddToTotals(const Copy& copy);
-  void AddToTotals(const auto& /*record*/) {}
+  // Returns false if the record is kept whole even after KeepOnlyTotals().
+  template <typename Record>
+  bool AddToTotals(const Record& record) {
+    const auto add = [&](Total::Kind kind, NameId name, uint64_t bytes = 0) {
+      totals_[totals_.RowOf(kind, name)].Add(record.span.duration_ns, bytes);
+    };
+    if constexpr (std::is_same_v<Record, ApiCall>) {
+      add(Total::Kind::kCall, record.name);
+    } else if constexpr (std::is_same_v<Record, Kernel>) {
+      add(Total::Kind::kKernel, record.name);
+    } else if constexpr (std::is_same_v<Record, Copy>) {
+      add(Total::Kind::kCopy, static_cast<uint32_t>(record.kind), record.bytes);
+    }
+    return !requires { Record::kKeptWithTotals; };
+  }
 
   ChunkNames names_;
   Bounds bounds_;
   uint64_t records_ = 0;
   size_t bytes_ = 0;
-  Table<4> calls_;
-  Table<13> kernels_;
-  Table<12> copies_;
-  Table<1> graphs_;
-  Table<4> open_work_;
-  Table<2> syncs_;
-  Table<6> allocations_;
-  Table<6> page_events_;
-  Table<3> overheads_;
-  Columns<3> contexts_;
-  Columns<4> streams_;
-  Columns<2> stream_names_;
+  RecordTables<std::vector> tables_;
+  absl::flat_hash_map<Frame, uint32_t> frame_rows_;
+  TableEncoder frames_;
   bool totals_only_ = false;
   TotalsTable totals_;
   TelemetryTable telemetry_;
-  ProbeTables probes_;
-  std::bitset<256> had_context_;
-  std::bitset<256> had_work_;
+  DeviceSet had_context_;
+  DeviceSet had_work_;
 };
 
 }  // namespace gpuprof::format

@@ -9,113 +9,54 @@
 #include <string>
 #include <vector>
 
+#include "common/format/fields.h"
+#include "common/format/ids.h"
+#include "common/format/losses.h"
+#include "common/format/source_status.h"
+
 namespace gpuprof::format {
 
-// Indexes a chunk's names when recording, and the job's names when reading.
-using NameId = uint32_t;
-
-// No device (the host), no stream or no event.
-inline constexpr uint32_t kNoId = 0xFFFFFFFF;
-
 struct NcclSplit {
-  uint64_t communicator = 0;
-  uint64_t parent = 0;
-  uint32_t parent_size = 0;
-  uint32_t parent_rank = 0;
-  int32_t color = 0;
-  int32_t key = 0;
+  GPUPROF_FIELD(1, uint64_t, communicator, kFixed64) = 0;
+  GPUPROF_FIELD(2, uint64_t, parent, kFixed64) = 0;
+  GPUPROF_FIELD(3, uint32_t, parent_size) = 0;
+  GPUPROF_FIELD(4, uint32_t, parent_rank) = 0;
+  GPUPROF_FIELD(5, int32_t, color, kZigZag) = 0;
+  GPUPROF_FIELD(6, int32_t, key, kZigZag) = 0;
 };
 
 struct Process {
-  uint32_t pid = 0;
-  std::string host;
-  std::string program;
-  std::optional<uint32_t> rank;
-  std::optional<uint32_t> world_size;
-  std::optional<uint32_t> local_rank;
-  int64_t start_ns = 0;
-  bool ring = false;
-  bool rotated = false;
-  std::string name;
-  uint64_t first_step = 0;
-  bool totals_only = false;
-  bool communicates = false;
-  uint64_t run = 0;        // Stands in the chunks' headers.
-  bool converted = false;  // From another tool's trace.
+  GPUPROF_FIELD(1, uint32_t, pid) = 0;
+  GPUPROF_FIELD(2, std::string, host);
+  GPUPROF_FIELD(3, std::string, program);
+  GPUPROF_FIELD(4, std::optional<uint32_t>, rank);
+  GPUPROF_FIELD(5, std::optional<uint32_t>, world_size);
+  GPUPROF_FIELD(6, std::optional<uint32_t>, local_rank);
+  GPUPROF_FIELD(7, int64_t, start_ns) = 0;
+  GPUPROF_FIELD(8, bool, ring) = false;
+  GPUPROF_FIELD(9, bool, rotated) = false;
+  GPUPROF_FIELD(10, std::string, name);
+  GPUPROF_FIELD(11, uint64_t, first_step) = 0;
+  GPUPROF_FIELD(12, bool, totals_only) = false;
+  GPUPROF_FIELD(13, bool, communicates) = false;
+  uint64_t run = 0;                            // Stands in the chunks' headers.
+  GPUPROF_FIELD(14, bool, converted) = false;  // From another tool's trace.
   // Only the reader sets it. A host's processes then have the same clock.
   bool recorded_by_gpuprof = false;
-  std::vector<NcclSplit> nccl_splits;
+  GPUPROF_FIELD(15, std::vector<NcclSplit>, nccl_splits);
 };
 
 struct Window {
-  uint32_t index = 0;
-  int64_t start_ns = 0;
-  int64_t earlier_ns = 0;
-  bool closed = false;
-  bool cut_short = false;
+  GPUPROF_FIELD(1, uint32_t, index) = 0;
+  GPUPROF_FIELD(2, int64_t, start_ns) = 0;
+  GPUPROF_FIELD(3, int64_t, earlier_ns) = 0;
+  GPUPROF_FIELD(4, bool, closed) = false;
+  GPUPROF_FIELD(5, bool, cut_short) = false;
 };
 
 struct ClockPair {
-  int64_t trace_ns = 0;
-  int64_t unix_ns = 0;
-};
-
-struct Losses {
-  uint64_t scopes = 0;
-  uint64_t counters = 0;
-  uint64_t marks = 0;
-  uint64_t gpu_records = 0;
-  uint64_t invalid_gpu_records = 0;
-  uint64_t gpu_buffers = 0;
-  uint64_t names = 0;
-  uint64_t clock_steps = 0;
-  uint64_t exchanges = 0;
-  uint64_t stack_samples = 0;
-  uint64_t os_calls = 0;
-  uint64_t launches_without_work = 0;
-  uint64_t wrong_clock_records = 0;
-
-  bool operator==(const Losses&) const = default;
-  Losses& operator+=(const Losses& other) {
-    scopes += other.scopes;
-    counters += other.counters;
-    marks += other.marks;
-    gpu_records += other.gpu_records;
-    invalid_gpu_records += other.invalid_gpu_records;
-    gpu_buffers += other.gpu_buffers;
-    names += other.names;
-    clock_steps += other.clock_steps;
-    exchanges += other.exchanges;
-    stack_samples += other.stack_samples;
-    os_calls += other.os_calls;
-    launches_without_work += other.launches_without_work;
-    wrong_clock_records += other.wrong_clock_records;
-    return *this;
-  }
-};
-
-inline constexpr char kCuptiSource[] = "cupti";
-inline constexpr char kUnifiedMemorySource[] = "unified-memory";
-// The option gpu_detail turns these two off: all CUDA calls at "kernels", and
-// what only "full" records at the two lower levels.
-inline constexpr char kCudaCallSource[] = "cuda-calls";
-inline constexpr char kCudaDetailSource[] = "cuda-details";
-// No source of records: it has the state kFailed once a write has failed.
-inline constexpr char kDiskSource[] = "disk";
-inline constexpr char kOpenClSource[] = "opencl";
-
-inline bool IsGpuSource(const std::string& name) {
-  return name == kCuptiSource || name == kOpenClSource;
-}
-
-enum class SourceState { kUnknown, kRecording, kOff, kUnavailable, kFailed };
-
-struct SourceStatus {
-  std::string name;
-  SourceState state = SourceState::kUnknown;
-  std::string detail;
-
-  bool operator==(const SourceStatus&) const = default;
+  GPUPROF_FIELD(1, int64_t, trace_ns) = 0;
+  GPUPROF_FIELD(2, int64_t, unix_ns) = 0;
 };
 
 enum class EventKind : uint8_t {
@@ -134,17 +75,23 @@ enum class EventKind : uint8_t {
   kGap,
 };
 
-enum class LabelOrigin : uint32_t { kNvtx, kOpenMp, kOpenAcc, kMpi };
+enum class LabelOrigin : uint32_t {
+  kNvtx,
+  kOpenMp,
+  kOpenAcc,
+  kMpi,
+  kLast = kMpi
+};
 
 struct Label {
-  LabelOrigin origin = LabelOrigin::kNvtx;
-  std::string domain;
-  std::string category;
-  std::optional<uint32_t> color;
-  std::string file;
-  uint32_t line = 0;
-  uint64_t address = 0;
-  std::string build_id;
+  GPUPROF_FIELD(2, LabelOrigin, origin) = LabelOrigin::kNvtx;
+  GPUPROF_FIELD(3, std::string, domain);
+  GPUPROF_FIELD(4, std::string, category);
+  GPUPROF_FIELD(5, std::optional<uint32_t>, color);
+  GPUPROF_FIELD(6, std::string, file);
+  GPUPROF_FIELD(7, uint32_t, line) = 0;
+  GPUPROF_FIELD(8, uint64_t, address) = 0;
+  GPUPROF_FIELD(9, std::string, build_id);
 };
 
 struct Range {
@@ -172,48 +119,61 @@ struct Span {
 };
 
 struct StreamId {
-  uint32_t device = kNoId;
-  uint32_t context = kNoId;
-  uint32_t stream = kNoId;
+  GPUPROF_FIELD(1, uint32_t, device) = kNoId;
+  GPUPROF_FIELD(2, uint32_t, context) = kNoId;
+  GPUPROF_FIELD(3, uint32_t, stream) = kNoId;
 };
 
+enum class Vendor { kNvidia, kAmd };
+
 struct Device {
-  uint32_t id = 0;
-  std::string uuid;
-  std::string name;
-  bool cuda_visible = false;
-  uint32_t compute_major = 0;
-  uint32_t compute_minor = 0;
-  uint64_t memory_bytes = 0;
-  uint64_t memory_kb_per_s = 0;
-  uint32_t multiprocessors = 0;
-  uint32_t warps_per_multiprocessor = 0;
-  uint32_t blocks_per_multiprocessor = 0;
-  uint32_t registers_per_multiprocessor = 0;
-  uint32_t shared_bytes_per_multiprocessor = 0;
+  GPUPROF_FIELD(1, uint32_t, id) = 0;
+  GPUPROF_FIELD(2, std::string, uuid);
+  GPUPROF_FIELD(3, std::string, name);
+  GPUPROF_FIELD(4, bool, cuda_visible) = false;
+  GPUPROF_FIELD(5, uint32_t, compute_major) = 0;
+  GPUPROF_FIELD(6, uint32_t, compute_minor) = 0;
+  GPUPROF_FIELD(7, uint64_t, memory_bytes) = 0;
+  GPUPROF_FIELD(8, uint64_t, memory_kb_per_s) = 0;
+  GPUPROF_FIELD(9, uint32_t, multiprocessors) = 0;
+  GPUPROF_FIELD(10, uint32_t, warps_per_multiprocessor) = 0;
+  GPUPROF_FIELD(11, uint32_t, blocks_per_multiprocessor) = 0;
+  GPUPROF_FIELD(12, uint32_t, registers_per_multiprocessor) = 0;
+  GPUPROF_FIELD(13, uint32_t, shared_bytes_per_multiprocessor) = 0;
+  // Not stored: gpuprof records these limits only through CUPTI. The readers of
+  // other tools' files set the two members where a file says otherwise.
+  Vendor vendor = Vendor::kNvidia;
+  uint32_t warp_size = 32;
 };
 
 struct ApiCall {
   Span span;
-  NameId name = 0;
-  uint32_t tid = 0;
-  uint32_t result = 0;
-  uint32_t frame = kNoId;  // When recording, a row of the chunk's frames.
-  NameId line = kNoId;     // When reading, where the program made it.
+  GPUPROF_FIELD(3, NameId, name, kApiName) = 0;
+  GPUPROF_FIELD(4, uint32_t, tid) = 0;
+  GPUPROF_FIELD(5, uint32_t, result) = 0;
+  GPUPROF_FIELD_PLUS_ONE(6, uint32_t, frame) =
+      kNoId;            // When recording, a row of the chunk's frames.
+  NameId line = kNoId;  // When reading, where the program made it.
 };
 
 struct Kernel {
   Span span;
   StreamId place;
-  NameId name = 0;
+  GPUPROF_FIELD(3, NameId, name, kKernelName) = 0;
   std::array<uint32_t, 3> grid = {};
   std::array<uint32_t, 3> block = {};
-  uint32_t registers_per_thread = 0;
-  uint32_t static_shared_bytes = 0;
-  uint32_t dynamic_shared_bytes = 0;
-  uint32_t local_bytes_per_thread = 0;
-  uint32_t graph = 0;
-  uint64_t graph_node = 0;
+  GPUPROF_FIELD_AS(4, grid_x, grid[0]);
+  GPUPROF_FIELD_AS(5, grid_y, grid[1]);
+  GPUPROF_FIELD_AS(6, grid_z, grid[2]);
+  GPUPROF_FIELD_AS(7, block_x, block[0]);
+  GPUPROF_FIELD_AS(8, block_y, block[1]);
+  GPUPROF_FIELD_AS(9, block_z, block[2]);
+  GPUPROF_FIELD(10, uint32_t, registers_per_thread) = 0;
+  GPUPROF_FIELD(11, uint32_t, static_shared_bytes) = 0;
+  GPUPROF_FIELD(12, uint32_t, dynamic_shared_bytes) = 0;
+  GPUPROF_FIELD(13, uint32_t, local_bytes_per_thread) = 0;
+  GPUPROF_FIELD(14, uint32_t, graph) = 0;
+  GPUPROF_FIELD(15, uint64_t, graph_node) = 0;
 };
 
 enum class MemoryKind {
@@ -225,6 +185,7 @@ enum class MemoryKind {
   kManaged,
   kDeviceStatic,
   kManagedStatic,
+  kLast = kManagedStatic
 };
 
 enum class CopyKind {
@@ -245,6 +206,7 @@ enum class CopyKind {
   kMemset,
   kMap,
   kUnmap,
+  kLast = kUnmap
 };
 
 inline constexpr const char* kCopyKindNames[] = {
@@ -269,34 +231,44 @@ inline constexpr uint32_t kMovedForTheUser = 1;
 inline constexpr uint32_t kEvicted = 4;
 
 struct Copy {
+  // What another tool's file did not state.
   enum Doubt : uint32_t { kBytesUnknown = 1, kEndsInferred = 2 };
+
+  static uint32_t DoubtsOf(const std::optional<uint64_t>& size) {
+    return size ? 0U : kBytesUnknown;
+  }
+  [[nodiscard]] bool bytes_known() const {
+    return (doubts & kBytesUnknown) == 0;
+  }
+  // False if the source and destination GPUs had to be inferred.
+  [[nodiscard]] bool ends_stated() const {
+    return (doubts & kEndsInferred) == 0;
+  }
 
   Span span;
   StreamId place;
-  CopyKind kind = CopyKind::kUnknown;
-  uint64_t bytes = 0;
-  MemoryKind source_memory = MemoryKind::kUnknown;
-  MemoryKind destination_memory = MemoryKind::kUnknown;
-  uint32_t source_device = kNoId;
-  uint32_t destination_device = kNoId;
-  bool asynchronous = false;
-  uint32_t graph = 0;
-  uint64_t graph_node = 0;
-  uint64_t address = 0;
-  uint32_t cause = 0;
-  bool bytes_known = true;  // False only in other tools' files.
-  // False where an export of Nsight Systems leaves the GPUs to be inferred.
-  bool ends_stated = true;
+  GPUPROF_FIELD(3, CopyKind, kind) = CopyKind::kUnknown;
+  GPUPROF_FIELD(4, uint64_t, bytes) = 0;
+  GPUPROF_FIELD(5, MemoryKind, source_memory) = MemoryKind::kUnknown;
+  GPUPROF_FIELD(6, MemoryKind, destination_memory) = MemoryKind::kUnknown;
+  GPUPROF_FIELD(7, uint32_t, source_device) = kNoId;
+  GPUPROF_FIELD(8, uint32_t, destination_device) = kNoId;
+  GPUPROF_FIELD(9, bool, asynchronous) = false;
+  GPUPROF_FIELD(10, uint32_t, graph) = 0;
+  GPUPROF_FIELD(11, uint64_t, graph_node) = 0;
+  GPUPROF_FIELD(12, uint64_t, address) = 0;
+  GPUPROF_FIELD(13, uint32_t, cause) = 0;
+  GPUPROF_FIELD(14, uint32_t, doubts) = 0;  // A sum of Doubt flags.
 };
 
 struct GraphLaunch {
   Span span;
   StreamId place;
-  uint32_t graph = 0;
+  GPUPROF_FIELD(3, uint32_t, graph) = 0;
 };
 
 struct OpenWork {
-  enum class State { kUnrecorded, kFirstInStream, kQueued };
+  enum class State { kUnrecorded, kFirstInStream, kQueued, kLast = kQueued };
 
   // Until when the GPU is not known to be idle.
   [[nodiscard]] int64_t unknown_until_ns() const {
@@ -305,10 +277,10 @@ struct OpenWork {
 
   Span span;
   StreamId place;
-  State state = State::kUnrecorded;
-  NameId kernel = kNoId;
-  NameId scope = kNoId;
-  bool provisional = false;
+  GPUPROF_FIELD(3, State, state) = State::kUnrecorded;
+  GPUPROF_FIELD_PLUS_ONE(4, NameId, kernel, kKernelName) = kNoId;
+  GPUPROF_FIELD_PLUS_ONE(5, NameId, scope) = kNoId;
+  GPUPROF_FIELD(6, bool, provisional) = false;
 };
 
 // The same outside a chunk, where names have no ids. An empty name is none.
@@ -325,26 +297,27 @@ enum class SyncKind {
   kStreamSynchronize,
   kContextSynchronize,
   kEventRecord,
+  kLast = kEventRecord
 };
 
 struct Sync {
   Span span;
   StreamId place;
-  SyncKind kind = SyncKind::kUnknown;
-  uint32_t event = kNoId;
+  GPUPROF_FIELD(3, SyncKind, kind) = SyncKind::kUnknown;
+  GPUPROF_FIELD(4, uint32_t, event) = kNoId;
 };
 
 struct Allocation {
   Span span;
   StreamId place;
-  bool is_free = false;
-  MemoryKind memory = MemoryKind::kUnknown;
-  uint64_t address = 0;
-  uint64_t bytes = 0;
+  GPUPROF_FIELD(3, bool, is_free) = false;
+  GPUPROF_FIELD(4, MemoryKind, memory) = MemoryKind::kUnknown;
+  GPUPROF_FIELD(5, uint64_t, address) = 0;
+  GPUPROF_FIELD(6, uint64_t, bytes) = 0;
   // Only PyTorch's traces have these. `in_use` is all that its allocator has
   // handed out on the GPU by then.
-  uint32_t tid = 0;
-  std::optional<uint64_t> in_use;
+  GPUPROF_FIELD(7, uint32_t, tid) = 0;
+  GPUPROF_FIELD_PLUS_ONE(8, std::optional<uint64_t>, in_use);
 };
 
 enum class PageEventKind {
@@ -354,45 +327,46 @@ enum class PageEventKind {
   kThrashing,
   kThrottling,
   kRemoteMap,
+  kLast = kRemoteMap
 };
 
 struct PageEvent {
   Span span;
-  PageEventKind kind = PageEventKind::kUnknown;
-  uint32_t device = kNoId;
-  uint64_t address = 0;
-  uint64_t value = 0;
-  uint32_t access = 0;
+  GPUPROF_FIELD(3, PageEventKind, kind) = PageEventKind::kUnknown;
+  GPUPROF_FIELD(4, uint32_t, device) = kNoId;
+  GPUPROF_FIELD(5, uint64_t, address) = 0;
+  GPUPROF_FIELD(6, uint64_t, value) = 0;
+  GPUPROF_FIELD(7, uint32_t, access) = 0;
   // Of a CPU fault: when recording a row of the chunk's frames, and when
   // reading where that lies.
-  uint32_t frame = kNoId;
+  GPUPROF_FIELD_PLUS_ONE(8, uint32_t, frame) = kNoId;
   NameId function = kNoId;
   NameId line = kNoId;
 };
 
 struct Overhead {
   Span span;
-  NameId name = 0;
-  uint32_t tid = 0;
-  bool from_profiling = false;
+  GPUPROF_FIELD(3, NameId, name) = 0;
+  GPUPROF_FIELD(4, uint32_t, tid) = 0;
+  GPUPROF_FIELD(5, bool, from_profiling) = false;
 };
 
 struct Context {
-  uint32_t context = 0;
-  uint32_t device = 0;
-  uint32_t default_stream = 0;
+  GPUPROF_FIELD(1, uint32_t, context) = 0;
+  GPUPROF_FIELD(2, uint32_t, device) = 0;
+  GPUPROF_FIELD(3, uint32_t, default_stream) = 0;
 };
 
 struct Stream {
-  uint32_t context = 0;
-  uint32_t stream = 0;
-  bool non_blocking = false;
-  int32_t priority = 0;
+  GPUPROF_FIELD(1, uint32_t, context) = 0;
+  GPUPROF_FIELD(2, uint32_t, stream) = 0;
+  GPUPROF_FIELD(3, bool, non_blocking) = false;
+  GPUPROF_FIELD(4, int32_t, priority) = 0;
 };
 
 struct StreamName {
-  uint32_t stream = 0;
-  NameId name = 0;
+  GPUPROF_FIELD(1, uint32_t, stream) = 0;
+  GPUPROF_FIELD(2, NameId, name) = 0;
 };
 
 }  // namespace gpuprof::format

@@ -117,6 +117,8 @@ struct Link {
 };
 
 struct Neighbour {
+  void Serialize(auto& archive) { archive(index, distance); }
+
   bool operator==(const Neighbour&) const = default;
 
   uint32_t index = 0;

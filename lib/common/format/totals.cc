@@ -33,9 +33,9 @@ Message TotalsTable::Encode(absl::FunctionRef<NameId(NameId)> in_chunk) const {
   Columns<9> columns;
   std::vector<CommEvent> exchanges;
   for (const Total& row : rows_) {
-    columns.AddRow(row.kind, in_chunk(row.name), IdOrMinusOne(row.parent),
-                   row.count, row.total_ns, row.self_ns, row.min_ns, row.max_ns,
-                   row.bytes);
+    columns.AddRow(row.kind, in_chunk(row.name).index(),
+                   IdOrMinusOne(row.parent), row.count, row.total_ns,
+                   row.self_ns, row.min_ns, row.max_ns, row.bytes);
     if (row.kind == Total::Kind::kCommEvent) exchanges.push_back(row.exchange);
   }
   return columns.Encode().Bytes(10,

@@ -23,12 +23,13 @@ struct Total {
     kCall,
     kKernel,
     kCopy,
+    kLast = kCopy
   };
 
   static Total OfPolls(const CommEvent& polls) {
     return {.kind = Kind::kCommEvent,
-            .count = polls.sequence,
-            .total_ns = static_cast<int64_t>(polls.bytes),
+            .count = polls.poll_count(),
+            .total_ns = polls.poll_ns(),
             .exchange = polls};
   }
   [[nodiscard]] bool is_polls() const {

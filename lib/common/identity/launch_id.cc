@@ -2,9 +2,7 @@
 
 #include <unistd.h>
 
-#include <fstream>
 #include <functional>
-#include <iterator>
 #include <random>
 #include <string>
 #include <vector>
@@ -14,79 +12,78 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "common/os/environment.h"
+#include "common/os/proc_file.h"
 
 namespace gpuprof::common {
 namespace {
 
-std::string ReadOf(absl::string_view pid, const char* file) {
-  std::ifstream in(absl::StrCat("/proc/", pid, "/", file));
-  return {std::istreambuf_iterator<char>(in), {}};
-}
-
-// The id and the start time of the nearest ancestor that is no rank.
-std::string NameOfLauncher(const char* rank_variable) {
-  const std::string entry =
-      absl::StrCat(std::string(1, '\0'), rank_variable, "=");
+// Returns "PID@START_TIME" of the nearest ancestor process that does not have
+// `rank_variable` set, which is the launcher. Empty if /proc cannot be read.
+std::string LauncherKey(const char* rank_variable) {
+  const std::string entry = '\0' + absl::StrCat(rank_variable, "=");
   std::string pid = absl::StrCat(getppid());
   while (true) {
-    const std::string stat = ReadOf(pid, "stat");
-    // After the name, the parent is the second field and the start the 20th.
+    const std::string stat = ReadProcFile("/proc/" + pid + "/stat");
+    // Counted from after the command name, the parent's pid is field 2 and the
+    // start time is field 20.
     const std::vector<std::string> fields = absl::StrSplit(
         stat.substr(stat.rfind(')') + 1), ' ', absl::SkipEmpty());
     if (fields.size() < 20) return "";
-    if (!absl::StrContains('\0' + ReadOf(pid, "environ"), entry)) {
-      return absl::StrCat(pid, "@", fields[19]);
-    }
+    const std::string env = '\0' + ReadProcFile("/proc/" + pid + "/environ");
+    if (!absl::StrContains(env, entry)) return pid + "@" + fields[19];
     pid = fields[1];
   }
 }
 
-std::string NameOfJob() {
-  struct OnOneHost {
+// Returns a string that identifies the job, or "" if there is none.
+std::string JobKey() {
+  struct RankVariables {
     const char* rank;
     const char* size;
     const char* local_size;
   };
+  // If all ranks run on this host, the launcher's process identifies the job.
   for (const auto& [rank, size, local_size] :
-       {OnOneHost{"RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"},
-        OnOneHost{"PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"}}) {
-    if (!TextOfVariable(size).empty() &&
-        TextOfVariable(size) == TextOfVariable(local_size)) {
-      return NameOfLauncher(rank);
+       {RankVariables{"RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"},
+        RankVariables{"PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"}}) {
+    if (!GetEnvOrEmpty(size).empty() &&
+        GetEnvOrEmpty(size) == GetEnvOrEmpty(local_size)) {
+      return LauncherKey(rank);
     }
   }
   for (const char* name : {"OMPI_MCA_orte_precondition_transports",
                            "PMIX_NAMESPACE", "PALS_APID", "FLUX_JOB_ID"}) {
-    if (!TextOfVariable(name).empty()) return std::string(TextOfVariable(name));
+    if (!GetEnvOrEmpty(name).empty()) return std::string(GetEnvOrEmpty(name));
   }
-  const std::optional<int32_t> step = StepOfSlurm();
+  const std::optional<int32_t> step = SlurmStepId();
   if (!step) return "";
-  return absl::StrCat(TextOfVariable("SLURM_JOB_ID"), ".", *step, ".",
-                      TextOfVariable("SLURM_RESTART_COUNT"));
+  return absl::StrCat(GetEnvOrEmpty("SLURM_JOB_ID"), ".", *step, ".",
+                      GetEnvOrEmpty("SLURM_RESTART_COUNT"));
 }
 
-uint64_t IdOf(const std::string& name) {
+// Never returns zero, which means "no run".
+uint64_t HashToId(const std::string& name) {
   return std::hash<std::string>()(name) | 1;
 }
 
 }  // namespace
 
-std::optional<int32_t> StepOfSlurm() {
-  // The batch script and interactive shells have none, or one near 2^32.
+std::optional<int32_t> SlurmStepId() {
+  // A batch script or an interactive shell has no step id, or one near 2^32.
   int32_t step = 0;
-  return absl::SimpleAtoi(TextOfVariable("SLURM_STEP_ID"), &step) && step >= 0
+  return absl::SimpleAtoi(GetEnvOrEmpty("SLURM_STEP_ID"), &step) && step >= 0
              ? std::optional(step)
              : std::nullopt;
 }
 
-std::optional<uint64_t> IdOfLaunch() {
-  const std::string name = NameOfJob();
+std::optional<uint64_t> LaunchId() {
+  const std::string name = JobKey();
   if (name.empty()) return std::nullopt;
-  return IdOf(
-      absl::StrCat(name, "/", TextOfVariable("TORCHELASTIC_RESTART_COUNT")));
+  return HashToId(
+      absl::StrCat(name, "/", GetEnvOrEmpty("TORCHELASTIC_RESTART_COUNT")));
 }
 
-uint64_t IdAfter(uint64_t id) { return IdOf(absl::StrCat(id)); }
+uint64_t NextRunId(uint64_t id) { return HashToId(absl::StrCat(id)); }
 
 uint64_t RandomId() {
   std::random_device device;

@@ -1,5 +1,6 @@
-// Inside a launcher there is a `gpuprof run` for each rank, and no way for them
-// to talk. They agree on an id by what the launcher tells them all.
+// Run ids. Under a launcher such as mpirun, srun or torchrun, each rank has its
+// own `gpuprof run`, and these cannot communicate. They agree on a run id by
+// hashing environment variables that the launcher sets for all ranks.
 #ifndef GPUPROF_LIB_COMMON_IDENTITY_LAUNCH_ID_H_
 #define GPUPROF_LIB_COMMON_IDENTITY_LAUNCH_ID_H_
 
@@ -8,15 +9,18 @@
 
 namespace gpuprof::common {
 
-// Nothing where the launcher says nothing that tells this job from others.
-std::optional<uint64_t> IdOfLaunch();
-// For the launch's next program.
-uint64_t IdAfter(uint64_t id);
+// Returns an id that all ranks of this job share, or nullopt if the launcher's
+// variables do not distinguish this job from other jobs.
+std::optional<uint64_t> LaunchId();
+// Returns the run id for the next program that the same launch runs after `id`.
+uint64_t NextRunId(uint64_t id);
 
+// Never returns zero, which means "no run".
 uint64_t RandomId();
 
-// The number of the step that srun has started this process in.
-std::optional<int32_t> StepOfSlurm();
+// Returns the Slurm job step of this process, or nullopt if srun did not start
+// it.
+std::optional<int32_t> SlurmStepId();
 
 }  // namespace gpuprof::common
 

@@ -15,13 +15,16 @@
 namespace gpuprof::common {
 namespace {
 
+// The names of the variables that a launcher sets. Null if it has no such
+// variable.
 struct Launcher {
   const char* rank;
   const char* size;
   const char* local_rank;
 };
 
-// Innermost first: launchers nest, and workers inherit the outer one's rank.
+// Innermost launcher first. Launchers nest, as in srun torchrun, and the inner
+// launcher's workers inherit the outer launcher's variables.
 constexpr Launcher kLaunchers[] = {
     {"RANK", "WORLD_SIZE", "LOCAL_RANK"},
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
@@ -34,12 +37,12 @@ constexpr Launcher kLaunchers[] = {
     {"SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID"},
 };
 
-// The size above the rank. Zero until MPI or PyTorch has told them.
-constinit std::atomic<uint64_t> noted_rank = 0;
+// world_size << 32 | rank. Zero until MPI or PyTorch has reported the rank.
+constinit std::atomic<uint64_t> reported_rank = 0;
 constinit std::atomic<bool> communicates = false;
 constinit std::atomic<bool> cut_short = false;
 
-// Without a lock, which a forked child could find held.
+// Splits are stored without a mutex, which a forked child could inherit locked.
 struct SplitSlot {
   format::NcclSplit split;
   std::atomic<uint64_t> communicator = 0;
@@ -48,8 +51,8 @@ struct SplitSlot {
 constinit std::array<SplitSlot, 256> split_slots;
 constinit std::atomic<size_t> split_count = 0;
 
-std::optional<uint32_t> NumberIn(const char* variable) {
-  const char* text = variable == nullptr ? nullptr : FindVariable(variable);
+std::optional<uint32_t> GetEnvNumber(const char* variable) {
+  const char* text = variable == nullptr ? nullptr : GetEnv(variable);
   uint32_t value = 0;
   if (text == nullptr || !absl::SimpleAtoi(text, &value)) return std::nullopt;
   return value;
@@ -66,51 +69,52 @@ format::Process DescribeThisProcess() {
   process.program = program_invocation_short_name;
   process.run = RunInfo::OfThisProcess().id;
   for (const Launcher& launcher : kLaunchers) {
-    // An sbatch script has Slurm's variables too, and is no rank.
-    if (&launcher == std::end(kLaunchers) - 1 && !StepOfSlurm()) break;
-    process.rank = NumberIn(launcher.rank);
+    // An sbatch script also has Slurm's variables, but is not a rank.
+    if (&launcher == std::end(kLaunchers) - 1 && !SlurmStepId()) break;
+    process.rank = GetEnvNumber(launcher.rank);
     if (!process.rank) continue;
-    process.world_size = NumberIn(launcher.size);
-    process.local_rank = NumberIn(launcher.local_rank);
+    process.world_size = GetEnvNumber(launcher.size);
+    process.local_rank = GetEnvNumber(launcher.local_rank);
     break;
   }
   if (process.run == 0 && process.rank && process.world_size != 1U) {
-    process.run = IdOfLaunch().value_or(0);
+    process.run = LaunchId().value_or(0);
   }
-  // Otherwise it keeps the name that it had before MPI_Init.
-  if (!process.rank && noted_rank >> 32 > 1) AddLatestFacts(process);
+  // Use the reported rank only in a job of several ranks. A lone process keeps
+  // the trace name that it had before MPI_Init.
+  if (!process.rank && reported_rank >> 32 > 1) UpdateProcessInfo(process);
   return process;
 }
 
-void NoteRank(uint32_t rank, uint32_t world_size) {
-  noted_rank = uint64_t{world_size} << 32 | rank;
+void SetRank(uint32_t rank, uint32_t world_size) {
+  reported_rank = uint64_t{world_size} << 32 | rank;
 }
 
-void NoteRankFromMpi(uint32_t rank, uint32_t world_size) {
-  NoteRank(rank, world_size);
-  NoteCommunication();
+void SetRankFromMpi(uint32_t rank, uint32_t world_size) {
+  SetRank(rank, world_size);
+  SetCommunicates();
 }
 
-void NoteCommunication() { communicates = true; }
+void SetCommunicates() { communicates = true; }
 
-size_t NoteNcclSplit(const format::NcclSplit& split) {
-  const size_t number = split_count++;
-  if (number < split_slots.size()) {
-    split_slots[number].split = split;
-    split_slots[number].communicator = split.communicator;
-    split_slots[number].is_written = true;
+size_t AddNcclSplit(const format::NcclSplit& split) {
+  const size_t index = split_count++;
+  if (index < split_slots.size()) {
+    split_slots[index].split = split;
+    split_slots[index].communicator = split.communicator;
+    split_slots[index].is_written = true;
   }
-  return number;
+  return index;
 }
 
-void NameNcclSplit(size_t number, uint64_t communicator) {
-  if (number >= split_slots.size()) return;
-  split_slots[number].communicator = communicator;
+void SetSplitCommunicator(size_t index, uint64_t communicator) {
+  if (index >= split_slots.size()) return;
+  split_slots[index].communicator = communicator;
 }
 
 void SetCutShort(bool cut) { cut_short = cut; }
 
-void AddLatestFacts(format::Process& process) {
+void UpdateProcessInfo(format::Process& process) {
   process.communicates = communicates;
   process.nccl_splits.clear();
   for (const SplitSlot& slot : split_slots) {
@@ -118,9 +122,9 @@ void AddLatestFacts(format::Process& process) {
     process.nccl_splits.emplace_back(slot.split).communicator =
         slot.communicator;
   }
-  if (const uint64_t both = noted_rank; both != 0) {
-    process.rank = static_cast<uint32_t>(both);
-    process.world_size = both >> 32;
+  if (const uint64_t packed = reported_rank; packed != 0) {
+    process.rank = static_cast<uint32_t>(packed);
+    process.world_size = packed >> 32;
   }
 }
 

@@ -1,4 +1,5 @@
-// Who this process is.
+// The identity of this process (host, program, rank and run) as traces store
+// it.
 #ifndef GPUPROF_LIB_COMMON_IDENTITY_PROCESS_INFO_H_
 #define GPUPROF_LIB_COMMON_IDENTITY_PROCESS_INFO_H_
 
@@ -6,20 +7,28 @@
 
 namespace gpuprof::common {
 
-// The rank comes from the launcher's variables, so it needs no MPI.
+// Takes the rank from the launcher's environment variables, so it does not call
+// MPI.
 format::Process DescribeThisProcess();
 
-// What becomes known only while the process runs. Any thread may call them.
-void NoteRank(uint32_t rank, uint32_t world_size);
-void NoteRankFromMpi(uint32_t rank, uint32_t world_size);
-void NoteCommunication();
-// Returns a number by which the split can be given its communicator later.
-size_t NoteNcclSplit(const format::NcclSplit& split);
-void NameNcclSplit(size_t number, uint64_t communicator);
-// Whether the process is being ended other than by exit().
+// The following setters store facts that become known only while the process
+// runs. All are thread-safe.
+void SetRank(uint32_t rank, uint32_t world_size);
+// Calls SetRank and SetCommunicates.
+void SetRankFromMpi(uint32_t rank, uint32_t world_size);
+// Records that the process has used MPI or NCCL.
+void SetCommunicates();
+// Records an ncclCommSplit call. Returns an index for SetSplitCommunicator,
+// because the id of the new communicator may be known only later.
+size_t AddNcclSplit(const format::NcclSplit& split);
+void SetSplitCommunicator(size_t index, uint64_t communicator);
+// Records whether the process is ending other than by exit(): by a signal,
+// _exit, exec or MPI_Abort.
 void SetCutShort(bool cut);
 
-void AddLatestFacts(format::Process& process);
+// Copies the rank, the communication flag and the NCCL splits that were set
+// above into `process`.
+void UpdateProcessInfo(format::Process& process);
 bool IsCutShort();
 
 }  // namespace gpuprof::common

@@ -1,4 +1,5 @@
-// What `gpuprof run` tells the processes that it starts.
+// The id and start time of a `gpuprof run`, which it passes to the processes
+// that it starts as GPUPROF_RUN=ID:START_UNIX_NS.
 #ifndef GPUPROF_LIB_COMMON_IDENTITY_RUN_INFO_H_
 #define GPUPROF_LIB_COMMON_IDENTITY_RUN_INFO_H_
 
@@ -16,20 +17,22 @@ namespace gpuprof::common {
 inline constexpr char kRunVariable[] = "GPUPROF_RUN";
 
 struct RunInfo {
+  // Parses GPUPROF_RUN. Both fields are zero if it is unset or malformed.
   static RunInfo OfThisProcess() {
     const std::pair<absl::string_view, absl::string_view> parts =
-        absl::StrSplit(TextOfVariable(kRunVariable), ':');
+        absl::StrSplit(GetEnvOrEmpty(kRunVariable), ':');
     RunInfo run;
     return absl::SimpleAtoi(parts.first, &run.id) &&
                    absl::SimpleAtoi(parts.second, &run.start_unix_ns)
                ? run
                : RunInfo();
   }
+  // The value for GPUPROF_RUN.
   [[nodiscard]] std::string Text() const {
     return absl::StrCat(id, ":", start_unix_ns);
   }
 
-  uint64_t id = 0;  // Zero outside a run.
+  uint64_t id = 0;  // Zero outside `gpuprof run`.
   int64_t start_unix_ns = 0;
 };
 

@@ -1,7 +1,5 @@
 #include "common/options/metric_options.h"
 
-#include <utility>
-
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
@@ -14,11 +12,13 @@ namespace {
 namespace metric = format::metric;
 using Metrics = std::vector<std::string>;
 
-Metrics Plus(Metrics first, const Metrics& second) {
+Metrics Concat(Metrics first, const Metrics& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
 
+// The counts of executed floating-point instructions. The paired instructions
+// (add2, mul2 and fma2) exist only for fp32.
 Metrics Flops() {
   Metrics all;
   for (const metric::Precision& precision : metric::kPrecisions) {
@@ -30,6 +30,7 @@ Metrics Flops() {
   return all;
 }
 
+// The metrics from which the peak FLOP/s of each precision is computed.
 Metrics PeakFlops() {
   Metrics all = {metric::kSmClock};
   for (const metric::Precision& precision : metric::kPrecisions) {
@@ -38,6 +39,7 @@ Metrics PeakFlops() {
   return all;
 }
 
+// The L2 cache sectors read from and written to host memory and peer GPUs.
 Metrics ZeroCopy() {
   Metrics all;
   for (const absl::string_view cache : metric::kCaches) {
@@ -49,24 +51,26 @@ Metrics ZeroCopy() {
   return all;
 }
 
-// A name may hold colons too, so only numbers' patterns make the other fields.
-std::array<std::string, 4> FieldsOf(absl::string_view text) {
+// Splits CONTEXT:STREAM:NAME:INVOCATION, and anchors the numeric patterns. A
+// C++ kernel name may contain colons too, so unless the first two fields and
+// the last are patterns of numbers, the whole text is taken as NAME.
+std::array<std::string, 4> SplitFields(absl::string_view text) {
   const std::vector<absl::string_view> parts = absl::StrSplit(text, ':');
-  const auto is_of_numbers = [](absl::string_view part) {
+  const auto is_numeric = [](absl::string_view part) {
     return absl::c_none_of(absl::StrReplaceAll(part, {{"\\d", ""}}),
                            absl::ascii_isalpha);
   };
-  if (parts.size() < 4 || !is_of_numbers(parts[0]) ||
-      !is_of_numbers(parts[1]) || !is_of_numbers(parts.back())) {
+  if (parts.size() < 4 || !is_numeric(parts[0]) || !is_numeric(parts[1]) ||
+      !is_numeric(parts.back())) {
     return {"", "", std::string(text), ""};
   }
-  const auto whole = [](absl::string_view part) {
+  const auto anchored = [](absl::string_view part) {
     return part.empty() ? "" : absl::StrCat("^(", part, ")$");
   };
   text.remove_prefix(parts[0].size() + parts[1].size() + 2);
   text.remove_suffix(parts.back().size() + 1);
-  return {whole(parts[0]), whole(parts[1]), std::string(text),
-          whole(parts.back())};
+  return {anchored(parts[0]), anchored(parts[1]), std::string(text),
+          anchored(parts.back())};
 }
 
 }  // namespace
@@ -79,11 +83,12 @@ std::vector<MetricSet> NamedMetricSets() {
       {"memory", "achieved bandwidth", memory},
       {"occupancy", "achieved occupancy", occupancy},
       {"flops", "floating-point operations", Flops()},
-      {"zero-copy", "reads and writes of the host's and peers' memory",
-       ZeroCopy()},
-      {"roofline", "the roofline", Plus(Plus(memory, Flops()), PeakFlops())},
+      {"zero-copy", "reads and writes of host and peer GPU memory", ZeroCopy()},
+      {"roofline", "roofline analysis",
+       Concat(Concat(memory, Flops()), PeakFlops())},
       {"limits", "whether compute, bandwidth or latency limits a kernel",
-       Plus(memory, {metric::kOccupancy, metric::kCompute, metric::kMemory})}};
+       Concat(memory,
+              {metric::kOccupancy, metric::kCompute, metric::kMemory})}};
 }
 
 MetricSet ActivityMetrics() {
@@ -108,36 +113,37 @@ std::optional<std::vector<MetricSet>> ParseMetrics(absl::string_view text) {
   return sets;
 }
 
-std::optional<KernelChoice> KernelChoice::Parse(absl::string_view text) {
-  KernelChoice choice;
-  const auto fields = FieldsOf(text);
+std::optional<KernelFilter> KernelFilter::Parse(absl::string_view text) {
+  KernelFilter filter;
+  const auto fields = SplitFields(text);
   for (size_t i = 0; i < fields.size(); ++i) {
     if (fields[i].empty()) continue;
-    // nvprof's patterns are Perl's.
-    const std::string posix =
+    // nvprof takes Perl regular expressions, and POSIX has no \d.
+    const std::string posix_regex =
         absl::StrReplaceAll(fields[i], {{"\\d", "[0-9]"}});
     auto pattern = std::make_unique<regex_t>();
-    if (regcomp(pattern.get(), posix.c_str(), REG_EXTENDED | REG_NOSUB) != 0) {
+    if (regcomp(pattern.get(), posix_regex.c_str(), REG_EXTENDED | REG_NOSUB) !=
+        0) {
       return std::nullopt;
     }
-    choice.patterns_[i].reset(pattern.release(), [](regex_t* compiled) {
+    filter.patterns_[i].reset(pattern.release(), [](regex_t* compiled) {
       regfree(compiled);
       delete compiled;
     });
   }
-  return choice;
+  return filter;
 }
 
-bool KernelChoice::Matches(Field field, const std::string& text) const {
+bool KernelFilter::Matches(Field field, const std::string& text) const {
   return patterns_[field] == nullptr ||
          regexec(patterns_[field].get(), text.c_str(), 0, nullptr, 0) == 0;
 }
 
-bool KernelChoice::WantsName(const std::string& name) const {
+bool KernelFilter::WantsName(const std::string& name) const {
   return Matches(kName, name);
 }
 
-bool KernelChoice::WantsLaunch(uint32_t context, uint32_t stream,
+bool KernelFilter::WantsLaunch(uint32_t context, uint32_t stream,
                                uint64_t invocation) const {
   return Matches(kContext, absl::StrCat(context)) &&
          Matches(kStream, absl::StrCat(stream)) &&

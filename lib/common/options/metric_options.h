@@ -1,4 +1,5 @@
-// The options that choose hardware counters, and the kernels to read them for.
+// Parses the options `metrics`, which selects the GPU hardware counters to
+// read, and `kernels`, which selects the kernel launches to read them for.
 #ifndef GPUPROF_LIB_COMMON_OPTIONS_METRIC_OPTIONS_H_
 #define GPUPROF_LIB_COMMON_OPTIONS_METRIC_OPTIONS_H_
 
@@ -15,36 +16,43 @@
 
 namespace gpuprof::common {
 
-// A chip may lack any of a set's metrics, but not all.
+// A named group of hardware metrics, such as "roofline". A set is usable on a
+// chip that supports at least one of its metrics.
 struct MetricSet {
   std::string name;
-  absl::string_view purpose;
-  std::vector<std::string> metrics;
+  absl::string_view purpose;         // Shown by `gpuprof metrics`.
+  std::vector<std::string> metrics;  // By NVIDIA's names.
 };
 
+// The predefined sets that the option `metrics` accepts by name.
 std::vector<MetricSet> NamedMetricSets();
-// What the option sample_gpu reads.
+// The metrics that the option `sample_gpu` samples.
 MetricSet ActivityMetrics();
-// One of NVIDIA's names makes a set of its own.
+// Parses a comma-separated list of set names and NVIDIA metric names. Each
+// NVIDIA name becomes a set of one metric. Returns nullopt for an unknown name.
 std::optional<std::vector<MetricSet>> ParseMetrics(absl::string_view text);
 
-class KernelChoice {
+// The parsed option `kernels`: NAME, or CONTEXT:STREAM:NAME:INVOCATION as in
+// nvprof. Each field is a POSIX extended regular expression.
+class KernelFilter {
  public:
-  static std::optional<KernelChoice> Parse(absl::string_view text);
+  // Returns nullopt if a regular expression is invalid.
+  static std::optional<KernelFilter> Parse(absl::string_view text);
 
-  // It is enough that a part of the name matches.
+  // Whether the NAME pattern matches any part of the kernel's name.
   [[nodiscard]] bool WantsName(const std::string& name) const;
-  // A kernel's invocations count from 1.
+  // Whether the three numeric patterns match in full. `invocation` counts the
+  // launches of a kernel, from 1.
   [[nodiscard]] bool WantsLaunch(uint32_t context, uint32_t stream,
                                  uint64_t invocation) const;
 
  private:
-  enum Field : uint8_t { kContext, kStream, kName, kInvocation, kFields };
+  enum Field : uint8_t { kContext, kStream, kName, kInvocation, kFieldCount };
 
   [[nodiscard]] bool Matches(Field field, const std::string& text) const;
 
-  // Null takes all.
-  std::array<std::shared_ptr<regex_t>, kFields> patterns_;
+  // Indexed by Field. A null pattern matches everything.
+  std::array<std::shared_ptr<regex_t>, kFieldCount> patterns_;
 };
 
 }  // namespace gpuprof::common

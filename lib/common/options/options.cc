@@ -4,7 +4,6 @@
 #include <cmath>
 #include <initializer_list>
 #include <optional>
-#include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
@@ -12,121 +11,96 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
-#include "common/options/recording_options.h"
-#include "common/options/metric_options.h"
 #include "common/identity/run_info.h"
+#include "common/options/metric_options.h"
+#include "common/options/recording_options.h"
 #include "common/os/environment.h"
 
 namespace gpuprof::common {
 namespace {
 
-template <typename Value>
-using Words = std::initializer_list<std::pair<absl::string_view, Value>>;
-
-// What an option would have accepted; empty if it took the text.
+// The result of parsing an option: empty on success, otherwise a description of
+// the valid values, which completes the sentence "X must be ...".
 using Expected = absl::string_view;
 
-template <typename Value>
-bool Choose(absl::string_view text, Words<Value> words, Value& value) {
-  for (const auto& [word, meaning] : words) {
-    if (absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(text), word)) {
-      value = meaning;
-      return true;
-    }
-  }
-  return false;
+constexpr char kDigits[] = "0123456789";
+
+// Compares without regard to case, or to white space around `text`.
+bool IsKeyword(absl::string_view text, absl::string_view keyword) {
+  return absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(text), keyword);
 }
 
-// A number and a unit, whose product is zero or lies within [least, most].
-std::optional<double> Quantity(absl::string_view text, Words<double> units,
-                               double least, double most, bool allow_zero) {
+// Parses a size such as "1536", "64k", "1.5 MB" or "2GiB" into bytes. All units
+// are powers of 1024, and "off" means 0.
+std::optional<double> ParseBytes(absl::string_view text) {
+  if (IsKeyword(text, "off")) return 0;
   text = absl::StripAsciiWhitespace(text);
-  if (text == "0" || absl::EqualsIgnoreCase(text, "off")) {
-    return allow_zero ? std::optional(0.0) : std::nullopt;
-  }
-  const size_t split =
-      std::min(text.find_first_not_of("0123456789."), text.size());
+  const absl::string_view digits =
+      text.substr(0, text.find_first_not_of("0123456789."));
+  const absl::string_view unit = text.substr(digits.size());
   double number = 0;
-  double unit = 0;
-  if (!absl::SimpleAtod(text.substr(0, split), &number) ||
-      !Choose(text.substr(split), units, unit)) {
-    return std::nullopt;
-  }
-  const double value = std::round(number * unit);
-  if ((value >= least && value <= most) || (allow_zero && value == 0)) {
-    return value;
+  if (!absl::SimpleAtod(digits, &number)) return std::nullopt;
+  if (unit.empty() || IsKeyword(unit, "B")) return std::round(number);
+  for (const std::string prefix : {"K", "M", "G", "T"}) {
+    number *= 1024;
+    for (const char* suffix : {"", "B", "iB"}) {
+      if (IsKeyword(unit, prefix + suffix)) return std::round(number);
+    }
   }
   return std::nullopt;
 }
 
-Expected Parse(absl::string_view name, absl::string_view text,
-               uint64_t& value) {
-  constexpr double kK = 1024;
-  constexpr double kM = kK * kK;
-  constexpr double kG = kM * kK;
-  constexpr double kT = kG * kK;
-  const bool on_disk = name == "rotate" || name == "keep";
-  const bool optional = on_disk || name == "ring";
-  const std::optional<double> bytes =
-      Quantity(text,
-               {{"", 1},
-                {"B", 1},
-                {"K", kK},
-                {"KB", kK},
-                {"KiB", kK},
-                {"M", kM},
-                {"MB", kM},
-                {"MiB", kM},
-                {"G", kG},
-                {"GB", kG},
-                {"GiB", kG},
-                {"T", kT},
-                {"TB", kT},
-                {"TiB", kT}},
-               64 * kK, on_disk ? 1024 * kT : 16 * kG, optional);
-  if (!bytes && on_disk) return "off, or a size from 64K to 1024T, such as 1G";
-  if (!bytes) {
-    return optional ? "off, or a size from 64K to 16G, such as 64M"
-                    : "a size from 64K to 16G, such as 64M";
+// Parses the value of a time option into nanoseconds. The value must be from
+// `min_ns` to 24 hours; with `allow_zero` it may also be 0 or "off".
+std::optional<int64_t> ParseNs(absl::string_view text, double min_ns,
+                               bool allow_zero) {
+  const auto duration = ParseDuration(IsKeyword(text, "off") ? "0" : text);
+  if (!duration) return std::nullopt;
+  const double ns = std::round(absl::ToDoubleNanoseconds(*duration));
+  if (ns == 0 ? !allow_zero : ns < min_ns || ns > 24 * 3600e9) {
+    return std::nullopt;
   }
-  value = static_cast<uint64_t>(*bytes);
-  return "";
+  return static_cast<int64_t>(ns);
 }
 
-std::optional<double> Time(absl::string_view text, double least_ns,
-                           bool allow_zero) {
-  return Quantity(text,
-                  {{"ns", 1},
-                   {"us", 1e3},
-                   {"ms", 1e6},
-                   {"s", 1e9},
-                   {"m", 60e9},
-                   {"min", 60e9},
-                   {"h", 3600e9}},
-                  least_ns, 24 * 3600e9, allow_zero);
+// There is one overload of Parse for each type of field in Options. Each parses
+// `text` as the option `name`, and changes `value` only on success.
+
+Expected Parse(absl::string_view name, absl::string_view text,
+               uint64_t& value) {
+  const bool on_disk = name == "rotate" || name == "keep";
+  const bool allow_zero = on_disk || name == "ring";
+  const double max_bytes = std::exp2(on_disk ? 50 : 34);  // 1024T or 16G.
+  const double bytes = ParseBytes(text).value_or(-1);
+  if (bytes == 0 ? allow_zero : bytes >= 64 * 1024 && bytes <= max_bytes) {
+    value = static_cast<uint64_t>(bytes);
+    return "";
+  }
+  if (on_disk) return "off, or a size from 64K to 1024T, such as 1G";
+  return allow_zero ? "off, or a size from 64K to 16G, such as 64M"
+                    : "a size from 64K to 16G, such as 64M";
 }
 
 Expected Parse(absl::string_view name, absl::string_view text,
                std::chrono::nanoseconds& value) {
-  if (name == "os_threshold") {
-    const std::optional<double> ns = Time(text, 1, /*allow_zero=*/true);
-    if (!ns) return "0, or a time up to 24h, such as 100us";
-    value = std::chrono::nanoseconds(static_cast<int64_t>(*ns));
+  const bool is_threshold = name == "os_threshold";
+  const bool is_window = name == "delay" || name == "duration";
+  const bool allow_zero = is_threshold || is_window || name == "gpu_wait" ||
+                          name == "snapshot_interval";
+  const double min_ns = is_threshold ? 1 : 1e6;
+  std::optional<int64_t> ns = ParseNs(text, min_ns, allow_zero);
+  // A bare number means seconds for --delay and --duration, as it does in
+  // Nsight Systems.
+  if (!ns && is_window && text.find_first_of("hmsHMS") == text.npos) {
+    ns = ParseNs(absl::StrCat(text, "s"), min_ns, allow_zero);
+  }
+  if (ns) {
+    value = std::chrono::nanoseconds(*ns);
     return "";
   }
-  const bool times_the_run = name == "delay" || name == "duration";
-  const bool optional =
-      times_the_run || name == "gpu_wait" || name == "snapshot_interval";
-  std::optional<double> ns = Time(text, 1e6, optional);
-  // Nsight Systems' flags of these names take seconds.
-  if (!ns && times_the_run) ns = Time(absl::StrCat(text, "s"), 1e6, optional);
-  if (!ns) {
-    return optional ? "0, or a time from 1ms to 24h, such as 500ms"
+  if (is_threshold) return "0, or a time up to 24h, such as 100us";
+  return allow_zero ? "0, or a time from 1ms to 24h, such as 500ms"
                     : "a time from 1ms to 24h, such as 500ms";
-  }
-  value = std::chrono::nanoseconds(static_cast<int64_t>(*ns));
-  return "";
 }
 
 Expected Parse(absl::string_view name, absl::string_view text,
@@ -143,9 +117,9 @@ Expected Parse(absl::string_view name, absl::string_view text,
   }
   if (name == "metrics" && !ParseMetrics(text)) {
     return "a list of memory, occupancy, flops, zero-copy, roofline, limits "
-           "and NVIDIA's names, which gpuprof metrics lists";
+           "and NVIDIA's metric names, which `gpuprof metrics` lists";
   }
-  if (name == "kernels" && !KernelChoice::Parse(text)) {
+  if (name == "kernels" && !KernelFilter::Parse(text)) {
     return "NAME or CONTEXT:STREAM:NAME:INVOCATION, each a regular expression, "
            "such as ::gemm:[1-5]";
   }
@@ -159,59 +133,57 @@ Expected Parse(absl::string_view name, absl::string_view text,
   return "";
 }
 
+// Sets `value` to the one of `choices` whose keyword is `text`. Returns
+// `expected` if there is no such choice.
+template <typename Value>
+Expected ParseKeyword(absl::string_view text, Value& value,
+                      std::initializer_list<Value> choices, Expected expected) {
+  for (const Value choice : choices) {
+    if (!IsKeyword(text, detail::OptionText(choice))) continue;
+    value = choice;
+    return "";
+  }
+  return expected;
+}
+
 Expected Parse(absl::string_view /*name*/, absl::string_view text,
                bool& value) {
-  const bool known = Choose(text, {{"on", true}, {"off", false}}, value) ||
-                     absl::SimpleAtob(absl::StripAsciiWhitespace(text), &value);
-  return known ? "" : "on or off";
+  if (absl::SimpleAtob(absl::StripAsciiWhitespace(text), &value)) return "";
+  return ParseKeyword(text, value, {true, false}, "on or off");
 }
 
 Expected Parse(absl::string_view /*name*/, absl::string_view text,
                OnFull& value) {
-  return Choose(text, {{"drop", OnFull::kDrop}, {"block", OnFull::kBlock}},
-                value)
-             ? ""
-             : "drop or block";
+  using enum OnFull;
+  return ParseKeyword(text, value, {kDrop, kBlock}, "drop or block");
 }
 
 Expected Parse(absl::string_view /*name*/, absl::string_view text,
                Graphs& value) {
-  return Choose(text, {{"nodes", Graphs::kNodes}, {"whole", Graphs::kWhole}},
-                value)
-             ? ""
-             : "nodes or whole";
+  using enum Graphs;
+  return ParseKeyword(text, value, {kNodes, kWhole}, "nodes or whole");
 }
 
 Expected Parse(absl::string_view /*name*/, absl::string_view text,
                Clock& value) {
-  return Choose(text, {{"auto", Clock::kAuto}, {"system", Clock::kSystem}},
-                value)
-             ? ""
-             : "auto or system";
+  using enum Clock;
+  return ParseKeyword(text, value, {kAuto, kSystem}, "auto or system");
 }
 
 Expected Parse(absl::string_view /*name*/, absl::string_view text,
                Telemetry& value) {
-  return Choose(text,
-                {{"auto", Telemetry::kAuto},
-                 {"all", Telemetry::kAll},
-                 {"off", Telemetry::kOff}},
-                value)
-             ? ""
-             : "auto, all or off";
+  using enum Telemetry;
+  return ParseKeyword(text, value, {kAuto, kAll, kOff}, "auto, all or off");
 }
 
 Expected Parse(absl::string_view /*name*/, absl::string_view text,
                GpuDetail& value) {
-  return Choose(text,
-                {{"kernels", GpuDetail::kKernels},
-                 {"standard", GpuDetail::kStandard},
-                 {"full", GpuDetail::kFull}},
-                value)
-             ? ""
-             : "kernels, standard or full";
+  using enum GpuDetail;
+  return ParseKeyword(text, value, {kKernels, kStandard, kFull},
+                      "kernels, standard or full");
 }
 
+// Whether `matches` is true of the name of any option.
 template <typename Predicate>
 bool AnyOption(Predicate matches) {
   bool found = false;
@@ -222,66 +194,92 @@ bool AnyOption(Predicate matches) {
   return found;
 }
 
-absl::Status Reconcile(Options& options) {
-  const auto bad = absl::InvalidArgumentError;
+// Refuses options that conflict or that need another option. Also gives
+// `rotate` its default of keep / 8 when only `keep` is set.
+absl::Status CheckCombinations(Options& options) {
+  const auto invalid = absl::InvalidArgumentError;
   if (!options.snapshot_on.empty() && options.ring == 0) {
-    return bad("GPUPROF_SNAPSHOT_ON needs GPUPROF_RING, such as 64M");
+    return invalid("GPUPROF_SNAPSHOT_ON needs GPUPROF_RING, such as 64M");
   }
   if (options.ring != 0 && options.rotate != 0) {
-    return bad(
-        "GPUPROF_ROTATE cannot go with GPUPROF_RING, which writes no file to "
-        "rotate");
+    return invalid(
+        "GPUPROF_ROTATE cannot be combined with GPUPROF_RING, which writes no "
+        "file to rotate");
   }
   if (absl::c_count(std::array{!options.metrics.empty(), options.sample_gpu,
                                options.sample_pc},
                     true) > 1) {
-    return bad(
-        "a GPU's counters serve one of GPUPROF_METRICS, GPUPROF_SAMPLE_GPU and "
-        "GPUPROF_SAMPLE_PC at a time");
+    return invalid(
+        "only one of GPUPROF_METRICS, GPUPROF_SAMPLE_GPU and GPUPROF_SAMPLE_PC "
+        "can use the GPU's hardware counters at a time");
   }
   if (!options.kernels.empty() && options.metrics.empty()) {
-    return bad("GPUPROF_KERNELS needs GPUPROF_METRICS, such as memory");
+    return invalid("GPUPROF_KERNELS needs GPUPROF_METRICS, such as memory");
   }
   if (options.keep == 0) return absl::OkStatus();
   if (options.ring != 0) {
     return options.keep < options.ring
-               ? bad("GPUPROF_KEEP must be at least GPUPROF_RING")
+               ? invalid("GPUPROF_KEEP must be at least GPUPROF_RING")
                : absl::OkStatus();
   }
   if (options.rotate == 0) options.rotate = options.keep / 8;
   return options.keep < 2 * options.rotate
-             ? bad("GPUPROF_KEEP must be at least twice GPUPROF_ROTATE")
+             ? invalid("GPUPROF_KEEP must be at least twice GPUPROF_ROTATE")
              : absl::OkStatus();
 }
 
-// Environment modules and package managers say where a package is installed.
-bool IsOfModuleFile(absl::string_view variable) {
-  constexpr absl::string_view kEndings[] = {
+// Whether this is a variable such as GPUPROF_ROOT, which environment modules
+// and package managers set to say where gpuprof is installed.
+bool IsInstallPathVariable(absl::string_view variable) {
+  constexpr absl::string_view kSuffixes[] = {
       "_ROOT", "_DIR", "_HOME", "_VERSION", "_PREFIX", "_PATH",
       "_BIN",  "_LIB", "_INC",  "_INCLUDE", "_LIBDIR", "_BASE"};
-  return absl::c_any_of(kEndings, [variable](absl::string_view ending) {
-    return variable == absl::StrCat("GPUPROF", ending) ||
-           variable == absl::StrCat("GPUPROF", ending, "_DIR");
+  return absl::c_any_of(kSuffixes, [variable](absl::string_view suffix) {
+    return variable == absl::StrCat("GPUPROF", suffix) ||
+           variable == absl::StrCat("GPUPROF", suffix, "_DIR");
   });
 }
 
 }  // namespace
 
-std::string VariableOf(absl::string_view name) {
-  return absl::StrCat(kOwnVariablePrefix, absl::AsciiStrToUpper(name));
+std::string OptionVariable(absl::string_view name) {
+  return absl::StrCat(kEnvPrefix, absl::AsciiStrToUpper(name));
+}
+
+std::optional<absl::Duration> ParseDuration(absl::string_view text) {
+  // Abseil accepts no capitals, no space before the unit, and "m" but not
+  // "min", so the text is first rewritten in Abseil's spelling.
+  text = absl::StripAsciiWhitespace(text);
+  const size_t unit = text.find_last_of("0123456789.") + 1;  // 0 if no number.
+  std::string normal = absl::AsciiStrToLower(absl::StrCat(
+      text.substr(0, unit), absl::StripAsciiWhitespace(text.substr(unit))));
+  if (normal.ends_with("min")) normal.resize(normal.size() - 2);
+  // Abseil overflows on more than 15 decimals of an hour, which is how a script
+  // prints 1/3. The decimals that are dropped amount to less than 0.01 ns.
+  const size_t dot = std::min(normal.find('.'), normal.size());
+  const size_t end = normal.find_first_not_of(kDigits, dot + 1);
+  if (end == unit && end > dot + 16) normal.erase(dot + 16, end - dot - 16);
+  absl::Duration duration;
+  if (!absl::ParseDuration(normal, &duration) ||
+      duration < absl::ZeroDuration()) {
+    return std::nullopt;
+  }
+  return std::min(duration, absl::Hours(1'000'000));
 }
 
 std::optional<std::vector<TimeLimit>> ParseTimeLimits(absl::string_view text) {
   std::vector<TimeLimit> limits;
   for (const absl::string_view rule :
        absl::StrSplit(text, ',', absl::SkipWhitespace())) {
-    const size_t sign = rule.rfind('>');
-    if (sign == absl::string_view::npos) return std::nullopt;
-    const std::string name(absl::StripAsciiWhitespace(rule.substr(0, sign)));
-    const std::string time(absl::StripAsciiWhitespace(rule.substr(sign + 1)));
-    const std::optional<double> ns = Time(time, 1, /*allow_zero=*/false);
+    const size_t separator = rule.rfind('>');
+    if (separator == absl::string_view::npos) return std::nullopt;
+    const std::string name(
+        absl::StripAsciiWhitespace(rule.substr(0, separator)));
+    const std::string time(
+        absl::StripAsciiWhitespace(rule.substr(separator + 1)));
+    const std::optional<int64_t> ns = ParseNs(time, 1, /*allow_zero=*/false);
     if (name.empty() || !ns) return std::nullopt;
-    limits.push_back({name, static_cast<int64_t>(*ns), time});
+    limits.push_back({name, *ns, time});
   }
   return limits;
 }
@@ -297,8 +295,8 @@ absl::Status ReadOptions(absl::Span<const gpuprof_option> given,
     }
   }
   detail::ForEachOption(options, [&](const char* name, auto& field) {
-    std::string source = VariableOf(name);
-    const char* text = FindVariable(source.c_str());
+    std::string source = OptionVariable(name);
+    const char* text = GetEnv(source.c_str());
     if (text == nullptr || *text == '\0') {
       source = absl::StrCat("the option ", name);
       text = nullptr;
@@ -312,7 +310,7 @@ absl::Status ReadOptions(absl::Span<const gpuprof_option> given,
     status.Update(absl::InvalidArgumentError(
         absl::StrCat(source, " is \"", text, "\", but must be ", expected)));
   });
-  return status.ok() ? Reconcile(options) : status;
+  return status.ok() ? CheckCombinations(options) : status;
 }
 
 absl::Status CheckOption(absl::string_view name, absl::string_view text) {
@@ -324,16 +322,16 @@ absl::Status CheckOption(absl::string_view name, absl::string_view text) {
   return expected.empty()
              ? absl::OkStatus()
              : absl::InvalidArgumentError(absl::StrCat(
-                   "it is \"", text, "\", but must be ", expected));
+                   "the value is \"", text, "\", but must be ", expected));
 }
 
 std::vector<std::string> UnknownVariables() {
-  std::vector<std::string> unknown = NamesOfOwnVariables();
+  std::vector<std::string> unknown = GpuprofEnvNames();
   std::erase_if(unknown, [](const std::string& variable) {
     return absl::StartsWith(variable, "GPUPROF_TEST_") ||
-           variable == kRunVariable || IsOfModuleFile(variable) ||
+           variable == kRunVariable || IsInstallPathVariable(variable) ||
            AnyOption([&variable](const char* name) {
-             return variable == VariableOf(name);
+             return variable == OptionVariable(name);
            });
   });
   return unknown;

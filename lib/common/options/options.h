@@ -1,4 +1,5 @@
-// Reads options from text.
+// Parses and validates the recording options (gpuprof::Options), which arrive
+// as text from start() or from GPUPROF_* environment variables.
 #ifndef GPUPROF_LIB_COMMON_OPTIONS_OPTIONS_H_
 #define GPUPROF_LIB_COMMON_OPTIONS_OPTIONS_H_
 
@@ -8,33 +9,43 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "absl/types/span.h"
 #include "gpuprof/gpuprof.h"
 #include "gpuprof/options.hpp"
 
 namespace gpuprof::common {
 
-// Sets `options` from `given`, and from the environment, which wins. After an
-// error the other options are still set, so that `quiet` is known.
+// Fills `options` from `given` and from the environment, which takes
+// precedence. If one option is invalid the others are still set, so that the
+// caller knows `quiet` before it prints the error.
 absl::Status ReadOptions(absl::Span<const gpuprof_option> given,
                          Options& options);
 
-// Whether the option could take that text.
+// Checks that `text` is a valid value of the option `name`.
 absl::Status CheckOption(absl::string_view name, absl::string_view text);
 
-// One rule of the option snapshot_on.
+// Parses a duration such as "1.5s", "200 MS", "5min", "1h30m", "0" or "inf".
+// This is the one parser for options, command-line flags and alert rules.
+// Returns nullopt for malformed or negative text. The result is capped at about
+// 114 years, so that adding it to a timestamp in nanoseconds cannot overflow.
+std::optional<absl::Duration> ParseDuration(absl::string_view text);
+
+// One NAME>TIME rule of the option `snapshot_on`: save the ring buffer when a
+// scope called `name` lasts longer than `ns`.
 struct TimeLimit {
   std::string name;
   int64_t ns = 0;
-  std::string text;  // The time, as it was given.
+  std::string text;  // The limit as the user wrote it, for messages.
 };
 
+// Parses a comma-separated list of rules. Returns nullopt if one is invalid.
 std::optional<std::vector<TimeLimit>> ParseTimeLimits(absl::string_view text);
 
-// "on_full" gives "GPUPROF_ON_FULL".
-std::string VariableOf(absl::string_view name);
+// The environment variable of an option: "on_full" gives "GPUPROF_ON_FULL".
+std::string OptionVariable(absl::string_view name);
 
-// The GPUPROF_* variables that are set and name no option.
+// The GPUPROF_* variables that are set but match no option, probably by a typo.
 std::vector<std::string> UnknownVariables();
 
 }  // namespace gpuprof::common

@@ -8,8 +8,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "common/os/environment.h"
 #include "common/format/rank_list.h"
+#include "common/os/environment.h"
 
 namespace gpuprof::common {
 
@@ -18,31 +18,31 @@ std::optional<uint32_t> ParseTraced(absl::string_view text) {
       {"cuda", kCuda},     {"nvtx", kNvtx},
       {"openmp", kOpenMp}, {"openacc", kOpenAcc},
       {"opencl", kOpenCl}, {"mpi", kMpi},
-      {"os", kOs},         {"default", kUsuallyTraced},
+      {"os", kOs},         {"default", kTracedByDefault},
       {"none", 0}};
-  if (text.empty()) return kUsuallyTraced;
-  uint32_t sum = 0;
+  if (text.empty()) return kTracedByDefault;
+  uint32_t mask = 0;
   for (const absl::string_view word : absl::StrSplit(text, ',')) {
     const auto* found = absl::c_find_if(kWords, [word](const auto& known) {
       return absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(word),
                                     known.first);
     });
     if (found == std::end(kWords)) return std::nullopt;
-    sum |= found->second;
+    mask |= found->second;
   }
-  return sum;
+  return mask;
 }
 
-uint32_t AllTraced(const Options& options) {
-  uint32_t sum = ParseTraced(options.trace).value_or(0);
-  if (absl::StartsWith(options.capture, "range:")) sum |= kNvtx;
-  return sum;
+uint32_t TracedSources(const Options& options) {
+  uint32_t mask = ParseTraced(options.trace).value_or(0);
+  if (absl::StartsWith(options.capture, "range:")) mask |= kNvtx;
+  return mask;
 }
 
-bool VariablesAskFor(Traced what) {
-  return Traces({.trace = std::string(TextOfVariable("GPUPROF_TRACE")),
-                 .capture = std::string(TextOfVariable("GPUPROF_CAPTURE"))},
-                what);
+bool IsTracedByEnvironment(Traced source) {
+  return IsTraced({.trace = std::string(GetEnvOrEmpty("GPUPROF_TRACE")),
+                   .capture = std::string(GetEnvOrEmpty("GPUPROF_CAPTURE"))},
+                  source);
 }
 
 bool KeepsDetail(const Options& options, std::optional<uint32_t> rank) {
@@ -62,13 +62,14 @@ std::optional<Steps> ParseSteps(absl::string_view text) {
   Steps steps;
   if (text.empty()) return steps;
   const size_t colon = text.find(':');
-  const auto read = [](absl::string_view part, uint64_t& number) {
+  const auto parse_bound = [](absl::string_view part, uint64_t& number) {
     return part.empty() ||
            (absl::SimpleAtoi(part, &number) && number <= UINT32_MAX);
   };
   if (colon == absl::string_view::npos ||
-      !read(text.substr(0, colon), steps.first) ||
-      !read(text.substr(colon + 1), steps.end) || steps.end <= steps.first) {
+      !parse_bound(text.substr(0, colon), steps.first) ||
+      !parse_bound(text.substr(colon + 1), steps.end) ||
+      steps.end <= steps.first) {
     return std::nullopt;
   }
   return steps;
@@ -77,7 +78,7 @@ std::optional<Steps> ParseSteps(absl::string_view text) {
 std::optional<Capture> Capture::Parse(absl::string_view text) {
   if (text.empty() || text == "none") return Capture();
   if (text == "api") return Capture{kApi};
-  // The second is Nsight Systems' word for it.
+  // Nsight Systems spells this value cudaProfilerApi.
   if (text == "cuda-profiler" || text == "cudaProfilerApi") {
     return Capture{kCudaProfiler};
   }

@@ -1,4 +1,6 @@
-// The options that choose what is recorded, and when.
+// Parses the options that select what is recorded (`trace`, `detail_ranks`) and
+// when (`steps`, `capture`). Each Parse function returns nullopt for invalid
+// text.
 #ifndef GPUPROF_LIB_COMMON_OPTIONS_RECORDING_OPTIONS_H_
 #define GPUPROF_LIB_COMMON_OPTIONS_RECORDING_OPTIONS_H_
 
@@ -11,6 +13,7 @@
 
 namespace gpuprof::common {
 
+// The event sources that the option `trace` can name, as bits of a mask.
 enum Traced : uint32_t {
   kCuda = 1,
   kNvtx = 2,
@@ -18,42 +21,53 @@ enum Traced : uint32_t {
   kOpenAcc = 8,
   kOpenCl = 16,
   kMpi = 32,
-  kUsuallyTraced = 63,
-  kOs = 64,
+  kTracedByDefault = 63,  // All of the above.
+  kOs = 64,               // Blocking calls of the C library.
 };
 
-// Returns the sum of those named. The empty text names all but kOs.
+// Parses a list such as "cuda,nvtx" into a mask of Traced bits. Empty text
+// gives kTracedByDefault.
 std::optional<uint32_t> ParseTraced(absl::string_view text);
-// Waiting for a range needs NVTX, whatever `trace` says.
-uint32_t AllTraced(const Options& options);
-inline bool Traces(const Options& options, Traced what) {
-  return (AllTraced(options) & what) != 0;
+// The mask of the sources to record: those in `trace`, plus NVTX if `capture`
+// waits for a range.
+uint32_t TracedSources(const Options& options);
+inline bool IsTraced(const Options& options, Traced source) {
+  return (TracedSources(options) & source) != 0;
 }
-// The same, for the time before the options are read.
-bool VariablesAskFor(Traced what);
+// Like IsTraced, but reads GPUPROF_TRACE and GPUPROF_CAPTURE directly, for use
+// before the options have been parsed.
+bool IsTracedByEnvironment(Traced source);
 
-// Whether a process has something to record even if it makes no events.
+// Whether CPU sampling or OS call tracing is on. A process then has something
+// to record even if it never calls CUDA, MPI or another traced API.
 inline bool WatchesThreads(const Options& options) {
-  return options.sample_cpu || Traces(options, kOs);
+  return options.sample_cpu || IsTraced(options, kOs);
 }
 
-// By the option detail_ranks. A process without a rank does.
+// Whether this rank records every event and not just totals, according to the
+// option `detail_ranks`. True for a process without a rank.
 bool KeepsDetail(const Options& options, std::optional<uint32_t> rank);
+// Whether `text` is a valid value of the option `detail_ranks`.
 bool IsDetailRanks(absl::string_view text);
 
+// The parsed option `steps`: record the steps in [first, end).
 struct Steps {
   uint64_t first = 0;
   uint64_t end = UINT64_MAX;
 };
 std::optional<Steps> ParseSteps(absl::string_view text);
 
+// The parsed option `capture`: which events turn recording on and off.
 struct Capture {
+  // kCudaProfiler follows cudaProfilerStart and cudaProfilerStop, kApi follows
+  // gpuprof::start and gpuprof::stop, and kRange follows an NVTX range or
+  // scope.
   enum Kind { kNone, kCudaProfiler, kApi, kRange };
 
   static std::optional<Capture> Parse(absl::string_view text);
 
   Kind kind = kNone;
-  std::string range;  // NAME or NAME@DOMAIN.
+  std::string range;  // For kRange: NAME or NAME@DOMAIN.
 };
 
 }  // namespace gpuprof::common

@@ -7,8 +7,10 @@
 namespace gpuprof::common {
 namespace {
 
+// The index of the top cell of a free stack, or kEnd if the stack is empty.
 uint32_t IndexOf(uint64_t head) { return static_cast<uint32_t>(head) - 1; }
 
+// The head that replaces `head`, with `index` on top and the next version.
 uint64_t NextHead(uint64_t head, uint32_t index) {
   return ((head >> 32) + 1) << 32 | static_cast<uint32_t>(index + 1);
 }
@@ -23,14 +25,14 @@ char* CellPool::Memory(uint32_t index) const {
   return Slab(index) + index % kCellsPerSlab * cell_bytes_;
 }
 
-// The links follow a slab's cells, where Trim does not wipe them.
+// The links are stored after the slab's cells, so Trim does not zero them.
 std::atomic_ref<uint32_t> CellPool::Link(uint32_t index) const {
   auto* links =
       reinterpret_cast<uint32_t*>(Slab(index) + kCellsPerSlab * cell_bytes_);
   return std::atomic_ref(links[index % kCellsPerSlab]);
 }
 
-uint32_t CellPool::Pop(Stack& stack) {
+uint32_t CellPool::Pop(FreeStack& stack) {
   uint64_t head = stack.load(std::memory_order_acquire);
   while (IndexOf(head) != kEnd) {
     const uint32_t next = Link(IndexOf(head)).load(std::memory_order_relaxed);
@@ -42,8 +44,8 @@ uint32_t CellPool::Pop(Stack& stack) {
   return IndexOf(head);
 }
 
-uint32_t CellPool::TakeFresh() {
-  uint32_t index = fresh_.load(std::memory_order_relaxed);
+uint32_t CellPool::TakeUnused() {
+  uint32_t index = next_unused_.load(std::memory_order_relaxed);
   do {
     if (index == kCellsPerSlab * kMaxSlabs) return kEnd;
     if (Slab(index) != nullptr) continue;
@@ -53,25 +55,25 @@ uint32_t CellPool::TakeFresh() {
     if (slab == MAP_FAILED) return kEnd;
     // A huge page would make a thread's first scope cost 2 MiB.
     madvise(slab, bytes, MADV_NOHUGEPAGE);
-    char* none = nullptr;
+    char* expected = nullptr;
     if (!slabs_[index / kCellsPerSlab].compare_exchange_strong(
-            none, static_cast<char*>(slab))) {
+            expected, static_cast<char*>(slab))) {
       munmap(slab, bytes);
     }
-  } while (!fresh_.compare_exchange_weak(index, index + 1));
+  } while (!next_unused_.compare_exchange_weak(index, index + 1));
   return index;
 }
 
 CellPool::Cell CellPool::Allocate() {
-  uint32_t index = Pop(warm_);
+  uint32_t index = Pop(resident_);
   if (index == kEnd) index = Pop(trimmed_);
-  if (index == kEnd) index = TakeFresh();
+  if (index == kEnd) index = TakeUnused();
   return index == kEnd ? Cell{} : Cell{Memory(index), index};
 }
 
-void CellPool::Free(uint32_t index) { Push(warm_, index); }
+void CellPool::Free(uint32_t index) { Push(resident_, index); }
 
-void CellPool::Push(Stack& stack, uint32_t index) {
+void CellPool::Push(FreeStack& stack, uint32_t index) {
   uint64_t head = stack.load(std::memory_order_relaxed);
   do {
     Link(index).store(IndexOf(head), std::memory_order_relaxed);
@@ -80,16 +82,18 @@ void CellPool::Push(Stack& stack, uint32_t index) {
 }
 
 void CellPool::Trim(uint64_t keep) {
-  uint64_t head = warm_.load(std::memory_order_relaxed);
-  while (!warm_.compare_exchange_weak(head, NextHead(head, kEnd),
-                                      std::memory_order_acquire)) {
+  // Detach the whole stack, and then push each cell back onto one of the
+  // stacks.
+  uint64_t head = resident_.load(std::memory_order_relaxed);
+  while (!resident_.compare_exchange_weak(head, NextHead(head, kEnd),
+                                          std::memory_order_acquire)) {
   }
   for (uint32_t next = IndexOf(head); next != kEnd;) {
     const uint32_t index =
         std::exchange(next, Link(next).load(std::memory_order_relaxed));
     if (keep > 0) {
       --keep;
-      Push(warm_, index);
+      Push(resident_, index);
     } else {
       madvise(Memory(index), cell_bytes_, MADV_DONTNEED);
       Push(trimmed_, index);
@@ -98,9 +102,9 @@ void CellPool::Trim(uint64_t keep) {
 }
 
 void CellPool::Reset() {
-  warm_ = 0;
+  resident_ = 0;
   trimmed_ = 0;
-  fresh_ = 0;
+  next_unused_ = 0;
 }
 
 }  // namespace gpuprof::common

@@ -11,14 +11,15 @@
 namespace gpuprof::common {
 namespace {
 
-// Each reads NAME=VALUE.
-using Assignments = std::vector<std::string>;
+// Each entry has the form NAME=VALUE.
+using EnvEntries = std::vector<std::string>;
 
-constinit thread_local const Assignments* copy_in_use = nullptr;
+// Null on a thread that reads the real environment.
+constinit thread_local const EnvEntries* thread_snapshot = nullptr;
 
-Assignments CurrentAssignments() {
-  if (copy_in_use != nullptr) return *copy_in_use;
-  Assignments all;
+EnvEntries CurrentEntries() {
+  if (thread_snapshot != nullptr) return *thread_snapshot;
+  EnvEntries all;
   if (getauxval(AT_SECURE) != 0) return all;
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     all.emplace_back(*entry);
@@ -28,9 +29,9 @@ Assignments CurrentAssignments() {
 
 }  // namespace
 
-const char* FindVariable(const char* name) {
-  if (copy_in_use == nullptr) return secure_getenv(name);
-  for (const std::string& entry : *copy_in_use) {
+const char* GetEnv(const char* name) {
+  if (thread_snapshot == nullptr) return secure_getenv(name);
+  for (const std::string& entry : *thread_snapshot) {
     absl::string_view rest = entry;
     if (absl::ConsumePrefix(&rest, name) && absl::ConsumePrefix(&rest, "=")) {
       return entry.c_str() + entry.size() - rest.size();
@@ -39,18 +40,18 @@ const char* FindVariable(const char* name) {
   return nullptr;
 }
 
-std::vector<std::string> NamesOfOwnVariables() {
+std::vector<std::string> GpuprofEnvNames() {
   std::vector<std::string> names;
-  for (const std::string& entry : CurrentAssignments()) {
-    if (absl::StartsWith(entry, kOwnVariablePrefix)) {
+  for (const std::string& entry : CurrentEntries()) {
+    if (absl::StartsWith(entry, kEnvPrefix)) {
       names.push_back(entry.substr(0, entry.find('=')));
     }
   }
   return names;
 }
 
-void CopyOfVariables::Renew() { entries_ = CurrentAssignments(); }
+void EnvSnapshot::Refresh() { entries_ = CurrentEntries(); }
 
-void CopyOfVariables::UseOnThisThread() const { copy_in_use = &entries_; }
+void EnvSnapshot::UseOnThisThread() const { thread_snapshot = &entries_; }
 
 }  // namespace gpuprof::common

@@ -1,6 +1,7 @@
-// The one way to read the environment. getenv can crash while another thread
-// calls setenv, and a program does not know that it has threads of gpuprof's.
-// So those read a copy.
+// All of gpuprof reads environment variables through these functions. getenv
+// can crash while another thread calls setenv, and the profiled program does
+// not know that gpuprof runs threads in it. So gpuprof's threads read a
+// snapshot.
 #ifndef GPUPROF_LIB_COMMON_OS_ENVIRONMENT_H_
 #define GPUPROF_LIB_COMMON_OS_ENVIRONMENT_H_
 
@@ -11,23 +12,27 @@
 
 namespace gpuprof::common {
 
-inline constexpr absl::string_view kOwnVariablePrefix = "GPUPROF_";
+inline constexpr absl::string_view kEnvPrefix = "GPUPROF_";
 
-// Null if it is not set. A privileged program has none.
-const char* FindVariable(const char* name);
+// Returns null if the variable is not set. Like secure_getenv, it finds no
+// variables in a privileged (for example setuid) program.
+const char* GetEnv(const char* name);
 
-inline absl::string_view TextOfVariable(const char* name) {
-  return absl::NullSafeStringView(FindVariable(name));
+inline absl::string_view GetEnvOrEmpty(const char* name) {
+  return absl::NullSafeStringView(GetEnv(name));
 }
 
-// Those that are set, and have gpuprof's prefix.
-std::vector<std::string> NamesOfOwnVariables();
+// Returns the names of all GPUPROF_* variables that are set.
+std::vector<std::string> GpuprofEnvNames();
 
-// One lock must guard Renew, and all reading by the threads that use it.
-class CopyOfVariables {
+// A copy of the environment. Not thread-safe: the caller must hold the same
+// lock for Refresh and for every read by a thread that uses the snapshot.
+class EnvSnapshot {
  public:
-  void Renew();
-  // For the rest of the thread's life.
+  // Copies the environment as the calling thread sees it.
+  void Refresh();
+  // Makes the functions above read this snapshot on the calling thread, for the
+  // rest of the thread's life.
   void UseOnThisThread() const;
 
  private:

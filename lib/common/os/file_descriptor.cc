@@ -12,35 +12,37 @@
 namespace gpuprof::common {
 namespace {
 
-// A new file can get both the descriptor and the inode of a deleted one. So
-// ours are marked, by naming a signal for asynchronous I/O, which they never
-// use.
-constexpr int kMark = 57;
+// Device and inode do not identify a descriptor, because a new file can get
+// both the descriptor number and the inode of a deleted file. So gpuprof marks
+// its descriptors by setting this signal with F_SETSIG. The signal is never
+// sent, because the descriptors do not use O_ASYNC.
+constexpr int kMarkSignal = 57;
 
-bool HasMark(int number) { return fcntl(number, F_GETSIG) == kMark; }
+bool HasMark(int number) { return fcntl(number, F_GETSIG) == kMarkSignal; }
 
-// The numbers in use, or zero. There are never nearly so many.
-constinit std::array<std::atomic<int>, 64> open_numbers = {};
+// The open descriptors, for CloseAllAfterFork. Zero marks a free slot. gpuprof
+// never has nearly this many open.
+constinit std::array<std::atomic<int>, 64> open_fds = {};
 
-void Replace(int before, int after) {
-  for (std::atomic<int>& slot : open_numbers) {
-    int expected = before;
-    if (slot.compare_exchange_strong(expected, after)) return;
+void ReplaceSlot(int old_fd, int new_fd) {
+  for (std::atomic<int>& slot : open_fds) {
+    int expected = old_fd;
+    if (slot.compare_exchange_strong(expected, new_fd)) return;
   }
 }
 
 }  // namespace
 
 void FileDescriptor::CloseAllAfterFork() {
-  for (std::atomic<int>& slot : open_numbers) {
+  for (std::atomic<int>& slot : open_fds) {
     const int number = slot.exchange(0);
     if (number != 0 && HasMark(number)) close(number);
   }
 }
 
 FileDescriptor::FileDescriptor(int number) : number_(number) {
-  // In a program that closed its standard streams, open() hands out their
-  // numbers, and the program's next printf would land here.
+  // If the program has closed its standard streams, open() returns 0, 1 or 2,
+  // and the program's next printf would write to gpuprof's file.
   if (number >= 0 && number <= STDERR_FILENO) {
     number_ = fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     const int error = errno;
@@ -51,39 +53,37 @@ FileDescriptor::FileDescriptor(int number) : number_(number) {
   if (number_ >= 0 && fstat(number_, &info) == 0) {
     device_ = info.st_dev;
     inode_ = info.st_ino;
-    marked_ = fcntl(number_, F_SETSIG, kMark) == 0 && HasMark(number_);
-    Replace(0, number_);
+    is_marked_ = fcntl(number_, F_SETSIG, kMarkSignal) == 0 && HasMark(number_);
+    ReplaceSlot(0, number_);
   }
 }
 
-FileDescriptor::FileDescriptor(FileDescriptor&& other) noexcept
-    : number_(std::exchange(other.number_, -1)),
-      device_(other.device_),
-      inode_(other.inode_),
-      marked_(other.marked_) {}
+FileDescriptor::FileDescriptor(FileDescriptor&& other) noexcept {
+  *this = std::move(other);
+}
 
 FileDescriptor& FileDescriptor::operator=(FileDescriptor&& other) noexcept {
   std::swap(number_, other.number_);
   std::swap(device_, other.device_);
   std::swap(inode_, other.inode_);
-  std::swap(marked_, other.marked_);
+  std::swap(is_marked_, other.is_marked_);
   return *this;
 }
 
 FileDescriptor::~FileDescriptor() {
-  if (number_ >= 0) Replace(number_, 0);
-  if (intact()) close(number_);
+  if (number_ >= 0) ReplaceSlot(number_, 0);
+  if (is_valid()) close(number_);
 }
 
-bool FileDescriptor::intact() const {
-  struct stat now = {};
-  return number_ >= 0 && fstat(number_, &now) == 0 && now.st_dev == device_ &&
-         now.st_ino == inode_ && (!marked_ || HasMark(number_));
+bool FileDescriptor::is_valid() const {
+  struct stat info = {};
+  return number_ >= 0 && fstat(number_, &info) == 0 && info.st_dev == device_ &&
+         info.st_ino == inode_ && (!is_marked_ || HasMark(number_));
 }
 
-bool FileDescriptor::deleted() const {
-  struct stat now = {};
-  return intact() && fstat(number_, &now) == 0 && now.st_nlink == 0;
+bool FileDescriptor::is_deleted() const {
+  struct stat info = {};
+  return is_valid() && fstat(number_, &info) == 0 && info.st_nlink == 0;
 }
 
 }  // namespace gpuprof::common

@@ -1,4 +1,4 @@
-// A file descriptor in a process that is not ours.
+// An owned file descriptor that is safe to keep inside the profiled program.
 #ifndef GPUPROF_LIB_COMMON_OS_FILE_DESCRIPTOR_H_
 #define GPUPROF_LIB_COMMON_OS_FILE_DESCRIPTOR_H_
 
@@ -6,24 +6,29 @@
 
 namespace gpuprof::common {
 
-// The program may close it, and reuse its number. It is then left alone.
+// The program may close gpuprof's descriptors and reuse their numbers. This
+// class detects that, and then does not close the program's file.
 class FileDescriptor {
  public:
   FileDescriptor() = default;
-  // Takes what open() or its like returned, and keeps the errno of a failure.
+  // Takes ownership of the result of open(), socket() or a similar call. If
+  // that call failed, errno is preserved.
   explicit FileDescriptor(int number);
   FileDescriptor(FileDescriptor&& other) noexcept;
   FileDescriptor& operator=(FileDescriptor&& other) noexcept;
   ~FileDescriptor();
 
-  // Or the child would keep the parent's locks, socket and deleted files alive.
+  // Closes all of gpuprof's descriptors in a forked child, which would
+  // otherwise keep the parent's file locks, control socket and deleted files
+  // alive.
   static void CloseAllAfterFork();
 
-  // Negative after a failure.
+  // Negative if opening failed.
   [[nodiscard]] int number() const { return number_; }
-  // Whether the number still stands for what was opened.
-  [[nodiscard]] bool intact() const;
-  [[nodiscard]] bool deleted() const;
+  // Whether the number still refers to the file that gpuprof opened.
+  [[nodiscard]] bool is_valid() const;
+  // Whether the descriptor is valid but its file has been unlinked.
+  [[nodiscard]] bool is_deleted() const;
   [[nodiscard]] dev_t device() const { return device_; }
   [[nodiscard]] ino_t inode() const { return inode_; }
 
@@ -31,7 +36,8 @@ class FileDescriptor {
   int number_ = -1;
   dev_t device_ = 0;
   ino_t inode_ = 0;
-  bool marked_ = false;
+  // Whether F_SETSIG could mark the descriptor.
+  bool is_marked_ = false;
 };
 
 }  // namespace gpuprof::common

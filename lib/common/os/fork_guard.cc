@@ -9,52 +9,54 @@
 namespace gpuprof::common {
 namespace {
 
-// The holders, plus kFork for each fork that is under way. A fork that is still
-// waiting does not count, so that a holder can always nest.
+// state = (open BlockForks calls) + kFork * (forks in progress). A fork that is
+// still waiting is not counted, so a nested BlockForks never waits for it.
 constexpr int kFork = 1 << 20;
-constinit std::atomic<int> gate = 0;
+constinit std::atomic<int> state = 0;
 constinit std::atomic<pthread_t> forking_thread = 0;
 
-// Adds `amount` as soon as may_pass(gate) holds, or else after 2 s.
-void AddWhen(int amount, bool (*may_pass)(int)) {
+// Adds `amount` to the state as soon as is_ready(state) holds, or after a
+// timeout of 2 s.
+void WaitAndAdd(int amount, bool (*is_ready)(int)) {
   constexpr int kMaxWaits = 20'000;
-  int seen = gate;
+  int value = state;
   for (int waits = 0; waits < kMaxWaits;) {
-    if (!may_pass(seen)) {
+    if (!is_ready(value)) {
       SleepNs(100'000);
       ++waits;
-      seen = gate;
-    } else if (gate.compare_exchange_weak(seen, seen + amount)) {
+      value = state;
+    } else if (state.compare_exchange_weak(value, value + amount)) {
       return;
     }
   }
-  gate += amount;
+  state += amount;
 }
 
 }  // namespace
 
-void HoldOffForks() {
-  // The program's own fork handlers may have scopes.
-  AddWhen(1, [](int seen) {
-    return seen < kFork || forking_thread == pthread_self();
+void BlockForks() {
+  // The forking thread must not wait for itself: the program's own atfork
+  // handlers may record scopes.
+  WaitAndAdd(1, [](int value) {
+    return value < kFork || forking_thread == pthread_self();
   });
 }
 
-void AllowForks() { --gate; }
+void UnblockForks() { --state; }
 
-void CloseGateBeforeFork() {
-  AddWhen(kFork, [](int seen) { return seen % kFork <= 0; });
+void ForkGuardPrepare() {
+  WaitAndAdd(kFork, [](int value) { return value % kFork <= 0; });
   forking_thread = pthread_self();
 }
 
-void OpenGateInParent() {
+void ForkGuardParent() {
   forking_thread = 0;
-  gate -= kFork;
+  state -= kFork;
 }
 
-void OpenGateInChild() {
+void ForkGuardChild() {
   forking_thread = 0;
-  gate = 0;
+  state = 0;
 }
 
 }  // namespace gpuprof::common

@@ -1,19 +1,20 @@
-// Makes fork wait while another thread holds a lock that is not gpuprof's to
-// reset in the child: the loader's, or the guard of a local static. All waits
-// end after 2 s, since one thread may need a lock of the other's.
+// Delays fork() while another thread holds a lock that gpuprof cannot reset in
+// the child: the dynamic loader's lock, or the guard of a function-local
+// static. Every wait times out after 2 s, because it could deadlock if one of
+// the two threads needs a lock that the other holds.
 #ifndef GPUPROF_LIB_COMMON_OS_FORK_GUARD_H_
 #define GPUPROF_LIB_COMMON_OS_FORK_GUARD_H_
 
 namespace gpuprof::common {
 
-// They come in pairs, which may nest.
-void HoldOffForks();
-void AllowForks();
+// Call these as a pair around the code that holds such a lock. Pairs may nest.
+void BlockForks();
+void UnblockForks();
 
-// For pthread_atfork.
-void CloseGateBeforeFork();
-void OpenGateInParent();
-void OpenGateInChild();
+// The prepare, parent and child handlers for pthread_atfork.
+void ForkGuardPrepare();
+void ForkGuardParent();
+void ForkGuardChild();
 
 }  // namespace gpuprof::common
 

@@ -6,25 +6,24 @@
 #include <cstring>
 
 #include "absl/cleanup/cleanup.h"
-#include "common/os/fork_guard.h"
 #include "common/format/file_names.h"
+#include "common/os/fork_guard.h"
 
 namespace gpuprof::common {
 namespace {
 
-const char* At(uintptr_t address) {
+const char* AsChars(uintptr_t address) {
   return reinterpret_cast<const char*>(address);  // NOLINT(*-no-int-to-ptr)
 }
 
 }  // namespace
 
 absl::string_view LoadedObject::BytesOf(const Segment& segment) const {
-  return {At(bias() + segment.p_vaddr), segment.p_filesz};
+  return {AsChars(bias() + segment.p_vaddr), segment.p_filesz};
 }
 
 absl::string_view LoadedObject::FileName() const {
-  const absl::string_view whole = path();
-  return format::FileName(whole);
+  return format::FileName(path());
 }
 
 absl::string_view LoadedObject::AbsolutePath(PathBuffer& buffer) const {
@@ -36,13 +35,13 @@ absl::string_view LoadedObject::AbsolutePath(PathBuffer& buffer) const {
 }
 
 LoadedObject::Extent LoadedObject::extent() const {
-  Extent all;
+  Extent range;
   for (const Segment& segment : segments()) {
     if (segment.p_type != PT_LOAD) continue;
-    all.begin = std::min(all.begin, bias() + segment.p_vaddr);
-    all.end = std::max(all.end, bias() + segment.p_vaddr + segment.p_memsz);
+    range.begin = std::min(range.begin, bias() + segment.p_vaddr);
+    range.end = std::max(range.end, bias() + segment.p_vaddr + segment.p_memsz);
   }
-  return all;
+  return range;
 }
 
 size_t LoadedObject::ThreadLocalBytes() const {
@@ -52,10 +51,10 @@ size_t LoadedObject::ThreadLocalBytes() const {
   return 0;
 }
 
-absl::string_view BuildIdIn(absl::string_view notes, size_t alignment) {
-  const size_t grain = alignment == 8 ? 8 : 4;
-  const auto padded = [grain](size_t size) {
-    return (size + grain - 1) / grain * grain;
+absl::string_view FindBuildId(absl::string_view notes, size_t alignment) {
+  const size_t align = alignment == 8 ? 8 : 4;
+  const auto padded = [align](size_t size) {
+    return (size + align - 1) / align * align;
   };
   for (ElfW(Nhdr) note = {}; notes.size() >= sizeof(note);) {
     std::memcpy(&note, notes.data(), sizeof(note));
@@ -74,28 +73,28 @@ absl::string_view BuildIdIn(absl::string_view notes, size_t alignment) {
 absl::string_view LoadedObject::BuildId() const {
   for (const Segment& segment : segments()) {
     if (segment.p_type != PT_NOTE) continue;
-    const absl::string_view id = BuildIdIn(BytesOf(segment), segment.p_align);
+    const absl::string_view id = FindBuildId(BytesOf(segment), segment.p_align);
     if (!id.empty()) return id;
   }
   return "";
 }
 
-bool LoadedObject::Mentions(absl::string_view symbol) const {
-  uintptr_t strings = 0;
+bool LoadedObject::HasSymbol(absl::string_view symbol) const {
+  uintptr_t strtab = 0;
   size_t size = 0;
   for (const Segment& segment : segments()) {
     if (segment.p_type != PT_DYNAMIC) continue;
     for (const auto* entry =
              reinterpret_cast<const ElfW(Dyn)*>(BytesOf(segment).data());
          entry->d_tag != DT_NULL; ++entry) {
-      if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
+      if (entry->d_tag == DT_STRTAB) strtab = entry->d_un.d_ptr;
       if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
     }
   }
-  // The loader adds the bias only where the table is writable.
-  if (!Holds(At(strings))) strings += bias();
-  return size != 0 && Holds(At(strings)) &&
-         memmem(At(strings), size, symbol.data(), symbol.size()) != nullptr;
+  // The loader relocates DT_STRTAB only if the dynamic section is writable.
+  if (!Contains(AsChars(strtab))) strtab += bias();
+  return size != 0 && Contains(AsChars(strtab)) &&
+         memmem(AsChars(strtab), size, symbol.data(), symbol.size()) != nullptr;
 }
 
 void LoadedObject::ForEachDataSegment(
@@ -108,9 +107,10 @@ void LoadedObject::ForEachDataSegment(
 }
 
 void ForEachLoadedObject(absl::FunctionRef<void(const LoadedObject&)> visit) {
-  // A child would inherit the loader's lock, and wait for it in dlopen.
-  HoldOffForks();
-  const absl::Cleanup allow = [] { AllowForks(); };
+  // dl_iterate_phdr holds the loader's lock. A child that is forked meanwhile
+  // would inherit the held lock, and deadlock in dlopen.
+  BlockForks();
+  const absl::Cleanup unblock = [] { UnblockForks(); };
   dl_iterate_phdr(
       [](dl_phdr_info* info, size_t /*size*/, void* data) {
         (*static_cast<decltype(visit)*>(data))(LoadedObject(*info));
@@ -128,9 +128,9 @@ std::optional<LoadedObject> FindLoadedObject(
   return found;
 }
 
-std::optional<LoadedObject> ObjectWith(const void* address) {
+std::optional<LoadedObject> ObjectContaining(const void* address) {
   return FindLoadedObject(
-      [address](const LoadedObject& object) { return object.Holds(address); });
+      [=](const LoadedObject& object) { return object.Contains(address); });
 }
 
 bool HasLibrary(absl::string_view prefix) {

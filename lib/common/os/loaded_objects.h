@@ -1,5 +1,6 @@
-// The program and its libraries, as they lie in memory. Unlike dlsym and dladdr
-// it is safe while another thread runs a library's constructors.
+// Inspects the ELF objects that are loaded in this process, the executable and
+// its shared libraries, through dl_iterate_phdr. Unlike dlsym and dladdr, that
+// is safe while another thread runs a library's constructors.
 #ifndef GPUPROF_LIB_COMMON_OS_LOADED_OBJECTS_H_
 #define GPUPROF_LIB_COMMON_OS_LOADED_OBJECTS_H_
 
@@ -16,12 +17,14 @@
 
 namespace gpuprof::common {
 
+// A view of one loaded object. It is valid only while the object stays loaded.
 class LoadedObject {
  public:
   using PathBuffer = std::array<char, PATH_MAX>;
 
+  // The address range [begin, end).
   struct Extent {
-    [[nodiscard]] bool Holds(uintptr_t address) const {
+    [[nodiscard]] bool Contains(uintptr_t address) const {
       return address >= begin && address < end;
     }
 
@@ -32,24 +35,30 @@ class LoadedObject {
   explicit LoadedObject(const dl_phdr_info& info) : info_(info) {}
 
   [[nodiscard]] bool is_program() const { return *info_.dlpi_name == '\0'; }
-  // As the loader knows it; empty for the program.
+  // The path as the dynamic loader knows it. Empty for the executable.
   [[nodiscard]] const char* path() const { return info_.dlpi_name; }
   [[nodiscard]] absl::string_view FileName() const;
+  // Resolves the path into `buffer`, or returns path() if that fails. Preserves
+  // errno.
   absl::string_view AbsolutePath(PathBuffer& buffer) const;
-  // What was added to the file's addresses.
+  // The load bias: address in memory - virtual address in the file.
   [[nodiscard]] uintptr_t bias() const { return info_.dlpi_addr; }
 
+  // The range that covers all PT_LOAD segments.
   [[nodiscard]] Extent extent() const;
-  [[nodiscard]] bool Holds(const void* address) const {
-    return extent().Holds(reinterpret_cast<uintptr_t>(address));
+  [[nodiscard]] bool Contains(const void* address) const {
+    return extent().Contains(reinterpret_cast<uintptr_t>(address));
   }
+  // The raw bytes of the GNU build id. Empty if the object has none.
   [[nodiscard]] absl::string_view BuildId() const;
-  // Whether it imports or exports a symbol with this in its name.
-  [[nodiscard]] bool Mentions(absl::string_view symbol) const;
-  // The variables that have initial values.
+  // Whether the object imports or exports a symbol whose name contains
+  // `symbol`. It searches the dynamic string table.
+  [[nodiscard]] bool HasSymbol(absl::string_view symbol) const;
+  // Visits the initialized data of each writable segment, without .bss.
   void ForEachDataSegment(
       absl::FunctionRef<void(absl::string_view)> visit) const;
 
+  // The size of the PT_TLS segment, or zero.
   [[nodiscard]] size_t ThreadLocalBytes() const;
 
  private:
@@ -63,18 +72,19 @@ class LoadedObject {
   dl_phdr_info info_;
 };
 
-// Of a segment of notes. Empty if it has none.
-absl::string_view BuildIdIn(absl::string_view notes, size_t alignment);
+// Returns the GNU build id in the contents of a PT_NOTE segment, or "".
+absl::string_view FindBuildId(absl::string_view notes, size_t alignment);
 
-// In the order of loading. `visit` must not load or unload anything.
+// Visits the objects in load order. `visit` must not call dlopen or dlclose.
 void ForEachLoadedObject(absl::FunctionRef<void(const LoadedObject&)> visit);
 
-// The first that `matches`. Look into it only if it is sure to stay loaded.
+// Returns the first object for which `matches` is true. Use the result only if
+// the object cannot be unloaded in the meantime.
 std::optional<LoadedObject> FindLoadedObject(
     absl::FunctionRef<bool(const LoadedObject&)> matches);
-std::optional<LoadedObject> ObjectWith(const void* address);
+std::optional<LoadedObject> ObjectContaining(const void* address);
 
-// Whether a library whose file name begins so is loaded.
+// Whether a library whose file name starts with `prefix` is loaded.
 bool HasLibrary(absl::string_view prefix);
 
 }  // namespace gpuprof::common

@@ -12,10 +12,10 @@ namespace gpuprof::common {
 std::string ReadProcFile(const std::string& path) {
   const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string text;
-  std::array<char, 4096> piece = {};
+  std::array<char, 4096> buffer = {};
   for (ssize_t size = 0;
-       (size = read(file.number(), piece.data(), piece.size())) > 0;) {
-    text.append(piece.data(), size);
+       (size = read(file.number(), buffer.data(), buffer.size())) > 0;) {
+    text.append(buffer.data(), size);
   }
   return text;
 }

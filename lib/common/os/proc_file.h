@@ -1,3 +1,4 @@
+// Reads files in /proc from inside the profiled program.
 #ifndef GPUPROF_LIB_COMMON_OS_PROC_FILE_H_
 #define GPUPROF_LIB_COMMON_OS_PROC_FILE_H_
 
@@ -5,8 +6,8 @@
 
 namespace gpuprof::common {
 
-// Empty if it cannot be read. Unlike a stream, it leaves no descriptor to a
-// child.
+// Returns the whole file, or "" if it cannot be read. Unlike std::ifstream, it
+// does not leak the descriptor to a child that is forked meanwhile.
 std::string ReadProcFile(const std::string& path);
 
 }  // namespace gpuprof::common

@@ -9,12 +9,12 @@
 namespace gpuprof::common {
 
 int WriteWithoutSignals(int fd, absl::string_view bytes) {
-  sigset_t held;
-  sigemptyset(&held);
-  sigaddset(&held, SIGPIPE);
-  sigaddset(&held, SIGXFSZ);
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  sigaddset(&blocked, SIGPIPE);
+  sigaddset(&blocked, SIGXFSZ);
   sigset_t mask_before;
-  pthread_sigmask(SIG_BLOCK, &held, &mask_before);
+  pthread_sigmask(SIG_BLOCK, &blocked, &mask_before);
   sigset_t pending_before;
   sigpending(&pending_before);
 
@@ -28,13 +28,15 @@ int WriteWithoutSignals(int fd, absl::string_view bytes) {
     }
   }
 
+  // Consume the signal that the failed write raised before unblocking it,
+  // unless the program already had that signal pending.
   const int raised = error == EPIPE ? SIGPIPE : SIGXFSZ;
   if ((error == EPIPE || error == EFBIG) &&
       sigismember(&pending_before, raised) == 0) {
-    sigemptyset(&held);
-    sigaddset(&held, raised);
+    sigemptyset(&blocked);
+    sigaddset(&blocked, raised);
     const timespec no_wait = {};
-    sigtimedwait(&held, nullptr, &no_wait);
+    sigtimedwait(&blocked, nullptr, &no_wait);
   }
   pthread_sigmask(SIG_SETMASK, &mask_before, nullptr);
   return error;

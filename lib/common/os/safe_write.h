@@ -1,4 +1,4 @@
-// Writing that cannot kill the host program.
+// A write() that cannot kill the profiled program with a signal.
 #ifndef GPUPROF_LIB_COMMON_OS_SAFE_WRITE_H_
 #define GPUPROF_LIB_COMMON_OS_SAFE_WRITE_H_
 
@@ -6,8 +6,8 @@
 
 namespace gpuprof::common {
 
-// Writes all of `bytes`, without raising SIGPIPE or SIGXFSZ. Returns zero or
-// the errno.
+// Writes all of `bytes` and suppresses SIGPIPE and SIGXFSZ. Returns zero on
+// success, and otherwise the errno value.
 int WriteWithoutSignals(int fd, absl::string_view bytes);
 
 }  // namespace gpuprof::common

@@ -1,4 +1,6 @@
-// This machine's GPUs, as NVML sees them. It only ever reads.
+// Read-only access to this machine's GPUs through NVML, for the recorder's
+// telemetry, `gpuprof monitor` and `gpuprof doctor`. nvml/gpus.cc implements
+// it, or no_nvml.cc in a build without nvml.h.
 #ifndef GPUPROF_LIB_COMMON_TELEMETRY_GPUS_H_
 #define GPUPROF_LIB_COMMON_TELEMETRY_GPUS_H_
 
@@ -12,30 +14,36 @@
 
 namespace gpuprof::telemetry {
 
+// How much a sample includes. Each level adds to the previous one.
 enum class Depth : uint8_t {
-  kQuick,  // What changes fast, and is cheap to ask.
-  kFull,
-  kThorough,  // Also what takes 40 ms to measure on some GPUs.
+  kQuick,  // Metrics that change quickly and are cheap to query.
+  kFull,   // Also limits, error counts, NVLink rates and unit activity.
+  // Also PCIe throughput on GPUs where measuring it blocks for 40 ms.
+  kThorough,
 };
 
-// For one thread at a time. Any call may wait for the driver.
+// Not thread-safe. Any call may block in the driver. `index` is always NVML's
+// device index, not the CUDA ordinal.
 class Gpus {
  public:
-  // Errors: NotFound without NVML or a driver, and otherwise Unavailable.
+  // Returns NotFound if there is no NVML, no driver or no accessible GPU, and
+  // Unavailable for other errors.
   static absl::StatusOr<std::unique_ptr<Gpus>> Open();
 
   virtual ~Gpus() = default;
 
-  // Of those that this process may use.
+  // The indices of the GPUs that this process may access.
   [[nodiscard]] virtual std::vector<uint32_t> indices() const = 0;
-  // Also of the GPU that holds a MIG instance.
+  // For the UUID of a MIG instance, returns the index of its physical GPU.
   virtual std::optional<uint32_t> IndexOf(const std::string& uuid) = 0;
 
-  // A GPU that is lost keeps what was known of it.
+  // For a GPU that NVML has lost, returns the last known description.
   virtual format::PhysicalGpu Describe(uint32_t index) = 0;
-  // A rate, an amount or an Xid lies between two, and so the first has none.
-  virtual format::Sample Take(uint32_t index, Depth depth) = 0;
-  // Makes the next sample a first one.
+  // Rates, energy and Xid errors refer to the time since the previous sample,
+  // so the first sample has none.
+  virtual format::Sample TakeSample(uint32_t index, Depth depth) = 0;
+  // Call this when sampling pauses, so that the next sample has no rates or
+  // energy that span the pause.
   virtual void Pause(uint32_t index) = 0;
 };
 

@@ -18,14 +18,15 @@ namespace {
 using format::Metric;
 using Words = std::vector<absl::string_view>;
 
-// The kernel counts processors' time in hundredths of a second.
-constexpr int64_t kMinRateNs = 100'000'000;
+// The kernel counts CPU time in units of 10 ms, so shorter intervals are too
+// imprecise.
+constexpr int64_t kMinIntervalNs = 100'000'000;
 
-Words WordsOf(absl::string_view line) {
+Words SplitWords(absl::string_view line) {
   return absl::StrSplit(line, absl::ByAnyChar(" :"), absl::SkipEmpty());
 }
 
-uint64_t NumberOf(absl::string_view word) {
+uint64_t ToNumber(absl::string_view word) {
   uint64_t number = 0;
   return absl::SimpleAtoi(word, &number) ? number : 0;
 }
@@ -36,40 +37,44 @@ std::string Host::Read(const char* path) const {
   return common::ReadProcFile(root_ + path);
 }
 
-// Partitions, bridges and the like repeat the bytes of what lies under them. So
-// does nvme0n1 where it has paths such as nvme0c0n1, and its device is virtual.
-bool Host::IsHardware(const std::string& folder) {
-  // Containers bring ever new names.
-  constexpr size_t kMaxKnown = 4096;
-  if (hardware_.size() > kMaxKnown) hardware_.clear();
-  const auto [entry, added] = hardware_.try_emplace(folder);
+// Whether a disk or network interface is a physical device. Partitions, bridges
+// and other virtual devices repeat the bytes of the devices beneath them. So
+// does a multipath nvme0n1 with paths such as nvme0c0n1, whose `device` link
+// points to a virtual device.
+bool Host::IsHardware(const std::string& sysfs_dir) {
+  // Bounds the cache, because containers keep creating interfaces with new
+  // names.
+  constexpr size_t kMaxCacheSize = 4096;
+  if (hardware_.size() > kMaxCacheSize) hardware_.clear();
+  const auto [entry, added] = hardware_.try_emplace(sysfs_dir);
   if (added) {
     std::array<char, PATH_MAX> device;
-    entry->second = realpath(absl::StrCat(root_, folder, "/device").c_str(),
+    entry->second = realpath(absl::StrCat(root_, sysfs_dir, "/device").c_str(),
                              device.data()) != nullptr &&
                     !absl::StrContains(device.data(), "/devices/virtual/");
   }
   return entry->second;
 }
 
-void Host::AddProcessors(format::Sample& sample) {
+void Host::AddCpuUsage(format::Sample& sample) {
   const std::string text = Read("/proc/stat");
   const Words words =
-      WordsOf(absl::string_view(text).substr(0, text.find('\n')));
+      SplitWords(absl::string_view(text).substr(0, text.find('\n')));
   if (words.size() < 9 || words[0] != "cpu") return ticks_.reset();
-  Ticks now = {.waiting = NumberOf(words[5])};
-  for (size_t i = 1; i < 9; ++i) now.all += NumberOf(words[i]);
-  now.busy = now.all - NumberOf(words[4]) - now.waiting;
-  const std::optional<Ticks> before = std::exchange(ticks_, now);
-  if (!before || now.all <= before->all || now.busy < before->busy) return;
+  // The fields are user, nice, system, idle, iowait, irq, softirq and steal.
+  CpuTicks now = {.iowait = ToNumber(words[5])};
+  for (size_t i = 1; i < 9; ++i) now.total += ToNumber(words[i]);
+  now.busy = now.total - ToNumber(words[4]) - now.iowait;
+  const std::optional<CpuTicks> before = std::exchange(ticks_, now);
+  if (!before || now.total <= before->total || now.busy < before->busy) return;
   const auto share = [&](uint64_t ticks) {
-    return std::min(
-        static_cast<double>(ticks) / static_cast<double>(now.all - before->all),
-        1.0);
+    return std::min(static_cast<double>(ticks) /
+                        static_cast<double>(now.total - before->total),
+                    1.0);
   };
   sample.Set(Metric::kCpu, share(now.busy - before->busy));
-  if (now.waiting >= before->waiting) {
-    sample.Set(Metric::kIoWait, share(now.waiting - before->waiting));
+  if (now.iowait >= before->iowait) {
+    sample.Set(Metric::kIoWait, share(now.iowait - before->iowait));
   }
 }
 
@@ -77,9 +82,9 @@ void Host::AddMemory(format::Sample& sample) const {
   std::optional<double> total;
   const std::string text = Read("/proc/meminfo");
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
-    const Words words = WordsOf(line);
+    const Words words = SplitWords(line);
     if (words.size() < 2) continue;
-    const double bytes = static_cast<double>(NumberOf(words[1])) * 1024;
+    const double bytes = static_cast<double>(ToNumber(words[1])) * 1024;
     if (words[0] == "MemTotal") total = bytes;
     if (words[0] != "MemAvailable" || !total) continue;
     sample.Set(Metric::kHostMemoryUsed, *total - bytes);
@@ -87,66 +92,65 @@ void Host::AddMemory(format::Sample& sample) const {
   }
 }
 
-Host::Counts Host::CountDisks() {
+Host::ByteCounts Host::ReadDiskBytes() {
   constexpr uint64_t kSectorBytes = 512;
-  Counts counts;
+  ByteCounts counts;
   const std::string text = Read("/proc/diskstats");
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
-    const Words words = WordsOf(line);
+    const Words words = SplitWords(line);
     if (words.size() >= 10 &&
         IsHardware(absl::StrCat("/sys/block/", words[2]))) {
-      counts[std::string(words[2])] = {NumberOf(words[5]) * kSectorBytes,
-                                       NumberOf(words[9]) * kSectorBytes};
+      counts[std::string(words[2])] = {ToNumber(words[5]) * kSectorBytes,
+                                       ToNumber(words[9]) * kSectorBytes};
     }
   }
   return counts;
 }
 
-Host::Counts Host::CountCards() {
-  Counts cards;
-  Counts others;  // All that a container sees.
+Host::ByteCounts Host::ReadNetworkBytes() {
+  ByteCounts physical;
+  ByteCounts others;  // The fallback: a container sees only virtual interfaces.
   const std::string text = Read("/proc/net/dev");
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
-    const Words words = WordsOf(line);
+    const Words words = SplitWords(line);
     if (words.size() != 17 || words[0] == "lo") continue;
     (IsHardware(absl::StrCat("/sys/class/net/", words[0]))
-         ? cards
-         : others)[std::string(words[0])] = {NumberOf(words[1]),
-                                             NumberOf(words[9])};
+         ? physical
+         : others)[std::string(words[0])] = {ToNumber(words[1]),
+                                             ToNumber(words[9])};
   }
-  return cards.empty() ? others : cards;
+  return physical.empty() ? others : physical;
 }
 
-void Host::AddRates(const Counts& counts, Odometers& odometers,
+void Host::AddRates(const ByteCounts& counts, Deltas& deltas,
                     std::array<Metric, 2> metrics, format::Sample& sample) {
-  constexpr double kFastest = 1e12;
-  std::erase_if(odometers, [&](const auto& entry) {
-    return !counts.contains(entry.first);
-  });
-  for (size_t way = 0; way < 2; ++way) {
+  constexpr double kMaxBytesPerSecond = 1e12;
+  std::erase_if(
+      deltas, [&](const auto& entry) { return !counts.contains(entry.first); });
+  for (size_t direction = 0; direction < 2; ++direction) {
     std::optional<double> sum;
     for (const auto& [name, count] : counts) {
-      const auto grown =
-          odometers[name][way].Read(count[way], sample.span.end_ns(), kFastest);
-      if (grown) sum = sum.value_or(0) + grown->per_second();
+      const auto increase = deltas[name][direction].Read(
+          count[direction], sample.span.end_ns(), kMaxBytesPerSecond);
+      if (increase) sum = sum.value_or(0) + increase->per_second();
     }
-    if (sum) sample.Set(metrics[way], *sum);
+    if (sum) sample.Set(metrics[direction], *sum);
   }
 }
 
-format::Sample Host::Take(int64_t now_ns) {
-  const int64_t before_ns = taken_ns_.value_or(now_ns);
+format::Sample Host::TakeSample(int64_t now_ns) {
+  const int64_t before_ns = last_read_ns_.value_or(now_ns);
   format::Sample sample = {{before_ns, now_ns - before_ns}, format::kHostIndex};
   AddMemory(sample);
-  if (taken_ns_ && now_ns - before_ns < kMinRateNs) {
+  if (last_read_ns_ && now_ns - before_ns < kMinIntervalNs) {
     sample.span = {now_ns, 0};
     return sample;
   }
-  taken_ns_ = now_ns;
-  AddProcessors(sample);
-  AddRates(CountDisks(), disks_, {Metric::kDiskRead, Metric::kDiskWritten},
+  last_read_ns_ = now_ns;
+  AddCpuUsage(sample);
+  AddRates(ReadDiskBytes(), disks_, {Metric::kDiskRead, Metric::kDiskWritten},
            sample);
-  AddRates(CountCards(), cards_,
+  AddRates(ReadNetworkBytes(), interfaces_,
            {Metric::kNetworkReceived, Metric::kNetworkSent}, sample);
   return sample;
 }

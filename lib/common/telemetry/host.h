@@ -1,4 +1,5 @@
-// The whole machine's processors, memory, disks and network, from /proc.
+// Samples the CPU, memory, disk and network usage of the whole machine from
+// /proc.
 #ifndef GPUPROF_LIB_COMMON_TELEMETRY_HOST_H_
 #define GPUPROF_LIB_COMMON_TELEMETRY_HOST_H_
 
@@ -15,38 +16,41 @@ namespace gpuprof::telemetry {
 
 class Host {
  public:
-  // The folder that holds proc and sys.
+  // `root` is the directory that contains proc/ and sys/. Tests override it.
   explicit Host(std::string root = "") : root_(std::move(root)) {}
 
-  // A rate needs two, and so the first has none.
-  format::Sample Take(int64_t now_ns);
+  // CPU usage and I/O rates refer to the time since the previous sample. They
+  // are left out of the first sample, and of one that follows within 100 ms.
+  format::Sample TakeSample(int64_t now_ns);
 
  private:
-  // Two counts of bytes for each disk or card.
-  using Counts = std::map<std::string, std::array<uint64_t, 2>>;
-  using Odometers = std::map<std::string, std::array<CounterDelta, 2>>;
-  struct Ticks {
+  // Bytes read and written for each disk, or received and sent for each network
+  // interface.
+  using ByteCounts = std::map<std::string, std::array<uint64_t, 2>>;
+  using Deltas = std::map<std::string, std::array<CounterDelta, 2>>;
+  // CPU time summed over all CPUs, from /proc/stat.
+  struct CpuTicks {
     uint64_t busy = 0;
-    uint64_t waiting = 0;
-    uint64_t all = 0;
+    uint64_t iowait = 0;
+    uint64_t total = 0;
   };
 
   [[nodiscard]] std::string Read(const char* path) const;
-  bool IsHardware(const std::string& folder);
-  void AddProcessors(format::Sample& sample);
+  bool IsHardware(const std::string& sysfs_dir);
+  void AddCpuUsage(format::Sample& sample);
   void AddMemory(format::Sample& sample) const;
-  Counts CountDisks();
-  Counts CountCards();
-  static void AddRates(const Counts& counts, Odometers& odometers,
+  ByteCounts ReadDiskBytes();
+  ByteCounts ReadNetworkBytes();
+  static void AddRates(const ByteCounts& counts, Deltas& deltas,
                        std::array<format::Metric, 2> metrics,
                        format::Sample& sample);
 
   std::string root_;
-  std::optional<int64_t> taken_ns_;
-  std::optional<Ticks> ticks_;
-  std::map<std::string, bool> hardware_;
-  Odometers disks_;
-  Odometers cards_;
+  std::optional<int64_t> last_read_ns_;  // When the counters were last read.
+  std::optional<CpuTicks> ticks_;
+  std::map<std::string, bool> hardware_;  // Caches IsHardware.
+  Deltas disks_;
+  Deltas interfaces_;
 };
 
 }  // namespace gpuprof::telemetry

@@ -1,3 +1,4 @@
+// Replaces nvml/ in a build without nvml.h.
 #include "common/telemetry/gpus.h"
 
 namespace gpuprof::telemetry {

@@ -12,9 +12,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "common/trace_files/output_file.h"
 #include "common/format/file_names.h"
 #include "common/format/frame.h"
+#include "common/trace_files/output_file.h"
 
 namespace gpuprof::common {
 namespace {
@@ -23,7 +23,7 @@ using format::kFileEnding;
 
 bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
-// The name that the user gave, which all ranks share.
+// Returns the name that the user gave: `path` without this process's ".rankN".
 std::string SharedName(const std::string& path,
                        const format::Process& process) {
   const std::string shared = format::WithoutRank(path);
@@ -32,13 +32,16 @@ std::string SharedName(const std::string& path,
              : path;
 }
 
-bool IsForThisProcessToMove(const std::string& trace, const std::string& own,
-                            const std::string& shared,
-                            const format::Process& process) {
+// Whether this process is responsible for moving the file named `trace`. `own`
+// is the file name of this process's trace, and `shared` its SharedName.
+bool ShouldMove(const std::string& trace, const std::string& own,
+                const std::string& shared, const format::Process& process) {
   if (trace == own) return true;
   if (process.rank.value_or(0) != 0 || format::WithoutRank(trace) != shared) {
     return false;
   }
+  // Rank 0 also moves the file without a rank, and the files of ranks that this
+  // run does not have.
   if (trace == shared || own == shared) return true;
   absl::string_view digits = absl::StripSuffix(trace, kFileEnding);
   digits.remove_prefix(digits.rfind(".rank") + sizeof(".rank") - 1);
@@ -47,41 +50,41 @@ bool IsForThisProcessToMove(const std::string& trace, const std::string& own,
          rank >= process.world_size.value_or(UINT32_MAX);
 }
 
-// Empty if any has to stay.
-std::vector<std::string> FilesOfEarlierRun(const std::string& path,
-                                           const format::Process& process) {
-  // Thousands of ranks must not each list the folder.
+// Returns the earlier run's files that this process must move. Returns no files
+// if any of them is protected.
+std::vector<std::string> EarlierRunFiles(const std::string& path,
+                                         const format::Process& process) {
+  // A fast path, so that thousands of ranks do not each list the directory.
   if (process.rank.value_or(0) != 0 && !process.rotated &&
       !Exists(format::NumberedPath(path, 2))) {
-    const bool moves =
-        format::TraceOfFile(path) != 0 && !OutputFile::MustStay(path);
-    return moves ? std::vector{path} : std::vector<std::string>();
+    const bool should_move =
+        format::TraceOfFile(path) != 0 && !OutputFile::IsProtected(path);
+    return should_move ? std::vector{path} : std::vector<std::string>();
   }
-  if (Exists(path) && OutputFile::MustStay(path)) return {};
+  if (Exists(path) && OutputFile::IsProtected(path)) return {};
   const std::string own(format::FileName(path));
   const std::string shared = SharedName(own, process);
   std::vector<std::string> files;
-  std::vector<std::string> numbered;
+  std::vector<std::string> numbered;  // Such as "run.2.gpuprof".
   format::FilesBeside(path, [&](const std::string& file) {
     const std::string trace = format::WithoutPart(file);
-    const std::string whole =
+    const std::string full_path =
         std::filesystem::path(path).replace_filename(file);
-    if (IsForThisProcessToMove(trace, own, shared, process)) {
-      files.push_back(whole);
-    } else if (IsForThisProcessToMove(format::WithoutNumber(trace), own, shared,
-                                      process)) {
-      numbered.push_back(whole);
+    if (ShouldMove(trace, own, shared, process)) {
+      files.push_back(full_path);
+    } else if (ShouldMove(format::WithoutNumber(trace), own, shared, process)) {
+      numbered.push_back(full_path);
     }
     return false;
   });
   std::erase_if(files, [](const std::string& file) {
     return format::TraceOfFile(file) == 0;
   });
-  if (absl::c_any_of(files, OutputFile::MustStay)) return {};
+  if (absl::c_any_of(files, OutputFile::IsProtected)) return {};
   std::set<uint64_t> runs;
   for (const std::string& file : files) runs.insert(format::RunOfFile(file));
   runs.erase(0);
-  // Further processes of that run.
+  // Numbered files of the same run were written by its other processes.
   absl::c_copy_if(numbered, std::back_inserter(files),
                   [&](const std::string& file) {
                     return runs.contains(format::RunOfFile(file)) &&
@@ -91,29 +94,30 @@ std::vector<std::string> FilesOfEarlierRun(const std::string& path,
   return files;
 }
 
-// Unlike rename, it never replaces a file.
+// Unlike rename(), this does not replace an existing file.
 void Move(const std::string& from, const std::string& to) {
   if (link(from.c_str(), to.c_str()) == 0) {
     unlink(from.c_str());
   } else if (errno != EEXIST && errno != ENOENT) {
-    // A file system without hard links.
+    // The file system has no hard links.
     std::rename(from.c_str(), to.c_str());
   }
 }
 
 }  // namespace
 
-std::string SetEarlierRunAside(const std::string& path,
-                               const format::Process& process) {
-  const std::vector<std::string> files = FilesOfEarlierRun(path, process);
+std::string MoveEarlierRunAside(const std::string& path,
+                                const format::Process& process) {
+  const std::vector<std::string> files = EarlierRunFiles(path, process);
   if (files.empty()) return "";
   const std::string shared = SharedName(path, process);
-  const size_t stem =
+  const size_t stem_size =
       absl::StripSuffix(format::FileName(shared), kFileEnding).size();
-  const auto renamed = [stem](std::string file, const std::string& tag) {
-    return file.insert(file.size() - format::FileName(file).size() + stem, tag);
+  const auto renamed = [stem_size](std::string file, const std::string& tag) {
+    return file.insert(file.rfind('/') + 1 + stem_size, tag);
   };
-  // All ranks come to the same tag without a word between them.
+  // The tag is derived from the earlier run's id, so that all ranks choose the
+  // same tag without communicating.
   const uint64_t run = format::RunOfFile(files.front());
   const std::string id =
       run == 0 ? "" : absl::StrCat("-", absl::Hex(run >> 40, absl::kZeroPad6));
@@ -132,7 +136,7 @@ std::string SetEarlierRunAside(const std::string& path,
 }
 
 void RemoveEarlierRun(const std::string& path, const format::Process& process) {
-  for (const std::string& file : FilesOfEarlierRun(path, process)) {
+  for (const std::string& file : EarlierRunFiles(path, process)) {
     unlink(file.c_str());
   }
 }

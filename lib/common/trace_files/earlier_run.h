@@ -1,5 +1,5 @@
-// A name means the newest run. Before a run writes, it moves the files of an
-// earlier one from "run.gpuprof" to "run.old-ID.gpuprof".
+// Keeps an output name pointing at the newest run. Before a run writes
+// "run.gpuprof", it renames an earlier run's files to "run.old-ID.gpuprof".
 #ifndef GPUPROF_LIB_COMMON_TRACE_FILES_EARLIER_RUN_H_
 #define GPUPROF_LIB_COMMON_TRACE_FILES_EARLIER_RUN_H_
 
@@ -9,13 +9,14 @@
 
 namespace gpuprof::common {
 
-// `path` is this process's own trace. Each rank moves its own files, and rank 0
-// also those that no rank of this run will. Files that a running process is
-// writing stay, and so do those of this very `gpuprof run`. Returns the name
-// that now stands for the earlier run, or nothing if none was moved.
-std::string SetEarlierRunAside(const std::string& path,
-                               const format::Process& process);
-// The same, but removes the files.
+// `path` is the trace that this process is about to write. Each rank renames
+// the earlier files of its own name. Rank 0 also renames the files that match
+// no rank of this run. Files stay if a running process is writing them, or if
+// they belong to the current `gpuprof run`. Returns the name by which the
+// earlier run can be read afterwards, or "" if nothing was renamed.
+std::string MoveEarlierRunAside(const std::string& path,
+                                const format::Process& process);
+// Selects the same files as MoveEarlierRunAside, but deletes them.
 void RemoveEarlierRun(const std::string& path, const format::Process& process);
 
 }  // namespace gpuprof::common

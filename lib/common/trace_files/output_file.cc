@@ -13,16 +13,16 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "common/identity/launch_id.h"
-#include "common/os/safe_write.h"
-#include "common/identity/run_info.h"
 #include "common/format/frame.h"
+#include "common/identity/launch_id.h"
+#include "common/identity/run_info.h"
+#include "common/os/safe_write.h"
 
 namespace gpuprof::common {
 namespace {
 
-absl::Status Failure(absl::string_view verb, const std::string& path,
-                     int error) {
+absl::Status FileError(absl::string_view verb, const std::string& path,
+                       int error) {
   return {error == EEXIST   ? absl::StatusCode::kAlreadyExists
           : error == ENOENT ? absl::StatusCode::kNotFound
                             : absl::StatusCode::kUnavailable,
@@ -31,64 +31,64 @@ absl::Status Failure(absl::string_view verb, const std::string& path,
 }
 
 FileDescriptor Open(const std::string& path, int flags) {
-  return FileDescriptor(open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666));
+  return FileDescriptor(
+      open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666));
 }
 
-bool IsSame(const FileDescriptor& file, const OutputFile::Extent& extent) {
+bool IsSameFile(const FileDescriptor& file, const OutputFile::Extent& extent) {
   return file.device() == extent.device && file.inode() == extent.inode;
 }
 
-// A file system that does not tell its size has no reserve.
+// Whether the free-space reserve remains after writing `bytes`. A file system
+// that does not report its size has no reserve.
 bool LeavesReserve(const FileDescriptor& file, uint64_t bytes,
                    OutputFile::Content content) {
-  constexpr uint64_t kLargestReserve = uint64_t{256} << 20;
+  constexpr uint64_t kMaxReserve = uint64_t{256} << 20;
   struct statvfs space = {};
   if (fstatvfs(file.number(), &space) != 0 || space.f_blocks == 0) return true;
   uint64_t reserve =
-      std::min<uint64_t>(space.f_blocks / 4 * space.f_frsize, kLargestReserve);
-  if (content == OutputFile::Content::kBookkeeping) reserve -= reserve / 16;
+      std::min<uint64_t>(space.f_blocks / 4 * space.f_frsize, kMaxReserve);
+  if (content == OutputFile::Content::kMetadata) reserve -= reserve / 16;
   return space.f_bavail * space.f_frsize >= reserve + bytes;
 }
 
 }  // namespace
 
 void OutputFile::Extent::Remove() const {
-  struct stat now = {};
-  if (lstat(path.c_str(), &now) == 0 && now.st_dev == device &&
-      now.st_ino == inode && std::cmp_equal(now.st_size, size)) {
+  struct stat info = {};
+  if (lstat(path.c_str(), &info) == 0 && info.st_dev == device &&
+      info.st_ino == inode && std::cmp_equal(info.st_size, size)) {
     unlink(path.c_str());
   }
 }
 
 bool OutputFile::IsInUse(const std::string& path) {
   const FileDescriptor file = Open(path, O_WRONLY);
-  // A file that we may not write counts as somebody's.
+  // A file that this process may not write is assumed to be in use.
   if (file.number() < 0) return errno != ENOENT;
-  // Any other error means a file system without locks.
+  // Any error other than EWOULDBLOCK means that the file system has no locks.
   return flock(file.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
-bool OutputFile::MustStay(const std::string& path) {
+bool OutputFile::IsProtected(const std::string& path) {
   const uint64_t run = RunInfo::OfThisProcess().id;
   if (IsInUse(path)) return true;
   if (run == 0) return false;
-  // One launch may run several programs in turn, each with the next id. Rank 0
-  // may still be summing up the one before.
+  // One launch may run several programs in turn, each with the next run id.
+  // Rank 0 may still be printing the summary of an earlier program.
   constexpr int kMaxPrograms = 100;
   uint64_t id = format::RunOfFile(path);
-  for (int later = 0; id != run && later < kMaxPrograms; ++later) {
-    id = IdAfter(id);
-  }
+  for (int i = 0; id != run && i < kMaxPrograms; ++i) id = NextRunId(id);
   return id == run;
 }
 
 absl::StatusOr<OutputFile> OutputFile::Create(const std::string& path,
                                               bool overwrite) {
-  if (overwrite && access(path.c_str(), F_OK) == 0 && !MustStay(path)) {
+  if (overwrite && access(path.c_str(), F_OK) == 0 && !IsProtected(path)) {
     unlink(path.c_str());
   }
   FileDescriptor file = Open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND);
-  if (file.number() < 0) return Failure("create", path, errno);
+  if (file.number() < 0) return FileError("create", path, errno);
   flock(file.number(), LOCK_EX | LOCK_NB);
   std::error_code error;
   const std::string absolute = std::filesystem::absolute(path, error);
@@ -107,11 +107,11 @@ OutputFile& OutputFile::operator=(OutputFile&& other) noexcept {
 }
 
 bool OutputFile::IsGone() {
-  return file_.intact() ? file_.deleted() : !Reopen().ok();
+  return file_.is_valid() ? file_.is_deleted() : !Reopen().ok();
 }
 
 absl::Status OutputFile::Append(absl::string_view bytes, Content content) {
-  if (!file_.intact()) {
+  if (!file_.is_valid()) {
     absl::Status status = Reopen();
     if (!status.ok()) return status;
   }
@@ -122,12 +122,12 @@ absl::Status OutputFile::Append(absl::string_view bytes, Content content) {
                      "left to the program"));
   }
   if (const int error = WriteWithoutSignals(file_.number(), bytes)) {
-    // Should this fail too, readers skip the torn chunk.
-    if (file_.intact() &&
+    // Remove the partial write. If that fails too, readers skip the torn chunk.
+    if (file_.is_valid() &&
         ftruncate(file_.number(), static_cast<off_t>(extent_.size)) != 0) {
       extent_.size = lseek(file_.number(), 0, SEEK_END);
     }
-    return Failure("write", extent_.path, error);
+    return FileError("write", extent_.path, error);
   }
   extent_.size += bytes.size();
   return absl::OkStatus();
@@ -135,36 +135,37 @@ absl::Status OutputFile::Append(absl::string_view bytes, Content content) {
 
 absl::Status OutputFile::AppendFrom(const Extent& source) {
   const FileDescriptor file = Open(source.path, O_RDONLY);
-  if (file.number() < 0) return Failure("read", source.path, errno);
-  if (!IsSame(file, source)) return Failure("read", source.path, ESTALE);
+  if (file.number() < 0) return FileError("read", source.path, errno);
+  if (!IsSameFile(file, source)) return FileError("read", source.path, ESTALE);
   std::string buffer(size_t{1} << 20, '\0');
   for (uint64_t left = source.size; left > 0;) {
-    const ssize_t got = read(file.number(), buffer.data(),
-                             std::min<uint64_t>(left, buffer.size()));
-    if (got < 0 && errno == EINTR) continue;
-    if (got <= 0) {
-      return Failure("read", source.path, got < 0 ? errno : ENODATA);
+    const ssize_t count = read(file.number(), buffer.data(),
+                               std::min<uint64_t>(left, buffer.size()));
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) {
+      return FileError("read", source.path, count < 0 ? errno : ENODATA);
     }
-    absl::Status status = Append({buffer.data(), static_cast<size_t>(got)});
+    absl::Status status = Append({buffer.data(), static_cast<size_t>(count)});
     if (!status.ok()) return status;
-    left -= got;
+    left -= count;
   }
   return absl::OkStatus();
 }
 
 void OutputFile::Close() {
-  // A forked child would keep the lock alive.
-  if (file_.intact()) flock(file_.number(), LOCK_UN);
+  // Unlock explicitly, because a forked child's copy of the descriptor would
+  // keep the lock alive.
+  if (file_.is_valid()) flock(file_.number(), LOCK_UN);
   file_ = {};
 }
 
 absl::Status OutputFile::Reopen() {
   Close();
   FileDescriptor file = Open(extent_.path, O_WRONLY | O_APPEND);
-  if (file.number() < 0) return Failure("reopen", extent_.path, errno);
-  if (!IsSame(file, extent_) ||
+  if (file.number() < 0) return FileError("reopen", extent_.path, errno);
+  if (!IsSameFile(file, extent_) ||
       std::cmp_not_equal(lseek(file.number(), 0, SEEK_END), extent_.size)) {
-    return Failure("reopen", extent_.path, ESTALE);
+    return FileError("reopen", extent_.path, ESTALE);
   }
   flock(file.number(), LOCK_EX | LOCK_NB);
   file_ = std::move(file);

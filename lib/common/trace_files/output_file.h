@@ -1,4 +1,5 @@
-// A file that this process made, and alone appends to.
+// An append-only trace file that this process created and is the only writer
+// of.
 #ifndef GPUPROF_LIB_COMMON_TRACE_FILES_OUTPUT_FILE_H_
 #define GPUPROF_LIB_COMMON_TRACE_FILES_OUTPUT_FILE_H_
 
@@ -13,14 +14,17 @@
 
 namespace gpuprof::common {
 
+// Holds an flock while the file is open, so that other processes can see that
+// it is in use. Reopens the file if the program closes the descriptor.
 class OutputFile {
  public:
-  // The file as it was at some moment.
+  // The identity and size of the file at some moment.
   struct Extent {
-    // Does nothing if the path now leads to another file, or it has changed.
+    // Deletes the file, unless it has since been replaced or changed its size.
     void Remove() const;
 
-    std::string path;  // Absolute, so the program may change its folder.
+    // Absolute, because the program may call chdir.
+    std::string path;
     dev_t device = 0;
     ino_t inode = 0;
     uint64_t size = 0;
@@ -28,30 +32,32 @@ class OutputFile {
 
   enum class Content {
     kEvents,
-    kBookkeeping,  // Such as the count of losses. It may use 1/16 of the
-                   // reserve.
+    // For example loss counts. May use 1/16 of the free-space reserve.
+    kMetadata,
   };
 
-  // Fails with AlreadyExists rather than touch another file. `overwrite`
-  // removes one first, unless it must stay.
+  // Fails with AlreadyExists if the file exists. With `overwrite`, an existing
+  // file is deleted first, unless it is protected.
   static absl::StatusOr<OutputFile> Create(const std::string& path,
                                            bool overwrite);
   // Whether a running process is writing the file.
   static bool IsInUse(const std::string& path);
-  // That, or it is of this very `gpuprof run` or its launch.
-  static bool MustStay(const std::string& path);
+  // Whether the file must not be moved or deleted: it is in use, or belongs to
+  // the current `gpuprof run` or to an earlier program of the same launch.
+  static bool IsProtected(const std::string& path);
 
   OutputFile(OutputFile&& other) noexcept = default;
   OutputFile& operator=(OutputFile&& other) noexcept;
   ~OutputFile() { Close(); }
 
-  // Whether it was deleted, or closed and cannot be opened again.
+  // Whether the file was deleted, or was closed and cannot be reopened.
   bool IsGone();
-  // Writes all of it or nothing. It leaves the program a reserve of free space:
-  // a quarter of the file system, or 256 MiB if that is less.
+  // Appends all of `bytes` or nothing. Fails rather than use the free space
+  // that is reserved for the program: min(file system size / 4, 256 MiB).
   absl::Status Append(absl::string_view bytes,
                       Content content = Content::kEvents);
-  // Fails with NotFound if `source` is gone.
+  // Appends the first `source.size` bytes of another file. Fails with NotFound
+  // if that file no longer exists.
   absl::Status AppendFrom(const Extent& source);
 
   void Close();

@@ -10,8 +10,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "common/trace_files/placeholders.h"
 #include "common/format/file_names.h"
+#include "common/trace_files/placeholders.h"
 
 namespace gpuprof::common {
 namespace {
@@ -20,24 +20,27 @@ using format::kFileEnding;
 
 struct Expansion {
   std::string text;
-  bool varies_by_process = false;
+  bool varies_by_process = false;  // The name has %p or %r.
+  // A directory component has a placeholder.
   bool folder_varies = false;
 };
 
+// Expands the placeholders in `pattern`. `what` names the option in errors.
 absl::StatusOr<Expansion> Expand(absl::string_view what,
-                                 absl::string_view output,
+                                 absl::string_view pattern,
                                  const format::Process& process) {
-  const auto bad = [=](absl::string_view why) {
+  const auto error = [=](absl::string_view why) {
     return absl::InvalidArgumentError(
-        absl::StrCat("the ", what, " name \"", output, "\" ", why));
+        absl::StrCat("the ", what, " name \"", pattern, "\" ", why));
   };
   Expansion result;
-  bool varies = false;
-  for (const NamePart& part : PartsOfName(output)) {
+  bool has_placeholder = false;
+  for (const NamePart& part : ParsePlaceholders(pattern)) {
     switch (part.kind) {
       case NamePart::kText:
         result.text += part.text;
-        result.folder_varies |= varies && absl::StrContains(part.text, '/');
+        result.folder_varies |=
+            has_placeholder && absl::StrContains(part.text, '/');
         continue;
       case NamePart::kHost:
         result.text += process.host;
@@ -51,16 +54,18 @@ absl::StatusOr<Expansion> Expand(absl::string_view what,
         result.varies_by_process = true;
         break;
       case NamePart::kVariable:
-        // It may well be the same in all ranks, as a job's id is.
+        // A variable may have the same value in all ranks, as a job id does, so
+        // it does not set `varies_by_process`.
         if (part.value == nullptr) {
-          return bad(absl::StrCat("uses ", part.text, ", which is not set"));
+          return error(absl::StrCat("uses ", part.text, ", which is not set"));
         }
         result.text += part.value;
         break;
       case NamePart::kUnknown:
-        return bad("has a % that is none of %h, %p, %r, %q{VAR} and %%");
+        return error(
+            "has an unknown placeholder; use %h, %p, %r, %q{VAR} or %%");
     }
-    varies = true;
+    has_placeholder = true;
   }
   return result;
 }
@@ -77,17 +82,18 @@ absl::Status MakeFolder(const OutputName& name) {
              : absl::OkStatus();
 }
 
-// Returns a free number that follows a taken one, and is above `taken`. It
-// checks O(log n) names, since thousands of forked workers may share one name.
+// Returns a free number above `taken` that directly follows a taken number. An
+// exponential search checks O(log n) names, because thousands of forked workers
+// may share one name.
 int NextFreeNumber(const std::string& path, int taken) {
   const auto exists = [&path](int number) {
     const std::string trace = format::NumberedPath(path, number);
     return access(trace.c_str(), F_OK) == 0 ||
            access(format::PartPath(trace, 1).c_str(), F_OK) == 0;
   };
-  constexpr int kLongestStep = 1 << 24;
+  constexpr int kMaxStep = 1 << 24;
   int step = 1;
-  for (; step < kLongestStep && exists(taken + step); step *= 2) taken += step;
+  for (; step < kMaxStep && exists(taken + step); step *= 2) taken += step;
   for (step /= 2; step > 0; step /= 2) {
     if (exists(taken + step)) taken += step;
   }
@@ -96,7 +102,7 @@ int NextFreeNumber(const std::string& path, int taken) {
 
 }  // namespace
 
-std::string FileStemOf(std::string program) {
+std::string SanitizeProgramName(std::string program) {
   program.resize(std::min<size_t>(program.size(), 64));
   for (char& c : program) {
     if (!absl::ascii_isalnum(c)) c = '_';
@@ -117,7 +123,7 @@ absl::StatusOr<OutputName> ResolveOutput(absl::string_view output,
   if (!expanded.ok()) return expanded.status();
   if (!absl::EndsWith(expanded->text, kFileEnding)) {
     const std::string own =
-        absl::StrCat(FileStemOf(process.program),
+        absl::StrCat(SanitizeProgramName(process.program),
                      process.rank ? absl::StrCat(".rank", *process.rank) : "",
                      ".", process.host, ".", process.pid, kFileEnding);
     return OutputName{std::filesystem::path(expanded->text) / own, true, true};
@@ -130,7 +136,7 @@ absl::StatusOr<OutputName> ResolveOutput(absl::string_view output,
                     expanded->folder_varies};
 }
 
-absl::StatusOr<OutputName> PinWritable(OutputName name) {
+absl::StatusOr<OutputName> PrepareOutput(OutputName name) {
   absl::Status status = MakeFolder(name);
   if (!status.ok()) return status;
   std::error_code error;
@@ -148,7 +154,7 @@ absl::StatusOr<OutputName> PinWritable(OutputName name) {
 }
 
 absl::StatusOr<OutputFile> CreateOutput(const OutputName& name, int& number,
-                                        FileMaker make) {
+                                        FileFactory make) {
   absl::Status status = MakeFolder(name);
   if (!status.ok()) return status;
   for (;; number = NextFreeNumber(name.path, number)) {

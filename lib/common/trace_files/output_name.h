@@ -1,4 +1,5 @@
-// From the `output` option to a file of this process's own.
+// Resolves the `output` option to a path that is unique to this process, and
+// creates the file.
 #ifndef GPUPROF_LIB_COMMON_TRACE_FILES_OUTPUT_NAME_H_
 #define GPUPROF_LIB_COMMON_TRACE_FILES_OUTPUT_NAME_H_
 
@@ -7,42 +8,48 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "common/trace_files/output_file.h"
 #include "common/format/records.h"
+#include "common/trace_files/output_file.h"
 
 namespace gpuprof::common {
 
 struct OutputName {
   std::string path;
-  // True where the user cannot have made the folder beforehand, or asked for
-  // one. Elsewhere a missing folder is more likely a mistake.
+  // Whether to create a missing directory. True if the user asked for a
+  // directory, or could not have created it because its name has placeholders.
+  // Otherwise a missing directory is probably a mistake.
   bool make_folder = false;
-  bool is_unique = false;  // It has the host and the process id.
+  // Whether the name contains the host name and the pid.
+  bool is_unique = false;
 };
 
-// How a program's name stands in that of a file.
-std::string FileStemOf(std::string program);
+// Makes a program name fit for a file name: at most 64 characters, with "_" for
+// everything but letters and digits.
+std::string SanitizeProgramName(std::string program);
 
-// Fills in the placeholders of the option process_name.
+// Expands the placeholders in the option process_name.
 absl::StatusOr<std::string> ResolveProcessName(absl::string_view name,
                                                const format::Process& process);
 
-// Fills in placeholders, and adds what keeps processes apart.
+// Expands the placeholders in `output`, and adds ".rankN" if ranks would share
+// the name. An `output` that does not end in ".gpuprof" is a directory, in
+// which the file is PROGRAM[.rankN].HOST.PID.gpuprof.
 absl::StatusOr<OutputName> ResolveOutput(absl::string_view output,
                                          const format::Process& process);
 
-// For a file that is made later. Checks its folder now, and makes the name
-// independent of the current one.
-absl::StatusOr<OutputName> PinWritable(OutputName name);
+// Prepares for a file that is created later: checks that its directory is
+// writable, and makes the path absolute in case the program calls chdir.
+absl::StatusOr<OutputName> PrepareOutput(OutputName name);
 
-// Fails with AlreadyExists if the name is taken.
-using FileMaker =
+// Creates the file at `path`. Fails with AlreadyExists if the name is taken.
+using FileFactory =
     absl::FunctionRef<absl::StatusOr<OutputFile>(const std::string& path)>;
 
-// Number 1 is the name itself, and 2 is "NAME.2.gpuprof". Raises `number`
-// until `make` finds a name free. It may pass over gaps in the numbers.
+// Calls `make` with numbered variants of the name, and increases `number` until
+// a name is free. Number 1 is the name itself, and 2 is "NAME.2.gpuprof". Free
+// numbers between taken ones may be skipped.
 absl::StatusOr<OutputFile> CreateOutput(const OutputName& name, int& number,
-                                        FileMaker make);
+                                        FileFactory make);
 
 }  // namespace gpuprof::common
 

@@ -11,7 +11,8 @@
 namespace gpuprof::common {
 namespace {
 
-NamePart TakePart(absl::string_view& rest) {
+// Parses and removes the first part of `rest`, which must not be empty.
+NamePart ConsumePart(absl::string_view& rest) {
   const auto take = [&rest](size_t size) {
     std::string front(rest.substr(0, size));
     rest.remove_prefix(front.size());
@@ -22,18 +23,20 @@ NamePart TakePart(absl::string_view& rest) {
   if (absl::StrContains(rest, '}') && absl::ConsumePrefix(&rest, "%q{")) {
     const std::string variable = take(rest.find('}'));
     rest.remove_prefix(1);
-    return {NamePart::kVariable, variable, FindVariable(variable.c_str())};
+    return {NamePart::kVariable, variable, GetEnv(variable.c_str())};
   }
-  const std::string written = take(2);
-  return {written == "%h"   ? NamePart::kHost
-          : written == "%p" ? NamePart::kPid
-          : written == "%r" ? NamePart::kRank
-                            : NamePart::kUnknown,
-          written};
+  const std::string token = take(2);
+  return {token == "%h"   ? NamePart::kHost
+          : token == "%p" ? NamePart::kPid
+          : token == "%r" ? NamePart::kRank
+                          : NamePart::kUnknown,
+          token};
 }
 
+// Whether `name` expands to an absolute path, or starts with an unset variable
+// and so might.
 bool MayBeAbsolute(absl::string_view name) {
-  for (const NamePart& part : PartsOfName(name)) {
+  for (const NamePart& part : ParsePlaceholders(name)) {
     if (part.kind != NamePart::kVariable) return part.text.front() == '/';
     if (part.value == nullptr) return true;
     if (*part.value != '\0') return *part.value == '/';
@@ -43,20 +46,20 @@ bool MayBeAbsolute(absl::string_view name) {
 
 }  // namespace
 
-std::vector<NamePart> PartsOfName(absl::string_view name) {
+std::vector<NamePart> ParsePlaceholders(absl::string_view name) {
   std::vector<NamePart> parts;
-  while (!name.empty()) parts.push_back(TakePart(name));
+  while (!name.empty()) parts.push_back(ConsumePart(name));
   return parts;
 }
 
-std::string AsLiteralName(absl::string_view text) {
+std::string EscapePlaceholders(absl::string_view text) {
   return absl::StrReplaceAll(text, {{"%", "%%"}});
 }
 
 std::string AbsoluteName(absl::string_view name) {
   std::error_code error;
   const std::filesystem::path folder =
-      AsLiteralName(std::filesystem::current_path(error).string());
+      EscapePlaceholders(std::filesystem::current_path(error).string());
   return error || MayBeAbsolute(name) ? std::string(name)
                                       : (folder / std::string(name)).string();
 }

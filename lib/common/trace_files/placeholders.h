@@ -1,4 +1,5 @@
-// The syntax of %h, %p, %r, %q{VAR} and %% in names of files and processes.
+// Parses the placeholders in output and process names: %h (host), %p (pid), %r
+// (rank), %q{VAR} (environment variable) and %% (a percent sign).
 #ifndef GPUPROF_LIB_COMMON_TRACE_FILES_PLACEHOLDERS_H_
 #define GPUPROF_LIB_COMMON_TRACE_FILES_PLACEHOLDERS_H_
 
@@ -10,22 +11,26 @@
 
 namespace gpuprof::common {
 
+// A placeholder, or the literal text between placeholders.
 struct NamePart {
   enum Kind : uint8_t { kText, kHost, kPid, kRank, kVariable, kUnknown };
 
   Kind kind = kText;
-  // What kText stands for, a variable's name, or else the part as written.
+  // kText: the unescaped text. kVariable: the variable's name. Otherwise the
+  // placeholder as written.
   std::string text;
-  const char* value = nullptr;  // Of a variable that is set.
+  // The value of a kVariable, or null if it is not set.
+  const char* value = nullptr;
 };
 
-std::vector<NamePart> PartsOfName(absl::string_view name);
+std::vector<NamePart> ParsePlaceholders(absl::string_view name);
 
-// A name that stands for `text` itself.
-std::string AsLiteralName(absl::string_view text);
+// Escapes "%", so that the result expands to `text` itself.
+std::string EscapePlaceholders(absl::string_view text);
 
-// So that the folder may change before the name is filled in. One that begins
-// with a variable which is not set yet stays as it is.
+// Makes an unexpanded name absolute, so that the working directory may change
+// before the name is expanded. A name that starts with an unset variable is
+// returned unchanged.
 std::string AbsoluteName(absl::string_view name);
 
 }  // namespace gpuprof::common

@@ -3,12 +3,13 @@
 #include <map>
 
 #include "absl/container/flat_hash_set.h"
-#include "analysis/framework/analyzer.h"
+#include "analysis/framework/analysis_pass.h"
 #include "analysis/telemetry/physical_gpus.h"
 #include "analysis/warnings/warnings.h"
 #include "common/format/record_chunk.h"
 #include "output/export/formats.h"
 #include "output/export/native_host.h"
+#include "reader/model/scope_stack.h"
 #include "reader/native/original.h"
 
 namespace gpuprof::output {
@@ -20,10 +21,10 @@ using reader::ThreadEvent;
 
 class NativeWriter final : public analysis::Analyzer {
  public:
-  NativeWriter(analysis::ProcessContext& reading, ByteFile& file,
+  NativeWriter(analysis::ProcessContext& context, ByteFile& file,
                absl::Status& status)
-      : Analyzer(reading),
-        out_(reading.process(), reading.clock(), file),
+      : Analyzer(context),
+        out_(context.process(), context.clock(), file),
         host_(names(), out_),
         status_(status) {}
 
@@ -36,7 +37,7 @@ class NativeWriter final : public analysis::Analyzer {
 
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const ThreadEvent> events) override {
-    std::vector<bool>& wanted = wanted_scopes_[tid];
+    reader::ScopeStack<Scope>& wanted = wanted_scopes_[tid];
     for (const ThreadEvent& event : events) {
       if (IsWanted(tid, event, wanted)) host_.Add(tid, event);
     }
@@ -59,46 +60,17 @@ class NativeWriter final : public analysis::Analyzer {
     if (work.copy != nullptr) Add(*work.copy);
     if (work.graph != nullptr) Add(*work.graph);
   }
-  void OnOpenWork(const format::OpenWork& work) override {
-    if (work.place.device != format::kNoId && !WantsDevice(work.place.device)) {
-      return;
-    }
-    open_work_.push_back(work);
-  }
-  void OnSync(const format::Sync& sync) override { Add(sync); }
-  void OnAllocation(const format::Allocation& allocation) override {
-    Add(allocation);
-  }
-  void OnPageEvent(const format::PageEvent& event) override { Add(event); }
-  void OnOverhead(const format::Overhead& overhead) override { Add(overhead); }
-  void OnStackSample(const format::StackSample& sample) override {
-    Add(sample);
-  }
-  void OnOsCall(const format::OsCall& call) override { Add(call); }
-  void OnHwCounterSample(const format::HwCounterSample& measurement) override {
-    if (WantsDevice(measurement.device)) Add(measurement);
-  }
-  void OnStall(const format::Stall& stall) override {
-    if (WantsDevice(stall.device)) Add(stall);
-  }
+#define GPUPROF_X(Record, ...) \
+  void On##Record(const format::Record& record) override { Add(record); }
+  GPUPROF_OTHER_RECORDS(GPUPROF_X)
+#undef GPUPROF_X
+
   void OnPhysicalGpu(const format::PhysicalGpu& board) override {
     gpu_.Describe(board);
     unwanted_boards_[board.index] = !analysis::WantsBoard(filter(), board);
   }
   void OnSample(const format::Sample& sample) override {
     if (!unwanted_boards_[sample.board]) Add(sample);
-  }
-  void OnContext(const format::Context& context) override { gpu_.Add(context); }
-  void OnStream(const format::Stream& stream) override { gpu_.Add(stream); }
-  void OnStreamName(const format::StreamName& name) override {
-    gpu_.Add(format::StreamName{name.stream, InChunk(name.name)});
-  }
-
-  // It stands in the chunk of its kernel, or in one before.
-  void OnNcclKernel(const reader::NcclKernel& kernel) override {
-    if (!WantsTime(kernel.span.start_ns) || !WantsDevice(kernel.device)) return;
-    nccl_kernels_.push_back(kernel);
-    nccl_kernels_.back().span.start_ns = out_.Shifted(kernel.span.start_ns);
   }
 
   void OnTotals(absl::Span<const format::Total> totals,
@@ -130,44 +102,42 @@ class NativeWriter final : public analysis::Analyzer {
 
   void EndProcess(const reader::ProcessSummary& summary) override {
     // Provisional rows count only in the last GPU chunk.
-    for (format::OpenWork work : open_work_) {
-      work.span.start_ns = out_.Shifted(work.span.start_ns);
-      work.kernel = InChunk(work.kernel);
-      work.scope = InChunk(work.scope);
-      gpu_.Add(work);
-    }
+    for (const format::OpenWork& work : open_work_) gpu_.Add(Translated(work));
     FlushGpu();
     out_.set_losses(summary.losses);
     host_.Finish(reader::native::OriginalOf(Cut(summary)).SerializeAsString());
     status_.Update(out_.status());
   }
 
-  void Merge(Analyzer& /*later*/) override {}
-
  private:
-  // `scopes` says that of each open one.
+  struct Scope {
+    bool wanted;  // Whether it began within the time filter.
+  };
+
   bool IsWanted(uint32_t tid, const ThreadEvent& event,
-                std::vector<bool>& scopes) {
+                reader::ScopeStack<Scope>& scopes) {
     using Kind = ThreadEvent::Kind;
-    if (event.begins_scope()) {
-      scopes.push_back(WantsTime(event.time_ns));
-      return scopes.back();
-    }
+    bool wanted = false;
+    const auto begin = [&](const ThreadEvent& /*event*/) {
+      return Scope{wanted = WantsTime(event.time_ns)};
+    };
+    const auto end = [&](Scope scope, const ThreadEvent& /*event*/) {
+      wanted = scope.wanted;
+    };
+    if (scopes.Follow(event, begin, end)) return wanted;
     if (event.kind == Kind::kStepBegin && WantsTime(event.time_ns)) {
       in_step_.insert(tid);
     }
     if (event.kind == Kind::kStepEnd) {
       return in_step_.erase(tid) != 0 || WantsTime(event.time_ns);
     }
-    const bool ends = event.kind <= Kind::kScopeLost;
-    const bool of_scope =
-        ends || event.kind == Kind::kGap ||
-        (event.kind == Kind::kCommEvent &&
-         event.exchange->kind < format::CommEvent::Kind::kPolls);
-    if (!of_scope || scopes.empty()) return !ends && WantsTime(event.time_ns);
-    const bool wanted = scopes.back();
-    if (ends) scopes.pop_back();
-    return wanted;
+    using CommKind = format::CommEvent::Kind;
+    const bool belongs_to_scope = event.kind == Kind::kGap ||
+                                  (event.kind == Kind::kCommEvent &&
+                                   event.exchange->kind != CommKind::kPolls &&
+                                   event.exchange->kind != CommKind::kReached);
+    return belongs_to_scope && scopes.depth() != 0 ? scopes.innermost()->wanted
+                                                   : WantsTime(event.time_ns);
   }
 
   NameId InChunk(NameId name) {
@@ -181,72 +151,65 @@ class NativeWriter final : public analysis::Analyzer {
                           .line = InChunk(line)});
   }
 
-  // These give a record the chunk's ids, but for that of its `name`.
-  void Translate(auto& /*record*/) {}
-  void Translate(format::ApiCall& call) {
+  // These overloads translate what a record holds besides its declared fields.
+  void TranslateRest(auto& /*record*/) {}
+  void TranslateRest(format::ApiCall& call) {
     if (call.line == format::kNoId) return;
     call.frame = FrameInChunk(format::kNoId, call.name, call.line);
   }
-  void Translate(format::PageEvent& event) {
+  void TranslateRest(format::PageEvent& event) {
     if (event.function == format::kNoId) return;
     event.frame = FrameInChunk(format::kNoId, event.function, event.line);
   }
-  void Translate(format::StackSample& sample) {
-    sample.thread_name = InChunk(sample.thread_name);
+  void TranslateRest(format::StackSample& sample) {
     const std::vector<const format::Frame*> stack = sample.Inwards();
     sample.frame = format::kNoId;
     for (const format::Frame* frame : stack) {
       sample.frame = FrameInChunk(sample.frame, frame->function, frame->line);
     }
+    sample.frames = nullptr;
   }
-  void Translate(format::HwCounterSample& measurement) {
-    measurement.kernel = InChunk(measurement.kernel);
-    for (auto& [metric, value] : measurement.values) metric = InChunk(metric);
+  void TranslateRest(format::HwCounterSample& sample) {
+    for (auto& [metric, value] : sample.values) metric = InChunk(metric);
   }
-  void Translate(format::Stall& stall) {
-    for (NameId* name : {&stall.kernel, &stall.line, &stall.reason}) {
-      *name = InChunk(*name);
-    }
+  void TranslateRest(format::NcclKernel& kernel) {
+    kernel.exchange.name = InChunk(kernel.exchange.name);
   }
 
+  // Returns the record with the chunk's name ids, and on the export's clock.
   template <typename Record>
-  void Add(Record record) {
-    if (!WantsTime(record.span.start_ns)) return;
-    if constexpr (requires { record.place; }) {
-      if (!WantsDevice(record.place.device)) return;
+  Record Translated(Record record) {
+    TranslateRest(record);
+    format::ForEachField(
+        record,
+        [this]<typename Value>(auto /*field*/, Value& value, auto... /*get*/) {
+          if constexpr (std::is_same_v<Value, NameId>) value = InChunk(value);
+        });
+    if constexpr (format::Timed<Record>) {
+      record.span.start_ns = out_.Shifted(record.span.start_ns);
     }
-    Translate(record);
-    if constexpr (requires { record.name; }) record.name = InChunk(record.name);
-    record.span.start_ns = out_.Shifted(record.span.start_ns);
-    out_.NoteTime(record.span.start_ns);
-    gpu_.Add(record);
-    if (gpu_.size() > kExportedChunkBytes) FlushGpu();
+    return record;
   }
 
-  format::Message EncodeNcclKernels(format::Bounds& bounds) {
-    proto::NcclKernels table;
-    std::vector<format::CommEvent> exchanges;
-    format::Span last;
-    for (const reader::NcclKernel& kernel : std::exchange(nccl_kernels_, {})) {
-      table.mutable_spans()->add_start_delta(kernel.span.start_ns -
-                                             last.start_ns);
-      table.mutable_spans()->add_duration(kernel.span.duration_ns);
-      table.mutable_spans()->add_correlation_delta(kernel.span.correlation -
-                                                   last.correlation);
-      table.add_device(kernel.device);
-      exchanges.push_back(kernel.exchange);
-      last = kernel.span;
-      bounds.first_ns = std::min(bounds.first_ns, last.start_ns);
+  void Add(const format::OpenWork& work) {
+    if (work.place.device == format::kNoId || WantsDevice(work.place.device)) {
+      open_work_.push_back(work);
     }
-    const format::Message encoded = format::Encode(
-        exchanges, [this](NameId name) { return InChunk(name); });
-    return format::Message().Bytes(
-        proto::GpuEvents::kNcclKernelsFieldNumber,
-        table.SerializeAsString() +
-            format::Message()
-                .Bytes(proto::NcclKernels::kExchangesFieldNumber,
-                       encoded.bytes())
-                .bytes());
+  }
+  template <typename Record>
+  void Add(const Record& record) {
+    if constexpr (format::Timed<Record>) {
+      if (!WantsTime(record.span.start_ns)) return;
+      if constexpr (format::InStream<Record>) {
+        if (!WantsDevice(record.place.device)) return;
+      } else if constexpr (requires { record.device; } &&
+                           !std::is_same_v<Record, format::PageEvent>) {
+        if (!WantsDevice(record.device)) return;
+      }
+      out_.NoteTime(out_.Shifted(record.span.start_ns));
+    }
+    gpu_.Add(Translated(record));
+    if (gpu_.size() > kExportedChunkBytes) FlushGpu();
   }
 
   void FlushGpu() {
@@ -254,12 +217,7 @@ class NativeWriter final : public analysis::Analyzer {
     std::vector<format::Device> devices;
     devices.reserve(devices_.size());
     for (const auto& [id, device] : devices_) devices.push_back(device);
-    format::Bounds bounds;
-    const format::Message nccl_kernels = EncodeNcclKernels(bounds);
-    format::ChunkBody body = gpu_.Finish(devices);
-    body.bounds.first_ns = std::min(body.bounds.first_ns, bounds.first_ns);
-    body.events.Append(nccl_kernels);
-    out_.Write(body);
+    out_.Write(gpu_.Finish(devices));
     gpu_.Clear();
   }
 
@@ -291,11 +249,10 @@ class NativeWriter final : public analysis::Analyzer {
   ChunkWriter out_;
   HostWriter host_;
   absl::Status& status_;
-  absl::flat_hash_map<uint32_t, std::vector<bool>> wanted_scopes_;
+  absl::flat_hash_map<uint32_t, reader::ScopeStack<Scope>> wanted_scopes_;
   absl::flat_hash_set<uint32_t> in_step_;
   absl::flat_hash_map<uint32_t, bool> unwanted_boards_;
   format::RecordChunk gpu_;
-  std::vector<reader::NcclKernel> nccl_kernels_;
   std::vector<format::OpenWork> open_work_;
   std::map<uint32_t, format::Device> devices_;
 };
@@ -305,22 +262,14 @@ class NativeWriter final : public analysis::Analyzer {
 Exported ExportNative(const ExportRequest& request, const Staging& out) {
   ByteFile file(out.path());
   absl::Status status;
-  reader::JobRequest job = request.job;
-  job.threads = 1;
-  const absl::StatusOr<analysis::AnalysisPass> heard =
-      analysis::AnalysisPass::Of(
-          job, request.filter,
-          [&](analysis::ProcessContext& reading) {
-            analysis::AnalysisPass::Listeners listeners;
-            listeners.push_back(
-                std::make_unique<NativeWriter>(reading, file, status));
-            return listeners;
-          },
-          analysis::AnalysisPass::kForgetEach);
-  if (!heard.ok()) return heard.status();
+  analysis::AnalysisPass pass(request.job, request.filter);
+  absl::Status read = pass.Stream([&](analysis::ProcessContext& context) {
+    return std::make_unique<NativeWriter>(context, file, status);
+  });
+  if (!read.ok()) return read;
   status.Update(file.Close());
   if (!status.ok()) return status;
-  return heard->warnings;
+  return pass.warnings();
 }
 
 }  // namespace gpuprof::output

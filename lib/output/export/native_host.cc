@@ -88,7 +88,7 @@ void HostWriter::Add(uint32_t tid, ThreadEvent event) {
   Note(event.time_ns);
   if (event.begins_scope()) {
     threads_[tid].open.push_back(event);
-  } else if (event.kind <= ThreadEvent::Kind::kScopeLost) {
+  } else if (event.ends_scope()) {
     threads_[tid].open.pop_back();
   }
   FlushIfFull();

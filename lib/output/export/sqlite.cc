@@ -106,15 +106,15 @@ class SqliteWriter final : public analysis::SliceSink {
 
   void Add(const Slice& slice, analysis::Exchanges exchanges) override {
     if (names_.insert(slice.name).second) {
-      out_.Insert("names",
-                  {Number(slice.name), process_->names.DomainOf(slice.name),
-                   process_->names[slice.name]});
+      out_.Insert("names", {Number(slice.name.index()),
+                            process_->names.DomainOf(slice.name),
+                            process_->names[slice.name]});
     }
     const FlatEvent event = events_.Flatten(slice, exchanges);
     out_.Insert(
         "events",
         {Number(event.id), Number(process_->index),
-         std::string(Slice::kKindNames[slice.kind]), Number(slice.name),
+         std::string(Slice::kKindNames[slice.kind]), Number(slice.name.index()),
          slice.start_ns, event.duration_ns, event.last_seen_ns, event.tid,
          event.parent, event.device, event.stream, event.correlation,
          event.value, event.bytes, event.grid, event.block, event.registers});

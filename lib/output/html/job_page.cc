@@ -42,7 +42,7 @@ struct Drawings final : analysis::SliceSink {
   }
   void Add(const Slice& slice, analysis::Exchanges exchanges) override {
     if (slice.kind == Slice::kCounter &&
-        process->names[slice.name] == reader::kStepNumberCounter) {
+        process->names.SetsStepNumber(slice.name)) {
       return;
     }
     slice.lane.has_values() ? courses.AddValue(*process, slice)
@@ -59,16 +59,16 @@ struct Drawings final : analysis::SliceSink {
 };
 
 absl::Status Draw(const analysis::JobAxis& axis, Drawings& drawings) {
-  return axis.Play([&drawings](analysis::ProcessContext& reading, size_t index,
+  return axis.Play([&drawings](analysis::ProcessContext& context, size_t index,
                                int64_t offset_ns) {
-    reading.Use<analysis::GpuUse>().Subscribe(
+    context.Use<analysis::GpuUse>().Subscribe(
         [&drawings, index, offset_ns](uint32_t device, int64_t from_ns,
                                       int64_t to_ns,
                                       analysis::Running running) {
           drawings.courses.AddUse(index, device, from_ns + offset_ns,
                                   to_ns + offset_ns, running);
         });
-    return std::make_unique<analysis::Slicer>(reading, index, offset_ns,
+    return std::make_unique<analysis::Slicer>(context, index, offset_ns,
                                               drawings);
   });
 }
@@ -135,8 +135,8 @@ std::string Narrowing(const reader::JobRequest& job,
   return absl::StrJoin(parts, "; ");
 }
 
-void AddReports(const analysis::Stats& stats, const Room& room,
-                json::Object& data) {
+void AddTables(const analysis::Stats& stats, const Room& room,
+               json::Object& data) {
   std::vector<std::string> tables;
   for (const Table& table : stats.tables) {
     if (!table.rows.empty() && !table.redundant && !table.is_tree &&
@@ -161,16 +161,16 @@ void AddReports(const analysis::Stats& stats, const Room& room,
       .Add("waits", PageRows(stats["waits-ranks"], 0));
 }
 
-std::vector<std::string> ReportsOfPage() {
+std::vector<const analysis::ReportKind*> ReportsOfPage() {
   constexpr absl::string_view kAlso[] = {
       "idle-scopes",   "waits-ranks",  "mpi-sizes",     "links",
       "energy-scopes", "samples-tree", "samples-lines", "samples-scopes",
       "os-scopes",     "metrics"};
-  std::vector<std::string> reports;
+  std::vector<const analysis::ReportKind*> reports;
   for (const analysis::ReportKind* kind : analysis::AllReports()) {
     const bool also = absl::c_linear_search(kAlso, kind->name);
     if ((kind->by_default || also) && kind->name != "utilization") {
-      reports.emplace_back(kind->name);
+      reports.push_back(kind);
     }
   }
   return reports;
@@ -181,41 +181,46 @@ std::vector<std::string> ReportsOfPage() {
 absl::StatusOr<std::vector<std::string>> WriteJobPage(
     const reader::JobRequest& job, const analysis::Filter& filter,
     const std::filesystem::path& path) {
-  const absl::StatusOr<analysis::Stats> stats =
-      analysis::ComputeStats({job, filter, ReportsOfPage()});
-  if (!stats.ok()) return stats.status();
-  const absl::StatusOr<analysis::Advice> advice =
-      analysis::ComputeAdvice(job, filter);
-  if (!advice.ok()) return advice.status();
-  absl::StatusOr<analysis::JobAxis> axis = analysis::JobAxis::Of(job, filter);
-  if (!axis.ok()) return axis.status();
-  const size_t processes = axis->processes.size();
-  const size_t undrawn = KeepFirstProcesses(*axis);
-  Drawings drawings(*axis);
-  if (absl::Status status = Draw(*axis, drawings); !status.ok()) return status;
+  // The first pass computes all figures, and the extent of the timeline.
+  std::optional<analysis::AnalysisPass> pass(std::in_place, job, filter);
+  const auto reports = ReportsOfPage();
+  const auto finish_reports = AddReports(*pass, reports, reports.size());
+  const auto finish_advice = AddAdvice(*pass);
+  const auto finish_bottleneck = analysis::Bottleneck::AddTo(*pass);
+  const auto finish_axis = analysis::JobAxis::AddTo(*pass);
+  if (absl::Status status = pass->Run(); !status.ok()) return status;
+  const analysis::Stats stats = finish_reports();
+  const analysis::Advice advice = finish_advice();
+  const analysis::Bottleneck bound = finish_bottleneck(stats);
+  analysis::JobAxis axis = finish_axis();
+  pass.reset();  // Frees its memory before the second pass draws the timeline.
 
-  std::vector<std::string> warnings = stats->warnings;
-  analysis::AddNewWarnings(advice->warnings, warnings);
-  analysis::AddNewWarnings(axis->warnings, warnings);
-  const analysis::Bottleneck bound = analysis::Bottleneck::Of(*stats);
+  const size_t processes = axis.processes.size();
+  const size_t undrawn = KeepFirstProcesses(axis);
+  Drawings drawings(axis);
+  if (absl::Status status = Draw(axis, drawings); !status.ok()) return status;
+
+  std::vector<std::string> warnings = stats.warnings;
+  analysis::AddNewWarnings(advice.warnings, warnings);
+  analysis::AddNewWarnings(axis.warnings, warnings);
   json::Object head = PageHead(job.paths, warnings);
   head.Add("headline", PageText(bound.sentence))
       .Add("split", JsonOf(bound))
-      .Add("advice", advice->has_verdict || !advice->findings.rows.empty()
-                         ? PageRows(advice->findings, 0)
+      .Add("advice", advice.has_verdict || !advice.findings.rows.empty()
+                         ? PageRows(advice.findings, 0)
                          : "null")
       .Add("narrowing", PageText(Narrowing(job, filter)))
       .Add("axis", json::Object()
-                       .Add("first", axis->first_ns)
-                       .Add("span", axis->last_ns - axis->first_ns)
+                       .Add("first", axis.first_ns)
+                       .Add("span", axis.last_ns - axis.first_ns)
                        .Add("processes", processes)
                        .Add("undrawn", undrawn)
-                       .Add("clock", PageText(axis->clock_note))
+                       .Add("clock", PageText(axis.clock_note))
                        .str());
   if (!drawings.courses.empty()) head.Add("courses", drawings.courses.Json());
   for (Room room;; room = {room.rows / 2, room.nodes / 2, room.ends / 2}) {
     json::Object data = head;
-    AddReports(*stats, room, data);
+    AddTables(stats, room, data);
     const std::string page =
         PageOf(data.Add("timeline", drawings.timeline.Json()));
     if (page.size() > kMaxPageBytes && room.ends > 16) {

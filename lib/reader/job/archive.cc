@@ -25,14 +25,14 @@ void Archive::Bytes(void* data, size_t size) {
   if (size != 0 && read_ == piece_.size()) {
     piece_ = receive_();
     read_ = 0;
-    ran_dry_ = piece_.empty();
+    truncated_ = piece_.empty();
   }
-  if (ran_dry_) std::fill_n(bytes, size, 0);
+  if (truncated_) std::fill_n(bytes, size, 0);
   read_ += piece_.copy(bytes, size, read_);
 }
 
-void Archive::Name(NameId& id) {
-  Pass(id);
+void Archive::Pass(NameId& id) {
+  Bytes(&id, sizeof(id));
   if (id == format::kNoId) return;
   const auto [entry, added] = known_.try_emplace(id, id);
   if (added) {
@@ -56,25 +56,23 @@ void Archive::Pass(absl::Status& status) {
   status = absl::Status(code, message);
 }
 
-// The bindings fail to compile when a field is added, and not carried.
-
 void Archive::Pass(format::Process& process) {
-  auto& [pid, host, program, rank, world_size, local_rank, start_ns, ring,
-         rotated, name, first_step, totals_only, communicates, run, converted,
-         recorded_by_gpuprof, nccl_splits] = process;
-  (*this)(pid, host, program, rank, world_size, local_rank, start_ns, ring,
-          rotated, name, first_step, totals_only, communicates, run, converted,
-          recorded_by_gpuprof, nccl_splits);
+  Pass<format::Process>(process);  // The fields that the schema has.
+  (*this)(process.run, process.recorded_by_gpuprof);
 }
 
-void Archive::Pass(format::SourceStatus& source) {
-  auto& [name, state, detail] = source;
-  (*this)(name, state, detail);
+// The structured bindings below stop compiling when a member is added.
+
+void Archive::Pass(format::Span& span) {
+  auto& [start_ns, duration_ns, correlation] = span;
+  (*this)(start_ns, duration_ns, correlation);
 }
 
-void Archive::Pass(format::CommEvent& exchange) {
-  Bytes(&exchange, sizeof(exchange));
-  Name(exchange.name);
+void Archive::Pass(format::CommEvent& event) {
+  auto& [kind, collective, nccl, bytes_known, name, peer, tag, member, members,
+         request, communicator, sequence, bytes] = event;
+  (*this)(kind, collective, nccl, bytes_known, name, peer, tag, member, members,
+          request, communicator, sequence, bytes);
 }
 
 void Archive::Pass(ProcessSummary& summary) {

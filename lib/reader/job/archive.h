@@ -1,5 +1,10 @@
-// Carries values from one process of this same program to another. One function
-// names a type's fields for both directions: `void Serialize(Archive&)`.
+// Serializes analysis state for gpuprof-mpi, whose ranks all run the same
+// binary. A type takes part by listing its members once, for both directions:
+//
+//   void Serialize(auto& archive) { archive(count, name); }
+//
+// A NameId is translated into the receiver's NameTable. A struct without
+// Serialize does not compile, so none is ever copied with stale ids in it.
 #ifndef GPUPROF_LIB_READER_JOB_ARCHIVE_H_
 #define GPUPROF_LIB_READER_JOB_ARCHIVE_H_
 
@@ -36,23 +41,12 @@ class Archive {
   [[nodiscard]] bool is_reading() const { return receive_ != nullptr; }
   void Flush();
   // Whether bytes were asked for after the writer had left. They read as zeros.
-  [[nodiscard]] bool truncated() const { return ran_dry_; }
+  [[nodiscard]] bool truncated() const { return truncated_; }
 
-  // A struct without a Carry goes as its bytes, so it must hold no name's id.
-  // Containers are read into as if they were empty.
+  // Writes or reads the values. Reading replaces a container's contents.
   template <typename... Values>
   void operator()(Values&... values) {
     (Pass(values), ...);
-  }
-
-  // Each process has ids of its own. These take format::kNoId too.
-  template <typename... Ids>
-  void Names(Ids&... ids) {
-    (Name(ids), ...);
-  }
-  template <typename Map>
-  void NameCache(Map& map) {
-    PassMap(map, [this](NameId& key) { Name(key); });
   }
 
  private:
@@ -60,17 +54,17 @@ class Archive {
       : names_(names), send_(std::move(send)), receive_(std::move(receive)) {}
 
   void Bytes(void* data, size_t size);
-  void Name(NameId& id);
   size_t Count(size_t count) {
     Pass(count);
     return count;
   }
 
+  void Pass(NameId& id);
+  void Pass(format::Span& span);
   void Pass(std::string& text);
   void Pass(absl::Status& status);
   void Pass(format::Process& process);
-  void Pass(format::SourceStatus& source);
-  void Pass(format::CommEvent& exchange);
+  void Pass(format::CommEvent& event);
   void Pass(ProcessSummary& summary);
 
   template <typename Value>
@@ -100,36 +94,46 @@ class Archive {
   void Pass(Value& value) {
     if constexpr (requires { value.Serialize(*this); }) {
       value.Serialize(*this);
+    } else if constexpr (requires {
+                           Value::VisitField(format::FieldNumber<1>(), value,
+                                             *this);
+                         }) {
+      format::ForEachField(
+          value, [this](auto /*field*/, auto& member, auto... /*get*/) {
+            this->Pass(member);
+          });
     } else if constexpr (requires { typename Value::mapped_type; }) {
-      PassMap(value, [this](auto& key) { this->Pass(key); });
+      PassMap(value);
     } else if constexpr (requires { typename Value::key_type; }) {
       std::vector items(value.begin(), value.end());
       Pass(items);
       value = {items.begin(), items.end()};
-    } else if constexpr (requires { value.resize(0); }) {
-      value.resize(Count(value.size()));
+    } else if constexpr (requires { std::begin(value); }) {
+      if constexpr (requires { value.resize(0); })
+        value.resize(Count(value.size()));
       for (auto& item : value) Pass(item);
-    } else {
-      static_assert(std::is_trivially_copyable_v<Value>);
+    } else if constexpr (!std::is_empty_v<Value>) {
+      static_assert(!std::is_class_v<Value> && !std::is_pointer_v<Value>,
+                    "this type needs a member function Serialize(Archive&)");
       Bytes(&value, sizeof(value));
     }
   }
 
-  template <typename Map, typename PassKey>
-  void PassMap(Map& map, PassKey pass_key) {
+  template <typename Map>
+  void PassMap(Map& map) {
     const size_t count = Count(map.size());
     if (is_reading()) {
       map.clear();
       for (size_t i = 0; i < count; ++i) {
         typename Map::key_type key = {};
-        pass_key(key);
+        Pass(key);
         Pass(map[key]);
       }
       return;
     }
     for (auto& [kept, value] : map) {
       typename Map::key_type key = kept;
-      pass_key(key);
+      Pass(key);
       Pass(value);
     }
   }
@@ -139,7 +143,7 @@ class Archive {
   Receive receive_;
   std::string piece_;
   size_t read_ = 0;
-  bool ran_dry_ = false;
+  bool truncated_ = false;
   // From the writer's ids to this side's.
   absl::flat_hash_map<NameId, NameId> known_;
 };

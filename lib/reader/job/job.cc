@@ -35,7 +35,7 @@ Outcome Read(JobFiles::Part& part, const JobRequest& request, NameTable& names,
                                      static_cast<double>(sources->size()));
     if (!request.Wants(source.process)) continue;
     Listeners listeners = listen(source.process, source.clock);
-    ProcessSummary summary = source.Play(names, listeners.audience);
+    ProcessSummary summary = source.Play(names, listeners.visitors);
     processes.emplace_back(std::move(summary), std::move(listeners.finish));
   }
   return processes;
@@ -137,11 +137,11 @@ absl::StatusOr<JobSummary> ReadJob(const JobRequest& request, NameTable& names,
 }
 
 absl::StatusOr<JobSummary> ReadJob(JobRequest request, NameTable& names,
-                                   const VisitorList& audience) {
+                                   const VisitorList& visitors) {
   request.threads = 1;
   return ReadJob(request, names,
                  [&](const auto& /*process*/, const auto& /*clock*/) {
-                   return Listeners{audience};
+                   return Listeners{visitors};
                  });
 }
 

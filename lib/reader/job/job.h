@@ -45,7 +45,7 @@ struct JobSummary {
 
 // Those who listen to one process, on whichever thread reads it.
 struct Listeners {
-  VisitorList audience;
+  VisitorList visitors;
   // Called afterwards on the caller's thread, in the same order in every run.
   std::function<void()> finish;
 };
@@ -60,7 +60,7 @@ absl::StatusOr<JobSummary> ReadJob(const JobRequest& request, NameTable& names,
 
 // Tells one audience all processes, one after another.
 absl::StatusOr<JobSummary> ReadJob(JobRequest request, NameTable& names,
-                                   const VisitorList& audience);
+                                   const VisitorList& visitors);
 
 }  // namespace gpuprof::reader
 

@@ -11,8 +11,8 @@
 #include "common/format/file_names.h"
 #include "common/format/frame.h"
 #include "reader/import/chrome/json_trace.h"
-#include "reader/native/process_reader.h"
 #include "reader/import/unread_formats.h"
+#include "reader/native/process_reader.h"
 
 namespace gpuprof::reader {
 namespace {
@@ -338,8 +338,8 @@ std::vector<JobFiles::Part> JobFiles::TakeParts() {
   for (native::Trace& found : traces) {
     auto trace = std::make_shared<const native::Trace>(std::move(found));
     const auto open = [trace](const Opening& opening) {
-      const auto read = [trace, opening](const VisitorList& audience) {
-        return native::ReadProcess(*trace, opening, audience);
+      const auto read = [trace, opening](const VisitorList& visitors) {
+        return native::ReadProcess(*trace, opening, visitors);
       };
       return std::vector<ProcessSource>{{trace->process, trace->clock, read}};
     };

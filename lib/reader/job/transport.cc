@@ -36,10 +36,10 @@ ProcessSources HearOfPart(Transport& team, size_t member, NameTable& names) {
   (*archive)(status, heads);
   if (archive->truncated()) return Left();
   if (!status.ok()) return status;
-  const auto read = [archive](const VisitorList& audience) {
+  const auto read = [archive](const VisitorList& visitors) {
     ProcessSummary summary;
     (*archive)(summary);
-    audience.Dispatch(&Visitor::Serialize, *archive);
+    visitors.Dispatch(&Visitor::Serialize, *archive);
     if (archive->truncated()) summary.damage = Left();
     return summary;
   };
@@ -66,9 +66,9 @@ void TellOfPart(ProcessSources sources, const JobRequest& request,
   archive(status, heads);
   for (const ProcessSource& source : wanted) {
     const Listeners listeners = listen(source.process, source.clock);
-    ProcessSummary summary = source.Play(names, listeners.audience);
+    ProcessSummary summary = source.Play(names, listeners.visitors);
     archive(summary);
-    listeners.audience.Dispatch(&Visitor::Serialize, archive);
+    listeners.visitors.Dispatch(&Visitor::Serialize, archive);
   }
   archive.Flush();
 }
@@ -76,7 +76,7 @@ void TellOfPart(ProcessSources sources, const JobRequest& request,
 }  // namespace
 
 void ScatterFiles(Transport& team, NameTable& names,
-              std::vector<JobFiles::Part>& parts) {
+                  std::vector<JobFiles::Part>& parts) {
   for (size_t member = 1; member < team.size(); ++member) {
     Origins origins;
     for (size_t i = member; i < parts.size(); i += team.size()) {

@@ -27,6 +27,8 @@ constexpr uint32_t kRegisters = 65536;
 }  // namespace
 
 void FillInLimits(format::Device& device) {
+  // AMD numbers its architectures like compute capabilities.
+  if (device.vendor != format::Vendor::kNvidia) return;
   const auto fill = [](uint32_t& field, uint32_t value) {
     if (field == 0) field = value;
   };

@@ -18,15 +18,15 @@ uint32_t StepNumberIn(absl::string_view scope) {
              : format::kNoId;
 }
 
-void IntervalPlayer::Dispatch(Kind kind, NameId name, uint32_t tid, int64_t time_ns,
-                          int64_t integer) {
+void IntervalPlayer::Dispatch(Kind kind, NameId name, uint32_t tid,
+                              int64_t time_ns, int64_t integer) {
   ThreadEvent event;
   event.time_ns = time_ns;
   event.integer = integer;
   event.name = name;
   event.kind = kind;
   event.gpu_recorded = gpu_recorded_;
-  audience_.TellEvents(tid, absl::MakeConstSpan(&event, 1));
+  visitors_.TellEvents(tid, absl::MakeConstSpan(&event, 1));
 }
 
 void IntervalPlayer::Begin(const Interval& interval) {
@@ -45,10 +45,11 @@ void IntervalPlayer::Begin(const Interval& interval) {
       .unfinished = interval.unfinished};
   open_.emplace(std::pair(end_ns, -begun_), open);
   if (open.is_step) {
-    Dispatch(Kind::kStepBegin, 0, interval.tid, interval.begin_ns, interval.step);
+    Dispatch(Kind::kStepBegin, 0, interval.tid, interval.begin_ns,
+             interval.step);
   }
   if (!open.is_scope) {
-    audience_.Dispatch(&Visitor::OnRange, open.range, RangeChange::kBegin);
+    visitors_.Dispatch(&Visitor::OnRange, open.range, RangeChange::kBegin);
     return;
   }
   stack.push_back(end_ns);
@@ -68,7 +69,8 @@ void IntervalPlayer::Step(uint32_t tid, int64_t time_ns) {
 void IntervalPlayer::Count(NameId counter, uint32_t tid, int64_t time_ns,
                            double value) {
   AdvanceTo(time_ns);
-  Dispatch(Kind::kCounter, counter, tid, time_ns, std::bit_cast<int64_t>(value));
+  Dispatch(Kind::kCounter, counter, tid, time_ns,
+           std::bit_cast<int64_t>(value));
 }
 
 void IntervalPlayer::Note(const format::CommEvent& exchange, uint32_t tid,
@@ -77,18 +79,19 @@ void IntervalPlayer::Note(const format::CommEvent& exchange, uint32_t tid,
   event.time_ns = time_ns;
   event.exchange = &exchange;
   event.kind = Kind::kCommEvent;
-  audience_.TellEvents(tid, absl::MakeConstSpan(&event, 1));
+  visitors_.TellEvents(tid, absl::MakeConstSpan(&event, 1));
 }
 
 void IntervalPlayer::End(const Open& open, int64_t time_ns, bool ended) {
   format::Range range = open.range;
   if (open.is_scope) {
     stacks_[range.tid].pop_back();
-    Dispatch(ended ? Kind::kScopeEnd : Kind::kScopeLeftOpen, 0, range.tid, time_ns);
+    Dispatch(ended ? Kind::kScopeEnd : Kind::kScopeLeftOpen, 0, range.tid,
+             time_ns);
   } else {
     range.duration_ns = time_ns - range.begin_ns;
-    audience_.Dispatch(&Visitor::OnRange, range,
-                   ended ? RangeChange::kEnd : RangeChange::kLeftOpen);
+    visitors_.Dispatch(&Visitor::OnRange, range,
+                       ended ? RangeChange::kEnd : RangeChange::kLeftOpen);
   }
   if (open.is_step && ended) Dispatch(Kind::kStepEnd, 0, range.tid, time_ns);
 }

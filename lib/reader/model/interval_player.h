@@ -29,8 +29,8 @@ uint32_t StepNumberIn(absl::string_view scope);
 
 class IntervalPlayer {
  public:
-  IntervalPlayer(const VisitorList& audience, bool gpu_recorded)
-      : audience_(audience), gpu_recorded_(gpu_recorded) {}
+  IntervalPlayer(const VisitorList& visitors, bool gpu_recorded)
+      : visitors_(visitors), gpu_recorded_(gpu_recorded) {}
 
   // In the order of their begins, and of two that begin together the longer
   // first.
@@ -55,11 +55,11 @@ class IntervalPlayer {
     bool unfinished;
   };
 
-  void Dispatch(ThreadEvent::Kind kind, NameId name, uint32_t tid, int64_t time_ns,
-            int64_t integer = 0);
+  void Dispatch(ThreadEvent::Kind kind, NameId name, uint32_t tid,
+                int64_t time_ns, int64_t integer = 0);
   void End(const Open& open, int64_t time_ns, bool ended);
 
-  const VisitorList& audience_;
+  const VisitorList& visitors_;
   bool gpu_recorded_;
   int64_t begun_ = 0;
   // By end; and of two that end together, the later begun first.

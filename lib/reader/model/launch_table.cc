@@ -62,7 +62,8 @@ void LaunchTable::EraseIfDone(Entries::iterator entry) {
   }
 }
 
-std::optional<LaunchTable::Work> LaunchTable::Take(const format::ApiCall& call) {
+std::optional<LaunchTable::Work> LaunchTable::Take(
+    const format::ApiCall& call) {
   const auto found = Find(call.span.correlation);
   if (found == entries_.end()) return Work();
   Entry& entry = found->second;
@@ -89,8 +90,8 @@ std::optional<LaunchTable::Work> LaunchTable::Take(const format::ApiCall& call) 
 
 bool LaunchTable::IsInCommunicationOperator(uint32_t tid) const {
   return names_.has_communication_operators() &&
-         audience_.operators() != nullptr &&
-         audience_.operators()->InnermostCommunicates(tid);
+         visitors_.operators() != nullptr &&
+         visitors_.operators()->InnermostCommunicates(tid);
 }
 
 void LaunchTable::TellWork(GpuWork work) {
@@ -115,12 +116,12 @@ void LaunchTable::TellWork(GpuWork work) {
     if (entry.untold_work > 0) --entry.untold_work;
     EraseIfDone(found);
   }
-  audience_.Dispatch(&Visitor::OnGpuWork, work);
+  visitors_.Dispatch(&Visitor::OnGpuWork, work);
 }
 
 void LaunchTable::Dispatch(const format::ApiCall& call) {
   if (const std::optional<Work> work = Take(call)) {
-    audience_.Dispatch(&Visitor::OnApiCall, call, absl::MakeConstSpan(*work));
+    visitors_.Dispatch(&Visitor::OnApiCall, call, absl::MakeConstSpan(*work));
   }
 }
 

@@ -20,9 +20,9 @@ class LaunchTable {
   using Work = absl::InlinedVector<LaunchedWork, 1>;
 
   // `complete(id)` must add whatever has that id, and is not added yet.
-  LaunchTable(const NameTable& names, const VisitorList& audience,
+  LaunchTable(const NameTable& names, const VisitorList& visitors,
               std::function<void(int64_t)> complete)
-      : names_(names), audience_(audience), complete_(std::move(complete)) {}
+      : names_(names), visitors_(visitors), complete_(std::move(complete)) {}
 
   void AddCall(const format::ApiCall& call);
   void AddWork(const format::Span& span, uint32_t device);
@@ -56,7 +56,7 @@ class LaunchTable {
   void TellWork(GpuWork work);
 
   const NameTable& names_;
-  const VisitorList& audience_;
+  const VisitorList& visitors_;
   std::function<void(int64_t)> complete_;
   Entries entries_;
 };

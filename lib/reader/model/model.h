@@ -12,17 +12,13 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "common/format/records.h"
+#include "common/format/record_kinds.h"
 #include "common/format/totals.h"
 #include "reader/model/name_table.h"
 
 namespace gpuprof::format {
 struct PhysicalGpu;
-struct HwCounterSample;
-struct OsCall;
 struct Sample;
-struct StackSample;
-struct Stall;
 }  // namespace gpuprof::format
 
 namespace gpuprof::reader {
@@ -30,6 +26,7 @@ namespace gpuprof::reader {
 class Archive;
 class OpenOperators;
 using format::NameId;
+using format::NcclKernel;
 
 struct ThreadEvent {
   enum class Kind : uint8_t {
@@ -56,11 +53,24 @@ struct ThreadEvent {
            kind == Kind::kStepEnd || kind == Kind::kGap;
   }
 
-  [[nodiscard]] bool begins_scope() const {
-    return kind <= Kind::kScopeBeginReal;
+  static constexpr bool BeginsScope(Kind kind) {
+    return kind == Kind::kScopeBegin || kind == Kind::kScopeBeginInteger ||
+           kind == Kind::kScopeBeginReal;
+  }
+  // Whether the event takes the innermost open scope off its thread's stack.
+  static constexpr bool EndsScope(Kind kind) {
+    return kind == Kind::kScopeEnd || kind == Kind::kScopeLeftOpen ||
+           kind == Kind::kScopeLost;
+  }
+
+  [[nodiscard]] bool begins_scope() const { return BeginsScope(kind); }
+  [[nodiscard]] bool ends_scope() const { return EndsScope(kind); }
+  [[nodiscard]] bool is_instant() const {
+    return !begins_scope() && !ends_scope();
   }
   [[nodiscard]] bool bounds_step() const {
-    return kind >= Kind::kStep && kind <= Kind::kStepEnd;
+    return kind == Kind::kStep || kind == Kind::kStepBegin ||
+           kind == Kind::kStepEnd;
   }
 
   int64_t time_ns = 0;
@@ -73,9 +83,6 @@ struct ThreadEvent {
   Kind kind = Kind::kScopeEnd;
   bool gpu_recorded = false;  // At the time.
 };
-
-// A counter with this name gives the next step its number, and is not shown.
-inline constexpr absl::string_view kStepNumberCounter = "next step";
 
 enum class RangeChange { kBegin, kEnd, kLeftOpen, kLost };
 
@@ -106,13 +113,6 @@ struct GpuWork {
   const format::Kernel* kernel = nullptr;
   const format::Copy* copy = nullptr;
   const format::GraphLaunch* graph = nullptr;
-};
-
-// What another tool says that a kernel of NCCL did.
-struct NcclKernel {
-  format::Span span;
-  uint32_t device = 0;
-  format::CommEvent exchange;
 };
 
 // What is known of a process once all of it has been read.
@@ -176,12 +176,8 @@ class Visitor {
                         RangeChange /*change*/) {}
   // `launched` is all the GPU work that the call caused, whenever it ran.
   virtual void OnApiCall(const format::ApiCall& /*call*/,
-                      absl::Span<const LaunchedWork> /*launched*/) {}
+                         absl::Span<const LaunchedWork> /*launched*/) {}
   virtual void OnGpuWork(const GpuWork& /*work*/) {}
-  // Work that was not seen to end, or a time whose GPU records are incomplete.
-  virtual void OnOpenWork(const format::OpenWork& /*work*/) {}
-  // It comes before the kernel itself.
-  virtual void OnNcclKernel(const NcclKernel& /*kernel*/) {}
   // From a rank that keeps only totals: the sums of about a flush interval from
   // `time_ns` on.
   virtual void OnTotals(absl::Span<const format::Total> /*totals*/,
@@ -191,17 +187,13 @@ class Visitor {
   virtual void OnBreak() {}
 
   virtual void OnSample(const format::Sample& /*sample*/) {}
-  virtual void OnStackSample(const format::StackSample& /*sample*/) {}
-  virtual void OnOsCall(const format::OsCall& /*call*/) {}
-  virtual void OnHwCounterSample(const format::HwCounterSample& /*measurement*/) {}
-  virtual void OnStall(const format::Stall& /*stall*/) {}
-  virtual void OnSync(const format::Sync& /*sync*/) {}
-  virtual void OnAllocation(const format::Allocation& /*allocation*/) {}
-  virtual void OnPageEvent(const format::PageEvent& /*event*/) {}
-  virtual void OnOverhead(const format::Overhead& /*overhead*/) {}
-  virtual void OnContext(const format::Context& /*context*/) {}
-  virtual void OnStream(const format::Stream& /*stream*/) {}
-  virtual void OnStreamName(const format::StreamName& /*name*/) {}
+
+  // OnSync(const format::Sync&), OnAllocation and so on: one method for each
+  // kind of record that common/format/record_kinds.h lists.
+#define GPUPROF_X(Record, ...) \
+  virtual void On##Record(const format::Record& /*record*/) {}
+  GPUPROF_OTHER_RECORDS(GPUPROF_X)
+#undef GPUPROF_X
 };
 
 // Those who listen to one reading.
@@ -220,6 +212,17 @@ class VisitorList {
     for (Visitor* visitor : visitors_) (visitor->*method)(arguments...);
   }
 
+  // Calls the method of each visitor that takes this kind of record.
+#define GPUPROF_X(Record, ...)                              \
+  void DispatchRecord(const format::Record& record) const { \
+    Dispatch(&Visitor::On##Record, record);                 \
+  }
+  GPUPROF_OTHER_RECORDS(GPUPROF_X)
+  GPUPROF_X(Device)
+  GPUPROF_X(PhysicalGpu)
+  GPUPROF_X(Sample)
+#undef GPUPROF_X
+
   // Tells them, and then the instants among them.
   void TellEvents(uint32_t tid, absl::Span<const ThreadEvent> events) const {
     absl::InlinedVector<ThreadEvent, 8> instants;
@@ -227,7 +230,7 @@ class VisitorList {
       size_t size = 0;
       for (const ThreadEvent& event : events) {
         ++size;
-        if (event.kind <= ThreadEvent::Kind::kScopeLost) continue;
+        if (!event.is_instant()) continue;
         instants.push_back(event);
         if (event.bounds_step()) break;
       }

@@ -93,6 +93,12 @@ class NameTable {
     return At(id).communication;
   }
 
+  // Whether a counter of this name is the program's way to give the next step
+  // its number (docs/api.md). Reports and the page do not show such a counter.
+  [[nodiscard]] bool SetsStepNumber(format::NameId id) const {
+    return At(id).name == "next step";
+  }
+
   const std::string& operator[](format::NameId id) const { return At(id).name; }
 
  private:
@@ -107,7 +113,7 @@ class NameTable {
   // The block and the place in it. Each block is twice as large as the last, so
   // that no entry ever moves.
   static std::pair<size_t, size_t> Locate(format::NameId id) {
-    const uint64_t number = uint64_t{id} + 1;
+    const uint64_t number = uint64_t{id.index()} + 1;
     return {std::bit_width(number) - 1, number - std::bit_floor(number)};
   }
   [[nodiscard]] const Entry& At(format::NameId id) const {
@@ -124,7 +130,7 @@ class NameTable {
   std::atomic<bool> has_compiled_regions_ = false;
   mutable std::mutex mutex_;
   std::array<std::vector<Entry>, 33> blocks_;
-  format::NameId size_ = 0;
+  uint32_t size_ = 0;
   absl::flat_hash_map<absl::string_view, format::NameId> ids_;
   absl::flat_hash_map<std::string, format::NameId> kernels_;
   absl::flat_hash_map<std::pair<format::NameId, absl::string_view>,

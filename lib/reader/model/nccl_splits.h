@@ -13,6 +13,8 @@
 namespace gpuprof::reader {
 
 struct PlaceInCommunicator {
+  void Serialize(auto& archive) { archive(member, members); }
+
   uint32_t member = format::kNoId;  // None if the process has several.
   uint32_t members = 0;
 };

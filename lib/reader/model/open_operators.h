@@ -3,10 +3,10 @@
 #define GPUPROF_LIB_READER_MODEL_OPEN_OPERATORS_H_
 
 #include <cstdint>
-#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "reader/model/model.h"
+#include "reader/model/scope_stack.h"
 
 namespace gpuprof::reader {
 
@@ -16,30 +16,34 @@ class OpenOperators final : public Visitor {
 
   [[nodiscard]] bool InnermostCommunicates(uint32_t tid) const {
     const auto found = stacks_.find(tid);
-    return found != stacks_.end() && !found->second.empty() &&
-           found->second.back();
+    return found != stacks_.end() && Communicates(found->second);
   }
 
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const ThreadEvent> events) override {
     if (!names_.has_communication_operators()) return;
-    std::vector<bool>& stack = stacks_[tid];
-    for (const ThreadEvent& event : events) {
-      if (event.begins_scope()) {
-        stack.push_back(names_.IsOperator(event.name)
-                            ? names_.IsCommunication(event.name)
-                            : !stack.empty() && stack.back());
-      } else if (event.kind <= ThreadEvent::Kind::kScopeLost &&
-                 !stack.empty()) {
-        stack.pop_back();
-      }
-    }
+    ScopeStack<Frame>& stack = stacks_[tid];
+    const auto begin = [&](const ThreadEvent& event) {
+      return Frame{names_.IsOperator(event.name)
+                       ? names_.IsCommunication(event.name)
+                       : Communicates(stack)};
+    };
+    for (const ThreadEvent& event : events)
+      stack.Follow(event, begin, [](auto&... /*ended*/) {});
   }
 
  private:
+  struct Frame {
+    bool communicates;  // Whether the innermost operator at this scope does.
+  };
+
+  static bool Communicates(const ScopeStack<Frame>& stack) {
+    return stack.depth() != 0 && stack.innermost()->communicates;
+  }
+
   const NameTable& names_;
   // A stack may lack the scopes that began before any such operator was known.
-  absl::flat_hash_map<uint32_t, std::vector<bool>> stacks_;
+  absl::flat_hash_map<uint32_t, ScopeStack<Frame>> stacks_;
 };
 
 }  // namespace gpuprof::reader

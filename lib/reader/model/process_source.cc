@@ -10,10 +10,10 @@ VisitorList::VisitorList(OpenOperators& operators, const VisitorList& others)
 }
 
 ProcessSummary ProcessSource::Play(const NameTable& names,
-                                   const VisitorList& audience) const {
+                                   const VisitorList& visitors) const {
   OpenOperators operators(names);
-  ProcessSummary summary = read(VisitorList(operators, audience));
-  if (!read_elsewhere) audience.Dispatch(&Visitor::EndProcess, summary);
+  ProcessSummary summary = read(VisitorList(operators, visitors));
+  if (!read_elsewhere) visitors.Dispatch(&Visitor::EndProcess, summary);
   return summary;
 }
 

@@ -44,7 +44,7 @@ class Progress {
 struct ProcessSource {
   // Tells the audience the whole process, with EndProcess.
   [[nodiscard]] ProcessSummary Play(const NameTable& names,
-                                    const VisitorList& audience) const;
+                                    const VisitorList& visitors) const;
 
   format::Process process;
   format::ClockPair clock;

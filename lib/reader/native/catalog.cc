@@ -73,8 +73,9 @@ absl::Status Catalog::AddFile(const std::string& path) {
         failure = first.status();
         continue;
       }
-      traces_[chunk.header.trace_id] = {.process = ProcessOf(**first),
-                                        .clock = ClockOf(**first)};
+      traces_[chunk.header.trace_id] = {
+          .process = ProcessOf(**first),
+          .clock = DecodeMessage<format::ClockPair>((*first)->clock())};
       traces_[chunk.header.trace_id].process.run = chunk.header.run;
     }
     chunks.push_back(chunk);

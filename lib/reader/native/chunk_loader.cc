@@ -40,52 +40,9 @@ absl::StatusOr<const proto::Chunk*> ChunkLoader::Load(const ChunkRef& chunk) {
 }
 
 format::Process ProcessOf(const proto::Chunk& chunk) {
-  const proto::Process& in = chunk.process();
-  const auto if_set = [](bool set, uint32_t value) {
-    return set ? std::optional(value) : std::nullopt;
-  };
-  std::vector<format::NcclSplit> splits;
-  for (const proto::NcclSplit& split : in.nccl_splits()) {
-    splits.push_back({split.communicator(), split.parent(), split.parent_size(),
-                      split.parent_rank(), split.color(), split.key()});
-  }
-  return {.pid = in.pid(),
-          .host = in.host(),
-          .program = in.program(),
-          .rank = if_set(in.has_rank(), in.rank()),
-          .world_size = if_set(in.has_world_size(), in.world_size()),
-          .local_rank = if_set(in.has_local_rank(), in.local_rank()),
-          .start_ns = static_cast<int64_t>(in.start_ns()),
-          .ring = in.ring(),
-          .rotated = in.rotated(),
-          .name = in.name(),
-          .first_step = in.first_step(),
-          .totals_only = in.totals_only(),
-          .communicates = in.communicates(),
-          .converted = in.converted(),
-          .recorded_by_gpuprof = !in.converted(),
-          .nccl_splits = std::move(splits)};
-}
-
-format::ClockPair ClockOf(const proto::Chunk& chunk) {
-  return {static_cast<int64_t>(chunk.clock().trace_ns()),
-          static_cast<int64_t>(chunk.clock().unix_ns())};
-}
-
-format::Losses LossesOf(const proto::Losses& lost) {
-  return {.scopes = lost.scopes(),
-          .counters = lost.counters(),
-          .marks = lost.marks(),
-          .gpu_records = lost.gpu_records(),
-          .invalid_gpu_records = lost.invalid_gpu_records(),
-          .gpu_buffers = lost.gpu_buffers(),
-          .names = lost.names(),
-          .clock_steps = lost.clock_steps(),
-          .exchanges = lost.exchanges(),
-          .stack_samples = lost.stack_samples(),
-          .os_calls = lost.os_calls(),
-          .launches_without_work = lost.launches_without_work(),
-          .wrong_clock_records = lost.wrong_clock_records()};
+  auto process = DecodeMessage<format::Process>(chunk.process());
+  process.recorded_by_gpuprof = !process.converted;
+  return process;
 }
 
 }  // namespace gpuprof::reader::native

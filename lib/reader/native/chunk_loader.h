@@ -10,6 +10,7 @@
 #include "common/format/frame.h"
 #include "common/format/records.h"
 #include "reader/io/plain_file.h"
+#include "reader/native/decode.h"
 #include "reader/native/input_file.h"
 #include "reader/native/scan.h"
 #include "trace.pb.h"
@@ -42,8 +43,6 @@ class ChunkLoader {
 };
 
 format::Process ProcessOf(const proto::Chunk& chunk);
-format::ClockPair ClockOf(const proto::Chunk& chunk);
-format::Losses LossesOf(const proto::Losses& lost);
 
 }  // namespace gpuprof::reader::native
 

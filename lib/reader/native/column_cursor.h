@@ -2,23 +2,21 @@
 #ifndef GPUPROF_LIB_READER_NATIVE_COLUMN_CURSOR_H_
 #define GPUPROF_LIB_READER_NATIVE_COLUMN_CURSOR_H_
 
+#include <array>
 #include <cstdint>
-#include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "reader/import/text/spellings.h"
 #include "reader/model/name_table.h"
 #include "reader/native/chunk_loader.h"
+#include "reader/native/decode.h"
 
 namespace gpuprof::reader::native {
 
 // After a fault it returns harmless values, so callers check ok() only once.
 class ColumnCursor {
  public:
-  using Intern = format::NameId (NameTable::*)(absl::string_view);
-
   ColumnCursor(const proto::Chunk& chunk, NameTable& names)
       : chunk_(chunk), names_(names) {
     for (const proto::Label& label : chunk.labels()) {
@@ -28,17 +26,10 @@ class ColumnCursor {
 
   [[nodiscard]] bool ok() const { return ok_; }
 
-  // `intern` says what kind of names the table has.
-  void BeginTable(Intern intern = &NameTable::Intern) {
-    row_ = -1;
-    intern_ = intern;
-    ids_.clear();
-  }
+  void BeginTable() { row_ = -1; }
   // Steps to the next row, if `column` has one.
-  template <typename Column>
-  bool Next(const Column& column) {
-    return ++row_ < column.size() && ok_;
-  }
+  bool Next(const auto& column) { return Next(column.size()); }
+  bool Next(int rows) { return ++row_ < rows && ok_; }
 
   template <typename Column>
   auto Get(const Column& column) {
@@ -53,9 +44,9 @@ class ColumnCursor {
   }
 
   // A value from a later version becomes kUnknown.
-  template <typename Enum, typename Column>
-  Enum GetEnum(const Column& column, Enum last) {
-    return EnumNumbered(Get(column), last);
+  template <typename Enum>
+  Enum GetEnum(const auto& column) {
+    return DecodeNumber<Enum>(Get(column));
   }
 
   // Returns `base + step`, which must be a time, a duration or an id.
@@ -64,23 +55,21 @@ class ColumnCursor {
     return Require(sum <= kMaxTimeNs) ? static_cast<int64_t>(sum) : 0;
   }
 
-  format::NameId Name(uint32_t index) {
+  // Translates an index into the chunk's names to an id of the job's NameTable.
+  enum NameKind : uint8_t { kPlain, kKernel, kApiCall, kNameKinds };
+  format::NameId Name(uint32_t index, NameKind kind = kPlain) {
     if (!Require(std::cmp_less(index, chunk_.names_size()))) return 0;
-    ids_.resize(chunk_.names_size());
-    std::optional<format::NameId>& id = ids_[index];
-    if (id) return *id;
+    ids_[kind].resize(chunk_.names_size(), format::kNoId);
+    format::NameId& id = ids_[kind][index];
+    if (id != format::kNoId) return id;
     const std::string& text = chunk_.names(static_cast<int>(index));
-    const proto::Label* label = LabelOf(index);
-    id = label != nullptr ? names_.InternLabelled(text, Decode(*label))
-                          : (names_.*intern_)(text);
-    return *id;
-  }
-
-  // For a table with names of several kinds.
-  format::NameId NameAs(Intern intern, uint32_t index) {
-    return Require(std::cmp_less(index, chunk_.names_size()))
-               ? (names_.*intern)(chunk_.names(static_cast<int>(index)))
-               : 0;
+    if (const proto::Label* label = LabelOf(index)) {
+      return id = names_.InternLabelled(text,
+                                        DecodeMessage<format::Label>(*label));
+    }
+    return id = kind == kKernel    ? names_.InternKernel(text)
+                : kind == kApiCall ? names_.InternCall(text)
+                                   : names_.Intern(text);
   }
 
   format::NameId NameIfAny(uint32_t index_plus_one) {
@@ -112,22 +101,10 @@ class ColumnCursor {
     return found == labels_.end() ? nullptr : found->second;
   }
 
-  static format::Label Decode(const proto::Label& in) {
-    return {static_cast<format::LabelOrigin>(in.origin()),
-            in.domain(),
-            in.category(),
-            in.has_color() ? std::optional(in.color()) : std::nullopt,
-            in.file(),
-            in.line(),
-            in.address(),
-            in.build_id()};
-  }
-
   const proto::Chunk& chunk_;
   NameTable& names_;
   absl::flat_hash_map<uint32_t, const proto::Label*> labels_;
-  Intern intern_ = &NameTable::Intern;
-  std::vector<std::optional<format::NameId>> ids_;
+  std::array<std::vector<format::NameId>, kNameKinds> ids_;  // A cache.
   int row_ = -1;
   bool ok_ = true;
 };

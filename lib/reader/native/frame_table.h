@@ -3,7 +3,7 @@
 #define GPUPROF_LIB_READER_NATIVE_FRAME_TABLE_H_
 
 #include "reader/native/column_cursor.h"
-#include "reader/native/gpu_events.h"
+#include "reader/native/record_tables.h"
 
 namespace gpuprof::reader::native {
 

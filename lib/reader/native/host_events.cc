@@ -5,8 +5,8 @@
 
 #include "absl/algorithm/container.h"
 #include "reader/native/column_cursor.h"
+#include "reader/native/comm_event_tables.h"
 #include "reader/native/event_kinds.h"
-#include "reader/native/exchange_tables.h"
 
 namespace gpuprof::reader::native {
 namespace {
@@ -29,7 +29,8 @@ ThreadEvent PatternOf(const proto::EventType& type, ColumnCursor& cursor) {
 struct Numbers {
   // Returns false if the event needs a number, and none is left.
   bool GiveTo(Kind kind, size_t place, PackedEvents& events) {
-    events.scopes_only &= kind <= Kind::kScopeLost;
+    events.scopes_only &=
+        ThreadEvent::BeginsScope(kind) || ThreadEvent::EndsScope(kind);
     if (ThreadEvent::HasInteger(kind)) {
       if (integers_taken == thread.integers_size()) return false;
       events.numbers.emplace_back(place, thread.integers(integers_taken++));
@@ -81,7 +82,7 @@ absl::StatusOr<size_t> Pack(const proto::Thread& in, PackedEvents& out,
         return absl::DataLossError(
             "its scopes nest deeper than the limit of 65,536");
       }
-    } else if (kind <= Kind::kScopeLost && depth-- == 0) {
+    } else if (ThreadEvent::EndsScope(kind) && depth-- == 0) {
       return Contradiction();
     }
     types[place] = type;

@@ -14,12 +14,6 @@ int64_t AsTime(uint64_t ns) {
 
 }  // namespace
 
-format::SourceStatus StatusOf(const proto::Source& source) {
-  return {source.name(),
-          EnumNumbered(source.state(), format::SourceState::kFailed),
-          source.detail()};
-}
-
 proto::Original OriginalOf(const ProcessSummary& summary) {
   proto::Original out;
   out.set_finished(summary.finished);
@@ -66,7 +60,7 @@ void TakeOver(const proto::Original& original, ProcessSummary& summary) {
   summary.gpu_recorded = original.gpu_recorded();
   summary.sources.clear();
   for (const proto::Source& source : original.sources()) {
-    summary.sources.push_back(StatusOf(source));
+    summary.sources.push_back(DecodeMessage<format::SourceStatus>(source));
   }
   summary.invalid_host_records += original.invalid_host_records();
   summary.unread_events += original.unread_events();

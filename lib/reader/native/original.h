@@ -7,8 +7,6 @@
 
 namespace gpuprof::reader::native {
 
-format::SourceStatus StatusOf(const proto::Source& source);
-
 proto::Original OriginalOf(const ProcessSummary& summary);
 // Keeps what is wrong with the export itself.
 void TakeOver(const proto::Original& original, ProcessSummary& summary);

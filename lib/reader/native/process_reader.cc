@@ -50,15 +50,15 @@ class GpuQueue {
 class ProcessReader {
  public:
   ProcessReader(const Trace& trace, const Opening& opening,
-                const VisitorList& audience)
+                const VisitorList& visitors)
       : trace_(trace),
         names_(opening.names),
         progress_(opening.progress),
         split_communicators_(opening.split_communicators),
-        audience_(audience),
+        visitors_(visitors),
         loader_(trace.files),
         host_loader_(trace.files, names_),
-        timeline_(names_, audience, [this](int64_t id) { LoadGpuUpTo(id); }),
+        timeline_(names_, visitors, [this](int64_t id) { LoadGpuUpTo(id); }),
         loaded_(trace.chunks.size()),
         by_time_(trace.chunks, &Bounds::first_ns, loaded_),
         by_correlation_(trace.chunks, &Bounds::first_correlation, loaded_) {
@@ -108,7 +108,9 @@ class ProcessReader {
                                    });
     if (last == trace_.chunks.rend()) return;
     if (const auto chunk = loader_.Load(*last); chunk.ok()) {
-      timeline_.Add({.open_work = DecodeProvisionalWork(**chunk, names_)});
+      GpuEvents events;
+      events.open_work = DecodeProvisionalWork(**chunk, names_);
+      timeline_.Add(std::move(events));
     }
   }
 
@@ -197,14 +199,15 @@ class ProcessReader {
 
   void TellTotals(absl::Span<const format::Total> totals, int64_t time_ns) {
     if (totals.empty()) return;
-    audience_.Dispatch(&Visitor::OnTotals, totals,
+    visitors_.Dispatch(&Visitor::OnTotals, totals,
                        std::clamp<int64_t>(time_ns, 0, kMaxTimeNs));
   }
 
   void Note(const ChunkRef& ref, const proto::Chunk& chunk) {
     ++good_chunks_;
     for (const proto::Source& source : chunk.sources()) {
-      const format::SourceStatus status = StatusOf(source);
+      const format::SourceStatus status =
+          DecodeMessage<format::SourceStatus>(source);
       if (!absl::c_linear_search(summary_.sources, status)) {
         summary_.sources.push_back(status);
       }
@@ -218,7 +221,7 @@ class ProcessReader {
     summary_.windows = window.index() + 1;
     summary_.recorded_ns = static_cast<int64_t>(
         window.earlier_ns() + chunk.clock().trace_ns() - window.start_ns());
-    summary_.losses = LossesOf(chunk.losses());
+    summary_.losses = DecodeMessage<format::Losses>(chunk.losses());
   }
 
   // Those absent right before the first chunk of a file.
@@ -265,7 +268,7 @@ class ProcessReader {
                               summary_.evicted_chunks - good_chunks_;
     summary_.gpu_recorded = absl::c_any_of(
         summary_.sources, [](const format::SourceStatus& source) {
-          return format::IsGpuSource(source.name) &&
+          return format::DescribeSource(source.name).records_gpu_work &&
                  (source.state == SourceState::kRecording ||
                   source.state == SourceState::kFailed);
         });
@@ -283,7 +286,7 @@ class ProcessReader {
   NameTable& names_;
   Progress& progress_;
   const SplitCommunicators& split_communicators_;
-  const VisitorList& audience_;
+  const VisitorList& visitors_;
   ChunkLoader loader_;
   HostLoader host_loader_;
   Timeline timeline_;
@@ -306,8 +309,8 @@ class ProcessReader {
 }  // namespace
 
 ProcessSummary ReadProcess(const Trace& trace, const Opening& opening,
-                           const VisitorList& audience) {
-  return ProcessReader(trace, opening, audience).Read();
+                           const VisitorList& visitors) {
+  return ProcessReader(trace, opening, visitors).Read();
 }
 
 }  // namespace gpuprof::reader::native

@@ -11,7 +11,7 @@ namespace gpuprof::reader::native {
 
 // A chunk that cannot be read is counted in the summary, and costs only itself.
 ProcessSummary ReadProcess(const Trace& trace, const Opening& opening,
-                           const VisitorList& audience);
+                           const VisitorList& visitors);
 
 }  // namespace gpuprof::reader::native
 

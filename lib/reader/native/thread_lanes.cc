@@ -25,7 +25,7 @@ void ThreadLanes::Add(std::vector<ThreadPiece> pieces, std::optional<Gap> gap) {
     if (gap) lane.latest_ns = std::max(lane.latest_ns, gap->from_ns);
   }
   for (ThreadPiece& piece : pieces) {
-    audience_.Dispatch(&Visitor::OnThreadName, piece.tid, piece.name);
+    visitors_.Dispatch(&Visitor::OnThreadName, piece.tid, piece.name);
     Lane& lane = lanes_[{piece.tid, piece.serial}];
     lane.last_chunk = chunks_;
     const auto open_before = absl::MakeConstSpan(piece.open_before);
@@ -76,10 +76,10 @@ void ThreadLanes::Deliver(uint32_t tid, Lane& lane, int64_t time_ns) {
             : std::lower_bound(next, next + most, time_ns) - next);
     batch.events.Unpack(batch.delivered, due);
     if (batch.events.scopes_only) {
-      audience_.Dispatch(&Visitor::OnThreadEvents, tid,
+      visitors_.Dispatch(&Visitor::OnThreadEvents, tid,
                          absl::MakeConstSpan(due));
     } else {
-      audience_.TellEvents(tid, due);
+      visitors_.TellEvents(tid, due);
     }
     batch.delivered += due.size();
     if (batch.delivered == batch.events.size) lane.waiting.pop_front();

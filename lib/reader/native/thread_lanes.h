@@ -15,7 +15,7 @@ namespace gpuprof::reader::native {
 
 class ThreadLanes {
  public:
-  explicit ThreadLanes(const VisitorList& audience) : audience_(audience) {}
+  explicit ThreadLanes(const VisitorList& visitors) : visitors_(visitors) {}
 
   // Takes the threads of the next host chunk.
   void Add(std::vector<ThreadPiece> pieces, std::optional<Gap> gap);
@@ -44,7 +44,7 @@ class ThreadLanes {
 
   void Deliver(uint32_t tid, Lane& lane, int64_t time_ns);
 
-  const VisitorList& audience_;
+  const VisitorList& visitors_;
   // Few enough to stay in the processor's first cache.
   std::vector<ThreadEvent> unpacked_ = std::vector<ThreadEvent>(512);
   uint64_t chunks_ = 0;

@@ -16,7 +16,7 @@ void Timeline::PushRange(int64_t time_ns, const format::Range& range,
                          RangeChange how) {
   if (range.of_openmp) {
     if (how != RangeChange::kBegin) {
-      audience_.Dispatch(&Visitor::OnOpenMp, range, how);
+      visitors_.Dispatch(&Visitor::OnOpenMp, range, how);
     }
     return;
   }
@@ -61,54 +61,36 @@ void Timeline::LeaveAllOpen() {
 void Timeline::AddBreak(int64_t until_ns) {
   feeds_.Add(std::midpoint(host_last_ns_, until_ns), KWayMerge::kScopes,
              [this] {
-               audience_.Dispatch(&Visitor::OnBreak);
+               visitors_.Dispatch(&Visitor::OnBreak);
                return KWayMerge::kEnd;
              });
 }
 
-void Timeline::Add(GpuEvents gpu) {
-  const auto tell = [this](auto method, const auto& records) {
-    for (const auto& record : records) audience_.Dispatch(method, record);
-  };
-  tell(&Visitor::OnDevice, gpu.devices);
-  tell(&Visitor::OnPhysicalGpu, gpu.boards);
-  tell(&Visitor::OnContext, gpu.contexts);
-  tell(&Visitor::OnStream, gpu.streams);
-  tell(&Visitor::OnStreamName, gpu.stream_names);
-
-  const auto feed = [this](auto method, auto& records) {
-    feeds_.AddRecords(std::move(records), KWayMerge::kOthers,
-                      [this, method](const auto& record) {
-                        audience_.Dispatch(method, record);
-                      });
-  };
-  feed(&Visitor::OnNcclKernel, gpu.nccl_kernels);
-  feed(&Visitor::OnSample, gpu.samples);
-  feed(&Visitor::OnStackSample, gpu.stack_samples);
-  feed(&Visitor::OnOsCall, gpu.os_calls);
-  feed(&Visitor::OnHwCounterSample, gpu.measurements);
-  feed(&Visitor::OnStall, gpu.stalls);
-  feed(&Visitor::OnOpenWork, gpu.open_work);
-  feed(&Visitor::OnSync, gpu.syncs);
-  feed(&Visitor::OnAllocation, gpu.allocations);
-  feed(&Visitor::OnPageEvent, gpu.page_events);
-  feed(&Visitor::OnOverhead, gpu.overheads);
-
-  const auto feed_work = [this](auto& records) {
-    for (const auto& record : records) {
-      launches_.AddWork(record.span, record.place.device);
-    }
+template <typename Record>
+void Timeline::AddRecords(std::vector<Record> records) {
+  if constexpr (!format::Timed<Record>) {
+    for (const Record& record : records) visitors_.DispatchRecord(record);
+  } else if constexpr (std::is_same_v<Record, format::ApiCall>) {
+    for (const Record& call : records) launches_.AddCall(call);
+    feeds_.AddRecords(std::move(records), KWayMerge::kCalls,
+                      [this](const Record& call) { Dispatch(call); });
+  } else if constexpr (format::IsGpuWork<Record>) {
+    for (const Record& work : records)
+      launches_.AddWork(work.span, work.place.device);
+    feeds_.AddRecords(std::move(records), KWayMerge::kWork,
+                      [this](const Record& work) { launches_.Dispatch(work); });
+  } else {
     feeds_.AddRecords(
-        std::move(records), KWayMerge::kWork,
-        [this](const auto& record) { launches_.Dispatch(record); });
-  };
-  feed_work(gpu.kernels);
-  feed_work(gpu.copies);
-  feed_work(gpu.graphs);
+        std::move(records), KWayMerge::kOthers,
+        [this](const Record& record) { visitors_.DispatchRecord(record); });
+  }
+}
 
-  for (const format::ApiCall& call : gpu.calls) launches_.AddCall(call);
-  feeds_.AddRecords(std::move(gpu.calls), KWayMerge::kCalls,
-                    [this](const format::ApiCall& call) { Dispatch(call); });
+void Timeline::Add(GpuEvents gpu) {
+  AddRecords(std::move(gpu.devices));
+  AddRecords(std::move(gpu.boards));
+  AddRecords(std::move(gpu.samples));
+  ForEachTable(gpu, [this](auto& records) { AddRecords(std::move(records)); });
 }
 
 void Timeline::Dispatch(const format::ApiCall& call) {
@@ -122,13 +104,13 @@ void Timeline::Dispatch(const format::ApiCall& call) {
   if (const auto own = ranges_.find(call.tid); own != ranges_.end()) {
     DeliverRanges(own->second, inside_ns + 1);
   }
-  audience_.Dispatch(&Visitor::OnApiCall, call, absl::MakeConstSpan(*work));
+  visitors_.Dispatch(&Visitor::OnApiCall, call, absl::MakeConstSpan(*work));
 }
 
 void Timeline::DeliverRanges(RangeEvents& events, int64_t time_ns) {
   while (!events.empty() && events.begin()->first < time_ns) {
     const auto [range, how] = events.extract(events.begin()).mapped();
-    audience_.Dispatch(&Visitor::OnRange, range, how);
+    visitors_.Dispatch(&Visitor::OnRange, range, how);
   }
 }
 

@@ -11,8 +11,8 @@
 #include "reader/model/kway_merge.h"
 #include "reader/model/launch_table.h"
 #include "reader/model/model.h"
-#include "reader/native/gpu_events.h"
 #include "reader/native/host_events.h"
+#include "reader/native/record_tables.h"
 #include "reader/native/thread_lanes.h"
 
 namespace gpuprof::reader::native {
@@ -20,11 +20,11 @@ namespace gpuprof::reader::native {
 class Timeline {
  public:
   // `complete(id)` must add whatever else has that correlation id.
-  Timeline(const NameTable& names, const VisitorList& audience,
+  Timeline(const NameTable& names, const VisitorList& visitors,
            std::function<void(int64_t)> complete)
-      : audience_(audience),
-        lanes_(audience),
-        launches_(names, audience, std::move(complete)) {}
+      : visitors_(visitors),
+        lanes_(visitors),
+        launches_(names, visitors, std::move(complete)) {}
 
   // Host chunks come in the order written, GPU chunks in any.
   void Add(HostEvents host, int64_t last_ns);
@@ -43,6 +43,8 @@ class Timeline {
   using RangeEvents =
       std::multimap<int64_t, std::pair<format::Range, RangeChange>>;
 
+  template <typename Record>
+  void AddRecords(std::vector<Record> records);
   void AddRanges(const std::vector<format::Range>& ranges);
   void PushRange(int64_t time_ns, const format::Range& range, RangeChange how);
   void CloseOpenRanges(RangeChange how);
@@ -50,7 +52,7 @@ class Timeline {
   void DeliverHost(int64_t time_ns);
   void Dispatch(const format::ApiCall& call);
 
-  const VisitorList& audience_;
+  const VisitorList& visitors_;
   ThreadLanes lanes_;
   LaunchTable launches_;
   KWayMerge feeds_;

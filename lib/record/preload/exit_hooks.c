@@ -1,4 +1,6 @@
-// The functions that end or replace a process without its exit handlers.
+// Interposes on the libc functions that end or replace a process without
+// running its atexit handlers (_exit, daemon, the exec family), to save the
+// trace first. Part of libgpuprof_preload.so.
 #include <alloca.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -9,7 +11,7 @@
 
 #include "record/preload/preload.h"
 
-enum { kWaitMs = 5000 };
+enum { kTimeoutMs = 5000 };
 
 DECLARE_NEXT(_exit)
 DECLARE_NEXT(daemon)
@@ -17,115 +19,118 @@ DECLARE_NEXT(execve)
 DECLARE_NEXT(execvpe)
 DECLARE_NEXT(fexecve)
 
-static void BeforeEnding(void) {
-  Save(kWaitMs);
-  YieldToFatalSignal();
+static void PrepareToExit(void) {
+  RunSaveHook(kTimeoutMs);
+  WaitIfDyingOfSignal();
 }
 
-static int AfterFailure(int result) {
-  Resume(kWaitMs);
+// Resumes recording when a call that should have ended the process returns.
+static int ResumeAfter(int result) {
+  RunResumeHook(kTimeoutMs);
   return result;
 }
 
-__attribute__((destructor)) static void AtExit(void) { YieldToFatalSignal(); }
+__attribute__((destructor)) static void AtExit(void) { WaitIfDyingOfSignal(); }
 
-// The first handler to be registered runs last.
+// quick_exit runs its handlers in reverse order, so this one runs last.
 __attribute__((constructor)) static void AtLoad(void) {
-  at_quick_exit(BeforeEnding);
+  at_quick_exit(PrepareToExit);
 }
 
-// Saving ends the window, so it is not done for an exec that is sure to fail.
-static bool CanRun(const char* path) {
+// Saving ends the recording window, so it is skipped for an exec that is
+// certain to fail.
+static bool IsExecutable(const char* path) {
   return faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) == 0;
 }
 
-static bool CanRunFromPath(const char* file) {
-  const char* folders = getenv("PATH");
-  if (strchr(file, '/') != NULL) return CanRun(file);
-  if (folders == NULL) return true;
+// Searches PATH as execvp does. Returns true when in doubt.
+static bool IsExecutableInPath(const char* file) {
+  const char* dirs = getenv("PATH");
+  if (strchr(file, '/') != NULL) return IsExecutable(file);
+  if (dirs == NULL) return true;
   while (true) {
-    const char* end = strchrnul(folders, ':');
+    const char* end = strchrnul(dirs, ':');
     char path[PATH_MAX];
-    if ((size_t)(end - folders) + strlen(file) + 2 > sizeof(path)) return true;
-    char* name = mempcpy(path, folders, end - folders);
+    if ((size_t)(end - dirs) + strlen(file) + 2 > sizeof(path)) return true;
+    char* name = mempcpy(path, dirs, end - dirs);
     if (name != path) *name++ = '/';
     stpcpy(name, file);
-    if (CanRun(path)) return true;
+    if (IsExecutable(path)) return true;
     if (*end == '\0') return false;
-    folders = end + 1;
+    dirs = end + 1;
   }
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)
 EXPORTED void _exit(int status) {
-  BeforeEnding();
+  PrepareToExit();
   NEXT(_exit)(status);
   __builtin_unreachable();
 }
 
 EXPORTED void _Exit(int status) { _exit(status); }
 
-// Its parent ends through glibc's own _exit.
-EXPORTED int daemon(int keep_folder, int keep_streams) {
-  BeforeEnding();
-  return AfterFailure(NEXT(daemon)(keep_folder, keep_streams));
+// daemon() ends the parent through glibc's internal _exit, which cannot be
+// interposed.
+EXPORTED int daemon(int nochdir, int noclose) {
+  PrepareToExit();
+  return ResumeAfter(NEXT(daemon)(nochdir, noclose));
 }
 
-EXPORTED int execve(const char* path, char* const arguments[],
-                    char* const variables[]) {
-  if (!IsWatched() || !CanRun(path)) {
-    return NEXT(execve)(path, arguments, variables);
+EXPORTED int execve(const char* path, char* const argv[], char* const envp[]) {
+  if (!IsWatched() || !IsExecutable(path)) {
+    return NEXT(execve)(path, argv, envp);
   }
-  BeforeEnding();
-  return AfterFailure(NEXT(execve)(path, arguments, variables));
+  PrepareToExit();
+  return ResumeAfter(NEXT(execve)(path, argv, envp));
 }
 
-EXPORTED int execvpe(const char* file, char* const arguments[],
-                     char* const variables[]) {
-  if (!IsWatched() || !CanRunFromPath(file)) {
-    return NEXT(execvpe)(file, arguments, variables);
+EXPORTED int execvpe(const char* file, char* const argv[], char* const envp[]) {
+  if (!IsWatched() || !IsExecutableInPath(file)) {
+    return NEXT(execvpe)(file, argv, envp);
   }
-  BeforeEnding();
-  return AfterFailure(NEXT(execvpe)(file, arguments, variables));
+  PrepareToExit();
+  return ResumeAfter(NEXT(execvpe)(file, argv, envp));
 }
 
-EXPORTED int fexecve(int file, char* const arguments[],
-                     char* const variables[]) {
-  BeforeEnding();
-  return AfterFailure(NEXT(fexecve)(file, arguments, variables));
+EXPORTED int fexecve(int fd, char* const argv[], char* const envp[]) {
+  PrepareToExit();
+  return ResumeAfter(NEXT(fexecve)(fd, argv, envp));
 }
 
-EXPORTED int execv(const char* path, char* const arguments[]) {
-  return execve(path, arguments, environ);
+EXPORTED int execv(const char* path, char* const argv[]) {
+  return execve(path, argv, environ);
 }
 
-EXPORTED int execvp(const char* file, char* const arguments[]) {
-  return execvpe(file, arguments, environ);
+EXPORTED int execvp(const char* file, char* const argv[]) {
+  return execvpe(file, argv, environ);
 }
 
+// Implements the execl family: collects the variadic arguments into an argv and
+// calls `exec`.
 static int ExecList(int (*exec)(const char*, char* const*, char* const*),
                     const char* file, const char* first, va_list* rest,
-                    bool has_variables) {
+                    bool has_envp) {
   size_t count = 1;
   va_list counting;
   va_copy(counting, *rest);
-  for (const char* at = first; at != NULL; at = va_arg(counting, char*)) {
+  for (const char* arg = first; arg != NULL; arg = va_arg(counting, char*)) {
     ++count;
   }
   va_end(counting);
-  char** arguments = (char**)alloca(count * sizeof(char*));
-  arguments[0] = (char*)first;
-  for (size_t i = 1; i < count; ++i) arguments[i] = va_arg(*rest, char*);
-  return exec(file, arguments, has_variables ? va_arg(*rest, char**) : environ);
+  char** argv = (char**)alloca(count * sizeof(char*));
+  argv[0] = (char*)first;
+  for (size_t i = 1; i < count; ++i) argv[i] = va_arg(*rest, char*);
+  return exec(file, argv, has_envp ? va_arg(*rest, char**) : environ);
 }
 
-#define DEFINE_EXEC_LIST(function, exec, has_variables)                   \
-  EXPORTED int function(const char* file, const char* first, ...) {       \
-    va_list rest;                                                         \
-    va_start(rest, first);                                                \
-    const int result = ExecList(exec, file, first, &rest, has_variables); \
-    va_end(rest);                                                         \
-    return result;                                                        \
+#define DEFINE_EXEC_LIST(function, exec, has_envp)                   \
+  EXPORTED int function(const char* file, const char* first, ...) {  \
+    va_list rest;                                                    \
+    va_start(rest, first);                                           \
+    const int result = ExecList(exec, file, first, &rest, has_envp); \
+    va_end(rest);                                                    \
+    return result;                                                   \
   }
 
 DEFINE_EXEC_LIST(execl, execve, false)

@@ -1,32 +1,32 @@
 #include "record/preload/hooks.h"
 
 #include <errno.h>
-#include <stdatomic.h>
 #include <unistd.h>
 
 #include "record/preload/preload.h"
 
-static _Atomic pid_t watched;
-static _Atomic GpuprofHook on_save;
-static _Atomic GpuprofHook on_resume;
+static _Atomic pid_t watched_pid;
+static _Atomic GpuprofHook save_hook;
+static _Atomic GpuprofHook resume_hook;
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 void gpuprof_preload_watch(GpuprofHook save, GpuprofHook resume) {
-  on_save = save;
-  on_resume = resume;
-  watched = getpid();
-  // The first process of a container does not die of a signal by default.
-  if (watched != 1) CatchFatalSignals();
+  save_hook = save;
+  resume_hook = resume;
+  watched_pid = getpid();
+  // PID 1, the first process of a container, ignores signals whose action is
+  // the default, so a handler would change its behavior.
+  if (watched_pid != 1) CatchFatalSignals();
 }
 
-bool IsWatched(void) { return watched != 0 && watched == getpid(); }
+bool IsWatched(void) { return watched_pid != 0 && watched_pid == getpid(); }
 
-static void Run(GpuprofHook hook, int wait_ms) {
-  const int error = errno;
-  if (IsWatched()) hook(wait_ms);
-  errno = error;
+static void RunHook(GpuprofHook hook, int timeout_ms) {
+  const int saved_errno = errno;
+  if (IsWatched()) hook(timeout_ms);
+  errno = saved_errno;
 }
 
-void Save(int wait_ms) { Run(on_save, wait_ms); }
+void RunSaveHook(int timeout_ms) { RunHook(save_hook, timeout_ms); }
 
-void Resume(int wait_ms) { Run(on_resume, wait_ms); }
+void RunResumeHook(int timeout_ms) { RunHook(resume_hook, timeout_ms); }

@@ -1,6 +1,6 @@
-// What libgpuprof_preload.so offers to libgpuprof.so. `gpuprof run` preloads it
-// into every process, so it is C, needs only libc, and does nothing until this
-// is called.
+// The interface that libgpuprof_preload.so exports to libgpuprof.so. `gpuprof
+// run` preloads that library into every process, so it is plain C, depends only
+// on libc, and catches no signals until gpuprof_preload_watch() is called.
 #ifndef GPUPROF_LIB_RECORD_PRELOAD_HOOKS_H_
 #define GPUPROF_LIB_RECORD_PRELOAD_HOOKS_H_
 
@@ -9,16 +9,17 @@ extern "C" {
 #endif
 
 // NOLINTNEXTLINE(modernize-use-using): this is C.
-typedef void (*GpuprofHook)(int wait_ms);
+typedef void (*GpuprofHook)(int timeout_ms);
 
-// From now on `save` runs before this process ends without exit(): by a signal,
-// _exit or exec. `resume` runs if an exec failed. Both must be safe in a signal
-// handler, and return within `wait_ms`.
+// Registers two hooks. `save` runs before this process ends without exit(): by
+// a signal, _exit or exec. `resume` runs if an exec failed. Both must be
+// async-signal-safe and return within `timeout_ms`.
 __attribute__((visibility("default"))) void gpuprof_preload_watch(
     GpuprofHook save, GpuprofHook resume);
 
-// From now on a thread that blocks all signals leaves this one open, or it
-// would wait there for sigwait or ppoll. Zero ends that.
+// Keeps `signal` unblocked in threads that later block all signals. Otherwise
+// it would stay pending there and be delivered to the program's sigwait or
+// ppoll. Pass zero to turn this off.
 __attribute__((visibility("default"))) void gpuprof_preload_keep_open(
     int signal);
 

@@ -9,27 +9,30 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+// The relocation types of GOT entries: for PLT calls, and for symbol addresses.
 #if defined(__x86_64__)
-enum { kCallSlot = R_X86_64_JUMP_SLOT, kAddressSlot = R_X86_64_GLOB_DAT };
+enum { kJumpSlot = R_X86_64_JUMP_SLOT, kGlobDat = R_X86_64_GLOB_DAT };
 #elif defined(__aarch64__)
-enum { kCallSlot = R_AARCH64_JUMP_SLOT, kAddressSlot = R_AARCH64_GLOB_DAT };
+enum { kJumpSlot = R_AARCH64_JUMP_SLOT, kGlobDat = R_AARCH64_GLOB_DAT };
 #else
-enum { kCallSlot = -1, kAddressSlot = -1 };
+enum { kJumpSlot = -1, kGlobDat = -1 };
 #endif
 
 typedef struct {
+  // How many objects the dl_iterate_phdr callback still has to skip.
   int to_skip;
   struct dl_phdr_info info;
   char path[PATH_MAX];
-  Extent code;
+  // Covers the executable segments.
+  AddressRange code;
 } Library;
 
-static int Describe(struct dl_phdr_info* info, size_t size, void* data) {
+static int DescribeLibrary(struct dl_phdr_info* info, size_t size, void* data) {
   (void)size;
   Library* library = data;
   if (library->to_skip-- > 0) return 0;
   library->info = *info;
-  library->code = (Extent){0, 0};
+  library->code = (AddressRange){0, 0};
   for (int i = 0; i < info->dlpi_phnum; ++i) {
     const ElfW(Phdr)* segment = &info->dlpi_phdr[i];
     if (segment->p_type != PT_LOAD || (segment->p_flags & PF_X) == 0) continue;
@@ -42,31 +45,34 @@ static int Describe(struct dl_phdr_info* info, size_t size, void* data) {
   return 1;
 }
 
-// Returns false past the last. The program comes first.
-static bool LibraryAt(int place, Library* library) {
-  library->to_skip = place;
-  return dl_iterate_phdr(Describe, library) != 0;
+// Describes the loaded object at `index`; the executable has index 0. Returns
+// false if there are fewer objects.
+static bool LibraryAt(int index, Library* library) {
+  library->to_skip = index;
+  return dl_iterate_phdr(DescribeLibrary, library) != 0;
 }
 
-// It waits while another thread is loading the library, and then holds it.
-static void* Hold(const Library* library) {
+// Returns a dlopen handle, which keeps the library loaded. Blocks while another
+// thread is still loading the library.
+static void* OpenLoaded(const Library* library) {
   return dlopen(library->path[0] == '\0' ? NULL : library->path,
                 RTLD_LAZY | RTLD_NOLOAD);
 }
 
-Dl_info OwnerOf(const void* address) {
+Dl_info ObjectAt(const void* address) {
   Dl_info info = {0};
   dladdr(address, &info);
   return info;
 }
 
 static void* FindIn(const Library* library, const char* symbol) {
-  static const char kOwn = 0;
-  void* handle = Hold(library);
+  static const char kLocal = 0;  // Its address identifies this library.
+  void* handle = OpenLoaded(library);
   if (handle == NULL) return NULL;
   void* found = dlsym(handle, symbol);
-  // It stays held, so that what was found stays valid.
-  if (found != NULL && OwnerOf(found).dli_fbase != OwnerOf(&kOwn).dli_fbase) {
+  // On success the handle is left open, so that the address stays valid.
+  if (found != NULL &&
+      ObjectAt(found).dli_fbase != ObjectAt(&kLocal).dli_fbase) {
     return found;
   }
   dlclose(handle);
@@ -76,56 +82,61 @@ static void* FindIn(const Library* library, const char* symbol) {
 void* FindInAnyLibrary(const char* symbol) {
   Library library;
   void* found = NULL;
-  for (int place = 1; found == NULL && LibraryAt(place, &library); ++place) {
+  for (int index = 1; found == NULL && LibraryAt(index, &library); ++index) {
     found = FindIn(&library, symbol);
   }
   return found;
 }
 
-void* FindFrom(const void* code, const char* symbol, Extent* extent) {
-  const uintptr_t address = (uintptr_t)code;
+void* FindForCaller(const void* caller, const char* symbol,
+                    AddressRange* range) {
+  const uintptr_t address = (uintptr_t)caller;
   Library library;
-  for (int place = 0; LibraryAt(place, &library); ++place) {
+  for (int index = 0; LibraryAt(index, &library); ++index) {
     if (address - library.code.begin >= library.code.end - library.code.begin) {
       continue;
     }
-    *extent = library.code;
+    *range = library.code;
     return FindIn(&library, symbol);
   }
-  *extent = (Extent){address, address + 1};
+  *range = (AddressRange){address, address + 1};
   return NULL;
 }
 
-// NOLINTBEGIN(performance-no-int-to-ptr): the loader's tables hold numbers.
+// NOLINTBEGIN(performance-no-int-to-ptr): ELF tables hold addresses as
+// integers.
 static const ElfW(Phdr) *
-    SegmentOf(const struct dl_phdr_info* info, uint32_t type) {
+    FindSegment(const struct dl_phdr_info* info, uint32_t type) {
   for (int i = 0; i < info->dlpi_phnum; ++i) {
     if (info->dlpi_phdr[i].p_type == type) return &info->dlpi_phdr[i];
   }
   return NULL;
 }
 
-static uintptr_t ValueOf(const ElfW(Dyn) * entry, int tag) {
+// Returns the value for `tag` in a dynamic section, or zero.
+static uintptr_t DynamicValue(const ElfW(Dyn) * entry, int tag) {
   while (entry->d_tag != DT_NULL && entry->d_tag != tag) ++entry;
   return entry->d_tag == tag ? entry->d_un.d_val : 0;
 }
 
-// The loader has added the base to some libraries' entries.
-static const void* TableOf(const struct link_map* map, int tag) {
-  const uintptr_t address = ValueOf(map->l_ld, tag);
+// Returns the address of the table that `tag` names. The dynamic loader has
+// already added the load address to the entries of some objects, but not all.
+static const void* DynamicTable(const struct link_map* map, int tag) {
+  const uintptr_t address = DynamicValue(map->l_ld, tag);
   return (void*)(address != 0 && address < map->l_addr ? map->l_addr + address
                                                        : address);
 }
 
-static void Overwrite(const struct dl_phdr_info* info, uintptr_t slot,
-                      void* function) {
+// Stores `function` in the GOT entry at `slot`. A page that RELRO has made
+// read-only is unprotected for the write.
+static void PatchGotEntry(const struct dl_phdr_info* info, uintptr_t slot,
+                          void* function) {
   const uintptr_t page_bytes = sysconf(_SC_PAGESIZE);
-  const ElfW(Phdr)* sealed = SegmentOf(info, PT_GNU_RELRO);
+  const ElfW(Phdr)* relro = FindSegment(info, PT_GNU_RELRO);
   const uintptr_t page = slot & -page_bytes;
-  const uintptr_t first =
-      sealed == NULL ? 0 : info->dlpi_addr + sealed->p_vaddr;
-  const bool read_only = sealed != NULL && page >= (first & -page_bytes) &&
-                         page < ((first + sealed->p_memsz) & -page_bytes);
+  const uintptr_t start = relro == NULL ? 0 : info->dlpi_addr + relro->p_vaddr;
+  const bool read_only = relro != NULL && page >= (start & -page_bytes) &&
+                         page < ((start + relro->p_memsz) & -page_bytes);
   if (read_only &&
       mprotect((void*)page, page_bytes, PROT_READ | PROT_WRITE) != 0) {
     return;
@@ -135,29 +146,31 @@ static void Overwrite(const struct dl_phdr_info* info, uintptr_t slot,
 }
 // NOLINTEND(performance-no-int-to-ptr)
 
-static void RedirectIn(const struct dl_phdr_info* info,
-                       const struct link_map* map, int table, int size,
-                       void* (*choose)(const char*)) {
-  const ElfW(Sym)* symbols = TableOf(map, DT_SYMTAB);
-  const char* names = TableOf(map, DT_STRTAB);
-  const ElfW(Rela)* entries = TableOf(map, table);
+// Patches the entries of one relocation table, given by its two dynamic tags.
+static void PatchRelocations(const struct dl_phdr_info* info,
+                             const struct link_map* map, int table_tag,
+                             int size_tag, void* (*choose)(const char*)) {
+  const ElfW(Sym)* symbols = DynamicTable(map, DT_SYMTAB);
+  const char* names = DynamicTable(map, DT_STRTAB);
+  const ElfW(Rela)* entries = DynamicTable(map, table_tag);
   if (symbols == NULL || names == NULL || entries == NULL) return;
-  const size_t count = ValueOf(map->l_ld, size) / sizeof(*entries);
+  const size_t count = DynamicValue(map->l_ld, size_tag) / sizeof(*entries);
   for (size_t i = 0; i < count; ++i) {
     const int type = (int)ELF64_R_TYPE(entries[i].r_info);
-    if (type != kCallSlot && type != kAddressSlot) continue;
+    if (type != kJumpSlot && type != kGlobDat) continue;
     const ElfW(Sym)* symbol = &symbols[ELF64_R_SYM(entries[i].r_info)];
     if (symbol->st_shndx != SHN_UNDEF) continue;
     void* function = choose(names + symbol->st_name);
     if (function != NULL) {
-      Overwrite(info, map->l_addr + entries[i].r_offset, function);
+      PatchGotEntry(info, map->l_addr + entries[i].r_offset, function);
     }
   }
 }
 
 void RedirectImports(void* (*choose)(const char* symbol)) {
   static atomic_ullong loads_seen = 0;
-  // Two at once could seal a page that the other is writing to.
+  // Only one thread patches at a time. Otherwise one could write-protect a page
+  // that another is writing to.
   static atomic_flag busy = ATOMIC_FLAG_INIT;
   Library library;
   if (!LibraryAt(0, &library) || library.info.dlpi_adds == loads_seen ||
@@ -165,14 +178,14 @@ void RedirectImports(void* (*choose)(const char* symbol)) {
     return;
   }
   loads_seen = library.info.dlpi_adds;
-  for (int place = 0; LibraryAt(place, &library); ++place) {
-    void* handle = Hold(&library);
+  for (int index = 0; LibraryAt(index, &library); ++index) {
+    void* handle = OpenLoaded(&library);
     if (handle == NULL) continue;
     struct link_map* map = NULL;
     if (dlinfo(handle, RTLD_DI_LINKMAP, (void*)&map) == 0 &&
         map->l_addr == library.info.dlpi_addr) {
-      RedirectIn(&library.info, map, DT_JMPREL, DT_PLTRELSZ, choose);
-      RedirectIn(&library.info, map, DT_RELA, DT_RELASZ, choose);
+      PatchRelocations(&library.info, map, DT_JMPREL, DT_PLTRELSZ, choose);
+      PatchRelocations(&library.info, map, DT_RELA, DT_RELASZ, choose);
     }
     dlclose(handle);
   }

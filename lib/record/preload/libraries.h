@@ -1,28 +1,33 @@
-// Looks into the libraries that the process has loaded.
+// Symbol lookup and GOT patching in the shared objects that the process has
+// loaded. Part of libgpuprof_mpi.so.
 #ifndef GPUPROF_LIB_RECORD_PRELOAD_LIBRARIES_H_
 #define GPUPROF_LIB_RECORD_PRELOAD_LIBRARIES_H_
 
 #include <dlfcn.h>
 #include <stdint.h>
 
-// All zero for an address in none.
-Dl_info OwnerOf(const void* address);
+// Returns dladdr's result, which is all zero if no object contains `address`.
+Dl_info ObjectAt(const void* address);
 
-// Also in those loaded with RTLD_LOCAL, as Python's are. It skips this library.
+// Looks `symbol` up in every loaded library except this one, including those
+// loaded with RTLD_LOCAL, such as Python extension modules. Null if not found.
 void* FindInAnyLibrary(const char* symbol);
 
+// The addresses [begin, end).
 typedef struct {
   uintptr_t begin;
   uintptr_t end;
-} Extent;
+} AddressRange;
 
-// As the library with that code would find it without this one, or null.
-// `extent` gets the addresses for which that holds.
-void* FindFrom(const void* code, const char* symbol, Extent* extent);
+// Looks `symbol` up in the object that contains the address `caller` and in its
+// dependencies, ignoring this library's definition. Null if not found. `range`
+// receives the caller addresses for which the result is valid.
+void* FindForCaller(const void* caller, const char* symbol,
+                    AddressRange* range);
 
-// For each function that a library imports, `choose` gives another to call in
-// its place, or null. It does nothing if no library has come since the last
-// time.
+// Calls `choose` for each function that a loaded object imports. If that
+// returns an address, the object's GOT entry is overwritten with it. Does
+// nothing if no library has been loaded since the last call.
 void RedirectImports(void* (*choose)(const char* symbol));
 
 #endif  // GPUPROF_LIB_RECORD_PRELOAD_LIBRARIES_H_

@@ -1,12 +1,14 @@
-// libgpuprof_mpi.so: stands in front of any MPI, and hands each call to the
-// wrapper for that MPI in libgpuprof.so. It knows none of MPI's types, and
-// loads nothing until the first call.
+// libgpuprof_mpi.so: interposes on any MPI library and forwards each call to
+// the wrapper that libgpuprof.so has for that MPI's ABI. It uses none of MPI's
+// types, and loads nothing until the first MPI call.
 //
-// It has the PMPI_ names too, because Fortran's bindings call those. Another
-// tool that has the MPI_ names comes first, and its calls are recorded.
+// It also defines the PMPI_ names, because the Fortran bindings call those. If
+// another PMPI tool defines the MPI_ names, calls go to that tool first, and
+// the PMPI_ calls that it makes are recorded.
 //
-// It has only the names of MPI 3, since programs such as mpi4py take a name to
-// mean that their MPI has the function. Calls of later ones are redirected.
+// It defines only the functions of MPI 3, because programs such as mpi4py
+// assume that MPI supports any function whose symbol exists. MPI 4 functions
+// are intercepted by patching the GOTs of their callers.
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
@@ -22,39 +24,44 @@
 #include "record/preload/mpi_attach.h"
 #include "record/preload/preload.h"
 
-// No function has more arguments, and each is a pointer or an integer. Those
-// that a caller did not pass are only read; see -fno-optimize-sibling-calls.
+// No MPI function has more than 13 arguments, and each is a pointer or an
+// integer. Arguments that the caller did not pass must only be read, so this
+// file is compiled with -fno-optimize-sibling-calls.
 typedef uintptr_t Word;
 #define PARAMETERS                                                        \
   Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, \
       Word j, Word k, Word l, Word m
 typedef int (*Function)(PARAMETERS);
 
-static pthread_once_t attached = PTHREAD_ONCE_INIT;
-static GpuprofWrapMpi wrap;
+static pthread_once_t attach_once = PTHREAD_ONCE_INIT;
+// Null if MPI is not recorded.
+static GpuprofWrapMpi wrap_mpi;
+// The load address of the MPI library.
 static void* mpi_base;
 static bool has_mpi4;
 
-static void* Find(const char* symbol) {
+static void* FindInMpi(const char* symbol) {
   void* found = dlsym(RTLD_NEXT, symbol);
   return found != NULL ? found : FindInAnyLibrary(symbol);
 }
 
+// Opens libgpuprof.so: the copy that is already loaded, or else the one in this
+// library's directory.
 static void* LoadRecorder(void) {
   static const char kName[] = "libgpuprof.so.0";
   void* loaded = dlopen(kName, RTLD_LAZY | RTLD_NOLOAD);
   if (loaded != NULL) return loaded;
-  const char* own = OwnerOf((void*)&wrap).dli_fname;
-  const char* slash = own == NULL ? NULL : strrchr(own, '/');
+  const char* own_path = ObjectAt((void*)&wrap_mpi).dli_fname;
+  const char* slash = own_path == NULL ? NULL : strrchr(own_path, '/');
   char path[PATH_MAX];
   snprintf(path, sizeof(path), "%.*s%s",
-           slash == NULL ? 0 : (int)(slash + 1 - own), slash == NULL ? "" : own,
-           kName);
+           slash == NULL ? 0 : (int)(slash + 1 - own_path),
+           slash == NULL ? "" : own_path, kName);
   return dlopen(path, RTLD_NOW);
 }
 
 static void Attach(void) {
-  const Dl_info mpi = OwnerOf(Find("PMPI_Init"));
+  const Dl_info mpi = ObjectAt(FindInMpi("PMPI_Init"));
   void* recorder = LoadRecorder();
   __typeof__(&gpuprof_detail_attach_mpi) attach = NULL;
   if (recorder != NULL) {
@@ -64,127 +71,138 @@ static void Attach(void) {
     fprintf(stderr, "gpuprof: MPI is not recorded: %s\n", dlerror());
   } else if (mpi.dli_fname != NULL) {
     mpi_base = mpi.dli_fbase;
-    has_mpi4 = Find("PMPI_Allreduce_init") != NULL;
-    wrap = attach(mpi.dli_fname, Find);
+    has_mpi4 = FindInMpi("PMPI_Allreduce_init") != NULL;
+    wrap_mpi = attach(mpi.dli_fname, FindInMpi);
   }
 }
 
-static int Refuse(PARAMETERS) {
+// Stands in for a function that no loaded library defines.
+static int ReturnError(PARAMETERS) {
   (void)a, (void)b, (void)c, (void)d, (void)e, (void)f, (void)g, (void)h,
       (void)i, (void)j, (void)k, (void)l, (void)m;
   return -1;
 }
 
-// `next` is what the program would have called.
-static void* Choose(void* next, const char* profiled) {
-  void* real = Find(profiled);
+// Returns the wrapper for `pmpi_name` if `next`, the function that the program
+// would have called, is in the MPI library. Otherwise returns `next`.
+static void* ChooseTarget(void* next, const char* pmpi_name) {
+  void* real = FindInMpi(pmpi_name);
   if (real == NULL || next == NULL) return next;
-  pthread_once(&attached, Attach);
-  return wrap != NULL && OwnerOf(next).dli_fbase == mpi_base
-             ? wrap(profiled + strlen("PMPI_"), real)
+  pthread_once(&attach_once, Attach);
+  return wrap_mpi != NULL && ObjectAt(next).dli_fbase == mpi_base
+             ? wrap_mpi(pmpi_name + strlen("PMPI_"), real)
              : next;
 }
 
-static void* ChooseLater(const char* symbol) {
+// The callback for RedirectImports(). Returns the wrapper for an imported MPI
+// function that binds directly to the MPI library, or null.
+static void* ChooseMpi4Wrapper(const char* symbol) {
   const char* name = symbol + (*symbol == 'P' ? 1 : 0);
   if (strncmp(name, "MPI_", strlen("MPI_")) != 0) return NULL;
   void* bound = dlsym(RTLD_DEFAULT, symbol);
-  if (OwnerOf(bound != NULL ? bound : Find(symbol)).dli_fbase != mpi_base) {
+  if (ObjectAt(bound != NULL ? bound : FindInMpi(symbol)).dli_fbase !=
+      mpi_base) {
     return NULL;
   }
-  char profiled[128];
-  snprintf(profiled, sizeof(profiled), "P%s", name);
-  void* real = Find(profiled);
-  void* wrapper = real == NULL ? NULL : wrap(name + strlen("MPI_"), real);
+  char pmpi_name[128];
+  snprintf(pmpi_name, sizeof(pmpi_name), "P%s", name);
+  void* real = FindInMpi(pmpi_name);
+  void* wrapper = real == NULL ? NULL : wrap_mpi(name + strlen("MPI_"), real);
   return wrapper == real ? NULL : wrapper;
 }
 
-static void RedirectLaterFunctions(void) {
-  if (wrap == NULL || !has_mpi4) return;
-  const int error = errno;
-  RedirectImports(ChooseLater);
+static void RedirectMpi4Imports(void) {
+  if (wrap_mpi == NULL || !has_mpi4) return;
+  const int saved_errno = errno;
+  RedirectImports(ChooseMpi4Wrapper);
   dlerror();
-  errno = error;
+  errno = saved_errno;
 }
 
-// Libraries that were loaded with RTLD_LOCAL may each have their own, as where
-// one has an MPI and another a serial stand-in.
+// Where calls of one MPI function go, for one range of caller addresses.
+// Libraries loaded with RTLD_LOCAL can need different targets, for example if
+// one links a real MPI and another a serial stub. The routes of a function form
+// a lock-free list, newest first. A route that begins at 0 serves all callers.
 typedef struct Route {
-  Extent callers;
+  AddressRange callers;
   Function function;
-  const struct Route* older;
+  const struct Route* next;
 } Route;
-typedef _Atomic(const Route*) Routes;
+typedef _Atomic(const Route*) RouteList;
 
-static Function Resolve(const char* profiled, size_t skip, const void* caller,
-                        Routes* routes) {
-  const int error = errno;
-  const char* symbol = profiled + skip;
+// Finds the target for `caller` and adds it to `routes`. The called symbol is
+// `pmpi_name + skip`: `skip` is 1 for the MPI_ name and 0 for the PMPI_ name.
+static Function AddRoute(const char* pmpi_name, size_t skip, const void* caller,
+                         RouteList* routes) {
+  const int saved_errno = errno;
+  const char* symbol = pmpi_name + skip;
   Route route = {.callers = {0, UINTPTR_MAX}};
   void* next = dlsym(RTLD_NEXT, symbol);
-  if (next == NULL) next = FindFrom(caller, symbol, &route.callers);
+  if (next == NULL) next = FindForCaller(caller, symbol, &route.callers);
   if (next == NULL) next = FindInAnyLibrary(symbol);
-  *(void**)&route.function = Choose(next, profiled);
-  RedirectLaterFunctions();
+  *(void**)&route.function = ChooseTarget(next, pmpi_name);
+  RedirectMpi4Imports();
   dlerror();
-  Route* kept = next == NULL ? NULL : malloc(sizeof(Route));
-  if (kept != NULL) {
-    *kept = route;
-    while (!atomic_compare_exchange_weak(routes, &kept->older, kept)) {
+  Route* node = next == NULL ? NULL : malloc(sizeof(Route));
+  if (node != NULL) {
+    *node = route;
+    while (!atomic_compare_exchange_weak(routes, &node->next, node)) {
     }
   } else if (next == NULL) {
     fprintf(stderr,
-            "gpuprof: the program called %s, which no library of its has\n",
+            "gpuprof: the program called %s, which no library defines\n",
             symbol);
   }
-  errno = error;
-  return next != NULL ? route.function : Refuse;
+  errno = saved_errno;
+  return next != NULL ? route.function : ReturnError;
 }
 
-__attribute__((noinline)) static Function FunctionFor(const char* profiled,
-                                                      size_t skip,
-                                                      const void* caller,
-                                                      Routes* routes) {
-  for (const Route* route = *routes; route != NULL; route = route->older) {
+__attribute__((noinline)) static Function FindTarget(const char* pmpi_name,
+                                                     size_t skip,
+                                                     const void* caller,
+                                                     RouteList* routes) {
+  for (const Route* route = *routes; route != NULL; route = route->next) {
     if ((uintptr_t)caller >= route->callers.begin &&
         (uintptr_t)caller < route->callers.end) {
       return route->function;
     }
   }
-  return Resolve(profiled, skip, caller, routes);
+  return AddRoute(pmpi_name, skip, caller, routes);
 }
 
-// Copying thirteen words is a tenth of what a call costs. So where it can, an
-// entry jumps to its target, which is the route itself once all callers share
-// one.
+// Copying 13 arguments is a tenth of the cost of a call. So on x86-64 each
+// entry point is one indirect jump. It leads to the forwarding function at
+// first, and straight to the route's target once one route serves all callers.
 #ifdef __x86_64__
-#define FORWARDER(symbol)                                                    \
+#define ENTRY_POINT(symbol)                                                  \
   static int Forward##symbol(PARAMETERS);                                    \
   __attribute__((used)) _Atomic(Function) target_##symbol = Forward##symbol; \
   EXPORTED __attribute__((naked)) int symbol(void) {                         \
     __asm__("jmp *target_" #symbol "(%rip)");                                \
   }                                                                          \
   static int Forward##symbol(PARAMETERS)
-#define SHORTEN(symbol, function) target_##symbol = function
+#define SET_JUMP_TARGET(symbol, function) target_##symbol = function
 #else
-#define FORWARDER(symbol) EXPORTED int symbol(PARAMETERS)
-#define SHORTEN(symbol, function) (void)0
+#define ENTRY_POINT(symbol) EXPORTED int symbol(PARAMETERS)
+#define SET_JUMP_TARGET(symbol, function) (void)0
 #endif
 
-// A library that is loaded late begins by copying or splitting a communicator.
-#define FORWARD(symbol, profiled, skip)                                   \
-  FORWARDER(symbol) {                                                     \
-    static Routes routes;                                                 \
-    const bool may_be_first = strncmp(profiled, "PMPI_Comm_", 10) == 0;   \
-    if (may_be_first) RedirectLaterFunctions();                           \
-    const Route* route = routes;                                          \
-    const bool shared = route != NULL && route->callers.begin == 0;       \
-    if (shared && !may_be_first) SHORTEN(symbol, route->function);        \
-    const Function function =                                             \
-        shared ? route->function                                          \
-               : FunctionFor(profiled, skip, __builtin_return_address(0), \
-                             &routes);                                    \
-    return function(a, b, c, d, e, f, g, h, i, j, k, l, m);               \
+// Defines the entry point `symbol`. A library that is loaded late typically
+// starts by duplicating or splitting a communicator, so every MPI_Comm_* call
+// checks for new libraries whose MPI 4 imports need patching.
+#define FORWARD(symbol, pmpi_name, skip)                                      \
+  ENTRY_POINT(symbol) {                                                       \
+    static RouteList routes;                                                  \
+    const bool is_comm_call = strncmp(pmpi_name, "PMPI_Comm_", 10) == 0;      \
+    if (is_comm_call) RedirectMpi4Imports();                                  \
+    const Route* route = routes;                                              \
+    const bool is_shared = route != NULL && route->callers.begin == 0;        \
+    if (is_shared && !is_comm_call) SET_JUMP_TARGET(symbol, route->function); \
+    const Function function =                                                 \
+        is_shared ? route->function                                           \
+                  : FindTarget(pmpi_name, skip, __builtin_return_address(0),  \
+                               &routes);                                      \
+    return function(a, b, c, d, e, f, g, h, i, j, k, l, m);                   \
   }
 #define MPI3(name, ...) \
   FORWARD(MPI_##name, "PMPI_" #name, 1) FORWARD(PMPI_##name, "PMPI_" #name, 0)

@@ -1,4 +1,5 @@
-// What libgpuprof.so offers to libgpuprof_mpi.so.
+// The interface through which libgpuprof_mpi.so, which intercepts MPI calls,
+// gets the wrappers that record them from libgpuprof.so.
 #ifndef GPUPROF_LIB_RECORD_PRELOAD_MPI_ATTACH_H_
 #define GPUPROF_LIB_RECORD_PRELOAD_MPI_ATTACH_H_
 
@@ -7,14 +8,15 @@ extern "C" {
 #endif
 
 // NOLINTBEGIN(modernize-use-using): this is C.
-// Gives a symbol of the program's MPI, or null.
+// Returns the address of a symbol in the program's MPI library, or null.
 typedef void* (*GpuprofFindInMpi)(const char* symbol);
-// Gives what to call in place of `real`, which is PMPI_<name>. It may be
-// `real`.
+// Returns the wrapper to call instead of `real`, which is PMPI_<name>. Returns
+// `real` itself if that function is not recorded.
 typedef void* (*GpuprofWrapMpi)(const char* name, void* real);
 // NOLINTEND(modernize-use-using)
 
-// Returns null if the MPI at `path` cannot be recorded, and says why.
+// Selects the wrappers for the MPI library at `path`. If that library is not
+// supported, prints the reason and returns null.
 __attribute__((visibility("default"))) GpuprofWrapMpi gpuprof_detail_attach_mpi(
     const char* path, GpuprofFindInMpi find);
 

@@ -1,5 +1,7 @@
-// Times the C library's calls in which a thread may block. It takes no lock and
-// no memory, since allocators and signal handlers call them too.
+// libgpuprof_os.so: interposes on the libc functions in which a thread can
+// block, and logs slow calls to a lock-free ring buffer. It takes no lock and
+// allocates no memory, because allocators and signal handlers call these
+// functions too.
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
@@ -11,145 +13,159 @@
 
 #include "record/preload/os_log.h"
 
-enum { kRoom = 1 << 16 };
+enum { kCapacity = 1 << 16 };
 
 typedef struct {
-  _Atomic uint64_t number;  // From 1, once the call is complete.
+  // The entry's position in the log plus 1, stored once `call` is written.
+  _Atomic uint64_t sequence;
   GpuprofOsCall call;
 } Entry;
 
-static Entry entries[kRoom];
-static _Atomic uint64_t claimed;
-static _Atomic uint64_t taken;
+static Entry entries[kCapacity];
+// The numbers of entries that writers have reserved and the reader has
+// consumed.
+static _Atomic uint64_t write_index;
+static _Atomic uint64_t read_index;
 static _Atomic uint64_t dropped;
-static _Atomic int64_t shortest_ns = -1;
-static _Thread_local bool ignored __attribute__((tls_model("initial-exec")));
+// Shorter calls are not logged. Negative while logging is off.
+static _Atomic int64_t min_duration_ns = -1;
+static _Thread_local bool is_ignored __attribute__((tls_model("initial-exec")));
 
 // NOLINTBEGIN(readability-identifier-naming)
 void gpuprof_os_log_from(int64_t threshold_ns) {
-  // After a fork, an entry may never be completed.
+  // Discard old entries: after a fork, a reserved entry may never be written.
   if (threshold_ns >= 0) {
-    taken = claimed;
+    read_index = write_index;
     dropped = 0;
   }
-  shortest_ns = threshold_ns;
+  min_duration_ns = threshold_ns;
 }
 
 bool gpuprof_os_take(GpuprofOsCall* call) {
-  const Entry* entry = &entries[taken % kRoom];
-  if (entry->number != taken + 1) return false;
+  const Entry* entry = &entries[read_index % kCapacity];
+  if (entry->sequence != read_index + 1) return false;
   *call = entry->call;
-  ++taken;
+  ++read_index;
   return true;
 }
 
 uint64_t gpuprof_os_take_dropped(void) { return atomic_exchange(&dropped, 0); }
 
 bool gpuprof_os_ignore_this_thread(bool ignore) {
-  const bool before = ignored;
-  ignored = ignore;
-  return before;
+  const bool was_ignored = is_ignored;
+  is_ignored = ignore;
+  return was_ignored;
 }
 // NOLINTEND(readability-identifier-naming)
 
-static int64_t Now(void) {
+static int64_t NowNs(void) {
   struct timespec now = {0, 0};
   clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-// Zero if the call is not to be timed.
-static int64_t Begin(void) { return shortest_ns < 0 || ignored ? 0 : Now(); }
+// Returns the start time, or zero if the call is not to be timed.
+static int64_t BeginCall(void) {
+  return min_duration_ns < 0 || is_ignored ? 0 : NowNs();
+}
 
-static void End(const char* name, int64_t start_ns) {
+static void EndCall(const char* name, int64_t start_ns) {
   if (start_ns == 0) return;
-  const int64_t ns = Now() - start_ns;
-  const int64_t threshold_ns = shortest_ns;
+  const int64_t ns = NowNs() - start_ns;
+  const int64_t threshold_ns = min_duration_ns;
   if (threshold_ns < 0 || ns < threshold_ns) return;
   const GpuprofOsCall call = {name, start_ns, ns,
                               (uint32_t)syscall(SYS_gettid)};
-  uint64_t place = claimed;
+  uint64_t index = write_index;
   do {
-    if (place >= taken + kRoom) {
+    if (index >= read_index + kCapacity) {
       ++dropped;
       return;
     }
-  } while (!atomic_compare_exchange_weak(&claimed, &place, place + 1));
-  entries[place % kRoom].call = call;
-  entries[place % kRoom].number = place + 1;
+  } while (!atomic_compare_exchange_weak(&write_index, &index, index + 1));
+  entries[index % kCapacity].call = call;
+  entries[index % kCapacity].sequence = index + 1;
 }
 
-// The registers of six arguments are passed on, whatever they hold.
+// The wrappers ignore the real signatures and forward six argument registers.
 typedef intptr_t Word;
 typedef Word (*Function)(Word, ...);
 #define WORDS Word a, Word b, Word c, Word d, Word e, Word f
 
-static void FindAll(void);
+static void ResolveAll(void);
 
-static bool AreInOneLibrary(const void* first, const void* second) {
+static bool InSameLibrary(const void* first, const void* second) {
   Dl_info one;
   Dl_info other;
   return dladdr(first, &one) != 0 && dladdr(second, &other) != 0 &&
          one.dli_fbase == other.dli_fbase;
 }
 
-static Function Find(_Atomic Function* known, const char* symbol) {
-  Function next = *known;
+// Returns the next definition of `symbol` after this library's, and caches it.
+static Function ResolveNext(_Atomic Function* cache, const char* symbol) {
+  Function next = *cache;
   if (next != NULL) return next;
-  const int error = errno;
-  FindAll();
+  const int saved_errno = errno;
+  ResolveAll();
   *(void**)&next = dlsym(RTLD_NEXT, symbol);
-  // For these two, the C library may give a version from before 2003. Another
-  // library's stand-in, such as ThreadSanitizer's, must not be passed over.
+  // For these two, dlsym may return glibc's version from before 2003, so ask
+  // for the current one. But do not bypass another library's interceptor, such
+  // as ThreadSanitizer's.
   if (__builtin_strcmp(symbol, "pthread_cond_wait") == 0 ||
       __builtin_strcmp(symbol, "pthread_cond_timedwait") == 0) {
     void* current = dlvsym(RTLD_NEXT, symbol, "GLIBC_2.3.2");
-    if (AreInOneLibrary(current, *(void**)&next)) *(void**)&next = current;
+    if (InSameLibrary(current, *(void**)&next)) *(void**)&next = current;
   }
-  errno = error;
-  return *known = next;
+  errno = saved_errno;
+  return *cache = next;
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses,readability-identifier-naming,performance-no-int-to-ptr,misc-use-internal-linkage)
-#define STAND_IN(symbol, name, first)                    \
-  static _Atomic Function next_##symbol;                 \
-  __attribute__((visibility("default")))                 \
-  Word Timed_##symbol(WORDS) __asm__(#symbol);           \
-  Word Timed_##symbol(WORDS) {                           \
-    first;                                               \
-    const Function next = Find(&next_##symbol, #symbol); \
-    if (next == NULL) return errno = ENOSYS, -1;         \
-    const int64_t start_ns = Begin();                    \
-    const Word result = next(a, b, c, d, e, f);          \
-    End(#name, start_ns);                                \
-    return result;                                       \
+// Defines a wrapper that is exported as `symbol` and logged as `name`. It runs
+// `prologue` first.
+#define WRAPPER(symbol, name, prologue)                         \
+  static _Atomic Function next_##symbol;                        \
+  __attribute__((visibility("default")))                        \
+  Word Timed_##symbol(WORDS) __asm__(#symbol);                  \
+  Word Timed_##symbol(WORDS) {                                  \
+    prologue;                                                   \
+    const Function next = ResolveNext(&next_##symbol, #symbol); \
+    if (next == NULL) return errno = ENOSYS, -1;                \
+    const int64_t start_ns = BeginCall();                       \
+    const Word result = next(a, b, c, d, e, f);                 \
+    EndCall(#name, start_ns);                                   \
+    return result;                                              \
   }
-#define TIMED_AS(symbol, name) STAND_IN(symbol, name, (void)0)
+#define TIMED_AS(symbol, name) WRAPPER(symbol, name, (void)0)
 #define TIMED(symbol) TIMED_AS(symbol, symbol)
-// A free lock needs no clock, and no dlsym inside an allocator that starts up.
-// Once it is known, the next library's attempt is used: ThreadSanitizer may
-// stand before this one, and has then seen the lock being taken already.
-#define LOCK(symbol, attempt)                                           \
-  static _Atomic Function next_##attempt;                               \
-  STAND_IN(symbol, symbol, const Function try_next = next_##attempt;    \
-           const int tried =                                            \
-               try_next != NULL ? (int)try_next(a) : attempt((void*)a); \
-           if (tried != EBUSY) return tried)
+// Lock wrappers call `trylock` first. An uncontended lock then needs no clock
+// read, and no dlsym inside an allocator that is starting up. Once resolved,
+// the next library's `trylock` is used instead of the global one:
+// ThreadSanitizer may come before this library, and has then already seen this
+// lock operation.
+#define LOCK(symbol, trylock)                                          \
+  static _Atomic Function next_##trylock;                              \
+  WRAPPER(symbol, symbol, const Function try_next = next_##trylock;    \
+          const int status =                                           \
+              try_next != NULL ? (int)try_next(a) : trylock((void*)a); \
+          if (status != EBUSY) return status)
 #include "record/preload/os_functions.inc"
 
-// dlsym is not safe in a signal handler, after vfork, or while another thread
-// runs constructors. One that runs before this may start a thread, so the first
-// call of any, pthread_create among them, finds all.
-__attribute__((constructor)) static void FindAll(void) {
-  static atomic_flag begun = ATOMIC_FLAG_INIT;
-  if (atomic_flag_test_and_set(&begun)) return;
-#undef STAND_IN
+// Resolves all functions at once, because dlsym is not safe in a signal
+// handler, after vfork, or while another thread runs constructors. An earlier
+// constructor may start a thread, so the first call of any wrapper, including
+// pthread_create, also runs this.
+__attribute__((constructor)) static void ResolveAll(void) {
+  static atomic_flag has_run = ATOMIC_FLAG_INIT;
+  if (atomic_flag_test_and_set(&has_run)) return;
+#undef WRAPPER
 #undef LOCK
-#define STAND_IN(symbol, name, first) Find(&next_##symbol, #symbol);
-#define LOCK(symbol, attempt)    \
-  Find(&next_##symbol, #symbol); \
-  Find(&next_##attempt, #attempt);
+#define WRAPPER(symbol, name, prologue) ResolveNext(&next_##symbol, #symbol);
+#define LOCK(symbol, trylock)           \
+  ResolveNext(&next_##symbol, #symbol); \
+  ResolveNext(&next_##trylock, #trylock);
 #include "record/preload/os_functions.inc"
-  dlerror();  // An older C library lacks some.
+  // Clear the error, since an older libc lacks some of the functions.
+  dlerror();
 }
 // NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses,readability-identifier-naming,performance-no-int-to-ptr,misc-use-internal-linkage)

@@ -1,11 +1,13 @@
-// The functions that os.c stands in for. All take at most six words.
+// The libc functions that os.c times, as an X macro. Each takes at most six
+// integer or pointer arguments.
 
-// LOCK(function, the one that only tries)
+// LOCK(function, its trylock variant)
 LOCK(pthread_mutex_lock, pthread_mutex_trylock)
 LOCK(pthread_rwlock_rdlock, pthread_rwlock_tryrdlock)
 LOCK(pthread_rwlock_wrlock, pthread_rwlock_trywrlock)
 
-// TIMED_AS(symbol, name): what _FORTIFY_SOURCE and the headers turn a call into.
+// TIMED_AS(symbol, name): _FORTIFY_SOURCE or libc's headers turn a call of
+// `name` into a call of `symbol`.
 TIMED_AS(__read_chk, read)
 TIMED_AS(__pread_chk, pread)
 TIMED_AS(__pread64_chk, pread64)

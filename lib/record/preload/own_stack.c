@@ -11,14 +11,15 @@
 enum { kStackBytes = 1 << 20, kGuardBytes = 1 << 16 };
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
-// The sanitizers keep their own record of each thread's stack.
+// Non-null if a sanitizer is loaded. Sanitizers track each thread's stack, so
+// the stack is not switched then.
 __attribute__((weak)) void __sanitizer_print_stack_trace(void);
 // Calls function(argument) with the stack pointer at `top`.
 __attribute__((visibility("hidden"))) void gpuprof_switch_stack(
     void* argument, void (*function)(void*), void* top);
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
-// The frame pointer leads unwinders back to the caller's stack.
+// The frame pointer lets unwinders continue into the caller's stack.
 __asm__(
     ".pushsection .text\n"
     ".p2align 4\n"
@@ -52,28 +53,29 @@ __asm__(
     ".cfi_def_cfa 31, 0\n"
     "ret\n"
 #else
-#error "gpuprof runs on x86-64 and 64-bit Arm"
+#saved_errno "gpuprof runs on x86-64 and 64-bit Arm"
 #endif
     ".cfi_endproc\n"
     ".size gpuprof_switch_stack, . - gpuprof_switch_stack\n"
     ".popsection\n");
 
-// One stack is kept for the next call.
-static _Atomic(char*) spare;
+// One stack is cached for the next call.
+static _Atomic(char*) cached_stack;
 
 static bool IsNearTopOfMainStack(const void* address) {
-  // The kernel puts these bytes above the main thread's first frame.
+  // The kernel puts the AT_RANDOM bytes above the main thread's first frame.
   return getauxval(AT_RANDOM) - (uintptr_t)address < kStackBytes;
 }
 
-static char* TakeStack(void) {
-  char* stack = atomic_exchange(&spare, NULL);
+// Returns the lowest address of a stack, where its guard area is, or null.
+static char* AcquireStack(void) {
+  char* stack = atomic_exchange(&cached_stack, NULL);
   if (stack != NULL) return stack;
-  const int error = errno;
+  const int saved_errno = errno;
   stack = mmap(NULL, kGuardBytes + kStackBytes, PROT_READ | PROT_WRITE,
                MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
   if (stack != MAP_FAILED) mprotect(stack, kGuardBytes, PROT_NONE);
-  errno = error;
+  errno = saved_errno;
   return stack == MAP_FAILED ? NULL : stack;
 }
 
@@ -82,12 +84,12 @@ void gpuprof_call_on_own_stack(void (*function)(void*), void* argument) {
   char* stack = __sanitizer_print_stack_trace != NULL ||
                         IsNearTopOfMainStack(__builtin_frame_address(0))
                     ? NULL
-                    : TakeStack();
+                    : AcquireStack();
   if (stack == NULL) {
     function(argument);
     return;
   }
   gpuprof_switch_stack(argument, function, stack + kGuardBytes + kStackBytes);
-  stack = atomic_exchange(&spare, stack);
+  stack = atomic_exchange(&cached_stack, stack);
   if (stack != NULL) munmap(stack, kGuardBytes + kStackBytes);
 }

@@ -1,6 +1,6 @@
-// Runs a function on a stack that is not the caller's. A thread or coroutine of
-// the program may have only a few KiB to spare, and starting a recording or
-// loading a library takes more. C and C++ both include this.
+// Runs a function on a separate 1 MiB stack. A thread or coroutine of the
+// program may have only a few KiB of stack left, and starting a recording or
+// loading a library needs more. Included from both C and C++.
 #ifndef GPUPROF_LIB_RECORD_PRELOAD_OWN_STACK_H_
 #define GPUPROF_LIB_RECORD_PRELOAD_OWN_STACK_H_
 
@@ -8,8 +8,9 @@
 extern "C" {
 #endif
 
-// Without memory for a stack, it uses the caller's. `function` must return, and
-// not throw or jump out.
+// Calls function(argument). Stays on the caller's stack if that is the main
+// stack and has room, if a sanitizer is loaded, or if no stack can be
+// allocated. `function` must return normally: no exceptions and no longjmp.
 // NOLINTNEXTLINE(readability-identifier-naming): this is C.
 void gpuprof_call_on_own_stack(void (*function)(void*), void* argument);
 
@@ -21,7 +22,7 @@ namespace gpuprof {
 template <typename Function>
 void CallOnOwnStack(Function function) noexcept {
   gpuprof_call_on_own_stack(
-      [](void* given) { (*static_cast<Function*>(given))(); }, &function);
+      [](void* callable) { (*static_cast<Function*>(callable))(); }, &function);
 }
 
 }  // namespace gpuprof

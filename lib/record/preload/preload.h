@@ -1,4 +1,5 @@
-// What the files of libgpuprof_preload.so share.
+// Declarations shared by the files of libgpuprof_preload.so, which interposes
+// on libc functions so that the trace is saved before the process ends.
 #ifndef GPUPROF_LIB_RECORD_PRELOAD_PRELOAD_H_
 #define GPUPROF_LIB_RECORD_PRELOAD_PRELOAD_H_
 
@@ -7,8 +8,9 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-// NEXT(f) is the function that the program would have called. dlsym is not safe
-// after vfork or in a handler, so DECLARE_NEXT(f) looks it up at load.
+// NEXT(f) is the definition of f that the program would have called without
+// this library. dlsym is not safe after vfork or in a signal handler, so
+// DECLARE_NEXT(f) looks f up in a constructor.
 #define DECLARE_NEXT(function)                                    \
   static __typeof__(function)* next_##function;                   \
   __attribute__((constructor)) static void Find##function(void) { \
@@ -17,14 +19,18 @@
 #define NEXT(function) \
   (next_##function != NULL ? (void)0 : Find##function(), next_##function)
 
-// False in a forked child until it records, and always after vfork.
+// Whether this process has called gpuprof_preload_watch(). False in a forked
+// child until it starts recording, and always false after vfork.
 bool IsWatched(void);
-// Both do nothing unless it is.
-void Save(int wait_ms);
-void Resume(int wait_ms);
+// These run the hooks given to gpuprof_preload_watch(), if IsWatched(). They
+// are async-signal-safe and preserve errno.
+void RunSaveHook(int timeout_ms);
+void RunResumeHook(int timeout_ms);
 
+// Installs handlers that save the trace before a signal kills the process.
 void CatchFatalSignals(void);
-// A thread that would end the process waits here while a signal is doing so.
-void YieldToFatalSignal(void);
+// Call this before ending the process. If another thread is handling a fatal
+// signal, it waits (with a timeout) for that signal to kill the process.
+void WaitIfDyingOfSignal(void);
 
 #endif  // GPUPROF_LIB_RECORD_PRELOAD_PRELOAD_H_

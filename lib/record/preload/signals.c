@@ -1,9 +1,11 @@
-// Saves the trace before a signal kills the process.
+// Saves the trace before a signal kills the process. Part of
+// libgpuprof_preload.so.
 //
-// The handler stands only where the program has the default action, and the
-// program goes on seeing that: Python, for one, installs its own only then.
-// It calls no handler of the program, so it cannot be entered again through
-// one.
+// The fatal-signal handler is installed only for signals whose action is
+// SIG_DFL, and sigaction and signal keep reporting SIG_DFL to the program.
+// Python, for example, installs its own handler only if it sees the default.
+// The fatal-signal handler calls none of the program's handlers, so they cannot
+// re-enter it.
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -14,20 +16,23 @@
 
 #include "record/preload/preload.h"
 
-enum { kWaitMs = 1500, kStackBytes = 1 << 20, kGuardBytes = 1 << 16 };
+enum { kTimeoutMs = 1500, kStackBytes = 1 << 20, kGuardBytes = 1 << 16 };
 
 typedef struct sigaction Action;
 
 DECLARE_NEXT(sigaction)
 
-static _Atomic bool caught[NSIG];
-// What the program asked for, where one of our handlers stands in its place.
-static Action asked[NSIG];
-static _Atomic pid_t dying;
+// The signals that CatchFatalSignals() manages.
+static _Atomic bool is_managed[NSIG];
+// The action that the program set, for signals where a handler of this file has
+// replaced it.
+static Action user_actions[NSIG];
+// Set to getpid() once a thread starts handling a fatal signal.
+static _Atomic pid_t dying_pid;
 
-static bool KillsByDefault(int number) {
-  switch (number) {
-    case SIGKILL:  // It cannot be caught.
+static bool KillsByDefault(int signum) {
+  switch (signum) {
+    case SIGKILL:  // Fatal, but cannot be caught.
     case SIGCHLD:
     case SIGCONT:
     case SIGSTOP:
@@ -42,92 +47,98 @@ static bool KillsByDefault(int number) {
   }
 }
 
-static bool IsFault(int number, const siginfo_t* info) {
-  return info->si_code > 0 && (number == SIGSEGV || number == SIGBUS ||
-                               number == SIGILL || number == SIGFPE);
+// Whether the signal comes from a faulting instruction, and not from kill().
+static bool IsFault(int signum, const siginfo_t* info) {
+  return info->si_code > 0 && (signum == SIGSEGV || signum == SIGBUS ||
+                               signum == SIGILL || signum == SIGFPE);
 }
 
-static void AwaitDeath(void) {
-  for (int waited_ms = 0; waited_ms < 2 * kWaitMs; waited_ms += 10) {
+// Gives the thread that handles a fatal signal time to save and end the
+// process.
+static void WaitForDeath(void) {
+  for (int waited_ms = 0; waited_ms < 2 * kTimeoutMs; waited_ms += 10) {
     const struct timespec pause = {0, 10000000};
     syscall(SYS_nanosleep, &pause, NULL);
   }
 }
 
-void YieldToFatalSignal(void) {
-  if (dying != 0 && dying == getpid()) AwaitDeath();
+void WaitIfDyingOfSignal(void) {
+  if (dying_pid != 0 && dying_pid == getpid()) WaitForDeath();
 }
 
-static void OnFatalSignal(int number, siginfo_t* info, void* context) {
+static void OnFatalSignal(int signum, siginfo_t* info, void* context) {
   (void)context;
   if (IsWatched()) {
-    if (atomic_exchange(&dying, getpid()) == getpid()) AwaitDeath();
-    Save(kWaitMs);
+    if (atomic_exchange(&dying_pid, getpid()) == getpid()) WaitForDeath();
+    RunSaveHook(kTimeoutMs);
   }
-  const Action by_default = {.sa_handler = SIG_DFL};
-  NEXT(sigaction)(number, &by_default, NULL);
-  // With its details, for the core file.
-  if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number,
+  const Action default_action = {.sa_handler = SIG_DFL};
+  NEXT(sigaction)(signum, &default_action, NULL);
+  // Raise the signal again with its original siginfo, for the core file.
+  if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), signum,
               info) != 0) {
-    raise(number);
+    raise(signum);
   }
-  // A fault then strikes on return, where it first did.
-  if (IsFault(number, info)) return;
-  sigset_t only;
-  sigemptyset(&only);
-  sigaddset(&only, number);
-  pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+  // A fault is delivered on return from the handler, at the original
+  // instruction.
+  if (IsFault(signum, info)) return;
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, signum);
+  pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
-static void Catch(int number);
+static void InstallHandler(int signum);
 
-// For a handler with SA_RESETHAND, where the kernel brings the default back.
-static void OnSignalOnce(int number, siginfo_t* info, void* context) {
-  const Action action = asked[number];
-  const int error = errno;
-  Catch(number);
-  errno = error;
+// Wraps a program's handler that has SA_RESETHAND. The kernel has just restored
+// SIG_DFL, so install the fatal-signal handler before calling the program's.
+static void OnOneShotSignal(int signum, siginfo_t* info, void* context) {
+  const Action action = user_actions[signum];
+  const int saved_errno = errno;
+  InstallHandler(signum);
+  errno = saved_errno;
   if ((action.sa_flags & SA_SIGINFO) != 0) {
-    action.sa_sigaction(number, info, context);
+    action.sa_sigaction(signum, info, context);
   } else {
-    action.sa_handler(number);
+    action.sa_handler(signum);
   }
 }
 
-static bool IsOurs(sighandler_t handler) {
+static bool IsOwnHandler(sighandler_t handler) {
   const Action action = {.sa_handler = handler};
   return action.sa_sigaction == OnFatalSignal ||
-         action.sa_sigaction == OnSignalOnce;
+         action.sa_sigaction == OnOneShotSignal;
 }
 
-static void Catch(int number) {
-  Action theirs;
-  if (NEXT(sigaction)(number, NULL, &theirs) != 0 ||
-      IsOurs(theirs.sa_handler) || theirs.sa_handler == SIG_IGN) {
+// Replaces the signal's current action if it is SIG_DFL or has SA_RESETHAND.
+static void InstallHandler(int signum) {
+  Action current;
+  if (NEXT(sigaction)(signum, NULL, &current) != 0 ||
+      IsOwnHandler(current.sa_handler) || current.sa_handler == SIG_IGN) {
     return;
   }
-  Action ours = theirs;
-  if (theirs.sa_handler == SIG_DFL) {
+  Action ours = current;
+  if (current.sa_handler == SIG_DFL) {
     ours.sa_sigaction = OnFatalSignal;
     ours.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
     sigfillset(&ours.sa_mask);
-  } else if (((unsigned)theirs.sa_flags & SA_RESETHAND) != 0) {
-    ours.sa_sigaction = OnSignalOnce;
+  } else if (((unsigned)current.sa_flags & SA_RESETHAND) != 0) {
+    ours.sa_sigaction = OnOneShotSignal;
     ours.sa_flags |= SA_SIGINFO;
   } else {
     return;
   }
-  asked[number] = theirs;
+  user_actions[signum] = current;
   Action replaced;
-  NEXT(sigaction)(number, &ours, &replaced);
-  // Another thread came in between.
-  if (replaced.sa_handler != theirs.sa_handler) {
-    NEXT(sigaction)(number, &replaced, NULL);
+  NEXT(sigaction)(signum, &ours, &replaced);
+  // Another thread changed the action in the meantime, so restore its action.
+  if (replaced.sa_handler != current.sa_handler) {
+    NEXT(sigaction)(signum, &replaced, NULL);
   }
 }
 
-// Or a stack overflow could not be caught.
-static void GiveMainThreadASignalStack(void) {
+// Without an alternate signal stack, no handler can run after a stack overflow.
+static void SetUpAltStackOnMainThread(void) {
   stack_t stack;
   if (syscall(SYS_gettid) != getpid() || sigaltstack(NULL, &stack) != 0 ||
       (stack.ss_flags & SS_DISABLE) == 0) {
@@ -142,45 +153,47 @@ static void GiveMainThreadASignalStack(void) {
 }
 
 void CatchFatalSignals(void) {
-  GiveMainThreadASignalStack();
-  for (int number = 1; number < NSIG; ++number) {
-    if (!KillsByDefault(number)) continue;
-    caught[number] = true;
-    Catch(number);
+  SetUpAltStackOnMainThread();
+  for (int signum = 1; signum < NSIG; ++signum) {
+    if (!KillsByDefault(signum)) continue;
+    is_managed[signum] = true;
+    InstallHandler(signum);
   }
 }
 
-static bool IsCaught(int number) {
-  return number > 0 && number < NSIG && caught[number];
+static bool IsManaged(int signum) {
+  return signum > 0 && signum < NSIG && is_managed[signum];
 }
 
-static sighandler_t AfterSignal(int number, sighandler_t before) {
-  if (!IsCaught(number)) return before;
-  if (IsOurs(before)) before = asked[number].sa_handler;
-  if (IsWatched()) Catch(number);
-  return before;
+// Runs after signal() or a variant has set an action. Returns the previous
+// handler as the program should see it.
+static sighandler_t AfterSetHandler(int signum, sighandler_t old) {
+  if (!IsManaged(signum)) return old;
+  if (IsOwnHandler(old)) old = user_actions[signum].sa_handler;
+  if (IsWatched()) InstallHandler(signum);
+  return old;
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-*-declaration*)
-EXPORTED int sigaction(int number, const Action* restrict action,
-                       Action* restrict before) {
-  const int result = NEXT(sigaction)(number, action, before);
-  if (result != 0 || !IsCaught(number)) return result;
-  if (before != NULL && IsOurs(before->sa_handler)) *before = asked[number];
-  if (action != NULL && IsWatched()) Catch(number);
+EXPORTED int sigaction(int signum, const Action* restrict action,
+                       Action* restrict old) {
+  const int result = NEXT(sigaction)(signum, action, old);
+  if (result != 0 || !IsManaged(signum)) return result;
+  if (old != NULL && IsOwnHandler(old->sa_handler)) *old = user_actions[signum];
+  if (action != NULL && IsWatched()) InstallHandler(signum);
   return result;
 }
 
-#define WRAP_SIGNAL(function)                                       \
-  EXPORTED sighandler_t function(int number, sighandler_t handler); \
-  DECLARE_NEXT(function)                                            \
-  sighandler_t function(int number, sighandler_t handler) {         \
-    return AfterSignal(number, NEXT(function)(number, handler));    \
+#define WRAP_SIGNAL(function)                                        \
+  EXPORTED sighandler_t function(int signum, sighandler_t handler);  \
+  DECLARE_NEXT(function)                                             \
+  sighandler_t function(int signum, sighandler_t handler) {          \
+    return AfterSetHandler(signum, NEXT(function)(signum, handler)); \
   }
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 WRAP_SIGNAL(signal)
-WRAP_SIGNAL(__sysv_signal)  // What signal() is in strict C.
+WRAP_SIGNAL(__sysv_signal)  // signal() compiles to this in strict ISO C.
 WRAP_SIGNAL(sysv_signal)
 WRAP_SIGNAL(bsd_signal)  // NOLINT(misc-use-internal-linkage)
 WRAP_SIGNAL(sigset)

@@ -1,4 +1,5 @@
-// How the `buffer` option is shared out.
+// Splits the memory budget of the `buffer` option between the thread queues,
+// the drain thread and the queue of chunks that wait for the disk.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_BUDGET_H_
 #define GPUPROF_LIB_RECORD_RECORDER_BUDGET_H_
 
@@ -9,16 +10,18 @@
 
 namespace gpuprof::recorder {
 
-// For chunks that wait for the disk.
-inline uint64_t BacklogBytes(const Options& options) {
+// The budget for compressed chunks that wait for the disk.
+inline uint64_t WriteQueueBytes(const Options& options) {
   return std::max<uint64_t>(options.buffer / 8, 1U << 20);
 }
 
-// What is left, but never less than half.
-inline uint64_t QueueBytes(const Options& options) {
-  // The chunk being filled, its copies, the compressor and the library's code.
+// The budget for all thread queues together: what remains of `buffer` after the
+// write queue and the drain thread, but at least half of `buffer`.
+inline uint64_t ThreadQueueBytes(const Options& options) {
+  // Covers the chunk being filled, its encoded and compressed copies, the
+  // compressor's state and the library's code.
   constexpr uint64_t kDrainBytes = 6U << 20;
-  const uint64_t others = BacklogBytes(options) + kDrainBytes;
+  const uint64_t others = WriteQueueBytes(options) + kDrainBytes;
   return options.buffer - std::min(others, options.buffer / 2);
 }
 

@@ -1,4 +1,5 @@
-// What calls of MPI and NCCL record besides their scopes.
+// The recording functions for the MPI and NCCL wrappers. A wrapped call records
+// a scope, and inside it CommEvents that describe its messages or collective.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_COMM_EVENTS_H_
 #define GPUPROF_LIB_RECORD_RECORDER_COMM_EVENTS_H_
 
@@ -13,45 +14,51 @@
 
 namespace gpuprof::recorder {
 
-// BeginScope and EndScope, inline for a caller that has the thread at hand.
+// Inline versions of BeginScope and EndScope, for a caller that has already
+// looked up its ThreadState.
 inline uint64_t BeginScopeOn(const ThreadState& thread, uint32_t name) {
   const common::Ticks now = common::ReadCycleCounter();
-  return RecordIn<kScopeBegin>(thread.fast, now, TagOf(kScopeBegin, name), 0);
+  return RecordIn<kScopeBegin>(thread.fast_queue, now, TagOf(kScopeBegin, name),
+                               0);
 }
 inline void EndScopeOn(const ThreadState& thread, uint64_t scope) {
-  if (thread.fast->top() != scope) return EndScope(scope);
-  thread.fast->End(common::ReadCycleCounter());
+  if (thread.fast_queue->top() != scope) return EndScope(scope);
+  thread.fast_queue->End(common::ReadCycleCounter());
 }
 
-// For the innermost open scope, which must have been recorded. Its `name` is
-// the id of one. Inline, so that the caller builds it right in the queue.
-inline void RecordExchange(const format::CommEvent& exchange,
-                           const ThreadState& thread = ThisThread()) {
-  if (thread.fast->HasRoomFor(kCommEvent)) [[likely]] {
-    thread.fast->Put(exchange);
+// Attaches `event` to the innermost open scope, which must have been recorded.
+// `event.name` is an id from InternName. The function is inline so that the
+// compiler constructs the event directly in the queue.
+inline void RecordCommEvent(const format::CommEvent& event,
+                            const ThreadState& thread = ThisThread()) {
+  if (thread.fast_queue->HasRoomFor(kCommEvent)) [[likely]] {
+    thread.fast_queue->Put(event);
   } else {
-    RecordSlowly(FieldsOf(exchange));
+    RecordSlowly(FieldsOf(event));
   }
 }
-// In its place, where the scope was dropped.
-void CountDroppedExchange();
+// Call this instead of RecordCommEvent if the enclosing scope was dropped.
+void CountDroppedCommEvent();
 
-// A call that may find nothing, such as MPI_Test. Those that do not are summed
-// until the thread's next event, so that a loop of them fills no queue.
+// Times one polling call, such as MPI_Test. Unsuccessful polls are only summed
+// until the thread's next event, so that a busy-wait loop does not fill the
+// queue. Construct the object just before the call.
 class Poll {
  public:
   Poll();
 
-  void FoundNothing(uint32_t name) const;
-  // Returns the handle of a scope that began when the call did.
+  // Adds an unsuccessful poll of the function `name` to the thread's sums.
+  void RecordUnsuccessful(uint32_t name) const;
+  // For a successful poll: begins a scope, backdated to the construction of
+  // this object, and returns the scope's handle.
   [[nodiscard]] uint64_t BeginScope(uint32_t name) const;
 
  private:
-  uint32_t window_;
+  uint32_t window_;  // Zero if not recording at construction.
   common::Ticks began_ = {};
 };
 
-// Records this thread's sums now.
+// Writes the calling thread's sums of unsuccessful polls to its queue.
 void FlushPolls();
 
 }  // namespace gpuprof::recorder

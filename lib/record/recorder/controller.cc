@@ -3,26 +3,27 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "common/format/file_names.h"
+#include "common/identity/process_info.h"
 #include "common/options/recording_options.h"
 #include "common/trace_files/earlier_run.h"
-#include "common/identity/process_info.h"
-#include "common/format/file_names.h"
 #include "record/recorder/notice.h"
 
 namespace gpuprof::recorder {
 
 namespace {
 
-void MakeWayFor(const std::string& path, const Options& options,
-                format::Process process) {
+// Renames the files that an earlier run left at `path`, or deletes them if the
+// option `overwrite` is set.
+void DisplaceEarlierRun(const std::string& path, const Options& options,
+                        format::Process process) {
   process.rotated = options.rotate != 0;
   if (options.overwrite) return common::RemoveEarlierRun(path, process);
-  const std::string earlier = common::SetEarlierRunAside(path, process);
+  const std::string earlier = common::MoveEarlierRunAside(path, process);
   if (!earlier.empty() && process.rank.value_or(0) == 0) {
     NoticeOnce(absl::StrCat("the earlier run is kept as ", earlier));
   }
@@ -32,45 +33,41 @@ void MakeWayFor(const std::string& path, const Options& options,
 
 bool Controller::IsRecording() {
   if (recording_ != nullptr && recording_->HasEnded()) {
-    unreported_ = std::exchange(recording_, nullptr)->Stop();
+    unreported_error_ = std::exchange(recording_, nullptr)->Stop();
   }
   return recording_ != nullptr;
 }
 
 absl::Status Controller::Start(const Options& options, uint64_t first_step,
                                absl::Span<const SourceStarter> sources) {
-  if (IsRecording()) {
-    return absl::FailedPreconditionError(
-        "start() was called while already recording");
-  }
   format::Process process = common::DescribeThisProcess();
   const absl::StatusOr<common::OutputName> name =
       common::ResolveOutput(options.output, process);
   if (!name.ok()) return name.status();
-  const absl::StatusOr<std::string> own_name =
+  const absl::StatusOr<std::string> process_name =
       common::ResolveProcessName(options.process_name, process);
-  if (!own_name.ok()) return own_name.status();
-  process.name = *own_name;
+  if (!process_name.ok()) return process_name.status();
+  process.name = *process_name;
   process.first_step = first_step;
   process.totals_only = !common::KeepsDetail(options, process.rank);
   const absl::StatusOr<TraceWriter*> trace =
       options.ring != 0 ? ResumeRing(options, *name, process)
                         : ResumeFile(options, *name, process);
   if (!trace.ok()) return trace.status();
-  latest_ = *trace;
-  absl::Cleanup undo = [this] { latest_->Suspend(); };
+  trace_ = *trace;
+  absl::Cleanup undo = [this] { trace_->Suspend(); };
   options_ = options;
-  unreported_ = absl::OkStatus();
-  output_->NoteTrace(latest_->path());
-  if (!latest_->is_ring()) {
+  unreported_error_ = absl::OkStatus();
+  output_->SetTrace(trace_->path());
+  if (!trace_->is_ring()) {
     ring_.reset();
     triggered_.reset();
   }
-  recording_ = std::make_unique<Recording>(options_, *latest_, sources,
-                                           triggered_.get());
+  recording_ =
+      std::make_unique<Recording>(options_, *trace_, sources, triggered_.get());
   std::move(undo).Cancel();
   // Even a process that is killed at once leaves a trace that opens.
-  latest_->AwaitFirstChunk();
+  trace_->AwaitFirstChunk();
   return absl::OkStatus();
 }
 
@@ -85,10 +82,11 @@ absl::StatusOr<TraceWriter*> Controller::ResumeRing(
   if (options.snapshot_on.empty()) {
     triggered_.reset();
   } else if (!same_ring || triggers(options) != triggers(options_)) {
-    // Or the mistake would show only with the incident.
-    absl::StatusOr<common::OutputName> checked = common::PinWritable(name);
-    if (!checked.ok()) return checked.status();
-    triggered_ = std::make_unique<TriggeredSnapshots>(*std::move(checked),
+    // Check now that the output is writable. Otherwise a bad path would show
+    // only when a snapshot is due, and that snapshot would be lost.
+    absl::StatusOr<common::OutputName> writable = common::PrepareOutput(name);
+    if (!writable.ok()) return writable.status();
+    triggered_ = std::make_unique<TriggeredSnapshots>(*std::move(writable),
                                                       options, output_);
   }
   if (!same_ring) {
@@ -103,16 +101,17 @@ absl::StatusOr<TraceWriter*> Controller::ResumeFile(
     const Options& options, const common::OutputName& name,
     const format::Process& process) {
   const std::tuple key(name.path, options.rotate, options.keep);
-  const auto known = files_.find(key);
-  if (known != files_.end() && known->second->Resume(options)) {
-    return known->second.get();
+  const auto existing = files_.find(key);
+  if (existing != files_.end() && existing->second->Resume(options)) {
+    return existing->second.get();
   }
-  // What has this name by now is no earlier run's.
-  const bool is_first = known == files_.end();
+  // Only this process's first use of a path may displace an existing file. A
+  // file that appears there later is not from an earlier run.
+  const bool is_first = existing == files_.end();
   const bool overwrite = options.overwrite && is_first;
-  // Nor is what a forked child's parent has written.
+  // In a forked child the file may be the parent's, so it is left alone too.
   if (is_first && !is_forked_child && !name.is_unique) {
-    MakeWayFor(name.path, options, process);
+    DisplaceEarlierRun(name.path, options, process);
   }
   absl::StatusOr<TraceFiles> files =
       TraceFiles::Create(name, options, overwrite);
@@ -128,35 +127,35 @@ void Controller::AddSource(SourceStarter start) {
 }
 
 absl::Status Controller::Stop() {
-  if (!IsRecording()) return std::exchange(unreported_, absl::OkStatus());
+  if (!IsRecording()) return std::exchange(unreported_error_, absl::OkStatus());
   absl::Status status = std::exchange(recording_, nullptr)->Stop();
-  if (status.ok() && options_.output.empty() && !latest_->is_ring()) {
-    NoticeOnce(absl::StrCat("wrote ", latest_->path()));
+  if (status.ok() && options_.output.empty() && !trace_->is_ring()) {
+    NoticeOnce(absl::StrCat("wrote ", trace_->path()));
   }
   return status;
 }
 
 void Controller::DiscardIfEmpty() {
-  if (IsRecording() || latest_ == nullptr || latest_->is_ring() ||
-      !latest_->is_empty() || options_.rotate != 0) {
+  if (IsRecording() || trace_ == nullptr || trace_->is_ring() ||
+      !trace_->is_empty() || options_.rotate != 0) {
     return;
   }
-  // The first file of a name stands for the others.
-  const std::string path = latest_->path();
+  // Keep NAME.gpuprof even if it is empty: the user passes that name to read
+  // the numbered files of the other processes.
+  const std::string path = trace_->path();
   const bool is_first = absl::EndsWith(options_.output, format::kFileEnding) &&
                         format::WithoutNumber(path) == path;
   if (is_first) return;
   unlink(path.c_str());
-  std::erase_if(files_, [this](const auto& file) {
-    return file.second.get() == latest_;
-  });
-  latest_ = nullptr;
+  std::erase_if(
+      files_, [this](const auto& file) { return file.second.get() == trace_; });
+  trace_ = nullptr;
 }
 
 absl::Status Controller::Flush() {
-  if (!IsRecording()) return unreported_;
+  if (!IsRecording()) return unreported_error_;
   absl::Status status = recording_->Flush([] {});
-  return status.ok() ? latest_->Settle() : status;
+  return status.ok() ? trace_->AwaitWrites() : status;
 }
 
 format::LiveStatus Controller::Describe() {
@@ -166,39 +165,40 @@ format::LiveStatus Controller::Describe() {
                                .process = common::DescribeThisProcess()};
   if (IsRecording()) {
     recording_->Describe(status);
-  } else if (latest_ != nullptr) {
-    latest_->Describe(status);
+  } else if (trace_ != nullptr) {
+    trace_->Describe(status);
   }
-  if (latest_ != nullptr && !latest_->is_ring()) status.path = latest_->path();
+  if (trace_ != nullptr && !trace_->is_ring()) status.path = trace_->path();
   return status;
 }
 
-absl::StatusOr<Controller::Capture> Controller::BeginSnapshot(
+absl::StatusOr<Controller::PendingSnapshot> Controller::BeginSnapshot(
     absl::string_view output, const std::string& reason) {
-  if (latest_ == nullptr) {
+  if (trace_ == nullptr) {
     return absl::FailedPreconditionError(
-        "a snapshot was asked for before any start()");
+        "a snapshot was requested before any start()");
   }
   absl::StatusOr<common::OutputName> name = common::ResolveOutput(
       output.empty() ? options_.output : output, common::DescribeThisProcess());
   if (!name.ok()) return name.status();
-  Capture capture = {.name = *std::move(name)};
-  // No file has a rotated trace's name, and one that did would hide the parts.
+  PendingSnapshot snapshot = {.name = *std::move(name)};
+  // A rotated trace consists only of numbered parts. A snapshot under the
+  // trace's own name would hide those parts from the reader.
   if (options_.rotate != 0) {
     std::error_code ignored;
-    if (std::filesystem::absolute(capture.name.path, ignored)
+    if (std::filesystem::absolute(snapshot.name.path, ignored)
             .lexically_normal() ==
-        std::filesystem::path(latest_->path()).lexically_normal()) {
-      capture.name.path = format::WithTag(capture.name.path, ".snapshot");
+        std::filesystem::path(trace_->path()).lexically_normal()) {
+      snapshot.name.path = format::WithTag(snapshot.name.path, ".snapshot");
     }
   }
-  const auto take = [&] { capture.contents = latest_->Capture(reason); };
+  const auto capture = [&] { snapshot.chunks = trace_->Capture(reason); };
   if (!IsRecording()) {
-    take();
-  } else if (absl::Status status = recording_->Flush(take); !status.ok()) {
+    capture();
+  } else if (absl::Status status = recording_->Flush(capture); !status.ok()) {
     return status;
   }
-  return capture;
+  return snapshot;
 }
 
 }  // namespace gpuprof::recorder

@@ -1,4 +1,6 @@
-// The process's traces, and the rules of start, stop, flush and snapshot.
+// Implements start, stop, flush and snapshot. Owns the process's traces and the
+// active Recording. A "window" is the period from one start to its stop, and a
+// trace can hold several. session::Session decides when to call this class.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_CONTROLLER_H_
 #define GPUPROF_LIB_RECORD_RECORDER_CONTROLLER_H_
 
@@ -18,39 +20,47 @@
 
 namespace gpuprof::recorder {
 
-// One caller at a time.
-// Set in a child that was forked from a process that had used gpuprof.
+// True in a child that was forked from a process that had used gpuprof.
 inline constinit bool is_forked_child = false;
 
+// Not thread-safe: callers hold the session's mutex.
 class Controller {
  public:
-  struct Capture {
-    Sink::Contents contents;
+  // A snapshot that has been captured but not yet written to the file `name`.
+  struct PendingSnapshot {
+    Sink::CapturedChunks chunks;
     common::OutputName name;
   };
 
+  // Opens a window, whose first step gets the number `first_step`. Continues an
+  // earlier trace if that has the same output. Requires !IsRecording().
   absl::Status Start(const Options& options, uint64_t first_step,
                      absl::Span<const SourceStarter> sources);
-  // For the running window, if there is one.
+  // Starts one more source in the open window. Does nothing if none is open.
   void AddSource(SourceStarter start);
   absl::Status Stop();
-  // Removes the latest trace if it holds nothing.
+  // Deletes the latest trace file if it has no events, losses or warnings.
   void DiscardIfEmpty();
   absl::Status Flush();
+  // The status that `gpuprof ctl` shows.
   format::LiveStatus Describe();
 
-  // A snapshot is saved between these two, where its wait for the disk holds up
-  // no other caller.
-  absl::StatusOr<Capture> BeginSnapshot(absl::string_view output,
-                                        const std::string& reason);
-  void EndSnapshot(std::string path) { output_->NoteSnapshot(std::move(path)); }
+  // The caller writes the snapshot between these two calls without holding the
+  // mutex, so that a slow disk blocks no other caller. An empty `output` means
+  // the `output` option.
+  absl::StatusOr<PendingSnapshot> BeginSnapshot(absl::string_view output,
+                                                const std::string& reason);
+  void EndSnapshot(std::string path) { output_->AddSnapshot(std::move(path)); }
 
-  // The file of the latest trace or snapshot.
+  // The path of the latest trace or snapshot.
   [[nodiscard]] std::string OutputPath() const { return output_->path(); }
+  // Also cleans up a window that has ended by itself.
   bool IsRecording();
   [[nodiscard]] bool HasRing() const { return ring_ != nullptr; }
 
  private:
+  // These two return a writer that is ready for a new window: the existing
+  // writer if the options match, or else a new one.
   absl::StatusOr<TraceWriter*> ResumeRing(const Options& options,
                                           const common::OutputName& name,
                                           const format::Process& process);
@@ -58,19 +68,23 @@ class Controller {
                                           const common::OutputName& name,
                                           const format::Process& process);
 
-  // By resolved name and rotation, so that a later window can continue any.
+  // All file traces so far, so that a later window can continue any of them.
+  // The key is the resolved path and the options `rotate` and `keep`.
   std::map<std::tuple<std::string, uint64_t, uint64_t>,
            std::unique_ptr<TraceWriter>>
       files_;
-  // Kept after stop(), for a snapshot, until a start() with other options.
+  // The ring buffer outlives stop() so that a snapshot can still save it. A
+  // start() with different options frees it.
   std::unique_ptr<TraceWriter> ring_;
   std::unique_ptr<TriggeredSnapshots> triggered_;
-  TraceWriter* latest_ = nullptr;
+  TraceWriter* trace_ = nullptr;  // Of the open or the latest window.
   Options options_;
-  // Shared with the writer of a triggered snapshot, which may outlast its ring.
+  // Shared with the thread that writes a triggered snapshot, which may outlive
+  // the ring buffer.
   std::shared_ptr<LatestOutput> output_ = std::make_shared<LatestOutput>();
   std::unique_ptr<Recording> recording_;
-  absl::Status unreported_;  // Of a window that ended by itself.
+  // The result of a window that ended by itself, until Stop returns it.
+  absl::Status unreported_error_;
 };
 
 }  // namespace gpuprof::recorder

@@ -1,4 +1,5 @@
-// Wakes the drain thread, without a lock and mostly without a system call.
+// A futex-based wake-up signal for a background thread, such as the drain
+// thread. Ringing takes no lock and is async-signal-safe.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_DOORBELL_H_
 #define GPUPROF_LIB_RECORD_RECORDER_DOORBELL_H_
 
@@ -12,9 +13,11 @@
 
 namespace gpuprof::recorder {
 
+// Any thread may ring. Only one thread may wait.
 class Doorbell {
  public:
-  // Read this before looking for work, and pass it to Wait.
+  // The number of rings so far. Read it before checking for work and pass it to
+  // Wait, so that a ring in between is not missed.
   [[nodiscard]] uint32_t rings() const { return rings_.load(); }
 
   void Ring() {
@@ -22,27 +25,31 @@ class Doorbell {
     syscall(SYS_futex, &rings_, FUTEX_WAKE_PRIVATE, 1, nullptr, nullptr, 0);
   }
 
-  // Costs one load unless the drain thread has settled into a long sleep.
-  void RingIfDozing() {
-    if (dozing_.load(std::memory_order_relaxed) && dozing_.exchange(false)) {
+  // Rings only if the waiter is in an idle wait. Otherwise it costs one relaxed
+  // load and no system call.
+  void RingIfIdle() {
+    if (is_idle_.load(std::memory_order_relaxed) && is_idle_.exchange(false)) {
       Ring();
     }
   }
 
-  void Wait(uint32_t rings_seen, int64_t timeout_ns, bool dozing) {
-    dozing_.store(dozing);
+  // Sleeps until rings() differs from `rings_seen`, or until the timeout.
+  // `is_idle` marks a long sleep, which RingIfIdle interrupts too.
+  void Wait(uint32_t rings_seen, int64_t timeout_ns, bool is_idle) {
+    is_idle_.store(is_idle);
     const timespec timeout = {timeout_ns / 1'000'000'000,
                               timeout_ns % 1'000'000'000};
     syscall(SYS_futex, &rings_, FUTEX_WAIT_PRIVATE, rings_seen, &timeout,
             nullptr, 0);
-    dozing_.store(false);
+    is_idle_.store(false);
   }
 
  private:
   std::atomic<uint32_t> rings_ = 0;
-  std::atomic<bool> dozing_ = false;
+  std::atomic<bool> is_idle_ = false;
 };
 
+// Wakes the thread that drains the thread queues and the sources.
 inline constinit Doorbell drain_doorbell;
 
 }  // namespace gpuprof::recorder

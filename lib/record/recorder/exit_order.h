@@ -1,4 +1,5 @@
-// Lets a source end the recording at exit before its library shuts down.
+// Lets a source stop the recording at process exit before the library that it
+// depends on, such as CUPTI, runs its own exit handlers.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_EXIT_ORDER_H_
 #define GPUPROF_LIB_RECORD_RECORDER_EXIT_ORDER_H_
 
@@ -7,13 +8,12 @@
 namespace gpuprof::recorder {
 
 using ExitHandler = void (*)();
+
+// The function that stops the recording at exit. Set once, at library load.
 inline constinit ExitHandler exit_handler = nullptr;
 
-// Called once, when the library is loaded.
-inline void SetExitHandler(ExitHandler handler) { exit_handler = handler; }
-
-// At exit, stops recording ahead of every exit handler registered so far. Each
-// call costs memory for good.
+// Makes recording stop before every exit handler registered so far, since
+// atexit handlers run in reverse order. Each call permanently uses some memory.
 inline void StopBeforeEarlierExitHandlers() {
   if (exit_handler != nullptr) std::atexit(exit_handler);
 }

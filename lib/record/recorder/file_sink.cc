@@ -1,8 +1,10 @@
+// The Sink that writes chunks to trace files, through a WriteQueue and a disk
+// writer thread.
 #include <utility>
 
-#include "record/recorder/backlog.h"
-#include "record/recorder/own_thread.h"
+#include "record/recorder/internal_thread.h"
 #include "record/recorder/sink.h"
+#include "record/recorder/write_queue.h"
 
 namespace gpuprof::recorder {
 namespace {
@@ -10,34 +12,31 @@ namespace {
 class FileSink final : public Sink {
  public:
   explicit FileSink(TraceFiles files)
-      : backlog_(std::make_shared<Backlog>(std::move(files))) {}
-  ~FileSink() override { backlog_->Close(); }
+      : queue_(std::make_shared<WriteQueue>(std::move(files))) {}
+  ~FileSink() override { queue_->Close(); }
 
   bool Resume(const Options& options) override {
-    return backlog_->Open(options, [this] {
-      writer_ = OwnThread(
-          "disk", [backlog = backlog_] { backlog->WriteUntilClosed(); });
+    return queue_->Open(options, [this] {
+      writer_ = InternalThread("disk",
+                               [queue = queue_] { queue->WriteUntilClosed(); });
     });
   }
   void Suspend() override {
-    if (backlog_->Close()) writer_.Join();
+    if (queue_->Close()) writer_.Join();
     writer_ = {};
   }
 
-  void Append(absl::string_view frames,
-              const format::Losses& contents) override {
+  void Append(absl::string_view frames, const format::Losses& counts) override {
     bytes_ += frames.size();
-    backlog_->Add(frames, contents);
+    queue_->Add(frames, counts);
   }
-  void TakeLosses(format::Losses& total) override {
-    backlog_->TakeLosses(total);
-  }
-  absl::Status failure() override { return backlog_->failure(); }
-  absl::Status Settle() override { return backlog_->Settle(); }
-  void AwaitFirstChunk() override { backlog_->AwaitFirstChunk(); }
+  void TakeLosses(format::Losses& total) override { queue_->TakeLosses(total); }
+  absl::Status failure() override { return queue_->failure(); }
+  absl::Status AwaitWrites() override { return queue_->AwaitWrites(); }
+  void AwaitFirstChunk() override { queue_->AwaitFirstChunk(); }
 
-  Contents Capture() override {
-    return [extents = backlog_->SettledExtents()](common::OutputFile& out) {
+  CapturedChunks Capture() override {
+    return [extents = queue_->AwaitExtents()](common::OutputFile& out) {
       if (!extents.ok()) return extents.status();
       for (const common::OutputFile::Extent& extent : *extents) {
         absl::Status status = out.AppendFrom(extent);
@@ -51,12 +50,12 @@ class FileSink final : public Sink {
   }
 
   [[nodiscard]] uint64_t bytes() const override { return bytes_; }
-  [[nodiscard]] std::string path() const override { return backlog_->path(); }
+  [[nodiscard]] std::string path() const override { return queue_->path(); }
 
  private:
-  // Shared with the writer, which a disk may hold for ever.
-  std::shared_ptr<Backlog> backlog_;
-  OwnThread writer_;
+  // Shared with the writer thread, which a hung disk may block forever.
+  std::shared_ptr<WriteQueue> queue_;
+  InternalThread writer_;
   uint64_t bytes_ = 0;
 };
 

@@ -1,4 +1,6 @@
-// The host chunk that the drain thread is filling.
+// Accumulates one host chunk (scopes, ranges, counters, marks and communication
+// events) on the drain thread. A chunk is self-contained, so this class maps
+// process-wide name ids and queue tags to the chunk's own numbers.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_HOST_CHUNK_BUILDER_H_
 #define GPUPROF_LIB_RECORD_RECORDER_HOST_CHUNK_BUILDER_H_
 
@@ -17,11 +19,15 @@
 
 namespace gpuprof::recorder {
 
+// Used for a single chunk, and only by the drain thread.
 class HostChunkBuilder {
  public:
-  explicit HostChunkBuilder(format::Message spare = {}) : chunk(std::move(spare)) {}
+  // `recycled` is the previous chunk's buffer, whose memory is reused.
+  explicit HostChunkBuilder(format::Message recycled = {})
+      : chunk(std::move(recycled)) {}
 
-  // This chunk's number for events with a queue's `tag`.
+  // Returns this chunk's event type for the queue tag `tag`, adding the type if
+  // it is new.
   uint32_t TypeOf(uint32_t tag) {
     CachedType& cached = cache_[CacheIndex(tag)];
     if (cached.tag != tag) [[unlikely]] {
@@ -30,37 +36,45 @@ class HostChunkBuilder {
     return cached.type;
   }
 
-  // The same, if it is at hand. Else zero, which no such event has.
+  // Like TypeOf, but returns zero on a cache miss. Type zero is reserved for
+  // scope ends, which are never looked up.
   [[nodiscard]] uint32_t CachedTypeOf(uint32_t tag) const {
     const CachedType& cached = cache_[CacheIndex(tag)];
     return cached.tag == tag ? cached.type : 0;
   }
 
+  // Adds a range that has ended, or that is still open if `end_tid` is zero.
   void AddRange(const format::Range& range) {
-    // One that an earlier chunk lists as open has to be seen to end.
-    if (range.end_tid != 0 && range.begin_ns > sums_from_ns) {
+    // In totals-only mode a range is summed only if it began and ended within
+    // this chunk. If an earlier chunk lists it as open, the reader needs its
+    // end.
+    if (range.end_tid != 0 && range.begin_ns > totals_from_ns) {
       totals[totals.RowOf(format::Total::Kind::kRange, range.name)].Add(
           range.duration_ns);
     } else {
-      chunk.AddRange(range, NameInChunk(range.name));
+      chunk.AddRange(range, NameInChunk(range.name.index()));
     }
   }
 
-  format::Message Encode(absl::Span<const format::CommEvent> exchanges) {
-    return format::Encode(exchanges,
-                          [this](uint32_t id) { return NameInChunk(id); });
+  // Encodes `events` with this chunk's name ids.
+  format::Message Encode(absl::Span<const format::CommEvent> events) {
+    return format::Encode(
+        events, [this](format::NameId id) { return NameInChunk(id.index()); });
   }
 
+  // The approximate size in bytes, before compression.
   [[nodiscard]] size_t size() const {
     return thread_bytes + totals.size() + chunk.size();
   }
 
+  // `last_ns` becomes the chunk's upper time bound.
   format::ChunkBody Finish(int64_t last_ns) && {
-    chunk.AddTotals(
-        totals.Encode([this](uint32_t id) { return NameInChunk(id); }));
+    chunk.AddTotals(totals.Encode(
+        [this](format::NameId id) { return NameInChunk(id.index()); }));
     return std::move(chunk).Finish({std::min(first_ns, last_ns), last_ns});
   }
 
+  // Extends the chunk's lower time bound to include `time_ns`.
   void NoteEventAt(int64_t time_ns) { first_ns = std::min(first_ns, time_ns); }
   [[nodiscard]] bool has_events() const {
     return first_ns != format::Bounds::kNone;
@@ -68,12 +82,16 @@ class HostChunkBuilder {
 
   format::HostChunk chunk;
   format::TotalsTable totals;
-  // With totals only, when the chunk before it ended.
-  int64_t sums_from_ns = INT64_MAX;
+  // In totals-only mode, the end time of the previous chunk. Otherwise
+  // INT64_MAX, so that no range is summed.
+  int64_t totals_from_ns = INT64_MAX;
   int64_t first_ns = format::Bounds::kNone;
+  // Bytes that the ThreadReaders have buffered for this chunk.
   size_t thread_bytes = 0;
-  // What is lost if the chunk cannot be written.
-  format::Losses contents;
+  // The numbers of events in the chunk, which count as lost if the chunk cannot
+  // be written.
+  format::Losses counts;
+  // Gets a copy of the threads' scopes if `keeps_history` is set.
   ScopeHistory::Chunk history;
   bool keeps_history = false;
 
@@ -83,7 +101,8 @@ class HostChunkBuilder {
     uint32_t type = format::HostChunk::kScopeEndType;
   };
 
-  // A scope and a counter often share a name, so the kind counts too.
+  // The cache is direct-mapped. A scope and a counter often share a name, so
+  // the index mixes in the kind bits of the tag.
   static constexpr size_t kCacheSize = 1024;
   static size_t CacheIndex(uint32_t tag) {
     return (tag ^ tag >> 21) % kCacheSize;
@@ -111,8 +130,8 @@ class HostChunkBuilder {
   }
 
   std::array<CachedType, kCacheSize> cache_ = {};
-  absl::flat_hash_map<uint32_t, uint32_t> types_;
-  absl::flat_hash_map<uint32_t, format::NameId> names_;
+  absl::flat_hash_map<uint32_t, uint32_t> types_;        // By queue tag.
+  absl::flat_hash_map<uint32_t, format::NameId> names_;  // By global id.
 };
 
 }  // namespace gpuprof::recorder

@@ -9,21 +9,22 @@
 namespace gpuprof::recorder {
 
 HostCollector::HostCollector(uint32_t window, bool cycle_counter,
-                             TraceWriter& writer, SlowScopes& slow)
+                             TraceWriter& writer, SlowScopeDetector& detector)
     : window_(window),
       cycle_counter_(cycle_counter),
       writer_(writer),
-      slow_(slow),
-      ticks_(common::MeasureTickPair(cycle_counter)),
-      ranges_(slow) {
-  // Threads that raced with the last stop() may have dropped something since.
+      detector_(detector),
+      tick_map_(common::MeasureTickPair(cycle_counter)),
+      ranges_(detector) {
+  // Discard the drop counts of threads that raced with the previous stop().
   format::Losses stale;
-  TakeDrops(stale);
-  if (writer.totals_only()) draft_->sums_from_ns = 0;
+  TakeDropCounts(stale);
+  if (writer.totals_only()) builder_->totals_from_ns = 0;
 }
 
 HostCollector::~HostCollector() {
-  // Or their threads would go on writing to them in the next window.
+  // Expire the queues that were never drained. Otherwise their threads would
+  // keep writing to them in the next window.
   while (ThreadQueue::TakeNew() != nullptr) {
   }
 }
@@ -31,74 +32,76 @@ HostCollector::~HostCollector() {
 bool HostCollector::Drain() {
   drained_ns_ = common::NowNs();
   bool new_threads = false;
-  while (ThreadQueue::Taken queue = ThreadQueue::TakeNew()) {
+  while (ThreadQueue::DrainRef queue = ThreadQueue::TakeNew()) {
     if (queue->window() != window_) continue;
-    tracks_.emplace_back(std::move(queue), slow_, writer_.totals_only());
+    readers_.emplace_back(std::move(queue), detector_, writer_.totals_only());
     new_threads = true;
   }
-  std::vector<ThreadTrack*> unread;
-  for (ThreadTrack& track : tracks_) {
-    track.BeginPass();
-    if (!track.pass_done()) unread.push_back(&track);
+  std::vector<ThreadReader*> unread;
+  for (ThreadReader& reader : readers_) {
+    reader.BeginPass();
+    if (!reader.pass_done()) unread.push_back(&reader);
   }
-  // Measured after the marks, so that every stamp lies between two pairs.
-  ticks_.Add(common::MeasureTickPair(cycle_counter_));
+  // Measure the clock pair after BeginPass has fixed how far to read, so that
+  // every timestamp of this pass lies between two measured pairs.
+  tick_map_.Add(common::MeasureTickPair(cycle_counter_));
 
-  // A block from each thread in turn keeps a backlog's chunks near time order.
+  // Reading one block from each thread in turn keeps the chunks roughly in time
+  // order when much is queued.
   size_t slots = 0;
   while (!unread.empty()) {
-    for (ThreadTrack* track : unread) {
-      slots += track->ReadSome(ticks_, ranges_, *draft_);
+    for (ThreadReader* reader : unread) {
+      slots += reader->ReadSome(tick_map_, ranges_, *builder_);
       WriteChunkIfFull();
     }
     std::erase_if(unread,
-                  [](ThreadTrack* track) { return track->pass_done(); });
+                  [](ThreadReader* reader) { return reader->pass_done(); });
   }
-  writer_.losses().scopes += ranges_.FinishPass(*draft_);
-  TakeDrops(writer_.losses());
+  writer_.losses().scopes += ranges_.FinishPass(*builder_);
+  TakeDropCounts(writer_.losses());
 
-  for (ThreadTrack& track : tracks_) {
-    if (track.last_pass()) track.HandOver(*draft_);
+  for (ThreadReader& reader : readers_) {
+    if (reader.last_pass()) reader.FlushTo(*builder_);
   }
-  std::erase_if(tracks_,
-                [](const ThreadTrack& track) { return track.last_pass(); });
+  std::erase_if(readers_,
+                [](const ThreadReader& reader) { return reader.last_pass(); });
   WriteChunkIfFull();
   return slots >= kSlotsPerBlock / 2 || new_threads;
 }
 
 void HostCollector::WriteChunkIfFull() {
-  if (draft_->size() >= writer_.chunk_bytes()) WriteChunk();
+  if (builder_->size() >= writer_.chunk_bytes()) WriteChunk();
 }
 
 void HostCollector::WriteChunk() {
-  for (ThreadTrack& track : tracks_) track.HandOver(*draft_);
-  ranges_.ListOpen(*draft_);
-  const int64_t last_ns = ticks_.newest_ns();
-  const bool keeps_history = draft_->keeps_history;
-  draft_->history.last_ns = last_ns;
-  history_.Add(std::exchange(draft_->history, {}));
-  format::ChunkBody body = std::move(*draft_).Finish(last_ns);
-  writer_.Write(body, draft_->contents);
-  draft_ = std::make_unique<HostChunkBuilder>(std::move(body.events));
-  draft_->keeps_history = keeps_history;
-  if (writer_.totals_only()) draft_->sums_from_ns = last_ns;
+  for (ThreadReader& reader : readers_) reader.FlushTo(*builder_);
+  ranges_.AddOpenRanges(*builder_);
+  const int64_t last_ns = tick_map_.newest_ns();
+  const bool keeps_history = builder_->keeps_history;
+  builder_->history.last_ns = last_ns;
+  history_.Add(std::exchange(builder_->history, {}));
+  format::ChunkBody body = std::move(*builder_).Finish(last_ns);
+  writer_.Write(body, builder_->counts);
+  builder_ = std::make_unique<HostChunkBuilder>(std::move(body.events));
+  builder_->keeps_history = keeps_history;
+  if (writer_.totals_only()) builder_->totals_from_ns = last_ns;
 }
 
 bool HostCollector::has_open_scopes() const {
   return !ranges_.open().empty() ||
-         absl::c_any_of(tracks_, [](const ThreadTrack& track) {
-           return !track.open_scopes().empty();
+         absl::c_any_of(readers_, [](const ThreadReader& reader) {
+           return !reader.open_scopes().empty();
          });
 }
 
-void HostCollector::LookForSlowOpenScopes() {
-  for (const ThreadTrack& track : tracks_) {
-    for (const ThreadTrack::OpenScope& scope : track.open_scopes()) {
-      slow_.NoteOpen(NameOf(scope.tag), scope.time_ns, drained_ns_);
+void HostCollector::CheckForSlowOpenScopes() {
+  for (const ThreadReader& reader : readers_) {
+    for (const ThreadReader::OpenScope& scope : reader.open_scopes()) {
+      detector_.CheckOpen(NameOf(scope.tag), scope.time_ns, drained_ns_);
     }
   }
   for (const auto& [id, range] : ranges_.open()) {
-    slow_.NoteOpen(range.name, range.begin_ns, drained_ns_);
+    detector_.CheckOpen(range.name.index(), range.begin_ns, drained_ns_);
   }
 }
 
@@ -107,16 +110,16 @@ void HostCollector::Describe(format::LiveStatus& status) const {
     return format::LiveScope{std::string(NameText(name)),
                              std::max<int64_t>(drained_ns_ - begin_ns, 0)};
   };
-  for (const ThreadTrack& track : tracks_) {
-    status.threads.push_back({track.tid(), track.name()});
-    for (const ThreadTrack::OpenScope& scope : track.open_scopes()) {
+  for (const ThreadReader& reader : readers_) {
+    status.threads.push_back({reader.tid(), reader.name()});
+    for (const ThreadReader::OpenScope& scope : reader.open_scopes()) {
       status.threads.back().scopes.push_back(
           describe(NameOf(scope.tag), scope.time_ns));
     }
   }
   for (const auto& [id, range] : ranges_.open()) {
     status.ranges.push_back(
-        {range.tid, "", {describe(range.name, range.begin_ns)}});
+        {range.tid, "", {describe(range.name.index(), range.begin_ns)}});
   }
 }
 

@@ -1,4 +1,5 @@
-// Drains all threads' queues into host chunks.
+// Drains the queues of all program threads, converts their events into host
+// chunks and passes the chunks to the TraceWriter.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_HOST_COLLECTOR_H_
 #define GPUPROF_LIB_RECORD_RECORDER_HOST_COLLECTOR_H_
 
@@ -9,37 +10,40 @@
 #include "common/clock/tick_map.h"
 #include "record/recorder/host_chunk_builder.h"
 #include "record/recorder/range_table.h"
-#include "record/recorder/thread_track.h"
+#include "record/recorder/thread_reader.h"
 #include "record/recorder/trace_writer.h"
 
 namespace gpuprof::recorder {
 
+// One instance per recording window. After construction only the drain thread
+// uses it.
 class HostCollector {
  public:
-  // Construct it before the window opens.
+  // Must be constructed before the window opens. `cycle_counter` says whether
+  // events are stamped with the cycle counter or with the system clock.
   HostCollector(uint32_t window, bool cycle_counter, TraceWriter& writer,
-                SlowScopes& slow);
+                SlowScopeDetector& detector);
   HostCollector(const HostCollector&) = delete;
   HostCollector& operator=(const HostCollector&) = delete;
-  // Destroy it after the window closes.
+  // Must be destroyed after the window closes.
   ~HostCollector();
 
-  // Reads all that is queued now, writing chunks as they fill. Returns whether
-  // there was enough to be worth another look soon.
+  // Reads all events that are queued now, and writes chunks as they fill.
+  // Returns true if there was enough activity to drain again soon.
   bool Drain();
 
-  [[nodiscard]] bool has_events() const { return draft_->has_events(); }
+  [[nodiscard]] bool has_events() const { return builder_->has_events(); }
 
-  // Writes a chunk of what has been drained, even if that is nothing.
+  // Writes the events drained so far as a chunk, even if there are none.
   void WriteChunk();
 
-  // From now on, history() has the chunks that are written.
-  void KeepHistory() { draft_->keeps_history = true; }
+  // Makes history() include the chunks that are written from now on.
+  void KeepHistory() { builder_->keeps_history = true; }
   [[nodiscard]] const ScopeHistory& history() const { return history_; }
 
-  // All three go by the latest Drain.
+  // These three methods use the open scopes and ranges as of the latest Drain.
   [[nodiscard]] bool has_open_scopes() const;
-  void LookForSlowOpenScopes();
+  void CheckForSlowOpenScopes();
   void Describe(format::LiveStatus& status) const;
 
  private:
@@ -48,13 +52,14 @@ class HostCollector {
   uint32_t window_;
   bool cycle_counter_;
   TraceWriter& writer_;
-  SlowScopes& slow_;
-  common::TickMap ticks_;
+  SlowScopeDetector& detector_;
+  common::TickMap tick_map_;
   int64_t drained_ns_ = 0;  // When the latest Drain began.
-  std::vector<ThreadTrack> tracks_;
+  std::vector<ThreadReader> readers_;
   RangeTable ranges_;
   ScopeHistory history_;
-  std::unique_ptr<HostChunkBuilder> draft_ = std::make_unique<HostChunkBuilder>();
+  std::unique_ptr<HostChunkBuilder> builder_ =
+      std::make_unique<HostChunkBuilder>();
 };
 
 }  // namespace gpuprof::recorder

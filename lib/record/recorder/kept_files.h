@@ -1,4 +1,5 @@
-// Holds the files that this process wrote to a cap on their total size.
+// Enforces the `keep` option: limits the total size of the rotated files or
+// triggered snapshots that this process wrote, by deleting the oldest.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_KEPT_FILES_H_
 #define GPUPROF_LIB_RECORD_RECORDER_KEPT_FILES_H_
 
@@ -10,19 +11,20 @@
 
 namespace gpuprof::recorder {
 
+// The finished files, oldest first. Not thread-safe.
 class KeptFiles {
  public:
-  // Zero keeps them all.
-  explicit KeptFiles(uint64_t cap_bytes) : cap_bytes_(cap_bytes) {}
+  // A `max_bytes` of zero means no limit.
+  explicit KeptFiles(uint64_t max_bytes) : max_bytes_(max_bytes) {}
 
   void Add(common::OutputFile::Extent file) {
     bytes_ += file.size;
     files_.push_back(std::move(file));
   }
 
-  // Deletes the oldest, until `bytes` more would fit.
+  // Deletes the oldest files until `bytes` more would fit, or none is left.
   void MakeRoom(uint64_t bytes) {
-    while (cap_bytes_ != 0 && !files_.empty() && bytes_ + bytes > cap_bytes_) {
+    while (max_bytes_ != 0 && !files_.empty() && bytes_ + bytes > max_bytes_) {
       files_.front().Remove();
       bytes_ -= files_.front().size;
       files_.pop_front();
@@ -34,7 +36,7 @@ class KeptFiles {
   }
 
  private:
-  uint64_t cap_bytes_;
+  uint64_t max_bytes_;
   uint64_t bytes_ = 0;
   std::deque<common::OutputFile::Extent> files_;
 };

@@ -12,25 +12,32 @@ namespace gpuprof::recorder {
 namespace {
 
 constexpr uint32_t kMaxTextBytes = 32U << 20;
-constexpr uint32_t kSlots = 2 * kMaxNames;
-constexpr uint32_t kStyleOfKeys = UINT32_MAX;
+constexpr uint32_t kHashSlots = 2 * kMaxNames;
 
+// A reserved style, which keeps alias keys apart from real names.
+constexpr uint32_t kAliasKeyStyle = UINT32_MAX;
+
+// A name's position in all_text, and its style.
 struct Entry {
   uint32_t offset;
   uint32_t size;
   uint32_t style;
 };
 
-// All zeros, so a page costs memory only once it is used.
+// The tables are zero-initialized, so a page uses memory only once it is
+// written. entries and aliases are indexed by name id. hash_table holds name
+// ids and uses linear probing.
 constinit std::array<char, kMaxTextBytes> all_text = {};
 constinit std::array<Entry, kMaxNames> entries = {};
-constinit std::array<std::atomic<uint32_t>, kSlots> by_hash = {};
+constinit std::array<std::atomic<uint32_t>, kHashSlots> hash_table = {};
 constinit std::array<std::atomic<uint32_t>, kMaxNames + 1> aliases = {};
 constinit std::atomic<uint32_t> text_used = 0;
 constinit std::atomic<uint32_t> names_used = 0;
 
-std::optional<uint32_t> Take(std::atomic<uint32_t>& used, uint32_t amount,
-                             uint32_t limit, NameOrigin origin) {
+// Atomically adds `amount` to `used` and returns the old value, or returns
+// nullopt if that would exceed the limit for `origin`.
+std::optional<uint32_t> Reserve(std::atomic<uint32_t>& used, uint32_t amount,
+                                uint32_t limit, NameOrigin origin) {
   if (origin == NameOrigin::kComputed) limit = limit / 4 * 3;
   uint32_t before = used.load(std::memory_order_relaxed);
   do {
@@ -39,14 +46,16 @@ std::optional<uint32_t> Take(std::atomic<uint32_t>& used, uint32_t amount,
   return before;
 }
 
+// Copies `name` into a new entry, and returns its id or kOverflowName. The
+// caller publishes the id in hash_table.
 [[gnu::noinline]] uint32_t Store(absl::string_view name, NameOrigin origin,
                                  uint32_t style) {
   const auto size = static_cast<uint32_t>(name.size());
   const std::optional<uint32_t> index =
-      Take(names_used, 1, kMaxNames - 1, origin);
+      Reserve(names_used, 1, kMaxNames - 1, origin);
   if (!index) return kOverflowName;
   const std::optional<uint32_t> offset =
-      Take(text_used, size, kMaxTextBytes, origin);
+      Reserve(text_used, size, kMaxTextBytes, origin);
   if (!offset) return kOverflowName;
   std::copy(name.begin(), name.end(), all_text.begin() + *offset);
   entries[*index + 1] = {*offset, size, style};
@@ -60,11 +69,12 @@ uint64_t Load(const char* bytes) {
   return word;
 }
 
-// Every dynamic scope pays for it, and Abseil's takes twice the instructions.
-// The table's address is the seed, so that colliding names cannot be prepared.
+// Every dynamic scope hashes its name, and absl::Hash takes twice as many
+// instructions as this function. The seed is the table's randomized address, so
+// that colliding names cannot be prepared in advance.
 uint64_t Hash(absl::string_view name, uint64_t style) {
   uint64_t hash =
-      reinterpret_cast<uintptr_t>(&by_hash) + name.size() + (style << 32);
+      reinterpret_cast<uintptr_t>(&hash_table) + name.size() + (style << 32);
   const auto mix = [&hash](uint64_t word) {
     const __uint128_t product =
         static_cast<__uint128_t>(hash + word) * 0x9E3779B97F4A7C15;
@@ -85,14 +95,15 @@ uint64_t Hash(absl::string_view name, uint64_t style) {
   return hash;
 }
 
-// Without an origin it adds nothing, and returns zero for an unknown name.
+// Returns the id of `name`. If the name is new, inserts it if `origin` is
+// given, and otherwise returns zero.
 [[gnu::always_inline]] inline uint32_t LookUp(
     absl::string_view name, uint32_t style, std::optional<NameOrigin> origin) {
   name = name.substr(0, format::kMaxNameBytes);
   uint32_t stored = 0;
   // At most half of the slots are ever taken, so the probe ends.
   for (size_t probe = Hash(name, style);; ++probe) {
-    std::atomic<uint32_t>& slot = by_hash[probe % kSlots];
+    std::atomic<uint32_t>& slot = hash_table[probe % kHashSlots];
     uint32_t id = slot.load(std::memory_order_acquire);
     if (id == 0) {
       if (!origin) return 0;
@@ -121,7 +132,7 @@ uint32_t FindName(absl::string_view name, uint32_t style) {
 
 bool IsKnownName(absl::string_view name) {
   return FindName(name) != 0 ||
-         std::any_of(by_hash.begin(), by_hash.end(), [name](const auto& slot) {
+         std::ranges::any_of(hash_table, [name](const auto& slot) {
            const uint32_t id = slot.load(std::memory_order_acquire);
            return id != 0 && NameText(id) == name;
          });
@@ -132,11 +143,11 @@ uint32_t StyleOf(uint32_t id) {
 }
 
 void SetAlias(const AliasKey& key, uint32_t id) {
-  aliases[InternName(BytesOf(key), NameOrigin::kComputed, kStyleOfKeys)] = id;
+  aliases[InternName(BytesOf(key), NameOrigin::kComputed, kAliasKeyStyle)] = id;
 }
 
 uint32_t AliasOf(const AliasKey& key) {
-  return aliases[LookUp(BytesOf(key), kStyleOfKeys, std::nullopt)];
+  return aliases[LookUp(BytesOf(key), kAliasKeyStyle, std::nullopt)];
 }
 
 absl::string_view NameText(uint32_t id) {

@@ -1,5 +1,6 @@
-// The process's table of scope, counter and thread names. It takes no lock and
-// calls no malloc, so it works inside an allocator and across fork.
+// The process-wide table of interned scope, counter and thread names. It is
+// thread-safe, lock-free and never calls malloc, so it works inside an
+// allocator and across fork. Names are never removed.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_NAMES_H_
 #define GPUPROF_LIB_RECORD_RECORDER_NAMES_H_
 
@@ -11,30 +12,39 @@
 namespace gpuprof::recorder {
 
 inline constexpr uint32_t kMaxNames = 1U << 18;
-// Stands in for every name that finds the table full.
+// The id of every name that did not fit in the table.
 inline constexpr uint32_t kOverflowName = kMaxNames;
 
-// Computed names may fill only three quarters of the table, so that a flood of
-// them leaves room for those in the source.
+// Whether a name is a constant in the source code or is computed at run time.
+// Computed names may fill only 3/4 of the table, so that a flood of them leaves
+// room for the constants.
 enum class NameOrigin { kSource, kComputed };
 
-// Copies `name` unless it is known, and returns its id, which is never zero.
-// One text has an id for each style; see styles.h.
+// Returns the id of `name`, which is never zero, and copies the name into the
+// table if it is new. The same text has a different id in each style (see
+// styles.h). Style zero means none.
 uint32_t InternName(absl::string_view name, NameOrigin origin,
                     uint32_t style = 0);
 
-// Zero if it is not known. The first, for a plain name, is the faster.
+// Returns the id of `name`, or zero if it has not been interned. The overload
+// without a style is faster.
 uint32_t FindName(absl::string_view name);
 uint32_t FindName(absl::string_view name, uint32_t style);
 
-// In any style. It may search the whole table.
+// Whether `name` has been interned in any style. May scan the whole table.
 bool IsKnownName(absl::string_view name);
 
-// Zero gives the empty name.
+// The text stays valid for the life of the process. Id zero gives "".
 absl::string_view NameText(uint32_t id);
 uint32_t StyleOf(uint32_t id);
 
-// The table also serves as a map from a few numbers to a name's id.
+// The table also serves as a lock-free map from an AliasKey to a name id. The
+// fields `first` and `second` hold:
+//
+//   kCategory  NVTX domain, category number
+//   kThread    thread id, 0
+//   kCode      address of a construct's text, return address
+//   kSchema    style of an NVTX domain, payload schema id
 struct AliasKey {
   enum Kind : uint32_t { kCategory, kThread, kCode, kSchema };
 
@@ -43,17 +53,19 @@ struct AliasKey {
   uint64_t second;
 };
 void SetAlias(const AliasKey& key, uint32_t id);
-uint32_t AliasOf(const AliasKey& key);  // Zero if it has none.
+uint32_t AliasOf(const AliasKey& key);  // Zero if `key` has no alias.
 
-// These two keep a struct as a name.
-template <typename Plain>
-absl::string_view BytesOf(const Plain& value) {
-  static_assert(std::has_unique_object_representations_v<Plain>);
+// A struct without padding can be stored in the table as raw bytes: pass
+// BytesOf(value) to InternName, and read it back with StructOf. StructOf
+// returns a default value if the name has the wrong size.
+template <typename Pod>
+absl::string_view BytesOf(const Pod& value) {
+  static_assert(std::has_unique_object_representations_v<Pod>);
   return {reinterpret_cast<const char*>(&value), sizeof(value)};
 }
-template <typename Plain>
-Plain StructOf(uint32_t id) {
-  Plain value = {};
+template <typename Pod>
+Pod StructOf(uint32_t id) {
+  Pod value = {};
   const absl::string_view bytes = NameText(id);
   if (id < kOverflowName && bytes.size() == sizeof(value)) {
     bytes.copy(reinterpret_cast<char*>(&value), sizeof(value));

@@ -10,29 +10,33 @@
 #include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 #include "common/os/safe_write.h"
-#include "record/recorder/own_thread.h"
+#include "record/recorder/internal_thread.h"
 
 namespace gpuprof::recorder {
 namespace {
 
-constexpr int64_t kPatienceNs = 1'000'000'000;
+constexpr int64_t kWriteTimeoutNs = 1'000'000'000;
 
-constinit std::atomic<bool> be_quiet = false;
-constinit std::atomic<size_t> known_stream = 0;
-constinit std::atomic<int> unwritten = 0;
-constinit std::atomic<bool> gave_up = false;
-// Hashes of what was said. When it is full, the log has heard enough.
-constinit std::array<std::atomic<size_t>, 256> said = {};
+constinit std::atomic<bool> is_quiet = false;
 
-size_t IdentifyStream() {
+// A hash of standard error's device and inode, or zero before SetUpNotices.
+constinit std::atomic<size_t> stderr_identity = 0;
+constinit std::atomic<int> pending_writes = 0;
+constinit std::atomic<bool> timed_out = false;
+// Hashes of the messages that NoticeOnce has printed. Once the array is full,
+// new messages are suppressed.
+constinit std::array<std::atomic<size_t>, 256> printed_hashes = {};
+
+size_t IdentifyStderr() {
   struct stat info = {};
   fstat(STDERR_FILENO, &info);
   return absl::HashOf(info.st_dev, info.st_ino);
 }
 
-// A program that closes the stream gets its number for the next file it opens.
-void WriteToKnownStream(absl::string_view text) {
-  if (known_stream == 0 || IdentifyStream() == known_stream) {
+// If the program closes standard error, the next file that it opens gets
+// descriptor 2. The check keeps messages out of that file.
+void WriteToStderr(absl::string_view text) {
+  if (stderr_identity == 0 || IdentifyStderr() == stderr_identity) {
     common::WriteWithoutSignals(STDERR_FILENO, text);
   }
 }
@@ -40,33 +44,35 @@ void WriteToKnownStream(absl::string_view text) {
 }  // namespace
 
 void SetUpNotices(bool quiet) {
-  be_quiet = quiet;
-  if (!quiet && unwritten == 0) known_stream = IdentifyStream();
+  is_quiet = quiet;
+  if (!quiet && pending_writes == 0) stderr_identity = IdentifyStderr();
 }
 
-// The stream may be a full pipe, or a file on the very disk that hangs.
+// Writes on a helper thread with a timeout, because standard error may be a
+// full pipe or a file on a hung disk. After a timeout, messages are dropped
+// until the stuck write returns.
 void Notice(absl::string_view message) noexcept {
-  if (be_quiet || (gave_up && unwritten > 0)) return;
-  ++unwritten;
+  if (is_quiet || (timed_out && pending_writes > 0)) return;
+  ++pending_writes;
   try {
-    OwnThread writer("notice",
-                     [line = absl::StrCat("gpuprof: ", message, "\n")] {
-                       WriteToKnownStream(line);
-                       --unwritten;
-                     });
-    gave_up = !writer.WaitFor(kPatienceNs);
+    InternalThread writer("notice",
+                          [line = absl::StrCat("gpuprof: ", message, "\n")] {
+                            WriteToStderr(line);
+                            --pending_writes;
+                          });
+    timed_out = !writer.WaitFor(kWriteTimeoutNs);
   } catch (const std::exception&) {
-    --unwritten;
-    WriteToKnownStream("gpuprof: ");
-    WriteToKnownStream(message);
-    WriteToKnownStream("\n");
+    --pending_writes;
+    WriteToStderr("gpuprof: ");
+    WriteToStderr(message);
+    WriteToStderr("\n");
   }
 }
 
 void NoticeOnce(absl::string_view message) noexcept {
-  if (be_quiet) return;
+  if (is_quiet) return;
   const size_t hash = absl::HashOf(message) | 1;
-  for (std::atomic<size_t>& slot : said) {
+  for (std::atomic<size_t>& slot : printed_hashes) {
     size_t found = 0;
     if (slot.compare_exchange_strong(found, hash)) {
       Notice(message);

@@ -1,4 +1,5 @@
-// The library's messages on standard error.
+// Prints the library's messages on standard error, as "gpuprof: MESSAGE". All
+// functions are thread-safe.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_NOTICE_H_
 #define GPUPROF_LIB_RECORD_RECORDER_NOTICE_H_
 
@@ -6,9 +7,11 @@
 
 namespace gpuprof::recorder {
 
-// Messages go to the standard error of this moment, for as long as it stays so.
+// Sets whether messages are suppressed, and remembers which file standard error
+// is now. Messages are printed only while it is still that file.
 void SetUpNotices(bool quiet);
 
+// Prints `message`. Blocks for at most a second if standard error is stuck.
 void Notice(absl::string_view message) noexcept;
 
 // Prints `message` unless this process has printed it before, so that a loop of

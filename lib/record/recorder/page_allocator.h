@@ -1,4 +1,5 @@
-// Memory that goes back to the system when it is freed, as malloc's may not.
+// An allocator that uses mmap directly. Freed memory returns to the operating
+// system at once, which malloc does not guarantee.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_PAGE_ALLOCATOR_H_
 #define GPUPROF_LIB_RECORD_RECORDER_PAGE_ALLOCATOR_H_
 
@@ -27,6 +28,7 @@ struct PageAllocator {
   bool operator==(const PageAllocator&) const = default;
 };
 
+// A byte buffer for large, temporary contents.
 using PagedBytes =
     std::basic_string<char, std::char_traits<char>, PageAllocator<char>>;
 

@@ -1,7 +1,6 @@
 #include "record/recorder/producer.h"
 
 #include <atomic>
-#include <bit>
 
 #include "gpuprof/gpuprof.h"
 #include "record/recorder/fast_path.h"
@@ -14,23 +13,27 @@
 
 namespace gpuprof::recorder {
 
-constinit ThreadQueue no_queue;
+constinit ThreadQueue null_queue;
 constinit thread_local ThreadState thread_state;
 
 namespace {
 
 #if defined(__x86_64__) && defined(GPUPROF_HAVE_TLS_DESCRIPTORS)
-// The two calls through the TLS descriptor are a third of what a scope costs
-// beyond its counter reads. Wherever the loader found room in static TLS, as it
-// does for all but a late dlopen, they only ever return this constant.
+// The offset of thread_state.fast_queue from the thread pointer, or zero if it
+// is unknown or not constant.
+//
+// Apart from reading the cycle counter, a third of a scope's cost is its two
+// calls through the TLS descriptor. If the loader placed the variable in static
+// TLS, as it does except after a late dlopen, those calls always return this
+// offset and can be skipped.
 constinit std::atomic<intptr_t> static_tls_offset = 0;
 
-void LookForStaticTls() {
+void DetectStaticTls() {
   const intptr_t offset =
-      reinterpret_cast<intptr_t>(&thread_state.fast) -
+      reinterpret_cast<intptr_t>(&thread_state.fast_queue) -
       reinterpret_cast<intptr_t>(__builtin_thread_pointer());
-  // A descriptor is a function and its argument: the offset itself for static
-  // TLS, and a pointer to the loader's tables otherwise.
+  // A TLS descriptor is a function pointer and an argument. The argument is the
+  // offset itself for static TLS, and otherwise points to the loader's tables.
   const intptr_t* descriptor = nullptr;
   asm volatile("lea recorder_thread_state@TLSDESC(%%rip), %0"
                : "=a"(descriptor)
@@ -39,8 +42,9 @@ void LookForStaticTls() {
   if (offset < 0 && descriptor[1] == offset) static_tls_offset = offset;
 }
 
-// Returns false if the queue has to be found through `thread_state`.
-[[gnu::always_inline]] inline bool FindQueueQuickly(ThreadQueue*& queue) {
+// Loads thread_state.fast_queue without the TLS descriptor. Returns false if
+// that is not possible, and the caller must then access thread_state normally.
+[[gnu::always_inline]] inline bool TryLoadQueue(ThreadQueue*& queue) {
   const intptr_t offset = static_tls_offset.load(std::memory_order_relaxed);
   if (offset == 0) [[unlikely]] {
     return false;
@@ -49,36 +53,37 @@ void LookForStaticTls() {
   return true;
 }
 #else
-void LookForStaticTls() {}
+void DetectStaticTls() {}
 
-[[gnu::always_inline]] inline bool FindQueueQuickly(ThreadQueue*& queue) {
-  queue = thread_state.fast;
+[[gnu::always_inline]] inline bool TryLoadQueue(ThreadQueue*& queue) {
+  queue = thread_state.fast_queue;
   return true;
 }
 #endif
 
 template <SlotKind kKind>
 [[gnu::noinline]] uint64_t RecordThroughTls(uint32_t tag, uint64_t payload) {
-  return RecordIn<kKind>(thread_state.fast, common::ReadCycleCounter(), tag,
-                         payload);
+  return RecordIn<kKind>(thread_state.fast_queue, common::ReadCycleCounter(),
+                         tag, payload);
 }
 
-// Returns zero if the event is not recorded. The counter is read before all
-// else, because then the processor overlaps the rest with it.
+// Returns zero if the event is not recorded. The cycle counter is read first,
+// so that the CPU overlaps the remaining work with that slow instruction.
 template <SlotKind kKind>
 [[gnu::always_inline]] inline uint64_t Record(
     uint32_t tag, uint64_t payload = 0,
     common::Ticks now = common::ReadCycleCounter()) {
   ThreadQueue* queue = nullptr;
-  return FindQueueQuickly(queue) ? RecordIn<kKind>(queue, now, tag, payload)
-                                 : RecordThroughTls<kKind>(tag, payload);
+  return TryLoadQueue(queue) ? RecordIn<kKind>(queue, now, tag, payload)
+                             : RecordThroughTls<kKind>(tag, payload);
 }
 
-absl::string_view View(const char* name, size_t length) {
+absl::string_view ToView(const char* name, size_t length) {
   return name == nullptr ? "" : absl::string_view(name, length);
 }
 
-uint32_t Counted(uint32_t id) {
+// Returns `id`, and counts a lost name if the name table was full.
+uint32_t CheckOverflow(uint32_t id) {
   if (id == kOverflowName) [[unlikely]] {
     CountNameOverflow();
   }
@@ -92,22 +97,24 @@ uint32_t Counted(uint32_t id) {
 
 constinit std::atomic<uint64_t> last_range = 0;
 
-// Zero if nobody wants it.
-uint32_t ComputedName(const char* name, size_t length) {
-  const absl::string_view text = View(name, length);
+// Returns the id of a computed name, or zero if no window is open and no
+// watcher needs the name.
+uint32_t InternIfWanted(const char* name, size_t length) {
+  const absl::string_view text = ToView(name, length);
   return WantsName(text) ? InternName(text, NameOrigin::kComputed) : 0;
 }
 
-Number NumberOf(const gpuprof_number* number) {
+Number ToNumber(const gpuprof_number* number) {
   if (number == nullptr) return {};
   return number->is_real != 0 ? Number::Real(number->real)
                               : Number::Integer(number->integer);
 }
 
-// A site keeps the whole tag of a plain scope, the commonest event.
+// Handles the first event at a call site. site->id caches the complete tag of a
+// scope begin, not just the name id, because that is the most common event.
 [[gnu::noinline]] uint64_t RecordAtNewSite(gpuprof_site* site, uint64_t payload,
                                            SlotKind kind) {
-  const uint32_t id = Counted(
+  const uint32_t id = CheckOverflow(
       InternName(absl::NullSafeStringView(site->name), NameOrigin::kSource));
   if (id != kOverflowName) {
     std::atomic_ref(site->id).store(TagOf(kScopeBegin, id),
@@ -129,8 +136,9 @@ template <SlotKind kKind>
                        now);
 }
 
-// A thread's first access to its TLS can clobber vector registers in glibc
-// before 2.40, so a double moves to an integer register ahead of it.
+// Returns the bits of `value`, and forces them into an integer register before
+// any TLS access. In glibc before 2.40, a thread's first access through a TLS
+// descriptor can clobber vector registers.
 [[gnu::always_inline]] inline uint64_t BitsOf(double value) {
   auto bits = std::bit_cast<uint64_t>(value);
   asm volatile("" : "+r"(bits) : : "memory");
@@ -140,7 +148,7 @@ template <SlotKind kKind>
 [[gnu::always_inline]] inline void EndScopeInline(uint64_t scope) {
   const common::Ticks now = common::ReadCycleCounter();
   ThreadQueue* queue = nullptr;
-  if (FindQueueQuickly(queue) && queue->top() == scope) [[likely]] {
+  if (TryLoadQueue(queue) && queue->top() == scope) [[likely]] {
     queue->End(now);
   } else {
     EndScopeThroughTls(scope, now.low, now.high);
@@ -151,13 +159,13 @@ template <SlotKind kKind>
 
 uint64_t BeginScope(uint32_t name, Number number) {
   if (number.kind == Number::kNone) {
-    return Record<kScopeBegin>(TagOf(kScopeBegin, Counted(name)));
+    return Record<kScopeBegin>(TagOf(kScopeBegin, CheckOverflow(name)));
   }
   return number.kind == Number::kReal
-             ? Record<kScopeBeginReal>(TagOf(kScopeBeginReal, Counted(name)),
-                                       number.bits)
+             ? Record<kScopeBeginReal>(
+                   TagOf(kScopeBeginReal, CheckOverflow(name)), number.bits)
              : Record<kScopeBeginInteger>(
-                   TagOf(kScopeBeginInteger, Counted(name)), number.bits);
+                   TagOf(kScopeBeginInteger, CheckOverflow(name)), number.bits);
 }
 
 void EndScope(uint64_t scope) {
@@ -165,7 +173,7 @@ void EndScope(uint64_t scope) {
 }
 
 uint64_t NewRangeId() {
-  // In batches, so that threads do not contend for the counter.
+  // Each thread reserves ids in batches, to avoid contention on the counter.
   constexpr uint64_t kBatch = 64;
   ThreadState& state = thread_state;
   if (state.last_range % kBatch == 0) {
@@ -177,8 +185,8 @@ uint64_t NewRangeId() {
 uint64_t BeginRange(uint32_t name, Number number) {
   const uint64_t id = NewRangeId();
   const uint64_t handle =
-      Record<kRangeBegin>(TagOf(kRangeBegin, Counted(name)), id);
-  if (number.kind != Number::kNone && (handle & ~kWatcherMarks) != 0) {
+      Record<kRangeBegin>(TagOf(kRangeBegin, CheckOverflow(name)), id);
+  if (number.kind != Number::kNone && (handle & ~kWatcherBits) != 0) {
     RecordSlowly(
         TagOf(number.kind == Number::kReal ? kRangeReal : kRangeInteger, 0),
         number.bits);
@@ -190,7 +198,8 @@ void EndRange(uint64_t range) {
   if (range != 0) Record<kRangeEnd>(TagOf(kRangeEnd, 0), range);
 }
 
-void EndRangeAhead(uint64_t range) {
+void EndRangeBeforeBegin(uint64_t range) {
+  // A non-zero name field tells the drain thread to keep waiting for the begin.
   Record<kRangeEnd>(TagOf(kRangeEnd, 1), range);
 }
 
@@ -200,7 +209,7 @@ uint64_t MoveScopeToRange(uint64_t scope, uint64_t range) {
 }
 
 void Mark(uint32_t name, Number number) {
-  Record<kMark>(TagOf(kMark, Counted(name)));
+  Record<kMark>(TagOf(kMark, CheckOverflow(name)));
   if (number.kind == Number::kNone) return;
   Record<kCounter>(TagOf(kCounter, name), BitsOf(number.AsReal()));
 }
@@ -212,14 +221,14 @@ void NameThisThread(uint32_t name) {
 }
 
 void OpenWindow(uint32_t number, const ProducerSettings& settings) {
-  LookForStaticTls();
+  DetectStaticTls();
   ApplySettings(settings);
   SetWindow(number);
 }
 
 void CloseWindow() { SetWindow(0); }
 
-// Functions with C linkage are the same in every namespace.
+// The C API. With C linkage, the enclosing namespace does not affect the names.
 #pragma GCC visibility push(default)
 extern "C" {
 
@@ -239,9 +248,9 @@ extern "C" {
 
 [[gnu::nothrow]] gpuprof_scope gpuprof_scope_begin_dynamic(const char* name,
                                                            size_t length) {
-  const uint32_t id = FindName(View(name, length));
+  const uint32_t id = FindName(ToView(name, length));
   if (id == 0) [[unlikely]] {
-    return BeginScopeWithNewName(View(name, length));
+    return BeginScopeWithNewName(ToView(name, length));
   }
   return Record<kScopeBegin>(TagOf(kScopeBegin, id));
 }
@@ -253,8 +262,8 @@ extern "C" {
 [[gnu::nothrow]] gpuprof_span gpuprof_span_begin(const char* name,
                                                  size_t length,
                                                  const gpuprof_number* number) {
-  const uint32_t id = ComputedName(name, length);
-  return id == 0 ? 0 : BeginSpan(id, NumberOf(number));
+  const uint32_t id = InternIfWanted(name, length);
+  return id == 0 ? 0 : BeginSpan(id, ToNumber(number));
 }
 
 [[gnu::nothrow]] void gpuprof_span_end(gpuprof_span span) {
@@ -268,8 +277,8 @@ extern "C" {
 
 [[gnu::nothrow]] gpuprof_range gpuprof_range_begin_number(
     const char* name, size_t length, const gpuprof_number* number) {
-  const uint32_t id = ComputedName(name, length);
-  return id == 0 ? 0 : BeginRange(id, NumberOf(number));
+  const uint32_t id = InternIfWanted(name, length);
+  return id == 0 ? 0 : BeginRange(id, ToNumber(number));
 }
 
 [[gnu::nothrow]] void gpuprof_range_end(gpuprof_range range) {
@@ -287,19 +296,19 @@ extern "C" {
 [[gnu::nothrow]] void gpuprof_counter_dynamic(const char* name, size_t length,
                                               double value) {
   const uint64_t bits = BitsOf(value);
-  if (const uint32_t id = ComputedName(name, length)) {
-    Record<kCounter>(TagOf(kCounter, Counted(id)), bits);
+  if (const uint32_t id = InternIfWanted(name, length)) {
+    Record<kCounter>(TagOf(kCounter, CheckOverflow(id)), bits);
   }
 }
 
 [[gnu::nothrow]] void gpuprof_mark_dynamic(const char* name, size_t length) {
-  if (const uint32_t id = ComputedName(name, length)) Mark(id);
+  if (const uint32_t id = InternIfWanted(name, length)) Mark(id);
 }
 
 [[gnu::nothrow]] void gpuprof_step() { Record<kStep>(TagOf(kStep, 0)); }
 
 [[gnu::nothrow]] void gpuprof_set_thread_name(const char* name, size_t length) {
-  NameThisThread(InternName(View(name, length), NameOrigin::kComputed));
+  NameThisThread(InternName(ToView(name, length), NameOrigin::kComputed));
 }
 
 }  // extern "C"

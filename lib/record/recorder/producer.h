@@ -1,5 +1,6 @@
-// Controls the code that runs on the program's threads. producer.cc also
-// defines the C functions behind scopes, ranges, counters and marks.
+// The producer side of the recorder: the functions that record events on the
+// program's threads, and those that turn recording on and off. producer.cc also
+// defines the C API's scopes, ranges, counters and marks.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_PRODUCER_H_
 #define GPUPROF_LIB_RECORD_RECORDER_PRODUCER_H_
 
@@ -11,24 +12,27 @@
 namespace gpuprof::recorder {
 
 struct ProducerSettings {
-  uint64_t ceiling_bytes = 0;
-  bool block_when_full = false;
-  bool cycle_counter = true;
+  uint64_t budget_bytes = 0;     // For all thread queues together.
+  bool block_when_full = false;  // If false, events are dropped.
+  bool cycle_counter = true;     // If false, the system clock is used.
 };
 
-// Lets the program's threads record, until CloseWindow.
+// Opens the recording window `number`, which comes from NewWindowNumber. The
+// program's threads record events until CloseWindow.
 void OpenWindow(uint32_t number, const ProducerSettings& settings);
 void CloseWindow();
 
-// Adds what the threads have dropped since the last call to `losses`.
-void TakeDrops(format::Losses& losses);
+// Adds the numbers of events dropped since the last call to `losses`.
+void TakeDropCounts(format::Losses& losses);
 
-// For gpuprof's own threads, which could reach a scope in a malloc wrapper.
+// Ignores all further events of the calling thread. gpuprof's internal threads
+// need this, because the program may have a scope inside a malloc wrapper.
 void NeverRecordThisThread();
 
+// Call in a forked child. Closes the window and abandons the parent's queues.
 void ResetProducersAfterFork();
 
-// What an event may carry.
+// An optional integer or floating-point value that is attached to an event.
 struct Number {
   enum Kind : uint32_t { kNone, kInteger, kReal };
 
@@ -47,24 +51,30 @@ struct Number {
   uint64_t bits = 0;
 };
 
-// The events of gpuprof.h for the sources, which pass the id of a name.
+// The events of gpuprof.h, for use by the sources. `name` is an id from
+// InternName. The begin functions return zero if the event is not recorded, and
+// the end functions accept zero.
 uint64_t BeginScope(uint32_t name, Number number = {});
 void EndScope(uint64_t scope);
 uint64_t BeginRange(uint32_t name, Number number = {});
 void EndRange(uint64_t range);
-// A number is kept as a counter of the same name.
+// If there is a number, it is recorded as a counter of the same name.
 void Mark(uint32_t name, Number number = {});
 void NameThisThread(uint32_t name);
 
+// Returns a non-zero id that is unique within the process.
 uint64_t NewRangeId();
-// Returns the range that goes on in place of an open scope of this thread, or
-// zero. The scope must then be abandoned.
+// Converts an open scope of the calling thread into the range with id `range`.
+// Returns `range`, or zero if the conversion was not recorded. The caller must
+// then remove the scope from the queue with ThreadQueue::Abandon.
 uint64_t MoveScopeToRange(uint64_t scope, uint64_t range);
-// For a range that another thread has yet to make of its scope.
-void EndRangeAhead(uint64_t range);
+// Records the end of a range whose begin may come much later, because another
+// thread has yet to convert its scope into that range.
+void EndRangeBeforeBegin(uint64_t range);
 void CountDroppedScope();
 
-// Does what any event does under `gpuprof run`: has recording begin.
+// Under `gpuprof run`, recording starts at the process's first event. This
+// function has the same effect without recording an event.
 void NoteActivity();
 
 }  // namespace gpuprof::recorder

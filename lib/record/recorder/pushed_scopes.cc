@@ -1,13 +1,18 @@
-// A queue's scopes must nest. So one that is still open when an outer one ends
-// goes on as a range. A scope of gpuprof.h cannot, since the program holds its
-// handle. There the outer one becomes the range, and leaves a placeholder in
-// the queue until it is the innermost.
+// The scopes in a ThreadQueue must nest strictly. This file maps scopes that do
+// not nest onto that model. A "plain scope" is one from gpuprof.h, whose handle
+// the program holds.
 //
-// When a scope of gpuprof.h ends around another, either a longjmp has skipped
-// the inner one's end, or the thread has switched to another fiber or
-// coroutine. It is taken for a switch if the thread is off its own stack, or
-// once a skipped scope does end. From then on, all the thread's scopes are
-// spans.
+// If a pushed scope or span is still open when an outer scope ends, it is
+// converted into a range. A plain scope cannot be converted, because its handle
+// is its position in the queue. In that case the outer scope becomes the range
+// instead, and a placeholder keeps its position in the queue until all scopes
+// inside it have ended.
+//
+// If a plain scope ends while another plain scope is open inside it, either a
+// longjmp skipped the inner end, or the thread switched to another fiber or
+// coroutine. A switch is assumed if the thread is not running on its pthread
+// stack, or if a scope that seemed skipped ends later. From then on, all scopes
+// of the thread are wrapped in spans.
 #include "record/recorder/pushed_scopes.h"
 
 #include <pthread.h>
@@ -29,33 +34,39 @@ namespace {
 
 // Only a program that forgets to pop goes deeper.
 constexpr size_t kMaxPushed = 4096;
+
+// Reserved values of Entry::stack.
 constexpr uint32_t kPlaceholder = 0;
-constexpr uint32_t kSpans = UINT32_MAX;
-// Scopes that were open at the first switch. Their `span` is their handle.
-constexpr uint32_t kAdopted = UINT32_MAX - 1;
+constexpr uint32_t kSpanStack = UINT32_MAX;
+// Plain scopes that were open when interleaving was detected. For these
+// entries, Entry::span is the scope's handle.
+constexpr uint32_t kAdoptedStack = UINT32_MAX - 1;
 
-// The latest spans that ended on another thread than their own, which alone can
-// take them off its queue.
-constexpr size_t kMaxStrays = 256;
-constinit std::atomic<uint64_t> strays[kMaxStrays] = {};
-constinit std::atomic<uint64_t> strays_begun = 0;
-constinit std::atomic<uint64_t> strays_written = 0;
+// A ring buffer of the latest spans that were ended by a thread other than the
+// one that began them. Only the owning thread can remove a span from its queue,
+// so each thread checks this buffer whenever it begins or ends a span.
+constexpr size_t kMaxRemoteEnds = 256;
+constinit std::atomic<uint64_t> remote_ends[kMaxRemoteEnds] = {};
+constinit std::atomic<uint64_t> remote_ends_claimed = 0;
+constinit std::atomic<uint64_t> remote_ends_written = 0;
 
+// One open pushed scope, span or placeholder.
 struct Entry {
-  [[nodiscard]] uint64_t scope() const { return handle & ~kWatcherMarks; }
+  [[nodiscard]] uint64_t scope() const { return handle & ~kWatcherBits; }
   [[nodiscard]] uint64_t MoveToRange() const {
-    return MoveScopeToRange(scope(), stack == kSpans ? span : NewRangeId());
+    return MoveScopeToRange(scope(), stack == kSpanStack ? span : NewRangeId());
   }
 
-  uint64_t handle;
-  uint64_t range;
-  uint64_t span;
+  uint64_t handle;  // Position in the queue, if any, and the watcher bits.
+  uint64_t range;   // Non-zero once converted into a range.
+  uint64_t span;    // Zero for a push/pop scope.
   uint32_t stack;
-  int depth;
+  int depth;  // Within `stack`.
 };
 
 }  // namespace
 
+// The open entries of all stacks of one thread, in the order of their begins.
 struct PushedScopes {
   Entry* begin() { return entries; }
   Entry* end() { return entries + size; }
@@ -72,21 +83,22 @@ struct PushedScopes {
   }
 
   size_t size;
-  uint64_t beyond_limit;
-  uint64_t strays_seen;
+  uint64_t overflow_depth;    // Unpopped pushes that did not fit.
+  uint64_t remote_ends_seen;  // remote_ends_written at the last check.
   Entry entries[kMaxPushed];
 };
 
 namespace {
 
-// Not from malloc, since a push may sit inside an allocator.
+// Uses mmap rather than malloc, because the push may come from inside an
+// allocator. The memory is unmapped at thread exit. Returns null on failure.
 [[gnu::noinline]] PushedScopes* MakePushedScopes(ThreadState& state) {
   static const pthread_key_t kKey = [] {
     pthread_key_t key = 0;
     const auto release = [](void* memory) {
       thread_state.pushed = nullptr;
       thread_state.placeholders = 0;
-      thread_state.interleaves = false;
+      thread_state.is_interleaved = false;
       munmap(memory, sizeof(PushedScopes));
     };
     return pthread_key_create(&key, release) == 0 ? key : PTHREAD_KEYS_MAX;
@@ -101,7 +113,8 @@ namespace {
   return state.pushed;
 }
 
-bool HoldsScopeOfProgram(const ThreadState& state, Entry* outer) {
+// Whether a plain scope is open inside `outer`.
+bool ContainsPlainScope(const ThreadState& state, Entry* outer) {
   if (!state.IsOpen(outer->scope())) return false;
   const uint64_t pushed_inside = std::count_if(
       outer + 1, state.pushed->end(),
@@ -109,62 +122,68 @@ bool HoldsScopeOfProgram(const ThreadState& state, Entry* outer) {
   return state.queue->top() - outer->scope() > pushed_inside;
 }
 
-// Returns the range that goes on.
-uint64_t LeavePlaceholder(ThreadState& state, Entry& entry) {
+// Converts `entry` into a range and leaves a placeholder at its position in the
+// queue. Returns the id of the range.
+uint64_t ReplaceWithPlaceholder(ThreadState& state, Entry& entry) {
   const Entry moved = entry;
   entry = {.handle = entry.scope(), .stack = kPlaceholder};
   ++state.placeholders;
-  state.fast = &no_queue;
+  state.fast_queue = &null_queue;
   return moved.MoveToRange();
 }
 
-// Unlike EndScope, it takes the handle for what the queue gave out.
+// Like EndScope, but treats `handle` as a position in the queue, without
+// checking for spans or interleaving.
 void EndInQueue(uint64_t handle) {
   const common::Ticks now = common::ReadCycleCounter();
   if (handle != 0) EndScopeInQueue(handle, now);
 }
 
+// Ends the scope or span of the entry `found`.
 [[gnu::always_inline]] inline void End(ThreadState& state, Entry* found) {
   PushedScopes* pushed = state.pushed;
-  if (found + 1 == pushed->end() && found->handle == state.fast->top())
+  if (found + 1 == pushed->end() && found->handle == state.fast_queue->top())
       [[likely]] {
     --pushed->size;
     return EndScope(found->handle);
   }
   const Entry entry = *found;
-  if (HoldsScopeOfProgram(state, found)) [[unlikely]] {
-    EndRange(LeavePlaceholder(state, *found));
-    return EndInQueue(entry.handle & kWatcherMarks);
+  if (ContainsPlainScope(state, found)) [[unlikely]] {
+    EndRange(ReplaceWithPlaceholder(state, *found));
+    return EndInQueue(entry.handle & kWatcherBits);
   }
   pushed->Erase(found);
   if (entry.range != 0) EndRange(entry.range);
   EndInQueue(entry.handle);
 }
 
-[[gnu::noinline]] void TakeOffStrays(ThreadState& state) {
+// Removes this thread's spans that other threads have ended. Each becomes a
+// range, whose end the other thread has already recorded.
+[[gnu::noinline]] void ApplyRemoteEnds(ThreadState& state) {
   PushedScopes& pushed = *state.pushed;
-  pushed.strays_seen = strays_written;
-  for (const std::atomic<uint64_t>& stray : strays) {
-    Entry* found = pushed.Innermost(kSpans, stray);
+  pushed.remote_ends_seen = remote_ends_written;
+  for (const std::atomic<uint64_t>& span : remote_ends) {
+    Entry* found = pushed.Innermost(kSpanStack, span);
     if (found == nullptr) continue;
-    const uint64_t marks = found->handle & kWatcherMarks;
+    const uint64_t watcher_bits = found->handle & kWatcherBits;
     if (state.IsOpen(found->scope())) {
-      LeavePlaceholder(state, *found);
+      ReplaceWithPlaceholder(state, *found);
     } else {
       pushed.Erase(found);
     }
-    EndInQueue(marks);
+    EndInQueue(watcher_bits);
   }
   if (state.placeholders != 0) DropPlaceholders(ReadEventClock());
 }
 
-[[gnu::always_inline]] inline void LookForStrays(ThreadState& state) {
-  if (state.pushed->strays_seen !=
-      strays_written.load(std::memory_order_relaxed)) [[unlikely]] {
-    TakeOffStrays(state);
+[[gnu::always_inline]] inline void CheckForRemoteEnds(ThreadState& state) {
+  if (state.pushed->remote_ends_seen !=
+      remote_ends_written.load(std::memory_order_relaxed)) [[unlikely]] {
+    ApplyRemoteEnds(state);
   }
 }
 
+// Splits the span id around the kHandleIsSpan bit and the watcher bits.
 uint64_t HandleOfSpan(uint64_t span) {
   return (span / kHandleIsSpan) << 32 | kHandleIsSpan | span % kHandleIsSpan;
 }
@@ -173,22 +192,25 @@ uint64_t SpanOfHandle(uint64_t handle) {
   return (handle >> 32) * kHandleIsSpan + handle % kHandleIsSpan;
 }
 
-// Takes back what TurnIntoSpan did, for a caller that keeps its own entry.
-[[gnu::always_inline]] inline uint64_t HandleInQueue(PushedScopes& pushed,
-                                                     uint64_t handle) {
+// Undoes WrapInSpan for the scope that has just begun, and returns its handle
+// in the queue. For callers that add an entry of their own.
+[[gnu::always_inline]] inline uint64_t UnwrapSpan(PushedScopes& pushed,
+                                                  uint64_t handle) {
   if ((handle & kHandleIsSpan) == 0) [[likely]] {
     return handle;
   }
   return pushed.entries[--pushed.size].handle;
 }
 
-bool IsOffOwnStack() {
-  const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+// Whether the current stack frame lies outside the thread's pthread stack.
+// Events are ignored meanwhile, because pthread_getattr_np calls malloc.
+bool IsOnFiberStack() {
+  const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   void* stack = nullptr;
   size_t size = 0;
   ThreadState& state = thread_state;
-  const bool was_ignored = std::exchange(state.ignored, true);
-  ThreadQueue* const fast = std::exchange(state.fast, &no_queue);
+  const bool was_ignored = std::exchange(state.is_ignored, true);
+  ThreadQueue* const fast_queue = std::exchange(state.fast_queue, &null_queue);
   const int error = errno;
   CallOnOwnStack([&] {
     pthread_attr_t attributes;
@@ -197,29 +219,31 @@ bool IsOffOwnStack() {
     pthread_attr_destroy(&attributes);
   });
   errno = error;
-  state.fast = fast;
-  state.ignored = was_ignored;
-  return size != 0 && here - reinterpret_cast<uintptr_t>(stack) >= size;
+  state.fast_queue = fast_queue;
+  state.is_ignored = was_ignored;
+  return size != 0 && frame - reinterpret_cast<uintptr_t>(stack) >= size;
 }
 
-// Gives an entry to each scope of the program that is open inside `outer`.
+// Marks the thread as interleaved, and adds an entry for each plain scope that
+// is open inside `outer`.
 void BeginInterleaving(ThreadState& state, uint64_t outer) {
   PushedScopes* pushed =
       state.pushed != nullptr ? state.pushed : MakePushedScopes(state);
   if (pushed == nullptr) return;
-  state.interleaves = true;
-  state.fast = &no_queue;
+  state.is_interleaved = true;
+  state.fast_queue = &null_queue;
   for (uint64_t scope = outer + 1;
        state.IsOpen(scope) && pushed->size < kMaxPushed; ++scope) {
-    const auto has = [scope](const Entry& one) { return one.scope() == scope; };
-    if (std::none_of(pushed->begin(), pushed->end(), has)) {
+    const auto matches = [&](const Entry& e) { return e.scope() == scope; };
+    if (std::none_of(pushed->begin(), pushed->end(), matches)) {
       pushed->entries[pushed->size++] = {
-          .handle = scope, .span = scope, .stack = kAdopted};
+          .handle = scope, .span = scope, .stack = kAdoptedStack};
     }
   }
 }
 
-bool HoldsOtherScopeOfProgram(const ThreadState& state, uint64_t scope) {
+// Whether a plain scope without an entry is open inside `scope`.
+bool ContainsUntrackedScope(const ThreadState& state, uint64_t scope) {
   uint64_t inside = state.queue->top() - scope;
   if (state.pushed != nullptr) {
     inside -= std::count_if(
@@ -232,13 +256,13 @@ bool HoldsOtherScopeOfProgram(const ThreadState& state, uint64_t scope) {
 
 }  // namespace
 
-uint64_t TurnIntoSpan(uint64_t handle) {
+uint64_t WrapInSpan(uint64_t handle) {
   ThreadState& state = thread_state;
   PushedScopes* pushed = state.pushed;
   if (pushed == nullptr || pushed->size + 1 >= kMaxPushed) return handle;
   const uint64_t span = NewRangeId();
   pushed->entries[pushed->size++] = {
-      .handle = handle, .span = span, .stack = kSpans};
+      .handle = handle, .span = span, .stack = kSpanStack};
   return HandleOfSpan(span);
 }
 
@@ -248,10 +272,10 @@ bool EndIfInterleaved(uint64_t handle) {
     return true;
   }
   ThreadState& state = thread_state;
-  const uint64_t scope = handle & ~kWatcherMarks;
-  if (state.interleaves && state.pushed != nullptr) {
-    if (Entry* found = state.pushed->Innermost(kAdopted, scope)) {
-      found->handle |= handle & kWatcherMarks;
+  const uint64_t scope = handle & ~kWatcherBits;
+  if (state.is_interleaved && state.pushed != nullptr) {
+    if (Entry* found = state.pushed->Innermost(kAdoptedStack, scope)) {
+      found->handle |= handle & kWatcherBits;
       End(state, found);
       return true;
     }
@@ -262,8 +286,8 @@ bool EndIfInterleaved(uint64_t handle) {
   }
   if (!state.IsOpen(scope)) {
     BeginInterleaving(state, state.queue->top());
-  } else if (HoldsOtherScopeOfProgram(state, scope) &&
-             (state.interleaves || IsOffOwnStack())) {
+  } else if (ContainsUntrackedScope(state, scope) &&
+             (state.is_interleaved || IsOnFiberStack())) {
     BeginInterleaving(state, scope);
   }
   return false;
@@ -274,7 +298,7 @@ int PushScope(uint32_t stack, uint32_t name, Number number) {
   PushedScopes* pushed =
       state.pushed != nullptr ? state.pushed : MakePushedScopes(state);
   if (pushed == nullptr || pushed->size == kMaxPushed) [[unlikely]] {
-    if (pushed != nullptr) ++pushed->beyond_limit;
+    if (pushed != nullptr) ++pushed->overflow_depth;
     CountDroppedScope();
     return -1;
   }
@@ -283,7 +307,7 @@ int PushScope(uint32_t stack, uint32_t name, Number number) {
   Entry& entry = pushed->entries[pushed->size++];
   entry = {.stack = stack, .depth = depth};
   if (name != 0) {
-    entry.handle = HandleInQueue(*pushed, BeginScope(name, number));
+    entry.handle = UnwrapSpan(*pushed, BeginScope(name, number));
   }
   return depth;
 }
@@ -292,8 +316,8 @@ int PopScope(uint32_t stack) {
   ThreadState& state = thread_state;
   PushedScopes* pushed = state.pushed;
   if (pushed == nullptr) return -1;
-  if (pushed->beyond_limit != 0) [[unlikely]] {
-    --pushed->beyond_limit;
+  if (pushed->overflow_depth != 0) [[unlikely]] {
+    --pushed->overflow_depth;
     return -1;
   }
   Entry* found = pushed->Innermost(stack);
@@ -307,47 +331,46 @@ uint64_t BeginSpan(uint32_t name, Number number) {
   ThreadState& state = thread_state;
   PushedScopes* pushed =
       state.pushed != nullptr ? state.pushed : MakePushedScopes(state);
-  if (pushed != nullptr) LookForStrays(state);
+  if (pushed != nullptr) CheckForRemoteEnds(state);
   if (pushed == nullptr || pushed->size == kMaxPushed) [[unlikely]] {
     CountDroppedScope();
     return 0;
   }
   const uint64_t span = NewRangeId();
-  const uint64_t handle = HandleInQueue(*pushed, BeginScope(name, number));
+  const uint64_t handle = UnwrapSpan(*pushed, BeginScope(name, number));
   if (handle == 0) return 0;
   pushed->entries[pushed->size++] = {
-      .handle = handle, .span = span, .stack = kSpans};
+      .handle = handle, .span = span, .stack = kSpanStack};
   return span;
 }
 
 void EndSpan(uint64_t span) {
   ThreadState& state = thread_state;
   if (state.pushed != nullptr) {
-    LookForStrays(state);
-    if (Entry* found = state.pushed->Innermost(kSpans, span)) [[likely]] {
+    CheckForRemoteEnds(state);
+    if (Entry* found = state.pushed->Innermost(kSpanStack, span)) [[likely]] {
       return End(state, found);
     }
   }
-  EndRangeAhead(span);
-  strays[strays_begun++ % kMaxStrays] = span;
-  ++strays_written;
+  // The span began on another thread.
+  EndRangeBeforeBegin(span);
+  remote_ends[remote_ends_claimed++ % kMaxRemoteEnds] = span;
+  ++remote_ends_written;
 }
 
 bool RecordsPushedScope() {
   const ThreadState& state = thread_state;
   PushedScopes* pushed = state.pushed;
-  return pushed != nullptr && pushed->size != 0 && pushed->beyond_limit == 0 &&
-         state.IsOpen(pushed->end()[-1].scope());
+  return pushed != nullptr && pushed->size != 0 &&
+         pushed->overflow_depth == 0 && state.IsOpen(pushed->end()[-1].scope());
 }
 
 void MovePushedScopesInside(uint64_t scope) {
   ThreadState& state = thread_state;
   for (Entry& entry : *state.pushed) {
     if (entry.scope() <= scope || !state.IsOpen(entry.scope())) continue;
-    if (entry.stack != kPlaceholder) {
-      entry.range = entry.MoveToRange();
-    }
-    entry.handle &= kWatcherMarks;
+    if (entry.stack != kPlaceholder) entry.range = entry.MoveToRange();
+    entry.handle &= kWatcherBits;
   }
 }
 

@@ -1,5 +1,6 @@
-// Scopes that are ended by a pop, and not by a handle. A thread has several
-// stacks of them, which need nest neither with each other nor with its scopes.
+// Scopes that need not nest with the other scopes of their thread: push/pop
+// scopes as in NVTX, spans, and the scopes of fibers. A thread can have several
+// independent push/pop stacks. All functions act on the calling thread.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_PUSHED_SCOPES_H_
 #define GPUPROF_LIB_RECORD_RECORDER_PUSHED_SCOPES_H_
 
@@ -10,27 +11,37 @@
 
 namespace gpuprof::recorder {
 
-// Any number but zero names a stack. With the name zero nothing is recorded.
-// Both return the scope's depth in its stack from zero, or -1.
+// `stack` is a non-zero id that the caller chooses. If `name` is zero, the push
+// is tracked but not recorded. Both functions return the scope's zero-based
+// depth in its stack, or -1 on overflow or an unmatched pop.
 int PushScope(uint32_t stack, uint32_t name, Number number = {});
 int PopScope(uint32_t stack);
 // Whether the scope that was pushed last is recorded.
 bool RecordsPushedScope();
 
-// A span is one that ends by its id: in any order, and on any thread.
+// A span is a scope that is ended by its id, in any order and on any thread.
+// BeginSpan returns zero if the span is not recorded.
 uint64_t BeginSpan(uint32_t name, Number number);
 void EndSpan(uint64_t span);
 
-// For a thread whose scopes interleave, as those of fibers do. Its scopes are
-// spans, and their handles have this bit, which no depth has.
+// Once a thread's scopes are found to interleave, as those of fibers do, each
+// new scope is wrapped in a span and its handle has this bit set. A scope's
+// depth, which is in the low bits of a handle, never reaches this bit.
 inline constexpr uint64_t kHandleIsSpan = uint64_t{1} << 29;
-// Returns the handle for the program of a scope that has just begun.
-uint64_t TurnIntoSpan(uint64_t handle);
-// Returns whether the scope is one of those, and has ended it if so.
+// Wraps the scope that has just begun in a span. Returns the handle to give to
+// the program, which is `handle` itself if there is no room for a span.
+uint64_t WrapInSpan(uint64_t handle);
+// If `handle` is a span, or was open when interleaving was detected, ends it
+// and returns true. Otherwise checks whether this end reveals interleaving, and
+// returns false: the caller must end the scope.
 bool EndIfInterleaved(uint64_t handle);
 
-// For EndScope. Before it, those that outlive `scope` become ranges.
+// Call before ending `scope`. Converts the pushed scopes that are still open
+// inside `scope` into ranges.
 void MovePushedScopesInside(uint64_t scope);
+
+// Removes from the queue the placeholders (see pushed_scopes.cc) that no longer
+// have an open scope inside them.
 void DropPlaceholders(common::Ticks now);
 
 }  // namespace gpuprof::recorder

@@ -21,50 +21,50 @@ void RangeTable::SetNumber(int64_t id, format::Range::Flag kind, int64_t bits) {
 }
 
 void RangeTable::End(int64_t id, uint32_t tid, int64_t time_ns,
-                     HostChunkBuilder& draft) {
-  const EarlyEnd end = {id, tid, time_ns};
-  if (!Close(end, draft)) early_.push_back(end);
+                     HostChunkBuilder& builder) {
+  const RangeEnd end = {id, tid, time_ns};
+  if (!Close(end, builder)) unmatched_.push_back(end);
 }
 
-void RangeTable::EndAhead(int64_t id, uint32_t tid, int64_t time_ns) {
-  ahead_.push_back({id, tid, time_ns});
+void RangeTable::EndBeforeBegin(int64_t id, uint32_t tid, int64_t time_ns) {
+  early_ends_.push_back({id, tid, time_ns});
 }
 
-bool RangeTable::Close(const EarlyEnd& end, HostChunkBuilder& draft) {
+bool RangeTable::Close(const RangeEnd& end, HostChunkBuilder& builder) {
   const auto found = open_.find(end.id);
   if (found == open_.end()) return false;
   format::Range& range = found->second;
   range.end_tid = end.tid;
   range.duration_ns = std::max<int64_t>(end.time_ns - range.begin_ns, 0);
-  draft.AddRange(range);
-  draft.NoteEventAt(range.begin_ns + range.duration_ns);
-  slow_.NoteEnded(range.name, range.begin_ns, end.time_ns);
-  ++draft.contents.scopes;
+  builder.AddRange(range);
+  builder.NoteEventAt(range.begin_ns + range.duration_ns);
+  detector_.CheckEnded(range.name.index(), range.begin_ns, end.time_ns);
+  ++builder.counts.scopes;
   open_.erase(found);
   return true;
 }
 
-uint64_t RangeTable::FinishPass(HostChunkBuilder& draft) {
-  // A begin is queued before its end, so it is at most one pass behind. An end
-  // that still finds none belongs to another window, or to a dropped range.
-  for (const EarlyEnd& end : earlier_) Close(end, draft);
-  earlier_.clear();
-  for (const EarlyEnd& end : early_) {
-    if (!Close(end, draft)) earlier_.push_back(end);
+uint64_t RangeTable::FinishPass(HostChunkBuilder& builder) {
+  // A begin is queued before its end, so it is read at most one pass later. An
+  // end that is still unmatched then belongs to an earlier window or to a
+  // dropped range, and is discarded.
+  for (const RangeEnd& end : unmatched_last_pass_) Close(end, builder);
+  unmatched_last_pass_.clear();
+  for (const RangeEnd& end : unmatched_) {
+    if (!Close(end, builder)) unmatched_last_pass_.push_back(end);
   }
-  early_.clear();
-  std::erase_if(ahead_, [&](const EarlyEnd& end) { return Close(end, draft); });
-  constexpr ptrdiff_t kMaxAhead = 1024;
-  if (std::ssize(ahead_) > kMaxAhead) {
-    ahead_.erase(ahead_.begin(), ahead_.end() - kMaxAhead);
+  unmatched_.clear();
+  std::erase_if(early_ends_,
+                [&](const RangeEnd& end) { return Close(end, builder); });
+  constexpr ptrdiff_t kMaxEarlyEnds = 1024;
+  if (std::ssize(early_ends_) > kMaxEarlyEnds) {
+    early_ends_.erase(early_ends_.begin(), early_ends_.end() - kMaxEarlyEnds);
   }
   return std::exchange(dropped_, 0);
 }
 
-void RangeTable::ListOpen(HostChunkBuilder& draft) const {
-  for (const auto& [id, range] : open_) {
-    draft.AddRange(range);
-  }
+void RangeTable::AddOpenRanges(HostChunkBuilder& builder) const {
+  for (const auto& [id, range] : open_) builder.AddRange(range);
 }
 
 }  // namespace gpuprof::recorder

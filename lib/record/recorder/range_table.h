@@ -1,4 +1,5 @@
-// Pairs the begins and ends of ranges, which may come from different threads.
+// Matches the begins and ends of ranges on the drain thread. The two events may
+// come from different threads' queues, so an end can be read before its begin.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_RANGE_TABLE_H_
 #define GPUPROF_LIB_RECORD_RECORDER_RANGE_TABLE_H_
 
@@ -7,46 +8,55 @@
 
 #include "absl/container/btree_map.h"
 #include "record/recorder/host_chunk_builder.h"
-#include "record/recorder/slow_scopes.h"
+#include "record/recorder/slow_scope_detector.h"
 
 namespace gpuprof::recorder {
 
+// The open ranges of one recording window, by range id.
 class RangeTable {
  public:
-  // So many may be open at once; more are dropped and counted.
+  // The maximum number of open ranges. Further begins are dropped and counted.
   static constexpr size_t kMaxOpen = size_t{1} << 18;
 
-  explicit RangeTable(SlowScopes& slow) : slow_(slow) {}
+  explicit RangeTable(SlowScopeDetector& detector) : detector_(detector) {}
 
   void Begin(const format::Range& range);
+  // Attaches an integer or floating-point value to an open range.
   void SetNumber(int64_t id, format::Range::Flag kind, int64_t bits);
-  void End(int64_t id, uint32_t tid, int64_t time_ns, HostChunkBuilder& draft);
-  // For one whose begin may come at any later time.
-  void EndAhead(int64_t id, uint32_t tid, int64_t time_ns);
+  // Adds the finished range to `builder`. If its begin has not been read yet,
+  // the end is retried after this pass and after the next.
+  void End(int64_t id, uint32_t tid, int64_t time_ns,
+           HostChunkBuilder& builder);
+  // Like End, but the begin may come any number of passes later.
+  void EndBeforeBegin(int64_t id, uint32_t tid, int64_t time_ns);
 
-  // Call after each pass over all queues. Returns how many were dropped.
-  uint64_t FinishPass(HostChunkBuilder& draft);
+  // Call after each pass over all queues. Retries the unmatched ends, and
+  // returns the number of ranges dropped in the pass.
+  uint64_t FinishPass(HostChunkBuilder& builder);
 
-  void ListOpen(HostChunkBuilder& draft) const;
+  // Adds every open range to `builder`, without an end.
+  void AddOpenRanges(HostChunkBuilder& builder) const;
   [[nodiscard]] const absl::btree_map<int64_t, format::Range>& open() const {
     return open_;
   }
 
  private:
-  struct EarlyEnd {
+  struct RangeEnd {
     int64_t id;
     uint32_t tid;
     int64_t time_ns;
   };
 
-  bool Close(const EarlyEnd& end, HostChunkBuilder& draft);
+  // Returns false if the range is not open.
+  bool Close(const RangeEnd& end, HostChunkBuilder& builder);
 
-  SlowScopes& slow_;
+  SlowScopeDetector& detector_;
   absl::btree_map<int64_t, format::Range> open_;
-  // Ends seen before their begins, in this pass and in the one before.
-  std::vector<EarlyEnd> early_;
-  std::vector<EarlyEnd> earlier_;
-  std::vector<EarlyEnd> ahead_;
+  // Ends without a begin so far: from this pass, from the previous pass, and
+  // from EndBeforeBegin.
+  std::vector<RangeEnd> unmatched_;
+  std::vector<RangeEnd> unmatched_last_pass_;
+  std::vector<RangeEnd> early_ends_;
   uint64_t dropped_ = 0;
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/clock/ticks.h"
 #include "record/recorder/budget.h"
 #include "record/recorder/doorbell.h"
 #include "record/recorder/notice.h"
@@ -13,13 +12,23 @@
 namespace gpuprof::recorder {
 namespace {
 
+using common::NowNs;
+
 constexpr int64_t kBusySleepNs = 1'000'000;
-// Short enough to follow changes in the clock's rate.
-constexpr int64_t kQuietSleepNs = 100'000'000;
-constexpr int64_t kWatchIntervalNs = 50'000'000;
-constexpr int64_t kLookAroundNs = 1'000'000'000;
-// So that the trace of a program that hung and was killed shows for how long.
+// Each pass measures a clock pair, so even the idle sleep must be short enough
+// to track changes in the clock's rate.
+constexpr int64_t kIdleSleepNs = 100'000'000;
+
+// How often open scopes are checked against the `snapshot_on` limits.
+constexpr int64_t kScopeCheckIntervalNs = 50'000'000;
+
+// How often to free unused memory and check whether the program has ended.
+constexpr int64_t kHousekeepingNs = 1'000'000'000;
+// While a scope is open, a chunk is written at least this often, so that the
+// trace of a program that hung and was killed shows how long it hung.
 constexpr int64_t kHeartbeatNs = 60'000'000'000;
+// How long a scope named in `snapshot_on` may take to occur before a warning.
+constexpr int64_t kNameWaitNs = 60'000'000'000;
 
 }  // namespace
 
@@ -27,53 +36,56 @@ Recording::Recording(const Options& options, TraceWriter& writer,
                      absl::Span<const SourceStarter> sources,
                      TriggeredSnapshots* snapshots)
     : writer_(writer),
-      // The rest of the interval is for draining and writing.
+      // The last 10% of the interval is left for draining and writing.
       flush_interval_ns_(options.flush_interval.count() / 10 * 9),
-      slow_(common::ParseTimeLimits(options.snapshot_on).value()),
+      detector_(common::ParseTimeLimits(options.snapshot_on).value()),
       snapshots_(snapshots) {
-  if (writer.totals_only()) gpu_chunk_.KeepOnlyTotals();
+  if (writer.totals_only()) record_chunk_.KeepOnlyTotals();
   for (const SourceStarter start : sources) {
     if (auto source = start(options, *this)) {
       sources_.push_back(std::move(source));
     }
   }
   const ProducerSettings settings = {
-      .ceiling_bytes = QueueBytes(options),
+      .budget_bytes = ThreadQueueBytes(options),
       .block_when_full = options.on_full == OnFull::kBlock,
       .cycle_counter =
-          options.clock == Clock::kAuto && common::CycleCounterIsTrustworthy()};
+          options.clock == Clock::kAuto && common::CycleCounterIsReliable()};
   const uint32_t window = NewWindowNumber();
   writer_.BeginWindow();
   host_ = std::make_unique<HostCollector>(window, settings.cycle_counter,
-                                          writer_, slow_);
-  const std::scoped_lock lock(mutex_);  // The thread must not close it first.
-  drain_thread_ = OwnThread("drain", [this] { RunDrainThread(); });
+                                          writer_, detector_);
+  // The lock keeps the drain thread from closing the window before it is open.
+  const std::scoped_lock lock(mutex_);
+  drain_thread_ = InternalThread("drain", [this] { RunDrainThread(); });
   OpenWindow(window, settings);
 }
 
 Recording::~Recording() { Stop().IgnoreError(); }
 
 void Recording::AddSource(SourceStarter start, const Options& options) {
-  const std::scoped_lock working(working_);
+  const std::scoped_lock drain_lock(drain_mutex_);
   if (HasEnded()) return;
   if (auto source = start(options, *this)) {
-    // Telemetry goes by what the others have collected, and so stays last.
+    // Insert at the front: the telemetry source depends on what the other
+    // sources have collected, so it must stay last.
     sources_.insert(sources_.begin(), std::move(source));
   }
 }
 
-absl::Status Recording::Ask(const Request& request) {
+absl::Status Recording::Submit(const Request& request) {
   std::unique_lock lock(mutex_);
   request_ = &request;
   drain_doorbell.Ring();
-  answered_.wait(lock, [this] { return request_ == nullptr || drain_ended_; });
+  request_done_.wait(lock,
+                     [this] { return request_ == nullptr || drain_ended_; });
   if (std::exchange(request_, nullptr) == nullptr) return absl::OkStatus();
   return status_.ok() ? absl::UnavailableError("the recording has ended")
                       : status_;
 }
 
-absl::Status Recording::Flush(const std::function<void()>& then) {
-  return Ask({.flush = true, .then = then});
+absl::Status Recording::Flush(const std::function<void()>& callback) {
+  return Submit({.flush = true, .callback = callback});
 }
 
 void Recording::Describe(format::LiveStatus& status) {
@@ -82,7 +94,7 @@ void Recording::Describe(format::LiveStatus& status) {
     host_->Describe(status);
     status.open_work = OpenWork();
   };
-  status.recording = Ask({.flush = false, .then = describe}).ok();
+  status.recording = Submit({.flush = false, .callback = describe}).ok();
 }
 
 bool Recording::HasEnded() {
@@ -101,13 +113,13 @@ absl::Status Recording::Stop() {
 }
 
 void Recording::RunDrainThread() {
-  std::unique_lock working(working_);
+  std::unique_lock drain_lock(drain_mutex_);
   absl::Status status;
   try {
-    DrainUntilStopped(working);
+    DrainUntilStopped(drain_lock);
     status = Finish();
   } catch (const std::exception&) {
-    // A message would need memory too.
+    // The message is empty because allocating one could fail too.
     status = absl::ResourceExhaustedError("");
     CloseWindow();
     NoticeOnce("recording has stopped: out of memory");
@@ -118,17 +130,17 @@ void Recording::RunDrainThread() {
     drain_ended_ = true;
     status_ = status;
   }
-  answered_.notify_all();
+  request_done_.notify_all();
   sources_.clear();
   host_.reset();
   writer_.Suspend();
-  ThreadQueue::TrimMemory(/*keep_recent_need=*/false);
+  ThreadQueue::TrimMemory(/*keep_spare=*/false);
 }
 
-void Recording::DrainUntilStopped(std::unique_lock<std::mutex>& working) {
+void Recording::DrainUntilStopped(std::unique_lock<std::mutex>& drain_lock) {
   WriteAll(/*even_if_idle=*/true);
-  int64_t flush_at = common::NowNs() + flush_interval_ns_;
-  int64_t look_around_at = common::NowNs() + kLookAroundNs;
+  int64_t flush_at = NowNs() + flush_interval_ns_;
+  int64_t housekeeping_at = NowNs() + kHousekeepingNs;
   while (true) {
     const uint32_t rings = drain_doorbell.rings();
     std::unique_lock lock(mutex_);
@@ -136,41 +148,41 @@ void Recording::DrainUntilStopped(std::unique_lock<std::mutex>& working) {
     const Request* request = request_;
     lock.unlock();
 
-    const int64_t now = common::NowNs();
-    if (now >= look_around_at) {
-      if (OnlyOwnThreadsRemain()) return;
-      ThreadQueue::TrimMemory(/*keep_recent_need=*/true);
-      look_around_at = now + kLookAroundNs;
+    const int64_t now = NowNs();
+    if (now >= housekeeping_at) {
+      if (OnlyInternalThreadsRemain()) return;
+      ThreadQueue::TrimMemory(/*keep_spare=*/true);
+      housekeeping_at = now + kHousekeepingNs;
     }
     const bool asked_to_flush = request != nullptr && request->flush;
     const bool flush = asked_to_flush || now >= flush_at;
-    CollectFromSources(flush, /*withheld_too=*/asked_to_flush);
+    CollectFromSources(flush, /*include_withheld=*/asked_to_flush);
     const bool busy = host_->Drain();
     if (flush) {
       WriteAll(/*even_if_idle=*/asked_to_flush);
       flush_at = now + flush_interval_ns_;
     }
     if (request != nullptr) {
-      request->then();
+      request->callback();
       lock.lock();
       request_ = nullptr;
       lock.unlock();
-      answered_.notify_all();
+      request_done_.notify_all();
     }
-    if (snapshots_ != nullptr) WatchForSlowScopes(now);
+    if (snapshots_ != nullptr) SnapshotIfScopeIsSlow(now);
     const int64_t sleep_ns = std::clamp<int64_t>(
-        flush_at - common::NowNs(), 0, busy ? kBusySleepNs : kQuietSleepNs);
-    working.unlock();
-    drain_doorbell.Wait(rings, sleep_ns, /*dozing=*/!busy);
-    working.lock();
+        flush_at - NowNs(), 0, busy ? kBusySleepNs : kIdleSleepNs);
+    drain_lock.unlock();
+    drain_doorbell.Wait(rings, sleep_ns, /*is_idle=*/!busy);
+    drain_lock.lock();
   }
 }
 
-void Recording::CollectFromSources(bool flush, bool withheld_too) {
+void Recording::CollectFromSources(bool flush, bool include_withheld) {
   if (records_cuda_) host_->KeepHistory();
   for (const auto& source : sources_) {
     source->Collect(flush);
-    if (withheld_too) source->CollectWithheld();
+    if (include_withheld) source->CollectWithheld();
   }
 }
 
@@ -178,50 +190,51 @@ absl::Status Recording::Finish() {
   CloseWindow();
   if (records_cuda_) host_->KeepHistory();
   if (!sources_.empty()) {
-    // After a crash a source may never finish.
+    // Write the host events first: after a crash, Source::Finish may hang.
     host_->Drain();
     if (host_->has_events()) host_->WriteChunk();
   }
   for (const auto& source : sources_) source->Finish();
   host_->Drain();
   WriteAll(/*even_if_idle=*/false);
-  // The last chunk has to count what the disk refused of those before it.
-  absl::Status status = writer_.Settle();
+  // Wait for the earlier chunks, so that the last chunk's loss counters include
+  // any that could not be written.
+  absl::Status status = writer_.AwaitWrites();
   writer_.CloseWindow();
   host_->WriteChunk();
-  if (!absl::IsDeadlineExceeded(status)) status = writer_.Settle();
+  if (!absl::IsDeadlineExceeded(status)) status = writer_.AwaitWrites();
   if (snapshots_ == nullptr) return status;
 
-  slow_.WarnOnceOfUnknownNames();
-  status.Update(snapshots_->Settle());
-  host_->LookForSlowOpenScopes();
-  const std::optional<std::string> reason = slow_.TakeReason();
-  if (reason && !snapshots_->TooSoon(common::NowNs()) && !snapshots_->Busy()) {
+  detector_.WarnOnceOfUnknownNames();
+  status.Update(snapshots_->AwaitWrites());
+  host_->CheckForSlowOpenScopes();
+  const std::optional<std::string> reason = detector_.TakeReason();
+  if (reason && !snapshots_->IsRateLimited(NowNs()) && !snapshots_->IsBusy()) {
     snapshots_->Save(writer_.Capture(*reason), writer_.bytes(), *reason,
-                     common::NowNs());
-    status.Update(snapshots_->Settle());
+                     NowNs());
+    status.Update(snapshots_->AwaitWrites());
   }
   return status;
 }
 
-void Recording::WatchForSlowScopes(int64_t now_ns) {
-  if (now_ns - watched_ns_ >= kWatchIntervalNs) {
-    watched_ns_ = now_ns;
-    host_->LookForSlowOpenScopes();
+void Recording::SnapshotIfScopeIsSlow(int64_t now_ns) {
+  if (now_ns - last_check_ns_ >= kScopeCheckIntervalNs) {
+    last_check_ns_ = now_ns;
+    host_->CheckForSlowOpenScopes();
   }
-  constexpr int64_t kTimeToAppearNs = 60'000'000'000;
-  if (now_ns - began_ns_ >= kTimeToAppearNs) slow_.WarnOnceOfUnknownNames();
-  // The rate limit forgets a scope that has ended. An open one comes up again.
-  if (snapshots_->TooSoon(common::NowNs())) slow_.TakeReason();
-  if (snapshots_->Busy()) return;
-  const std::optional<std::string> reason = slow_.TakeReason();
+  if (now_ns - began_ns_ >= kNameWaitNs) detector_.WarnOnceOfUnknownNames();
+  // While rate-limited, discard the reason. A slow scope that has ended gets no
+  // snapshot, but one that is still open is detected again later.
+  if (snapshots_->IsRateLimited(NowNs())) detector_.TakeReason();
+  if (snapshots_->IsBusy()) return;
+  const std::optional<std::string> reason = detector_.TakeReason();
   if (!reason) return;
-  CollectFromSources(/*flush=*/true, /*withheld_too=*/true);
-  const int64_t taken_ns = common::NowNs();
+  CollectFromSources(/*flush=*/true, /*include_withheld=*/true);
+  const int64_t taken_ns = NowNs();
   host_->Drain();
   WriteAll(/*even_if_idle=*/true);
-  slow_.TakeReason();
-  slow_.NoteSnapshot(taken_ns);
+  detector_.TakeReason();
+  detector_.set_snapshot_ns(taken_ns);
   snapshots_->Save(writer_.Capture(*reason), writer_.bytes(), *reason,
                    taken_ns);
 }
@@ -234,42 +247,42 @@ std::vector<format::NamedOpenWork> Recording::OpenWork() {
   return open;
 }
 
-void Recording::WriteGpuChunk() {
-  if (gpu_chunk_.records() == 0 && !gpu_chunk_is_due_) return;
-  // The scopes go first, so that wherever the file is cut, each call that it
-  // holds has the scopes around it.
+void Recording::WriteRecordChunk() {
+  if (record_chunk_.records() == 0 && !record_chunk_is_due_) return;
+  // Write the scopes first, so that even in a truncated file every API call has
+  // its enclosing scopes.
   host_->Drain();
   host_->WriteChunk();
-  for (const format::NamedOpenWork& work : OpenWork()) gpu_chunk_.Add(work);
-  writer_.Write(gpu_chunk_.Finish(devices_),
-                {.gpu_records = gpu_chunk_.records()});
-  gpu_chunk_.Clear();
-  gpu_chunk_is_due_ = false;
+  for (const format::NamedOpenWork& work : OpenWork()) record_chunk_.Add(work);
+  writer_.Write(record_chunk_.Finish(devices_),
+                {.gpu_records = record_chunk_.records()});
+  record_chunk_.Clear();
+  record_chunk_is_due_ = false;
 }
 
 void Recording::WriteAll(bool even_if_idle) {
-  WriteGpuChunk();
-  const int64_t now = common::NowNs();
-  if (even_if_idle || host_->has_events() || writer_.HasNews() ||
-      (now - written_ns_ >= kHeartbeatNs && host_->has_open_scopes())) {
+  WriteRecordChunk();
+  const int64_t now = NowNs();
+  if (even_if_idle || host_->has_events() || writer_.HasMetadataChanges() ||
+      (now - last_write_ns_ >= kHeartbeatNs && host_->has_open_scopes())) {
     host_->WriteChunk();
-    written_ns_ = now;
+    last_write_ns_ = now;
   }
 }
 
-void Recording::Pause() {
-  if (gpu_chunk_.size() >= writer_.chunk_bytes()) {
-    WriteGpuChunk();
+void Recording::Yield() {
+  if (record_chunk_.size() >= writer_.chunk_bytes()) {
+    WriteRecordChunk();
   } else {
     host_->Drain();
   }
 }
 
-void Recording::PauseDuringWait(int64_t since_ns) {
-  Pause();
-  const int64_t now = common::NowNs();
+void Recording::YieldDuringWait(int64_t since_ns) {
+  Yield();
+  const int64_t now = NowNs();
   if (now - since_ns > flush_interval_ns_ / 10 &&
-      now - written_ns_ > flush_interval_ns_) {
+      now - last_write_ns_ > flush_interval_ns_) {
     WriteAll(/*even_if_idle=*/false);
   }
 }
@@ -280,7 +293,7 @@ void Recording::SetDevice(format::Device device) {
            (!device.uuid.empty() || known.id == device.id);
   });
   devices_.push_back(std::move(device));
-  gpu_chunk_is_due_ = true;
+  record_chunk_is_due_ = true;
 }
 
 void Recording::SetStatus(format::SourceStatus status) {

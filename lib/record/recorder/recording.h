@@ -1,4 +1,6 @@
-// One window, from start() to stop(), and its drain thread.
+// One recording window, from start() to stop(), and its drain thread. That
+// thread moves events from the thread queues and the sources into chunks, and
+// passes the chunks to the TraceWriter.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_RECORDING_H_
 #define GPUPROF_LIB_RECORD_RECORDER_RECORDING_H_
 
@@ -13,43 +15,49 @@
 #include "absl/types/span.h"
 #include "common/clock/ticks.h"
 #include "record/recorder/host_collector.h"
-#include "record/recorder/own_thread.h"
+#include "record/recorder/internal_thread.h"
 #include "record/recorder/snapshot.h"
 #include "record/recorder/source.h"
 #include "record/recorder/trace_writer.h"
 
 namespace gpuprof::recorder {
 
-// One caller at a time.
+// The public methods are not thread-safe: callers hold the session's mutex.
 class Recording final : private SourceOutput {
  public:
-  // `snapshots` is null without the option snapshot_on.
+  // Starts the sources and the drain thread, and opens the window. `snapshots`
+  // is null unless the option `snapshot_on` is set. `writer` and `snapshots`
+  // must outlive this object.
   Recording(const Options& options, TraceWriter& writer,
             absl::Span<const SourceStarter> sources,
             TriggeredSnapshots* snapshots);
   ~Recording();
 
+  // Starts one more source while the window is open.
   void AddSource(SourceStarter start, const Options& options);
 
-  // Gives the writer everything recorded so far, then runs `then` on the drain
-  // thread, where it may use the writer.
-  absl::Status Flush(const std::function<void()>& then);
+  // Passes everything recorded so far to the writer, then runs `callback` on
+  // the drain thread, where it may use the writer. Blocks until both are done.
+  absl::Status Flush(const std::function<void()>& callback);
 
   void Describe(format::LiveStatus& status);
 
-  // Whether it ended by itself, as it does without memory.
+  // Whether the drain thread has ended. It ends by itself if it runs out of
+  // memory, or if the program has no threads left.
   bool HasEnded();
 
-  // Returns once the window's last chunk is written, or the disk is given up.
+  // Closes the window. Returns once the last chunk is written, or the wait for
+  // the disk has timed out.
   absl::Status Stop();
 
  private:
+  // Work that another thread has the drain thread do.
   struct Request {
     bool flush;
-    const std::function<void()>& then;
+    const std::function<void()>& callback;
   };
 
-  format::RecordChunk& record_chunk() override { return gpu_chunk_; }
+  format::RecordChunk& record_chunk() override { return record_chunk_; }
   void SetDevice(format::Device device) override;
   [[nodiscard]] const std::vector<format::Device>& devices() const override {
     return devices_;
@@ -57,40 +65,49 @@ class Recording final : private SourceOutput {
   [[nodiscard]] bool records_cuda() const override { return records_cuda_; }
   void SetStatus(format::SourceStatus status) override;
   format::Losses& losses() override { return writer_.losses(); }
-  void NoteOpenWorkChanged() override { gpu_chunk_is_due_ = true; }
-  void Pause() override;
-  void PauseDuringWait(int64_t since_ns) override;
+  void NoteOpenWorkChanged() override { record_chunk_is_due_ = true; }
+  void Yield() override;
+  void YieldDuringWait(int64_t since_ns) override;
 
-  absl::Status Ask(const Request& request);
+  // Hands `request` to the drain thread and waits until it is done.
+  absl::Status Submit(const Request& request);
 
+  // The methods below run on the drain thread.
   void RunDrainThread();
-  void DrainUntilStopped(std::unique_lock<std::mutex>& working);
-  void CollectFromSources(bool flush, bool withheld_too);
+  void DrainUntilStopped(std::unique_lock<std::mutex>& drain_lock);
+  void CollectFromSources(bool flush, bool include_withheld);
+  // Collects the remaining records and writes the window's last chunks.
   absl::Status Finish();
-  void WatchForSlowScopes(int64_t now_ns);
+  // Saves a snapshot if a scope has exceeded its `snapshot_on` limit.
+  void SnapshotIfScopeIsSlow(int64_t now_ns);
+  // The GPU work that has been launched but has not completed.
   std::vector<format::NamedOpenWork> OpenWork();
-  void WriteGpuChunk();
+  void WriteRecordChunk();
+  // Writes the pending record chunk and host chunk. With `even_if_idle`, writes
+  // a host chunk even if it is empty.
   void WriteAll(bool even_if_idle);
 
   TraceWriter& writer_;
   int64_t flush_interval_ns_;
-  int64_t written_ns_ = 0;
-  SlowScopes slow_;
-  int64_t watched_ns_ = 0;
+  int64_t last_write_ns_ = 0;
+  SlowScopeDetector detector_;
+  int64_t last_check_ns_ = 0;
   int64_t began_ns_ = common::NowNs();
   TriggeredSnapshots* snapshots_;
   std::vector<std::unique_ptr<Source>> sources_;
   std::unique_ptr<HostCollector> host_;
-  format::RecordChunk gpu_chunk_;
+  format::RecordChunk record_chunk_;
   std::vector<format::Device> devices_;
-  bool gpu_chunk_is_due_ = false;  // Even without records.
+  // Whether to write record_chunk_ at the next flush even if it is empty.
+  bool record_chunk_is_due_ = false;
   bool records_cuda_ = false;
-  OwnThread drain_thread_;
+  InternalThread drain_thread_;
 
-  // The drain thread holds it, but for its sleep. Take it before mutex_.
-  std::mutex working_;
+  // The drain thread holds drain_mutex_ except while it sleeps. Lock order:
+  // drain_mutex_, then mutex_.
+  std::mutex drain_mutex_;
   std::mutex mutex_;
-  std::condition_variable answered_;
+  std::condition_variable request_done_;
   // Guarded by mutex_.
   const Request* request_ = nullptr;
   bool stop_requested_ = false;

@@ -1,5 +1,6 @@
+// The Sink for the `ring` option: an in-memory ring buffer of compressed
+// chunks, which evicts the oldest.
 #include <deque>
-#include <utility>
 
 #include "record/recorder/sink.h"
 
@@ -11,19 +12,20 @@ class RingSink final : public Sink {
   explicit RingSink(uint64_t bytes) : capacity_(bytes) {}
 
   void Append(absl::string_view frames,
-              const format::Losses& /*contents*/) override {
-    const uint64_t cost = frames.size() + kBookkeepingBytes;
+              const format::Losses& /*counts*/) override {
+    const uint64_t cost = frames.size() + kChunkOverheadBytes;
     while (used_ + cost > capacity_ && !chunks_.empty()) {
-      used_ -= chunks_.front()->size() + kBookkeepingBytes;
+      used_ -= chunks_.front()->size() + kChunkOverheadBytes;
       chunks_.pop_front();
     }
     chunks_.push_back(std::make_shared<const std::string>(frames));
     used_ += cost;
   }
 
-  Contents Capture() override {
+  CapturedChunks Capture() override {
     return [chunks = chunks_](common::OutputFile& out) mutable {
-      // Each goes once written, since the ring may have given it up by now.
+      // Release each chunk as soon as it is written. If the ring buffer has
+      // evicted the chunk meanwhile, that frees its memory.
       for (; !chunks.empty(); chunks.pop_front()) {
         absl::Status status = out.Append(*chunks.front());
         if (!status.ok()) return status;
@@ -35,8 +37,9 @@ class RingSink final : public Sink {
   [[nodiscard]] uint64_t bytes() const override { return used_; }
 
  private:
-  // It matters in a quiet program, whose chunks are hardly larger.
-  static constexpr uint64_t kBookkeepingBytes = 112;
+  // The memory overhead of storing one chunk. It matters for a mostly idle
+  // program, whose chunks are not much larger.
+  static constexpr uint64_t kChunkOverheadBytes = 112;
 
   uint64_t capacity_;
   uint64_t used_ = 0;

@@ -10,10 +10,10 @@
 namespace gpuprof::recorder {
 namespace {
 
-// About a million scopes.
+// Enough for about a million scopes.
 constexpr size_t kHistoryBytes = size_t{4} << 20;
 
-size_t BytesOf(const ScopeHistory::Chunk& chunk) {
+size_t MemoryUsage(const ScopeHistory::Chunk& chunk) {
   size_t bytes = sizeof(chunk) + chunk.tags.size() * sizeof(uint32_t);
   for (const ScopeHistory::Thread& thread : chunk.threads) {
     bytes += sizeof(thread) + thread.types.size() + thread.time_deltas.size();
@@ -33,10 +33,11 @@ uint64_t TakeVarint(absl::string_view& column) {
 }
 
 // Sets `open` to the names of the scopes that were open at `time_ns`. Returns
-// whether the thread has a later event here, which makes that answer final.
+// true if the thread has a later event in this chunk, in which case later
+// chunks cannot change the answer.
 bool Replay(const ScopeHistory::Chunk& chunk,
             const ScopeHistory::Thread& thread, int64_t time_ns,
-            std::vector<uint32_t>& open) {
+            std::vector<absl::string_view>& open) {
   open.clear();  // A chunk begins by repeating the open scopes.
   absl::string_view types = thread.types;
   absl::string_view deltas = thread.time_deltas;
@@ -49,7 +50,7 @@ bool Replay(const ScopeHistory::Chunk& chunk,
     const bool ends =
         kind == kScopeEnd || kind == kScopeAbandon || kind == kScopeMoved;
     if (BeginsScope(kind)) {
-      open.push_back(NameOf(tag));
+      open.push_back(NameText(NameOf(tag)));
     } else if (ends && !open.empty()) {
       open.pop_back();
     }
@@ -61,18 +62,18 @@ bool Replay(const ScopeHistory::Chunk& chunk,
 
 void ScopeHistory::Add(Chunk chunk) {
   if (chunk.threads.empty()) return;
-  bytes_ += BytesOf(chunk);
+  bytes_ += MemoryUsage(chunk);
   chunks_.push_back(std::move(chunk));
   while (bytes_ > kHistoryBytes && chunks_.size() > 1) {
-    bytes_ -= BytesOf(chunks_.front());
-    forgotten_until_ns_ = chunks_.front().last_ns;
+    bytes_ -= MemoryUsage(chunks_.front());
+    evicted_until_ns_ = chunks_.front().last_ns;
     chunks_.pop_front();
   }
 }
 
 std::string ScopeHistory::ScopesAt(uint32_t tid, int64_t time_ns) const {
-  if (time_ns <= forgotten_until_ns_) return "";
-  std::vector<uint32_t> open;
+  if (time_ns <= evicted_until_ns_) return "";
+  std::vector<absl::string_view> open;
   bool is_final = false;
   for (const Chunk& chunk : chunks_) {
     if (chunk.last_ns < time_ns) continue;
@@ -81,9 +82,7 @@ std::string ScopeHistory::ScopesAt(uint32_t tid, int64_t time_ns) const {
       is_final = Replay(chunk, thread, time_ns, open);
     }
   }
-  return absl::StrJoin(open, " > ", [](std::string* out, uint32_t name) {
-    absl::StrAppend(out, NameText(name));
-  });
+  return absl::StrJoin(open, " > ");
 }
 
 }  // namespace gpuprof::recorder

@@ -1,5 +1,6 @@
-// The scopes of the latest host chunks. A stuck kernel is noticed seconds after
-// its launch, when the scopes around the launch have long been written.
+// Keeps the scopes of the most recent host chunks, to look up in which scopes a
+// stuck kernel was launched. A stuck kernel is detected seconds after its
+// launch, when those scopes have long been written out.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_SCOPE_HISTORY_H_
 #define GPUPROF_LIB_RECORD_RECORDER_SCOPE_HISTORY_H_
 
@@ -11,32 +12,36 @@
 
 namespace gpuprof::recorder {
 
+// Used only by the drain thread.
 class ScopeHistory {
  public:
-  // The two columns are those of format::ThreadEvents.
+  // One thread's events in a chunk. The two varint columns are copies of those
+  // in format::ThreadEvents.
   struct Thread {
     uint32_t tid = 0;
     std::string types;
     std::string time_deltas;
   };
   struct Chunk {
-    // The queue's tag for each event type. Type zero ends a scope.
+    // Maps each of the chunk's event types to its queue tag (see
+    // thread_queue.h). Type zero is the end of a scope.
     std::vector<uint32_t> tags = {0};
     std::vector<Thread> threads;
     int64_t last_ns = 0;
   };
 
-  // Forgets the oldest chunks to stay within a few megabytes.
+  // Adds `chunk`, and evicts the oldest chunks to stay within a few megabytes.
   void Add(Chunk chunk);
 
-  // The scopes that were open on the thread, as in "step > forward". Empty if
-  // there were none, or if that time has been forgotten.
+  // Returns the scopes that were open on thread `tid` at `time_ns`, such as
+  // "step > forward". Returns "" if there were none, or if the chunk for that
+  // time has been evicted.
   [[nodiscard]] std::string ScopesAt(uint32_t tid, int64_t time_ns) const;
 
  private:
   std::deque<Chunk> chunks_;
   size_t bytes_ = 0;
-  int64_t forgotten_until_ns_ = 0;
+  int64_t evicted_until_ns_ = 0;
 };
 
 }  // namespace gpuprof::recorder

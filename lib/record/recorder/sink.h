@@ -1,4 +1,5 @@
-// Where a trace's finished chunks go.
+// The destination of a trace's compressed chunks: files or an in-memory ring
+// buffer.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_SINK_H_
 #define GPUPROF_LIB_RECORD_RECORDER_SINK_H_
 
@@ -8,48 +9,56 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "common/trace_files/output_file.h"
 #include "common/format/records.h"
+#include "common/trace_files/output_file.h"
 #include "gpuprof/options.hpp"
 #include "record/recorder/trace_files.h"
 
 namespace gpuprof::recorder {
 
-// While a window is open only the drain thread uses it, but for the waits.
+// While a recording window is open, only the drain thread may use the sink,
+// except for the Await methods.
 class Sink {
  public:
-  // Appends the chunks of some earlier moment to a file. Any thread may run it.
-  using Contents = std::function<absl::Status(common::OutputFile&)>;
+  // A function that appends the chunks captured by Capture() to a file. Any
+  // thread may call it, at any later time.
+  using CapturedChunks = std::function<absl::Status(common::OutputFile&)>;
 
   virtual ~Sink() = default;
 
-  // Called around each window. Resume fails if the chunks so far are gone.
+  // Resume is called before each window, and Suspend after it. Resume returns
+  // false if the earlier chunks are gone, so that the trace cannot continue.
   virtual bool Resume(const Options& /*options*/) { return true; }
   virtual void Suspend() {}
 
-  // If the chunk cannot be stored, TakeLosses will count its `contents`.
+  // Stores one chunk. `counts` holds the numbers of events in the chunk, which
+  // count as lost if it cannot be stored.
   virtual void Append(absl::string_view frames,
-                      const format::Losses& contents) = 0;
+                      const format::Losses& counts) = 0;
+  // Adds the events lost since the last call to `total`.
   virtual void TakeLosses(format::Losses& /*total*/) {}
-  // Waits, for a limited time, until all chunks so far are stored. Returns the
-  // window's first failure.
+  // The first error of this window, or OK.
   virtual absl::Status failure() { return absl::OkStatus(); }
-  virtual absl::Status Settle() { return absl::OkStatus(); }
-  // The same for the trace's first chunk, and for a much shorter time.
+  // Waits up to `disk_wait` until all chunks so far are stored. Returns
+  // DeadlineExceeded on timeout, and otherwise failure().
+  virtual absl::Status AwaitWrites() { return absl::OkStatus(); }
+  // Waits briefly until the trace's first chunk is stored.
   virtual void AwaitFirstChunk() {}
 
-  virtual Contents Capture() = 0;
+  // Captures the chunks stored so far, for a snapshot.
+  virtual CapturedChunks Capture() = 0;
 
-  // What is in the ring, or has been given to the disk.
+  // The bytes in the ring buffer, or all bytes queued for the disk so far.
   [[nodiscard]] virtual uint64_t bytes() const = 0;
   // Empty for a sink without a file.
   [[nodiscard]] virtual std::string path() const { return ""; }
 };
 
-// Writes on a thread of its own. It is suspended at first.
+// Returns a sink that writes to `files` on a background thread. Call Resume
+// before the first Append.
 std::unique_ptr<Sink> MakeFileSink(TraceFiles files);
 
-// Keeps the newest chunks that fit in `bytes`.
+// Returns a sink that keeps the newest chunks that fit in `bytes` of memory.
 std::unique_ptr<Sink> MakeRingSink(uint64_t bytes);
 
 }  // namespace gpuprof::recorder

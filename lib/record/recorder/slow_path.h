@@ -1,6 +1,6 @@
-// What producer.cc falls back on: it gives a thread its queue, waits for room
-// or counts the drop, and tells the watchers. slow_path.cc also defines the
-// functions of producer.h that do so.
+// Handles the events that the fast path cannot: creates or grows the thread's
+// queue, blocks or counts a drop when memory is full, and notifies the
+// watchers. slow_path.cc also defines the related functions of producer.h.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_SLOW_PATH_H_
 #define GPUPROF_LIB_RECORD_RECORDER_SLOW_PATH_H_
 
@@ -12,21 +12,30 @@
 
 namespace gpuprof::recorder {
 
+// Call before opening a window.
 void ApplySettings(const ProducerSettings& settings);
 
-// Returns zero if the event is neither recorded nor watched.
+// Records one event; see thread_queue.h for `tag`. For a scope begin, returns
+// the scope's handle. Returns zero if the event is neither recorded nor
+// watched.
 uint64_t RecordSlowly(uint32_t tag, uint64_t payload);
-// The same, for an event that happened a moment ago.
+// Like RecordSlowly, but with a timestamp taken earlier by ReadEventClock.
 uint64_t RecordSlowlyAt(uint32_t tag, common::Ticks time);
-void RecordSlowly(const format::CommEvent& exchange);
-// It takes the ticks in halves, or the fast path would pack them for it.
+
+// Attaches `event` to the innermost open scope.
+void RecordSlowly(const format::CommEvent& event);
+// Ends any scope that the fast path cannot. The cycle count is passed as two
+// halves so that the fast path needs no instructions to combine them.
 void EndScopeThroughTls(uint64_t handle, uint32_t low, uint32_t high);
-// The same, for a handle that is certainly a place in the thread's queue.
+// Like EndScopeThroughTls, for a handle that is known to be a position in the
+// thread's queue and not a span.
 void EndScopeInQueue(uint64_t handle, common::Ticks cycles);
 
+// Counts an event whose name did not fit in the name table.
 void CountNameOverflow();
 
-// That which this window's events are stamped by.
+// Reads the clock that stamps this window's events: the cycle counter, or the
+// system clock in nanoseconds.
 common::Ticks ReadEventClock();
 
 }  // namespace gpuprof::recorder

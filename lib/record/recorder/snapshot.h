@@ -1,4 +1,5 @@
-// Saves a trace's chunks as a new file.
+// Snapshots: saves the ring buffer, or the trace so far, as a new file, either
+// on request or because a scope was slow.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_SNAPSHOT_H_
 #define GPUPROF_LIB_RECORD_RECORDER_SNAPSHOT_H_
 
@@ -6,29 +7,47 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "common/trace_files/output_name.h"
 #include "gpuprof/options.hpp"
-#include "record/recorder/own_thread.h"
+#include "record/recorder/internal_thread.h"
 #include "record/recorder/sink.h"
 
 namespace gpuprof::recorder {
 
-// Takes the first free name from `number` on, and leaves `number` at it. On
-// failure no file is left.
+// Writes `chunks` to a new file. Tries the numbered variants of `name`,
+// starting at `number`, and sets `number` to the one used. Leaves no file
+// behind on failure.
 absl::StatusOr<common::OutputFile::Extent> SaveSnapshot(
-    const Sink::Contents& contents, const common::OutputName& name, int& number);
+    const Sink::CapturedChunks& chunks, const common::OutputName& name,
+    int& number);
 
-// The latest trace or complete snapshot, and how many snapshots there were. Any
-// thread may use it.
+// Holds the path of the latest trace or completed snapshot, and the number of
+// snapshots. Thread-safe.
 class LatestOutput {
  public:
-  void NoteTrace(std::string path);
-  void NoteSnapshot(std::string path);
+  void SetTrace(std::string path) {
+    const std::scoped_lock lock(mutex_);
+    path_ = std::move(path);
+  }
 
-  [[nodiscard]] std::string path() const;
-  [[nodiscard]] uint64_t snapshots() const;
+  void AddSnapshot(std::string path) {
+    const std::scoped_lock lock(mutex_);
+    path_ = std::move(path);
+    ++snapshots_;
+  }
+
+  [[nodiscard]] std::string path() const {
+    const std::scoped_lock lock(mutex_);
+    return path_;
+  }
+
+  [[nodiscard]] uint64_t snapshots() const {
+    const std::scoped_lock lock(mutex_);
+    return snapshots_;
+  }
 
  private:
   mutable std::mutex mutex_;
@@ -36,31 +55,35 @@ class LatestOutput {
   uint64_t snapshots_ = 0;
 };
 
-// The snapshots that slow scopes cause: rate-limited, capped in total size, and
-// written on a thread of their own. It lasts as long as its ring.
+// Writes the snapshots that slow scopes trigger, on a background thread, and
+// enforces the options `snapshot_interval` and `keep`. Lives as long as the
+// ring buffer. While a window is open, only the drain thread may use it.
 class TriggeredSnapshots {
  public:
   TriggeredSnapshots(common::OutputName name, const Options& options,
                      std::shared_ptr<LatestOutput> latest);
 
-  // For the drain thread, or between windows.
-  [[nodiscard]] bool TooSoon(int64_t now_ns) const {
+  // Whether less than `snapshot_interval` has passed since the last Save.
+  [[nodiscard]] bool IsRateLimited(int64_t now_ns) const {
     return now_ns < began_ns_ + interval_ns_;
   }
-  bool Busy() { return !writer_.WaitFor(0); }
-  void Save(Sink::Contents contents, uint64_t bytes, std::string reason,
+  // Whether a snapshot is still being written.
+  bool IsBusy() { return !writer_.WaitFor(0); }
+  // Starts writing a snapshot of about `bytes` bytes. Requires !IsBusy().
+  // Failures are printed on standard error.
+  void Save(Sink::CapturedChunks chunks, uint64_t bytes, std::string reason,
             int64_t now_ns);
-  // Waits for the snapshot being written, for a limited time.
-  absl::Status Settle();
+  // Waits for the snapshot in progress, until `disk_wait` after its start.
+  absl::Status AwaitWrites();
 
  private:
-  struct Shared;
+  struct WriterState;
 
-  std::shared_ptr<Shared> shared_;
+  std::shared_ptr<WriterState> state_;
   int64_t interval_ns_;
   int64_t disk_wait_ns_;
-  int64_t began_ns_ = INT64_MIN;
-  OwnThread writer_;
+  int64_t began_ns_ = INT64_MIN;  // Of the last Save.
+  InternalThread writer_;
 };
 
 }  // namespace gpuprof::recorder

@@ -19,19 +19,19 @@ Style StyleOfRuntime(format::LabelOrigin origin) {
 }  // namespace
 
 format::Label LabelOf(uint32_t style) {
-  const auto in = StructOf<Style>(style);
-  format::Label label = {.origin = in.origin,
-                         .domain = std::string(NameText(in.domain)),
-                         .file = std::string(NameText(in.file)),
-                         .line = in.line,
-                         .address = in.address,
-                         .build_id = std::string(NameText(in.build_id))};
-  if (in.has_color != 0) label.color = in.color;
-  if (in.category != 0) {
+  const auto fields = StructOf<Style>(style);
+  format::Label label = {.origin = fields.origin,
+                         .domain = std::string(NameText(fields.domain)),
+                         .file = std::string(NameText(fields.file)),
+                         .line = fields.line,
+                         .address = fields.address,
+                         .build_id = std::string(NameText(fields.build_id))};
+  if (fields.has_color != 0) label.color = fields.color;
+  if (fields.category != 0) {
     const uint32_t name =
-        AliasOf({AliasKey::kCategory, in.domain, in.category});
-    label.category =
-        name != 0 ? std::string(NameText(name)) : std::to_string(in.category);
+        AliasOf({AliasKey::kCategory, fields.domain, fields.category});
+    label.category = name != 0 ? std::string(NameText(name))
+                               : std::to_string(fields.category);
   }
   return label;
 }
@@ -39,17 +39,19 @@ format::Label LabelOf(uint32_t style) {
 uint32_t NameOfConstruct(format::LabelOrigin origin, const char* text,
                          const void* code) {
   const auto address = reinterpret_cast<uintptr_t>(code);
-  // This library is far smaller than 4 GiB.
+  // The low 32 bits of its address identify `text`, because the literal is in
+  // this library, which is far smaller than 4 GiB.
   const AliasKey key = {
       AliasKey::kCode, static_cast<uint32_t>(reinterpret_cast<uintptr_t>(text)),
       address};
   if (const uint32_t known = AliasOf(key)) return known;
   Style style = StyleOfRuntime(origin);
-  if (const std::optional<common::LoadedObject> object = common::ObjectWith(code)) {
+  if (const auto object = common::ObjectContaining(code)) {
     common::LoadedObject::PathBuffer buffer;
     style.file = Intern(object->AbsolutePath(buffer));
     style.build_id = Intern(object->BuildId());
-    // One less is within the call, and so of its line.
+    // The return address minus one is inside the call instruction, and so
+    // symbolizes to the line of the call.
     style.address = address - object->bias() - 1;
   }
   const uint32_t name = Intern(text, InternStyle(style));

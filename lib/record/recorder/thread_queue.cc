@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <new>
 #include <utility>
 
 #include "common/os/cell_pool.h"
@@ -14,16 +13,17 @@
 
 namespace gpuprof::recorder {
 
-// `next` and `end` are published by the cursor's first store in the next block.
+// The producer sets `next` and `end` when it leaves the block. The first
+// release store of a cursor in the next block publishes them.
 struct ThreadQueue::Block {
-  [[nodiscard]] bool Holds(const Slot* position) const {
+  [[nodiscard]] bool Contains(const Slot* position) const {
     return std::less_equal<>()(slots.data(), position) &&
            std::less_equal<>()(position, slots.data() + slots.size());
   }
 
   Block* next = nullptr;
   const Slot* end = nullptr;
-  uint32_t cell = 0;
+  uint32_t cell = 0;  // Index in block_pool.
   alignas(8) std::array<Slot, kSlotsPerBlock> slots;
 };
 
@@ -31,33 +31,34 @@ namespace {
 
 constinit common::CellPool block_pool(kBlockBytes);
 constinit common::CellPool queue_pool(sizeof(ThreadQueue));
-constinit std::atomic<uint64_t> ceiling_blocks = 0;
+constinit std::atomic<uint64_t> budget_blocks = 0;
 constinit std::atomic<uint64_t> blocks_in_use = 0;
 constinit std::atomic<uint64_t> recent_peak_blocks = 0;
 constinit std::atomic<uint64_t> threads_with_queues = 0;
 constinit std::atomic<uint32_t> last_serial = 0;
-// Two lists of the queues not yet taken. Threads add to the first, and TakeNew
-// turns that round into the second.
+// The queues that the drain thread has not yet taken. Producers push onto the
+// lock-free stack newest_queue. TakeNew reverses that stack into the list
+// oldest_queue.
 constinit std::atomic<ThreadQueue*> newest_queue = nullptr;
 constinit ThreadQueue* oldest_queue = nullptr;
 
-// Idle threads keep a block each. Without the second term they could hold them
-// all, and starve the busy ones for good.
+// Each idle thread keeps one block. Without the minimum of two blocks per
+// thread, idle threads could use up the budget and starve the busy ones.
 uint64_t BlockLimit() {
-  return std::max(ceiling_blocks.load(), 2 * threads_with_queues.load());
+  return std::max(budget_blocks.load(), 2 * threads_with_queues.load());
 }
 
 }  // namespace
 
-bool ThreadQueue::CeilingIsExceeded() { return blocks_in_use > BlockLimit(); }
+bool ThreadQueue::BudgetIsExceeded() { return blocks_in_use > BlockLimit(); }
 
-ThreadQueue::Block* ThreadQueue::NewBlock(bool beyond_ceiling) {
+ThreadQueue::Block* ThreadQueue::NewBlock(bool ignore_budget) {
   static_assert(sizeof(Block) == kBlockBytes);
-  drain_doorbell.RingIfDozing();
+  drain_doorbell.RingIfIdle();
   const uint64_t limit = BlockLimit();
   uint64_t used = blocks_in_use.load(std::memory_order_relaxed);
   do {
-    if (used >= limit && !beyond_ceiling) return nullptr;
+    if (used >= limit && !ignore_budget) return nullptr;
   } while (!blocks_in_use.compare_exchange_weak(used, used + 1));
   if (used >= recent_peak_blocks.load(std::memory_order_relaxed)) {
     recent_peak_blocks.store(used + 1, std::memory_order_relaxed);
@@ -77,9 +78,9 @@ void ThreadQueue::FreeBlock(Block* block) {
   blocks_in_use.fetch_sub(1);
 }
 
-ThreadQueue* ThreadQueue::Create(uint32_t window, bool beyond_ceiling) {
+ThreadQueue* ThreadQueue::Create(uint32_t window, bool ignore_budget) {
   threads_with_queues.fetch_add(1);
-  Block* block = NewBlock(beyond_ceiling);
+  Block* block = NewBlock(ignore_budget);
   const common::CellPool::Cell cell =
       block == nullptr ? common::CellPool::Cell() : queue_pool.Allocate();
   if (cell.memory == nullptr) {
@@ -90,10 +91,10 @@ ThreadQueue* ThreadQueue::Create(uint32_t window, bool beyond_ceiling) {
   auto* queue = new (cell.memory) ThreadQueue;
   queue->cell_ = cell.index;
   queue->window_ = window;
-  queue->is_beyond_ceiling_ = beyond_ceiling;
+  queue->is_over_budget_ = ignore_budget;
   queue->head_ = queue->tail_ = block;
   queue->read_ = queue->cursor_ = block->slots.data();
-  // A top of zero would read as a scope that is not recorded.
+  // Skip serial number zero, because a handle of zero means "not recorded".
   while (queue->serial_ == 0) queue->serial_ = last_serial.fetch_add(1) + 1;
   queue->top_ = uint64_t{queue->serial_} << 32;
   queue->ExtendLimit();
@@ -105,7 +106,7 @@ ThreadQueue* ThreadQueue::Create(uint32_t window, bool beyond_ceiling) {
   return queue;
 }
 
-ThreadQueue::Taken ThreadQueue::TakeNew() {
+ThreadQueue::DrainRef ThreadQueue::TakeNew() {
   if (oldest_queue == nullptr) {
     for (ThreadQueue* queue = newest_queue.exchange(nullptr);
          queue != nullptr;) {
@@ -114,22 +115,22 @@ ThreadQueue::Taken ThreadQueue::TakeNew() {
     }
   }
   if (oldest_queue == nullptr) return nullptr;
-  return Taken(std::exchange(oldest_queue, oldest_queue->next_untaken_));
+  return DrainRef(std::exchange(oldest_queue, oldest_queue->next_untaken_));
 }
 
-void ThreadQueue::SetCeiling(uint64_t bytes) {
-  ceiling_blocks = bytes / kBlockBytes;
+void ThreadQueue::SetBudget(uint64_t bytes) {
+  budget_blocks = bytes / kBlockBytes;
 }
 
-void ThreadQueue::TrimMemory(bool keep_recent_need) {
+void ThreadQueue::TrimMemory(bool keep_spare) {
   const uint64_t used = blocks_in_use;
   const uint64_t spare = std::max(recent_peak_blocks.exchange(0), used) - used;
-  // A larger page would be shared with a block that is still in use.
+  // With larger pages, a free block could share a page with one in use.
   if (kBlockBytes % sysconf(_SC_PAGESIZE) != 0) return;
-  block_pool.Trim(keep_recent_need ? spare : 0);
+  block_pool.Trim(keep_spare ? spare : 0);
 }
 
-void ThreadQueue::ForgetAllAfterFork() {
+void ThreadQueue::ResetAfterFork() {
   block_pool.Reset();
   queue_pool.Reset();
   blocks_in_use = 0;
@@ -138,35 +139,37 @@ void ThreadQueue::ForgetAllAfterFork() {
   oldest_queue = nullptr;
 }
 
-// Each slot before the limit may open a scope, so the limit goes only halfway.
+// Each slot before the limit may begin a scope, whose end needs a slot too. So
+// the limit advances by only half of the spare slots.
 bool ThreadQueue::ExtendLimit() {
-  // The last event before the limit, with its kTicksHigh and its end.
+  // Slots for the last event before the limit: its kTicksHigh, the event, its
+  // payload and its end.
   constexpr ptrdiff_t kMargin = 4;
-  constexpr ptrdiff_t kWorthwhile = 32;
+  constexpr ptrdiff_t kMinSpare = 32;
   const ptrdiff_t spare =
       tail_->slots.data() + kSlotsPerBlock - cursor_ - depth() - kMargin;
-  limit_ = cursor_ + (spare < kWorthwhile ? 0 : spare / 2);
+  limit_ = cursor_ + (spare < kMinSpare ? 0 : spare / 2);
   return HasRoom();
 }
 
-bool ThreadQueue::Grow(bool beyond_ceiling) {
-  Block* block = NewBlock(beyond_ceiling);
+bool ThreadQueue::Grow(bool ignore_budget) {
+  Block* block = NewBlock(ignore_budget);
   if (block == nullptr) return false;
   tail_->end = cursor_;
   tail_->next = block;
   tail_ = block;
-  is_beyond_ceiling_ = beyond_ceiling;
+  is_over_budget_ = ignore_budget;
   Publish(block->slots.data());
   ExtendLimit();
   return true;
 }
 
-absl::Span<const Slot> ThreadQueue::Read(const Slot* mark) {
-  if (!head_->Holds(mark) && read_ == head_->end) {
+absl::Span<const Slot> ThreadQueue::Read(const Slot* cursor) {
+  if (!head_->Contains(cursor) && read_ == head_->end) {
     FreeBlock(std::exchange(head_, head_->next));
     read_ = head_->slots.data();
   }
-  const Slot* end = head_->Holds(mark) ? mark : head_->end;
+  const Slot* end = head_->Contains(cursor) ? cursor : head_->end;
   return absl::MakeSpan(std::exchange(read_, end), end);
 }
 
@@ -182,7 +185,7 @@ void ThreadQueue::ReleaseFromDrain::operator()(ThreadQueue* queue) const {
 }
 
 void ThreadQueue::Release() {
-  if (owners_.fetch_sub(1) != 1) return;
+  if (ref_count_.fetch_sub(1) != 1) return;
   while (head_ != nullptr) FreeBlock(std::exchange(head_, head_->next));
   queue_pool.Free(cell_);
 }

@@ -1,5 +1,7 @@
-// One thread's events on their way to the drain thread: a chain of blocks with
-// one writer, one reader and no lock.
+// The lock-free single-producer, single-consumer queue that carries one
+// thread's events to the drain thread, and the encoding of those events. A
+// queue is a linked list of blocks, and an event takes one or more 8-byte
+// slots.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_THREAD_QUEUE_H_
 #define GPUPROF_LIB_RECORD_RECORDER_THREAD_QUEUE_H_
 
@@ -18,32 +20,41 @@
 
 namespace gpuprof::recorder {
 
-// The first ten match format::EventKind.
+// The kind of an event. The first ten values equal those of format::EventKind,
+// and code compares kinds by their order.
 enum SlotKind : uint32_t {
   kScopeEnd,
   kScopeBegin,
   kScopeBeginInteger,
   kScopeBeginReal,
+  // Closes the innermost scope without a proper end: the scope was converted
+  // into a range, or a longjmp skipped its end.
   kScopeAbandon,
   kCounter,
   kMark,
   kStep,
-  // Makes a range of the open scope whose depth stands in place of a name. An
-  // abandon of that scope follows.
+  // Converts an open scope into a range. The tag's name field holds the scope's
+  // depth, and the payload the range id. A kScopeAbandon for the scope follows.
   kScopeMoved,
-  // It has the time of the event before it, and a format::CommEvent follows.
+  // A format::CommEvent follows in the next slots. It has no timestamp, and
+  // takes the time of the preceding event.
   kCommEvent,
   kRangeBegin,
-  kRangeEnd,  // With a name other than zero, its begin may come much later.
-  // The number of the range that the thread began last.
+  // If the name field is non-zero, the matching begin may come much later.
+  kRangeEnd,
+  // These two attach a value to the range that the thread began last.
   kRangeInteger,
   kRangeReal,
-  kTicksHigh,  // Its ticks_low is the high half for the events after it.
-  kStamp,      // Gives its time to the exchanges after it.
+  // This slot's ticks_low holds the high 32 bits of the timestamps of the
+  // events that follow.
+  kTicksHigh,
+  // Only provides the time for the kCommEvents that follow.
+  kTimestamp,
 };
 
-// A slot's tag is a set top bit, four bits of kind, and a name's id. Only the
-// end of a scope has the top bit clear: its tag is the counter's high half.
+// A tag consists of bit 31, which is set, the SlotKind in bits 27 to 30, and a
+// name id in bits 0 to 26. The exception is kScopeEnd, whose tag is the high
+// half of its timestamp, and so has bit 31 clear.
 inline constexpr uint32_t kNameBits = 27;
 inline constexpr uint32_t kNameMask = (1U << kNameBits) - 1;
 
@@ -58,42 +69,50 @@ constexpr uint32_t NameOf(uint32_t tag) { return tag & kNameMask; }
 constexpr bool BeginsScope(SlotKind kind) {
   return kind >= kScopeBegin && kind <= kScopeBeginReal;
 }
-// Whether a second slot follows, with a number or a range's id.
+// Whether a second slot follows, which holds a value or a range id.
 constexpr bool HasPayload(SlotKind kind) {
   return kind == kScopeBeginInteger || kind == kScopeBeginReal ||
          kind == kCounter || kind == kScopeMoved ||
          (kind >= kRangeBegin && kind <= kRangeReal);
 }
 
+// The first slot of an event. `ticks_low` is the low half of the timestamp.
 struct alignas(8) Slot {
   uint32_t ticks_low;
   uint32_t tag;
 };
 
-inline constexpr ptrdiff_t kSlotsOfExchange =
+// The number of slots that follow a kCommEvent slot.
+inline constexpr ptrdiff_t kCommEventSlots =
     sizeof(format::CommEvent) / sizeof(Slot);
-inline format::CommEvent ExchangeAfter(const Slot* slot) {
-  format::CommEvent exchange;
-  std::memcpy(static_cast<void*>(&exchange), slot + 1, sizeof(exchange));
-  return exchange;
+
+// Returns the CommEvent that follows the kCommEvent slot `slot`.
+inline format::CommEvent CommEventAfter(const Slot* slot) {
+  format::CommEvent event;
+  std::memcpy(static_cast<void*>(&event), slot + 1, sizeof(event));
+  return event;
 }
 
-// A plain copy would make GCC build it on the stack first, and then stall on
-// reading that back in wider pieces.
-inline format::CommEvent FieldsOf(const format::CommEvent& exchange) {
+// Copies `event` field by field. With a plain copy, GCC builds the struct on
+// the stack and reloads it in wider pieces, which stalls store forwarding.
+inline format::CommEvent FieldsOf(const format::CommEvent& event) {
   const auto& [kind, collective, nccl, bytes_known, name, peer, tag, member,
-               members, request, communicator, sequence, bytes] = exchange;
+               members, request, communicator, sequence, bytes] = event;
   return {kind,   collective, nccl,    bytes_known,  name,     peer, tag,
           member, members,    request, communicator, sequence, bytes};
 }
 
 inline constexpr size_t kBlockBytes = size_t{32} << 10;
+
+// A block's header takes the space of three slots.
 inline constexpr size_t kSlotsPerBlock = kBlockBytes / sizeof(Slot) - 3;
-// Deeper than this, a full block is not replaced and begins are dropped.
+// At this nesting depth, a scope begin that finds its block full is dropped
+// instead of getting a new block.
 inline constexpr uint32_t kMaxDepth = 2048;
 
-// The calls that found nothing since the thread's last event.
-struct Polls {
+// The unsuccessful polling calls, such as MPI_Test, since the thread's last
+// event, summed by function name. See comm_events.h.
+struct PollSums {
   struct Sum {
     uint32_t name = 0;
     uint32_t count = 0;
@@ -105,67 +124,79 @@ struct Polls {
   uint64_t last_ticks = 0;
 };
 
+// One queue serves one thread during one recording window. That thread (the
+// producer) and the drain thread each hold a reference, and the queue is freed
+// when both have released theirs.
 class ThreadQueue {
  public:
   struct ReleaseFromDrain {
     void operator()(ThreadQueue* queue) const;
   };
-  // The drain thread's share in a queue.
-  using Taken = std::unique_ptr<ThreadQueue, ReleaseFromDrain>;
+  // The drain thread's reference to a queue.
+  using DrainRef = std::unique_ptr<ThreadQueue, ReleaseFromDrain>;
 
-  // A queue that never has room and matches no scope.
+  // Constructs a null queue, which never has room and matches no scope handle.
   constexpr ThreadQueue() = default;
 
-  // Makes the calling thread's queue, and offers it to TakeNew. Returns null
-  // if there is no memory. `beyond_ceiling` ignores the ceiling.
-  static ThreadQueue* Create(uint32_t window, bool beyond_ceiling);
-  // Returns the oldest queue that is not yet taken, or null. It needs no
-  // memory. One caller at a time.
-  static Taken TakeNew();
-  // All queues share it, though each thread may always hold two blocks.
-  static void SetCeiling(uint64_t bytes);
-  // Gives free blocks back to the system, or only those that have not been
-  // needed since the last call.
-  static void TrimMemory(bool keep_recent_need);
-  static void ForgetAllAfterFork();
+  // Creates the calling thread's queue and makes it available to TakeNew.
+  // Returns null if there is no memory, or if the budget is used up and
+  // `ignore_budget` is false.
+  static ThreadQueue* Create(uint32_t window, bool ignore_budget);
+  // Returns the oldest queue that the drain thread has not yet taken, or null.
+  // Does not allocate. Only one thread at a time may call it.
+  static DrainRef TakeNew();
+  // Sets the memory budget of all queues together. The budget is raised if
+  // necessary to allow two blocks per thread.
+  static void SetBudget(uint64_t bytes);
+  // Returns free blocks to the operating system. With `keep_spare`, keeps
+  // enough for the peak use since the last call.
+  static void TrimMemory(bool keep_spare);
+  // Call in a forked child, to abandon all of the parent's queues.
+  static void ResetAfterFork();
 
-  // For the thread that owns the queue.
+  // Methods for the producer thread.
 
   [[nodiscard]] uint32_t window() const { return window_; }
-  // Whether there is room for any event, for a kTicksHigh before it, and for
-  // the ends of all open scopes. So an end never has to ask.
+  // Whether there is room for one event other than a kCommEvent, for a
+  // kTicksHigh before it, and for the ends of all open scopes. Ending a scope
+  // therefore never needs this check.
   [[nodiscard]] bool HasRoom() const { return cursor_ < limit_; }
   [[nodiscard]] bool HasRoomFor(SlotKind kind) const {
-    return limit_ - cursor_ > (kind == kCommEvent ? kSlotsOfExchange : 0);
+    return limit_ - cursor_ > (kind == kCommEvent ? kCommEventSlots : 0);
   }
-  [[nodiscard]] bool IsCurrent(common::Ticks now) const {
-    return now.high == high_.load(std::memory_order_relaxed);
+  // Whether the high half of `now` equals that of the last kTicksHigh, so that
+  // an event needs to store only the low half.
+  [[nodiscard]] bool MatchesTicksHigh(common::Ticks now) const {
+    return now.high == ticks_high_.load(std::memory_order_relaxed);
   }
-  // The innermost open scope: the queue's serial number above its depth.
+  // The handle of the innermost open scope: (serial() << 32) + depth().
   [[nodiscard]] uint64_t top() const { return top_; }
   [[nodiscard]] uint32_t depth() const { return static_cast<uint32_t>(top_); }
 
-  // Tries to make HasRoom() true: first within the block, then with a new one.
+  // Both try to make HasRoom() true, and return false on failure. ExtendLimit
+  // uses the rest of the current block, and Grow appends a new block.
   bool ExtendLimit();
-  bool Grow(bool beyond_ceiling);
-  // Whether the newest block was taken beyond the ceiling, and all queues
-  // together are still beyond it. Such a block is only for the events that may
-  // exceed the ceiling: otherwise each would admit more of them.
-  bool IsBeyondCeiling() {
-    if (is_beyond_ceiling_) [[unlikely]] {
-      is_beyond_ceiling_ = CeilingIsExceeded();
+  bool Grow(bool ignore_budget);
+  // Whether the newest block was allocated with `ignore_budget`, and the budget
+  // is still exceeded. Only events that may exceed the budget can use such a
+  // block. Otherwise each of them would let in a whole block of other events.
+  bool IsOverBudget() {
+    if (is_over_budget_) [[unlikely]] {
+      is_over_budget_ = BudgetIsExceeded();
     }
-    return is_beyond_ceiling_;
+    return is_over_budget_;
   }
 
-  // Makes IsCurrent(now) true.
+  // Appends a kTicksHigh, which makes MatchesTicksHigh(now) true.
   void PutTicksHigh(common::Ticks now) {
-    high_.store(now.high);
+    ticks_high_.store(now.high);
     Put(kTicksHigh, TagOf(kTicksHigh, 0), {now.high, 0}, 0);
   }
 
-  // Needs HasRoom() and IsCurrent(now). Returns the new top.
-  uint64_t Put(SlotKind kind, uint32_t tag, common::Ticks now, uint64_t payload) {
+  // Appends an event and returns the new top(). Requires HasRoom() and
+  // MatchesTicksHigh(now).
+  uint64_t Put(SlotKind kind, uint32_t tag, common::Ticks now,
+               uint64_t payload) {
     Slot* slot = cursor_;
     *slot = {now.low, tag};
     if (HasPayload(kind)) *++slot = std::bit_cast<Slot>(payload);
@@ -173,18 +204,19 @@ class ThreadQueue {
     return BeginsScope(kind) ? ++top_ : top_;
   }
 
-  // Needs HasRoomFor(kCommEvent).
-  void Put(const format::CommEvent& exchange) {
+  // Requires HasRoomFor(kCommEvent).
+  void Put(const format::CommEvent& event) {
     Slot* const slot = cursor_;
-    // Each takes a whole cache line, which the drain thread had last.
+    // Each CommEvent fills a cache line that was last in the drain thread's
+    // cache, so prefetch the lines of later events.
     PrepareToWrite(reinterpret_cast<char*>(slot) + 512);
     PrepareToWrite(reinterpret_cast<char*>(slot) + 576);
     *slot = {0, TagOf(kCommEvent, 0)};
-    new (slot + 1) format::CommEvent(FieldsOf(exchange));
-    Publish(slot + 1 + kSlotsOfExchange);
+    new (slot + 1) format::CommEvent(FieldsOf(event));
+    Publish(slot + 1 + kCommEventSlots);
   }
 
-  // Both close the innermost scope.
+  // End and Abandon both close the innermost scope.
   void End(common::Ticks now) {
     --top_;
     Put(kScopeEnd, now.high, now, 0);
@@ -194,32 +226,39 @@ class ThreadQueue {
     Put(kScopeAbandon, TagOf(kScopeAbandon, now.high & kNameMask), now, 0);
   }
 
-  // For either thread, once the window is closed. It makes IsCurrent false,
-  // which spares the fast path a test of the window.
-  void Expire() { high_.store(kExpired); }
+  // Either thread may call this once the window has closed. It makes
+  // MatchesTicksHigh false, so the fast path needs no separate window check.
+  void Expire() { ticks_high_.store(kExpired); }
 
-  Polls& polls() { return polls_; }
+  PollSums& polls() { return polls_; }
+  // Sets the thread's name, as an id from InternName.
   void set_name(uint32_t id) { name_.store(id, std::memory_order_release); }
+  // Drops the producer's reference. `exited` says that the thread is exiting.
   void ReleaseFromThread(bool exited);
 
-  // For the drain thread.
+  // Methods for the drain thread.
 
-  // Whether the thread has let go. If so, a later Mark() covers all it wrote.
-  [[nodiscard]] bool released() const { return owners_.load() == 1; }
+  // Whether the producer has dropped its reference. If so, a later LoadCursor()
+  // covers every event that the producer wrote.
+  [[nodiscard]] bool released() const { return ref_count_.load() == 1; }
   [[nodiscard]] bool exited() const { return released() && exited_; }
-  [[nodiscard]] const Slot* Mark() {
+  // Returns the position after the last published event.
+  [[nodiscard]] const Slot* LoadCursor() {
     return std::atomic_ref(cursor_).load(std::memory_order_acquire);
   }
-  [[nodiscard]] bool Reached(const Slot* mark) const { return read_ == mark; }
-  // Returns the next slots before `mark`, from one block. They stay valid
-  // until the next call.
-  absl::Span<const Slot> Read(const Slot* mark);
+  [[nodiscard]] bool Reached(const Slot* end) const { return read_ == end; }
+  // Consumes and returns the next slots before `cursor`, a result of
+  // LoadCursor. The slots all come from one block, and stay valid until the
+  // next call.
+  absl::Span<const Slot> Read(const Slot* cursor);
 
+  // A non-zero number that distinguishes the queues of this process.
   [[nodiscard]] uint32_t serial() const { return serial_; }
   [[nodiscard]] uint32_t tid() const { return tid_; }
   [[nodiscard]] uint32_t name() const {
     return name_.load(std::memory_order_acquire);
   }
+  // The thread's name in the kernel when the queue was created.
   [[nodiscard]] const char* system_name() const { return system_name_.data(); }
 
  private:
@@ -227,12 +266,13 @@ class ThreadQueue {
 
   static constexpr uint32_t kExpired = UINT32_MAX;
 
-  static Block* NewBlock(bool beyond_ceiling);
+  static Block* NewBlock(bool ignore_budget);
   static void FreeBlock(Block* block);
-  static bool CeilingIsExceeded();
+  static bool BudgetIsExceeded();
   static void PrepareToWrite(const char* address) {
 #ifdef __x86_64__
-    // Without a flag for it, the builtin would fetch the line only to read.
+    // Without -mprfchw, __builtin_prefetch would fetch the line only for
+    // reading.
     asm("prefetchw (%0)" : : "r"(address));
 #else
     __builtin_prefetch(address, 1);
@@ -243,25 +283,27 @@ class ThreadQueue {
   }
   void Release();
 
-  // Its one writer reads it plainly, which lets the compiler read it once.
+  // The next slot to write. It is not a std::atomic, so that the compiler can
+  // merge the producer's loads. Publish and LoadCursor use std::atomic_ref.
   Slot* cursor_ = nullptr;
-  const Slot* limit_ = nullptr;
+  const Slot* limit_ = nullptr;  // See HasRoom.
   uint64_t top_ = UINT64_MAX;
-  std::atomic<uint32_t> high_ = kExpired;
+  std::atomic<uint32_t> ticks_high_ = kExpired;
   uint32_t window_ = 0;
-  Block* tail_ = nullptr;
-  bool is_beyond_ceiling_ = false;
-  Polls polls_;
+  Block* tail_ = nullptr;  // The block being written.
+  bool is_over_budget_ = false;
+  PollSums polls_;
 
-  // A cache line of its own keeps the drain thread out of the writer's way.
+  // The drain thread's members start on a new cache line, to avoid false
+  // sharing with the producer. head_ is the block being read.
   alignas(64) Block* head_ = nullptr;
   const Slot* read_ = nullptr;
   ThreadQueue* next_untaken_ = nullptr;
-  uint32_t cell_ = 0;
+  uint32_t cell_ = 0;  // Index in the pool of queues.
   uint32_t serial_ = 0;
   uint32_t tid_ = 0;
   std::atomic<uint32_t> name_ = 0;
-  std::atomic<int> owners_ = 2;
+  std::atomic<int> ref_count_ = 2;
   bool exited_ = false;
   std::array<char, 16> system_name_ = {};
 };

@@ -1,4 +1,4 @@
-// What the recorder keeps for each of the program's threads.
+// The recorder's thread-local state for each of the program's threads.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_THREAD_STATE_H_
 #define GPUPROF_LIB_RECORD_RECORDER_THREAD_STATE_H_
 
@@ -10,35 +10,38 @@ namespace gpuprof::recorder {
 
 struct PushedScopes;
 
-extern constinit ThreadQueue no_queue;
+// A queue that never has room, and so sends every event to the slow path.
+extern constinit ThreadQueue null_queue;
 
 struct ThreadState {
-  // Another serial number means another window, thread or process.
+  // Whether the scope with the handle `scope` is open in this thread's queue. A
+  // different serial number means another window, thread or process.
   [[nodiscard]] bool IsOpen(uint64_t scope) const {
     return queue != nullptr && scope >> 32 == queue->top() >> 32 &&
            scope <= queue->top();
   }
 
-  // `queue` where the fast path may use it, else no_queue, which sends every
-  // event down the slow path. So the fast path tests for neither a first use,
-  // nor the kind of clock, nor watchers.
-  ThreadQueue* fast = &no_queue;
-  ThreadQueue* queue = nullptr;
-  PushedScopes* pushed = nullptr;
-  uint64_t last_range = 0;
-  uint32_t name = 0;
-  uint16_t placeholders = 0;  // See pushed_scopes.cc.
-  bool cycle_counter = true;
-  bool ignored = false;
-  bool has_polls = false;  // In `queue`.
-  bool in_mpi = false;
-  bool interleaves = false;  // See pushed_scopes.cc.
+  // Equals `queue` if the fast path may be used, and &null_queue otherwise. The
+  // fast path therefore needs no checks for first use, clock type or watchers.
+  ThreadQueue* fast_queue = &null_queue;
+  ThreadQueue* queue = nullptr;    // Null until the first recorded event.
+  PushedScopes* pushed = nullptr;  // Null until first needed.
+  uint64_t last_range = 0;         // The last id from NewRangeId.
+  uint32_t name = 0;               // The thread's name id, or zero.
+  uint16_t placeholders = 0;       // How many; see pushed_scopes.cc.
+  bool cycle_counter = true;       // If false, `queue` uses the system clock.
+  bool is_ignored = false;         // Set in the slow path and internal threads.
+  bool has_polls = false;          // Whether queue->polls() is non-empty.
+  bool in_mpi = false;             // Set inside an MPI wrapper.
+  bool is_interleaved = false;     // Runs fibers; see pushed_scopes.cc.
 };
 
+// The asm label lets producer.cc refer to the variable's TLS descriptor.
 [[gnu::visibility("hidden")]] extern constinit thread_local ThreadState
     thread_state asm("recorder_thread_state");
 
-// For files without TLS descriptors, in which a use of the above is slow.
+// Returns thread_state. Use this in files that are compiled without TLS
+// descriptors (-mtls-dialect=gnu2), where direct access is slow.
 [[gnu::const]] ThreadState& ThisThread();
 
 }  // namespace gpuprof::recorder

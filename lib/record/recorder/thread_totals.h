@@ -1,4 +1,6 @@
-// Sums one thread's scopes and exchanges, on a rank that keeps only totals.
+// Totals-only mode, for the ranks outside the option `detail_ranks`: sums one
+// thread's scopes and communication events on the drain thread, instead of
+// storing each event.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_THREAD_TOTALS_H_
 #define GPUPROF_LIB_RECORD_RECORDER_THREAD_TOTALS_H_
 
@@ -12,49 +14,63 @@
 
 namespace gpuprof::recorder {
 
+// An event from a thread's queue, with its time converted to nanoseconds.
 struct TrackedEvent {
   uint32_t tag;
   int64_t time_ns;
   uint64_t payload;
 };
 
+// Adds the sums to the totals table of the HostChunkBuilder that is passed in.
 class ThreadTotals {
  public:
-  // The begins of the open scopes, outermost first.
-  using Open = absl::Span<const TrackedEvent>;
-  struct Kept {
+  // The begin events of the open scopes, outermost first.
+  using OpenScopes = absl::Span<const TrackedEvent>;
+  // An event that is stored even in totals-only mode. `comm_event` is valid if
+  // the kind of `event` is kCommEvent.
+  struct KeptEvent {
     TrackedEvent event;
-    format::CommEvent exchange;
+    format::CommEvent comm_event;
   };
 
-  void Begin() { frames_.push_back({.first_exchange = exchanges_.size()}); }
-  // `open` still holds the scope.
-  void End(Open open, int64_t time_ns, bool counts, HostChunkBuilder& draft);
-  void Add(const format::CommEvent& exchange, Open open, int64_t time_ns,
-           HostChunkBuilder& draft);
-  // A counter, mark or step.
+  // Opens a scope.
+  void Begin() { frames_.push_back({.first_comm_event = comm_events_.size()}); }
+  // Closes the innermost scope, which `open` must still contain. The scope's
+  // time is added only if `is_complete`, that is, if it was not abandoned.
+  void End(OpenScopes open, int64_t time_ns, bool is_complete,
+           HostChunkBuilder& builder);
+  // Adds a communication event of the innermost scope, or a sum of polls.
+  void Add(const format::CommEvent& event, OpenScopes open, int64_t time_ns,
+           HostChunkBuilder& builder);
+  // Stores a counter sample, mark or step as it is.
   void Keep(const TrackedEvent& instant) { kept_.push_back({instant}); }
 
-  // Returns the events that the chunk still gets, in time order: those that
-  // were kept, and those that tell where the thread stands.
-  std::vector<Kept> TakeEvents(Open open);
+  // Call once per chunk. Returns the events to store in the chunk, in time
+  // order: those passed to Keep, and those that show where the thread is in
+  // case of a hang (open scopes, latest collectives and latest poll).
+  std::vector<KeptEvent> TakeEvents(OpenScopes open);
 
  private:
+  // The state of one open scope.
   struct Frame {
-    uint32_t row = format::kNoId;  // In this chunk's totals.
+    uint32_t row = format::kNoId;  // In the current chunk's totals table.
     int64_t children_ns = 0;
-    size_t first_exchange = 0;
+    size_t first_comm_event = 0;  // Index in comm_events_.
   };
 
-  uint32_t RowOf(Open open, HostChunkBuilder& draft);
-  void SumExchanges(uint32_t row, int64_t begin_ns, int64_t end_ns,
-                    HostChunkBuilder& draft);
+  // Returns the totals row for the scope path `open`, adding rows as needed.
+  uint32_t RowOf(OpenScopes open, HostChunkBuilder& builder);
+  // Adds the communication events of the innermost scope to the totals.
+  void SumCommEvents(uint32_t row, int64_t begin_ns, int64_t end_ns,
+                     HostChunkBuilder& builder);
 
   std::vector<Frame> frames_;
-  std::vector<format::CommEvent> exchanges_;  // Of the open scopes.
-  std::vector<Kept> kept_;
-  absl::flat_hash_map<uint64_t, Kept> reached_;  // By communicator.
-  std::optional<Kept> last_polls_;  // Without their count and time.
+  std::vector<format::CommEvent> comm_events_;  // Of the open scopes.
+  std::vector<KeptEvent> kept_;
+  // The latest collective that the thread entered, by communicator.
+  absl::flat_hash_map<uint64_t, KeptEvent> last_collectives_;
+  // The latest sum of polls, without its count and duration.
+  std::optional<KeptEvent> last_polls_;
 };
 
 }  // namespace gpuprof::recorder

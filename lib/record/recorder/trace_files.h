@@ -1,4 +1,5 @@
-// The file of a trace, or with rotation its numbered parts.
+// The files of one trace: a single file or, with the option `rotate`, a
+// sequence of numbered parts.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_TRACE_FILES_H_
 #define GPUPROF_LIB_RECORD_RECORDER_TRACE_FILES_H_
 
@@ -13,37 +14,44 @@
 
 namespace gpuprof::recorder {
 
-// Every method may wait for the disk.
+// Not thread-safe. Any method may block on the disk.
 class TraceFiles {
  public:
+  // Creates the first file. If `name` exists and may not be overwritten, uses
+  // the next free numbered name.
   static absl::StatusOr<TraceFiles> Create(const common::OutputName& name,
                                            const Options& options,
                                            bool overwrite);
 
-  // The most that one Append should take, if it must take `least` bytes.
-  [[nodiscard]] uint64_t RoomFor(uint64_t least) const;
-  // Writes all of `chunks` to one file, or nothing.
+  // Returns the maximum size of the next Append that stays within one part,
+  // given that it must write at least `min_bytes`.
+  [[nodiscard]] uint64_t RoomFor(uint64_t min_bytes) const;
+  // Writes all of `chunks` to one file, or nothing. Starts a new file if the
+  // current part is full or has been deleted.
   absl::Status Append(absl::string_view chunks,
                       common::OutputFile::Content content);
 
-  void Close() { newest_.Close(); }
-  // Returns whether the trace can go on. With rotation it always can.
-  bool Reopen() { return newest_.Reopen().ok() || part_bytes_ != 0; }
+  void Close() { current_.Close(); }
+  // Reopens the file after Close. Returns whether the trace can continue, which
+  // is always so with rotation.
+  bool Reopen() { return current_.Reopen().ok() || part_bytes_ != 0; }
 
-  // Oldest first.
+  // The paths and sizes of the files, oldest first.
   [[nodiscard]] std::vector<common::OutputFile::Extent> extents() const;
-  // What to give to `gpuprof stats`. With rotation, no file has this name.
+  // The path to pass to `gpuprof stats`. With rotation, it is the name without
+  // a part number, and no such file exists.
   [[nodiscard]] const std::string& path() const { return path_; }
 
  private:
   TraceFiles(common::OutputFile first, const Options& options);
 
+  // Whether `bytes` more fit in the current file. An empty file takes any size.
   [[nodiscard]] bool Fits(uint64_t bytes) const;
   absl::Status BeginNextFile();
 
   uint64_t part_bytes_;  // Zero without rotation.
-  common::OutputFile newest_;
-  uint64_t newest_number_ = 1;
+  common::OutputFile current_;
+  uint64_t current_number_ = 1;
   KeptFiles older_;
   std::string path_;
 };

@@ -5,8 +5,8 @@
 
 #include "absl/hash/hash.h"
 #include "common/clock/clock_pair.h"
-#include "common/identity/process_info.h"
 #include "common/clock/ticks.h"
+#include "common/identity/process_info.h"
 #include "record/recorder/notice.h"
 
 namespace gpuprof::recorder {
@@ -16,9 +16,10 @@ namespace {
 constexpr size_t kChunkBytes = size_t{256} << 10;
 
 size_t ChunkBytes(const Options& options) {
-  // A ring gives up whole chunks and a part takes them, so both need many.
-  const uint64_t holder = std::max(options.ring, options.rotate);
-  return holder == 0 ? kChunkBytes : std::min(kChunkBytes, holder / 8);
+  // A ring buffer evicts whole chunks, and a rotated file takes whole chunks,
+  // so each should have room for at least eight.
+  const uint64_t capacity = std::max(options.ring, options.rotate);
+  return capacity == 0 ? kChunkBytes : std::min(kChunkBytes, capacity / 8);
 }
 
 }  // namespace
@@ -26,8 +27,8 @@ size_t ChunkBytes(const Options& options) {
 TraceWriter::TraceWriter(format::Process process, std::unique_ptr<Sink> sink,
                          const Options& options)
     : sink_(std::move(sink)),
-      trace_id_(
-          absl::HashOf(process.host, process.pid, common::NowNs(CLOCK_REALTIME))),
+      trace_id_(absl::HashOf(process.host, process.pid,
+                             common::NowNs(CLOCK_REALTIME))),
       chunk_bytes_(ChunkBytes(options)) {
   context_.process = std::move(process);
   context_.process.ring = options.ring != 0;
@@ -55,26 +56,27 @@ void TraceWriter::BeginWindow() {
 }
 
 void TraceWriter::Suspend() {
-  CloseWindow();  // Already so, unless the window failed.
+  // The window is already closed unless the recording failed.
+  CloseWindow();
   sink_->Suspend();
-  // Moved out, because assigning an empty string would keep the memory.
+  // Move the buffers out, because assigning an empty string keeps its capacity.
   std::exchange(packer_, {});
   std::exchange(encoded_, {});
 }
 
 void TraceWriter::Write(const format::ChunkBody& body,
-                        const format::Losses& contents) {
+                        const format::Losses& counts) {
   sink_->TakeLosses(context_.losses);
   if (const absl::Status failure = sink_->failure(); !failure.ok()) {
     SetSourceStatus({format::kDiskSource, format::SourceState::kFailed,
                      std::string(failure.message())});
   }
-  is_empty_ &= contents == format::Losses() &&
+  is_empty_ &= counts == format::Losses() &&
                context_.losses == format::Losses() &&
                std::ranges::all_of(context_.sources, &std::string::empty,
                                    &format::SourceStatus::detail);
   context_.clock = common::ReadClockPair();
-  common::AddLatestFacts(context_.process);
+  common::UpdateProcessInfo(context_.process);
   context_.window.cut_short = context_.window.closed && common::IsCutShort();
   format::EncodeChunk(context_, body, encoded_);
   const absl::StatusOr<absl::string_view> frames =
@@ -87,14 +89,14 @@ void TraceWriter::Write(const format::ChunkBody& body,
   written_losses_ = context_.losses;
   sources_changed_ = false;
   if (frames.ok()) {
-    sink_->Append(*frames, contents);
+    sink_->Append(*frames, counts);
   } else {
-    context_.losses += contents;
+    context_.losses += counts;
     NoticeOnce(frames.status().message());
   }
 }
 
-Sink::Contents TraceWriter::Capture(const std::string& reason) {
+Sink::CapturedChunks TraceWriter::Capture(const std::string& reason) {
   const format::Header end = {.content = format::Content::kSnapshotEnd,
                               .trace_id = trace_id_,
                               .sequence = sequence_,
@@ -130,7 +132,7 @@ void TraceWriter::SetSourceStatus(format::SourceStatus status) {
   sources_changed_ = true;
 }
 
-bool TraceWriter::HasNews() {
+bool TraceWriter::HasMetadataChanges() {
   sink_->TakeLosses(context_.losses);
   return sources_changed_ || context_.losses != written_losses_;
 }

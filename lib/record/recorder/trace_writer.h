@@ -1,5 +1,6 @@
-// One trace: numbers its chunks, packs them and gives them to the sink. It
-// outlives a window, so that the next one can continue the trace.
+// Writes one trace: adds the process metadata and a sequence number to each
+// chunk, compresses the chunk and passes it to the Sink. A writer outlives a
+// recording window, so that the next window can continue the trace.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_TRACE_WRITER_H_
 #define GPUPROF_LIB_RECORD_RECORDER_TRACE_WRITER_H_
 
@@ -16,42 +17,47 @@
 
 namespace gpuprof::recorder {
 
-// While a window is open only the drain thread uses it, but for the waits.
+// While a window is open, only the drain thread may use the writer, except for
+// the Await methods.
 class TraceWriter {
  public:
   TraceWriter(format::Process process, std::unique_ptr<Sink> sink,
               const Options& options);
 
-  // Readies it for a window. Fails if the chunks so far are gone.
+  // Prepares for a window. Returns false if the earlier chunks are gone, so
+  // that the trace cannot continue.
   bool Resume(const Options& options);
   void BeginWindow();
-  // Makes the next chunk the window's last.
+  // Marks the next chunk as the last of the window.
   void CloseWindow() { context_.window.closed = true; }
-  // Lets go of the file and the compressor.
+  // Closes the file and frees the compressor until the next window.
   void Suspend();
 
-  // If the chunk cannot be written, `contents` is added to the losses.
-  void Write(const format::ChunkBody& body, const format::Losses& contents);
-  absl::Status Settle() { return sink_->Settle(); }
+  // Writes one chunk. `counts` holds the numbers of events in the chunk, which
+  // are added to the losses if it cannot be written.
+  void Write(const format::ChunkBody& body, const format::Losses& counts);
+  // See Sink for these two.
+  absl::Status AwaitWrites() { return sink_->AwaitWrites(); }
   void AwaitFirstChunk() { sink_->AwaitFirstChunk(); }
 
-  // The trace so far, as a complete file's worth of chunks.
-  Sink::Contents Capture(const std::string& reason);
+  // Captures the chunks so far for a snapshot, followed by an end marker that
+  // holds `reason`.
+  Sink::CapturedChunks Capture(const std::string& reason);
   void Describe(format::LiveStatus& status);
 
   void SetSourceStatus(format::SourceStatus status);
   format::Losses& losses() { return context_.losses; }
-  // Whether the losses or the sources changed since the last chunk.
-  bool HasNews();
+  // Whether the loss counters or source statuses changed since the last chunk.
+  bool HasMetadataChanges();
 
-  // The size at which a chunk should be cut, before compression.
+  // The uncompressed size at which a chunk should be finished.
   [[nodiscard]] size_t chunk_bytes() const { return chunk_bytes_; }
   [[nodiscard]] std::string path() const { return sink_->path(); }
   [[nodiscard]] uint64_t bytes() const { return sink_->bytes(); }
   [[nodiscard]] bool totals_only() const {
     return context_.process.totals_only;
   }
-  // Whether it has neither events, nor losses, nor a warning.
+  // Whether the trace has no events, no losses and no warnings.
   [[nodiscard]] bool is_empty() const { return is_empty_; }
   [[nodiscard]] bool is_ring() const { return context_.process.ring; }
 

@@ -1,6 +1,7 @@
 #include "record/recorder/watchers.h"
 
 #include <array>
+#include <atomic>
 
 uint32_t gpuprof_detail_window = 0;
 
@@ -13,20 +14,24 @@ constinit std::atomic<uint32_t> last_window = 0;
 constinit std::array<std::atomic<Watcher*>, kWatcherRoles> watchers = {};
 
 bool IsWindow(uint32_t word) { return word != 0 && word != kWatching; }
-uint32_t IdleWord() { return HasWatchers() ? kWatching : 0; }
-uint64_t MarkOf(size_t role) { return uint64_t{1} << (30 + role); }
 
+// The old of gpuprof_detail_window while no window is open.
+uint32_t IdleWord() { return HasWatchers() ? kWatching : 0; }
+uint64_t WatcherBit(size_t role) { return uint64_t{1} << (30 + role); }
+
+// Sets the word to IdleWord() unless a window is open. Loops because other
+// threads may change the word or the watchers concurrently.
 void UpdateIdleWord() {
   const std::atomic_ref word(gpuprof_detail_window);
-  for (uint32_t now = word; !IsWindow(now) && now != IdleWord(); now = word) {
-    word.compare_exchange_strong(now, IdleWord());
+  for (uint32_t old = word; !IsWindow(old) && old != IdleWord(); old = word) {
+    word.compare_exchange_strong(old, IdleWord());
   }
 }
 
 template <typename Action>
 void ForEachWatcher(Action action) {
   for (size_t role = 0; role < kWatcherRoles; ++role) {
-    if (Watcher* watcher = watchers[role]) action(*watcher, MarkOf(role));
+    if (Watcher* watcher = watchers[role]) action(*watcher, WatcherBit(role));
   }
 }
 
@@ -58,31 +63,31 @@ bool HasWatchers() {
   return watchers[kTrigger] != nullptr || watchers[kMirror] != nullptr;
 }
 
-uint64_t TellWatchersBefore(const WatchedEvent& event) {
-  uint64_t marks = 0;
-  ForEachWatcher([&](Watcher& watcher, uint64_t mark) {
-    if (watcher.Before(event)) marks |= mark;
+uint64_t NotifyWatchersBefore(const WatchedEvent& event) {
+  uint64_t bits = 0;
+  ForEachWatcher([&](Watcher& watcher, uint64_t bit) {
+    if (watcher.Before(event)) bits |= bit;
   });
-  return marks;
+  return bits;
 }
 
-void TellWatchersAfter(const WatchedEvent& event) {
+void NotifyWatchersAfter(const WatchedEvent& event) {
   ForEachWatcher(
-      [&](Watcher& watcher, uint64_t /*mark*/) { watcher.After(event); });
+      [&](Watcher& watcher, uint64_t /*bit*/) { watcher.After(event); });
 }
 
-void TellWatchersOfEnd(uint64_t handle) {
-  ForEachWatcher([handle](Watcher& watcher, uint64_t mark) {
-    if ((handle & mark) != 0) watcher.AfterScope();
+void NotifyWatchersOfEnd(uint64_t handle) {
+  ForEachWatcher([handle](Watcher& watcher, uint64_t bit) {
+    if ((handle & bit) != 0) watcher.AfterScope();
   });
 }
 
 bool AnyWatcherNeeds(absl::string_view name) {
   bool needed = false;
-  ForEachWatcher([&](Watcher& watcher, uint64_t /*mark*/) {
+  ForEachWatcher([&](Watcher& watcher, uint64_t /*bit*/) {
     needed = needed || watcher.NeedsName(name);
   });
-  // A trigger may just have opened a window, and left.
+  // The trigger may just have opened a window and removed itself.
   return needed || CurrentWindow() != 0;
 }
 

@@ -1,8 +1,10 @@
-// The word that the macros test, and those who hear events as they happen.
+// Manages gpuprof_detail_window, the global word that the macros of gpuprof.h
+// test, and the watchers, which observe events synchronously. The word holds
+// the number of the open recording window. If none is open, it holds
+// GPUPROF_DETAIL_WATCHING if there are watchers, and zero otherwise.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_WATCHERS_H_
 #define GPUPROF_LIB_RECORD_RECORDER_WATCHERS_H_
 
-#include <atomic>
 #include <cstdint>
 
 #include "absl/strings/string_view.h"
@@ -11,48 +13,64 @@
 
 namespace gpuprof::recorder {
 
-// A number that no earlier window of this process had.
+// Returns a number that no earlier window of this process had.
 uint32_t NewWindowNumber();
-// Both take zero for none.
+// For both functions, zero means that no window is open.
 void SetWindow(uint32_t number);
 uint32_t CurrentWindow();
 
+// An event as a watcher sees it. `name` is an id from InternName, and `payload`
+// holds the bits of the event's value or its range id.
 struct WatchedEvent {
   SlotKind kind;
   uint32_t name;
   uint64_t payload;
 };
 
-// While there is one, every event takes the slow path, recorded or not. Its
-// methods run on the event's thread, where further events are ignored.
+// An observer of the program's events. While a watcher is installed, every
+// event takes the slow path, whether or not a window is open. The methods run
+// on the thread of the event, and any events that they cause are ignored.
 class Watcher {
  public:
-  // May open a window. For a begin it returns whether it needs the end.
+  // Called before the event is recorded, and may open a window. For a scope
+  // begin, returns whether to call AfterScope when that scope ends.
   virtual bool Before(const WatchedEvent& event) noexcept = 0;
+  // Called after the event is recorded.
   virtual void After(const WatchedEvent& /*event*/) noexcept {}
+  // Called after the end of a scope for which Before returned true.
   virtual void AfterScope() noexcept = 0;
+  // Whether the watcher needs events with this computed name even if no window
+  // is open.
   virtual bool NeedsName(absl::string_view /*name*/) noexcept { return true; }
 
  protected:
   ~Watcher() = default;
 };
 
+// The trigger starts and stops recording at chosen events. The mirror forwards
+// events to another NVTX tool.
 enum WatcherRole { kTrigger, kMirror, kWatcherRoles };
-// Null for none. A watcher is never destroyed. Set one while no window is open.
+// Installs `watcher`, or removes the role's watcher if it is null. A watcher
+// must never be destroyed. Install it while no window is open.
 void SetWatcher(WatcherRole role, Watcher* watcher);
 bool HasWatchers();
 
-// The bits of a scope's handle that say who needs its end. No depth has them.
-inline constexpr uint64_t kWatcherMarks = uint64_t{3} << 30;
+// Bits 30 and 31 of a scope handle say which watchers need the scope's end. The
+// scope's depth, in the low bits, never reaches them.
+inline constexpr uint64_t kWatcherBits = uint64_t{3} << 30;
 
-// Returns the marks.
-uint64_t TellWatchersBefore(const WatchedEvent& event);
-void TellWatchersAfter(const WatchedEvent& event);
-void TellWatchersOfEnd(uint64_t handle);
+// Returns the bits of the watchers whose Before returned true.
+uint64_t NotifyWatchersBefore(const WatchedEvent& event);
+void NotifyWatchersAfter(const WatchedEvent& event);
 
+// Calls AfterScope on the watchers whose bits are set in `handle`.
+void NotifyWatchersOfEnd(uint64_t handle);
+
+// Whether a window is open or a watcher is installed.
 inline bool WantsEvents() { return GPUPROF_DETAIL_WANTED(); }
 
-// Names that nobody needs must not fill the table before a window opens.
+// Check WantsName before interning a computed name, so that names that nobody
+// needs do not fill the table before a window opens.
 bool AnyWatcherNeeds(absl::string_view name);
 inline bool WantsName(absl::string_view name) {
   return gpuprof_is_recording() != 0 || AnyWatcherNeeds(name);

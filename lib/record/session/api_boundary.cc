@@ -11,7 +11,7 @@ gpuprof_status MakeStatus(gpuprof_code code, absl::string_view message) {
     message.copy(status.message, kRoom);
     return status;
   }
-  // The middle goes, because the cause comes last.
+  // Cut out the middle, because the cause is at the end of the message.
   constexpr absl::string_view kGap = " ... ";
   constexpr size_t kHalf = (kRoom - kGap.size()) / 2;
   message.copy(status.message, kHalf);
@@ -25,14 +25,15 @@ absl::string_view MessageOf(const absl::Status& failure) {
   return failure.message().empty() ? "out of memory" : failure.message();
 }
 
-gpuprof_status ToC(const absl::Status& status) {
+gpuprof_status ToApiStatus(const absl::Status& status) {
   if (status.ok()) return MakeStatus(GPUPROF_OK, "");
   const gpuprof_status result =
       MakeStatus(absl::IsInvalidArgument(status)      ? GPUPROF_BAD_OPTION
                  : absl::IsFailedPrecondition(status) ? GPUPROF_WRONG_STATE
                                                       : GPUPROF_SYSTEM_ERROR,
                  MessageOf(status));
-  // Most programs ignore the status, and would never learn why no trace came.
+  // Most programs ignore the status, and the user would not learn why there is
+  // no trace.
   recorder::NoticeOnce(result.message);
   return result;
 }

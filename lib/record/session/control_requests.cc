@@ -5,8 +5,8 @@
 
 namespace gpuprof::session {
 
-std::string AnswerRequest(absl::string_view request) {
-  UseCopyOfVariables();
+std::string HandleControlRequest(absl::string_view request) {
+  UseEnvironmentCopy();
   absl::StatusOr<std::string> snapshot = std::string();
   absl::Status status;
   if (request == "start") {
@@ -17,7 +17,8 @@ std::string AnswerRequest(absl::string_view request) {
     snapshot = SaveSnapshot(request, "gpuprof ctl asked for it");
     status = snapshot.status();
   } else if (request != "status") {
-    status = absl::UnimplementedError("its gpuprof does not know the request");
+    status = absl::UnimplementedError(
+        "this process's gpuprof library does not know the request");
   }
   if (!status.ok()) return format::EncodeReply(MessageOf(status), {});
   format::LiveStatus live = WithSession(

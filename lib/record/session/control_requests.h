@@ -1,4 +1,4 @@
-// What `gpuprof ctl` may ask of this process.
+// Executes the requests that `gpuprof ctl` sends to this process.
 #ifndef GPUPROF_LIB_RECORD_SESSION_CONTROL_REQUESTS_H_
 #define GPUPROF_LIB_RECORD_SESSION_CONTROL_REQUESTS_H_
 
@@ -8,8 +8,10 @@
 
 namespace gpuprof::session {
 
-// A RequestHandler.
-std::string AnswerRequest(absl::string_view request);
+// The RequestHandler for control_socket.h. `request` is "status", "start",
+// "stop" or "snapshot PATH". Returns the encoded reply, which holds either an
+// error or the current status.
+std::string HandleControlRequest(absl::string_view request);
 
 }  // namespace gpuprof::session
 

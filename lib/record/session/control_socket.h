@@ -1,4 +1,5 @@
-// The socket through which `gpuprof ctl` reaches this process.
+// The Unix domain socket server through which `gpuprof ctl` reaches this
+// process.
 #ifndef GPUPROF_LIB_RECORD_SESSION_CONTROL_SOCKET_H_
 #define GPUPROF_LIB_RECORD_SESSION_CONTROL_SOCKET_H_
 
@@ -9,13 +10,16 @@
 
 namespace gpuprof::session {
 
+// Returns the reply to a request. Runs on the server thread.
 using RequestHandler = std::string (*)(absl::string_view request);
 
-// Answers this user's requests, one at a time, on a thread that lasts as long
-// as the program. Does nothing the second time. One caller at a time.
+// Starts a thread that serves requests one at a time until the program ends.
+// Only clients with the process's effective user id are served. Does nothing if
+// the thread is already running. Not thread-safe.
 absl::Status Listen(RequestHandler handler);
 
-void ForgetListenerAfterFork();
+// Call in a forked child, so that Listen starts a new server there.
+void ResetListenerAfterFork();
 
 }  // namespace gpuprof::session
 

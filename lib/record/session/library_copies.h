@@ -1,23 +1,25 @@
-// A program may link another copy of libgpuprof.so than `gpuprof run` names.
-// The one that was loaded first serves all, so that there is one trace.
+// Handles two copies of libgpuprof.so in one process, as when the program links
+// a different copy than `gpuprof run` loads. The copy that was loaded first
+// does all the work, so that there is a single trace.
 #ifndef GPUPROF_LIB_RECORD_SESSION_LIBRARY_COPIES_H_
 #define GPUPROF_LIB_RECORD_SESSION_LIBRARY_COPIES_H_
 
 #include <string>
 
-#include "common/os/loaded_objects.h"
 #include "common/os/injection_variables.h"
+#include "common/os/loaded_objects.h"
 
 namespace gpuprof::session {
 
 // Set when the library is loaded.
 inline constinit bool is_first_copy = true;
 
-// Empty if this copy is the first.
+// Returns the path of the copy that was loaded first, or "" if this is that
+// copy.
 inline std::string PathOfEarlierCopy() {
   const auto first = common::FirstCopyOfGpuprof();
-  return !first ||
-                 first->Holds(reinterpret_cast<const void*>(&PathOfEarlierCopy))
+  return !first || first->Contains(
+                       reinterpret_cast<const void*>(&PathOfEarlierCopy))
              ? ""
              : first->path();
 }

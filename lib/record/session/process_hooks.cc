@@ -1,20 +1,20 @@
-// What happens when the library is loaded, and at fork and exit.
+// The hooks that run when the library is loaded, at fork and at exit.
 #include <pthread.h>
 
 #include <chrono>
 
+#include "common/clock/ticks.h"
+#include "common/options/options.h"
 #include "common/options/recording_options.h"
+#include "common/os/environment.h"
 #include "common/os/file_descriptor.h"
 #include "common/os/fork_guard.h"
-#include "common/os/loaded_objects.h"
-#include "common/options/options.h"
-#include "common/clock/ticks.h"
 #include "common/os/injection_variables.h"
-#include "common/os/environment.h"
+#include "common/os/loaded_objects.h"
 #include "record/recorder/exit_order.h"
 #include "record/recorder/producer.h"
-#include "record/session/library_copies.h"
 #include "record/session/control_socket.h"
+#include "record/session/library_copies.h"
 #include "record/session/session.h"
 #include "record/session/supervisor.h"
 #include "record/session/trigger.h"
@@ -23,21 +23,23 @@
 namespace gpuprof::session {
 namespace {
 
+// Whether the process runs under `gpuprof run`.
 constinit bool in_run = false;
 
-// As a library destructor it runs after the program's own, whose scopes are
-// therefore recorded.
+// Stops recording and waits for the snapshots in progress. As a library
+// destructor it runs after the program's static destructors, so their scopes
+// are recorded. Sources can make it run earlier; see recorder/exit_order.h.
 [[gnu::destructor]] void StopAtExit() {
-  if (SharedSession::inside || (!SharedSession::Exists() && !in_run)) return;
-  ForProgram([] {
+  if (SharedSession::entered || (!SharedSession::Exists() && !in_run)) return;
+  RunApiCall([] {
     std::chrono::nanoseconds disk_wait = {};
     bool first_time = false;
     absl::Status status = WithSession([&](Session& session) {
       disk_wait = session.options().disk_wait;
-      first_time = !session.exiting();
+      first_time = !session.is_exiting();
       return session.Exit();
     });
-    if (first_time) status.Update(SaveRingOfRun());
+    if (first_time) status.Update(SaveRingIfInRun());
     const int64_t deadline_ns = common::NowNs() + disk_wait.count();
     while (SharedSession::Get().snapshots_being_saved > 0 &&
            common::NowNs() < deadline_ns) {
@@ -47,15 +49,18 @@ constinit bool in_run = false;
   });
 }
 
+// Runs in the child after fork. The child has none of the parent's other
+// threads, so it abandons the parent's recording and starts afresh.
 void AbandonParentState() {
-  common::OpenGateInChild();
-  // An unused second copy may share the first one's word.
+  common::ForkGuardChild();
+  // An unused second copy of the library must not reset gpuprof_detail_window,
+  // because that symbol may resolve to the first copy's variable.
   if (!is_first_copy && !SharedSession::Exists()) return;
   recorder::is_forked_child |= SharedSession::Exists();
   recorder::ResetProducersAfterFork();
   common::FileDescriptor::CloseAllAfterFork();
-  ForgetListenerAfterFork();
-  ForgetSupervisorAfterFork();
+  ResetListenerAfterFork();
+  ResetSupervisorAfterFork();
   SharedSession::AbandonAfterFork();
   if (in_run) {
     TriggerOnFirstEvent();
@@ -64,18 +69,23 @@ void AbandonParentState() {
   }
 }
 
-// Its first event may lie inside an allocator, where nothing can be started.
+// Whether the program uses gpuprof's scopes. Such a program is recorded from
+// load time, because its first event may be inside an allocator, where starting
+// a recording is not safe.
 bool ProgramHasScopes() {
   const auto has_scopes = [](const common::LoadedObject& object) {
     return !common::IsGpuprof(object.path()) &&
-           object.Mentions("gpuprof_scope_end");
+           object.HasSymbol("gpuprof_scope_end");
   };
   return common::FindLoadedObject(has_scopes).has_value();
 }
 
-bool RunWatchesThreads() {
+// Whether CPU sampling or the "os" source is on. Those record a process even if
+// it has no events, so recording cannot wait for the first event.
+bool RunSamplesThreads() {
   Options options;
-  return common::ReadOptions({}, options).ok() && common::WatchesThreads(options);
+  return common::ReadOptions({}, options).ok() &&
+         common::WatchesThreads(options);
 }
 
 absl::Status SetUp() {
@@ -84,22 +94,24 @@ absl::Status SetUp() {
   sources::SetUpNvtx();
   in_run = common::RunInfo::OfThisProcess().id != 0;
   if (in_run) TriggerOnFirstEvent();
-  if (in_run && (ProgramHasScopes() || RunWatchesThreads())) {
+  if (in_run && (ProgramHasScopes() || RunSamplesThreads())) {
     return WithSession(&Session::JoinRun);
   }
-  // With the variable, even a program that never calls start() can be reached.
-  if (in_run || common::TextOfVariable("GPUPROF_CONTROL").empty()) {
+  // With GPUPROF_CONTROL set, open the control socket now, so that `gpuprof
+  // ctl` can reach a program that never calls start().
+  if (in_run || common::GetEnvOrEmpty("GPUPROF_CONTROL").empty()) {
     return absl::OkStatus();
   }
-  return WithSession([](Session& session) { return session.TakeOptions({}); });
+  return WithSession([](Session& session) { return session.LoadOptions({}); });
 }
 
 [[gnu::constructor]] void InstallHooks() {
-  recorder::SetExitHandler(StopAtExit);
+  recorder::exit_handler = StopAtExit;
   pthread_atfork(nullptr, nullptr, AbandonParentState);
-  ForProgram(SetUp);
-  // No earlier: a fork that waits for this library to load must not hold it up.
-  pthread_atfork(common::CloseGateBeforeFork, common::OpenGateInParent, nullptr);
+  RunApiCall(SetUp);
+  // Register the fork guard only after SetUp. Otherwise a concurrent fork that
+  // waits for this library to finish loading would block SetUp in turn.
+  pthread_atfork(common::ForkGuardPrepare, common::ForkGuardParent, nullptr);
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
-// When to record, by the options delay, duration, steps and capture.
+// Decides when to record, from the options `delay`, `duration`, `steps` and
+// `capture`. It is a plain state machine: the Session feeds it events and
+// times.
 #ifndef GPUPROF_LIB_RECORD_SESSION_SCHEDULE_H_
 #define GPUPROF_LIB_RECORD_SESSION_SCHEDULE_H_
 
@@ -9,18 +11,21 @@
 
 namespace gpuprof::session {
 
-// It counts the things that begin and end: steps, or what capture names.
+// Counts the begins and ends of "regions". A region is what `capture` names (a
+// range, or the time between a start call and its stop call), or a step if
+// `capture` is not set. `steps` selects regions by number. Not thread-safe.
 class Schedule {
  public:
   static constexpr int64_t kNever = INT64_MAX;
 
-  // Always.
+  // A schedule that always records.
   Schedule() = default;
+  // `delay` counts from `start_ns`.
   Schedule(const Options& options, common::Capture::Kind capture,
            int64_t start_ns)
       : capture_(capture),
         steps_(common::ParseSteps(options.steps).value()),
-        by_number_(!options.steps.empty()),
+        has_steps_(!options.steps.empty()),
         from_ns_(options.delay.count() == 0 ? INT64_MIN
                                             : start_ns + options.delay.count()),
         start_ns_(start_ns + options.delay.count()),
@@ -28,56 +33,65 @@ class Schedule {
 
   [[nodiscard]] common::Capture::Kind capture() const { return capture_; }
   [[nodiscard]] bool counts_steps() const {
-    return by_number_ && capture_ == common::Capture::kNone;
+    return has_steps_ && capture_ == common::Capture::kNone;
   }
   [[nodiscard]] bool has_times() const {
     return from_ns_ != INT64_MIN || duration_ns_ != 0;
   }
+  // Whether recording depends on regions.
   [[nodiscard]] bool has_trigger() const {
-    return by_number_ || capture_ != common::Capture::kNone;
+    return has_steps_ || capture_ != common::Capture::kNone;
   }
   // The number of the first step of a window that opens now.
   [[nodiscard]] uint64_t next_step() const { return next_step_; }
+  // Whether the duration or the last selected region has ended for good.
   [[nodiscard]] bool IsOver(int64_t now_ns) const {
     return now_ns >= until_ns_ || ended_ >= steps_.end;
   }
 
-  // Returns whether its end is to be told. That of a later one ends nothing.
+  // Counts the begin of a region. Returns whether the caller must call End for
+  // it. A region after the selected ones must not, because its end would be
+  // taken for that of a selected region that is still open.
   bool Begin() {
-    NumberNextStep();
+    UpdateNextStep();
     return begun_++ < steps_.end;
   }
   void End() {
     if (ended_ < begun_) ++ended_;
-    NumberNextStep();
+    UpdateNextStep();
   }
-  // For a switch, which may be set twice.
+  // Begins or ends a region, as for cudaProfilerStart and cudaProfilerStop.
+  // Repeating the same call has no effect.
   void Switch(bool on) {
     if (on && begun_ == ended_) Begin();
     if (!on) End();
   }
-  // A boundary ends the step before it only once it is recorded.
+  // Ends the previous step. Call Begin before a step boundary is recorded and
+  // this afterwards, so that a window includes its first and last boundary.
   void EndAllButLast() {
     ended_ = begun_ == 0 ? 0 : begun_ - 1;
-    NumberNextStep();
+    UpdateNextStep();
   }
-  // From now on, always.
-  void SetAside() {
+  // Discards the schedule, so that recording is always wanted from now on.
+  void RecordAlways() {
     Schedule always;
     always.next_step_ = next_step_;
     *this = always;
   }
 
+  // Whether a window should be open at `now_ns`. With a trigger, `duration`
+  // counts from the first call that finds it triggered.
   bool WantsRecording(int64_t now_ns) {
     const bool triggered =
-        by_number_ ? begun_ > steps_.first : !has_trigger() || begun_ > ended_;
+        has_steps_ ? begun_ > steps_.first : !has_trigger() || begun_ > ended_;
     if (now_ns < from_ns_ || !triggered) return false;
     if (duration_ns_ != 0 && until_ns_ == kNever) {
       until_ns_ = (has_trigger() ? now_ns : start_ns_) + duration_ns_;
     }
     return !IsOver(now_ns);
   }
-  // When time alone next changes that.
+  // The next time at which WantsRecording can change without an event, or
+  // kNever.
   [[nodiscard]] int64_t NextChange(int64_t now_ns) const {
     return now_ns < from_ns_    ? from_ns_
            : now_ns < until_ns_ ? until_ns_
@@ -85,17 +99,17 @@ class Schedule {
   }
 
  private:
-  void NumberNextStep() {
-    if (by_number_) next_step_ = begun_;
+  void UpdateNextStep() {
+    if (has_steps_) next_step_ = begun_;
   }
 
   common::Capture::Kind capture_ = common::Capture::kNone;
   common::Steps steps_;
-  bool by_number_ = false;
-  int64_t from_ns_ = INT64_MIN;
-  int64_t start_ns_ = 0;
-  int64_t duration_ns_ = 0;
-  int64_t until_ns_ = kNever;
+  bool has_steps_ = false;       // Whether `steps` is set.
+  int64_t from_ns_ = INT64_MIN;  // End of the delay, if there is one.
+  int64_t start_ns_ = 0;         // Start time + delay.
+  int64_t duration_ns_ = 0;      // Zero means no limit.
+  int64_t until_ns_ = kNever;    // End of the duration, once known.
   uint64_t begun_ = 0;
   uint64_t ended_ = 0;
   uint64_t next_step_ = 0;

@@ -4,14 +4,14 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "common/options/recording_options.h"
-#include "common/options/options.h"
 #include "common/clock/ticks.h"
+#include "common/options/options.h"
+#include "common/options/recording_options.h"
 #include "common/os/injection_variables.h"
 #include "record/recorder/comm_events.h"
 #include "record/recorder/notice.h"
-#include "record/session/control_socket.h"
 #include "record/session/control_requests.h"
+#include "record/session/control_socket.h"
 #include "record/session/supervisor.h"
 #include "record/session/trigger.h"
 #include "record/sources/cupti/cupti_source.h"
@@ -26,11 +26,11 @@ using common::NowNs;
 constinit std::atomic<SharedSession*> current = nullptr;
 
 void OnCudaProfilerCall(bool start) {
-  TellSession([start](Session& session) {
+  NotifySession([start](Session& session) {
     if (session.schedule().capture() == Capture::kCudaProfiler) {
       session.schedule().Switch(start);
     }
-    return session.Follow();
+    return session.UpdateRecording();
   });
 }
 
@@ -39,9 +39,9 @@ void OnCudaProfilerCall(bool start) {
 SharedSession& SharedSession::Get() {
   SharedSession* shared = current.load();
   if (shared != nullptr) return *shared;
-  auto* made = new SharedSession;
-  if (current.compare_exchange_strong(shared, made)) return *made;
-  delete made;
+  auto* created = new SharedSession;
+  if (current.compare_exchange_strong(shared, created)) return *created;
+  delete created;
   return *shared;
 }
 
@@ -49,16 +49,17 @@ bool SharedSession::Exists() { return current != nullptr; }
 
 void SharedSession::AbandonAfterFork() { current = nullptr; }
 
-absl::Status Session::TakeOptions(absl::Span<const gpuprof_option> given) {
-  variables_.Renew();
+absl::Status Session::LoadOptions(absl::Span<const gpuprof_option> pairs) {
+  variables_.Refresh();
   Options options;
-  bad_option_ = common::ReadOptions(given, options);
+  options_status_ = common::ReadOptions(pairs, options);
   recorder::SetUpNotices(options.quiet);
-  // A trace is worth having without it.
-  if (options.control) ToC(Listen(AnswerRequest));
-  if (!bad_option_.ok()) return bad_option_;
+  // A failure to listen is only printed, since recording works without it.
+  if (options.control) ToApiStatus(Listen(HandleControlRequest));
+  if (!options_status_.ok()) return options_status_;
   options_ = std::move(options);
-  if (in_run()) return absl::OkStatus();  // The command has said the rest.
+  // `gpuprof run` has already printed the warnings below.
+  if (in_run()) return absl::OkStatus();
   for (const std::string& variable : common::UnknownVariables()) {
     recorder::NoticeOnce(
         absl::StrCat(variable, " is not an option, and is ignored"));
@@ -72,28 +73,30 @@ absl::Status Session::TakeOptions(absl::Span<const gpuprof_option> given) {
   return absl::OkStatus();
 }
 
-absl::Status Session::Start(absl::Span<const gpuprof_option> given) {
+absl::Status Session::Start(absl::Span<const gpuprof_option> pairs) {
   if (in_run()) {
     absl::Status status = JoinRun();
     if (schedule_.capture() == Capture::kApi) schedule_.Switch(true);
-    return status.ok() ? Follow() : status;
+    return status.ok() ? UpdateRecording() : status;
   }
-  // A destructor that runs after ours may record too.
+  // Allow recording in a static destructor that runs after gpuprof's exit hook.
   exiting_ = false;
   if (controller_.IsRecording() ||
-      (begun_ && (schedule_.has_times() || schedule_.has_trigger()))) {
+      (started_ && (schedule_.has_times() || schedule_.has_trigger()))) {
     return absl::FailedPreconditionError(
         "start() was called while already recording");
   }
-  absl::Status status = TakeOptions(given);
+  absl::Status status = LoadOptions(pairs);
   return status.ok() ? Begin(NowNs()) : status;
 }
 
-absl::Status Session::WarmUp(absl::Span<const gpuprof_option> given) {
-  if (in_run() || begun_ || controller_.IsRecording()) return absl::OkStatus();
+absl::Status Session::WarmUp(absl::Span<const gpuprof_option> pairs) {
+  if (in_run() || started_ || controller_.IsRecording()) {
+    return absl::OkStatus();
+  }
   Options options;
-  absl::Status status = common::ReadOptions(given, options);
-  if (status.ok() && options.gpu && common::Traces(options, common::kCuda)) {
+  absl::Status status = common::ReadOptions(pairs, options);
+  if (status.ok() && options.gpu && common::IsTraced(options, common::kCuda)) {
     cupti::WarmUp(options);
   }
   return status;
@@ -103,32 +106,34 @@ absl::Status Session::Stop() {
   if (!in_run()) return StopNow();
   if (schedule_.capture() != Capture::kApi) return controller_.Flush();
   schedule_.Switch(false);
-  return Follow();
+  return UpdateRecording();
 }
 
 absl::Status Session::StartNow() {
   if (exiting_) return absl::UnavailableError("the process is exiting");
   JoinRun().IgnoreError();
-  if (!bad_option_.ok()) return bad_option_;
-  schedule_.SetAside();
-  begun_ = true;
-  return Follow();
+  if (!options_status_.ok()) return options_status_;
+  schedule_.RecordAlways();
+  started_ = true;
+  return UpdateRecording();
 }
 
 absl::Status Session::StopNow() {
-  begun_ = false;
-  joined_ = true;
-  return Follow();
+  started_ = false;
+  has_joined_ = true;
+  return UpdateRecording();
 }
 
 absl::Status Session::JoinRun() {
-  if (!in_run() || std::exchange(joined_, true)) return bad_option_;
-  waits_for_cuda_ = common::NamesGpuprof(common::kCudaVariable);
-  absl::Status status = TakeOptions({});
+  if (!in_run() || std::exchange(has_joined_, true)) return options_status_;
+  waits_for_cuda_ = common::PointsToGpuprof(common::kCudaVariable);
+  absl::Status status = LoadOptions({});
   if (!status.ok()) {
     StopTrigger();
     return status;
   }
+  // The delay counts from the start of the run, converted to the monotonic
+  // clock.
   return Begin(NowNs() - (NowNs(CLOCK_REALTIME) - run_.start_unix_ns));
 }
 
@@ -145,10 +150,9 @@ absl::Status Session::WatchCudaProfilerCalls() {
   }
   const absl::Status status =
       cupti::WatchProfilerCalls(options_, OnCudaProfilerCall);
-  return status.ok()
-             ? status
-             : absl::UnavailableError(absl::StrCat(
-                   "cannot wait for cudaProfilerStart: ", status.message()));
+  if (status.ok()) return absl::OkStatus();
+  return absl::UnavailableError(
+      absl::StrCat("cannot wait for cudaProfilerStart: ", status.message()));
 }
 
 absl::Status Session::Begin(int64_t start_ns) {
@@ -156,56 +160,59 @@ absl::Status Session::Begin(int64_t start_ns) {
   if (capture.kind == Capture::kApi && !in_run()) capture = {};
   schedule_ = Schedule(options_, capture.kind, start_ns);
   absl::Status status = WatchCudaProfilerCalls();
-  begun_ = status.ok();
-  if (begun_ && (in_run() || schedule_.has_times())) StartSupervisor(in_run());
-  if (begun_ && (schedule_.counts_steps() || !capture.range.empty())) {
+  started_ = status.ok();
+  if (started_ && (in_run() || schedule_.has_times())) {
+    StartSupervisor(in_run());
+  }
+  if (started_ && (schedule_.counts_steps() || !capture.range.empty())) {
     SetTrigger(capture.range, schedule_.counts_steps());
   }
-  status.Update(Follow());
+  status.Update(UpdateRecording());
   return status;
 }
 
 absl::Status Session::OpenWindow() {
-  std::vector<recorder::SourceStarter> sources(
-      std::begin(sources::kBesidesCupti), std::end(sources::kBesidesCupti));
-  if (!waits_for_cuda_) sources.push_back(cupti::StartSource);
-  sources.push_back(sources::StartTelemetry);
+  std::vector<recorder::SourceStarter> sources(std::begin(sources::kAllSources),
+                                               std::end(sources::kAllSources));
+  if (waits_for_cuda_) std::erase(sources, &cupti::StartSource);
   absl::Status status =
       controller_.Start(options_, schedule_.next_step(), sources);
-  cupti::EndWarmUp();  // If the window has not taken it over.
+  cupti::EndWarmUp();  // No effect if the window took CUPTI over.
   return status;
 }
 
-absl::Status Session::Follow() {
+absl::Status Session::UpdateRecording() {
   const int64_t now_ns = NowNs();
   absl::Status status;
   recorder::FlushPolls();
-  if (!begun_ || paused_ || exiting_ || !schedule_.WantsRecording(now_ns)) {
+  if (!started_ || paused_ || exiting_ || !schedule_.WantsRecording(now_ns)) {
     status = controller_.Stop();
-    // Sampling records every process, such as each command of a shell script.
+    // With sampling, every process gets a trace, even each command of a shell
+    // script. Delete those that are empty.
     if ((paused_ || exiting_) && in_run() && common::WatchesThreads(options_)) {
       controller_.DiscardIfEmpty();
     }
-    if (!begun_ || exiting_) cupti::EndWarmUp();
+    if (!started_ || exiting_) cupti::EndWarmUp();
   } else if (!controller_.IsRecording()) {
-    begun_ = false;  // Also if it throws.
+    started_ = false;  // Stays false if OpenWindow throws.
     status = OpenWindow();
-    begun_ = status.ok();
+    started_ = status.ok();
   }
-  // Only now: until the window is open, the trigger holds other threads back.
-  const bool goes_on = begun_ && !exiting_ && !schedule_.IsOver(now_ns);
-  if (!goes_on ||
+  // Remove the trigger only after the window has opened. Until then, it makes
+  // the events of other threads wait for the session's mutex, so none is lost.
+  const bool is_active = started_ && !exiting_ && !schedule_.IsOver(now_ns);
+  if (!is_active ||
       (!schedule_.counts_steps() && schedule_.capture() != Capture::kRange)) {
     StopTrigger();
   }
-  WakeSupervisorAt(goes_on ? schedule_.NextChange(now_ns) : Schedule::kNever);
+  WakeSupervisorAt(is_active ? schedule_.NextChange(now_ns) : Schedule::kNever);
   return status;
 }
 
 absl::Status Session::Exit() {
   exiting_ = true;
-  joined_ = true;
-  return Follow();
+  has_joined_ = true;
+  return UpdateRecording();
 }
 
 absl::StatusOr<std::string> SaveSnapshot(absl::string_view output,
@@ -219,14 +226,14 @@ absl::StatusOr<std::string> SaveSnapshot(absl::string_view output,
   if (!capture.ok()) return capture.status();
   int number = 1;
   const auto file =
-      recorder::SaveSnapshot(capture->contents, capture->name, number);
+      recorder::SaveSnapshot(capture->chunks, capture->name, number);
   if (!file.ok()) return file.status();
   WithSession(
       [&](Session& session) { session.controller().EndSnapshot(file->path); });
   return file->path;
 }
 
-absl::Status SaveRingOfRun() {
+absl::Status SaveRingIfInRun() {
   const bool due = WithSession([](Session& session) {
     return session.in_run() && session.controller().HasRing();
   });

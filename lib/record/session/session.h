@@ -1,5 +1,6 @@
-// Decides when this process records: as the program says, or `gpuprof run`, or
-// `gpuprof ctl`, and within that as the schedule says.
+// Decides when this process records. Combines the program's start() and stop(),
+// `gpuprof run`, `gpuprof ctl` and the Schedule, and opens and closes recording
+// windows through recorder::Controller.
 #ifndef GPUPROF_LIB_RECORD_SESSION_SESSION_H_
 #define GPUPROF_LIB_RECORD_SESSION_SESSION_H_
 
@@ -18,101 +19,126 @@
 
 namespace gpuprof::session {
 
-// Use it through WithSession.
+// Not thread-safe. Access it through WithSession, which holds the mutex.
 class Session {
  public:
-  // The program's start() and stop().
-  absl::Status Start(absl::Span<const gpuprof_option> given);
+  // Implement the program's start() and stop(). Under `gpuprof run`, Start
+  // ignores its options and Stop only flushes, except that with `--capture api`
+  // they begin and end the capture.
+  absl::Status Start(absl::Span<const gpuprof_option> pairs);
   absl::Status Stop();
   // Starts CUPTI ahead of the next Start.
-  absl::Status WarmUp(absl::Span<const gpuprof_option> given);
-  // Those of `gpuprof ctl`, which set the schedule aside.
+  absl::Status WarmUp(absl::Span<const gpuprof_option> pairs);
+  // Implement `gpuprof ctl start` and `stop`, which override the schedule.
   absl::Status StartNow();
   absl::Status StopNow();
 
-  // Under `gpuprof run` the first call begins the process's part in it.
+  // Under `gpuprof run`, the first call reads the run's options and starts the
+  // schedule. Any other call just returns whether the options were valid.
   absl::Status JoinRun();
+  // Called when CUDA loads this library. Joins the run and starts CUPTI.
   absl::Status OnCudaInitialising();
 
-  absl::Status TakeOptions(absl::Span<const gpuprof_option> given);
+  // Reads the options from `pairs` and the environment, which takes precedence.
+  // Opens the control socket if the options ask for it.
+  absl::Status LoadOptions(absl::Span<const gpuprof_option> pairs);
 
-  // Call Follow after a change to either.
+  // Call UpdateRecording after changing the schedule or the paused state. The
+  // session is paused when a signal, _exit or exec is about to end the process.
   Schedule& schedule() { return schedule_; }
   void set_paused(bool paused) { paused_ = paused; }
-  // Starts or stops recording, if it is time to.
-  absl::Status Follow();
+  // Opens or closes a window to match the current state and the schedule.
+  absl::Status UpdateRecording();
+  // Stops recording because the process is exiting.
   absl::Status Exit();
 
   recorder::Controller& controller() { return controller_; }
-  // Those of the latest TakeOptions.
+  // The options from the latest successful LoadOptions.
   [[nodiscard]] const Options& options() const { return options_; }
-  // As of the same moment, for gpuprof's own threads.
-  [[nodiscard]] const common::CopyOfVariables& variables() const {
+  // A copy of the environment as of the latest LoadOptions, for gpuprof's
+  // internal threads.
+  [[nodiscard]] const common::EnvSnapshot& variables() const {
     return variables_;
   }
   [[nodiscard]] bool in_run() const { return run_.id != 0; }
-  [[nodiscard]] bool exiting() const { return exiting_; }
+  [[nodiscard]] bool is_exiting() const { return exiting_; }
 
  private:
+  // Starts the schedule, whose delay counts from `start_ns`.
   absl::Status Begin(int64_t start_ns);
   absl::Status OpenWindow();
+  // Subscribes to cudaProfilerStart and cudaProfilerStop if `capture` needs it.
   absl::Status WatchCudaProfilerCalls();
 
   const common::RunInfo run_ = common::RunInfo::OfThisProcess();
   recorder::Controller controller_;
   Options options_;
-  common::CopyOfVariables variables_;
-  absl::Status bad_option_;
+  common::EnvSnapshot variables_;
+  absl::Status options_status_;  // From the latest LoadOptions.
   Schedule schedule_;
-  bool joined_ = false;
-  bool begun_ = false;
+  bool has_joined_ = false;  // JoinRun has nothing more to do.
+  bool started_ = false;     // Started, though the schedule may still wait.
   bool paused_ = false;
   bool exiting_ = false;
-  // Until CUDA calls, CUPTI stays out of the process.
+  // Under `gpuprof run`, CUPTI is not loaded until CUDA initializes.
   bool waits_for_cuda_ = false;
 };
 
-// One a process, made at first use. Never destroyed: other threads may use it
-// while the process exits.
+// The process's one Session and its mutex, created at first use. It is never
+// destroyed, because other threads may use it while the process exits.
 struct SharedSession {
   static SharedSession& Get();
   static bool Exists();
-  // Its drain thread, locks and file are not the child's to touch.
+  // Call in a forked child. Leaks the parent's session, whose drain thread,
+  // locks and file the child must not touch.
   static void AbandonAfterFork();
 
-  // A signal handler or a malloc hook may come while its thread is inside.
-  static inline constinit thread_local bool inside = false;
+  // True while the calling thread is in WithSession. A signal handler or malloc
+  // hook that re-entered the session then would deadlock.
+  static inline constinit thread_local bool entered = false;
 
   std::mutex mutex;
   Session session;
   std::atomic<int> snapshots_being_saved = 0;
 };
 
+// Calls action(session) with the mutex held, and returns its result.
 template <typename Action>
 auto WithSession(Action action) {
-  SharedSession::inside = true;
-  const absl::Cleanup done = [] { SharedSession::inside = false; };
+  SharedSession::entered = true;
+  const absl::Cleanup done = [] { SharedSession::entered = false; };
   SharedSession& shared = SharedSession::Get();
   const std::scoped_lock lock(shared.mutex);
   return std::invoke(action, shared.session);
 }
 
-// For what happens in passing, on a thread of the program.
+// WithSession inside RunApiCall, for a call from one of the program's threads.
+// `action` returns an absl::Status.
 template <typename Action>
-void TellSession(Action action) noexcept {
-  if (!SharedSession::inside) ForProgram([&] { return WithSession(action); });
+gpuprof_status CallSession(Action action) noexcept {
+  return RunApiCall([&] { return WithSession(action); });
 }
 
-// A thread of gpuprof's must call it before it uses the session.
-inline void UseCopyOfVariables() {
+// Like CallSession, for hooks that cannot return an error. Does nothing if the
+// calling thread is already in the session.
+template <typename Action>
+void NotifySession(Action action) noexcept {
+  if (!SharedSession::entered) CallSession(action);
+}
+
+// An internal thread must call this before it uses the session. The thread then
+// reads a copy of the environment, because getenv races with setenv.
+inline void UseEnvironmentCopy() {
   WithSession([](Session& session) { session.variables().UseOnThisThread(); });
 }
 
-// Returns the file's path.
+// Saves a snapshot and returns its path. Call it outside WithSession: it holds
+// the mutex only to capture the chunks, not to write them.
 absl::StatusOr<std::string> SaveSnapshot(absl::string_view output,
                                          const std::string& reason);
-// Under `gpuprof run`, a ring would otherwise be lost with the process.
-absl::Status SaveRingOfRun();
+// Under `gpuprof run` with the option `ring`, saves the ring buffer, which
+// would otherwise be lost when the process ends.
+absl::Status SaveRingIfInRun();
 
 }  // namespace gpuprof::session
 

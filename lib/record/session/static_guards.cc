@@ -1,6 +1,6 @@
-// A child that is forked while another thread initialises a local static would
-// wait for that thread for ever. The linker sends this library's calls of the
-// C++ runtime's guard functions here.
+// Makes fork wait while another thread initializes a function-local static.
+// Otherwise the child would deadlock on the static's guard. The linker's --wrap
+// option redirects this library's calls of the C++ ABI's guard functions here.
 #include <cstdint>
 
 #include "common/os/fork_guard.h"
@@ -13,20 +13,20 @@ void __real___cxa_guard_release(int64_t* guard);
 void __real___cxa_guard_abort(int64_t* guard);
 
 int __wrap___cxa_guard_acquire(int64_t* guard) {
-  gpuprof::common::HoldOffForks();
+  gpuprof::common::BlockForks();
   const int must_initialise = __real___cxa_guard_acquire(guard);
-  if (must_initialise == 0) gpuprof::common::AllowForks();
+  if (must_initialise == 0) gpuprof::common::UnblockForks();
   return must_initialise;
 }
 
 void __wrap___cxa_guard_release(int64_t* guard) {
   __real___cxa_guard_release(guard);
-  gpuprof::common::AllowForks();
+  gpuprof::common::UnblockForks();
 }
 
 void __wrap___cxa_guard_abort(int64_t* guard) {
   __real___cxa_guard_abort(guard);
-  gpuprof::common::AllowForks();
+  gpuprof::common::UnblockForks();
 }
 
 }  // extern "C"

@@ -1,13 +1,14 @@
-// The functions by which other libraries find a tool. They look them up by
-// name, so the types here only have to pass the arguments on.
+// The exported functions through which CUDA, NVTX, MPI, OpenMP, OpenACC and
+// OpenCL attach gpuprof as a tool. Those libraries look the functions up by
+// name, so the parameter types only need to be ABI-compatible.
 #include <dlfcn.h>
 
 #include <cstdint>
 #include <exception>
 #include <type_traits>
 
-#include "common/options/recording_options.h"
 #include "common/identity/run_info.h"
+#include "common/options/recording_options.h"
 #include "record/session/library_copies.h"
 #include "record/session/session.h"
 #include "record/sources/cupti/cupti_source.h"
@@ -16,22 +17,23 @@
 namespace gpuprof::session {
 namespace {
 
-// To OpenCL, zero is success.
+// CL_OUT_OF_HOST_MEMORY. The default kFailure, zero, means success in OpenCL.
 constexpr int kClOutOfHostMemory = -6;
 
-// Calls `own`, or the function `name` of an earlier copy of this library.
-// After an exception it returns kFailure, or null.
+// Calls `impl` or, if another copy of this library was loaded first, that
+// copy's exported function `name`. Preserves errno. If the call throws, returns
+// kFailure or a null pointer.
 template <int kFailure = 0, typename Result, typename... Arguments>
-Result Enter(const char* name, Result (*own)(Arguments...),
-             Arguments... arguments) noexcept {
+Result Forward(const char* name, Result (*impl)(Arguments...),
+               Arguments... arguments) noexcept {
   const absl::Cleanup keep_errno = [error = errno] { errno = error; };
   try {
     if (!is_first_copy) {
       void* copy = dlopen(PathOfEarlierCopy().c_str(), RTLD_LAZY | RTLD_NOLOAD);
       void* entry = copy == nullptr ? nullptr : dlsym(copy, name);
-      if (entry != nullptr) own = reinterpret_cast<decltype(own)>(entry);
+      if (entry != nullptr) impl = reinterpret_cast<decltype(impl)>(entry);
     }
-    return own(arguments...);
+    return impl(arguments...);
   } catch (const std::exception&) {
     if constexpr (std::is_integral_v<Result>) return kFailure;
     return Result();
@@ -40,12 +42,14 @@ Result Enter(const char* name, Result (*own)(Arguments...),
 
 int OnCudaInitialising() {
   const cupti::CalledFromCuda where(cupti::Caller::kInitialisation);
-  TellSession(&Session::OnCudaInitialising);
+  NotifySession(&Session::OnCudaInitialising);
   return 1;
 }
 
-bool RunAsksFor(common::Traced what) {
-  return common::RunInfo::OfThisProcess().id != 0 && common::VariablesAskFor(what);
+// Whether the process is under `gpuprof run` and its options include `what`.
+bool RunTraces(common::Traced what) {
+  return common::RunInfo::OfThisProcess().id != 0 &&
+         common::IsTracedByEnvironment(what);
 }
 
 }  // namespace
@@ -54,37 +58,41 @@ bool RunAsksFor(common::Traced what) {
 #pragma GCC visibility push(default)
 extern "C" {
 
-int InitializeInjection() { return Enter(__func__, OnCudaInitialising); }
+// Called by the CUDA driver, through CUDA_INJECTION64_PATH.
+int InitializeInjection() { return Forward(__func__, OnCudaInitialising); }
 
 int InitializeInjectionNvtx2(void* get_table) {
-  return Enter(__func__, sources::InjectIntoNvtx, get_table);
+  return Forward(__func__, sources::InjectIntoNvtx, get_table);
 }
 
 int InitializeInjectionNvtxExtension(void* module) {
-  return Enter(__func__, sources::InjectIntoNvtxExtension, module);
+  return Forward(__func__, sources::InjectIntoNvtxExtension, module);
 }
 
+// Called by libgpuprof_mpi.so at the program's first MPI call.
 GpuprofWrapMpi gpuprof_detail_attach_mpi(const char* path,
                                          GpuprofFindInMpi find) {
-  return Enter(__func__, sources::AttachToMpi, path, find);
+  return Forward(__func__, sources::AttachToMpi, path, find);
 }
 
-// The runtime also finds these two in a program that merely links gpuprof.
+// The OpenMP and OpenACC runtimes also find the next two functions in a program
+// that only links gpuprof, so both check for `gpuprof run`. Another OMPT tool
+// in the process takes precedence.
 void* ompt_start_tool(unsigned version, const char* runtime) {
   using Start = void* (*)(unsigned, const char*);
   if (auto next = reinterpret_cast<Start>(dlsym(RTLD_NEXT, __func__))) {
     if (void* other_tool = next(version, runtime)) return other_tool;
   }
-  return RunAsksFor(common::kOpenMp)
-             ? Enter(__func__, sources::StartOpenMpTool, version, runtime)
+  return RunTraces(common::kOpenMp)
+             ? Forward(__func__, sources::StartOpenMpTool, version, runtime)
              : nullptr;
 }
 
 void acc_register_library(void* add, void* remove, void* look_up) {
   // GNU's runtime calls this for OpenMP programs too.
-  if (RunAsksFor(common::kOpenMp)) sources::NoteGnuRuntime();
-  if (!RunAsksFor(common::kOpenAcc)) return;
-  Enter(__func__, sources::RegisterWithOpenAcc, add, remove, look_up);
+  if (RunTraces(common::kOpenMp)) sources::NoteGnuRuntime();
+  if (!RunTraces(common::kOpenAcc)) return;
+  Forward(__func__, sources::RegisterWithOpenAcc, add, remove, look_up);
 }
 
 int32_t clGetLayerInfo(uint32_t what, size_t size, void* value,
@@ -94,20 +102,21 @@ int32_t clGetLayerInfo(uint32_t what, size_t size, void* value,
 
 int32_t clInitLayer(uint32_t entries, const void* below, uint32_t* entries_out,
                     const void** own) {
-  return Enter<kClOutOfHostMemory>(__func__, sources::StartOpenClLayer, entries,
-                                   below, entries_out, own);
+  return Forward<kClOutOfHostMemory>(__func__, sources::StartOpenClLayer,
+                                     entries, below, entries_out, own);
 }
 
-// Newer loaders take a layer only with these two.
+// Newer OpenCL ICD loaders accept a layer only if it has the next two
+// functions.
 int32_t clInitLayerWithProperties(uint32_t entries, const void* below,
                                   uint32_t* entries_out, const void** own,
                                   const void* /*properties*/) {
-  return Enter<kClOutOfHostMemory>("clInitLayer", sources::StartOpenClLayer,
-                                   entries, below, entries_out, own);
+  return Forward<kClOutOfHostMemory>("clInitLayer", sources::StartOpenClLayer,
+                                     entries, below, entries_out, own);
 }
 
 int32_t clDeinitLayer() {
-  return Enter<kClOutOfHostMemory>(__func__, sources::EndOpenClLayer);
+  return Forward<kClOutOfHostMemory>(__func__, sources::EndOpenClLayer);
 }
 
 }  // extern "C"

@@ -15,63 +15,69 @@ namespace {
 using recorder::NameText;
 using recorder::WatchedEvent;
 
-void Count(void (Schedule::*change)()) {
-  TellSession([change](Session& session) {
+// Applies `change` to the schedule, then starts or stops recording to match.
+void UpdateSchedule(void (Schedule::*change)()) {
+  NotifySession([change](Session& session) {
     (session.schedule().*change)();
-    return session.Follow();
+    return session.UpdateRecording();
   });
 }
 
-bool CountBegin() {
-  bool counts = false;
-  TellSession([&counts](Session& session) {
-    counts = session.schedule().Begin();
-    return session.Follow();
+// Calls Schedule::Begin in the same way, and returns its result.
+bool BeginRegion() {
+  bool needs_end = false;
+  NotifySession([&needs_end](Session& session) {
+    needs_end = session.schedule().Begin();
+    return session.UpdateRecording();
   });
-  return counts;
+  return needs_end;
 }
 
-// It takes the session's lock only for the events that count.
+// Takes the session's mutex only for events that affect the schedule.
 class Trigger final : public recorder::Watcher {
  public:
-  void Set(bool joins, uint32_t range, bool counts_steps) {
-    joins_ = joins;
+  void Set(bool joins_run, uint32_t range, bool counts_steps) {
+    joins_run_ = joins_run;
     range_ = range;
     counts_steps_ = counts_steps;
     for (std::atomic<uint64_t>& id : open_ranges_) id = 0;
   }
 
   bool Before(const WatchedEvent& event) noexcept override {
-    if (joins_ && event.kind != recorder::kRangeEnd) {
-      TellSession(&Session::JoinRun);
+    if (joins_run_ && event.kind != recorder::kRangeEnd) {
+      NotifySession(&Session::JoinRun);
     }
-    if (event.kind == recorder::kStep && counts_steps_) CountBegin();
+    if (event.kind == recorder::kStep && counts_steps_) BeginRegion();
     if (event.kind != recorder::kRangeBegin) {
-      return recorder::BeginsScope(event.kind) && IsAwaited(event.name) &&
-             CountBegin();
+      return recorder::BeginsScope(event.kind) && MatchesRange(event.name) &&
+             BeginRegion();
     }
-    if (!IsAwaited(event.name) || !Replace(0, event.payload)) return false;
-    const bool counts = CountBegin();
-    if (!counts) Replace(event.payload, 0);
-    return counts;
+    if (!MatchesRange(event.name) || !ReplaceId(0, event.payload)) return false;
+    const bool needs_end = BeginRegion();
+    if (!needs_end) ReplaceId(event.payload, 0);
+    return needs_end;
   }
 
   void After(const WatchedEvent& event) noexcept override {
     if (event.kind == recorder::kStep && counts_steps_) {
-      Count(&Schedule::EndAllButLast);
-    } else if (event.kind == recorder::kRangeEnd && Replace(event.payload, 0)) {
-      Count(&Schedule::End);
+      UpdateSchedule(&Schedule::EndAllButLast);
+    } else if (event.kind == recorder::kRangeEnd &&
+               ReplaceId(event.payload, 0)) {
+      UpdateSchedule(&Schedule::End);
     }
   }
 
-  void AfterScope() noexcept override { Count(&Schedule::End); }
+  void AfterScope() noexcept override { UpdateSchedule(&Schedule::End); }
 
   bool NeedsName(absl::string_view name) noexcept override {
-    return joins_ || (range_ != 0 && absl::StartsWith(NameText(range_), name));
+    return joins_run_ ||
+           (range_ != 0 && absl::StartsWith(NameText(range_), name));
   }
 
  private:
-  [[nodiscard]] bool IsAwaited(uint32_t name) const {
+  // Whether `name` matches range_. gpuprof's own scopes and ranges are in the
+  // domain "gpuprof".
+  [[nodiscard]] bool MatchesRange(uint32_t name) const {
     absl::string_view rest = NameText(range_);
     if (range_ == 0 || !absl::ConsumePrefix(&rest, NameText(name))) {
       return false;
@@ -86,7 +92,9 @@ class Trigger final : public recorder::Watcher {
                           recorder::StructOf<recorder::Style>(style).domain));
   }
 
-  bool Replace(uint64_t before, uint64_t after) {
+  // Replaces one element of open_ranges_ that equals `before` with `after`.
+  // Returns false if there is none.
+  bool ReplaceId(uint64_t before, uint64_t after) {
     for (std::atomic<uint64_t>& id : open_ranges_) {
       uint64_t expected = before;
       if (id == before && id.compare_exchange_strong(expected, after)) {
@@ -96,10 +104,11 @@ class Trigger final : public recorder::Watcher {
     return false;
   }
 
-  std::atomic<bool> joins_ = false;
-  std::atomic<uint32_t> range_ = 0;
+  std::atomic<bool> joins_run_ = false;
+  std::atomic<uint32_t> range_ = 0;  // A name id, or zero for none.
   std::atomic<bool> counts_steps_ = false;
-  // With so many open the window is too, and more need not be counted.
+  // The ids of the open matching ranges, with zero in the free elements. If all
+  // are in use, the window is open anyway, and further ranges are not counted.
   std::array<std::atomic<uint64_t>, 64> open_ranges_ = {};
 };
 
@@ -108,12 +117,12 @@ constinit Trigger trigger;
 }  // namespace
 
 void TriggerOnFirstEvent() {
-  trigger.Set(/*joins=*/true, 0, /*counts_steps=*/false);
+  trigger.Set(/*joins_run=*/true, 0, /*counts_steps=*/false);
   recorder::SetWatcher(recorder::kTrigger, &trigger);
 }
 
 void SetTrigger(absl::string_view range, bool counts_steps) {
-  trigger.Set(/*joins=*/false,
+  trigger.Set(/*joins_run=*/false,
               range.empty()
                   ? 0
                   : recorder::InternName(range, recorder::NameOrigin::kSource),

@@ -1,4 +1,6 @@
-// Watches the program's events for those that begin or end recording.
+// The trigger watches the program's events for those that start or stop
+// recording: the first event under `gpuprof run`, step boundaries for the
+// option `steps`, and the range named by `capture`.
 #ifndef GPUPROF_LIB_RECORD_SESSION_TRIGGER_H_
 #define GPUPROF_LIB_RECORD_SESSION_TRIGGER_H_
 
@@ -6,10 +8,14 @@
 
 namespace gpuprof::session {
 
-// The next event of any kind makes the process join its `gpuprof run`.
+// Makes the program's next event call Session::JoinRun.
 void TriggerOnFirstEvent();
-// `range` is NAME or NAME@DOMAIN, or empty.
+// Reports to the Schedule the scopes and ranges that match `range`, and the
+// step boundaries if `counts_steps` is set. `range` is NAME, NAME@DOMAIN or
+// empty.
 void SetTrigger(absl::string_view range, bool counts_steps);
+
+// Removes the trigger, so that events can take the fast path again.
 void StopTrigger();
 
 }  // namespace gpuprof::session

@@ -1,4 +1,5 @@
-// Stands in for the sources whose headers the build did not find.
+// Stubs for the sources whose headers were not found at build time. They warn
+// if the program uses the API, and record nothing.
 #include "absl/strings/str_cat.h"
 #include "record/recorder/notice.h"
 #include "record/sources/sources.h"
@@ -8,7 +9,7 @@ namespace {
 
 [[maybe_unused]] void WarnNotBuilt(absl::string_view what) {
   recorder::NoticeOnce(absl::StrCat(
-      what, " is not recorded: this gpuprof was built without its headers"));
+      what, " is not recorded: gpuprof was built without its headers"));
 }
 
 }  // namespace
@@ -19,7 +20,8 @@ int InjectIntoNvtx(void* /*get_table*/) {
   WarnNotBuilt("NVTX");
   return 0;
 }
-Started StartNvtx(const Options& /*options*/, recorder::SourceOutput& /*out*/) {
+SourcePtr StartNvtx(const Options& /*options*/,
+                    recorder::SourceOutput& /*out*/) {
   return nullptr;
 }
 int InjectIntoNvtxExtension(void* /*module*/) { return 1; }
@@ -39,7 +41,7 @@ void RegisterWithOpenAcc(void* /*add*/, void* /*remove*/, void* /*look_up*/) {
 #endif
 
 #ifndef GPUPROF_HAVE_OPENCL
-constexpr int32_t kInvalidValue = -30;
+constexpr int32_t kInvalidValue = -30;  // CL_INVALID_VALUE
 
 int32_t DescribeOpenClLayer(uint32_t /*what*/, size_t /*size*/, void* /*value*/,
                             size_t* /*size_out*/) {
@@ -51,8 +53,8 @@ int32_t StartOpenClLayer(uint32_t /*entries*/, const void* /*below*/,
   return kInvalidValue;
 }
 int32_t EndOpenClLayer() { return 0; }
-Started StartOpenCl(const Options& /*options*/,
-                    recorder::SourceOutput& /*out*/) {
+SourcePtr StartOpenCl(const Options& /*options*/,
+                      recorder::SourceOutput& /*out*/) {
   return nullptr;
 }
 #endif

@@ -1,6 +1,7 @@
-// What each folder here offers, but for cupti. Where the build lacks its
-// headers, absent.cc stands in. The functions' untyped arguments are those of
-// the entry points in record/session/tool_entry_points.cc.
+// The entry points of every source in this folder except CUPTI. If the build
+// lacks a source's headers, absent.cc provides stubs. The void* arguments are
+// passed on from record/session/tool_entry_points.cc, so that it needs no
+// vendor headers.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_SOURCES_H_
 #define GPUPROF_LIB_RECORD_SOURCES_SOURCES_H_
 
@@ -10,41 +11,61 @@
 
 #include "record/preload/mpi_attach.h"
 #include "record/recorder/source.h"
+#include "record/sources/cupti/cupti_source.h"
 
 namespace gpuprof::sources {
 
-using Started = std::unique_ptr<recorder::Source>;
+// The functions below that return a SourcePtr are recorder::SourceStarters,
+// called when a recording window opens. Null means that the recorder has
+// nothing to collect from the source.
+using SourcePtr = std::unique_ptr<recorder::Source>;
 
-// At load: makes this library NVTX's tool, or passes events on to the one that
-// is.
+// Called at load time. Registers this library as the NVTX tool or, if another
+// tool is registered, forwards gpuprof's events to that tool.
 void SetUpNvtx();
+
+// Implement InitializeInjectionNvtx2 and InitializeInjectionNvtxExtension.
 int InjectIntoNvtx(void* get_table);
 int InjectIntoNvtxExtension(void* module);
-Started StartNvtx(const Options& options, recorder::SourceOutput& out);
+SourcePtr StartNvtx(const Options& options, recorder::SourceOutput& out);
 
+// Implements gpuprof_detail_attach_mpi; see record/preload/mpi_attach.h.
 GpuprofWrapMpi AttachToMpi(const char* path, GpuprofFindInMpi find);
-Started StartMpi(const Options& options, recorder::SourceOutput& out);
+SourcePtr StartMpi(const Options& options, recorder::SourceOutput& out);
 
+// Implements ompt_start_tool.
 void* StartOpenMpTool(unsigned version, const char* runtime);
-void NoteGnuRuntime();
-Started StartOpenMp(const Options& options, recorder::SourceOutput& out);
 
+// If the program uses GNU libgomp, which lacks OMPT, starts recording so that
+// the trace can say why it has no OpenMP events.
+void NoteGnuRuntime();
+SourcePtr StartOpenMp(const Options& options, recorder::SourceOutput& out);
+
+// Implements acc_register_library.
 void RegisterWithOpenAcc(void* add, void* remove, void* look_up);
 
+// Implement clGetLayerInfo, clInitLayer and clDeinitLayer, and return OpenCL
+// error codes. `below` is the dispatch table of the next layer, and `*own`
+// receives that of this layer.
 int32_t DescribeOpenClLayer(uint32_t what, size_t size, void* value,
                             size_t* size_out);
 int32_t StartOpenClLayer(uint32_t entries, const void* below,
                          uint32_t* entries_out, const void** own);
 int32_t EndOpenClLayer();
-Started StartOpenCl(const Options& options, recorder::SourceOutput& out);
+SourcePtr StartOpenCl(const Options& options, recorder::SourceOutput& out);
 
-Started StartCpuSamples(const Options& options, recorder::SourceOutput& out);
-Started StartOs(const Options& options, recorder::SourceOutput& out);
+SourcePtr StartCpuSamples(const Options& options, recorder::SourceOutput& out);
 
-Started StartTelemetry(const Options& options, recorder::SourceOutput& out);
+// Records blocking libc calls.
+SourcePtr StartOs(const Options& options, recorder::SourceOutput& out);
 
-inline constexpr recorder::SourceStarter kBesidesCupti[] = {
-    StartNvtx, StartMpi, StartOpenMp, StartOpenCl, StartCpuSamples, StartOs};
+SourcePtr StartTelemetry(const Options& options, recorder::SourceOutput& out);
+
+// All sources, in the order in which they start when a recording window opens.
+// Telemetry follows CUPTI because it samples only if CUDA is being recorded.
+inline constexpr recorder::SourceStarter kAllSources[] = {
+    StartNvtx,       StartMpi, StartOpenMp,        StartOpenCl,
+    StartCpuSamples, StartOs,  cupti::StartSource, StartTelemetry};
 
 }  // namespace gpuprof::sources
 

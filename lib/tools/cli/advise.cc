@@ -1,10 +1,12 @@
+// `gpuprof advise`: runs the advice rules on a job's traces, and prints the
+// findings.
 #include <iostream>
 #include <memory>
 
 #include "analysis/advice/advice.h"
+#include "output/terminal/findings.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/job_options.h"
-#include "output/terminal/findings.h"
 
 namespace gpuprof::cli {
 namespace {
@@ -28,8 +30,8 @@ ExitStatus RunAdvise(JobOptions options) {
 
 void AddAdvise(CLI::App& app, ExitStatus& status) {
   auto options = std::make_shared<JobOptions>();
-  CLI::App& command =
-      *app.add_subcommand("advise", "Say what to fix, dearest first");
+  CLI::App& command = *app.add_subcommand(
+      "advise", "List performance problems and fixes, most expensive first");
   command.footer(
       "Examples:\n"
       "  gpuprof advise run.gpuprof\n"

@@ -4,14 +4,15 @@
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
-#include "tools/cli/choices.h"
-#include "tools/cli/common.h"
 #include "gpuprof/gpuprof.h"
+#include "tools/cli/flags.h"
+#include "tools/cli/print.h"
 
 namespace gpuprof::cli {
 namespace {
 
-// Users of other profilers give a program or a trace without a command.
+// Lists the valid commands if `word` is not one. Users of other profilers often
+// give a program or a trace without a command.
 void CheckCommand(const CLI::App& app, const std::string& word) {
   std::vector<std::string> names;
   for (const CLI::App* command : app.get_subcommands({})) {
@@ -30,7 +31,9 @@ std::string Version() {
 
 ExitStatus RunCommand(const char* program, int argc, char** argv,
                       absl::FunctionRef<void(CLI::App&, ExitStatus&)> add) try {
-  CLI::App app("Says where a GPU program's time went.", program);
+  CLI::App app(
+      "Profiles CUDA and MPI programs, and shows where their time goes.",
+      program);
   app.set_version_flag("--version", Version());
   app.require_subcommand(0, 1);
   ExitStatus status = kSuccess;
@@ -49,17 +52,17 @@ ExitStatus RunCommand(const char* program, int argc, char** argv,
   } catch (const CLI::Success& request) {
     app.exit(request);
   } catch (const CLI::ParseError& error) {
-    Say(error.what());
+    PrintMessage(error.what());
     std::cerr << "Run with --help for the usage.\n";
     return kWrongUsage;
   }
   if (!std::cout.flush()) {
-    Say("cannot write to standard output");
+    PrintMessage("cannot write to standard output");
     return kFailure;
   }
   return status;
 } catch (const std::exception& error) {
-  SayFailure(error);
+  PrintException(error);
   return kFailure;
 }
 

@@ -1,11 +1,12 @@
-// A shell's script only asks `gpuprof __complete WORDS`, which answers from the
-// commands' definitions.
+// `gpuprof completion`: shell completion for bash and zsh. The shell scripts
+// only call the hidden command `gpuprof __complete WORDS`, which computes the
+// candidates from the CLI11 definitions.
 #include <iostream>
 #include <memory>
 
 #include "absl/strings/match.h"
-#include "tools/cli/choices.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/flags.h"
 
 namespace gpuprof::cli {
 namespace {
@@ -28,8 +29,9 @@ if [[ $funcstack[1] == _gpuprof ]]; then _gpuprof; else compdef _gpuprof gpuprof
 
 using Words = std::vector<std::string>;
 
-// Bash cuts --flag=value in three, and zsh leaves it whole.
-Words WithValuesApart(const Words& given) {
+// Normalizes --flag=value to the two words "--flag" and "value". Bash passes it
+// as three words, and zsh as one.
+Words SplitFlagValues(const Words& given) {
   Words words;
   for (const std::string& word : given) {
     const size_t equals = word.find('=');
@@ -55,37 +57,39 @@ Words FlagsOf(const CLI::App& command) {
   return flags;
 }
 
-Words ValuesOf(CLI::Option& option, const std::string& begun) {
-  const std::string earlier = begun.substr(0, begun.rfind(',') + 1);
+// The option's choices, each after the list items already typed in `partial`.
+Words ValuesOf(CLI::Option& option, const std::string& partial) {
+  const std::string list_prefix = partial.substr(0, partial.rfind(',') + 1);
   Words values = ChoicesOf(option);
-  for (std::string& value : values) value.insert(0, earlier);
+  for (std::string& value : values) value.insert(0, list_prefix);
   return values;
 }
 
-// What may stand in place of the last word. None means the names of files.
+// The candidates for the last word within a subcommand. If there are none, the
+// shell completes file names.
 Words CandidatesIn(CLI::App& command, const Words& words) {
   const std::vector<CLI::Option*> positionals = command.get_options(
       [](CLI::Option* option) { return option->get_positional(); });
-  size_t place = 0;
-  CLI::Option* awaits_value = nullptr;
+  size_t position = 0;
+  CLI::Option* pending_flag = nullptr;
   for (size_t i = 1; i + 1 < words.size(); ++i) {
-    if (std::exchange(awaits_value, nullptr) != nullptr) continue;
+    if (std::exchange(pending_flag, nullptr) != nullptr) continue;
     const bool is_flag = absl::StartsWith(words[i], "-");
-    // The rest is another program's.
+    // The remaining words belong to the program that `gpuprof run` starts.
     if (words[i] == "--" || (!is_flag && command.get_positionals_at_end())) {
       return {};
     }
     CLI::Option* flag =
         is_flag ? command.get_option_no_throw(words[i]) : nullptr;
     if (flag != nullptr && flag->get_items_expected_max() > 0) {
-      awaits_value = flag;
+      pending_flag = flag;
     }
-    if (!is_flag) ++place;
+    if (!is_flag) ++position;
   }
-  if (awaits_value != nullptr) return ValuesOf(*awaits_value, words.back());
+  if (pending_flag != nullptr) return ValuesOf(*pending_flag, words.back());
   if (absl::StartsWith(words.back(), "-")) return FlagsOf(command);
-  return place < positionals.size()
-             ? ValuesOf(*positionals[place], words.back())
+  return position < positionals.size()
+             ? ValuesOf(*positionals[position], words.back())
              : Words();
 }
 
@@ -104,7 +108,7 @@ Words Candidates(CLI::App& app, const Words& words) {
 }  // namespace
 
 void Complete(CLI::App& app, const std::vector<std::string>& typed) {
-  const Words words = WithValuesApart(typed);
+  const Words words = SplitFlagValues(typed);
   for (const std::string& candidate : Candidates(app, words)) {
     if (absl::StartsWith(candidate, words.back())) {
       std::cout << candidate << '\n';
@@ -115,15 +119,14 @@ void Complete(CLI::App& app, const std::vector<std::string>& typed) {
 void AddCompletion(CLI::App& app) {
   auto shell = std::make_shared<std::string>();
   CLI::App& command = *app.add_subcommand(
-      "completion", "Print the script that makes a shell complete commands");
+      "completion", "Print the tab-completion script for bash or zsh");
   command.footer(
-      "The Debian package has them in place already.\n\n"
+      "The Debian package installs these scripts already.\n\n"
       "Example, for ~/.bashrc:\n"
       "  source <(gpuprof completion bash)");
-  command.add_option("SHELL", *shell, "bash or zsh")
+  AddOption(command, "SHELL", "", *shell, "bash or zsh")
       ->required()
-      ->check(OneOf({"bash", "zsh"}))
-      ->type_name("");
+      ->check(OneOf({"bash", "zsh"}));
   command.callback(
       [shell] { std::cout << (*shell == "zsh" ? kZshScript : kBashScript); });
 }

@@ -1,11 +1,12 @@
+// `gpuprof ctl`: queries or controls a running process through its control
+// socket.
 #include <iostream>
 #include <limits>
 #include <memory>
 
-#include "tools/cli/choices.h"
-#include "tools/cli/commands.h"
-#include "tools/cli/common.h"
 #include "output/text/escape.h"
+#include "tools/cli/flags.h"
+#include "tools/cli/print.h"
 #include "tools/ctl/client.h"
 #include "tools/ctl/status.h"
 
@@ -22,19 +23,19 @@ struct CtlArguments {
 
 ExitStatus RunCtl(const CtlArguments& arguments) {
   const ctl::Target target = {arguments.pid,
-                                 arguments.timeout_ns.value_or(60'000'000'000)};
-  const bool snapshot = arguments.action == "snapshot";
+                              arguments.timeout_ns.value_or(60'000'000'000)};
+  const bool is_snapshot = arguments.action == "snapshot";
   const absl::StatusOr<proto::Reply> reply =
-      snapshot ? ctl::AskForSnapshot(target, arguments.output)
-               : ctl::Ask(target, arguments.action);
+      is_snapshot ? ctl::RequestSnapshot(target, arguments.output)
+                  : ctl::SendRequest(target, arguments.action);
   if (!reply.ok()) return Fail(reply.status());
-  const bool for_people = arguments.tables.format == "table";
-  if (snapshot && for_people) {
+  const bool is_table = arguments.tables.format == "table";
+  if (is_snapshot && is_table) {
     std::cout << output::Printable(reply->path()) << '\n';
     return kSuccess;
   }
   std::vector tables = {ctl::ProcessTable(*reply)};
-  if (arguments.action == "status" && (reply->recording() || !for_people)) {
+  if (arguments.action == "status" && (reply->recording() || !is_table)) {
     tables.push_back(ctl::ThreadsTable(*reply));
     if (!reply->open_work().empty()) {
       tables.push_back(ctl::OpenWorkTable(*reply));
@@ -50,37 +51,32 @@ void AddCtl(CLI::App& app, ExitStatus& status) {
   auto arguments = std::make_shared<CtlArguments>();
   arguments->tables.style.top_rows = 0;
   CLI::App& command = *app.add_subcommand(
-      "ctl", "Look into a running process, or start, stop or save its trace");
+      "ctl", "Inspect a running process, or start, stop or save its trace");
   command.footer(
       "The process must be yours, and run with GPUPROF_CONTROL=on.\n\n"
       "Actions:\n"
-      "  status     whether it records, and where every thread stands\n"
-      "  start      begin recording, with the options that it has\n"
-      "  stop       end recording\n"
-      "  snapshot   save the ring or the trace so far, and print the file's "
-      "name\n\n"
+      "  status     show the recording's state and each thread's open scopes\n"
+      "  start      start recording, with the process's own options\n"
+      "  stop       stop recording\n"
+      "  snapshot   save the ring buffer or the trace so far, and print the "
+      "file's name\n\n"
       "Examples:\n"
       "  gpuprof ctl 4711 status\n"
       "  gpuprof ctl 4711 snapshot -o now.gpuprof");
-  command.add_option("PID", arguments->pid, "The process, by its number")
+  AddOption(command, "PID", "", arguments->pid, "The process id")
       ->required()
-      ->transform(WholeNumber(1, std::numeric_limits<pid_t>::max()))
-      ->type_name("");
-  command.add_option("ACTION", arguments->action, "What to do")
+      ->transform(WholeNumber(1, std::numeric_limits<pid_t>::max()));
+  AddOption(command, "ACTION", "", arguments->action, "See Actions below")
       ->required()
-      ->check(OneOf({"status", "start", "stop", "snapshot"}))
-      ->type_name("");
-  command
-      .add_option(
-          "-o,--output", arguments->output,
-          "The snapshot's file or folder; by default, the process's own")
-      ->type_name("PATH");
+      ->check(OneOf({"status", "start", "stop", "snapshot"}));
+  AddOption(command, "-o,--output", "PATH", arguments->output,
+            "The snapshot's file or folder (default: the process's output)");
   AddFormat(command, arguments->tables);
   AddTime(command, "--timeout", arguments->timeout_ns,
-          "How long to wait for an answer (60s)", absl::Milliseconds(1));
+          "Timeout for the reply (default: 60s)", absl::Milliseconds(1));
   command.callback([arguments, &status] {
     if (!arguments->output.empty() && arguments->action != "snapshot") {
-      throw CLI::ValidationError("--output", "only a snapshot has one");
+      throw CLI::ValidationError("--output", "only a snapshot takes this flag");
     }
     status = RunCtl(*arguments);
   });

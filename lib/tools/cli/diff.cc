@@ -1,3 +1,5 @@
+// `gpuprof diff`: compares two runs or two sets of runs. With --fail-above it
+// serves as a performance regression test.
 #include "analysis/compare/diff.h"
 
 #include <cmath>
@@ -6,16 +8,16 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "tools/cli/choices.h"
-#include "tools/cli/job_options.h"
-#include "tools/cli/output_file.h"
 #include "output/html/comparison_pages.h"
 #include "output/text/escape.h"
+#include "tools/cli/flags.h"
+#include "tools/cli/job_options.h"
+#include "tools/cli/output_file.h"
 
 namespace gpuprof::cli {
 namespace {
 
-constexpr size_t kReasonsNamed = 10;
+constexpr size_t kMaxReasons = 10;
 
 struct DiffArguments {
   JobOptions options;
@@ -25,6 +27,7 @@ struct DiffArguments {
   std::string after;
 };
 
+// Converts the value of --fail-above to a fraction: "5%" gives 0.05.
 double ParsePercent(const std::string& given) {
   absl::string_view text = given;
   double percent = 0;
@@ -36,14 +39,15 @@ double ParsePercent(const std::string& given) {
   return percent / 100;
 }
 
-void PrintReasons(absl::string_view verdict,
+void PrintReasons(absl::string_view label,
                   const std::vector<std::string>& reasons) {
-  for (size_t i = 0; i < std::min(reasons.size(), kReasonsNamed); ++i) {
-    Say(absl::StrCat(verdict, ": ",
-                     output::FitEnds(output::Printable(reasons[i]), 200)));
+  for (size_t i = 0; i < std::min(reasons.size(), kMaxReasons); ++i) {
+    PrintMessage(absl::StrCat(
+        label, ": ", output::FitEnds(output::Printable(reasons[i]), 200)));
   }
-  if (reasons.size() > kReasonsNamed) {
-    Say(absl::StrCat(verdict, ": ", reasons.size() - kReasonsNamed, " more"));
+  if (reasons.size() > kMaxReasons) {
+    PrintMessage(
+        absl::StrCat(label, ": ", reasons.size() - kMaxReasons, " more"));
   }
 }
 
@@ -62,7 +66,8 @@ ExitStatus RunDiff(const DiffArguments& arguments) {
   PrintReasons("failed", diff->failures);
   PrintReasons("too noisy to judge", diff->too_noisy);
   if (!diff->too_noisy.empty()) {
-    Say("more runs, or --from past the warm-up, would tell");
+    PrintMessage(
+        "to reduce the noise, add runs or skip the warm-up with --from");
   }
   if (!arguments.page.path.empty()) {
     const absl::Status status = WriteOutput(
@@ -82,29 +87,27 @@ void AddDiff(CLI::App& app, ExitStatus& status) {
   auto arguments = std::make_shared<DiffArguments>();
   analysis::DiffRequest& request = arguments->request;
   CLI::App& command =
-      *app.add_subcommand("diff", "Say what changed from one run to another");
+      *app.add_subcommand("diff", "Compare two runs, and show what changed");
   command.footer(
       "Examples:\n"
       "  gpuprof diff old.gpuprof new.gpuprof -o diff.html\n"
       "  gpuprof diff old/ new/ --by mean --name forward --fail-above 5%\n"
       "  gpuprof diff old1/ new1/ --before old2/ old3/ --after new2/ new3/");
-  command.add_option("BEFORE", arguments->before, "A file or folder")
-      ->required()
-      ->type_name("");
-  command.add_option("AFTER", arguments->after, "Another")
-      ->required()
-      ->type_name("");
-  command
-      .add_option("--before", request.before,
-                  "Further runs like BEFORE, to measure the noise")
-      ->type_name("RUN");
-  command.add_option("--after", request.after, "Further runs like AFTER")
-      ->type_name("RUN");
+  AddOption(command, "BEFORE", "", arguments->before,
+            "The baseline run: a trace file or folder")
+      ->required();
+  AddOption(command, "AFTER", "", arguments->after, "The run to compare")
+      ->required();
+  AddOption(command, "--before", "RUN", request.before,
+            "Repeats of the BEFORE run, to measure the noise");
+  AddOption(command, "--after", "RUN", request.after,
+            "Repeats of the AFTER run");
   command
       .add_option_function<std::string>(
           "--by",
           [&request](const std::string& by) { request.by_mean = by == "mean"; },
-          "total, or mean for runs of different lengths")
+          "Compare total time (default), or mean time per instance, for runs "
+          "of different lengths")
       ->check(OneOf({"total", "mean"}))
       ->type_name("WHAT");
   command
@@ -113,11 +116,11 @@ void AddDiff(CLI::App& app, ExitStatus& status) {
           [&request](const std::string& text) {
             request.fail_above = ParsePercent(text);
           },
-          "Exit with 1 if something is this much slower; 3 if too noisy")
+          "Exit with 1 on a slowdown above N%, or 3 if too noisy to tell")
       ->type_name("N%");
   command.add_option("--name", arguments->options.filter.name_part,
-                     "Only rows whose name holds this text");
-  AddOutput(command, arguments->page, "Also write a page with plots");
+                     "Only rows whose name contains this text");
+  AddOutput(command, arguments->page, "Also write an HTML page with plots");
   AddTableOptions(command, arguments->options.tables);
   AddFilters(command, arguments->options);
   command.callback([arguments, &status] { status = RunDiff(*arguments); });

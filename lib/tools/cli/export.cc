@@ -1,11 +1,13 @@
+// `gpuprof export`: converts traces to another tool's format, or merges and
+// trims them into a new gpuprof trace.
 #include <memory>
 
 #include "absl/strings/str_format.h"
 #include "analysis/timeline/slice.h"
-#include "tools/cli/choices.h"
+#include "output/export/formats.h"
+#include "tools/cli/flags.h"
 #include "tools/cli/job_options.h"
 #include "tools/cli/output_file.h"
-#include "output/export/formats.h"
 
 namespace gpuprof::cli {
 namespace {
@@ -18,31 +20,33 @@ struct ExportArguments {
   std::vector<std::string> kinds;
 };
 
-const output::ExportFormat& FormatOf(const ExportArguments& arguments) {
+// The format named by --format or by the output's extension. Throws a usage
+// error if there is none, or if another flag does not apply to it.
+const output::ExportFormat& ChooseFormat(const ExportArguments& arguments) {
   const output::ExportFormat* format = output::ExportFormatOf(
       arguments.format.empty() ? arguments.output.path
                                : "any." + arguments.format);
   if (format == nullptr) {
-    throw CLI::ValidationError("--output",
-                               "its ending names no format; end it in "
-                               ".pftrace, .json, .jsonl, .sqlite, "
-                               ".otf2, .folded or .gpuprof, or give --format");
+    throw CLI::ValidationError(
+        "--output",
+        "the file extension names no format; use .pftrace, .json, .jsonl, "
+        ".sqlite, .otf2, .folded or .gpuprof, or give --format");
   }
   if (!format->may_be_gzipped && arguments.output.path.ends_with(".gz")) {
     throw CLI::ValidationError(
         "--output", "only .pftrace, .json, .jsonl and .folded can be gzipped");
   }
   if (!arguments.weight.empty() && format->write != output::ExportFolded) {
-    throw CLI::ValidationError("--weight", "it is only for folded stacks");
+    throw CLI::ValidationError("--weight", "valid only for folded stacks");
   }
   if (!arguments.kinds.empty() && format->write != output::ExportJsonLines) {
-    throw CLI::ValidationError("--kind", "it is only for .jsonl");
+    throw CLI::ValidationError("--kind", "valid only for .jsonl");
   }
   return *format;
 }
 
 ExitStatus RunExport(const ExportArguments& arguments) {
-  const output::ExportFormat& format = FormatOf(arguments);
+  const output::ExportFormat& format = ChooseFormat(arguments);
   output::ExportRequest request = {arguments.options.job,
                                    arguments.options.filter,
                                    arguments.weight == "gpu", arguments.kinds};
@@ -75,28 +79,24 @@ void AddExport(CLI::App& app, ExitStatus& status) {
       "  gpuprof export traces/ -o job.gpuprof\n"
       "  gpuprof export run.gpuprof --format folded -o - | flamegraph.pl";
   CLI::App& command = *app.add_subcommand(
-      "export", "Write traces for other tools, or merge, cut or convert them");
+      "export", "Convert traces for other tools, or merge or trim them");
   command.footer(footer);
   AddTraces(command, arguments->options);
-  AddOutput(command, arguments->output,
-            "Its ending gives the format; - is standard output")
+  AddOutput(
+      command, arguments->output,
+      "The file, whose extension selects the format; - for standard output")
       ->required();
-  command
-      .add_option("-f,--format", arguments->format,
-                  "The format, whatever the ending")
-      ->check(OneOf(names))
-      ->type_name("FORMAT");
-  command
-      .add_option("--weight", arguments->weight,
-                  "cpu or gpu: the time in folded stacks")
-      ->check(OneOf({"cpu", "gpu"}))
-      ->type_name("WHAT");
+  AddOption(command, "-f,--format", "FORMAT", arguments->format,
+            "The output format (default: by the file extension)")
+      ->check(OneOf(names));
+  AddOption(command, "--weight", "WHAT", arguments->weight,
+            "Weight folded stacks by cpu (default) or gpu time")
+      ->check(OneOf({"cpu", "gpu"}));
   const auto& kinds = analysis::Slice::kKindNames;
   AddList(command, "--kind", arguments->kinds,
-          "Only these in .jsonl, as in scope,kernel")
+          "Event kinds for .jsonl, such as scope,kernel (default: all)")
       ->check(
-          OneOf(std::vector<std::string>(std::begin(kinds), std::end(kinds))))
-      ->type_name("A,B");
+          OneOf(std::vector<std::string>(std::begin(kinds), std::end(kinds))));
   AddFilters(command, arguments->options);
   command.callback([arguments, &status] { status = RunExport(*arguments); });
 }

@@ -9,14 +9,14 @@
 #include <chrono>
 #include <iostream>
 
-#include "tools/cli/choices.h"
+#include "tools/cli/flags.h"
 
 namespace gpuprof::cli {
 namespace {
 
-// Each may hold a file in memory.
+// Limits memory use, since each thread may hold a whole file in memory.
 constexpr int kMaxThreadsByDefault = 8;
-constexpr std::chrono::milliseconds kQuietFor(500);
+constexpr std::chrono::milliseconds kProgressDelay(500);
 
 }  // namespace
 
@@ -28,13 +28,14 @@ size_t DefaultThreads() {
 }
 
 void PrepareToRead() {
-  // Each gzipped trace of our own stays open, unpacked.
+  // Each gzipped gpuprof trace is decompressed into a file that stays open.
   if (rlimit files = {}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
 #ifdef M_MMAP_THRESHOLD
-  // Or each chunk's events would get new pages from the system.
+  // Keep freed buffers in the heap. Otherwise malloc would map and fault in new
+  // pages for the events of each chunk.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
 #endif
@@ -47,69 +48,61 @@ void AddJobOptions(CLI::App& command, JobOptions& options) {
 }
 
 void AddTraces(CLI::App& command, JobOptions& options) {
-  command.add_option("TRACE", options.job.paths, "Files or folders of one job")
-      ->required()
-      ->type_name("");
+  AddOption(command, "TRACE", "", options.job.paths,
+            "The trace files or folders of one job")
+      ->required();
 }
 
 void AddTableOptions(CLI::App& command, TableOptions& options) {
   AddFormat(command, options);
-  command
-      .add_option("--top", options.style.top_rows,
-                  "Rows to show, or 0 for all (20)")
-      ->transform(WholeNumber())
-      ->type_name("N");
-  command
-      .add_option("--width", options.style.width,
-                  "Columns to fit into, or 0 for whole names")
-      ->transform(WholeNumber())
-      ->type_name("N");
+  AddNumber(command, "--top", options.style.top_rows,
+            "Rows to show in each table, or 0 for all (default: 20)");
+  AddNumber(
+      command, "--width", options.style.width,
+      "Table width in characters, or 0 for no limit (default: the terminal's)");
 }
 
 void AddFilters(CLI::App& command, JobOptions& options) {
   analysis::Filter& filter = options.filter;
   options.job.threads = DefaultThreads();
-  AddList(command, "--rank", options.job.ranks, "Only these ranks")
-      ->transform(WholeNumber())
-      ->type_name("N,M");
-  AddList(command, "--device", filter.devices, "Only work on these GPUs")
-      ->transform(WholeNumber())
-      ->type_name("N,M");
+  AddNumbers(command, "--rank", options.job.ranks,
+             "Read only these ranks (default: all)");
+  AddNumbers(command, "--device", filter.devices,
+             "Count only work on these GPUs (default: all)");
   AddTime(command, "--from", filter.from_ns,
-          "Only what begins this long after start(), or later");
-  AddTime(command, "--to", filter.to_ns, "Only what begins before this");
+          "Skip events that begin before this time, such as 30s, counted from "
+          "each process's start of recording");
+  AddTime(command, "--to", filter.to_ns,
+          "Skip events that begin at or after this time");
   AddList(command, "--communication", options.job.communication_patterns,
-          "More kernels or operators that communicate, by a part of the name")
+          "Also count kernels and operators as communication if their name "
+          "contains one of these")
       ->check([](const std::string& part) {
         return part.empty() ? "give a part of a name" : "";
-      })
-      ->type_name("A,B");
-  command
-      .add_option(
-          "--columns", options.job.hints.columns,
-          "Of a log of nvidia-smi without a header, as --query-gpu had them")
-      ->type_name("A,B");
+      });
+  AddOption(command, "--columns", "A,B", options.job.hints.columns,
+            "The --query-gpu fields of an nvidia-smi log without a header");
   AddTime(command, "--interval", options.job.hints.interval_ns,
-          "Between the samples of such a log, if it has no times");
-  command
-      .add_option("-j,--jobs", options.job.threads,
-                  "Files to read at once (one a core, up to 8)")
-      ->transform(WholeNumber(1, 1024))
-      ->type_name("N");
+          "The sampling interval of such a log if it has no timestamps");
+  AddNumber(command, "-j,--jobs", options.job.threads,
+            "Files to read in parallel (default: one per core, up to 8)", 1,
+            1024);
   command.parse_complete_callback([&filter] {
     PrepareToRead();
     if (filter.to_ns && filter.from_ns.value_or(0) >= *filter.to_ns) {
-      throw CLI::ValidationError("--to", "it must be later than --from");
+      throw CLI::ValidationError("--to", "must be later than --from");
     }
   });
 }
 
 ProgressLine::ProgressLine(reader::JobRequest& job) {
   if (isatty(STDERR_FILENO) == 0) return;
-  const auto from = std::chrono::steady_clock::now() + kQuietFor;
-  job.on_progress = [this, from](double done) {
-    const auto percent = static_cast<int>(done * 100);
-    if (percent <= percent_ || std::chrono::steady_clock::now() < from) return;
+  const auto show_at = std::chrono::steady_clock::now() + kProgressDelay;
+  job.on_progress = [this, show_at](double fraction) {
+    const auto percent = static_cast<int>(fraction * 100);
+    if (percent <= percent_ || std::chrono::steady_clock::now() < show_at) {
+      return;
+    }
     percent_ = percent;
     std::cerr << "\rgpuprof: reading, " << percent << '%';
   };

@@ -1,3 +1,5 @@
+// The entry point of the `gpuprof` command. --help lists the subcommands in the
+// order in which they are added here.
 #include "tools/cli/commands.h"
 
 namespace gpuprof::cli {

@@ -1,4 +1,5 @@
-// Writes gpuprof(1) from the commands' definitions.
+// `gpuprof man`: generates the man page gpuprof(1), in roff, from the CLI11
+// definitions of the subcommands.
 #include <iostream>
 
 #include "absl/strings/match.h"
@@ -13,11 +14,11 @@ namespace {
 constexpr char kLastSections[] = R"(.SH ENVIRONMENT
 Each flag of
 .B run
-that sets an option of the recording is also a variable, as
+that sets a recording option also has an environment variable. For example,
 .B \-\-flush\-interval
 is
 .BR GPUPROF_FLUSH_INTERVAL .
-A program that links gpuprof reads those too.
+A program that links gpuprof reads these variables too.
 .SH EXIT STATUS
 0 on success, 1 on a failure, and 2 for wrong usage.
 .B run
@@ -27,7 +28,8 @@ The manual, which is installed in
 .IR share/doc/gpuprof .
 )";
 
-// A line that begins with a full stop would be a request.
+// Escapes `text` as one line of roff. The leading \& keeps a line that starts
+// with a dot from being read as a roff request.
 std::string RoffLine(absl::string_view text) {
   return absl::StrCat(
       "\\&",
@@ -35,7 +37,8 @@ std::string RoffLine(absl::string_view text) {
       "\n");
 }
 
-// Its indented lines are tables and commands, which must not be refilled.
+// Converts a --help footer. Its indented lines are tables and examples, so roff
+// must not reflow them.
 void WriteFooter(const std::string& footer) {
   for (const absl::string_view part :
        absl::StrSplit(footer, "\n\n", absl::SkipEmpty())) {

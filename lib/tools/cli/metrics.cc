@@ -1,8 +1,10 @@
+// `gpuprof metrics`: lists the hardware metrics of a GPU chip, and the replay
+// passes that they need.
 #include <memory>
 
 #include "common/options/options.h"
-#include "tools/cli/commands.h"
-#include "tools/cli/common.h"
+#include "tools/cli/flags.h"
+#include "tools/cli/print.h"
 #include "tools/doctor/chip_metrics.h"
 
 namespace gpuprof::cli {
@@ -33,31 +35,27 @@ void AddMetrics(CLI::App& app, ExitStatus& status) {
   CLI::App& command = *app.add_subcommand(
       "metrics", "List the hardware counters that run --metrics can read");
   command.footer(
-      "It needs CUPTI, but no GPU.\n\n"
+      "This command needs CUPTI, but no GPU.\n\n"
       "Examples:\n"
       "  gpuprof metrics --chip GH100\n"
       "  gpuprof metrics --name dram__\n"
       "  gpuprof metrics memory,flops");
   CLI::Option* metrics =
-      command
-          .add_option("METRICS", request.metrics,
-                      "Say how many passes these need together")
-          ->check([](const std::string& text) {
-            return std::string(common::CheckOption("metrics", text).message());
-          })
-          ->type_name("");
-  command.add_option("--chip", request.chip, "Such as GA100 (the first GPU's)");
-  command.add_flag("--all", request.all, "Every metric, by NVIDIA's name")
+      AddOption(command, "METRICS", "", request.metrics,
+                "Show the replay passes that these metrics need together");
+  metrics->check([](const std::string& text) {
+    return std::string(common::CheckOption("metrics", text).message());
+  });
+  command.add_option("--chip", request.chip,
+                     "The chip, such as GA100 (default: the first GPU's)");
+  command.add_flag("--all", request.all, "List every NVIDIA metric")
       ->excludes(metrics);
-  command
-      .add_option("--name", arguments->name_part,
-                  "Those of them whose name holds this text")
+  AddOption(command, "--name", "TEXT", arguments->name_part,
+            "List the NVIDIA metrics whose name contains this text")
       ->excludes(metrics);
-  command
-      .add_option("--cupti-library", request.cupti_library,
-                  "The libcupti to load")
-      ->envname("GPUPROF_CUPTI_LIBRARY")
-      ->type_name("PATH");
+  AddOption(command, "--cupti-library", "PATH", request.cupti_library,
+            "The libcupti to load (default: search for one)")
+      ->envname("GPUPROF_CUPTI_LIBRARY");
   AddFormat(command, arguments->tables);
   command.callback([arguments, &status] { status = RunMetrics(*arguments); });
 }

@@ -1,3 +1,5 @@
+// `gpuprof monitor`: defines the flags, starts the optional telemetry
+// recording, and runs the loop in tools/monitor.
 #include "tools/monitor/monitor.h"
 
 #include <unistd.h>
@@ -8,10 +10,9 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "common/os/environment.h"
-#include "tools/cli/choices.h"
-#include "tools/cli/commands.h"
-#include "tools/cli/common.h"
 #include "gpuprof/gpuprof.hpp"
+#include "tools/cli/flags.h"
+#include "tools/cli/print.h"
 #include "tools/monitor/signals.h"
 
 namespace gpuprof::cli {
@@ -29,33 +30,35 @@ struct MonitorArguments {
   bool quiet = false;
 };
 
-Request::Output OutputOf(const MonitorArguments& arguments) {
+Request::Output ChooseOutput(const MonitorArguments& arguments) {
   if (arguments.quiet) return Request::kNothing;
   if (arguments.format == "json") return Request::kJson;
   const char* terminal = std::getenv("TERM");
-  const bool paints = isatty(STDOUT_FILENO) != 0 && terminal != nullptr &&
-                      std::string(terminal) != "dumb";
-  return arguments.format.empty() && paints ? Request::kScreen
-                                            : Request::kLines;
+  const bool is_terminal = isatty(STDOUT_FILENO) != 0 && terminal != nullptr &&
+                           std::string(terminal) != "dumb";
+  return arguments.format.empty() && is_terminal ? Request::kScreen
+                                                 : Request::kLines;
 }
 
-// The others are meant for the user's programs, and could leave the monitor's
-// trace empty. Returns them, each as NAME=VALUE.
-std::vector<std::string> KeepOnlyVariablesOfFiles() {
-  constexpr absl::string_view kOfFiles[] = {
+// Unsets all GPUPROF_* variables except those about trace files, because the
+// rest are meant for the user's programs and could leave the monitor's own
+// trace empty. Returns the removed variables as NAME=VALUE, for the alert
+// command.
+std::vector<std::string> UnsetRecordingVariables() {
+  constexpr absl::string_view kFileVariables[] = {
       "GPUPROF_OVERWRITE", "GPUPROF_ROTATE", "GPUPROF_KEEP",
       "GPUPROF_FLUSH_INTERVAL", "GPUPROF_DISK_WAIT"};
-  std::vector<std::string> others;
-  for (const std::string& name : common::NamesOfOwnVariables()) {
-    if (absl::c_linear_search(kOfFiles, name)) continue;
-    others.push_back(
-        absl::StrCat(name, "=", common::TextOfVariable(name.c_str())));
+  std::vector<std::string> removed;
+  for (const std::string& name : common::GpuprofEnvNames()) {
+    if (absl::c_linear_search(kFileVariables, name)) continue;
+    removed.push_back(
+        absl::StrCat(name, "=", common::GetEnvOrEmpty(name.c_str())));
     unsetenv(name.c_str());
   }
-  return others;
+  return removed;
 }
 
-// The library says why if it fails.
+// Records telemetry only. On failure the library prints the reason.
 bool StartRecording(const std::string& output, int64_t interval_ns) {
   return start({.output = output,
                 .trace = "none",
@@ -66,21 +69,21 @@ bool StartRecording(const std::string& output, int64_t interval_ns) {
 
 ExitStatus RunMonitor(MonitorArguments arguments) {
   Request& request = arguments.request;
-  request.output = OutputOf(arguments);
+  request.output = ChooseOutput(arguments);
   request.interval_ns = arguments.interval_ns.value_or(request.interval_ns);
   if (arguments.no_programs || !arguments.pids.empty()) {
     request.pids = arguments.pids;
   }
-  const bool records = !arguments.output.empty();
-  if (records) request.alert_variables = KeepOnlyVariablesOfFiles();
-  monitor::BlockEndingSignals();
+  const bool has_output = !arguments.output.empty();
+  if (has_output) request.alert_variables = UnsetRecordingVariables();
+  monitor::BlockExitSignals();
   absl::StatusOr<monitor::Monitor> opened = monitor::Monitor::Open(request);
   if (absl::IsInvalidArgument(opened.status())) {
     throw CLI::ValidationError("--listen",
                                std::string(opened.status().message()));
   }
   if (!opened.ok()) return Fail(opened.status());
-  if (records && !StartRecording(arguments.output, request.interval_ns)) {
+  if (has_output && !StartRecording(arguments.output, request.interval_ns)) {
     return kFailure;
   }
   opened->Run();
@@ -103,39 +106,32 @@ void AddAlertFlags(CLI::App& command, Request& request) {
       command
           .add_option_function<std::vector<std::string>>(
               "--alert", parse,
-              "Log when a rule holds, as in 'temperature>85 for 30s'")
+              "Alert when a rule holds, such as 'temperature>85 for 30s'")
           ->type_name("RULE");
-  command
-      .add_option("--alert-command", request.alert_command,
-                  "Then also run this, with ALERT_RULE, ALERT_GPU, ALERT_UUID "
-                  "and ALERT_VALUE set")
+  AddOption(command, "--alert-command", "COMMAND", request.alert_command,
+            "On an alert, run this shell command with ALERT_RULE, ALERT_GPU, "
+            "ALERT_UUID and ALERT_VALUE set")
       ->check(NotEmpty())
-      ->needs(alert)
-      ->type_name("COMMAND");
+      ->needs(alert);
   command
       .add_flag("--alert-snapshot", request.alert_snapshot,
-                "Then also save the rings of your programs that have "
+                "On an alert, save the ring buffers of your programs that have "
                 "GPUPROF_CONTROL=on")
       ->needs(alert);
 }
 
 void AddPrometheusFlags(CLI::App& command, Request& request) {
   CLI::Option* listen =
-      command
-          .add_option("--listen", request.listen,
-                      "Serve /metrics there; a port alone is on loopback")
-          ->check(NotEmpty())
-          ->type_name("[ADDRESS:]PORT");
+      AddOption(command, "--listen", "[ADDRESS:]PORT", request.listen,
+                "Serve Prometheus metrics (default address: 127.0.0.1)");
+  listen->check(NotEmpty());
   command
       .add_flag("--dcgm-names", request.series.dcgm_names,
-                "Serve dcgm-exporter's names too")
+                "Also serve dcgm-exporter's metric names")
       ->needs(listen);
-  command
-      .add_option("--max-series", request.series.most,
-                  "The most series to serve (5000)")
-      ->needs(listen)
-      ->transform(WholeNumber(10, 1'000'000))
-      ->type_name("N");
+  AddNumber(command, "--max-series", request.series.max_series,
+            "Maximum time series to serve (default: 5000)", 10, 1'000'000)
+      ->needs(listen);
 }
 
 }  // namespace
@@ -144,8 +140,7 @@ void AddMonitor(CLI::App& app, ExitStatus& status) {
   auto arguments = std::make_shared<MonitorArguments>();
   Request& request = arguments->request;
   CLI::App& command = *app.add_subcommand(
-      "monitor",
-      "Watch this machine's GPUs, and your programs that are recording");
+      "monitor", "Watch this machine's GPUs and your running recordings");
   command.footer(
       "In a terminal it shows a live view, and otherwise it prints lines.\n\n"
       "Examples:\n"
@@ -154,33 +149,26 @@ void AddMonitor(CLI::App& app, ExitStatus& status) {
       "  gpuprof monitor -q --listen 9400\n"
       "  gpuprof monitor --alert 'temperature>85 for 30s' --alert-snapshot");
   AddTime(command, "-i,--interval", arguments->interval_ns,
-          "Between two samples (1s)", absl::Milliseconds(200), absl::Hours(1));
-  AddTime(command, "-d,--duration", request.duration_ns, "End after so long");
-  command.add_option("-n,--count", request.count, "End after so many samples")
-      ->transform(WholeNumber(1))
-      ->type_name("N");
-  command
-      .add_option("-f,--format", arguments->format,
-                  "lines, or json: an object on each line")
-      ->check(OneOf({"lines", "json"}))
-      ->type_name("FORMAT");
+          "Sampling interval (default: 1s)", absl::Milliseconds(200),
+          absl::Hours(1));
+  AddTime(command, "-d,--duration", request.duration_ns,
+          "Exit after this time, such as 10min (default: run until Ctrl-C)");
+  AddNumber(command, "-n,--count", request.count, "Exit after N samples", 1);
+  AddOption(command, "-f,--format", "FORMAT", arguments->format,
+            "Print lines, or json (JSON Lines), instead of the live view")
+      ->check(OneOf({"lines", "json"}));
   command.add_flag("-q,--quiet", arguments->quiet, "Print no samples");
-  command
-      .add_option("-o,--output", arguments->output,
-                  "Also record a trace of all GPUs and the host")
-      ->check(NotEmpty())
-      ->type_name("PATH");
-  AddList(command, "--device", request.devices,
-          "Only these GPUs, as nvidia-smi numbers them")
-      ->transform(WholeNumber())
-      ->type_name("N,M");
+  AddOption(command, "-o,--output", "PATH", arguments->output,
+            "Also record a trace of all GPUs and the host")
+      ->check(NotEmpty());
+  AddNumbers(command, "--device", request.devices,
+             "Show only these GPUs, by nvidia-smi's index (default: all)");
   CLI::Option* pid =
-      AddList(command, "--pid", arguments->pids, "Only these of your programs")
-          ->transform(WholeNumber())
-          ->type_name("N,M");
+      AddNumbers(command, "--pid", arguments->pids,
+                 "Show only these processes (default: all yours)");
   command
       .add_flag("--no-programs", arguments->no_programs,
-                "Do not look for your programs")
+                "Show only the GPUs and the host, and no processes")
       ->excludes(pid);
   AddPrometheusFlags(command, request);
   AddAlertFlags(command, request);

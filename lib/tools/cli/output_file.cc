@@ -7,56 +7,58 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/util/format_units.h"
-#include "tools/cli/choices.h"
-#include "tools/cli/common.h"
 #include "common/format/file_names.h"
 #include "reader/import/formats.h"
 #include "reader/job/job_files.h"
+#include "tools/cli/flags.h"
+#include "tools/cli/print.h"
 
 namespace gpuprof::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-// While it exists, a signal that ends the command first removes what is staged.
+// While this object exists, SIGHUP, SIGINT and SIGTERM first remove the staged
+// files and then end the process. A helper thread waits for them in sigwait.
 class SignalGuard {
  public:
   explicit SignalGuard(const output::Staging& staging) {
     sigemptyset(&signals_);
-    for (const int number : {SIGHUP, SIGINT, SIGTERM, kDone}) {
+    for (const int signo : {SIGHUP, SIGINT, SIGTERM, kStopSignal}) {
       struct sigaction action = {};
-      sigaction(number, nullptr, &action);
-      if (number == kDone || action.sa_handler != SIG_IGN) {
-        sigaddset(&signals_, number);
+      sigaction(signo, nullptr, &action);
+      if (signo == kStopSignal || action.sa_handler != SIG_IGN) {
+        sigaddset(&signals_, signo);
       }
     }
-    pthread_sigmask(SIG_BLOCK, &signals_, &before_);
+    pthread_sigmask(SIG_BLOCK, &signals_, &old_mask_);
     waiter_ = std::thread([this, &staging] {
-      int number = kDone;
-      sigwait(&signals_, &number);
-      if (number == kDone) return;
+      int signo = kStopSignal;
+      sigwait(&signals_, &signo);
+      if (signo == kStopSignal) return;
       staging.Discard();
       pthread_sigmask(SIG_UNBLOCK, &signals_, nullptr);
-      raise(number);
+      raise(signo);
     });
   }
   SignalGuard(const SignalGuard&) = delete;
   SignalGuard& operator=(const SignalGuard&) = delete;
   ~SignalGuard() {
-    pthread_kill(waiter_.native_handle(), kDone);
+    pthread_kill(waiter_.native_handle(), kStopSignal);
     waiter_.join();
-    pthread_sigmask(SIG_SETMASK, &before_, nullptr);
+    pthread_sigmask(SIG_SETMASK, &old_mask_, nullptr);
   }
 
  private:
-  static constexpr int kDone = SIGURG;
+  // The destructor sends this signal to end the helper thread.
+  static constexpr int kStopSignal = SIGURG;
 
   sigset_t signals_ = {};
-  sigset_t before_ = {};
+  sigset_t old_mask_ = {};
   std::thread waiter_;
 };
 
-absl::Status CheckThatNoTraceIsLost(const std::vector<fs::path>& outputs,
+absl::Status CheckNoTraceIsReplaced(const std::vector<fs::path>& outputs,
                                     const std::vector<std::string>& traces,
                                     bool is_page) {
   reader::JobFiles found;
@@ -75,39 +77,40 @@ absl::Status CheckThatNoTraceIsLost(const std::vector<fs::path>& outputs,
   return absl::OkStatus();
 }
 
-// Reading run.gpuprof would add run.rank0.gpuprof to it.
-absl::Status CheckThatItStandsAlone(const fs::path& output) {
+// Refuses a name such as run.gpuprof if run.rank0.gpuprof exists. Reading that
+// name later would read both files, and count their events twice.
+absl::Status CheckNoSiblingTraces(const fs::path& output) {
   const std::string name = output.filename();
-  const std::vector<std::string> pieces =
+  const std::vector<std::string> siblings =
       format::FilesBeside(output, [&name](const std::string& file) {
         return file != name && format::StandsFor(name, file);
       });
-  if (pieces.empty()) return absl::OkStatus();
-  return absl::AlreadyExistsError(
-      absl::StrCat(name, " also stands for ", *absl::c_min_element(pieces),
-                   ", which would count twice; give another name"));
+  if (siblings.empty()) return absl::OkStatus();
+  return absl::AlreadyExistsError(absl::StrCat(
+      name, " would be read together with ", *absl::c_min_element(siblings),
+      ", which would count twice; give another name"));
 }
 
-void Announce(const std::vector<std::string>& made) {
-  if (made.empty()) return;
+void PrintWritten(const std::vector<std::string>& written) {
+  if (written.empty()) return;
   std::error_code error;
-  const uint64_t bytes = fs::file_size(made[0], error);
-  Say("wrote " + made[0] +
-      (made.size() == 1
+  const uint64_t bytes = fs::file_size(written[0], error);
+  PrintMessage(
+      "wrote " + written[0] +
+      (written.size() == 1
            ? " (" + analysis::Size(bytes) + ")"
-           : (made.size() == 2 ? " and " : " ... ") + made.back()));
+           : (written.size() == 2 ? " and " : " ... ") + written.back()));
 }
 
 }  // namespace
 
 CLI::Option* AddOutput(CLI::App& command, OutputOptions& options,
                        const std::string& help) {
-  CLI::Option* output = command.add_option("-o,--output", options.path, help)
-                            ->check(NotEmpty())
-                            ->type_name("FILE");
+  CLI::Option* output =
+      AddOption(command, "-o,--output", "FILE", options.path, help);
   command.add_flag("--overwrite", options.overwrite,
-                   "Replace it even if it is a trace");
-  return output;
+                   "Replace the output file even if it is a trace");
+  return output->check(NotEmpty());
 }
 
 absl::Status WriteOutput(
@@ -119,25 +122,28 @@ absl::Status WriteOutput(
       return fs::exists(path, ignored);
     });
     return replaces && !options.overwrite
-               ? CheckThatNoTraceIsLost(outputs, traces, options.is_page)
+               ? CheckNoTraceIsReplaced(outputs, traces, options.is_page)
                : absl::OkStatus();
   };
   absl::Status status = check({options.path});
-  status.Update(CheckThatItStandsAlone(options.path));
+  status.Update(CheckNoSiblingTraces(options.path));
   if (!status.ok()) return status;
   const auto staging = output::Staging::For(options.path);
   if (!staging.ok()) return staging.status();
-  // Writing then fails, and says why.
+  // Past the file size limit, let write() fail with EFBIG and a message,
+  // instead of being killed by SIGXFSZ.
   std::signal(SIGXFSZ, SIG_IGN);
   {
     const SignalGuard guard(**staging);
     status = write(**staging);
   }
+  // Check again: some formats write several files, whose names are known only
+  // now.
   if (status.ok()) status = check((*staging)->Targets());
   if (!status.ok()) return status;
-  const absl::StatusOr<std::vector<std::string>> made = (*staging)->Commit();
-  if (made.ok()) Announce(*made);
-  return made.status();
+  const absl::StatusOr<std::vector<std::string>> written = (*staging)->Commit();
+  if (written.ok()) PrintWritten(*written);
+  return written.status();
 }
 
 }  // namespace gpuprof::cli

@@ -1,4 +1,5 @@
-// How the commands that make files write them.
+// Writes the output files of `report`, `export`, `diff` and `scaling` safely:
+// no partial file is left behind, and no trace is overwritten by accident.
 #ifndef GPUPROF_LIB_TOOLS_CLI_OUTPUT_FILE_H_
 #define GPUPROF_LIB_TOOLS_CLI_OUTPUT_FILE_H_
 
@@ -7,24 +8,26 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "tools/cli/commands.h"
 #include "output/files/staging.h"
+#include "tools/cli/commands.h"
 
 namespace gpuprof::cli {
 
 struct OutputOptions {
   std::string path;
   bool overwrite = false;
-  // An earlier export cannot be told from another tool's trace, but a page can.
+  // Whether the output is an HTML page. A page never replaces another tool's
+  // trace. An export may, because such a file could be an earlier export.
   bool is_page = true;
 };
 
+// Adds --output and --overwrite, and returns --output.
 CLI::Option* AddOutput(CLI::App& command, OutputOptions& options,
                        const std::string& help);
 
-// Puts the result in its place only if `write` succeeds, and says so. Unless
-// asked, it replaces none of `traces` and no file of gpuprof's own, and a page
-// replaces no trace at all.
+// Calls `write` on a staging location and, if it succeeds, moves the result to
+// `options.path` and prints its name. Without `options.overwrite`, refuses to
+// replace one of the input `traces` or any .gpuprof file.
 absl::Status WriteOutput(
     const OutputOptions& options, const std::vector<std::string>& traces,
     absl::FunctionRef<absl::Status(const output::Staging&)> write);

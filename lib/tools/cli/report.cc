@@ -1,8 +1,9 @@
+// `gpuprof report`: writes a job's traces as one self-contained HTML page.
 #include <memory>
 
+#include "output/html/job_page.h"
 #include "tools/cli/job_options.h"
 #include "tools/cli/output_file.h"
-#include "output/html/job_page.h"
 
 namespace gpuprof::cli {
 namespace {
@@ -31,14 +32,14 @@ ExitStatus RunReport(ReportArguments arguments) {
 
 void AddReport(CLI::App& app, ExitStatus& status) {
   auto arguments = std::make_shared<ReportArguments>();
-  CLI::App& command = *app.add_subcommand(
-      "report", "Write one HTML page that needs no network");
+  CLI::App& command =
+      *app.add_subcommand("report", "Write a self-contained HTML report");
   command.footer(
       "Examples:\n"
       "  gpuprof report traces/ -o report.html\n"
       "  gpuprof report traces/ --rank 0,7 --from 30s --to 31s -o second.html");
   AddTraces(command, arguments->options);
-  AddOutput(command, arguments->output, "The page to write (report.html)");
+  AddOutput(command, arguments->output, "The HTML file (default: report.html)");
   AddFilters(command, arguments->options);
   command.callback([arguments, &status] { status = RunReport(*arguments); });
 }

@@ -1,3 +1,5 @@
+// `gpuprof run`: injects gpuprof into a program, runs it, prints a summary of
+// its traces, and exits as the program did. The parts are in tools/run.
 #include "tools/run/run.h"
 
 #include <sys/wait.h>
@@ -8,12 +10,12 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "common/format/file_names.h"
 #include "common/options/options.h"
-#include "tools/cli/commands.h"
-#include "tools/cli/common.h"
+#include "tools/cli/flags.h"
+#include "tools/cli/print.h"
 #include "tools/cli/run_flags.h"
 #include "tools/cli/run_summary.h"
-#include "common/format/file_names.h"
 #include "tools/run/environment.h"
 #include "tools/run/open_mpi.h"
 #include "tools/run/program.h"
@@ -27,60 +29,69 @@ struct RunArguments {
 };
 
 std::string WhyNothingWasRecorded(const Options& options) {
-  const bool chosen = options.delay.count() != 0 ||
-                      options.duration.count() != 0 || !options.steps.empty() ||
-                      !options.capture.empty();
+  const bool has_window = options.delay.count() != 0 ||
+                          options.duration.count() != 0 ||
+                          !options.steps.empty() || !options.capture.empty();
   return absl::StrCat(
-      "nothing was recorded: gpuprof saw no scope of its own, and no call of ",
+      "nothing was recorded: the program had no gpuprof scope and made no call "
+      "to ",
       options.trace.empty()
           ? "CUDA, NVTX, MPI, OpenMP (with LLVM's runtime), OpenACC or OpenCL"
-          : "what --trace names",
-      chosen ? ", or none when --delay, --duration, --steps or --capture asked"
-             : "");
+          : "the APIs that --trace names",
+      has_window ? ", at least within --delay, --duration, --steps or --capture"
+                 : "");
 }
 
-void Conclude(const run::Run& run, const run::Ending& ending, bool injectable,
-              const RunArguments& arguments) {
+// After the program has ended: writes an empty trace if it left none, and
+// prints the summary and where the traces are.
+void FinishRun(const run::Run& run, const run::ChildExit& child_exit,
+               bool injectable, const RunArguments& arguments) {
   const bool summary = !arguments.no_summary;
   const absl::string_view program = format::FileName(arguments.command[0]);
   const bool is_python =
       absl::StartsWith(program, "python") || program == "torchrun";
-  const bool killed = WIFSIGNALED(ending.wait_status);
+  const bool killed = WIFSIGNALED(child_exit.wait_status);
   const bool recorded = run.HasOwnTrace();
-  // SIGKILL may have taken a ring with it.
-  const bool had_nothing =
-      !recorded && injectable && WTERMSIG(ending.wait_status) != SIGKILL;
-  if (had_nothing) {
-    const absl::Status status = run.WriteEmptyTrace(ending);
+  // After SIGKILL a missing trace does not mean that there were no events: a
+  // ring buffer may have been lost.
+  const bool is_empty =
+      !recorded && injectable && WTERMSIG(child_exit.wait_status) != SIGKILL;
+  if (is_empty) {
+    const absl::Status status = run.WriteEmptyTrace(child_exit);
     if (!status.ok() && !run.options().quiet) Fail(status);
   }
-  if (!run.speaks()) return;
-  // A launcher should hear of a failure at once.
-  if (summary && ending.wait_status == 0) run.AwaitOtherRanks();
+  if (!run.should_print()) return;
+  // If the program failed, exit without waiting, so the launcher learns at
+  // once.
+  if (summary && child_exit.wait_status == 0) run.WaitForOtherRanks();
   const std::vector<std::string> traces = run.Traces();
-  const bool alone = run.knows_only_own_rank() && traces.size() == 1;
-  if (summary && (recorded || traces.size() > 1)) PrintSummary(traces, alone);
-  if (killed) {
-    const int number = WTERMSIG(ending.wait_status);
-    const char* name = sigabbrev_np(number);
-    Say("the program was killed by " + (name != nullptr
-                                            ? absl::StrCat("SIG", name)
-                                            : absl::StrCat("signal ", number)));
+  const bool own_rank_only = run.knows_only_own_rank() && traces.size() == 1;
+  if (summary && (recorded || traces.size() > 1)) {
+    PrintSummary(traces, own_rank_only);
   }
-  if (had_nothing && traces.size() == 1) {
-    Say(WhyNothingWasRecorded(run.options()));
+  if (killed) {
+    const int signo = WTERMSIG(child_exit.wait_status);
+    const char* name = sigabbrev_np(signo);
+    PrintMessage("the program was killed by " +
+                 (name != nullptr ? absl::StrCat("SIG", name)
+                                  : absl::StrCat("signal ", signo)));
+  }
+  if (is_empty && traces.size() == 1) {
+    PrintMessage(WhyNothingWasRecorded(run.options()));
     if (is_python) {
-      Say("for PyTorch's modules and operators, call gpuprof.torch.start() "
+      PrintMessage(
+          "for PyTorch's modules and operators, call gpuprof.torch.start() "
           "before the loop");
     }
   }
-  if (alone) {
-    Say("this is rank 0 alone; each other rank has a trace of its own");
+  if (own_rank_only) {
+    PrintMessage(
+        "this covers only rank 0; each other rank has a trace of its own");
   }
   if (traces.empty()) return;
-  Say(absl::StrCat(
+  PrintMessage(absl::StrCat(
       "wrote ", traces.size(), traces.size() == 1 ? " trace" : " traces",
-      "; for more, run: gpuprof stats ", run.ArgumentsFor(traces)));
+      "; for more, run: gpuprof stats ", run.TracesAsArguments(traces)));
 }
 
 ExitStatus RunProgram(RunArguments arguments) {
@@ -94,7 +105,7 @@ ExitStatus RunProgram(RunArguments arguments) {
   if (run::IsOpenMpiLauncher(program)) {
     open_mpi = run::ReadOpenMpiEnvList(program, arguments.command);
   }
-  auto warnings = run::SetToolVariables(run->options());
+  auto warnings = run::SetInjectionVariables(run->options());
   if (!warnings.ok()) return Fail(warnings.status());
   for (const std::string& variable : common::UnknownVariables()) {
     warnings->push_back(variable + " is not an option, and is ignored");
@@ -104,27 +115,28 @@ ExitStatus RunProgram(RunArguments arguments) {
     warnings->push_back(absl::StrCat(
         arguments.command[0], " runs, but cannot be recorded: ", obstacle));
   }
-  if (run->speaks()) PrintWarnings(*warnings);
+  if (run->should_print()) PrintWarnings(*warnings);
   if (open_mpi) {
-    run::HaveOpenMpiPassOn(run::VariablesThatRanksNeed(), *open_mpi,
-                           arguments.command);
+    run::ForwardThroughOpenMpi(run::VariablesToForward(), *open_mpi,
+                               arguments.command);
   }
 
-  const std::string earlier = program.empty() ? "" : run->MakeWay();
-  if (!earlier.empty() && run->speaks()) {
-    Say("the earlier run is kept as " + earlier);
+  const std::string earlier = program.empty() ? "" : run->MoveEarlierRunAside();
+  if (!earlier.empty() && run->should_print()) {
+    PrintMessage("the earlier run is kept as " + earlier);
   }
-  const absl::StatusOr<run::Ending> ending = run::RunChild(arguments.command);
-  if (!ending.ok()) {
-    Fail(ending.status());
-    return absl::IsNotFound(ending.status()) ? kNotFound : kCannotRun;
+  const absl::StatusOr<run::ChildExit> child_exit =
+      run::RunChild(arguments.command);
+  if (!child_exit.ok()) {
+    Fail(child_exit.status());
+    return absl::IsNotFound(child_exit.status()) ? kNotFound : kCannotRun;
   }
   try {
-    Conclude(*run, *ending, obstacle.empty(), arguments);
+    FinishRun(*run, *child_exit, obstacle.empty(), arguments);
   } catch (const std::exception& error) {
-    SayFailure(error);
+    PrintException(error);
   }
-  run::EndLike(*ending);
+  run::ExitLike(*child_exit);
 }
 
 }  // namespace
@@ -132,9 +144,12 @@ ExitStatus RunProgram(RunArguments arguments) {
 void AddRun(CLI::App& app, ExitStatus& status) {
   auto arguments = std::make_shared<RunArguments>();
   CLI::App& command = *app.add_subcommand(
-      "run", "Record a program and its children, unchanged, and sum that up");
+      "run", "Profile an unmodified program and its child processes");
   command.footer(
-      "It exits as the program does. The summary goes to standard error.\n\n"
+      "The exit status is the program's. The summary goes to standard error.\n"
+      "TIME takes a unit: ns, us, ms, s, min or h. SIZE is in bytes, K, M, G "
+      "or T.\n"
+      "Placeholders: %h host, %p process id, %r rank, %q{VAR} a variable.\n\n"
       "Examples:\n"
       "  gpuprof run -- ./app --size 100\n"
       "  gpuprof run -o traces -- torchrun --nproc-per-node 8 train.py\n"
@@ -143,12 +158,10 @@ void AddRun(CLI::App& app, ExitStatus& status) {
       "  gpuprof run --capture range:step --steps 100:110 -- python train.py");
   AddRecordingFlags(command);
   command.add_flag("--no-summary", arguments->no_summary,
-                   "Only say where the traces are");
-  command
-      .add_option("PROGRAM", arguments->command,
-                  "The program and its arguments")
-      ->required()
-      ->type_name("");
+                   "Print only where the traces are, and no summary");
+  AddOption(command, "PROGRAM", "", arguments->command,
+            "The program and its arguments")
+      ->required();
   command.positionals_at_end();
   command.callback([arguments, &status] { status = RunProgram(*arguments); });
 }

@@ -5,103 +5,125 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "common/options/options.h"
-#include "tools/cli/choices.h"
+#include "tools/cli/flags.h"
 
 namespace gpuprof::cli {
 namespace {
 
-struct Help {
-  absl::string_view option;
-  const char* value;
-  const char* text;
-  const char* letter = "";
-  const char* choices = "";
+struct RecordingFlag {
+  absl::string_view option;  // The field of Options: on_full gives --on-full.
+  const char* type;  // The placeholder for the value, or empty for a switch.
+  const char* help;
+  const char* short_name = "";  // With the comma that CLI11 needs: "-o,".
+  const char* choices = "";     // For shell completion, separated by spaces.
 };
 
-constexpr Help kHelp[] = {
+constexpr RecordingFlag kRecordingFlags[] = {
     {"output", "PATH",
-     "A file ending in .gpuprof, or a folder; may hold %h %p %r %q{VAR}",
+     "A .gpuprof file or a folder; may contain placeholders (default: "
+     "PROGRAM.HOST.PID.gpuprof)",
      "-o,"},
-    {"overwrite", "", "Replace an earlier run's file", "-f,"},
+    {"overwrite", "",
+     "Delete an earlier run of that name instead of renaming it", "-f,"},
     {"trace", "A,B",
-     "Of cuda, nvtx, mpi, openmp, openacc, opencl and os; default is all but "
-     "os",
+     "APIs to record: cuda, nvtx, mpi, openmp, openacc, opencl, os (default: "
+     "all but os)",
      "-t,", "default cuda nvtx mpi openmp openacc opencl os"},
-    {"delay", "TIME", "Begin so long after the start", "-y,"},
-    {"duration", "TIME", "Record for so long; the program runs on", "-d,"},
-    {"steps", "FIRST:END", "Only these steps, or these instances of --capture"},
-    {"capture", "WHEN", "Only within cuda-profiler, api or range:NAME[@DOMAIN]",
+    {"delay", "TIME", "Start recording after this time (default: 0)", "-y,"},
+    {"duration", "TIME",
+     "Stop recording after this time; the program continues (default: no "
+     "limit)",
+     "-d,"},
+    {"steps", "FIRST:END",
+     "Record only steps (or --capture instances) FIRST to END-1 (default: "
+     "all)"},
+    {"capture", "WHEN",
+     "Record only inside cuda-profiler (cudaProfilerStart/Stop), api "
+     "(gpuprof::start/stop) or range:NAME[@DOMAIN]",
      "-c,", "cuda-profiler api range:"},
     {"process_name", "NAME",
-     "What reports call each process; may hold %h %p %r %q{VAR}"},
+     "The name of each process in reports; may contain placeholders"},
     {"detail_ranks", "RANKS",
-     "Keep every event on these, such as 0-7, and only totals elsewhere (all)"},
+     "Ranks that keep every event, such as 0-7; the others keep only totals "
+     "(default: all)"},
     {"quiet", "", "Print nothing, not even the summary", "-q,"},
-    {"buffer", "SIZE", "Ceiling for events that are not yet written (64M)"},
-    {"on_full", "WHAT", "At that ceiling, drop or block (drop)", "",
+    {"buffer", "SIZE", "Memory limit for unwritten events (default: 64M)"},
+    {"on_full", "WHAT",
+     "When --buffer is full: drop events (default) or block the program", "",
      "drop block"},
-    {"flush_interval", "TIME", "The most that SIGKILL loses (1s)"},
-    {"disk_wait", "TIME", "How long to wait for a disk that hangs (10s)"},
-    {"rotate", "SIZE", "Begin a new file after so many bytes"},
-    {"keep", "SIZE", "Delete the oldest files beyond this total"},
+    {"flush_interval", "TIME",
+     "How often to write events; SIGKILL loses about this much (default: 1s)"},
+    {"disk_wait", "TIME", "Timeout for a write that hangs (default: 10s)"},
+    {"rotate", "SIZE", "Start a new trace file at this size (default: off)"},
+    {"keep", "SIZE",
+     "Delete the oldest files beyond this total size (default: off)"},
     {"ring", "SIZE",
-     "Keep only so many of the newest bytes, and save them at the end"},
-    {"snapshot_on", "RULES", "Save the ring when a scope is slow: 'step>2s'"},
+     "Record into a ring buffer of this size, saved at exit (default: off)"},
+    {"snapshot_on", "RULES",
+     "Save the ring buffer when a scope is slow, as in 'step>2s'"},
     {"snapshot_interval", "TIME",
-     "The least time between two such snapshots (1min)"},
-    {"control", "", "Let gpuprof ctl reach the processes"},
-    {"clock", "WHICH", "auto or system (auto)", "", "auto system"},
-    {"gpu", "", "Record GPU activity (on); --gpu=off does not"},
+     "Minimum time between such snapshots (default: 1min)"},
+    {"control", "", "Let gpuprof ctl connect to the processes"},
+    {"clock", "WHICH",
+     "Timestamps: auto (default; the cycle counter if reliable) or system", "",
+     "auto system"},
+    {"gpu", "", "Record GPU activity (default: on; --gpu=off turns it off)"},
     {"gpu_detail", "LEVEL",
-     "What to record of CUDA: kernels, standard or full (standard)", "",
+     "How much of CUDA to record: kernels, standard (default) or full", "",
      "kernels standard full"},
     {"gpu_buffer", "SIZE",
-     "Ceiling for GPU records that are not yet read (64M)"},
+     "Memory limit for GPU record buffers (default: 64M)"},
     {"gpu_wait", "TIME",
-     "How long to wait at the end for running GPU work (1s)"},
-    {"graphs", "HOW", "Record CUDA graphs as nodes or whole (nodes)", "",
+     "How long to wait at the end for running GPU work (default: 1s)"},
+    {"graphs", "HOW",
+     "Record a CUDA graph by its nodes (default) or as a whole", "",
      "nodes whole"},
-    {"unified_memory", "", "Record migrations and page faults (on)"},
-    {"cupti_library", "PATH", "The libcupti to load"},
-    {"cupti_wait", "TIME",
-     "How long to wait for a CUPTI call that does not return (20s)"},
-    {"telemetry", "WHICH", "Sample power and more: auto, all or off (auto)", "",
-     "auto all off"},
-    {"telemetry_interval", "TIME", "The time between two samples (100ms)"},
-    {"sample_cpu", "", "Sample the stacks of the running threads"},
+    {"unified_memory", "",
+     "Record unified memory migrations and page faults (default: on)"},
+    {"cupti_library", "PATH", "The libcupti to load (default: search for one)"},
+    {"cupti_wait", "TIME", "Timeout for a CUPTI call (default: 20s)"},
+    {"telemetry", "WHICH",
+     "Sample power, clocks and more of: auto (default; the GPUs in use), all "
+     "or off",
+     "", "auto all off"},
+    {"telemetry_interval", "TIME", "Interval of --telemetry (default: 100ms)"},
+    {"sample_cpu", "", "Sample the call stacks of running CPU threads"},
     {"sample_gpu", "",
-     "Sample how busy the SMs, tensor cores and memory are (experimental)"},
-    {"sample_pc", "",
-     "Sample where in the kernels the warps stall (experimental)"},
-    {"sample_interval", "TIME", "Of --sample-cpu and --sample-gpu (1ms)"},
-    {"os_threshold", "TIME", "The shortest call that --trace os keeps (10us)"},
-    {"source_lines", "", "Let advise name the lines of CUDA calls"},
+     "Sample SM, tensor core and DRAM activity (experimental)"},
+    {"sample_pc", "", "Sample where and why warps stall (experimental)"},
+    {"sample_interval", "TIME",
+     "Interval of --sample-cpu and --sample-gpu (default: 1ms)"},
+    {"os_threshold", "TIME",
+     "The shortest call that --trace os records (default: 10us)"},
+    {"source_lines", "", "Record the source lines of CUDA calls, for advise"},
     {"metrics", "A,B",
-     "Hardware counters for each kernel (experimental); see gpuprof metrics"},
-    {"kernels", "WHICH", "Only for NAME, or CONTEXT:STREAM:NAME:INVOCATION"},
-    {"replay", "", "Let a kernel run several times, where --metrics needs it"}};
+     "Hardware counters to read per kernel (experimental); see gpuprof "
+     "metrics"},
+    {"kernels", "WHICH",
+     "Limit --metrics to the regex NAME or CONTEXT:STREAM:NAME:INVOCATION "
+     "(default: all)"},
+    {"replay", "", "Replay kernels if --metrics needs several passes"}};
 
 }  // namespace
 
 void AddRecordingFlags(CLI::App& command) {
-  for (const Help& help : kHelp) {
-    const std::string flag =
-        "--" + absl::StrReplaceAll(help.option, {{"_", "-"}});
-    const auto set =
-        [flag, name = std::string(help.option)](const std::string& text) {
-          const absl::Status status = common::CheckOption(name, text);
-          if (!status.ok()) {
-            throw CLI::ValidationError(flag, std::string(status.message()));
-          }
-          setenv(common::VariableOf(name).c_str(), text.c_str(), 1);
-        };
-    if (*help.value == '\0') {
-      command.add_flag(help.letter + flag, help.text)->each(set);
+  for (const auto& [option, type, help, short_name, choices] :
+       kRecordingFlags) {
+    const std::string flag = "--" + absl::StrReplaceAll(option, {{"_", "-"}});
+    const auto set = [flag,
+                      name = std::string(option)](const std::string& text) {
+      const absl::Status status = common::CheckOption(name, text);
+      if (!status.ok()) {
+        throw CLI::ValidationError(flag, std::string(status.message()));
+      }
+      setenv(common::OptionVariable(name).c_str(), text.c_str(), 1);
+    };
+    if (*type == '\0') {
+      command.add_flag(short_name + flag, help)->each(set);
     } else {
-      command
-          .add_option_function<std::string>(help.letter + flag, set, help.text)
-          ->check(Suggesting(absl::StrSplit(help.choices, ' ')))
-          ->type_name(help.value);
+      command.add_option_function<std::string>(short_name + flag, set, help)
+          ->check(CompletionHints(absl::StrSplit(choices, ' ')))
+          ->type_name(type);
     }
   }
 }

@@ -1,4 +1,5 @@
-// The recording options as flags of `gpuprof run`.
+// Exposes each recording option (see gpuprof/options.hpp) as a flag of `gpuprof
+// run`.
 #ifndef GPUPROF_LIB_TOOLS_CLI_RUN_FLAGS_H_
 #define GPUPROF_LIB_TOOLS_CLI_RUN_FLAGS_H_
 
@@ -6,7 +7,8 @@
 
 namespace gpuprof::cli {
 
-// Each flag sets its option's variable.
+// Each flag validates its value and sets the option's GPUPROF_* variable, which
+// the profiled program inherits.
 void AddRecordingFlags(CLI::App& command);
 
 }  // namespace gpuprof::cli

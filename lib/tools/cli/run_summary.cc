@@ -8,30 +8,31 @@
 #include "analysis/advice/advice.h"
 #include "analysis/framework/stats.h"
 #include "analysis/warnings/warnings.h"
-#include "tools/cli/job_options.h"
 #include "output/terminal/findings.h"
+#include "tools/cli/job_options.h"
 
 namespace gpuprof::cli {
 namespace {
 
 using analysis::Table;
 
-// Reading more would keep a job's nodes for minutes.
-constexpr uint64_t kMaxBytes = uint64_t{1} << 30;
-constexpr uint64_t kMaxBytesToPair = uint64_t{64} << 20;
-// Together they fill about a screen.
+// Limits on the traces' total size, for any summary and for matching MPI
+// messages. Larger traces would keep the job's nodes allocated for minutes.
+constexpr uint64_t kMaxSummaryBytes = uint64_t{1} << 30;
+constexpr uint64_t kMaxBytesToMatch = uint64_t{64} << 20;
+// With these limits the summary fills about one screen.
 constexpr size_t kMaxTables = 3;
-constexpr size_t kRowsOfAllTables = 10;
+constexpr size_t kTotalRows = 10;
 constexpr size_t kMaxFindings = 2;
 
-// The first that have rows are shown. Those before the kernels have some only
-// after a hang, or where a flag asked for them.
+// The first kMaxTables of these reports that have rows are shown. Those before
+// "kernels" have rows only after a hang, or if a flag enabled their data.
 constexpr absl::string_view kReportsByPriority[] = {
     "hang",   "limits",  "roofline", "stalls", "activity", "samples",
     "os",     "kernels", "scopes",   "mpi",    "nccl",     "openmp",
     "copies", "api",     "counters", "marks"};
 
-std::vector<Table> MainTablesOf(const std::vector<Table>& all) {
+std::vector<Table> ChooseTables(const std::vector<Table>& all) {
   std::vector<Table> chosen;
   for (const absl::string_view report : kReportsByPriority) {
     const auto found = absl::c_find_if(
@@ -53,13 +54,13 @@ void PrintSummary(const std::vector<std::string>& traces,
     const uint64_t size = std::filesystem::file_size(trace, error);
     bytes += error ? 0 : size;
   }
-  if (bytes > kMaxBytes) {
-    return Say("the traces are over 1 GiB, so there is no summary");
+  if (bytes > kMaxSummaryBytes) {
+    return PrintMessage("the traces are over 1 GiB, so there is no summary");
   }
   PrepareToRead();
   reader::JobRequest job = {.paths = traces, .threads = DefaultThreads()};
   if (first_rank_only) job.ranks = {0};
-  const analysis::Filter filter = {.pairs_messages = bytes <= kMaxBytesToPair};
+  const analysis::Filter filter = {.pairs_messages = bytes <= kMaxBytesToMatch};
   const absl::StatusOr<analysis::Stats> stats =
       [request = analysis::StatsRequest{job, filter}]() mutable {
         const ProgressLine progress(request.job);
@@ -70,17 +71,17 @@ void PrintSummary(const std::vector<std::string>& traces,
     return;
   }
   const size_t width = output::TerminalWidth(STDERR_FILENO);
-  // In one piece, or other ranks' lines would fall into it.
+  // Collect the text for one write, so that other ranks' lines cannot
+  // interleave with it.
   std::ostringstream out;
-  if (const std::vector<Table> tables = MainTablesOf(stats->tables);
+  if (const std::vector<Table> tables = ChooseTables(stats->tables);
       !tables.empty()) {
     out << '\n';
     output::WriteForTerminal(
-        tables,
-        {kRowsOfAllTables / tables.size(), width, "gpuprof stats --top 0"},
+        tables, {kTotalRows / tables.size(), width, "gpuprof stats --top 0"},
         out);
   }
-  // Last, where it stays in view.
+  // The advice comes after the tables, so that it stays on the screen.
   const absl::StatusOr<analysis::Advice> advice =
       analysis::ComputeAdvice(job, filter);
   if (advice.ok() && (advice->has_verdict || !advice->findings.rows.empty())) {

@@ -1,4 +1,5 @@
-// What `gpuprof run` prints at the end, all on standard error.
+// The summary that `gpuprof run` prints on standard error after the program
+// ends.
 #ifndef GPUPROF_LIB_TOOLS_CLI_RUN_SUMMARY_H_
 #define GPUPROF_LIB_TOOLS_CLI_RUN_SUMMARY_H_
 
@@ -7,7 +8,8 @@
 
 namespace gpuprof::cli {
 
-// The main tables' top rows, and the top advice.
+// Reads `traces`, and prints the top rows of the most relevant tables of
+// `gpuprof stats`, the top findings of `gpuprof advise`, and all warnings.
 void PrintSummary(const std::vector<std::string>& traces, bool first_rank_only);
 
 }  // namespace gpuprof::cli

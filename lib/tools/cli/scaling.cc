@@ -1,11 +1,13 @@
+// `gpuprof scaling`: analyses strong or weak scaling over runs of different
+// sizes.
 #include "analysis/compare/scaling.h"
 
 #include <memory>
 
-#include "tools/cli/choices.h"
+#include "output/html/comparison_pages.h"
+#include "tools/cli/flags.h"
 #include "tools/cli/job_options.h"
 #include "tools/cli/output_file.h"
-#include "output/html/comparison_pages.h"
 
 namespace gpuprof::cli {
 namespace {
@@ -47,26 +49,22 @@ ExitStatus RunScaling(const ScalingArguments& arguments) {
 void AddScaling(CLI::App& app, ExitStatus& status) {
   auto arguments = std::make_shared<ScalingArguments>();
   CLI::App& command = *app.add_subcommand(
-      "scaling", "Say how runs of different sizes scale, and what does not");
+      "scaling", "Show how a program and its scopes scale with the run size");
   command.footer(
       "Examples:\n"
       "  gpuprof scaling n1/ n2/ n4/ n8/ -o scaling.html\n"
       "  gpuprof scaling --weak --scope solve --sizes 1,8,64 a/ b/ c/");
-  command
-      .add_option("RUN", arguments->options.job.paths,
-                  "A file or folder for each run")
-      ->required()
-      ->type_name("");
-  command.add_flag("--weak", arguments->weak, "The work grows with the size");
-  AddList(command, "--sizes", arguments->sizes,
-          "The runs' sizes; by default their ranks, GPUs or threads")
-      ->transform(WholeNumber(1))
-      ->type_name("N,M");
-  command
-      .add_option("--scope", arguments->options.filter.scope,
-                  "Take the time inside this scope as a run's")
-      ->type_name("NAME");
-  AddOutput(command, arguments->page, "Also write a page with plots");
+  AddOption(command, "RUN", "", arguments->options.job.paths,
+            "A trace file or folder for each run")
+      ->required();
+  command.add_flag(
+      "--weak", arguments->weak,
+      "Weak scaling: the work grows with the size (default: strong)");
+  AddNumbers(command, "--sizes", arguments->sizes,
+             "Each run's size (default: its ranks, GPUs or threads)", 1);
+  AddOption(command, "--scope", "NAME", arguments->options.filter.scope,
+            "Use the time inside this scope as the run's time");
+  AddOutput(command, arguments->page, "Also write an HTML page with plots");
   AddTableOptions(command, arguments->options.tables);
   AddFilters(command, arguments->options);
   command.callback([arguments, &status] { status = RunScaling(*arguments); });

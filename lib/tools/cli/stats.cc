@@ -1,10 +1,11 @@
+// `gpuprof stats`: computes reports from a job's traces, and prints them as
+// tables. gpuprof-mpi uses this subcommand too.
 #include "analysis/framework/stats.h"
 
 #include <memory>
 
 #include "absl/strings/str_format.h"
-#include "tools/cli/choices.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/flags.h"
 #include "tools/cli/job_options.h"
 
 namespace gpuprof::cli {
@@ -24,7 +25,8 @@ ExitStatus RunStats(const StatsArguments& arguments) {
     const ProgressLine progress(request.job);
     return analysis::ComputeStats(request);
   }();
-  if (absl::IsCancelled(stats.status())) return kSuccess;  // Another prints it.
+  // In gpuprof-mpi, all ranks but 0 get Cancelled: rank 0 prints the result.
+  if (absl::IsCancelled(stats.status())) return kSuccess;
   if (!stats.ok()) return Fail(stats.status());
   PrintTables(stats->tables, options.tables);
   PrintWarnings(stats->warnings);
@@ -33,9 +35,9 @@ ExitStatus RunStats(const StatsArguments& arguments) {
 
 }  // namespace
 
-void AddStats(CLI::App& app, ExitStatus& status, reader::Transport* team) {
+void AddStats(CLI::App& app, ExitStatus& status, reader::Transport* transport) {
   auto arguments = std::make_shared<StatsArguments>();
-  arguments->options.job.team = team;
+  arguments->options.job.team = transport;
   analysis::Filter& filter = arguments->options.filter;
   std::vector<std::string> names;
   std::string footer = "Reports:\n";
@@ -49,39 +51,37 @@ void AddStats(CLI::App& app, ExitStatus& status, reader::Transport* team) {
       "  gpuprof stats run.gpuprof --report critical-path --step 5\n"
       "  gpuprof stats traces/ --rank 0 --report scopes,kernels --format json";
 
-  CLI::App& command = *app.add_subcommand("stats", "Sum up traces in tables");
+  CLI::App& command =
+      *app.add_subcommand("stats", "Summarize traces in tables");
   command.footer(footer);
   AddList(command, "-r,--report", arguments->reports,
-          "Reports to show; by default, those that matter")
-      ->check(OneOf(names))
-      ->type_name("A,B");
+          "Reports to show, from the list below (default: the main ones)")
+      ->check(OneOf(names));
   AddJobOptions(command, arguments->options);
   command.add_option("--name", filter.name_part,
-                     "Only rows whose name holds this text");
-  command
-      .add_option("--scope", filter.scope,
-                  "Take each instance of this scope as a step, and give "
-                  "efficiency inside it")
-      ->type_name("NAME");
-  command.add_option("--step", filter.step, "The step for critical-path")
-      ->transform(WholeNumber())
-      ->type_name("N");
+                     "Only rows whose name contains this text");
+  AddOption(command, "--scope", "NAME", filter.scope,
+            "Treat each instance of this scope as a step, and compute "
+            "efficiency inside it");
+  AddNumber(command, "--step", filter.step,
+            "The step for critical-path (default: the whole trace)");
   AddTime(command, "--bin", filter.bin_ns,
-          "The width of a bin, for what is drawn over time",
+          "Bin width of plots over time, such as 10ms (default: 32 to 64 bins)",
           absl::Nanoseconds(1), absl::Nanoseconds(analysis::kWidestBinNs));
   command.callback([arguments, &filter, &status] {
-    const auto asks_for = [&](const char* report) {
+    const auto has_report = [&](const char* report) {
       return absl::c_linear_search(arguments->reports, report);
     };
-    if (filter.step && !asks_for("critical-path")) {
+    if (filter.step && !has_report("critical-path")) {
       throw CLI::ValidationError("--step",
-                                 "it is only for --report critical-path");
+                                 "valid only for --report critical-path");
     }
-    if (!filter.scope.empty() && !asks_for("critical-path") &&
-        !asks_for("steps") && !asks_for("ranks") && !asks_for("efficiency")) {
+    if (!filter.scope.empty() && !has_report("critical-path") &&
+        !has_report("steps") && !has_report("ranks") &&
+        !has_report("efficiency")) {
       throw CLI::ValidationError(
           "--scope",
-          "it is only for --report steps, ranks, critical-path and efficiency");
+          "valid only for --report steps, ranks, critical-path and efficiency");
     }
     status = RunStats(*arguments);
   });

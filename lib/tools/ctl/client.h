@@ -1,4 +1,5 @@
-// Sends a request to a running process.
+// The client side of the control socket (see proto/control.proto), through
+// which `gpuprof ctl` and `gpuprof monitor` reach a running process.
 #ifndef GPUPROF_LIB_TOOLS_CTL_CLIENT_H_
 #define GPUPROF_LIB_TOOLS_CTL_CLIENT_H_
 
@@ -12,19 +13,22 @@
 
 namespace gpuprof::ctl {
 
+// The process to contact, and the timeout of each socket operation.
 struct Target {
   pid_t pid = 0;
   int64_t timeout_ns = 0;
 };
 
-// A reply that holds an error comes back as that error.
-absl::StatusOr<proto::Reply> Ask(const Target& target,
-                                 const std::string& request);
+// Sends "status", "start" or "stop", and waits for the reply. An error in the
+// reply is returned as an error status.
+absl::StatusOr<proto::Reply> SendRequest(const Target& target,
+                                         const std::string& request);
 
-// Succeeds only once this process can read the file. A relative `output` is
-// taken from this process's folder, and an empty one leaves it to the target.
-absl::StatusOr<proto::Reply> AskForSnapshot(const Target& target,
-                                            const std::string& output);
+// Makes the target save a snapshot, and checks that this process can read the
+// file. A relative `output` is relative to this process's working directory. If
+// `output` is empty, the target chooses the name.
+absl::StatusOr<proto::Reply> RequestSnapshot(const Target& target,
+                                             const std::string& output);
 
 }  // namespace gpuprof::ctl
 

@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "common/format/records.h"
 #include "reader/model/name_table.h"
+#include "reader/native/decode.h"
 
 namespace gpuprof::ctl {
 
@@ -17,16 +18,18 @@ using analysis::Unit;
 
 Table ProcessTable(const proto::Reply& reply) {
   const proto::Process& process = reply.process();
-  const proto::Losses& lost = reply.losses();
+  const auto losses =
+      reader::native::DecodeMessage<format::Losses>(reply.losses());
   proto::Source cupti;
-  bool gpu = false;
+  bool has_gpu_source = false;
   for (const proto::Source& source : reply.sources()) {
-    if (source.name() == format::kCuptiSource) cupti = source;
-    gpu |= format::IsGpuSource(source.name()) &&
-           (source.state() == proto::Source::RECORDING ||
-            source.state() == proto::Source::FAILED);
+    if (format::DescribeSource(source.name()).reports_gpu_problems)
+      cupti = source;
+    has_gpu_source |= format::DescribeSource(source.name()).records_gpu_work &&
+                      (source.state() == proto::Source::RECORDING ||
+                       source.state() == proto::Source::FAILED);
   }
-  const bool ring = reply.ring_bytes() != 0;
+  const bool has_ring = reply.ring_bytes() != 0;
   Table table = {
       .report = "process",
       .title = "Process",
@@ -35,27 +38,27 @@ Table ProcessTable(const proto::Reply& reply) {
                   {"program", Unit::kText, "Program"},
                   {"recording", Unit::kFlag, "Recording"},
                   {"recorded_ns", Unit::kNs, "Recorded"},
-                  {"bytes", Unit::kBytes, ring ? "In the ring" : "Written"},
+                  {"bytes", Unit::kBytes, has_ring ? "In the ring" : "Written"},
                   {"ring_bytes", Unit::kBytes, "Ring"},
-                  {"snapshots", Unit::kCount, "Snapshots", true},
-                  {"dropped_scopes", Unit::kCount, "Dropped"},
-                  {"dropped_counters", Unit::kCount, "Lost counters", true},
-                  {"dropped_marks", Unit::kCount, "Lost marks", true},
-                  {"dropped_exchanges", Unit::kCount, "Lost messages", true},
-                  {"dropped_stack_samples", Unit::kCount, "Lost stacks", true},
-                  {"dropped_os_calls", Unit::kCount, "Lost OS calls", true},
-                  {"dropped_gpu_records", Unit::kCount, "GPU dropped"},
-                  {"gpu_problem", Unit::kText},
-                  {"file", Unit::kText}},
+                  {"snapshots", Unit::kCount, "Snapshots", true}},
       .rows = {{NumberIf(process.has_rank(), process.rank()),
                 Number(process.pid()), process.program(), reply.recording(),
                 Number(reply.recorded_ns()), Number(reply.bytes()),
-                NumberIf(ring, reply.ring_bytes()), Number(reply.snapshots()),
-                Number(lost.scopes()), Number(lost.counters()),
-                Number(lost.marks()), Number(lost.exchanges()),
-                Number(lost.stack_samples()), Number(lost.os_calls()),
-                NumberIf(gpu, lost.gpu_records()), TextIfAny(cupti.detail()),
-                TextIfAny(reply.path())}}};
+                NumberIf(has_ring, reply.ring_bytes()),
+                Number(reply.snapshots())}}};
+  const auto add = [&table](analysis::Column column, analysis::Cell cell) {
+    table.columns.push_back(std::move(column));
+    table.rows[0].push_back(std::move(cell));
+  };
+  for (const format::LossCounter& counter : format::kLossCounters) {
+    if (!counter.is_drop()) continue;
+    const bool of_gpu = counter.kind != format::LossKind::kRecording;
+    const bool hide_zero = !of_gpu && counter.count != &format::Losses::scopes;
+    add({counter.column, Unit::kCount, counter.heading, hide_zero},
+        NumberIf(has_gpu_source || !of_gpu, losses.*counter.count));
+  }
+  add({"gpu_problem"}, TextIfAny(cupti.detail()));
+  add({"file"}, TextIfAny(reply.path()));
   if (!reply.path().empty()) table.notes.push_back("File: " + reply.path());
   if (!cupti.detail().empty()) table.notes.push_back("GPU: " + cupti.detail());
   return table;
@@ -63,7 +66,7 @@ Table ProcessTable(const proto::Reply& reply) {
 
 Table ThreadsTable(const proto::Reply& reply) {
   Table table = {.report = "threads",
-                 .title = "Where the threads stand",
+                 .title = "Open scopes of each thread",
                  .columns = {{"tid", Unit::kId, "TID"},
                              {"thread", Unit::kText, "Thread"},
                              {"kind", Unit::kText},
@@ -82,9 +85,9 @@ Table ThreadsTable(const proto::Reply& reply) {
                             Number(scope.open_ns()), scope.name()});
     }
   }
-  for (const proto::Reply::Thread& origin : reply.ranges()) {
-    for (const proto::Reply::Scope& range : origin.scopes()) {
-      table.rows.push_back({Number(origin.tid()), Missing(),
+  for (const proto::Reply::Thread& thread : reply.ranges()) {
+    for (const proto::Reply::Scope& range : thread.scopes()) {
+      table.rows.push_back({Number(thread.tid()), Missing(),
                             std::string("range"), Missing(),
                             Number(range.open_ns()), range.name()});
     }
@@ -94,11 +97,11 @@ Table ThreadsTable(const proto::Reply& reply) {
 
 Table OpenWorkTable(const proto::Reply& reply) {
   Table table = {.report = "open-gpu-work",
-                 .title = "The first unfinished work of each GPU stream",
+                 .title = "Oldest unfinished work in each GPU stream",
                  .columns = {{"device", Unit::kId, "GPU"},
                              {"stream", Unit::kId, "Stream"},
                              {"open_ns", Unit::kNs, "Open for"},
-                             {"queued", Unit::kCount, "Behind it"},
+                             {"queued", Unit::kCount, "Queued behind"},
                              {"scope", Unit::kText, "Launched in"},
                              {"name", Unit::kKernelName, "Kernel"}}};
   reader::NameTable names;  // For demangling.

@@ -1,4 +1,4 @@
-// A process's reply, as tables.
+// Converts a process's control reply into the tables that `gpuprof ctl` prints.
 #ifndef GPUPROF_LIB_TOOLS_CTL_STATUS_H_
 #define GPUPROF_LIB_TOOLS_CTL_STATUS_H_
 
@@ -7,11 +7,13 @@
 
 namespace gpuprof::ctl {
 
-// One row: whether it records, where to, and what it has lost.
+// One row: whether the process is recording, its trace file, and how many
+// events it has dropped.
 analysis::Table ProcessTable(const proto::Reply& reply);
 
 // One row for each open scope or range, and for each thread with none.
 analysis::Table ThreadsTable(const proto::Reply& reply);
+// One row for the oldest unfinished work in each GPU stream.
 analysis::Table OpenWorkTable(const proto::Reply& reply);
 
 }  // namespace gpuprof::ctl

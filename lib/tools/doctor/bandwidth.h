@@ -1,4 +1,5 @@
-// Times a copy between each two GPUs.
+// `gpuprof doctor --bandwidth`: measures the copy bandwidth between each pair
+// of GPUs, in both directions.
 #ifndef GPUPROF_LIB_TOOLS_DOCTOR_BANDWIDTH_H_
 #define GPUPROF_LIB_TOOLS_DOCTOR_BANDWIDTH_H_
 
@@ -6,8 +7,8 @@
 
 namespace gpuprof::doctor {
 
-// Initialises CUDA.
-void CheckBandwidth(const Listener& tell);
+// Reports one finding for each direction of each pair. Initialises CUDA.
+void CheckBandwidth(const FindingCallback& report);
 
 }  // namespace gpuprof::doctor
 

@@ -6,8 +6,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "tools/doctor/driver.h"
 #include "record/sources/cupti/counters/metric_plan.h"
+#include "tools/doctor/driver.h"
 
 namespace gpuprof::doctor {
 namespace {
@@ -16,6 +16,8 @@ using cupti::Attempt;
 using cupti::Chip;
 using cupti::CounterApi;
 
+// Returns the chip `given` if CUPTI supports it, or the first GPU's chip if
+// `given` is empty.
 absl::StatusOr<std::string> ChooseChip(
     const CounterApi& api, const absl::StatusOr<cupti::Library>& driver,
     const std::string& given) {
@@ -25,62 +27,69 @@ absl::StatusOr<std::string> ChooseChip(
     if (!attempt.ok()) return attempt.status();
     return chip;
   }
-  GPUPROF_PARAMS(Profiler_Host_GetSupportedChips, known, .numChips = 0);
-  if (!attempt(api.cuptiProfilerHostGetSupportedChips, known)) {
+  GPUPROF_PARAMS(Profiler_Host_GetSupportedChips, supported, .numChips = 0);
+  if (!attempt(api.cuptiProfilerHostGetSupportedChips, supported)) {
     if (driver.ok()) return attempt.status();
     return absl::UnavailableError(
-        "this CUPTI does not work without NVIDIA's driver; that of CUDA 13.0 "
-        "does, and --cupti-library names it");
+        "this CUPTI does not work without NVIDIA's driver; CUDA 13.0's CUPTI "
+        "does, so select that with --cupti-library");
   }
-  const auto chips = absl::MakeConstSpan(known.ppChipNames, known.numChips);
+  const auto chips =
+      absl::MakeConstSpan(supported.ppChipNames, supported.numChips);
   std::string chip = absl::AsciiStrToUpper(given);
   if (absl::c_linear_search(chips, chip)) return chip;
   return absl::InvalidArgumentError(absl::StrCat(
-      given.empty() ? "there is no GPU here"
-                    : absl::StrCat("CUPTI knows no chip \"", given, "\""),
+      given.empty()
+          ? "there is no GPU here"
+          : absl::StrCat("CUPTI does not know the chip \"", given, "\""),
       "; --chip takes one of ", absl::StrJoin(chips, ", ")));
 }
 
-analysis::Table SetsOf(const CounterApi& api, const Chip& chip,
-                       const std::string& asked, Attempt& attempt) {
+// The replay passes that each predefined set needs, or one row for all the
+// `requested` metrics together.
+analysis::Table SetsTable(const CounterApi& api, const Chip& chip,
+                          const std::string& requested, Attempt& attempt) {
   using analysis::Unit;
   analysis::Table table = {
       .report = "sets",
       .title = absl::StrCat("Metrics for --metrics on ", chip.name),
       .columns = {{"name", Unit::kText, "Set"},
                   {"passes", Unit::kCount, "Passes"},
-                  {"purpose", Unit::kName, "For"},
+                  {"purpose", Unit::kName, "Purpose"},
                   {"metrics", Unit::kText}},
       .notes = {"More than one pass needs --replay. --all lists NVIDIA's own "
                 "names."}};
-  const auto add = [&](const std::string& name, absl::string_view purpose,
-                       const Chip& on, const std::vector<common::MetricSet>& sets,
-                       Attempt& own) {
-    const cupti::MetricPlan plan(api, on, sets, own);
-    table.rows.push_back({name, analysis::NumberIf(own.ok(), plan.passes()),
-                          std::string(own.ok() ? purpose : "not on this chip"),
-                          absl::StrJoin(plan.metrics(), " ")});
+  const auto add_row = [&](const std::string& name, absl::string_view purpose,
+                           const Chip& target,
+                           const std::vector<common::MetricSet>& sets,
+                           Attempt& set_attempt) {
+    const cupti::MetricPlan plan(api, target, sets, set_attempt);
+    table.rows.push_back(
+        {name, analysis::NumberIf(set_attempt.ok(), plan.passes()),
+         std::string(set_attempt.ok() ? purpose : "not on this chip"),
+         absl::StrJoin(plan.metrics(), " ")});
   };
-  if (!asked.empty()) {
-    add(asked, "all of these at once", chip, common::ParseMetrics(asked).value(),
-        attempt);
+  if (!requested.empty()) {
+    add_row(requested, "all of these at once", chip,
+            common::ParseMetrics(requested).value(), attempt);
     return table;
   }
   for (const common::MetricSet& set : common::NamedMetricSets()) {
-    Attempt own;
-    add(set.name, set.purpose, chip, {set}, own);
+    Attempt set_attempt;
+    add_row(set.name, set.purpose, chip, {set}, set_attempt);
   }
   const common::MetricSet sampled = common::ActivityMetrics();
-  Attempt own;
-  add(sampled.name, sampled.purpose,
-      {chip.name, CUPTI_PROFILER_TYPE_PM_SAMPLING}, {sampled}, own);
+  Attempt set_attempt;
+  add_row(sampled.name, sampled.purpose,
+          {chip.name, CUPTI_PROFILER_TYPE_PM_SAMPLING}, {sampled}, set_attempt);
   return table;
 }
 
-analysis::Table AllMetricsOf(const CounterApi& api, const Chip& chip,
-                             Attempt& attempt) {
+// Every base metric of the chip, with the usual suffix for its type.
+analysis::Table AllMetricsTable(const CounterApi& api, const Chip& chip,
+                                Attempt& attempt) {
   using analysis::Unit;
-  constexpr std::pair<CUpti_MetricType, const char*> kEndings[] = {
+  constexpr std::pair<CUpti_MetricType, const char*> kSuffixes[] = {
       {CUPTI_METRIC_TYPE_COUNTER, ".sum"},
       {CUPTI_METRIC_TYPE_RATIO, ".ratio"},
       {CUPTI_METRIC_TYPE_THROUGHPUT, ".avg.pct_of_peak_sustained_elapsed"}};
@@ -90,22 +99,22 @@ analysis::Table AllMetricsOf(const CounterApi& api, const Chip& chip,
       .columns = {{"name", Unit::kName, "Name"},
                   {"unit", Unit::kText},
                   {"description", Unit::kText, "Description"}},
-      .notes = {"Each has the usual one of its endings."}};
+      .notes = {"Each metric is shown with its most common suffix."}};
   const cupti::HostObject host = chip.Open(api, attempt);
-  for (const auto& [type, ending] : kEndings) {
+  for (const auto& [type, suffix] : kSuffixes) {
     GPUPROF_PARAMS(Profiler_Host_GetBaseMetrics, list,
                    .pHostObject = host.get(), .metricType = type);
     attempt(api.cuptiProfilerHostGetBaseMetrics, list);
     for (const std::string& base : std::vector<std::string>(
              list.ppMetricNames, list.ppMetricNames + list.numMetrics)) {
-      // CUDA 12 describes a metric only by its whole name.
-      const std::string name = base + ending;
-      GPUPROF_PARAMS(Profiler_Host_GetMetricProperties, about,
+      // CUDA 12 describes a metric only by its full name, with the suffix.
+      const std::string name = base + suffix;
+      GPUPROF_PARAMS(Profiler_Host_GetMetricProperties, properties,
                      .pHostObject = host.get(), .pMetricName = name.c_str());
-      api.cuptiProfilerHostGetMetricProperties(&about);
+      api.cuptiProfilerHostGetMetricProperties(&properties);
       table.rows.push_back(
-          {name, std::string(absl::NullSafeStringView(about.pDimUnit)),
-           std::string(absl::NullSafeStringView(about.pDescription))});
+          {name, std::string(absl::NullSafeStringView(properties.pDimUnit)),
+           std::string(absl::NullSafeStringView(properties.pDescription))});
     }
   }
   absl::c_sort(table.rows);
@@ -128,8 +137,8 @@ absl::StatusOr<analysis::Table> ListMetrics(const MetricsRequest& request) {
   const Chip chip = {*name};
   Attempt attempt;
   analysis::Table table = request.all
-                              ? AllMetricsOf(*api, chip, attempt)
-                              : SetsOf(*api, chip, request.metrics, attempt);
+                              ? AllMetricsTable(*api, chip, attempt)
+                              : SetsTable(*api, chip, request.metrics, attempt);
   if (!attempt.ok()) return attempt.status();
   return table;
 }

@@ -1,4 +1,5 @@
-// What a chip can count, from CUPTI's own tables. It needs no GPU.
+// `gpuprof metrics`: lists the hardware metrics that a GPU chip supports. The
+// list comes from CUPTI's own tables, so no GPU is needed.
 #ifndef GPUPROF_LIB_TOOLS_DOCTOR_CHIP_METRICS_H_
 #define GPUPROF_LIB_TOOLS_DOCTOR_CHIP_METRICS_H_
 
@@ -10,10 +11,11 @@
 namespace gpuprof::doctor {
 
 struct MetricsRequest {
-  std::string chip;     // Empty for that of the first GPU.
-  std::string metrics;  // As the option has them. Empty for each named set.
-  bool all = false;     // Every metric, instead of the sets.
-  std::string cupti_library;
+  std::string chip;  // Such as "GH100". Empty for the first GPU's chip.
+  // In the syntax of the option `metrics`. Empty to list each predefined set.
+  std::string metrics;
+  bool all = false;           // List every metric instead of the sets.
+  std::string cupti_library;  // Empty to search for libcupti.
 };
 
 absl::StatusOr<analysis::Table> ListMetrics(const MetricsRequest& request);

@@ -1,4 +1,6 @@
-// Finds out, by trying, what this machine can record.
+// The recording checks of `gpuprof doctor`: validates the options, the output
+// folder, the clock, the driver and CUPTI, and makes a trial recording on each
+// GPU.
 #ifndef GPUPROF_LIB_TOOLS_DOCTOR_DOCTOR_H_
 #define GPUPROF_LIB_TOOLS_DOCTOR_DOCTOR_H_
 
@@ -6,8 +8,8 @@
 
 namespace gpuprof::doctor {
 
-// Changes this process's environment and initialises CUDA.
-void CheckRecording(const Listener& tell);
+// Unsets most GPUPROF_* variables in this process, and initialises CUDA.
+void CheckRecording(const FindingCallback& report);
 
 }  // namespace gpuprof::doctor
 

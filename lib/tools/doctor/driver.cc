@@ -9,9 +9,10 @@
 namespace gpuprof::doctor {
 namespace {
 
-constexpr int kNoDevice = 100;
+constexpr int kNoDevice = 100;  // CUDA_ERROR_NO_DEVICE.
 
-// The driver compiles this for whatever GPU there is.
+// A kernel that stores 1 at an address. It is PTX, so that the driver can
+// compile it for any GPU.
 constexpr char kPtx[] = R"(
 .version 7.0
 .target sm_50
@@ -28,20 +29,22 @@ constexpr char kPtx[] = R"(
 }
 )";
 
-// Makes calls until one fails, and keeps why.
-class Calls {
+// Calls driver API functions by name. After the first failure, keeps its status
+// and skips all further calls.
+class CallChain {
  public:
-  explicit Calls(const cupti::Library& driver) : driver_(driver) {}
+  explicit CallChain(const cupti::Library& driver) : driver_(driver) {}
 
-  // The arguments' types must be the function's own.
+  // The function's signature is deduced from the arguments, so their types must
+  // match its parameters exactly.
   template <typename... Arguments>
   bool operator()(const char* name, Arguments... arguments) {
     if (!ok()) return false;
     int (*function)(Arguments...) = nullptr;
     status_ =
         driver_.Find(name, function)
-            ? StatusOf(name, function(arguments...))
-            : absl::InternalError(absl::StrCat("the driver lacks ", name));
+            ? ToStatus(name, function(arguments...))
+            : absl::InternalError(absl::StrCat("the driver has no ", name));
     return ok();
   }
 
@@ -49,7 +52,7 @@ class Calls {
   [[nodiscard]] const absl::Status& status() const { return status_; }
 
  private:
-  absl::Status StatusOf(const char* name, int result) const {
+  absl::Status ToStatus(const char* name, int result) const {
     if (result == 0) return absl::OkStatus();
     int (*describe)(int, const char**) = nullptr;
     const char* text = nullptr;
@@ -67,7 +70,7 @@ class Calls {
 }  // namespace
 
 absl::StatusOr<std::vector<std::string>> Driver::DeviceNames() const {
-  Calls call(library_);
+  CallChain call(library_);
   int count = 0;
   call("cuInit", 0U);
   call("cuDeviceGetCount", &count);
@@ -86,7 +89,7 @@ absl::StatusOr<std::vector<std::string>> Driver::DeviceNames() const {
 absl::Status Driver::RunTest(int ordinal) const {
   absl::StatusOr<Buffer> buffer = Allocate(ordinal, kTestBytes);
   if (!buffer.ok()) return buffer.status();
-  Calls call(library_);
+  CallChain call(library_);
   void* module = nullptr;
   void* kernel = nullptr;
   const std::array<char, kTestBytes> zeros = {};
@@ -104,7 +107,7 @@ absl::Status Driver::RunTest(int ordinal) const {
 
 absl::StatusOr<Driver::Buffer> Driver::Allocate(int ordinal,
                                                 size_t bytes) const {
-  Calls call(library_);
+  CallChain call(library_);
   Buffer buffer = {.bytes = bytes};
   call("cuDeviceGet", &buffer.device, ordinal);
   call("cuDevicePrimaryCtxRetain", &buffer.context, buffer.device);
@@ -114,23 +117,24 @@ absl::StatusOr<Driver::Buffer> Driver::Allocate(int ordinal,
   return buffer;
 }
 
-absl::StatusOr<Driver::Rate> Driver::TimeCopy(const Buffer& from,
-                                              const Buffer& to) const {
-  // The first also wakes the link.
+absl::StatusOr<Driver::CopyRate> Driver::TimeCopy(const Buffer& from,
+                                                  const Buffer& to) const {
+  // The first copy can be slow, because it wakes the link from power saving.
   constexpr int kTries = 4;
-  Calls call(library_);
-  int direct = 0;
+  CallChain call(library_);
+  int can_access = 0;
   call("cuCtxSetCurrent", from.context);
-  call("cuDeviceCanAccessPeer", &direct, from.device, to.device);
-  // If that is refused, the copy goes through the host.
-  Calls may_fail(library_);
-  Rate rate = {.direct = direct != 0 &&
-                         may_fail("cuCtxEnablePeerAccess", to.context, 0U)};
+  call("cuDeviceCanAccessPeer", &can_access, from.device, to.device);
+  // If peer access cannot be enabled, the copy goes through the host.
+  CallChain optional_call(library_);
+  CopyRate rate = {.is_peer_to_peer =
+                       can_access != 0 &&
+                       optional_call("cuCtxEnablePeerAccess", to.context, 0U)};
   for (int i = 0; i < kTries && call.ok(); ++i) {
     const int64_t start_ns = common::NowNs();
     call("cuMemcpyPeer", to.address, to.context, from.address, from.context,
          from.bytes);
-    // The copy may be the work of either.
+    // Either context may perform the copy, so wait for both.
     for (void* context : {to.context, from.context}) {
       call("cuCtxSetCurrent", context);
       call("cuCtxSynchronize");

@@ -1,5 +1,6 @@
-// The little of the driver API that the doctor's test needs, declared here so
-// that it builds without CUDA's headers.
+// The few CUDA driver API calls that the tests of `gpuprof doctor` need. They
+// are looked up by name in libcuda, so the command builds without CUDA's
+// headers.
 #ifndef GPUPROF_LIB_TOOLS_DOCTOR_DRIVER_H_
 #define GPUPROF_LIB_TOOLS_DOCTOR_DRIVER_H_
 
@@ -13,9 +14,12 @@
 
 namespace gpuprof::doctor {
 
+// The kernel name and the copy size by which a trial recognises the test's work
+// in the trace.
 inline constexpr char kTestKernel[] = "gpuprof_doctor";
 inline constexpr uint32_t kTestBytes = 4096;
 
+// Runs small test workloads through a loaded libcuda.
 class Driver {
  public:
   explicit Driver(cupti::Library library) : library_(std::move(library)) {}
@@ -26,24 +30,24 @@ class Driver {
   // Copies kTestBytes to the device, launches kTestKernel and waits.
   [[nodiscard]] absl::Status RunTest(int ordinal) const;
 
-  // It lasts until the process ends.
+  // Device memory in the device's primary context. It is never freed.
   struct Buffer {
     int device = 0;
     void* context = nullptr;
     uint64_t address = 0;
     size_t bytes = 0;
   };
-  // Leaves the device's context current.
+  // Also makes the device's primary context current on this thread.
   [[nodiscard]] absl::StatusOr<Buffer> Allocate(int ordinal,
                                                 size_t bytes) const;
 
-  struct Rate {
+  struct CopyRate {
     double bytes_per_s = 0;
-    bool direct = false;
+    bool is_peer_to_peer = false;  // False if the copy went through the host.
   };
-  // The best of a few.
-  [[nodiscard]] absl::StatusOr<Rate> TimeCopy(const Buffer& from,
-                                              const Buffer& to) const;
+  // Times several copies with cuMemcpyPeer, and returns the fastest.
+  [[nodiscard]] absl::StatusOr<CopyRate> TimeCopy(const Buffer& from,
+                                                  const Buffer& to) const;
 
  private:
   cupti::Library library_;

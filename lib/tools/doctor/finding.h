@@ -1,4 +1,4 @@
-// The result of one of the doctor's checks.
+// The result of one check of `gpuprof doctor`.
 #ifndef GPUPROF_LIB_TOOLS_DOCTOR_FINDING_H_
 #define GPUPROF_LIB_TOOLS_DOCTOR_FINDING_H_
 
@@ -9,29 +9,31 @@
 
 namespace gpuprof::doctor {
 
-enum class Verdict {
+// From best to worst; callers compare the values.
+enum class Severity {
   kOk,
-  kAbsent,  // The machine lacks it, and nothing is broken.
+  kAbsent,  // The machine has no such component, which is not a fault.
   kWarning,
   kFailed,
 };
 
 struct Finding {
-  Verdict verdict = Verdict::kOk;
-  std::string subject;
-  std::string detail;
-  std::string remedy = {};
-  // Of a check of health.
+  Severity severity = Severity::kOk;
+  std::string subject;      // The name of the check, such as "ecc".
+  std::string detail;       // What the check found.
+  std::string remedy = {};  // What the user should do, if anything.
+  // For a health check: the GPU's NVML index and UUID.
   std::optional<uint32_t> gpu = {};
   std::string uuid = {};
-  // Of a copy, by CUDA's numbers.
+  // For a bandwidth check: the two CUDA device ordinals, and the measured rate.
   std::optional<uint32_t> from = {};
   std::optional<uint32_t> to = {};
   std::optional<double> bytes_per_s = {};
 };
 
-// Told of each finding at once, so that a crash in the driver shows its place.
-using Listener = std::function<void(const Finding&)>;
+// Receives each finding as soon as it is known, so that after a crash in the
+// driver the output shows which check was running.
+using FindingCallback = std::function<void(const Finding&)>;
 
 }  // namespace gpuprof::doctor
 

@@ -11,39 +11,40 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/util/format_units.h"
-#include "tools/doctor/kernel_log.h"
 #include "common/telemetry/gpus.h"
+#include "tools/doctor/kernel_log.h"
 
 namespace gpuprof::doctor {
 namespace {
 
 using enum format::Metric;
-using enum Verdict;
+using enum Severity;
 using format::Link;
 using Findings = std::vector<Finding>;
 
-constexpr char kDrain[] =
-    "Drain the node and reset the GPU. If it comes back, have the GPU "
+constexpr char kDrainRemedy[] =
+    "Drain the node and reset the GPU. If the error recurs, have the GPU "
     "replaced.";
-constexpr char kTryNvidiaSmi[] =
+constexpr char kDriverRemedy[] =
     "See whether nvidia-smi works; if not, restart the node.";
-// A few are in the nature of memory.
-constexpr double kManyCorrected = 1000;
+// A few corrected ECC errors are normal.
+constexpr double kEccWarningCount = 1000;
 
 void CheckXids(const std::set<uint32_t>& xids, Findings& out) {
-  // A program's own faults, such as a bad address, and their consequences.
-  constexpr uint32_t kOfPrograms[] = {13, 31, 43, 45};
-  // Uncorrected memory errors, failed remapping, NVLink, the bus, the firmware.
-  constexpr uint32_t kOfHardware[] = {48, 62, 64, 74, 79, 95, 119, 120, 140};
-  std::vector<uint32_t> grave;
+  // Xids that an application's bug causes, such as an illegal address.
+  constexpr uint32_t kApplicationXids[] = {13, 31, 43, 45};
+  // Xids of hardware faults: uncorrected ECC errors, failed row remapping,
+  // NVLink, the PCIe bus and the firmware.
+  constexpr uint32_t kHardwareXids[] = {48, 62, 64, 74, 79, 95, 119, 120, 140};
+  std::vector<uint32_t> fatal;
   std::vector<uint32_t> others;
   for (const uint32_t xid : xids) {
-    if (absl::c_linear_search(kOfPrograms, xid)) continue;
-    (absl::c_linear_search(kOfHardware, xid) ? grave : others).push_back(xid);
+    if (absl::c_linear_search(kApplicationXids, xid)) continue;
+    (absl::c_linear_search(kHardwareXids, xid) ? fatal : others).push_back(xid);
   }
-  if (!grave.empty()) {
-    out.push_back(
-        {kFailed, "xid", "reported Xid " + absl::StrJoin(grave, ", "), kDrain});
+  if (!fatal.empty()) {
+    out.push_back({kFailed, "xid", "reported Xid " + absl::StrJoin(fatal, ", "),
+                   kDrainRemedy});
   }
   if (!others.empty()) {
     out.push_back({kWarning, "xid",
@@ -52,51 +53,53 @@ void CheckXids(const std::set<uint32_t>& xids, Findings& out) {
   }
 }
 
-void CheckMemory(const format::Sample& now, Findings& out) {
+void CheckMemory(const format::Sample& sample, Findings& out) {
   const auto count = [&](format::Metric metric) {
-    return std::llround(now[metric].value_or(0));
+    return std::llround(sample[metric].value_or(0));
   };
-  if (now[kEccUncorrected] > 0) {
+  if (sample[kEccUncorrected] > 0) {
     out.push_back({kFailed, "ecc",
                    absl::StrCat("has memory errors that were not corrected: ",
                                 count(kEccUncorrected)),
-                   kDrain});
-  } else if (now[kEccCorrected] >= kManyCorrected) {
+                   kDrainRemedy});
+  } else if (sample[kEccCorrected] >= kEccWarningCount) {
     out.push_back(
         {kWarning, "ecc",
          absl::StrCat("has corrected ", count(kEccCorrected), " memory errors"),
          "No result is wrong yet. Watch whether the count grows."});
   }
-  if (now[kRowsFailed] > 0) {
+  if (sample[kRowsFailed] > 0) {
     out.push_back({kFailed, "rows", "could not remap a bad row of memory",
                    "Have the GPU replaced."});
-  } else if (now[kRowsPending] > 0) {
+  } else if (sample[kRowsPending] > 0) {
     out.push_back({kWarning, "rows",
-                   "has a bad row of memory that waits to be remapped",
+                   "has a pending remapping of a bad memory row",
                    "Reset the GPU when it is free."});
   }
 }
 
-// A power limit is a choice, and no fault.
-void CheckClocks(const format::Sample& now, Findings& out) {
-  if (now[kThrottledByHeat] > 0) {
-    const std::optional<double> degrees = now[kTemperature];
+// Throttling by the power limit is a setting and not a fault, so it is not
+// reported.
+void CheckThrottling(const format::Sample& sample, Findings& out) {
+  if (sample[kThrottledByHeat] > 0) {
+    const std::optional<double> degrees = sample[kTemperature];
     out.push_back(
         {kWarning, "clocks",
-         absl::StrCat("is slowed by heat",
+         absl::StrCat("is thermally throttled",
                       degrees ? absl::StrCat(", at ", *degrees, " C") : ""),
          "Have its fans and the airflow checked."});
-  } else if (now[kThrottledByHardware] > 0) {
-    out.push_back({kWarning, "clocks", "is slowed by the hardware's brake",
+  } else if (sample[kThrottledByHardware] > 0) {
+    out.push_back({kWarning, "clocks", "is throttled by HW slowdown",
                    "Have its power supply and cooling checked."});
   }
 }
 
-void CheckLinks(const format::PhysicalGpu& board, Findings& out) {
+void CheckLinks(const format::PhysicalGpu& gpu, Findings& out) {
   std::vector<uint32_t> down;
   size_t nvlinks = 0;
-  for (const Link& link : board.links) {
-    // An idle link lowers its generation by design, but not its width.
+  for (const Link& link : gpu.links) {
+    // An idle PCIe link drops to a lower generation to save power, but keeps
+    // its width. So only the width is checked.
     if (link.kind == Link::kPcie && link.width < link.max_width) {
       out.push_back({kWarning, "pcie",
                      absl::StrCat("has ", link.width, " of its ",
@@ -107,54 +110,57 @@ void CheckLinks(const format::PhysicalGpu& board, Findings& out) {
     ++nvlinks;
     if (!link.up) down.push_back(link.number);
   }
-  // All are down where no bridge is fitted.
+  // All NVLinks are down on a GPU without an NVLink bridge, which is normal.
   if (!down.empty() && down.size() < nvlinks) {
     out.push_back({kWarning, "nvlink",
                    absl::StrCat("has ", down.size(), " of ", nvlinks,
                                 " NVLinks down: ", absl::StrJoin(down, ", ")),
-                   "Unless it is wired so, reset the GPU, and check the fabric "
-                   "manager's log."});
+                   "Unless those links are unconnected by design, reset the "
+                   "GPU, and check the fabric manager's log."});
   }
 }
 
-std::string Unchecked(const format::PhysicalGpu& board, const format::Sample& now,
-                      bool has_log) {
-  std::vector<const char*> what;
-  if (!has_log) what.push_back("past Xid errors");
-  if (!now[kEccUncorrected]) what.push_back("ECC");
-  if (!now[kRowsFailed]) what.push_back("remapped rows");
-  if (!now[kThrottled]) what.push_back("throttling");
-  if (board.links.empty()) what.push_back("links");
-  return what.empty() ? "" : "; not known: " + absl::StrJoin(what, ", ");
+// Lists the checks for which there was no data, as a suffix for a message.
+std::string DescribeSkippedChecks(const format::PhysicalGpu& gpu,
+                                  const format::Sample& sample, bool has_log) {
+  std::vector<const char*> skipped;
+  if (!has_log) skipped.push_back("past Xid errors");
+  if (!sample[kEccUncorrected]) skipped.push_back("ECC");
+  if (!sample[kRowsFailed]) skipped.push_back("remapped rows");
+  if (!sample[kThrottled]) skipped.push_back("throttling");
+  if (gpu.links.empty()) skipped.push_back("links");
+  return skipped.empty() ? ""
+                         : "; not checked: " + absl::StrJoin(skipped, ", ");
 }
 
-Findings Examine(const format::PhysicalGpu& board, const format::Sample& now,
-                 const KernelLog* log) {
+Findings CheckGpuHealth(const format::PhysicalGpu& gpu,
+                        const format::Sample& sample, const KernelLog* log) {
   Findings out;
-  if (now[kLost] > 0) {
+  if (sample[kLost] > 0) {
     out.push_back({kFailed, "lost",
                    "cannot be reached by the driver, or needs a reset",
                    "Drain the node, and restart it."});
   }
-  if (log != nullptr) CheckXids(log->XidsOf(board.bus_id), out);
-  CheckMemory(now, out);
-  CheckClocks(now, out);
-  CheckLinks(board, out);
+  if (log != nullptr) CheckXids(log->XidsOf(gpu.bus_id), out);
+  CheckMemory(sample, out);
+  CheckThrottling(sample, out);
+  CheckLinks(gpu, out);
   if (out.empty()) {
     out.push_back({kOk, "health",
-                   "shows no fault" + Unchecked(board, now, log != nullptr)});
+                   "shows no fault" +
+                       DescribeSkippedChecks(gpu, sample, log != nullptr)});
   }
   for (Finding& finding : out) {
     finding.detail =
-        absl::StrCat("GPU ", board.index, board.bus_id.empty() ? "" : " at ",
-                     board.bus_id, " ", finding.detail);
-    finding.gpu = board.index;
-    finding.uuid = board.uuid;
+        absl::StrCat("GPU ", gpu.index, gpu.bus_id.empty() ? "" : " at ",
+                     gpu.bus_id, " ", finding.detail);
+    finding.gpu = gpu.index;
+    finding.uuid = gpu.uuid;
   }
   return out;
 }
 
-Findings AskDriver(const HealthRequest& request) {
+Findings CheckAllGpus(const HealthRequest& request) {
   Findings out;
   const auto gpus = telemetry::Gpus::Open();
   const size_t count = gpus.ok() ? (*gpus)->indices().size() : 0;
@@ -162,7 +168,7 @@ Findings AskDriver(const HealthRequest& request) {
     const bool absent = absl::IsNotFound(gpus.status());
     out.push_back({absent ? kAbsent : kFailed, "health",
                    std::string(gpus.status().message()),
-                   absent ? "" : kTryNvidiaSmi});
+                   absent ? "" : kDriverRemedy});
   }
   if (request.expected_gpus && count < *request.expected_gpus) {
     out.push_back({kFailed, "count",
@@ -171,18 +177,19 @@ Findings AskDriver(const HealthRequest& request) {
                    "Look for the others with lspci and dmesg."});
   }
   if (!gpus.ok()) return out;
-  const bool named = !request.kernel_log.empty();
+  const bool is_log_given = !request.kernel_log.empty();
   const absl::StatusOr<KernelLog> log =
-      KernelLog::Read(named ? request.kernel_log : "/dev/kmsg");
-  if (named && !log.ok()) {
+      KernelLog::Read(is_log_given ? request.kernel_log : "/dev/kmsg");
+  if (is_log_given && !log.ok()) {
     out.push_back({kFailed, "xid", std::string(log.status().message()),
                    "Correct --kernel-log."});
   }
   for (const uint32_t index : (*gpus)->indices()) {
-    const format::Sample now = (*gpus)->Take(index, telemetry::Depth::kFull);
-    Findings own =
-        Examine((*gpus)->Describe(index), now, log.ok() ? &*log : nullptr);
-    absl::c_move(own, std::back_inserter(out));
+    const format::Sample sample =
+        (*gpus)->TakeSample(index, telemetry::Depth::kFull);
+    Findings findings = CheckGpuHealth((*gpus)->Describe(index), sample,
+                                       log.ok() ? &*log : nullptr);
+    absl::c_move(findings, std::back_inserter(out));
   }
   return out;
 }
@@ -190,20 +197,22 @@ Findings AskDriver(const HealthRequest& request) {
 }  // namespace
 
 bool CheckHealth(const HealthRequest& request, int64_t timeout_ns,
-                 const Listener& tell) {
-  std::packaged_task<Findings()> ask([request] { return AskDriver(request); });
-  std::future<Findings> answer = ask.get_future();
-  std::thread asking(std::move(ask));
-  if (answer.wait_for(std::chrono::nanoseconds(timeout_ns)) !=
+                 const FindingCallback& report) {
+  // NVML calls have no timeout, so they run on a thread that can be abandoned.
+  std::packaged_task<Findings()> task(
+      [request] { return CheckAllGpus(request); });
+  std::future<Findings> result = task.get_future();
+  std::thread worker(std::move(task));
+  if (result.wait_for(std::chrono::nanoseconds(timeout_ns)) !=
       std::future_status::ready) {
-    asking.detach();
-    tell({kFailed, "health",
-          "the driver has not answered in " + analysis::Time(timeout_ns),
-          kTryNvidiaSmi});
+    worker.detach();
+    report({kFailed, "health",
+            "the driver has not answered in " + analysis::Time(timeout_ns),
+            kDriverRemedy});
     return false;
   }
-  asking.join();
-  absl::c_for_each(answer.get(), tell);
+  worker.join();
+  absl::c_for_each(result.get(), report);
   return true;
 }
 

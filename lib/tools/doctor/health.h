@@ -1,4 +1,6 @@
-// Judges each GPU by what its driver says, without running anything on it.
+// The health checks of `gpuprof doctor`: Xid errors, ECC, row remapping,
+// throttling and links. They use NVML and the kernel log, and run nothing on a
+// GPU.
 #ifndef GPUPROF_LIB_TOOLS_DOCTOR_HEALTH_H_
 #define GPUPROF_LIB_TOOLS_DOCTOR_HEALTH_H_
 
@@ -10,13 +12,16 @@
 namespace gpuprof::doctor {
 
 struct HealthRequest {
-  std::optional<uint32_t> expected_gpus;
-  std::string kernel_log;  // Empty for the kernel's own, where it may be read.
+  std::optional<uint32_t> expected_gpus;  // Fail if there are fewer.
+  // A saved kernel log. If empty, /dev/kmsg is used where it is readable.
+  std::string kernel_log;
 };
 
-// Returns false if the driver hangs. A thread is then left inside it.
+// Returns false if the driver does not answer within the timeout. A detached
+// thread is then still blocked in the driver, so the caller must exit without
+// running exit handlers.
 bool CheckHealth(const HealthRequest& request, int64_t timeout_ns,
-                 const Listener& tell);
+                 const FindingCallback& report);
 
 }  // namespace gpuprof::doctor
 

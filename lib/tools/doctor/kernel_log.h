@@ -1,4 +1,6 @@
-// The Xid errors in the kernel's log. NVML tells only of new ones.
+// Finds past Xid errors (NVIDIA's GPU error reports) in the Linux kernel log,
+// for the health checks. NVML reports only the errors that occur while it is
+// listening.
 #ifndef GPUPROF_LIB_TOOLS_DOCTOR_KERNEL_LOG_H_
 #define GPUPROF_LIB_TOOLS_DOCTOR_KERNEL_LOG_H_
 
@@ -11,18 +13,20 @@
 
 namespace gpuprof::doctor {
 
+// The Xid errors of each GPU since its last reset.
 class KernelLog {
  public:
-  // /dev/kmsg, or a file of what dmesg or journalctl printed.
+  // `path` is /dev/kmsg, or a text file with the output of dmesg or journalctl.
   static absl::StatusOr<KernelLog> Read(const std::string& path);
 
-  // `bus_id` is as NVML spells it.
+  // `bus_id` is a PCI address in NVML's format, such as "00000000:3B:00.0".
   [[nodiscard]] std::set<uint32_t> XidsOf(absl::string_view bus_id) const;
 
  private:
-  void Take(absl::string_view line);
+  void ParseLine(absl::string_view line);
 
-  std::map<uint64_t, std::set<uint32_t>> by_place_;
+  // The key is a PCI address, packed into one integer.
+  std::map<uint64_t, std::set<uint32_t>> xids_by_address_;
 };
 
 }  // namespace gpuprof::doctor

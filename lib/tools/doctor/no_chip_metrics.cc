@@ -1,3 +1,4 @@
+// Replaces chip_metrics.cc in a build without CUPTI's profiler headers.
 #include "tools/doctor/chip_metrics.h"
 
 namespace gpuprof::doctor {

@@ -10,16 +10,17 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "tools/doctor/driver.h"
 #include "gpuprof/gpuprof.hpp"
 #include "reader/job/job.h"
+#include "tools/doctor/driver.h"
 
 namespace gpuprof::doctor {
 namespace {
 
-class Tally final : public reader::Visitor {
+// Fills a TrialResult from the events of the trial's trace.
+class TrialCounter final : public reader::Visitor {
  public:
-  Tally(TrialResult& result, const reader::NameTable& names)
+  TrialCounter(TrialResult& result, const reader::NameTable& names)
       : result_(result), names_(names) {}
 
   void OnThreadEvents(uint32_t /*tid*/,
@@ -30,8 +31,8 @@ class Tally final : public reader::Visitor {
     }
   }
   void OnApiCall(const format::ApiCall& call,
-              absl::Span<const reader::LaunchedWork> launched) override {
-    // The main thread's id is the process's.
+                 absl::Span<const reader::LaunchedWork> launched) override {
+    // The trial runs on the main thread, whose thread id equals the pid.
     if (in_scope_ && call.tid == pid_) {
       result_.gpu_ops_in_scope += launched.size();
     }
@@ -58,28 +59,28 @@ class Tally final : public reader::Visitor {
 
 absl::Status Record(const Options& options,
                     absl::FunctionRef<absl::Status()> work) {
-  const auto check = [](const Status& status) {
+  const auto to_absl = [](const Status& status) {
     return status.ok() ? absl::OkStatus()
                        : absl::InternalError(status.message());
   };
-  absl::Status status = check(start(options));
+  absl::Status status = to_absl(start(options));
   if (!status.ok()) return status;
   {
     GPUPROF_SCOPE("doctor");
     status = work();
   }
-  status.Update(check(stop()));
+  status.Update(to_absl(stop()));
   return status;
 }
 
 }  // namespace
 
-absl::StatusOr<TrialResult> RunTrial(bool gpu,
-                                     absl::FunctionRef<absl::Status()> work) {
-  const char* temporary = std::getenv("TMPDIR");
-  std::string folder = absl::StrCat(
-      temporary == nullptr || *temporary == '\0' ? "/tmp" : temporary,
-      "/gpuprof-doctor-XXXXXX");
+absl::StatusOr<TrialResult> RecordTrial(
+    bool gpu, absl::FunctionRef<absl::Status()> work) {
+  const char* tmpdir = std::getenv("TMPDIR");
+  std::string folder =
+      absl::StrCat(tmpdir == nullptr || *tmpdir == '\0' ? "/tmp" : tmpdir,
+                   "/gpuprof-doctor-XXXXXX");
   if (mkdtemp(folder.data()) == nullptr) {
     return absl::InternalError(
         absl::StrCat("cannot create ", folder, ": ",
@@ -99,9 +100,9 @@ absl::StatusOr<TrialResult> RunTrial(bool gpu,
 
   TrialResult result;
   reader::NameTable names;
-  Tally tally(result, names);
-  const absl::StatusOr<reader::JobSummary> job =
-      reader::ReadJob({.paths = {folder}}, names, reader::VisitorList({&tally}));
+  TrialCounter counter(result, names);
+  const absl::StatusOr<reader::JobSummary> job = reader::ReadJob(
+      {.paths = {folder}}, names, reader::VisitorList({&counter}));
   if (!job.ok()) return job.status();
   return result;
 }

@@ -1,9 +1,9 @@
-// Records a few things through libgpuprof.so, and reads them back.
+// Makes a short trial recording through libgpuprof.so and reads it back, so
+// that `gpuprof doctor` can check that recording works from end to end.
 #ifndef GPUPROF_LIB_TOOLS_DOCTOR_TRIAL_H_
 #define GPUPROF_LIB_TOOLS_DOCTOR_TRIAL_H_
 
 #include <cstdint>
-#include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -11,17 +11,19 @@
 
 namespace gpuprof::doctor {
 
+// What the trial's trace contains.
 struct TrialResult {
   reader::ProcessSummary summary;
   uint64_t scopes = 0;
-  uint64_t test_kernels = 0;
-  uint64_t test_copies = 0;
-  uint64_t gpu_ops_in_scope = 0;
+  uint64_t test_kernels = 0;      // Launches of kTestKernel.
+  uint64_t test_copies = 0;       // Host-to-device copies of kTestBytes.
+  uint64_t gpu_ops_in_scope = 0;  // Kernels and copies launched in the scope.
 };
 
-// Runs `work` inside one scope, with a trace in a temporary folder.
-absl::StatusOr<TrialResult> RunTrial(bool gpu,
-                                     absl::FunctionRef<absl::Status()> work);
+// Records `work` inside one scope, into a temporary folder that is then
+// removed. `gpu` is the value of the option of that name.
+absl::StatusOr<TrialResult> RecordTrial(bool gpu,
+                                        absl::FunctionRef<absl::Status()> work);
 
 }  // namespace gpuprof::doctor
 

@@ -15,17 +15,18 @@
 namespace gpuprof::monitor {
 namespace {
 
-constexpr size_t kMaxRunning = 32;
-constexpr int64_t kSnapshotNs = 10'000'000'000;
+constexpr size_t kMaxCommands = 32;
+constexpr int64_t kSnapshotTimeoutNs = 10'000'000'000;
 
-// The facts go into variables, where no shell takes them for code.
-std::vector<std::string> VariablesOf(const Alert& alert) {
-  const bool of_gpu = alert.board.index != format::kHostIndex;
+// The monitor's environment plus the ALERT_* variables. The details are passed
+// in variables, not in the command line, so the shell cannot execute them.
+std::vector<std::string> CommandEnvironment(const Alert& alert) {
+  const bool is_gpu = alert.info.index != format::kHostIndex;
   std::vector<std::string> variables = {
       "ALERT_RULE=" + alert.rule.text,
       absl::StrCat("ALERT_VALUE=", alert.value),
-      "ALERT_GPU=" + (of_gpu ? absl::StrCat(alert.board.index) : ""),
-      "ALERT_UUID=" + alert.board.uuid};
+      "ALERT_GPU=" + (is_gpu ? absl::StrCat(alert.info.index) : ""),
+      "ALERT_UUID=" + alert.info.uuid};
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!absl::StartsWith(*entry, "ALERT_")) variables.emplace_back(*entry);
   }
@@ -34,16 +35,17 @@ std::vector<std::string> VariablesOf(const Alert& alert) {
 
 void SaveSnapshots(const std::vector<Recording>& recordings,
                    std::vector<std::string>& log) {
-  const size_t before = log.size();
+  const size_t old_size = log.size();
   for (const Recording& recording : recordings) {
-    if (!recording.listens) continue;
-    const absl::StatusOr<proto::Reply> reply = ctl::AskForSnapshot(
-        {static_cast<pid_t>(recording.total.process.pid), kSnapshotNs}, "");
+    if (!recording.has_control) continue;
+    const absl::StatusOr<proto::Reply> reply = ctl::RequestSnapshot(
+        {static_cast<pid_t>(recording.total.process.pid), kSnapshotTimeoutNs},
+        "");
     log.push_back(
         reply.ok() ? "saved " + reply->path()
                    : absl::StrCat("no snapshot: ", reply.status().message()));
   }
-  if (log.size() == before) {
+  if (log.size() == old_size) {
     log.emplace_back(
         "no snapshot: none of your programs records with GPUPROF_CONTROL=on");
   }
@@ -51,22 +53,26 @@ void SaveSnapshots(const std::vector<Recording>& recordings,
 
 }  // namespace
 
-void Actions::Run(const Alert& alert, std::vector<std::string>& log) {
-  if (running_.size() >= kMaxRunning) {
-    log.emplace_back("the command is not run: 32 earlier ones have not ended");
+void AlertActions::SpawnCommand(const Alert& alert,
+                                std::vector<std::string>& log) {
+  if (running_.size() >= kMaxCommands) {
+    log.emplace_back(
+        "alert command skipped: 32 earlier ones are still running");
     return;
   }
-  std::vector<std::string> variables = VariablesOf(alert);
+  std::vector<std::string> variables = CommandEnvironment(alert);
   variables.insert(variables.end(), variables_.begin(), variables_.end());
-  std::vector<char*> pointers;
-  pointers.reserve(variables.size() + 1);
-  for (std::string& variable : variables) pointers.push_back(variable.data());
-  pointers.push_back(nullptr);
+  std::vector<char*> envp;
+  envp.reserve(variables.size() + 1);
+  for (std::string& variable : variables) envp.push_back(variable.data());
+  envp.push_back(nullptr);
   std::string shell = "/bin/sh";
   std::string flag = "-c";
-  char* words[] = {shell.data(), flag.data(), command_.data(), nullptr};
+  char* argv[] = {shell.data(), flag.data(), command_.data(), nullptr};
 
-  // The monitor blocks the signals that end it, and its output is for samples.
+  // Unblock the signals that the monitor blocks. Send the command's standard
+  // output to standard error, since the monitor's standard output carries the
+  // samples.
   sigset_t none;
   sigemptyset(&none);
   posix_spawnattr_t attributes;
@@ -79,16 +85,16 @@ void Actions::Run(const Alert& alert, std::vector<std::string>& log) {
                                    0);
   posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
   pid_t pid = 0;
-  const int error = posix_spawn(&pid, shell.c_str(), &files, &attributes, words,
-                                pointers.data());
+  const int error =
+      posix_spawn(&pid, shell.c_str(), &files, &attributes, argv, envp.data());
   posix_spawn_file_actions_destroy(&files);
   posix_spawnattr_destroy(&attributes);
   if (error == 0) return running_.push_back(pid);
-  log.push_back("cannot run the command: " +
+  log.push_back("cannot run the alert command: " +
                 std::generic_category().message(error));
 }
 
-void Actions::Reap(std::vector<std::string>& log) {
+void AlertActions::ReapCommands(std::vector<std::string>& log) {
   std::erase_if(running_, [&](pid_t pid) {
     int status = 0;
     if (waitpid(pid, &status, WNOHANG) == 0) return false;
@@ -103,18 +109,18 @@ void Actions::Reap(std::vector<std::string>& log) {
   });
 }
 
-std::vector<std::string> Actions::Take(
+std::vector<std::string> AlertActions::Handle(
     const std::vector<Alert>& alerts,
     const std::vector<Recording>& recordings) {
   std::vector<std::string> log;
-  Reap(log);
-  bool any_began = false;
+  ReapCommands(log);
+  bool any_fired = false;
   for (const Alert& alert : alerts) {
-    log.push_back(alert.Sentence());
-    any_began |= alert.began;
-    if (alert.began && !command_.empty()) Run(alert, log);
+    log.push_back(alert.LogLine());
+    any_fired |= alert.is_firing;
+    if (alert.is_firing && !command_.empty()) SpawnCommand(alert, log);
   }
-  if (any_began && snapshot_) SaveSnapshots(recordings, log);
+  if (any_fired && snapshot_) SaveSnapshots(recordings, log);
   return log;
 }
 

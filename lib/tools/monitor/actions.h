@@ -1,4 +1,5 @@
-// What is done when an alert begins.
+// Carries out what `gpuprof monitor` does when an alert fires: logs it, runs
+// --alert-command and takes the snapshots of --alert-snapshot.
 #ifndef GPUPROF_LIB_TOOLS_MONITOR_ACTIONS_H_
 #define GPUPROF_LIB_TOOLS_MONITOR_ACTIONS_H_
 
@@ -13,27 +14,29 @@
 
 namespace gpuprof::monitor {
 
-class Actions {
+class AlertActions {
  public:
-  // The command gets `variables`, each as NAME=VALUE, beside the monitor's own.
-  Actions(std::string command, std::vector<std::string> variables,
-          bool snapshot)
+  // `command` is a shell command, or empty for none. It gets `variables`, each
+  // as NAME=VALUE, in addition to the monitor's environment.
+  AlertActions(std::string command, std::vector<std::string> variables,
+               bool snapshot)
       : command_(std::move(command)),
         variables_(std::move(variables)),
         snapshot_(snapshot) {}
 
-  // Returns lines for the log. It does not wait for the command.
-  std::vector<std::string> Take(const std::vector<Alert>& alerts,
-                                const std::vector<Recording>& recordings);
+  // Acts on the alerts that have just fired or ended, and returns lines for the
+  // log. Does not wait for the command; a later call logs its failure.
+  std::vector<std::string> Handle(const std::vector<Alert>& alerts,
+                                  const std::vector<Recording>& recordings);
 
  private:
-  void Run(const Alert& alert, std::vector<std::string>& log);
-  void Reap(std::vector<std::string>& log);
+  void SpawnCommand(const Alert& alert, std::vector<std::string>& log);
+  void ReapCommands(std::vector<std::string>& log);
 
   std::string command_;
   std::vector<std::string> variables_;
   bool snapshot_;
-  std::vector<pid_t> running_;
+  std::vector<pid_t> running_;  // Commands that have not been reaped yet.
 };
 
 }  // namespace gpuprof::monitor

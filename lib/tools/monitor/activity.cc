@@ -6,22 +6,23 @@
 
 namespace gpuprof::monitor {
 
-std::vector<std::pair<std::string, Busy>> Busiest(const BusyByName& all,
-                                                  size_t most) {
-  std::vector<std::pair<std::string, Busy>> sorted(all.begin(), all.end());
+std::vector<std::pair<std::string, TimeTotal>> Busiest(const TotalsByName& all,
+                                                       size_t max_count) {
+  std::vector<std::pair<std::string, TimeTotal>> sorted(all.begin(), all.end());
   absl::c_stable_sort(sorted, [](const auto& a, const auto& b) {
     return a.second.ns > b.second.ns;
   });
-  sorted.resize(std::min(sorted.size(), most));
+  sorted.resize(std::min(sorted.size(), max_count));
   return sorted;
 }
 
 std::vector<std::pair<const char*, uint64_t>> Activity::DroppedByKind() const {
-  return {
-      {"scopes", losses.scopes},       {"counters", losses.counters},
-      {"marks", losses.marks},         {"gpu_records", losses.gpu_records},
-      {"exchanges", losses.exchanges}, {"stack_samples", losses.stack_samples},
-      {"os_calls", losses.os_calls}};
+  std::vector<std::pair<const char*, uint64_t>> dropped;
+  for (const format::LossCounter& counter : format::kLossCounters) {
+    if (counter.is_drop())
+      dropped.emplace_back(counter.name, losses.*counter.count);
+  }
+  return dropped;
 }
 
 uint64_t Activity::Dropped() const {

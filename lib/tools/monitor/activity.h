@@ -1,4 +1,5 @@
-// What the monitor knows of a running program.
+// The statistics that `gpuprof monitor` keeps for a running program: time by
+// scope and by kernel, counter values and dropped events.
 #ifndef GPUPROF_LIB_TOOLS_MONITOR_ACTIVITY_H_
 #define GPUPROF_LIB_TOOLS_MONITOR_ACTIVITY_H_
 
@@ -12,32 +13,33 @@
 
 namespace gpuprof::monitor {
 
-struct Busy {
-  Busy& operator+=(const Busy& other) {
+// How many instances of a scope or kernel ended, and the total time in them.
+struct TimeTotal {
+  TimeTotal& operator+=(const TimeTotal& other) {
     return *this = {count + other.count, ns + other.ns};
   }
 
   uint64_t count = 0;
   int64_t ns = 0;
 };
-using BusyByName = std::map<std::string, Busy>;
+using TotalsByName = std::map<std::string, TimeTotal>;
 
-// The `most` with the most time, in that order.
-std::vector<std::pair<std::string, Busy>> Busiest(const BusyByName& all,
-                                                  size_t most);
+// The `max_count` entries with the most time, in descending order.
+std::vector<std::pair<std::string, TimeTotal>> Busiest(const TotalsByName& all,
+                                                       size_t max_count);
 
-// All but the latest values count from when the monitor first saw the program.
+// The statistics of one process over a period; see TraceTail.
 struct Activity {
-  // The events that found no room.
+  // The number of events that the recorder dropped, for each kind of event.
   [[nodiscard]] std::vector<std::pair<const char*, uint64_t>> DroppedByKind()
       const;
   [[nodiscard]] uint64_t Dropped() const;
 
   format::Process process;
-  format::Losses losses;
-  BusyByName scopes;
-  BusyByName kernels;
-  std::map<std::string, double> counters;
+  format::Losses losses;  // As the recorder last reported them.
+  TotalsByName scopes;
+  TotalsByName kernels;
+  std::map<std::string, double> counters;  // The latest value of each counter.
 };
 
 }  // namespace gpuprof::monitor

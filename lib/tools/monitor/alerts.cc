@@ -10,9 +10,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "analysis/util/format_units.h"
 #include "analysis/telemetry/physical_gpus.h"
-#include "tools/monitor/time_text.h"
+#include "analysis/util/format_units.h"
+#include "common/options/options.h"
 
 namespace gpuprof::monitor {
 namespace {
@@ -20,7 +20,11 @@ namespace {
 using format::MetricInfo;
 using format::MetricUnit;
 
-absl::StatusOr<double> LimitIn(absl::string_view text, const MetricInfo& info) {
+// Converts a limit such as "85", "90%" or "2G" to the metric's unit. K, M, G
+// and T are powers of 1024 for sizes, and of 1000 for rates unless written as
+// KiB.
+absl::StatusOr<double> ParseLimit(absl::string_view text,
+                                  const MetricInfo& info) {
   const size_t end =
       std::min(text.find_first_not_of("0123456789.-"), text.size());
   absl::string_view unit = absl::StripAsciiWhitespace(text.substr(end));
@@ -28,12 +32,12 @@ absl::StatusOr<double> LimitIn(absl::string_view text, const MetricInfo& info) {
   if (!absl::SimpleAtod(text.substr(0, end), &number) ||
       !std::isfinite(number)) {
     return absl::InvalidArgumentError(
-        absl::StrCat("\"", text, "\" is no number"));
+        absl::StrCat("\"", text, "\" is not a number"));
   }
   if (info.unit == MetricUnit::kShare && unit == "%") return number / 100;
   if (info.unit == MetricUnit::kShare && unit.empty() && number >= 1) {
     return absl::InvalidArgumentError(
-        absl::StrCat(info.key, " is a share; write ", text, "%"));
+        absl::StrCat(info.key, " is a fraction; write ", text, "%"));
   }
   if (unit.empty() || absl::EqualsIgnoreCase(unit, info.unit_name())) {
     return number;
@@ -49,84 +53,83 @@ absl::StatusOr<double> LimitIn(absl::string_view text, const MetricInfo& info) {
     return number * std::pow(is_rate && rest != "iB" ? 1000 : 1024, power + 1);
   }
   return absl::InvalidArgumentError(
-      absl::StrCat("\"", unit, "\" is no unit of ", info.key));
+      absl::StrCat("\"", unit, "\" is not a unit of ", info.key));
 }
 
 }  // namespace
 
 absl::StatusOr<AlertRule> AlertRule::Parse(absl::string_view text) {
-  const auto wrong = [text](absl::string_view why) {
+  const auto invalid = [text](absl::string_view why) {
     return absl::InvalidArgumentError(absl::StrCat("in \"", text, "\", ", why));
   };
   AlertRule rule = {.text = std::string(absl::StripAsciiWhitespace(text))};
   const std::vector<absl::string_view> parts =
       absl::StrSplit(text, absl::MaxSplits(" for ", 1));
   if (parts.size() == 2) {
-    const std::optional<int64_t> for_ns =
-        ParseTime(absl::StripAsciiWhitespace(parts[1]));
-    if (!for_ns) {
-      return wrong("\"for\" needs a time with a unit, such as 30s or 5min");
+    const auto duration = common::ParseDuration(parts[1]);
+    if (!duration) {
+      return invalid("\"for\" needs a time with a unit, such as 30s or 5min");
     }
-    rule.for_ns = *for_ns;
+    rule.min_duration_ns = absl::ToInt64Nanoseconds(*duration);
   }
-  const size_t sign = parts[0].find_first_of("<>");
-  if (sign == absl::string_view::npos) {
-    return wrong(
+  const size_t comparison = parts[0].find_first_of("<>");
+  if (comparison == absl::string_view::npos) {
+    return invalid(
         "there is no < or >; write a rule as in 'temperature>85 for 30s'");
   }
   const absl::string_view key =
-      absl::StripAsciiWhitespace(parts[0].substr(0, sign));
+      absl::StripAsciiWhitespace(parts[0].substr(0, comparison));
   const absl::Span<const MetricInfo> metrics = format::AllMetrics();
   const auto* info = absl::c_find_if(metrics, [key](const MetricInfo& known) {
     return absl::EqualsIgnoreCase(known.key, key);
   });
   if (info == metrics.end()) {
-    return wrong(absl::StrCat(
-        "\"", key, "\" is none of ",
+    return invalid(absl::StrCat(
+        "\"", key, "\" is not one of ",
         absl::StrJoin(metrics, ", ",
                       [](std::string* out, const MetricInfo& known) {
                         absl::StrAppend(out, known.key);
                       })));
   }
-  absl::string_view rest = parts[0].substr(sign + 1);
+  absl::string_view rest = parts[0].substr(comparison + 1);
   rule.metric = info->metric;
-  rule.above = parts[0][sign] == '>';
+  rule.above = parts[0][comparison] == '>';
   rule.or_equal = absl::ConsumePrefix(&rest, "=");
   const absl::StatusOr<double> limit =
-      LimitIn(absl::StripAsciiWhitespace(rest), *info);
-  if (!limit.ok()) return wrong(limit.status().message());
+      ParseLimit(absl::StripAsciiWhitespace(rest), *info);
+  if (!limit.ok()) return invalid(limit.status().message());
   rule.limit = *limit;
   return rule;
 }
 
-bool AlertRule::HoldsFor(double value) const {
+bool AlertRule::IsViolatedBy(double value) const {
   return value == limit ? or_equal : above == (value > limit);
 }
 
-std::string Alert::Sentence() const {
-  return absl::StrCat(began ? "alert: " : "alert over: ", rule.text, " on ",
-                      where, ", which has ",
+std::string Alert::LogLine() const {
+  return absl::StrCat(is_firing ? "alert: " : "alert over: ", rule.text, " on ",
+                      device_title, ", which has ",
                       analysis::Readable(value, analysis::UnitOf(rule.metric)));
 }
 
-std::vector<Alert> Alerts::Check(const std::vector<Watched>& all) {
+std::vector<Alert> AlertTracker::Check(const std::vector<Device>& devices) {
   std::vector<Alert> changes;
-  for (size_t place = 0; place < rules_.size(); ++place) {
-    const AlertRule& rule = rules_[place];
-    for (const Watched& watched : all) {
-      State& state = states_[{place, watched.board.index}];
-      const std::optional<double> value = watched.now()[rule.metric];
-      const bool holds = value && rule.HoldsFor(*value);
-      const int64_t now_ns = watched.now().span.end_ns();
+  for (size_t index = 0; index < rules_.size(); ++index) {
+    const AlertRule& rule = rules_[index];
+    for (const Device& device : devices) {
+      State& state = states_[{index, device.info.index}];
+      const std::optional<double> value = device.now()[rule.metric];
+      const bool holds = value && rule.IsViolatedBy(*value);
+      const int64_t now_ns = device.now().span.end_ns();
       const int64_t since_ns = state.since_ns.value_or(now_ns);
       state.since_ns = holds ? std::optional(since_ns) : std::nullopt;
-      // What is not known neither begins an alert nor ends one.
+      // A missing value neither fires an alert nor ends one.
       if (!value || holds == state.firing ||
-          (holds && now_ns - since_ns < rule.for_ns)) {
+          (holds && now_ns - since_ns < rule.min_duration_ns)) {
         continue;
       }
       state.firing = holds;
-      changes.push_back({rule, watched.Title(), watched.board, *value, holds});
+      changes.push_back({rule, device.Title(), device.info, *value, holds});
     }
   }
   return changes;

@@ -1,4 +1,5 @@
-// Rules such as "temperature>85 for 30s", and when they hold.
+// Parses the --alert rules of `gpuprof monitor`, such as "temperature>85 for
+// 30s", and tracks when each fires and ends.
 #ifndef GPUPROF_LIB_TOOLS_MONITOR_ALERTS_H_
 #define GPUPROF_LIB_TOOLS_MONITOR_ALERTS_H_
 
@@ -12,43 +13,50 @@
 
 namespace gpuprof::monitor {
 
+// METRIC, one of < <= > >=, LIMIT, and optionally "for TIME".
 struct AlertRule {
   static absl::StatusOr<AlertRule> Parse(absl::string_view text);
 
-  [[nodiscard]] bool HoldsFor(double value) const;
+  // Whether `value` meets the rule's condition, leaving the duration aside.
+  [[nodiscard]] bool IsViolatedBy(double value) const;
 
-  std::string text;
+  std::string text;  // As the user wrote it.
   format::Metric metric = format::Metric::kUnknown;
   bool above = true;
   bool or_equal = false;
-  double limit = 0;
-  int64_t for_ns = 0;
+  double limit = 0;             // In the metric's own unit.
+  int64_t min_duration_ns = 0;  // How long the condition must hold.
 };
 
+// A rule that has just fired or ended on one device.
 struct Alert {
-  [[nodiscard]] std::string Sentence() const;
+  [[nodiscard]] std::string LogLine() const;
 
   AlertRule rule;
-  std::string where;
-  format::PhysicalGpu board;
+  std::string device_title;
+  format::PhysicalGpu info;
   double value = 0;
-  bool began = true;  // Or else it has ended.
+  bool is_firing = true;  // False if the alert has ended.
 };
 
-class Alerts {
+class AlertTracker {
  public:
-  explicit Alerts(std::vector<AlertRule> rules) : rules_(std::move(rules)) {}
+  explicit AlertTracker(std::vector<AlertRule> rules)
+      : rules_(std::move(rules)) {}
 
-  // Returns those that have begun or ended. Each begins once, until it ends.
-  std::vector<Alert> Check(const std::vector<Watched>& all);
+  // Evaluates each rule on each device's latest sample. Returns the alerts that
+  // fired or ended with that sample. An alert does not fire again until it has
+  // ended.
+  std::vector<Alert> Check(const std::vector<Device>& devices);
 
  private:
   struct State {
-    std::optional<int64_t> since_ns;
+    std::optional<int64_t> since_ns;  // Since when the condition has held.
     bool firing = false;
   };
 
   std::vector<AlertRule> rules_;
+  // The key is the rule's index and the device's index.
   std::map<std::pair<size_t, uint32_t>, State> states_;
 };
 

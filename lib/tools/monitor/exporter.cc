@@ -16,7 +16,9 @@
 namespace gpuprof::monitor {
 namespace {
 
-class Latest final : public prometheus::Collectable {
+// Hands the metrics from the sampling loop to the server's threads.
+// Thread-safe.
+class LatestMetrics final : public prometheus::Collectable {
  public:
   [[nodiscard]] std::vector<prometheus::MetricFamily> Collect() const override {
     const std::scoped_lock lock(mutex_);
@@ -36,7 +38,7 @@ class Server final : public Exporter {
  public:
   Server(std::string host, uint32_t port)
       : host_(std::move(host)),
-        // A client that says nothing would otherwise hold a thread for 30 s.
+        // By default a silent client would occupy a server thread for 30 s.
         exposer_({"listening_ports", absl::StrCat(host_, ":", port),
                   "num_threads", "4", "request_timeout_ms", "5000"}) {
     exposer_.RegisterCollectable(latest_);
@@ -70,12 +72,13 @@ class Server final : public Exporter {
 
  private:
   std::string host_;
-  std::shared_ptr<Latest> latest_ = std::make_shared<Latest>();
+  std::shared_ptr<LatestMetrics> latest_ = std::make_shared<LatestMetrics>();
   prometheus::Exposer exposer_;
 };
 
-// The server's own syntax has more, such as lists and names to look up.
-bool IsAddress(absl::string_view host) {
+// Whether `host` is an IPv4 address or a bracketed IPv6 address. The HTTP
+// server would also accept lists and host names, which --listen does not offer.
+bool IsNumericAddress(absl::string_view host) {
   in6_addr ignored = {};
   const bool is_v6 =
       absl::ConsumePrefix(&host, "[") && absl::ConsumeSuffix(&host, "]");
@@ -93,18 +96,19 @@ absl::StatusOr<std::unique_ptr<Exporter>> Exporter::Listen(
   if (host.empty() || host == "localhost") host = "127.0.0.1";
   uint32_t port = 0;
   if (!absl::SimpleAtoi(address.substr(has_host ? colon + 1 : 0), &port) ||
-      port > UINT16_MAX || !IsAddress(host)) {
+      port > UINT16_MAX || !IsNumericAddress(host)) {
     return absl::InvalidArgumentError(
-        absl::StrCat("it is \"", address,
+        absl::StrCat("the value is \"", address,
                      "\", but must be a port, or an address and a port, as in "
                      "127.0.0.1:9400"));
   }
   try {
     return std::make_unique<Server>(host, port);
   } catch (const std::exception&) {
-    return absl::UnavailableError(absl::StrCat(
-        "cannot listen on ", host, ":", port,
-        "; the port may be taken, or the address not this machine's"));
+    return absl::UnavailableError(
+        absl::StrCat("cannot listen on ", host, ":", port,
+                     "; the port may be taken, or the address may not belong "
+                     "to this machine"));
   }
 }
 

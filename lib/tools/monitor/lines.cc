@@ -1,56 +1,56 @@
+// The line-oriented outputs of `gpuprof monitor`: plain text and JSON Lines.
+// Declared in view.h.
 #include "absl/strings/str_cat.h"
 #include "analysis/util/format_units.h"
-#include "tools/monitor/view.h"
-#include "output/text/json.h"
 #include "output/text/escape.h"
+#include "output/text/json.h"
+#include "tools/monitor/view.h"
 
 namespace gpuprof::monitor {
 namespace {
 
-using format::Metric;
+using enum format::Metric;
 namespace json = output::json;
 
-constexpr size_t kBusiestInJson = 10;
+constexpr size_t kMaxNamesInJson = 10;
 
-std::string LineOf(const Watched& watched) {
-  std::string line = watched.Title() + ":";
-  const format::Sample& now = watched.now();
-  if (now[Metric::kLost] > 0) return line + " lost";
+std::string FormatLine(const Device& device) {
+  std::string line = device.Title() + ":";
+  const format::Sample& now = device.now();
+  if (now[kLost] > 0) return line + " lost";
   for (const format::Metric metric :
-       watched.is_host()
-           ? std::vector{Metric::kCpu, Metric::kHostMemoryUsed,
-                         Metric::kDiskRead, Metric::kDiskWritten,
-                         Metric::kNetworkReceived, Metric::kNetworkSent}
-           : std::vector{Metric::kUtilization, Metric::kMemoryUsed,
-                         Metric::kPower, Metric::kTemperature, Metric::kSmClock,
-                         Metric::kPcieSent, Metric::kPcieReceived}) {
+       device.is_host()
+           ? std::vector{kCpu, kHostMemoryUsed, kDiskRead, kDiskWritten,
+                         kNetworkReceived, kNetworkSent}
+           : std::vector{kUtilization, kMemoryUsed, kPower, kTemperature,
+                         kSmClock, kPcieSent, kPcieReceived}) {
     absl::StrAppend(&line, "  ", format::InfoOf(metric).key, " ",
-                    watched.Readable(metric));
+                    device.Readable(metric));
   }
-  if (now[Metric::kThrottled] > 0) line += "  throttled";
-  if (now[Metric::kXid] > 0) absl::StrAppend(&line, "  xid ", watched.last_xid);
+  if (now[kThrottled] > 0) line += "  throttled";
+  if (now[kXid] > 0) absl::StrAppend(&line, "  xid ", device.last_xid);
   return line;
 }
 
-std::string LineOf(const Activity& lately) {
+std::string FormatLine(const Activity& recent) {
   constexpr size_t kNameWidth = 60;
-  std::string line = absl::StrCat("process ", lately.process.pid, " (",
-                                  output::Printable(lately.process.program),
-                                  "):  dropped ", lately.Dropped());
-  const auto add = [&](const char* kind, const BusyByName& all) {
-    for (const auto& [name, busy] : Busiest(all, 1)) {
+  std::string line = absl::StrCat("process ", recent.process.pid, " (",
+                                  output::Printable(recent.process.program),
+                                  "):  dropped ", recent.Dropped());
+  const auto add = [&](const char* kind, const TotalsByName& all) {
+    for (const auto& [name, total] : Busiest(all, 1)) {
       absl::StrAppend(&line, "  ", kind, " ",
                       output::FitSignature(output::Printable(name), kNameWidth),
-                      " ", analysis::Time(busy.ns));
+                      " ", analysis::Time(total.ns));
     }
   };
-  add("scope", lately.scopes);
-  add("kernel", lately.kernels);
+  add("scope", recent.scopes);
+  add("kernel", recent.kernels);
   return line;
 }
 
-std::string JsonOf(const BusyByName& all) {
-  return json::Array(Busiest(all, kBusiestInJson), [](const auto& entry) {
+std::string BusiestAsJson(const TotalsByName& all) {
+  return json::Array(Busiest(all, kMaxNamesInJson), [](const auto& entry) {
     return json::Object()
         .AddText("name", entry.first)
         .Add("count", entry.second.count)
@@ -61,52 +61,54 @@ std::string JsonOf(const BusyByName& all) {
 
 }  // namespace
 
-std::string Lines(const Moment& moment) {
-  const std::string time = moment.Stamp();
+std::string RenderLines(const Frame& frame) {
+  const std::string time = frame.Timestamp();
   std::string text;
-  for (const Watched& watched : moment.machine.all()) {
-    absl::StrAppend(&text, time, LineOf(watched), "\n");
+  for (const Device& device : frame.machine.all()) {
+    absl::StrAppend(&text, time, FormatLine(device), "\n");
   }
-  for (const Recording& recording : moment.recordings) {
-    absl::StrAppend(&text, time, LineOf(recording.lately), "\n");
+  for (const Recording& recording : frame.recordings) {
+    absl::StrAppend(&text, time, FormatLine(recording.recent), "\n");
   }
   return text;
 }
 
-std::string JsonLines(const Moment& moment) {
-  const auto begun = [&](const char* kind) {
+std::string RenderJsonLines(const Frame& frame) {
+  const auto new_line = [&](const char* kind) {
     return json::Object()
-        .Add("unix_ns", absl::ToUnixNanos(moment.time))
+        .Add("unix_ns", absl::ToUnixNanos(frame.time))
         .AddText("kind", kind);
   };
   std::string text;
-  for (const Watched& watched : moment.machine.all()) {
-    json::Object line = begun(watched.is_host() ? "host" : "gpu");
-    if (!watched.is_host()) {
-      line.Add("gpu", watched.board.index).AddText("uuid", watched.board.uuid);
+  for (const Device& device : frame.machine.all()) {
+    json::Object line = new_line(device.is_host() ? "host" : "gpu");
+    if (!device.is_host()) {
+      line.Add("gpu", device.info.index).AddText("uuid", device.info.uuid);
     }
     for (const format::MetricInfo& info : format::AllMetrics()) {
-      if (info.of_host() != watched.is_host()) continue;
-      line.Add(info.key, json::Of(analysis::Real(watched.now()[info.metric])));
+      if (info.of_host() != device.is_host()) continue;
+      line.Add(info.key, json::Of(analysis::Real(device.now()[info.metric])));
     }
     absl::StrAppend(&text, line.str(), "\n");
   }
-  for (const Recording& recording : moment.recordings) {
-    const Activity& lately = recording.lately;
-    json::Object line = begun("recording");
-    line.Add("pid", lately.process.pid)
-        .AddText("program", lately.process.program)
-        .Add("rank", json::Of(analysis::Number(lately.process.rank)))
-        .Add("dropped", lately.Dropped());
+  for (const Recording& recording : frame.recordings) {
+    const Activity& recent = recording.recent;
+    json::Object line = new_line("recording");
+    line.Add("pid", recent.process.pid)
+        .AddText("program", recent.process.program)
+        .Add("rank", json::Of(analysis::Number(recent.process.rank)))
+        .Add("dropped", recent.Dropped());
     const std::string counters =
-        json::Array(lately.counters, [](const auto& entry) {
+        json::Array(recent.counters, [](const auto& entry) {
           return json::Object()
               .AddText("name", entry.first)
               .Add("value", json::Of(entry.second))
               .str();
         });
-    line.Add("scopes", recording.in_ring ? "null" : JsonOf(lately.scopes))
-        .Add("kernels", recording.in_ring ? "null" : JsonOf(lately.kernels))
+    line.Add("scopes",
+             recording.in_ring ? "null" : BusiestAsJson(recent.scopes))
+        .Add("kernels",
+             recording.in_ring ? "null" : BusiestAsJson(recent.kernels))
         .Add("counters", recording.in_ring ? "null" : counters);
     absl::StrAppend(&text, line.str(), "\n");
   }

@@ -4,25 +4,25 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "analysis/util/format_units.h"
 #include "analysis/telemetry/physical_gpus.h"
-#include "common/identity/process_info.h"
+#include "analysis/util/format_units.h"
 #include "common/clock/ticks.h"
+#include "common/identity/process_info.h"
 
 namespace gpuprof::monitor {
 namespace {
 
 using format::Metric;
 
-constexpr size_t kHistory = 256;
+constexpr size_t kMaxHistory = 256;
 
 }  // namespace
 
-std::string Watched::Title() const {
-  return is_host() ? "host" : absl::StrCat("GPU ", board.index);
+std::string Device::Title() const {
+  return is_host() ? "host" : absl::StrCat("GPU ", info.index);
 }
 
-std::string Watched::Readable(Metric metric) const {
+std::string Device::Readable(Metric metric) const {
   return analysis::Readable(analysis::Real(now()[metric]),
                             analysis::UnitOf(metric));
 }
@@ -30,7 +30,7 @@ std::string Watched::Readable(Metric metric) const {
 Machine::Machine(const std::vector<uint32_t>& only)
     : name_(common::DescribeThisProcess().host) {
   auto opened = telemetry::Gpus::Open();
-  why_no_gpus_ = opened.status();
+  gpu_status_ = opened.status();
   if (opened.ok()) {
     gpus_ = *std::move(opened);
     for (const uint32_t index : gpus_->indices()) {
@@ -40,26 +40,27 @@ Machine::Machine(const std::vector<uint32_t>& only)
     }
   }
   all_.push_back({{.index = format::kHostIndex}});
-  for (const Watched& watched : all_) Take(watched, telemetry::Depth::kFull);
+  for (const Device& device : all_) TakeSample(device, telemetry::Depth::kFull);
 }
 
-format::Sample Machine::Take(const Watched& watched, telemetry::Depth depth) {
-  return watched.is_host() ? host_.Take(common::NowNs())
-                           : gpus_->Take(watched.board.index, depth);
+format::Sample Machine::TakeSample(const Device& device,
+                                   telemetry::Depth depth) {
+  return device.is_host() ? host_.TakeSample(common::NowNs())
+                          : gpus_->TakeSample(device.info.index, depth);
 }
 
 void Machine::Refresh() {
-  for (Watched& watched : all_) {
-    if (watched.history.size() == kHistory) watched.history.pop_front();
-    const format::Sample& sample = watched.history.emplace_back(
-        Take(watched, telemetry::Depth::kThorough));
+  for (Device& device : all_) {
+    if (device.history.size() == kMaxHistory) device.history.pop_front();
+    const format::Sample& sample = device.history.emplace_back(
+        TakeSample(device, telemetry::Depth::kThorough));
     if (const std::optional<double> joules = sample.Joules()) {
-      watched.joules = watched.joules.value_or(0) + *joules;
+      device.joules = device.joules.value_or(0) + *joules;
     }
     for (const auto& [metric, link, code] : sample.values) {
       if (metric != Metric::kXid) continue;
-      watched.xids = watched.xids.value_or(0) + (code > 0 ? 1 : 0);
-      if (code > 0) watched.last_xid = static_cast<uint64_t>(code);
+      device.xids = device.xids.value_or(0) + (code > 0 ? 1 : 0);
+      if (code > 0) device.last_xid = static_cast<uint64_t>(code);
     }
   }
 }

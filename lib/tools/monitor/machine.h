@@ -1,4 +1,5 @@
-// The GPUs and the host as they are now, and as they have lately been.
+// Samples the telemetry of this machine's GPUs and host for `gpuprof monitor`,
+// and keeps a short history.
 #ifndef GPUPROF_LIB_TOOLS_MONITOR_MACHINE_H_
 #define GPUPROF_LIB_TOOLS_MONITOR_MACHINE_H_
 
@@ -14,44 +15,50 @@
 
 namespace gpuprof::monitor {
 
-// A GPU, or the host.
-struct Watched {
+// A monitored GPU, or the host, with its recent samples.
+struct Device {
+  // The latest sample. Machine::Refresh must have been called.
   [[nodiscard]] const format::Sample& now() const { return history.back(); }
   [[nodiscard]] bool is_host() const {
-    return board.index == format::kHostIndex;
+    return info.index == format::kHostIndex;
   }
+  // "GPU 3" or "host".
   [[nodiscard]] std::string Title() const;
-  // Its latest value, with the unit.
+  // The latest value of `metric` as text, with its unit.
   [[nodiscard]] std::string Readable(format::Metric metric) const;
 
-  format::PhysicalGpu board;
-  std::deque<format::Sample> history;
-  // Since the monitor began.
+  format::PhysicalGpu info;
+  std::deque<format::Sample> history;  // Oldest first.
+  // The energy used and the number of Xid errors since the monitor started.
+  // Each is nullopt if the device does not report it.
   std::optional<double> joules;
   std::optional<uint64_t> xids;
-  uint64_t last_xid = 0;
+  uint64_t last_xid = 0;  // The code of the latest Xid error, or 0.
 };
 
 class Machine {
  public:
-  // Takes the readings from which the first rates count. Empty `only` is all.
+  // Monitors the GPUs with the NVML indices in `only`, or all GPUs if that is
+  // empty. Takes a baseline sample, against which the first rates are computed.
   explicit Machine(const std::vector<uint32_t>& only);
 
+  // Appends a new sample to each device's history. May block in the driver.
   void Refresh();
 
   [[nodiscard]] const std::string& name() const { return name_; }
-  // The GPUs, and last the host.
-  [[nodiscard]] const std::vector<Watched>& all() const { return all_; }
-  [[nodiscard]] const absl::Status& why_no_gpus() const { return why_no_gpus_; }
+  // The GPUs, followed by the host.
+  [[nodiscard]] const std::vector<Device>& all() const { return all_; }
+  // Not OK if NVML could not be opened. Only the host is monitored then.
+  [[nodiscard]] const absl::Status& gpu_status() const { return gpu_status_; }
 
  private:
-  format::Sample Take(const Watched& watched, telemetry::Depth depth);
+  format::Sample TakeSample(const Device& device, telemetry::Depth depth);
 
   std::string name_;
   std::unique_ptr<telemetry::Gpus> gpus_;
-  absl::Status why_no_gpus_;
+  absl::Status gpu_status_;
   telemetry::Host host_;
-  std::vector<Watched> all_;
+  std::vector<Device> all_;
 };
 
 }  // namespace gpuprof::monitor

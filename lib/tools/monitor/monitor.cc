@@ -12,31 +12,37 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/clock/ticks.h"
+#include "output/text/escape.h"
 #include "tools/monitor/actions.h"
 #include "tools/monitor/signals.h"
-#include "output/text/escape.h"
 
 namespace gpuprof::monitor {
 namespace {
 
-// Just enough for the first rates.
-constexpr int64_t kFirstWaitNs = 200'000'000;
+// The shortest time over which rates are meaningful. The first sample is taken
+// this long after the baseline.
+constexpr int64_t kMinSampleGapNs = 200'000'000;
 constexpr size_t kMaxLogLines = 100;
 
-// A recording's events count as new when they are read, so that must be often.
-bool FollowUntil(int64_t time_ns, Recordings& recordings) {
-  constexpr int64_t kLongestGapNs = 2'000'000'000;
-  while (time_ns - common::NowNs() > kLongestGapNs) {
-    if (!SleepUntil(common::NowNs() + kLongestGapNs / 2)) return false;
+// Sleeps until `time_ns`, and polls the recordings about once a second
+// meanwhile: events count as recent by the time at which they are read. Returns
+// false if an exit signal arrives.
+bool PollRecordingsUntil(int64_t time_ns, RecordingScanner& recordings) {
+  constexpr int64_t kMaxPollGapNs = 2'000'000'000;
+  while (time_ns - common::NowNs() > kMaxPollGapNs) {
+    if (!SleepUntil(common::NowNs() + kMaxPollGapNs / 2)) return false;
     recordings.Refresh();
   }
   return SleepUntil(time_ns);
 }
 
+// Prints samples and log lines in the requested output format.
 class Display {
  public:
   explicit Display(Request::Output output) : output_(output) {}
 
+  // The live view shows the log itself, so a line goes to standard error only
+  // if that does not disturb the view.
   void Log(const std::string& line) {
     if (output_ != Request::kScreen || isatty(STDERR_FILENO) == 0) {
       std::cerr << absl::StrCat("gpuprof: ", output::Printable(line), "\n");
@@ -45,21 +51,23 @@ class Display {
     log_.push_back(line);
   }
 
-  // Returns false once nobody reads it.
-  bool Show(const Moment& moment) {
-    if (output_ == Request::kLines) std::cout << Lines(moment);
-    if (output_ == Request::kJson) std::cout << JsonLines(moment);
+  // Returns false if standard output can no longer be written.
+  bool Show(const Frame& frame) {
+    if (output_ == Request::kLines) std::cout << RenderLines(frame);
+    if (output_ == Request::kJson) std::cout << RenderJsonLines(frame);
     if (output_ == Request::kScreen) {
       winsize size = {};
       ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-      std::cout << Screen(moment, log_, size.ws_col < 10 ? 80 : size.ws_col,
-                          size.ws_row == 0 ? 24 : size.ws_row);
+      std::cout << RenderScreen(frame, log_,
+                                size.ws_col < 10 ? 80 : size.ws_col,
+                                size.ws_row == 0 ? 24 : size.ws_row);
     }
     if (std::cout.flush()) return true;
-    // A reader that has left, as head does, is no failure.
+    // A closed pipe, as after `| head`, is not a failure. Swap in another
+    // buffer so that the final flush of std::cout succeeds.
     if (errno == EPIPE) {
-      static auto* const kNowhere = new std::stringbuf;
-      std::cout.rdbuf(kNowhere);
+      static auto* const kDiscard = new std::stringbuf;
+      std::cout.rdbuf(kDiscard);
     }
     return false;
   }
@@ -69,38 +77,38 @@ class Display {
   std::vector<std::string> log_;
 };
 
-void WarnOfBlindRules(const Request& request, const Machine& machine,
-                      Display& display) {
+void WarnOfUnavailableMetrics(const Request& request, const Machine& machine,
+                              Display& display) {
   for (const AlertRule& rule : request.alerts) {
-    if (absl::c_none_of(machine.all(), [&](const Watched& watched) {
-          return watched.now()[rule.metric].has_value();
+    if (absl::c_none_of(machine.all(), [&](const Device& device) {
+          return device.now()[rule.metric].has_value();
         })) {
-      display.Log(absl::StrCat("warning: nothing here gives ",
+      display.Log(absl::StrCat("warning: no device reports ",
                                format::InfoOf(rule.metric).key, " now, so \"",
-                               rule.text, "\" may never hold"));
+                               rule.text, "\" may never fire"));
     }
   }
 }
 
-void WarnOfAbsentPrograms(const Request& request, const Recordings& recordings,
-                          Display& display) {
+void WarnOfMissingPids(const Request& request,
+                       const RecordingScanner& recordings, Display& display) {
   if (!request.pids) return;
   for (const uint32_t pid : *request.pids) {
     if (absl::c_none_of(recordings.all(), [=](const Recording& recording) {
           return recording.total.process.pid == pid;
         })) {
       display.Log(absl::StrCat("warning: you have no process ", pid,
-                               " with a recording to show yet"));
+                               " with a recording yet"));
     }
   }
 }
 
 absl::Status CheckDevices(const Request& request, const Machine& machine) {
   for (const uint32_t index : request.devices) {
-    if (absl::c_none_of(machine.all(), [=](const Watched& watched) {
-          return !watched.is_host() && watched.board.index == index;
+    if (absl::c_none_of(machine.all(), [=](const Device& device) {
+          return !device.is_host() && device.info.index == index;
         })) {
-      const absl::Status& why = machine.why_no_gpus();
+      const absl::Status& why = machine.gpu_status();
       return absl::NotFoundError(absl::StrCat(
           "there is no GPU ", index, why.ok() ? "" : ": ", why.message()));
     }
@@ -124,46 +132,48 @@ absl::StatusOr<Monitor> Monitor::Open(const Request& request) {
 
 void Monitor::Run() {
   Display display(request_.output);
-  if (!machine_.why_no_gpus().ok()) {
+  if (!machine_.gpu_status().ok()) {
     display.Log(absl::StrCat("only the host is shown, because ",
-                             machine_.why_no_gpus().message()));
+                             machine_.gpu_status().message()));
   }
-  Recordings recordings(request_.pids);
-  Alerts alerts(request_.alerts);
-  Actions actions(request_.alert_command, request_.alert_variables,
-                  request_.alert_snapshot);
+  RecordingScanner recordings(request_.pids);
+  AlertTracker alerts(request_.alerts);
+  AlertActions actions(request_.alert_command, request_.alert_variables,
+                       request_.alert_snapshot);
 
   const int64_t start_ns = common::NowNs();
-  int64_t due_ns = start_ns + kFirstWaitNs;
-  for (uint64_t taken = 0; taken < request_.count.value_or(UINT32_MAX) &&
-                           FollowUntil(due_ns, recordings);
-       ++taken) {
+  int64_t due_ns = start_ns + kMinSampleGapNs;
+  for (uint64_t samples = 0; samples < request_.count.value_or(UINT32_MAX) &&
+                             PollRecordingsUntil(due_ns, recordings);
+       ++samples) {
     machine_.Refresh();
     recordings.Refresh();
-    const Moment moment = {absl::Now(), machine_, recordings.all()};
+    const Frame frame = {absl::Now(), machine_, recordings.all()};
     if (exporter_ != nullptr) {
-      exporter_->Publish(FamiliesOf(moment, request_.series));
+      exporter_->Publish(BuildFamilies(frame, request_.series));
     }
-    if (taken == 0) {
+    if (samples == 0) {
       if (exporter_ != nullptr) display.Log("serving " + exporter_->url());
-      WarnOfBlindRules(request_, machine_, display);
-      WarnOfAbsentPrograms(request_, recordings, display);
+      WarnOfUnavailableMetrics(request_, machine_, display);
+      WarnOfMissingPids(request_, recordings, display);
     }
     for (const std::string& line :
-         actions.Take(alerts.Check(machine_.all()), recordings.all())) {
-      display.Log(moment.Stamp() + line);
+         actions.Handle(alerts.Check(machine_.all()), recordings.all())) {
+      display.Log(frame.Timestamp() + line);
     }
     const int64_t now_ns = common::NowNs();
-    if (!display.Show(moment) ||
+    if (!display.Show(frame) ||
         now_ns - start_ns >= request_.duration_ns.value_or(INT64_MAX)) {
       break;
     }
-    due_ns =
-        std::max(due_ns + request_.interval_ns,
-                 now_ns + std::min(request_.interval_ns / 4 * 3, kFirstWaitNs));
+    // Keep to the schedule, but leave a minimum gap after a slow sample. The
+    // last sample is moved forward to the end of --duration.
+    due_ns = std::max(
+        due_ns + request_.interval_ns,
+        now_ns + std::min(request_.interval_ns / 4 * 3, kMinSampleGapNs));
     if (request_.duration_ns && due_ns - start_ns > *request_.duration_ns) {
       due_ns =
-          std::max(start_ns + *request_.duration_ns, now_ns + kFirstWaitNs);
+          std::max(start_ns + *request_.duration_ns, now_ns + kMinSampleGapNs);
     }
   }
 }

@@ -1,4 +1,6 @@
-// What `gpuprof monitor` does.
+// The main loop of `gpuprof monitor`: samples the GPUs, the host and the user's
+// running recordings at an interval, then prints, serves and checks each
+// sample.
 #ifndef GPUPROF_LIB_TOOLS_MONITOR_MONITOR_H_
 #define GPUPROF_LIB_TOOLS_MONITOR_MONITOR_H_
 
@@ -15,6 +17,7 @@
 
 namespace gpuprof::monitor {
 
+// The monitor's settings, from its command-line flags.
 struct Request {
   enum Output { kNothing, kScreen, kLines, kJson };
 
@@ -22,23 +25,26 @@ struct Request {
   int64_t interval_ns = 1'000'000'000;
   std::optional<int64_t> duration_ns;
   std::optional<uint32_t> count;
-  std::vector<uint32_t> devices;              // Empty for all.
-  std::optional<std::vector<uint32_t>> pids;  // Nothing for all.
-  std::string listen;
+  std::vector<uint32_t> devices;  // NVML indices. Empty for all GPUs.
+  // The processes to follow: nullopt for all, and an empty list for none.
+  std::optional<std::vector<uint32_t>> pids;
+  std::string listen;  // The address to serve Prometheus on, or empty.
   SeriesOptions series;
   std::vector<AlertRule> alerts;
   std::string alert_command;
+  // Extra NAME=VALUE entries for the environment of `alert_command`.
   std::vector<std::string> alert_variables;
   bool alert_snapshot = false;
 };
 
 class Monitor {
  public:
-  // Call BlockEndingSignals first. Fails with InvalidArgument for a malformed
-  // address.
+  // Call BlockExitSignals first, because this starts threads. Returns
+  // InvalidArgument for a malformed `listen` address.
   static absl::StatusOr<Monitor> Open(const Request& request);
 
-  // Until a signal, the request's end, or that of its output's reader.
+  // Runs until an exit signal arrives, the requested count or duration is
+  // reached, or standard output is closed.
   void Run();
 
  private:

@@ -1,3 +1,4 @@
+// Replaces exporter.cc in a build without prometheus-cpp.
 #include "tools/monitor/exporter.h"
 
 namespace gpuprof::monitor {

@@ -22,10 +22,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kAnswerNs = 200'000'000;
+constexpr int64_t kStatusTimeoutNs = 200'000'000;
 
-// Processes come and go meanwhile.
-std::vector<fs::path> EntriesOf(const fs::path& folder) {
+// Ignores errors, since entries of /proc can vanish during the listing.
+std::vector<fs::path> ListFolder(const fs::path& folder) {
   std::vector<fs::path> entries;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
@@ -35,14 +35,15 @@ std::vector<fs::path> EntriesOf(const fs::path& folder) {
   return entries;
 }
 
-// Empty if it has none open for writing.
-std::string TraceOf(pid_t pid) {
-  for (const fs::path& link : EntriesOf(absl::StrCat("/proc/", pid, "/fd"))) {
+// The trace file that the process has open for writing, or an empty string. The
+// mode of a link in /proc/PID/fd shows how the file was opened.
+std::string FindOpenTrace(pid_t pid) {
+  for (const fs::path& link : ListFolder(absl::StrCat("/proc/", pid, "/fd"))) {
     std::error_code error;
     const fs::path file = fs::read_symlink(link, error);
-    struct stat about = {};
+    struct stat info = {};
     if (absl::EndsWith(file.native(), format::kFileEnding) &&
-        lstat(link.c_str(), &about) == 0 && (about.st_mode & S_IWUSR) != 0 &&
+        lstat(link.c_str(), &info) == 0 && (info.st_mode & S_IWUSR) != 0 &&
         fs::is_regular_file(file, error)) {
       return file;
     }
@@ -50,7 +51,8 @@ std::string TraceOf(pid_t pid) {
   return "";
 }
 
-std::set<std::string> AbstractSockets() {
+// The names of the abstract Unix sockets of all gpuprof processes.
+std::set<std::string> ControlSocketNames() {
   std::set<std::string> names;
   std::ifstream table("/proc/net/unix");
   for (std::string line; std::getline(table, line);) {
@@ -60,29 +62,33 @@ std::set<std::string> AbstractSockets() {
   return names;
 }
 
-std::optional<Recording> RingOf(pid_t pid) {
-  const absl::StatusOr<proto::Reply> reply =
-      ctl::Ask({pid, kAnswerNs}, "status");
+// A process that records into a ring buffer has no file to read, so its status
+// is requested over the control socket. Returns nullopt for any other process.
+std::optional<Recording> QueryRingRecording(pid_t pid) {
+  const auto reply = ctl::SendRequest({pid, kStatusTimeoutNs}, "status");
   if (!reply.ok() || !reply->recording() || reply->ring_bytes() == 0) {
     return std::nullopt;
   }
-  Activity known = {{.pid = static_cast<uint32_t>(pid),
-                     .program = reply->process().program()},
-                    reader::native::LossesOf(reply->losses())};
-  if (reply->process().has_rank()) known.process.rank = reply->process().rank();
-  return Recording{known, known, /*in_ring=*/true, /*listens=*/true};
+  Activity activity = {
+      {.pid = static_cast<uint32_t>(pid),
+       .program = reply->process().program()},
+      reader::native::DecodeMessage<format::Losses>(reply->losses())};
+  if (reply->process().has_rank()) {
+    activity.process.rank = reply->process().rank();
+  }
+  return Recording{activity, activity, /*in_ring=*/true, /*has_control=*/true};
 }
 
 }  // namespace
 
-std::vector<pid_t> Recordings::Candidates() const {
+std::vector<pid_t> RecordingScanner::CandidatePids() const {
   std::vector<pid_t> pids;
-  for (const fs::path& entry : EntriesOf("/proc")) {
+  for (const fs::path& entry : ListFolder("/proc")) {
     pid_t pid = 0;
-    struct stat about = {};
+    struct stat info = {};
     if (absl::SimpleAtoi(entry.filename().native(), &pid) && pid != getpid() &&
         (!only_ || absl::c_linear_search(*only_, static_cast<uint32_t>(pid))) &&
-        stat(entry.c_str(), &about) == 0 && about.st_uid == geteuid()) {
+        stat(entry.c_str(), &info) == 0 && info.st_uid == geteuid()) {
       pids.push_back(pid);
     }
   }
@@ -90,25 +96,26 @@ std::vector<pid_t> Recordings::Candidates() const {
   return pids;
 }
 
-void Recordings::Refresh() {
+void RecordingScanner::Refresh() {
   all_.clear();
   if (only_ && only_->empty()) return;
-  const std::set<std::string> sockets = AbstractSockets();
+  const std::set<std::string> sockets = ControlSocketNames();
   std::map<pid_t, TraceTail> kept;
-  for (const pid_t pid : Candidates()) {
-    const bool listens =
+  for (const pid_t pid : CandidatePids()) {
+    const bool has_control =
         !sockets.empty() &&
         sockets.contains(format::ControlAddress(pid).address.sun_path + 1);
-    const std::string trace = TraceOf(pid);
-    // Between two windows, or two files, it has none open.
+    const std::string trace = FindOpenTrace(pid);
+    // Keep the totals while the process has no trace open, as between two
+    // recording windows or during file rotation.
     if (tails_.contains(pid) || !trace.empty()) {
       kept[pid] = std::move(tails_[pid]);
     }
     if (!trace.empty() && kept[pid].Read(trace, pid)) {
-      all_.push_back(
-          {kept[pid].total(), kept[pid].Lately(), /*in_ring=*/false, listens});
+      all_.push_back({kept[pid].total(), kept[pid].Recent(), /*in_ring=*/false,
+                      has_control});
     } else if (std::optional<Recording> ring =
-                   listens ? RingOf(pid) : std::nullopt) {
+                   has_control ? QueryRingRecording(pid) : std::nullopt) {
       all_.push_back(*std::move(ring));
     }
   }

@@ -1,4 +1,6 @@
-// This user's processes that are recording.
+// Finds the current user's processes that are recording, for `gpuprof monitor`.
+// It looks in /proc for open trace files and reads those as they grow, which
+// costs the processes nothing.
 #ifndef GPUPROF_LIB_TOOLS_MONITOR_RECORDINGS_H_
 #define GPUPROF_LIB_TOOLS_MONITOR_RECORDINGS_H_
 
@@ -13,25 +15,28 @@
 
 namespace gpuprof::monitor {
 
+// One process that is recording.
 struct Recording {
-  Activity total;
-  Activity lately;
-  bool in_ring = false;  // Then only its losses are known.
-  bool listens = false;  // To gpuprof ctl.
+  Activity total;   // Since the monitor first saw the process.
+  Activity recent;  // In about the last ten seconds.
+  // The process records into a ring buffer, so only its losses are known.
+  bool in_ring = false;
+  bool has_control = false;  // The process has a control socket.
 };
 
-class Recordings {
+class RecordingScanner {
  public:
-  // Nothing for all of them.
-  explicit Recordings(std::optional<std::vector<uint32_t>> only)
+  // Follows the processes in `only`, or all of the user's if that is nullopt.
+  explicit RecordingScanner(std::optional<std::vector<uint32_t>> only)
       : only_(std::move(only)) {}
 
+  // Scans /proc again, reads what each trace has gained, and updates all().
   void Refresh();
 
   [[nodiscard]] const std::vector<Recording>& all() const { return all_; }
 
  private:
-  [[nodiscard]] std::vector<pid_t> Candidates() const;
+  [[nodiscard]] std::vector<pid_t> CandidatePids() const;
 
   std::optional<std::vector<uint32_t>> only_;
   std::map<pid_t, TraceTail> tails_;

@@ -1,131 +1,136 @@
+// The live terminal view of `gpuprof monitor`. Declared in view.h.
 #include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "analysis/util/format_units.h"
-#include "tools/monitor/view.h"
 #include "output/text/escape.h"
+#include "tools/monitor/view.h"
 
 namespace gpuprof::monitor {
 namespace {
 
-using format::Metric;
+using enum format::Metric;
 using output::Printable;
-using Page = std::vector<std::string>;
+using Page = std::vector<std::string>;  // The lines of the screen.
 
-constexpr size_t kBusiestShown = 3;
-constexpr size_t kLogShown = 5;
+constexpr size_t kMaxNamesShown = 3;
+constexpr size_t kMaxLogLinesShown = 5;
 
-// The newest is on the right. What is missing is blank.
-std::string History(const Watched& watched, format::Metric metric,
-                    std::optional<double> top, size_t width) {
+// Draws the last `width` samples of `metric`, with the newest on the right and
+// a blank for a missing value. `full_scale` defaults to the maximum in the
+// history.
+std::string Sparkline(const Device& device, format::Metric metric,
+                      std::optional<double> full_scale, size_t width) {
   constexpr const char* kBlocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  if (!top) {
-    for (const format::Sample& sample : watched.history) {
-      top = std::max(top, sample[metric]);
+  if (!full_scale) {
+    for (const format::Sample& sample : device.history) {
+      full_scale = std::max(full_scale, sample[metric]);
     }
   }
-  const size_t shown = std::min(width, watched.history.size());
+  const size_t shown = std::min(width, device.history.size());
   std::string blocks(width - shown, ' ');
-  for (size_t i = watched.history.size() - shown; i < watched.history.size();
+  for (size_t i = device.history.size() - shown; i < device.history.size();
        ++i) {
-    const std::optional<double> value = watched.history[i][metric];
-    const double part =
-        value && top > 0 ? std::clamp(*value / top.value_or(1), 0.0, 1.0) : 0;
-    blocks += value ? kBlocks[std::lround(part * 7)] : " ";
+    const std::optional<double> value = device.history[i][metric];
+    const double fraction =
+        value && full_scale > 0
+            ? std::clamp(*value / full_scale.value_or(1), 0.0, 1.0)
+            : 0;
+    blocks += value ? kBlocks[std::lround(fraction * 7)] : " ";
   }
   return blocks;
 }
 
+// A labelled value with its sparkline.
 struct Gauge {
   const char* label;
   format::Metric metric;
-  std::optional<double> top;
+  std::optional<double> full_scale;
 };
 
-void AddGauges(const Watched& watched, absl::Span<const Gauge> gauges,
+void AddGauges(const Device& device, absl::Span<const Gauge> gauges,
                size_t width, Page& page) {
   constexpr size_t kTextWidth = 19;
-  const size_t each =
+  const size_t sparkline_width =
       std::max(width / gauges.size(), kTextWidth + 2) - kTextWidth - 1;
   std::string& line = page.emplace_back();
   for (const Gauge& gauge : gauges) {
-    absl::StrAppendFormat(&line, "  %-7s%9s %s", gauge.label,
-                          watched.Readable(gauge.metric),
-                          History(watched, gauge.metric, gauge.top, each));
+    absl::StrAppendFormat(
+        &line, "  %-7s%9s %s", gauge.label, device.Readable(gauge.metric),
+        Sparkline(device, gauge.metric, gauge.full_scale, sparkline_width));
   }
 }
 
-void AddGpu(const Watched& gpu, size_t width, Page& page) {
+void AddGpu(const Device& gpu, size_t width, Page& page) {
   const format::Sample& now = gpu.now();
-  std::string title =
-      absl::StrCat(gpu.Title(), "  ", Printable(gpu.board.name));
-  if (now[Metric::kLost] > 0) title += "  LOST";
+  std::string title = absl::StrCat(gpu.Title(), "  ", Printable(gpu.info.name));
+  if (now[kLost] > 0) title += "  LOST";
   if (gpu.last_xid != 0) absl::StrAppend(&title, "  XID ", gpu.last_xid);
-  if (now[Metric::kEccUncorrected] > 0) title += "  ECC ERRORS";
-  if (now[Metric::kThrottled] > 0) {
-    title += now[Metric::kThrottledByHeat] > 0       ? "  THROTTLED (heat)"
-             : now[Metric::kThrottledByHardware] > 0 ? "  THROTTLED (brake)"
-                                                     : "  THROTTLED (power)";
+  if (now[kEccUncorrected] > 0) title += "  ECC ERRORS";
+  if (now[kThrottled] > 0) {
+    title += now[kThrottledByHeat] > 0       ? "  THROTTLED (heat)"
+             : now[kThrottledByHardware] > 0 ? "  THROTTLED (HW slowdown)"
+                                             : "  THROTTLED (power)";
   }
-  absl::StrAppend(&title, "  ", gpu.Readable(Metric::kTemperature), "  ",
-                  gpu.Readable(Metric::kSmClock));
-  if (now[Metric::kSmActive]) {
-    absl::StrAppend(&title, "  SMs ", gpu.Readable(Metric::kSmActive),
-                    "  tensor ", gpu.Readable(Metric::kTensorActive));
+  absl::StrAppend(&title, "  ", gpu.Readable(kTemperature), "  ",
+                  gpu.Readable(kSmClock));
+  if (now[kSmActive]) {
+    absl::StrAppend(&title, "  SMs ", gpu.Readable(kSmActive), "  tensor ",
+                    gpu.Readable(kTensorActive));
   }
-  absl::StrAppend(&title, "  PCIe out ", gpu.Readable(Metric::kPcieSent),
-                  ", in ", gpu.Readable(Metric::kPcieReceived));
-  if (now[Metric::kNvlinkSent]) {
-    absl::StrAppend(&title, "  NVLink out ", gpu.Readable(Metric::kNvlinkSent));
+  absl::StrAppend(&title, "  PCIe out ", gpu.Readable(kPcieSent), ", in ",
+                  gpu.Readable(kPcieReceived));
+  if (now[kNvlinkSent]) {
+    absl::StrAppend(&title, "  NVLink out ", gpu.Readable(kNvlinkSent));
   }
   page.push_back(title);
   AddGauges(gpu,
-            {{"in use", Metric::kUtilization, 1},
-             {"memory", Metric::kMemoryUsed, now[Metric::kMemoryTotal]},
-             {"power", Metric::kPower, now[Metric::kPowerLimit]}},
+            {{"in use", kUtilization, 1},
+             {"memory", kMemoryUsed, now[kMemoryTotal]},
+             {"power", kPower, now[kPowerLimit]}},
             width, page);
 }
 
-void AddHost(const Watched& host, size_t width, Page& page) {
-  page.push_back(
-      absl::StrCat("Host  disk read ", host.Readable(Metric::kDiskRead),
-                   ", written ", host.Readable(Metric::kDiskWritten),
-                   "  network in ", host.Readable(Metric::kNetworkReceived),
-                   ", out ", host.Readable(Metric::kNetworkSent)));
+void AddHost(const Device& host, size_t width, Page& page) {
+  page.push_back(absl::StrCat("Host  disk read ", host.Readable(kDiskRead),
+                              ", written ", host.Readable(kDiskWritten),
+                              "  network in ", host.Readable(kNetworkReceived),
+                              ", out ", host.Readable(kNetworkSent)));
   AddGauges(host,
-            {{"CPU", Metric::kCpu, 1},
-             {"memory", Metric::kHostMemoryUsed,
-              host.now()[Metric::kHostMemoryTotal]},
-             {"I/O", Metric::kIoWait, 1}},
+            {{"CPU", kCpu, 1},
+             {"memory", kHostMemoryUsed, host.now()[kHostMemoryTotal]},
+             {"I/O", kIoWait, 1}},
             width, page);
 }
 
 void AddRecording(const Recording& recording, size_t width, Page& page) {
-  const Activity& lately = recording.lately;
-  const format::Process& process = lately.process;
+  const Activity& recent = recording.recent;
+  const format::Process& process = recent.process;
   page.emplace_back();
   page.push_back(absl::StrCat(
       Printable(process.program), ", process ", process.pid,
       process.rank ? absl::StrCat(", rank ", *process.rank) : "", ": ",
-      analysis::Counted(lately.Dropped(), "event", "events"), " dropped. ",
-      recording.in_ring ? "It records into a ring." : "In the last 10 s:"));
-  const auto add = [&](const char* kind, const BusyByName& all) {
-    constexpr size_t kLeadWidth = 36;
-    for (const auto& [name, busy] : Busiest(all, kBusiestShown)) {
+      analysis::Counted(recent.Dropped(), "event", "events"), " dropped. ",
+      recording.in_ring ? "It records into a ring buffer."
+                        : "In the last 10 s:"));
+  const auto add = [&](const char* kind, const TotalsByName& all) {
+    constexpr size_t kPrefixWidth = 36;
+    for (const auto& [name, total] : Busiest(all, kMaxNamesShown)) {
       page.push_back(absl::StrFormat(
-          "  %-7s%9s %13s x  %s", kind, analysis::Time(busy.ns),
-          analysis::Readable(analysis::Number(busy.count),
+          "  %-7s%9s %13s x  %s", kind, analysis::Time(total.ns),
+          analysis::Readable(analysis::Number(total.count),
                              analysis::Unit::kCount),
-          output::FitSignature(Printable(name),
-                               std::max(width, 2 * kLeadWidth) - kLeadWidth)));
+          output::FitSignature(
+              Printable(name),
+              std::max(width, 2 * kPrefixWidth) - kPrefixWidth)));
     }
   };
-  add("scope", lately.scopes);
-  add("kernel", lately.kernels);
+  add("scope", recent.scopes);
+  add("kernel", recent.kernels);
   std::string counters;
-  for (const auto& [name, value] : lately.counters) {
+  for (const auto& [name, value] : recent.counters) {
     if (counters.size() > 4 * width) break;
     absl::StrAppend(&counters, "  ", Printable(name), " ",
                     analysis::Readable(value, analysis::Unit::kReal));
@@ -135,34 +140,37 @@ void AddRecording(const Recording& recording, size_t width, Page& page) {
 
 }  // namespace
 
-std::string Screen(const Moment& moment, const std::vector<std::string>& log,
-                   size_t width, size_t height) {
-  const Machine& machine = moment.machine;
+std::string RenderScreen(const Frame& frame,
+                         const std::vector<std::string>& log, size_t width,
+                         size_t height) {
+  const Machine& machine = frame.machine;
   Page page = {absl::StrCat(
       "gpuprof monitor on ", Printable(machine.name()), ", ",
-      absl::FormatTime("%H:%M:%S", moment.time, absl::LocalTimeZone()),
+      absl::FormatTime("%H:%M:%S", frame.time, absl::LocalTimeZone()),
       ". Ctrl-C ends it.")};
-  // Before the rest, which may not fit.
-  for (size_t i = log.size() - std::min(log.size(), kLogShown); i < log.size();
-       ++i) {
+  // The log comes first, because the bottom of the page may be cut off.
+  for (size_t i = log.size() - std::min(log.size(), kMaxLogLinesShown);
+       i < log.size(); ++i) {
     page.push_back(Printable(log[i]));
   }
   page.emplace_back();
-  for (const Watched& watched : machine.all()) {
-    (watched.is_host() ? AddHost : AddGpu)(watched, width, page);
+  for (const Device& device : machine.all()) {
+    (device.is_host() ? AddHost : AddGpu)(device, width, page);
   }
-  for (const Recording& recording : moment.recordings) {
+  for (const Recording& recording : frame.recordings) {
     AddRecording(recording, width, page);
   }
   height = std::max<size_t>(height, 3);
   if (page.size() >= height) {
-    const size_t more = page.size() - (height - 2);
+    const size_t hidden = page.size() - (height - 2);
     page.resize(height - 2);
     page.push_back(absl::StrCat(
-        more, " more lines need a taller window, or --device or --pid."));
+        hidden, " more lines need a taller window, or --device or --pid."));
   }
   std::string text = "\x1b[H";
-  // A full line would lose its last character to the erasing.
+  // Overwrite the previous frame: move the cursor home, and erase the rest of
+  // each line and of the screen. Lines stop one column short, because the erase
+  // would remove a character in the last column.
   for (const std::string& line : page) {
     absl::StrAppend(&text, output::Fit(line, width - 1), "\x1b[K\n");
   }

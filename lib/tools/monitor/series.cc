@@ -16,14 +16,17 @@ namespace {
 using format::Metric;
 using format::MetricUnit;
 
-constexpr size_t kMaxNamesOfKind = 50;
+// The most scopes, kernels or counters that are exported for one process.
+constexpr size_t kMaxNamesPerKind = 50;
 constexpr size_t kMaxLabelWidth = 200;
 constexpr double kMib = 1 << 20;
 
+// dcgm-exporter's name for a metric, without the prefix DCGM_FI_. Its value is
+// gpuprof's value x `scale`.
 struct DcgmName {
   format::Metric metric;
   const char* name;
-  double times = 1;
+  double scale = 1;
   bool is_counter = false;
 };
 
@@ -54,22 +57,25 @@ constexpr DcgmName kDcgmNames[] = {
     {Metric::kPcieSent, "PROF_PCIE_TX_BYTES"},
     {Metric::kPcieReceived, "PROF_PCIE_RX_BYTES"}};
 
-class Families {
+// Groups series into families, and counts those that exceed the limit.
+class FamilyBuilder {
  public:
-  explicit Families(size_t most) : room_(most) {}
+  explicit FamilyBuilder(size_t max_series) : remaining_(max_series) {}
 
-  // A name that ends in _total is a counter's.
+  // Adds one series. It is a counter if `is_counter` is set or the name ends in
+  // _total, and otherwise a gauge.
   void Add(const std::string& name, absl::string_view help, Labels labels,
            double value, bool is_counter = false) {
     for (auto& [key, text] : labels) {
       text = output::FitEnds(output::Printable(text), kMaxLabelWidth);
     }
-    // Two long names may have been cut to one.
-    if (room_ <= 1 || !seen_.emplace(name, labels).second) {
+    // One series is reserved for gpuprof_series_left_out. Duplicates are
+    // dropped: two long labels may be equal after truncation.
+    if (remaining_ <= 1 || !seen_.emplace(name, labels).second) {
       ++left_out_;
       return;
     }
-    --room_;
+    --remaining_;
     Family& family = by_name_[name];
     if (family.name.empty()) {
       family = {name, std::string(help),
@@ -81,7 +87,7 @@ class Families {
 
   std::vector<Family> Finish() && {
     std::vector<Family> all = {{"gpuprof_series_left_out",
-                                "Series beyond the bounds",
+                                "Series omitted because of a limit",
                                 false,
                                 {{{}, static_cast<double>(left_out_)}}}};
     for (auto& [name, family] : by_name_) all.push_back(std::move(family));
@@ -89,72 +95,79 @@ class Families {
   }
 
  private:
-  size_t room_;
+  size_t remaining_;
   size_t left_out_ = 0;
   std::map<std::string, Family> by_name_;
   std::set<std::pair<std::string, Labels>> seen_;
 };
 
-std::optional<double> ValueOf(const Watched& watched, format::Metric metric) {
-  if (metric == Metric::kEnergy) return watched.joules;
-  if (metric != Metric::kXid) return watched.now()[metric];
-  return watched.xids ? std::optional(static_cast<double>(watched.last_xid))
-                      : std::nullopt;
+// The latest sample, except that energy is cumulative and the Xid is the last
+// code seen.
+std::optional<double> ExportedValue(const Device& device,
+                                    format::Metric metric) {
+  if (metric == Metric::kEnergy) return device.joules;
+  if (metric != Metric::kXid) return device.now()[metric];
+  return device.xids ? std::optional(static_cast<double>(device.last_xid))
+                     : std::nullopt;
 }
 
-void AddWatched(const Watched& watched, Families& out) {
-  constexpr const char* kEndings[] = {
+void AddDevice(const Device& device, FamilyBuilder& out) {
+  // Indexed by MetricUnit.
+  constexpr const char* kUnitSuffixes[] = {
       "_ratio", "_bytes",        "_bytes_per_second",
       "_watts", "_joules_total", "_celsius",
       "_hertz", "_total",        "",
       ""};
-  const format::PhysicalGpu& board = watched.board;
+  const format::PhysicalGpu& gpu = device.info;
   Labels labels;
-  if (!watched.is_host()) {
-    labels = {{"gpu", absl::StrCat(board.index)},
-              {"uuid", board.uuid},
-              {"model", board.name}};
+  if (!device.is_host()) {
+    labels = {{"gpu", absl::StrCat(gpu.index)},
+              {"uuid", gpu.uuid},
+              {"model", gpu.name}};
   }
   for (const format::MetricInfo& info : format::AllMetrics()) {
-    const std::optional<double> value = ValueOf(watched, info.metric);
+    const std::optional<double> value = ExportedValue(device, info.metric);
     if (!value) continue;
     const absl::string_view key = info.metric == Metric::kXid
                                       ? "last_xid"
                                       : absl::StripPrefix(info.key, "host_");
-    out.Add(absl::StrCat(watched.is_host() ? "gpuprof_host_" : "gpuprof_gpu_",
+    // The suffix _total is reserved for counters, so memory_total is exported
+    // as memory_size.
+    out.Add(absl::StrCat(device.is_host() ? "gpuprof_host_" : "gpuprof_gpu_",
                          absl::EndsWith(key, "_total") ? "memory_size" : key,
-                         kEndings[static_cast<size_t>(info.unit)]),
+                         kUnitSuffixes[static_cast<size_t>(info.unit)]),
             info.meaning, labels,
             *value * (info.unit == MetricUnit::kMegahertz ? 1e6 : 1));
   }
-  if (watched.xids) {
-    out.Add("gpuprof_gpu_xids_total", "Errors that the driver has reported",
-            labels, static_cast<double>(*watched.xids));
+  if (device.xids) {
+    out.Add("gpuprof_gpu_xids_total", "Xid errors that the driver reported",
+            labels, static_cast<double>(*device.xids));
   }
 }
 
-void AddAsDcgm(const Watched& gpu, const std::string& host, Families& out) {
-  const format::PhysicalGpu& board = gpu.board;
-  for (const auto& [metric, name, times, is_counter] : kDcgmNames) {
-    const std::optional<double> value = ValueOf(gpu, metric);
+void AddDcgmSeries(const Device& gpu, const std::string& host,
+                   FamilyBuilder& out) {
+  const format::PhysicalGpu& info = gpu.info;
+  for (const auto& [metric, name, scale, is_counter] : kDcgmNames) {
+    const std::optional<double> value = ExportedValue(gpu, metric);
     if (!value) continue;
     out.Add(absl::StrCat("DCGM_FI_", name), format::InfoOf(metric).meaning,
-            {{"gpu", absl::StrCat(board.index)},
-             {"UUID", board.uuid},
-             {"pci_bus_id", board.bus_id},
-             {"device", absl::StrCat("nvidia", board.index)},
-             {"modelName", board.name},
-             // dcgm-exporter has had both spellings.
+            {{"gpu", absl::StrCat(info.index)},
+             {"UUID", info.uuid},
+             {"pci_bus_id", info.bus_id},
+             {"device", absl::StrCat("nvidia", info.index)},
+             {"modelName", info.name},
+             // Versions of dcgm-exporter differ in the spelling of this label.
              {"Hostname", host},
              {"hostname", host},
-             {"DCGM_FI_DRIVER_VERSION", board.driver}},
-            times == 100 ? std::round(*value * times) : *value * times,
+             {"DCGM_FI_DRIVER_VERSION", info.driver}},
+            scale == 100 ? std::round(*value * scale) : *value * scale,
             is_counter);
   }
 }
 
-Labels LabelsOf(const format::Process& process, const char* key,
-                const std::string& value) {
+Labels ProcessLabels(const format::Process& process, const char* key,
+                     const std::string& value) {
   Labels labels = {{"pid", absl::StrCat(process.pid)},
                    {"program", process.program},
                    {key, value}};
@@ -162,34 +175,38 @@ Labels LabelsOf(const format::Process& process, const char* key,
   return labels;
 }
 
-void AddLossesAndCounters(const Activity& total, Families& out) {
+void AddLossesAndCounters(const Activity& total, FamilyBuilder& out) {
   for (const auto& [kind, count] : total.DroppedByKind()) {
-    out.Add("gpuprof_dropped_events_total", "What a recording has lost",
-            LabelsOf(total.process, "kind", kind), static_cast<double>(count));
+    out.Add("gpuprof_dropped_events_total", "Events that a recording dropped",
+            ProcessLabels(total.process, "kind", kind),
+            static_cast<double>(count));
   }
   size_t added = 0;
   for (const auto& [name, value] : total.counters) {
-    if (++added > kMaxNamesOfKind) {
-      return out.LeaveOut(total.counters.size() - kMaxNamesOfKind);
+    if (++added > kMaxNamesPerKind) {
+      return out.LeaveOut(total.counters.size() - kMaxNamesPerKind);
     }
     out.Add("gpuprof_program_value", "The latest sample of a program's counter",
-            LabelsOf(total.process, "name", name), value);
+            ProcessLabels(total.process, "name", name), value);
   }
 }
 
-void AddBusiest(const std::vector<Recording>& recordings, Families& out) {
+// Adds the scopes and kernels of all processes in descending order of time, so
+// that the series limit cuts off the least important. Each name takes two
+// series.
+void AddBusiest(const std::vector<Recording>& recordings, FamilyBuilder& out) {
   struct Entry {
     const format::Process* process;
     const char* kind;
-    std::pair<std::string, Busy> named;
+    std::pair<std::string, TimeTotal> named;
   };
   std::vector<Entry> entries;
   for (const Recording& recording : recordings) {
     const Activity& total = recording.total;
     for (const auto& [kind, all] : {std::pair("scope", &total.scopes),
                                     std::pair("kernel", &total.kernels)}) {
-      out.LeaveOut(2 * (all->size() - std::min(all->size(), kMaxNamesOfKind)));
-      for (auto& named : Busiest(*all, kMaxNamesOfKind)) {
+      out.LeaveOut(2 * (all->size() - std::min(all->size(), kMaxNamesPerKind)));
+      for (auto& named : Busiest(*all, kMaxNamesPerKind)) {
         entries.push_back({&total.process, kind, std::move(named)});
       }
     }
@@ -198,9 +215,9 @@ void AddBusiest(const std::vector<Recording>& recordings, Families& out) {
     return a.named.second.ns > b.named.second.ns;
   });
   for (const auto& [process, kind, named] : entries) {
-    const Labels labels = LabelsOf(*process, "name", named.first);
+    const Labels labels = ProcessLabels(*process, "name", named.first);
     out.Add(absl::StrCat("gpuprof_", kind, "_seconds_total"),
-            absl::StrCat("Time in a ", kind), labels,
+            absl::StrCat("Total time in a ", kind), labels,
             static_cast<double>(named.second.ns) / 1e9);
     out.Add(absl::StrCat("gpuprof_", kind, "_runs_total"),
             absl::StrCat("How often a ", kind, " has ended"), labels,
@@ -210,22 +227,23 @@ void AddBusiest(const std::vector<Recording>& recordings, Families& out) {
 
 }  // namespace
 
-std::vector<Family> FamiliesOf(const Moment& moment,
-                               const SeriesOptions& options) {
-  Families out(options.most);
-  // A driver that hangs stops the sampling, and not the serving.
+std::vector<Family> BuildFamilies(const Frame& frame,
+                                  const SeriesOptions& options) {
+  FamilyBuilder out(options.max_series);
+  // If the driver hangs, sampling stops but the server keeps serving the old
+  // values. This timestamp lets an alert detect that.
   out.Add("gpuprof_sampled_timestamp_seconds", "When these values were taken",
-          {}, absl::ToDoubleSeconds(moment.time - absl::UnixEpoch()));
-  for (const Watched& watched : moment.machine.all()) {
-    AddWatched(watched, out);
-    if (options.dcgm_names && !watched.is_host()) {
-      AddAsDcgm(watched, moment.machine.name(), out);
+          {}, absl::ToDoubleSeconds(frame.time - absl::UnixEpoch()));
+  for (const Device& device : frame.machine.all()) {
+    AddDevice(device, out);
+    if (options.dcgm_names && !device.is_host()) {
+      AddDcgmSeries(device, frame.machine.name(), out);
     }
   }
-  for (const Recording& recording : moment.recordings) {
+  for (const Recording& recording : frame.recordings) {
     AddLossesAndCounters(recording.total, out);
   }
-  AddBusiest(moment.recordings, out);
+  AddBusiest(frame.recordings, out);
   return std::move(out).Finish();
 }
 

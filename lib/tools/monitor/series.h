@@ -1,4 +1,4 @@
-// A moment as Prometheus's series.
+// Converts one sample of `gpuprof monitor` into Prometheus time series.
 #ifndef GPUPROF_LIB_TOOLS_MONITOR_SERIES_H_
 #define GPUPROF_LIB_TOOLS_MONITOR_SERIES_H_
 
@@ -12,6 +12,7 @@ namespace gpuprof::monitor {
 
 using Labels = std::vector<std::pair<std::string, std::string>>;
 
+// A Prometheus metric family: a name, and one value for each set of labels.
 struct Family {
   std::string name;
   std::string help;
@@ -20,14 +21,14 @@ struct Family {
 };
 
 struct SeriesOptions {
-  size_t most = 5000;
-  bool dcgm_names = false;  // As well as ours.
+  size_t max_series = 5000;
+  bool dcgm_names = false;  // Also export dcgm-exporter's metric names.
 };
 
-// What is not known has no series. Past the bound, the programs' least busy
-// names go first.
-std::vector<Family> FamiliesOf(const Moment& moment,
-                               const SeriesOptions& options);
+// A metric without a value gets no series. Beyond `max_series`, the scopes and
+// kernels with the least time are left out first.
+std::vector<Family> BuildFamilies(const Frame& frame,
+                                  const SeriesOptions& options);
 
 }  // namespace gpuprof::monitor
 

@@ -14,50 +14,51 @@
 namespace gpuprof::monitor {
 namespace {
 
-sigset_t EndingSignals() {
+sigset_t ExitSignals() {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
-    // As nohup has left it.
+  for (const int signo : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+    // Skip a signal that the parent set to be ignored, as nohup does.
     struct sigaction action = {};
-    sigaction(number, nullptr, &action);
-    if (action.sa_handler != SIG_IGN) sigaddset(&signals, number);
+    sigaction(signo, nullptr, &action);
+    if (action.sa_handler != SIG_IGN) sigaddset(&signals, signo);
   }
   return signals;
 }
 
-// The loop takes a signal only between samples, and a driver may hang.
-[[noreturn]] void ExitIfASignalIsNotTaken() {
+// The main loop accepts signals only between samples. If it hangs in the
+// driver, this thread ends the process once a signal has been pending for too
+// long.
+[[noreturn]] void RunWatchdog() {
   constexpr int kMaxSeconds = 5;
-  const sigset_t ending = EndingSignals();
+  const sigset_t signals = ExitSignals();
   for (int seconds = 0; seconds <= kMaxSeconds;) {
     sleep(1);
     sigset_t pending;
     sigpending(&pending);
-    sigandset(&pending, &pending, &ending);
+    sigandset(&pending, &pending, &signals);
     seconds = sigisemptyset(&pending) != 0 ? 0 : seconds + 1;
   }
-  constexpr absl::string_view kWhy =
-      "gpuprof: the monitor is held up, perhaps by the driver, and ends at "
-      "once\n";
-  std::ignore = write(STDERR_FILENO, kWhy.data(), kWhy.size());
+  constexpr absl::string_view kMessage =
+      "gpuprof: the monitor is stuck, perhaps in the driver; exiting now\n";
+  std::ignore = write(STDERR_FILENO, kMessage.data(), kMessage.size());
   _exit(1);
 }
 
 }  // namespace
 
-void BlockEndingSignals() {
-  const sigset_t signals = EndingSignals();
+void BlockExitSignals() {
+  const sigset_t signals = ExitSignals();
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::thread(ExitIfASignalIsNotTaken).detach();
+  std::thread(RunWatchdog).detach();
 }
 
 bool SleepUntil(int64_t time_ns) {
-  const sigset_t signals = EndingSignals();
+  const sigset_t signals = ExitSignals();
   do {
-    const timespec rest = absl::ToTimespec(
+    const timespec timeout = absl::ToTimespec(
         absl::Nanoseconds(std::max<int64_t>(time_ns - common::NowNs(), 0)));
-    if (sigtimedwait(&signals, nullptr, &rest) > 0) return false;
+    if (sigtimedwait(&signals, nullptr, &timeout) > 0) return false;
   } while (common::NowNs() < time_ns);
   return true;
 }

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "common/clock/ticks.h"
 #include "reader/model/model.h"
+#include "reader/model/scope_stack.h"
 #include "reader/native/catalog.h"
 #include "reader/native/chunk_loader.h"
 #include "reader/native/process_reader.h"
@@ -18,45 +19,47 @@ namespace {
 using format::NameId;
 using Kind = reader::ThreadEvent::Kind;
 
-constexpr int64_t kLatelyNs = 10'000'000'000;
-// Of each kind, for each process. Later ones are not followed.
+constexpr int64_t kRecentNs = 10'000'000'000;
+// The most scope, kernel or counter names that are tracked for one process.
 constexpr size_t kMaxNames = 4096;
 
+// Returns null if `name` is new and the map is full.
 template <typename Value>
-Value* Entry(std::map<std::string, Value>& by_name, const std::string& name) {
+Value* FindOrAdd(std::map<std::string, Value>& by_name,
+                 const std::string& name) {
   return by_name.size() < kMaxNames || by_name.contains(name) ? &by_name[name]
-                                                               : nullptr;
+                                                              : nullptr;
 }
 
-void AddTo(BusyByName& sums, const BusyByName& more) {
-  for (const auto& [name, busy] : more) {
-    if (Busy* sum = Entry(sums, name)) *sum += busy;
+void AddTo(TotalsByName& sums, const TotalsByName& more) {
+  for (const auto& [name, time] : more) {
+    if (TimeTotal* sum = FindOrAdd(sums, name)) *sum += time;
   }
 }
 
 }  // namespace
 
-class TraceTail::Adder final : public reader::Visitor {
+// Sums the events in one batch of new chunks.
+class TraceTail::Accumulator final : public reader::Visitor {
  public:
-  // With only totals, a scope comes whole once it has ended.
-  Adder(int64_t since_ns, Counted before, bool totals_only)
+  // With `totals_only`, a scope's whole time arrives through OnTotals after it
+  // ends, so scope events are not counted.
+  Accumulator(int64_t since_ns, OpenScopes open_before, bool totals_only)
       : since_ns_(since_ns),
-        before_(std::move(before)),
+        open_before_(std::move(open_before)),
         totals_only_(totals_only) {}
 
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const reader::ThreadEvent> events) override {
-    std::vector<reader::ThreadEvent>& open = open_[tid];
+    auto& open = open_[tid];
+    const auto end_scope = [&](const auto& begin, const auto& end) {
+      EndScope({tid, open.depth() + 1, begin.time_ns}, begin.name, end);
+    };
     for (const reader::ThreadEvent& event : events) {
-      if (event.begins_scope()) {
-        open.push_back(event);
-      } else if (event.kind == Kind::kCounter) {
-        auto& latest = counters[event.name];
-        if (event.time_ns >= latest.first) latest = {event.time_ns, event.real};
-      } else if (event.kind <= Kind::kScopeLost && !open.empty()) {
-        End({tid, open.size(), open.back().time_ns}, open.back().name, event);
-        open.pop_back();
-      }
+      open.Follow(event, std::identity(), end_scope);
+      if (event.kind != Kind::kCounter) continue;
+      auto& latest = counters[event.name];
+      if (event.time_ns >= latest.first) latest = {event.time_ns, event.real};
     }
   }
 
@@ -76,26 +79,28 @@ class TraceTail::Adder final : public reader::Visitor {
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t /*time_ns*/) override {
     for (const format::Total& total : totals) {
-      const Busy busy = {total.count, total.total_ns};
+      const TimeTotal time = {total.count, total.total_ns};
       if (total.kind == format::Total::Kind::kKernel) {
-        kernels[total.name] += busy;
+        kernels[total.name] += time;
       }
-      if (total.kind == format::Total::Kind::kScope) scopes[total.name] += busy;
+      if (total.kind == format::Total::Kind::kScope) scopes[total.name] += time;
     }
   }
 
-  absl::flat_hash_map<NameId, Busy> scopes;
-  absl::flat_hash_map<NameId, Busy> kernels;
+  absl::flat_hash_map<NameId, TimeTotal> scopes;
+  absl::flat_hash_map<NameId, TimeTotal> kernels;
+  // The time and the value of each counter's latest sample.
   absl::flat_hash_map<NameId, std::pair<int64_t, double>> counters;
-  Counted still_open;
+  OpenScopes still_open;
 
  private:
-  // One that is still open counts as far as it has come, so that a hang shows.
-  void End(const Counted::key_type& scope, NameId name,
-           const reader::ThreadEvent& end) {
+  // Adds the part of a scope's time that no earlier batch counted. A scope that
+  // is still open counts up to the end of the batch, so that a hang is visible.
+  void EndScope(const OpenScopes::key_type& scope, NameId name,
+                const reader::ThreadEvent& end) {
     if (end.kind == Kind::kScopeLost || totals_only_) return;
-    const auto counted = before_.find(scope);
-    const int64_t from_ns = counted != before_.end()
+    const auto counted = open_before_.find(scope);
+    const int64_t from_ns = counted != open_before_.end()
                                 ? counted->second
                                 : std::max(std::get<2>(scope), since_ns_);
     const int64_t to_ns = std::max(end.time_ns, from_ns);
@@ -104,45 +109,48 @@ class TraceTail::Adder final : public reader::Visitor {
   }
 
   int64_t since_ns_;
-  Counted before_;
+  OpenScopes open_before_;
   bool totals_only_;
-  absl::flat_hash_map<uint32_t, std::vector<reader::ThreadEvent>> open_;
+  absl::flat_hash_map<uint32_t, reader::ScopeStack<reader::ThreadEvent>> open_;
 };
 
 bool TraceTail::Read(const std::string& path, uint32_t pid) {
-  if (path_.empty()) since_ns_ = common::NowNs() - kLatelyNs;
+  if (path_.empty()) since_ns_ = common::NowNs() - kRecentNs;
   if (path != path_) {
-    if (!path_.empty()) ReadOn(pid);
+    // Finish the old file before moving on to the new one.
+    if (!path_.empty()) ReadNewChunks(pid);
     path_ = path;
     offset_ = 0;
   }
-  ReadOn(pid);
+  ReadNewChunks(pid);
   while (!recent_.empty() &&
-         recent_.front().first < common::NowNs() - kLatelyNs) {
+         recent_.front().first < common::NowNs() - kRecentNs) {
     recent_.pop_front();
   }
   return total_.process.pid == pid;
 }
 
-void TraceTail::ReadOn(uint32_t pid) {
+void TraceTail::ReadNewChunks(uint32_t pid) {
   namespace native = reader::native;
   native::Trace trace = {.files = {{path_, path_}}};
   absl::StatusOr<native::Scan> scan = native::ScanFile(trace.files[0], offset_);
   if (!scan.ok()) return;
   offset_ =
       scan->chunks.back().offset + scan->chunks.back().header.compressed_bytes;
-  // A later format's chunks need not describe the process.
+  // Skip chunks of kinds that a later format adds: they may not describe the
+  // process.
   std::erase_if(scan->chunks, [](const native::ChunkRef& chunk) {
     return !chunk.has_events();
   });
   if (scan->chunks.empty()) return;
   const native::ChunkRef newest = scan->chunks.back();
   native::ChunkLoader loader(trace.files);
-  const absl::StatusOr<const proto::Chunk*> facts = loader.Load(newest);
-  if (!facts.ok() || (*facts)->process().pid() != pid) return;
-  trace.process = total_.process = native::ProcessOf(**facts);
+  const absl::StatusOr<const proto::Chunk*> decoded = loader.Load(newest);
+  if (!decoded.ok() || (*decoded)->process().pid() != pid) return;
+  trace.process = total_.process = native::ProcessOf(**decoded);
   trace.chunks = std::move(scan->chunks);
-  // The newest has the losses, and the scopes that are open.
+  // Skip chunks older than since_ns_, but always keep the newest, which has the
+  // loss counts and the open scopes.
   const auto first = std::find_if(
       trace.chunks.begin(), trace.chunks.end() - 1, [&](const auto& chunk) {
         return chunk.header.bounds.last_ns >= since_ns_;
@@ -151,38 +159,38 @@ void TraceTail::ReadOn(uint32_t pid) {
 
   reader::NameTable names;
   reader::Progress progress;
-  const bool has_host =
+  const bool has_host_chunk =
       absl::c_any_of(trace.chunks, [](const native::ChunkRef& chunk) {
         return chunk.header.content == format::Content::kHost;
       });
-  Adder adder(since_ns_, counted_, trace.process.totals_only);
+  Accumulator accumulator(since_ns_, open_scopes_, trace.process.totals_only);
   total_.losses = native::ReadProcess(trace, {path_, names, progress},
-                                      reader::VisitorList({&adder}))
+                                      reader::VisitorList({&accumulator}))
                       .losses;
-  if (has_host) counted_ = std::move(adder.still_open);
-  Activity& fresh = recent_.emplace_back(common::NowNs(), Activity()).second;
-  for (const auto& [name, busy] : adder.scopes) {
-    fresh.scopes[names[name]] += busy;
+  if (has_host_chunk) open_scopes_ = std::move(accumulator.still_open);
+  Activity& delta = recent_.emplace_back(common::NowNs(), Activity()).second;
+  for (const auto& [name, time] : accumulator.scopes) {
+    delta.scopes[names[name]] += time;
   }
-  for (const auto& [name, busy] : adder.kernels) {
-    fresh.kernels[names[name]] += busy;
+  for (const auto& [name, time] : accumulator.kernels) {
+    delta.kernels[names[name]] += time;
   }
-  AddTo(total_.scopes, fresh.scopes);
-  AddTo(total_.kernels, fresh.kernels);
-  for (const auto& [name, latest] : adder.counters) {
-    if (double* value = Entry(total_.counters, names[name])) {
+  AddTo(total_.scopes, delta.scopes);
+  AddTo(total_.kernels, delta.kernels);
+  for (const auto& [name, latest] : accumulator.counters) {
+    if (double* value = FindOrAdd(total_.counters, names[name])) {
       *value = latest.second;
     }
   }
 }
 
-Activity TraceTail::Lately() const {
-  Activity lately = {total_.process, total_.losses, {}, {}, total_.counters};
-  for (const auto& [time_ns, fresh] : recent_) {
-    AddTo(lately.scopes, fresh.scopes);
-    AddTo(lately.kernels, fresh.kernels);
+Activity TraceTail::Recent() const {
+  Activity recent = {total_.process, total_.losses, {}, {}, total_.counters};
+  for (const auto& [time_ns, delta] : recent_) {
+    AddTo(recent.scopes, delta.scopes);
+    AddTo(recent.kernels, delta.kernels);
   }
-  return lately;
+  return recent;
 }
 
 }  // namespace gpuprof::monitor

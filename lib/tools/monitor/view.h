@@ -1,4 +1,5 @@
-// What the monitor prints for one moment.
+// Renders one sample of `gpuprof monitor` as a live screen (screen.cc), or as
+// text or JSON lines (lines.cc).
 #ifndef GPUPROF_LIB_TOOLS_MONITOR_VIEW_H_
 #define GPUPROF_LIB_TOOLS_MONITOR_VIEW_H_
 
@@ -11,9 +12,10 @@
 
 namespace gpuprof::monitor {
 
-struct Moment {
-  // What a line begins with.
-  [[nodiscard]] std::string Stamp() const {
+// Everything that the monitor knows at one sampling time.
+struct Frame {
+  // The local time and a space, as the prefix of an output line.
+  [[nodiscard]] std::string Timestamp() const {
     return absl::FormatTime("%Y-%m-%d %H:%M:%S ", time, absl::LocalTimeZone());
   }
 
@@ -22,12 +24,14 @@ struct Moment {
   const std::vector<Recording>& recordings;
 };
 
-// It paints over the last one, and leaves the terminal's modes alone.
-std::string Screen(const Moment& moment, const std::vector<std::string>& log,
-                   size_t width, size_t height);
-// One for each GPU, the host and each recording.
-std::string Lines(const Moment& moment);
-std::string JsonLines(const Moment& moment);
+// Text and ANSI escape codes that overwrite the previous frame. No terminal
+// mode is changed, so nothing has to be restored at exit.
+std::string RenderScreen(const Frame& frame,
+                         const std::vector<std::string>& log, size_t width,
+                         size_t height);
+// Both give one line for each GPU, for the host and for each recording.
+std::string RenderLines(const Frame& frame);
+std::string RenderJsonLines(const Frame& frame);
 
 }  // namespace gpuprof::monitor
 

@@ -1,4 +1,6 @@
-// Runs the program so that, to whoever started gpuprof, it is the program.
+// Runs the profiled program as a child of `gpuprof run`. Signals, job control
+// and the exit status pass through, so that a shell or launcher sees the same
+// behaviour as without gpuprof.
 #ifndef GPUPROF_LIB_TOOLS_RUN_CHILD_H_
 #define GPUPROF_LIB_TOOLS_RUN_CHILD_H_
 
@@ -11,18 +13,19 @@
 
 namespace gpuprof::run {
 
-struct Ending {
+struct ChildExit {
   pid_t pid = 0;
-  int wait_status = 0;
+  int wait_status = 0;  // As from waitpid.
 };
 
-// Passes signals on until the program ends. From then on SIGINT, SIGTERM and
-// SIGHUP do what EndLike does. Fails with NotFound, or PermissionDenied for any
-// other reason why it cannot be run.
-absl::StatusOr<Ending> RunChild(const std::vector<std::string>& command);
+// Runs `command`, and forwards signals to it until it ends. After that, SIGINT,
+// SIGTERM and SIGHUP make this process call ExitLike. Returns NotFound if the
+// program does not exist, and PermissionDenied for any other failure to start
+// it.
+absl::StatusOr<ChildExit> RunChild(const std::vector<std::string>& command);
 
-// Exits with the same status, or dies of the same signal.
-[[noreturn]] void EndLike(const Ending& ending);
+// Ends this process with the child's exit status, or by the child's signal.
+[[noreturn]] void ExitLike(const ChildExit& child_exit);
 
 }  // namespace gpuprof::run
 

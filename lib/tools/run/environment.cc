@@ -10,108 +10,114 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "common/options/recording_options.h"
-#include "common/os/loaded_objects.h"
-#include "common/os/injection_variables.h"
 #include "common/os/environment.h"
+#include "common/os/injection_variables.h"
+#include "common/os/loaded_objects.h"
 
 namespace gpuprof::run {
 namespace {
 
 namespace fs = std::filesystem;
-using common::TextOfVariable;
+using common::GetEnvOrEmpty;
 
 constexpr char kPreload[] = "libgpuprof_preload.so";
 constexpr char kMpiPreload[] = "libgpuprof_mpi.so.0";
 constexpr char kOsPreload[] = "libgpuprof_os.so";
 
-struct ToolList {
+// An environment variable that makes a runtime load a tool library.
+struct ToolVariable {
   const char* variable;
-  const char* separator;  // Null where it names only one.
-  uint32_t needed_for;
+  const char* separator;  // Null if the variable holds only one library.
+  uint32_t needed_for;    // A mask of common::Traced.
 };
 
-constexpr ToolList kLists[] = {
+constexpr ToolVariable kToolVariables[] = {
     {common::kCudaVariable, nullptr, common::kCuda},
     {common::kNvtxVariable, nullptr, common::kNvtx},
     {"OMP_TOOL_LIBRARIES", ":", common::kOpenMp},
-    // It is also how GNU's OpenMP runtime is noticed.
+    // libgomp loads ACC_PROFLIB, which is also how gpuprof detects that a
+    // program uses GNU's OpenMP runtime.
     {"ACC_PROFLIB", ";", common::kOpenAcc | common::kOpenMp},
     {"OPENCL_LAYERS", ":", common::kOpenCl}};
 
-// The one that this command is linked with.
-fs::path OwnLibrary() {
+// The path of the libgpuprof.so that this command is linked with.
+fs::path OwnLibraryPath() {
   common::LoadedObject::PathBuffer buffer;
   const auto library = common::FirstCopyOfGpuprof();
   return library ? std::string(library->AbsolutePath(buffer)) : "";
 }
 
-// The user's own come first, and so prevail.
+// Appends `item` to the list in `variable`, unless it is already there. The
+// user's own entries stay first.
 void Append(const char* variable, const char* separator,
             const std::string& item) {
   std::vector<std::string> items =
-      absl::StrSplit(TextOfVariable(variable), separator, absl::SkipEmpty());
+      absl::StrSplit(GetEnvOrEmpty(variable), separator, absl::SkipEmpty());
   if (!absl::c_linear_search(items, item)) items.push_back(item);
   setenv(variable, absl::StrJoin(items, separator).c_str(), 1);
 }
 
 void Preload(const fs::path& library) {
-  // The loader splits LD_PRELOAD at spaces too.
+  // The dynamic loader splits LD_PRELOAD at spaces too, so a folder with a
+  // space in its path must go in LD_LIBRARY_PATH.
   if (absl::StrContains(library.string(), ' ')) {
     Append("LD_LIBRARY_PATH", ":", library.parent_path());
     Append("LD_PRELOAD", ":", library.filename());
   } else {
     Append("LD_PRELOAD", ":", library);
   }
-  // AddressSanitizer otherwise refuses to run behind any preloaded library.
+  // By default AddressSanitizer refuses to run after a preloaded library.
   Append("ASAN_OPTIONS", ":", "verify_asan_link_order=0");
-  // Its leak check can misread the size of a late library's thread-locals.
+  // LeakSanitizer can misread the size of the thread-local storage of a library
+  // that was loaded by dlopen.
   Append("ASAN_OPTIONS", ":", "intercept_tls_get_addr=0");
-  // gpuprof's threads make each fork one of a threaded process, after which
-  // ThreadSanitizer would end a child that starts a thread.
+  // gpuprof's threads make the process multi-threaded. By default
+  // ThreadSanitizer kills a child that is forked from such a process and then
+  // starts a thread.
   Append("TSAN_OPTIONS", ":", "die_after_fork=0");
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> SetToolVariables(
+absl::StatusOr<std::vector<std::string>> SetInjectionVariables(
     const Options& options) {
-  const fs::path library = OwnLibrary();
+  const fs::path library = OwnLibraryPath();
   std::vector<fs::path> preloads = {library.parent_path() / kPreload};
-  if (common::Traces(options, common::kMpi)) {
+  if (common::IsTraced(options, common::kMpi)) {
     preloads.push_back(library.parent_path() / kMpiPreload);
   }
-  if (common::Traces(options, common::kOs)) {
+  if (common::IsTraced(options, common::kOs)) {
     preloads.push_back(library.parent_path() / kOsPreload);
   }
   if (common::WatchesThreads(options)) preloads.push_back(library);
   for (const fs::path& preload : preloads) {
     if (access(preload.c_str(), R_OK) == 0) continue;
-    return absl::NotFoundError(
-        absl::StrCat("this installation lacks ", preload.string()));
+    return absl::NotFoundError(absl::StrCat(
+        "this installation of gpuprof is missing ", preload.string()));
   }
   if (library.string().find_first_of(":;") != std::string::npos) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("the loader cannot take a path with : or ; such as ",
-                     library.string()));
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the dynamic loader cannot preload a path that contains ':' or ';': ",
+        library.string()));
   }
   for (const fs::path& preload : preloads) Preload(preload);
-  uint32_t wanted = common::AllTraced(options);
+  uint32_t wanted = common::TracedSources(options);
   if (common::Capture::Parse(options.capture).value().kind ==
       common::Capture::kCudaProfiler) {
     wanted |= common::kCuda;
   }
   std::vector<std::string> warnings;
-  for (const auto& [variable, separator, needed_for] : kLists) {
+  for (const auto& [variable, separator, needed_for] : kToolVariables) {
     if ((wanted & needed_for) == 0) {
-      if (separator == nullptr && common::NamesGpuprof(variable)) {
+      if (separator == nullptr && common::PointsToGpuprof(variable)) {
         unsetenv(variable);
       }
     } else if (separator != nullptr) {
       Append(variable, separator, library);
-    } else if (common::NamesOtherTool(variable)) {
+    } else if (common::PointsToOtherTool(variable)) {
       warnings.push_back(absl::StrCat(variable, " names another tool, ",
-                                      TextOfVariable(variable),
-                                      ", and is left to it"));
+                                      GetEnvOrEmpty(variable),
+                                      ", so gpuprof does not change it"));
     } else {
       setenv(variable, library.c_str(), 1);
     }
@@ -119,16 +125,17 @@ absl::StatusOr<std::vector<std::string>> SetToolVariables(
   return warnings;
 }
 
-std::vector<std::string> VariablesThatRanksNeed() {
-  std::vector<std::string> names = common::NamesOfOwnVariables();
+std::vector<std::string> VariablesToForward() {
+  std::vector<std::string> names = common::GpuprofEnvNames();
   names.insert(names.end(), {"LD_PRELOAD", "ASAN_OPTIONS", "TSAN_OPTIONS"});
-  if (TextOfVariable("LD_PRELOAD").find(absl::StrCat("/", kPreload)) ==
+  // Preload relies on LD_LIBRARY_PATH if LD_PRELOAD has only the file name.
+  if (GetEnvOrEmpty("LD_PRELOAD").find(absl::StrCat("/", kPreload)) ==
       std::string::npos) {
     names.emplace_back("LD_LIBRARY_PATH");
   }
-  for (const ToolList& list : kLists) {
-    if (!TextOfVariable(list.variable).empty()) {
-      names.emplace_back(list.variable);
+  for (const ToolVariable& tool : kToolVariables) {
+    if (!GetEnvOrEmpty(tool.variable).empty()) {
+      names.emplace_back(tool.variable);
     }
   }
   return names;

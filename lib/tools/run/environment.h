@@ -1,4 +1,6 @@
-// Sets the variables that bring gpuprof into the program and its children.
+// Sets the environment variables through which `gpuprof run` injects gpuprof
+// into a program and its children: LD_PRELOAD, and the tool variables of CUDA,
+// NVTX, OpenMP, OpenACC and OpenCL.
 #ifndef GPUPROF_LIB_TOOLS_RUN_ENVIRONMENT_H_
 #define GPUPROF_LIB_TOOLS_RUN_ENVIRONMENT_H_
 
@@ -10,12 +12,14 @@
 
 namespace gpuprof::run {
 
-// Returns warnings.
-absl::StatusOr<std::vector<std::string>> SetToolVariables(
+// Sets the variables in this process, for the child to inherit. Returns
+// warnings for the user.
+absl::StatusOr<std::vector<std::string>> SetInjectionVariables(
     const Options& options);
 
-// The names of the variables that a rank on another host needs to record.
-std::vector<std::string> VariablesThatRanksNeed();
+// The names of the variables that a launcher must forward to ranks on other
+// hosts, so that those ranks are recorded too.
+std::vector<std::string> VariablesToForward();
 
 }  // namespace gpuprof::run
 

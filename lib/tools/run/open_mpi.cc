@@ -10,22 +10,22 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "common/os/environment.h"
 #include "common/format/shell_quote.h"
+#include "common/os/environment.h"
 
 namespace gpuprof::run {
 namespace {
 
 constexpr char kEnvListVariable[] = "OMPI_MCA_mca_base_env_list";
 
-std::string OutputOf(const std::string& shell_command) {
+std::string CaptureOutput(const std::string& shell_command) {
   // NOLINTNEXTLINE(bugprone-command-processor): each word is quoted.
   FILE* const stream = popen(shell_command.c_str(), "re");
   if (stream == nullptr) return "";
   std::string output;
-  std::array<char, 4096> part = {};
-  while (std::fgets(part.data(), part.size(), stream) != nullptr) {
-    output += part.data();
+  std::array<char, 4096> buffer = {};
+  while (std::fgets(buffer.data(), buffer.size(), stream) != nullptr) {
+    output += buffer.data();
   }
   pclose(stream);
   return output;
@@ -46,16 +46,16 @@ OpenMpiEnvList ReadOpenMpiEnvList(const std::filesystem::path& launcher,
                       format::QuotedForShell(command[i + 2]), " ");
     }
   }
-  const std::string output = OutputOf(absl::StrCat(
+  const std::string output = CaptureOutput(absl::StrCat(
       settings,
       format::QuotedForShell((launcher.parent_path() / "ompi_info").string()),
       " --param mca base --level 9 --parsable </dev/null 2>/dev/null"));
-  OpenMpiEnvList list = {std::string(common::TextOfVariable(kEnvListVariable))};
+  OpenMpiEnvList list = {std::string(common::GetEnvOrEmpty(kEnvListVariable))};
   for (absl::string_view line : absl::StrSplit(output, '\n')) {
     if (!absl::ConsumePrefix(&line, "mca:mca:base:param:mca_base_env_list")) {
       continue;
     }
-    // A value that has a colon is in quotes.
+    // ompi_info quotes a value that contains a colon.
     const auto unquoted = [&line] {
       return std::string(absl::StrContains(line, ':')
                              ? line.substr(1, line.size() - 2)
@@ -70,9 +70,9 @@ OpenMpiEnvList ReadOpenMpiEnvList(const std::filesystem::path& launcher,
   return list;
 }
 
-void HaveOpenMpiPassOn(const std::vector<std::string>& variables,
-                       const OpenMpiEnvList& list,
-                       std::vector<std::string>& command) {
+void ForwardThroughOpenMpi(const std::vector<std::string>& variables,
+                           const OpenMpiEnvList& list,
+                           std::vector<std::string>& command) {
   const std::string added =
       absl::StrCat(list.delimiter, absl::StrJoin(variables, list.delimiter));
   const auto flag = absl::c_find(command, "mca_base_env_list");
@@ -84,7 +84,8 @@ void HaveOpenMpiPassOn(const std::vector<std::string>& variables,
     setenv(kEnvListVariable, (list.value + added).c_str(), 1);
     return;
   }
-  // Colons separate several programs, and -x holds for one of them only.
+  // In an MPMD command line, colons separate the programs, and each program
+  // needs its own -x flags.
   for (size_t i = command.size(); i > 0; --i) {
     if (i != 1 && command[i - 1] != ":") continue;
     for (const std::string& name : variables) {

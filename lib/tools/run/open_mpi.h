@@ -1,4 +1,6 @@
-// Open MPI gives ranks on other hosts only the variables that it is told to.
+// Makes Open MPI's mpirun forward gpuprof's environment variables. Open MPI
+// gives ranks on other hosts only the variables that are named with -x or in
+// the MCA parameter mca_base_env_list.
 #ifndef GPUPROF_LIB_TOOLS_RUN_OPEN_MPI_H_
 #define GPUPROF_LIB_TOOLS_RUN_OPEN_MPI_H_
 
@@ -8,21 +10,24 @@
 
 namespace gpuprof::run {
 
-// The MCA parameter mca_base_env_list. Open MPI aborts if it also gets -x.
+// The current setting of mca_base_env_list. Open MPI aborts if this parameter
+// is used together with -x.
 struct OpenMpiEnvList {
   std::string value;
   std::string delimiter = ";";
 };
 
-// Asks the ompi_info beside `launcher`, which knows the parameter files. Call
-// it before SetToolVariables, so that ompi_info is not recorded.
+// Runs the ompi_info next to `launcher`, which also reads the MCA parameter
+// files. Call this before SetInjectionVariables, so that ompi_info is not
+// recorded.
 OpenMpiEnvList ReadOpenMpiEnvList(const std::filesystem::path& launcher,
                                   const std::vector<std::string>& command);
 
-// Changes `command`, or this process's environment.
-void HaveOpenMpiPassOn(const std::vector<std::string>& variables,
-                       const OpenMpiEnvList& list,
-                       std::vector<std::string>& command);
+// Adds `variables` to mca_base_env_list if that is in use, in `command` or in
+// this process's environment. Otherwise adds -x flags to `command`.
+void ForwardThroughOpenMpi(const std::vector<std::string>& variables,
+                           const OpenMpiEnvList& list,
+                           std::vector<std::string>& command);
 
 }  // namespace gpuprof::run
 

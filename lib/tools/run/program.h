@@ -1,4 +1,4 @@
-// What can be told of a program before it runs.
+// Inspects a program's executable before `gpuprof run` starts it.
 #ifndef GPUPROF_LIB_TOOLS_RUN_PROGRAM_H_
 #define GPUPROF_LIB_TOOLS_RUN_PROGRAM_H_
 
@@ -7,12 +7,15 @@
 
 namespace gpuprof::run {
 
-// As execvp finds it, and without links. Empty if it would not run it.
+// Searches PATH as execvp does, and resolves symbolic links. Returns an empty
+// path if there is no such executable.
 std::filesystem::path FindProgram(const std::string& name);
 
-// Empty if gpuprof's libraries can get into it, as far as the file shows.
+// Says why no library can be preloaded into `program`: it is setuid, 32-bit or
+// statically linked. Returns an empty string if the file shows no obstacle.
 std::string WhyNotInjectable(const std::filesystem::path& program);
 
+// Whether `program`, as returned by FindProgram, is Open MPI's mpirun.
 bool IsOpenMpiLauncher(const std::filesystem::path& program);
 
 }  // namespace gpuprof::run

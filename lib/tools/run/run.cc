@@ -9,17 +9,17 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "common/clock/clock_pair.h"
-#include "common/trace_files/earlier_run.h"
-#include "common/identity/launch_id.h"
-#include "common/options/options.h"
-#include "common/trace_files/output_name.h"
-#include "common/trace_files/placeholders.h"
-#include "common/identity/process_info.h"
 #include "common/clock/ticks.h"
 #include "common/format/file_names.h"
 #include "common/format/host_chunk.h"
 #include "common/format/shell_quote.h"
-#include "tools/run/patterns.h"
+#include "common/identity/launch_id.h"
+#include "common/identity/process_info.h"
+#include "common/options/options.h"
+#include "common/trace_files/earlier_run.h"
+#include "common/trace_files/output_name.h"
+#include "common/trace_files/placeholders.h"
+#include "tools/run/output_glob.h"
 
 namespace gpuprof::run {
 namespace {
@@ -28,10 +28,11 @@ namespace fs = std::filesystem;
 using common::NowNs;
 using format::kFileEnding;
 
-constexpr int64_t kPatienceNs = 5'000'000'000;
+constexpr int64_t kRankTimeoutNs = 5'000'000'000;
 
-// The file itself, which sorts first, and its ranks and parts.
-std::vector<std::string> FilesNamed(const fs::path& path) {
+// The files that the output name `path` covers: the file itself, which sorts
+// first, and the files of its ranks and rotated parts.
+std::vector<std::string> FilesOfName(const fs::path& path) {
   std::vector<std::string> files =
       format::FilesBeside(path, [&](const std::string& file) {
         return format::StandsFor(path.filename().string(), file);
@@ -40,14 +41,16 @@ std::vector<std::string> FilesNamed(const fs::path& path) {
   return files;
 }
 
-std::string Shown(const fs::path& path) {
+// `path` as a user would type it: relative if it is inside the current folder,
+// and quoted if a shell needs that.
+std::string DisplayPath(const fs::path& path) {
   std::error_code error;
   std::string text = path.lexically_relative(fs::current_path(error));
   if (text.empty() || absl::StartsWith(text, "..")) text = path;
-  const bool plain = absl::c_all_of(text, [](char c) {
+  const bool is_shell_safe = absl::c_all_of(text, [](char c) {
     return absl::ascii_isalnum(c) || absl::StrContains("./_-+", c);
   });
-  return plain ? text : format::QuotedForShell(text);
+  return is_shell_safe ? text : format::QuotedForShell(text);
 }
 
 }  // namespace
@@ -58,19 +61,20 @@ absl::StatusOr<Run> Run::Prepare(const std::string& program) {
   if (!status.ok()) return status;
   run.self_ = common::DescribeThisProcess();
   run.self_.program = fs::path(program).filename();
-  const std::optional<uint64_t> launch =
-      run.is_rank() ? common::IdOfLaunch() : std::nullopt;
-  run.shared_ = launch.has_value();
-  run.info_ = {launch.value_or(common::RandomId()), NowNs(CLOCK_REALTIME)};
+  const std::optional<uint64_t> launch_id =
+      run.is_rank() ? common::LaunchId() : std::nullopt;
+  run.shares_run_id_ = launch_id.has_value();
+  run.info_ = {launch_id.value_or(common::RandomId()), NowNs(CLOCK_REALTIME)};
   run.start_ns_ = NowNs();
   const std::string output = run.options_.output;
   run.ChooseOutput();
   status = run.CheckNames();
   if (!status.ok()) return status;
-  // One launch may run several programs in turn, and every rank counts alike.
-  while (run.shared_ && NamesTheRank(run.options_.output) &&
+  // One launch may run several programs in sequence. Skip the ids that earlier
+  // programs used; every rank skips the same number, so the ranks still agree.
+  while (run.shares_run_id_ && NameIncludesRank(run.options_.output) &&
          run.HasOwnTrace()) {
-    run.info_.id = common::IdAfter(run.info_.id);
+    run.info_.id = common::NextRunId(run.info_.id);
     run.options_.output = output;
     run.ChooseOutput();
   }
@@ -79,18 +83,18 @@ absl::StatusOr<Run> Run::Prepare(const std::string& program) {
   return run;
 }
 
-std::optional<std::string> Run::OneFile() const {
+std::optional<std::string> Run::SingleOutputFile() const {
   return is_rank() || !absl::EndsWith(options_.output, kFileEnding)
              ? std::nullopt
-             : PlainPath(options_.output);
+             : LiteralPath(options_.output);
 }
 
 void Run::ChooseOutput() {
   std::string& output = options_.output;
   if (output.empty()) {
     output = absl::StrCat(
-        common::FileStemOf(self_.program), ".",
-        shared_
+        common::SanitizeProgramName(self_.program), ".",
+        shares_run_id_
             ? absl::StrCat("job", absl::Hex(info_.id >> 40, absl::kZeroPad6))
             : absl::StrCat(self_.host, ".", self_.pid),
         kFileEnding);
@@ -98,38 +102,39 @@ void Run::ChooseOutput() {
   output = common::AbsoluteName(output);
 }
 
-std::string Run::MakeWay() {
-  const std::optional<std::string> file = OneFile();
+std::string Run::MoveEarlierRunAside() {
+  const std::optional<std::string> file = SingleOutputFile();
   if (!file) return "";
   std::string earlier;
   if (options_.overwrite) {
     common::RemoveEarlierRun(*file, {});
   } else {
-    earlier = common::SetEarlierRunAside(*file, {});
-    // A running job may still have the name. Decided here once, the number
-    // holds for every rank that the program starts.
+    earlier = common::MoveEarlierRunAside(*file, {});
+    // A job that is still running may keep the name in use. Choose a free
+    // number once, here, so that all ranks that the program starts use the same
+    // one.
     int number = 1;
-    while (!FilesNamed(format::NumberedPath(*file, number)).empty()) ++number;
+    while (!FilesOfName(format::NumberedPath(*file, number)).empty()) ++number;
     options_.output = format::NumberedPath(options_.output, number);
     setenv("GPUPROF_OUTPUT", options_.output.c_str(), 1);
   }
-  return earlier.empty() ? "" : Shown(earlier);
+  return earlier.empty() ? "" : DisplayPath(earlier);
 }
 
 absl::Status Run::CheckNames() const {
-  absl::Status status =
-      common::ResolveProcessName(WithStandIns(options_.process_name), self_)
-          .status();
+  absl::Status status = common::ResolveProcessName(
+                            WithDummyVariables(options_.process_name), self_)
+                            .status();
   const absl::StatusOr<common::OutputName> name =
-      common::ResolveOutput(WithStandIns(options_.output), self_);
+      common::ResolveOutput(WithDummyVariables(options_.output), self_);
   status.Update(name.status());
-  if (status.ok() && !FolderVaries(options_.output)) {
-    status = common::PinWritable(*name).status();
+  if (status.ok() && !FolderHasPlaceholder(options_.output)) {
+    status = common::PrepareOutput(*name).status();
   }
   return status;
 }
 
-std::vector<std::string> Run::TracesOf(const std::string& pattern) const {
+std::vector<std::string> Run::FindTraces(const std::string& pattern) const {
   std::vector<std::string> files = Glob(pattern);
   std::erase_if(files, [this](const std::string& file) {
     return format::RunOfFile(file) != info_.id;
@@ -138,22 +143,22 @@ std::vector<std::string> Run::TracesOf(const std::string& pattern) const {
 }
 
 std::vector<std::string> Run::Traces() const {
-  return TracesOf(GlobFor(options_.output, std::nullopt));
+  return FindTraces(GlobFor(options_.output, std::nullopt));
 }
 
 bool Run::HasOwnTrace() const {
-  return !TracesOf(
-              GlobFor(options_.output, shared_ ? self_.rank : std::nullopt))
+  return !FindTraces(GlobFor(options_.output,
+                             shares_run_id_ ? self_.rank : std::nullopt))
               .empty();
 }
 
-absl::Status Run::WriteEmptyTrace(const Ending& ending) const {
+absl::Status Run::WriteEmptyTrace(const ChildExit& child_exit) const {
   format::ChunkContext context = {
       .process = self_,
       .window = {.start_ns = start_ns_, .closed = true},
       .clock = common::ReadClockPair()};
   format::Process& process = context.process;
-  process.pid = ending.pid;
+  process.pid = child_exit.pid;
   process.start_ns = start_ns_;
   process.name =
       common::ResolveProcessName(options_.process_name, process).value_or("");
@@ -162,7 +167,8 @@ absl::Status Run::WriteEmptyTrace(const Ending& ending) const {
   format::EncodeChunk(context, format::HostChunk().Finish(bounds), chunk);
   format::FramePacker packer;
   const absl::StatusOr<absl::string_view> frames = packer.Pack(
-      {.trace_id = common::RandomId(), .bounds = bounds, .run = info_.id}, chunk);
+      {.trace_id = common::RandomId(), .bounds = bounds, .run = info_.id},
+      chunk);
   if (!frames.ok()) return frames.status();
   const auto name = common::ResolveOutput(options_.output, process);
   if (!name.ok()) return name.status();
@@ -173,9 +179,9 @@ absl::Status Run::WriteEmptyTrace(const Ending& ending) const {
   return file.ok() ? file->Append(*frames) : file.status();
 }
 
-void Run::AwaitOtherRanks() const {
-  const int64_t deadline_ns = NowNs() + kPatienceNs;
-  while (shared_ && NowNs() < deadline_ns) {
+void Run::WaitForOtherRanks() const {
+  const int64_t deadline_ns = NowNs() + kRankTimeoutNs;
+  while (shares_run_id_ && NowNs() < deadline_ns) {
     const std::vector<std::string> traces = Traces();
     if (traces.size() >= self_.world_size.value_or(0) &&
         absl::c_none_of(traces, common::OutputFile::IsInUse)) {
@@ -185,23 +191,24 @@ void Run::AwaitOtherRanks() const {
   }
 }
 
-std::string Run::ArgumentsFor(const std::vector<std::string>& traces) const {
-  if (traces.size() == 1) return Shown(traces[0]);
-  if (const std::optional<std::string> output = PlainPath(options_.output)) {
-    // A folder stands for all that is in it, and a name for its first file's
-    // run.
-    const std::vector<std::string> named = FilesNamed(*output);
+std::string Run::TracesAsArguments(
+    const std::vector<std::string>& traces) const {
+  if (traces.size() == 1) return DisplayPath(traces[0]);
+  if (const std::optional<std::string> output = LiteralPath(options_.output)) {
+    // Prefer the output name if it selects exactly this run. A folder selects
+    // all traces in it, and a file name selects the run of its first file.
+    const std::vector<std::string> named = FilesOfName(*output);
     if (absl::EndsWith(*output, kFileEnding)
             ? !named.empty() && format::RunOfFile(named[0]) == info_.id
             : Glob(GlobFor(options_.output, std::nullopt)).size() ==
                   traces.size()) {
-      return Shown(*output);
+      return DisplayPath(*output);
     }
   }
   constexpr size_t kMaxShown = 16;
   std::vector<std::string> shown;
   for (size_t i = 0; i < std::min(traces.size(), kMaxShown); ++i) {
-    shown.push_back(Shown(traces[i]));
+    shown.push_back(DisplayPath(traces[i]));
   }
   if (traces.size() > kMaxShown) shown.emplace_back("...");
   return absl::StrJoin(shown, " ");

@@ -1,5 +1,5 @@
-# The programs of the GPU bundle. They use the driver alone, and have no RPATH, so
-# that they find a real one where the simulator is not on the path.
+# The native programs of the GPU bundle. They use only the CUDA driver API. They have no
+# RPATH, so they load the real driver unless the simulator is on LD_LIBRARY_PATH.
 gpuprof_fetched_cupti_includes(13.0 includes)
 
 add_library(bundle_workloads SHARED workloads.cc)

@@ -1,14 +1,14 @@
-// raw_buffers LIBCUPTI FILE: saves CUPTI's buffers for a small job, without any
-// of gpuprof, so that the simulator can replay them.
+// raw_buffers LIBCUPTI FILE: runs a small job under CUPTI, without gpuprof, and
+// saves the activity buffers so that the simulator can replay them.
 //
-// Each line of the file is a word, a number and a quoted text:
+// Each line of the file is a keyword, a number and a quoted string:
 //
-//   cupti VERSION ""        What cuptiGetVersion gave.
+//   cupti VERSION ""        The result of cuptiGetVersion.
 //   buffer SIZE "HEX"       The bytes of a buffer.
-//   shared OFFSET "TEXT"    A pointer in that buffer leads to a string of
-//   CUPTI's, owned OFFSET "TEXT"     or to one that the tool must free. kernel
-//   DURATION "NAME"  A kernel in that buffer, read through NVIDIA's header.
-//   copy BYTES ""           A copy, likewise.
+//   shared OFFSET "TEXT"    A pointer in that buffer to a string of CUPTI's.
+//   owned OFFSET "TEXT"     A pointer to a string that the tool must free.
+//   kernel DURATION "NAME"  A kernel in that buffer, as NVIDIA's header reads.
+//   copy BYTES ""           A copy in that buffer, read the same way.
 //   time NOW ""             CUPTI's clock at the end.
 #include <cupti_activity.h>
 #include <cupti_version.h>
@@ -34,7 +34,8 @@
 
 namespace {
 
-// The smallest that gpuprof lends, so that each fits when it is replayed.
+// The size of gpuprof's smallest buffer, so that each saved buffer fits into
+// one when it is replayed.
 constexpr size_t kBufferBytes = size_t{8} << 10;
 
 void* cupti = nullptr;
@@ -47,14 +48,15 @@ void Check(CUptiResult result, const char* call) {
   std::_Exit(1);
 }
 
-void CUPTIAPI Lend(uint8_t** data, size_t* size, size_t* max_records) {
+void CUPTIAPI OnBufferRequested(uint8_t** data, size_t* size,
+                                size_t* max_records) {
   *data = static_cast<uint8_t*>(std::calloc(1, kBufferBytes));
   *size = kBufferBytes;
   *max_records = 0;
 }
 
-void CUPTIAPI TakeBack(CUcontext /*context*/, uint32_t /*stream*/,
-                       uint8_t* data, size_t /*size*/, size_t used) {
+void CUPTIAPI OnBufferCompleted(CUcontext /*context*/, uint32_t /*stream*/,
+                                uint8_t* data, size_t /*size*/, size_t used) {
   const std::scoped_lock lock(mutex);
   if (used > 0) filled.emplace_back(data, data + used);
   std::free(data);
@@ -118,7 +120,8 @@ int main(int argc, char** argv) {
       [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {},
       nullptr);
   CALL_CUPTI(cuptiSetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
-  CALL_CUPTI(cuptiActivityRegisterCallbacks, Lend, TakeBack);
+  CALL_CUPTI(cuptiActivityRegisterCallbacks, OnBufferRequested,
+             OnBufferCompleted);
   for (const CUpti_ActivityKind kind :
        {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT,
         CUPTI_ACTIVITY_KIND_STREAM, CUPTI_ACTIVITY_KIND_DRIVER,

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Runs every check of gpuprof that needs a GPU, and prints a table of what held.
+"""Runs every check of gpuprof that needs a GPU, and prints a table of the results.
 
-It needs a driver, Python, and a CUPTI, which may have come from pip. It uses no
+It needs a driver, Python and CUPTI, which may be installed with pip. It does not use the
 network. The exit status is 1 if a check failed or the time ran out.
 """
 
@@ -20,7 +20,7 @@ import hardware  # noqa: E402
 import survival  # noqa: E402
 from runner import Runner  # noqa: E402
 
-# In order of value, since the time may run out.
+# The most important steps come first, because the time may run out.
 STEPS = [*cost.STEPS, *agreement.STEPS, *survival.STEPS, *hardware.STEPS]
 
 
@@ -31,10 +31,10 @@ def main() -> int:
         nargs="?",
         type=Path,
         default=Path("gpu-results.tar.gz"),
-        help="the results, rewritten after each step (gpu-results.tar.gz)",
+        help="the archive of results, rewritten after each step (gpu-results.tar.gz)",
     )
     parser.add_argument(
-        "--seconds", type=float, default=465, help="the time for all steps (465)"
+        "--seconds", type=float, default=465, help="the time limit for all steps (465)"
     )
     parser.add_argument(
         "--only", nargs="+", choices=[step.__name__ for step in STEPS], metavar="STEP"
@@ -42,7 +42,7 @@ def main() -> int:
     parser.add_argument(
         "--rehearsal",
         action="store_true",
-        help="on the simulator: short runs, PyTorch on the CPU, and no verdict on times",
+        help="for the simulator: short runs, PyTorch on the CPU, and no timing targets",
     )
     arguments = parser.parse_args()
     steps = [step for step in STEPS if step.__name__ in (arguments.only or [step.__name__])]

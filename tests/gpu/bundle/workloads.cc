@@ -1,3 +1,5 @@
+// Implements workloads.h with the CUDA driver API and PTX, so that it needs no
+// nvcc.
 #include "gpu/bundle/workloads.h"
 
 #include <cuda.h>
@@ -22,7 +24,8 @@ constexpr char kPtxHead[] = R"(
 .visible .entry empty(.param .u64 unused) { ret; }
 )";
 
-// What follows the name of a kernel that spins for its argument in nanoseconds.
+// The PTX that follows the name of a kernel that spins for as many nanoseconds
+// as its argument says.
 constexpr char kPtxSpin[] = R"((.param .u64 duration) {
   .reg .u64 %now, %end;
   .reg .pred %early;
@@ -60,7 +63,8 @@ void Launch(CUfunction kernel, CUstream stream, unsigned blocks_x,
                             arguments.data(), nullptr));
 }
 
-// The simulator runs no code. There a kernel's time follows from its grid.
+// Launches a kernel that runs for `duration_ns`. The simulator executes no
+// code, so there the grid size has to produce the duration.
 void LaunchFor(CUfunction kernel, int64_t duration_ns) {
   constexpr int64_t kRows = 100;
   const int64_t blocks = (duration_ns - int64_t{nvsim::kKernelBaseNs}) /

@@ -1,6 +1,7 @@
-// GPU work with known answers, for a real GPU and for the simulator. Python
-// calls these through ctypes, so that torch.profiler can watch them too. Each
-// ends the process if CUDA fails.
+// GPU work with known counts and durations, for a real GPU and for the
+// simulator. The bundle's Python jobs call these functions through ctypes, so
+// that torch.profiler can record them too. Each ends the process if a CUDA call
+// fails.
 #ifndef GPUPROF_TESTS_GPU_BUNDLE_WORKLOADS_H_
 #define GPUPROF_TESTS_GPU_BUNDLE_WORKLOADS_H_
 
@@ -8,19 +9,20 @@
 
 extern "C" {
 
-// Comes first. Returns whether the GPU is the simulator's.
+// Must be called first. Returns whether the GPU is simulated.
 bool SetUpGpu();
 void Synchronize();
 
-// Launches the kernel "empty" from each thread, on a stream of its own, and
-// waits.
+// Launches the kernel "empty" from up to four threads, each on its own stream,
+// and waits for those streams.
 void LaunchEmpty(int threads, int launches_per_thread, int blocks);
-// Launches the kernel "work" or "stuck", which runs for so long.
+// These launch the kernel "work" or "stuck", which runs for `duration_ns`.
 void LaunchWork(int64_t duration_ns);
 void LaunchStuck(int64_t duration_ns);
 void CopyToGpu(int64_t bytes);
 
-// There is one graph, of so many empty kernels. Replaying it waits.
+// CaptureGraph replaces the current graph with one of `kernels` empty kernels.
+// ReplayGraph launches that graph and waits for it.
 void CaptureGraph(int kernels);
 void ReplayGraph(int times);
 }

@@ -2,7 +2,7 @@
 
     gpuprof.torch.start("traces", wait=5, warmup=1, active=10)
 
-or around it, as `with gpuprof.torch.profile(...) as p:`.
+or around the loop, as `with gpuprof.torch.profile(...) as p:`.
 """
 
 from ._profile import Profile, profile, start

@@ -1,4 +1,4 @@
-"""Tells an observer what a training loop does, without changing it."""
+"""Hooks into PyTorch to report the stages of an unmodified training loop to an Observer."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ from .._core import scope
 
 
 class Observer(Protocol):
+    """The callbacks. before_gradients() precedes both zero_grad() and a backward pass."""
+
     def before_data(self) -> None: ...
     def before_module(self, module: torch.nn.Module) -> None: ...
     def after_module(self, module: torch.nn.Module, output: object) -> None: ...
@@ -27,14 +29,17 @@ class Observer(Protocol):
     def after_optimizer(self, optimizer: torch.optim.Optimizer) -> None: ...
 
 
-def _harmless(tell: Callable[..., None]) -> Callable[..., None]:
+def _safe_hook(callback: Callable[..., None]) -> Callable[..., None]:
+    """Wraps a callback so that it never raises and is invisible to torch.compile."""
+
     def guarded(*args: Any) -> None:
         try:
-            tell(*args)
+            callback(*args)
         except Exception as error:
             warnings.warn(f"gpuprof has missed some scopes: {error!r}", stacklevel=1)
 
-    # torch.compile would take it for a part of the model, or compile it on its own.
+    # Otherwise torch.compile would trace the callback into the model, or compile it
+    # separately.
     uncompiled = torch.compiler.disable(guarded)
 
     def hook(*args: Any) -> None:
@@ -45,12 +50,12 @@ def _harmless(tell: Callable[..., None]) -> Callable[..., None]:
 
 
 def _hook_modules(observer: Observer, undo: contextlib.ExitStack) -> None:
-    """The hooks are taken away while torch.compile works.
+    """Registers global forward hooks, and removes them while torch.compile is compiling.
 
-    It would trace them into the model, and compile again when the profile ends.
+    It would otherwise trace them into the model, and recompile when the profile ends.
     """
-    before = _harmless(lambda module, _: observer.before_module(module))
-    after = _harmless(lambda module, _, output: observer.after_module(module, output))
+    before = _safe_hook(lambda module, _: observer.before_module(module))
+    after = _safe_hook(lambda module, _, output: observer.after_module(module, output))
     hooks = contextlib.ExitStack()
 
     def add(*_: object) -> None:
@@ -76,16 +81,17 @@ def _discard(items: list[Any], item: object) -> None:
 
 
 def install(observer: Observer) -> contextlib.ExitStack:
-    """Closing the result removes all."""
+    """Installs all hooks. Closing the returned stack removes them."""
     undo = contextlib.ExitStack()
 
-    def time(
+    def patch(
         owner: object,
         method: str,
         name: str | None,
         before: Callable[[], None] = lambda: None,
         after: Callable[[], None] = lambda: None,
     ) -> None:
+        """Patches `owner.method` to call the callbacks, and to run in a scope if named."""
         original = getattr(owner, method)
 
         @functools.wraps(original)
@@ -97,33 +103,33 @@ def install(observer: Observer) -> contextlib.ExitStack:
             return result
 
         def restore() -> None:
-            # Another tool may have wrapped it since.
+            # Leave the method alone if another tool has wrapped it in the meantime.
             if getattr(owner, method) is timed:
                 setattr(owner, method, original)
 
         setattr(owner, method, timed)
         undo.callback(restore)
 
-    before_data = _harmless(observer.before_data)
-    time(dataloader.DataLoader, "__iter__", "DataLoader start", before_data)
-    time(dataloader._BaseDataLoaderIter, "__next__", "DataLoader", before_data)
-    before_gradients = _harmless(observer.before_gradients)
-    # Both backward() and grad() end up in it.
-    time(
+    before_data = _safe_hook(observer.before_data)
+    patch(dataloader.DataLoader, "__iter__", "DataLoader start", before_data)
+    patch(dataloader._BaseDataLoaderIter, "__next__", "DataLoader", before_data)
+    before_gradients = _safe_hook(observer.before_gradients)
+    # Both backward() and grad() call _engine_run_backward.
+    patch(
         torch.autograd,
         "_engine_run_backward",
         "backward",
         before_gradients,
-        _harmless(observer.after_backward),
+        _safe_hook(observer.after_backward),
     )
-    time(optimizers.Optimizer, "zero_grad", None, before_gradients)
+    patch(optimizers.Optimizer, "zero_grad", None, before_gradients)
     _hook_modules(observer, undo)
     for handle in (
         optimizers.register_optimizer_step_pre_hook(
-            _harmless(lambda own, *_: observer.before_optimizer(own))
+            _safe_hook(lambda optimizer, *_: observer.before_optimizer(optimizer))
         ),
         optimizers.register_optimizer_step_post_hook(
-            _harmless(lambda own, *_: observer.after_optimizer(own))
+            _safe_hook(lambda optimizer, *_: observer.after_optimizer(optimizer))
         ),
     ):
         undo.callback(handle.remove)

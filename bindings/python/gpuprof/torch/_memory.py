@@ -1,4 +1,4 @@
-"""The allocator's memory, as counters in bytes."""
+"""Records host memory and the CUDA caching allocator's memory as counters, in bytes."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from .._core import counter
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 
 
-def count_memory() -> None:
-    # The CPU's allocator keeps no count.
+def record_memory() -> None:
+    # PyTorch's CPU allocator keeps no statistics, so use the resident set size.
     with contextlib.suppress(OSError):
         pages = int(Path("/proc/self/statm").read_bytes().split()[1])
         counter("host memory resident", pages * _PAGE_BYTES)
@@ -22,10 +22,10 @@ def count_memory() -> None:
         return
     device = torch.cuda.current_device()
     stats = torch.cuda.memory_stats_as_nested_dict(device)
-    for name, key, figure in (
+    for name, key, statistic in (
         ("allocated", "allocated_bytes", "current"),
         ("peak", "allocated_bytes", "peak"),
         ("reserved", "reserved_bytes", "current"),
     ):
         if key in stats:
-            counter(f"cuda:{device} memory {name}", stats[key]["all"][figure])
+            counter(f"cuda:{device} memory {name}", stats[key]["all"][statistic])

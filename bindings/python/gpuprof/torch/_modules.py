@@ -1,4 +1,4 @@
-"""Scopes for modules, on the way forward and backward."""
+"""Records a scope for each nn.Module in the forward pass and in the backward pass."""
 
 from __future__ import annotations
 
@@ -17,12 +17,13 @@ from torch.nn import Module
 
 from .._core import scope
 
-# Under these names DistributedDataParallel and the like keep the real model.
+# The attributes in which DistributedDataParallel, torch.compile and FSDP keep the model
+# that they wrap.
 _WRAPPED = ("module", "_orig_mod", "_fsdp_wrapped_module")
 
 
-class Names:
-    """A module is named by its path from the outermost one that was called."""
+class ModuleNames:
+    """Names each module by its attribute path from the outermost module that was called."""
 
     def __init__(self) -> None:
         self._names: weakref.WeakKeyDictionary[Module, str] = weakref.WeakKeyDictionary()
@@ -30,7 +31,7 @@ class Names:
             weakref.WeakValueDictionary()
         )
 
-    def of(self, module: Module) -> str:
+    def name_of(self, module: Module) -> str:
         if module not in self._names:
             self._add_model(module)
         return self._names[module]
@@ -48,76 +49,85 @@ class Names:
             self._names.setdefault(module, f"{name}.{path}")
 
 
-class _Thread(threading.local):
+class _ThreadState(threading.local):
     def __init__(self) -> None:
+        # The stack of running module calls: the module, its name and its open scope.
         self.calls: list[tuple[Module, str, scope | None]] = []
-        self.forward: scope | None = None
-        self.outermost: FrameType | None = None  # That of the first of the calls.
-        # Autograd numbers the nodes as it makes them. From each of these numbers on, they
-        # are the work of the module with that name.
+        self.forward: scope | None = None  # The open "forward" scope.
+        self.outermost: FrameType | None = None  # The Python frame of calls[0].
+        # Autograd gives each graph node a sequence number when it creates the node. The
+        # nodes from numbers[i] up to numbers[i + 1] belong to the module named owners[i].
         self.numbers: list[int] = []
         self.owners: list[str] = []
 
 
-class Modules:
-    def __init__(self, each: bool) -> None:
-        """Without `each`, there is only the scope "forward"."""
-        self._each = each
-        self._names = Names()
-        self._thread = _Thread()
+class ModuleScopes:
+    """Opens and closes the scopes. begin() and end() are called from the forward hooks."""
+
+    def __init__(self, per_module: bool) -> None:
+        """Without `per_module`, only one scope, "forward", covers the whole model."""
+        self._per_module = per_module
+        self._names = ModuleNames()
+        self._thread = _ThreadState()
 
     @property
-    def inside(self) -> bool:
+    def in_module(self) -> bool:
         return bool(self._thread.calls)
 
     def end_abandoned(self) -> None:
-        """PyTorch calls no hook for a module that Ctrl-C has left."""
+        """Ends the calls that KeyboardInterrupt aborted, for which PyTorch runs no hook."""
         thread = self._thread
-        if thread.outermost is not None and thread.outermost not in _frames_of_modules():
+        if thread.outermost is not None and thread.outermost not in _module_frames():
             while thread.calls:
                 self.end(thread.calls[0][0], None)
 
     def begin(self, module: Module) -> None:
         thread = self._thread
-        name = self._names.of(module) if self._each else ""
+        name = self._names.name_of(module) if self._per_module else ""
         if not thread.calls:
             thread.numbers, thread.owners = [], []
-            thread.outermost = next(_frames_of_modules(), None)
-            # Neither a loss, nor what a checkpoint computes again.
+            thread.outermost = next(_module_frames(), None)
+            # A loss module (no parameters) is not a forward pass, and neither is the
+            # recomputation of a checkpoint during the backward pass.
             if torch._C._current_graph_task_id() < 0 and any(
                 True for _ in module.parameters()
             ):
-                thread.forward = _entered("forward")
-        self._note_owner(name)
-        thread.calls.append((module, name, _entered(name) if self._each else None))
+                thread.forward = _enter_scope("forward")
+        self._set_owner(name)
+        thread.calls.append(
+            (module, name, _enter_scope(name) if self._per_module else None)
+        )
 
     def end(self, module: Module, output: object) -> bool:
-        """Returns whether that ends a forward pass."""
+        """Closes the module's scope. Returns whether that ends a forward pass."""
         thread = self._thread
         if all(call[0] is not module for call in reversed(thread.calls)):
             return False
         called = None
         while called is not module:
-            called, _, timed = thread.calls.pop()
-            if timed is not None:
-                timed.__exit__(None, None, None)
+            called, _, timer = thread.calls.pop()
+            if timer is not None:
+                timer.__exit__(None, None, None)
         if thread.calls:
-            self._note_owner(thread.calls[-1][1])
+            self._set_owner(thread.calls[-1][1])
             return False
         forward, thread.forward, thread.outermost = thread.forward, None, None
         if forward is not None:
             forward.__exit__(None, None, None)
-        if self._each and torch.is_grad_enabled():
-            self._time_backward(output)
+        if self._per_module and torch.is_grad_enabled():
+            self._hook_backward(output)
         return forward is not None
 
-    def _note_owner(self, name: str) -> None:
-        if self._each:
+    def _set_owner(self, name: str) -> None:
+        if self._per_module:
             self._thread.numbers.append(torch._C._autograd._get_sequence_nr())
             self._thread.owners.append(name)
 
-    def _time_backward(self, output: object) -> None:
-        """A module's backward hooks would change the graph, and forbid in-place work."""
+    def _hook_backward(self, output: object) -> None:
+        """Hooks the autograd nodes of this forward pass, so that each runs in a scope.
+
+        Module backward hooks would change the graph and forbid in-place operations.
+        """
         numbers, owners = self._thread.numbers, self._thread.owners
         end = torch._C._autograd._get_sequence_nr()
         nodes: list[Any] = [tensor.grad_fn for tensor in _tensors_in(output)]
@@ -130,16 +140,16 @@ class Modules:
             ):
                 continue
             node.metadata["gpuprof"] = True
-            timed = scope(
+            timer = scope(
                 owners[bisect.bisect_right(numbers, node._sequence_nr()) - 1] + " backward"
             )
-            node.register_prehook(lambda _, timed=timed: timed.__enter__())
-            node.register_hook(lambda _, __, timed=timed: timed.__exit__(None, None, None))
-            nodes.extend(before for before, _ in node.next_functions)
+            node.register_prehook(lambda _, timer=timer: timer.__enter__())
+            node.register_hook(lambda _, __, timer=timer: timer.__exit__(None, None, None))
+            nodes.extend(parent for parent, _ in node.next_functions)
 
 
-def _frames_of_modules() -> Iterator[FrameType]:
-    """Of the calls that this thread is in, innermost first."""
+def _module_frames() -> Iterator[FrameType]:
+    """Yields the Python frames of this thread's running module calls, innermost first."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         if frame.f_code.co_name == "_call_impl":
@@ -147,16 +157,16 @@ def _frames_of_modules() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def _entered(name: str) -> scope:
-    timed = scope(name)
-    timed.__enter__()
-    return timed
+def _enter_scope(name: str) -> scope:
+    timer = scope(name)
+    timer.__enter__()
+    return timer
 
 
-def _tensors_in(value: Any, levels: int = 4) -> Iterator[torch.Tensor]:
+def _tensors_in(value: Any, depth: int = 4) -> Iterator[torch.Tensor]:
     if isinstance(value, torch.Tensor):
         yield value
-    elif levels > 0:
+    elif depth > 0:
         if isinstance(value, Mapping):
             value = list(value.values())
         elif dataclasses.is_dataclass(value):
@@ -165,4 +175,4 @@ def _tensors_in(value: Any, levels: int = 4) -> Iterator[torch.Tensor]:
             ]
         if isinstance(value, (list, tuple)):
             for item in value:
-                yield from _tensors_in(item, levels - 1)
+                yield from _tensors_in(item, depth - 1)

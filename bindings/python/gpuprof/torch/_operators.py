@@ -1,6 +1,6 @@
-"""Has PyTorch announce each operator as an NVTX range, which gpuprof records.
+"""Makes PyTorch emit an NVTX range for each operator, which gpuprof records.
 
-These are the very callbacks of torch.profiler, and need no build against PyTorch.
+This uses the same callbacks as torch.profiler, and needs no build against PyTorch.
 """
 
 from __future__ import annotations
@@ -20,39 +20,41 @@ from torch._C._profiler import (
 )
 
 
-class _Thread(threading.local):
-    paused: Operators | None = None
+class _ThreadState(threading.local):
+    # The instance that holds this thread's profiler while paused.
+    paused: OperatorRanges | None = None
 
 
-_thread = _Thread()
+_thread = _ThreadState()
 
 
-class Operators:
-    """For the calling thread, and those to which PyTorch hands its work."""
+class OperatorRanges:
+    """Controls the ranges of the calling thread and of PyTorch's threads that serve it."""
 
     def __init__(self, shapes: bool) -> None:
         self._shapes = shapes
-        self._on = False
-        self._unwrap = contextlib.ExitStack()
+        self._enabled = False
+        self._undo_patch = contextlib.ExitStack()
 
     def turn_on(self) -> None:
         if _thread.paused is not None:
             _thread.paused.turn_off()
-        if self._on:
+        if self._enabled:
             return
         if torch.version.cuda is None:
-            _warn("this PyTorch was built without CUDA, and so without NVTX")
+            _warn("this PyTorch was built without CUDA, so it has no NVTX")
         elif torch._C._autograd._profiler_type() != ActiveProfilerType.NONE:
-            _warn("another profiler has them")
+            _warn("another profiler is already recording them")
         else:
             self._enable(set())
 
     def pause(self) -> None:
-        """PyTorch fails an assertion if a range ends after its profiler is gone.
+        """Stops the ranges, but keeps a PyTorch profiler enabled.
 
-        So the profiler stays, for a kind of range that no training has.
+        PyTorch fails an assertion if a range ends after its profiler is disabled. So the
+        profiler is restricted to a RecordScope that never occurs in training.
         """
-        if not self._on or _thread.paused is self:
+        if not self._enabled or _thread.paused is self:
             return
         self.turn_off()
         if torch._C._autograd._profiler_type() == ActiveProfilerType.NONE:
@@ -60,15 +62,15 @@ class Operators:
             _thread.paused = self
 
     def turn_off(self) -> None:
-        if self._on and torch._C._autograd._profiler_type() == ActiveProfilerType.NVTX:
+        if self._enabled and torch._C._autograd._profiler_type() == ActiveProfilerType.NVTX:
             torch._C._autograd._disable_profiler()
         if _thread.paused is self:
             _thread.paused = None
-        self._on = False
-        self._unwrap.close()
+        self._enabled = False
+        self._undo_patch.close()
 
     def _enable(self, kinds: set[RecordScope]) -> None:
-        """An empty set stands for all kinds."""
+        """Enables the NVTX profiler for `kinds`. An empty set means all kinds."""
         autograd: Any = torch._C._autograd
         try:
             # emit_nvtx does the same, but also initialises CUDA and waits for the GPU.
@@ -82,31 +84,34 @@ class Operators:
                 _ExperimentalConfig(),
             )
             autograd._enable_profiler(config, set(), kinds)
-            self._on = True
-            self._make_way_for_other_profilers()
+            self._enabled = True
+            self._yield_to_other_profilers()
         except (AttributeError, RuntimeError, TypeError) as error:
-            _warn(f"PyTorch {torch.__version__} refuses: {error}")
+            _warn(f"PyTorch {torch.__version__} cannot enable its NVTX profiler: {error}")
 
-    def _make_way_for_other_profilers(self) -> None:
-        """PyTorch allows one profiler on a thread, and raises an error for a second."""
+    def _yield_to_other_profilers(self) -> None:
+        """Patches PyTorch so that starting another profiler turns this one off.
+
+        PyTorch allows one profiler per thread, and would raise an error for the second.
+        """
         module: Any = torch.autograd.profiler
         enable = module._enable_profiler
         own_thread = threading.get_ident()
 
-        def enable_in_our_place(*args: Any, **kwargs: Any) -> Any:
-            if self._on and threading.get_ident() == own_thread:
+        def enable_instead(*args: Any, **kwargs: Any) -> Any:
+            if self._enabled and threading.get_ident() == own_thread:
                 if _thread.paused is not self:
-                    _warn("another profiler has taken them")
+                    _warn("another profiler has taken over")
                 self.turn_off()
             return enable(*args, **kwargs)
 
         def restore() -> None:
-            # Another tool may have wrapped it since.
-            if module._enable_profiler is enable_in_our_place:
+            # Leave the function alone if another tool has wrapped it in the meantime.
+            if module._enable_profiler is enable_instead:
                 module._enable_profiler = enable
 
-        module._enable_profiler = enable_in_our_place
-        self._unwrap.callback(restore)
+        module._enable_profiler = enable_instead
+        self._undo_patch.callback(restore)
 
 
 def _warn(why: str) -> None:

@@ -1,4 +1,4 @@
-"""Follows a training loop's steps, and records those that the schedule names."""
+"""gpuprof.torch.Profile, which detects training steps and records the scheduled ones."""
 
 from __future__ import annotations
 
@@ -14,17 +14,18 @@ import torch
 from .. import _core, _recording
 from .._command import AnyPath
 from . import _hooks
-from ._memory import count_memory
-from ._modules import Modules
-from ._operators import Operators
+from ._memory import record_memory
+from ._modules import ModuleScopes
+from ._operators import OperatorRanges
 from ._schedule import Phase, Schedule
 
 
 class Profile(_recording.Profile):
     """Records modules, backward passes, operators, optimizers, data loading and memory.
 
-    Of each wait + warmup + active steps the last are recorded, `repeat` times or for ever.
-    A step ends after the optimizer's; with auto_step=False, only at step().
+    A cycle has `wait` + `warmup` + `active` steps, of which the active ones are recorded.
+    There are `repeat` cycles, or no limit if it is zero. A step ends after
+    optimizer.step(), or with auto_step=False only when step() is called.
     Other options are those of gpuprof.start().
     """
 
@@ -52,29 +53,29 @@ class Profile(_recording.Profile):
         self.step_number = 0
         self._schedule = Schedule(wait, warmup, active, repeat)
         self._auto_step = auto_step
-        self._operators = Operators(shapes) if operators else None
-        self._loop = _Loop(self, Modules(each=modules), memory)
-        self._installed = contextlib.ExitStack()
+        self._operators = OperatorRanges(shapes) if operators else None
+        self._loop = _LoopObserver(self, ModuleScopes(per_module=modules), memory)
+        self._undo_hooks = contextlib.ExitStack()
         self._phase = Phase.OVER
-        self._owner = (0, 0)
+        self._owner = (0, 0)  # The pid and thread that started the profile.
         self._was_active = False
 
     def __enter__(self) -> Profile:
         self._owner = (os.getpid(), threading.get_ident())
-        self._installed = _hooks.install(self._loop)
-        _recording.ends_of_profiles.append(self.stop)
+        self._undo_hooks = _hooks.install(self._loop)
+        _recording.profile_stoppers.append(self.stop)
         self._begin_step()
         return self
 
     def __exit__(self, *_: object) -> None:
         with contextlib.suppress(ValueError):
-            _recording.ends_of_profiles.remove(self.stop)
+            _recording.profile_stoppers.remove(self.stop)
         self._loop.end_step_if_due(last=True)
         if self._phase is not Phase.OVER and not self._was_active:
             print(
-                f"gpuprof: nothing was recorded: it ended after {self.step_number} "
-                "steps, before its first active one. Lower wait= and warmup=; or, in a "
-                "loop without an optimizer, call its step()",
+                "gpuprof: nothing was recorded: the profile ended after "
+                f"{self.step_number} steps, before the first active step. Lower wait= and "
+                "warmup=, or call the profile's step() if the loop has no optimizer",
                 file=sys.stderr,
             )
         self._enter_phase(Phase.OVER)
@@ -83,13 +84,13 @@ class Profile(_recording.Profile):
         super().__exit__()
 
     def stop(self) -> None:
-        """Ends what gpuprof.torch.start() began."""
+        """Stops a profile that gpuprof.torch.start() started."""
         atexit.unregister(self.stop)
         if self._owner[0] == os.getpid():
             self.__exit__()
 
     def step(self) -> None:
-        """Ends a step. From the first call on, nothing else does."""
+        """Ends a step. The first call turns off the automatic detection of steps."""
         self._auto_step = False
         self._next_step()
 
@@ -99,16 +100,16 @@ class Profile(_recording.Profile):
     def _next_step(self, last: bool = False) -> None:
         if self._phase is Phase.OVER:
             return
-        self._loop.optimized = False
+        self._loop.has_optimized = False
         if self._phase is Phase.ACTIVE:
-            self._loop.count_memory()
+            self._loop.record_memory()
             _core.step()
         self.step_number += 1
         if not last:
             self._begin_step()
 
     def _begin_step(self) -> None:
-        self._enter_phase(self._schedule.phase_of(self.step_number))
+        self._enter_phase(self._schedule.phase_at(self.step_number))
 
     def _enter_phase(self, phase: Phase) -> None:
         if phase is self._phase:
@@ -120,9 +121,9 @@ class Profile(_recording.Profile):
                 phase = Phase.OVER
         was_warming_up = self._phase is Phase.WARM_UP
         self._phase = phase
-        self._loop.timing = phase in (Phase.WARM_UP, Phase.ACTIVE)
+        self._loop.is_timing = phase in (Phase.WARM_UP, Phase.ACTIVE)
         if self._operators is not None:
-            (self._operators.turn_on if self._loop.timing else self._operators.pause)()
+            (self._operators.turn_on if self._loop.is_timing else self._operators.pause)()
         if phase is Phase.ACTIVE:
             _core.counter("next step", self.step_number)
             _core.step()
@@ -133,41 +134,44 @@ class Profile(_recording.Profile):
         if phase is Phase.OVER:
             if was_warming_up:
                 _core.end_warm_up()
-            self._installed.close()
+            self._undo_hooks.close()
 
 
-class _Loop:
-    """The observer of _hooks.
+class _LoopObserver:
+    """The _hooks.Observer that records the loop's scopes and detects the end of a step.
 
-    A step ends not in the optimizer but at the next batch or forward pass, when no
-    scope of ours is open, and when a second optimizer has had its turn. Where
-    torch.compile hides both, it ends at zero_grad() or else at the next backward pass.
+    A step ends at the first batch or forward pass after optimizer.step(). By then no
+    gpuprof scope is open, and any second optimizer has run. If neither batches nor
+    forward passes are visible, as under torch.compile, the step ends at zero_grad() or
+    else at the next backward pass.
     """
 
-    def __init__(self, profile: Profile, modules: Modules, memory: bool) -> None:
-        self.timing = False
-        self.optimized = False
+    def __init__(self, profile: Profile, modules: ModuleScopes, memory: bool) -> None:
+        self.is_timing = False  # Whether modules and operators get scopes.
+        self.has_optimized = False  # Whether an optimizer has run in this step.
         self._profile = profile
         self._modules = modules
         self._memory = memory
-        self._sees_step_starts = False  # A batch, or a module outside compiled code.
+        # Whether a batch, or a module call outside compiled code, has been seen.
+        self._sees_step_starts = False
+        # The open scope of each running optimizer.step(), by id(optimizer).
         self._optimizers: dict[int, _core.scope] = {}
 
     def end_step_if_due(self, last: bool = False) -> None:
         self._modules.end_abandoned()
         profile = self._profile
         if (
-            self.optimized
+            self.has_optimized
             and profile._auto_step
             and profile._is_on_own_thread()
-            and not self._modules.inside
+            and not self._modules.in_module
             and not self._optimizers
         ):
             profile._next_step(last)
 
-    def count_memory(self) -> None:
+    def record_memory(self) -> None:
         if self._memory and _core.is_recording():
-            count_memory()
+            record_memory()
 
     def before_data(self) -> None:
         self._sees_step_starts = True
@@ -176,39 +180,39 @@ class _Loop:
     def before_module(self, module: torch.nn.Module) -> None:
         self.end_step_if_due()
         self._sees_step_starts = True
-        if self.timing:
+        if self.is_timing:
             self._modules.begin(module)
 
     def after_module(self, module: torch.nn.Module, output: object) -> None:
         if self._modules.end(module, output):
-            self.count_memory()
+            self.record_memory()
 
     def before_gradients(self) -> None:
         if not self._sees_step_starts:
             self.end_step_if_due()
 
     def after_backward(self) -> None:
-        self.count_memory()
+        self.record_memory()
 
     def before_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
-        # It takes the place of one that an exception has left, which then ends.
+        # An exception may have left the previous scope open. Dropping it ends it.
         self._optimizers.pop(id(optimizer), None)
-        timed = self._optimizers[id(optimizer)] = _core.scope(
+        timer = self._optimizers[id(optimizer)] = _core.scope(
             f"{type(optimizer).__name__}.step"
         )
-        timed.__enter__()
+        timer.__enter__()
 
     def after_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
-        if timed := self._optimizers.pop(id(optimizer), None):
-            timed.__exit__(None, None, None)
-        self.optimized = True
+        if timer := self._optimizers.pop(id(optimizer), None):
+            timer.__exit__(None, None, None)
+        self.has_optimized = True
 
 
 profile = Profile
 
 
 def start(output: AnyPath | None = None, **options: Any) -> Profile:
-    """Takes what Profile takes, and goes on until its stop() or the program's end."""
+    """Starts a Profile with these arguments. It runs until its stop() or until exit."""
     started = Profile(output, **options).__enter__()
     atexit.register(started.stop)
     return started

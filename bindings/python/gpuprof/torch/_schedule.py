@@ -1,4 +1,4 @@
-"""Which steps are recorded."""
+"""The wait, warmup and active schedule that decides which training steps are recorded."""
 
 from __future__ import annotations
 
@@ -15,20 +15,20 @@ class Phase(enum.Enum):
 
 @dataclasses.dataclass(frozen=True)
 class Schedule:
-    """The words mean what they do in torch.profiler.schedule."""
+    """The fields mean the same as the arguments of torch.profiler.schedule."""
 
     wait: int
     warmup: int
-    active: int | None  # None for all the rest.
-    repeat: int  # Zero for no end.
+    active: int | None  # None for all remaining steps.
+    repeat: int  # Zero for no limit.
 
     def __post_init__(self) -> None:
         if min(self.wait, self.warmup, self.repeat) < 0:
             raise ValueError("wait, warmup and repeat cannot be negative")
         if self.active is not None and self.active < 1:
-            raise ValueError("active must be at least 1, or None for all the rest")
+            raise ValueError("active must be at least 1, or None for all remaining steps")
 
-    def phase_of(self, step: int) -> Phase:
+    def phase_at(self, step: int) -> Phase:
         if self.active is not None:
             cycle, step = divmod(step, self.wait + self.warmup + self.active)
             if 0 < self.repeat <= cycle:

@@ -14,8 +14,8 @@ absl::StatusOr<Nvml> Nvml::Load() {
   }
   Nvml nvml;
   const auto find = [library](const char* name, auto& function) {
-    function.found =
-        reinterpret_cast<decltype(function.found)>(dlsym(library, name));
+    function.pointer =
+        reinterpret_cast<decltype(function.pointer)>(dlsym(library, name));
   };
 #define GPUPROF_FIND(name) find("nvml" #name, nvml.name);
   GPUPROF_NVML_FUNCTIONS(GPUPROF_FIND)
@@ -32,11 +32,12 @@ absl::StatusOr<Nvml> Nvml::Load() {
           "NVML and the driver are of different versions, as after an update "
           "without a restart");
     default:
-      return nvml.Failure("NVML does not start", result);
+      return nvml.MakeError("NVML does not start", result);
   }
 }
 
-absl::Status Nvml::Failure(absl::string_view what, nvmlReturn_t result) const {
+absl::Status Nvml::MakeError(absl::string_view what,
+                             nvmlReturn_t result) const {
   return absl::UnavailableError(
       error_string == nullptr ? absl::StrCat(what, ": error ", result)
                               : absl::StrCat(what, ": ", error_string(result)));

@@ -1,4 +1,4 @@
-// The functions of NVML, which is loaded at run time and never unloaded.
+// The table of NVML functions. NVML is loaded at run time and never unloaded.
 #ifndef GPUPROF_LIB_COMMON_TELEMETRY_NVML_API_H_
 #define GPUPROF_LIB_COMMON_TELEMETRY_NVML_API_H_
 
@@ -36,23 +36,27 @@ namespace gpuprof::telemetry {
 template <typename Signature>
 struct NvmlFunction;
 
+// A pointer to an NVML function. Calling it returns an error, instead of
+// crashing, if the installed NVML lacks the function.
 template <typename... Parameters>
 struct NvmlFunction<nvmlReturn_t(Parameters...)> {
   nvmlReturn_t operator()(Parameters... arguments) const {
-    return found == nullptr ? NVML_ERROR_FUNCTION_NOT_FOUND
-                            : found(arguments...);
+    return pointer == nullptr ? NVML_ERROR_FUNCTION_NOT_FOUND
+                              : pointer(arguments...);
   }
 
-  nvmlReturn_t (*found)(Parameters...) = nullptr;
+  nvmlReturn_t (*pointer)(Parameters...) = nullptr;
 };
 
+// Has one member for each function above, named without the "nvml" prefix.
 struct Nvml {
-  // It is never shut down, since that would cost each window a new start.
+  // Loads and initializes NVML. nvmlShutdown is never called, because each
+  // recording window would then pay for initialization again.
   static absl::StatusOr<Nvml> Load();
 
-  // Unavailable, with NVML's own words for the result.
-  [[nodiscard]] absl::Status Failure(absl::string_view what,
-                                     nvmlReturn_t result) const;
+  // Returns an Unavailable status of the form "<what>: <NVML's error string>".
+  [[nodiscard]] absl::Status MakeError(absl::string_view what,
+                                       nvmlReturn_t result) const;
 
   decltype(&nvmlErrorString) error_string = nullptr;
 

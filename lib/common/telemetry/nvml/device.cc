@@ -6,7 +6,7 @@ namespace gpuprof::telemetry {
 namespace {
 
 std::optional<uint64_t> ValueOf(const nvmlFieldValue_t& field) {
-  const auto unless_negative = [](auto number) {
+  const auto if_non_negative = [](auto number) {
     return number >= 0 ? std::optional(static_cast<uint64_t>(number))
                        : std::nullopt;
   };
@@ -20,9 +20,9 @@ std::optional<uint64_t> ValueOf(const nvmlFieldValue_t& field) {
     case NVML_VALUE_TYPE_UNSIGNED_LONG_LONG:
       return field.value.ullVal;
     case NVML_VALUE_TYPE_SIGNED_INT:
-      return unless_negative(field.value.siVal);
+      return if_non_negative(field.value.siVal);
     case NVML_VALUE_TYPE_SIGNED_LONG_LONG:
-      return unless_negative(field.value.sllVal);
+      return if_non_negative(field.value.sllVal);
     default:
       return std::nullopt;
   }
@@ -30,7 +30,7 @@ std::optional<uint64_t> ValueOf(const nvmlFieldValue_t& field) {
 
 }  // namespace
 
-bool Device::Note(const Question& question, nvmlReturn_t result) {
+bool Device::CheckResult(const QueryKey& key, nvmlReturn_t result) {
   switch (result) {
     case NVML_ERROR_GPU_IS_LOST:
     case NVML_ERROR_RESET_REQUIRED:
@@ -42,7 +42,7 @@ bool Device::Note(const Question& question, nvmlReturn_t result) {
     case NVML_ERROR_INVALID_ARGUMENT:
     case NVML_ERROR_ARGUMENT_VERSION_MISMATCH:
     case NVML_ERROR_DEPRECATED:
-      refused_.insert(question);
+      unsupported_.insert(key);
       break;
     default:
       break;
@@ -51,25 +51,28 @@ bool Device::Note(const Question& question, nvmlReturn_t result) {
 }
 
 void Device::Read(absl::Span<Field> fields) {
-  const auto question = [](const Field& field) {
-    return Question(nullptr, uint64_t{field.id} << 32 | field.scope);
+  const auto key = [](const Field& field) {
+    return QueryKey(nullptr, uint64_t{field.id} << 32 | field.scope);
   };
-  std::vector<nvmlFieldValue_t> asked;
-  std::vector<Field*> askers;
+  std::vector<nvmlFieldValue_t> requests;
+  std::vector<Field*> targets;
   for (Field& field : fields) {
     field.value.reset();
-    if (refused_.contains(question(field))) continue;
-    asked.push_back({.fieldId = field.id, .scopeId = field.scope});
-    askers.push_back(&field);
+    if (unsupported_.contains(key(field))) continue;
+    requests.push_back({.fieldId = field.id, .scopeId = field.scope});
+    targets.push_back(&field);
   }
-  if (lost_ || asked.empty()) return;
-  // It may fail as a whole if it has none of them, and still have others.
-  const nvmlReturn_t whole = nvml_.DeviceGetFieldValues(
-      handle_, static_cast<int>(asked.size()), asked.data());
-  for (size_t i = 0; i < asked.size(); ++i) {
-    if (Note(question(*askers[i]),
-             whole == NVML_SUCCESS ? asked[i].nvmlReturn : whole)) {
-      askers[i]->value = ValueOf(asked[i]);
+  if (lost_ || requests.empty()) return;
+  // The whole call may fail if the GPU supports none of these fields. It may
+  // still support others, so the failure is recorded for each field and not for
+  // the function.
+  const nvmlReturn_t call_result = nvml_.DeviceGetFieldValues(
+      handle_, static_cast<int>(requests.size()), requests.data());
+  for (size_t i = 0; i < requests.size(); ++i) {
+    if (CheckResult(key(*targets[i]), call_result == NVML_SUCCESS
+                                          ? requests[i].nvmlReturn
+                                          : call_result)) {
+      targets[i]->value = ValueOf(requests[i]);
     }
   }
 }

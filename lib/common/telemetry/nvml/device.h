@@ -1,4 +1,5 @@
-// Asks one GPU, and not again for what it cannot or may not answer.
+// Makes NVML queries on one GPU. It remembers which queries are unsupported or
+// not permitted and does not repeat them, and it detects a lost GPU.
 #ifndef GPUPROF_LIB_COMMON_TELEMETRY_NVML_DEVICE_H_
 #define GPUPROF_LIB_COMMON_TELEMETRY_NVML_DEVICE_H_
 
@@ -12,65 +13,74 @@
 
 namespace gpuprof::telemetry {
 
+// The type of NVML's 64-bit outputs.
 using Count = unsigned long long;  // NOLINT(google-runtime-int): NVML's
 
 class Device {
  public:
+  // A query for nvmlDeviceGetFieldValues, and its result.
   struct Field {
-    unsigned id = 0;
-    unsigned scope = 0;
+    unsigned id = 0;     // An NVML_FI_ constant.
+    unsigned scope = 0;  // For example, the number of an NVLink.
     std::optional<uint64_t> value;
   };
 
-  // Without a handle it stays lost.
+  // With a null handle, the device is permanently lost.
   Device(const Nvml& nvml, nvmlDevice_t handle)
       : nvml_(nvml), handle_(handle), lost_(handle == nullptr) {}
 
   [[nodiscard]] const Nvml& nvml() const { return nvml_; }
   [[nodiscard]] nvmlDevice_t handle() const { return handle_; }
-  // Nothing more is asked of it then, until TryAgain.
+  // Whether the GPU has fallen off the bus or needs a reset. All queries then
+  // fail without calling NVML, until Retry.
   [[nodiscard]] bool lost() const { return lost_; }
-  void TryAgain() { lost_ = handle_ == nullptr; }
+  void Retry() { lost_ = handle_ == nullptr; }
 
-  // `function` is a member of nvml(). Returns whether it answered.
+  // Calls function(handle(), arguments...) and returns whether it succeeded.
+  // `function` must be a member of nvml(), because its address is the cache
+  // key.
   template <typename Function, typename... Arguments>
-  bool Ask(const Function& function, Arguments... arguments) {
-    // A function may know one clock, say, and not another.
-    uint64_t which = 0;
-    ((which = Mix(which, arguments)), ...);
-    const Question question(&function, which);
-    return !lost_ && !refused_.contains(question) &&
-           Note(question, function(handle_, arguments...));
+  bool Query(const Function& function, Arguments... arguments) {
+    // The key includes the input arguments, because a function may support one
+    // clock, for example, and not another.
+    uint64_t packed = 0;
+    ((packed = Pack(packed, arguments)), ...);
+    const QueryKey key(&function, packed);
+    return !lost_ && !unsupported_.contains(key) &&
+           CheckResult(key, function(handle_, arguments...));
   }
 
-  // For a function whose last parameter takes the answer.
-  template <typename Answer, typename Function, typename... Arguments>
-  std::optional<Answer> Get(const Function& function, Arguments... arguments) {
-    Answer answer = {};
-    return Ask(function, arguments..., &answer) ? std::optional(answer)
-                                                : std::nullopt;
+  // Query for a function whose last parameter receives the result.
+  template <typename Result, typename Function, typename... Arguments>
+  std::optional<Result> Get(const Function& function, Arguments... arguments) {
+    Result result = {};
+    return Query(function, arguments..., &result) ? std::optional(result)
+                                                  : std::nullopt;
   }
 
-  // Sets the values that can be had, with one call.
+  // Reads all the fields with one NVML call. Unavailable values become nullopt.
   void Read(absl::Span<Field> fields);
 
  private:
-  using Question = std::pair<const void*, uint64_t>;
+  // A function and its packed arguments, or null and a field's id and scope.
+  using QueryKey = std::pair<const void*, uint64_t>;
 
+  // Packs an input argument into `packed`. Pointers are skipped.
   template <typename Argument>
-  static uint64_t Mix(uint64_t so_far, Argument argument) {
+  static uint64_t Pack(uint64_t packed, Argument argument) {
     if constexpr (std::is_pointer_v<Argument>) {
-      return so_far;
+      return packed;
     } else {
-      return so_far << 16 | static_cast<uint64_t>(argument);
+      return packed << 16 | static_cast<uint64_t>(argument);
     }
   }
-  bool Note(const Question& question, nvmlReturn_t result);
+  // Updates lost_ and unsupported_. Returns whether `result` is a success.
+  bool CheckResult(const QueryKey& key, nvmlReturn_t result);
 
   const Nvml& nvml_;
   nvmlDevice_t handle_;
   bool lost_;
-  absl::flat_hash_set<Question> refused_;
+  absl::flat_hash_set<QueryKey> unsupported_;
 };
 
 }  // namespace gpuprof::telemetry

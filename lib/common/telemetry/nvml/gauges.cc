@@ -7,16 +7,17 @@ namespace {
 
 using enum format::Metric;
 
+// Sets the metric to number / divisor, if the number is known.
 template <typename Number>
 void SetIf(format::Sample& sample, format::Metric metric,
-           std::optional<Number> number, double parts = 1) {
-  if (number) sample.Set(metric, static_cast<double>(*number) / parts);
+           std::optional<Number> number, double divisor = 1) {
+  if (number) sample.Set(metric, static_cast<double>(*number) / divisor);
 }
 
 std::optional<int> TemperatureOf(Device& device) {
-  nvmlTemperature_t asked = {nvmlTemperature_v1, NVML_TEMPERATURE_GPU};
-  if (device.Ask(device.nvml().DeviceGetTemperatureV, &asked)) {
-    return asked.temperature;
+  nvmlTemperature_t query = {nvmlTemperature_v1, NVML_TEMPERATURE_GPU};
+  if (device.Query(device.nvml().DeviceGetTemperatureV, &query)) {
+    return query.temperature;
   }
   return device.Get<unsigned>(device.nvml().DeviceGetTemperature,
                               NVML_TEMPERATURE_GPU);
@@ -24,17 +25,17 @@ std::optional<int> TemperatureOf(Device& device) {
 
 }  // namespace
 
-void AddQuickGauges(Device& device, format::Sample& sample) {
+void AddFastGauges(Device& device, format::Sample& sample) {
   const Nvml& nvml = device.nvml();
-  if (const auto use =
+  if (const auto utilization =
           device.Get<nvmlUtilization_t>(nvml.DeviceGetUtilizationRates)) {
-    sample.Set(kUtilization, use->gpu / 100.0);
-    sample.Set(kMemoryUtilization, use->memory / 100.0);
+    sample.Set(kUtilization, utilization->gpu / 100.0);
+    sample.Set(kMemoryUtilization, utilization->memory / 100.0);
   }
   nvmlMemory_v2_t memory = {.version = nvmlMemory_v2};
-  if (device.Ask(nvml.DeviceGetMemoryInfo_v2, &memory)) {
-    // nvml.h says both that what is reserved counts as used, and that it does
-    // not.
+  if (device.Query(nvml.DeviceGetMemoryInfo_v2, &memory)) {
+    // nvml.h contradicts itself on whether `used` includes reserved memory.
+    // Taking the minimum excludes it either way.
     const Count used =
         std::min(memory.used, memory.total - memory.reserved - memory.free);
     sample.Set(kMemoryUsed, static_cast<double>(used));
@@ -62,17 +63,17 @@ void AddSlowGauges(Device& device, format::Sample& sample) {
         device.Get<unsigned>(nvml.DeviceGetClockInfo, NVML_CLOCK_MEM));
   SetIf(sample, kMaxSmClock,
         device.Get<unsigned>(nvml.DeviceGetMaxClockInfo, NVML_CLOCK_SM));
-  Device::Field heat = {NVML_FI_DEV_MEMORY_TEMP};
-  device.Read(absl::MakeSpan(&heat, 1));
-  // Zero is how some GPUs say that they have no such sensor.
-  if (heat.value != 0U) SetIf(sample, kMemoryTemperature, heat.value);
+  Device::Field field = {NVML_FI_DEV_MEMORY_TEMP};
+  device.Read(absl::MakeSpan(&field, 1));
+  // Some GPUs without this sensor report zero.
+  if (field.value != 0U) SetIf(sample, kMemoryTemperature, field.value);
 
   unsigned percent = 0;
   unsigned period_us = 0;
-  if (device.Ask(nvml.DeviceGetEncoderUtilization, &percent, &period_us)) {
+  if (device.Query(nvml.DeviceGetEncoderUtilization, &percent, &period_us)) {
     sample.Set(kEncoder, percent / 100.0);
   }
-  if (device.Ask(nvml.DeviceGetDecoderUtilization, &percent, &period_us)) {
+  if (device.Query(nvml.DeviceGetDecoderUtilization, &percent, &period_us)) {
     sample.Set(kDecoder, percent / 100.0);
   }
   SetIf(sample, kPcieReplays,
@@ -87,8 +88,8 @@ void AddSlowGauges(Device& device, format::Sample& sample) {
   unsigned uncorrectable = 0;
   unsigned pending = 0;
   unsigned failed = 0;
-  if (device.Ask(nvml.DeviceGetRemappedRows, &correctable, &uncorrectable,
-                 &pending, &failed)) {
+  if (device.Query(nvml.DeviceGetRemappedRows, &correctable, &uncorrectable,
+                   &pending, &failed)) {
     sample.Set(kRowsCorrectable, correctable);
     sample.Set(kRowsUncorrectable, uncorrectable);
     sample.Set(kRowsPending, pending != 0 ? 1 : 0);

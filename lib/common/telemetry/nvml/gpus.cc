@@ -1,3 +1,5 @@
+// Implements the Gpus interface with NVML, by combining each GPU's gauges,
+// rates, topology and Xid errors.
 #include "common/telemetry/gpus.h"
 
 #include <map>
@@ -14,6 +16,7 @@ namespace {
 
 using format::Metric;
 
+// An energy increase that implies more power than this is a counter reset.
 constexpr double kMaxMilliwatts = 10e6;
 
 class NvmlGpus final : public Gpus {
@@ -23,15 +26,14 @@ class NvmlGpus final : public Gpus {
       nvmlDevice_t handle = nullptr;
       const nvmlReturn_t result =
           nvml_.DeviceGetHandleByIndex_v2(index, &handle);
-      // The second is a control group's refusal, as under Slurm.
+      // Skips inaccessible GPUs. NVML_ERROR_OPERATING_SYSTEM means that a
+      // cgroup denies access, as under Slurm.
       if (result == NVML_ERROR_NO_PERMISSION ||
           result == NVML_ERROR_OPERATING_SYSTEM) {
         continue;
       }
-      Gpu& gpu = gpus_
-                     .try_emplace(index, nvml_,
-                                  result == NVML_SUCCESS ? handle : nullptr)
-                     .first->second;
+      if (result != NVML_SUCCESS) handle = nullptr;
+      Gpu& gpu = gpus_.try_emplace(index, nvml_, handle).first->second;
       devices_[index] = &gpu.device;
     }
   }
@@ -46,18 +48,19 @@ class NvmlGpus final : public Gpus {
   }
 
   std::optional<uint32_t> IndexOf(const std::string& uuid) override {
-    // NVML no longer finds one that it has lost.
+    // Checks the known GPUs first, because NVML cannot look up a GPU that it
+    // has lost.
     for (const auto& [index, gpu] : gpus_) {
-      if (gpu.board && gpu.board->uuid == uuid) return index;
+      if (gpu.info && gpu.info->uuid == uuid) return index;
     }
     nvmlDevice_t handle = nullptr;
     if (nvml_.DeviceGetHandleByUUID(uuid.c_str(), &handle) != NVML_SUCCESS) {
       return std::nullopt;
     }
-    nvmlDevice_t whole = nullptr;
-    if (nvml_.DeviceGetDeviceHandleFromMigDeviceHandle(handle, &whole) ==
+    nvmlDevice_t parent = nullptr;
+    if (nvml_.DeviceGetDeviceHandleFromMigDeviceHandle(handle, &parent) ==
         NVML_SUCCESS) {
-      handle = whole;
+      handle = parent;
     }
     unsigned index = 0;
     if (nvml_.DeviceGetIndex(handle, &index) != NVML_SUCCESS ||
@@ -69,42 +72,44 @@ class NvmlGpus final : public Gpus {
 
   format::PhysicalGpu Describe(uint32_t index) override {
     Gpu& gpu = gpus_.at(index);
-    format::PhysicalGpu board = DescribeBoard(index, devices_);
-    if (!gpu.board || !gpu.device.lost()) gpu.board = std::move(board);
-    return *gpu.board;
+    format::PhysicalGpu info = DescribeGpu(index, devices_);
+    if (!gpu.info || !gpu.device.lost()) gpu.info = std::move(info);
+    return *gpu.info;
   }
 
-  format::Sample Take(uint32_t index, Depth depth) override {
+  format::Sample TakeSample(uint32_t index, Depth depth) override {
     Gpu& gpu = gpus_.at(index);
     Device& device = gpu.device;
-    if (depth != Depth::kQuick) device.TryAgain();
-    if (!gpu.board) Describe(index);
+    if (depth != Depth::kQuick) device.Retry();
+    if (!gpu.info) Describe(index);
     const std::optional<uint64_t> millijoules =
         device.Get<Count>(nvml_.DeviceGetTotalEnergyConsumption);
     const int64_t now_ns = common::NowNs();
-    if (!gpu.run) gpu.run.emplace(device, now_ns);
-    const int64_t before_ns = std::exchange(gpu.run->taken_ns, now_ns);
+    if (!gpu.baseline) gpu.baseline.emplace(device, now_ns);
+    const int64_t before_ns = std::exchange(gpu.baseline->sampled_ns, now_ns);
     format::Sample sample = {{before_ns, now_ns - before_ns}, index};
     if (const auto used =
-            gpu.run->energy.Read(millijoules, now_ns, kMaxMilliwatts)) {
+            gpu.baseline->energy.Read(millijoules, now_ns, kMaxMilliwatts)) {
       sample.Set(Metric::kEnergy, used->amount / 1000);
     }
-    AddQuickGauges(device, sample);
+    AddFastGauges(device, sample);
     if (depth != Depth::kQuick) AddSlowGauges(device, sample);
-    gpu.run->rates.AddTo(sample, gpu.board.value(), depth);
+    gpu.baseline->rates.AddTo(sample, gpu.info.value(), depth);
     gpu.xids.AddTo(sample, depth);
     sample.Set(Metric::kLost, device.lost() ? 1 : 0);
     return sample;
   }
 
-  void Pause(uint32_t index) override { gpus_.at(index).run.reset(); }
+  void Pause(uint32_t index) override { gpus_.at(index).baseline.reset(); }
 
  private:
-  // Samples that follow one another.
-  struct Run {
-    Run(Device& device, int64_t now_ns) : taken_ns(now_ns), rates(device) {}
+  // The previous readings, against which the next sample's energy and rates are
+  // computed. Pause discards them.
+  struct Baseline {
+    Baseline(Device& device, int64_t now_ns)
+        : sampled_ns(now_ns), rates(device) {}
 
-    int64_t taken_ns;
+    int64_t sampled_ns;
     CounterDelta energy;
     Rates rates;
   };
@@ -113,8 +118,8 @@ class NvmlGpus final : public Gpus {
         : device(nvml, handle), xids(device) {}
 
     Device device;
-    std::optional<format::PhysicalGpu> board;
-    std::optional<Run> run;
+    std::optional<format::PhysicalGpu> info;
+    std::optional<Baseline> baseline;
     XidWatch xids;
   };
 
@@ -131,7 +136,7 @@ absl::StatusOr<std::unique_ptr<Gpus>> Gpus::Open() {
   unsigned count = 0;
   if (const nvmlReturn_t result = nvml->DeviceGetCount_v2(&count);
       result != NVML_SUCCESS) {
-    return nvml->Failure("NVML cannot count the GPUs", result);
+    return nvml->MakeError("NVML cannot count the GPUs", result);
   }
   auto gpus = std::make_unique<NvmlGpus>(*nvml, count);
   if (gpus->indices().empty()) {

@@ -12,29 +12,30 @@ namespace {
 using format::Link;
 using format::Metric;
 
-// NVML wants over 100 ms between two readings of activity.
-constexpr int64_t kMinFullNs = 120'000'000;
-constexpr int64_t kMinPcieNs = 20'000'000;
-constexpr double kFastestLink = 1e12;
+// NVML requires more than 100 ms between two GPM samples.
+constexpr int64_t kMinGpmIntervalNs = 120'000'000;
+constexpr int64_t kMinPcieIntervalNs = 20'000'000;
+// In bytes per second. Used when a link's peak rate is unknown.
+constexpr double kMaxLinkRate = 1e12;
 constexpr Metric kPcie[] = {Metric::kPcieSent, Metric::kPcieReceived};
 constexpr Metric kNvlink[] = {Metric::kNvlinkSent, Metric::kNvlinkReceived};
 
 double PeakOf(const Link& link) {
   return link.peak_bytes_per_s == 0
-             ? kFastestLink
+             ? kMaxLinkRate
              : static_cast<double>(link.peak_bytes_per_s);
 }
 
 }  // namespace
 
 Rates::~Rates() {
-  for (nvmlGpmSample_t reading : readings_) {
-    if (reading != nullptr) device_.nvml().GpmSampleFree(reading);
+  for (nvmlGpmSample_t gpm : gpm_samples_) {
+    if (gpm != nullptr) device_.nvml().GpmSampleFree(gpm);
   }
 }
 
-void Rates::AddActivity(format::Sample& sample) {
-  constexpr std::pair<unsigned, Metric> kWanted[] = {
+void Rates::AddGpmMetrics(format::Sample& sample) {
+  constexpr std::pair<unsigned, Metric> kGpmMetrics[] = {
       {NVML_GPM_METRIC_GRAPHICS_UTIL, Metric::kGraphicsActive},
       {NVML_GPM_METRIC_SM_UTIL, Metric::kSmActive},
       {NVML_GPM_METRIC_SM_OCCUPANCY, Metric::kSmOccupancy},
@@ -43,46 +44,47 @@ void Rates::AddActivity(format::Sample& sample) {
       {NVML_GPM_METRIC_PCIE_TX_PER_SEC, Metric::kPcieSent},
       {NVML_GPM_METRIC_PCIE_RX_PER_SEC, Metric::kPcieReceived}};
   const Nvml& nvml = device_.nvml();
-  if (readings_[0] == nullptr) {
+  if (gpm_samples_[0] == nullptr) {
     nvmlGpmSupport_t support = {.version = NVML_GPM_SUPPORT_VERSION};
-    if (!device_.Ask(nvml.GpmQueryDeviceSupport, &support) ||
+    if (!device_.Query(nvml.GpmQueryDeviceSupport, &support) ||
         support.isSupportedDevice == 0) {
       return;
     }
-    for (nvmlGpmSample_t& reading : readings_) nvml.GpmSampleAlloc(&reading);
+    for (nvmlGpmSample_t& gpm : gpm_samples_) nvml.GpmSampleAlloc(&gpm);
   }
-  if (readings_[0] == nullptr || readings_[1] == nullptr) return;
-  std::swap(readings_[0], readings_[1]);
-  const bool had_one =
-      std::exchange(has_reading_, device_.Ask(nvml.GpmSampleGet, readings_[1]));
-  if (!had_one || !has_reading_) return;
+  if (gpm_samples_[0] == nullptr || gpm_samples_[1] == nullptr) return;
+  std::swap(gpm_samples_[0], gpm_samples_[1]);
+  const bool had_sample = std::exchange(
+      has_gpm_sample_, device_.Query(nvml.GpmSampleGet, gpm_samples_[1]));
+  if (!had_sample || !has_gpm_sample_) return;
 
   const auto request = std::make_unique<nvmlGpmMetricsGet_t>();
   request->version = NVML_GPM_METRICS_GET_VERSION;
-  request->sample1 = readings_[0];
-  request->sample2 = readings_[1];
-  for (const auto& [id, metric] : kWanted) {
+  request->sample1 = gpm_samples_[0];
+  request->sample2 = gpm_samples_[1];
+  for (const auto& [id, metric] : kGpmMetrics) {
     request->metrics[request->numMetrics++].metricId = id;
   }
   if (nvml.GpmMetricsGet(request.get()) != NVML_SUCCESS) return;
-  for (size_t i = 0; i < std::size(kWanted); ++i) {
-    const nvmlGpmMetric_t& got = request->metrics[i];
-    const Metric metric = kWanted[i].second;
-    if (got.nvmlReturn != NVML_SUCCESS || !std::isfinite(got.value) ||
-        got.value < 0) {
+  for (size_t i = 0; i < std::size(kGpmMetrics); ++i) {
+    const nvmlGpmMetric_t& result = request->metrics[i];
+    const Metric metric = kGpmMetrics[i].second;
+    if (result.nvmlReturn != NVML_SUCCESS || !std::isfinite(result.value) ||
+        result.value < 0) {
       continue;
     }
     const bool is_pcie = metric >= Metric::kPcieSent;
-    activity_has_pcie_ |= is_pcie;
-    sample.Set(metric, is_pcie ? got.value * (1 << 20) : got.value / 100);
+    gpm_has_pcie_ |= is_pcie;
+    // GPM reports PCIe rates in MiB/s, and the other metrics in percent.
+    sample.Set(metric, is_pcie ? result.value * (1 << 20) : result.value / 100);
   }
 }
 
-void Rates::AddNvlinks(format::Sample& sample, const format::PhysicalGpu& board) {
+void Rates::AddNvlinks(format::Sample& sample, const format::PhysicalGpu& gpu) {
   constexpr double kKib = 1024;
   std::vector<Device::Field> fields;
   std::vector<const Link*> links;
-  for (const Link& link : board.links) {
+  for (const Link& link : gpu.links) {
     if (link.kind != Link::kNvlink || !link.up) continue;
     fields.push_back({NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX, link.number});
     fields.push_back({NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX, link.number});
@@ -90,53 +92,55 @@ void Rates::AddNvlinks(format::Sample& sample, const format::PhysicalGpu& board)
   }
   device_.Read(absl::MakeSpan(fields));
   const int64_t now_ns = common::NowNs();
-  for (size_t way = 0; way < 2 && !links.empty(); ++way) {
+  for (size_t dir = 0; dir < 2 && !links.empty(); ++dir) {
     double sum = 0;
-    bool whole = true;
+    bool has_all_links = true;
     for (size_t i = 0; i < links.size(); ++i) {
-      const auto grown = nvlinks_[links[i]->number][way].Read(
-          fields[2 * i + way].value, now_ns, 2 * PeakOf(*links[i]) / kKib);
-      whole &= grown.has_value();
-      if (!grown) continue;
-      sample.Set(kNvlink[way], grown->per_second() * kKib, links[i]->number);
-      sum += grown->per_second() * kKib;
+      const auto increase = nvlinks_[links[i]->number][dir].Read(
+          fields[2 * i + dir].value, now_ns, 2 * PeakOf(*links[i]) / kKib);
+      has_all_links &= increase.has_value();
+      if (!increase) continue;
+      sample.Set(kNvlink[dir], increase->per_second() * kKib, links[i]->number);
+      sum += increase->per_second() * kKib;
     }
-    if (whole) sample.Set(kNvlink[way], sum);
+    if (has_all_links) sample.Set(kNvlink[dir], sum);
   }
 }
 
-void Rates::AddPcie(format::Sample& sample, const format::PhysicalGpu& board,
+void Rates::AddPcie(format::Sample& sample, const format::PhysicalGpu& gpu,
                     Depth depth) {
-  const bool known = !board.links.empty() && board.links[0].kind == Link::kPcie;
+  const bool has_link = !gpu.links.empty() && gpu.links[0].kind == Link::kPcie;
   Device::Field counts[] = {{NVML_FI_DEV_PCIE_COUNT_TX_BYTES},
                             {NVML_FI_DEV_PCIE_COUNT_RX_BYTES}};
   device_.Read(absl::MakeSpan(counts));
   const int64_t now_ns = common::NowNs();
-  const bool first = std::exchange(pcie_ns_, now_ns) == 0;
-  for (size_t way = 0; way < 2; ++way) {
-    if (const auto grown =
-            pcie_[way].Read(counts[way].value, now_ns,
-                            known ? PeakOf(board.links[0]) : kFastestLink)) {
-      sample.Set(kPcie[way], grown->per_second());
-    } else if (depth == Depth::kThorough && !first) {
-      // It watches for 20 ms.
+  const bool is_first = std::exchange(pcie_ns_, now_ns) == 0;
+  for (size_t dir = 0; dir < 2; ++dir) {
+    if (const auto increase =
+            pcie_[dir].Read(counts[dir].value, now_ns,
+                            has_link ? PeakOf(gpu.links[0]) : kMaxLinkRate)) {
+      sample.Set(kPcie[dir], increase->per_second());
+    } else if (depth == Depth::kThorough && !is_first) {
+      // The fallback when the byte counters give no rate. Each call blocks for
+      // 20 ms.
       const auto kilobytes = device_.Get<unsigned>(
           device_.nvml().DeviceGetPcieThroughput,
-          way == 0 ? NVML_PCIE_UTIL_TX_BYTES : NVML_PCIE_UTIL_RX_BYTES);
-      if (kilobytes) sample.Set(kPcie[way], *kilobytes * 1024.0);
+          dir == 0 ? NVML_PCIE_UTIL_TX_BYTES : NVML_PCIE_UTIL_RX_BYTES);
+      if (kilobytes) sample.Set(kPcie[dir], *kilobytes * 1024.0);
     }
   }
 }
 
-void Rates::AddTo(format::Sample& sample, const format::PhysicalGpu& board,
+void Rates::AddTo(format::Sample& sample, const format::PhysicalGpu& gpu,
                   Depth depth) {
-  if (depth != Depth::kQuick && common::NowNs() - full_ns_ >= kMinFullNs) {
-    AddActivity(sample);
-    AddNvlinks(sample, board);
-    full_ns_ = common::NowNs();
+  if (depth != Depth::kQuick &&
+      common::NowNs() - gpm_ns_ >= kMinGpmIntervalNs) {
+    AddGpmMetrics(sample);
+    AddNvlinks(sample, gpu);
+    gpm_ns_ = common::NowNs();
   }
-  if (!activity_has_pcie_ && common::NowNs() - pcie_ns_ >= kMinPcieNs) {
-    AddPcie(sample, board, depth);
+  if (!gpm_has_pcie_ && common::NowNs() - pcie_ns_ >= kMinPcieIntervalNs) {
+    AddPcie(sample, gpu, depth);
   }
 }
 

@@ -1,5 +1,6 @@
-// What takes two readings: the traffic on a GPU's links, and its units'
-// activity.
+// Computes the GPU metrics that need two readings: PCIe and NVLink throughput,
+// and the activity of SMs, tensor cores and DRAM from NVML's GPU Performance
+// Monitoring (GPM).
 #ifndef GPUPROF_LIB_COMMON_TELEMETRY_NVML_RATES_H_
 #define GPUPROF_LIB_COMMON_TELEMETRY_NVML_RATES_H_
 
@@ -20,25 +21,29 @@ class Rates {
   Rates& operator=(const Rates&) = delete;
   ~Rates();
 
-  void AddTo(format::Sample& sample, const format::PhysicalGpu& board,
+  // Adds the rates since the previous call. A rate is skipped if its previous
+  // reading is too recent.
+  void AddTo(format::Sample& sample, const format::PhysicalGpu& gpu,
              Depth depth);
 
  private:
-  using BothWays = std::array<CounterDelta, 2>;
+  // Sent, then received.
+  using TxRxDeltas = std::array<CounterDelta, 2>;
 
-  void AddActivity(format::Sample& sample);
-  void AddNvlinks(format::Sample& sample, const format::PhysicalGpu& board);
-  void AddPcie(format::Sample& sample, const format::PhysicalGpu& board,
+  void AddGpmMetrics(format::Sample& sample);
+  void AddNvlinks(format::Sample& sample, const format::PhysicalGpu& gpu);
+  void AddPcie(format::Sample& sample, const format::PhysicalGpu& gpu,
                Depth depth);
 
   Device& device_;
-  int64_t full_ns_ = 0;
-  int64_t pcie_ns_ = 0;
-  std::array<nvmlGpmSample_t, 2> readings_ = {};  // The older first.
-  bool has_reading_ = false;
-  bool activity_has_pcie_ = false;
-  BothWays pcie_ = {CounterDelta::Narrow(), CounterDelta::Narrow()};
-  std::map<uint32_t, BothWays> nvlinks_;
+  int64_t gpm_ns_ = 0;   // When GPM and NVLink were last read.
+  int64_t pcie_ns_ = 0;  // When the PCIe counters were last read.
+  std::array<nvmlGpmSample_t, 2> gpm_samples_ = {};  // Older, then newer.
+  bool has_gpm_sample_ = false;
+  bool gpm_has_pcie_ = false;  // If so, AddPcie is not needed.
+  TxRxDeltas pcie_ = {CounterDelta::MayWrapAt32Bits(),
+                      CounterDelta::MayWrapAt32Bits()};
+  std::map<uint32_t, TxRxDeltas> nvlinks_;  // By link number.
 };
 
 }  // namespace gpuprof::telemetry

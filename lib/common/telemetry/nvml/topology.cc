@@ -12,9 +12,9 @@ namespace {
 using format::Link;
 
 template <typename Function>
-std::string TextOf(Device& device, const Function& function) {
+std::string QueryString(Device& device, const Function& function) {
   std::array<char, NVML_DEVICE_NAME_V2_BUFFER_SIZE + 1> text = {};
-  return device.Ask(function, text.data(), unsigned{text.size() - 1})
+  return device.Query(function, text.data(), unsigned{text.size() - 1})
              ? text.data()
              : "";
 }
@@ -24,8 +24,9 @@ std::string BusIdOf(Device& device) {
   return pci ? pci->busId : "";
 }
 
-Link PcieOf(Device& device) {
-  // Of one lane, by generation, without the bits of the line's code.
+Link DescribePcieLink(Device& device) {
+  // The rate of one PCIe lane, by generation, after the line encoding's
+  // overhead.
   constexpr uint64_t kBytesPerSecond[] = {0,
                                           250'000'000,
                                           500'000'000,
@@ -44,15 +45,18 @@ Link PcieOf(Device& device) {
                .width = get(nvml.DeviceGetCurrPcieLinkWidth),
                .max_generation = get(nvml.DeviceGetMaxPcieLinkGeneration),
                .max_width = get(nvml.DeviceGetMaxPcieLinkWidth)};
-  // An idle link drops to a lower generation, and comes back for traffic.
+  // Uses the maximum generation, because an idle link drops to a lower one and
+  // returns to the maximum under load.
   if (link.max_generation < std::size(kBytesPerSecond)) {
     link.peak_bytes_per_s = kBytesPerSecond[link.max_generation] * link.width;
   }
   return link;
 }
 
+// Names the other end of an NVLink: "switch", "host", "GPU <index>", a PCI bus
+// id, or "" if unknown.
 std::string PeerOf(Device& device, unsigned link,
-                   const std::map<uint32_t, Device*>& all) {
+                   const std::map<uint32_t, Device*>& devices) {
   const Nvml& nvml = device.nvml();
   const auto type = device.Get<nvmlIntNvLinkDeviceType_t>(
       nvml.DeviceGetNvLinkRemoteDeviceType, link);
@@ -61,7 +65,7 @@ std::string PeerOf(Device& device, unsigned link,
   const auto pci =
       device.Get<nvmlPciInfo_t>(nvml.DeviceGetNvLinkRemotePciInfo_v2, link);
   if (!pci) return "";
-  for (const auto& [index, other] : all) {
+  for (const auto& [index, other] : devices) {
     if (absl::EqualsIgnoreCase(BusIdOf(*other), pci->busId)) {
       return absl::StrCat("GPU ", index);
     }
@@ -69,7 +73,7 @@ std::string PeerOf(Device& device, unsigned link,
   return pci->busId;
 }
 
-void AddNvlinks(Device& device, const std::map<uint32_t, Device*>& all,
+void AddNvlinks(Device& device, const std::map<uint32_t, Device*>& devices,
                 std::vector<Link>& links) {
   for (unsigned number = 0; number < NVML_NVLINK_MAX_LINKS; ++number) {
     const auto state = device.Get<nvmlEnableState_t>(
@@ -78,7 +82,7 @@ void AddNvlinks(Device& device, const std::map<uint32_t, Device*>& all,
     Link& link = links.emplace_back(
         Link{Link::kNvlink, number, state == NVML_FEATURE_ENABLED});
     if (!link.up) continue;
-    link.peer = PeerOf(device, number, all);
+    link.peer = PeerOf(device, number, devices);
     Device::Field speeds[] = {{NVML_FI_DEV_NVLINK_GET_SPEED, number},
                               {NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON}};
     device.Read(absl::MakeSpan(speeds));
@@ -89,33 +93,34 @@ void AddNvlinks(Device& device, const std::map<uint32_t, Device*>& all,
 
 }  // namespace
 
-format::PhysicalGpu DescribeBoard(uint32_t index,
-                            const std::map<uint32_t, Device*>& all) {
-  Device& device = *all.at(index);
+format::PhysicalGpu DescribeGpu(uint32_t index,
+                                const std::map<uint32_t, Device*>& devices) {
+  Device& device = *devices.at(index);
   const Nvml& nvml = device.nvml();
-  format::PhysicalGpu board = {.index = index,
-                         .uuid = TextOf(device, nvml.DeviceGetUUID),
-                         .name = TextOf(device, nvml.DeviceGetName),
-                         .bus_id = BusIdOf(device)};
+  format::PhysicalGpu gpu = {.index = index,
+                             .uuid = QueryString(device, nvml.DeviceGetUUID),
+                             .name = QueryString(device, nvml.DeviceGetName),
+                             .bus_id = BusIdOf(device)};
   std::array<char, NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE + 1> driver = {};
   if (nvml.SystemGetDriverVersion(driver.data(), driver.size() - 1) ==
       NVML_SUCCESS) {
-    board.driver = driver.data();
+    gpu.driver = driver.data();
   }
-  if (const Link pcie = PcieOf(device); pcie.width != 0) {
-    board.links.push_back(pcie);
+  if (const Link pcie = DescribePcieLink(device); pcie.width != 0) {
+    gpu.links.push_back(pcie);
   }
-  AddNvlinks(device, all, board.links);
-  for (const auto& [other_index, other] : all) {
-    // Not through Ask, which would take the other's loss for this one's.
+  AddNvlinks(device, devices, gpu.links);
+  for (const auto& [other_index, other] : devices) {
+    // Bypasses Device::Query, which would mark this GPU as lost if the other
+    // one is.
     nvmlGpuTopologyLevel_t level = {};
     if (other != &device && !device.lost() && !other->lost() &&
         nvml.DeviceGetTopologyCommonAncestor(device.handle(), other->handle(),
                                              &level) == NVML_SUCCESS) {
-      board.neighbours.push_back({other_index, level});
+      gpu.neighbours.push_back({other_index, level});
     }
   }
-  return board;
+  return gpu;
 }
 
 }  // namespace gpuprof::telemetry

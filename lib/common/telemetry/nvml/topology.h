@@ -1,4 +1,5 @@
-// What a GPU is, and what it is wired to.
+// Describes a GPU: its identity, its PCIe link and NVLinks, and its distance to
+// the other GPUs.
 #ifndef GPUPROF_LIB_COMMON_TELEMETRY_NVML_TOPOLOGY_H_
 #define GPUPROF_LIB_COMMON_TELEMETRY_NVML_TOPOLOGY_H_
 
@@ -9,9 +10,9 @@
 
 namespace gpuprof::telemetry {
 
-// `all` is by index, and has that GPU too.
-format::PhysicalGpu DescribeBoard(uint32_t index,
-                                  const std::map<uint32_t, Device*>& all);
+// `devices` maps NVML indices to all accessible GPUs, including `index`.
+format::PhysicalGpu DescribeGpu(uint32_t index,
+                                const std::map<uint32_t, Device*>& devices);
 
 }  // namespace gpuprof::telemetry
 

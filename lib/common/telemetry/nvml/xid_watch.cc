@@ -6,32 +6,32 @@ XidWatch::~XidWatch() {
   if (events_ != nullptr) device_.nvml().EventSetFree(events_);
 }
 
-void XidWatch::Begin() {
+void XidWatch::Register() {
   const Nvml& nvml = device_.nvml();
   nvmlEventSet_t events = nullptr;
   if (nvml.EventSetCreate(&events) != NVML_SUCCESS) return;
-  if (device_.Ask(nvml.DeviceRegisterEvents, nvmlEventTypeXidCriticalError,
-                  events)) {
+  if (device_.Query(nvml.DeviceRegisterEvents, nvmlEventTypeXidCriticalError,
+                    events)) {
     events_ = events;
   } else {
-    // A failure may leave it unusable.
+    // A failed registration may leave the event set unusable.
     nvml.EventSetFree(events);
   }
 }
 
 void XidWatch::AddTo(format::Sample& sample, Depth depth) {
-  // A fault can set off thousands.
-  constexpr int kMaxInSample = 16;
+  // One fault can trigger thousands of Xid errors.
+  constexpr int kMaxPerSample = 16;
   if (events_ == nullptr) {
-    if (depth != Depth::kQuick) Begin();
+    if (depth != Depth::kQuick) Register();
     return;
   }
-  // Also of a GPU that is lost, whose last error says why.
-  for (int taken = 0; taken < kMaxInSample; ++taken) {
+  // Polls a lost GPU too, because its last Xid error explains the loss.
+  for (int count = 0; count < kMaxPerSample; ++count) {
     nvmlEventData_t event = {};
     const nvmlReturn_t result =
         device_.nvml().EventSetWait_v2(events_, &event, 0);
-    if (result == NVML_ERROR_TIMEOUT && taken == 0 && !device_.lost()) {
+    if (result == NVML_ERROR_TIMEOUT && count == 0 && !device_.lost()) {
       sample.Set(format::Metric::kXid, 0);
     }
     if (result != NVML_SUCCESS) return;

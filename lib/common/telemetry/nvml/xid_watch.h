@@ -1,4 +1,5 @@
-// The errors that the driver reports of one GPU. It keeps none from before.
+// Collects the Xid errors that the driver reports for one GPU. NVML keeps no
+// history, so only errors after registration are seen.
 #ifndef GPUPROF_LIB_COMMON_TELEMETRY_NVML_XID_WATCH_H_
 #define GPUPROF_LIB_COMMON_TELEMETRY_NVML_XID_WATCH_H_
 
@@ -8,7 +9,8 @@
 
 namespace gpuprof::telemetry {
 
-// Each GPU has its own set of events, so that a broken one hides no other's.
+// Each GPU has its own NVML event set, so that a broken GPU does not hide the
+// errors of the others.
 class XidWatch {
  public:
   explicit XidWatch(Device& device) : device_(device) {}
@@ -16,11 +18,12 @@ class XidWatch {
   XidWatch& operator=(const XidWatch&) = delete;
   ~XidWatch();
 
-  // Those since the last call, or zero for none. The first only begins it.
+  // Adds the Xid errors since the previous call, or one zero if there were
+  // none. The first call above Depth::kQuick only registers for the events.
   void AddTo(format::Sample& sample, Depth depth);
 
  private:
-  void Begin();
+  void Register();
 
   Device& device_;
   nvmlEventSet_t events_ = nullptr;

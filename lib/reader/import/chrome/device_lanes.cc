@@ -100,8 +100,11 @@ void AddWork(const HostEvent& event, const format::StreamId& place,
   }
   const format::Span span = {event.begin_ns, event.end_ns - event.begin_ns};
   if (const std::optional<CopyKind> kind = KindOfCopy(name)) {
-    SettleEnds(trace.copies.emplace_back(format::Copy{
-        .span = span, .place = place, .kind = *kind, .bytes_known = false}));
+    SettleEnds(trace.copies.emplace_back(
+        format::Copy{.span = span,
+                     .place = place,
+                     .kind = *kind,
+                     .doubts = format::Copy::kBytesUnknown}));
   } else {
     trace.kernels.push_back({span, place, names.InternKernel(name)});
   }

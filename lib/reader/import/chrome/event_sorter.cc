@@ -12,9 +12,9 @@
 #include "absl/strings/strip.h"
 #include "common/format/hw_counter_names.h"
 #include "reader/import/chrome/device_lanes.h"
-#include "reader/model/interval_player.h"
 #include "reader/import/text/spellings.h"
 #include "reader/import/xplane/gpu_work.h"
+#include "reader/model/interval_player.h"
 
 namespace gpuprof::reader::chrome {
 namespace {
@@ -60,7 +60,7 @@ format::Copy CopyOf(const Event& event) {
       .destination_memory = MemoryKindNamed(memory.second),
       .source_device = given.from_device.value_or(kNoId),
       .destination_device = given.to_device.value_or(kNoId),
-      .bytes_known = given.bytes.has_value()};
+      .doubts = format::Copy::DoubtsOf(given.bytes)};
   if (absl::EndsWith(event.category, "memset")) {
     copy.kind = format::CopyKind::kMemset;
     std::swap(copy.source_memory, copy.destination_memory);

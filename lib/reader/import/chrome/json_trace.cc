@@ -9,8 +9,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "reader/import/chrome/event_sorter.h"
-#include "reader/model/device_limits.h"
 #include "reader/import/in_memory/windows.h"
+#include "reader/model/device_limits.h"
 
 namespace gpuprof::reader::chrome {
 namespace {
@@ -101,7 +101,7 @@ class Parser {
 
   void ReadDevice() {
     format::Device device = {.id = format::kNoId, .cuda_visible = true};
-    bool nvidia = false;
+    bool has_warp_size = false;
     json_.Object([&](absl::string_view name) {
       if (name == "name") return json_.Text(device.name);
       if (name == "gpuprof limits") return ReadLimits(device);
@@ -112,9 +112,15 @@ class Parser {
       if (key == "computeMajor") device.compute_major = value;
       if (key == "computeMinor") device.compute_minor = value;
       if (key == "numSms") device.multiprocessors = value;
-      if (key == "warpSize") nvidia = value == 32;
+      if (key == "warpSize" && value > 0 && value <= 1024) {
+        device.warp_size = value;
+        has_warp_size = true;
+      }
     });
-    if (nvidia && !absl::StrContains(device.name, "AMD")) FillInLimits(device);
+    if (device.warp_size != 32 || absl::StrContains(device.name, "AMD")) {
+      device.vendor = format::Vendor::kAmd;
+    }
+    if (has_warp_size) FillInLimits(device);
     if (device.id != format::kNoId &&
         (!device.name.empty() || device.warps_per_multiprocessor != 0)) {
       out_.devices.push_back(device);

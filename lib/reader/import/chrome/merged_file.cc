@@ -82,18 +82,15 @@ class Splitter {
     return found == owners_.end() ? *parts_.front() : *found->second;
   }
 
-  template <typename Record>
-  void ByThread(std::deque<Record> Trace::*table) {
-    for (const Record& record : whole_.*table) {
+  void ByThread(auto table) {
+    for (const auto& record : whole_.*table) {
       (OfThread(record.tid).*table).push_back(record);
     }
   }
 
-  template <typename Record>
-  void ByLaunch(std::deque<Record> Trace::*table,
-                const std::vector<uint32_t>& calls_before) {
+  void ByLaunch(auto table, const std::vector<uint32_t>& calls_before) {
     size_t i = 0;
-    for (const Record& record : whole_.*table) {
+    for (const auto& record : whole_.*table) {
       Trace& owner =
           OfLaunch(record.span, i < calls_before.size() ? calls_before[i] : 0);
       (owner.*table).push_back(record);

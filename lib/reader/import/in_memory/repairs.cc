@@ -1,6 +1,5 @@
 #include "reader/import/in_memory/repairs.h"
 
-#include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -45,16 +44,17 @@ void DropStrays(Trace& trace) {
   for (const HostEvent& event : trace.host) starts.push_back(event.begin_ns);
   const auto each_table = [&trace](auto visit) {
     ProcessSummary& summary = trace.summary;
-    visit(trace.calls, summary.invalid_host_records);
     visit(trace.samples, summary.invalid_host_records);
     visit(trace.telemetry, summary.invalid_host_records);
-    std::apply(
-        [&](auto&... tables) {
-          (visit(tables, summary.losses.invalid_gpu_records), ...);
-        },
-        std::tie(trace.kernels, trace.copies, trace.graphs, trace.syncs,
-                 trace.allocations, trace.page_events, trace.overheads,
-                 trace.measurements));
+    ForEachTable(trace, [&]<typename Record>(std::deque<Record>& records) {
+      // An NcclKernel only adds to a Kernel, which is counted already.
+      if constexpr (format::Timed<Record> &&
+                    !std::is_same_v<Record, NcclKernel>) {
+        visit(records, std::is_same_v<Record, format::ApiCall>
+                           ? summary.invalid_host_records
+                           : summary.losses.invalid_gpu_records);
+      }
+    });
   };
   each_table([&](const auto& records, uint64_t& /*invalid*/) {
     for (const auto& record : records) starts.push_back(record.span.start_ns);

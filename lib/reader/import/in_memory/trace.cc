@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
-#include "reader/model/kway_merge.h"
-#include "reader/model/interval_player.h"
-#include "reader/model/launch_table.h"
 #include "reader/import/in_memory/order.h"
 #include "reader/import/in_memory/repairs.h"
+#include "reader/model/interval_player.h"
+#include "reader/model/kway_merge.h"
+#include "reader/model/launch_table.h"
 
 namespace gpuprof::reader::loaded {
 namespace {
@@ -31,23 +31,20 @@ bool CanJoinWorkToScopes(const Trace& trace) {
 // Tells a trace in the order that the model promises.
 class Player {
  public:
-  Player(const Trace& trace, const NameTable& names, const VisitorList& audience)
+  Player(const Trace& trace, const NameTable& names,
+         const VisitorList& visitors)
       : trace_(trace),
-        audience_(audience),
-        intervals_(audience, CanJoinWorkToScopes(trace)),
-        launches_(names, audience, [this](int64_t correlation) {
+        visitors_(visitors),
+        intervals_(visitors, CanJoinWorkToScopes(trace)),
+        launches_(names, visitors, [this](int64_t correlation) {
           for (const auto& add_up_to : joins_) add_up_to(correlation);
         }) {}
 
   void Play(Progress& progress) {
-    for (const format::Device& device : trace_.devices) {
-      audience_.Dispatch(&Visitor::OnDevice, device);
-    }
-    for (const format::PhysicalGpu& board : trace_.boards) {
-      audience_.Dispatch(&Visitor::OnPhysicalGpu, board);
-    }
+    AddTable(trace_.devices);
+    AddTable(trace_.boards);
     for (const auto& [tid, name] : trace_.thread_names) {
-      audience_.Dispatch(&Visitor::OnThreadName, tid, name);
+      visitors_.Dispatch(&Visitor::OnThreadName, tid, name);
     }
     Feed(trace_.host, KWayMerge::kScopes, OrderOfHost,
          [this](const HostEvent& event) { Dispatch(event); });
@@ -56,17 +53,8 @@ class Player {
            intervals_.Count(sample.counter, sample.tid, sample.span.start_ns,
                             sample.value);
          });
-    FeedJoined(trace_.calls, KWayMerge::kCalls);
-    FeedJoined(trace_.kernels, KWayMerge::kWork);
-    FeedJoined(trace_.copies, KWayMerge::kWork);
-    FeedJoined(trace_.graphs, KWayMerge::kWork);
-    FeedPlain(trace_.nccl_kernels, &Visitor::OnNcclKernel);
-    FeedPlain(trace_.telemetry, &Visitor::OnSample);
-    FeedPlain(trace_.measurements, &Visitor::OnHwCounterSample);
-    FeedPlain(trace_.syncs, &Visitor::OnSync);
-    FeedPlain(trace_.allocations, &Visitor::OnAllocation);
-    FeedPlain(trace_.page_events, &Visitor::OnPageEvent);
-    FeedPlain(trace_.overheads, &Visitor::OnOverhead);
+    AddTable(trace_.telemetry);
+    ForEachTable(trace_, [this](const auto& records) { AddTable(records); });
     for (; feeds_.next_ns() != KWayMerge::kEnd; feeds_.Step()) {
       progress.Set(feeds_.next_ns() - trace_.first_ns,
                    trace_.summary.recorded_ns);
@@ -97,13 +85,18 @@ class Player {
                });
   }
 
-  template <typename Record>
-  void FeedPlain(const std::deque<Record>& records,
-                 void (Visitor::*method)(const Record&)) {
-    Feed(records, KWayMerge::kOthers, kByStart,
-         [this, method](const Record& record) {
-           audience_.Dispatch(method, record);
-         });
+  template <typename Records, typename Record = typename Records::value_type>
+  void AddTable(const Records& records) {
+    if constexpr (!format::Timed<Record>) {
+      for (const Record& record : records) visitors_.DispatchRecord(record);
+    } else if constexpr (std::is_same_v<Record, format::ApiCall>) {
+      FeedJoined(records, KWayMerge::kCalls);
+    } else if constexpr (format::IsGpuWork<Record>) {
+      FeedJoined(records, KWayMerge::kWork);
+    } else {
+      Feed(records, KWayMerge::kOthers, kByStart,
+           [this](const Record& record) { visitors_.DispatchRecord(record); });
+    }
   }
 
   template <typename Record>
@@ -148,7 +141,7 @@ class Player {
   }
 
   const Trace& trace_;
-  const VisitorList& audience_;
+  const VisitorList& visitors_;
   IntervalPlayer intervals_;
   LaunchTable launches_;
   KWayMerge feeds_;
@@ -197,9 +190,9 @@ ProcessSource SourceOf(std::unique_ptr<Trace> trace, const Opening& opening) {
                               ? format::ClockPair{0, trace->base_ns}
                               : format::ClockPair{trace->first_ns, 0}};
   source.read = [opening, kept = std::shared_ptr<Trace>(std::move(trace))](
-                    const VisitorList& audience) {
+                    const VisitorList& visitors) {
     LetTheLongerNest(kept->host);
-    Player(*kept, opening.names, audience).Play(opening.progress);
+    Player(*kept, opening.names, visitors).Play(opening.progress);
     return kept->summary;
   };
   return source;

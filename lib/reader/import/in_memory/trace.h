@@ -17,7 +17,7 @@
 
 namespace gpuprof::reader::loaded {
 
-struct Trace {
+struct Trace : format::RecordTables<std::deque> {
   struct HostEvent {
     enum Kind : uint8_t { kScope, kRange, kMark, kStep };
     static constexpr int64_t kNever = INT64_MAX;
@@ -61,16 +61,6 @@ struct Trace {
   std::vector<format::Device> devices;
   std::deque<HostEvent> host;
   std::deque<Sample> samples;
-  std::deque<format::ApiCall> calls;
-  std::deque<format::Kernel> kernels;
-  std::deque<NcclKernel> nccl_kernels;
-  std::deque<format::Copy> copies;
-  std::deque<format::GraphLaunch> graphs;
-  std::deque<format::Sync> syncs;
-  std::deque<format::Allocation> allocations;
-  std::deque<format::PageEvent> page_events;
-  std::deque<format::Overhead> overheads;
-  std::deque<format::HwCounterSample> measurements;
   std::vector<format::PhysicalGpu> boards;
   std::deque<format::Sample> telemetry;
 };

@@ -61,12 +61,12 @@ ProcessSource Joined(std::vector<ProcessSource> windows) {
   for (const ProcessSource& window : windows) {
     joined.process.communicates |= window.process.communicates;
   }
-  joined.read = [windows = std::move(windows)](const VisitorList& audience) {
-    ProcessSummary whole = windows.front().read(audience);
+  joined.read = [windows = std::move(windows)](const VisitorList& visitors) {
+    ProcessSummary whole = windows.front().read(visitors);
     whole.stretches = {{whole.process.start_ns, whole.recorded_ns}};
     for (size_t i = 1; i < windows.size(); ++i) {
-      audience.Dispatch(&Visitor::OnBreak);
-      AddWindow(windows[i].read(audience), whole);
+      visitors.Dispatch(&Visitor::OnBreak);
+      AddWindow(windows[i].read(visitors), whole);
     }
     return whole;
   };

@@ -13,8 +13,8 @@
 #include "absl/strings/str_split.h"
 #include "common/format/hw_counter_names.h"
 #include "common/format/probes.h"
-#include "reader/import/text/cells.h"
 #include "reader/import/ncu/values.h"
+#include "reader/import/text/cells.h"
 #include "reader/io/read_ahead.h"
 
 namespace gpuprof::reader::ncu {
@@ -181,7 +181,8 @@ class TableReader {
 };
 
 // The table has no timeline, so a kernel's time is told as a sum.
-void Dispatch(const Launches& launches, NameId duration, const VisitorList& audience) {
+void Dispatch(const Launches& launches, NameId duration,
+              const VisitorList& visitors) {
   constexpr double kLongestNs = 1e17;
   for (const format::HwCounterSample& launch : launches.measured) {
     for (const auto& [metric, ns] : launch.values) {
@@ -189,10 +190,10 @@ void Dispatch(const Launches& launches, NameId duration, const VisitorList& audi
       format::Total total = {.kind = format::Total::Kind::kKernel,
                              .name = launch.kernel};
       total.Add(std::llround(ns));
-      audience.Dispatch(&Visitor::OnTotals, absl::MakeConstSpan(&total, 1),
-                    int64_t{0});
+      visitors.Dispatch(&Visitor::OnTotals, absl::MakeConstSpan(&total, 1),
+                        int64_t{0});
     }
-    audience.Dispatch(&Visitor::OnHwCounterSample, launch);
+    visitors.Dispatch(&Visitor::OnHwCounterSample, launch);
   }
 }
 
@@ -221,11 +222,12 @@ ProcessSources Open(const Opening& opening) {
     summary.counts_drops = false;
     summary.gpu_recorded = true;
     const auto kept = std::make_shared<Launches>(std::move(launches));
-    sources.push_back(
-        {kept->summary.process, {}, [kept, duration](const VisitorList& audience) {
-           Dispatch(*kept, duration, audience);
-           return kept->summary;
-         }});
+    sources.push_back({kept->summary.process,
+                       {},
+                       [kept, duration](const VisitorList& visitors) {
+                         Dispatch(*kept, duration, visitors);
+                         return kept->summary;
+                       }});
   }
   return sources;
 }

@@ -73,8 +73,8 @@ format::Process Describe(Database& database, int64_t global_process) {
 
 ProcessSummary Read(Database& database, int64_t global_process,
                     ProcessSummary summary, const Opening& opening,
-                    const VisitorList& audience) {
-  ProcessTables tables(database, global_process, opening.names, audience,
+                    const VisitorList& visitors) {
+  ProcessTables tables(database, global_process, opening.names, visitors,
                        summary);
   FeedHost(tables);
   FeedMpi(tables);
@@ -126,9 +126,10 @@ ProcessSources Open(const std::shared_ptr<Database>& database,
   std::vector<ProcessSource> sources;
   for (const int64_t id : GlobalProcesses(*database)) {
     summary.process = Describe(*database, id);
-    sources.push_back({summary.process, clock, [=](const VisitorList& audience) {
-                         return Read(*database, id, summary, opening, audience);
-                       }});
+    sources.push_back(
+        {summary.process, clock, [=](const VisitorList& visitors) {
+           return Read(*database, id, summary, opening, visitors);
+         }});
   }
   if (!database->failure().ok()) return database->failure();
   if (sources.empty()) {

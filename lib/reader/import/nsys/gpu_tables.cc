@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "reader/model/device_limits.h"
 #include "reader/import/nsys/process_tables.h"
 #include "reader/import/sqlite/cupti_rows.h"
+#include "reader/model/device_limits.h"
 
 namespace gpuprof::reader::nsys {
 namespace {
@@ -33,7 +33,7 @@ void TellDevice(const ProcessTables& tables, uint32_t id, const Rows& gpu) {
       .registers_per_multiprocessor = gpu.Get("maxRegistersPerSm"),
       .shared_bytes_per_multiprocessor = gpu.Get("maxShmemPerSm")};
   FillInLimits(device);
-  tables.audience.Dispatch(&Visitor::OnDevice, device);
+  tables.visitors.Dispatch(&Visitor::OnDevice, device);
 }
 
 // CUDA_VISIBLE_DEVICES renumbers GPUs for each process. Older exports do not
@@ -84,18 +84,19 @@ void FeedWork(ProcessTables& tables, const char* table, Make make) {
                   tables.launches.AddWork(*span, row.Get("deviceId", kNoId));
                 }
               });
-  tables.Feed(
-      InOrder(tables, table), KWayMerge::kWork, [&tables, make](const Rows& row) {
-        const std::optional<format::Span> span = ProcessTables::SpanOf(row);
-        if (!span) {
-          ++tables.summary.losses.invalid_gpu_records;
-          return;
-        }
-        auto record = make(row);
-        record.span = *span;
-        tables.Cover(*span);
-        tables.launches.Dispatch(record);
-      });
+  tables.Feed(InOrder(tables, table), KWayMerge::kWork,
+              [&tables, make](const Rows& row) {
+                const std::optional<format::Span> span =
+                    ProcessTables::SpanOf(row);
+                if (!span) {
+                  ++tables.summary.losses.invalid_gpu_records;
+                  return;
+                }
+                auto record = make(row);
+                record.span = *span;
+                tables.Cover(*span);
+                tables.launches.Dispatch(record);
+              });
 }
 
 // The same for records that may be of an instant.
@@ -109,7 +110,7 @@ void FeedOthers(ProcessTables& tables, const char* table,
                 Record record = make(row);
                 record.span = ProcessTables::SpanOf(row).value_or(
                     format::Span{start_ns, 0, row.Get("correlationId")});
-                tables.audience.Dispatch(method, record);
+                tables.visitors.Dispatch(method, record);
               });
 }
 
@@ -149,7 +150,7 @@ void FeedGpu(ProcessTables& tables) {
     format::Copy copy =
         CopyOf(row, CopyKindNumbered(row.Get("copyKind")),
                MemoryOf(row, "srcKind"), MemoryOf(row, "dstKind"));
-    copy.ends_stated = row.Find("srcDeviceId").has_value();
+    if (!row.Find("srcDeviceId")) copy.doubts |= format::Copy::kEndsInferred;
     return copy;
   });
   FeedWork(tables, kMemsets, [](const Rows& row) {

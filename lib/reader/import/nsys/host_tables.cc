@@ -56,8 +56,8 @@ std::optional<format::ApiCall> CallOf(ProcessTables& tables, const Rows& row) {
   const std::optional<format::Span> span = ProcessTables::SpanOf(row);
   if (!span) return std::nullopt;
   return format::ApiCall{*span,
-                      tables.names.InternCall(tables.String(row, "nameId")),
-                      ThreadOf(row), row.Get("returnValue")};
+                         tables.names.InternCall(tables.String(row, "nameId")),
+                         ThreadOf(row), row.Get("returnValue")};
 }
 
 // Classes 0 and 1 are CUPTI's records. Nsight Systems may wrap one of them in a
@@ -110,7 +110,7 @@ void FeedHost(ProcessTables& tables) {
       tables.database.Table("PROFILER_OVERHEAD", own + "ORDER BY start"),
       KWayMerge::kOthers, [&tables](const Rows& row) {
         if (const auto span = ProcessTables::SpanOf(row)) {
-          tables.audience.Dispatch(
+          tables.visitors.Dispatch(
               &Visitor::OnOverhead,
               format::Overhead{
                   *span, tables.names.Intern(tables.String(row, "nameId")),

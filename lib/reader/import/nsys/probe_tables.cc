@@ -55,7 +55,7 @@ void TellStack(ProcessTables& tables, const Rows& sampled) {
   }
   sample.frames =
       std::make_shared<std::vector<format::Frame>>(std::move(frames));
-  tables.audience.Dispatch(&Visitor::OnStackSample, sample);
+  tables.visitors.Dispatch(&Visitor::OnStackSample, sample);
 }
 
 }  // namespace
@@ -76,7 +76,7 @@ void FeedProbes(ProcessTables& tables) {
           return;
         }
         tables.Cover(*span);
-        tables.audience.Dispatch(
+        tables.visitors.Dispatch(
             &Visitor::OnOsCall,
             format::OsCall{{span->start_ns, span->duration_ns},
                            tables.names.Intern(tables.String(row, "nameId")),

@@ -16,10 +16,10 @@ ProcessTables::ProcessTables(sqlite::Database& export_file, int64_t process,
     : database(export_file),
       global_process(process),
       names(job_names),
-      audience(listeners),
+      visitors(listeners),
       summary(out),
-      intervals(audience, summary.gpu_recorded),
-      launches(names, audience, [this](int64_t correlation) {
+      intervals(visitors, summary.gpu_recorded),
+      launches(names, visitors, [this](int64_t correlation) {
         for (const auto& add_up_to : joins) add_up_to(correlation);
       }) {
   for (Rows row = database.Table("ThreadNames", Where("globalTid"));
@@ -76,8 +76,8 @@ void ProcessTables::Play(Progress& progress) {
     // An NVTX name wins over the system's.
     const auto system = system_names.find(tid);
     const bool unnamed = name.empty() && system != system_names.end();
-    audience.Dispatch(&Visitor::OnThreadName, tid,
-                  unnamed ? names[system->second] : name);
+    visitors.Dispatch(&Visitor::OnThreadName, tid,
+                      unnamed ? names[system->second] : name);
   }
 }
 

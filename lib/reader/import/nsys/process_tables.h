@@ -10,11 +10,11 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "reader/model/kway_merge.h"
+#include "reader/import/sqlite/database.h"
 #include "reader/model/interval_player.h"
+#include "reader/model/kway_merge.h"
 #include "reader/model/launch_table.h"
 #include "reader/model/process_source.h"
-#include "reader/import/sqlite/database.h"
 
 namespace gpuprof::reader::nsys {
 
@@ -110,7 +110,7 @@ struct ProcessTables {
   sqlite::Database& database;
   int64_t global_process;
   NameTable& names;
-  const VisitorList& audience;
+  const VisitorList& visitors;
   ProcessSummary& summary;
   // Of the events so far.
   int64_t first_ns = INT64_MAX;

@@ -135,7 +135,8 @@ void TextRows::Take(absl::string_view line) {
   }
 }
 
-void TextRows::AddKernel(const format::Span& span, const format::StreamId& place,
+void TextRows::AddKernel(const format::Span& span,
+                         const format::StreamId& place,
                          absl::string_view name) {
   const bool csv = table_.is_csv();
   const auto bytes = [this](absl::string_view column) {
@@ -163,14 +164,15 @@ void TextRows::AddCopy(const format::Span& span, const format::StreamId& place,
       .source_device = DeviceIn(table_.Text("Src Dev"), table_.Text("Src Ctx")),
       .destination_device =
           DeviceIn(table_.Text("Dst Dev"), table_.Text("Dst Ctx")),
-      .bytes_known = bytes.has_value()};
+      .doubts = format::Copy::DoubtsOf(bytes)};
   if (kind == CopyKind::kMemset) {
     std::swap(copy.source_memory, copy.destination_memory);
   }
   trace_->copies.push_back(copy);
 }
 
-void TextRows::AddPaging(const format::Span& span, const format::StreamId& place,
+void TextRows::AddPaging(const format::Span& span,
+                         const format::StreamId& place,
                          absl::string_view what) {
   constexpr char kValue[] = "Unified Memory";
   uint64_t address = 0;
@@ -184,7 +186,7 @@ void TextRows::AddPaging(const format::Span& span, const format::StreamId& place
                          .kind = CopyKindNamed(absl::StrCat("UVM_", what)),
                          .bytes = static_cast<uint64_t>(bytes.value_or(0)),
                          .address = address,
-                         .bytes_known = bytes.has_value()};
+                         .doubts = format::Copy::DoubtsOf(bytes)};
     if (copy.kind == CopyKind::kUvmDtoD) {
       const std::pair<absl::string_view, absl::string_view> ends =
           absl::StrSplit(table_.Text("Device"), ',');

@@ -1,6 +1,5 @@
 #include "reader/import/smi/stamps.h"
 
-#include <chrono>
 #include <cmath>
 #include <ctime>
 #include <string>
@@ -8,10 +7,10 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "absl/time/time.h"
 #include "reader/import/text/spellings.h"
 
 namespace gpuprof::reader::smi {
@@ -22,55 +21,50 @@ using Words = std::vector<absl::string_view>;
 constexpr int64_t kSecondNs = 1'000'000'000;
 constexpr int64_t kHourNs = 3600 * kSecondNs;
 constexpr int64_t kDayNs = 24 * kHourNs;
+constexpr int64_t kYear2000Ns = 10'957 * kDayNs;
 
-std::optional<int64_t> DayOf(int year, int month, int day) {
-  if (year < 100) year += 2000;
-  if (year < 2000 || year > 2040 || month < 1 || month > 12 || day < 1 ||
-      day > 31) {
-    return std::nullopt;
+// Returns the nanoseconds from 1970 by the first of the strptime formats that
+// matches all of `text`.
+std::optional<int64_t> Parse(const std::string& text,
+                             std::initializer_list<const char*> formats) {
+  for (const char* format : formats) {
+    absl::Time time;
+    if (absl::ParseTime(format, text, &time, nullptr) &&
+        absl::AbsDuration(time - absl::UnixEpoch()) <
+            absl::Hours(24 * 366 * 71)) {
+      return absl::ToUnixNanos(time);
+    }
   }
-  const std::chrono::year_month_day date =
-      std::chrono::year(year) / month / day;
-  if (!date.ok()) return std::nullopt;
-  return std::chrono::sys_days(date).time_since_epoch().count() * kDayNs;
+  return std::nullopt;
 }
 
+// Returns the start of the day if the month comes first, and if the day does.
 std::array<std::optional<int64_t>, 2> DaysOf(absl::string_view text) {
-  Words parts = absl::StrSplit(text, absl::ByAnyChar("/-."));
-  if (parts.size() == 1 && text.size() == 8) {
-    parts = {text.substr(0, 4), text.substr(4, 2), text.substr(6)};
-  }
-  std::array<int, 3> n = {};
-  for (size_t i = 0; i < 3; ++i) {
-    if (parts.size() != 3 || !absl::SimpleAtoi(parts[i], &n[i])) return {};
-  }
-  if (parts[0].size() == 4) {
-    return {DayOf(n[0], n[1], n[2]), DayOf(n[0], n[1], n[2])};
-  }
-  const std::optional<int64_t> day_first = DayOf(n[2], n[1], n[0]);
-  return {absl::StrContains(text, '.') ? day_first : DayOf(n[2], n[0], n[1]),
+  const std::string date = absl::StrReplaceAll(text, {{"/", "-"}, {".", "-"}});
+  const auto parse = [&date](std::initializer_list<const char*> formats) {
+    const std::optional<int64_t> ns = Parse(date, formats);
+    return ns >= kYear2000Ns ? ns : std::nullopt;
+  };
+  if (const auto year_first = parse({"%E4Y-%m-%d", "%E4Y%m%d"}))
+    return {year_first, year_first};
+  const auto day_first = parse({"%d-%m-%E4Y", "%d-%m-%y"});
+  return {absl::StrContains(text, '.') ? day_first
+                                       : parse({"%m-%d-%E4Y", "%m-%d-%y"}),
           day_first};
 }
 
-// A spreadsheet shows a time with milliseconds as minutes and seconds alone.
+// `half` is "am", "pm" or empty. A spreadsheet shows a time with milliseconds
+// as minutes and seconds alone.
 std::optional<Stamp> ClockOf(absl::string_view text, absl::string_view half) {
-  const std::string plain = absl::StrReplaceAll(text, {{",", "."}});
-  Words parts = absl::StrSplit(plain, ':');
-  const bool lacks_hours = parts.size() == 2 && absl::StrContains(plain, '.');
-  if (parts.size() == 2) {
-    parts.insert(lacks_hours ? parts.begin() : parts.end(), "0");
-  }
-  uint32_t hours = 0;
-  uint32_t minutes = 0;
-  if (parts.size() != 3 || !absl::SimpleAtoi(parts[0], &hours) ||
-      !absl::SimpleAtoi(parts[1], &minutes) || hours > 23 || minutes > 59) {
-    return std::nullopt;
-  }
-  const std::optional<int64_t> ns = ScaledIn(parts[2], kSecondNs);
-  if (!ns || *ns < 0 || *ns > 61 * kSecondNs) return std::nullopt;
-  if (!half.empty()) hours = hours % 12 + (half == "pm" ? 12 : 0);
-  const int64_t all_ns = (int64_t{hours} * 60 + minutes) * 60 * kSecondNs + *ns;
-  return Stamp{{all_ns, all_ns}, lacks_hours ? kHourNs : kDayNs};
+  const std::string clock = absl::StrReplaceAll(text, {{",", "."}});
+  std::optional<int64_t> ns = Parse(clock, {"%H:%M:%E*S", "%H:%M"});
+  const bool lacks_hours = !ns;
+  if (lacks_hours && absl::StrContains(clock, '.'))
+    ns = Parse(clock, {"%M:%E*S"});
+  if (!ns) return std::nullopt;
+  if (!half.empty())
+    ns = *ns % (12 * kHourNs) + (half == "pm" ? 12 * kHourNs : 0);
+  return Stamp{{ns, ns}, lacks_hours ? kHourNs : kDayNs};
 }
 
 // A spreadsheet's own number for a time, which counts days from 1900.
@@ -108,19 +102,12 @@ std::optional<int64_t> TakeZone(absl::string_view& text) {
   if (sign == absl::string_view::npos || sign < text.find(':')) {
     return std::nullopt;
   }
-  const std::string digits =
-      absl::StrReplaceAll(text.substr(sign + 1), {{":", ""}});
-  uint32_t number = 0;
-  if ((digits.size() != 2 && digits.size() != 4) ||
-      !absl::SimpleAtoi(digits, &number)) {
-    return std::nullopt;
-  }
-  if (digits.size() == 2) number *= 100;
-  const int64_t ns =
-      (int64_t{number} / 100 * 60 + number % 100) * 60 * kSecondNs;
-  const bool ahead = text[sign] == '+';
+  // Midnight in a zone that is ahead comes before midnight in UTC.
+  const std::optional<int64_t> midnight_ns =
+      Parse(std::string(text.substr(sign)), {"%Ez"});
+  if (!midnight_ns) return std::nullopt;
   text = text.substr(0, sign);
-  return ahead ? ns : -ns;
+  return -*midnight_ns;
 }
 
 // How many seconds the local zone is ahead of UTC. Unlike Abseil, the C library

@@ -14,11 +14,12 @@ inline constexpr absl::string_view kMemoryKindNames[] = {
     "Unknown", "Pageable", "Pinned",        "Device",
     "Array",   "Managed",  "Device Static", "Managed Static"};
 
-// For an enum that the file numbers as we do. Any past `last` is kUnknown.
+// For an enum that the file numbers as we do. Any past `last` becomes the first
+// value.
 template <typename Enum>
 Enum EnumNumbered(uint32_t number, Enum last) {
   return number <= static_cast<uint32_t>(last) ? static_cast<Enum>(number)
-                                               : Enum::kUnknown;
+                                               : Enum();
 }
 
 // Of a word like "HtoD".

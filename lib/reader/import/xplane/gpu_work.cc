@@ -53,7 +53,7 @@ format::Copy CopyOf(absl::string_view name, const Details& details) {
   format::Copy copy = {.bytes = static_cast<uint64_t>(bytes.value_or(0)),
                        .source_memory = MemoryOf(details, "kind_src"),
                        .destination_memory = MemoryOf(details, "kind_dst"),
-                       .bytes_known = bytes.has_value()};
+                       .doubts = format::Copy::DoubtsOf(bytes)};
   if (details.kind == Details::kMemset) {
     copy.kind = format::CopyKind::kMemset;
   } else if (absl::ConsumePrefix(&name, "Memcpy")) {

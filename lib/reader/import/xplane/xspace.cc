@@ -10,11 +10,11 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "reader/model/device_limits.h"
 #include "reader/import/in_memory/trace.h"
 #include "reader/import/text/spellings.h"
-#include "reader/io/unpacking_input.h"
 #include "reader/import/xplane/gpu_work.h"
+#include "reader/io/unpacking_input.h"
+#include "reader/model/device_limits.h"
 #include "xplane.pb.h"
 
 namespace gpuprof::reader::xplane {
@@ -112,14 +112,15 @@ class PlaneReader {
     device.compute_minor = number("compute_cap_minor");
     device.memory_bytes = number("memory_size");
     device.multiprocessors = number("core_count");
-    bool nvidia = true;
     for (const Stat& stat : plane_.stats()) {
-      if (NameOf(stat) == "device_vendor") nvidia = TextOf(stat) != "AMD";
+      if (NameOf(stat) == "device_vendor" && TextOf(stat) == "AMD") {
+        device.vendor = format::Vendor::kAmd;
+      }
       if (NameOf(stat) == "gpu_device_name") {
         device.name = std::string(TextOf(stat));
       }
     }
-    if (nvidia) FillInLimits(device);
+    FillInLimits(device);
     if (device.multiprocessors != 0) out_.devices.push_back(device);
   }
 

@@ -1,7 +1,6 @@
 #include "record/sources/cupti/activity_source.h"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -9,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "common/clock/ticks.h"
 #include "record/recorder/notice.h"
-#include "record/sources/cupti/results.h"
+#include "record/sources/cupti/error_messages.h"
 
 namespace gpuprof::cupti {
 namespace {
@@ -17,18 +16,18 @@ namespace {
 using common::NowNs;
 using format::SourceState;
 
-// Without records, the clock is read only this often.
+// How often CUPTI's clock is sampled while no buffers arrive.
 constexpr int64_t kClockIntervalNs = 50'000'000;
 
 }  // namespace
 
-std::string NoAnswerFromCupti() {
+std::string CuptiTimeoutMessage() {
   return "a call of CUPTI did not return in time (see GPUPROF_CUPTI_WAIT)";
 }
 
-std::string FatalError(const SharedState& shared) {
+std::string FatalErrorMessage(const SharedState& shared) {
   return absl::StrCat("CUPTI shut down after a fatal error: ",
-                      shared.cause_of_death.data());
+                      shared.fatal_error.data());
 }
 
 ActivitySource::ActivitySource(SharedState& shared, const Options& options,
@@ -36,10 +35,10 @@ ActivitySource::ActivitySource(SharedState& shared, const Options& options,
     : shared_(shared),
       out_(out),
       detail_(options.gpu_detail),
-      gpu_wait_ns_(options.gpu_wait.count()),
-      cupti_wait_ns_(options.cupti_wait.count()),
+      gpu_timeout_ns_(options.gpu_wait.count()),
+      cupti_timeout_ns_(options.cupti_wait.count()),
       flush_interval_ns_(options.flush_interval.count()),
-      subscription_(std::exchange(shared.warm_subscription, nullptr)),
+      subscription_(std::exchange(shared.warm_up_subscription, nullptr)),
       clock_(shared),
       decoder_(shared, detail_, clock_, open_work_, out),
       reader_(shared, clock_, decoder_, open_work_, out),
@@ -49,29 +48,30 @@ ActivitySource::ActivitySource(SharedState& shared, const Options& options,
     subscription_ = std::make_shared<Subscription>(shared);
   }
   shared_.buffers.Open(options.gpu_buffer);
-  shared_.buffer_fill_ns =
+  shared_.target_fill_ns =
       std::min<int64_t>(flush_interval_ns_, 1'000'000'000) / 4;
-  shared_.cupti_wait_ns = cupti_wait_ns_;
+  shared_.cupti_timeout_ns = cupti_timeout_ns_;
   shared_.correlation_ids.BeginSubscription();
 }
 
 ActivitySource::~ActivitySource() {
   const auto end = [&shared = shared_, subscription = subscription_,
                     counters = counters_] {
-    if (counters != nullptr && !shared.dead) counters->Finish();
+    if (counters != nullptr && !shared.is_shut_down) counters->Finish();
     subscription->StopRecords(/*taken_over=*/false);
-    while (const std::optional<Buffer> unread = shared.buffers.NextFilled()) {
+    while (const std::optional<Buffer> unread = shared.buffers.PopFilled()) {
       shared.CountAndDiscard(*unread);
     }
     shared.buffers.Close();
     subscription->End();
   };
   try {
-    // Behind a call that has not returned, it runs whenever that does.
-    if (gave_up_ || finished_) {
-      thread_.Run(end, gave_up_ ? 0 : cupti_wait_ns_);
+    // After a timeout, `end` is queued behind the blocked call and runs
+    // whenever that call returns.
+    if (timed_out_ || finished_) {
+      thread_.Run(end, timed_out_ ? 0 : cupti_timeout_ns_);
     } else {
-      thread_.RunForProgram(end, cupti_wait_ns_);
+      thread_.RunFromAppThread(end, cupti_timeout_ns_);
     }
   } catch (const std::exception&) {
     end();
@@ -79,19 +79,18 @@ ActivitySource::~ActivitySource() {
 }
 
 absl::Status ActivitySource::Begin(const Options& options) {
-  const auto status =
-      std::make_shared<absl::Status>(absl::ResourceExhaustedError("no memory"));
+  const auto status = std::make_shared<absl::Status>(
+      absl::ResourceExhaustedError("out of memory"));
   const auto begin = [subscription = subscription_, options, status] {
     *status = subscription->Begin(options);
   };
-  gave_up_ = !thread_.RunForProgram(begin, cupti_wait_ns_);
-  if (gave_up_) return absl::DeadlineExceededError(NoAnswerFromCupti());
+  timed_out_ = !thread_.RunFromAppThread(begin, cupti_timeout_ns_);
+  if (timed_out_) return absl::DeadlineExceededError(CuptiTimeoutMessage());
   if (!status->ok()) return *status;
-  shared_.flush_is_wanted = shared_.cuda_is_ready.load();
-  shortcomings_ = subscription_->shortcomings();
-  const auto state = [](bool on) {
-    return on ? SourceState::kRecording : SourceState::kOff;
-  };
+  shared_.flush_requested = shared_.cuda_is_ready.load();
+  limitations_ = subscription_->limitations();
+  using enum SourceState;
+  const auto state = [](bool on) { return on ? kRecording : kOff; };
   out_.SetStatus(
       {format::kCudaCallSource, state(detail_ != GpuDetail::kKernels), ""});
   out_.SetStatus(
@@ -101,23 +100,23 @@ absl::Status ActivitySource::Begin(const Options& options) {
   return absl::OkStatus();
 }
 
-bool ActivitySource::Call(CuptiThread::Task task) {
-  if (shared_.dead || gave_up_) return false;
-  const int64_t began_ns = NowNs();
-  gave_up_ = !thread_.Run(std::move(task), cupti_wait_ns_,
-                          [&] { out_.PauseDuringWait(began_ns); });
-  if (gave_up_) Fail(NoAnswerFromCupti());
-  return !gave_up_ && !shared_.dead;
+bool ActivitySource::CallCupti(CuptiThread::Task task) {
+  if (shared_.is_shut_down || timed_out_) return false;
+  const int64_t start_ns = NowNs();
+  timed_out_ = !thread_.Run(std::move(task), cupti_timeout_ns_,
+                            [&] { out_.YieldDuringWait(start_ns); });
+  if (timed_out_) Fail(CuptiTimeoutMessage());
+  return !timed_out_ && !shared_.is_shut_down;
 }
 
 bool ActivitySource::Flush(uint32_t flag) {
   const auto result = std::make_shared<CUptiResult>(CUPTI_SUCCESS);
   const auto flush = [&shared = shared_, flag, result] {
-    if (!shared.dead) *result = shared.api.flush_all(flag);
-    if (shared.dead) return;
+    if (!shared.is_shut_down) *result = shared.api.flush_all(flag);
+    if (shared.is_shut_down) return;
     shared.discarded_records += shared.subscriber.TakeDroppedRecords();
   };
-  if (!Call(flush)) return false;
+  if (!CallCupti(flush)) return false;
   if (*result == CUPTI_SUCCESS) return true;
   Fail(absl::StrCat("cannot fetch CUPTI's records: ", Explain(*result)));
   return false;
@@ -130,35 +129,38 @@ void ActivitySource::SampleClock() {
     const auto task = [&shared = shared_, sample] {
       *sample = CuptiClock::Read(shared);
     };
-    return Call(task) ? *sample : std::nullopt;
+    return CallCupti(task) ? *sample : std::nullopt;
   };
-  if (clock_.Sample(read)) ++out_.losses().clock_steps;
+  if (clock_.Update(read)) ++out_.losses().clock_steps;
 }
 
 void ActivitySource::ReadReturned(bool forced) {
-  // Only those filled by now: the clock is known this far, and a busy program
-  // must not keep the drain thread here.
+  // Reads only the buffers that are already filled: the clock sample below
+  // covers just those, and a busy program must not keep the drain thread in
+  // this loop.
   size_t count = shared_.buffers.filled_count();
   if (count > 0) shared_.cuda_is_ready = true;
   if (count > 0 || NowNs() - clock_sampled_ns_ > kClockIntervalNs) {
     SampleClock();
   }
   for (; count > 0; --count) {
-    const std::optional<Buffer> buffer = shared_.buffers.NextFilled();
+    const std::optional<Buffer> buffer = shared_.buffers.PopFilled();
     if (!buffer) break;
     const bool had_open_work = !open_work_.empty();
     reader_.ReadReturned(*buffer, forced);
     shared_.buffers.Recycle(*buffer);
     if (had_open_work) out_.NoteOpenWorkChanged();
-    out_.Pause();
+    out_.Yield();
   }
   out_.losses().gpu_records += shared_.discarded_records.exchange(0);
-  if (shared_.dead) Fail(FatalError(shared_));
+  if (shared_.is_shut_down) Fail(FatalErrorMessage(shared_));
 }
 
 bool ActivitySource::ReadHeld(const std::vector<Buffer>& held) {
-  held_buffers_are_unreadable_ = reader_.held_buffers_mislead();
-  if (held_buffers_are_unreadable_ || clock_.has_wrong_rate()) return false;
+  held_read_failed_ = reader_.early_reads_are_wrong();
+  if (held_read_failed_ || clock_.has_wrong_rate()) return false;
+  // BufferReader trusts a record only if it is the same before and after a
+  // flush.
   std::vector<BufferReader::Copy> copies;
   copies.reserve(held.size());
   for (const Buffer& buffer : held) {
@@ -168,81 +170,83 @@ bool ActivitySource::ReadHeld(const std::vector<Buffer>& held) {
   shared_.cuda_is_ready = true;
   SampleClock();
   if (clock_.has_wrong_rate()) return false;
-  bool showed_records = false;
+  bool has_records = false;
   for (size_t i = 0; i < held.size(); ++i) {
-    showed_records |= reader_.ReadHeld(held[i], copies[i]);
-    out_.Pause();
+    has_records |= reader_.ReadHeld(held[i], copies[i]);
+    out_.Yield();
   }
-  held_buffers_are_unreadable_ = !showed_records;
-  return showed_records;
+  held_read_failed_ = !has_records;
+  return has_records;
 }
 
-void ActivitySource::FlushAndAccount(uint64_t stale_before) {
+void ActivitySource::FlushAndRead(uint64_t stale_before) {
   const Launches launched = shared_.launches.Read();
-  const int64_t began_ns = NowNs();
-  ledger_.NoteCount(began_ns, launched, decoder_.work_seen());
-  launches_at_flush_ = launched.kernels + launched.graphs;
+  const int64_t start_ns = NowNs();
+  missing_launches_.AddCheckpoint(start_ns, launched, decoder_.work_seen());
+  launches_at_flush_ = launched.total();
   const bool flushed = Flush(0);
   ReadReturned(/*forced=*/false);
   if (!flushed) return;
-  std::vector<Buffer> stale = shared_.buffers.Unread();
-  const auto fresh = absl::c_find_if(
-      stale, [&](const Buffer& buffer) { return buffer.loan >= stale_before; });
+  // A buffer that stays unread may hide any work launched since it was issued,
+  // so the trace is complete only up to the oldest such buffer.
+  std::vector<Buffer> stale = shared_.buffers.ListUnread();
+  const auto fresh = absl::c_find_if(stale, [&](const Buffer& buffer) {
+    return buffer.serial >= stale_before;
+  });
   int64_t complete_until_ns =
-      fresh == stale.end() ? began_ns : std::min(began_ns, fresh->lent_ns);
+      fresh == stale.end() ? start_ns : std::min(start_ns, fresh->issued_ns);
   stale.erase(fresh, stale.end());
-  held_buffers_are_unreadable_ = false;
+  held_read_failed_ = false;
   if (!stale.empty() && !ReadHeld(stale)) {
-    complete_until_ns = std::min(complete_until_ns, stale.front().lent_ns);
+    complete_until_ns = std::min(complete_until_ns, stale.front().issued_ns);
   }
   ReadReturned(/*forced=*/false);
-  Account(complete_until_ns);
+  UpdateCompleteness(complete_until_ns);
 }
 
-// For a CUPTI whose held buffers cannot be read. It costs the times of the work
-// that is running, so it waits until the GPUs have finished nothing for a whole
-// flush interval.
+// The fallback for when held buffers cannot be read in place. A forced flush
+// loses the timestamps of running work, so it is used only after the GPUs have
+// finished nothing for a whole flush interval.
 void ActivitySource::ForceFlushIfStalled() {
-  const int64_t finished =
-      decoder_.work_seen().kernels + decoder_.work_seen().graphs;
+  const int64_t finished = decoder_.work_seen().total();
   const bool made_progress =
       std::exchange(finished_work_at_flush_, finished) != finished;
-  if (made_progress || !held_buffers_are_unreadable_ || taken_over_) return;
+  if (made_progress || !held_read_failed_ || taken_over_) return;
   if (Flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)) {
     ReadReturned(/*forced=*/true);
     out_.NoteOpenWorkChanged();
   }
 }
 
-void ActivitySource::Account(int64_t complete_until_ns) {
+void ActivitySource::UpdateCompleteness(int64_t complete_until_ns) {
   const int64_t now_ns = NowNs();
   if (taken_over_) open_work_.Clear();
   if (!open_work_.empty()) out_.NoteOpenWorkChanged();
   open_work_.RemoveAbandonedThatEnded(now_ns);
-  const int64_t shortfall = ledger_.Shortfall(
+  const int64_t missing = missing_launches_.CountMissing(
       complete_until_ns, decoder_.work_seen(), open_work_.Count());
   const int64_t growth =
-      shortfall - std::exchange(launches_without_work_, shortfall);
+      missing - std::exchange(launches_without_work_, missing);
   out_.losses().launches_without_work += growth;
   if (growth != 0) out_.NoteOpenWorkChanged();
-  if (shortfall == 0) unrecorded_.reset();
+  if (missing == 0) unrecorded_span_.reset();
 
-  const uint64_t activity =
-      shared_.buffers.loans() + reader_.records() + out_.losses().gpu_records;
-  const Launches launched = shared_.launches.Read();
-  const int64_t launches = launched.kernels + launched.graphs;
-  // Each launch would have left at least the record of its call.
-  const bool silent = activity == activity_at_account_ &&
-                      launches_at_flush_ > launches_at_account_;
-  activity_at_account_ = activity;
-  launches_at_account_ = launches;
+  const uint64_t activity = shared_.buffers.issued_count() + reader_.records() +
+                            out_.losses().gpu_records;
+  const int64_t launches = shared_.launches.Read().total();
+  // Each launch should produce at least an API record. Launches without any
+  // buffer or record mean that another tool is receiving them.
+  const bool is_silent = activity == activity_at_update_ &&
+                         launches_at_flush_ > launches_at_update_;
+  activity_at_update_ = activity;
+  launches_at_update_ = launches;
   if (growth > 0) {
     const int64_t from_ns =
-        unrecorded_ ? unrecorded_->start_ns : complete_until_ns_;
-    unrecorded_ = format::Span{from_ns, now_ns - from_ns};
-    if (silent && !shared_.subscriber.uses_v2() &&
+        unrecorded_span_ ? unrecorded_span_->start_ns : complete_until_ns_;
+    unrecorded_span_ = format::Span{from_ns, now_ns - from_ns};
+    if (is_silent && !shared_.subscriber.uses_v2() &&
         detail_ != GpuDetail::kKernels) {
-      NoteTakeover();
+      OnTakeover();
     }
   }
   complete_until_ns_ = std::max(complete_until_ns_, complete_until_ns);
@@ -251,13 +255,14 @@ void ActivitySource::Account(int64_t complete_until_ns) {
 void ActivitySource::Collect(bool flush) {
   if (flush) {
     const int64_t now_ns = NowNs();
-    FlushAndAccount(std::exchange(loans_at_flush_, shared_.buffers.loans()));
+    FlushAndRead(
+        std::exchange(issued_at_flush_, shared_.buffers.issued_count()));
     if (now_ns - flushed_ns_ >= flush_interval_ns_ / 2) {
       ForceFlushIfStalled();
       flushed_ns_ = now_ns;
     }
-  } else if (shared_.flush_is_wanted.exchange(false)) {
-    FlushAndAccount(shared_.buffers.loans());
+  } else if (shared_.flush_requested.exchange(false)) {
+    FlushAndRead(shared_.buffers.issued_count());
   } else {
     ReadReturned(/*forced=*/false);
   }
@@ -267,72 +272,75 @@ void ActivitySource::Collect(bool flush) {
 }
 
 void ActivitySource::CollectWithheld() {
-  shared_.flush_is_wanted = false;
-  FlushAndAccount(shared_.buffers.loans());
-  all_names_are_wanted_ = true;
-  // The trace has to say that it is complete up to now.
+  shared_.flush_requested = false;
+  FlushAndRead(shared_.buffers.issued_count());
+  list_all_names_ = true;
+  // Forces a chunk, so that the trace states that it is complete up to now.
   if (reader_.records() > 0) out_.NoteOpenWorkChanged();
 }
 
 void ActivitySource::ListOpenWork(const recorder::ScopeHistory& scopes,
                                   std::vector<format::NamedOpenWork>& out) {
   open_work_.List(scopes, /*provisional=*/!finished_,
-                  std::exchange(all_names_are_wanted_, false), out);
-  if (unrecorded_) {
-    out.push_back({{.span = *unrecorded_, .provisional = !finished_}});
+                  std::exchange(list_all_names_, false), out);
+  if (unrecorded_span_) {
+    out.push_back({{.span = *unrecorded_span_, .provisional = !finished_}});
   }
   if (finished_) {
-    unrecorded_.reset();
+    unrecorded_span_.reset();
     return open_work_.Clear();
   }
+  // This row tells readers up to when the GPU records are complete.
   out.push_back({{.span = {complete_until_ns_}, .provisional = true}});
 }
 
-// A plain flush withholds the buffers with work that is still running. Waiting
-// for them does what a device synchronisation would, and can neither hang on a
-// kernel that never ends nor break a stream capture.
+// Waits, up to the option gpu_wait, for running GPU work. A plain flush
+// withholds the buffers that contain such work, so polling for them has the
+// effect of a device synchronization. Unlike a synchronization, it can neither
+// hang on a kernel that never ends nor break a stream capture.
 void ActivitySource::WaitForRunningWork() {
-  const uint64_t loans = shared_.buffers.loans();
-  const int64_t deadline_ns = NowNs() + gpu_wait_ns_;
+  const uint64_t issued = shared_.buffers.issued_count();
+  const int64_t deadline_ns = NowNs() + gpu_timeout_ns_;
   while (Flush(0)) {
     ReadReturned(/*forced=*/false);
-    const std::vector<Buffer> unread = shared_.buffers.Unread();
-    if (unread.empty() || unread.front().loan >= loans || taken_over_ ||
+    const std::vector<Buffer> unread = shared_.buffers.ListUnread();
+    if (unread.empty() || unread.front().serial >= issued || taken_over_ ||
         NowNs() >= deadline_ns) {
       return;
     }
     common::SleepNs(1'000'000);
-    out_.Pause();
+    out_.Yield();
   }
 }
 
 void ActivitySource::Finish() {
   WaitForRunningWork();
-  // This much is safe even if stopping never returns.
+  // Saves what is available first, in case stopping CUPTI never returns.
   CollectWithheld();
   ReportStatus();
   stopping_ = true;
   const auto stop = [&shared = shared_, subscription = subscription_,
                      counters = counters_, taken_over = taken_over_] {
-    if (counters != nullptr && !shared.dead) counters->Finish();
+    if (counters != nullptr && !shared.is_shut_down) counters->Finish();
     subscription->StopRecords(taken_over);
-    if (shared.dead) return;
+    if (shared.is_shut_down) return;
     shared.discarded_records += shared.subscriber.TakeDroppedRecords();
   };
-  const uint64_t loans_before_stop = shared_.buffers.loans();
-  const bool stopped = Call(stop);
+  const uint64_t issued_before_stop = shared_.buffers.issued_count();
+  const bool stopped = CallCupti(stop);
   ReadReturned(/*forced=*/true);
   // A buffer that a forced flush does not bring back went to another tool.
-  std::vector<Buffer> lost = shared_.buffers.Unread();
-  // Later ones are those of launches that raced with the end of the window.
-  std::erase_if(lost, [loans_before_stop](const Buffer& buffer) {
-    return buffer.loan >= loans_before_stop;
+  std::vector<Buffer> lost = shared_.buffers.ListUnread();
+  // Buffers issued later belong to launches that raced with the end of the
+  // window, and are not losses.
+  std::erase_if(lost, [issued_before_stop](const Buffer& buffer) {
+    return buffer.serial >= issued_before_stop;
   });
-  if (stopped && !lost.empty() && lost.front().lent_ns < complete_until_ns_ &&
+  if (stopped && !lost.empty() && lost.front().issued_ns < complete_until_ns_ &&
       !shared_.subscriber.uses_v2()) {
-    NoteTakeover();
+    OnTakeover();
   }
-  if (stopped) Account(NowNs());
+  if (stopped) UpdateCompleteness(NowNs());
   ReportStatus();
   CollectCounters();
   shared_.stream_names.Write(stream_names_written_, out_.record_chunk());
@@ -343,47 +351,47 @@ void ActivitySource::Finish() {
         "GPU activity is incomplete: some launches have no record of their "
         "kernels");
   }
-  finished_ = all_names_are_wanted_ = true;
-  if (reader_.records() > 0 || !open_work_.empty() || unrecorded_) {
+  finished_ = list_all_names_ = true;
+  if (reader_.records() > 0 || !open_work_.empty() || unrecorded_span_) {
     out_.NoteOpenWorkChanged();
   }
 }
 
 void ActivitySource::BeginCounters(const Options& options) {
-  const char* source = CounterSourceOf(options);
+  const char* source = CounterSourceName(options);
   if (source == nullptr) return;
   auto counters =
       shared_.subscriber.uses_v2()
           ? absl::UnavailableError(
-                "an earlier window or another tool has shared CUPTI")
+                "an earlier window or another tool has enabled CUPTI sharing")
           : Counters::Make(shared_.api, options);
   if (counters.ok()) {
     counters_ = *std::move(counters);
-    gave_up_ = !thread_.RunForProgram(
-        [subscription = subscription_, served = counters_] {
-          subscription->Serve(served);
+    timed_out_ = !thread_.RunFromAppThread(
+        [subscription = subscription_, attached = counters_] {
+          subscription->AttachCounters(attached);
         },
-        cupti_wait_ns_);
-    if (gave_up_) Fail(NoAnswerFromCupti());
+        cupti_timeout_ns_);
+    if (timed_out_) Fail(CuptiTimeoutMessage());
     return;
   }
   const std::string reason(counters.status().message());
   out_.SetStatus({source, SourceState::kUnavailable, reason});
-  recorder::NoticeOnce("tracing goes on without counters: " + reason);
+  recorder::NoticeOnce("tracing continues without counters: " + reason);
 }
 
 void ActivitySource::CollectCounters() {
-  if (counters_ == nullptr || shared_.dead) return;
-  Call([counters = counters_] { counters->PollIfDue(); });
+  if (counters_ == nullptr || shared_.is_shut_down) return;
+  CallCupti([counters = counters_] { counters->PollIfDue(); });
   counters_->Collect(clock_.map(), out_);
 }
 
-void ActivitySource::NoteTakeover() {
+void ActivitySource::OnTakeover() {
   taken_over_ = true;
   open_work_.Clear();
   Fail(
-      "another tool, such as torch.profiler, has taken CUPTI over and gets its "
-      "records");
+      "another tool, such as torch.profiler, has taken CUPTI over and receives "
+      "its records");
 }
 
 void ActivitySource::Fail(const std::string& reason) {
@@ -393,39 +401,36 @@ void ActivitySource::Fail(const std::string& reason) {
 }
 
 void ActivitySource::ReportStatus() {
+  using enum SourceState;
   if (clock_.has_wrong_rate()) {
     Fail(
         "CUPTI's clock does not count nanoseconds; torch.profiler causes that "
         "for the rest of a process");
   }
-  std::vector<std::string> details = shortcomings_;
+  std::vector<std::string> details = limitations_;
   if (decoder_.unattributed_nodes() > 0) {
     details.emplace_back(
-        "the work of some CUDA graphs is under no scope, because CUPTI before "
-        "13.1 update 1 mislabels graph launches after a process's first "
-        "window");
+        "the work of some CUDA graphs is not attributed to a scope, because "
+        "CUPTI before 13.1 update 1 gives graph launches wrong correlation ids "
+        "after a process's first window");
   }
   if (reader_.misread_times() > 0) {
     details.emplace_back(
         "CUPTI changed the times of some GPU work after gpuprof had read them "
         "from a withheld buffer");
   }
-  const auto report = [this](format::SourceStatus status,
+  const auto report = [this](const format::SourceStatus& status,
                              format::SourceStatus& reported) {
-    if (std::exchange(reported, status) != status) {
-      out_.SetStatus(std::move(status));
-    }
+    if (std::exchange(reported, status) != status) out_.SetStatus(status);
   };
   if (!failed_) {
-    report({format::kCuptiSource, SourceState::kRecording,
-            absl::StrJoin(details, "; ")},
+    report({format::kCuptiSource, kRecording, absl::StrJoin(details, "; ")},
            status_);
   }
-  if (stopping_) return;  // Which switches unified memory off.
-  const format::SourceStatus not_at_this_detail = {format::kUnifiedMemorySource,
-                                                   SourceState::kOff, ""};
-  report(detail_ == GpuDetail::kKernels ? not_at_this_detail
-                                        : shared_.unified_memory.status(),
+  // Stopping disables unified-memory records, which is not a status to report.
+  if (stopping_) return;
+  const format::SourceStatus off = {format::kUnifiedMemorySource, kOff, ""};
+  report(detail_ == GpuDetail::kKernels ? off : shared_.unified_memory.status(),
          unified_memory_status_);
 }
 

@@ -1,4 +1,6 @@
-// Moves CUPTI's records into the trace, and keeps track of what is missing.
+// The recorder source for GPU activity in one recording window. It flushes
+// CUPTI's buffers, decodes their records into the trace, and tracks which GPU
+// work is still open (launched but unfinished) or missing.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_ACTIVITY_SOURCE_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_ACTIVITY_SOURCE_H_
 
@@ -13,11 +15,14 @@
 #include "record/sources/cupti/buffer_reader.h"
 #include "record/sources/cupti/cupti_clock.h"
 #include "record/sources/cupti/cupti_thread.h"
-#include "record/sources/cupti/launch_ledger.h"
+#include "record/sources/cupti/missing_launch_counter.h"
 #include "record/sources/cupti/subscription.h"
 
 namespace gpuprof::cupti {
 
+// The constructor and Begin run on the thread that called start(), and the
+// recorder::Source methods on the drain thread. CUPTI calls that can block go
+// through a CuptiThread, so that they can time out.
 class ActivitySource final : public recorder::Source {
  public:
   ActivitySource(SharedState& shared, const Options& options,
@@ -26,6 +31,7 @@ class ActivitySource final : public recorder::Source {
   ActivitySource& operator=(const ActivitySource&) = delete;
   ~ActivitySource() override;
 
+  // Subscribes to CUPTI and enables the activity kinds and hardware counters.
   absl::Status Begin(const Options& options);
 
   void Collect(bool flush) override;
@@ -35,31 +41,42 @@ class ActivitySource final : public recorder::Source {
   void Finish() override;
 
  private:
-  // Returns false if CUPTI has shut down, or did not answer in time.
-  bool Call(CuptiThread::Task task);
+  // Runs `task` on the CuptiThread. Returns false if CUPTI has shut down or the
+  // task timed out.
+  bool CallCupti(CuptiThread::Task task);
+  // Calls cuptiActivityFlushAll(flag). Returns whether it succeeded.
   bool Flush(uint32_t flag);
-  // Flushes, and then reads the buffers that CUPTI has held since before loan
-  // number `stale_before`.
-  void FlushAndAccount(uint64_t stale_before);
-  // Returns whether the held buffers showed their records.
+  // Flushes and reads the returned buffers. Also reads, in place, the buffers
+  // that CUPTI still holds and whose serial number is below `stale_before`.
+  void FlushAndRead(uint64_t stale_before);
+  // Reads buffers that CUPTI still holds. Returns whether any records could be
+  // read from them.
   bool ReadHeld(const std::vector<Buffer>& held);
   void SampleClock();
+  // Decodes and recycles the buffers that CUPTI has returned. `forced` means
+  // that a forced flush returned them.
   void ReadReturned(bool forced);
   void ForceFlushIfStalled();
-  void Account(int64_t complete_until_ns);
+  // Updates the count of launches without a record, given that all work
+  // launched before `complete_until_ns` should have one. Also detects a
+  // takeover.
+  void UpdateCompleteness(int64_t complete_until_ns);
   void WaitForRunningWork();
 
   void BeginCounters(const Options& options);
   void CollectCounters();
   void ReportStatus();
-  void NoteTakeover();
+  // Handles a takeover: another tool has replaced gpuprof's buffer callbacks,
+  // and receives the records instead.
+  void OnTakeover();
+  // Marks the source as failed and warns the user, for the first failure only.
   void Fail(const std::string& reason);
 
   SharedState& shared_;
   recorder::SourceOutput& out_;
   GpuDetail detail_;
-  int64_t gpu_wait_ns_;
-  int64_t cupti_wait_ns_;
+  int64_t gpu_timeout_ns_;
+  int64_t cupti_timeout_ns_;
   int64_t flush_interval_ns_;
   CuptiThread thread_;
   std::shared_ptr<Subscription> subscription_;
@@ -68,38 +85,45 @@ class ActivitySource final : public recorder::Source {
   OpenWorkList open_work_;
   RecordDecoder decoder_;
   BufferReader reader_;
-  LaunchLedger ledger_;
+  MissingLaunchCounter missing_launches_;
 
   // All work that was launched before this is in the trace, or listed as open.
   int64_t complete_until_ns_;
   int64_t launches_without_work_ = 0;
-  std::optional<format::Span> unrecorded_;  // When those were launched.
+  // The period in which the launches without work were made.
+  std::optional<format::Span> unrecorded_span_;
   int64_t clock_sampled_ns_ = 0;
-  // As of the previous periodic flush.
+  // These three are the values at the previous periodic flush.
   int64_t flushed_ns_;
-  uint64_t loans_at_flush_ = 0;
+  uint64_t issued_at_flush_ = 0;
   int64_t finished_work_at_flush_ = 0;
-  // Buffers lent and records read, and launches counted, at the latest Account.
-  uint64_t activity_at_account_ = 0;
-  int64_t launches_at_account_ = 0;
+  // Values at the latest UpdateCompleteness. The activity is buffers issued +
+  // records decoded + records dropped.
+  uint64_t activity_at_update_ = 0;
+  int64_t launches_at_update_ = 0;
   int64_t launches_at_flush_ = 0;  // Counted just before the latest flush.
 
-  std::vector<std::string> shortcomings_;
+  // What this recording lacks, as messages for the user.
+  std::vector<std::string> limitations_;
+  // The statuses that were last reported, so that only changes are written.
   format::SourceStatus status_;
   format::SourceStatus unified_memory_status_;
   size_t stream_names_written_ = 0;
   bool failed_ = false;
-  bool gave_up_ = false;  // On a call that has not returned.
+  bool timed_out_ = false;  // A CUPTI call has not returned.
   bool taken_over_ = false;
-  bool held_buffers_are_unreadable_ = false;  // At the latest flush.
-  bool all_names_are_wanted_ = false;         // In the next list of open work.
+  // Whether reading the held buffers in place failed at the latest flush.
+  bool held_read_failed_ = false;
+  // Whether the next ListOpenWork includes the name of every queued kernel.
+  bool list_all_names_ = false;
   bool stopping_ = false;
   bool finished_ = false;
 };
 
-// The error for a call that outlasted the option cupti_wait.
-std::string NoAnswerFromCupti();
-std::string FatalError(const SharedState& shared);
+// The message for a CUPTI call that took longer than the option cupti_wait.
+std::string CuptiTimeoutMessage();
+// The message for the fatal error after which CUPTI shut down.
+std::string FatalErrorMessage(const SharedState& shared);
 
 }  // namespace gpuprof::cupti
 

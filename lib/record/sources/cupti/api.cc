@@ -7,21 +7,21 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "record/sources/cupti/cupti_source.h"
-#include "record/sources/cupti/libraries.h"
 
 namespace gpuprof::cupti {
 namespace {
 
 constinit const Api* loaded_api = nullptr;
-constinit pid_t loaded_by = 0;
-constinit pid_t program_pid = 0;  // Of the process that loaded gpuprof.
+constinit pid_t loader_pid = 0;
+constinit pid_t program_pid = 0;  // The process that loaded gpuprof.
 
-[[gnu::constructor]] void NoteProgramPid() { program_pid = getpid(); }
+[[gnu::constructor]] void SaveProgramPid() { program_pid = getpid(); }
 
+// Returns whether the multi-subscriber functions are all available.
 bool ResolveV2(const Library& driver, const Library& cupti, V2Api& api) {
-  constexpr uint32_t kFirstCupti = 130300;
-  constexpr uint32_t kFirstDriver = 13030;  // r610
-  return cupti.version >= kFirstCupti && driver.version >= kFirstDriver &&
+  constexpr uint32_t kMinCupti = 130300;
+  constexpr uint32_t kMinDriver = 13030;  // r610
+  return cupti.version >= kMinCupti && driver.version >= kMinDriver &&
          cupti.Find("cuptiSubscribe_v2", api.subscribe) &&
          cupti.Find("cuptiActivityRegisterCallbacks_v2",
                     api.register_buffers) &&
@@ -43,33 +43,33 @@ absl::StatusOr<Api> Resolve(const Library& driver, const Library& cupti) {
   Api api;
   api.library = cupti;
   absl::Status status;
-  const auto need_of = [&](const Library& library, const char* name,
-                           auto*& function) {
+  const auto require_from = [&](const Library& library, const char* name,
+                                auto*& function) {
     if (library.Find(name, function)) return;
     status.Update(
         absl::NotFoundError(absl::StrCat(library.path, " lacks ", name)));
   };
-  const auto need = [&](const char* name, auto*& function) {
-    need_of(cupti, name, function);
+  const auto require = [&](const char* name, auto*& function) {
+    require_from(cupti, name, function);
   };
-  need_of(driver, "cuCtxGetCurrent", api.current_context);
-  need("cuptiSubscribe", api.subscribe);
-  need("cuptiUnsubscribe", api.unsubscribe);
-  need("cuptiEnableCallback", api.enable_callback);
-  need("cuptiGetCallbackName", api.callback_name);
-  need("cuptiGetTimestamp", api.timestamp);
-  need("cuptiSetThreadIdType", api.set_thread_id_type);
-  need("cuptiActivityRegisterCallbacks", api.register_buffers);
-  need("cuptiActivityEnable", api.enable);
-  need("cuptiActivityDisable", api.disable);
-  need("cuptiActivityFlushAll", api.flush_all);
-  need("cuptiActivityGetNextRecord", api.next_record);
-  need("cuptiActivityGetNumDroppedRecords", api.dropped_records);
-  need("cuptiGetThreadIdType", api.get_thread_id_type);
-  need("cuptiGetStreamIdEx", api.stream_id);
-  need("cuptiActivitySetAttribute", api.set_attribute);
-  need("cuptiActivityConfigureUnifiedMemoryCounter",
-       api.configure_unified_memory);
+  require_from(driver, "cuCtxGetCurrent", api.current_context);
+  require("cuptiSubscribe", api.subscribe);
+  require("cuptiUnsubscribe", api.unsubscribe);
+  require("cuptiEnableCallback", api.enable_callback);
+  require("cuptiGetCallbackName", api.callback_name);
+  require("cuptiGetTimestamp", api.timestamp);
+  require("cuptiSetThreadIdType", api.set_thread_id_type);
+  require("cuptiActivityRegisterCallbacks", api.register_buffers);
+  require("cuptiActivityEnable", api.enable);
+  require("cuptiActivityDisable", api.disable);
+  require("cuptiActivityFlushAll", api.flush_all);
+  require("cuptiActivityGetNextRecord", api.next_record);
+  require("cuptiActivityGetNumDroppedRecords", api.dropped_records);
+  require("cuptiGetThreadIdType", api.get_thread_id_type);
+  require("cuptiGetStreamIdEx", api.stream_id);
+  require("cuptiActivitySetAttribute", api.set_attribute);
+  require("cuptiActivityConfigureUnifiedMemoryCounter",
+          api.configure_unified_memory);
   if (!status.ok()) return status;
   cupti.Find("cuptiActivityEnableAndDump", api.enable_and_dump);
   cupti.Find("cuptiActivityEnableRuntimeApi", api.enable_runtime_call);
@@ -79,20 +79,21 @@ absl::StatusOr<Api> Resolve(const Library& driver, const Library& cupti) {
   return api;
 }
 
-// Only cuInit opens this device. NVML, which PyTorch uses to count the GPUs
-// before a fork, does not.
+// Whether /dev/nvidia-uvm is open. Only cuInit opens it. NVML, which PyTorch
+// uses to count the GPUs before a fork, does not.
 bool HasUnifiedMemoryDeviceOpen() {
   std::error_code error;
   for (std::filesystem::directory_iterator file("/proc/self/fd", error), end;
        !error && file != end; file.increment(error)) {
-    std::error_code closed;
-    const std::string target = std::filesystem::read_symlink(*file, closed);
+    std::error_code ignored;
+    const std::string target = std::filesystem::read_symlink(*file, ignored);
     if (absl::StrContains(target, "nvidia-uvm")) return true;
   }
   return false;
 }
 
-// The child of such a process has the driver's files, but no working CUDA.
+// Call this in a forked child. If the parent had initialized CUDA, the child
+// has the driver's file descriptors, but its CUDA calls fail.
 bool ParentHadInitialisedCuda(const Library& driver) {
   decltype(&cuCtxGetCurrent) current_context = nullptr;
   CUcontext context = nullptr;
@@ -106,9 +107,9 @@ bool ParentHadInitialisedCuda(const Library& driver) {
 
 absl::StatusOr<const Api*> LoadApi(const std::string& cupti_path) {
   // CUPTI's threads do not survive a fork, and calls that wait for them hang.
-  // Loading it starts none, so the workers of a program that has only imported
-  // PyTorch can record.
-  if (loaded_api != nullptr && loaded_by != getpid()) {
+  // Merely loading CUPTI starts no threads, so the forked workers of a program
+  // that has only imported PyTorch can still record.
+  if (loaded_api != nullptr && loader_pid != getpid()) {
     return absl::FailedPreconditionError(
         "this process was forked from one that had subscribed to CUPTI");
   }
@@ -120,7 +121,7 @@ absl::StatusOr<const Api*> LoadApi(const std::string& cupti_path) {
     return absl::FailedPreconditionError(
         "this process was forked from one that had initialised CUDA");
   }
-  loaded_by = getpid();
+  loader_pid = getpid();
   const absl::StatusOr<Library> cupti = LoadCupti(*driver, cupti_path);
   if (!cupti.ok()) return cupti.status();
   const absl::StatusOr<Api> api = Resolve(*driver, *cupti);

@@ -1,4 +1,6 @@
-// The one table of the CUPTI and driver functions that the source calls.
+// The table of CUPTI and driver functions that the activity source calls. They
+// are looked up at run time, so gpuprof does not link against CUDA.
+// counters/counter_api.h has the functions for hardware counters.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_API_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_API_H_
 
@@ -13,8 +15,9 @@
 
 namespace gpuprof::cupti {
 
-// The functions that let several tools use CUPTI at once. They came with CUDA
-// 13.3, and are declared here so that older headers will do.
+// CUPTI's _v2 functions, which let several tools subscribe at once. They were
+// added in CUDA 13.3, and are declared here so that gpuprof also builds with
+// older headers.
 struct V2Api {
   struct SubscriberParams {
     size_t struct_size = 0;
@@ -29,17 +32,17 @@ struct V2Api {
                              void* info);
   using OnComplete = void (*)(uint8_t* data, size_t size, size_t filled,
                               void* info);
-  using SwitchKind = CUptiResult (*)(Handle, CUpti_ActivityKind, void* config);
-  using SwitchCall = CUptiResult (*)(Handle, CUpti_CallbackId, uint8_t);
+  using SetKind = CUptiResult (*)(Handle, CUpti_ActivityKind, void* config);
+  using SetCall = CUptiResult (*)(Handle, CUpti_CallbackId, uint8_t);
 
   CUptiResult (*subscribe)(Handle*, CUpti_CallbackFunc, void*,
                            SubscriberParams*) = nullptr;
   CUptiResult (*register_buffers)(Handle, OnRequest, OnComplete) = nullptr;
-  SwitchKind enable = nullptr;
-  SwitchKind enable_and_dump = nullptr;
-  SwitchKind disable = nullptr;
-  SwitchCall enable_runtime_call = nullptr;
-  SwitchCall enable_driver_call = nullptr;
+  SetKind enable = nullptr;
+  SetKind enable_and_dump = nullptr;
+  SetKind disable = nullptr;
+  SetCall enable_runtime_call = nullptr;
+  SetCall enable_driver_call = nullptr;
   CUptiResult (*next_record)(Handle, uint8_t*, size_t,
                              CUpti_Activity**) = nullptr;
   CUptiResult (*dropped_records)(Handle, CUcontext, uint32_t,
@@ -49,7 +52,8 @@ struct V2Api {
 };
 
 struct Api {
-  // Its version alone decides how records are laid out.
+  // The loaded CUPTI. Its version, not that of the headers, determines the
+  // layout of records.
   Library library;
 
   decltype(&cuCtxGetCurrent) current_context = nullptr;
@@ -72,7 +76,7 @@ struct Api {
   decltype(&cuptiActivityConfigureUnifiedMemoryCounter)
       configure_unified_memory = nullptr;
 
-  // Null in an older library.
+  // These four are null if the loaded CUPTI is too old to have them.
   decltype(&cuptiActivityEnableAndDump) enable_and_dump = nullptr;
   CUptiResult (*enable_runtime_call)(CUpti_CallbackId, uint8_t) = nullptr;
   CUptiResult (*enable_driver_call)(CUpti_CallbackId, uint8_t) = nullptr;
@@ -81,12 +85,13 @@ struct Api {
   V2Api v2;
 };
 
-// The table lasts as long as the process. One caller at a time.
+// Loads the driver and CUPTI on the first successful call. `cupti_path` may be
+// empty; see LoadCupti. The table is never freed. Not thread-safe.
 absl::StatusOr<const Api*> LoadApi(const std::string& cupti_path);
 
-// CUPTI may give none.
-inline const char* KernelName(const char* given) {
-  return given == nullptr ? "(unnamed kernel)" : given;
+// Returns `name`, or a placeholder if CUPTI reported the kernel without a name.
+inline const char* KernelName(const char* name) {
+  return name == nullptr ? "(unnamed kernel)" : name;
 }
 
 }  // namespace gpuprof::cupti

@@ -1,33 +1,38 @@
-// The ways in which gpuprof comes to subscribe to CUPTI.
+// The three entry points that subscribe to CUPTI: recording a window, watching
+// for cudaProfilerStart and cudaProfilerStop, and warming up.
 #include "record/sources/cupti/attach.h"
 
-#include <memory>
 #include <utility>
 
 #include "record/sources/cupti/activity_source.h"
 #include "record/sources/cupti/call_ids.h"
 #include "record/sources/cupti/callbacks.h"
 #include "record/sources/cupti/cupti_source.h"
-#include "record/sources/cupti/results.h"
+#include "record/sources/cupti/error_messages.h"
 
 namespace gpuprof::cupti {
 namespace {
 
-absl::StatusOr<SharedState*> UsableCupti(const Options& options) {
+// Loads CUPTI and returns the process-wide state, or the reason why CUPTI must
+// not be called now.
+absl::StatusOr<SharedState*> GetUsableState(const Options& options) {
   if (torch_profiler_is_running) {
-    return absl::UnavailableError("torch.profiler is running, and has CUPTI");
+    return absl::UnavailableError("torch.profiler is running and uses CUPTI");
   }
   const absl::StatusOr<const Api*> api = LoadApi(options.cupti_library);
   if (!api.ok()) return api.status();
   SharedState& shared = SharedState::Get(**api);
-  if (shared.dead) return absl::UnavailableError(FatalError(shared));
+  if (shared.is_shut_down) {
+    return absl::UnavailableError(FatalErrorMessage(shared));
+  }
   if (CuptiThread::AnyIsBusy()) {
-    return absl::UnavailableError(NoAnswerFromCupti());
+    return absl::UnavailableError(CuptiTimeoutMessage());
   }
   return &shared;
 }
 
-absl::Status SubscribeToProfilerCalls(SharedState& shared, const Options& options) {
+absl::Status SubscribeToProfilerCalls(SharedState& shared,
+                                      const Options& options) {
   CUptiResult result = shared.subscriber.Acquire(options);
   if (result != CUPTI_SUCCESS) return absl::UnavailableError(Explain(result));
   for (const CUpti_CallbackId id : {CUPTI_DRIVER_TRACE_CBID_cuProfilerStart,
@@ -40,26 +45,28 @@ absl::Status SubscribeToProfilerCalls(SharedState& shared, const Options& option
     }
   }
   shared.watches_profiler_calls = true;
-  shared.stream_names.SetClaimed(true);
+  shared.stream_names.SetSubscribed(true);
   EnableEventCallbacks(shared);
   return absl::OkStatus();
 }
 
-absl::Status RunWithDeadline(const Options& options,
-                             std::function<absl::Status()> task) {
-  const auto status =
-      std::make_shared<absl::Status>(absl::ResourceExhaustedError("no memory"));
+// Runs `task` on a new CuptiThread, and waits for at most the option
+// cupti_wait.
+absl::Status RunWithTimeout(const Options& options,
+                            std::function<absl::Status()> task) {
+  const auto status = std::make_shared<absl::Status>(
+      absl::ResourceExhaustedError("out of memory"));
   const auto run = [status, task = std::move(task)] { *status = task(); };
-  return CuptiThread().RunForProgram(run, options.cupti_wait.count())
+  return CuptiThread().RunFromAppThread(run, options.cupti_wait.count())
              ? *status
-             : absl::DeadlineExceededError(NoAnswerFromCupti());
+             : absl::DeadlineExceededError(CuptiTimeoutMessage());
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<recorder::Source>> Attach(
     const Options& options, recorder::SourceOutput& out) {
-  const absl::StatusOr<SharedState*> shared = UsableCupti(options);
+  const absl::StatusOr<SharedState*> shared = GetUsableState(options);
   if (!shared.ok()) return shared.status();
   auto source = std::make_unique<ActivitySource>(**shared, options, out);
   absl::Status status = source->Begin(options);
@@ -69,41 +76,43 @@ absl::StatusOr<std::unique_ptr<recorder::Source>> Attach(
 
 absl::Status WatchProfilerCalls(const Options& options,
                                 void (*on_call)(bool start)) {
-  const absl::StatusOr<SharedState*> usable = UsableCupti(options);
-  if (!usable.ok()) return usable.status();
-  SharedState& shared = **usable;
+  const absl::StatusOr<SharedState*> state = GetUsableState(options);
+  if (!state.ok()) return state.status();
+  SharedState& shared = **state;
   shared.on_profiler_call = on_call;
   if (shared.watches_profiler_calls) return absl::OkStatus();
-  return RunWithDeadline(options, [&shared, options] {
+  return RunWithTimeout(options, [&shared, options] {
     return SubscribeToProfilerCalls(shared, options);
   });
 }
 
-// The buffer pool is closed, so CUPTI does its work and drops the records.
+// The buffer pool is closed during a warm-up, so CUPTI traces but its records
+// are dropped.
 void WarmUp(const Options& options) {
-  const absl::StatusOr<SharedState*> usable = UsableCupti(options);
-  if (!usable.ok() || (*usable)->warm_subscription != nullptr) return;
-  SharedState& shared = **usable;
-  shared.cupti_wait_ns = options.cupti_wait.count();
-  shared.warm_subscription = std::make_shared<Subscription>(shared);
-  // The window that follows will meet the same failure, and report it.
-  RunWithDeadline(options, [subscription = shared.warm_subscription, options] {
-    if (!subscription->Begin(options).ok()) subscription->End();
+  const absl::StatusOr<SharedState*> state = GetUsableState(options);
+  if (!state.ok() || (*state)->warm_up_subscription != nullptr) return;
+  SharedState& shared = **state;
+  shared.cupti_timeout_ns = options.cupti_wait.count();
+  shared.warm_up_subscription = std::make_shared<Subscription>(shared);
+  // Errors are ignored because the next window will hit and report the same
+  // one.
+  RunWithTimeout(options, [warm_up = shared.warm_up_subscription, options] {
+    if (!warm_up->Begin(options).ok()) warm_up->End();
     return absl::OkStatus();
   }).IgnoreError();
 }
 
 void EndWarmUp() {
-  SharedState* shared = SharedState::IfMade();
+  SharedState* shared = SharedState::GetIfCreated();
   if (shared == nullptr || shared->InForkedChild() ||
-      shared->warm_subscription == nullptr || CuptiThread::AnyIsBusy()) {
+      shared->warm_up_subscription == nullptr || CuptiThread::AnyIsBusy()) {
     return;
   }
-  CuptiThread().RunForProgram(
-      [subscription = std::exchange(shared->warm_subscription, nullptr)] {
+  CuptiThread().RunFromAppThread(
+      [subscription = std::exchange(shared->warm_up_subscription, nullptr)] {
         subscription->End();
       },
-      shared->cupti_wait_ns);
+      shared->cupti_timeout_ns);
 }
 
 }  // namespace gpuprof::cupti

@@ -1,4 +1,5 @@
-// Defined by attach.cc, or by no_cupti.cc in a build without CUPTI.
+// Creates the activity source. attach.cc defines this, or no_cupti.cc in a
+// build without CUPTI.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_ATTACH_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_ATTACH_H_
 
@@ -9,7 +10,8 @@
 
 namespace gpuprof::cupti {
 
-// On failure nothing of CUPTI stays claimed.
+// Loads CUPTI, subscribes and starts recording. On failure the subscription is
+// released again.
 absl::StatusOr<std::unique_ptr<recorder::Source>> Attach(
     const Options& options, recorder::SourceOutput& out);
 

@@ -20,33 +20,33 @@ Buffer Buffer::Map(size_t size) {
 void Buffer::Unmap() const { munmap(data, size); }
 
 size_t BufferSizer::NextSize(int64_t now_ns, int64_t target_fill_ns) {
-  int64_t fill_ns = now_ns - std::exchange(asked_ns_, now_ns);
-  if (fill_ns < target_fill_ns / 2) size_ = std::min(size_ * 2, kLargest);
-  for (; fill_ns > target_fill_ns && size_ > kSmallest; fill_ns /= 2) {
+  int64_t fill_ns = now_ns - std::exchange(last_request_ns_, now_ns);
+  if (fill_ns < target_fill_ns / 2) size_ = std::min(size_ * 2, kMaxSize);
+  for (; fill_ns > target_fill_ns && size_ > kMinSize; fill_ns /= 2) {
     size_ /= 2;
   }
   return size_;
 }
 
-void BufferPool::Open(uint64_t ceiling_bytes) {
+void BufferPool::Open(uint64_t max_bytes) {
   const std::scoped_lock lock(mutex_);
-  ceiling_bytes_ = ceiling_bytes;
+  max_bytes_ = max_bytes;
 }
 
 void BufferPool::Close() {
   const std::scoped_lock lock(mutex_);
-  for (auto& [data, loan] : lent_) loan.wanted = false;
+  for (auto& [data, entry] : outstanding_) entry.is_needed = false;
   for (const auto& [size, buffer] : free_) buffer.Unmap();
   for (const Buffer& buffer : filled_) buffer.Unmap();
   free_.clear();
   filled_.clear();
-  ceiling_bytes_ = used_bytes_ = free_bytes_ = 0;
+  max_bytes_ = used_bytes_ = free_bytes_ = 0;
 }
 
 size_t BufferPool::SizeForThisThread(int64_t now_ns, int64_t target_fill_ns) {
   const std::scoped_lock lock(mutex_);
-  constexpr size_t kThreadsKept = 4096;
-  if (sizers_.size() > kThreadsKept) sizers_.clear();
+  constexpr size_t kMaxThreads = 4096;
+  if (sizers_.size() > kMaxThreads) sizers_.clear();
   return sizers_[static_cast<int>(syscall(SYS_gettid))].NextSize(
       now_ns, target_fill_ns);
 }
@@ -56,7 +56,7 @@ Buffer BufferPool::TakeFreeOrMap(size_t size) {
     free_bytes_ -= size;
     return free_.extract(found).mapped();
   }
-  while (used_bytes_ + free_bytes_ + size > ceiling_bytes_) {
+  while (used_bytes_ + free_bytes_ + size > max_bytes_) {
     const Buffer other = free_.extract(free_.begin()).mapped();
     free_bytes_ -= other.size;
     other.Unmap();
@@ -64,29 +64,29 @@ Buffer BufferPool::TakeFreeOrMap(size_t size) {
   return Buffer::Map(size);
 }
 
-Buffer BufferPool::Lend(size_t size, int64_t now_ns, bool spare_if_full) {
+Buffer BufferPool::Issue(size_t size, int64_t now_ns, bool spare_if_full) {
   const std::scoped_lock lock(mutex_);
-  // Each thread may hold a buffer, so no one takes much of what is left.
-  const uint64_t room = ceiling_bytes_ - used_bytes_;
-  while (size > BufferSizer::kSmallest && size > room / 8) size /= 2;
-  Buffer buffer = size <= room ? TakeFreeOrMap(size) : Buffer{};
-  const bool wanted = buffer.data != nullptr;
-  if (!wanted && spare_if_full) buffer = Buffer::Map(kSpareBytes);
+  // Every thread may hold a buffer, so each gets at most 1/8 of what is left.
+  const uint64_t available = max_bytes_ - used_bytes_;
+  while (size > BufferSizer::kMinSize && size > available / 8) size /= 2;
+  Buffer buffer = size <= available ? TakeFreeOrMap(size) : Buffer{};
+  const bool is_needed = buffer.data != nullptr;
+  if (!is_needed && spare_if_full) buffer = Buffer::Map(kSpareBytes);
   if (buffer.data == nullptr) return buffer;
-  buffer.loan = loans_++;
-  buffer.lent_ns = now_ns;
-  lent_[buffer.data] = {buffer, wanted};
-  if (wanted) used_bytes_ += size;
+  buffer.serial = issued_count_++;
+  buffer.issued_ns = now_ns;
+  outstanding_[buffer.data] = {buffer, is_needed};
+  if (is_needed) used_bytes_ += size;
   return buffer;
 }
 
-std::optional<Buffer> BufferPool::TakeBack(uint8_t* data, size_t filled) {
+std::optional<Buffer> BufferPool::Complete(uint8_t* data, size_t filled) {
   const std::scoped_lock lock(mutex_);
-  const auto loan = lent_.extract(data);
-  if (loan.empty()) return std::nullopt;  // An earlier tool's.
-  Buffer buffer = loan.mapped().buffer;
+  const auto node = outstanding_.extract(data);
+  if (node.empty()) return std::nullopt;  // Issued by an earlier tool.
+  Buffer buffer = node.mapped().buffer;
   buffer.filled = std::min(filled, buffer.size);
-  if (!loan.mapped().wanted) return buffer;
+  if (!node.mapped().is_needed) return buffer;
   filled_.push_back(buffer);
   return std::nullopt;
 }
@@ -96,7 +96,7 @@ size_t BufferPool::filled_count() {
   return filled_.size();
 }
 
-std::optional<Buffer> BufferPool::NextFilled() {
+std::optional<Buffer> BufferPool::PopFilled() {
   const std::scoped_lock lock(mutex_);
   if (filled_.empty()) return std::nullopt;
   const Buffer buffer = filled_.front();
@@ -105,7 +105,8 @@ std::optional<Buffer> BufferPool::NextFilled() {
 }
 
 void BufferPool::Recycle(Buffer buffer) {
-  // CUPTI has been promised that, and reading a held buffer relies on it.
+  // CUPTI was told that buffers are zeroed, and BufferReader::ReadHeld relies
+  // on zeros to find the last record.
   std::memset(buffer.data, 0, buffer.size);
   buffer.filled = 0;
   const std::scoped_lock lock(mutex_);
@@ -114,30 +115,31 @@ void BufferPool::Recycle(Buffer buffer) {
   free_.emplace(buffer.size, buffer);
 }
 
-uint64_t BufferPool::loans() {
+uint64_t BufferPool::issued_count() {
   const std::scoped_lock lock(mutex_);
-  return loans_;
+  return issued_count_;
 }
 
-bool BufferPool::HasLoans() {
+bool BufferPool::HasOutstanding() {
   const std::scoped_lock lock(mutex_);
-  return !lent_.empty();
+  return !outstanding_.empty();
 }
 
-bool BufferPool::HasUnwantedLoan() {
+bool BufferPool::HasOutstandingToDiscard() {
   const std::scoped_lock lock(mutex_);
-  return std::any_of(lent_.begin(), lent_.end(),
-                     [](const auto& loan) { return !loan.second.wanted; });
+  return std::any_of(outstanding_.begin(), outstanding_.end(),
+                     [](const auto& entry) { return !entry.second.is_needed; });
 }
 
-std::vector<Buffer> BufferPool::Unread() {
+std::vector<Buffer> BufferPool::ListUnread() {
   const std::scoped_lock lock(mutex_);
   std::vector<Buffer> unread(filled_.begin(), filled_.end());
-  for (const auto& [data, loan] : lent_) {
-    if (loan.wanted) unread.push_back(loan.buffer);
+  for (const auto& [data, entry] : outstanding_) {
+    if (entry.is_needed) unread.push_back(entry.buffer);
   }
-  std::sort(unread.begin(), unread.end(),
-            [](const Buffer& a, const Buffer& b) { return a.loan < b.loan; });
+  std::sort(unread.begin(), unread.end(), [](const Buffer& a, const Buffer& b) {
+    return a.serial < b.serial;
+  });
   return unread;
 }
 

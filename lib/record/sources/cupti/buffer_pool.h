@@ -1,4 +1,6 @@
-// The buffers that CUPTI fills, under a ceiling.
+// Allocates and recycles the activity buffers that CUPTI fills, within a memory
+// limit. A buffer is issued to CUPTI, completed by CUPTI, read on the drain
+// thread, and then recycled.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_BUFFER_POOL_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_BUFFER_POOL_H_
 
@@ -14,81 +16,95 @@
 
 namespace gpuprof::cupti {
 
+// An activity buffer. Copying this struct does not copy or own the memory.
 struct Buffer {
-  // Zeroed and page-aligned; `data` is null if the system has no memory.
+  // Maps zeroed, page-aligned memory. `data` is null if that fails.
   static Buffer Map(size_t size);
   void Unmap() const;
 
   uint8_t* data = nullptr;
   size_t size = 0;
-  size_t filled = 0;
-  uint64_t loan = 0;  // Loans are numbered from zero.
-  int64_t lent_ns = 0;
+  size_t filled = 0;      // Bytes of valid records, once completed.
+  uint64_t serial = 0;    // Counts issued buffers, from zero.
+  int64_t issued_ns = 0;  // When it was handed to CUPTI.
 };
 
-// CUPTI keeps a buffer until all the work in it has ended, and adds to it until
-// it is full. On a GPU that is never idle only full buffers come back. So each
-// thread's buffers are sized to fill within a fraction of the flush interval.
+// Chooses the buffer size for one thread. CUPTI keeps a buffer until all the
+// work in it has ended, and appends to it until it is full. So on a GPU that is
+// never idle, only full buffers come back. To get records in time, buffers are
+// sized to fill within a fraction of the flush interval.
 class BufferSizer {
  public:
-  static constexpr size_t kSmallest = size_t{8} << 10;
-  static constexpr size_t kLargest = size_t{1} << 20;
+  static constexpr size_t kMinSize = size_t{8} << 10;
+  static constexpr size_t kMaxSize = size_t{1} << 20;
 
-  // Call it when the previous buffer is used up. Returns a power of two.
+  // Call this when the previous buffer is full. Returns a power of two.
   size_t NextSize(int64_t now_ns, int64_t target_fill_ns);
 
  private:
-  size_t size_ = kSmallest;
-  int64_t asked_ns_ = 0;
+  size_t size_ = kMinSize;
+  int64_t last_request_ns_ = 0;
 };
 
-// Thread-safe. CUPTI's callbacks take its lock while holding CUPTI's, so no
-// method calls CUPTI.
+// Thread-safe. CUPTI's buffer callbacks take the pool's mutex while holding
+// CUPTI's own lock, so a method that called CUPTI could deadlock. None does.
 class BufferPool {
  public:
+  // A spare is a buffer outside the limit whose records are discarded. It is
+  // for CUPTI versions that crash when a buffer request is refused.
   static constexpr size_t kSpareBytes = size_t{16} << 10;
 
-  void Open(uint64_t ceiling_bytes);
-  // Frees all but what CUPTI holds.
+  // Sets the memory limit, which is zero while the pool is closed.
+  void Open(uint64_t max_bytes);
+  // Frees every buffer that CUPTI does not hold. Those that it holds will be
+  // discarded when they come back.
   void Close();
 
   size_t SizeForThisThread(int64_t now_ns, int64_t target_fill_ns);
-  // Near the ceiling the buffer is smaller than `size`. At the ceiling it is
-  // null, or with `spare_if_full` a spare whose contents will be discarded.
-  Buffer Lend(size_t size, int64_t now_ns, bool spare_if_full);
-  // Queues a filled buffer. One that is not to be read, such as a spare, is
-  // returned instead, for the caller to unmap.
-  std::optional<Buffer> TakeBack(uint8_t* data, size_t filled);
+  // Returns a buffer for CUPTI. Near the limit it is smaller than `size`. At
+  // the limit its `data` is null, or with `spare_if_full` it is a spare.
+  Buffer Issue(size_t size, int64_t now_ns, bool spare_if_full);
+  // Takes a buffer back from CUPTI and queues it for PopFilled. A buffer that
+  // must be discarded, such as a spare, is returned instead, and the caller
+  // unmaps it.
+  std::optional<Buffer> Complete(uint8_t* data, size_t filled);
 
   [[nodiscard]] size_t filled_count();
-  std::optional<Buffer> NextFilled();
+  std::optional<Buffer> PopFilled();
+  // Zeroes a buffer from PopFilled and makes it available again.
   void Recycle(Buffer buffer);
 
-  [[nodiscard]] uint64_t loans();
-  // The buffers that have been lent and have not been through NextFilled, other
-  // than spares, oldest first. They stay mapped until Recycle or Close.
-  [[nodiscard]] std::vector<Buffer> Unread();
-  [[nodiscard]] bool HasLoans();
-  [[nodiscard]] bool HasUnwantedLoan();
+  // The number of buffers issued so far, which is the next serial number.
+  [[nodiscard]] uint64_t issued_count();
+  // The issued buffers that PopFilled has not yet returned, oldest first,
+  // except those to be discarded. They stay mapped until Recycle or Close.
+  [[nodiscard]] std::vector<Buffer> ListUnread();
+  // Whether CUPTI holds any buffer.
+  [[nodiscard]] bool HasOutstanding();
+  // Whether CUPTI holds a spare, or a buffer from before the last Close.
+  [[nodiscard]] bool HasOutstandingToDiscard();
 
  private:
   struct OutstandingBuffer {
     Buffer buffer;
-    bool wanted = false;
+    bool is_needed = false;  // False if its records will be discarded.
   };
 
+  // Requires mutex_. Unmaps free buffers of other sizes to stay within the
+  // limit.
   Buffer TakeFreeOrMap(size_t size);
 
   std::mutex mutex_;
-  uint64_t ceiling_bytes_ = 0;
-  uint64_t used_bytes_ = 0;  // Lent, or waiting to be read.
+  uint64_t max_bytes_ = 0;
+  uint64_t used_bytes_ = 0;  // Held by CUPTI, or waiting to be read.
   uint64_t free_bytes_ = 0;
-  uint64_t loans_ = 0;
+  uint64_t issued_count_ = 0;
   std::multimap<size_t, Buffer> free_;  // By size.
-  // By thread id, since the library has little thread-local storage to spare.
+  // Keyed by thread id, because the library has little thread-local storage to
+  // spare.
   absl::flat_hash_map<int, BufferSizer> sizers_;
   std::deque<Buffer> filled_;
-  absl::flat_hash_map<uint8_t*, OutstandingBuffer> lent_;
+  absl::flat_hash_map<uint8_t*, OutstandingBuffer> outstanding_;
 };
 
 }  // namespace gpuprof::cupti

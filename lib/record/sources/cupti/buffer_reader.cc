@@ -1,6 +1,5 @@
 #include "record/sources/cupti/buffer_reader.h"
 
-#include <algorithm>
 #include <cstring>
 #include <optional>
 #include <utility>
@@ -13,11 +12,11 @@ namespace gpuprof::cupti {
 bool BufferReader::ForEachRecord(uint8_t* data, size_t size,
                                  RecordVisitor visit) {
   if (size == 0) return true;
-  shared_.decoding = true;
-  const absl::Cleanup done = [this] { shared_.decoding = false; };
+  shared_.is_decoding = true;
+  const absl::Cleanup done = [this] { shared_.is_decoding = false; };
   decoder_.BeginBuffer();
   CUpti_Activity* record = nullptr;
-  while (!shared_.dead) {
+  while (!shared_.is_shut_down) {
     const CUptiResult result =
         shared_.subscriber.NextRecord(data, size, &record);
     if (result != CUPTI_SUCCESS) return result == CUPTI_ERROR_MAX_LIMIT_REACHED;
@@ -35,18 +34,18 @@ void BufferReader::Decode(const CUpti_Activity& record,
 
 void BufferReader::ListAsOpen(const WorkRecord& work, const Buffer& buffer,
                               size_t offset, bool abandoned) {
-  open_work_.Set({buffer.loan, offset},
-                 {.place = work.place,
+  open_work_.Set({buffer.serial, offset},
+                 {.stream_id = work.stream_id,
                   .correlation = decoder_.CorrelationOf(work),
                   .kernel = work.is_kernel ? KernelName(work.kernel_name) : "",
                   .in_graph = work.graph != 0,
-                  .lent_ns = buffer.lent_ns,
+                  .issued_ns = buffer.issued_ns,
                   .abandoned = abandoned},
                  common::NowNs());
 }
 
-void BufferReader::CheckEarlyReading(const WorkRecord& work, size_t offset,
-                                     const EarlyReading& early) {
+void BufferReader::VerifyEarlyRead(const WorkRecord& work, size_t offset,
+                                   const EarlyRead& early) {
   // Much longer than a flush takes to notice that work has ended.
   constexpr int64_t kMarginNs = 500'000'000;
   if (const auto found = early.decoded.find(offset);
@@ -59,14 +58,14 @@ void BufferReader::CheckEarlyReading(const WorkRecord& work, size_t offset,
 }
 
 void BufferReader::ReadReturned(const Buffer& buffer, bool forced) {
-  const auto early = early_.extract(buffer.loan);
+  const auto early = early_reads_.extract(buffer.serial);
   const auto read = [&](const CUpti_Activity& record, size_t offset) {
     const std::optional<WorkRecord> work = AsWork(record);
-    if (early && work) CheckEarlyReading(*work, offset, early.mapped());
+    if (early && work) VerifyEarlyRead(*work, offset, early.mapped());
     if (forced && work && work->end == 0) {
       ListAsOpen(*work, buffer, offset, /*abandoned=*/true);
     } else if (!early || !early.mapped().decoded.contains(offset)) {
-      Decode(record, {buffer.loan, offset});
+      Decode(record, {buffer.serial, offset});
     }
     FreeOwnedParts(shared_.api, record);
   };
@@ -75,8 +74,8 @@ void BufferReader::ReadReturned(const Buffer& buffer, bool forced) {
   }
 }
 
-// The race with CUPTI is intended. Whole words are read, so that no pointer or
-// time is torn.
+// This races with CUPTI's writes on purpose. It reads whole 64-bit words, so
+// that no pointer or timestamp is torn.
 [[gnu::no_sanitize("thread")]] BufferReader::Copy BufferReader::CopyOf(
     const Buffer& held) {
   Copy copy(held.size / sizeof(uint64_t));
@@ -85,13 +84,13 @@ void BufferReader::ReadReturned(const Buffer& buffer, bool forced) {
   return copy;
 }
 
-// Work ran after its buffer was lent, and before now. Other times are not yet
-// on CUPTI's clock.
+// Finished work must have run between the issue of its buffer and now.
+// Timestamps outside that range have not yet been converted to CUPTI's clock.
 bool BufferReader::HasEnded(const WorkRecord& work, const Buffer& held) const {
   constexpr int64_t kClockErrorNs = 10'000'000;
   const std::optional<format::Span> span =
       clock_.map().Convert(work.start, work.end);
-  return span && span->start_ns >= held.lent_ns - kClockErrorNs &&
+  return span && span->start_ns >= held.issued_ns - kClockErrorNs &&
          span->end_ns() <= common::NowNs() + kClockErrorNs &&
          (!work.is_kernel || work.kernel_name != nullptr);
 }
@@ -108,7 +107,7 @@ bool BufferReader::ReadHeld(const Buffer& held, const Copy& earlier) {
   if (offsets.empty()) return false;
   offsets.push_back(held.size);
 
-  EarlyReading& early = early_[held.loan];
+  EarlyRead& early = early_reads_[held.serial];
   early.read_ns = common::NowNs();
   std::vector<std::pair<WorkRecord, size_t>> unfinished;
   size_t index = 0;
@@ -121,16 +120,18 @@ bool BufferReader::ReadHeld(const Buffer& held, const Copy& earlier) {
         const std::optional<WorkRecord> work = AsWork(record);
         if (is_stable && (work ? HasEnded(*work, held) : IsFilledIn(record))) {
           early.decoded[offset] = work ? work->end : 0;
-          Decode(record, {held.loan, offset});
+          Decode(record, {held.serial, offset});
         } else if (work) {
           unfinished.emplace_back(*work, offset);
         }
       });
-  // Only now, because a launch's record comes after that of its kernel.
-  shared_.decoding = true;
-  const absl::Cleanup done = [this] { shared_.decoding = false; };
+  // Open work is listed last, because the API record of a launch comes after
+  // the record of its kernel.
+  shared_.is_decoding = true;
+  const absl::Cleanup done = [this] { shared_.is_decoding = false; };
   for (const auto& [work, offset] : unfinished) {
-    if (!shared_.dead) ListAsOpen(work, held, offset, /*abandoned=*/false);
+    if (shared_.is_shut_down) break;
+    ListAsOpen(work, held, offset, /*abandoned=*/false);
   }
   return true;
 }

@@ -1,11 +1,13 @@
-// Reads CUPTI's buffers: those that it has given back, and those that it holds.
+// Walks the records in CUPTI's activity buffers and passes them to the decoder.
+// It reads both returned buffers and "held" ones, which CUPTI has not returned.
 //
-// CUPTI withholds a buffer while any work in it is unfinished, and a forced
-// flush would lose the times of that work for good. But a held buffer is still
-// gpuprof's memory, in which CUPTI fills in each record as its work ends. So a
-// stuck kernel need not hide the records beside it, nor a long one lose its
-// time. NVIDIA does not document that, and so what is read early is checked
-// when the buffer comes back.
+// CUPTI holds a buffer while any work in it is unfinished, and a forced flush
+// would lose that work's timestamps permanently. But a held buffer is still
+// gpuprof's memory, and CUPTI fills in each record there as its work ends.
+// Reading it early means that a stuck kernel does not hide the other records in
+// its buffer, and that a long kernel keeps its timestamps. NVIDIA does not
+// document this behaviour, so early reads are verified when the buffer is
+// returned.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_BUFFER_READER_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_BUFFER_READER_H_
 
@@ -22,61 +24,69 @@
 
 namespace gpuprof::cupti {
 
+// Used on the drain thread only.
 class BufferReader {
  public:
-  BufferReader(SharedState& shared, const CuptiClock& clock, RecordDecoder& decoder,
-               OpenWorkList& open_work, recorder::SourceOutput& out)
+  BufferReader(SharedState& shared, const CuptiClock& clock,
+               RecordDecoder& decoder, OpenWorkList& open_work,
+               recorder::SourceOutput& out)
       : shared_(shared),
         clock_(clock),
         decoder_(decoder),
         open_work_(open_work),
         out_(out) {}
 
-  // After a forced flush, work without an end is open. Otherwise it is invalid.
+  // Decodes the records that ReadHeld has not already decoded. Work without an
+  // end time is listed as open if the flush was `forced`, and otherwise counts
+  // as invalid.
   void ReadReturned(const Buffer& buffer, bool forced);
 
-  // Decodes the finished records of a held buffer, and lists the others as
-  // open. CUPTI may be writing, so a record counts only if it is the same as in
-  // `earlier`, a copy from before a flush. Returns false if it shows no record.
+  // A copy of a held buffer's contents at one moment.
   using Copy = std::vector<uint64_t>;
   static Copy CopyOf(const Buffer& held);
+  // Decodes the finished records of a held buffer, and lists unfinished work as
+  // open. CUPTI may be writing concurrently, so a record is decoded only if it
+  // is identical in `earlier`, a copy taken before a flush. Returns false if
+  // the buffer contains no readable record.
   bool ReadHeld(const Buffer& held, const Copy& earlier);
 
-  // How many records it has decoded, by either way.
+  // The number of records decoded, from both returned and held buffers.
   [[nodiscard]] uint64_t records() const { return records_; }
-  // Records that a returned buffer contradicted: those that were read as
-  // finished with other times, and those that were read as unfinished after
-  // their end.
+  // The number of records whose end time changed after they were read early.
   [[nodiscard]] uint64_t misread_times() const { return misread_times_; }
-  [[nodiscard]] bool held_buffers_mislead() const {
+  // Whether a returned buffer has contradicted an early read: an end time
+  // changed, or work looked unfinished long after it had ended.
+  [[nodiscard]] bool early_reads_are_wrong() const {
     return misread_times_ + misread_as_open_ > 0;
   }
 
  private:
-  // Of one held buffer.
-  struct EarlyReading {
-    // For each decoded record's offset: its end if it is GPU work, else zero.
+  // What has been read from one held buffer.
+  struct EarlyRead {
+    // Maps the offset of each decoded record to its end time, or to zero if the
+    // record is not GPU work.
     absl::flat_hash_map<size_t, uint64_t> decoded;
-    int64_t read_ns = 0;
+    int64_t read_ns = 0;  // When the buffer was last read.
   };
   using RecordVisitor =
       absl::FunctionRef<void(const CUpti_Activity& record, size_t offset)>;
 
-  // Returns whether it read to the end.
+  // Returns false if it stopped at an invalid record or because CUPTI shut
+  // down.
   bool ForEachRecord(uint8_t* data, size_t size, RecordVisitor visit);
   void Decode(const CUpti_Activity& record, const OpenWorkList::Key& key);
   [[nodiscard]] bool HasEnded(const WorkRecord& work, const Buffer& held) const;
   void ListAsOpen(const WorkRecord& work, const Buffer& buffer, size_t offset,
                   bool abandoned);
-  void CheckEarlyReading(const WorkRecord& work, size_t offset,
-                         const EarlyReading& early);
+  void VerifyEarlyRead(const WorkRecord& work, size_t offset,
+                       const EarlyRead& early);
 
   SharedState& shared_;
   const CuptiClock& clock_;
   RecordDecoder& decoder_;
   OpenWorkList& open_work_;
   recorder::SourceOutput& out_;
-  absl::flat_hash_map<uint64_t, EarlyReading> early_;  // By loan number.
+  absl::flat_hash_map<uint64_t, EarlyRead> early_reads_;  // By Buffer::serial.
   uint64_t records_ = 0;
   uint64_t misread_times_ = 0;
   uint64_t misread_as_open_ = 0;

@@ -1,4 +1,5 @@
-// The numbers of CUDA's calls. In CUDA 12.1 their headers have no guards.
+// Includes CUPTI's callback ids for the driver and runtime APIs. Use this
+// wrapper, because in CUDA 12.1 the two headers have no include guards.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_CALL_IDS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_CALL_IDS_H_
 

@@ -9,7 +9,7 @@
 namespace gpuprof::cupti {
 namespace {
 
-// The name without "cuda" or "cu".
+// Returns the name without its "cuda" or "cu" prefix.
 absl::string_view Stem(absl::string_view name) {
   absl::ConsumePrefix(&name, "__");
   if (!absl::ConsumePrefix(&name, "cuda")) absl::ConsumePrefix(&name, "cu");
@@ -17,9 +17,9 @@ absl::string_view Stem(absl::string_view name) {
 }
 
 bool StartsWithAny(absl::string_view name,
-                   std::initializer_list<absl::string_view> starts) {
-  return absl::c_any_of(starts, [name](absl::string_view start) {
-    return absl::StartsWith(name, start);
+                   std::initializer_list<absl::string_view> prefixes) {
+  return absl::c_any_of(prefixes, [name](absl::string_view prefix) {
+    return absl::StartsWith(name, prefix);
   });
 }
 
@@ -41,7 +41,7 @@ bool LaunchesOrTakesLong(absl::string_view stem) {
        "LibraryLoad", "CtxCreate", "DevicePrimaryCtxRetain", "DeviceReset"});
 }
 
-// Frameworks make these calls all the time, and they tell nothing.
+// Frameworks make these calls constantly, and they carry no useful information.
 bool IsNoise(absl::string_view name) {
   constexpr absl::string_view kNames[] = {
       "cudaGetDevice_v3020", "cuCtxGetCurrent", "cuDevicePrimaryCtxGetState",
@@ -64,7 +64,7 @@ uint8_t RolesOfCall(absl::string_view name) {
                            "MemAdvise"})) {
     roles |= kUsesManagedMemory;
   }
-  if (WaitsCopiesOrAllocates(stem)) roles |= kHasSourceLine;
+  if (WaitsCopiesOrAllocates(stem)) roles |= kNeedsCallStack;
   return roles;
 }
 

@@ -1,4 +1,5 @@
-// What gpuprof does about each function of the CUDA runtime and driver.
+// Classifies the functions of the CUDA runtime and driver by name: which ones
+// need a CUPTI callback, and which ones are recorded at each level of detail.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_CALL_ROLES_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_CALL_ROLES_H_
 
@@ -9,19 +10,23 @@
 
 namespace gpuprof::cupti {
 
-// Why gpuprof wants a callback for a call. A call can have several roles.
+// Bit flags for why an API function needs a callback. A function can have
+// several roles.
 enum CallRole : uint8_t {
-  kLaunchesKernel =
-      1,  // In the driver, which every runtime launch goes through.
+  // Only driver functions, because every runtime launch goes through one.
+  kLaunchesKernel = 1,
   kLaunchesGraph = 2,
   kBeginsCapture = 4,
   kEndsCapture = 8,
   kUsesManagedMemory = 16,
-  kHasSourceLine = 32,  // Advice points at it, with the option source_lines.
+  // With the option source_lines, advice shows where such a call was made.
+  kNeedsCallStack = 32,
 };
 
-// Both take CUPTI's name for the call, such as "cudaLaunchKernel_v7000". They
-// go by name because the library may know calls that the headers do not.
+// Both functions take CUPTI's name for the call, such as
+// "cudaLaunchKernel_v7000". They use names, not ids, because the loaded CUPTI
+// may know functions that the headers do not. RolesOfCall returns CallRole
+// flags.
 uint8_t RolesOfCall(absl::string_view name);
 bool IsRecordedCall(absl::string_view name, GpuDetail detail);
 

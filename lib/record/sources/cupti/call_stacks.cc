@@ -3,40 +3,38 @@
 #include <unwind.h>
 
 #include <array>
-#include <utility>
 
 namespace gpuprof::cupti {
 
-void CallStacks::SetWanted(bool wanted) {
+void CallStacks::SetEnabled(bool enabled) {
   const std::scoped_lock lock(mutex_);
-  wanted_ = wanted;
+  is_enabled_ = enabled;
   stacks_ = {};
   oldest_first_ = {};
 }
 
-void CallStacks::Note(uint32_t correlation) {
-  // More calls than lie between one and the reading of its record.
+void CallStacks::Capture(uint32_t correlation) {
+  // More than the number of calls made between a call and the decoding of its
+  // record.
   constexpr size_t kMaxStacks = size_t{1} << 16;
-  struct Walk {
+  struct Backtrace {
     std::array<uint64_t, 32> addresses = {};
     size_t size = 0;
-  } walk;
+  } backtrace;
   _Unwind_Backtrace(
       [](_Unwind_Context* frame, void* data) {
-        Walk& so_far = *static_cast<Walk*>(data);
-        const uint64_t after_call = _Unwind_GetIP(frame);
-        if (after_call == 0 || so_far.size == so_far.addresses.size()) {
+        Backtrace& stack = *static_cast<Backtrace*>(data);
+        const uint64_t return_address = _Unwind_GetIP(frame);
+        if (return_address == 0 || stack.size == stack.addresses.size()) {
           return _URC_END_OF_STACK;
         }
-        so_far.addresses[so_far.size++] = after_call - 1;
+        stack.addresses[stack.size++] = return_address - 1;
         return _URC_NO_REASON;
       },
-      &walk);
+      &backtrace);
   const std::scoped_lock lock(mutex_);
-  if (!stacks_
-           .try_emplace(correlation, walk.addresses.begin(),
-                        walk.addresses.begin() + walk.size)
-           .second) {
+  const uint64_t* first = backtrace.addresses.data();
+  if (!stacks_.try_emplace(correlation, first, first + backtrace.size).second) {
     return;
   }
   oldest_first_.push_back(correlation);
@@ -45,8 +43,8 @@ void CallStacks::Note(uint32_t correlation) {
   oldest_first_.pop_front();
 }
 
-std::vector<uint64_t> CallStacks::Of(uint32_t correlation) {
-  if (!wanted_) return {};
+std::vector<uint64_t> CallStacks::Find(uint32_t correlation) {
+  if (!is_enabled_) return {};
   const std::scoped_lock lock(mutex_);
   const auto found = stacks_.find(correlation);
   return found == stacks_.end() ? std::vector<uint64_t>() : found->second;

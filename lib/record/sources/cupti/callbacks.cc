@@ -19,26 +19,29 @@
 namespace gpuprof::cupti {
 namespace {
 
-// The state domain came with CUDA 12.2, so older headers do not name it.
+// CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR and CUpti_StateData. They
+// were added in CUDA 12.2, so older headers do not declare them.
 constexpr auto kStateDomain = static_cast<CUpti_CallbackDomain>(6);
 constexpr CUpti_CallbackId kFatalError = 1;
-constexpr uint32_t kFirstWithStateDomain = 20;
-struct StateNotice {
+constexpr uint32_t kMinForStateDomain = 20;
+struct StateData {
   CUptiResult result;
   const char* message;
 };
 
-// Before CUDA 12.9, refusing a buffer crashes the program.
-constexpr uint32_t kFirstToAcceptNoBuffer = 27;
+// CUPTI's version in CUDA 12.9. Before it, refusing a buffer request crashes
+// the program.
+constexpr uint32_t kMinForNullBuffer = 27;
 
-void OnFatalError(SharedState& shared, const StateNotice& notice) {
+void OnFatalError(SharedState& shared, const StateData& state) {
   static constinit std::atomic<bool> reported = false;
   if (reported.exchange(true)) return;
-  absl::NullSafeStringView(notice.message)
-      .copy(shared.cause_of_death.data(), shared.cause_of_death.size() - 1);
-  shared.dead = true;
-  // Lets the drain thread get off the record that it is reading.
-  for (int tries = 0; shared.decoding && tries < 1000; ++tries) {
+  absl::NullSafeStringView(state.message)
+      .copy(shared.fatal_error.data(), shared.fatal_error.size() - 1);
+  shared.is_shut_down = true;
+  // CUPTI frees the strings that records point to once this callback returns.
+  // Waits up to 1 s for the drain thread to finish its current record.
+  for (int tries = 0; shared.is_decoding && tries < 1000; ++tries) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   recorder::drain_doorbell.Ring();
@@ -54,75 +57,82 @@ void OnResource(SharedState& shared, CUpti_CallbackId id, const void* data) {
   }
 }
 
-// The reset is about to take the device's records with it.
+// cudaDeviceReset destroys the device's unflushed records.
 void FlushBeforeDeviceReset(SharedState& shared) {
   try {
     CuptiThread().Run([&shared] { shared.api.flush_all(0); },
-                      shared.cupti_wait_ns);
+                      shared.cupti_timeout_ns);
   } catch (const std::system_error&) {
-    return;  // No thread. The launches count as without work.
+    // No thread could be started. The launches will count as having no record.
+    return;
   }
 }
 
 void OnEnteringCall(SharedState& shared, uint8_t roles,
                     const CUpti_CallbackData& call) {
-  if ((roles & kHasSourceLine) != 0) {
-    shared.call_stacks.Note(call.correlationId);
+  if ((roles & kNeedsCallStack) != 0) {
+    shared.call_stacks.Capture(call.correlationId);
   }
   if ((roles & kLaunchesGraph) != 0) {
-    shared.launches.NoteGraphLaunchId(call.correlationId);
+    shared.launches.AddGraphLaunchId(call.correlationId);
   }
   if ((roles & kUsesManagedMemory) != 0) {
-    shared.unified_memory.NoteManagedMemory();
+    shared.unified_memory.OnManagedMemoryUsed();
     if (shared.cuda_is_ready) shared.OnCudaReady();
   }
 }
 
+// Counts successful launches and tracks stream captures. It is called on both
+// entry to and exit from a driver call.
 void CountDriverCall(SharedState& shared, uint8_t roles,
                      const CUpti_CallbackData& call) {
-  // A launch that began before the recording has no record.
-  // One byte, because the loader keeps little static TLS for a late dlopen.
-  static constinit thread_local uint8_t window_of_entry = 0;
+  // A launch that began before the window has no record and must not be
+  // counted. So the entry callback stores the window number, mapped to 1..255,
+  // with 0 for "not in a call". It is one byte because the loader reserves
+  // little static TLS for libraries loaded by dlopen.
+  static constinit thread_local uint8_t entry_window = 0;
   const auto window = static_cast<uint8_t>(shared.launches.window() % 255 + 1);
   const bool is_graph_launch = (roles & kLaunchesGraph) != 0;
   if (call.callbackSite == CUPTI_API_ENTER) {
-    window_of_entry = window;
+    entry_window = window;
     if (is_graph_launch) shared.launches.EnterGraphLaunch();
     return;
   }
-  const bool saw_whole_call = std::exchange(window_of_entry, 0) == window;
+  const bool saw_whole_call = std::exchange(entry_window, 0) == window;
   const absl::Cleanup leave = [&] {
     if (is_graph_launch && saw_whole_call) shared.launches.LeaveGraphLaunch();
   };
-  // A capture that has gone wrong ends with an error.
-  if ((roles & kEndsCapture) != 0) shared.launches.NoteCaptureEnd();
+  // Checked before the result, because an invalidated capture ends with an
+  // error.
+  if ((roles & kEndsCapture) != 0) shared.launches.OnCaptureEnd();
   if (*static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) {
     return;
   }
-  if ((roles & kBeginsCapture) != 0) shared.launches.NoteCaptureBegin();
+  if ((roles & kBeginsCapture) != 0) shared.launches.OnCaptureBegin();
   if (!saw_whole_call) return;
-  if ((roles & kLaunchesKernel) != 0) shared.launches.NoteKernelLaunch();
-  if (is_graph_launch) shared.launches.NoteGraphLaunch();
+  if ((roles & kLaunchesKernel) != 0) shared.launches.CountKernelLaunch();
+  if (is_graph_launch) shared.launches.CountGraphLaunch();
 }
 
-void OnApiCall(SharedState& shared, bool of_driver, CUpti_CallbackId id,
-            const CUpti_CallbackData& call) {
+void OnApiCall(SharedState& shared, bool is_driver, CUpti_CallbackId id,
+               const CUpti_CallbackData& call) {
   const bool entering = call.callbackSite == CUPTI_API_ENTER;
   const bool start = id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart;
-  if (of_driver && (start || id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop)) {
+  if (is_driver && (start || id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop)) {
+    // Acts on exit from cuProfilerStart and on entry to cuProfilerStop.
     if (entering == start) return;
-    const CalledFromCuda where(Caller::kCallback);
+    const CalledFromCuda caller(Caller::kCallback);
     return shared.on_profiler_call.load()(start);
   }
-  if (!of_driver && id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020) {
+  if (!is_driver && id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020) {
     if (entering) FlushBeforeDeviceReset(shared);
     return;
   }
   const SharedState::Roles& table =
-      of_driver ? shared.driver_roles : shared.runtime_roles;
+      is_driver ? shared.driver_roles : shared.runtime_roles;
   const uint8_t roles = id < table.size() ? table[id].load() : 0;
   if (entering) OnEnteringCall(shared, roles, call);
-  if (!of_driver) return;
+  if (!is_driver) return;
   CountDriverCall(shared, roles, call);
   if (const auto counters = shared.CurrentCounters();
       counters != nullptr &&
@@ -135,18 +145,18 @@ void OnApiCall(SharedState& shared, bool of_driver, CUpti_CallbackId id,
 
 void CUPTIAPI OnBufferRequested(uint8_t** data, size_t* size,
                                 size_t* max_records) {
-  SharedState& shared = *SharedState::IfMade();
-  const absl::Cleanup keep_errno = [error = errno] { errno = error; };
-  const bool must_lend = shared.api.library.version < kFirstToAcceptNoBuffer;
+  SharedState& shared = *SharedState::GetIfCreated();
+  const absl::Cleanup restore_errno = [error = errno] { errno = error; };
+  const bool needs_buffer = shared.api.library.version < kMinForNullBuffer;
   Buffer buffer;
   if (shared.InForkedChild()) {
-    if (must_lend) buffer = Buffer::Map(BufferPool::kSpareBytes);
+    if (needs_buffer) buffer = Buffer::Map(BufferPool::kSpareBytes);
   } else {
     try {
       const int64_t now_ns = common::NowNs();
-      buffer = shared.buffers.Lend(
-          shared.buffers.SizeForThisThread(now_ns, shared.buffer_fill_ns),
-          now_ns, must_lend);
+      buffer = shared.buffers.Issue(
+          shared.buffers.SizeForThisThread(now_ns, shared.target_fill_ns),
+          now_ns, needs_buffer);
     } catch (const std::bad_alloc&) {
       buffer = {};
     }
@@ -157,14 +167,14 @@ void CUPTIAPI OnBufferRequested(uint8_t** data, size_t* size,
 }
 
 void OnBufferCompleted(uint8_t* data, size_t size, size_t filled) {
-  SharedState& shared = *SharedState::IfMade();
+  SharedState& shared = *SharedState::GetIfCreated();
   if (shared.InForkedChild()) {
     if (size == BufferPool::kSpareBytes) Buffer{data, size}.Unmap();
     return;
   }
   try {
-    if (const auto unwanted = shared.buffers.TakeBack(data, filled)) {
-      shared.CountAndDiscard(*unwanted);
+    if (const auto discarded = shared.buffers.Complete(data, filled)) {
+      shared.CountAndDiscard(*discarded);
     }
   } catch (const std::bad_alloc&) {
     shared.CountAndDiscard({data, size, filled});
@@ -174,18 +184,18 @@ void OnBufferCompleted(uint8_t* data, size_t size, size_t filled) {
 
 void CUPTIAPI OnEvent(void* /*user_data*/, CUpti_CallbackDomain domain,
                       CUpti_CallbackId id, const void* data) {
-  SharedState& shared = *SharedState::IfMade();
-  if (shared.InForkedChild() || shared.dead) return;
-  const absl::Cleanup keep_errno = [error = errno] { errno = error; };
+  SharedState& shared = *SharedState::GetIfCreated();
+  if (shared.InForkedChild() || shared.is_shut_down) return;
+  const absl::Cleanup restore_errno = [error = errno] { errno = error; };
   try {
     if (domain == kStateDomain && id == kFatalError) {
-      OnFatalError(shared, *static_cast<const StateNotice*>(data));
+      OnFatalError(shared, *static_cast<const StateData*>(data));
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
       OnResource(shared, id, data);
     } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API ||
                domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
       OnApiCall(shared, domain == CUPTI_CB_DOMAIN_DRIVER_API, id,
-             *static_cast<const CUpti_CallbackData*>(data));
+                *static_cast<const CUpti_CallbackData*>(data));
     }
   } catch (const std::bad_alloc&) {
     ++shared.discarded_records;
@@ -196,7 +206,7 @@ void EnableEventCallbacks(const SharedState& shared) {
   const auto enable = [&](CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     shared.subscriber.EnableCallback(true, domain, id);
   };
-  if (shared.api.library.version >= kFirstWithStateDomain) {
+  if (shared.api.library.version >= kMinForStateDomain) {
     enable(kStateDomain, kFatalError);
   }
   enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
@@ -206,12 +216,13 @@ void EnableEventCallbacks(const SharedState& shared) {
 }
 
 void NameStream(void* stream, uint32_t name) noexcept {
-  SharedState* shared = SharedState::IfMade();
-  if (shared == nullptr || shared->InForkedChild() || shared->dead) return;
+  SharedState* shared = SharedState::GetIfCreated();
+  if (shared == nullptr || shared->InForkedChild()) return;
+  if (shared->is_shut_down) return;
   try {
     shared->stream_names.Add(shared->api, static_cast<CUstream>(stream), name);
   } catch (const std::bad_alloc&) {
-    return;  // The stream goes by its number.
+    return;  // The stream keeps its numeric id.
   }
 }
 

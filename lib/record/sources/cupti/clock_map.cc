@@ -7,20 +7,20 @@
 namespace gpuprof::cupti {
 namespace {
 
-// Less than this is drift, as under WSL, where CUPTI uses the raw clock.
-constexpr int64_t kStepNs = 200'000;
+// A smaller change of offset is drift, not a step. Drift occurs under WSL,
+// where CUPTI uses CLOCK_MONOTONIC_RAW.
+constexpr int64_t kMinStepNs = 200'000;
 // A time this far outside the recording is a sentinel or garbage.
-constexpr int64_t kImpossibleNs = 60'000'000'000;
-constexpr size_t kPeriodsKept = 256;
+constexpr int64_t kMaxDistanceNs = 60'000'000'000;
+constexpr size_t kMaxPeriods = 256;
 
 }  // namespace
 
-bool ClockMap::RunAtOneRate(const Sample& first, const Sample& second) {
+bool ClockMap::HaveSameRate(const Sample& first, const Sample& second) {
   const auto cupti_ns = static_cast<int64_t>(second.cupti_ns - first.cupti_ns);
-  const int64_t least_ns = second.before_ns - first.after_ns;
-  const int64_t most_ns = second.after_ns - first.before_ns;
-  return cupti_ns >= least_ns - most_ns / 100 &&
-         cupti_ns <= most_ns + most_ns / 100;
+  const int64_t min_ns = second.before_ns - first.after_ns;
+  const int64_t max_ns = second.after_ns - first.before_ns;
+  return cupti_ns >= min_ns - max_ns / 100 && cupti_ns <= max_ns + max_ns / 100;
 }
 
 bool ClockMap::Add(const Sample& sample) {
@@ -38,17 +38,17 @@ bool ClockMap::Add(const Sample& sample) {
       std::abs(offset - last.offset_ns) - error - last.error_ns;
   if (change <= 0) return false;
   periods_.push_back({offset, error, last_seen_ns, sample.after_ns});
-  if (periods_.size() > kPeriodsKept) {
+  if (periods_.size() > kMaxPeriods) {
     periods_[1].from_ns = periods_.front().from_ns;
     periods_.pop_front();
   }
-  return change > kStepNs;
+  return change > kMinStepNs;
 }
 
 std::optional<int64_t> ClockMap::OffsetAt(uint64_t cupti_ns) const {
   if (cupti_ns == 0 || cupti_ns > INT64_MAX / 2) return std::nullopt;
   std::optional<int64_t> best;
-  int64_t best_distance = kImpossibleNs;
+  int64_t best_distance = kMaxDistanceNs;
   for (auto period = periods_.rbegin();
        period != periods_.rend() && best_distance > 0; ++period) {
     const int64_t time = static_cast<int64_t>(cupti_ns) - period->offset_ns;
@@ -64,7 +64,7 @@ std::optional<int64_t> ClockMap::OffsetAt(uint64_t cupti_ns) const {
 
 std::optional<format::Span> ClockMap::Convert(uint64_t start,
                                               uint64_t end) const {
-  // The short way, for a record within the latest period.
+  // Fast path, for a record within the latest period.
   if (!periods_.empty() && start <= end && end <= INT64_MAX / 2) {
     const Period& last = periods_.back();
     const int64_t start_ns = static_cast<int64_t>(start) - last.offset_ns;
@@ -74,13 +74,14 @@ std::optional<format::Span> ClockMap::Convert(uint64_t start,
       return format::Span{start_ns, duration};
     }
   }
-  const std::optional<int64_t> at_start = OffsetAt(start);
-  const std::optional<int64_t> at_end = OffsetAt(end);
-  if (!at_start || !at_end) return std::nullopt;
+  const std::optional<int64_t> start_offset = OffsetAt(start);
+  const std::optional<int64_t> end_offset = OffsetAt(end);
+  if (!start_offset || !end_offset) return std::nullopt;
   auto duration = static_cast<int64_t>(end - start);
-  if (std::abs(*at_end - *at_start) > kStepNs) duration -= *at_end - *at_start;
+  const int64_t step = *end_offset - *start_offset;
+  if (std::abs(step) > kMinStepNs) duration -= step;
   if (duration < 0) return std::nullopt;
-  return format::Span{static_cast<int64_t>(start) - *at_start, duration};
+  return format::Span{static_cast<int64_t>(start) - *start_offset, duration};
 }
 
 }  // namespace gpuprof::cupti

@@ -1,4 +1,5 @@
-// Widens CUPTI's correlation ids.
+// Widens CUPTI's 32-bit correlation ids, which link GPU work to the API call
+// that launched it, to 64 bits.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_CORRELATION_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_CORRELATION_H_
 
@@ -7,16 +8,20 @@
 
 namespace gpuprof::cupti {
 
-// CUPTI's ids have 32 bits, which last half a day in a busy program, and start
-// again with each subscription. These never repeat within a process.
+// CUPTI's ids wrap after about half a day in a busy program, and restart with
+// each subscription. The widened ids never repeat within a process. Not
+// thread-safe.
 class CorrelationIds {
  public:
+  // Skips to a range of ids that no earlier subscription can have used.
   void BeginSubscription() {
     newest_ = ((newest_ >> 32) + 2) << 32;
     seen_any_ = false;
   }
 
-  // Picks the value nearest to the newest, since records come out of order.
+  // Returns the 64-bit value that has `id` as its low bits and is nearest to
+  // the newest id, because records arrive out of order. Zero means "none" and
+  // stays zero.
   int64_t Widen(uint32_t id) {
     if (id == 0) return 0;
     if (!seen_any_) newest_ += id;

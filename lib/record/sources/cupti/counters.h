@@ -1,5 +1,6 @@
-// The GPUs' hardware counters, beside the activity records. Where the build's
-// headers are too old for counters/, no_counters.cc stands in.
+// The interface through which the activity source drives the collection of GPU
+// hardware counters. counters/ implements it; if the build's CUPTI headers are
+// too old for that, no_counters.cc does.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_H_
 
@@ -15,30 +16,33 @@ namespace gpuprof::cupti {
 
 class Counters {
  public:
-  // One of the options must ask for them. It does not touch a GPU yet.
+  // Creates the collector that the options select. CounterSourceName(options)
+  // must not be null. It does not access a GPU yet.
   static absl::StatusOr<std::shared_ptr<Counters>> Make(const Api& api,
                                                         const Options& options);
 
   virtual ~Counters() = default;
 
-  // Whether OnDriverCall has to hear of it.
+  // Whether OnDriverCall must be called for the driver function of this name.
   [[nodiscard]] virtual bool Watches(absl::string_view driver_call) const = 0;
 
-  // On the program's threads.
+  // Called from CUPTI's callbacks, on the program's threads.
   virtual void OnDriverCall(const CUpti_CallbackData& call) = 0;
   virtual void OnResource(CUpti_CallbackId id,
                           const CUpti_ResourceData& resource) = 0;
 
-  // On the drain thread. It does not call CUPTI.
+  // Writes the results so far to `out`. Runs on the drain thread, and does not
+  // call CUPTI.
   virtual void Collect(const ClockMap& clock, recorder::SourceOutput& out) = 0;
 
-  // On the CuptiThread. After Finish it ignores the program.
+  // Both run on the CuptiThread. After Finish, nothing more is measured.
   virtual void PollIfDue() {}
   virtual void Finish() = 0;
 };
 
-// The name of its source. Null if the options ask for none.
-inline const char* CounterSourceOf(const Options& options) {
+// Returns the source name of the counter mode that the options select, or null
+// if they select none.
+inline const char* CounterSourceName(const Options& options) {
   if (options.sample_gpu) return format::kGpuSampleSource;
   if (options.sample_pc) return format::kPcSampleSource;
   return options.metrics.empty() ? nullptr : format::kMetricsSource;

@@ -4,10 +4,11 @@
 
 namespace gpuprof::cupti {
 
-// The quickest of a few readings, since the thread may be preempted during one.
+// Keeps the fastest of several readings, because the thread may be preempted
+// during one.
 std::optional<ClockMap::Sample> CuptiClock::Read(const SharedState& shared) {
   std::optional<ClockMap::Sample> best;
-  for (int attempt = 0; attempt < 5 && !shared.dead; ++attempt) {
+  for (int attempt = 0; attempt < 5 && !shared.is_shut_down; ++attempt) {
     ClockMap::Sample sample = {.before_ns = common::NowNs()};
     if (shared.subscriber.Timestamp(&sample.cupti_ns) != CUPTI_SUCCESS) {
       continue;
@@ -21,28 +22,31 @@ std::optional<ClockMap::Sample> CuptiClock::Read(const SharedState& shared) {
   return best;
 }
 
-bool CuptiClock::Sample(
+bool CuptiClock::Update(
     absl::FunctionRef<std::optional<ClockMap::Sample>()> read) {
-  // CUDA 13's clock can change when CUDA is initialised, which is no step.
+  // In CUDA 13 the clock can change when CUDA is initialized, which must not
+  // count as a step.
   if (!shared_.cuda_is_ready) return false;
   std::optional<ClockMap::Sample> sample = read();
-  // A step shows between two readings only, and a wrong rate between any two.
+  // A step affects only one pair of readings, but a wrong rate affects every
+  // pair. So a mismatch is checked again with fresh readings.
   constexpr int64_t kRateCheckNs = 100'000;
-  bool agrees = sample && map_.Continues(*sample);
-  for (int check = 0; check < 2 && sample && !agrees; ++check) {
+  bool rate_matches = sample && map_.HasSameRateAs(*sample);
+  for (int check = 0; check < 2 && sample && !rate_matches; ++check) {
     common::SleepNs(kRateCheckNs);
     const std::optional<ClockMap::Sample> next = read();
-    agrees = next && ClockMap::RunAtOneRate(*sample, *next);
+    rate_matches = next && ClockMap::HaveSameRate(*sample, *next);
     sample = next;
   }
   if (!sample) return false;
-  has_wrong_rate_ = !agrees;
+  has_wrong_rate_ = !rate_matches;
   const bool is_first =
-      shared_.has_clock_when_ready.exchange(false) && map_.empty();
-  if (!agrees) return false;
-  // That reading is needed only for the time before a step.
-  if (is_first && !ClockMap::RunAtOneRate(shared_.clock_when_ready, *sample)) {
-    map_.Add(shared_.clock_when_ready);
+      shared_.has_initial_clock.exchange(false) && map_.empty();
+  if (!rate_matches) return false;
+  // The sample from CUDA's initialization is needed only if the clock has been
+  // stepped since, to convert the timestamps before the step.
+  if (is_first && !ClockMap::HaveSameRate(shared_.initial_clock, *sample)) {
+    map_.Add(shared_.initial_clock);
   }
   return map_.Add(*sample);
 }

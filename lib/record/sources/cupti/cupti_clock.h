@@ -1,4 +1,5 @@
-// Follows CUPTI's clock, and notices when it does not count nanoseconds.
+// Keeps a ClockMap up to date by sampling CUPTI's clock, and detects when that
+// clock does not count nanoseconds.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_CUPTI_CLOCK_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_CUPTI_CLOCK_H_
 
@@ -14,16 +15,17 @@ class CuptiClock {
  public:
   explicit CuptiClock(SharedState& shared) : shared_(shared) {}
 
-  // It calls CUPTI.
+  // Takes one sample. This calls CUPTI, and so can block.
   static std::optional<ClockMap::Sample> Read(const SharedState& shared);
 
-  // `read` has Read run on a CuptiThread. Returns whether the clock was stepped
-  // since the last time.
-  bool Sample(absl::FunctionRef<std::optional<ClockMap::Sample>()> read);
+  // Adds a sample to the map. `read` must run Read on a CuptiThread. Returns
+  // whether the clock was stepped since the previous sample.
+  bool Update(absl::FunctionRef<std::optional<ClockMap::Sample>()> read);
 
   [[nodiscard]] const ClockMap& map() const { return map_; }
-  // torch.profiler has CUPTI count CPU cycles, for the rest of the process. The
-  // map then keeps to the times before that.
+  // True if the clock does not count nanoseconds. torch.profiler switches it to
+  // CPU cycles for the rest of the process. The map then covers only the time
+  // before the switch.
   [[nodiscard]] bool has_wrong_rate() const { return has_wrong_rate_; }
 
  private:

@@ -1,4 +1,6 @@
-// Records GPU activity through CUPTI. docs/gpu.md explains the choices here.
+// The interface of the CUPTI source, which records GPU activity, to the rest of
+// gpuprof. It needs no CUDA headers. docs/gpu.md explains the design. A
+// "window" is one recording period, from start() to stop().
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_CUPTI_SOURCE_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_CUPTI_SOURCE_H_
 
@@ -12,46 +14,54 @@
 
 namespace gpuprof::cupti {
 
-// A recorder::SourceStarter.
+// Starts recording GPU activity for one window. If that is not possible, it
+// reports the reason to `out` and returns null. This is a
+// recorder::SourceStarter.
 std::unique_ptr<recorder::Source> StartSource(const Options& options,
                                               recorder::SourceOutput& out);
 
-// Has `on_call` told of each cudaProfilerStart and cudaProfilerStop. It keeps
-// the claim on CUPTI until the process ends.
+// Calls `on_call` for each cudaProfilerStart and cudaProfilerStop. gpuprof then
+// stays subscribed to CUPTI until the process ends.
 absl::Status WatchProfilerCalls(const Options& options,
                                 void (*on_call)(bool start));
 
-// Recent versions of torch.profiler do not subscribe, so CUPTI would not refuse
-// gpuprof, and would take the buffers away from them. Only Python can tell.
+// True while torch.profiler runs. Recent versions of it use CUPTI without
+// subscribing, so CUPTI would accept gpuprof and redirect torch.profiler's
+// buffers to it. Only the Python binding can detect this, and it sets the flag.
 inline constinit std::atomic<bool> torch_profiler_is_running = false;
 
-// Has CUPTI trace without keeping its records, so that the next window does not
-// include its start-up, which can take seconds. That window ends the warm-up.
+// Starts CUPTI tracing but discards the records, so that the next window does
+// not include CUPTI's start-up, which can take seconds. That window ends the
+// warm-up.
 void WarmUp(const Options& options);
-// Harmless if there is none.
+// Ends the warm-up, if one is in progress.
 void EndWarmUp();
 
-// `name` is an id of record/recorder/names.h. Only CUPTI knows the stream's number, so
-// this does nothing while it is not claimed.
+// Names a CUstream in the trace. `name` is an id from record/recorder/names.h.
+// Only CUPTI knows the stream's id, so this does nothing while gpuprof is not
+// subscribed.
 void NameStream(void* stream, uint32_t name) noexcept;
 
+// Who called into gpuprof on this thread: the program itself, the driver during
+// cuInit, or a CUPTI callback.
 enum class Caller { kProgram, kInitialisation, kCallback };
 
-// While it lives, this thread is inside CUDA, and must not call it.
+// Marks the current thread as being inside CUDA for the lifetime of this
+// object. gpuprof must not call CUDA from such a thread.
 class CalledFromCuda {
  public:
   explicit CalledFromCuda(Caller caller)
-      : before_(std::exchange(current_, caller)) {}
+      : previous_(std::exchange(current_, caller)) {}
   CalledFromCuda(const CalledFromCuda&) = delete;
   CalledFromCuda& operator=(const CalledFromCuda&) = delete;
-  ~CalledFromCuda() { current_ = before_; }
+  ~CalledFromCuda() { current_ = previous_; }
 
   static Caller current() { return current_; }
 
  private:
   // NOLINTNEXTLINE(readability-identifier-naming)
   static inline constinit thread_local Caller current_ = Caller::kProgram;
-  Caller before_;
+  Caller previous_;
 };
 
 }  // namespace gpuprof::cupti

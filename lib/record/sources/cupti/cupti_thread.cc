@@ -18,19 +18,20 @@ namespace {
 
 constinit std::atomic<int> unfinished_tasks = 0;
 
-// CUPTI loads libraries. If the loader does not answer another thread, this one
-// is taken to be inside dlopen.
-bool LoaderIsFree() {
-  constexpr int64_t kPatienceNs = 200'000'000;
-  return recorder::OwnThread("probe",
-                             [] { dlclose(dlopen(nullptr, RTLD_LAZY)); })
-      .WaitFor(kPatienceNs);
+// CUPTI loads libraries, and so needs the dynamic loader's lock. If a probe
+// thread cannot get that lock, the current thread is assumed to hold it, inside
+// dlopen.
+bool IsLoaderLockFree() {
+  constexpr int64_t kTimeoutNs = 200'000'000;
+  return recorder::InternalThread("probe",
+                                  [] { dlclose(dlopen(nullptr, RTLD_LAZY)); })
+      .WaitFor(kTimeoutNs);
 }
 
 }  // namespace
 
 struct CuptiThread::Queue {
-  void Serve() {
+  void RunTasks() {
     std::unique_lock lock(mutex);
     while (true) {
       changed.wait(lock, [this] { return closed || !tasks.empty(); });
@@ -52,13 +53,13 @@ struct CuptiThread::Queue {
 
   std::mutex mutex;
   std::condition_variable changed;
-  std::deque<Task> tasks;  // The first is running.
+  std::deque<Task> tasks;  // The front task is running.
   bool closed = false;
 };
 
 CuptiThread::CuptiThread()
     : queue_(std::make_shared<Queue>()),
-      thread_("cupti", [queue = queue_] { queue->Serve(); }) {}
+      thread_("cupti", [queue = queue_] { queue->RunTasks(); }) {}
 
 CuptiThread::~CuptiThread() {
   std::unique_lock lock(queue_->mutex);
@@ -70,7 +71,7 @@ CuptiThread::~CuptiThread() {
 }
 
 bool CuptiThread::Run(Task task, int64_t timeout_ns,
-                      absl::FunctionRef<void()> meanwhile) {
+                      absl::FunctionRef<void()> while_waiting) {
   constexpr int64_t kSliceNs = 2'000'000;
   const int64_t deadline_ns = common::NowNs() + timeout_ns;
   std::unique_lock lock(queue_->mutex);
@@ -78,21 +79,21 @@ bool CuptiThread::Run(Task task, int64_t timeout_ns,
   ++unfinished_tasks;
   queue_->changed.notify_all();
   while (true) {
-    const int64_t left_ns = deadline_ns - common::NowNs();
-    const std::chrono::nanoseconds slice(std::min(left_ns, kSliceNs));
+    const int64_t remaining_ns = deadline_ns - common::NowNs();
+    const std::chrono::nanoseconds slice(std::min(remaining_ns, kSliceNs));
     if (queue_->changed.wait_for(lock, slice,
                                  [this] { return queue_->tasks.empty(); })) {
       return true;
     }
-    if (left_ns <= kSliceNs) return false;
+    if (remaining_ns <= kSliceNs) return false;
     lock.unlock();
-    meanwhile();
+    while_waiting();
     lock.lock();
   }
 }
 
-bool CuptiThread::RunForProgram(Task task, int64_t timeout_ns) {
-  if (CalledFromCuda::current() == Caller::kProgram && LoaderIsFree()) {
+bool CuptiThread::RunFromAppThread(Task task, int64_t timeout_ns) {
+  if (CalledFromCuda::current() == Caller::kProgram && IsLoaderLockFree()) {
     return Run(std::move(task), timeout_ns);
   }
   task();

@@ -1,6 +1,6 @@
-// Makes CUPTI calls on a thread of their own, so that whoever waits for them
-// can give up. Some versions deadlock when a kind is disabled, and a
-// subscription can take 15 s beside a busy GPU.
+// Runs CUPTI calls on a dedicated thread, so that the caller can time out. Some
+// CUPTI versions deadlock when an activity kind is disabled, and subscribing
+// can take 15 s while the GPU is busy.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_CUPTI_THREAD_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_CUPTI_THREAD_H_
 
@@ -9,12 +9,12 @@
 #include <memory>
 
 #include "absl/functional/function_ref.h"
-#include "record/recorder/own_thread.h"
+#include "record/recorder/internal_thread.h"
 
 namespace gpuprof::cupti {
 
-// Tasks run in order. One may outlive this object, and so has to own what it
-// uses. One caller at a time.
+// Tasks run in order. A task that times out may outlive this object, so it must
+// own everything that it uses. Not thread-safe.
 class CuptiThread {
  public:
   using Task = std::function<void()>;
@@ -22,27 +22,28 @@ class CuptiThread {
   CuptiThread();
   CuptiThread(const CuptiThread&) = delete;
   CuptiThread& operator=(const CuptiThread&) = delete;
-  // Leaves the thread to finish its tasks, if it has any.
+  // Joins the thread if it is idle. Otherwise the thread finishes its tasks in
+  // the background.
   ~CuptiThread();
 
-  // Returns whether the task ended in time. It calls `meanwhile` every few
-  // milliseconds while it waits.
+  // Returns whether the task finished within the timeout. Calls `while_waiting`
+  // every few milliseconds until then.
   bool Run(
       Task task, int64_t timeout_ns,
-      absl::FunctionRef<void()> meanwhile = [] {});
-  // The same for a thread of the program. If that thread holds a lock that the
-  // task needs, in cuInit or in a library's constructor, it runs the task
-  // itself.
-  bool RunForProgram(Task task, int64_t timeout_ns);
+      absl::FunctionRef<void()> while_waiting = [] {});
+  // Like Run, for a caller on one of the program's threads. Inside CUDA or a
+  // library's constructor, that thread may hold a lock that the task needs. It
+  // then runs the task itself, without a timeout.
+  bool RunFromAppThread(Task task, int64_t timeout_ns);
 
-  // Whether any such thread of the process has a task.
+  // Whether any CuptiThread in the process has an unfinished task.
   static bool AnyIsBusy();
 
  private:
   struct Queue;
 
   std::shared_ptr<Queue> queue_;
-  recorder::OwnThread thread_;
+  recorder::InternalThread thread_;
 };
 
 }  // namespace gpuprof::cupti

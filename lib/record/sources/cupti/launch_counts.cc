@@ -9,7 +9,7 @@
 namespace gpuprof::cupti {
 
 void LaunchCounts::Reset() {
-  for (Stripe& stripe : stripes_) stripe.kernels = 0;
+  for (Shard& shard : shards_) shard.kernels = 0;
   ++window_;
   graphs_ = 0;
   graphs_in_progress_ = 0;
@@ -20,37 +20,38 @@ void LaunchCounts::Reset() {
 }
 
 Launches LaunchCounts::Read() const {
-  // In this order, so that a launch that returns meanwhile is in one of the
-  // two.
+  // Read in this order, so that a graph launch that returns concurrently is in
+  // at least one of the two counts.
   Launches launches = {.graphs_in_progress = graphs_in_progress_};
   launches.graphs = graphs_;
-  for (const Stripe& stripe : stripes_) launches.kernels += stripe.kernels;
+  for (const Shard& shard : shards_) launches.kernels += shard.kernels;
   return launches;
 }
 
-void LaunchCounts::NoteKernelLaunch() {
+void LaunchCounts::CountKernelLaunch() {
   if (captures_ != 0) {
-    has_captured_a_kernel_ = true;
+    has_captured_kernel_ = true;
     return;
   }
-  ++stripes_[absl::HashOf(pthread_self()) % stripes_.size()].kernels;
+  ++shards_[absl::HashOf(pthread_self()) % shards_.size()].kernels;
 }
 
-void LaunchCounts::NoteGraphLaunch() {
-  if (captures_ == 0 && (has_captured_a_kernel_ || !has_captured_)) ++graphs_;
+void LaunchCounts::CountGraphLaunch() {
+  if (captures_ == 0 && (has_captured_kernel_ || !has_captured_)) ++graphs_;
 }
 
-void LaunchCounts::NoteCaptureEnd() {
+void LaunchCounts::OnCaptureEnd() {
   if (captures_-- > 0) return;
-  // The capture began before the recording, so any launch so far may be its.
+  // The capture began before the window, so any launch counted so far may have
+  // been captured instead of executed.
   ++captures_;
-  for (Stripe& stripe : stripes_) stripe.kernels = 0;
+  for (Shard& shard : shards_) shard.kernels = 0;
 }
 
-void LaunchCounts::NoteGraphLaunchId(uint32_t id) {
-  constexpr size_t kIdsKept = size_t{1} << 16;
+void LaunchCounts::AddGraphLaunchId(uint32_t id) {
+  constexpr size_t kMaxIds = size_t{1} << 16;
   const std::scoped_lock lock(ids_mutex_);
-  if (newer_ids_.size() == kIdsKept) older_ids_ = std::exchange(newer_ids_, {});
+  if (newer_ids_.size() == kMaxIds) older_ids_ = std::exchange(newer_ids_, {});
   newer_ids_.insert(id);
 }
 

@@ -1,4 +1,5 @@
-// Counts launches in CUPTI's callbacks, which go on when its records do not.
+// Counts kernel and graph launches in CUPTI's API callbacks. The callbacks keep
+// working when activity records are lost, so the counts reveal such losses.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_LAUNCH_COUNTS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_LAUNCH_COUNTS_H_
 
@@ -12,6 +13,8 @@
 namespace gpuprof::cupti {
 
 struct Launches {
+  [[nodiscard]] int64_t total() const { return kernels + graphs; }
+
   int64_t kernels = 0;
   int64_t graphs = 0;
   // Graph launches that have not returned. Their work may have records already.
@@ -21,44 +24,47 @@ struct Launches {
 // Thread-safe.
 class LaunchCounts {
  public:
-  // Begins a recording window. The first has number 1.
+  // Resets the counts for a new recording window. Windows are numbered from 1.
   void Reset();
   [[nodiscard]] int64_t window() const { return window_; }
-  // Launches that have succeeded, other than those during a stream capture.
+  // Returns the successful launches in this window, except those made during a
+  // stream capture.
   [[nodiscard]] Launches Read() const;
 
-  void NoteKernelLaunch();
-  // It is not counted if all graphs that were seen to be captured have no
-  // kernel.
-  void NoteGraphLaunch();
+  void CountKernelLaunch();
+  // Counts nothing if stream captures have been seen and none of them contained
+  // a kernel, because such a graph may produce no record.
+  void CountGraphLaunch();
   void EnterGraphLaunch() { ++graphs_in_progress_; }
   void LeaveGraphLaunch() { --graphs_in_progress_; }
-  void NoteCaptureBegin() {
+  void OnCaptureBegin() {
     ++captures_;
     has_captured_ = true;
   }
-  void NoteCaptureEnd();
+  void OnCaptureEnd();
 
+  // Whether any stream capture has been seen in this process.
   [[nodiscard]] bool has_captured() const { return has_captured_; }
 
-  // The correlation ids of at least the latest 65,536 graph launches.
-  void NoteGraphLaunchId(uint32_t id);
+  // A set of the correlation ids of at least the latest 65,536 graph launches.
+  void AddGraphLaunchId(uint32_t id);
   [[nodiscard]] bool IsGraphLaunchId(uint32_t id);
 
  private:
-  // Threads that launch at once should not share a cache line.
-  struct alignas(64) Stripe {
+  // The kernel count is sharded by thread to avoid contention on one cache
+  // line.
+  struct alignas(64) Shard {
     std::atomic<int64_t> kernels = 0;
   };
 
-  std::array<Stripe, 16> stripes_;
+  std::array<Shard, 16> shards_;
   std::atomic<int64_t> window_ = 0;
   std::atomic<int64_t> graphs_ = 0;
   std::atomic<int64_t> graphs_in_progress_ = 0;
-  std::atomic<int> captures_ = 0;  // In progress, on any stream.
-  // These two outlast a window.
+  std::atomic<int> captures_ = 0;  // Captures in progress, on any stream.
+  // These two are not reset between windows.
   std::atomic<bool> has_captured_ = false;
-  std::atomic<bool> has_captured_a_kernel_ = false;
+  std::atomic<bool> has_captured_kernel_ = false;
   std::mutex ids_mutex_;
   absl::flat_hash_set<uint32_t> newer_ids_;
   absl::flat_hash_set<uint32_t> older_ids_;

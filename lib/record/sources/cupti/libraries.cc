@@ -3,7 +3,6 @@
 #include <link.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <vector>
 
@@ -15,9 +14,10 @@
 namespace gpuprof::cupti {
 namespace {
 
-constexpr uint32_t kOldestMajor = 12;
-constexpr uint32_t kNewestMajor = 13;
-constexpr uint32_t kOldestCupti = 18;
+// The supported major versions of CUDA.
+constexpr uint32_t kMinMajor = 12;
+constexpr uint32_t kMaxMajor = 13;
+constexpr uint32_t kMinCuptiVersion = 18;
 
 Library Open(const std::string& name, int flags = 0) {
   Library library;
@@ -38,9 +38,10 @@ std::string Soname(absl::string_view stem, uint32_t major) {
   return absl::StrCat(stem, ".so.", major);
 }
 
-// Sets `version` to the major version in the soname.
+// Returns the library if it is already loaded, with `version` set to the major
+// version in its soname. Otherwise the handle is null.
 Library FindLoaded(absl::string_view stem) {
-  for (uint32_t major = kNewestMajor; major >= kOldestMajor; --major) {
+  for (uint32_t major = kMaxMajor; major >= kMinMajor; --major) {
     Library library = Open(Soname(stem, major), RTLD_NOLOAD);
     library.version = major;
     if (library.handle != nullptr) return library;
@@ -48,28 +49,29 @@ Library FindLoaded(absl::string_view stem) {
   return {};
 }
 
-// A library that is loaded later binds to the CUPTI that is loaded now, and
-// fails if that is older than its own. So Python's wheels come first, where
-// PyTorch's copy is, and then the newest of the others.
+// A library that is loaded later binds to the CUPTI chosen here, and fails if
+// that is older than the one it was built for. So Python wheels come first,
+// because PyTorch's copy is there, and then the newest of the other copies.
 absl::StatusOr<Library> SearchForCupti(const Library& driver) {
-  const uint32_t newest = std::min(driver.version / 1000, kNewestMajor);
+  const uint32_t newest = std::min(driver.version / 1000, kMaxMajor);
   const Library runtime = FindLoaded("libcudart");
   std::vector<std::string> sonames;
-  // The program's own CUDA comes first: CUPTI 13 no longer knows Volta.
+  // The major version of the program's CUDA runtime comes first, because CUPTI
+  // 13 does not support Volta.
   if (runtime.handle != nullptr && runtime.version <= newest) {
     sonames.push_back(Soname("libcupti", runtime.version));
   }
-  for (uint32_t major = newest; major >= kOldestMajor; --major) {
+  for (uint32_t major = newest; major >= kMinMajor; --major) {
     sonames.push_back(Soname("libcupti", major));
   }
   std::vector<std::string> candidates;
-  for (const std::filesystem::path& folder : WheelFolders()) {
+  for (const std::filesystem::path& directory : WheelDirectories()) {
     for (const std::string& soname : sonames) {
-      candidates.push_back(folder / soname);
+      candidates.push_back(directory / soname);
     }
   }
   for (const std::string& soname : sonames) {
-    absl::c_move(ToolkitCopies(soname, runtime.path),
+    absl::c_move(ToolkitCandidates(soname, runtime.path),
                  std::back_inserter(candidates));
   }
   for (const std::string& candidate : candidates) {
@@ -78,7 +80,7 @@ absl::StatusOr<Library> SearchForCupti(const Library& driver) {
   }
   return absl::NotFoundError(
       absl::StrCat("found no ", Soname("libcupti", newest),
-                   newest > kOldestMajor ? " or libcupti.so.12" : "",
+                   newest > kMinMajor ? " or libcupti.so.12" : "",
                    "; set GPUPROF_CUPTI_LIBRARY or CUDA_HOME"));
 }
 
@@ -95,7 +97,7 @@ absl::StatusOr<Library> OpenCupti(const Library& driver,
 }  // namespace
 
 absl::StatusOr<Library> LoadCuptiAlone(const std::string& path) {
-  return OpenCupti({.version = kNewestMajor * 1000}, path);
+  return OpenCupti({.version = kMaxMajor * 1000}, path);
 }
 
 std::string DriverVersionText(uint32_t version) {
@@ -106,9 +108,9 @@ std::string CuptiVersionText(uint32_t version) {
   if (version >= kCupti13) {
     return absl::StrCat(version / 10000, ".", version % 10000 / 100);
   }
-  // Versions 18 to 28, by the minor version of CUDA 12 that has them.
+  // The CUDA 12 minor version for each CUPTI version from 18 to 28.
   constexpr absl::string_view kMinors = "11234568899";
-  const size_t index = version - kOldestCupti;
+  const size_t index = version - kMinCuptiVersion;
   return index < kMinors.size() ? absl::StrCat("12.", kMinors.substr(index, 1))
                                 : absl::StrCat("version ", version);
 }
@@ -130,7 +132,7 @@ absl::StatusOr<Library> LoadDriver() {
         absl::StrCat(driver.path, " is a stub, not a working NVIDIA driver"));
   }
   driver.version = version;
-  if (driver.version / 1000 < kOldestMajor) {
+  if (driver.version / 1000 < kMinMajor) {
     return absl::FailedPreconditionError(absl::StrCat(
         "the NVIDIA driver is too old: it runs CUDA ",
         DriverVersionText(driver.version), ", and gpuprof needs 12.0"));
@@ -149,17 +151,17 @@ absl::StatusOr<Library> LoadCupti(const Library& driver,
         absl::StrCat(cupti->path, " is not a working CUPTI"));
   }
   const uint32_t major =
-      cupti->version >= kCupti13 ? cupti->version / 10000 : kOldestMajor;
-  if (cupti->version < kOldestCupti || major > kNewestMajor) {
+      cupti->version >= kCupti13 ? cupti->version / 10000 : kMinMajor;
+  if (cupti->version < kMinCuptiVersion || major > kMaxMajor) {
     return absl::FailedPreconditionError(absl::StrCat(
         cupti->path, " is CUPTI ", CuptiVersionText(cupti->version),
-        ", and gpuprof knows those of CUDA 12 and 13"));
+        ", but gpuprof supports only CUDA 12 and 13"));
   }
   if (major > driver.version / 1000) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("the NVIDIA driver is too old for ", cupti->path,
-                     ": it runs CUDA ", DriverVersionText(driver.version),
-                     ", and that is CUPTI ", CuptiVersionText(cupti->version)));
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the NVIDIA driver is too old for ", cupti->path, ": it runs CUDA ",
+        DriverVersionText(driver.version), ", but the library is CUPTI ",
+        CuptiVersionText(cupti->version)));
   }
   return cupti;
 }

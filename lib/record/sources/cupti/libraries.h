@@ -1,5 +1,5 @@
-// Finds and loads NVIDIA's driver and CUPTI. Needs none of their headers, never
-// initialises CUDA, and never unloads anything.
+// Finds and loads NVIDIA's driver and CUPTI with dlopen. It needs none of their
+// headers, never initializes CUDA, and never unloads a library.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_LIBRARIES_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_LIBRARIES_H_
 
@@ -15,8 +15,10 @@ namespace gpuprof::cupti {
 inline constexpr char kNoDriver[] =
     "no NVIDIA driver (libcuda.so.1) is installed";
 
+// A loaded shared library.
 struct Library {
-  // Sets `function`, to null if the library lacks it.
+  // Looks up a symbol. Returns false and sets `function` to null if the library
+  // lacks it.
   template <typename Function>
   bool Find(const char* name, Function*& function) const {
     function = reinterpret_cast<Function*>(dlsym(handle, name));
@@ -25,27 +27,30 @@ struct Library {
 
   void* handle = nullptr;
   std::string path;
-  // Of the driver, the newest CUDA that it runs, as in 12040. Of CUPTI, its own
-  // numbering: 18 is 12.1, 28 is 12.9, 130001 is 13.0.
+  // For the driver, the newest CUDA version that it supports: 12040 is 12.4.
+  // For CUPTI, cuptiGetVersion: 18 is 12.1, 28 is 12.9, and 130001 is 13.0.
   uint32_t version = 0;
 };
 
 inline constexpr uint32_t kCupti13 = 130000;
 
-// As in "12.4".
+// These format Library::version as a CUDA version, such as "12.4".
 std::string DriverVersionText(uint32_t version);
 std::string CuptiVersionText(uint32_t version);
 
-// Errors: NotFound with no usable driver, FailedPrecondition for an old one.
+// Returns NotFound if there is no usable driver, and FailedPrecondition if it
+// is too old.
 absl::StatusOr<Library> LoadDriver();
 
-// Prefers the process's own copy, because two cannot work side by side; then
-// `path` if given; then a search. Errors: NotFound, or FailedPrecondition if it
-// does not suit the driver.
+// Uses the CUPTI that the process has already loaded, because two copies cannot
+// work together. Otherwise loads `path`, or searches if `path` is empty.
+// Returns NotFound, or FailedPrecondition if the version is unsupported or
+// newer than the driver.
 absl::StatusOr<Library> LoadCupti(const Library& driver,
                                   const std::string& path);
 
-// The same without a driver, and so without its version.
+// Like LoadCupti, for a machine without a driver. It does not query or check
+// CUPTI's version.
 absl::StatusOr<Library> LoadCuptiAlone(const std::string& path);
 
 }  // namespace gpuprof::cupti

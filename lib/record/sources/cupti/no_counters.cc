@@ -1,3 +1,4 @@
+// Replaces counters/ in a build whose CUPTI headers are older than CUDA 12.6.
 #include "record/sources/cupti/counters.h"
 
 namespace gpuprof::cupti {
@@ -5,7 +6,7 @@ namespace gpuprof::cupti {
 absl::StatusOr<std::shared_ptr<Counters>> Counters::Make(
     const Api& /*api*/, const Options& /*options*/) {
   return absl::UnavailableError(
-      "this gpuprof was built with CUPTI's headers from before CUDA 12.6");
+      "this gpuprof was built with CUPTI headers older than CUDA 12.6");
 }
 
 }  // namespace gpuprof::cupti

@@ -1,3 +1,4 @@
+// Stubs for the CUPTI source in a build without CUPTI's headers.
 #include "record/sources/cupti/attach.h"
 #include "record/sources/cupti/cupti_source.h"
 
@@ -5,7 +6,7 @@ namespace gpuprof::cupti {
 
 namespace {
 
-absl::Status Absent() {
+absl::Status NotBuiltError() {
   return absl::UnavailableError(
       "this gpuprof was built without CUPTI's headers");
 }
@@ -14,12 +15,12 @@ absl::Status Absent() {
 
 absl::StatusOr<std::unique_ptr<recorder::Source>> Attach(
     const Options& /*options*/, recorder::SourceOutput& /*out*/) {
-  return Absent();
+  return NotBuiltError();
 }
 
 absl::Status WatchProfilerCalls(const Options& /*options*/,
                                 void (* /*on_call*/)(bool start)) {
-  return Absent();
+  return NotBuiltError();
 }
 
 void WarmUp(const Options& /*options*/) {}

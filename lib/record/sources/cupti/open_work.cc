@@ -7,34 +7,35 @@
 
 namespace gpuprof::cupti {
 
-void OpenWorkList::NoteCall(const format::ApiCall& call, Wait wait) {
-  constexpr size_t kCallsKept = size_t{1} << 16;
+void OpenWorkList::OnApiCall(const format::ApiCall& call, Wait wait) {
+  constexpr size_t kMaxCalls = size_t{1} << 16;
   const format::Span& span = call.span;
   if (wait != Wait::kNothing) {
     int64_t& last_ns =
         wait == Wait::kDevice ? last_device_wait_ns_ : last_other_wait_ns_;
     last_ns = std::max(last_ns, span.end_ns());
   }
-  launches_.resize(kCallsKept);
-  launches_[static_cast<uint64_t>(span.correlation) % kCallsKept] = {
+  launches_.resize(kMaxCalls);
+  launches_[static_cast<uint64_t>(span.correlation) % kMaxCalls] = {
       span.correlation, span.start_ns + span.duration_ns / 2, call.tid};
 }
 
-void OpenWorkList::NoteFinished(const format::StreamId& place, int64_t end_ns) {
-  int64_t& last_ns = last_end_ns_[StreamOf(place)];
+void OpenWorkList::OnWorkFinished(const format::StreamId& stream_id,
+                                  int64_t end_ns) {
+  int64_t& last_ns = last_end_ns_[KeyOf(stream_id)];
   last_ns = std::max(last_ns, end_ns);
 }
 
-int64_t OpenWorkList::LastEndNs(const format::StreamId& place) const {
-  const auto found = last_end_ns_.find(StreamOf(place));
+int64_t OpenWorkList::LastEndNs(const format::StreamId& stream_id) const {
+  const auto found = last_end_ns_.find(KeyOf(stream_id));
   return found == last_end_ns_.end() ? 0 : found->second;
 }
 
 void OpenWorkList::FindLaunch(Entry& entry) const {
   const int64_t id = entry.work.correlation;
   if (entry.launch || id == 0 || launches_.empty()) return;
-  const Launch& known = launches_[static_cast<uint64_t>(id) % launches_.size()];
-  if (known.correlation == id) entry.launch = known;
+  const Launch& call = launches_[static_cast<uint64_t>(id) % launches_.size()];
+  if (call.correlation == id) entry.launch = call;
 }
 
 void OpenWorkList::Set(const Key& key, Work work, int64_t now_ns) {
@@ -49,10 +50,10 @@ void OpenWorkList::RemoveAbandonedThatEnded(int64_t now_ns) {
   for (auto& [key, entry] : entries_) {
     if (entry.work.abandoned) entry.seen_ns = now_ns;
   }
-  std::erase_if(entries_, [this](const auto& keyed) {
-    const Entry& entry = keyed.second;
+  std::erase_if(entries_, [this](const auto& item) {
+    const Entry& entry = item.second;
     return entry.work.abandoned &&
-           std::max(LastEndNs(entry.work.place), last_device_wait_ns_) >
+           std::max(LastEndNs(entry.work.stream_id), last_device_wait_ns_) >
                entry.abandoned_ns;
   });
 }
@@ -80,30 +81,33 @@ void OpenWorkList::List(const recorder::ScopeHistory& scopes, bool provisional,
                    [](const Entry* a, const Entry* b) {
                      return a->work.correlation < b->work.correlation;
                    });
-  constexpr size_t kNameBytes = 2048;
+  constexpr size_t kMaxNameBytes = 2048;
   size_t name_bytes = 0;
   absl::flat_hash_set<absl::string_view> names;
-  absl::flat_hash_map<Stream, format::Span> span_of_stream;
+  absl::flat_hash_map<StreamKey, format::Span> span_of_stream;
   for (Entry* entry : in_launch_order) {
     const Work& work = entry->work;
     FindLaunch(*entry);
     const std::optional<Launch>& launch = entry->launch;
+    // The work cannot have started before its launch, or before the previous
+    // work on its stream ended.
     const int64_t from_ns = std::min(
-        entry->seen_ns, std::max(launch ? launch->time_ns : work.lent_ns,
-                                 LastEndNs(work.place)));
+        entry->seen_ns, std::max(launch ? launch->time_ns : work.issued_ns,
+                                 LastEndNs(work.stream_id)));
     const auto [stream, is_first] = span_of_stream.try_emplace(
-        StreamOf(work.place), format::Span{from_ns, entry->seen_ns - from_ns});
+        KeyOf(work.stream_id), format::Span{from_ns, entry->seen_ns - from_ns});
     if (is_first && launch && entry->scope.empty()) {
       entry->scope = scopes.ScopesAt(launch->tid, launch->time_ns);
     }
-    if (is_first || all_names || name_bytes < kNameBytes) {
+    if (is_first || all_names || name_bytes < kMaxNameBytes) {
       if (names.insert(work.kernel).second) name_bytes += work.kernel.size();
     }
-    // The wait may have been for this stream, so nothing is said to be stuck.
+    // A later synchronization may have been for this stream. The work is then
+    // not marked as first in its stream, so that no report calls it stuck.
     const bool may_have_ended =
         work.abandoned && last_other_wait_ns_ > entry->abandoned_ns;
     out.push_back({{.span = stream->second,
-                    .place = work.place,
+                    .place = work.stream_id,
                     .state = is_first && !may_have_ended ? State::kFirstInStream
                                                          : State::kQueued,
                     .provisional = provisional},

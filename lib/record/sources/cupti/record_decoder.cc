@@ -1,7 +1,5 @@
 #include "record/sources/cupti/record_decoder.h"
 
-#include <utility>
-
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -14,9 +12,10 @@ using format::CopyKind;
 using format::kNoId;
 using format::PageEventKind;
 
-// The trace numbers these as CUPTI does, up to `last`.
+// Converts a CUPTI enum value. The trace's enums use CUPTI's numbers up to
+// `last`; larger values become kUnknown.
 template <typename Enum>
-Enum Known(uint32_t value, Enum last) {
+Enum ToEnum(uint32_t value, Enum last) {
   return value <= static_cast<uint32_t>(last) ? static_cast<Enum>(value)
                                               : Enum::kUnknown;
 }
@@ -28,11 +27,11 @@ static_assert(CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE ==
               static_cast<int>(format::SyncKind::kContextSynchronize));
 
 format::MemoryKind MemoryKindOf(uint32_t kind) {
-  return Known(kind, format::MemoryKind::kManagedStatic);
+  return ToEnum(kind, format::MemoryKind::kManagedStatic);
 }
 
 template <typename Record>
-format::StreamId PlaceOf(const Record& record) {
+format::StreamId StreamIdOf(const Record& record) {
   return {record.deviceId, record.contextId, record.streamId};
 }
 
@@ -40,8 +39,8 @@ template <typename Record>
 format::Copy CopyOf(const Record& record, uint32_t source_device,
                     uint32_t destination_device) {
   return {
-      .place = PlaceOf(record),
-      .kind = Known(record.copyKind, CopyKind::kPtoP),
+      .place = StreamIdOf(record),
+      .kind = ToEnum(record.copyKind, CopyKind::kPtoP),
       .bytes = record.bytes,
       .source_memory = MemoryKindOf(record.srcKind),
       .destination_memory = MemoryKindOf(record.dstKind),
@@ -52,6 +51,7 @@ format::Copy CopyOf(const Record& record, uint32_t source_device,
       .graph_node = record.graphNodeId};
 }
 
+// Formats a UUID as NVML does: the prefix, then 8-4-4-4-12 hex digits.
 std::string UuidText(absl::string_view prefix, const CUuuid& uuid) {
   const std::string hex = absl::BytesToHexString({uuid.bytes, sizeof(uuid)});
   return absl::StrCat(prefix, hex.substr(0, 8), "-", hex.substr(8, 4), "-",
@@ -70,10 +70,11 @@ OpenWorkList::Wait WaitOfCall(absl::string_view name) {
 struct OverheadKind {
   uint32_t number;
   absl::string_view name;
-  bool from_profiling;
+  bool from_profiling;  // Caused by CUPTI, not by the program.
 };
 
-// By number, since CUDA 12.0's headers name only the first four.
+// Values of CUpti_ActivityOverheadKind. They are numbers because CUDA 12.0's
+// headers declare only the first four.
 constexpr OverheadKind kOverheadKinds[] = {
     {1, "driver compiler", false},
     {1 << 16, "buffer flush", true},
@@ -144,10 +145,10 @@ std::optional<format::Span> RecordDecoder::Emit(Record record, uint64_t start,
 int64_t RecordDecoder::CorrelationOf(const WorkRecord& work) {
   // Before CUDA 13.1 update 1, graph launches can have wrong ids in any
   // subscription but the process's first.
-  constexpr uint32_t kFirstWithRightGraphIds = 130101;
+  constexpr uint32_t kMinVersionForGraphIds = 130101;
   if (work.graph != 0 && detail_ != GpuDetail::kKernels &&
-      api_.library.version < kFirstWithRightGraphIds &&
-      shared_.subscriber.sessions() > 1 &&
+      api_.library.version < kMinVersionForGraphIds &&
+      shared_.subscriber.subscribe_count() > 1 &&
       !shared_.launches.IsGraphLaunchId(work.correlation)) {
     return 0;
   }
@@ -161,7 +162,7 @@ void RecordDecoder::EmitWork(Record record, const Activity& activity) {
   const int64_t correlation = CorrelationOf(work);
   const std::optional<format::Span> span =
       Emit(record, work.start, work.end, correlation);
-  if (span) open_work_.NoteFinished(work.place, span->end_ns());
+  if (span) open_work_.OnWorkFinished(work.stream_id, span->end_ns());
   if (!span && !clock_.has_wrong_rate()) return;
   if (work.graph != 0) {
     ++work_seen_.graphs;
@@ -171,7 +172,8 @@ void RecordDecoder::EmitWork(Record record, const Activity& activity) {
   }
 }
 
-format::StreamId RecordDecoder::PlaceIn(uint32_t context, uint32_t stream) const {
+format::StreamId RecordDecoder::MakeStreamId(uint32_t context,
+                                             uint32_t stream) const {
   const auto found = device_of_context_.find(context);
   return {found == device_of_context_.end() ? kNoId : found->second, context,
           stream};
@@ -180,17 +182,17 @@ format::StreamId RecordDecoder::PlaceIn(uint32_t context, uint32_t stream) const
 uint32_t RecordDecoder::AddFrames(absl::Span<const uint64_t> addresses) {
   std::vector<stacks::Address> stack;
   for (const uint64_t address : addresses) {
-    stack.push_back(code_.Find(address));
+    stack.push_back(code_map_.Find(address));
     if (stack.back().code == nullptr) stack.pop_back();
   }
   return stacks::AddStack(stack, out_.record_chunk());
 }
 
-const RecordDecoder::KnownCall& RecordDecoder::CallOf(
+const RecordDecoder::CallInfo& RecordDecoder::LookUpCall(
     CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   const auto [entry, added] =
       calls_.try_emplace(static_cast<uint64_t>(domain) << 32 | id);
-  KnownCall& call = entry->second;
+  CallInfo& call = entry->second;
   if (!added) return call;
   const char* name = nullptr;
   if (api_.callback_name(domain, id, &name) == CUPTI_SUCCESS &&
@@ -205,43 +207,43 @@ const RecordDecoder::KnownCall& RecordDecoder::CallOf(
 }
 
 void RecordDecoder::Add(const CUpti_ActivityAPI& record) {
-  const KnownCall& known = CallOf(record.kind == CUPTI_ACTIVITY_KIND_DRIVER
-                                      ? CUPTI_CB_DOMAIN_DRIVER_API
-                                      : CUPTI_CB_DOMAIN_RUNTIME_API,
-                                  record.cbid);
-  if (!known.recorded) return;  // CUPTI before 12.5 cannot leave it out.
+  const CallInfo& info = LookUpCall(record.kind == CUPTI_ACTIVITY_KIND_DRIVER
+                                        ? CUPTI_CB_DOMAIN_DRIVER_API
+                                        : CUPTI_CB_DOMAIN_RUNTIME_API,
+                                    record.cbid);
+  // CUPTI before 12.5 cannot filter calls, so they are filtered here.
+  if (!info.is_recorded) return;
   format::ApiCall call = {
-      .name = out_.record_chunk().Intern(known.name),
+      .name = out_.record_chunk().Intern(info.name),
       .tid = record.threadId,
       .result = record.returnValue,
-      .frame = AddFrames(shared_.call_stacks.Of(record.correlationId))};
+      .frame = AddFrames(shared_.call_stacks.Find(record.correlationId))};
   if (const std::optional<format::Span> span =
           Emit(call, record.start, record.end, Widen(record.correlationId))) {
     call.span = *span;
-    open_work_.NoteCall(call, known.wait);
+    open_work_.OnApiCall(call, info.wait);
   }
 }
 
 void RecordDecoder::Add(const CUpti_ActivityKernel9& record) {
-  const auto count = [](int32_t value) { return static_cast<uint32_t>(value); };
+  const auto u32 = [](int32_t value) { return static_cast<uint32_t>(value); };
   EmitWork(
-      format::Kernel{.place = PlaceOf(record),
-                     .name = out_.record_chunk().Intern(KernelName(record.name)),
-                     .grid = {count(record.gridX), count(record.gridY),
-                              count(record.gridZ)},
-                     .block = {count(record.blockX), count(record.blockY),
-                               count(record.blockZ)},
-                     .registers_per_thread = record.registersPerThread,
-                     .static_shared_bytes = count(record.staticSharedMemory),
-                     .dynamic_shared_bytes = count(record.dynamicSharedMemory),
-                     .local_bytes_per_thread = record.localMemoryPerThread,
-                     .graph = record.graphId,
-                     .graph_node = record.graphNodeId},
+      format::Kernel{
+          .place = StreamIdOf(record),
+          .name = out_.record_chunk().Intern(KernelName(record.name)),
+          .grid = {u32(record.gridX), u32(record.gridY), u32(record.gridZ)},
+          .block = {u32(record.blockX), u32(record.blockY), u32(record.blockZ)},
+          .registers_per_thread = record.registersPerThread,
+          .static_shared_bytes = u32(record.staticSharedMemory),
+          .dynamic_shared_bytes = u32(record.dynamicSharedMemory),
+          .local_bytes_per_thread = record.localMemoryPerThread,
+          .graph = record.graphId,
+          .graph_node = record.graphNodeId},
       record);
 }
 
 void RecordDecoder::Add(const CUpti_ActivityMemcpy5& record) {
-  const CopyKind kind = Known(record.copyKind, CopyKind::kPtoP);
+  const CopyKind kind = ToEnum(record.copyKind, CopyKind::kPtoP);
   const bool from_host = kind == CopyKind::kHtoD || kind == CopyKind::kHtoA ||
                          kind == CopyKind::kHtoH;
   const bool to_host = kind == CopyKind::kDtoH || kind == CopyKind::kAtoH ||
@@ -256,7 +258,7 @@ void RecordDecoder::Add(const CUpti_ActivityMemcpyPtoP4& record) {
 }
 
 void RecordDecoder::Add(const CUpti_ActivityMemset4& record) {
-  EmitWork(format::Copy{.place = PlaceOf(record),
+  EmitWork(format::Copy{.place = StreamIdOf(record),
                         .kind = CopyKind::kMemset,
                         .bytes = record.bytes,
                         .destination_memory = MemoryKindOf(record.memoryKind),
@@ -269,20 +271,20 @@ void RecordDecoder::Add(const CUpti_ActivityMemset4& record) {
 }
 
 void RecordDecoder::Add(const CUpti_ActivityGraphTrace& record) {
-  const std::optional<format::StreamId> place = PlaceOfGraph(api_, record);
-  if (!place) {
+  const auto stream_id = StreamIdOfGraph(api_, record);
+  if (!stream_id) {
     ++out_.losses().gpu_records;
     return;
   }
-  EmitWork(format::GraphLaunch{.place = *place, .graph = record.graphId},
+  EmitWork(format::GraphLaunch{.place = *stream_id, .graph = record.graphId},
            record);
 }
 
 void RecordDecoder::Add(const CUpti_ActivitySynchronization& record) {
   if (!Succeeded(api_, record)) return;
-  Emit(format::Sync{.place = PlaceIn(record.contextId, record.streamId),
-                    .kind = Known(record.type,
-                                  format::SyncKind::kContextSynchronize),
+  Emit(format::Sync{.place = MakeStreamId(record.contextId, record.streamId),
+                    .kind = ToEnum(record.type,
+                                   format::SyncKind::kContextSynchronize),
                     .event = record.cudaEventId},
        record.start, record.end, Widen(record.correlationId));
 }
@@ -290,13 +292,13 @@ void RecordDecoder::Add(const CUpti_ActivitySynchronization& record) {
 void RecordDecoder::Add(const CUpti_ActivityCudaEvent& record) {
   out_.record_chunk().Add(
       format::Sync{.span = {.correlation = Widen(record.correlationId)},
-                   .place = PlaceIn(record.contextId, record.streamId),
+                   .place = MakeStreamId(record.contextId, record.streamId),
                    .kind = format::SyncKind::kEventRecord,
                    .event = record.eventId});
 }
 
 void RecordDecoder::Add(const CUpti_ActivityMemory3& record) {
-  Emit(format::Allocation{.place = PlaceOf(record),
+  Emit(format::Allocation{.place = StreamIdOf(record),
                           .is_free =
                               record.memoryOperationType ==
                               CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE,
@@ -319,7 +321,7 @@ void RecordDecoder::Add(const CUpti_ActivityUnifiedMemoryCounter2& record) {
                       .cause = record.flags},
          record.start, record.end, 0);
   };
-  // Each kind leaves some fields undefined, which are not passed on.
+  // Each counter kind leaves some fields undefined, and those are not recorded.
   const auto event = [&](PageEventKind kind, uint32_t device, uint64_t end) {
     Emit(
         format::PageEvent{
@@ -357,8 +359,8 @@ void RecordDecoder::Add(const CUpti_ActivityUnifiedMemoryCounter2& record) {
 
 void RecordDecoder::Add(const CUpti_ActivityOverhead& record) {
   OverheadKind kind = {0, "other", false};
-  for (const OverheadKind& known : kOverheadKinds) {
-    if (known.number == record.overheadKind) kind = known;
+  for (const OverheadKind& info : kOverheadKinds) {
+    if (info.number == record.overheadKind) kind = info;
   }
   const bool on_thread = record.objectKind == CUPTI_ACTIVITY_OBJECT_THREAD;
   Emit(format::Overhead{.name = out_.record_chunk().Intern(kind.name),

@@ -1,4 +1,5 @@
-// Turns CUPTI's activity records into the trace's.
+// Converts CUPTI's activity records into the trace's records, and adds them to
+// the current chunk.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_RECORD_DECODER_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_RECORD_DECODER_H_
 
@@ -15,6 +16,7 @@
 
 namespace gpuprof::cupti {
 
+// Used on the drain thread only.
 class RecordDecoder {
  public:
   RecordDecoder(SharedState& shared, GpuDetail detail, const CuptiClock& clock,
@@ -26,26 +28,30 @@ class RecordDecoder {
         open_work_(open_work),
         out_(out) {}
 
-  void BeginBuffer() { code_.BeginBatch(); }
+  // Call this before each buffer, so that unloaded libraries are noticed.
+  void BeginBuffer() { code_map_.BeginBatch(); }
 
-  // Ignores the kinds that it does not know.
+  // Ignores records of unknown kinds.
   void Decode(const CUpti_Activity& record);
 
-  // The id by which the trace joins the work to its launch. Zero if none.
+  // Returns the 64-bit correlation id that links the work to its launch, or
+  // zero if the id is missing or known to be wrong.
   int64_t CorrelationOf(const WorkRecord& work);
 
-  // Kernels launched directly, and records that graph launches caused, as far
-  // as they were added or counted as from a wrong clock.
+  // The GPU work decoded so far: `kernels` counts kernels launched directly,
+  // and `graphs` the records produced by graph launches. It includes records
+  // that were dropped because CUPTI's clock had the wrong rate.
   [[nodiscard]] const Launches& work_seen() const { return work_seen_; }
-  // Graph nodes whose correlation id was that of no graph launch.
+  // The number of graph nodes whose correlation id matched no graph launch.
   [[nodiscard]] uint64_t unattributed_nodes() const {
     return unattributed_nodes_;
   }
 
  private:
-  struct KnownCall {
+  // Cached facts about one API function.
+  struct CallInfo {
     std::string name;
-    bool recorded = true;
+    bool is_recorded = true;
     OpenWorkList::Wait wait = OpenWorkList::Wait::kNothing;
   };
 
@@ -64,29 +70,34 @@ class RecordDecoder {
   void Add(const CUpti_ActivityContext& record);
   void Add(const CUpti_ActivityStream& record);
 
-  // Gives `record` its span and adds it, or counts it as lost.
+  // Converts the CUPTI timestamps, adds `record` to the chunk, and returns its
+  // span. If the timestamps are invalid, it counts the record as lost instead.
   template <typename Record>
   std::optional<format::Span> Emit(Record record, uint64_t start, uint64_t end,
                                    int64_t correlation);
-  // The same for a kernel, copy, memset or whole graph.
+  // Emit for a kernel, copy, memset or whole graph. It also updates work_seen_
+  // and the open work.
   template <typename Record, typename Activity>
   void EmitWork(Record record, const Activity& activity);
   int64_t Widen(uint32_t id) { return shared_.correlation_ids.Widen(id); }
 
-  [[nodiscard]] format::StreamId PlaceIn(uint32_t context, uint32_t stream) const;
-  // Returns the row of the first, or none.
+  // For records that have no device id. Looks the device up by the context.
+  [[nodiscard]] format::StreamId MakeStreamId(uint32_t context,
+                                              uint32_t stream) const;
+  // Adds a call stack, innermost frame first, to the chunk. Returns the row of
+  // the innermost frame, or kNoId.
   uint32_t AddFrames(absl::Span<const uint64_t> addresses);
-  const KnownCall& CallOf(CUpti_CallbackDomain domain, CUpti_CallbackId id);
+  const CallInfo& LookUpCall(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 
   SharedState& shared_;
   const Api& api_;
   GpuDetail detail_;
   const CuptiClock& clock_;
   OpenWorkList& open_work_;
-  stacks::CodeMap code_;
+  stacks::CodeMap code_map_;
   recorder::SourceOutput& out_;
   absl::flat_hash_map<uint32_t, uint32_t> device_of_context_;
-  absl::flat_hash_map<uint64_t, KnownCall> calls_;
+  absl::flat_hash_map<uint64_t, CallInfo> calls_;  // By domain << 32 | id.
   Launches work_seen_;
   uint64_t unattributed_nodes_ = 0;
 };

@@ -7,27 +7,28 @@
 namespace gpuprof::cupti {
 namespace {
 
-// What follows the fields of CUDA 12.0, from the library's version kSince on.
+// Each Tail struct holds the fields that follow those of CUDA 12.0, in CUPTI
+// versions from kMinVersion on.
 struct GraphTail {
-  static constexpr uint32_t kSince = 21;  // CUDA 12.3
+  static constexpr uint32_t kMinVersion = 21;  // CUDA 12.3
   uint32_t end_device;
   uint32_t end_context;
 };
 struct OverheadTail {
-  static constexpr uint32_t kSince = 22;  // CUDA 12.4
+  static constexpr uint32_t kMinVersion = 22;  // CUDA 12.4
   uint32_t correlation;
   uint32_t reserved;
   void* details;
 };
 struct SyncTail {
-  static constexpr uint32_t kSince = 26;  // CUDA 12.8
+  static constexpr uint32_t kMinVersion = 26;  // CUDA 12.8
   uint64_t event_sync_id;
   uint32_t result;
 };
 
 template <typename Tail, typename Record>
 std::optional<Tail> TailOf(const Api& api, const Record& record) {
-  if (api.library.version < Tail::kSince) return std::nullopt;
+  if (api.library.version < Tail::kMinVersion) return std::nullopt;
   Tail tail;
   std::memcpy(&tail, &record + 1, sizeof(tail));
   return tail;
@@ -36,7 +37,7 @@ std::optional<Tail> TailOf(const Api& api, const Record& record) {
 template <typename Record>
 WorkRecord WorkOf(const CUpti_Activity& activity) {
   const auto& record = As<Record>(activity);
-  return {.place = {record.deviceId, record.contextId, record.streamId},
+  return {.stream_id = {record.deviceId, record.contextId, record.streamId},
           .start = record.start,
           .end = record.end,
           .correlation = record.correlationId,
@@ -93,12 +94,14 @@ bool IsFilledIn(const CUpti_Activity& record) {
 }
 
 void FreeOwnedParts(const Api& api, const CUpti_Activity& record) {
-  // A device's name is shared in CUDA 12, and ours from 13 on.
+  // CUPTI owns a device's name in CUDA 12. From CUDA 13 on, the client frees
+  // it.
   if (record.kind == CUPTI_ACTIVITY_KIND_DEVICE &&
       api.library.version >= kCupti13) {
     std::free(const_cast<char*>(As<CUpti_ActivityDevice4>(record).name));
   }
-  // A program that runs far ahead of its GPU gets these with its launches.
+  // "Command buffer full" records carry allocated details. A program that runs
+  // far ahead of its GPU gets such records with its launches.
   if (record.kind == CUPTI_ACTIVITY_KIND_OVERHEAD) {
     const auto tail =
         TailOf<OverheadTail>(api, As<CUpti_ActivityOverhead>(record));
@@ -111,7 +114,7 @@ bool Succeeded(const Api& api, const CUpti_ActivitySynchronization& sync) {
   return !tail || tail->result == CUDA_SUCCESS;
 }
 
-std::optional<format::StreamId> PlaceOfGraph(
+std::optional<format::StreamId> StreamIdOfGraph(
     const Api& api, const CUpti_ActivityGraphTrace& graph) {
   constexpr uint32_t kHost = INT_MAX;
   if (graph.deviceId != kHost) {

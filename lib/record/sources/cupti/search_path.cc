@@ -11,26 +11,26 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "common/os/loaded_objects.h"
 #include "common/os/environment.h"
+#include "common/os/loaded_objects.h"
 
 namespace gpuprof::cupti {
 namespace {
 
 using Path = std::filesystem::path;
 
-std::vector<Path> FoldersInVariable(const char* variable) {
-  std::vector<Path> folders;
-  for (const absl::string_view folder :
-       absl::StrSplit(absl::NullSafeStringView(common::FindVariable(variable)),
-                      ':', absl::SkipEmpty())) {
-    folders.emplace_back(std::string(folder));
+std::vector<Path> DirsInVariable(const char* variable) {
+  std::vector<Path> dirs;
+  for (const absl::string_view dir :
+       absl::StrSplit(absl::NullSafeStringView(common::GetEnv(variable)), ':',
+                      absl::SkipEmpty())) {
+    dirs.emplace_back(std::string(dir));
   }
-  return folders;
+  return dirs;
 }
 
-// As in "python3.12". Empty if the process has no Python.
-std::string PythonFolderName() {
+// Returns a name such as "python3.12", or "" if the process has no Python.
+std::string PythonDirName() {
   const auto get_version =
       reinterpret_cast<const char* (*)()>(dlsym(RTLD_DEFAULT, "Py_GetVersion"));
   if (get_version == nullptr) return "";
@@ -40,18 +40,19 @@ std::string PythonFolderName() {
                           : absl::StrCat("python", parts[0], ".", parts[1]);
 }
 
-// sys.path cannot be read without the GIL, which cuInit's caller may not hold.
-// These are the folders that it has in the usual installations.
+// Returns the directories that sys.path has in the usual installations.
+// sys.path itself cannot be read without the GIL, which cuInit's caller may not
+// hold.
 std::vector<Path> SitePackages(const std::string& python) {
-  std::vector<Path> sites = FoldersInVariable("PYTHONPATH");
-  // The interpreter or the script as it was started, which is inside its
-  // virtual environment; then the interpreter that this leads to.
+  std::vector<Path> sites = DirsInVariable("PYTHONPATH");
+  // AT_EXECFN is the interpreter or script as it was started, which lies inside
+  // its virtual environment. /proc/self/exe, below, is the real interpreter.
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  const Path started = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+  const Path executed = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
   std::error_code ignored;
-  std::vector<Path> prefixes = {started.parent_path().parent_path()};
-  absl::c_copy(FoldersInVariable("VIRTUAL_ENV"), std::back_inserter(prefixes));
-  for (const Path& home : FoldersInVariable("HOME")) {
+  std::vector<Path> prefixes = {executed.parent_path().parent_path()};
+  absl::c_copy(DirsInVariable("VIRTUAL_ENV"), std::back_inserter(prefixes));
+  for (const Path& home : DirsInVariable("HOME")) {
     prefixes.push_back(home / ".local");
   }
   const Path installed =
@@ -64,12 +65,12 @@ std::vector<Path> SitePackages(const std::string& python) {
     sites.push_back(prefix / "lib" / python / "dist-packages");
   };
   add_sites(prefixes.front());
-  // Wherever an extension module has come from.
+  // Adds each package directory from which an extension module has been loaded.
   common::ForEachLoadedObject([&sites](const common::LoadedObject& object) {
     const absl::string_view path = object.path();
-    constexpr absl::string_view kEnding = "-packages/";
-    if (const size_t at = path.find(kEnding); at != absl::string_view::npos) {
-      const Path site = std::string(path.substr(0, at + kEnding.size()));
+    constexpr absl::string_view kSuffix = "-packages/";
+    if (const size_t at = path.find(kSuffix); at != absl::string_view::npos) {
+      const Path site = std::string(path.substr(0, at + kSuffix.size()));
       if (!absl::c_linear_search(sites, site)) sites.push_back(site);
     }
   });
@@ -80,7 +81,7 @@ std::vector<Path> SitePackages(const std::string& python) {
 std::vector<Path> ToolkitRoots() {
   std::vector<Path> roots;
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
-    absl::c_copy(FoldersInVariable(variable), std::back_inserter(roots));
+    absl::c_copy(DirsInVariable(variable), std::back_inserter(roots));
   }
   glob_t found = {};
   const absl::Cleanup release = [&found] { globfree(&found); };
@@ -90,57 +91,57 @@ std::vector<Path> ToolkitRoots() {
   return roots;
 }
 
-// A toolkit's soname is a link to a file such as libcupti.so.2025.1.1.
-void AppendNewestFirst(const std::vector<Path>& folders,
-                       const std::string& soname,
-                       std::vector<std::string>& copies) {
+// Appends each existing dir/soname to `paths`, newest release first. The
+// release is taken from the symlink's target, such as libcupti.so.2025.1.1.
+void AppendNewestFirst(const std::vector<Path>& dirs, const std::string& soname,
+                       std::vector<std::string>& paths) {
   std::vector<std::pair<std::string, std::string>> named;
-  for (const Path& folder : folders) {
+  for (const Path& dir : dirs) {
     std::error_code missing;
-    const Path file = std::filesystem::canonical(folder / soname, missing);
-    if (!missing) named.emplace_back(file.filename(), folder / soname);
+    const Path file = std::filesystem::canonical(dir / soname, missing);
+    if (!missing) named.emplace_back(file.filename(), dir / soname);
   }
   absl::c_stable_sort(named, [](const auto& a, const auto& b) {
     return strverscmp(a.first.c_str(), b.first.c_str()) > 0;
   });
-  for (const auto& [name, path] : named) copies.push_back(path);
+  for (const auto& [name, path] : named) paths.push_back(path);
 }
 
 }  // namespace
 
-std::vector<Path> WheelFolders() {
-  std::vector<Path> folders;
-  const std::string python = PythonFolderName();
-  if (python.empty()) return folders;
+std::vector<Path> WheelDirectories() {
+  std::vector<Path> dirs;
+  const std::string python = PythonDirName();
+  if (python.empty()) return dirs;
   for (const Path& site : SitePackages(python)) {
-    folders.push_back(site / "nvidia/cu13/lib");
-    folders.push_back(site / "nvidia/cuda_cupti/lib");
+    dirs.push_back(site / "nvidia/cu13/lib");
+    dirs.push_back(site / "nvidia/cuda_cupti/lib");
   }
-  return folders;
+  return dirs;
 }
 
-std::vector<std::string> ToolkitCopies(const std::string& soname,
-                                       const Path& runtime) {
-  std::vector<Path> folders;
+std::vector<std::string> ToolkitCandidates(const std::string& soname,
+                                           const Path& runtime) {
+  std::vector<Path> dirs;
   if (!runtime.empty()) {
-    const Path beside = runtime.parent_path();
-    // A toolkit's two layouts, and that of the CUDA 12 wheels.
-    folders = {beside, beside / "../extras/CUPTI/lib64",
-               beside / "../../../extras/CUPTI/lib64",
-               beside / "../../cuda_cupti/lib"};
+    const Path lib_dir = runtime.parent_path();
+    // Relative to libcudart: the same directory, the CUDA toolkit's two
+    // layouts, and the layout of the CUDA 12 wheels.
+    dirs = {lib_dir, lib_dir / "../extras/CUPTI/lib64",
+            lib_dir / "../../../extras/CUPTI/lib64",
+            lib_dir / "../../cuda_cupti/lib"};
   }
   for (const Path& root : ToolkitRoots()) {
-    for (const char* below : {"lib64", "extras/CUPTI/lib64", "lib"}) {
-      folders.push_back(root / below);
+    for (const char* subdir : {"lib64", "extras/CUPTI/lib64", "lib"}) {
+      dirs.push_back(root / subdir);
     }
   }
-  std::vector<std::string> copies;
-  // What the user has put on the path comes before what happens to be
-  // installed.
-  AppendNewestFirst(FoldersInVariable("LD_LIBRARY_PATH"), soname, copies);
-  AppendNewestFirst(folders, soname, copies);
-  copies.push_back(soname);
-  return copies;
+  std::vector<std::string> paths;
+  // The user's LD_LIBRARY_PATH takes priority over installed toolkits.
+  AppendNewestFirst(DirsInVariable("LD_LIBRARY_PATH"), soname, paths);
+  AppendNewestFirst(dirs, soname, paths);
+  paths.push_back(soname);
+  return paths;
 }
 
 }  // namespace gpuprof::cupti

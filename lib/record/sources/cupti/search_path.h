@@ -1,4 +1,4 @@
-// The places where a CUPTI may be, best first.
+// Lists the locations where libraries.cc looks for libcupti, best first.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_SEARCH_PATH_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_SEARCH_PATH_H_
 
@@ -8,14 +8,15 @@
 
 namespace gpuprof::cupti {
 
-// The folders of NVIDIA's wheels that this process's Python could import from.
-// Empty if it is no Python process.
-std::vector<std::filesystem::path> WheelFolders();
+// Returns the library directories of the NVIDIA wheels that this process's
+// Python could import. Empty if the process has no Python.
+std::vector<std::filesystem::path> WheelDirectories();
 
-// Files of that name in toolkits and on LD_LIBRARY_PATH, and last the bare name
-// for the dynamic linker. `runtime` is the loaded libcudart, or empty.
-std::vector<std::string> ToolkitCopies(const std::string& soname,
-                                       const std::filesystem::path& runtime);
+// Returns the files named `soname` on LD_LIBRARY_PATH and in CUDA toolkits,
+// followed by the bare name for the dynamic linker to resolve. `runtime` is the
+// path of the loaded libcudart, or empty.
+std::vector<std::string> ToolkitCandidates(
+    const std::string& soname, const std::filesystem::path& runtime);
 
 }  // namespace gpuprof::cupti
 

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-#include "common/clock/ticks.h"
 #include "record/recorder/doorbell.h"
 #include "record/recorder/exit_order.h"
 #include "record/sources/cupti/cupti_clock.h"
@@ -13,12 +12,13 @@ namespace {
 
 constinit std::atomic<SharedState*> instance = nullptr;
 
-// CUDA tears itself down in exit handlers that it registers as it initialises.
-// Stopping has to come before each of them.
-enum Milestone { kLoaded, kInitialised, kFirstContext, kMilestones };
-void StopAtExitAheadOf(Milestone milestone) {
-  static constinit std::array<std::atomic<bool>, kMilestones> passed = {};
-  if (!passed[milestone].exchange(true)) {
+// CUDA tears itself down in exit handlers that it registers at these stages.
+// Recording must stop before any of them runs. Exit handlers run in reverse
+// order, so gpuprof registers its own again after each stage.
+enum CudaStage { kLoaded, kInitialised, kFirstContext, kStageCount };
+void RegisterExitHandlerOnce(CudaStage stage) {
+  static constinit std::array<std::atomic<bool>, kStageCount> done = {};
+  if (!done[stage].exchange(true)) {
     recorder::StopBeforeEarlierExitHandlers();
   }
 }
@@ -28,29 +28,30 @@ void StopAtExitAheadOf(Milestone milestone) {
 SharedState& SharedState::Get(const Api& api) {
   if (instance == nullptr) {
     instance = new SharedState{api};
-    pthread_atfork(nullptr, nullptr, [] { instance.load()->forked = true; });
+    pthread_atfork(nullptr, nullptr,
+                   [] { instance.load()->is_forked_child = true; });
   }
-  StopAtExitAheadOf(kLoaded);
+  RegisterExitHandlerOnce(kLoaded);
   return *instance;
 }
 
-SharedState* SharedState::IfMade() { return instance; }
+SharedState* SharedState::GetIfCreated() { return instance; }
 
 void SharedState::OnCudaReady() {
-  StopAtExitAheadOf(kInitialised);
+  RegisterExitHandlerOnce(kInitialised);
   if (!cuda_is_ready.exchange(true)) {
     if (const auto sample = CuptiClock::Read(*this)) {
-      clock_when_ready = *sample;
-      has_clock_when_ready = true;
+      initial_clock = *sample;
+      has_initial_clock = true;
     }
   }
-  unified_memory.EnableIfWanted(api, subscriber);
+  unified_memory.EnableIfRequested(api, subscriber);
 }
 
 void SharedState::OnContextCreated() {
   OnCudaReady();
-  StopAtExitAheadOf(kFirstContext);
-  flush_is_wanted = true;
+  RegisterExitHandlerOnce(kFirstContext);
+  flush_requested = true;
   recorder::drain_doorbell.Ring();
 }
 
@@ -60,16 +61,16 @@ std::shared_ptr<Counters> SharedState::CurrentCounters() {
   return counters;
 }
 
-void SharedState::SetCounters(std::shared_ptr<Counters> made) {
+void SharedState::SetCounters(std::shared_ptr<Counters> new_counters) {
   const std::scoped_lock lock(counters_mutex);
-  counters.swap(made);
+  counters.swap(new_counters);
   has_counters = counters != nullptr;
 }
 
 void SharedState::CountAndDiscard(const Buffer& buffer) {
   CUpti_Activity* record = nullptr;
-  while (!dead && subscriber.NextRecord(buffer.data, buffer.filled, &record) ==
-                      CUPTI_SUCCESS) {
+  while (!is_shut_down && subscriber.NextRecord(buffer.data, buffer.filled,
+                                                &record) == CUPTI_SUCCESS) {
     FreeOwnedParts(api, *record);
     ++discarded_records;
   }

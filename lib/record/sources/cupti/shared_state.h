@@ -1,4 +1,5 @@
-// The state that CUPTI's callbacks share with the source.
+// The process-wide state that CUPTI's callbacks share with the activity source.
+// It persists across recording windows.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_SHARED_STATE_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_SHARED_STATE_H_
 
@@ -21,37 +22,42 @@ namespace gpuprof::cupti {
 
 class Subscription;
 
-// One a process, and never destroyed: CUPTI may call at any time until exit.
+// A singleton that is never destroyed, because CUPTI may invoke a callback at
+// any time until the process exits.
 struct SharedState {
+  // Creates the instance on the first call. Not thread-safe.
   static SharedState& Get(const Api& api);
   // Null before the first Get.
-  static SharedState* IfMade();
+  static SharedState* GetIfCreated();
 
-  // A forked child's locks may be held for good, and its records have no trace.
-  [[nodiscard]] bool InForkedChild() const { return forked; }
-  // Unmaps it too.
+  // Callbacks must not use this state in a forked child: its mutexes may be
+  // locked forever, and there is no trace for its records.
+  [[nodiscard]] bool InForkedChild() const { return is_forked_child; }
+  // Adds the buffer's records to discarded_records, and unmaps the buffer.
   void CountAndDiscard(const Buffer& buffer);
-  // Call once CUDA is initialised.
+  // Call this when CUDA is initialized. Repeated calls are harmless.
   void OnCudaReady();
   void OnContextCreated();
-  // Null while there are none.
+  // Returns null unless hardware counters are being collected.
   std::shared_ptr<Counters> CurrentCounters();
-  void SetCounters(std::shared_ptr<Counters> made);
+  void SetCounters(std::shared_ptr<Counters> new_counters);
 
   const Api& api;
   Subscriber subscriber = Subscriber(api);
-  std::atomic<bool> forked = false;
+  std::atomic<bool> is_forked_child = false;
   std::atomic<bool> cuda_is_ready = false;
-  // CUPTI's clock as CUDA became ready. It is written before its flag.
-  ClockMap::Sample clock_when_ready = {};
-  std::atomic<bool> has_clock_when_ready = false;
+  // A sample of CUPTI's clock from when CUDA became ready. It is written before
+  // has_initial_clock is set.
+  ClockMap::Sample initial_clock = {};
+  std::atomic<bool> has_initial_clock = false;
   BufferPool buffers = {};
-  std::atomic<int64_t> buffer_fill_ns = 0;  // What BufferSizer aims at.
-  std::atomic<int64_t> cupti_wait_ns = 0;
-  // Set when telemetry should hear of a new context without delay.
-  std::atomic<bool> flush_is_wanted = false;
+  std::atomic<int64_t> target_fill_ns = 0;  // See BufferSizer.
+  std::atomic<int64_t> cupti_timeout_ns = 0;
+  // Asks the drain thread to flush, so that telemetry learns of a new context
+  // without delay.
+  std::atomic<bool> flush_requested = false;
   LaunchCounts launches = {};
-  // The CallRoles that this window has asked callbacks for, by callback id.
+  // The CallRole flags of each API function in this window, by callback id.
   using Roles = std::array<std::atomic<uint8_t>, 2048>;
   Roles runtime_roles = {};
   Roles driver_roles = {};
@@ -60,25 +66,30 @@ struct SharedState {
   std::atomic<uint64_t> discarded_records = 0;
   StreamNames stream_names = {};
   CallStacks call_stacks = {};
+  // Lets callbacks skip counters_mutex when `counters` is null.
   std::atomic<bool> has_counters = false;
   std::mutex counters_mutex = {};
   std::shared_ptr<Counters> counters = nullptr;
 
-  // These two hold for the rest of the process. Subscription says why.
+  // Once set, these two stay set for the rest of the process. See
+  // Subscription::EnableKinds and Subscription::KeepCallKindsForGraphs.
   bool traces_whole_graphs = false;
   bool keeps_subscription_for_graphs = false;
-  // From WarmUp until the next window takes it over.
-  std::shared_ptr<Subscription> warm_subscription = nullptr;
+  // Set by WarmUp, until the next window takes it over.
+  std::shared_ptr<Subscription> warm_up_subscription = nullptr;
 
-  // Set for good by WatchProfilerCalls, which never releases the subscriber.
+  // Set permanently by WatchProfilerCalls, which never releases the subscriber.
   std::atomic<bool> watches_profiler_calls = false;
   std::atomic<void (*)(bool start)> on_profiler_call = nullptr;
 
-  // After a fatal error CUPTI shuts itself down and frees the names that
-  // records point to, and any call would attach it again.
-  std::atomic<bool> dead = false;
-  std::array<char, 256> cause_of_death = {};  // Written before `dead`.
-  std::atomic<bool> decoding = false;
+  // After a fatal error, CUPTI shuts itself down and frees the names that
+  // records point to. It must not be called then, because any call would attach
+  // it again.
+  std::atomic<bool> is_shut_down = false;
+  std::array<char, 256> fatal_error = {};  // Written before is_shut_down.
+  // True while the drain thread reads records. The fatal error callback waits
+  // for it to become false.
+  std::atomic<bool> is_decoding = false;
 };
 
 }  // namespace gpuprof::cupti

@@ -1,10 +1,10 @@
-// Decides whether CUPTI can be used, and says why not.
+// Starts the CUPTI source if the options ask for it and CUPTI is usable.
+// Otherwise it records the reason in the trace and warns the user.
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "common/options/recording_options.h"
-#include "common/os/loaded_objects.h"
 #include "common/os/environment.h"
+#include "common/os/loaded_objects.h"
 #include "record/recorder/notice.h"
 #include "record/sources/cupti/attach.h"
 #include "record/sources/cupti/cupti_source.h"
@@ -14,10 +14,10 @@ namespace gpuprof::cupti {
 
 namespace {
 
-// Otherwise a machine without a driver is nothing to tell of.
+// Whether the options or the loaded libraries suggest that the program uses a
+// GPU. If not, a missing driver does not deserve a warning.
 bool ExpectsGpu(const Options& options) {
-  return !options.trace.empty() ||
-         common::FindVariable("GPUPROF_GPU") != nullptr ||
+  return !options.trace.empty() || common::GetEnv("GPUPROF_GPU") != nullptr ||
          common::HasLibrary("libcudart") || common::HasLibrary("libcublas") ||
          common::HasLibrary("libnccl");
 }
@@ -26,28 +26,22 @@ bool ExpectsGpu(const Options& options) {
 
 std::unique_ptr<recorder::Source> StartSource(const Options& options,
                                               recorder::SourceOutput& out) {
-  if (!common::Traces(options, common::kCuda)) {
-    out.SetStatus({format::kCuptiSource, format::SourceState::kOff, ""});
+  using enum format::SourceState;
+  const auto no_source = [&](format::SourceState state, std::string reason) {
+    out.SetStatus({format::kCuptiSource, state, std::move(reason)});
     return nullptr;
-  }
-  if (!options.gpu) {
-    out.SetStatus({format::kCuptiSource, format::SourceState::kOff,
-                   "the option gpu is off"});
-    return nullptr;
-  }
+  };
+  if (!common::IsTraced(options, common::kCuda)) return no_source(kOff, "");
+  if (!options.gpu) return no_source(kOff, "the option gpu is off");
   auto source = Attach(options, out);
   if (source.ok()) return *std::move(source);
   const std::string reason(source.status().message());
   if (reason == kNoDriver && !ExpectsGpu(options)) {
-    out.SetStatus(
-        {format::kCuptiSource, format::SourceState::kUnavailable, ""});
-    return nullptr;
+    return no_source(kUnavailable, "");
   }
-  out.SetStatus(
-      {format::kCuptiSource, format::SourceState::kUnavailable, reason});
-  recorder::NoticeOnce(
-      absl::StrCat("recording scopes only, without GPU activity: ", reason));
-  return nullptr;
+  recorder::NoticeOnce("recording scopes only, without GPU activity: " +
+                       reason);
+  return no_source(kUnavailable, reason);
 }
 
 }  // namespace gpuprof::cupti

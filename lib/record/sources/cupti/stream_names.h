@@ -1,4 +1,5 @@
-// The names that the program gave its streams. They outlast a window.
+// Stores the names that the program gives its CUDA streams through NVTX. They
+// are kept across recording windows, so that each trace gets all of them.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_STREAM_NAMES_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_STREAM_NAMES_H_
 
@@ -12,40 +13,44 @@
 
 namespace gpuprof::cupti {
 
+// Thread-safe.
 class StreamNames {
  public:
-  // Whether CUPTI may be called.
-  void SetClaimed(bool claimed) {
+  // Add calls CUPTI, and so does nothing unless gpuprof is subscribed.
+  void SetSubscribed(bool subscribed) {
     const std::scoped_lock lock(mutex_);
-    claimed_ = claimed;
+    is_subscribed_ = subscribed;
   }
 
+  // `name` is an id from record/recorder/names.h.
   void Add(const Api& api, CUstream stream, uint32_t name) {
     const std::scoped_lock lock(mutex_);
     uint32_t id = 0;
-    if (claimed_ && names_.size() < kMax &&
+    if (is_subscribed_ && names_.size() < kMaxNames &&
         api.stream_id(nullptr, stream, 0, &id) == CUPTI_SUCCESS) {
       names_.push_back({id, name});
     }
   }
 
-  // Adds those after the first `written`, and counts them in.
+  // Writes the names after the first `written` to `chunk`, and updates
+  // `written`.
   void Write(size_t& written, format::RecordChunk& chunk) {
-    // Add holds the lock while it is in CUPTI, which is not to be waited for.
+    // Add holds the lock during a CUPTI call, which the drain thread must not
+    // wait for. The names are then written by a later call.
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock) return;
     for (; written < names_.size(); ++written) {
       const auto [stream, name] = names_[written];
-      chunk.Add(
-          format::StreamName{stream, chunk.Intern(recorder::NameText(name))});
+      chunk.Add(format::StreamName{
+          stream, chunk.Intern(recorder::NameText(name.index()))});
     }
   }
 
  private:
-  static constexpr size_t kMax = size_t{1} << 16;
+  static constexpr size_t kMaxNames = size_t{1} << 16;
 
   std::mutex mutex_;
-  bool claimed_ = false;
+  bool is_subscribed_ = false;
   std::vector<format::StreamName> names_;
 };
 

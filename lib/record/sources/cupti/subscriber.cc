@@ -8,25 +8,26 @@
 namespace gpuprof::cupti {
 namespace {
 
-// By number, because older headers do not name them all.
+// Values of CUpti_ActivityAttribute that older headers do not all declare.
 constexpr uint32_t kZeroedBuffersAttribute = 5;
 constexpr uint32_t kAllSyncRecordsAttribute = 16;
 constexpr uint32_t kThreadIdTypeAttribute = 21;
 
-// torch.profiler uses the V1 functions, and would stay without GPU records for
-// the rest of the process after any use of V2.
-bool PyTorchIsLoaded() {
+// torch.profiler uses the V1 functions. After any use of V2, it would get no
+// GPU records for the rest of the process.
+bool IsPyTorchLoaded() {
   return common::FindLoadedObject([](const common::LoadedObject& object) {
            return absl::StartsWith(object.FileName(), "libtorch");
          })
       .has_value();
 }
 
-// Whole graphs would be forced on the other subscribers too, and hardware
-// counters have one user at a time.
+// V2 is avoided for graphs=whole, which would also apply to the other
+// subscribers, and for hardware counters, which only one tool can use at a
+// time.
 bool PrefersV2(const Options& options) {
   return options.graphs == Graphs::kNodes &&
-         CounterSourceOf(options) == nullptr && !PyTorchIsLoaded();
+         CounterSourceName(options) == nullptr && !IsPyTorchLoaded();
 }
 
 }  // namespace
@@ -46,20 +47,20 @@ CUptiResult Subscriber::Subscribe(bool v2) {
 }
 
 CUptiResult Subscriber::Acquire(const Options& options) {
-  if (holders_ == 0) {
-    const bool has_choice = api_.has_v2 && !has_connected_;
+  if (users_ == 0) {
+    const bool has_choice = api_.has_v2 && !has_registered_;
     const bool v2 = has_choice ? PrefersV2(options) : uses_v2();
     CUptiResult result = Subscribe(v2);
     if (result != CUPTI_SUCCESS && has_choice) result = Subscribe(!v2);
     if (result != CUPTI_SUCCESS) return result;
-    ++sessions_;
+    ++subscribe_count_;
   }
-  ++holders_;
+  ++users_;
   return CUPTI_SUCCESS;
 }
 
 void Subscriber::Release() {
-  if (--holders_ > 0) return;
+  if (--users_ > 0) return;
   if (auto* handle = handle_.exchange(nullptr)) api_.unsubscribe(handle);
 }
 
@@ -73,7 +74,7 @@ CUptiResult Subscriber::SetAttribute(uint32_t attribute, Value value) const {
 }
 
 CUptiResult Subscriber::ConfigureAndRegister() const {
-  // Calls are matched to scopes by the system's thread id.
+  // API calls are matched to scopes by the kernel's thread id (gettid).
   constexpr auto kSystemIds = CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
   CUptiResult result = CUPTI_SUCCESS;
   if (uses_v2_) {
@@ -101,20 +102,21 @@ CUptiResult Subscriber::ConfigureAndRegister() const {
       });
 }
 
-CUptiResult Subscriber::ConnectBuffers() {
+CUptiResult Subscriber::RegisterBuffers() {
   CUptiResult result = ConfigureAndRegister();
-  // This is how CUPTI says that an earlier tool chose the other set.
-  if (result == CUPTI_ERROR_NOT_COMPATIBLE && api_.has_v2 && !has_connected_ &&
-      is_last_holder()) {
+  // This error means that an earlier tool chose the other set of functions, so
+  // retry with that set.
+  if (result == CUPTI_ERROR_NOT_COMPATIBLE && api_.has_v2 && !has_registered_ &&
+      is_last_user()) {
     api_.unsubscribe(handle_.exchange(nullptr));
     result = Subscribe(!uses_v2_);
     if (result == CUPTI_SUCCESS) result = ConfigureAndRegister();
   }
-  has_connected_ |= result == CUPTI_SUCCESS;
+  has_registered_ |= result == CUPTI_SUCCESS;
   return result;
 }
 
-void Subscriber::PromiseZeroedBuffers(bool zeroed) const {
+void Subscriber::SetBuffersZeroed(bool zeroed) const {
   SetAttribute(kZeroedBuffersAttribute, static_cast<uint8_t>(zeroed));
 }
 
@@ -142,15 +144,15 @@ CUptiResult Subscriber::Disable(CUpti_ActivityKind kind) const {
                   : api_.disable(kind);
 }
 
-bool Subscriber::can_choose_calls() const {
+bool Subscriber::can_filter_calls() const {
   return api_.enable_runtime_call != nullptr &&
          api_.enable_driver_call != nullptr;
 }
 
-void Subscriber::ChooseCall(bool wanted, CUpti_CallbackDomain domain,
-                            CUpti_CallbackId id) const {
+void Subscriber::SetCallEnabled(bool enabled, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId id) const {
   const bool driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
-  const uint8_t enable = wanted ? 1 : 0;
+  const uint8_t enable = enabled ? 1 : 0;
   if (uses_v2_) {
     (driver ? api_.v2.enable_driver_call : api_.v2.enable_runtime_call)(
         handle_, id, enable);
@@ -159,7 +161,7 @@ void Subscriber::ChooseCall(bool wanted, CUpti_CallbackDomain domain,
   }
 }
 
-void Subscriber::LeaveOutFailedQueries() const {
+void Subscriber::SkipFailedQueries() const {
   if (uses_v2_) {
     SetAttribute(kAllSyncRecordsAttribute, uint8_t{0});
   } else if (api_.enable_all_sync_records != nullptr) {

@@ -1,6 +1,6 @@
-// gpuprof's subscription to CUPTI, through whichever of CUPTI's two sets of
-// functions suits the process. V2 lets several tools record at once, but a
-// process that has used one set can never use the other.
+// Wraps gpuprof's CUPTI subscriber handle, and hides the choice between CUPTI's
+// original (V1) functions and its _v2 functions. V2 lets several tools record
+// at once, but a process that has used one set can never use the other.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_SUBSCRIBER_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_SUBSCRIBER_H_
 
@@ -13,46 +13,50 @@
 
 namespace gpuprof::cupti {
 
-// Acquire, Release and ConnectBuffers take one caller at a time.
+// Acquire, Release and RegisterBuffers must not be called concurrently.
 class Subscriber {
  public:
   explicit Subscriber(const Api& api) : api_(api) {}
 
-  // Subscribes, unless an earlier Acquire has not been released.
+  // The subscription is reference-counted: the first Acquire subscribes, and
+  // the last Release unsubscribes.
   CUptiResult Acquire(const Options& options);
   void Release();
-  [[nodiscard]] bool is_last_holder() const { return holders_ == 1; }
-  // How often the process has subscribed.
-  [[nodiscard]] int sessions() const { return sessions_; }
+  [[nodiscard]] bool is_last_user() const { return users_ == 1; }
+  // How many times the process has subscribed.
+  [[nodiscard]] int subscribe_count() const { return subscribe_count_; }
   [[nodiscard]] bool uses_v2() const { return uses_v2_; }
 
-  // Sets the attributes that must come first, and registers the callbacks for
-  // buffers. Another tool may have replaced those since the last window.
-  CUptiResult ConnectBuffers();
+  // Sets the attributes that must precede enabling any kind, and registers the
+  // buffer callbacks. Call it for each window, because another tool may have
+  // replaced the callbacks.
+  CUptiResult RegisterBuffers();
 
-  // Spares CUPTI from zeroing each buffer on the program's threads. Take the
-  // promise back at the end, since a later tool may not keep it.
-  void PromiseZeroedBuffers(bool zeroed) const;
+  // Tells CUPTI that buffers are already zeroed, so that it does not zero them
+  // on the program's threads. Reset this when the window ends, because a later
+  // tool may not zero its buffers.
+  void SetBuffersZeroed(bool zeroed) const;
 
   // NOLINTBEGIN(modernize-use-nodiscard): nothing can be done about most
   // failures.
   CUptiResult EnableCallback(bool enable, CUpti_CallbackDomain domain,
                              CUpti_CallbackId id) const;
   CUptiResult Enable(CUpti_ActivityKind kind) const;
-  // Also makes records of the devices, contexts or streams that exist by now.
+  // Also emits records for the devices, contexts or streams that already exist.
   CUptiResult EnableAndDump(CUpti_ActivityKind kind) const;
   CUptiResult Disable(CUpti_ActivityKind kind) const;
-  // NOLINTEND(modernize-use-nodiscard)
-  // From CUDA 12.5 on, each API call's records can be switched on and off.
-  [[nodiscard]] bool can_choose_calls() const;
-  void ChooseCall(bool wanted, CUpti_CallbackDomain domain,
-                  CUpti_CallbackId id) const;
-  // No synchronization record for a query that finds its stream or event busy.
-  void LeaveOutFailedQueries() const;
+  // Whether SetCallEnabled, which turns the records of one API function on or
+  // off, is available. It needs CUDA 12.5.
+  [[nodiscard]] bool can_filter_calls() const;
+  void SetCallEnabled(bool enabled, CUpti_CallbackDomain domain,
+                      CUpti_CallbackId id) const;
+  // Disables synchronization records for queries that find their stream or
+  // event busy.
+  void SkipFailedQueries() const;
 
   CUptiResult NextRecord(uint8_t* data, size_t size,
                          CUpti_Activity** record) const;
-  // Reading the count resets it.
+  // Returns the number of records that CUPTI has dropped, and resets it.
   [[nodiscard]] size_t TakeDroppedRecords() const;
   CUptiResult Timestamp(uint64_t* time) const;
 
@@ -63,12 +67,13 @@ class Subscriber {
   CUptiResult SetAttribute(uint32_t attribute, Value value) const;
 
   const Api& api_;
-  // CUPTI's threads read these two.
+  // These two are atomic because CUPTI's threads read them.
   std::atomic<CUpti_SubscriberHandle> handle_ = nullptr;
   std::atomic<bool> uses_v2_ = false;
-  bool has_connected_ = false;  // From then on the set of functions is fixed.
-  int holders_ = 0;
-  int sessions_ = 0;
+  // Once buffers have been registered, the choice of V1 or V2 is fixed.
+  bool has_registered_ = false;
+  int users_ = 0;
+  int subscribe_count_ = 0;
 };
 
 }  // namespace gpuprof::cupti

@@ -1,4 +1,5 @@
-// The kinds of record and the callbacks that are switched on for one window.
+// Enables CUPTI's activity kinds and callbacks for one recording window, and
+// disables them again at its end.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_SUBSCRIPTION_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_SUBSCRIPTION_H_
 
@@ -15,47 +16,50 @@
 
 namespace gpuprof::cupti {
 
-// Every method can block in CUPTI, and so belongs on a CuptiThread. It never
-// calls cuptiFinalize, which synchronises every context and races with the
-// program's threads.
+// Every method can block in CUPTI, and so should run on a CuptiThread. This
+// class never calls cuptiFinalize, which synchronizes every context and races
+// with the program's threads.
 class Subscription {
  public:
   explicit Subscription(SharedState& shared)
       : shared_(shared), subscriber_(shared.subscriber) {}
 
-  // It may be called again, to begin a window after a warm-up.
+  // Subscribes and starts tracing. It may be called a second time, to begin a
+  // window after a warm-up.
   absl::Status Begin(const Options& options);
-  // Has `counters` told of what they watch.
-  void Serve(const std::shared_ptr<Counters>& counters);
-  // Switches all kinds off, and makes CUPTI give back every buffer. If another
-  // tool has taken over, it leaves alone what that tool depends on.
+  // Enables the callbacks that `counters` needs, and routes them to it.
+  void AttachCounters(const std::shared_ptr<Counters>& counters);
+  // Disables the activity kinds and makes CUPTI return every buffer. If another
+  // tool has `taken_over` the records, it does not flush, and leaves enabled
+  // the kinds that the tool depends on.
   void StopRecords(bool taken_over);
-  // Undoes however much Begin did.
+  // Undoes Begin, even if Begin failed partway.
   void End();
 
-  // What the recording lacks, in words for its user.
-  [[nodiscard]] const std::vector<std::string>& shortcomings() const {
-    return shortcomings_;
+  // What the recording lacks, as messages for the user.
+  [[nodiscard]] const std::vector<std::string>& limitations() const {
+    return limitations_;
   }
 
  private:
   using CallVisitor = absl::FunctionRef<void(
       CUpti_CallbackDomain domain, CUpti_CallbackId id, const char* name)>;
 
+  // Visits every runtime and driver API function that the loaded CUPTI knows.
   void ForEachCall(CallVisitor visit) const;
   void EnableCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id);
-  void EnableCallCallbacks(const Options& options);
+  void EnableApiCallbacks(const Options& options);
   absl::Status EnableKinds(const Options& options);
-  void ChooseCalls(GpuDetail detail) const;
+  void FilterCalls(GpuDetail detail) const;
   void KeepCallKindsForGraphs();
 
   SharedState& shared_;
   Subscriber& subscriber_;
   bool acquired_ = false;
-  bool lending_buffers_ = false;
-  std::vector<CUpti_ActivityKind> enabled_;
-  std::vector<std::string> shortcomings_;
-  // Those for this window alone.
+  bool has_buffer_callbacks_ = false;
+  std::vector<CUpti_ActivityKind> kinds_;  // Currently enabled.
+  std::vector<std::string> limitations_;
+  // The callbacks to disable when this window ends.
   std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> callbacks_;
 };
 

@@ -8,12 +8,13 @@
 #include <thread>
 
 #include "absl/strings/match.h"
-#include "record/sources/cupti/results.h"
+#include "record/sources/cupti/error_messages.h"
 
 namespace gpuprof::cupti {
 namespace {
 
-// The first two are those that every GPU with unified memory reports.
+// Every GPU with unified memory supports the first two, so they are the
+// fallback.
 constexpr CUpti_ActivityUnifiedMemoryCounterKind kCounters[] = {
     CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
     CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
@@ -25,6 +26,7 @@ constexpr CUpti_ActivityUnifiedMemoryCounterKind kCounters[] = {
     CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_REMOTE_MAP,
 };
 
+// Enables the first `count` entries of kCounters.
 CUptiResult Enable(const Api& api, const Subscriber& subscriber,
                    uint32_t count) {
   std::array<CUpti_ActivityUnifiedMemoryCounterConfig, std::size(kCounters)>
@@ -44,53 +46,53 @@ CUptiResult Enable(const Api& api, const Subscriber& subscriber,
              : subscriber.Enable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
 }
 
-// Finds managed memory that was allocated while gpuprof was not looking. It is
-// a mapping of the driver's device, of which each context has a small one
-// anyway.
+// Detects managed memory that was allocated before gpuprof subscribed. Such
+// memory is a mapping of /dev/nvidia-uvm. Every context has a small mapping of
+// that device anyway, so only large ones count.
 bool HasLargeManagedMapping() {
-  constexpr uint64_t kMoreThanAContextsBytes = uint64_t{4} << 20;
+  constexpr uint64_t kMaxContextMappingBytes = uint64_t{4} << 20;
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) {
     if (!absl::StrContains(line, "nvidia-uvm")) continue;
     char* dash = nullptr;
     const uint64_t begin = std::strtoull(line.c_str(), &dash, 16);
     const uint64_t end = std::strtoull(dash + 1, nullptr, 16);
-    if (end - begin > kMoreThanAContextsBytes) return true;
+    if (end - begin > kMaxContextMappingBytes) return true;
   }
   return false;
 }
 
 }  // namespace
 
-void UnifiedMemory::Want(bool only_with_managed_memory) {
+void UnifiedMemory::Request(bool only_with_managed_memory) {
   State expected = State::kOff;
   state_.compare_exchange_strong(
-      expected, only_with_managed_memory ? State::kWaiting : State::kWanted);
+      expected, only_with_managed_memory ? State::kWaiting : State::kRequested);
   if (state_ == State::kWaiting &&
       (has_managed_memory_ || HasLargeManagedMapping())) {
-    NoteManagedMemory();
+    OnManagedMemoryUsed();
   }
 }
 
-void UnifiedMemory::NoteManagedMemory() {
+void UnifiedMemory::OnManagedMemoryUsed() {
   has_managed_memory_ = true;
   State expected = State::kWaiting;
-  state_.compare_exchange_strong(expected, State::kWanted);
+  state_.compare_exchange_strong(expected, State::kRequested);
 }
 
-void UnifiedMemory::EnableIfWanted(const Api& api,
-                                   const Subscriber& subscriber) {
-  State expected = State::kWanted;
+void UnifiedMemory::EnableIfRequested(const Api& api,
+                                      const Subscriber& subscriber) {
+  State expected = State::kRequested;
   if (!state_.compare_exchange_strong(expected, State::kEnabling)) return;
   if (Enable(api, subscriber, std::size(kCounters)) == CUPTI_SUCCESS) {
     state_ = State::kAll;
     return;
   }
-  refusal_ = Enable(api, subscriber, 2);
-  state_ = refusal_ == CUPTI_SUCCESS ? State::kMigrations : State::kRefused;
+  error_ = Enable(api, subscriber, 2);
+  state_ = error_ == CUPTI_SUCCESS ? State::kMigrations : State::kRefused;
 }
 
-bool UnifiedMemory::Withdraw() {
+bool UnifiedMemory::CancelRequest() {
   State state = state_;
   while (state == State::kEnabling ||
          !state_.compare_exchange_strong(state, State::kOff)) {
@@ -102,21 +104,19 @@ bool UnifiedMemory::Withdraw() {
 
 format::SourceStatus UnifiedMemory::status() const {
   using format::kUnifiedMemorySource;
-  using format::SourceState;
+  using enum format::SourceState;
   switch (state_.load()) {
     case State::kOff:
-      return {kUnifiedMemorySource, SourceState::kOff,
-              "the option unified_memory is off"};
+      return {kUnifiedMemorySource, kOff, "the option unified_memory is off"};
     case State::kWaiting:
-      return {kUnifiedMemorySource, SourceState::kOff, ""};
+      return {kUnifiedMemorySource, kOff, ""};
     case State::kMigrations:
-      return {kUnifiedMemorySource, SourceState::kRecording,
+      return {kUnifiedMemorySource, kRecording,
               "only migrations to and from the host"};
     case State::kRefused:
-      return {kUnifiedMemorySource, SourceState::kUnavailable,
-              Explain(refusal_)};
+      return {kUnifiedMemorySource, kUnavailable, Explain(error_)};
     default:
-      return {kUnifiedMemorySource, SourceState::kRecording, ""};
+      return {kUnifiedMemorySource, kRecording, ""};
   }
 }
 

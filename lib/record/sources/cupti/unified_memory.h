@@ -1,6 +1,6 @@
-// Switches unified-memory records on. CUPTI allows that only after cuInit, and
-// it slows a program down and can delay stop() by 2 s. So by default it waits
-// until the program uses managed memory.
+// Decides when to enable CUPTI's unified-memory records. CUPTI allows them only
+// after cuInit, and they slow the program down and can delay stop() by 2 s. So
+// by default they are enabled only once the program uses managed memory.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_UNIFIED_MEMORY_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_UNIFIED_MEMORY_H_
 
@@ -11,32 +11,36 @@
 
 namespace gpuprof::cupti {
 
-// It takes no lock, because CUPTI's callbacks use it.
+// Thread-safe. It uses atomics instead of a mutex because CUPTI's callbacks
+// call it.
 class UnifiedMemory {
  public:
-  void Want(bool only_with_managed_memory);
-  void NoteManagedMemory();
-  // Any thread may call it, once CUDA is initialised.
-  void EnableIfWanted(const Api& api, const Subscriber& subscriber);
-  // Returns whether the kind is enabled, and so has to be disabled.
-  bool Withdraw();
+  // Requests the records for this window: at once, or when the program first
+  // uses managed memory.
+  void Request(bool only_with_managed_memory);
+  void OnManagedMemoryUsed();
+  // Enables the records if a request is pending. CUDA must be initialized.
+  void EnableIfRequested(const Api& api, const Subscriber& subscriber);
+  // Ends the request. Returns whether the activity kind was enabled, in which
+  // case the caller must disable it.
+  bool CancelRequest();
 
   [[nodiscard]] format::SourceStatus status() const;
 
  private:
   enum class State {
     kOff,
-    kWaiting,
-    kWanted,
-    kEnabling,
-    kAll,
-    kMigrations,
-    kRefused
+    kWaiting,     // For the program to use managed memory.
+    kRequested,   // The next EnableIfRequested will enable the records.
+    kEnabling,    // A thread is inside EnableIfRequested.
+    kAll,         // All counters are enabled.
+    kMigrations,  // Only migrations to and from the host are enabled.
+    kRefused      // CUPTI returned `error_`.
   };
 
   std::atomic<State> state_ = State::kOff;
-  std::atomic<bool> has_managed_memory_ = false;  // It outlasts a window.
-  std::atomic<CUptiResult> refusal_ = CUPTI_SUCCESS;
+  std::atomic<bool> has_managed_memory_ = false;  // Kept across windows.
+  std::atomic<CUptiResult> error_ = CUPTI_SUCCESS;
 };
 
 }  // namespace gpuprof::cupti

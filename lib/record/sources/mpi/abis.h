@@ -1,5 +1,6 @@
-// The MPIs that there are wrappers for. Each returns null if the library lacks
-// something.
+// The MPI ABIs that gpuprof has wrappers for. wrappers.cc is compiled once for
+// each, into the namespace of that ABI. Attach() looks up the MPI library's
+// symbols through `find`, and returns null if a required one is missing.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_ABIS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_ABIS_H_
 

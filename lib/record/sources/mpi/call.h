@@ -1,4 +1,5 @@
-// One call of MPI, while it runs.
+// Records one intercepted MPI call as a scope, with the communication events
+// that belong to it. This header does not depend on the MPI ABI.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_CALL_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_CALL_H_
 
@@ -11,45 +12,53 @@
 
 namespace gpuprof::mpi {
 
-// Both are set by the options.
-inline constinit std::atomic<bool> switched_off = false;
+// StartMpi() sets both variables from the recording options.
+inline constinit std::atomic<bool> is_disabled = false;
 inline constinit std::atomic<int64_t> flush_interval_ns = 0;
 
-inline bool WantsCalls() {
+inline bool ShouldRecord() {
   return recorder::WantsEvents() &&
-         !switched_off.load(std::memory_order_relaxed);
+         !is_disabled.load(std::memory_order_relaxed);
 }
 
-class Call {
+// A scope that is open for the lifetime of this object. `name` is the interned
+// name of the MPI function. Use the object on the thread that created it.
+class MpiCall {
  public:
-  explicit Call(uint32_t name)
+  explicit MpiCall(uint32_t name)
       : name_(name),
-        scope_(WantsCalls() ? recorder::BeginScopeOn(*thread_, name) : 0) {}
-  // For a poll that has found something.
-  Call(uint32_t name, const recorder::Poll& poll)
-      : name_(name), scope_(WantsCalls() ? poll.BeginScope(name) : 0) {}
-  Call(const Call&) = delete;
-  Call& operator=(const Call&) = delete;
-  ~Call() { recorder::EndScopeOn(*thread_, scope_); }
+        scope_(ShouldRecord() ? recorder::BeginScopeOn(*thread_, name) : 0) {}
+  // For a polling call, such as MPI_Test, that has succeeded. The scope starts
+  // at the time when `poll` was constructed.
+  MpiCall(uint32_t name, const recorder::Poll& poll)
+      : name_(name), scope_(ShouldRecord() ? poll.BeginScope(name) : 0) {}
+  MpiCall(const MpiCall&) = delete;
+  MpiCall& operator=(const MpiCall&) = delete;
+  ~MpiCall() { recorder::EndScopeOn(*thread_, scope_); }
 
   [[nodiscard]] uint32_t name() const { return name_; }
 
-  void Note(const format::CommEvent& exchange) const {
-    if ((scope_ & ~recorder::kWatcherMarks) != 0) {
-      recorder::RecordExchange(exchange, *thread_);
-    } else if (WantsCalls()) {
-      recorder::CountDroppedExchange();
+  // Records an event inside this call's scope. If the scope itself was dropped,
+  // the event is counted as dropped too.
+  void Record(const format::CommEvent& event) const {
+    if ((scope_ & ~recorder::kWatcherBits) != 0) {
+      recorder::RecordCommEvent(event, *thread_);
+    } else if (ShouldRecord()) {
+      recorder::CountDroppedCommEvent();
     }
   }
 
  private:
   const recorder::ThreadState* thread_ = &recorder::ThisThread();
   uint32_t name_;
+  // The recorder's handle for the scope. Zero, apart from the watcher bits, if
+  // the scope is not recorded.
   uint64_t scope_;
 };
 
-inline void NoteEmptyPoll(uint32_t name, const recorder::Poll& poll) {
-  if (WantsCalls()) poll.FoundNothing(name);
+// Adds a polling call that found nothing to the thread's running totals.
+inline void RecordEmptyPoll(uint32_t name, const recorder::Poll& poll) {
+  if (ShouldRecord()) poll.RecordUnsuccessful(name);
 }
 
 }  // namespace gpuprof::mpi

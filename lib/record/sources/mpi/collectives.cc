@@ -4,54 +4,55 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-void Described::AddShare(int to, uint64_t bytes) const {
+void EventBuilder::AddShare(int dest, uint64_t bytes) const {
   if (bytes == 0) return;
-  shares.push_back(communicator.With(Kind::kShare, to));
+  shares.push_back(comm.MakeEvent(Kind::kShare, dest));
   shares.back().bytes = bytes;
-  exchange.bytes += bytes;
+  event.bytes += bytes;
 }
 
-void NoteCollective(const Call& call, MPI_Comm handle, Collective collective,
-                    absl::FunctionRef<void(const Described&)> describe,
-                    Mode mode, MPI_Request request) {
-  WithBooks([&](HandleRegistry& books) {
-    const Communicator::Shared& communicator = books.Find(handle);
-    if (communicator == nullptr) return;
-    CommEvent exchange = communicator->NextCollective(collective);
+void RecordCollective(const MpiCall& call, MPI_Comm handle,
+                      Collective collective,
+                      absl::FunctionRef<void(const EventBuilder&)> describe,
+                      Mode mode, MPI_Request request) {
+  WithRegistry([&](HandleRegistry& registry) {
+    const Communicator::Ref& comm = registry.FindComm(handle);
+    if (comm == nullptr) return;
+    CommEvent event = comm->NextCollective(collective);
     std::vector<CommEvent> shares;
-    // Between two groups the arguments have other meanings.
-    if (!communicator->is_inter() &&
-        (WantsCalls() || mode != Mode::kBlocking)) {
-      describe({*communicator, handle, exchange, shares});
+    // On an intercommunicator the arguments have other meanings, so no sizes
+    // are recorded.
+    if (!comm->is_inter() && (ShouldRecord() || mode != Mode::kBlocking)) {
+      describe({*comm, handle, event, shares});
     }
     if (mode == Mode::kPersistent) {
-      // The ranks may start several in different orders, so each counts alone.
-      exchange.communicator =
-          MixIds(exchange.communicator, std::exchange(exchange.sequence, 0));
+      // Ranks may start their persistent collectives in different orders, so
+      // each one gets its own id and sequence numbers.
+      event.communicator =
+          MixIds(event.communicator, std::exchange(event.sequence, 0));
     }
     if (mode != Mode::kBlocking) {
-      Operation operation(communicator, exchange);
-      operation.shares = std::move(shares);
-      return books.requests.Add(call, request, std::move(operation), mode);
+      Operation op(comm, event);
+      op.shares = std::move(shares);
+      return registry.requests.Add(call, request, std::move(op), mode);
     }
-    call.Note(exchange);
-    for (const CommEvent& share : shares) call.Note(share);
+    call.Record(event);
+    for (const CommEvent& share : shares) call.Record(share);
   });
 }
 
-void NoteSetUp(const Call& call, MPI_Comm handle, Mode mode,
-               MPI_Request request) {
-  NoteCollective(
-      call, handle, Collective::kSetUp, [](const Described& /*out*/) {}, mode,
-      request);
+void RecordSetUp(const MpiCall& call, MPI_Comm handle, Mode mode,
+                 MPI_Request request) {
+  RecordCollective(
+      call, handle, Collective::kSetUp, [](const EventBuilder& /*out*/) {},
+      mode, request);
 }
 
-void NoteFailedCollective(MPI_Comm handle, int result) {
-  if (TookMessage(result)) return;
-  WithBooks([&](HandleRegistry& books) {
-    if (Communicator* members = books.Find(handle).get()) {
-      members->LoseCountOfCollectives();
-    }
+void OnCollectiveError(MPI_Comm handle, int result) {
+  if (ConsumedMessage(result)) return;
+  WithRegistry([&](HandleRegistry& registry) {
+    Communicator* comm = registry.FindComm(handle).get();
+    if (comm != nullptr) comm->ChangeCollectiveId();
   });
 }
 

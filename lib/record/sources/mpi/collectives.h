@@ -1,5 +1,6 @@
-// The handlers of collectives. A shape reads a call's arguments, and only those
-// that the standard calls significant on this rank.
+// The handler of MPI's collectives (see handler.h), and the layouts that say
+// where each collective has its counts, datatypes and root. A layout reads only
+// the arguments that the MPI standard calls significant on this rank.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_COLLECTIVES_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_COLLECTIVES_H_
 
@@ -13,134 +14,152 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-struct Described {
-  Communicator& communicator;
+// Returns the size of the block at `index`. `counts` and `types` are each
+// either a single value for all blocks or an array.
+uint64_t BlockBytes(auto counts, auto types, size_t index) {
+  if constexpr (std::is_pointer_v<decltype(counts)>) {
+    return counts == nullptr ? 0 : BlockBytes(counts[index], types, index);
+  } else if constexpr (!std::is_same_v<decltype(types), MPI_Datatype>) {
+    return types == nullptr ? 0 : BufferBytes(counts, types[index]);
+  } else {
+    return BufferBytes(counts, types);
+  }
+}
+
+// What a layout's Describe() fills in: the collective's event, and one kShare
+// event for each peer if the sizes differ by peer.
+struct EventBuilder {
+  Communicator& comm;
   MPI_Comm handle;
-  CommEvent& exchange;
+  CommEvent& event;
   std::vector<CommEvent>& shares;
 
-  // `counts` and `types` are each one for all, or an array.
-  static uint64_t Block(auto counts, auto types, size_t place) {
-    if constexpr (std::is_pointer_v<decltype(counts)>) {
-      return counts == nullptr ? 0 : Block(counts[place], types, place);
-    } else if constexpr (!std::is_same_v<decltype(types), MPI_Datatype>) {
-      return types == nullptr ? 0 : BytesOf(counts, types[place]);
-    } else {
-      return BytesOf(counts, types);
-    }
-  }
   void SetOwnBlock(auto counts, MPI_Datatype type) const {
-    exchange.bytes = Block(counts, type, communicator.own_rank());
+    event.bytes = BlockBytes(counts, type, comm.own_rank());
   }
   void SetRoot(int root) const {
-    if (communicator.HasPeer(root)) exchange.peer = root;
+    if (comm.HasPeer(root)) event.peer = root;
   }
-  void AddShare(int to, uint64_t bytes) const;
+  // Adds the bytes sent to the rank `dest`.
+  void AddShare(int dest, uint64_t bytes) const;
 };
 
-// With a request it comes after the call, and without one before it.
-void NoteCollective(const Call& call, MPI_Comm handle, Collective collective,
-                    absl::FunctionRef<void(const Described&)> describe,
-                    Mode mode = Mode::kBlocking, MPI_Request request = {});
-// For one that makes a communicator, window or file.
-void NoteSetUp(const Call& call, MPI_Comm handle, Mode mode = Mode::kBlocking,
-               MPI_Request request = {});
-// For one that was noted before its call.
-[[gnu::noinline]] void NoteFailedCollective(MPI_Comm handle, int result);
+// Numbers and records a collective. Call this before a blocking MPI call, and
+// after a call that returns a request.
+void RecordCollective(const MpiCall& call, MPI_Comm handle,
+                      Collective collective,
+                      absl::FunctionRef<void(const EventBuilder&)> describe,
+                      Mode mode = Mode::kBlocking, MPI_Request request = {});
+// The same for a collective that creates a communicator, window or file.
+void RecordSetUp(const MpiCall& call, MPI_Comm handle,
+                 Mode mode = Mode::kBlocking, MPI_Request request = {});
+// Call this when a collective that was already recorded returns an error.
+[[gnu::noinline]] void OnCollectiveError(MPI_Comm handle, int result);
 
-template <Mode kMode, size_t kCommunicator, typename Shape>
-struct Collects {
-  static constexpr bool kFrequent = kMode == Mode::kBlocking;
-  static int Run(uint32_t name, auto real, auto... arguments) {
-    const Call call(name);
-    const auto note = [&](auto... request) {
-      NoteCollective(
-          call, At<kCommunicator>(arguments...), Shape::kKind,
-          [&](const Described& out) { Shape::Describe(out, arguments...); },
+// `kCommArg` is the index of the communicator argument.
+template <Mode kMode, size_t kCommArg, typename Layout>
+struct CollectiveHandler {
+  static constexpr bool kIsHot = kMode == Mode::kBlocking;
+  static int Run(uint32_t name, auto real, auto... args) {
+    const MpiCall call(name);
+    const auto record = [&](auto... request) {
+      RecordCollective(
+          call, Arg<kCommArg>(args...), Layout::kKind,
+          [&](const EventBuilder& out) { Layout::Describe(out, args...); },
           kMode, request...);
     };
-    if constexpr (kMode == Mode::kBlocking) note();
-    const int result = real(arguments...);
+    if constexpr (kMode == Mode::kBlocking) record();
+    const int result = real(args...);
     if constexpr (kMode != Mode::kBlocking) {
-      if (result == MPI_SUCCESS) note(*Last(arguments...));
+      if (result == MPI_SUCCESS) record(*LastArg(args...));
     } else if (result != MPI_SUCCESS) {
-      NoteFailedCollective(At<kCommunicator>(arguments...), result);
+      OnCollectiveError(Arg<kCommArg>(args...), result);
     }
     return result;
   }
 };
 
-template <Collective kWhich>
-struct Is {
-  static constexpr Collective kKind = kWhich;
+// The base of all layouts. Each adds `static void Describe(builder, args...)`.
+template <Collective kValue>
+struct LayoutBase {
+  static constexpr Collective kKind = kValue;
 };
 
 inline bool IsInPlace(const void* buffer) {
   return buffer == MPI_IN_PLACE;  // NOLINT(performance-no-int-to-ptr)
 }
 
-// A rank's block is described by the arguments from `kOwn` on, and where it is
-// in place by `kCounts` and `kType`.
-template <Collective kWhich, size_t kOwn, size_t kCounts, size_t kType,
-          size_t kRoot = 0>
-struct Blocks : Is<kWhich> {
-  static void Describe(const Described& out, auto... in) {
-    if (IsInPlace(At<kOwn>(in...))) {
-      out.SetOwnBlock(At<kCounts>(in...), At<kType>(in...));
+// For collectives with one block for each rank. This rank's block is the
+// (buffer, count, datatype) that starts at `kBufArg`. If that buffer is
+// MPI_IN_PLACE, `kCountsArg` and `kTypeArg` describe the block instead.
+// `kRootArg` is 0 if there is no root.
+template <Collective kCollective, size_t kBufArg, size_t kCountsArg,
+          size_t kTypeArg, size_t kRootArg = 0>
+struct BlockLayout : LayoutBase<kCollective> {
+  static void Describe(const EventBuilder& out, auto... args) {
+    if (IsInPlace(Arg<kBufArg>(args...))) {
+      out.SetOwnBlock(Arg<kCountsArg>(args...), Arg<kTypeArg>(args...));
     } else {
-      out.SetOwnBlock(At<kOwn + 1>(in...), At<kOwn + 2>(in...));
+      out.SetOwnBlock(Arg<kBufArg + 1>(args...), Arg<kBufArg + 2>(args...));
     }
-    if constexpr (kRoot != 0) out.SetRoot(At<kRoot>(in...));
+    if constexpr (kRootArg != 0) out.SetRoot(Arg<kRootArg>(args...));
   }
 };
 
-using Gather = Blocks<Collective::kGather, 0, 4, 5, 6>;
-using GatherV = Blocks<Collective::kGather, 0, 4, 6, 7>;
-using Scatter = Blocks<Collective::kScatter, 3, 1, 2, 6>;
-using ScatterV = Blocks<Collective::kScatter, 4, 1, 3, 7>;
-using AllGatherV = Blocks<Collective::kAllGather, 0, 4, 6>;
-template <Collective kWhich>
-using ToAll = Blocks<kWhich, 0, 4, 5>;
+using GatherLayout = BlockLayout<Collective::kGather, 0, 4, 5, 6>;
+using GathervLayout = BlockLayout<Collective::kGather, 0, 4, 6, 7>;
+using ScatterLayout = BlockLayout<Collective::kScatter, 3, 1, 2, 6>;
+using ScattervLayout = BlockLayout<Collective::kScatter, 4, 1, 3, 7>;
+using AllgathervLayout = BlockLayout<Collective::kAllGather, 0, 4, 6>;
+// MPI_Allgather and MPI_Alltoall.
+template <Collective kCollective>
+using UniformBlockLayout = BlockLayout<kCollective, 0, 4, 5>;
 
-// One count and type, from `kCount` on, serve for sending and receiving.
-template <Collective kWhich, size_t kCount, size_t kRoot = 0>
-struct Buffer : Is<kWhich> {
-  static void Describe(const Described& out, auto... in) {
-    out.SetOwnBlock(At<kCount>(in...), At<kCount + 1>(in...));
-    if constexpr (kRoot != 0) out.SetRoot(At<kRoot>(in...));
+// For collectives with one (count, datatype), which starts at `kCountArg`, for
+// both sending and receiving. `kRootArg` is 0 if there is no root.
+template <Collective kCollective, size_t kCountArg, size_t kRootArg = 0>
+struct BufferLayout : LayoutBase<kCollective> {
+  static void Describe(const EventBuilder& out, auto... args) {
+    out.SetOwnBlock(Arg<kCountArg>(args...), Arg<kCountArg + 1>(args...));
+    if constexpr (kRootArg != 0) out.SetRoot(Arg<kRootArg>(args...));
   }
 };
 
-using Broadcast = Buffer<Collective::kBroadcast, 1, 3>;
-using Reduce = Buffer<Collective::kReduce, 2, 5>;
-template <Collective kWhich>
-using Combine = Buffer<kWhich, 2>;
+using BcastLayout = BufferLayout<Collective::kBroadcast, 1, 3>;
+using ReduceLayout = BufferLayout<Collective::kReduce, 2, 5>;
+// Reductions without a root: MPI_Allreduce, scans and reduce-scatters.
+template <Collective kCollective>
+using ReductionLayout = BufferLayout<kCollective, 2>;
 
-struct Barrier : Is<Collective::kBarrier> {
-  static void Describe(const Described& /*out*/, auto... /*in*/) {}
+struct BarrierLayout : LayoutBase<Collective::kBarrier> {
+  static void Describe(const EventBuilder& /*out*/, auto... /*args*/) {}
 };
 
-struct Uneven : Is<Collective::kUneven> {
-  static void Describe(const Described& out, auto... in) {
-    const bool in_place = IsInPlace(At<0>(in...));
-    for (uint32_t to = 0; to < out.communicator.peers(); ++to) {
-      out.AddShare(static_cast<int>(to),
-                   in_place ? Described::Block(At<5>(in...), At<7>(in...), to)
-                            : Described::Block(At<1>(in...), At<3>(in...), to));
+// MPI_Alltoallv and MPI_Alltoallw. With MPI_IN_PLACE, the receive counts and
+// datatypes give the sizes sent.
+struct AlltoallvLayout : LayoutBase<Collective::kUneven> {
+  static void Describe(const EventBuilder& out, auto... args) {
+    const bool in_place = IsInPlace(Arg<0>(args...));
+    for (uint32_t dest = 0; dest < out.comm.num_peers(); ++dest) {
+      out.AddShare(static_cast<int>(dest),
+                   in_place
+                       ? BlockBytes(Arg<5>(args...), Arg<7>(args...), dest)
+                       : BlockBytes(Arg<1>(args...), Arg<3>(args...), dest));
     }
   }
 };
 
-template <size_t kTypes>
-struct ToNeighbours : Is<Collective::kNeighbours> {
-  static void Describe(const Described& out, auto... in) {
-    size_t place = 0;
-    for (const int to : out.communicator.Neighbours(out.handle)) {
-      if (out.communicator.HasPeer(to)) {
-        out.AddShare(to,
-                     Described::Block(At<1>(in...), At<kTypes>(in...), place));
+// Neighborhood collectives. `kTypesArg` is the index of the send datatypes.
+template <size_t kTypesArg>
+struct NeighborLayout : LayoutBase<Collective::kNeighbours> {
+  static void Describe(const EventBuilder& out, auto... args) {
+    size_t index = 0;
+    for (const int dest : out.comm.Neighbors(out.handle)) {
+      if (out.comm.HasPeer(dest)) {
+        out.AddShare(
+            dest, BlockBytes(Arg<1>(args...), Arg<kTypesArg>(args...), index));
       }
-      ++place;
+      ++index;
     }
   }
 };

@@ -13,11 +13,14 @@
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 namespace {
 
+// The limit on channels is for all communicators of the process together.
 constexpr size_t kMaxChannels = size_t{1} << 17;
-constexpr size_t kMaxKindsOfChildren = size_t{1} << 16;
-constinit std::atomic<size_t> all_channels = 0;
+constexpr size_t kMaxChildKeys = size_t{1} << 16;
+constinit std::atomic<size_t> total_channels = 0;
 
-format::NameId NameOfMembers(const std::vector<uint32_t>& ranks) {
+// Interns a list of ranks as text. Returns kNoId if a rank is unknown, the text
+// is too long or the name table is full.
+format::NameId InternRankList(const std::vector<uint32_t>& ranks) {
   const std::string text = format::RankList::TextOf(ranks);
   if (text.size() > format::kMaxNameBytes ||
       absl::c_linear_search(ranks, kNoId)) {
@@ -30,10 +33,11 @@ format::NameId NameOfMembers(const std::vector<uint32_t>& ranks) {
 
 }  // namespace
 
-Communicator::Shared Communicator::Of(MPI_Comm handle, Communicator* parent,
-                                      std::optional<int> tag) {
-  const auto [own_rank, local, remote] = MembershipOf(handle);
-  // Both sides of an intercommunicator must list the members alike.
+Communicator::Ref Communicator::Create(MPI_Comm handle, Communicator* parent,
+                                       std::optional<int> tag) {
+  const auto [own_rank, local, remote] = QueryMembership(handle);
+  // Both groups of an intercommunicator must list the members in the same
+  // order.
   std::vector<uint32_t> all = local;
   const bool remote_first = !remote.empty() && remote < local;
   all.insert(remote_first ? all.begin() : all.end(), remote.begin(),
@@ -43,41 +47,38 @@ Communicator::Shared Communicator::Of(MPI_Comm handle, Communicator* parent,
       .own_rank =
           own_rank + static_cast<uint32_t>(remote_first ? remote.size() : 0),
       .members = static_cast<uint32_t>(all.size()),
-      .name = NameOfMembers(all),
+      .name = InternRankList(all),
       .hash = absl::c_accumulate(all, uint64_t{0}, MixIds),
-      .inter = !remote.empty()});
-  return Make(std::move(group), parent, tag);
+      .is_inter = !remote.empty()});
+  return FromGroup(std::move(group), parent, tag);
 }
 
-Communicator::Shared Communicator::Copy() {
-  return Make(group_, this, std::nullopt);
-}
-
-Communicator::Shared Communicator::Make(std::shared_ptr<const Group> group,
-                                        Communicator* parent,
-                                        std::optional<int> tag) {
-  auto made = Shared::Make();
-  made->id_ = MixIds(group->hash, tag.value_or(-1));
+Communicator::Ref Communicator::FromGroup(std::shared_ptr<const Group> group,
+                                          Communicator* parent,
+                                          std::optional<int> tag) {
+  auto child = Ref::Make();
+  child->id_ = MixIds(group->hash, tag.value_or(-1));
   if (parent != nullptr) {
-    const uint64_t number =
-        tag ? parent->CountChild(made->id_) : parent->collectives_;
-    const uint64_t of_parent = tag ? parent->id_ : parent->id_of_collectives_;
-    made->id_ = MixIds(MixIds(of_parent, made->id_), number);
+    const uint64_t count =
+        tag ? parent->CountChild(child->id_) : parent->num_collectives_;
+    const uint64_t parent_id = tag ? parent->id_ : parent->collective_id_;
+    child->id_ = MixIds(MixIds(parent_id, child->id_), count);
   }
-  made->id_of_collectives_ = made->id_;
-  made->group_ = std::move(group);
-  return made;
+  child->collective_id_ = child->id_;
+  child->group_ = std::move(group);
+  return child;
 }
 
-uint64_t Communicator::CountChild(uint64_t kind) {
-  if (children_.size() < kMaxKindsOfChildren || children_.contains(kind)) {
-    return ++children_[kind];
+uint64_t Communicator::CountChild(uint64_t key) {
+  if (child_counts_.size() < kMaxChildKeys || child_counts_.contains(key)) {
+    return ++child_counts_[key];
   }
-  // No other rank comes to this number, so nothing is paired wrongly.
+  // The table is full. Return a value that no other rank will compute, so that
+  // the child's events stay unmatched instead of being matched wrongly.
   return MixIds(common::NowNs(), group_ == nullptr ? 0 : own_rank());
 }
 
-Communicator::~Communicator() { all_channels -= channels_.size(); }
+Communicator::~Communicator() { total_channels -= channels_.size(); }
 
 CommEvent Communicator::NextCollective(Collective collective) {
   const bool moves_data =
@@ -89,29 +90,31 @@ CommEvent Communicator::NextCollective(Collective collective) {
           .name = group_->name,
           .member = group_->own_rank,
           .members = group_->members,
-          .communicator = id_of_collectives_,
-          .sequence = ++collectives_};
+          .communicator = collective_id_,
+          .sequence = ++num_collectives_};
 }
 
-Communicator::Channel* Communicator::FindChannel(const CommEvent& message) {
+Communicator::Channel* Communicator::GetChannelSlow(const CommEvent& message) {
   if (message.peer == kNoId || message.tag == kNoId) return nullptr;
   const uint64_t key = uint64_t{message.peer} << 32 | message.tag;
   if (const auto found = channels_.find(key); found != channels_.end()) {
-    recent_[PlaceOf(message)] = {message.peer, message.tag, &found->second};
+    cache_[CacheIndex(message)] = {message.peer, message.tag, &found->second};
     return &found->second;
   }
-  // For good, since a channel must be counted from its first message or never.
-  refuses_channels_ = refuses_channels_ || all_channels >= kMaxChannels;
-  if (refuses_channels_) return nullptr;
-  recent_ = {};  // The map may move them.
+  // The flag is never cleared, because a channel must be counted from its first
+  // message or not at all.
+  hit_channel_limit_ = hit_channel_limit_ || total_channels >= kMaxChannels;
+  if (hit_channel_limit_) return nullptr;
+  // Inserting may rehash the map, which invalidates the cached pointers.
+  cache_ = {};
   Channel* added = &channels_[key];
-  ++all_channels;
+  ++total_channels;
   return added;
 }
 
-const std::vector<int>& Communicator::Neighbours(MPI_Comm handle) {
-  if (!neighbours_) neighbours_ = NeighboursIn(handle);
-  return *neighbours_;
+const std::vector<int>& Communicator::Neighbors(MPI_Comm handle) {
+  if (!neighbors_) neighbors_ = QueryNeighbors(handle);
+  return *neighbors_;
 }
 
 }  // namespace gpuprof::mpi::GPUPROF_MPI_ABI

@@ -1,5 +1,7 @@
-// A communicator, with an id and counts on which its members agree without a
-// word between them. So a rank that is not profiled keeps nobody waiting.
+// gpuprof's state for an MPI communicator: an id, and the sequence numbers by
+// which the analysis matches messages and collectives across ranks. Every
+// member computes the same values without communicating, so a rank that is not
+// profiled cannot block the others.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_COMMUNICATOR_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_COMMUNICATOR_H_
 
@@ -12,8 +14,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "common/format/comm_event.h"
 #include "common/format/stable_hash.h"
-#include "record/sources/mpi/ref_counted.h"
 #include "record/sources/mpi/library.h"
+#include "record/sources/mpi/ref_counted.h"
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
@@ -23,106 +25,132 @@ using format::kNoId;
 using Kind = CommEvent::Kind;
 using format::MixIds;
 
+// Not thread-safe. The HandleRegistry's lock protects all instances.
 class Communicator {
  public:
-  using Shared = RefCounted<Communicator>;
-  // How many messages have gone each way, for one peer and tag.
+  using Ref = RefCounted<Communicator>;
+  // The numbers of messages sent to and received from one peer with one tag.
   struct Channel {
     uint64_t sent = 0;
     uint64_t received = 0;
   };
 
-  // Without a parent it is the first with those members. It has a `tag` unless
-  // all of the parent's members made it, in their latest collective.
-  static Shared Of(MPI_Comm handle, Communicator* parent,
-                   std::optional<int> tag = std::nullopt);
-  Shared Copy();
+  // Describes a new communicator. Its id is a hash of its members, its parent
+  // and a count. Omit `tag` if all of the parent's members created it in their
+  // latest collective; the count is then that collective's sequence number.
+  // With a `tag`, the count is that of the parent's children with these members
+  // and this tag. A null `parent` is for the first communicator with these
+  // members.
+  static Ref Create(MPI_Comm handle, Communicator* parent,
+                    std::optional<int> tag = std::nullopt);
+  // Describes a duplicate that this communicator's latest collective created.
+  Ref Duplicate() { return FromGroup(group_, this, std::nullopt); }
 
   Communicator() = default;
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
   [[gnu::noinline]] ~Communicator();
 
-  [[nodiscard]] bool is_inter() const { return group_->inter; }
+  [[nodiscard]] bool is_inter() const { return group_->is_inter; }
   [[nodiscard]] uint32_t own_rank() const { return group_->own_rank; }
-  [[nodiscard]] uint32_t peers() const { return group_->peers.size(); }
+  // The number of ranks that can be addressed. For an intercommunicator, this
+  // is the size of the remote group.
+  [[nodiscard]] uint32_t num_peers() const { return group_->peers.size(); }
   [[nodiscard]] bool HasPeer(int rank) const {
-    return static_cast<uint32_t>(rank) < peers();
+    return static_cast<uint32_t>(rank) < num_peers();
   }
 
-  // Wildcards become kNoId.
-  [[nodiscard]] CommEvent With(Kind kind, int peer, int tag = -1) const {
+  // Returns an event on this communicator, with `peer` translated to its
+  // MPI_COMM_WORLD rank. MPI_ANY_SOURCE and MPI_ANY_TAG become kNoId.
+  [[nodiscard]] CommEvent MakeEvent(Kind kind, int peer, int tag = -1) const {
     return {.kind = kind,
             .peer = HasPeer(peer) ? group_->peers[peer] : kNoId,
             .tag = tag < 0 ? kNoId : static_cast<uint32_t>(tag),
             .communicator = id_};
   }
+  // Returns the event for a collective, with the next sequence number.
   CommEvent NextCollective(Collective collective);
-  // The latest was refused, and perhaps made by this rank alone. Later ones
-  // pair only with those of ranks to which the same has happened.
-  void LoseCountOfCollectives() {
-    id_of_collectives_ = MixIds(id_of_collectives_, collectives_);
+  // Call this when MPI rejected the latest collective, which perhaps only this
+  // rank attempted. Later collectives then match only those of ranks that had
+  // the same failure.
+  void ChangeCollectiveId() {
+    collective_id_ = MixIds(collective_id_, num_collectives_);
   }
 
-  // Null once there are too many, as with a new tag for each message.
-  Channel* ChannelOf(const CommEvent& message) {
-    const Recent& recent = recent_[PlaceOf(message)];
-    return recent.peer == message.peer && recent.tag == message.tag
-               ? recent.channel
-               : FindChannel({.peer = message.peer, .tag = message.tag});
+  // Returns the counters for the message's peer and tag. Null for a wildcard,
+  // and for a new channel once there are too many, as when a program uses a new
+  // tag for every message.
+  Channel* GetChannel(const CommEvent& message) {
+    const CacheEntry& cached = cache_[CacheIndex(message)];
+    return cached.peer == message.peer && cached.tag == message.tag
+               ? cached.channel
+               : GetChannelSlow({.peer = message.peer, .tag = message.tag});
   }
   void NumberSend(CommEvent& send) {
-    if (Channel* channel = ChannelOf(send)) send.sequence = ++channel->sent;
+    if (Channel* channel = GetChannel(send)) send.sequence = ++channel->sent;
   }
-  // One has taken a message, and it is not known which.
-  void LoseCountOfReceives() { counts_receives_ = false; }
+  // Call this when a receive consumed a message with an unknown source or tag.
+  // The receive counters can then no longer be trusted.
+  void StopNumberingReceives() { counts_receives_ = false; }
   void NumberReceive(CommEvent& receive) {
     if (!counts_receives_) return;
-    if (Channel* channel = ChannelOf(receive)) {
+    if (Channel* channel = GetChannel(receive)) {
       receive.sequence = ++channel->received;
     }
   }
 
-  const std::vector<int>& Neighbours(MPI_Comm handle);
+  // Returns the cached result of QueryNeighbors().
+  const std::vector<int>& Neighbors(MPI_Comm handle);
 
-  // Those that are pending, and get their number only when they end.
+  // The number of pending receives that get their sequence number only when
+  // they complete.
   uint64_t unnumbered_receives = 0;
 
  private:
+  // The membership, which duplicates of a communicator share.
   struct Group {
+    // The MPI_COMM_WORLD rank of each rank that can be addressed.
     std::vector<uint32_t> peers;
+    // For an intercommunicator, the next four cover both groups together.
     uint32_t own_rank = 0;
     uint32_t members = 0;
+    // The members' world ranks as text, such as "0-3,8-14:2".
     format::NameId name = kNoId;
     uint64_t hash = 0;
-    bool inter = false;
+    bool is_inter = false;
   };
 
-  struct Recent {
+  struct CacheEntry {
     uint32_t peer = kNoId;
     uint32_t tag = kNoId;
     Channel* channel = nullptr;
   };
-  static constexpr size_t kRecent = 32;
+  static constexpr size_t kCacheSize = 32;
 
-  static size_t PlaceOf(const CommEvent& message) {
-    return (message.peer * 5 + message.tag) % kRecent;
+  static size_t CacheIndex(const CommEvent& message) {
+    return (message.peer * 5 + message.tag) % kCacheSize;
   }
-  [[gnu::noinline]] Channel* FindChannel(const CommEvent& message);
-  uint64_t CountChild(uint64_t kind);
-  static Shared Make(std::shared_ptr<const Group> group, Communicator* parent,
-                     std::optional<int> tag);
+  [[gnu::noinline]] Channel* GetChannelSlow(const CommEvent& message);
+  // Counts a child communicator under `key`, a hash of its members and tag, and
+  // returns the new count.
+  uint64_t CountChild(uint64_t key);
+  static Ref FromGroup(std::shared_ptr<const Group> group, Communicator* parent,
+                       std::optional<int> tag);
 
   std::shared_ptr<const Group> group_;
   uint64_t id_ = 0;
-  uint64_t id_of_collectives_ = 0;
-  uint64_t collectives_ = 0;
+  // Equal to `id_` until a collective fails.
+  uint64_t collective_id_ = 0;
+  uint64_t num_collectives_ = 0;
+  // The key is peer << 32 | tag.
   absl::flat_hash_map<uint64_t, Channel> channels_;
-  std::array<Recent, kRecent> recent_;  // Several times faster than the map.
-  bool refuses_channels_ = false;
+  // A direct-mapped cache of `channels_`, several times faster than the map.
+  std::array<CacheEntry, kCacheSize> cache_;
+  bool hit_channel_limit_ = false;
   bool counts_receives_ = true;
-  absl::flat_hash_map<uint64_t, uint64_t> children_;  // By group and tag.
-  std::optional<std::vector<int>> neighbours_;
+  // See CountChild().
+  absl::flat_hash_map<uint64_t, uint64_t> child_counts_;
+  std::optional<std::vector<int>> neighbors_;
 };
 
 }  // namespace gpuprof::mpi::GPUPROF_MPI_ABI

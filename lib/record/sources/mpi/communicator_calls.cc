@@ -1,31 +1,34 @@
 #include "record/sources/mpi/communicator_calls.h"
 
-#include <utility>
-
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-void NoteCommunicator(Kin kin, MPI_Comm from, MPI_Comm made, int tag) {
-  if (made == handles.no_communicator) return;
-  WithBooks([&](HandleRegistry& books) {
-    Communicator* parent =
-        kin == Kin::kBridge ? &books.bridges : books.Find(from).get();
+void RegisterComm(CommOrigin origin, MPI_Comm old_comm, MPI_Comm new_comm,
+                  int tag) {
+  if (new_comm == predefined.comm_null) return;
+  WithRegistry([&](HandleRegistry& registry) {
+    Communicator* parent = origin == CommOrigin::kNoCommonParent
+                               ? &registry.placeholder_parent
+                               : registry.FindComm(old_comm).get();
     if (parent == nullptr) {
-      books.communicators.erase(made);
-      return;
+      // Without a known parent the ranks cannot agree on an id. Drop any stale
+      // entry for the handle.
+      registry.comms.erase(new_comm);
+    } else if (origin == CommOrigin::kDup || origin == CommOrigin::kIdup) {
+      registry.comms[new_comm] = parent->Duplicate();
+    } else if (origin == CommOrigin::kNewGroup) {
+      registry.comms[new_comm] = Communicator::Create(new_comm, parent);
+    } else {
+      registry.comms[new_comm] = Communicator::Create(new_comm, parent, tag);
     }
-    Communicator::Shared child =
-        kin == Kin::kCopy || kin == Kin::kLateCopy ? parent->Copy()
-        : kin == Kin::kPart ? Communicator::Of(made, parent)
-                            : Communicator::Of(made, parent, tag);
-    books.communicators[made] = std::move(child);
   });
 }
 
-void NoteParent(MPI_Comm parent) {
-  if (parent == handles.no_communicator) return;
-  WithBooks([&](HandleRegistry& books) {
-    Communicator::Shared& known = books.communicators[parent];
-    if (known == nullptr) known = Communicator::Of(parent, &books.bridges, 0);
+void RegisterParentComm(MPI_Comm parent) {
+  if (parent == predefined.comm_null) return;
+  WithRegistry([&](HandleRegistry& registry) {
+    Communicator::Ref& entry = registry.comms[parent];
+    if (entry != nullptr) return;
+    entry = Communicator::Create(parent, &registry.placeholder_parent, 0);
   });
 }
 

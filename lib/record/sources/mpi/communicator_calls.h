@@ -1,4 +1,5 @@
-// The handlers of the calls that make and free communicators.
+// The handlers of the MPI calls that create and free communicators. See
+// handler.h.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_COMMUNICATOR_CALLS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_COMMUNICATOR_CALLS_H_
 
@@ -8,72 +9,88 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-// How a new communicator is related to the call's first argument.
-enum class Kin {
-  kCopy,
-  kLateCopy,  // It may not be used until a request ends.
-  kPart,
-  kByGroup,  // Only its own members make the call.
-  kBridge,
+// How a new communicator derives from the one in the call's first argument.
+enum class CommOrigin {
+  // MPI_Comm_dup: the same members.
+  kDup,
+  // MPI_Comm_idup: the same members, but not usable until a request completes.
+  kIdup,
+  // MPI_Comm_split and the like: a new group, created by all of the parent's
+  // ranks.
+  kNewGroup,
+  // MPI_Comm_create_group: only the new communicator's members make the call.
+  kFromGroup,
+  // MPI_Intercomm_create and the like: no parent is common to all members.
+  kNoCommonParent,
 };
 
-void NoteCommunicator(Kin kin, MPI_Comm from, MPI_Comm made, int tag);
-void NoteParent(MPI_Comm parent);
+// Adds `new_comm` to the registry. `tag` is used only for kFromGroup and
+// kNoCommonParent.
+void RegisterComm(CommOrigin origin, MPI_Comm old_comm, MPI_Comm new_comm,
+                  int tag);
+// Adds the result of MPI_Comm_get_parent to the registry, unless it is known.
+void RegisterParentComm(MPI_Comm parent);
 
-template <Kin kKin, size_t kMade>
-struct Makes {
-  static int Run(uint32_t name, auto real, auto... arguments) {
-    const Call call(name);
-    MPI_Comm from = At<0>(arguments...);
-    constexpr bool kBlocksAll = kKin != Kin::kLateCopy && kKin != Kin::kByGroup;
-    if (kBlocksAll) NoteSetUp(call, from);
-    const int result = real(arguments...);
+// `kNewCommArg` is the index of the output argument. If the call has a tag,
+// that is the argument before it.
+template <CommOrigin kOrigin, size_t kNewCommArg>
+struct CommCreateHandler {
+  static int Run(uint32_t name, auto real, auto... args) {
+    const MpiCall call(name);
+    MPI_Comm old_comm = Arg<0>(args...);
+    constexpr bool kBlocksParent =
+        kOrigin != CommOrigin::kIdup && kOrigin != CommOrigin::kFromGroup;
+    if (kBlocksParent) RecordSetUp(call, old_comm);
+    const int result = real(args...);
     if (result != MPI_SUCCESS) {
-      if (kBlocksAll) NoteFailedCollective(from, result);
+      if (kBlocksParent) OnCollectiveError(old_comm, result);
       return result;
     }
     int tag = 0;
-    if constexpr (kKin == Kin::kByGroup || kKin == Kin::kBridge) {
-      tag = At<kMade - 1>(arguments...);
-    } else if constexpr (kKin == Kin::kLateCopy) {
-      NoteSetUp(call, from, Mode::kPosted, *Last(arguments...));
+    if constexpr (kOrigin == CommOrigin::kFromGroup ||
+                  kOrigin == CommOrigin::kNoCommonParent) {
+      tag = Arg<kNewCommArg - 1>(args...);
+    } else if constexpr (kOrigin == CommOrigin::kIdup) {
+      RecordSetUp(call, old_comm, Mode::kNonblocking, *LastArg(args...));
     }
-    NoteCommunicator(kKin, from, *At<kMade>(arguments...), tag);
+    RegisterComm(kOrigin, old_comm, *Arg<kNewCommArg>(args...), tag);
     return result;
   }
 };
 
-// For one without a parent that all its members share.
-template <size_t kMade>
-struct MakesForeign {
-  static int Run(uint32_t name, auto real, auto... arguments) {
-    const int result = Timed::Run(name, real, arguments...);
+// For calls such as MPI_Comm_connect and MPI_Comm_spawn, whose new communicator
+// has no parent that all of its members share.
+template <size_t kNewCommArg>
+struct ParentlessCommHandler {
+  static int Run(uint32_t name, auto real, auto... args) {
+    const int result = TimingHandler::Run(name, real, args...);
     if (result == MPI_SUCCESS) {
-      NoteCommunicator(Kin::kBridge, handles.no_communicator,
-                       *At<kMade>(arguments...), 0);
+      RegisterComm(CommOrigin::kNoCommonParent, predefined.comm_null,
+                   *Arg<kNewCommArg>(args...), 0);
     }
     return result;
   }
 };
 
-// Each call gives the same communicator, and ranks need not ask equally often.
-struct FindsParent {
+// Every call of MPI_Comm_get_parent returns the same communicator, and ranks
+// need not call it equally often, so only the first call registers it.
+struct CommGetParentHandler {
   static int Run(uint32_t name, auto real, MPI_Comm* parent) {
-    const int result = Timed::Run(name, real, parent);
-    if (result == MPI_SUCCESS) NoteParent(*parent);
+    const int result = TimingHandler::Run(name, real, parent);
+    if (result == MPI_SUCCESS) RegisterParentComm(*parent);
     return result;
   }
 };
 
-struct FreesCommunicator {
-  static void Forget(const MPI_Comm* handle) {
+struct CommFreeHandler {
+  static void Unregister(const MPI_Comm* handle) {
     if (handle == nullptr) return;
-    WithBooks([&](HandleRegistry& books) { books.communicators.erase(*handle); });
+    WithRegistry([&](auto& registry) { registry.comms.erase(*handle); });
   }
 
   static int Run(uint32_t name, auto real, MPI_Comm* handle) {
-    Forget(handle);
-    return Timed::Run(name, real, handle);
+    Unregister(handle);
+    return TimingHandler::Run(name, real, handle);
   }
 };
 

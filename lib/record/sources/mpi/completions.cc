@@ -7,57 +7,63 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-Pending::Pending(int count, const MPI_Request* requests, MPI_Status* statuses,
-                 int room)
+SavedRequests::SavedRequests(int count, const MPI_Request* requests,
+                             MPI_Status* statuses, int num_statuses)
     : statuses_(statuses) {
   if (count <= 0 || requests == nullptr) return;
   try {
-    if (statuses == MPI_STATUSES_IGNORE) statuses_ = own_statuses_.Take(room);
-    MPI_Request* copies = own_handles_.Take(count);
+    if (statuses == MPI_STATUSES_IGNORE) {
+      statuses_ = own_statuses_.Allocate(num_statuses);
+    }
+    MPI_Request* copies = own_handles_.Allocate(count);
     std::copy_n(requests, count, copies);
     handles_ = absl::MakeSpan(copies, count);
   } catch (const std::exception&) {
-    GiveUp();
+    StopOnOutOfMemory();
   }
 }
 
-bool Pending::has_active() const {
+bool SavedRequests::has_active() const {
   bool any = false;
-  WithBooks([&](HandleRegistry& books) {
+  WithRegistry([&](HandleRegistry& registry) {
     any = absl::c_any_of(handles_, [&](MPI_Request handle) {
-      return books.requests.IsActive(handle);
+      return registry.requests.IsActive(handle);
     });
   });
   return any;
 }
 
-void Pending::Start(const Call& call, const MPI_Request* now) const {
-  WithBooks([&](HandleRegistry& books) {
+void SavedRequests::Start(const MpiCall& call,
+                          const MPI_Request* new_handles) const {
+  WithRegistry([&](HandleRegistry& registry) {
     for (size_t i = 0; i < handles_.size(); ++i) {
-      books.requests.Start(call, handles_[i], now[i]);
+      registry.requests.Start(call, handles_[i], new_handles[i]);
     }
   });
 }
 
-bool HasReceived(MPI_Request request, MPI_Status& status) {
-  bool receiving = false;
-  WithBooks(
-      [&](HandleRegistry& books) { receiving = books.requests.IsReceiving(request); });
-  return receiving && IsOver(request, status);
+bool IsCompletedReceive(MPI_Request request, MPI_Status& status) {
+  bool is_receive = false;
+  WithRegistry([&](HandleRegistry& registry) {
+    is_receive = registry.requests.IsActiveReceive(request);
+  });
+  return is_receive && IsComplete(request, status);
 }
 
-[[gnu::flatten]] void Pending::End(const Call& call, int result, int count,
-                                   const int* places) const {
-  if (!MayHaveEnded(result)) return;
+[[gnu::flatten]] void SavedRequests::Complete(const MpiCall& call, int result,
+                                              int count,
+                                              const int* indices) const {
+  if (!MayHaveCompleted(result)) return;
   const bool some_failed = result == MPI_ERR_IN_STATUS;
-  WithBooks([&](HandleRegistry& books) {
+  WithRegistry([&](HandleRegistry& registry) {
     for (int i = 0; i < count; ++i) {
-      const int place = places == nullptr ? i : places[i];
-      if (place < 0 || std::cmp_greater_equal(place, handles_.size())) continue;
+      const int index = indices == nullptr ? i : indices[i];
+      if (index < 0 || std::cmp_greater_equal(index, handles_.size())) continue;
       const int error = some_failed ? statuses_[i].MPI_ERROR : MPI_SUCCESS;
       if (error == MPI_ERR_PENDING) continue;
-      books.requests.End(call, handles_[place], newest_,
-                         TookMessage(error) ? &statuses_[i] : nullptr);
+      registry.requests.Complete(
+          call, handles_[index], max_serial_,
+          ConsumedMessage(error) ? &statuses_[i] : nullptr);
     }
   });
 }

@@ -1,4 +1,5 @@
-// The handlers of the calls that start, test and end requests.
+// The handlers of the MPI calls that start, cancel, free, wait for and test
+// requests. See handler.h.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_COMPLETIONS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_COMPLETIONS_H_
 
@@ -12,227 +13,242 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-// Whether a wait or test with that result tells which requests it has ended.
-inline bool MayHaveEnded(int result) {
-  return result == MPI_ERR_IN_STATUS || TookMessage(result);
+// Whether a wait or test that returned `result` may have completed requests, so
+// that its output arguments are valid.
+inline bool MayHaveCompleted(int result) {
+  return result == MPI_ERR_IN_STATUS || ConsumedMessage(result);
 }
 
-// Remembers requests across the call that may free them.
-class Pending {
+// A copy of the request handles passed to a call, taken before MPI overwrites
+// them. Also supplies statuses if the program passed MPI_STATUSES_IGNORE.
+class SavedRequests {
  public:
-  // `statuses` has room for `room`, or is MPI's word for none.
-  Pending(int count, const MPI_Request* requests, MPI_Status* statuses,
-          int room);
+  // `statuses` has `num_statuses` elements, or is MPI_STATUSES_IGNORE.
+  SavedRequests(int count, const MPI_Request* requests, MPI_Status* statuses,
+                int num_statuses);
 
-  // What to give to MPI.
+  // The statuses to pass to MPI.
   [[nodiscard]] MPI_Status* statuses() const { return statuses_; }
 
   [[nodiscard]] bool has_active() const;
 
-  void Start(const Call& call, const MPI_Request* now) const;
+  // Records MPI_Start or MPI_Startall. `new_handles` are the handles after the
+  // call.
+  void Start(const MpiCall& call, const MPI_Request* new_handles) const;
 
-  // `result` is the call's. Without `places`, the first `count` have ended.
-  void End(const Call& call, int result, int count,
-           const int* places = nullptr) const;
-  void EndAll(const Call& call, int result) const {
-    End(call, result, static_cast<int>(handles_.size()));
+  // Records the completion of the `count` requests at `indices`, or of the
+  // first `count` if `indices` is null. `result` is what the MPI call returned.
+  void Complete(const MpiCall& call, int result, int count,
+                const int* indices = nullptr) const;
+  void CompleteAll(const MpiCall& call, int result) const {
+    Complete(call, result, static_cast<int>(handles_.size()));
   }
 
  private:
-  // Unlike absl::FixedArray, it can be sized inside a `try`.
+  // An array with inline storage for small sizes. Unlike absl::FixedArray, it
+  // can be sized after construction, inside a `try` block.
   template <typename Item>
-  class Scratch {
+  class SmallArray {
    public:
-    Item* Take(size_t count) {
-      if (count <= few_.size()) return few_.data();
-      many_.reset(new Item[count]);
-      return many_.get();
+    Item* Allocate(size_t count) {
+      if (count <= inline_.size()) return inline_.data();
+      heap_.reset(new Item[count]);
+      return heap_.get();
     }
 
    private:
-    std::array<Item, 16> few_;
-    std::unique_ptr<Item[]> many_;
+    std::array<Item, 16> inline_;
+    std::unique_ptr<Item[]> heap_;
   };
 
-  uint64_t newest_ = NewestRequest();
-  Scratch<MPI_Request> own_handles_;
-  Scratch<MPI_Status> own_statuses_;
+  uint64_t max_serial_ = LastRequestSerial();
+  SmallArray<MPI_Request> own_handles_;
+  SmallArray<MPI_Status> own_statuses_;
   absl::Span<const MPI_Request> handles_;
   MPI_Status* statuses_;
 };
 
-// Whether it is a receive that has come to an end, cancelled or not.
-bool HasReceived(MPI_Request request, MPI_Status& status);
+// Returns whether `request` is a receive that has completed or been cancelled,
+// and if so fills in `status`.
+bool IsCompletedReceive(MPI_Request request, MPI_Status& status);
 
-struct Starts {
-  static int Run(uint32_t name, auto real, auto... arguments) {
-    const Call call(name);
+// MPI_Start(request) and MPI_Startall(count, requests).
+struct StartHandler {
+  static int Run(uint32_t name, auto real, auto... args) {
+    const MpiCall call(name);
     int count = 1;
-    if constexpr (sizeof...(arguments) == 2) count = At<0>(arguments...);
-    const Pending pending(count, Last(arguments...), nullptr, 0);
-    const int result = real(arguments...);
-    if (result == MPI_SUCCESS) pending.Start(call, Last(arguments...));
+    if constexpr (sizeof...(args) == 2) count = Arg<0>(args...);
+    const SavedRequests saved(count, LastArg(args...), nullptr, 0);
+    const int result = real(args...);
+    if (result == MPI_SUCCESS) saved.Start(call, LastArg(args...));
     return result;
   }
 };
 
-struct Cancels {
+struct CancelHandler {
   static int Run(uint32_t name, auto real, MPI_Request* request) {
-    const Call call(name);
+    const MpiCall call(name);
     if (request == nullptr) return real(request);
-    // Afterwards a thread that waits for it may have ended and freed it.
-    bool holds_number = false;
-    WithBooks([&](HandleRegistry& books) {
-      holds_number = books.requests.NoteCancel(*request);
+    // Mark the request first: after MPI_Cancel, a thread that waits for it may
+    // already have completed and freed it.
+    bool has_sequence = false;
+    WithRegistry([&](HandleRegistry& registry) {
+      has_sequence = registry.requests.BeginCancel(*request);
     });
     const int result = real(request);
     MPI_Status status = {};
-    if (result == MPI_SUCCESS && holds_number && IsOver(*request, status) &&
+    if (result == MPI_SUCCESS && has_sequence && IsComplete(*request, status) &&
         WasCancelled(status)) {
-      WithBooks([&](HandleRegistry& books) { books.requests.NoteCancelled(*request); });
+      WithRegistry([&](HandleRegistry& registry) {
+        registry.requests.ConfirmCancel(*request);
+      });
     }
     return result;
   }
 };
 
-struct FreesRequest {
-  static void Forget(const MPI_Request* request) {
+struct RequestFreeHandler {
+  static void Unregister(const MPI_Request* request) {
     if (request == nullptr) return;
-    WithBooks([&](HandleRegistry& books) { books.requests.Forget(*request); });
+    WithRegistry(
+        [&](auto& registry) { registry.requests.Unregister(*request); });
   }
 
   static int Run(uint32_t name, auto real, MPI_Request* request) {
-    const Call call(name);
+    const MpiCall call(name);
     if (request == nullptr) return real(request);
     MPI_Status status = {};
-    const bool over = HasReceived(*request, status);
-    WithBooks([&](HandleRegistry& books) {
-      books.requests.Free(call, *request, over ? &status : nullptr);
+    const bool is_complete = IsCompletedReceive(*request, status);
+    WithRegistry([&](HandleRegistry& registry) {
+      registry.requests.Free(call, *request, is_complete ? &status : nullptr);
     });
     return real(request);
   }
 };
 
-struct Waits {
-  static constexpr bool kFrequent = true;
+struct WaitHandler {
+  static constexpr bool kIsHot = true;
   static int Run(uint32_t name, auto real, MPI_Request* request,
                  MPI_Status* status) {
-    const Call call(name);
-    const Pending pending(1, request, status, 1);
-    const int result = real(request, pending.statuses());
-    pending.EndAll(call, result);
+    const MpiCall call(name);
+    const SavedRequests saved(1, request, status, 1);
+    const int result = real(request, saved.statuses());
+    saved.CompleteAll(call, result);
     return result;
   }
 };
 
-struct WaitsForAll {
-  static constexpr bool kFrequent = true;
+struct WaitallHandler {
+  static constexpr bool kIsHot = true;
   static int Run(uint32_t name, auto real, int count, MPI_Request* requests,
                  MPI_Status* statuses) {
-    const Call call(name);
-    const Pending pending(count, requests, statuses, count);
-    const int result = real(count, requests, pending.statuses());
-    pending.EndAll(call, result);
+    const MpiCall call(name);
+    const SavedRequests saved(count, requests, statuses, count);
+    const int result = real(count, requests, saved.statuses());
+    saved.CompleteAll(call, result);
     return result;
   }
 };
 
-struct WaitsForAny {
+struct WaitanyHandler {
   static int Run(uint32_t name, auto real, int count, MPI_Request* requests,
-                 int* place, MPI_Status* status) {
-    const Call call(name);
-    const Pending pending(count, requests, status, 1);
-    const int result = real(count, requests, place, pending.statuses());
-    pending.End(call, result, 1, place);
+                 int* index, MPI_Status* status) {
+    const MpiCall call(name);
+    const SavedRequests saved(count, requests, status, 1);
+    const int result = real(count, requests, index, saved.statuses());
+    saved.Complete(call, result, 1, index);
     return result;
   }
 };
 
-template <bool kPolls>
-struct CompletesSome {
+struct WaitsomeHandler {
   static int Run(uint32_t name, auto real, int count, MPI_Request* requests,
-                 int* ended, int* places, MPI_Status* statuses) {
-    const Pending pending(count, requests, statuses, count);
-    const auto run = [&] {
-      return real(count, requests, ended, places, pending.statuses());
-    };
-    const auto any = [&](int result) {
-      return MayHaveEnded(result) && *ended > 0;
-    };
-    if constexpr (kPolls) {
-      const recorder::Poll poll;
-      const int result = run();
-      if (any(result)) {
-        pending.End(Call(name, poll), result, *ended, places);
-      } else {
-        NoteEmptyPoll(name, poll);
-      }
-      return result;
-    } else {
-      const Call call(name);
-      const int result = run();
-      if (any(result)) pending.End(call, result, *ended, places);
-      return result;
+                 int* outcount, int* indices, MPI_Status* statuses) {
+    const SavedRequests saved(count, requests, statuses, count);
+    const MpiCall call(name);
+    const int result =
+        real(count, requests, outcount, indices, saved.statuses());
+    if (MayHaveCompleted(result) && *outcount > 0) {
+      saved.Complete(call, result, *outcount, indices);
     }
+    return result;
   }
 };
 
-// A test of requests that are over already succeeds too, for as long as the
-// program cares to repeat it. So only one that ends something is an event.
+// Calls `run`, which makes an MPI_Test, MPI_Testall or MPI_Testany call.
+// Testing a request that has already completed succeeds every time, so only a
+// test that completes an active request gets a scope; the rest count as empty
+// polls. `index` is null except for MPI_Testany.
 template <typename Run>
-int Test(uint32_t name, const Pending& pending, const int* flag,
-         const int* place, Run run) {
+int RunTest(uint32_t name, const SavedRequests& saved, const int* flag,
+            const int* index, Run run) {
   const recorder::Poll poll;
   const int result = run();
-  // After a failure the flag may be unset, though some have ended.
-  const bool ended = result == MPI_SUCCESS
-                         ? *flag != 0 && (place == nullptr || *place >= 0)
-                         : MayHaveEnded(result);
-  if (!ended || !pending.has_active()) {
-    NoteEmptyPoll(name, poll);
-  } else if (place != nullptr) {
-    pending.End(Call(name, poll), result, 1, place);
+  // After an error the flag may be unset although some requests completed.
+  const bool completed = result == MPI_SUCCESS
+                             ? *flag != 0 && (index == nullptr || *index >= 0)
+                             : MayHaveCompleted(result);
+  if (!completed || !saved.has_active()) {
+    RecordEmptyPoll(name, poll);
+  } else if (index != nullptr) {
+    saved.Complete(MpiCall(name, poll), result, 1, index);
   } else {
-    pending.EndAll(Call(name, poll), result);
+    saved.CompleteAll(MpiCall(name, poll), result);
   }
   return result;
 }
 
-struct Tests {
+struct TestHandler {
   static int Run(uint32_t name, auto real, MPI_Request* request, int* flag,
                  MPI_Status* status) {
-    const Pending pending(1, request, status, 1);
-    return Test(name, pending, flag, nullptr,
-                [&] { return real(request, flag, pending.statuses()); });
+    const SavedRequests saved(1, request, status, 1);
+    return RunTest(name, saved, flag, nullptr,
+                   [&] { return real(request, flag, saved.statuses()); });
   }
 };
 
-struct TestsAll {
+struct TestallHandler {
   static int Run(uint32_t name, auto real, int count, MPI_Request* requests,
                  int* flag, MPI_Status* statuses) {
-    const Pending pending(count, requests, statuses, count);
-    return Test(name, pending, flag, nullptr, [&] {
-      return real(count, requests, flag, pending.statuses());
+    const SavedRequests saved(count, requests, statuses, count);
+    return RunTest(name, saved, flag, nullptr, [&] {
+      return real(count, requests, flag, saved.statuses());
     });
   }
 };
 
-struct TestsAny {
+struct TestanyHandler {
   static int Run(uint32_t name, auto real, int count, MPI_Request* requests,
-                 int* place, int* flag, MPI_Status* status) {
-    const Pending pending(count, requests, status, 1);
-    return Test(name, pending, flag, place, [&] {
-      return real(count, requests, place, flag, pending.statuses());
+                 int* index, int* flag, MPI_Status* status) {
+    const SavedRequests saved(count, requests, status, 1);
+    return RunTest(name, saved, flag, index, [&] {
+      return real(count, requests, index, flag, saved.statuses());
     });
   }
 };
 
-// For the polls that end no request.
-struct OnlyPolls {
-  static int Run(uint32_t name, auto real, auto... arguments) {
+struct TestsomeHandler {
+  static int Run(uint32_t name, auto real, int count, MPI_Request* requests,
+                 int* outcount, int* indices, MPI_Status* statuses) {
+    const SavedRequests saved(count, requests, statuses, count);
     const recorder::Poll poll;
-    const int result = real(arguments...);
-    NoteEmptyPoll(name, poll);
+    const int result =
+        real(count, requests, outcount, indices, saved.statuses());
+    if (MayHaveCompleted(result) && *outcount > 0) {
+      saved.Complete(MpiCall(name, poll), result, *outcount, indices);
+    } else {
+      RecordEmptyPoll(name, poll);
+    }
+    return result;
+  }
+};
+
+// For polling calls that never complete a request, such as MPI_Win_test.
+struct PollHandler {
+  static int Run(uint32_t name, auto real, auto... args) {
+    const recorder::Poll poll;
+    const int result = real(args...);
+    RecordEmptyPoll(name, poll);
     return result;
   }
 };

@@ -1,4 +1,4 @@
-// The handlers of file I/O.
+// The handlers of MPI-IO calls. See handler.h.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_FILE_CALLS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_FILE_CALLS_H_
 
@@ -9,31 +9,33 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-struct OpensFile {
-  static int Run(uint32_t name, auto real, auto... arguments) {
-    const Call call(name);
-    NoteSetUp(call, At<0>(arguments...));
-    return real(arguments...);
+struct FileOpenHandler {
+  static int Run(uint32_t name, auto real, auto... args) {
+    const MpiCall call(name);
+    RecordSetUp(call, Arg<0>(args...));
+    return real(args...);
   }
 };
 
-// The type follows the count. Only a blocking call tells of a short read.
-template <Mode kMode, size_t kCount>
-struct UsesFile {
-  static int Run(uint32_t name, auto real, auto... arguments) {
-    const Call call(name);
+// Reads and writes. `kCountArg` is the index of the count, which the datatype
+// follows. Only a blocking call has a status that reveals a short read; the
+// others record the requested size.
+template <Mode kMode, size_t kCountArg>
+struct FileIoHandler {
+  static int Run(uint32_t name, auto real, auto... args) {
+    const MpiCall call(name);
     MPI_Status status = {};
     int result = MPI_SUCCESS;
     if constexpr (kMode == Mode::kBlocking) {
-      result = WithStatus(status, real, arguments...);
+      result = CallWithStatus(status, real, args...);
     } else {
-      result = real(arguments...);
+      result = real(args...);
     }
     if (result != MPI_SUCCESS) return result;
     uint64_t bytes =
-        BytesOf(At<kCount>(arguments...), At<kCount + 1>(arguments...));
-    if (kMode == Mode::kBlocking) bytes = std::min(bytes, BytesIn(status));
-    call.Note({.kind = Kind::kFile, .bytes = bytes});
+        BufferBytes(Arg<kCountArg>(args...), Arg<kCountArg + 1>(args...));
+    if (kMode == Mode::kBlocking) bytes = std::min(bytes, StatusBytes(status));
+    call.Record({.kind = Kind::kFile, .bytes = bytes});
     return result;
   }
 };

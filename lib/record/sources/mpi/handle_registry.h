@@ -1,5 +1,7 @@
-// All that is kept of MPI's objects from MPI_Init on, also while nothing is
-// recorded.
+// Maps MPI's handles (communicators, windows, messages and requests) to
+// gpuprof's state for them. The state is maintained from MPI_Init on, even
+// while nothing is recorded, so that ids and sequence numbers agree between
+// ranks.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_HANDLE_REGISTRY_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_HANDLE_REGISTRY_H_
 
@@ -13,56 +15,69 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
+// Access it through WithRegistry(), which takes the lock.
 struct HandleRegistry {
-  explicit HandleRegistry(bool many) : locks(many || MayGainThreads()), requests(many) {}
+  explicit HandleRegistry(bool thread_multiple)
+      : needs_lock(thread_multiple || has_sessions),
+        requests(thread_multiple) {}
 
-  // Both give null for one that was made where no wrapper saw it.
-  const Communicator::Shared& Find(MPI_Comm handle) const {
-    if (handle == handles.world) return world;
-    const auto found = communicators.find(handle);
-    return found == communicators.end() ? none : found->second;
+  // Both return null for a handle whose creation no wrapper intercepted.
+  const Communicator::Ref& FindComm(MPI_Comm handle) const {
+    if (handle == predefined.world) return world;
+    const auto found = comms.find(handle);
+    return found == comms.end() ? null_comm : found->second;
   }
   Communicator* FindWindow(MPI_Win handle) const {
     const auto found = windows.find(handle);
     return found == windows.end() ? nullptr : found->second.get();
   }
 
-  const bool locks;
+  // False if MPI's thread level already serializes all calls.
+  const bool needs_lock;
   std::mutex mutex;
-  const Communicator::Shared none;
-  const Communicator::Shared world = Communicator::Of(handles.world, nullptr);
-  // The parent of intercommunicators, whose two sides have no other in common.
-  Communicator bridges;
-  absl::flat_hash_map<MPI_Comm, Communicator::Shared> communicators;
-  absl::flat_hash_map<MPI_Win, Communicator::Shared> windows;
+  // What FindComm() returns for an unknown handle.
+  const Communicator::Ref null_comm;
+  const Communicator::Ref world =
+      Communicator::Create(predefined.world, nullptr);
+  // A placeholder parent for intercommunicators, whose two groups have no real
+  // parent in common, and for other communicators without a shared parent.
+  Communicator placeholder_parent;
+  absl::flat_hash_map<MPI_Comm, Communicator::Ref> comms;
+  absl::flat_hash_map<MPI_Win, Communicator::Ref> windows;
+  // Messages that MPI_Mprobe or MPI_Improbe matched and that are not yet
+  // received.
   absl::flat_hash_map<MPI_Message, Operation> probed;
-  Requests requests;
+  RequestTracker requests;
 };
 
-// Null unless MPI is initialised and recorded. Never destroyed.
-inline constinit std::atomic<HandleRegistry*> open_books = nullptr;
+// Null unless MPI is initialized and tracked. The registry is never destroyed.
+inline constinit std::atomic<HandleRegistry*> active_registry = nullptr;
 
-[[gnu::cold, gnu::noinline]] inline void GiveUp() {
-  open_books = nullptr;
+[[gnu::cold, gnu::noinline]] inline void StopOnOutOfMemory() {
+  active_registry = nullptr;
   recorder::NoticeOnce("MPI is no longer recorded: out of memory");
 }
 
+// Runs `action` on the registry, under its lock. Does nothing if there is no
+// active registry. If `action` runs out of memory, MPI recording stops for
+// good.
 template <typename Action>
-void WithBooks(Action action) noexcept {
-  HandleRegistry* books = open_books.load(std::memory_order_acquire);
-  if (books == nullptr) return;
+void WithRegistry(Action action) noexcept {
+  HandleRegistry* registry = active_registry.load(std::memory_order_acquire);
+  if (registry == nullptr) return;
   try {
-    std::unique_lock lock(books->mutex, std::defer_lock);
-    if (books->locks) lock.lock();
-    action(*books);
+    std::unique_lock lock(registry->mutex, std::defer_lock);
+    if (registry->needs_lock) lock.lock();
+    action(*registry);
   } catch (const std::exception&) {
-    GiveUp();
+    StopOnOutOfMemory();
   }
 }
 
-inline uint64_t NewestRequest() {
-  const HandleRegistry* books = open_books.load(std::memory_order_acquire);
-  return books == nullptr ? 0 : books->requests.newest();
+// Returns RequestTracker::last_serial(), or zero. Takes no lock.
+inline uint64_t LastRequestSerial() {
+  const auto* registry = active_registry.load(std::memory_order_acquire);
+  return registry == nullptr ? 0 : registry->requests.last_serial();
 }
 
 }  // namespace gpuprof::mpi::GPUPROF_MPI_ABI

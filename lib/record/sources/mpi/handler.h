@@ -1,10 +1,17 @@
-// What the handlers of record/preload/mpi_functions.inc share.
+// The interface of the handlers named in record/preload/mpi_functions.inc, and
+// the helpers that they share. A handler is a struct that records one family of
+// MPI functions. wrappers.cc uses these static members:
 //
-// A handler has `static int Run(name, real, arguments...)`, which calls
-// `real(arguments...)` once and returns its result. Calls that are not recorded
-// pass it by, unless it has `kAlways`; they reach only its
-// `Forget(arguments...)`, if it has one. If its `kFrequent` is true, all that
-// it calls is inlined.
+//   int Run(name, real, args...)
+//       Required. Calls `real(args...)`, the PMPI function, exactly once and
+//       returns its result. `name` is the interned name of the function.
+//   kAlwaysRuns
+//       If declared, Run() is also used for calls that are otherwise not
+//       recorded: nested calls, and calls outside MPI_Init..MPI_Finalize.
+//   void Unregister(args...)
+//       If declared, it runs instead of Run() for calls that are not recorded.
+//   kIsHot
+//       If true, everything that Run() calls is inlined into the wrapper.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_HANDLER_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_HANDLER_H_
 
@@ -16,33 +23,34 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-template <size_t kPlace, typename... Arguments>
-auto At(Arguments... arguments) {
-  return std::get<kPlace>(std::tuple(arguments...));
+// Returns the argument with the given zero-based index.
+template <size_t kIndex, typename... Args>
+auto Arg(Args... args) {
+  return std::get<kIndex>(std::tuple(args...));
 }
 
-template <typename... Arguments>
-auto Last(Arguments... arguments) {
-  return At<sizeof...(arguments) - 1>(arguments...);
+template <typename... Args>
+auto LastArg(Args... args) {
+  return Arg<sizeof...(args) - 1>(args...);
 }
 
-// Calls `real` with `status` in place of the last argument, unless the program
-// wants one too; then `status` gets a copy.
-template <typename... Arguments>
-int WithStatus(MPI_Status& status, int (*real)(Arguments...),
-               Arguments... arguments) {
-  std::tuple given(arguments...);
-  MPI_Status*& last = std::get<sizeof...(arguments) - 1>(given);
+// Calls `real`, whose last parameter is an MPI_Status*, and fills in `status`
+// even if the program passed MPI_STATUS_IGNORE.
+template <typename... Args>
+int CallWithStatus(MPI_Status& status, int (*real)(Args...), Args... args) {
+  std::tuple forwarded(args...);
+  MPI_Status*& last = std::get<sizeof...(args) - 1>(forwarded);
   if (last == MPI_STATUS_IGNORE) last = &status;
-  const int result = std::apply(real, given);
-  if (TookMessage(result) && last != nullptr) status = *last;
+  const int result = std::apply(real, forwarded);
+  if (ConsumedMessage(result) && last != nullptr) status = *last;
   return result;
 }
 
-struct Timed {
-  static int Run(uint32_t name, auto real, auto... arguments) {
-    const Call call(name);
-    return real(arguments...);
+// Records only the call's duration.
+struct TimingHandler {
+  static int Run(uint32_t name, auto real, auto... args) {
+    const MpiCall call(name);
+    return real(args...);
   }
 };
 

@@ -12,7 +12,9 @@ namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 namespace {
 
 // clang-format off
-#define GPUPROF_MPI_QUERIES(X) \
+// The PMPI functions that gpuprof itself calls. Each becomes a function pointer
+// of the same name, without the prefix.
+#define GPUPROF_MPI_FUNCTIONS(X) \
   X(Cart_shift) \
   X(Cartdim_get) \
   X(Comm_group) \
@@ -36,25 +38,27 @@ namespace {
   X(Type_size_x)
 // clang-format on
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it is the name being declared.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is a declarator.
 #define GPUPROF_DECLARE(name) constinit decltype(&PMPI_##name) name = nullptr;
-GPUPROF_MPI_QUERIES(GPUPROF_DECLARE)
+GPUPROF_MPI_FUNCTIONS(GPUPROF_DECLARE)
 
-constinit bool reads_status = false;
-constinit bool may_gain_threads = false;
+// Whether RawStatusBytes() is correct for this MPI library.
+constinit bool has_known_status_layout = false;
 
-// Most messages have one of these, which saves asking for the size.
+// Most messages use one of a few predefined datatypes. Knowing their sizes
+// saves a call of MPI_Type_size_x.
 struct CommonType {
   MPI_Datatype handle;
   uint64_t bytes;
 };
 constinit std::array<CommonType, 4> common_types = {};
 
-uint64_t PrivateCountOf(const MPI_Status& status) {
+// Reads the byte count from the private fields of MPI_Status.
+uint64_t RawStatusBytes(const MPI_Status& status) {
 #ifdef OPEN_MPI
   return status._ucount;
 #elif defined(MPI_ABI_VERSION)
-  // The standard leaves it open. This is how MPICH fills it in.
+  // The standard ABI does not specify these fields. This is MPICH's layout.
   return uint64_t{static_cast<uint32_t>(status.MPI_internal[1]) >> 1} << 32 |
          static_cast<uint32_t>(status.MPI_internal[0]);
 #else
@@ -64,19 +68,22 @@ uint64_t PrivateCountOf(const MPI_Status& status) {
 #endif
 }
 
-std::vector<uint32_t> WorldRanksOf(MPI_Comm communicator,
+// Returns the MPI_COMM_WORLD ranks of the group that `get_group` gives for
+// `comm`.
+std::vector<uint32_t> WorldRanksOf(MPI_Comm comm,
                                    decltype(Comm_group) get_group) {
   MPI_Group group = {};
   MPI_Group world = {};
   int size = 0;
-  get_group(communicator, &group);
+  get_group(comm, &group);
   Group_size(group, &size);
   std::vector<int> ranks(size);
   std::iota(ranks.begin(), ranks.end(), 0);
   std::vector<int> translated = ranks;
-  // Open MPI takes quadratic time for it.
-  if (communicator != handles.world) {
-    Comm_group(handles.world, &world);
+  // MPI_COMM_WORLD needs no translation, which takes quadratic time in Open
+  // MPI.
+  if (comm != predefined.world) {
+    Comm_group(predefined.world, &world);
     Group_translate_ranks(group, size, ranks.data(), world, translated.data());
     Group_free(&world);
   }
@@ -89,66 +96,68 @@ std::vector<uint32_t> WorldRanksOf(MPI_Comm communicator,
 
 }  // namespace
 
-bool LoadLibrary(GpuprofFindInMpi find) {
-  bool complete = true;
-  const auto need = [&](void* found) {
-    complete = complete && found != nullptr;
+bool LoadSymbols(GpuprofFindInMpi find) {
+  bool found_all = true;
+  const auto require = [&](void* found) {
+    found_all = found_all && found != nullptr;
     return found;
   };
 #define GPUPROF_FIND(name) \
-  name = reinterpret_cast<decltype(name)>(need(find("PMPI_" #name)));
-  GPUPROF_MPI_QUERIES(GPUPROF_FIND)
+  name = reinterpret_cast<decltype(name)>(require(find("PMPI_" #name)));
+  GPUPROF_MPI_FUNCTIONS(GPUPROF_FIND)
 #ifdef OMPI_PREDEFINED_GLOBAL
-  may_gain_threads = find("PMPI_Session_init") != nullptr;
-  // The program may hold the copy that counts.
-  const auto variable = [&](const char* name) {
+  has_sessions = find("PMPI_Session_init") != nullptr;
+  // Open MPI's predefined handles are addresses of global variables, so the
+  // macro behind them is redefined to look those up. The global scope is
+  // searched first, because the executable may hold the live copy (a copy
+  // relocation).
+  const auto find_global = [&](const char* name) {
     void* found = dlsym(RTLD_DEFAULT, name);
-    return need(found != nullptr ? found : find(name));
+    return require(found != nullptr ? found : find(name));
   };
 #undef OMPI_PREDEFINED_GLOBAL
-#define OMPI_PREDEFINED_GLOBAL(type, name) static_cast<type>(variable(#name))
+#define OMPI_PREDEFINED_GLOBAL(type, name) static_cast<type>(find_global(#name))
 #endif
-  handles = {MPI_COMM_WORLD, MPI_COMM_SELF, MPI_COMM_NULL, MPI_DATATYPE_NULL,
-             MPI_BYTE};
+  predefined = {MPI_COMM_WORLD, MPI_COMM_SELF, MPI_COMM_NULL, MPI_DATATYPE_NULL,
+                MPI_BYTE};
   common_types = {{{MPI_DOUBLE, sizeof(double)},
                    {MPI_FLOAT, sizeof(float)},
                    {MPI_INT, sizeof(int)},
                    {MPI_BYTE, 1}}};
-  return complete;
+  return found_all;
 }
 
-bool MayGainThreads() { return may_gain_threads; }
-
-bool AllowsManyThreads() {
+bool IsThreadMultiple() {
   int level = MPI_THREAD_MULTIPLE;
   Query_thread(&level);
   return level == MPI_THREAD_MULTIPLE;
 }
 
-uint64_t BytesOf(int64_t count, MPI_Datatype type) {
+uint64_t BufferBytes(int64_t count, MPI_Datatype type) {
   if (count <= 0) return 0;
   for (const CommonType& common : common_types) {
     if (type == common.handle) return count * common.bytes;
   }
-  // Asking would raise the error elsewhere than the program expects it.
-  if (type == handles.no_type || type == MPI_Datatype()) return 0;
+  // Querying an invalid type would raise the MPI error here, and not in the
+  // call where the program expects it.
+  if (type == predefined.datatype_null || type == MPI_Datatype()) return 0;
   MPI_Count size = 0;
   Type_size_x(type, &size);
   return size > 0 ? static_cast<uint64_t>(count) * size : 0;
 }
 
-void LearnLayoutOfStatus() {
+void DetectStatusLayout() {
   constexpr MPI_Count kBytes = 0x5'8765'4321;
   MPI_Status status = {};
-  reads_status =
-      Status_set_elements_x(&status, handles.byte, kBytes) == MPI_SUCCESS &&
-      PrivateCountOf(status) == kBytes;
+  has_known_status_layout =
+      Status_set_elements_x(&status, predefined.byte, kBytes) == MPI_SUCCESS &&
+      RawStatusBytes(status) == kBytes;
 }
 
-uint64_t BytesIn(const MPI_Status& status) {
-  if (reads_status) return PrivateCountOf(status);
+uint64_t StatusBytes(const MPI_Status& status) {
+  if (has_known_status_layout) return RawStatusBytes(status);
   MPI_Count bytes = 0;
-  Get_elements_x(&status, handles.byte, &bytes);
+  Get_elements_x(&status, predefined.byte, &bytes);
   return bytes > 0 ? bytes : 0;
 }
 
@@ -158,57 +167,59 @@ bool WasCancelled(const MPI_Status& status) {
   return cancelled != 0;
 }
 
-bool IsOver(MPI_Request request, MPI_Status& status) {
-  int over = 0;
-  return Request_get_status(request, &over, &status) == MPI_SUCCESS &&
-         over != 0;
+bool IsComplete(MPI_Request request, MPI_Status& status) {
+  int flag = 0;
+  return Request_get_status(request, &flag, &status) == MPI_SUCCESS &&
+         flag != 0;
 }
 
 bool IsTruncation(int error) {
-  int kind = MPI_SUCCESS;
-  return Error_class(error, &kind) == MPI_SUCCESS && kind == MPI_ERR_TRUNCATE;
+  int error_class = MPI_SUCCESS;
+  return Error_class(error, &error_class) == MPI_SUCCESS &&
+         error_class == MPI_ERR_TRUNCATE;
 }
 
-Membership MembershipOf(MPI_Comm communicator) {
+Membership QueryMembership(MPI_Comm comm) {
   int rank = 0;
-  int inter = 0;
-  Comm_rank(communicator, &rank);
-  Comm_test_inter(communicator, &inter);
+  int is_inter = 0;
+  Comm_rank(comm, &rank);
+  Comm_test_inter(comm, &is_inter);
   Membership membership = {static_cast<uint32_t>(rank),
-                           WorldRanksOf(communicator, Comm_group)};
-  if (inter != 0) {
-    membership.remote = WorldRanksOf(communicator, Comm_remote_group);
+                           WorldRanksOf(comm, Comm_group)};
+  if (is_inter != 0) {
+    membership.remote = WorldRanksOf(comm, Comm_remote_group);
   }
   return membership;
 }
 
-std::vector<int> NeighboursIn(MPI_Comm communicator) {
+std::vector<int> QueryNeighbors(MPI_Comm comm) {
   int topology = MPI_UNDEFINED;
   int count = 0;
-  Topo_test(communicator, &topology);
+  Topo_test(comm, &topology);
   std::vector<int> ranks;
   if (topology == MPI_CART) {
-    Cartdim_get(communicator, &count);
+    Cartdim_get(comm, &count);
     ranks.resize(2 * static_cast<size_t>(count));
     for (size_t i = 0; i < ranks.size(); i += 2) {
-      Cart_shift(communicator, static_cast<int>(i / 2), 1, &ranks[i],
-                 &ranks[i + 1]);
+      Cart_shift(comm, static_cast<int>(i / 2), 1, &ranks[i], &ranks[i + 1]);
     }
   } else if (topology == MPI_GRAPH) {
-    int own = 0;
-    Comm_rank(communicator, &own);
-    Graph_neighbors_count(communicator, own, &count);
-    ranks.resize(count + 1);  // MPI refuses a null pointer.
-    Graph_neighbors(communicator, own, count, ranks.data());
+    int rank = 0;
+    Comm_rank(comm, &rank);
+    Graph_neighbors_count(comm, rank, &count);
+    // One extra element, because MPI rejects the null data() of an empty
+    // vector.
+    ranks.resize(count + 1);
+    Graph_neighbors(comm, rank, count, ranks.data());
     ranks.pop_back();
   } else if (topology == MPI_DIST_GRAPH) {
     int sources = 0;
     int weighted = 0;
-    Dist_graph_neighbors_count(communicator, &sources, &count, &weighted);
+    Dist_graph_neighbors_count(comm, &sources, &count, &weighted);
     std::vector<int> unused(std::max(sources, count) + 1);
     ranks.resize(count + 1);
-    Dist_graph_neighbors(communicator, sources, unused.data(), unused.data(),
-                         count, ranks.data(), unused.data());
+    Dist_graph_neighbors(comm, sources, unused.data(), unused.data(), count,
+                         ranks.data(), unused.data());
     ranks.pop_back();
   }
   return ranks;

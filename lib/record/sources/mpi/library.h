@@ -1,8 +1,8 @@
-// The program's MPI. Nothing of it is linked, so its functions and predefined
-// handles are looked up.
+// Queries to the MPI library that the program has loaded. gpuprof does not link
+// against MPI, so functions and predefined handles are looked up at run time.
 //
-// The files that include this are compiled once for each MPI, whose name is
-// GPUPROF_MPI_ABI.
+// Files that include this header are compiled once for each MPI ABI. The macro
+// GPUPROF_MPI_ABI names the namespace of that ABI.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_LIBRARY_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_LIBRARY_H_
 
@@ -15,47 +15,62 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-// Returns false if something is missing.
-bool LoadLibrary(GpuprofFindInMpi find);
+// Looks up the PMPI functions and predefined handles. Call this before anything
+// else in this header. Returns false if a symbol is missing.
+bool LoadSymbols(GpuprofFindInMpi find);
 
-struct Handles {
+// Use these in place of MPI_COMM_WORLD and the like, which in Open MPI are the
+// addresses of variables in the library.
+struct PredefinedHandles {
   MPI_Comm world;
   MPI_Comm self;
-  MPI_Comm no_communicator;
-  MPI_Datatype no_type;
+  MPI_Comm comm_null;
+  MPI_Datatype datatype_null;
   MPI_Datatype byte;
 };
-inline constinit Handles handles = {};
+inline constinit PredefinedHandles predefined = {};
 
-bool AllowsManyThreads();
-// A session of Open MPI 5 may allow more than MPI_Init did.
-bool MayGainThreads();
-// Lets BytesIn read a status itself, which is faster, if this MPI fills one in
-// as expected.
-void LearnLayoutOfStatus();
+// Whether MPI was initialized with MPI_THREAD_MULTIPLE.
+bool IsThreadMultiple();
+// Whether the library is an Open MPI with sessions (version 5), where a session
+// can raise the thread level above that of MPI_Init. Set by LoadSymbols().
+inline constinit bool has_sessions = false;
+// Checks whether MPI_Status stores its byte count in the expected private
+// fields. If so, StatusBytes() reads them directly, which is faster than
+// calling MPI.
+void DetectStatusLayout();
 
-// Zero for arguments that MPI will refuse.
-uint64_t BytesOf(int64_t count, MPI_Datatype type);
-uint64_t BytesIn(const MPI_Status& status);
+// Returns count * the size of `type`, or zero for arguments that MPI will
+// reject.
+uint64_t BufferBytes(int64_t count, MPI_Datatype type);
+// Returns the number of bytes transferred, according to `status`.
+uint64_t StatusBytes(const MPI_Status& status);
 bool WasCancelled(const MPI_Status& status);
-// It leaves the request as it is.
-bool IsOver(MPI_Request request, MPI_Status& status);
+// Returns whether the request has completed, and if so fills in `status`.
+// Unlike MPI_Test, this does not free the request.
+bool IsComplete(MPI_Request request, MPI_Status& status);
 
 bool IsTruncation(int error);
-inline bool TookMessage(int result) {
+// Whether a receive that returned `result` consumed a message. A truncated
+// receive fails, but still consumes one.
+inline bool ConsumedMessage(int result) {
   return result == MPI_SUCCESS || IsTruncation(result);
 }
 
+// The processes of a communicator.
 struct Membership {
   uint32_t own_rank = 0;
-  // World ranks, or format::kNoId for those of another world.
+  // The MPI_COMM_WORLD rank of each process in the local group, or
+  // format::kNoId for a process outside this MPI_COMM_WORLD.
   std::vector<uint32_t> local;
-  std::vector<uint32_t> remote;  // Of an intercommunicator.
+  // The same for the remote group. Empty unless this is an intercommunicator.
+  std::vector<uint32_t> remote;
 };
-Membership MembershipOf(MPI_Comm communicator);
+Membership QueryMembership(MPI_Comm comm);
 
-// Those that a neighbourhood collective sends to, in its order.
-std::vector<int> NeighboursIn(MPI_Comm communicator);
+// Returns the destination ranks of a neighborhood collective on `comm`, in the
+// order of the send buffer's blocks.
+std::vector<int> QueryNeighbors(MPI_Comm comm);
 
 }  // namespace gpuprof::mpi::GPUPROF_MPI_ABI
 

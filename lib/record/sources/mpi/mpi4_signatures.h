@@ -1,6 +1,6 @@
-// The functions of MPI 4, for an mpi.h of MPI 3. Open MPI 5 has them, and the
-// same ABI as Open MPI 4, whose header gpuprof may have been built with. They
-// are declared for their types alone.
+// Declares MPI 4 functions when mpi.h is that of MPI 3. gpuprof may be built
+// with Open MPI 4's header and run with Open MPI 5, which has the same ABI plus
+// these functions. Only their types are used.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_MPI4_SIGNATURES_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_MPI4_SIGNATURES_H_
 
@@ -10,10 +10,11 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-// A persistent collective takes the blocking one's arguments, and two more.
-template <typename... Arguments>
-auto PersistentFormOf(int (*)(Arguments...))
-    -> int (*)(Arguments..., MPI_Info, MPI_Request*);
+// A persistent collective takes the arguments of the blocking form, followed by
+// an info and a request.
+template <typename... Args>
+auto PersistentFormOf(int (*)(Args...))
+    -> int (*)(Args..., MPI_Info, MPI_Request*);
 #define GPUPROF_PERSISTENT(name)                                 \
   std::remove_pointer_t<decltype(PersistentFormOf(PMPI_##name))> \
       PMPI_##name##_init

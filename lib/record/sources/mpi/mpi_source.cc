@@ -1,12 +1,13 @@
-// Picks the wrappers for the program's MPI.
+// The entry points of the MPI source. Detects the ABI of the program's MPI
+// library and selects the wrappers that were compiled for it.
 #include <string>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "common/format/file_names.h"
+#include "common/identity/process_info.h"
 #include "common/options/recording_options.h"
 #include "common/os/loaded_objects.h"
-#include "common/identity/process_info.h"
-#include "common/format/file_names.h"
 #include "record/recorder/notice.h"
 #include "record/sources/mpi/abis.h"
 #include "record/sources/mpi/call.h"
@@ -17,9 +18,11 @@ namespace {
 
 struct Abi {
   const char* name;
-  // The number that a library's makers change when they break it.
-  const char* in_file_name;
+  // The part of the library's file name that holds its soname version, which
+  // changes whenever the ABI does.
+  const char* soname_suffix;
   bool is_open_mpi;
+  // Null if gpuprof was built without this ABI's mpi.h.
   GpuprofWrapMpi (*attach)(GpuprofFindInMpi);
 };
 
@@ -44,36 +47,40 @@ constexpr Abi kAbis[] = {
 }  // namespace
 
 GpuprofWrapMpi AttachToMpi(const char* path, GpuprofFindInMpi find) {
-  const absl::string_view whole = path;
-  const std::string file = absl::StrCat(format::FileName(whole), ".");
+  // The appended "." lets ".so.12" match "libmpi.so.12" and "libmpi.so.12.1",
+  // but not "libmpi.so.120".
+  const std::string file = absl::StrCat(format::FileName(path), ".");
   const bool is_open_mpi = find("ompi_mpi_comm_world") != nullptr &&
                            !absl::StrContains(file, "_abi.so.");
-  std::string why = absl::StrCat(
-      path, " has the ABI of neither Open MPI 3 to 5, MPICH nor MPI 5");
+  std::string reason = absl::StrCat(
+      path,
+      " has an unsupported ABI (supported: Open MPI 3 to 5, MPICH, MPI 5)");
   for (const Abi& abi : kAbis) {
     if (abi.is_open_mpi != is_open_mpi ||
-        !absl::StrContains(file, absl::StrCat(abi.in_file_name, "."))) {
+        !absl::StrContains(file, absl::StrCat(abi.soname_suffix, "."))) {
       continue;
     }
     if (abi.attach == nullptr) {
-      why = absl::StrCat("this gpuprof was built without the mpi.h of ",
-                         abi.name);
+      reason = absl::StrCat("this gpuprof was built without the mpi.h of ",
+                            abi.name);
     } else if (const GpuprofWrapMpi wrap = abi.attach(find)) {
       return wrap;
     }
   }
-  recorder::NoticeOnce(absl::StrCat("MPI is not recorded: ", why));
+  recorder::NoticeOnce(absl::StrCat("MPI is not recorded: ", reason));
   return nullptr;
 }
 
-Started StartMpi(const Options& options, recorder::SourceOutput& out) {
-  mpi::switched_off = !common::Traces(options, common::kMpi);
+SourcePtr StartMpi(const Options& options, recorder::SourceOutput& out) {
+  mpi::is_disabled = !common::IsTraced(options, common::kMpi);
   mpi::flush_interval_ns = options.flush_interval.count();
-  if (!mpi::switched_off && common::HasLibrary("libmpi") &&
+  // An MPI rank without libgpuprof_mpi.so has no wrappers, so say how to get
+  // them.
+  if (!mpi::is_disabled && common::HasLibrary("libmpi") &&
       !common::HasLibrary("libgpuprof_mpi.") &&
       common::DescribeThisProcess().rank) {
     out.SetStatus({"MPI", format::SourceState::kUnavailable,
-                   "link gpuprof::mpi in place of gpuprof::gpuprof, or use "
+                   "link gpuprof::mpi instead of gpuprof::gpuprof, or use "
                    "gpuprof run"});
   }
   return nullptr;

@@ -1,5 +1,7 @@
-// Like std::shared_ptr, without its atomic counts, which would be a fifth of
-// what a request costs. Its users take the lock.
+// A reference-counted pointer like std::shared_ptr, but with a count that is
+// not atomic: atomic counts would be a fifth of the cost of recording an MPI
+// request. Not thread-safe. Copy and destroy these only under the
+// HandleRegistry's lock.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_REF_COUNTED_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_REF_COUNTED_H_
 
@@ -12,42 +14,43 @@ namespace gpuprof::mpi {
 template <typename Value>
 class RefCounted {
  public:
+  // Allocates a default-constructed value.
   static RefCounted Make() {
-    RefCounted made;
-    made.box_ = new Box;
-    return made;
+    RefCounted result;
+    result.node_ = new Node;
+    return result;
   }
 
   RefCounted() = default;
-  RefCounted(const RefCounted& other) : box_(other.box_) {
-    if (box_ != nullptr) ++box_->owners;
+  RefCounted(const RefCounted& other) : node_(other.node_) {
+    if (node_ != nullptr) ++node_->ref_count;
   }
   RefCounted(RefCounted&& other) noexcept
-      : box_(std::exchange(other.box_, nullptr)) {}
+      : node_(std::exchange(other.node_, nullptr)) {}
   RefCounted& operator=(RefCounted other) noexcept {
-    std::swap(box_, other.box_);
+    std::swap(node_, other.node_);
     return *this;
   }
   ~RefCounted() {
-    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDelete): it does not follow
-    // the count.
-    if (box_ != nullptr && --box_->owners == 0) delete box_;
+    // The static analyzer does not track the reference count.
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDelete)
+    if (node_ != nullptr && --node_->ref_count == 0) delete node_;
   }
 
   [[nodiscard]] Value* get() const {
-    return box_ == nullptr ? nullptr : &box_->value;
+    return node_ == nullptr ? nullptr : &node_->value;
   }
-  Value* operator->() const { return &box_->value; }
-  Value& operator*() const { return box_->value; }
-  bool operator==(std::nullptr_t) const { return box_ == nullptr; }
+  Value* operator->() const { return &node_->value; }
+  Value& operator*() const { return node_->value; }
+  bool operator==(std::nullptr_t) const { return node_ == nullptr; }
 
  private:
-  struct Box {
+  struct Node {
     Value value;
-    uint64_t owners = 1;
+    uint64_t ref_count = 1;
   };
 
-  Box* box_ = nullptr;
+  Node* node_ = nullptr;
 };
 
 }  // namespace gpuprof::mpi

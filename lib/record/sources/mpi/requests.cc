@@ -8,219 +8,228 @@
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 namespace {
 
-// Only requests that end where no wrapper sees it come near it.
+// Only requests that complete in calls without a wrapper approach this limit.
 constexpr size_t kMaxDisplaced = 4096;
-// MPI gives the same handles out again and again.
+// MPI reuses handles, so unused entries are kept while the map is this small.
 constexpr size_t kMaxKeptForReuse = 1024;
 
 }  // namespace
 
-CommEvent Received(Communicator& communicator, const CommEvent& posted,
-                  const MPI_Status& status) {
+CommEvent MakeReceivedEvent(Communicator& comm, const CommEvent& posted,
+                            const MPI_Status& status) {
   CommEvent received =
-      communicator.With(Kind::kReceived, status.MPI_SOURCE, status.MPI_TAG);
+      comm.MakeEvent(Kind::kReceived, status.MPI_SOURCE, status.MPI_TAG);
   received.request = posted.request;
   received.sequence = posted.sequence;
-  received.bytes = BytesIn(status);
-  if (received.sequence == 0) communicator.NumberReceive(received);
+  received.bytes = StatusBytes(status);
+  if (received.sequence == 0) comm.NumberReceive(received);
   return received;
 }
 
-Requests::Recent& Requests::RecentOf(MPI_Request handle) {
-  return recent_[std::hash<MPI_Request>()(handle) * 0x9E3779B97F4A7C15 >> 56];
+RequestTracker::CacheEntry& RequestTracker::CacheSlot(MPI_Request handle) {
+  // Fibonacci hashing: the top 8 bits of the product select the slot.
+  return cache_[std::hash<MPI_Request>()(handle) * 0x9E3779B97F4A7C15 >> 56];
 }
 
-Requests::Entry& Requests::EntryOf(MPI_Request handle) {
-  const Recent& recent = RecentOf(handle);
-  return recent.entry != nullptr && recent.handle == handle ? *recent.entry
-                                                            : LookUp(handle);
+RequestTracker::Entry& RequestTracker::GetEntry(MPI_Request handle) {
+  const CacheEntry& cached = CacheSlot(handle);
+  if (cached.entry != nullptr && cached.handle == handle) return *cached.entry;
+  return GetEntrySlow(handle);
 }
 
-Requests::Entry& Requests::LookUp(MPI_Request handle) {
-  return *(RecentOf(handle) = {handle, &entries_[handle]}).entry;
+RequestTracker::Entry& RequestTracker::GetEntrySlow(MPI_Request handle) {
+  return *(CacheSlot(handle) = {handle, &entries_[handle]}).entry;
 }
 
-void Requests::Erase(MPI_Request handle) {
-  RecentOf(handle) = {};
+void RequestTracker::Erase(MPI_Request handle) {
+  CacheSlot(handle) = {};
   entries_.erase(handle);
 }
 
-void Requests::Displace(const Call& call, MPI_Request handle, Entry& entry) {
-  // Sends that are over at once all get the same handle.
-  if (many_threads_ && entry.operation.exchange.kind != Kind::kSend &&
+void RequestTracker::Displace(const MpiCall& call, MPI_Request handle,
+                              Entry& entry) {
+  // Another thread may be about to record the old request's completion, so keep
+  // the entry. Sends are finished here instead, because MPI gives the same
+  // handle to all sends that complete immediately.
+  if (thread_multiple_ && entry.op.event.kind != Kind::kSend &&
       displaced_.size() < kMaxDisplaced) {
     displaced_.emplace(handle, std::exchange(entry, {}));
   } else {
-    Finish(call, entry, nullptr);
+    RecordEnd(call, entry, nullptr);
   }
 }
 
-void Requests::Add(const Call& call, MPI_Request handle, Operation&& operation,
-                   Mode mode) {
-  Entry& entry = EntryOf(handle);
+void RequestTracker::Add(const MpiCall& call, MPI_Request handle,
+                         Operation&& op, Mode mode) {
+  Entry& entry = GetEntry(handle);
   if (entry.serial != 0) Displace(call, handle, entry);
-  const uint64_t serial = newest() + 1;
-  newest_.store(serial, std::memory_order_relaxed);
-  CommEvent exchange = recorder::FieldsOf(operation.exchange);
-  exchange.request = std::max(static_cast<uint32_t>(serial), 1U);
-  entry.operation = std::move(operation);
+  const uint64_t serial = last_serial() + 1;
+  last_serial_.store(serial, std::memory_order_relaxed);
+  CommEvent event = recorder::FieldsOf(op.event);
+  event.request = std::max(static_cast<uint32_t>(serial), 1U);
+  entry.op = std::move(op);
   entry.serial = serial;
-  entry.begun_by = kNoId;
-  entry.persistent = mode == Mode::kPersistent;
-  entry.cancelling = entry.abandoned = false;
-  if (!entry.persistent) Begin(call, entry, exchange);
-  entry.operation.exchange = recorder::FieldsOf(exchange);
+  entry.started_by = kNoId;
+  entry.is_persistent = mode == Mode::kPersistent;
+  entry.is_cancelling = entry.is_abandoned = false;
+  if (!entry.is_persistent) RecordStart(call, entry, event);
+  entry.op.event = recorder::FieldsOf(event);
 }
 
-void Requests::Start(const Call& call, MPI_Request before, MPI_Request after) {
-  const auto found = entries_.find(before);
-  if (found == entries_.end() || !found->second.persistent) return;
-  Begin(call, found->second, found->second.operation.exchange);
-  if (after == before) return;
-  Entry moved = std::move(found->second);
-  Erase(before);
-  entries_[after] = std::move(moved);
+void RequestTracker::Start(const MpiCall& call, MPI_Request old_handle,
+                           MPI_Request new_handle) {
+  const auto it = entries_.find(old_handle);
+  if (it == entries_.end() || !it->second.is_persistent) return;
+  RecordStart(call, it->second, it->second.op.event);
+  if (new_handle == old_handle) return;
+  Entry moved = std::move(it->second);
+  Erase(old_handle);
+  entries_[new_handle] = std::move(moved);
 }
 
-void Requests::NoteReceivingThread() {
-  if (!many_threads_) return;
+void RequestTracker::TrackReceivingThread() {
+  if (!thread_multiple_) return;
   const void* thread = &recorder::ThisThread();
   if (first_receiver_ == nullptr) first_receiver_ = thread;
-  has_many_receivers_ |= thread != first_receiver_;
+  has_multiple_receivers_ |= thread != first_receiver_;
 }
 
-void Requests::Begin(const Call& call, Entry& entry, CommEvent& exchange) {
-  Communicator& communicator = *entry.operation.communicator;
-  entry.begun_by = call.name();
-  if (exchange.kind == Kind::kSend) {
-    communicator.NumberSend(exchange);
-  } else if (exchange.kind == Kind::kCollective) {
-    if (entry.persistent) ++exchange.sequence;
-  } else if (!entry.operation.numbered) {
-    // Receives match in the order of their posting. But after a wildcard, or
-    // beside another thread, only the order of their ends is known.
-    exchange.sequence = 0;
-    NoteReceivingThread();
-    if (!has_many_receivers_ && communicator.unnumbered_receives == 0) {
-      communicator.NumberReceive(exchange);
+void RequestTracker::RecordStart(const MpiCall& call, Entry& entry,
+                                 CommEvent& event) {
+  Communicator& comm = *entry.op.comm;
+  entry.started_by = call.name();
+  if (event.kind == Kind::kSend) {
+    comm.NumberSend(event);
+  } else if (event.kind == Kind::kCollective) {
+    if (entry.is_persistent) ++event.sequence;
+  } else if (!entry.op.from_mprobe) {
+    // MPI matches receives in the order in which they were posted. But after a
+    // wildcard receive, or with several receiving threads, only the order of
+    // completion is known, so the number is assigned then.
+    event.sequence = 0;
+    TrackReceivingThread();
+    if (!has_multiple_receivers_ && comm.unnumbered_receives == 0) {
+      comm.NumberReceive(event);
     }
-    if (exchange.sequence == 0) ++communicator.unnumbered_receives;
+    if (event.sequence == 0) ++comm.unnumbered_receives;
   }
-  call.Note(exchange);
-  for (const CommEvent& share : entry.operation.shares) call.Note(share);
+  call.Record(event);
+  for (const CommEvent& share : entry.op.shares) call.Record(share);
 }
 
-bool Requests::NoteCancel(MPI_Request handle) {
-  const auto found = entries_.find(handle);
-  if (found == entries_.end() || found->second.begun_by == kNoId) return false;
-  found->second.cancelling = true;
-  // Another thread's MPI_Wait may free the request at once, so nothing may ask
-  // for its status afterwards.
-  if (many_threads_) return false;
-  const Operation& operation = found->second.operation;
-  return operation.exchange.kind == Kind::kReceivePosted &&
-         operation.exchange.sequence != 0 && !operation.numbered;
+bool RequestTracker::BeginCancel(MPI_Request handle) {
+  const auto it = entries_.find(handle);
+  if (it == entries_.end() || it->second.started_by == kNoId) return false;
+  it->second.is_cancelling = true;
+  // Another thread's MPI_Wait may free the request at once, so its status must
+  // not be queried after MPI_Cancel.
+  if (thread_multiple_) return false;
+  const Operation& op = it->second.op;
+  return op.event.kind == Kind::kReceivePosted && op.event.sequence != 0 &&
+         !op.from_mprobe;
 }
 
-void Requests::NoteCancelled(MPI_Request handle) {
-  Operation& operation = EntryOf(handle).operation;
-  if (operation.communicator == nullptr) return;
-  GiveNumberBack(*operation.communicator, operation.exchange);
-  operation.exchange.sequence = 0;
-  ++operation.communicator->unnumbered_receives;
+void RequestTracker::ConfirmCancel(MPI_Request handle) {
+  Operation& op = GetEntry(handle).op;
+  if (op.comm == nullptr) return;
+  ReleaseSequence(*op.comm, op.event);
+  op.event.sequence = 0;
+  ++op.comm->unnumbered_receives;
 }
 
-bool Requests::IsReceiving(MPI_Request handle) const {
-  const auto found = entries_.find(handle);
-  return found != entries_.end() && found->second.begun_by != kNoId &&
-         found->second.operation.exchange.kind == Kind::kReceivePosted;
+bool RequestTracker::IsActiveReceive(MPI_Request handle) const {
+  const auto it = entries_.find(handle);
+  return it != entries_.end() && it->second.started_by != kNoId &&
+         it->second.op.event.kind == Kind::kReceivePosted;
 }
 
-bool Requests::IsActive(MPI_Request handle) const {
-  const auto found = entries_.find(handle);
-  return (found != entries_.end() && found->second.begun_by != kNoId) ||
+bool RequestTracker::IsActive(MPI_Request handle) const {
+  const auto it = entries_.find(handle);
+  return (it != entries_.end() && it->second.started_by != kNoId) ||
          displaced_.contains(handle);
 }
 
-void Requests::End(const Call& call, MPI_Request handle, uint64_t newest,
-                   const MPI_Status* status) {
-  Entry& entry = EntryOf(handle);
-  if (entry.serial != 0 && entry.serial <= newest) {
-    Finish(call, entry, status);
-    if (entry.persistent) return;
+void RequestTracker::Complete(const MpiCall& call, MPI_Request handle,
+                              uint64_t max_serial, const MPI_Status* status) {
+  Entry& entry = GetEntry(handle);
+  if (entry.serial != 0 && entry.serial <= max_serial) {
+    RecordEnd(call, entry, status);
+    if (entry.is_persistent) return;
     entry.serial = 0;
-    entry.operation.communicator = {};
+    entry.op.comm = {};
   } else if (!displaced_.empty()) {
-    EndDisplaced(call, handle, newest, status);
+    EndDisplaced(call, handle, max_serial, status);
   }
   if (entry.serial == 0 && entries_.size() > kMaxKeptForReuse) Erase(handle);
 }
 
-void Requests::Free(const Call& call, MPI_Request handle,
-                    const MPI_Status* status) {
-  Entry& entry = EntryOf(handle);
-  entry.persistent = false;
-  entry.abandoned = status == nullptr;
-  End(call, handle, newest(), status);
+void RequestTracker::Free(const MpiCall& call, MPI_Request handle,
+                          const MPI_Status* status) {
+  Entry& entry = GetEntry(handle);
+  entry.is_persistent = false;
+  entry.is_abandoned = status == nullptr;
+  Complete(call, handle, last_serial(), status);
 }
 
-void Requests::Forget(MPI_Request handle) {
-  const auto found = entries_.find(handle);
-  if (found == entries_.end()) return;
-  found->second.persistent = false;
-  // An active one is finished when its handle comes again.
-  if (found->second.begun_by == kNoId) Erase(handle);
+void RequestTracker::Unregister(MPI_Request handle) {
+  const auto it = entries_.find(handle);
+  if (it == entries_.end()) return;
+  it->second.is_persistent = false;
+  // An active entry is finished when MPI reuses its handle.
+  if (it->second.started_by == kNoId) Erase(handle);
 }
 
-void Requests::EndDisplaced(const Call& call, MPI_Request handle,
-                            uint64_t newest, const MPI_Status* status) {
+void RequestTracker::EndDisplaced(const MpiCall& call, MPI_Request handle,
+                                  uint64_t max_serial,
+                                  const MPI_Status* status) {
   const auto [first, end] = displaced_.equal_range(handle);
   for (auto after = end; after != first; --after) {
     const auto older = std::prev(after);
-    if (older->second.serial > newest) continue;
-    Finish(call, older->second, status);
+    if (older->second.serial > max_serial) continue;
+    RecordEnd(call, older->second, status);
     displaced_.erase(older);
     return;
   }
 }
 
-void Requests::Finish(const Call& call, Entry& entry,
-                      const MPI_Status* status) {
-  const uint32_t begun_by = std::exchange(entry.begun_by, kNoId);
-  if (begun_by == kNoId) return;
-  Communicator& communicator = *entry.operation.communicator;
-  const CommEvent& begun = entry.operation.exchange;
-  const bool cancelling = std::exchange(entry.cancelling, false);
-  if (begun.kind == Kind::kReceivePosted) {
-    if (begun.sequence == 0 && !entry.operation.numbered) {
-      --communicator.unnumbered_receives;
+void RequestTracker::RecordEnd(const MpiCall& call, Entry& entry,
+                               const MPI_Status* status) {
+  const uint32_t started_by = std::exchange(entry.started_by, kNoId);
+  if (started_by == kNoId) return;
+  Communicator& comm = *entry.op.comm;
+  const CommEvent& started = entry.op.event;
+  const bool is_cancelling = std::exchange(entry.is_cancelling, false);
+  if (started.kind == Kind::kReceivePosted) {
+    if (started.sequence == 0 && !entry.op.from_mprobe) {
+      --comm.unnumbered_receives;
     }
-    if (cancelling && (status == nullptr || WasCancelled(*status))) {
-      GiveNumberBack(communicator, begun);
-    } else if (status != nullptr && entry.operation.has_status) {
-      CommEvent received = Received(communicator, begun, *status);
-      received.name = begun_by;
-      return call.Note(received);
+    if (is_cancelling && (status == nullptr || WasCancelled(*status))) {
+      ReleaseSequence(comm, started);
+    } else if (status != nullptr && entry.op.has_status) {
+      CommEvent received = MakeReceivedEvent(comm, started, *status);
+      received.name = started_by;
+      return call.Record(received);
     } else {
-      CommEvent ended = begun;
-      ended.kind = Kind::kReceived;
-      if (ended.peer == kNoId || ended.tag == kNoId) {
-        communicator.LoseCountOfReceives();
+      // There is no usable status, so describe the message as it was posted.
+      CommEvent received = started;
+      received.kind = Kind::kReceived;
+      if (received.peer == kNoId || received.tag == kNoId) {
+        comm.StopNumberingReceives();
       }
-      if (ended.sequence == 0) communicator.NumberReceive(ended);
-      if (!entry.abandoned) return call.Note(ended);
+      if (received.sequence == 0) comm.NumberReceive(received);
+      if (!entry.is_abandoned) return call.Record(received);
     }
   }
-  call.Note({.kind = Kind::kCompleted, .request = begun.request});
+  call.Record({.kind = Kind::kCompleted, .request = started.request});
 }
 
-void Requests::GiveNumberBack(Communicator& communicator,
-                              const CommEvent& cancelled) {
+void RequestTracker::ReleaseSequence(Communicator& comm,
+                                     const CommEvent& cancelled) {
   if (cancelled.sequence == 0) return;
-  --communicator.ChannelOf(cancelled)->received;
+  --comm.GetChannel(cancelled)->received;
   for (auto& [handle, entry] : entries_) {
-    CommEvent& later = entry.operation.exchange;
-    if (entry.begun_by != kNoId && later.kind == Kind::kReceivePosted &&
+    CommEvent& later = entry.op.event;
+    if (entry.started_by != kNoId && later.kind == Kind::kReceivePosted &&
         later.peer == cancelled.peer &&
         later.communicator == cancelled.communicator &&
         later.tag == cancelled.tag && later.sequence > cancelled.sequence) {

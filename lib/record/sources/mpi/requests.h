@@ -1,4 +1,5 @@
-// The operations that have been begun or prepared, until their requests end.
+// Tracks nonblocking and persistent MPI operations from the creation of their
+// request to its completion, and records an event at the start and at the end.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_REQUESTS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_REQUESTS_H_
 
@@ -15,98 +16,128 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-// A buffered send does not wait, and may fail for want of room.
-enum class Mode { kBlocking, kBuffered, kPosted, kPersistent };
+// How a call performs its operation. kBuffered is MPI_Bsend, which does not
+// wait but can fail if the buffer is full, so it is recorded after the call.
+enum class Mode { kBlocking, kBuffered, kNonblocking, kPersistent };
 
+// The send, receive or collective behind a request.
 struct Operation {
   Operation() = default;
-  // As an aggregate it would first be filled with zeros, which GCC does slowly.
-  Operation(Communicator::Shared in, const CommEvent& what)
-      : communicator(std::move(in)), exchange(what) {}
+  // Aggregate initialization would zero the struct first, which GCC does
+  // slowly.
+  Operation(Communicator::Ref ref, const CommEvent& start)
+      : comm(std::move(ref)), event(start) {}
 
-  Communicator::Shared communicator;
-  CommEvent exchange;
-  std::vector<CommEvent> shares;  // Of a collective.
-  // A message that MPI_Mprobe has taken has its number already.
-  bool numbered = false;
-  // Whether the status at its end tells what was received.
+  Communicator::Ref comm;
+  CommEvent event;
+  // For a collective whose sizes differ by peer, one kShare event for each
+  // peer.
+  std::vector<CommEvent> shares;
+  // True for a message from MPI_Mprobe, which got its sequence number there.
+  bool from_mprobe = false;
+  // Whether the MPI_Status at completion describes the received message.
   bool has_status = true;
 };
 
-// The end of a receive that began as `posted`.
-CommEvent Received(Communicator& communicator, const CommEvent& posted,
-                  const MPI_Status& status);
+// Returns the kReceived event of a receive that began as `posted`. Assigns a
+// sequence number if `posted` has none.
+CommEvent MakeReceivedEvent(Communicator& comm, const CommEvent& posted,
+                            const MPI_Status& status);
 
-class Requests {
+// The process's requests, by handle. Only last_serial() may be called without
+// the HandleRegistry's lock. `call` is always the MPI call that is in progress.
+class RequestTracker {
  public:
-  explicit Requests(bool many_threads) : many_threads_(many_threads) {}
+  explicit RequestTracker(bool thread_multiple)
+      : thread_multiple_(thread_multiple) {}
 
-  // Read it before a call that ends requests. Another thread may get the same
-  // handles as soon as MPI has freed them.
-  [[nodiscard]] uint64_t newest() const {
-    return newest_.load(std::memory_order_relaxed);
+  // The serial number of the latest request. Read it before a call that
+  // completes requests, and pass it to Complete(): as soon as MPI frees a
+  // handle, another thread may get the same handle for a new request.
+  [[nodiscard]] uint64_t last_serial() const {
+    return last_serial_.load(std::memory_order_relaxed);
   }
 
-  // Call it for each receive, also a blocking one.
-  void NoteReceivingThread();
+  // Detects whether several threads receive. Call it for every receive,
+  // blocking or not.
+  void TrackReceivingThread();
 
-  void Add(const Call& call, MPI_Request handle, Operation&& operation,
-           Mode mode);
-  // Open MPI gives a send another handle if its last is still under way.
-  void Start(const Call& call, MPI_Request before, MPI_Request after);
-  // Before the attempt. Returns whether it is a receive that got its number
-  // when it was posted, which none does once a second thread has received.
-  bool NoteCancel(MPI_Request handle);
-  // For such a receive, since later ones may end before it is seen to.
-  void NoteCancelled(MPI_Request handle);
+  // Tracks a new request, and records its start unless it is persistent.
+  void Add(const MpiCall& call, MPI_Request handle, Operation&& op, Mode mode);
+  // Starts a persistent request. The handles before and after MPI_Start can
+  // differ: Open MPI replaces a send's handle if its previous send is still in
+  // progress.
+  void Start(const MpiCall& call, MPI_Request old_handle,
+             MPI_Request new_handle);
+  // Call this before MPI_Cancel. Returns true for a receive that got its
+  // sequence number when it was posted; the caller should then check whether
+  // the cancellation succeeded. Always false under MPI_THREAD_MULTIPLE.
+  bool BeginCancel(MPI_Request handle);
+  // Releases the sequence number of such a receive at once, because later
+  // receives may complete before the program waits for the cancelled one.
+  void ConfirmCancel(MPI_Request handle);
   [[nodiscard]] bool IsActive(MPI_Request handle) const;
-  [[nodiscard]] bool IsReceiving(MPI_Request handle) const;
-  // Without a status it failed.
-  void End(const Call& call, MPI_Request handle, uint64_t newest,
-           const MPI_Status* status);
-  // Without a status it may still be under way.
-  void Free(const Call& call, MPI_Request handle, const MPI_Status* status);
-  // It is freed by a call that is not recorded.
-  void Forget(MPI_Request handle);
+  [[nodiscard]] bool IsActiveReceive(MPI_Request handle) const;
+  // Records the completion of the request that had `handle` when last_serial()
+  // returned `max_serial`. `status` is null if the request failed.
+  void Complete(const MpiCall& call, MPI_Request handle, uint64_t max_serial,
+                const MPI_Status* status);
+  // For MPI_Request_free. `status` is null if the operation may still be in
+  // progress.
+  void Free(const MpiCall& call, MPI_Request handle, const MPI_Status* status);
+  // For a request that is freed by a call that is not recorded.
+  void Unregister(MPI_Request handle);
 
  private:
   struct Entry {
-    Operation operation;
-    uint64_t serial = 0;  // Zero while it waits for its handle to come again.
-    uint32_t begun_by = kNoId;  // The call, while it is active.
-    bool persistent = false;
-    bool cancelling = false;
-    bool abandoned = false;  // When its message comes is never known.
+    Operation op;
+    // Zero if the entry is unused and kept only until MPI reuses its handle.
+    uint64_t serial = 0;
+    // The name of the call that started the operation. kNoId if it is not
+    // active.
+    uint32_t started_by = kNoId;
+    bool is_persistent = false;
+    bool is_cancelling = false;
+    // The request was freed before it completed, so the arrival of its message
+    // is never observed.
+    bool is_abandoned = false;
   };
 
-  struct Recent {
+  struct CacheEntry {
     MPI_Request handle = {};
     Entry* entry = nullptr;
   };
 
-  // Adds one if there is none.
-  Entry& EntryOf(MPI_Request handle);
-  Recent& RecentOf(MPI_Request handle);
-  [[gnu::noinline]] Entry& LookUp(MPI_Request handle);
+  // Returns the entry for `handle`, and adds an unused one if there is none.
+  Entry& GetEntry(MPI_Request handle);
+  CacheEntry& CacheSlot(MPI_Request handle);
+  [[gnu::noinline]] Entry& GetEntrySlow(MPI_Request handle);
   [[gnu::noinline]] void Erase(MPI_Request handle);
-  [[gnu::noinline]] void Displace(const Call& call, MPI_Request handle,
+  // Vacates an entry that is still in use when MPI hands out its handle again.
+  [[gnu::noinline]] void Displace(const MpiCall& call, MPI_Request handle,
                                   Entry& entry);
-  [[gnu::noinline]] void EndDisplaced(const Call& call, MPI_Request handle,
-                                      uint64_t newest,
+  [[gnu::noinline]] void EndDisplaced(const MpiCall& call, MPI_Request handle,
+                                      uint64_t max_serial,
                                       const MPI_Status* status);
-  // `exchange` is the entry's, or a copy, which can stay in registers.
-  void Begin(const Call& call, Entry& entry, CommEvent& exchange);
-  void Finish(const Call& call, Entry& entry, const MPI_Status* status);
-  [[gnu::noinline]] void GiveNumberBack(Communicator& communicator,
-                                        const CommEvent& cancelled);
+  // Numbers and records the start of an operation. `event` is the entry's event
+  // or a local copy, which the compiler can keep in registers.
+  void RecordStart(const MpiCall& call, Entry& entry, CommEvent& event);
+  // Records the end of an operation, if it is active.
+  void RecordEnd(const MpiCall& call, Entry& entry, const MPI_Status* status);
+  // Takes back the sequence number of a cancelled receive, and renumbers the
+  // pending receives that were posted after it on the same channel.
+  [[gnu::noinline]] void ReleaseSequence(Communicator& comm,
+                                         const CommEvent& cancelled);
 
-  bool many_threads_;  // MPI allows them.
+  // Whether the thread level is MPI_THREAD_MULTIPLE.
+  bool thread_multiple_;
   const void* first_receiver_ = nullptr;
-  bool has_many_receivers_ = false;
-  std::atomic<uint64_t> newest_ = 0;
+  bool has_multiple_receivers_ = false;
+  std::atomic<uint64_t> last_serial_ = 0;
   absl::node_hash_map<MPI_Request, Entry> entries_;
-  std::array<Recent, 256> recent_;  // Several times faster than the map.
-  // Those whose handle was given out again before their end was seen.
+  // A direct-mapped cache of `entries_`, several times faster than the map.
+  std::array<CacheEntry, 256> cache_;
+  // Requests whose handle MPI reused before their completion was recorded.
   std::multimap<MPI_Request, Entry> displaced_;
 };
 

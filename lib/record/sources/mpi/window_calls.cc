@@ -2,30 +2,30 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-void NoteWindow(MPI_Comm from, MPI_Win made) {
-  WithBooks([&](HandleRegistry& books) {
-    Communicator* parent = books.Find(from).get();
-    books.windows[made] =
-        parent == nullptr ? Communicator::Shared() : parent->Copy();
+void RegisterWindow(MPI_Comm comm, MPI_Win window) {
+  WithRegistry([&](HandleRegistry& registry) {
+    Communicator* parent = registry.FindComm(comm).get();
+    registry.windows[window] =
+        parent == nullptr ? Communicator::Ref() : parent->Duplicate();
   });
 }
 
-void NoteFence(const Call& call, MPI_Win window) {
-  WithBooks([&](HandleRegistry& books) {
-    if (Communicator* members = books.FindWindow(window)) {
-      call.Note(members->NextCollective(Collective::kSetUp));
+void RecordFence(const MpiCall& call, MPI_Win window) {
+  WithRegistry([&](HandleRegistry& registry) {
+    if (Communicator* comm = registry.FindWindow(window)) {
+      call.Record(comm->NextCollective(Collective::kSetUp));
     }
   });
 }
 
-void NoteAccess(const Call& call, Kind kind, MPI_Win window, int target,
-                uint64_t bytes) {
-  WithBooks([&](HandleRegistry& books) {
-    const Communicator* members = books.FindWindow(window);
-    if (members == nullptr || !members->HasPeer(target)) return;
-    CommEvent access = members->With(kind, target);
+void RecordRma(const MpiCall& call, Kind kind, MPI_Win window, int target,
+               uint64_t bytes) {
+  WithRegistry([&](HandleRegistry& registry) {
+    const Communicator* comm = registry.FindWindow(window);
+    if (comm == nullptr || !comm->HasPeer(target)) return;
+    CommEvent access = comm->MakeEvent(kind, target);
     access.bytes = bytes;
-    call.Note(access);
+    call.Record(access);
   });
 }
 

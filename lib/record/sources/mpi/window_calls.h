@@ -1,4 +1,5 @@
-// The handlers of one-sided calls.
+// The handlers of MPI's one-sided communication (RMA). A window is tracked as a
+// duplicate of the communicator that it was created on. See handler.h.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_WINDOW_CALLS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_WINDOW_CALLS_H_
 
@@ -8,64 +9,68 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-void NoteWindow(MPI_Comm from, MPI_Win made);
-void NoteFence(const Call& call, MPI_Win window);
-void NoteAccess(const Call& call, Kind kind, MPI_Win window, int target,
-                uint64_t bytes);
+void RegisterWindow(MPI_Comm comm, MPI_Win window);
+// Records a collective of all of the window's ranks.
+void RecordFence(const MpiCall& call, MPI_Win window);
+// Records a put or a get.
+void RecordRma(const MpiCall& call, Kind kind, MPI_Win window, int target,
+               uint64_t bytes);
 
-template <size_t kCommunicator, size_t kMade>
-struct MakesWindow {
-  static int Run(uint32_t name, auto real, auto... arguments) {
-    const Call call(name);
-    NoteSetUp(call, At<kCommunicator>(arguments...));
-    const int result = real(arguments...);
+// The parameters are the indices of the communicator and of the output window.
+template <size_t kCommArg, size_t kWindowArg>
+struct WinCreateHandler {
+  static int Run(uint32_t name, auto real, auto... args) {
+    const MpiCall call(name);
+    RecordSetUp(call, Arg<kCommArg>(args...));
+    const int result = real(args...);
     if (result == MPI_SUCCESS) {
-      NoteWindow(At<kCommunicator>(arguments...), *At<kMade>(arguments...));
+      RegisterWindow(Arg<kCommArg>(args...), *Arg<kWindowArg>(args...));
     } else {
-      NoteFailedCollective(At<kCommunicator>(arguments...), result);
+      OnCollectiveError(Arg<kCommArg>(args...), result);
     }
     return result;
   }
 };
 
-struct FreesWindow {
-  static void Forget(const MPI_Win* window) {
+struct WinFreeHandler {
+  static void Unregister(const MPI_Win* window) {
     if (window == nullptr) return;
-    WithBooks([&](HandleRegistry& books) { books.windows.erase(*window); });
+    WithRegistry([&](auto& registry) { registry.windows.erase(*window); });
   }
 
   static int Run(uint32_t name, auto real, MPI_Win* window) {
-    const Call call(name);
-    if (window != nullptr) NoteFence(call, *window);
-    Forget(window);
+    const MpiCall call(name);
+    if (window != nullptr) RecordFence(call, *window);
+    Unregister(window);
     return real(window);
   }
 };
 
-struct Fences {
-  static int Run(uint32_t name, auto real, int promises, MPI_Win window) {
-    const Call call(name);
-    NoteFence(call, window);
-    return real(promises, window);
+struct WinFenceHandler {
+  static int Run(uint32_t name, auto real, int assertions, MPI_Win window) {
+    const MpiCall call(name);
+    RecordFence(call, window);
+    return real(assertions, window);
   }
 };
 
+// The `kCountArg` of calls that have no count and transfer one element.
 inline constexpr size_t kOneElement = 0;
 
-// The count and type are those of the side that gives the data. The other may
-// have room to spare.
-template <Kind kKind, size_t kCount, size_t kType, size_t kTarget,
-          size_t kWindow>
-struct Accesses {
-  static int Run(uint32_t name, auto real, auto... arguments) {
-    const Call call(name);
-    const int result = real(arguments...);
+// Puts, gets and accumulates. The parameters after `kKind` are argument
+// indices. The count and datatype are those of the side that supplies the data,
+// because the other side's buffer may be larger.
+template <Kind kKind, size_t kCountArg, size_t kTypeArg, size_t kTargetArg,
+          size_t kWindowArg>
+struct RmaHandler {
+  static int Run(uint32_t name, auto real, auto... args) {
+    const MpiCall call(name);
+    const int result = real(args...);
     if (result != MPI_SUCCESS) return result;
     int64_t count = 1;
-    if constexpr (kCount != kOneElement) count = At<kCount>(arguments...);
-    NoteAccess(call, kKind, At<kWindow>(arguments...),
-               At<kTarget>(arguments...),
-               BytesOf(count, At<kType>(arguments...)));
+    if constexpr (kCountArg != kOneElement) count = Arg<kCountArg>(args...);
+    RecordRma(call, kKind, Arg<kWindowArg>(args...), Arg<kTargetArg>(args...),
+              BufferBytes(count, Arg<kTypeArg>(args...)));
     return result;
   }
 };

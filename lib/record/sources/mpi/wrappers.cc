@@ -1,4 +1,7 @@
-// Makes a wrapper of each row of record/preload/mpi_functions.inc.
+// Instantiates a typed wrapper for each row of
+// record/preload/mpi_functions.inc. libgpuprof_mpi.so asks for these wrappers
+// by name and forwards calls to them. handler.h describes the interface between
+// a wrapper and its handler.
 #include <utility>
 
 #include "absl/strings/string_view.h"
@@ -8,8 +11,8 @@
 #include "record/sources/mpi/communicator_calls.h"
 #include "record/sources/mpi/completions.h"
 #include "record/sources/mpi/file_calls.h"
-#include "record/sources/mpi/lifetime.h"
-#include "record/sources/mpi/messages.h"
+#include "record/sources/mpi/init_finalize.h"
+#include "record/sources/mpi/point_to_point.h"
 #include "record/sources/mpi/window_calls.h"
 
 #define MPI4 MPI3
@@ -23,85 +26,90 @@
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 namespace {
 
-// What MPI calls of itself, or of the program's callbacks, is not recorded.
-class Inside {
+// Marks the thread as being inside MPI. Nested calls, which MPI makes itself or
+// which come from the program's callbacks, are not recorded.
+class ReentryGuard {
  public:
-  Inside() : was_(std::exchange(*flag_, true)) {}
-  Inside(const Inside&) = delete;
-  Inside& operator=(const Inside&) = delete;
-  ~Inside() { *flag_ = was_; }
+  ReentryGuard() : was_in_mpi_(std::exchange(*in_mpi_, true)) {}
+  ReentryGuard(const ReentryGuard&) = delete;
+  ReentryGuard& operator=(const ReentryGuard&) = delete;
+  ~ReentryGuard() { *in_mpi_ = was_in_mpi_; }
 
-  [[nodiscard]] bool nested() const { return was_; }
+  [[nodiscard]] bool is_nested() const { return was_in_mpi_; }
 
  private:
-  bool* flag_ = &recorder::ThisThread().in_mpi;
-  bool was_;
+  bool* in_mpi_ = &recorder::ThisThread().in_mpi;
+  bool was_in_mpi_;
 };
 
-struct Function {
+// The PMPI function behind a wrapper, and the interned name of its scope.
+struct Target {
   std::atomic<void*> real = nullptr;
   std::atomic<uint32_t> name = 0;
 };
 
-template <typename Handler, typename... Arguments>
-int Handle(Arguments... arguments, const Function& function) {
-  const auto real =
-      reinterpret_cast<int (*)(Arguments...)>(function.real.load());
-  const Inside guard;
-  constexpr bool kAlways = requires { Handler::kAlways; };
-  if (!kAlways && (guard.nested() || open_books == nullptr)) {
-    // The handle may be given out again.
-    if constexpr (requires { Handler::Forget(arguments...); }) {
-      Handler::Forget(arguments...);
+template <typename Handler, typename... Args>
+int Dispatch(Args... args, const Target& target) {
+  const auto real = reinterpret_cast<int (*)(Args...)>(target.real.load());
+  const ReentryGuard guard;
+  constexpr bool kAlwaysRuns = requires { Handler::kAlwaysRuns; };
+  if (!kAlwaysRuns && (guard.is_nested() || active_registry == nullptr)) {
+    // Even an unrecorded call can free a handle, which MPI may then reuse.
+    if constexpr (requires { Handler::Unregister(args...); }) {
+      Handler::Unregister(args...);
     }
-    return real(arguments...);
+    return real(args...);
   }
-  return Handler::Run(function.name.load(), real, arguments...);
+  return Handler::Run(target.name.load(), real, args...);
 }
 
-// Functions of one signature and handler share one of these two.
-template <typename Handler, typename... Arguments>
-[[gnu::noinline]] int HandleCompactly(Arguments... arguments,
-                                      const Function& function) {
-  return Handle<Handler, Arguments...>(arguments..., function);
+// Not inlined, so that MPI functions with the same signature and handler share
+// one copy of the code.
+template <typename Handler, typename... Args>
+[[gnu::noinline]] int DispatchCold(Args... args, const Target& target) {
+  return Dispatch<Handler, Args...>(args..., target);
 }
-template <typename Handler, typename... Arguments>
-[[gnu::noinline, gnu::flatten]] int HandleQuickly(Arguments... arguments,
-                                                  const Function& function) {
-  return Handle<Handler, Arguments...>(arguments..., function);
+// The same for handlers with kIsHot, with all callees inlined.
+template <typename Handler, typename... Args>
+[[gnu::noinline, gnu::flatten]] int DispatchHot(Args... args,
+                                                const Target& target) {
+  return Dispatch<Handler, Args...>(args..., target);
 }
 
+// `kRow` makes the type unique, so that each MPI function has its own
+// `target`.
 template <int kRow, typename Signature, typename Handler>
 struct Wrapper;
 
-template <int kRow, typename... Arguments, typename Handler>
-struct Wrapper<kRow, int(Arguments...), Handler> {
-  static int Enter(Arguments... arguments) {
-    if constexpr (requires { requires Handler::kFrequent; }) {
-      return HandleQuickly<Handler, Arguments...>(arguments..., function);
+template <int kRow, typename... Args, typename Handler>
+struct Wrapper<kRow, int(Args...), Handler> {
+  static int Enter(Args... args) {
+    if constexpr (requires { requires Handler::kIsHot; }) {
+      return DispatchHot<Handler, Args...>(args..., target);
     } else {
-      return HandleCompactly<Handler, Arguments...>(arguments..., function);
+      return DispatchCold<Handler, Args...>(args..., target);
     }
   }
 
-  static inline constinit Function function;
+  static inline constinit Target target;
 };
 
 struct Row {
   absl::string_view name;
   void* wrapper;
-  Function* function;
+  Target* target;
 };
 
-template <typename Made>
-Row RowOf(absl::string_view name) {
-  return {name, reinterpret_cast<void*>(Made::Enter), &Made::function};
+template <typename WrapperT>
+Row MakeRow(absl::string_view name) {
+  return {name, reinterpret_cast<void*>(WrapperT::Enter), &WrapperT::target};
 }
 
-void* Wrap(const char* name, void* real) {
-#define MPI3(name, ...)                                            \
-  RowOf<Wrapper<__COUNTER__, decltype(PMPI_##name), __VA_ARGS__>>( \
-      "MPI"                                                        \
+// Implements GpuprofWrapMpi. `name` has no "MPI_" prefix.
+void* GetWrapper(const char* name, void* real) {
+#define MPI3(name, ...)                                              \
+  MakeRow<Wrapper<__COUNTER__, decltype(PMPI_##name), __VA_ARGS__>>( \
+      "MPI"                                                          \
       "_" #name),
   GPUPROF_DETAIL_QUIET_BEGIN
   static const Row kRows[] = {
@@ -114,8 +122,8 @@ void* Wrap(const char* name, void* real) {
     const uint32_t style = recorder::InternStyle(
         {format::LabelOrigin::kMpi,
          recorder::InternName(format::kMpiDomain, kOrigin)});
-    row.function->name = recorder::InternName(row.name, kOrigin, style);
-    row.function->real = real;
+    row.target->name = recorder::InternName(row.name, kOrigin, style);
+    row.target->real = real;
     return row.wrapper;
   }
   return real;
@@ -124,7 +132,7 @@ void* Wrap(const char* name, void* real) {
 }  // namespace
 
 GpuprofWrapMpi Attach(GpuprofFindInMpi find) {
-  return LoadLibrary(find) ? Wrap : nullptr;
+  return LoadSymbols(find) ? GetWrapper : nullptr;
 }
 
 }  // namespace gpuprof::mpi::GPUPROF_MPI_ABI

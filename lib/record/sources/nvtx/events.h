@@ -1,6 +1,7 @@
-// Records what a program says through NVTX. A domain's handle is the id of its
-// style, and a registered string's that of its name, so all libraries in the
-// process share them and nothing is allocated.
+// Converts the arguments of NVTX calls into the recorder's names and events. A
+// domain handle is the id of an interned recorder::Style, and a registered
+// string handle is the id of an interned name. So all libraries in the process
+// share the handles, and nothing is allocated.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_NVTX_EVENTS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_NVTX_EVENTS_H_
 
@@ -20,78 +21,85 @@
 
 namespace gpuprof::nvtx {
 
-// Set by the option trace.
-inline constinit std::atomic<bool> switched_off = false;
+// True if the `trace` option leaves out NVTX.
+inline constinit std::atomic<bool> is_disabled = false;
 
 template <typename Handle>
 Handle HandleOf(uintptr_t id) {
   return reinterpret_cast<Handle>(id);  // NOLINT(performance-no-int-to-ptr)
 }
 
-// Zero for a handle that is not ours.
+// Returns zero for a handle that gpuprof did not create.
 inline uint32_t IdOf(const void* handle) {
   const auto id = reinterpret_cast<uintptr_t>(handle);
   return id <= recorder::kOverflowName ? id : 0;
 }
 
 nvtxDomainHandle_t CreateDomain(absl::string_view name);
-uint32_t StyleOfDefaultDomain();
-// Also the number of the domain's stack.
+uint32_t DefaultDomainStyle();
+// Returns the style id of a domain, which also identifies its push/pop stack.
 inline uint32_t StyleOf(nvtxDomainHandle_t domain) {
-  return IdOf(domain) != 0 ? IdOf(domain) : StyleOfDefaultDomain();
+  return IdOf(domain) != 0 ? IdOf(domain) : DefaultDomainStyle();
 }
 
-// Writes as much of a wide string as fits, in UTF-8.
-absl::string_view Narrow(const wchar_t* wide, absl::Span<char> bytes);
+// Encodes as much of `wide` as fits into `bytes` as UTF-8.
+absl::string_view ToUtf8(const wchar_t* wide, absl::Span<char> bytes);
 
-template <size_t kBytes, typename Use>
-[[gnu::noinline]] auto WithNarrowed(const wchar_t* text, Use use) {
+// Not inlined, so that only calls with wide strings have the buffer on the
+// stack.
+template <size_t kBytes, typename Visitor>
+[[gnu::noinline]] auto WithUtf8Buffer(const wchar_t* text, Visitor visit) {
   char bytes[kBytes];
-  return use(Narrow(text, absl::MakeSpan(bytes)));
+  return visit(ToUtf8(text, absl::MakeSpan(bytes)));
 }
 
-template <typename Use>
-auto WithText(const char* text, Use use) {
-  return use(absl::NullSafeStringView(text));
+// Each overload calls `visit` with the text as a UTF-8 string_view, which is
+// valid only during that call, and returns the result.
+template <typename Visitor>
+auto WithText(const char* text, Visitor visit) {
+  return visit(absl::NullSafeStringView(text));
 }
-// It is cut at 4 KiB, which only a stack of gpuprof's own has room for.
-template <typename Use>
-auto WithText(const wchar_t* text, Use use) {
+// Wide strings are truncated to 4 KiB. The caller's stack may not have room for
+// that buffer, so long strings are converted on gpuprof's own stack.
+template <typename Visitor>
+auto WithText(const wchar_t* text, Visitor visit) {
   constexpr size_t kShortLength = 63;
   if (text == nullptr || wcsnlen(text, kShortLength + 1) <= kShortLength) {
-    return WithNarrowed<4 * (kShortLength + 1)>(text, use);
+    return WithUtf8Buffer<4 * (kShortLength + 1)>(text, visit);
   }
-  decltype(use("")) result = {};
-  CallOnOwnStack([&] { result = WithNarrowed<4096>(text, use); });
+  decltype(visit("")) result = {};
+  CallOnOwnStack([&] { result = WithUtf8Buffer<4096>(text, visit); });
   return result;
 }
-template <typename Use>
-auto WithText(int32_t type, const nvtxMessageValue_t& message, Use use) {
+template <typename Visitor>
+auto WithText(int32_t type, const nvtxMessageValue_t& message, Visitor visit) {
   switch (type) {
     case NVTX_MESSAGE_TYPE_ASCII:
-      return WithText(message.ascii, use);
+      return WithText(message.ascii, visit);
     case NVTX_MESSAGE_TYPE_UNICODE:
-      return WithText(message.unicode, use);
+      return WithText(message.unicode, visit);
     case NVTX_MESSAGE_TYPE_REGISTERED:
-      return use(recorder::NameText(IdOf(message.registered)));
+      return visit(recorder::NameText(IdOf(message.registered)));
     default:
-      return use("");
+      return visit("");
   }
 }
 
-// An event with the name zero is not recorded.
+// The interned name and numeric payload of an NVTX mark or range.
 struct Event {
-  static bool AnyWanted() {
+  static bool ShouldRecord() {
     return recorder::WantsEvents() &&
-           !switched_off.load(std::memory_order_relaxed);
+           !is_disabled.load(std::memory_order_relaxed);
   }
-  static Event Of(uint32_t style, absl::string_view text);
-  static Event Of(uint32_t style, const nvtxEventAttributes_t* attributes);
+  // These return an empty event if it is not to be recorded. `style` is that of
+  // the domain.
+  static Event Create(uint32_t style, absl::string_view text);
+  static Event Create(uint32_t style, const nvtxEventAttributes_t* attributes);
   template <typename Char>
-  static Event Of(uint32_t style, const Char* text) {
-    if (!AnyWanted()) return {};
-    return WithText(text,
-                    [=](absl::string_view all) { return Of(style, all); });
+  static Event Create(uint32_t style, const Char* text) {
+    if (!ShouldRecord()) return {};
+    return WithText(
+        text, [=](absl::string_view utf8) { return Create(style, utf8); });
   }
 
   void Mark() const {
@@ -104,8 +112,10 @@ struct Event {
     return name == 0 ? 0 : recorder::BeginRange(name, {kind, bits});
   }
 
-  // With its number taken apart, it is returned in registers.
+  // Zero if the event is not recorded.
   uint32_t name = 0;
+  // The fields of a recorder::Number, stored separately so that an Event fits
+  // in the return registers.
   recorder::Number::Kind kind = recorder::Number::kNone;
   uint64_t bits = 0;
 };

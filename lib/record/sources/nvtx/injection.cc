@@ -1,4 +1,6 @@
-// Fills the function tables of one binary's NVTX. Each has tables of its own.
+// Implements the NVTX API, and installs the implementation in the function
+// tables of a binary that uses NVTX. NVTX is header-only, so each executable
+// and shared library has its own tables and is injected separately.
 #include <pthread.h>
 #include <unistd.h>
 
@@ -20,7 +22,8 @@ using recorder::NameOrigin;
 using Domain = nvtxDomainHandle_t;
 using Attributes = nvtxEventAttributes_t;
 
-// Of nvToolsExtCuda.h and nvToolsExtCudaRt.h, which need CUDA's headers.
+// The resource types of streams. nvToolsExtCuda.h and nvToolsExtCudaRt.h define
+// them, but need the CUDA headers.
 constexpr int32_t kDriverStream = 4 << 16 | 3;
 constexpr int32_t kRuntimeStream = 5 << 16 | 1;
 
@@ -28,29 +31,30 @@ uint32_t Intern(absl::string_view text) {
   return recorder::InternName(text, NameOrigin::kComputed);
 }
 
-// `What` is char, wchar_t or Attributes.
-template <typename What>
-void Mark(Domain domain, const What* what) {
-  Event::Of(StyleOf(domain), what).Mark();
+// `Message` is char, wchar_t or Attributes.
+template <typename Message>
+void Mark(Domain domain, const Message* message) {
+  Event::Create(StyleOf(domain), message).Mark();
 }
 
-template <typename What>
-nvtxRangeId_t Start(Domain domain, const What* what) {
-  return Event::Of(StyleOf(domain), what).Start();
+template <typename Message>
+nvtxRangeId_t Start(Domain domain, const Message* message) {
+  return Event::Create(StyleOf(domain), message).Start();
 }
 
 void End(Domain /*domain*/, nvtxRangeId_t range) { recorder::EndRange(range); }
 
-template <typename What>
-int Push(Domain domain, const What* what) {
+template <typename Message>
+int Push(Domain domain, const Message* message) {
   const uint32_t style = StyleOf(domain);
-  const int depth = Event::Of(style, what).Push(style);
+  const int depth = Event::Create(style, message).Push(style);
 #ifdef GPUPROF_HAVE_NVTX_PAYLOADS
-  if constexpr (std::is_same_v<What, Attributes>) {
-    // NVTX's own types of payload are all above zero.
-    if (what != nullptr && what->size >= sizeof(*what) &&
-        what->payloadType < 0) {
-      NotePayloadOfPush(domain, *what);
+  if constexpr (std::is_same_v<Message, Attributes>) {
+    // NVTX's numeric payload types are positive. NVTX_PAYLOAD_TYPE_EXT is
+    // negative.
+    if (message != nullptr && message->size >= sizeof(*message) &&
+        message->payloadType < 0) {
+      DecodeNcclPush(domain, *message);
     }
   }
 #endif
@@ -68,7 +72,7 @@ void NameCategory(Domain domain, uint32_t category, const Char* name) {
 }
 
 void NameThreadById(uint32_t tid, uint32_t name) {
-  // Many programs pass what pthread_self() returns.
+  // Many programs pass the result of pthread_self() instead of the kernel's id.
   if (std::cmp_equal(tid, gettid()) ||
       tid == static_cast<uint32_t>(pthread_self())) {
     recorder::NameThisThread(name);
@@ -104,41 +108,41 @@ nvtxResourceHandle_t NameResource(Domain /*domain*/,
 }
 
 template <typename Char>
-nvtxStringHandle_t Register(Domain domain, const Char* text) {
+nvtxStringHandle_t RegisterString(Domain domain, const Char* text) {
   return HandleOf<nvtxStringHandle_t>(
-      WithText(text, [domain](absl::string_view all) {
-        return recorder::InternName(all, NameOrigin::kComputed,
+      WithText(text, [domain](absl::string_view utf8) {
+        return recorder::InternName(utf8, NameOrigin::kComputed,
                                     StyleOf(domain));
       }));
 }
 
 template <typename Char>
-Domain Create(const Char* name) {
+Domain DomainCreate(const Char* name) {
   return WithText(name, CreateDomain);
 }
 
-// The same function without its first argument.
+// Adapts a function whose first parameter is a domain to the NVTX call that has
+// no such parameter.
 template <auto kFunction>
-struct Plain;
-template <typename Result, typename... Arguments,
-          Result (*kFunction)(Domain, Arguments...)>
-struct Plain<kFunction> {
-  static Result Call(Arguments... arguments) {
-    return kFunction(nullptr, arguments...);
-  }
+struct NoDomain;
+template <typename Result, typename... Args,
+          Result (*kFunction)(Domain, Args...)>
+struct NoDomain<kFunction> {
+  static Result Call(Args... args) { return kFunction(nullptr, args...); }
 };
 
+// A function and its index in an NVTX function table.
 struct Slot {
   template <typename Function>
-  Slot(unsigned at, Function* own)
-      : index(at), function(reinterpret_cast<NvtxFunctionPointer>(own)) {}
+  Slot(unsigned at, Function* callback)
+      : index(at), function(reinterpret_cast<NvtxFunctionPointer>(callback)) {}
 
   unsigned index;
   NvtxFunctionPointer function;
 };
 
-void Fill(const NvtxExportTableCallbacks& callbacks, NvtxCallbackModule module,
-          std::initializer_list<Slot> slots) {
+void Install(const NvtxExportTableCallbacks& callbacks,
+             NvtxCallbackModule module, std::initializer_list<Slot> slots) {
   NvtxFunctionTable table = nullptr;
   unsigned size = 0;
   if (callbacks.GetModuleFunctionTable(module, &table, &size) == 0) return;
@@ -147,47 +151,49 @@ void Fill(const NvtxExportTableCallbacks& callbacks, NvtxCallbackModule module,
   }
 }
 
+// Returns 1 on success and 0 on failure, as NVTX expects.
 int Inject(NvtxGetExportTableFunc_t get_table) {
   const auto* callbacks = static_cast<const NvtxExportTableCallbacks*>(
       get_table(NVTX_ETID_CALLBACKS));
   if (callbacks == nullptr || callbacks->struct_size < sizeof(*callbacks)) {
     return 0;
   }
-  Fill(*callbacks, NVTX_CB_MODULE_CORE,
-       {{NVTX_CBID_CORE_MarkEx, Plain<Mark<Attributes>>::Call},
-        {NVTX_CBID_CORE_MarkA, Plain<Mark<char>>::Call},
-        {NVTX_CBID_CORE_MarkW, Plain<Mark<wchar_t>>::Call},
-        {NVTX_CBID_CORE_RangeStartEx, Plain<Start<Attributes>>::Call},
-        {NVTX_CBID_CORE_RangeStartA, Plain<Start<char>>::Call},
-        {NVTX_CBID_CORE_RangeStartW, Plain<Start<wchar_t>>::Call},
-        {NVTX_CBID_CORE_RangeEnd, Plain<End>::Call},
-        {NVTX_CBID_CORE_RangePushEx, Plain<Push<Attributes>>::Call},
-        {NVTX_CBID_CORE_RangePushA, Plain<Push<char>>::Call},
-        {NVTX_CBID_CORE_RangePushW, Plain<Push<wchar_t>>::Call},
-        {NVTX_CBID_CORE_RangePop, Plain<Pop>::Call},
-        {NVTX_CBID_CORE_NameCategoryA, Plain<NameCategory<char>>::Call},
-        {NVTX_CBID_CORE_NameCategoryW, Plain<NameCategory<wchar_t>>::Call},
-        {NVTX_CBID_CORE_NameOsThreadA, NameThread<char>},
-        {NVTX_CBID_CORE_NameOsThreadW, NameThread<wchar_t>}});
-  Fill(*callbacks, NVTX_CB_MODULE_CORE2,
-       {{NVTX_CBID_CORE2_DomainMarkEx, Mark<Attributes>},
-        {NVTX_CBID_CORE2_DomainRangeStartEx, Start<Attributes>},
-        {NVTX_CBID_CORE2_DomainRangeEnd, End},
-        {NVTX_CBID_CORE2_DomainRangePushEx, Push<Attributes>},
-        {NVTX_CBID_CORE2_DomainRangePop, Pop},
-        {NVTX_CBID_CORE2_DomainResourceCreate, NameResource},
-        {NVTX_CBID_CORE2_DomainNameCategoryA, NameCategory<char>},
-        {NVTX_CBID_CORE2_DomainNameCategoryW, NameCategory<wchar_t>},
-        {NVTX_CBID_CORE2_DomainRegisterStringA, Register<char>},
-        {NVTX_CBID_CORE2_DomainRegisterStringW, Register<wchar_t>},
-        {NVTX_CBID_CORE2_DomainCreateA, Create<char>},
-        {NVTX_CBID_CORE2_DomainCreateW, Create<wchar_t>}});
-  Fill(*callbacks, NVTX_CB_MODULE_CUDA,
-       {{NVTX_CBID_CUDA_NameCuStreamA, NameStream<char>},
-        {NVTX_CBID_CUDA_NameCuStreamW, NameStream<wchar_t>}});
-  Fill(*callbacks, NVTX_CB_MODULE_CUDART,
-       {{NVTX_CBID_CUDART_NameCudaStreamA, NameStream<char>},
-        {NVTX_CBID_CUDART_NameCudaStreamW, NameStream<wchar_t>}});
+  Install(
+      *callbacks, NVTX_CB_MODULE_CORE,
+      {{NVTX_CBID_CORE_MarkEx, NoDomain<Mark<Attributes>>::Call},
+       {NVTX_CBID_CORE_MarkA, NoDomain<Mark<char>>::Call},
+       {NVTX_CBID_CORE_MarkW, NoDomain<Mark<wchar_t>>::Call},
+       {NVTX_CBID_CORE_RangeStartEx, NoDomain<Start<Attributes>>::Call},
+       {NVTX_CBID_CORE_RangeStartA, NoDomain<Start<char>>::Call},
+       {NVTX_CBID_CORE_RangeStartW, NoDomain<Start<wchar_t>>::Call},
+       {NVTX_CBID_CORE_RangeEnd, NoDomain<End>::Call},
+       {NVTX_CBID_CORE_RangePushEx, NoDomain<Push<Attributes>>::Call},
+       {NVTX_CBID_CORE_RangePushA, NoDomain<Push<char>>::Call},
+       {NVTX_CBID_CORE_RangePushW, NoDomain<Push<wchar_t>>::Call},
+       {NVTX_CBID_CORE_RangePop, NoDomain<Pop>::Call},
+       {NVTX_CBID_CORE_NameCategoryA, NoDomain<NameCategory<char>>::Call},
+       {NVTX_CBID_CORE_NameCategoryW, NoDomain<NameCategory<wchar_t>>::Call},
+       {NVTX_CBID_CORE_NameOsThreadA, NameThread<char>},
+       {NVTX_CBID_CORE_NameOsThreadW, NameThread<wchar_t>}});
+  Install(*callbacks, NVTX_CB_MODULE_CORE2,
+          {{NVTX_CBID_CORE2_DomainMarkEx, Mark<Attributes>},
+           {NVTX_CBID_CORE2_DomainRangeStartEx, Start<Attributes>},
+           {NVTX_CBID_CORE2_DomainRangeEnd, End},
+           {NVTX_CBID_CORE2_DomainRangePushEx, Push<Attributes>},
+           {NVTX_CBID_CORE2_DomainRangePop, Pop},
+           {NVTX_CBID_CORE2_DomainResourceCreate, NameResource},
+           {NVTX_CBID_CORE2_DomainNameCategoryA, NameCategory<char>},
+           {NVTX_CBID_CORE2_DomainNameCategoryW, NameCategory<wchar_t>},
+           {NVTX_CBID_CORE2_DomainRegisterStringA, RegisterString<char>},
+           {NVTX_CBID_CORE2_DomainRegisterStringW, RegisterString<wchar_t>},
+           {NVTX_CBID_CORE2_DomainCreateA, DomainCreate<char>},
+           {NVTX_CBID_CORE2_DomainCreateW, DomainCreate<wchar_t>}});
+  Install(*callbacks, NVTX_CB_MODULE_CUDA,
+          {{NVTX_CBID_CUDA_NameCuStreamA, NameStream<char>},
+           {NVTX_CBID_CUDA_NameCuStreamW, NameStream<wchar_t>}});
+  Install(*callbacks, NVTX_CB_MODULE_CUDART,
+          {{NVTX_CBID_CUDART_NameCudaStreamA, NameStream<char>},
+           {NVTX_CBID_CUDART_NameCudaStreamW, NameStream<wchar_t>}});
   return 1;
 }
 

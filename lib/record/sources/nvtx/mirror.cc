@@ -5,7 +5,6 @@
 
 #include <array>
 #include <atomic>
-#include <bit>
 #include <mutex>
 #include <new>
 #include <string>
@@ -20,18 +19,19 @@ namespace {
 using recorder::SlotKind;
 using recorder::WatchedEvent;
 
+// The other tool's string handles, indexed by gpuprof's name ids.
 constinit std::array<std::atomic<nvtxStringHandle_t>, recorder::kMaxNames + 1>
-    registered = {};
+    string_handles = {};
 
-// The other tool's ids, by ours.
+// Maps gpuprof's range ids to those of the other tool.
 struct OpenRanges {
   std::mutex mutex;
   absl::flat_hash_map<uint64_t, nvtxRangeId_t> ids;
 };
 constinit OpenRanges* open_ranges = nullptr;
 
-// A domain has a stack of its own, so the program's NVTX ranges stay as they
-// are.
+// Each NVTX domain has its own push/pop stack, so a separate domain does not
+// disturb the program's NVTX ranges.
 nvtxDomainHandle_t OwnDomain() {
   static nvtxDomainRegistration* const kDomain = nvtxDomainCreateA("gpuprof");
   return kDomain;
@@ -46,7 +46,7 @@ nvtxEventAttributes_t AttributesOf(const WatchedEvent& event) {
     out.message.ascii = "step";
     return out;
   }
-  std::atomic<nvtxStringHandle_t>& name = registered[event.name];
+  std::atomic<nvtxStringHandle_t>& name = string_handles[event.name];
   if (name == nullptr) {
     name = nvtxDomainRegisterStringA(
         OwnDomain(), std::string(recorder::NameText(event.name)).c_str());
@@ -63,16 +63,17 @@ nvtxEventAttributes_t AttributesOf(const WatchedEvent& event) {
   return out;
 }
 
-// Returns whether it began something.
-bool Repeat(const WatchedEvent& event) {
+// Passes a begin or instant event to NVTX, unless its name has a style, as
+// those from MPI or OpenMP do. Returns whether it began a scope or range.
+bool Forward(const WatchedEvent& event) {
   const SlotKind kind = event.kind;
-  const bool instant = kind >= recorder::kCounter && kind <= recorder::kStep;
-  const bool begins = BeginsScope(kind) || kind == recorder::kRangeBegin;
-  if ((!instant && !begins) || recorder::StyleOf(event.name) != 0) {
+  const bool is_instant = kind >= recorder::kCounter && kind <= recorder::kStep;
+  const bool is_begin = BeginsScope(kind) || kind == recorder::kRangeBegin;
+  if ((!is_instant && !is_begin) || recorder::StyleOf(event.name) != 0) {
     return false;
   }
   const nvtxEventAttributes_t attributes = AttributesOf(event);
-  if (instant) {
+  if (is_instant) {
     nvtxDomainMarkEx(OwnDomain(), &attributes);
   } else if (BeginsScope(kind)) {
     nvtxDomainRangePushEx(OwnDomain(), &attributes);
@@ -81,14 +82,14 @@ bool Repeat(const WatchedEvent& event) {
     const std::scoped_lock lock(open_ranges->mutex);
     open_ranges->ids[event.payload] = id;
   }
-  return begins;
+  return is_begin;
 }
 
 class Mirror final : public recorder::Watcher {
  public:
   bool Before(const WatchedEvent& event) noexcept override {
     try {
-      return Repeat(event);
+      return Forward(event);
     } catch (const std::bad_alloc&) {
       return false;
     }
@@ -111,7 +112,8 @@ constinit Mirror mirror;
 
 void StartMirror() {
   open_ranges = new OpenRanges;
-  // Another thread may have held the lock.
+  // Reset the state in a forked child, because another thread may have held the
+  // lock.
   pthread_atfork(nullptr, nullptr, [] { new (open_ranges) OpenRanges; });
   recorder::SetWatcher(recorder::kMirror, &mirror);
 }

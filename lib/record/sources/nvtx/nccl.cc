@@ -1,5 +1,6 @@
-// NCCL numbers its schemas once and for all. Their sizes tell those that begin
-// with a communicator, as all do since 2.25, from the older ones.
+// NCCL's schema ids are fixed, so payloads are decoded by id. Since NCCL 2.25
+// every payload starts with the communicator's id. Older payloads lack it, and
+// are recognized by their smaller size.
 #include "record/sources/nvtx/nccl.h"
 
 #include <nvtx3/nvToolsExtPayload.h>
@@ -26,17 +27,21 @@ using Kind = CommEvent::Kind;
 
 constexpr uint64_t kFirstSchema = NVTX_PAYLOAD_SCHEMA_ID_STATIC_START;
 
-// After the communicator come the bytes, and then the peer or root if any.
-struct Operation {
-  uint64_t schema;
-  uint64_t with_config;  // The schema of the same call with a configuration.
+// The payload of a communication call: the communicator id (8 bytes), the byte
+// count (8 bytes), and then the peer or root if there is one.
+struct OperationSchema {
+  // Relative to kFirstSchema, as is `config_id`.
+  uint64_t id;
+  // The schema of the variant of the call that takes a config.
+  uint64_t config_id;
+  // The payload's size, including the communicator id.
   size_t size;
   Kind kind;
   Collective collective;
   bool has_peer;
 };
 
-constexpr Operation kOperations[] = {
+constexpr OperationSchema kOperationSchemas[] = {
     {4, 28, 16, Kind::kCollective, Collective::kAllGather, false},
     {5, 25, 24, Kind::kCollective, Collective::kAllReduce, false},
     {6, 26, 24, Kind::kCollective, Collective::kBroadcast, true},
@@ -48,167 +53,181 @@ constexpr Operation kOperations[] = {
     {17, 31, 24, Kind::kCollective, Collective::kGather, true},
     {18, 32, 24, Kind::kCollective, Collective::kScatter, true}};
 
-// After the communicator come the number of ranks and the rank. But a split
-// gives its parent's, from which a reader works them out, and ncclCommInitAll
-// makes all ranks. ncclCommShrink names only its parent, and ncclCommGrow
-// speaks before the new one has an id.
-struct Creation {
-  uint64_t schema;
-  size_t least_size;
+// The payload of a call that creates a communicator: its id, its size and this
+// rank. ncclCommSplit gives the parent's size and rank instead, from which the
+// trace reader computes the child's. ncclCommInitAll creates all ranks at once.
+// Two calls are not decoded: ncclCommShrink names only the parent, and
+// ncclCommGrow emits its payload before the new communicator has an id.
+struct CreationSchema {
+  uint64_t id;
+  size_t min_size;
   bool has_ranks;
-  bool makes_one_rank;
+  bool is_one_rank;
 };
 
-constexpr Creation kCreations[] = {{0, 24, true, true},
-                                   {1, 16, true, false},
-                                   {11, 24, true, true},
-                                   {12, 24, true, true},
-                                   {13, 40, false, true}};
+constexpr CreationSchema kCreationSchemas[] = {{0, 24, true, true},
+                                               {1, 16, true, false},
+                                               {11, 24, true, true},
+                                               {12, 24, true, true},
+                                               {13, 40, false, true}};
 
+// The state of an NCCL communicator. An `id` of zero marks a free table slot.
 struct Communicator {
   std::atomic<uint64_t> id = 0;
-  std::atomic<uint32_t> members = 0;
-  std::atomic<uint32_t> member = 0;  // Of no use with several here.
-  std::atomic<bool> has_several_here = false;
-  std::atomic<uint64_t> collectives = 0;
+  std::atomic<uint32_t> size = 0;
+  // Not valid if this process holds several of the ranks.
+  std::atomic<uint32_t> rank = 0;
+  std::atomic<bool> has_multiple_ranks = false;
+  std::atomic<uint64_t> num_collectives = 0;
 };
 
-// Without a lock or malloc. Null for one that is unknown, or finds no room.
-Communicator* FindCommunicator(uint64_t id, bool add) {
-  constexpr size_t kMaxTries = 64;
+// Looks `id` up in a lock-free hash table that never allocates. Returns null if
+// the id is unknown and `add` is false, or if there is no room.
+Communicator* FindComm(uint64_t id, bool add = false) {
+  constexpr size_t kMaxProbes = 64;
   static constinit std::array<Communicator, 4096> table;
-  for (size_t step = 0; id != 0 && step < kMaxTries; ++step) {
+  for (size_t step = 0; id != 0 && step < kMaxProbes; ++step) {
     Communicator& entry = table[(id + step) % table.size()];
-    uint64_t held = entry.id;
-    if (held == 0 && !add) break;
-    if (held == 0 && entry.id.compare_exchange_strong(held, id)) return &entry;
-    if (held == id) return &entry;
+    uint64_t key = entry.id;
+    if (key == 0 && !add) break;
+    if (key == 0 && entry.id.compare_exchange_strong(key, id)) return &entry;
+    if (key == id) return &entry;
   }
   return nullptr;
 }
 
 template <typename Value>
-Value FieldOf(const nvtxPayloadData_t& data, size_t offset) {
+Value FieldAt(const nvtxPayloadData_t& data, size_t offset) {
   Value value = {};
   std::memcpy(&value, static_cast<const char*>(data.payload) + offset,
               sizeof(value));
   return value;
 }
 
-// What is known of a communicator when it is made. kNoId is unknown.
-struct Made {
-  uint32_t members = kNoId;
-  uint32_t member = kNoId;
+// What is known about a communicator at its creation. kNoId means unknown.
+struct CommInfo {
+  uint32_t size = kNoId;
+  uint32_t rank = kNoId;
   bool is_one_rank = true;
   uint32_t device = 0;
-  std::optional<size_t> split;  // Its number, for common::NameNcclSplit.
+  // For ncclCommSplit, the number that identifies the split in the process
+  // info.
+  std::optional<size_t> split;
 };
 
-void Register(uint64_t id, const Made& made) {
-  Communicator* entry = FindCommunicator(id, /*add=*/true);
+void Register(uint64_t id, const CommInfo& info) {
+  Communicator* entry = FindComm(id, /*add=*/true);
   if (entry == nullptr) return;
-  // Threads leave their calls together, so the flag is never cleared.
-  if (entry->members.exchange(made.members) != 0 || !made.is_one_rank) {
-    entry->has_several_here = true;
+  // A second registration means that this process holds several ranks. Their
+  // threads return from NCCL concurrently, so the flag is never cleared.
+  if (entry->size.exchange(info.size) != 0 || !info.is_one_rank) {
+    entry->has_multiple_ranks = true;
   } else {
-    entry->member = made.member;
+    entry->rank = info.rank;
   }
 }
 
-// A communicator that is made in a group, or is non-blocking, is announced with
-// an id of zero. Its id first shows in an operation, which does not say which
-// of the announced ones it is on. So it gets what those have in common.
-class Unnamed {
+// Communicators whose id is not known yet. NCCL announces a communicator that
+// is nonblocking, or created in a group, with the id zero. The real id first
+// appears in an operation, which does not say which of the pending
+// communicators it uses. So the id gets only the properties that all of them
+// share.
+class PendingCommunicators {
  public:
-  void Add(const Made& made) {
+  void Add(const CommInfo& info) {
     const std::scoped_lock lock(mutex_);
-    if (waiting_++ == 0) {
-      common_ = made;
+    if (count_++ == 0) {
+      merged_ = info;
       return;
     }
-    if (made.members != common_.members) common_.members = kNoId;
-    if (made.member != common_.member || common_.members == kNoId) {
-      common_.member = kNoId;
+    if (info.size != merged_.size) merged_.size = kNoId;
+    if (info.rank != merged_.rank || merged_.size == kNoId) {
+      merged_.rank = kNoId;
     }
-    common_.is_one_rank &= made.is_one_rank && made.device == common_.device;
-    common_.split.reset();
+    merged_.is_one_rank &= info.is_one_rank && info.device == merged_.device;
+    merged_.split.reset();
   }
 
-  void Name(uint64_t id) {
-    if (waiting_ == 0 || id == 0) return;
+  // Assigns `id` to a pending communicator, unless the id is already known.
+  // A known id takes no lock.
+  void AssignId(uint64_t id) {
+    if (count_ == 0 || id == 0 || FindComm(id) != nullptr) return;
     const std::scoped_lock lock(mutex_);
-    if (waiting_ == 0 || FindCommunicator(id, /*add=*/false) != nullptr) return;
-    --waiting_;
-    Register(id, common_);
-    if (common_.split) common::NameNcclSplit(*common_.split, id);
+    if (count_ == 0 || FindComm(id) != nullptr) return;
+    --count_;
+    Register(id, merged_);
+    if (merged_.split) common::SetSplitCommunicator(*merged_.split, id);
   }
 
  private:
   std::mutex mutex_;
-  std::atomic<size_t> waiting_ = 0;
-  Made common_;
+  std::atomic<size_t> count_ = 0;
+  CommInfo merged_;
 };
 
-constinit Unnamed unnamed;
+constinit PendingCommunicators pending;
 
-void NoteCreation(const Creation& creation, const nvtxPayloadData_t& data) {
-  if (data.size < creation.least_size) return;
-  const auto id = FieldOf<uint64_t>(data, 0);
-  Made made = {.is_one_rank = creation.makes_one_rank};
+void DecodeCreation(const CreationSchema& creation,
+                    const nvtxPayloadData_t& data) {
+  if (data.size < creation.min_size) return;
+  const auto id = FieldAt<uint64_t>(data, 0);
+  CommInfo info = {.is_one_rank = creation.is_one_rank};
   if (creation.has_ranks) {
-    made.members = FieldOf<uint32_t>(data, 8);
-    if (made.is_one_rank) {
-      made.member = FieldOf<uint32_t>(data, 12);
-      made.device = FieldOf<uint32_t>(data, 16);
+    info.size = FieldAt<uint32_t>(data, 8);
+    if (info.is_one_rank) {
+      info.rank = FieldAt<uint32_t>(data, 12);
+      info.device = FieldAt<uint32_t>(data, 16);
     }
   } else {
     const format::NcclSplit split = {.communicator = id,
-                                     .parent = FieldOf<uint64_t>(data, 8),
-                                     .parent_size = FieldOf<uint32_t>(data, 16),
-                                     .parent_rank = FieldOf<uint32_t>(data, 20),
-                                     .color = FieldOf<int32_t>(data, 28),
-                                     .key = FieldOf<int32_t>(data, 32)};
-    if (FindCommunicator(split.parent, false) == nullptr) {
-      unnamed.Name(split.parent);
-    }
-    made.device = FieldOf<uint32_t>(data, 24);
-    made.split = common::NoteNcclSplit(split);
-    if (split.color < 0) return;  // NCCL_SPLIT_NOCOLOR makes nothing.
+                                     .parent = FieldAt<uint64_t>(data, 8),
+                                     .parent_size = FieldAt<uint32_t>(data, 16),
+                                     .parent_rank = FieldAt<uint32_t>(data, 20),
+                                     .color = FieldAt<int32_t>(data, 28),
+                                     .key = FieldAt<int32_t>(data, 32)};
+    pending.AssignId(split.parent);
+    info.device = FieldAt<uint32_t>(data, 24);
+    info.split = common::AddNcclSplit(split);
+    // NCCL_SPLIT_NOCOLOR creates no communicator.
+    if (split.color < 0) return;
   }
-  id == 0 ? unnamed.Add(made) : Register(id, made);
+  id == 0 ? pending.Add(info) : Register(id, info);
 }
 
-void NoteOperation(const Operation& operation, const nvtxPayloadData_t& data) {
+void DecodeOperation(const OperationSchema& operation,
+                     const nvtxPayloadData_t& data) {
+  // The offset of the byte count. Zero if the payload has no communicator id.
   const size_t start = data.size == operation.size ? sizeof(uint64_t) : 0;
   if (data.size + sizeof(uint64_t) - start != operation.size) return;
-  CommEvent exchange = {
+  CommEvent event = {
       .kind = operation.kind,
       .collective = operation.collective,
       .nccl = true,
-      .peer = operation.has_peer ? FieldOf<uint32_t>(data, start + 8) : kNoId,
-      .communicator = start == 0 ? 0 : FieldOf<uint64_t>(data, 0),
-      .bytes = FieldOf<uint64_t>(data, start)};
-  if (FindCommunicator(exchange.communicator, false) == nullptr) {
-    unnamed.Name(exchange.communicator);
-  }
-  if (Communicator* known = FindCommunicator(exchange.communicator, false)) {
-    const bool alone_here = !known->has_several_here;
-    exchange.members = known->members;
-    exchange.member = alone_here ? known->member.load() : kNoId;
-    if (exchange.kind == Kind::kCollective && alone_here) {
-      exchange.sequence = ++known->collectives;
+      .peer = operation.has_peer ? FieldAt<uint32_t>(data, start + 8) : kNoId,
+      .communicator = start == 0 ? 0 : FieldAt<uint64_t>(data, 0),
+      .bytes = FieldAt<uint64_t>(data, start)};
+  pending.AssignId(event.communicator);
+  if (Communicator* comm = FindComm(event.communicator)) {
+    const bool is_only_rank = !comm->has_multiple_ranks;
+    event.members = comm->size;
+    event.member = is_only_rank ? comm->rank.load() : kNoId;
+    if (event.kind == Kind::kCollective && is_only_rank) {
+      event.sequence = ++comm->num_collectives;
     }
   }
-  if (!Event::AnyWanted()) return;
-  common::NoteCommunication();
+  if (!Event::ShouldRecord()) return;
+  common::SetCommunicates();
   if (recorder::RecordsPushedScope()) {
-    recorder::RecordExchange(exchange);
+    recorder::RecordCommEvent(event);
   } else {
-    recorder::CountDroppedExchange();
+    recorder::CountDroppedCommEvent();
   }
 }
 
-void Note(nvtxDomainHandle_t domain, const void* payloads, size_t count) {
+}  // namespace
+
+void DecodeNcclPayloads(nvtxDomainHandle_t domain, const void* payloads,
+                        size_t count) {
   const auto style = recorder::StructOf<recorder::Style>(StyleOf(domain));
   if (payloads == nullptr ||
       recorder::NameText(style.domain) != format::kNcclDomain) {
@@ -218,29 +237,22 @@ void Note(nvtxDomainHandle_t domain, const void* payloads, size_t count) {
            static_cast<const nvtxPayloadData_t*>(payloads), count)) {
     if (data.payload == nullptr) continue;
     const uint64_t schema = data.schemaId - kFirstSchema;
-    for (const Operation& operation : kOperations) {
-      if (schema == operation.schema || schema == operation.with_config) {
-        NoteOperation(operation, data);
+    for (const OperationSchema& operation : kOperationSchemas) {
+      if (schema == operation.id || schema == operation.config_id) {
+        DecodeOperation(operation, data);
       }
     }
-    for (const Creation& creation : kCreations) {
-      if (schema == creation.schema) NoteCreation(creation, data);
+    for (const CreationSchema& creation : kCreationSchemas) {
+      if (schema == creation.id) DecodeCreation(creation, data);
     }
   }
 }
 
-}  // namespace
-
-void NotePayloadOfPush(nvtxDomainHandle_t domain,
-                       const nvtxEventAttributes_t& attributes) {
+void DecodeNcclPush(nvtxDomainHandle_t domain,
+                    const nvtxEventAttributes_t& attributes) {
   if (attributes.payloadType != NVTX_PAYLOAD_TYPE_EXT) return;
-  Note(domain, HandleOf<const void*>(attributes.payload.ullValue),
-       std::max(attributes.reserved0, 0));
-}
-
-void NotePayloadOfPop(nvtxDomainHandle_t domain, const void* data,
-                      size_t count) {
-  Note(domain, data, count);
+  DecodeNcclPayloads(domain, HandleOf<const void*>(attributes.payload.ullValue),
+                     std::max(attributes.reserved0, 0));
 }
 
 }  // namespace gpuprof::nvtx

@@ -1,4 +1,6 @@
-// Turns the payloads of NCCL's NVTX ranges into exchanges.
+// Decodes the payloads of NCCL's NVTX ranges, and records the collectives,
+// sends and receives in them as CommEvents. Payloads of other domains are
+// ignored.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_NVTX_NCCL_H_
 #define GPUPROF_LIB_RECORD_SOURCES_NVTX_NCCL_H_
 
@@ -8,13 +10,15 @@
 
 namespace gpuprof::nvtx {
 
-// Call it once the range is pushed.
-void NotePayloadOfPush(nvtxDomainHandle_t domain,
-                       const nvtxEventAttributes_t& attributes);
+// Decodes the payloads attached to a push's attributes. Call this after the
+// push.
+void DecodeNcclPush(nvtxDomainHandle_t domain,
+                    const nvtxEventAttributes_t& attributes);
 
-// `data` points to `count` of nvtxPayloadData_t. Call it before the pop.
-void NotePayloadOfPop(nvtxDomainHandle_t domain, const void* data,
-                      size_t count);
+// `payloads` points to `count` nvtxPayloadData_t. Call this while their range
+// is open: after its push and before its pop.
+void DecodeNcclPayloads(nvtxDomainHandle_t domain, const void* payloads,
+                        size_t count);
 
 }  // namespace gpuprof::nvtx
 

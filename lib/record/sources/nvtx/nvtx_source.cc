@@ -1,5 +1,6 @@
-// Makes this library NVTX's tool, and tells of the binaries that it came too
-// late for. Each reads the variable once, at its first NVTX call.
+// Registers libgpuprof.so as the NVTX tool through NVTX_INJECTION64_PATH, and
+// warns about binaries that initialized NVTX before that. Each binary reads the
+// variable only once, at its first NVTX call.
 #include <nvtx3/nvToolsExt.h>
 #include <unistd.h>
 
@@ -11,10 +12,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "common/options/recording_options.h"
-#include "common/os/loaded_objects.h"
 #include "common/identity/run_info.h"
+#include "common/options/recording_options.h"
 #include "common/os/injection_variables.h"
+#include "common/os/loaded_objects.h"
 #include "record/recorder/notice.h"
 #include "record/sources/nvtx/events.h"
 #include "record/sources/nvtx/mirror.h"
@@ -27,20 +28,22 @@ using common::kNvtxVariable;
 using common::LoadedObject;
 using format::SourceState;
 
-// setenv may free the list that another thread is reading.
-void AddVariable(const std::string& entry) {
+// Adds `entry`, "NVTX_INJECTION64_PATH=...", by publishing a new `environ`.
+// setenv is unsafe here: it may free the array that another thread is reading.
+void AddToEnvironment(const std::string& entry) {
   static auto& entries = *new std::vector<char*>;
-  static auto& own = *new std::string(entry);
-  const std::string same_name = absl::StrCat(kNvtxVariable, "=");
-  entries.push_back(own.data());
+  static auto& stored_entry = *new std::string(entry);
+  const std::string prefix = absl::StrCat(kNvtxVariable, "=");
+  entries.push_back(stored_entry.data());
   for (char** other = environ; other != nullptr && *other != nullptr; ++other) {
-    if (!absl::StartsWith(*other, same_name)) entries.push_back(*other);
+    if (!absl::StartsWith(*other, prefix)) entries.push_back(*other);
   }
   entries.push_back(nullptr);
   std::atomic_ref(environ).store(entries.data());
 }
 
-// A binary's NVTX state is a hidden symbol, so it is known by its contents.
+// Whether a data segment holds an NVTX state that was initialized without a
+// tool. The state is a hidden symbol, so it is recognized by its contents.
 [[gnu::no_sanitize("address", "thread")]] bool HoldsNvtxWithoutTool(
     absl::string_view data) {
   constexpr size_t kAlign = alignof(nvtxGlobals_t);
@@ -60,7 +63,8 @@ void AddVariable(const std::string& entry) {
   return false;
 }
 
-std::string WhatCameTooEarly() {
+// Returns a warning that lists such binaries, or "" if there are none.
+std::string EarlyInitWarning() {
   std::vector<std::string> early;
   common::ForEachLoadedObject([&](const LoadedObject& object) {
     object.ForEachDataSegment([&](absl::string_view data) {
@@ -79,32 +83,33 @@ std::string WhatCameTooEarly() {
 }  // namespace
 
 void SetUpNvtx() {
-  if (common::NamesOtherTool(kNvtxVariable)) return nvtx::StartMirror();
-  if (common::NamesGpuprof(kNvtxVariable) ||
-      !common::VariablesAskFor(common::kNvtx)) {
+  if (common::PointsToOtherTool(kNvtxVariable)) return nvtx::StartMirror();
+  if (common::PointsToGpuprof(kNvtxVariable) ||
+      !common::IsTracedByEnvironment(common::kNvtx)) {
     return;
   }
   LoadedObject::PathBuffer buffer;
-  AddVariable(absl::StrCat(
-      kNvtxVariable, "=",
-      common::ObjectWith(&nvtx::switched_off).value().AbsolutePath(buffer)));
+  AddToEnvironment(absl::StrCat(kNvtxVariable, "=",
+                                common::ObjectContaining(&nvtx::is_disabled)
+                                    .value()
+                                    .AbsolutePath(buffer)));
 }
 
-Started StartNvtx(const Options& options, recorder::SourceOutput& out) {
-  nvtx::switched_off = !common::Traces(options, common::kNvtx);
-  if (nvtx::switched_off) return nullptr;
-  if (common::NamesOtherTool(kNvtxVariable)) {
+SourcePtr StartNvtx(const Options& options, recorder::SourceOutput& out) {
+  nvtx::is_disabled = !common::IsTraced(options, common::kNvtx);
+  if (nvtx::is_disabled) return nullptr;
+  if (common::PointsToOtherTool(kNvtxVariable)) {
     out.SetStatus({"NVTX", SourceState::kUnavailable,
                    absl::StrCat(kNvtxVariable, " names another tool")});
     return nullptr;
   }
-  // A run sets the variable before all else.
+  // `gpuprof run` sets the variable before the program starts.
   if (common::RunInfo::OfThisProcess().id != 0) return nullptr;
-  static constinit const std::string* too_early = nullptr;
-  if (too_early == nullptr) too_early = new std::string(WhatCameTooEarly());
-  if (!too_early->empty()) {
-    out.SetStatus({"NVTX", SourceState::kRecording, *too_early});
-    recorder::NoticeOnce(*too_early);
+  static constinit const std::string* warning = nullptr;
+  if (warning == nullptr) warning = new std::string(EarlyInitWarning());
+  if (!warning->empty()) {
+    out.SetStatus({"NVTX", SourceState::kRecording, *warning});
+    recorder::NoticeOnce(*warning);
   }
   return nullptr;
 }

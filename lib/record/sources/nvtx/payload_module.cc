@@ -1,5 +1,6 @@
-// A range may have a payload at only one of its ends, as those of NCCL's
-// ncclCommInitRank do. So these calls count even in a build that reads none.
+// A range may have a payload at only one of its ends, as that of
+// ncclCommInitRank does. So pushes, pops and ends with payloads must be handled
+// to keep ranges balanced, even in a build that cannot decode payloads.
 #include "record/sources/nvtx/payload_module.h"
 
 #include "record/recorder/pushed_scopes.h"
@@ -9,32 +10,32 @@
 namespace gpuprof::nvtx {
 namespace {
 
-int PushUnread(nvtxDomainHandle_t domain, const void* /*data*/,
-               size_t /*count*/) {
+int PushIgnoringPayload(nvtxDomainHandle_t domain, const void* /*data*/,
+                        size_t /*count*/) {
   return Event().Push(StyleOf(domain));
 }
 
-int PopUnread(nvtxDomainHandle_t domain, const void* /*data*/,
-              size_t /*count*/) {
+int PopIgnoringPayload(nvtxDomainHandle_t domain, const void* /*data*/,
+                       size_t /*count*/) {
   return recorder::PopScope(StyleOf(domain));
 }
 
-void EndUnread(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t range,
-               const void* /*data*/, size_t /*count*/) {
+void EndIgnoringPayload(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t range,
+                        const void* /*data*/, size_t /*count*/) {
   recorder::EndRange(range);
 }
 
 void InjectPayloadModule(const PayloadModule& module) {
   if (module.id != PayloadModule::kId || module.segment_count == 0 ||
-      !PayloadModule::Knows(module.layout)) {
+      !PayloadModule::IsSupported(module.compat_id)) {
     return;
   }
   const PayloadSlots& slots = module.segments[0];
-  slots.Fill(PayloadSlots::kPush, PushUnread);
-  slots.Fill(PayloadSlots::kPop, PopUnread);
-  slots.Fill(PayloadSlots::kEnd, EndUnread);
+  slots.Fill(PayloadSlots::kPush, PushIgnoringPayload);
+  slots.Fill(PayloadSlots::kPop, PopIgnoringPayload);
+  slots.Fill(PayloadSlots::kEnd, EndIgnoringPayload);
 #ifdef GPUPROF_HAVE_NVTX_PAYLOADS
-  InjectReadersOfPayloads(slots);
+  InjectPayloadDecoders(slots);
 #endif
 }
 
@@ -42,8 +43,7 @@ void InjectPayloadModule(const PayloadModule& module) {
 }  // namespace gpuprof::nvtx
 
 int gpuprof::sources::InjectIntoNvtxExtension(void* module) {
-  if (module != nullptr) {
-    nvtx::InjectPayloadModule(*static_cast<const nvtx::PayloadModule*>(module));
-  }
+  const auto* info = static_cast<const nvtx::PayloadModule*>(module);
+  if (info != nullptr) nvtx::InjectPayloadModule(*info);
   return 1;
 }

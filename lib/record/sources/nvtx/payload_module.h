@@ -1,5 +1,6 @@
-// The table through which NVTX's extension for payloads calls a tool. It is
-// declared here because older NVTX headers lack it.
+// The function table through which NVTX's payload extension calls a tool. The
+// structs are declared here because older NVTX headers lack them. payloads.cc
+// checks them against the real ones.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_NVTX_PAYLOAD_MODULE_H_
 #define GPUPROF_LIB_RECORD_SOURCES_NVTX_PAYLOAD_MODULE_H_
 
@@ -8,6 +9,7 @@
 
 namespace gpuprof::nvtx {
 
+// Matches nvtxExtModuleSegment_t.
 struct PayloadSlots {
   enum Slot : uint8_t {
     kRegisterSchema = 0,
@@ -27,25 +29,27 @@ struct PayloadSlots {
   intptr_t* functions;
 };
 
+// Matches the leading fields of nvtxExtModuleInfo_t.
 struct PayloadModule {
   static constexpr uint16_t kId = 2;
 
-  // The structs of these two are the same, and NCCL has the earlier. With any
-  // other they may not be. cmake/Sources.cmake has them too.
-  static constexpr bool Knows(uint16_t layout_id) {
-    return layout_id == 0x0103 || layout_id == 0x0104;
+  // These two compatibility ids have the same structs, and NCCL uses the older
+  // one. Other ids may differ. Keep this list in step with cmake/Sources.cmake.
+  static constexpr bool IsSupported(uint16_t compat) {
+    return compat == 0x0103 || compat == 0x0104;
   }
 
   uint16_t nvtx_version;
   uint16_t size;
   uint16_t id;
-  uint16_t layout;
+  uint16_t compat_id;
   size_t segment_count;
   const PayloadSlots* segments;
 };
 
-// Only with GPUPROF_HAVE_NVTX_PAYLOADS.
-void InjectReadersOfPayloads(const PayloadSlots& slots);
+// Installs the functions that decode payloads. Defined only if
+// GPUPROF_HAVE_NVTX_PAYLOADS is.
+void InjectPayloadDecoders(const PayloadSlots& slots);
 
 }  // namespace gpuprof::nvtx
 

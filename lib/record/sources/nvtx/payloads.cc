@@ -1,5 +1,6 @@
-// NVTX's extension for structured payloads. Of an event that is nothing but
-// such a payload it keeps the message, or else the schema's name.
+// Implements NVTX's extension for structured payloads. An event that consists
+// only of payloads is named after the message in a payload, or else after its
+// schema. nccl.cc decodes NCCL's payloads.
 #include <nvtx3/nvToolsExtPayload.h>
 
 #include <cstddef>
@@ -19,20 +20,26 @@ using recorder::NameOrigin;
 using Domain = nvtxDomainHandle_t;
 using Entry = nvtxPayloadSchemaEntry_t;
 
+// What gpuprof keeps of a registered schema: its name, and where a payload has
+// its message. It is stored as bytes in the name table.
 struct Schema {
-  enum Message : uint32_t { kNone, kPointer, kEmbedded, kRegistered };
+  // How the message is stored: as a char*, as a char array inside the payload,
+  // or as a registered string handle.
+  enum MessageKind : uint32_t { kNone, kPointer, kEmbedded, kRegistered };
 
   uint32_t name = 0;
-  Message message = kNone;
+  MessageKind message = kNone;
   uint64_t offset = 0;
-  uint64_t length = 0;  // Zero for one that ends with a zero.
+  // The maximum length of the message. Zero if it is null-terminated.
+  uint64_t length = 0;
 };
 
-constinit std::atomic<uint64_t> last_schema =
+constinit std::atomic<uint64_t> last_schema_id =
     NVTX_PAYLOAD_SCHEMA_ID_DYNAMIC_START;
 
-// None if its length or its place must be worked out from the payload.
-Schema::Message KindOfMessage(const Entry& entry) {
+// Returns kNone if the length or position of the message depends on the
+// contents of the payload.
+Schema::MessageKind GetMessageKind(const Entry& entry) {
   const uint64_t layout =
       entry.flags & (NVTX_PAYLOAD_ENTRY_FLAG_IS_ARRAY |
                      NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_LENGTH_PAYLOAD_INDEX |
@@ -53,50 +60,52 @@ Schema::Message KindOfMessage(const Entry& entry) {
   return has_length ? Schema::kEmbedded : Schema::kNone;
 }
 
-// Only where the schema states its place, or it comes first.
+// Finds the entry that is flagged as the event's message. Implicit offsets are
+// not computed, so the entry must come first or have an explicit offset.
 void FindMessage(absl::Span<const Entry> entries, Schema& schema) {
   for (const Entry& entry : entries) {
     if ((entry.flags & NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE) == 0 ||
         (entry.offset == 0 && &entry != entries.data())) {
       continue;
     }
-    schema.message = KindOfMessage(entry);
+    schema.message = GetMessageKind(entry);
     schema.offset = entry.offset;
     schema.length = entry.arrayOrUnionDetail;
     return;
   }
 }
 
-uint64_t RegisterSchema(Domain domain, const nvtxPayloadSchemaAttr_t* given) {
-  if (given == nullptr) return 0;
-  const auto has = [given](uint64_t field) {
-    return (given->fieldMask & field) != 0;
+uint64_t RegisterSchema(Domain domain, const nvtxPayloadSchemaAttr_t* attr) {
+  if (attr == nullptr) return 0;
+  const auto has = [attr](uint64_t field) {
+    return (attr->fieldMask & field) != 0;
   };
   Schema schema;
-  if (has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NAME) && given->name != nullptr) {
-    schema.name = recorder::InternName(given->name, NameOrigin::kComputed);
+  if (has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NAME) && attr->name != nullptr) {
+    schema.name = recorder::InternName(attr->name, NameOrigin::kComputed);
   }
-  if (given->entries != nullptr &&
-      given->type == NVTX_PAYLOAD_SCHEMA_TYPE_STATIC) {
+  if (attr->entries != nullptr &&
+      attr->type == NVTX_PAYLOAD_SCHEMA_TYPE_STATIC) {
     size_t count =
-        has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES) ? given->numEntries : 0;
+        has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES) ? attr->numEntries : 0;
     if (count == 0) {
-      while (given->entries[count].type != 0) ++count;
+      while (attr->entries[count].type != 0) ++count;
     }
-    FindMessage({given->entries, count}, schema);
+    FindMessage({attr->entries, count}, schema);
   }
   const uint64_t id =
-      has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_SCHEMA_ID) && given->schemaId != 0
-          ? given->schemaId
-          : ++last_schema;
+      has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_SCHEMA_ID) && attr->schemaId != 0
+          ? attr->schemaId
+          : ++last_schema_id;
   recorder::SetAlias(
       {AliasKey::kSchema, StyleOf(domain), id},
       recorder::InternName(recorder::BytesOf(schema), NameOrigin::kComputed));
   return id;
 }
 
-absl::string_view MessageIn(const nvtxPayloadData_t& data,
-                            const Schema& schema) {
+// Returns "" if the payload has no message or is too short.
+absl::string_view ReadMessage(const nvtxPayloadData_t& data,
+                              const Schema& schema) {
   const size_t size =
       schema.message == Schema::kEmbedded ? schema.length : sizeof(void*);
   if (schema.message == Schema::kNone || data.payload == nullptr ||
@@ -116,17 +125,17 @@ absl::string_view MessageIn(const nvtxPayloadData_t& data,
 }
 
 Event EventOf(Domain domain, const nvtxPayloadData_t* data, size_t count) {
-  if (!Event::AnyWanted()) return {};
+  if (!Event::ShouldRecord()) return {};
   const uint32_t style = StyleOf(domain);
   absl::string_view name;
   for (size_t i = 0; data != nullptr && i < count; ++i) {
     const auto schema = recorder::StructOf<Schema>(
         recorder::AliasOf({AliasKey::kSchema, style, data[i].schemaId}));
-    const absl::string_view message = MessageIn(data[i], schema);
-    if (!message.empty()) return Event::Of(style, message);
+    const absl::string_view message = ReadMessage(data[i], schema);
+    if (!message.empty()) return Event::Create(style, message);
     if (name.empty()) name = recorder::NameText(schema.name);
   }
-  return Event::Of(style, name);
+  return Event::Create(style, name);
 }
 
 void MarkWithPayload(Domain domain, const nvtxPayloadData_t* data,
@@ -140,7 +149,7 @@ int PushWithPayload(Domain domain, const nvtxPayloadData_t* data,
 }
 
 int PopWithPayload(Domain domain, const nvtxPayloadData_t* data, size_t count) {
-  NotePayloadOfPop(domain, data, count);
+  DecodeNcclPayloads(domain, data, count);
   return recorder::PopScope(StyleOf(domain));
 }
 
@@ -150,8 +159,8 @@ nvtxRangeId_t StartWithPayload(Domain domain, const nvtxPayloadData_t* data,
 }
 
 static_assert(PayloadModule::kId == NVTX_EXT_PAYLOAD_MODULEID);
-static_assert(PayloadModule::Knows(NVTX_EXT_PAYLOAD_COMPATID));
-static_assert(offsetof(PayloadModule, layout) ==
+static_assert(PayloadModule::IsSupported(NVTX_EXT_PAYLOAD_COMPATID));
+static_assert(offsetof(PayloadModule, compat_id) ==
               offsetof(nvtxExtModuleInfo_t, compatId));
 static_assert(offsetof(PayloadModule, segments) ==
               offsetof(nvtxExtModuleInfo_t, segments));
@@ -163,7 +172,7 @@ static_assert(PayloadSlots::kPush == NVTX3EXT_CBID_nvtxRangePushPayload &&
 
 }  // namespace
 
-void InjectReadersOfPayloads(const PayloadSlots& slots) {
+void InjectPayloadDecoders(const PayloadSlots& slots) {
   slots.Fill(PayloadSlots::kRegisterSchema, RegisterSchema);
   slots.Fill(PayloadSlots::kMark, MarkWithPayload);
   slots.Fill(PayloadSlots::kPush, PushWithPayload);

@@ -12,12 +12,13 @@ using recorder::InternName;
 using recorder::NameOrigin;
 
 constexpr size_t kMaxNameBytes = 512;
-// Shapes that keep changing must leave room for the program's other names.
-constexpr size_t kMaxBytesOfShapes = size_t{1} << 20;
+// Limits the total size of names with shapes, so that dynamic shapes cannot
+// fill the name table. Beyond the limit, new shapes are left out.
+constexpr size_t kMaxShapeBytes = size_t{1} << 20;
 
-constinit std::atomic<size_t> bytes_of_shapes = 0;
+constinit std::atomic<size_t> shape_bytes = 0;
 
-uint32_t StyleOfOperators() {
+uint32_t OperatorStyle() {
   static constinit std::atomic<uint32_t> style = 0;
   if (style == 0) {
     style = recorder::InternStyle(
@@ -28,9 +29,9 @@ uint32_t StyleOfOperators() {
 
 }  // namespace
 
-uint32_t NameOfOperator(absl::string_view name, absl::string_view rest) {
+uint32_t InternOperator(absl::string_view name, absl::string_view rest) {
   if (!format::IsOperator(name, rest)) return 0;
-  const uint32_t style = StyleOfOperators();
+  const uint32_t style = OperatorStyle();
   const absl::string_view shapes = format::ShapesIn(rest);
   char bytes[kMaxNameBytes];
   const size_t size = name.size() + 1 + shapes.size();
@@ -40,8 +41,8 @@ uint32_t NameOfOperator(absl::string_view name, absl::string_view rest) {
     if (const uint32_t known = recorder::FindName({bytes, size}, style)) {
       return known;
     }
-    if (bytes_of_shapes < kMaxBytesOfShapes) {
-      bytes_of_shapes += size;
+    if (shape_bytes < kMaxShapeBytes) {
+      shape_bytes += size;
       name = {bytes, size};
     }
   }

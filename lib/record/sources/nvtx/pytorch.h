@@ -1,5 +1,5 @@
-// The ranges that PyTorch names like
-// "aten::mm, seq = 7, op_id = 9, sizes = [[2, 3], [3, 4]]".
+// Names the NVTX ranges that PyTorch emits for its operators, which look like
+//   "aten::mm, seq = 7, op_id = 9, sizes = [[2, 3], [3, 4]]"
 #ifndef GPUPROF_LIB_RECORD_SOURCES_NVTX_PYTORCH_H_
 #define GPUPROF_LIB_RECORD_SOURCES_NVTX_PYTORCH_H_
 
@@ -9,9 +9,11 @@
 
 namespace gpuprof::nvtx {
 
-// The id for `name`, which `rest` followed. It is zero unless that is an
-// operator, and not the program's own annotation.
-uint32_t NameOfOperator(absl::string_view name, absl::string_view rest);
+// `name` is the text before the sequence numbers, and `rest` is the remainder.
+// Interns the operator's name with its input shapes, as in "aten::mm [[2, 3],
+// [3, 4]]". Returns zero if the range is the program's own annotation and not
+// an operator.
+uint32_t InternOperator(absl::string_view name, absl::string_view rest);
 
 }  // namespace gpuprof::nvtx
 

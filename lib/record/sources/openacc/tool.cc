@@ -1,5 +1,6 @@
-// Records OpenACC's constructs as scopes, which ties them to the CUDA calls
-// that the runtime makes inside, and so to their GPU work.
+// A tool for OpenACC's profiling interface. It records constructs as scopes, so
+// that the CUDA calls that the runtime makes inside them, and the resulting GPU
+// work, are attributed to the constructs.
 #include <acc_prof.h>
 #include <unwind.h>
 
@@ -16,8 +17,9 @@ namespace {
 
 using common::LoadedObject;
 
-// NVTX's stacks have the ids of names, and spans the highest number.
-constexpr uint32_t kStack = UINT32_MAX - 1;
+// The id of the scope stack for OpenACC. It must differ from those of NVTX
+// domains, which are name ids, and from that of spans, which is UINT32_MAX.
+constexpr uint32_t kScopeStack = UINT32_MAX - 1;
 
 struct Construct {
   acc_event_t begin;
@@ -32,9 +34,11 @@ constexpr Construct kConstructs[] = {
     {acc_ev_update_start, acc_ev_update_end, "update"},
     {acc_ev_wait_start, acc_ev_wait_end, "wait"}};
 
+// The address range of the OpenACC runtime library.
 constinit LoadedObject::Extent runtime_code;
 
-// The first return address beyond the runtime's own frames.
+// Unwinds the stack and returns the first return address past the runtime's
+// frames, which is in the program's construct. Null if there is none.
 const void* CallerOfRuntime() {
   struct Search {
     bool in_runtime = false;
@@ -44,7 +48,7 @@ const void* CallerOfRuntime() {
       [](_Unwind_Context* frame, void* data) {
         Search& state = *static_cast<Search*>(data);
         const uintptr_t address = _Unwind_GetIP(frame);
-        const bool inside = runtime_code.Holds(address);
+        const bool inside = runtime_code.Contains(address);
         if (state.in_runtime && !inside) {
           // NOLINTNEXTLINE(performance-no-int-to-ptr)
           state.found = reinterpret_cast<const void*>(address);
@@ -57,18 +61,20 @@ const void* CallerOfRuntime() {
   return search.found;
 }
 
-// GCC's runtime leaves the place out. Cray's has a wider type of device, which
-// makes the struct longer and moves the place.
-bool HasPlace(const acc_prof_info& info) {
-  constexpr int kBytesWithLine = offsetof(acc_prof_info, end_line_no);
-  constexpr int kAllBytes = sizeof(acc_prof_info);
-  return info.valid_bytes >= kBytesWithLine && info.valid_bytes <= kAllBytes &&
+// Whether `info` has a usable file and line. GCC's runtime leaves them out.
+// Cray's has a wider device type, which makes the struct longer and shifts
+// those fields.
+bool HasSourceLocation(const acc_prof_info& info) {
+  constexpr int kMinBytes = offsetof(acc_prof_info, end_line_no);
+  constexpr int kMaxBytes = sizeof(acc_prof_info);
+  return info.valid_bytes >= kMinBytes && info.valid_bytes <= kMaxBytes &&
          info.src_file != nullptr && info.line_no > 0;
 }
 
-uint32_t NameOf(const char* construct, const acc_prof_info& info) {
+// Returns the interned name of a construct, including its source location.
+uint32_t ScopeName(const char* construct, const acc_prof_info& info) {
   constexpr auto kOrigin = format::LabelOrigin::kOpenAcc;
-  return HasPlace(info)
+  return HasSourceLocation(info)
              ? recorder::NameOfConstruct(kOrigin, construct, info.src_file,
                                          info.line_no)
              : recorder::NameOfConstruct(kOrigin, construct, CallerOfRuntime());
@@ -78,19 +84,18 @@ void OnEvent(acc_prof_info* info, acc_event_info* /*event*/,
              acc_api_info* /*api*/) {
   for (const auto& [begin, end, name] : kConstructs) {
     if (info->event_type == begin) {
-      recorder::PushScope(kStack,
-                          recorder::WantsEvents() ? NameOf(name, *info) : 0);
+      recorder::PushScope(kScopeStack,
+                          recorder::WantsEvents() ? ScopeName(name, *info) : 0);
     } else if (info->event_type == end) {
-      recorder::PopScope(kStack);
+      recorder::PopScope(kScopeStack);
     }
   }
 }
 
 void Register(acc_prof_reg add) {
-  if (const auto runtime =
-          common::ObjectWith(reinterpret_cast<const void*>(add))) {
-    runtime_code = runtime->extent();
-  }
+  const auto runtime =
+      common::ObjectContaining(reinterpret_cast<const void*>(add));
+  if (runtime) runtime_code = runtime->extent();
   for (const auto& [begin, end, name] : kConstructs) {
     add(begin, OnEvent, acc_reg);
     add(end, OnEvent, acc_reg);

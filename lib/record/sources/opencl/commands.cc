@@ -1,6 +1,8 @@
-// Describes each kind of command as the record that CUDA would give.
+// Wraps the clEnqueue* functions that run kernels or move data, and describes
+// each command as the kernel or copy record that CUDA would produce. Each
+// struct below is a Hook for Wrapper (wrappers.h), with one Describe overload
+// for each signature.
 #include <algorithm>
-#include <array>
 #include <string>
 
 #include "record/sources/opencl/wrappers.h"
@@ -11,12 +13,15 @@ namespace {
 using format::CopyKind;
 using format::MemoryKind;
 
-struct Enqueued {
+// The base of all hooks for commands, which Wrapper times with an event.
+struct CommandHook {
   using IsCommand = void;
 };
 
-// Nothing says whether the host's memory is pinned.
-format::Copy CopyOf(CopyKind kind, uint64_t bytes, cl_bool blocks = CL_FALSE) {
+// The kind of host memory is unknown, because OpenCL does not say whether it is
+// pinned.
+format::Copy MakeCopy(CopyKind kind, uint64_t bytes,
+                      cl_bool blocking = CL_FALSE) {
   const auto memory = [](bool on_host) {
     return on_host ? MemoryKind::kUnknown : MemoryKind::kDevice;
   };
@@ -24,39 +29,43 @@ format::Copy CopyOf(CopyKind kind, uint64_t bytes, cl_bool blocks = CL_FALSE) {
           .bytes = bytes,
           .source_memory = memory(format::StartsOnHost(kind)),
           .destination_memory = memory(format::EndsOnHost(kind)),
-          .asynchronous = blocks == CL_FALSE};
+          .asynchronous = blocking == CL_FALSE};
 }
 
-uint64_t Volume(const size_t* region) {
+// Returns the size in bytes of a three-dimensional region of a buffer.
+uint64_t RegionBytes(const size_t* region) {
   return uint64_t{region[0]} * region[1] * region[2];
 }
 
-uint64_t Volume(cl_mem image, const size_t* region) {
-  size_t pixel = 0;
-  below.clGetImageInfo(image, CL_IMAGE_ELEMENT_SIZE, sizeof(pixel), &pixel,
-                       nullptr);
-  return pixel * Volume(region);
+// Returns the size in bytes of a region of an image, which is given in pixels.
+uint64_t RegionBytes(cl_mem image, const size_t* region) {
+  size_t pixel_bytes = 0;
+  next_layer.clGetImageInfo(image, CL_IMAGE_ELEMENT_SIZE, sizeof(pixel_bytes),
+                            &pixel_bytes, nullptr);
+  return pixel_bytes * RegionBytes(region);
 }
 
-uint32_t NameOf(cl_kernel kernel) {
+uint32_t KernelName(cl_kernel kernel) {
   size_t size = 0;
-  below.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, nullptr, &size);
+  next_layer.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, nullptr,
+                             &size);
   std::string name(size, '\0');
-  below.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, name.data(),
-                        nullptr);
+  next_layer.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, name.data(),
+                             nullptr);
   name.resize(std::min(name.find('\0'), name.size()));
   return recorder::InternName(name, recorder::NameOrigin::kSource);
 }
 
-using On = cl_command_queue;
+using Cq = cl_command_queue;  // Abbreviates the signatures below.
 
-// NOLINTBEGIN(readability-named-parameter): they stand in OpenCL's order.
-struct Range : Enqueued {
-  // Where the runtime chooses the size of a group, both extents stay zero.
-  static Work Describe(cl_int, On, cl_kernel kernel, cl_uint dimensions,
+// Describe takes the call's result, and then its arguments in OpenCL's order.
+// NOLINTBEGIN(readability-named-parameter)
+struct NdRangeKernel : CommandHook {
+  // If the runtime chooses the work-group size, grid and block stay zero.
+  static Work Describe(cl_int, Cq, cl_kernel kernel, cl_uint dimensions,
                        const size_t*, const size_t* global, const size_t* local,
                        auto...) {
-    format::Kernel out = {.name = NameOf(kernel)};
+    format::Kernel out = {.name = KernelName(kernel)};
     for (cl_uint i = 0; global != nullptr && local != nullptr && i < 3; ++i) {
       const size_t group = i < dimensions ? std::max<size_t>(local[i], 1) : 1;
       out.block[i] = group;
@@ -66,116 +75,118 @@ struct Range : Enqueued {
   }
 };
 
-struct Task : Enqueued {
-  static Work Describe(cl_int, On, cl_kernel kernel, auto...) {
+struct Task : CommandHook {
+  static Work Describe(cl_int, Cq, cl_kernel kernel, auto...) {
     return format::Kernel{
-        .name = NameOf(kernel), .grid = {1, 1, 1}, .block = {1, 1, 1}};
+        .name = KernelName(kernel), .grid = {1, 1, 1}, .block = {1, 1, 1}};
   }
 };
 
 template <CopyKind kKind>
-struct BufferTransfer : Enqueued {
-  static Work Describe(cl_int, On, cl_mem, cl_bool blocks, size_t, size_t bytes,
-                       auto...) {
-    return CopyOf(kKind, bytes, blocks);
+struct BufferTransfer : CommandHook {
+  static Work Describe(cl_int, Cq, cl_mem, cl_bool blocking, size_t,
+                       size_t bytes, auto...) {
+    return MakeCopy(kKind, bytes, blocking);
   }
-  static Work Describe(cl_int, On, cl_mem, cl_bool blocks, const size_t*,
+  static Work Describe(cl_int, Cq, cl_mem, cl_bool blocking, const size_t*,
                        const size_t*, const size_t* region, auto...) {
-    return CopyOf(kKind, Volume(region), blocks);
+    return MakeCopy(kKind, RegionBytes(region), blocking);
   }
 };
 
 template <CopyKind kKind>
-struct ImageTransfer : Enqueued {
-  static Work Describe(cl_int, On, cl_mem image, cl_bool blocks, const size_t*,
-                       const size_t* region, auto...) {
-    return CopyOf(kKind, Volume(image, region), blocks);
-  }
-};
-
-struct BufferCopy : Enqueued {
-  static Work Describe(cl_int, On, cl_mem, cl_mem, size_t, size_t, size_t bytes,
-                       auto...) {
-    return CopyOf(CopyKind::kDtoD, bytes);
-  }
-  static Work Describe(cl_int, On, cl_mem, cl_mem, const size_t*, const size_t*,
-                       const size_t* region, auto...) {
-    return CopyOf(CopyKind::kDtoD, Volume(region));
-  }
-};
-
-struct ImageCopy : Enqueued {
-  static Work Describe(cl_int, On, cl_mem image, cl_mem, const size_t*,
+struct ImageTransfer : CommandHook {
+  static Work Describe(cl_int, Cq, cl_mem image, cl_bool blocking,
                        const size_t*, const size_t* region, auto...) {
-    return CopyOf(CopyKind::kAtoA, Volume(image, region));
+    return MakeCopy(kKind, RegionBytes(image, region), blocking);
   }
-  static Work Describe(cl_int, On, cl_mem image, cl_mem, const size_t*,
+};
+
+struct BufferCopy : CommandHook {
+  static Work Describe(cl_int, Cq, cl_mem, cl_mem, size_t, size_t, size_t bytes,
+                       auto...) {
+    return MakeCopy(CopyKind::kDtoD, bytes);
+  }
+  static Work Describe(cl_int, Cq, cl_mem, cl_mem, const size_t*, const size_t*,
+                       const size_t* region, auto...) {
+    return MakeCopy(CopyKind::kDtoD, RegionBytes(region));
+  }
+};
+
+struct ImageCopy : CommandHook {
+  static Work Describe(cl_int, Cq, cl_mem image, cl_mem, const size_t*,
+                       const size_t*, const size_t* region, auto...) {
+    return MakeCopy(CopyKind::kAtoA, RegionBytes(image, region));
+  }
+  static Work Describe(cl_int, Cq, cl_mem image, cl_mem, const size_t*,
                        const size_t* region, size_t, auto...) {
-    return CopyOf(CopyKind::kAtoD, Volume(image, region));
+    return MakeCopy(CopyKind::kAtoD, RegionBytes(image, region));
   }
-  static Work Describe(cl_int, On, cl_mem, cl_mem image, size_t, const size_t*,
+  static Work Describe(cl_int, Cq, cl_mem, cl_mem image, size_t, const size_t*,
                        const size_t* region, auto...) {
-    return CopyOf(CopyKind::kDtoA, Volume(image, region));
+    return MakeCopy(CopyKind::kDtoA, RegionBytes(image, region));
   }
 };
 
-struct Fill : Enqueued {
-  static Work Describe(cl_int, On, cl_mem, const void*, size_t, size_t,
+struct Fill : CommandHook {
+  static Work Describe(cl_int, Cq, cl_mem, const void*, size_t, size_t,
                        size_t bytes, auto...) {
-    return CopyOf(CopyKind::kMemset, bytes);
+    return MakeCopy(CopyKind::kMemset, bytes);
   }
-  static Work Describe(cl_int, On, cl_mem image, const void*, const size_t*,
+  static Work Describe(cl_int, Cq, cl_mem image, const void*, const size_t*,
                        const size_t* region, auto...) {
-    return CopyOf(CopyKind::kMemset, Volume(image, region));
+    return MakeCopy(CopyKind::kMemset, RegionBytes(image, region));
   }
 };
 
-struct SharedFill : Enqueued {
-  static Work Describe(cl_int, On, void*, const void*, size_t, size_t bytes,
+struct SvmFill : CommandHook {
+  static Work Describe(cl_int, Cq, void*, const void*, size_t, size_t bytes,
                        auto...) {
-    return CopyOf(CopyKind::kMemset, bytes);
+    return MakeCopy(CopyKind::kMemset, bytes);
   }
 };
 
-// Shared pointers do not show which side they are on.
-struct SharedCopy : Enqueued {
-  static Work Describe(cl_int, On, cl_bool blocks, void*, const void*,
+// The direction is unknown, because an SVM pointer does not show whether its
+// memory is on the host or the device.
+struct SvmCopy : CommandHook {
+  static Work Describe(cl_int, Cq, cl_bool blocking, void*, const void*,
                        size_t bytes, auto...) {
-    return CopyOf(CopyKind::kUnknown, bytes, blocks);
+    return MakeCopy(CopyKind::kUnknown, bytes, blocking);
   }
 };
 
-struct Map : Enqueued {
-  static Work Describe(void* address, On, cl_mem, cl_bool blocks, cl_map_flags,
-                       size_t, size_t bytes, auto...) {
-    Objects::Get().NoteMapped(address, bytes);
-    return CopyOf(CopyKind::kMap, bytes, blocks);
+struct Map : CommandHook {
+  static Work Describe(void* address, Cq, cl_mem, cl_bool blocking,
+                       cl_map_flags, size_t, size_t bytes, auto...) {
+    Registry::Get().AddMapping(address, bytes);
+    return MakeCopy(CopyKind::kMap, bytes, blocking);
   }
-  static Work Describe(void* address, On on, cl_mem image, cl_bool blocks,
+  static Work Describe(void* address, Cq queue, cl_mem image, cl_bool blocking,
                        cl_map_flags flags, const size_t*, const size_t* region,
                        auto...) {
-    return Describe(address, on, image, blocks, flags, size_t{0},
-                    size_t{Volume(image, region)});
+    return Describe(address, queue, image, blocking, flags, size_t{0},
+                    size_t{RegionBytes(image, region)});
   }
 };
 
-struct Unmap : Enqueued {
-  static Work Describe(cl_int, On, cl_mem memory, void* address, auto...) {
-    size_t whole = 0;  // For what was mapped before the window.
-    below.clGetMemObjectInfo(memory, CL_MEM_SIZE, sizeof(whole), &whole,
-                             nullptr);
-    return CopyOf(CopyKind::kUnmap,
-                  Objects::Get().TakeMapped(address).value_or(whole));
+struct Unmap : CommandHook {
+  static Work Describe(cl_int, Cq, cl_mem memory, void* address, auto...) {
+    // The fallback if the buffer was mapped before recording began.
+    size_t full_size = 0;
+    next_layer.clGetMemObjectInfo(memory, CL_MEM_SIZE, sizeof(full_size),
+                                  &full_size, nullptr);
+    return MakeCopy(CopyKind::kUnmap,
+                    Registry::Get().TakeMapping(address).value_or(full_size));
   }
 };
 // NOLINTEND(readability-named-parameter)
 
 }  // namespace
 
-void AddCommand(Log& log, cl_command_queue on, Command command) {
-  const std::optional<Queue> queue = Objects::Get().Find(on);
+void AddCommand(Log& log, cl_command_queue handle, Command command) {
+  const std::optional<Queue> queue = Registry::Get().Find(handle);
   if (!queue) {
-    below.clReleaseEvent(command.event);
+    next_layer.clReleaseEvent(command.event);
     return log.CountDropped();
   }
   command.queue = *queue;
@@ -191,7 +202,7 @@ void AddCommand(Log& log, cl_command_queue on, Command command) {
 }
 
 void WrapCommands(cl_icd_dispatch& table) {
-  GPUPROF_WRAP(table, clEnqueueNDRangeKernel, Range);
+  GPUPROF_WRAP(table, clEnqueueNDRangeKernel, NdRangeKernel);
   GPUPROF_WRAP(table, clEnqueueTask, Task);
   GPUPROF_WRAP(table, clEnqueueReadBuffer, BufferTransfer<CopyKind::kDtoH>);
   GPUPROF_WRAP(table, clEnqueueReadBufferRect, BufferTransfer<CopyKind::kDtoH>);
@@ -207,8 +218,8 @@ void WrapCommands(cl_icd_dispatch& table) {
   GPUPROF_WRAP(table, clEnqueueCopyBufferToImage, ImageCopy);
   GPUPROF_WRAP(table, clEnqueueFillBuffer, Fill);
   GPUPROF_WRAP(table, clEnqueueFillImage, Fill);
-  GPUPROF_WRAP(table, clEnqueueSVMMemFill, SharedFill);
-  GPUPROF_WRAP(table, clEnqueueSVMMemcpy, SharedCopy);
+  GPUPROF_WRAP(table, clEnqueueSVMMemFill, SvmFill);
+  GPUPROF_WRAP(table, clEnqueueSVMMemcpy, SvmCopy);
   GPUPROF_WRAP(table, clEnqueueMapBuffer, Map);
   GPUPROF_WRAP(table, clEnqueueMapImage, Map);
   GPUPROF_WRAP(table, clEnqueueUnmapMemObject, Unmap);

@@ -1,4 +1,5 @@
-// Notes that the program has begun to use OpenCL, and holds up its exit.
+// Detects the program's first use of OpenCL, and makes the program's exit wait
+// for unfinished commands so that their times are recorded.
 #include <cxxabi.h>
 #include <unistd.h>
 
@@ -12,41 +13,44 @@
 namespace gpuprof::opencl {
 namespace {
 
-// The main thread's own objects go before any exit handler. Waiting later would
-// let the runtime's threads work on while its compiler is being destroyed.
+using Notify = void (*)(const char*, const void*, size_t, void*);
+
+// Runs as a thread-local destructor of the main thread, and so before any
+// atexit handler. Waiting later would let the OpenCL runtime's threads keep
+// working while its compiler is being destroyed.
 void WaitAtExit(void* /*unused*/) {
   if (Log* log = Log::IfOpen()) log->AwaitCommands();
 }
 
-// So that what is made before the first queue is recorded too.
+// Context creation counts as use, so that buffers and programs that are created
+// before the first queue are recorded too.
 cl_context CreateContext(const cl_context_properties* properties, cl_uint count,
-                         const cl_device_id* devices,
-                         void (*notify)(const char*, const void*, size_t,
-                                        void*),
-                         void* data, cl_int* error) {
-  NoteUse();
-  return below.clCreateContext(properties, count, devices, notify, data, error);
+                         const cl_device_id* devices, Notify notify, void* data,
+                         cl_int* error) {
+  OnOpenClUse();
+  return next_layer.clCreateContext(properties, count, devices, notify, data,
+                                    error);
 }
 
 cl_context CreateContextFromType(const cl_context_properties* properties,
-                                 cl_device_type type,
-                                 void (*notify)(const char*, const void*,
-                                                size_t, void*),
-                                 void* data, cl_int* error) {
-  NoteUse();
-  return below.clCreateContextFromType(properties, type, notify, data, error);
+                                 cl_device_type type, Notify notify, void* data,
+                                 cl_int* error) {
+  OnOpenClUse();
+  return next_layer.clCreateContextFromType(properties, type, notify, data,
+                                            error);
 }
 
 }  // namespace
 
-void NoteUse() {
+void OnOpenClUse() {
   recorder::NoteActivity();
   static constinit std::atomic<bool> first = true;
   if (first.exchange(false)) recorder::StopBeforeEarlierExitHandlers();
-  // A thread_local object would take room from the static TLS of every thread.
-  static constinit bool waits = false;
-  if (gettid() == getpid() && !std::exchange(waits, true)) {
-    abi::__cxa_thread_atexit(WaitAtExit, nullptr, &waits);
+  // Register the destructor directly, because a thread_local object would use
+  // static TLS space in every thread.
+  static constinit bool is_registered = false;
+  if (gettid() == getpid() && !std::exchange(is_registered, true)) {
+    abi::__cxa_thread_atexit(WaitAtExit, nullptr, &is_registered);
   }
 }
 

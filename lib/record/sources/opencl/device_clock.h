@@ -1,4 +1,4 @@
-// Turns one device's times into the host's.
+// Converts the timestamps of one OpenCL device to the host's clock.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_OPENCL_DEVICE_CLOCK_H_
 #define GPUPROF_LIB_RECORD_SOURCES_OPENCL_DEVICE_CLOCK_H_
 
@@ -9,11 +9,14 @@
 
 namespace gpuprof::opencl {
 
-// A device stamps a command as queued during the call that enqueues it. So each
-// command bounds the offset between the clocks, which moves no more than those
-// bounds demand. This needs no timer that only OpenCL 2.1 has.
+// The device takes CL_PROFILING_COMMAND_QUEUED during the clEnqueue* call, so
+// each command bounds the offset between the clocks:
+//   call start - queued <= offset <= call end - queued
+// The offset moves only as far as these bounds require. This avoids
+// clGetDeviceAndHostTimer, which needs OpenCL 2.1.
 class DeviceClock {
  public:
+  // `queued_ns` is on the device's clock, and `call` on the host's.
   void Fit(int64_t queued_ns, const format::Span& call) {
     offset_ns_ = std::clamp(offset_ns_, call.start_ns - queued_ns,
                             call.end_ns() - queued_ns);
@@ -23,7 +26,8 @@ class DeviceClock {
   }
 
  private:
-  // It starts from the lower bound, which a blocking call does not widen.
+  // The first Fit sets the offset to the lower bound, which stays tight even
+  // for a blocking call.
   int64_t offset_ns_ = INT64_MIN;
 };
 

@@ -13,7 +13,8 @@
 namespace gpuprof::opencl {
 namespace {
 
-constexpr size_t kWorthWakingFor = 2048;
+// The drain thread is woken when the log reaches this many entries.
+constexpr size_t kWakeThreshold = 2048;
 
 constinit std::atomic<Log*> current = nullptr;
 
@@ -25,15 +26,16 @@ Log* Log::IfOpen() {
 }
 
 Log& Log::Open(const Options& options) {
-  static constinit bool hooked = false;
-  if (!std::exchange(hooked, true)) {
+  static constinit bool has_atfork = false;
+  if (!std::exchange(has_atfork, true)) {
+    // A forked child gets a new log, because it may inherit the mutex locked.
     pthread_atfork(nullptr, nullptr, [] { current = nullptr; });
   }
   if (current == nullptr) current = new Log;
   Log& log = *current;
   const std::scoped_lock lock(log.mutex_);
-  // A growing vector takes twice its size.
-  log.most_ = options.gpu_buffer / sizeof(Entry) / 2;
+  // Halve the limit, because a vector's capacity can be twice its size.
+  log.max_entries_ = options.gpu_buffer / sizeof(Entry) / 2;
   log.held_ = 0;
   log.unfinished_ = 0;
   log.wait_ns_ = options.gpu_wait.count();
@@ -47,27 +49,27 @@ void Log::Close() {
   open_ = false;
 }
 
-bool Log::TryToAdd(const Entry& entry) {
+bool Log::TryAdd(const Entry& entry) {
   const std::scoped_lock lock(mutex_);
   if (!open_) return false;
-  if (held_ + entries_.size() >= most_) {
+  if (held_ + entries_.size() >= max_entries_) {
     ++dropped_;
     return false;
   }
   entries_.push_back(entry);
   if (std::holds_alternative<Command>(entry)) ++unfinished_;
-  if (entries_.size() == kWorthWakingFor) recorder::drain_doorbell.Ring();
+  if (entries_.size() == kWakeThreshold) recorder::drain_doorbell.Ring();
   return true;
 }
 
 void Log::Add(const Entry& entry) noexcept {
   try {
-    if (TryToAdd(entry)) return;
+    if (TryAdd(entry)) return;
   } catch (const std::bad_alloc&) {
     ++dropped_;
   }
   if (const auto* command = std::get_if<Command>(&entry)) {
-    below.clReleaseEvent(command->event);
+    next_layer.clReleaseEvent(command->event);
   }
 }
 

@@ -1,4 +1,5 @@
-// What the layer has seen, on its way to the drain thread.
+// A bounded, thread-safe buffer that passes the OpenCL layer's records from the
+// program's threads to the drain thread.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_OPENCL_LOG_H_
 #define GPUPROF_LIB_RECORD_SOURCES_OPENCL_LOG_H_
 
@@ -15,18 +16,20 @@
 
 namespace gpuprof::opencl {
 
+// An OpenCL command queue, which the trace shows as a stream.
 struct Queue {
   format::StreamId place;
-  const format::Device* device = nullptr;  // Lasts as long as the process.
+  const format::Device* device = nullptr;  // Never freed.
 };
 
-// Names are ids of record/recorder/names.h.
+// A kernel's name is an id from record/recorder/names.h.
 using Work = std::variant<format::Kernel, format::Copy>;
 
-// Work whose times only its event will tell. It holds a reference to that.
+// An enqueued command, whose times become known when its event completes.
 struct Command {
+  // The command owns one reference to the event.
   cl_event event = nullptr;
-  format::Span call;
+  format::Span call;  // The clEnqueue* call.
   Queue queue;
   Work work;
 };
@@ -34,40 +37,47 @@ struct Command {
 using Entry =
     std::variant<format::ApiCall, format::Sync, format::Allocation, Command>;
 
-// One a process, and never destroyed.
+// There is one log per process, and it is never destroyed.
 class Log {
  public:
-  // Null while nothing is recorded.
+  // Returns null while OpenCL is not being recorded.
   static Log* IfOpen();
   static Log& Open(const Options& options);
   void Close();
 
-  // Drops and counts what finds no room.
+  // If the log is full, drops the entry and counts it. Takes over the event
+  // reference of a Command in any case.
   void Add(const Entry& entry) noexcept;
   void CountDropped() { ++dropped_; }
 
-  // `still_held` entries from earlier calls go on counting towards the ceiling.
+  // Removes and returns all entries. `still_held` is how many entries from
+  // earlier calls the caller still holds. They count towards the size limit.
   std::vector<Entry> Take(size_t still_held);
-  void NoteDone(size_t commands) {
+  // Reports that the drain thread has seen this many commands end.
+  void OnCommandsEnded(size_t commands) {
     unfinished_ -= static_cast<int64_t>(commands);
   }
-  // The first call fixes it, so that all waits together keep to gpu_wait.
+  // Returns when to stop waiting for unfinished commands. The first call sets
+  // the deadline, so that all waits together take at most gpu_wait.
   int64_t DeadlineForCommands();
-  // For the program's threads. Returns whether none is left.
+  // Called on the program's threads. Waits until the drain thread has seen all
+  // commands end, or until the deadline. Returns whether all have ended.
   bool AwaitCommands();
   uint64_t TakeDropped() { return dropped_.exchange(0); }
 
  private:
-  bool TryToAdd(const Entry& entry);
+  bool TryAdd(const Entry& entry);
 
   std::atomic<bool> open_ = false;
   std::atomic<uint64_t> dropped_ = 0;
+  // Commands that have not ended.
   std::atomic<int64_t> unfinished_ = 0;
+  // Guards the members below.
   std::mutex mutex_;
   int64_t wait_ns_ = 0;
   std::optional<int64_t> deadline_ns_;
-  size_t most_ = 0;
-  size_t held_ = 0;
+  size_t max_entries_ = 0;
+  size_t held_ = 0;  // Entries that the drain thread holds.
   std::vector<Entry> entries_;
 };
 

@@ -1,4 +1,4 @@
-// Records buffers and images as allocations.
+// Records the creation and release of OpenCL buffers and images as allocations.
 #include <array>
 #include <memory>
 #include <tuple>
@@ -8,7 +8,9 @@
 namespace gpuprof::opencl {
 namespace {
 
-// A buffer belongs to its context, and is counted for that one's first device.
+// A buffer belongs to a context and not to a device, so it is attributed to the
+// context's first device. Objects that use existing memory (another buffer's,
+// or CL_MEM_USE_HOST_PTR) are not recorded.
 struct CreateMemory {
   static void After(Log& log, const format::Span& call, cl_mem memory,
                     cl_context context, auto... /*others*/) {
@@ -16,32 +18,33 @@ struct CreateMemory {
     cl_mem_flags flags = 0;
     size_t bytes = 0;
     cl_mem parent = nullptr;
-    const auto read = [memory](cl_mem_info what, size_t size, void* value) {
-      return below.clGetMemObjectInfo(memory, what, size, value, nullptr) ==
-             CL_SUCCESS;
+    const auto read = [memory](cl_mem_info param, size_t size, void* value) {
+      return next_layer.clGetMemObjectInfo(memory, param, size, value,
+                                           nullptr) == CL_SUCCESS;
     };
     read(CL_MEM_ASSOCIATED_MEMOBJECT, sizeof(cl_mem),
          static_cast<void*>(&parent));
     if (parent != nullptr || !read(CL_MEM_FLAGS, sizeof(flags), &flags) ||
         !read(CL_MEM_SIZE, sizeof(bytes), &bytes) ||
         (flags & CL_MEM_USE_HOST_PTR) != 0 ||
-        below.clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof(devices),
-                               static_cast<void*>(devices.data()),
-                               nullptr) != CL_SUCCESS) {
+        next_layer.clGetContextInfo(
+            context, CL_CONTEXT_DEVICES, sizeof(devices),
+            static_cast<void*>(devices.data()), nullptr) != CL_SUCCESS) {
       return;
     }
-    auto made = std::make_unique<format::Allocation>(
+    auto allocation = std::make_unique<format::Allocation>(
         format::Allocation{.span = {call.end_ns(), 0, call.correlation},
-                           .place = {Objects::Get().NumberOf(devices[0])},
+                           .place = {Registry::Get().DeviceId(devices[0])},
                            .memory = (flags & CL_MEM_ALLOC_HOST_PTR) != 0
                                          ? format::MemoryKind::kPinned
                                          : format::MemoryKind::kDevice,
                            .address = reinterpret_cast<uintptr_t>(memory),
                            .bytes = bytes});
-    if (below.clSetMemObjectDestructorCallback(memory, OnFree, made.get()) ==
-        CL_SUCCESS) {
-      log.Add(*made);
-      std::ignore = made.release();
+    if (next_layer.clSetMemObjectDestructorCallback(
+            memory, OnFree, allocation.get()) == CL_SUCCESS) {
+      log.Add(*allocation);
+      // OnFree owns the record from here on.
+      std::ignore = allocation.release();
     }
   }
 

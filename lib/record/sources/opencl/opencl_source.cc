@@ -1,12 +1,13 @@
-// Moves the log into the trace, each command once its event has the times.
+// The OpenCL source. On the drain thread, it moves records from the layer's log
+// into the trace. A command is written once its event has completed.
 #include <chrono>
 #include <thread>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "common/options/recording_options.h"
-#include "common/identity/run_info.h"
 #include "common/clock/ticks.h"
+#include "common/identity/run_info.h"
+#include "common/options/recording_options.h"
 #include "record/recorder/names.h"
 #include "record/sources/opencl/device_clock.h"
 #include "record/sources/opencl/log.h"
@@ -17,6 +18,7 @@ namespace {
 
 using common::NowNs;
 
+// A completed command, with its times on the device's clock.
 struct Finished {
   Command command;
   int64_t queued_ns = 0;
@@ -24,9 +26,10 @@ struct Finished {
   int64_t end_ns = 0;
 };
 
+// Returns false if the time is unavailable or implausible.
 bool ReadTime(cl_event event, cl_profiling_info which, int64_t& ns) {
-  return below.clGetEventProfilingInfo(event, which, sizeof(ns), &ns,
-                                       nullptr) == CL_SUCCESS &&
+  return next_layer.clGetEventProfilingInfo(event, which, sizeof(ns), &ns,
+                                            nullptr) == CL_SUCCESS &&
          ns > 0 && ns < int64_t{1} << 62;
 }
 
@@ -48,10 +51,10 @@ class OpenClSource final : public recorder::Source {
     log_.Close();
     for (const Entry& entry : log_.Take(0)) {
       if (const auto* command = std::get_if<Command>(&entry)) {
-        below.clReleaseEvent(command->event);
+        next_layer.clReleaseEvent(command->event);
       }
     }
-    for (const Command& command : pending_) below.clReleaseEvent(command.event);
+    for (const Command& item : pending_) next_layer.clReleaseEvent(item.event);
   }
 
   void Collect(bool /*flush*/) override {
@@ -63,9 +66,10 @@ class OpenClSource final : public recorder::Source {
       std::visit([this](const auto& record) { Write(record); }, entry);
     }
     const std::vector<Finished> finished = TakeFinished();
-    // All of them first, so that the offset does not move between them.
-    for (const Finished& one : finished) Fit(one);
-    for (const Finished& one : finished) Place(one);
+    // Fit the clock to all commands before writing any, so that the offset does
+    // not move between them.
+    for (const Finished& item : finished) Fit(item);
+    for (const Finished& item : finished) WriteCommand(item);
     out_.losses().gpu_records += log_.TakeDropped();
   }
 
@@ -80,7 +84,8 @@ class OpenClSource final : public recorder::Source {
   }
 
  private:
-  struct End {
+  // When the latest command on a queue ended, on both clocks.
+  struct QueueEnd {
     int64_t device_ns = 0;
     int64_t host_ns = 0;
   };
@@ -89,54 +94,60 @@ class OpenClSource final : public recorder::Source {
 
   template <typename Record>
   void Write(Record record) {
+    format::RecordChunk& chunk = out_.record_chunk();
     if constexpr (requires { record.name; }) {
-      record.name = out_.record_chunk().Intern(recorder::NameText(record.name));
+      record.name = chunk.Intern(recorder::NameText(record.name.index()));
     }
-    out_.record_chunk().Add(record);
-    if (out_.record_chunk().records() % kRecordsBetweenPauses == 0) out_.Pause();
+    chunk.Add(record);
+    if (chunk.records() % kRecordsBetweenPauses == 0) out_.Yield();
   }
 
+  // Removes the commands that have ended from `pending_`, and returns those
+  // with valid times.
   std::vector<Finished> TakeFinished() {
     std::vector<Finished> finished;
     finished.reserve(pending_.size());
     const size_t done = std::erase_if(pending_, [&](const Command& command) {
       cl_int state = CL_INVALID_EVENT;
-      below.clGetEventInfo(command.event, CL_EVENT_COMMAND_EXECUTION_STATUS,
-                           sizeof(state), &state, nullptr);
+      next_layer.clGetEventInfo(command.event,
+                                CL_EVENT_COMMAND_EXECUTION_STATUS,
+                                sizeof(state), &state, nullptr);
       if (state > CL_COMPLETE) return false;
-      if (Finished one = {command}; state == CL_COMPLETE && ReadTimes(one)) {
-        finished.push_back(one);
+      if (Finished item = {command}; state == CL_COMPLETE && ReadTimes(item)) {
+        finished.push_back(item);
       } else {
         ++out_.losses().invalid_gpu_records;
       }
-      below.clReleaseEvent(command.event);
+      next_layer.clReleaseEvent(command.event);
       return true;
     });
-    log_.NoteDone(done);
+    log_.OnCommandsEnded(done);
     return finished;
   }
 
-  const DeviceClock& Fit(const Finished& one) {
-    const format::Device* device = one.command.queue.device;
+  // Adjusts the clock of the command's device, and returns that clock.
+  const DeviceClock& Fit(const Finished& item) {
+    const format::Device* device = item.command.queue.device;
     const auto [clock, added] = clocks_.try_emplace(device);
     if (added) out_.SetDevice(*device);
-    clock->second.Fit(one.queued_ns, one.command.call);
+    clock->second.Fit(item.queued_ns, item.command.call);
     return clock->second;
   }
 
-  void Place(const Finished& one) {
-    const Command& command = one.command;
-    format::Span span = {Fit(one).ToHost(one.start_ns),
-                         one.end_ns - one.start_ns, command.call.correlation};
+  void WriteCommand(const Finished& item) {
+    const Command& command = item.command;
+    format::Span span = {Fit(item).ToHost(item.start_ns),
+                         item.end_ns - item.start_ns, command.call.correlation};
     if (span.start_ns <= 0) {
       ++out_.losses().invalid_gpu_records;
       return;
     }
-    // A move of the offset must not make work overlap that did not.
-    End& last = ends_[command.queue.place.stream];
-    if (one.start_ns >= last.device_ns) {
+    // A change of the clock offset must not make commands overlap that did not
+    // overlap on the device.
+    QueueEnd& last = ends_[command.queue.place.stream];
+    if (item.start_ns >= last.device_ns) {
       span.start_ns = std::max(span.start_ns, last.host_ns);
-      last = {one.end_ns, span.end_ns()};
+      last = {item.end_ns, span.end_ns()};
     }
     std::visit(
         [&](auto record) {
@@ -154,18 +165,18 @@ class OpenClSource final : public recorder::Source {
   recorder::SourceOutput& out_;
   Log& log_;
   bool in_use_ = false;
-  std::vector<Command> pending_;
+  std::vector<Command> pending_;  // Commands that have not ended yet.
   absl::flat_hash_map<const format::Device*, DeviceClock> clocks_;
-  absl::flat_hash_map<uint32_t, End> ends_;  // Of each queue's latest work.
+  absl::flat_hash_map<uint32_t, QueueEnd> ends_;  // By stream id.
 };
 
 }  // namespace
 }  // namespace gpuprof::opencl
 
-gpuprof::sources::Started gpuprof::sources::StartOpenCl(
+gpuprof::sources::SourcePtr gpuprof::sources::StartOpenCl(
     const Options& options, recorder::SourceOutput& out) {
   if (!options.gpu || common::RunInfo::OfThisProcess().id == 0 ||
-      !common::Traces(options, common::kOpenCl)) {
+      !common::IsTraced(options, common::kOpenCl)) {
     return nullptr;
   }
   return std::make_unique<opencl::OpenClSource>(options, out);

@@ -1,4 +1,5 @@
-// Makes the layer's functions from the members of the dispatch table.
+// A template that generates the OpenCL layer's wrapper for any function of the
+// dispatch table. A wrapper forwards the call and records it.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_OPENCL_WRAPPERS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_OPENCL_WRAPPERS_H_
 
@@ -12,22 +13,24 @@
 
 #include "common/clock/ticks.h"
 #include "record/recorder/names.h"
-#include "record/sources/opencl/objects.h"
+#include "record/sources/opencl/registry.h"
 
 namespace gpuprof::opencl {
 
-// CUPTI's begin at 2^33.
+// Does not collide with the correlation ids of CUPTI records, which start at
+// 2^33.
 inline constinit std::atomic<int64_t> last_correlation = 0;
 
-inline uint32_t ThisThreadsId() {
+inline uint32_t CurrentThreadId() {
   static constinit thread_local uint32_t id = 0;
   if (id == 0) id = gettid();
   return id;
 }
 
-// The program's call goes through whatever becomes of its record.
+// Runs `action` and ignores std::bad_alloc, because the program's call must
+// succeed even if it cannot be recorded.
 template <typename Action>
-void IfThereIsMemory(Action action) noexcept {
+void IgnoreBadAlloc(Action action) noexcept {
   try {
     action();
   } catch (const std::bad_alloc&) {
@@ -35,16 +38,19 @@ void IfThereIsMemory(Action action) noexcept {
   }
 }
 
-// Programs that only list the devices, as MPI launchers do, never call it.
-void NoteUse();
+// Tells the recorder that the program uses OpenCL. Called when a context or a
+// queue is created, and so not in programs that only list the devices, as MPI
+// launchers do.
+void OnOpenClUse();
 
-// Fills in where it runs.
-void AddCommand(Log& log, cl_command_queue on, Command command);
+// Fills in the command's queue and devices, and adds the command to the log.
+void AddCommand(Log& log, cl_command_queue handle, Command command);
 
-// `Hook` has up to two functions, which take the call's first arguments:
-//   Work Describe(result, ...)                  for a command, or
-//   void After(Log&, Span, result, ...)         for anything else.
-// They are called only after a success.
+// Wraps the function `kMember` of the dispatch table. `Hook` is void to record
+// only the API call. Otherwise it has one of these static functions, which is
+// called only if the call succeeded:
+//   Work Describe(result, arguments...)           if Hook::IsCommand exists
+//   void After(Log&, Span, result, arguments...)  otherwise
 template <auto kMember, typename Hook>
 struct Wrapper;
 
@@ -71,24 +77,27 @@ struct Wrapper<kMember, Hook> {
   static Result Call(Arguments... arguments) {
     Log* log = Log::IfOpen();
     if (log == nullptr) return next(arguments...);
-    std::tuple<Arguments...> all(arguments...);
-    [[maybe_unused]] cl_event own = nullptr;
+    std::tuple<Arguments...> args(arguments...);
+    [[maybe_unused]] cl_event own_event = nullptr;
     if constexpr (kIsCommand) {
-      if (std::get<cl_event*>(all) == nullptr) std::get<cl_event*>(all) = &own;
+      // A command is timed by its event, so request one if the program did not.
+      cl_event*& event = std::get<cl_event*>(args);
+      if (event == nullptr) event = &own_event;
     }
     format::ApiCall call = {
-        {common::NowNs(), 0, ++last_correlation}, name, ThisThreadsId()};
-    const Result result = std::apply(next, all);
+        {common::NowNs(), 0, ++last_correlation}, name, CurrentThreadId()};
+    const Result result = std::apply(next, args);
     call.span.duration_ns = common::NowNs() - call.span.start_ns;
+    // OpenCL's error codes are negative.
     if constexpr (!std::is_pointer_v<Result>) call.result = -result;
     log->Add(call);
     if (!Succeeded(result)) return result;
-    IfThereIsMemory([&] {
+    IgnoreBadAlloc([&] {
       if constexpr (kIsCommand) {
-        cl_event event = *std::get<cl_event*>(all);
-        if (own == nullptr) below.clRetainEvent(event);
+        cl_event event = *std::get<cl_event*>(args);
+        if (own_event == nullptr) next_layer.clRetainEvent(event);
         AddCommand(
-            *log, std::get<0>(all),
+            *log, std::get<0>(args),
             {event, call.span, {}, Hook::Describe(result, arguments...)});
       } else if constexpr (!std::is_void_v<Hook>) {
         Hook::After(*log, call.span, result, arguments...);
@@ -104,7 +113,7 @@ struct Wrapper<kMember, Hook> {
 #define GPUPROF_WRAP(table, function, ...) \
   Wrapper<&cl_icd_dispatch::function, __VA_ARGS__>::Install(table, #function)
 
-// Each puts the functions of its file into the table.
+// Each of these installs the wrappers of the source file of the same name.
 void WrapContexts(cl_icd_dispatch& table);
 void WrapQueues(cl_icd_dispatch& table);
 void WrapMemory(cl_icd_dispatch& table);

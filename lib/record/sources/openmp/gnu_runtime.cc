@@ -1,9 +1,10 @@
-// Tells the user of GNU's OpenMP runtime why nothing of it is recorded.
+// Detects programs that use GNU's OpenMP runtime, libgomp. It has no OMPT, so
+// nothing can be recorded, and the trace gets a status that says why.
 #include <optional>
 
+#include "common/identity/run_info.h"
 #include "common/options/recording_options.h"
 #include "common/os/loaded_objects.h"
-#include "common/identity/run_info.h"
 #include "record/recorder/producer.h"
 #include "record/sources/sources.h"
 
@@ -13,36 +14,39 @@ namespace {
 using common::LoadedObject;
 
 bool UsesGnuRuntime(bool program_only) {
-  const auto calls_it = [program_only](const LoadedObject& object) {
-    // Only the runtime itself has the second.
+  const auto calls_libgomp = [program_only](const LoadedObject& object) {
+    // libgomp itself has both symbols. A binary that uses it has only the
+    // first.
     return (object.is_program() || !program_only) &&
-           object.Mentions("GOMP_parallel") &&
-           !object.Mentions("GOMP_PLUGIN_fatal");
+           object.HasSymbol("GOMP_parallel") &&
+           !object.HasSymbol("GOMP_PLUGIN_fatal");
   };
-  // LLVM's runtime takes the place of GNU's where both are loaded.
-  const auto is_of_llvm = [](const LoadedObject& object) {
-    return object.Mentions("__kmpc_fork_call");
+  // If both runtimes are loaded, LLVM's replaces GNU's.
+  const auto is_llvm_openmp = [](const LoadedObject& object) {
+    return object.HasSymbol("__kmpc_fork_call");
   };
-  return common::FindLoadedObject(calls_it) &&
-         !common::FindLoadedObject(is_of_llvm);
+  return common::FindLoadedObject(calls_libgomp) &&
+         !common::FindLoadedObject(is_llvm_openmp);
 }
 
 }  // namespace
 
-// Such a program gets a trace, to hold the reason.
+// Starts recording in a program that uses libgomp, so that there is a trace to
+// hold the status.
 void NoteGnuRuntime() {
   if (UsesGnuRuntime(/*program_only=*/true)) recorder::NoteActivity();
 }
 
-Started StartOpenMp(const Options& options, recorder::SourceOutput& out) {
+SourcePtr StartOpenMp(const Options& options, recorder::SourceOutput& out) {
   if (common::RunInfo::OfThisProcess().id == 0 ||
-      !common::Traces(options, common::kOpenMp)) {
+      !common::IsTraced(options, common::kOpenMp)) {
     return nullptr;
   }
-  // Asked only once: in a forked child the loader's lock may be held for good.
-  static constinit std::optional<bool> gnu;
-  if (!gnu) gnu = UsesGnuRuntime(/*program_only=*/false);
-  if (*gnu) {
+  // Checked only once, because in a forked child the dynamic loader's lock may
+  // be held forever.
+  static constinit std::optional<bool> uses_libgomp;
+  if (!uses_libgomp) uses_libgomp = UsesGnuRuntime(/*program_only=*/false);
+  if (*uses_libgomp) {
     out.SetStatus({"OpenMP", format::SourceState::kUnavailable,
                    "GNU's runtime, libgomp, lacks OMPT. Use LLVM's: run with "
                    "LD_PRELOAD=libomp.so.5, or build with clang -fopenmp"});

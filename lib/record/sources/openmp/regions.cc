@@ -12,72 +12,86 @@ namespace gpuprof::openmp {
 
 namespace {
 
-// One thread's part in one region.
-struct alignas(64) Seat {
+// One thread's part in one parallel region. Each has its own cache line.
+struct alignas(64) ImplicitTask {
   void EndAll() {
-    End(activity);
-    End(work);
-    End(task);
+    EndConstruct(wait_or_task);
+    EndConstruct(work);
+    EndConstruct(range);
   }
 
-  OpenRange task = 0;
+  // The range of the implicit task itself.
+  OpenRange range = 0;
   OpenRange work = 0;
-  OpenRange activity = 0;
-  OpenRange idle = 0;  // Afterwards.
+  OpenRange wait_or_task = 0;
+  // From the end of the region until the worker's next region.
+  OpenRange idle = 0;
+  // Null until the thread joins the region.
   Region* region = nullptr;
-  Seat* outer = nullptr;
-  unsigned outer_unseated = 0;
-  bool waits = false;
+  // The thread's state in the enclosing region, restored when this task ends.
+  ImplicitTask* outer = nullptr;
+  unsigned outer_untracked = 0;
+  bool in_wait = false;
 };
 
 }  // namespace
 
+// A recorded parallel region. Reference-counted, because workers still use
+// their ImplicitTask after the region ends.
 struct Region {
   void Release() {
-    if (--users != 0) return;
-    delete[] seats;
+    if (--ref_count != 0) return;
+    delete[] tasks;
     delete this;
   }
 
   uint64_t range;
-  const void* code;
+  const void* codeptr;
   unsigned size;
-  Seat* seats;
-  // The thread that began it, and the workers that have come.
-  std::atomic<unsigned> users = 1;
+  ImplicitTask* tasks;
+  // One for the primary thread, plus one for each worker that has joined.
+  std::atomic<unsigned> ref_count = 1;
 };
 
 namespace {
 
 using recorder::EndRange;
 
-// In place of a range: the thread has gone on, and wants none begun for it.
-constexpr uint64_t kGone = UINT64_MAX;
-// A program may ask for any number of threads, and leave the limit to the
-// runtime.
-constexpr unsigned kMaxSeats = 4096;
+// The value of ImplicitTask::idle once the worker has moved on, so that no idle
+// range is left open for it.
+constexpr uint64_t kNotIdle = UINT64_MAX;
+// A program may request any number of threads and rely on the runtime to limit
+// it. Threads beyond this number are not tracked.
+constexpr unsigned kMaxTeamSize = 4096;
 
-struct Thread {
-  // Null outside any region, and in one that is not recorded.
-  [[nodiscard]] Seat* Seated() const { return unseated == 0 ? seat : nullptr; }
+struct ThreadRegions {
+  // Null outside any region, and if the innermost implicit task is not tracked.
+  [[nodiscard]] ImplicitTask* Current() const {
+    return untracked == 0 ? task : nullptr;
+  }
 
-  Seat* seat = nullptr;
-  Seat* last_as_worker = nullptr;
-  unsigned unseated = 0;  // Regions entered since, without a seat.
+  // The innermost tracked implicit task.
+  ImplicitTask* task = nullptr;
+  // The task whose idle range this thread has yet to end.
+  ImplicitTask* idle_task = nullptr;
+  // The number of untracked regions entered inside `task`.
+  unsigned untracked = 0;
   bool in_league = false;
-  // For constructs without a seat.
+  // The ranges to use when there is no tracked implicit task.
   OpenRange work = 0;
-  OpenRange activity = 0;
+  OpenRange wait_or_task = 0;
 };
-constinit thread_local Thread thread;
+constinit thread_local ThreadRegions thread;
 
+// Runs on the primary thread. Ends the workers' ranges and begins their idle
+// ranges.
 void EndRegion(Region& region) {
   for (unsigned index = 1; index < region.size; ++index) {
-    Seat& seat = region.seats[index];
-    if (seat.region == nullptr) continue;
-    seat.EndAll();
-    const uint64_t idle = Begin("idle", nullptr);
-    if (seat.idle.exchange(idle) == kGone) EndRange(idle);
+    ImplicitTask& task = region.tasks[index];
+    if (task.region == nullptr) continue;
+    task.EndAll();
+    const uint64_t idle = BeginConstruct("idle", nullptr);
+    if (task.idle.exchange(idle) == kNotIdle) EndRange(idle);
   }
   EndRange(region.range);
   region.Release();
@@ -85,93 +99,93 @@ void EndRegion(Region& region) {
 
 }  // namespace
 
-uint64_t Begin(const char* construct, const void* code) {
+uint64_t BeginConstruct(const char* construct, const void* codeptr) {
   if (!recorder::WantsEvents()) return 0;
-  return recorder::BeginRange(
-      recorder::NameOfConstruct(format::LabelOrigin::kOpenMp, construct, code));
+  return recorder::BeginRange(recorder::NameOfConstruct(
+      format::LabelOrigin::kOpenMp, construct, codeptr));
 }
 
-void End(OpenRange& range) { EndRange(range.exchange(0)); }
+void EndConstruct(OpenRange& range) { EndRange(range.exchange(0)); }
 
-Region* BeginRegion(unsigned threads, const void* code) {
-  const unsigned size = std::clamp(threads, 1U, kMaxSeats);
-  auto* seats = new (std::nothrow) Seat[size];
-  if (seats == nullptr) return nullptr;
-  auto* region =
-      new (std::nothrow) Region{Begin("parallel", code), code, size, seats};
-  if (region == nullptr) delete[] seats;
+Region* BeginRegion(unsigned threads, const void* codeptr) {
+  const unsigned size = std::clamp(threads, 1U, kMaxTeamSize);
+  auto* tasks = new (std::nothrow) ImplicitTask[size];
+  if (tasks == nullptr) return nullptr;
+  auto* region = new (std::nothrow)
+      Region{BeginConstruct("parallel", codeptr), codeptr, size, tasks};
+  if (region == nullptr) delete[] tasks;
   return region;
 }
 
 void BeginImplicitTask(Region* region, unsigned index) {
   StopIdling();
   if (region == nullptr || index >= region->size) {
-    ++thread.unseated;
+    ++thread.untracked;
     return;
   }
-  if (index != 0) ++region->users;
-  Seat& seat = region->seats[index];
-  seat.region = region;
-  seat.outer = std::exchange(thread.seat, &seat);
-  seat.outer_unseated = std::exchange(thread.unseated, 0);
-  seat.task = Begin("implicit task", region->code);
+  if (index != 0) ++region->ref_count;
+  ImplicitTask& task = region->tasks[index];
+  task.region = region;
+  task.outer = std::exchange(thread.task, &task);
+  task.outer_untracked = std::exchange(thread.untracked, 0);
+  task.range = BeginConstruct("implicit task", region->codeptr);
 }
 
 bool& InLeague() { return thread.in_league; }
 
-void LeaveSeat() {
-  if (thread.unseated != 0) {
-    --thread.unseated;
+void EndImplicitTask() {
+  if (thread.untracked != 0) {
+    --thread.untracked;
     return;
   }
-  if (thread.seat == nullptr) return;
-  Seat& seat = *std::exchange(thread.seat, thread.seat->outer);
-  thread.unseated = seat.outer_unseated;
-  seat.EndAll();
-  if (&seat == seat.region->seats) {
-    EndRegion(*seat.region);
+  if (thread.task == nullptr) return;
+  ImplicitTask& task = *std::exchange(thread.task, thread.task->outer);
+  thread.untracked = task.outer_untracked;
+  task.EndAll();
+  if (&task == task.region->tasks) {
+    EndRegion(*task.region);
   } else {
     StopIdling();
-    thread.last_as_worker = &seat;
+    thread.idle_task = &task;
   }
 }
 
 void StopIdling() {
-  if (Seat* last = std::exchange(thread.last_as_worker, nullptr)) {
-    EndRange(last->idle.exchange(kGone));
+  if (ImplicitTask* last = std::exchange(thread.idle_task, nullptr)) {
+    EndRange(last->idle.exchange(kNotIdle));
     last->region->Release();
   }
 }
 
-bool IsInAnyRegion() { return thread.seat != nullptr || thread.unseated != 0; }
+bool IsInAnyRegion() { return thread.task != nullptr || thread.untracked != 0; }
 
-bool ImplicitTaskWaits() {
-  return thread.Seated() != nullptr && thread.seat->waits;
+bool ImplicitTaskInWait() {
+  return thread.Current() != nullptr && thread.task->in_wait;
 }
 
-void SetImplicitTaskWaits(bool waits) {
-  if (thread.Seated() != nullptr) thread.seat->waits = waits;
+void SetImplicitTaskInWait(bool in_wait) {
+  if (thread.Current() != nullptr) thread.task->in_wait = in_wait;
 }
 
-OpenRange& Work() {
-  return thread.Seated() != nullptr ? thread.seat->work : thread.work;
+OpenRange& WorkRange() {
+  return thread.Current() != nullptr ? thread.task->work : thread.work;
 }
 
-OpenRange& Activity() {
-  return thread.Seated() != nullptr ? thread.seat->activity : thread.activity;
+OpenRange& WaitOrTaskRange() {
+  ImplicitTask* task = thread.Current();
+  return task != nullptr ? task->wait_or_task : thread.wait_or_task;
 }
 
-// Without a seat, nobody would end a worker's last wait in time.
-void BeginWait(const char* name, const void* code) {
-  if (thread.Seated() != nullptr) {
-    thread.seat->activity = Begin(name, OrRegion(code));
-  }
+// In an untracked region the primary thread cannot end a worker's last wait,
+// which would then include idle time. So waits are not recorded there.
+void BeginWait(const char* name, const void* codeptr) {
+  if (thread.Current() == nullptr) return;
+  thread.task->wait_or_task = BeginConstruct(name, CodeptrOrRegion(codeptr));
 }
 
-const void* OrRegion(const void* code) {
-  return code == nullptr && thread.Seated() != nullptr
-             ? thread.seat->region->code
-             : code;
+const void* CodeptrOrRegion(const void* codeptr) {
+  if (codeptr != nullptr || thread.Current() == nullptr) return codeptr;
+  return thread.task->region->codeptr;
 }
 
 }  // namespace gpuprof::openmp

@@ -1,8 +1,10 @@
-// The parallel regions that this thread is in, and its open ranges there.
+// Tracks the parallel regions that each thread is in, and the ranges that it
+// has open in them, for the OMPT callbacks in tool.cc.
 //
-// LLVM's runtime tells a worker that a region has ended only when the next one
-// begins, which would count its idle time as a wait at the barrier. So the
-// thread that began a region ends its workers' ranges too.
+// LLVM's runtime reports the end of a region to a worker only when the next
+// region begins, so the worker's idle time would count as a wait at the
+// barrier. The primary thread of a region therefore ends its workers' ranges
+// too.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_OPENMP_REGIONS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_OPENMP_REGIONS_H_
 
@@ -11,35 +13,46 @@
 
 namespace gpuprof::openmp {
 
+// The recorder's id of an open range, or zero. Atomic, because both a worker
+// and the primary thread may end the range.
 using OpenRange = std::atomic<uint64_t>;
 
-uint64_t Begin(const char* construct, const void* code);
-// Whichever thread comes first ends it.
-void End(OpenRange& range);
+// Begins a range and returns its id, or zero if nothing is recorded. `codeptr`
+// is OMPT's codeptr_ra, the return address in the program. It may be null.
+uint64_t BeginConstruct(const char* construct, const void* codeptr);
+// Ends the range, unless another thread has already done so.
+void EndConstruct(OpenRange& range);
 
 struct Region;
 
-// Null for want of memory. It lasts until its first seat is left.
-Region* BeginRegion(unsigned threads, const void* code);
-// `region` is null for one that is not recorded.
+// Returns null if out of memory. The region ends with the primary thread's
+// implicit task.
+Region* BeginRegion(unsigned threads, const void* codeptr);
+// `index` is the thread number in the team. `region` is null if the region is
+// not recorded; the implicit task is then not tracked.
 void BeginImplicitTask(Region* region, unsigned index);
-void LeaveSeat();
+void EndImplicitTask();
 
+// Whether this thread runs the initial task of a team in a `teams` construct.
 bool& InLeague();
+// Ends this worker's "idle" range, which began when its last region ended.
 void StopIdling();
 bool IsInAnyRegion();
 
-// Also while its thread runs other tasks. Never in a region without a seat.
-bool ImplicitTaskWaits();
-void SetImplicitTaskWaits(bool waits);
+// Whether the current implicit task is in a wait, even if its thread runs other
+// tasks meanwhile. Always false if the implicit task is not tracked.
+bool ImplicitTaskInWait();
+void SetImplicitTaskInWait(bool in_wait);
 
-// A work-sharing construct.
-OpenRange& Work();
-// A wait, or an explicit task.
-OpenRange& Activity();
-void BeginWait(const char* name, const void* code);
-// Workers get no address for the barrier that ends a region.
-const void* OrRegion(const void* code);
+// This thread's range for a worksharing construct.
+OpenRange& WorkRange();
+// This thread's range for a wait or an explicit task.
+OpenRange& WaitOrTaskRange();
+// Begins a wait in WaitOrTaskRange(), if the implicit task is tracked.
+void BeginWait(const char* name, const void* codeptr);
+// Returns `codeptr`, or the current region's if that is null. Workers get no
+// address for the barrier at the end of a region.
+const void* CodeptrOrRegion(const void* codeptr);
 
 }  // namespace gpuprof::openmp
 

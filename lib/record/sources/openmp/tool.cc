@@ -1,4 +1,5 @@
-// Records OpenMP's constructs through OMPT, each as a range.
+// The OMPT tool: callbacks that record OpenMP's constructs as ranges. regions.h
+// keeps the state of each thread.
 #include <omp-tools.h>
 
 #include <cstdint>
@@ -13,92 +14,99 @@
 namespace gpuprof::openmp {
 namespace {
 
-// The low bits of a task's word. The address of its code stands above them.
+// The low bits of a task's ompt_data_t, which holds
+//   codeptr << kCodeptrShift | flags
 //
-// The word of an implicit task must stay zero, and so must that of a taskwait
-// that waits. LLVM's runtime keeps both in one place, and aborts the program if
-// a taskwait with dependences finds anything there.
+// The value must stay zero for an implicit task, and for a taskwait that does
+// wait. LLVM's runtime stores both in the same place, and aborts the program if
+// a taskwait with dependences finds a nonzero value there.
 enum TaskFlag : uint64_t {
   kExplicit = 1,
   kStarted = 2,
   kWaiting = 4,
   kTaskwaitWithNowait = 8
 };
-constexpr int kCodeShift = 4;
+constexpr int kCodeptrShift = 4;
 
 bool IsExplicit(const ompt_data_t& task) {
   return (task.value & kExplicit) != 0;
 }
 
-bool Waits(const ompt_data_t& task) {
-  return IsExplicit(task) ? (task.value & kWaiting) != 0 : ImplicitTaskWaits();
+bool InWait(const ompt_data_t& task) {
+  return IsExplicit(task) ? (task.value & kWaiting) != 0 : ImplicitTaskInWait();
 }
 
-void SetWaits(ompt_data_t& task, bool waits) {
-  if (!IsExplicit(task)) return SetImplicitTaskWaits(waits);
-  task.value = waits ? task.value | kWaiting : task.value & ~uint64_t{kWaiting};
+void SetInWait(ompt_data_t& task, bool in_wait) {
+  if (!IsExplicit(task)) return SetImplicitTaskInWait(in_wait);
+  task.value =
+      in_wait ? task.value | kWaiting : task.value & ~uint64_t{kWaiting};
 }
 
-const void* CodeOf(const ompt_data_t& task) {
+const void* CodeptrOf(const ompt_data_t& task) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return reinterpret_cast<const void*>(task.value >> kCodeShift);
+  return reinterpret_cast<const void*>(task.value >> kCodeptrShift);
 }
 
 constinit ompt_get_task_info_t get_task_info = nullptr;
+// The address range of the OpenMP runtime library. Empty if unknown.
 constinit common::LoadedObject::Extent runtime_code;
 
-// OpenMP 5.1 has a third endpoint, which is both.
-bool Begins(int endpoint) { return endpoint != ompt_scope_end; }
-bool Ends(int endpoint) { return endpoint != ompt_scope_begin; }
+// OpenMP 5.1 has a third endpoint, ompt_scope_beginend, for which both are
+// true.
+bool IsBegin(int endpoint) { return endpoint != ompt_scope_end; }
+bool IsEnd(int endpoint) { return endpoint != ompt_scope_begin; }
 
 ompt_data_t* CurrentTask() {
   constexpr int kAvailable = 2;
   ompt_data_t* task = nullptr;
-  const int told = get_task_info(0, nullptr, &task, nullptr, nullptr, nullptr);
-  return told == kAvailable ? task : nullptr;
+  const int rc = get_task_info(0, nullptr, &task, nullptr, nullptr, nullptr);
+  return rc == kAvailable ? task : nullptr;
 }
 
-// Stands for a league of teams, which is no parallel region.
-constinit char league = 0;
+// Its address marks the ompt_data_t of a league of teams, which is not a
+// parallel region.
+constinit char league_tag = 0;
 
 Region* RegionOf(const ompt_data_t* parallel) {
-  return parallel->ptr == &league ? nullptr
-                                  : static_cast<Region*>(parallel->ptr);
+  return parallel->ptr == &league_tag ? nullptr
+                                      : static_cast<Region*>(parallel->ptr);
 }
 
-// LLVM's runtime makes one for each team of a league, and one for its helpers.
-bool IsRuntimesOwnRegion(const void* code) {
-  return InLeague() ? code == nullptr
-                    : !IsInAnyRegion() &&
-                          runtime_code.Holds(reinterpret_cast<uintptr_t>(code));
+// LLVM's runtime creates a region for each team of a league, and one for its
+// hidden helper threads.
+bool IsInternalRegion(const void* codeptr) {
+  if (InLeague()) return codeptr == nullptr;
+  return !IsInAnyRegion() &&
+         runtime_code.Contains(reinterpret_cast<uintptr_t>(codeptr));
 }
 
 void OnThreadEnd(ompt_data_t* /*thread*/) { StopIdling(); }
 
 void OnParallelBegin(ompt_data_t* /*task*/, const ompt_frame_t* /*frame*/,
                      ompt_data_t* parallel, unsigned threads, int flags,
-                     const void* code) {
-  parallel->ptr = (flags & ompt_parallel_league) != 0 ? &league : nullptr;
+                     const void* codeptr) {
+  parallel->ptr = (flags & ompt_parallel_league) != 0 ? &league_tag : nullptr;
   if (parallel->ptr != nullptr || !recorder::WantsEvents() ||
-      IsRuntimesOwnRegion(code)) {
+      IsInternalRegion(codeptr)) {
     return;
   }
-  parallel->ptr = BeginRegion(threads, code);
+  parallel->ptr = BeginRegion(threads, codeptr);
 }
 
 void OnImplicitTask(int endpoint, ompt_data_t* parallel, ompt_data_t* /*task*/,
                     unsigned /*threads*/, unsigned index, int flags) {
   if ((flags & ompt_task_initial) != 0) {
     InLeague() =
-        !Ends(endpoint) && parallel != nullptr && parallel->ptr == &league;
+        !IsEnd(endpoint) && parallel != nullptr && parallel->ptr == &league_tag;
     return;
   }
-  if (Begins(endpoint)) BeginImplicitTask(RegionOf(parallel), index);
-  if (Ends(endpoint)) LeaveSeat();
+  if (IsBegin(endpoint)) BeginImplicitTask(RegionOf(parallel), index);
+  if (IsEnd(endpoint)) EndImplicitTask();
 }
 
-// The numbers are those of OpenMP 5.2, which older headers lack in part.
-const char* NameOfWork(int kind) {
+// Returns null for constructs that are not recorded. The numbers are those of
+// OpenMP 5.2's loop kinds, which older headers lack.
+const char* WorkName(int kind) {
   constexpr int kStaticLoop = 10;
   constexpr int kOtherLoop = 13;
   if (kind >= kStaticLoop && kind <= kOtherLoop) return "loop";
@@ -116,8 +124,9 @@ const char* NameOfWork(int kind) {
   }
 }
 
-const char* NameOfWait(int kind) {
-  constexpr int kAnyBarrier = 1;  // Its name is deprecated.
+const char* WaitName(int kind) {
+  // The value of ompt_sync_region_barrier, whose name is deprecated.
+  constexpr int kAnyBarrier = 1;
   switch (kind) {
     case kAnyBarrier:
     case ompt_sync_region_barrier_explicit:
@@ -134,74 +143,80 @@ const char* NameOfWait(int kind) {
 }
 
 void OnWork(int kind, int endpoint, ompt_data_t* /*parallel*/,
-            ompt_data_t* /*task*/, uint64_t /*count*/, const void* code) {
-  const char* name = NameOfWork(kind);
+            ompt_data_t* /*task*/, uint64_t /*count*/, const void* codeptr) {
+  const char* name = WorkName(kind);
   if (name == nullptr) return;
-  if (Begins(endpoint)) {
-    End(Work());
-    Work() = Begin(name, OrRegion(code));
+  if (IsBegin(endpoint)) {
+    EndConstruct(WorkRange());
+    WorkRange() = BeginConstruct(name, CodeptrOrRegion(codeptr));
   }
-  if (Ends(endpoint)) End(Work());
+  if (IsEnd(endpoint)) EndConstruct(WorkRange());
 }
 
-// A thread runs tasks while it waits, and a task may wait for others. Only one
-// of the two is open at a time, so that neither is counted as the other.
-void Resume(ompt_data_t& task) {
-  if (Waits(task)) {
+// Begins the range for the task that the thread switches to. A thread runs
+// tasks while it waits, and a task may wait for other tasks. Only one wait or
+// task range is open at a time, so that neither kind of time counts as the
+// other.
+void SwitchToTask(ompt_data_t& task) {
+  if (InWait(task)) {
     BeginWait("wait between tasks", nullptr);
   } else if (IsExplicit(task)) {
-    Activity() = Begin((task.value & kStarted) != 0 ? "resumed task" : "task",
-                       CodeOf(task));
+    WaitOrTaskRange() =
+        BeginConstruct((task.value & kStarted) != 0 ? "resumed task" : "task",
+                       CodeptrOf(task));
     task.value |= kStarted;
   }
 }
 
-void EnterWait(int kind, ompt_data_t* task, const void* code) {
-  End(Activity());
-  // Code from GCC does not say where a single construct ends.
+void EnterWait(int kind, ompt_data_t* task, const void* codeptr) {
+  EndConstruct(WaitOrTaskRange());
+  // Code compiled by GCC does not report the end of a `single` construct, so
+  // any barrier ends the worksharing range.
   if (kind != ompt_sync_region_taskwait && kind != ompt_sync_region_taskgroup) {
-    End(Work());
+    EndConstruct(WorkRange());
   }
-  if (task != nullptr) SetWaits(*task, true);
-  BeginWait(NameOfWait(kind), code);
+  if (task != nullptr) SetInWait(*task, true);
+  BeginWait(WaitName(kind), codeptr);
 }
 
 void LeaveWait(ompt_data_t* task) {
-  End(Activity());
+  EndConstruct(WaitOrTaskRange());
   if (task == nullptr) return;
-  SetWaits(*task, false);
-  Resume(*task);
+  SetInWait(*task, false);
+  SwitchToTask(*task);
 }
 
 void OnWait(int kind, int endpoint, ompt_data_t* /*parallel*/,
-            ompt_data_t* task, const void* code) {
-  // There LLVM's runtime passes a copy of the task's word.
+            ompt_data_t* task, const void* codeptr) {
+  // For a taskgroup, LLVM's runtime passes a copy of the task's ompt_data_t.
   if (kind == ompt_sync_region_taskgroup) task = CurrentTask();
-  if (Begins(endpoint)) EnterWait(kind, task, code);
-  if (Ends(endpoint)) LeaveWait(task);
+  if (IsBegin(endpoint)) EnterWait(kind, task, codeptr);
+  if (IsEnd(endpoint)) LeaveWait(task);
 }
 
-// A taskwait with dependences is told as a task. These are OpenMP 5.1's
-// numbers.
-constexpr int kTaskOfTaskwait = 0x10;
+// OMPT reports a taskwait with dependences as a task. These are the values of
+// ompt_task_taskwait and ompt_taskwait_complete in OpenMP 5.1.
+constexpr int kTaskwaitTask = 0x10;
 constexpr int kTaskwaitComplete = 8;
 
 void OnTaskCreate(ompt_data_t* parent, const ompt_frame_t* /*frame*/,
                   ompt_data_t* task, int flags, int /*has_dependences*/,
-                  const void* code) {
-  if ((flags & kTaskOfTaskwait) != 0) {
+                  const void* codeptr) {
+  if ((flags & kTaskwaitTask) != 0) {
     if ((flags & ompt_task_undeferred) != 0) {
-      EnterWait(ompt_sync_region_taskwait, parent, code);
+      EnterWait(ompt_sync_region_taskwait, parent, codeptr);
     } else {
       task->value = kTaskwaitWithNowait;
     }
   } else if ((flags & (ompt_task_explicit | ompt_task_target)) != 0) {
-    task->value = reinterpret_cast<uintptr_t>(code) << kCodeShift | kExplicit;
+    task->value =
+        reinterpret_cast<uintptr_t>(codeptr) << kCodeptrShift | kExplicit;
   }
 }
 
-// It is told on any thread, and switches no task. In a cancelled taskgroup
-// LLVM's runtime gives it the status of a cancelled task.
+// Whether the callback reports omp_fulfill_event, which can happen on any
+// thread and switches no task. In a cancelled taskgroup, LLVM's runtime reports
+// it with the status ompt_task_cancel.
 bool IsFulfilledEvent(int status, const ompt_data_t* next) {
   return next == nullptr &&
          (status == ompt_task_early_fulfill ||
@@ -214,8 +229,8 @@ void OnTaskSchedule(ompt_data_t* prior, int status, ompt_data_t* next) {
       LeaveWait(CurrentTask());
     }
   } else if (!IsFulfilledEvent(status, next)) {
-    End(Activity());
-    if (next != nullptr) Resume(*next);
+    EndConstruct(WaitOrTaskRange());
+    if (next != nullptr) SwitchToTask(*next);
   }
 }
 
@@ -226,28 +241,31 @@ int Initialize(ompt_function_lookup_t look_up, int /*device*/,
   get_task_info =
       reinterpret_cast<ompt_get_task_info_t>(look_up("ompt_get_task_info"));
   if (set == nullptr || get_task_info == nullptr) return 0;
-  const auto runtime = common::ObjectWith(reinterpret_cast<const void*>(set));
-  // Not where it is linked into the program, or into a library of that.
+  const auto runtime =
+      common::ObjectContaining(reinterpret_cast<const void*>(set));
+  // The range stays empty if the runtime is linked statically into the program
+  // or into one of its libraries.
   if (runtime && absl::StrContains(runtime->FileName(), "omp")) {
     runtime_code = runtime->extent();
   }
-  const auto on = [set](ompt_callbacks_t event, auto* callback) {
+  const auto enable = [set](ompt_callbacks_t event, auto* callback) {
     return set(event, reinterpret_cast<ompt_callback_t>(callback));
   };
-  // A runtime need not tell of these, and then they would count as work.
-  if (on(ompt_callback_sync_region_wait, OnWait) != ompt_set_always) {
+  // This callback is optional for a runtime. Without it, waits would count as
+  // work.
+  if (enable(ompt_callback_sync_region_wait, OnWait) != ompt_set_always) {
     recorder::NoticeOnce(
-        "OpenMP is not recorded: its runtime does not tell of every wait");
+        "OpenMP is not recorded: its runtime does not report every wait");
     return 0;
   }
-  on(ompt_callback_thread_end, OnThreadEnd);
-  on(ompt_callback_parallel_begin, OnParallelBegin);
-  // Not parallel_end: LLVM's runtime passes it the word of a team that it has
-  // freed, and which another thread's region may have by then.
-  on(ompt_callback_implicit_task, OnImplicitTask);
-  on(ompt_callback_work, OnWork);
-  on(ompt_callback_task_create, OnTaskCreate);
-  on(ompt_callback_task_schedule, OnTaskSchedule);
+  enable(ompt_callback_thread_end, OnThreadEnd);
+  enable(ompt_callback_parallel_begin, OnParallelBegin);
+  // ompt_callback_parallel_end is not used: LLVM's runtime passes it the
+  // ompt_data_t of a freed team, which another thread's region may have reused.
+  enable(ompt_callback_implicit_task, OnImplicitTask);
+  enable(ompt_callback_work, OnWork);
+  enable(ompt_callback_task_create, OnTaskCreate);
+  enable(ompt_callback_task_schedule, OnTaskSchedule);
   return 1;
 }
 

@@ -1,11 +1,12 @@
-// Moves the calls that libgpuprof_os.so has timed into the trace.
-#include "common/options/recording_options.h"
+// The source for `--trace os`. On the drain thread, it moves the slow libc
+// calls that libgpuprof_os.so has logged into the trace.
 #include "common/clock/ticks.h"
+#include "common/options/recording_options.h"
 #include "record/preload/os_log.h"
 #include "record/recorder/notice.h"
 #include "record/sources/sources.h"
 
-// Null unless that library is there.
+// These are null unless libgpuprof_os.so is preloaded.
 #pragma weak gpuprof_os_log_from
 #pragma weak gpuprof_os_take
 #pragma weak gpuprof_os_take_dropped
@@ -21,17 +22,18 @@ class OsSource final : public recorder::Source {
   ~OsSource() override { gpuprof_os_log_from(-1); }
 
   void Collect(bool /*flush*/) override {
-    // A busy program must not keep the drain thread here.
-    constexpr int kMaxAtOnce = 1 << 16;
+    // The limit keeps a busy program from holding the drain thread in this
+    // loop.
+    constexpr int kMaxPerCollect = 1 << 16;
     GpuprofOsCall call = {};
-    for (int count = 1; count <= kMaxAtOnce && gpuprof_os_take(&call);
+    for (int count = 1; count <= kMaxPerCollect && gpuprof_os_take(&call);
          ++count) {
       if (call.start_ns < start_ns_) continue;
       format::RecordChunk& chunk = out_.record_chunk();
       chunk.Add(format::OsCall{{call.start_ns, call.duration_ns},
                                chunk.Intern(call.name),
                                call.tid});
-      if (++added_ % 1024 == 0) out_.Pause();
+      if (++num_added_ % 1024 == 0) out_.Yield();
     }
     out_.losses().os_calls += gpuprof_os_take_dropped();
   }
@@ -44,14 +46,14 @@ class OsSource final : public recorder::Source {
  private:
   recorder::SourceOutput& out_;
   const int64_t start_ns_ = common::NowNs();
-  uint64_t added_ = 0;
+  uint64_t num_added_ = 0;
 };
 
 }  // namespace
 
-Started StartOs(const Options& options, recorder::SourceOutput& out) {
+SourcePtr StartOs(const Options& options, recorder::SourceOutput& out) {
   using format::SourceState;
-  if (!common::Traces(options, common::kOs)) return nullptr;
+  if (!common::IsTraced(options, common::kOs)) return nullptr;
   if (gpuprof_os_log_from == nullptr) {
     constexpr char kReason[] = "os is traced only under gpuprof run";
     out.SetStatus({format::kOsSource, SourceState::kUnavailable, kReason});

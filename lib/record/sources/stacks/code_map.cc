@@ -12,27 +12,27 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "common/clock/ticks.h"
 #include "common/os/loaded_objects.h"
 #include "common/os/proc_file.h"
-#include "common/clock/ticks.h"
 #include "record/sources/stacks/memory.h"
 
 namespace gpuprof::stacks {
 namespace {
 
-// Enough for the headers and the build id, which tell two binaries apart.
+// Enough for the ELF headers and the build id, which distinguish two binaries.
 constexpr size_t kHeadBytes = 1024;
 
+// A line of /proc/self/maps.
 struct Mapping {
-  // "begin-end permissions offset device inode path"
-  static std::optional<Mapping> In(absl::string_view line) {
-    const std::vector<absl::string_view> fields =
-        absl::StrSplit(line, absl::MaxSplits(absl::ByAnyChar("- "), 1));
-    if (fields.size() < 2) return std::nullopt;
+  // Parses "begin-end permissions offset device inode path".
+  static std::optional<Mapping> Parse(absl::string_view line) {
+    const size_t dash = line.find('-');
     const std::vector<absl::string_view> rest =
-        absl::StrSplit(fields[1], absl::MaxSplits(' ', 5));
+        absl::StrSplit(line.substr(dash + 1), absl::MaxSplits(' ', 5));
     Mapping mapping;
-    if (rest.size() < 5 || !absl::SimpleHexAtoi(fields[0], &mapping.begin) ||
+    if (rest.size() < 5 ||
+        !absl::SimpleHexAtoi(line.substr(0, dash), &mapping.begin) ||
         !absl::SimpleHexAtoi(rest[0], &mapping.end) ||
         !absl::SimpleHexAtoi(rest[2], &mapping.offset)) {
       return std::nullopt;
@@ -51,51 +51,54 @@ struct Mapping {
   absl::string_view path;
 };
 
-template <typename Plain>
-std::vector<Plain> ArrayAt(uint64_t address, size_t count) {
-  const std::string bytes = ReadOwnMemory(address, count * sizeof(Plain));
-  std::vector<Plain> items(bytes.size() / sizeof(Plain));
-  bytes.copy(reinterpret_cast<char*>(items.data()),
-             items.size() * sizeof(Plain));
+// Copies `count` structs from `address`, or fewer if the memory ends earlier.
+template <typename T>
+std::vector<T> ReadArray(uint64_t address, size_t count) {
+  const std::string bytes = ReadOwnMemory(address, count * sizeof(T));
+  std::vector<T> items(bytes.size() / sizeof(T));
+  bytes.copy(reinterpret_cast<char*>(items.data()), items.size() * sizeof(T));
   return items;
 }
 
-// Fails unless `mapping` is of a binary that the loader has put at `base`.
-bool ReadHeaders(const Mapping& mapping, uint64_t base, Code& code) {
+// Fills in `code` from the ELF headers at `base`. Returns false unless
+// `mapping` is an executable segment of a binary that is loaded at `base`.
+bool ReadHeaders(const Mapping& mapping, uint64_t base, CodeRegion& code) {
   constexpr size_t kMaxNoteBytes = 4096;
-  const auto header = ArrayAt<Elf64_Ehdr>(base, 1);
+  const auto header = ReadArray<Elf64_Ehdr>(base, 1);
   if (header.empty() || std::memcmp(header[0].e_ident, ELFMAG, SELFMAG) != 0) {
     return false;
   }
   const auto segments =
-      ArrayAt<Elf64_Phdr>(base + header[0].e_phoff, header[0].e_phnum);
+      ReadArray<Elf64_Phdr>(base + header[0].e_phoff, header[0].e_phnum);
   const auto first = absl::c_find_if(
-      segments, [](const Elf64_Phdr& one) { return one.p_type == PT_LOAD; });
+      segments, [](const Elf64_Phdr& phdr) { return phdr.p_type == PT_LOAD; });
   if (first == segments.end()) return false;
   const uint64_t bias = base - (first->p_vaddr - first->p_offset);
-  if (absl::c_none_of(segments, [&](const Elf64_Phdr& one) {
-        return one.p_type == PT_LOAD && (one.p_flags & PF_X) != 0 &&
-               bias + one.p_vaddr - one.p_offset ==
+  if (absl::c_none_of(segments, [&](const Elf64_Phdr& phdr) {
+        return phdr.p_type == PT_LOAD && (phdr.p_flags & PF_X) != 0 &&
+               bias + phdr.p_vaddr - phdr.p_offset ==
                    mapping.begin - mapping.offset;
       })) {
     return false;
   }
   code.bias = bias;
-  for (const Elf64_Phdr& one : segments) {
-    if (one.p_type == PT_GNU_EH_FRAME) code.frame_index = bias + one.p_vaddr;
-    if (one.p_type != PT_NOTE || !code.build_id.empty()) continue;
+  for (const Elf64_Phdr& phdr : segments) {
+    if (phdr.p_type == PT_GNU_EH_FRAME) code.eh_frame_hdr = bias + phdr.p_vaddr;
+    if (phdr.p_type != PT_NOTE || !code.build_id.empty()) continue;
     const std::string notes = ReadOwnMemory(
-        bias + one.p_vaddr, std::min<size_t>(one.p_filesz, kMaxNoteBytes));
-    code.build_id = std::string(common::BuildIdIn(notes, one.p_align));
+        bias + phdr.p_vaddr, std::min<size_t>(phdr.p_filesz, kMaxNoteBytes));
+    code.build_id = std::string(common::FindBuildId(notes, phdr.p_align));
   }
   return true;
 }
 
-// `bases` are where the file's start is mapped. Returns the right one, or zero.
-uint64_t Identify(const Mapping& mapping, const std::vector<uint64_t>& bases,
-                  Code& code) {
+// Fills in `code` for a file-backed mapping. `bases` are all addresses at which
+// offset 0 of the file is mapped. Returns the base that `mapping` belongs to,
+// or zero.
+uint64_t IdentifyBinary(const Mapping& mapping,
+                        const std::vector<uint64_t>& bases, CodeRegion& code) {
   const auto base = absl::c_find_if(
-      bases, [&](uint64_t one) { return ReadHeaders(mapping, one, code); });
+      bases, [&](uint64_t at) { return ReadHeaders(mapping, at, code); });
   if (base == bases.end()) return 0;
   absl::string_view path = mapping.path;
   const bool deleted = absl::ConsumeSuffix(&path, " (deleted)");
@@ -112,9 +115,9 @@ uint64_t Identify(const Mapping& mapping, const std::vector<uint64_t>& bases,
 
 uint32_t AddStack(absl::Span<const Address> stack, format::RecordChunk& chunk) {
   format::Frame frame;
-  const Code* last = nullptr;
+  const CodeRegion* last = nullptr;
   for (size_t i = stack.size(); i-- > 0;) {
-    const Code* code = stack[i].code.get();
+    const CodeRegion* code = stack[i].code.get();
     if (code == nullptr || code->path.empty()) {
       frame.binary = frame.build_id = format::kNoId;
     } else if (code != last) {
@@ -131,36 +134,36 @@ uint32_t AddStack(absl::Span<const Address> stack, format::RecordChunk& chunk) {
 CodeMap::Entry* CodeMap::EntryAt(uint64_t address) {
   const auto found = absl::c_partition_point(
       entries_,
-      [address](const Entry& one) { return one.code->end <= address; });
+      [address](const Entry& entry) { return entry.code->end <= address; });
   return found != entries_.end() && found->code->begin <= address ? &*found
                                                                   : nullptr;
 }
 
 void CodeMap::Reread() {
-  // /proc/self has none once the main thread has ended.
+  // /proc/self/maps is empty once the main thread has exited.
   const std::string maps = common::ReadProcFile("/proc/thread-self/maps");
   std::vector<Entry> entries;
   absl::string_view file;
   std::vector<uint64_t> bases;
   size_t kept = 0;
   for (const absl::string_view line : absl::StrSplit(maps, '\n')) {
-    const std::optional<Mapping> mapping = Mapping::In(line);
+    const std::optional<Mapping> mapping = Mapping::Parse(line);
     if (!mapping) continue;
     if (!mapping->path.empty()) {
       if (std::exchange(file, mapping->path) != file) bases.clear();
       if (mapping->offset == 0) bases.push_back(mapping->begin);
     }
     if (!mapping->executable) continue;
-    const Entry* known = EntryAt(mapping->begin);
-    if (known != nullptr && !known->gone && known->line == line) {
-      entries.push_back(*known);
+    const Entry* cached = EntryAt(mapping->begin);
+    if (cached != nullptr && !cached->is_stale && cached->line == line) {
+      entries.push_back(*cached);
       ++kept;
       continue;
     }
-    Code code = {mapping->begin, mapping->end};
+    CodeRegion code = {mapping->begin, mapping->end};
     const uint64_t base =
-        mapping->path.empty() ? 0 : Identify(*mapping, bases, code);
-    entries.push_back({std::make_shared<Code>(std::move(code)),
+        mapping->path.empty() ? 0 : IdentifyBinary(*mapping, bases, code);
+    entries.push_back({std::make_shared<CodeRegion>(std::move(code)),
                        std::string(line), base, ReadOwnMemory(base, kHeadBytes),
                        batch_});
   }
@@ -170,24 +173,27 @@ void CodeMap::Reread() {
 
 Address CodeMap::Find(uint64_t address) {
   Entry* entry = EntryAt(address);
-  if (entry != nullptr && std::exchange(entry->checked_in, batch_) != batch_) {
-    if (!entry->gone && ReadOwnMemory(entry->base, kHeadBytes) != entry->head) {
-      // Whether this batch is of the old code or of the new is not known.
-      entry->gone = true;
+  if (entry != nullptr && std::exchange(entry->last_check, batch_) != batch_) {
+    if (!entry->is_stale &&
+        ReadOwnMemory(entry->base, kHeadBytes) != entry->head) {
+      // The binary was unloaded or replaced. This batch may hold samples of
+      // either the old or the new code, so its addresses stay unresolved.
+      entry->is_stale = true;
       ++unloads_;
-    } else if (entry->gone) {
+    } else if (entry->is_stale) {
       entry = nullptr;
     }
   }
-  if (entry == nullptr && common::NowNs() >= may_reread_ns_) {
+  if (entry == nullptr && common::NowNs() >= next_reread_ns_) {
     const int64_t start_ns = common::NowNs(CLOCK_THREAD_CPUTIME_ID);
     Reread();
     entry = EntryAt(address);
-    // However many addresses are wild, they take at most 2% of a core.
+    // Back off after a miss, so that invalid addresses cost at most 2% of a
+    // core.
     const int64_t cost_ns = common::NowNs(CLOCK_THREAD_CPUTIME_ID) - start_ns;
-    if (entry == nullptr) may_reread_ns_ = common::NowNs() + 50 * cost_ns;
+    if (entry == nullptr) next_reread_ns_ = common::NowNs() + 50 * cost_ns;
   }
-  return {entry == nullptr || entry->gone ? nullptr : entry->code, address};
+  return {entry == nullptr || entry->is_stale ? nullptr : entry->code, address};
 }
 
 }  // namespace gpuprof::stacks

@@ -1,5 +1,6 @@
-// Which binary lies at an address. It never asks the loader, whose lock a fork
-// would leave held in the child.
+// Maps code addresses to the binaries that contain them, from /proc/self/maps.
+// It never calls the dynamic loader, because a child that is forked meanwhile
+// would inherit the loader's lock held.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_STACKS_CODE_MAP_H_
 #define GPUPROF_LIB_RECORD_SOURCES_STACKS_CODE_MAP_H_
 
@@ -13,41 +14,50 @@
 
 namespace gpuprof::stacks {
 
-// A stretch of executable memory. Generated code has only its ends.
-struct Code {
+// An executable mapping. For JIT-generated code only `begin` and `end` are set.
+struct CodeRegion {
   uint64_t begin = 0;
   uint64_t end = 0;
   std::string path;
   std::string build_id;
-  uint64_t bias = 0;         // What was added to the file's addresses.
-  uint64_t frame_index = 0;  // Where its .eh_frame_hdr lies, or zero.
+  // Address in memory - virtual address in the file.
+  uint64_t bias = 0;
+  uint64_t eh_frame_hdr = 0;  // The address of that section, or zero.
 };
 
 struct Address {
-  std::shared_ptr<const Code> code;  // Null if there is none.
+  // Null if the mapping is unknown.
+  std::shared_ptr<const CodeRegion> code;
   uint64_t value = 0;
 };
 
-// `stack` has the innermost first. Returns the row of that one.
+// Adds the frames of `stack`, which lists the innermost first, to the chunk's
+// frame table. Returns the index of the innermost frame.
 uint32_t AddStack(absl::Span<const Address> stack, format::RecordChunk& chunk);
 
+// A cache of the process's executable mappings. Not thread-safe.
 class CodeMap {
  public:
-  // Call it before each batch of addresses, to notice dlclose.
+  // Call before each batch of lookups. Find checks once per batch that a binary
+  // has not been unloaded by dlclose.
   void BeginBatch() { ++batch_; }
+  // Rereads the mappings if `address` is in none of the cached ones.
   Address Find(uint64_t address);
 
-  // It grows whenever code is found to have gone.
+  // Increases whenever a mapping is found to be gone, which invalidates
+  // anything that was cached by address.
   [[nodiscard]] uint64_t unloads() const { return unloads_; }
 
  private:
   struct Entry {
-    std::shared_ptr<const Code> code;
-    std::string line;  // In /proc/self/maps.
-    uint64_t base = 0;
-    std::string head;  // The bytes there.
-    uint64_t checked_in = 0;
-    bool gone = false;
+    std::shared_ptr<const CodeRegion> code;
+    std::string line;   // The mapping's line in /proc/self/maps.
+    uint64_t base = 0;  // The address of the ELF header, or zero.
+    // The first bytes at `base`, to detect an unload.
+    std::string head;
+    // The last batch in which `head` was compared.
+    uint64_t last_check = 0;
+    bool is_stale = false;
   };
 
   Entry* EntryAt(uint64_t address);
@@ -56,7 +66,7 @@ class CodeMap {
   std::vector<Entry> entries_;
   uint64_t batch_ = 1;
   uint64_t unloads_ = 0;
-  int64_t may_reread_ns_ = 0;
+  int64_t next_reread_ns_ = 0;  // Limits the rate of Reread.
 };
 
 }  // namespace gpuprof::stacks

@@ -13,8 +13,8 @@ size_t CopyOwnMemory(uint32_t tid, uint64_t address, void* to, size_t size) {
   const iovec local = {to, size};
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   const iovec remote = {reinterpret_cast<void*>(address), size};
-  // By the thread's id, since the main thread may have ended. A sanitizer would
-  // intercept the library's function.
+  // Pass a thread id and not the pid, because the main thread may have exited.
+  // Use a raw system call, because sanitizers intercept the libc function.
   return std::max<int64_t>(
       syscall(SYS_process_vm_readv, tid, &local, 1UL, &remote, 1UL, 0UL), 0);
 }
@@ -28,7 +28,7 @@ std::string ReadOwnMemory(uint64_t address, size_t size) {
 std::string CachedMemory::Read(uint64_t address, size_t size) {
   constexpr size_t kPageBytes = 4096;
   constexpr size_t kMaxPages = 1024;
-  if (pages_.size() > kMaxPages) Forget();
+  if (pages_.size() > kMaxPages) Clear();
   std::string bytes;
   while (bytes.size() < size) {
     const uint64_t at = address + bytes.size();

@@ -1,5 +1,5 @@
-// Reads this process's memory and its files in /proc. Memory goes through the
-// kernel, so that an address that is unmapped meanwhile is no fault.
+// Reads this process's own memory with process_vm_readv, so that reading an
+// address that another thread has just unmapped does not crash.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_STACKS_MEMORY_H_
 #define GPUPROF_LIB_RECORD_SOURCES_STACKS_MEMORY_H_
 
@@ -11,16 +11,17 @@
 
 namespace gpuprof::stacks {
 
-// Returns how many bytes there were. Safe in a signal handler, but for errno.
+// Returns the number of bytes copied. `tid` is any live thread of this process.
+// Async-signal-safe, but may change errno.
 size_t CopyOwnMemory(uint32_t tid, uint64_t address, void* to, size_t size);
-// It is shorter where the memory ends.
+// Returns fewer than `size` bytes if the mapped memory ends earlier.
 std::string ReadOwnMemory(uint64_t address, size_t size);
 
-// For memory that does not change.
+// ReadOwnMemory with a page cache, for memory that does not change.
 class CachedMemory {
  public:
   std::string Read(uint64_t address, size_t size);
-  void Forget() { pages_.clear(); }
+  void Clear() { pages_.clear(); }
 
  private:
   absl::flat_hash_map<uint64_t, std::string> pages_;

@@ -1,4 +1,6 @@
-// Unwinds the snapshots on a thread of its own, which the disk never holds up.
+// The source of CPU samples (--sample-cpu). A dedicated thread, which never
+// waits for the disk, arms the program's threads and unwinds their stack
+// snapshots. The drain thread then collects the unwound samples.
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,8 +15,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "record/recorder/doorbell.h"
+#include "record/recorder/internal_thread.h"
 #include "record/recorder/notice.h"
-#include "record/recorder/own_thread.h"
 #include "record/sources/sources.h"
 #include "record/sources/stacks/snapshots.h"
 #include "record/sources/stacks/thread_timers.h"
@@ -25,10 +27,12 @@ namespace {
 
 using format::SourceState;
 
-constexpr int64_t kLongestRoundNs = 20'000'000;
-constexpr size_t kMaxWaitingFrames = size_t{1} << 20;
+// The sampler thread polls for snapshots and new threads at least this often.
+constexpr int64_t kMaxPollNs = 20'000'000;
+// Samples are dropped while more frames than this wait for the drain thread.
+constexpr size_t kMaxPendingFrames = size_t{1} << 20;
 
-struct Sampled {
+struct UnwoundSample {
   format::StackSample sample;
   std::string thread_name;
   std::vector<Address> stack;
@@ -38,11 +42,12 @@ class SampleSource final : public recorder::Source {
  public:
   SampleSource(int64_t interval_ns, recorder::SourceOutput& out)
       : out_(out), interval_ns_(interval_ns) {
-    thread_ = recorder::OwnThread("stacks", [this] { Run(); });
-    // So the caller is sampled from now on. It may hold a lock that a new
-    // thread needs.
+    thread_ = recorder::InternalThread("stacks", [this] { Run(); });
+    // Wait for the timers, so that the calling thread is sampled from the
+    // start. The wait has a timeout, because the caller may hold a lock that a
+    // new thread needs.
     constexpr int64_t kMaxWaitNs = 100'000'000;
-    armed_.Wait(0, kMaxWaitNs, /*dozing=*/false);
+    armed_.Wait(0, kMaxWaitNs, /*is_idle=*/false);
   }
   ~SampleSource() override {
     Stop();
@@ -51,19 +56,19 @@ class SampleSource final : public recorder::Source {
 
   void Collect(bool /*flush*/) override {
     std::unique_lock lock(mutex_);
-    const Waiting waiting = std::exchange(waiting_, {});
+    const Pending pending = std::exchange(pending_, {});
     lock.unlock();
-    out_.losses().stack_samples += waiting.dropped;
-    if (waiting.status) out_.SetStatus(*waiting.status);
+    out_.losses().stack_samples += pending.dropped;
+    if (pending.status) out_.SetStatus(*pending.status);
     size_t count = 0;
-    for (const Sampled& sampled : waiting.samples) {
+    for (const UnwoundSample& item : pending.samples) {
       format::RecordChunk& chunk = out_.record_chunk();
-      format::StackSample sample = sampled.sample;
-      sample.thread_name = chunk.Intern(sampled.thread_name);
-      sample.frame = AddStack(sampled.stack, chunk);
+      format::StackSample sample = item.sample;
+      sample.thread_name = chunk.Intern(item.thread_name);
+      sample.frame = AddStack(item.stack, chunk);
       chunk.Add(sample);
       ++count;
-      if (count % 256 == 0 || count == waiting.samples.size()) out_.Pause();
+      if (count % 256 == 0 || count == pending.samples.size()) out_.Yield();
     }
   }
 
@@ -73,8 +78,9 @@ class SampleSource final : public recorder::Source {
   }
 
  private:
-  struct Waiting {
-    std::vector<Sampled> samples;
+  // What the sampler thread hands to the drain thread.
+  struct Pending {
+    std::vector<UnwoundSample> samples;
     size_t frames = 0;
     uint64_t dropped = 0;
     std::optional<format::SourceStatus> status;
@@ -86,14 +92,15 @@ class SampleSource final : public recorder::Source {
     thread_.Join();
   }
 
-  void Tell(SourceState state, std::string detail) {
+  void SetStatus(SourceState state, std::string detail) {
     const std::scoped_lock lock(mutex_);
-    waiting_.status = {format::kCpuSampleSource, state, std::move(detail)};
+    pending_.status = {format::kCpuSampleSource, state, std::move(detail)};
   }
 
   void Run() {
-    // With descriptors of its own, it takes no number that the program counts
-    // on. Linux has this from 5.9.
+    // Give this thread its own empty descriptor table (Linux 5.9 and later), so
+    // that it never takes a descriptor number that the program expects to be
+    // free.
     constexpr int kCloseRange = 436;
     constexpr unsigned kUnshare = 2;
     syscall(kCloseRange, 0U, ~0U, kUnshare);
@@ -101,7 +108,7 @@ class SampleSource final : public recorder::Source {
       ThreadTimers timers(interval_ns_);
       SampleUntilStopped(timers);
     } catch (const std::exception&) {
-      Tell(SourceState::kFailed, "out of memory");
+      SetStatus(SourceState::kFailed, "out of memory");
     }
   }
 
@@ -109,56 +116,60 @@ class SampleSource final : public recorder::Source {
     timers.Update();
     armed_.Ring();
     const size_t cores = std::max<int64_t>(sysconf(_SC_NPROCESSORS_ONLN), 1);
-    const int64_t before_ns = timers.CpuNsOfProgram();
+    const int64_t before_ns = timers.ProgramCpuNs();
     for (bool last = false; !last;) {
       const uint32_t rings = doorbell_.rings();
       last = stop_;
       if (!HandlerIsInstalled()) {
-        return Tell(SourceState::kFailed, "the program has taken over SIGURG");
+        return SetStatus(SourceState::kFailed,
+                         "the program has taken over SIGURG");
       }
-      TakeAll(timers);
+      UnwindAll(timers);
       if (last) break;
-      // More threads tend to follow a new one.
-      const int64_t round_ns = kLongestRoundNs / (timers.Update() ? 4 : 1);
+      // Poll sooner after the set of threads has changed, because more new
+      // threads tend to follow.
+      const int64_t poll_ns = kMaxPollNs / (timers.Update() ? 4 : 1);
+      // The time in which the running threads can fill half the snapshot slots.
       const auto half_full_ns =
-          static_cast<int64_t>(interval_ns_ * RoomForSnapshots() / 2 /
+          static_cast<int64_t>(interval_ns_ * SnapshotCapacity() / 2 /
                                std::clamp<size_t>(timers.size(), 1, cores));
-      doorbell_.Wait(rings, std::min(round_ns, half_full_ns), /*dozing=*/false);
+      doorbell_.Wait(rings, std::min(poll_ns, half_full_ns), /*is_idle=*/false);
     }
-    WarnOfUnsampled(timers.CpuNsOfProgram() - before_ns);
+    WarnIfUnsampled(timers.ProgramCpuNs() - before_ns);
   }
 
-  void TakeAll(ThreadTimers& timers) {
+  void UnwindAll(ThreadTimers& timers) {
     unwinder_.BeginBatch();
-    const auto take = [&](const Snapshot& snapshot) { Take(snapshot, timers); };
-    uint64_t dropped = TakeSnapshots(take);
-    dropped += timers.TakeRings(take);
+    const auto visit = [&](const Snapshot& next) { Unwind(next, timers); };
+    uint64_t dropped = DrainSnapshots(visit);
+    dropped += timers.DrainRings(visit);
     sampled_ns_ += static_cast<int64_t>(dropped) * interval_ns_;
     const std::scoped_lock lock(mutex_);
-    waiting_.dropped += dropped;
+    pending_.dropped += dropped;
   }
 
-  void Take(const Snapshot& snapshot, ThreadTimers& timers) {
-    // The last window's end may have wiped it.
+  // Unwinds one snapshot and queues the sample for the drain thread.
+  void Unwind(const Snapshot& snapshot, ThreadTimers& timers) {
+    // RemoveHandler may have zeroed the slot at the end of the previous window.
     if (snapshot.count == 0 || snapshot.time_ns == 0) return;
-    Unwound unwound =
+    UnwindResult unwound =
         unwinder_.Unwind(snapshot.registers,
                          {reinterpret_cast<const char*>(snapshot.stack.data()),
                           snapshot.stack_bytes},
                          snapshot.stack_address);
     if (unwound.cut && unwound.in_own_handler) return;
     const int64_t cpu_ns = snapshot.count * interval_ns_;
-    timers.NoteSample(
+    timers.OnSample(
         snapshot.tid, cpu_ns,
-        !unwound.cut && unwound.bytes < PerfEvent::kCopiedBytes * 3 / 4);
+        !unwound.cut && unwound.bytes < PerfEvent::kStackBytes * 3 / 4);
     sampled_ns_ += cpu_ns;
     const std::scoped_lock lock(mutex_);
-    if (waiting_.frames > kMaxWaitingFrames) {
-      waiting_.dropped += snapshot.count;
+    if (pending_.frames > kMaxPendingFrames) {
+      pending_.dropped += snapshot.count;
       return;
     }
-    waiting_.frames += unwound.stack.size();
-    waiting_.samples.push_back({{.span = {snapshot.time_ns},
+    pending_.frames += unwound.stack.size();
+    pending_.samples.push_back({{.span = {snapshot.time_ns},
                                  .tid = snapshot.tid,
                                  .cut = unwound.cut,
                                  .count = snapshot.count,
@@ -167,34 +178,37 @@ class SampleSource final : public recorder::Source {
                                 std::move(unwound.stack)});
   }
 
-  void WarnOfUnsampled(int64_t used_ns) {
-    std::vector<std::string> gaps;
-    if (ForkedChildWorked()) {
-      gaps.emplace_back(
-          "a child that was forked without exec worked unsampled");
+  // Sets a warning if much of the program's CPU time, `used_ns`, has no
+  // samples.
+  void WarnIfUnsampled(int64_t used_ns) {
+    std::vector<std::string> warnings;
+    if (ForkedChildUsedCpu()) {
+      warnings.emplace_back("a child forked without exec was not sampled");
     }
     const int64_t missed_ns = used_ns - sampled_ns_;
     if (missed_ns >= std::max(used_ns / 10, 100 * interval_ns_)) {
-      // In tens, so that the processes of a job share a warning.
-      gaps.push_back(
+      // Round down to a multiple of 10%, so that the processes of a job have
+      // the same warning and it is shown once.
+      warnings.push_back(
           absl::StrCat("over ", missed_ns * 10 / (used_ns + 1) * 10,
-                       "% of the CPU time has no samples, as that of threads "
-                       "that block SIGURG or live for only milliseconds"));
+                       "% of the CPU time has no samples; threads that block "
+                       "SIGURG or live only milliseconds are not sampled"));
     }
-    if (!gaps.empty()) Tell(SourceState::kRecording, absl::StrJoin(gaps, "; "));
+    if (warnings.empty()) return;
+    SetStatus(SourceState::kRecording, absl::StrJoin(warnings, "; "));
   }
 
   recorder::SourceOutput& out_;
   const int64_t interval_ns_;
-  // These two are its thread's.
+  // Only the sampler thread uses the next two members.
   Unwinder unwinder_;
   int64_t sampled_ns_ = 0;
   std::atomic<bool> stop_ = false;
-  recorder::Doorbell doorbell_;
-  recorder::Doorbell armed_;
+  recorder::Doorbell doorbell_;  // Wakes the sampler thread.
+  recorder::Doorbell armed_;     // Rung once the first timers run.
   std::mutex mutex_;
-  Waiting waiting_;
-  recorder::OwnThread thread_;
+  Pending pending_;  // Guarded by `mutex_`.
+  recorder::InternalThread thread_;
 };
 
 }  // namespace
@@ -202,7 +216,7 @@ class SampleSource final : public recorder::Source {
 
 namespace gpuprof::sources {
 
-Started StartCpuSamples(const Options& options, recorder::SourceOutput& out) {
+SourcePtr StartCpuSamples(const Options& options, recorder::SourceOutput& out) {
   using format::SourceState;
   if (!options.sample_cpu) return nullptr;
   const int64_t interval_ns = options.sample_interval.count();
@@ -213,7 +227,7 @@ Started StartCpuSamples(const Options& options, recorder::SourceOutput& out) {
       return std::make_unique<stacks::SampleSource>(interval_ns, out);
     } catch (const std::system_error&) {
       stacks::RemoveHandler();
-      status = absl::UnavailableError("a thread for it was refused");
+      status = absl::UnavailableError("cannot create the sampler thread");
     }
   }
   const std::string reason(status.message());

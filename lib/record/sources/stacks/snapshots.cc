@@ -13,10 +13,10 @@
 
 #include "common/clock/ticks.h"
 #include "record/preload/hooks.h"
-#include "record/sources/stacks/kernel_share.h"
+#include "record/sources/stacks/kernel_time.h"
 #include "record/sources/stacks/memory.h"
 
-// Null unless libgpuprof_preload.so is there.
+// Null unless libgpuprof_preload.so is loaded.
 #pragma weak gpuprof_preload_keep_open
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
@@ -28,80 +28,91 @@ namespace {
 using common::NowNs;
 
 constexpr size_t kMaxSlots = 1024;
-enum class Slot : uint8_t { kFree, kFilling, kFull };
+enum class SlotState : uint8_t { kFree, kFilling, kFull };
 
-// A thread's clocks, as last read.
+// The state for estimating one thread's kernel time. The first three fields are
+// the latest readings of its CPU-time clocks.
 struct KernelTime {
   std::atomic<int64_t> ticks_ns;
   std::atomic<int64_t> user_ticks_ns;
   std::atomic<int64_t> exact_ns;
-  std::atomic<int64_t> uncounted_ns;  // In the kernel, short of an interval.
-  std::atomic<int64_t> unsampled_ns;  // Of all its time.
+  // Kernel time that does not yet add up to a whole interval.
+  std::atomic<int64_t> remainder_ns;
+  // User and kernel time that has no samples yet.
+  std::atomic<int64_t> unsampled_ns;
 };
 
-// Never unmapped, since a handler may still be running.
+// Never unmapped, because a signal handler may still be running.
 constinit std::atomic<Snapshot*> snapshots = nullptr;
 constinit std::atomic<size_t> slot_count = 0;
-constinit std::array<std::atomic<Slot>, kMaxSlots> slots = {};
+constinit std::array<std::atomic<SlotState>, kMaxSlots> slots = {};
 constinit std::atomic<int64_t> interval = 1;
-constinit std::atomic<uint64_t> without_room = 0;
+constinit std::atomic<uint64_t> dropped_count = 0;
 constinit std::array<KernelTime, kMaxThreads> kernel_times = {};
-constinit pid_t process_of_slots = 0;
-constinit struct sigaction of_program = {};
+// Differs from getpid() after a fork.
+constinit pid_t slots_pid = 0;
+constinit struct sigaction saved_action = {};
 
+// The sigev_value of the timer that detects CPU use in a forked child.
 constexpr int kInForkedChild = -2;
-// In memory that forked children share.
-constinit std::atomic<bool>* child_worked = nullptr;
-constinit int timer_of_child = -1;
+// Points into memory that is shared with forked children.
+constinit std::atomic<bool>* child_used_cpu = nullptr;
+constinit int child_timer = -1;
 
-// One that goes on to exec loses the timer.
+// The atfork child handler. Starts a timer that fires once the child has used
+// 100 ms of CPU time, so that the parent can warn of it. exec deletes the
+// timer.
 void WatchForkedChild() {
-  constexpr int64_t kWorthTellingNs = 100'000'000;
+  constexpr int64_t kWarnThresholdNs = 100'000'000;
   const int error = errno;
-  timer_of_child = -1;
+  child_timer = -1;
   if (HandlerIsInstalled()) {
-    timer_of_child = StartTimer(syscall(SYS_gettid), CpuTime::kUserTicks,
-                                kInForkedChild, kWorthTellingNs);
+    child_timer = StartTimer(syscall(SYS_gettid), CpuClock::kUserTicks,
+                             kInForkedChild, kWarnThresholdNs);
   }
   errno = error;
 }
 
-void KeepOpen(int number) {
+// Has libgpuprof_preload.so keep this signal unblocked when the program blocks
+// all signals. Zero turns that off.
+void KeepUnblocked(int number) {
   if (gpuprof_preload_keep_open != nullptr) gpuprof_preload_keep_open(number);
 }
 
 // Returns the thread's time in the kernel since the last call.
-int64_t TakeKernelNs(KernelTime& known, uint32_t tid) {
-  const auto grow = [tid](std::atomic<int64_t>& last_ns, CpuTime clock) {
-    const int64_t now_ns = NowNs(ClockOf(tid, clock));
+int64_t TakeKernelNs(KernelTime& state, uint32_t tid) {
+  const auto delta = [tid](std::atomic<int64_t>& last_ns, CpuClock clock) {
+    const int64_t now_ns = NowNs(CpuClockId(tid, clock));
     return now_ns - last_ns.exchange(now_ns);
   };
-  const ClockGrowth growth = {grow(known.ticks_ns, CpuTime::kTicks),
-                              grow(known.user_ticks_ns, CpuTime::kUserTicks),
-                              grow(known.exact_ns, CpuTime::kExact)};
-  const int64_t unsampled_ns = known.unsampled_ns += growth.exact_ns;
-  // Samples can run ahead of the clock, and that must not add up for weeks.
-  if (unsampled_ns < 0) known.unsampled_ns -= unsampled_ns;
-  return KernelNsIn(growth, unsampled_ns);
+  const ClockDeltas deltas = {delta(state.ticks_ns, CpuClock::kTicks),
+                              delta(state.user_ticks_ns, CpuClock::kUserTicks),
+                              delta(state.exact_ns, CpuClock::kExact)};
+  const int64_t unsampled_ns = state.unsampled_ns += deltas.exact_ns;
+  // Samples can run ahead of the clock. Clamp at zero, so that the deficit does
+  // not accumulate in a long run.
+  if (unsampled_ns < 0) state.unsampled_ns -= unsampled_ns;
+  return EstimateKernelNs(deltas, unsampled_ns);
 }
 
-int64_t IntervalsOf(const siginfo_t& info) {
-  if (info.si_code == POLL_IN) return 1;
+// Returns how many sampling intervals a signal represents, which may be zero.
+int64_t CountIntervals(const siginfo_t& info) {
+  if (info.si_code == POLL_IN) return 1;  // From a perf event.
   if (info.si_code != SI_TIMER) return 0;
-  const int place = info.si_value.sival_int;
-  if (place == kInForkedChild) {
-    *child_worked = true;
-    syscall(SYS_timer_delete, std::exchange(timer_of_child, -1));
+  const int index = info.si_value.sival_int;
+  if (index == kInForkedChild) {
+    *child_used_cpu = true;
+    syscall(SYS_timer_delete, std::exchange(child_timer, -1));
     return 0;
   }
-  if (place == kAllTime) return 1 + int64_t{info.si_overrun};
-  KernelTime& known = kernel_times[place % kMaxThreads];
-  const int64_t ns = known.uncounted_ns + TakeKernelNs(known, 0);
-  known.uncounted_ns = ns % interval;
+  if (index == kSoleTimer) return 1 + int64_t{info.si_overrun};
+  KernelTime& state = kernel_times[index % kMaxThreads];
+  const int64_t ns = state.remainder_ns + TakeKernelNs(state, 0);
+  state.remainder_ns = ns % interval;
   return ns / interval;
 }
 
-// A sanitizer would object to a read of other functions' variables.
+// Sanitizers would report the reads of other functions' stack variables.
 [[gnu::no_sanitize("address", "thread")]] void CopyStack(Snapshot& out) {
   const uint64_t from = out.registers.values[kStackPointer] - kRedZoneBytes;
   out.stack_address = from;
@@ -111,36 +122,37 @@ int64_t IntervalsOf(const siginfo_t& info) {
         CopyOwnMemory(out.tid, from, out.stack.data(), sizeof(out.stack));
     return;
   }
-  // Only the main thread's stack is known to be there, which saves a system
-  // call.
+  // This is the main thread's stack, the only one whose end is known. Copying
+  // it directly saves a system call.
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   const auto* words = reinterpret_cast<const volatile uint64_t*>(from);
   for (size_t i = 0; i < size / sizeof(uint64_t); ++i) out.stack[i] = words[i];
   out.stack_bytes = size;
 }
 
+// Takes a snapshot into the first free slot, or counts it as dropped.
 void Capture(const ucontext_t& context, uint32_t count) {
   for (size_t i = 0; i < slot_count; ++i) {
-    Slot expected = Slot::kFree;
+    SlotState expected = SlotState::kFree;
     if (slots[i] != expected ||
-        !slots[i].compare_exchange_strong(expected, Slot::kFilling)) {
+        !slots[i].compare_exchange_strong(expected, SlotState::kFilling)) {
       continue;
     }
     Snapshot& out = snapshots.load()[i];
     out.time_ns = NowNs();
     out.tid = syscall(SYS_gettid);
     out.count = count;
-    out.registers = Registers::Of(context);
+    out.registers = Registers::FromContext(context);
     CopyStack(out);
-    slots[i] = Slot::kFull;
+    slots[i] = SlotState::kFull;
     return;
   }
-  without_room += count;
+  dropped_count += count;
 }
 
 void OnSignal(int /*number*/, siginfo_t* info, void* context) {
   const int error = errno;
-  if (const int64_t count = IntervalsOf(*info); count > 0) {
+  if (const int64_t count = CountIntervals(*info); count > 0) {
     Capture(*static_cast<const ucontext_t*>(context), count);
   }
   errno = error;
@@ -155,9 +167,9 @@ bool MapSlots() {
   void* shared = mmap(nullptr, 1, PROT_READ | PROT_WRITE,
                       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED || shared == MAP_FAILED) return false;
-  child_worked = new (shared) std::atomic<bool>(false);
+  child_used_cpu = new (shared) std::atomic<bool>(false);
   pthread_atfork(nullptr, nullptr, WatchForkedChild);
-  // Most of a slot is never touched.
+  // Avoid huge pages, because most of a slot is never touched.
   madvise(memory, count * sizeof(Snapshot), MADV_NOHUGEPAGE);
   snapshots = static_cast<Snapshot*>(memory);
   slot_count = count;
@@ -166,14 +178,14 @@ bool MapSlots() {
 
 }  // namespace
 
-int StartTimer(uint32_t tid, CpuTime clock, int value, int64_t interval_ns) {
+int StartTimer(uint32_t tid, CpuClock clock, int value, int64_t interval_ns) {
   sigevent signal = {};
   signal.sigev_notify = SIGEV_THREAD_ID;
   signal.sigev_signo = kSignal;
   signal.sigev_value.sival_int = value;
   signal._sigev_un._tid = static_cast<pid_t>(tid);
   int timer = -1;
-  if (syscall(SYS_timer_create, ClockOf(tid, clock), &signal, &timer) != 0) {
+  if (syscall(SYS_timer_create, CpuClockId(tid, clock), &signal, &timer) != 0) {
     return -1;
   }
   const timespec period = {interval_ns / 1'000'000'000,
@@ -184,34 +196,36 @@ int StartTimer(uint32_t tid, CpuTime clock, int value, int64_t interval_ns) {
 }
 
 absl::Status InstallHandler(int64_t interval_ns) {
-  if (!kKnowsRegisters) {
-    return absl::UnavailableError("it needs x86-64 or aarch64");
+  if (!kIsSupportedCpu) {
+    return absl::UnavailableError("sampling needs x86-64 or aarch64");
   }
   if (ReadOwnMemory(reinterpret_cast<uintptr_t>(&interval), 1).empty()) {
     return absl::UnavailableError("this system forbids process_vm_readv");
   }
-  // A forked child has inherited it.
-  if (!HandlerIsInstalled()) sigaction(kSignal, nullptr, &of_program);
-  if (of_program.sa_handler != SIG_DFL && of_program.sa_handler != SIG_IGN) {
+  // Save the program's action, unless this is a forked child that has inherited
+  // the sampling handler.
+  if (!HandlerIsInstalled()) sigaction(kSignal, nullptr, &saved_action);
+  if (saved_action.sa_handler != SIG_DFL &&
+      saved_action.sa_handler != SIG_IGN) {
     return absl::UnavailableError("the program handles SIGURG itself");
   }
   if (!MapSlots()) return absl::UnavailableError("out of memory");
-  const bool forked = std::exchange(process_of_slots, getpid()) != getpid();
-  for (std::atomic<Slot>& slot : slots) {
-    if (forked || slot == Slot::kFull) slot = Slot::kFree;
+  const bool forked = std::exchange(slots_pid, getpid()) != getpid();
+  for (std::atomic<SlotState>& slot : slots) {
+    if (forked || slot == SlotState::kFull) slot = SlotState::kFree;
   }
-  if (forked && timer_of_child >= 0) {
-    syscall(SYS_timer_delete, std::exchange(timer_of_child, -1));
+  if (forked && child_timer >= 0) {
+    syscall(SYS_timer_delete, std::exchange(child_timer, -1));
   }
-  without_room = 0;
+  dropped_count = 0;
   interval = interval_ns;
   struct sigaction action = {};
   action.sa_sigaction = OnSignal;
   action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
-  // Another handler could jump out of this one.
+  // Block all signals, because a nested handler could longjmp out of this one.
   sigfillset(&action.sa_mask);
   sigaction(kSignal, &action, nullptr);
-  KeepOpen(kSignal);
+  KeepUnblocked(kSignal);
   return absl::OkStatus();
 }
 
@@ -222,32 +236,32 @@ bool HandlerIsInstalled() {
 }
 
 void RemoveHandler() {
-  KeepOpen(0);
-  if (HandlerIsInstalled()) sigaction(kSignal, &of_program, nullptr);
+  KeepUnblocked(0);
+  if (HandlerIsInstalled()) sigaction(kSignal, &saved_action, nullptr);
   madvise(snapshots, slot_count * sizeof(Snapshot), MADV_DONTNEED);
 }
 
-size_t RoomForSnapshots() { return slot_count; }
+size_t SnapshotCapacity() { return slot_count; }
 
-bool ForkedChildWorked() { return child_worked->exchange(false); }
+bool ForkedChildUsedCpu() { return child_used_cpu->exchange(false); }
 
-void CountKernelTimeFromNow(int place, uint32_t tid) {
-  TakeKernelNs(kernel_times[place], tid);
-  kernel_times[place].uncounted_ns = 0;
-  kernel_times[place].unsampled_ns = 0;
+void ResetKernelTime(int index, uint32_t tid) {
+  TakeKernelNs(kernel_times[index], tid);
+  kernel_times[index].remainder_ns = 0;
+  kernel_times[index].unsampled_ns = 0;
 }
 
-void CountAsSampled(int place, int64_t cpu_ns) {
-  kernel_times[place].unsampled_ns -= cpu_ns;
+void CountAsSampled(int index, int64_t cpu_ns) {
+  kernel_times[index].unsampled_ns -= cpu_ns;
 }
 
-uint64_t TakeSnapshots(absl::FunctionRef<void(const Snapshot&)> take) {
+uint64_t DrainSnapshots(absl::FunctionRef<void(const Snapshot&)> visit) {
   for (size_t i = 0; i < slot_count; ++i) {
-    if (slots[i] != Slot::kFull) continue;
-    take(snapshots.load()[i]);
-    slots[i] = Slot::kFree;
+    if (slots[i] != SlotState::kFull) continue;
+    visit(snapshots.load()[i]);
+    slots[i] = SlotState::kFree;
   }
-  return without_room.exchange(0);
+  return dropped_count.exchange(0);
 }
 
 }  // namespace gpuprof::stacks

@@ -1,5 +1,7 @@
-// The signal handler. It only copies the thread's registers and stack, so it is
-// safe inside malloc, dlopen and fork.
+// The CPU sampler's signal handler and timers. The handler only copies the
+// interrupted thread's registers and stack into a preallocated slot, so it is
+// async-signal-safe even inside malloc, dlopen and fork. Another thread
+// unwinds.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_STACKS_SNAPSHOTS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_STACKS_SNAPSHOTS_H_
 
@@ -14,51 +16,67 @@
 
 namespace gpuprof::stacks {
 
-// By default it is ignored, so one that comes after exec or stop() is harmless.
+// SIGURG is ignored by default, so a signal that arrives after exec or stop()
+// is harmless.
 inline constexpr int kSignal = SIGURG;
+// How many threads can have their kernel time tracked at once.
 inline constexpr size_t kMaxThreads = 4096;
-// A timer's value, if it alone samples its thread. Else that is the thread's
-// place, and the timer counts only its time in the kernel.
-inline constexpr int kAllTime = -1;
+// The sigev_value of a timer that is its thread's only source of samples. If
+// the thread also has a perf event, the value is instead the index of its
+// kernel-time state (below kMaxThreads), and the timer samples only kernel
+// time.
+inline constexpr int kSoleTimer = -1;
 
+// A thread's registers and the top of its stack at one sample.
 struct Snapshot {
   int64_t time_ns;
   uint32_t tid;
-  uint32_t count;  // The intervals that it stands for.
+  // How many sampling intervals the snapshot represents.
+  uint32_t count;
   Registers registers;
+  // The address from which `stack` was copied.
   uint64_t stack_address;
-  size_t stack_bytes;
+  size_t stack_bytes;  // How much of `stack` is valid.
   std::array<uint64_t, size_t{16} << 10> stack;
 };
 
-// Linux's numbers for the clocks of a thread's CPU time.
-enum class CpuTime : uint8_t { kTicks, kUserTicks, kExact };
-inline clockid_t ClockOf(uint32_t tid, CpuTime kind) {
+// Linux's per-thread CPU-time clocks: CPUCLOCK_PROF (user + system time) and
+// CPUCLOCK_VIRT (user time), which advance at scheduler ticks, and the exact
+// CPUCLOCK_SCHED.
+enum class CpuClock : uint8_t { kTicks, kUserTicks, kExact };
+// As the kernel's MAKE_THREAD_CPUCLOCK. A `tid` of zero is the calling thread.
+inline clockid_t CpuClockId(uint32_t tid, CpuClock kind) {
   return static_cast<clockid_t>(~tid << 3 | 4 | static_cast<uint32_t>(kind));
 }
 
-// Returns its id, or -1.
-int StartTimer(uint32_t tid, CpuTime clock, int value, int64_t interval_ns);
+// Starts a periodic POSIX timer that sends kSignal with `value` to thread
+// `tid`. Returns the timer's id, or -1 on failure.
+int StartTimer(uint32_t tid, CpuClock clock, int value, int64_t interval_ns);
 
-// The rest has one caller at a time.
+// The functions below are not thread-safe.
 
+// Fails if the system does not support sampling or the program handles kSignal.
 absl::Status InstallHandler(int64_t interval_ns);
-// The program may have put its own in its place.
+// False if the program has replaced the handler with its own.
 bool HandlerIsInstalled();
 void RemoveHandler();
 
-size_t RoomForSnapshots();
+// Returns how many snapshots can wait for DrainSnapshots.
+size_t SnapshotCapacity();
 
-// Whether one has used the CPU without being sampled, since the last time.
-bool ForkedChildWorked();
+// Whether a forked child, which is not sampled, has used significant CPU time
+// since the previous call.
+bool ForkedChildUsedCpu();
 
-// Before a timer with that place is started.
-void CountKernelTimeFromNow(int place, uint32_t tid);
-// So that it is not counted again, as time in the kernel.
-void CountAsSampled(int place, int64_t cpu_ns);
+// Call before starting a timer whose value is `index`.
+void ResetKernelTime(int index, uint32_t tid);
+// Records that `cpu_ns` of the thread's time has samples, so that it is not
+// counted a second time as kernel time.
+void CountAsSampled(int index, int64_t cpu_ns);
 
-// Returns how many intervals found no room since the last time.
-uint64_t TakeSnapshots(absl::FunctionRef<void(const Snapshot&)> take);
+// Calls `visit` for each waiting snapshot and frees its slot. Returns how many
+// intervals were dropped since the previous call because no slot was free.
+uint64_t DrainSnapshots(absl::FunctionRef<void(const Snapshot&)> visit);
 
 }  // namespace gpuprof::stacks
 

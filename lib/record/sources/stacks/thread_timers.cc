@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <numeric>
 #include <string>
 #include <utility>
@@ -18,20 +17,24 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "common/os/proc_file.h"
 #include "common/clock/ticks.h"
-#include "record/recorder/own_thread.h"
+#include "common/os/proc_file.h"
+#include "record/recorder/internal_thread.h"
 #include "record/sources/stacks/snapshots.h"
 
 namespace gpuprof::stacks {
 namespace {
 
-// Before then, a timer that ran out in a system call signalled at once.
-bool TimersWaitForTheReturn() {
+using common::NowNs;
+
+// Whether Linux delays a CPU timer's signal until the thread returns to user
+// mode. In older versions, a timer that expired in a system call signalled at
+// once, and so could interrupt the call.
+bool TimerSignalsAreDeferred() {
 #ifdef __x86_64__
-  constexpr std::pair<int, int> kFirstLinux = {5, 10};
+  constexpr std::pair<int, int> kMinVersion = {5, 10};
 #else
-  constexpr std::pair<int, int> kFirstLinux = {5, 16};
+  constexpr std::pair<int, int> kMinVersion = {5, 16};
 #endif
   utsname system = {};
   uname(&system);
@@ -39,39 +42,41 @@ bool TimersWaitForTheReturn() {
       absl::StrSplit(system.release, absl::ByAnyChar(".-"));
   std::pair<int, int> version;
   return parts.size() > 1 && absl::SimpleAtoi(parts[0], &version.first) &&
-         absl::SimpleAtoi(parts[1], &version.second) && version >= kFirstLinux;
+         absl::SimpleAtoi(parts[1], &version.second) && version >= kMinVersion;
 }
 
-// The scheduler's tick, at which alone a timer of CPU time can run out.
+// Returns the period of the scheduler tick. CPU timers expire only at a tick.
 int64_t TickNs() {
   timespec tick = {};
   clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
   return tick.tv_nsec;
 }
 
-absl::string_view FieldIn(absl::string_view status, absl::string_view key) {
+// Returns the rest of the line after `key` in a /proc status file, or "".
+absl::string_view FindField(absl::string_view status, absl::string_view key) {
   const size_t start = status.find(key);
   if (start == absl::string_view::npos) return "";
   status.remove_prefix(start + key.size());
   return status.substr(0, status.find('\n'));
 }
 
-// A filter may kill the process for a call that it does not expect.
-bool MayAskForEvents() {
-  return FieldIn(common::ReadProcFile("/proc/thread-self/status"),
-                 "\nSeccomp:\t") == "0";
+// A seccomp filter may kill the process for calling perf_event_open.
+bool CanUsePerfEvents() {
+  return FindField(common::ReadProcFile("/proc/thread-self/status"),
+                   "\nSeccomp:\t") == "0";
 }
 
 }  // namespace
 
 ThreadTimers::ThreadTimers(int64_t interval_ns)
     : interval_ns_(interval_ns),
-      times_the_kernel_(TimersWaitForTheReturn()),
-      wants_events_(interval_ns < TickNs() && MayAskForEvents()),
-      // A ring must outlast several rounds of its reader.
-      free_rings_(interval_ns < 1'000'000 ? 0 : PerfEvent::MostRings()),
-      free_places_(kMaxThreads) {
-  std::iota(free_places_.begin(), free_places_.end(), 0);
+      can_time_kernel_(TimerSignalsAreDeferred()),
+      use_events_(interval_ns < TickNs() && CanUsePerfEvents()),
+      // A ring buffer must hold the samples of several polling periods, which
+      // it does not at intervals below 1 ms.
+      free_rings_(interval_ns < 1'000'000 ? 0 : PerfEvent::MaxRings()),
+      free_indices_(kMaxThreads) {
+  std::iota(free_indices_.begin(), free_indices_.end(), 0);
 }
 
 ThreadTimers::~ThreadTimers() {
@@ -79,7 +84,7 @@ ThreadTimers::~ThreadTimers() {
 }
 
 std::vector<uint32_t> ThreadTimers::ListThreads() {
-  if (!tasks_.intact()) {
+  if (!tasks_.is_valid()) {
     tasks_ = common::FileDescriptor(
         open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   }
@@ -89,12 +94,12 @@ std::vector<uint32_t> ThreadTimers::ListThreads() {
   for (int64_t size = 0;
        (size = syscall(SYS_getdents64, tasks_.number(), entries.data(),
                        entries.size())) > 0;) {
-    for (int64_t at = 0; at < size;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(&entries[at]);
+    for (int64_t offset = 0; offset < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(&entries[offset]);
       if (uint32_t tid = 0; absl::SimpleAtoi(entry->d_name, &tid)) {
         tids.push_back(tid);
       }
-      at += entry->d_reclen;
+      offset += entry->d_reclen;
     }
   }
   absl::c_sort(tids);
@@ -102,80 +107,85 @@ std::vector<uint32_t> ThreadTimers::ListThreads() {
 }
 
 void ThreadTimers::Check(uint32_t tid, Thread& thread) {
-  constexpr int64_t kMaxPatienceNs = 1'000'000'000;
+  constexpr int64_t kMaxBackoffNs = 1'000'000'000;
   const std::string status =
       common::ReadProcFile(absl::StrCat("/proc/self/task/", tid, "/status"));
-  if (!status.empty()) thread.name = std::string(FieldIn(status, "Name:\t"));
-  thread.is_own = absl::StartsWith(thread.name, recorder::kOwnThreadPrefix);
-  // A new thread blocks all signals for a moment, and any may begin to later.
-  // The signal would then wait for a sigwait or ppoll.
-  thread.try_at_ns = common::NowNs() + thread.patience_ns;
-  thread.patience_ns =
-      std::min(2 * thread.patience_ns + 1'000'000, kMaxPatienceNs);
-  uint64_t blocked = 0;
-  const bool refuses =
+  if (!status.empty()) thread.name = std::string(FindField(status, "Name:\t"));
+  thread.is_own =
+      absl::StartsWith(thread.name, recorder::kInternalThreadPrefix);
+  // Check again with exponential backoff, because a new thread blocks all
+  // signals briefly and any thread may block them later. A blocked signal would
+  // stay pending until the program's sigwait or ppoll receives it.
+  thread.next_check_ns = NowNs() + thread.backoff_ns;
+  thread.backoff_ns =
+      std::min(2 * thread.backoff_ns + 1'000'000, kMaxBackoffNs);
+  uint64_t mask = 0;
+  const bool is_blocked =
       thread.is_own ||
-      !absl::SimpleHexAtoi(FieldIn(status, "\nSigBlk:\t"), &blocked) ||
-      (blocked >> (kSignal - 1) & 1) != 0;
+      !absl::SimpleHexAtoi(FindField(status, "\nSigBlk:\t"), &mask) ||
+      (mask >> (kSignal - 1) & 1) != 0;
   const bool armed = thread.timer >= 0 || thread.event != nullptr;
-  // It may be in the handler just now.
-  const bool refused_before = std::exchange(thread.refused, refuses);
-  if (refuses && armed && refused_before) Disarm(thread);
-  if (refuses && !refused_before) thread.try_at_ns = thread.patience_ns = 0;
-  if (refuses || armed) return;
-  if (wants_events_ && !free_places_.empty()) {
-    thread.event = PerfEvent::Signalling(tid, interval_ns_);
+  // Disarm only after two checks in a row, because the signal is also blocked
+  // while the thread is in the sampling handler.
+  const bool was_blocked = std::exchange(thread.was_blocked, is_blocked);
+  if (is_blocked && armed && was_blocked) Disarm(thread);
+  if (is_blocked && !was_blocked) thread.next_check_ns = thread.backoff_ns = 0;
+  if (is_blocked || armed) return;
+  if (use_events_ && !free_indices_.empty()) {
+    thread.event = PerfEvent::WithSignal(tid, interval_ns_);
   }
   if (thread.event == nullptr) {
     thread.timer = StartTimer(
-        tid, times_the_kernel_ ? CpuTime::kExact : CpuTime::kUserTicks,
-        kAllTime, interval_ns_);
-  } else if (times_the_kernel_) {
-    thread.place = free_places_.back();
-    free_places_.pop_back();
-    CountKernelTimeFromNow(thread.place, tid);
-    thread.timer = StartTimer(tid, CpuTime::kTicks, thread.place, interval_ns_);
+        tid, can_time_kernel_ ? CpuClock::kExact : CpuClock::kUserTicks,
+        kSoleTimer, interval_ns_);
+  } else if (can_time_kernel_) {
+    // The perf event samples user mode, and this timer adds the kernel time.
+    thread.index = free_indices_.back();
+    free_indices_.pop_back();
+    ResetKernelTime(thread.index, tid);
+    thread.timer =
+        StartTimer(tid, CpuClock::kTicks, thread.index, interval_ns_);
   }
 }
 
 void ThreadTimers::Disarm(Thread& thread) {
   if (thread.timer >= 0) syscall(SYS_timer_delete, thread.timer);
   if (thread.event != nullptr && thread.event->has_ring()) ++free_rings_;
-  if (thread.place >= 0) free_places_.push_back(thread.place);
-  thread.timer = thread.place = -1;
+  if (thread.index >= 0) free_indices_.push_back(thread.index);
+  thread.timer = thread.index = -1;
   thread.event = nullptr;
 }
 
-void ThreadTimers::NoteSample(uint32_t tid, int64_t cpu_ns, bool fits_ring) {
+void ThreadTimers::OnSample(uint32_t tid, int64_t cpu_ns, bool fits_ring) {
   const auto found = threads_.find(tid);
   if (found == threads_.end()) return;
   Thread& thread = found->second;
-  if (thread.place >= 0) CountAsSampled(thread.place, cpu_ns);
-  thread.fitting_stacks = fits_ring ? thread.fitting_stacks + 1 : 0;
+  if (thread.index >= 0) CountAsSampled(thread.index, cpu_ns);
+  thread.fit_streak = fits_ring ? thread.fit_streak + 1 : 0;
   thread.outgrew_ring |= !fits_ring;
 }
 
-uint64_t ThreadTimers::TakeRings(
-    absl::FunctionRef<void(const Snapshot&)> take) {
-  uint64_t all_lost = 0;
+uint64_t ThreadTimers::DrainRings(
+    absl::FunctionRef<void(const Snapshot&)> visit) {
+  uint64_t total_lost = 0;
   for (auto& [tid, thread] : threads_) {
     if (thread.event == nullptr) continue;
     if (thread.event->has_ring()) {
-      const uint64_t lost = thread.event->TakeRing(take);
-      all_lost += lost;
-      if (lost != 0 || thread.outgrew_ring) GiveUpRing(tid, thread);
-    } else if (free_rings_ > 0 &&
-               thread.fitting_stacks >= thread.stacks_for_ring) {
-      TryRing(tid, thread);
+      const uint64_t lost = thread.event->DrainRing(visit);
+      total_lost += lost;
+      if (lost != 0 || thread.outgrew_ring) SwitchToSignals(tid, thread);
+    } else if (free_rings_ > 0 && thread.fit_streak >= thread.ring_threshold) {
+      TrySwitchToRing(tid, thread);
     }
   }
-  return all_lost;
+  return total_lost;
 }
 
-void ThreadTimers::TryRing(uint32_t tid, Thread& thread) {
-  // So one that keeps losing its ring, or is refused, soon asks no more.
-  thread.stacks_for_ring *= 16;
-  thread.fitting_stacks = 0;
+void ThreadTimers::TrySwitchToRing(uint32_t tid, Thread& thread) {
+  // Back off, so that a thread that keeps losing its ring buffer, or is refused
+  // one, soon stops trying.
+  thread.ring_threshold *= 16;
+  thread.fit_streak = 0;
   thread.outgrew_ring = false;
   if (auto ring = PerfEvent::WithRing(tid, interval_ns_)) {
     thread.event = std::move(ring);
@@ -183,10 +193,10 @@ void ThreadTimers::TryRing(uint32_t tid, Thread& thread) {
   }
 }
 
-void ThreadTimers::GiveUpRing(uint32_t tid, Thread& thread) {
-  if (auto signalling = PerfEvent::Signalling(tid, interval_ns_)) {
-    thread.event = std::move(signalling);
-    thread.fitting_stacks = 0;
+void ThreadTimers::SwitchToSignals(uint32_t tid, Thread& thread) {
+  if (auto event = PerfEvent::WithSignal(tid, interval_ns_)) {
+    thread.event = std::move(event);
+    thread.fit_streak = 0;
     ++free_rings_;
   }
 }
@@ -194,29 +204,26 @@ void ThreadTimers::GiveUpRing(uint32_t tid, Thread& thread) {
 bool ThreadTimers::Update() {
   const std::vector<uint32_t> tids = ListThreads();
   bool changed = false;
-  for (auto known = threads_.begin(); known != threads_.end();) {
-    if (absl::c_binary_search(tids, known->first)) {
-      ++known;
-      continue;
-    }
-    Disarm(known->second);
-    known = threads_.erase(known);
-    changed = true;
+  for (auto it = threads_.begin(); it != threads_.end();) {
+    const bool has_exited = !absl::c_binary_search(tids, it->first);
+    if (has_exited) Disarm(it->second);
+    it = has_exited ? threads_.erase(it) : std::next(it);
+    changed |= has_exited;
   }
-  const int64_t now_ns = common::NowNs();
+  const int64_t now_ns = NowNs();
   for (const uint32_t tid : tids) {
     const auto [entry, added] = threads_.try_emplace(tid);
     Thread& thread = entry->second;
-    if (!thread.is_own && thread.try_at_ns <= now_ns) Check(tid, thread);
+    if (!thread.is_own && thread.next_check_ns <= now_ns) Check(tid, thread);
     changed |= added;
   }
   return changed;
 }
 
-int64_t ThreadTimers::CpuNsOfProgram() const {
-  int64_t ns = common::NowNs(CLOCK_PROCESS_CPUTIME_ID);
+int64_t ThreadTimers::ProgramCpuNs() const {
+  int64_t ns = NowNs(CLOCK_PROCESS_CPUTIME_ID);
   for (const auto& [tid, thread] : threads_) {
-    if (thread.is_own) ns -= common::NowNs(ClockOf(tid, CpuTime::kExact));
+    if (thread.is_own) ns -= NowNs(CpuClockId(tid, CpuClock::kExact));
   }
   return ns;
 }

@@ -1,6 +1,7 @@
-// Has each of the program's threads sampled after every interval of its own
-// CPU time. A signal comes only while the thread runs its own code, and so
-// interrupts no system call.
+// Gives each of the program's threads a timer, a perf event or both, which take
+// a sample after each interval of that thread's CPU time. The signal arrives
+// only while the thread runs in user mode, so it never interrupts a system
+// call.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_STACKS_THREAD_TIMERS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_STACKS_THREAD_TIMERS_H_
 
@@ -15,6 +16,7 @@
 
 namespace gpuprof::stacks {
 
+// Used only by the sampler thread.
 class ThreadTimers {
  public:
   explicit ThreadTimers(int64_t interval_ns);
@@ -22,53 +24,63 @@ class ThreadTimers {
   ThreadTimers& operator=(const ThreadTimers&) = delete;
   ~ThreadTimers();
 
-  // Looks for threads that have begun or ended. Returns whether any have.
+  // Arms new threads and forgets threads that have exited. Returns whether the
+  // set of threads has changed.
   bool Update();
 
-  // A busy thread whose stacks are small gets a ring in place of signals.
-  void NoteSample(uint32_t tid, int64_t cpu_ns, bool fits_ring);
-  // Returns how many samples are lost.
-  uint64_t TakeRings(absl::FunctionRef<void(const Snapshot&)> take);
+  // Call for each sample. `fits_ring` says whether its stack would fit in a
+  // perf ring buffer's sample. A busy thread with small stacks is switched from
+  // signals to a ring buffer, which is cheaper.
+  void OnSample(uint32_t tid, int64_t cpu_ns, bool fits_ring);
+  // Calls `visit` for each sample in the ring buffers, and switches threads
+  // between ring buffers and signals. Returns the number of lost samples.
+  uint64_t DrainRings(absl::FunctionRef<void(const Snapshot&)> visit);
 
   [[nodiscard]] size_t size() const { return threads_.size(); }
-  // As it was a moment ago.
+  // Returns the thread's name as of its last check, or "".
   [[nodiscard]] std::string NameOf(uint32_t tid) const {
     const auto found = threads_.find(tid);
     return found == threads_.end() ? "" : found->second.name;
   }
 
-  // What the program's threads have used, sampled or not, since any time.
-  [[nodiscard]] int64_t CpuNsOfProgram() const;
+  // Returns the CPU time of the process without that of gpuprof's threads,
+  // sampled or not. Only differences between two calls are meaningful.
+  [[nodiscard]] int64_t ProgramCpuNs() const;
 
  private:
   struct Thread {
     std::string name;
-    bool is_own = false;
-    bool refused = false;
-    int64_t try_at_ns = 0;
-    int64_t patience_ns = 0;
-    int timer = -1;
-    int place = -1;
+    bool is_own = false;  // One of gpuprof's threads.
+    // Whether the thread could not take kSignal at the last check.
+    bool was_blocked = false;
+    int64_t next_check_ns = 0;
+    int64_t backoff_ns = 0;  // The delay between checks.
+    int timer = -1;          // The POSIX timer's id, or -1.
+    // The index of the thread's kernel-time state, or -1.
+    int index = -1;
     std::unique_ptr<PerfEvent> event;
-    uint64_t fitting_stacks = 0;  // In a row.
-    uint64_t stacks_for_ring = 16;
-    bool outgrew_ring = false;
+    // Consecutive samples that would fit in a ring buffer.
+    uint64_t fit_streak = 0;
+    // The `fit_streak` at which to try a ring buffer.
+    uint64_t ring_threshold = 16;
+    bool outgrew_ring = false;  // A stack was too large.
   };
 
   std::vector<uint32_t> ListThreads();
-  // Arms or disarms it, by its mask of signals.
+  // Arms or disarms the thread, depending on whether it blocks kSignal.
   void Check(uint32_t tid, Thread& thread);
   void Disarm(Thread& thread);
-  void TryRing(uint32_t tid, Thread& thread);
-  void GiveUpRing(uint32_t tid, Thread& thread);
+  void TrySwitchToRing(uint32_t tid, Thread& thread);
+  void SwitchToSignals(uint32_t tid, Thread& thread);
 
   int64_t interval_ns_;
-  bool times_the_kernel_;
-  bool wants_events_;
+  // Whether timers may also count kernel time.
+  bool can_time_kernel_;
+  bool use_events_;  // Whether to use perf events.
   size_t free_rings_;
-  common::FileDescriptor tasks_;
+  common::FileDescriptor tasks_;  // /proc/self/task
   std::map<uint32_t, Thread> threads_;
-  std::vector<int> free_places_;
+  std::vector<int> free_indices_;
 };
 
 }  // namespace gpuprof::stacks

@@ -8,39 +8,44 @@
 namespace gpuprof::stacks {
 namespace {
 
-// Of DWARF 5, section 2.5, those that compilers and the C library use here.
+// The DWARF expression operators (DWARF 5, section 2.5) that compilers and the
+// C library use in call frame information.
+// NOLINTBEGIN(readability-identifier-naming)
 enum Operator : uint8_t {
-  kLoad = 0x06,
-  kByte = 0x08,
-  kSignedByte = 0x09,
-  kConstant = 0x10,
-  kSignedConstant = 0x11,
-  kAnd = 0x1A,
-  kMinus = 0x1C,
-  kTimes = 0x1E,
-  kPlus = 0x22,
-  kPlusConstant = 0x23,
-  kShiftLeft = 0x24,
-  kAtLeast = 0x2A,
-  kFirstLiteral = 0x30,
-  kFirstRegister = 0x70,
+  DW_OP_deref = 0x06,
+  DW_OP_const1u = 0x08,
+  DW_OP_const1s = 0x09,
+  DW_OP_constu = 0x10,
+  DW_OP_consts = 0x11,
+  DW_OP_and = 0x1A,
+  DW_OP_minus = 0x1C,
+  DW_OP_mul = 0x1E,
+  DW_OP_plus = 0x22,
+  DW_OP_plus_uconst = 0x23,
+  DW_OP_shl = 0x24,
+  DW_OP_ge = 0x2A,
+  DW_OP_lit0 = 0x30,
+  DW_OP_breg0 = 0x70,
 };
+// NOLINTEND(readability-identifier-naming)
 
-// Applies one frame's rules. After a failure its values are of no use.
-class Stepper {
+// Unwinds one frame by applying its rules to the callee's registers. After an
+// error `ok_` is false, and all computed values are meaningless.
+class FrameStepper {
  public:
-  Stepper(const Registers& registers, absl::string_view stack,
-          uint64_t stack_address)
+  FrameStepper(const Registers& registers, absl::string_view stack,
+               uint64_t stack_address)
       : registers_(registers), stack_(stack), stack_address_(stack_address) {}
 
-  std::optional<Registers> CallerBy(const FrameRules& rules) {
-    frame_ = ValueOf(rules.frame_address);
+  // Returns the caller's registers, or nullopt if they cannot be recovered.
+  std::optional<Registers> Step(const FrameRules& rules) {
+    cfa_ = ValueOf(rules.cfa);
     Registers caller = registers_;
-    caller.values[kStackPointer] = frame_;
+    caller.values[kStackPointer] = cfa_;
     for (const Rule& rule : rules.registers) {
       caller.values[rule.target] = ValueOf(rule);
     }
-    // Arm may sign a return address in its upper bits.
+    // Strip the upper bits, which AArch64 uses for pointer authentication.
     constexpr uint64_t kAddressBits = (uint64_t{1} << 48) - 1;
     caller.pc = caller.values[rules.return_register] & kAddressBits;
     return ok_ ? std::optional(caller) : std::nullopt;
@@ -52,6 +57,7 @@ class Stepper {
     return 0;
   }
 
+  // Reads a word from the copy of the stack.
   uint64_t Load(uint64_t address) {
     const uint64_t offset = address - stack_address_;
     return offset < stack_.size() && stack_.size() - offset >= sizeof(uint64_t)
@@ -60,74 +66,78 @@ class Stepper {
   }
 
   uint64_t Register(uint64_t number) {
-    return number < kRegisters ? registers_.values[number] : Fail();
+    return number < kNumRegisters ? registers_.values[number] : Fail();
   }
 
   uint64_t ValueOf(const Rule& rule) {
     switch (rule.kind) {
       case Rule::kUndefined:
         return 0;
-      case Rule::kAtOffset:
-        // An epilogue has popped it, and the copy has no red zone.
-        if (frame_ + rule.offset < stack_address_) return Register(rule.target);
-        return Load(frame_ + rule.offset);
-      case Rule::kIsOffset:
-        return frame_ + rule.offset;
-      case Rule::kInRegister:
+      case Rule::kOffset:
+        // The save slot is below the stack pointer, so an epilogue has already
+        // restored the register. A copy from perf has no red zone to read it
+        // from.
+        if (cfa_ + rule.offset < stack_address_) return Register(rule.target);
+        return Load(cfa_ + rule.offset);
+      case Rule::kValOffset:
+        return cfa_ + rule.offset;
+      case Rule::kRegister:
         return Register(rule.source) + rule.offset;
-      case Rule::kAtExpression:
+      case Rule::kExpression:
         return Load(Evaluate(rule.expression));
-      case Rule::kIsExpression:
+      case Rule::kValExpression:
         return Evaluate(rule.expression);
       default:
         return Fail();
     }
   }
 
+  // Evaluates a DWARF expression. The operand stack starts with the CFA.
   uint64_t Evaluate(absl::string_view expression) {
-    values_ = {frame_};
+    operands_ = {cfa_};
     ByteCursor in(expression);
     while (!in.done() && ok_) {
-      const uint64_t result = Apply(in.Fixed<uint8_t>(), in);
-      values_.push_back(result);
+      operands_.push_back(Apply(in.Fixed<uint8_t>(), in));
     }
     return in.ok() ? Pop() : Fail();
   }
 
   uint64_t Pop() {
-    if (values_.empty()) return Fail();
-    const uint64_t top = values_.back();
-    values_.pop_back();
+    if (operands_.empty()) return Fail();
+    const uint64_t top = operands_.back();
+    operands_.pop_back();
     return top;
   }
 
-  uint64_t Apply(uint64_t code, ByteCursor& in) {
-    constexpr uint64_t kInARow = 32;
-    if (code - kFirstLiteral < kInARow) return code - kFirstLiteral;
-    if (code - kFirstRegister < kInARow) {
-      return Register(code - kFirstRegister) + in.Signed();
+  // Executes one operator, and returns the value to push.
+  uint64_t Apply(uint64_t op, ByteCursor& in) {
+    // DW_OP_lit0 to lit31, and DW_OP_breg0 to breg31.
+    constexpr uint64_t kRangeSize = 32;
+    if (op - DW_OP_lit0 < kRangeSize) return op - DW_OP_lit0;
+    if (op - DW_OP_breg0 < kRangeSize) {
+      return Register(op - DW_OP_breg0) + in.Sleb128();
     }
-    if (code == kByte) return in.Fixed<uint8_t>();
-    if (code == kSignedByte) return in.Fixed<int8_t>();
-    if (code == kConstant) return in.Unsigned();
-    if (code == kSignedConstant) return in.Signed();
+    if (op == DW_OP_const1u) return in.Fixed<uint8_t>();
+    if (op == DW_OP_const1s) return in.Fixed<int8_t>();
+    if (op == DW_OP_constu) return in.Uleb128();
+    if (op == DW_OP_consts) return in.Sleb128();
     const uint64_t right = Pop();
-    switch (code) {
-      case kLoad:
+    switch (op) {
+      case DW_OP_deref:
         return Load(right);
-      case kPlusConstant:
-        return right + in.Unsigned();
-      case kAnd:
+      case DW_OP_plus_uconst:
+        return right + in.Uleb128();
+      case DW_OP_and:
         return Pop() & right;
-      case kMinus:
+      case DW_OP_minus:
         return Pop() - right;
-      case kTimes:
+      case DW_OP_mul:
         return Pop() * right;
-      case kPlus:
+      case DW_OP_plus:
         return Pop() + right;
-      case kShiftLeft:
+      case DW_OP_shl:
         return Pop() << (right % 64);
-      case kAtLeast:
+      case DW_OP_ge:
         return static_cast<int64_t>(Pop() - right) >= 0 ? 1 : 0;
       default:
         return Fail();
@@ -137,16 +147,18 @@ class Stepper {
   const Registers& registers_;
   absl::string_view stack_;
   uint64_t stack_address_;
-  uint64_t frame_ = 0;
-  std::vector<uint64_t> values_;
+  uint64_t cfa_ = 0;  // The canonical frame address.
+  std::vector<uint64_t> operands_;
   bool ok_ = true;
 };
 
-bool IsOwn(const Code& code) {
-  const auto here = reinterpret_cast<uint64_t>(&IsOwn);
+// Whether `code` is gpuprof's own library.
+bool IsGpuprofCode(const CodeRegion& code) {
+  const auto here = reinterpret_cast<uint64_t>(&IsGpuprofCode);
   return code.begin <= here && here < code.end;
 }
 
+// DWARF marks the outermost frame with an undefined return address.
 bool IsOutermost(const FrameRules& rules) {
   return absl::c_any_of(rules.registers, [&rules](const Rule& rule) {
     return rule.target == rules.return_register &&
@@ -161,31 +173,32 @@ const std::optional<FrameRules>& Unwinder::RulesAt(const Address& address) {
   if (std::exchange(unloads_, code_.unloads()) != code_.unloads() ||
       rules_.size() > kMaxRules) {
     rules_.clear();
-    memory_.Forget();
+    memory_.Clear();
   }
   const auto [entry, added] = rules_.try_emplace(address.value);
   if (added) {
     entry->second =
-        FrameRules::At(address.value, address.code->frame_index, memory_);
+        FrameRules::At(address.value, address.code->eh_frame_hdr, memory_);
   }
   return entry->second;
 }
 
-Unwound Unwinder::Unwind(Registers registers, absl::string_view stack,
-                         uint64_t stack_address) {
-  Unwound out = {{code_.Find(registers.pc)}};
+UnwindResult Unwinder::Unwind(Registers registers, absl::string_view stack,
+                              uint64_t stack_address) {
+  UnwindResult out = {{code_.Find(registers.pc)}};
   while (out.stack.back().code != nullptr &&
          out.stack.size() < format::kMaxFrames) {
     const std::optional<FrameRules>& rules = RulesAt(out.stack.back());
     if (!rules) break;
-    if (rules->of_signal) {
+    if (rules->is_signal_frame) {
       out.in_own_handler |=
-          out.stack.size() == 1 || IsOwn(*out.stack.end()[-2].code);
+          out.stack.size() == 1 || IsGpuprofCode(*out.stack.end()[-2].code);
     }
     out.cut = !IsOutermost(*rules);
     if (!out.cut) break;
     const std::optional<Registers> caller =
-        Stepper(registers, stack, stack_address).CallerBy(*rules);
+        FrameStepper(registers, stack, stack_address).Step(*rules);
+    // Stop if unwinding failed or made no progress.
     if (!caller ||
         (caller->pc == registers.pc &&
          caller->values[kStackPointer] == registers.values[kStackPointer])) {
@@ -193,8 +206,10 @@ Unwound Unwinder::Unwind(Registers registers, absl::string_view stack,
     }
     registers = *caller;
     out.bytes = registers.values[kStackPointer] - stack_address;
-    // A call returns to the instruction after it.
-    Address address = code_.Find(registers.pc - (rules->of_signal ? 0 : 1));
+    // A return address points past the call, so step back into the call
+    // instruction.
+    Address address =
+        code_.Find(registers.pc - (rules->is_signal_frame ? 0 : 1));
     if (address.code == nullptr) break;
     out.stack.push_back(std::move(address));
   }

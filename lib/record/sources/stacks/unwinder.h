@@ -1,5 +1,6 @@
-// Finds the callers in a copy of a thread's registers and stack. Libraries for
-// this take the loader's lock, or read memory that dlclose may unmap.
+// Unwinds a copy of a thread's registers and stack with DWARF call frame
+// information. gpuprof has its own unwinder because libunwind and libgcc take
+// the dynamic loader's lock, or read memory that dlclose may unmap.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_STACKS_UNWINDER_H_
 #define GPUPROF_LIB_RECORD_SOURCES_STACKS_UNWINDER_H_
 
@@ -9,30 +10,39 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
-#include "record/sources/stacks/code_map.h"
 #include "record/sources/stacks/call_frame_info.h"
+#include "record/sources/stacks/code_map.h"
 #include "record/sources/stacks/registers.h"
 
 namespace gpuprof::stacks {
 
-struct Unwound {
-  std::vector<Address> stack;  // Innermost first, each within an instruction.
+struct UnwindResult {
+  // Innermost frame first. A caller's address is the return address - 1, so
+  // that it lies within the call instruction.
+  std::vector<Address> stack;
+  // Whether unwinding stopped before the outermost frame.
   bool cut = true;
-  // A ring's sample can fall into the handler of the thread's timer.
+  // Whether the sample hit gpuprof's own signal handler, which a sample from a
+  // perf ring buffer can do.
   bool in_own_handler = false;
-  uint64_t bytes = 0;  // From the stack pointer to the outermost frame.
+  // The stack size from the stack pointer to the outermost frame.
+  uint64_t bytes = 0;
 };
 
+// Caches the unwind rules by address. Not thread-safe.
 class Unwinder {
  public:
+  // Call before each batch of samples, so that unloaded libraries are noticed.
   void BeginBatch() { code_.BeginBatch(); }
-  Unwound Unwind(Registers registers, absl::string_view stack,
-                 uint64_t stack_address);
+  // `stack` is a copy of the memory that starts at `stack_address`.
+  UnwindResult Unwind(Registers registers, absl::string_view stack,
+                      uint64_t stack_address);
 
  private:
   const std::optional<FrameRules>& RulesAt(const Address& address);
 
   CodeMap code_;
+  // The value of code_.unloads() for which the caches are valid.
   uint64_t unloads_ = 0;
   CachedMemory memory_;
   absl::flat_hash_map<uint64_t, std::optional<FrameRules>> rules_;

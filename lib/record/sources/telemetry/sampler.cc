@@ -10,17 +10,21 @@ namespace {
 
 using telemetry::Depth;
 
+// How long a GPU that has a context but no work is sampled.
 constexpr int64_t kHoldNs = 5'000'000'000;
-// A little under a second, so that an interval of 1 s never misses it.
+// The interval of full GPU samples and of host samples. It is slightly under
+// one second, so that with a sampling interval of 1 s every sample is a full
+// one.
 constexpr int64_t kFullIntervalNs = 950'000'000;
 
-bool TakeIfDue(int64_t& due_ns, int64_t now_ns) {
+// Returns whether `due_ns` has passed, and if so sets the next due time.
+bool AdvanceIfDue(int64_t& due_ns, int64_t now_ns) {
   if (now_ns < due_ns) return false;
   due_ns = now_ns + kFullIntervalNs;
   return true;
 }
 
-void Release(std::vector<format::Sample>& held, Sampled& out) {
+void ReleaseHeld(std::vector<format::Sample>& held, TelemetryBatch& out) {
   absl::c_move(held, std::back_inserter(out.samples));
   held.clear();
 }
@@ -30,66 +34,65 @@ void Release(std::vector<format::Sample>& held, Sampled& out) {
 Sampler::Sampler(std::unique_ptr<telemetry::Gpus> gpus, bool all)
     : gpus_(std::move(gpus)), all_(all) {
   if (gpus_ == nullptr) return;
-  for (const uint32_t index : gpus_->indices()) boards_[index];
+  for (const uint32_t index : gpus_->indices()) states_[index];
 }
 
-Sampler::Use Sampler::UseOf(uint32_t index,
-                            const std::vector<CudaDevice>& devices) {
-  Use use = {.has_had_work = all_};
+Sampler::Usage Sampler::UsageOf(uint32_t index,
+                                const std::vector<CudaDevice>& devices) {
+  Usage usage = {.has_had_work = all_};
   for (const CudaDevice& device : devices) {
     const auto [entry, added] = indices_.try_emplace(device.uuid);
     if (added) entry->second = gpus_->IndexOf(device.uuid);
     if (entry->second != index) continue;
-    use.ids.push_back(device.id);
-    use.has_context |= device.has_context;
-    use.has_had_work |= device.has_had_work;
+    usage.ids.push_back(device.id);
+    usage.has_context |= device.has_context;
+    usage.has_had_work |= device.has_had_work;
   }
-  return use;
+  return usage;
 }
 
 void Sampler::DescribeIfChanged(uint32_t index, std::vector<uint32_t> ids,
-                                Sampled& out) {
-  std::optional<format::PhysicalGpu>& told = boards_.at(index).told;
-  if (told && told->devices == ids) return;
-  if (!told) told = gpus_->Describe(index);
-  told->devices = std::move(ids);
-  out.boards.push_back(*told);
+                                TelemetryBatch& out) {
+  auto& description = states_.at(index).description;
+  if (description && description->devices == ids) return;
+  if (!description) description = gpus_->Describe(index);
+  description->devices = std::move(ids);
+  out.gpus.push_back(*description);
 }
 
-void Sampler::Round(const std::vector<CudaDevice>& devices, bool last,
-                    Sampled& out) {
+void Sampler::SampleOnce(const std::vector<CudaDevice>& devices, bool last,
+                         TelemetryBatch& out) {
   const int64_t now_ns = common::NowNs();
   bool any_used = all_;
-  bool any_holds = false;
-  for (auto& [index, board] : boards_) {
-    auto [ids, has_context, used] = UseOf(index, devices);
-    if (has_context && !board.hold_until_ns) {
-      board.hold_until_ns = now_ns + kHoldNs;
-    }
-    const bool holds = now_ns < board.hold_until_ns.value_or(0) && !last;
-    any_holds |= holds;
-    if (!used && !holds) {
-      board.held = {};
+  bool any_holding = false;
+  for (auto& [index, gpu] : states_) {
+    auto [ids, has_context, used] = UsageOf(index, devices);
+    if (has_context && !gpu.hold_until_ns) gpu.hold_until_ns = now_ns + kHoldNs;
+    const bool is_holding = now_ns < gpu.hold_until_ns.value_or(0) && !last;
+    any_holding |= is_holding;
+    if (!used && !is_holding) {
+      gpu.held = {};
       gpus_->Pause(index);
       continue;
     }
-    const bool full = TakeIfDue(board.full_at_ns, now_ns) || last;
-    const Depth deep = used && !last ? Depth::kThorough : Depth::kFull;
-    board.held.push_back(gpus_->Take(index, full ? deep : Depth::kQuick));
+    const bool full = AdvanceIfDue(gpu.next_full_ns, now_ns) || last;
+    const Depth depth = used && !last ? Depth::kThorough : Depth::kFull;
+    gpu.held.push_back(gpus_->TakeSample(index, full ? depth : Depth::kQuick));
     if (!used) continue;
     any_used = true;
     DescribeIfChanged(index, std::move(ids), out);
-    Release(board.held, out);
+    ReleaseHeld(gpu.held, out);
   }
-  if (!any_used && !any_holds) {
-    held_of_host_ = {};
+  // The host is sampled only while some GPU is.
+  if (!any_used && !any_holding) {
+    held_host_ = {};
     host_ = telemetry::Host();
     return;
   }
-  if (TakeIfDue(host_at_ns_, now_ns) || last) {
-    held_of_host_.push_back(host_.Take(common::NowNs()));
+  if (AdvanceIfDue(next_host_ns_, now_ns) || last) {
+    held_host_.push_back(host_.TakeSample(common::NowNs()));
   }
-  if (any_used) Release(held_of_host_, out);
+  if (any_used) ReleaseHeld(held_host_, out);
 }
 
 }  // namespace gpuprof::sources

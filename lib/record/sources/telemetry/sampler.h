@@ -1,4 +1,5 @@
-// Chooses which GPUs a recording samples, and which samples it keeps.
+// Takes the GPU (NVML) and host telemetry samples of a recording. It decides
+// which GPUs are sampled, and which of their samples are kept.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_TELEMETRY_SAMPLER_H_
 #define GPUPROF_LIB_RECORD_SOURCES_TELEMETRY_SAMPLER_H_
 
@@ -6,7 +7,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "common/format/telemetry.h"
@@ -15,6 +15,7 @@
 
 namespace gpuprof::sources {
 
+// What the recording knows about how the process uses one CUDA device.
 struct CudaDevice {
   uint32_t id = 0;
   std::string uuid;
@@ -22,46 +23,56 @@ struct CudaDevice {
   bool has_had_work = false;
 };
 
-struct Sampled {
-  std::vector<format::PhysicalGpu> boards;  // Those that are new, or have changed.
+struct TelemetryBatch {
+  // Descriptions that are new or have changed.
+  std::vector<format::PhysicalGpu> gpus;
   std::vector<format::Sample> samples;
 };
 
-// CUPTI tells only a second later which GPUs got work. So a GPU is sampled for
-// a few seconds from when the process has a context on it, and its samples are
-// held back until it has work. Other GPUs are left alone, because NVML takes a
-// lock in the driver that the other ranks of the node need.
+// CUPTI reports GPU work up to a second late. So a GPU is sampled for a few
+// seconds after the process creates a context on it, and those samples are held
+// back until work is seen. Other GPUs are not sampled, because NVML takes a
+// driver lock that the node's other ranks need.
 class Sampler {
  public:
-  // `gpus` may be null. With `all`, no work is needed.
+  // If `gpus` is null, only the host is sampled. With `all`, every GPU is
+  // sampled whether or not it has work.
   Sampler(std::unique_ptr<telemetry::Gpus> gpus, bool all);
 
-  void Round(const std::vector<CudaDevice>& devices, bool last, Sampled& out);
+  // Samples once and appends the results to `out`. `last` marks the recording's
+  // final round.
+  void SampleOnce(const std::vector<CudaDevice>& devices, bool last,
+                  TelemetryBatch& out);
 
  private:
-  struct Board {
-    std::optional<format::PhysicalGpu> told;
+  // The state of one physical GPU.
+  struct GpuState {
+    std::optional<format::PhysicalGpu> description;  // As last reported.
+    // Held back until the GPU has work.
     std::vector<format::Sample> held;
+    // When to give up waiting for work.
     std::optional<int64_t> hold_until_ns;
-    int64_t full_at_ns = 0;
+    int64_t next_full_ns = 0;  // When the next full sample is due.
   };
-  struct Use {
-    std::vector<uint32_t> ids;  // The CUDA devices that the board is.
+  // How the process uses one physical GPU.
+  struct Usage {
+    std::vector<uint32_t> ids;  // The CUDA devices on this GPU.
     bool has_context = false;
     bool has_had_work = false;
   };
 
-  Use UseOf(uint32_t index, const std::vector<CudaDevice>& devices);
+  Usage UsageOf(uint32_t index, const std::vector<CudaDevice>& devices);
   void DescribeIfChanged(uint32_t index, std::vector<uint32_t> ids,
-                         Sampled& out);
+                         TelemetryBatch& out);
 
   std::unique_ptr<telemetry::Gpus> gpus_;
   telemetry::Host host_;
   bool all_;
-  int64_t host_at_ns_ = 0;
-  std::map<std::string, std::optional<uint32_t>> indices_;  // By UUID.
-  std::map<uint32_t, Board> boards_;
-  std::vector<format::Sample> held_of_host_;
+  int64_t next_host_ns_ = 0;  // When the next host sample is due.
+  // The NVML index for each UUID.
+  std::map<std::string, std::optional<uint32_t>> indices_;
+  std::map<uint32_t, GpuState> states_;  // By NVML index.
+  std::vector<format::Sample> held_host_;
 };
 
 }  // namespace gpuprof::sources

@@ -1,4 +1,6 @@
-// Samples on a thread of its own, since the driver may keep a caller waiting.
+// The source of GPU and host telemetry. It samples on a dedicated thread,
+// because an NVML call can block in the driver and the drain thread must not
+// wait.
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -9,9 +11,8 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "common/options/recording_options.h"
-#include "common/clock/ticks.h"
 #include "record/recorder/exit_order.h"
-#include "record/recorder/own_thread.h"
+#include "record/recorder/internal_thread.h"
 #include "record/sources/sources.h"
 #include "record/sources/telemetry/sampler.h"
 
@@ -20,68 +21,72 @@ namespace {
 
 using format::SourceState;
 
-constexpr int64_t kLastRoundNs = 2'000'000'000;
-constexpr size_t kMaxWaiting = 8192;
+// How long Finish waits for the last round of samples.
+constexpr int64_t kStopTimeoutNs = 2'000'000'000;
+// Samples are dropped while this many wait for the drain thread.
+constexpr size_t kMaxPendingSamples = 8192;
 
 constinit std::atomic<bool> nvml_is_absent = false;
 constinit std::atomic<bool> nvml_has_loaded = false;
 
-// It outlives the source if the driver never answers.
-struct Shared {
+// The state that the sampler thread and the drain thread share, guarded by
+// `mutex`. It outlives the source if the sampler thread hangs in the driver.
+struct SharedState {
   std::mutex mutex;
-  std::condition_variable woken;
+  std::condition_variable wakeup;
   bool stop = false;
-  bool has_new_context = false;  // Its GPU is sampled without delay.
+  // Makes the next round start at once.
+  bool has_new_context = false;
   std::vector<CudaDevice> devices;
-  Sampled sampled;
+  TelemetryBatch batch;
   uint64_t dropped = 0;
   std::optional<format::SourceStatus> status;
 };
 
-void Tell(Shared& shared, SourceState state, std::string detail = "") {
+void SetStatus(SharedState& shared, SourceState state, std::string why = "") {
   const std::scoped_lock lock(shared.mutex);
-  shared.status = {format::kTelemetrySource, state, std::move(detail)};
+  shared.status = {format::kTelemetrySource, state, std::move(why)};
 }
 
-void SampleUntilStopped(Shared& shared, bool all,
+void SampleUntilStopped(SharedState& shared, bool all,
                         std::chrono::nanoseconds interval) {
   auto gpus = telemetry::Gpus::Open();
   if (gpus.ok()) {
     if (!nvml_has_loaded.exchange(true)) {
       recorder::StopBeforeEarlierExitHandlers();
     }
-    Tell(shared, SourceState::kRecording);
+    SetStatus(shared, SourceState::kRecording);
   } else if (all) {
-    Tell(shared, SourceState::kRecording,
-         absl::StrCat("only the host is sampled, because ",
-                      gpus.status().message()));
+    SetStatus(shared, SourceState::kRecording,
+              absl::StrCat("only the host is sampled, because ",
+                           gpus.status().message()));
   } else if (absl::IsNotFound(gpus.status())) {
     nvml_is_absent = true;
     return;
   } else {
-    return Tell(shared, SourceState::kUnavailable,
-                std::string(gpus.status().message()));
+    return SetStatus(shared, SourceState::kUnavailable,
+                     std::string(gpus.status().message()));
   }
   Sampler sampler(gpus.ok() ? *std::move(gpus) : nullptr, all);
   auto due = std::chrono::steady_clock::now();
   std::unique_lock lock(shared.mutex);
   for (bool last = false; !last;) {
-    const bool early = shared.woken.wait_until(
+    const bool early = shared.wakeup.wait_until(
         lock, due, [&] { return shared.stop || shared.has_new_context; });
     last = shared.stop;
     shared.has_new_context = false;
     if (early) due = std::chrono::steady_clock::now();
     const std::vector<CudaDevice> devices = shared.devices;
     lock.unlock();
-    Sampled round;
-    sampler.Round(devices, last, round);
-    // However slow the driver is, it is left alone for half the interval.
+    TelemetryBatch round;
+    sampler.SampleOnce(devices, last, round);
+    // However slow the driver is, pause for at least half an interval.
     due = std::max(due + interval,
                    std::chrono::steady_clock::now() + interval / 2);
     lock.lock();
-    absl::c_move(round.boards, std::back_inserter(shared.sampled.boards));
-    if (shared.sampled.samples.size() < kMaxWaiting) {
-      absl::c_move(round.samples, std::back_inserter(shared.sampled.samples));
+    absl::c_move(round.gpus, std::back_inserter(shared.batch.gpus));
+    if (shared.batch.samples.size() < kMaxPendingSamples) {
+      absl::c_move(round.samples, std::back_inserter(shared.batch.samples));
     } else {
       shared.dropped += round.samples.size();
     }
@@ -94,46 +99,46 @@ class TelemetrySource final : public recorder::Source {
       : out_(out),
         all_(options.telemetry == Telemetry::kAll),
         interval_(options.telemetry_interval) {
-    BeginIfDue();
+    StartIfNeeded();
   }
-  ~TelemetrySource() override { AskToStop(); }
+  ~TelemetrySource() override { RequestStop(); }
 
   void Collect(bool /*flush*/) override {
-    BeginIfDue();
+    StartIfNeeded();
     if (shared_ == nullptr) return;
     std::vector<CudaDevice> devices = Devices();
     std::unique_lock lock(shared_->mutex);
-    const auto contexts = [](const std::vector<CudaDevice>& all) {
+    const auto count_contexts = [](const std::vector<CudaDevice>& all) {
       return absl::c_count_if(all, std::mem_fn(&CudaDevice::has_context));
     };
-    if (contexts(devices) > contexts(shared_->devices)) {
+    if (count_contexts(devices) > count_contexts(shared_->devices)) {
       shared_->has_new_context = true;
-      shared_->woken.notify_one();
+      shared_->wakeup.notify_one();
     }
     shared_->devices = std::move(devices);
-    const Sampled sampled = std::exchange(shared_->sampled, {});
+    const TelemetryBatch batch = std::exchange(shared_->batch, {});
     out_.losses().counters += std::exchange(shared_->dropped, 0);
     const auto status = std::exchange(shared_->status, std::nullopt);
     lock.unlock();
     if (status) out_.SetStatus(*status);
-    for (const format::PhysicalGpu& board : sampled.boards) {
-      out_.record_chunk().Describe(board);
+    for (const format::PhysicalGpu& gpu : batch.gpus) {
+      out_.record_chunk().Describe(gpu);
     }
-    for (const format::Sample& sample : sampled.samples) {
+    for (const format::Sample& sample : batch.samples) {
       out_.record_chunk().Add(sample);
     }
-    if (!sampled.samples.empty()) out_.Pause();
+    if (!batch.samples.empty()) out_.Yield();
   }
 
   void Finish() override {
     if (shared_ == nullptr) return;
     Collect(/*flush=*/true);
-    AskToStop();
-    const bool ended = thread_.WaitFor(kLastRoundNs);
+    RequestStop();
+    const bool ended = thread_.WaitFor(kStopTimeoutNs);
     Collect(/*flush=*/true);
     if (!ended) {
       out_.SetStatus({format::kTelemetrySource, SourceState::kFailed,
-                      "NVML did not answer at the end"});
+                      "NVML did not answer when recording stopped"});
     }
   }
 
@@ -149,44 +154,47 @@ class TelemetrySource final : public recorder::Source {
     return devices;
   }
 
-  void BeginIfDue() {
+  // Starts the sampler thread: at once with telemetry=all, and otherwise when
+  // CUDA is first recorded.
+  void StartIfNeeded() {
     if (shared_ != nullptr || !(all_ || out_.records_cuda())) return;
-    shared_ = std::make_shared<Shared>();
+    shared_ = std::make_shared<SharedState>();
     const auto sample = [shared = shared_, all = all_, interval = interval_] {
       try {
         SampleUntilStopped(*shared, all, interval);
       } catch (const std::exception&) {
-        // So short a text needs no memory.
-        Tell(*shared, SourceState::kFailed, "out of memory");
+        // This message fits the small-string buffer, so it needs no allocation.
+        SetStatus(*shared, SourceState::kFailed, "out of memory");
       }
     };
     try {
-      thread_ = recorder::OwnThread("sample", sample);
+      thread_ = recorder::InternalThread("sample", sample);
     } catch (const std::system_error&) {
-      Tell(*shared_, SourceState::kUnavailable, "a thread for it was refused");
+      SetStatus(*shared_, SourceState::kUnavailable, "cannot create a thread");
     }
   }
 
-  void AskToStop() {
+  void RequestStop() {
     if (shared_ == nullptr) return;
     const std::scoped_lock lock(shared_->mutex);
     shared_->stop = true;
-    shared_->woken.notify_one();
+    shared_->wakeup.notify_one();
   }
 
   recorder::SourceOutput& out_;
   bool all_;
   std::chrono::nanoseconds interval_;
-  std::shared_ptr<Shared> shared_;
-  recorder::OwnThread thread_;
+  std::shared_ptr<SharedState> shared_;
+  recorder::InternalThread thread_;
 };
 
 }  // namespace
 
-Started StartTelemetry(const Options& options, recorder::SourceOutput& out) {
-  const bool may_begin = options.telemetry == Telemetry::kAuto && options.gpu &&
-                         common::Traces(options, common::kCuda) && !nvml_is_absent;
-  if (!may_begin && options.telemetry != Telemetry::kAll) return nullptr;
+SourcePtr StartTelemetry(const Options& options, recorder::SourceOutput& out) {
+  const bool automatic = options.telemetry == Telemetry::kAuto && options.gpu &&
+                         common::IsTraced(options, common::kCuda) &&
+                         !nvml_is_absent;
+  if (!automatic && options.telemetry != Telemetry::kAll) return nullptr;
   return std::make_unique<TelemetrySource>(options, out);
 }
 

@@ -1,28 +1,30 @@
-// gpuprof-mpi: `gpuprof stats`, with the files shared out among MPI's ranks.
+// The entry point of gpuprof-mpi: `gpuprof stats` as an MPI program. The trace
+// files are divided among the ranks, and rank 0 merges and prints the results.
 #include <mpi.h>
 
 #include <iostream>
 #include <string>
 #include <vector>
 
-#include "tools/cli/commands.h"
 #include "reader/job/transport.h"
+#include "tools/cli/commands.h"
 
 namespace gpuprof::cli {
 namespace {
 
-// An empty message says that its sender has left.
-class MpiTeam final : public reader::Transport {
+// Carries the reader's messages over MPI_COMM_WORLD. An empty message means
+// that the sender has closed its side.
+class MpiTransport final : public reader::Transport {
  public:
-  MpiTeam() {
+  MpiTransport() {
     int size = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    has_left_.resize(size);
+    is_closed_.resize(size);
   }
 
   [[nodiscard]] size_t own_place() const override { return rank_; }
-  [[nodiscard]] size_t size() const override { return has_left_.size(); }
+  [[nodiscard]] size_t size() const override { return is_closed_.size(); }
 
   void Send(size_t to, const std::string& bytes) override {
     MPI_Send(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE,
@@ -30,7 +32,7 @@ class MpiTeam final : public reader::Transport {
   }
 
   std::string Receive(size_t from) override {
-    if (has_left_[from]) return "";
+    if (is_closed_[from]) return "";
     MPI_Status status = {};
     int size = 0;
     MPI_Probe(static_cast<int>(from), 0, MPI_COMM_WORLD, &status);
@@ -38,45 +40,49 @@ class MpiTeam final : public reader::Transport {
     std::string bytes(size, '\0');
     MPI_Recv(bytes.data(), size, MPI_BYTE, status.MPI_SOURCE, 0, MPI_COMM_WORLD,
              MPI_STATUS_IGNORE);
-    has_left_[from] = bytes.empty();
+    is_closed_[from] = bytes.empty();
     return bytes;
   }
 
-  // Lets the others end too, wherever this one has stopped.
-  void Leave() {
+  // Sends the closing message to each peer, then discards incoming messages
+  // until each peer has closed too. So no rank deadlocks, even if this one
+  // stopped early. Rank 0's peers are all other ranks, whose only peer is rank
+  // 0.
+  void Close() {
     const size_t first = rank_ == 0 ? 1 : 0;
     const size_t end = rank_ == 0 ? size() : 1;
-    std::vector<MPI_Request> farewells(end - first);
-    for (size_t other = first; other < end; ++other) {
-      MPI_Isend(nullptr, 0, MPI_BYTE, static_cast<int>(other), 0,
-                MPI_COMM_WORLD, &farewells[other - first]);
+    std::vector<MPI_Request> requests(end - first);
+    for (size_t peer = first; peer < end; ++peer) {
+      MPI_Isend(nullptr, 0, MPI_BYTE, static_cast<int>(peer), 0, MPI_COMM_WORLD,
+                &requests[peer - first]);
     }
-    for (size_t other = first; other < end; ++other) {
-      while (!Receive(other).empty()) {
+    for (size_t peer = first; peer < end; ++peer) {
+      while (!Receive(peer).empty()) {
       }
     }
-    MPI_Waitall(static_cast<int>(farewells.size()), farewells.data(),
+    MPI_Waitall(static_cast<int>(requests.size()), requests.data(),
                 MPI_STATUSES_IGNORE);
   }
 
  private:
   int rank_ = 0;
-  std::vector<bool> has_left_;
+  std::vector<bool> is_closed_;
 };
 
 ExitStatus Run(int argc, char** argv) {
-  MpiTeam team;
-  const bool first = team.own_place() == 0;
-  // They would all say the same of a wrong flag.
-  if (!first) {
+  MpiTransport transport;
+  const bool is_root = transport.own_place() == 0;
+  // Only rank 0 prints; otherwise every rank would repeat a usage error.
+  if (!is_root) {
     std::cout.rdbuf(nullptr);
     std::cerr.rdbuf(nullptr);
   }
   const ExitStatus status = RunCommand(
-      "gpuprof-mpi", argc, argv,
-      [&team](CLI::App& app, ExitStatus& out) { AddStats(app, out, &team); });
-  team.Leave();
-  return first ? status : kSuccess;
+      "gpuprof-mpi", argc, argv, [&transport](CLI::App& app, ExitStatus& out) {
+        AddStats(app, out, &transport);
+      });
+  transport.Close();
+  return is_root ? status : kSuccess;
 }
 
 }  // namespace

@@ -1,4 +1,8 @@
-"""What each profiler costs, each in a process of its own."""
+"""Measures the overhead of gpuprof, torch.profiler and nsys, and checks the targets.
+
+Each profiler is measured in a separate process. The targets are those in
+docs/performance.md.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +11,14 @@ import sys
 
 from runner import Result, Runner, SkipError, need_module, require
 
+# The values of gpuprof's option gpu_detail.
 LEVELS = ["kernels", "standard", "full"]
-PEERS = ["torch.profiler", "nsys"]
+OTHER_PROFILERS = ["torch.profiler", "nsys"]
 LOOPS = ["1 thread", "4 threads"]
 
 
 def machine(runner: Runner) -> None:
+    """Records the Python, GPU and driver versions, and runs `gpuprof doctor`."""
     with runner.check("gpuprof doctor") as result:
         runner.figures["python"] = sys.version
         if shutil.which("nvidia-smi") and not runner.rehearsal:
@@ -23,7 +29,10 @@ def machine(runner: Runner) -> None:
 
 
 def measure(runner: Runner, job: str, tool: str) -> None:
-    """Its figures are microseconds before, during and after profiling, by workload."""
+    """Runs a job under one profiler, and stores its timings in runner.figures.
+
+    For each workload they are the microseconds before, during and after profiling.
+    """
     with runner.check(f"cost of {tool}: {job}") as result:
         under: list[object] = []
         if tool == "nsys":
@@ -46,24 +55,29 @@ def measure(runner: Runner, job: str, tool: str) -> None:
         )
 
 
-def times(runner: Runner, tool: str, workload: str) -> dict[str, float] | None:
-    """Nsight Systems watches a whole process, so its baseline is another's."""
+def timings(runner: Runner, tool: str, workload: str) -> dict[str, float] | None:
+    """Returns the microseconds before, during and after profiling, if measured.
+
+    nsys profiles a whole process, so its "before" comes from the run without a profiler.
+    """
     by_tool = runner.figures.get("cost", {})
-    own: dict[str, float] | None = by_tool.get(tool, {}).get(workload)
-    if own is None or tool != "nsys":
-        return own
-    plain = by_tool.get("none", {}).get(workload)
-    return {**own, "before": plain["during"]} if plain else None
+    measured: dict[str, float] | None = by_tool.get(tool, {}).get(workload)
+    if measured is None or tool != "nsys":
+        return measured
+    baseline = by_tool.get("none", {}).get(workload)
+    return {**measured, "before": baseline["during"]} if baseline else None
 
 
-def ours(runner: Runner, workload: str) -> dict[str, float]:
-    own = times(runner, "standard", workload)
-    if own is None:
-        raise SkipError("it was not measured")
-    return own
+def standard_timings(runner: Runner, workload: str) -> dict[str, float]:
+    """Returns gpuprof's timings at the standard level, or skips the check."""
+    measured = timings(runner, "standard", workload)
+    if measured is None:
+        raise SkipError("gpuprof's overhead was not measured")
+    return measured
 
 
-def judge(runner: Runner, result: Result, is_met: bool) -> None:
+def check_target(runner: Runner, result: Result, is_met: bool) -> None:
+    """Fails the check if the target is missed. On the simulator it only records."""
     if runner.rehearsal:
         result.verdict = "measured"
     else:
@@ -71,41 +85,45 @@ def judge(runner: Runner, result: Result, is_met: bool) -> None:
 
 
 def launch_cost(runner: Runner) -> None:
-    for tool in ["none", *LEVELS, *PEERS]:
+    """Measures the overhead per kernel launch, during recording and after stop()."""
+    for tool in ["none", *LEVELS, *OTHER_PROFILERS]:
         measure(runner, "driver", tool)
     for loop in LOOPS:
-        with runner.check(f"target: half of the best peer, {loop}") as result:
-            own = ours(runner, loop)
-            peers = [times(runner, peer, loop) for peer in PEERS]
-            added = [peer["during"] - peer["before"] for peer in peers if peer]
-            if not added:
-                raise SkipError("no peer was measured")
-            own_added = own["during"] - own["before"]
-            result.detail = f"{own_added:.2f} us a launch, against {min(added):.2f} us"
-            judge(runner, result, own_added <= min(added) / 2)
-    with runner.check("target: under 1% left after stop()") as result:
-        own = ours(runner, LOOPS[0])
-        left = own["after"] / own["before"] - 1
-        result.detail = f"{left:+.2%}"
-        if plain := times(runner, "none", LOOPS[0]):
-            drift = plain["after"] / plain["before"] - 1
+        with runner.check(f"target: half the best other profiler's cost, {loop}") as result:
+            measured = standard_timings(runner, loop)
+            others = [timings(runner, other, loop) for other in OTHER_PROFILERS]
+            overheads = [other["during"] - other["before"] for other in others if other]
+            if not overheads:
+                raise SkipError("no other profiler was measured")
+            our_overhead = measured["during"] - measured["before"]
+            result.detail = (
+                f"{our_overhead:.2f} us per launch, against {min(overheads):.2f} us"
+            )
+            check_target(runner, result, our_overhead <= min(overheads) / 2)
+    with runner.check("target: under 1% overhead after stop()") as result:
+        measured = standard_timings(runner, LOOPS[0])
+        residual = measured["after"] / measured["before"] - 1
+        result.detail = f"{residual:+.2%}"
+        if baseline := timings(runner, "none", LOOPS[0]):
+            drift = baseline["after"] / baseline["before"] - 1
             result.detail += f"; with no profiler the same loop drifts by {drift:+.2%}"
-        judge(runner, result, left < 0.01)
-    with runner.check("target: the same after a graph capture") as result:
-        own = runner.job("driver", "cost_after_capture")["us"]["loop"]
-        left = own["after"] / own["before"] - 1
-        result.detail = f"{left:+.2%}"
-        judge(runner, result, left < 0.01)
+        check_target(runner, result, residual < 0.01)
+    with runner.check("target: under 1% after stop() with graph capture") as result:
+        measured = runner.job("driver", "cost_after_capture")["us"]["loop"]
+        residual = measured["after"] / measured["before"] - 1
+        result.detail = f"{residual:+.2%}"
+        check_target(runner, result, residual < 0.01)
 
 
 def training_cost(runner: Runner) -> None:
-    for tool in ["none", *LEVELS, "gpuprof.torch", *PEERS]:
+    """Measures the overhead per PyTorch training step."""
+    for tool in ["none", *LEVELS, "gpuprof.torch", *OTHER_PROFILERS]:
         measure(runner, "pytorch", tool)
     with runner.check("target: under 1% of a training step") as result:
-        own = ours(runner, "training step")
-        gained = own["during"] / own["before"] - 1
-        result.detail = f"{gained:+.2%}"
-        judge(runner, result, gained < 0.01)
+        measured = standard_timings(runner, "training step")
+        overhead = measured["during"] / measured["before"] - 1
+        result.detail = f"{overhead:+.2%}"
+        check_target(runner, result, overhead < 0.01)
 
 
 STEPS = [machine, launch_cost, training_cost]

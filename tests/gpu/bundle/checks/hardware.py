@@ -1,4 +1,7 @@
-"""The gpu tests, hardware counters, raw buffers and telemetry."""
+"""Runs the GoogleTest GPU tests, and checks counters, raw buffers and telemetry.
+
+A hardware counter is compared with Nsight Compute's value, where ncu is installed.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +11,12 @@ import sys
 
 from runner import BIN, BUNDLE, Runner, SkipError, require
 
-# One thread that returns at once, so the count is the same in every run.
+# The measured kernel returns at once, so its instruction count is the same in every run.
 METRIC = "smsp__inst_executed.sum"
 
 
 def run_tests(runner: Runner, pattern: str) -> None:
-    """Each test needs a process of its own."""
+    """Runs the tests of gpu_test that match `pattern`. Each needs its own process."""
     listed = runner.program("gpu_test", "--gtest_list_tests", f"--gtest_filter={pattern}")
     names, suite = [], ""
     for line in listed.splitlines():
@@ -21,12 +24,12 @@ def run_tests(runner: Runner, pattern: str) -> None:
             suite = line
         elif line.startswith(" "):
             names.append(suite + line.split()[0])
-    require(names, f"there are no tests {pattern}")
+    require(names, f"no test matches {pattern}")
     for name in names:
         with runner.check(name):
-            said = runner.program("gpu_test", f"--gtest_filter={name}", seconds=40)
-            if "[  SKIPPED ]" in said:
-                raise SkipError(said.split("Skipped\n")[-1].splitlines()[0])
+            stdout = runner.program("gpu_test", f"--gtest_filter={name}", seconds=40)
+            if "[  SKIPPED ]" in stdout:
+                raise SkipError(stdout.split("Skipped\n")[-1].splitlines()[0])
 
 
 def gpu_tests(runner: Runner) -> None:
@@ -34,24 +37,26 @@ def gpu_tests(runner: Runner) -> None:
 
 
 def counters(runner: Runner) -> None:
+    """Runs the counter tests, and compares one metric with ncu's value."""
     run_tests(runner, "Counters.*")
     with runner.check("counters beside ncu") as result:
         under = [BIN / "gpuprof", "run", "-o", "counted.gpuprof", "--metrics", METRIC, "--"]
         runner.job("driver", "counted", under=under)
         rows = runner.report("metrics", "counted.gpuprof")
-        ours = [row["mean"] for row in rows if row["metric"] == METRIC]
-        require(ours, f"gpuprof did not read {METRIC}")
+        our_values = [row["mean"] for row in rows if row["metric"] == METRIC]
+        require(our_values, f"gpuprof did not read {METRIC}")
         if shutil.which("ncu") is None or runner.rehearsal:
-            raise SkipError(f"there is no ncu; gpuprof read {ours[0]}")
+            raise SkipError(f"there is no ncu; gpuprof read {our_values[0]}")
         ncu = ["ncu", "--csv", "--clock-control=none", f"--metrics={METRIC}"]
-        said = runner.run(*ncu, sys.executable, BUNDLE / "jobs/driver.py", "counted")
-        table = csv.DictReader(line for line in said.splitlines() if line.startswith('"'))
-        theirs = [float(row["Metric Value"].replace(",", "")) for row in table]
-        result.detail = f"{METRIC} is {ours}, against {theirs}"
-        require(theirs and abs(ours[0] / theirs[0] - 1) < 0.01, result.detail)
+        stdout = runner.run(*ncu, sys.executable, BUNDLE / "jobs/driver.py", "counted")
+        table = csv.DictReader(line for line in stdout.splitlines() if line.startswith('"'))
+        ncu_values = [float(row["Metric Value"].replace(",", "")) for row in table]
+        result.detail = f"{METRIC} is {our_values}, against {ncu_values}"
+        require(ncu_values and abs(our_values[0] / ncu_values[0] - 1) < 0.01, result.detail)
 
 
 def raw_buffers(runner: Runner) -> None:
+    """Saves raw CUPTI activity buffers, which can be replayed later without a GPU."""
     with runner.check("raw CUPTI buffers") as result:
         found = [
             library
@@ -66,11 +71,12 @@ def raw_buffers(runner: Runner) -> None:
 
 
 def telemetry(runner: Runner) -> None:
+    """Checks `gpuprof monitor` and `doctor --health`, and measures NVML's cost."""
     with runner.check("gpuprof monitor"):
         runner.program(
             "gpuprof", "monitor", "-n", "2", "-f", "json", "-o", "monitor.gpuprof"
         )
-        require(runner.report("telemetry", "monitor.gpuprof"), "it has no samples")
+        require(runner.report("telemetry", "monitor.gpuprof"), "the trace has no samples")
     if runner.rehearsal:
         return
     with runner.check("gpuprof doctor --health --bandwidth"):

@@ -1,4 +1,8 @@
-"""Runs the steps within one deadline, and keeps the archive of their results."""
+"""Runs the bundle's steps within one deadline, and writes the archive of results.
+
+A step is a function that takes the Runner. It makes one or more checks, each in a `with
+runner.check(...)` block, and each check is a row of the final table.
+"""
 
 from __future__ import annotations
 
@@ -23,10 +27,11 @@ BUNDLE = Path(__file__).resolve().parents[1]
 PACKAGE = BUNDLE / "python" / "gpuprof"
 BIN = PACKAGE / "bin"
 
-# Before compression, so the archive stays under 16 MiB whatever it holds.
-ARCHIVE_BYTES = 15 << 20
-TRACE_BYTES = 2 << 20
-LOG_BYTES = 128 << 10
+# Size limits: for all files together, for one file, and for the tail of a log. They apply
+# before compression, so the archive stays under 16 MiB whatever it holds.
+MAX_ARCHIVE_BYTES = 15 << 20
+MAX_FILE_BYTES = 2 << 20
+MAX_LOG_BYTES = 128 << 10
 
 
 class CheckError(Exception):
@@ -34,23 +39,27 @@ class CheckError(Exception):
 
 
 class SkipError(Exception):
-    """The machine lacks what a check needs."""
+    """The machine lacks something that a check needs."""
 
 
 class OutOfTimeError(Exception):
-    pass
+    """The deadline for the whole run has passed."""
 
 
 @dataclasses.dataclass
 class Result:
+    """One row of the table."""
+
     check: str
-    verdict: str = "held"  # Or measured, skipped, FAILED or NOT RUN.
+    # "held" (passed), "measured", "skipped", "FAILED" or "NOT RUN". The upper-case values
+    # make the run fail.
+    verdict: str = "held"
     detail: str = ""
 
 
-def require(condition: object, otherwise: str) -> None:
+def require(condition: object, message: str) -> None:
     if not condition:
-        raise CheckError(otherwise)
+        raise CheckError(message)
 
 
 def need_module(name: str) -> None:
@@ -59,6 +68,7 @@ def need_module(name: str) -> None:
 
 
 def wheel_folders() -> list[Path]:
+    """Returns the folders in which NVIDIA's pip wheels may have installed CUPTI."""
     spec = importlib.util.find_spec("nvidia")
     roots = spec.submodule_search_locations if spec else None
     return [
@@ -67,8 +77,12 @@ def wheel_folders() -> list[Path]:
 
 
 class Runner:
+    """Runs commands in a temporary folder, and collects results, logs and traces."""
+
     def __init__(self, archive: Path, seconds: float, rehearsal: bool) -> None:
+        # Whether this is a run on the simulator (--rehearsal).
         self.rehearsal = rehearsal
+        # Measurements to save in results.json.
         self.figures: dict[str, Any] = {}
         self._archive = archive.resolve()
         self._deadline = time.monotonic() + seconds
@@ -78,10 +92,10 @@ class Runner:
         self.folder = Path(self._scratch.name)
 
     def run_all(self, steps: Sequence[Callable[[Runner], None]]) -> bool:
-        """Returns whether nothing failed."""
+        """Runs the steps and prints the table. Returns whether nothing failed."""
         with self._scratch:
             for step in steps:
-                # For what goes wrong outside the step's own checks.
+                # Catches errors that a step raises outside its own checks.
                 with self.check(step.__name__, quiet=True):
                     step(self)
         print(f"\n{self._table()}\nThe logs, traces and figures are in {self._archive}.")
@@ -89,22 +103,26 @@ class Runner:
 
     @contextlib.contextmanager
     def check(self, name: str, quiet: bool = False) -> Iterator[Result]:
-        """One row of the table. A failure ends the block, and the step goes on."""
+        """Records the block's outcome as one row of the table.
+
+        An exception ends the block, but the step continues. With `quiet`, a block that
+        passes adds no row.
+        """
         result = Result(name)
         try:
             yield result
-        except SkipError as why:
-            result.verdict, result.detail = "skipped", str(why)
+        except SkipError as error:
+            result.verdict, result.detail = "skipped", str(error)
         except OutOfTimeError:
             result.verdict, result.detail = "NOT RUN", "the time ran out"
-        except CheckError as why:
-            result.verdict, result.detail = "FAILED", str(why)
+        except CheckError as error:
+            result.verdict, result.detail = "FAILED", str(error)
         except Exception:
             result.verdict, result.detail = "FAILED", traceback.format_exc(limit=-1)
         if not quiet or result.verdict != "held":
             self._results.append(result)
             print(f"{result.verdict:9}{name}", flush=True)
-        # Once the time is out, the rows left must not each cost a whole archive.
+        # After the deadline, do not rewrite the archive for each remaining check.
         if result.verdict != "NOT RUN" or quiet:
             self._write_archive()
 
@@ -115,15 +133,19 @@ class Runner:
         status: int = 0,
         env: Mapping[str, str] | None = None,
     ) -> str:
-        """Returns the standard output. It never waits longer than `seconds`."""
-        left = self._deadline - time.monotonic()
-        if left < 1:
+        """Runs a command, requires the exit status `status`, and returns its stdout.
+
+        The command is killed after `seconds`, or at the run's deadline if that is
+        earlier.
+        """
+        remaining = self._deadline - time.monotonic()
+        if remaining < 1:
             raise OutOfTimeError
         self._commands += 1
         words = [str(word) for word in command]
         log = self.folder / f"{self._commands:03}.log"
         log.write_text(f"$ {' '.join(words)}\n")
-        # Files, because a pipe stays open as long as any child lives.
+        # Output goes to files, because a pipe stays open as long as any child lives.
         with log.open("a") as errors, tempfile.TemporaryFile() as output:
             process = subprocess.Popen(
                 words,
@@ -135,32 +157,38 @@ class Runner:
                 start_new_session=True,
             )
             with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(min(seconds, left))
-            ended_with = process.returncode
-            # It is not waited for again: a process in the driver may never die.
+                process.wait(min(seconds, remaining))
+            returncode = process.returncode
+            # Do not wait after the kill: a process stuck in the driver may never exit.
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             output.seek(0)
             text = output.read().decode(errors="replace")
             errors.write(text)
-        require(ended_with is not None, f"it did not end in time; see {log.name}")
-        require(ended_with == status, f"its status was {ended_with}; see {log.name}")
+        require(returncode is not None, f"the command timed out; see {log.name}")
+        require(
+            returncode == status,
+            f"the command's exit status was {returncode}; see {log.name}",
+        )
         return text
 
     def job(
         self, name: str, *arguments: object, under: Sequence[object] = (), **options: Any
     ) -> Any:
-        """Runs a script of jobs/, and returns the JSON in its last such line."""
+        """Runs jobs/NAME.py, and returns the last JSON object that it printed.
+
+        `under` is a command prefix, such as a profiler.
+        """
         if self.rehearsal and name == "pytorch":
             # PyTorch cannot run on the simulator.
             options["env"] = {"LD_LIBRARY_PATH": "", "BUNDLE_DEVICE": "cpu"}
         script = BUNDLE / "jobs" / f"{name}.py"
-        said = self.run(*under, sys.executable, script, *arguments, **options)
-        lines = [line for line in said.splitlines() if line.startswith("{")]
+        stdout = self.run(*under, sys.executable, script, *arguments, **options)
+        lines = [line for line in stdout.splitlines() if line.startswith("{")]
         return json.loads(lines[-1]) if lines else {}
 
     def program(self, name: str, *arguments: object, **options: Any) -> str:
-        """Runs a program of the bundle, which cannot find pip's CUPTI by itself."""
+        """Runs a bundled program, with pip's CUPTI on its library path."""
         path = os.pathsep.join(map(str, self.library_folders()))
         return self.run(BIN / name, *arguments, env={"LD_LIBRARY_PATH": path}, **options)
 
@@ -169,8 +197,9 @@ class Runner:
         return [*map(Path, given), *wheel_folders()]
 
     def report(self, name: str, trace: str) -> list[dict[str, Any]]:
-        said = self.run(BIN / "gpuprof", "stats", "-r", name, "-f", "json", trace)
-        rows: list[dict[str, Any]] = json.loads(said)[name]
+        """Returns the rows of one report of `gpuprof stats`."""
+        stdout = self.run(BIN / "gpuprof", "stats", "-r", name, "-f", "json", trace)
+        rows: list[dict[str, Any]] = json.loads(stdout)[name]
         return rows
 
     def by_name(self, name: str, trace: str) -> dict[str, dict[str, Any]]:
@@ -219,18 +248,19 @@ class Runner:
         }
         (self.folder / "results.json").write_text(json.dumps(summary, indent=1))
         files = [file for file in self.folder.iterdir() if file.is_file()]
-        # The smallest first, so that what does not fit is a trace.
+        # After results.json, add the smallest files first, so that only large traces are
+        # left out when the archive is full.
         files.sort(key=lambda file: (file.name != "results.json", file.stat().st_size))
-        room = ARCHIVE_BYTES
+        bytes_left = MAX_ARCHIVE_BYTES
         partial = self._archive.with_name(self._archive.name + ".part")
         with tarfile.open(partial, "w:gz", compresslevel=1) as archive:
             for file in files:
                 entry = archive.gettarinfo(file, f"gpu-results/{file.name}")
-                skipped = max(entry.size - LOG_BYTES, 0) if file.suffix == ".log" else 0
+                skipped = max(entry.size - MAX_LOG_BYTES, 0) if file.suffix == ".log" else 0
                 entry.size -= skipped
-                if entry.size > min(room, TRACE_BYTES):
+                if entry.size > min(bytes_left, MAX_FILE_BYTES):
                     continue
-                room -= entry.size + 2048  # With its header.
+                bytes_left -= entry.size + 2048  # Allow for the tar header and padding.
                 with file.open("rb") as content:
                     content.seek(skipped)
                     archive.addfile(entry, content)

@@ -1,4 +1,8 @@
-"""Jobs that launch kernels through the CUDA driver. The first argument names one."""
+"""Jobs that launch kernels through the CUDA driver API, using ../workloads.h.
+
+Usage: driver.py FUNCTION [ARGUMENTS...]. A job prints what it did as JSON, and the
+scripts in checks/ compare that with its trace.
+"""
 
 from __future__ import annotations
 
@@ -13,13 +17,14 @@ import time
 from pathlib import Path
 
 import gpuprof
-from timing import SHORT, compare, say
+from timing import SHORT, print_result, time_under_profiler
 
 MS = 1_000_000
 
 
 @functools.cache
 def gpu() -> ctypes.CDLL:
+    """Loads the workload library, and initializes the GPU on the first call."""
     library = ctypes.CDLL(str(Path(gpuprof.prefix(), "lib/libbundle_workloads.so")))
     for name in ["LaunchWork", "LaunchStuck"]:
         getattr(library, name).argtypes = [ctypes.c_int64]
@@ -28,6 +33,7 @@ def gpu() -> ctypes.CDLL:
 
 
 def cost(tool: str) -> None:
+    """Times kernel launches and graph replays under the profiler `tool`."""
     launches, nodes = (500 if SHORT else 5000), 100
     if tool == "torch.profiler":
         importlib.import_module("torch").cuda.init()
@@ -41,25 +47,32 @@ def cost(tool: str) -> None:
         gpu().ReplayGraph(launches // nodes)
         return launches
 
-    compare(
+    time_under_profiler(
         tool,
         {"1 thread": lambda: loop(1), "4 threads": lambda: loop(4), "graph node": replay},
     )
 
 
 def cost_after_capture() -> None:
-    """A window in which a graph was captured leaves two of CUPTI's kinds enabled."""
+    """Times launches around a recording window in which a graph was captured.
+
+    After such a window, stop() leaves two CUPTI activity kinds enabled.
+    """
 
     def capture_and_loop() -> int:
         gpu().CaptureGraph(1)
         gpu().LaunchEmpty(1, 5000, 1)
         return 5000
 
-    compare("standard", {"loop": capture_and_loop})
+    time_under_profiler("standard", {"loop": capture_and_loop})
 
 
 def busy() -> None:
-    """Keeps the queue from running empty with kernels of 10 ms, and is killed."""
+    """Keeps the GPU busy with 10 ms kernels for 5 s, and then kills itself.
+
+    It prints bounds for the kernels in the trace: at most all that have finished, and at
+    least those that finished two flush intervals (2 s) earlier.
+    """
     gpu()
     gpuprof.start("busy.gpuprof")
     began = time.monotonic()
@@ -69,11 +82,14 @@ def busy() -> None:
             gpu().LaunchWork(10 * MS)
             launched += 1
         time.sleep(0.005)
-    say(finished=int(elapsed * 100) + 1, two_intervals_before=int((elapsed - 2) * 100))
+    print_result(
+        finished=int(elapsed * 100) + 1, two_intervals_before=int((elapsed - 2) * 100)
+    )
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def launch_work_and_then(duration_ns: int) -> None:
+def launch_work_then_long_kernel(duration_ns: int) -> None:
+    """Launches 100 kernels of 1 ms, and then the kernel "stuck" in the scope "solve"."""
     for _ in range(100):
         gpu().LaunchWork(MS)
     with gpuprof.scope("solve"):
@@ -81,10 +97,13 @@ def launch_work_and_then(duration_ns: int) -> None:
 
 
 def stuck() -> None:
-    """The kernel does end, so that it cannot take the GPU from the later steps."""
+    """Takes a snapshot while a kernel is running, and then kills itself.
+
+    The kernel ends after 10 s, so that it cannot block the GPU for the later steps.
+    """
     gpu()
     gpuprof.start("stuck.gpuprof")
-    launch_work_and_then(10_000 * MS)
+    launch_work_then_long_kernel(10_000 * MS)
     time.sleep(0.5)
     gpuprof.snapshot("stuck-snapshot.gpuprof")
     time.sleep(2.5)
@@ -92,14 +111,16 @@ def stuck() -> None:
 
 
 def long() -> None:
+    """Records a kernel that runs for 3 s."""
     gpu()
     with gpuprof.profile("long.gpuprof"):
-        launch_work_and_then(3000 * MS)
+        launch_work_then_long_kernel(3000 * MS)
         gpu().Synchronize()
-    say(ns=3000 * MS)
+    print_result(ns=3000 * MS)
 
 
 def graphs() -> None:
+    """Captures a graph in one recording window, and replays it there and in the next."""
     nodes, replays = 5, 10
     gpu()
     for window in ["first", "second"]:
@@ -108,10 +129,11 @@ def graphs() -> None:
                 gpu().CaptureGraph(nodes)
             with gpuprof.scope(window):
                 gpu().ReplayGraph(replays)
-    say(each=nodes * replays)
+    print_result(per_window=nodes * replays)
 
 
 def import_torch() -> None:
+    """Imports PyTorch after CUDA and gpuprof have been initialized."""
     with gpuprof.profile("import.gpuprof"):
         gpu().LaunchWork(MS)
         torch = importlib.import_module("torch")
@@ -119,6 +141,7 @@ def import_torch() -> None:
 
 
 def fork(*modules: str) -> None:
+    """Imports `modules` where available, forks, and records 10 kernels in the child."""
     for module in modules:
         if importlib.util.find_spec(module):
             importlib.import_module(module)
@@ -131,6 +154,7 @@ def fork(*modules: str) -> None:
 
 
 def counted() -> None:
+    """Launches one empty kernel, whose hardware counters are measured."""
     gpu().LaunchEmpty(1, 1, 1000)
 
 

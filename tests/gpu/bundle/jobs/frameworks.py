@@ -1,13 +1,16 @@
-"""Unchanged programs that launch one kernel a known number of times."""
+"""JAX, CuPy and Triton jobs that launch one kernel a known number of times.
+
+They do not use gpuprof's API. Usage: frameworks.py jax|cupy|triton.
+"""
 
 from __future__ import annotations
 
 import os
 import sys
 
-from timing import say
+from timing import print_result
 
-LAUNCHES = 137  # Unlike any count of the frameworks' own kernels.
+LAUNCHES = 137  # Distinct from the count of any framework's internal kernels.
 
 
 def run_jax() -> None:
@@ -19,7 +22,7 @@ def run_jax() -> None:
     for _ in range(LAUNCHES):
         values = double(values)
     values.block_until_ready()
-    say(kernel="", launches=LAUNCHES)  # XLA chooses the name.
+    print_result(kernel="", launches=LAUNCHES)  # XLA chooses the name.
 
 
 def run_cupy() -> None:
@@ -30,7 +33,7 @@ def run_cupy() -> None:
     for _ in range(LAUNCHES):
         add_one(values, values)
     assert float(values[0]) == LAUNCHES
-    say(kernel="add_one", launches=LAUNCHES)
+    print_result(kernel="add_one", launches=LAUNCHES)
 
 
 def run_triton() -> None:
@@ -41,7 +44,7 @@ def run_triton() -> None:
     for _ in range(LAUNCHES):
         add_one[(1,)](values)
     assert values[0].item() == LAUNCHES
-    say(kernel="add_one", launches=LAUNCHES)
+    print_result(kernel="add_one", launches=LAUNCHES)
 
 
 if __name__ == "__main__":

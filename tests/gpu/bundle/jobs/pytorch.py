@@ -1,4 +1,4 @@
-"""Jobs of eager PyTorch. The first argument names one."""
+"""Eager-mode PyTorch jobs. Usage: pytorch.py FUNCTION [ARGUMENTS...]."""
 
 from __future__ import annotations
 
@@ -11,18 +11,21 @@ from typing import Any
 
 import gpuprof
 import torch
-from timing import SHORT, Workload, compare, profiler, say
+from timing import SHORT, Workload, print_result, profiler, time_under_profiler
 
 DEVICE = os.environ.get("BUNDLE_DEVICE", "cuda")
 
 
-def wait() -> None:
+def synchronize() -> None:
     if DEVICE == "cuda":
         torch.cuda.synchronize()
 
 
 def training(steps: int) -> Workload:
-    """On an H100, each matrix product of this network takes about 100 us."""
+    """Returns a workload that trains a small network for `steps` steps.
+
+    On an H100, each matrix product of this network takes about 100 us.
+    """
     width, batch = (32, 16) if SHORT else (4096, 2048)
     dtype = torch.bfloat16 if DEVICE == "cuda" else torch.float32
     layers = [torch.nn.Linear(width, width, device=DEVICE, dtype=dtype) for _ in range(8)]
@@ -35,13 +38,14 @@ def training(steps: int) -> Workload:
             optimizer.zero_grad()
             model(inputs).square().mean().backward()
             optimizer.step()
-        wait()
+        synchronize()
         return steps
 
     return train
 
 
 def kernels_of(profile: Any) -> list[dict[str, Any]]:
+    """Returns the kernel events that a torch.profiler profile recorded."""
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "trace.json")
         profile.export_chrome_trace(path)
@@ -51,10 +55,14 @@ def kernels_of(profile: Any) -> list[dict[str, Any]]:
 
 
 def cost(tool: str) -> None:
-    compare(tool, {"training step": training(5 if SHORT else 25)}, DEVICE == "cuda")
+    """Times training steps under the profiler `tool`."""
+    time_under_profiler(
+        tool, {"training step": training(5 if SHORT else 25)}, DEVICE == "cuda"
+    )
 
 
 def kernels(tool: str) -> None:
+    """Profiles 20 training steps. For torch.profiler, prints its kernel counts and time."""
     train = training(20)
     train()
     with profiler(tool, "pytorch.gpuprof") as window:
@@ -63,31 +71,39 @@ def kernels(tool: str) -> None:
         found = kernels_of(window)
         counts = collections.Counter(kernel["name"] for kernel in found)
         total_ns = sum(kernel["dur"] for kernel in found) * 1000
-        say(counts=sorted(counts.values()), total_ns=total_ns)
+        print_result(counts=sorted(counts.values()), total_ns=total_ns)
 
 
 def order(where: str) -> None:
     """Runs torch.profiler before, around, inside or after gpuprof."""
     launches = 200
     values = torch.zeros(1024, device=DEVICE)
-    wait()
+    synchronize()
 
     def work() -> None:
         for _ in range(launches):
             values.add_(1)
-        wait()
+        synchronize()
 
-    ours = gpuprof.torch.profile(f"order-{where}.gpuprof")
-    theirs = torch.profiler.profile()
+    gpuprof_profile = gpuprof.torch.profile(f"order-{where}.gpuprof")
+    torch_profile = torch.profiler.profile()
     if where in ("before", "after"):
-        for window in (theirs, ours) if where == "before" else (ours, theirs):
+        for window in (
+            (torch_profile, gpuprof_profile)
+            if where == "before"
+            else (gpuprof_profile, torch_profile)
+        ):
             with window:
                 work()
     else:
-        outer, inner = (theirs, ours) if where == "around" else (ours, theirs)
+        outer, inner = (
+            (torch_profile, gpuprof_profile)
+            if where == "around"
+            else (gpuprof_profile, torch_profile)
+        )
         with outer, inner:
             work()
-    say(launches=launches, theirs=len(kernels_of(theirs)))
+    print_result(launches=launches, torch_kernels=len(kernels_of(torch_profile)))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times workloads before, during and after a profiler's window."""
+"""Times workloads before, during and after a profiler's recording window."""
 
 from __future__ import annotations
 
@@ -11,19 +11,25 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+# Set on the simulator, where times mean nothing and runs should be quick.
 SHORT = bool(os.environ.get("BUNDLE_SHORT"))
 ROUNDS = 3 if SHORT else 9
 
-# Runs once, waits for the GPU, and returns how many launches or steps that was.
+# A workload runs once, waits for the GPU, and returns its number of launches or steps.
 Workload = Callable[[], int]
 
 
-def say(**facts: object) -> None:
-    print(json.dumps(facts), flush=True)
+def print_result(**values: object) -> None:
+    """Prints a job's results as one line of JSON, which Runner.job() parses."""
+    print(json.dumps(values), flush=True)
 
 
 def profiler(tool: str, trace: str) -> contextlib.AbstractContextManager[Any]:
-    """A tool is none, nsys, torch.profiler, gpuprof.torch, or a level of gpu_detail."""
+    """Returns a context manager that profiles with `tool`.
+
+    `tool` is none, nsys, torch.profiler, gpuprof.torch, or a value of gpu_detail. nsys
+    wraps the whole process, so it needs nothing here.
+    """
     if tool in ("none", "nsys"):
         return contextlib.nullcontext()
     if tool == "torch.profiler":
@@ -38,6 +44,7 @@ def profiler(tool: str, trace: str) -> contextlib.AbstractContextManager[Any]:
 
 
 def median_us(workload: Workload) -> float:
+    """Returns the median microseconds per launch or step, after one warm-up run."""
     workload()
     rounds = []
     for _ in range(ROUNDS):
@@ -47,8 +54,11 @@ def median_us(workload: Workload) -> float:
     return statistics.median(rounds)
 
 
-def what_is_missing(trace: str) -> str:
-    """A recording that failed, or dropped its records, would seem cheap."""
+def recording_problems(trace: str) -> str:
+    """Deletes the trace, and returns its failures and losses as text, or "".
+
+    A recording that failed or dropped records would look misleadingly cheap.
+    """
     import gpuprof
 
     command = [
@@ -65,7 +75,10 @@ def what_is_missing(trace: str) -> str:
     return ", ".join(f"{key}: {overview[key]}" for key in keys if overview[key])
 
 
-def compare(tool: str, workloads: Mapping[str, Workload], on_gpu: bool = True) -> None:
+def time_under_profiler(
+    tool: str, workloads: Mapping[str, Workload], on_gpu: bool = True
+) -> None:
+    """Prints each workload's time before, during and after profiling with `tool`."""
     trace = f"cost-{tool}-{os.getpid()}.gpuprof"
     us = {name: {"before": median_us(run)} for name, run in workloads.items()}
     window = profiler(tool, trace)
@@ -78,8 +91,8 @@ def compare(tool: str, workloads: Mapping[str, Workload], on_gpu: bool = True) -
     stop_seconds = time.perf_counter() - began
     for name, run in workloads.items():
         us[name]["after"] = median_us(run)
-    say(
+    print_result(
         us=us,
         seconds={"start": start_seconds, "stop": stop_seconds},
-        problem=on_gpu and os.path.exists(trace) and what_is_missing(trace),
+        problem=on_gpu and os.path.exists(trace) and recording_problems(trace),
     )

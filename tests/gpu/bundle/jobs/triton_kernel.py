@@ -1,4 +1,8 @@
-"""Triton looks a kernel's names up in its module, so this has one to itself."""
+"""The Triton kernel of frameworks.py.
+
+Triton resolves a kernel's names among its module's globals, so the imports must be at the
+top level of a separate module.
+"""
 
 import triton
 import triton.language as tl
@@ -6,5 +10,5 @@ import triton.language as tl
 
 @triton.jit
 def add_one(values):
-    places = values + tl.arange(0, 1024)
-    tl.store(places, tl.load(places) + 1)
+    pointers = values + tl.arange(0, 1024)
+    tl.store(pointers, tl.load(pointers) + 1)

@@ -3,35 +3,36 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "record/recorder/ignore_sanitizers.h"
 #include "record/recorder/notice.h"
-#include "record/recorder/unsanitized.h"
 
 namespace gpuprof::cupti {
 namespace {
 
 constinit thread_local bool inside_collector = false;
 
-// Before CUDA 12.8, the samples over time could be another GPU's. Its update 1,
-// which has the same number, is the first to sample PCs beside kernels'
-// records.
-constexpr uint32_t kFirstToSample = 26;
+// CUDA 12.8. Before it, PM sampling could return another GPU's samples. PC
+// sampling works together with kernel records only from 12.8 update 1, which
+// has the same version number.
+constexpr uint32_t kMinVersionForSampling = 26;
 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Counters>> Counters::Make(
     const Api& api, const Options& options) {
-  // CUPTI loads its tables with RTLD_DEEPBIND, which a sanitizer ends the
-  // program for.
+  // CUPTI loads its counter libraries with RTLD_DEEPBIND, which makes a
+  // sanitizer abort the program. These weak symbols exist only under a
+  // sanitizer.
   if (__lsan_disable != nullptr || AnnotateIgnoreWritesBegin != nullptr) {
     return absl::UnavailableError(
-        "NVIDIA's library for them cannot run beside a sanitizer");
+        "NVIDIA's counter library cannot run under a sanitizer");
   }
   const absl::StatusOr<CounterApi> functions = CounterApi::Of(api.library);
   if (!functions.ok()) return functions.status();
   if (!options.sample_gpu && !options.sample_pc) {
     return MakeKernelMetrics(api, *functions, options);
   }
-  if (api.library.version < kFirstToSample) {
+  if (api.library.version < kMinVersionForSampling) {
     return absl::UnavailableError(
         "sampling needs the CUPTI of CUDA 12.8 update 1 or later");
   }
@@ -39,15 +40,15 @@ absl::StatusOr<std::shared_ptr<Counters>> Counters::Make(
                             : MakePcSampler(api, *functions);
 }
 
-bool Collector::LaunchesAKernel(absl::string_view driver_call) {
+bool Collector::IsKernelLaunch(absl::string_view driver_call) {
   return absl::StartsWith(driver_call, "cuLaunchKernel") ||
          (absl::StartsWith(driver_call, "cuLaunchCooperativeKernel") &&
           !absl::StrContains(driver_call, "MultiDevice"));
 }
 
-bool Collector::Nested() { return inside_collector; }
+bool Collector::IsNested() { return inside_collector; }
 
-uint64_t Collector::Now() const {
+uint64_t Collector::CuptiTimestamp() const {
   uint64_t time = 0;
   api_.timestamp(&time);
   return time;
@@ -55,14 +56,13 @@ uint64_t Collector::Now() const {
 
 uint32_t Collector::DeviceOf(CUcontext context, Attempt& attempt) const {
   uint32_t device = 0;
-  attempt.Note(functions_.cuptiGetDeviceId(context, &device));
+  attempt.Check(functions_.cuptiGetDeviceId(context, &device));
   return device;
 }
 
 bool Collector::Run(absl::FunctionRef<void(Attempt&)> work) {
-  const absl::Cleanup left = [was = std::exchange(inside_collector, true)] {
-    inside_collector = was;
-  };
+  const bool was_nested = std::exchange(inside_collector, true);
+  const absl::Cleanup restore = [&] { inside_collector = was_nested; };
   Attempt attempt;
   work(attempt);
   if (attempt.ok()) return true;
@@ -73,48 +73,49 @@ bool Collector::Run(absl::FunctionRef<void(Attempt&)> work) {
 }
 
 template <typename Item>
-void Collector::KeepIn(std::vector<Item>& kept, Item item) {
-  constexpr size_t kMaxWaiting = 100'000;
-  began_ = true;
+void Collector::Enqueue(std::vector<Item>& queue, Item item) {
+  constexpr size_t kMaxQueued = 100'000;
+  has_results_ = true;
   const std::scoped_lock lock(results_mutex_);
-  if (kept.size() < kMaxWaiting) {
-    kept.push_back(std::move(item));
+  if (queue.size() < kMaxQueued) {
+    queue.push_back(std::move(item));
   } else {
     ++results_.dropped;
   }
 }
 
-void Collector::Keep(Measured measured) {
-  KeepIn(results_.measured, std::move(measured));
+void Collector::AddResult(MetricResult result) {
+  Enqueue(results_.metrics, std::move(result));
 }
 
-void Collector::Keep(Stalled stalled) {
-  KeepIn(results_.stalled, std::move(stalled));
+void Collector::AddResult(StallResult result) {
+  Enqueue(results_.stalls, std::move(result));
 }
 
-void Collector::Report(recorder::SourceOutput& out) {
-  using format::SourceState;
-  format::SourceStatus status = {source_, SourceState::kRecording, gap_.load()};
+void Collector::ReportStatus(recorder::SourceOutput& out) {
+  using enum format::SourceState;
+  format::SourceStatus status = {source_, kRecording, gap_reason_.load()};
   std::unique_lock lock(results_mutex_);
   const absl::Status failure = failure_;
   lock.unlock();
   if (!failure.ok()) {
-    status.state = began_ ? SourceState::kFailed : SourceState::kUnavailable;
+    status.state = has_results_ ? kFailed : kUnavailable;
     status.detail = std::string(failure.message());
-  } else if (!began_) {
+  } else if (!has_results_) {
     if (!ended_) return;
-    status.state = SourceState::kUnavailable;
-    if (status.detail.empty()) status.detail = "no launch was there to measure";
+    status.state = kUnavailable;
+    if (status.detail.empty()) status.detail = "there was no launch to measure";
   }
   if (std::exchange(reported_, status) == status) return;
   if (!failure.ok()) {
-    recorder::NoticeOnce("tracing goes on without counters: " + status.detail);
+    recorder::NoticeOnce("tracing continues without counters: " +
+                         status.detail);
   }
   out.SetStatus(std::move(status));
 }
 
 void Collector::Collect(const ClockMap& clock, recorder::SourceOutput& out) {
-  Report(out);
+  ReportStatus(out);
   std::unique_lock lock(results_mutex_);
   const Results results = std::exchange(results_, {});
   lock.unlock();
@@ -127,29 +128,30 @@ void Collector::Collect(const ClockMap& clock, recorder::SourceOutput& out) {
     } else {
       ++out.losses().invalid_gpu_records;
     }
-    if (++count % 256 == 0) out.Pause();
+    if (++count % 256 == 0) out.Yield();
   };
   const auto name = [&out](absl::string_view text) {
     return out.record_chunk().Intern(text);
   };
-  for (const Measured& one : results.measured) {
+  for (const MetricResult& result : results.metrics) {
     format::HwCounterSample record = {
-        .device = one.device,
-        .kernel = one.kernel ? name(*one.kernel) : format::kNoId};
-    for (const auto& [metric, value] : one.values) {
+        .device = result.device,
+        .kernel = result.kernel ? name(*result.kernel) : format::kNoId};
+    for (const auto& [metric, value] : result.values) {
       record.values.emplace_back(name(metric), value);
     }
-    add(std::move(record), one.start, one.end);
+    add(std::move(record), result.start, result.end);
   }
-  for (const Stalled& one : results.stalled) {
-    add(format::Stall{.device = one.device,
-                      .kernel = name(one.kernel),
-                      .line = one.line.empty() ? format::kNoId : name(one.line),
-                      .reason = name(one.reason),
-                      .samples = one.samples},
-        one.time, one.time);
+  for (const StallResult& result : results.stalls) {
+    add(format::Stall{.device = result.device,
+                      .kernel = name(result.kernel),
+                      .line = result.line.empty() ? format::kNoId
+                                                  : name(result.line),
+                      .reason = name(result.reason),
+                      .samples = result.samples},
+        result.time, result.time);
   }
-  if (count != 0) out.Pause();
+  if (count != 0) out.Yield();
 }
 
 }  // namespace gpuprof::cupti

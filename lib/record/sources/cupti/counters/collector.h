@@ -1,5 +1,7 @@
-// What the three uses of the counters share. Each begins with a context's first
-// launch, and gives up for good at its first failure.
+// The base class of the three hardware counter modes: per-kernel metrics,
+// device sampling (PM sampling) and PC sampling. It buffers their results for
+// the drain thread and reports their status. Each mode starts at a context's
+// first launch, and stops permanently at its first failure.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_COLLECTOR_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_COLLECTOR_H_
 
@@ -20,28 +22,33 @@ namespace gpuprof::cupti {
 
 class Collector : public Counters {
  public:
+  // `source` is the name under which the status is reported.
   Collector(const Api& api, const CounterApi& functions, const char* source)
       : api_(api), functions_(functions), source_(source) {}
 
   [[nodiscard]] bool Watches(absl::string_view driver_call) const override {
-    return LaunchesAKernel(driver_call) ||
+    return IsKernelLaunch(driver_call) ||
            absl::StartsWith(driver_call, "cuGraphLaunch");
   }
   void Collect(const ClockMap& clock, recorder::SourceOutput& out) override;
 
  protected:
-  // No thread waits longer for another, whose lock inside CUDA it may hold.
-  static constexpr std::chrono::seconds kPatience{2};
+  // The longest that one thread waits for another. The waiting thread may hold
+  // a lock inside CUDA that the other needs, so an unlimited wait could
+  // deadlock.
+  static constexpr std::chrono::seconds kLockTimeout{2};
 
-  // Both have CUPTI's times.
-  struct Measured {
+  // The metric values of one kernel launch or sampling interval. Timestamps
+  // here and in StallResult are on CUPTI's clock.
+  struct MetricResult {
     uint64_t start;
     uint64_t end;
     uint32_t device;
-    std::optional<std::string> kernel;
+    std::optional<std::string> kernel;  // Unset for a device sample.
     MetricValues values;
   };
-  struct Stalled {
+  // The number of PC samples for one kernel, source line and stall reason.
+  struct StallResult {
     uint64_t time;
     uint32_t device;
     std::string kernel;
@@ -50,48 +57,53 @@ class Collector : public Counters {
     uint64_t samples;
   };
 
-  static bool LaunchesAKernel(absl::string_view driver_call);
+  static bool IsKernelLaunch(absl::string_view driver_call);
 
-  // Runs `work`, whose calls of CUDA it does not hear of. A failure ends all
-  // measuring. Returns whether there was none.
+  // Runs `work` with IsNested() true, so that the callbacks for its own CUDA
+  // calls can be ignored. Returns whether it succeeded. A failure ends all
+  // measuring.
   bool Run(absl::FunctionRef<void(Attempt&)> work);
   void End() { ended_ = true; }
 
-  void Keep(Measured measured);
-  void Keep(Stalled stalled);
-  // `why` must last.
-  void NoteGap(const char* why) { gap_ = why; }
+  // Thread-safe. These queue a result for Collect, or drop it if the queue is
+  // full.
+  void AddResult(MetricResult result);
+  void AddResult(StallResult result);
+  // Tells the user that some data is missing. `reason` must be a string
+  // literal.
+  void ReportGap(const char* reason) { gap_reason_ = reason; }
 
-  // Whether this thread is inside a call that a collector has made.
-  static bool Nested();
+  // Whether the current thread is inside Run.
+  static bool IsNested();
   [[nodiscard]] bool ended() const { return ended_; }
-  [[nodiscard]] uint64_t Now() const;
+  [[nodiscard]] uint64_t CuptiTimestamp() const;
   uint32_t DeviceOf(CUcontext context, Attempt& attempt) const;
   [[nodiscard]] const CounterApi& functions() const { return functions_; }
 
  private:
   struct Results {
-    std::vector<Measured> measured;
-    std::vector<Stalled> stalled;
+    std::vector<MetricResult> metrics;
+    std::vector<StallResult> stalls;
     uint64_t dropped = 0;
   };
 
-  void Report(recorder::SourceOutput& out);
+  void ReportStatus(recorder::SourceOutput& out);
   template <typename Item>
-  void KeepIn(std::vector<Item>& kept, Item item);
+  void Enqueue(std::vector<Item>& queue, Item item);
 
   const Api& api_;
   const CounterApi functions_;
   const char* source_;
   std::atomic<bool> ended_ = false;
-  std::atomic<bool> began_ = false;
-  std::atomic<const char*> gap_ = "";
+  std::atomic<bool> has_results_ = false;
+  std::atomic<const char*> gap_reason_ = "";
   std::mutex results_mutex_;
   Results results_;
   absl::Status failure_;
-  format::SourceStatus reported_;  // The drain thread's.
+  format::SourceStatus reported_;  // Used by the drain thread only.
 };
 
+// The collectors for the options metrics, sample_gpu and sample_pc.
 std::shared_ptr<Counters> MakeKernelMetrics(const Api& api,
                                             const CounterApi& functions,
                                             const Options& options);

@@ -5,17 +5,18 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
-#include "record/sources/cupti/results.h"
+#include "record/sources/cupti/error_messages.h"
 
 namespace gpuprof::cupti {
 namespace {
 
-// CUPTI asks the loader for these by name alone, which does not find those in
-// a wheel or in a toolkit that is off its path.
-void LoadLibrariesBeside(const Library& cupti) {
-  const auto folder = std::filesystem::path(cupti.path).parent_path();
+// CUPTI loads these libraries by name alone, which fails if they are in a wheel
+// or toolkit outside the loader's search path. So they are loaded first from
+// CUPTI's directory.
+void PreloadPerfLibraries(const Library& cupti) {
+  const auto dir = std::filesystem::path(cupti.path).parent_path();
   for (const char* name : {"libnvperf_host.so", "libnvperf_target.so"}) {
-    if (dlopen((folder / name).c_str(), RTLD_NOW) == nullptr) dlerror();
+    if (dlopen((dir / name).c_str(), RTLD_NOW) == nullptr) dlerror();
   }
 }
 
@@ -23,32 +24,33 @@ void LoadLibrariesBeside(const Library& cupti) {
 
 absl::StatusOr<CounterApi> CounterApi::Of(const Library& cupti) {
   CounterApi api;
-  const char* lacking = nullptr;
-  const auto need = [&](const char* name, auto*& function) {
-    if (!cupti.Find(name, function)) lacking = name;
+  const char* missing = nullptr;
+  const auto require = [&](const char* name, auto*& function) {
+    if (!cupti.Find(name, function)) missing = name;
   };
-#define FUNCTION(name) need(#name, api.name);
+#define FUNCTION(name) require(#name, api.name);
 #include "record/sources/cupti/counters/functions.inc"
 #undef FUNCTION
-  if (lacking == nullptr) {
-    LoadLibrariesBeside(cupti);
+  if (missing == nullptr) {
+    PreloadPerfLibraries(cupti);
     return api;
   }
   return absl::UnavailableError(absl::StrCat(
       "counters need the CUPTI of CUDA 12.6 update 2 or later, and ",
-      cupti.path, " lacks ", lacking));
+      cupti.path, " lacks ", missing));
 }
 
-bool Attempt::Note(CUptiResult result) {
+bool Attempt::Check(CUptiResult result) {
   if (result == CUPTI_SUCCESS) return ok();
-  status_.Update(absl::UnavailableError(ExplainForCounters(result)));
+  status_.Update(absl::UnavailableError(ExplainCounterError(result)));
   return false;
 }
 
 std::string ChipOf(const CounterApi& api, uint32_t device, Attempt& attempt) {
-  // It is never undone, which could pull CUPTI from under the activity records.
-  GPUPROF_PARAMS(Profiler_Initialize, initialise, .pPriv = nullptr);
-  attempt(api.cuptiProfilerInitialize, initialise);
+  // cuptiProfilerDeInitialize is never called, because it could shut CUPTI down
+  // while activity records are still being collected.
+  GPUPROF_PARAMS(Profiler_Initialize, initialize, .pPriv = nullptr);
+  attempt(api.cuptiProfilerInitialize, initialize);
   GPUPROF_PARAMS(Device_GetChipName, chip, .deviceIndex = device);
   attempt(api.cuptiDeviceGetChipName, chip);
   return std::string(absl::NullSafeStringView(chip.pChipName));

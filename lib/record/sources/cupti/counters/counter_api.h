@@ -1,4 +1,5 @@
-// The table of CUPTI's functions for hardware counters, and how to call them.
+// The table of CUPTI's hardware counter functions, which are looked up at run
+// time, and helpers for calling them.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_COUNTER_API_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_COUNTER_API_H_
 
@@ -17,7 +18,8 @@
 #include "absl/status/statusor.h"
 #include "record/sources/cupti/libraries.h"
 
-// Declares a struct of parameters, with its size and the given fields.
+// Declares the variable `name` of type CUpti_<Type>_Params, and initializes its
+// structSize and the given fields.
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define GPUPROF_PARAMS(Type, name, ...)                                   \
   CUpti_##Type##_Params name = {                                          \
@@ -28,8 +30,9 @@
 
 namespace gpuprof::cupti {
 
-// CUPTI accepts an older struct, but refuses one that is larger than it knows.
-// So those that have grown since CUDA 12.6 are passed as they were then.
+// CUPTI accepts an older version of a parameter struct, but rejects one that is
+// larger than it knows. So structs that have grown since CUDA 12.6 are passed
+// with their 12.6 size. GPUPROF_ENDED_WITH names their last field in 12.6.
 template <typename Params>
 inline constexpr size_t kOldestSize = SIZE_MAX;
 #define GPUPROF_ENDED_WITH(Type, field)                        \
@@ -42,7 +45,9 @@ GPUPROF_ENDED_WITH(Profiler_Host_Initialize, pHostObject);
 GPUPROF_ENDED_WITH(RangeProfiler_Enable, pRangeProfilerObject);
 #undef GPUPROF_ENDED_WITH
 
+// Has one function pointer for each entry of functions.inc, under CUPTI's name.
 struct CounterApi {
+  // Returns Unavailable if this CUPTI lacks any of the functions.
   static absl::StatusOr<CounterApi> Of(const Library& cupti);
 
   // NOLINTBEGIN(readability-identifier-naming,bugprone-macro-parentheses)
@@ -52,15 +57,18 @@ struct CounterApi {
   // NOLINTEND(readability-identifier-naming,bugprone-macro-parentheses)
 };
 
-// Makes calls until one fails, and keeps why.
+// A sequence of CUPTI calls that stops at the first error and keeps its status.
+// Later calls are skipped, so the caller needs to check only at the end.
 class Attempt {
  public:
+  // Calls `function` unless an earlier step failed. Returns ok().
   template <typename Params>
   bool operator()(CUptiResult (*function)(Params*), Params& params) {
-    return ok() && Note(function(&params));
+    return ok() && Check(function(&params));
   }
-  bool Note(CUptiResult result);
-  void Note(const absl::Status& status) { status_.Update(status); }
+  // Records the result of a step that the caller made itself. Returns ok().
+  bool Check(CUptiResult result);
+  void Check(const absl::Status& status) { status_.Update(status); }
 
   [[nodiscard]] bool ok() const { return status_.ok(); }
   [[nodiscard]] const absl::Status& status() const { return status_; }
@@ -69,7 +77,8 @@ class Attempt {
   absl::Status status_;
 };
 
-// The driver must be initialised. Empty after a failure.
+// Returns the name of the device's chip, such as "GH100", or "" after a
+// failure. The driver must be initialized.
 std::string ChipOf(const CounterApi& api, uint32_t device, Attempt& attempt);
 
 }  // namespace gpuprof::cupti

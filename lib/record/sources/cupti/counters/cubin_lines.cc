@@ -10,7 +10,7 @@ namespace gpuprof::cupti {
 
 void CubinLines::Add(absl::string_view cubin) {
   constexpr size_t kMaxBytes = size_t{256} << 20;
-  // Those of libraries are large, and have no lines.
+  // Skips cubins without line tables, such as the large ones of libraries.
   if (!absl::StrContains(cubin, ".debug_line")) return;
   CUpti_GetCubinCrcParams checksum = {.size = CUpti_GetCubinCrcParamsSize,
                                       .cubinSize = cubin.size(),

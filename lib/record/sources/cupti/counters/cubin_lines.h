@@ -1,4 +1,5 @@
-// Finds the source line of an instruction on the GPU.
+// Maps a GPU instruction address from PC sampling to its source line, using the
+// line tables in the cubins that the program loads.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_CUBIN_LINES_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_CUBIN_LINES_H_
 
@@ -17,17 +18,22 @@ class CubinLines {
  public:
   explicit CubinLines(const CounterApi& api) : api_(api) {}
 
-  // Keeps a copy, up to a limit. Any thread may call it.
+  // Keeps a copy of the cubin if it has line tables, up to 256 MiB in total.
+  // Thread-safe.
   void Add(absl::string_view cubin);
-  // As in "solver.cu:12", or empty. One caller at a time.
+  // Returns a location such as "solver.cu:12", or "" if it is unknown.
+  // `checksum` is the cubin's CRC, and `offset` is relative to the function.
+  // The result is valid until the next call, and calls must not be concurrent.
   const std::string& LineOf(uint64_t checksum, const char* function,
                             uint64_t offset);
 
  private:
   const CounterApi& api_;
-  std::mutex mutex_;
-  std::map<uint64_t, std::string> cubins_;  // None is ever removed.
+  std::mutex mutex_;  // Guards cubins_ and bytes_.
+  // By CRC. Entries are never removed, so they can be read without the lock.
+  std::map<uint64_t, std::string> cubins_;
   size_t bytes_ = 0;
+  // Caches the results of LineOf.
   absl::flat_hash_map<std::tuple<uint64_t, std::string, uint64_t>, std::string>
       lines_;
 };

@@ -1,4 +1,5 @@
-// Samples each GPU's counters over time, for the option sample_gpu.
+// Implements the option sample_gpu: samples each GPU's hardware counters at a
+// fixed interval, with CUPTI's PM sampling API.
 #include <map>
 #include <utility>
 
@@ -17,24 +18,25 @@ class DeviceSampler final : public ContextSampler {
 
  private:
   static constexpr size_t kBufferBytes = size_t{64} << 20;
-  static constexpr uint32_t kSamplesAtOnce = 1024;
+  static constexpr uint32_t kBatchSize = 1024;
 
+  // The sampling state of one device.
   struct Gpu {
-    CUcontext context = nullptr;
+    CUcontext context = nullptr;  // The context whose launch started sampling.
     std::unique_ptr<MetricPlan> plan;
     CUpti_PmSampling_Object* sampler = nullptr;
-    std::vector<uint8_t> data;
+    std::vector<uint8_t> data;  // CUPTI's counter data image.
     bool started = false;
-    bool read_any = false;
+    bool skipped_first = false;
   };
 
-  Chip ChipWithCounters(uint32_t device, Attempt& attempt) {
+  Chip QueryChip(uint32_t device, Attempt& attempt) {
     Chip chip = {ChipOf(functions(), device, attempt),
                  CUPTI_PROFILER_TYPE_PM_SAMPLING};
     GPUPROF_PARAMS(PmSampling_GetCounterAvailability, available,
                    .deviceIndex = device);
-    chip.AskWhatIsAvailable(functions().cuptiPmSamplingGetCounterAvailability,
-                            available, attempt);
+    chip.QueryAvailability(functions().cuptiPmSamplingGetCounterAvailability,
+                           available, attempt);
     return chip;
   }
 
@@ -45,13 +47,14 @@ class DeviceSampler final : public ContextSampler {
     if (!added) return;
     Gpu& gpu = entry->second;
     gpu.context = context;
-    const Chip chip = ChipWithCounters(device, attempt);
+    const Chip chip = QueryChip(device, attempt);
     gpu.plan = std::make_unique<MetricPlan>(
         cupti, chip, std::vector{common::ActivityMetrics()}, attempt);
     GPUPROF_PARAMS(PmSampling_Enable, enable, .deviceIndex = device);
     if (!attempt(cupti.cuptiPmSamplingEnable, enable)) return;
     gpu.sampler = enable.pPmSamplingObject;
-    // These count the interval in cycles, of about a nanosecond.
+    // GA100 and Turing have no time trigger. They count the interval in system
+    // clock cycles, each of about a nanosecond.
     const bool by_cycles =
         chip.name == "GA100" || absl::StartsWith(chip.name, "TU");
     GPUPROF_PARAMS(
@@ -67,15 +70,15 @@ class DeviceSampler final : public ContextSampler {
     GPUPROF_PARAMS(PmSampling_GetCounterDataSize, size,
                    .pPmSamplingObject = gpu.sampler,
                    .pMetricNames = names.data(), .numMetrics = names.size(),
-                   .maxSamples = kSamplesAtOnce);
+                   .maxSamples = kBatchSize);
     attempt(cupti.cuptiPmSamplingGetCounterDataSize, size);
     gpu.data.resize(size.counterDataSize);
-    Clear(gpu, attempt);
+    ResetImage(gpu, attempt);
     GPUPROF_PARAMS(PmSampling_Start, start, .pPmSamplingObject = gpu.sampler);
     gpu.started = attempt(cupti.cuptiPmSamplingStart, start);
   }
 
-  void Clear(Gpu& gpu, Attempt& attempt) {
+  void ResetImage(Gpu& gpu, Attempt& attempt) {
     GPUPROF_PARAMS(PmSampling_CounterDataImage_Initialize, clear,
                    .pPmSamplingObject = gpu.sampler,
                    .counterDataSize = gpu.data.size(),
@@ -83,8 +86,9 @@ class DeviceSampler final : public ContextSampler {
     attempt(functions().cuptiPmSamplingCounterDataImageInitialize, clear);
   }
 
-  // Returns whether there may be more.
-  bool ReadSome(uint32_t device, Gpu& gpu, Attempt& attempt) {
+  // Decodes and queues one batch of samples. Returns whether more may be
+  // pending.
+  bool ReadBatch(uint32_t device, Gpu& gpu, Attempt& attempt) {
     const CounterApi& cupti = functions();
     GPUPROF_PARAMS(PmSampling_DecodeData, decode,
                    .pPmSamplingObject = gpu.sampler,
@@ -92,17 +96,18 @@ class DeviceSampler final : public ContextSampler {
                    .counterDataImageSize = gpu.data.size());
     const CUptiResult result = cupti.cuptiPmSamplingDecodeData(&decode);
     if (result == CUPTI_ERROR_OUT_OF_MEMORY || decode.overflow != 0) {
-      NoteGap("the GPU's buffer of samples overflowed; see --sample-interval");
+      ReportGap(
+          "the GPU's buffer of samples overflowed; see --sample-interval");
     } else {
-      attempt.Note(result);
+      attempt.Check(result);
     }
     GPUPROF_PARAMS(PmSampling_GetCounterDataInfo, info,
                    .pCounterDataImage = gpu.data.data(),
                    .counterDataImageSize = gpu.data.size());
     attempt(cupti.cuptiPmSamplingGetCounterDataInfo, info);
     for (size_t i = 0; i < info.numCompletedSamples; ++i) {
-      // NVIDIA warns that the first may hold wild values.
-      if (!std::exchange(gpu.read_any, true)) continue;
+      // Skips the first sample, which NVIDIA documents as unreliable.
+      if (!std::exchange(gpu.skipped_first, true)) continue;
       GPUPROF_PARAMS(PmSampling_CounterData_GetSampleInfo, sample,
                      .pPmSamplingObject = gpu.sampler,
                      .pCounterDataImage = gpu.data.data(),
@@ -110,23 +115,24 @@ class DeviceSampler final : public ContextSampler {
       attempt(cupti.cuptiPmSamplingCounterDataGetSampleInfo, sample);
       MetricValues values = gpu.plan->Evaluate(gpu.data, i, attempt);
       if (!attempt.ok()) return false;
-      Keep(Measured{sample.startTimestamp, sample.endTimestamp, device,
-                    std::nullopt, std::move(values)});
+      AddResult(MetricResult{sample.startTimestamp, sample.endTimestamp, device,
+                             std::nullopt, std::move(values)});
     }
-    Clear(gpu, attempt);
+    ResetImage(gpu, attempt);
     return attempt.ok() && info.numCompletedSamples > 0 &&
            decode.decodeStopReason ==
                CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
   }
 
-  // Samples can come faster than they are evaluated. The GPU's buffer must then
-  // overflow, rather than keep the drain thread here for good.
+  // Samples can arrive faster than they are evaluated. The time limit lets the
+  // GPU's buffer overflow in that case, instead of blocking the drain thread
+  // forever.
   void Poll(Attempt& attempt) override {
-    constexpr int64_t kLongestPollNs = 100'000'000;
-    const int64_t until_ns = common::NowNs() + kLongestPollNs;
+    constexpr int64_t kMaxPollNs = 100'000'000;
+    const int64_t deadline_ns = common::NowNs() + kMaxPollNs;
     for (auto& [device, gpu] : gpus_) {
-      while (attempt.ok() && ReadSome(device, gpu, attempt) &&
-             common::NowNs() < until_ns) {
+      while (attempt.ok() && ReadBatch(device, gpu, attempt) &&
+             common::NowNs() < deadline_ns) {
       }
     }
   }
@@ -142,9 +148,9 @@ class DeviceSampler final : public ContextSampler {
         Attempt attempt;
         GPUPROF_PARAMS(PmSampling_Stop, stop, .pPmSamplingObject = gpu.sampler);
         attempt(functions().cuptiPmSamplingStop, stop);
-        while (attempt.ok() && ReadSome(entry->first, gpu, attempt)) {
+        while (attempt.ok() && ReadBatch(entry->first, gpu, attempt)) {
         }
-        if (!attempt.ok()) NoteGap("the last samples could not be read");
+        if (!attempt.ok()) ReportGap("the last samples could not be read");
       }
       GPUPROF_PARAMS(PmSampling_Disable, disable,
                      .pPmSamplingObject = gpu.sampler);
@@ -154,7 +160,7 @@ class DeviceSampler final : public ContextSampler {
   }
 
   int64_t interval_ns_;
-  std::map<uint32_t, Gpu> gpus_;
+  std::map<uint32_t, Gpu> gpus_;  // By device id.
 };
 
 }  // namespace

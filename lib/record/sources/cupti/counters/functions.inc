@@ -1,4 +1,5 @@
-// The functions of CUPTI that read hardware counters.
+// The CUPTI functions for hardware counters. Define FUNCTION(name) before
+// including this list; see CounterApi.
 FUNCTION(cuptiDeviceGetChipName)
 FUNCTION(cuptiGetContextId)
 FUNCTION(cuptiGetCubinCrc)

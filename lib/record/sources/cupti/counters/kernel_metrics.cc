@@ -1,40 +1,46 @@
-// Reads the counters around single launches, for the option metrics.
+// Implements the option metrics: measures selected kernel launches with CUPTI's
+// range profiler. The callback on entry to a launch starts the profiler, and
+// the callback on exit stops it and reads the values.
 #include <map>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "record/sources/cupti/counters/collector.h"
-#include "record/sources/cupti/counters/timed_rw_lock.h"
-#include "record/sources/cupti/counters/launch_choice.h"
+#include "record/sources/cupti/counters/launch_filter.h"
 #include "record/sources/cupti/counters/range_session.h"
+#include "record/sources/cupti/counters/timed_rw_lock.h"
 
 namespace gpuprof::cupti {
 namespace {
 
-// Each has a gate of its own, since a GPU may wait for a launch on another.
-struct GatedContext {
-  TimedRwLock gate;
-  // For whoever has the gate alone. Null before the first measurement.
+// The state of one CUDA context. A measured launch holds `lock` exclusively,
+// and other launches share it. There is one lock per context, because a kernel
+// may wait for a launch on another GPU.
+struct ContextState {
+  TimedRwLock lock;
+  // Requires the exclusive lock. Null before the first measurement.
   std::unique_ptr<RangeSession> session;
 };
 
-// Between the two callbacks of one call.
+// Passed from the entry callback of a driver call to its exit callback.
 struct CallbackState {
-  uint64_t of_collector = 0;
-  GatedContext* context = nullptr;
-  TimedRwLock::Pass pass = TimedRwLock::kNone;
+  uint64_t collector_id = 0;  // An earlier window's state may be left over.
+  ContextState* context = nullptr;
+  TimedRwLock::Mode mode = TimedRwLock::Mode::kUnlocked;
   uint64_t start = 0;
 };
-// The library has few bytes of thread-local storage to spare.
-constinit thread_local CallbackState* passage = nullptr;
-constinit std::atomic<uint64_t> collectors_made = 0;
+// Only a pointer, because the library has little thread-local storage to spare.
+constinit thread_local CallbackState* current_call = nullptr;
+constinit std::atomic<uint64_t> collector_count = 0;
+
+using enum TimedRwLock::Mode;
 
 class KernelMetrics final : public Collector {
  public:
   KernelMetrics(const Api& api, const CounterApi& cupti, const Options& options)
       : Collector(api, cupti, format::kMetricsSource),
         sets_(common::ParseMetrics(options.metrics).value()),
-        choice_(api, functions(), options.kernels),
+        filter_(api, functions(), options.kernels),
         may_replay_(options.replay) {}
 
   [[nodiscard]] bool Watches(absl::string_view call) const override {
@@ -42,30 +48,31 @@ class KernelMetrics final : public Collector {
   }
 
   void OnDriverCall(const CUpti_CallbackData& call) override {
-    if (Nested() || call.functionName == nullptr) return;
-    call.callbackSite == CUPTI_API_ENTER ? Enter(call) : Leave(call);
+    if (IsNested() || call.functionName == nullptr) return;
+    call.callbackSite == CUPTI_API_ENTER ? OnEnter(call) : OnExit(call);
   }
 
   void OnResource(CUpti_CallbackId id,
                   const CUpti_ResourceData& resource) override {
-    if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && !Nested()) {
-      ReleaseWhenFree(ContextOf(resource.context));
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && !IsNested()) {
+      LockAndRelease(ContextOf(resource.context));
     }
   }
 
   void Finish() override {
     End();
-    std::vector<GatedContext*> all;
+    std::vector<ContextState*> all;
     std::unique_lock lock(mutex_);
     all.reserve(contexts_.size());
     for (auto& [handle, context] : contexts_) all.push_back(&context);
     lock.unlock();
-    for (GatedContext* context : all) ReleaseWhenFree(*context);
+    for (ContextState* context : all) LockAndRelease(*context);
   }
 
  private:
-  // The replay of a long kernel may take so long.
-  static constexpr std::chrono::seconds kForAMeasurement{120};
+  // How long to wait for a measurement to end. Replaying a long kernel can take
+  // this long.
+  static constexpr std::chrono::seconds kMeasurementTimeout{120};
 
   static bool BeginsCapture(absl::string_view call) {
     return absl::StartsWith(call, "cuStreamBeginCapture");
@@ -74,67 +81,67 @@ class KernelMetrics final : public Collector {
     return absl::StartsWith(call, "cuStreamEndCapture");
   }
 
-  GatedContext& ContextOf(CUcontext handle) {
+  ContextState& ContextOf(CUcontext handle) {
     const std::scoped_lock lock(mutex_);
     return contexts_[handle];
   }
 
-  void Enter(const CUpti_CallbackData& call) {
-    if (ended() || (passage != nullptr && passage->of_collector == number_)) {
-      return;
+  void OnEnter(const CUpti_CallbackData& call) {
+    if (ended()) return;
+    if (current_call != nullptr && current_call->collector_id == id_) return;
+    auto state = std::make_unique<CallbackState>();
+    ContextState& context = ContextOf(call.context);
+    const bool selected = IsKernelLaunch(call.functionName) && captures_ == 0 &&
+                          filter_.ShouldMeasure(call);
+    auto mode =
+        selected ? context.lock.Lock(kExclusive, kLockTimeout) : kUnlocked;
+    if (mode == kUnlocked) {
+      if (selected) ReportGap("some launches waited too long to be measured");
+      mode = context.lock.Lock(kShared, kMeasurementTimeout);
     }
-    auto made = std::make_unique<CallbackState>();
-    GatedContext& context = ContextOf(call.context);
-    const bool chosen = LaunchesAKernel(call.functionName) && captures_ == 0 &&
-                        choice_.Takes(call);
-    TimedRwLock::Pass pass =
-        chosen ? context.gate.Enter(TimedRwLock::kSole, kPatience) : TimedRwLock::kNone;
-    if (pass == TimedRwLock::kNone) {
-      if (chosen) NoteGap("some launches waited too long to be measured");
-      pass = context.gate.Enter(TimedRwLock::kShared, kForAMeasurement);
-    }
-    // After Finish, the callback that would let go of the gate may never come.
-    if (ended()) return context.gate.Leave(pass);
-    *made = {number_, &context, pass};
-    delete std::exchange(passage, made.release());
-    // Measuring waits for the GPU, which would break a capture.
-    if (pass != TimedRwLock::kSole || captures_ > 0) return;
+    // After Finish, the exit callback that would release the lock may never
+    // come.
+    if (ended()) return context.lock.Unlock(mode);
+    *state = {id_, &context, mode};
+    delete std::exchange(current_call, state.release());
+    // Measuring synchronizes with the GPU, which would break a stream capture.
+    if (mode != kExclusive || captures_ > 0) return;
     Run([&](Attempt& attempt) {
-      if (context.session == nullptr) Prepare(call.context, context, attempt);
+      if (!context.session) CreateSession(call.context, context, attempt);
       context.session->Start(attempt);
     });
-    passage->start = Now();
+    current_call->start = CuptiTimestamp();
   }
 
-  void Leave(const CUpti_CallbackData& call) {
-    const std::unique_ptr<CallbackState> own(std::exchange(passage, nullptr));
-    if (own == nullptr || own->of_collector != number_) return;
-    const CallbackState& passed = *own;
-    const absl::Cleanup leave = [&] {
-      passed.context->gate.Leave(passed.pass);
-    };
-    const auto* given = static_cast<const CUresult*>(call.functionReturnValue);
-    const CUresult result = given == nullptr ? CUDA_SUCCESS : *given;
+  void OnExit(const CUpti_CallbackData& call) {
+    const std::unique_ptr<CallbackState> state(
+        std::exchange(current_call, nullptr));
+    if (state == nullptr || state->collector_id != id_) return;
+    ContextState& context = *state->context;
+    const absl::Cleanup unlock = [&] { context.lock.Unlock(state->mode); };
+    const auto* value = static_cast<const CUresult*>(call.functionReturnValue);
+    const CUresult result = value == nullptr ? CUDA_SUCCESS : *value;
     CountCaptures(call.functionName, result);
-    if (passed.pass != TimedRwLock::kSole) return;
-    RangeSession* session = passed.context->session.get();
+    if (state->mode != kExclusive) return;
+    RangeSession* session = context.session.get();
     MetricValues values;
     if (session != nullptr && session->started() && Run([&](Attempt& attempt) {
           values = session->StopAndRead(attempt);
         })) {
       if (!values.empty()) {
-        Keep(Measured{passed.start, passed.start, session->device(),
-                      KernelName(call.symbolName), std::move(values)});
+        AddResult(MetricResult{state->start, state->start, session->device(),
+                               KernelName(call.symbolName), std::move(values)});
       } else if (result == CUDA_SUCCESS) {
-        NoteGap("some launches gave no counts");
+        ReportGap("some launches produced no counter values");
       }
     }
-    if (ended()) Release(*passed.context);
+    if (ended()) Release(context);
   }
 
   void CountCaptures(absl::string_view call, CUresult result) {
     if (BeginsCapture(call) && result == CUDA_SUCCESS) ++captures_;
-    // Any other failure ends the capture too.
+    // cuStreamEndCapture ends the capture even when it fails, except with these
+    // two errors.
     if (EndsCapture(call) && captures_ > 0 &&
         result != CUDA_ERROR_ILLEGAL_STATE &&
         result != CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD) {
@@ -142,34 +149,36 @@ class KernelMetrics final : public Collector {
     }
   }
 
-  void Prepare(CUcontext handle, GatedContext& context, Attempt& attempt) {
-    const std::scoped_lock one_at_a_time(preparing_);
+  void CreateSession(CUcontext handle, ContextState& context,
+                     Attempt& attempt) {
+    const std::scoped_lock lock(setup_mutex_);
     context.session = std::make_unique<RangeSession>(functions(), handle,
                                                      DeviceOf(handle, attempt));
     context.session->Enable(sets_, may_replay_, attempt);
   }
 
-  void Release(GatedContext& context) {
+  // Disables the context's range profiler. Requires the exclusive lock.
+  void Release(ContextState& context) {
     if (context.session == nullptr) return;
     Run([&](Attempt& /*attempt*/) { context.session->Disable(); });
     context.session = nullptr;
   }
 
-  void ReleaseWhenFree(GatedContext& context) {
-    const TimedRwLock::Pass pass = context.gate.Enter(TimedRwLock::kSole, kForAMeasurement);
-    if (pass == TimedRwLock::kNone) return NoteGap("a measurement never ended");
+  void LockAndRelease(ContextState& context) {
+    const auto mode = context.lock.Lock(kExclusive, kMeasurementTimeout);
+    if (mode == kUnlocked) return ReportGap("a measurement never ended");
     Release(context);
-    context.gate.Leave(pass);
+    context.lock.Unlock(mode);
   }
 
-  const uint64_t number_ = ++collectors_made;
+  const uint64_t id_ = ++collector_count;
   const std::vector<common::MetricSet> sets_;
-  LaunchChoice choice_;
+  LaunchFilter filter_;
   const bool may_replay_;
-  std::atomic<int> captures_ = 0;
-  std::mutex preparing_;
-  std::mutex mutex_;  // For the map.
-  std::map<CUcontext, GatedContext> contexts_;
+  std::atomic<int> captures_ = 0;  // Stream captures in progress.
+  std::mutex setup_mutex_;         // Serializes CreateSession across contexts.
+  std::mutex mutex_;               // Guards contexts_.
+  std::map<CUcontext, ContextState> contexts_;
 };
 
 }  // namespace

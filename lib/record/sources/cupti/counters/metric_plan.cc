@@ -8,35 +8,37 @@
 namespace gpuprof::cupti {
 
 HostObject Chip::Open(const CounterApi& api, Attempt& attempt) const {
-  GPUPROF_PARAMS(Profiler_Host_Initialize, made, .profilerType = use,
+  GPUPROF_PARAMS(Profiler_Host_Initialize, init, .profilerType = profiler_type,
                  .pChipName = name.c_str(),
                  .pCounterAvailabilityImage =
                      availability.empty() ? nullptr : availability.data());
-  if (!attempt(api.cuptiProfilerHostInitialize, made)) return nullptr;
-  return {made.pHostObject, [end = api.cuptiProfilerHostDeinitialize](
+  if (!attempt(api.cuptiProfilerHostInitialize, init)) return nullptr;
+  return {init.pHostObject, [deinitialize = api.cuptiProfilerHostDeinitialize](
                                 CUpti_Profiler_Host_Object* host) {
-            GPUPROF_PARAMS(Profiler_Host_Deinitialize, ended,
+            GPUPROF_PARAMS(Profiler_Host_Deinitialize, params,
                            .pHostObject = host);
-            end(&ended);
+            deinitialize(&params);
           }};
 }
 
 MetricPlan::MetricPlan(const CounterApi& api, const Chip& chip,
-                       absl::Span<const common::MetricSet> sets, Attempt& attempt)
+                       absl::Span<const common::MetricSet> sets,
+                       Attempt& attempt)
     : api_(api) {
-  Choose(chip, sets, attempt);
-  Schedule(chip, attempt);
-  // Sampling has only one pass, into which Turing does not fit them all.
-  while (chip.use == CUPTI_PROFILER_TYPE_PM_SAMPLING && passes_ > 1 &&
+  SelectMetrics(chip, sets, attempt);
+  BuildConfigImage(chip, attempt);
+  // PM sampling allows only one pass. On Turing the metrics do not all fit, so
+  // the last ones are dropped.
+  while (chip.profiler_type == CUPTI_PROFILER_TYPE_PM_SAMPLING && passes_ > 1 &&
          metrics_.size() > 1) {
     metrics_.pop_back();
-    Schedule(chip, attempt);
+    BuildConfigImage(chip, attempt);
   }
 }
 
-void MetricPlan::Schedule(const Chip& chip, Attempt& attempt) {
+void MetricPlan::BuildConfigImage(const Chip& chip, Attempt& attempt) {
   host_ = chip.Open(api_, attempt);
-  // In one call, or each would get a pass of its own.
+  // Adds all metrics in one call. Otherwise each would get a pass of its own.
   std::vector<const char*> names = Names();
   GPUPROF_PARAMS(Profiler_Host_ConfigAddMetrics, add,
                  .pHostObject = host_.get(), .ppMetricNames = names.data(),
@@ -57,12 +59,12 @@ void MetricPlan::Schedule(const Chip& chip, Attempt& attempt) {
   passes_ = passes.numOfPasses;
 }
 
-void MetricPlan::Choose(const Chip& chip,
-                        absl::Span<const common::MetricSet> sets,
-                        Attempt& attempt) {
+void MetricPlan::SelectMetrics(const Chip& chip,
+                               absl::Span<const common::MetricSet> sets,
+                               Attempt& attempt) {
   HostObject trial = chip.Open(api_, attempt);
   for (const common::MetricSet& set : sets) {
-    bool any = false;
+    bool has_metric = false;
     for (const std::string& metric : set.metrics) {
       if (!attempt.ok()) return;
       const char* name = metric.c_str();
@@ -70,20 +72,20 @@ void MetricPlan::Choose(const Chip& chip,
                      .pHostObject = trial.get(), .ppMetricNames = &name,
                      .numMetrics = 1);
       if (absl::c_linear_search(metrics_, metric)) {
-        any = true;
+        has_metric = true;
       } else if (api_.cuptiProfilerHostConfigAddMetrics(&add) ==
                  CUPTI_SUCCESS) {
-        any = true;
+        has_metric = true;
         metrics_.push_back(metric);
       } else {
-        // After one name that it does not know, it refuses all.
+        // After one unknown name, a host object rejects all further metrics.
         trial = chip.Open(api_, attempt);
       }
     }
-    if (any) continue;
-    attempt.Note(absl::NotFoundError(
+    if (has_metric) continue;
+    attempt.Check(absl::NotFoundError(
         absl::StrCat(chip.name, " has no metric ", set.name,
-                     "; gpuprof metrics --all lists those that it has")));
+                     "; gpuprof metrics --all lists the available ones")));
   }
 }
 

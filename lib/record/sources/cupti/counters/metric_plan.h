@@ -1,5 +1,6 @@
-// What a chip has to count for some metrics, and how their values follow. It
-// needs no GPU.
+// Turns metric names into the counter configuration for a GPU chip, and
+// evaluates the collected counter data into metric values. It uses CUPTI's host
+// API, and so needs no GPU.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_METRIC_PLAN_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_METRIC_PLAN_H_
 
@@ -17,30 +18,36 @@ namespace gpuprof::cupti {
 
 using HostObject = std::shared_ptr<CUpti_Profiler_Host_Object>;
 
+// The GPU chip, and the kind of profiling, for which metrics are planned.
 struct Chip {
-  // Null after a failure.
+  // Creates a CUPTI host object for this chip. Returns null after a failure.
   HostObject Open(const CounterApi& api, Attempt& attempt) const;
 
-  // The first call tells the size.
+  // Fills `availability` by calling `query` twice: for the size, then for the
+  // data.
   template <typename Params>
-  void AskWhatIsAvailable(CUptiResult (*ask)(Params*), Params params,
-                          Attempt& attempt) {
-    attempt(ask, params);
+  void QueryAvailability(CUptiResult (*query)(Params*), Params params,
+                         Attempt& attempt) {
+    attempt(query, params);
     availability.resize(params.counterAvailabilityImageSize);
     params.pCounterAvailabilityImage = availability.data();
-    attempt(ask, params);
+    attempt(query, params);
   }
 
-  std::string name;
-  CUpti_ProfilerType use = CUPTI_PROFILER_TYPE_RANGE_PROFILER;
-  std::vector<uint8_t> availability;  // Empty for all that such a chip has.
+  std::string name;  // Such as "GH100".
+  CUpti_ProfilerType profiler_type = CUPTI_PROFILER_TYPE_RANGE_PROFILER;
+  // CUPTI's counter availability image. Empty means all counters of the chip.
+  std::vector<uint8_t> availability;
 };
 
+// Pairs of metric name and value.
 using MetricValues = std::vector<std::pair<std::string, double>>;
 
 class MetricPlan {
  public:
-  // `api` outlives it. It is of no use after a failure.
+  // Plans the metrics of `sets` that the chip has. Fails if a set has none.
+  // `api` must outlive the plan, and the plan is unusable if `attempt` has
+  // failed.
   MetricPlan(const CounterApi& api, const Chip& chip,
              absl::Span<const common::MetricSet> sets, Attempt& attempt);
 
@@ -48,17 +55,20 @@ class MetricPlan {
     return metrics_;
   }
   [[nodiscard]] std::vector<const char*> Names() const;
+  // CUPTI's config image.
   [[nodiscard]] const std::vector<uint8_t>& image() const { return image_; }
+  // How many times a kernel must run to collect all the metrics.
   [[nodiscard]] size_t passes() const { return passes_; }
 
-  // Of one range or sample in the counters' data.
+  // Evaluates range or sample number `index` of a counter data image. Metrics
+  // without a finite value are left out.
   MetricValues Evaluate(const std::vector<uint8_t>& data, size_t index,
                         Attempt& attempt) const;
 
  private:
-  void Choose(const Chip& chip, absl::Span<const common::MetricSet> sets,
-              Attempt& attempt);
-  void Schedule(const Chip& chip, Attempt& attempt);
+  void SelectMetrics(const Chip& chip, absl::Span<const common::MetricSet> sets,
+                     Attempt& attempt);
+  void BuildConfigImage(const Chip& chip, Attempt& attempt);
 
   const CounterApi& api_;
   HostObject host_;

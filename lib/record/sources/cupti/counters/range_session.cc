@@ -8,42 +8,43 @@
 namespace gpuprof::cupti {
 namespace {
 
-// These are counted for the whole GPU, and all others for a context.
-bool IsOfALink(absl::string_view metric) {
+// NVLink, C2C and PCIe metrics are counted for the whole GPU. All others are
+// counted per context.
+bool IsLinkMetric(absl::string_view metric) {
   return absl::StartsWith(metric, "nvl") || absl::StartsWith(metric, "c2c") ||
          absl::StartsWith(metric, "pcie");
 }
 
 }  // namespace
 
-Chip RangeSession::ChipFor(absl::Span<const common::MetricSet> sets,
-                           Attempt& attempt) const {
-  bool of_links = false;
-  bool of_context = false;
+Chip RangeSession::QueryChip(absl::Span<const common::MetricSet> sets,
+                             Attempt& attempt) const {
+  bool has_link_metrics = false;
+  bool has_context_metrics = false;
   for (const common::MetricSet& set : sets) {
     for (const std::string& metric : set.metrics) {
-      (IsOfALink(metric) ? of_links : of_context) = true;
+      (IsLinkMetric(metric) ? has_link_metrics : has_context_metrics) = true;
     }
   }
-  if (of_links && of_context) {
-    attempt.Note(absl::InvalidArgumentError(
-        "the metrics of NVLink, C2C and PCIe need a run without others"));
+  if (has_link_metrics && has_context_metrics) {
+    attempt.Check(absl::InvalidArgumentError(
+        "NVLink, C2C and PCIe metrics need a run without other metrics"));
   }
   Chip chip = {ChipOf(cupti_, device_, attempt)};
-  // What is available to a context lacks the links.
-  if (of_links) return chip;
+  // A context's availability image does not include the link counters.
+  if (has_link_metrics) return chip;
   GPUPROF_PARAMS(Profiler_GetCounterAvailability, available, .ctx = context_);
-  chip.AskWhatIsAvailable(cupti_.cuptiProfilerGetCounterAvailability, available,
-                          attempt);
+  chip.QueryAvailability(cupti_.cuptiProfilerGetCounterAvailability, available,
+                         attempt);
   return chip;
 }
 
 void RangeSession::Enable(absl::Span<const common::MetricSet> sets,
                           bool may_replay, Attempt& attempt) {
-  const Chip chip = ChipFor(sets, attempt);
+  const Chip chip = QueryChip(sets, attempt);
   plan_ = std::make_unique<MetricPlan>(cupti_, chip, sets, attempt);
   if (plan_->passes() > 1 && !may_replay) {
-    attempt.Note(absl::FailedPreconditionError(
+    attempt.Check(absl::FailedPreconditionError(
         absl::StrCat("on ", chip.name, " these metrics need ", plan_->passes(),
                      " runs of each kernel; allow that with --replay or "
                      "GPUPROF_REPLAY=on")));
@@ -55,15 +56,15 @@ void RangeSession::Enable(absl::Span<const common::MetricSet> sets,
   GPUPROF_PARAMS(
       RangeProfiler_GetCounterDataSize, size, .pRangeProfilerObject = profiler_,
       .pMetricNames = names.data(), .numMetrics = names.size(),
-      .maxNumOfRanges = kRoomForRanges, .maxNumRangeTreeNodes = kRoomForRanges);
+      .maxNumOfRanges = kMaxRanges, .maxNumRangeTreeNodes = kMaxRanges);
   attempt(cupti_.cuptiRangeProfilerGetCounterDataSize, size);
   data_.resize(size.counterDataSize);
 }
 
 void RangeSession::Disable() {
   if (profiler_ == nullptr) return;
-  Attempt whatever_comes;
-  Stop(whatever_comes);
+  Attempt ignored;
+  Stop(ignored);
   GPUPROF_PARAMS(RangeProfiler_Disable, disable,
                  .pRangeProfilerObject = std::exchange(profiler_, nullptr));
   cupti_.cuptiRangeProfilerDisable(&disable);
@@ -80,7 +81,7 @@ void RangeSession::Start(Attempt& attempt) {
       .configSize = plan_->image().size(), .pConfig = plan_->image().data(),
       .counterDataImageSize = data_.size(), .pCounterDataImage = data_.data(),
       .range = CUPTI_AutoRange, .replayMode = CUPTI_KernelReplay,
-      .maxRangesPerPass = kRoomForRanges, .numNestingLevels = 1,
+      .maxRangesPerPass = kMaxRanges, .numNestingLevels = 1,
       .minNestingLevel = 1, .targetNestingLevel = 1);
   attempt(cupti_.cuptiRangeProfilerSetConfig, config);
   GPUPROF_PARAMS(RangeProfiler_Start, start, .pRangeProfilerObject = profiler_);
@@ -95,7 +96,7 @@ bool RangeSession::Stop(Attempt& attempt) {
 }
 
 MetricValues RangeSession::StopAndRead(Attempt& attempt) {
-  const bool whole = Stop(attempt);
+  const bool is_complete = Stop(attempt);
   GPUPROF_PARAMS(RangeProfiler_DecodeData, decode,
                  .pRangeProfilerObject = profiler_);
   attempt(cupti_.cuptiRangeProfilerDecodeData, decode);
@@ -103,7 +104,7 @@ MetricValues RangeSession::StopAndRead(Attempt& attempt) {
                  .pCounterDataImage = data_.data(),
                  .counterDataImageSize = data_.size());
   attempt(cupti_.cuptiRangeProfilerGetCounterDataInfo, info);
-  if (!whole || info.numTotalRanges != 1) return {};
+  if (!is_complete || info.numTotalRanges != 1) return {};
   return plan_->Evaluate(data_, 0, attempt);
 }
 

@@ -1,4 +1,5 @@
-// CUPTI's range profiler in one context, measuring one kernel at a time.
+// Drives CUPTI's range profiler in one context, to measure one kernel launch at
+// a time.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_RANGE_SESSION_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_RANGE_SESSION_H_
 
@@ -10,19 +11,23 @@
 
 namespace gpuprof::cupti {
 
-// For one thread at a time. After a failure, only Disable does anything.
+// Not thread-safe. After `attempt` has failed, only Disable has any effect.
 class RangeSession {
  public:
-  // `cupti` outlives it.
+  // `cupti` must outlive the session.
   RangeSession(const CounterApi& cupti, CUcontext context, uint32_t device)
       : cupti_(cupti), context_(context), device_(device) {}
 
+  // Plans the metrics and enables the profiler. Fails if they need several
+  // passes and `may_replay` is false.
   void Enable(absl::Span<const common::MetricSet> sets, bool may_replay,
               Attempt& attempt);
-  // The destructor leaves this undone, since CUPTI may have died by then.
+  // The destructor does not call this, because CUPTI may have shut down by
+  // then.
   void Disable();
 
-  // Around a launch. The values are empty unless just one kernel was measured.
+  // Call these before and after a launch. The result is empty unless exactly
+  // one kernel was measured.
   void Start(Attempt& attempt);
   MetricValues StopAndRead(Attempt& attempt);
 
@@ -30,11 +35,12 @@ class RangeSession {
   [[nodiscard]] bool started() const { return started_; }
 
  private:
-  // Two, so that a kernel that has slipped in is noticed.
-  static constexpr uint32_t kRoomForRanges = 2;
+  // Room for two ranges, so that an unexpected second kernel is detected.
+  static constexpr uint32_t kMaxRanges = 2;
 
-  Chip ChipFor(absl::Span<const common::MetricSet> sets, Attempt& attempt) const;
-  // Returns whether all passes were made.
+  Chip QueryChip(absl::Span<const common::MetricSet> sets,
+                 Attempt& attempt) const;
+  // Returns whether all passes were submitted.
   bool Stop(Attempt& attempt);
 
   const CounterApi& cupti_;
@@ -42,7 +48,7 @@ class RangeSession {
   uint32_t device_;
   std::unique_ptr<MetricPlan> plan_;
   CUpti_RangeProfiler_Object* profiler_ = nullptr;
-  std::vector<uint8_t> data_;
+  std::vector<uint8_t> data_;  // CUPTI's counter data image.
   bool started_ = false;
 };
 

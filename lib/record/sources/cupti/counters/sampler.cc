@@ -7,26 +7,26 @@
 
 namespace gpuprof::cupti {
 
-bool ContextSampler::TakeTurn(absl::FunctionRef<void(Attempt&)> work) {
+bool ContextSampler::RunExclusively(absl::FunctionRef<void(Attempt&)> work) {
   std::unique_lock lock(mutex_);
-  if (Nested() ||
-      !turn_ended_.wait_for(lock, kPatience, [this] { return !in_turn_; })) {
+  if (IsNested() || !became_idle_.wait_for(lock, kLockTimeout,
+                                           [this] { return !is_busy_; })) {
     return false;
   }
-  in_turn_ = true;
-  const absl::Cleanup end_turn = [&] {
+  is_busy_ = true;
+  const absl::Cleanup become_idle = [&] {
     if (!lock.owns_lock()) lock.lock();
-    in_turn_ = false;
-    turn_ended_.notify_all();
+    is_busy_ = false;
+    became_idle_.notify_all();
   };
   lock.unlock();
   const bool failed = !ended() && !Run(work);
   lock.lock();
-  if (failed) to_release_.push_back(nullptr);
-  while (!to_release_.empty()) {
-    const std::vector<CUcontext> due = std::exchange(to_release_, {});
+  if (failed) pending_releases_.push_back(nullptr);
+  while (!pending_releases_.empty()) {
+    const std::vector<CUcontext> pending = std::exchange(pending_releases_, {});
     lock.unlock();
-    for (CUcontext context : due) {
+    for (CUcontext context : pending) {
       Run([&](Attempt& /*attempt*/) { Release(context); });
     }
     lock.lock();
@@ -34,49 +34,51 @@ bool ContextSampler::TakeTurn(absl::FunctionRef<void(Attempt&)> work) {
   return true;
 }
 
-void ContextSampler::ReleaseSoon(CUcontext context) {
+void ContextSampler::RequestRelease(CUcontext context) {
   std::unique_lock lock(mutex_);
-  to_release_.push_back(context);
-  // Another context on its GPU may now take over.
-  seen_.clear();
+  pending_releases_.push_back(context);
+  // Lets another context on the same GPU start sampling at its next launch.
+  started_.clear();
   lock.unlock();
-  if (!TakeTurn([](Attempt& /*attempt*/) {})) {
-    NoteGap("CUPTI was slow to hand over the last samples");
+  if (!RunExclusively([](Attempt& /*attempt*/) {})) {
+    ReportGap("timed out waiting for CUPTI's last samples");
   }
 }
 
 void ContextSampler::OnDriverCall(const CUpti_CallbackData& call) {
-  if (call.callbackSite != CUPTI_API_ENTER || Nested() || ended()) return;
+  if (call.callbackSite != CUPTI_API_ENTER || IsNested() || ended()) return;
   std::unique_lock lock(mutex_);
-  if (!seen_.insert(call.context).second) return;
+  if (!started_.insert(call.context).second) return;
   lock.unlock();
-  if (TakeTurn([&](Attempt& attempt) { Begin(call.context, attempt); })) return;
-  NoteGap("a GPU's sampling began after its first launch");
+  const auto begin = [&](Attempt& attempt) { Begin(call.context, attempt); };
+  if (RunExclusively(begin)) return;
+  ReportGap("a GPU's sampling began after its first launch");
   lock.lock();
-  seen_.erase(call.context);
+  started_.erase(call.context);
 }
 
 void ContextSampler::OnResource(CUpti_CallbackId id,
                                 const CUpti_ResourceData& resource) {
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
-    ReleaseSoon(resource.context);
+    RequestRelease(resource.context);
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
-    // The next module may get its addresses.
-    TakeTurn([this](Attempt& attempt) { Poll(attempt); });
+    // Reads the samples now, because the next module may reuse this one's
+    // addresses.
+    RunExclusively([this](Attempt& attempt) { Poll(attempt); });
   }
 }
 
 void ContextSampler::PollIfDue() {
   constexpr int64_t kPollIntervalNs = 200'000'000;
-  if (const int64_t now_ns = common::NowNs(); now_ns >= poll_at_ns_) {
-    poll_at_ns_ = now_ns + kPollIntervalNs;
-    TakeTurn([this](Attempt& attempt) { Poll(attempt); });
+  if (const int64_t now_ns = common::NowNs(); now_ns >= next_poll_ns_) {
+    next_poll_ns_ = now_ns + kPollIntervalNs;
+    RunExclusively([this](Attempt& attempt) { Poll(attempt); });
   }
 }
 
 void ContextSampler::Finish() {
   End();
-  ReleaseSoon(nullptr);
+  RequestRelease(nullptr);
 }
 
 }  // namespace gpuprof::cupti

@@ -1,4 +1,6 @@
-// A collector that runs by itself in each context, once that has launched.
+// The base class of the device sampler and the PC sampler. It starts sampling
+// at a context's first launch, polls periodically, stops when the context is
+// destroyed, and serializes these steps across threads.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_SAMPLER_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_SAMPLER_H_
 
@@ -22,25 +24,29 @@ class ContextSampler : public Collector {
   void Finish() final;
 
  private:
-  // These three run on one thread at a time. The first may come again for a
-  // context that has begun.
+  // These three never run concurrently. Begin may be called again for a context
+  // that is already being sampled.
   virtual void Begin(CUcontext context, Attempt& attempt) = 0;
   virtual void Poll(Attempt& attempt) = 0;
-  // Hands over the rest of one context, or with null of all, and lets go of it.
+  // Reads the remaining samples of `context` and stops sampling it. Null means
+  // all contexts.
   virtual void Release(CUcontext context) = 0;
 
-  // Returns false if another thread took too long. Whichever thread has the
-  // turn also makes the releases that are due.
-  bool TakeTurn(absl::FunctionRef<void(Attempt&)> work);
-  void ReleaseSoon(CUcontext context);
+  // Waits until no other thread is in this function, runs `work` unless
+  // measuring has ended, and then performs the pending releases. Returns false,
+  // having done nothing, on a timeout or a nested call.
+  bool RunExclusively(absl::FunctionRef<void(Attempt&)> work);
+  // Queues a Release. If this thread times out, the thread that is inside
+  // RunExclusively performs it.
+  void RequestRelease(CUcontext context);
 
   std::mutex mutex_;
-  std::condition_variable turn_ended_;
-  // Guarded by mutex_.
-  bool in_turn_ = false;
-  std::set<CUcontext> seen_;
-  std::vector<CUcontext> to_release_;
-  int64_t poll_at_ns_ = 0;  // The CuptiThread's.
+  std::condition_variable became_idle_;
+  // These three are guarded by mutex_.
+  bool is_busy_ = false;
+  std::set<CUcontext> started_;  // Those for which Begin has been called.
+  std::vector<CUcontext> pending_releases_;
+  int64_t next_poll_ns_ = 0;  // Used by the CuptiThread only.
 };
 
 }  // namespace gpuprof::cupti

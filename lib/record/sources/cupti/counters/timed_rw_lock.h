@@ -1,5 +1,6 @@
-// Keeps other launches out of a measurement, which would take them in and
-// replay them.
+// A reader-writer lock with a timeout. A kernel measurement holds it
+// exclusively to keep other launches out, because the range profiler would
+// measure and replay them too.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_TIMED_RW_LOCK_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_TIMED_RW_LOCK_H_
 
@@ -12,33 +13,35 @@ namespace gpuprof::cupti {
 
 class TimedRwLock {
  public:
-  enum Pass : uint8_t { kNone, kShared, kSole };
+  enum class Mode : uint8_t { kUnlocked, kShared, kExclusive };
 
-  Pass Enter(Pass wanted, std::chrono::seconds patience) {
+  // Returns `mode` once the lock is acquired, or kUnlocked on a timeout.
+  Mode Lock(Mode mode, std::chrono::seconds timeout) {
     std::unique_lock lock(mutex_);
-    if (!free_.wait_until(
-            lock, std::chrono::system_clock::now() + patience,
-            [&] { return !sole_ && (wanted == kShared || inside_ == 0); })) {
-      return kNone;
-    }
-    sole_ = wanted == kSole;
-    ++inside_;
-    return wanted;
+    const auto deadline = std::chrono::system_clock::now() + timeout;
+    const auto is_available = [&] {
+      return !is_exclusive_ && (mode == Mode::kShared || holders_ == 0);
+    };
+    if (!cv_.wait_until(lock, deadline, is_available)) return Mode::kUnlocked;
+    is_exclusive_ = mode == Mode::kExclusive;
+    ++holders_;
+    return mode;
   }
 
-  void Leave(Pass pass) {
-    if (pass == kNone) return;
+  // `mode` is what Lock returned.
+  void Unlock(Mode mode) {
+    if (mode == Mode::kUnlocked) return;
     const std::scoped_lock lock(mutex_);
-    if (pass == kSole) sole_ = false;
-    --inside_;
-    free_.notify_all();
+    if (mode == Mode::kExclusive) is_exclusive_ = false;
+    --holders_;
+    cv_.notify_all();
   }
 
  private:
   std::mutex mutex_;
-  std::condition_variable free_;
-  int inside_ = 0;
-  bool sole_ = false;
+  std::condition_variable cv_;
+  int holders_ = 0;
+  bool is_exclusive_ = false;
 };
 
 }  // namespace gpuprof::cupti

@@ -1,0 +1,94 @@
+// The one list of the kinds of record that a RecordChunk holds. From it come
+// the chunk's tables, their encoding and decoding, the reader's delivery in
+// time order, the methods of reader::Visitor, and the export to gpuprof's own
+// format.
+//
+// An entry is X(struct, field of GpuEvents in proto/trace.proto, that field's
+// number, last required column). The reader takes a later column that is absent
+// for zeros, because older traces lack it. A new column never changes an entry.
+#ifndef GPUPROF_LIB_COMMON_FORMAT_RECORD_KINDS_H_
+#define GPUPROF_LIB_COMMON_FORMAT_RECORD_KINDS_H_
+
+#include "common/format/comm_event.h"
+#include "common/format/probes.h"
+#include "common/format/records.h"
+
+namespace gpuprof::format {
+
+// API calls and the GPU work that they launch. The reader joins them by
+// correlation id, and calls Visitor::OnApiCall and Visitor::OnGpuWork.
+#define GPUPROF_LAUNCH_RECORDS(X) \
+  X(Kernel, kernels, 3, 15)       \
+  X(Copy, copies, 4, 13)          \
+  X(GraphLaunch, graphs, 5, 3)    \
+  X(ApiCall, calls, 2, 5)
+
+// All other records. The reader passes a Sync to Visitor::OnSync, and so on.
+// Records that start at the same instant come in the order of this list.
+#define GPUPROF_OTHER_RECORDS(X)          \
+  X(Context, contexts, 10, 3)             \
+  X(Stream, streams, 11, 4)               \
+  X(StreamName, stream_names, 12, 2)      \
+  X(NcclKernel, nccl_kernels, 14, 3)      \
+  X(StackSample, stack_samples, 17, 8)    \
+  X(OsCall, os_calls, 18, 4)              \
+  X(HwCounterSample, measurements, 19, 4) \
+  X(Stall, stalls, 20, 7)                 \
+  X(OpenWork, open_work, 21, 6)           \
+  X(Sync, syncs, 6, 4)                    \
+  X(Allocation, allocations, 7, 6)        \
+  X(PageEvent, page_events, 8, 7)         \
+  X(Overhead, overheads, 9, 5)
+
+#define GPUPROF_RECORDS(X) GPUPROF_OTHER_RECORDS(X) GPUPROF_LAUNCH_RECORDS(X)
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments form declarations.
+
+// The entry of one kind of record.
+template <typename Record>
+struct RecordKind;
+
+#define GPUPROF_X(Record, table, number, last_required)                   \
+  template <>                                                             \
+  struct RecordKind<Record> {                                             \
+    static constexpr int kNumber = number;                                \
+    static constexpr int kLastRequiredColumn = last_required;             \
+    static auto& RowsIn(auto& tables) { return tables.table; }            \
+    static auto& MessageIn(const auto& events) { return events.table(); } \
+  };
+GPUPROF_RECORDS(GPUPROF_X)
+#undef GPUPROF_X
+
+// One container for each kind of record, named like the schema's field.
+template <template <typename...> typename Container>
+struct RecordTables {
+#define GPUPROF_X(Record, table, ...) Container<Record> table;
+  GPUPROF_RECORDS(GPUPROF_X)
+#undef GPUPROF_X
+};
+
+// Calls visit(container) for each container of a RecordTables.
+void ForEachTable(auto& tables, auto visit) {
+#define GPUPROF_X(Record, table, ...) visit(tables.table);
+  GPUPROF_RECORDS(GPUPROF_X)
+#undef GPUPROF_X
+}
+
+// NOLINTEND(bugprone-macro-parentheses)
+
+template <typename Record>
+concept Timed = requires(Record record) {
+  record.span;
+};
+template <typename Record>
+concept InStream = requires(Record record) {
+  record.place;
+};
+template <typename Record>
+concept IsGpuWork = requires(Record record) {
+  record.graph;
+};
+
+}  // namespace gpuprof::format
+
+#endif  // GPUPROF_LIB_COMMON_FORMAT_RECORD_KINDS_H_

@@ -1,0 +1,75 @@
+// The sources of records, as a trace names them. Every chunk lists the state of
+// each source, so that a reader can say why some records are absent.
+#ifndef GPUPROF_LIB_COMMON_FORMAT_SOURCE_STATUS_H_
+#define GPUPROF_LIB_COMMON_FORMAT_SOURCE_STATUS_H_
+
+#include <string>
+#include <string_view>
+
+#include "common/format/fields.h"
+
+namespace gpuprof::format {
+
+inline constexpr char kCuptiSource[] = "cupti";
+inline constexpr char kOpenClSource[] = "opencl";
+inline constexpr char kUnifiedMemorySource[] = "unified-memory";
+inline constexpr char kCpuSampleSource[] = "cpu-samples";
+inline constexpr char kOsSource[] = "os";
+inline constexpr char kMetricsSource[] = "metrics";
+inline constexpr char kGpuSampleSource[] = "gpu-samples";
+inline constexpr char kPcSampleSource[] = "pc-samples";
+// The option gpu_detail turns these two off: all CUDA calls at "kernels", and
+// the records that only "full" has at the two lower levels.
+inline constexpr char kCudaCallSource[] = "cuda-calls";
+inline constexpr char kCudaDetailSource[] = "cuda-details";
+// Not a source of records. Its state is kFailed once a write has failed.
+inline constexpr char kDiskSource[] = "disk";
+
+// What the reader and the reports need to know about a source, so that they do
+// not have to test for it by name.
+struct SourceDescriptor {
+  std::string_view name;
+  // What warnings call its records. If empty, they say "NAME activity".
+  std::string_view subject = {};
+  bool records_gpu_work = false;
+  // Whether its status says what went wrong with the recording of GPU work.
+  bool reports_gpu_problems = false;
+};
+
+// A source that needs only the defaults does not have to be listed.
+inline constexpr SourceDescriptor kSourceDescriptors[] = {
+    {kCuptiSource, "GPU activity", true, true},
+    {kOpenClSource, "", true},
+    {kCpuSampleSource, "the CPU's profile"},
+    {kMetricsSource, "the GPU's counter data"},
+    {kGpuSampleSource, "the GPU's counter data"},
+    {kPcSampleSource, "the GPU's counter data"},
+    {kDiskSource, "the trace"}};
+
+constexpr SourceDescriptor DescribeSource(std::string_view name) {
+  for (const SourceDescriptor& source : kSourceDescriptors) {
+    if (source.name == name) return source;
+  }
+  return {name};
+}
+
+enum class SourceState {
+  kUnknown,
+  kRecording,
+  kOff,
+  kUnavailable,
+  kFailed,
+  kLast = kFailed
+};
+
+struct SourceStatus {
+  GPUPROF_FIELD(1, std::string, name);
+  GPUPROF_FIELD(2, SourceState, state) = SourceState::kUnknown;
+  GPUPROF_FIELD(3, std::string, detail);
+
+  bool operator==(const SourceStatus&) const = default;
+};
+
+}  // namespace gpuprof::format
+
+#endif  // GPUPROF_LIB_COMMON_FORMAT_SOURCE_STATUS_H_

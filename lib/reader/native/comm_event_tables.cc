@@ -1,0 +1,97 @@
+#include "reader/native/comm_event_tables.h"
+
+namespace gpuprof::reader::native {
+
+using format::CommEvent;
+using format::kNoId;
+using format::Total;
+
+std::vector<CommEvent> DecodeExchanges(const proto::Exchanges& in,
+                                       ColumnCursor& cursor) {
+  std::vector<CommEvent> rows;
+  if (in.kind().empty()) return rows;
+  rows.reserve(in.kind_size());
+  const auto id = [&cursor](const auto& column) {
+    const int32_t value = cursor.Get(column);
+    return value < 0 ? kNoId : static_cast<uint32_t>(value);
+  };
+  const bool only_messages = in.collective().empty();
+  uint64_t request = 0;
+  uint64_t communicator = 0;
+  uint64_t sequence = 0;
+  for (cursor.BeginTable(); cursor.Next(in.kind());) {
+    const uint32_t name = id(in.name());
+    request += cursor.Get(in.request_delta());
+    communicator += cursor.Get(in.communicator_delta());
+    sequence += cursor.Get(in.sequence_delta());
+    rows.push_back(
+        {cursor.GetEnum<CommEvent::Kind>(in.kind()),
+         only_messages ? format::Collective::kUnknown
+                       : cursor.GetEnum<format::Collective>(in.collective()),
+         !only_messages && cursor.Get(in.nccl()), /*bytes_known=*/true,
+         name == kNoId ? kNoId : cursor.Name(name), id(in.peer()), id(in.tag()),
+         only_messages ? kNoId : id(in.member()),
+         only_messages ? kNoId : id(in.members()),
+         static_cast<uint32_t>(request), communicator, sequence,
+         cursor.Get(in.bytes())});
+    rows.back().bytes_known =
+        !cursor.GetOrZero(in.bytes_unknown()) &&
+        (rows.back().kind != CommEvent::Kind::kCollective ||
+         rows.back().collective != format::Collective::kUnknown);
+    cursor.Require(rows.back().kind != CommEvent::Kind::kPolls ||
+                   (name != kNoId && rows.back().bytes <= kMaxTimeNs));
+  }
+  return rows;
+}
+
+std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
+  const std::vector<CommEvent> exchanges =
+      DecodeExchanges(in.exchanges(), cursor);
+  auto exchange = exchanges.begin();
+  std::vector<Total> rows;
+  const auto time = [&cursor](const auto& column) {
+    return cursor.Advance(0, cursor.Get(column));
+  };
+  for (cursor.BeginTable(); cursor.Next(in.kind());) {
+    const uint32_t name = cursor.Get(in.name());
+    Total row = {cursor.GetEnum<Total::Kind>(in.kind()),
+                 name,
+                 static_cast<uint32_t>(cursor.Get(in.parent())),
+                 cursor.Get(in.count()),
+                 time(in.total_ns()),
+                 time(in.self_ns()),
+                 time(in.min_ns()),
+                 time(in.max_ns()),
+                 cursor.Get(in.bytes())};
+    cursor.Require(row.parent == kNoId ||
+                   (row.parent < rows.size() &&
+                    rows[row.parent].kind == Total::Kind::kScope));
+    switch (row.kind) {
+      case Total::Kind::kCommEvent:
+        if (cursor.Require(exchange != exchanges.end())) {
+          row.exchange = *exchange++;
+        }
+        break;
+      case Total::Kind::kCopy:
+        if (name >= std::size(format::kCopyKindNames)) row.name = 0;
+        break;
+      case Total::Kind::kCall:
+        row.name = cursor.Name(name, ColumnCursor::kApiCall);
+        break;
+      case Total::Kind::kKernel:
+        row.name = cursor.Name(name, ColumnCursor::kKernel);
+        break;
+      case Total::Kind::kScope:
+      case Total::Kind::kRange:
+        row.of_openmp = cursor.IsOfOpenMp(name);
+        row.name = cursor.Name(name);
+        break;
+      case Total::Kind::kUnknown:
+        break;
+    }
+    rows.push_back(row);
+  }
+  return rows;
+}
+
+}  // namespace gpuprof::reader::native

@@ -1,0 +1,136 @@
+#include "reader/native/record_tables.h"
+
+#include <cmath>
+
+#include "reader/native/column_cursor.h"
+#include "reader/native/comm_event_tables.h"
+#include "reader/native/frame_table.h"
+#include "reader/native/telemetry_tables.h"
+
+namespace gpuprof::reader::native {
+namespace {
+
+// Converts the value that a row has in one column.
+template <typename Value, typename Field>
+Value DecodeCell(Field /*field*/, auto stored, ColumnCursor& cursor) {
+  if constexpr (Field::Is(format::kPlusOne)) {
+    if constexpr (format::Optional<Value>) {
+      if (stored == 0) return std::nullopt;
+    } else {
+      if (stored == 0) return format::kNoId;
+    }
+    --stored;
+  }
+  if constexpr (std::is_same_v<Value, NameId>) {
+    return cursor.Name(stored,
+                       Field::Is(format::kKernelName) ? ColumnCursor::kKernel
+                       : Field::Is(format::kApiName)  ? ColumnCursor::kApiCall
+                                                      : ColumnCursor::kPlain);
+  } else if constexpr (std::is_same_v<Value, int64_t>) {
+    return cursor.Advance(0, stored);  // Rejects an impossible duration.
+  } else {
+    return DecodeNumber<Value>(stored);
+  }
+}
+
+// Fills the fields of `record` from the cursor's row of `table`.
+template <int kLastRequiredColumn>
+[[gnu::flatten]] void DecodeRow(const auto& table, ColumnCursor& cursor,
+                                auto& record) {
+  ForEachField(record, [&]<typename Value>(auto field, Value& value, auto get,
+                                           auto /*has*/) {
+    value = DecodeCell<Value>(field,
+                              field.kNumber <= kLastRequiredColumn
+                                  ? cursor.Get(get(table))
+                                  : cursor.GetOrZero(get(table)),
+                              cursor);
+  });
+}
+
+template <typename Record>
+void DecodeTable(const proto::GpuEvents& events, ColumnCursor& cursor,
+                 std::vector<Record>& rows) {
+  using Kind = format::RecordKind<Record>;
+  const auto& table = Kind::MessageIn(events);
+  int count = 0;  // The first column's length.
+  if constexpr (format::Timed<Record>) {
+    count = table.spans().start_delta_size();
+  } else {
+    count =
+        table.GetReflection()->FieldSize(table, table.descriptor()->field(0));
+  }
+  format::Span span;
+  for (cursor.BeginTable(); cursor.Next(count);) {
+    Record& row = rows.emplace_back();
+    DecodeRow<Kind::kLastRequiredColumn>(table, cursor, row);
+    if constexpr (format::Timed<Record>) {
+      const proto::Spans& spans = table.spans();
+      row.span = span = {
+          cursor.Advance(span.start_ns, cursor.Get(spans.start_delta())),
+          cursor.Advance(0, cursor.Get(spans.duration())),
+          cursor.Advance(span.correlation,
+                         cursor.Get(spans.correlation_delta()))};
+    }
+    if constexpr (format::InStream<Record>) {
+      DecodeRow<proto::Places::kStreamFieldNumber>(table.places(), cursor,
+                                                   row.place);
+    }
+  }
+}
+
+// Gives each row its list of metrics and values.
+void DecodeCounterValues(const proto::Measurements& table, ColumnCursor& cursor,
+                         std::vector<format::HwCounterSample>& rows) {
+  if (!cursor.Require(std::cmp_equal(table.count_size(), rows.size()))) return;
+  cursor.BeginTable();
+  for (int row = 0; row < table.count_size(); ++row) {
+    for (uint32_t i = 0;
+         i < table.count(row) && cursor.Require(cursor.Next(table.metric()));
+         ++i) {
+      const double value = cursor.Get(table.value());
+      if (!std::isfinite(value)) continue;
+      rows[row].values.emplace_back(cursor.Name(cursor.Get(table.metric())),
+                                    value);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<format::OpenWork> DecodeProvisionalWork(const proto::Chunk& chunk,
+                                                    NameTable& names) {
+  ColumnCursor at(chunk, names);
+  std::vector<format::OpenWork> rows;
+  DecodeTable(chunk.gpu(), at, rows);
+  std::erase_if(rows, [&](const format::OpenWork& work) {
+    return !work.provisional || !at.ok();
+  });
+  return rows;
+}
+
+std::optional<GpuEvents> DecodeGpuEvents(const proto::Chunk& chunk,
+                                         NameTable& names) {
+  const proto::GpuEvents& in = chunk.gpu();
+  ColumnCursor at(chunk, names);
+  GpuEvents out;
+  ForEachTable(out, [&](auto& rows) { DecodeTable(in, at, rows); });
+  for (const proto::Device& device : in.devices()) {
+    out.devices.push_back(DecodeMessage<format::Device>(device));
+  }
+  std::erase_if(out.open_work,
+                [](const format::OpenWork& work) { return work.provisional; });
+  DecodeTelemetry(in, at, out);
+  DecodeCounterValues(in.measurements(), at, out.measurements);
+  ResolveFrames(in.frames(), at, names, out);
+  out.totals = DecodeTotals(in.totals(), at);
+  const std::vector<format::CommEvent> exchanges =
+      DecodeExchanges(in.nccl_kernels().exchanges(), at);
+  if (exchanges.size() != out.nccl_kernels.size()) return std::nullopt;
+  for (size_t i = 0; i < exchanges.size(); ++i) {
+    out.nccl_kernels[i].exchange = exchanges[i];
+  }
+  if (!at.ok()) return std::nullopt;
+  return out;
+}
+
+}  // namespace gpuprof::reader::native

@@ -1,0 +1,382 @@
+#include "record/recorder/thread_reader.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+namespace gpuprof::recorder {
+static_assert(static_cast<format::EventKind>(kCommEvent) ==
+              format::EventKind::kCommEvent);
+
+using format::CommEvent;
+using format::Range;
+
+namespace {
+
+// The kind of the CommEvent that follows the kCommEvent slot `slot`.
+CommEvent::Kind KindAfter(const Slot* slot) {
+  return CommEventAfter(slot).kind;
+}
+
+// Whether `slot` posts a blocking receive and the next event is its completion.
+// The post can then be omitted: it only shows what a thread is still waiting
+// for.
+bool IsCompletedBlockingReceive(const Slot* slot, const Slot* end) {
+  const Slot* next = slot + 1 + kCommEventSlots;
+  return KindAfter(slot) == CommEvent::Kind::kReceivePosted &&
+         CommEventAfter(slot).request == 0 && next != end &&
+         KindOf(next->tag) == kCommEvent &&
+         KindAfter(next) == CommEvent::Kind::kReceived;
+}
+
+}  // namespace
+
+ThreadReader::ThreadReader(ThreadQueue::DrainRef queue,
+                           SlowScopeDetector& detector, bool totals_only)
+    : queue_(std::move(queue)),
+      detector_(&detector),
+      totals_(totals_only ? std::make_unique<ThreadTotals>() : nullptr) {}
+
+std::string ThreadReader::name() const {
+  const uint32_t name_id = queue_->name() != 0
+                               ? queue_->name()
+                               : AliasOf({AliasKey::kThread, queue_->tid(), 0});
+  return name_id == 0 ? queue_->system_name() : std::string(NameText(name_id));
+}
+
+std::array<std::string*, 4> ThreadReader::Columns() {
+  return {&events_.types, &events_.time_deltas, &events_.integers,
+          &events_.reals};
+}
+
+size_t ThreadReader::ColumnBytes() {
+  size_t bytes = comm_events_.size() * format::kTypicalExchangeBytes;
+  for (const std::string* column : Columns()) bytes += column->size();
+  return bytes;
+}
+
+void ThreadReader::BeginPass() {
+  last_pass_ = queue_->released();
+  pass_end_ = queue_->LoadCursor();
+}
+
+void ThreadReader::Append(uint32_t type, int64_t time_ns, SlotKind kind,
+                          uint64_t payload) {
+  format::AppendVarint(type, events_.types);
+  format::AppendVarint(time_ns - std::exchange(delta_base_ns_, time_ns),
+                       events_.time_deltas);
+  if (kind == kScopeBeginInteger) {
+    format::AppendVarint(format::ZigZag(static_cast<int64_t>(payload)),
+                         events_.integers);
+  } else if (HasPayload(kind)) {
+    events_.reals.append(reinterpret_cast<const char*>(&payload),
+                         sizeof(payload));
+  }
+}
+
+void ThreadReader::Append(const CommEvent& comm_event, int64_t time_ns,
+                          HostChunkBuilder& builder) {
+  Append(builder.TypeOf(TagOf(kCommEvent, 0)), time_ns, kCommEvent, 0);
+  comm_events_.push_back(comm_event);
+}
+
+void ThreadReader::AppendKeptEvents(HostChunkBuilder& builder) {
+  delta_base_ns_ = 0;
+  events_.open_scopes = 0;
+  bool leading = true;
+  for (const auto& [event, comm_event] : totals_->TakeEvents(open_scopes())) {
+    in_chunk_ = true;
+    const SlotKind kind = KindOf(event.tag);
+    leading = leading && BeginsScope(kind);
+    if (leading) ++events_.open_scopes;
+    if (kind == kCommEvent) {
+      Append(comm_event, event.time_ns, builder);
+    } else {
+      Append(builder.TypeOf(event.tag), event.time_ns, kind, event.payload);
+    }
+  }
+}
+
+void ThreadReader::RepeatOpenScopes(HostChunkBuilder& builder) {
+  in_chunk_ = true;
+  delta_base_ns_ = 0;
+  events_.open_scopes = depth_;
+  for (const OpenScope& scope : open_scopes()) {
+    Append(builder.TypeOf(scope.tag), scope.time_ns, KindOf(scope.tag),
+           scope.payload);
+  }
+}
+
+size_t ThreadReader::ReadSome(const common::TickMap& ticks, RangeTable& ranges,
+                              HostChunkBuilder& builder) {
+  absl::Span<const Slot> slots = queue_->Read(pass_end_);
+  const size_t count = slots.size();
+  if (count == 0) return 0;
+  if (!in_chunk_ && !totals_) RepeatOpenScopes(builder);
+  const size_t before = ColumnBytes();
+  while (!slots.empty()) {
+    const SlotKind kind = KindOf(slots.front().tag);
+    if (kind == kCommEvent) {
+      TranslateCommEvent(slots, builder);
+    } else {
+      TranslateOne(slots, ticks, ranges, builder);
+    }
+    // TranslateBatch requires delta_base_ns_ == latest_ns_, which holds only
+    // after an event of one of these kinds.
+    if ((kind <= kStep || kind == kCommEvent) && !totals_) {
+      TranslateBatch(slots, builder);
+    }
+  }
+  builder.thread_bytes += ColumnBytes() - before;
+  return count;
+}
+
+int64_t ThreadReader::TimeOf(Slot slot, const common::TickMap& ticks) {
+  const SlotKind kind = KindOf(slot.tag);
+  uint32_t high = kind == kScopeEnd ? slot.tag : ticks_high_;
+  // A kScopeAbandon stores only the low 27 bits of the timestamp's high half.
+  if (kind == kScopeAbandon) high += (NameOf(slot.tag) - high) & kNameMask;
+  const uint64_t value = common::Ticks{slot.ticks_low, high}.value();
+  if (!segment_.Contains(value)) segment_ = ticks.Find(value);
+  // Cycle counter reads are not serializing, so they can be a few cycles out of
+  // order.
+  latest_ns_ = std::max(latest_ns_, segment_.ToNs(value));
+  return latest_ns_;
+}
+
+void ThreadReader::MoveScope(size_t depth, int64_t range, RangeTable& ranges,
+                             HostChunkBuilder& builder) {
+  if (depth == 0 || depth > depth_) return;
+  const OpenScope& scope = open_[depth - 1];
+  ranges.Begin({.id = range,
+                .begin_ns = scope.time_ns,
+                .name = NameOf(scope.tag),
+                .tid = queue_->tid(),
+                .flags = Range::kBeganAsScope});
+  // Extend the chunk's time bounds back to the begin, so that a reader loads
+  // the range before the GPU work that was launched in it.
+  builder.NoteEventAt(scope.time_ns);
+  moved_depths_.push_back(depth);
+}
+
+void ThreadReader::EndScope(SlotKind kind, int64_t time_ns,
+                            HostChunkBuilder& builder) {
+  if (std::erase(moved_depths_, depth_) != 0) kind = kScopeMoved;
+  if (!totals_) {
+    Append(kind == kScopeEnd ? format::HostChunk::kScopeEndType
+                             : builder.TypeOf(TagOf(kind, 0)),
+           time_ns, kScopeEnd, 0);
+  }
+  if (depth_ == 0) return;
+  if (totals_) totals_->End(open_scopes(), time_ns, kind == kScopeEnd, builder);
+  const OpenScope& scope = open_[--depth_];
+  if (kind == kScopeMoved) return;
+  detector_->CheckEnded(NameOf(scope.tag), scope.time_ns, time_ns);
+  ++builder.counts.scopes;
+}
+
+void ThreadReader::TranslateOne(absl::Span<const Slot>& slots,
+                                const common::TickMap& ticks,
+                                RangeTable& ranges, HostChunkBuilder& builder) {
+  const Slot slot = slots.front();
+  slots.remove_prefix(1);
+  const SlotKind kind = KindOf(slot.tag);
+  uint64_t payload = 0;
+  if (HasPayload(kind) && !slots.empty()) {
+    payload = std::bit_cast<uint64_t>(slots.front());
+    slots.remove_prefix(1);
+  }
+  if (kind == kTicksHigh) {
+    ticks_high_ = slot.ticks_low;
+    return;
+  }
+  const int64_t time_ns = TimeOf(slot, ticks);
+  builder.NoteEventAt(time_ns);
+  const auto range = static_cast<int64_t>(payload);
+  if (kind == kRangeBegin) {
+    ranges.Begin({range, time_ns, NameOf(slot.tag), queue_->tid()});
+    latest_range_ = range;
+  } else if (kind == kRangeEnd && NameOf(slot.tag) != 0) {
+    ranges.EndBeforeBegin(range, queue_->tid(), time_ns);
+  } else if (kind == kRangeEnd) {
+    ranges.End(range, queue_->tid(), time_ns, builder);
+  } else if (kind == kRangeInteger || kind == kRangeReal) {
+    ranges.SetNumber(latest_range_,
+                     kind == kRangeReal ? Range::kHasReal : Range::kHasInteger,
+                     static_cast<int64_t>(payload));
+  } else if (kind == kScopeMoved) {
+    MoveScope(NameOf(slot.tag), range, ranges, builder);
+  } else if (kind == kScopeEnd || kind == kScopeAbandon) {
+    EndScope(kind, time_ns, builder);
+  } else if (kind != kTimestamp) {
+    AddEvent({slot.tag, time_ns, payload}, builder);
+  }
+}
+
+void ThreadReader::AddEvent(const TrackedEvent& event,
+                            HostChunkBuilder& builder) {
+  const SlotKind kind = KindOf(event.tag);
+  if (!totals_) {
+    Append(builder.TypeOf(event.tag), event.time_ns, kind, event.payload);
+  } else if (BeginsScope(kind)) {
+    totals_->Begin();
+  } else {
+    totals_->Keep(event);
+    builder.thread_bytes += sizeof(event);
+  }
+  if (BeginsScope(kind)) {
+    if (depth_ == open_.size()) open_.emplace_back();
+    open_[depth_++] = event;
+  } else {
+    ++(kind == kCounter ? builder.counts.counters : builder.counts.marks);
+  }
+}
+
+void ThreadReader::TranslateCommEvent(absl::Span<const Slot>& slots,
+                                      HostChunkBuilder& builder) {
+  CommEvent comm_event = CommEventAfter(slots.data());
+  slots.remove_prefix(1 + kCommEventSlots);
+  if (comm_event.kind == CommEvent::Kind::kPolls) {
+    // For polls, `bytes` holds a duration in ticks.
+    comm_event.bytes = segment_.DurationNs(comm_event.bytes);
+  }
+  builder.NoteEventAt(latest_ns_);
+  ++builder.counts.exchanges;
+  if (totals_) {
+    totals_->Add(comm_event, open_scopes(), latest_ns_, builder);
+  } else {
+    Append(comm_event, latest_ns_, builder);
+  }
+}
+
+// The drain thread's hot loop. Does the same as TranslateOne, but stops at the
+// first event that needs a lookup or a deeper scope stack. The state is kept in
+// locals, because a store through a char pointer may alias any member and would
+// force the compiler to reload it.
+// NOLINTNEXTLINE(readability-function-cognitive-complexity)
+void ThreadReader::TranslateBatch(absl::Span<const Slot>& slots,
+                                  HostChunkBuilder& builder) {
+  using Scratch = std::array<char, kSlotsPerBlock * format::kMaxVarintBytes>;
+  Scratch types;
+  Scratch deltas;
+  Scratch integers;
+  Scratch reals;
+  char* type_out = types.data();
+  char* delta_out = deltas.data();
+  char* integer_out = integers.data();
+  char* real_out = reals.data();
+  const common::TickMap::Segment segment = segment_;
+  const uint32_t high = ticks_high_;
+  const int64_t slow_ns = detector_->min_limit_ns();
+  int64_t latest_ns = latest_ns_;
+  OpenScope* const bottom = open_.data();
+  OpenScope* const stack_end = bottom + open_.size();
+  OpenScope* top = bottom + depth_;
+  uint64_t ended = 0;
+
+  const Slot* slot = slots.begin();
+  for (const Slot* const end = slots.end(); slot != end; ++slot) {
+    // The slots are in another core's cache.
+    __builtin_prefetch(reinterpret_cast<const char*>(slot) + 1024);
+    const uint32_t tag = slot->tag;
+    const SlotKind kind = KindOf(tag);
+    if (kind == kCommEvent) {
+      const uint32_t type = builder.CachedTypeOf(tag);
+      if (type == 0 || KindAfter(slot) == CommEvent::Kind::kPolls) break;
+      const Slot* const header = std::exchange(slot, slot + kCommEventSlots);
+      if (IsCompletedBlockingReceive(header, end)) continue;
+      comm_events_.push_back(CommEventAfter(header));
+      ++builder.counts.exchanges;
+      type_out = format::PutVarint(type, type_out);
+      *delta_out++ = 0;
+      continue;
+    }
+    const uint64_t ticks =
+        common::Ticks{slot->ticks_low, kind == kScopeEnd ? tag : high}.value();
+    if (!segment.Contains(ticks)) break;
+    const int64_t time_ns = std::max(latest_ns, segment.ToNs(ticks));
+    if (kind == kScopeEnd) {
+      if (top == bottom || time_ns - top[-1].time_ns > slow_ns) break;
+      --top;
+      ++ended;
+      *type_out++ = format::HostChunk::kScopeEndType;
+    } else {
+      const uint32_t type = builder.CachedTypeOf(tag);
+      if (type == 0 || kind == kScopeAbandon) break;
+      if (BeginsScope(kind)) {
+        if (top == stack_end) break;
+        top->tag = tag;
+        top++->time_ns = time_ns;
+      } else {
+        ++(kind == kCounter ? builder.counts.counters : builder.counts.marks);
+      }
+      type_out = format::PutVarint(type, type_out);
+      if (HasPayload(kind)) {
+        const auto payload = std::bit_cast<uint64_t>(*++slot);
+        if (kind != kCounter) top[-1].payload = payload;
+        if (kind == kScopeBeginInteger) {
+          integer_out = format::PutVarint(
+              format::ZigZag(static_cast<int64_t>(payload)), integer_out);
+        } else {
+          std::memcpy(real_out, &payload, sizeof(payload));
+          real_out += sizeof(payload);
+        }
+      }
+    }
+    delta_out = format::PutVarint(time_ns - latest_ns, delta_out);
+    latest_ns = time_ns;
+  }
+
+  if (slot == slots.begin()) return;
+  slots.remove_prefix(slot - slots.begin());
+  depth_ = top - bottom;
+  delta_base_ns_ = latest_ns_ = latest_ns;
+  builder.counts.scopes += ended;
+  events_.types.append(types.data(), type_out - types.data());
+  events_.time_deltas.append(deltas.data(), delta_out - deltas.data());
+  events_.integers.append(integers.data(), integer_out - integers.data());
+  events_.reals.append(reals.data(), real_out - reals.data());
+}
+
+void ThreadReader::FlushTo(HostChunkBuilder& builder) {
+  const bool exited = last_pass_ && pass_done() && queue_->exited();
+  if (totals_) AppendKeptEvents(builder);
+  if (!in_chunk_) {
+    for (std::string* column : Columns()) column->shrink_to_fit();
+    comm_events_.shrink_to_fit();
+    if (depth_ == 0) return;
+    RepeatOpenScopes(builder);
+  }
+  events_.tid = queue_->tid();
+  events_.serial = queue_->serial();
+  events_.name = name();
+  events_.exited = exited;
+  if (exited) {
+    depth_ = 0;
+    // Remove the thread's name, because a later thread may reuse the thread id.
+    const AliasKey key = {AliasKey::kThread, queue_->tid(), 0};
+    if (AliasOf(key) != 0) SetAlias(key, 0);
+  }
+  events_.exchanges = builder.Encode(comm_events_);
+  builder.chunk.AddThread(events_);
+  if (builder.keeps_history && !totals_) {
+    builder.history.threads.push_back(
+        {events_.tid, events_.types, events_.time_deltas});
+  }
+  // Keep the columns' memory to avoid page faults, unless most of it was
+  // unused.
+  for (std::string* column : Columns()) {
+    const bool oversized = column->capacity() > 4 * column->size();
+    column->clear();
+    if (oversized) column->shrink_to_fit();
+  }
+  events_.exchanges = {};
+  if (comm_events_.capacity() > 4 * comm_events_.size()) {
+    comm_events_ = std::vector<CommEvent>();
+  }
+  comm_events_.clear();
+  in_chunk_ = false;
+}
+
+}  // namespace gpuprof::recorder

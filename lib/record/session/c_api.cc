@@ -1,0 +1,84 @@
+// The functions of the C API (gpuprof.h) that start, stop, flush and snapshot a
+// recording. They forward to the Session, and let no exception reach the
+// program.
+#include "common/identity/process_info.h"
+#include "gpuprof/gpuprof.h"
+#include "record/session/session.h"
+#include "record/session/supervisor.h"
+#include "record/sources/cupti/cupti_source.h"
+
+namespace gpuprof::session {
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+[[gnu::nothrow]] gpuprof_status gpuprof_start(const gpuprof_option* options,
+                                              size_t count) {
+  return CallSession([&](Session& session) {
+    return session.Start({options, options == nullptr ? 0 : count});
+  });
+}
+
+[[gnu::nothrow]] gpuprof_status gpuprof_detail_warm_up(
+    const gpuprof_option* options, size_t count) {
+  return CallSession([&](Session& session) {
+    return session.WarmUp({options, options == nullptr ? 0 : count});
+  });
+}
+
+[[gnu::nothrow]] gpuprof_status gpuprof_detail_end_warm_up() {
+  return CallSession([](Session& /*session*/) {
+    cupti::EndWarmUp();
+    return absl::OkStatus();
+  });
+}
+
+[[gnu::nothrow]] void gpuprof_detail_set_torch_profiler_running(int running) {
+  cupti::torch_profiler_is_running = running != 0;
+}
+
+[[gnu::nothrow]] void gpuprof_detail_set_rank(uint32_t rank,
+                                              uint32_t world_size) {
+  common::SetRank(rank, world_size);
+}
+
+[[gnu::nothrow]] void gpuprof_detail_save_on_sigterm() {
+  NotifySession([](const Session& session) {
+    // Under `gpuprof run`, libgpuprof_preload.so already saves the trace on
+    // every fatal signal.
+    if (!session.in_run()) SaveOnSigterm();
+    return absl::OkStatus();
+  });
+}
+
+[[gnu::nothrow]] gpuprof_status gpuprof_stop() {
+  return CallSession(&Session::Stop);
+}
+
+[[gnu::nothrow]] gpuprof_status gpuprof_flush() {
+  return CallSession(
+      [](Session& session) { return session.controller().Flush(); });
+}
+
+[[gnu::nothrow]] gpuprof_status gpuprof_snapshot(const char* path) {
+  return RunApiCall([&] {
+    return SaveSnapshot(absl::NullSafeStringView(path),
+                        "the program asked for it")
+        .status();
+  });
+}
+
+[[gnu::nothrow]] size_t gpuprof_output_path(char* path, size_t size) {
+  if (size == 0) return 0;
+  size_t length = 0;
+  CallSession([&](Session& session) {
+    length = session.controller().OutputPath().copy(path, size - 1);
+    return absl::OkStatus();
+  });
+  path[length] = '\0';
+  return length;
+}
+
+}  // extern "C"
+#pragma GCC visibility pop
+}  // namespace gpuprof::session

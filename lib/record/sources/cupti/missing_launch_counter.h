@@ -1,0 +1,66 @@
+// Compares the launches counted in API callbacks with the GPU work that has
+// activity records. Most silent CUPTI failures show up as launches without a
+// record.
+#ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_MISSING_LAUNCH_COUNTER_H_
+#define GPUPROF_LIB_RECORD_SOURCES_CUPTI_MISSING_LAUNCH_COUNTER_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <deque>
+
+#include "record/sources/cupti/launch_counts.h"
+
+namespace gpuprof::cupti {
+
+// In `launched`, `graphs` counts graph launches. In `recorded` and `open` it
+// counts the records that graph launches produced, often many per launch.
+class MissingLaunchCounter {
+ public:
+  // Stores the counts at `time_ns`, by which all of `launched` had returned.
+  void AddCheckpoint(int64_t time_ns, const Launches& launched,
+                     const Launches& recorded) {
+    constexpr size_t kMaxCheckpoints = 1024;
+    if (checkpoints_.size() == kMaxCheckpoints) checkpoints_.pop_back();
+    checkpoints_.push_back({time_ns, launched, recorded.graphs});
+  }
+
+  // Returns the number of launches that have no record. `recorded` and `open`
+  // include all work launched before `complete_until_ns`, and may include later
+  // work too, so the result is a lower bound.
+  int64_t CountMissing(int64_t complete_until_ns, const Launches& recorded,
+                       const Launches& open) {
+    for (; !checkpoints_.empty() &&
+           checkpoints_.front().time_ns <= complete_until_ns;
+         checkpoints_.pop_front()) {
+      // A graph can have any number of nodes, even zero. So graph launches
+      // count as missing only if no graph has produced a record since the
+      // previous checkpoint.
+      const Checkpoint& next = checkpoints_.front();
+      if (recorded.graphs == checked_.graph_records && open.graphs == 0) {
+        const int64_t begun_before =
+            checked_.launched.graphs + checked_.launched.graphs_in_progress;
+        missing_graphs_ +=
+            std::max<int64_t>(next.launched.graphs - begun_before, 0);
+      }
+      checked_ = next;
+    }
+    return missing_graphs_ +
+           std::max<int64_t>(
+               checked_.launched.kernels - recorded.kernels - open.kernels, 0);
+  }
+
+ private:
+  struct Checkpoint {
+    int64_t time_ns = 0;
+    Launches launched;
+    int64_t graph_records = 0;
+  };
+
+  std::deque<Checkpoint> checkpoints_;
+  Checkpoint checked_;  // The latest one whose records must have arrived.
+  int64_t missing_graphs_ = 0;
+};
+
+}  // namespace gpuprof::cupti
+
+#endif  // GPUPROF_LIB_RECORD_SOURCES_CUPTI_MISSING_LAUNCH_COUNTER_H_

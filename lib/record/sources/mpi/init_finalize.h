@@ -1,0 +1,59 @@
+// The handlers of MPI_Init, MPI_Abort and MPI_Finalize. See handler.h.
+#ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_INIT_FINALIZE_H_
+#define GPUPROF_LIB_RECORD_SOURCES_MPI_INIT_FINALIZE_H_
+
+#include <cstdint>
+
+#include "gpuprof/gpuprof.h"
+#include "record/sources/mpi/collectives.h"
+
+namespace gpuprof::mpi::GPUPROF_MPI_ABI {
+
+// Creates the HandleRegistry after the first successful MPI_Init.
+void StartTracking(const MpiCall& call);
+// Sleeps for one flush interval, so that the other ranks write out their state
+// before the launcher kills them. Takes no lock, because programs call
+// MPI_Abort from signal handlers.
+void WaitForOtherRanksToFlush();
+
+// This handler and AbortHandler also run when there is no active registry.
+struct InitHandler {
+  static constexpr bool kAlwaysRuns = true;
+
+  static int Run(uint32_t name, auto real, auto... args) {
+    const MpiCall call(name);
+    const int result = real(args...);
+    if (result == MPI_SUCCESS) StartTracking(call);
+    return result;
+  }
+};
+
+struct AbortHandler {
+  static constexpr bool kAlwaysRuns = true;
+
+  static int Run(uint32_t name, auto real, MPI_Comm comm, int error_code) {
+    const MpiCall call(name);
+    WaitForOtherRanksToFlush();
+    return real(comm, error_code);
+  }
+};
+
+struct FinalizeHandler {
+  static int Run(uint32_t name, auto real) {
+    int result = MPI_SUCCESS;
+    {
+      const MpiCall call(name);
+      RecordCollective(call, predefined.world, Collective::kFinalize,
+                       [](const EventBuilder& /*out*/) {});
+      result = real();
+    }
+    active_registry = nullptr;
+    // After MPI_Finalize many programs exit in ways that run no destructors.
+    if (ShouldRecord()) gpuprof_flush();
+    return result;
+  }
+};
+
+}  // namespace gpuprof::mpi::GPUPROF_MPI_ABI
+
+#endif  // GPUPROF_LIB_RECORD_SOURCES_MPI_INIT_FINALIZE_H_
