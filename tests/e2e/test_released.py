@@ -13,6 +13,13 @@ from conftest import BIN, SOURCE, by_name, column, report, run
 from released import RELEASES, all_tables, interface
 
 TRACES = sorted(RELEASES.glob("*/*.gpuprof"))
+# The columns that hold sentences for people. Their wording may change between
+# releases, but the figures in them may not.
+SENTENCES = {"message", "remedy", "meaning"}
+
+
+def figures_in(sentence):
+    return " ".join(sorted(re.findall(r"\d[\d,.]*\d|\d", sentence)))
 
 
 def check_summed_critical_paths(trace, processes, table):
@@ -45,11 +52,9 @@ def test_released_trace_gives_the_same_reports(trace):
             rows = [row for row in rows if row["rule"] in rules]
         for row, values in zip(rows, table["rows"], strict=True):
             before = dict(zip(table["columns"], values))
-            if name == "findings":
-                before["message"] = before["message"].replace(
-                    "NCCL kernels ran", "Communication kernels ran"
-                )
             found = {key: row[key] for key in before}
+            for key in SENTENCES & before.keys():
+                found[key], before[key] = figures_in(found[key]), figures_in(before[key])
             assert found == pytest.approx(before, rel=1e-9, abs=0), name
 
 

@@ -50,8 +50,8 @@ template <int kLastRequiredColumn>
 template <typename Record>
 void DecodeTable(const proto::GpuEvents& events, ColumnCursor& cursor,
                  std::vector<Record>& rows) {
-  using Kind = format::RecordKind<Record>;
-  const auto& table = Kind::MessageIn(events);
+  using Entry = format::RecordKind<Record>;
+  const auto& table = Entry::MessageIn(events);
   int count = 0;  // The first column's length.
   if constexpr (format::Timed<Record>) {
     count = table.spans().start_delta_size();
@@ -62,7 +62,7 @@ void DecodeTable(const proto::GpuEvents& events, ColumnCursor& cursor,
   format::Span span;
   for (cursor.BeginTable(); cursor.Next(count);) {
     Record& row = rows.emplace_back();
-    DecodeRow<Kind::kLastRequiredColumn>(table, cursor, row);
+    DecodeRow<Entry::kLastRequiredColumn>(table, cursor, row);
     if constexpr (format::Timed<Record>) {
       const proto::Spans& spans = table.spans();
       row.span = span = {
