@@ -1,4 +1,4 @@
-"""Finds the examples in the manual, and gives them a home to run in."""
+"""Extracts the code blocks of the manual, and sets up a user's environment to run them."""
 
 import os
 import re
@@ -9,7 +9,8 @@ from conftest import BIN, BUILD, SOURCE, run, simulator
 from launchers import MPIRUN, SETTINGS
 
 PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md"))]
-# What builds or installs gpuprof has tests of its own. The last two need a GPU.
+# Prefixes of the commands that are skipped. Building and installing gpuprof have their
+# own tests, and nvidia-smi and dcgmi need a GPU.
 NOT_RUN = (
     *("./dev", ".ci/run", "gpu-bundle/run", "cmake --preset", "cmake --build --preset"),
     *("cmake --install", "pip ", "sudo apt", "nvidia-smi", "dcgmi"),
@@ -17,17 +18,19 @@ NOT_RUN = (
 
 
 def blocks(page, *languages):
+    """The text of each fenced code block of `page` that is in one of the languages."""
     found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
     return [text for language, text in found if language in languages]
 
 
 def file_name_of(block):
-    """A block that is a whole file begins with its name."""
+    """The file name in a block's first comment, or None if the block is a fragment."""
     found = re.match(r"(?://|#) (\w+\.\w+)\n", block)
     return found and found[1]
 
 
-def lines_of(block):
+def runnable_lines(block):
+    """The commands of a shell block, one per line, except those in NOT_RUN."""
     lines = block.replace("\\\n", "").splitlines()
     return [line for line in lines if not line.startswith(NOT_RUN)]
 
@@ -38,12 +41,15 @@ def write_script(path, text):
 
 
 def make_home(folder):
-    """Installs gpuprof as the README says. Returns the variables of its user."""
+    """Installs gpuprof into `folder`/.local, and returns the environment that uses it.
+
+    The environment has simulated GPUs, and an mpirun that starts at most four ranks.
+    """
     run("cmake", "--install", BUILD, "--prefix", folder / ".local")
     programs = folder / ".local/bin"
     mpirun = shlex.join(MPIRUN["openmpi"])
     write_script(programs / "mpirun", f'exec {mpirun} -n $(($2 > 4 ? 4 : $2)) "${{@:3}}"')
-    # The simulator can stand in only for a shared runtime.
+    # The simulator can replace the CUDA runtime only if it is linked as a shared library.
     (folder / "cuda.cmake").write_text("set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)")
     env = simulator(HOME=str(folder), **SETTINGS)
     env["PATH"] = f"{programs}:{os.environ['PATH']}"
@@ -52,15 +58,18 @@ def make_home(folder):
 
 
 def write_app():
-    """Stands for the user's own program, on a simulated GPU."""
+    """Writes the ./app of the examples: steps and scopes on a simulated GPU."""
     write_script("app", f"exec {BIN}/phases gpu=0 step solve=5 step solve=5 forward=5 step")
 
 
 def follow(page, env, skip=()):
-    """Saves the page's files, and runs its commands in one shell."""
+    """Saves a guide's source files, and runs its commands in order, in one shell.
+
+    `skip` is a prefix, or a tuple of prefixes, of further commands to leave out.
+    """
     for block in blocks(page, "cpp", "cuda", "cmake", "python"):
         if file_name_of(block):
             Path(file_name_of(block)).write_text(block)
-    lines = [line for block in blocks(page, "sh") for line in lines_of(block)]
+    lines = [line for block in blocks(page, "sh") for line in runnable_lines(block)]
     script = "\n".join(line for line in lines if not line.startswith(skip))
     return run("bash", "-exo", "pipefail", "-c", script, env=env)

@@ -1,4 +1,4 @@
-"""The examples of the manual and of --help run."""
+"""Runs the commands, and compiles the code, that the manual and --help give as examples."""
 
 import contextlib
 import re
@@ -24,8 +24,8 @@ from examples import (
     blocks,
     file_name_of,
     follow,
-    lines_of,
     make_home,
+    runnable_lines,
     write_app,
     write_script,
 )
@@ -34,12 +34,14 @@ from nvml import machine, running
 
 pytestmark = [pytest.mark.mpi, pytest.mark.tools, unsanitized]
 DOCS = SOURCE / "docs"
+# The commands of a guide depend on each other, so each guide has a test of its own.
 REFERENCE = [page for page in PAGES if not page.name.startswith("guide-")]
-RUNS = "traces job old new old1 old2 old3 new1 new2 new3 a b c".split()
+RUN_FOLDERS = "old new old1 old2 old3 new1 new2 new3 a b c".split()
 
 
 @pytest.fixture(scope="module")
 def user(tmp_path_factory):
+    """The environment of a user who has installed gpuprof, with stubs for other tools."""
     home = tmp_path_factory.mktemp("home")
     env = make_home(home)
     for name, text in {
@@ -52,8 +54,8 @@ def user(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def earlier_work(tmp_path_factory, user):
-    """A folder with all that the examples take for granted."""
+def example_inputs(tmp_path_factory, user):
+    """A folder with the programs and traces that the examples assume to exist."""
     folder = tmp_path_factory.mktemp("work")
     with contextlib.chdir(folder):
         write_app()
@@ -65,7 +67,7 @@ def earlier_work(tmp_path_factory, user):
             '"0","7","gemm","gpu__time_duration.sum","nsecond","1000"\n'
         )
         run("./app", env=user | {"GPUPROF_OUTPUT": "run.gpuprof"})
-        for name in ["old", "new", "app.host.1", *(f"{run}/run" for run in RUNS[2:])]:
+        for name in ["old", "new", "app.host.1", *(f"{run}/run" for run in RUN_FOLDERS)]:
             Path(name).parent.mkdir(exist_ok=True)
             shutil.copy("run.gpuprof", f"{name}.gpuprof")
         for name, ranks in {
@@ -77,8 +79,8 @@ def earlier_work(tmp_path_factory, user):
             "n8": 8,
         }.items():
             for rank in range(ranks):
-                place = {"RANK": str(rank), "WORLD_SIZE": str(ranks)}
-                run("./app", env=user | place | {"GPUPROF_OUTPUT": name})
+                rank_env = {"RANK": str(rank), "WORLD_SIZE": str(ranks)}
+                run("./app", env=user | rank_env | {"GPUPROF_OUTPUT": name})
     return folder
 
 
@@ -89,6 +91,7 @@ def free_port():
 
 
 def run_example(line, env):
+    """Runs one command beside a server, whose process id replaces the manual's 4711."""
     if line.startswith("gpuprof monitor"):
         line = line.replace("monitor", "monitor -n 1", 1).replace("9400", str(free_port()))
     if line.startswith(("gpuprof monitor", "gpuprof doctor")):
@@ -107,20 +110,23 @@ def help_examples():
 
 def page_examples():
     for page in PAGES:
-        for line in (line for block in blocks(page, "sh") for line in lines_of(block)):
+        for line in (
+            line for block in blocks(page, "sh") for line in runnable_lines(block)
+        ):
             if page in REFERENCE or line.startswith("gpuprof ctl"):
                 yield line
 
 
 @pytest.mark.parametrize("line", sorted({*help_examples(), *page_examples()}))
-def test_a_command(line, user, earlier_work):
-    shutil.copytree(earlier_work, ".", dirs_exist_ok=True)
+def test_an_example_command_succeeds(line, user, example_inputs):
+    shutil.copytree(example_inputs, ".", dirs_exist_ok=True)
     run_example(line, user)
 
 
-def test_the_pieces_of_code_compile(user):
+def test_the_code_snippets_compile_and_run(user):
     flags = compiler_flags(user)
-    frames = {
+    # By language: the compiler, the file extension, and the program around a fragment.
+    toolchains = {
         "cpp": (
             "g++",
             "cc",
@@ -133,19 +139,20 @@ def test_the_pieces_of_code_compile(user):
         ),
         "fortran": ("gfortran", "f90", "%send\nsubroutine solve\nend\n"),
     }
-    for language, (compiler, ending, frame) in frames.items():
-        pieces = [block for page in REFERENCE for block in blocks(page, language)]
-        assert pieces
-        for piece in pieces:
-            declared = piece.replace(":: scope\n", ":: scope\ninteger :: step, steps = 2\n")
-            Path(f"piece.{ending}").write_text(frame % declared)
+    for language, (compiler, extension, template) in toolchains.items():
+        snippets = [block for page in REFERENCE for block in blocks(page, language)]
+        assert snippets
+        for snippet in snippets:
+            code = snippet.replace(":: scope\n", ":: scope\ninteger :: step, steps = 2\n")
+            source = Path(f"snippet.{extension}")
+            source.write_text(code if file_name_of(snippet) else template % code)
             module = ["-lgpuprof_fortran"] if language == "fortran" else []
-            run(compiler, f"piece.{ending}", *module, *flags)
+            run(compiler, source, *module, *flags)
             run("./a.out", env=user)
 
 
-def test_the_query(earlier_work):
-    gpuprof("export", earlier_work / "run.gpuprof", "-o", "run.sqlite")
+def test_the_sql_query_runs(example_inputs):
+    gpuprof("export", example_inputs / "run.gpuprof", "-o", "run.sqlite")
     (query,) = blocks(DOCS / "export.md", "sql")
     assert [row[1] for row in sqlite3.connect("run.sqlite").execute(query)] == [1]
 

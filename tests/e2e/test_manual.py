@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and it names all that a user can choose."""
+"""The manual has no broken link, and names every flag, report and option."""
 
 import re
 
@@ -7,12 +7,13 @@ from examples import PAGES
 
 
 def anchors(page):
+    """The anchors that GitHub makes from the headings of `page`."""
     titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-def test_links_lead_somewhere_and_the_readme_has_every_page():
-    for page in PAGES:
+def test_links_resolve_and_the_readme_lists_every_page():
+    for page in [*PAGES, SOURCE / "CHANGELOG.md"]:
         for path, anchor in re.findall(
             r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()
         ):
@@ -28,6 +29,7 @@ def test_every_flag_and_report_is_in_the_manual():
     missing = []
     for command in commands():
         for flag in flags_of(command) - {"--help"}:
+            # A flag of `gpuprof run` may be documented as its environment variable.
             variable = "GPUPROF_" + flag[2:].upper().replace("-", "_")
             if len(flag) > 2 and not {flag, variable} & words:
                 missing.append(f"{command} {flag}")
