@@ -262,8 +262,21 @@ def test_stop_also_removes_the_hooks_and_ends_the_schedule():
     assert scope_counts() == recorded
 
 
+def test_stop_returns_a_failed_write_of_the_profile():
+    script = """
+import resource, gpuprof, gpuprof.torch
+gpuprof.torch.start("run.gpuprof", wait=0, warmup=0)
+resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))
+with gpuprof.scope("lost"):
+    pass
+print(bool(gpuprof.stop()))
+"""
+    assert run(sys.executable, "-c", script).stdout == "False\n"
+
+
+@pytest.mark.parametrize("reset_inside", [False, True])
 @pytest.mark.parametrize("what", ["module", "function"])
-def test_ending_a_profile_causes_no_recompilation(what, capfd):
+def test_ending_a_profile_causes_no_recompilation(what, reset_inside, capfd):
     graphs = []
 
     def backend(graph, _inputs):
@@ -277,6 +290,8 @@ def test_ending_a_profile_causes_no_recompilation(what, capfd):
     )
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
     with gpuprof.torch.profile("run.gpuprof", wait=2, active=3, repeat=1):
+        if reset_inside:
+            torch.compiler.reset()
         for _ in range(8):
             optimizer.zero_grad()
             compiled(torch.ones(2, 4)).sum().backward()

@@ -24,7 +24,7 @@ _worker_hooks_pid = 0
 # How many recording windows this process has started, by trace path.
 _window_counts: collections.Counter[str] = collections.Counter()
 # The stop() method of each running gpuprof.torch profile.
-profile_stoppers: list[Callable[[], None]] = []
+profile_stoppers: list[Callable[[], Status]] = []
 os.register_at_fork(after_in_child=profile_stoppers.clear)
 
 
@@ -120,9 +120,9 @@ def stop() -> Status:
 
     It also stops any gpuprof.torch profile, including its hooks and its schedule.
     """
-    for stop_profile in profile_stoppers[::-1]:
-        stop_profile()
-    return _stop_window()
+    statuses = [stop_profile() for stop_profile in profile_stoppers[::-1]]
+    statuses.append(_stop_window())
+    return next((status for status in statuses if not status), Status())
 
 
 def _stop_window() -> Status:

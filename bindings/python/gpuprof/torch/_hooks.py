@@ -49,10 +49,11 @@ def _safe_hook(callback: Callable[..., None]) -> Callable[..., None]:
     return hook
 
 
-def _hook_modules(observer: Observer, undo: contextlib.ExitStack) -> None:
+def _hook_modules(observer: Observer, undo: contextlib.ExitStack) -> Callable[[], None]:
     """Registers global forward hooks, and removes them while torch.compile is compiling.
 
     It would otherwise trace them into the model, and recompile when the profile ends.
+    Returns a function that subscribes to torch.compile's callbacks.
     """
     before = _safe_hook(lambda module, _: observer.before_module(module))
     after = _safe_hook(lambda module, _, output: observer.after_module(module, output))
@@ -67,12 +68,16 @@ def _hook_modules(observer: Observer, undo: contextlib.ExitStack) -> None:
 
     add()
     undo.callback(remove)
-    for callbacks, callback in (
-        (callback_handler.start_callbacks, remove),
-        (callback_handler.end_callbacks, add),
-    ):
-        callbacks.append(callback)
-        undo.callback(_discard, callbacks, callback)
+
+    def subscribe() -> None:
+        for callbacks, callback in (
+            (callback_handler.start_callbacks, remove),
+            (callback_handler.end_callbacks, add),
+        ):
+            callbacks.append(callback)
+            undo.callback(_discard, callbacks, callback)
+
+    return subscribe
 
 
 def _discard(items: list[Any], item: object) -> None:
@@ -123,7 +128,10 @@ def install(observer: Observer) -> contextlib.ExitStack:
         _safe_hook(observer.after_backward),
     )
     patch(optimizers.Optimizer, "zero_grad", None, before_gradients)
-    _hook_modules(observer, undo)
+    subscribe = _hook_modules(observer, undo)
+    subscribe()
+    # torch.compiler.reset() drops all of torch.compile's callbacks.
+    patch(callback_handler, "clear", None, after=subscribe)
     for handle in (
         optimizers.register_optimizer_step_pre_hook(
             _safe_hook(lambda optimizer, *_: observer.before_optimizer(optimizer))

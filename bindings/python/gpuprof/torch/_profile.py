@@ -83,11 +83,12 @@ class Profile(_recording.Profile):
             self._operators.turn_off()
         super().__exit__()
 
-    def stop(self) -> None:
-        """Stops a profile that gpuprof.torch.start() started."""
+    def stop(self) -> _recording.Status:
+        """Stops a profile that gpuprof.torch.start() started, and returns its status."""
         atexit.unregister(self.stop)
         if self._owner[0] == os.getpid():
             self.__exit__()
+        return self.status
 
     def step(self) -> None:
         """Ends a step. The first call turns off the automatic detection of steps."""
