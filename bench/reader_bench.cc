@@ -15,7 +15,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "command.h"
-#include "reader/io/unpacking_input.h"
+#include "reader/io/decompressing_input.h"
 #include "recording.h"
 #include "workload.h"
 
@@ -114,7 +114,7 @@ void WriteRepeated(const std::string& trace, const std::string& path,
                    int64_t bytes) {
   // Larger than the trace's duration in microseconds and its correlation ids.
   constexpr int64_t kShift = 2'000'000;
-  reader::UnpackingInput input(trace);
+  reader::DecompressingInput input(trace);
   absl::string_view events = input.Read(size_t{64} << 20);
   events = events.substr(events.find('[', events.find("\"traceEvents\"")) + 1);
   events = events.substr(0, events.rfind(']'));

@@ -58,7 +58,7 @@ export OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_btl=self
 for kind in nvtx mpi; do
   program=$build/bin/${kind}_bench
   [[ -x $program ]] || continue
-  echo "Under gpuprof run, whose summary tells of anything dropped:"
+  echo "Under gpuprof run, whose summary reports any dropped events:"
   "$build/bin/gpuprof" run -o "$scratch/$kind.gpuprof" "$program" "${flags[@]}"
   if command -v nsys >/dev/null; then
     echo "Under Nsight Systems:"

@@ -1,26 +1,19 @@
-# cmake -DOUTPUT=FILE -DFOLDER=lib/output -P Embed.cmake writes the strings that
-# lib/output/files/embedded.h declares.
+# Generates the C++ file that defines the strings of lib/output/files/embedded.h: the
+# SQLite schema, and the HTML, CSS and script of the pages. SCRIPT is the bundle that
+# esbuild makes of lib/output/html/page/main.js.
+#   cmake -DOUTPUT=FILE -DFOLDER=lib/output -DSCRIPT=FILE -P Embed.cmake
 set(source "#include \"output/files/embedded.h\"\nnamespace gpuprof::output::embedded {\n")
 
-function(embed name)
-  set(all "")
-  foreach(file IN LISTS ARGN)
-    file(READ ${file} text)
-    if(file MATCHES "\\.js$")
-      # A page of one file cannot import, so its modules become one.
-      string(REGEX REPLACE "\nimport [^;]*;" "" text "${text}")
-      string(REPLACE "\nexport " "\n" text "${text}")
-    endif()
-    string(APPEND all "${text}")
-  endforeach()
-  string(APPEND source "constexpr char ${name}Text[] = R\"embedded(${all})embedded\";\n"
+# embed(NAME FILE) appends to `source` a constant NAME with the contents of FILE.
+function(embed name file)
+  file(READ ${file} text)
+  string(APPEND source "constexpr char ${name}Text[] = R\"embedded(${text})embedded\";\n"
                        "const absl::string_view ${name}(${name}Text, sizeof(${name}Text) - 1);\n")
   set(source "${source}" PARENT_SCOPE)
 endfunction()
 
-file(GLOB scripts ${FOLDER}/html/page/*.js)
 embed(kSchema ${FOLDER}/export/schema.sql)
 embed(kPage ${FOLDER}/html/page/page.html)
 embed(kStyle ${FOLDER}/html/page/page.css)
-embed(kScript ${scripts})
+embed(kScript ${SCRIPT})
 file(WRITE ${OUTPUT} "${source}}\n")

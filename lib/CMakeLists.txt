@@ -185,11 +185,6 @@ gpuprof_part(proto USES protobuf::libprotobuf
 target_include_directories(gpuprof_proto SYSTEM PUBLIC ${generated})
 target_compile_options(gpuprof_proto PRIVATE -w)
 
-find_path(GPUPROF_IBERTY_INCLUDE_DIR libiberty/demangle.h REQUIRED)
-find_library(GPUPROF_IBERTY_LIBRARY iberty REQUIRED)
-find_path(GPUPROF_DW_INCLUDE_DIR elfutils/libdwelf.h REQUIRED)
-find_library(GPUPROF_DW_LIBRARY dw REQUIRED)
-find_library(GPUPROF_ELF_LIBRARY elf REQUIRED)
 gpuprof_part(reader reader/*.cc USES gpuprof_format gpuprof_proto SQLite::SQLite3 ZLIB::ZLIB
   absl::time ${GPUPROF_IBERTY_LIBRARY} ${GPUPROF_DW_LIBRARY} ${GPUPROF_ELF_LIBRARY})
 target_include_directories(gpuprof_reader SYSTEM PRIVATE
@@ -200,13 +195,19 @@ gpuprof_part(analysis analysis/*.cc USES gpuprof_reader)
 # a forged file exceeds, and that must not be undefined.
 target_compile_options(gpuprof_analysis PRIVATE -fwrapv)
 gpuprof_part(output output/*.cc EXCEPT "(html|export)/.*" USES gpuprof_analysis)
+target_include_directories(gpuprof_output SYSTEM PUBLIC ${GPUPROF_RAPIDJSON_INCLUDE_DIR})
 
 # The page and the exports.
 file(GLOB embedded CONFIGURE_DEPENDS output/html/page/* output/export/schema.sql)
+# A page is a single file and cannot import modules, so esbuild bundles them. It also
+# escapes any "</script", and adds no eval, which the page's security policy forbids.
 add_custom_command(
-  OUTPUT ${generated}/embedded.cc
-  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${generated}/embedded.cc
+  OUTPUT ${generated}/embedded.cc ${generated}/page.js
+  COMMAND ${GPUPROF_ESBUILD} main.js --bundle --format=esm --log-level=warning
+          --outfile=${generated}/page.js
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${generated}/embedded.cc -DSCRIPT=${generated}/page.js
           -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/output -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/output/html/page
   DEPENDS ${embedded} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 set_property(SOURCE ${generated}/embedded.cc PROPERTY COMPILE_OPTIONS -w)
 find_path(GPUPROF_OTF2_INCLUDE_DIR otf2/OTF2_GeneralDefinitions.h)

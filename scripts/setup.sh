@@ -120,7 +120,8 @@ has_toolkit_with_cupti() {
 set_up_building() {
   need_packages g++ cmake ninja-build pkg-config libabsl-dev libzstd-dev \
     libprotobuf-dev protobuf-compiler libcli11-dev libiberty-dev libsqlite3-dev zlib1g-dev \
-    libdw-dev libopen-trace-format2-dev opencl-c-headers prometheus-cpp-dev
+    libdw-dev libopen-trace-format2-dev opencl-c-headers prometheus-cpp-dev \
+    rapidjson-dev esbuild
   has_toolkit_with_cupti || need_cupti 13.0
   [[ -d .deps/nvtx ]] || fetch_wheels .deps/nvtx nvidia-nvtx==13.0.85
   # This wheel has the header of MPI 5's standard ABI.
@@ -209,15 +210,15 @@ set_up_sanitizers() {
 # Unpacks the Arm libraries into .deps/arm64. apt uses separate package lists for them, so
 # the system does not get a second architecture.
 need_arm_libraries() {
-  [[ -d .deps/arm64 ]] && return
+  [[ -d .deps/arm64/usr/include/elfutils ]] && return
   local part=$PWD/.deps/arm64.part packages=(libabsl-dev libabsl20220623 libgmock-dev
     libgtest-dev libprotobuf-dev libprotobuf32 libsqlite3-0 libsqlite3-dev libzstd-dev
-    zlib1g zlib1g-dev)
+    zlib1g zlib1g-dev libiberty-dev libdw-dev libdw1 libelf-dev libelf1 libbz2-1.0 liblzma5)
   local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
     -o APT::Sandbox::User=root -o Dir::State::Lists="$part/lists" -o Dir::Cache="$part/lists"
     -o Dir::State::status=/dev/null)
   echo "Unpacking Debian's packages into .deps/arm64: ${packages[*]}"
-  rm -rf "$part"
+  rm -rf "$part" .deps/arm64
   mkdir -p "$part/lists/partial"
   "${apt[@]}" update
   (cd "$part" && "${apt[@]}" download "${packages[@]}" && printf '%s\0' ./*.deb |

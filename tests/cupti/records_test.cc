@@ -62,7 +62,7 @@ TEST_F(Records, AKernelKeepsAllItsFields) {
   const format::Kernel& kernel = got.kernels[0];
   EXPECT_EQ(got.names[kernel.name], "step(float*)");
   EXPECT_EQ(kernel.span.duration_ns, 500);
-  EXPECT_THAT(kernel.place, testing::FieldsAre(1, 2, 13));
+  EXPECT_THAT(kernel.stream_id, testing::FieldsAre(1, 2, 13));
   EXPECT_THAT(kernel.grid, ElementsAre(7, 8, 9));
   EXPECT_THAT(kernel.block, ElementsAre(10, 11, 12));
   EXPECT_EQ(kernel.registers_per_thread, 40);
@@ -205,7 +205,8 @@ TEST_F(Records, AQueryThatReturnsNotReadyIsNotASynchronization) {
 }
 
 TEST_F(Records, AGraphThatBeginsOnTheHostGetsTheDeviceWhereItEnds) {
-  if (CudaVersion() < 12030) GTEST_SKIP() << "this CUPTI does not tell the end";
+  if (CudaVersion() < 12030)
+    GTEST_SKIP() << "this CUPTI does not report the end time";
   stop();
   options_.graphs = Graphs::kWhole;
   Start();

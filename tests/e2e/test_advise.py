@@ -289,7 +289,7 @@ def test_call_with_two_copies_counts_its_blocking_time_once():
     t.call("cudaMemcpyPeer", 0, 1000)
     t.copy("Memcpy DtoH (Device -> Pinned)", 10, 500)
     t.copy(PINNED, 500, 990, device=1)
-    assert "held the host up for 1.00 ms" in findings(t.save())["blocking-copy"]["message"]
+    assert "blocked the host for 1.00 ms" in findings(t.save())["blocking-copy"]["message"]
 
 
 def test_cause_of_idle_time_is_unknown_without_launch_calls():

@@ -244,7 +244,7 @@ def test_no_straggler_is_reported_if_a_rank_has_no_collectives():
     t.kernel(0, 10, 5000)
     t.save("job/without-nccl.json")
     assert table(report("ranks", folder), "straggler") == [(None,)] * 4
-    assert "cannot be told" in gpuprof("stats", folder, "-r", "ranks").stdout
+    assert "cannot be determined" in gpuprof("stats", folder, "-r", "ranks").stdout
 
 
 def test_work_that_starts_before_the_time_range_counts_as_busy():

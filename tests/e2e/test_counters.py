@@ -98,7 +98,7 @@ def test_listed_metrics_of_a_chip_can_be_requested():
 
 def test_roofline_and_limits_match_the_simulated_counts():
     warnings = profile_counters("--metrics=roofline,limits", "--replay").stderr
-    assert "not those of a plain run" in warnings
+    assert "not those of a normal run" in warnings
     roof = by_name("roofline", "run.gpuprof")
     # NCCL kernels, launches during stream capture and graph launches are not measured.
     assert column(roof, "count") == {TRIAD: 4, "other": 5}

@@ -165,7 +165,7 @@ def test_rebuilt_binary_is_not_symbolized_but_an_export_keeps_the_names():
     before = report("samples-tree", "run.gpuprof")
     gpuprof("export", "run.gpuprof", "-o", "kept.gpuprof")
     compile_busy("gcc", "-O1")
-    assert total_share("(in busy, which is not at hand as it ran)") > 0.9
+    assert total_share("(busy: binary missing or rebuilt)") > 0.9
     assert "Burn" not in by_name("samples", "run.gpuprof")
     assert report("samples-tree", "kept.gpuprof") == before
 
@@ -233,7 +233,7 @@ def test_html_report_has_a_flame_graph_of_the_samples():
     profile("--sample-cpu", BUSY, "split")
     gpuprof("report", "run.gpuprof")
     with open_page() as page:
-        box = page.locator("#sampled [aria-label=Three]")
+        box = page.locator("#cpu-samples [aria-label=Three]")
         width = box.evaluate("box => parseFloat(box.style.width)")
         assert width == pytest.approx(100 * total_share("Three"), abs=0.01)
 

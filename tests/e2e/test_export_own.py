@@ -182,7 +182,10 @@ def test_time_range_exports_the_events_that_start_within_it(output):
         (11, 900_000),
         (12, 1_800_000),
     ]
-    assert "cut to what begins from 900 us to 2.70 ms" in gpuprof("stats", output).stderr
+    assert (
+        "cut to the events that begin from 900 us to 2.70 ms"
+        in gpuprof("stats", output).stderr
+    )
     if output.endswith(".gz"):
         assert json.loads(gzip.decompress(Path(output).read_bytes()))["traceEvents"]
 

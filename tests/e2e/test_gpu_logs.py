@@ -137,7 +137,7 @@ def test_columns_flag_replaces_a_missing_header(variant):
     [
         (QUERY.split("\n", 1)[1], [], "--columns timestamp,"),
         (QUERY.split("\n", 1)[1], ["--columns", "timestamp,power.draw"], "7 cells for 2"),
-        (QUERY.split("\n", 1)[1], ["--columns", "when,watts"], "no figure"),
+        (QUERY.split("\n", 1)[1], ["--columns", "when,watts"], "no metric"),
         (
             QUERY.split("\n", 1)[1],
             ["--columns", "timestamp,index,name,memory.used,utilization.gpu,power.draw,x"],
@@ -159,7 +159,7 @@ def test_truncated_line_is_skipped_and_a_pause_adds_no_energy():
     ]
     log = save("\n".join(["timestamp, power.draw [W]", *rows, "2026/03/04 12:00:02, 1"]))
     assert table(report("energy", log), "energy_j", "measured_ns") == [(300, 3 * 10**9)]
-    assert "is cut short" in gpuprof("stats", log).stderr
+    assert "is truncated" in gpuprof("stats", log).stderr
 
 
 @pytest.mark.parametrize("separator", [None, ",", ";"])
@@ -224,8 +224,7 @@ def test_gpu_with_a_lower_clock_than_its_peers_is_reported_as_slow():
     log = save("\n".join(["timestamp, index, utilization.gpu, clocks.sm", *rows]))
     found = findings(log)["slow-gpu"]
     assert (
-        found["message"]
-        == "GPU 1 of log.csv worked at 1500 MHz, and the others at 1980 MHz."
+        found["message"] == "GPU 1 of log.csv ran at 1500 MHz, and the others at 1980 MHz."
     )
     assert (found["count"], found["cost_ns"]) == (
         1,

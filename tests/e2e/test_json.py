@@ -175,9 +175,9 @@ def test_folder_of_rank_files_is_read_as_one_job():
     ("content", "reason"),
     [
         (TRACE.encode("utf-16"), "UTF-16"),
-        (TRACE + TRACE, "give each trace a file"),
+        (TRACE + TRACE, "put each trace in its own file"),
         ('{"ph": 7}', "no trace events"),
-        ('[{"ph" "X"}]', "lacks a colon at byte 7"),
+        ('[{"ph" "X"}]', "expected a colon at byte 7"),
         ('{"traceEvents": ' + "[" * 1_000_000, "cut short"),
     ],
     ids=["utf-16", "two", "other", "broken", "deep"],

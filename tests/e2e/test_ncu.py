@@ -124,7 +124,7 @@ def test_number_format_is_detected_per_appended_table():
     path = save([*table("1.234.567", "12.480"), *table("1,000.00", "2.25", "3,5")])
     row = by_name("kernels", path)[KERNEL]
     assert (row["count"], row["total_ns"]) == (4, 1_234_567 + 12_480 + 1000 + 2)
-    assert "such as 3,5 are written unlike" in gpuprof("stats", path).stderr
+    assert "such as 3,5 are left out: the table" in gpuprof("stats", path).stderr
 
 
 def test_roofline_is_computed_from_the_raw_page():
@@ -166,6 +166,6 @@ def test_truncated_number_is_skipped():
 
 
 def test_unreadable_input_error_gives_the_reason():
-    assert "without a kernel's" in gpuprof("stats", save([DETAILS]), status=1).stderr
+    assert "without per-kernel" in gpuprof("stats", save([DETAILS]), status=1).stderr
     Path("a.ncu-rep").write_bytes(b"NVR\0" + bytes(100))
     assert "ncu --import" in gpuprof("stats", "a.ncu-rep", status=1).stderr

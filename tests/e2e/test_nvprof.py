@@ -74,7 +74,7 @@ def test_aligned_text_has_a_unit_in_each_cell():
         ("gpu1", "gpu0", 64 << 20, 6_710_800)
     ]
     warnings = gpuprof("stats", trace).stderr
-    assert "cut the GPUs' numbers off" in warnings
+    assert "truncated the device ids" in warnings
     assert "rounded" in warnings
 
 
@@ -94,7 +94,7 @@ def test_aligned_text_has_a_unit_in_each_cell():
 )
 def test_text_is_read_in_each_saved_variant(clean, save):
     def without_pid(trace):
-        return stats_json(trace).replace('"pid": 77', '"pid": null')
+        return stats_json(trace).replace('"pid":77', '"pid":null')
 
     assert without_pid(write(save(clean), "saved")) == without_pid(write(clean, "clean"))
 
@@ -139,7 +139,7 @@ def test_each_table_is_a_separate_process():
         ("trace.csv", CSV.replace('"Name"', '"What"'), "lacks the column Name"),
         ("trace.csv", CSV.encode("utf-16"), "UTF-16"),
         ("log", "==7== Profiling result:\nTime(%)  Time  Calls\n", "--print-gpu-trace"),
-        ("run.nvvp", '<?xml version="1.0"?><session/>', "project of the Visual Profiler"),
+        ("run.nvvp", '<?xml version="1.0"?><session/>', "is a Visual Profiler project"),
     ],
 )
 def test_unreadable_input_error_gives_the_reason(name, content, cause):

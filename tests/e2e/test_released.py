@@ -39,7 +39,14 @@ def check_summed_critical_paths(trace, processes, table):
     "trace", TRACES, ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
 def test_released_trace_gives_the_same_reports(trace):
-    expected = json.loads(trace.with_suffix(".json").read_text())
+    # Release 0.1 worded the placeholder for a function that cannot be symbolized so.
+    expected = json.loads(
+        re.sub(
+            r"\(in (\w+), which is not at hand as it ran\)",
+            r"(\1: binary missing or rebuilt)",
+            trace.with_suffix(".json").read_text(),
+        )
+    )
     current = all_tables(trace)
     for name, table in expected.items():
         rows = current[name]

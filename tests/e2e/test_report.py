@@ -19,11 +19,11 @@ pytestmark = pytest.mark.browser
 ALL_SECTIONS = [
     "summary",
     "advice",
-    "courses",
+    "time-series",
     "timeline",
     "matrices",
     "flame",
-    "sampled",
+    "cpu-samples",
     "efficiency",
     "ranks",
     "tables",
@@ -59,7 +59,7 @@ def cells(page, name, heading):
 @pytest.mark.parametrize(
     ("name", "bottleneck", "missing_sections", "search_term"),
     [
-        ("kineto/dlrm_8rank_v100", "Host", ["sampled"], "nccl"),
+        ("kineto/dlrm_8rank_v100", "Host", ["cpu-samples"], "nccl"),
         ("nsys/a100_cloverleaf_2024.sqlite.gz", "Compute", ["flame", "ranks"], "advec"),
     ],
 )
@@ -81,7 +81,7 @@ def test_zoom_search_and_sort_on_a_real_trace(
         page.get_by_role("button", name="Zoom in").click()
         assert visible_span_ns(page) == pytest.approx(full_span_ns / 2, rel=0.01)
         assert canvas_image(page) != initial_image
-        page.get_by_role("button", name="Whole").click()
+        page.get_by_role("button", name="Reset zoom").click()
         assert canvas_image(page) == initial_image
 
         page.get_by_label("Search the timeline").fill(search_term.upper())
@@ -119,14 +119,14 @@ def test_headline_names_each_kind_of_bottleneck():
 
     assert (
         headline("", 0, 0)
-        == "Host-bound: the GPU stood idle for 80.0% of the time, and computed for 20.0%."
+        == "Host-bound: the GPU was idle for 80.0% of the time, and computed for 20.0%."
     )
     assert headline("gemm", 10, 80).startswith("Compute-bound: the GPU computed for 90.0%")
     assert headline("ncclKernel", 10, 80).startswith(
-        "Communication-bound: the GPU did nothing but communicate for 70.0%"
+        "Communication-bound: the GPU only communicated for 70.0%"
     )
     assert headline("MPI_Wait", 10, 80).startswith(
-        "Communication-bound: the GPU did nothing but communicate for 70.0%"
+        "Communication-bound: the GPU only communicated for 70.0%"
     )
     assert headline("Memcpy HtoD (Pinned -> Device)", 10, 80).startswith(
         "Copy-bound: the GPU only copied for 70.0%"
@@ -140,7 +140,7 @@ def test_headline_notes_when_it_covers_a_small_part_of_the_recording():
     gpuprof("report", t.save())
     with open_page() as page:
         assert page.inner_text("h1").endswith(
-            "100.0% of the time. But that is of only 100 us in a recording of 5.00 ms."
+            "100.0% of the time. This covers only 100 us of a recording of 5.00 ms."
         )
 
 
@@ -250,7 +250,7 @@ def test_matrix_of_512_ranks_is_drawn_and_saved_as_svg():
     run(BIN / "built_cube", 8, "job")
     gpuprof("report", "job")
     with open_page() as page:
-        assert "These are of 64 of the 512 processes" in page.inner_text("#level-of-detail")
+        assert "Showing 64 of the 512 processes" in page.inner_text("#level-of-detail")
         assert (
             "70.0 MiB in 30,720 transfers, over 3,072 of 262,144 pairs"
             in page.inner_text("#matrices")
@@ -300,7 +300,7 @@ def test_html_in_names_is_escaped():
         page.get_by_label("Search the timeline").fill("<img")
         page.keyboard.press("Enter")
         page.locator(".flame button").nth(1).hover()
-        for part in [".details", "#courses", "#table-kernels", "#table-scopes"]:
+        for part in [".details", "#time-series", "#table-kernels", "#table-scopes"]:
             assert markup in page.text_content(part)
         assert page.title() == "<b>job - gpuprof"
         assert page.locator("img, b").count() == 0

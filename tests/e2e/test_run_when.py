@@ -169,7 +169,7 @@ class InteractiveProgram:
         """Polls `gpuprof ctl status` until the recording state is `wanted`."""
         status = ["ctl", self.pid, "status", "--format", "json"]
         deadline = time.monotonic() + 60
-        while ('"recording": true' in gpuprof(*status).stdout) != wanted:
+        while ('"recording":true' in gpuprof(*status).stdout) != wanted:
             assert time.monotonic() < deadline
 
     def end(self):

@@ -67,7 +67,7 @@ def test_only_gpus_with_work_are_kept_and_are_matched_by_uuid():
     assert metrics(0)["throttled"]["max"] == 0
     assert report("telemetry-host", "run.gpuprof")[0]["max_host_memory_used_bytes"] > 0
     summary = gpuprof("stats", "run.gpuprof")
-    assert "\nTelemetry of the GPUs\n" in summary.stdout
+    assert "\nGPU telemetry\n" in summary.stdout
     assert summary.stderr == ""
 
 
@@ -355,7 +355,7 @@ def test_exports_keep_all_telemetry():
 
 @pytest.mark.parametrize(
     ("reasons", "cause"),
-    [(0x4, "its power limit"), (0x48, "heat"), (0x88, "the hardware's brake")],
+    [(0x4, "its power limit"), (0x48, "heat"), (0x88, "a hardware slowdown")],
 )
 def test_throttling_finding_names_its_cause_and_cost(reasons, cause):
     phases("gpu=0", "gpu=1", "work=500", env=machine(REASONS_1=reasons, CLOCK_1=1500))

@@ -111,7 +111,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const absl::string_view bytes(reinterpret_cast<const char*>(data), size);
   const std::string& path = gpuprof::Save(bytes);
   if (!absl::StrContains(bytes, gpuprof::format::kSignature) &&
-      gpuprof::reader::ForeignFormatOf(path) == nullptr) {
+      gpuprof::reader::DetectForeignFormat(path) == nullptr) {
     gpuprof::Save(gpuprof::WrapInFrames(bytes));
   }
   gpuprof::Analyze(path, size);

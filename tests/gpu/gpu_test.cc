@@ -85,7 +85,7 @@ TEST_F(Gpu, AKernelKeepsItsLaunchConfigurationAndDevice) {
   EXPECT_THAT(kernel.block, ElementsAre(kThreads, 1, 1));
   EXPECT_EQ(kernel.dynamic_shared_bytes, 512);
   EXPECT_GT(kernel.registers_per_thread, 0);
-  EXPECT_THAT(got.devices.at(kernel.place.device).uuid,
+  EXPECT_THAT(got.devices.at(kernel.stream_id.device).uuid,
               testing::MatchesRegex("(GPU|MIG)-[0-9a-f-]{36}"));
   EXPECT_EQ(Overview(kTrace)["invalid_gpu_records"], 0);
 }

@@ -102,7 +102,7 @@ TEST_F(SurvivesDisk, ASmallDiskKeepsFreeSpaceForTheProgram) {
   EXPECT_GE(FreeBytes(), kSize / 4 * 15 / 16);
   EXPECT_GT(ScopesIn(kTrace), 0);
   ExpectAllAccountedFor(emitted + kBurst);
-  EXPECT_THAT(Warnings(kTrace), HasSubstr("the disk did not take them"));
+  EXPECT_THAT(Warnings(kTrace), HasSubstr("they could not be written to disk"));
 }
 
 TEST_F(SurvivesDisk, AHangAcrossSeveralWindowsLosesNothing) {

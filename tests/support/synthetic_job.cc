@@ -101,7 +101,7 @@ CommEvent SyntheticRank::Collective(format::Collective kind, uint64_t bytes,
 }
 
 void SyntheticRank::Save(const std::string& folder) && {
-  thread_.exchanges =
+  thread_.comm_events =
       format::Encode(comm_events_, [](format::NameId name) { return name; });
   chunk_.AddThread(thread_);
   process_.start_ns = first_ns_;

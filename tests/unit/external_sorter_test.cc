@@ -23,7 +23,7 @@ TEST(ExternalSorter, SortsWhatDoesNotFitInMemory) {
   for (int i = 0; i < 10'500; ++i) {
     (i % 3 == 0 ? first : second).Add(expected.emplace_back(random()));
   }
-  first.Take(second);
+  first.MergeFrom(second);
   absl::c_sort(expected);
   for (int pass = 0; pass < 2; ++pass) {
     std::vector<uint32_t> sorted;

@@ -267,7 +267,7 @@ TEST_F(Job, TracesOfTwoRunsAreNotMatchedWithEachOther) {
   std::move(again).Save("other");
   std::filesystem::rename("other/2.gpuprof", "again.gpuprof");
   EXPECT_THAT(Waits(), ElementsAre());
-  EXPECT_THAT(Warnings(".", "waits"), HasSubstr("two processes were rank 1"));
+  EXPECT_THAT(Warnings(".", "waits"), HasSubstr("two processes have rank 1"));
 }
 
 TEST_F(Job, ALargeAllToAllAppearsOnlyInTheNodeMatrix) {

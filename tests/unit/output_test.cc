@@ -37,21 +37,21 @@ TEST(Text, EscapesInvalidUtf8AndControlCharacters) {
 }
 
 TEST(Text, TruncatesByDisplayWidth) {
-  EXPECT_EQ(WidthOf("前向"), 4);
-  EXPECT_EQ(Fit("前向传播层", 8), "前向...");
-  EXPECT_EQ(Fit("forward", 7), "forward");
+  EXPECT_EQ(DisplayWidth("前向"), 4);
+  EXPECT_EQ(Truncate("前向传播层", 8), "前向...");
+  EXPECT_EQ(Truncate("forward", 7), "forward");
 }
 
 TEST(Text, ShortensSignaturesFromTheInnermostTemplate) {
   const char* name =
       "void ns::run<ns::Add<std::pair<int, float>>, 4>(float*, int (*)(int))";
-  EXPECT_EQ(FitSignature(name, 80), name);
-  EXPECT_EQ(FitSignature(name, 50),
+  EXPECT_EQ(ShortenSignature(name, 80), name);
+  EXPECT_EQ(ShortenSignature(name, 50),
             "ns::run<ns::Add<std::pair<int, float>>, 4>");
-  EXPECT_EQ(FitSignature(name, 36), "ns::run<ns::Add<std::pair<...>>, 4>");
-  EXPECT_EQ(FitSignature(name, 30), "ns::run<ns::Add<...>, 4>");
-  EXPECT_EQ(FitSignature(name, 18), "ns::run<n....>, 4>");
-  EXPECT_EQ(FitSignature(
+  EXPECT_EQ(ShortenSignature(name, 36), "ns::run<ns::Add<std::pair<...>>, 4>");
+  EXPECT_EQ(ShortenSignature(name, 30), "ns::run<ns::Add<...>, 4>");
+  EXPECT_EQ(ShortenSignature(name, 18), "ns::run<n....>, 4>");
+  EXPECT_EQ(ShortenSignature(
                 "void run<f(a, b)::[lambda(int) (instance 12)]>(int, int)", 26),
             "run<f()::[lambda()#12]>");
 }

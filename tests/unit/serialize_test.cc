@@ -18,15 +18,17 @@ namespace {
 class TwoRanks final : public reader::Transport {
  public:
   explicit TwoRanks(StatsRequest request) : request_(std::move(request)) {
-    request_.job.team = this;
+    request_.job.transport = this;
   }
 
   absl::StatusOr<Stats> Run() { return ComputeStats(request_); }
   [[nodiscard]] bool has_run_rank_1() const { return has_run_rank_1_; }
 
-  [[nodiscard]] size_t own_place() const override { return rank_; }
+  [[nodiscard]] size_t rank() const override { return rank_; }
   [[nodiscard]] size_t size() const override { return 2; }
-  void Send(size_t to, const std::string& bytes) override { inboxes_[to].push_back(bytes); }
+  void Send(size_t to, const std::string& bytes) override {
+    inboxes_[to].push_back(bytes);
+  }
   std::string Receive(size_t /*from*/) override {
     if (!std::exchange(has_run_rank_1_, true)) {
       rank_ = 1;
@@ -55,8 +57,10 @@ TEST(Serialize, EveryReportSurvivesARoundTrip) {
     never_had_rows.emplace(kind->name);
   }
   for (const auto& file : std::filesystem::directory_iterator(released)) {
-    if (file.path().extension() != ".gpuprof" || file.path().stem() == "api") continue;
-    // Rank 0 reads the first trace, so the two ranks number their names differently.
+    if (file.path().extension() != ".gpuprof" || file.path().stem() == "api")
+      continue;
+    // Rank 0 reads the first trace, so the two ranks number their names
+    // differently.
     request.job.paths = {released / "api.gpuprof", file.path()};
     const Stats expected = ComputeStats(request).value();
     TwoRanks ranks(request);
@@ -64,8 +68,10 @@ TEST(Serialize, EveryReportSurvivesARoundTrip) {
     EXPECT_TRUE(ranks.has_run_rank_1());
     EXPECT_EQ(actual.warnings, expected.warnings) << file;
     for (const Table& table : expected.tables) {
-      EXPECT_TRUE(actual[table.report].rows == table.rows) << file << table.report;
-      EXPECT_EQ(actual[table.report].notes, table.notes) << file << table.report;
+      EXPECT_TRUE(actual[table.report].rows == table.rows)
+          << file << table.report;
+      EXPECT_EQ(actual[table.report].notes, table.notes)
+          << file << table.report;
       if (!table.rows.empty()) never_had_rows.erase(table.report);
     }
   }

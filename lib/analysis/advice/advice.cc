@@ -1,12 +1,11 @@
 #include "analysis/advice/advice.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/advice/finding_place.h"
+#include "analysis/advice/finding_location.h"
 #include "analysis/advice/remedies.h"
-#include "analysis/advice/telemetry_verdict.h"
+#include "analysis/advice/telemetry_summary.h"
 #include "analysis/communication/pop.h"
 #include "analysis/rules/all.h"
 #include "analysis/telemetry/physical_gpus.h"
@@ -17,114 +16,118 @@
 namespace gpuprof::analysis {
 namespace {
 
-// The time that the findings are shares of.
-class JobTime final : public Analyzer {
+using absl::StrCat;
+
+// Computes the job's total time, which is the denominator of each finding's
+// share, and the summary that heads the findings.
+class JobOverview final : public Analyzer {
  public:
-  explicit JobTime(ProcessContext& context)
+  explicit JobOverview(ProcessContext& context)
       : Analyzer(context),
-        own_(context.Use<RankLoads>()),
-        use_(context.Use<PhysicalGpuUse>()),
-        of_ranks_(context.Use<JobTimes>()),
-        boards_(context.Use<PhysicalGpus>()),
+        rank_loads_(context.Use<RankLoads>()),
+        gpu_use_(context.Use<PhysicalGpuUse>()),
+        rank_times_(context.Use<JobTimes>()),
+        telemetry_(context.Use<PhysicalGpus>()),
         host_(context.Use<HostTracker>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    enclosing_ = host_.enclosing();
-    const std::vector<RankLoad> loads = own_.Get();
+    parent_scopes_ = host_.enclosing();
+    const std::vector<RankLoad> loads = rank_loads_.Get();
     if (loads.empty()) return;
     steps_ns_ += loads.front().steps_ns;
-    for (const auto& [id, gpu] : use_.gpus()) times_ += gpu.times;
-    gpus_ = use_.gpus().size();
+    for (const auto& [id, gpu] : gpu_use_.gpus()) times_ += gpu.times;
+    gpu_count_ = gpu_use_.gpus().size();
   }
 
-  void OnHwCounterSample(
-      const format::HwCounterSample& /*measurement*/) override {
+  void OnHwCounterSample(const format::HwCounterSample& /*sample*/) override {
     has_counters_ = true;
   }
 
-  void Merge(JobTime& later) {
+  void Merge(JobOverview& later) {
     has_counters_ |= later.has_counters_;
-    enclosing_.merge(later.enclosing_);
-    gpus_ += later.gpus_;
+    parent_scopes_.merge(later.parent_scopes_);
+    gpu_count_ += later.gpu_count_;
     times_ += later.times_;
     steps_ns_ += later.steps_ns_;
   }
 
-  [[nodiscard]] bool has_verdict() const { return gpus_ > 0 || mpi(); }
+  // Whether the job has GPU work or MPI ranks to summarize.
+  [[nodiscard]] bool has_assessment() const { return gpu_count_ > 0 || mpi(); }
+  // Maps each scope to its parent scope.
   [[nodiscard]] const HostTracker::Enclosing& enclosing() const {
-    return enclosing_;
+    return parent_scopes_;
   }
-  [[nodiscard]] WideInt ns() const {
-    if (gpus_ > 0) return times_.span_ns;
+  // The sum of all GPUs' spans, each from its first work to its last. Without
+  // GPU work, ranks x elapsed time; without MPI either, the time in steps.
+  [[nodiscard]] WideInt total_ns() const {
+    if (gpu_count_ > 0) return times_.span_ns;
     const std::optional<MpiEfficiency> ranks = mpi();
     return ranks ? WideInt{ranks->elapsed_ns} * ranks->ranks : steps_ns_;
   }
 
-  [[nodiscard]] std::string Verdict() const {
+  // The POP efficiencies of an MPI job, followed by the GPUs' time breakdown.
+  [[nodiscard]] std::string Summary() const {
     const std::optional<MpiEfficiency> ranks = mpi();
-    if (!ranks) return OfGpus();
+    if (!ranks) return GpuSummary();
     const auto percent = [](double value) {
       return Readable(value, Unit::kShare);
     };
-    return absl::StrCat(
-        ranks->ranks < ranks->ranks_of_job ? absl::StrCat(ranks->ranks, " of ")
-                                           : "",
-        Counted(ranks->ranks_of_job, "rank", "ranks"), " ran for ",
+    return StrCat(
+        ranks->ranks < ranks->world_size ? StrCat(ranks->ranks, " of ") : "",
+        Counted(ranks->world_size, "rank", "ranks"), " ran for ",
         Time(ranks->elapsed_ns), " at a parallel efficiency of ",
         percent(ranks->parallel()), ": load balance ",
         percent(ranks->load_balance()), ", communication ",
-        percent(ranks->communication()), ".", gpus_ == 0 ? "" : " " + OfGpus());
+        percent(ranks->communication()), ".",
+        gpu_count_ == 0 ? "" : " " + GpuSummary());
   }
 
  private:
   [[nodiscard]] std::optional<MpiEfficiency> mpi() const {
-    return MpiEfficiency::Of(of_ranks_.processes());
+    return MpiEfficiency::Of(rank_times_.processes());
   }
 
-  [[nodiscard]] std::string OfGpus() const {
-    if (gpus_ == 0) {
-      if (std::string sampled = UtilizationSentence(boards_);
-          !sampled.empty()) {
-        return sampled;
-      }
+  [[nodiscard]] std::string GpuSummary() const {
+    if (gpu_count_ == 0) {
+      std::string sampled = UtilizationSummary(telemetry_);
+      if (!sampled.empty()) return sampled;
       const bool filtered =
           !filter().devices.empty() || filter().from_ns || filter().to_ns;
       if (filtered) return "No GPU work passes the filters.";
       if (has_counters_) {
-        return "There is no GPU timeline to advise on; gpuprof stats shows "
-               "what the counters say.";
+        return "There is no GPU timeline to advise on; gpuprof stats shows the "
+               "hardware counters.";
       }
-      return absl::StrCat(steps_ns_ == 0
-                              ? "No GPU work is on record"
-                              : "The steps took " + Time(steps_ns_) +
-                                    " in all, with no GPU work on record",
-                          "; gpuprof stats shows the CPU's time.");
+      return StrCat(steps_ns_ == 0 ? "No GPU work was recorded"
+                                   : "The steps took " + Time(steps_ns_) +
+                                         " in total, with no GPU work recorded",
+                    "; gpuprof stats shows the CPU time.");
     }
-    const auto share = [this](WideInt part_ns) {
-      return Percent(part_ns, ns());
-    };
-    const auto part = [&](const char* doing, WideInt part_ns) {
-      return Ratio(part_ns, ns()) < Cell(kShareThatMatters)
+
+    // Returns an empty string for an activity whose share is insignificant.
+    const auto clause = [&](const char* label, WideInt part_ns) {
+      return Ratio(part_ns, total_ns()) < Cell(kMinSignificantShare)
                  ? ""
-                 : doing + share(part_ns);
+                 : label + Percent(part_ns, total_ns());
     };
-    return absl::StrCat(
-        gpus_ == 1 ? "The GPU was" : absl::StrCat("The ", gpus_, " GPUs were"),
-        " idle for ", share(times_.idle_ns()), " of ", Time(ns()),
-        gpus_ == 1 ? "" : " in all",
-        part(", copying for ", times_.exposed_transfer_ns),
-        part(", communicating for ", times_.exposed_comm_ns),
-        ", and computing for ", share(times_.compute_ns), ".");
+    return StrCat(gpu_count_ == 1 ? "The GPU was"
+                                  : StrCat("The ", gpu_count_, " GPUs were"),
+                  " idle for ", Percent(times_.idle_ns(), total_ns()), " of ",
+                  Time(total_ns()), gpu_count_ == 1 ? "" : " in total",
+                  clause(", copying for ", times_.exposed_transfer_ns),
+                  clause(", communicating for ", times_.exposed_comm_ns),
+                  ", and computing for ",
+                  Percent(times_.compute_ns, total_ns()), ".");
   }
 
-  const RankLoads& own_;
-  const PhysicalGpuUse& use_;
-  const JobTimes& of_ranks_;
-  const PhysicalGpus& boards_;
+  const RankLoads& rank_loads_;
+  const PhysicalGpuUse& gpu_use_;
+  const JobTimes& rank_times_;
+  const PhysicalGpus& telemetry_;
   const HostTracker& host_;
-  HostTracker::Enclosing enclosing_;
+  HostTracker::Enclosing parent_scopes_;
   bool has_counters_ = false;
-  uint64_t gpus_ = 0;
+  uint64_t gpu_count_ = 0;
   JobBusyTimes times_;
   WideInt steps_ns_ = 0;
 };
@@ -132,11 +135,12 @@ class JobTime final : public Analyzer {
 using Rules =
     std::vector<std::pair<const RuleKind*, AnalysisPass::Result<Rule>>>;
 
+// Builds the table of findings. Call it after `pass` has run.
 Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
-                       const Remedies& remedies, const JobTime& time) {
+                       const Remedies& remedies, const JobOverview& overview) {
   std::vector<std::string> warnings = pass.warnings();
   Table table = {.report = "findings",
-                 .title = time.Verdict(),
+                 .title = overview.Summary(),
                  .columns = {{"rule", Unit::kName},
                              {"count", Unit::kCount},
                              {"cost_ns", Unit::kNs},
@@ -147,36 +151,37 @@ Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
                              {"scope", Unit::kText},
                              {"scope_share", Unit::kShare},
                              {"rank", Unit::kId}}};
-  const MissingRecords& lacking = pass.missing();
-  if (lacking.gpu_work) {
+  const MissingRecords& missing = pass.missing();
+  if (missing.gpu_work) {
     table.title =
         "Some GPU work is missing from the trace, so there is no advice on "
-        "idle "
-        "time.";
-  } else if (lacking.calls) {
+        "idle time.";
+  } else if (missing.calls) {
     warnings.emplace_back(
-        "the causes of idle time cannot be told without the CUDA calls; record "
+        "the causes of idle time are unknown without CUDA API calls; record "
         "with GPUPROF_GPU_DETAIL=standard");
   }
+  // The names of the rules whose findings go to the top, whatever their cost.
   std::vector<Cell> leading;
   for (const auto& [kind, rule] : rules) {
-    if ((lacking.gpu_work || lacking.calls) && kind->explains_idle_time)
+    if (kind->explains_idle_time && (missing.gpu_work || missing.calls)) {
       continue;
+    }
     absl::c_copy(rule->Warnings(), std::back_inserter(warnings));
     for (const Finding& finding : rule->Finish()) {
-      if (finding.comes_first) leading.emplace_back(std::string(finding.rule));
+      if (finding.shown_first) leading.emplace_back(std::string(finding.rule));
       const Tally& tally = finding.tally;
       const Cell share =
-          Ratio(tally.cost_ns, finding.whole_ns.value_or(time.ns()));
+          Ratio(tally.cost_ns, finding.whole_ns.value_or(overview.total_ns()));
       if (tally.count == 0 ||
-          (!finding.whatever_it_costs && share < Cell(kShareThatMatters))) {
+          (!finding.always_shown && share < Cell(kMinSignificantShare))) {
         continue;
       }
       table.rows.push_back(Join<Cell>(
           {{std::string(finding.rule), Number(tally.count), tally.cost_ns,
             share, finding.evidence, std::string(remedies.For(finding)),
             TextIfAny(finding.kernel)},
-           PlaceOf(finding, time.enclosing(), pass.names()),
+           LocateFinding(finding, overview.enclosing(), pass.names()),
            {Number(finding.rank)}}));
     }
   }
@@ -185,18 +190,19 @@ Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
     return absl::c_linear_search(leading, row[0]);
   });
   return Advice{std::move(table), std::move(warnings),
-                time.has_verdict() || lacking.gpu_work};
+                overview.has_assessment() || missing.gpu_work};
 }
 
 }  // namespace
 
 std::function<Advice()> AddAdvice(AnalysisPass& pass) {
   Rules rules;
-  for (const RuleKind* kind : kAllRules)
+  for (const RuleKind* kind : kAllRules) {
     rules.emplace_back(kind, pass.Add(kind->factory));
+  }
   return [&pass, rules, remedies = pass.Add<Remedies>(),
-          time = pass.Add<JobTime>()] {
-    return CollectFindings(pass, rules, *remedies, *time);
+          overview = pass.Add<JobOverview>()] {
+    return CollectFindings(pass, rules, *remedies, *overview);
   };
 }
 

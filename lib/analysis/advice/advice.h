@@ -1,4 +1,5 @@
-// Reads a job once, and says what to fix.
+// The entry point of `gpuprof advise`. Runs all rules (rules/all.h) over a
+// job's traces, and collects their findings in one table.
 #ifndef GPUPROF_LIB_ANALYSIS_ADVICE_ADVICE_H_
 #define GPUPROF_LIB_ANALYSIS_ADVICE_ADVICE_H_
 
@@ -11,21 +12,24 @@
 
 namespace gpuprof::analysis {
 
-// A finding with less than this share at stake is a minor one.
-inline constexpr double kShareThatMatters = 0.01;
+// A finding is minor if its potential saving is less than this share of the
+// job's time. Most rules' minor findings are left out.
+inline constexpr double kMinSignificantShare = 0.01;
 
 struct Advice {
-  // Its title sums the job up. One row a finding, the dearest first.
+  // One row per finding, the most expensive first, except that hangs lead. The
+  // table's title summarizes the job.
   Table findings;
   std::vector<std::string> warnings;
-  // Otherwise its title says only that there is nothing to advise on.
-  bool has_verdict = false;
+  // Whether the title assesses the job's GPU or MPI time. If false, the title
+  // only explains why there is little to give advice on.
+  bool has_assessment = false;
 };
 
-// Adds all rules to `pass`. Call the result after the pass has run.
+// Adds all rules to `pass`. Call the returned function after the pass has run.
 std::function<Advice()> AddAdvice(AnalysisPass& pass);
 
-// Runs a pass for the rules alone.
+// Reads the job in a pass that computes the advice and nothing else.
 absl::StatusOr<Advice> ComputeAdvice(const reader::JobRequest& job,
                                      const Filter& filter);
 

@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "analysis/advice/telemetry_verdict.h"
+#include "analysis/advice/telemetry_summary.h"
 #include "analysis/communication/pop.h"
 #include "analysis/trackers/idle_gaps.h"
 #include "analysis/trackers/shared_gpus.h"
@@ -16,15 +16,19 @@
 namespace gpuprof::analysis {
 namespace {
 
-WideInt SumOf(const Bottleneck& bound, absl::string_view kind = {}) {
+using absl::StrCat;
+
+// Returns the time in the parts of that kind, or in all parts if `kind` is
+// empty.
+WideInt TotalNs(const Bottleneck& result, absl::string_view kind = {}) {
   WideInt ns = 0;
-  for (const Bottleneck::Part& part : bound.parts) {
+  for (const Bottleneck::Part& part : result.parts) {
     ns += kind.empty() || part.kind == kind ? part.ns : 0;
   }
   return ns;
 }
 
-// The sums over the job that the split of time is made from.
+// The job-wide sums from which the time breakdown is built.
 struct JobTotals final : Analyzer {
   explicit JobTotals(ProcessContext& context)
       : Analyzer(context),
@@ -48,8 +52,8 @@ struct JobTotals final : Analyzer {
     }
     gpus = gpu_use.gpus().size();
     longest_recording_ns = summary.recorded_ns;
-    lacks_gpu_work = summary.losses.launches_without_work > 0 ||
-                     summary.losses.wrong_clock_records > 0;
+    is_gpu_work_missing = summary.losses.launches_without_work > 0 ||
+                          summary.losses.wrong_clock_records > 0;
   }
 
   void Merge(JobTotals& later) {
@@ -59,7 +63,7 @@ struct JobTotals final : Analyzer {
     longest_span_ns = std::max(longest_span_ns, later.longest_span_ns);
     longest_recording_ns =
         std::max(longest_recording_ns, later.longest_recording_ns);
-    lacks_gpu_work |= later.lacks_gpu_work;
+    is_gpu_work_missing |= later.is_gpu_work_missing;
   }
 
   const PhysicalGpuUse& gpu_use;
@@ -67,152 +71,159 @@ struct JobTotals final : Analyzer {
   const PhysicalGpus& telemetry;
   JobBusyTimes times;
   size_t gpus = 0;
-  WideInt idle_in_mpi_ns = 0;
-  int64_t longest_span_ns = 0;
+  WideInt idle_in_mpi_ns = 0;   // GPU idle time while the host was in MPI.
+  int64_t longest_span_ns = 0;  // Of any GPU, from its first work to its last.
   int64_t longest_recording_ns = 0;
-  bool lacks_gpu_work = false;
+  bool is_gpu_work_missing = false;
 };
 
-// `doings` says for each kind what `who` did.
-void Conclude(absl::string_view who,
-              const std::map<std::string, const char*>& doings,
-              Bottleneck& bound) {
+// Sets the bottleneck's kind and headline from the two kinds with the most
+// time, and removes empty parts. `predicates` maps each kind to the words that
+// follow `subject` in the headline.
+void SetHeadline(absl::string_view subject,
+                 const std::map<std::string, const char*>& predicates,
+                 Bottleneck& result) {
   std::vector<std::pair<WideInt, std::string>> kinds;
-  kinds.reserve(doings.size());
-  for (const auto& [kind, doing] : doings) {
-    kinds.emplace_back(SumOf(bound, kind), kind);
+  kinds.reserve(predicates.size());
+  for (const auto& [kind, predicate] : predicates) {
+    kinds.emplace_back(TotalNs(result, kind), kind);
   }
   absl::c_sort(kinds, std::greater<>());
-  const auto clause = [&](size_t place) {
-    return absl::StrCat(doings.at(kinds[place].second), " for ",
-                        Percent(kinds[place].first, SumOf(bound)));
+  const auto clause = [&](size_t index) {
+    return StrCat(predicates.at(kinds[index].second), " for ",
+                  Percent(kinds[index].first, TotalNs(result)));
   };
-  bound.kind = kinds[0].second;
-  bound.sentence =
-      absl::StrCat(bound.kind, "-bound: ", who, " ", clause(0), " of the time",
-                   kinds[1].first > 0 ? ", and " + clause(1) : "", ".");
-  bound.sentence[0] = absl::ascii_toupper(bound.sentence[0]);
-  std::erase_if(bound.parts,
+  result.kind = kinds[0].second;
+  result.sentence =
+      StrCat(result.kind, "-bound: ", subject, " ", clause(0), " of the time",
+             kinds[1].first > 0 ? ", and " + clause(1) : "", ".");
+  result.sentence[0] = absl::ascii_toupper(result.sentence[0]);
+  std::erase_if(result.parts,
                 [](const Bottleneck::Part& part) { return part.ns <= 0; });
 }
 
-Bottleneck OfGpus(const JobTotals& job) {
+Bottleneck FromGpuTimes(const JobTotals& job) {
   const JobBusyTimes& times = job.times;
   const WideInt other_ns = times.busy_ns - times.compute_ns -
                            times.exposed_comm_ns - times.exposed_transfer_ns;
   const size_t gpus = job.gpus;
-  Bottleneck bound = {
-      .whole = absl::StrCat(
+  Bottleneck result = {
+      .whole = StrCat(
           Time(times.span_ns),
-          gpus == 1
-              ? ", from the GPU's first work to its last"
-              : absl::StrCat(" over ", gpus,
+          gpus == 1 ? ", from the GPU's first work to its last"
+                    : StrCat(" over ", gpus,
                              " GPUs, each from its first work to its last")),
       .parts = {
           {"compute", "Kernels", times.compute_ns},
           {"compute", "Graphs, memsets, migrations and copies within a GPU",
            other_ns},
-          {"communication", "Communication kernels alone",
-           times.exposed_comm_ns},
+          {"communication", "Exposed communication", times.exposed_comm_ns},
           {"communication", "Idle, host in MPI", job.idle_in_mpi_ns},
-          {"copy", "Copies alone", times.exposed_transfer_ns},
+          {"copy", "Exposed copies", times.exposed_transfer_ns},
           {"host", "Idle", times.idle_ns() - job.idle_in_mpi_ns}}};
-  Conclude(gpus == 1 ? "the GPU" : absl::StrCat("the ", gpus, " GPUs"),
-           {{"compute", "computed"},
-            {"communication", "did nothing but communicate"},
-            {"copy", "only copied"},
-            {"host", "stood idle"}},
-           bound);
-  return bound;
+  SetHeadline(gpus == 1 ? "the GPU" : StrCat("the ", gpus, " GPUs"),
+              {{"compute", "computed"},
+               {"communication", "only communicated"},
+               {"copy", "only copied"},
+               {"host", gpus == 1 ? "was idle" : "were idle"}},
+              result);
+  return result;
 }
 
-Bottleneck OfRanks(const MpiEfficiency& efficiency) {
+// Splits the elapsed time T by the POP model. With U a rank's time outside MPI:
+//   useful         = mean(U)
+//   load imbalance = max(U) - mean(U)
+//   communication  = T - max(U)
+Bottleneck FromMpiEfficiency(const MpiEfficiency& efficiency) {
   const WideInt elapsed_ns = efficiency.elapsed_ns;
   const WideInt useful_ns =
       std::llround(efficiency.parallel() * static_cast<double>(elapsed_ns));
   const WideInt busiest_ns = std::llround(efficiency.communication() *
                                           static_cast<double>(elapsed_ns));
-  Bottleneck bound = {
+  Bottleneck result = {
       .whole =
-          absl::StrCat(Time(elapsed_ns),
-                       " between MPI_Init and MPI_Finalize, for the mean rank"),
+          StrCat(Time(elapsed_ns),
+                 " between MPI_Init and MPI_Finalize, averaged over the ranks"),
       .parts = {
           {"compute", "Outside MPI", useful_ns},
-          {"communication", "In MPI, to communicate", elapsed_ns - busiest_ns},
-          {"communication", "In MPI, for uneven work",
-           busiest_ns - useful_ns}}};
-  Conclude(
+          {"communication", "In MPI, communication", elapsed_ns - busiest_ns},
+          {"communication", "In MPI, load imbalance", busiest_ns - useful_ns}}};
+  SetHeadline(
       "the ranks",
       {{"compute", "worked outside MPI"}, {"communication", "were in MPI"}},
-      bound);
-  return bound;
+      result);
+  return result;
 }
 
-Bottleneck OfScopes(Table scopes) {
-  constexpr size_t kNamed = 5;
-  const WideInt all_ns = scopes.SumOf("self_ns");
-  if (all_ns == 0) {
-    return {.sentence = "No GPU work, MPI or finished scope is on record."};
+// Splits the host's time among the scopes with the most self time.
+Bottleneck FromScopes(Table scopes) {
+  constexpr size_t kMaxScopes = 5;
+  const WideInt total_ns = scopes.SumOf("self_ns");
+  if (total_ns == 0) {
+    return {.sentence = "No GPU work, MPI or finished scope was recorded."};
   }
   scopes.SortBy("self_ns");
-  Bottleneck bound = {
-      .whole =
-          absl::StrCat(Time(all_ns),
-                       " in scopes on all threads, each without its children")};
-  for (size_t i = 0; i < std::min(scopes.rows.size(), kNamed); ++i) {
-    bound.parts.push_back(
+  Bottleneck result = {
+      .whole = StrCat(Time(total_ns),
+                      " of self time in scopes, summed over all threads")};
+  for (size_t i = 0; i < std::min(scopes.rows.size(), kMaxScopes); ++i) {
+    result.parts.push_back(
         {"scope", scopes.TextIn(scopes.rows[i], "name"),
          scopes.IntegerIn(scopes.rows[i], "self_ns").value_or(0)});
   }
-  if (SumOf(bound) < all_ns) {
-    bound.parts.push_back({"host", "Other scopes", all_ns - SumOf(bound)});
+  if (TotalNs(result) < total_ns) {
+    result.parts.push_back(
+        {"host", "Other scopes", total_ns - TotalNs(result)});
   }
-  bound.sentence = absl::StrCat("Only the host's work is on record, and ",
-                                Percent(bound.parts[0].ns, all_ns),
-                                " of it is in ", bound.parts[0].label, ".");
-  return bound;
+  result.sentence = StrCat("Only host activity was recorded, and ",
+                           Percent(result.parts[0].ns, total_ns),
+                           " of it is in ", result.parts[0].label, ".");
+  return result;
 }
 
-// Empty where the scopes have more to say.
-std::string OfProbes(const Stats& stats) {
+// Returns a headline from the hardware counters or the CPU samples, or an empty
+// string if the scopes should supply the headline.
+std::string CounterOrSampleHeadline(const Stats& stats) {
   const Table& limits = stats["limits"];
   if (!limits.rows.empty() && !limits.TextIn(limits.rows[0], "limit").empty()) {
-    return absl::StrCat("The limit of the dearest measured kernel is: ",
-                        limits.TextIn(limits.rows[0], "limit"), ".");
+    return StrCat("The limiter of the most expensive measured kernel is: ",
+                  limits.TextIn(limits.rows[0], "limit"), ".");
   }
   const Table& samples = stats["samples"];
   if (samples.rows.empty() || !stats["scopes"].rows.empty()) return "";
-  return absl::StrCat(
+  return StrCat(
       Readable(samples.CellIn(samples.rows[0], "share"), Unit::kShare),
-      " of the CPU's samples are in ", samples.TextIn(samples.rows[0], "name"),
+      " of the CPU samples are in ", samples.TextIn(samples.rows[0], "name"),
       ".");
 }
 
+// Uses the first of these that the job has: GPU work, MPI, telemetry (only
+// without scopes), hardware counters, CPU samples (only without scopes),
+// scopes.
 Bottleneck FindBottleneck(const JobTotals& job, const Stats& stats) {
-  if (job.lacks_gpu_work) {
+  if (job.is_gpu_work_missing) {
     return {.sentence =
-                "Some GPU work is missing from the trace, so what bounds the "
-                "job cannot be told."};
+                "Some GPU work is missing from the trace, so the job's "
+                "bottleneck is unknown."};
   }
   if (job.times.span_ns > 0) {
-    Bottleneck bound = OfGpus(job);
+    Bottleneck result = FromGpuTimes(job);
     if (job.longest_span_ns < job.longest_recording_ns / 10) {
-      absl::StrAppend(&bound.sentence, " But that is of only ",
-                      Time(job.longest_span_ns), " in a recording of ",
+      absl::StrAppend(&result.sentence, " This covers only ",
+                      Time(job.longest_span_ns), " of a recording of ",
                       Time(job.longest_recording_ns), ".");
     }
-    return bound;
+    return result;
   }
-  if (const auto ranks = MpiEfficiency::Of(job.rank_times.processes()))
-    return OfRanks(*ranks);
-  std::string sampled = UtilizationSentence(job.telemetry);
+  const auto ranks = MpiEfficiency::Of(job.rank_times.processes());
+  if (ranks) return FromMpiEfficiency(*ranks);
+  std::string sampled = UtilizationSummary(job.telemetry);
   if (stats["scopes"].rows.empty() && !sampled.empty()) {
     return {.sentence = std::move(sampled)};
   }
-  if (std::string found = OfProbes(stats); !found.empty()) {
-    return {.sentence = std::move(found)};
-  }
-  return OfScopes(stats["scopes"]);
+  std::string headline = CounterOrSampleHeadline(stats);
+  if (!headline.empty()) return {.sentence = std::move(headline)};
+  return FromScopes(stats["scopes"]);
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
-// What limits a job, in a sentence, and the split of time behind it.
+// Finds what limits a job (compute, communication, copies or the host), for the
+// headline of the HTML report and the time breakdown below it.
 #ifndef GPUPROF_LIB_ANALYSIS_ADVICE_BOTTLENECK_H_
 #define GPUPROF_LIB_ANALYSIS_ADVICE_BOTTLENECK_H_
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -11,21 +11,24 @@
 namespace gpuprof::analysis {
 
 struct Bottleneck {
+  // One slice of the time breakdown.
   struct Part {
-    // compute, communication, copy or host; or else scope.
+    // "compute", "communication", "copy" or "host". In a job with neither GPU
+    // work nor MPI, "scope" for a part that is one named scope.
     std::string kind;
     std::string label;
     WideInt ns = 0;
   };
 
-  // Adds what it needs to `pass`. Call the result after the pass has run, with
-  // the reports limits, samples and scopes. Their first rows describe a job
-  // that has neither GPU work nor MPI.
+  // Adds an analyzer to `pass`. Call the returned function after the pass has
+  // run, with stats that include the reports limits, samples and scopes. Those
+  // reports describe a job that has neither GPU work nor MPI.
   static std::function<Bottleneck(const Stats&)> AddTo(AnalysisPass& pass);
 
-  std::string kind;  // That of the largest part, or empty if none can be told.
-  std::string sentence;
-  std::string whole;  // What the parts add up to.
+  // The Part::kind with the most time. Empty without GPU work or MPI.
+  std::string kind;
+  std::string sentence;  // The headline, such as "Host-bound: ...".
+  std::string whole;     // Describes the total time that the parts add up to.
   std::vector<Part> parts;
 };
 

@@ -11,20 +11,20 @@ namespace {
 absl::string_view RemedyForOpenCl(const Finding& finding) {
   constexpr std::pair<absl::string_view, absl::string_view> kRemedies[] = {
       {"launch-overhead",
-       "Launch less often: fuse kernels, or give each more to do."},
-      {"tiny-kernels", "Fuse them, or give each a larger range."},
+       "Launch fewer kernels: fuse them, or give each more work."},
+      {"tiny-kernels", "Fuse the kernels, or give each a larger NDRange."},
       {"blocking-copy",
-       "Pass CL_FALSE for blocking, and wait for the copy's event only where "
-       "the result is needed."},
+       "Pass CL_FALSE as the blocking flag, and wait for the copy's event only "
+       "where the result is needed."},
       {"explicit-sync",
        "Order the work with queues and events, and call clFinish only to read "
        "a result."},
       {"copy-not-overlapped",
-       "Copy the next piece of data on a queue of its own, while kernels work "
-       "on this one."},
+       "Copy the next chunk of data on a separate command queue while kernels "
+       "process the current one."},
       {"kernel-loading",
-       "Launch each kernel once before the part that matters, since the driver "
-       "may compile it at its first launch. --from leaves that time out."},
+       "Launch each kernel once as a warm-up, since the driver may compile it "
+       "at its first launch. Or exclude that time with --from."},
       {"allocation-in-loop", "Create the buffers once, before the loop."}};
   for (const auto& [rule, remedy] : kRemedies) {
     if (rule == finding.rule) return remedy;
@@ -32,8 +32,9 @@ absl::string_view RemedyForOpenCl(const Finding& finding) {
   return finding.remedy;
 }
 
-// TorchInductor's kernels begin triton_poi_, triton_red_ and so on.
-bool IsOfTorchCompile(absl::string_view kernel) {
+// The kernels that torch.compile generates are named triton_poi_...,
+// triton_red_... and so on.
+bool IsInductorKernel(absl::string_view kernel) {
   return absl::StartsWith(kernel, "triton_");
 }
 
@@ -45,63 +46,61 @@ bool IsGraphLaunch(absl::string_view call) {
 
 Remedies::Remedies(ProcessContext& context)
     : Analyzer(context),
-      is_compiled_(context.names(), IsOfTorchCompile),
-      launches_graph_(context.names(), IsGraphLaunch) {}
+      is_inductor_kernel_(context.names(), IsInductorKernel),
+      is_graph_launch_(context.names(), IsGraphLaunch) {}
 
 void Remedies::OnGpuWork(const reader::GpuWork& work) {
   if (work.copy != nullptr && work.copy->kind == format::CopyKind::kHtoD) {
-    (work.copy->source_memory == format::MemoryKind::kPinned ? pinned_bytes_
-                                                             : other_bytes_) +=
-        work.copy->bytes;
+    const bool pinned = work.copy->source_memory == format::MemoryKind::kPinned;
+    (pinned ? pinned_bytes_ : unpinned_bytes_) += work.copy->bytes;
   }
   if (work.kernel == nullptr) return;
-  torch_compile_ |= is_compiled_[work.kernel->name];
+  has_inductor_kernels_ |= is_inductor_kernel_[work.kernel->name];
   ++kernels_;
-  if (work.launch != nullptr && launches_graph_[work.launch->name]) {
+  if (work.launch != nullptr && is_graph_launch_[work.launch->name]) {
     ++kernels_in_graphs_;
   }
 }
 
 void Remedies::EndProcess(const reader::ProcessSummary& summary) {
-  opencl_ = absl::c_any_of(summary.sources, [](const auto& source) {
+  uses_opencl_ = absl::c_any_of(summary.sources, [](const auto& source) {
     return source.name == format::kOpenClSource;
   });
 }
 
 void Remedies::Merge(Remedies& later) {
-  opencl_ |= later.opencl_;
-  torch_compile_ |= later.torch_compile_;
+  uses_opencl_ |= later.uses_opencl_;
+  has_inductor_kernels_ |= later.has_inductor_kernels_;
   kernels_ += later.kernels_;
   kernels_in_graphs_ += later.kernels_in_graphs_;
   pinned_bytes_ += later.pinned_bytes_;
-  other_bytes_ += later.other_bytes_;
+  unpinned_bytes_ += later.unpinned_bytes_;
 }
 
 absl::string_view Remedies::For(const Finding& finding) const {
-  if (opencl_) return RemedyForOpenCl(finding);
-  const bool graphs = 2 * kernels_in_graphs_ > kernels_;
-  const bool compiled = torch_compile_ || names().has_compiled_regions();
-  const bool pinned = pinned_bytes_ / 9 > other_bytes_;
-  if (finding.rule == "launch-overhead" && graphs) {
-    return "Most kernels are in CUDA graphs already. Capture the work between "
-           "the graphs too, or give each launch more to do with a larger "
-           "batch.";
+  if (uses_opencl_) return RemedyForOpenCl(finding);
+  const bool uses_graphs = 2 * kernels_in_graphs_ > kernels_;
+  const bool compiled = has_inductor_kernels_ || names().has_compiled_regions();
+  // Whether over 90% of the host-to-device bytes came from pinned memory.
+  const bool pinned = pinned_bytes_ / 9 > unpinned_bytes_;
+  if (finding.rule == "launch-overhead" && uses_graphs) {
+    return "Most kernels are already in CUDA graphs. Capture the work between "
+           "the graphs too, or use a larger batch size.";
   }
   if ((finding.rule == "launch-overhead" || finding.rule == "tiny-kernels") &&
-      compiled && !graphs) {
-    return "The model is compiled already. Remove its graph breaks "
+      compiled && !uses_graphs) {
+    return "The model is already compiled. Remove its graph breaks "
            "(TORCH_LOGS=graph_breaks lists them), replay it as CUDA graphs "
-           "with "
-           "mode=\"reduce-overhead\", or use a larger batch.";
+           "with mode=\"reduce-overhead\", or use a larger batch size.";
   }
   if (finding.rule == "data-loader" && pinned) {
-    return "Load the next batches while the GPU works. In PyTorch, raise the "
+    return "Prefetch batches while the GPU computes. In PyTorch, increase the "
            "DataLoader's num_workers. Or preprocess ahead of time, or on the "
            "GPU.";
   }
   if (finding.rule == "copy-not-overlapped" && pinned) {
-    return "The memory is pinned already. Copy the next piece of data on a "
-           "stream of its own, while kernels work on this one.";
+    return "The memory is already pinned. Copy the next chunk of data on a "
+           "separate stream while kernels process the current one.";
   }
   return finding.remedy;
 }

@@ -1,4 +1,6 @@
-// Fits a finding's remedy to what the trace shows the program to use.
+// Adapts a finding's remedy to the program, so that the advice neither suggests
+// what the program already does (CUDA graphs, torch.compile, pinned memory) nor
+// names CUDA functions to an OpenCL program.
 #ifndef GPUPROF_LIB_ANALYSIS_ADVICE_REMEDIES_H_
 #define GPUPROF_LIB_ANALYSIS_ADVICE_REMEDIES_H_
 
@@ -9,11 +11,13 @@
 
 namespace gpuprof::analysis {
 
+// Detects those features in the trace, and chooses the remedies accordingly.
 class Remedies final : public Analyzer {
  public:
   explicit Remedies(ProcessContext& context);
 
-  // Call it after the merging.
+  // Returns the remedy to show, which is the rule's own unless a more specific
+  // one applies. Call it after all processes have been merged.
   [[nodiscard]] absl::string_view For(const Finding& finding) const;
 
   void OnGpuWork(const reader::GpuWork& work) override;
@@ -21,14 +25,15 @@ class Remedies final : public Analyzer {
   void Merge(Remedies& later);
 
  private:
-  NameCache<bool> is_compiled_;
-  NameCache<bool> launches_graph_;
-  bool opencl_ = false;
-  bool torch_compile_ = false;
+  NameCache<bool> is_inductor_kernel_;
+  NameCache<bool> is_graph_launch_;
+  bool uses_opencl_ = false;
+  bool has_inductor_kernels_ = false;
   uint64_t kernels_ = 0;
   uint64_t kernels_in_graphs_ = 0;
-  uint64_t pinned_bytes_ = 0;  // Copied from the host.
-  uint64_t other_bytes_ = 0;
+  // Bytes copied from host to device, by whether the source was pinned.
+  uint64_t pinned_bytes_ = 0;
+  uint64_t unpinned_bytes_ = 0;
 };
 
 }  // namespace gpuprof::analysis

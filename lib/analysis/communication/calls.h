@@ -1,12 +1,14 @@
-// Picks the calls of MPI and NCCL out of a process's scopes or totals.
+// Extracts the MPI and NCCL calls of a process from its scope events, or from
+// its totals if it recorded no timeline. The other communication analyses
+// subscribe to CommCalls.
 #ifndef GPUPROF_LIB_ANALYSIS_COMMUNICATION_CALLS_H_
 #define GPUPROF_LIB_ANALYSIS_COMMUNICATION_CALLS_H_
 
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -17,96 +19,111 @@
 
 namespace gpuprof::analysis {
 
-// Where in the program a call stands. Each is format::kNoId for none.
+// Where in the program a call was made. A field is kNoId if it does not apply.
 struct CallSite {
   auto operator<=>(const CallSite&) const = default;
   void Serialize(auto& archive) { archive(call, scope, busy_scope); }
 
-  format::NameId call = format::kNoId;
-  format::NameId scope = format::kNoId;  // The innermost around it.
-  // That which took most of the thread's last long stretch between such calls.
+  format::NameId call = format::kNoId;   // The MPI or NCCL function.
+  format::NameId scope = format::kNoId;  // The innermost enclosing scope.
+  // The scope that took most of the thread's last long interval between two
+  // calls. If the call is late, this scope is the likely cause.
   format::NameId busy_scope = format::kNoId;
 };
 
-// The scopes that took most of the time before a call, longest first.
-struct Interval {
-  void Serialize(auto& archive) { archive(scopes[0], scopes[1], scopes[2]); }
-  // The scope in which it most outlasts `other`, or else `otherwise`.
-  [[nodiscard]] format::NameId ExcessOver(const Interval& other,
-                                          format::NameId otherwise) const;
+// The three scopes in which a thread spent the most time since its previous MPI
+// or NCCL call, longest first.
+struct TopScopes {
+  void Serialize(auto& archive) { archive(scopes, ns); }
+  // Returns the scope whose time here exceeds its time in `other` by the most.
+  // Returns `busy_scope`, the call's CallSite::busy_scope, if no scope does or
+  // if `busy_scope` is not the longest scope here.
+  [[nodiscard]] format::NameId LargestExcessOver(
+      const TopScopes& other, format::NameId busy_scope) const;
 
   std::array<format::NameId, 3> scopes = {format::kNoId, format::kNoId,
                                           format::kNoId};
-  std::array<float, 3> ns = {};
+  std::array<float, 3> ns = {};  // The time spent in each of `scopes`.
 };
 
+// One call of an MPI or NCCL function.
 struct CommCall {
   uint32_t tid = 0;
   CallSite site;
-  Interval before;
-  bool nccl = false;
-  bool ended = false;  // Otherwise `end_ns` is when it was last seen.
+  TopScopes scopes_before;
+  bool is_nccl = false;
+  bool has_ended = false;  // If false, `end_ns` is when it was last seen.
   int64_t begin_ns = 0;
   int64_t end_ns = 0;
-  int64_t polled_ns = 0;  // In polls that found nothing, since the call before.
-  absl::InlinedVector<format::CommEvent, 4> exchanges;
+  // The time spent since the previous call in unsuccessful polls, that is, in
+  // calls such as MPI_Test or MPI_Iprobe that found nothing.
+  int64_t polled_ns = 0;
+  // The sends, receives, collectives and completions that the call performed.
+  absl::InlinedVector<format::CommEvent, 4> events;
 };
 
-// Any number of calls of one MPI function, which ended.
+// The time of one or more completed calls of one MPI function.
 struct MpiTime {
-  std::optional<uint32_t> tid;  // Totals have none.
+  std::optional<uint32_t> tid;  // Empty if the time comes from totals.
   CallSite site;
   int64_t begin_ns = 0;
   const format::Total& total;
 };
 
-// Any number of alike exchanges that move bytes.
+// `count` similar communication events that moved `bytes` in total.
 struct Transfer {
-  const format::CommEvent& exchange;
+  const format::CommEvent& event;
   CallSite site;
   uint64_t count = 1;
   uint64_t bytes = 0;
-  std::optional<int64_t> ns;  // If each was all that its call did.
+  // The total duration. Set only if each transfer had a call to itself.
+  std::optional<int64_t> ns;
 };
 
-// An all-to-all's bytes are of one block, and a rank puts in one for each
-// member.
-inline uint64_t BlocksOf(const format::CommEvent& exchange) {
-  return exchange.collective == format::Collective::kAllToAll ? exchange.members
-                                                              : 1;
+// Returns the factor from `event.bytes` to the bytes that the rank contributed.
+// An all-to-all records the size of one block and sends a block to each member.
+inline uint64_t BlockCount(const format::CommEvent& event) {
+  return event.collective == format::Collective::kAllToAll ? event.members : 1;
 }
 
+// A tracker that follows each thread's scopes and notifies its subscribers of
+// MPI and NCCL calls. Scopes and calls nested in such a call count as part of
+// it.
 class CommCalls final : public reader::Visitor {
  public:
-  // Where a thread stood when the trace ended.
-  struct Position {
-    std::optional<CommCall> call;
-    format::NameId scope = format::kNoId;
-    format::NameId polling = format::kNoId;
-    // In that call or those polls, or since the last call.
+  // What a thread was doing when the trace ended.
+  struct FinalState {
+    std::optional<CommCall> call;          // The call that it was still in.
+    format::NameId scope = format::kNoId;  // The innermost open scope.
+    // The function that it has polled without success since its last call.
+    format::NameId poll_call = format::kNoId;
+    // When `call` or the polling began, or else when the last call ended.
     int64_t since_ns = 0;
-    int64_t polled_until_ns = 0;
-    bool communicated = false;
+    int64_t polled_until_ns = 0;    // End of the last recorded poll.
+    bool has_communicated = false;  // It has made any call or poll.
   };
 
   explicit CommCalls(ProcessContext& context);
 
-  // A rank that keeps only totals has only calls that did not end.
+  // Reports each call when it ends or is left open. A rank that records only
+  // totals reports only the calls that were left open.
   void SubscribeToCalls(std::function<void(const CommCall&)> subscriber) {
     on_call_.push_back(std::move(subscriber));
   }
+  // Reports the time of completed MPI calls and of unsuccessful polls.
   void SubscribeToTimes(std::function<void(const MpiTime&)> subscriber) {
     on_time_.push_back(std::move(subscriber));
   }
-  // Only for those in the chosen time.
+  // Reports the transfers that begin in the selected time range.
   void SubscribeToTransfers(std::function<void(const Transfer&)> subscriber) {
     on_transfer_.push_back(std::move(subscriber));
   }
 
-  // Null outside any.
-  [[nodiscard]] const CommCall* CallOf(uint32_t tid) const;
-  [[nodiscard]] format::NameId ScopeOf(uint32_t tid) const;
-  [[nodiscard]] std::vector<std::pair<uint32_t, Position>> Positions() const;
+  // Returns null if the thread is not inside an MPI or NCCL call.
+  [[nodiscard]] const CommCall* CurrentCall(uint32_t tid) const;
+  [[nodiscard]] format::NameId CurrentScope(uint32_t tid) const;
+  // The key is the thread id.
+  [[nodiscard]] std::map<uint32_t, FinalState> FinalStates() const;
   [[nodiscard]] bool IsMpi(format::NameId name) const {
     return roles_[name] == Role::kMpiCall;
   }
@@ -118,8 +135,10 @@ class CommCalls final : public reader::Visitor {
                 int64_t time_ns) override;
 
  private:
-  enum class Role : uint8_t { kScope, kMpiCall, kNcclCall, kSaysNothing };
-  struct HostInterval {
+  // What a scope name stands for. The time of a kIgnored scope is attributed to
+  // the enclosing scope.
+  enum class Role : uint8_t { kScope, kMpiCall, kNcclCall, kIgnored };
+  struct ScopeTime {
     format::NameId scope = format::kNoId;
     int64_t ns = 0;
   };
@@ -128,36 +147,38 @@ class CommCalls final : public reader::Visitor {
       return scopes.empty() ? format::kNoId : scopes.back();
     }
 
-    // For each open one, that which counts.
+    // For each open scope, the scope that time is attributed to.
     std::vector<format::NameId> scopes;
-    size_t depth_in_call = 0;
+    size_t depth_in_call = 0;  // Open scopes from `call` inwards, or 0.
     CommCall call;
-    std::optional<int64_t> now_ns;
-    absl::InlinedVector<HostInterval, 8> stays;  // Since the last call.
-    HostInterval busiest;
+    std::optional<int64_t> now_ns;  // Time is attributed up to here.
+    absl::InlinedVector<ScopeTime, 8> scope_times;  // Since the last call.
+    ScopeTime busiest;                              // See UpdateBusyScope().
     int64_t busiest_until_ns = 0;
-    int64_t polled_ns = 0;
-    Position position;
-    bool unwinding = false;
+    int64_t polled_ns = 0;  // Since the last call.
+    FinalState state;
+    bool is_unwinding = false;  // The scopes left open are being popped.
   };
 
   [[nodiscard]] Role RoleOf(format::NameId name) const;
-  static void PassTime(Thread& thread, int64_t time_ns);
-  static Interval StretchOf(const Thread& thread);
-  static format::NameId TakeBusyScope(Thread& thread, int64_t time_ns);
-  void Begin(uint32_t tid, Thread& thread, const reader::ThreadEvent& event);
-  void End(Thread& thread, const reader::ThreadEvent& event);
-  void Take(uint32_t tid, Thread& thread, const format::CommEvent& exchange,
-            int64_t time_ns);
+  // Attributes the time up to `time_ns` to the thread's current scope.
+  static void AdvanceTo(Thread& thread, int64_t time_ns);
+  static TopScopes TopScopesOf(const Thread& thread);
+  static format::NameId UpdateBusyScope(Thread& thread, int64_t time_ns);
+  void OnScopeBegin(uint32_t tid, Thread& thread,
+                    const reader::ThreadEvent& event);
+  void OnScopeEnd(Thread& thread, const reader::ThreadEvent& event);
+  void OnCommEvent(uint32_t tid, Thread& thread, const format::CommEvent& event,
+                   int64_t time_ns);
   void Dispatch(const CommCall& call) const;
-  void OnSummedExchange(const format::Total& total, const CallSite& site);
-  void TellTransfer(Transfer transfer) const;
+  void OnCommTotal(const format::Total& total, const CallSite& site);
+  void DispatchTransfer(Transfer transfer) const;
 
   const ProcessContext& context_;
   mutable NameCache<Role> roles_;
   absl::flat_hash_map<uint32_t, Thread> threads_;
-  // The scope in which each pending receive was posted, by its request.
-  absl::flat_hash_map<uint32_t, format::NameId> posted_in_;
+  // The scope in which each pending receive was posted, by request id.
+  absl::flat_hash_map<uint32_t, format::NameId> receive_scopes_;
   std::vector<std::function<void(const CommCall&)>> on_call_;
   std::vector<std::function<void(const MpiTime&)>> on_time_;
   std::vector<std::function<void(const Transfer&)>> on_transfer_;

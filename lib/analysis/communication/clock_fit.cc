@@ -4,20 +4,20 @@
 #include <cmath>
 #include <iterator>
 
-#include "absl/algorithm/container.h"
 #include "analysis/util/median.h"
 
 namespace gpuprof::analysis {
 namespace {
 
-// NTP may turn each of two clocks by 500 ppm.
-constexpr long double kMaxSlope = 1e-3L;
-// Days, and yet leaves the corners exact to a fraction of a nanosecond.
-constexpr long double kFarNs = 1e15L;
+// NTP may slew each of the two clocks by 500 ppm.
+constexpr long double kMaxDrift = 1e-3L;
+// Half the width of the initial polygon. It is over 11 days, yet small enough
+// to keep the vertices exact to a fraction of a nanosecond.
+constexpr long double kMaxOffsetNs = 1e15L;
 constexpr size_t kMaxEstimates = 128;
-constexpr size_t kEstimatesForASlope = 8;
+constexpr size_t kMinEstimatesForDrift = 8;
 
-// Of value(i) for each i below `count`.
+// Returns the median of value(0), ..., value(count - 1).
 template <typename Value>
 long double MedianOf(size_t count, Value value) {
   std::vector<long double> values;
@@ -30,7 +30,7 @@ long double MedianOf(size_t count, Value value) {
 
 int64_t ClockLine::OffsetAt(int64_t time_ns) const {
   return offset_ns +
-         std::llround(slope * static_cast<double>(time_ns - origin_ns));
+         std::llround(drift * static_cast<double>(time_ns - origin_ns));
 }
 
 const ClockLine& ClockModel::LineAt(int64_t time_ns) const {
@@ -39,107 +39,113 @@ const ClockLine& ClockModel::LineAt(int64_t time_ns) const {
       [time_ns](const ClockLine& line) { return line.from_ns <= time_ns; }));
 }
 
-ClockModel ClockModel::Then(const ClockModel& other) const {
-  ClockModel both = {
+ClockModel ClockModel::Compose(const ClockModel& parent) const {
+  ClockModel result = {
       .lines = {},
-      .bound_ns = bound_ns && other.bound_ns
-                      ? std::optional(*bound_ns + *other.bound_ns)
+      .bound_ns = bound_ns && parent.bound_ns
+                      ? std::optional(*bound_ns + *parent.bound_ns)
                       : std::nullopt,
-      .slope_bound = slope_bound + other.slope_bound,
-      .slope = slope + other.slope,
+      .drift_bound = drift_bound + parent.drift_bound,
+      .drift = drift + parent.drift,
       .largest_step_ns = largest_step_ns};
   for (size_t i = 0; i < lines.size(); ++i) {
-    const ClockLine& own = lines[i];
+    const ClockLine& line = lines[i];
     const int64_t until_ns =
         i + 1 < lines.size() ? lines[i + 1].from_ns : INT64_MAX;
-    const ClockLine* theirs =
-        i == 0 ? other.lines.data()
-               : &other.LineAt(own.from_ns - own.OffsetAt(own.from_ns));
-    for (int64_t from_ns = own.from_ns; from_ns < until_ns;) {
-      both.lines.push_back(
-          {from_ns, own.origin_ns,
-           own.offset_ns + theirs->OffsetAt(own.origin_ns - own.offset_ns),
-           own.slope + theirs->slope * (1 - own.slope)});
-      if (theirs++ == &other.lines.back()) break;
-      from_ns =
-          std::max(from_ns, theirs->from_ns +
-                                own.OffsetAt(theirs->from_ns + own.offset_ns));
+    const ClockLine* parent_line =
+        i == 0 ? parent.lines.data()
+               : &parent.LineAt(line.from_ns - line.OffsetAt(line.from_ns));
+    // Split this line wherever a line of the parent begins.
+    for (int64_t from_ns = line.from_ns; from_ns < until_ns;) {
+      result.lines.push_back(
+          {from_ns, line.origin_ns,
+           line.offset_ns +
+               parent_line->OffsetAt(line.origin_ns - line.offset_ns),
+           line.drift + parent_line->drift * (1 - line.drift)});
+      if (parent_line++ == &parent.lines.back()) break;
+      from_ns = std::max(
+          from_ns, parent_line->from_ns +
+                       line.OffsetAt(parent_line->from_ns + line.offset_ns));
     }
   }
-  if (both.lines.empty()) both.lines.emplace_back();
-  return both;
+  if (result.lines.empty()) result.lines.emplace_back();
+  return result;
 }
 
-void ClockFit::Begin(const Limit& limit, int64_t from_ns) {
-  first_ = limit;
+void ClockFit::BeginLine(const Bound& bound, int64_t from_ns) {
+  first_ = bound;
   from_ns_ = from_ns;
-  corners_ = {{-kFarNs, -kMaxSlope},
-              {kFarNs, -kMaxSlope},
-              {kFarNs, kMaxSlope},
-              {-kFarNs, kMaxSlope}};
+  polygon_ = {{-kMaxOffsetNs, -kMaxDrift},
+              {kMaxOffsetNs, -kMaxDrift},
+              {kMaxOffsetNs, kMaxDrift},
+              {-kMaxOffsetNs, kMaxDrift}};
   last_upper_ = last_lower_ = std::nullopt;
-  round_trip_ns_ = INT64_MAX;
+  min_round_trip_ns_ = INT64_MAX;
   estimates_.clear();
   stride_ = 1;
-  seen_ = 0;
-  Clip(limit);
+  estimate_count_ = 0;
+  Clip(bound);
 }
 
-bool ClockFit::Clip(const Limit& limit) {
-  const auto since = static_cast<long double>(limit.time_ns - first_.time_ns);
-  const auto most =
-      static_cast<long double>(limit.offset_ns - first_.offset_ns);
-  const auto room = [&](const Corner& corner) {
-    const long double below = most - corner.offset - corner.slope * since;
-    return limit.at_most ? below : -below;
+bool ClockFit::Clip(const Bound& bound) {
+  const auto elapsed = static_cast<long double>(bound.time_ns - first_.time_ns);
+  const auto offset =
+      static_cast<long double>(bound.offset_ns - first_.offset_ns);
+  // The slack is negative for a vertex that violates the bound.
+  const auto slack = [&](const Vertex& vertex) {
+    const long double below = offset - vertex.offset - vertex.drift * elapsed;
+    return bound.is_upper ? below : -below;
   };
+  // Sutherland-Hodgman clipping against one half-plane.
   clipped_.clear();
-  for (size_t i = 0; i < corners_.size(); ++i) {
-    const Corner& from = corners_[i];
-    const Corner& to = corners_[(i + 1) % corners_.size()];
-    const long double here = room(from);
-    const long double there = room(to);
-    if (here >= 0) clipped_.push_back(from);
-    if (here * there >= 0) continue;
-    const long double part = here / (here - there);
-    clipped_.push_back({from.offset + part * (to.offset - from.offset),
-                        from.slope + part * (to.slope - from.slope)});
+  for (size_t i = 0; i < polygon_.size(); ++i) {
+    const Vertex& from = polygon_[i];
+    const Vertex& to = polygon_[(i + 1) % polygon_.size()];
+    const long double from_slack = slack(from);
+    const long double to_slack = slack(to);
+    if (from_slack >= 0) clipped_.push_back(from);
+    if (from_slack * to_slack >= 0) continue;
+    const long double fraction = from_slack / (from_slack - to_slack);
+    clipped_.push_back({from.offset + fraction * (to.offset - from.offset),
+                        from.drift + fraction * (to.drift - from.drift)});
   }
   if (clipped_.empty()) return false;
-  corners_.swap(clipped_);
-  last_ns_ = limit.time_ns;
-  (limit.at_most ? last_upper_ : last_lower_) = limit;
+  polygon_.swap(clipped_);
+  last_ns_ = bound.time_ns;
+  (bound.is_upper ? last_upper_ : last_lower_) = bound;
   if (last_upper_ && last_lower_) {
-    round_trip_ns_ = std::min(round_trip_ns_, std::abs(last_upper_->offset_ns -
-                                                       last_lower_->offset_ns));
+    min_round_trip_ns_ =
+        std::min(min_round_trip_ns_,
+                 std::abs(last_upper_->offset_ns - last_lower_->offset_ns));
   }
   return true;
 }
 
-void ClockFit::Add(int64_t time_ns, int64_t offset_ns, bool at_most) {
-  const Limit limit = {time_ns, offset_ns, at_most};
-  if (corners_.empty()) return Begin(limit, INT64_MIN);
-  if (Clip(limit)) return;
-  End();
+void ClockFit::Add(int64_t time_ns, int64_t offset_ns, bool is_upper) {
+  const Bound bound = {time_ns, offset_ns, is_upper};
+  if (polygon_.empty()) return BeginLine(bound, INT64_MIN);
+  if (Clip(bound)) return;
+  EndLine();
   int64_t from_ns = time_ns;
-  if (!at_most && last_lower_) {
-    // This clock jumped ahead, so no time of its lies within the jump.
+  if (!is_upper && last_lower_) {
+    // This clock jumped forward, so none of its timestamps lies inside the
+    // jump. Start the new line as early as the previous bounds allow.
     const int64_t jump_ns = offset_ns - guess_.OffsetAt(time_ns);
     from_ns = last_lower_->time_ns + std::max<int64_t>(jump_ns, 1);
     if (last_upper_ && last_upper_->offset_ns < offset_ns) {
       from_ns = std::max(from_ns, last_upper_->time_ns + 1);
     }
   }
-  Begin(limit, std::max(std::min(from_ns, time_ns), from_ns_));
+  BeginLine(bound, std::max(std::min(from_ns, time_ns), from_ns_));
 }
 
 void ClockFit::AddEstimate(int64_t time_ns, int64_t offset_ns,
-                           int64_t within_ns) {
+                           int64_t error_ns) {
   const auto better = [](const Estimate& a, const Estimate& b) {
-    return a.within_ns <= b.within_ns ? a : b;
+    return a.error_ns <= b.error_ns ? a : b;
   };
-  const Estimate estimate = {time_ns, offset_ns, within_ns};
-  if (seen_++ % stride_ != 0) {
+  const Estimate estimate = {time_ns, offset_ns, error_ns};
+  if (estimate_count_++ % stride_ != 0) {
     estimates_.back() = better(estimates_.back(), estimate);
     return;
   }
@@ -153,117 +159,121 @@ void ClockFit::AddEstimate(int64_t time_ns, int64_t offset_ns,
   estimates_.push_back(estimate);
 }
 
-std::pair<long double, long double> ClockFit::OffsetsAt(
-    long double slope) const {
-  std::pair range(2 * kFarNs, -2 * kFarNs);
-  for (size_t i = 0; i < corners_.size(); ++i) {
-    const Corner& from = corners_[i];
-    const Corner& to = corners_[(i + 1) % corners_.size()];
-    if ((from.slope - slope) * (to.slope - slope) > 0) continue;
-    const long double part =
-        from.slope == to.slope ? 0
-                               : (slope - from.slope) / (to.slope - from.slope);
-    const long double offset = from.offset + part * (to.offset - from.offset);
+std::pair<long double, long double> ClockFit::OffsetRange(
+    long double drift) const {
+  std::pair range(2 * kMaxOffsetNs, -2 * kMaxOffsetNs);
+  for (size_t i = 0; i < polygon_.size(); ++i) {
+    const Vertex& from = polygon_[i];
+    const Vertex& to = polygon_[(i + 1) % polygon_.size()];
+    if ((from.drift - drift) * (to.drift - drift) > 0) continue;
+    const long double fraction =
+        from.drift == to.drift ? 0
+                               : (drift - from.drift) / (to.drift - from.drift);
+    const long double offset =
+        from.offset + fraction * (to.offset - from.offset);
     range = {std::min(range.first, offset), std::max(range.second, offset)};
   }
   return range;
 }
 
-// Without an offset it takes the middle.
-ClockFit::Corner ClockFit::Nearest(long double slope,
-                                   std::optional<long double> offset) const {
-  const auto [least, most] = SlopeRange();
-  slope = std::clamp(slope, least, most);
-  const auto [low, high] = OffsetsAt(slope);
+ClockFit::Vertex ClockFit::NearestFeasible(
+    long double drift, std::optional<long double> offset) const {
+  const auto [lowest, highest] = DriftRange();
+  drift = std::clamp(drift, lowest, highest);
+  const auto [low, high] = OffsetRange(drift);
   return {offset ? std::max(low, std::min(*offset, high)) : (low + high) / 2,
-          slope};
+          drift};
 }
 
-std::pair<long double, long double> ClockFit::SlopeRange() const {
-  const auto [least, most] = absl::c_minmax_element(
-      corners_,
-      [](const Corner& a, const Corner& b) { return a.slope < b.slope; });
-  return {least->slope, most->slope};
+std::pair<long double, long double> ClockFit::DriftRange() const {
+  const auto [lowest, highest] =
+      std::ranges::minmax(polygon_, {}, &Vertex::drift);
+  return {lowest.drift, highest.drift};
 }
 
-ClockFit::Corner ClockFit::Choose() const {
+ClockFit::Vertex ClockFit::ChooseLine() const {
+  // With bounds on only one side, stay as close to the guess as possible.
   if (!last_upper_ || !last_lower_) {
-    return Nearest(guess_.slope,
-                   guess_.OffsetAt(first_.time_ns) - first_.offset_ns);
+    return NearestFeasible(guess_.drift,
+                           guess_.OffsetAt(first_.time_ns) - first_.offset_ns);
   }
-  const auto [least, most] = SlopeRange();
-  const Corner middle = Nearest((least + most) / 2, std::nullopt);
+  const auto [lowest, highest] = DriftRange();
+  const Vertex center = NearestFeasible((lowest + highest) / 2, std::nullopt);
   const size_t count = estimates_.size();
-  if (count == 0) return middle;
-  const auto rest = [this](size_t i, long double slope) {
+  if (count == 0) return center;
+  const auto residual = [this](size_t i, long double drift) {
     return static_cast<long double>(estimates_[i].offset_ns -
                                     first_.offset_ns) -
-           slope *
+           drift *
                static_cast<long double>(estimates_[i].time_ns - first_.time_ns);
   };
+  // Keep the center if it is within the error of about half of the estimates.
   if (MedianOf(count, [&](size_t i) {
-        return std::abs(rest(i, middle.slope) - middle.offset) -
-               estimates_[i].within_ns;
+        return std::abs(residual(i, center.drift) - center.offset) -
+               estimates_[i].error_ns;
       }) <= 0) {
-    return middle;
+    return center;
   }
-  long double slope = least < 0 && most > 0 ? 0 : middle.slope;
-  if (count >= kEstimatesForASlope) {
-    slope = std::clamp(
+  // Otherwise fit a line to the estimates, with medians to resist outliers.
+  // With few estimates, assume no drift if that is feasible.
+  long double drift = lowest < 0 && highest > 0 ? 0 : center.drift;
+  if (count >= kMinEstimatesForDrift) {
+    drift = std::clamp(
         MedianOf(count / 2,
                  [&](size_t i) {
                    const size_t later = i + count / 2;
-                   return (rest(later, 0) - rest(i, 0)) /
+                   return (residual(later, 0) - residual(i, 0)) /
                           std::max<int64_t>(
                               estimates_[later].time_ns - estimates_[i].time_ns,
                               1);
                  }),
-        least, most);
+        lowest, highest);
   }
-  return Nearest(slope,
-                 MedianOf(count, [&](size_t i) { return rest(i, slope); }));
+  return NearestFeasible(
+      drift, MedianOf(count, [&](size_t i) { return residual(i, drift); }));
 }
 
-void ClockFit::End() {
-  const bool bounded = last_upper_ && last_lower_;
-  const auto [offset, slope] = Choose();
+void ClockFit::EndLine() {
+  const bool is_bounded = last_upper_ && last_lower_;
+  const auto [offset, drift] = ChooseLine();
   const int64_t expected_ns = guess_.OffsetAt(first_.time_ns);
   guess_ = {from_ns_, first_.time_ns, first_.offset_ns + std::llround(offset),
-            static_cast<double>(slope)};
+            static_cast<double>(drift)};
   const int64_t step_ns = std::abs(guess_.offset_ns - expected_ns);
-  if (!course_.lines.empty()) {
-    course_.largest_step_ns = std::max(course_.largest_step_ns, step_ns);
+  if (!model_.lines.empty()) {
+    model_.largest_step_ns = std::max(model_.largest_step_ns, step_ns);
   }
-  course_.lines.push_back(guess_);
-  if (!bounded) {
-    if (course_.bound_ns) *course_.bound_ns += step_ns;
+  model_.lines.push_back(guess_);
+  if (!is_bounded) {
+    if (model_.bound_ns) *model_.bound_ns += step_ns;
     return;
   }
-  // A rate that changes narrows the polygon, and not the error.
-  auto error = static_cast<long double>(round_trip_ns_) / 2;
+  // A changing drift narrows the polygon without reducing the true error, so
+  // the error is at least half of the shortest round trip.
+  auto error = static_cast<long double>(min_round_trip_ns_) / 2;
   const int64_t length_ns = last_ns_ - first_.time_ns;
-  for (const Corner& corner : corners_) {
-    const long double at_first = corner.offset - offset;
+  for (const Vertex& vertex : polygon_) {
+    const long double at_first = vertex.offset - offset;
     error = std::max({error, std::abs(at_first),
-                      std::abs(at_first + (corner.slope - slope) * length_ns)});
+                      std::abs(at_first + (vertex.drift - drift) * length_ns)});
   }
-  course_.bound_ns =
-      std::max<int64_t>(course_.bound_ns.value_or(0), std::llround(error) + 1);
+  model_.bound_ns =
+      std::max<int64_t>(model_.bound_ns.value_or(0), std::llround(error) + 1);
   if (length_ns <= longest_ns_) return;
   longest_ns_ = length_ns;
-  course_.slope = guess_.slope;
-  const auto [least, most] = SlopeRange();
-  course_.slope_bound =
-      static_cast<double>(std::max(most - slope, slope - least));
+  model_.drift = guess_.drift;
+  const auto [lowest, highest] = DriftRange();
+  model_.drift_bound =
+      static_cast<double>(std::max(highest - drift, drift - lowest));
 }
 
 ClockModel ClockFit::Finish() && {
-  if (corners_.empty()) {
-    course_.lines.push_back(guess_);
+  if (polygon_.empty()) {
+    model_.lines.push_back(guess_);
   } else {
-    End();
+    EndLine();
   }
-  return std::move(course_);
+  return std::move(model_);
 }
 
 }  // namespace gpuprof::analysis

@@ -15,133 +15,144 @@ namespace {
 
 using format::kNoId;
 
-// More than the processes of one host differ by, through their cycle counters.
-constexpr int64_t kOneClockNs = 20'000;
-// A line may also end because the rate has changed.
+// The processes of one host convert their cycle counters separately, but their
+// timestamps differ by less than this.
+constexpr int64_t kMaxHostSkewNs = 20'000;
+// A smaller step is not reported as a jump, because a line also ends when the
+// drift changes.
 constexpr int64_t kMinStepNs = 1'000'000;
 
-struct Limit {
-  enum : int64_t { kAtLeast, kAtMost, kAbout };
+// A bound on, or an estimate of, a clock's offset against its parent.
+struct Observation {
+  enum : int64_t { kLowerBound, kUpperBound, kEstimate };
 
-  auto operator<=>(const Limit&) const = default;
+  auto operator<=>(const Observation&) const = default;
 
   int64_t clock;
   int64_t time_ns;
-  int64_t side;  // An estimate comes after the limit of its instant.
+  int64_t type;  // An estimate sorts after the bounds of the same time.
   int64_t offset_ns;
-  int64_t within_ns;
+  int64_t error_ns;
 };
 
-// MPI_Init and MPI_Finalize alone give only milliseconds.
-uint64_t CostOfLink(uint64_t orders_each_way) {
-  return orders_each_way > 2 ? 1 : orders_each_way > 0 ? 1 << 10 : 1 << 30;
+// Returns the cost of fitting one clock directly against another. Two edges
+// each way may be just MPI_Init and MPI_Finalize, which are accurate only to
+// milliseconds.
+uint64_t LinkCost(uint64_t edges_each_way) {
+  return edges_each_way > 2 ? 1 : edges_each_way > 0 ? 1 << 10 : 1 << 30;
 }
 
 }  // namespace
 
-Clocks::Clocks(MessageMatcher& ledger) {
-  Assign(ledger, {});
-  Links links;
+Clocks::Clocks(MessageMatcher& matcher) {
+  AssignClocks(matcher, {});
+  EdgeCounts counts;
   std::vector<std::string> split_hosts;
-  const auto survey = [&](const Order& order) {
-    if (order.from != order.to) {
-      ++links[{order.from, order.to}];
-    } else if (order.from_ns - order.to_ns > kOneClockNs &&
-               !absl::c_linear_search(split_hosts, clocks_[order.to].host)) {
-      split_hosts.push_back(clocks_[order.to].host);
+  // An edge that runs backwards in time within one host shows that the host's
+  // ranks do not share a clock.
+  const auto count_edge = [&](const Edge& edge) {
+    if (edge.from != edge.to) {
+      ++counts[{edge.from, edge.to}];
+    } else if (edge.from_ns - edge.to_ns > kMaxHostSkewNs &&
+               !absl::c_linear_search(split_hosts, clocks_[edge.to].host)) {
+      split_hosts.push_back(clocks_[edge.to].host);
     }
   };
-  ForEachOrder(ledger, survey);
+  ForEachEdge(matcher, count_edge);
   if (!split_hosts.empty()) {
-    Assign(ledger, split_hosts);
-    links.clear();
-    ForEachOrder(ledger, survey);
+    AssignClocks(matcher, split_hosts);
+    counts.clear();
+    ForEachEdge(matcher, count_edge);
   }
-  if (clocks_.size() > 1) Fit(ledger, links);
-  Check(ledger);
+  if (clocks_.size() > 1) Fit(matcher, counts);
+  ComputeErrorBound(matcher);
 }
 
-void Clocks::Assign(const MessageMatcher& ledger,
-                    const std::vector<std::string>& split_hosts) {
+void Clocks::AssignClocks(const MessageMatcher& matcher,
+                          const std::vector<std::string>& split_hosts) {
   clocks_.clear();
-  absl::flat_hash_map<std::string, uint32_t> of_host;
-  for (const auto& [number, rank] : ledger.ranks()) {
+  absl::flat_hash_map<std::string, uint32_t> host_clocks;
+  for (const auto& [number, rank] : matcher.ranks()) {
     auto clock = static_cast<uint32_t>(clocks_.size());
     if (!rank.host.empty() && !absl::c_linear_search(split_hosts, rank.host)) {
-      clock = of_host.try_emplace(rank.host, clock).first->second;
+      clock = host_clocks.try_emplace(rank.host, clock).first->second;
     }
     if (clock == clocks_.size()) {
-      clocks_.push_back({.host = rank.host, .wall_ns = rank.wall_ns});
+      clocks_.push_back({.host = rank.host, .to_unix_ns = rank.to_unix_ns});
     }
     clocks_[clock].ranks.push_back(number);
     clock_of_[number] = clock;
   }
 }
 
-void Clocks::ForEachOrder(MessageMatcher& ledger,
-                          absl::FunctionRef<void(const Order&)> visit) const {
-  ledger.ForEachMeeting([&](absl::Span<const Endpoint> sides) {
-    if (sides.size() < 2) return;
-    const Endpoint& send = sides.front();
-    if (send.role != Endpoint::kSend) return ForEachOrderOfCollective(sides, visit);
-    for (const Endpoint& side : sides.subspan(1)) {
-      if (side.role == Endpoint::kSend || !side.ended) continue;
-      visit({clock_of_.at(send.rank), send.posted_ns, clock_of_.at(side.rank),
-             side.to_ns});
+// A message is sent before its receive or probe returns.
+void Clocks::ForEachEdge(MessageMatcher& matcher,
+                         absl::FunctionRef<void(const Edge&)> visit) const {
+  matcher.ForEachMatch([&](absl::Span<const Endpoint> endpoints) {
+    if (endpoints.size() < 2) return;
+    const Endpoint& send = endpoints.front();
+    if (send.role != Endpoint::kSend) return VisitCollective(endpoints, visit);
+    for (const Endpoint& endpoint : endpoints.subspan(1)) {
+      if (endpoint.role == Endpoint::kSend || !endpoint.has_ended) continue;
+      visit({clock_of_.at(send.rank), send.posted_ns,
+             clock_of_.at(endpoint.rank), endpoint.to_ns});
     }
   });
 }
 
-void Clocks::ForEachOrderOfCollective(
-    absl::Span<const Endpoint> sides,
-    absl::FunctionRef<void(const Order&)> visit) const {
+// Every rank enters a synchronizing collective before any rank leaves it.
+void Clocks::VisitCollective(absl::Span<const Endpoint> endpoints,
+                             absl::FunctionRef<void(const Edge&)> visit) const {
   struct Times {
     int64_t last_entry_ns = INT64_MIN;
     int64_t first_exit_ns = INT64_MAX;
   };
-  std::optional<int64_t> least_ns;
-  const auto order = [&](const auto& from, const auto& to) {
+  std::optional<int64_t> min_ns;
+  const auto emit = [&](const auto& from, const auto& to) {
     if (to.second.first_exit_ns == INT64_MAX) return;
-    Order one = {from.first, from.second.last_entry_ns, to.first,
-                 to.second.first_exit_ns};
-    if (least_ns && from.second.first_exit_ns != INT64_MAX) {
-      one.exit.emplace(from.second.first_exit_ns, *least_ns);
+    Edge result = {from.first, from.second.last_entry_ns, to.first,
+                   to.second.first_exit_ns};
+    if (min_ns && from.second.first_exit_ns != INT64_MAX) {
+      result.exit.emplace(from.second.first_exit_ns, *min_ns);
     }
-    visit(one);
+    visit(result);
   };
   std::map<uint32_t, Times> by_clock;
-  for (const Endpoint& side : sides) {
-    if (!side.is_synchronizing) continue;
-    Times& times = by_clock[clock_of_.at(side.rank)];
-    times.last_entry_ns = std::max(times.last_entry_ns, side.posted_ns);
-    if (!side.ended) continue;
-    times.first_exit_ns = std::min(times.first_exit_ns, side.to_ns);
-    if (side.from_ns <= side.posted_ns) {
-      least_ns =
-          std::min(least_ns.value_or(INT64_MAX), side.to_ns - side.posted_ns);
+  for (const Endpoint& endpoint : endpoints) {
+    if (!endpoint.is_synchronizing) continue;
+    Times& times = by_clock[clock_of_.at(endpoint.rank)];
+    times.last_entry_ns = std::max(times.last_entry_ns, endpoint.posted_ns);
+    if (!endpoint.has_ended) continue;
+    times.first_exit_ns = std::min(times.first_exit_ns, endpoint.to_ns);
+    if (endpoint.from_ns <= endpoint.posted_ns) {
+      min_ns = std::min(min_ns.value_or(INT64_MAX),
+                        endpoint.to_ns - endpoint.posted_ns);
     }
   }
-  // All pairs would take quadratic time.
-  for (const auto& one : by_clock) {
-    order(one, one);
-    if (&one == &*by_clock.begin()) continue;
-    order(*by_clock.begin(), one);
-    order(one, *by_clock.begin());
+  // Pair each clock only with itself and with the first clock, because all
+  // pairs would take quadratic time.
+  for (const auto& entry : by_clock) {
+    emit(entry, entry);
+    if (&entry == &*by_clock.begin()) continue;
+    emit(*by_clock.begin(), entry);
+    emit(entry, *by_clock.begin());
   }
 }
 
-std::vector<std::pair<uint32_t, uint32_t>> Clocks::Tree(
-    const Links& links) const {
-  std::vector<std::vector<std::pair<uint32_t, uint64_t>>> edges(clocks_.size());
-  for (const auto& [ends, count] : links) {
-    const auto back = links.find({ends.second, ends.first});
-    const uint64_t least =
-        back == links.end() ? 0 : std::min(count, back->second);
-    const uint64_t cost = CostOfLink(least);
-    edges[ends.first].emplace_back(ends.second, cost);
-    if (least == 0) edges[ends.second].emplace_back(ends.first, cost);
+std::vector<std::pair<uint32_t, uint32_t>> Clocks::SpanningTree(
+    const EdgeCounts& counts) const {
+  std::vector<std::vector<std::pair<uint32_t, uint64_t>>> links(clocks_.size());
+  for (const auto& [ends, count] : counts) {
+    const auto back = counts.find({ends.second, ends.first});
+    const uint64_t each_way =
+        back == counts.end() ? 0 : std::min(count, back->second);
+    const uint64_t cost = LinkCost(each_way);
+    links[ends.first].emplace_back(ends.second, cost);
+    if (each_way == 0) links[ends.second].emplace_back(ends.first, cost);
   }
-  // Cost, clock, parent.
+  // Dijkstra's algorithm from clock 0. A clock that is not connected starts a
+  // new search, and gets clock 0 as its parent. A Path is (cost, clock,
+  // parent).
   using Path = std::tuple<uint64_t, uint32_t, uint32_t>;
   std::priority_queue<Path, std::vector<Path>, std::greater<>> paths;
   std::vector<bool> reached(clocks_.size());
@@ -153,7 +164,7 @@ std::vector<std::pair<uint32_t, uint32_t>> Clocks::Tree(
       if (reached[clock]) continue;
       reached[clock] = true;
       if (clock != 0) tree.emplace_back(clock, parent);
-      for (const auto& [next, step] : edges[clock]) {
+      for (const auto& [next, step] : links[clock]) {
         if (!reached[next]) paths.emplace(cost + step, next, clock);
       }
     }
@@ -161,62 +172,66 @@ std::vector<std::pair<uint32_t, uint32_t>> Clocks::Tree(
   return tree;
 }
 
-void Clocks::Fit(MessageMatcher& ledger, const Links& links) {
-  const auto tree = Tree(links);
+void Clocks::Fit(MessageMatcher& matcher, const EdgeCounts& counts) {
+  const auto tree = SpanningTree(counts);
   std::vector<uint32_t> parents(clocks_.size(), kNoId);
   std::vector<ClockFit> fits(clocks_.size(), ClockFit(0));
   for (const auto& [clock, parent] : tree) {
     parents[clock] = parent;
-    fits[clock] = ClockFit(clocks_[parent].wall_ns - clocks_[clock].wall_ns);
+    fits[clock] =
+        ClockFit(clocks_[parent].to_unix_ns - clocks_[clock].to_unix_ns);
   }
-  ExternalSorter<Limit> limits;
-  ForEachOrder(ledger, [&](const Order& order) {
-    if (parents[order.to] == order.from) {
-      limits.Add(
-          {order.to, order.to_ns, Limit::kAtMost, order.to_ns - order.from_ns});
-      if (order.exit) {
-        limits.Add({order.to, order.to_ns, Limit::kAbout,
-                    order.to_ns - order.exit->first, order.exit->second});
+  ExternalSorter<Observation> samples;
+  ForEachEdge(matcher, [&](const Edge& edge) {
+    if (parents[edge.to] == edge.from) {
+      samples.Add({edge.to, edge.to_ns, Observation::kUpperBound,
+                   edge.to_ns - edge.from_ns});
+      if (edge.exit) {
+        samples.Add({edge.to, edge.to_ns, Observation::kEstimate,
+                     edge.to_ns - edge.exit->first, edge.exit->second});
       }
-    } else if (parents[order.from] == order.to) {
-      limits.Add({order.from, order.from_ns, Limit::kAtLeast,
-                  order.from_ns - order.to_ns});
+    } else if (parents[edge.from] == edge.to) {
+      samples.Add({edge.from, edge.from_ns, Observation::kLowerBound,
+                   edge.from_ns - edge.to_ns});
     }
   });
-  limits.ForEach([&](const Limit& limit) {
-    ClockFit& fit = fits[limit.clock];
-    if (limit.side == Limit::kAbout) {
-      fit.AddEstimate(limit.time_ns, limit.offset_ns, limit.within_ns);
+  samples.ForEach([&](const Observation& sample) {
+    ClockFit& fit = fits[sample.clock];
+    if (sample.type == Observation::kEstimate) {
+      fit.AddEstimate(sample.time_ns, sample.offset_ns, sample.error_ns);
     } else {
-      fit.Add(limit.time_ns, limit.offset_ns, limit.side == Limit::kAtMost);
+      fit.Add(sample.time_ns, sample.offset_ns,
+              sample.type == Observation::kUpperBound);
     }
   });
-  status_ = limits.status();
-  for (const auto& [number, parent] : tree) {
-    Clock& clock = clocks_[number];
-    clock.course =
-        std::move(fits[number]).Finish().Then(clocks_[parent].course);
-    clock.offset_ns = clock.course.lines.front().offset_ns + clock.wall_ns -
-                      clocks_[0].wall_ns;
+  status_ = samples.status();
+  for (const auto& [index, parent] : tree) {
+    Clock& clock = clocks_[index];
+    clock.model =
+        std::move(fits[index]).Finish().Compose(clocks_[parent].model);
+    clock.offset_ns = clock.model.lines.front().offset_ns + clock.to_unix_ns -
+                      clocks_[0].to_unix_ns;
   }
 }
 
-void Clocks::Check(MessageMatcher& ledger) {
+void Clocks::ComputeErrorBound(MessageMatcher& matcher) {
+  // The error between two clocks is at most the sum of the two largest bounds.
   std::vector<int64_t> bounds = {0, 0};
   for (const Clock& clock : clocks_) {
-    bounds.push_back(clock.course.bound_ns.value_or(0));
+    bounds.push_back(clock.model.bound_ns.value_or(0));
   }
   absl::c_sort(bounds, std::greater<>());
   bound_ns_ = bounds[0] + bounds[1];
-  ForEachOrder(ledger, [&](const Order& order) {
-    const Clock& from = clocks_[order.from];
-    Clock& to = clocks_[order.to];
+  ForEachEdge(matcher, [&](const Edge& edge) {
+    const Clock& from = clocks_[edge.from];
+    Clock& to = clocks_[edge.to];
     const int64_t latency_ns =
-        to.course.Corrected(order.to_ns) - from.course.Corrected(order.from_ns);
+        to.model.Corrected(edge.to_ns) - from.model.Corrected(edge.from_ns);
     ++to.arrivals;
-    to.least_latency_ns = std::min(to.least_latency_ns, latency_ns);
-    // What the fit could not explain is part of the error.
-    if (from.course.bound_ns && to.course.bound_ns) {
+    to.min_latency_ns = std::min(to.min_latency_ns, latency_ns);
+    // A latency that is still negative is an error that the fit did not
+    // explain.
+    if (from.model.bound_ns && to.model.bound_ns) {
       bound_ns_ = std::max(bound_ns_, -latency_ns);
     }
   });
@@ -224,7 +239,7 @@ void Clocks::Check(MessageMatcher& ledger) {
 
 std::string Clocks::Summary() const {
   const size_t measured = absl::c_count_if(clocks_, [](const Clock& clock) {
-    return clock.course.bound_ns.has_value();
+    return clock.model.bound_ns.has_value();
   });
   if (clocks_.size() == 1) return "The ranks share one host's clock.";
   if (measured < 2) return "The error between the ranks' clocks is not known.";
@@ -238,8 +253,8 @@ std::vector<std::string> Clocks::Warnings() const {
   std::vector<uint32_t> unmeasured;
   int64_t step_ns = 0;
   for (const Clock& clock : clocks_) {
-    step_ns = std::max(step_ns, clock.course.largest_step_ns);
-    if (!clock.course.bound_ns) {
+    step_ns = std::max(step_ns, clock.model.largest_step_ns);
+    if (!clock.model.bound_ns) {
       absl::c_copy(clock.ranks, std::back_inserter(unmeasured));
     }
   }
@@ -247,15 +262,15 @@ std::vector<std::string> Clocks::Warnings() const {
   std::vector<std::string> warnings;
   if (!unmeasured.empty()) {
     warnings.push_back(absl::StrCat(
-        "the clock of rank ", format::RankList::TextOf(unmeasured),
-        " could not be measured, for want of messages both ways; waits that "
-        "involve it rest on the hosts' times of day, which may be milliseconds "
-        "apart"));
+        "the clock of rank ", format::RankList::Format(unmeasured),
+        " could not be measured, because messages did not go both ways; its "
+        "wait times rely on the hosts' wall clocks, which may differ by "
+        "milliseconds"));
   }
   if (step_ns >= std::max(kMinStepNs, bound_ns_)) {
     warnings.push_back(
         absl::StrCat("a clock jumped by ", Time(step_ns),
-                     "; the calls at that moment may be wrong by as much"));
+                     "; calls that span the jump may be off by that much"));
   }
   return warnings;
 }

@@ -1,5 +1,6 @@
-// Puts a job's ranks on one clock, by the program's own messages and
-// collectives. So nothing is sent for it, and a killed job has it too.
+// Synchronizes the clocks of a job's ranks after the fact, from the program's
+// own messages and collectives. This needs no extra traffic, and also works for
+// a job that was killed.
 #ifndef GPUPROF_LIB_ANALYSIS_COMMUNICATION_CLOCKS_H_
 #define GPUPROF_LIB_ANALYSIS_COMMUNICATION_CLOCKS_H_
 
@@ -15,61 +16,70 @@
 
 namespace gpuprof::analysis {
 
+// The offset and drift of each clock against the lowest rank's, the reference
+// clock. The constructor does all the work.
 class Clocks {
  public:
-  // That of a host; or of one rank, where its host's ranks prove to differ.
+  // The clock of a host. If the messages show that the ranks of a host do not
+  // share a clock, each of those ranks gets its own.
   struct Clock {
     std::string host;
     std::vector<uint32_t> ranks;
-    int64_t wall_ns = 0;
-    ClockModel course;  // Against the first.
-    // How far its time of day was ahead of the first's, at its first event.
+    int64_t to_unix_ns = 0;  // Add it to a timestamp to get Unix time.
+    ClockModel model;        // Against the reference clock.
+    // How far this wall clock was ahead of the reference's, at its first event.
     int64_t offset_ns = 0;
-    // After the correction, of what reached it from any clock.
+    // The number of messages and collectives that arrived at this clock (see
+    // Edge), and their minimum latency after the correction.
     uint64_t arrivals = 0;
-    int64_t least_latency_ns = INT64_MAX;
+    int64_t min_latency_ns = INT64_MAX;
   };
 
-  explicit Clocks(MessageMatcher& ledger);
+  explicit Clocks(MessageMatcher& matcher);
 
   [[nodiscard]] const std::vector<Clock>& all() const { return clocks_; }
+  // Converts a timestamp of `rank` to the reference clock.
   [[nodiscard]] int64_t Corrected(uint32_t rank, int64_t time_ns) const {
-    return clocks_[clock_of_.at(rank)].course.Corrected(time_ns);
+    return clocks_[clock_of_.at(rank)].model.Corrected(time_ns);
   }
-  // Between any two of the clocks that were measured.
+  // The maximum error between any two of the clocks that could be measured.
   [[nodiscard]] int64_t bound_ns() const { return bound_ns_; }
   [[nodiscard]] const absl::Status& status() const { return status_; }
 
-  // One sentence for a table's notes, and any for warnings.
+  // Returns one sentence about the accuracy, for a table's notes.
   [[nodiscard]] std::string Summary() const;
   [[nodiscard]] std::vector<std::string> Warnings() const;
 
  private:
-  // Something on one clock that happened before something on another.
-  struct Order {
+  // A happens-before relation: the event at `from_ns` on clock `from` preceded
+  // the event at `to_ns` on clock `to`. Clocks are indices into `clocks_`.
+  struct Edge {
     uint32_t from;
     int64_t from_ns;
     uint32_t to;
     int64_t to_ns;
-    // Of a blocking collective: when it ended on `from`, and the least that it
-    // took.
+    // Only for a blocking collective: when it first returned on `from`, and the
+    // shortest time that any rank spent in it.
     std::optional<std::pair<int64_t, int64_t>> exit;
   };
-  using Links = std::map<std::pair<uint32_t, uint32_t>, uint64_t>;
+  // The number of edges for each (from, to).
+  using EdgeCounts = std::map<std::pair<uint32_t, uint32_t>, uint64_t>;
 
-  void Assign(const MessageMatcher& ledger,
-              const std::vector<std::string>& split_hosts);
-  void ForEachOrder(MessageMatcher& ledger,
-                    absl::FunctionRef<void(const Order&)> visit) const;
-  // Each clock with the one that it is measured against, parents first.
-  [[nodiscard]] std::vector<std::pair<uint32_t, uint32_t>> Tree(
-      const Links& links) const;
-  void Fit(MessageMatcher& ledger, const Links& links);
-  void Check(MessageMatcher& ledger);
+  // Creates one clock per host, but one per rank on `split_hosts`.
+  void AssignClocks(const MessageMatcher& matcher,
+                    const std::vector<std::string>& split_hosts);
+  void ForEachEdge(MessageMatcher& matcher,
+                   absl::FunctionRef<void(const Edge&)> visit) const;
+  // Returns (clock, parent) for each clock but the reference, parents first. A
+  // clock is fitted against its parent.
+  [[nodiscard]] std::vector<std::pair<uint32_t, uint32_t>> SpanningTree(
+      const EdgeCounts& counts) const;
+  // Computes the model of each clock.
+  void Fit(MessageMatcher& matcher, const EdgeCounts& counts);
+  void ComputeErrorBound(MessageMatcher& matcher);
 
-  void ForEachOrderOfCollective(
-      absl::Span<const Endpoint> sides,
-      absl::FunctionRef<void(const Order&)> visit) const;
+  void VisitCollective(absl::Span<const Endpoint> endpoints,
+                       absl::FunctionRef<void(const Edge&)> visit) const;
 
   std::vector<Clock> clocks_;
   absl::flat_hash_map<uint32_t, uint32_t> clock_of_;  // By rank.

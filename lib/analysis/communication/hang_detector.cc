@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace gpuprof::analysis {
@@ -13,111 +12,120 @@ using format::Collective;
 using format::CommEvent;
 using format::kNoId;
 
-constexpr size_t kMaxAwaited = 64;
+constexpr size_t kMaxAwaited = 64;  // Operations listed per thread.
 constexpr size_t kMaxSentences = 8;
-// Of all meetings together, since a forged communicator may claim any number.
+// The limit on the members visited over all collectives. A forged trace can
+// claim a communicator of any size.
 constexpr uint64_t kMaxMembers = 1 << 22;
-// A thread that goes on polling has its sums recorded more often.
-constexpr int64_t kBetweenPollsNs = 500'000'000;
+// A thread that is still polling records its polls more often than this.
+constexpr int64_t kMaxPollGapNs = 500'000'000;
 
-// As in "Rank 3" or "Ranks 0-2,4".
-std::string Ranks(const std::set<uint32_t>& ranks, const char* word = "Rank") {
+// Returns text such as "Rank 3" or "Ranks 0-2,4".
+std::string FormatRanks(const std::set<uint32_t>& ranks,
+                        const char* word = "Rank") {
   return absl::StrCat(
       word, ranks.size() == 1 ? " " : "s ",
-      format::RankList::TextOf(std::vector(ranks.begin(), ranks.end())));
+      format::RankList::Format(std::vector(ranks.begin(), ranks.end())));
 }
 
 }  // namespace
 
-class HangDetector::Judgement {
+// Builds a Diagnosis from the final states of all ranks.
+class HangDetector::Diagnoser {
  public:
-  explicit Judgement(const HangDetector& job) : job_(job) {
-    std::map<uint64_t, uint64_t> passed;
+  explicit Diagnoser(const HangDetector& job) : job_(job) {
+    std::map<uint64_t, uint64_t> completed;
     for (const Rank& rank : job.ranks_) {
       by_number_[rank.process.rank.value_or(0)] = &rank;
       for (const auto& [id, progress] : rank.progress) {
-        passed[id] = std::max(passed[id], progress.passed);
+        completed[id] = std::max(completed[id], progress.completed);
       }
     }
+    // If another rank completed a synchronizing collective that this rank's
+    // trace never enters, the trace is stale and does not show the final state.
     for (const auto& [number, rank] : by_number_) {
       if (absl::c_any_of(rank->progress, [&](const auto& entry) {
-            return entry.second.latest.sequence < passed[entry.first];
+            return entry.second.latest.sequence < completed[entry.first];
           })) {
-        verdict_.stale.insert(number);
+        result_.stale.insert(number);
       } else {
-        Hear(number, *rank);
+        AddRank(number, *rank);
       }
     }
   }
 
-  Verdict Finish() && {
-    for (const auto& [key, meeting] : meetings_) Judge(meeting);
-    for (const auto& [peer, waiting] : wanted_) {
-      if (verdict_.stale.contains(peer)) continue;
-      verdict_.awaited.insert(peer);
-      verdict_.sentences.push_back(
-          absl::StrCat(Ranks(waiting), waiting.size() == 1 ? " waits" : " wait",
-                       " for a message from or to rank ", peer, "."));
+  Diagnosis Finish() && {
+    for (const auto& [key, match] : matches_) Explain(match);
+    for (const auto& [peer, waiting] : waiters_) {
+      if (result_.stale.contains(peer)) continue;
+      result_.awaited.insert(peer);
+      result_.sentences.push_back(absl::StrCat(
+          FormatRanks(waiting), waiting.size() == 1 ? " waits" : " wait",
+          " for a message from or to rank ", peer, "."));
     }
-    if (verdict_.sentences.size() > kMaxSentences) {
-      verdict_.sentences.resize(kMaxSentences);
+    if (result_.sentences.size() > kMaxSentences) {
+      result_.sentences.resize(kMaxSentences);
     }
-    if (!verdict_.stale.empty()) {
-      verdict_.sentences.push_back(Ranks(verdict_.stale) +
-                                   " went on after the last that was saved, as "
-                                   "others' collectives show.");
+    if (!result_.stale.empty()) {
+      result_.sentences.push_back(FormatRanks(result_.stale) +
+                                  " kept running after the last saved record, "
+                                  "as other ranks' collectives show.");
     }
-    return std::move(verdict_);
+    return std::move(result_);
   }
 
  private:
+  // A collective, and the ranks that are waiting in it.
   struct Match {
     CommEvent collective;
     format::NameId call = kNoId;
     std::set<uint32_t> waiting;
   };
 
-  void Hear(uint32_t number, const Rank& rank) {
+  void AddRank(uint32_t number, const Rank& rank) {
     for (const Thread& thread : rank.threads) {
-      if (!thread.awaits.empty()) verdict_.waited_ns += thread.for_ns;
+      if (!thread.awaits.empty()) result_.waited_ns += thread.for_ns;
       for (const CommEvent& awaited : thread.awaits) {
         if (awaited.kind != CommEvent::Kind::kCollective) {
-          if (const auto peer = job_.PeerOf(awaited)) {
-            wanted_[*peer].insert(number);
+          if (const auto peer = job_.membership_.PeerOf(awaited)) {
+            waiters_[*peer].insert(number);
           }
         } else if (!awaited.nccl && awaited.sequence != 0) {
-          Match& meeting = meetings_[{awaited.communicator, awaited.sequence,
-                                      job_.context_.names()[thread.site.call]}];
-          meeting.collective = awaited;
-          meeting.call = thread.site.call;
-          meeting.waiting.insert(number);
+          Match& match = matches_[{awaited.communicator, awaited.sequence,
+                                   job_.context_.names()[thread.site.call]}];
+          match.collective = awaited;
+          match.call = thread.site.call;
+          match.waiting.insert(number);
         }
       }
     }
-    // NCCL's calls return at once, so its latest may all be unfinished.
+    // NCCL calls return at once, so the latest collective of any communicator
+    // may be unfinished. Keep the highest sequence number that any rank has
+    // begun.
     for (const auto& [id, progress] : rank.progress) {
       if (!progress.latest.nccl) continue;
-      Match& meeting = meetings_[{id, 0, ""}];
-      if (progress.latest.sequence > meeting.collective.sequence) {
-        meeting = {progress.latest};
+      Match& match = matches_[{id, 0, ""}];
+      if (progress.latest.sequence > match.collective.sequence) {
+        match = {progress.latest};
       }
-      if (progress.latest.sequence == meeting.collective.sequence) {
-        meeting.waiting.insert(number);
+      if (progress.latest.sequence == match.collective.sequence) {
+        match.waiting.insert(number);
       }
     }
   }
 
-  void Judge(const Match& meeting) {
-    const CommEvent& collective = meeting.collective;
+  // Reports who waits in `match`, and which members never entered it.
+  void Explain(const Match& match) {
+    const CommEvent& collective = match.collective;
     std::set<uint32_t> behind;
     std::set<uint32_t> unknown;
-    const bool affordable = members_seen_ + collective.members <= kMaxMembers;
-    if (affordable) members_seen_ += collective.members;
-    for (uint32_t member = 0; affordable && member < collective.members;
+    const bool within_limit = members_seen_ + collective.members <= kMaxMembers;
+    if (within_limit) members_seen_ += collective.members;
+    for (uint32_t member = 0; within_limit && member < collective.members;
          ++member) {
       const std::optional<uint32_t> number =
           job_.membership_.RankOf(collective, member);
-      if (!number || verdict_.stale.contains(*number)) continue;
+      if (!number || result_.stale.contains(*number)) continue;
       const auto rank = by_number_.find(*number);
       if (rank == by_number_.end()) {
         unknown.insert(*number);
@@ -131,117 +139,123 @@ class HangDetector::Judgement {
       }
     }
     if (collective.nccl && behind.empty()) return;
-    const bool one = meeting.waiting.size() == 1;
+    const bool is_one = match.waiting.size() == 1;
     std::string text = absl::StrCat(
-        Ranks(meeting.waiting),
+        FormatRanks(match.waiting),
         collective.nccl
-            ? absl::StrCat(one ? " has" : " have", " begun NCCL's ")
-            : absl::StrCat(one ? " waits in " : " wait in ",
-                           job_.context_.names()[meeting.call], ", "),
+            ? absl::StrCat(is_one ? " has" : " have", " begun NCCL's ")
+            : absl::StrCat(is_one ? " waits in " : " wait in ",
+                           job_.context_.names()[match.call], ", "),
         job_.Describe(collective), ".");
     if (!behind.empty()) {
-      absl::StrAppend(&text, " ", Ranks(behind), " never reached it.");
+      absl::StrAppend(&text, " ", FormatRanks(behind), " never reached it.");
     }
     if (!unknown.empty()) {
-      absl::StrAppend(&text, " There is no trace of ", Ranks(unknown, "rank"),
-                      ".");
+      absl::StrAppend(&text, " There is no trace of ",
+                      FormatRanks(unknown, "rank"), ".");
     }
-    verdict_.sentences.push_back(std::move(text));
-    verdict_.awaited.merge(behind);
+    result_.sentences.push_back(std::move(text));
+    result_.awaited.merge(behind);
   }
 
   const HangDetector& job_;
-  Verdict verdict_;
+  Diagnosis result_;
   uint64_t members_seen_ = 0;
   std::map<uint32_t, const Rank*> by_number_;
-  // Ranks that are in different calls for one collective are told apart.
-  std::map<std::tuple<uint64_t, uint64_t, std::string>, Match> meetings_;
-  std::map<uint32_t, std::set<uint32_t>> wanted_;  // Who waits for each rank.
+  // The key is (communicator, sequence number, function name). The name
+  // separates ranks that called different functions for the same collective.
+  std::map<std::tuple<uint64_t, uint64_t, std::string>, Match> matches_;
+  // For each rank, the ranks that wait for a message from it or to it.
+  std::map<uint32_t, std::set<uint32_t>> waiters_;
 };
 
 HangDetector::HangDetector(ProcessContext& context)
     : context_(context),
       calls_(context.Use<CommCalls>()),
       membership_(context.names()) {
-  calls_.SubscribeToCalls([this](const CommCall& call) { Note(call); });
+  calls_.SubscribeToCalls([this](const CommCall& call) { OnCall(call); });
 }
 
-void HangDetector::Reach(const CommEvent& collective, bool left) {
-  own_.finalized |= left && collective.collective == Collective::kFinalize;
+void HangDetector::RecordProgress(const CommEvent& collective,
+                                  bool has_returned) {
+  this_rank_.finalized |=
+      has_returned && collective.collective == Collective::kFinalize;
   if (collective.sequence == 0) return;
-  Progress& progress = own_.progress[collective.communicator];
+  Progress& progress = this_rank_.progress[collective.communicator];
   if (progress.latest.sequence == 0) {
-    membership_.Note(collective, context_.process().rank.value_or(0));
+    membership_.AddMember(collective, context_.process().rank.value_or(0));
   }
   if (collective.sequence > progress.latest.sequence) {
     progress.latest = collective;
   }
-  if (left && collective.request == 0 && collective.is_synchronizing()) {
-    progress.passed = std::max(progress.passed, collective.sequence);
+  if (has_returned && collective.request == 0 &&
+      collective.is_synchronizing()) {
+    progress.completed = std::max(progress.completed, collective.sequence);
   }
 }
 
-void HangDetector::Note(const CommCall& call) {
-  for (const CommEvent& exchange : call.exchanges) {
-    if (exchange.kind == CommEvent::Kind::kCollective) {
-      Reach(exchange, call.ended);
+void HangDetector::OnCall(const CommCall& call) {
+  for (const CommEvent& event : call.events) {
+    if (event.kind == CommEvent::Kind::kCollective) {
+      RecordProgress(event, call.has_ended);
     }
-    if (exchange.request == 0) continue;
-    if (exchange.kind == CommEvent::Kind::kReceived ||
-        exchange.kind == CommEvent::Kind::kCompleted) {
-      // It may have been posted on a thread that is told later.
-      if (pending_.erase(exchange.request) == 0) {
-        ended_early_[exchange.request] = call.end_ns;
+    if (event.request == 0) continue;
+    if (event.kind == CommEvent::Kind::kReceived ||
+        event.kind == CommEvent::Kind::kCompleted) {
+      // The request may have been started by a thread whose events come later.
+      if (pending_.erase(event.request) == 0) {
+        early_completions_[event.request] = call.end_ns;
       }
-    } else if (const auto early = ended_early_.extract(exchange.request);
+    } else if (const auto early = early_completions_.extract(event.request);
                !early || early.mapped() < call.begin_ns) {
-      pending_[exchange.request] = exchange;
+      pending_[event.request] = event;
     }
   }
 }
 
+// A rank that records only totals reports its progress in kReached events.
 void HangDetector::OnThreadEvents(
     uint32_t /*tid*/, absl::Span<const reader::ThreadEvent> events) {
   if (!context_.process().totals_only) return;
   for (const reader::ThreadEvent& event : events) {
     if (event.kind == reader::ThreadEvent::Kind::kCommEvent &&
-        event.exchange->kind == CommEvent::Kind::kReached) {
-      Reach(*event.exchange, /*left=*/true);
+        event.comm_event->kind == CommEvent::Kind::kReached) {
+      RecordProgress(*event.comm_event, /*has_returned=*/true);
     }
   }
 }
 
-HangDetector::Thread HangDetector::ThreadAt(uint32_t tid,
-                                            const CommCalls::Position& position,
-                                            int64_t end_ns) const {
-  const bool polling = !position.call && position.polling != kNoId &&
-                       end_ns - position.polled_until_ns <= kBetweenPollsNs;
+HangDetector::Thread HangDetector::MakeThread(
+    uint32_t tid, const CommCalls::FinalState& state, int64_t end_ns) const {
+  const bool polling = !state.call && state.poll_call != kNoId &&
+                       end_ns - state.polled_until_ns <= kMaxPollGapNs;
   Thread thread = {
       .tid = tid,
-      .site = {position.call ? position.call->site.call
-               : polling     ? position.polling
-                             : kNoId,
-               position.scope},
+      .site = {state.call ? state.call->site.call
+               : polling  ? state.poll_call
+                          : kNoId,
+               state.scope},
       .polling = polling,
-      .for_ns = !position.communicated
+      .for_ns = !state.has_communicated
                     ? 0
-                    : end_ns - (position.call || polling
-                                    ? position.since_ns
-                                    : std::max(position.since_ns,
-                                               position.polled_until_ns))};
-  if (position.call) {
-    absl::c_copy_if(position.call->exchanges, std::back_inserter(thread.awaits),
-                    [](const CommEvent& exchange) {
-                      return exchange.kind != CommEvent::Kind::kShare;
+                    : end_ns - (state.call || polling
+                                    ? state.since_ns
+                                    : std::max(state.since_ns,
+                                               state.polled_until_ns))};
+  if (state.call) {
+    absl::c_copy_if(state.call->events, std::back_inserter(thread.awaits),
+                    [](const CommEvent& event) {
+                      return event.kind != CommEvent::Kind::kShare;
                     });
   }
-  // Which of the requests it was given is not on record.
-  if (thread.site.call != kNoId &&
-      (absl::StartsWith(context_.names()[thread.site.call], "MPI_Wait") ||
-       absl::StartsWith(context_.names()[thread.site.call], "MPI_Test"))) {
-    for (const auto& [request, exchange] : pending_) {
+  if (thread.site.call == kNoId) return thread;
+  const std::string& name = context_.names()[thread.site.call];
+  // The trace does not say which requests the call was given, so list all that
+  // are pending.
+  if (name.starts_with("MPI_Wait") || name.starts_with("MPI_Test")) {
+    for (const auto& [request, event] : pending_) {
       if (thread.awaits.size() < kMaxAwaited) {
-        thread.awaits.push_back(exchange);
+        thread.awaits.push_back(event);
       }
     }
   }
@@ -249,25 +263,27 @@ HangDetector::Thread HangDetector::ThreadAt(uint32_t tid,
 }
 
 void HangDetector::EndProcess(const reader::ProcessSummary& summary) {
-  const auto positions = calls_.Positions();
-  const bool any = absl::c_any_of(
-      positions, [](const auto& one) { return one.second.communicated; });
-  // Other tools' traces end wherever their user chose.
-  if (summary.stretches.empty() || !summary.process.rank ||
-      (!any && own_.progress.empty())) {
+  const auto states = calls_.FinalStates();
+  const bool uses_comm = absl::c_any_of(
+      states, [](const auto& entry) { return entry.second.has_communicated; });
+  // A trace that lists no recorded intervals comes from another tool. It ends
+  // wherever its user chose, so its end is no sign of a hang.
+  if (summary.intervals.empty() || !summary.process.rank ||
+      (!uses_comm && this_rank_.progress.empty())) {
     return;
   }
-  const int64_t end_ns = summary.stretches.back().end_ns();
-  for (const auto& [tid, position] : positions) {
-    if (position.communicated || !any) {
-      own_.threads.push_back(ThreadAt(tid, position, end_ns));
+  const int64_t end_ns = summary.intervals.back().end_ns();
+  for (const auto& [tid, state] : states) {
+    if (state.has_communicated || !uses_comm) {
+      this_rank_.threads.push_back(MakeThread(tid, state, end_ns));
     }
   }
-  if (own_.threads.empty()) own_.threads.emplace_back();
-  own_.process = summary.process;
-  interrupted_ = !own_.finalized && (!summary.finished || summary.cut_short ||
-                                     !summary.snapshot_reason.empty());
-  ranks_.push_back(std::move(own_));
+  if (this_rank_.threads.empty()) this_rank_.threads.emplace_back();
+  this_rank_.process = summary.process;
+  interrupted_ =
+      !this_rank_.finalized && (!summary.finished || summary.cut_short ||
+                                !summary.snapshot_reason.empty());
+  ranks_.push_back(std::move(this_rank_));
 }
 
 void HangDetector::Merge(HangDetector& later) {
@@ -276,31 +292,24 @@ void HangDetector::Merge(HangDetector& later) {
   membership_.Merge(later.membership_);
 }
 
-std::optional<uint32_t> HangDetector::PeerOf(const CommEvent& message) const {
-  if (message.peer == kNoId) return std::nullopt;
-  return message.member == kNoId && !message.nccl
-             ? message.peer
-             : membership_.RankOf(message, message.peer);
-}
-
 std::string HangDetector::Describe(const CommEvent& awaited) const {
   if (awaited.kind == CommEvent::Kind::kCollective ||
       awaited.kind == CommEvent::Kind::kReached) {
     return absl::StrCat(
         "collective ", awaited.sequence, " of ",
-        membership_.ListOf(awaited) != nullptr
+        membership_.RankListOf(awaited) != nullptr
             ? absl::StrCat("ranks ", context_.names()[awaited.name])
             : "its communicator");
   }
-  const std::optional<uint32_t> peer = PeerOf(awaited);
+  const std::optional<uint32_t> peer = membership_.PeerOf(awaited);
   return absl::StrCat(
       awaited.kind == CommEvent::Kind::kSend ? "a send to " : "a message from ",
       peer ? absl::StrCat("rank ", *peer) : "any rank",
       awaited.tag == kNoId ? "" : absl::StrCat(", tag ", awaited.tag));
 }
 
-HangDetector::Verdict HangDetector::Judge() const {
-  return interrupted_ ? Judgement(*this).Finish() : Verdict();
+HangDetector::Diagnosis HangDetector::Diagnose() const {
+  return interrupted_ ? Diagnoser(*this).Finish() : Diagnosis();
 }
 
 }  // namespace gpuprof::analysis

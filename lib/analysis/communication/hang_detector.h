@@ -1,4 +1,5 @@
-// Where each rank stood when its trace ended, and whom the others waited for.
+// Diagnoses hangs and deadlocks in MPI and NCCL: finds what each rank was doing
+// when its trace ended, and which ranks the others were waiting for.
 #ifndef GPUPROF_LIB_ANALYSIS_COMMUNICATION_HANG_DETECTOR_H_
 #define GPUPROF_LIB_ANALYSIS_COMMUNICATION_HANG_DETECTOR_H_
 
@@ -17,24 +18,26 @@ namespace gpuprof::analysis {
 
 class HangDetector final : public JobTracker {
  public:
+  // The state of a thread at the end of the trace.
   struct Thread {
     void Serialize(auto& archive) {
       archive(tid, site, polling, for_ns, awaits);
     }
 
     uint32_t tid = 0;
-    CallSite site;  // Without a call if it was outside MPI and NCCL.
-    bool polling = false;
-    int64_t for_ns = 0;  // At least.
-    std::vector<format::CommEvent> awaits;
+    CallSite site;         // `site.call` is kNoId outside MPI and NCCL.
+    bool polling = false;  // It was polling `site.call` without success.
+    int64_t for_ns = 0;    // It had been in this state at least so long.
+    std::vector<format::CommEvent> awaits;  // The operations that it waits for.
   };
-  // Of one communicator's collectives.
+  // How far a rank got in the collectives of one communicator.
   struct Progress {
-    void Serialize(auto& archive) { archive(latest, passed); }
+    void Serialize(auto& archive) { archive(latest, completed); }
 
-    format::CommEvent latest;
-    // The last that it left, and none leaves before all came.
-    uint64_t passed = 0;
+    format::CommEvent latest;  // The last collective that it entered.
+    // Sequence number of the last synchronizing collective that this rank
+    // completed. Every member must have entered that collective.
+    uint64_t completed = 0;
   };
   struct Rank {
     void Serialize(auto& archive) {
@@ -42,25 +45,26 @@ class HangDetector final : public JobTracker {
     }
 
     format::Process process;
-    bool finalized = false;
+    bool finalized = false;  // MPI_Finalize returned.
     std::vector<Thread> threads;
-    std::map<uint64_t, Progress> progress;
+    std::map<uint64_t, Progress> progress;  // By communicator id.
   };
-  struct Verdict {
-    std::vector<std::string> sentences;
-    std::set<uint32_t> awaited;  // Ranks that others wait for.
-    std::set<uint32_t> stale;    // Those that went on after their trace's end.
-    int64_t waited_ns = 0;
+  struct Diagnosis {
+    std::vector<std::string> sentences;  // The explanation for the user.
+    std::set<uint32_t> awaited;          // Ranks that others wait for.
+    std::set<uint32_t> stale;  // Ranks that ran on after their traces ended.
+    int64_t waited_ns = 0;     // The sum over all waiting threads.
   };
 
   explicit HangDetector(ProcessContext& context);
 
-  // These are for after the merging.
+  // Call the next four functions only after all processes have been merged.
   [[nodiscard]] const std::vector<Rank>& ranks() const { return ranks_; }
-  // Whether a process was killed or still runs.
+  // Whether any process was killed or is still running.
   [[nodiscard]] bool interrupted() const { return interrupted_; }
-  [[nodiscard]] Verdict Judge() const;
-  // As in "a message from rank 3 with tag 7".
+  // Returns an empty diagnosis unless interrupted().
+  [[nodiscard]] Diagnosis Diagnose() const;
+  // Returns a phrase such as "a message from rank 3, tag 7".
   [[nodiscard]] std::string Describe(const format::CommEvent& awaited) const;
 
   void OnThreadEvents(uint32_t tid,
@@ -73,15 +77,13 @@ class HangDetector final : public JobTracker {
   }
 
  private:
-  class Judgement;
+  class Diagnoser;
 
-  void Note(const CommCall& call);
-  void Reach(const format::CommEvent& collective, bool left);
-  [[nodiscard]] Thread ThreadAt(uint32_t tid,
-                                const CommCalls::Position& position,
-                                int64_t end_ns) const;
-  [[nodiscard]] std::optional<uint32_t> PeerOf(
-      const format::CommEvent& message) const;
+  void OnCall(const CommCall& call);
+  void RecordProgress(const format::CommEvent& collective, bool has_returned);
+  [[nodiscard]] Thread MakeThread(uint32_t tid,
+                                  const CommCalls::FinalState& state,
+                                  int64_t end_ns) const;
 
   const ProcessContext& context_;
   CommCalls& calls_;
@@ -89,10 +91,11 @@ class HangDetector final : public JobTracker {
   bool interrupted_ = false;
   Membership membership_;
 
-  // Of this process.
-  Rank own_;
-  std::map<uint32_t, format::CommEvent> pending_;  // By request.
-  absl::flat_hash_map<uint32_t, int64_t> ended_early_;
+  // The state of the process that is being read.
+  Rank this_rank_;
+  std::map<uint32_t, format::CommEvent> pending_;  // By request id.
+  // The end times of requests whose completion was seen before their start.
+  absl::flat_hash_map<uint32_t, int64_t> early_completions_;
 };
 
 }  // namespace gpuprof::analysis

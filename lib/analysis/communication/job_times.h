@@ -1,5 +1,6 @@
-// How each process divided its time, between MPI_Init and MPI_Finalize or
-// inside the scope of the filter.
+// Measures how each process divided its time among MPI, OpenMP and the GPU, as
+// input for the POP metrics (pop.h). Only the "region" counts: the time between
+// MPI_Init and MPI_Finalize, within the filter's time range and scope.
 #ifndef GPUPROF_LIB_ANALYSIS_COMMUNICATION_JOB_TIMES_H_
 #define GPUPROF_LIB_ANALYSIS_COMMUNICATION_JOB_TIMES_H_
 
@@ -16,54 +17,61 @@
 
 namespace gpuprof::analysis {
 
+// The times of one process within the region.
 struct ProcessTimes {
   struct Gpu {
     void Serialize(auto& archive) { archive(compute_ns, busy_ns, span_ns); }
 
-    int64_t compute_ns = 0;
-    int64_t busy_ns = 0;
-    int64_t span_ns = 0;
+    int64_t compute_ns = 0;  // Running compute work.
+    int64_t busy_ns = 0;     // Running any work, copies and NCCL included.
+    int64_t span_ns = 0;     // Busy or idle.
   };
 
   void Serialize(auto& archive) {
     archive(rank, elapsed_ns, mpi_ns, threads, useful_ns, gpu_calls_ns, gpus,
-            uses_gpus, incomplete, totals_only, world_size, lacks_time,
+            uses_gpus, incomplete, totals_only, world_size, has_gaps,
             lacks_gpu_time);
   }
 
   std::optional<uint32_t> rank;
   int64_t elapsed_ns = 0;
-  // Of the thread that has the most. Nothing for a process without MPI.
+  // The time in MPI of the thread that has the most, or of all threads if
+  // `totals_only`. Empty for a process without MPI.
   std::optional<int64_t> mpi_ns;
-  uint32_t threads = 0;   // Of OpenMP. Zero without it, or where not known.
-  int64_t useful_ns = 0;  // Of them all.
-  int64_t gpu_calls_ns = 0;
-  // A shared GPU is here for only one of its processes, with the work of all.
+  uint32_t threads = 0;      // OpenMP threads. Zero if none or unknown.
+  int64_t useful_ns = 0;     // Outside MPI and OpenMP waits, over all threads.
+  int64_t gpu_calls_ns = 0;  // In GPU API calls; maximum over the threads.
+  // By device id. A shared GPU is listed for only one of its processes, with
+  // the work of all of them.
   std::map<uint32_t, Gpu> gpus;
   bool uses_gpus = false;
-  bool incomplete = false;  // Calls may be missing.
+  bool incomplete = false;  // Scopes were dropped, so calls may be missing.
   bool totals_only = false;
   std::optional<uint32_t> world_size;
-  // Its trace lacks a stretch that those of other ranks may have.
-  bool lacks_time = false;
-  bool lacks_gpu_time = false;  // GPU work may be missing for over 1% of it.
+  // The trace lacks an interval that other ranks' traces may cover.
+  bool has_gaps = false;
+  // GPU work may be missing for over 1% of the recorded time.
+  bool lacks_gpu_time = false;
 };
 
+// Collects the ProcessTimes of every process of a job.
 class JobTimes final : public JobTracker {
  public:
   explicit JobTimes(ProcessContext& context);
 
-  // After the merging. It leaves out processes that never were in the scope.
+  // Valid after merging. Omits processes that never entered the filter's scope.
   [[nodiscard]] const std::vector<ProcessTimes>& processes() const {
     return processes_;
   }
 
-  // During the reading: how much of this time counts, as far as is known yet.
+  // Returns how much of the interval lies in the region, as far as the region
+  // is known yet. Call it while the process is being read.
   [[nodiscard]] int64_t MeasuredPart(int64_t from_ns, int64_t to_ns) const {
     return region_.Overlap(from_ns, to_ns);
   }
 
-  // Those whose totals do not tell.
+  // The number of ranks omitted because they recorded only totals, from which
+  // the times in the region cannot be derived.
   [[nodiscard]] uint64_t left_out() const { return left_out_; }
 
   void OnThreadEvents(uint32_t tid,
@@ -83,53 +91,62 @@ class JobTimes final : public JobTracker {
   }
 
  private:
-  enum Use : uint8_t {
+  // Time is summed per thread for the activities before kOther.
+  enum Activity : uint8_t {
     kMpi,
     kGpuCalls,
-    kParallel,
-    kInTeam,
+    kParallel,      // An OpenMP parallel region.
+    kImplicitTask,  // One thread's part in a parallel region.
     kOpenMpWait,
-    kUses,
+    kOther,
     kInit,
     kFinalize
   };
-  struct Spent {
+  // An interval that a thread spent on one activity.
+  struct Period {
     uint32_t tid;
-    Use use;
+    Activity activity;
     int64_t from_ns;
     int64_t to_ns;
   };
 
-  [[nodiscard]] Use UseOf(format::NameId name) const;
-  void NoteMpi(uint32_t tid, format::NameId call, int64_t from_ns,
-               int64_t to_ns);
-  void FollowScope(uint32_t tid, const reader::ThreadEvent& event);
-  void HoldLonger(const Spent& spent);
-  // Counts what ended by then. The region must be known that far.
-  void Settle(std::vector<Spent>& held, int64_t time_ns);
-  [[nodiscard]] int64_t Most(Use use) const;
-  [[nodiscard]] int64_t Sum(Use use) const;
+  [[nodiscard]] Activity ActivityOf(format::NameId name) const;
+  void OnMpiCall(uint32_t tid, format::NameId call, int64_t from_ns,
+                 int64_t to_ns);
+  // Opens and closes the region as `scope_tid_` enters and leaves the scope.
+  void TrackScope(uint32_t tid, const reader::ThreadEvent& event);
+  void Defer(const Period& period);
+  // Adds the periods that ended by `time_ns` to `by_thread_`, and removes them.
+  // The region must be known up to that time.
+  void Accumulate(std::vector<Period>& periods, int64_t time_ns);
+  // The maximum and the sum, over the threads, of the time in `activity`.
+  [[nodiscard]] int64_t ThreadMax(Activity activity) const;
+  [[nodiscard]] int64_t ThreadSum(Activity activity) const;
 
   const ProcessContext& context_;
-  const std::string& scope_;
+  const std::string& scope_;  // The filter's scope, or empty.
   CommCalls& calls_;
-  NameCache<Use> uses_;
+  NameCache<Activity> activities_;
   std::vector<ProcessTimes> processes_;
   uint64_t left_out_ = 0;
   std::vector<format::OpenWork> open_work_;
 
-  // Of this process.
-  ProcessTimes own_;
+  // The state of the process that is being read.
+  ProcessTimes times_;
   IntervalSet region_;
   std::optional<uint32_t> scope_tid_;  // The first thread to enter the scope.
   size_t depth_in_scope_ = 0;
-  int64_t summed_scope_ns_ = 0;
+  int64_t scope_total_ns_ = 0;  // Time in the scope, according to totals.
   int64_t now_ns_ = INT64_MIN;
-  std::vector<Spent> held_mpi_;
-  std::vector<Spent> held_longer_;  // Told before the scope's events are.
-  size_t settle_at_ = 0;
-  absl::flat_hash_map<uint32_t, std::array<int64_t, kUses>> by_thread_;
-  absl::flat_hash_map<uint32_t, int64_t> in_gpu_call_until_;
+  // CommCalls sees each batch of events first, so its MPI calls wait here until
+  // OnThreadEvents() has updated the region.
+  std::vector<Period> pending_mpi_;
+  // Periods that may arrive long before the scope events that define the
+  // region: OpenMP constructs, and the MPI calls of other threads.
+  std::vector<Period> deferred_;
+  size_t flush_at_ = 0;  // The size at which `deferred_` is next processed.
+  absl::flat_hash_map<uint32_t, std::array<int64_t, kOther>> by_thread_;
+  absl::flat_hash_map<uint32_t, int64_t> gpu_call_end_ns_;  // By thread.
 };
 
 }  // namespace gpuprof::analysis

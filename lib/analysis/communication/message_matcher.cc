@@ -15,195 +15,196 @@ using Kind = CommEvent::Kind;
 MessageMatcher::MessageMatcher(ProcessContext& context)
     : context_(context),
       rank_(context.process().rank.value_or(0)),
-      // Other tools count from the start of each trace.
+      // Other tools count from the start of each trace, so use Unix time.
       shift_ns_(context.process().recorded_by_gpuprof ? 0
                                                       : context.UnixTime(0)) {
-  // The trackers must be the same for all processes.
+  // Request the trackers before returning early, because every process must
+  // have the same trackers.
   auto& calls = context.Use<CommCalls>();
   auto& operations = context.Use<NcclOperations>();
   if (!context.process().rank || context.process().totals_only ||
-      !context.selection().filter.pairs_messages) {
+      !context.selection().filter.match_messages) {
     return;
   }
-  calls.SubscribeToCalls([this](const CommCall& call) { Note(call); });
-  operations.Subscribe([this](const NcclOperation& one) { Note(one); });
+  calls.SubscribeToCalls([this](const CommCall& call) { OnCall(call); });
+  operations.Subscribe([this](const NcclOperation& op) { OnNccl(op); });
 }
 
-Endpoint MessageMatcher::SideOf(const CommEvent& exchange,
-                                const CommCall& call) const {
-  Endpoint side = {.communicator = exchange.communicator,
-                   .sequence = exchange.sequence,
-                   .posted_ns = call.begin_ns + shift_ns_,
-                   .rank = rank_,
-                   .site = call.site,
-                   .before = call.before};
-  if (exchange.kind == Kind::kCollective) {
-    side.role = Endpoint::kCollective;
-    side.collective = exchange.collective;
-    side.member = exchange.member;
-    side.members = exchange.members;
-    side.is_root = exchange.peer == exchange.member;
-    side.is_synchronizing = exchange.is_synchronizing();
-    return side;
+Endpoint MessageMatcher::MakeEndpoint(const CommEvent& event,
+                                      const CommCall& call) const {
+  Endpoint endpoint = {.communicator = event.communicator,
+                       .sequence = event.sequence,
+                       .posted_ns = call.begin_ns + shift_ns_,
+                       .rank = rank_,
+                       .site = call.site,
+                       .scopes_before = call.scopes_before};
+  if (event.kind == Kind::kCollective) {
+    endpoint.role = Endpoint::kCollective;
+    endpoint.collective = event.collective;
+    endpoint.member = event.member;
+    endpoint.members = event.members;
+    endpoint.is_root = event.peer == event.member;
+    endpoint.is_synchronizing = event.is_synchronizing();
+    return endpoint;
   }
-  const uint32_t own = exchange.member != kNoId ? exchange.member : rank_;
-  const bool sends = exchange.kind == Kind::kSend;
-  side.role = sends                            ? Endpoint::kSend
-              : exchange.kind == Kind::kProbed ? Endpoint::kProbe
-                                               : Endpoint::kReceive;
-  side.sender = sends ? own : exchange.peer;
-  side.receiver = sends ? exchange.peer : own;
-  side.tag = exchange.tag;
-  return side;
+  const uint32_t self = event.member != kNoId ? event.member : rank_;
+  const bool sends = event.kind == Kind::kSend;
+  endpoint.role = sends                         ? Endpoint::kSend
+                  : event.kind == Kind::kProbed ? Endpoint::kProbe
+                                                : Endpoint::kReceive;
+  endpoint.sender = sends ? self : event.peer;
+  endpoint.receiver = sends ? event.peer : self;
+  endpoint.tag = event.tag;
+  return endpoint;
 }
 
-// It leaves zero where the order of arrival is not known.
-void MessageMatcher::Number(Endpoint& side) {
-  if (side.sequence != 0) return;
+void MessageMatcher::InferSequence(Endpoint& endpoint) {
+  if (endpoint.sequence != 0) return;
   const bool receives =
-      side.role == Endpoint::kReceive || side.role == Endpoint::kProbe;
-  if (receives && (side.sender == kNoId || side.tag == kNoId)) {
-    with_wildcards_.insert(side.communicator);
+      endpoint.role == Endpoint::kReceive || endpoint.role == Endpoint::kProbe;
+  if (receives && (endpoint.sender == kNoId || endpoint.tag == kNoId)) {
+    wildcard_comms_.insert(endpoint.communicator);
   }
-  if (receives && with_wildcards_.contains(side.communicator)) return;
-  uint64_t& count = counts_[{side.key(), receives}];
-  side.sequence = side.role == Endpoint::kProbe ? count + 1 : ++count;
-  side.numbered_here = true;
+  if (receives && wildcard_comms_.contains(endpoint.communicator)) return;
+  uint64_t& count = counts_[{endpoint.key(), receives}];
+  // A probe sees the next message without consuming it.
+  endpoint.sequence = endpoint.role == Endpoint::kProbe ? count + 1 : ++count;
+  endpoint.is_inferred = true;
 }
 
-void MessageMatcher::NoteWait(const CommCall& call, Endpoint& side) const {
-  side.from_ns = call.begin_ns - call.polled_ns + shift_ns_;
-  side.to_ns = call.end_ns + shift_ns_;
-  side.ended = call.ended;
-  side.in_chosen_time = context_.selection().WantsTime(call.begin_ns);
-  side.shares_its_call = call.exchanges.size() > 1;
+void MessageMatcher::SetWaitingCall(const CommCall& call,
+                                    Endpoint& endpoint) const {
+  endpoint.from_ns = call.begin_ns - call.polled_ns + shift_ns_;
+  endpoint.to_ns = call.end_ns + shift_ns_;
+  endpoint.has_ended = call.has_ended;
+  endpoint.is_selected = context_.selection().WantsTime(call.begin_ns);
+  endpoint.shares_call = call.events.size() > 1;
 }
 
-void MessageMatcher::Post(uint32_t request, Endpoint side) {
-  const auto early = ended_early_.extract(request);
-  if (!early || early.mapped().to_ns < side.posted_ns) {
-    pending_[request] = side;
+void MessageMatcher::Post(uint32_t request, Endpoint endpoint) {
+  const auto early = early_completions_.extract(request);
+  if (!early || early.mapped().to_ns < endpoint.posted_ns) {
+    pending_[request] = endpoint;
     return;
   }
-  if (side.role == Endpoint::kReceive) return;
+  // The completion was seen first. For a receive, it has added the endpoint.
+  if (endpoint.role == Endpoint::kReceive) return;
   const Endpoint& wait = early.mapped();
-  side.from_ns = wait.from_ns;
-  side.to_ns = wait.to_ns;
-  side.ended = wait.ended;
-  side.in_chosen_time = wait.in_chosen_time;
-  side.shares_its_call = wait.shares_its_call;
-  sides_.Add(side);
+  endpoint.from_ns = wait.from_ns;
+  endpoint.to_ns = wait.to_ns;
+  endpoint.has_ended = wait.has_ended;
+  endpoint.is_selected = wait.is_selected;
+  endpoint.shares_call = wait.shares_call;
+  endpoints_.Add(endpoint);
 }
 
-bool MessageMatcher::Resolve(const CommEvent& exchange, const CommCall& call,
-                             Endpoint& side) {
-  switch (exchange.kind) {
+bool MessageMatcher::Resolve(const CommEvent& event, const CommCall& call,
+                             Endpoint& endpoint) {
+  switch (event.kind) {
     case Kind::kSend:
     case Kind::kCollective:
-      side = SideOf(exchange, call);
-      Number(side);
-      if (exchange.request == 0) return true;
-      [[fallthrough]];
+      endpoint = MakeEndpoint(event, call);
+      InferSequence(endpoint);
+      if (event.request == 0) return true;
+      Post(event.request, endpoint);
+      return false;
     case Kind::kReceivePosted:
-      if (exchange.request == 0) return false;
-      if (exchange.kind == Kind::kReceivePosted) side = SideOf(exchange, call);
-      Post(exchange.request, side);
+      if (event.request != 0) Post(event.request, MakeEndpoint(event, call));
       return false;
     case Kind::kReceived:
     case Kind::kProbed:
-      side = SideOf(exchange, call);
-      Number(side);
-      if (exchange.request != 0) {
-        const auto posted = pending_.extract(exchange.request);
-        side.posted_ns =
+      endpoint = MakeEndpoint(event, call);
+      InferSequence(endpoint);
+      if (event.request != 0) {
+        const auto posted = pending_.extract(event.request);
+        endpoint.posted_ns =
             posted ? posted.mapped().posted_ns : Endpoint::kUnknown;
-        if (posted) side.site = posted.mapped().site;
-        if (!posted) NoteWait(call, ended_early_[exchange.request]);
+        if (posted) endpoint.site = posted.mapped().site;
+        if (!posted) SetWaitingCall(call, early_completions_[event.request]);
       }
       return true;
     case Kind::kCompleted: {
-      const auto posted = pending_.extract(exchange.request);
-      if (posted) side = posted.mapped();
-      if (!posted) NoteWait(call, ended_early_[exchange.request]);
-      return posted && side.role != Endpoint::kReceive;
+      const auto posted = pending_.extract(event.request);
+      if (posted) endpoint = posted.mapped();
+      if (!posted) SetWaitingCall(call, early_completions_[event.request]);
+      return posted && endpoint.role != Endpoint::kReceive;
     }
     default:
       return false;
   }
 }
 
-void MessageMatcher::Note(const CommCall& call) {
-  absl::InlinedVector<Endpoint, 4> awaited;
-  for (const CommEvent& exchange : call.exchanges) {
-    saw_init_ |= exchange.collective == Collective::kInit;
-    if (Endpoint side; !exchange.nccl && Resolve(exchange, call, side)) {
-      awaited.push_back(side);
+void MessageMatcher::OnCall(const CommCall& call) {
+  for (const CommEvent& event : call.events) {
+    saw_init_ |= event.collective == Collective::kInit;
+    if (Endpoint endpoint; !event.nccl && Resolve(event, call, endpoint)) {
+      SetWaitingCall(call, endpoint);
+      endpoints_.Add(endpoint);
     }
-  }
-  for (Endpoint& side : awaited) {
-    NoteWait(call, side);
-    sides_.Add(side);
   }
 }
 
-void MessageMatcher::Note(const NcclOperation& operation) {
-  const CommEvent& exchange = operation.exchange;
-  // Where nothing describes them, sends may be those of an all-to-all.
-  if (!operation.on_gpu || operation.mixed ||
-      (operation.described &&
-       (exchange.kind != Kind::kCollective || exchange.communicator == 0))) {
+void MessageMatcher::OnNccl(const NcclOperation& operation) {
+  const CommEvent& event = operation.event;
+  // Only collectives are matched. A SendRecv kernel without details is kept,
+  // because it may belong to an all-to-all.
+  if (!operation.on_gpu || operation.is_mixed ||
+      (operation.has_details &&
+       (event.kind != Kind::kCollective || event.communicator == 0))) {
     return;
   }
-  several_devices_ |= std::exchange(nccl_device_, operation.device)
-                          .value_or(operation.device) != operation.device;
+  is_multi_gpu_ |= std::exchange(nccl_device_, operation.device)
+                       .value_or(operation.device) != operation.device;
   const int64_t start_ns = operation.on_gpu->start_ns + shift_ns_;
-  Endpoint side = {
-      .communicator = operation.described ? exchange.communicator : 0,
-      .sequence = exchange.sequence,
+  Endpoint endpoint = {
+      .communicator = operation.has_details ? event.communicator : 0,
+      .sequence = event.sequence,
       .posted_ns = start_ns,
       .from_ns = start_ns,
       .to_ns = start_ns + operation.on_gpu->duration_ns,
       .rank = rank_,
-      .members = exchange.members,
+      .members = event.members,
       .site = {context_.names().Intern(absl::StrCat("nccl", operation.name())),
                operation.scope, operation.scope},
       .role = Endpoint::kNccl,
-      .collective = exchange.collective,
-      .ended = true,
-      .in_chosen_time = context_.selection().WantsTime(operation.time_ns) &&
-                        context_.selection().WantsDevice(operation.device)};
-  Number(side);
-  sides_.Add(side);
+      .collective = event.collective,
+      .has_ended = true,
+      .is_selected = context_.selection().WantsTime(operation.time_ns) &&
+                     context_.selection().WantsDevice(operation.device)};
+  InferSequence(endpoint);
+  endpoints_.Add(endpoint);
 }
 
+// The completion of a pending request will never be seen. Keep the sends and
+// collectives anyway, because their partners need the time of posting.
 void MessageMatcher::OnBreak() {
-  for (const auto& [request, side] : std::exchange(pending_, {})) {
-    if (side.role != Endpoint::kReceive) sides_.Add(side);
+  for (const auto& [request, endpoint] : std::exchange(pending_, {})) {
+    if (endpoint.role != Endpoint::kReceive) endpoints_.Add(endpoint);
   }
 }
 
 void MessageMatcher::EndProcess(const reader::ProcessSummary& summary) {
   OnBreak();
-  if (sides_.size() == 0) return;
-  Rank& own = ranks_[rank_];
-  own = {summary.process.host, summary.process.pid,
-         context_.UnixTime(0) - shift_ns_,
-         saw_init_ && summary.windows == 1 && summary.losses.exchanges == 0 &&
-             summary.missing_chunks == 0 && summary.evicted_chunks == 0};
+  if (endpoints_.size() == 0) return;
+  Rank& rank = ranks_[rank_];
+  rank = {summary.process.host, summary.process.pid,
+          context_.UnixTime(0) - shift_ns_,
+          saw_init_ && summary.windows == 1 && summary.losses.exchanges == 0 &&
+              summary.missing_chunks == 0 && summary.evicted_chunks == 0};
   for (const auto& [channel, count] : std::exchange(counts_, {})) {
     const auto& key = channel.first;
-    if (std::get<Endpoint::Role>(key) == Endpoint::kNccl && !several_devices_) {
-      own.nccl_counts[std::get<0>(key)] = count;
+    if (std::get<Endpoint::Role>(key) == Endpoint::kNccl && !is_multi_gpu_) {
+      rank.nccl_counts[std::get<0>(key)] = count;
     }
   }
 }
 
 void MessageMatcher::Merge(MessageMatcher& later) {
-  sides_.Take(later.sides_);
+  endpoints_.MergeFrom(later.endpoints_);
   for (auto& [number, rank] : later.ranks_) {
     const auto [known, added] = ranks_.try_emplace(number, rank);
     if (added) continue;
-    known->second.whole = false;
+    known->second.is_complete = false;
     if (known->second.pid != rank.pid || known->second.host != rank.host) {
       repeated_rank_ = number;
     }
@@ -211,48 +212,49 @@ void MessageMatcher::Merge(MessageMatcher& later) {
 }
 
 void MessageMatcher::Serialize(reader::Archive& archive) {
-  // Each side comes after a true.
-  const auto carry = [&archive](bool more, Endpoint& side) {
-    archive(more);
-    if (!more) return false;
-    archive(side);
-    return true;
-  };
-  Endpoint side;
+  // The endpoints may not fit in memory, so they are streamed: `true` precedes
+  // each of them, and `false` ends the list.
+  bool has_next = true;
   if (archive.is_reading()) {
-    while (carry(false, side)) sides_.Add(side);
+    Endpoint endpoint;
+    for (archive(has_next); has_next; archive(has_next)) {
+      archive(endpoint);
+      endpoints_.Add(endpoint);
+    }
   } else {
-    sides_.ForEach([&](Endpoint copy) { carry(true, copy); });
-    carry(false, side);
+    endpoints_.ForEach([&](Endpoint copy) { archive(has_next, copy); });
+    has_next = false;
+    archive(has_next);
   }
-  absl::Status status = sides_.status();
+  absl::Status status = endpoints_.status();
   archive(ranks_, status);
-  sides_.NoteFailure(status);
+  endpoints_.UpdateStatus(status);
 }
 
 absl::Status MessageMatcher::status() const {
-  if (!repeated_rank_) return sides_.status();
+  if (!repeated_rank_) return endpoints_.status();
   return absl::FailedPreconditionError(
-      absl::StrCat("two processes were rank ", *repeated_rank_,
-                   ", so the traces are not of one job"));
+      absl::StrCat("two processes have rank ", *repeated_rank_,
+                   ", so the traces come from different jobs"));
 }
 
-void MessageMatcher::ForEachMeeting(
+void MessageMatcher::ForEachMatch(
     absl::FunctionRef<void(absl::Span<const Endpoint>)> visit) {
-  std::vector<Endpoint> meeting;
-  sides_.ForEach([&](const Endpoint& side) {
-    // Each of these stands alone, and so counts as without a partner.
-    const bool doubtful = side.sequence == 0 ||
-                          (side.numbered_here && side.role != Endpoint::kNccl &&
-                           !ranks_[side.rank].whole);
-    if (doubtful) return visit(absl::MakeConstSpan(&side, 1));
-    if (!meeting.empty() && meeting.front().key() != side.key()) {
-      visit(meeting);
-      meeting.clear();
+  std::vector<Endpoint> match;
+  endpoints_.ForEach([&](const Endpoint& endpoint) {
+    // An endpoint without a reliable sequence number counts as unmatched.
+    const bool is_unmatchable =
+        endpoint.sequence == 0 ||
+        (endpoint.is_inferred && endpoint.role != Endpoint::kNccl &&
+         !ranks_[endpoint.rank].is_complete);
+    if (is_unmatchable) return visit(absl::MakeConstSpan(&endpoint, 1));
+    if (!match.empty() && match.front().key() != endpoint.key()) {
+      visit(match);
+      match.clear();
     }
-    meeting.push_back(side);
+    match.push_back(endpoint);
   });
-  if (!meeting.empty()) visit(meeting);
+  if (!match.empty()) visit(match);
 }
 
 }  // namespace gpuprof::analysis

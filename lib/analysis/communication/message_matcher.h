@@ -1,5 +1,6 @@
-// Keeps each rank's side of each message and collective, and pairs them up once
-// the job is read.
+// Matches sends with receives, and the ranks' calls of each collective with
+// each other. Every rank's endpoints go into one external sort, which makes the
+// endpoints of an operation adjacent once the whole job has been read.
 #ifndef GPUPROF_LIB_ANALYSIS_COMMUNICATION_MESSAGE_MATCHER_H_
 #define GPUPROF_LIB_ANALYSIS_COMMUNICATION_MESSAGE_MATCHER_H_
 
@@ -20,22 +21,27 @@
 
 namespace gpuprof::analysis {
 
+// One rank's part in a message or collective. Times are on that rank's clock.
 struct Endpoint {
   void Serialize(auto& archive) {
     archive(communicator, sequence, posted_ns, from_ns, to_ns, sender, receiver,
-            tag, rank, member, members, site, before, role, collective, is_root,
-            is_synchronizing, numbered_here, ended, in_chosen_time,
-            shares_its_call);
+            tag, rank, member, members, site, scopes_before, role, collective,
+            is_root, is_synchronizing, is_inferred, has_ended, is_selected,
+            shares_call);
   }
 
   enum Role : uint8_t { kSend, kReceive, kProbe, kCollective, kNccl };
   static constexpr int64_t kUnknown = INT64_MIN;
 
-  // What the sides of one message or collective have in common.
+  // The key is equal for all endpoints of one message or collective. The max()
+  // gives kSend, kReceive and kProbe the same value.
   [[nodiscard]] auto key() const {
     return std::tuple(communicator, sequence, sender, receiver, tag,
                       std::max(role, kProbe));
   }
+  // The duration of the call that waited for the operation.
+  [[nodiscard]] int64_t call_ns() const { return to_ns - from_ns; }
+  // Orders by key(), then by role and member.
   bool operator<(const Endpoint& other) const {
     if (communicator != other.communicator) {
       return communicator < other.communicator;
@@ -49,55 +55,62 @@ struct Endpoint {
   }
 
   uint64_t communicator = 0;
+  // Counts from 1 among the messages with the same communicator, sender,
+  // receiver and tag, or among a communicator's collectives. Zero if unknown.
   uint64_t sequence = 0;
-  int64_t posted_ns = kUnknown;
-  // The call that waited for it, with the polls before. Both kUnknown if none
-  // did.
+  int64_t posted_ns = kUnknown;  // When the operation was started.
+  // The call that waited for the operation (such as MPI_Recv or MPI_Wait),
+  // including the unsuccessful polls before it. kUnknown if no call waited.
   int64_t from_ns = kUnknown;
   int64_t to_ns = kUnknown;
   uint32_t sender = 0;
   uint32_t receiver = 0;
   uint32_t tag = 0;
-  uint32_t rank = 0;
-  uint32_t member = 0;
-  uint32_t members = 0;
-  CallSite site;  // Where it was posted.
-  Interval before;
+  uint32_t rank = 0;     // World rank.
+  uint32_t member = 0;   // For a collective: the rank in the communicator.
+  uint32_t members = 0;  // For a collective: the communicator's size.
+  CallSite site;         // Where the operation was posted.
+  TopScopes scopes_before;
   Role role = kSend;
   format::Collective collective = format::Collective::kUnknown;
   bool is_root = false;
   bool is_synchronizing = false;
-  // By its place in the trace, which is right only if nothing is missing there.
-  bool numbered_here = false;
-  bool ended = false;
-  bool in_chosen_time = false;
-  bool shares_its_call = false;
+  // `sequence` was not recorded but counted from the trace, so it is right only
+  // if the trace is complete.
+  bool is_inferred = false;
+  bool has_ended = false;    // The waiting call returned.
+  bool is_selected = false;  // The waiting call passes the filter.
+  bool shares_call = false;  // The waiting call has other events too.
 };
 
+// Collects the endpoints of all ranks. It collects none for a process without a
+// rank or with only totals, or if Filter::pairs_messages is off.
 class MessageMatcher final : public JobTracker {
  public:
   struct Rank {
     void Serialize(auto& archive) {
-      archive(host, pid, wall_ns, whole, nccl_counts);
+      archive(host, pid, to_unix_ns, is_complete, nccl_counts);
     }
 
     std::string host;
     uint32_t pid = 0;
-    int64_t wall_ns = 0;  // What to add to its times to count from 1970.
-    bool whole = false;   // From MPI_Init on.
-    std::map<uint64_t, uint64_t> nccl_counts;  // Of those numbered here.
+    int64_t to_unix_ns = 0;    // Add it to an endpoint's time to get Unix time.
+    bool is_complete = false;  // Nothing is missing from MPI_Init on.
+    // The number of NCCL operations with an inferred sequence number, by
+    // communicator. Empty if the rank used several GPUs.
+    std::map<uint64_t, uint64_t> nccl_counts;
   };
 
   explicit MessageMatcher(ProcessContext& context);
 
-  // These are for after the merging.
+  // Call the next three functions only after all processes have been merged.
   [[nodiscard]] const std::map<uint32_t, Rank>& ranks() const { return ranks_; }
-  // Why the sides cannot be paired, if so.
+  // Returns an error if the endpoints cannot be matched.
   [[nodiscard]] absl::Status status() const;
-  // A message's sides begin with its send, if that is on record, and those of a
-  // collective are in the order of its members.
-  void ForEachMeeting(
-      absl::FunctionRef<void(absl::Span<const Endpoint>)> visit);
+  // Calls `visit` with the endpoints of each message or collective. A message's
+  // send comes first, if it was recorded. A collective's endpoints are in
+  // member order. An endpoint that cannot be matched is passed alone.
+  void ForEachMatch(absl::FunctionRef<void(absl::Span<const Endpoint>)> visit);
 
   void EndProcess(const reader::ProcessSummary& summary) override;
   void OnBreak() override;
@@ -105,34 +118,42 @@ class MessageMatcher final : public JobTracker {
   void Serialize(reader::Archive& archive) override;
 
  private:
-  void Note(const CommCall& call);
-  void Note(const NcclOperation& operation);
-  [[nodiscard]] Endpoint SideOf(const format::CommEvent& exchange,
-                                const CommCall& call) const;
-  void Number(Endpoint& side);
-  void Post(uint32_t request, Endpoint side);
-  void NoteWait(const CommCall& call, Endpoint& side) const;
-  // Returns whether the call waited for it.
-  bool Resolve(const format::CommEvent& exchange, const CommCall& call,
-               Endpoint& side);
+  void OnCall(const CommCall& call);
+  void OnNccl(const NcclOperation& operation);
+  [[nodiscard]] Endpoint MakeEndpoint(const format::CommEvent& event,
+                                      const CommCall& call) const;
+  // Assigns a sequence number if the trace has none. Leaves it zero for the
+  // receives of a communicator once an unresolved wildcard has made their order
+  // unknown.
+  void InferSequence(Endpoint& endpoint);
+  // Registers a nonblocking operation until its request completes.
+  void Post(uint32_t request, Endpoint endpoint);
+  void SetWaitingCall(const CommCall& call, Endpoint& endpoint) const;
+  // Handles one event of `call`. Returns true, and fills `endpoint`, if the
+  // call waited for the operation.
+  bool Resolve(const format::CommEvent& event, const CommCall& call,
+               Endpoint& endpoint);
 
   const ProcessContext& context_;
-  ExternalSorter<Endpoint> sides_;
+  ExternalSorter<Endpoint> endpoints_;
   std::map<uint32_t, Rank> ranks_;
-  std::optional<uint32_t> repeated_rank_;
+  std::optional<uint32_t> repeated_rank_;  // A rank that two processes have.
 
-  // Of this process.
+  // The state of the process that is being read.
   uint32_t rank_;
-  int64_t shift_ns_;
+  int64_t shift_ns_;  // Added to every timestamp.
   bool saw_init_ = false;
   std::optional<uint32_t> nccl_device_;
-  bool several_devices_ = false;
-  absl::flat_hash_map<uint32_t, Endpoint> pending_;  // By request.
-  // The waits for those whose thread is told later than that of their end.
-  absl::flat_hash_map<uint32_t, Endpoint> ended_early_;
+  bool is_multi_gpu_ = false;
+  absl::flat_hash_map<uint32_t, Endpoint> pending_;  // By request id.
+  // The waiting calls of requests whose completion was seen before their start,
+  // which happens if another thread started them. By request id.
+  absl::flat_hash_map<uint32_t, Endpoint> early_completions_;
+  // The last inferred sequence number for each (key, is a receive).
   absl::flat_hash_map<std::pair<decltype(Endpoint().key()), bool>, uint64_t>
       counts_;
-  absl::flat_hash_set<uint64_t> with_wildcards_;
+  // The communicators that have had a receive with an unresolved wildcard.
+  absl::flat_hash_set<uint64_t> wildcard_comms_;
 };
 
 }  // namespace gpuprof::analysis

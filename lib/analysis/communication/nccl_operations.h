@@ -1,4 +1,5 @@
-// Joins NCCL's calls to the kernels that carried them out.
+// Links NCCL calls to the kernels that executed them. An NCCL kernel without a
+// recorded call becomes an operation too.
 #ifndef GPUPROF_LIB_ANALYSIS_COMMUNICATION_NCCL_OPERATIONS_H_
 #define GPUPROF_LIB_ANALYSIS_COMMUNICATION_NCCL_OPERATIONS_H_
 
@@ -14,27 +15,29 @@
 
 namespace gpuprof::analysis {
 
-// What one GPU did for one call, or for one group of calls.
+// What one GPU did for one NCCL call, or for one group of calls.
 struct NcclOperation {
-  // As in "AllReduce". "SendRecv" stands for sends and receives, and "Group"
-  // for a mixture.
+  // Returns a name such as "AllReduce". Sends and receives are "SendRecv", and
+  // a group of different operations is "Group".
   [[nodiscard]] absl::string_view name() const;
-  // As nccl-tests has them: the size, and what the bus carries for each byte.
+  // The size in bytes as nccl-tests defines it: algbw = size / time.
   [[nodiscard]] std::optional<uint64_t> size() const;
+  // The factor that nccl-tests applies: busbw = algbw x factor.
   [[nodiscard]] std::optional<double> BusFactor() const;
 
-  // For a group, the first call's, with the bytes of all.
-  format::CommEvent exchange;
-  // Otherwise only a kernel's name tells what it was.
-  bool described = true;
-  bool mixed = false;
+  // For a group, the event of the first call, with the bytes of all calls.
+  format::CommEvent event;
+  // If false, only the kind of operation is known, and not its size.
+  bool has_details = true;
+  bool is_mixed = false;  // A group of different operations.
   uint64_t calls = 1;
   format::NameId scope = format::kNoId;
-  int64_t time_ns = 0;
-  std::optional<format::Span> on_gpu;
+  int64_t time_ns = 0;  // Start of the first call, or else of the kernel.
+  std::optional<format::Span> on_gpu;  // Empty if no kernel was recorded.
   uint32_t device = format::kNoId;
 };
 
+// A tracker that notifies its subscribers of each NcclOperation.
 class NcclOperations final : public reader::Visitor {
  public:
   explicit NcclOperations(ProcessContext& context);
@@ -53,28 +56,37 @@ class NcclOperations final : public reader::Visitor {
   }
 
  private:
-  // NCCL launches nothing until the outermost group ends.
+  // A thread's calls up to the outermost ncclGroupEnd, before which NCCL
+  // launches nothing. A call outside any group is a group of one.
   struct Group {
     size_t depth = 0;
-    std::vector<format::CommEvent> exchanges;
+    std::vector<format::CommEvent> events;
     std::vector<reader::LaunchedWork> kernels;
     format::NameId scope = format::kNoId;
     int64_t time_ns = 0;
   };
 
-  void Note(const CommCall& call);
-  [[nodiscard]] bool IsLaunchingFor(uint32_t tid) const;
-  void Close(Group& group);
+  void OnCall(const CommCall& call);
+  // Whether the thread is inside an NCCL call that has operations to launch.
+  [[nodiscard]] bool IsInNcclLaunch(uint32_t tid) const;
+  // Dispatches one operation for each GPU that the group used, and empties it.
+  void FlushGroup(Group& group);
   void Dispatch(const NcclOperation& operation) const;
 
   const ProcessContext& context_;
   CommCalls& calls_;
   absl::flat_hash_map<uint32_t, Group> groups_;  // By thread.
-  // By correlation id, for the kernels that are still to be told.
-  absl::flat_hash_set<int64_t> joined_;
-  absl::flat_hash_map<int64_t, std::pair<format::NameId, size_t>> scopes_;
+  // The correlation ids of kernels that belong to a group and have not reached
+  // OnGpuWork() yet.
+  absl::flat_hash_set<int64_t> grouped_;
+  // By correlation id: the scope of a launch, and how much of its GPU work has
+  // not reached OnGpuWork() yet.
+  absl::flat_hash_map<int64_t, std::pair<format::NameId, size_t>>
+      launch_scopes_;
+  // The details that another tool recorded for a kernel, by (start time,
+  // correlation id).
   absl::flat_hash_map<std::pair<int64_t, int64_t>, format::CommEvent>
-      described_;
+      kernel_events_;
   std::vector<std::function<void(const NcclOperation&)>> subscribers_;
 };
 

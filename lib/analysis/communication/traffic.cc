@@ -1,6 +1,7 @@
-// A collective's own messages are not on record, so they are modelled: as a
-// ring where all get the result, and else as what each rank needs of each
-// other.
+// The messages inside a collective are not recorded, so they are modelled.
+// Collectives whose result goes to all members are modelled as a ring, and so
+// are NCCL's broadcast and reduce. In the others, each rank sends directly to
+// the ranks that need its data.
 #include "analysis/communication/traffic.h"
 
 #include <functional>
@@ -16,99 +17,101 @@ using format::Collective;
 using format::CommEvent;
 using format::kNoId;
 
-// All pairs of 512 ranks.
-constexpr uint64_t kMaxPairsOfAllToAll = uint64_t{1} << 18;
+// The limit on the cells that all-to-alls may fill: all pairs of 512 ranks.
+constexpr uint64_t kMaxPairs = uint64_t{1} << 18;
 
 }  // namespace
 
-class Traffic::Expansion {
+// Expands the flows into the cells of one matrix.
+class Traffic::MatrixBuilder {
  public:
-  // `end_of` gives the row or column of a rank, or kNoId.
-  Expansion(const Traffic& traffic, std::function<uint32_t(uint32_t)> end_of)
-      : membership_(traffic.membership_), end_of_(std::move(end_of)) {
-    for (const auto& [flow, amount] : traffic.flows_) Expand(flow, amount);
-    if (traffic.shares_ > kMaxPairsOfAllToAll) {
+  // `index_of` returns the row and column of a world rank, or kNoId if unknown.
+  MatrixBuilder(const Traffic& traffic,
+                std::function<uint32_t(uint32_t)> index_of)
+      : membership_(traffic.membership_), index_of_(std::move(index_of)) {
+    for (const auto& [flow, amount] : traffic.flows_) AddFlow(flow, amount);
+    if (traffic.share_flows_ > kMaxPairs) {
       matrix_.warnings.emplace_back(
           "uneven all-to-alls and neighbourhood collectives are left out of "
-          "the matrices, since they join more than 262,144 pairs of ranks; see "
-          "--rank");
+          "the matrices, since they involve more than 262,144 pairs of ranks; "
+          "see --rank");
     }
   }
 
   Matrix Finish() && {
     ExpandAllToAll();
-    if (without_ends_ != 0) {
+    if (unresolved_ != 0) {
       matrix_.notes.push_back(absl::StrCat(
-          "Left out, because the traces do not give both ends and the size: ",
-          Counted(without_ends_, "operation", "operations"),
-          " of MPI or NCCL."));
+          "The matrix leaves out ",
+          Counted(unresolved_, "operation", "operations"),
+          " of MPI or NCCL whose sender, receiver or size is not recorded."));
     }
     if (absl::c_any_of(matrix_.pairs,
                        [](const auto& pair) { return pair.second.modelled; })) {
       matrix_.notes.emplace_back(
-          "Modelled rows are worked out from the sizes of collectives, and not "
+          "Modelled rows are computed from the sizes of collectives, not "
           "measured.");
     }
     return std::move(matrix_);
   }
 
  private:
+  // The all-to-alls of one communicator.
   struct Group {
-    const CommEvent* exchange = nullptr;
-    std::map<uint32_t, Amount> senders;  // By end.
+    const CommEvent* event = nullptr;
+    std::map<uint32_t, Amount> senders;  // By matrix index.
   };
 
   void Add(Kind kind, std::optional<uint32_t> from, std::optional<uint32_t> to,
            const Amount& amount) {
-    const Pair pair = {kind, end_of_(from.value_or(kNoId)),
-                       end_of_(to.value_or(kNoId))};
+    const Pair pair = {kind, index_of_(from.value_or(kNoId)),
+                       index_of_(to.value_or(kNoId))};
     if (pair.from == kNoId || pair.to == kNoId) {
-      without_ends_ += amount.count;
+      unresolved_ += amount.count;
     } else {
       matrix_.pairs[pair] += amount;
     }
   }
 
-  void Expand(const Flow& flow, const Amount& amount) {
-    const CommEvent& exchange = flow.exchange;
-    if (exchange.kind == CommEvent::Kind::kCollective) {
-      return Model(flow, amount);
+  void AddFlow(const Flow& flow, const Amount& amount) {
+    const CommEvent& event = flow.event;
+    if (event.kind == CommEvent::Kind::kCollective) {
+      return ModelCollective(flow, amount);
     }
-    const std::optional<uint32_t> peer =
-        exchange.member == kNoId && !exchange.nccl
-            ? exchange.peer
-            : membership_.RankOf(exchange, exchange.peer);
-    if (exchange.kind == CommEvent::Kind::kGet) {
+    const std::optional<uint32_t> peer = membership_.PeerOf(event);
+    if (event.kind == CommEvent::Kind::kGet) {
       return Add(kOneSided, peer, flow.rank, amount);
     }
-    Amount given = amount;
-    given.modelled = exchange.kind == CommEvent::Kind::kShare;
-    Add(exchange.nccl                            ? kNccl
-        : given.modelled                         ? kMpiCollective
-        : exchange.kind == CommEvent::Kind::kPut ? kOneSided
-                                                 : kMessages,
-        flow.rank, peer, given);
+    Amount sent = amount;
+    sent.modelled = event.kind == CommEvent::Kind::kShare;
+    Add(event.nccl                            ? kNccl
+        : sent.modelled                       ? kMpiCollective
+        : event.kind == CommEvent::Kind::kPut ? kOneSided
+                                              : kMessages,
+        flow.rank, peer, sent);
   }
 
-  void Model(const Flow& flow, Amount amount) {
-    const CommEvent& exchange = flow.exchange;
-    const uint32_t size = exchange.members;
-    const uint32_t own = exchange.member;
+  // Adds this rank's part of the collective's traffic.
+  void ModelCollective(const Flow& flow, Amount amount) {
+    const CommEvent& event = flow.event;
+    const uint32_t size = event.members;
+    const uint32_t self = event.member;
     if (size == 1) return;
-    if (own >= size || size == kNoId || !exchange.bytes_known) {
-      without_ends_ += amount.count;
+    if (self >= size || size == kNoId || !event.bytes_known) {
+      unresolved_ += amount.count;
       return;
     }
     amount.modelled = true;
-    const Kind kind = exchange.nccl ? kNccl : kMpiCollective;
-    const uint32_t root = exchange.peer;
-    const uint32_t next = (own + 1) % size;
+    const Kind kind = event.nccl ? kNccl : kMpiCollective;
+    const uint32_t root = event.peer;
+    const uint32_t next = (self + 1) % size;
+    // Passing `self` sends nothing, which is how a chain ends.
     const auto send_to = [&](uint32_t member) {
-      if (member != own) {
-        Add(kind, flow.rank, membership_.RankOf(exchange, member), amount);
+      if (member != self) {
+        Add(kind, flow.rank, membership_.RankOf(event, member), amount);
       }
     };
-    switch (exchange.collective) {
+    switch (event.collective) {
       case Collective::kAllReduce:
         amount.bytes = amount.bytes * 2 * (size - 1) / size;
         return send_to(next);
@@ -117,73 +120,75 @@ class Traffic::Expansion {
         amount.bytes *= size - 1;
         return send_to(next);
       case Collective::kScan:
-        return send_to(next == 0 ? own : next);
+        return send_to(next == 0 ? self : next);
       case Collective::kBroadcast:
-        if (exchange.nccl) {
-          return send_to(root == kNoId ? root : next == root ? own : next);
+        if (event.nccl) {
+          return send_to(root == kNoId ? root : next == root ? self : next);
         }
         [[fallthrough]];
       case Collective::kScatter:
-        if (own != root) {
-          Add(kind, membership_.RankOf(exchange, root), flow.rank, amount);
+        if (self != root) {
+          Add(kind, membership_.RankOf(event, root), flow.rank, amount);
         }
         return;
       case Collective::kReduce:
-        return send_to(exchange.nccl && root != kNoId && own != root ? next
-                                                                     : root);
+        return send_to(event.nccl && root != kNoId && self != root ? next
+                                                                   : root);
       case Collective::kGather:
         return send_to(root);
       case Collective::kAllToAll:
-        return NoteAllToAll(kind, flow, amount);
+        return DeferAllToAll(kind, flow, amount);
       default:
-        without_ends_ += amount.count;
+        unresolved_ += amount.count;
     }
   }
 
-  void NoteAllToAll(Kind kind, const Flow& flow, const Amount& amount) {
+  void DeferAllToAll(Kind kind, const Flow& flow, const Amount& amount) {
     Group& group =
-        all_to_all_[{kind, flow.exchange.name, flow.exchange.communicator}];
-    group.exchange = &flow.exchange;
-    group.senders[end_of_(flow.rank)] += amount;
+        all_to_all_[{kind, flow.event.name, flow.event.communicator}];
+    group.event = &flow.event;
+    group.senders[index_of_(flow.rank)] += amount;
   }
 
+  // Adds the deferred all-to-alls, unless they would fill too many cells.
   void ExpandAllToAll() {
-    // How many at each end.
+    // For each group, the number of members at each matrix index.
     std::vector<std::map<uint32_t, uint64_t>> receivers;
     uint64_t pairs = 0;
     for (const auto& [key, group] : all_to_all_) {
-      auto& ends = receivers.emplace_back();
-      const uint32_t members = group.exchange->members;
-      if (members > kMaxPairsOfAllToAll) pairs += members;
-      for (uint32_t member = 0;
-           member < members && pairs <= kMaxPairsOfAllToAll; ++member) {
-        ++ends[end_of_(
-            membership_.RankOf(*group.exchange, member).value_or(kNoId))];
+      auto& counts = receivers.emplace_back();
+      const uint32_t members = group.event->members;
+      if (members > kMaxPairs) pairs += members;
+      for (uint32_t member = 0; member < members && pairs <= kMaxPairs;
+           ++member) {
+        ++counts[index_of_(
+            membership_.RankOf(*group.event, member).value_or(kNoId))];
       }
-      pairs += ends.size() * group.senders.size();
+      pairs += counts.size() * group.senders.size();
     }
-    if (pairs > kMaxPairsOfAllToAll) {
+    if (pairs > kMaxPairs) {
       matrix_.warnings.emplace_back(
           "all-to-all collectives are left out of a matrix, in which they "
           "would fill more than 262,144 rows; see --rank and --report "
           "matrix-nodes");
       return;
     }
-    auto ends = receivers.begin();
+    auto counts = receivers.begin();
     for (const auto& [key, group] : all_to_all_) {
       for (const auto& [from, amount] : group.senders) {
-        Spread(std::get<Kind>(key), from, amount, *ends);
+        AddToAll(std::get<Kind>(key), from, amount, *counts);
       }
-      ++ends;
+      ++counts;
     }
   }
 
-  void Spread(Kind kind, uint32_t from, const Amount& amount,
-              const std::map<uint32_t, uint64_t>& ends) {
-    for (const auto& [to, ranks] : ends) {
+  // Adds `amount` from a sender at index `from` to every other member.
+  void AddToAll(Kind kind, uint32_t from, const Amount& amount,
+                const std::map<uint32_t, uint64_t>& counts) {
+    for (const auto& [to, ranks] : counts) {
       const uint64_t others = ranks - (to == from ? 1 : 0);
       if (from == kNoId || to == kNoId) {
-        without_ends_ += amount.count * others;
+        unresolved_ += amount.count * others;
       } else if (others != 0) {
         matrix_.pairs[{kind, from, to}] +=
             {amount.count * others, amount.bytes * others, true};
@@ -192,10 +197,10 @@ class Traffic::Expansion {
   }
 
   const Membership& membership_;
-  std::function<uint32_t(uint32_t)> end_of_;
+  std::function<uint32_t(uint32_t)> index_of_;
   Matrix matrix_;
   std::map<std::tuple<Kind, format::NameId, uint64_t>, Group> all_to_all_;
-  uint64_t without_ends_ = 0;
+  uint64_t unresolved_ = 0;  // Operations with unknown ranks or size.
 };
 
 Traffic::Traffic(ProcessContext& context)
@@ -206,46 +211,50 @@ Traffic::Traffic(ProcessContext& context)
   }
   context.Use<CommCalls>().SubscribeToTransfers(
       [this](const Transfer& transfer) {
-        Add(transfer.exchange, transfer.count, transfer.bytes);
+        Add(transfer.event, transfer.count, transfer.bytes);
       });
 }
 
 void Traffic::OnNcclKernel(const reader::NcclKernel& kernel) {
   if (context_.selection().WantsTime(kernel.span.start_ns) &&
       context_.selection().WantsDevice(kernel.device)) {
-    Add(kernel.exchange, 1, kernel.exchange.bytes);
+    Add(kernel.comm_event, 1, kernel.comm_event.bytes);
   }
 }
 
-void Traffic::Add(CommEvent exchange, uint64_t count, uint64_t bytes) {
-  using Is = CommEvent::Kind;
+void Traffic::Add(CommEvent event, uint64_t count, uint64_t bytes) {
+  using EventKind = CommEvent::Kind;
   const uint32_t rank = context_.process().rank.value_or(kNoId);
-  if (rank != kNoId) membership_.Note(exchange, rank);
-  // Our own traces have the shares of those that are uneven.
+  if (rank != kNoId) membership_.AddMember(event, rank);
+  // gpuprof records a kShare event for each peer of an uneven or neighborhood
+  // collective, so the collective itself must not be counted again.
   const bool has_shares = context_.process().recorded_by_gpuprof &&
-                          exchange.collective >= Collective::kUneven;
-  if (exchange.kind == Is::kReceived || exchange.kind == Is::kReceivePosted ||
-      exchange.kind == Is::kFile || has_shares) {
+                          event.collective >= Collective::kUneven;
+  if (event.kind == EventKind::kReceived ||
+      event.kind == EventKind::kReceivePosted ||
+      event.kind == EventKind::kFile || has_shares) {
     return;
   }
-  const format::RankList* list = membership_.ListOf(exchange);
-  if (list != nullptr && exchange.member == kNoId) {
-    exchange.member = list->PlaceOf(rank).value_or(kNoId);
+  const format::RankList* list = membership_.RankListOf(event);
+  if (list != nullptr && event.member == kNoId) {
+    event.member = list->IndexOf(rank).value_or(kNoId);
   }
-  if (list != nullptr || exchange.member == kNoId) exchange.communicator = 0;
-  const auto [flow, added] = flows_.try_emplace({rank, exchange});
+  // Clear the communicator id unless it is needed to look up world ranks, so
+  // that more events share a flow.
+  if (list != nullptr || event.member == kNoId) event.communicator = 0;
+  const auto [flow, added] = flows_.try_emplace({rank, event});
   flow->second += {count, bytes};
-  if (added && exchange.kind == Is::kShare) ++shares_;
+  if (added && event.kind == EventKind::kShare) ++share_flows_;
 }
 
 void Traffic::Merge(Traffic& later) {
   const auto is_share = [](const auto& entry) {
-    return entry.first.exchange.kind == CommEvent::Kind::kShare;
+    return entry.first.event.kind == CommEvent::Kind::kShare;
   };
-  const bool had_room = shares_ <= kMaxPairsOfAllToAll;
-  shares_ += later.shares_;
-  if (shares_ > kMaxPairsOfAllToAll) {
-    if (had_room) std::erase_if(flows_, is_share);
+  const bool was_in_limit = share_flows_ <= kMaxPairs;
+  share_flows_ += later.share_flows_;
+  if (share_flows_ > kMaxPairs) {
+    if (was_in_limit) std::erase_if(flows_, is_share);
     std::erase_if(later.flows_, is_share);
   }
   for (const auto& [flow, amount] : later.flows_) flows_[flow] += amount;
@@ -254,26 +263,26 @@ void Traffic::Merge(Traffic& later) {
 }
 
 void Traffic::Serialize(reader::Archive& archive) {
-  archive(flows_, shares_, membership_, hosts_);
+  archive(flows_, share_flows_, membership_, hosts_);
 }
 
 Traffic::Matrix Traffic::ByRank() const {
-  return Expansion(*this, [](uint32_t rank) { return rank; }).Finish();
+  return MatrixBuilder(*this, [](uint32_t rank) { return rank; }).Finish();
 }
 
 Traffic::Matrix Traffic::ByHost() const {
-  std::map<std::string, uint32_t> numbers;
-  for (const auto& [rank, host] : hosts_) numbers[host] = 0;
+  std::map<std::string, uint32_t> indices;
+  for (const auto& [rank, host] : hosts_) indices[host] = 0;
   std::vector<std::string> hosts;
-  for (auto& [host, number] : numbers) {
-    number = hosts.size();
+  for (auto& [host, index] : indices) {
+    index = hosts.size();
     hosts.push_back(host);
   }
-  absl::flat_hash_map<uint32_t, uint32_t> of_rank;
-  for (const auto& [rank, host] : hosts_) of_rank[rank] = numbers[host];
-  Matrix matrix = Expansion(*this, [&](uint32_t rank) {
-                    const auto found = of_rank.find(rank);
-                    return found == of_rank.end() ? kNoId : found->second;
+  absl::flat_hash_map<uint32_t, uint32_t> host_of_rank;
+  for (const auto& [rank, host] : hosts_) host_of_rank[rank] = indices[host];
+  Matrix matrix = MatrixBuilder(*this, [&](uint32_t rank) {
+                    const auto found = host_of_rank.find(rank);
+                    return found == host_of_rank.end() ? kNoId : found->second;
                   }).Finish();
   matrix.hosts = std::move(hosts);
   return matrix;

@@ -1,4 +1,5 @@
-// The bytes between each pair of ranks, and of hosts.
+// The communication matrix: the number of transfers and of bytes between each
+// pair of ranks, or of hosts.
 #ifndef GPUPROF_LIB_ANALYSIS_COMMUNICATION_TRAFFIC_H_
 #define GPUPROF_LIB_ANALYSIS_COMMUNICATION_TRAFFIC_H_
 
@@ -15,11 +16,14 @@
 
 namespace gpuprof::analysis {
 
+// Sums each rank's MPI and NCCL transfers, and builds the matrices from the
+// sums.
 class Traffic final : public JobTracker {
  public:
   enum Kind : uint8_t { kMessages, kOneSided, kMpiCollective, kNccl };
   static constexpr const char* kKindNames[] = {"mpi", "mpi-one-sided",
                                                "mpi-collective", "nccl"};
+  // A cell of the matrix.
   struct Pair {
     auto operator<=>(const Pair&) const = default;
 
@@ -39,11 +43,12 @@ class Traffic final : public JobTracker {
 
     uint64_t count = 0;
     WideInt bytes = 0;
-    bool modelled = false;
+    bool modelled = false;  // Derived from a collective, not measured.
   };
   struct Matrix {
     std::map<Pair, Amount> pairs;
-    // What the numbers stand for, if not ranks.
+    // The host names that Pair::from and Pair::to index. Empty if they are
+    // ranks.
     std::vector<std::string> hosts;
     std::vector<std::string> notes;
     std::vector<std::string> warnings;
@@ -51,7 +56,7 @@ class Traffic final : public JobTracker {
 
   explicit Traffic(ProcessContext& context);
 
-  // Both are for after the merging.
+  // Call these two functions only after all processes have been merged.
   [[nodiscard]] Matrix ByRank() const;
   [[nodiscard]] Matrix ByHost() const;
 
@@ -60,27 +65,28 @@ class Traffic final : public JobTracker {
   void Serialize(reader::Archive& archive) override;
 
  private:
-  class Expansion;
-  // One rank's alike exchanges.
+  class MatrixBuilder;
+  // The key under which a rank's similar events are summed.
   struct Flow {
     [[nodiscard]] auto key() const {
-      return std::tie(rank, exchange.bytes_known, exchange.kind,
-                      exchange.collective, exchange.nccl, exchange.name,
-                      exchange.communicator, exchange.member, exchange.peer);
+      return std::tie(rank, event.bytes_known, event.kind, event.collective,
+                      event.nccl, event.name, event.communicator, event.member,
+                      event.peer);
     }
     bool operator<(const Flow& other) const { return key() < other.key(); }
-    void Serialize(auto& archive) { archive(rank, exchange); }
+    void Serialize(auto& archive) { archive(rank, event); }
 
     uint32_t rank = 0;
-    format::CommEvent exchange;
+    format::CommEvent event;
   };
 
-  void Add(format::CommEvent exchange, uint64_t count, uint64_t bytes);
+  void Add(format::CommEvent event, uint64_t count, uint64_t bytes);
 
   const ProcessContext& context_;
   std::map<Flow, Amount> flows_;
-  // How many of the flows are shares, or were until they became too many.
-  uint64_t shares_ = 0;
+  // The number of kShare flows (what a collective sent to one peer), including
+  // those that Merge() dropped because there were too many.
+  uint64_t share_flows_ = 0;
   Membership membership_;
   std::map<uint32_t, std::string> hosts_;  // By rank.
 };

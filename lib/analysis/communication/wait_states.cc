@@ -12,14 +12,15 @@ namespace {
 using format::Collective;
 using Cause = WaitStates::Cause;
 using Kind = WaitStates::Kind;
-using Sides = absl::Span<const Endpoint>;
+using Endpoints = absl::Span<const Endpoint>;
 
-// How far the hosts' times of day may be apart, for kernels that no number
-// pairs.
+// How far the hosts' wall clocks may differ. This is the tolerance for matching
+// NCCL kernels that have no recorded sequence number.
 constexpr int64_t kWallClockErrorNs = 1'000'000;
 
+// One wait of `rank`, in the call that ended at `call_end_ns`.
 struct Wait {
-  // A call's longest comes first.
+  // Groups the waits by call, with the longest wait of each call first.
   bool operator<(const Wait& other) const {
     return std::tie(rank, call_end_ns, other.ns, cause.kind, cause.rank) <
            std::tie(other.rank, other.call_end_ns, ns, other.cause.kind,
@@ -32,234 +33,249 @@ struct Wait {
   Cause cause;
 };
 
-class Finder {
+// Adds the waits of each match to a WaitStates::Result.
+class WaitFinder {
  public:
-  Finder(const MessageMatcher& ledger, const Clocks& clocks, WaitStates::Found& found)
-      : ledger_(ledger), clocks_(clocks), found_(found) {}
+  WaitFinder(const MessageMatcher& matcher, const Clocks& clocks,
+             WaitStates::Result& result)
+      : matcher_(matcher), clocks_(clocks), result_(result) {}
 
-  void Meet(Sides sides) {
-    const Endpoint::Role role = sides.front().role;
+  void OnMatch(Endpoints endpoints) {
+    const Endpoint::Role role = endpoints.front().role;
     uses_mpi_ |= role != Endpoint::kNccl;
-    if (sides.size() > 1 && role != Endpoint::kNccl) NotePaired(sides);
+    if (endpoints.size() > 1 && role != Endpoint::kNccl) MarkMatched(endpoints);
     if (role == Endpoint::kNccl) {
-      MeetOnGpus(sides);
+      OnNcclMatch(endpoints);
     } else if (role == Endpoint::kCollective) {
-      MeetInCollective(sides);
-    } else if (role != Endpoint::kSend || sides.size() == 1) {
-      lone_sides_ += absl::c_count_if(
-          sides, [](const Endpoint& side) { return side.in_chosen_time; });
+      OnCollective(endpoints);
+    } else if (role != Endpoint::kSend || endpoints.size() == 1) {
+      unmatched_ += std::ranges::count(endpoints, true, &Endpoint::is_selected);
     } else {
-      for (const Endpoint& side : sides.subspan(1)) {
-        MeetInMessage(sides.front(), side);
+      for (const Endpoint& endpoint : endpoints.subspan(1)) {
+        OnMessage(endpoints.front(), endpoint);
       }
     }
   }
 
+  // Counts the longest wait of each shared call, and adds the warnings.
   absl::Status Finish() {
     std::optional<std::pair<uint32_t, int64_t>> call;
-    shared_.ForEach([&](const Wait& wait) {
-      const std::pair own(wait.rank, wait.call_end_ns);
-      if (std::exchange(call, own) != own) Count(wait);
+    shared_waits_.ForEach([&](const Wait& wait) {
+      const std::pair key(wait.rank, wait.call_end_ns);
+      if (std::exchange(call, key) != key) Count(wait);
     });
     const auto warn = [this](uint64_t count, const char* one, const char* many,
                              const char* rest) {
       if (count != 0) {
-        found_.warnings.push_back(Counted(count, one, many) + rest);
+        result_.warnings.push_back(Counted(count, one, many) + rest);
       }
     };
-    warn(lone_sides_, "send or receive has", "sends and receives have",
-         " no partner on record, and so no wait");
-    warn(partial_, "collective lacks", "collectives lack",
-         " some ranks' records, so the waits there may be longer");
-    warn(unpaired_kernels_, "NCCL kernel", "NCCL kernels",
-         " could not be paired with other ranks'");
-    if (guessed_) {
-      found_.notes.emplace_back(
-          "NCCL kernels that name no communicator are paired in their order, "
-          "where all ranks ran the same at the same time.");
+    warn(unmatched_, "send or receive has", "sends and receives have",
+         " no partner among the records, so no wait time is computed");
+    warn(incomplete_, "collective lacks", "collectives lack",
+         " some ranks' records, so the true waits may be longer");
+    warn(unmatched_kernels_, "NCCL kernel", "NCCL kernels",
+         " could not be matched with kernels of other ranks");
+    if (matched_by_order_) {
+      result_.notes.emplace_back(
+          "NCCL kernels with no known communicator are matched by order, where "
+          "all ranks ran the same operation at the same time.");
     }
-    return shared_.status();
+    return shared_waits_.status();
   }
 
   [[nodiscard]] bool uses_mpi() const { return uses_mpi_; }
 
  private:
-  [[nodiscard]] int64_t Posted(const Endpoint& side) const {
-    return clocks_.Corrected(side.rank, side.posted_ns);
+  // Returns when the operation was posted, on the reference clock.
+  [[nodiscard]] int64_t PostTime(const Endpoint& endpoint) const {
+    return clocks_.Corrected(endpoint.rank, endpoint.posted_ns);
   }
 
-  // The waits of other ranks are not known to be zero.
-  void NotePaired(Sides sides) {
-    for (const Endpoint& side : sides) {
-      if (paired_.insert(side.rank).second) {
-        found_.waited_ns.try_emplace(side.rank);
+  // Lists these ranks in the result, even if they never waited.
+  void MarkMatched(Endpoints endpoints) {
+    for (const Endpoint& endpoint : endpoints) {
+      if (matched_ranks_.insert(endpoint.rank).second) {
+        result_.waited_ns.try_emplace(endpoint.rank);
       }
     }
   }
 
   void Count(const Wait& wait) {
-    WaitStates::Sum& sum = found_.by_cause[wait.cause];
+    WaitStates::Sum& sum = result_.by_cause[wait.cause];
     ++sum.count;
     sum.ns += wait.ns;
-    found_.waited_ns[wait.rank][wait.cause.kind] += wait.ns;
+    result_.waited_ns[wait.rank][wait.cause.kind] += wait.ns;
   }
 
-  void Charge(const Endpoint& waiting, const Endpoint& late, Kind kind, int64_t ns) {
-    if (ns <= 0 || !waiting.in_chosen_time) return;
+  void AddWait(const Endpoint& waiting, const Endpoint& late, Kind kind,
+               int64_t ns) {
+    if (ns <= 0 || !waiting.is_selected) return;
     Wait wait = {waiting.rank, waiting.to_ns, ns, {kind, late.rank, late.site}};
-    // Ranks that come from the same place differ where the late one lost time.
+    // If both ranks called from the same site, blame the scope in which the
+    // late rank lost the most time against the waiting rank.
     if (waiting.site.call == late.site.call &&
         waiting.site.scope == late.site.scope) {
-      wait.cause.site.busy_scope =
-          late.before.ExcessOver(waiting.before, late.site.busy_scope);
+      wait.cause.site.busy_scope = late.scopes_before.LargestExcessOver(
+          waiting.scopes_before, late.site.busy_scope);
     }
-    // A call that waits for several waits only once.
-    if (waiting.shares_its_call) {
-      shared_.Add(wait);
+    // A call such as MPI_Waitall waits for several operations at once, so only
+    // its longest wait counts. Finish() picks that wait.
+    if (waiting.shares_call) {
+      shared_waits_.Add(wait);
     } else {
       Count(wait);
     }
   }
 
-  void WaitFor(const Endpoint& waiting, const Endpoint& late, Kind kind) {
-    if (waiting.from_ns == Endpoint::kUnknown || late.posted_ns == Endpoint::kUnknown ||
-        waiting.rank == late.rank) {
+  // Adds the time for which the call of `waiting` waited for `late`:
+  //   min(post time of `late`, end of the call) - start of the call
+  void CheckWait(const Endpoint& waiting, const Endpoint& late, Kind kind) {
+    if (waiting.from_ns == Endpoint::kUnknown ||
+        late.posted_ns == Endpoint::kUnknown || waiting.rank == late.rank) {
       return;
     }
     const int64_t ns =
-        Posted(late) - clocks_.Corrected(waiting.rank, waiting.from_ns);
-    const int64_t call_ns = waiting.to_ns - waiting.from_ns;
-    // A send that returned first was buffered, and waited for nobody.
-    if (kind == Kind::kLateReceiver && ns > call_ns) return;
-    Charge(waiting, late, kind, std::min(ns, call_ns));
+        PostTime(late) - clocks_.Corrected(waiting.rank, waiting.from_ns);
+    // A send that returned before the receive was posted was buffered, and did
+    // not wait.
+    if (kind == Kind::kLateReceiver && ns > waiting.call_ns()) return;
+    AddWait(waiting, late, kind, std::min(ns, waiting.call_ns()));
   }
 
-  void MeetInMessage(const Endpoint& send, const Endpoint& other) {
-    WaitFor(other, send, Kind::kLateSender);
-    if (other.role == Endpoint::kReceive) WaitFor(send, other, Kind::kLateReceiver);
+  void OnMessage(const Endpoint& send, const Endpoint& other) {
+    CheckWait(other, send, Kind::kLateSender);
+    if (other.role != Endpoint::kReceive) return;
+    CheckWait(send, other, Kind::kLateReceiver);
   }
 
-  void MeetInCollective(Sides sides) {
-    const Collective collective = sides.front().collective;
-    // Neither is a part of the program's work.
+  void OnCollective(Endpoints endpoints) {
+    const Collective collective = endpoints.front().collective;
+    // MPI_Init and MPI_Finalize are not part of the program's work. For the
+    // other two kinds, it is not known which ranks depend on which.
     if (collective == Collective::kInit ||
         collective == Collective::kFinalize ||
         collective == Collective::kUnknown ||
         collective == Collective::kNeighbours) {
       return;
     }
-    if (sides.size() < sides.front().members) ++partial_;
-    const Endpoint* latest = &sides.front();
+    if (endpoints.size() < endpoints.front().members) ++incomplete_;
+    const Endpoint* latest = &endpoints.front();
     const Endpoint* root = nullptr;
-    for (const Endpoint& side : sides) {
+    for (const Endpoint& endpoint : endpoints) {
+      // In a scan, a member waits only for the members before it.
       if (collective == Collective::kScan) {
-        WaitFor(side, *latest, Kind::kCollective);
+        CheckWait(endpoint, *latest, Kind::kCollective);
       }
-      if (Posted(side) > Posted(*latest)) latest = &side;
-      if (side.is_root) root = &side;
+      if (PostTime(endpoint) > PostTime(*latest)) latest = &endpoint;
+      if (endpoint.is_root) root = &endpoint;
     }
     if (collective == Collective::kScan) return;
     const bool to_root =
         collective == Collective::kReduce || collective == Collective::kGather;
     const bool from_root = collective == Collective::kBroadcast ||
                            collective == Collective::kScatter;
+    // In a one-to-all collective the members wait for the root. In an
+    // all-to-one only the root waits, and in the others all do, for the last
+    // member to enter.
     const Endpoint* late = from_root ? root : latest;
-    for (const Endpoint& side : sides) {
-      if (late != nullptr && (side.is_root || !to_root)) {
-        WaitFor(side, *late, Kind::kCollective);
+    for (const Endpoint& endpoint : endpoints) {
+      if (late != nullptr && (endpoint.is_root || !to_root)) {
+        CheckWait(endpoint, *late, Kind::kCollective);
       }
     }
   }
 
-  [[nodiscard]] bool AreAlike(Sides sides) const {
-    const Endpoint& first = sides.front();
-    const auto count_of = [&](const Endpoint& side) -> uint64_t {
-      const auto& counts = ledger_.ranks().at(side.rank).nccl_counts;
-      const auto found = counts.find(side.communicator);
+  // Checks NCCL kernels that were matched only by their order. They must have
+  // the same name and overlap in time, and their ranks must have run equally
+  // many. Without a communicator, every rank must take part.
+  [[nodiscard]] bool IsPlausibleMatch(Endpoints endpoints) const {
+    const Endpoint& first = endpoints.front();
+    const auto count_of = [&](const Endpoint& endpoint) -> uint64_t {
+      const auto& counts = matcher_.ranks().at(endpoint.rank).nccl_counts;
+      const auto found = counts.find(endpoint.communicator);
       return found == counts.end() ? 0 : found->second;
     };
     int64_t last_start_ns = INT64_MIN;
     int64_t first_end_ns = INT64_MAX;
-    for (const Endpoint& side : sides) {
-      if (side.site.call != first.site.call || count_of(side) == 0 ||
-          count_of(side) != count_of(first)) {
+    for (const Endpoint& endpoint : endpoints) {
+      if (endpoint.site.call != first.site.call || count_of(endpoint) == 0 ||
+          count_of(endpoint) != count_of(first)) {
         return false;
       }
-      last_start_ns = std::max(last_start_ns, Posted(side));
-      first_end_ns =
-          std::min(first_end_ns, clocks_.Corrected(side.rank, side.to_ns));
+      last_start_ns = std::max(last_start_ns, PostTime(endpoint));
+      first_end_ns = std::min(first_end_ns,
+                              clocks_.Corrected(endpoint.rank, endpoint.to_ns));
     }
     return last_start_ns - first_end_ns <= kWallClockErrorNs &&
-           (first.communicator != 0 || sides.size() == ledger_.ranks().size());
+           (first.communicator != 0 ||
+            endpoints.size() == matcher_.ranks().size());
   }
 
-  // Its kernels end together, so the last to arrive is in it the least. That
-  // needs no clock.
-  void MeetOnGpus(Sides sides) {
-    const Endpoint& first = sides.front();
-    if (sides.size() == 1 || (first.numbered_here && !AreAlike(sides))) {
-      if (first.members != 1) unpaired_kernels_ += sides.size();
+  // The kernels of an NCCL collective end together, so the shortest kernel is
+  // the last to start. This needs no synchronized clocks.
+  void OnNcclMatch(Endpoints endpoints) {
+    const Endpoint& first = endpoints.front();
+    if (endpoints.size() == 1 ||
+        (first.is_inferred && !IsPlausibleMatch(endpoints))) {
+      if (first.members != 1) unmatched_kernels_ += endpoints.size();
       return;
     }
-    NotePaired(sides);
-    guessed_ |= first.communicator == 0;
-    if (first.members != format::kNoId && sides.size() < first.members) {
-      ++partial_;
+    MarkMatched(endpoints);
+    matched_by_order_ |= first.communicator == 0;
+    if (first.members != format::kNoId && endpoints.size() < first.members) {
+      ++incomplete_;
     }
-    const auto length = [](const Endpoint& side) {
-      return side.to_ns - side.from_ns;
-    };
-    const Endpoint& late = *absl::c_min_element(
-        sides,
-        [&](const Endpoint& a, const Endpoint& b) { return length(a) < length(b); });
-    for (const Endpoint& side : sides) {
-      Charge(side, late, Kind::kNccl, length(side) - length(late));
+    const Endpoint& late =
+        *std::ranges::min_element(endpoints, {}, &Endpoint::call_ns);
+    for (const Endpoint& endpoint : endpoints) {
+      AddWait(endpoint, late, Kind::kNccl, endpoint.call_ns() - late.call_ns());
     }
   }
 
-  const MessageMatcher& ledger_;
+  const MessageMatcher& matcher_;
   const Clocks& clocks_;
-  WaitStates::Found& found_;
-  ExternalSorter<Wait> shared_;
-  absl::flat_hash_set<uint32_t> paired_;
-  uint64_t lone_sides_ = 0;
-  uint64_t partial_ = 0;
-  uint64_t unpaired_kernels_ = 0;
-  bool guessed_ = false;
+  WaitStates::Result& result_;
+  ExternalSorter<Wait> shared_waits_;  // In calls with several events.
+  absl::flat_hash_set<uint32_t> matched_ranks_;
+  uint64_t unmatched_ = 0;   // Sends and receives without a partner.
+  uint64_t incomplete_ = 0;  // Collectives that lack some members.
+  uint64_t unmatched_kernels_ = 0;
+  bool matched_by_order_ = false;
   bool uses_mpi_ = false;
 };
 
 }  // namespace
 
-const WaitStates::Found& WaitStates::Get() {
-  if (found_) return *found_;
-  Found& found = found_.emplace();
-  absl::Status status = ledger_.status();
-  if (status.ok() && ledger_.ranks().size() > 1) {
-    Clocks clocks(ledger_);
-    Finder finder(ledger_, clocks, found);
-    ledger_.ForEachMeeting([&](Sides sides) { finder.Meet(sides); });
+const WaitStates::Result& WaitStates::Get() {
+  if (result_) return *result_;
+  Result& result = result_.emplace();
+  absl::Status status = matcher_.status();
+  if (status.ok() && matcher_.ranks().size() > 1) {
+    Clocks clocks(matcher_);
+    WaitFinder finder(matcher_, clocks, result);
+    matcher_.ForEachMatch([&](Endpoints match) { finder.OnMatch(match); });
     status = finder.Finish();
     status.Update(clocks.status());
-    status.Update(ledger_.status());
+    status.Update(matcher_.status());
     if (finder.uses_mpi()) {
-      found.notes.push_back(clocks.Summary());
-      absl::c_copy(clocks.Warnings(), std::back_inserter(found.warnings));
-      found.clocks = std::move(clocks);
+      result.notes.push_back(clocks.Summary());
+      absl::c_copy(clocks.Warnings(), std::back_inserter(result.warnings));
+      result.clocks = std::move(clocks);
     }
   }
-  if (ledger_.ranks().empty()) {
-    found.notes.emplace_back(
-        "No MPI or NCCL is on record. For MPI, link gpuprof::mpi or use "
+  if (matcher_.ranks().empty()) {
+    result.notes.emplace_back(
+        "No MPI or NCCL calls were recorded. For MPI, link gpuprof::mpi or use "
         "gpuprof run.");
-  } else if (ledger_.ranks().size() == 1) {
-    found.notes.emplace_back("It takes the traces of at least two ranks.");
+  } else if (matcher_.ranks().size() == 1) {
+    result.notes.emplace_back("Wait states need traces of at least two ranks.");
   }
   if (!status.ok()) {
-    found = {.warnings = {absl::StrCat("who waits for whom cannot be told: ",
-                                       status.message())}};
+    result = {.warnings = {absl::StrCat("wait states cannot be computed: ",
+                                        status.message())}};
   }
-  return found;
+  return result;
 }
 
 }  // namespace gpuprof::analysis

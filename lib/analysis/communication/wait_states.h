@@ -1,4 +1,5 @@
-// Finds who waited for whom, by Scalasca's definitions.
+// Finds wait states as Scalasca defines them, and attributes each wait to the
+// rank and call site that was late.
 #ifndef GPUPROF_LIB_ANALYSIS_COMMUNICATION_WAIT_STATES_H_
 #define GPUPROF_LIB_ANALYSIS_COMMUNICATION_WAIT_STATES_H_
 
@@ -15,17 +16,19 @@
 
 namespace gpuprof::analysis {
 
+// Computes the wait states of a job from MessageMatcher's matches.
 class WaitStates final : public reader::Visitor {
  public:
   enum Kind : uint8_t {
-    kLateSender,
-    kLateReceiver,
-    kCollective,
-    kNccl,
+    kLateSender,    // A receive waited for the send to be posted.
+    kLateReceiver,  // A send waited for the receive to be posted.
+    kCollective,    // Wait at barrier or N x N, late broadcast, early reduce.
+    kNccl,          // An NCCL kernel waited for another rank's kernel.
     kKinds
   };
   static constexpr const char* kKindNames[] = {"late-sender", "late-receiver",
                                                "collective", "nccl"};
+  // The rank that was late, and the call that it was late for.
   struct Cause {
     auto operator<=>(const Cause&) const = default;
 
@@ -37,23 +40,25 @@ class WaitStates final : public reader::Visitor {
     uint64_t count = 0;
     WideInt ns = 0;
   };
-  struct Found {
+  struct Result {
     std::map<Cause, Sum> by_cause;
-    std::map<uint32_t, std::array<WideInt, kKinds>> waited_ns;  // By rank.
-    std::optional<Clocks> clocks;  // Nothing without two ranks that use MPI.
+    // By waiting rank and Kind. A rank is listed only if some of its operations
+    // were matched; the waits of other ranks are unknown, not zero.
+    std::map<uint32_t, std::array<WideInt, kKinds>> waited_ns;
+    std::optional<Clocks> clocks;  // Empty unless two or more ranks use MPI.
     std::vector<std::string> notes;
     std::vector<std::string> warnings;
   };
 
   explicit WaitStates(ProcessContext& context)
-      : ledger_(context.Use<MessageMatcher>()) {}
+      : matcher_(context.Use<MessageMatcher>()) {}
 
-  // Call it after the merging.
-  const Found& Get();
+  // Computes the result on first use. Call it after all processes are merged.
+  const Result& Get();
 
  private:
-  MessageMatcher& ledger_;
-  std::optional<Found> found_;
+  MessageMatcher& matcher_;
+  std::optional<Result> result_;
 };
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,5 @@
-// One row of a diff.
+// One row of `gpuprof diff`: the time of a scope, kernel, copy or call before
+// and after a change. diff.cc computes the rows and gate.cc checks them.
 #ifndef GPUPROF_LIB_ANALYSIS_COMPARE_CHANGE_H_
 #define GPUPROF_LIB_ANALYSIS_COMPARE_CHANGE_H_
 
@@ -9,20 +10,21 @@
 
 namespace gpuprof::analysis {
 
-// One side of a row.
+// The "before" or the "after" side of a row, averaged over that side's runs.
 struct DiffSide {
-  double count = 0;
+  double count = 0;  // The number of instances.
   double total_ns = 0;
-  Estimate compared;
-  double waiting_share = 0;  // Of total_ns.
-  bool sums_others = false;
+  Estimate compared;         // The total time, or the mean time with --by mean.
+  double waiting_share = 0;  // The fraction of `total_ns` spent waiting.
+  bool is_aggregate = false;  // See RunTimes::Times.
 };
 
-inline bool IsOfGpu(const RunTimes::Key& key) {
+inline bool RunsOnGpu(const RunTimes::Key& key) {
   return key.kind == "kernel" || key.kind == "copy";
 }
 
 struct Change {
+  // Positive if the row got slower.
   [[nodiscard]] double ns() const {
     return after.compared.value - before.compared.value;
   }
@@ -32,10 +34,13 @@ struct Change {
   [[nodiscard]] bool is_noise() const {
     return on_both_sides() && std::abs(ns()) <= noise_ns.value_or(0);
   }
+  // Returns (after - before) / before, or nullopt if that is undefined.
   [[nodiscard]] std::optional<double> ratio() const {
     if (!on_both_sides() || before.compared.value <= 0) return std::nullopt;
     return ns() / before.compared.value;
   }
+  // Returns the text of the column `verdict`. "?" means that the noise is
+  // unknown.
   [[nodiscard]] const char* Verdict() const {
     if (!on_both_sides()) return before.count == 0 ? "new" : "gone";
     if (is_noise()) return "same";
@@ -46,9 +51,10 @@ struct Change {
   RunTimes::Key key;
   DiffSide before;
   DiffSide after;
+  // The largest change that is not statistically significant; see NoiseBetween.
   std::optional<double> noise_ns;
-  double weight_ns = 0;  // What the change comes to over all instances.
-  bool fails = false;
+  double weight_ns = 0;  // The change summed over all instances.
+  bool fails = false;    // Whether the row fails --fail-above.
 };
 
 }  // namespace gpuprof::analysis

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <set>
 #include <tuple>
 
@@ -11,7 +10,6 @@
 #include "analysis/compare/gate.h"
 #include "analysis/compare/metric_diff.h"
 #include "analysis/compare/run_times.h"
-#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -19,13 +17,14 @@ namespace {
 using Key = RunTimes::Key;
 using Runs = std::vector<RunTimes>;
 
-// With `between_runs` the noise is that from run to run, and else that from
-// instance to instance.
-DiffSide SideOf(const Runs& runs, const Key& key, bool by_mean,
-                bool between_runs) {
+// Averages the row `key` over the runs of one side. The variance comes from the
+// spread between runs if `between_runs` is set, and otherwise from the spread
+// between instances.
+DiffSide SummarizeSide(const Runs& runs, const Key& key, bool by_mean,
+                       bool between_runs) {
   const auto run_count = static_cast<double>(runs.size());
-  DiffSide figures;
-  Estimate within;
+  DiffSide side;
+  Estimate pooled;
   std::vector<double> values;
   double waiting_ns = 0;
   for (const RunTimes& run : runs) {
@@ -33,22 +32,23 @@ DiffSide SideOf(const Runs& runs, const Key& key, bool by_mean,
     const RunTimes::Times times =
         found == run.times.end() ? RunTimes::Times() : found->second;
     const auto count = static_cast<double>(times.count);
-    figures.count += count / run_count;
-    figures.total_ns += times.total_ns.value / run_count;
-    figures.sums_others |= times.sums_others;
+    side.count += count / run_count;
+    side.total_ns += times.total_ns.value / run_count;
+    side.is_aggregate |= times.is_aggregate;
     waiting_ns += times.waiting_ns / run_count;
-    within += times.total_ns;
+    pooled += times.total_ns;
     if (!by_mean || count > 0) {
       values.push_back(times.total_ns.value / (by_mean ? count : 1));
     }
   }
-  if (figures.count == 0) return figures;
-  if (waiting_ns > 0) figures.waiting_share = waiting_ns / figures.total_ns;
-  within *= 1 / run_count / (by_mean ? figures.count : 1);
-  figures.compared = between_runs ? Estimate::MeanOf(values) : within;
-  return figures;
+  if (side.count == 0) return side;
+  if (waiting_ns > 0) side.waiting_share = waiting_ns / side.total_ns;
+  pooled *= 1 / run_count / (by_mean ? side.count : 1);
+  side.compared = between_runs ? Estimate::MeanOf(values) : pooled;
+  return side;
 }
 
+// Holds the state of one ComputeDiff() call.
 class Comparison {
  public:
   explicit Comparison(const DiffRequest& request) : request_(request) {}
@@ -57,12 +57,12 @@ class Comparison {
     absl::Status status = Read(request_.before, before_);
     if (status.ok()) status = Read(request_.after, after_);
     if (!status.ok()) return status;
-    CheckAlike();
+    CheckComparable();
     FindChanges();
-    if (request_.fail_above) Gate(*request_.fail_above);
-    Tabulate();
-    diff_.metrics = DiffOfMetrics(before_, after_, between_runs());
-    diff_.metrics.KeepNamesWith(request_.filter.name_part);
+    if (request_.fail_above) CheckLimit(*request_.fail_above);
+    BuildTable();
+    diff_.metrics = DiffMetrics(before_, after_, between_runs());
+    diff_.metrics.FilterByName(request_.filter.name_part);
     return std::move(diff_);
   }
 
@@ -71,13 +71,13 @@ class Comparison {
     for (const std::string& path : paths) {
       reader::JobRequest job = request_.job;
       job.paths = {path};
-      absl::StatusOr<RunTimes> run = RunTimes::Of(job, request_.filter);
+      absl::StatusOr<RunTimes> run = RunTimes::Read(job, request_.filter);
       if (!run.ok()) return run.status();
       for (const std::string& warning : run->warnings) {
         diff_.warnings.push_back(absl::StrCat(path, ": ", warning));
       }
-      if (!run->whole) {
-        doubts_.push_back(
+      if (!run->is_complete) {
+        problems_.push_back(
             absl::StrCat(path, " is unfinished or has lost events"));
       }
       runs.push_back(*std::move(run));
@@ -85,7 +85,8 @@ class Comparison {
     return absl::OkStatus();
   }
 
-  void CheckAlike() {
+  // Warns if the runs differ in process count, or in having GPU records.
+  void CheckComparable() {
     std::set<size_t> processes;
     std::set<bool> gpu_recorded;
     for (const Runs* side : {&before_, &after_}) {
@@ -95,20 +96,22 @@ class Comparison {
       }
     }
     if (processes.size() > 1) {
-      doubts_.push_back(absl::StrCat(
-          "the runs have from ", *processes.begin(), " to ",
-          *processes.rbegin(),
-          " processes, whose times are added; gpuprof scaling compares sizes"));
-      diff_.warnings.push_back(doubts_.back());
+      problems_.push_back(
+          absl::StrCat("the runs have from ", *processes.begin(), " to ",
+                       *processes.rbegin(),
+                       " processes, and times are summed over them; use "
+                       "gpuprof scaling to compare job sizes"));
+      diff_.warnings.push_back(problems_.back());
     }
     gpu_comparable_ = gpu_recorded.size() == 1;
     if (!gpu_comparable_) {
-      doubts_.emplace_back(
-          "GPU activity is not on record in every run, and is left out");
-      diff_.warnings.push_back(doubts_.back());
+      problems_.emplace_back(
+          "GPU activity is left out, because not every run recorded it");
+      diff_.warnings.push_back(problems_.back());
     }
   }
 
+  // Whether each side has enough runs to measure the run-to-run noise.
   [[nodiscard]] bool between_runs() const {
     return before_.size() > 1 && after_.size() > 1;
   }
@@ -121,18 +124,20 @@ class Comparison {
       }
     }
     for (const Key& key : keys) {
+      // A call without a domain is a CUDA or OpenCL call.
       const bool needs_gpu =
-          IsOfGpu(key) || (key.kind == "call" && key.domain.empty());
+          RunsOnGpu(key) || (key.kind == "call" && key.domain.empty());
       if (!absl::StrContains(key.name, request_.filter.name_part) ||
           (needs_gpu && !gpu_comparable_)) {
         continue;
       }
-      Change change = {key,
-                       SideOf(before_, key, request_.by_mean, between_runs()),
-                       SideOf(after_, key, request_.by_mean, between_runs())};
-      // A longer run has a longer time, and a mix of kernels no mean of use.
+      Change change = {
+          key, SummarizeSide(before_, key, request_.by_mean, between_runs()),
+          SummarizeSide(after_, key, request_.by_mean, between_runs())};
+      // Aggregate rows have no useful mean: the recorded time grows with the
+      // length of the run, and "(all kernels)" mixes different kernels.
       if (request_.by_mean &&
-          (change.before.sums_others || change.after.sums_others)) {
+          (change.before.is_aggregate || change.after.is_aggregate)) {
         continue;
       }
       if (change.on_both_sides()) {
@@ -151,12 +156,12 @@ class Comparison {
     });
   }
 
-  void Gate(double limit) {
+  void CheckLimit(double limit) {
     GateResult result =
         ApplyGate(limit, !request_.filter.name_part.empty(), changes_);
     diff_.failures = std::move(result.failures);
-    for (const std::string& doubt : doubts_) {
-      diff_.failures.push_back("the runs cannot be compared: " + doubt);
+    for (const std::string& problem : problems_) {
+      diff_.failures.push_back("the runs cannot be compared: " + problem);
     }
     if (absl::c_none_of(changes_, std::mem_fn(&Change::on_both_sides))) {
       diff_.failures.emplace_back("the runs have nothing in common to compare");
@@ -166,8 +171,8 @@ class Comparison {
 
   [[nodiscard]] std::string Title() const {
     const auto count = [this](absl::string_view verdict) {
-      return absl::c_count_if(changes_, [verdict](const Change& one) {
-        return absl::StartsWith(one.Verdict(), verdict);
+      return absl::c_count_if(changes_, [verdict](const Change& change) {
+        return absl::StartsWith(change.Verdict(), verdict);
       });
     };
     return absl::StrCat(
@@ -176,7 +181,7 @@ class Comparison {
         count("gone"), " gone, ", count("same"), " within the noise");
   }
 
-  void Tabulate() {
+  void BuildTable() {
     Table& table = diff_.table;
     table = {.report = "diff",
              .title = Title(),
@@ -194,7 +199,7 @@ class Comparison {
                          {"name", Unit::kKernelName, "Name"},
                          {"fails", Unit::kFlag}}};
     for (const Change& change : changes_) {
-      const auto time_of = [this](const DiffSide& side) {
+      const auto time_cell = [this](const DiffSide& side) {
         return NumberIf(side.count > 0 || !request_.by_mean,
                         NearestInt(side.compared.value));
       };
@@ -202,7 +207,7 @@ class Comparison {
       table.rows.push_back(
           {std::string(change.Verdict()), Real(change.ratio()),
            noise_ns ? Ratio(*noise_ns, change.before.compared.value) : Cell(),
-           time_of(change.before), time_of(change.after),
+           time_cell(change.before), time_cell(change.after),
            NumberIf(change.on_both_sides() || !request_.by_mean,
                     NearestInt(change.ns())),
            Rounded(noise_ns), Rounded(change.before.count),
@@ -210,14 +215,13 @@ class Comparison {
            TextIfAny(change.key.domain), change.key.name,
            request_.fail_above ? Cell(change.fails) : Cell()});
     }
-    table.notes = {between_runs()
-                       ? "The noise is that from run to run, at 99%."
-                       : "The noise is that among a name's instances, at 99%; "
-                         "with one instance (?) it is not known."};
-    if (!between_runs()) {
-      table.notes.emplace_back(
-          "Runs also differ as a whole: --before and --after add runs to "
-          "measure that.");
+    if (between_runs()) {
+      table.notes = {"Noise is the run-to-run variation, at 99% confidence."};
+    } else {
+      table.notes = {
+          "Noise is the variation between instances, at 99% confidence; with "
+          "one instance (?) it is unknown.",
+          "To include run-to-run noise, add runs with --before and --after."};
     }
   }
 
@@ -225,7 +229,7 @@ class Comparison {
   Runs before_;
   Runs after_;
   bool gpu_comparable_ = true;
-  std::vector<std::string> doubts_;
+  std::vector<std::string> problems_;  // Why the runs are not comparable.
   std::vector<Change> changes_;
   Diff diff_;
 };

@@ -1,4 +1,5 @@
-// What changed between two runs, or two sets of runs.
+// The analysis behind `gpuprof diff`: compares the time of each scope, kernel,
+// copy and call between two runs, or two sets of runs.
 #ifndef GPUPROF_LIB_ANALYSIS_COMPARE_DIFF_H_
 #define GPUPROF_LIB_ANALYSIS_COMPARE_DIFF_H_
 
@@ -14,21 +15,21 @@
 namespace gpuprof::analysis {
 
 struct DiffRequest {
-  reader::JobRequest job;  // But for its paths.
+  reader::JobRequest job;  // Its paths are ignored.
   Filter filter;
   // Each path is one run.
   std::vector<std::string> before;
   std::vector<std::string> after;
-  bool by_mean = false;
+  bool by_mean = false;  // Compare mean times instead of total times.
   std::optional<double> fail_above;  // 0.05 for 5%.
 };
 
 struct Diff {
-  Table table;    // The largest change first, and noise last.
-  Table metrics;  // Without rows unless both sides have hardware counters.
+  Table table;    // Largest change first; changes within the noise come last.
+  Table metrics;  // Has no rows unless both sides have hardware counters.
   std::vector<std::string> warnings;
-  std::vector<std::string> failures;  // Of the gate.
-  // The rows of which the gate cannot tell.
+  std::vector<std::string> failures;  // The reasons why --fail-above fails.
+  // One message for each row that exceeds --fail-above but is within its noise.
   std::vector<std::string> too_noisy;
 };
 

@@ -9,21 +9,22 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Student's t at 99.5%.
-double CriticalValue(double freedom) {
-  constexpr double kByFreedom[] = {63.657, 9.925, 5.841, 4.604, 4.032,
-                                   3.707,  3.499, 3.355, 3.250, 3.169};
-  freedom = std::max(freedom, 1.0);
-  if (freedom < std::size(kByFreedom)) {
-    const auto whole = static_cast<size_t>(freedom);
-    // Its logarithm is nearly a line over the inverse of the degrees.
-    const double part =
-        (freedom - std::floor(freedom)) * (std::floor(freedom) + 1) / freedom;
-    return kByFreedom[whole - 1] *
-           std::pow(kByFreedom[whole] / kByFreedom[whole - 1], part);
+// Returns the 99.5% quantile of Student's t distribution with `dof` degrees of
+// freedom, which is the critical value of a two-sided test at 99%.
+double CriticalValue(double dof) {
+  // For 1 to 10 degrees of freedom.
+  constexpr double kByDof[] = {63.657, 9.925, 5.841, 4.604, 4.032,
+                               3.707,  3.499, 3.355, 3.250, 3.169};
+  dof = std::max(dof, 1.0);
+  if (dof < std::size(kByDof)) {
+    const auto row = static_cast<size_t>(dof);
+    // Interpolate log(t), which is nearly linear in 1 / dof.
+    const double fraction =
+        (dof - std::floor(dof)) * (std::floor(dof) + 1) / dof;
+    return kByDof[row - 1] * std::pow(kByDof[row] / kByDof[row - 1], fraction);
   }
-  // Fisher's expansion about the normal distribution's.
-  return 2.5758 + (4.9165 + (8.8348 + 12.144 / freedom) / freedom) / freedom;
+  // Fisher's expansion around the quantile of the normal distribution.
+  return 2.5758 + (4.9165 + (8.8348 + 12.144 / dof) / dof) / dof;
 }
 
 }  // namespace
@@ -32,7 +33,7 @@ Estimate Estimate::MeanOf(absl::Span<const double> values) {
   const auto count = static_cast<double>(values.size());
   const double mean = absl::c_accumulate(values, 0.0) / count;
   if (values.size() < 2) return {mean, std::nullopt};
-  double squares = 0;
+  double squares = 0;  // The sum of squared deviations from the mean.
   for (const double value : values) squares += (value - mean) * (value - mean);
   return {mean, squares / (count - 1) / count, count - 1};
 }
@@ -44,11 +45,11 @@ Estimate& Estimate::operator+=(const Estimate& other) {
     return *this;
   }
   const double sum = *variance + *other.variance;
-  // Satterthwaite's.
+  // The Welch-Satterthwaite equation.
   if (sum > 0) {
-    freedom = sum * sum /
-              (*variance * *variance / freedom +
-               *other.variance * *other.variance / other.freedom);
+    dof = sum * sum /
+          (*variance * *variance / dof +
+           *other.variance * *other.variance / other.dof);
   }
   variance = sum;
   return *this;
@@ -62,10 +63,10 @@ Estimate& Estimate::operator*=(double factor) {
 
 std::optional<double> NoiseBetween(const Estimate& first,
                                    const Estimate& second) {
-  Estimate both = first;
-  both += second;
-  if (!both.variance) return std::nullopt;
-  return CriticalValue(both.freedom) * std::sqrt(*both.variance);
+  Estimate sum = first;
+  sum += second;
+  if (!sum.variance) return std::nullopt;
+  return CriticalValue(sum.dof) * std::sqrt(*sum.variance);
 }
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,5 @@
-// A figure with its uncertainty, and whether two of them differ.
+// The statistics of `gpuprof diff`: a value with its variance, and Welch's
+// t-test of whether two such values differ.
 #ifndef GPUPROF_LIB_ANALYSIS_COMPARE_ESTIMATE_H_
 #define GPUPROF_LIB_ANALYSIS_COMPARE_ESTIMATE_H_
 
@@ -9,20 +10,22 @@
 namespace gpuprof::analysis {
 
 struct Estimate {
-  // The mean of several runs. One alone has no variance.
+  // Returns the mean of `values` and the variance of that mean. With a single
+  // value, the variance is unknown.
   static Estimate MeanOf(absl::Span<const double> values);
 
-  // Of two that are independent.
+  // Adds an estimate that is statistically independent of this one.
   Estimate& operator+=(const Estimate& other);
   Estimate& operator*=(double factor);
 
   double value = 0;
-  std::optional<double> variance = 0.0;  // Of the value. Nothing if not known.
-  double freedom = 1;                    // The degrees behind the variance.
+  std::optional<double> variance = 0.0;  // Nullopt if unknown.
+  double dof = 1;  // The degrees of freedom of the variance.
 };
 
-// By how much two estimates of the same thing differ at most, 99 times in 100.
-// It is Welch's test.
+// Returns the difference that two estimates of the same quantity exceed by
+// chance 1% of the time, by Welch's t-test. Returns nullopt if either variance
+// is unknown.
 std::optional<double> NoiseBetween(const Estimate& first,
                                    const Estimate& second);
 

@@ -1,7 +1,7 @@
 #include "analysis/compare/gate.h"
 
 #include <algorithm>
-#include <map>
+#include <array>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
@@ -12,7 +12,8 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Whether the row would be within the limit if it waited as long as before.
+// Returns whether the row would be within the limit if its waiting time had not
+// changed.
 bool OnlyWaitsLonger(const Change& change, double limit) {
   const auto work_ns = [](const DiffSide& side) {
     return side.compared.value * (1 - side.waiting_share);
@@ -21,10 +22,10 @@ bool OnlyWaitsLonger(const Change& change, double limit) {
          limit * change.before.compared.value;
 }
 
-// Knows what the whole run did, by which a single row is weighed.
-class Run {
+// Decides which rows the gate checks, from the changes of the run as a whole.
+class RowFilter {
  public:
-  Run(const std::vector<Change>& changes, double limit)
+  RowFilter(const std::vector<Change>& changes, double limit)
       : limit_(limit),
         uses_mpi_(absl::c_any_of(changes, [](const Change& change) {
           return change.key.name == RunTimes::kMpiTime;
@@ -32,32 +33,34 @@ class Run {
     for (const Change& change : changes) {
       if (IsStartUp(change)) continue;
       if (change.key.kind != "run") {
-        double& largest = largest_ns_[IsOfGpu(change.key)];
+        double& largest = largest_ns_[RunsOnGpu(change.key) ? 1 : 0];
         largest = std::max(largest, change.after.total_ns);
       } else if (const std::optional<double> ratio = change.ratio()) {
-        is_measured_ = true;
-        is_slower_ |= *ratio > limit && !change.is_noise();
+        has_run_time_ = true;
+        is_run_slower_ |= *ratio > limit && !change.is_noise();
       }
     }
   }
 
-  [[nodiscard]] bool Counts(const Change& change) const {
+  [[nodiscard]] bool IsChecked(const Change& change) const {
     if (IsStartUp(change)) return false;
     if (change.key.kind == "run") return true;
-    if (change.after.total_ns < SmallestThatMatters(change)) return false;
-    // When one part gets faster, the next waits longer for the other ranks or
-    // for the GPU. That costs nothing unless the run itself is slower.
-    return !OnlyWaitsLonger(change, limit_) || is_slower_ || !is_measured_;
+    if (change.after.total_ns < MinRelevantNs(change)) return false;
+    // When one part of a program gets faster, the next part often waits longer
+    // for other ranks or for the GPU. That is a regression only if the whole
+    // run got slower.
+    return !OnlyWaitsLonger(change, limit_) || is_run_slower_ || !has_run_time_;
   }
 
-  [[nodiscard]] double SmallestThatMatters(const Change& change) const {
-    const auto found = largest_ns_.find(IsOfGpu(change.key));
-    return change.key.kind == "run" || found == largest_ns_.end()
-               ? 0
-               : kShareThatMatters * found->second;
+  // Returns 1% of the largest host row or GPU row, whichever kind `change` is.
+  [[nodiscard]] double MinRelevantNs(const Change& change) const {
+    if (change.key.kind == "run") return 0;
+    return kMinSignificantShare * largest_ns_[RunsOnGpu(change.key) ? 1 : 0];
   }
 
  private:
+  // The recorded time of an MPI job counts as start-up, because it includes
+  // MPI_Init and MPI_Finalize.
   [[nodiscard]] bool IsStartUp(const Change& change) const {
     return change.key.kind == "run"
                ? uses_mpi_ && change.key.name == RunTimes::kRecordedTime
@@ -66,33 +69,32 @@ class Run {
 
   double limit_;
   bool uses_mpi_;
-  bool is_measured_ = false;
-  bool is_slower_ = false;
-  std::map<bool, double> largest_ns_;  // On the host, and on the GPUs.
+  bool has_run_time_ = false;  // Whether a row of kind "run" can be compared.
+  bool is_run_slower_ = false;
+  std::array<double, 2> largest_ns_ = {};  // Host rows, then GPU rows.
 };
 
 }  // namespace
 
-GateResult ApplyGate(double limit, bool rows_are_picked,
+GateResult ApplyGate(double limit, bool selected_by_name,
                      std::vector<Change>& changes) {
-  const Run run(changes, limit);
+  const RowFilter rows(changes, limit);
   GateResult result;
   for (Change& change : changes) {
     const double ratio = change.ratio().value_or(0);
-    if (ratio <= limit || !(rows_are_picked || run.Counts(change))) {
-      continue;
-    }
-    const std::string slower =
+    if (ratio <= limit) continue;
+    if (!selected_by_name && !rows.IsChecked(change)) continue;
+    const std::string message =
         absl::StrCat(change.key.kind, " ", change.key.name, " is ",
                      Readable(ratio, Unit::kShare), " slower");
     change.fails = !change.is_noise();
     if (change.fails) {
-      result.failures.push_back(slower +
+      result.failures.push_back(message +
                                 (change.noise_ns ? "" : " (noise unknown)"));
-    } else if (rows_are_picked ||
-               change.weight_ns >= run.SmallestThatMatters(change)) {
+    } else if (selected_by_name ||
+               change.weight_ns >= rows.MinRelevantNs(change)) {
       result.too_noisy.push_back(absl::StrCat(
-          slower, ", but its noise is ",
+          message, ", but its noise is ",
           Readable(Ratio(change.noise_ns.value(), change.before.compared.value),
                    Unit::kShare)));
     }

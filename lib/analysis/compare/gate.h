@@ -1,4 +1,5 @@
-// Decides which rows of a diff fail --fail-above.
+// The regression check of `gpuprof diff --fail-above`: decides which rows fail.
+// docs/compare.md lists the rules.
 #ifndef GPUPROF_LIB_ANALYSIS_COMPARE_GATE_H_
 #define GPUPROF_LIB_ANALYSIS_COMPARE_GATE_H_
 
@@ -10,13 +11,15 @@
 namespace gpuprof::analysis {
 
 struct GateResult {
-  std::vector<std::string> failures;
-  std::vector<std::string> too_noisy;  // Rows that may or may not be slower.
+  std::vector<std::string> failures;  // One message per failed row.
+  // One message per row that is over the limit but within its noise.
+  std::vector<std::string> too_noisy;
 };
 
-// Sets each row's `fails`. `limit` is 0.05 for 5%. Rows that the user has
-// picked by name are judged whatever they are.
-GateResult ApplyGate(double limit, bool rows_are_picked,
+// Sets `fails` in each row. `limit` is the allowed slowdown, 0.05 for 5%. Small
+// rows, start-up calls and rows that only wait longer are exempt, unless the
+// user selected the rows with --name.
+GateResult ApplyGate(double limit, bool selected_by_name,
                      std::vector<Change>& changes);
 
 }  // namespace gpuprof::analysis

@@ -6,8 +6,8 @@
 namespace gpuprof::analysis {
 namespace {
 
-decltype(RunTimes::metrics) MetricsOf(absl::Span<const RunTimes> runs,
-                                      bool between_runs) {
+// Averages each kernel's metrics over the runs that have them.
+auto AverageMetrics(absl::Span<const RunTimes> runs, bool between_runs) {
   decltype(RunTimes::metrics) means;
   std::map<decltype(means)::key_type, std::vector<double>> values;
   for (const RunTimes& run : runs) {
@@ -28,10 +28,10 @@ decltype(RunTimes::metrics) MetricsOf(absl::Span<const RunTimes> runs,
 
 }  // namespace
 
-Table DiffOfMetrics(absl::Span<const RunTimes> before,
-                    absl::Span<const RunTimes> after, bool between_runs) {
+Table DiffMetrics(absl::Span<const RunTimes> before,
+                  absl::Span<const RunTimes> after, bool between_runs) {
   Table table = {.report = "diff-metrics",
-                 .title = "Hardware counters, for each launch",
+                 .title = "Hardware counters, mean per launch",
                  .columns = {{"verdict", Unit::kText, "Verdict"},
                              {"change", Unit::kShare, "Change"},
                              {"noise", Unit::kShare, "Noise"},
@@ -39,28 +39,29 @@ Table DiffOfMetrics(absl::Span<const RunTimes> before,
                              {"after", Unit::kReal, "After"},
                              {"metric", Unit::kText, "Metric"},
                              {"name", Unit::kKernelName, "Name"}}};
-  const auto later = MetricsOf(after, between_runs);
-  for (const auto& [key, then] : MetricsOf(before, between_runs)) {
-    const auto found = later.find(key);
-    if (found == later.end()) continue;
-    const double change = found->second.value - then.value;
-    const std::optional<double> noise = NoiseBetween(then, found->second);
+  const auto new_means = AverageMetrics(after, between_runs);
+  for (const auto& [key, old] : AverageMetrics(before, between_runs)) {
+    const auto found = new_means.find(key);
+    if (found == new_means.end()) continue;
+    const double change = found->second.value - old.value;
+    const std::optional<double> noise = NoiseBetween(old, found->second);
     std::string verdict = change > 0 ? "higher" : "lower";
     if (!noise) verdict += '?';
     if (std::abs(change) <= noise.value_or(0)) verdict = "same";
-    table.rows.push_back({verdict, Ratio(change, std::abs(then.value)),
-                          noise ? Ratio(*noise, std::abs(then.value)) : Cell(),
-                          then.value, found->second.value, key.second,
+    table.rows.push_back({verdict, Ratio(change, std::abs(old.value)),
+                          noise ? Ratio(*noise, std::abs(old.value)) : Cell(),
+                          old.value, found->second.value, key.second,
                           key.first});
   }
-  // The largest change first. One from zero has no ratio.
-  const auto rank = [](const Row& row) {
+  // Sort the largest change first, and rows within the noise last. A change
+  // from zero has no ratio, and counts as the largest.
+  const auto sort_key = [](const Row& row) {
     const auto* ratio = std::get_if<double>(&row[1]);
     return std::tuple(std::get<std::string>(row[0]) == "same",
                       ratio == nullptr ? -HUGE_VAL : -std::abs(*ratio));
   };
-  absl::c_stable_sort(table.rows, [&rank](const Row& a, const Row& b) {
-    return rank(a) < rank(b);
+  absl::c_stable_sort(table.rows, [&sort_key](const Row& a, const Row& b) {
+    return sort_key(a) < sort_key(b);
   });
   return table;
 }

@@ -1,4 +1,5 @@
-// How the hardware counters of each kernel changed.
+// The table `diff-metrics` of `gpuprof diff`: how each kernel's hardware
+// counters changed.
 #ifndef GPUPROF_LIB_ANALYSIS_COMPARE_METRIC_DIFF_H_
 #define GPUPROF_LIB_ANALYSIS_COMPARE_METRIC_DIFF_H_
 
@@ -8,10 +9,11 @@
 
 namespace gpuprof::analysis {
 
-// A row for each kernel and metric that both sides have. With `between_runs`
-// the noise is that from run to run, and else that from launch to launch.
-Table DiffOfMetrics(absl::Span<const RunTimes> before,
-                    absl::Span<const RunTimes> after, bool between_runs);
+// Returns one row for each kernel and metric that both sides have. The noise
+// comes from the spread between runs if `between_runs` is set, and otherwise
+// from the spread between launches.
+Table DiffMetrics(absl::Span<const RunTimes> before,
+                  absl::Span<const RunTimes> after, bool between_runs);
 
 }  // namespace gpuprof::analysis
 

@@ -17,72 +17,77 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Only what lies in the run's measured time counts.
-struct OwnTimes final : SliceSink {
-  explicit OwnTimes(ProcessContext& context)
+// Sums the self time of one process's slices by name and by thread or GPU. Only
+// the measured time counts: from MPI_Init to MPI_Finalize, or inside --scope.
+struct SelfTimes final : SliceSink {
+  explicit SelfTimes(ProcessContext& context)
       : names(context.names()), times(context.Use<JobTimes>()) {}
 
-  void Add(const Slice& slice, Exchanges /*exchanges*/) override {
+  void Add(const Slice& slice, CommEvents /*exchanges*/) override {
     if (slice.open || slice.is_instant() || slice.kind == Slice::kCall ||
         slice.kind == Slice::kOpenMp) {
       return;
     }
-    // What ended earlier was counted before the measured time was known.
+    // The measured time starts with MPI_Init, so discard what was counted
+    // before that call was seen.
     if (absl::StartsWith(names[slice.name], "MPI_Init")) {
       ns.clear();
       children_ns.clear();
     }
     const bool on_gpu = slice.is_gpu_work();
-    const uint32_t place = on_gpu ? slice.lane.device : slice.lane.id;
-    (on_gpu ? gpus : threads).insert(place);
+    const uint32_t track = on_gpu ? slice.track.device : slice.track.id;
+    (on_gpu ? gpus : threads).insert(track);
     int64_t own_ns = times.MeasuredPart(slice.start_ns, slice.end_ns());
     if (slice.parent != 0) children_ns[slice.parent] += own_ns;
     if (const auto children = children_ns.extract(slice.serial)) {
       own_ns -= children.mapped();
     }
-    ns[{slice.kind, slice.name, place}] +=
+    ns[{slice.kind, slice.name, track}] +=
         on_gpu ? own_ns : std::max<int64_t>(std::min(own_ns, slice.self_ns), 0);
   }
 
   const reader::NameTable& names;
   const JobTimes& times;
-  absl::flat_hash_map<uint64_t, int64_t> children_ns;  // Of the open scopes.
-  absl::flat_hash_map<std::tuple<Slice::Kind, format::NameId, uint32_t>,
-                      int64_t>
-      ns;
+  // For each open scope, by Slice::serial: the time of its finished children.
+  absl::flat_hash_map<uint64_t, int64_t> children_ns;
+  // The kind, the name, and the thread or GPU.
+  using Key = std::tuple<Slice::Kind, format::NameId, uint32_t>;
+  absl::flat_hash_map<Key, int64_t> ns;
   std::set<uint32_t> threads;
   std::set<uint32_t> gpus;
 };
 
-class Measure final : public Slicer {
+// Computes the RunSize of one process, and merges those of the job.
+class RunSizeAnalyzer final : public Slicer {
  public:
-  explicit Measure(ProcessContext& context)
-      : Measure(context, std::make_unique<OwnTimes>(context)) {}
-  Measure(ProcessContext& context, std::unique_ptr<OwnTimes> own)
-      : Slicer(context, 0, 0, *own),
+  explicit RunSizeAnalyzer(ProcessContext& context)
+      : RunSizeAnalyzer(context, std::make_unique<SelfTimes>(context)) {}
+  RunSizeAnalyzer(ProcessContext& context, std::unique_ptr<SelfTimes> sink)
+      : Slicer(context, 0, 0, *sink),
         times(context.Use<JobTimes>()),
-        own_(std::move(own)) {}
+        self_times_(std::move(sink)) {}
 
   void EndProcess(const reader::ProcessSummary& summary) override {
-    std::map<std::pair<RunTimes::Key, uint32_t>, int64_t> by_place;
-    for (const auto& [what, ns] : std::exchange(own_->ns, {})) {
-      const auto& [kind, name, place] = what;
-      by_place[{KeyOf(kind, name), place}] += ns;
+    std::map<std::pair<RunTimes::Key, uint32_t>, int64_t> by_track;
+    for (const auto& [key, ns] : std::exchange(self_times_->ns, {})) {
+      const auto& [kind, name, track] = key;
+      by_track[{KeyOf(kind, name), track}] += ns;
     }
-    for (const auto& [what, ns] : by_place) {
-      size.own_ns[what.first] = std::max(size.own_ns[what.first], ns);
+    for (const auto& [key, ns] : by_track) {
+      size.self_ns[key.first] = std::max(size.self_ns[key.first], ns);
     }
-    size.gpus = absl::c_count_if(own_->gpus, [this](uint32_t device) {
+    // A GPU that several processes share is counted by only one of them.
+    size.gpus = absl::c_count_if(self_times_->gpus, [this](uint32_t device) {
       return context().Use<GpuSharing>().Reports(device);
     });
-    size.threads = own_->threads.size();
+    size.threads = self_times_->threads.size();
     size.ranks = summary.process.world_size.value_or(0);
     ranks.insert(summary.process.rank.value_or(0));
   }
 
-  void Merge(Measure& later) {
-    for (const auto& [key, ns] : later.size.own_ns) {
-      size.own_ns[key] = std::max(size.own_ns[key], ns);
+  void Merge(RunSizeAnalyzer& later) {
+    for (const auto& [key, ns] : later.size.self_ns) {
+      size.self_ns[key] = std::max(size.self_ns[key], ns);
     }
     size.gpus += later.size.gpus;
     size.threads += later.size.threads;
@@ -95,6 +100,7 @@ class Measure final : public Slicer {
   std::set<uint32_t> ranks;
 
  private:
+  // Returns the key under which `gpuprof diff` would list the slice.
   [[nodiscard]] RunTimes::Key KeyOf(Slice::Kind kind,
                                     format::NameId name) const {
     if (kind >= Slice::kKernel) {
@@ -105,23 +111,23 @@ class Measure final : public Slicer {
             std::string(WithoutStepNumber(names()[name]))};
   }
 
-  std::unique_ptr<OwnTimes> own_;
+  std::unique_ptr<SelfTimes> self_times_;
 };
 
 }  // namespace
 
-absl::StatusOr<RunSize> RunSize::Of(const reader::JobRequest& job,
-                                    const Filter& filter) {
+absl::StatusOr<RunSize> RunSize::Read(const reader::JobRequest& job,
+                                      const Filter& filter) {
   AnalysisPass pass(job, filter);
-  const auto result = pass.Add<Measure>();
+  const auto result = pass.Add<RunSizeAnalyzer>();
   if (absl::Status status = pass.Run(); !status.ok()) return status;
-  Measure& measure = *result;
-  RunSize size = std::move(measure.size);
+  RunSizeAnalyzer& analyzer = *result;
+  RunSize size = std::move(analyzer.size);
   size.warnings = pass.warnings();
-  size.ranks = std::max<uint64_t>(size.ranks, measure.ranks.size());
-  const std::vector<ProcessTimes>& processes = measure.times.processes();
-  size.uses_mpi = absl::c_any_of(processes, [](const ProcessTimes& one) {
-    return one.mpi_ns.has_value();
+  size.ranks = std::max<uint64_t>(size.ranks, analyzer.ranks.size());
+  const std::vector<ProcessTimes>& processes = analyzer.times.processes();
+  size.uses_mpi = absl::c_any_of(processes, [](const ProcessTimes& process) {
+    return process.mpi_ns.has_value();
   });
   uint64_t openmp_threads = 0;
   for (const ProcessTimes& process : processes) {

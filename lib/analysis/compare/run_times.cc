@@ -14,21 +14,25 @@ namespace {
 
 using Times = RunTimes::Times;
 
+// Reads a row that has the columns of DurationHistogram. The variance of the
+// total is count x stddev^2.
 Times TimesIn(const Table& table, const Row& row) {
   const auto count =
       static_cast<int64_t>(table.IntegerIn(row, "count").value_or(0));
   Estimate total = {
       static_cast<double>(table.IntegerIn(row, "total_ns").value_or(0)),
       std::nullopt};
-  if (const auto spread = table.IntegerIn(row, "stddev_ns");
-      spread && count > 1) {
-    total.variance = static_cast<double>(count) * static_cast<double>(*spread) *
-                     static_cast<double>(*spread);
-    total.freedom = static_cast<double>(count - 1);
+  if (const auto stddev = table.IntegerIn(row, "stddev_ns");
+      stddev && count > 1) {
+    total.variance = static_cast<double>(count) * static_cast<double>(*stddev) *
+                     static_cast<double>(*stddev);
+    total.dof = static_cast<double>(count - 1);
   }
   return {count, total};
 }
 
+// Adds the report `scopes`. PyTorch's ProfilerStep#N scopes become one row,
+// whose variance comes from the spread between the steps.
 void AddScopes(const Table& scopes, RunTimes& run) {
   std::map<RunTimes::Key, std::vector<double>> steps;
   for (const Row& row : scopes.rows) {
@@ -49,49 +53,53 @@ void AddScopes(const Table& scopes, RunTimes& run) {
     total.variance = mean.variance
                          ? std::optional(*mean.variance * count * count)
                          : std::nullopt;
-    total.freedom = mean.freedom;
+    total.dof = mean.dof;
   }
 }
 
-void Add(const Table& table, const char* kind, const char* column,
-         const char* all, RunTimes& run) {
-  Times sum = {.sums_others = true};
-  bool any_spread = false;
+// Adds each row of `table` with the given kind, under the name in `column`. If
+// `sum_row` is not null, also adds the sum of all rows under that name.
+void AddRows(const Table& table, const char* kind, const char* column,
+             const char* sum_row, RunTimes& run) {
+  Times sum = {.is_aggregate = true};
+  bool has_variance = false;
   for (const Row& row : table.rows) {
     Times times = TimesIn(table, row);
     const std::string name = table.TextIn(row, column);
-    // Each process has rows of its own for its graphs.
-    Times& own = run.times[{
+    // A graph has an id instead of a name, and one row for each process.
+    Times& entry = run.times[{
         kind, "",
         name.empty() ? "graph " + Readable(table.CellIn(row, column), Unit::kId)
                      : name}];
-    own.count += times.count;
-    own.total_ns += times.total_ns;
-    // One that ran once must not hide the others' spread.
-    any_spread |= times.total_ns.variance.has_value();
+    entry.count += times.count;
+    entry.total_ns += times.total_ns;
+    // A row with one instance has no variance. Count it as zero, or the
+    // variance of the whole sum would be unknown.
+    has_variance |= times.total_ns.variance.has_value();
     times.total_ns.variance = times.total_ns.variance.value_or(0);
     sum.count += times.count;
     sum.total_ns += times.total_ns;
   }
-  if (!any_spread) sum.total_ns.variance = std::nullopt;
-  if (all != nullptr && sum.count > 0) run.times[{kind, "", all}] = sum;
+  if (!has_variance) sum.total_ns.variance = std::nullopt;
+  if (sum_row != nullptr && sum.count > 0) run.times[{kind, "", sum_row}] = sum;
 }
 
 void AddMetrics(const Table& table, RunTimes& run) {
   for (const Row& row : table.rows) {
     Estimate mean = {std::get<double>(table.CellIn(row, "mean")), std::nullopt};
-    if (const auto* spread =
+    if (const auto* stddev =
             std::get_if<double>(&table.CellIn(row, "stddev"))) {
       const auto count =
           static_cast<double>(table.IntegerIn(row, "count").value());
-      mean.variance = *spread * *spread / count;
-      mean.freedom = count - 1;
+      mean.variance = *stddev * *stddev / count;
+      mean.dof = count - 1;
     }
     run.metrics[{table.TextIn(row, "name"), table.TextIn(row, "metric")}] =
         mean;
   }
 }
 
+// Adds the waiting time from kWaitingTimes to the rows that already exist.
 void AddWaiting(const Table& table, RunTimes& run) {
   for (const Row& row : table.rows) {
     const std::string kind = table.TextIn(row, "kind");
@@ -106,20 +114,22 @@ void AddWaiting(const Table& table, RunTimes& run) {
   }
 }
 
-void NoteProcesses(const Table& overview, const Filter& filter, RunTimes& run) {
+// Adds the process count, the completeness and the recorded time.
+void AddOverview(const Table& overview, const Filter& filter, RunTimes& run) {
   run.processes = overview.rows.size();
   WideInt recorded_ns = 0;
   for (const Row& row : overview.rows) {
     recorded_ns = std::max(recorded_ns,
                            overview.IntegerIn(row, "recorded_ns").value_or(0));
     run.gpu_recorded |= overview.CellIn(row, "gpu_recorded") == Cell(true);
-    run.whole &= overview.CellIn(row, "finished") == Cell(true);
+    run.is_complete &= overview.CellIn(row, "finished") == Cell(true);
   }
   for (const char* loss :
        {"dropped_scopes", "dropped_marks", "dropped_gpu_records",
         "lost_gpu_buffers", "missing_chunks", "evicted_chunks"}) {
-    run.whole &= overview.SumOf(loss) == 0;
+    run.is_complete &= overview.SumOf(loss) == 0;
   }
+  // The recorded time ignores --from and --to, so it would mislead with them.
   if (filter.from_ns || filter.to_ns) return;
   run.times[{"run", "", RunTimes::kRecordedTime}] = {
       1, {static_cast<double>(recorded_ns), std::nullopt}, true};
@@ -127,8 +137,9 @@ void NoteProcesses(const Table& overview, const Filter& filter, RunTimes& run) {
 
 }  // namespace
 
-absl::StatusOr<RunTimes> RunTimes::Of(const reader::JobRequest& job,
-                                      const Filter& filter) {
+absl::StatusOr<RunTimes> RunTimes::Read(const reader::JobRequest& job,
+                                        const Filter& filter) {
+  // The caller applies --name, so that the aggregate rows include everything.
   Filter all_names = filter;
   all_names.name_part.clear();
   absl::StatusOr<Stats> stats =
@@ -138,23 +149,24 @@ absl::StatusOr<RunTimes> RunTimes::Of(const reader::JobRequest& job,
                                 "copies", "api", "metrics"},
                     .unlisted = {&kStepTimes, &kWaitingTimes, &kMpiElapsed}});
   if (!stats.ok()) return stats.status();
+  const Stats& tables = *stats;
   RunTimes run = {.warnings = std::move(stats->warnings)};
-  NoteProcesses((*stats)["overview"], filter, run);
-  const Table& steps = (*stats)[kStepTimes.name];
+  AddOverview(tables["overview"], filter, run);
+  const Table& steps = tables[kStepTimes.name];
   if (!steps.rows.empty()) {
     run.times[{"run", "", "(steps)"}] = TimesIn(steps, steps.rows[0]);
   }
-  AddScopes((*stats)["scopes"], run);
-  Add((*stats)["kernels"], "kernel", "name", "(all kernels)", run);
-  Add((*stats)["graphs"], "kernel", "graph", nullptr, run);
-  Add((*stats)["copies"], "copy", "kind", "(all copies)", run);
-  Add((*stats)["api"], "call", "name", nullptr, run);
-  AddWaiting((*stats)[kWaitingTimes.name], run);
-  if (const Table& mpi = (*stats)[kMpiElapsed.name]; !mpi.rows.empty()) {
+  AddScopes(tables["scopes"], run);
+  AddRows(tables["kernels"], "kernel", "name", "(all kernels)", run);
+  AddRows(tables["graphs"], "kernel", "graph", nullptr, run);
+  AddRows(tables["copies"], "copy", "kind", "(all copies)", run);
+  AddRows(tables["api"], "call", "name", nullptr, run);
+  AddWaiting(tables[kWaitingTimes.name], run);
+  if (const Table& mpi = tables[kMpiElapsed.name]; !mpi.rows.empty()) {
     run.times[{"run", "", kMpiTime}] = {
         1, {static_cast<double>(mpi.SumOf("elapsed_ns")), std::nullopt}, true};
   }
-  AddMetrics((*stats)["metrics"], run);
+  AddMetrics(tables["metrics"], run);
   return run;
 }
 

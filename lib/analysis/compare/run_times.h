@@ -1,4 +1,5 @@
-// What one run spent on each scope, kernel, copy and call.
+// Summarizes one run for `gpuprof diff`: the time of each scope, kernel, copy
+// and call, summed over the processes. It is built from the ordinary reports.
 #ifndef GPUPROF_LIB_ANALYSIS_COMPARE_RUN_TIMES_H_
 #define GPUPROF_LIB_ANALYSIS_COMPARE_RUN_TIMES_H_
 
@@ -16,32 +17,36 @@
 namespace gpuprof::analysis {
 
 struct RunTimes {
+  // The names of two rows of kind "run".
   static constexpr char kRecordedTime[] = "(recorded time)";
   static constexpr char kMpiTime[] = "(MPI_Init to MPI_Finalize)";
 
+  // Identifies a row of the diff.
   struct Key {
     auto operator<=>(const Key&) const = default;
 
-    std::string kind;  // run, scope, kernel, copy or call.
+    std::string kind;  // "run", "scope", "kernel", "copy" or "call".
     std::string domain;
     std::string name;
   };
   struct Times {
-    int64_t count = 0;
-    Estimate total_ns;  // Its variance is from the spread of the instances.
-    bool sums_others = false;
-    double waiting_ns = 0;  // Of total_ns. See kWaitingTimes.
+    int64_t count = 0;  // The number of instances.
+    Estimate total_ns;  // The variance comes from the spread of the instances.
+    // Whether the row covers other rows, as "(all kernels)" and kRecordedTime
+    // do.
+    bool is_aggregate = false;
+    double waiting_ns = 0;  // The part of `total_ns` that kWaitingTimes counts.
   };
 
-  static absl::StatusOr<RunTimes> Of(const reader::JobRequest& job,
-                                     const Filter& filter);
+  static absl::StatusOr<RunTimes> Read(const reader::JobRequest& job,
+                                       const Filter& filter);
 
   std::map<Key, Times> times;
-  // The mean of a launch, by kernel and metric.
+  // The mean of each hardware counter per launch, by kernel and metric name.
   std::map<std::pair<std::string, std::string>, Estimate> metrics;
   size_t processes = 0;
   bool gpu_recorded = false;
-  bool whole = true;  // Finished, and nothing dropped or missing.
+  bool is_complete = true;  // Every process finished, and lost no events.
   std::vector<std::string> warnings;
 };
 

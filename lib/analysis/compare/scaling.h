@@ -1,4 +1,5 @@
-// How a program's time changes with the number of its ranks, GPUs or threads.
+// The analysis behind `gpuprof scaling`: how a program's time changes with its
+// number of ranks, GPUs or threads, which is called the size of a run.
 #ifndef GPUPROF_LIB_ANALYSIS_COMPARE_SCALING_H_
 #define GPUPROF_LIB_ANALYSIS_COMPARE_SCALING_H_
 
@@ -17,17 +18,19 @@ namespace gpuprof::analysis {
 struct ScalingRequest {
   reader::JobRequest job;  // Each path is one run.
   Filter filter;
-  std::vector<uint32_t> sizes;  // One for each run, or empty to count them.
-  bool weak = false;
+  std::vector<uint32_t> sizes;  // One per run, or empty to detect them.
+  bool weak = false;  // Weak scaling: the problem grows with the size.
 };
 
 struct Scaling {
-  Table runs;
-  Table scopes;       // Those that lose the most at the largest size first.
-  Table scope_times;  // One row for each of those and each size.
-  std::string unit;   // As in "ranks".
+  Table runs;  // `scaling`: one row per size.
+  // `scaling-scopes`: what loses the most time at the largest size.
+  Table scopes;
+  // `scaling-times`: the self time of each row of `scopes` at each size.
+  Table scope_times;
+  std::string unit;  // What the size counts, such as "ranks".
   bool weak = false;
-  std::optional<double> serial_fraction;
+  std::optional<double> serial_fraction;  // Amdahl's law, fitted to all sizes.
   std::vector<std::string> warnings;
 };
 

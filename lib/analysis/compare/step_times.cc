@@ -1,6 +1,6 @@
 #include "analysis/compare/step_times.h"
 
-#include "analysis/trackers/step_cutter.h"
+#include "analysis/trackers/step_tracker.h"
 #include "analysis/util/duration_histogram.h"
 
 namespace gpuprof::analysis {
@@ -9,7 +9,7 @@ namespace {
 class StepTimes final : public Report {
  public:
   explicit StepTimes(ProcessContext& context) : Report(context) {
-    context.Use<StepCutter>().Subscribe([this](const Step& step) {
+    context.Use<StepTracker>().Subscribe([this](const Step& step) {
       if (step.end_ns) durations_.Add(*step.end_ns - step.begin_ns);
     });
   }

@@ -1,4 +1,5 @@
-// The times of a job's steps, in one row however many they are.
+// An internal report for `gpuprof diff`: the durations of all steps of a job,
+// summarized in one row.
 #ifndef GPUPROF_LIB_ANALYSIS_COMPARE_STEP_TIMES_H_
 #define GPUPROF_LIB_ANALYSIS_COMPARE_STEP_TIMES_H_
 
@@ -6,7 +7,8 @@
 
 namespace gpuprof::analysis {
 
-// It has the columns of Durations, and is not among AllReports().
+// The report has the columns of DurationHistogram, and no row if there are no
+// steps. It is not in AllReports(), so `gpuprof stats` does not offer it.
 extern const ReportKind kStepTimes;
 
 }  // namespace gpuprof::analysis

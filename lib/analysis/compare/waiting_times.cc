@@ -3,7 +3,6 @@
 #include <map>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
@@ -28,34 +27,34 @@ bool WaitsForGpu(absl::string_view call) {
 class WaitingTimes final : public Report {
  public:
   explicit WaitingTimes(ProcessContext& context)
-      : Report(context), waits_([this](NameId name) {
+      : Report(context), is_wait_([this](NameId name) {
           return names().DomainOf(name) == format::kMpiDomain ||
                  WaitsForGpu(names()[name]) || IsStartUpCall(names()[name]);
         }) {}
 
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const ThreadEvent> events) override {
-    reader::ScopeStack<Open>& stack = stacks_[tid];
+    reader::ScopeStack<OpenScope>& stack = stacks_[tid];
     for (const ThreadEvent& event : events) {
       stack.Follow(
           event,
           [](const ThreadEvent& begin) {
-            return Open{begin.name, begin.time_ns};
+            return OpenScope{begin.name, begin.time_ns};
           },
-          [&](const Open& scope, const ThreadEvent& end) {
-            End(scope, end, stack.innermost());
+          [&](const OpenScope& scope, const ThreadEvent& end) {
+            EndScope(scope, end, stack.innermost());
           });
     }
   }
 
   void OnApiCall(const format::ApiCall& call,
                  absl::Span<const reader::LaunchedWork> /*launched*/) override {
-    if (!waits_[call.name]) return;
+    if (!is_wait_[call.name]) return;
     if (WantsTime(call.span.start_ns)) {
       times_[{"call", call.name}] += call.span.duration_ns;
     }
-    if (Open* scope = stacks_[call.tid].innermost())
-      scope->waiting_ns += call.span.duration_ns;
+    OpenScope* scope = stacks_[call.tid].innermost();
+    if (scope != nullptr) scope->waiting_ns += call.span.duration_ns;
   }
 
   void OnGpuWork(const reader::GpuWork& work) override {
@@ -66,7 +65,7 @@ class WaitingTimes final : public Report {
   }
 
   void Merge(WaitingTimes& later) { AddByKey(times_, later.times_); }
-  // `gpuprof diff` has no team.
+  // Never called: `gpuprof diff` does not run under gpuprof-mpi.
   void Serialize(reader::Archive& /*archive*/) override {}
 
   Table Finish() override {
@@ -81,22 +80,26 @@ class WaitingTimes final : public Report {
   }
 
  private:
-  struct Open {
+  struct OpenScope {
     NameId name;
     int64_t begin_ns;
     int64_t waiting_ns = 0;
   };
 
-  void End(const Open& scope, const ThreadEvent& end, Open* parent) {
+  // A scope that is itself a wait, such as an MPI call, counts in full. Any
+  // other scope counts the waits inside it.
+  void EndScope(const OpenScope& scope, const ThreadEvent& end,
+                OpenScope* parent) {
     const int64_t ns =
-        waits_[scope.name] ? end.time_ns - scope.begin_ns : scope.waiting_ns;
+        is_wait_[scope.name] ? end.time_ns - scope.begin_ns : scope.waiting_ns;
     if (ns == 0 || end.kind != ThreadEvent::Kind::kScopeEnd) return;
     if (WantsTime(scope.begin_ns)) times_[{"scope", scope.name}] += ns;
     if (parent != nullptr) parent->waiting_ns += ns;
   }
 
-  NameCache<bool> waits_;
-  absl::flat_hash_map<uint32_t, reader::ScopeStack<Open>> stacks_;
+  NameCache<bool> is_wait_;
+  absl::flat_hash_map<uint32_t, reader::ScopeStack<OpenScope>> stacks_;
+  // The waiting time by kind and name.
   std::map<std::pair<absl::string_view, NameId>, WideInt> times_;
 };
 
@@ -124,12 +127,12 @@ const ReportKind kWaitingTimes = {"waiting-times", "",
 const ReportKind kMpiElapsed = {"mpi-elapsed", "", FactoryOf<MpiElapsed>()};
 
 bool IsStartUpCall(absl::string_view name) {
-  constexpr absl::string_view kStems[] = {
+  constexpr absl::string_view kPrefixes[] = {
       "MPI_Init",     "MPI_Finalize",       "ncclCommInit",   "ncclCommDestroy",
       "cuInit",       "cuDevicePrimaryCtx", "cuCtxCreate",    "cuCtxDestroy",
       "cuModuleLoad", "cuLibraryLoad",      "cudaDeviceReset"};
-  return absl::c_any_of(kStems, [name](absl::string_view stem) {
-    return absl::StartsWith(name, stem);
+  return absl::c_any_of(kPrefixes, [name](absl::string_view prefix) {
+    return absl::StartsWith(name, prefix);
   });
 }
 

@@ -1,5 +1,5 @@
-// The reports from which `gpuprof diff` tells waiting from work. `gpuprof
-// stats` does not offer them.
+// Internal reports that let `gpuprof diff` distinguish waiting from work. They
+// are not in AllReports(), so `gpuprof stats` does not offer them.
 #ifndef GPUPROF_LIB_ANALYSIS_COMPARE_WAITING_TIMES_H_
 #define GPUPROF_LIB_ANALYSIS_COMPARE_WAITING_TIMES_H_
 
@@ -7,17 +7,17 @@
 
 namespace gpuprof::analysis {
 
-// For each `kind`, `domain` and `name` of a diff, `waiting_ns`: the time that
-// it spent in MPI, in calls that wait for a GPU, or as a kernel that
-// communicates.
+// One row for each `kind`, `domain` and `name` of a diff. `waiting_ns` is the
+// time that the row spent in MPI, in calls that wait for a GPU, in start-up
+// calls, or running as a communication kernel.
 extern const ReportKind kWaitingTimes;
 
-// One row if the job uses MPI: `elapsed_ns` of its slowest rank, from MPI_Init
-// to MPI_Finalize.
+// One row if the job uses MPI. `elapsed_ns` is the slowest rank's time from
+// MPI_Init to MPI_Finalize.
 extern const ReportKind kMpiElapsed;
 
-// Whether a function of MPI, NCCL or CUDA only sets up or shuts down. The time
-// of these differs widely from run to run.
+// Returns whether an MPI, NCCL or CUDA function only initializes or shuts down.
+// The time of such calls varies widely from run to run.
 bool IsStartUpCall(absl::string_view name);
 
 }  // namespace gpuprof::analysis

@@ -7,6 +7,7 @@
 namespace gpuprof::analysis {
 
 void AnalysisPass::Merge(Instances& later) {
+  // The first process's instances become the result.
   if (merged_.context == nullptr) {
     merged_ = std::move(later);
     return;
@@ -20,28 +21,32 @@ void AnalysisPass::Merge(Instances& later) {
 absl::Status AnalysisPass::Read(const reader::JobRequest& job,
                                 const Filter& filter, bool merge) {
   names_ = std::make_unique<reader::NameTable>(job.communication_patterns);
-  const auto listen = [&](const format::Process& process,
-                          const format::ClockPair& clock) {
-    auto own = std::make_shared<Instances>();
-    own->context =
+  // Called once for each process, on the thread that reads it.
+  const auto make_visitors = [&](const format::Process& process,
+                                 const format::ClockPair& clock) {
+    auto instances = std::make_shared<Instances>();
+    instances->context =
         std::make_unique<ProcessContext>(filter, *names_, process, clock);
     for (const Entry& entry : entries_)
-      own->analyzers.push_back(entry.make(*own->context));
-    std::vector<reader::Visitor*> visitors = own->context->Visitors();
-    for (const auto& analyzer : own->analyzers) {
+      instances->analyzers.push_back(entry.make(*instances->context));
+    // The analyzers' constructors have created their trackers by this point.
+    std::vector<reader::Visitor*> visitors = instances->context->Visitors();
+    for (const auto& analyzer : instances->analyzers) {
       if (analyzer != nullptr) visitors.push_back(analyzer.get());
     }
-    return reader::Listeners{reader::VisitorList(std::move(visitors)),
-                             [this, own, merge] {
-                               if (merge) Merge(*own);
-                             }};
+    return reader::ProcessVisitors{reader::VisitorList(std::move(visitors)),
+                                   [this, instances, merge] {
+                                     if (merge) Merge(*instances);
+                                   }};
   };
-  if (job.team != nullptr && job.team->own_place() != 0) {
-    reader::ReadShare(job, *names_, listen);
+  // In gpuprof-mpi, the other ranks read their files and send the state to rank
+  // 0.
+  if (job.transport != nullptr && job.transport->rank() != 0) {
+    reader::ReadAsWorker(job, *names_, make_visitors);
     return absl::CancelledError("rank 0 of gpuprof-mpi has the result");
   }
   const absl::StatusOr<reader::JobSummary> summary =
-      reader::ReadJob(job, *names_, listen);
+      reader::ReadJob(job, *names_, make_visitors);
   if (!summary.ok()) return summary.status();
   warnings_ = WarningsFor(*summary, job.ranks.empty());
   missing_ = MissingRecords::Of(*summary);
@@ -57,11 +62,12 @@ absl::Status AnalysisPass::Run() {
   if (uuids.empty()) return absl::OkStatus();
 
   // Several processes used one GPU, so the idle times just computed are wrong.
-  // Collect that GPU's busy intervals from all of them, and start over.
+  // Collect that GPU's busy intervals from all of those processes, and start
+  // over.
   merged_.analyzers.clear();
   merged_.context = nullptr;
   reader::JobRequest job = job_;
-  job.team = nullptr;  // The other ranks of gpuprof-mpi have finished.
+  job.transport = nullptr;  // The other ranks of gpuprof-mpi have finished.
   absl::StatusOr<SharedGpus> shared = SharedGpus::Read(job, filter_, uuids);
   if (!shared.ok()) return shared.status();
   Filter filter = filter_;

@@ -23,14 +23,17 @@
 
 namespace gpuprof::analysis {
 
+// Owns the analyzers and the job's name table. Use it from one thread; it
+// starts the reading threads itself.
 class AnalysisPass {
  public:
-  // Makes the analyzer of one process. It may be called on several threads at
+  // Creates the analyzer of one process. It may be called on several threads at
   // once.
   using MakeAnalyzer =
       std::function<std::unique_ptr<Analyzer>(ProcessContext&)>;
 
-  // Points to the merged analyzer once Run() has succeeded.
+  // A handle to a merged analyzer. Dereference it only after Run() has
+  // succeeded, and while the pass is alive.
   template <typename T>
   class Result {
    public:
@@ -53,7 +56,8 @@ class AnalysisPass {
   AnalysisPass(const AnalysisPass&) = delete;
   AnalysisPass& operator=(const AnalysisPass&) = delete;
 
-  // Each process gets a T(context, arguments...).
+  // Adds an analyzer to the pass. Each process gets its own T(context,
+  // arguments...).
   template <typename T>
   Result<T> Add(auto... arguments) {
     const auto make = [arguments...](ProcessContext& context) {
@@ -62,22 +66,27 @@ class AnalysisPass {
     entries_.push_back({make, FactoryOf<T>::Merge});
     return {this, entries_.size() - 1};
   }
+  // Adds an analyzer whose class is chosen at run time, such as a report.
   template <typename Base>
   Result<Base> Add(const AnalyzerFactory<Base>& factory) {
     entries_.push_back({factory.make, factory.merge});
     return {this, entries_.size() - 1};
   }
 
-  // Reads the job, and merges the analyzers of its processes.
+  // Reads the job, and merges the analyzers of its processes. If an analyzer
+  // uses GpuSharing and processes turn out to share a GPU, the job is read two
+  // more times; see trackers/shared_gpus.h. In gpuprof-mpi, all ranks but 0 get
+  // a Cancelled status.
   absl::Status Run();
-  // Instead of Add and Run, for an analyzer that writes its output as it goes.
+  // Replaces Add() and Run() for an analyzer that writes its output as it goes.
   // The processes are read one after another, and nothing is merged. `make` may
   // return null to skip a process.
   absl::Status Stream(MakeAnalyzer make);
 
   [[nodiscard]] const reader::JobRequest& job() const { return job_; }
   [[nodiscard]] const Filter& filter() const { return filter_; }
-  // These three are valid after Run() or Stream().
+  // names(), warnings() and missing() are valid after Run() or Stream(). The
+  // last two describe what the traces lack, such as dropped events.
   [[nodiscard]] const reader::NameTable& names() const { return *names_; }
   [[nodiscard]] const std::vector<std::string>& warnings() const {
     return warnings_;
@@ -85,18 +94,21 @@ class AnalysisPass {
   [[nodiscard]] const MissingRecords& missing() const { return missing_; }
 
  private:
+  // How to create and merge one added analyzer.
   struct Entry {
     MakeAnalyzer make;
     void (*merge)(Analyzer& first, Analyzer& later);
   };
-  // The analyzers of one process, in the order of `entries_`.
+  // The context and analyzers of one process, in the order of `entries_`.
   struct Instances {
     std::unique_ptr<ProcessContext> context;
     std::vector<std::unique_ptr<Analyzer>> analyzers;
   };
 
+  // Reads the job once. With `merge`, the result is left in `merged_`.
   absl::Status Read(const reader::JobRequest& job, const Filter& filter,
                     bool merge);
+  // Merges the next process into `merged_`.
   void Merge(Instances& later);
 
   reader::JobRequest job_;

@@ -1,4 +1,4 @@
-// A report on the hardware counters of each kernel.
+// The base class of reports that sum hardware counters by kernel.
 #ifndef GPUPROF_LIB_ANALYSIS_FRAMEWORK_KERNEL_REPORT_H_
 #define GPUPROF_LIB_ANALYSIS_FRAMEWORK_KERNEL_REPORT_H_
 
@@ -10,7 +10,8 @@
 
 namespace gpuprof::analysis {
 
-// The sums are by kernel, and by a second name if there is one.
+// Filters the counter samples, and merges and serializes the sums. A subclass
+// implements OnLaunch() and Finish(). `Sums` needs operator+= and Serialize.
 template <typename Sums>
 class KernelReport : public Report {
  public:
@@ -26,9 +27,12 @@ class KernelReport : public Report {
   void Serialize(reader::Archive& archive) final { archive(sums_); }
 
  protected:
+  // The key is the kernel's name and an optional second name, such as a
+  // metric's.
   std::map<NamePair, Sums>& sums() { return sums_; }
 
  private:
+  // Receives the counters of each kernel launch that passes the filter.
   virtual void OnLaunch(const format::HwCounterSample& launch) = 0;
 
   std::map<NamePair, Sums> sums_;

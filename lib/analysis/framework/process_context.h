@@ -1,4 +1,5 @@
-// The reading of one process, and what its listeners share.
+// The state that all analyzers of one process share: the filter, the names, the
+// clock, the devices and the trackers.
 #ifndef GPUPROF_LIB_ANALYSIS_FRAMEWORK_PROCESS_CONTEXT_H_
 #define GPUPROF_LIB_ANALYSIS_FRAMEWORK_PROCESS_CONTEXT_H_
 
@@ -18,9 +19,16 @@ namespace gpuprof::analysis {
 // analyzers that use it. A subclass Foo must define `void Merge(Foo& later)`.
 class JobTracker : public reader::Visitor {
  public:
+  // Must list all that Merge uses, because gpuprof-mpi merges on rank 0.
   void Serialize(reader::Archive& archive) override = 0;
 };
 
+// An AnalysisPass creates one context for each process, and passes it to the
+// constructors of that process's analyzers.
+//
+// A tracker is a reader::Visitor that derives something which several analyzers
+// need, such as idle gaps or steps. The context runs each tracker once, however
+// many analyzers use it. Most trackers are in analysis/trackers/.
 class ProcessContext final : public reader::Visitor {
  public:
   ProcessContext(const Filter& filter, reader::NameTable& names,
@@ -30,37 +38,44 @@ class ProcessContext final : public reader::Visitor {
         process_(process),
         clock_(clock) {}
 
+  // The user's filter, applied to this process.
   [[nodiscard]] const Selection& selection() const { return selection_; }
+  // The job's name table, which is thread-safe.
   [[nodiscard]] reader::NameTable& names() const { return names_; }
   [[nodiscard]] const format::Process& process() const { return process_; }
+  // One instant, on both the trace clock and the wall clock.
   [[nodiscard]] const format::ClockPair& clock() const { return clock_; }
-  // A time that can be compared between processes.
+  // Converts a time on this process's trace clock to wall-clock time, which can
+  // be compared between processes.
   [[nodiscard]] int64_t UnixTime(int64_t time_ns) const {
     return time_ns - clock_.trace_ns + clock_.unix_ns;
   }
 
-  // Null if the trace does not describe it.
+  // Returns the properties of a GPU, or null if the trace has not described it.
   [[nodiscard]] const format::Device* DeviceOf(uint32_t id) const {
     const auto found = devices_.find(id);
     return found == devices_.end() ? nullptr : &found->second;
   }
 
-  // The one tracker of this type, which is told each record before those who
-  // use it. Ask for it before the reading begins.
+  // Returns this process's tracker of the given type, and creates it on first
+  // use. Call it from the constructor of an analyzer or of another tracker,
+  // before any event is dispatched. A tracker receives each record before its
+  // users do.
   template <typename Tracker>
   Tracker& Use() {
     if (auto* found = Find<Tracker>()) return *found;
     auto tracker = std::make_unique<Tracker>(*this);
-    Tracker& made = *tracker;
+    Tracker& added = *tracker;
     trackers_.push_back(std::move(tracker));
     if constexpr (std::is_base_of_v<JobTracker, Tracker>) {
-      merges_.emplace_back(
-          [&made](ProcessContext& later) { made.Merge(later.Use<Tracker>()); });
+      merges_.emplace_back([&added](ProcessContext& later) {
+        added.Merge(later.Use<Tracker>());
+      });
     }
-    return made;
+    return added;
   }
 
-  // Returns null if no analyzer uses such a tracker.
+  // Like Use(), but returns null instead of creating the tracker.
   template <typename Tracker>
   [[nodiscard]] Tracker* Find() const {
     for (const auto& tracker : trackers_) {
@@ -69,7 +84,7 @@ class ProcessContext final : public reader::Visitor {
     return nullptr;
   }
 
-  // The context itself, then its trackers.
+  // Returns the context itself and then its trackers, in dispatch order.
   std::vector<Visitor*> Visitors() {
     std::vector<Visitor*> visitors = {this};
     for (const auto& tracker : trackers_) visitors.push_back(tracker.get());
@@ -92,6 +107,7 @@ class ProcessContext final : public reader::Visitor {
   format::ClockPair clock_;
   std::map<uint32_t, format::Device> devices_;
   std::vector<std::unique_ptr<Visitor>> trackers_;
+  // One function for each JobTracker in `trackers_`.
   std::vector<std::function<void(ProcessContext&)>> merges_;
 };
 

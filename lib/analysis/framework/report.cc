@@ -1,7 +1,5 @@
 #include "analysis/framework/report.h"
 
-#include <utility>
-
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -23,14 +21,16 @@ void ProcessReport::AddRowOf(const format::Process& owner, const Row& cells) {
 
 void ProcessReport::WarnIfWidened(int64_t bin_ns) {
   if (filter().bin_ns.value_or(bin_ns) == bin_ns) return;
-  AddWarning("the bins are wider than --bin, to keep them under 100,000");
+  AddWarning("the bins are wider than --bin, to limit them to 100,000");
 }
 
 Table ProcessReport::TakeTable(std::string title,
                                const std::vector<Column>& columns) {
+  // Cell 0 is the rank, and cell 1 is the process id.
   absl::c_stable_sort(rows_,
                       [](const Row& a, const Row& b) { return a[0] < b[0]; });
-  // People need the process id only where the rank does not tell rows apart.
+  // The terminal shows the process id only if two processes have the same rank,
+  // or both have none.
   const bool needs_pid =
       absl::c_adjacent_find(rows_, [](const Row& a, const Row& b) {
         return a[0] == b[0] && a[1] != b[1];

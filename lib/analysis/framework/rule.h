@@ -1,9 +1,10 @@
-// What every rule is: a listener to the event model that ends in findings.
+// The base class of the rules behind `gpuprof advise`. A rule is an Analyzer
+// whose result is a list of findings. To add one, derive from Rule, define a
+// RuleKind for it, and list that in rules/all.h.
 #ifndef GPUPROF_LIB_ANALYSIS_FRAMEWORK_RULE_H_
 #define GPUPROF_LIB_ANALYSIS_FRAMEWORK_RULE_H_
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,8 +16,9 @@
 
 namespace gpuprof::analysis {
 
-// The cases that a rule has found.
+// How often a problem occurred, and how much time it cost at each site.
 struct Tally {
+  // Records `cases` occurrences at `site`, which together cost `ns`.
   void Add(const Site& site, WideInt ns, uint64_t cases = 1) {
     count += cases;
     cost_ns += ns;
@@ -31,40 +33,51 @@ struct Tally {
   }
 
   uint64_t count = 0;
-  WideInt cost_ns = 0;
-  WideInt bytes = 0;
-  absl::flat_hash_map<Site, WideInt> by_site;
+  WideInt cost_ns = 0;  // The potential saving.
+  WideInt bytes = 0;    // For rules about data; Add() leaves it alone.
+  absl::flat_hash_map<Site, WideInt> by_site;  // The cost in ns.
 };
 
+// One problem that a rule has found, which becomes one row of the advice.
 struct Finding {
-  absl::string_view rule;
+  absl::string_view rule;  // The name that users see, such as "straggler".
   Tally tally;
-  std::string evidence;
-  absl::string_view remedy;
-  // Otherwise it is given only if enough time is at stake.
-  bool whatever_it_costs = false;
-  std::string place;  // For one that has no sites.
-  std::string kernel;
-  std::optional<uint32_t> rank;  // The one that is most to blame.
-  // What its cost is a share of, if not the GPUs' time.
+  std::string evidence;      // What was measured, in whole sentences.
+  absl::string_view remedy;  // What to do about it. It is not copied.
+  // If false, the finding is shown only if its cost is a large enough share of
+  // the time.
+  bool always_shown = false;
+  // Where the problem is, for a finding whose tally names no site.
+  std::string place;
+  std::string kernel;            // The kernel concerned, if there is one.
+  std::optional<uint32_t> rank;  // The rank that is most to blame.
+  // The denominator of the finding's share. The default is the job's total
+  // time: that of its GPUs, if it uses any.
   std::optional<WideInt> whole_ns;
-  bool comes_first = false;
+  // Whether to list the finding before the others, which are sorted by cost.
+  bool shown_first = false;
 };
 
+// A subclass defines Merge (see Analyzer) and Finish. Rules do not run under
+// gpuprof-mpi, and so need no Serialize.
 class Rule : public Analyzer {
  public:
   using Analyzer::Analyzer;
 
-  // Call it once, after the merging. A finding without cases is dropped.
+  // Returns the findings. Called once, on the instance into which all others
+  // have been merged. A finding whose tally has a count of zero is dropped.
   virtual std::vector<Finding> Finish() = 0;
+  // Returns warnings for the user, such as why the rule could not be checked.
+  // Called before Finish().
   virtual std::vector<std::string> Warnings() { return {}; }
 };
 
+// Describes a rule to `gpuprof advise`.
 struct RuleKind {
-  AnalyzerFactory<Rule> factory;
-  // Whether the rule takes each gap between GPU work for idle time, and looks
-  // for its cause in the CUDA calls. It is skipped if either kind of record is
-  // missing.
+  AnalyzerFactory<Rule> factory;  // FactoryOf<TheRule>().
+  // Whether the rule treats each gap between GPU work as idle time, and looks
+  // for its cause in the CUDA calls. Such a rule is skipped if GPU records or
+  // call records are missing.
   bool explains_idle_time = false;
 };
 

@@ -1,4 +1,5 @@
-// What the user asked to look at.
+// The part of a job that the user asked to analyze, and the tests that
+// analyzers apply to records.
 #ifndef GPUPROF_LIB_ANALYSIS_FRAMEWORK_SELECTION_H_
 #define GPUPROF_LIB_ANALYSIS_FRAMEWORK_SELECTION_H_
 
@@ -14,56 +15,73 @@
 
 namespace gpuprof::analysis {
 
-inline constexpr int64_t kWidestBinNs = int64_t{10'000} * 3600 * 1'000'000'000;
+// The largest value of --bin: 10,000 hours.
+inline constexpr int64_t kMaxBinNs = int64_t{10'000} * 3600 * 1'000'000'000;
 
 struct SharedGpus;
 
+// The options of an analysis, which are the same for all processes.
 struct Filter {
-  std::vector<uint32_t> devices;  // Empty for all.
-  // Since each process's first start(). An event counts if it begins within.
+  std::vector<uint32_t> devices;  // Empty selects all GPUs.
+  // The selected time range [from_ns, to_ns), relative to each process's first
+  // start(). An event is selected if it begins in the range.
   std::optional<int64_t> from_ns;
   std::optional<int64_t> to_ns;
+  // Only the table rows whose name contains this text are kept.
   std::string name_part;
-  std::string scope;            // Whose instances are the steps, if not empty.
-  std::optional<int64_t> step;  // The one to follow the critical path of.
-  std::optional<int64_t> bin_ns;  // Nothing for a width that suits the trace.
-  // Whether to pair the ranks' messages, which takes time and temporary space.
-  bool pairs_messages = true;
-  // Hearing sets it, when it reads a job again because processes share a GPU.
+  // If not empty, the instances of the scope with this name are the steps.
+  std::string scope;
+  // The step whose critical path is computed.
+  std::optional<int64_t> step;
+  // The bin width of plots over time. If unset, it is chosen to suit the trace.
+  std::optional<int64_t> bin_ns;
+  // Whether to match sends with receives across ranks, which takes time and
+  // temporary disk space.
+  bool match_messages = true;
+  // Set by AnalysisPass when it reads a job again because processes share a
+  // GPU.
   std::shared_ptr<const SharedGpus> shared_gpus;
 };
 
-// A filter, for one process.
+// A Filter applied to one process. Times passed to it are on that process's
+// trace clock.
 struct Selection {
+  // Whether the time lies in the selected range.
   [[nodiscard]] bool WantsTime(int64_t time_ns) const {
     const int64_t since_start = time_ns - start_ns;
     return since_start >= filter.from_ns.value_or(INT64_MIN) &&
            since_start < filter.to_ns.value_or(INT64_MAX);
   }
+  // Whether the GPU is selected.
   [[nodiscard]] bool WantsDevice(uint32_t device) const {
     return filter.devices.empty() ||
            absl::c_linear_search(filter.devices, device);
   }
+  // Whether the record starts in the selected range, on a selected GPU.
   template <typename Record>
   [[nodiscard]] bool Wants(const Record& record) const {
-    return WantsTime(record.span.start_ns) && WantsDevice(record.place.device);
+    return WantsTime(record.span.start_ns) &&
+           WantsDevice(record.stream_id.device);
   }
 
-  // The part of the work that lies in the wanted time, also if it began before.
-  [[nodiscard]] std::optional<format::Span> PartOf(
+  // Returns the part of `work` that lies in the selected range, even if the
+  // work began earlier. Returns nullopt if there is no such part, or if the GPU
+  // is not selected.
+  [[nodiscard]] std::optional<format::Span> ClippedSpan(
       const reader::GpuWork& work) const {
     const int64_t from_ns = std::max(work.span.start_ns - start_ns,
                                      filter.from_ns.value_or(INT64_MIN));
     const int64_t to_ns = std::min(work.span.end_ns() - start_ns,
                                    filter.to_ns.value_or(INT64_MAX));
-    if (!WantsDevice(work.place.device) || (to_ns <= from_ns && !Wants(work))) {
+    if (!WantsDevice(work.stream_id.device) ||
+        (to_ns <= from_ns && !Wants(work))) {
       return std::nullopt;
     }
     return format::Span{start_ns + from_ns, to_ns - from_ns};
   }
 
   Filter filter;
-  int64_t start_ns = 0;
+  int64_t start_ns = 0;  // The time of the process's first start().
 };
 
 }  // namespace gpuprof::analysis

@@ -1,6 +1,5 @@
 #include "analysis/framework/stats.h"
 
-#include <memory>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -9,7 +8,8 @@
 namespace gpuprof::analysis {
 namespace {
 
-absl::StatusOr<std::vector<const ReportKind*>> Choose(
+// Resolves the requested names to report kinds, without duplicates.
+absl::StatusOr<std::vector<const ReportKind*>> SelectReports(
     const StatsRequest& request) {
   std::vector<std::string> names = request.reports;
   const absl::Span<const ReportKind* const> all = AllReports();
@@ -18,6 +18,7 @@ absl::StatusOr<std::vector<const ReportKind*>> Choose(
     absl::c_copy_if(all, std::back_inserter(kinds),
                     [](const ReportKind* kind) { return kind->by_default; });
   }
+  // Companions are inserted into `names` while the loop runs.
   for (size_t i = 0; i < names.size(); ++i) {
     const std::string name = names[i];
     const auto* found = absl::c_find_if(
@@ -27,10 +28,10 @@ absl::StatusOr<std::vector<const ReportKind*>> Choose(
           absl::StrCat("there is no report \"", name, "\""));
     }
     if (!absl::c_linear_search(kinds, *found)) kinds.push_back(*found);
-    auto place = names.begin() + static_cast<ptrdiff_t>(i);
+    auto position = names.begin() + static_cast<ptrdiff_t>(i);
     for (const absl::string_view companion : (*found)->companions) {
       if (request.with_companions && !companion.empty()) {
-        place = names.emplace(place + 1, companion);
+        position = names.emplace(position + 1, companion);
       }
     }
   }
@@ -41,31 +42,34 @@ absl::StatusOr<std::vector<const ReportKind*>> Choose(
 
 std::function<Stats()> AddReports(AnalysisPass& pass,
                                   absl::Span<const ReportKind* const> kinds,
-                                  size_t named) {
+                                  size_t named_count) {
   std::vector<std::pair<absl::string_view, AnalysisPass::Result<Report>>>
       reports;
   for (const ReportKind* kind : kinds)
     reports.emplace_back(kind->name, pass.Add(kind->factory));
-  return [&pass, reports, named] {
+  return [&pass, reports, named_count] {
     Stats stats = {.warnings = pass.warnings()};
     for (const auto& [name, report] : reports) {
       Table table = report->Finish();
       AddNewWarnings(table.warnings, stats.warnings);
       table.report = std::string(name);
-      if (pass.missing().Spoils(name)) {
+      // Drop a result that missing records would make wrong.
+      if (pass.missing().Invalidates(name)) {
         table.rows.clear();
         table.notes.clear();
       }
-      if (std::string note = pass.missing().NoteOn(name); !note.empty()) {
+      if (std::string note = pass.missing().NoteFor(name); !note.empty()) {
         table.notes.insert(table.notes.begin(), note);
-        // A script that gets no rows does not see the notes either.
-        if (table.rows.empty() && named == 1) {
+        // CSV and JSON have no notes, so a script would get no rows and no
+        // reason. Turn the note into a warning.
+        if (table.rows.empty() && named_count == 1) {
           AddNewWarnings({note}, stats.warnings);
           table.notes.clear();
         }
       }
-      table.KeepNamesWith(pass.filter().name_part);
-      if (named == 0 && (table.rows.empty() || table.redundant)) continue;
+      table.FilterByName(pass.filter().name_part);
+      if (named_count == 0 && (table.rows.empty() || table.is_redundant))
+        continue;
       stats.tables.push_back(std::move(table));
     }
     return stats;
@@ -73,7 +77,7 @@ std::function<Stats()> AddReports(AnalysisPass& pass,
 }
 
 absl::StatusOr<Stats> ComputeStats(const StatsRequest& request) {
-  const absl::StatusOr<std::vector<const ReportKind*>> kinds = Choose(request);
+  const auto kinds = SelectReports(request);
   if (!kinds.ok()) return kinds.status();
   AnalysisPass pass(request.job, request.filter);
   const auto finish = AddReports(pass, *kinds, request.reports.size());

@@ -1,4 +1,5 @@
-// Reads a job once, and computes several reports from it.
+// Runs a set of reports over a job, as `gpuprof stats` does, and collects their
+// tables.
 #ifndef GPUPROF_LIB_ANALYSIS_FRAMEWORK_STATS_H_
 #define GPUPROF_LIB_ANALYSIS_FRAMEWORK_STATS_H_
 
@@ -12,19 +13,22 @@
 
 namespace gpuprof::analysis {
 
+// The input of ComputeStats.
 struct StatsRequest {
   reader::JobRequest job;
   Filter filter;
-  // Names from AllReports(). Empty for those that matter for this job.
+  // Names from AllReports(). Empty selects the default reports that have
+  // something to show for this job.
   std::vector<std::string> reports;
-  // Adds the reports that people want to see with those.
+  // Whether to add the ReportKind::companions of each named report.
   bool with_companions = false;
-  // Reports that users cannot ask for. They come last.
+  // Internal reports that are not in AllReports(). Their tables come last.
   std::vector<const ReportKind*> unlisted;
 };
 
+// The tables of the reports, and the warnings about the job.
 struct Stats {
-  // It must have been asked for by name.
+  // Returns the table of a report, which must have been requested by name.
   [[nodiscard]] const Table& operator[](absl::string_view report) const {
     return *absl::c_find_if(tables, [report](const Table& table) {
       return table.report == report;
@@ -35,14 +39,15 @@ struct Stats {
   std::vector<std::string> warnings;
 };
 
-// Adds these reports to `pass`. Call the result after the pass has run.
-// `named` is how many reports the user asked for by name. If none, empty tables
-// are left out.
+// Adds the reports `kinds` to `pass`, and returns a function to call once after
+// the pass has run. `named_count` is how many reports the user asked for by
+// name. If it is zero, empty and redundant tables are omitted.
 std::function<Stats()> AddReports(AnalysisPass& pass,
                                   absl::Span<const ReportKind* const> kinds,
-                                  size_t named);
+                                  size_t named_count);
 
-// Chooses the reports, and runs a pass of their own.
+// Runs the requested reports in a pass of their own. Fails if a report's name
+// is unknown or the job cannot be read.
 absl::StatusOr<Stats> ComputeStats(const StatsRequest& request);
 
 }  // namespace gpuprof::analysis

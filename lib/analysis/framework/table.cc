@@ -1,9 +1,9 @@
 #include "analysis/framework/table.h"
 
-#include <algorithm>
 #include <cmath>
 #include <tuple>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 
 namespace gpuprof::analysis {
@@ -12,7 +12,7 @@ namespace {
 template <typename Predicate>
 std::optional<size_t> FindColumn(const std::vector<Column>& columns,
                                  Predicate matches) {
-  const auto found = std::find_if(columns.begin(), columns.end(), matches);
+  const auto found = absl::c_find_if(columns, matches);
   if (found == columns.end()) return std::nullopt;
   return found - columns.begin();
 }
@@ -31,32 +31,32 @@ std::optional<size_t> Table::NameColumn() const {
 }
 
 void Table::SortBy(absl::string_view key) {
-  const size_t by = Find(key).value();
-  const size_t name = NameColumn().value_or(by);
-  // With the whole row last, the order is the same in every run.
-  std::sort(rows.begin(), rows.end(), [&](const Row& a, const Row& b) {
-    return std::tie(b[by], a[name], a) < std::tie(a[by], b[name], b);
+  const size_t column = Find(key).value();
+  const size_t name = NameColumn().value_or(column);
+  // The whole row breaks ties, so that the order is deterministic.
+  absl::c_sort(rows, [&](const Row& a, const Row& b) {
+    return std::tie(b[column], a[name], a) < std::tie(a[column], b[name], b);
   });
 }
 
 void Table::PrependShareOf(absl::string_view key, absl::string_view heading) {
-  const size_t of = Find(key).value();
-  const auto part = [of](const Row& row) {
-    return static_cast<double>(std::get<WideInt>(row[of]));
+  const size_t column = Find(key).value();
+  const auto value = [column](const Row& row) {
+    return static_cast<double>(std::get<WideInt>(row[column]));
   };
   double sum = 0;
-  for (const Row& row : rows) sum += part(row);
+  for (const Row& row : rows) sum += value(row);
   for (Row& row : rows) {
-    row.insert(row.begin(), sum > 0 ? Cell(part(row) / sum) : Missing());
+    row.insert(row.begin(), sum > 0 ? Cell(value(row) / sum) : Missing());
   }
   columns.insert(columns.begin(), {"share", Unit::kShare, heading});
 }
 
-void Table::KeepNamesWith(absl::string_view part) {
+void Table::FilterByName(absl::string_view text) {
   const std::optional<size_t> name = NameColumn();
-  if (!name || part.empty()) return;
+  if (!name || text.empty()) return;
   std::erase_if(rows, [&](const Row& row) {
-    return !absl::StrContains(std::get<std::string>(row[*name]), part);
+    return !absl::StrContains(std::get<std::string>(row[*name]), text);
   });
   is_tree = false;  // Without their parents, indented rows would mislead.
 }

@@ -1,9 +1,10 @@
-// A report's result, before anyone has chosen how to print it.
+// Table, the result of a report, and helpers that make its cells. A table is
+// independent of the output format: the terminal, CSV, JSON and the HTML page
+// are all rendered from it.
 #ifndef GPUPROF_LIB_ANALYSIS_FRAMEWORK_TABLE_H_
 #define GPUPROF_LIB_ANALYSIS_FRAMEWORK_TABLE_H_
 
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <variant>
@@ -14,17 +15,21 @@
 
 namespace gpuprof::analysis {
 
-// Not recorded or not defined, which is not the same as zero.
+// A value that was not recorded or is not defined, which differs from zero.
 using Missing = std::monostate;
+// A default-constructed cell is Missing. Integers go through Number().
 using Cell = std::variant<Missing, bool, WideInt, double, std::string>;
+// One cell for each column of the table.
 using Row = std::vector<Cell>;
 
+// What a column's values mean, which decides how they are formatted. The three
+// text units must stay first.
 enum class Unit {
   kText,
-  kName,        // What the row is about. Shortened to fit, and filtered on.
-  kKernelName,  // The same, for a C++ signature.
-  kId,
-  kCount,
+  kName,        // The row's subject. It is shortened to fit, and filtered on.
+  kKernelName,  // Like kName, for a C++ signature.
+  kId,          // An integer without thousands separators.
+  kCount,       // An integer with thousands separators.
   kNs,
   kBytes,
   kBytesPerSecond,
@@ -33,90 +38,108 @@ enum class Unit {
   kJoules,
   kCelsius,
   kMegahertz,
-  kShare,  // From 0 to 1.
+  kShare,  // A fraction from 0 to 1, displayed as a percentage.
   kReal,
-  kRounded,  // A real, of which people need one decimal.
-  kFactor,
-  kFlag,
+  kRounded,  // A real number, displayed with one decimal.
+  kFactor,   // A ratio, displayed as in "1.50x".
+  kFlag,     // A bool, displayed as "yes" or "no".
 };
 
+// Describes one column, as in {"total_ns", Unit::kNs, "Total"}.
 struct Column {
-  std::string key;  // In JSON and CSV.
+  std::string key;  // The name in JSON and CSV.
   Unit unit = Unit::kText;
-  // In the terminal, which leaves out a column without one.
+  // The title in the terminal, which omits a column without one. The text is
+  // not copied.
   absl::string_view heading = {};
+  // Whether the terminal omits the column if each value is zero or missing.
   bool hide_if_all_zero = false;
 };
 
-// Values over time, drawn as one line of blocks.
+// Values over time, which the terminal draws as a sparkline.
 struct Chart {
   void Serialize(auto& archive) { archive(label, heights, caption); }
 
-  std::string label;
+  std::string label;          // Printed before the line.
   std::vector<Cell> heights;  // From 0 to 1, or missing.
-  std::string caption;
+  std::string caption;        // Printed after the line.
 };
 
+// Methods identify a column by its Column::key. SortBy, PrependShareOf and
+// SetHeading require that column to exist.
 struct Table {
-  // Largest first, then by name.
+  // Sorts the rows by column `key`, largest first, and then by name.
   void SortBy(absl::string_view key);
-  // Adds the column "share": each row's part of the sum of `key`.
+  // Inserts a first column "share": each row's value in the integer column
+  // `key`, divided by that column's sum.
   void PrependShareOf(absl::string_view key,
                       absl::string_view heading = "Time%");
-  void KeepNamesWith(absl::string_view part);
-  // An empty one hides the column in the terminal.
+  // Keeps only the rows whose name contains `text`. Does nothing if the table
+  // has no name column.
+  void FilterByName(absl::string_view text);
+  // Changes a column's heading. An empty heading hides it in the terminal.
   void SetHeading(absl::string_view key, absl::string_view heading);
 
+  // Returns the index of the column `key`.
   [[nodiscard]] std::optional<size_t> Find(absl::string_view key) const;
+  // Returns the index of the first column whose unit is kName or kKernelName.
   [[nodiscard]] std::optional<size_t> NameColumn() const;
 
-  // A column that it does not have is missing in every row.
+  // Returns the row's cell in column `key`, or a missing cell if the table has
+  // no such column.
   [[nodiscard]] const Cell& CellIn(const Row& row, absl::string_view key) const;
+  // Returns nullopt unless the cell holds an integer.
   [[nodiscard]] std::optional<WideInt> IntegerIn(const Row& row,
                                                  absl::string_view key) const;
-  // For a column that every row has, such as "depth".
+  // For an integer column that is never missing, such as "depth".
   [[nodiscard]] size_t IndexIn(const Row& row, absl::string_view key) const {
     return static_cast<size_t>(IntegerIn(row, key).value());
   }
-  // Empty if it is missing.
+  // Returns an empty string unless the cell holds text.
   [[nodiscard]] std::string TextIn(const Row& row, absl::string_view key) const;
+  // Returns the sum of the integers in column `key`.
   [[nodiscard]] WideInt SumOf(absl::string_view key) const;
 
-  std::string report;
+  std::string report;  // The report's name. AddReports fills it in.
   std::string title;
   std::vector<Column> columns;
   std::vector<Row> rows;
-  // For people, under the table.
+  // Sentences printed below the table. CSV and JSON omit them.
   std::vector<std::string> notes;
-  // Whether it tells nothing about this trace that other reports do not.
-  bool redundant = false;
-  // The rows are a tree in depth-first order, with the columns "depth" and
-  // that of `first_by`, or else "total_ns".
+  // Whether, for this trace, the table adds nothing to the other reports. It is
+  // then shown only if the user asks for it by name.
+  bool is_redundant = false;
+  // Whether the rows are a tree in depth-first order; see tree_rows.h.
   bool is_tree = false;
-  // If people are not shown all rows, they get those that are largest in this
-  // column.
-  std::string first_by;
-  // People get these instead of the rows.
+  // The key of the column whose largest values decide which rows are shown when
+  // --top limits them. If it is empty, a tree uses "total_ns", and any other
+  // table shows its first rows.
+  std::string top_rows_by;
+  // If there are any charts, the terminal shows them instead of the rows.
   std::vector<Chart> charts;
-  // For programs' users too.
+  // Printed on standard error, whatever the output format.
   std::vector<std::string> warnings;
 };
 
+// Makes an integer cell.
 template <typename Integer>
 Cell Number(Integer value) {
   return static_cast<WideInt>(value);
 }
 
+// Makes an integer cell, or a missing cell for nullopt.
 template <typename Integer>
 Cell Number(std::optional<Integer> value) {
   return value ? Number(*value) : Missing();
 }
 
+// Makes an integer cell, or a missing cell unless `known`.
 template <typename Integer>
 Cell NumberIf(bool known, Integer value) {
   return known ? Number(value) : Missing();
 }
 
+// Makes a cell with part / whole, or a missing cell unless whole > 0.
 template <typename Part, typename Whole>
 Cell Ratio(Part part, Whole whole) {
   return whole > 0
@@ -124,17 +147,21 @@ Cell Ratio(Part part, Whole whole) {
              : Missing();
 }
 
+// Makes a floating-point cell, or a missing cell for nullopt.
 inline Cell Real(std::optional<double> value) {
   return value ? Cell(*value) : Cell();
 }
 
-// To the nearest integer. Missing also where it is too large for one.
+// Makes a cell with the nearest integer. The cell is missing for nullopt, NaN,
+// or a value that does not fit a WideInt.
 Cell Rounded(std::optional<double> value);
 
+// Makes a text cell, or a missing cell for an empty string.
 inline Cell TextIfAny(const std::string& text) {
   return text.empty() ? Cell() : Cell(text);
 }
 
+// Concatenates vectors, such as groups of columns or of cells.
 template <typename Item>
 std::vector<Item> Join(std::initializer_list<std::vector<Item>> parts) {
   std::vector<Item> all;

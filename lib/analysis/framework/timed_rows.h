@@ -1,4 +1,5 @@
-// The table that most reports make: durations grouped by a key.
+// Builds the most common kind of table: duration statistics grouped by a key,
+// such as a kernel's name.
 #ifndef GPUPROF_LIB_ANALYSIS_FRAMEWORK_TIMED_ROWS_H_
 #define GPUPROF_LIB_ANALYSIS_FRAMEWORK_TIMED_ROWS_H_
 
@@ -6,25 +7,28 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/util/duration_histogram.h"
 #include "analysis/framework/table.h"
+#include "analysis/util/duration_histogram.h"
 
 namespace gpuprof::analysis {
 
+// The table's columns are "share", `keys`, those of DurationHistogram, and
+// `extras`, in this order.
 class TimedRows {
  public:
-  // The durations' columns come between `keys` and `extras`.
   TimedRows(std::string title, const std::vector<Column>& keys,
             const std::vector<Column>& extras = {})
       : table_{.title = std::move(title),
-               .columns = Join({keys, DurationHistogram::Columns(true), extras})} {}
+               .columns =
+                   Join({keys, DurationHistogram::Columns(true), extras})} {}
 
+  // Adds a row. `keys` and `extras` match the constructor's columns.
   void Add(const Row& keys, const DurationHistogram& durations,
            const Row& extras = {}) {
     table_.rows.push_back(Join({keys, durations.Cells(), extras}));
   }
 
-  // Dearest first, each with its share of the time.
+  // Returns the table, sorted by total time with the most expensive row first.
   Table Finish() && {
     table_.SortBy("total_ns");
     table_.PrependShareOf("total_ns");

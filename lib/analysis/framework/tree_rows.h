@@ -1,4 +1,4 @@
-// Lays a tree out as the rows of a table, depth first.
+// Flattens a tree into the rows of a table, in depth-first order.
 #ifndef GPUPROF_LIB_ANALYSIS_FRAMEWORK_TREE_ROWS_H_
 #define GPUPROF_LIB_ANALYSIS_FRAMEWORK_TREE_ROWS_H_
 
@@ -10,32 +10,34 @@
 
 namespace gpuprof::analysis {
 
-inline std::vector<Column> TreeColumns(const std::vector<Column>& own) {
+// Prepends "id", "parent" and "depth" to `columns`. A row's id is its index.
+inline std::vector<Column> TreeColumns(const std::vector<Column>& columns) {
   return Join<Column>(
       {{{"id", Unit::kId}, {"parent", Unit::kId}, {"depth", Unit::kCount}},
-       own});
+       columns});
 }
 
-// `children` has those of each node, and then the roots. The last of each list
-// is shown first. cells_of(node) fills the columns that are the table's own.
+// Returns the rows for TreeColumns(). children[n] lists the children of node n,
+// and one extra list at the end holds the roots. Each list is shown in reverse
+// order. cells_of(node) returns the cells that follow "depth".
 template <typename CellsOf>
 std::vector<Row> TreeRows(const std::vector<std::vector<uint32_t>>& children,
                           CellsOf cells_of) {
-  struct Visit {
+  struct Pending {
     uint32_t node;
     std::optional<size_t> parent_row;
     size_t depth;
   };
-  std::vector<Visit> to_visit;
+  std::vector<Pending> stack;
   for (const uint32_t root : children.back()) {
-    to_visit.push_back({root, std::nullopt, 0});
+    stack.push_back({root, std::nullopt, 0});
   }
   std::vector<Row> rows;
-  while (!to_visit.empty()) {
-    const auto [node, parent_row, depth] = to_visit.back();
-    to_visit.pop_back();
+  while (!stack.empty()) {
+    const auto [node, parent_row, depth] = stack.back();
+    stack.pop_back();
     for (const uint32_t child : children[node]) {
-      to_visit.push_back({child, rows.size(), depth + 1});
+      stack.push_back({child, rows.size(), depth + 1});
     }
     rows.push_back(
         Join<Cell>({{Number(rows.size()), Number(parent_row), Number(depth)},

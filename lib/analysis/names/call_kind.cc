@@ -8,7 +8,7 @@ namespace gpuprof::analysis {
 namespace {
 
 CallKind KindOfOpenClCall(absl::string_view name) {
-  constexpr std::pair<absl::string_view, CallKind> kStems[] = {
+  constexpr std::pair<absl::string_view, CallKind> kPrefixes[] = {
       {"clFinish", CallKind::kSync},
       {"clWaitForEvents", CallKind::kOtherSync},
       {"clEnqueueRead", CallKind::kOpenClCopy},
@@ -19,8 +19,8 @@ CallKind KindOfOpenClCall(absl::string_view name) {
       {"clCreateImage", CallKind::kAllocate},
       {"clSVMAlloc", CallKind::kAllocate},
       {"clReleaseMemObject", CallKind::kFree}};
-  for (const auto& [stem, kind] : kStems) {
-    if (absl::StartsWith(name, stem)) return kind;
+  for (const auto& [prefix, kind] : kPrefixes) {
+    if (absl::StartsWith(name, prefix)) return kind;
   }
   return CallKind::kOther;
 }
@@ -29,36 +29,39 @@ CallKind KindOfOpenClCall(absl::string_view name) {
 
 CallKind KindOfCall(absl::string_view name) {
   if (absl::StartsWith(name, "cl")) return KindOfOpenClCall(name);
-  const bool runtime =
+  // Strip the API's prefix: "cuda" or "hip" for the runtime, "cu" for the
+  // driver.
+  const bool is_runtime =
       absl::ConsumePrefix(&name, "cuda") || absl::ConsumePrefix(&name, "hip");
-  if (!runtime) absl::ConsumePrefix(&name, "cu");
-  const auto begins = [name](std::initializer_list<absl::string_view> stems) {
-    return absl::c_any_of(stems, [name](absl::string_view stem) {
-      return absl::StartsWith(name, stem);
+  if (!is_runtime) absl::ConsumePrefix(&name, "cu");
+  const auto starts = [name](std::initializer_list<absl::string_view> list) {
+    return absl::c_any_of(list, [name](absl::string_view prefix) {
+      return absl::StartsWith(name, prefix);
     });
   };
-  const bool async = absl::StrContains(name, "Async");
+  const bool is_async = absl::StrContains(name, "Async");
   if (absl::StrContains(name, "Synchronize")) {
-    return runtime && begins({"Device", "Stream"}) ? CallKind::kSync
-                                                   : CallKind::kOtherSync;
+    return is_runtime && starts({"Device", "Stream"}) ? CallKind::kSync
+                                                      : CallKind::kOtherSync;
   }
-  if (begins({"Memcpy"})) {
-    return async ? CallKind::kAsyncCopy : CallKind::kBlockingCopy;
+  if (starts({"Memcpy"})) {
+    return is_async ? CallKind::kAsyncCopy : CallKind::kBlockingCopy;
   }
-  if (begins({"Memset"}) && async) return CallKind::kOther;
-  if (begins({"Memset"}) && runtime) return CallKind::kBlockingMemset;
-  if (begins({"Memset"})) return CallKind::kOtherCopy;
-  if (begins({"ModuleLoad", "LibraryLoad", "Link", "ModuleGetFunction",
+  if (starts({"Memset"}) && !is_async) {
+    return is_runtime ? CallKind::kBlockingMemset : CallKind::kOtherCopy;
+  }
+  if (starts({"ModuleLoad", "LibraryLoad", "Link", "ModuleGetFunction",
               "KernelGetFunction"})) {
     return CallKind::kLoadCode;
   }
-  if (begins({"GraphLaunch"})) return CallKind::kGraphLaunch;
-  if (async) return CallKind::kOther;
-  if (begins(
+  if (starts({"GraphLaunch"})) return CallKind::kGraphLaunch;
+  // Asynchronous memsets and stream-ordered allocations do not block.
+  if (is_async) return CallKind::kOther;
+  if (starts(
           {"Malloc", "MemAlloc", "HostAlloc", "HostMalloc", "MemHostAlloc"})) {
     return CallKind::kAllocate;
   }
-  return begins({"Free", "MemFree", "HostFree"}) ? CallKind::kFree
+  return starts({"Free", "MemFree", "HostFree"}) ? CallKind::kFree
                                                  : CallKind::kOther;
 }
 

@@ -1,4 +1,5 @@
-// What a CUDA, HIP or OpenCL function does to the thread that calls it.
+// Classifies CUDA, HIP and OpenCL functions by how they can block the calling
+// thread.
 #ifndef GPUPROF_LIB_ANALYSIS_NAMES_CALL_KIND_H_
 #define GPUPROF_LIB_ANALYSIS_NAMES_CALL_KIND_H_
 
@@ -10,19 +11,20 @@ namespace gpuprof::analysis {
 
 enum class CallKind : uint8_t {
   kOther,
-  kSync,       // Waits for a device or a stream, through the runtime.
-  kOtherSync,  // Waits for an event, or through the driver.
+  kSync,       // cudaDeviceSynchronize, cudaStreamSynchronize, clFinish.
+  kOtherSync,  // Waits for an event, or uses the driver API.
   kBlockingCopy,
   kAsyncCopy,
-  kOpenClCopy,  // Whether it blocks is an argument.
+  kOpenClCopy,  // An argument decides whether it blocks.
   kBlockingMemset,
-  kOtherCopy,  // Or a memset of the driver.
-  kAllocate,   // Not from a pool.
+  kOtherCopy,  // An OpenCL map, or a synchronous memset of the driver API.
+  kAllocate,   // Excludes stream-ordered allocation from a pool.
   kFree,
   kGraphLaunch,
   kLoadCode,  // Loads or compiles kernels.
 };
 
+// Classifies a function by its name, such as "cudaMemcpyAsync".
 CallKind KindOfCall(absl::string_view name);
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,4 @@
-// What the names of PyTorch's scopes say.
+// Interprets the names that PyTorch's profiler gives to scopes.
 #ifndef GPUPROF_LIB_ANALYSIS_NAMES_PYTORCH_NAMES_H_
 #define GPUPROF_LIB_ANALYSIS_NAMES_PYTORCH_NAMES_H_
 
@@ -7,13 +7,16 @@
 
 namespace gpuprof::analysis {
 
+// The domain of the scopes that stand for calls of Python functions.
 inline constexpr char kPythonDomain[] = "python_function";
 
+// Whether this is the scope that torch.profiler puts around each step.
 inline bool IsProfilerStep(absl::string_view name) {
   return absl::StartsWith(name, "ProfilerStep#");
 }
 
-// So that all steps have one name.
+// Turns "ProfilerStep#7" into "ProfilerStep", so that all steps share a name.
+// Other names are returned unchanged.
 inline absl::string_view WithoutStepNumber(absl::string_view name) {
   return IsProfilerStep(name) ? name.substr(0, name.find('#')) : name;
 }

@@ -1,4 +1,7 @@
-// How busy each GPU's SMs, tensor cores and memory were, over time.
+// The report `activity`: how busy each GPU's SMs, tensor cores and DRAM were
+// over time. A row is one time bin of one GPU in one process. Each value is the
+// time-weighted mean of the hardware counter samples of --sample-gpu, as a
+// share of the peak. The terminal draws the rows as charts.
 #include <array>
 #include <map>
 
@@ -11,43 +14,42 @@
 namespace gpuprof::analysis {
 namespace {
 
-class UnitActivity final : public ProcessReport {
+class GpuActivity final : public ProcessReport {
  public:
   using ProcessReport::ProcessReport;
 
   void OnHwCounterSample(const format::HwCounterSample& sample) override {
     namespace metric = format::metric;
+    // A sample with a kernel measures one launch, not an interval of time.
     if (sample.kernel != format::kNoId || !WantsTime(sample.span.start_ns) ||
         !WantsDevice(sample.device)) {
       return;
     }
     const LaunchCounters counters(sample, names());
-    const Figure read = counters.Share(metric::kDramReading);
-    const Figure written = counters.Share(metric::kDramWriting);
-    const std::array<Figure, kUnits> shares = {
+    const MetricValue read = counters.Share(metric::kDramReadPercent);
+    const MetricValue written = counters.Share(metric::kDramWritePercent);
+    const std::array<MetricValue, kUnits> shares = {
         counters.Share(metric::kSmActive),
         counters.Share(metric::kTensorActive),
-        read && written ? Figure(*read + *written) : std::nullopt};
+        read && written ? MetricValue(*read + *written) : std::nullopt};
     const int64_t from_ns = sample.span.start_ns - process().start_ns;
+    const auto add = [&shares](Bin& bin, int64_t ns) {
+      const auto weight = static_cast<double>(ns);
+      for (size_t i = 0; i < kUnits; ++i) bin.units[i].Add(shares[i], weight);
+    };
     gpus_.try_emplace(sample.device, filter().bin_ns)
-        .first->second.Spread(from_ns, from_ns + sample.span.duration_ns,
-                              [&shares](Bin& bin, int64_t ns) {
-                                for (size_t i = 0; i < kUnits; ++i) {
-                                  bin.units[i].Add(shares[i],
-                                                   static_cast<double>(ns));
-                                }
-                              });
+        .first->second.Spread(from_ns, from_ns + sample.span.duration_ns, add);
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const auto& [device, bins] : gpus_) {
       WarnIfWidened(bins.width_ns());
-      Add(device, bins);
+      AddGpu(device, bins);
     }
   }
 
   Table Finish() override {
-    return TakeTable("The GPUs' units over time; a full block is their peak",
+    return TakeTable("GPU activity over time; a full block is 100% of peak",
                      {{"device", Unit::kId},
                       {"start_ns", Unit::kNs},
                       {"end_ns", Unit::kNs},
@@ -57,7 +59,7 @@ class UnitActivity final : public ProcessReport {
   }
 
  private:
-  static constexpr size_t kUnits = 3;
+  static constexpr size_t kUnits = 3;  // SMs, tensor cores and DRAM.
   struct Bin {
     Bin& operator+=(const Bin& other) {
       for (size_t i = 0; i < kUnits; ++i) units[i] += other.units[i];
@@ -67,14 +69,15 @@ class UnitActivity final : public ProcessReport {
     std::array<WeightedMean, kUnits> units;
   };
 
-  void Add(uint32_t device, const TimeBins<Bin>& bins) {
+  // Adds the rows and charts of one GPU.
+  void AddGpu(uint32_t device, const TimeBins<Bin>& bins) {
     std::array<Chart, kUnits> charts = {
         {{NameOfGpu(process(), device) + ": SMs"},
          {"  tensor cores"},
          {"  DRAM"}}};
-    Bin all;
+    Bin total;
     for (size_t bin = 0; bin < bins.values().size(); ++bin) {
-      all += bins.values()[bin];
+      total += bins.values()[bin];
       Row row = {IdIfAny(device), bins.start_ns(bin), bins.start_ns(bin + 1)};
       for (size_t i = 0; i < kUnits; ++i) {
         row.push_back(Real(bins.values()[bin].units[i].value()));
@@ -83,10 +86,10 @@ class UnitActivity final : public ProcessReport {
       AddRow(row);
     }
     for (size_t i = 0; i < kUnits; ++i) {
-      charts[i].caption = Readable(Real(all.units[i].value()), Unit::kShare);
+      charts[i].caption = Readable(Real(total.units[i].value()), Unit::kShare);
     }
     absl::StrAppend(&charts[0].caption, "; ", Time(bins.width_ns()),
-                    " each, from ", Time(bins.start_ns(0)));
+                    " per block, from ", Time(bins.start_ns(0)));
     for (const Chart& chart : charts) AddChart(process(), chart);
   }
 
@@ -95,8 +98,8 @@ class UnitActivity final : public ProcessReport {
 
 }  // namespace
 
-const ReportKind kActivity = {
-    "activity", "how busy the SMs, tensor cores and memory were, drawn",
-    FactoryOf<UnitActivity>()};
+const ReportKind kActivity = {"activity",
+                              "SM, tensor core and DRAM activity over time",
+                              FactoryOf<GpuActivity>()};
 
 }  // namespace gpuprof::analysis

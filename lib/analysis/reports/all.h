@@ -1,5 +1,7 @@
-// The list of the reports of `gpuprof stats`. Each is defined in the file that
-// has its name, or the first word of its name.
+// The list of the reports of `gpuprof stats`. Each report is defined in the
+// file that has its name, or the first word of its name; samples_by.cc has
+// `samples-lines`, `samples-scopes` and `samples-threads`, and waits.cc
+// `clocks`. To add a report, put it in both lists below.
 #ifndef GPUPROF_LIB_ANALYSIS_REPORTS_ALL_H_
 #define GPUPROF_LIB_ANALYSIS_REPORTS_ALL_H_
 
@@ -18,7 +20,7 @@ extern const ReportKind kOverview, kHang, kEfficiency, kWaits, kWaitsRanks,
     kSamplesTree, kSamplesCallers, kSamplesLines, kSamplesThreads,
     kSamplesScopes, kOs, kOsScopes, kCounters, kMarks, kThreads;
 
-// In the order in which they are shown.
+// In the order in which the reports are printed.
 inline constexpr std::array kAllReports = {
     // clang-format off
     &kOverview, &kHang, &kEfficiency, &kWaits, &kWaitsRanks, &kClocks, &kMpi,

@@ -1,4 +1,6 @@
-// CPU time by function of CUDA or OpenCL.
+// The report `api`: CPU time in CUDA or OpenCL API calls. A row is one
+// function, with statistics of its calls' durations over all threads and
+// processes.
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "analysis/framework/timed_rows.h"
@@ -7,7 +9,7 @@
 namespace gpuprof::analysis {
 namespace {
 
-class Api final : public Report {
+class ApiCalls final : public Report {
  public:
   using Report::Report;
 
@@ -18,6 +20,7 @@ class Api final : public Report {
     }
   }
 
+  // A rank that --detail-ranks excludes has only totals, not single calls.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns)) return;
@@ -28,7 +31,7 @@ class Api final : public Report {
     }
   }
 
-  void Merge(Api& later) { AddByKey(by_name_, later.by_name_); }
+  void Merge(ApiCalls& later) { AddByKey(by_name_, later.by_name_); }
 
   void Serialize(reader::Archive& archive) override { archive(by_name_); }
 
@@ -51,7 +54,7 @@ class Api final : public Report {
 
 }  // namespace
 
-const ReportKind kApi = {"api", "CPU time by function of CUDA or OpenCL",
-                         FactoryOf<Api>()};
+const ReportKind kApi = {"api", "CPU time by CUDA or OpenCL function",
+                         FactoryOf<ApiCalls>()};
 
 }  // namespace gpuprof::analysis

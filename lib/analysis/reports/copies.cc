@@ -1,4 +1,5 @@
-// Bytes and GPU time by kind of copy.
+// The report `copies`: GPU time, bytes and bandwidth of copies and memsets. A
+// row is one kind of copy, such as HtoD, summed over all GPUs and processes.
 #include <map>
 
 #include "analysis/framework/timed_rows.h"
@@ -18,11 +19,14 @@ class Copies final : public Report {
     }
   }
 
+  // A rank that --detail-ranks excludes has only totals. Totals do not name
+  // their GPU, so --device leaves them out.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns) || !filter().devices.empty()) return;
     for (const format::Total& total : totals) {
       if (total.kind != format::Total::Kind::kCopy) continue;
+      // In the total of a copy, `name` holds the CopyKind.
       CopyTotals& sum =
           by_kind_[static_cast<format::CopyKind>(total.name.index())];
       sum.durations.Add(total);
@@ -38,11 +42,12 @@ class Copies final : public Report {
     TimedRows rows("Copies and memsets", {{"kind", Unit::kName, "Kind"}},
                    CopyTotals::Columns());
     for (const auto& [kind, totals] : by_kind_) {
-      Row sizes = totals.Cells();
-      // A device that shares the host's memory maps it without moving any.
-      if (kind >= format::CopyKind::kMap) sizes.back() = Missing();
+      Row byte_cells = totals.Cells();
+      // Mapping has no bandwidth: a device that shares the host's memory maps a
+      // buffer without moving any bytes.
+      if (kind >= format::CopyKind::kMap) byte_cells.back() = Missing();
       rows.Add({std::string(format::kCopyKindNames[static_cast<size_t>(kind)])},
-               totals.durations, sizes);
+               totals.durations, byte_cells);
     }
     return std::move(rows).Finish();
   }

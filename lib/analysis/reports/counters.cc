@@ -1,4 +1,7 @@
-// The samples of each counter.
+// The report `counters`: the values that the program recorded with
+// GPUPROF_COUNTER (for hardware counters, see metrics.cc). A row is one counter
+// name, over all threads and processes. Minimum, mean and maximum cover only
+// the finite values.
 #include <algorithm>
 #include <cmath>
 
@@ -36,42 +39,37 @@ class Counters final : public Report {
                     {"max", Unit::kReal, "Max"},
                     {"last", Unit::kReal, "Last"},
                     {"non_finite", Unit::kCount, "NaN or inf", true}}};
-    for (const auto& [name, samples] : by_name_) {
+    for (const auto& [name, stats] : by_name_) {
+      // The counter that carries step numbers is internal.
       if (names().SetsStepNumber(name)) continue;
-      const auto if_any = [any = samples.finite > 0](double value) {
+      const auto if_finite = [any = stats.finite > 0](double value) {
         return any ? Cell(value) : Missing();
       };
-      const auto mean = static_cast<double>(
-          samples.sum / std::max<uint64_t>(samples.finite, 1));
-      table.rows.push_back({names()[name], Number(samples.count),
-                            if_any(samples.min), if_any(mean),
-                            if_any(samples.max), samples.last,
-                            Number(samples.count - samples.finite)});
+      const auto mean =
+          static_cast<double>(stats.sum / std::max<uint64_t>(stats.finite, 1));
+      table.rows.push_back({names()[name], Number(stats.count),
+                            if_finite(stats.min), if_finite(mean),
+                            if_finite(stats.max), stats.last,
+                            Number(stats.count - stats.finite)});
     }
     table.SortBy("count");
     return table;
   }
 
  private:
-  struct Samples {
+  struct CounterStats {
     void Serialize(auto& archive) {
       archive(count, finite, sum, min, max, last, last_ns);
     }
 
     void Add(int64_t time_ns, double value) {
-      ++count;
-      if (time_ns >= last_ns) {
-        last_ns = time_ns;
-        last = value;
-      }
-      if (!std::isfinite(value)) return;
-      ++finite;
-      sum += value;
-      min = std::min(min, value);
-      max = std::max(max, value);
+      *this +=
+          std::isfinite(value)
+              ? CounterStats{1, 1, value, value, value, value, time_ns}
+              : CounterStats{.count = 1, .last = value, .last_ns = time_ns};
     }
 
-    Samples& operator+=(const Samples& other) {
+    CounterStats& operator+=(const CounterStats& other) {
       count += other.count;
       finite += other.finite;
       sum += other.sum;
@@ -85,15 +83,15 @@ class Counters final : public Report {
     }
 
     uint64_t count = 0;
-    uint64_t finite = 0;
+    uint64_t finite = 0;  // The values that are neither NaN nor infinite.
     long double sum = 0;
     double min = HUGE_VAL;
     double max = -HUGE_VAL;
     double last = 0;
-    int64_t last_ns = INT64_MIN;
+    int64_t last_ns = INT64_MIN;  // The Unix time of `last`.
   };
 
-  absl::flat_hash_map<format::NameId, Samples> by_name_;
+  absl::flat_hash_map<format::NameId, CounterStats> by_name_;
 };
 
 }  // namespace

@@ -1,5 +1,10 @@
-// The chain of host time, launches, GPU work and waits that a step, a scope or
-// the whole trace had to wait for.
+// The report `critical-path`: the chain of host time, launches, GPU work and
+// waits that determined the length of a step, a scope or the whole trace. A row
+// is one kind of time, for one host site or kernel.
+//
+// This file decides which windows of time to analyze. PathHistory keeps the
+// recent records, and walks back from a window's end along whatever each record
+// waited for last. For a job, the longest path of any process is shown.
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -8,19 +13,21 @@
 #include "absl/strings/str_join.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/path_history.h"
-#include "analysis/trackers/step_cutter.h"
+#include "analysis/trackers/step_tracker.h"
 #include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
 
-// A longer stretch is followed in pieces.
+// To bound memory, a window with more records than this is walked in pieces.
 constexpr size_t kMaxRecords = size_t{1} << 20;
-constexpr size_t kRecordsBetweenTidyings = 4096;
+// The history is pruned each time it has grown by this many records.
+constexpr size_t kPruneInterval = 4096;
 
+// The column `kind` of a PathPart, and the `name` of its time that has no site.
 struct PartName {
   const char* kind;
-  const char* without_a_name;
+  const char* default_name;
 };
 // In the order of PathPart.
 constexpr PartName kParts[] = {
@@ -42,14 +49,15 @@ class CriticalPath final : public Report {
       : Report(context),
         host_(context.Use<HostTracker>()),
         history_(context.names()),
-        whole_(filter().scope.empty() && !filter().step) {
-    host_.Subscribe([this](const HostInterval& stay) { history_.Add(stay); });
-    if (whole_) {
-      history_.FollowBacklog();
+        is_whole_trace_(filter().scope.empty() && !filter().step) {
+    host_.Subscribe(
+        [this](const HostInterval& interval) { history_.Add(interval); });
+    if (is_whole_trace_) {
+      history_.IncludeBacklog();
       return;
     }
-    auto& cutter = context.Use<StepCutter>();
-    cutter.Subscribe([this](const Step& step) { Note(step); });
+    auto& cutter = context.Use<StepTracker>();
+    cutter.Subscribe([this](const Step& step) { OnStep(step); });
     cutter.SubscribeToOverlapping([this](const Step& step) {
       if (filter().step.value_or(step.number) == step.number) ++overlapping_;
     });
@@ -58,14 +66,14 @@ class CriticalPath final : public Report {
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const reader::ThreadEvent> events) override {
     if (!launched_any_ || tid == last_tid_) {
-      Cover(events.front().time_ns, events.back().time_ns);
+      ExtendWindow(events.front().time_ns, events.back().time_ns);
     }
     if (!launched_any_ && events.back().time_ns >= host_end_ns_) {
       last_tid_ = tid;
       host_end_ns_ = events.back().time_ns;
     }
     if (!launched_any_) now_ns_ = std::max(now_ns_, events.back().time_ns);
-    WalkWhatIsDue();
+    WalkReadyWindows();
   }
 
   void OnApiCall(const format::ApiCall& call,
@@ -73,31 +81,31 @@ class CriticalPath final : public Report {
     now_ns_ = call.span.start_ns;
     if (!launched_any_ || call.tid == last_tid_ || !launched.empty()) {
       last_tid_ = call.tid;
-      Cover(call.span.start_ns, call.span.end_ns());
+      ExtendWindow(call.span.start_ns, call.span.end_ns());
     }
     for (const reader::LaunchedWork& work : launched) {
       launched_any_ = true;
-      if (!open_ || whole_ || !WantsDevice(work.device)) continue;
+      if (!open_ || is_whole_trace_ || !WantsDevice(work.device)) continue;
       open_->end_ns = std::max(open_->end_ns, work.start_ns + work.duration_ns);
     }
-    WalkWhatIsDue();
+    WalkReadyWindows();
   }
 
   void OnGpuWork(const reader::GpuWork& work) override {
     now_ns_ = work.span.start_ns;
     if (work.kind == reader::GpuWork::kMigration ||
-        !WantsDevice(work.place.device)) {
+        !WantsDevice(work.stream_id.device)) {
       return;
     }
-    Cover(work.span.start_ns, work.span.end_ns());
+    ExtendWindow(work.span.start_ns, work.span.end_ns());
     history_.Add(work, NameOf(work));
-    WalkWhatIsDue();
+    WalkReadyWindows();
   }
 
   void OnSync(const format::Sync& sync) override { history_.Add(sync); }
 
   void OnBreak() override {
-    if (whole_ && open_) closed_.push_back(*open_);
+    if (is_whole_trace_ && open_) closed_.push_back(*open_);
     open_.reset();
   }
 
@@ -106,29 +114,31 @@ class CriticalPath final : public Report {
     for (; !closed_.empty(); closed_.pop_front()) {
       Walk(closed_.front(), closed_.front().end_ns);
     }
-    // It has only the few scopes that were open when a chunk ended.
+    // A rank that keeps only totals has just the few scopes that were open at
+    // the end of a chunk, which would give a wrong path.
     if (process().totals_only) times_.clear();
     for (const auto& [key, ns] : times_) length_ns_ += ns;
-    owner_ = NameOfGpu(process(), format::kNoId);
-    history_.Forget(INT64_MAX);  // It may wait long for its merging.
+    process_name_ = NameOfGpu(process(), format::kNoId);
+    // Free the history, since this object may wait a long time to be merged.
+    history_.DropBefore(INT64_MAX);
   }
 
-  // Processes run side by side, so a job's path is the longest of theirs.
+  // Processes run in parallel, so the job's path is the longest of their paths.
   void Merge(CriticalPath& later) {
     ++processes_;
     if (later.length_ns_ <= length_ns_) return;
     times_ = std::move(later.times_);
     length_ns_ = later.length_ns_;
-    owner_ = later.owner_;
+    process_name_ = later.process_name_;
     instances_ = later.instances_;
     overlapping_ = later.overlapping_;
-    cut_ = later.cut_;
+    was_split_ = later.was_split_;
     launched_any_ = later.launched_any_;
   }
 
   void Serialize(reader::Archive& archive) override {
-    archive(times_, length_ns_, owner_, instances_, overlapping_, cut_,
-            launched_any_);
+    archive(times_, length_ns_, process_name_, instances_, overlapping_,
+            was_split_, launched_any_);
   }
 
   Table Finish() override {
@@ -140,7 +150,7 @@ class CriticalPath final : public Report {
     for (const auto& [key, ns] : times_) {
       const PartName& part = kParts[static_cast<size_t>(key.first)];
       table.rows.push_back({std::string(part.kind),
-                            key.second == Site() ? part.without_a_name
+                            key.second == Site() ? part.default_name
                                                  : key.second.Describe(names()),
                             ns});
       by_kind[part.kind] += ns;
@@ -150,14 +160,14 @@ class CriticalPath final : public Report {
     if (overlapping_ > 0) {
       table.notes.push_back(absl::StrCat(
           "Left out: ", Counted(overlapping_, "instance", "instances"),
-          " that began during another; --report steps has them."));
-    } else if (!whole_ && instances_ == 0) {
+          " that began during another instance; --report steps lists them."));
+    } else if (!is_whole_trace_ && instances_ == 0) {
       table.notes.push_back(
           filter().step
               ? absl::StrCat("There is no step ", *filter().step,
                              " in the chosen time; --report steps lists them.")
-              : "No scope of exactly that name ended; --report "
-                "scopes lists them.");
+              : "No finished scope has exactly that name; --report scopes "
+                "lists the names.");
     }
     if (length_ns_ == 0) return table;
     std::vector<std::pair<std::string, int64_t>> kinds(by_kind.begin(),
@@ -165,24 +175,23 @@ class CriticalPath final : public Report {
     absl::c_stable_sort(kinds, [](const auto& a, const auto& b) {
       return a.second > b.second;
     });
+    const auto add_share = [this](std::string* out, const auto& kind) {
+      absl::StrAppend(out, kind.first, " ", Percent(kind.second, length_ns_));
+    };
     table.notes.push_back(absl::StrCat(
-        Time(length_ns_), " in all: ",
-        absl::StrJoin(kinds, ", ",
-                      [&](std::string* out, const auto& kind) {
-                        absl::StrAppend(out, kind.first, " ",
-                                        Percent(kind.second, length_ns_));
-                      }),
+        Time(length_ns_), " in total: ", absl::StrJoin(kinds, ", ", add_share),
         "."));
-    if (whole_ && launched_any_) {
+    if (is_whole_trace_ && launched_any_) {
       table.notes.emplace_back(
-          "It ends with the last GPU work, or the thread that launched it.");
+          "The path ends with the last GPU work, or with the thread that "
+          "launched it.");
     }
     if (processes_ > 1) {
-      table.notes.push_back(absl::StrCat("This is the path of ", owner_,
+      table.notes.push_back(absl::StrCat("This is the path of ", process_name_,
                                          ", the longest of ", processes_,
                                          " processes; --rank shows another."));
     }
-    if (cut_) {
+    if (was_split_) {
       table.notes.emplace_back(
           "The path was followed in pieces of a million records.");
     }
@@ -190,11 +199,13 @@ class CriticalPath final : public Report {
   }
 
  private:
+  // An interval whose critical path is wanted: a step, or the whole trace.
   struct Window {
     int64_t begin_ns;
-    // Of the host's part, and of all the work that it launched.
+    // The end of the host's part or of the work it launched, whichever is
+    // later.
     int64_t end_ns;
-    uint32_t tid;
+    uint32_t tid;  // The thread at which the walk starts.
   };
 
   [[nodiscard]] format::NameId NameOf(const reader::GpuWork& work) const {
@@ -205,8 +216,9 @@ class CriticalPath final : public Report {
             : format::kCopyKindNames[static_cast<size_t>(work.copy->kind)]);
   }
 
+  // Returns what the path is of, for the title.
   [[nodiscard]] std::string Subject() const {
-    if (whole_) return "the whole trace";
+    if (is_whole_trace_) return "the whole trace";
     const std::string scope = absl::StrCat("\"", filter().scope, "\"");
     if (!filter().step) {
       return absl::StrCat(Counted(instances_, "instance", "instances"), " of ",
@@ -216,16 +228,17 @@ class CriticalPath final : public Report {
                         filter().scope.empty() ? "" : " of " + scope);
   }
 
-  // The whole trace is one window, which grows.
-  void Cover(int64_t from_ns, int64_t to_ns) {
-    if (!whole_) return;
-    const Window known = open_.value_or(Window{from_ns, to_ns, last_tid_});
-    open_ = {std::max(std::min(known.begin_ns, from_ns), walked_ns_),
-             std::max(known.end_ns, to_ns), last_tid_};
+  // For the whole trace, extends the single window to include this interval.
+  void ExtendWindow(int64_t from_ns, int64_t to_ns) {
+    if (!is_whole_trace_) return;
+    const Window current = open_.value_or(Window{from_ns, to_ns, last_tid_});
+    open_ = {std::max(std::min(current.begin_ns, from_ns), walked_ns_),
+             std::max(current.end_ns, to_ns), last_tid_};
   }
 
-  void Note(const Step& step) {
-    if (!step.end_ns) open_.reset();  // The last one never ended.
+  // Opens a window when a selected step begins, and closes it when it ends.
+  void OnStep(const Step& step) {
+    if (!step.end_ns) open_.reset();  // Drop a step that never ended.
     if (filter().step.value_or(step.number) != step.number) return;
     if (!step.end_ns) {
       open_ = {step.begin_ns, step.begin_ns, step.tid};
@@ -237,8 +250,10 @@ class CriticalPath final : public Report {
     }
   }
 
+  // Adds the path from the window's begin to `until_ns` to `times_`. The whole
+  // trace's window is first clipped to --from and --to.
   void Walk(Window window, int64_t until_ns) {
-    if (whole_) {
+    if (is_whole_trace_) {
       const int64_t start_ns = process().start_ns;
       const auto clamp = [&](std::optional<int64_t> limit_ns, int64_t time_ns) {
         return start_ns +
@@ -251,57 +266,60 @@ class CriticalPath final : public Report {
       until_ns = end_ns;
       window.tid = last_tid_;
     }
-    host_.CatchUpAll(until_ns);
+    host_.AdvanceAllTo(until_ns);
     history_.Walk(window.begin_ns, until_ns, window.tid, times_);
   }
 
-  void WalkWhatIsDue() {
-    const bool full = history_.size() >= most_records_;
-    for (; !closed_.empty() && (closed_.front().end_ns < now_ns_ || full);
+  // Walks each closed window once all its records have been dispatched, and
+  // prunes the history. If the history is full, walks all windows up to now.
+  void WalkReadyWindows() {
+    const bool is_full = history_.size() >= max_records_;
+    for (; !closed_.empty() && (closed_.front().end_ns < now_ns_ || is_full);
          closed_.pop_front()) {
       Walk(closed_.front(), std::min(closed_.front().end_ns, now_ns_));
     }
-    if (full && open_) {
+    if (is_full && open_) {
       const Window piece = *open_;
       open_->begin_ns = walked_ns_ = now_ns_;
       Walk(piece, now_ns_);
-      history_.FollowBacklog();
-      cut_ = true;
+      history_.IncludeBacklog();
+      was_split_ = true;
     }
-    if (!full && history_.size() < tidy_at_) return;
-    history_.Forget(!closed_.empty() ? closed_.front().begin_ns
-                    : open_          ? open_->begin_ns
-                                     : now_ns_);
-    tidy_at_ = history_.size() + kRecordsBetweenTidyings;
-    if (full) most_records_ = history_.size() + kMaxRecords;
+    if (!is_full && history_.size() < prune_at_) return;
+    history_.DropBefore(!closed_.empty() ? closed_.front().begin_ns
+                        : open_          ? open_->begin_ns
+                                         : now_ns_);
+    prune_at_ = history_.size() + kPruneInterval;
+    if (is_full) max_records_ = history_.size() + kMaxRecords;
   }
 
   HostTracker& host_;
   PathHistory history_;
-  bool whole_;
+  bool is_whole_trace_;  // Neither --step nor --scope was given.
   std::optional<Window> open_;
-  std::deque<Window> closed_;
-  int64_t now_ns_ = INT64_MIN;     // All that starts earlier has been told.
-  int64_t walked_ns_ = INT64_MIN;  // Where the last piece ended.
-  // The thread that launched last; before any launch, the one that ran last.
+  std::deque<Window> closed_;  // Ended on the host, but not walked yet.
+  // All records that start earlier have been dispatched.
+  int64_t now_ns_ = INT64_MIN;
+  int64_t walked_ns_ = INT64_MIN;  // The end of the last piece.
+  // The thread that launched last or, before any launch, that ran last.
   uint32_t last_tid_ = 0;
-  int64_t host_end_ns_ = INT64_MIN;
+  int64_t host_end_ns_ = INT64_MIN;  // The latest event before any launch.
   bool launched_any_ = false;
-  size_t tidy_at_ = kRecordsBetweenTidyings;
-  size_t most_records_ = kMaxRecords;
+  size_t prune_at_ = kPruneInterval;
+  size_t max_records_ = kMaxRecords;
   PathTimes times_;
   int64_t length_ns_ = 0;
-  std::string owner_;  // The process that the path is of.
-  uint64_t instances_ = 0;
-  uint64_t overlapping_ = 0;
+  std::string process_name_;  // The process whose path `times_` holds.
+  uint64_t instances_ = 0;    // The selected steps that ended.
+  uint64_t overlapping_ = 0;  // Instances skipped for overlapping another.
   uint64_t processes_ = 1;
-  bool cut_ = false;
+  bool was_split_ = false;  // Whether a window was walked in pieces.
 };
 
 }  // namespace
 
 const ReportKind kCriticalPath = {
-    "critical-path", "what the trace, a --step or a --scope had to wait for",
+    "critical-path", "the critical path of the trace, a --step or a --scope",
     FactoryOf<CriticalPath>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,7 @@
-// How much of the time each GPU was busy, and with what.
+// The report `devices`: how long each GPU was busy, idle, computing and
+// communicating, from its first work to its last. A row is one GPU of one
+// process; a GPU that several processes share has one row for all of them. The
+// times come from PhysicalGpuUse, which counts overlapping work once.
 #include "analysis/reports/all.h"
 #include "analysis/trackers/shared_gpus.h"
 
@@ -20,7 +23,7 @@ class Devices final : public ProcessReport {
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const auto& [id, device] : use_.gpus()) {
       const BusyTimes& times = device.times;
-      const format::Device* described = context().DeviceOf(id);
+      const format::Device* info = context().DeviceOf(id);
       const bool is_shared = device.processes > 1;
       if (is_shared) {
         AddNote(
@@ -35,26 +38,26 @@ class Devices final : public ProcessReport {
                 times.comm_ns - times.exposed_comm_ns, times.exposed_comm_ns,
                 times.exposed_transfer_ns, times.unknown_ns,
                 Number(device.processes),
-                described == nullptr ? Cell() : TextIfAny(described->uuid)});
+                info == nullptr ? Cell() : TextIfAny(info->uuid)});
     }
   }
 
   Table Finish() override {
-    Table table =
-        TakeTable("GPU use, from its first work to its last",
-                  {{"device", Unit::kId, "GPU"},
-                   {"span_ns", Unit::kNs, "Span"},
-                   {"busy_ns", Unit::kNs, "Busy"},
-                   {"busy_share", Unit::kShare, "Share"},
-                   {"idle_ns", Unit::kNs, "Idle"},
-                   {"compute_ns", Unit::kNs, "Compute"},
-                   {"comm_ns", Unit::kNs, "Comm", true},
-                   {"overlap_ns", Unit::kNs, "Overlap", true},
-                   {"exposed_comm_ns", Unit::kNs, "Exposed comm", true},
-                   {"exposed_copy_ns", Unit::kNs, "Exposed copies", true},
-                   {"unknown_ns", Unit::kNs, "Unknown", true},
-                   {"processes", Unit::kCount},
-                   {"uuid", Unit::kText}});
+    Table table = TakeTable(
+        "GPU utilization, from each GPU's first operation to its last",
+        {{"device", Unit::kId, "GPU"},
+         {"span_ns", Unit::kNs, "Span"},
+         {"busy_ns", Unit::kNs, "Busy"},
+         {"busy_share", Unit::kShare, "Busy%"},
+         {"idle_ns", Unit::kNs, "Idle"},
+         {"compute_ns", Unit::kNs, "Compute"},
+         {"comm_ns", Unit::kNs, "Comm", true},
+         {"overlap_ns", Unit::kNs, "Overlap", true},
+         {"exposed_comm_ns", Unit::kNs, "Exposed comm", true},
+         {"exposed_copy_ns", Unit::kNs, "Exposed copies", true},
+         {"unknown_ns", Unit::kNs, "Unknown", true},
+         {"processes", Unit::kCount},
+         {"uuid", Unit::kText}});
     if (table.SumOf("processes") > table.rows.size()) {
       table.SetHeading("processes", "Processes");
     }

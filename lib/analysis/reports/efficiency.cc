@@ -1,4 +1,7 @@
-// POP's metrics, for the run or for one scope.
+// The report `efficiency`: the parallel efficiency metrics of POP (Performance
+// Optimisation and Productivity) for MPI and OpenMP, and those of TALP for
+// GPUs. A row is one metric from 0 to 1, for the whole run or inside --scope.
+// analysis/communication/pop.h computes them.
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/communication/pop.h"
@@ -19,18 +22,20 @@ class Efficiency final : public JobReport {
 
   Table Finish() override {
     const std::string& scope = filter().scope;
-    Table table = {
-        .title = scope.empty() ? "Efficiency"
-                               : absl::StrCat("Efficiency inside ", scope),
-        .columns = {{"metric", Unit::kText, "Metric"},
-                    {"value", Unit::kShare, "Value"},
-                    {"elapsed_ns", Unit::kNs, "Over"},
-                    {"meaning", Unit::kText, "What is lost otherwise"}}};
+    Table table = {.title = scope.empty()
+                                ? "Efficiency"
+                                : absl::StrCat("Efficiency inside ", scope),
+                   .columns = {{"metric", Unit::kText, "Metric"},
+                               {"value", Unit::kShare, "Value"},
+                               {"elapsed_ns", Unit::kNs, "Elapsed"},
+                               {"meaning", Unit::kText, "Cause of loss"}}};
     const std::vector<ProcessTimes>& job = times_.processes();
     int64_t elapsed_ns = 0;
+    // The HTML page shows the `meaning` of a factor after "lost when".
     const auto add = [&](const char* metric, double value,
                          const char* meaning) {
-      // A column of names would be shown last, so --name is applied here.
+      // The framework applies --name only to a Unit::kName column, which the
+      // terminal would print last. So the filter is applied here.
       if (!absl::StrContains(metric, filter().name_part)) return;
       table.rows.push_back(
           {std::string(metric), value, elapsed_ns, std::string(meaning)});
@@ -38,19 +43,18 @@ class Efficiency final : public JobReport {
     const auto mpi = MpiEfficiency::Of(job);
     if (mpi) {
       elapsed_ns = mpi->elapsed_ns;
-      add("parallel", mpi->parallel(), "the product of the next two");
+      add("parallel", mpi->parallel(), "load_balance x communication");
       add("load_balance", mpi->load_balance(),
-          "some ranks have less to do than others");
+          "some ranks have less work than others");
       add("communication", mpi->communication(),
-          "even the busiest rank is in MPI");
+          "even the busiest rank spends time in MPI");
     }
     if (const auto hybrid = HybridEfficiency::Of(job)) {
       elapsed_ns = hybrid->elapsed_ns;
       if (mpi) {
-        add("hybrid_parallel", hybrid->parallel,
-            "parallel times openmp_parallel");
+        add("hybrid_parallel", hybrid->parallel, "parallel x openmp_parallel");
       }
-      add("openmp_parallel", hybrid->of_openmp,
+      add("openmp_parallel", hybrid->openmp_parallel,
           "threads wait, or idle outside parallel regions");
     }
     const auto gpu = GpuEfficiency::Of(job);
@@ -60,44 +64,42 @@ class Efficiency final : public JobReport {
       add("gpu_load_balance", gpu->load_balance,
           "some GPUs have less to compute than others");
       add("gpu_communication", gpu->communication,
-          "GPUs only copy, or only communicate");
+          "GPUs copy or communicate without computing");
       add("gpu_orchestration", gpu->orchestration,
-          "even the busiest GPU idles");
+          "even the busiest GPU has idle time");
       if (gpu->offload) {
-        add("gpu_offload", *gpu->offload, "the host is in calls to the GPU");
+        add("gpu_offload", *gpu->offload, "the host is in GPU API calls");
       }
     }
-    table.redundant = (!mpi || mpi->ranks <= 1) && (!gpu || gpu->gpus <= 1);
+    table.is_redundant = (!mpi || mpi->ranks <= 1) && (!gpu || gpu->gpus <= 1);
     if (absl::c_any_of(job, LacksGpuTime)) {
       table.notes.emplace_back(
-          "The GPUs' efficiencies are left out, because some GPU work was not "
-          "seen to end.");
+          "The GPU efficiencies are left out, because the end of some GPU work "
+          "was not recorded.");
     }
     if (mpi && mpi->scaled) {
       table.notes.emplace_back(
-          "Some traces lack a stretch of time, so each rank counts by its "
-          "share in MPI.");
+          "Some traces cover only part of the run, so each rank's MPI share is "
+          "extrapolated.");
     }
-    if (mpi && mpi->ranks < mpi->ranks_of_job) {
-      table.notes.push_back(absl::StrCat("These are ", mpi->ranks,
-                                         " of the job's ", mpi->ranks_of_job,
+    if (mpi && mpi->ranks < mpi->world_size) {
+      table.notes.push_back(absl::StrCat("The metrics cover ", mpi->ranks,
+                                         " of the job's ", mpi->world_size,
                                          " ranks."));
     }
     if (times_.left_out() != 0) {
       table.warnings.push_back(
           absl::StrCat("the efficiencies leave out ",
                        Counted(times_.left_out(), "rank", "ranks"),
-                       " whose totals do not tell of the chosen time"));
+                       " whose totals cannot be limited to the chosen time"));
     } else if (job.empty() && !scope.empty()) {
       table.notes.emplace_back(
-          "No scope has exactly that name; --report scopes lists them.");
+          "No scope has exactly that name; --report scopes lists the names.");
     }
-    if (mpi && absl::c_any_of(job, [](const ProcessTimes& one) {
-          return one.incomplete;
-        })) {
+    if (mpi && absl::c_any_of(job, std::mem_fn(&ProcessTimes::incomplete))) {
       table.warnings.emplace_back(
-          "the efficiencies are too high, since dropped calls of MPI count as "
-          "useful");
+          "the efficiencies are too high, because dropped MPI calls count as "
+          "useful time");
     }
     return table;
   }
@@ -108,8 +110,8 @@ class Efficiency final : public JobReport {
 
 }  // namespace
 
-const ReportKind kEfficiency = {"efficiency",
-                                "POP's metrics for MPI, OpenMP and GPUs",
-                                FactoryOf<Efficiency>()};
+const ReportKind kEfficiency = {
+    "efficiency", "POP efficiency metrics for MPI, OpenMP and GPUs",
+    FactoryOf<Efficiency>()};
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,6 @@
-// The energy that each GPU used.
+// The report `energy`: the energy that each GPU used while it was sampled. A
+// row is one physical GPU. The energy is the increase of the GPU's energy
+// counter or, without a counter, the sum of power x time over the samples.
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "analysis/reports/all.h"
@@ -8,61 +10,61 @@
 namespace gpuprof::analysis {
 namespace {
 
-class EnergyOfGpus final : public JobReport {
+class GpuEnergy final : public JobReport {
  public:
-  explicit EnergyOfGpus(ProcessContext& context)
-      : JobReport(context), boards_(context.Use<PhysicalGpus>()) {}
+  explicit GpuEnergy(ProcessContext& context)
+      : JobReport(context), telemetry_(context.Use<PhysicalGpus>()) {}
 
   Table Finish() override {
-    const std::vector<const PhysicalGpuTotals*> gpus = boards_.Gpus();
+    const std::vector<const PhysicalGpuTotals*> gpus = telemetry_.Gpus();
     Table table = {
         .title = "Energy",
         .columns = Join<Column>({GpuColumns(gpus),
                                  {{"energy_j", Unit::kJoules, "Energy"},
                                   {"measured_ns", Unit::kNs, "Measured for"},
-                                  {"mean_power_w", Unit::kWatts, "Mean"},
-                                  {"method", Unit::kText, "From"}}})};
+                                  {"mean_power_w", Unit::kWatts, "Mean power"},
+                                  {"method", Unit::kText, "Method"}}})};
     double joules = 0;
     size_t measured = 0;
     for (const PhysicalGpuTotals* gpu : gpus) {
-      const PhysicalGpuTotals::Interval whole = gpu->Whole();
+      const PhysicalGpuTotals::Interval total = gpu->Coverage();
       Row cells = {Missing(), int64_t{0}, Missing(), Missing()};
-      if (whole.metered_ns > 0) {
+      if (total.metered_ns > 0) {
         ++measured;
-        joules += whole.joules;
-        cells = {
-            whole.joules, Rounded(whole.metered_ns),
-            whole.joules * 1e9 / whole.metered_ns,
-            std::string(gpu->Of(format::Metric::kEnergy) != nullptr ? "counter"
-                                                                    : "power")};
+        joules += total.joules;
+        const bool has_counter =
+            gpu->StatsOf(format::Metric::kEnergy) != nullptr;
+        cells = {total.joules, Rounded(total.metered_ns),
+                 total.joules * 1e9 / total.metered_ns,
+                 std::string(has_counter ? "counter" : "power")};
       }
       table.rows.push_back(Join<Cell>({GpuCells(*gpu), cells}));
     }
-    table.redundant = measured == 0;
+    table.is_redundant = measured == 0;
     if (measured == 0) {
       table.notes.emplace_back(
-          "The trace has no samples of a GPU's energy, or of power and time.");
+          "The trace has no GPU energy samples, and no timed power samples.");
     } else {
       table.notes.push_back(absl::StrFormat(
-          "In all %s, or %.3g kWh%s. That is all that the GPUs drew, for any "
-          "program.",
+          "Total: %s, or %.3g kWh%s. This includes any other programs on the "
+          "GPUs.",
           Readable(joules, Unit::kJoules), joules / 3.6e6,
           measured < gpus.size()
-              ? absl::StrCat(", on ", measured, " of ", gpus.size())
+              ? absl::StrCat(", on ", measured, " of ", gpus.size(), " GPUs")
               : ""));
     }
     return table;
   }
 
  private:
-  const PhysicalGpus& boards_;
+  const PhysicalGpus& telemetry_;
 };
 
 }  // namespace
 
 const ReportKind kEnergy = {"energy",
-                            "the joules that each GPU used",
-                            FactoryOf<EnergyOfGpus>(),
+                            "the energy that each GPU used",
+                            FactoryOf<GpuEnergy>(),
                             /*by_default=*/true,
                             {"energy-scopes", "energy-steps"}};
 

@@ -1,4 +1,7 @@
-// The energy that the GPUs used while a scope was open.
+// The report `energy-scopes`: the energy that a process's GPUs used while a
+// scope or range was open on the host. A row is one scope name, summed over the
+// job by ScopeEnergies. Only instances that span kMinSamples telemetry samples
+// are measured, and time in several instances at once counts once.
 #include <algorithm>
 #include <memory>
 
@@ -11,28 +14,29 @@ namespace gpuprof::analysis {
 namespace {
 
 using format::NameId;
+using reader::ThreadEvent;
 
 class EnergyScopes final : public Report {
  public:
   explicit EnergyScopes(ProcessContext& context)
       : Report(context),
-        boards_(context.Use<PhysicalGpus>()),
+        telemetry_(context.Use<PhysicalGpus>()),
         meter_(context.Use<EnergyMeter>()) {
-    meter_.Subscribe([this] { ReadMeterForOpenOnes(); });
+    meter_.Subscribe([this] { BeforeSample(); });
   }
 
   void OnThreadEvents(uint32_t tid,
-                      absl::Span<const reader::ThreadEvent> events) override {
-    reader::ScopeStack<Open>& stack = stacks_[tid];
-    for (const reader::ThreadEvent& event : events) {
+                      absl::Span<const ThreadEvent> events) override {
+    reader::ScopeStack<OpenScope>& stack = stacks_[tid];
+    for (const ThreadEvent& event : events) {
       stack.Follow(
           event,
           [](const auto& begin) {
-            return Open{begin.name, begin.time_ns};
+            return OpenScope{begin.name, begin.time_ns};
           },
-          [this](const Open& open, const auto& end) {
-            if (end.kind == reader::ThreadEvent::Kind::kScopeEnd)
-              End(open, end.time_ns);
+          [this](const OpenScope& open, const auto& end) {
+            if (end.kind != ThreadEvent::Kind::kScopeEnd) return;
+            EndScope(open, end.time_ns);
           });
     }
   }
@@ -44,31 +48,30 @@ class EnergyScopes final : public Report {
     } else if (const auto open = ranges_.find(range.id);
                open != ranges_.end()) {
       if (change == reader::RangeChange::kEnd) {
-        End(open->second, range.begin_ns + range.duration_ns);
+        EndScope(open->second, range.begin_ns + range.duration_ns);
       }
       ranges_.erase(open);
     }
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    Settle({});
-    sums_.EndProcess(boards_);
+    Flush({});
+    sums_.EndProcess(telemetry_);
   }
 
   void Merge(EnergyScopes& later) { sums_.Merge(later.sums_); }
   void Serialize(reader::Archive& archive) override { archive(sums_); }
 
   Table Finish() override {
-    Table table = {
-        .title = "Energy by scope",
-        .columns = {{"domain", Unit::kText, "Domain"},
-                    {"name", Unit::kName, "Name"},
-                    {"energy_j", Unit::kJoules, "Energy"},
-                    {"gpus", Unit::kCount, "GPUs"},
-                    {"measured_ns", Unit::kNs, "Time on each"},
-                    {"mean_power_w", Unit::kWatts, "Mean of each"}},
-        .notes = {"Only instances that last four samples are measured. A scope "
-                  "includes those in it."}};
+    Table table = {.title = "Energy by scope",
+                   .columns = {{"domain", Unit::kText, "Domain"},
+                               {"name", Unit::kName, "Name"},
+                               {"energy_j", Unit::kJoules, "Energy"},
+                               {"gpus", Unit::kCount, "GPUs"},
+                               {"measured_ns", Unit::kNs, "Time per GPU"},
+                               {"mean_power_w", Unit::kWatts, "Power per GPU"}},
+                   .notes = {"Only instances that span at least four samples "
+                             "are measured. Nested scopes are included."}};
     for (const auto& [name, sum] : sums_.Finish()) {
       const Energy& energy = sum.energy;
       table.rows.push_back({TextIfAny(name.first), name.second, energy.joules,
@@ -80,24 +83,27 @@ class EnergyScopes final : public Report {
   }
 
  private:
-  struct Open {
+  struct OpenScope {
     NameId name = 0;
     int64_t begin_ns = 0;
-    // Most scopes end before the next sample, and never need it.
-    std::unique_ptr<Energies> at_begin;
+    // The meter's reading at `begin_ns`. It is taken only when the next sample
+    // arrives, so it stays null for most scopes, which end before that.
+    std::unique_ptr<EnergyByGpu> at_begin;
   };
-  struct Covered {
+  // An interval in which a scope was open, with the readings at both ends.
+  struct Metered {
     int64_t begin_ns;
     int64_t end_ns;
-    Energies at_begin;
-    Energies at_end;
+    EnergyByGpu at_begin;
+    EnergyByGpu at_end;
   };
 
-  void ReadMeterForOpenOnes() {
+  // Reads the meter for the begin of each open scope, while it still can.
+  void BeforeSample() {
     absl::flat_hash_map<NameId, int64_t> open_since;
-    const auto read = [&](Open& open) {
+    const auto read = [&](OpenScope& open) {
       if (open.at_begin == nullptr) {
-        open.at_begin = std::make_unique<Energies>(meter_.At(open.begin_ns));
+        open.at_begin = std::make_unique<EnergyByGpu>(meter_.At(open.begin_ns));
       }
       int64_t& since_ns =
           open_since.try_emplace(open.name, INT64_MAX).first->second;
@@ -107,66 +113,68 @@ class EnergyScopes final : public Report {
     for (auto& [id, open] : ranges_) read(open);
     absl::erase_if(stacks_,
                    [](const auto& entry) { return entry.second.depth() == 0; });
-    Settle(open_since);
+    Flush(open_since);
   }
 
-  // Time in several instances at once counts once, so they are joined.
-  void End(const Open& open, int64_t end_ns) {
+  // Records a finished instance if it is long enough, and merges it with the
+  // overlapping instances of the same name.
+  void EndScope(const OpenScope& open, int64_t end_ns) {
     if (open.at_begin == nullptr || !WantsTime(open.begin_ns)) return;
-    Covered own = {open.begin_ns, end_ns, *open.at_begin, meter_.At(end_ns)};
-    if (absl::c_none_of(own.at_end - own.at_begin, [](const auto& entry) {
-          return entry.second.samples >= kMinSamples;
-        })) {
-      return;
-    }
-    std::vector<Covered>& covered = covered_[open.name];
-    for (; !covered.empty() && covered.back().end_ns >= own.begin_ns;
-         covered.pop_back()) {
-      Covered& other = covered.back();
-      if (other.begin_ns < own.begin_ns) {
-        own.begin_ns = other.begin_ns;
-        own.at_begin = std::move(other.at_begin);
+    Metered added = {open.begin_ns, end_ns, *open.at_begin, meter_.At(end_ns)};
+    const auto is_long_enough = [](const auto& entry) {
+      return entry.second.samples >= kMinSamples;
+    };
+    if (absl::c_none_of(added.at_end - added.at_begin, is_long_enough)) return;
+    std::vector<Metered>& intervals = unflushed_[open.name];
+    for (; !intervals.empty() && intervals.back().end_ns >= added.begin_ns;
+         intervals.pop_back()) {
+      Metered& other = intervals.back();
+      if (other.begin_ns < added.begin_ns) {
+        added.begin_ns = other.begin_ns;
+        added.at_begin = std::move(other.at_begin);
       }
-      if (other.end_ns > own.end_ns) {
-        own.end_ns = other.end_ns;
-        own.at_end = std::move(other.at_end);
+      if (other.end_ns > added.end_ns) {
+        added.end_ns = other.end_ns;
+        added.at_end = std::move(other.at_end);
       }
     }
-    covered.push_back(std::move(own));
+    intervals.push_back(std::move(added));
   }
 
-  // Adds up what no open instance can reach any more.
-  void Settle(const absl::flat_hash_map<NameId, int64_t>& open_since) {
-    for (auto& entry : covered_) {
+  // Moves the intervals that no open instance can overlap any more to `sums_`.
+  // `open_since` has the earliest begin of each name's open instances.
+  void Flush(const absl::flat_hash_map<NameId, int64_t>& open_since) {
+    for (auto& entry : unflushed_) {
       const NameId name = entry.first;
       const auto open = open_since.find(name);
-      std::vector<Covered>& covered = entry.second;
-      auto done = covered.begin();
-      for (; done != covered.end() &&
+      std::vector<Metered>& intervals = entry.second;
+      auto done = intervals.begin();
+      for (; done != intervals.end() &&
              (open == open_since.end() || done->end_ns < open->second);
            ++done) {
         sums_.Add({names().DomainOf(name), names()[name]},
                   UnixTime(done->begin_ns), UnixTime(done->end_ns),
                   done->at_end - done->at_begin);
       }
-      covered.erase(covered.begin(), done);
+      intervals.erase(intervals.begin(), done);
     }
-    absl::erase_if(covered_,
+    absl::erase_if(unflushed_,
                    [](const auto& entry) { return entry.second.empty(); });
   }
 
-  const PhysicalGpus& boards_;
+  const PhysicalGpus& telemetry_;
   EnergyMeter& meter_;
-  absl::flat_hash_map<uint32_t, reader::ScopeStack<Open>> stacks_;
-  absl::flat_hash_map<int64_t, Open> ranges_;
-  absl::flat_hash_map<NameId, std::vector<Covered>> covered_;
+  // By thread.
+  absl::flat_hash_map<uint32_t, reader::ScopeStack<OpenScope>> stacks_;
+  absl::flat_hash_map<int64_t, OpenScope> ranges_;  // By range id.
+  absl::flat_hash_map<NameId, std::vector<Metered>> unflushed_;
   ScopeEnergies sums_;
 };
 
 }  // namespace
 
 const ReportKind kEnergyScopes = {
-    "energy-scopes", "the joules used during each long scope",
+    "energy-scopes", "GPU energy by scope, for long scopes",
     FactoryOf<EnergyScopes>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

@@ -1,28 +1,30 @@
-// The energy that the GPUs used during each step.
+// The report `energy-steps`: the energy that the GPUs used during each step. A
+// row is one step, summed over the job by StepEnergies, or a group of
+// consecutive steps that are each too short to span kMinSamples samples.
 #include "analysis/reports/all.h"
 #include "analysis/telemetry/step_energies.h"
-#include "analysis/trackers/step_cutter.h"
+#include "analysis/trackers/step_tracker.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 constexpr uint64_t kMaxMeteredSteps = 100'000;
 
-// Steps that follow one another, and are together long enough to be measured.
-struct Group {
-  [[nodiscard]] bool Precedes(const Group& next) const {
+// Consecutive steps that are measured together, as one row.
+struct StepGroup {
+  [[nodiscard]] bool Precedes(const StepGroup& next) const {
     return first + steps == next.first && gpus == next.gpus;
   }
   [[nodiscard]] bool is_long_enough() const {
     return energy.samples >= kMinSamples * gpus;
   }
-  Group& operator+=(const Group& next) {
+  StepGroup& operator+=(const StepGroup& next) {
     steps += next.steps;
     energy += next.energy;
     return *this;
   }
 
-  int64_t first;
+  int64_t first;  // The number of the first step.
   int64_t steps;
   uint32_t gpus;
   Energy energy;
@@ -32,14 +34,14 @@ class EnergySteps final : public Report {
  public:
   explicit EnergySteps(ProcessContext& context)
       : Report(context),
-        boards_(context.Use<PhysicalGpus>()),
+        telemetry_(context.Use<PhysicalGpus>()),
         meter_(context.Use<EnergyMeter>()) {
-    context.Use<StepCutter>().Subscribe(
-        [this](const Step& step) { Note(step); });
+    context.Use<StepTracker>().Subscribe(
+        [this](const Step& step) { OnStep(step); });
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    sums_.EndProcess(boards_);
+    sums_.EndProcess(telemetry_);
   }
   void Merge(EnergySteps& later) {
     sums_.Merge(later.sums_);
@@ -53,12 +55,12 @@ class EnergySteps final : public Report {
         .columns = {{"step", Unit::kId, "Step"},
                     {"steps", Unit::kCount, "Steps"},
                     {"energy_j", Unit::kJoules, "Energy"},
-                    {"per_step_j", Unit::kJoules, "For each"},
+                    {"per_step_j", Unit::kJoules, "Per step"},
                     {"gpus", Unit::kCount, "GPUs"},
-                    {"measured_ns", Unit::kNs, "Time on each"},
-                    {"mean_power_w", Unit::kWatts, "Mean of each"}},
-        .notes = {"Steps are taken together until they last four samples."}};
-    for (const auto& [first, steps, gpus, energy] : Groups()) {
+                    {"measured_ns", Unit::kNs, "Time per GPU"},
+                    {"mean_power_w", Unit::kWatts, "Power per GPU"}},
+        .notes = {"Short steps are grouped until they span four samples."}};
+    for (const auto& [first, steps, gpus, energy] : GroupSteps()) {
       table.rows.push_back({first, steps, energy.joules,
                             Ratio(energy.joules, steps), Number(gpus),
                             Rounded(energy.ns / gpus),
@@ -66,63 +68,67 @@ class EnergySteps final : public Report {
     }
     if (steps_ > kMaxMeteredSteps) {
       table.warnings.emplace_back(
-          "energy-steps has only a process's first 100,000; see --from");
+          "energy-steps covers a process's first 100,000 steps; see --from");
     }
     return table;
   }
 
  private:
-  void Note(const Step& step) {
+  void OnStep(const Step& step) {
     if (!step.end_ns) {
       at_begin_ = meter_.At(step.begin_ns);
       return;
     }
-    Energies used = meter_.At(*step.end_ns) - at_begin_;
-    // One that was sampled only in part would seem cheap.
-    const auto least_ns =
+    EnergyByGpu used = meter_.At(*step.end_ns) - at_begin_;
+    // Leave out a GPU that was sampled for only part of the step, because its
+    // energy would be too low.
+    const auto min_ns =
         0.98 * static_cast<double>(*step.end_ns - step.begin_ns);
-    std::erase_if(
-        used, [=](const auto& entry) { return entry.second.ns < least_ns; });
+    std::erase_if(used,
+                  [=](const auto& entry) { return entry.second.ns < min_ns; });
     if (!used.empty() && ++steps_ <= kMaxMeteredSteps) {
       sums_.Add(step.number, used);
     }
   }
 
-  std::vector<Group> Groups() {
-    std::vector<Group> groups;
-    const auto settle_last = [&groups] {
+  std::vector<StepGroup> GroupSteps() {
+    std::vector<StepGroup> groups;
+    // A group that is still too short when it ends is added to the group before
+    // it if the two are consecutive, and is dropped otherwise.
+    const auto close_last = [&groups] {
       if (groups.empty() || groups.back().is_long_enough()) return;
-      const Group rest = groups.back();
+      const StepGroup rest = groups.back();
       groups.pop_back();
       if (!groups.empty() && groups.back().Precedes(rest)) {
         groups.back() += rest;
       }
     };
     for (const auto& [number, sum] : sums_.Finish()) {
-      const Group step = {number, 1, sum.gpus, sum.energy};
+      const StepGroup step = {number, 1, sum.gpus, sum.energy};
       if (!groups.empty() && !groups.back().is_long_enough() &&
           groups.back().Precedes(step)) {
         groups.back() += step;
       } else {
-        settle_last();
+        close_last();
         groups.push_back(step);
       }
     }
-    settle_last();
+    close_last();
     return groups;
   }
 
-  const PhysicalGpus& boards_;
+  const PhysicalGpus& telemetry_;
   const EnergyMeter& meter_;
-  Energies at_begin_;
+  EnergyByGpu at_begin_;  // The meter's reading when the current step began.
   uint64_t steps_ = 0;
   StepEnergies sums_;
 };
 
 }  // namespace
 
-const ReportKind kEnergySteps = {
-    "energy-steps", "the joules used during each step",
-    FactoryOf<EnergySteps>(), /*by_default=*/false};
+const ReportKind kEnergySteps = {"energy-steps",
+                                 "GPU energy used during each step",
+                                 FactoryOf<EnergySteps>(),
+                                 /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

@@ -1,6 +1,6 @@
-// The GPUs that ran work, told apart by UUID.
+// The report `gpus`: which GPUs ran work. A row is one GPU of one process, with
+// its model and UUID, and the count and summed duration of its operations.
 #include <map>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "analysis/reports/all.h"
@@ -14,7 +14,7 @@ class Gpus final : public ProcessReport {
 
   void OnGpuWork(const reader::GpuWork& work) override {
     if (!Wants(work)) return;
-    Gpu& gpu = gpus_[work.place.device];
+    Gpu& gpu = gpus_[work.stream_id.device];
     ++gpu.ops;
     gpu.ns += work.span.duration_ns;
   }

@@ -1,4 +1,6 @@
-// CUDA graphs that were recorded whole, and so have no kernels of their own.
+// The report `graphs`: the GPU time of CUDA graphs that were recorded whole
+// (GPUPROF_GRAPHS=whole), and so have no records of their kernels. A row is one
+// graph of one process, with statistics of its launches' durations.
 #include <map>
 #include <tuple>
 
@@ -14,7 +16,7 @@ class Graphs final : public Report {
 
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.graph == nullptr || !Wants(work)) return;
-    // A graph's id means something only within its process.
+    // A graph's id is unique only within its process.
     by_graph_[{process().rank, process().pid, work.graph->graph}].Add(
         work.span.duration_ns);
   }
@@ -37,9 +39,9 @@ class Graphs final : public Report {
   }
 
  private:
-  std::map<std::tuple<std::optional<uint32_t>, uint32_t, uint32_t>,
-           DurationHistogram>
-      by_graph_;
+  // Rank, process id and graph id.
+  using Key = std::tuple<std::optional<uint32_t>, uint32_t, uint32_t>;
+  std::map<Key, DurationHistogram> by_graph_;
 };
 
 }  // namespace

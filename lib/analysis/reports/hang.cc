@@ -1,5 +1,7 @@
-// Where each rank and each GPU stream stood when the job was killed, or stands
-// now.
+// The report `hang`: what each rank and GPU stream was doing when the job was
+// killed or, for a running job, at the end of its trace so far. A row is a
+// thread that used MPI or NCCL (from HangDetector), or a stream with unfinished
+// work (from WaitingStreams). The notes say which ranks wait for which.
 #include "absl/strings/str_cat.h"
 #include "analysis/communication/hang_detector.h"
 #include "analysis/reports/all.h"
@@ -14,32 +16,34 @@ class Hang final : public ProcessReport {
  public:
   explicit Hang(ProcessContext& context)
       : ProcessReport(context),
-        standings_(context.Use<HangDetector>()),
-        waiting_(context.Use<WaitingStreams>()) {}
+        detector_(context.Use<HangDetector>()),
+        streams_(context.Use<WaitingStreams>()) {}
 
   Table Finish() override {
-    const HangDetector::Verdict verdict = standings_.Judge();
-    for (const HangDetector::Rank& rank : standings_.ranks()) {
-      const uint32_t number = rank.process.rank.value_or(0);
+    const HangDetector::Diagnosis diagnosis = detector_.Diagnose();
+    for (const HangDetector::Rank& rank : detector_.ranks()) {
+      const uint32_t rank_id = rank.process.rank.value_or(0);
       for (const HangDetector::Thread& thread : rank.threads) {
         const bool in_call = thread.site.call != format::kNoId;
-        const char* state = verdict.stale.contains(number) ? "went on"
-                            : rank.finalized               ? "finalized"
-                            : thread.polling               ? "polling"
-                            : in_call                      ? "in a call"
-                                                           : "working";
+        // "went on": other ranks' records show that this rank ran past the end
+        // of its trace.
+        const char* state = diagnosis.stale.contains(rank_id) ? "went on"
+                            : rank.finalized                  ? "finalized"
+                            : thread.polling                  ? "polling"
+                            : in_call                         ? "in a call"
+                                                              : "working";
         AddRowOf(rank.process,
                  {TextIfAny(rank.process.host),
                   NumberIf(thread.tid != 0, thread.tid),
-                  verdict.awaited.contains(number), std::string(state),
+                  diagnosis.awaited.contains(rank_id), std::string(state),
                   NameIfAny(names(), thread.site.call),
-                  NumberIf(thread.for_ns != 0, thread.for_ns), Awaited(thread),
-                  ScopeText(names(), thread.site.scope), Missing(), Missing(),
-                  Missing(), Missing()});
+                  NumberIf(thread.for_ns != 0, thread.for_ns),
+                  DescribeWait(thread), ScopeText(names(), thread.site.scope),
+                  Missing(), Missing(), Missing(), Missing()});
       }
     }
     AddStreams();
-    Table table = TakeTable("Where each rank stood at the end of its trace",
+    Table table = TakeTable("State of each rank at the end of its trace",
                             {{"host", Unit::kText, "Host"},
                              {"tid", Unit::kId},
                              {"awaited", Unit::kFlag, "Awaited"},
@@ -51,19 +55,19 @@ class Hang final : public ProcessReport {
                              {"device", Unit::kId, "GPU"},
                              {"stream", Unit::kId, "Stream"},
                              {"kernel", Unit::kKernelName, "Kernel"},
-                             {"queued", Unit::kCount, "Behind it", true}});
-    if (standings_.ranks().empty()) {
+                             {"queued", Unit::kCount, "Queued", true}});
+    if (detector_.ranks().empty()) {
       table.title = "GPU work that had not ended at the end of the trace";
     }
-    table.notes = verdict.sentences;
-    table.first_by = "awaited";
-    table.redundant = !standings_.interrupted() && waiting_.streams().empty();
+    table.notes = diagnosis.sentences;
+    table.top_rows_by = "awaited";
+    table.is_redundant = !detector_.interrupted() && streams_.streams().empty();
     return table;
   }
 
  private:
   void AddStreams() {
-    for (const WaitingStream& stream : waiting_.streams()) {
+    for (const WaitingStream& stream : streams_.streams()) {
       AddRowOf(stream.process,
                {TextIfAny(stream.process.host), Missing(), Missing(),
                 std::string(stream.is_stuck ? "GPU work is stuck"
@@ -74,20 +78,20 @@ class Hang final : public ProcessReport {
     }
   }
 
-  [[nodiscard]] Cell Awaited(const HangDetector::Thread& thread) const {
+  [[nodiscard]] Cell DescribeWait(const HangDetector::Thread& thread) const {
     if (thread.awaits.empty()) return Missing();
-    return absl::StrCat(standings_.Describe(thread.awaits.front()),
+    return absl::StrCat(detector_.Describe(thread.awaits.front()),
                         thread.awaits.size() > 1 ? ", and more" : "");
   }
 
-  const HangDetector& standings_;
-  const WaitingStreams& waiting_;
+  const HangDetector& detector_;
+  const WaitingStreams& streams_;
 };
 
 }  // namespace
 
-const ReportKind kHang = {
-    "hang", "where each rank stood, and what GPU work never ended",
-    FactoryOf<Hang>()};
+const ReportKind kHang = {"hang",
+                          "where each rank was stuck, and unfinished GPU work",
+                          FactoryOf<Hang>()};
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,6 @@
-// Each stream's gaps, by cause.
+// The report `idle`: the gaps between consecutive operations of each GPU
+// stream. A row is one stream of one process. As in Holistic Trace Analysis,
+// each gap is attributed as a whole to one of three causes; see Idle::Stream.
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -16,15 +18,18 @@ class Idle final : public ProcessReport {
 
   void OnGpuWork(const reader::GpuWork& work) override {
     if (!Wants(work) || work.kind == reader::GpuWork::kMigration) return;
-    Stream& stream = streams_[{work.place.device, work.place.stream}];
+    Stream& stream = streams_[{work.stream_id.device, work.stream_id.stream}];
     ++stream.ops;
     has_launches_ |= work.launch != nullptr;
-    const int64_t dry_ns = stream.busy_until_ns.value_or(work.span.start_ns);
-    stream.busy_until_ns = std::max(dry_ns, work.span.end_ns());
-    const int64_t gap_ns = work.span.start_ns - dry_ns;
-    if (gap_ns <= 0 || unknown_.Since(dry_ns, format::kNoId)) return;
+    const int64_t idle_since_ns =
+        stream.busy_until_ns.value_or(work.span.start_ns);
+    stream.busy_until_ns = std::max(idle_since_ns, work.span.end_ns());
+    const int64_t gap_ns = work.span.start_ns - idle_since_ns;
+    // A gap in which records may be missing is not known to be idle time.
+    if (gap_ns <= 0 || unknown_.UnknownSince(idle_since_ns, format::kNoId))
+      return;
     if (work.launch == nullptr) stream.unknown_ns += gap_ns;
-    if (work.launch != nullptr && work.launch->span.start_ns > dry_ns) {
+    if (work.launch != nullptr && work.launch->span.start_ns > idle_since_ns) {
       stream.host_wait_ns += gap_ns;
     } else {
       (gap_ns < kBackToBackNs ? stream.kernel_wait_ns : stream.other_ns) +=
@@ -54,7 +59,7 @@ class Idle final : public ProcessReport {
 
   Table Finish() override {
     Table table = TakeTable(
-        "Gaps between the work of each stream",
+        "Idle gaps in each stream, by cause",
         {{"device", Unit::kId, "GPU"},
          {"stream", Unit::kId, "Stream"},
          {"stream_name", Unit::kText, "Name"},
@@ -64,7 +69,7 @@ class Idle final : public ProcessReport {
          {"kernel_wait_ns", Unit::kNs, "Back to back"},
          {"other_ns", Unit::kNs, "Other"},
          {"unknown_ns", Unit::kNs, "Of these, launch unknown", true}});
-    table.first_by = "gpu_ops";
+    table.top_rows_by = "gpu_ops";
     return table;
   }
 
@@ -72,12 +77,15 @@ class Idle final : public ProcessReport {
   struct Stream {
     std::optional<int64_t> busy_until_ns;
     uint64_t ops = 0;
+    // The next launch call began after the stream had become idle.
     int64_t host_wait_ns = 0;
-    int64_t kernel_wait_ns = 0;
-    int64_t other_ns = 0;
+    int64_t kernel_wait_ns = 0;  // Otherwise, gaps shorter than kBackToBackNs.
+    int64_t other_ns = 0;        // Otherwise, such as waits for an event.
+    // The part of the last two before work whose launch call was not recorded.
     int64_t unknown_ns = 0;
   };
 
+  // By device and stream.
   std::map<std::pair<uint32_t, uint32_t>, Stream> streams_;
   std::map<uint32_t, std::string> stream_names_;
   UnknownTimes unknown_;
@@ -87,7 +95,7 @@ class Idle final : public ProcessReport {
 }  // namespace
 
 const ReportKind kIdle = {"idle",
-                          "each stream's gaps, by cause",
+                          "each stream's idle gaps, by cause",
                           FactoryOf<Idle>(),
                           /*by_default=*/false,
                           {"idle-scopes"}};

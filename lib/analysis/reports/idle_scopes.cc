@@ -1,4 +1,7 @@
-// The GPUs' idle time, by where the host was meanwhile.
+// The report `idle-scopes`: what the host was doing while a whole GPU was idle.
+// A row is one Site (scope > operator > call). IdleGaps attributes each gap to
+// the sites of the thread that launched the next work, until that launch call
+// returned. The rest of the gap goes to one of two rows without a site.
 #include <map>
 #include <string>
 
@@ -17,31 +20,31 @@ class IdleScopes final : public Report {
       for (const auto& [site, ns] : gap.sites) by_site_[site] += {ns, ns};
       const int64_t rest_ns = gap.ns() - gap.host_ns;
       if (rest_ns == 0) return;
-      others_[gap.next.launch != nullptr
-                  ? "(the next work was launched already)"
-                  : "(the next work has no launch on record)"] +=
+      without_site_[gap.next.launch != nullptr
+                        ? "(the next work was launched already)"
+                        : "(the next work has no launch on record)"] +=
           {rest_ns, rest_ns};
     });
   }
 
   void Merge(IdleScopes& later) {
     AddByKey(by_site_, later.by_site_);
-    AddByKey(others_, later.others_);
+    AddByKey(without_site_, later.without_site_);
   }
 
   void Serialize(reader::Archive& archive) override {
-    archive(by_site_, others_);
+    archive(by_site_, without_site_);
   }
 
   Table Finish() override {
-    Table table = {.title = "Where the host was while a GPU had nothing to run",
+    Table table = {.title = "GPU idle time, by what the host was doing",
                    .columns = {{"name", Unit::kName, "Scope > operator > call"},
                                {"scope", Unit::kText},
                                {"operator", Unit::kText},
                                {"call", Unit::kText},
                                {"line", Unit::kText},
                                {"idle_ns", Unit::kNs, "Idle"},
-                               {"max_ns", Unit::kNs, "Most in a gap"}}};
+                               {"max_ns", Unit::kNs, "Max per gap"}}};
     const auto text = [this](format::NameId id) {
       return NameIfAny(names(), id);
     };
@@ -50,7 +53,7 @@ class IdleScopes final : public Report {
                             text(site.op), text(site.call), text(site.line),
                             idle.ns, idle.max_ns});
     }
-    for (const auto& [name, idle] : others_) {
+    for (const auto& [name, idle] : without_site_) {
       table.rows.push_back({name, {}, {}, {}, {}, idle.ns, idle.max_ns});
     }
     table.SortBy("idle_ns");
@@ -59,27 +62,27 @@ class IdleScopes final : public Report {
   }
 
  private:
-  struct Idle {
+  struct IdleTime {
     void Serialize(auto& archive) { archive(ns, max_ns); }
 
-    Idle& operator+=(const Idle& other) {
+    IdleTime& operator+=(const IdleTime& other) {
       ns += other.ns;
       max_ns = std::max(max_ns, other.max_ns);
       return *this;
     }
 
     WideInt ns = 0;
-    int64_t max_ns = 0;
+    int64_t max_ns = 0;  // The most in any one gap.
   };
 
-  absl::flat_hash_map<Site, Idle> by_site_;
-  std::map<std::string, Idle> others_;
+  absl::flat_hash_map<Site, IdleTime> by_site_;
+  std::map<std::string, IdleTime> without_site_;
 };
 
 }  // namespace
 
 const ReportKind kIdleScopes = {"idle-scopes",
-                                "the GPUs' idle time, by where the host was",
+                                "GPU idle time, by what the host was doing",
                                 FactoryOf<IdleScopes>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,7 @@
-// GPU time and occupancy by kernel.
+// The report `kernels`: GPU time and occupancy. A row is one kernel name, with
+// statistics of its launches' durations over all GPUs and processes. The
+// occupancy is the theoretical one, from each launch's configuration, averaged
+// with the launches' durations as weights.
 #include <array>
 
 #include "absl/container/flat_hash_map.h"
@@ -18,14 +21,14 @@ class Kernels final : public Report {
     Totals& totals = by_name_[work.kernel->name];
     totals.durations.Add(work.span.duration_ns);
     const std::optional<Occupancy> occupancy =
-        Occupancy::Of(*work.kernel, context().DeviceOf(work.place.device));
+        Occupancy::Of(*work.kernel, context().DeviceOf(work.stream_id.device));
     if (!occupancy) return;
-    // Files that round to microseconds have kernels that take none.
+    // In a trace that rounds to microseconds, a kernel can have zero duration.
     const auto weight =
         static_cast<double>(std::max<int64_t>(work.span.duration_ns, 1));
-    totals.limited[occupancy->limiter] += weight;
+    totals.by_limiter[occupancy->limiter] += weight;
     totals.theoretical += weight * occupancy->theoretical;
-    totals.with_its_grid += weight * occupancy->with_its_grid;
+    totals.grid_limited += weight * occupancy->grid_limited;
   }
 
   void OnOpenWork(const format::OpenWork& work) override {
@@ -34,6 +37,8 @@ class Kernels final : public Report {
     }
   }
 
+  // A rank that --detail-ranks excludes has only totals. Totals do not name
+  // their GPU, so --device leaves them out.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns) || !filter().devices.empty()) return;
@@ -55,43 +60,43 @@ class Kernels final : public Report {
                     {"grid_occupancy", Unit::kShare},
                     {"open", Unit::kCount, "Open", true}});
     for (const auto& [name, totals] : by_name_) {
-      const double weight = absl::c_accumulate(totals.limited, 0.0);
+      const double weight = absl::c_accumulate(totals.by_limiter, 0.0);
       const size_t limiter =
-          absl::c_max_element(totals.limited) - totals.limited.begin();
+          absl::c_max_element(totals.by_limiter) - totals.by_limiter.begin();
       rows.Add({names()[name]}, totals.durations,
                {Ratio(totals.theoretical, weight),
                 TextIfAny(weight > 0 ? Occupancy::kLimiterNames[limiter] : ""),
-                Ratio(totals.with_its_grid, weight), Number(totals.open)});
+                Ratio(totals.grid_limited, weight), Number(totals.open)});
     }
     Table table = std::move(rows).Finish();
-    // The name needs the room more.
+    // Hide these in the terminal, to leave room for long kernel names.
     table.SetHeading("min_ns", "");
     table.SetHeading("median_ns", "");
     return table;
   }
 
  private:
-  // The occupancies are sums, weighted by time.
   struct Totals {
     void Serialize(auto& archive) {
-      archive(durations, limited, theoretical, with_its_grid, open);
+      archive(durations, by_limiter, theoretical, grid_limited, open);
     }
     Totals& operator+=(const Totals& other) {
       durations += other.durations;
-      for (size_t i = 0; i < limited.size(); ++i) {
-        limited[i] += other.limited[i];
+      for (size_t i = 0; i < by_limiter.size(); ++i) {
+        by_limiter[i] += other.by_limiter[i];
       }
       theoretical += other.theoretical;
-      with_its_grid += other.with_its_grid;
+      grid_limited += other.grid_limited;
       open += other.open;
       return *this;
     }
 
     DurationHistogram durations;
-    std::array<double, Occupancy::kLimiters> limited = {};
-    double theoretical = 0;
-    double with_its_grid = 0;
-    uint64_t open = 0;  // Launches that were not seen to end.
+    // The summed weights of the launches, by the resource that limited them.
+    std::array<double, Occupancy::kLimiters> by_limiter = {};
+    double theoretical = 0;   // The sum of weight x occupancy.
+    double grid_limited = 0;  // The same, capped by the warps in the grid.
+    uint64_t open = 0;        // Launches whose end was not recorded.
   };
 
   absl::flat_hash_map<format::NameId, Totals> by_name_;

@@ -1,4 +1,6 @@
-// How long kernels took to launch, waited in their queue, and ran.
+// The report `launches`: how long kernels spent in the launch call, in their
+// stream's queue, and running, like Nsight Systems' cuda_kern_exec_sum. A row
+// is one combination of process, thread, GPU, launch function and kernel.
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -13,7 +15,8 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Far more than a driver lets a stream hold, but for a large graph's nodes.
+// The largest queue depth that is tracked. Only the nodes of a large graph can
+// exceed it, because the driver queues far fewer launches.
 constexpr size_t kMaxDepth = size_t{1} << 16;
 
 class Launches final : public ProcessReport {
@@ -22,28 +25,30 @@ class Launches final : public ProcessReport {
 
   void OnGpuWork(const reader::GpuWork& work) override {
     std::deque<int64_t>& starts =
-        starts_[{work.place.device, work.place.stream}];
+        starts_[{work.stream_id.device, work.stream_id.stream}];
     if (starts.size() == kMaxDepth) starts.pop_front();
     starts.push_back(work.span.start_ns);
     if (work.kernel == nullptr || !Wants(work)) return;
     if (work.launch == nullptr) {
-      AddNote("Kernels whose launch is not on record are left out.");
+      AddNote("Kernels whose launch call was not recorded are left out.");
       return;
     }
     const format::Span& call = work.launch->span;
-    Totals& totals = by_key_[{work.launch->tid, work.place.device,
+    Totals& totals = by_key_[{work.launch->tid, work.stream_id.device,
                               work.launch->name, work.kernel->name}];
-    totals.whole.Add(std::max(call.end_ns(), work.span.end_ns()) -
-                     call.start_ns);
+    totals.overall.Add(std::max(call.end_ns(), work.span.end_ns()) -
+                       call.start_ns);
     totals.call.Add(call.duration_ns);
     totals.kernel.Add(work.span.duration_ns);
     const int64_t queue_ns = work.span.start_ns - call.end_ns();
     if (queue_ns > 0) totals.queue.Add(queue_ns);
+    // The queue depth is the number of the stream's operations that had not
+    // started when the launch call began, including this kernel.
     const auto last = std::prev(starts.end());
     const uint64_t depth =
         starts.end() - std::upper_bound(starts.begin(), last, call.start_ns);
     totals.depth_sum += depth;
-    totals.most_depth = std::max(totals.most_depth, depth);
+    totals.max_depth = std::max(totals.max_depth, depth);
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
@@ -51,47 +56,48 @@ class Launches final : public ProcessReport {
       const auto& [tid, device, call, kernel] = key;
       AddRow(Join<Cell>(
           {{Number(tid), IdIfAny(device), names()[call], names()[kernel]},
-           totals.whole.Cells(),
+           totals.overall.Cells(),
            totals.call.Cells(),
            totals.queue.Cells(),
            totals.kernel.Cells(),
-           {Ratio(totals.depth_sum, totals.whole.count()),
-            Number(totals.most_depth)}}));
+           {Ratio(totals.depth_sum, totals.overall.count()),
+            Number(totals.max_depth)}}));
     }
   }
 
   Table Finish() override {
-    Table table = TakeTable(
-        "Kernel launches, with the mean times in the call, the queue and the "
-        "kernel",
-        Join<Column>({{{"tid", Unit::kId},
-                       {"device", Unit::kId, "GPU"},
-                       {"call", Unit::kText},
-                       {"name", Unit::kKernelName, "Name"}},
-                      Part("", "count", "Count"),
-                      Part("call_", "mean_ns", "Call"),
-                      Part("queue_", "mean_ns", "Queue"),
-                      Part("kernel_", "mean_ns", "Kernel"),
-                      {{"mean_depth", Unit::kRounded, "Mean depth"},
-                       {"max_depth", Unit::kCount, "Max depth"}}}));
+    Table table =
+        TakeTable("Kernel launches: mean call, queue and kernel times",
+                  Join<Column>({{{"tid", Unit::kId},
+                                 {"device", Unit::kId, "GPU"},
+                                 {"call", Unit::kText},
+                                 {"name", Unit::kKernelName, "Name"}},
+                                PrefixedColumns("", "count", "Count"),
+                                PrefixedColumns("call_", "mean_ns", "Call"),
+                                PrefixedColumns("queue_", "mean_ns", "Queue"),
+                                PrefixedColumns("kernel_", "mean_ns", "Kernel"),
+                                {{"mean_depth", Unit::kRounded, "Mean depth"},
+                                 {"max_depth", Unit::kCount, "Max depth"}}}));
     table.SortBy("kernel_total_ns");
     return table;
   }
 
  private:
   struct Totals {
-    DurationHistogram whole;
+    // From the call's start until both the call and the kernel have ended.
+    DurationHistogram overall;
     DurationHistogram call;
-    DurationHistogram queue;
+    DurationHistogram queue;  // Call end to kernel start, if positive.
     DurationHistogram kernel;
     uint64_t depth_sum = 0;
-    uint64_t most_depth = 0;
+    uint64_t max_depth = 0;
   };
 
-  // The columns of one Durations, of which the terminal shows one.
-  static std::vector<Column> Part(absl::string_view prefix,
-                                  absl::string_view shown,
-                                  absl::string_view heading) {
+  // Returns the columns of a DurationHistogram with `prefix` before each key.
+  // The terminal shows only the column `shown`, under `heading`.
+  static std::vector<Column> PrefixedColumns(absl::string_view prefix,
+                                             absl::string_view shown,
+                                             absl::string_view heading) {
     std::vector<Column> columns = DurationHistogram::Columns(false);
     for (Column& column : columns) {
       column.heading = column.key == shown ? heading : "";
@@ -104,7 +110,7 @@ class Launches final : public ProcessReport {
   std::map<std::tuple<uint32_t, uint32_t, format::NameId, format::NameId>,
            Totals>
       by_key_;
-  // Of each stream's latest work.
+  // The start times of the latest operations, by device and stream.
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, std::deque<int64_t>>
       starts_;
 };

@@ -1,4 +1,6 @@
-// Whether compute, bandwidth or latency limits each kernel.
+// The report `limits`: whether compute, memory bandwidth or latency limits each
+// kernel. A row is one kernel, with its hardware counters averaged over the
+// measured launches, weighted by their durations.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -9,31 +11,34 @@
 namespace gpuprof::analysis {
 namespace {
 
-// The thresholds are those of Nsight Compute's rule.
-Cell LimitOf(Figure compute, Figure memory) {
+// Returns the column `limit`. The arguments are the compute and memory
+// throughput as shares of their peaks. The thresholds are those of Nsight
+// Compute's Speed Of Light rule.
+Cell Classify(MetricValue compute, MetricValue memory) {
   constexpr double kUnderused = 0.6;
   constexpr double kSaturated = 0.8;
   constexpr double kClose = 0.1;
   if (!compute || !memory) return {};
-  const double most = std::max(*compute, *memory);
-  if (most < kUnderused) return std::string("latency");
-  if (most < kSaturated && std::abs(*compute - *memory) < kClose) {
+  const double highest = std::max(*compute, *memory);
+  if (highest < kUnderused) return std::string("latency");
+  if (highest < kSaturated && std::abs(*compute - *memory) < kClose) {
     return std::string("balanced");
   }
   return std::string(*compute > *memory ? "compute" : "bandwidth");
 }
 
+// The counters of one kernel, over all its measured launches.
 struct LimitSums {
   void Serialize(auto& archive) { archive(launches, means); }
 
-  enum Mean : uint8_t {
+  enum Mean : uint8_t {  // Indexes `means`.
     kNs,
     kCompute,
     kMemory,
     kOccupancy,
     kWaves,
-    kRate,
-    kPeakRate,
+    kBandwidth,
+    kPeakBandwidth,
     kMeans
   };
 
@@ -42,7 +47,7 @@ struct LimitSums {
     for (size_t i = 0; i < kMeans; ++i) means[i] += other.means[i];
     return *this;
   }
-  Figure operator[](Mean mean) const { return means[mean].value(); }
+  MetricValue operator[](Mean mean) const { return means[mean].value(); }
 
   int64_t launches = 0;
   std::array<WeightedMean, kMeans> means;
@@ -55,7 +60,7 @@ class Limits final : public KernelReport<LimitSums> {
   Table Finish() override {
     using enum LimitSums::Mean;
     Table table = {
-        .title = "What limits each kernel, by its hardware counters",
+        .title = "What limits each kernel, from hardware counters",
         .columns = {{"limit", Unit::kText, "Limit"},
                     {"count", Unit::kCount, "Count"},
                     {"total_ns", Unit::kNs, "Time"},
@@ -64,25 +69,28 @@ class Limits final : public KernelReport<LimitSums> {
                     {"achieved_occupancy", Unit::kShare, "Occupancy"},
                     {"waves", Unit::kRounded, "Waves"},
                     {"bytes_per_s", Unit::kBytesPerSecond, "DRAM"},
-                    {"peak_bytes_per_s", Unit::kBytesPerSecond, "Its peak"},
+                    {"peak_bytes_per_s", Unit::kBytesPerSecond, "DRAM peak"},
                     {"name", Unit::kKernelName, "Name"}}};
-    bool any_limit = false;
-    for (const auto& [key, own] : sums()) {
-      if (!own[kCompute] && !own[kMemory] && !own[kOccupancy] && !own[kRate]) {
+    bool has_limit = false;
+    for (const auto& [key, kernel] : sums()) {
+      if (!kernel[kCompute] && !kernel[kMemory] && !kernel[kOccupancy] &&
+          !kernel[kBandwidth]) {
         continue;
       }
       table.rows.push_back(
-          {LimitOf(own[kCompute], own[kMemory]), own.launches,
-           own[kNs] ? Rounded(own.means[kNs].sum) : Cell(), Real(own[kCompute]),
-           Real(own[kMemory]), Real(own[kOccupancy]), Real(own[kWaves]),
-           Real(own[kRate]), Real(own[kPeakRate]), names()[key.first]});
-      any_limit |= table.rows.back()[0] != Cell();
+          {Classify(kernel[kCompute], kernel[kMemory]), kernel.launches,
+           kernel[kNs] ? Rounded(kernel.means[kNs].sum) : Cell(),
+           Real(kernel[kCompute]), Real(kernel[kMemory]),
+           Real(kernel[kOccupancy]), Real(kernel[kWaves]),
+           Real(kernel[kBandwidth]), Real(kernel[kPeakBandwidth]),
+           names()[key.first]});
+      has_limit |= table.rows.back()[0] != Cell();
     }
     table.SortBy("total_ns");
-    table.notes = {
-        any_limit ? "Compute and memory are the busiest unit's share of its "
-                    "peak. With both under 60%, latency limits."
-                  : "The verdict needs --metrics limits --replay."};
+    table.notes = {has_limit
+                       ? "Compute and Memory are the busiest unit's share of "
+                         "its peak. Both under 60% means latency-bound."
+                       : "To find the limit, use --metrics limits --replay."};
     return table;
   }
 
@@ -91,17 +99,17 @@ class Limits final : public KernelReport<LimitSums> {
     using enum LimitSums::Mean;
     namespace metric = format::metric;
     const LaunchCounters counters(launch, names());
-    LimitSums& own = sums()[{launch.kernel}];
-    const Figure seconds = counters.Seconds();
+    LimitSums& kernel = sums()[{launch.kernel}];
+    const MetricValue seconds = counters.Seconds();
     const double weight = seconds.value_or(1e-9);
-    ++own.launches;
-    own.means[kNs].Add(counters[metric::kDuration]);
-    own.means[kCompute].Add(counters.Share(metric::kCompute), weight);
-    own.means[kMemory].Add(counters.Share(metric::kMemory), weight);
-    own.means[kOccupancy].Add(counters.Share(metric::kOccupancy), weight);
-    own.means[kWaves].Add(counters[metric::kWaves], weight);
-    own.means[kRate].AddRatio(counters.DramBytes(), seconds);
-    own.means[kPeakRate].Add(counters.PeakBytesPerSecond(), weight);
+    ++kernel.launches;
+    kernel.means[kNs].Add(counters[metric::kDuration]);
+    kernel.means[kCompute].Add(counters.Share(metric::kCompute), weight);
+    kernel.means[kMemory].Add(counters.Share(metric::kMemory), weight);
+    kernel.means[kOccupancy].Add(counters.Share(metric::kOccupancy), weight);
+    kernel.means[kWaves].Add(counters[metric::kWaves], weight);
+    kernel.means[kBandwidth].AddRatio(counters.DramBytes(), seconds);
+    kernel.means[kPeakBandwidth].Add(counters.PeakBytesPerSecond(), weight);
   }
 };
 

@@ -1,4 +1,6 @@
-// How the GPUs are wired, and how much of each link they used.
+// The report `links`: how the GPUs are connected, and how much of each link's
+// bandwidth they used. A row is the PCIe link or one NVLink of a physical GPU.
+// The topology and the traffic come from telemetry.
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/reports/all.h"
@@ -11,25 +13,28 @@ using format::kNoId;
 using format::Link;
 using format::Metric;
 
-// As in "switch: 1; system: 2,3".
-std::string NeighboursOf(const format::PhysicalGpu& board) {
-  constexpr const char* kBetween[] = {"board",       "switch",    "switches",
-                                      "host bridge", "NUMA node", "system"};
+// Lists the other GPUs by what lies between them and this GPU on PCIe, as in
+// "switch: 1; system: 2,3".
+std::string DescribeTopology(const format::PhysicalGpu& info) {
+  // NVML's topology levels, which are numbered 0, 10, ... 50.
+  constexpr const char* kLevels[] = {"board",       "switch",    "switches",
+                                     "host bridge", "NUMA node", "system"};
   std::map<size_t, std::vector<uint32_t>> by_distance;
-  for (const auto& [index, distance] : board.neighbours) {
-    by_distance[std::min<size_t>(distance / 10, std::size(kBetween) - 1)]
+  for (const auto& [index, distance] : info.neighbours) {
+    by_distance[std::min<size_t>(distance / 10, std::size(kLevels) - 1)]
         .push_back(index);
   }
   return absl::StrJoin(by_distance, "; ",
                        [&](std::string* out, const auto& entry) {
-                         absl::StrAppend(out, kBetween[entry.first], ": ",
+                         absl::StrAppend(out, kLevels[entry.first], ": ",
                                          absl::StrJoin(entry.second, ","));
                        });
 }
 
-// A log has traffic without a topology, and without single links.
+// Returns the GPU's links. An imported log has traffic but no topology, so it
+// gets one link for PCIe and one for all NVLinks together.
 std::vector<Link> LinksOf(const PhysicalGpuTotals& gpu) {
-  if (!gpu.board.links.empty()) return gpu.board.links;
+  if (!gpu.info.links.empty()) return gpu.info.links;
   std::vector<Link> links;
   if (gpu.Mean(Metric::kPcieSent) || gpu.Mean(Metric::kPcieReceived)) {
     links.push_back({Link::kPcie, 0, true, "host"});
@@ -41,16 +46,16 @@ std::vector<Link> LinksOf(const PhysicalGpuTotals& gpu) {
 }
 
 Row CellsOf(const PhysicalGpuTotals& gpu, const Link& link) {
-  const bool pcie = link.kind == Link::kPcie;
-  const uint32_t number = pcie ? kNoId : link.number;
-  const format::Metric sent = pcie ? Metric::kPcieSent : Metric::kNvlinkSent;
-  const format::Metric received =
-      pcie ? Metric::kPcieReceived : Metric::kNvlinkReceived;
+  const bool is_pcie = link.kind == Link::kPcie;
+  const uint32_t number = is_pcie ? kNoId : link.number;
+  const Metric sent = is_pcie ? Metric::kPcieSent : Metric::kNvlinkSent;
+  const Metric received =
+      is_pcie ? Metric::kPcieReceived : Metric::kNvlinkReceived;
   const auto of_peak = [&](std::optional<double> a, std::optional<double> b) {
     const std::optional<double> busier = std::max(a, b);
     return busier ? Ratio(*busier, link.peak_bytes_per_s) : Cell();
   };
-  return {std::string(pcie ? "pcie" : "nvlink"),
+  return {std::string(is_pcie ? "pcie" : "nvlink"),
           IdIfAny(number),
           TextIfAny(link.peer),
           link.up,
@@ -64,16 +69,16 @@ Row CellsOf(const PhysicalGpuTotals& gpu, const Link& link) {
           Real(gpu.Mean(received, number)),
           of_peak(gpu.Mean(sent, number), gpu.Mean(received, number)),
           of_peak(gpu.Max(sent, number), gpu.Max(received, number)),
-          pcie ? TextIfAny(NeighboursOf(gpu.board)) : Cell()};
+          is_pcie ? TextIfAny(DescribeTopology(gpu.info)) : Cell()};
 }
 
 class Links final : public JobReport {
  public:
   explicit Links(ProcessContext& context)
-      : JobReport(context), boards_(context.Use<PhysicalGpus>()) {}
+      : JobReport(context), telemetry_(context.Use<PhysicalGpus>()) {}
 
   Table Finish() override {
-    const std::vector<const PhysicalGpuTotals*> gpus = boards_.Gpus();
+    const std::vector<const PhysicalGpuTotals*> gpus = telemetry_.Gpus();
     Table table = {
         .title = "Links",
         .columns = Join<Column>(
@@ -88,30 +93,30 @@ class Links final : public JobReport {
               {"peak_bytes_per_s", Unit::kBytesPerSecond, "Peak"},
               {"sent_bytes_per_s", Unit::kBytesPerSecond, "Sent"},
               {"received_bytes_per_s", Unit::kBytesPerSecond, "Received"},
-              {"mean_share", Unit::kShare, "Of peak"},
-              {"max_share", Unit::kShare, "At most"},
-              {"neighbours", Unit::kText, "GPUs across a"}}}),
-        .first_by = "mean_share"};
+              {"mean_share", Unit::kShare, "Mean use"},
+              {"max_share", Unit::kShare, "Max use"},
+              {"neighbours", Unit::kText, "PCIe path to GPUs"}}}),
+        .top_rows_by = "mean_share"};
     for (const PhysicalGpuTotals* gpu : gpus) {
       for (const Link& link : LinksOf(*gpu)) {
         table.rows.push_back(Join<Cell>({GpuCells(*gpu), CellsOf(*gpu, link)}));
       }
     }
     table.notes.emplace_back(table.rows.empty()
-                                 ? "The trace has no telemetry of links."
-                                 : "The peak is for each way, and the shares "
-                                   "are of the busier way.");
+                                 ? "The trace has no link telemetry."
+                                 : "Peak is per direction. Use is the busier "
+                                   "direction's share of the peak.");
     return table;
   }
 
  private:
-  const PhysicalGpus& boards_;
+  const PhysicalGpus& telemetry_;
 };
 
 }  // namespace
 
-const ReportKind kLinks = {
-    "links", "each PCIe and NVLink link's traffic, against its peak",
-    FactoryOf<Links>(), /*by_default=*/false};
+const ReportKind kLinks = {"links",
+                           "PCIe and NVLink traffic, against each link's peak",
+                           FactoryOf<Links>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

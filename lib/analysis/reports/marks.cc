@@ -1,4 +1,6 @@
-// How often each mark was passed, and when.
+// The report `marks`: the instant events of GPUPROF_MARK and NVTX. A row is one
+// mark name, with its count over all threads and processes, and its first and
+// last time since its process started recording.
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
@@ -34,20 +36,20 @@ class Marks final : public Report {
                                {"count", Unit::kCount, "Count"},
                                {"first_ns", Unit::kNs, "First at"},
                                {"last_ns", Unit::kNs, "Last at"}}};
-    for (const auto& [name, passes] : by_name_) {
+    for (const auto& [name, seen] : by_name_) {
       table.rows.push_back({names().DomainOf(name), names()[name],
-                            Number(passes.count), Number(passes.first_ns),
-                            Number(passes.last_ns)});
+                            Number(seen.count), Number(seen.first_ns),
+                            Number(seen.last_ns)});
     }
     table.SortBy("count");
     return table;
   }
 
  private:
-  struct Passes {
+  struct Occurrences {
     void Serialize(auto& archive) { archive(count, first_ns, last_ns); }
 
-    Passes& operator+=(const Passes& other) {
+    Occurrences& operator+=(const Occurrences& other) {
       count += other.count;
       first_ns = std::min(first_ns, other.first_ns);
       last_ns = std::max(last_ns, other.last_ns);
@@ -59,12 +61,12 @@ class Marks final : public Report {
     int64_t last_ns = INT64_MIN;
   };
 
-  absl::flat_hash_map<format::NameId, Passes> by_name_;
+  absl::flat_hash_map<format::NameId, Occurrences> by_name_;
 };
 
 }  // namespace
 
-const ReportKind kMarks = {"marks", "how often and when each mark was passed",
+const ReportKind kMarks = {"marks", "how often and when each mark occurred",
                            FactoryOf<Marks>()};
 
 }  // namespace gpuprof::analysis

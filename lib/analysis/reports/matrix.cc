@@ -1,5 +1,7 @@
-// Bytes and transfers between each pair of the host and the GPUs, of ranks, and
-// of nodes.
+// The communication matrices. In `matrix`, a row is one kind of transfer from a
+// source to a destination: copies and migrations between the host and GPUs,
+// zero-copy accesses from hardware counters, and MPI and NCCL traffic between
+// ranks (from Traffic). `matrix-nodes` sums the ranks' traffic by host.
 #include <map>
 #include <optional>
 #include <string>
@@ -18,21 +20,23 @@ namespace {
 using format::CopyKind;
 using format::kNoId;
 
+// An endpoint of a transfer is a GPU's device number, or one of these.
 constexpr int64_t kHost = -1;
-// The counters do not say which.
+// The zero-copy counters do not say which peer GPU was accessed.
 constexpr int64_t kAnyPeer = -2;
-// Some files do not say which GPU was measured.
+// Some imported files do not say which GPU was measured.
 constexpr int64_t kAnyGpu = kNoId;
 
-std::optional<int64_t> EndOf(uint32_t device, bool is_host) {
+// Returns nullopt if the trace does not say which GPU it was.
+std::optional<int64_t> EndpointId(uint32_t device, bool is_host) {
   if (is_host) return kHost;
   return device == kNoId ? std::nullopt : std::optional<int64_t>(device);
 }
 
-std::string NameOf(int64_t end) {
-  if (end == kAnyPeer) return "peers";
-  if (end == kAnyGpu) return "gpu";
-  return end == kHost ? "host" : absl::StrCat("gpu", end);
+std::string EndpointName(int64_t id) {
+  if (id == kAnyPeer) return "peers";
+  if (id == kAnyGpu) return "gpu";
+  return id == kHost ? "host" : absl::StrCat("gpu", id);
 }
 
 void AddNotes(const Traffic::Matrix& matrix, Table& table) {
@@ -40,7 +44,9 @@ void AddNotes(const Traffic::Matrix& matrix, Table& table) {
   table.warnings = matrix.warnings;
 }
 
-Column Modelled(const Traffic::Matrix& matrix) {
+// The column that marks rows computed from a model of a collective. The
+// terminal shows it only if there is such a row.
+Column ModelledColumn(const Traffic::Matrix& matrix) {
   const bool any = absl::c_any_of(
       matrix.pairs, [](const auto& pair) { return pair.second.modelled; });
   return {"modelled", Unit::kFlag, any ? "Modelled" : ""};
@@ -57,50 +63,51 @@ class Matrix final : public Report {
       return;
     }
     const format::Copy& copy = *work.copy;
-    if (!WantsDevice(work.place.device) && !WantsDevice(copy.source_device) &&
+    if (!WantsDevice(work.stream_id.device) &&
+        !WantsDevice(copy.source_device) &&
         !WantsDevice(copy.destination_device)) {
       return;
     }
     const auto from =
-        EndOf(copy.source_device, format::StartsOnHost(copy.kind));
+        EndpointId(copy.source_device, format::StartsOnHost(copy.kind));
     const auto to =
-        EndOf(copy.destination_device, format::EndsOnHost(copy.kind));
+        EndpointId(copy.destination_device, format::EndsOnHost(copy.kind));
     if (from && to && copy.kind != CopyKind::kUnknown) {
       by_pair_[{work.kind == reader::GpuWork::kMigration, *from, *to}].Add(
           copy);
     } else {
-      ++without_ends_;
+      ++without_endpoints_;
     }
   }
 
   void OnHwCounterSample(const format::HwCounterSample& launch) override {
     if (!WantsTime(launch.span.start_ns) || !WantsDevice(launch.device)) return;
     const LaunchCounters counters(launch, names());
-    const auto add = [this](int64_t from, int64_t to, Figure bytes) {
+    const auto add = [this](int64_t from, int64_t to, MetricValue bytes) {
       if (bytes > 0) zero_copy_[{from, to}].Add(bytes);
     };
-    for (const auto& [aperture, end] :
+    for (const auto& [aperture, id] :
          {std::pair("sysmem", kHost), std::pair("peer", kAnyPeer)}) {
-      add(end, launch.device, counters.RemoteBytes(aperture, "read"));
-      add(launch.device, end, counters.RemoteBytes(aperture, "write"));
+      add(id, launch.device, counters.RemoteBytes(aperture, "read"));
+      add(launch.device, id, counters.RemoteBytes(aperture, "write"));
     }
   }
 
   void Merge(Matrix& later) {
     AddByKey(zero_copy_, later.zero_copy_);
     AddByKey(by_pair_, later.by_pair_);
-    without_ends_ += later.without_ends_;
-    several_processes_ = true;
+    without_endpoints_ += later.without_endpoints_;
+    is_multiprocess_ = true;
   }
 
   void Serialize(reader::Archive& archive) override {
-    archive(by_pair_, zero_copy_, without_ends_);
+    archive(by_pair_, zero_copy_, without_endpoints_);
   }
 
   Table Finish() override {
-    const Traffic::Matrix of_ranks = traffic_.ByRank();
+    const Traffic::Matrix by_rank = traffic_.ByRank();
     Table table = {
-        .title = of_ranks.pairs.empty() ? "Transfers between the host and GPUs"
+        .title = by_rank.pairs.empty() ? "Transfers between the host and GPUs"
                  : by_pair_.empty()
                      ? "Transfers between ranks"
                      : "Transfers between ranks, and between the host and GPUs",
@@ -110,57 +117,60 @@ class Matrix final : public Report {
                                   {"count", Unit::kCount, "Count"},
                                   {"total_ns", Unit::kNs, "Time"}},
                                  CopyTotals::Columns(),
-                                 {Modelled(of_ranks)}}),
-        .redundant = of_ranks.pairs.empty() && zero_copy_.empty(),
-        .first_by = "bytes"};
+                                 {ModelledColumn(by_rank)}}),
+        .is_redundant = by_rank.pairs.empty() && zero_copy_.empty(),
+        .top_rows_by = "bytes"};
     for (const auto& [key, totals] : by_pair_) {
       const auto& [unified, from, to] = key;
       table.rows.push_back(Join<Cell>(
-          {{std::string(unified ? "unified" : "explicit"), NameOf(from),
-            NameOf(to), Number(totals.durations.count()),
+          {{std::string(unified ? "unified" : "explicit"), EndpointName(from),
+            EndpointName(to), Number(totals.durations.count()),
             Number(totals.durations.total())},
            totals.Cells(),
            {false}}));
-      table.redundant &= from == to || from == kHost || to == kHost;
+      // Without transfers between GPUs, the report `copies` says as much.
+      table.is_redundant &= from == to || from == kHost || to == kHost;
     }
     for (const auto& [ends, bytes] : zero_copy_) {
-      table.rows.push_back({std::string("zero-copy"), NameOf(ends.first),
-                            NameOf(ends.second), Rounded(bytes.weight),
+      table.rows.push_back({std::string("zero-copy"), EndpointName(ends.first),
+                            EndpointName(ends.second), Rounded(bytes.weight),
                             Missing(), Rounded(bytes.sum), Missing(), false});
       table.notes = {"Zero-copy counts only the kernels that were measured."};
     }
-    for (const auto& [pair, amount] : of_ranks.pairs) {
+    for (const auto& [pair, amount] : by_rank.pairs) {
       table.rows.push_back({std::string(Traffic::kKindNames[pair.kind]),
                             absl::StrCat("rank", pair.from),
                             absl::StrCat("rank", pair.to), Number(amount.count),
                             Missing(), Number(amount.bytes), Missing(),
                             amount.modelled});
     }
-    AddNotes(of_ranks, table);
-    if (without_ends_ > 0) {
-      table.notes.push_back(
-          absl::StrCat("Left out, because the trace does not give both ends: ",
-                       Counted(without_ends_, "copy", "copies"), "."));
+    AddNotes(by_rank, table);
+    if (without_endpoints_ > 0) {
+      table.notes.push_back(absl::StrCat(
+          "Left out, because the source or destination is unknown: ",
+          Counted(without_endpoints_, "copy", "copies"), "."));
     }
-    if (several_processes_ && !by_pair_.empty()) {
+    if (is_multiprocess_ && !by_pair_.empty()) {
       table.notes.emplace_back(
-          "Each process numbers its own GPUs, and equal numbers are added; see "
-          "--rank.");
+          "GPU numbers are per process, and equal numbers are summed; --rank "
+          "shows one process.");
     }
     return table;
   }
 
  private:
   const Traffic& traffic_;
+  // By whether the copy is a unified-memory migration, source and destination.
   std::map<std::tuple<bool, int64_t, int64_t>, CopyTotals> by_pair_;
+  // By source and destination. `sum` is the bytes, and `weight` the launches.
   std::map<std::pair<int64_t, int64_t>, WeightedMean> zero_copy_;
-  uint64_t without_ends_ = 0;
-  bool several_processes_ = false;
+  uint64_t without_endpoints_ = 0;
+  bool is_multiprocess_ = false;
 };
 
-class MatrixOfNodes final : public JobReport {
+class NodeMatrix final : public JobReport {
  public:
-  explicit MatrixOfNodes(ProcessContext& context)
+  explicit NodeMatrix(ProcessContext& context)
       : JobReport(context), traffic_(context.Use<Traffic>()) {}
 
   Table Finish() override {
@@ -171,9 +181,9 @@ class MatrixOfNodes final : public JobReport {
                                {"dst", Unit::kText, "To"},
                                {"count", Unit::kCount, "Count"},
                                {"bytes", Unit::kBytes, "Bytes"},
-                               Modelled(matrix)},
-                   .redundant = matrix.hosts.size() < 2,
-                   .first_by = "bytes"};
+                               ModelledColumn(matrix)},
+                   .is_redundant = matrix.hosts.size() < 2,
+                   .top_rows_by = "bytes"};
     for (const auto& [pair, amount] : matrix.pairs) {
       table.rows.push_back({std::string(Traffic::kKindNames[pair.kind]),
                             matrix.hosts[pair.from], matrix.hosts[pair.to],
@@ -192,12 +202,12 @@ class MatrixOfNodes final : public JobReport {
 
 const ReportKind kMatrix = {
     "matrix",
-    "bytes between each pair of ranks, and of host and GPUs",
+    "bytes between ranks, and between the host and GPUs",
     FactoryOf<Matrix>(),
     /*by_default=*/true,
     {"matrix-nodes"}};
 const ReportKind kMatrixNodes = {"matrix-nodes",
-                                 "MPI and NCCL from node to node",
-                                 FactoryOf<MatrixOfNodes>()};
+                                 "MPI and NCCL bytes between nodes",
+                                 FactoryOf<NodeMatrix>()};
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,7 @@
-// Allocated memory: its peak, its holders, and its course over time.
+// The reports on allocated memory. MemoryPools tracks one pool for each
+// process, GPU and kind of memory. A row of `memory` is one pool, with its peak
+// and its unfreed blocks. A row of `memory-scopes` is one site that allocated
+// from a pool, and a row of `memory-timeline` is one time bin of a pool.
 #include "absl/strings/str_cat.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/memory_pools.h"
@@ -7,6 +10,8 @@
 namespace gpuprof::analysis {
 namespace {
 
+// The base class of the three reports. It calls AddPool() for each pool that
+// has data in the selected time.
 class PoolReport : public ProcessReport {
  public:
   explicit PoolReport(ProcessContext& context)
@@ -14,14 +19,15 @@ class PoolReport : public ProcessReport {
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) final {
     for (const auto& [key, pool] : pools_.pools()) {
-      if (!pool.levels.values().empty()) Add(key.first, key.second, pool);
+      if (!pool.levels.values().empty()) AddPool(key.first, key.second, pool);
     }
   }
 
  protected:
-  virtual void Add(uint32_t device, const std::string& kind,
-                   const MemoryPool& pool) = 0;
+  virtual void AddPool(uint32_t device, const std::string& kind,
+                       const MemoryPool& pool) = 0;
 
+  // Like TakeTable(), with the GPU and the kind of memory before `columns`.
   Table TakePoolTable(std::string title, const std::vector<Column>& columns) {
     return TakeTable(std::move(title),
                      Join<Column>({{{"device", Unit::kId, "GPU"},
@@ -40,12 +46,12 @@ class Memory final : public PoolReport {
   Table Finish() override {
     Table table = TakePoolTable(
         "Memory", {{"peak_bytes", Unit::kBytes, "Peak"},
-                   {"peak_ns", Unit::kNs, "At"},
+                   {"peak_ns", Unit::kNs, "Peak at"},
                    {"allocations", Unit::kCount, "Allocations"},
-                   {"allocated_bytes", Unit::kBytes, "In all"},
+                   {"allocated_bytes", Unit::kBytes, "Allocated"},
                    {"frees", Unit::kCount, "Frees"},
-                   {"unfreed_blocks", Unit::kCount, "Not freed"},
-                   {"unfreed_bytes", Unit::kBytes, "Their size"}});
+                   {"unfreed_blocks", Unit::kCount, "Unfreed"},
+                   {"unfreed_bytes", Unit::kBytes, "Unfreed size"}});
     if (table.rows.empty()) {
       table.notes.emplace_back(
           "PyTorch records allocations with profile_memory=True, and Nsight "
@@ -55,22 +61,21 @@ class Memory final : public PoolReport {
   }
 
  protected:
-  void Add(uint32_t device, const std::string& kind,
-           const MemoryPool& pool) override {
-    MemoryPool::Holder all;
-    for (const auto& [site, holder] : pool.holders) {
-      all.allocations += holder.allocations;
-      all.allocated_bytes += holder.allocated_bytes;
-      all.live_blocks += holder.live_blocks;
-      all.live_bytes += holder.live_bytes;
+  void AddPool(uint32_t device, const std::string& kind,
+               const MemoryPool& pool) override {
+    MemoryPool::SiteUsage total;
+    for (const auto& [site, holder] : pool.by_site) {
+      total.allocations += holder.allocations;
+      total.allocated_bytes += holder.allocated_bytes;
+      total.live_blocks += holder.live_blocks;
+      total.live_bytes += holder.live_bytes;
     }
     AddRow({IdIfAny(device), kind, Number(pool.peak_bytes), pool.peak_ns,
-            Number(all.allocations), Number(all.allocated_bytes),
-            Number(pool.frees), Number(all.live_blocks),
-            Number(all.live_bytes)});
-    if (pool.earlier_frees > 0) {
-      AddNote(
-          "Memory from before the recording was freed; no figure includes it.");
+            Number(total.allocations), Number(total.allocated_bytes),
+            Number(pool.frees), Number(total.live_blocks),
+            Number(total.live_bytes)});
+    if (pool.unmatched_frees > 0) {
+      AddNote("Memory from before the recording was freed; it is not counted.");
     }
   }
 };
@@ -78,42 +83,39 @@ class Memory final : public PoolReport {
 class MemoryScopes final : public PoolReport {
  public:
   explicit MemoryScopes(ProcessContext& context) : PoolReport(context) {
-    context.Use<MemoryPools>().NameHoldersBy(context.Use<HostTracker>());
+    context.Use<MemoryPools>().AttributeToSites(context.Use<HostTracker>());
   }
 
   Table Finish() override {
     Table table =
         TakePoolTable("Memory by the scope that allocated it",
                       {{"name", Unit::kName, "Scope"},
-                       {"at_peak_bytes", Unit::kBytes, "At the peak"},
+                       {"at_peak_bytes", Unit::kBytes, "At peak"},
                        {"allocations", Unit::kCount, "Allocations"},
-                       {"allocated_bytes", Unit::kBytes, "In all"},
-                       {"unfreed_blocks", Unit::kCount, "Not freed"},
-                       {"unfreed_bytes", Unit::kBytes, "Their size"}});
+                       {"allocated_bytes", Unit::kBytes, "Allocated"},
+                       {"unfreed_blocks", Unit::kCount, "Unfreed"},
+                       {"unfreed_bytes", Unit::kBytes, "Unfreed size"}});
     table.SortBy("at_peak_bytes");
     return table;
   }
 
  protected:
-  void Add(uint32_t device, const std::string& kind,
-           const MemoryPool& pool) override {
+  void AddPool(uint32_t device, const std::string& kind,
+               const MemoryPool& pool) override {
     uint64_t known_bytes = 0;
-    for (const auto& [site, holder] : pool.holders) {
-      known_bytes += pool.HeldAtPeak(holder);
+    for (const auto& [site, holder] : pool.by_site) {
+      known_bytes += pool.BytesAtPeak(holder);
       AddRow({IdIfAny(device), kind, site.Describe(names()),
-              Number(pool.HeldAtPeak(holder)), Number(holder.allocations),
+              Number(pool.BytesAtPeak(holder)), Number(holder.allocations),
               Number(holder.allocated_bytes), Number(holder.live_blocks),
               Number(holder.live_bytes)});
     }
+    // PyTorch's pool also counts memory allocated before the recording, which
+    // has no site.
     if (known_bytes >= pool.peak_bytes) return;
-    AddRow({IdIfAny(device),
-            kind,
-            std::string("(not on record)"),
-            Number(pool.peak_bytes - known_bytes),
-            {},
-            {},
-            {},
-            {}});
+    AddRow({IdIfAny(device), kind, std::string("(not on record)"),
+            Number(pool.peak_bytes - known_bytes), Missing(), Missing(),
+            Missing(), Missing()});
   }
 };
 
@@ -129,12 +131,12 @@ class MemoryTimeline final : public PoolReport {
   }
 
  protected:
-  void Add(uint32_t device, const std::string& kind,
-           const MemoryPool& pool) override {
+  void AddPool(uint32_t device, const std::string& kind,
+               const MemoryPool& pool) override {
     const auto& bins = pool.levels;
     Chart chart = {
         .label = absl::StrCat(NameOfGpu(process(), device), ", ", kind),
-        .caption = absl::StrCat(Time(bins.width_ns()), " each, from ",
+        .caption = absl::StrCat(Time(bins.width_ns()), " per block, from ",
                                 Time(bins.start_ns(0)))};
     for (size_t i = 0; i < bins.values().size(); ++i) {
       const uint64_t bytes = bins.values()[i].bytes;
@@ -149,17 +151,17 @@ class MemoryTimeline final : public PoolReport {
 
 }  // namespace
 
-const ReportKind kMemory = {
-    "memory",
-    "the peak of each GPU's memory, and what was never freed",
-    FactoryOf<Memory>(),
-    /*by_default=*/true,
-    {"memory-timeline", "memory-scopes"}};
-const ReportKind kMemoryTimeline = {
-    "memory-timeline", "the same over time, drawn", FactoryOf<MemoryTimeline>(),
-    /*by_default=*/false};
+const ReportKind kMemory = {"memory",
+                            "each GPU's peak memory, and what was never freed",
+                            FactoryOf<Memory>(),
+                            /*by_default=*/true,
+                            {"memory-timeline", "memory-scopes"}};
+const ReportKind kMemoryTimeline = {"memory-timeline",
+                                    "each GPU's allocated memory over time",
+                                    FactoryOf<MemoryTimeline>(),
+                                    /*by_default=*/false};
 const ReportKind kMemoryScopes = {
-    "memory-scopes", "who held the memory at the peak, and at the end",
+    "memory-scopes", "memory at the peak and at the end, by allocating scope",
     FactoryOf<MemoryScopes>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,6 @@
-// Every hardware counter that was read, by kernel.
+// The report `metrics`: the raw values of the hardware counters that --metrics
+// collected. A row is one kernel and metric, with the mean, range and standard
+// deviation over the measured launches.
 #include <algorithm>
 #include <cmath>
 #include <tuple>
@@ -9,34 +11,35 @@
 namespace gpuprof::analysis {
 namespace {
 
-struct Spread {
-  void Serialize(auto& archive) { archive(count, mean, least, most, squares); }
+struct MetricStats {
+  void Serialize(auto& archive) { archive(count, mean, min, max, m2); }
 
-  // Sums of squares would lose a small spread of large counts.
-  Spread& operator+=(const Spread& other) {
-    const double step = other.mean - mean;
-    const double part = other.count / (count + other.count);
-    squares += other.squares + step * step * count * part;
-    mean += step * part;
+  // The parallel form of Welford's algorithm. A plain sum of squares would lose
+  // a small variance of large values to rounding.
+  MetricStats& operator+=(const MetricStats& other) {
+    const double delta = other.mean - mean;
+    const double other_share = other.count / (count + other.count);
+    m2 += other.m2 + delta * delta * count * other_share;
+    mean += delta * other_share;
     count += other.count;
-    least = std::min(least, other.least);
-    most = std::max(most, other.most);
+    min = std::min(min, other.min);
+    max = std::max(max, other.max);
     return *this;
   }
 
   double count = 0;
   double mean = 0;
-  double least = HUGE_VAL;
-  double most = -HUGE_VAL;
-  double squares = 0;  // Of the distances from the mean.
+  double min = HUGE_VAL;
+  double max = -HUGE_VAL;
+  double m2 = 0;  // The sum of squared deviations from the mean.
 };
 
-class Metrics final : public KernelReport<Spread> {
+class Metrics final : public KernelReport<MetricStats> {
  public:
   using KernelReport::KernelReport;
 
   Table Finish() override {
-    Table table = {.title = "Hardware counters, for each launch",
+    Table table = {.title = "Hardware counters, per launch",
                    .columns = {{"name", Unit::kKernelName, "Name"},
                                {"metric", Unit::kText, "Metric"},
                                {"count", Unit::kCount, "Count"},
@@ -44,11 +47,11 @@ class Metrics final : public KernelReport<Spread> {
                                {"min", Unit::kReal},
                                {"max", Unit::kReal},
                                {"stddev", Unit::kReal, "StdDev"}}};
-    for (const auto& [key, own] : sums()) {
+    for (const auto& [key, stats] : sums()) {
       table.rows.push_back(
-          {names()[key.first], names()[key.second], Rounded(own.count),
-           own.mean, own.least, own.most,
-           own.count > 1 ? std::sqrt(own.squares / (own.count - 1)) : Cell()});
+          {names()[key.first], names()[key.second], Rounded(stats.count),
+           stats.mean, stats.min, stats.max,
+           stats.count > 1 ? std::sqrt(stats.m2 / (stats.count - 1)) : Cell()});
     }
     absl::c_sort(table.rows, [](const Row& a, const Row& b) {
       return std::tie(a[0], a[1]) < std::tie(b[0], b[1]);

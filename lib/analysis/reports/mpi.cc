@@ -1,4 +1,7 @@
-// Time and bytes of MPI: by function, by the scope around it, and by size.
+// The reports on the time and bytes of MPI calls, summed over the ranks. A row
+// of `mpi` is one MPI function, a row of `mpi-scopes` is one function and its
+// innermost scope, and a row of `mpi-sizes` is one function and message size,
+// rounded up to a power of two. CommCalls finds the calls.
 #include <map>
 #include <utility>
 
@@ -12,8 +15,8 @@ namespace {
 
 using format::kNoId;
 
-bool IsOfMpi(const Transfer& transfer) {
-  return !transfer.exchange.nccl && transfer.exchange.is_transfer();
+bool IsMpiTransfer(const Transfer& transfer) {
+  return !transfer.event.nccl && transfer.event.is_transfer();
 }
 
 template <bool kByScope>
@@ -23,21 +26,22 @@ class Mpi final : public Report {
     auto& calls = context.Use<CommCalls>();
     calls.SubscribeToTimes([this](const MpiTime& time) {
       if (!WantsTime(time.begin_ns)) return;
-      Sums& sums = At(time.site);
+      Sums& sums = SumsFor(time.site);
       sums.durations.Add(time.total);
-      // In other tools' traces, a call without bytes may have moved some.
+      // In gpuprof's own traces, a call without a transfer moved zero bytes. In
+      // other tools' traces, its bytes are unknown.
       if (process().recorded_by_gpuprof) sums.bytes = sums.bytes.value_or(0);
     });
     calls.SubscribeToTransfers([this](const Transfer& transfer) {
-      if (!IsOfMpi(transfer)) return;
-      Sums& sums = At(transfer.site);
+      if (!IsMpiTransfer(transfer)) return;
+      Sums& sums = SumsFor(transfer.site);
       sums.bytes = sums.bytes.value_or(0) +
-                   WideInt{transfer.bytes} * BlocksOf(transfer.exchange);
-      sums.bytes_known &= transfer.exchange.bytes_known;
+                   WideInt{transfer.bytes} * BlockCount(transfer.event);
+      sums.bytes_known &= transfer.event.bytes_known;
     });
     calls.SubscribeToCalls([this](const CommCall& call) {
-      if (!call.ended && !call.nccl && WantsTime(call.begin_ns)) {
-        ++At(call.site).open;
+      if (!call.has_ended && !call.is_nccl && WantsTime(call.begin_ns)) {
+        ++SumsFor(call.site).open;
       }
     });
   }
@@ -52,7 +56,7 @@ class Mpi final : public Report {
         kByScope ? "MPI by scope" : "MPI calls, summed over the ranks", keys,
         {{"bytes", Unit::kBytes, "Bytes"},
          {"open", Unit::kCount, "Open", true}});
-    // Scopes of two domains may have one name.
+    // Merge scopes that have the same name in different domains.
     std::map<Row, Sums> by_text;
     for (const auto& [site, sums] : by_site_) {
       Row key = {names()[site.call]};
@@ -68,7 +72,7 @@ class Mpi final : public Report {
     if (kByScope) {
       table.SetHeading("min_ns", "");
       table.SetHeading("median_ns", "");
-      table.redundant = absl::c_all_of(by_site_, [](const auto& entry) {
+      table.is_redundant = absl::c_all_of(by_site_, [](const auto& entry) {
         return entry.first.scope == kNoId;
       });
     }
@@ -89,12 +93,12 @@ class Mpi final : public Report {
     }
 
     DurationHistogram durations;
-    std::optional<WideInt> bytes;
-    bool bytes_known = true;
-    uint64_t open = 0;
+    std::optional<WideInt> bytes;  // Nullopt if no call says what it moved.
+    bool bytes_known = true;       // False if any transfer has an unknown size.
+    uint64_t open = 0;             // Calls that never returned.
   };
 
-  Sums& At(const CallSite& site) {
+  Sums& SumsFor(const CallSite& site) {
     return by_site_[{site.call, kByScope ? site.scope : kNoId}];
   }
 
@@ -106,14 +110,14 @@ class MpiSizes final : public Report {
   explicit MpiSizes(ProcessContext& context) : Report(context) {
     context.Use<CommCalls>().SubscribeToTransfers(
         [this](const Transfer& transfer) {
-          if (!IsOfMpi(transfer)) return;
-          const format::CommEvent& exchange = transfer.exchange;
+          if (!IsMpiTransfer(transfer)) return;
+          const format::CommEvent& exchange = transfer.event;
           by_size_[{{transfer.site.call},
                     exchange.bytes_known
                         ? std::optional(format::SizeClassOf(exchange.bytes))
                         : std::nullopt}] +=
               {transfer.count,
-               WideInt{transfer.bytes} * BlocksOf(transfer.exchange),
+               WideInt{transfer.bytes} * BlockCount(transfer.event),
                transfer.ns.value_or(0), transfer.ns.has_value()};
         });
   }
@@ -129,13 +133,14 @@ class MpiSizes final : public Report {
                                {"bytes", Unit::kBytes, "Bytes"},
                                {"total_ns", Unit::kNs, "Total"},
                                {"mean_ns", Unit::kNs, "Mean"}},
-                   .first_by = "bytes"};
+                   .top_rows_by = "bytes"};
     for (const auto& [key, sums] : by_size_) {
       table.rows.push_back(
           {names()[key.first.call], Number(key.second), Number(sums.count),
            NumberIf(key.second.has_value(), sums.bytes),
-           NumberIf(sums.timed, sums.ns),
-           NumberIf(sums.timed, sums.ns / std::max<uint64_t>(sums.count, 1))});
+           NumberIf(sums.has_time, sums.ns),
+           NumberIf(sums.has_time,
+                    sums.ns / std::max<uint64_t>(sums.count, 1))});
     }
     absl::c_sort(table.rows);
     return table;
@@ -143,35 +148,36 @@ class MpiSizes final : public Report {
 
  private:
   struct Sums {
-    void Serialize(auto& archive) { archive(count, bytes, ns, timed); }
+    void Serialize(auto& archive) { archive(count, bytes, ns, has_time); }
 
     Sums& operator+=(const Sums& other) {
       count += other.count;
       bytes += other.bytes;
       ns += other.ns;
-      timed &= other.timed;
+      has_time &= other.has_time;
       return *this;
     }
 
     uint64_t count = 0;
     WideInt bytes = 0;
     WideInt ns = 0;
-    bool timed = true;
+    bool has_time = true;  // False if a call did more than one transfer.
   };
 
+  // By function and size class. The size class is nullopt if it is unknown.
   std::map<std::pair<CallSite, std::optional<uint64_t>>, Sums> by_size_;
 };
 
 }  // namespace
 
 const ReportKind kMpi = {"mpi",
-                         "time and bytes by function of MPI",
+                         "time and bytes by MPI function",
                          FactoryOf<Mpi<false>>(),
                          /*by_default=*/true,
                          {"mpi-scopes", "mpi-sizes"}};
-const ReportKind kMpiScopes = {"mpi-scopes", "the same by enclosing scope",
+const ReportKind kMpiScopes = {"mpi-scopes", "MPI time and bytes by scope",
                                FactoryOf<Mpi<true>>()};
-const ReportKind kMpiSizes = {"mpi-sizes", "the same by message size",
+const ReportKind kMpiSizes = {"mpi-sizes", "MPI time and bytes by message size",
                               FactoryOf<MpiSizes>(),
                               /*by_default=*/false};
 

@@ -1,4 +1,8 @@
-// NCCL's operations by collective and size, with their bandwidths.
+// The report `nccl`: the time and bandwidth of NCCL operations, summed over the
+// ranks. A row is one collective, communicator size and data size. As in
+// nccl-tests, algbw = size / kernel time, and busbw = algbw x a factor that
+// depends on the collective. The best busbw is that of the shortest kernel,
+// which waited least for other ranks.
 #include <map>
 #include <optional>
 #include <string>
@@ -15,19 +19,16 @@ namespace {
 class Nccl final : public Report {
  public:
   explicit Nccl(ProcessContext& context) : Report(context) {
-    context.Use<NcclOperations>().Subscribe([this](const NcclOperation&
-                                                       operation) {
-      if (!WantsTime(operation.time_ns) || !WantsDevice(operation.device)) {
-        return;
-      }
-      Sums& sums =
-          by_kind_[{std::string(operation.name()), operation.exchange.members,
-                    operation.size(), operation.BusFactor()}];
-      sums.calls += operation.calls;
-      if (operation.on_gpu) {
-        sums.durations.Add(operation.on_gpu->duration_ns);
+    auto& operations = context.Use<NcclOperations>();
+    operations.Subscribe([this](const NcclOperation& op) {
+      if (!WantsTime(op.time_ns) || !WantsDevice(op.device)) return;
+      Sums& sums = by_kind_[{std::string(op.name()), op.event.members,
+                             op.size(), op.BusFactor()}];
+      sums.calls += op.calls;
+      if (op.on_gpu) {
+        sums.durations.Add(op.on_gpu->duration_ns);
       } else {
-        sums.without_kernel += operation.calls;
+        sums.without_kernel += op.calls;
       }
     });
   }
@@ -43,18 +44,19 @@ class Nccl final : public Report {
          {"size_bytes", Unit::kBytes, "Size"},
          {"calls", Unit::kCount, "Calls"}},
         {{"bytes", Unit::kBytes},
-         {"algbw_bytes_per_s", Unit::kBytesPerSecond, "Alg. rate"},
-         {"busbw_bytes_per_s", Unit::kBytesPerSecond, "Bus rate"},
-         {"best_busbw_bytes_per_s", Unit::kBytesPerSecond, "At best"}});
+         {"algbw_bytes_per_s", Unit::kBytesPerSecond, "Alg BW"},
+         {"busbw_bytes_per_s", Unit::kBytesPerSecond, "Bus BW"},
+         {"best_busbw_bytes_per_s", Unit::kBytesPerSecond, "Best bus BW"}});
     uint64_t without_kernel = 0;
-    bool without_size = false;
+    bool has_unknown_size = false;
     for (const auto& [kind, sums] : by_kind_) {
-      const auto& [name, members, size, factor] = kind;
-      rows.Add({name, IdIfAny(members), Number(size), Number(sums.calls)},
-               sums.durations,
-               size ? Rates(*size, factor, sums.durations) : Row(4));
+      const auto& [name, members, size, bus_factor] = kind;
+      rows.Add(
+          {name, IdIfAny(members), Number(size), Number(sums.calls)},
+          sums.durations,
+          size ? BandwidthCells(*size, bus_factor, sums.durations) : Row(4));
       without_kernel += sums.without_kernel;
-      without_size |= !size;
+      has_unknown_size |= !size;
     }
     Table table = std::move(rows).Finish();
     for (const char* key : {"count", "median_ns", "min_ns", "max_ns"}) {
@@ -62,11 +64,11 @@ class Nccl final : public Report {
     }
     if (without_kernel != 0) {
       table.notes.push_back(Counted(without_kernel, "call has", "calls have") +
-                            " no kernel on record, and so no time.");
+                            " no recorded kernel, and so no time.");
     }
-    if (without_size) {
+    if (has_unknown_size) {
       table.notes.emplace_back(
-          "Where there is no size, the trace does not give it.");
+          "The trace does not give the size of every operation.");
     }
     return table;
   }
@@ -81,30 +83,33 @@ class Nccl final : public Report {
     }
     void Serialize(auto& archive) { archive(durations, calls, without_kernel); }
 
-    DurationHistogram durations;
+    DurationHistogram durations;  // The kernels' durations.
     uint64_t calls = 0;
     uint64_t without_kernel = 0;
   };
 
-  static Row Rates(uint64_t size, std::optional<double> factor,
-                   const DurationHistogram& durations) {
+  // Returns the cells for the bytes, algbw, busbw and best busbw.
+  static Row BandwidthCells(uint64_t size, std::optional<double> bus_factor,
+                            const DurationHistogram& durations) {
     if (durations.count() == 0) return Row(4);
-    const double each = static_cast<double>(size) * 1e9;
-    const double all = each * static_cast<double>(durations.count());
-    return {Number(size * durations.count()), Ratio(all, durations.total()),
-            factor ? Ratio(all * *factor, durations.total()) : Cell(),
-            factor ? Ratio(each * *factor, durations.min()) : Cell()};
+    // Bytes x 1e9, so that dividing by nanoseconds gives bytes per second.
+    const double one_op = static_cast<double>(size) * 1e9;
+    const double all_ops = one_op * static_cast<double>(durations.count());
+    return {
+        Number(size * durations.count()), Ratio(all_ops, durations.total()),
+        bus_factor ? Ratio(all_ops * *bus_factor, durations.total()) : Cell(),
+        bus_factor ? Ratio(one_op * *bus_factor, durations.min()) : Cell()};
   }
 
-  std::map<std::tuple<std::string, uint32_t, std::optional<uint64_t>,
-                      std::optional<double>>,
-           Sums>
-      by_kind_;
+  // The name, the number of ranks, the size and the bus factor.
+  using Key = std::tuple<std::string, uint32_t, std::optional<uint64_t>,
+                         std::optional<double>>;
+  std::map<Key, Sums> by_kind_;
 };
 
 }  // namespace
 
-const ReportKind kNccl = {"nccl", "bandwidth by collective and size",
+const ReportKind kNccl = {"nccl", "NCCL bandwidth by collective and size",
                           FactoryOf<Nccl>()};
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,6 @@
-// Time by OpenMP construct, summed over the threads.
+// The reports on time in OpenMP constructs, summed over all threads and
+// processes. A row of `openmp` is one kind of construct, such as "parallel" or
+// "implicit barrier". A row of `openmp-lines` is one construct and source line.
 #include <map>
 #include <utility>
 
@@ -21,7 +23,8 @@ class OpenMp final : public Report {
   void OnOpenMp(const format::Range& range,
                 reader::RangeChange change) override {
     if (!WantsTime(range.begin_ns)) return;
-    // A worker's last rest ends only with the trace.
+    // A worker's last idle period ends only with the trace, so it counts as
+    // closed.
     if (change == reader::RangeChange::kEnd ||
         (change == reader::RangeChange::kLeftOpen &&
          names()[range.name] == "idle")) {
@@ -35,7 +38,7 @@ class OpenMp final : public Report {
                 int64_t time_ns) override {
     if (!WantsTime(time_ns)) return;
     for (const format::Total& total : totals) {
-      if (total.of_openmp) by_name_[total.name].closed.Add(total);
+      if (total.is_openmp) by_name_[total.name].closed.Add(total);
     }
   }
 
@@ -44,11 +47,11 @@ class OpenMp final : public Report {
   void Serialize(reader::Archive& archive) override { archive(by_name_); }
 
   Table Finish() override {
-    using Key = std::pair<std::string, std::string>;
+    using Key = std::pair<std::string, std::string>;  // Construct and line.
     std::map<Key, Totals> by_key;
     for (const auto& [name, totals] : by_name_) {
       Key key = absl::StrSplit(names()[name],
-                               absl::MaxSplits(reader::kBeforePlace, 1));
+                               absl::MaxSplits(reader::kBeforeLocation, 1));
       if (kByLine && key.second.empty()) continue;
       if (!kByLine) key.second.clear();
       by_key[key] += totals;
@@ -67,7 +70,7 @@ class OpenMp final : public Report {
                       totals.closed.Cells(),
                       {Number(totals.open)}}));
     }
-    if (!kByLine) AddVerdict(by_key, table);
+    if (!kByLine) AddWaitingNote(by_key, table);
     table.SortBy("total_ns");
     return table;
   }
@@ -82,21 +85,24 @@ class OpenMp final : public Report {
     }
 
     DurationHistogram closed;
-    uint64_t open = 0;
+    uint64_t open = 0;  // Instances that never ended.
   };
 
-  static void AddVerdict(const auto& by_key, Table& table) {
-    WideInt inside_ns = 0;
+  // Adds a note with the waiting time as a share of the time in implicit tasks.
+  // There is no note if an implicit task never ended, since its time is
+  // unknown.
+  static void AddWaitingNote(const auto& by_key, Table& table) {
+    WideInt parallel_ns = 0;
     WideInt waiting_ns = 0;
     for (const auto& [key, totals] : by_key) {
       const WideInt ns = totals.closed.total();
-      if (key.first == "implicit task") inside_ns = ns;
+      if (key.first == "implicit task") parallel_ns = ns;
       if (key.first == "implicit task" && totals.open != 0) return;
       if (IsOpenMpWait(key.first)) waiting_ns += ns;
     }
-    if (inside_ns == 0 || waiting_ns > inside_ns) return;
+    if (parallel_ns == 0 || waiting_ns > parallel_ns) return;
     table.notes.push_back(absl::StrCat("The threads waited for ",
-                                       Percent(waiting_ns, inside_ns),
+                                       Percent(waiting_ns, parallel_ns),
                                        " of their time in parallel regions."));
   }
 
@@ -106,11 +112,11 @@ class OpenMp final : public Report {
 }  // namespace
 
 const ReportKind kOpenMp = {"openmp",
-                            "regions, work-sharing, waits and idle time",
+                            "OpenMP regions, work-sharing, waits and idle time",
                             FactoryOf<OpenMp<false>>(),
                             /*by_default=*/true,
                             {"openmp-lines"}};
-const ReportKind kOpenMpLines = {"openmp-lines", "the same by source line",
+const ReportKind kOpenMpLines = {"openmp-lines", "OpenMP time by source line",
                                  FactoryOf<OpenMp<true>>()};
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,6 @@
-// PyTorch's operators, each over all its shapes.
+// The report `operators`: CPU and GPU time of PyTorch operators. A row is one
+// operator, with the columns of `scopes`. If input shapes were recorded, they
+// are part of each scope's name; this report sums over all shapes.
 #include <map>
 #include <string>
 
@@ -37,7 +39,7 @@ class Operators final : public Report {
       operators[name].shapes += name == names()[id] ? 0 : 1;
     }
     Table table = {
-        .title = "PyTorch's operators",
+        .title = "PyTorch operators",
         .columns = Join<Column>({{{"name", Unit::kName, "Name"}},
                                  ScopeTotals::Columns(),
                                  {{"shapes", Unit::kCount, "Shapes"}}})};
@@ -47,8 +49,8 @@ class Operators final : public Report {
                       sums.totals.Cells(),
                       {NumberIf(sums.shapes > 0, sums.shapes)}}));
     }
-    // The report scopes has the same rows.
-    table.redundant = table.SumOf("shapes") == 0;
+    // Without shapes, the report `scopes` has the same rows.
+    table.is_redundant = table.SumOf("shapes") == 0;
     table.SortBy("self_ns");
     return table;
   }
@@ -56,7 +58,7 @@ class Operators final : public Report {
  private:
   struct Operator {
     ScopeTotals totals;
-    uint64_t shapes = 0;
+    uint64_t shapes = 0;  // The number of distinct input shapes.
   };
 
   ScopeWalker& walker_;
@@ -66,7 +68,7 @@ class Operators final : public Report {
 }  // namespace
 
 const ReportKind kOperators = {"operators",
-                               "PyTorch's operators, each over all its shapes",
+                               "PyTorch operators, summed over input shapes",
                                FactoryOf<Operators>()};
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,6 @@
-// Time in the C library's locks, sleeps, polls and file I/O.
+// The reports on time in C library calls that may block: locks, sleeps, polls
+// and file I/O. A row of `os` is one function, over all threads and processes.
+// A row of `os-scopes` is one function and its innermost scope.
 #include <map>
 
 #include "analysis/framework/timed_rows.h"
@@ -41,21 +43,21 @@ class OsCalls final : public Report {
     Table table = std::move(rows).Finish();
     table.notes = {
         times_.empty()
-            ? "gpuprof run --trace default,os records them."
-            : "A call that had not returned by the end is not counted."};
+            ? "To record these calls, use gpuprof run --trace default,os."
+            : "Calls that had not returned by the end are not counted."};
     return table;
   }
 
  private:
-  const HostTracker* host_;
-  std::map<NamePair, DurationHistogram> times_;
+  const HostTracker* host_;                      // Null unless kByScope.
+  std::map<NamePair, DurationHistogram> times_;  // By scope and function.
 };
 
 }  // namespace
 
 const ReportKind kOs = {"os", "time in locks, sleeps, polls and file I/O",
                         FactoryOf<OsCalls<false>>()};
-const ReportKind kOsScopes = {"os-scopes", "the same, by scope",
+const ReportKind kOsScopes = {"os-scopes", "time in blocking calls, by scope",
                               FactoryOf<OsCalls<true>>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

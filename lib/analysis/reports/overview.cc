@@ -1,6 +1,7 @@
-// One row for each process: who it was, and what is missing from it.
+// The report `overview`. A row is one process: its identity, how much it
+// recorded, and how many records of each kind it lost.
 #include "analysis/reports/all.h"
-#include "analysis/trackers/step_cutter.h"
+#include "analysis/trackers/step_tracker.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 class Overview final : public ProcessReport {
  public:
   explicit Overview(ProcessContext& context) : ProcessReport(context) {
-    context.Use<StepCutter>().Subscribe([this](const Step& step) {
+    context.Use<StepTracker>().Subscribe([this](const Step& step) {
       if (step.end_ns) ++totals_.steps;
     });
   }
@@ -16,13 +17,13 @@ class Overview final : public ProcessReport {
   void OnThreadEvents(uint32_t /*tid*/,
                       absl::Span<const reader::ThreadEvent> events) override {
     if (process().totals_only) {
-      // The others come as totals.
+      // Scopes that ended are counted in OnTotals().
       totals_.scopes += absl::c_count_if(events, [](const auto& event) {
         return event.kind == reader::ThreadEvent::Kind::kScopeLeftOpen;
       });
       return;
     }
-    // They are in time order.
+    // Fast path: the events are in time order, so all of them pass the filter.
     if (WantsTime(events.front().time_ns) && WantsTime(events.back().time_ns)) {
       uint64_t begins = 0;
       for (const reader::ThreadEvent& event : events) {
@@ -38,6 +39,7 @@ class Overview final : public ProcessReport {
 
   void OnRange(const format::Range& range,
                reader::RangeChange change) override {
+    // A range that began as a scope has been counted already.
     if (change == reader::RangeChange::kBegin && WantsTime(range.begin_ns) &&
         (range.flags & format::Range::kBeganAsScope) == 0) {
       ++totals_.scopes;
@@ -56,7 +58,7 @@ class Overview final : public ProcessReport {
     if (!WantsTime(time_ns)) return;
     for (const format::Total& total : totals) {
       if (total.kind == Kind::kScope ||
-          (total.kind == Kind::kRange && !total.of_openmp)) {
+          (total.kind == Kind::kRange && !total.is_openmp)) {
         totals_.scopes += total.count;
       } else if (total.kind >= Kind::kKernel && filter().devices.empty()) {
         totals_.gpu_ops += total.count;
@@ -72,26 +74,29 @@ class Overview final : public ProcessReport {
   }
 
   void EndProcess(const reader::ProcessSummary& summary) override {
-    const format::Process& who = summary.process;
-    const bool gpu = summary.gpu_recorded;
-    const bool drops = summary.counts_drops;
-    const int64_t start_unix_ns = UnixTime(who.start_ns);
+    const format::Process& info = summary.process;
+    const bool has_gpu = summary.gpu_recorded;
+    const bool counts_drops = summary.counts_drops;
+    const int64_t start_unix_ns = UnixTime(info.start_ns);
+    // A loss count is unknown, not zero, if the trace could not have recorded
+    // it.
     Row losses;
     for (const format::LossCounter& counter : format::kLossCounters) {
-      losses.push_back(
-          NumberIf((gpu || counter.kind == format::LossKind::kRecording) &&
-                       (drops || counter.kind == format::LossKind::kGpuReading),
-                   summary.losses.*counter.count));
+      losses.push_back(NumberIf(
+          (has_gpu || counter.kind == format::LossKind::kRecording) &&
+              (counts_drops || counter.kind == format::LossKind::kGpuReading),
+          summary.losses.*counter.count));
     }
     AddRow(Join<Cell>(
-        {{Number(who.world_size), TextIfAny(who.host), TextIfAny(who.program),
-          TextIfAny(who.name), summary.file,
+        {{Number(info.world_size), TextIfAny(info.host),
+          TextIfAny(info.program), TextIfAny(info.name), summary.file,
           NumberIf(start_unix_ns != 0, start_unix_ns),
           Number(summary.recorded_ns), Number(summary.windows),
-          summary.finished, who.totals_only, Number(totals_.scopes),
-          Number(totals_.steps), gpu, GpuProblems(summary),
-          NumberIf(gpu, totals_.gpu_ops), NumberIf(gpu, totals_.gpu_ns),
-          NumberIf(gpu && drops && !who.totals_only, totals_.overhead_ns)},
+          summary.finished, info.totals_only, Number(totals_.scopes),
+          Number(totals_.steps), has_gpu, GpuProblems(summary),
+          NumberIf(has_gpu, totals_.gpu_ops), NumberIf(has_gpu, totals_.gpu_ns),
+          NumberIf(has_gpu && counts_drops && !info.totals_only,
+                   totals_.overhead_ns)},
          losses,
          {Number(summary.missing_chunks), Number(summary.evicted_chunks),
           Number(summary.kept_from_ns), TextIfAny(summary.snapshot_reason)}}));
@@ -107,30 +112,31 @@ class Overview final : public ProcessReport {
     }
     Table table = TakeTable(
         "Processes",
-        Join<Column>({{{"world_size", Unit::kCount},
-                       {"host", Unit::kText, "Host"},
-                       {"program", Unit::kText, "Program"},
-                       {"process_name", Unit::kText, "Name"},
-                       {"file", Unit::kText},
-                       {"start_unix_ns", Unit::kId},
-                       {"recorded_ns", Unit::kNs, "Recorded"},
-                       {"windows", Unit::kCount},
-                       {"finished", Unit::kFlag, "Finished"},
-                       {"totals_only", Unit::kFlag},
-                       {"scopes", Unit::kCount, "Scopes"},
-                       {"steps", Unit::kCount, "Steps", true},
-                       {"gpu_recorded", Unit::kFlag},
-                       {"gpu_problem", Unit::kText},
-                       {"gpu_ops", Unit::kCount, "GPU ops"},
-                       {"gpu_ns", Unit::kNs, "GPU time"},
-                       {"cupti_overhead_ns", Unit::kNs, "CUPTI cost", true}},
-                      losses,
-                      {{"missing_chunks", Unit::kCount, "Lost chunks", true},
-                       {"evicted_chunks", Unit::kCount},
-                       {"kept_from_ns", Unit::kNs, "Kept from", true},
-                       {"snapshot_reason", Unit::kText}}}));
+        Join<Column>(
+            {{{"world_size", Unit::kCount},
+              {"host", Unit::kText, "Host"},
+              {"program", Unit::kText, "Program"},
+              {"process_name", Unit::kText, "Name"},
+              {"file", Unit::kText},
+              {"start_unix_ns", Unit::kId},
+              {"recorded_ns", Unit::kNs, "Recorded"},
+              {"windows", Unit::kCount},
+              {"finished", Unit::kFlag, "Finished"},
+              {"totals_only", Unit::kFlag},
+              {"scopes", Unit::kCount, "Scopes"},
+              {"steps", Unit::kCount, "Steps", true},
+              {"gpu_recorded", Unit::kFlag},
+              {"gpu_problem", Unit::kText},
+              {"gpu_ops", Unit::kCount, "GPU ops"},
+              {"gpu_ns", Unit::kNs, "GPU time"},
+              {"cupti_overhead_ns", Unit::kNs, "CUPTI overhead", true}},
+             losses,
+             {{"missing_chunks", Unit::kCount, "Lost chunks", true},
+              {"evicted_chunks", Unit::kCount},
+              {"kept_from_ns", Unit::kNs, "Kept from", true},
+              {"snapshot_reason", Unit::kText}}}));
     table.SetHeading("pid", "PID");
-    // With many ranks they would bury the tables.
+    // With many ranks, one snapshot note per rank would bury the tables.
     if (table.rows.size() > 1) table.notes.clear();
     return table;
   }
@@ -144,6 +150,7 @@ class Overview final : public ProcessReport {
     WideInt overhead_ns = 0;
   };
 
+  // Returns why GPU activity is missing or incomplete, if a source says so.
   static Cell GpuProblems(const reader::ProcessSummary& summary) {
     for (const format::SourceStatus& source : summary.sources) {
       if (format::DescribeSource(source.name).reports_gpu_problems &&
@@ -160,7 +167,7 @@ class Overview final : public ProcessReport {
 }  // namespace
 
 const ReportKind kOverview = {"overview",
-                              "each process, and what is missing from it",
+                              "each process, what it recorded and what it lost",
                               FactoryOf<Overview>()};
 
 }  // namespace gpuprof::analysis

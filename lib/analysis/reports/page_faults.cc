@@ -1,4 +1,5 @@
-// Where the host touched unified memory that was on a GPU.
+// The report `page-faults`: where the CPU touched unified memory that was on a
+// GPU. A row is one function and source line, with its count of page faults.
 #include <map>
 
 #include "analysis/reports/all.h"
@@ -22,16 +23,17 @@ class PageFaults final : public Report {
   void Serialize(reader::Archive& archive) override { archive(counts_); }
 
   Table Finish() override {
-    Table table = {.title = "The CPU's page faults on unified memory",
+    Table table = {.title = "CPU page faults on unified memory",
                    .columns = {{"count", Unit::kCount, "Faults"},
                                {"line", Unit::kText, "Line"},
                                {"name", Unit::kKernelName, "Function"}},
-                   .redundant = counts_.size() == counts_.count({})};
-    for (const auto& [place, count] : counts_) {
-      table.rows.push_back({count, NameIfAny(names(), place.second),
-                            place.first == format::kNoId
-                                ? reader::UnnamedIn("")
-                                : names()[place.first]});
+                   // Not shown by default if no fault has a known location.
+                   .is_redundant = counts_.size() == counts_.count({})};
+    for (const auto& [location, count] : counts_) {
+      table.rows.push_back({count, NameIfAny(names(), location.second),
+                            location.first == format::kNoId
+                                ? reader::UnknownFunction("")
+                                : names()[location.first]});
     }
     table.SortBy("count");
     table.PrependShareOf("count", "Faults%");
@@ -39,13 +41,13 @@ class PageFaults final : public Report {
   }
 
  private:
-  std::map<NamePair, int64_t> counts_;
+  std::map<NamePair, int64_t> counts_;  // By function and line.
 };
 
 }  // namespace
 
 const ReportKind kPageFaults = {
-    "page-faults", "the CPU's faults on unified memory, by source line",
+    "page-faults", "CPU page faults on unified memory, by source line",
     FactoryOf<PageFaults>()};
 
 }  // namespace gpuprof::analysis

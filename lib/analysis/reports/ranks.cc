@@ -1,4 +1,6 @@
-// The ranks and GPUs side by side.
+// The report `ranks`: the ranks side by side. A row is one process and GPU,
+// with its step, compute and communication times. Straggler::Among finds the
+// rank that delays the others, and how long each of them waits for it.
 #include <vector>
 
 #include "analysis/reports/all.h"
@@ -10,12 +12,14 @@ namespace {
 class Ranks final : public ProcessReport {
  public:
   explicit Ranks(ProcessContext& context)
-      : ProcessReport(context), own_(context.Use<RankLoads>()) {}
+      : ProcessReport(context), tracker_(context.Use<RankLoads>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    loads_ = own_.Get();
+    loads_ = tracker_.Get();
   }
 
+  // The rows depend on all ranks, so the loads are merged and Finish() makes
+  // the rows.
   void Merge(Ranks& later) {
     absl::c_move(later.loads_, std::back_inserter(loads_));
   }
@@ -23,13 +27,13 @@ class Ranks final : public ProcessReport {
   void Serialize(reader::Archive& archive) override { archive(loads_); }
 
   Table Finish() override {
-    const auto found = Straggler::Among(loads_);
+    const auto found = Straggler::Find(loads_);
     const std::optional<Straggler> straggler = found.value_or(std::nullopt);
     if (!found.ok()) AddNote(std::string(found.status().message()));
     for (size_t i = 0; i < loads_.size(); ++i) {
       const RankLoad& load = loads_[i];
       const BusyTimes times = load.times.value_or(BusyTimes());
-      const auto gpu = [&](int64_t ns) {
+      const auto gpu_cell = [&](int64_t ns) {
         return NumberIf(load.times.has_value(), ns);
       };
       AddRowOf(
@@ -37,8 +41,9 @@ class Ranks final : public ProcessReport {
           {TextIfAny(load.process.host), IdIfAny(load.device),
            Number(load.steps),
            load.steps > 0 ? Number(load.steps_ns / load.steps) : Cell(),
-           gpu(times.span_ns), gpu(times.compute_ns), gpu(times.comm_ns),
-           gpu(times.exposed_comm_ns), gpu(times.idle_ns()),
+           gpu_cell(times.span_ns), gpu_cell(times.compute_ns),
+           gpu_cell(times.comm_ns), gpu_cell(times.exposed_comm_ns),
+           gpu_cell(times.idle_ns()),
            straggler ? Number(straggler->waits_ns[i]) : Cell(),
            found.ok() ? Cell(straggler && straggler->index == i) : Cell()});
     }
@@ -46,8 +51,8 @@ class Ranks final : public ProcessReport {
       AddNote(straggler->evidence);
     } else if (!loads_.empty() && loads_[0].process.communicates) {
       AddNote(
-          "This goes by GPU work or steps; --report waits has who is late in "
-          "MPI.");
+          "This compares GPU work or steps; --report waits shows which rank is "
+          "late in MPI.");
     }
     Table table =
         TakeTable("Ranks", {{"host", Unit::kText, "Host"},
@@ -59,15 +64,15 @@ class Ranks final : public ProcessReport {
                             {"comm_ns", Unit::kNs, "Comm", true},
                             {"exposed_comm_ns", Unit::kNs, "Exposed", true},
                             {"idle_ns", Unit::kNs, "Idle"},
-                            {"wait_ns", Unit::kNs, "Held up"},
+                            {"wait_ns", Unit::kNs, "Waited"},
                             {"straggler", Unit::kFlag, "Straggler"}});
-    table.first_by = "straggler";
-    table.redundant = !straggler;
+    table.top_rows_by = "straggler";
+    table.is_redundant = !straggler;
     return table;
   }
 
  private:
-  const RankLoads& own_;
+  const RankLoads& tracker_;
   std::vector<RankLoad> loads_;
 };
 

@@ -1,5 +1,6 @@
-// Each kernel's floating-point rate, against what its traffic allows.
-#include <algorithm>
+// The report `roofline`: each kernel's FLOP/s against the roofline model, in
+// which attainable FLOP/s = min(peak FLOP/s, arithmetic intensity x peak DRAM
+// bandwidth). A row is one kernel and precision, from its hardware counters.
 
 #include "analysis/framework/kernel_report.h"
 #include "analysis/reports/all.h"
@@ -7,43 +8,50 @@
 namespace gpuprof::analysis {
 namespace {
 
-struct RoofSums {
+// The counters of one kernel and precision, over all measured launches.
+struct RooflineSums {
   void Serialize(auto& archive) {
-    archive(flops, bytes, rate, bytes_per_flop, peak_rate, peak_bytes);
+    archive(flops, bytes, flop_rate, bytes_per_flop, peak_flop_rate,
+            peak_bandwidth);
   }
 
-  RoofSums& operator+=(const RoofSums& other) {
-    for (WeightedMean RoofSums::*mean :
-         {&RoofSums::flops, &RoofSums::bytes, &RoofSums::rate,
-          &RoofSums::bytes_per_flop, &RoofSums::peak_rate,
-          &RoofSums::peak_bytes}) {
-      this->*mean += other.*mean;
-    }
+  RooflineSums& operator+=(const RooflineSums& other) {
+    flops += other.flops;
+    bytes += other.bytes;
+    flop_rate += other.flop_rate;
+    bytes_per_flop += other.bytes_per_flop;
+    peak_flop_rate += other.peak_flop_rate;
+    peak_bandwidth += other.peak_bandwidth;
     return *this;
   }
 
-  WeightedMean flops;
-  WeightedMean bytes;
-  WeightedMean rate;
-  WeightedMean bytes_per_flop;  // This way up, since bytes may be zero.
-  WeightedMean peak_rate;
-  WeightedMean peak_bytes;
+  WeightedMean flops;      // `sum` is the total, and `weight` the launch count.
+  WeightedMean bytes;      // DRAM bytes.
+  WeightedMean flop_rate;  // FLOP/s.
+  // The inverse of the arithmetic intensity, because the bytes may be zero.
+  WeightedMean bytes_per_flop;
+  WeightedMean peak_flop_rate;
+  WeightedMean peak_bandwidth;  // Bytes per second.
 };
 
-// Which roof is the lower, and the share of it that was reached.
-Row RoofOf(const RoofSums& own) {
-  const Figure rate = own.rate.value();
-  const Figure peak_rate = own.peak_rate.value();
-  const Figure peak_bytes = own.peak_bytes.value();
-  const Figure bytes_per_flop = own.bytes_per_flop.value();
-  if (!rate || !peak_rate || !peak_bytes || !bytes_per_flop) return Row(2);
-  const bool by_bandwidth = *peak_rate * *bytes_per_flop > *peak_bytes;
-  return {std::string(by_bandwidth ? "bandwidth" : "compute"),
-          by_bandwidth ? Ratio(*rate * *bytes_per_flop, *peak_bytes)
-                       : Ratio(*rate, *peak_rate)};
+// Returns which roof is lower at the kernel's arithmetic intensity, and the
+// share of that roof that the kernel reached.
+Row RoofCells(const RooflineSums& stats) {
+  const MetricValue flop_rate = stats.flop_rate.value();
+  const MetricValue peak_flop_rate = stats.peak_flop_rate.value();
+  const MetricValue peak_bandwidth = stats.peak_bandwidth.value();
+  const MetricValue bytes_per_flop = stats.bytes_per_flop.value();
+  if (!flop_rate || !peak_flop_rate || !peak_bandwidth || !bytes_per_flop) {
+    return Row(2);
+  }
+  const bool is_memory_bound =
+      *peak_flop_rate * *bytes_per_flop > *peak_bandwidth;
+  return {std::string(is_memory_bound ? "bandwidth" : "compute"),
+          is_memory_bound ? Ratio(*flop_rate * *bytes_per_flop, *peak_bandwidth)
+                          : Ratio(*flop_rate, *peak_flop_rate)};
 }
 
-class Roofline final : public KernelReport<RoofSums> {
+class Roofline final : public KernelReport<RooflineSums> {
  public:
   using KernelReport::KernelReport;
 
@@ -52,27 +60,27 @@ class Roofline final : public KernelReport<RoofSums> {
         .title = "Roofline",
         .columns = {{"roof", Unit::kText, "Roof"},
                     {"roof_share", Unit::kShare, "Reached"},
-                    {"precision", Unit::kText, "Kind"},
+                    {"precision", Unit::kText, "Type"},
                     {"count", Unit::kCount, "Count"},
                     {"flops", Unit::kCount, "FLOPs"},
                     {"bytes", Unit::kBytes},
-                    {"flops_per_byte", Unit::kReal, "A byte"},
+                    {"flops_per_byte", Unit::kReal, "FLOP/B"},
                     {"flops_per_s", Unit::kFlopsPerSecond, "Rate"},
                     {"peak_flops_per_s", Unit::kFlopsPerSecond},
                     {"peak_bytes_per_s", Unit::kBytesPerSecond},
                     {"name", Unit::kKernelName, "Name"}},
-        .notes = {"The tensor cores' operations are not counted. Bytes are "
-                  "those of DRAM."}};
-    for (const auto& [key, own] : sums()) {
-      if (own.flops.sum <= 0) continue;
-      table.rows.push_back(
-          Join<Cell>({RoofOf(own),
-                      {names()[key.second], Rounded(own.flops.weight),
-                       Rounded(own.flops.sum),
-                       own.bytes.value() ? Rounded(own.bytes.sum) : Cell(),
-                       Ratio(1, own.bytes_per_flop.value().value_or(0)),
-                       Real(own.rate.value()), Real(own.peak_rate.value()),
-                       Real(own.peak_bytes.value()), names()[key.first]}}));
+        .notes = {
+            "Tensor core operations are not counted. Bytes are DRAM traffic."}};
+    for (const auto& [key, stats] : sums()) {
+      if (stats.flops.sum <= 0) continue;
+      table.rows.push_back(Join<Cell>(
+          {RoofCells(stats),
+           {names()[key.second], Rounded(stats.flops.weight),
+            Rounded(stats.flops.sum),
+            stats.bytes.value() ? Rounded(stats.bytes.sum) : Cell(),
+            Ratio(1, stats.bytes_per_flop.value().value_or(0)),
+            Real(stats.flop_rate.value()), Real(stats.peak_flop_rate.value()),
+            Real(stats.peak_bandwidth.value()), names()[key.first]}}));
     }
     table.SortBy("flops");
     return table;
@@ -81,27 +89,27 @@ class Roofline final : public KernelReport<RoofSums> {
  private:
   void OnLaunch(const format::HwCounterSample& launch) override {
     const LaunchCounters counters(launch, names());
-    const Figure seconds = counters.Seconds();
-    const Figure bytes = counters.DramBytes();
+    const MetricValue seconds = counters.Seconds();
+    const MetricValue bytes = counters.DramBytes();
     for (const auto& precision : format::metric::kPrecisions) {
-      const Figure flops = counters.Flops(precision);
+      const MetricValue flops = counters.Flops(precision);
       if (!flops) continue;
-      RoofSums& own =
+      RooflineSums& stats =
           sums()[{launch.kernel, context().names().Intern(precision.name)}];
-      own.flops.Add(flops);
-      own.bytes.Add(bytes);
-      own.rate.AddRatio(flops, seconds);
-      if (bytes) own.bytes_per_flop += {*bytes, *flops};
-      own.peak_rate.Add(counters.PeakFlopsPerSecond(precision), seconds);
-      own.peak_bytes.Add(counters.PeakBytesPerSecond(), seconds);
+      stats.flops.Add(flops);
+      stats.bytes.Add(bytes);
+      stats.flop_rate.AddRatio(flops, seconds);
+      if (bytes) stats.bytes_per_flop += {*bytes, *flops};
+      stats.peak_flop_rate.Add(counters.PeakFlopsPerSecond(precision), seconds);
+      stats.peak_bandwidth.Add(counters.PeakBytesPerSecond(), seconds);
     }
   }
 };
 
 }  // namespace
 
-const ReportKind kRoofline = {
-    "roofline", "each kernel's FLOP/s, against what its traffic allows",
-    FactoryOf<Roofline>()};
+const ReportKind kRoofline = {"roofline",
+                              "each kernel's FLOP/s, against its roofline",
+                              FactoryOf<Roofline>()};
 
 }  // namespace gpuprof::analysis

@@ -1,10 +1,14 @@
-// Samples of the CPU by function: flat, top-down and bottom-up.
+// Three views of the CPU stack samples, summed over all threads and processes.
+// A row of `samples` is one function. A row of `samples-tree` is one call path
+// from the outermost caller down, and a row of `samples-callers` is one path
+// from the running function up. samples_by.cc has the other views.
 #include "analysis/reports/all.h"
 #include "analysis/totals/sample_tree.h"
 
 namespace gpuprof::analysis {
 namespace {
 
+// Builds the job's call tree once, for all three reports.
 class AllSamples final : public JobTracker {
  public:
   explicit AllSamples(ProcessContext& context)
@@ -24,27 +28,29 @@ class AllSamples final : public JobTracker {
   SampleTree tree_;
 };
 
-Table FlatSamples(const SampleTree& tree, const reader::NameTable& names) {
+Table FlatView(const SampleTree& tree, const reader::NameTable& names) {
   Table table = tree.Flat(names);
-  table.title = "Samples of the CPU, by function";
+  table.title = "CPU samples by function";
   return table;
 }
 
-Table SampledCallees(const SampleTree& tree, const reader::NameTable& names) {
+Table TopDownView(const SampleTree& tree, const reader::NameTable& names) {
   Table table = tree.TopDown(names);
-  table.title = "Samples of the CPU, from callers down";
+  table.title = "CPU samples, top-down from callers to callees";
   return table;
 }
 
-Table SampledCallers(const SampleTree& tree, const reader::NameTable& names) {
+Table BottomUpView(const SampleTree& tree, const reader::NameTable& names) {
   Table table = tree.Inverted().TopDown(names);
-  table.title = "Samples of the CPU, from the running function to its callers";
+  table.title = "CPU samples, bottom-up from callees to callers";
+  // Self counts have no meaning in an inverted tree.
   const auto self = static_cast<ptrdiff_t>(table.Find("self_samples").value());
   table.columns.erase(table.columns.begin() + self);
   for (Row& row : table.rows) row.erase(row.begin() + self);
   return table;
 }
 
+// A report that shows the shared tree through one of the functions above.
 template <auto kView>
 class SampleView final : public JobReport {
  public:
@@ -59,13 +65,13 @@ class SampleView final : public JobReport {
 
 }  // namespace
 
-const ReportKind kSamples = {"samples", "samples of the CPU, by function",
-                             FactoryOf<SampleView<FlatSamples>>()};
-const ReportKind kSamplesTree = {"samples-tree", "the same, top-down",
-                                 FactoryOf<SampleView<SampledCallees>>(),
+const ReportKind kSamples = {"samples", "CPU samples by function",
+                             FactoryOf<SampleView<FlatView>>()};
+const ReportKind kSamplesTree = {"samples-tree", "CPU samples, top-down",
+                                 FactoryOf<SampleView<TopDownView>>(),
                                  /*by_default=*/false};
-const ReportKind kSamplesCallers = {"samples-callers", "the same, bottom-up",
-                                    FactoryOf<SampleView<SampledCallers>>(),
+const ReportKind kSamplesCallers = {"samples-callers", "CPU samples, bottom-up",
+                                    FactoryOf<SampleView<BottomUpView>>(),
                                     /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

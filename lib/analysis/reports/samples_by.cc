@@ -1,4 +1,6 @@
-// The function that was running, by line, by scope and by thread.
+// The reports `samples-lines`, `samples-scopes` and `samples-threads`. They
+// count CPU stack samples by the function that was running (self samples). A
+// row is one function and one source line, innermost scope or thread.
 #include <map>
 #include <string>
 
@@ -10,6 +12,7 @@
 namespace gpuprof::analysis {
 namespace {
 
+// Returns the innermost frame, which is the function that was running.
 const format::Frame& LeafOf(const format::StackSample& sample) {
   return (*sample.frames)[sample.frame];
 }
@@ -21,23 +24,23 @@ std::vector<Column> SelfColumns(const std::vector<Column>& keys) {
                        {{"name", Unit::kKernelName, "Function"}}});
 }
 
-// By something else first, and the function second.
-class SamplesByPair : public Report {
+// Counts samples by a group (a line or a scope) and by the running function.
+class GroupedSamples : public Report {
  public:
   using Report::Report;
 
-  void Merge(SamplesByPair& later) { AddByKey(counts_, later.counts_); }
+  void Merge(GroupedSamples& later) { AddByKey(counts_, later.counts_); }
   void Serialize(reader::Archive& archive) final { archive(counts_); }
 
  protected:
-  void Add(format::NameId first, const format::StackSample& sample) {
+  void Add(format::NameId group, const format::StackSample& sample) {
     if (!WantsTime(sample.span.start_ns)) return;
-    counts_[{first, LeafOf(sample).function}] += SampleCount::Of(sample);
+    counts_[{group, LeafOf(sample).function}] += SampleCount::Of(sample);
   }
 
-  // text_of(names, id) fills the column `first`.
-  Table TableBy(std::string title, const Column& first, auto text_of) {
-    Table table = {.title = std::move(title), .columns = SelfColumns({first})};
+  // text_of(names, id) returns the cell of the column `group`.
+  Table TableBy(std::string title, const Column& group, auto text_of) {
+    Table table = {.title = std::move(title), .columns = SelfColumns({group})};
     for (const auto& [key, count] : counts_) {
       table.rows.push_back({count.samples, count.time(),
                             text_of(names(), key.first), names()[key.second]});
@@ -52,29 +55,29 @@ class SamplesByPair : public Report {
   std::map<NamePair, SampleCount> counts_;
 };
 
-class SamplesByLine final : public SamplesByPair {
+class SamplesByLine final : public GroupedSamples {
  public:
-  using SamplesByPair::SamplesByPair;
+  using GroupedSamples::GroupedSamples;
 
   void OnStackSample(const format::StackSample& sample) override {
     Add(LeafOf(sample).line, sample);
   }
   Table Finish() override {
-    return TableBy("Samples of the CPU, by line", {"line", Unit::kText, "Line"},
+    return TableBy("CPU samples by source line", {"line", Unit::kText, "Line"},
                    NameIfAny);
   }
 };
 
-class SamplesByScope final : public SamplesByPair {
+class SamplesByScope final : public GroupedSamples {
  public:
   explicit SamplesByScope(ProcessContext& context)
-      : SamplesByPair(context), host_(context.Use<HostTracker>()) {}
+      : GroupedSamples(context), host_(context.Use<HostTracker>()) {}
 
   void OnStackSample(const format::StackSample& sample) override {
     Add(host_.SiteOf(sample.tid).scope, sample);
   }
   Table Finish() override {
-    return TableBy("Samples of the CPU, by innermost scope",
+    return TableBy("CPU samples by innermost scope",
                    {"scope", Unit::kText, "Scope"}, ScopeText);
   }
 
@@ -98,33 +101,34 @@ class SamplesByThread final : public ProcessReport {
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    Table own = {.columns = Columns()};
+    Table sorted = {.columns = Columns()};
     for (const auto& [tid, thread] : threads_) {
       const Cell name = thread.given_name.empty()
                             ? NameIfAny(names(), thread.system_name)
                             : thread.given_name;
       for (const auto& [function, count] : thread.counts) {
-        own.rows.push_back({count.samples, count.time(), Number(tid), name,
-                            names()[function]});
+        sorted.rows.push_back({count.samples, count.time(), Number(tid), name,
+                               names()[function]});
       }
     }
-    own.SortBy("self_samples");
-    absl::c_stable_sort(own.rows,
+    // Sort by thread id, and within a thread by sample count.
+    sorted.SortBy("self_samples");
+    absl::c_stable_sort(sorted.rows,
                         [](const Row& a, const Row& b) { return a[2] < b[2]; });
-    for (const Row& row : own.rows) AddRow(row);
+    for (const Row& row : sorted.rows) AddRow(row);
   }
 
   Table Finish() override {
-    Table table = TakeTable("Samples of the CPU, by thread", Columns());
+    Table table = TakeTable("CPU samples by thread", Columns());
     table.PrependShareOf("self_samples", "Self%");
-    table.first_by = "self_samples";
+    table.top_rows_by = "self_samples";
     if (table.rows.empty()) table.notes = {kHowToSample};
     return table;
   }
 
  private:
   struct Thread {
-    std::string given_name;
+    std::string given_name;  // Set by the program; preferred to `system_name`.
     format::NameId system_name = format::kNoId;
     std::map<format::NameId, SampleCount> counts;
   };
@@ -139,13 +143,13 @@ class SamplesByThread final : public ProcessReport {
 
 }  // namespace
 
-const ReportKind kSamplesLines = {"samples-lines", "the same, by source line",
+const ReportKind kSamplesLines = {"samples-lines", "CPU samples by source line",
                                   FactoryOf<SamplesByLine>(),
                                   /*by_default=*/false};
-const ReportKind kSamplesScopes = {"samples-scopes", "the same, by scope",
+const ReportKind kSamplesScopes = {"samples-scopes", "CPU samples by scope",
                                    FactoryOf<SamplesByScope>(),
                                    /*by_default=*/false};
-const ReportKind kSamplesThreads = {"samples-threads", "the same, by thread",
+const ReportKind kSamplesThreads = {"samples-threads", "CPU samples by thread",
                                     FactoryOf<SamplesByThread>(),
                                     /*by_default=*/false};
 

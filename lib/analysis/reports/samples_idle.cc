@@ -1,4 +1,6 @@
-// The functions that the host ran while a GPU had nothing to run.
+// The report `samples-idle`: the CPU stack samples that were taken while a GPU
+// was idle. A row is one function and thread role: either the thread that
+// launched the work that ended the gap, or any other thread.
 #include <array>
 #include <map>
 #include <utility>
@@ -13,14 +15,14 @@ namespace {
 class SamplesWhileIdle final : public Report {
  public:
   explicit SamplesWhileIdle(ProcessContext& context) : Report(context) {
-    context.Use<IdleGaps>().Subscribe([this](const Gap& gap) { Blame(gap); });
+    context.Use<IdleGaps>().Subscribe([this](const Gap& gap) { OnGap(gap); });
   }
 
   void OnGpuWork(const reader::GpuWork& work) override {
-    if (!WantsDevice(work.place.device)) return;
-    Device& device = devices_[work.place.device];
+    if (!WantsDevice(work.stream_id.device)) return;
+    Device& device = devices_[work.stream_id.device];
     device.busy_until_ns = std::max(device.busy_until_ns, work.span.end_ns());
-    device.meanwhile.clear();
+    device.gap_samples.clear();
   }
 
   void OnBreak() override { devices_.clear(); }
@@ -29,16 +31,17 @@ class SamplesWhileIdle final : public Report {
     if (!WantsTime(sample.span.start_ns)) return;
     for (auto& [id, device] : devices_) {
       if (sample.span.start_ns < device.busy_until_ns) continue;
-      // Both trees get each path, and so number it alike.
+      // The thread's role is known only when the gap ends. So add the path to
+      // both trees, which then give it the same node number.
       trees_[kOthers].NodeOf(sample);
-      device.meanwhile[{sample.tid, trees_[kLauncher].NodeOf(sample)}] +=
+      device.gap_samples[{sample.tid, trees_[kLauncher].NodeOf(sample)}] +=
           SampleCount::Of(sample);
     }
   }
 
   void Merge(SamplesWhileIdle& later) {
-    for (const Who who : {kLauncher, kOthers}) {
-      trees_[who] += later.trees_[who];
+    for (const ThreadRole role : {kLauncher, kOthers}) {
+      trees_[role] += later.trees_[role];
     }
   }
 
@@ -48,31 +51,34 @@ class SamplesWhileIdle final : public Report {
 
   Table Finish() override {
     Table table = trees_[kLauncher].Flat(names());
-    table.title = "What the host ran while a GPU had nothing to run";
+    table.title = "CPU samples while a GPU was idle";
     table.columns.push_back({"thread_role", Unit::kText, "Thread"});
     for (Row& row : table.rows) row.emplace_back(std::string("launching"));
     for (Row& row : trees_[kOthers].Flat(names()).rows) {
       row.emplace_back(std::string("other"));
       table.rows.push_back(std::move(row));
     }
-    table.first_by = "self_samples";
+    table.top_rows_by = "self_samples";
     table.notes.emplace_back(
-        "The launching thread is the one whose work ended the gap. Shares are "
-        "of each kind of thread.");
+        "The launching thread launched the work that ended the gap. "
+        "Percentages are per thread role.");
     table.notes.emplace_back("A sample counts once for each idle GPU.");
     return table;
   }
 
  private:
-  enum Who : uint8_t { kLauncher, kOthers };
+  enum ThreadRole : uint8_t { kLauncher, kOthers };
   struct Device {
     int64_t busy_until_ns = INT64_MIN;
-    std::map<std::pair<uint32_t, uint32_t>, SampleCount> meanwhile;
+    // The samples since `busy_until_ns`, by thread id and tree node.
+    std::map<std::pair<uint32_t, uint32_t>, SampleCount> gap_samples;
   };
 
-  void Blame(const Gap& gap) {
+  // Adds the samples of a gap that has just ended to the tree of their role.
+  void OnGap(const Gap& gap) {
     const format::ApiCall* launch = gap.next.launch;
-    for (const auto& [key, count] : devices_[gap.next.place.device].meanwhile) {
+    const Device& device = devices_[gap.next.stream_id.device];
+    for (const auto& [key, count] : device.gap_samples) {
       const auto [tid, node] = key;
       trees_[launch != nullptr && launch->tid == tid ? kLauncher : kOthers].Add(
           node, count);
@@ -80,7 +86,7 @@ class SamplesWhileIdle final : public Report {
   }
 
   std::map<uint32_t, Device> devices_;
-  std::array<SampleTree, 2> trees_;
+  std::array<SampleTree, 2> trees_;  // Indexed by ThreadRole.
 };
 
 }  // namespace

@@ -1,4 +1,6 @@
-// CPU and GPU time by scope name.
+// The report `scopes`. A row is one domain and name of a scope or range, over
+// all threads and processes: its wall-clock and self time on the host, and the
+// GPU work that was launched inside it. ScopeWalker computes the totals.
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -40,15 +42,15 @@ class Scopes final : public Report {
     for (const auto& [name, totals] : by_name_) {
       table.rows.push_back(Join<Cell>({{names().DomainOf(name), names()[name]},
                                        totals.Cells(),
-                                       Looks(name)}));
+                                       NvtxCells(name)}));
     }
     if (absl::c_any_of(table.rows, [&](const Row& row) {
           return row[0] != table.rows[0][0];
         })) {
       table.SetHeading("domain", "Domain");
     }
-    // The report mpi has them all.
-    table.redundant = absl::c_all_of(table.rows, [](const Row& row) {
+    // If all scopes are MPI calls, the report `mpi` has the same rows.
+    table.is_redundant = absl::c_all_of(table.rows, [](const Row& row) {
       return row[0] == Cell(format::kMpiDomain);
     });
     table.SortBy("total_ns");
@@ -56,8 +58,9 @@ class Scopes final : public Report {
   }
 
  private:
-  [[nodiscard]] Row Looks(format::NameId name) const {
-    const auto [categories, colors] = names().LooksOf(name);
+  // Returns the NVTX categories and colors that the name was used with.
+  [[nodiscard]] Row NvtxCells(format::NameId name) const {
+    const auto [categories, colors] = names().AttributesOf(name);
     const auto add_color = [](std::string* out, uint32_t argb) {
       absl::StrAppend(out, "#", absl::Hex(argb & 0xFFFFFF, absl::kZeroPad6));
     };
@@ -65,7 +68,7 @@ class Scopes final : public Report {
             TextIfAny(absl::StrJoin(colors, ", ", add_color))};
   }
 
-  // They tell of the GPU work that no scope accounts for.
+  // Returns notes on the GPU work that is attributed to no scope.
   [[nodiscard]] std::vector<std::string> Notes() const {
     std::vector<std::string> notes;
     if (ops_.outside_scopes > 0) {
@@ -75,7 +78,7 @@ class Scopes final : public Report {
     }
     if (ops_.all > ops_.with_call) {
       notes.push_back(absl::StrCat(
-          "Without a launch call, such as migrations, and so in no scope: ",
+          "Without a launch call (such as migrations), and so in no scope: ",
           ops_.all - ops_.with_call, " of ", ops_.all, " GPU operations."));
     }
     return notes;

@@ -1,4 +1,6 @@
-// Why the warps were not running, by kernel and by source line.
+// The reports on warp stalls, from the PC samples of --sample-pc. A row of
+// `stalls` is one kernel and stall reason, with its count of samples. A row of
+// `stalls-lines` is one kernel, reason and source line.
 #include <map>
 
 #include "analysis/reports/all.h"
@@ -8,6 +10,7 @@
 namespace gpuprof::analysis {
 namespace {
 
+// Explains one of CUPTI's stall reasons. Returns "" for an unknown reason.
 absl::string_view MeaningOfStall(absl::string_view reason) {
   constexpr std::pair<absl::string_view, absl::string_view> kMeanings[] = {
       {"selected", "running"},
@@ -18,13 +21,13 @@ absl::string_view MeaningOfStall(absl::string_view reason) {
       {"mio_throttle", "too many shared-memory operations"},
       {"tex_throttle", "too many texture operations"},
       {"math_pipe_throttle", "a busy arithmetic unit"},
-      {"barrier", "the rest of its block"},
+      {"barrier", "the block's other warps, at a barrier"},
       {"membar", "a memory fence"},
-      {"wait", "the instruction before"},
-      {"no_instructions", "fetching code"},
+      {"wait", "a fixed-latency instruction"},
+      {"no_instructions", "an instruction fetch"},
       {"imc_miss", "constant memory"},
       {"branch_resolving", "a branch"},
-      {"drain", "its last stores"},
+      {"drain", "pending stores, before exiting"},
       {"sleeping", "asleep"}};
   for (const auto& [known, meaning] : kMeanings) {
     if (reason == known) return meaning;
@@ -48,12 +51,12 @@ class WarpStalls final : public Report {
 
   Table Finish() override {
     Table table = {
-        .title = kByLine ? "Samples of warps, by source line"
-                         : "Samples of warps, by what they waited for",
+        .title =
+            kByLine ? "Warp stalls by source line" : "Warp stalls by reason",
         .columns = {{"samples", Unit::kCount, "Samples"},
                     {"kernel_share", Unit::kShare, "Of kernel"},
                     {"reason", Unit::kText, "Reason"},
-                    {"meaning", Unit::kText, kByLine ? "" : "That is"},
+                    {"meaning", Unit::kText, kByLine ? "" : "Meaning"},
                     {"name", Unit::kKernelName, "Kernel"}}};
     if (kByLine) table.columns.push_back({"line", Unit::kText, "Line"});
     std::map<format::NameId, uint64_t> by_kernel;
@@ -68,7 +71,7 @@ class WarpStalls final : public Report {
            names()[kernel], NameIfAny(names(), key.second.first)});
       table.rows.back().resize(table.columns.size());
       if (kByLine && key.second == NamePair()) {
-        table.notes = {"A kernel has lines if nvcc had -lineinfo."};
+        table.notes = {"For source lines, compile with nvcc -lineinfo."};
       }
     }
     table.SortBy("samples");
@@ -77,7 +80,7 @@ class WarpStalls final : public Report {
   }
 
  private:
-  // By kernel and reason, and by line.
+  // By {kernel, reason} and {line}. The line is kNoId unless kByLine.
   std::map<std::pair<NamePair, NamePair>, uint64_t> counts_;
 };
 
@@ -85,7 +88,7 @@ class WarpStalls final : public Report {
 
 const ReportKind kStalls = {"stalls", "what each kernel's warps waited for",
                             FactoryOf<WarpStalls<false>>()};
-const ReportKind kStallsLines = {"stalls-lines", "the same, by source line",
+const ReportKind kStallsLines = {"stalls-lines", "warp stalls by source line",
                                  FactoryOf<WarpStalls<true>>()};
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,7 @@
-// What was sampled of each GPU and host.
+// The reports on sampled telemetry, which PhysicalGpus aggregates. A row of
+// `telemetry` is one physical GPU and a row of `telemetry-host` one host, with
+// the means and maxima of the main metrics. A row of `telemetry-metrics` is one
+// metric of a GPU or host, with its minimum, mean and maximum.
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/reports/all.h"
@@ -10,104 +13,106 @@ namespace {
 
 using format::Metric;
 
-constexpr char kNothing[] =
-    "GPUs are sampled while CUDA is recorded, where there is NVML; or always, "
+constexpr char kHowToRecord[] =
+    "Telemetry needs NVML. GPUs are sampled while CUDA is recorded, or always "
     "with GPUPROF_TELEMETRY=all.";
 
-struct Statistic {
+// A column with the mean or the maximum of one metric.
+struct MetricColumn {
   format::Metric metric;
-  bool highest;  // Or else the mean.
-  absl::string_view heading = {};
+  bool is_max;                     // False for the mean.
+  absl::string_view heading = {};  // Empty to hide the column in the terminal.
   bool hide_if_all_zero = false;
 };
 
-void AddColumns(absl::Span<const Statistic> figures, Table& table) {
-  for (const Statistic& figure : figures) {
-    const format::MetricInfo& info = format::InfoOf(figure.metric);
-    Unit unit = UnitOf(figure.metric);
+// Appends the columns, with keys such as "mean_power_w".
+void AddColumns(absl::Span<const MetricColumn> columns, Table& table) {
+  for (const MetricColumn& column : columns) {
+    const format::MetricInfo& info = format::InfoOf(column.metric);
+    Unit unit = UnitOf(column.metric);
+    // The maximum of a counter is a count, and the mean of a flag is a share.
     if (unit == Unit::kReal) {
-      unit = figure.highest ? Unit::kCount : Unit::kShare;
+      unit = column.is_max ? Unit::kCount : Unit::kShare;
     }
-    const std::map<Unit, const char*> endings = {
+    const std::map<Unit, const char*> suffixes = {
         {Unit::kBytes, "_bytes"},
         {Unit::kBytesPerSecond, "_bytes_per_s"},
         {Unit::kWatts, "_w"},
         {Unit::kCelsius, "_c"},
         {Unit::kMegahertz, "_mhz"}};
     table.columns.push_back(
-        {absl::StrCat(figure.highest ? "max_" : "mean_", info.key,
-                      endings.contains(unit) ? endings.at(unit) : ""),
-         unit, figure.heading, figure.hide_if_all_zero});
+        {absl::StrCat(column.is_max ? "max_" : "mean_", info.key,
+                      suffixes.contains(unit) ? suffixes.at(unit) : ""),
+         unit, column.heading, column.hide_if_all_zero});
   }
 }
 
-void AddCells(absl::Span<const Statistic> figures, const PhysicalGpuTotals& own,
-              Table& table) {
+// Appends the cells of `columns` to the table's last row.
+void AddCells(absl::Span<const MetricColumn> columns,
+              const PhysicalGpuTotals& totals, Table& table) {
   Row& row = table.rows.back();
-  for (const Statistic& figure : figures) {
+  for (const MetricColumn& column : columns) {
     const auto value =
-        figure.highest ? own.Max(figure.metric) : own.Mean(figure.metric);
+        column.is_max ? totals.Max(column.metric) : totals.Mean(column.metric);
     const Unit unit = table.columns[row.size()].unit;
     row.push_back(unit == Unit::kBytes || unit == Unit::kCount ? Rounded(value)
                                                                : Real(value));
   }
 }
 
-class SampledReport : public JobReport {
+class TelemetryReport : public JobReport {
  public:
-  explicit SampledReport(ProcessContext& context)
-      : JobReport(context), boards_(context.Use<PhysicalGpus>()) {}
+  explicit TelemetryReport(ProcessContext& context)
+      : JobReport(context), telemetry_(context.Use<PhysicalGpus>()) {}
 
  protected:
-  [[nodiscard]] const PhysicalGpus& boards() const { return boards_; }
+  [[nodiscard]] const PhysicalGpus& telemetry() const { return telemetry_; }
 
  private:
-  const PhysicalGpus& boards_;
+  const PhysicalGpus& telemetry_;
 };
 
-class TelemetryGpus final : public SampledReport {
+class TelemetryGpus final : public TelemetryReport {
  public:
-  using SampledReport::SampledReport;
+  using TelemetryReport::TelemetryReport;
 
   Table Finish() override {
-    constexpr Statistic kFigures[] = {
-        {Metric::kUtilization, false, "In use"},
+    constexpr MetricColumn kColumns[] = {
+        {Metric::kUtilization, false, "Utilization"},
         {Metric::kUtilization, true},
         {Metric::kSmActive, false, "SMs"},
         {Metric::kTensorActive, false, "Tensor"},
         {Metric::kDramActive, false, "DRAM"},
-        {Metric::kMemoryUsed, true, "Most memory"},
+        {Metric::kMemoryUsed, true, "Max memory"},
         {Metric::kPower, false, "Power"},
         {Metric::kPower, true},
-        {Metric::kTemperature, true, "Hottest"},
-        {Metric::kSmClock, false, "Clock"},
+        {Metric::kTemperature, true, "Max temp"},
+        {Metric::kSmClock, false, "SM clock"},
         {Metric::kThrottled, false, "Throttled", true},
         {Metric::kEccCorrected, true},
-        {Metric::kEccUncorrected, true, "Bad ECC", true}};
-    const std::vector<const PhysicalGpuTotals*> gpus = boards().Gpus();
+        {Metric::kEccUncorrected, true, "Uncorr. ECC", true}};
+    const std::vector<const PhysicalGpuTotals*> gpus = telemetry().Gpus();
     Table table = {
-        .title = "Telemetry of the GPUs",
+        .title = "GPU telemetry",
         .columns = Join<Column>({GpuColumns(gpus),
                                  {{"model", Unit::kText},
                                   {"rank_list", Unit::kText, "Ranks"},
                                   {"samples", Unit::kCount, "Samples"},
                                   {"xids", Unit::kCount, "Xids", true},
                                   {"lost", Unit::kFlag}}})};
-    AddColumns(kFigures, table);
+    AddColumns(kColumns, table);
     for (const PhysicalGpuTotals* gpu : gpus) {
       const std::optional<double> lost = gpu->Max(Metric::kLost);
       table.rows.push_back(Join<Cell>(
           {GpuCells(*gpu),
-           {TextIfAny(gpu->board.name),
-            TextIfAny(format::RankList::TextOf(
+           {TextIfAny(gpu->info.name),
+            TextIfAny(format::RankList::Format(
                 std::vector(gpu->ranks.begin(), gpu->ranks.end()))),
             Rounded(gpu->samples),
-            NumberIf(gpu->Of(Metric::kXid) != nullptr, gpu->xids.size()),
+            NumberIf(gpu->StatsOf(Metric::kXid) != nullptr, gpu->xids.size()),
             lost ? Cell(*lost > 0) : Cell()}}));
-      AddCells(kFigures, *gpu, table);
-      if (lost > 0) {
-        table.warnings.push_back(gpu->WarningOfLoss());
-      }
+      AddCells(kColumns, *gpu, table);
+      if (lost > 0) table.warnings.push_back(gpu->LostGpuWarning());
       std::set<int64_t> codes;
       for (const auto& [time_ns, code] : gpu->xids) codes.insert(code);
       if (!codes.empty()) {
@@ -115,73 +120,74 @@ class TelemetryGpus final : public SampledReport {
                                               absl::StrJoin(codes, ", ")));
       }
     }
-    if (gpus.empty()) table.notes.emplace_back(kNothing);
+    if (gpus.empty()) table.notes.emplace_back(kHowToRecord);
     return table;
   }
 };
 
-class TelemetryHost final : public SampledReport {
+class TelemetryHost final : public TelemetryReport {
  public:
-  using SampledReport::SampledReport;
+  using TelemetryReport::TelemetryReport;
 
   Table Finish() override {
-    constexpr Statistic kFigures[] = {
+    constexpr MetricColumn kColumns[] = {
         {Metric::kCpu, false, "CPU"},
-        {Metric::kCpu, true, "At most"},
+        {Metric::kCpu, true, "Max CPU"},
         {Metric::kIoWait, false, "I/O wait"},
-        {Metric::kHostMemoryUsed, true, "Most memory"},
+        {Metric::kHostMemoryUsed, true, "Max memory"},
         {Metric::kDiskRead, false, "Disk read"},
         {Metric::kDiskWritten, false, "Written"},
         {Metric::kNetworkReceived, false, "Network in"},
         {Metric::kNetworkSent, false, "Out"}};
-    Table table = {.title = "Telemetry of the hosts",
+    Table table = {.title = "Host telemetry",
                    .columns = {{"host", Unit::kText, "Host"},
                                {"samples", Unit::kCount, "Samples"}}};
-    AddColumns(kFigures, table);
-    for (const auto& [key, own] : boards().totals()) {
-      if (!key.second.empty()) continue;
-      table.rows.push_back({own.host, Rounded(own.samples)});
-      AddCells(kFigures, own, table);
+    AddColumns(kColumns, table);
+    for (const auto& [key, totals] : telemetry().totals()) {
+      if (!key.second.empty()) continue;  // Skip the GPUs.
+      table.rows.push_back({totals.host, Rounded(totals.samples)});
+      AddCells(kColumns, totals, table);
     }
     return table;
   }
 };
 
-class TelemetryMetrics final : public SampledReport {
+class TelemetryMetrics final : public TelemetryReport {
  public:
-  using SampledReport::SampledReport;
+  using TelemetryReport::TelemetryReport;
 
   Table Finish() override {
-    std::vector<const PhysicalGpuTotals*> all = boards().Gpus();
-    for (const auto& [key, own] : boards().totals()) {
-      if (key.second.empty()) all.push_back(&own);
+    std::vector<const PhysicalGpuTotals*> all = telemetry().Gpus();
+    for (const auto& [key, totals] : telemetry().totals()) {
+      if (key.second.empty()) all.push_back(&totals);
     }
     Table table = {
-        .title = "All that was sampled",
-        .columns = Join<Column>({GpuColumns(boards().Gpus()),
+        .title = "All telemetry metrics",
+        .columns = Join<Column>({GpuColumns(telemetry().Gpus()),
                                  {{"metric", Unit::kName, "Metric"},
                                   {"samples", Unit::kCount, "Samples"},
                                   {"min", Unit::kReal, "Min"},
                                   {"mean", Unit::kReal, "Mean"},
                                   {"max", Unit::kReal, "Max"},
                                   {"unit", Unit::kText, "Unit"}}})};
-    for (const PhysicalGpuTotals* own : all) {
-      for (const auto& [key, figures] : own->figures) {
+    for (const PhysicalGpuTotals* totals : all) {
+      for (const auto& [key, stats] : totals->metrics) {
         const auto [metric, link] = key;
-        // These have reports of their own, and no mean.
+        // The reports `links`, `energy` and `telemetry` show these, and a mean
+        // of energies or Xid codes would be meaningless.
         if (link != format::kNoId || metric == Metric::kEnergy ||
             metric == Metric::kXid) {
           continue;
         }
         const format::MetricInfo& info = format::InfoOf(metric);
-        table.rows.push_back({own->host, IdIfAny(own->board.index),
-                              TextIfAny(own->board.uuid), std::string(info.key),
-                              Rounded(figures.count), figures.min,
-                              Real(own->Mean(metric)), figures.max,
+        table.rows.push_back({totals->host, IdIfAny(totals->info.index),
+                              TextIfAny(totals->info.uuid),
+                              std::string(info.key), Rounded(stats.count),
+                              stats.min, Real(totals->Mean(metric)), stats.max,
                               std::string(info.unit_name())});
       }
     }
-    if (all.empty()) table.notes.emplace_back(kNothing);
+    if (all.empty()) table.notes.emplace_back(kHowToRecord);
     return table;
   }
 };
@@ -190,15 +196,15 @@ class TelemetryMetrics final : public SampledReport {
 
 const ReportKind kTelemetry = {
     "telemetry",
-    "each GPU's use, power, heat and errors, as its driver saw them",
+    "each GPU's utilization, power, temperature and errors",
     FactoryOf<TelemetryGpus>(),
     /*by_default=*/true,
     {"telemetry-host"}};
 const ReportKind kTelemetryHost = {
-    "telemetry-host", "each host's processors, memory, disks and network",
+    "telemetry-host", "each host's CPU, memory, disk and network use",
     FactoryOf<TelemetryHost>()};
 const ReportKind kTelemetryMetrics = {
-    "telemetry-metrics", "the range of all that was sampled",
+    "telemetry-metrics", "min, mean and max of every telemetry metric",
     FactoryOf<TelemetryMetrics>(), /*by_default=*/false};
 
 }  // namespace gpuprof::analysis

@@ -1,6 +1,6 @@
-// What each thread recorded.
+// The report `threads`. A row is one thread of one process, with its name and
+// the number of scopes and CUDA or OpenCL calls that it recorded.
 #include <map>
-#include <utility>
 
 #include "analysis/reports/all.h"
 
@@ -30,9 +30,9 @@ class Threads final : public ProcessReport {
 
   void EndProcess(const reader::ProcessSummary& summary) override {
     for (const auto& [tid, thread] : by_tid_) {
-      const bool counted = !process().totals_only;
-      AddRow({Number(tid), thread.name, NumberIf(counted, thread.scopes),
-              NumberIf(counted && summary.gpu_recorded, thread.calls)});
+      const bool has_events = !process().totals_only;
+      AddRow({Number(tid), thread.name, NumberIf(has_events, thread.scopes),
+              NumberIf(has_events && summary.gpu_recorded, thread.calls)});
     }
   }
 

@@ -1,4 +1,6 @@
-// CPU and GPU time by the path of scopes that led there.
+// The report `tree`: the scopes as a call tree. A row is one path of nested
+// scopes, over all threads and processes, with the columns of `scopes`. The
+// rows are in depth-first order, with the most expensive sibling first.
 #include <map>
 #include <string>
 #include <tuple>
@@ -26,7 +28,7 @@ class Tree final : public Report {
   void Serialize(reader::Archive& archive) override { archive(tree_); }
 
   Table Finish() override {
-    JoinProfilerSteps();
+    MergeProfilerSteps();
     const auto cells_of = [this](uint32_t node) {
       const format::NameId name = nodes_[node].name;
       return Join<Cell>({{names().DomainOf(name),
@@ -38,35 +40,36 @@ class Tree final : public Report {
         .columns = TreeColumns(Join<Column>(
             {{{"domain", Unit::kText}, {"name", Unit::kName, "Name"}},
              ScopeTotals::Columns()})),
-        .rows = TreeRows(ChildrenCheapestFirst(), cells_of),
+        .rows = TreeRows(SortedChildren(), cells_of),
         .is_tree = true};
-    table.redundant = table.SumOf("depth") == 0;
+    table.is_redundant = table.SumOf("depth") == 0;
     return table;
   }
 
  private:
-  // Each has a name of its own, and so would repeat the whole tree.
-  void JoinProfilerSteps() {
+  // Merges PyTorch's ProfilerStep#N scopes into one node. Each has a different
+  // name, so the whole tree would otherwise repeat for each step.
+  void MergeProfilerSteps() {
     if (absl::c_none_of(nodes_, [this](const ScopeTree::Node& node) {
           return IsProfilerStep(names()[node.name]);
         })) {
       return;
     }
     std::map<std::string, format::NameId> first_of_domain;
-    ScopeTree joined;
-    joined.Add(tree_, [&](format::NameId name) {
+    ScopeTree merged;
+    merged.Add(tree_, [&](format::NameId name) {
       if (!IsProfilerStep(names()[name])) return name;
       return first_of_domain.try_emplace(names().DomainOf(name), name)
           .first->second;
     });
-    tree_ = std::move(joined);
+    tree_ = std::move(merged);
   }
 
-  // By node, with the roots last. Leaves out branches that the filter emptied.
-  [[nodiscard]] std::vector<std::vector<uint32_t>> ChildrenCheapestFirst()
-      const {
+  // Returns the children of each node and then the roots, as TreeRows() takes
+  // them: by increasing total time. Omits branches that the filter emptied.
+  [[nodiscard]] std::vector<std::vector<uint32_t>> SortedChildren() const {
     std::vector<std::vector<uint32_t>> children(nodes_.size() + 1);
-    // A child is numbered after its parent.
+    // A child has a higher number than its parent, so this visits it first.
     for (size_t node = nodes_.size(); node-- > 0;) {
       if (nodes_[node].totals.empty() && children[node].empty()) continue;
       children[std::min<size_t>(nodes_[node].parent, nodes_.size())].push_back(

@@ -1,6 +1,8 @@
-// What unified memory moved, and what made it.
+// The report `unified-memory`: migrations, page faults and thrashing. A row is
+// the host or one GPU of a process, with the migrations to it and the page
+// events on it.
 #include <map>
-#include <optional>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "analysis/reports/all.h"
@@ -20,12 +22,12 @@ class UnifiedMemory final : public ProcessReport {
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.kind != reader::GpuWork::kMigration || !Wants(work)) return;
     const format::Copy& copy = *work.copy;
-    Totals& to = by_place_[copy.destination_device];
+    Totals& to = by_device_[copy.destination_device];
     ++to.migrations;
     to.bytes += copy.bytes;
     to.ns += copy.span.duration_ns;
     to.repeated_bytes += migrations_.repeated_bytes();
-    if (copy.cause == format::kEvicted) to.evicted_bytes += copy.bytes;
+    if (copy.cause == format::kCauseEviction) to.evicted_bytes += copy.bytes;
     bytes_known_ &= copy.bytes_known();
     addresses_known_ &= copy.address != 0;
     causes_known_ |= copy.cause != 0;
@@ -36,30 +38,32 @@ class UnifiedMemory final : public ProcessReport {
         (event.device != kNoId && !WantsDevice(event.device))) {
       return;
     }
-    Totals& totals = by_place_[event.device];
+    Totals& totals = by_device_[event.device];
+    // A GPU fault record stands for `value` groups of faults.
     totals.events[event.kind] +=
         event.kind == PageEventKind::kGpuFault ? event.value : 1;
     if (event.kind == PageEventKind::kGpuFault) {
       totals.fault_ns += event.span.duration_ns;
     }
-    ++seen_[event.kind];
+    recorded_kinds_.insert(event.kind);
   }
 
   void EndProcess(const reader::ProcessSummary& summary) override {
-    for (auto& [device, totals] : by_place_) {
-      const bool host = device == kNoId;
-      // Other tools record these only when asked, and do not say if they were.
+    for (auto& [device, totals] : by_device_) {
+      const bool is_host = device == kNoId;
+      // Other tools record page events only on request, and do not say whether
+      // they did. So in their traces a kind that never occurs is unknown.
       const auto events = [&, &totals = totals](PageEventKind kind) {
-        return NumberIf(summary.counts_drops || seen_.contains(kind),
+        return NumberIf(summary.counts_drops || recorded_kinds_.contains(kind),
                         totals.events[kind]);
       };
       const Cell faults =
-          events(host ? PageEventKind::kCpuFault : PageEventKind::kGpuFault);
-      AddRow({IdIfAny(device), host ? "host" : absl::StrCat("gpu", device),
+          events(is_host ? PageEventKind::kCpuFault : PageEventKind::kGpuFault);
+      AddRow({IdIfAny(device), is_host ? "host" : absl::StrCat("gpu", device),
               Number(totals.migrations), NumberIf(bytes_known_, totals.bytes),
               totals.ns, NumberIf(addresses_known_, totals.repeated_bytes),
               NumberIf(causes_known_, totals.evicted_bytes), faults,
-              NumberIf(!host && faults != Cell(), totals.fault_ns),
+              NumberIf(!is_host && faults != Cell(), totals.fault_ns),
               events(PageEventKind::kThrashing),
               events(PageEventKind::kThrottling),
               events(PageEventKind::kRemoteMap)});
@@ -67,7 +71,7 @@ class UnifiedMemory final : public ProcessReport {
   }
 
   Table Finish() override {
-    return TakeTable("Unified memory, by where it went",
+    return TakeTable("Unified memory, by destination",
                      {{"device", Unit::kId},
                       {"place", Unit::kText, "To"},
                       {"migrations", Unit::kCount, "Migrations"},
@@ -87,15 +91,16 @@ class UnifiedMemory final : public ProcessReport {
     uint64_t migrations = 0;
     uint64_t bytes = 0;
     int64_t ns = 0;
-    uint64_t repeated_bytes = 0;
+    uint64_t repeated_bytes = 0;  // Had been migrated here before.
     uint64_t evicted_bytes = 0;
     int64_t fault_ns = 0;
     std::map<PageEventKind, uint64_t> events;
   };
 
   const Migrations& migrations_;
-  std::map<uint32_t, Totals> by_place_;
-  std::map<PageEventKind, uint64_t> seen_;
+  std::map<uint32_t, Totals> by_device_;  // kNoId is the host.
+  std::set<PageEventKind> recorded_kinds_;
+  // Not every trace has the size, address and cause of its migrations.
   bool bytes_known_ = true;
   bool addresses_known_ = true;
   bool causes_known_ = false;
@@ -103,8 +108,8 @@ class UnifiedMemory final : public ProcessReport {
 
 }  // namespace
 
-const ReportKind kUnifiedMemory = {"unified-memory",
-                                   "migrations, faults and thrashing",
-                                   FactoryOf<UnifiedMemory>()};
+const ReportKind kUnifiedMemory = {
+    "unified-memory", "unified-memory migrations, faults and thrashing",
+    FactoryOf<UnifiedMemory>()};
 
 }  // namespace gpuprof::analysis

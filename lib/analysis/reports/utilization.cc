@@ -1,4 +1,7 @@
-// What each GPU was busy with, over time.
+// The report `utilization`: the busy, compute and communication times of the
+// report `devices`, over time. A row is one time bin of one GPU in one process;
+// a shared GPU appears once for all its processes. The terminal draws the rows
+// as charts.
 #include <algorithm>
 #include <map>
 #include <set>
@@ -19,12 +22,12 @@ class Utilization final : public ProcessReport {
       : ProcessReport(context), processes_{{context.process()}} {
     auto& use = context.Use<PhysicalGpuUse>();
     use.Subscribe([this](uint32_t device, int64_t from_ns, int64_t to_ns,
-                         Running running) {
+                         WorkKinds running) {
       Spread(device, from_ns, to_ns,
              [running](BusyTimes& bin, int64_t ns) { bin.Add(running, ns); });
     });
     use.SubscribeToUnknown(
-        [this](uint32_t device, int64_t from_ns, int64_t to_ns, Running) {
+        [this](uint32_t device, int64_t from_ns, int64_t to_ns, WorkKinds) {
           Spread(device, from_ns, to_ns,
                  [](BusyTimes& bin, int64_t ns) { bin.unknown_ns += ns; });
         });
@@ -32,7 +35,7 @@ class Utilization final : public ProcessReport {
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const auto& [id, gpu] : context().Use<PhysicalGpuUse>().gpus()) {
-      if (gpu.processes > 1) processes_[0].shared.insert(id);
+      if (gpu.processes > 1) processes_[0].shared_gpus.insert(id);
     }
   }
 
@@ -43,21 +46,24 @@ class Utilization final : public ProcessReport {
   void Serialize(reader::Archive& archive) override { archive(processes_); }
 
   Table Finish() override {
+    // Each GPU's bins widened independently. Give all the widest width, so that
+    // the charts are comparable.
     int64_t width_ns = filter().bin_ns.value_or(0);
-    for (const OfProcess& one : processes_) {
-      for (const auto& [id, bins] : one.gpus) {
+    for (const ProcessBins& entry : processes_) {
+      for (const auto& [id, bins] : entry.gpus) {
         width_ns = std::max(width_ns, bins.width_ns());
       }
     }
-    for (OfProcess& one : processes_) {
-      for (auto& [id, bins] : one.gpus) {
+    for (ProcessBins& entry : processes_) {
+      for (auto& [id, bins] : entry.gpus) {
         while (bins.width_ns() < width_ns) bins.Widen();
-        Add(one.shared.contains(id) ? format::Process() : one.process, id,
-            bins);
+        AddGpu(
+            entry.shared_gpus.contains(id) ? format::Process() : entry.process,
+            id, bins);
       }
     }
     WarnIfWidened(width_ns);
-    return TakeTable("GPU use over time; a full block is always busy",
+    return TakeTable("GPU utilization over time; a full block is 100% busy",
                      {{"device", Unit::kId},
                       {"start_ns", Unit::kNs},
                       {"end_ns", Unit::kNs},
@@ -71,14 +77,15 @@ class Utilization final : public ProcessReport {
   }
 
  private:
-  struct OfProcess {
-    void Serialize(auto& archive) { archive(process, gpus, shared); }
+  struct ProcessBins {
+    void Serialize(auto& archive) { archive(process, gpus, shared_gpus); }
 
     format::Process process;
     std::map<uint32_t, TimeBins<BusyTimes>> gpus;
-    std::set<uint32_t> shared;  // Those that hold other processes' work too.
+    std::set<uint32_t> shared_gpus;  // These include other processes' work.
   };
 
+  // Calls add(bin, ns) for each of the GPU's bins that the interval overlaps.
   void Spread(uint32_t device, int64_t from_ns, int64_t to_ns, auto add) {
     const int64_t start_ns = process().start_ns;
     processes_[0]
@@ -86,11 +93,13 @@ class Utilization final : public ProcessReport {
         .first->second.Spread(from_ns - start_ns, to_ns - start_ns, add);
   }
 
-  void Add(const format::Process& owner, uint32_t device,
-           const TimeBins<BusyTimes>& bins) {
-    Chart busy = {.label = NameOfGpu(owner, device),
-                  .caption = absl::StrCat(Time(bins.width_ns()), " each, from ",
-                                          Time(bins.start_ns(0)))};
+  // Adds the rows and charts of one GPU.
+  void AddGpu(const format::Process& owner, uint32_t device,
+              const TimeBins<BusyTimes>& bins) {
+    Chart busy = {
+        .label = NameOfGpu(owner, device),
+        .caption = absl::StrCat(Time(bins.width_ns()), " per block, from ",
+                                Time(bins.start_ns(0)))};
     Chart comm = {.label = "  communicating"};
     int64_t comm_ns = 0;
     for (size_t i = 0; i < bins.values().size(); ++i) {
@@ -108,12 +117,13 @@ class Utilization final : public ProcessReport {
     if (comm_ns > 0) AddChart(owner, comm);
   }
 
-  std::vector<OfProcess> processes_;
+  // The first entry is this process. Merge() appends the others.
+  std::vector<ProcessBins> processes_;
 };
 
 }  // namespace
 
-const ReportKind kUtilization = {"utilization", "the same over time, drawn",
+const ReportKind kUtilization = {"utilization", "GPU utilization over time",
                                  FactoryOf<Utilization>()};
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,8 @@
-// Who made others wait, who waited, and the clocks that this rests on.
+// The reports on MPI and NCCL wait states, which WaitStates finds by Scalasca's
+// definitions. A row of `waits` is one cause of waiting: a kind of wait, the
+// late rank, and where that rank was. A row of `waits-ranks` is one rank. A row
+// of `clocks` is one node's clock, with the offset and drift by which its
+// timestamps are corrected before ranks are compared.
 #include <map>
 
 #include "analysis/communication/wait_states.h"
@@ -9,21 +13,22 @@
 namespace gpuprof::analysis {
 namespace {
 
-class OfWaitStates : public JobReport {
+// The base class of the three reports, which share one WaitStates.
+class WaitReport : public JobReport {
  public:
-  explicit OfWaitStates(ProcessContext& context)
+  explicit WaitReport(ProcessContext& context)
       : JobReport(context), states_(context.Use<WaitStates>()) {}
 
  protected:
-  const WaitStates::Found& found() { return states_.Get(); }
+  const WaitStates::Result& result() { return states_.Get(); }
 
  private:
   WaitStates& states_;
 };
 
-class Waits final : public OfWaitStates {
+class Waits final : public WaitReport {
  public:
-  using OfWaitStates::OfWaitStates;
+  using WaitReport::WaitReport;
 
   Table Finish() override {
     Table table = {.title = "Waits, by the rank and scope that caused them",
@@ -33,10 +38,10 @@ class Waits final : public OfWaitStates {
                                {"wait_ns", Unit::kNs, "Others waited"},
                                {"call", Unit::kText, "Late for"},
                                {"call_scope", Unit::kText},
-                               {"scope", Unit::kName, "It was busy in"}},
-                   .notes = found().notes,
-                   .warnings = found().warnings};
-    for (const auto& [cause, sum] : found().by_cause) {
+                               {"scope", Unit::kName, "Was busy in"}},
+                   .notes = result().notes,
+                   .warnings = result().warnings};
+    for (const auto& [cause, sum] : result().by_cause) {
       table.rows.push_back({std::string(WaitStates::kKindNames[cause.kind]),
                             Number(cause.rank), Number(sum.count), sum.ns,
                             names()[cause.site.call],
@@ -49,9 +54,9 @@ class Waits final : public OfWaitStates {
   }
 };
 
-class WaitsOfRanks final : public OfWaitStates {
+class WaitsByRank final : public WaitReport {
  public:
-  using OfWaitStates::OfWaitStates;
+  using WaitReport::WaitReport;
 
   Table Finish() override {
     Table table = {
@@ -63,13 +68,13 @@ class WaitsOfRanks final : public OfWaitStates {
                     {"late_receiver_ns", Unit::kNs, "For receivers", true},
                     {"collective_ns", Unit::kNs, "In collectives", true},
                     {"nccl_ns", Unit::kNs, "In NCCL", true}},
-        .first_by = "caused_ns",
-        .warnings = found().warnings};
+        .top_rows_by = "caused_ns",
+        .warnings = result().warnings};
     std::map<uint32_t, WideInt> caused_ns;
-    for (const auto& [cause, sum] : found().by_cause) {
+    for (const auto& [cause, sum] : result().by_cause) {
       caused_ns[cause.rank] += sum.ns;
     }
-    for (const auto& [rank, waited_ns] : found().waited_ns) {
+    for (const auto& [rank, waited_ns] : result().waited_ns) {
       table.rows.push_back(
           Join<Cell>({{Number(rank), caused_ns[rank],
                        absl::c_accumulate(waited_ns, WideInt{0})},
@@ -79,44 +84,44 @@ class WaitsOfRanks final : public OfWaitStates {
   }
 };
 
-class ClocksOfRanks final : public OfWaitStates {
+class ClockOffsets final : public WaitReport {
  public:
-  using OfWaitStates::OfWaitStates;
+  using WaitReport::WaitReport;
 
   Table Finish() override {
     Table table = {
-        .title = "Clocks, against the first",
+        .title = "Clock offsets, relative to the first row",
         .columns = {{"host", Unit::kText, "Host"},
                     {"rank_list", Unit::kText, "Ranks"},
                     {"measured", Unit::kFlag, "Measured"},
                     {"offset_ns", Unit::kNs, "Ahead by"},
-                    {"bound_ns", Unit::kNs, "Give or take"},
+                    {"bound_ns", Unit::kNs, "Max error"},
                     {"drift_ppm", Unit::kRounded, "Drift, ppm"},
-                    {"drift_bound_ppm", Unit::kRounded, "Give or take"},
+                    {"drift_bound_ppm", Unit::kRounded, "Error, ppm"},
                     {"max_step_ns", Unit::kNs, "Largest step", true},
                     {"job_bound_ns", Unit::kNs},
                     {"arrivals", Unit::kCount},
                     {"min_latency_ns", Unit::kNs}},
-        .first_by = "bound_ns",
-        .warnings = found().warnings};
-    const std::optional<Clocks>& clocks = found().clocks;
+        .top_rows_by = "bound_ns",
+        .warnings = result().warnings};
+    const std::optional<Clocks>& clocks = result().clocks;
     if (!clocks) return table;
     for (const Clocks::Clock& clock : clocks->all()) {
-      const ClockModel& course = clock.course;
-      const bool measured = course.bound_ns.has_value();
+      const ClockModel& model = clock.model;
+      const bool measured = model.bound_ns.has_value();
       const auto ppm = [measured](double slope) {
         return measured ? Cell(slope * 1e6) : Cell();
       };
       table.rows.push_back(
-          {TextIfAny(clock.host), format::RankList::TextOf(clock.ranks),
+          {TextIfAny(clock.host), format::RankList::Format(clock.ranks),
            measured, NumberIf(measured, clock.offset_ns),
-           Number(course.bound_ns), ppm(course.slope), ppm(course.slope_bound),
-           NumberIf(measured, course.largest_step_ns),
+           Number(model.bound_ns), ppm(model.drift), ppm(model.drift_bound),
+           NumberIf(measured, model.largest_step_ns),
            NumberIf(measured, clocks->bound_ns()), Number(clock.arrivals),
-           NumberIf(clock.arrivals != 0, clock.least_latency_ns)});
+           NumberIf(clock.arrivals != 0, clock.min_latency_ns)});
     }
     table.notes = {clocks->Summary()};
-    table.redundant = table.rows.size() < 2;
+    table.is_redundant = table.rows.size() < 2;
     return table;
   }
 };
@@ -131,9 +136,9 @@ const ReportKind kWaits = {
     {"waits-ranks"}};
 const ReportKind kWaitsRanks = {
     "waits-ranks", "how long each rank waited, and made others wait",
-    FactoryOf<WaitsOfRanks>(), /*by_default=*/false};
-const ReportKind kClocks = {"clocks",
-                            "each node's offset and drift, and the error bound",
-                            FactoryOf<ClocksOfRanks>()};
+    FactoryOf<WaitsByRank>(), /*by_default=*/false};
+const ReportKind kClocks = {
+    "clocks", "each node's clock offset and drift, with error bounds",
+    FactoryOf<ClockOffsets>()};
 
 }  // namespace gpuprof::analysis

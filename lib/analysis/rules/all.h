@@ -1,4 +1,6 @@
-// Each is defined in the file of its name.
+// The list of the rules that `gpuprof advise` runs. Each is defined in the file
+// of the same name: kSlowGpuRule in slow_gpu.cc, for example. One rule may
+// produce several of the findings that docs/advice.md lists.
 #ifndef GPUPROF_LIB_ANALYSIS_RULES_ALL_H_
 #define GPUPROF_LIB_ANALYSIS_RULES_ALL_H_
 

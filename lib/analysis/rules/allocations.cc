@@ -1,4 +1,5 @@
-// A GPU that stands still while memory is allocated or freed.
+// The findings allocation-in-loop and slow-allocation: a GPU is idle while the
+// host is in calls such as cudaMalloc and cudaFree.
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -11,92 +12,100 @@
 namespace gpuprof::analysis {
 namespace {
 
-constexpr uint64_t kMinRounds = 5;
+// With fewer allocate-use-free iterations, the allocations are not a loop.
+constexpr uint64_t kMinIterations = 5;
 
-// The part of `all_ns` that is not start-up. Slow rounds are start-up unless
-// they recur in the second half of the loop.
-WideInt CostOfLoop(const std::vector<WideInt>& rounds, WideInt all_ns) {
-  std::vector<WideInt> sorted = rounds;
+// Returns the part of the idle time `total_ns` that is due to the loop and not
+// to start-up. `iterations` holds each iteration's idle time, and an iteration
+// is slow if it takes over twice the median. Slow iterations are start-up,
+// unless there are at least three and one is in the second half of the loop. In
+// that case, only time beyond twice the slowest iteration of the second half is
+// start-up.
+WideInt LoopCost(const std::vector<WideInt>& iterations, WideInt total_ns) {
+  std::vector<WideInt> sorted = iterations;
   absl::c_sort(sorted);
-  const WideInt usual_ns = 2 * sorted[sorted.size() / 2];
-  const auto half = rounds.begin() + std::ssize(rounds) / 2;
-  const auto is_slow = [usual_ns](WideInt ns) { return ns > usual_ns; };
-  if (std::none_of(half, rounds.end(), is_slow) ||
-      absl::c_count_if(rounds, is_slow) < 3) {
-    return std::min(all_ns, usual_ns * std::ssize(rounds));
+  const WideInt threshold_ns = 2 * sorted[sorted.size() / 2];
+  const auto middle = iterations.begin() + std::ssize(iterations) / 2;
+  const auto is_slow = [threshold_ns](WideInt ns) { return ns > threshold_ns; };
+  if (std::none_of(middle, iterations.end(), is_slow) ||
+      absl::c_count_if(iterations, is_slow) < 3) {
+    return std::min(total_ns, threshold_ns * std::ssize(iterations));
   }
-  const WideInt slowest_ns = *std::max_element(half, rounds.end());
-  for (const WideInt ns : rounds) {
-    all_ns -= std::max<WideInt>(ns - 2 * slowest_ns, 0);
+  const WideInt slowest_ns = *std::max_element(middle, iterations.end());
+  for (const WideInt ns : iterations) {
+    total_ns -= std::max<WideInt>(ns - 2 * slowest_ns, 0);
   }
-  return all_ns;
+  return total_ns;
 }
 
 class AllocationsRule final : public Rule {
  public:
   explicit AllocationsRule(ProcessContext& context)
-      : Rule(context), kinds_(context.names(), KindOfCall) {
+      : Rule(context), call_kinds_(context.names(), KindOfCall) {
     context.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
-      const GapCauses causes(gap, kinds_);
-      if (!causes.allocating.empty()) ++once_.count;
-      for (const auto& [site, ns] : causes.allocating) once_.Add(site, ns, 0);
+      const GapCauses causes(gap, call_kinds_);
+      if (!causes.allocating.empty()) ++other_.count;
+      for (const auto& [site, ns] : causes.allocating) other_.Add(site, ns, 0);
     });
   }
 
-  // A round ends when memory has been used and freed, and more is asked for.
+  // An iteration ends at an allocation, if GPU work was launched and memory was
+  // freed since the previous iteration.
   void OnApiCall(const format::ApiCall& call,
                  absl::Span<const reader::LaunchedWork> launched) override {
     if (!WantsTime(call.span.start_ns)) return;
-    const CallKind kind = kinds_[call.name];
-    used_ |= allocated_ && !launched.empty();
-    freed_ |= allocated_ && kind == CallKind::kFree;
+    const CallKind kind = call_kinds_[call.name];
+    has_launched_ |= has_allocated_ && !launched.empty();
+    has_freed_ |= has_allocated_ && kind == CallKind::kFree;
     if (kind != CallKind::kAllocate) return;
-    allocated_ = true;
-    if (!used_ || !freed_) return;
-    used_ = freed_ = false;
-    rounds_.push_back(once_.cost_ns -
-                      std::exchange(counted_ns_, once_.cost_ns));
+    has_allocated_ = true;
+    if (!has_launched_ || !has_freed_) return;
+    has_launched_ = has_freed_ = false;
+    iterations_.push_back(other_.cost_ns -
+                          std::exchange(counted_ns_, other_.cost_ns));
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    if (rounds_.size() < kMinRounds) return;
-    looped_ = once_;
-    looped_.count = rounds_.size();
-    looped_.cost_ns = CostOfLoop(rounds_, once_.cost_ns);
-    once_.cost_ns -= looped_.cost_ns;
+    if (iterations_.size() < kMinIterations) return;
+    in_loop_ = other_;
+    in_loop_.count = iterations_.size();
+    in_loop_.cost_ns = LoopCost(iterations_, other_.cost_ns);
+    other_.cost_ns -= in_loop_.cost_ns;
   }
 
   void Merge(AllocationsRule& later) {
-    looped_ += later.looped_;
-    once_ += later.once_;
+    in_loop_ += later.in_loop_;
+    other_ += later.other_;
   }
 
   std::vector<Finding> Finish() override {
     return {
-        {"allocation-in-loop", looped_,
+        {"allocation-in-loop", in_loop_,
          absl::StrCat("Memory was used, freed and allocated again ",
-                      Counted(looped_.count, "time", "times"),
-                      ", and the GPU was idle for ", Time(looped_.cost_ns),
+                      Counted(in_loop_.count, "time", "times"),
+                      ", and the GPU was idle for ", Time(in_loop_.cost_ns),
                       " in those calls."),
-         "Allocate once, before the loop, or use cudaMallocAsync, which keeps "
-         "a pool. In PyTorch, do not call empty_cache() in the loop."},
-        {"slow-allocation", once_,
-         absl::StrCat(
-             "The GPU was idle for ", Time(once_.cost_ns),
-             " while the host allocated or freed memory, in no regular loop."),
-         "If this is start-up, leave it out with --from. Otherwise allocate "
-         "ahead, and keep pinned memory, which is slow to get."}};
+         "Allocate once, before the loop, or use cudaMallocAsync, which uses a "
+         "memory pool. In PyTorch, do not call empty_cache() in the loop."},
+        {"slow-allocation", other_,
+         absl::StrCat("The GPU was idle for ", Time(other_.cost_ns),
+                      " while the host allocated or freed memory outside any "
+                      "regular loop."),
+         "If this is start-up, exclude it with --from. Otherwise preallocate, "
+         "and reuse pinned memory, which is slow to allocate."}};
   }
 
  private:
-  NameCache<CallKind> kinds_;
-  bool allocated_ = false;
-  bool used_ = false;
-  bool freed_ = false;
-  std::vector<WideInt> rounds_;  // The idle time of each.
-  WideInt counted_ns_ = 0;       // Their sum.
-  Tally once_;
-  Tally looped_;
+  NameCache<CallKind> call_kinds_;
+  bool has_allocated_ = false;
+  bool has_launched_ = false;        // In the current iteration.
+  bool has_freed_ = false;           // In the current iteration.
+  std::vector<WideInt> iterations_;  // The idle time of each iteration.
+  WideInt counted_ns_ = 0;           // The sum of `iterations_`.
+  // All idle time in allocation calls, until EndProcess() moves the loop's part
+  // to `in_loop_`.
+  Tally other_;
+  Tally in_loop_;
 };
 
 }  // namespace

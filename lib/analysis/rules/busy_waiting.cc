@@ -1,4 +1,5 @@
-// GPUs that look busy from outside, but spend that time in NCCL.
+// The finding busy-in-nccl: NVML reports a GPU as highly utilized, but the GPU
+// spends over half its time in communication kernels with no compute running.
 #include "absl/strings/str_cat.h"
 #include "analysis/rules/all.h"
 #include "analysis/telemetry/physical_gpus.h"
@@ -8,57 +9,59 @@
 namespace gpuprof::analysis {
 namespace {
 
-constexpr double kLooksBusy = 0.8;
+// The minimum mean NVML utilization at which a GPU looks busy.
+constexpr double kHighUtilization = 0.8;
 
 class BusyWaitingRule final : public Rule {
  public:
   explicit BusyWaitingRule(ProcessContext& context)
       : Rule(context),
-        boards_(context.Use<PhysicalGpus>()),
-        use_(context.Use<GpuUse>()) {}
+        telemetry_(context.Use<PhysicalGpus>()),
+        gpu_use_(context.Use<GpuUse>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    for (const PhysicalGpuTotals* gpu : boards_.Gpus()) {
-      const double shown = gpu->Mean(format::Metric::kUtilization).value_or(0);
-      for (const uint32_t device : gpu->board.devices) {
-        const auto found = use_.devices().find(device);
-        if (found == use_.devices().end() || shown < kLooksBusy) continue;
-        const BusyTimes& own = found->second.times;
-        if (2 * own.exposed_comm_ns <= own.span_ns) continue;
-        ++gpus_;
-        shown_ += shown;
-        times_ += own;
+    for (const PhysicalGpuTotals* gpu : telemetry_.Gpus()) {
+      const double usage = gpu->Mean(format::Metric::kUtilization).value_or(0);
+      if (usage < kHighUtilization) continue;
+      for (const uint32_t device : gpu->info.devices) {
+        const auto found = gpu_use_.devices().find(device);
+        if (found == gpu_use_.devices().end()) continue;
+        const BusyTimes& times = found->second.times;
+        if (2 * times.exposed_comm_ns <= times.span_ns) continue;
+        ++gpu_count_;
+        utilization_sum_ += usage;
+        times_ += times;
       }
     }
   }
 
   void Merge(BusyWaitingRule& later) {
-    gpus_ += later.gpus_;
-    shown_ += later.shown_;
+    gpu_count_ += later.gpu_count_;
+    utilization_sum_ += later.utilization_sum_;
     times_ += later.times_;
   }
 
   std::vector<Finding> Finish() override {
     return {
         {.rule = "busy-in-nccl",
-         .tally = {.count = gpus_, .cost_ns = times_.exposed_comm_ns},
+         .tally = {.count = gpu_count_, .cost_ns = times_.exposed_comm_ns},
          .evidence = absl::StrCat(
-             "NVML shows ", Counted(gpus_, "GPU", "GPUs"), " as ",
-             Readable(Ratio(shown_, gpus_), Unit::kShare), " utilised, but ",
-             Percent(times_.exposed_comm_ns, times_.span_ns),
-             " of the time was in communication alone, and only ",
-             Percent(times_.compute_ns, times_.span_ns), " computed."),
-         .remedy =
-             "A communication kernel counts as use while it waits, so do not "
-             "judge this job by nvidia-smi. The reports waits and nccl "
-             "say whether a rank is late or the network slow."}};
+             "NVML reports ", Counted(gpu_count_, "GPU", "GPUs"), " as ",
+             Readable(Ratio(utilization_sum_, gpu_count_), Unit::kShare),
+             " utilized, but ", Percent(times_.exposed_comm_ns, times_.span_ns),
+             " of the time was exposed communication and only ",
+             Percent(times_.compute_ns, times_.span_ns), " was compute."),
+         .remedy = "A waiting communication kernel counts as utilization, so "
+                   "nvidia-smi is misleading here. --report waits and --report "
+                   "nccl show whether a rank is late or the network is slow."}};
   }
 
  private:
-  const PhysicalGpus& boards_;
-  const GpuUse& use_;
-  uint64_t gpus_ = 0;
-  double shown_ = 0;
+  const PhysicalGpus& telemetry_;
+  const GpuUse& gpu_use_;
+  // Sums over the GPUs that the rule applies to.
+  uint64_t gpu_count_ = 0;
+  double utilization_sum_ = 0;
   JobBusyTimes times_;
 };
 

@@ -1,4 +1,6 @@
-// Ranks that wait for each other, or spend their time in MPI or NCCL.
+// The findings on MPI, NCCL and OpenMP: hang, late-sender, late-receiver,
+// load-imbalance, small-messages, small-collectives, mpi-bound and
+// idle-threads.
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -13,12 +15,16 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Below these, an operation's time is nearly all latency.
+using absl::StrCat;
+
+// Up to these sizes, an operation's time is nearly all latency.
 constexpr uint64_t kSmallMessageBytes = 1 << 10;
 constexpr uint64_t kSmallCollectiveBytes = 64 << 10;
-constexpr uint64_t kManySmall = 100;
-// What POP calls acceptable.
-constexpr double kAcceptable = 0.8;
+// Fewer small operations than this give no finding.
+constexpr uint64_t kMinSmallOps = 100;
+// The lowest efficiency that the POP (Performance Optimisation and
+// Productivity) methodology considers acceptable.
+constexpr double kMinEfficiency = 0.8;
 
 class CommunicationRule final : public Rule {
  public:
@@ -26,24 +32,23 @@ class CommunicationRule final : public Rule {
       : Rule(context),
         waits_(context.Use<WaitStates>()),
         times_(context.Use<JobTimes>()),
-        standings_(context.Use<HangDetector>()) {
+        hang_detector_(context.Use<HangDetector>()) {
     context.Use<CommCalls>().SubscribeToTransfers(
         [this](const Transfer& transfer) {
-          const format::CommEvent& exchange = transfer.exchange;
-          if (exchange.kind != format::CommEvent::Kind::kSend ||
-              exchange.nccl || exchange.bytes > kSmallMessageBytes) {
-            return;
+          const format::CommEvent& event = transfer.event;
+          if (event.kind == format::CommEvent::Kind::kSend && !event.nccl &&
+              event.bytes <= kSmallMessageBytes) {
+            AddSmallOps(messages_, transfer.site.scope, transfer.count,
+                        transfer.ns);
           }
-          NoteSmall(messages_, transfer.site.scope, transfer.count,
-                    transfer.ns);
         });
     context.Use<NcclOperations>().Subscribe(
         [this](const NcclOperation& operation) {
           if (operation.on_gpu &&
               operation.size().value_or(UINT64_MAX) <= kSmallCollectiveBytes &&
               WantsTime(operation.time_ns) && WantsDevice(operation.device)) {
-            NoteSmall(collectives_, operation.scope, 1,
-                      operation.on_gpu->duration_ns);
+            AddSmallOps(collectives_, operation.scope, 1,
+                        operation.on_gpu->duration_ns);
           }
         });
   }
@@ -54,22 +59,23 @@ class CommunicationRule final : public Rule {
   }
 
   std::vector<Finding> Finish() override {
-    const Tally small = TallyOf(collectives_);
+    const Tally small = ToTally(collectives_);
     std::vector<Finding> findings = {
         {"small-collectives", small,
-         absl::StrCat("NCCL ran ",
-                      Counted(small.count, "operation", "operations"),
-                      " of at most 64 KiB, whose time is nearly all latency."),
-         "Join them: put small tensors into one buffer, or call them between "
-         "ncclGroupStart and ncclGroupEnd. In PyTorch, raise bucket_cap_mb."}};
+         StrCat("NCCL ran ", Counted(small.count, "operation", "operations"),
+                " of at most 64 KiB, whose time is nearly all latency."),
+         "Batch the operations: pack small tensors into one buffer, or group "
+         "the calls with ncclGroupStart and ncclGroupEnd. In PyTorch, increase "
+         "DDP's bucket_cap_mb."}};
     const auto mpi = MpiEfficiency::Of(times_.processes());
     if (const auto hybrid = HybridEfficiency::Of(times_.processes())) {
-      findings.push_back(IdleThreads(*hybrid));
+      findings.push_back(IdleThreadsFinding(*hybrid));
     }
+    // The findings from here on are shares of the ranks' total time.
     const size_t first = findings.size();
-    findings.push_back(Hang());
+    findings.push_back(HangFinding());
     if (!mpi) return findings;
-    AddOfMpi(*mpi, findings);
+    AddMpiFindings(*mpi, findings);
     for (size_t i = first; i < findings.size(); ++i) {
       findings[i].whole_ns = WideInt{mpi->elapsed_ns} * mpi->ranks;
     }
@@ -79,142 +85,155 @@ class CommunicationRule final : public Rule {
   std::vector<std::string> Warnings() override { return waits_.Get().warnings; }
 
  private:
-  // Each costs as much as the quickest, since the others may include waiting.
-  struct Small {
-    Small& operator+=(const Small& other) {
+  // The small operations in one scope. Each is assumed to cost as much as the
+  // fastest, because the slower ones may include waiting for another rank.
+  struct SmallOps {
+    SmallOps& operator+=(const SmallOps& other) {
       count += other.count;
-      least_ns = std::min(least_ns, other.least_ns);
+      min_ns = std::min(min_ns, other.min_ns);
       return *this;
     }
 
     uint64_t count = 0;
-    int64_t least_ns = INT64_MAX;
+    int64_t min_ns = INT64_MAX;
   };
-  using Smalls = absl::flat_hash_map<format::NameId, Small>;  // By scope.
+  using SmallOpsByScope = absl::flat_hash_map<format::NameId, SmallOps>;
 
-  static void NoteSmall(Smalls& smalls, format::NameId scope, uint64_t count,
-                        std::optional<int64_t> ns) {
+  // Adds `count` operations that took `ns` together, if their time is known.
+  static void AddSmallOps(SmallOpsByScope& by_scope, format::NameId scope,
+                          uint64_t count, std::optional<int64_t> ns) {
     if (ns && count != 0) {
-      smalls[scope] += {count, *ns / static_cast<int64_t>(count)};
+      by_scope[scope] += {count, *ns / static_cast<int64_t>(count)};
     }
   }
 
-  static Tally TallyOf(const Smalls& smalls) {
+  static Tally ToTally(const SmallOpsByScope& by_scope) {
     Tally tally;
-    for (const auto& [scope, small] : smalls) {
-      tally.Add({scope}, WideInt{small.least_ns} * small.count, small.count);
+    for (const auto& [scope, small] : by_scope) {
+      tally.Add({scope}, WideInt{small.min_ns} * small.count, small.count);
     }
-    return tally.count < kManySmall ? Tally() : tally;
+    return tally.count < kMinSmallOps ? Tally() : tally;
   }
 
-  [[nodiscard]] Finding Hang() const {
-    const HangDetector::Verdict verdict = standings_.Judge();
-    Tally tally = {.count = verdict.awaited.size(),
-                   .cost_ns = verdict.waited_ns};
-    for (const HangDetector::Rank& rank : standings_.ranks()) {
-      if (!verdict.awaited.contains(rank.process.rank.value_or(0))) continue;
+  // The finding counts the ranks that others wait for, and names the sites at
+  // which their threads stopped. Its count is zero if there is no hang.
+  [[nodiscard]] Finding HangFinding() const {
+    const HangDetector::Diagnosis hang = hang_detector_.Diagnose();
+    Tally tally = {.count = hang.awaited.size(), .cost_ns = hang.waited_ns};
+    for (const HangDetector::Rank& rank : hang_detector_.ranks()) {
+      if (!hang.awaited.contains(rank.process.rank.value_or(0))) continue;
       for (const HangDetector::Thread& thread : rank.threads) {
         ++tally.by_site[{.scope = thread.site.scope, .call = thread.site.call}];
       }
     }
     return {.rule = "hang",
             .tally = tally,
-            .evidence = absl::StrCat("The job did not end by itself. ",
-                                     absl::StrJoin(verdict.sentences, " ")),
+            .evidence = StrCat("The job did not exit normally. ",
+                               absl::StrJoin(hang.sentences, " ")),
             .remedy =
-                "See with --report hang where the awaited ranks stood. All "
-                "members must call the same collectives in the same order. A "
-                "job that was merely cut off looks alike.",
-            .whatever_it_costs = true,
-            .comes_first = true};
+                "--report hang shows where each rank stopped. All ranks of a "
+                "communicator must call the same collectives in the same "
+                "order. A healthy job that was killed can look the same.",
+            .always_shown = true,
+            .shown_first = true};
   }
 
-  static Finding IdleThreads(const HybridEfficiency& hybrid) {
-    const auto whole = static_cast<double>(hybrid.elapsed_ns) *
-                       static_cast<double>(hybrid.threads);
-    const double lost =
-        hybrid.of_openmp > 0
-            ? hybrid.parallel / hybrid.of_openmp - hybrid.parallel
+  static Finding IdleThreadsFinding(const HybridEfficiency& hybrid) {
+    const auto thread_ns = static_cast<double>(hybrid.elapsed_ns) *
+                           static_cast<double>(hybrid.threads);
+    // parallel / openmp is the efficiency that the job would have with perfect
+    // OpenMP efficiency.
+    const double lost_share =
+        hybrid.openmp_parallel > 0
+            ? hybrid.parallel / hybrid.openmp_parallel - hybrid.parallel
             : 0;
     return {
         .rule = "idle-threads",
-        .tally = {.count = hybrid.of_openmp < kAcceptable ? hybrid.threads : 0,
-                  .cost_ns = NearestInt(lost * whole)},
-        .evidence = absl::StrCat(
-            "OpenMP's efficiency is ", Readable(hybrid.of_openmp, Unit::kShare),
-            ": threads wait at barriers, or idle outside parallel regions."),
+        .tally = {.count = hybrid.openmp_parallel < kMinEfficiency
+                               ? hybrid.threads
+                               : 0,
+                  .cost_ns = NearestInt(lost_share * thread_ns)},
+        .evidence = StrCat("OpenMP efficiency is ",
+                           Readable(hybrid.openmp_parallel, Unit::kShare),
+                           ": threads wait at barriers, or are idle outside "
+                           "parallel regions."),
         .remedy =
-            "See with --report openmp where they wait. Parallelise the serial "
-            "parts, even out the loops with schedule(dynamic), or take more "
-            "ranks of fewer threads.",
-        .whole_ns = NearestInt(whole)};
+            "--report openmp shows where the threads wait. Parallelize the "
+            "serial parts, balance the loops with schedule(dynamic), or use "
+            "more ranks with fewer threads each.",
+        .whole_ns = NearestInt(thread_ns)};
   }
 
-  void AddOfMpi(const MpiEfficiency& mpi, std::vector<Finding>& findings) {
+  // Adds the findings that divide up the time in MPI. The last, mpi-bound, gets
+  // the time that the others do not explain.
+  void AddMpiFindings(const MpiEfficiency& mpi,
+                      std::vector<Finding>& findings) {
     const size_t first = findings.size();
-    findings.push_back(
-        FindingOfWaits(waits_.Get(), WaitStates::kLateSender, "late-sender",
-                       " for messages that were not yet sent",
-                       "Send earlier, before work that does not feed the "
-                       "message; or post the receive with MPI_Irecv and "
-                       "compute meanwhile. --report waits has each sender."));
-    findings.push_back(
-        FindingOfWaits(waits_.Get(), WaitStates::kLateReceiver, "late-receiver",
-                       " to send, for receives that were not yet posted",
-                       "Post receives early, with MPI_Irecv; or send with "
-                       "MPI_Isend and compute meanwhile."));
-    findings.push_back(FindingOfWaits(
-        waits_.Get(), WaitStates::kCollective, "load-imbalance",
-        " in collectives for the last rank to come",
-        "Give the late ranks less of that work, or check their CPU binding and "
-        "their node. --report waits has each rank and scope."));
-    // Ranks that kept only totals have no waits, and yet show an imbalance.
+    const auto add = [&](WaitStates::Kind kind, absl::string_view rule,
+                         const char* reason, absl::string_view remedy) {
+      findings.push_back(WaitFinding(waits_.Get(), kind, rule, reason, remedy));
+    };
+    add(WaitStates::kLateSender, "late-sender",
+        " for messages that had not been sent yet",
+        "Send earlier, before work that the message does not depend on. Or "
+        "post the receive with MPI_Irecv and compute in the meantime. --report "
+        "waits lists each sender.");
+    add(WaitStates::kLateReceiver, "late-receiver",
+        " to send, because the receive had not been posted yet",
+        "Post receives early with MPI_Irecv. Or send with MPI_Isend and "
+        "compute in the meantime.");
+    add(WaitStates::kCollective, "load-imbalance",
+        " in collectives for the last rank to arrive",
+        "Give the late ranks less work, or check their CPU binding and their "
+        "node. --report waits lists each rank and scope.");
+    // Ranks that recorded only totals have no wait states, but their imbalance
+    // can still be estimated as ranks x (max(U) - mean(U)), where U is a rank's
+    // time outside MPI.
     const WideInt imbalance_ns = NearestInt(
-        (static_cast<double>(mpi.most_useful_ns) - mpi.mean_useful_ns) *
+        (static_cast<double>(mpi.max_useful_ns) - mpi.mean_useful_ns) *
         static_cast<double>(mpi.ranks));
     const bool waits_are_known = waits_.Get().waited_ns.size() >= mpi.ranks;
     if (!waits_are_known && imbalance_ns > findings.back().tally.cost_ns) {
       findings.back().tally = {.count = 1, .cost_ns = imbalance_ns};
       findings.back().rank = mpi.busiest_rank;
       findings.back().evidence =
-          absl::StrCat("Rank ", mpi.busiest_rank.value_or(0),
-                       " has the most to do: ", Time(mpi.most_useful_ns),
-                       " outside MPI, against a mean of ",
-                       Time(NearestInt(mpi.mean_useful_ns)), ".");
+          StrCat("Rank ", mpi.busiest_rank.value_or(0),
+                 " has the most work: ", Time(mpi.max_useful_ns),
+                 " outside MPI, against a mean of ",
+                 Time(NearestInt(mpi.mean_useful_ns)), ".");
     }
-    const Tally small = TallyOf(messages_);
+    const Tally small = ToTally(messages_);
     findings.push_back(
         {"small-messages", small,
-         absl::StrCat("The ranks sent ",
-                      Counted(small.count, "message", "messages"),
-                      " of at most 1 KiB, whose time is nearly all overhead."),
-         "Pack what goes to one rank into one message. --report mpi-sizes has "
-         "the sizes."});
-    WideInt rest_ns = mpi.all_mpi_ns;
+         StrCat("The ranks sent ", Counted(small.count, "message", "messages"),
+                " of at most 1 KiB, whose time is nearly all overhead."),
+         "Pack the data for each destination rank into one message. --report "
+         "mpi-sizes lists the message sizes."});
+    WideInt unexplained_ns = mpi.total_mpi_ns;
     for (size_t i = first; i < findings.size(); ++i) {
-      rest_ns -= findings[i].tally.cost_ns;
+      unexplained_ns -= findings[i].tally.cost_ns;
     }
+    unexplained_ns = std::max<WideInt>(unexplained_ns, 0);
+    const bool is_bound =
+        mpi.communication() < kMinEfficiency && mpi.ranks == mpi.world_size;
     findings.push_back(
         {"mpi-bound",
-         {.count =
-              mpi.communication() < kAcceptable && mpi.ranks == mpi.ranks_of_job
-                  ? mpi.ranks
-                  : 0,
-          .cost_ns = std::max<WideInt>(rest_ns, 0)},
-         absl::StrCat("Even the busiest rank is outside MPI for only ",
-                      Readable(mpi.communication(), Unit::kShare),
-                      " of the time. The ranks spent ", Time(mpi.all_mpi_ns),
-                      " in MPI, and no other finding explains ",
-                      Time(std::max<WideInt>(rest_ns, 0)), " of it."),
-         "Send less, overlap it with computing, or take fewer ranks. --report "
-         "mpi has the calls, and matrix-nodes what crosses the network."});
+         {.count = is_bound ? mpi.ranks : 0, .cost_ns = unexplained_ns},
+         StrCat("Even the busiest rank is outside MPI for only ",
+                Readable(mpi.communication(), Unit::kShare),
+                " of the time. The ranks spent ", Time(mpi.total_mpi_ns),
+                " in MPI, and no other finding explains ", Time(unexplained_ns),
+                " of it."),
+         "Send less data, overlap communication with computation, or use fewer "
+         "ranks. --report mpi lists the calls, and --report matrix-nodes the "
+         "traffic between nodes."});
   }
 
   WaitStates& waits_;
   const JobTimes& times_;
-  const HangDetector& standings_;
-  Smalls messages_;
-  Smalls collectives_;
+  const HangDetector& hang_detector_;
+  SmallOpsByScope messages_;
+  SmallOpsByScope collectives_;
 };
 
 }  // namespace

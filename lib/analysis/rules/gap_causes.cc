@@ -6,33 +6,40 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Longer than the driver takes from one page fault to the next.
-constexpr int64_t kPagingGapNs = 1'000'000;
-// The same between two migrations, where the host works through the pages.
-constexpr int64_t kHostPagingGapNs = 10'000'000;
-// A launch takes microseconds, unless it has to load its kernel first.
-constexpr int64_t kLoadingLaunchNs = 1'000'000;
+// A shorter gap before a migration counts as page fault handling. The driver
+// takes less than this from one page fault to the next.
+constexpr int64_t kMaxFaultGapNs = 1'000'000;
+// The limit for a gap between two migrations, in which the host may be working
+// through the pages that it has just faulted in.
+constexpr int64_t kMaxMigrationGapNs = 10'000'000;
+// A launch call takes microseconds, unless it has to load its kernel first.
+constexpr int64_t kMinLazyLoadNs = 1'000'000;
 
-bool IsLaunchThatLoads(const Gap& gap, const Site& site) {
+// Whether `site` is in the call that ends the gap, and that call is a kernel's
+// first launch and slow enough to have loaded the kernel lazily.
+bool IsLazyLoad(const Gap& gap, const Site& site) {
   const format::ApiCall* launch = gap.next.launch;
   return gap.before_first_launch && launch != nullptr &&
-         launch->span.duration_ns >= kLoadingLaunchNs &&
+         launch->span.duration_ns >= kMinLazyLoadNs &&
          site.call == launch->name;
 }
 
-// Takes up to `ns` from the sites, each in proportion, and returns how much.
-int64_t TakeFrom(GapCauses::Sites& sites, int64_t ns) {
-  const int64_t before_ns = Sum(sites);
+// Subtracts up to `ns` in total from `sites`, in proportion to their times.
+// Returns the amount subtracted.
+int64_t Subtract(GapCauses::Sites& sites, int64_t ns) {
+  const int64_t before_ns = SumNs(sites);
   if (ns <= 0 || before_ns == 0) return 0;
   const double kept = 1 - static_cast<double>(std::min(ns, before_ns)) /
                               static_cast<double>(before_ns);
   for (auto& [site, site_ns] : sites) {
     site_ns = std::llround(static_cast<double>(site_ns) * kept);
   }
-  return before_ns - Sum(sites);
+  return before_ns - SumNs(sites);
 }
 
-bool MayDrainGpu(CallKind kind) {
+// Whether such a call can block the host until the GPU has finished its queued
+// work. An asynchronous copy can if its memory is pageable.
+bool MayBlockHost(CallKind kind) {
   return kind == CallKind::kSync || kind == CallKind::kBlockingCopy ||
          kind == CallKind::kAsyncCopy || kind == CallKind::kBlockingMemset ||
          kind == CallKind::kOpenClCopy;
@@ -40,7 +47,7 @@ bool MayDrainGpu(CallKind kind) {
 
 }  // namespace
 
-int64_t Sum(const GapCauses::Sites& sites) {
+int64_t SumNs(const GapCauses::Sites& sites) {
   int64_t sum_ns = 0;
   for (const auto& [site, ns] : sites) sum_ns += ns;
   return sum_ns;
@@ -56,33 +63,35 @@ GapCauses::GapCauses(const Gap& gap, NameCache<CallKind>& kinds)
     const bool allocates =
         !is_long && (kind == CallKind::kAllocate || kind == CallKind::kFree);
     const bool loads_code =
-        kind == CallKind::kLoadCode || IsLaunchThatLoads(gap, entry.first);
-    (entry.first.loads_data ? loading
-     : loads_code           ? loading_code
+        kind == CallKind::kLoadCode || IsLazyLoad(gap, entry.first);
+    (entry.first.loads_data ? data_loading
+     : loads_code           ? code_loading
      : allocates            ? allocating
-                            : on_host)
+                            : host_work)
         .push_back(entry);
   }
   unexplained_ns = gap.ns() - gap.host_ns;
-  // Had the launch come in time, its way to the GPU would have been hidden too.
+  // Charge the launch latency to the late launch as well. If the launch had
+  // come in time, earlier GPU work would have hidden that latency.
   if (gap.host_ns > 0 && unexplained_ns <= kBackToBackNs &&
       !gap.sites.empty()) {
-    const Site& launching = gap.sites.back().first;
-    (IsLaunchThatLoads(gap, launching) ? loading_code : on_host)
-        .emplace_back(launching, std::exchange(unexplained_ns, 0));
+    const Site& launch_site = gap.sites.back().first;
+    (IsLazyLoad(gap, launch_site) ? code_loading : host_work)
+        .emplace_back(launch_site, std::exchange(unexplained_ns, 0));
   }
+  // The profiler's overhead is not the program's fault, so remove it.
   int64_t profiler_ns = gap.profiler_ns;
-  for (Sites* sites : {&on_host, &allocating, &loading_code}) {
-    profiler_ns -= TakeFrom(*sites, profiler_ns);
+  for (Sites* sites : {&host_work, &allocating, &code_loading}) {
+    profiler_ns -= Subtract(*sites, profiler_ns);
   }
   unexplained_ns -= std::clamp<int64_t>(profiler_ns, 0, unexplained_ns);
   if (gap.next.kind == reader::GpuWork::kMigration &&
-      gap.ns() < (gap.after_migration ? kHostPagingGapNs : kPagingGapNs)) {
+      gap.ns() < (gap.after_migration ? kMaxMigrationGapNs : kMaxFaultGapNs)) {
     paging_ns = std::exchange(unexplained_ns, 0);
   }
-  if (!gap.waited_in) return;
-  if (MayDrainGpu(kind_at(gap.waited_in->site))) {
-    drained_ns = TakeFrom(on_host, gap.from_ns - gap.waited_in->call.start_ns);
+  if (gap.call_at_start && MayBlockHost(kind_at(gap.call_at_start->site))) {
+    serialized_ns =
+        Subtract(host_work, gap.from_ns - gap.call_at_start->call.start_ns);
   }
 }
 

@@ -1,11 +1,12 @@
-// Steps that wait for their data, in a job without GPU work. With any, it
-// matters only whether a GPU waited too; see starvation.cc.
+// The finding data-loader for a job without GPU work: training steps that wait
+// for their data. In a job with GPU work, data loading matters only if it
+// leaves a GPU idle, which starvation.cc reports.
 #include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "analysis/rules/all.h"
 #include "analysis/trackers/host_tracker.h"
-#include "analysis/trackers/step_cutter.h"
+#include "analysis/trackers/step_tracker.h"
 #include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
@@ -15,25 +16,28 @@ class LoadingRule final : public Rule {
  public:
   explicit LoadingRule(ProcessContext& context)
       : Rule(context), host_(context.Use<HostTracker>()) {
-    host_.Subscribe([this](const HostInterval& stay) {
-      if (stay.tid == stepping_ && stay.site.loads_data) {
-        in_step_.Add({.scope = stay.site.scope}, stay.to_ns - stay.from_ns, 0);
+    host_.Subscribe([this](const HostInterval& interval) {
+      if (interval.tid == step_tid_ && interval.site.loads_data) {
+        in_step_.Add({.scope = interval.site.scope},
+                     interval.to_ns - interval.from_ns, 0);
       }
     });
-    context.Use<StepCutter>().Subscribe(
-        [this](const Step& step) { Note(step); });
+    context.Use<StepTracker>().Subscribe(
+        [this](const Step& step) { OnStep(step); });
   }
 
-  void OnGpuWork(const reader::GpuWork& /*work*/) override { has_gpu_ = true; }
+  void OnGpuWork(const reader::GpuWork& /*work*/) override {
+    has_gpu_work_ = true;
+  }
 
   void Merge(LoadingRule& later) {
-    has_gpu_ |= later.has_gpu_;
+    has_gpu_work_ |= later.has_gpu_work_;
     waits_ += later.waits_;
     steps_ns_ += later.steps_ns_;
   }
 
   std::vector<Finding> Finish() override {
-    if (has_gpu_) return {};
+    if (has_gpu_work_) return {};
     return {
         {.rule = "data-loader",
          .tally = waits_,
@@ -41,15 +45,16 @@ class LoadingRule final : public Rule {
              "The program waited for the data loader: ", Time(waits_.cost_ns),
              " in ", Counted(waits_.count, "step", "steps"), "."),
          .remedy =
-             "Load the next batches while a step computes. In PyTorch, raise "
-             "the DataLoader's num_workers. Or preprocess ahead of time.",
+             "Prefetch batches while a step computes. In PyTorch, increase the "
+             "DataLoader's num_workers. Or preprocess ahead of time.",
          .whole_ns = steps_ns_}};
   }
 
  private:
-  void Note(const Step& step) {
-    host_.CatchUp(step.tid, step.end_ns.value_or(step.begin_ns));
-    stepping_ = step.end_ns ? std::nullopt : std::optional(step.tid);
+  // Called when a step begins and again when it ends.
+  void OnStep(const Step& step) {
+    host_.AdvanceTo(step.tid, step.end_ns.value_or(step.begin_ns));
+    step_tid_ = step.end_ns ? std::nullopt : std::optional(step.tid);
     if (step.end_ns) {
       steps_ns_ += *step.end_ns - step.begin_ns;
       in_step_.count = in_step_.cost_ns > 0 ? 1 : 0;
@@ -59,11 +64,12 @@ class LoadingRule final : public Rule {
   }
 
   HostTracker& host_;
-  std::optional<uint32_t> stepping_;  // The thread of the open step.
-  Tally in_step_;
+  std::optional<uint32_t> step_tid_;  // The thread of the current step, if any.
+  Tally in_step_;                     // Data loading in the current step.
+  // Data loading in finished steps. Counts the steps that had any.
   Tally waits_;
   WideInt steps_ns_ = 0;
-  bool has_gpu_ = false;
+  bool has_gpu_work_ = false;
 };
 
 }  // namespace

@@ -1,4 +1,7 @@
-// Kernels that can keep only few of a GPU's warps resident.
+// The finding low-occupancy: kernels whose launch configuration lets them keep
+// at most 25% of the GPU's warps resident. The estimated saving is
+//   exclusive time x (1 - occupancy / 50%),
+// where exclusive time is the time in which no other kernel ran on the GPU.
 #include <cmath>
 #include <map>
 #include <string>
@@ -8,7 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/rules/all.h"
-#include "analysis/rules/time_alone.h"
+#include "analysis/rules/exclusive_time.h"
 #include "analysis/totals/occupancy.h"
 #include "analysis/trackers/host_tracker.h"
 #include "analysis/util/format_units.h"
@@ -16,17 +19,19 @@
 namespace gpuprof::analysis {
 namespace {
 
-constexpr double kLow = 0.25;
-constexpr double kEnough = 0.5;  // More seldom makes a kernel faster.
+constexpr double kLowOccupancy = 0.25;
+// Higher occupancy seldom makes a kernel faster.
+constexpr double kTargetOccupancy = 0.5;
 constexpr int64_t kMinKernelNs = 10'000;
 
-// Such kernels give warps up for registers and shared memory on purpose.
-bool IsTuned(absl::string_view name) {
-  constexpr absl::string_view kParts[] = {
+// Recognizes tuned library kernels, which deliberately trade occupancy for
+// registers and shared memory.
+bool IsTunedKernel(absl::string_view name) {
+  constexpr absl::string_view kSubstrings[] = {
       "gemm",  "gemv", "cutlass",  "cublas",   "cudnn", "xmma",       "nvjet",
       "flash", "fmha", "winograd", "convolve", "fft",   "triton_tem", "matmul"};
   const std::string lower = absl::AsciiStrToLower(name);
-  return absl::c_any_of(kParts, [&](absl::string_view part) {
+  return absl::c_any_of(kSubstrings, [&](absl::string_view part) {
     return absl::StrContains(lower, part);
   });
 }
@@ -36,45 +41,49 @@ class LowOccupancyRule final : public Rule {
   explicit LowOccupancyRule(ProcessContext& context)
       : Rule(context),
         host_(context.Use<HostTracker>()),
-        tuned_(context.names(), IsTuned) {}
+        is_tuned_(context.names(), IsTunedKernel) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {
-    if (work.copy == nullptr && Wants(work)) alone_.Add(work, CountIfLow(work));
+    if (work.copy != nullptr || !Wants(work)) return;
+    exclusive_.Add(work, CountIfLow(work));
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    alone_.Finish();
+    exclusive_.Finish();
   }
 
-  void Merge(LowOccupancyRule& later) { AddByKey(by_shape_, later.by_shape_); }
+  void Merge(LowOccupancyRule& later) {
+    AddByKey(by_config_, later.by_config_);
+  }
 
   std::vector<Finding> Finish() override {
-    if (by_shape_.empty()) return {};
-    const auto& [shape, dearest] =
-        *absl::c_max_element(by_shape_, [this](const auto& a, const auto& b) {
+    if (by_config_.empty()) return {};
+    const auto& [config, worst] =
+        *absl::c_max_element(by_config_, [this](const auto& a, const auto& b) {
           return std::tie(a.second.cost_ns, names()[std::get<0>(a.first)]) <
                  std::tie(b.second.cost_ns, names()[std::get<0>(b.first)]);
         });
-    const auto& [name, occupancy, limiter] = shape;
+    const auto& [name, occupancy, limiter] = config;
     Tally low;
-    for (const auto& entry : by_shape_) low += entry.second;
-    // The reader looks for the kernel in the place that is named.
-    low.by_site = dearest.by_site;
-    // In the order of the limiters. With none, it is the grid.
+    for (const auto& entry : by_config_) low += entry.second;
+    // The finding names the most expensive kernel, so show only the sites that
+    // launched that kernel.
+    low.by_site = worst.by_site;
+    // Indexed by Occupancy::Limiter. kNone means that the grid is too small.
     constexpr absl::string_view kRemedies[] = {
-        "Launch more blocks, or run other kernels beside it on a second "
+        "Launch more blocks, or run other kernels concurrently on a second "
         "stream.",
         "Use fewer registers, with __launch_bounds__ or by splitting the "
         "kernel.",
-        "Use less shared memory for each thread.",
+        "Use less shared memory per thread.",
         "Use blocks of 128 to 512 threads."};
     return {
         {.rule = "low-occupancy",
          .tally = low,
          .evidence = absl::StrCat(
              Counted(low.count, "kernel launch", "kernel launches"),
-             " could keep no more than a quarter of the GPU's warps resident. "
-             "The dearest reaches ",
+             " could keep at most a quarter of the GPU's warps resident. The "
+             "most expensive kernel's occupancy is ",
              occupancy < 0.001 ? "under 0.1%"
                                : Readable(occupancy, Unit::kShare),
              ", limited by its ",
@@ -86,33 +95,36 @@ class LowOccupancyRule final : public Rule {
   }
 
  private:
-  TimeAlone::Count CountIfLow(const reader::GpuWork& work) {
+  // Counts `work` if it is a kernel with low occupancy, and returns the
+  // callback that adds its cost. Returns null for any other work.
+  ExclusiveTime::Callback CountIfLow(const reader::GpuWork& work) {
     if (work.kind != reader::GpuWork::kCompute ||
-        work.span.duration_ns < kMinKernelNs || tuned_[work.kernel->name]) {
+        work.span.duration_ns < kMinKernelNs || is_tuned_[work.kernel->name]) {
       return nullptr;
     }
     const Occupancy occupancy =
-        Occupancy::Of(*work.kernel, context().DeviceOf(work.place.device))
+        Occupancy::Of(*work.kernel, context().DeviceOf(work.stream_id.device))
             .value_or(Occupancy());
-    const double reached = occupancy.with_its_grid;
-    if (reached == 0 || reached > kLow) return nullptr;
+    const double achievable = occupancy.grid_limited;
+    if (achievable == 0 || achievable > kLowOccupancy) return nullptr;
     Tally* tally =
-        &by_shape_[{work.kernel->name, reached,
-                    reached < occupancy.theoretical ? Occupancy::kNone
-                                                    : occupancy.limiter}];
+        &by_config_[{work.kernel->name, achievable,
+                     achievable < occupancy.theoretical ? Occupancy::kNone
+                                                        : occupancy.limiter}];
     ++tally->count;
-    return [reached, tally, site = host_.launch_site()](int64_t ns) {
-      const int64_t cost_ns =
-          std::llround(static_cast<double>(ns) * (1 - reached / kEnough));
+    return [achievable, tally, site = host_.launch_site()](int64_t ns) {
+      const int64_t cost_ns = std::llround(static_cast<double>(ns) *
+                                           (1 - achievable / kTargetOccupancy));
       tally->Add(site, cost_ns, 0);
     };
   }
 
   const HostTracker& host_;
-  TimeAlone alone_;
-  NameCache<bool> tuned_;
+  ExclusiveTime exclusive_;
+  NameCache<bool> is_tuned_;
+  // Keyed by kernel name, occupancy, and the resource that limits it.
   std::map<std::tuple<format::NameId, double, Occupancy::Limiter>, Tally>
-      by_shape_;
+      by_config_;
 };
 
 }  // namespace

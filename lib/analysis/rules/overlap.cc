@@ -1,5 +1,7 @@
-// Copies and communication with no computing beside them, and the rank that the
-// others wait for.
+// The findings on exposed copies and communication, which no compute kernel
+// overlaps: copy-not-overlapped, copy-bound and exposed-communication. The part
+// of that communication that is spent waiting for other ranks becomes the
+// finding straggler or late-collectives.
 #include <algorithm>
 #include <array>
 #include <map>
@@ -15,6 +17,7 @@
 namespace gpuprof::analysis {
 namespace {
 
+using absl::StrCat;
 using reader::GpuWork;
 
 class OverlapRule final : public Rule {
@@ -22,17 +25,17 @@ class OverlapRule final : public Rule {
   explicit OverlapRule(ProcessContext& context)
       : Rule(context),
         host_(context.Use<HostTracker>()),
-        own_(context.Use<RankLoads>()),
+        rank_loads_(context.Use<RankLoads>()),
         waits_(context.Use<WaitStates>()) {
     context.Use<GpuUse>().Subscribe([this](uint32_t device, int64_t from_ns,
-                                           int64_t to_ns, Running running) {
+                                           int64_t to_ns, WorkKinds running) {
       BusyTimes times;
       times.Add(running, to_ns - from_ns);
       if (times.exposed_comm_ns > 0) {
-        comm_.Add(latest_[device][GpuWork::kCommunication],
+        comm_.Add(last_sites_[device][GpuWork::kCommunication],
                   times.exposed_comm_ns, 0);
       } else if (times.exposed_transfer_ns > 0) {
-        copies_.Add(latest_[device][GpuWork::kTransfer],
+        copies_.Add(last_sites_[device][GpuWork::kTransfer],
                     times.exposed_transfer_ns, 0);
       }
     });
@@ -40,13 +43,13 @@ class OverlapRule final : public Rule {
 
   void OnGpuWork(const GpuWork& work) override {
     if (!Wants(work)) return;
-    latest_[work.place.device][work.kind] = host_.launch_site();
+    last_sites_[work.stream_id.device][work.kind] = host_.launch_site();
     if (work.kind == GpuWork::kCommunication) ++comm_.count;
     if (work.kind == GpuWork::kTransfer) ++copies_.count;
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    loads_ = own_.Get();
+    loads_ = rank_loads_.Get();
   }
 
   void Merge(OverlapRule& later) {
@@ -56,102 +59,99 @@ class OverlapRule final : public Rule {
   }
 
   std::vector<Finding> Finish() override {
-    JobBusyTimes all;
-    WideInt hideable_ns = 0;  // There must be computing to hide a copy behind.
+    JobBusyTimes total;
+    // A copy can be hidden only behind compute, so each GPU can hide
+    // min(exposed copy time, compute time).
+    WideInt hideable_ns = 0;
     for (const RankLoad& load : loads_) {
       const BusyTimes times = load.times.value_or(BusyTimes());
-      all += times;
+      total += times;
       hideable_ns += std::min(times.exposed_transfer_ns, times.compute_ns);
     }
-    Tally beyond = copies_;
-    beyond.cost_ns -= hideable_ns;
+    Tally excess = copies_;
+    excess.cost_ns -= hideable_ns;
     copies_.cost_ns = hideable_ns;
     std::vector<Finding> findings = {
         {"copy-not-overlapped", copies_,
-         absl::StrCat("Copies to and from the GPU ran for ",
-                      Time(all.exposed_transfer_ns),
-                      " with no kernel beside them; it computed for ",
-                      Time(all.compute_ns), "."),
-         "Copy the next piece of data from pinned memory, on a stream of its "
-         "own, while kernels work on this one."},
-        {"copy-bound", beyond,
-         absl::StrCat(
-             "Copies to and from the GPU took ", Time(beyond.cost_ns),
-             " longer than all its computing, so overlap cannot hide them."),
-         "Move less: keep data on the GPU between uses, or send a smaller "
-         "type. --report matrix gives the rates; pinned memory is the "
-         "fastest."}};
-    std::string besides;
+         StrCat("Copies to and from the GPU ran for ",
+                Time(total.exposed_transfer_ns),
+                " without overlapping a kernel. Compute took ",
+                Time(total.compute_ns), "."),
+         "Copy the next chunk of data from pinned memory on a separate stream "
+         "while kernels process the current one."},
+        {"copy-bound", excess,
+         StrCat("Copies to and from the GPU took ", Time(excess.cost_ns),
+                " longer than all its compute, so overlap cannot hide them."),
+         "Transfer less: keep data on the GPU between uses, or use a smaller "
+         "data type. --report matrix shows the bandwidths; pinned memory is "
+         "the fastest."}};
+    // Waiting for other ranks is a finding of its own, so subtract it from the
+    // exposed communication, and say so in `explained`.
+    std::string explained;
+    const auto explain = [&](const char* cause) {
+      const WideInt waiting_ns = findings.back().tally.cost_ns;
+      comm_.cost_ns -= waiting_ns;
+      explained = StrCat(cause, Time(waiting_ns), " of that.");
+    };
     if (const std::optional<Straggler> straggler =
-            Straggler::Among(loads_).value_or(std::nullopt)) {
-      findings.push_back(OfStraggler(*straggler));
-      if (straggler->by_communication) {
-        comm_.cost_ns -= findings.back().tally.cost_ns;
-        besides =
-            absl::StrCat(" The straggler explains ",
-                         Time(findings.back().tally.cost_ns), " of that.");
-      }
+            Straggler::Find(loads_).value_or(std::nullopt)) {
+      findings.push_back(StragglerFinding(*straggler));
+      if (straggler->by_communication) explain(" The straggler explains ");
     }
-    if (besides.empty()) {
-      findings.push_back(OfLateRanks());
-      comm_.cost_ns -= findings.back().tally.cost_ns;
-      if (findings.back().tally.cost_ns != 0) {
-        besides =
-            absl::StrCat(" Late ranks explain ",
-                         Time(findings.back().tally.cost_ns), " of that.");
-      }
+    if (explained.empty()) {
+      findings.push_back(LateRanksFinding());
+      if (findings.back().tally.cost_ns != 0) explain(" Late ranks explain ");
     }
     findings.push_back(
         {"exposed-communication", comm_,
-         absl::StrCat("Communication kernels ran for ", Time(all.comm_ns),
-                      ", and ", Time(all.exposed_comm_ns),
-                      " of it with no computing beside them.", besides),
-         "Start each collective as soon as its data is ready, on a stream of "
-         "its own, and compute meanwhile. Or send less, less often. The time "
-         "includes waiting for other ranks."});
+         StrCat("Communication kernels ran for ", Time(total.comm_ns), ", and ",
+                Time(total.exposed_comm_ns),
+                " of that did not overlap compute.", explained),
+         "Start each collective as soon as its data is ready, on a separate "
+         "stream, and compute in the meantime. Or send less data, less often. "
+         "This time includes waiting for other ranks."});
     return findings;
   }
 
  private:
-  // No one rank is always the last.
-  Finding OfLateRanks() {
+  // Reports the waits in NCCL where no single rank is always the last.
+  Finding LateRanksFinding() {
     Finding finding =
-        FindingOfWaits(waits_.Get(), WaitStates::kNccl, "late-collectives",
-                       " in NCCL for the last rank to come",
-                       "Even out the work before them. --report waits has each "
-                       "rank and scope.");
-    // A wait costs only as far as the GPU did nothing else.
+        WaitFinding(waits_.Get(), WaitStates::kNccl, "late-collectives",
+                    " in NCCL for the last rank to arrive",
+                    "Balance the work before the collectives. --report waits "
+                    "lists each rank and scope.");
+    // A wait has a cost only while the GPU did nothing else.
     finding.tally.cost_ns = std::min(finding.tally.cost_ns, comm_.cost_ns);
     return finding;
   }
 
-  [[nodiscard]] Finding OfStraggler(const Straggler& straggler) const {
+  [[nodiscard]] Finding StragglerFinding(const Straggler& straggler) const {
     Tally waits = {.count = 1};
     for (size_t i = 0; i < loads_.size(); ++i) {
       const BusyTimes times = loads_[i].times.value_or(BusyTimes());
-      // A wait costs only as far as the GPU did nothing else.
-      const int64_t most_ns = straggler.by_communication ? times.exposed_comm_ns
-                              : loads_[i].times          ? times.idle_ns()
-                                                         : INT64_MAX;
-      waits.cost_ns += std::min(straggler.waits_ns[i].value_or(0), most_ns);
+      // A wait has a cost only while the GPU did nothing else.
+      const int64_t max_ns = straggler.by_communication ? times.exposed_comm_ns
+                             : loads_[i].times          ? times.idle_ns()
+                                                        : INT64_MAX;
+      waits.cost_ns += std::min(straggler.waits_ns[i].value_or(0), max_ns);
     }
     const RankLoad& late = loads_[straggler.index];
-    return {
-        .rule = "straggler",
-        .tally = waits,
-        .evidence = straggler.evidence,
-        .remedy =
-            "Look at it alone, with --rank or --device. Even out the work, or "
-            "check its data loading, its CPU binding and its GPU's clocks.",
-        .place = NameOfGpu(late.process, late.device),
-        .rank = late.process.rank};
+    return {.rule = "straggler",
+            .tally = waits,
+            .evidence = straggler.evidence,
+            .remedy =
+                "Inspect the straggler with --rank or --device. Balance the "
+                "work, or check its data loading, CPU binding and GPU clocks.",
+            .place = NameOfGpu(late.process, late.device),
+            .rank = late.process.rank};
   }
 
   const HostTracker& host_;
-  const RankLoads& own_;
+  const RankLoads& rank_loads_;
   WaitStates& waits_;
-  // By GPU, from where its latest work of each kind was launched.
-  std::map<uint32_t, std::array<Site, GpuWork::kKinds>> latest_;
+  // For each GPU and kind of work, the site that launched the latest such work.
+  std::map<uint32_t, std::array<Site, GpuWork::kNumKinds>> last_sites_;
   Tally comm_;
   Tally copies_;
   std::vector<RankLoad> loads_;

@@ -1,4 +1,6 @@
-// Unified memory that moves on demand, or back and forth.
+// The findings on unified memory: unified-memory-faults for pages that migrate
+// on demand, and unified-memory-thrashing for pages that migrate back and
+// forth. Prefetches that the program requested do not count.
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -18,33 +20,35 @@ class PagingRule final : public Rule {
       : Rule(context),
         host_(context.Use<HostTracker>()),
         migrations_(context.Use<Migrations>()),
-        kinds_(context.names(), KindOfCall) {
+        call_kinds_(context.names(), KindOfCall) {
     context.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
       if (gap.next.kind == reader::GpuWork::kMigration) {
-        gap_ns_ = GapCauses(gap, kinds_).paging_ns;
+        gap_ns_ = GapCauses(gap, call_kinds_).paging_ns;
       }
     });
   }
 
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.kernel != nullptr) {
-      latest_kernels_[work.place.device] = host_.launch_site();
+      last_sites_[work.stream_id.device] = host_.launch_site();
     }
     const int64_t cost_ns = work.span.duration_ns + std::exchange(gap_ns_, 0);
     if (work.kind != reader::GpuWork::kMigration || !Wants(work) ||
-        work.copy->cause == format::kMovedForTheUser) {
+        work.copy->cause == format::kCauseUser) {
       return;
     }
+    // A migration is thrashing if most of its bytes have gone to the same
+    // destination before.
     Tally& tally = 2 * migrations_.repeated_bytes() > work.copy->bytes
-                       ? repeats_
-                       : firsts_;
-    tally.Add(latest_kernels_[work.place.device], cost_ns);
+                       ? thrashing_
+                       : on_demand_;
+    tally.Add(last_sites_[work.stream_id.device], cost_ns);
     tally.bytes += work.copy->bytes;
   }
 
   void OnPageEvent(const format::PageEvent& event) override {
     if (!WantsTime(event.span.start_ns)) return;
-    if (event.kind == format::PageEventKind::kThrashing) ++noticed_;
+    if (event.kind == format::PageEventKind::kThrashing) ++thrashing_events_;
     if (event.kind == format::PageEventKind::kGpuFault &&
         WantsDevice(event.device)) {
       fault_ns_ += event.span.duration_ns;
@@ -52,50 +56,57 @@ class PagingRule final : public Rule {
   }
 
   void Merge(PagingRule& later) {
-    repeats_ += later.repeats_;
-    firsts_ += later.firsts_;
+    thrashing_ += later.thrashing_;
+    on_demand_ += later.on_demand_;
     fault_ns_ += later.fault_ns_;
-    noticed_ += later.noticed_;
+    thrashing_events_ += later.thrashing_events_;
   }
 
   std::vector<Finding> Finish() override {
-    // A fault lasts until its pages have come, so it is the better measure.
-    const WideInt moving_ns = repeats_.cost_ns + firsts_.cost_ns;
-    if (moving_ns > 0 && fault_ns_ > moving_ns) {
-      repeats_.cost_ns = static_cast<int64_t>(
-          static_cast<__int128_t>(fault_ns_) * repeats_.cost_ns / moving_ns);
-      firsts_.cost_ns = fault_ns_ - repeats_.cost_ns;
+    // A GPU page fault lasts until its pages have arrived. So if the faults
+    // took longer than the migrations, use the fault time, split in the same
+    // ratio.
+    const WideInt migration_ns = thrashing_.cost_ns + on_demand_.cost_ns;
+    if (migration_ns > 0 && fault_ns_ > migration_ns) {
+      thrashing_.cost_ns =
+          static_cast<int64_t>(static_cast<__int128_t>(fault_ns_) *
+                               thrashing_.cost_ns / migration_ns);
+      on_demand_.cost_ns = fault_ns_ - thrashing_.cost_ns;
     }
     const std::string evidence = absl::StrCat(
-        Counted(repeats_.count, "migration", "migrations"), " moved ",
-        Size(repeats_.bytes), " of unified memory back to where it had been.",
-        noticed_ == 0 ? ""
-                      : absl::StrCat(" The driver noticed thrashing ",
-                                     Counted(noticed_, "time", "times"), "."));
-    repeats_.count = std::max(repeats_.count, noticed_);
-    return {{"unified-memory-thrashing", repeats_, evidence,
-             "Touch each page from one side at a time. Use cudaMemAdvise (read "
-             "mostly, or a preferred location) and cudaMemPrefetchAsync, or "
-             "explicit copies.",
-             noticed_ > 0},
-            {"unified-memory-faults", firsts_,
-             absl::StrCat(Counted(firsts_.count, "migration", "migrations"),
-                          " moved ", Size(firsts_.bytes),
-                          " of unified memory only when it was touched."),
-             "Move it beforehand, in one piece, with cudaMemPrefetchAsync."}};
+        Counted(thrashing_.count, "migration", "migrations"), " moved ",
+        Size(thrashing_.bytes),
+        " of unified memory back to a previous location.",
+        thrashing_events_ == 0
+            ? ""
+            : absl::StrCat(" The driver detected thrashing ",
+                           Counted(thrashing_events_, "time", "times"), "."));
+    thrashing_.count = std::max(thrashing_.count, thrashing_events_);
+    return {{"unified-memory-thrashing", thrashing_, evidence,
+             "Access each page from one processor at a time. Use cudaMemAdvise "
+             "(read mostly, or a preferred location) and cudaMemPrefetchAsync, "
+             "or explicit copies.",
+             thrashing_events_ > 0},
+            {"unified-memory-faults", on_demand_,
+             absl::StrCat(Counted(on_demand_.count, "migration", "migrations"),
+                          " moved ", Size(on_demand_.bytes),
+                          " of unified memory on demand, after page faults."),
+             "Prefetch the memory in one piece with cudaMemPrefetchAsync."}};
   }
 
  private:
   const HostTracker& host_;
   const Migrations& migrations_;
-  NameCache<CallKind> kinds_;
-  // A migration has no launch, so it goes to the GPU's latest kernel's.
-  std::map<uint32_t, Site> latest_kernels_;
-  int64_t gap_ns_ = 0;  // Before the work that is being told.
-  Tally firsts_;
-  Tally repeats_;
+  NameCache<CallKind> call_kinds_;
+  // The launch site of each GPU's latest kernel. A migration has no launch
+  // call, so it is attributed to that site.
+  std::map<uint32_t, Site> last_sites_;
+  // Fault handling time in the gap before the next migration.
+  int64_t gap_ns_ = 0;
+  Tally on_demand_;  // Migrations that are not thrashing.
+  Tally thrashing_;  // Migrations that are thrashing.
   WideInt fault_ns_ = 0;
-  uint64_t noticed_ = 0;
+  uint64_t thrashing_events_ = 0;  // Thrashing that the driver reported.
 };
 
 }  // namespace

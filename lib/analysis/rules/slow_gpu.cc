@@ -1,5 +1,6 @@
-// A GPU that is slower than others of its model: by the same kernels' times,
-// or, where there are none, by its clock.
+// The finding slow-gpu: a GPU that is slower than the job's other GPUs of the
+// same model. The rule compares the durations of identical kernel launches or,
+// in a trace without kernels, the SM clocks.
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
@@ -11,18 +12,25 @@
 namespace gpuprof::analysis {
 namespace {
 
-constexpr size_t kMaxShapes = 4096;
+// Per GPU, the number of launch configurations that are tracked, and the number
+// that are compared, which are those with the most time.
+constexpr size_t kMaxConfigs = 4096;
 constexpr size_t kMaxCompared = 32;
-constexpr uint64_t kMinRuns = 5;
+// A mean of fewer launches or clock samples, or of shorter kernels, is too
+// noisy to compare.
+constexpr uint64_t kMinCount = 5;
 constexpr double kMinMeanNs = 20'000;
-constexpr double kSlower = 1.05;
-// One slow kernel is more likely to have had more work.
-constexpr size_t kMinKernels = 3;
-constexpr double kNearlyAll = 0.8;
+// A kernel or a clock is slow if it is off the median by this factor.
+constexpr double kSlowFactor = 1.05;
+// A slow GPU has at least this many slow kernels, with at least this share of
+// its compared time. A single slow kernel more likely had more work to do.
+constexpr size_t kMinSlowKernels = 3;
+constexpr double kMinSlowShare = 0.8;
 
-// Of two, the first in that order.
+// Returns the median. Of two middle values it takes the first in `order`, so
+// that with two GPUs the faster one is the baseline.
 template <typename Order = std::less<>>
-double MiddleOne(std::vector<double> values, Order order = {}) {
+double LowerMedian(std::vector<double> values, Order order = {}) {
   absl::c_sort(values, order);
   return values[(values.size() - 1) / 2];
 }
@@ -30,31 +38,31 @@ double MiddleOne(std::vector<double> values, Order order = {}) {
 class SlowGpuRule final : public Rule {
  public:
   explicit SlowGpuRule(ProcessContext& context)
-      : Rule(context), boards_(context.Use<PhysicalGpus>()) {}
+      : Rule(context), telemetry_(context.Use<PhysicalGpus>()) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.kind != reader::GpuWork::kCompute || work.kernel == nullptr ||
         !Wants(work)) {
       return;
     }
-    auto& shapes = by_device_[work.place.device];
-    const Shape shape = {work.kernel->name, work.kernel->grid,
-                         work.kernel->block};
-    if (shapes.size() == kMaxShapes && !shapes.contains(shape)) return;
-    Runs& runs = shapes[shape];
-    ++runs.count;
-    runs.total_ns += static_cast<double>(work.span.duration_ns);
+    auto& configs = by_device_[work.stream_id.device];
+    const Config config = {work.kernel->name, work.kernel->grid,
+                           work.kernel->block};
+    if (configs.size() == kMaxConfigs && !configs.contains(config)) return;
+    Launches& launches = configs[config];
+    ++launches.count;
+    launches.total_ns += static_cast<double>(work.span.duration_ns);
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    for (const auto& [id, shapes] : std::exchange(by_device_, {})) {
+    for (const auto& [id, configs] : std::exchange(by_device_, {})) {
       const format::Device* device = context().DeviceOf(id);
       if (device == nullptr) continue;
       Gpu gpu = {NameOfGpu(process(), id), process().rank, device->name,
                  device->uuid};
-      for (const auto& [shape, runs] : shapes) {
-        if (runs.count >= kMinRuns && runs.mean_ns() >= kMinMeanNs) {
-          gpu.kernels.emplace_back(shape, runs);
+      for (const auto& [config, launches] : configs) {
+        if (launches.count >= kMinCount && launches.mean_ns() >= kMinMeanNs) {
+          gpu.kernels.emplace_back(config, launches);
         }
       }
       absl::c_sort(gpu.kernels, [](const auto& a, const auto& b) {
@@ -75,17 +83,18 @@ class SlowGpuRule final : public Rule {
     Finding finding = {
         .rule = "slow-gpu",
         .remedy =
-            "Unless it has more work than they, have it looked at: gpuprof "
-            "doctor --health on its node, and nvidia-smi for other programs "
-            "on it. Until then, keep the job off it."};
+            "Unless this GPU has more work than the others, run gpuprof doctor "
+            "--health on its node, and check nvidia-smi for other processes on "
+            "it. Avoid the GPU until then."};
     gpus_.empty() ? CompareClocks(finding) : CompareKernels(finding);
     return {finding};
   }
 
  private:
-  using Shape = std::tuple<format::NameId, std::array<uint32_t, 3>,
-                           std::array<uint32_t, 3>>;
-  struct Runs {
+  // A kernel's name, grid size and block size.
+  using Config = std::tuple<format::NameId, std::array<uint32_t, 3>,
+                            std::array<uint32_t, 3>>;
+  struct Launches {
     [[nodiscard]] double mean_ns() const {
       return total_ns / static_cast<double>(count);
     }
@@ -98,115 +107,121 @@ class SlowGpuRule final : public Rule {
     std::optional<uint32_t> rank;
     std::string model;
     std::string uuid;
-    std::vector<std::pair<Shape, Runs>> kernels;
+    std::vector<std::pair<Config, Launches>> kernels;
   };
 
-  // Returns whether it is the worst so far.
-  bool Count(double lost_ns, Finding& finding) {
+  // Adds a slow GPU to `finding`. Returns whether it is the worst so far.
+  bool AddSlowGpu(double lost_ns, Finding& finding) {
     ++finding.tally.count;
     finding.tally.cost_ns += NearestInt(lost_ns);
     return std::exchange(worst_ns_, std::max(worst_ns_, lost_ns)) < lost_ns;
   }
 
   void CompareKernels(Finding& finding) {
-    // Processes that share a GPU slow each other down.
-    std::map<std::string, int> users;
-    for (const Gpu& gpu : gpus_) ++users[gpu.uuid];
+    // Leave out shared GPUs, because their processes slow each other down.
+    std::map<std::string, int> processes;
+    for (const Gpu& gpu : gpus_) ++processes[gpu.uuid];
     std::erase_if(gpus_, [&](const Gpu& gpu) {
-      return !gpu.uuid.empty() && users[gpu.uuid] > 1;
+      return !gpu.uuid.empty() && processes[gpu.uuid] > 1;
     });
-    std::map<std::pair<std::string, Shape>, std::vector<double>> means;
+    // For each GPU model and configuration, the GPUs' mean durations, which are
+    // then replaced by their median.
+    std::map<std::pair<std::string, Config>, std::vector<double>> means;
     for (const Gpu& gpu : gpus_) {
-      for (const auto& [shape, runs] : gpu.kernels) {
-        means[{gpu.model, shape}].push_back(runs.mean_ns());
+      for (const auto& [config, launches] : gpu.kernels) {
+        means[{gpu.model, config}].push_back(launches.mean_ns());
       }
     }
     std::erase_if(means,
                   [](const auto& entry) { return entry.second.size() < 2; });
-    for (auto& [key, all] : means) all = {MiddleOne(all)};
+    for (auto& [key, all] : means) all = {LowerMedian(all)};
     for (const Gpu& gpu : gpus_) {
-      double own_ns = 0;
-      double usual_ns = 0;
+      double actual_ns = 0;
+      double expected_ns = 0;
       double slow_ns = 0;
       std::set<format::NameId> slow;
-      for (const auto& [shape, runs] : gpu.kernels) {
-        const auto usual = means.find({gpu.model, shape});
-        if (usual == means.end()) continue;
-        own_ns += runs.total_ns;
-        usual_ns += usual->second[0] * static_cast<double>(runs.count);
-        if (runs.mean_ns() < kSlower * usual->second[0]) continue;
-        slow_ns += runs.total_ns;
-        slow.insert(std::get<0>(shape));
+      for (const auto& [config, launches] : gpu.kernels) {
+        const auto median = means.find({gpu.model, config});
+        if (median == means.end()) continue;
+        actual_ns += launches.total_ns;
+        expected_ns += median->second[0] * static_cast<double>(launches.count);
+        if (launches.mean_ns() < kSlowFactor * median->second[0]) continue;
+        slow_ns += launches.total_ns;
+        slow.insert(std::get<0>(config));
       }
-      if (slow.size() < kMinKernels || slow_ns < kNearlyAll * own_ns ||
-          own_ns <= usual_ns || !Count(own_ns - usual_ns, finding)) {
+      if (slow.size() < kMinSlowKernels ||
+          slow_ns < kMinSlowShare * actual_ns || actual_ns <= expected_ns ||
+          !AddSlowGpu(actual_ns - expected_ns, finding)) {
         continue;
       }
       finding.place = gpu.title;
       finding.rank = gpu.rank;
       finding.evidence = absl::StrCat(
-          "The same kernels, of the same sizes, took ",
-          Readable(own_ns / usual_ns - 1, Unit::kShare), " longer on ",
-          gpu.title, " than on the other GPUs of its model.",
-          ClockOf(gpu.uuid));
+          "The same kernels with the same launch sizes took ",
+          Readable(actual_ns / expected_ns - 1, Unit::kShare), " longer on ",
+          gpu.title, " than on the other GPUs of the same model.",
+          ClockSentence(gpu.uuid));
     }
   }
 
-  [[nodiscard]] std::map<std::string, double> UsualClocks() const {
+  // Returns, for each GPU model, the median of the GPUs' mean clocks under
+  // load.
+  [[nodiscard]] std::map<std::string, double> MedianClocks() const {
     std::map<std::string, std::vector<double>> clocks;
-    for (const PhysicalGpuTotals* gpu : boards_.Gpus()) {
+    for (const PhysicalGpuTotals* gpu : telemetry_.Gpus()) {
       const RunningStats& clock = gpu->busy_clock;
-      if (clock.count >= kMinRuns) {
-        clocks[gpu->board.name].push_back(clock.sum / clock.count);
+      if (clock.count >= kMinCount) {
+        clocks[gpu->info.name].push_back(clock.sum / clock.count);
       }
     }
-    std::map<std::string, double> usual;
+    std::map<std::string, double> median;
     for (const auto& [model, all] : clocks) {
-      usual[model] = MiddleOne(all, std::greater<>());
+      median[model] = LowerMedian(all, std::greater<>());
     }
-    return usual;
+    return median;
   }
 
-  static std::string ClocksText(const RunningStats& own, double usual) {
+  static std::string DescribeClocks(const RunningStats& clock, double median) {
     return absl::StrCat(
-        " worked at ", Readable(own.sum / own.count, Unit::kMegahertz),
-        ", and the others at ", Readable(usual, Unit::kMegahertz), ".");
+        " ran at ", Readable(clock.sum / clock.count, Unit::kMegahertz),
+        ", and the others at ", Readable(median, Unit::kMegahertz), ".");
   }
 
-  [[nodiscard]] std::string ClockOf(const std::string& uuid) const {
-    for (const PhysicalGpuTotals* gpu : boards_.Gpus()) {
-      if (uuid.empty() || gpu->board.uuid != uuid ||
-          gpu->busy_clock.count < kMinRuns) {
-        continue;
+  // Returns a sentence that compares the GPU's clock with the others', or an
+  // empty string if the GPU has too few samples.
+  [[nodiscard]] std::string ClockSentence(const std::string& uuid) const {
+    for (const PhysicalGpuTotals* gpu : telemetry_.Gpus()) {
+      const RunningStats& clock = gpu->busy_clock;
+      if (!uuid.empty() && gpu->info.uuid == uuid && clock.count >= kMinCount) {
+        return " It" + DescribeClocks(clock, MedianClocks()[gpu->info.name]);
       }
-      return " It" +
-             ClocksText(gpu->busy_clock, UsualClocks()[gpu->board.name]);
     }
     return "";
   }
 
   void CompareClocks(Finding& finding) {
-    std::map<std::string, double> usual = UsualClocks();
-    double whole_ns = 0;
-    for (const PhysicalGpuTotals* gpu : boards_.Gpus()) {
+    std::map<std::string, double> median = MedianClocks();
+    double total_ns = 0;
+    for (const PhysicalGpuTotals* gpu : telemetry_.Gpus()) {
       const RunningStats& clock = gpu->busy_clock;
-      const double sampled_ns = gpu->Whole().sampled_ns;
-      whole_ns += sampled_ns;
-      const double others = usual[gpu->board.name];
-      if (clock.count < kMinRuns || others <= 0 || clock.sum < 0) continue;
-      const double part = clock.sum / clock.count / others;
-      if (part * kSlower < 1 &&
-          Count(sampled_ns * clock.count / gpu->samples * (1 - part),
-                finding)) {
+      const double sampled_ns = gpu->Coverage().sampled_ns;
+      total_ns += sampled_ns;
+      const double baseline = median[gpu->info.name];
+      if (clock.count < kMinCount || baseline <= 0 || clock.sum < 0) continue;
+      const double ratio = clock.sum / clock.count / baseline;
+      // Lost time = time under load x (1 - clock / median clock).
+      if (ratio * kSlowFactor < 1 &&
+          AddSlowGpu(sampled_ns * clock.count / gpu->samples * (1 - ratio),
+                     finding)) {
         finding.place = gpu->Title();
-        finding.evidence = gpu->Title() + ClocksText(clock, others);
+        finding.evidence = gpu->Title() + DescribeClocks(clock, baseline);
       }
     }
-    finding.whole_ns = NearestInt(whole_ns);
+    finding.whole_ns = NearestInt(total_ns);
   }
 
-  const PhysicalGpus& boards_;
-  std::map<uint32_t, absl::flat_hash_map<Shape, Runs>> by_device_;
+  const PhysicalGpus& telemetry_;
+  std::map<uint32_t, absl::flat_hash_map<Config, Launches>> by_device_;
   std::vector<Gpu> gpus_;
   double worst_ns_ = -1;
 };

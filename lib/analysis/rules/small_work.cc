@@ -1,10 +1,12 @@
-// Kernels and copies so small that starting them is most of their cost.
+// The findings tiny-kernels and small-copies: kernels and copies so small that
+// most of their cost is fixed overhead. Each costs its exclusive time on the
+// GPU, plus the GPU's latency between it and the previous work.
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "analysis/names/call_kind.h"
 #include "analysis/rules/all.h"
-#include "analysis/rules/time_alone.h"
+#include "analysis/rules/exclusive_time.h"
 #include "analysis/trackers/idle_gaps.h"
 #include "analysis/util/format_units.h"
 
@@ -13,7 +15,8 @@ namespace {
 
 constexpr int64_t kTinyKernelNs = 10'000;
 constexpr uint64_t kSmallCopyBytes = uint64_t{64} << 10;
-constexpr uint64_t kMany = 50;
+// Fewer kernels or copies than this give no finding.
+constexpr uint64_t kMinSmallWork = 50;
 
 class SmallWorkRule final : public Rule {
  public:
@@ -42,14 +45,15 @@ class SmallWorkRule final : public Rule {
       tally = &copies_;
       copies_.bytes += work.copy->bytes;
     }
-    if (tally == nullptr) return alone_.Add(work, nullptr);
+    if (tally == nullptr) return exclusive_.Add(work, nullptr);
     const Site site = host_.launch_site();
     tally->Add(site, gap_ns);
-    alone_.Add(work, [tally, site](int64_t ns) { tally->Add(site, ns, 0); });
+    exclusive_.Add(work,
+                   [tally, site](int64_t ns) { tally->Add(site, ns, 0); });
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    alone_.Finish();
+    exclusive_.Finish();
   }
 
   void Merge(SmallWorkRule& later) {
@@ -59,28 +63,28 @@ class SmallWorkRule final : public Rule {
   }
 
   std::vector<Finding> Finish() override {
-    const auto took = [](const Tally& tally) {
-      return absl::StrCat(" had the GPU to themselves for ",
-                          Time(tally.cost_ns),
-                          ", with its pauses to start them.");
+    const auto describe_cost = [](const Tally& tally) {
+      return absl::StrCat(" ran alone on the GPU for ", Time(tally.cost_ns),
+                          ", including the gap before each.");
     };
     std::vector<Finding> findings;
-    if (kernels_.count >= kMany) {
+    if (kernels_.count >= kMinSmallWork) {
       findings.push_back(
           {"tiny-kernels", kernels_,
-           absl::StrCat(Counted(kernels_.count, "", "kernels of under 10 us"),
-                        took(kernels_)),
+           absl::StrCat(
+               Counted(kernels_.count, "", "kernels shorter than 10 us"),
+               describe_cost(kernels_)),
            2 * in_graphs_ > kernels_.count
-               ? "Fuse them; most are in a CUDA graph already."
-               : "Fuse them (in PyTorch, with torch.compile or a fused "
+               ? "Fuse the kernels; most are already in a CUDA graph."
+               : "Fuse the kernels (in PyTorch, with torch.compile or a fused "
                  "optimizer), or replay them as a CUDA graph."});
     }
-    if (copies_.count >= kMany) {
+    if (copies_.count >= kMinSmallWork) {
       findings.push_back({"small-copies", copies_,
                           absl::StrCat(Counted(copies_.count, "", "copies of "),
                                        Size(copies_.bytes / copies_.count),
-                                       " on average", took(copies_)),
-                          "Gather them into fewer, larger copies, or keep the "
+                                       " on average", describe_cost(copies_)),
+                          "Batch them into fewer, larger copies, or keep the "
                           "values on the GPU."});
     }
     return findings;
@@ -88,11 +92,13 @@ class SmallWorkRule final : public Rule {
 
  private:
   const HostTracker& host_;
-  int64_t gap_ns_ = 0;  // Before the work that is being told.
-  TimeAlone alone_;
+  // The gap before the next work, if that work was already queued. A gap that
+  // is due to a late launch belongs to starvation.cc.
+  int64_t gap_ns_ = 0;
+  ExclusiveTime exclusive_;
   Tally kernels_;
   Tally copies_;
-  uint64_t in_graphs_ = 0;
+  uint64_t in_graphs_ = 0;  // Tiny kernels that a CUDA graph launched.
 };
 
 }  // namespace

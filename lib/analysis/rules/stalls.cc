@@ -1,5 +1,7 @@
-// Calls that keep the host from running ahead. They are counted as the four
-// rules of Nsight Systems count them.
+// The findings on calls that block the host, so that it cannot queue work ahead
+// of the GPU: pageable-copy, blocking-copy, blocking-memset and explicit-sync.
+// They count the same calls as the Nsight Systems rules cuda_memcpy_async,
+// cuda_memcpy_sync, cuda_memset_sync and cuda_api_sync.
 #include <array>
 #include <optional>
 #include <utility>
@@ -14,15 +16,15 @@ namespace {
 
 using format::MemoryKind;
 
-// The driver takes this much from the host without waiting.
-constexpr uint64_t kStagedBytes = 64'000;
+// The driver stages a host-to-device copy of up to this size without blocking.
+constexpr uint64_t kMaxStagedBytes = 64'000;
 
-enum Stall : uint8_t {
+enum StallKind : uint8_t {
   kPageableCopy,
   kBlockingCopy,
   kBlockingMemset,
   kSync,
-  kStalls
+  kStallKinds
 };
 
 bool IsOnOneGpu(const format::Copy& copy) {
@@ -30,7 +32,9 @@ bool IsOnOneGpu(const format::Copy& copy) {
          copy.source_device == copy.destination_device;
 }
 
-std::optional<Stall> StallOf(CallKind call, const format::Copy& copy) {
+// Returns how a copy or memset blocked the host, or nullopt if it did not.
+// `call` is the kind of call that launched it.
+std::optional<StallKind> ClassifyCopy(CallKind call, const format::Copy& copy) {
   const MemoryKind to = copy.destination_memory;
   if (call == CallKind::kAsyncCopy &&
       (copy.source_memory == MemoryKind::kPageable ||
@@ -42,10 +46,12 @@ std::optional<Stall> StallOf(CallKind call, const format::Copy& copy) {
     return kBlockingMemset;
   }
   if (call == CallKind::kOpenClCopy && !copy.asynchronous) return kBlockingCopy;
-  const bool staged =
-      copy.kind == format::CopyKind::kHtoD && copy.bytes <= kStagedBytes;
-  const bool on_one_gpu = IsOnOneGpu(copy) && copy.ends_stated();
-  if (call == CallKind::kBlockingCopy && !staged && !on_one_gpu) {
+  const bool is_staged =
+      copy.kind == format::CopyKind::kHtoD && copy.bytes <= kMaxStagedBytes;
+  // A copy within one GPU is exempt only if the trace names both devices, as in
+  // Nsight Systems.
+  const bool on_one_gpu = IsOnOneGpu(copy) && copy.devices_known();
+  if (call == CallKind::kBlockingCopy && !is_staged && !on_one_gpu) {
     return kBlockingCopy;
   }
   return std::nullopt;
@@ -55,14 +61,14 @@ class StallsRule final : public Rule {
  public:
   explicit StallsRule(ProcessContext& context)
       : Rule(context),
-        kinds_(context.names(), KindOfCall),
+        call_kinds_(context.names(), KindOfCall),
         host_(context.Use<HostTracker>()) {
-    context.Use<IdleGaps>().Subscribe([this](const Gap& gap) { Note(gap); });
+    context.Use<IdleGaps>().Subscribe([this](const Gap& gap) { OnGap(gap); });
   }
 
   void OnApiCall(const format::ApiCall& call,
                  absl::Span<const reader::LaunchedWork> /*launched*/) override {
-    if (kinds_[call.name] != CallKind::kSync ||
+    if (call_kinds_[call.name] != CallKind::kSync ||
         !WantsTime(call.span.start_ns)) {
       return;
     }
@@ -74,88 +80,89 @@ class StallsRule final : public Rule {
 
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.copy == nullptr || work.launch == nullptr || !Wants(work)) return;
-    const std::optional<Stall> stall =
-        StallOf(kinds_[work.launch->name], *work.copy);
+    const std::optional<StallKind> stall =
+        ClassifyCopy(call_kinds_[work.launch->name], *work.copy);
     if (!stall) return;
-    // Such a copy does not block, even where Nsight Systems counts it.
+    // A copy within one GPU does not block, so it costs nothing even where
+    // Nsight Systems counts it.
     tallies_[*stall].Add(host_.launch_site(),
                          IsOnOneGpu(*work.copy) ? 0 : work.span.duration_ns);
     tallies_[*stall].bytes += work.copy->bytes;
-    // One call may make several copies, as from a GPU through the host to
-    // another.
+    // Count a call's duration only once. One call may make several copies, such
+    // as from one GPU through the host to another.
     const std::pair call(work.span.correlation, *stall);
-    if (std::exchange(latest_[work.launch->tid], call) != call) {
+    if (std::exchange(last_copies_[work.launch->tid], call) != call) {
       blocked_ns_[*stall] += work.launch->span.duration_ns;
     }
   }
 
   void Merge(StallsRule& later) {
-    for (size_t i = 0; i < kStalls; ++i) {
+    for (size_t i = 0; i < kStallKinds; ++i) {
       tallies_[i] += later.tallies_[i];
       blocked_ns_[i] += later.blocked_ns_[i];
     }
   }
 
   std::vector<Finding> Finish() override {
-    const auto finding = [this](absl::string_view rule, Stall stall,
-                                absl::string_view one, absl::string_view many,
+    const auto finding = [this](absl::string_view rule, StallKind stall,
+                                absl::string_view singular,
+                                absl::string_view plural,
                                 absl::string_view remedy) {
       const Tally& tally = tallies_[stall];
       return Finding{
           rule, tally,
-          absl::StrCat(
-              Counted(tally.count, one, many),
-              tally.bytes == 0 ? ""
-                               : absl::StrCat(" (", Size(tally.bytes), ")"),
-              " held the host up for ", Time(blocked_ns_[stall]), ". ",
-              stall == kSync ? "That left the GPU idle for "
-                             : "With the idle time after, the GPU spent ",
-              Time(tally.cost_ns),
-              stall == kSync ? " afterwards." : " on that."),
+          absl::StrCat(Counted(tally.count, singular, plural),
+                       tally.bytes == 0 ? "" : " (" + Size(tally.bytes) + ")",
+                       " blocked the host for ", Time(blocked_ns_[stall]),
+                       stall == kSync ? ". The GPU idle time that followed was "
+                                      : ". The GPU time, including the idle "
+                                        "time that followed, was ",
+                       Time(tally.cost_ns), "."),
           remedy, true};
     };
     return {
-        finding(
-            "pageable-copy", kPageableCopy,
-            "asynchronous copy of pageable memory",
-            "asynchronous copies of pageable memory",
-            "Pin the host's memory, with cudaMallocHost or cudaHostRegister. "
-            "In PyTorch, use pin_memory=True and non_blocking=True."),
+        finding("pageable-copy", kPageableCopy,
+                "asynchronous copy of pageable memory",
+                "asynchronous copies of pageable memory",
+                "Pin the host memory with cudaMallocHost or cudaHostRegister. "
+                "In PyTorch, use pin_memory=True and non_blocking=True."),
         finding("blocking-copy", kBlockingCopy, "blocking copy",
                 "blocking copies",
-                "Use cudaMemcpyAsync with pinned memory, and wait only where "
-                "the result is needed."),
+                "Use cudaMemcpyAsync with pinned memory, and synchronize only "
+                "where the result is needed."),
         finding("blocking-memset", kBlockingMemset,
                 "blocking memset of pinned or unified memory",
                 "blocking memsets of pinned or unified memory",
                 "Use cudaMemsetAsync."),
-        finding("explicit-sync", kSync, "wait for a device or stream",
-                "waits for a device or stream",
-                "Order the work with streams and events, and wait only to read "
-                "a result. In PyTorch, .item(), .cpu() and a plain .to(device) "
-                "all wait.")};
+        finding("explicit-sync", kSync, "device or stream synchronization",
+                "device or stream synchronizations",
+                "Order the work with streams and events, and synchronize only "
+                "to read a result. In PyTorch, .item(), .cpu() and a plain "
+                ".to(device) all synchronize.")};
   }
 
  private:
-  void Note(const Gap& gap) {
-    if (!gap.waited_in) return;
-    const int64_t drained_ns = GapCauses(gap, kinds_).drained_ns;
-    Site site = gap.waited_in->site;
-    const bool syncs =
-        kinds_[std::exchange(site.call, format::kNoId)] == CallKind::kSync;
-    const auto& [correlation, stall] = latest_[gap.waited_in->tid];
-    if (syncs ||
-        (correlation != 0 && correlation == gap.waited_in->call.correlation)) {
-      tallies_[syncs ? kSync : stall].Add(site, drained_ns, 0);
+  // Charges the idle time that follows a blocking call to that call.
+  void OnGap(const Gap& gap) {
+    if (!gap.call_at_start) return;
+    const int64_t serialized_ns = GapCauses(gap, call_kinds_).serialized_ns;
+    Site site = gap.call_at_start->site;
+    const bool is_sync =
+        call_kinds_[std::exchange(site.call, format::kNoId)] == CallKind::kSync;
+    const auto& [correlation, stall] = last_copies_[gap.call_at_start->tid];
+    if (is_sync || (correlation != 0 &&
+                    correlation == gap.call_at_start->call.correlation)) {
+      tallies_[is_sync ? kSync : stall].Add(site, serialized_ns, 0);
     }
   }
 
-  NameCache<CallKind> kinds_;
+  NameCache<CallKind> call_kinds_;
   const HostTracker& host_;
-  std::array<Tally, kStalls> tallies_;
-  std::array<int64_t, kStalls> blocked_ns_ = {};
-  // Each thread's latest copy that was counted, by its correlation id.
-  absl::flat_hash_map<uint32_t, std::pair<int64_t, Stall>> latest_;
+  // The cost in GPU time, and the time for which the host was blocked.
+  std::array<Tally, kStallKinds> tallies_;
+  std::array<int64_t, kStallKinds> blocked_ns_ = {};
+  // For each thread, the correlation id and kind of its last blocking copy.
+  absl::flat_hash_map<uint32_t, std::pair<int64_t, StallKind>> last_copies_;
 };
 
 }  // namespace

@@ -1,4 +1,6 @@
-// A GPU that had nothing to run.
+// The findings on a GPU that had nothing to run: data-loader, kernel-loading,
+// launch-overhead, host-bound, host-in-mpi, gpu-gaps and low-utilization.
+// GapCauses splits each idle gap by cause, and this rule adds up the parts.
 #include <map>
 #include <utility>
 
@@ -13,16 +15,19 @@
 namespace gpuprof::analysis {
 namespace {
 
-// In a shorter gap the host did nothing but get to its next launch.
-constexpr int64_t kHostWorkNs = 1'000'000;
+using absl::StrCat;
+
+// With less host time than this, a gap counts as launch overhead: the host did
+// nothing but get to its next launch. With more, it counts as host-bound.
+constexpr int64_t kMinHostBoundNs = 1'000'000;
 
 class StarvationRule final : public Rule {
  public:
   explicit StarvationRule(ProcessContext& context)
-      : Rule(context), kinds_(context.names(), KindOfCall) {
-    context.Use<IdleGaps>().Subscribe([this](const Gap& gap) { Note(gap); });
+      : Rule(context), call_kinds_(context.names(), KindOfCall) {
+    context.Use<IdleGaps>().Subscribe([this](const Gap& gap) { OnGap(gap); });
     context.Use<GpuUse>().Subscribe([this](uint32_t device, int64_t from_ns,
-                                           int64_t to_ns, Running running) {
+                                           int64_t to_ns, WorkKinds running) {
       const int64_t start_ns = process().start_ns;
       BinsOf(device).Spread(
           from_ns - start_ns, to_ns - start_ns,
@@ -31,115 +36,118 @@ class StarvationRule final : public Rule {
   }
 
   void OnGpuWork(const reader::GpuWork& work) override {
-    // Bins take nothing from before their first time, so the gap has waited for
-    // the work before it to be binned.
+    // Bin the preceding gap only now. The bins ignore anything before the first
+    // time that they were given, so the work before the gap must be binned
+    // first.
     if (const int64_t ns = std::exchange(unexplained_ns_, 0); ns != 0) {
       const int64_t to_ns = work.span.start_ns - process().start_ns;
-      BinsOf(work.place.device)
+      BinsOf(work.stream_id.device)
           .Spread(to_ns - ns, to_ns, [](Bin& bin, int64_t part_ns) {
             bin.unexplained_ns += part_ns;
           });
     }
     if (!Wants(work) || work.kernel == nullptr) return;
-    ++sums_.kernels;
-    sums_.kernel_ns += work.span.duration_ns;
+    ++kernels_;
+    kernel_ns_ += work.span.duration_ns;
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
+    // Each run of consecutive bins that are less than half busy is one interval
+    // of low utilization.
     for (const auto& [device, bins] : bins_) {
       bool was_low = false;
       for (const Bin& bin : bins.values()) {
-        const bool low = 2 * bin.times.busy_ns < bin.times.span_ns;
-        if (low) {
-          sums_.low.count += was_low ? 0 : 1;
-          sums_.low.cost_ns += bin.unexplained_ns;
-          sums_.low_times += bin.times;
+        const bool is_low = 2 * bin.times.busy_ns < bin.times.span_ns;
+        if (is_low) {
+          low_usage_.count += was_low ? 0 : 1;
+          low_usage_.cost_ns += bin.unexplained_ns;
+          low_times_ += bin.times;
         }
-        was_low = low;
+        was_low = is_low;
       }
     }
   }
 
   void Merge(StarvationRule& later) {
-    const Sums& other = later.sums_;
-    for (Tally Sums::*tally :
-         {&Sums::loader, &Sums::code, &Sums::host, &Sums::in_mpi,
-          &Sums::launches, &Sums::long_gaps, &Sums::low}) {
-      sums_.*tally += other.*tally;
-    }
-    sums_.low_times += other.low_times;
-    sums_.longest_ns = std::max(sums_.longest_ns, other.longest_ns);
-    sums_.in_graphs_ns += other.in_graphs_ns;
-    sums_.no_launch_ns += other.no_launch_ns;
-    sums_.kernels += other.kernels;
-    sums_.kernel_ns += other.kernel_ns;
+    data_loader_ += later.data_loader_;
+    kernel_loading_ += later.kernel_loading_;
+    host_bound_ += later.host_bound_;
+    in_mpi_ += later.in_mpi_;
+    late_launches_ += later.late_launches_;
+    long_gaps_ += later.long_gaps_;
+    low_usage_ += later.low_usage_;
+    low_times_ += later.low_times_;
+    longest_gap_ns_ = std::max(longest_gap_ns_, later.longest_gap_ns_);
+    in_graphs_ns_ += later.in_graphs_ns_;
+    no_launch_ns_ += later.no_launch_ns_;
+    kernels_ += later.kernels_;
+    kernel_ns_ += later.kernel_ns_;
   }
 
   std::vector<Finding> Finish() override {
     const auto gaps = [](const Tally& tally) {
-      return absl::StrCat(Time(tally.cost_ns), " in ",
-                          Counted(tally.count, "gap", "gaps"));
+      return StrCat(Time(tally.cost_ns), " in ",
+                    Counted(tally.count, "gap", "gaps"));
     };
     const auto mean = [](WideInt ns, uint64_t count) {
       return Time(ns / std::max<uint64_t>(count, 1));
     };
     return {
-        {"data-loader", sums_.loader,
-         absl::StrCat(
-             "The GPU waited for the data loader: ", gaps(sums_.loader), "."),
-         "Load the next batches while the GPU works. In PyTorch, raise the "
+        {"data-loader", data_loader_,
+         StrCat("The GPU waited for the data loader: ", gaps(data_loader_),
+                "."),
+         "Prefetch batches while the GPU computes. In PyTorch, increase the "
          "DataLoader's num_workers and set pin_memory=True. Or preprocess "
          "ahead of time, or on the GPU."},
-        {"kernel-loading", sums_.code,
-         absl::StrCat("The GPU waited while kernels were loaded or compiled, "
-                      "at their first use: ",
-                      gaps(sums_.code), "."),
-         "This happens once for each kernel, so leave it out with --from, or "
-         "warm up first. To load at start-up, set CUDA_MODULE_LOADING=EAGER; "
-         "to avoid compiling, build for this GPU's architecture."},
-        {"launch-overhead", sums_.launches,
-         absl::StrCat(
-             "The GPU ran its work faster than the host launched it: it waited "
-             "for the next launch for ",
-             gaps(sums_.launches), ", of ",
-             mean(sums_.launches.cost_ns, sums_.launches.count), " on average.",
-             sums_.kernels == 0
-                 ? ""
-                 : absl::StrCat(" The average kernel takes ",
-                                mean(sums_.kernel_ns, sums_.kernels), ".")),
+        {"kernel-loading", kernel_loading_,
+         StrCat("The GPU waited while kernels were loaded or compiled on first "
+                "use: ",
+                gaps(kernel_loading_), "."),
+         "This happens once per kernel, so exclude it with --from or warm up "
+         "first. To load kernels at start-up, set CUDA_MODULE_LOADING=EAGER; "
+         "to avoid JIT compilation, build for this GPU's architecture."},
+        {"launch-overhead", late_launches_,
+         StrCat("The host launched work more slowly than the GPU ran it. The "
+                "GPU waited for launches for ",
+                gaps(late_launches_), ", ",
+                mean(late_launches_.cost_ns, late_launches_.count),
+                " per gap on average.",
+                kernels_ == 0 ? ""
+                              : StrCat(" The average kernel takes ",
+                                       mean(kernel_ns_, kernels_), ".")),
          "Launch less often: replay the work as a CUDA graph, fuse kernels (in "
-         "PyTorch, torch.compile), or give each more to do with a larger "
-         "batch."},
-        {"host-bound", sums_.host,
-         absl::StrCat("The GPU had nothing to run while the host was busy: ",
-                      gaps(sums_.host), " of 1 ms or more."),
+         "PyTorch, with torch.compile), or use a larger batch size."},
+        {"host-bound", host_bound_,
+         StrCat("The GPU was idle while the host was busy: ", gaps(host_bound_),
+                " of 1 ms or more."),
          "Make that host code faster, move it to another thread, or launch the "
          "GPU's next work before it."},
-        {"host-in-mpi", sums_.in_mpi,
-         absl::StrCat("The GPU had nothing to run while the host was in MPI: ",
-                      gaps(sums_.in_mpi), "."),
-         "If --report waits names a late rank, mend that first. Otherwise "
+        {"host-in-mpi", in_mpi_,
+         StrCat("The GPU was idle while the host was in MPI: ", gaps(in_mpi_),
+                "."),
+         "If --report waits names a late rank, fix that first. Otherwise "
          "launch GPU work before the call, or use its non-blocking form."},
-        {"gpu-gaps", sums_.long_gaps,
-         absl::StrCat("The GPU had ",
-                      Counted(sums_.long_gaps.count, "gap", "gaps"),
-                      " of 500 ms or more; the longest was ",
-                      Time(sums_.longest_ns), "."),
-         "If this is start-up, leave it out with --from. Otherwise overlap it "
-         "with GPU work; more scopes will show what it is.",
+        {"gpu-gaps", long_gaps_,
+         StrCat("The GPU had ", Counted(long_gaps_.count, "gap", "gaps"),
+                " of 500 ms or more; the longest was ", Time(longest_gap_ns_),
+                "."),
+         "If this is start-up, exclude it with --from. Otherwise overlap the "
+         "host's work with GPU work; add scopes to see what the host is doing.",
          true},
-        {"low-utilization", sums_.low,
-         absl::StrCat("The GPU was less than half busy in ",
-                      Counted(sums_.low.count, "stretch", "stretches"), " of ",
-                      Time(sums_.low_times.span_ns), " in all, and ",
-                      Percent(sums_.low_times.busy_ns, sums_.low_times.span_ns),
-                      " busy on average there. ", WhyLow()),
-         "See when with --report utilization, and on which stream with "
-         "--report idle.",
+        {"low-utilization", low_usage_,
+         StrCat("The GPU was less than half busy in ",
+                Counted(low_usage_.count, "interval", "intervals"),
+                " totaling ", Time(low_times_.span_ns),
+                ", where its mean utilization was ",
+                Percent(low_times_.busy_ns, low_times_.span_ns), ". ",
+                ExplainLowUsage()),
+         "--report utilization shows when the GPU was idle, and --report idle "
+         "on which stream.",
          true}};
   }
 
  private:
+  // A slice of one GPU's timeline.
   struct Bin {
     Bin& operator+=(const Bin& other) {
       times += other.times;
@@ -150,48 +158,37 @@ class StarvationRule final : public Rule {
     BusyTimes times;
     int64_t unexplained_ns = 0;
   };
-  struct Sums {
-    Tally loader;
-    Tally code;
-    Tally host;
-    Tally in_mpi;
-    Tally launches;
-    Tally long_gaps;
-    Tally low;
-    JobBusyTimes low_times;
-    int64_t longest_ns = 0;
-    WideInt in_graphs_ns = 0;
-    WideInt no_launch_ns = 0;
-    uint64_t kernels = 0;
-    WideInt kernel_ns = 0;
-  };
 
-  [[nodiscard]] std::string WhyLow() const {
-    const WideInt ns = sums_.low.cost_ns;
-    if (ns == 0) return "The other findings explain it.";
-    if (2 * sums_.no_launch_ns > ns) {
-      return absl::StrCat("The cause of ", Time(ns),
-                          " of it is unknown, because the work that follows "
-                          "has no launch on record.");
+  // Describes the idle time in low-utilization bins that no other finding
+  // claims.
+  [[nodiscard]] std::string ExplainLowUsage() const {
+    const WideInt ns = low_usage_.cost_ns;
+    if (ns == 0) return "The other findings explain the idle time.";
+    if (2 * no_launch_ns_ > ns) {
+      return StrCat("The cause of ", Time(ns),
+                    " of idle time is unknown, because the launch of the next "
+                    "work was not recorded.");
     }
-    return absl::StrCat("For ", Time(ns),
-                        " of it the next work was launched already, and so "
-                        "waited for an event, another GPU or the driver.",
-                        2 * sums_.in_graphs_ns > ns
-                            ? " Most of that work is in CUDA graphs, so the "
-                              "trace may also lack some of their nodes."
-                            : "");
+    return StrCat("For ", Time(ns),
+                  " of idle time, the next work had already been launched and "
+                  "was waiting for an event, another GPU or the driver.",
+                  2 * in_graphs_ns_ > ns
+                      ? " Most of that work is in CUDA graphs, so the trace "
+                        "may also be missing some of their nodes."
+                      : "");
   }
 
   TimeBins<Bin>& BinsOf(uint32_t device) {
     return bins_.try_emplace(device, std::nullopt).first->second;
   }
 
-  void Count(const GapCauses::Sites& sites, Tally& tally) {
-    if (Sum(sites) == 0) return;
+  // Adds one gap's time at `sites` to `tally`, unless that time is zero.
+  void AddGap(const GapCauses::Sites& sites, Tally& tally) {
+    if (SumNs(sites) == 0) return;
     ++tally.count;
     for (auto [site, ns] : sites) {
-      // That a launch was among the calls goes without saying.
+      // Every gap ends with a launch, so naming that call would add nothing.
+      // "aunch" matches both "Launch" and "launch".
       if (site.call != format::kNoId &&
           absl::StrContains(names()[site.call], "aunch")) {
         site.call = format::kNoId;
@@ -200,42 +197,61 @@ class StarvationRule final : public Rule {
     }
   }
 
-  void Note(const Gap& gap) {
-    const GapCauses causes(gap, kinds_);
-    Count(causes.loading, sums_.loader);
-    Count(causes.loading_code, sums_.code);
-    if (causes.is_long && gap.ns() - Sum(causes.loading_code) >= kLongGapNs) {
-      sums_.longest_ns = std::max(sums_.longest_ns, gap.ns());
-      if (Sum(causes.on_host) == 0) ++sums_.long_gaps.count;
-      Count(causes.on_host, sums_.long_gaps);
-      sums_.long_gaps.cost_ns += causes.unexplained_ns;
+  // Distributes a gap's time among the findings.
+  void OnGap(const Gap& gap) {
+    const GapCauses causes(gap, call_kinds_);
+    AddGap(causes.data_loading, data_loader_);
+    AddGap(causes.code_loading, kernel_loading_);
+    if (causes.is_long && gap.ns() - SumNs(causes.code_loading) >= kLongGapNs) {
+      longest_gap_ns_ = std::max(longest_gap_ns_, gap.ns());
+      if (SumNs(causes.host_work) == 0) ++long_gaps_.count;
+      AddGap(causes.host_work, long_gaps_);
+      long_gaps_.cost_ns += causes.unexplained_ns;
       return;
     }
     GapCauses::Sites in_mpi;
     GapCauses::Sites elsewhere;
-    for (const auto& entry : causes.on_host) {
+    for (const auto& entry : causes.host_work) {
       const format::NameId scope = entry.first.scope;
-      (scope != format::kNoId && absl::StartsWith(names()[scope], "MPI_")
-           ? in_mpi
-           : elsewhere)
-          .push_back(entry);
+      const bool is_mpi =
+          scope != format::kNoId && absl::StartsWith(names()[scope], "MPI_");
+      (is_mpi ? in_mpi : elsewhere).push_back(entry);
     }
-    Count(in_mpi, sums_.in_mpi);
-    const bool worked = Sum(elsewhere) + causes.drained_ns >= kHostWorkNs;
-    Count(elsewhere, worked ? sums_.host : sums_.launches);
+    AddGap(in_mpi, in_mpi_);
+    const bool is_host_bound =
+        SumNs(elsewhere) + causes.serialized_ns >= kMinHostBoundNs;
+    AddGap(elsewhere, is_host_bound ? host_bound_ : late_launches_);
     if (causes.unexplained_ns < kBackToBackNs) return;
     if (gap.next.launch == nullptr) {
-      sums_.no_launch_ns += causes.unexplained_ns;
-    } else if (kinds_[gap.next.launch->name] == CallKind::kGraphLaunch) {
-      sums_.in_graphs_ns += causes.unexplained_ns;
+      no_launch_ns_ += causes.unexplained_ns;
+    } else if (call_kinds_[gap.next.launch->name] == CallKind::kGraphLaunch) {
+      in_graphs_ns_ += causes.unexplained_ns;
     }
     unexplained_ns_ = causes.unexplained_ns;
   }
 
-  NameCache<CallKind> kinds_;
+  NameCache<CallKind> call_kinds_;
   std::map<uint32_t, TimeBins<Bin>> bins_;
-  int64_t unexplained_ns_ = 0;  // Before the work that is being told.
-  Sums sums_;
+  // The unexplained part of the latest gap, until OnGpuWork() bins it.
+  int64_t unexplained_ns_ = 0;
+
+  // One tally per finding.
+  Tally data_loader_;
+  Tally kernel_loading_;
+  Tally host_bound_;
+  Tally in_mpi_;
+  Tally late_launches_;
+  Tally long_gaps_;
+  Tally low_usage_;
+
+  JobBusyTimes low_times_;  // The sum of the low-utilization bins.
+  int64_t longest_gap_ns_ = 0;
+  // Unexplained idle time before work that a CUDA graph launched, and before
+  // work whose launch was not recorded.
+  WideInt in_graphs_ns_ = 0;
+  WideInt no_launch_ns_ = 0;
+  uint64_t kernels_ = 0;
+  WideInt kernel_ns_ = 0;
 };
 
 }  // namespace

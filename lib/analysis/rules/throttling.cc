@@ -1,4 +1,6 @@
-// GPUs whose clocks were lowered while they worked.
+// The finding throttling: GPUs whose clocks were lowered by the power limit,
+// heat or a hardware slowdown. The estimated cost is busy time x (1 - SM clock
+// / maximum SM clock). The rule also warns of GPUs that the driver lost.
 #include "absl/strings/str_cat.h"
 #include "analysis/rules/all.h"
 #include "analysis/telemetry/physical_gpus.h"
@@ -12,14 +14,15 @@ using enum format::Metric;
 class ThrottlingRule final : public Rule {
  public:
   explicit ThrottlingRule(ProcessContext& context)
-      : Rule(context), boards_(context.Use<PhysicalGpus>()) {}
+      : Rule(context), telemetry_(context.Use<PhysicalGpus>()) {}
 
+  // The rule has no state of its own; PhysicalGpus merges the processes.
   void Merge(ThrottlingRule& /*later*/) {}
 
   std::vector<std::string> Warnings() override {
     std::vector<std::string> warnings;
-    for (const PhysicalGpuTotals* gpu : boards_.Gpus()) {
-      if (gpu->Max(kLost) > 0) warnings.push_back(gpu->WarningOfLoss());
+    for (const PhysicalGpuTotals* gpu : telemetry_.Gpus()) {
+      if (gpu->Max(kLost) > 0) warnings.push_back(gpu->LostGpuWarning());
     }
     return warnings;
   }
@@ -27,24 +30,25 @@ class ThrottlingRule final : public Rule {
   std::vector<Finding> Finish() override {
     Finding finding = {.rule = "throttling", .whole_ns = 0};
     const PhysicalGpuTotals* worst = nullptr;
-    const auto harm = [](const PhysicalGpuTotals& gpu) {
+    const auto severity = [](const PhysicalGpuTotals& gpu) {
       return std::pair(gpu.throttling_cost_ns, gpu.Mean(kThrottled));
     };
     double cost_ns = 0;
-    double whole_ns = 0;
-    for (const PhysicalGpuTotals* gpu : boards_.Gpus()) {
-      whole_ns += gpu->Whole().sampled_ns;
+    double total_ns = 0;
+    for (const PhysicalGpuTotals* gpu : telemetry_.Gpus()) {
+      total_ns += gpu->Coverage().sampled_ns;
       if (gpu->Mean(kThrottled).value_or(0) <= 0) continue;
       ++finding.tally.count;
       cost_ns += gpu->throttling_cost_ns;
-      // A power limit is a choice, and the other two are faults.
-      finding.whatever_it_costs |=
+      // A power limit is a setting. Thermal and hardware slowdowns are faults,
+      // so they are reported however little they cost.
+      finding.always_shown |=
           gpu->Max(kThrottledByHeat) > 0 || gpu->Max(kThrottledByHardware) > 0;
-      if (worst == nullptr || harm(*gpu) > harm(*worst)) worst = gpu;
+      if (worst == nullptr || severity(*gpu) > severity(*worst)) worst = gpu;
     }
     if (worst == nullptr) return {};
     finding.tally.cost_ns = NearestInt(cost_ns);
-    finding.whole_ns = NearestInt(whole_ns);
+    finding.whole_ns = NearestInt(total_ns);
     finding.place = worst->Title();
     if (!worst->ranks.empty()) finding.rank = *worst->ranks.begin();
     Explain(*worst, finding);
@@ -52,38 +56,39 @@ class ThrottlingRule final : public Rule {
   }
 
  private:
+  // Sets the evidence and the remedy by the most serious cause on `gpu`.
   static void Explain(const PhysicalGpuTotals& gpu, Finding& finding) {
     const char* cause = "its power limit";
     finding.remedy =
-        "The GPU draws all that it may. If the machine allows it, have the "
-        "limit raised with nvidia-smi -pl.";
+        "The GPU is at its power limit. If the machine allows it, raise the "
+        "limit with nvidia-smi -pl.";
     const std::optional<double> heat = gpu.Mean(kThrottledByHeat);
-    const std::optional<double> brake = gpu.Mean(kThrottledByHardware);
-    // The hardware's bit is also set for heat.
-    if (heat > 0 && heat >= brake) {
+    const std::optional<double> hardware = gpu.Mean(kThrottledByHardware);
+    // NVML also sets its hardware slowdown bit for a hardware thermal slowdown.
+    if (heat > 0 && heat >= hardware) {
       cause = "heat";
       finding.remedy =
-          "Have its fans and the airflow checked, or move the job off that "
+          "Check the GPU's fans and the airflow, or move the job off that "
           "node.";
-    } else if (brake > 0) {
-      cause = "the hardware's brake";
+    } else if (hardware > 0) {
+      cause = "a hardware slowdown";
       finding.remedy =
-          "Have its power supply and cooling checked, and move the job off "
-          "that node.";
+          "Check the GPU's power supply and cooling, and move the job off that "
+          "node.";
     }
     finding.evidence =
         absl::StrCat(Counted(finding.tally.count, "GPU was", "GPUs were"),
-                     " throttled. ", gpu.Title(), " was in ",
+                     " throttled. ", gpu.Title(), " was throttled in ",
                      Readable(Real(gpu.Mean(kThrottled)), Unit::kShare),
-                     " of its samples. The gravest cause was ", cause);
+                     " of its samples. The most serious cause was ", cause);
     if (gpu.busy_clock.count > 0) {
-      absl::StrAppend(&finding.evidence, ", and at work its clock fell to ",
+      absl::StrAppend(&finding.evidence, ", and under load its clock fell to ",
                       Readable(gpu.busy_clock.min, Unit::kMegahertz));
     }
     finding.evidence += ".";
   }
 
-  const PhysicalGpus& boards_;
+  const PhysicalGpus& telemetry_;
 };
 
 }  // namespace

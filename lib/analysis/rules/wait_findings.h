@@ -1,4 +1,5 @@
-// Sums up one kind of wait as a finding.
+// Turns the MPI or NCCL wait states of one kind, such as late senders, into a
+// finding. The communication and overlap rules share it.
 #ifndef GPUPROF_LIB_ANALYSIS_RULES_WAIT_FINDINGS_H_
 #define GPUPROF_LIB_ANALYSIS_RULES_WAIT_FINDINGS_H_
 
@@ -11,9 +12,12 @@
 
 namespace gpuprof::analysis {
 
-inline Finding FindingOfWaits(const WaitStates::Found& waits,
-                              WaitStates::Kind kind, absl::string_view rule,
-                              const char* what, absl::string_view remedy) {
+// `reason` completes the sentence "N calls waited T" and starts with a space.
+// The finding names the rank that caused the most waiting, and the scopes that
+// the late ranks were busy in.
+inline Finding WaitFinding(const WaitStates::Result& waits,
+                           WaitStates::Kind kind, absl::string_view rule,
+                           const char* reason, absl::string_view remedy) {
   Finding finding = {.rule = rule, .remedy = remedy};
   std::map<uint32_t, WideInt> by_rank;
   for (const auto& [cause, sum] : waits.by_cause) {
@@ -27,8 +31,8 @@ inline Finding FindingOfWaits(const WaitStates::Found& waits,
       [](const auto& a, const auto& b) { return a.second < b.second; });
   finding.evidence = absl::StrCat(
       Counted(finding.tally.count, "call", "calls"), " waited ",
-      Time(finding.tally.cost_ns), what, ". Rank ", rank,
-      " caused the most: ", Percent(ns, finding.tally.cost_ns), ".");
+      Time(finding.tally.cost_ns), reason, ". Rank ", rank,
+      " caused the largest share: ", Percent(ns, finding.tally.cost_ns), ".");
   finding.rank = rank;
   return finding;
 }

@@ -6,21 +6,21 @@
 
 namespace gpuprof::analysis {
 
-Energies operator-(Energies later, const Energies& earlier) {
+EnergyByGpu operator-(EnergyByGpu later, const EnergyByGpu& earlier) {
   for (const auto& [index, energy] : earlier) {
     later[index] = later[index] - energy;
   }
   return later;
 }
 
-Energies EnergyMeter::At(int64_t time_ns) const {
-  Energies energies;
+EnergyByGpu EnergyMeter::At(int64_t time_ns) const {
+  EnergyByGpu energies;
   for (const auto& [index, meter] : meters_) {
-    const auto [joules, ns, samples] = meter.within;
-    const double part = std::clamp(
-        static_cast<double>(time_ns - meter.span.start_ns) / ns, 0.0, 1.0);
-    energies[index] = meter.before;
-    energies[index] += {joules * part, ns * part, samples * part};
+    const auto elapsed_ns = static_cast<double>(time_ns - meter.span.start_ns);
+    const double fraction =
+        std::clamp(elapsed_ns / meter.in_sample.ns, 0.0, 1.0);
+    energies[index] = meter.before_sample;
+    energies[index] += meter.in_sample * fraction;
   }
   return energies;
 }
@@ -29,10 +29,10 @@ void EnergyMeter::OnSample(const format::Sample& sample) {
   const std::optional<double> joules = sample.Joules();
   if (!joules) return;
   for (const auto& subscriber : subscribers_) subscriber();
-  Meter& meter = meters_[sample.board];
-  meter.before += meter.within;
+  Meter& meter = meters_[sample.gpu_index];
+  meter.before_sample += meter.in_sample;
   meter.span = sample.span;
-  meter.within = {*joules, static_cast<double>(sample.span.duration_ns), 1};
+  meter.in_sample = {*joules, static_cast<double>(sample.span.duration_ns), 1};
 }
 
 }  // namespace gpuprof::analysis

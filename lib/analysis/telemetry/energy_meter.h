@@ -1,5 +1,6 @@
-// Says how much energy a process's GPUs had used by any moment that is being
-// told.
+// Tracks the cumulative energy of a process's GPUs from their telemetry
+// samples. The reports `energy-scopes` and `energy-steps` subtract two readings
+// to get the energy of an interval.
 #ifndef GPUPROF_LIB_ANALYSIS_TELEMETRY_ENERGY_METER_H_
 #define GPUPROF_LIB_ANALYSIS_TELEMETRY_ENERGY_METER_H_
 
@@ -12,9 +13,11 @@
 
 namespace gpuprof::analysis {
 
-// Across fewer samples than this, the two ends are too much of a guess.
+// The energy of an interval is reported only if the interval spans this many
+// samples. With fewer, the interpolation at its two ends dominates the result.
 inline constexpr double kMinSamples = 4;
 
+// The energy that one GPU used, and how much telemetry the figure rests on.
 struct Energy {
   void Serialize(auto& archive) { archive(joules, ns, samples); }
 
@@ -26,37 +29,45 @@ struct Energy {
     return {joules - other.joules, ns - other.ns, samples - other.samples};
   }
 
+  Energy operator*(double factor) const {
+    return {joules * factor, ns * factor, samples * factor};
+  }
+
   double joules = 0;
-  double ns = 0;  // In which it was measured.
-  double samples = 0;
+  double ns = 0;       // The measured time.
+  double samples = 0;  // Includes fractions of samples.
 };
 
-// By the boards' indices.
-using Energies = std::map<uint32_t, Energy>;
-Energies operator-(Energies later, const Energies& earlier);
+// The key is the GPU's NVML index.
+using EnergyByGpu = std::map<uint32_t, Energy>;
+EnergyByGpu operator-(EnergyByGpu later, const EnergyByGpu& earlier);
 
-// A sample is told at the start of its span, and so before the events in it.
-// Power is taken to be constant within one.
+// The reader dispatches a sample at the start of its span, before the events
+// inside that span. So the latest sample always covers the current event. Power
+// is assumed to be constant within a sample.
 class EnergyMeter final : public reader::Visitor {
  public:
-  explicit EnergyMeter(const ProcessContext& /*reading*/) {}
+  explicit EnergyMeter(const ProcessContext& /*context*/) {}
 
-  // It is called before the moments so far are out of reach.
+  // `subscriber` is called just before each new sample is applied. That is its
+  // last chance to call At() for an earlier time.
   void Subscribe(std::function<void()> subscriber) {
     subscribers_.push_back(std::move(subscriber));
   }
-  [[nodiscard]] Energies At(int64_t time_ns) const;
+  // Returns the energy used up to `time_ns`, which is clamped to the span of
+  // each GPU's latest sample.
+  [[nodiscard]] EnergyByGpu At(int64_t time_ns) const;
 
   void OnSample(const format::Sample& sample) override;
 
  private:
   struct Meter {
-    Energy before;
-    format::Span span;
-    Energy within;
+    Energy before_sample;  // The sum of all samples before the latest.
+    format::Span span;     // The span of the latest sample.
+    Energy in_sample;      // The latest sample.
   };
 
-  std::map<uint32_t, Meter> meters_;
+  std::map<uint32_t, Meter> meters_;  // By NVML index.
   std::vector<std::function<void()>> subscribers_;
 };
 

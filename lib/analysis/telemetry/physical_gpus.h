@@ -1,8 +1,9 @@
-// Sums up each GPU's and host's samples, once however many processes took them.
+// Aggregates the telemetry samples of each physical GPU and each host over a
+// whole job, for the telemetry reports and rules. Where several processes
+// sampled the same GPU or host at the same time, that time counts once.
 #ifndef GPUPROF_LIB_ANALYSIS_TELEMETRY_PHYSICAL_GPUS_H_
 #define GPUPROF_LIB_ANALYSIS_TELEMETRY_PHYSICAL_GPUS_H_
 
-#include <algorithm>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -17,18 +18,25 @@
 
 namespace gpuprof::analysis {
 
-// A host, and a GPU's UUID or else its index. Empty for the host itself.
-using BoardKey = std::pair<std::string, std::string>;
+// Identifies a physical GPU across processes: the host name, and the GPU's UUID
+// or, if that is unknown, its index. The second string is empty for the host's
+// own telemetry.
+using GpuKey = std::pair<std::string, std::string>;
 
-bool WantsBoard(const Filter& filter, const format::PhysicalGpu& board);
+// Returns whether --device selects the GPU. The flag is matched against the
+// GPU's CUDA device numbers, or its NVML index if it has none.
+bool WantsPhysicalGpu(const Filter& filter, const format::PhysicalGpu& gpu);
+// Returns the table unit in which the metric is displayed.
 Unit UnitOf(format::Metric metric);
 
+// The count, sum and range of one metric's samples.
 struct RunningStats {
   void Serialize(auto& archive) { archive(count, sum, min, max); }
 
   void Add(double value);
-  // Only `part` of its samples are of times that this has none of.
-  void Add(const RunningStats& other, double part);
+  // Merges another process's samples. Its count and sum are scaled by
+  // `fraction`, the share of its time that this object does not cover yet.
+  void Add(const RunningStats& other, double fraction);
 
   double count = 0;
   double sum = 0;
@@ -36,63 +44,73 @@ struct RunningStats {
   double max = -HUGE_VAL;
 };
 
+// The aggregated telemetry of one physical GPU, or of one host.
 struct PhysicalGpuTotals {
-  // Times since 1970.
+  // One sample, or several consecutive samples that were coalesced.
   struct Interval {
     void Serialize(auto& archive) {
       archive(from_ns, to_ns, sampled_ns, metered_ns, joules);
     }
 
-    int64_t from_ns = 0;
+    int64_t from_ns = 0;  // Unix time, like `to_ns`.
     int64_t to_ns = 0;
-    double sampled_ns = 0;
-    double metered_ns = 0;
+    double sampled_ns = 0;  // The time that samples cover.
+    double metered_ns = 0;  // The part of `sampled_ns` with known energy.
     double joules = 0;
   };
 
   void Serialize(reader::Archive& archive);
+  // `from_ns` is the Unix time at which the sample's span starts.
   void Add(const format::Sample& sample, int64_t from_ns);
+  // Merges another process's totals for the same GPU or host.
   void Add(const PhysicalGpuTotals& other);
 
-  // Null if there is no sample.
-  [[nodiscard]] const RunningStats* Of(format::Metric metric,
-                                       uint32_t link = format::kNoId) const;
+  // These three return null or nullopt if the metric has no samples. `link`
+  // selects one NVLink.
+  [[nodiscard]] const RunningStats* StatsOf(
+      format::Metric metric, uint32_t link = format::kNoId) const;
   [[nodiscard]] std::optional<double> Mean(format::Metric metric,
                                            uint32_t link = format::kNoId) const;
   [[nodiscard]] std::optional<double> Max(format::Metric metric,
                                           uint32_t link = format::kNoId) const;
-  [[nodiscard]] Interval Whole() const;
-  // As in "GPU 3 of node7".
+  // Returns the sum of all intervals, from the first sample to the last.
+  [[nodiscard]] Interval Coverage() const;
+  // Returns a label such as "GPU 3 of node7".
   [[nodiscard]] std::string Title() const;
-  [[nodiscard]] std::string WarningOfLoss() const;
+  // Returns the warning for a GPU that the driver can no longer reach.
+  [[nodiscard]] std::string LostGpuWarning() const;
 
   std::string host;
-  format::PhysicalGpu board;
-  std::set<uint32_t> ranks;
+  format::PhysicalGpu info;
+  std::set<uint32_t> ranks;  // The ranks that took samples.
   uint32_t processes = 1;
-  double samples = 0;
-  std::map<std::pair<format::Metric, uint32_t>, RunningStats> figures;
-  std::vector<Interval> stretches;             // In order, and apart.
-  std::set<std::pair<int64_t, int64_t>> xids;  // Times and codes.
-  RunningStats busy_clock;                     // While it was mostly in use.
-  // The time in use, times what a throttled clock lacked of the highest.
+  double samples = 0;  // Can be fractional after merging.
+  // By metric and NVLink number, which is kNoId for all other metrics.
+  std::map<std::pair<format::Metric, uint32_t>, RunningStats> metrics;
+  std::vector<Interval> intervals;             // Sorted and disjoint.
+  std::set<std::pair<int64_t, int64_t>> xids;  // Unix time and error code.
+  RunningStats busy_clock;  // The SM clock at utilization >= 50%.
+  // Busy time x (1 - SM clock / maximum SM clock), over the throttled samples.
   double throttling_cost_ns = 0;
 };
 
+// Collects a PhysicalGpuTotals for each GPU and host of the job.
 class PhysicalGpus final : public JobTracker {
  public:
   explicit PhysicalGpus(const ProcessContext& context) : context_(context) {}
 
-  // From the end of the process on. After the merging, of the whole job.
-  [[nodiscard]] const std::map<BoardKey, PhysicalGpuTotals>& totals() const {
+  // Holds this process's GPUs and host after EndProcess(), and the whole job's
+  // after merging.
+  [[nodiscard]] const std::map<GpuKey, PhysicalGpuTotals>& totals() const {
     return totals_;
   }
-  // By host and index.
+  // Returns the GPUs without the hosts, sorted by host name and index.
   [[nodiscard]] std::vector<const PhysicalGpuTotals*> Gpus() const;
-  // Of this process. Null for one that is not wanted.
-  [[nodiscard]] const BoardKey* KeyOf(uint32_t index) const;
+  // Returns the key of this process's GPU with the given NVML index, or null if
+  // the GPU was filtered out or has no samples. Valid after EndProcess().
+  [[nodiscard]] const GpuKey* KeyOf(uint32_t index) const;
 
-  void OnPhysicalGpu(const format::PhysicalGpu& board) override;
+  void OnPhysicalGpu(const format::PhysicalGpu& gpu) override;
   void OnSample(const format::Sample& sample) override;
   void EndProcess(const reader::ProcessSummary& summary) override;
   void Merge(PhysicalGpus& later);
@@ -100,12 +118,13 @@ class PhysicalGpus final : public JobTracker {
 
  private:
   const ProcessContext& context_;
-  std::map<uint32_t, PhysicalGpuTotals> own_;
-  std::map<uint32_t, BoardKey> keys_;
-  std::map<BoardKey, PhysicalGpuTotals> totals_;
+  std::map<uint32_t, PhysicalGpuTotals> by_index_;  // Until EndProcess().
+  std::map<uint32_t, GpuKey> keys_;
+  std::map<GpuKey, PhysicalGpuTotals> totals_;
 };
 
-// The columns that say which GPU a row is about, and their cells.
+// The columns that identify a row's GPU, and their cells. `gpus` comes from
+// Gpus(). The terminal shows the host only if there are several.
 std::vector<Column> GpuColumns(
     const std::vector<const PhysicalGpuTotals*>& gpus);
 Row GpuCells(const PhysicalGpuTotals& gpu);

@@ -5,82 +5,80 @@
 namespace gpuprof::analysis {
 
 void ScopeEnergies::Add(const Key& key, int64_t from_ns, int64_t to_ns,
-                        const Energies& energies) {
+                        const EnergyByGpu& energies) {
   for (const auto& [index, energy] : energies) {
     if (energy.ns <= 0 || to_ns <= from_ns) continue;
-    Stretches& stretches = by_index_[index][key];
-    stretches.push_back({from_ns, to_ns, energy});
-    Bound(stretches);
+    Intervals& intervals = by_index_[index][key];
+    intervals.push_back({from_ns, to_ns, energy});
+    Coalesce(intervals);
   }
 }
 
-void ScopeEnergies::EndProcess(const PhysicalGpus& boards) {
+void ScopeEnergies::EndProcess(const PhysicalGpus& gpus) {
   for (auto& [index, by_key] : std::exchange(by_index_, {})) {
-    const BoardKey* gpu = boards.KeyOf(index);
+    const GpuKey* gpu = gpus.KeyOf(index);
     if (gpu == nullptr) continue;
-    for (const auto& [key, stretches] : by_key) {
-      absl::c_copy(stretches, std::back_inserter(own_[*gpu][key]));
+    for (const auto& [key, intervals] : by_key) {
+      absl::c_copy(intervals, std::back_inserter(pending_[*gpu][key]));
     }
   }
 }
 
 void ScopeEnergies::Merge(ScopeEnergies& later) {
-  Settle(own_);
-  Settle(later.own_);
+  Accumulate(pending_);
+  Accumulate(later.pending_);
 }
 
 const std::map<ScopeEnergies::Key, ScopeEnergies::Sum>&
 ScopeEnergies::Finish() {
-  Settle(own_);
+  Accumulate(pending_);
   return sums_;
 }
 
-void ScopeEnergies::Bound(Stretches& stretches) {
-  constexpr size_t kMaxOfKey = 256;
-  if (stretches.size() <= kMaxOfKey) return;
-  Stretches joined;
-  for (size_t i = 0; i < stretches.size(); ++i) {
+void ScopeEnergies::Coalesce(Intervals& intervals) {
+  constexpr size_t kMaxPerScope = 256;
+  if (intervals.size() <= kMaxPerScope) return;
+  Intervals merged;
+  for (size_t i = 0; i < intervals.size(); ++i) {
     if (i % 2 == 0) {
-      joined.push_back(stretches[i]);
+      merged.push_back(intervals[i]);
     } else {
-      joined.back().to_ns = std::max(joined.back().to_ns, stretches[i].to_ns);
-      joined.back().energy += stretches[i].energy;
+      merged.back().to_ns = std::max(merged.back().to_ns, intervals[i].to_ns);
+      merged.back().energy += intervals[i].energy;
     }
   }
-  stretches = std::move(joined);
+  intervals = std::move(merged);
 }
 
-Energy ScopeEnergies::Claim(Interval stretch, Stretches& claimed) {
-  const int64_t whole_ns = stretch.to_ns - stretch.from_ns;
-  int64_t new_ns = whole_ns;
-  Interval joined = stretch;
-  auto other = absl::c_partition_point(claimed, [&](const Interval& one) {
-    return one.to_ns <= stretch.from_ns;
+Energy ScopeEnergies::CountOnce(Interval interval, Intervals& counted) {
+  const int64_t length_ns = interval.to_ns - interval.from_ns;
+  int64_t new_ns = length_ns;
+  Interval merged = interval;
+  auto other = absl::c_partition_point(counted, [&](const Interval& entry) {
+    return entry.to_ns <= interval.from_ns;
   });
-  while (other != claimed.end() && other->from_ns < stretch.to_ns) {
-    new_ns -= std::min(other->to_ns, stretch.to_ns) -
-              std::max(other->from_ns, stretch.from_ns);
-    joined.from_ns = std::min(joined.from_ns, other->from_ns);
-    joined.to_ns = std::max(joined.to_ns, other->to_ns);
-    other = claimed.erase(other);
+  while (other != counted.end() && other->from_ns < interval.to_ns) {
+    new_ns -= std::min(other->to_ns, interval.to_ns) -
+              std::max(other->from_ns, interval.from_ns);
+    merged.from_ns = std::min(merged.from_ns, other->from_ns);
+    merged.to_ns = std::max(merged.to_ns, other->to_ns);
+    other = counted.erase(other);
   }
-  claimed.insert(other, joined);
-  const double share =
-      static_cast<double>(new_ns) / static_cast<double>(whole_ns);
-  return {stretch.energy.joules * share, stretch.energy.ns * share,
-          stretch.energy.samples * share};
+  counted.insert(other, merged);
+  return interval.energy *
+         (static_cast<double>(new_ns) / static_cast<double>(length_ns));
 }
 
-void ScopeEnergies::Settle(ByGpu& process) {
+void ScopeEnergies::Accumulate(ByGpu& process) {
   for (const auto& [gpu, by_key] : std::exchange(process, {})) {
-    for (const auto& [key, stretches] : by_key) {
-      Stretches& claimed = claimed_[gpu][key];
+    for (const auto& [key, intervals] : by_key) {
+      Intervals& counted = counted_[gpu][key];
       Sum& sum = sums_[key];
-      sum.gpus += claimed.empty() ? 1 : 0;
-      for (const Interval& stretch : stretches) {
-        sum.energy += Claim(stretch, claimed);
+      sum.gpus += counted.empty() ? 1 : 0;
+      for (const Interval& interval : intervals) {
+        sum.energy += CountOnce(interval, counted);
       }
-      Bound(claimed);
+      Coalesce(counted);
     }
   }
 }

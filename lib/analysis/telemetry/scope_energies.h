@@ -1,5 +1,6 @@
-// Adds up the energy of scopes over a job. Where processes on one GPU are in
-// the same scope at once, that time counts once.
+// Sums the energy of each scope over a job, for the report `energy-scopes`. If
+// several processes on one GPU are in the same scope at the same time, that
+// time counts once.
 #ifndef GPUPROF_LIB_ANALYSIS_TELEMETRY_SCOPE_ENERGIES_H_
 #define GPUPROF_LIB_ANALYSIS_TELEMETRY_SCOPE_ENERGIES_H_
 
@@ -13,20 +14,23 @@
 
 namespace gpuprof::analysis {
 
+// There is one instance per process. Call Add() while reading, then
+// EndProcess(), then Merge() and Finish() on the first process's instance.
 class ScopeEnergies {
  public:
   using Key = std::pair<std::string, std::string>;  // Domain and name.
   struct Sum {
     Energy energy;
-    uint32_t gpus = 0;
+    uint32_t gpus = 0;  // The number of GPUs that contributed.
   };
 
-  // The times are since 1970. Those of one key come in order, and do not
-  // overlap.
+  // Records the energy used while a scope was open. The times are Unix times.
+  // The intervals of one key must come in order and must not overlap.
   void Add(const Key& key, int64_t from_ns, int64_t to_ns,
-           const Energies& energies);
-  void EndProcess(const PhysicalGpus& boards);
-  void Serialize(reader::Archive& archive) { archive(own_); }
+           const EnergyByGpu& energies);
+  // Replaces this process's NVML indices with job-wide keys.
+  void EndProcess(const PhysicalGpus& gpus);
+  void Serialize(reader::Archive& archive) { archive(pending_); }
   void Merge(ScopeEnergies& later);
   const std::map<Key, Sum>& Finish();
 
@@ -40,18 +44,21 @@ class ScopeEnergies {
     int64_t to_ns = 0;
     Energy energy;
   };
-  using Stretches = std::vector<Interval>;
-  using ByGpu = std::map<BoardKey, std::map<Key, Stretches>>;
+  using Intervals = std::vector<Interval>;
+  using ByGpu = std::map<GpuKey, std::map<Key, Intervals>>;
 
-  // Keeps memory bounded, by joining neighbours.
-  static void Bound(Stretches& stretches);
-  // Returns the energy of the part that was not yet among them.
-  static Energy Claim(Interval stretch, Stretches& claimed);
-  void Settle(ByGpu& process);
+  // Bounds memory by merging neighbors in pairs once there are too many. The
+  // gap between a merged pair then counts as covered.
+  static void Coalesce(Intervals& intervals);
+  // Inserts `interval` into `counted`, which is sorted and disjoint. Returns
+  // the energy of the part that `counted` did not cover yet.
+  static Energy CountOnce(Interval interval, Intervals& counted);
+  // Adds one process's intervals to `sums_`, and clears them.
+  void Accumulate(ByGpu& process);
 
-  std::map<uint32_t, std::map<Key, Stretches>> by_index_;
-  ByGpu own_;
-  ByGpu claimed_;
+  std::map<uint32_t, std::map<Key, Intervals>> by_index_;  // By NVML index.
+  ByGpu pending_;  // This process's intervals that are not in `sums_` yet.
+  ByGpu counted_;  // The time that `sums_` already includes.
   std::map<Key, Sum> sums_;
 };
 

@@ -1,5 +1,6 @@
-// Adds up the energy of steps over a job. Where processes use one GPU
-// at the same time and in the same step, the first speaks for all.
+// Sums the energy of each step over a job, for the report `energy-steps`. If
+// several processes run the same step on one GPU at the same time, only the
+// first process counts, because each of them measured the whole GPU.
 #ifndef GPUPROF_LIB_ANALYSIS_TELEMETRY_STEP_ENERGIES_H_
 #define GPUPROF_LIB_ANALYSIS_TELEMETRY_STEP_ENERGIES_H_
 
@@ -12,54 +13,62 @@
 
 namespace gpuprof::analysis {
 
+// There is one instance per process. Call Add() while reading, then
+// EndProcess(), then Merge() and Finish() on the first process's instance.
 class StepEnergies {
  public:
   struct Sum {
     Energy energy;
-    uint32_t gpus = 0;
+    uint32_t gpus = 0;  // The number of GPUs that contributed.
   };
 
-  void Add(int64_t step, const Energies& energies) {
+  void Add(int64_t step, const EnergyByGpu& energies) {
     for (const auto& [index, energy] : energies) {
       if (energy.ns > 0) by_index_[index][step] += energy;
     }
   }
 
-  void EndProcess(const PhysicalGpus& boards) {
+  // Replaces this process's NVML indices with job-wide keys.
+  void EndProcess(const PhysicalGpus& gpus) {
     for (auto& [index, by_step] : std::exchange(by_index_, {})) {
-      const BoardKey* gpu = boards.KeyOf(index);
+      const GpuKey* gpu = gpus.KeyOf(index);
       if (gpu == nullptr) continue;
-      const PhysicalGpuTotals::Interval whole =
-          boards.totals().at(*gpu).Whole();
-      own_.push_back({*gpu, whole.from_ns, whole.to_ns, std::move(by_step)});
+      const PhysicalGpuTotals::Interval sampled =
+          gpus.totals().at(*gpu).Coverage();
+      pending_.push_back(
+          {*gpu, sampled.from_ns, sampled.to_ns, std::move(by_step)});
     }
   }
 
-  void Serialize(reader::Archive& archive) { archive(own_); }
+  void Serialize(reader::Archive& archive) { archive(pending_); }
 
   void Merge(StepEnergies& later) {
-    Settle(own_);
-    Settle(later.own_);
+    Accumulate(pending_);
+    Accumulate(later.pending_);
   }
 
+  // Returns the sums by step number.
   const std::map<int64_t, Sum>& Finish() {
-    Settle(own_);
+    Accumulate(pending_);
     return sums_;
   }
 
  private:
-  struct OfGpu {
+  // One process's steps on one GPU.
+  struct GpuSteps {
     void Serialize(reader::Archive& archive) {
       archive(gpu, from_ns, to_ns, by_step);
     }
 
-    BoardKey gpu;
+    GpuKey gpu;
+    // The Unix times between which the process sampled the GPU.
     int64_t from_ns = 0;
     int64_t to_ns = 0;
     std::map<int64_t, Energy> by_step;
   };
-  struct Claim {
-    [[nodiscard]] bool Has(int64_t step) const {
+  // The Unix times and step numbers of a GpuSteps that is already in `sums_`.
+  struct CountedRange {
+    [[nodiscard]] bool Contains(int64_t step) const {
       return step >= first_step && step <= last_step;
     }
 
@@ -69,30 +78,36 @@ class StepEnergies {
     int64_t last_step;
   };
 
-  void Settle(std::vector<OfGpu>& process) {
-    for (const OfGpu& own : std::exchange(process, {})) {
-      std::vector<Claim>& claims = claims_[own.gpu];
-      const Claim made = {own.from_ns, own.to_ns, own.by_step.begin()->first,
-                          own.by_step.rbegin()->first};
-      for (const auto& entry : own.by_step) {
+  // Adds one process's steps to `sums_`, and clears them.
+  void Accumulate(std::vector<GpuSteps>& process) {
+    for (const GpuSteps& steps : std::exchange(process, {})) {
+      std::vector<CountedRange>& counted = counted_[steps.gpu];
+
+      for (const auto& entry : steps.by_step) {
         const int64_t step = entry.first;
-        const auto has = [&](const Claim& claim) { return claim.Has(step); };
-        if (absl::c_any_of(claims, [&](const Claim& claim) {
-              return claim.from_ns < own.to_ns && own.from_ns < claim.to_ns &&
-                     has(claim);
+        const auto has_step = [&](const CountedRange& range) {
+          return range.Contains(step);
+        };
+        // Skip the step if a concurrent process has already reported it.
+        if (absl::c_any_of(counted, [&](const CountedRange& range) {
+              return range.from_ns < steps.to_ns &&
+                     steps.from_ns < range.to_ns && has_step(range);
             })) {
           continue;
         }
         sums_[step].energy += entry.second;
-        sums_[step].gpus += absl::c_any_of(claims, has) ? 0 : 1;
+        sums_[step].gpus += absl::c_any_of(counted, has_step) ? 0 : 1;
       }
-      claims.push_back(made);
+      counted.push_back({steps.from_ns, steps.to_ns,
+                         steps.by_step.begin()->first,
+                         steps.by_step.rbegin()->first});
     }
   }
 
+  // By NVML index, then by step number.
   std::map<uint32_t, std::map<int64_t, Energy>> by_index_;
-  std::vector<OfGpu> own_;
-  std::map<BoardKey, std::vector<Claim>> claims_;
+  std::vector<GpuSteps> pending_;  // Not in `sums_` yet.
+  std::map<GpuKey, std::vector<CountedRange>> counted_;
   std::map<int64_t, Sum> sums_;
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <optional>
 #include <tuple>
 #include <utility>
 
@@ -14,11 +13,12 @@
 namespace gpuprof::analysis {
 namespace {
 
+// An earlier Unix time means that the trace has no wall clock time.
 constexpr int64_t kYear2001Ns = 1'000'000'000'000'000'000;
 
-// Of one process, on its own clock.
+// The time range of one process's slices, on that process's clock.
 struct Extent final : SliceSink {
-  void Add(const Slice& slice, Exchanges /*exchanges*/) override {
+  void Add(const Slice& slice, CommEvents /*events*/) override {
     if (slices++ == 0) first_ns = last_ns = slice.start_ns;
     first_ns = std::min(first_ns, slice.start_ns);
     last_ns = std::max(last_ns, slice.end_ns());
@@ -32,36 +32,43 @@ struct Extent final : SliceSink {
   int64_t last_ns = 0;
 };
 
-class Survey final : public Slicer {
+// Measures the Extent of its process. Merging gathers the extents of all.
+class ExtentCollector final : public Slicer {
  public:
-  explicit Survey(ProcessContext& context,
-                  std::unique_ptr<Extent> own = std::make_unique<Extent>())
-      : Slicer(context, 0, 0, *own), ledger(context.Use<MessageMatcher>()) {
-    own->process = context.process();
-    own->first_ns = own->last_ns = own->process.start_ns;
-    own->to_unix_ns = context.UnixTime(0);
-    extents.push_back(std::move(own));
+  explicit ExtentCollector(
+      ProcessContext& context,
+      std::unique_ptr<Extent> extent = std::make_unique<Extent>())
+      : Slicer(context, 0, 0, *extent), matcher(context.Use<MessageMatcher>()) {
+    extent->process = context.process();
+    extent->first_ns = extent->last_ns = extent->process.start_ns;
+    extent->to_unix_ns = context.UnixTime(0);
+    extents.push_back(std::move(extent));
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     extents[0]->empty_polls = empty_polls();
   }
-  void Merge(Survey& later) { extents.push_back(std::move(later.extents[0])); }
+  void Merge(ExtentCollector& later) {
+    extents.push_back(std::move(later.extents[0]));
+  }
 
-  MessageMatcher& ledger;
+  MessageMatcher& matcher;
   std::vector<std::unique_ptr<Extent>> extents;
 };
 
-// Puts what the job's messages show in the place of the hosts' times of day.
-void Align(Survey& survey, JobAxis& axis) {
-  MessageMatcher& ledger = survey.ledger;
-  const Clocks clocks(ledger);
+// Replaces each rank's wall clock offset by the clock offset that the job's
+// messages show at the middle of its extent. Drift is not corrected, but is
+// included in the reported accuracy.
+void AlignByMessages(ExtentCollector& collector, JobAxis& axis) {
+  MessageMatcher& matcher = collector.matcher;
+  const Clocks clocks(matcher);
   if (!clocks.status().ok()) return;
   int64_t drift_ns = 0;
-  for (const auto& extent : survey.extents) {
+  for (const auto& extent : collector.extents) {
     const format::Process& process = extent->process;
-    const auto rank = ledger.ranks().find(process.rank.value_or(format::kNoId));
-    if (rank == ledger.ranks().end() || rank->second.host != process.host) {
+    const auto rank =
+        matcher.ranks().find(process.rank.value_or(format::kNoId));
+    if (rank == matcher.ranks().end() || rank->second.host != process.host) {
       continue;
     }
     const int64_t shift_ns =
@@ -74,7 +81,7 @@ void Align(Survey& survey, JobAxis& axis) {
     drift_ns =
         std::max({drift_ns, std::abs(offset_at(extent->first_ns) - offset_ns),
                   std::abs(offset_at(extent->last_ns) - offset_ns)});
-    extent->to_unix_ns = offset_ns + clocks.all().front().wall_ns;
+    extent->to_unix_ns = offset_ns + clocks.all().front().to_unix_ns;
   }
   absl::c_copy(clocks.Warnings(), std::back_inserter(axis.warnings));
   if (clocks.all().size() == 1) {
@@ -86,20 +93,23 @@ void Align(Survey& survey, JobAxis& axis) {
   }
   if (drift_ns > std::max<int64_t>(clocks.bound_ns(), 10'000)) {
     axis.warnings.push_back(absl::StrCat(
-        "the clocks drift, so towards the ends of the timeline a rank is off "
-        "by up to ",
-        Time(drift_ns), "; a shorter time, by --from and --to, fits better"));
+        "the clocks drift, so near the ends of the timeline a rank is off by "
+        "up to ",
+        Time(drift_ns),
+        "; select a shorter range with --from and --to for a better fit"));
   }
 }
 
-// The time of day may be set between two processes' starts.
-void ShareHostsClocks(absl::Span<const std::unique_ptr<Extent>> extents) {
+// The processes that gpuprof recorded on one host share a monotonic clock, but
+// the wall clock may be adjusted between their starts. Gives them one offset,
+// unless their offsets differ so much that the host may have rebooted.
+void ShareHostClocks(absl::Span<const std::unique_ptr<Extent>> extents) {
   constexpr int64_t kSameBootNs = 1'000'000'000;
-  std::map<std::string, int64_t> of_host;
+  std::map<std::string, int64_t> host_offsets;
   for (const auto& extent : extents) {
     if (!extent->process.recorded_by_gpuprof) continue;
     const int64_t shared_ns =
-        of_host.try_emplace(extent->process.host, extent->to_unix_ns)
+        host_offsets.try_emplace(extent->process.host, extent->to_unix_ns)
             .first->second;
     if (std::abs(shared_ns - extent->to_unix_ns) < kSameBootNs) {
       extent->to_unix_ns = shared_ns;
@@ -107,12 +117,15 @@ void ShareHostsClocks(absl::Span<const std::unique_ptr<Extent>> extents) {
   }
 }
 
-void Place(absl::Span<const std::unique_ptr<Extent>> extents, JobAxis& axis) {
+// Chooses time zero, and fills in the placements and the range of the slices.
+void PlaceProcesses(absl::Span<const std::unique_ptr<Extent>> extents,
+                    JobAxis& axis) {
   const auto start_of = [](const Extent& extent) {
     return std::min(extent.process.start_ns, extent.first_ns) +
            extent.to_unix_ns;
   };
-  // Those whose files give no date begin together with the others.
+  // The key says whether a trace has wall clock times. Traces without them get
+  // their own zero, so that both groups begin together.
   std::map<bool, int64_t> zero_ns;
   for (const auto& extent : extents) {
     const int64_t start_ns = start_of(*extent);
@@ -137,26 +150,26 @@ auto KeyOf(const format::Process& process) {
   return std::tuple(process.rank, process.host, process.pid, process.start_ns);
 }
 
-JobAxis AxisOf(const AnalysisPass& pass, Survey& survey) {
-  absl::c_stable_sort(survey.extents, [](const auto& a, const auto& b) {
+JobAxis BuildAxis(const AnalysisPass& pass, ExtentCollector& collector) {
+  absl::c_stable_sort(collector.extents, [](const auto& a, const auto& b) {
     return KeyOf(a->process) < KeyOf(b->process);
   });
   JobAxis axis = {
       .job = pass.job(), .filter = pass.filter(), .warnings = pass.warnings()};
-  if (survey.extents.size() > 1) {
-    axis.clock_note = "The processes are placed by their hosts' clocks.";
+  if (collector.extents.size() > 1) {
+    axis.clock_note = "The processes are aligned by their hosts' wall clocks.";
   }
-  if (survey.ledger.ranks().size() > 1 && survey.ledger.status().ok()) {
-    Align(survey, axis);
+  if (collector.matcher.ranks().size() > 1 && collector.matcher.status().ok()) {
+    AlignByMessages(collector, axis);
   }
-  ShareHostsClocks(survey.extents);
-  Place(survey.extents, axis);
+  ShareHostClocks(collector.extents);
+  PlaceProcesses(collector.extents, axis);
   uint64_t polls = 0;
-  for (const auto& extent : survey.extents) polls += extent->empty_polls;
+  for (const auto& extent : collector.extents) polls += extent->empty_polls;
   if (polls > 0) {
     axis.warnings.push_back(absl::StrCat(
-        "timelines leave out ", Counted(polls, "poll", "polls"),
-        " of MPI that found nothing, of which only sums are kept"));
+        "timelines leave out ", Counted(polls, "MPI poll", "MPI polls"),
+        " that found nothing, because only their totals are recorded"));
   }
   return axis;
 }
@@ -164,7 +177,9 @@ JobAxis AxisOf(const AnalysisPass& pass, Survey& survey) {
 }  // namespace
 
 std::function<JobAxis()> JobAxis::AddTo(AnalysisPass& pass) {
-  return [&pass, survey = pass.Add<Survey>()] { return AxisOf(pass, *survey); };
+  return [&pass, collector = pass.Add<ExtentCollector>()] {
+    return BuildAxis(pass, *collector);
+  };
 }
 
 absl::StatusOr<JobAxis> JobAxis::Of(const reader::JobRequest& job,
@@ -175,33 +190,32 @@ absl::StatusOr<JobAxis> JobAxis::Of(const reader::JobRequest& job,
   return finish();
 }
 
-absl::Status JobAxis::Play(const MakeSlicer& make) const {
-  std::multimap<decltype(KeyOf({})), size_t> unplayed;
+absl::Status JobAxis::ReadSlices(const MakeSlicer& make) const {
+  std::multimap<decltype(KeyOf({})), size_t> unread;
   for (size_t i = 0; i < processes.size(); ++i) {
-    unplayed.emplace(KeyOf(processes[i].process), i);
+    unread.emplace(KeyOf(processes[i].process), i);
   }
   reader::JobRequest request = job;
   request.ranks.clear();
-  for (const Placement& placed : processes) {
-    request.ranks.push_back(placed.process.rank.value_or(0));
+  for (const Placement& placement : processes) {
+    request.ranks.push_back(placement.process.rank.value_or(0));
   }
   absl::Status status =
       AnalysisPass(request, filter)
           .Stream([&](ProcessContext& context) -> std::unique_ptr<Analyzer> {
-            const auto next = unplayed.lower_bound(KeyOf(context.process()));
-            if (next == unplayed.end() ||
-                next->first != KeyOf(context.process()))
-              return nullptr;
-            const size_t index = unplayed.extract(next).mapped();
+            const auto key = KeyOf(context.process());
+            const auto next = unread.lower_bound(key);
+            if (next == unread.end() || next->first != key) return nullptr;
+            const size_t index = unread.extract(next).mapped();
             return make(context, index, processes[index].offset_ns);
           });
-  if (!status.ok() || unplayed.empty()) return status;
+  if (!status.ok() || unread.empty()) return status;
   return absl::AbortedError(
       "the job's processes changed while it was read; try again");
 }
 
-absl::Status JobAxis::Play(SliceSink& sink) const {
-  return Play(
+absl::Status JobAxis::ReadSlices(SliceSink& sink) const {
+  return ReadSlices(
       [&sink](ProcessContext& context, size_t index, int64_t offset_ns) {
         return std::make_unique<Slicer>(context, index, offset_ns, sink);
       });

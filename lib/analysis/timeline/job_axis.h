@@ -1,7 +1,6 @@
-// One axis of time for all processes of a job. It begins with the first of
-// them.
-//
-// Each process is moved as a whole, so that every duration stays as recorded.
+// A common time axis for all processes of a job, for the HTML timeline and the
+// exports. Time zero is the start of the earliest process. Each process is
+// shifted by a constant offset, so every duration stays as it was recorded.
 #ifndef GPUPROF_LIB_ANALYSIS_TIMELINE_JOB_AXIS_H_
 #define GPUPROF_LIB_ANALYSIS_TIMELINE_JOB_AXIS_H_
 
@@ -17,34 +16,37 @@
 
 namespace gpuprof::analysis {
 
+// The job is read twice: once to compute the axis, and again by ReadSlices().
 struct JobAxis {
   struct Placement {
     format::Process process;
-    int64_t offset_ns = 0;
+    int64_t offset_ns = 0;  // Add it to a timestamp to get axis time.
   };
+  // Creates the analyzer for the process at `index` in `processes`.
   using MakeSlicer = std::function<std::unique_ptr<Analyzer>(
       ProcessContext&, size_t index, int64_t offset_ns)>;
 
-  // Adds the survey of the job to `pass`. Call the result after the pass has
-  // run.
+  // Adds the analyzer that computes the axis to `pass`. Call the returned
+  // function after the pass has run.
   static std::function<JobAxis()> AddTo(AnalysisPass& pass);
-  // Runs a pass for the survey alone.
+  // Computes the axis in a pass of its own.
   static absl::StatusOr<JobAxis> Of(const reader::JobRequest& job,
                                     const Filter& filter);
 
-  // Both read those in `processes` again, one after another.
-  [[nodiscard]] absl::Status Play(const MakeSlicer& make) const;
-  [[nodiscard]] absl::Status Play(SliceSink& sink) const;
+  // Both overloads read the processes in `processes` again, one at a time.
+  [[nodiscard]] absl::Status ReadSlices(const MakeSlicer& make) const;
+  [[nodiscard]] absl::Status ReadSlices(SliceSink& sink) const;
 
   reader::JobRequest job;
   Filter filter;
-  std::vector<Placement> processes;  // In the order of their ranks.
-  int64_t unix_ns = 0;  // Of its zero, or zero if that is not known.
-  // Of the slices.
+  std::vector<Placement> processes;  // In rank order.
+  int64_t unix_ns = 0;  // The Unix time of time zero, or 0 if unknown.
+  // The number of slices, the earliest start and the latest end.
   uint64_t slices = 0;
   int64_t first_ns = 0;
   int64_t last_ns = 0;
-  std::string clock_note;  // Empty for one process.
+  // How the processes were aligned, for the user. Empty for a single process.
+  std::string clock_note;
   std::vector<std::string> warnings;
 };
 

@@ -6,14 +6,14 @@
 
 namespace gpuprof::analysis {
 
-std::optional<uint64_t> BytesOf(Exchanges exchanges) {
+std::optional<uint64_t> BytesOf(CommEvents events) {
   std::optional<uint64_t> bytes;
-  for (const format::CommEvent& exchange : exchanges) {
-    if (!exchange.is_transfer() || exchange.is_late()) continue;
-    if (!exchange.bytes_known || BlocksOf(exchange) == format::kNoId) {
+  for (const format::CommEvent& event : events) {
+    if (!event.is_transfer() || event.completes_irecv()) continue;
+    if (!event.bytes_known || BlockCount(event) == format::kNoId) {
       return std::nullopt;
     }
-    bytes = bytes.value_or(0) + exchange.bytes * BlocksOf(exchange);
+    bytes = bytes.value_or(0) + event.bytes * BlockCount(event);
   }
   return bytes;
 }
@@ -32,25 +32,25 @@ std::string SlicedProcess::Title(int digits) const {
   return title;
 }
 
-std::string SlicedProcess::TitleOf(const Track& lane) const {
-  if (lane.has_values()) return names[lane.id];
-  if (lane.of_thread()) {
-    constexpr const char* kParts[] = {"", ": calls", ": ranges", ": OpenMP"};
-    const auto named = threads.find(lane.id);
-    const std::string tid = absl::StrCat(lane.id);
+std::string SlicedProcess::TitleOf(const Track& track) const {
+  if (track.has_values()) return names[track.id];
+  if (track.is_thread()) {
+    constexpr const char* kSuffixes[] = {"", ": calls", ": ranges", ": OpenMP"};
+    const auto named = threads.find(track.id);
+    const std::string tid = absl::StrCat(track.id);
     const std::string name = named == threads.end() || named->second.empty()
                                  ? "thread"
                                  : named->second;
-    // PyTorch's names have the id in them.
+    // PyTorch's thread names already contain the thread id.
     return absl::StrCat(name,
                         name.find(tid) == std::string::npos ? " " + tid : "",
-                        kParts[lane.kind]);
+                        kSuffixes[track.kind]);
   }
   std::string title = "GPU";
-  if (lane.device != format::kNoId) absl::StrAppend(&title, " ", lane.device);
-  if (lane.id == format::kNoId) return title;
-  absl::StrAppend(&title, ", stream ", lane.id);
-  if (const auto named = streams.find(lane.id); named != streams.end()) {
+  if (track.device != format::kNoId) absl::StrAppend(&title, " ", track.device);
+  if (track.id == format::kNoId) return title;
+  absl::StrAppend(&title, ", stream ", track.id);
+  if (const auto named = streams.find(track.id); named != streams.end()) {
     absl::StrAppend(&title, " (", names[named->second], ")");
   }
   return title;

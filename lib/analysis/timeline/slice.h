@@ -1,4 +1,6 @@
-// Events as viewers want them: each whole, in a lane, on the job's one clock.
+// The timeline model that the HTML page and the exports share. A Slice is a
+// complete event, with its start and duration, on a Track and on the job's
+// common time axis (job_axis.h).
 #ifndef GPUPROF_LIB_ANALYSIS_TIMELINE_SLICE_H_
 #define GPUPROF_LIB_ANALYSIS_TIMELINE_SLICE_H_
 
@@ -16,46 +18,51 @@
 
 namespace gpuprof::analysis {
 
+// Identifies one track of a process's timeline.
 struct Track {
   enum Kind : uint8_t {
+    // The tracks of a thread.
     kScopes,
     kCalls,
     kRanges,
     kOpenMp,
-    kStream,
+    kStream,  // A GPU stream.
+    // Tracks that plot a value over time.
     kMemory,
     kCounter
   };
 
-  [[nodiscard]] bool of_thread() const { return kind <= kOpenMp; }
+  [[nodiscard]] bool is_thread() const { return kind <= kOpenMp; }
   [[nodiscard]] bool has_values() const { return kind >= kMemory; }
 
   bool operator==(const Track&) const = default;
-  // A thread's lanes stand together.
+  // The order keeps the tracks of one thread adjacent.
   auto operator<=>(const Track& other) const {
-    const auto key = [](const Track& lane) {
-      return std::tuple(std::max(lane.kind, kOpenMp), lane.device, lane.id,
-                        lane.context, lane.kind);
+    const auto key = [](const Track& track) {
+      return std::tuple(std::max(track.kind, kOpenMp), track.device, track.id,
+                        track.context, track.kind);
     };
     return key(*this) <=> key(other);
   }
 
   Kind kind = kScopes;
-  uint32_t id = 0;  // The thread, the stream, or the name of the values.
+  // A thread id, a stream id, or the NameId index of the plotted value.
+  uint32_t id = 0;
   uint32_t device = format::kNoId;
   uint32_t context = format::kNoId;
 };
 
+// An interval or an instant on a track.
 struct Slice {
   enum Kind : uint8_t {
     kScope,
     kRange,
     kOpenMp,
-    kCall,
+    kCall,  // A GPU API call.
     kKernel,
     kCopy,
     kGraph,
-    // These take no time.
+    // The remaining kinds are instants.
     kMark,
     kStep,
     kCounter,
@@ -65,6 +72,7 @@ struct Slice {
       "scope", "range", "openmp", "call",    "kernel", "copy",
       "graph", "mark",  "step",   "counter", "memory"};
 
+  // The launch configuration of a kernel.
   struct Launch {
     std::array<uint32_t, 3> grid;
     std::array<uint32_t, 3> block;
@@ -82,57 +90,66 @@ struct Slice {
 
   [[nodiscard]] int64_t end_ns() const { return start_ns + duration_ns; }
   [[nodiscard]] bool is_instant() const { return kind >= kMark; }
-  [[nodiscard]] bool is_gpu_work() const { return lane.kind == Track::kStream; }
+  [[nodiscard]] bool is_gpu_work() const {
+    return track.kind == Track::kStream;
+  }
 
-  Track lane;
+  Track track;
   Kind kind = kScope;
   bool open = false;  // It never ended, and lasts until it was last seen.
   format::NameId name = 0;
   int64_t start_ns = 0;
   int64_t duration_ns = 0;
-  // From 1 in each process. A scope's is above its parent's.
+  // Unique in the process, from 1. A scope's serial is greater than its
+  // parent's.
   uint64_t serial = 0;
-  bool communicates = false;  // It is a kernel that does.
-  bool launches = false;      // It is a call that launched GPU work.
-  int64_t correlation = 0;
-  // Of a scope.
-  uint64_t parent = 0;
-  int64_t self_ns = 0;
-  uint32_t depth = 0;
-  uint32_t step = format::kNoId;  // Its number, if it is another tool's step.
-  uint32_t end_tid = 0;  // The thread that ended a range, or set a counter.
-  // A number is a counter's value, a graph's id, or that given to a scope.
+  bool communicates = false;  // A communication kernel, such as NCCL's.
+  bool launches = false;      // An API call that launched GPU work.
+  int64_t correlation = 0;    // Links an API call to its GPU work.
+  uint64_t parent = 0;        // The enclosing scope's serial, or 0.
+  int64_t self_ns = 0;        // The duration minus that of the child scopes.
+  uint32_t depth = 0;         // The number of enclosing scopes.
+  // The step number, if this scope is a step in another tool's trace.
+  uint32_t step = format::kNoId;
+  uint32_t end_tid = 0;  // The thread that ended a range or set a counter.
+  // A number is a counter's value, a pool's bytes, a graph's id, or the payload
+  // of a scope or range.
   std::variant<std::monostate, int64_t, double, Launch, Copy> detail;
 };
 
-using Exchanges = absl::Span<const format::CommEvent>;
+// The communication events of a slice that is an MPI or NCCL call.
+using CommEvents = absl::Span<const format::CommEvent>;
 
-// What a call of MPI or NCCL moved, if it moved any and that is known.
-std::optional<uint64_t> BytesOf(Exchanges exchanges);
+// Returns the bytes that a call moved, or nullopt if none or unknown.
+std::optional<uint64_t> BytesOf(CommEvents events);
 
+// Describes the process that a sequence of slices belongs to.
 struct SlicedProcess {
-  // As in "rank 3 (node7)". Zeros fill the rank up to `digits`.
+  // Returns text such as "rank 3 (node7)". The rank is zero-padded to `digits`.
   [[nodiscard]] std::string Title(int digits = 1) const;
-  [[nodiscard]] std::string TitleOf(const Track& lane) const;
+  [[nodiscard]] std::string TitleOf(const Track& track) const;
 
-  size_t index = 0;  // In the order of the ranks.
+  size_t index = 0;  // The position in JobAxis::processes.
   format::Process process;
   const reader::NameTable& names;
-  int64_t offset_ns = 0;  // What has been added to its times.
-  // These are whole only at its end.
+  int64_t offset_ns = 0;  // Already added to the times of its slices.
+  // Thread names, stream names and devices by id. Complete only in
+  // EndProcess().
   std::map<uint32_t, std::string> threads;
   std::map<uint32_t, format::NameId> streams;
   std::map<uint32_t, format::Device> devices;
 };
 
+// Receives the slices of one process after another.
 class SliceSink {
  public:
   virtual ~SliceSink() = default;
 
-  // `process` lasts until EndProcess returns.
+  // `process` stays valid until EndProcess() returns.
   virtual void BeginProcess(const SlicedProcess& /*process*/) {}
-  // In no order, but that the values of one thread's counter are in theirs.
-  virtual void Add(const Slice& slice, Exchanges exchanges) = 0;
+  // Slices arrive in no particular order, except that the values that one
+  // thread gave to a counter are in time order.
+  virtual void Add(const Slice& slice, CommEvents events) = 0;
   virtual void EndProcess(const reader::ProcessSummary& /*summary*/) {}
 };
 

@@ -19,14 +19,15 @@ Slicer::Slicer(ProcessContext& context, size_t index, int64_t offset_ns,
     : Analyzer(context),
       process_{index, context.process(), context.names(), offset_ns},
       sink_(sink),
-      sampled_(context) {
+      telemetry_(context) {
+  // Each memory pool gets a track that plots its size.
   context.Use<MemoryPools>().Subscribe(
       [this](const MemoryPools::Key& pool, int64_t time_ns, uint64_t bytes) {
         const auto& [device, kind] = pool;
         const format::NameId name = this->context().names().Intern(absl::StrCat(
             device == kNoId ? "" : absl::StrCat("GPU ", device, " "),
             "memory (", kind, ")"));
-        Slice slice = {.lane = {Track::kMemory, name.index(), device},
+        Slice slice = {.track = {Track::kMemory, name.index(), device},
                        .kind = Slice::kMemory,
                        .name = name,
                        .start_ns = time_ns,
@@ -36,11 +37,11 @@ Slicer::Slicer(ProcessContext& context, size_t index, int64_t offset_ns,
   sink_.BeginProcess(process_);
 }
 
-void Slicer::Emit(Slice& slice, Exchanges exchanges) {
+void Slicer::Emit(Slice& slice, CommEvents events) {
   if (!WantsTime(slice.start_ns)) return;
   if (slice.serial == 0) slice.serial = ++serial_;
   slice.start_ns += process_.offset_ns;
-  sink_.Add(slice, exchanges);
+  sink_.Add(slice, events);
 }
 
 void Slicer::OnThreadName(uint32_t tid, absl::string_view name) {
@@ -55,53 +56,56 @@ void Slicer::OnStreamName(const format::StreamName& name) {
   process_.streams[name.stream] = name.name;
 }
 
-Slicer::Open Slicer::Begin(uint32_t tid, Thread& thread,
-                           const ThreadEvent& event) {
-  Open open = {.slice = {.lane = {Track::kScopes, tid},
-                         .name = event.name,
-                         .start_ns = event.time_ns,
-                         .serial = ++serial_,
-                         .step = std::exchange(thread.next_step, kNoId)},
-               .wanted = WantsTime(event.time_ns),
-               .first_exchange = thread.exchanges.size()};
-  if (event.kind == Kind::kScopeBeginInteger) open.slice.detail = event.integer;
-  if (event.kind == Kind::kScopeBeginReal) open.slice.detail = event.real;
-  if (const Open* parent = thread.open.innermost();
-      parent != nullptr && parent->wanted) {
-    open.slice.parent = parent->slice.serial;
-    open.slice.depth = parent->slice.depth + 1;
+Slicer::OpenScope Slicer::BeginScope(uint32_t tid, Thread& thread,
+                                     const ThreadEvent& event) {
+  OpenScope scope = {.slice = {.track = {Track::kScopes, tid},
+                               .name = event.name,
+                               .start_ns = event.time_ns,
+                               .serial = ++serial_,
+                               .step = std::exchange(thread.next_step, kNoId)},
+                     .is_selected = WantsTime(event.time_ns),
+                     .first_event = thread.events.size()};
+  Slice& slice = scope.slice;
+  if (event.kind == Kind::kScopeBeginInteger) slice.detail = event.integer;
+  if (event.kind == Kind::kScopeBeginReal) slice.detail = event.real;
+  if (const OpenScope* parent = thread.scopes.innermost();
+      parent != nullptr && parent->is_selected) {
+    slice.parent = parent->slice.serial;
+    slice.depth = parent->slice.depth + 1;
   }
-  return open;
+  return scope;
 }
 
-void Slicer::End(Thread& thread, Open& open, const ThreadEvent& event) {
-  Slice& slice = open.slice;
+void Slicer::EndScope(Thread& thread, OpenScope& scope,
+                      const ThreadEvent& event) {
+  Slice& slice = scope.slice;
   slice.duration_ns = std::max<int64_t>(event.time_ns - slice.start_ns, 0);
-  slice.self_ns = std::max<int64_t>(slice.duration_ns - open.children_ns, 0);
+  slice.self_ns = std::max<int64_t>(slice.duration_ns - scope.children_ns, 0);
   slice.open = event.kind == Kind::kScopeLeftOpen;
   if (event.kind != Kind::kScopeLost) {
-    Emit(slice, Exchanges(thread.exchanges).subspan(open.first_exchange));
+    Emit(slice, CommEvents(thread.events).subspan(scope.first_event));
   }
-  thread.exchanges.resize(open.first_exchange);
-  if (Open* parent = thread.open.innermost())
+  thread.events.resize(scope.first_event);
+  if (OpenScope* parent = thread.scopes.innermost()) {
     parent->children_ns += slice.duration_ns;
+  }
 }
 
-void Slicer::Note(Thread& thread, const ThreadEvent& event) {
-  const CommEvent& exchange = *event.exchange;
-  const bool polls = exchange.kind == CommEvent::Kind::kPolls;
-  if (polls && WantsTime(event.time_ns)) empty_polls_ += exchange.poll_count();
-  if (thread.open.depth() == 0 || exchange.kind == CommEvent::Kind::kReached)
-    return;
-  if (polls) {
-    thread.open.innermost()->children_ns += exchange.poll_ns();
-  } else {
-    thread.exchanges.push_back(exchange);
+void Slicer::OnCommEvent(Thread& thread, const ThreadEvent& event) {
+  const CommEvent& comm = *event.comm_event;
+  const bool is_poll = comm.kind == CommEvent::Kind::kPolls;
+  if (is_poll && WantsTime(event.time_ns)) empty_polls_ += comm.poll_count();
+  if (thread.scopes.depth() == 0) return;
+  // Polls are MPI calls, so they do not count as the scope's self time.
+  if (is_poll) {
+    thread.scopes.innermost()->children_ns += comm.poll_ns();
+  } else if (comm.kind != CommEvent::Kind::kReached) {
+    thread.events.push_back(comm);
   }
 }
 
 void Slicer::AddInstant(uint32_t tid, const ThreadEvent& event) {
-  Slice slice = {.lane = {Track::kScopes, tid},
+  Slice slice = {.track = {Track::kScopes, tid},
                  .kind = Slice::kMark,
                  .name = event.name,
                  .start_ns = event.time_ns};
@@ -109,7 +113,7 @@ void Slicer::AddInstant(uint32_t tid, const ThreadEvent& event) {
     slice.kind = Slice::kStep;
     slice.name = context().names().Intern("step");
   } else if (event.kind == Kind::kCounter) {
-    slice.lane = {Track::kCounter, event.name.index()};
+    slice.track = {Track::kCounter, event.name.index()};
     slice.kind = Slice::kCounter;
     slice.end_tid = tid;
     slice.detail = event.real;
@@ -121,13 +125,13 @@ void Slicer::OnThreadEvents(uint32_t tid,
                             absl::Span<const ThreadEvent> events) {
   Thread& thread = threads_[tid];
   const auto begin = [&](const ThreadEvent& event) {
-    return Begin(tid, thread, event);
+    return BeginScope(tid, thread, event);
   };
-  const auto end = [&](Open& open, const ThreadEvent& event) {
-    End(thread, open, event);
+  const auto end = [&](OpenScope& scope, const ThreadEvent& event) {
+    EndScope(thread, scope, event);
   };
   for (const ThreadEvent& event : events) {
-    if (thread.open.Follow(event, begin, end)) continue;
+    if (thread.scopes.Follow(event, begin, end)) continue;
     if (event.kind == Kind::kCounter || event.kind == Kind::kMark ||
         event.kind == Kind::kStep) {
       AddInstant(tid, event);
@@ -136,15 +140,15 @@ void Slicer::OnThreadEvents(uint32_t tid,
     } else if (event.kind == Kind::kStepEnd) {
       thread.next_step = kNoId;
     } else if (event.kind == Kind::kCommEvent) {
-      Note(thread, event);
+      OnCommEvent(thread, event);
     }
   }
 }
 
-void Slicer::AddRange(Track::Kind lane, Slice::Kind kind,
+void Slicer::AddRange(Track::Kind track, Slice::Kind kind,
                       const format::Range& range, RangeChange change) {
   if (change != RangeChange::kEnd && change != RangeChange::kLeftOpen) return;
-  Slice slice = {.lane = {lane, range.tid},
+  Slice slice = {.track = {track, range.tid},
                  .kind = kind,
                  .open = change == RangeChange::kLeftOpen,
                  .name = range.name,
@@ -172,7 +176,7 @@ void Slicer::OnOpenMp(const format::Range& range, RangeChange change) {
 
 void Slicer::OnApiCall(const format::ApiCall& call,
                        absl::Span<const reader::LaunchedWork> launched) {
-  Slice slice = {.lane = {Track::kCalls, call.tid},
+  Slice slice = {.track = {Track::kCalls, call.tid},
                  .kind = Slice::kCall,
                  .name = call.name,
                  .start_ns = call.span.start_ns,
@@ -183,9 +187,9 @@ void Slicer::OnApiCall(const format::ApiCall& call,
 }
 
 void Slicer::OnGpuWork(const reader::GpuWork& work) {
-  if (!WantsDevice(work.place.device)) return;
-  Slice slice = {.lane = {Track::kStream, work.place.stream, work.place.device,
-                          work.place.context},
+  if (!WantsDevice(work.stream_id.device)) return;
+  Slice slice = {.track = {Track::kStream, work.stream_id.stream,
+                           work.stream_id.device, work.stream_id.context},
                  .start_ns = work.span.start_ns,
                  .duration_ns = work.span.duration_ns,
                  .correlation = work.span.correlation};
@@ -217,11 +221,11 @@ void Slicer::OnGpuWork(const reader::GpuWork& work) {
 }
 
 void Slicer::OnSample(const format::Sample& sample) {
-  sampled_.Add(sample, [this](Slice& slice) { Emit(slice); });
+  telemetry_.Add(sample, [this](Slice& slice) { Emit(slice); });
 }
 
 void Slicer::EndProcess(const reader::ProcessSummary& summary) {
-  sampled_.Finish([this](Slice& slice) { Emit(slice); });
+  telemetry_.Finish([this](Slice& slice) { Emit(slice); });
   sink_.EndProcess(summary);
 }
 

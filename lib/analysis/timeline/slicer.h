@@ -1,5 +1,5 @@
-// Turns one process's events into slices. One passes the filter if it begins
-// within it, as in the reports.
+// Converts the events of one process to slices (slice.h). As in the reports, a
+// slice passes the time filter if it begins inside the selected range.
 #ifndef GPUPROF_LIB_ANALYSIS_TIMELINE_SLICER_H_
 #define GPUPROF_LIB_ANALYSIS_TIMELINE_SLICER_H_
 
@@ -14,13 +14,16 @@
 
 namespace gpuprof::analysis {
 
+// Pairs the begin and end of each scope, and passes every slice to a SliceSink.
 class Slicer : public Analyzer {
  public:
-  // `sink` must outlive the reading.
+  // `index` and `offset_ns` are those of SlicedProcess. `sink` must stay valid
+  // until the process has been read.
   Slicer(ProcessContext& context, size_t index, int64_t offset_ns,
          SliceSink& sink);
 
-  // They have no times of their own, and so make no slices.
+  // The number of unsuccessful MPI polls. They are recorded only as sums, so
+  // they produce no slices.
   [[nodiscard]] uint64_t empty_polls() const { return empty_polls_; }
 
   void OnThreadName(uint32_t tid, absl::string_view name) override;
@@ -34,37 +37,40 @@ class Slicer : public Analyzer {
   void OnApiCall(const format::ApiCall& call,
                  absl::Span<const reader::LaunchedWork> launched) override;
   void OnGpuWork(const reader::GpuWork& work) override;
-  void OnPhysicalGpu(const format::PhysicalGpu& board) override {
-    sampled_.Describe(board);
+  void OnPhysicalGpu(const format::PhysicalGpu& gpu) override {
+    telemetry_.AddGpu(gpu);
   }
   void OnSample(const format::Sample& sample) override;
   void EndProcess(const reader::ProcessSummary& summary) override;
 
  private:
-  struct Open {
+  struct OpenScope {
     Slice slice;
-    bool wanted = false;
+    bool is_selected = false;  // It passes the time filter.
     int64_t children_ns = 0;
-    size_t first_exchange = 0;
+    size_t first_event = 0;  // Index of its first entry in Thread::events.
   };
   struct Thread {
-    reader::ScopeStack<Open> open;
-    std::vector<format::CommEvent> exchanges;  // Of the open scopes.
-    uint32_t next_step = format::kNoId;
+    reader::ScopeStack<OpenScope> scopes;
+    std::vector<format::CommEvent> events;  // Of all open scopes.
+    uint32_t next_step = format::kNoId;     // Step number for the next scope.
   };
 
-  Open Begin(uint32_t tid, Thread& thread, const reader::ThreadEvent& event);
-  void End(Thread& thread, Open& open, const reader::ThreadEvent& event);
-  void Note(Thread& thread, const reader::ThreadEvent& event);
+  OpenScope BeginScope(uint32_t tid, Thread& thread,
+                       const reader::ThreadEvent& event);
+  void EndScope(Thread& thread, OpenScope& scope,
+                const reader::ThreadEvent& event);
+  void OnCommEvent(Thread& thread, const reader::ThreadEvent& event);
   void AddInstant(uint32_t tid, const reader::ThreadEvent& event);
-  void AddRange(Track::Kind lane, Slice::Kind kind, const format::Range& range,
+  void AddRange(Track::Kind track, Slice::Kind kind, const format::Range& range,
                 reader::RangeChange change);
-  // If its time is wanted.
-  void Emit(Slice& slice, Exchanges exchanges = {});
+  // Shifts the slice to the job's axis and passes it to the sink, unless it
+  // begins outside the selected time range.
+  void Emit(Slice& slice, CommEvents events = {});
 
   SlicedProcess process_;
   SliceSink& sink_;
-  TelemetryTracks sampled_;
+  TelemetryTracks telemetry_;
   absl::flat_hash_map<uint32_t, Thread> threads_;
   uint64_t serial_ = 0;
   uint64_t empty_polls_ = 0;

@@ -1,4 +1,5 @@
-// The telemetry that viewers get, as counters.
+// Converts telemetry samples of the GPUs and the host to counter slices, with
+// one track for each device and metric.
 #ifndef GPUPROF_LIB_ANALYSIS_TIMELINE_TELEMETRY_TRACKS_H_
 #define GPUPROF_LIB_ANALYSIS_TIMELINE_TELEMETRY_TRACKS_H_
 
@@ -12,34 +13,39 @@
 
 namespace gpuprof::analysis {
 
+// The name domain that sets these counters apart from the program's own.
 inline constexpr char kTelemetryDomain[] = "telemetry";
 
-// Where a lane's samples stop, it gets one value that is not a number.
+// Where a track's samples stop, it gets a NaN value, so that viewers show a
+// gap.
 class TelemetryTracks {
  public:
   using Emit = absl::FunctionRef<void(Slice&)>;
 
   explicit TelemetryTracks(const ProcessContext& context) : context_(context) {}
 
-  void Describe(const format::PhysicalGpu& board);
+  // Call it before adding the GPU's samples.
+  void AddGpu(const format::PhysicalGpu& gpu);
   void Add(const format::Sample& sample, Emit emit);
+  // Ends every open track with a NaN.
   void Finish(Emit emit);
 
  private:
-  struct GpuState {
-    bool wanted = true;
+  // A physical GPU or the host.
+  struct DeviceState {
+    bool is_selected = true;
     std::string title = "Host";
-    int64_t end_ns = 0;
-    bool spanned = false;
-    // The times of the latest values of the lanes that go on.
-    std::map<format::Metric, std::pair<format::NameId, int64_t>> lanes;
+    int64_t end_ns = 0;      // The end of the latest sample.
+    bool has_spans = false;  // Some sample had a duration.
+    // The name of each open track, and the time of its latest value.
+    std::map<format::Metric, std::pair<format::NameId, int64_t>> tracks;
   };
 
-  static void Put(format::NameId name, int64_t time_ns, double value,
-                  Emit emit);
+  static void EmitValue(format::NameId name, int64_t time_ns, double value,
+                        Emit emit);
 
   const ProcessContext& context_;
-  std::map<uint32_t, GpuState> tracks_;
+  std::map<uint32_t, DeviceState> devices_;  // By NVML index, for the GPUs.
 };
 
 }  // namespace gpuprof::analysis

@@ -5,49 +5,50 @@
 
 namespace gpuprof::analysis {
 
+// Orders by track and start. Of two slices that start together, the longer
+// comes first, because it encloses the other.
 bool TrackWalker::Record::operator<(const Record& other) const {
-  const Slice& theirs = other.slice;
-  if (slice.lane != theirs.lane) return slice.lane < theirs.lane;
-  return std::tie(slice.start_ns, theirs.duration_ns, slice.serial, part) <
-         std::tie(theirs.start_ns, slice.duration_ns, theirs.serial,
-                  other.part);
+  const Slice& rhs = other.slice;
+  if (slice.track != rhs.track) return slice.track < rhs.track;
+  return std::tie(slice.start_ns, rhs.duration_ns, slice.serial, part) <
+         std::tie(rhs.start_ns, slice.duration_ns, rhs.serial, other.part);
 }
 
-void TrackWalker::Add(const Slice& slice, Exchanges exchanges) {
+void TrackWalker::Add(const Slice& slice, CommEvents events) {
   Record record = {slice};
   records_.Add(record);
-  for (const format::CommEvent& exchange : exchanges) {
+  for (const format::CommEvent& event : events) {
     ++record.part;
-    record.exchange = exchange;
+    record.event = event;
     records_.Add(record);
   }
 }
 
 void TrackWalker::EndProcess(const reader::ProcessSummary& summary) {
   sink_.BeginProcess(*process_, summary);
-  std::optional<Whole> whole;
+  std::optional<Item> item;
   records_.ForEach([&](const Record& record) {
-    if (whole && record.part != 0) {
-      return whole->exchanges.push_back(record.exchange);
+    if (item && record.part != 0) {
+      return item->events.push_back(record.event);
     }
-    if (whole) Walk(*std::move(whole));
-    whole = {record.slice};
+    if (item) Walk(*std::move(item));
+    item = {record.slice};
   });
-  if (whole) Walk(*std::move(whole));
-  EndLane();
+  if (item) Walk(*std::move(item));
+  EndTrack();
   sink_.EndProcess();
   status_.Update(records_.status());
   records_ = ExternalSorter<Record>();
 }
 
-size_t TrackWalker::NewRow(const Track& lane) {
-  sink_.BeginRow(lane, rows_.size());
+size_t TrackWalker::NewRow(const Track& track) {
+  sink_.BeginRow(track, rows_.size());
   rows_.emplace_back();
   return rows_.size() - 1;
 }
 
 size_t TrackWalker::RowFor(const Slice& slice) {
-  if (lane_.kind != Track::kRanges && lane_.kind != Track::kStream) {
+  if (track_.kind != Track::kRanges && track_.kind != Track::kStream) {
     for (size_t row = 0; row < rows_.size(); ++row) {
       LeaveUntil(row, slice.start_ns);
       if (rows_[row].empty() ||
@@ -55,45 +56,47 @@ size_t TrackWalker::RowFor(const Slice& slice) {
         return row;
       }
     }
-    return NewRow(lane_);
+    return NewRow(track_);
   }
-  // One of these inside another is no child of it.
-  for (; !busy_.empty() && busy_.top().first <= slice.start_ns; busy_.pop()) {
-    free_.push(busy_.top().second);
+  // A range or GPU operation that lies inside another is not its child, so it
+  // needs a row that is free.
+  for (; !busy_rows_.empty() && busy_rows_.top().first <= slice.start_ns;
+       busy_rows_.pop()) {
+    free_rows_.push(busy_rows_.top().second);
   }
-  if (free_.empty()) free_.push(NewRow(lane_));
-  const size_t row = free_.top();
-  free_.pop();
-  busy_.emplace(slice.end_ns(), row);
+  if (free_rows_.empty()) free_rows_.push(NewRow(track_));
+  const size_t row = free_rows_.top();
+  free_rows_.pop();
+  busy_rows_.emplace(slice.end_ns(), row);
   LeaveUntil(row, slice.start_ns);
   return row;
 }
 
-void TrackWalker::Walk(Whole whole) {
-  const Slice& slice = whole.slice;
-  if (slice.lane != lane_) EndLane();
-  lane_ = slice.lane;
+void TrackWalker::Walk(Item item) {
+  const Slice& slice = item.slice;
+  if (slice.track != track_) EndTrack();
+  track_ = slice.track;
   const size_t row = RowFor(slice);
   if (slice.is_instant()) return sink_.AddInstant(slice);
-  sink_.Enter(row, slice, whole.exchanges);
-  rows_[row].push_back(std::move(whole));
+  sink_.Enter(row, slice, item.events);
+  rows_[row].push_back(std::move(item));
 }
 
 void TrackWalker::LeaveUntil(size_t row, int64_t time_ns) {
-  for (std::vector<Whole>& open = rows_[row];
+  for (std::vector<Item>& open = rows_[row];
        !open.empty() && open.back().slice.end_ns() <= time_ns;
        open.pop_back()) {
-    sink_.Leave(row, open.back().slice, open.back().exchanges);
+    sink_.Leave(row, open.back().slice, open.back().events);
   }
 }
 
-void TrackWalker::EndLane() {
+void TrackWalker::EndTrack() {
   if (rows_.empty()) return;
   for (size_t row = 0; row < rows_.size(); ++row) LeaveUntil(row, INT64_MAX);
-  sink_.EndLane();
+  sink_.EndTrack();
   rows_.clear();
-  busy_ = {};
-  free_ = {};
+  busy_rows_ = {};
+  free_rows_ = {};
 }
 
 }  // namespace gpuprof::analysis

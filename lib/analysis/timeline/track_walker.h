@@ -1,5 +1,6 @@
-// Sorts each process's slices, on disk if need be, and tells them lane by lane.
-// Those that overlap without nesting get further rows.
+// Sorts each process's slices, on disk if necessary, and delivers them track by
+// track, for export formats that need ordered and properly nested events.
+// Slices that overlap without nesting go to additional rows of their track.
 #ifndef GPUPROF_LIB_ANALYSIS_TIMELINE_TRACK_WALKER_H_
 #define GPUPROF_LIB_ANALYSIS_TIMELINE_TRACK_WALKER_H_
 
@@ -10,74 +11,82 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "analysis/util/external_sorter.h"
 #include "analysis/timeline/slice.h"
+#include "analysis/util/external_sorter.h"
 
 namespace gpuprof::analysis {
 
-// Within a row, its calls come in the order of time, and nest.
+// Receives the sorted slices. Within a row, Enter() and Leave() are called in
+// time order and are properly nested.
 class TrackSink {
  public:
   virtual ~TrackSink() = default;
 
-  // `process` lasts until EndProcess returns.
+  // `process` stays valid until EndProcess() returns.
   virtual void BeginProcess(const SlicedProcess& process,
                             const reader::ProcessSummary& summary) = 0;
-  // Rows count up from zero in each lane.
-  virtual void BeginRow(const Track& lane, size_t row) = 0;
-  virtual void Enter(size_t row, const Slice& slice, Exchanges exchanges) = 0;
+  // The rows of each track are numbered from zero.
+  virtual void BeginRow(const Track& track, size_t row) = 0;
+  virtual void Enter(size_t row, const Slice& slice, CommEvents events) = 0;
   virtual void Leave(size_t /*row*/, const Slice& /*slice*/,
-                     Exchanges /*exchanges*/) {}
-  // In row zero.
+                     CommEvents /*events*/) {}
+  // An instant always belongs to row zero.
   virtual void AddInstant(const Slice& slice) = 0;
-  virtual void EndLane() {}
+  virtual void EndTrack() {}
   virtual void EndProcess() {}
 };
 
+// Buffers the slices of a process, and passes them to a TrackSink at its end.
 class TrackWalker final : public SliceSink {
  public:
   explicit TrackWalker(TrackSink& sink) : sink_(sink) {}
 
-  // After a failure, slices are missing.
+  // If the status is an error, slices are missing.
   [[nodiscard]] const absl::Status& status() const { return status_; }
 
   void BeginProcess(const SlicedProcess& process) override {
     process_ = &process;
   }
-  void Add(const Slice& slice, Exchanges exchanges) override;
+  void Add(const Slice& slice, CommEvents events) override;
   void EndProcess(const reader::ProcessSummary& summary) override;
 
  private:
-  // A slice's exchanges follow it.
+  // The sorter needs records of fixed size, so a slice is stored as part 0,
+  // followed by one record for each of its communication events.
   struct Record {
     bool operator<(const Record& other) const;
 
     Slice slice;
     uint32_t part = 0;
-    format::CommEvent exchange;
+    format::CommEvent event;
   };
-  struct Whole {
+  // A slice that has been reassembled from its records.
+  struct Item {
     Slice slice;
-    std::vector<format::CommEvent> exchanges;
+    std::vector<format::CommEvent> events;
   };
-  using FreeFrom = std::pair<int64_t, size_t>;
+  using RowEnd = std::pair<int64_t, size_t>;  // (end time, row)
 
-  void Walk(Whole whole);
+  void Walk(Item item);
+  // Returns the lowest row that can hold `slice`, and adds a row if none can.
   size_t RowFor(const Slice& slice);
-  size_t NewRow(const Track& lane);
+  size_t NewRow(const Track& track);
+  // Leaves the open slices of `row` that end by `time_ns`.
   void LeaveUntil(size_t row, int64_t time_ns);
-  void EndLane();
+  void EndTrack();
 
   TrackSink& sink_;
   const SlicedProcess* process_ = nullptr;
   ExternalSorter<Record> records_;
   absl::Status status_;
 
-  // Of this lane.
-  Track lane_;
-  std::vector<std::vector<Whole>> rows_;  // What is open in each.
-  std::priority_queue<FreeFrom, std::vector<FreeFrom>, std::greater<>> busy_;
-  std::priority_queue<size_t, std::vector<size_t>, std::greater<>> free_;
+  // The state of the track that is being delivered.
+  Track track_;
+  // The stack of open slices of each row.
+  std::vector<std::vector<Item>> rows_;
+  // These two heaps are used only for ranges and streams, which do not nest.
+  std::priority_queue<RowEnd, std::vector<RowEnd>, std::greater<>> busy_rows_;
+  std::priority_queue<size_t, std::vector<size_t>, std::greater<>> free_rows_;
 };
 
 }  // namespace gpuprof::analysis

@@ -1,8 +1,7 @@
-// The sums over a group of copies.
+// The duration statistics and the bytes of a group of memory copies.
 #ifndef GPUPROF_LIB_ANALYSIS_TOTALS_COPY_TOTALS_H_
 #define GPUPROF_LIB_ANALYSIS_TOTALS_COPY_TOTALS_H_
 
-#include <cstdint>
 #include <vector>
 
 #include "analysis/util/duration_histogram.h"
@@ -25,6 +24,7 @@ struct CopyTotals {
 
   void Serialize(auto& archive) { archive(durations, bytes, bytes_known); }
 
+  // The columns for size and rate. They do not include those of `durations`.
   static std::vector<Column> Columns() {
     return {{"bytes", Unit::kBytes, "Bytes"},
             {"bytes_per_s", Unit::kBytesPerSecond, "Rate"}};
@@ -37,6 +37,7 @@ struct CopyTotals {
 
   DurationHistogram durations;
   WideInt bytes = 0;
+  // False if any copy's size is unknown, as in some other tools' traces.
   bool bytes_known = true;
 };
 

@@ -1,5 +1,5 @@
-// What the hardware counters of one launch come to. Each figure is nothing
-// where its counters were not read.
+// Derives quantities such as bytes and FLOPs from the hardware counters of one
+// kernel launch, and averages them over launches.
 #ifndef GPUPROF_LIB_ANALYSIS_TOTALS_LAUNCH_COUNTERS_H_
 #define GPUPROF_LIB_ANALYSIS_TOTALS_LAUNCH_COUNTERS_H_
 
@@ -12,19 +12,22 @@
 
 namespace gpuprof::analysis {
 
-using Figure = std::optional<double>;
+// Holds nullopt if the counters that the value needs were not collected.
+using MetricValue = std::optional<double>;
 
-// A figure of several launches, in which only those count that have it.
+// The weighted mean of a value over several launches. Launches that lack the
+// value are ignored.
 struct WeightedMean {
   void Serialize(auto& archive) { archive(sum, weight); }
 
-  void Add(Figure value, Figure by = 1) {
-    if (!value || !by || *by <= 0) return;
-    sum += *value * *by;
-    weight += *by;
+  void Add(MetricValue value, MetricValue value_weight = 1) {
+    if (!value || !value_weight || *value_weight <= 0) return;
+    sum += *value * *value_weight;
+    weight += *value_weight;
   }
-  // It comes to the sum of the parts over the sum of the wholes.
-  void AddRatio(Figure part, Figure whole) {
+  // Weights each ratio by its denominator, so that the mean is sum(part) /
+  // sum(whole).
+  void AddRatio(MetricValue part, MetricValue whole) {
     if (part && whole && *whole > 0) Add(*part / *whole, whole);
   }
   WeightedMean& operator+=(const WeightedMean& other) {
@@ -32,33 +35,41 @@ struct WeightedMean {
     weight += other.weight;
     return *this;
   }
-  [[nodiscard]] Figure value() const {
-    return weight > 0 ? Figure(sum / weight) : std::nullopt;
+  [[nodiscard]] MetricValue value() const {
+    return weight > 0 ? MetricValue(sum / weight) : std::nullopt;
   }
 
   double sum = 0;
   double weight = 0;
 };
 
+// The counters of one launch. `names` must outlive the object.
 class LaunchCounters {
  public:
   LaunchCounters(const format::HwCounterSample& launch,
                  const reader::NameTable& names);
 
-  Figure operator[](absl::string_view metric) const;
-  // Of a metric in percent.
-  [[nodiscard]] Figure Share(absl::string_view metric) const;
+  // Returns the raw value of a metric, by its CUPTI name.
+  MetricValue operator[](absl::string_view metric) const;
+  // Returns a metric that is in percent as a fraction from 0 to 1.
+  [[nodiscard]] MetricValue Share(absl::string_view metric) const;
 
-  [[nodiscard]] Figure Seconds() const;
-  [[nodiscard]] Figure DramBytes() const;
-  [[nodiscard]] Figure PeakBytesPerSecond() const;
-  // Without those of the tensor cores.
-  [[nodiscard]] Figure Flops(const format::metric::Precision& precision) const;
-  [[nodiscard]] Figure PeakFlopsPerSecond(
+  // The kernel's duration.
+  [[nodiscard]] MetricValue Seconds() const;
+  // The bytes read from and written to device memory.
+  [[nodiscard]] MetricValue DramBytes() const;
+  // The peak bandwidth of device memory, at the measured memory clock.
+  [[nodiscard]] MetricValue PeakBytesPerSecond() const;
+  // The floating-point operations executed, excluding those of tensor cores.
+  [[nodiscard]] MetricValue Flops(
       const format::metric::Precision& precision) const;
-  // The arguments are those of metric::Sectors.
-  [[nodiscard]] Figure RemoteBytes(absl::string_view aperture,
-                                   absl::string_view operation) const;
+  // The peak rate of such operations, at the measured SM clock.
+  [[nodiscard]] MetricValue PeakFlopsPerSecond(
+      const format::metric::Precision& precision) const;
+  // The bytes accessed in host or peer memory. `aperture` is "sysmem" or
+  // "peer", and `operation` is "read" or "write".
+  [[nodiscard]] MetricValue RemoteBytes(absl::string_view aperture,
+                                        absl::string_view operation) const;
 
  private:
   absl::flat_hash_map<absl::string_view, double> values_;

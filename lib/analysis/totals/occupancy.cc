@@ -6,11 +6,12 @@
 namespace gpuprof::analysis {
 namespace {
 
-constexpr uint64_t kRegisterGrain = 256;
+// A warp's registers are allocated in multiples of this number.
+constexpr uint64_t kRegisterAllocationUnit = 256;
 constexpr double kMaxBlockThreads = 1024;
 
-uint64_t RoundUp(uint64_t value, uint64_t grain) {
-  return (value + grain - 1) / grain * grain;
+uint64_t RoundUp(uint64_t value, uint64_t unit) {
+  return (value + unit - 1) / unit * unit;
 }
 
 double Product(const std::array<uint32_t, 3>& extent) {
@@ -30,18 +31,20 @@ std::optional<Occupancy> Occupancy::Of(const format::Kernel& kernel,
   const uint64_t warp_size = device->warp_size;
   const uint64_t warps =
       RoundUp(static_cast<uint64_t>(threads), warp_size) / warp_size;
-  // Each scheduler has registers of its own, and holds whole warps.
+  // Each warp scheduler has its own part of the register file, and holds whole
+  // warps.
   const uint64_t schedulers =
       device->compute_major == 6 && device->compute_minor == 0 ? 2 : 4;
   const uint64_t warp_registers =
-      RoundUp(kernel.registers_per_thread * warp_size, kRegisterGrain);
-  // Since Ampere the driver takes 1 KiB for each block.
-  const bool ampere = device->compute_major >= 8;
+      RoundUp(kernel.registers_per_thread * warp_size, kRegisterAllocationUnit);
+  // Since Ampere, the driver reserves 1 KiB of shared memory for each block.
+  const bool is_ampere_or_later = device->compute_major >= 8;
   const uint64_t shared_bytes =
       RoundUp(uint64_t{kernel.static_shared_bytes} +
-                  kernel.dynamic_shared_bytes + (ampere ? 1024 : 0),
-              ampere ? 128 : 256);
+                  kernel.dynamic_shared_bytes + (is_ampere_or_later ? 1024 : 0),
+              is_ampere_or_later ? 128 : 256);
 
+  // The number of blocks that each resource allows on one multiprocessor.
   std::array<uint64_t, kLimiters> blocks = {};
   blocks[kNone] = UINT64_MAX;
   blocks[kRegisters] = device->registers_per_multiprocessor / schedulers /
@@ -53,16 +56,17 @@ std::optional<Occupancy> Occupancy::Of(const format::Kernel& kernel,
   blocks[kBlockSize] =
       std::min<uint64_t>(device->warps_per_multiprocessor / warps,
                          device->blocks_per_multiprocessor);
-  const auto* least = std::min_element(blocks.begin(), blocks.end());
-  if (*least == 0) return std::nullopt;  // It ran, so some figure is wrong.
+  const auto* limit = std::min_element(blocks.begin(), blocks.end());
+  // The kernel did run, so a limit of zero blocks means that an input is wrong.
+  if (*limit == 0) return std::nullopt;
 
-  const double most = device->warps_per_multiprocessor;
-  const double theoretical = static_cast<double>(*least * warps) / most;
+  const double max_warps = device->warps_per_multiprocessor;
+  const double theoretical = static_cast<double>(*limit * warps) / max_warps;
   return Occupancy{
       theoretical,
-      theoretical == 1 ? kNone : static_cast<Limiter>(least - blocks.begin()),
+      theoretical == 1 ? kNone : static_cast<Limiter>(limit - blocks.begin()),
       std::min(theoretical, Product(kernel.grid) * static_cast<double>(warps) /
-                                device->multiprocessors / most)};
+                                device->multiprocessors / max_warps)};
 }
 
 }  // namespace gpuprof::analysis

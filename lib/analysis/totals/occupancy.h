@@ -1,4 +1,5 @@
-// The share of a multiprocessor's warps that a kernel can keep resident.
+// Computes a kernel's theoretical occupancy: the fraction of a multiprocessor's
+// maximum number of warps that the kernel can keep resident.
 #ifndef GPUPROF_LIB_ANALYSIS_TOTALS_OCCUPANCY_H_
 #define GPUPROF_LIB_ANALYSIS_TOTALS_OCCUPANCY_H_
 
@@ -10,6 +11,7 @@
 namespace gpuprof::analysis {
 
 struct Occupancy {
+  // The resource that limits occupancy. kLimiters is the number of values.
   enum Limiter : uint8_t {
     kNone,
     kRegisters,
@@ -20,14 +22,15 @@ struct Occupancy {
   static constexpr const char* kLimiterNames[] = {
       "none", "registers", "shared memory", "block size"};
 
-  // Nothing if the trace lacks the launch's shape or the GPU's limits.
+  // Returns nullopt if the trace lacks the launch configuration or the GPU's
+  // limits. `device` may be null.
   static std::optional<Occupancy> Of(const format::Kernel& kernel,
                                      const format::Device* device);
 
-  double theoretical = 0;
+  double theoretical = 0;  // From 0 to 1.
   Limiter limiter = kNone;
-  // No more than the grid has warps for.
-  double with_its_grid = 0;
+  // min(theoretical, warps in the grid / warps that the whole GPU can hold).
+  double grid_limited = 0;
 };
 
 }  // namespace gpuprof::analysis

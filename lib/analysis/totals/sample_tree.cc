@@ -5,8 +5,8 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "analysis/util/format_units.h"
 #include "analysis/framework/tree_rows.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 
@@ -21,33 +21,36 @@ uint32_t SampleTree::ChildOf(uint32_t parent, format::NameId function) {
 
 uint32_t SampleTree::NodeOf(const format::StackSample& sample) {
   uint32_t node = sample.cut ? ChildOf(kNoId, kNoId) : kNoId;
-  for (const format::Frame* frame : sample.Inwards()) {
+  for (const format::Frame* frame : sample.CallStack()) {
     node = ChildOf(node, frame->function);
   }
   return node;
 }
 
 SampleTree& SampleTree::operator+=(const SampleTree& other) {
-  std::vector<uint32_t> places;
-  places.reserve(other.nodes_.size());
+  // Maps the node ids of `other` to those of this tree.
+  std::vector<uint32_t> new_ids;
+  new_ids.reserve(other.nodes_.size());
   for (const Node& node : other.nodes_) {
-    places.push_back(ChildOf(node.parent == kNoId ? kNoId : places[node.parent],
-                             node.function));
-    Add(places.back(), node.self);
+    new_ids.push_back(ChildOf(
+        node.parent == kNoId ? kNoId : new_ids[node.parent], node.function));
+    Add(new_ids.back(), node.self);
   }
   return *this;
 }
 
 void SampleTree::Serialize(reader::Archive& archive) {
   archive(nodes_);
+  // Rebuild the index, which is not serialized.
   for (uint32_t i = 0; i < nodes_.size(); ++i) {
     ids_[{nodes_[i].parent, nodes_[i].function}] = i;
   }
 }
 
-std::vector<SampleCount> SampleTree::Totals() const {
-  // The last is that of all.
+std::vector<SampleCount> SampleTree::SubtreeTotals() const {
   std::vector<SampleCount> totals(nodes_.size() + 1);
+  // Going backwards visits children before parents. A root's parent is kNoId,
+  // which std::min maps to the extra element.
   for (size_t i = nodes_.size(); i-- > 0;) {
     totals[i] += nodes_[i].self;
     totals[std::min<size_t>(nodes_[i].parent, nodes_.size())] += totals[i];
@@ -57,18 +60,19 @@ std::vector<SampleCount> SampleTree::Totals() const {
 
 std::vector<std::string> SampleTree::Notes() const {
   if (nodes_.empty()) return {kHowToSample};
-  const auto cut = ids_.find({kNoId, kNoId});
-  if (cut == ids_.end()) return {};
-  const std::vector<SampleCount> totals = Totals();
-  const int64_t samples = totals[cut->second].samples;
+  const auto truncated = ids_.find({kNoId, kNoId});
+  if (truncated == ids_.end()) return {};
+  const std::vector<SampleCount> totals = SubtreeTotals();
+  const int64_t samples = totals[truncated->second].samples;
   if (samples == 0) return {};
   return {absl::StrCat("The outer callers are missing in ",
                        Counted(samples, "sample", "samples"), " (",
                        Percent(samples, totals.back().samples),
-                       "), which their totals lack.")};
+                       "), so their totals are too low.")};
 }
 
 Table SampleTree::Flat(const reader::NameTable& names) const {
+  // For each function, its self count and its total count.
   absl::flat_hash_map<format::NameId, std::pair<SampleCount, SampleCount>> sums;
   SampleCount all;
   absl::flat_hash_set<format::NameId> on_path;
@@ -78,9 +82,9 @@ Table SampleTree::Flat(const reader::NameTable& names) const {
     all += count;
     sums[nodes_[leaf].function].first += count;
     on_path.clear();
-    // A recursive function counts once.
-    for (uint32_t at = leaf; at != kNoId; at = nodes_[at].parent) {
-      const format::NameId function = nodes_[at].function;
+    // A recursive function counts once per sample.
+    for (uint32_t node = leaf; node != kNoId; node = nodes_[node].parent) {
+      const format::NameId function = nodes_[node].function;
       if (function != kNoId && on_path.insert(function).second) {
         sums[function].second += count;
       }
@@ -101,6 +105,7 @@ Table SampleTree::Flat(const reader::NameTable& names) const {
                           Ratio(total.samples, all.samples), total.samples,
                           total.time(), names[function]});
   }
+  // Sort by self samples (cell 1), then by total samples.
   table.SortBy("total_samples");
   absl::c_stable_sort(table.rows,
                       [](const Row& a, const Row& b) { return b[1] < a[1]; });
@@ -108,7 +113,7 @@ Table SampleTree::Flat(const reader::NameTable& names) const {
 }
 
 Table SampleTree::TopDown(const reader::NameTable& names) const {
-  const std::vector<SampleCount> totals = Totals();
+  const std::vector<SampleCount> totals = SubtreeTotals();
   const auto name_of = [&](uint32_t node) -> absl::string_view {
     const format::NameId function = nodes_[node].function;
     if (function == kNoId) return "(callers missing)";
@@ -118,6 +123,7 @@ Table SampleTree::TopDown(const reader::NameTable& names) const {
   for (uint32_t i = 0; i < nodes_.size(); ++i) {
     children[std::min<size_t>(nodes_[i].parent, nodes_.size())].push_back(i);
   }
+  // TreeRows shows the last sibling first, so sort in ascending order.
   for (std::vector<uint32_t>& siblings : children) {
     absl::c_sort(siblings, [&](uint32_t a, uint32_t b) {
       return std::pair(totals[a].samples, name_of(b)) <
@@ -138,20 +144,21 @@ Table SampleTree::TopDown(const reader::NameTable& names) const {
           .rows = TreeRows(children, cells_of),
           .notes = Notes(),
           .is_tree = true,
-          .first_by = "total_samples"};
+          .top_rows_by = "total_samples"};
 }
 
 SampleTree SampleTree::Inverted() const {
-  // Whole stacks would make it as large as all of them side by side.
+  // Inverted stacks share few prefixes, so without a depth limit the tree would
+  // be about as large as all stacks together.
   constexpr int kMaxCallers = 16;
   SampleTree inverted;
   for (uint32_t leaf = 0; leaf < nodes_.size(); ++leaf) {
     if (nodes_[leaf].self.samples == 0) continue;
     uint32_t node = kNoId;
     int depth = 0;
-    for (uint32_t at = leaf; at != kNoId && depth++ <= kMaxCallers;
-         at = nodes_[at].parent) {
-      node = inverted.ChildOf(node, nodes_[at].function);
+    for (uint32_t ancestor = leaf; ancestor != kNoId && depth++ <= kMaxCallers;
+         ancestor = nodes_[ancestor].parent) {
+      node = inverted.ChildOf(node, nodes_[ancestor].function);
     }
     inverted.Add(node, nodes_[leaf].self);
   }

@@ -1,4 +1,4 @@
-// Counts samples of the CPU by the path of functions that led there.
+// A call tree of CPU samples, and the flat and top-down tables made from it.
 #ifndef GPUPROF_LIB_ANALYSIS_TOTALS_SAMPLE_TREE_H_
 #define GPUPROF_LIB_ANALYSIS_TOTALS_SAMPLE_TREE_H_
 
@@ -15,8 +15,11 @@
 
 namespace gpuprof::analysis {
 
-inline constexpr char kHowToSample[] = "gpuprof run --sample-cpu records them.";
+// The note below a table of samples that is empty.
+inline constexpr char kHowToSample[] =
+    "Use gpuprof run --sample-cpu to record CPU samples.";
 
+// A number of samples, and the CPU time that they represent.
 struct SampleCount {
   void Serialize(auto& archive) { archive(samples, cpu_ns); }
 
@@ -28,7 +31,8 @@ struct SampleCount {
     cpu_ns += other.cpu_ns;
     return *this;
   }
-  // Other tools' files do not say what a sample stands for.
+  // Returns the CPU time. It is missing for other tools' files, which do not
+  // say how much time a sample represents.
   [[nodiscard]] Cell time() const {
     return NumberIf(cpu_ns != 0 || samples == 0, cpu_ns);
   }
@@ -37,9 +41,12 @@ struct SampleCount {
   WideInt cpu_ns = 0;
 };
 
+// Each node is a call path, and counts the samples whose stack is exactly that
+// path.
 class SampleTree {
  public:
-  // A stack that is cut stands under a root of its own.
+  // Returns the node of the sample's stack, and creates it if necessary.
+  // Truncated stacks go below a separate root, "(callers missing)".
   uint32_t NodeOf(const format::StackSample& sample);
   void Add(uint32_t node, const SampleCount& count) {
     nodes_[node].self += count;
@@ -47,29 +54,34 @@ class SampleTree {
   SampleTree& operator+=(const SampleTree& other);
   void Serialize(reader::Archive& archive);
 
-  // A row for each function.
+  // Returns a table with the self and total counts of each function.
   [[nodiscard]] Table Flat(const reader::NameTable& names) const;
+  // Returns a table with a row for each node, in depth-first order.
   [[nodiscard]] Table TopDown(const reader::NameTable& names) const;
-  // From the functions that were running, to their callers.
+  // Returns the bottom-up tree: its roots are the functions that were running,
+  // and a node's children are its callers.
   [[nodiscard]] SampleTree Inverted() const;
 
  private:
   struct Node {
-    void Serialize(reader::Archive& archive) {
-      archive(parent, self, function);
-    }
+    void Serialize(auto& archive) { archive(parent, self, function); }
 
-    uint32_t parent;
-    format::NameId function;  // None for the root of what is cut.
+    uint32_t parent;          // kNoId for a root.
+    format::NameId function;  // kNoId for "(callers missing)".
     SampleCount self;
   };
 
-  // A child is numbered after its parent.
+  // Finds or creates a node. A child's id is greater than its parent's.
   uint32_t ChildOf(uint32_t parent, format::NameId function);
-  [[nodiscard]] std::vector<SampleCount> Totals() const;
+  // Returns each node's count including its descendants, followed by one extra
+  // element with the count of the whole tree.
+  [[nodiscard]] std::vector<SampleCount> SubtreeTotals() const;
+  // Returns the notes for a table: that there are no samples, or that stacks
+  // are truncated.
   [[nodiscard]] std::vector<std::string> Notes() const;
 
   std::vector<Node> nodes_;
+  // Maps a parent and a function to the index in `nodes_`.
   absl::flat_hash_map<std::pair<uint32_t, format::NameId>, uint32_t> ids_;
 };
 

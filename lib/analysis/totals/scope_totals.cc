@@ -3,8 +3,9 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Holds every int64_t and every double exactly.
-long double Magnitude(const Cell& number) {
+// A long double holds every int64_t and every double exactly, so cells of both
+// types can be compared.
+long double AsLongDouble(const Cell& number) {
   const auto* integer = std::get_if<WideInt>(&number);
   return integer != nullptr ? static_cast<long double>(*integer)
                             : std::get<double>(number);
@@ -12,11 +13,11 @@ long double Magnitude(const Cell& number) {
 
 }  // namespace
 
-void ScopeTotals::NoteValue(const Cell& value) {
+void ScopeTotals::UpdateValueRange(const Cell& value) {
   if (std::holds_alternative<Missing>(value)) return;
   const bool first = std::holds_alternative<Missing>(min_value);
-  if (first || Magnitude(value) < Magnitude(min_value)) min_value = value;
-  if (first || Magnitude(value) > Magnitude(max_value)) max_value = value;
+  if (first || AsLongDouble(value) < AsLongDouble(min_value)) min_value = value;
+  if (first || AsLongDouble(value) > AsLongDouble(max_value)) max_value = value;
 }
 
 ScopeTotals& ScopeTotals::operator+=(const ScopeTotals& other) {
@@ -25,12 +26,12 @@ ScopeTotals& ScopeTotals::operator+=(const ScopeTotals& other) {
   open_ns += other.open_ns;
   self_ns += other.self_ns;
   gpu_known |= other.gpu_known;
-  lacks_gpu |= other.lacks_gpu;
+  gpu_incomplete |= other.gpu_incomplete;
   gpu_ops += other.gpu_ops;
   gpu_ns += other.gpu_ns;
   gpu_span_ns += other.gpu_span_ns;
-  NoteValue(other.min_value);
-  NoteValue(other.max_value);
+  UpdateValueRange(other.min_value);
+  UpdateValueRange(other.max_value);
   return *this;
 }
 
@@ -47,7 +48,7 @@ std::vector<Column> ScopeTotals::Columns() {
 }
 
 Row ScopeTotals::Cells() const {
-  const bool gpu = gpu_known && !lacks_gpu;
+  const bool gpu = gpu_known && !gpu_incomplete;
   return Join<Cell>({durations.Cells(),
                      {Number(self_ns), Number(open), Number(open_ns),
                       NumberIf(gpu, gpu_ops), NumberIf(gpu, gpu_ns),

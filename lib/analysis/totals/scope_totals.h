@@ -1,39 +1,46 @@
-// The sums over the instances of one group of scopes.
+// The statistics of a group of scope instances, such as all those with one
+// name. They make up one row of the reports `scopes`, `tree` and `operators`.
 #ifndef GPUPROF_LIB_ANALYSIS_TOTALS_SCOPE_TOTALS_H_
 #define GPUPROF_LIB_ANALYSIS_TOTALS_SCOPE_TOTALS_H_
 
 #include <cstdint>
 #include <vector>
 
-#include "analysis/util/duration_histogram.h"
 #include "analysis/framework/table.h"
+#include "analysis/util/duration_histogram.h"
 
 namespace gpuprof::analysis {
 
 struct ScopeTotals {
   [[nodiscard]] bool empty() const { return durations.count() + open == 0; }
-  void NoteValue(const Cell& value);
+  // Extends [min_value, max_value] to include `value`, unless it is missing.
+  void UpdateValueRange(const Cell& value);
   ScopeTotals& operator+=(const ScopeTotals& other);
 
   void Serialize(auto& archive) {
-    archive(durations, self_ns, gpu_known, lacks_gpu, open, open_ns, gpu_ops,
-            gpu_ns, gpu_span_ns, min_value, max_value);
+    archive(durations, self_ns, gpu_known, gpu_incomplete, open, open_ns,
+            gpu_ops, gpu_ns, gpu_span_ns, min_value, max_value);
   }
 
   static std::vector<Column> Columns();
   [[nodiscard]] Row Cells() const;
 
-  DurationHistogram durations;
-  WideInt self_ns = 0;
+  DurationHistogram durations;  // Of the instances that ended.
+  WideInt self_ns = 0;          // Duration minus that of child scopes.
   // Whether any instance could have had GPU work attributed to it.
   bool gpu_known = false;
-  // Some are of a rank that kept only totals.
-  bool lacks_gpu = false;
+  // Whether some instances come from a rank that recorded only totals. The GPU
+  // columns are then missing.
+  bool gpu_incomplete = false;
+  // The instances that never ended, and their time until they were last seen.
   uint64_t open = 0;
   WideInt open_ns = 0;
+  // The GPU operations launched inside the instances, and their total duration.
   uint64_t gpu_ops = 0;
   WideInt gpu_ns = 0;
+  // The sum over instances of (end of last operation - start of first).
   WideInt gpu_span_ns = 0;
+  // The range of the numbers that the program attached to the instances.
   Cell min_value;
   Cell max_value;
 };

@@ -1,4 +1,5 @@
-// Numbers the paths of nested scopes, and holds the sums of each.
+// A tree with one node for each path of nested scopes, which holds the totals
+// of that path's instances. ScopeWalker fills it.
 #ifndef GPUPROF_LIB_ANALYSIS_TOTALS_SCOPE_TREE_H_
 #define GPUPROF_LIB_ANALYSIS_TOTALS_SCOPE_TREE_H_
 
@@ -23,23 +24,26 @@ class ScopeTree {
     format::NameId name;
   };
 
-  // Adds the node if it is new. A child is numbered after its parent.
+  // Returns the index of a node in `nodes`, and adds the node if it is new. A
+  // child's index is greater than its parent's.
   uint32_t NodeOf(uint32_t parent, format::NameId name) {
     const uint64_t key = uint64_t{parent} << 32 | name.index();
-    Recent& recent = recent_[(parent * 61 + name.index()) % kRecent];
-    if (recent.key != key) recent = {key, Find(key)};
-    return recent.node;
+    CacheEntry& cached = cache_[(parent * 61 + name.index()) % kCacheSize];
+    if (cached.key != key) cached = {key, FindOrAdd(key)};
+    return cached.node;
   }
 
-  // Siblings to which `rename` gives one name become one node.
+  // Merges `other` into this tree, mapping each NameId through `rename`.
+  // Siblings that get the same name become one node.
   void Add(const ScopeTree& other, const auto& rename) {
-    std::vector<uint32_t> places;
-    places.reserve(other.nodes.size());
+    // Maps the node indices of `other` to those of this tree.
+    std::vector<uint32_t> new_ids;
+    new_ids.reserve(other.nodes.size());
     for (const Node& node : other.nodes) {
-      places.push_back(
-          NodeOf(node.parent == kNoParent ? kNoParent : places[node.parent],
+      new_ids.push_back(
+          NodeOf(node.parent == kNoParent ? kNoParent : new_ids[node.parent],
                  rename(node.name)));
-      nodes[places.back()].totals += node.totals;
+      nodes[new_ids.back()].totals += node.totals;
     }
   }
 
@@ -50,6 +54,7 @@ class ScopeTree {
 
   void Serialize(auto& archive) {
     archive(nodes);
+    // Rebuild the index, which is not serialized.
     for (uint32_t i = 0; i < nodes.size(); ++i) {
       ids_[uint64_t{nodes[i].parent} << 32 | nodes[i].name.index()] = i;
     }
@@ -58,13 +63,14 @@ class ScopeTree {
   std::vector<Node> nodes;
 
  private:
-  static constexpr size_t kRecent = 2048;
-  struct Recent {
+  static constexpr size_t kCacheSize = 2048;
+  struct CacheEntry {
     uint64_t key = UINT64_MAX;
     uint32_t node = 0;
   };
 
-  [[gnu::noinline]] uint32_t Find(uint64_t key) {
+  // The slow path of NodeOf.
+  [[gnu::noinline]] uint32_t FindOrAdd(uint64_t key) {
     const auto [entry, added] = ids_.try_emplace(key, nodes.size());
     if (added) {
       nodes.push_back(
@@ -73,8 +79,10 @@ class ScopeTree {
     return entry->second;
   }
 
-  // Several times faster than the map, which every scope would otherwise ask.
-  std::vector<Recent> recent_ = std::vector<Recent>(kRecent);
+  // A direct-mapped cache in front of `ids_`. Every scope needs a lookup, and
+  // the cache is several times faster than the hash map.
+  std::vector<CacheEntry> cache_ = std::vector<CacheEntry>(kCacheSize);
+  // Maps (parent << 32 | name) to the index in `nodes`.
   absl::flat_hash_map<uint64_t, uint32_t> ids_;
 };
 

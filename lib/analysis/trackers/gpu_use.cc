@@ -8,21 +8,24 @@ using reader::GpuWork;
 
 void GpuUse::Advance(uint32_t id, Device& device, int64_t time_ns) {
   while (device.now_ns < time_ns) {
-    Running running = 0;
+    // Find the kinds of work that are running now, and when that set next
+    // changes.
+    WorkKinds running = 0;
     int64_t change_ns = time_ns;
     for (size_t kind = 0; kind < device.until_ns.size(); ++kind) {
       if (device.until_ns[kind] <= device.now_ns) continue;
       running |= 1U << kind;
       change_ns = std::min(change_ns, device.until_ns[kind]);
     }
-    if (running == 0 && device.in_span && unknown_.Since(device.now_ns, id)) {
+    if (running == 0 && device.in_span &&
+        unknown_.UnknownSince(device.now_ns, id)) {
       device.times.unknown_ns += change_ns - device.now_ns;
-      for (const OnStretch& subscriber : unknown_subscribers_) {
+      for (const OnInterval& subscriber : unknown_subscribers_) {
         subscriber(id, device.now_ns, change_ns, running);
       }
     } else if (running != 0 || device.in_span) {
       device.times.Add(running, change_ns - device.now_ns);
-      for (const OnStretch& subscriber : subscribers_) {
+      for (const OnInterval& subscriber : subscribers_) {
         subscriber(id, device.now_ns, change_ns, running);
       }
     }
@@ -30,8 +33,9 @@ void GpuUse::Advance(uint32_t id, Device& device, int64_t time_ns) {
   }
 }
 
-void GpuUse::CatchUp(int64_t time_ns) {
+void GpuUse::AdvanceTo(int64_t time_ns) {
   for (auto& [id, device] : devices_) {
+    // The time after the last work counts as idle only if more work follows.
     Advance(id, device, std::min(time_ns, device.busy_until_ns));
   }
 }
@@ -43,9 +47,9 @@ BusyTimes GpuUse::Total() const {
 }
 
 void GpuUse::OnGpuWork(const GpuWork& work) {
-  const std::optional<format::Span> span = selection_.PartOf(work);
+  const std::optional<format::Span> span = selection_.ClippedSpan(work);
   if (!span) return;
-  const auto [entry, added] = devices_.try_emplace(work.place.device);
+  const auto [entry, added] = devices_.try_emplace(work.stream_id.device);
   Device& device = entry->second;
   if (added) device.until_ns.fill(INT64_MIN);
   Advance(entry->first, device, span->start_ns);

@@ -1,4 +1,5 @@
-// Follows what kinds of work each GPU is running.
+// Tracks which kinds of work each GPU is running for one process, and sums its
+// busy, idle, compute and communication times.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_GPU_USE_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_GPU_USE_H_
 
@@ -15,10 +16,11 @@
 
 namespace gpuprof::analysis {
 
-// A bit for each GpuWork::Kind.
-using Running = uint32_t;
+// A bit mask with the bit (1 << kind) for each GpuWork::Kind. Zero means idle.
+using WorkKinds = uint32_t;
 
-// Work that overlaps counts once.
+// A breakdown of a GPU's time. Each time is a union of intervals, so work that
+// overlaps counts once.
 template <typename Ns>
 struct BasicBusyTimes {
   void Serialize(auto& archive) {
@@ -26,7 +28,8 @@ struct BasicBusyTimes {
             exposed_transfer_ns);
   }
 
-  void Add(Running running, Ns ns) {
+  // Adds `ns` of time during which the kinds in `running` were active.
+  void Add(WorkKinds running, Ns ns) {
     using reader::GpuWork;
     const auto has = [running](GpuWork::Kind kind) {
       return (running >> kind & 1) != 0;
@@ -56,71 +59,80 @@ struct BasicBusyTimes {
   }
 
   [[nodiscard]] Ns idle_ns() const { return span_ns - busy_ns; }
-  // Whether busy_ns / span_ns is the true share, within a percent.
+  // Whether busy_ns / span_ns is accurate to within one percent.
   [[nodiscard]] bool has_busy_share() const {
     return unknown_ns <= span_ns / 100;
   }
 
-  Ns span_ns = 0;
-  Ns unknown_ns = 0;  // Gaps in which work may be missing. Not in span_ns.
+  Ns span_ns = 0;     // Busy time plus idle time.
+  Ns unknown_ns = 0;  // Gaps that may hide unrecorded work. Not in span_ns.
   Ns busy_ns = 0;
   Ns compute_ns = 0;
   Ns comm_ns = 0;
-  Ns exposed_comm_ns = 0;      // With no compute beside it.
-  Ns exposed_transfer_ns = 0;  // With no kernel or graph beside it.
+  Ns exposed_comm_ns = 0;      // Communication not overlapped by compute.
+  Ns exposed_transfer_ns = 0;  // Copies not overlapped by kernels or graphs.
 };
 
-using BusyTimes = BasicBusyTimes<int64_t>;  // Within one process.
-using JobBusyTimes = BasicBusyTimes<WideInt>;
+using BusyTimes = BasicBusyTimes<int64_t>;     // Within one process.
+using JobBusyTimes = BasicBusyTimes<WideInt>;  // Summed over a job.
 
-// A GPU's span runs from its first work to its last, anew after each break. It
-// leaves out the gaps in which work may be missing.
+// Splits each GPU's span into intervals during which the same kinds of work
+// run. The span runs from the GPU's first work to its last, and starts again
+// after each break in the recording. It excludes the gaps that may hide
+// unrecorded work. To include the work of other processes on a shared GPU, use
+// PhysicalGpuUse.
 class GpuUse final : public reader::Visitor {
  public:
-  using OnStretch = std::function<void(uint32_t device, int64_t from_ns,
-                                       int64_t to_ns, Running running)>;
+  using OnInterval = std::function<void(uint32_t device, int64_t from_ns,
+                                        int64_t to_ns, WorkKinds running)>;
   struct Device {
     BusyTimes times;
-    int64_t now_ns = INT64_MIN;
-    int64_t busy_until_ns = INT64_MIN;
-    std::array<int64_t, reader::GpuWork::kKinds> until_ns = {};
-    bool in_span = false;
+    int64_t now_ns = INT64_MIN;         // `times` covers the time up to here.
+    int64_t busy_until_ns = INT64_MIN;  // The latest end of any work.
+    // The latest end of each kind of work.
+    std::array<int64_t, reader::GpuWork::kNumKinds> until_ns = {};
+    bool in_span = false;  // Whether there has been work since the last break.
   };
 
   explicit GpuUse(Selection selection) : selection_(std::move(selection)) {}
   explicit GpuUse(const ProcessContext& context)
       : GpuUse(context.selection()) {}
 
-  void Subscribe(OnStretch subscriber) {
+  // The subscriber receives each GPU's busy and idle intervals in time order.
+  void Subscribe(OnInterval subscriber) {
     subscribers_.push_back(std::move(subscriber));
   }
-  // For the gaps that are not known to be idle. `running` is zero.
-  void SubscribeToUnknown(OnStretch subscriber) {
+  // The subscriber receives the gaps that are not known to be idle. `running`
+  // is zero for them.
+  void SubscribeToUnknown(OnInterval subscriber) {
     unknown_subscribers_.push_back(std::move(subscriber));
   }
-  // Counts the work until then. All that starts earlier must have been told.
-  void CatchUp(int64_t time_ns);
+  // Accounts for the work up to `time_ns`. All work that starts earlier must
+  // already have been dispatched.
+  void AdvanceTo(int64_t time_ns);
 
   [[nodiscard]] const std::map<uint32_t, Device>& devices() const {
     return devices_;
   }
+  // Returns the sum over this process's GPUs.
   [[nodiscard]] BusyTimes Total() const;
 
   void OnGpuWork(const reader::GpuWork& work) override;
   void OnOpenWork(const format::OpenWork& work) override { unknown_.Add(work); }
   void OnBreak() override;
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
-    CatchUp(INT64_MAX);
+    AdvanceTo(INT64_MAX);
   }
 
  private:
+  // Sums and publishes the intervals of one GPU up to `time_ns`.
   void Advance(uint32_t id, Device& device, int64_t time_ns);
 
   Selection selection_;
   UnknownTimes unknown_;
   std::map<uint32_t, Device> devices_;
-  std::vector<OnStretch> subscribers_;
-  std::vector<OnStretch> unknown_subscribers_;
+  std::vector<OnInterval> subscribers_;
+  std::vector<OnInterval> unknown_subscribers_;
 };
 
 }  // namespace gpuprof::analysis

@@ -15,16 +15,19 @@ namespace {
 
 using format::kNoId;
 
-bool NamesALoader(const std::string& name) {
+// Guesses from a scope's name whether it loads input data. Only letters are
+// compared, and case is ignored.
+bool IsDataLoaderName(const std::string& name) {
   std::string letters = absl::AsciiStrToLower(name);
   std::erase_if(letters, [](char c) { return !absl::ascii_isalpha(c); });
+  // Keep names such as "upload_data" from matching "loaddata".
   absl::StrReplaceAll({{"upload", " "}, {"download", " "}, {"offload", " "}},
                       &letters);
-  constexpr absl::string_view kParts[] = {
+  constexpr absl::string_view kKeywords[] = {
       "dataload", "loaddata",   "loadbatch",      "nextbatch",
       "getbatch", "fetchbatch", "iteratorgetnext"};
-  return absl::c_any_of(kParts, [&](absl::string_view part) {
-    return absl::StrContains(letters, part);
+  return absl::c_any_of(kKeywords, [&](absl::string_view keyword) {
+    return absl::StrContains(letters, keyword);
   });
 }
 
@@ -35,7 +38,6 @@ HostTracker::HostTracker(ProcessContext& context)
       roles_([this](format::NameId id) { return RoleOf(id); }),
       labels_([this](format::NameId id) { return LabelOf(id); }) {}
 
-// Without the numbers that PyTorch gives each instance of a step or NVTX range.
 format::NameId HostTracker::LabelOf(format::NameId id) const {
   const absl::string_view name = names_[id];
   if (roles_[id] == Role::kOperator) {
@@ -48,20 +50,23 @@ format::NameId HostTracker::LabelOf(format::NameId id) const {
 HostTracker::Role HostTracker::RoleOf(format::NameId id) const {
   const std::string& name = names_[id];
   const std::string domain = names_.DomainOf(id);
-  // XLA marks Python's functions with a dollar.
-  const bool python = domain == kPythonDomain || absl::StartsWith(name, "$");
-  if (python && absl::StartsWith(name, "<")) return Role::kNone;
-  if (NamesALoader(name)) return Role::kLoader;
-  if (python) return Role::kPython;
-  // Old versions of PyTorch count their own annotations among the operators.
+  // XLA prefixes the names of Python functions with a dollar sign.
+  const bool is_python = domain == kPythonDomain || absl::StartsWith(name, "$");
+  // Names such as "<built-in method ...>" say nothing about the location.
+  if (is_python && absl::StartsWith(name, "<")) return Role::kIgnored;
+  if (IsDataLoaderName(name)) return Role::kLoader;
+  if (is_python) return Role::kPython;
+  // Old versions of PyTorch list their own annotations, whose names contain a
+  // '#', among the operators.
   return domain == format::kOperatorDomain && !absl::StrContains(name, "#")
              ? Role::kOperator
              : Role::kNamed;
 }
 
-Site HostTracker::Inside(Site outer, format::NameId scope) const {
+Site HostTracker::EnterScope(Site outer, format::NameId scope) const {
   const Role role = roles_[scope];
-  // Of a loader's insides, only PyTorch's own name for it says more.
+  // Scopes inside a data loader are ignored. The exception is PyTorch's own
+  // annotation of the loader, which has a '#' and is more specific.
   if (outer.loads_data &&
       (role != Role::kLoader || !absl::StrContains(names_[scope], "#"))) {
     return outer;
@@ -70,18 +75,19 @@ Site HostTracker::Inside(Site outer, format::NameId scope) const {
     case Role::kNamed:
     case Role::kLoader: {
       const format::NameId label = labels_[scope];
-      format::NameId& around =
+      format::NameId& parent =
           enclosing_.try_emplace(label, outer.scope).first->second;
-      if (around != outer.scope) around = kNoId;
+      if (parent != outer.scope) parent = kNoId;
       return {.scope = label, .loads_data = role == Role::kLoader};
     }
     case Role::kOperator:
     case Role::kPython:
+      // Keep the outermost operator, or else the innermost Python function.
       if (outer.op == kNoId || roles_[outer.op] != Role::kOperator) {
         outer.op = role == Role::kOperator ? labels_[scope] : scope;
       }
       return outer;
-    case Role::kNone:
+    case Role::kIgnored:
       break;
   }
   return outer;
@@ -90,8 +96,8 @@ Site HostTracker::Inside(Site outer, format::NameId scope) const {
 Site HostTracker::SiteOf(const Thread& thread) const {
   std::vector<Site>& sites = thread.sites;
   while (sites.size() < thread.scopes.depth()) {
-    sites.push_back(Inside(sites.empty() ? Site() : sites.back(),
-                           thread.scopes[sites.size()]));
+    sites.push_back(EnterScope(sites.empty() ? Site() : sites.back(),
+                               thread.scopes[sites.size()]));
   }
   return sites.empty() ? Site() : sites.back();
 }
@@ -102,7 +108,8 @@ Site HostTracker::SiteOf(uint32_t tid) const {
 }
 
 Site HostTracker::SiteOfCause(const format::Span& record) const {
-  // Without an id it takes the latest of the calls that were running.
+  // If no call has the record's correlation id, use the call that started last
+  // among those still running when the record began.
   const Thread* cause = nullptr;
   std::pair<int64_t, uint32_t> latest = {INT64_MIN, 0};
   for (const auto& [tid, thread] : threads_) {
@@ -122,23 +129,23 @@ Site HostTracker::SiteOfCause(const format::Span& record) const {
 
 void HostTracker::Advance(uint32_t tid, Thread& thread, int64_t time_ns) {
   while (thread.since_ns < time_ns) {
-    HostInterval stay = {tid, thread.since_ns, time_ns, SiteOf(thread)};
+    HostInterval interval = {tid, thread.since_ns, time_ns, SiteOf(thread)};
     if (thread.call && thread.call->span.end_ns() > thread.since_ns) {
-      stay.site.call = thread.call->name;
-      stay.site.line = thread.call->line;
-      stay.call = thread.call->span;
-      stay.to_ns = std::min(time_ns, stay.call.end_ns());
+      interval.site.call = thread.call->name;
+      interval.site.line = thread.call->line;
+      interval.call = thread.call->span;
+      interval.to_ns = std::min(time_ns, interval.call.end_ns());
     }
-    thread.since_ns = stay.to_ns;
-    for (const OnStay& subscriber : subscribers_) subscriber(stay);
+    thread.since_ns = interval.to_ns;
+    for (const OnInterval& subscriber : subscribers_) subscriber(interval);
   }
 }
 
-void HostTracker::CatchUp(uint32_t tid, int64_t time_ns) {
+void HostTracker::AdvanceTo(uint32_t tid, int64_t time_ns) {
   Advance(tid, threads_[tid], time_ns);
 }
 
-void HostTracker::CatchUpAll(int64_t time_ns) {
+void HostTracker::AdvanceAllTo(int64_t time_ns) {
   for (auto& [tid, thread] : threads_) Advance(tid, thread, time_ns);
 }
 
@@ -155,6 +162,7 @@ void HostTracker::OnThreadEvents(uint32_t tid,
           return begin.name;
         },
         [&thread](auto&... /*ended*/) {
+          // Drop the cached site of the scope that ended.
           if (thread.sites.size() > thread.scopes.depth())
             thread.sites.pop_back();
         });
@@ -165,16 +173,18 @@ void HostTracker::OnApiCall(const format::ApiCall& call,
                             absl::Span<const reader::LaunchedWork> launched) {
   Thread& thread = threads_[call.tid];
   Advance(call.tid, thread, call.span.start_ns);
-  // The program knows nothing of a call inside its own.
+  // Ignore a nested call, such as a driver call that the runtime makes: the
+  // program made only the outer one.
   if (!thread.call || thread.call->span.end_ns() < call.span.end_ns()) {
     thread.call = call;
   }
-  const size_t to_come = absl::c_count_if(launched, [&](const auto& work) {
+  // Work that appears to start before the call has already been dispatched.
+  const size_t pending = absl::c_count_if(launched, [&](const auto& work) {
     return work.start_ns >= call.span.start_ns;
   });
-  if (to_come != 0) {
+  if (pending != 0) {
     Launch& launch = launches_[call.span.correlation];
-    launch = {SiteOf(thread), to_come};
+    launch = {SiteOf(thread), pending};
     launch.site.line = call.line;
   }
 }
@@ -182,12 +192,13 @@ void HostTracker::OnApiCall(const format::ApiCall& call,
 void HostTracker::OnGpuWork(const reader::GpuWork& work) {
   const auto found = launches_.find(work.span.correlation);
   if (found == launches_.end()) {
-    // A clock's error can put work before its launch.
+    // Clock error can put work before its launch call. Use the launching
+    // thread's current site then.
     launch_site_ = work.launch == nullptr ? Site() : SiteOf(work.launch->tid);
     return;
   }
   launch_site_ = found->second.site;
-  if (--found->second.to_come == 0) launches_.erase(found);
+  if (--found->second.pending == 0) launches_.erase(found);
 }
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,5 @@
-// Follows where each thread is, and from where GPU work was launched.
+// Tracks the Site of each host thread, and the site from which each piece of
+// GPU work was launched. Rules and reports use it to say where time was spent.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_HOST_TRACKER_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_HOST_TRACKER_H_
 
@@ -16,41 +17,46 @@
 
 namespace gpuprof::analysis {
 
-// A time that a thread spent at one site.
+// A time interval that one thread spent at one site.
 struct HostInterval {
   uint32_t tid = 0;
-  int64_t from_ns = 0;  // INT64_MIN for a thread's first.
+  int64_t from_ns = 0;  // INT64_MIN for a thread's first interval.
   int64_t to_ns = 0;
   Site site;
-  format::Span call;  // All of it, if the site is in one.
+  // The whole API call, if `site` is inside one. It can extend beyond this
+  // interval.
+  format::Span call;
 };
 
 class HostTracker final : public reader::Visitor {
  public:
-  using OnStay = std::function<void(const HostInterval&)>;
+  using OnInterval = std::function<void(const HostInterval&)>;
 
   explicit HostTracker(ProcessContext& context);
 
-  // A stay is told when it ends, or at CatchUp.
-  void Subscribe(OnStay subscriber) {
+  // The subscriber receives each interval when it ends, or when AdvanceTo()
+  // cuts it.
+  void Subscribe(OnInterval subscriber) {
     subscribers_.push_back(std::move(subscriber));
   }
-  void CatchUp(uint32_t tid, int64_t time_ns);
-  void CatchUpAll(int64_t time_ns);
+  // Publish the intervals of one thread, or of all threads, up to `time_ns`.
+  void AdvanceTo(uint32_t tid, int64_t time_ns);
+  void AdvanceAllTo(int64_t time_ns);
 
-  // Whether any site so far loads data.
+  // Whether any scope so far looks like a data loader.
   [[nodiscard]] bool has_loader() const { return has_loader_; }
 
-  // From each named scope that has been a site's to the named scope around it.
-  // That is kNoId if there is none, or if it varies.
+  // Maps each scope that has been a Site::scope to the named scope around it.
+  // The value is kNoId if there is no such scope, or if it varies.
   using Enclosing = absl::flat_hash_map<format::NameId, format::NameId>;
   [[nodiscard]] const Enclosing& enclosing() const { return enclosing_; }
 
-  // Each of these leaves the call out.
+  // Returns the thread's current site. This method and the next two leave
+  // Site::call unset.
   [[nodiscard]] Site SiteOf(uint32_t tid) const;
-  // Of the work that is being told.
+  // Returns the site that launched the GPU work that is being dispatched.
   [[nodiscard]] const Site& launch_site() const { return launch_site_; }
-  // Of the thread whose call made that record.
+  // Returns the site of the thread whose API call produced `record`.
   [[nodiscard]] Site SiteOfCause(const format::Span& record) const;
 
   void OnThreadEvents(uint32_t tid,
@@ -60,22 +66,29 @@ class HostTracker final : public reader::Visitor {
   void OnGpuWork(const reader::GpuWork& work) override;
 
  private:
-  enum class Role : uint8_t { kNamed, kLoader, kOperator, kPython, kNone };
+  // How a scope contributes to a Site. kNamed and kLoader scopes become
+  // Site::scope; kOperator and kPython scopes become Site::op.
+  enum class Role : uint8_t { kNamed, kLoader, kOperator, kPython, kIgnored };
   struct Thread {
     reader::ScopeStack<format::NameId> scopes;
-    // For the outermost scopes, as far as anyone has asked.
+    // sites[i] is the site inside scopes[i]. It is computed on demand, and so
+    // can be shorter than `scopes`.
     mutable std::vector<Site> sites;
-    int64_t since_ns = INT64_MIN;
-    std::optional<format::ApiCall> call;  // The latest.
+    int64_t since_ns = INT64_MIN;         // The start of the current interval.
+    std::optional<format::ApiCall> call;  // The latest outermost API call.
   };
+  // A launch call whose GPU work has not all been dispatched yet.
   struct Launch {
     Site site;
-    size_t to_come = 0;
+    size_t pending = 0;  // The number of operations still to come.
   };
 
   [[nodiscard]] Role RoleOf(format::NameId id) const;
+  // Returns the name without the parts that PyTorch varies between instances:
+  // step numbers, NVTX serial numbers and tensor shapes.
   [[nodiscard]] format::NameId LabelOf(format::NameId id) const;
-  [[nodiscard]] Site Inside(Site outer, format::NameId scope) const;
+  // Returns the site of a thread that enters `scope` from the site `outer`.
+  [[nodiscard]] Site EnterScope(Site outer, format::NameId scope) const;
   [[nodiscard]] Site SiteOf(const Thread& thread) const;
   void Advance(uint32_t tid, Thread& thread, int64_t time_ns);
 
@@ -87,7 +100,7 @@ class HostTracker final : public reader::Visitor {
   mutable Enclosing enclosing_;
   Site launch_site_;
   bool has_loader_ = false;
-  std::vector<OnStay> subscribers_;
+  std::vector<OnInterval> subscribers_;
 };
 
 }  // namespace gpuprof::analysis

@@ -1,5 +1,5 @@
-// Finds each time that a GPU had nothing to run, and what the thread that ended
-// it was doing meanwhile.
+// Finds the gaps in which a GPU had nothing to run. For each gap, it records
+// what the host thread that launched the next work was doing in the meantime.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_IDLE_GAPS_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_IDLE_GAPS_H_
 
@@ -18,32 +18,39 @@
 
 namespace gpuprof::analysis {
 
-// A GPU takes less than this from one piece of queued work to the next.
+// A GPU needs less than this between two operations that are already queued.
 inline constexpr int64_t kBackToBackNs = 30'000;
 
+// An idle interval of one GPU. It is valid only during the subscriber's call.
 struct Gap {
   [[nodiscard]] int64_t ns() const { return next.span.start_ns - from_ns; }
 
-  const reader::GpuWork& next;
+  const reader::GpuWork& next;  // The work that ends the gap.
   int64_t from_ns = 0;
-  // Until the next work's launch call returned. After that it was queued.
+  // The part of the gap until the launch call of `next` returned. For the rest
+  // of the gap, `next` was queued. Zero if the launch was not recorded.
   int64_t host_ns = 0;
-  // Where its thread spent that time.
+  // How the launching thread spent `host_ns`, in ns for each site.
   std::vector<std::pair<Site, int64_t>> sites;
-  // Set if that thread was in a call when the GPU ran dry.
-  std::optional<HostInterval> waited_in;
-  int64_t profiler_ns = 0;
-  bool before_first_launch = false;  // Of that kernel on that GPU.
+  // Set if the launching thread was inside an API call when the GPU became
+  // idle.
+  std::optional<HostInterval> call_at_start;
+  int64_t profiler_ns = 0;  // The profiler's own overhead during the gap.
+  // Whether `next` is the first launch of its kernel on this GPU.
+  bool before_first_launch = false;
+  // Whether the work before the gap was a migration of unified memory.
   bool after_migration = false;
 };
 
+// Gaps that span a break in the recording, or that may hide unrecorded work,
+// are not reported.
 class IdleGaps final : public reader::Visitor {
  public:
   using OnGap = std::function<void(const Gap&)>;
 
   explicit IdleGaps(ProcessContext& context);
 
-  // A gap is told before the work that ends it.
+  // The subscriber receives each gap before it receives the work that ends it.
   void Subscribe(OnGap subscriber) {
     subscribers_.push_back(std::move(subscriber));
   }
@@ -56,36 +63,43 @@ class IdleGaps final : public reader::Visitor {
   void OnBreak() override { devices_.clear(); }
 
  private:
-  // What a thread has done since a GPU ran dry.
+  // What one thread has done since a GPU became idle.
   struct HostActivityInGap {
-    absl::flat_hash_map<Site, int64_t> sites;
-    std::optional<HostInterval> waited_in;
+    absl::flat_hash_map<Site, int64_t> sites;  // Time in ns.
+    std::optional<HostInterval> call_at_start;
   };
+  // The state of one GPU since its latest work was dispatched.
   struct Device {
     int64_t busy_until_ns = 0;
-    bool migrated_last = false;
+    bool ran_migration_last = false;
     absl::flat_hash_map<uint32_t, HostActivityInGap> threads;
-    // Of the launch whose work will start first, as of that launch.
+    // The earliest start of any work launched while the GPU was idle, and the
+    // launching thread's activity up to that launch.
     int64_t next_start_ns = INT64_MAX;
     HostActivityInGap before_launch;
-    std::optional<int64_t> overhead_before_ns;  // Until busy_until_ns.
+    // OverheadUntil(busy_until_ns), saved before later overhead is added.
+    std::optional<int64_t> overhead_before_ns;
   };
 
-  void Note(const HostInterval& stay);
-  // What the thread has done until then.
+  // Adds the interval to its thread's activity for each GPU that is idle.
+  void AddInterval(const HostInterval& interval);
+  // Returns the thread's activity from the start of the gap until `time_ns`.
   HostActivityInGap Snapshot(Device& device, uint32_t tid, int64_t time_ns);
-  void Dispatch(Device& device, const reader::GpuWork& next,
-                bool is_first_launch);
-  // The profiler's until then, which is no earlier than its latest began.
+  // Builds the gap that `next` ends, and passes it to the subscribers.
+  void PublishGap(Device& device, const reader::GpuWork& next,
+                  bool is_first_launch);
+  // Returns the profiler's total overhead up to `time_ns`, which must not
+  // precede the start of the latest overhead record.
   [[nodiscard]] int64_t OverheadUntil(int64_t time_ns) const;
 
-  const Selection& selection_;
   const ProcessContext& context_;
   const GpuSharing& sharing_;
   HostTracker& host_;
   UnknownTimes unknown_;
   std::map<uint32_t, Device> devices_;
+  // The pairs of GPU and kernel name seen so far.
   absl::flat_hash_set<std::pair<uint32_t, format::NameId>> launched_kernels_;
+  // The length of the union of all overhead records so far, and its end.
   int64_t overhead_ns_ = 0;
   int64_t overhead_until_ns_ = INT64_MIN;
   std::vector<OnGap> subscribers_;

@@ -1,14 +1,13 @@
 #include "analysis/trackers/memory_pools.h"
 
-#include <algorithm>
-
 namespace gpuprof::analysis {
 namespace {
 
 using format::MemoryKind;
 
 MemoryPools::Key KeyOf(const format::Allocation& allocation) {
-  const uint32_t device = allocation.place.device;
+  const uint32_t device = allocation.stream_id.device;
+  // Only the records of PyTorch's caching allocator have a thread id.
   if (allocation.tid != 0) return {device, "pytorch"};
   switch (allocation.memory) {
     case MemoryKind::kPinned:
@@ -25,28 +24,29 @@ MemoryPools::Key KeyOf(const format::Allocation& allocation) {
 
 }  // namespace
 
-MemoryPool::Holder& MemoryPool::BeforeChange(Holder& holder) const {
-  holder.peak_bytes = HeldAtPeak(holder);
-  holder.peak_number = peaks_;
-  return holder;
+MemoryPool::SiteUsage& MemoryPool::SavePeakUsage(SiteUsage& usage) const {
+  usage.peak_bytes = BytesAtPeak(usage);
+  usage.peak_number = peak_count_;
+  return usage;
 }
 
 bool MemoryPool::Release(uint64_t address) {
   const auto block = blocks_.extract(address);
   if (block.empty()) return false;
-  Holder& holder = BeforeChange(*block.mapped().holder);
-  --holder.live_blocks;
-  holder.live_bytes -= block.mapped().bytes;
+  SiteUsage& usage = SavePeakUsage(*block.mapped().usage);
+  --usage.live_blocks;
+  usage.live_bytes -= block.mapped().bytes;
   live_bytes_ -= block.mapped().bytes;
   return true;
 }
 
-void MemoryPool::HoldUntil(int64_t time_ns) {
+void MemoryPool::AdvanceTo(int64_t time_ns) {
   if (time_ns < last_ns_) return;
-  levels.Spread(last_ns_, time_ns,
-                [this](Highest& bin, int64_t /*ns*/) { bin += {level_bytes}; });
-  if (level_bytes > peak_bytes || peaks_ == 0) {
-    ++peaks_;
+  levels.Spread(last_ns_, time_ns, [this](MaxBytes& bin, int64_t /*ns*/) {
+    bin += {level_bytes};
+  });
+  if (level_bytes > peak_bytes || peak_count_ == 0) {
+    ++peak_count_;
     peak_bytes = level_bytes;
     peak_ns = last_ns_;
   }
@@ -55,36 +55,39 @@ void MemoryPool::HoldUntil(int64_t time_ns) {
 
 void MemoryPool::Add(const format::Allocation& allocation, int64_t time_ns,
                      const Site& site) {
-  const bool wanted = time_ns >= last_ns_;
-  if (!std::exchange(begun_, true) && allocation.in_use) {
+  const bool is_selected = time_ns >= last_ns_;
+  // PyTorch reports the total in use after each record. Derive the level before
+  // the first record from it.
+  if (!std::exchange(has_records_, true) && allocation.in_use) {
     const uint64_t after = *allocation.in_use;
     level_bytes = allocation.is_free
                       ? after + allocation.bytes
                       : after - std::min(after, allocation.bytes);
   }
-  HoldUntil(time_ns);
-  // An address that is handed out again was freed, on record or not.
-  const bool known = Release(allocation.address);
+  AdvanceTo(time_ns);
+  // If an address is allocated again, its previous block was freed, whether or
+  // not that was recorded.
+  const bool was_live = Release(allocation.address);
   if (!allocation.is_free) {
-    Holder& holder = BeforeChange(holders[site]);
-    blocks_[allocation.address] = {&holder, allocation.bytes};
-    ++holder.live_blocks;
-    holder.live_bytes += allocation.bytes;
+    SiteUsage& usage = SavePeakUsage(by_site[site]);
+    blocks_[allocation.address] = {&usage, allocation.bytes};
+    ++usage.live_blocks;
+    usage.live_bytes += allocation.bytes;
     live_bytes_ += allocation.bytes;
-    holder.allocations += wanted ? 1 : 0;
-    holder.allocated_bytes += wanted ? allocation.bytes : 0;
-  } else if (wanted) {
+    usage.allocations += is_selected ? 1 : 0;
+    usage.allocated_bytes += is_selected ? allocation.bytes : 0;
+  } else if (is_selected) {
     ++frees;
-    if (!known && !allocation.in_use) ++earlier_frees;
+    if (!was_live && !allocation.in_use) ++unmatched_frees;
   }
   level_bytes = allocation.in_use.value_or(live_bytes_);
-  HoldUntil(time_ns);
+  AdvanceTo(time_ns);
 }
 
 void MemoryPools::OnAllocation(const format::Allocation& allocation) {
-  Cover(allocation.span);
+  Extend(allocation.span);
   const int64_t time_ns = allocation.span.start_ns - selection_.start_ns;
-  if (!selection_.WantsDevice(allocation.place.device) ||
+  if (!selection_.WantsDevice(allocation.stream_id.device) ||
       time_ns >= selection_.filter.to_ns.value_or(INT64_MAX)) {
     return;
   }
@@ -106,7 +109,7 @@ void MemoryPools::OnAllocation(const format::Allocation& allocation) {
 
 void MemoryPools::EndProcess(const reader::ProcessSummary& /*summary*/) {
   for (auto& [key, pool] : pools_) {
-    pool.HoldUntil(
+    pool.AdvanceTo(
         std::min(last_ns_, selection_.filter.to_ns.value_or(INT64_MAX)));
   }
 }

@@ -1,4 +1,5 @@
-// Follows how much memory is allocated, and who holds it.
+// Tracks how much memory a process has allocated over time, and which sites
+// allocated it. The `memory` reports and the timeline use it.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_MEMORY_POOLS_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_MEMORY_POOLS_H_
 
@@ -18,70 +19,82 @@
 
 namespace gpuprof::analysis {
 
-// One kind of memory on one GPU.
+// The allocations of one kind of memory on one GPU. The "level" is the number
+// of bytes in use. Times are relative to the start of the process.
 class MemoryPool {
  public:
-  struct Holder {
+  // The allocations that one site has made.
+  struct SiteUsage {
     uint64_t allocations = 0;
     uint64_t allocated_bytes = 0;
     uint64_t live_blocks = 0;
     uint64_t live_bytes = 0;
-    // What it held at the peak of that number. Of a later peak, it is
-    // `live_bytes`.
+    // The site held `peak_bytes` at the pool's peak number `peak_number`. If
+    // the pool has had a later peak, the site has not changed since, and held
+    // `live_bytes` at it. So a new peak need not update every site.
     uint64_t peak_number = 0;
     uint64_t peak_bytes = 0;
   };
-  struct Highest {
-    Highest& operator+=(const Highest& other) {
+  // The highest level in a time bin. operator+= takes the maximum.
+  struct MaxBytes {
+    MaxBytes& operator+=(const MaxBytes& other) {
       bytes = std::max(bytes, other.bytes);
       return *this;
     }
     uint64_t bytes = 0;
   };
 
-  // Its times count from the process's start. The wanted time begins at
-  // `from_ns`.
+  // `from_ns` is the start of the selected time range.
   MemoryPool(std::optional<int64_t> bin_ns, int64_t from_ns)
       : levels(bin_ns), last_ns_(from_ns) {}
 
-  // What comes before the wanted time only adds to the level.
+  // Applies an allocation or a free. One before the selected range changes the
+  // level, but is not counted.
   void Add(const format::Allocation& allocation, int64_t time_ns,
            const Site& site);
-  // The level has stayed as it is until then.
-  void HoldUntil(int64_t time_ns);
+  // Records that the current level lasted until `time_ns`, and updates the
+  // peak.
+  void AdvanceTo(int64_t time_ns);
 
-  [[nodiscard]] uint64_t HeldAtPeak(const Holder& holder) const {
-    return holder.peak_number == peaks_ ? holder.peak_bytes : holder.live_bytes;
+  // Returns the bytes that a site held when the pool was at its peak.
+  [[nodiscard]] uint64_t BytesAtPeak(const SiteUsage& usage) const {
+    return usage.peak_number == peak_count_ ? usage.peak_bytes
+                                            : usage.live_bytes;
   }
 
-  absl::node_hash_map<Site, Holder> holders;
-  TimeBins<Highest> levels;
-  uint64_t level_bytes = 0;
+  // Blocks point into this map, so it needs pointer stability.
+  absl::node_hash_map<Site, SiteUsage> by_site;
+  TimeBins<MaxBytes> levels;
+  uint64_t level_bytes = 0;  // The current level.
   uint64_t peak_bytes = 0;
-  int64_t peak_ns = 0;
+  int64_t peak_ns = 0;  // When the peak was first reached.
   uint64_t frees = 0;
-  uint64_t earlier_frees = 0;  // Of blocks from before the recording.
+  // Frees of blocks that were allocated before recording began.
+  uint64_t unmatched_frees = 0;
 
  private:
   struct Block {
-    Holder* holder;
+    SiteUsage* usage;
     uint64_t bytes;
   };
 
-  Holder& BeforeChange(Holder& holder) const;
-  // Returns whether there was a block.
+  // Brings usage.peak_bytes up to date. Call it before changing `live_bytes`.
+  SiteUsage& SavePeakUsage(SiteUsage& usage) const;
+  // Removes the block at `address`, and returns whether there was one.
   bool Release(uint64_t address);
 
-  absl::flat_hash_map<uint64_t, Block> blocks_;
+  absl::flat_hash_map<uint64_t, Block> blocks_;  // The live ones, by address.
   uint64_t live_bytes_ = 0;
-  uint64_t peaks_ = 0;
-  int64_t last_ns_;
-  bool begun_ = false;
+  uint64_t peak_count_ = 0;  // How often a new peak has been reached.
+  int64_t last_ns_;          // `levels` is complete up to here.
+  bool has_records_ = false;
 };
 
+// The tracker that routes a process's allocation records to its pools.
 class MemoryPools final : public reader::Visitor {
  public:
-  // The GPU, and a name for the kind of memory.
+  // The GPU, or kNoId for host and managed memory, and the name of the kind of
+  // memory, such as "pinned".
   using Key = std::pair<uint32_t, std::string>;
 
   using OnChange =
@@ -90,15 +103,17 @@ class MemoryPools final : public reader::Visitor {
   explicit MemoryPools(ProcessContext& context)
       : selection_(context.selection()) {}
 
-  // Without it, all is held by one site.
-  void NameHoldersBy(const HostTracker& host) { host_ = &host; }
+  // Attributes each allocation to the site that made it. By default, all are
+  // attributed to the empty Site.
+  void AttributeToSites(const HostTracker& host) { host_ = &host; }
 
-  // It hears of each allocation and free, once that has been counted.
+  // The subscriber receives the new level after each allocation and free.
   void Subscribe(OnChange subscriber) {
     subscribers_.push_back(std::move(subscriber));
   }
 
-  // Some may have had nothing that was wanted, and so have no levels.
+  // A pool's `levels` can be empty if none of its time is in the selected
+  // range.
   [[nodiscard]] const std::map<Key, MemoryPool>& pools() const {
     return pools_;
   }
@@ -106,14 +121,15 @@ class MemoryPools final : public reader::Visitor {
   void OnAllocation(const format::Allocation& allocation) override;
   void OnApiCall(const format::ApiCall& call,
                  absl::Span<const reader::LaunchedWork> /*launched*/) override {
-    Cover(call.span);
+    Extend(call.span);
   }
-  void OnGpuWork(const reader::GpuWork& work) override { Cover(work.span); }
+  void OnGpuWork(const reader::GpuWork& work) override { Extend(work.span); }
   void EndProcess(const reader::ProcessSummary& summary) override;
 
  private:
-  // All pools run from the first record to the last, and so share an axis.
-  void Cover(const format::Span& span) {
+  // All pools cover the time from the process's first record to its last, so
+  // that their plots share a time axis.
+  void Extend(const format::Span& span) {
     first_ns_ = std::min(first_ns_, span.start_ns - selection_.start_ns);
     last_ns_ = std::max(last_ns_, span.end_ns() - selection_.start_ns);
   }

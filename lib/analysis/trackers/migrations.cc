@@ -5,8 +5,8 @@
 namespace gpuprof::analysis {
 namespace {
 
-// The driver moves 2 MiB at a time.
-constexpr uint64_t kMaxBytesAMigration = uint64_t{64} << 20;
+// Bounds the work for one record. The driver migrates 2 MiB at a time.
+constexpr uint64_t kMaxMigrationBytes = uint64_t{64} << 20;
 
 }  // namespace
 
@@ -18,22 +18,23 @@ void Migrations::OnGpuWork(const reader::GpuWork& work) {
   const format::Copy& copy = *work.copy;
   uint64_t page = copy.address / kPageBytes;
   const uint64_t end =
-      page + std::min(copy.bytes, kMaxBytesAMigration) / kPageBytes;
+      page + std::min(copy.bytes, kMaxMigrationBytes) / kPageBytes;
   while (page < end) {
     const uint64_t first = page % kBlockPages;
     const uint64_t count = std::min(end - page, kBlockPages - first);
+    // A mask of `count` bits, starting at bit `first`.
     const auto pages = ~std::bitset<kBlockPages>() >> (kBlockPages - count)
                                                           << first;
-    auto& moved = moved_[{page / kBlockPages, copy.destination_device}];
-    if (copy.cause != format::kMovedForTheUser) {
-      repeated_bytes_ += (moved & pages).count() * kPageBytes;
+    auto& migrated = migrated_[{page / kBlockPages, copy.destination_device}];
+    if (copy.cause != format::kCauseUser) {
+      repeated_bytes_ += (migrated & pages).count() * kPageBytes;
     }
-    moved |= pages;
+    migrated |= pages;
     page += count;
   }
 }
 
-// The addresses may be handed out again.
+// Forgets the pages of freed managed memory, whose addresses may be reused.
 void Migrations::OnAllocation(const format::Allocation& allocation) {
   if (!allocation.is_free ||
       allocation.memory != format::MemoryKind::kManaged) {
@@ -43,8 +44,8 @@ void Migrations::OnAllocation(const format::Allocation& allocation) {
   const uint64_t first = allocation.address / kBlockBytes;
   const uint64_t blocks =
       (std::max<uint64_t>(allocation.bytes, 1) - 1) / kBlockBytes + 1;
-  moved_.erase(moved_.lower_bound({first, 0}),
-               moved_.lower_bound({first + blocks, 0}));
+  migrated_.erase(migrated_.lower_bound({first, 0}),
+                  migrated_.lower_bound({first + blocks, 0}));
 }
 
 }  // namespace gpuprof::analysis

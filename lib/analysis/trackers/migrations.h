@@ -1,4 +1,5 @@
-// Notices unified memory that moves to where it has been moved before.
+// Detects pages of unified memory that migrate to a processor to which they
+// have migrated before, which is a sign of thrashing.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_MIGRATIONS_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_MIGRATIONS_H_
 
@@ -13,10 +14,11 @@ namespace gpuprof::analysis {
 
 class Migrations final : public reader::Visitor {
  public:
-  explicit Migrations(const ProcessContext& /*reading*/) {}
+  explicit Migrations(const ProcessContext& /*context*/) {}
 
-  // Of the work that is being told. A prefetch that the program asked for has
-  // none.
+  // For the GPU work that is being dispatched, the bytes that had migrated to
+  // the same destination before. Zero for a prefetch that the program
+  // requested, and for work that is not a migration.
   [[nodiscard]] uint64_t repeated_bytes() const { return repeated_bytes_; }
 
   void OnGpuWork(const reader::GpuWork& work) override;
@@ -26,9 +28,10 @@ class Migrations final : public reader::Visitor {
   static constexpr uint64_t kPageBytes = 4096;
   static constexpr uint64_t kBlockPages = 512;
 
-  // By block and destination, the pages that went there.
+  // For each 2 MiB block of addresses and each destination device, the pages
+  // that have migrated there.
   absl::btree_map<std::pair<uint64_t, uint32_t>, std::bitset<kBlockPages>>
-      moved_;
+      migrated_;
   uint64_t repeated_bytes_ = 0;
 };
 

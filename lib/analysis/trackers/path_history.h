@@ -1,5 +1,6 @@
-// The recent past of a process, and the walk back through it along whatever
-// each thing had waited for last.
+// Computes critical paths for the `critical-path` report. It keeps a process's
+// recent host intervals and GPU operations, and walks backwards through them,
+// always to whatever the current item waited for last.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_PATH_HISTORY_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_PATH_HISTORY_H_
 
@@ -8,7 +9,6 @@
 #include <map>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "analysis/names/call_kind.h"
@@ -16,21 +16,24 @@
 
 namespace gpuprof::analysis {
 
+// What a part of the critical path was spent on. reports/critical_path.cc lists
+// the names in the same order.
 enum class PathPart : uint8_t {
   kHost,
   kDataLoading,
-  kLaunch,
+  kLaunch,  // From the end of a launch call to the start of its work.
   kCompute,
   kCommunication,
   kCopy,
   kGraph,
-  kEarlierWork,
-  kBetweenWork,
-  kWakeUp,
-  kUnknown,
+  kEarlierWork,  // GPU work that was launched before the path begins.
+  kBetweenWork,  // From one GPU operation to the next.
+  kWakeUp,       // Until a waiting thread resumes.
+  kUnknown,      // The records that would explain the time are missing.
 };
 
-// GPU work is named by the site's scope.
+// The nanoseconds on the path for each part and site. For GPU work, Site::scope
+// holds the name of the operation.
 using PathTimes = absl::flat_hash_map<std::pair<PathPart, Site>, int64_t>;
 
 class PathHistory {
@@ -38,46 +41,53 @@ class PathHistory {
   explicit PathHistory(const reader::NameTable& names)
       : call_kinds_(names, KindOfCall) {}
 
-  void Add(const HostInterval& stay);
+  // Append to the history. Add records in the order in which they are
+  // dispatched. `name` labels the work in PathTimes.
+  void Add(const HostInterval& interval);
   void Add(const reader::GpuWork& work, format::NameId name);
   void Add(const format::Sync& sync);
-  // From now on, work that was launched before a walk's begin counts as its
-  // own.
-  void FollowBacklog() { follows_backlog_ = true; }
-  // Drops what had ended by then.
-  void Forget(int64_t time_ns);
-  [[nodiscard]] size_t size() const { return ops_.size() + stays_; }
+  // Makes later walks follow work that was launched before their `begin_ns`,
+  // instead of attributing it to kEarlierWork.
+  void IncludeBacklog() { includes_backlog_ = true; }
+  // Drops the records that ended before `time_ns`, to bound memory.
+  void DropBefore(int64_t time_ns);
+  // The number of operations and host intervals held.
+  [[nodiscard]] size_t size() const { return ops_.size() + interval_count_; }
 
-  // Shares the time out, starting from the work that ends with it, or else from
-  // the thread.
+  // Attributes all of [begin_ns, end_ns) to parts of the path, and adds the
+  // times to `out`. The walk starts from the GPU operation that ends at
+  // `end_ns`, or else from the thread `tid`.
   void Walk(int64_t begin_ns, int64_t end_ns, uint32_t tid, PathTimes& out);
 
  private:
   class Walker;
-  using StreamKey = std::pair<uint32_t, uint32_t>;
+  using StreamKey = std::pair<uint32_t, uint32_t>;  // Device and stream.
 
+  // A GPU operation. Operations are numbered in the order in which they are
+  // added.
   struct Op {
     format::Span span;
     StreamKey stream;
-    std::optional<uint64_t> previous;  // The number of the stream's last.
+    std::optional<uint64_t> previous;  // Its predecessor in the stream.
     std::optional<format::ApiCall> launch;
     format::NameId name;
     PathPart part;
   };
   struct Thread {
-    std::deque<HostInterval> stays;
-    bool launches = false;
+    std::deque<HostInterval> intervals;
+    bool has_launches = false;  // Whether the thread has launched GPU work.
     bool has_scopes = false;
   };
 
   NameCache<CallKind> call_kinds_;
   std::deque<Op> ops_;
-  uint64_t forgotten_ops_ = 0;
+  uint64_t dropped_ops_ = 0;  // ops_[i] has the number dropped_ops_ + i.
+  // Maps an end time to an operation's number.
   std::multimap<int64_t, uint64_t> by_end_;
   absl::flat_hash_map<StreamKey, uint64_t> last_of_stream_;
   std::map<uint32_t, Thread> threads_;
-  size_t stays_ = 0;
-  bool follows_backlog_ = false;
+  size_t interval_count_ = 0;  // Over all threads.
+  bool includes_backlog_ = false;
   std::map<int64_t, format::Sync> stream_syncs_;  // By correlation id.
 };
 

@@ -1,30 +1,31 @@
 #include "analysis/trackers/rank_loads.h"
 
-#include <algorithm>
 #include <numeric>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/framework/report.h"
-#include "analysis/trackers/step_cutter.h"
+#include "analysis/trackers/step_tracker.h"
 #include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
 
-// A lead of less than this part of the span is noise.
-constexpr int64_t kSpanParts = 20;
+// A difference of at most span / kNoiseDivisor, or 5%, is treated as noise.
+constexpr int64_t kNoiseDivisor = 20;
 
-// One way to tell who is late. A load without the measure takes no part.
-struct Sign {
+// One way to identify the straggler. A load for which `measure` returns nullopt
+// is not compared.
+struct Criterion {
   std::optional<int64_t> (*measure)(const RankLoad& load);
-  bool least_is_late;
-  const char* verb;
+  bool min_is_late;    // Otherwise the largest value marks the straggler.
+  const char* phrase;  // Follows the straggler's name in the evidence.
 };
 
-// A collective ends for all at once, so the last to arrive is in it the least.
-constexpr Sign kInCollectives = {
+// A collective ends on all ranks at once, so the last rank to arrive spends the
+// least time in it.
+constexpr Criterion kByCommunication = {
     [](const RankLoad& load) -> std::optional<int64_t> {
       if (!load.times || load.times->comm_ns + load.times->compute_ns == 0) {
         return std::nullopt;
@@ -32,54 +33,56 @@ constexpr Sign kInCollectives = {
       return load.times->comm_ns;
     },
     true, " arrives last at the collectives: it communicates for "};
-constexpr Sign kComputing = {
+constexpr Criterion kByCompute = {
     [](const RankLoad& load) -> std::optional<int64_t> {
       if (!load.times || load.times->compute_ns == 0) return std::nullopt;
       return load.times->compute_ns;
     },
-    false, " has the most to do: it computes for "};
-constexpr Sign kStepping = {[](const RankLoad& load) -> std::optional<int64_t> {
-                              if (load.times || load.steps == 0) {
-                                return std::nullopt;
-                              }
-                              return load.steps_ns;
-                            },
-                            false, " is the slowest: in all, its steps take "};
+    false, " has the most work: it computes for "};
+constexpr Criterion kByStepTime = {
+    [](const RankLoad& load) -> std::optional<int64_t> {
+      if (load.times || load.steps == 0) return std::nullopt;
+      return load.steps_ns;
+    },
+    false, " is the slowest: its steps take a total of "};
 
-absl::StatusOr<std::optional<Straggler>> Find(
-    const std::vector<RankLoad>& loads, const Sign& sign) {
-  std::vector<std::pair<int64_t, size_t>> order;  // The latest first.
+absl::StatusOr<std::optional<Straggler>> FindBy(
+    const std::vector<RankLoad>& loads, const Criterion& criterion) {
+  // The measure and index of each load, sorted with the straggler first.
+  std::vector<std::pair<int64_t, size_t>> order;
   for (size_t i = 0; i < loads.size(); ++i) {
-    if (const std::optional<int64_t> ns = sign.measure(loads[i])) {
+    if (const std::optional<int64_t> ns = criterion.measure(loads[i])) {
       order.emplace_back(*ns, i);
     }
   }
   if (order.size() < 2) return std::nullopt;
   absl::c_sort(order);
-  if (!sign.least_is_late) absl::c_reverse(order);
+  if (!criterion.min_is_late) absl::c_reverse(order);
   const auto [late_ns, index] = order.front();
   const RankLoad& late = loads[index];
-  // Traces of different lengths say nothing about who is late.
+  // Traces that cover different amounts of work cannot be compared.
   if (absl::c_any_of(order, [&](const auto& entry) {
         const RankLoad& load = loads[entry.second];
         return load.steps != late.steps ||
                load.comm_kernels != late.comm_kernels;
       })) {
     return absl::FailedPreconditionError(
-        "Who is late cannot be told, because the counts of steps or of "
+        "The straggler cannot be determined, because the counts of steps or of "
         "communication kernels differ.");
   }
-  const int64_t usual_ns = std::midpoint(order[order.size() / 2].first,
-                                         order[(order.size() + 1) / 2].first);
+  // The median of all loads but the first.
+  const int64_t median_ns = std::midpoint(order[order.size() / 2].first,
+                                          order[(order.size() + 1) / 2].first);
   const int64_t span_ns = late.times ? late.times->span_ns : late.steps_ns;
-  if (std::abs(usual_ns - late_ns) <= span_ns / kSpanParts) return std::nullopt;
+  if (std::abs(median_ns - late_ns) <= span_ns / kNoiseDivisor)
+    return std::nullopt;
 
   Straggler straggler = {
       .index = index,
-      .by_communication = sign.least_is_late,
-      .evidence = absl::StrCat(NameOfGpu(late.process, late.device), sign.verb,
-                               Time(late_ns), ", against a median of ",
-                               Time(usual_ns), " for the others.")};
+      .by_communication = criterion.min_is_late,
+      .evidence = absl::StrCat(
+          NameOfGpu(late.process, late.device), criterion.phrase, Time(late_ns),
+          ", against a median of ", Time(median_ns), " for the others.")};
   straggler.evidence[0] = absl::ascii_toupper(straggler.evidence[0]);
   straggler.waits_ns.resize(loads.size());
   for (const auto& [ns, i] : order) {
@@ -92,7 +95,7 @@ absl::StatusOr<std::optional<Straggler>> Find(
 
 RankLoads::RankLoads(ProcessContext& context)
     : context_(context), use_(context.Use<GpuUse>()) {
-  context.Use<StepCutter>().Subscribe([this](const Step& step) {
+  context.Use<StepTracker>().Subscribe([this](const Step& step) {
     if (!step.end_ns) return;
     ++steps_;
     steps_ns_ += *step.end_ns - step.begin_ns;
@@ -102,12 +105,12 @@ RankLoads::RankLoads(ProcessContext& context)
 void RankLoads::OnGpuWork(const reader::GpuWork& work) {
   if (work.kind == reader::GpuWork::kCommunication &&
       context_.selection().Wants(work)) {
-    ++comm_kernels_[work.place.device];
+    ++comm_kernels_[work.stream_id.device];
   }
 }
 
 std::vector<RankLoad> RankLoads::Get() const {
-  // Its GPUs would seem to have done nothing.
+  // A process that recorded only totals would appear to have idle GPUs.
   if (context_.process().totals_only) return {};
   const RankLoad host = {
       .process = context_.process(), .steps = steps_, .steps_ns = steps_ns_};
@@ -122,24 +125,24 @@ std::vector<RankLoad> RankLoads::Get() const {
   return loads;
 }
 
-absl::StatusOr<std::optional<Straggler>> Straggler::Among(
+absl::StatusOr<std::optional<Straggler>> Straggler::Find(
     const std::vector<RankLoad>& loads) {
   if (absl::c_any_of(loads, [&](const RankLoad& load) {
-        const format::Process& one = load.process;
+        const format::Process& process = load.process;
         const format::Process& first = loads.front().process;
-        return !one.rank && one.pid != first.pid &&
-               (one.run == 0 || one.run != first.run);
+        return !process.rank && process.pid != first.pid &&
+               (process.run == 0 || process.run != first.run);
       })) {
     return absl::FailedPreconditionError(
-        "Who is late cannot be told, because the traces have no ranks, and may "
-        "be of different runs.");
+        "The straggler cannot be determined, because the traces have no ranks "
+        "and may come from different runs.");
   }
   if (absl::c_any_of(
           loads, [](const RankLoad& load) { return load.comm_kernels > 0; })) {
-    return Find(loads, kInCollectives);
+    return FindBy(loads, kByCommunication);
   }
-  return Find(loads, absl::c_any_of(loads, kComputing.measure) ? kComputing
-                                                               : kStepping);
+  return FindBy(loads, absl::c_any_of(loads, kByCompute.measure) ? kByCompute
+                                                                 : kByStepTime);
 }
 
 }  // namespace gpuprof::analysis

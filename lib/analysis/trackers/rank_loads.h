@@ -1,5 +1,5 @@
-// Puts the GPUs of a job side by side, and finds the one that holds up the
-// rest.
+// Summarizes the load of each rank and GPU, and finds the straggler that the
+// others wait for. The `ranks` report and the `straggler` rule use it.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_RANK_LOADS_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_RANK_LOADS_H_
 
@@ -15,7 +15,8 @@
 
 namespace gpuprof::analysis {
 
-// Of one process on one GPU, or on none.
+// The load of one process on one GPU. A process without GPU work has a single
+// RankLoad, whose `device` and `times` are unset.
 struct RankLoad {
   void Serialize(auto& archive) {
     archive(process, device, times, comm_kernels, steps, steps_ns);
@@ -24,16 +25,19 @@ struct RankLoad {
   format::Process process;
   uint32_t device = format::kNoId;
   std::optional<BusyTimes> times;
-  uint64_t comm_kernels = 0;
+  uint64_t comm_kernels = 0;  // The number of communication kernels.
+  // The number of steps that the process completed, and their total duration.
   uint64_t steps = 0;
   int64_t steps_ns = 0;
 };
 
+// The tracker that collects the loads of one process.
 class RankLoads final : public reader::Visitor {
  public:
   explicit RankLoads(ProcessContext& context);
 
-  // Call it after the reading.
+  // Returns the loads, or none if the process recorded only totals. Call it
+  // from EndProcess() or later.
   [[nodiscard]] std::vector<RankLoad> Get() const;
 
   void OnGpuWork(const reader::GpuWork& work) override;
@@ -41,22 +45,25 @@ class RankLoads final : public reader::Visitor {
  private:
   const ProcessContext& context_;
   const GpuUse& use_;
-  std::map<uint32_t, uint64_t> comm_kernels_;
+  std::map<uint32_t, uint64_t> comm_kernels_;  // By GPU.
   uint64_t steps_ = 0;
   int64_t steps_ns_ = 0;
 };
 
+// The load that delays the rest of the job.
 struct Straggler {
-  // An error says why it cannot be told whether there is one.
-  static absl::StatusOr<std::optional<Straggler>> Among(
+  // Compares the loads by communication time if there is any, else by compute
+  // time, else by step time. Returns nullopt if no load stands out. An error
+  // explains to the user why the loads cannot be compared.
+  static absl::StatusOr<std::optional<Straggler>> Find(
       const std::vector<RankLoad>& loads);
 
-  size_t index = 0;
-  // Whether the others waited for it in NCCL kernels.
+  size_t index = 0;  // In `loads`.
+  // Whether the others waited for the straggler in NCCL kernels.
   bool by_communication = false;
-  // How long each of the loads was held up, where that can be said.
+  // How long each of the loads was delayed, or nullopt if it was not compared.
   std::vector<std::optional<int64_t>> waits_ns;
-  std::string evidence;
+  std::string evidence;  // A sentence for the user.
 };
 
 }  // namespace gpuprof::analysis

@@ -9,7 +9,8 @@ namespace {
 
 using reader::ThreadEvent;
 
-// Threads come and go, but most programs have few.
+// Beyond this many threads, a thread's stack is freed whenever it is empty.
+// That bounds the memory for programs with many short-lived threads.
 constexpr size_t kMaxIdleStacks = 1024;
 
 }  // namespace
@@ -21,32 +22,29 @@ void ScopeWalker::Launched::Add(const Launched& other) {
   last_ns = std::max(last_ns, other.last_ns);
 }
 
-void ScopeWalker::NoteValue(uint32_t node, const ThreadEvent& begin) {
-  const bool real = begin.kind == ThreadEvent::Kind::kScopeBeginReal;
-  if (real && !std::isfinite(begin.real)) return;
-  tree_.nodes[node].totals.NoteValue(real ? Cell(begin.real)
-                                          : Cell(begin.integer));
+void ScopeWalker::RecordValue(uint32_t node, const ThreadEvent& begin) {
+  const bool is_real = begin.kind == ThreadEvent::Kind::kScopeBeginReal;
+  if (is_real && !std::isfinite(begin.real)) return;
+  tree_.nodes[node].totals.UpdateValueRange(is_real ? Cell(begin.real)
+                                                    : Cell(begin.integer));
 }
 
-void ScopeWalker::NoteValue(uint32_t node, const format::Range& range) {
-  ThreadEvent begin;
+void ScopeWalker::RecordValue(uint32_t node, const format::Range& range) {
+  ScopeTotals& totals = tree_.nodes[node].totals;
   if ((range.flags & format::Range::kHasReal) != 0) {
-    begin.kind = ThreadEvent::Kind::kScopeBeginReal;
-    begin.real = std::bit_cast<double>(range.number);
+    const auto real = std::bit_cast<double>(range.number);
+    if (std::isfinite(real)) totals.UpdateValueRange(real);
   } else if ((range.flags & format::Range::kHasInteger) != 0) {
-    begin.integer = range.number;
-  } else {
-    return;
+    totals.UpdateValueRange(Number(range.number));
   }
-  NoteValue(node, begin);
 }
 
-void ScopeWalker::Count(const Instance& instance, int64_t end_ns, bool closed,
-                        bool owns_launches) {
+void ScopeWalker::AddInstance(const Instance& instance, int64_t end_ns,
+                              bool is_closed, bool owns_launches) {
   if (!selection_.WantsTime(instance.begin_ns)) return;
   ScopeTotals& totals = tree_.nodes[instance.node].totals;
   const int64_t duration = end_ns - instance.begin_ns;
-  if (closed) {
+  if (is_closed) {
     totals.durations.Add(duration);
     totals.self_ns += std::max<int64_t>(duration - instance.children_ns, 0);
   } else {
@@ -62,11 +60,11 @@ void ScopeWalker::Count(const Instance& instance, int64_t end_ns, bool closed,
   totals.gpu_span_ns += launched.last_ns - launched.first_ns;
 }
 
-void ScopeWalker::End(Stack& stack, const ThreadEvent& end) {
+void ScopeWalker::PopScope(Stack& stack, const ThreadEvent& end) {
   Instance& instance = stack.instances[stack.depth];
   if (end.kind != ThreadEvent::Kind::kScopeLost) {
-    Count(instance, end.time_ns, end.kind == ThreadEvent::Kind::kScopeEnd,
-          true);
+    AddInstance(instance, end.time_ns, end.kind == ThreadEvent::Kind::kScopeEnd,
+                true);
   }
   Instance& parent = stack.instances[--stack.depth];
   parent.children_ns += end.kind == ThreadEvent::Kind::kScopeLeftOpen
@@ -76,7 +74,6 @@ void ScopeWalker::End(Stack& stack, const ThreadEvent& end) {
   instance.launched = {};
 }
 
-// The scopes may well have spent that time in children.
 void ScopeWalker::ExcludeFromSelfTime(Stack& stack, int64_t from_ns,
                                       int64_t until_ns) {
   for (size_t depth = stack.depth; depth > 0; --depth) {
@@ -87,7 +84,7 @@ void ScopeWalker::ExcludeFromSelfTime(Stack& stack, int64_t from_ns,
   }
 }
 
-void ScopeWalker::Take(Stack& stack, const ThreadEvent& event) {
+void ScopeWalker::HandleEvent(Stack& stack, const ThreadEvent& event) {
   if (event.begins_scope()) {
     const uint32_t parent =
         keeps_paths_ ? stack.instances[stack.depth].node : ScopeTree::kNoParent;
@@ -96,31 +93,32 @@ void ScopeWalker::Take(Stack& stack, const ThreadEvent& event) {
     stack.instances[stack.depth] = {node, event.gpu_recorded, event.time_ns};
     if (event.kind != ThreadEvent::Kind::kScopeBegin &&
         selection_.WantsTime(event.time_ns)) {
-      NoteValue(node, event);
+      RecordValue(node, event);
     }
   } else if (event.ends_scope() && stack.depth > 0) {
-    End(stack, event);
+    PopScope(stack, event);
   } else if (event.kind == ThreadEvent::Kind::kGap) {
     ExcludeFromSelfTime(stack, event.integer, event.time_ns);
   } else if (event.kind == ThreadEvent::Kind::kCommEvent &&
-             event.exchange->kind == format::CommEvent::Kind::kPolls) {
-    const format::Total polls = format::Total::OfPolls(*event.exchange);
-    Instance& around = stack.instances[stack.depth];
-    around.children_ns += polls.total_ns;
-    if (selection_.WantsTime(event.time_ns)) AddSum(around.node, polls);
+             event.comm_event->kind == format::CommEvent::Kind::kPolls) {
+    // A run of MPI polls is recorded as one sum. Treat it as a child scope.
+    const format::Total polls = format::Total::FromPolls(*event.comm_event);
+    Instance& parent = stack.instances[stack.depth];
+    parent.children_ns += polls.total_ns;
+    if (selection_.WantsTime(event.time_ns)) AddTotal(parent.node, polls);
   }
 }
 
-uint32_t ScopeWalker::AddSum(uint32_t parent, const format::Total& total) {
+uint32_t ScopeWalker::AddTotal(uint32_t parent, const format::Total& total) {
   const bool polls = total.is_polls();
   const uint32_t node =
       tree_.NodeOf(keeps_paths_ ? parent : ScopeTree::kNoParent,
-                   polls ? total.exchange.name : total.name);
+                   polls ? total.comm_event.name : total.name);
   ScopeTotals& totals = tree_.nodes[node].totals;
   totals.durations.Add(total);
   totals.self_ns += total.kind == format::Total::Kind::kScope ? total.self_ns
                                                               : total.total_ns;
-  totals.lacks_gpu |= totals_only_;
+  totals.gpu_incomplete |= totals_only_;
   return node;
 }
 
@@ -128,28 +126,30 @@ void ScopeWalker::OnTotals(absl::Span<const format::Total> totals,
                            int64_t time_ns) {
   using format::Total;
   if (!selection_.WantsTime(time_ns)) return;
+  // The tree node of each total so far. Total::parent is an index into
+  // `totals`.
   std::vector<uint32_t> nodes;
   for (const Total& total : totals) {
     const bool is_scope =
         total.kind == Total::Kind::kScope || total.is_polls() ||
-        (total.kind == Total::Kind::kRange && !total.of_openmp);
+        (total.kind == Total::Kind::kRange && !total.is_openmp);
     const uint32_t parent = total.parent == format::kNoId ? ScopeTree::kNoParent
                                                           : nodes[total.parent];
-    nodes.push_back(is_scope ? AddSum(parent, total) : ScopeTree::kNoParent);
+    nodes.push_back(is_scope ? AddTotal(parent, total) : ScopeTree::kNoParent);
   }
 }
 
-// What Take does for them, with its state in registers.
-const ThreadEvent* ScopeWalker::TakePlain(Stack& stack,
-                                          const ThreadEvent* event,
-                                          const ThreadEvent* end) {
+const ThreadEvent* ScopeWalker::HandlePlainEvents(Stack& stack,
+                                                  const ThreadEvent* event,
+                                                  const ThreadEvent* end) {
   Instance* const bottom = stack.instances.data();
-  const Instance* const highest = &stack.instances.back();
+  const Instance* const last = &stack.instances.back();
   Instance* top = bottom + stack.depth;
-  const uint32_t no_path = keeps_paths_ ? 0 : ScopeTree::kNoParent;
+  // kNoParent is all ones, so ORing with it makes every scope a root.
+  const uint32_t root_mask = keeps_paths_ ? 0 : ScopeTree::kNoParent;
   for (; event != end; ++event) {
-    if (event->kind == ThreadEvent::Kind::kScopeBegin && top != highest) {
-      const uint32_t node = tree_.NodeOf(top->node | no_path, event->name);
+    if (event->kind == ThreadEvent::Kind::kScopeBegin && top != last) {
+      const uint32_t node = tree_.NodeOf(top->node | root_mask, event->name);
       ++top;
       top->node = node;
       top->gpu_recorded = event->gpu_recorded;
@@ -177,9 +177,9 @@ void ScopeWalker::OnThreadEvents(uint32_t tid,
   const bool wants_all = !selection_.filter.from_ns && !selection_.filter.to_ns;
   for (const ThreadEvent* event = events.begin(); event != events.end();
        ++event) {
-    if (wants_all) event = TakePlain(stack, event, events.end());
+    if (wants_all) event = HandlePlainEvents(stack, event, events.end());
     if (event == events.end()) break;
-    Take(stack, *event);
+    HandleEvent(stack, *event);
   }
   if (stack.depth == 0 && stacks_.size() > kMaxIdleStacks) stacks_.erase(tid);
 }
@@ -192,32 +192,33 @@ void ScopeWalker::OnRange(const format::Range& range,
     open[range.id] = {tree_.NodeOf(ScopeTree::kNoParent, range.name),
                       range.gpu_recorded, range.begin_ns};
     if (selection_.WantsTime(range.begin_ns)) {
-      NoteValue(open[range.id].node, range);
+      RecordValue(open[range.id].node, range);
     }
     return;
   }
   const auto ended = open.extract(range.id);
   if (open.empty()) ranges_.erase(range.tid);
   if (ended.empty() || change == RangeChange::kLost) return;
-  // A range that moved to another thread has no claim on what its first thread
-  // went on to launch, and an open one may have moved.
-  const bool closed = change == RangeChange::kEnd;
-  Count(ended.mapped(), range.begin_ns + range.duration_ns, closed,
-        closed && range.end_tid == range.tid);
+  // GPU work is attributed only to a range that ended on the thread that began
+  // it. Otherwise that thread's later launches may be unrelated to the range. A
+  // range that is still open may also have moved to another thread.
+  const bool is_closed = change == RangeChange::kEnd;
+  AddInstance(ended.mapped(), range.begin_ns + range.duration_ns, is_closed,
+              is_closed && range.end_tid == range.tid);
 }
 
 void ScopeWalker::OnApiCall(const format::ApiCall& call,
                             absl::Span<const reader::LaunchedWork> launched) {
   Launched sum;
-  uint64_t ops_in_time = 0;
+  uint64_t selected_ops = 0;
   for (const reader::LaunchedWork& work : launched) {
     if (!selection_.WantsDevice(work.device)) continue;
-    if (selection_.WantsTime(work.start_ns)) ++ops_in_time;
+    if (selection_.WantsTime(work.start_ns)) ++selected_ops;
     sum.Add({1, static_cast<uint64_t>(work.duration_ns), work.start_ns,
              work.start_ns + work.duration_ns});
   }
   if (sum.ops == 0) return;
-  ops_.with_call += ops_in_time;
+  ops_.with_call += selected_ops;
   const auto stack = stacks_.find(call.tid);
   const auto ranges = ranges_.find(call.tid);
   const bool in_scope = stack != stacks_.end() && stack->second.depth > 0;
@@ -225,7 +226,7 @@ void ScopeWalker::OnApiCall(const format::ApiCall& call,
   if (ranges != ranges_.end()) {
     for (auto& [id, range] : ranges->second) range.launched.Add(sum);
   } else if (!in_scope) {
-    ops_.outside_scopes += ops_in_time;
+    ops_.outside_scopes += selected_ops;
   }
 }
 

@@ -1,4 +1,6 @@
-// Follows each thread's scopes, and gives them the GPU work launched inside.
+// Sums a process's scopes and ranges into a ScopeTree, and attributes to each
+// the GPU work that was launched inside it. The reports `scopes`, `tree` and
+// `operators` use it.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_SCOPE_WALKER_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_SCOPE_WALKER_H_
 
@@ -13,19 +15,21 @@ namespace gpuprof::analysis {
 
 class ScopeWalker final : public reader::Visitor {
  public:
+  // Counts of the GPU operations that pass the filter.
   struct Ops {
     void Serialize(auto& archive) { archive(all, with_call, outside_scopes); }
 
     uint64_t all = 0;
-    uint64_t with_call = 0;
-    uint64_t outside_scopes = 0;
+    uint64_t with_call = 0;       // Those whose launch call was recorded.
+    uint64_t outside_scopes = 0;  // Those launched outside any scope or range.
   };
 
   explicit ScopeWalker(const ProcessContext& context)
       : selection_(context.selection()),
         totals_only_(context.process().totals_only) {}
 
-  // Without it every scope is a root, and memory follows the names alone.
+  // Makes a node for each path of nested scopes. By default every scope is a
+  // root, so that memory grows only with the number of names.
   void KeepPaths() { keeps_paths_ = true; }
 
   ScopeTree& tree() { return tree_; }
@@ -41,42 +45,51 @@ class ScopeWalker final : public reader::Visitor {
                 int64_t time_ns) override;
 
  private:
+  // The GPU work launched inside one instance.
   struct Launched {
     void Add(const Launched& other);
 
     uint64_t ops = 0;
-    uint64_t ns = 0;
-    int64_t first_ns = INT64_MAX;
-    int64_t last_ns = INT64_MIN;
+    uint64_t ns = 0;               // The sum of the durations.
+    int64_t first_ns = INT64_MAX;  // The earliest start.
+    int64_t last_ns = INT64_MIN;   // The latest end.
   };
+  // An open scope or range.
   struct Instance {
     uint32_t node = ScopeTree::kNoParent;
-    bool gpu_recorded = false;
+    bool gpu_recorded = false;  // Whether GPU tracing was on when it began.
     int64_t begin_ns = 0;
-    int64_t children_ns = 0;
+    int64_t children_ns = 0;  // The time to exclude from its self time.
     Launched launched;
   };
-  // Its first instance stands for the thread itself. Those above `depth` have
-  // ended, and have launched nothing.
+  // The open scopes of one thread. instances[0] is a sentinel for the thread
+  // itself, and instances[depth] is the innermost scope. The entries after it
+  // are kept for reuse, and their `launched` is empty.
   struct Stack {
     std::vector<Instance> instances = std::vector<Instance>(1);
     size_t depth = 0;
   };
 
-  // Takes events for as long as they are of the commonest kinds, and returns
-  // the first that is not.
-  const reader::ThreadEvent* TakePlain(Stack& stack,
-                                       const reader::ThreadEvent* event,
-                                       const reader::ThreadEvent* end);
-  void Take(Stack& stack, const reader::ThreadEvent& event);
-  void NoteValue(uint32_t node, const reader::ThreadEvent& begin);
-  void NoteValue(uint32_t node, const format::Range& range);
-  // For an open instance, `end_ns` is when it was last seen.
-  void Count(const Instance& instance, int64_t end_ns, bool closed,
-             bool owns_launches);
-  // Returns its node.
-  uint32_t AddSum(uint32_t parent, const format::Total& total);
-  void End(Stack& stack, const reader::ThreadEvent& end);
+  // The fast path of HandleEvent, which keeps its state in registers and
+  // ignores the time filter. It handles plain begins, and the ends of scopes
+  // that launched nothing. Returns the first event that it did not handle.
+  const reader::ThreadEvent* HandlePlainEvents(Stack& stack,
+                                               const reader::ThreadEvent* event,
+                                               const reader::ThreadEvent* end);
+  void HandleEvent(Stack& stack, const reader::ThreadEvent& event);
+  // Record the number attached to a scope or range in its node's totals.
+  void RecordValue(uint32_t node, const reader::ThreadEvent& begin);
+  void RecordValue(uint32_t node, const format::Range& range);
+  // Adds an instance to its node's totals. For an instance that is still open,
+  // `end_ns` is when it was last seen. Its GPU work counts only if
+  // `owns_launches` is set.
+  void AddInstance(const Instance& instance, int64_t end_ns, bool is_closed,
+                   bool owns_launches);
+  // Adds scopes that the recorder has already summed, and returns their node.
+  uint32_t AddTotal(uint32_t parent, const format::Total& total);
+  void PopScope(Stack& stack, const reader::ThreadEvent& end);
+  // Excludes an interval whose events are missing from the self time of the
+  // open scopes, which may have spent it in children.
   static void ExcludeFromSelfTime(Stack& stack, int64_t from_ns,
                                   int64_t until_ns);
 
@@ -84,8 +97,8 @@ class ScopeWalker final : public reader::Visitor {
   bool totals_only_;
   bool keeps_paths_ = false;
   ScopeTree tree_;
-  absl::flat_hash_map<uint32_t, Stack> stacks_;
-  // By the thread that began them, then by id.
+  absl::flat_hash_map<uint32_t, Stack> stacks_;  // By thread.
+  // The open ranges, by the thread that began them and then by id.
   absl::flat_hash_map<uint32_t, absl::flat_hash_map<int64_t, Instance>> ranges_;
   Ops ops_;
 };

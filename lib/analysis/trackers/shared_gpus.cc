@@ -1,8 +1,6 @@
 #include "analysis/trackers/shared_gpus.h"
 
-#include <algorithm>
 #include <array>
-#include <memory>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -12,10 +10,10 @@
 namespace gpuprof::analysis {
 namespace {
 
-using GpuStretch = SharedGpu::Interval;
+using Interval = SharedGpu::Interval;
 
-// The same in every reading of a job.
-std::string IdOf(const ProcessContext& context) {
+// Returns a key that identifies the process in every pass over the job.
+std::string ProcessKey(const ProcessContext& context) {
   const format::Process& process = context.process();
   return absl::StrCat(process.rank.value_or(0), " ", process.pid, " ",
                       context.UnixTime(process.start_ns));
@@ -26,33 +24,37 @@ std::string UuidOf(const ProcessContext& context, uint32_t device) {
   return found == nullptr ? "" : found->uuid;
 }
 
-// Stretches that may overlap, as stretches that do not. A time that none of
-// them covers, such as that between two processes, is left out.
-std::vector<GpuStretch> Combine(const std::vector<GpuStretch>& all) {
-  constexpr size_t kUnknown = reader::GpuWork::kKinds;
+// Merges overlapping intervals into disjoint ones, with a sweep over their
+// edges. Time that no interval covers, such as that between two processes, is
+// omitted.
+std::vector<Interval> MergeIntervals(const std::vector<Interval>& all) {
+  // Two extra bits follow those of the kinds of work.
+  constexpr size_t kUnknown = reader::GpuWork::kNumKinds;
   constexpr size_t kCovered = kUnknown + 1;
   struct Edge {
     int64_t time_ns;
-    Running bits;
-    int step;
+    WorkKinds bits;
+    int delta;  // +1 at an interval's start, and -1 at its end.
   };
   std::vector<Edge> edges;
   edges.reserve(2 * all.size());
-  for (const GpuStretch& one : all) {
-    const Running bits =
-        one.running | (one.is_known ? 0 : 1U << kUnknown) | 1U << kCovered;
-    edges.push_back({one.from_ns, bits, 1});
-    edges.push_back({one.to_ns, bits, -1});
+  for (const Interval& interval : all) {
+    const WorkKinds bits = interval.running |
+                           (interval.is_known ? 0 : 1U << kUnknown) |
+                           1U << kCovered;
+    edges.push_back({interval.from_ns, bits, 1});
+    edges.push_back({interval.to_ns, bits, -1});
   }
   absl::c_sort(edges, [](const Edge& a, const Edge& b) {
     return a.time_ns < b.time_ns;
   });
-  std::vector<GpuStretch> combined;
+  std::vector<Interval> combined;
+  // For each bit, the number of open intervals that have it.
   std::array<int, kCovered + 1> counts = {};
   for (size_t i = 0; i + 1 < edges.size(); ++i) {
-    Running running = 0;
+    WorkKinds running = 0;
     for (size_t bit = 0; bit < counts.size(); ++bit) {
-      if ((edges[i].bits >> bit & 1) != 0) counts[bit] += edges[i].step;
+      if ((edges[i].bits >> bit & 1) != 0) counts[bit] += edges[i].delta;
       if (bit < kUnknown && counts[bit] > 0) running |= 1U << bit;
     }
     if (counts[kCovered] > 0 && edges[i + 1].time_ns > edges[i].time_ns) {
@@ -63,40 +65,43 @@ std::vector<GpuStretch> Combine(const std::vector<GpuStretch>& all) {
   return combined;
 }
 
-// Collects each process's stretches on the GPUs that have these UUIDs.
-class Collector final : public Analyzer {
+// Collects every process's intervals on the GPUs that have the given UUIDs.
+class IntervalCollector final : public Analyzer {
  public:
   struct Gpu {
-    std::vector<GpuStretch> stretches;
-    std::set<std::pair<int64_t, std::string>> processes;  // Start and id.
+    std::vector<Interval> intervals;
+    // Each process's start time and ProcessKey.
+    std::set<std::pair<int64_t, std::string>> processes;
   };
 
-  Collector(ProcessContext& context, const std::set<std::string>& uuids)
+  IntervalCollector(ProcessContext& context, const std::set<std::string>& uuids)
       : Analyzer(context), uuids_(uuids), use_(context.Use<GpuUse>()) {
-    const auto noting = [this](bool is_known) {
+    const auto make_recorder = [this](bool is_known) {
       return [this, is_known](uint32_t device, int64_t from_ns, int64_t to_ns,
-                              Running running) {
+                              WorkKinds running) {
         by_device_[device].push_back(
             {UnixTime(from_ns), UnixTime(to_ns), running, is_known});
       };
     };
-    use_.Subscribe(noting(true));
-    use_.SubscribeToUnknown(noting(false));
+    use_.Subscribe(make_recorder(true));
+    use_.SubscribeToUnknown(make_recorder(false));
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const auto& [device, use] : use_.devices()) {
       const std::string uuid = UuidOf(context(), device);
       if (!uuids_.contains(uuid)) continue;
-      gpus_[uuid].stretches = std::move(by_device_[device]);
-      gpus_[uuid].processes = {{UnixTime(process().start_ns), IdOf(context())}};
+      absl::c_copy(by_device_[device],
+                   std::back_inserter(gpus_[uuid].intervals));
+      gpus_[uuid].processes = {
+          {UnixTime(process().start_ns), ProcessKey(context())}};
     }
     by_device_.clear();
   }
 
-  void Merge(Collector& later) {
+  void Merge(IntervalCollector& later) {
     for (auto& [uuid, gpu] : later.gpus_) {
-      absl::c_copy(gpu.stretches, std::back_inserter(gpus_[uuid].stretches));
+      absl::c_copy(gpu.intervals, std::back_inserter(gpus_[uuid].intervals));
       gpus_[uuid].processes.merge(gpu.processes);
     }
   }
@@ -106,16 +111,17 @@ class Collector final : public Analyzer {
  private:
   const std::set<std::string>& uuids_;
   GpuUse& use_;
-  std::map<uint32_t, std::vector<GpuStretch>> by_device_;
+  std::map<uint32_t, std::vector<Interval>> by_device_;
   std::map<std::string, Gpu> gpus_;
 };
 
 }  // namespace
 
 int64_t SharedGpu::BusyUntil(int64_t unix_ns) const {
-  auto next = absl::c_partition_point(
-      stretches, [=](const GpuStretch& one) { return one.from_ns < unix_ns; });
-  while (next != stretches.begin()) {
+  auto next = absl::c_partition_point(intervals, [=](const Interval& interval) {
+    return interval.from_ns < unix_ns;
+  });
+  while (next != intervals.begin()) {
     if (--next; next->running != 0 || !next->is_known) return next->to_ns;
   }
   return INT64_MIN;
@@ -125,13 +131,14 @@ absl::StatusOr<SharedGpus> SharedGpus::Read(
     const reader::JobRequest& request, const Filter& filter,
     const std::set<std::string>& uuids) {
   AnalysisPass pass(request, filter);
-  const auto collector = pass.Add<Collector>(std::cref(uuids));
+  const auto collector = pass.Add<IntervalCollector>(std::cref(uuids));
   if (absl::Status status = pass.Run(); !status.ok()) return status;
   SharedGpus shared;
   for (const auto& [uuid, gpu] : collector->gpus()) {
-    // Two files of one process, or one file twice, share nothing.
+    // Two files of one process, or one file given twice, do not make a GPU
+    // shared.
     if (gpu.processes.size() < 2) continue;
-    shared.by_uuid[uuid] = {Combine(gpu.stretches), gpu.processes.size(),
+    shared.by_uuid[uuid] = {MergeIntervals(gpu.intervals), gpu.processes.size(),
                             gpu.processes.begin()->second};
   }
   return shared;
@@ -147,13 +154,13 @@ std::set<std::string> GpuSharing::SharedUuids() const {
 
 bool GpuSharing::Reports(uint32_t device) const {
   const SharedGpu* shared = Find(device);
-  return shared == nullptr || shared->reporter == IdOf(context_);
+  return shared == nullptr || shared->reporter == ProcessKey(context_);
 }
 
 void GpuSharing::OnGpuWork(const reader::GpuWork& work) {
-  const auto [entry, added] = devices_.try_emplace(work.place.device);
+  const auto [entry, added] = devices_.try_emplace(work.stream_id.device);
   if (!added) return;
-  const std::string uuid = UuidOf(context_, work.place.device);
+  const std::string uuid = UuidOf(context_, work.stream_id.device);
   if (uuid.empty()) return;
   processes_[uuid] = 1;
   const auto& shared = context_.selection().filter.shared_gpus;
@@ -169,45 +176,46 @@ void GpuSharing::Merge(GpuSharing& later) {
 PhysicalGpuUse::PhysicalGpuUse(ProcessContext& context)
     : context_(context),
       sharing_(context.Use<GpuSharing>()),
-      own_(context.Use<GpuUse>()) {
-  const auto passing_on = [this](bool is_known) {
+      process_use_(context.Use<GpuUse>()) {
+  const auto make_forwarder = [this](bool is_known) {
     return [this, is_known](uint32_t device, int64_t from_ns, int64_t to_ns,
-                            Running running) {
+                            WorkKinds running) {
+      // The intervals of a shared GPU are published by EndProcess instead.
       if (sharing_.Find(device) != nullptr) return;
       Publish(device, {from_ns, to_ns, running, is_known});
     };
   };
-  own_.Subscribe(passing_on(true));
-  own_.SubscribeToUnknown(passing_on(false));
+  process_use_.Subscribe(make_forwarder(true));
+  process_use_.SubscribeToUnknown(make_forwarder(false));
 }
 
-void PhysicalGpuUse::Publish(uint32_t device, const GpuStretch& stretch) const {
-  for (const GpuUse::OnStretch& subscriber :
-       stretch.is_known ? subscribers_ : unknown_subscribers_) {
-    subscriber(device, stretch.from_ns, stretch.to_ns, stretch.running);
+void PhysicalGpuUse::Publish(uint32_t device, const Interval& interval) const {
+  for (const GpuUse::OnInterval& subscriber :
+       interval.is_known ? subscribers_ : unknown_subscribers_) {
+    subscriber(device, interval.from_ns, interval.to_ns, interval.running);
   }
 }
 
 void PhysicalGpuUse::EndProcess(const reader::ProcessSummary& /*summary*/) {
   const int64_t to_trace_time = -context_.UnixTime(0);
-  for (const auto& [device, own] : own_.devices()) {
+  for (const auto& [device, use] : process_use_.devices()) {
     if (!sharing_.Reports(device)) continue;
     const SharedGpu* shared = sharing_.Find(device);
     if (shared == nullptr) {
-      gpus_[device].times = own.times;
+      gpus_[device].times = use.times;
       continue;
     }
     Gpu& gpu = gpus_[device];
     gpu.processes = shared->processes;
-    for (GpuStretch stretch : shared->stretches) {
-      if (stretch.is_known) {
-        gpu.times.Add(stretch.running, stretch.to_ns - stretch.from_ns);
+    for (Interval interval : shared->intervals) {
+      if (interval.is_known) {
+        gpu.times.Add(interval.running, interval.to_ns - interval.from_ns);
       } else {
-        gpu.times.unknown_ns += stretch.to_ns - stretch.from_ns;
+        gpu.times.unknown_ns += interval.to_ns - interval.from_ns;
       }
-      stretch.from_ns += to_trace_time;
-      stretch.to_ns += to_trace_time;
-      Publish(device, stretch);
+      interval.from_ns += to_trace_time;
+      interval.to_ns += to_trace_time;
+      Publish(device, interval);
     }
   }
 }

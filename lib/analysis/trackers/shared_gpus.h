@@ -1,5 +1,7 @@
-// GPUs that several processes of a job use, as their UUIDs show. No process
-// sees the others' work, so the job is read once more to put it together.
+// Handles GPUs that several processes of a job use, recognized by their UUIDs.
+// A process's trace lacks the others' work, so AnalysisPass reads such a job
+// three times: to detect the sharing, to collect the work on those GPUs, and to
+// run the analyzers again with that knowledge.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_SHARED_GPUS_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_SHARED_GPUS_H_
 
@@ -15,26 +17,31 @@
 
 namespace gpuprof::analysis {
 
+// The combined activity of all processes on one GPU.
 struct SharedGpu {
-  // Its times are Unix times.
+  // An interval during which the same kinds of work run. In a SharedGpu, its
+  // times are Unix times.
   struct Interval {
     int64_t from_ns;
     int64_t to_ns;
-    Running running;
-    bool is_known;  // False for a gap in which work may be missing.
+    WorkKinds running;
+    bool is_known;  // False for a gap that may hide unrecorded work.
   };
 
-  // When the last work that began before `unix_ns` ended, or INT64_MIN.
+  // Returns the end of the last busy or unknown interval that began before
+  // `unix_ns`, or INT64_MIN if there is none.
   [[nodiscard]] int64_t BusyUntil(int64_t unix_ns) const;
 
-  // All processes' work. The stretches are in order and do not overlap.
-  std::vector<Interval> stretches;
+  std::vector<Interval> intervals;  // In time order, and disjoint.
   uint64_t processes = 0;
-  // The process that started first. It reports on the GPU for them all.
+  // Identifies the process that started first. Only that process reports on the
+  // GPU, so that it is counted once.
   std::string reporter;
 };
 
+// All shared GPUs of a job.
 struct SharedGpus {
+  // Reads the job to collect the activity of the GPUs with these UUIDs.
   static absl::StatusOr<SharedGpus> Read(const reader::JobRequest& request,
                                          const Filter& filter,
                                          const std::set<std::string>& uuids);
@@ -42,15 +49,17 @@ struct SharedGpus {
   std::map<std::string, SharedGpu> by_uuid;
 };
 
-// Finds the shared GPUs in the first reading, and looks them up in the last.
+// In the first pass, this tracker detects shared GPUs. In the last pass, it
+// looks them up in Filter::shared_gpus.
 class GpuSharing final : public JobTracker {
  public:
   explicit GpuSharing(const ProcessContext& context) : context_(context) {}
 
-  // After the merging.
+  // Returns the GPUs on which more than one process ran work. Call it after
+  // merging.
   [[nodiscard]] std::set<std::string> SharedUuids() const;
 
-  // Null if this process has the GPU to itself.
+  // Returns null if this process has the GPU to itself, and in the first pass.
   [[nodiscard]] const SharedGpu* Find(uint32_t device) const {
     const auto found = devices_.find(device);
     return found == devices_.end() ? nullptr : found->second;
@@ -64,42 +73,45 @@ class GpuSharing final : public JobTracker {
 
  private:
   const ProcessContext& context_;
-  std::map<uint32_t, const SharedGpu*> devices_;  // Those that have had work.
-  std::map<std::string, uint64_t> processes_;     // By UUID.
+  // The GPUs that have run work. The value is null unless the GPU is shared.
+  std::map<uint32_t, const SharedGpu*> devices_;
+  std::map<std::string, uint64_t> processes_;  // Process counts, by UUID.
 };
 
-// As GpuUse, but of each physical GPU: a shared one is told with all processes'
-// work to the one process that reports on it, at its end.
+// Like GpuUse, but counts each physical GPU once. A shared GPU appears only in
+// the process that reports on it, with the work of all processes. Its intervals
+// are published when that process ends.
 class PhysicalGpuUse final : public reader::Visitor {
  public:
   struct Gpu {
     BusyTimes times;
-    uint64_t processes = 1;
+    uint64_t processes = 1;  // How many processes used the GPU.
   };
 
   explicit PhysicalGpuUse(ProcessContext& context);
 
-  void Subscribe(GpuUse::OnStretch subscriber) {
+  // See the methods of the same names in GpuUse.
+  void Subscribe(GpuUse::OnInterval subscriber) {
     subscribers_.push_back(std::move(subscriber));
   }
-  void SubscribeToUnknown(GpuUse::OnStretch subscriber) {
+  void SubscribeToUnknown(GpuUse::OnInterval subscriber) {
     unknown_subscribers_.push_back(std::move(subscriber));
   }
 
-  // After the process's end.
+  // The GPUs that this process reports on. Valid after EndProcess().
   [[nodiscard]] const std::map<uint32_t, Gpu>& gpus() const { return gpus_; }
 
   void EndProcess(const reader::ProcessSummary& summary) override;
 
  private:
-  void Publish(uint32_t device, const SharedGpu::Interval& stretch) const;
+  void Publish(uint32_t device, const SharedGpu::Interval& interval) const;
 
   const ProcessContext& context_;
   const GpuSharing& sharing_;
-  GpuUse& own_;
+  GpuUse& process_use_;
   std::map<uint32_t, Gpu> gpus_;
-  std::vector<GpuUse::OnStretch> subscribers_;
-  std::vector<GpuUse::OnStretch> unknown_subscribers_;
+  std::vector<GpuUse::OnInterval> subscribers_;
+  std::vector<GpuUse::OnInterval> unknown_subscribers_;
 };
 
 }  // namespace gpuprof::analysis

@@ -12,7 +12,7 @@ std::string Site::Describe(const reader::NameTable& names) const {
     absl::StrAppend(&text, text.empty() ? "" : " > ", names[name]);
   }
   if (line == format::kNoId) return text;
-  return absl::StrCat(text, text.empty() ? "" : reader::kBeforePlace,
+  return absl::StrCat(text, text.empty() ? "" : reader::kBeforeLocation,
                       names[line]);
 }
 

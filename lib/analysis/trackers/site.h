@@ -1,4 +1,5 @@
-// Where in the program a thread is, as briefly as still tells its user.
+// Site, a short description of where in the program a thread is. Findings and
+// reports attribute time to sites; HostTracker computes them.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_SITE_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_SITE_H_
 
@@ -9,8 +10,10 @@
 
 namespace gpuprof::analysis {
 
+// The description of the empty Site.
 inline constexpr char kOutsideAnyScope[] = "(outside any scope)";
 
+// Each name is kNoId if it does not apply.
 struct Site {
   bool operator==(const Site&) const = default;
   template <typename Hash>
@@ -21,19 +24,21 @@ struct Site {
 
   void Serialize(auto& archive) { archive(scope, op, call, line, loads_data); }
 
-  // As in "forward > aten::item > cudaMemcpyAsync at main.cu:12".
+  // Returns text such as "forward > aten::item > cudaMemcpyAsync at
+  // main.cu:12".
   [[nodiscard]] std::string Describe(const reader::NameTable& names) const;
 
   // The innermost scope that the program named.
   format::NameId scope = format::kNoId;
-  // Inside that, PyTorch's outermost operator or innermost Python function.
+  // Inside `scope`, the outermost PyTorch operator, or else the innermost
+  // Python function.
   format::NameId op = format::kNoId;
-  format::NameId call = format::kNoId;
-  bool loads_data = false;
-  format::NameId line = format::kNoId;  // Of a call of CUDA.
+  format::NameId call = format::kNoId;  // The API call that is in progress.
+  bool loads_data = false;              // Whether `scope` is a data loader.
+  format::NameId line = format::kNoId;  // The source line of a CUDA call.
 };
 
-// The name, or else kOutsideAnyScope.
+// Returns the scope's name, or kOutsideAnyScope for kNoId.
 inline std::string ScopeText(const reader::NameTable& names,
                              format::NameId scope) {
   return Site{scope}.Describe(names);

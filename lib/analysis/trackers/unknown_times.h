@@ -1,4 +1,5 @@
-// The times in which a GPU may have run work that is not on record.
+// Tracks the times during which a GPU may have run work that the trace lacks. A
+// gap in such a time must not be counted as idle.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_UNKNOWN_TIMES_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_UNKNOWN_TIMES_H_
 
@@ -6,35 +7,38 @@
 #include <cstdint>
 #include <map>
 
+#include "absl/algorithm/container.h"
 #include "common/format/records.h"
 
 namespace gpuprof::analysis {
 
-// It must have been told all open work that begins before the time asked about
-// ends, and no other.
+// Pass each OpenWork record to Add() as it is dispatched. A query is about the
+// time from `from_ns` until now, so exactly the records that begin before now
+// must have been added.
 class UnknownTimes {
  public:
   void Add(const format::OpenWork& work) {
     int64_t& until_ns =
-        until_ns_.try_emplace(work.place.device, INT64_MIN).first->second;
+        until_ns_.try_emplace(work.stream_id.device, INT64_MIN).first->second;
     until_ns = std::max(until_ns, work.unknown_until_ns());
   }
 
-  // Whether any of the time from `from_ns` until now is unknown.
-  [[nodiscard]] bool Since(int64_t from_ns, uint32_t device) const {
-    return std::any_of(
-        until_ns_.begin(), until_ns_.end(), [&](const auto& one) {
-          return (one.first == device || one.first == format::kNoId) &&
-                 one.second > from_ns;
-        });
+  // Whether the GPU may have run unrecorded work since `from_ns`.
+  [[nodiscard]] bool UnknownSince(int64_t from_ns, uint32_t device) const {
+    return absl::c_any_of(until_ns_, [&](const auto& entry) {
+      return (entry.first == device || entry.first == format::kNoId) &&
+             entry.second > from_ns;
+    });
   }
-  [[nodiscard]] bool OnAnyGpuSince(int64_t from_ns) const {
-    return std::any_of(until_ns_.begin(), until_ns_.end(),
-                       [&](const auto& one) { return one.second > from_ns; });
+  // Whether any GPU may have run unrecorded work since `from_ns`.
+  [[nodiscard]] bool AnyGpuUnknownSince(int64_t from_ns) const {
+    return absl::c_any_of(
+        until_ns_, [&](const auto& entry) { return entry.second > from_ns; });
   }
 
  private:
-  std::map<uint32_t, int64_t> until_ns_;  // By device; kNoId stands for all.
+  // The end of the unknown time, by GPU. The key kNoId applies to all GPUs.
+  std::map<uint32_t, int64_t> until_ns_;
 };
 
 }  // namespace gpuprof::analysis

@@ -7,14 +7,12 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Work is stuck if it has been open this long, and also twice as long as any
-// finished launch of its kernel took, and if the process's other GPU work has
-// stood still for half of that time. Otherwise it may just be waiting for that.
-constexpr int64_t kStuckNs = 500'000'000;
-
-auto KeyOf(const format::StreamId& place) {
-  return std::tuple(place.device, place.context, place.stream);
-}
+// Unfinished work counts as stuck if all of these hold:
+//   - It has been open for at least kMinStuckNs.
+//   - That is over twice as long as any finished launch of its kernel took.
+//   - No other GPU work of the process finished in the second half of that
+//     time. Otherwise it may simply be waiting for that other work.
+constexpr int64_t kMinStuckNs = 500'000'000;
 
 }  // namespace
 
@@ -36,11 +34,13 @@ void WaitingStreams::OnGpuWork(const reader::GpuWork& work) {
 void WaitingStreams::OnOpenWork(const format::OpenWork& work) {
   using State = format::OpenWork::State;
   if (work.state == State::kUnrecorded ||
-      !context_.selection().WantsDevice(work.place.device)) {
+      !context_.selection().WantsDevice(work.stream_id.device)) {
     return;
   }
-  Open& open = open_[KeyOf(work.place)];
-  // All rows of one list have the same span. A later window makes a new list.
+  const format::StreamId& id = work.stream_id;
+  OpenStream& open = open_[{id.device, id.context, id.stream}];
+  // The recorder lists a stream's unfinished work with the same span in every
+  // record. A different span starts the list of a later recording window.
   if (open.span.start_ns != work.span.start_ns) open = {.span = work.span};
   if (work.state == State::kFirstInStream) {
     open.first = work;
@@ -55,22 +55,24 @@ void WaitingStreams::EndProcess(const reader::ProcessSummary& summary) {
   };
   for (const auto& [key, open] : open_) {
     const format::OpenWork& first = open.first;
+    // The default state means that the list had no first operation.
     if (first.state == format::OpenWork::State::kUnrecorded) continue;
-    // What an earlier window left open may have ended unseen.
-    if (!summary.stretches.empty() &&
-        summary.stretches.back().start_ns > first.unknown_until_ns()) {
+    // Work that an earlier window left open may have finished while recording
+    // was off.
+    if (!summary.intervals.empty() &&
+        summary.intervals.back().start_ns > first.unknown_until_ns()) {
       continue;
     }
     const int64_t for_ns = first.span.duration_ns;
     streams_.push_back(
         {.process = summary.process,
-         .device = first.place.device,
-         .stream = first.place.stream,
+         .device = first.stream_id.device,
+         .stream = first.stream_id.stream,
          .kernel = text(first.kernel),
          .scope = text(first.scope),
          .for_ns = for_ns,
          .queued = open.queued,
-         .is_stuck = for_ns >= kStuckNs &&
+         .is_stuck = for_ns >= kMinStuckNs &&
                      for_ns / 2 > longest_ns_[first.kernel] &&
                      first.span.end_ns() - for_ns / 2 > last_end_ns_});
   }

@@ -1,4 +1,5 @@
-// The streams whose work had not ended when recording did.
+// Finds the streams that still had unfinished work when recording ended. The
+// `hang` report and the `stuck-kernel` rule use it.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_WAITING_STREAMS_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_WAITING_STREAMS_H_
 
@@ -13,23 +14,26 @@
 
 namespace gpuprof::analysis {
 
+// One stream with unfinished work.
 struct WaitingStream {
   void Serialize(auto& archive) {
     archive(process, device, stream, kernel, scope, for_ns, queued, is_stuck);
   }
 
-  // As in "the kernel step on stream 7 of GPU 0".
+  // Returns text such as "the kernel step on stream 7 of GPU 0".
   [[nodiscard]] std::string Describe() const;
 
   format::Process process;
   uint32_t device = 0;
   uint32_t stream = 0;
-  // Of its first unfinished work. Each is empty if there is none.
+  // The kernel of the first unfinished operation, and the scopes around its
+  // launch. Each is empty if there is none.
   std::string kernel;
   std::string scope;
-  int64_t for_ns = 0;   // Since that work could have started.
-  uint64_t queued = 0;  // Behind it.
-  // It is not merely the work that a busy GPU happened to be running.
+  int64_t for_ns = 0;   // The time since that operation could have started.
+  uint64_t queued = 0;  // The number of operations behind it.
+  // Whether the operation appears to hang, as opposed to being what a busy GPU
+  // happened to be running.
   bool is_stuck = false;
 };
 
@@ -37,7 +41,7 @@ class WaitingStreams final : public JobTracker {
  public:
   explicit WaitingStreams(const ProcessContext& context) : context_(context) {}
 
-  // For after the merging.
+  // The streams of the whole job. Valid after merging.
   [[nodiscard]] const std::vector<WaitingStream>& streams() const {
     return streams_;
   }
@@ -49,16 +53,18 @@ class WaitingStreams final : public JobTracker {
   void Serialize(reader::Archive& archive) override { archive(streams_); }
 
  private:
-  struct Open {
+  // The latest list of one stream's unfinished work.
+  struct OpenStream {
     format::Span span;
     format::OpenWork first;
     uint64_t queued = 0;
   };
 
   const ProcessContext& context_;
-  // Of this process. The streams go by device, context and id.
-  std::map<std::tuple<uint32_t, uint32_t, uint32_t>, Open> open_;
-  absl::flat_hash_map<format::NameId, int64_t> longest_ns_;  // By kernel.
+  // This process's streams, by device, context and stream id.
+  std::map<std::tuple<uint32_t, uint32_t, uint32_t>, OpenStream> open_;
+  // The longest finished launch of each kernel.
+  absl::flat_hash_map<format::NameId, int64_t> longest_ns_;
   int64_t last_end_ns_ = INT64_MIN;  // Of any finished work.
   std::vector<WaitingStream> streams_;
 };

@@ -5,18 +5,18 @@
 
 namespace gpuprof::analysis {
 
-void DurationHistogram::AddSlowly(uint64_t value) {
+void DurationHistogram::AddSlowPath(uint64_t value) {
   if (count_ <= kExactCount) {
-    first_values_.push_back(value);
+    exact_values_.push_back(value);
     return;
   }
-  GiveUpFirstValues();
+  MoveValuesToBuckets();
   CountInBucket(BucketOf(value));
 }
 
-void DurationHistogram::GiveUpFirstValues() {
-  for (const uint64_t first : std::exchange(first_values_, {})) {
-    CountInBucket(BucketOf(first));
+void DurationHistogram::MoveValuesToBuckets() {
+  for (const uint64_t value : std::exchange(exact_values_, {})) {
+    CountInBucket(BucketOf(value));
   }
 }
 
@@ -24,24 +24,25 @@ void DurationHistogram::Add(const format::Total& total) {
   if (total.count == 0) return;
   if (total.count == 1) return Add(total.total_ns);
   has_sums_ = true;
-  has_extremes_ &= total.kind != format::Total::Kind::kCommEvent;
+  has_min_max_ &= total.kind != format::Total::Kind::kCommEvent;
   count_ += total.count;
   total_ += total.total_ns;
   min_ = std::min<uint64_t>(min_, total.min_ns);
   max_ = std::max<uint64_t>(max_, total.max_ns);
 }
 
-DurationHistogram& DurationHistogram::operator+=(const DurationHistogram& other) {
+DurationHistogram& DurationHistogram::operator+=(
+    const DurationHistogram& other) {
   has_sums_ |= other.has_sums_;
-  has_extremes_ &= other.has_extremes_;
+  has_min_max_ &= other.has_min_max_;
   count_ += other.count_;
   total_ += other.total_;
-  squares_ += other.squares_;
+  sum_of_squares_ += other.sum_of_squares_;
   min_ = std::min(min_, other.min_);
   max_ = std::max(max_, other.max_);
-  first_values_.insert(first_values_.end(), other.first_values_.begin(),
-                       other.first_values_.end());
-  if (count_ > kExactCount) GiveUpFirstValues();
+  exact_values_.insert(exact_values_.end(), other.exact_values_.begin(),
+                       other.exact_values_.end());
+  if (count_ > kExactCount) MoveValuesToBuckets();
   for (size_t i = 0; i < other.buckets_.size(); ++i) {
     CountInBucket(other.first_bucket_ + i, other.buckets_[i]);
   }
@@ -58,34 +59,37 @@ void DurationHistogram::CountInBucket(size_t bucket, uint64_t count) {
   buckets_[bucket - first_bucket_] += count;
 }
 
-uint64_t DurationHistogram::AtRank(uint64_t rank) const {
+uint64_t DurationHistogram::ValueAt(uint64_t index) const {
   if (count_ <= kExactCount) {
-    std::vector<uint64_t> sorted = first_values_;
+    std::vector<uint64_t> sorted = exact_values_;
     std::sort(sorted.begin(), sorted.end());
-    return sorted[rank];
+    return sorted[index];
   }
   size_t bucket = first_bucket_;
   for (const uint64_t count : buckets_) {
-    if (rank < count) break;
-    rank -= count;
+    if (index < count) break;
+    index -= count;
     ++bucket;
   }
+  // Invert BucketOf, and return the middle of the bucket.
   const size_t shift = std::max<size_t>(bucket >> kBucketBits, 1) - 1;
   const uint64_t lowest = (bucket - (shift << kBucketBits)) << shift;
   return std::clamp(lowest + (uint64_t{1} << shift) / 2, min_, max_);
 }
 
-// Of the sample, as Nsight Systems gives it.
 Cell DurationHistogram::StandardDeviation() const {
   if (count_ == 1) return Number(0);
-  // Taking out the mean's whole part first keeps the subtraction exact.
-  const __uint128_t whole = total_ / count_;
-  const auto rest = static_cast<uint64_t>(total_ % count_);
-  const auto about_whole =
-      static_cast<long double>(squares_ - whole * (total_ + rest));
+  // First sum the squared deviations from floor(mean), which is exact in
+  // integers. Then correct for the mean's fraction:
+  //
+  //   sum((x - mean)^2) = sum((x - floor(mean))^2) - remainder^2 / count
+  const __uint128_t floor_mean = total_ / count_;
+  const auto remainder = static_cast<uint64_t>(total_ % count_);
+  const auto about_floor = static_cast<long double>(
+      sum_of_squares_ - floor_mean * (total_ + remainder));
   const auto count = static_cast<long double>(count_);
   const long double about_mean =
-      about_whole - std::pow(static_cast<long double>(rest), 2) / count;
+      about_floor - std::pow(static_cast<long double>(remainder), 2) / count;
   return Number(
       std::llround(std::sqrt(std::max(about_mean, 0.0L) / (count - 1))));
 }
@@ -113,8 +117,8 @@ Row DurationHistogram::Cells() const {
   cells.insert(cells.end(),
                {Number((total_ + count_ / 2) / count_),
                 has_sums_ ? Cell() : Number(Median()),
-                has_sums_ ? Cell() : Number(AtRank(count_ - 1 - count_ / 100)),
-                NumberIf(has_extremes_, min_), NumberIf(has_extremes_, max_),
+                has_sums_ ? Cell() : Number(ValueAt(count_ - 1 - count_ / 100)),
+                NumberIf(has_min_max_, min_), NumberIf(has_min_max_, max_),
                 has_sums_ ? Cell() : StandardDeviation()});
   return cells;
 }

@@ -1,4 +1,5 @@
-// The statistics of many durations, in bounded memory.
+// Statistics of any number of durations in bounded memory, from a log-linear
+// histogram.
 #ifndef GPUPROF_LIB_ANALYSIS_UTIL_DURATION_HISTOGRAM_H_
 #define GPUPROF_LIB_ANALYSIS_UTIL_DURATION_HISTOGRAM_H_
 
@@ -18,26 +19,29 @@ class DurationHistogram {
  public:
   static constexpr size_t kExactCount = 128;
 
+  // Adds one duration. A negative one counts as zero.
   void Add(int64_t ns) {
     const auto value = static_cast<uint64_t>(std::max<int64_t>(ns, 0));
     total_ += value;
-    squares_ += static_cast<__uint128_t>(value) * value;
+    sum_of_squares_ += static_cast<__uint128_t>(value) * value;
     min_ = std::min(min_, value);
     max_ = std::max(max_, value);
     const size_t offset = BucketOf(value) - first_bucket_;
     if (++count_ > kExactCount && offset < buckets_.size()) {
       ++buckets_[offset];
     } else {
-      AddSlowly(value);
+      AddSlowPath(value);
     }
   }
 
-  // Sums have no quantiles, and those of polls no extremes.
+  // Adds durations that the recorder has already summed. Unless the sum is of a
+  // single duration, quantiles and the standard deviation become unavailable. A
+  // sum of MPI polls also lacks a minimum and a maximum.
   void Add(const format::Total& total);
 
   void Serialize(auto& archive) {
-    archive(count_, total_, squares_, min_, max_, first_values_, first_bucket_,
-            buckets_, has_sums_, has_extremes_);
+    archive(count_, total_, sum_of_squares_, min_, max_, exact_values_,
+            first_bucket_, buckets_, has_sums_, has_min_max_);
   }
 
   DurationHistogram& operator+=(const DurationHistogram& other);
@@ -46,18 +50,20 @@ class DurationHistogram {
   [[nodiscard]] WideInt total() const { return total_; }
   [[nodiscard]] uint64_t min() const { return min_; }
 
-  // There must be a value, and no sums.
+  // Requires count() > 0, and that no summed durations were added.
   [[nodiscard]] uint64_t Median() const {
-    return (AtRank((count_ - 1) / 2) + AtRank(count_ / 2) + 1) / 2;
+    return (ValueAt((count_ - 1) / 2) + ValueAt(count_ / 2) + 1) / 2;
   }
 
-  // count, total_ns, mean_ns, median_ns, p99_ns, min_ns, max_ns, stddev_ns.
-  // The terminal shows `detailed` ones in full, and others in brief.
+  // Returns the columns count, total_ns, mean_ns, median_ns, p99_ns, min_ns,
+  // max_ns and stddev_ns. With `detailed`, the terminal also shows the median
+  // and the minimum.
   static std::vector<Column> Columns(bool detailed);
+  // Returns the cells for Columns().
   [[nodiscard]] Row Cells() const;
 
  private:
-  static constexpr int kBucketBits = 6;  // 64 buckets to a doubling.
+  static constexpr int kBucketBits = 6;  // 64 buckets per power of two.
 
   static size_t BucketOf(uint64_t value) {
     const int shift =
@@ -65,23 +71,26 @@ class DurationHistogram {
     return (static_cast<size_t>(shift) << kBucketBits) + (value >> shift);
   }
 
-  void AddSlowly(uint64_t value);
+  // Stores an exact value, or grows `buckets_` for it.
+  void AddSlowPath(uint64_t value);
   void CountInBucket(size_t bucket, uint64_t count = 1);
-  void GiveUpFirstValues();
-  // The value with `rank` smaller ones.
-  [[nodiscard]] uint64_t AtRank(uint64_t rank) const;
+  void MoveValuesToBuckets();
+  // Returns the value at `index` in sorted order, counting from zero.
+  [[nodiscard]] uint64_t ValueAt(uint64_t index) const;
+  // The sample standard deviation (divisor n - 1), as in Nsight Systems.
   [[nodiscard]] Cell StandardDeviation() const;
 
   uint64_t count_ = 0;
   WideInt total_ = 0;
-  __uint128_t squares_ = 0;
+  __uint128_t sum_of_squares_ = 0;
   uint64_t min_ = UINT64_MAX;
   uint64_t max_ = 0;
-  std::vector<uint64_t> first_values_;
+  std::vector<uint64_t> exact_values_;  // While count_ <= kExactCount.
+  // buckets_[i] is the count of bucket number first_bucket_ + i.
   size_t first_bucket_ = 0;
   std::vector<uint64_t> buckets_;
-  bool has_sums_ = false;
-  bool has_extremes_ = true;
+  bool has_sums_ = false;  // Whether summed durations were added.
+  bool has_min_max_ = true;
 };
 
 }  // namespace gpuprof::analysis

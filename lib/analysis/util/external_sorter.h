@@ -1,4 +1,4 @@
-// Sorts any number of records in bounded memory.
+// An external merge sort, for more records than fit in memory.
 #ifndef GPUPROF_LIB_ANALYSIS_UTIL_EXTERNAL_SORTER_H_
 #define GPUPROF_LIB_ANALYSIS_UTIL_EXTERNAL_SORTER_H_
 
@@ -15,62 +15,68 @@
 
 namespace gpuprof::analysis {
 
-// Records need an operator<.
+// Buffers up to `max_bytes` of records. A full buffer is sorted and written to
+// the spill file as one run, and ForEach() merges the runs. `Record` needs an
+// operator<. The class is not thread-safe.
 template <typename Record>
 class ExternalSorter {
   static_assert(std::is_trivially_copyable_v<Record>);
 
  public:
-  explicit ExternalSorter(size_t most_bytes = size_t{32} << 20)
-      : most_held_(std::max<size_t>(most_bytes / sizeof(Record), 1)) {}
+  explicit ExternalSorter(size_t max_bytes = size_t{32} << 20)
+      : max_buffered_(std::max<size_t>(max_bytes / sizeof(Record), 1)) {}
 
-  // After a failure, records are missing.
+  // The first error, if any. After an error, records are missing.
   [[nodiscard]] const absl::Status& status() const { return status_; }
-  void NoteFailure(const absl::Status& failure) { status_.Update(failure); }
+  // Records an error of the caller's, unless there already is one.
+  void UpdateStatus(const absl::Status& failure) { status_.Update(failure); }
   [[nodiscard]] uint64_t size() const { return size_; }
 
   void Add(const Record& record) {
-    if (held_.size() == most_held_) SpillHeld();
-    held_.push_back(record);
-    sorted_ = false;
+    if (buffer_.size() == max_buffered_) SpillBuffer();
+    buffer_.push_back(record);
+    is_sorted_ = false;
     ++size_;
   }
 
-  void Take(ExternalSorter& other) {
+  // Moves all records of `other` into this sorter. Spilled runs are not copied.
+  void MergeFrom(ExternalSorter& other) {
     status_.Update(other.status_);
-    size_ += other.size_ - other.held_.size();
+    size_ += other.size_ - other.buffer_.size();
     absl::c_copy(std::exchange(other.runs_, {}), std::back_inserter(runs_));
-    for (const Record& record : std::exchange(other.held_, {})) Add(record);
+    for (const Record& record : std::exchange(other.buffer_, {})) Add(record);
     other.size_ = 0;
   }
 
-  // In order. It may be called again.
+  // Calls visit(record) for each record in ascending order. The records are
+  // kept, so it can be called again.
   template <typename Visit>
   void ForEach(Visit visit) {
     if (runs_.empty()) {
       Sort();
-      for (const Record& record : held_) visit(record);
+      for (const Record& record : buffer_) visit(record);
       return;
     }
-    SpillHeld();
-    held_.shrink_to_fit();
+    SpillBuffer();
+    buffer_.shrink_to_fit();
     std::vector<Cursor> cursors(runs_.begin(), runs_.end());
     std::vector<Cursor*> heap;
     for (Cursor& cursor : cursors) {
       if (Refill(cursor)) heap.push_back(&cursor);
     }
     const auto later = [](const Cursor* a, const Cursor* b) {
-      return b->piece[b->next] < a->piece[a->next];
+      return b->block[b->next] < a->block[a->next];
     };
     absl::c_make_heap(heap, later);
     while (!heap.empty()) {
       absl::c_pop_heap(heap, later);
       Cursor& first = *heap.back();
-      // A run tends to stay first for long, which spares the heap.
+      // One run often stays the smallest for many records. Consume those
+      // without touching the heap.
       bool has_more = true;
       while (has_more && (heap.size() == 1 || !later(&first, heap.front()))) {
-        visit(first.piece[first.next]);
-        has_more = ++first.next < first.piece.size() || Refill(first);
+        visit(first.block[first.next]);
+        has_more = ++first.next < first.block.size() || Refill(first);
       }
       if (has_more) {
         absl::c_push_heap(heap, later);
@@ -81,47 +87,50 @@ class ExternalSorter {
   }
 
  private:
+  // A sorted sequence of `count` records in the spill file.
   struct Run {
     uint64_t offset;
     size_t count;
   };
+  // The read position in one run.
   struct Cursor {
-    explicit Cursor(Run run) : rest(run) {}
+    explicit Cursor(Run run) : unread(run) {}
 
-    Run rest;
-    std::vector<Record> piece;
-    size_t next = 0;
+    Run unread;
+    std::vector<Record> block;
+    size_t next = 0;  // An index into `block`.
   };
 
   void Sort() {
-    if (!std::exchange(sorted_, true)) absl::c_sort(held_);
+    if (!std::exchange(is_sorted_, true)) absl::c_sort(buffer_);
   }
 
-  void SpillHeld() {
-    if (!held_.empty() && status_.ok()) {
+  void SpillBuffer() {
+    if (!buffer_.empty() && status_.ok()) {
       Sort();
       const absl::StatusOr<uint64_t> offset =
-          Spill(held_.data(), held_.size() * sizeof(Record));
+          Spill(buffer_.data(), buffer_.size() * sizeof(Record));
       status_ = offset.status();
-      if (offset.ok()) runs_.push_back({*offset, held_.size()});
+      if (offset.ok()) runs_.push_back({*offset, buffer_.size()});
     }
-    held_.clear();
+    buffer_.clear();
   }
 
+  // Reads the run's next block. Returns false at its end, or after an error.
   bool Refill(Cursor& cursor) {
-    constexpr size_t kPiece = 512;
-    cursor.piece.resize(std::min(cursor.rest.count, kPiece));
+    constexpr size_t kBlockRecords = 512;
+    Run& unread = cursor.unread;
+    cursor.block.resize(std::min(unread.count, kBlockRecords));
     cursor.next = 0;
-    const size_t bytes = cursor.piece.size() * sizeof(Record);
-    status_.Update(ReadSpilt(cursor.rest.offset, cursor.piece.data(), bytes));
-    cursor.rest = {cursor.rest.offset + bytes,
-                   cursor.rest.count - cursor.piece.size()};
+    const size_t bytes = cursor.block.size() * sizeof(Record);
+    status_.Update(ReadSpilled(unread.offset, cursor.block.data(), bytes));
+    unread = {unread.offset + bytes, unread.count - cursor.block.size()};
     return status_.ok() && bytes != 0;
   }
 
-  size_t most_held_;
-  std::vector<Record> held_;
-  bool sorted_ = true;
+  size_t max_buffered_;
+  std::vector<Record> buffer_;
+  bool is_sorted_ = true;
   std::vector<Run> runs_;
   uint64_t size_ = 0;
   absl::Status status_;

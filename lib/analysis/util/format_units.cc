@@ -9,19 +9,21 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Three significant digits, in the largest unit that leaves at least one.
-std::string Scaled(double value, double step,
+// Formats `value` with three significant digits, in the largest unit in which
+// it is at least 1. Each of `units` is `base` times the previous one.
+std::string Scaled(double value, double base,
                    absl::Span<const absl::string_view> units) {
   size_t unit = 0;
-  for (; std::abs(value) >= step - 0.5 && unit + 1 < units.size(); ++unit) {
-    value /= step;
+  for (; std::abs(value) >= base - 0.5 && unit + 1 < units.size(); ++unit) {
+    value /= base;
   }
   const double size = std::abs(value);
   const int decimals = unit == 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
   return absl::StrFormat("%.*f %s", decimals, value, units[unit]);
 }
 
-std::string Grouped(WideInt value) {
+// Formats an integer with thousands separators, as in "12,000".
+std::string WithCommas(WideInt value) {
   std::string text = DecimalText(value);
   const size_t first_digit = value < 0 ? 1 : 0;
   for (size_t end = text.size(); end > first_digit + 3; end -= 3) {
@@ -66,18 +68,18 @@ std::string Readable(const Cell& cell, Unit unit) {
       return absl::StrFormat("%.2fx", value);
     default:
       if (integer == nullptr) {
-        // Such as a counter of bytes.
+        // Print a large value, such as a counter of bytes, without an exponent.
         const bool is_large = std::abs(value) >= 1e6 && std::abs(value) < 1e15;
-        return is_large ? Grouped(std::llround(value))
+        return is_large ? WithCommas(std::llround(value))
                         : absl::StrFormat("%.6g", value);
       }
-      return unit == Unit::kId ? DecimalText(*integer) : Grouped(*integer);
+      return unit == Unit::kId ? DecimalText(*integer) : WithCommas(*integer);
   }
 }
 
-std::string Counted(uint64_t count, absl::string_view one,
-                    absl::string_view many) {
-  return absl::StrCat(Grouped(count), " ", count == 1 ? one : many);
+std::string Counted(uint64_t count, absl::string_view singular,
+                    absl::string_view plural) {
+  return absl::StrCat(WithCommas(count), " ", count == 1 ? singular : plural);
 }
 
 }  // namespace gpuprof::analysis

@@ -1,4 +1,4 @@
-// The median of values that are all at hand.
+// The exact median of values that fit in memory.
 #ifndef GPUPROF_LIB_ANALYSIS_UTIL_MEDIAN_H_
 #define GPUPROF_LIB_ANALYSIS_UTIL_MEDIAN_H_
 
@@ -9,7 +9,7 @@
 
 namespace gpuprof::analysis {
 
-// There must be a value.
+// `values` must not be empty.
 template <typename Value>
 Value Median(std::vector<Value> values) {
   absl::c_sort(values);

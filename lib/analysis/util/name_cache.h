@@ -1,4 +1,5 @@
-// Remembers what a function says of each name.
+// Memoizes a function of a name, so that a name's text is examined once instead
+// of once for each event.
 #ifndef GPUPROF_LIB_ANALYSIS_UTIL_NAME_CACHE_H_
 #define GPUPROF_LIB_ANALYSIS_UTIL_NAME_CACHE_H_
 
@@ -12,26 +13,29 @@
 
 namespace gpuprof::analysis {
 
+// The function takes either the NameId or the name's text. The class is not
+// thread-safe.
 template <typename Value>
 class NameCache {
  public:
-  using Judge = std::function<Value(format::NameId)>;
+  using Function = std::function<Value(format::NameId)>;
 
-  explicit NameCache(Judge judge) : judge_(std::move(judge)) {}
-  NameCache(const reader::NameTable& names, Value (*judge)(absl::string_view))
-      : NameCache(
-            [&names, judge](format::NameId id) { return judge(names[id]); }) {}
+  explicit NameCache(Function compute) : compute_(std::move(compute)) {}
+  NameCache(const reader::NameTable& names, Value (*compute)(absl::string_view))
+      : NameCache([&names, compute](format::NameId id) {
+          return compute(names[id]);
+        }) {}
 
   Value operator[](format::NameId id) {
     if (id.index() >= values_.size()) values_.resize(id.index() + 1);
     std::optional<Value>& value = values_[id.index()];
-    if (!value) value = judge_(id);
+    if (!value) value = compute_(id);
     return *value;
   }
 
  private:
-  Judge judge_;
-  std::vector<std::optional<Value>> values_;
+  Function compute_;
+  std::vector<std::optional<Value>> values_;  // Indexed by NameId.
 };
 
 }  // namespace gpuprof::analysis

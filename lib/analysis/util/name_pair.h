@@ -1,4 +1,4 @@
-// A key of two names, either of which may be none.
+// Helpers for names that may be absent (kNoId): a map key and a table cell.
 #ifndef GPUPROF_LIB_ANALYSIS_UTIL_NAME_PAIR_H_
 #define GPUPROF_LIB_ANALYSIS_UTIL_NAME_PAIR_H_
 
@@ -9,6 +9,7 @@
 
 namespace gpuprof::analysis {
 
+// A map key made of two names, either of which may be kNoId.
 struct NamePair {
   auto operator<=>(const NamePair&) const = default;
   void Serialize(auto& archive) { archive(first, second); }
@@ -17,6 +18,7 @@ struct NamePair {
   format::NameId second = format::kNoId;
 };
 
+// Returns a cell with the name's text, or a missing cell for kNoId.
 inline Cell NameIfAny(const reader::NameTable& names, format::NameId id) {
   return id == format::kNoId ? Cell() : names[id];
 }

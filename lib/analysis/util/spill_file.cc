@@ -13,39 +13,41 @@
 namespace gpuprof::analysis {
 namespace {
 
-std::string Folder() {
-  const char* folder = std::getenv("TMPDIR");
-  return folder != nullptr && *folder != '\0' ? folder : "/tmp";
+std::string TempDirectory() {
+  const char* directory = std::getenv("TMPDIR");
+  return directory != nullptr && *directory != '\0' ? directory : "/tmp";
 }
 
-// Below zero, it is the negated error.
-int FileDescriptor() {
-  static const int kDescriptor = [] {
-    std::string path = Folder() + "/gpuprof-XXXXXX";
-    const int made = mkstemp(path.data());
-    if (made < 0) return -errno;
+// Returns the file's descriptor, or -errno if it could not be created. The
+// first call creates the file.
+int SpillFd() {
+  static const int kFd = [] {
+    std::string path = TempDirectory() + "/gpuprof-XXXXXX";
+    const int fd = mkstemp(path.data());
+    if (fd < 0) return -errno;
     unlink(path.c_str());
-    return made;
+    return fd;
   }();
-  return kDescriptor;
+  return kFd;
 }
 
-template <typename Byte, typename Move>
-absl::Status MoveAll(Move move, Byte* data, size_t size, uint64_t offset) {
-  int error = FileDescriptor() < 0 ? -FileDescriptor() : 0;
+// Calls `transfer`, which is pread or pwrite, until all `size` bytes are done.
+template <typename Byte, typename Transfer>
+absl::Status TransferAll(Transfer transfer, Byte* data, size_t size,
+                         uint64_t offset) {
+  int error = SpillFd() < 0 ? -SpillFd() : 0;
   for (size_t done = 0; error == 0 && done < size;) {
-    const ssize_t moved = move(FileDescriptor(), data + done, size - done,
-                               static_cast<off_t>(offset + done));
-    if (moved > 0) {
-      done += moved;
-    } else if (moved == 0 || errno != EINTR) {
-      error = moved == 0 ? EIO : errno;
+    const ssize_t count = transfer(SpillFd(), data + done, size - done,
+                                   static_cast<off_t>(offset + done));
+    if (count > 0) {
+      done += count;
+    } else if (count == 0 || errno != EINTR) {
+      error = count == 0 ? EIO : errno;
     }
   }
-  return error == 0
-             ? absl::OkStatus()
-             : absl::UnavailableError(absl::StrCat(
-                   "cannot use a temporary file in ", Folder(), ": ",
+  if (error == 0) return absl::OkStatus();
+  return absl::UnavailableError(
+      absl::StrCat("cannot use a temporary file in ", TempDirectory(), ": ",
                    std::generic_category().message(error), "; see TMPDIR"));
 }
 
@@ -55,13 +57,13 @@ absl::StatusOr<uint64_t> Spill(const void* data, size_t size) {
   static std::atomic<uint64_t> end = 0;
   const uint64_t offset = end.fetch_add(size);
   absl::Status status =
-      MoveAll(pwrite, static_cast<const char*>(data), size, offset);
+      TransferAll(pwrite, static_cast<const char*>(data), size, offset);
   if (!status.ok()) return status;
   return offset;
 }
 
-absl::Status ReadSpilt(uint64_t offset, void* data, size_t size) {
-  return MoveAll(pread, static_cast<char*>(data), size, offset);
+absl::Status ReadSpilled(uint64_t offset, void* data, size_t size) {
+  return TransferAll(pread, static_cast<char*>(data), size, offset);
 }
 
 }  // namespace gpuprof::analysis

@@ -1,5 +1,6 @@
-// The one temporary file of this process, for what does not fit in memory. It
-// has no name, so nothing is left behind. Any thread may use it.
+// One temporary file for the whole process, for data that does not fit in
+// memory. It is created in $TMPDIR and unlinked at once, so nothing is left
+// behind. Both functions are thread-safe.
 #ifndef GPUPROF_LIB_ANALYSIS_UTIL_SPILL_FILE_H_
 #define GPUPROF_LIB_ANALYSIS_UTIL_SPILL_FILE_H_
 
@@ -10,9 +11,10 @@
 
 namespace gpuprof::analysis {
 
-// Returns where the bytes went.
+// Appends the bytes to the file, and returns their offset.
 absl::StatusOr<uint64_t> Spill(const void* data, size_t size);
-absl::Status ReadSpilt(uint64_t offset, void* data, size_t size);
+// Reads back bytes that Spill() has written.
+absl::Status ReadSpilled(uint64_t offset, void* data, size_t size);
 
 }  // namespace gpuprof::analysis
 

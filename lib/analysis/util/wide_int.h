@@ -1,4 +1,4 @@
-// The type of every sum over threads, GPUs or processes.
+// The 128-bit integer type of every sum over threads, GPUs or processes.
 #ifndef GPUPROF_LIB_ANALYSIS_UTIL_WIDE_INT_H_
 #define GPUPROF_LIB_ANALYSIS_UTIL_WIDE_INT_H_
 
@@ -12,16 +12,18 @@
 
 namespace gpuprof::analysis {
 
-// 64 bits are too few: 8,192 ranks pass 2^63 ns in 13 days.
+// 64 bits are too few: the summed time of 8,192 ranks exceeds 2^63 ns in 13
+// days.
 using WideInt = __int128_t;
 
-// Zero for a value that is not finite or is out of range, as only a forged
-// file's is.
+// Rounds to the nearest integer. Returns zero for a value that is not finite or
+// is out of range, which only a forged trace file produces.
 inline WideInt NearestInt(double value) {
   return std::abs(value) < 0x1p120 ? static_cast<WideInt>(std::round(value))
                                    : 0;
 }
 
+// Formats the value in decimal, without separators.
 inline std::string DecimalText(WideInt value) {
   const auto narrow = static_cast<int64_t>(value);
   return narrow == value ? absl::StrCat(narrow)

@@ -1,4 +1,5 @@
-// The records that a job's traces lack, and what reports say about that.
+// Determines which kinds of GPU record a job's traces lack, and provides the
+// notes that the affected reports show.
 #ifndef GPUPROF_LIB_ANALYSIS_WARNINGS_MISSING_RECORDS_H_
 #define GPUPROF_LIB_ANALYSIS_WARNINGS_MISSING_RECORDS_H_
 
@@ -9,22 +10,24 @@
 
 namespace gpuprof::analysis {
 
-// Each is true if it is so for any process.
+// A flag is true if the records are missing in any process.
 struct MissingRecords {
   static MissingRecords Of(const reader::JobSummary& job);
 
-  // What the option gpu_detail left out of that report. Empty if nothing.
-  [[nodiscard]] std::string NoteOn(absl::string_view report) const;
-  // Whether that report would be wrong, and not merely incomplete.
-  [[nodiscard]] bool Spoils(absl::string_view report) const {
+  // Returns a note on what the named report lacks and, where possible, how to
+  // record it. Returns an empty string if it lacks nothing.
+  [[nodiscard]] std::string NoteFor(absl::string_view report) const;
+  // Whether the named report would be wrong, and not merely incomplete.
+  [[nodiscard]] bool Invalidates(absl::string_view report) const {
     return report == "critical-path" && (calls || gpu_work);
   }
 
-  // By the option gpu_detail.
+  // These three were not recorded because of the option gpu_detail: the CUDA
+  // API calls, the records of gpu_detail=full, and unified memory activity.
   bool calls = false;
   bool details = false;
   bool unified_memory = false;
-  // By a failure, so that a GPU can seem idle while it was not.
+  // GPU work was lost through a failure, so a busy GPU can appear idle.
   bool gpu_work = false;
 };
 

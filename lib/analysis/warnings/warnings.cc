@@ -13,13 +13,15 @@ namespace gpuprof::analysis {
 namespace {
 
 using format::SourceState;
+using reader::JobSummary;
 using reader::ProcessSummary;
 using Processes = std::vector<const ProcessSummary*>;
 
-constexpr size_t kNamedAtMost = 4;
+// The maximum number of ranks or processes that a warning names.
+constexpr size_t kMaxListed = 4;
 
-// What the reader could not use. format::kLossCounters has what the recorder
-// lost.
+// A count of data that the reader could not use. format::kLossCounters lists
+// the counts of what the recorder lost.
 struct UnreadCounter {
   uint64_t ProcessSummary::*count;
   const char* what;
@@ -35,7 +37,7 @@ constexpr UnreadCounter kUnreadCounters[] = {
      "their events are left out"},
     {&ProcessSummary::damaged_bytes, "damaged bytes", "they were skipped"},
     {&ProcessSummary::evicted_chunks,
-     "chunks given up by the ring or by rotation",
+     "chunks evicted by the ring buffer or by rotation",
      "the figures cover only what was kept"},
 };
 
@@ -47,27 +49,29 @@ uint64_t CountOf(const UnreadCounter& counter, const ProcessSummary& process) {
   return process.*counter.count;
 }
 
+// Returns text such as "1, 2, 3, 4 and 5 more". `first` holds the first of
+// `total` items.
 template <typename Item, typename Format>
-std::string ListSome(const std::vector<Item>& first, size_t total,
-                     Format format) {
-  const size_t named = std::min(first.size(), kNamedAtMost);
+std::string AbbreviatedList(const std::vector<Item>& first, size_t total,
+                            Format format) {
+  const size_t listed = std::min(first.size(), kMaxListed);
   return absl::StrCat(
-      absl::StrJoin(absl::MakeConstSpan(first).first(named), ", ", format),
-      total > named ? absl::StrCat(" and ", total - named, " more") : "");
+      absl::StrJoin(absl::MakeConstSpan(first).first(listed), ", ", format),
+      total > listed ? absl::StrCat(" and ", total - listed, " more") : "");
 }
 
-// Empty where the job has only one process.
-std::string WhichProcesses(const Processes& affected,
-                           const reader::JobSummary& job) {
+// Returns text such as " in rank 1, rank 2". Empty if the job has one process.
+std::string InProcesses(const Processes& affected, const JobSummary& job) {
   if (job.processes.size() == 1) return "";
   if (affected.size() == job.processes.size()) return " in every process";
   return " in " +
-         ListSome(affected, affected.size(),
-                  [](std::string* out, const ProcessSummary* summary) {
-                    const format::Process& process = summary->process;
-                    absl::StrAppend(out, process.rank ? "rank " : "process ",
-                                    process.rank.value_or(process.pid));
-                  });
+         AbbreviatedList(affected, affected.size(),
+                         [](std::string* out, const ProcessSummary* summary) {
+                           const format::Process& process = summary->process;
+                           absl::StrAppend(out,
+                                           process.rank ? "rank " : "process ",
+                                           process.rank.value_or(process.pid));
+                         });
 }
 
 bool HadDiskFailure(const ProcessSummary* process) {
@@ -76,15 +80,14 @@ bool HadDiskFailure(const ProcessSummary* process) {
   });
 }
 
-void WarnOfLosses(const reader::JobSummary& job,
-                  std::vector<std::string>& out) {
+void AddLossWarnings(const JobSummary& job, std::vector<std::string>& out) {
   Processes unfinished;
   for (const ProcessSummary& process : job.processes) {
     if (!process.finished) unfinished.push_back(&process);
   }
   if (!unfinished.empty()) {
     out.push_back(absl::StrCat("the trace is unfinished",
-                               WhichProcesses(unfinished, job),
+                               InProcesses(unfinished, job),
                                ": the program is still running or was killed, "
                                "or the trace's end is missing"));
   }
@@ -97,12 +100,13 @@ void WarnOfLosses(const reader::JobSummary& job,
     }
     if (affected.empty()) return;
     absl::string_view consequence = loss.consequence;
-    // A larger buffer would not have helped.
+    // After a disk failure, drop the advice to enlarge a buffer. It would not
+    // have helped.
     if (absl::c_all_of(affected, HadDiskFailure) &&
         absl::StrContains(consequence, "see GPUPROF_")) {
-      consequence = "the disk did not take them";
+      consequence = "they could not be written to disk";
     }
-    out.push_back(absl::StrCat(loss.what, WhichProcesses(affected, job), ": ",
+    out.push_back(absl::StrCat(loss.what, InProcesses(affected, job), ": ",
                                total, " (", consequence, ")"));
   };
   absl::c_for_each(format::kLossCounters, warn);
@@ -110,81 +114,79 @@ void WarnOfLosses(const reader::JobSummary& job,
   for (const ProcessSummary& process : job.processes) {
     if (process.damage.ok()) continue;
     out.push_back(absl::StrCat("part of the trace",
-                               WhichProcesses({&process}, job),
+                               InProcesses({&process}, job),
                                " cannot be read: ", process.damage.message()));
     break;
   }
 }
 
+// Returns the subject of a sentence about `source`, with a trailing space.
 std::string SubjectOf(const std::string& source) {
   const std::string subject(format::DescribeSource(source).subject);
   return subject.empty() ? source + " activity " : subject + " ";
 }
 
-void WarnOfSources(const reader::JobSummary& job,
-                   std::vector<std::string>& out) {
+void AddSourceWarnings(const JobSummary& job, std::vector<std::string>& out) {
   std::map<std::pair<std::string, std::string>, Processes> problems;
-  Processes out_of_step;
+  Processes serialized;  // Hardware counters serialize their kernels.
   for (const ProcessSummary& process : job.processes) {
     for (const auto& [name, state, detail] : process.sources) {
       if (name == format::kMetricsSource && state == SourceState::kRecording) {
-        out_of_step.push_back(&process);
+        serialized.push_back(&process);
       }
       if (detail.empty()) continue;
-      const bool partly =
+      const bool is_partial =
           state == SourceState::kRecording || state == SourceState::kFailed;
       problems[{absl::StrCat(SubjectOf(name),
-                             partly ? "is incomplete" : "was not recorded"),
+                             is_partial ? "is incomplete" : "was not recorded"),
                 detail}]
           .push_back(&process);
     }
   }
   for (const auto& [problem, affected] : problems) {
-    // "Not recorded in every process" would read as "only in some".
+    // "Not recorded in every process" would read as "recorded only in some".
     const bool everywhere = affected.size() == job.processes.size();
     out.push_back(absl::StrCat(problem.first,
-                               everywhere ? "" : WhichProcesses(affected, job),
+                               everywhere ? "" : InProcesses(affected, job),
                                ": ", problem.second));
   }
-  if (out_of_step.empty()) return;
+  if (serialized.empty()) return;
   out.emplace_back(
       "with --metrics the host waits for each measured kernel, so the timeline "
-      "and the idle times are not those of a plain run");
+      "and the idle times are not those of a normal run");
 }
 
-void WarnOfCaveats(const reader::JobSummary& job,
-                   std::vector<std::string>& out) {
+void AddCaveats(const JobSummary& job, std::vector<std::string>& out) {
   std::set<std::string> caveats;
+  Processes totals_only;
   for (const ProcessSummary& process : job.processes) {
-    caveats.insert(process.caveats.begin(), process.caveats.end());
+    caveats.insert(process.warnings.begin(), process.warnings.end());
+    if (process.process.totals_only) totals_only.push_back(&process);
   }
   out.insert(out.end(), caveats.begin(), caveats.end());
-  Processes summed;
-  for (const ProcessSummary& process : job.processes) {
-    if (process.process.totals_only) summed.push_back(&process);
-  }
-  if (summed.empty()) return;
+  if (totals_only.empty()) return;
   out.push_back(absl::StrCat(
-      "only totals were kept", WhichProcesses(summed, job),
-      ": they count in the sums by name, in the matrix of ranks and in the "
-      "CPU's efficiency, and not in what needs a timeline"));
+      "only totals were kept", InProcesses(totals_only, job),
+      ": they count in the totals by name, the rank matrix and the CPU "
+      "efficiencies, but not in reports that need a timeline"));
 }
 
-void WarnOfRanks(const reader::JobSummary& job, bool all_ranks_wanted,
-                 std::vector<std::string>& out) {
-  std::map<uint32_t, size_t> traces_of_rank;
+// Warns of traces that may come from different runs, and of missing ranks.
+void AddRankWarnings(const JobSummary& job, bool all_ranks_wanted,
+                     std::vector<std::string>& out) {
+  std::map<uint32_t, size_t> trace_counts;
   uint32_t world_size = 0;
-  // The processes in one file, or of one `gpuprof run`, belong together.
-  std::set<std::pair<std::optional<uint32_t>, uint64_t>> ranks_of_runs;
+  // The (rank, run id) pairs seen so far. The processes of one `gpuprof run`
+  // belong together, as do those in one file, so they count as one trace.
+  std::set<std::pair<std::optional<uint32_t>, uint64_t>> seen;
   std::set<std::string> files_without_rank;
   for (const ProcessSummary& summary : job.processes) {
     const format::Process& process = summary.process;
-    if (process.run != 0 &&
-        !ranks_of_runs.emplace(process.rank, process.run).second) {
+    if (process.run != 0 && !seen.emplace(process.rank, process.run).second) {
       continue;
     }
     if (process.rank) {
-      ++traces_of_rank[*process.rank];
+      ++trace_counts[*process.rank];
     } else {
       files_without_rank.insert(summary.file);
     }
@@ -192,44 +194,46 @@ void WarnOfRanks(const reader::JobSummary& job, bool all_ranks_wanted,
   }
   const size_t rankless = files_without_rank.size();
   std::vector<uint32_t> repeated;
-  for (const auto& [rank, traces] : traces_of_rank) {
+  for (const auto& [rank, traces] : trace_counts) {
     if (traces > 1) repeated.push_back(rank);
   }
   if (!repeated.empty() || rankless > 1) {
     out.push_back(absl::StrCat(
-        repeated.empty() ? absl::StrCat(rankless, " traces have no rank")
-                         : absl::StrCat("there is more than one trace of rank ",
-                                        ListSome(repeated, repeated.size(),
-                                                 absl::AlphaNumFormatter())),
-        "; their figures are added, also if they are of different runs. To "
-        "keep runs apart, give each a folder"));
+        repeated.empty()
+            ? absl::StrCat(rankless, " traces have no rank")
+            : absl::StrCat("there is more than one trace of rank ",
+                           AbbreviatedList(repeated, repeated.size(),
+                                           absl::AlphaNumFormatter())),
+        "; their figures are added, even if they come from different runs. To "
+        "keep runs apart, put each in its own folder"));
   }
-  const size_t present = std::distance(traces_of_rank.begin(),
-                                       traces_of_rank.lower_bound(world_size));
+  const size_t present =
+      std::distance(trace_counts.begin(), trace_counts.lower_bound(world_size));
   if (!all_ranks_wanted || present == world_size) return;
   std::vector<uint32_t> absent;
-  for (uint32_t rank = 0; rank < world_size && absent.size() < kNamedAtMost;
+  for (uint32_t rank = 0; rank < world_size && absent.size() < kMaxListed;
        ++rank) {
-    if (!traces_of_rank.contains(rank)) absent.push_back(rank);
+    if (!trace_counts.contains(rank)) absent.push_back(rank);
   }
-  out.push_back(absl::StrCat(
-      "the job had ", world_size, " ranks, and there is no trace of rank ",
-      ListSome(absent, world_size - present, absl::AlphaNumFormatter())));
+  out.push_back(absl::StrCat("the job had ", world_size,
+                             " ranks, and there is no trace of rank ",
+                             AbbreviatedList(absent, world_size - present,
+                                             absl::AlphaNumFormatter())));
 }
 
 }  // namespace
 
-std::vector<std::string> WarningsFor(const reader::JobSummary& job,
+std::vector<std::string> WarningsFor(const JobSummary& job,
                                      bool all_ranks_wanted) {
   std::vector<std::string> warnings;
   warnings.reserve(job.unreadable.size());
-  for (const std::string& why : job.unreadable) {
-    warnings.push_back("left out " + why);
+  for (const std::string& reason : job.unreadable) {
+    warnings.push_back("left out " + reason);
   }
-  WarnOfRanks(job, all_ranks_wanted, warnings);
-  WarnOfLosses(job, warnings);
-  WarnOfSources(job, warnings);
-  WarnOfCaveats(job, warnings);
+  AddRankWarnings(job, all_ranks_wanted, warnings);
+  AddLossWarnings(job, warnings);
+  AddSourceWarnings(job, warnings);
+  AddCaveats(job, warnings);
   return warnings;
 }
 
@@ -240,14 +244,15 @@ void AddNewWarnings(const std::vector<std::string>& more,
   }
 }
 
-std::vector<std::string> CaveatsOfCut(const Filter& filter) {
+std::vector<std::string> FilterCaveats(const Filter& filter) {
   std::vector<std::string> caveats;
   if (filter.from_ns || filter.to_ns) {
-    caveats.push_back(absl::StrCat(
-        "the trace was cut to what begins from ",
-        Time(filter.from_ns.value_or(0)),
-        filter.to_ns ? " to " + Time(*filter.to_ns) : " on",
-        "; what reaches past a cut lacks its children and GPU work there"));
+    caveats.push_back(
+        absl::StrCat("the trace was cut to the events that begin from ",
+                     Time(filter.from_ns.value_or(0)),
+                     filter.to_ns ? " to " + Time(*filter.to_ns) : " on",
+                     "; a scope that crosses a cut lacks its children and GPU "
+                     "work beyond it"));
   }
   if (!filter.devices.empty()) {
     caveats.push_back(absl::StrCat("the trace was cut to the work of GPU ",

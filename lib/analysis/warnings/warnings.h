@@ -1,4 +1,4 @@
-// Says in words what is missing from a job's traces.
+// Builds the warnings that tell the user what is missing from a job's traces.
 #ifndef GPUPROF_LIB_ANALYSIS_WARNINGS_WARNINGS_H_
 #define GPUPROF_LIB_ANALYSIS_WARNINGS_WARNINGS_H_
 
@@ -10,16 +10,18 @@
 
 namespace gpuprof::analysis {
 
-// One line for each kind of problem, however many processes have it.
+// Returns one line for each kind of problem, however many processes have it.
+// Ranks without a trace are reported only if `all_ranks_wanted`.
 std::vector<std::string> WarningsFor(const reader::JobSummary& job,
                                      bool all_ranks_wanted);
 
-// Appends those of `more` that `warnings` lacks.
+// Appends each warning of `more` that `warnings` does not contain yet.
 void AddNewWarnings(const std::vector<std::string>& more,
                     std::vector<std::string>& warnings);
 
-// For those who read an export that was made with this filter.
-std::vector<std::string> CaveatsOfCut(const Filter& filter);
+// Returns the caveats to store in an export that was made with `filter`, so
+// that its readers know what was cut.
+std::vector<std::string> FilterCaveats(const Filter& filter);
 
 }  // namespace gpuprof::analysis
 

@@ -28,7 +28,8 @@ void EncodeChunk(const ChunkContext& context, const ChunkBody& body,
   for (const SourceStatus& source : context.sources) {
     head.PresentBytes(5, EncodeFields(source).bytes());
   }
-  // The events are most of the chunk, so they are copied only once.
+  // The events are most of the chunk. Writing the tags and lengths by hand
+  // avoids copying them once for each level of nesting.
   const std::string& events = body.events.bytes();
   const std::string events_key =
       Message::Key(body.content == Content::kHost ? 7 : 8, events.size());

@@ -1,4 +1,5 @@
-// Encodes what host and GPU chunks have in common.
+// Encodes the parts that host chunks and record chunks have in common: the list
+// of names, and the Chunk message of proto/trace.proto around the events.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_CHUNK_H_
 #define GPUPROF_LIB_COMMON_FORMAT_CHUNK_H_
 
@@ -15,15 +16,19 @@
 
 namespace gpuprof::format {
 
-// Longer names are cut to this.
+// Longer names are truncated to this length.
 inline constexpr size_t kMaxNameBytes = size_t{64} << 10;
 
-// The names that one chunk uses.
+// Builds the list of names of one chunk. A NameId in the chunk is an index into
+// this list.
 class ChunkNames {
  public:
+  // Returns the id of `name`, and adds the name if it is new.
   NameId Intern(absl::string_view name);
-  // Gives it an id of its own each time.
+  // Adds `name` with a label. Every call returns a new id, even for the same
+  // text.
   NameId Add(absl::string_view name, const Label& label);
+  // The encoded fields Chunk.names and Chunk.labels.
   [[nodiscard]] const Message& fields() const { return fields_; }
 
  private:
@@ -32,15 +37,16 @@ class ChunkNames {
   uint32_t count_ = 0;
 };
 
-// A chunk's events, encoded.
+// The encoded contents of a chunk, as HostChunk and RecordChunk produce them.
 struct ChunkBody {
   Content content = Content::kHost;
   Bounds bounds;
-  Message names;
-  Message events;
+  Message names;   // From ChunkNames::fields().
+  Message events;  // HostEvents or GpuEvents, according to `content`.
 };
 
-// What every chunk repeats, so that it stands alone.
+// The metadata that every chunk repeats, so that it can be read without any
+// other chunk.
 struct ChunkContext {
   Process process;
   Window window;
@@ -49,9 +55,10 @@ struct ChunkContext {
   std::vector<SourceStatus> sources;
 };
 
-// Makes `trace` a Trace message of one chunk.
+// Replaces the contents of `trace` with a Trace message that holds one chunk.
 void EncodeChunk(const ChunkContext& context, const ChunkBody& body,
                  std::string& trace);
+// Returns a Trace message with the chunk that marks the end of a snapshot.
 std::string EncodeSnapshotEnd(absl::string_view reason);
 
 }  // namespace gpuprof::format

@@ -1,4 +1,6 @@
-// The rows of the schema's Exchanges.
+// CommEvent describes what an MPI or NCCL call does: a send, a receive, a
+// collective and so on. It is one row of the Exchanges table in
+// proto/trace.proto, which is the reference for the fields.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_COMM_EVENT_H_
 #define GPUPROF_LIB_COMMON_FORMAT_COMM_EVENT_H_
 
@@ -12,11 +14,13 @@
 
 namespace gpuprof::format {
 
+// The label domains of the scopes that represent MPI and NCCL calls.
 inline constexpr char kMpiDomain[] = "MPI";
 inline constexpr char kNcclDomain[] = "NCCL";
 
+// The communication pattern of a collective operation.
 enum class Collective : uint8_t {
-  kUnknown,
+  kUnknown,  // Not a collective, or a collective on an intercommunicator.
   kBarrier,
   kBroadcast,
   kReduce,
@@ -27,35 +31,40 @@ enum class Collective : uint8_t {
   kReduceScatter,
   kAllToAll,
   kScan,
-  kUneven,
-  kNeighbours,
-  kSetUp,
+  kUneven,      // Sizes differ by peer, as in MPI_Alltoallv.
+  kNeighbours,  // MPI_Neighbor_*.
+  kSetUp,       // Creates a communicator, window or file, or is a fence.
   kInit,
   kFinalize,
   kLast = kFinalize
 };
 
+// An event belongs to the innermost open scope of its thread, which is the MPI
+// or NCCL call. One call may have several events.
 struct CommEvent {
   enum class Kind : uint8_t {
     kUnknown,
     kSend,
-    kReceivePosted,
-    kReceived,
-    kProbed,
-    kCompleted,
+    kReceivePosted,  // A receive was started.
+    kReceived,       // A receive completed. Wildcards are resolved.
+    kProbed,         // A probe found a message.
+    kCompleted,      // Any other request completed, or was cancelled.
     kCollective,
-    kShare,
-    kPut,
+    kShare,  // The data that a collective sends to one peer.
+    kPut,    // One-sided communication, like kGet.
     kGet,
-    kFile,
-    kPolls,
+    kFile,   // MPI-IO.
+    kPolls,  // See Polls().
+    // In a trace that keeps only totals, repeats the latest collective of a
+    // communicator.
     kReached,
     kLast = kReached
   };
 
-  // Sums up `count` calls of the function `name`, such as MPI_Test, that found
-  // nothing and took `total_ns` together. The format stores the two numbers in
-  // the columns `sequence` and `bytes`; use these three functions instead.
+  // Summarizes `count` calls of the function `name`, such as MPI_Test, that
+  // found nothing and took `total_ns` in total. The format stores the two
+  // numbers in the columns `sequence` and `bytes`; read them with poll_count()
+  // and poll_ns().
   static CommEvent Polls(NameId name, uint64_t count, uint64_t total_ns) {
     return {.kind = Kind::kPolls,
             .name = name,
@@ -65,7 +74,7 @@ struct CommEvent {
   [[nodiscard]] uint64_t poll_count() const { return sequence; }
   [[nodiscard]] int64_t poll_ns() const { return static_cast<int64_t>(bytes); }
 
-  // Whether its bytes are those of a call.
+  // Whether `bytes` counts towards the data that a call transferred.
   [[nodiscard]] bool is_transfer() const {
     switch (kind) {
       case Kind::kSend:
@@ -84,8 +93,9 @@ struct CommEvent {
         return false;
     }
   }
-  // Whether no rank can leave this collective of MPI before this one has
-  // entered, nor this one before all have.
+  // Whether this is an MPI collective that acts as a barrier: no rank can leave
+  // before this rank has entered, and this rank cannot leave before all have
+  // entered.
   [[nodiscard]] bool is_synchronizing() const {
     switch (nccl ? Collective::kUnknown : collective) {
       case Collective::kBarrier:
@@ -101,47 +111,60 @@ struct CommEvent {
         return false;
     }
   }
-  // Whether it was begun by an earlier call than the one that it stands in.
-  [[nodiscard]] bool is_late() const {
+  // Whether the event completes a non-blocking receive, which an earlier call
+  // posted.
+  [[nodiscard]] bool completes_irecv() const {
     return kind == Kind::kReceived && request != 0;
   }
 
   Kind kind = Kind::kUnknown;
   Collective collective = Collective::kUnknown;
-  bool nccl = false;
-  bool bytes_known = true;  // Only the reader clears it.
+  bool nccl = false;        // True for NCCL, false for MPI.
+  bool bytes_known = true;  // Only the reader sets this to false.
+  // For kReceived, the call to which the bytes are attributed. For kCollective,
+  // the members' world ranks as a RankList. For kPolls, the polling function.
   NameId name = kNoId;
+  // The other rank, or the root of a collective. It is a rank in the
+  // communicator if `member` is set, and otherwise a world rank.
   uint32_t peer = kNoId;
   uint32_t tag = kNoId;
-  uint32_t member = kNoId;
-  uint32_t members = kNoId;
+  uint32_t member = kNoId;   // This process's rank in the communicator.
+  uint32_t members = kNoId;  // The size of the communicator.
+  // Links the start of a non-blocking operation to its completion. It is 0 for
+  // a blocking operation.
   uint32_t request = 0;
-  uint64_t communicator = 0;
+  uint64_t communicator = 0;  // An id that all members share, or 0 if unknown.
+  // Numbers the messages with the same communicator, sender, receiver and tag,
+  // or the collectives of a communicator, from 1. It is 0 if they are not
+  // counted.
   uint64_t sequence = 0;
   uint64_t bytes = 0;
 };
 
-// What another tool says that a kernel of NCCL did. It comes before the kernel.
+// The operation that an NCCL kernel performed, according to another tool's
+// trace. Visitors receive this record before the kernel itself.
 struct NcclKernel {
   Span span;
   GPUPROF_FIELD(3, uint32_t, device) = 0;
-  CommEvent exchange;  // A row of the nested table `exchanges`.
+  CommEvent comm_event;  // A row of the nested table `exchanges`.
 };
 
-// The least power of two that is no smaller, or zero.
+// Rounds `bytes` up to a power of two. Zero and huge values are unchanged.
 inline uint64_t SizeClassOf(uint64_t bytes) {
   return bytes == 0 || bytes > INT64_MAX / 2 ? bytes : std::bit_ceil(bytes);
 }
 
-// The form in which an id that may be kNoId is stored.
+// Encodes an id for a sint32 column, in which kNoId is stored as -1.
 inline uint64_t IdOrMinusOne(uint32_t id) {
   return ZigZag(static_cast<int32_t>(id));
 }
 
-// `in_chunk` turns a name into the chunk's number for it.
+// Encodes `rows` as an Exchanges message. `map_name` translates a row's name
+// into the chunk's id for that name.
 Message Encode(absl::Span<const CommEvent> rows,
-               absl::FunctionRef<NameId(NameId)> in_chunk);
-inline constexpr size_t kTypicalExchangeBytes = 16;
+               absl::FunctionRef<NameId(NameId)> map_name);
+// The approximate encoded size of one row.
+inline constexpr size_t kTypicalCommEventBytes = 16;
 
 }  // namespace gpuprof::format
 

@@ -7,8 +7,7 @@
 #include <cstddef>
 
 #include "absl/strings/str_cat.h"
-#include "common/format/chunk.h"
-#include "common/format/wire.h"
+#include "common/format/encode.h"
 
 namespace gpuprof::format {
 namespace {
@@ -25,12 +24,13 @@ Message Encode(const LiveThread& thread) {
 
 }  // namespace
 
-// An abstract name leaves nothing behind after a kill, and no cleaner of /tmp
-// removes it. Containers may share such names, and repeat process ids.
+// An abstract socket leaves no file behind when the process is killed, and no
+// /tmp cleaner can remove it. The name includes the PID namespace, because
+// containers may share abstract sockets and have the same process ids.
 ControlAddress::ControlAddress(pid_t pid) {
-  struct stat id_space = {};
-  stat("/proc/thread-self/ns/pid", &id_space);
-  const std::string name = absl::StrCat("gpuprof.", id_space.st_ino, ".", pid);
+  struct stat pid_ns = {};
+  stat("/proc/thread-self/ns/pid", &pid_ns);
+  const std::string name = absl::StrCat("gpuprof.", pid_ns.st_ino, ".", pid);
   address.sun_family = AF_UNIX;
   size = offsetof(sockaddr_un, sun_path) + 1 +
          name.copy(address.sun_path + 1, sizeof(address.sun_path) - 1);
@@ -46,12 +46,12 @@ std::optional<ucred> PeerOf(int socket) {
 }
 
 int ReceiveAll(int socket, size_t limit_bytes, std::string& bytes) {
-  std::array<char, 4096> piece;
+  std::array<char, 4096> buffer;
   while (bytes.size() <= limit_bytes) {
-    const ssize_t got = recv(socket, piece.data(), piece.size(), 0);
-    if (got == 0) return 0;
-    if (got > 0) {
-      bytes.append(piece.data(), got);
+    const ssize_t count = recv(socket, buffer.data(), buffer.size(), 0);
+    if (count == 0) return 0;
+    if (count > 0) {
+      bytes.append(buffer.data(), count);
     } else if (errno != EINTR) {
       return errno;
     }
@@ -103,9 +103,9 @@ std::string EncodeReply(absl::string_view error, const LiveStatus& status) {
   for (const auto& [work, kernel, scope] : status.open_work) {
     if (work.state == OpenWork::State::kUnrecorded) continue;
     out.PresentBytes(13, Message()
-                             .Number(1, work.place.device)
-                             .Number(2, work.place.context)
-                             .Number(3, work.place.stream)
+                             .Number(1, work.stream_id.device)
+                             .Number(2, work.stream_id.context)
+                             .Number(3, work.stream_id.stream)
                              .Flag(4, work.state == OpenWork::State::kQueued)
                              .Number(5, work.span.duration_ns)
                              .Bytes(6, kernel)

@@ -1,4 +1,6 @@
-// How `gpuprof ctl` and a process talk. proto/control.proto describes it.
+// The control protocol between `gpuprof ctl` and a profiled process: the socket
+// address, socket I/O and the encoding of the reply. proto/control.proto is the
+// reference for the protocol and the fields.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_CONTROL_H_
 #define GPUPROF_LIB_COMMON_FORMAT_CONTROL_H_
 
@@ -15,6 +17,7 @@
 
 namespace gpuprof::format {
 
+// The abstract Unix socket address on which process `pid` listens.
 struct ControlAddress {
   explicit ControlAddress(pid_t pid);
   [[nodiscard]] const sockaddr* get() const {
@@ -25,42 +28,48 @@ struct ControlAddress {
   socklen_t size = 0;
 };
 
-// Who is at the other end of a connected socket.
+// Returns the credentials of a connected socket's peer (SO_PEERCRED).
 std::optional<ucred> PeerOf(int socket);
 
-// Reads until the other end stops writing. Returns zero or the errno.
+// Appends to `bytes` until the peer shuts down its side. Returns 0 or an errno
+// value, which is EMSGSIZE for more than `limit_bytes`.
 int ReceiveAll(int socket, size_t limit_bytes, std::string& bytes);
+// Sends `bytes` and then shuts down writing. Returns 0 or an errno value.
 int SendAll(int socket, absl::string_view bytes);
+// Sets the socket's send and receive timeouts.
 void SetTimeouts(int socket, int64_t timeout_ns);
 
+// A scope or range that has begun and not yet ended.
 struct LiveScope {
   std::string name;
-  int64_t open_ns = 0;
+  int64_t open_ns = 0;  // How long ago the scope began.
 };
 
 struct LiveThread {
   uint32_t tid = 0;
   std::string name;
-  std::vector<LiveScope> scopes;
+  std::vector<LiveScope> scopes;  // Outermost first.
 };
 
+// The current state of a process, as `gpuprof ctl status` shows it.
 struct LiveStatus {
   bool recording = false;
-  std::string path;
-  uint64_t ring_bytes = 0;
-  uint64_t bytes = 0;
+  std::string path;         // The trace file, or the latest snapshot.
+  uint64_t ring_bytes = 0;  // The capacity of the ring buffer, or 0.
+  uint64_t bytes = 0;       // Held in the ring buffer, or else written so far.
   uint64_t snapshots = 0;
   Process process;
   int64_t recorded_ns = 0;
   Losses losses;
   std::vector<SourceStatus> sources;
   std::vector<LiveThread> threads;
-  // Each range is an entry with one scope, and the thread that began it.
+  // One entry for each open range: the thread that began it, with the range as
+  // its only scope.
   std::vector<LiveThread> ranges;
   std::vector<NamedOpenWork> open_work;
 };
 
-// An empty `error` means success.
+// Returns a serialized Reply message. An empty `error` means success.
 std::string EncodeReply(absl::string_view error, const LiveStatus& status);
 
 }  // namespace gpuprof::format

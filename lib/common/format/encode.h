@@ -12,7 +12,7 @@
 
 namespace gpuprof::format {
 
-// Returns the varint that stands for `value` in the file.
+// Returns the varint that represents `value` in the file.
 template <typename Field, typename Value>
 uint64_t StoredValue(Field field, const Value& value) {
   if constexpr (std::is_same_v<Value, NameId>) {

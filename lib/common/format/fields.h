@@ -38,6 +38,7 @@ struct Field {
   const char* name;
 };
 
+// A tag type that selects the VisitField overload for one field number.
 template <int kNumber>
 using FieldNumber = std::integral_constant<int, kNumber>;
 
@@ -82,6 +83,7 @@ template <int kNumber = 1, typename Record>
   }
 }
 
+// Matches std::optional.
 template <typename Value>
 concept Optional = requires(Value value) {
   value.has_value();

@@ -1,4 +1,6 @@
-// How the files of one trace or job are named.
+// The naming scheme of trace files. The trace "run.gpuprof" can consist of one
+// file per rank ("run.rank3.gpuprof") and of rotated parts
+// ("run.part000001.gpuprof"). A suffix such as ".rank3" is called a tag.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_FILE_NAMES_H_
 #define GPUPROF_LIB_COMMON_FORMAT_FILE_NAMES_H_
 
@@ -16,23 +18,25 @@ namespace gpuprof::format {
 
 inline constexpr absl::string_view kFileEnding = ".gpuprof";
 
-// What follows the last slash.
+// Returns the last component of `path`, like basename.
 inline absl::string_view FileName(absl::string_view path) {
   return path.substr(path.rfind('/') + 1);
 }
 
-// "run.gpuprof" and ".2" give "run.2.gpuprof".
+// WithTag("run.gpuprof", ".2") returns "run.2.gpuprof".
 inline std::string WithTag(absl::string_view path, absl::string_view tag) {
   return absl::StrCat(absl::StripSuffix(path, kFileEnding), tag, kFileEnding);
 }
 
-// Takes a last tag of `word` and a number away, if there is one.
-inline std::string WithoutTag(absl::string_view path, absl::string_view word) {
+// Removes the last tag if it consists of `prefix` and a number. Otherwise
+// returns `path` unchanged.
+inline std::string WithoutTag(absl::string_view path,
+                              absl::string_view prefix) {
   absl::string_view stem = path;
   if (!absl::ConsumeSuffix(&stem, kFileEnding)) return std::string(path);
   absl::string_view rest =
       stem.substr(0, stem.find_last_not_of("0123456789") + 1);
-  return rest.size() < stem.size() && absl::ConsumeSuffix(&rest, word)
+  return rest.size() < stem.size() && absl::ConsumeSuffix(&rest, prefix)
              ? absl::StrCat(rest, kFileEnding)
              : std::string(path);
 }
@@ -52,14 +56,15 @@ inline std::string WithoutPart(absl::string_view path) {
   return WithoutTag(path, ".part");
 }
 
-// run.gpuprof stands for itself, run.rank0.gpuprof, run.part000001.gpuprof and
-// their like.
-inline bool StandsFor(absl::string_view name, absl::string_view file) {
+// Whether `file` belongs to the trace `name`. The files of "run.gpuprof" are
+// that file itself and those with a rank tag, a part tag, or both.
+inline bool IsFileOfTrace(absl::string_view name, absl::string_view file) {
   const std::string trace = WithoutPart(file);
   return trace == name || WithoutRank(trace) == name;
 }
 
-// "run.2.gpuprof" is what "run.gpuprof" becomes when that name is taken.
+// Returns the alternative that is used when `path` is taken, such as
+// "run.2.gpuprof" for "run.gpuprof". Number 1 is `path` itself.
 inline std::string NumberedPath(absl::string_view path, int number) {
   return number == 1 ? std::string(path)
                      : WithTag(path, absl::StrCat(".", number));
@@ -68,10 +73,11 @@ inline std::string WithoutNumber(absl::string_view path) {
   return WithoutTag(path, ".");
 }
 
-// The files in the folder of `path` for whose names `matches` holds.
+// Returns the paths of the files in the same folder as `path` for which
+// matches(file name) is true.
 template <typename Predicate>
-std::vector<std::string> FilesBeside(const std::filesystem::path& path,
-                                     Predicate matches) {
+std::vector<std::string> SiblingFiles(const std::filesystem::path& path,
+                                      Predicate matches) {
   std::vector<std::string> files;
   std::error_code error;
   std::filesystem::directory_iterator entry(

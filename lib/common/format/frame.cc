@@ -18,12 +18,12 @@ constexpr uint32_t kSkippableMagic = ZSTD_MAGIC_SKIPPABLE_START + 7;
 
 static_assert(std::endian::native == std::endian::little);
 
-// A later minor version may add fields after these.
+// The header's layout on disk. A later minor version may append fields.
 struct [[gnu::packed]] StoredHeader {
   uint32_t magic;
   uint32_t bytes_that_follow;
   char signature[8];
-  uint32_t checksum;  // Of everything after it.
+  uint32_t checksum;  // Covers the rest of the header.
   uint16_t major_version;
   uint16_t minor_version;
   uint32_t content;
@@ -75,6 +75,18 @@ void StoreHeader(const Header& header, size_t compressed_bytes,
   std::memcpy(out, &stored, sizeof(stored));
 }
 
+// Returns a default Header if the file does not begin with a valid one.
+Header FirstHeaderOf(const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) return {};
+  std::array<char, kMaxHeaderBytes> start = {};
+  const ssize_t size = pread(file, start.data(), start.size(), 0);
+  close(file);
+  const absl::StatusOr<Header> header = ParseHeader(
+      {start.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))});
+  return header.value_or(Header());
+}
+
 }  // namespace
 
 absl::StatusOr<Header> ParseHeader(absl::string_view bytes) {
@@ -93,7 +105,7 @@ absl::StatusOr<Header> ParseHeader(absl::string_view bytes) {
   }
   if (stored.major_version > kMajorVersion) {
     return absl::UnimplementedError(absl::StrCat(
-        "it has format version ", int{stored.major_version}, ".",
+        "the file has format version ", int{stored.major_version}, ".",
         int{stored.minor_version}, ", and this gpuprof reads up to version ",
         kMajorVersion, "; use a newer gpuprof"));
   }
@@ -110,31 +122,18 @@ absl::StatusOr<Header> ParseHeader(absl::string_view bytes) {
       .minor_version = stored.minor_version};
 }
 
-namespace {
-
-Header FirstHeaderOf(const std::string& path) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) return {};
-  std::array<char, kMaxHeaderBytes> start = {};
-  const ssize_t size = pread(file, start.data(), start.size(), 0);
-  close(file);
-  const absl::StatusOr<Header> header = ParseHeader(
-      {start.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))});
-  return header.value_or(Header());
+uint64_t RunIdOfFile(const std::string& path) {
+  return FirstHeaderOf(path).run;
 }
 
-}  // namespace
-
-uint64_t RunOfFile(const std::string& path) { return FirstHeaderOf(path).run; }
-
-uint64_t TraceOfFile(const std::string& path) {
+uint64_t TraceIdOfFile(const std::string& path) {
   return FirstHeaderOf(path).trace_id;
 }
 
 absl::Status CheckSizes(const Header& header) {
   return header.raw_bytes > kMaxChunkBytes ||
                  header.compressed_bytes > ZSTD_compressBound(kMaxChunkBytes)
-             ? absl::DataLossError("it is over the limit of 64 MiB")
+             ? absl::DataLossError("the chunk is over the limit of 64 MiB")
              : absl::OkStatus();
 }
 
@@ -153,7 +152,8 @@ absl::StatusOr<absl::string_view> FramePacker::Pack(const Header& header,
       return absl::ResourceExhaustedError("out of memory");
     }
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, 1);
-    // Short matches among times are chance: they cost time and save nothing.
+    // Short matches in timestamps are coincidences. Looking for them costs time
+    // and saves no space.
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_minMatch, 7);
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
   }
@@ -186,7 +186,7 @@ absl::StatusOr<absl::string_view> FrameUnpacker::Unpack(
   if (ZSTD_isError(size) != 0) {
     return absl::DataLossError(ZSTD_getErrorName(size));
   }
-  if (size != chunk_.size()) return absl::DataLossError("its size is wrong");
+  if (size != chunk_.size()) return absl::DataLossError("wrong chunk size");
   return absl::string_view(chunk_);
 }
 

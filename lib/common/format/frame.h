@@ -1,4 +1,6 @@
-// The frames of a .gpuprof file: a header, then one compressed chunk.
+// The framing of a .gpuprof file. Each chunk is stored as two zstd frames: a
+// skippable frame with a fixed header, and then the compressed protobuf
+// message. docs/format.md describes the layout.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_FRAME_H_
 #define GPUPROF_LIB_COMMON_FORMAT_FRAME_H_
 
@@ -18,16 +20,18 @@ namespace gpuprof::format {
 
 inline constexpr uint16_t kMajorVersion = 1;
 inline constexpr uint16_t kMinorVersion = 1;
-inline constexpr size_t kHeaderBytes = 84;
-inline constexpr size_t kMaxHeaderBytes = 4096;
-inline constexpr size_t kMaxChunkBytes = size_t{64} << 20;
-// Every header has this at kSignatureOffset, whatever its version.
+inline constexpr size_t kHeaderBytes = 84;  // In this version of the format.
+inline constexpr size_t kMaxHeaderBytes = 4096;             // In any version.
+inline constexpr size_t kMaxChunkBytes = size_t{64} << 20;  // Uncompressed.
+// Every header, of any version, has this signature at kSignatureOffset.
 inline constexpr absl::string_view kSignature("GPUPROF\0", 8);
 inline constexpr size_t kSignatureOffset = 8;
 
+// What a chunk holds: HostEvents, GpuEvents, or only the reason for a snapshot.
 enum class Content : uint32_t { kHost = 1, kGpu = 2, kSnapshotEnd = 3 };
 
-// What a reader needs to put a chunk in order without unpacking it.
+// The time range and the lowest correlation id of a chunk's events. They let a
+// reader put chunks in order without decompressing them.
 struct Bounds {
   static constexpr int64_t kNone = std::numeric_limits<int64_t>::max();
   int64_t first_ns = kNone;
@@ -35,34 +39,36 @@ struct Bounds {
   int64_t first_correlation = kNone;
 };
 
+// The decoded header of one chunk.
 struct Header {
   Content content = Content::kHost;
-  uint64_t trace_id = 0;
-  uint64_t sequence = 0;
+  uint64_t trace_id = 0;  // Shared by all chunks of one process's trace.
+  uint64_t sequence = 0;  // Counts the chunks of the trace from 0.
   Bounds bounds;
-  uint64_t run = 0;  // Shared by the processes of one `gpuprof run`.
+  uint64_t run = 0;  // The id of the `gpuprof run`, or 0 outside one.
   uint32_t header_bytes = kHeaderBytes;
   uint32_t compressed_bytes = 0;
-  uint32_t raw_bytes = 0;
+  uint32_t raw_bytes = 0;  // The uncompressed size of the chunk.
   uint16_t minor_version = kMinorVersion;
 };
 
-// Parses the header at the start of `bytes`. Errors: OutOfRange if it is cut
-// short, Unimplemented for a newer major version, else DataLoss.
+// Parses the header at the start of `bytes`. Fails with OutOfRange if it is
+// truncated, Unimplemented for a newer major version, and DataLoss otherwise.
 absl::StatusOr<Header> ParseHeader(absl::string_view bytes);
 
-// The run that wrote the file, or zero if it is no trace of one.
-uint64_t RunOfFile(const std::string& path);
-// The id of its first trace, or zero.
-uint64_t TraceOfFile(const std::string& path);
+// These two return an id from the first header of the file at `path`, or 0 if
+// the file is not a trace.
+uint64_t RunIdOfFile(const std::string& path);
+uint64_t TraceIdOfFile(const std::string& path);
 
-// Fails for a chunk that is too large to read.
+// Fails if the chunk exceeds kMaxChunkBytes.
 absl::Status CheckSizes(const Header& header);
 
+// Compresses chunks, and reuses its zstd context and buffer. Not thread-safe.
 class FramePacker {
  public:
-  // Returns `header`, with its sizes filled in, and `chunk` compressed. The
-  // result lasts until the next call.
+  // Returns the two frames to write: `header` with its sizes filled in, and the
+  // compressed `chunk`. The result is valid until the next call.
   absl::StatusOr<absl::string_view> Pack(const Header& header,
                                          absl::string_view chunk);
 
@@ -74,9 +80,10 @@ class FramePacker {
   std::string frames_;
 };
 
+// Decompresses chunks, and reuses its zstd context and buffer. Not thread-safe.
 class FrameUnpacker {
  public:
-  // The result lasts until the next call.
+  // Returns the decompressed chunk, which is valid until the next call.
   absl::StatusOr<absl::string_view> Unpack(const Header& header,
                                            absl::string_view compressed);
 

@@ -22,7 +22,7 @@ void HostChunk::AddThread(const ThreadEvents& thread) {
                      .Flag(5, thread.exited),
                  6,
                  {thread.types, thread.time_deltas, thread.integers,
-                  thread.reals, thread.exchanges.bytes()});
+                  thread.reals, thread.comm_events.bytes()});
 }
 
 void HostChunk::AddRange(const Range& range, NameId name) {

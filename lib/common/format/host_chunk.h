@@ -1,4 +1,6 @@
-// Encodes the HostEvents of one chunk.
+// Builds one chunk of the events that come from the threads' queues: scopes,
+// ranges, counters, marks and MPI events. The schema calls its message
+// HostEvents. All other records go into a RecordChunk.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_HOST_CHUNK_H_
 #define GPUPROF_LIB_COMMON_FORMAT_HOST_CHUNK_H_
 
@@ -7,46 +9,49 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/string_view.h"
 #include "common/format/chunk.h"
 
 namespace gpuprof::format {
 
-// A Thread message, with its columns already packed.
+// One thread's events in a chunk. This is the Thread message of
+// proto/trace.proto, whose columns the caller has already encoded.
 struct ThreadEvents {
   uint32_t tid = 0;
-  uint32_t serial = 0;
+  uint32_t serial = 0;  // Unique within the trace, unlike `tid`.
   std::string name;
+  // How many of the first events repeat the begins of scopes that were already
+  // open when the chunk began.
   uint32_t open_scopes = 0;
-  bool exited = false;
-  std::string types;
-  std::string time_deltas;
-  std::string integers;
-  std::string reals;
-  Message exchanges;
+  bool exited = false;      // Whether these are the thread's last events.
+  std::string types;        // One varint per event, from HostChunk::AddType.
+  std::string time_deltas;  // One varint per event.
+  std::string integers;  // Zigzag varints, for the events that have an integer.
+  std::string reals;     // Doubles, for the events that have a real.
+  Message comm_events;
 };
 
+// Add the chunk's contents in any order, and then call Finish().
 class HostChunk {
  public:
-  // Type zero, which every chunk has, ends a scope.
+  // Every chunk defines event type 0 as the end of a scope.
   static constexpr uint32_t kScopeEndType = 0;
 
-  // Reuses the memory of `spare`, to save the page faults.
-  explicit HostChunk(Message spare = {}) : events_(std::move(spare)) {
+  // Reuses the memory of `recycled`, which avoids page faults.
+  explicit HostChunk(Message recycled = {}) : events_(std::move(recycled)) {
     events_.Clear();
     AddType(EventKind::kScopeEnd, names_.Intern(""));
   }
 
   ChunkNames& names() { return names_; }
 
-  // Returns the number that stands for such events in ThreadEvents::types.
+  // Defines an event type. Returns its number, for use in ThreadEvents::types.
   uint32_t AddType(EventKind kind, NameId name);
   void AddThread(const ThreadEvents& thread);
-  // Takes the name from `name`, not from `range`.
+  // `name` is the chunk's id for the range's name. `range.name` is ignored.
   void AddRange(const Range& range, NameId name);
   void AddTotals(const Message& totals) { events_.Bytes(4, totals.bytes()); }
 
-  // Roughly what has been added so far.
+  // Estimates the encoded size of what has been added, in bytes.
   [[nodiscard]] size_t size() const {
     return names_.fields().bytes().size() + events_.bytes().size() +
            range_bytes_;

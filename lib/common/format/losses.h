@@ -1,6 +1,7 @@
-// The counters of what a trace is missing. To add one, add its field to Losses
-// in proto/trace.proto and a row to GPUPROF_LOSS_COUNTERS. The encoder, the
-// decoder, the overview report and the warnings all follow from that row.
+// The counters of records that are missing from a trace. To add a counter, add
+// its field to Losses in proto/trace.proto and a row to GPUPROF_LOSS_COUNTERS.
+// The encoder, the decoder, the overview report and the warnings are all
+// generated from that row.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_LOSSES_H_
 #define GPUPROF_LIB_COMMON_FORMAT_LOSSES_H_
 
@@ -11,17 +12,16 @@
 
 namespace gpuprof::format {
 
-// Which traces can have a loss. In any other trace the count is unknown.
+// Which traces have a loss counter. For any other trace the count is unknown.
 enum class LossKind {
-  kRecording,     // Only gpuprof's own traces count it.
-  kGpuRecording,  // The same, and only if GPU work was recorded.
-  kGpuReading,    // Any trace with GPU work, also another tool's.
+  kRecording,     // Traces that gpuprof recorded.
+  kGpuRecording,  // Traces that gpuprof recorded, if they include GPU work.
+  kGpuReading,    // Any trace with GPU work, including other tools' traces.
 };
 
-// X(field number, member, LossKind, JSON column, terminal heading or "",
-//   what was lost, the consequence and the remedy). The rows are in the order
-//   in
-// which users see them.
+// Each row is X(field number, member, LossKind, JSON column, terminal heading
+// or "", what was lost, the consequence and the remedy). Users see the counters
+// in the order of the rows.
 // clang-format off
 #define GPUPROF_LOSS_COUNTERS(X) \
   X(1, scopes, kRecording, "dropped_scopes", "Dropped", "dropped scopes", \
@@ -34,11 +34,11 @@ enum class LossKind {
     "two steps count as one where the mark between them is lost; see " \
     "GPUPROF_BUFFER and GPUPROF_ON_FULL") \
   X(9, exchanges, kRecording, "dropped_exchanges", "Lost messages", \
-    "dropped records of MPI and NCCL", \
+    "dropped MPI and NCCL records", \
     "bytes, messages and waits are too low; see GPUPROF_BUFFER and " \
     "GPUPROF_ON_FULL") \
   X(10, stack_samples, kRecording, "dropped_stack_samples", "Lost stacks", \
-    "dropped samples of the CPU", \
+    "dropped CPU samples", \
     "the counts are too low; see GPUPROF_SAMPLE_INTERVAL") \
   X(11, os_calls, kRecording, "dropped_os_calls", "Lost OS calls", \
     "dropped OS calls", "the counts are too low; see GPUPROF_OS_THRESHOLD") \
@@ -49,7 +49,7 @@ enum class LossKind {
   X(12, launches_without_work, kGpuRecording, "launches_without_work", \
     "No kernel", "launches whose kernels have no record", \
     "GPU figures are too low; CUPTI may have lost their times, be too old " \
-    "for this GPU, or give them to another profiler") \
+    "for this GPU, or deliver them to another profiler") \
   X(13, wrong_clock_records, kGpuRecording, "wrong_clock_records", \
     "Wrong clock", "GPU records from a clock at the wrong rate", \
     "they are left out") \
@@ -63,7 +63,7 @@ enum class LossKind {
     "GPU work close to a jump may be attributed to the wrong scope")
 // clang-format on
 
-// Running totals since the trace began.
+// The number of lost records of each kind, cumulative since the trace began.
 struct Losses {
 #define GPUPROF_X(number, member, ...) \
   GPUPROF_FIELD(number, uint64_t, member) = 0;
@@ -76,8 +76,8 @@ struct Losses {
 
 // One row of GPUPROF_LOSS_COUNTERS.
 struct LossCounter {
-  // Whether it counts records that were dropped because a buffer was full.
-  // `gpuprof monitor` and `gpuprof ctl status` show only these.
+  // Whether the counter counts records that were dropped because a buffer was
+  // full. `gpuprof monitor` and `gpuprof ctl status` show only these counters.
   [[nodiscard]] constexpr bool is_drop() const {
     return std::string_view(column).starts_with("dropped_");
   }
@@ -85,10 +85,10 @@ struct LossCounter {
   uint64_t Losses::*count;
   const char* name;  // The field's name in the schema.
   LossKind kind;
-  const char* column;
-  const char* heading;
-  const char* what;
-  const char* consequence;
+  const char* column;   // The column of the overview report in JSON and CSV.
+  const char* heading;  // The column's heading in the terminal, or "".
+  const char* what;     // For warnings: what was lost.
+  const char* consequence;  // For warnings: the effect, and what to do.
 };
 
 inline constexpr LossCounter kLossCounters[] = {

@@ -1,5 +1,6 @@
-// The records that say why something is slow: samples, blocking calls and
-// hardware counters. proto/trace.proto explains the fields.
+// The records that help to explain why code is slow: CPU stack samples,
+// blocking OS calls, GPU hardware counters and PC samples. records.h explains
+// the conventions, and proto/trace.proto is the reference for the fields.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_PROBES_H_
 #define GPUPROF_LIB_COMMON_FORMAT_PROBES_H_
 
@@ -17,16 +18,19 @@
 
 namespace gpuprof::format {
 
-// A deeper stack is cut. Inlined functions may make it deeper on reading.
+// The recorder truncates deeper stacks. A stack can grow beyond this when the
+// reader expands inlined functions.
 inline constexpr size_t kMaxFrames = 1024;
 
-// Stands in for the build id of a binary without one.
-inline std::string StampOf(const struct stat& file) {
+// Identifies a binary that has no GNU build id, by its size and mtime.
+inline std::string FallbackBuildId(const struct stat& file) {
   return absl::StrCat("stamp ", file.st_size, " ", file.st_mtim.tv_sec,
                       absl::Dec(file.st_mtim.tv_nsec, absl::kZeroPad9));
 }
 
-// A recorder gives the binary and the address. A reader gives the function.
+// One stack frame, as a node in a tree of call stacks. The recorder sets
+// `binary`, `build_id` and `address`. The reader symbolizes the address into
+// `function` and `line`.
 struct Frame {
   bool operator==(const Frame&) const = default;
   template <typename Hash>
@@ -35,7 +39,7 @@ struct Frame {
                          frame.address, frame.function, frame.line);
   }
 
-  GPUPROF_FIELD_PLUS_ONE(1, uint32_t, caller) = kNoId;
+  GPUPROF_FIELD_PLUS_ONE(1, uint32_t, caller) = kNoId;  // Index of a Frame.
   GPUPROF_FIELD_PLUS_ONE(2, NameId, binary) = kNoId;
   GPUPROF_FIELD_PLUS_ONE(3, NameId, build_id) = kNoId;
   GPUPROF_FIELD(4, uint64_t, address) = 0;
@@ -43,11 +47,12 @@ struct Frame {
   GPUPROF_FIELD_PLUS_ONE(6, NameId, line) = kNoId;
 };
 
+// The call stack of a running thread, from the CPU sampler.
 struct StackSample {
   static constexpr bool kKeptWithTotals = true;  // See RecordChunk.
 
-  // When reading: its frames, outermost first.
-  [[nodiscard]] std::vector<const Frame*> Inwards() const {
+  // Returns the sample's frames, outermost first. Requires `frames`.
+  [[nodiscard]] std::vector<const Frame*> CallStack() const {
     std::vector<const Frame*> stack;
     for (uint32_t at = frame; at != kNoId; at = stack.back()->caller) {
       stack.push_back(&(*frames)[at]);
@@ -59,14 +64,18 @@ struct StackSample {
   Span span;
   GPUPROF_FIELD(3, uint32_t, tid) = 0;
   GPUPROF_FIELD_PLUS_ONE(4, NameId, thread_name) = kNoId;
-  GPUPROF_FIELD_PLUS_ONE(5, uint32_t, frame) = kNoId;
-  GPUPROF_FIELD(6, bool, cut) = false;
+  GPUPROF_FIELD_PLUS_ONE(5, uint32_t, frame) = kNoId;  // The innermost Frame.
+  GPUPROF_FIELD(6, bool, cut) = false;  // The outer frames are missing.
+  // How many sampling intervals the sample represents.
   GPUPROF_FIELD(7, uint32_t, count) = 1;
+  // The total length of those intervals, or 0 if unknown.
   GPUPROF_FIELD(8, int64_t, cpu_ns) = 0;
-  // Only the reader sets it. `frame` is then always one of these.
+  // The table that `frame` and Frame::caller index. Only the reader sets it,
+  // and `frame` is then always a valid index.
   std::shared_ptr<const std::vector<Frame>> frames;
 };
 
+// A call of a C library function that may block, such as read().
 struct OsCall {
   static constexpr bool kKeptWithTotals = true;  // See RecordChunk.
 
@@ -75,15 +84,19 @@ struct OsCall {
   GPUPROF_FIELD(4, uint32_t, tid) = 0;
 };
 
+// The hardware counters of one kernel launch or, if `kernel` is kNoId, of the
+// whole GPU during the span.
 struct HwCounterSample {
   static constexpr bool kKeptWithTotals = true;  // See RecordChunk.
 
   Span span;
   GPUPROF_FIELD(3, uint32_t, device) = kNoId;
   GPUPROF_FIELD_PLUS_ONE(4, NameId, kernel, kKernelName) = kNoId;
-  std::vector<std::pair<NameId, double>> values;
+  std::vector<std::pair<NameId, double>> values;  // By metric name.
 };
 
+// A result of PC sampling: how many samples found a warp of `kernel` stalled
+// for `reason` at the source line `line`.
 struct Stall {
   static constexpr bool kKeptWithTotals = true;  // See RecordChunk.
 

@@ -1,4 +1,6 @@
-// How PyTorch's operators are named in a trace.
+// Parses the NVTX range names that PyTorch gives its operators, such as
+//   "aten::mm, seq = 7, op_id = 9, sizes = [[2, 3], [3, 4]]"
+// In a trace, that operator is named "aten::mm [[2, 3], [3, 4]]".
 #ifndef GPUPROF_LIB_COMMON_FORMAT_PYTORCH_OPERATORS_H_
 #define GPUPROF_LIB_COMMON_FORMAT_PYTORCH_OPERATORS_H_
 
@@ -7,7 +9,7 @@
 
 namespace gpuprof::format {
 
-// As in PyTorch's own traces.
+// The label domain of operators. PyTorch's own traces use the same category.
 inline constexpr char kOperatorDomain[] = "cpu_op";
 
 // "aten::mm [[2, 3], [3, 4]]" becomes "aten::mm".
@@ -15,16 +17,15 @@ inline absl::string_view WithoutShapes(absl::string_view name) {
   return name.substr(0, name.find(" [["));
 }
 
-// PyTorch names its NVTX ranges like
-// "aten::mm, seq = 7, op_id = 9, sizes = [[2, 3], [3, 4]]". Below, `name` is
-// the part before the numbers, and `rest` all that follows it.
-inline constexpr absl::string_view kSequence = ", seq = ";
-inline constexpr absl::string_view kSizes = ", sizes = ";
+inline constexpr absl::string_view kSeqKey = ", seq = ";
+inline constexpr absl::string_view kSizesKey = ", sizes = ";
 
+// Returns the part of an NVTX range's name before ", seq = " or ", op_id = ".
+// The functions below call that part `name`, and the remainder `rest`.
 inline absl::string_view WithoutSerialNumbers(absl::string_view text) {
   for (size_t comma = text.find(','); comma != absl::string_view::npos;
        comma = text.find(',', comma + 1)) {
-    if (absl::StartsWith(text.substr(comma), kSequence) ||
+    if (absl::StartsWith(text.substr(comma), kSeqKey) ||
         absl::StartsWith(text.substr(comma), ", op_id = ")) {
       return text.substr(0, comma);
     }
@@ -32,18 +33,20 @@ inline absl::string_view WithoutSerialNumbers(absl::string_view text) {
   return text;
 }
 
-// The text does not tell operators from record_function(), and these two have
-// neither a namespace nor a place in autograd's sequence.
+// Whether the range is an operator and not a record_function() scope. The text
+// does not say, so this goes by an autograd sequence number or a namespace. The
+// operators "detach" and "record_param_comms" have neither.
 inline bool IsOperator(absl::string_view name, absl::string_view rest) {
-  return absl::StartsWith(rest, kSequence) || absl::StrContains(name, "::") ||
+  return absl::StartsWith(rest, kSeqKey) || absl::StrContains(name, "::") ||
          name == "detach" || name == "record_param_comms";
 }
 
-// Empty unless an input has a shape.
-inline absl::string_view ShapesIn(absl::string_view rest) {
-  const size_t at = rest.find(kSizes);
+// Returns the input shapes, such as "[[2, 3], [3, 4]]", or "" if no input has a
+// shape.
+inline absl::string_view ParseShapes(absl::string_view rest) {
+  const size_t at = rest.find(kSizesKey);
   if (at == absl::string_view::npos) return "";
-  rest.remove_prefix(at + kSizes.size());
+  rest.remove_prefix(at + kSizesKey.size());
   rest = rest.substr(0, rest.find_first_not_of("[], 0123456789"));
   return absl::StartsWith(rest, "[[") &&
                  rest.find_first_of("0123456789") != absl::string_view::npos

@@ -15,13 +15,13 @@ std::optional<RankList> RankList::Parse(absl::string_view text) {
   using Halves = std::pair<absl::string_view, absl::string_view>;
   RankList list;
   for (const absl::string_view item : absl::StrSplit(text, ',')) {
-    const auto [ends, step] =
+    const auto [bounds, step] =
         Halves(absl::StrSplit(item, absl::MaxSplits(':', 1)));
     const auto [first, last] =
-        Halves(absl::StrSplit(ends, absl::MaxSplits('-', 1)));
-    Run run = {.place = list.size_};
+        Halves(absl::StrSplit(bounds, absl::MaxSplits('-', 1)));
+    Run run = {.index = list.size_};
     if (!absl::SimpleAtoi(first, &run.first) ||
-        !absl::SimpleAtoi(absl::StrContains(ends, '-') ? last : first,
+        !absl::SimpleAtoi(absl::StrContains(bounds, '-') ? last : first,
                           &run.last) ||
         !absl::SimpleAtoi(absl::StrContains(item, ':') ? step : "1",
                           &run.step) ||
@@ -34,7 +34,7 @@ std::optional<RankList> RankList::Parse(absl::string_view text) {
   return list;
 }
 
-std::string RankList::TextOf(absl::Span<const uint32_t> ranks) {
+std::string RankList::Format(absl::Span<const uint32_t> ranks) {
   std::string text;
   for (size_t first = 0; first < ranks.size();) {
     const auto step_after = [ranks](size_t i) {
@@ -53,17 +53,17 @@ std::string RankList::TextOf(absl::Span<const uint32_t> ranks) {
   return text;
 }
 
-uint32_t RankList::operator[](uint64_t place) const {
+uint32_t RankList::operator[](uint64_t index) const {
   const Run& run = *std::prev(absl::c_partition_point(
-      runs_, [place](const Run& one) { return one.place <= place; }));
-  return run.first + (place - run.place) * run.step;
+      runs_, [index](const Run& other) { return other.index <= index; }));
+  return run.first + (index - run.index) * run.step;
 }
 
-std::optional<uint32_t> RankList::PlaceOf(uint32_t rank) const {
+std::optional<uint32_t> RankList::IndexOf(uint32_t rank) const {
   for (const Run& run : runs_) {
     if (rank >= run.first && rank <= run.last &&
         (rank - run.first) % run.step == 0) {
-      return run.place + (rank - run.first) / run.step;
+      return run.index + (rank - run.first) / run.step;
     }
   }
   return std::nullopt;

@@ -1,4 +1,5 @@
-// Lists of ranks as text: "0-3,8-14:2" is 0, 1, 2, 3, 8, 10, 12 and 14.
+// Converts between lists of ranks and their compact text form. For example,
+// "0-3,8-14:2" is 0, 1, 2, 3, 8, 10, 12 and 14.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_RANK_LIST_H_
 #define GPUPROF_LIB_COMMON_FORMAT_RANK_LIST_H_
 
@@ -12,20 +13,24 @@
 
 namespace gpuprof::format {
 
+// A parsed list. It stores the ranges without expanding them.
 class RankList {
  public:
+  // Returns std::nullopt if `text` is malformed.
   static std::optional<RankList> Parse(absl::string_view text);
-  // Keeps their order.
-  static std::string TextOf(absl::Span<const uint32_t> ranks);
+  // Returns the text for `ranks`, in the same order.
+  static std::string Format(absl::Span<const uint32_t> ranks);
 
   [[nodiscard]] uint64_t size() const { return size_; }
-  // `place` must be below the size.
-  [[nodiscard]] uint32_t operator[](uint64_t place) const;
-  [[nodiscard]] std::optional<uint32_t> PlaceOf(uint32_t rank) const;
+  // Returns the rank at `index`, which must be less than size().
+  [[nodiscard]] uint32_t operator[](uint64_t index) const;
+  // Returns the first position of `rank` in the list, if it is there.
+  [[nodiscard]] std::optional<uint32_t> IndexOf(uint32_t rank) const;
 
  private:
+  // One item of the list, "first-last:step".
   struct Run {
-    uint64_t place;  // Of its first.
+    uint64_t index;  // The position of `first` in the whole list.
     uint32_t first;
     uint32_t last;
     uint32_t step;

@@ -23,7 +23,8 @@ NameId SameName(NameId name) { return name; }
 template <typename Record>
 using SortedRows = std::vector<std::pair<int64_t, const Record*>>;
 
-// These overloads append the columns that have no single value in each row.
+// These overloads append the columns that GPUPROF_FIELD cannot declare, because
+// a row has a list or a nested message in them.
 void AppendListColumns(const auto& /*rows*/, Message& /*table*/) {}
 
 void AppendListColumns(const SortedRows<HwCounterSample>& rows,
@@ -44,7 +45,7 @@ void AppendListColumns(const SortedRows<HwCounterSample>& rows,
 void AppendListColumns(const SortedRows<NcclKernel>& rows, Message& table) {
   std::vector<CommEvent> events;
   events.reserve(rows.size());
-  for (const auto& [start_ns, row] : rows) events.push_back(row->exchange);
+  for (const auto& [start_ns, row] : rows) events.push_back(row->comm_event);
   table.Bytes(4, Encode(events, SameName).bytes());
 }
 
@@ -57,7 +58,8 @@ Message EncodeTable(const std::vector<Record>& rows) {
 
 template <Timed Record>
 Message EncodeTable(const std::vector<Record>& rows) {
-  // CUPTI promises no order, and in time order the deltas are smallest.
+  // CUPTI delivers records in no particular order. Sorting by time makes the
+  // deltas small.
   SortedRows<Record> sorted;
   sorted.reserve(rows.size());
   for (const Record& row : rows) sorted.emplace_back(row.span.start_ns, &row);
@@ -74,7 +76,7 @@ Message EncodeTable(const std::vector<Record>& rows) {
     __builtin_prefetch(sorted[std::min(i + 4, sorted.size() - 1)].second);
     spans.AddRow(start.Next(start_ns), row->span.duration_ns,
                  correlation.Next(row->span.correlation));
-    if constexpr (InStream<Record>) streams.Add(row->place);
+    if constexpr (InStream<Record>) streams.Add(row->stream_id);
     columns.Add(*row);
   }
   Message table = columns.Encode(Message()
@@ -91,7 +93,7 @@ void RecordChunk::Add(const OpenWork& work) {
   // A kernel that hangs for a day is repeated in every chunk. If the bounds
   // reached back to its start, a reader would load all those chunks at once.
   ExtendBounds(work.provisional ? Span{work.span.end_ns()} : work.span);
-  Mark(had_work_, work.place.device);
+  Mark(had_work_, work.stream_id.device);
   tables_.open_work.push_back(work);
   if (!work.provisional) ++records_;
 }

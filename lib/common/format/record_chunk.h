@@ -21,22 +21,26 @@
 
 namespace gpuprof::format {
 
+// Collects records, encodes them in Finish(), and is reused after Clear(). Not
+// thread-safe.
 class RecordChunk {
  public:
-  // From now on, API calls, kernels and copies are only summed by name, and
-  // CUDA's other timed records are dropped. Samples and counters are kept.
+  // After this call, API calls, kernels and copies are only summed by name, and
+  // CUDA's other timed records are dropped. Records that declare
+  // kKeptWithTotals, such as samples and counters, are still kept.
   void KeepOnlyTotals() { totals_only_ = true; }
 
-  // The id is valid until Clear().
+  // Returns the chunk's id for `name`, which is valid until Clear().
   NameId Intern(absl::string_view name) { return names_.Intern(name); }
 
   // Takes any kind of record that record_kinds.h lists.
   template <typename Record>
   void Add(const Record& record) {
     ++records_;
-    if constexpr (IsGpuWork<Record>) Mark(had_work_, record.place.device);
-    if constexpr (std::is_same_v<Record, Context>)
+    if constexpr (IsGpuWork<Record>) Mark(had_work_, record.stream_id.device);
+    if constexpr (std::is_same_v<Record, Context>) {
       Mark(had_context_, record.device);
+    }
     if constexpr (Timed<Record>) {
       const Span& span = record.span;
       if (span.start_ns != 0) ExtendBounds(span);
@@ -57,11 +61,14 @@ class RecordChunk {
   void Add(const OpenWork& work);
   void Add(const NamedOpenWork& named);
   void Add(const Sample& sample);
-  // Returns the frame's row, which equal frames share, until Clear().
+  // Returns the frame's row in the chunk's table of frames, which is valid
+  // until Clear(). Equal frames share a row.
   uint32_t AddFrame(const Frame& frame);
+  // Sets the description that accompanies the telemetry samples of a GPU.
   void Describe(const PhysicalGpu& gpu) { telemetry_.Describe(gpu); }
 
-  // These two cover this chunk and all earlier ones.
+  // Whether this chunk or an earlier one has a context, or GPU work, on
+  // `device`.
   [[nodiscard]] bool HasHadContext(uint32_t device) const {
     return device < had_context_.size() && had_context_[device];
   }
@@ -69,12 +76,14 @@ class RecordChunk {
     return device < had_work_.size() && had_work_[device];
   }
 
+  // The number of records that have been added since Clear().
   [[nodiscard]] uint64_t records() const { return records_; }
   // Estimates the encoded size of what has been added, in bytes.
   [[nodiscard]] size_t size() const {
     return bytes_ + totals_.size() + names_.fields().bytes().size();
   }
 
+  // Encodes the chunk. `devices` lists all devices that are known so far.
   [[nodiscard]] ChunkBody Finish(absl::Span<const Device> devices) const;
   // Starts the next chunk, and keeps the tables' memory for it.
   void Clear();
@@ -82,7 +91,7 @@ class RecordChunk {
  private:
   using DeviceSet = std::bitset<256>;
 
-  // The encoded size of a row's Span and StreamId.
+  // The approximate encoded size of a row's Span and StreamId.
   static constexpr size_t kTypicalSpanBytes = 12;
 
   static void Mark(DeviceSet& devices, uint32_t device) {
@@ -93,7 +102,8 @@ class RecordChunk {
     bounds_.last_ns = std::max(bounds_.last_ns, span.end_ns());
   }
 
-  // Returns false if the record is kept whole even after KeepOnlyTotals().
+  // Adds the record to the totals, if its kind has any. Returns false if the
+  // record must also be stored after KeepOnlyTotals().
   template <typename Record>
   bool AddToTotals(const Record& record) {
     const auto add = [&](Total::Kind kind, NameId name, uint64_t bytes = 0) {
@@ -112,7 +122,7 @@ class RecordChunk {
   ChunkNames names_;
   Bounds bounds_;
   uint64_t records_ = 0;
-  size_t bytes_ = 0;
+  size_t bytes_ = 0;  // The estimated encoded size of the records.
   RecordTables<std::vector> tables_;
   absl::flat_hash_map<Frame, uint32_t> frame_rows_;
   TableEncoder frames_;

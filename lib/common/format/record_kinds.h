@@ -1,11 +1,12 @@
-// The one list of the kinds of record that a RecordChunk holds. From it come
-// the chunk's tables, their encoding and decoding, the reader's delivery in
+// The single list of the record types that a RecordChunk holds. It generates
+// the chunk's tables, their encoding and decoding, the reader's dispatch in
 // time order, the methods of reader::Visitor, and the export to gpuprof's own
 // format.
 //
 // An entry is X(struct, field of GpuEvents in proto/trace.proto, that field's
-// number, last required column). The reader takes a later column that is absent
-// for zeros, because older traces lack it. A new column never changes an entry.
+// number, last required column). If a later column is absent, as it is in older
+// traces, the reader fills it with zeros. So adding a column never changes an
+// entry.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_RECORD_KINDS_H_
 #define GPUPROF_LIB_COMMON_FORMAT_RECORD_KINDS_H_
 
@@ -44,7 +45,7 @@ namespace gpuprof::format {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments form declarations.
 
-// The entry of one kind of record.
+// Gives templates access to a record type's entry in the list.
 template <typename Record>
 struct RecordKind;
 
@@ -76,14 +77,17 @@ void ForEachTable(auto& tables, auto visit) {
 
 // NOLINTEND(bugprone-macro-parentheses)
 
+// A record that has a start time and a duration.
 template <typename Record>
 concept Timed = requires(Record record) {
   record.span;
 };
+// A record that belongs to a GPU stream.
 template <typename Record>
 concept InStream = requires(Record record) {
-  record.place;
+  record.stream_id;
 };
+// A Kernel, Copy or GraphLaunch.
 template <typename Record>
 concept IsGpuWork = requires(Record record) {
   record.graph;

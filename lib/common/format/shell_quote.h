@@ -1,4 +1,4 @@
-// Makes one word of any text, for a POSIX shell.
+// Quotes text so that a POSIX shell reads it as a single word.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_SHELL_QUOTE_H_
 #define GPUPROF_LIB_COMMON_FORMAT_SHELL_QUOTE_H_
 

@@ -1,5 +1,6 @@
-// The sources of records, as a trace names them. Every chunk lists the state of
-// each source, so that a reader can say why some records are absent.
+// The names and states of the sources of records, such as CUPTI. Every chunk
+// lists the state of each source, so that a reader can say why some records are
+// absent.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_SOURCE_STATUS_H_
 #define GPUPROF_LIB_COMMON_FORMAT_SOURCE_STATUS_H_
 
@@ -18,8 +19,8 @@ inline constexpr char kOsSource[] = "os";
 inline constexpr char kMetricsSource[] = "metrics";
 inline constexpr char kGpuSampleSource[] = "gpu-samples";
 inline constexpr char kPcSampleSource[] = "pc-samples";
-// The option gpu_detail turns these two off: all CUDA calls at "kernels", and
-// the records that only "full" has at the two lower levels.
+// The option gpu_detail turns these two off. "cuda-calls" is off at the level
+// "kernels", and "cuda-details" at both levels below "full".
 inline constexpr char kCudaCallSource[] = "cuda-calls";
 inline constexpr char kCudaDetailSource[] = "cuda-details";
 // Not a source of records. Its state is kFailed once a write has failed.
@@ -29,10 +30,10 @@ inline constexpr char kDiskSource[] = "disk";
 // not have to test for it by name.
 struct SourceDescriptor {
   std::string_view name;
-  // What warnings call its records. If empty, they say "NAME activity".
+  // What warnings call the source's records. The default is "NAME activity".
   std::string_view subject = {};
   bool records_gpu_work = false;
-  // Whether its status says what went wrong with the recording of GPU work.
+  // Whether the source's status explains problems with recording GPU work.
   bool reports_gpu_problems = false;
 };
 
@@ -46,6 +47,7 @@ inline constexpr SourceDescriptor kSourceDescriptors[] = {
     {kPcSampleSource, "the GPU's counter data"},
     {kDiskSource, "the trace"}};
 
+// Returns the descriptor of the source `name`, or a default descriptor.
 constexpr SourceDescriptor DescribeSource(std::string_view name) {
   for (const SourceDescriptor& source : kSourceDescriptors) {
     if (source.name == name) return source;
@@ -56,16 +58,16 @@ constexpr SourceDescriptor DescribeSource(std::string_view name) {
 enum class SourceState {
   kUnknown,
   kRecording,
-  kOff,
-  kUnavailable,
-  kFailed,
+  kOff,          // Turned off by an option.
+  kUnavailable,  // The source could not start.
+  kFailed,       // The source started, and failed later.
   kLast = kFailed
 };
 
 struct SourceStatus {
   GPUPROF_FIELD(1, std::string, name);
   GPUPROF_FIELD(2, SourceState, state) = SourceState::kUnknown;
-  GPUPROF_FIELD(3, std::string, detail);
+  GPUPROF_FIELD(3, std::string, detail);  // Explains the state.
 
   bool operator==(const SourceStatus&) const = default;
 };

@@ -1,4 +1,5 @@
-// A hash that is the same in every process and every run, unlike Abseil's.
+// A hash function that gives the same result in every process and every run,
+// which absl::Hash does not. It derives ids on which ranks must agree.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_STABLE_HASH_H_
 #define GPUPROF_LIB_COMMON_FORMAT_STABLE_HASH_H_
 
@@ -6,6 +7,7 @@
 
 namespace gpuprof::format {
 
+// Combines two ids into one. The order of the arguments matters.
 constexpr uint64_t MixIds(uint64_t first, uint64_t second) {
   uint64_t mixed = first * 0x9E3779B97F4A7C15 + second + 1;
   mixed = (mixed ^ mixed >> 31) * 0xBF58476D1CE4E5B9;

@@ -15,39 +15,36 @@ constexpr MetricInfo kMetrics[] = {
     {kEncoder, "encoder", kShare, "Use of the video encoder"},
     {kDecoder, "decoder", kShare, "Use of the video decoder"},
     {kGraphicsActive, "engine_active", kShare,
-     "Time in which the compute or graphics engine worked"},
-    {kSmActive, "sm_active", kShare, "Multiprocessors that had a warp"},
-    {kSmOccupancy, "sm_occupancy", kShare, "Resident warps, of the most"},
-    {kTensorActive, "tensor_active", kShare,
-     "Cycles with tensor cores at work"},
-    {kDramActive, "dram_active", kShare, "Memory bandwidth, of the peak"},
+     "Time in which the compute or graphics engine was active"},
+    {kSmActive, "sm_active", kShare, "SMs that had an active warp"},
+    {kSmOccupancy, "sm_occupancy", kShare, "Resident warps / maximum"},
+    {kTensorActive, "tensor_active", kShare, "Cycles with tensor cores active"},
+    {kDramActive, "dram_active", kShare, "Memory bandwidth used / peak"},
     {kMemoryUsed, "memory_used", kBytes, "Memory in use by all processes"},
     {kMemoryFree, "memory_free", kBytes, "Free memory"},
     {kMemoryReserved, "memory_reserved", kBytes,
-     "Memory that the driver keeps"},
-    {kMemoryTotal, "memory_total", kBytes, "All memory"},
+     "Memory reserved by the driver"},
+    {kMemoryTotal, "memory_total", kBytes, "Total memory"},
     {kPower, "power", kWatts, "Power drawn"},
-    {kPowerLimit, "power_limit", kWatts, "The limit in force"},
+    {kPowerLimit, "power_limit", kWatts, "Enforced power limit"},
     {kEnergy, "energy", kJoules, "Energy used"},
-    {kTemperature, "temperature", kCelsius, "Temperature of the chip"},
-    {kMemoryTemperature, "memory_temperature", kCelsius,
-     "Temperature of the memory"},
-    {kSmClock, "sm_clock", kMegahertz, "Clock of the multiprocessors"},
-    {kMemoryClock, "memory_clock", kMegahertz, "Clock of the memory"},
-    {kMaxSmClock, "max_sm_clock", kMegahertz,
-     "Highest clock of the multiprocessors"},
-    {kThrottled, "throttled", kFlag, "Slowed by power, heat or the hardware"},
+    {kTemperature, "temperature", kCelsius, "GPU temperature"},
+    {kMemoryTemperature, "memory_temperature", kCelsius, "Memory temperature"},
+    {kSmClock, "sm_clock", kMegahertz, "SM clock"},
+    {kMemoryClock, "memory_clock", kMegahertz, "Memory clock"},
+    {kMaxSmClock, "max_sm_clock", kMegahertz, "Maximum SM clock"},
+    {kThrottled, "throttled", kFlag, "Throttled by power, heat or hardware"},
     {kThrottledByPower, "throttled_by_power", kFlag,
-     "Slowed by the power limit"},
-    {kThrottledByHeat, "throttled_by_heat", kFlag, "Slowed by heat"},
+     "Throttled by the power limit"},
+    {kThrottledByHeat, "throttled_by_heat", kFlag, "Throttled by heat"},
     {kThrottledByHardware, "throttled_by_hardware", kFlag,
-     "Slowed by the hardware's own brake"},
+     "Hardware slowdown or power brake"},
     {kPcieSent, "pcie_sent", kBytesPerSecond, "Sent over PCIe"},
     {kPcieReceived, "pcie_received", kBytesPerSecond, "Received over PCIe"},
     {kNvlinkSent, "nvlink_sent", kBytesPerSecond, "Sent over NVLink"},
     {kNvlinkReceived, "nvlink_received", kBytesPerSecond,
      "Received over NVLink"},
-    {kPcieReplays, "pcie_replays", kCount, "Packets that PCIe has sent again"},
+    {kPcieReplays, "pcie_replays", kCount, "Retransmitted PCIe packets"},
     {kEccCorrected, "ecc_corrected", kCount,
      "Memory errors corrected since the driver was loaded"},
     {kEccUncorrected, "ecc_uncorrected", kCount,
@@ -56,15 +53,14 @@ constexpr MetricInfo kMetrics[] = {
      "Rows of memory remapped for corrected errors"},
     {kRowsUncorrectable, "rows_uncorrectable", kCount,
      "Rows of memory remapped for errors that were not corrected"},
-    {kRowsPending, "rows_pending", kFlag, "A remapping waits for a reset"},
-    {kRowsFailed, "rows_failed", kFlag, "A remapping has failed"},
-    {kXid, "xid", kCode, "An error that the driver reported"},
+    {kRowsPending, "rows_pending", kFlag, "Row remapping awaits a GPU reset"},
+    {kRowsFailed, "rows_failed", kFlag, "Row remapping has failed"},
+    {kXid, "xid", kCode, "Xid error that the driver reported"},
     {kLost, "lost", kFlag, "The driver cannot reach the GPU"},
-    {kCpu, "cpu", kShare, "Use of all the host's processors"},
-    {kIoWait, "io_wait", kShare, "Processors idle, and waiting for a disk"},
-    {kHostMemoryUsed, "host_memory_used", kBytes,
-     "Memory that is not available"},
-    {kHostMemoryTotal, "host_memory_total", kBytes, "All of the host's memory"},
+    {kCpu, "cpu", kShare, "Utilization of all host CPUs"},
+    {kIoWait, "io_wait", kShare, "CPU time idle, waiting for disk I/O"},
+    {kHostMemoryUsed, "host_memory_used", kBytes, "Host memory in use"},
+    {kHostMemoryTotal, "host_memory_total", kBytes, "Total host memory"},
     {kDiskRead, "disk_read", kBytesPerSecond, "Read from local disks"},
     {kDiskWritten, "disk_written", kBytesPerSecond, "Written to local disks"},
     {kNetworkReceived, "network_received", kBytesPerSecond,
@@ -73,6 +69,7 @@ constexpr MetricInfo kMetrics[] = {
      "Sent by network cards, without RDMA"},
 };
 
+// InfoOf() requires kMetrics to be in the order of the enum.
 static_assert([] {
   size_t number = 0;
   for (const MetricInfo& info : kMetrics) {
@@ -85,7 +82,7 @@ static_assert([] {
 
 absl::Span<const MetricInfo> AllMetrics() { return kMetrics; }
 
-double MetricInfo::steps() const {
+double MetricInfo::scale() const {
   if (unit == kShare || unit == kFlag) return 1e6;
   return unit == kWatts || unit == kJoules || unit == kCelsius ? 1e3 : 1;
 }
@@ -97,6 +94,8 @@ absl::string_view MetricInfo::unit_name() const {
 }
 
 void Sample::SetThrottling(uint64_t reasons) {
+  // The bits are nvmlClocksThrottleReason values: 0x04 SwPowerCap, 0x20 and
+  // 0x40 Sw/HwThermalSlowdown, 0x08 HwSlowdown and 0x80 HwPowerBrakeSlowdown.
   const bool power = (reasons & 0x04) != 0;
   const bool heat = (reasons & 0x60) != 0;
   const bool hardware = (reasons & 0x88) != 0;

@@ -1,5 +1,6 @@
-// What is sampled of GPUs and of the host. proto/trace.proto explains the
-// fields.
+// Telemetry: periodic samples of GPU metrics from NVML and of host metrics from
+// the kernel, and the description of the sampled GPUs. proto/trace.proto is the
+// reference for the fields.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_TELEMETRY_H_
 #define GPUPROF_LIB_COMMON_FORMAT_TELEMETRY_H_
 
@@ -15,9 +16,10 @@
 namespace gpuprof::format {
 
 inline constexpr char kTelemetrySource[] = "telemetry";
-// Stands for a board's index.
+// The GPU index of samples that describe the host.
 inline constexpr uint32_t kHostIndex = kNoId;
 
+// The values are stored in traces. telemetry.cc gives each metric's meaning.
 enum class Metric : uint8_t {
   kUnknown,
   kUtilization,
@@ -58,7 +60,7 @@ enum class Metric : uint8_t {
   kRowsFailed,
   kXid,
   kLost,
-  // Of the host.
+  // Metrics of the host.
   kCpu,
   kIoWait,
   kHostMemoryUsed,
@@ -70,7 +72,7 @@ enum class Metric : uint8_t {
 };
 
 enum class MetricUnit : uint8_t {
-  kShare,  // From 0 to 1.
+  kShare,  // A fraction from 0 to 1.
   kBytes,
   kBytesPerSecond,
   kWatts,
@@ -79,27 +81,30 @@ enum class MetricUnit : uint8_t {
   kMegahertz,
   kCount,
   kFlag,  // 0 or 1.
-  kCode,
+  kCode,  // An error code.
 };
 
+// The description of a Metric.
 struct MetricInfo {
-  // The file holds a whole number of these parts of the unit.
-  [[nodiscard]] double steps() const;
+  // The file stores round(value * scale()).
+  [[nodiscard]] double scale() const;
   [[nodiscard]] absl::string_view unit_name() const;
-  [[nodiscard]] bool of_host() const { return metric >= Metric::kCpu; }
+  [[nodiscard]] bool is_host_metric() const { return metric >= Metric::kCpu; }
 
   Metric metric;
-  absl::string_view key;
+  absl::string_view key;  // The metric's name in reports and options.
   MetricUnit unit;
   absl::string_view meaning;
 };
 
-// All but kUnknown.
+// Returns every metric except kUnknown, in the order of the enum.
 absl::Span<const MetricInfo> AllMetrics();
+// `metric` must not be kUnknown.
 inline const MetricInfo& InfoOf(Metric metric) {
   return AllMetrics()[static_cast<size_t>(metric) - 1];
 }
 
+// A GPU's PCIe link, or one of its NVLinks. A property that is 0 is unknown.
 struct Link {
   enum Kind : uint8_t { kUnknown, kPcie, kNvlink };
 
@@ -108,58 +113,62 @@ struct Link {
   Kind kind = kUnknown;
   uint32_t number = 0;
   bool up = false;
-  std::string peer;
-  uint64_t peak_bytes_per_s = 0;
+  std::string peer;               // "GPU 3", "switch", "host", or a PCI bus id.
+  uint64_t peak_bytes_per_s = 0;  // In each direction.
   uint32_t generation = 0;
   uint32_t width = 0;
   uint32_t max_generation = 0;
   uint32_t max_width = 0;
 };
 
+// Another GPU in the same host.
 struct Neighbour {
   void Serialize(auto& archive) { archive(index, distance); }
 
   bool operator==(const Neighbour&) const = default;
 
-  uint32_t index = 0;
-  uint32_t distance = 0;
+  uint32_t index = 0;     // Its PhysicalGpu::index.
+  uint32_t distance = 0;  // The nvmlGpuTopologyLevel_t between the two GPUs.
 };
 
-// A whole GPU as its driver knows it, whatever CUDA shows of it.
+// A physical GPU as NVML reports it, whether or not it is visible to CUDA.
 struct PhysicalGpu {
   bool operator==(const PhysicalGpu&) const = default;
 
-  uint32_t index = 0;
+  uint32_t index = 0;  // The NVML index, which is not a Device::id.
   std::string uuid;
   std::string name;
   std::string bus_id;
-  std::string driver;
-  std::vector<uint32_t> devices;
+  std::string driver;             // The driver's version.
+  std::vector<uint32_t> devices;  // The GPU's Device::ids in this process.
   std::vector<Link> links;
   std::vector<Neighbour> neighbours;
 };
 
+// The metrics of one GPU, or of the host, at one time.
 struct Sample {
   struct Value {
     Metric metric = Metric::kUnknown;
-    uint32_t link = kNoId;  // Of one NVLink.
+    uint32_t link = kNoId;  // An NVLink's number, or kNoId for the whole GPU.
     double number = 0;
   };
 
   void Set(Metric metric, double number, uint32_t link = kNoId) {
     values.push_back({metric, link, number});
   }
-  // From NVML's bits for why the clocks are lowered.
+  // Sets the kThrottled metrics from NVML's bitmask of clock throttle reasons.
   void SetThrottling(uint64_t reasons);
 
-  // The last, since there may be several Xids.
+  // Returns the metric's value for the whole GPU. If there are several, as
+  // there may be for kXid, returns the last.
   [[nodiscard]] std::optional<double> operator[](Metric metric) const;
-  // In its span: by the board's own count, or else by its power.
+  // Returns the energy used during the span: from the GPU's energy counter if
+  // available, and otherwise power * duration.
   [[nodiscard]] std::optional<double> Joules() const;
 
-  // It was taken at the end, and the one before it at the start.
+  // The time from the previous sample to this one.
   Span span;
-  uint32_t board = kHostIndex;
+  uint32_t gpu_index = kHostIndex;  // A PhysicalGpu::index.
   std::vector<Value> values;
 };
 

@@ -6,20 +6,20 @@
 namespace gpuprof::format {
 namespace {
 
-Message EncodeBoard(const PhysicalGpu& board) {
+Message EncodeGpu(const PhysicalGpu& gpu) {
   Message out;
-  out.Bytes(1, board.uuid)
-      .Bytes(2, board.name)
-      .Bytes(3, board.bus_id)
-      .Bytes(4, board.driver);
+  out.Bytes(1, gpu.uuid)
+      .Bytes(2, gpu.name)
+      .Bytes(3, gpu.bus_id)
+      .Bytes(4, gpu.driver);
   Columns<1> devices;
-  for (const uint32_t device : board.devices) devices.AddRow(device);
+  for (const uint32_t device : gpu.devices) devices.AddRow(device);
   Columns<2> neighbours;
-  for (const auto& [index, distance] : board.neighbours) {
+  for (const auto& [index, distance] : gpu.neighbours) {
     neighbours.AddRow(index, distance);
   }
   out = neighbours.Encode(6, devices.Encode(5, std::move(out)));
-  for (const Link& link : board.links) {
+  for (const Link& link : gpu.links) {
     out.PresentBytes(8, Message()
                             .Number(1, link.kind)
                             .Number(2, link.number)
@@ -38,18 +38,18 @@ Message EncodeBoard(const PhysicalGpu& board) {
 }  // namespace
 
 size_t TelemetryTable::Add(const Sample& sample) {
-  // So that no difference overflows.
-  constexpr double kLargest = 0x1p61;
-  Track& track = tracks_[sample.board];
+  // Values are clamped so that the delta between two of them cannot overflow.
+  constexpr double kMaxValue = 0x1p61;
+  Track& track = tracks_[sample.gpu_index];
   size_t bytes = track.times.AddRow(ZigZag(sample.span.start_ns - track.end_ns),
                                     sample.span.duration_ns);
   track.end_ns = sample.span.end_ns();
   for (const auto& [metric, link, number] : sample.values) {
     Series& series = track.series[{metric, link}];
-    const double steps =
-        std::clamp(number * InfoOf(metric).steps(), -kLargest, kLargest);
+    const double scaled =
+        std::clamp(number * InfoOf(metric).scale(), -kMaxValue, kMaxValue);
     bytes += series.columns.AddRow(series.row.Next(track.rows),
-                                   series.value.Next(std::llround(steps)));
+                                   series.value.Next(std::llround(scaled)));
   }
   ++track.rows;
   return bytes;
@@ -59,8 +59,8 @@ Message TelemetryTable::Encode() const {
   Message all;
   for (const auto& [index, track] : tracks_) {
     Message out = track.times.Encode(3, Message().Number(1, index));
-    if (const auto board = boards_.find(index); board != boards_.end()) {
-      out.PresentBytes(2, EncodeBoard(board->second).bytes());
+    if (const auto gpu = gpus_.find(index); gpu != gpus_.end()) {
+      out.PresentBytes(2, EncodeGpu(gpu->second).bytes());
     }
     for (const auto& [key, series] : track.series) {
       Message head;

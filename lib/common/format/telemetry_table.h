@@ -1,4 +1,5 @@
-// Encodes the Telemetry of one chunk.
+// Encodes the telemetry samples of one RecordChunk, as one Telemetry message of
+// proto/trace.proto for each GPU and one for the host.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_TELEMETRY_TABLE_H_
 #define GPUPROF_LIB_COMMON_FORMAT_TELEMETRY_TABLE_H_
 
@@ -13,28 +14,35 @@ namespace gpuprof::format {
 
 class TelemetryTable {
  public:
-  // It stands in every chunk that has samples of it.
-  void Describe(const PhysicalGpu& board) { boards_[board.index] = board; }
-  // Returns the number of bytes that it took.
+  // Sets a GPU's description, which is repeated in every chunk that has samples
+  // of that GPU.
+  void Describe(const PhysicalGpu& gpu) { gpus_[gpu.index] = gpu; }
+  // Returns the encoded size of the sample, in bytes.
   size_t Add(const Sample& sample);
 
+  // Returns the encoded field GpuEvents.telemetry.
   [[nodiscard]] Message Encode() const;
+  // Starts the next chunk. The descriptions are kept.
   void ClearSamples() { tracks_.clear(); }
 
  private:
+  // The values of one metric, each with the row of its sample.
   struct Series {
     Delta row;
     Delta value;
     Columns<2> columns;
   };
+  // The samples of one GPU, or of the host.
   struct Track {
     int64_t rows = 0;
-    int64_t end_ns = 0;
+    int64_t end_ns = 0;  // The end of the latest sample.
     Columns<2> times;
+    // By metric and link.
     std::map<std::pair<Metric, uint32_t>, Series> series;
   };
 
-  std::map<uint32_t, PhysicalGpu> boards_;
+  // Both are keyed by GPU index.
+  std::map<uint32_t, PhysicalGpu> gpus_;
   std::map<uint32_t, Track> tracks_;
 };
 

@@ -1,4 +1,6 @@
-// The schema's Totals: what a rank keeps in place of its events.
+// Totals are the aggregates that a rank records instead of individual events
+// when the option detail_ranks excludes it. proto/trace.proto is the reference
+// for the fields.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_TOTALS_H_
 #define GPUPROF_LIB_COMMON_FORMAT_TOTALS_H_
 
@@ -14,76 +16,81 @@
 
 namespace gpuprof::format {
 
+// The aggregate of the events of one kind and name that ended during a chunk.
 struct Total {
   enum class Kind : uint8_t {
     kUnknown,
     kScope,
     kRange,
     kCommEvent,
-    kCall,
+    kCall,  // An ApiCall.
     kKernel,
-    kCopy,
+    kCopy,  // `name` holds a CopyKind instead of a name.
     kLast = kCopy
   };
 
-  static Total OfPolls(const CommEvent& polls) {
+  // Converts an event that CommEvent::Polls made.
+  static Total FromPolls(const CommEvent& polls) {
     return {.kind = Kind::kCommEvent,
             .count = polls.poll_count(),
             .total_ns = polls.poll_ns(),
-            .exchange = polls};
+            .comm_event = polls};
   }
   [[nodiscard]] bool is_polls() const {
-    return kind == Kind::kCommEvent && exchange.kind == CommEvent::Kind::kPolls;
+    return kind == Kind::kCommEvent &&
+           comm_event.kind == CommEvent::Kind::kPolls;
   }
 
-  void Add(int64_t ns, uint64_t moved = 0) {
+  // Adds one event that took `ns` and transferred `size_bytes`.
+  void Add(int64_t ns, uint64_t size_bytes = 0) {
     min_ns = count++ == 0 ? ns : std::min(min_ns, ns);
     max_ns = std::max(max_ns, ns);
     total_ns += ns;
-    bytes += moved;
+    bytes += size_bytes;
   }
 
   Kind kind = Kind::kUnknown;
   NameId name = 0;
-  uint32_t parent = kNoId;
+  uint32_t parent = kNoId;  // The row of the enclosing scope.
   uint64_t count = 0;
   int64_t total_ns = 0;
-  int64_t self_ns = 0;
+  int64_t self_ns = 0;  // total_ns minus the time in child scopes.
   int64_t min_ns = 0;
   int64_t max_ns = 0;
   uint64_t bytes = 0;
-  CommEvent exchange;
-  bool of_openmp = false;  // Only the reader sets it.
+  CommEvent comm_event;    // For kCommEvent: what the events have in common.
+  bool is_openmp = false;  // Only the reader sets it.
 };
 
+// Accumulates and encodes the totals of one chunk.
 class TotalsTable {
  public:
   TotalsTable() = default;
-  // Only to encode them.
+  // Wraps existing rows for Encode(). RowOf() does not find these rows.
   explicit TotalsTable(std::vector<Total> rows) : rows_(std::move(rows)) {}
 
-  // Both add the row if it is new.
+  // Returns the row for this kind, name and parent, and adds it if it is new.
   uint32_t RowOf(Total::Kind kind, NameId name, uint32_t parent = kNoId);
-  // Those with a time are summed apart from those without.
-  uint32_t RowOf(const CommEvent& exchange, uint32_t parent, bool timed);
+  // The same for a communication event. Events whose duration is known
+  // (`timed`) get a different row from those without a duration.
+  uint32_t RowOf(const CommEvent& comm_event, uint32_t parent, bool timed);
 
   Total& operator[](uint32_t row) { return rows_[row]; }
-  // Roughly that of the message.
+  // Estimates the encoded size, in bytes.
   [[nodiscard]] size_t size() const { return 24 * rows_.size(); }
 
-  // `in_chunk` turns a name into the chunk's number for it.
+  // `map_name` translates a row's name into the chunk's id for that name.
   [[nodiscard]] Message Encode(
-      absl::FunctionRef<NameId(NameId)> in_chunk) const;
+      absl::FunctionRef<NameId(NameId)> map_name) const;
 
  private:
-  using ExchangeKey =
-      std::tuple<uint32_t, bool, CommEvent::Kind, Collective, NameId, uint32_t,
-                 uint32_t, uint64_t, uint64_t>;
+  using CommKey = std::tuple<uint32_t, bool, CommEvent::Kind, Collective,
+                             NameId, uint32_t, uint32_t, uint64_t, uint64_t>;
 
   std::vector<Total> rows_;
   absl::flat_hash_map<std::tuple<Total::Kind, NameId, uint32_t>, uint32_t>
-      named_;
-  absl::flat_hash_map<ExchangeKey, uint32_t> exchanges_;
+      named_rows_;
+  absl::flat_hash_map<CommKey, uint32_t> comm_rows_;
 };
 
 }  // namespace gpuprof::format

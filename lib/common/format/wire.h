@@ -1,5 +1,6 @@
-// As much of protobuf's wire format as proto/trace.proto needs. The recorder
-// cannot link libprotobuf, which would clash with the host program's own.
+// A minimal protobuf encoder, with just the features that proto/trace.proto
+// needs. The recorder cannot link libprotobuf, which would clash with the host
+// program's own copy.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_WIRE_H_
 #define GPUPROF_LIB_COMMON_FORMAT_WIRE_H_
 
@@ -16,7 +17,7 @@ namespace gpuprof::format {
 
 inline constexpr size_t kMaxVarintBytes = 10;
 
-// Returns the end of what it wrote.
+// Writes at most kMaxVarintBytes to `out`, and returns the end of the varint.
 inline char* PutVarint(uint64_t value, char* out) {
   while (value >= 0x80) {
     *out++ = static_cast<char>(value | 0x80);
@@ -34,21 +35,23 @@ inline void AppendVarint(uint64_t value, std::string& out) {
   out.push_back(static_cast<char>(value));
 }
 
+// Appends a little-endian fixed64.
 inline void AppendFixed(uint64_t bits, std::string& out) {
   for (int byte = 0; byte < 8; ++byte) {
     out.push_back(static_cast<char>(bits >> 8 * byte));
   }
 }
 
-// The form in which a sint64 is stored.
+// Protobuf's zigzag encoding, in which sint32 and sint64 values are stored.
 inline uint64_t ZigZag(int64_t value) {
   return (static_cast<uint64_t>(value) << 1) ^
          static_cast<uint64_t>(value >> 63);
 }
 
-// Turns a column's values into the sint64 differences that are stored.
+// Delta-encodes the values of one sint64 column.
 class Delta {
  public:
+  // Returns ZigZag(value - previous value).
   uint64_t Next(int64_t value) {
     return ZigZag(value - std::exchange(previous_, value));
   }
@@ -57,39 +60,42 @@ class Delta {
   int64_t previous_ = 0;
 };
 
-// A message being written. Like proto3, it leaves out what is zero or empty.
+// Builds a serialized protobuf message. As in proto3, fields that are zero or
+// empty are omitted, except by the methods whose names start with Present.
 class Message {
  public:
+  // Appends a varint field.
   Message& Number(int field, uint64_t value) {
     return value == 0 ? *this : PresentNumber(field, value);
   }
   Message& Flag(int field, bool value) { return Number(field, value ? 1 : 0); }
-  // For an `optional` field, whose zero counts.
+  // For an `optional` field, which is written even if it is zero.
   Message& PresentNumber(int field, uint64_t value) {
     AppendVarint(static_cast<uint64_t>(field) << 3, bytes_);
     AppendVarint(value, bytes_);
     return *this;
   }
 
-  // A fixed64, or the bits of a double.
+  // Appends a fixed64, or the bits of a double.
   Message& Fixed(int field, uint64_t bits) {
     AppendVarint(static_cast<uint64_t>(field) << 3 | 1, bytes_);
     AppendFixed(bits, bytes_);
     return *this;
   }
 
-  // Text, a packed column or a nested message.
+  // Appends a string, a packed column or a nested message.
   Message& Bytes(int field, absl::string_view value) {
     return value.empty() ? *this : PresentBytes(field, value);
   }
-  // For an element of a repeated field, which counts even when empty.
+  // For an element of a repeated field, which is written even if it is empty.
   Message& PresentBytes(int field, absl::string_view value) {
     bytes_.append(Key(field, value.size())).append(value.data(), value.size());
     return *this;
   }
 
-  // A nested message of `head` and then these columns, numbered from `first`.
-  // They may be large, and are copied only once.
+  // Appends a nested message that consists of `head` followed by `columns`,
+  // whose field numbers count up from `first`. The columns may be large, so
+  // they are copied only once.
   Message& Nested(int field, const Message& head, int first,
                   std::initializer_list<absl::string_view> columns) {
     size_t size = head.bytes().size();
@@ -107,10 +113,10 @@ class Message {
 
   void Append(const Message& fields) { bytes_.append(fields.bytes_); }
 
-  // Keeps its memory.
+  // Empties the message, and keeps its memory.
   void Clear() { bytes_.clear(); }
 
-  // What goes before a field of `size` bytes.
+  // Returns the tag and the length that precede a length-delimited field.
   static std::string Key(int field, size_t size) {
     std::string key;
     AppendVarint(static_cast<uint64_t>(field) << 3 | 2, key);
@@ -124,33 +130,34 @@ class Message {
   std::string bytes_;
 };
 
+// Builds one packed repeated field of varints.
 class VarintColumn {
  public:
-  // Returns the number of bytes that it took.
+  // Returns the encoded size of `value`, in bytes.
   [[gnu::always_inline]] size_t Add(uint64_t value) {
-    if (room_.size() - used_ < kMaxVarintBytes) [[unlikely]] {
-      room_.resize(2 * room_.size() + kMaxVarintBytes);
+    if (buffer_.size() - used_ < kMaxVarintBytes) [[unlikely]] {
+      buffer_.resize(2 * buffer_.size() + kMaxVarintBytes);
     }
-    char* const start = room_.data() + used_;
+    char* const start = buffer_.data() + used_;
     const size_t size = PutVarint(value, start) - start;
     used_ += size;
     return size;
   }
 
   [[nodiscard]] absl::string_view bytes() const {
-    return {room_.data(), used_};
+    return {buffer_.data(), used_};
   }
 
  private:
-  std::string room_;
+  std::string buffer_;
   size_t used_ = 0;
 };
 
-// Packed columns that become consecutive fields of a message.
+// Builds `kCount` packed columns, a row at a time.
 template <size_t kCount>
 class Columns {
  public:
-  // Returns the number of bytes that the row took.
+  // Returns the encoded size of the row, in bytes.
   template <typename... Values>
   size_t AddRow(Values... values) {
     static_assert(sizeof...(values) == kCount);
@@ -160,6 +167,7 @@ class Columns {
     return added;
   }
 
+  // Appends the columns to `message`, as consecutive fields from `first_field`.
   [[nodiscard]] Message Encode(int first_field = 1,
                                Message message = {}) const {
     for (const VarintColumn& column : columns_) {

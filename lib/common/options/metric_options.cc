@@ -23,8 +23,8 @@ Metrics Flops() {
   Metrics all;
   for (const metric::Precision& precision : metric::kPrecisions) {
     for (const metric::Operation& operation : metric::kOperations) {
-      if (!operation.everywhere && precision.letter != "f") continue;
-      all.push_back(metric::Executed(precision, operation));
+      if (!operation.on_all_gpus && precision.letter != "f") continue;
+      all.push_back(metric::InstructionCount(precision, operation));
     }
   }
   return all;
@@ -94,8 +94,8 @@ std::vector<MetricSet> NamedMetricSets() {
 MetricSet ActivityMetrics() {
   return {"(sample-gpu)",
           "what --sample-gpu reads",
-          {metric::kSmActive, metric::kTensorActive, metric::kDramReading,
-           metric::kDramWriting}};
+          {metric::kSmActive, metric::kTensorActive, metric::kDramReadPercent,
+           metric::kDramWritePercent}};
 }
 
 std::optional<std::vector<MetricSet>> ParseMetrics(absl::string_view text) {

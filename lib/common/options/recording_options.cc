@@ -50,7 +50,7 @@ bool KeepsDetail(const Options& options, std::optional<uint32_t> rank) {
     return true;
   }
   const auto ranks = format::RankList::Parse(options.detail_ranks);
-  return ranks && ranks->PlaceOf(*rank);
+  return ranks && ranks->IndexOf(*rank);
 }
 
 bool IsDetailRanks(absl::string_view text) {

@@ -58,7 +58,7 @@ std::vector<std::string> EarlierRunFiles(const std::string& path,
   if (process.rank.value_or(0) != 0 && !process.rotated &&
       !Exists(format::NumberedPath(path, 2))) {
     const bool should_move =
-        format::TraceOfFile(path) != 0 && !OutputFile::IsProtected(path);
+        format::TraceIdOfFile(path) != 0 && !OutputFile::IsProtected(path);
     return should_move ? std::vector{path} : std::vector<std::string>();
   }
   if (Exists(path) && OutputFile::IsProtected(path)) return {};
@@ -66,7 +66,7 @@ std::vector<std::string> EarlierRunFiles(const std::string& path,
   const std::string shared = SharedName(own, process);
   std::vector<std::string> files;
   std::vector<std::string> numbered;  // Such as "run.2.gpuprof".
-  format::FilesBeside(path, [&](const std::string& file) {
+  format::SiblingFiles(path, [&](const std::string& file) {
     const std::string trace = format::WithoutPart(file);
     const std::string full_path =
         std::filesystem::path(path).replace_filename(file);
@@ -78,16 +78,16 @@ std::vector<std::string> EarlierRunFiles(const std::string& path,
     return false;
   });
   std::erase_if(files, [](const std::string& file) {
-    return format::TraceOfFile(file) == 0;
+    return format::TraceIdOfFile(file) == 0;
   });
   if (absl::c_any_of(files, OutputFile::IsProtected)) return {};
   std::set<uint64_t> runs;
-  for (const std::string& file : files) runs.insert(format::RunOfFile(file));
+  for (const std::string& file : files) runs.insert(format::RunIdOfFile(file));
   runs.erase(0);
   // Numbered files of the same run were written by its other processes.
   absl::c_copy_if(numbered, std::back_inserter(files),
                   [&](const std::string& file) {
-                    return runs.contains(format::RunOfFile(file)) &&
+                    return runs.contains(format::RunIdOfFile(file)) &&
                            !OutputFile::IsInUse(file);
                   });
   absl::c_sort(files);
@@ -118,7 +118,7 @@ std::string MoveEarlierRunAside(const std::string& path,
   };
   // The tag is derived from the earlier run's id, so that all ranks choose the
   // same tag without communicating.
-  const uint64_t run = format::RunOfFile(files.front());
+  const uint64_t run = format::RunIdOfFile(files.front());
   const std::string id =
       run == 0 ? "" : absl::StrCat("-", absl::Hex(run >> 40, absl::kZeroPad6));
   std::string tag;

@@ -77,7 +77,7 @@ bool OutputFile::IsProtected(const std::string& path) {
   // One launch may run several programs in turn, each with the next run id.
   // Rank 0 may still be printing the summary of an earlier program.
   constexpr int kMaxPrograms = 100;
-  uint64_t id = format::RunOfFile(path);
+  uint64_t id = format::RunIdOfFile(path);
   for (int i = 0; id != run && i < kMaxPrograms; ++i) id = NextRunId(id);
   return id == run;
 }

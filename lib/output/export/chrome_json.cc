@@ -1,18 +1,21 @@
-// Chrome's JSON with the categories and arguments of PyTorch's profiler, whose
-// readers take one file for each rank.
+// Exports Chrome's trace event JSON, with the categories and arguments that
+// PyTorch's profiler (Kineto) uses. Writes one file per process, because the
+// tools that read PyTorch's traces expect one file per rank.
 #include <cmath>
 #include <memory>
 #include <optional>
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "analysis/names/pytorch_names.h"
 #include "analysis/warnings/warnings.h"
 #include "common/format/pytorch_operators.h"
-#include "output/export/tracks.h"
+#include "output/export/export_tracks.h"
+#include "output/export/slice_args.h"
 #include "output/files/byte_file.h"
 #include "output/text/json.h"
-#include "reader/import/text/spellings.h"
+#include "reader/import/text/parse.h"
 
 namespace gpuprof::output {
 namespace {
@@ -21,26 +24,18 @@ using analysis::Slice;
 using analysis::Track;
 using format::kNoId;
 
-std::string Microseconds(int64_t ns) {
-  if (ns < 0) return "-" + Microseconds(-ns);
-  return ns % 1000 == 0 ? absl::StrCat(ns / 1000)
-                        : absl::StrCat(ns / 1000, ".",
-                                       absl::Dec(ns % 1000, absl::kZeroPad3));
+// Chrome's times are in microseconds. Formats the decimal digits directly,
+// because a double would lose the nanoseconds of a large timestamp.
+json::Encoded Microseconds(int64_t ns) {
+  if (ns < 0) return {"-" + Microseconds(-ns).text};
+  if (ns % 1000 == 0) return {absl::StrCat(ns / 1000)};
+  return {absl::StrCat(ns / 1000, ".", absl::Dec(ns % 1000, absl::kZeroPad3))};
 }
 
 int64_t IdOrMinusOne(uint32_t id) { return id == kNoId ? -1 : int64_t{id}; }
 
-std::string NumberOf(const Slice& slice) {
-  if (const auto* integer = std::get_if<int64_t>(&slice.detail)) {
-    return absl::StrCat(*integer);
-  }
-  const auto* real = std::get_if<double>(&slice.detail);
-  if (real == nullptr) return "";
-  return std::isfinite(*real) ? json::Of(*real)
-                              : json::Text(absl::StrCat(*real));
-}
-
-std::string NameOf(const Slice::Copy& copy) {
+// Returns the name that Kineto uses, such as "Memcpy HtoD (Pinned -> Device)".
+std::string CopyName(const Slice::Copy& copy) {
   const auto memory = [](format::MemoryKind kind) {
     return reader::kMemoryKindNames[static_cast<size_t>(kind)];
   };
@@ -52,23 +47,26 @@ std::string NameOf(const Slice::Copy& copy) {
       memory(copy.source_memory), " -> ", memory(copy.destination_memory), ")");
 }
 
-std::string Described(const std::pair<const uint32_t, format::Device>& entry) {
+json::Encoded DeviceProperties(
+    const std::pair<const uint32_t, format::Device>& entry) {
   const format::Device& device = entry.second;
-  json::Object out;
-  out.Add("id", device.id)
-      .AddText("name", device.name)
+  return json::Object()
+      .Add("id", device.id)
+      .Add("name", device.name)
       .Add("totalGlobalMem", device.memory_bytes)
       .Add("computeMajor", device.compute_major)
       .Add("computeMinor", device.compute_minor)
-      .Add("numSms", device.multiprocessors);
-  out.Add("gpuprof limits",
-          json::Array(std::array{device.warps_per_multiprocessor,
-                                 device.blocks_per_multiprocessor,
-                                 device.registers_per_multiprocessor,
-                                 device.shared_bytes_per_multiprocessor}));
-  return out.str();
+      .Add("numSms", device.multiprocessors)
+      .Add("gpuprof limits", std::array{device.warps_per_multiprocessor,
+                                        device.blocks_per_multiprocessor,
+                                        device.registers_per_multiprocessor,
+                                        device.shared_bytes_per_multiprocessor})
+      .Finish();
 }
 
+// The event phases ("ph") are: X complete, b and e the begin and end of an
+// async event, i instant, C counter, s and f the start and finish of a flow,
+// and M metadata.
 class ChromeJsonWriter final : public analysis::TrackSink {
  public:
   ChromeJsonWriter(const analysis::JobAxis& axis, std::filesystem::path path)
@@ -81,22 +79,27 @@ class ChromeJsonWriter final : public analysis::TrackSink {
     process_ = &process;
     named_threads_.clear();
     file_ = std::make_unique<ByteFile>(PathOf(process));
-    const format::Process& who = process.process;
-    json::Object head;
-    head.Add("schemaVersion", 1);
-    if (who.rank) {
+    const format::Process& info = process.process;
+    json::Object header;
+    header.Add("schemaVersion", 1);
+    if (info.rank) {
+      // Holistic Trace Analysis finds the rank with a regular expression that
+      // requires white space after the colon.
       json::Object job;
-      job.Add("rank", *who.rank);
-      if (who.world_size) job.Add("world_size", *who.world_size);
-      head.Add("distributedInfo", job.str());
+      job.Add("rank", json::Encoded{absl::StrCat(" ", *info.rank)});
+      if (info.world_size) job.Add("world_size", *info.world_size);
+      header.Add("distributedInfo", job.Finish());
     }
-    if (axis_.unix_ns != 0) head.Add("baseTimeNanoseconds", axis_.unix_ns);
-    head.AddText("displayTimeUnit", "ns")
-        .Add("deviceProperties", json::Array(process.devices, Described))
-        .Add("gpuprof", OwnFacts(summary));
-    file_->Write(absl::StrCat("{", head.members(), ",\n\"traceEvents\": [\n"));
-    file_->Write(Naming("process_name", who.pid, 0,
-                        who.program.empty() ? process.Title() : who.program));
+    if (axis_.unix_ns != 0) header.Add("baseTimeNanoseconds", axis_.unix_ns);
+    header.Add("displayTimeUnit", "ns")
+        .Add("deviceProperties", json::Array(process.devices, DeviceProperties))
+        .Add("gpuprof", GpuprofMetadata(summary));
+    // The events are streamed into the same object, which EndProcess closes.
+    file_->Write(absl::StripSuffix(header.Finish().text, "}"));
+    file_->Write(",\n\"traceEvents\": [\n");
+    const std::string name =
+        info.program.empty() ? process.Title() : info.program;
+    file_->Write(NameEvent("process_name", info.pid, 0, name).Finish().text);
   }
 
   void EndProcess() override {
@@ -104,70 +107,64 @@ class ChromeJsonWriter final : public analysis::TrackSink {
     status_.Update(file_->Close());
   }
 
-  void BeginRow(const Track& lane, size_t row) override {
+  void BeginRow(const Track& track, size_t row) override {
     if (row != 0) return;
-    if (lane.kind == Track::kStream) {
-      Write(Naming("process_name", IdOrMinusOne(lane.device), 0,
-                   process_->TitleOf({lane.kind, kNoId, lane.device})));
-      Write(Naming("thread_name", IdOrMinusOne(lane.device),
-                   IdOrMinusOne(lane.id), process_->TitleOf(lane)));
-    } else if (const auto named = process_->threads.find(lane.id);
-               lane.of_thread() && named != process_->threads.end() &&
-               named_threads_.insert(lane.id).second) {
-      Write(
-          Naming("thread_name", process_->process.pid, lane.id, named->second));
+    if (track.kind == Track::kStream) {
+      Write(NameEvent("process_name", IdOrMinusOne(track.device), 0,
+                      process_->TitleOf({track.kind, kNoId, track.device})));
+      Write(NameEvent("thread_name", IdOrMinusOne(track.device),
+                      IdOrMinusOne(track.id), process_->TitleOf(track)));
+    } else if (const auto named = process_->threads.find(track.id);
+               track.is_thread() && named != process_->threads.end() &&
+               named_threads_.insert(track.id).second) {
+      Write(NameEvent("thread_name", process_->process.pid, track.id,
+                      named->second));
     }
   }
 
   void Enter(size_t /*row*/, const Slice& slice,
-             analysis::Exchanges exchanges) override {
-    if (slice.is_gpu_work()) return AddWork(slice);
-    if (slice.kind == Slice::kCall) return AddCall(slice);
-    json::Object arguments;
-    const std::string category = CategoryOf(slice, arguments);
-    if (const std::string value = NumberOf(slice); !value.empty()) {
-      arguments.Add("value", value);
+             analysis::CommEvents comm_events) override {
+    if (slice.is_gpu_work()) return WriteGpuWork(slice);
+    if (slice.kind == Slice::kCall) return WriteApiCall(slice);
+    const std::string category = AssignCategory(slice);
+    AddSliceArgs(slice);
+    if (slice.step != kNoId) args_.Add("step_num", slice.step);
+    if (const auto bytes = analysis::BytesOf(comm_events)) {
+      args_.Add("bytes", *bytes);
     }
-    if (slice.step != kNoId) arguments.Add("step_num", slice.step);
-    if (const auto bytes = analysis::BytesOf(exchanges)) {
-      arguments.Add("bytes", *bytes);
-    }
-    // A begin alone would last to the trace's end, and hold all later scopes.
-    if (slice.open) arguments.Add("gpuprof unfinished", 1);
+    // An unfinished scope is written with an end and this flag. A begin event
+    // alone would last to the end of the trace, and enclose all later scopes.
+    if (slice.open) args_.Add("gpuprof unfinished", 1);
     if (slice.kind == Slice::kScope) {
-      return Write(
-          Event("X", category, slice).Add("args", arguments.str()).str());
+      return Write(Event("X", category, slice).Add("args", args_.Finish()));
     }
+    // Ranges need not nest and may end on another thread, so they are async.
     Write(Event("b", category, slice)
               .Add("id", slice.serial)
-              .Add("args", arguments.str())
-              .str());
+              .Add("args", args_.Finish()));
     Slice end = slice;
     end.start_ns = slice.end_ns();
-    if (!slice.open) end.lane.id = slice.end_tid;
-    Write(Event("e", category, end).Add("id", slice.serial).str());
+    if (!slice.open) end.track.id = slice.end_tid;
+    Write(Event("e", category, end).Add("id", slice.serial));
   }
 
   void AddInstant(const Slice& slice) override {
     if (slice.kind == Slice::kMemory) return;
-    json::Object arguments;
     if (slice.kind == Slice::kCounter) {
-      return Write(
-          Event("C", "counter", slice)
-              .Add("args", arguments.Add("value", NumberOf(slice)).str())
-              .str());
+      AddSliceArgs(slice);
+      return Write(Event("C", "counter", slice).Add("args", args_.Finish()));
     }
-    const std::string category = slice.kind == Slice::kStep
-                                     ? "gpuprof_step"
-                                     : CategoryOf(slice, arguments);
-    Write(Event("i", category, slice)
-              .AddText("s", "t")
-              .Add("args", arguments.str())
-              .str());
+    const std::string category =
+        slice.kind == Slice::kStep ? "gpuprof_step" : AssignCategory(slice);
+    // "s": "t" gives the instant thread scope.
+    Write(
+        Event("i", category, slice).Add("s", "t").Add("args", args_.Finish()));
   }
 
  private:
-  // run.json becomes run.rank3.json.
+  // Returns the process's file. In a job of several processes, run.json becomes
+  // run.rank3.json. It becomes run.process3.json for a process that has no
+  // rank, or the same rank as the previous process.
   [[nodiscard]] std::filesystem::path PathOf(
       const analysis::SlicedProcess& process) const {
     if (axis_.processes.size() == 1) return path_;
@@ -176,141 +173,144 @@ class ChromeJsonWriter final : public analysis::TrackSink {
         rank && (process.index == 0 ||
                  axis_.processes[process.index - 1].process.rank != rank);
     const bool gzipped = path_.extension() == ".gz";
-    const std::filesystem::path plain =
+    const std::filesystem::path base =
         gzipped ? path_.stem() : path_.filename();
     return path_.parent_path() /
-           absl::StrCat(plain.stem().string(), by_rank ? ".rank" : ".process",
+           absl::StrCat(base.stem().string(), by_rank ? ".rank" : ".process",
                         by_rank ? *rank : process.index,
-                        plain.extension().string(), gzipped ? ".gz" : "");
+                        base.extension().string(), gzipped ? ".gz" : "");
   }
 
-  [[nodiscard]] std::string OwnFacts(
+  // Returns what gpuprof needs in order to import the file again, and for which
+  // Kineto's format has no field.
+  [[nodiscard]] json::Encoded GpuprofMetadata(
       const reader::ProcessSummary& summary) const {
     const int64_t start_ns = process_->process.start_ns + process_->offset_ns;
-    json::Object facts;
-    facts.Add("start_ns", start_ns);
+    json::Object metadata;
+    metadata.Add("start_ns", start_ns);
     std::vector<std::string> warnings =
         analysis::WarningsFor({{summary}}, /*all_ranks_wanted=*/false);
-    absl::c_copy(analysis::CaveatsOfCut(axis_.filter),
+    absl::c_copy(analysis::FilterCaveats(axis_.filter),
                  std::back_inserter(warnings));
     if (!axis_.filter.to_ns) {
-      facts.Add("end_ns",
-                summary.stretches.empty()
-                    ? start_ns + summary.recorded_ns
-                    : summary.stretches.back().end_ns() + process_->offset_ns);
+      metadata.Add("end_ns", summary.intervals.empty()
+                                 ? start_ns + summary.recorded_ns
+                                 : summary.intervals.back().end_ns() +
+                                       process_->offset_ns);
     }
     if (summary.windows > 1) {
       warnings.emplace_back(
           "the recording had pauses, which count as idle time in JSON");
     }
-    return facts.AddText("host", process_->process.host)
+    return metadata.Add("host", process_->process.host)
         .Add("gpu_recorded", summary.gpu_recorded ? 1 : 0)
-        .Add("warnings", json::Array(warnings, json::Text))
-        .str();
+        .Add("warnings", warnings)
+        .Finish();
   }
 
-  static std::string Naming(absl::string_view what, int64_t pid, int64_t tid,
-                            absl::string_view name) {
-    return json::Object()
-        .AddText("ph", "M")
-        .AddText("name", what)
+  // Fills event_ with a metadata event that names a process or a thread.
+  json::Object& NameEvent(absl::string_view type, int64_t pid, int64_t tid,
+                          absl::string_view name) {
+    return event_.Add("ph", "M")
+        .Add("name", type)
         .Add("pid", pid)
         .Add("tid", tid)
         .Add("ts", 0)
-        .Add("args", json::Object().AddText("name", name).str())
-        .str();
+        .Add("args", args_.Add("name", name).Finish());
   }
 
-  // Other tools know only PyTorch's categories.
-  std::string CategoryOf(const Slice& slice, json::Object& arguments) const {
+  // Returns the category of a host event. Other tools know only PyTorch's
+  // categories, so any other domain becomes "user_annotation", and is preserved
+  // in args_.
+  std::string AssignCategory(const Slice& slice) {
     std::string domain = process_->names.DomainOf(slice.name);
     if (!slice.is_instant() &&
         (domain == format::kOperatorDomain ||
          domain == analysis::kPythonDomain || domain == "user_annotation")) {
       return domain;
     }
-    arguments.AddText("gpuprof domain", domain);
+    args_.Add("gpuprof domain", domain);
     return "user_annotation";
   }
 
-  [[nodiscard]] json::Object Event(absl::string_view phase,
-                                   absl::string_view category,
-                                   const Slice& slice,
-                                   absl::string_view other_name = {}) const {
-    const Track& lane = slice.lane;
-    json::Object event;
-    event.AddText("ph", phase)
-        .AddText("cat", category)
-        .AddText("name",
-                 other_name.empty() ? process_->names[slice.name] : other_name)
-        .Add("pid", slice.is_gpu_work() ? IdOrMinusOne(lane.device)
+  // Fills event_ with the members that all events have. An empty `name` stands
+  // for the slice's name. As in Kineto, the pid of GPU work is its device, and
+  // the tid is its stream.
+  json::Object& Event(absl::string_view phase, absl::string_view category,
+                      const Slice& slice, absl::string_view name = {}) {
+    const Track& track = slice.track;
+    event_.Add("ph", phase)
+        .Add("cat", category)
+        .Add("name", name.empty() ? process_->names[slice.name] : name)
+        .Add("pid", slice.is_gpu_work() ? IdOrMinusOne(track.device)
                                         : process_->process.pid)
-        .Add("tid", slice.is_gpu_work() ? IdOrMinusOne(lane.id)
-                    : lane.of_thread()  ? lane.id
+        .Add("tid", slice.is_gpu_work() ? IdOrMinusOne(track.id)
+                    : track.is_thread() ? track.id
                                         : slice.end_tid)
         .Add("ts", Microseconds(slice.start_ns));
-    if (phase == "X") event.Add("dur", Microseconds(slice.duration_ns));
-    return event;
+    if (phase == "X") event_.Add("dur", Microseconds(slice.duration_ns));
+    return event_;
   }
 
-  void AddCall(const Slice& slice) {
-    const absl::string_view name = process_->names[slice.name];
-    const bool of_driver =
-        name.size() > 2 && name.substr(0, 2) == "cu" && name[2] != 'd';
-    Write(Event("X", of_driver ? "cuda_driver" : "cuda_runtime", slice)
-              .Add("args",
-                   json::Object().Add("correlation", slice.correlation).str())
-              .str());
-    if (slice.launches) {
-      Write(
-          Event("s", "ac2g", slice, "ac2g").Add("id", slice.correlation).str());
-    }
-  }
-
-  void AddWork(const Slice& slice) {
-    json::Object arguments;
-    const auto add_id = [&arguments](absl::string_view key, uint32_t id) {
-      if (id != kNoId) arguments.Add(key, id);
-    };
-    add_id("device", slice.lane.device);
-    add_id("context", slice.lane.context);
-    add_id("stream", slice.lane.id);
-    if (slice.correlation != 0) arguments.Add("correlation", slice.correlation);
-    absl::string_view category = "gpu_graph";
-    std::string name;
-    if (const auto* launch = std::get_if<Slice::Launch>(&slice.detail)) {
-      category = "kernel";
-      if (launch->grid[0] != 0 || launch->block[0] != 0) {
-        arguments.Add("registers per thread", launch->registers_per_thread)
-            .Add("shared memory", launch->shared_bytes)
-            .Add("grid", json::Array(launch->grid))
-            .Add("block", json::Array(launch->block));
+  // JSON has no NaN or infinity, so those values are written as strings.
+  void AddSliceArgs(const Slice& slice) {
+    ForEachArg<ArgFormat::kChrome>(slice, [&]<typename T>(auto key, T value) {
+      if constexpr (std::is_same_v<T, double>) {
+        args_.Add(key, std::isfinite(value) ? analysis::Cell(value)
+                                            : absl::StrCat(value));
+      } else {
+        args_.Add(key, value);
       }
-    } else if (const auto* copy = std::get_if<Slice::Copy>(&slice.detail)) {
+    });
+  }
+
+  // "ac2g" is Kineto's name for the flow from an API call to its GPU work.
+  void WriteApiCall(const Slice& slice) {
+    const absl::string_view name = process_->names[slice.name];
+    // Driver functions start with "cu", and runtime functions with "cuda".
+    const bool is_driver =
+        name.size() > 2 && name.substr(0, 2) == "cu" && name[2] != 'd';
+    Write(
+        Event("X", is_driver ? "cuda_driver" : "cuda_runtime", slice)
+            .Add("args", args_.Add("correlation", slice.correlation).Finish()));
+    if (!slice.launches) return;
+    Write(Event("s", "ac2g", slice, "ac2g").Add("id", slice.correlation));
+  }
+
+  void WriteGpuWork(const Slice& slice) {
+    const auto add_id = [this](absl::string_view key, uint32_t id) {
+      if (id != kNoId) args_.Add(key, id);
+    };
+    add_id("device", slice.track.device);
+    add_id("context", slice.track.context);
+    add_id("stream", slice.track.id);
+    if (slice.correlation != 0) args_.Add("correlation", slice.correlation);
+    AddSliceArgs(slice);
+    const char* category =
+        slice.kind == Slice::kKernel ? "kernel" : "gpu_graph";
+    std::string name;
+    if (const auto* copy = std::get_if<Slice::Copy>(&slice.detail)) {
       category =
           copy->kind == format::CopyKind::kMemset ? "gpu_memset" : "gpu_memcpy";
-      name = NameOf(*copy);
+      name = CopyName(*copy);
       add_id("fromDevice", copy->source_device);
       add_id("toDevice", copy->destination_device);
       if (copy->bytes) {
-        arguments.Add("bytes", *copy->bytes)
-            .Add("memory bandwidth (GB/s)",
-                 json::Of(analysis::Ratio(*copy->bytes, slice.duration_ns)));
+        args_.Add("memory bandwidth (GB/s)",
+                  analysis::Ratio(*copy->bytes, slice.duration_ns));
       }
-    } else {
-      arguments.Add("graph id", NumberOf(slice));
     }
-    Write(Event("X", category, slice, name).Add("args", arguments.str()).str());
+    Write(Event("X", category, slice, name).Add("args", args_.Finish()));
     if (slice.correlation == 0) return;
+    // "bp": "e" binds the end of the flow to the enclosing slice.
     Write(Event("f", "ac2g", slice, "ac2g")
               .Add("id", slice.correlation)
-              .AddText("bp", "e")
-              .str());
+              .Add("bp", "e"));
   }
 
-  void Write(absl::string_view event) {
+  void Write(json::Object& event) {
     file_->Write(",\n");
-    file_->Write(event);
+    file_->Write(event.Finish().text);
   }
 
   const analysis::JobAxis& axis_;
@@ -319,11 +319,15 @@ class ChromeJsonWriter final : public analysis::TrackSink {
   const analysis::SlicedProcess* process_ = nullptr;
   std::unique_ptr<ByteFile> file_;
   std::set<uint32_t> named_threads_;
+  // The event that is being built, and its "args". Both are reused.
+  json::Object event_;
+  json::Object args_;
 };
 
 }  // namespace
 
-Exported ExportChromeJson(const ExportRequest& request, const Staging& out) {
+ExportResult ExportChromeJson(const ExportRequest& request,
+                              const Staging& out) {
   return ExportTracks<ChromeJsonWriter>(request, out);
 }
 

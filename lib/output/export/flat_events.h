@@ -1,4 +1,5 @@
-// Slices as the rows of one table for the whole job.
+// Converts slices to the rows of one event table for the whole job. The JSON
+// Lines and SQLite exports share these columns, which docs/export.md describes.
 #ifndef GPUPROF_LIB_OUTPUT_EXPORT_FLAT_EVENTS_H_
 #define GPUPROF_LIB_OUTPUT_EXPORT_FLAT_EVENTS_H_
 
@@ -9,31 +10,31 @@
 
 namespace gpuprof::output {
 
-// The columns that are not the slice's own fields.
+// The columns that are derived from a slice. A cell is Missing where the column
+// does not apply. The other columns are fields of the Slice, or come from
+// ForEachArg.
 struct FlatEvent {
-  uint64_t id = 0;
-  analysis::Cell duration_ns;
-  analysis::Cell last_seen_ns;
+  uint64_t id = 0;              // Unique in the job.
+  analysis::Cell duration_ns;   // Missing for instants and unfinished slices.
+  analysis::Cell last_seen_ns;  // Only for unfinished slices.
   analysis::Cell tid;
-  analysis::Cell parent;
+  analysis::Cell parent;  // The id of the enclosing scope.
   analysis::Cell device;
   analysis::Cell stream;
   analysis::Cell correlation;
-  analysis::Cell value;
-  analysis::Cell bytes;
-  analysis::Cell grid;  // These two are arrays in JSON.
-  analysis::Cell block;
-  analysis::Cell registers;
+  analysis::Cell comm_bytes;  // The "bytes" of an MPI or NCCL call.
 };
 
-class FlatEvents {
+// Assigns job-wide event ids. Slice::serial restarts in each process, so id =
+// serial + the highest id of the earlier processes.
+class EventFlattener {
  public:
-  void BeginProcess() { earlier_ids_ = last_id_; }
+  void BeginProcess() { id_base_ = last_id_; }
   FlatEvent Flatten(const analysis::Slice& slice,
-                    analysis::Exchanges exchanges);
+                    analysis::CommEvents comm_events);
 
  private:
-  uint64_t earlier_ids_ = 0;
+  uint64_t id_base_ = 0;
   uint64_t last_id_ = 0;
 };
 

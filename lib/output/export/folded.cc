@@ -1,4 +1,5 @@
-// One line for each path of scopes, with the nanoseconds that are its own.
+// Exports folded stacks, the input of flamegraph.pl: one line "outer;inner NS"
+// per path of scopes, where NS is the self time in nanoseconds.
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -14,27 +15,29 @@ namespace {
 
 using analysis::WideInt;
 
-std::vector<WideInt> OwnTimes(const analysis::Table& tree, bool by_gpu_time) {
-  std::vector<WideInt> own_ns;
+// Returns the self time of each row of the report "tree". Its column gpu_ns is
+// inclusive, so self GPU time = gpu_ns - the gpu_ns of the children.
+std::vector<WideInt> SelfTimes(const analysis::Table& tree, bool by_gpu_time) {
+  std::vector<WideInt> self_ns;
   for (const analysis::Row& row : tree.rows) {
-    own_ns.push_back(
+    self_ns.push_back(
         tree.IntegerIn(row, by_gpu_time ? "gpu_ns" : "self_ns").value_or(0));
     if (by_gpu_time && tree.IndexIn(row, "depth") > 0) {
-      own_ns[tree.IndexIn(row, "parent")] -= own_ns.back();
+      self_ns[tree.IndexIn(row, "parent")] -= self_ns.back();
     }
   }
-  return own_ns;
+  return self_ns;
 }
 
 }  // namespace
 
-Exported ExportFolded(const ExportRequest& request, const Staging& out) {
+ExportResult ExportFolded(const ExportRequest& request, const Staging& out) {
   absl::StatusOr<analysis::Stats> stats =
       analysis::ComputeStats({request.job, request.filter, {"tree"}});
   if (!stats.ok()) return stats.status();
   const analysis::Table& tree = stats->tables[0];
-  const std::vector<WideInt> own_ns = OwnTimes(tree, request.by_gpu_time);
-  if (absl::c_none_of(own_ns, [](WideInt ns) { return ns > 0; })) {
+  const std::vector<WideInt> self_ns = SelfTimes(tree, request.by_gpu_time);
+  if (absl::c_none_of(self_ns, [](WideInt ns) { return ns > 0; })) {
     return absl::NotFoundError(request.by_gpu_time
                                    ? "no GPU work was launched inside a scope"
                                    : "there are no scopes that ended");
@@ -45,9 +48,9 @@ Exported ExportFolded(const ExportRequest& request, const Staging& out) {
     path.resize(tree.IndexIn(tree.rows[i], "depth"));
     path.push_back(absl::StrReplaceAll(
         Printable(tree.TextIn(tree.rows[i], "name")), {{";", "\\x3b"}}));
-    if (own_ns[i] > 0) {
+    if (self_ns[i] > 0) {
       file.Write(absl::StrCat(absl::StrJoin(path, ";"), " ",
-                              analysis::DecimalText(own_ns[i]), "\n"));
+                              analysis::DecimalText(self_ns[i]), "\n"));
     }
   }
   if (absl::Status status = file.Close(); !status.ok()) return status;

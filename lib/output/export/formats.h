@@ -1,4 +1,5 @@
-// The formats of `gpuprof export`. Each is written by the file of its name.
+// The formats of `gpuprof export`. To add a format, write its Export function
+// in a file of this folder, and add a row to kExportFormats.
 #ifndef GPUPROF_LIB_OUTPUT_EXPORT_FORMATS_H_
 #define GPUPROF_LIB_OUTPUT_EXPORT_FORMATS_H_
 
@@ -16,45 +17,48 @@ namespace gpuprof::output {
 struct ExportRequest {
   reader::JobRequest job;
   analysis::Filter filter;
-  bool by_gpu_time = false;        // For folded stacks.
-  std::vector<std::string> kinds;  // For JSON Lines; empty for all.
+  bool by_gpu_time = false;        // Folded stacks: GPU time, not CPU time.
+  std::vector<std::string> kinds;  // JSON Lines: event kinds; empty for all.
 };
 
-// It holds the warnings.
-using Exported = absl::StatusOr<std::vector<std::string>>;
+// On success, holds the warnings to show to the user.
+using ExportResult = absl::StatusOr<std::vector<std::string>>;
 
-Exported ExportPerfetto(const ExportRequest& request, const Staging& out);
-Exported ExportChromeJson(const ExportRequest& request, const Staging& out);
-Exported ExportJsonLines(const ExportRequest& request, const Staging& out);
-Exported ExportSqlite(const ExportRequest& request, const Staging& out);
-Exported ExportOtf2(const ExportRequest& request, const Staging& out);
-Exported ExportFolded(const ExportRequest& request, const Staging& out);
-Exported ExportNative(const ExportRequest& request, const Staging& out);
+// Each of these reads the requested job, and writes it to out.path(). The
+// caller commits `out`.
+ExportResult ExportPerfetto(const ExportRequest& request, const Staging& out);
+ExportResult ExportChromeJson(const ExportRequest& request, const Staging& out);
+ExportResult ExportJsonLines(const ExportRequest& request, const Staging& out);
+ExportResult ExportSqlite(const ExportRequest& request, const Staging& out);
+ExportResult ExportOtf2(const ExportRequest& request, const Staging& out);
+ExportResult ExportFolded(const ExportRequest& request, const Staging& out);
+ExportResult ExportNative(const ExportRequest& request, const Staging& out);
 
 struct ExportFormat {
-  absl::string_view name;  // It is the ending of its files too.
-  absl::string_view summary;
-  Exported (*write)(const ExportRequest& request, const Staging& out);
+  absl::string_view name;     // Also the file extension, without the dot.
+  absl::string_view summary;  // For --help.
+  ExportResult (*write)(const ExportRequest& request, const Staging& out);
   bool may_be_gzipped = false;
 };
 
 inline constexpr ExportFormat kExportFormats[] = {
     {"pftrace", "for Perfetto's viewer", ExportPerfetto, true},
-    {"json", "Chrome's format as PyTorch writes it, one file a process",
+    {"json", "Chrome's format as PyTorch writes it, one file per process",
      ExportChromeJson, true},
     {"jsonl", "a JSON object for each event, for jq and data frames",
      ExportJsonLines, true},
     {"sqlite", "a database, for your own queries", ExportSqlite},
     {"otf2", "for Vampir and Scalasca", ExportOtf2},
     {"folded", "stacks of scopes, for flame graph tools", ExportFolded, true},
-    {"gpuprof", "gpuprof's own: merges, cuts or converts", ExportNative}};
+    {"gpuprof", "native format, to merge, trim or convert", ExportNative}};
 
-// Null if its ending names none.
+// Returns the format that the extension of `path` names, ignoring a final .gz.
+// Returns null if there is no such format.
 inline const ExportFormat* ExportFormatOf(const std::filesystem::path& path) {
   const bool gzipped = path.extension() == ".gz";
-  const std::string ending = (gzipped ? path.stem() : path).extension();
+  const std::string extension = (gzipped ? path.stem() : path).extension();
   for (const ExportFormat& format : kExportFormats) {
-    if (ending == "." + std::string(format.name)) return &format;
+    if (extension == "." + std::string(format.name)) return &format;
   }
   return nullptr;
 }

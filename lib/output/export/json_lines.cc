@@ -1,4 +1,5 @@
-// One JSON object for each event, with the keys that docs/export.md lists.
+// Exports JSON Lines: one object per event, with the keys that docs/export.md
+// lists. Events are written as they are read, so they are not in time order.
 #include <string>
 #include <vector>
 
@@ -7,6 +8,7 @@
 #include "analysis/timeline/job_axis.h"
 #include "output/export/flat_events.h"
 #include "output/export/formats.h"
+#include "output/export/slice_args.h"
 #include "output/files/byte_file.h"
 #include "output/text/json.h"
 
@@ -20,26 +22,28 @@ class JsonLinesWriter final : public analysis::SliceSink {
   JsonLinesWriter(const std::vector<std::string>& kinds, ByteFile& out)
       : out_(out) {
     for (const char* kind : Slice::kKindNames) {
-      wanted_.push_back(kinds.empty() || absl::c_linear_search(kinds, kind));
+      is_selected_.push_back(kinds.empty() ||
+                             absl::c_linear_search(kinds, kind));
     }
   }
 
   void BeginProcess(const analysis::SlicedProcess& process) override {
     process_ = &process;
-    events_.BeginProcess();
-    of_process_ = json::Object().Add("process", process.index);
-    if (process.process.rank) of_process_.Add("rank", *process.process.rank);
-    if (process.process.pid != 0) of_process_.Add("pid", process.process.pid);
+    flattener_.BeginProcess();
   }
 
-  void Add(const Slice& slice, analysis::Exchanges exchanges) override {
-    const FlatEvent event = events_.Flatten(slice, exchanges);
-    if (!wanted_[slice.kind]) return;
-    json::Object line = of_process_;
-    line.Add("id", event.id)
-        .AddText("kind", Slice::kKindNames[slice.kind])
+  void Add(const Slice& slice, analysis::CommEvents comm_events) override {
+    // Flatten every slice, so that the ids do not depend on the selected kinds.
+    const FlatEvent event = flattener_.Flatten(slice, comm_events);
+    if (!is_selected_[slice.kind]) return;
+    const format::Process& process = process_->process;
+    line_.Add("process", process_->index);
+    if (process.rank) line_.Add("rank", *process.rank);
+    if (process.pid != 0) line_.Add("pid", process.pid);
+    line_.Add("id", event.id)
+        .Add("kind", Slice::kKindNames[slice.kind])
         .Add("start_ns", slice.start_ns);
-    const std::pair<const char*, const analysis::Cell&> cells[] = {
+    const std::pair<absl::string_view, const analysis::Cell&> cells[] = {
         {"duration_ns", event.duration_ns},
         {"last_seen_ns", event.last_seen_ns},
         {"tid", event.tid},
@@ -47,54 +51,44 @@ class JsonLinesWriter final : public analysis::SliceSink {
         {"device", event.device},
         {"stream", event.stream},
         {"correlation", event.correlation},
-        {"value", event.value},
-        {"bytes", event.bytes},
-        {"grid", event.grid},
-        {"block", event.block},
-        {"registers", event.registers}};
+        {"bytes", event.comm_bytes}};
     for (const auto& [key, cell] : cells) {
-      if (std::holds_alternative<analysis::Missing>(cell)) continue;
-      // The only texts are arrays.
-      const auto* array = std::get_if<std::string>(&cell);
-      line.Add(key, array != nullptr ? *array : json::Of(cell));
+      if (cell != analysis::Cell()) line_.Add(key, cell);
     }
-    // Most readers round a value to 53 bits.
-    if (const auto* integer = std::get_if<analysis::WideInt>(&event.value)) {
-      line.Add("integer", analysis::DecimalText(*integer));
+    ForEachArg<ArgFormat::kFlat>(
+        slice, [this](auto key, auto value) { line_.Add(key, value); });
+    // "value" may be an integer or a real, so most readers parse it as a
+    // double, which has only 53 bits. "integer" repeats an integer value
+    // exactly.
+    if (const auto* integer = std::get_if<int64_t>(&slice.detail)) {
+      line_.Add("integer", *integer);
     }
-    out_.Write(
-        absl::StrCat("{", line.members(), ", ", NameOf(slice.name), "}\n"));
+    const auto [domain, added] = domains_.try_emplace(slice.name);
+    if (added) domain->second = process_->names.DomainOf(slice.name);
+    line_.Add("domain", domain->second)
+        .Add("name", process_->names[slice.name]);
+    out_.Write(line_.Finish().text);
+    out_.Write("\n");
   }
 
  private:
-  const std::string& NameOf(format::NameId id) {
-    const auto [entry, added] = names_.try_emplace(id);
-    if (added) {
-      entry->second = json::Object()
-                          .AddText("domain", process_->names.DomainOf(id))
-                          .AddText("name", process_->names[id])
-                          .members();
-    }
-    return entry->second;
-  }
-
   ByteFile& out_;
-  std::vector<bool> wanted_;
+  std::vector<bool> is_selected_;  // Indexed by Slice::Kind.
   const analysis::SlicedProcess* process_ = nullptr;
-  json::Object of_process_;
-  FlatEvents events_;
-  absl::flat_hash_map<format::NameId, std::string> names_;
+  json::Object line_;  // Reused for every line.
+  EventFlattener flattener_;
+  absl::flat_hash_map<format::NameId, std::string> domains_;  // A cache.
 };
 
 }  // namespace
 
-Exported ExportJsonLines(const ExportRequest& request, const Staging& out) {
+ExportResult ExportJsonLines(const ExportRequest& request, const Staging& out) {
   const absl::StatusOr<analysis::JobAxis> axis =
       analysis::JobAxis::Of(request.job, request.filter);
   if (!axis.ok()) return axis.status();
   ByteFile file(out.path());
   JsonLinesWriter writer(request.kinds, file);
-  absl::Status status = axis->Play(writer);
+  absl::Status status = axis->ReadSlices(writer);
   status.Update(file.Close());
   if (!status.ok()) return status;
   return axis->warnings;

@@ -1,5 +1,9 @@
-// gpuprof's own format, from all that the event model tells.
+// Exports gpuprof's native format (.gpuprof), to merge, trim or convert traces.
+// Re-encodes every record that the reader dispatches, so that each report gives
+// the same result for the export as for the original. Host events are encoded
+// in native_host.h, and all other records here.
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "absl/container/flat_hash_set.h"
@@ -19,6 +23,7 @@ using format::NameId;
 using reader::RangeChange;
 using reader::ThreadEvent;
 
+// Writes the chunks of one process. Errors are stored in `status`.
 class NativeWriter final : public analysis::Analyzer {
  public:
   NativeWriter(analysis::ProcessContext& context, ByteFile& file,
@@ -29,7 +34,7 @@ class NativeWriter final : public analysis::Analyzer {
         status_(status) {}
 
   void OnThreadName(uint32_t tid, absl::string_view name) override {
-    host_.Name(tid, name);
+    host_.SetThreadName(tid, name);
   }
   void OnDevice(const format::Device& device) override {
     devices_[device.id] = device;
@@ -37,9 +42,9 @@ class NativeWriter final : public analysis::Analyzer {
 
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const ThreadEvent> events) override {
-    reader::ScopeStack<Scope>& wanted = wanted_scopes_[tid];
+    reader::ScopeStack<Scope>& scopes = scopes_[tid];
     for (const ThreadEvent& event : events) {
-      if (IsWanted(tid, event, wanted)) host_.Add(tid, event);
+      if (PassesFilter(tid, event, scopes)) host_.Add(tid, event);
     }
   }
 
@@ -49,7 +54,7 @@ class NativeWriter final : public analysis::Analyzer {
   void OnOpenMp(const format::Range& range, RangeChange change) override {
     if (WantsTime(range.begin_ns)) host_.AddOpenMp(range, change);
   }
-  void OnBreak() override { host_.Break(); }
+  void OnBreak() override { host_.AddBreak(); }
 
   void OnApiCall(const format::ApiCall& call,
                  absl::Span<const reader::LaunchedWork> /*launched*/) override {
@@ -65,66 +70,70 @@ class NativeWriter final : public analysis::Analyzer {
   GPUPROF_OTHER_RECORDS(GPUPROF_X)
 #undef GPUPROF_X
 
-  void OnPhysicalGpu(const format::PhysicalGpu& board) override {
-    gpu_.Describe(board);
-    unwanted_boards_[board.index] = !analysis::WantsBoard(filter(), board);
+  void OnPhysicalGpu(const format::PhysicalGpu& gpu) override {
+    chunk_.Describe(gpu);
+    is_gpu_excluded_[gpu.index] = !analysis::WantsPhysicalGpu(filter(), gpu);
   }
   void OnSample(const format::Sample& sample) override {
-    if (!unwanted_boards_[sample.board]) Add(sample);
+    if (!is_gpu_excluded_[sample.gpu_index]) Add(sample);
   }
 
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns)) return;
     format::ChunkNames chunk;
-    NameMap in_chunk(names());
+    NameMap name_map(names());
     std::vector<format::Total> rows(totals.begin(), totals.end());
     for (format::Total& row : rows) {
       using Kind = format::Total::Kind;
       if (row.kind != Kind::kCopy && row.kind != Kind::kCommEvent &&
           row.kind != Kind::kUnknown) {
-        row.name = in_chunk.Of(row.name, chunk, row.of_openmp);
+        row.name = name_map.Map(row.name, chunk, row.is_openmp);
       }
-      if (row.exchange.name != format::kNoId) {
-        row.exchange.name = in_chunk.Of(row.exchange.name, chunk);
+      if (row.comm_event.name != format::kNoId) {
+        row.comm_event.name = name_map.Map(row.comm_event.name, chunk);
       }
     }
     const format::Message encoded =
-        format::TotalsTable(std::move(rows)).Encode([](NameId name) {
-          return name;
-        });
+        format::TotalsTable(std::move(rows)).Encode(std::identity());
     out_.Write({format::Content::kGpu,
-                {out_.Shifted(time_ns), out_.Shifted(time_ns)},
+                {out_.ToExportTime(time_ns), out_.ToExportTime(time_ns)},
                 chunk.fields(),
                 format::Message().Bytes(proto::GpuEvents::kTotalsFieldNumber,
                                         encoded.bytes())});
   }
 
   void EndProcess(const reader::ProcessSummary& summary) override {
-    // Provisional rows count only in the last GPU chunk.
-    for (const format::OpenWork& work : open_work_) gpu_.Add(Translated(work));
-    FlushGpu();
+    // Unfinished GPU work may be provisional, and the reader counts provisional
+    // rows only in the last GPU chunk. So these records are written last.
+    for (const format::OpenWork& work : open_work_) chunk_.Add(Translate(work));
+    FlushRecords();
     out_.set_losses(summary.losses);
-    host_.Finish(reader::native::OriginalOf(Cut(summary)).SerializeAsString());
+    host_.Finish(reader::native::EncodeOriginal(ApplyFilter(summary))
+                     .SerializeAsString());
     status_.Update(out_.status());
   }
 
  private:
   struct Scope {
-    bool wanted;  // Whether it began within the time filter.
+    bool is_kept;  // Whether it began within the time filter.
   };
 
-  bool IsWanted(uint32_t tid, const ThreadEvent& event,
-                reader::ScopeStack<Scope>& scopes) {
+  // Returns whether `event` passes the time filter, and updates `scopes`. A
+  // scope is kept whole if it begins within the filter, so its end, and the
+  // gaps and communication inside it, follow the decision for its begin. The
+  // end of a step is kept if its begin was.
+  bool PassesFilter(uint32_t tid, const ThreadEvent& event,
+                    reader::ScopeStack<Scope>& scopes) {
     using Kind = ThreadEvent::Kind;
-    bool wanted = false;
+    bool is_kept = false;
     const auto begin = [&](const ThreadEvent& /*event*/) {
-      return Scope{wanted = WantsTime(event.time_ns)};
+      return Scope{is_kept = WantsTime(event.time_ns)};
     };
     const auto end = [&](Scope scope, const ThreadEvent& /*event*/) {
-      wanted = scope.wanted;
+      is_kept = scope.is_kept;
     };
-    if (scopes.Follow(event, begin, end)) return wanted;
+    if (scopes.Follow(event, begin, end)) return is_kept;
     if (event.kind == Kind::kStepBegin && WantsTime(event.time_ns)) {
       in_step_.insert(tid);
     }
@@ -132,67 +141,73 @@ class NativeWriter final : public analysis::Analyzer {
       return in_step_.erase(tid) != 0 || WantsTime(event.time_ns);
     }
     using CommKind = format::CommEvent::Kind;
-    const bool belongs_to_scope = event.kind == Kind::kGap ||
-                                  (event.kind == Kind::kCommEvent &&
-                                   event.exchange->kind != CommKind::kPolls &&
-                                   event.exchange->kind != CommKind::kReached);
-    return belongs_to_scope && scopes.depth() != 0 ? scopes.innermost()->wanted
+    const bool belongs_to_scope =
+        event.kind == Kind::kGap ||
+        (event.kind == Kind::kCommEvent &&
+         event.comm_event->kind != CommKind::kPolls &&
+         event.comm_event->kind != CommKind::kReached);
+    return belongs_to_scope && scopes.depth() != 0 ? scopes.innermost()->is_kept
                                                    : WantsTime(event.time_ns);
   }
 
-  NameId InChunk(NameId name) {
-    return name == format::kNoId ? name : gpu_.Intern(names()[name]);
+  // Converts an id of the job's name table to an id of the current record
+  // chunk.
+  NameId ToChunkName(NameId name) {
+    return name == format::kNoId ? name : chunk_.Intern(names()[name]);
   }
 
-  // With its function and line, so that the export needs no binary.
-  uint32_t FrameInChunk(uint32_t caller, NameId function, NameId line) {
-    return gpu_.AddFrame({.caller = caller,
-                          .function = InChunk(function),
-                          .line = InChunk(line)});
+  // Adds a stack frame to the current record chunk, and returns its id. The
+  // frame is stored symbolized, so that reading the export needs no binary.
+  uint32_t AddChunkFrame(uint32_t caller, NameId function, NameId line) {
+    return chunk_.AddFrame({.caller = caller,
+                            .function = ToChunkName(function),
+                            .line = ToChunkName(line)});
   }
 
-  // These overloads translate what a record holds besides its declared fields.
-  void TranslateRest(auto& /*record*/) {}
-  void TranslateRest(format::ApiCall& call) {
+  // These overloads convert the names and stack frames that ForEachField does
+  // not reach to ids of the current chunk.
+  void TranslateExtras(auto& /*record*/) {}
+  void TranslateExtras(format::ApiCall& call) {
     if (call.line == format::kNoId) return;
-    call.frame = FrameInChunk(format::kNoId, call.name, call.line);
+    call.frame = AddChunkFrame(format::kNoId, call.name, call.line);
   }
-  void TranslateRest(format::PageEvent& event) {
+  void TranslateExtras(format::PageEvent& event) {
     if (event.function == format::kNoId) return;
-    event.frame = FrameInChunk(format::kNoId, event.function, event.line);
+    event.frame = AddChunkFrame(format::kNoId, event.function, event.line);
   }
-  void TranslateRest(format::StackSample& sample) {
-    const std::vector<const format::Frame*> stack = sample.Inwards();
+  void TranslateExtras(format::StackSample& sample) {
+    const std::vector<const format::Frame*> stack = sample.CallStack();
     sample.frame = format::kNoId;
     for (const format::Frame* frame : stack) {
-      sample.frame = FrameInChunk(sample.frame, frame->function, frame->line);
+      sample.frame = AddChunkFrame(sample.frame, frame->function, frame->line);
     }
     sample.frames = nullptr;
   }
-  void TranslateRest(format::HwCounterSample& sample) {
-    for (auto& [metric, value] : sample.values) metric = InChunk(metric);
+  void TranslateExtras(format::HwCounterSample& sample) {
+    for (auto& [metric, value] : sample.values) metric = ToChunkName(metric);
   }
-  void TranslateRest(format::NcclKernel& kernel) {
-    kernel.exchange.name = InChunk(kernel.exchange.name);
+  void TranslateExtras(format::NcclKernel& kernel) {
+    kernel.comm_event.name = ToChunkName(kernel.comm_event.name);
   }
 
   // Returns the record with the chunk's name ids, and on the export's clock.
   template <typename Record>
-  Record Translated(Record record) {
-    TranslateRest(record);
+  Record Translate(Record record) {
+    TranslateExtras(record);
     format::ForEachField(
-        record,
-        [this]<typename Value>(auto /*field*/, Value& value, auto... /*get*/) {
-          if constexpr (std::is_same_v<Value, NameId>) value = InChunk(value);
+        record, [this]<typename T>(auto /*field*/, T& value, auto... /*get*/) {
+          if constexpr (std::is_same_v<T, NameId>) value = ToChunkName(value);
         });
     if constexpr (format::Timed<Record>) {
-      record.span.start_ns = out_.Shifted(record.span.start_ns);
+      record.span.start_ns = out_.ToExportTime(record.span.start_ns);
     }
     return record;
   }
 
+  // These overloads add a record to the current chunk, if it passes the filter.
   void Add(const format::OpenWork& work) {
-    if (work.place.device == format::kNoId || WantsDevice(work.place.device)) {
+    if (work.stream_id.device == format::kNoId ||
+        WantsDevice(work.stream_id.device)) {
       open_work_.push_back(work);
     }
   }
@@ -201,47 +216,50 @@ class NativeWriter final : public analysis::Analyzer {
     if constexpr (format::Timed<Record>) {
       if (!WantsTime(record.span.start_ns)) return;
       if constexpr (format::InStream<Record>) {
-        if (!WantsDevice(record.place.device)) return;
+        if (!WantsDevice(record.stream_id.device)) return;
       } else if constexpr (requires { record.device; } &&
                            !std::is_same_v<Record, format::PageEvent>) {
         if (!WantsDevice(record.device)) return;
       }
-      out_.NoteTime(out_.Shifted(record.span.start_ns));
+      out_.ObserveTime(out_.ToExportTime(record.span.start_ns));
     }
-    gpu_.Add(Translated(record));
-    if (gpu_.size() > kExportedChunkBytes) FlushGpu();
+    chunk_.Add(Translate(record));
+    if (chunk_.size() > kExportedChunkBytes) FlushRecords();
   }
 
-  void FlushGpu() {
-    if (gpu_.records() == 0 && devices_.empty() && open_work_.empty()) return;
+  void FlushRecords() {
+    if (chunk_.records() == 0 && devices_.empty() && open_work_.empty()) return;
     std::vector<format::Device> devices;
     devices.reserve(devices_.size());
     for (const auto& [id, device] : devices_) devices.push_back(device);
-    out_.Write(gpu_.Finish(devices));
-    gpu_.Clear();
+    out_.Write(chunk_.Finish(devices));
+    chunk_.Clear();
   }
 
-  [[nodiscard]] reader::ProcessSummary Cut(
+  // Returns `summary` with its recorded intervals clipped to the time filter
+  // and shifted to the export's clock, and with the warnings that the filter
+  // causes.
+  [[nodiscard]] reader::ProcessSummary ApplyFilter(
       reader::ProcessSummary summary) const {
     const int64_t start_ns = process().start_ns;
-    absl::c_copy(analysis::CaveatsOfCut(filter()),
-                 std::back_inserter(summary.caveats));
+    absl::c_copy(analysis::FilterCaveats(filter()),
+                 std::back_inserter(summary.warnings));
     if (filter().from_ns || filter().to_ns) {
-      std::vector<format::Span> whole = std::exchange(summary.stretches, {});
-      if (whole.empty()) whole = {{start_ns, summary.recorded_ns}};
+      std::vector<format::Span> spans = std::exchange(summary.intervals, {});
+      if (spans.empty()) spans = {{start_ns, summary.recorded_ns}};
       summary.recorded_ns = 0;
-      for (const format::Span& stretch : whole) {
+      for (const format::Span& span : spans) {
         const int64_t from_ns =
-            std::max(stretch.start_ns - start_ns, filter().from_ns.value_or(0));
-        const int64_t to_ns = std::min(stretch.end_ns() - start_ns,
+            std::max(span.start_ns - start_ns, filter().from_ns.value_or(0));
+        const int64_t to_ns = std::min(span.end_ns() - start_ns,
                                        filter().to_ns.value_or(INT64_MAX));
         if (to_ns <= from_ns) continue;
-        summary.stretches.push_back({start_ns + from_ns, to_ns - from_ns});
+        summary.intervals.push_back({start_ns + from_ns, to_ns - from_ns});
         summary.recorded_ns += to_ns - from_ns;
       }
     }
-    for (format::Span& stretch : summary.stretches) {
-      stretch.start_ns = out_.Shifted(stretch.start_ns);
+    for (format::Span& span : summary.intervals) {
+      span.start_ns = out_.ToExportTime(span.start_ns);
     }
     return summary;
   }
@@ -249,24 +267,25 @@ class NativeWriter final : public analysis::Analyzer {
   ChunkWriter out_;
   HostWriter host_;
   absl::Status& status_;
-  absl::flat_hash_map<uint32_t, reader::ScopeStack<Scope>> wanted_scopes_;
-  absl::flat_hash_set<uint32_t> in_step_;
-  absl::flat_hash_map<uint32_t, bool> unwanted_boards_;
-  format::RecordChunk gpu_;
+  absl::flat_hash_map<uint32_t, reader::ScopeStack<Scope>> scopes_;  // By tid.
+  absl::flat_hash_set<uint32_t> in_step_;  // Threads whose open step is kept.
+  absl::flat_hash_map<uint32_t, bool> is_gpu_excluded_;  // By GPU index.
+  format::RecordChunk chunk_;
   std::vector<format::OpenWork> open_work_;
   std::map<uint32_t, format::Device> devices_;
 };
 
 }  // namespace
 
-Exported ExportNative(const ExportRequest& request, const Staging& out) {
+ExportResult ExportNative(const ExportRequest& request, const Staging& out) {
   ByteFile file(out.path());
   absl::Status status;
   analysis::AnalysisPass pass(request.job, request.filter);
-  absl::Status read = pass.Stream([&](analysis::ProcessContext& context) {
-    return std::make_unique<NativeWriter>(context, file, status);
-  });
-  if (!read.ok()) return read;
+  absl::Status read_status =
+      pass.Stream([&](analysis::ProcessContext& context) {
+        return std::make_unique<NativeWriter>(context, file, status);
+      });
+  if (!read_status.ok()) return read_status;
   status.Update(file.Close());
   if (!status.ok()) return status;
   return pass.warnings();

@@ -5,11 +5,14 @@
 namespace gpuprof::output {
 namespace {
 
-// No reader keeps a record that lies further than this before the start.
-constexpr int64_t kStartOfConvertedNs = int64_t{1} << 56;
+// The start time of a process that was converted from another tool's trace. The
+// importers keep no record that is more than this before the start, so all
+// exported times are positive.
+constexpr int64_t kConvertedStartNs = int64_t{1} << 56;
 
-// A new one, or a reader would take the export for part of its original. They
-// rise, which keeps the processes in their order.
+// The export needs new trace ids, or a reader would treat its chunks as part of
+// the original trace. The ids increase, which preserves the order of the
+// processes.
 uint64_t NewTraceId() {
   static uint64_t last = [] {
     std::random_device source;
@@ -20,18 +23,18 @@ uint64_t NewTraceId() {
 
 }  // namespace
 
-format::NameId NameMap::Of(format::NameId name, format::ChunkNames& chunk,
-                           bool of_openmp) {
+format::NameId NameMap::Map(format::NameId name, format::ChunkNames& chunk,
+                            bool of_openmp) {
   const auto [entry, added] = ids_.try_emplace({name, of_openmp});
   if (!added) return entry->second;
-  const auto [text, domain, looks] = names_.Describe(name);
+  const auto [text, domain, style] = names_.Describe(name);
   if (!domain && !of_openmp) return entry->second = chunk.Intern(text);
   format::Label label = {
       .origin =
           of_openmp ? format::LabelOrigin::kOpenMp : format::LabelOrigin::kNvtx,
       .domain = domain.value_or(""),
-      .category = looks.categories.empty() ? "" : *looks.categories.begin()};
-  if (!looks.colors.empty()) label.color = *looks.colors.begin();
+      .category = style.categories.empty() ? "" : *style.categories.begin()};
+  if (!style.colors.empty()) label.color = *style.colors.begin();
   return entry->second = chunk.Add(text, label);
 }
 
@@ -40,9 +43,9 @@ ChunkWriter::ChunkWriter(const format::Process& process,
     : file_(file),
       shift_ns_(process.recorded_by_gpuprof
                     ? 0
-                    : kStartOfConvertedNs - process.start_ns),
+                    : kConvertedStartNs - process.start_ns),
       to_unix_ns_(clock.unix_ns - clock.trace_ns - shift_ns_),
-      latest_ns_(Shifted(process.start_ns)),
+      latest_ns_(ToExportTime(process.start_ns)),
       context_{.process = process, .window = {.start_ns = latest_ns_}},
       header_{.trace_id = NewTraceId()} {
   context_.process.start_ns = latest_ns_;
@@ -50,7 +53,8 @@ ChunkWriter::ChunkWriter(const format::Process& process,
 }
 
 void ChunkWriter::BeginWindow(int64_t last_host_ns) {
-  // The reader puts it halfway between the two windows.
+  // The reader puts the break at (last_host_ns + window.start_ns) / 2. Solve
+  // that for window.start_ns.
   const int64_t break_ns = std::max(latest_ns_, last_host_ns) + 1;
   format::Window& window = context_.window;
   ++window.index;

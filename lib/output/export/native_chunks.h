@@ -1,4 +1,6 @@
-// Writes the chunks of one process of an export.
+// The lowest layer of the export to gpuprof's native format: adds the context
+// that every chunk repeats (process, window, clock and losses), compresses the
+// chunk, and appends it to the file.
 #ifndef GPUPROF_LIB_OUTPUT_EXPORT_NATIVE_CHUNKS_H_
 #define GPUPROF_LIB_OUTPUT_EXPORT_NATIVE_CHUNKS_H_
 
@@ -13,15 +15,20 @@
 
 namespace gpuprof::output {
 
+// A chunk is flushed once it exceeds this size, before compression.
 inline constexpr size_t kExportedChunkBytes = size_t{512} << 10;
 
-// From the job's names to those of one chunk.
+// Maps ids of the job's name table to ids of one chunk, which has its own name
+// table.
 class NameMap {
  public:
   explicit NameMap(const reader::NameTable& names) : names_(names) {}
 
-  format::NameId Of(format::NameId name, format::ChunkNames& chunk,
-                    bool of_openmp = false);
+  // Returns the id of `name` in `chunk`. On first use, adds the name to the
+  // chunk, with its NVTX domain, category and color.
+  format::NameId Map(format::NameId name, format::ChunkNames& chunk,
+                     bool of_openmp = false);
+  // Call this when a new chunk begins.
   void Clear() { ids_.clear(); }
 
  private:
@@ -29,23 +36,32 @@ class NameMap {
   absl::flat_hash_map<std::pair<format::NameId, bool>, format::NameId> ids_;
 };
 
+// Writes the chunks of one process.
 class ChunkWriter {
  public:
   ChunkWriter(const format::Process& process, const format::ClockPair& clock,
               ByteFile& file);
 
-  // Other tools' times may be below zero, and ours may not.
-  [[nodiscard]] int64_t Shifted(int64_t time_ns) const {
+  // Converts a time of the input to the export's clock. Times in other tools'
+  // traces may be negative, which the native format does not allow.
+  [[nodiscard]] int64_t ToExportTime(int64_t time_ns) const {
     return std::max<int64_t>(time_ns + shift_ns_, 0);
   }
 
-  // All other times here are shifted ones.
+  // All times below are on the export's clock.
   [[nodiscard]] int64_t start_ns() const { return context_.process.start_ns; }
-  void NoteTime(int64_t time_ns) { latest_ns_ = std::max(latest_ns_, time_ns); }
+  // Call this with the time of each exported event.
+  void ObserveTime(int64_t time_ns) {
+    latest_ns_ = std::max(latest_ns_, time_ns);
+  }
   void set_losses(const format::Losses& losses) { context_.losses = losses; }
 
-  // So that the reader tells of a break right after all times noted so far.
+  // Starts a new recording window, placed so that the reader dispatches OnBreak
+  // right after all times observed so far. `last_host_ns` is the time of the
+  // last host event.
   void BeginWindow(int64_t last_host_ns);
+  // `gpu_recorded` marks the chunk as recorded while CUPTI was active.
+  // `closes_window` marks it as the last chunk of its window.
   void Write(const format::ChunkBody& body, bool gpu_recorded = false,
              bool closes_window = false);
 
@@ -53,9 +69,9 @@ class ChunkWriter {
 
  private:
   ByteFile& file_;
-  int64_t shift_ns_;
-  int64_t to_unix_ns_;
-  int64_t latest_ns_;
+  int64_t shift_ns_;    // Export time - input time.
+  int64_t to_unix_ns_;  // Unix time - export time.
+  int64_t latest_ns_;   // The latest time observed so far.
   format::ChunkContext context_;
   format::Header header_;
   format::FramePacker packer_;

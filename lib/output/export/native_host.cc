@@ -17,38 +17,38 @@ constexpr size_t kTypicalEventBytes = 4;
 
 }  // namespace
 
-void HostWriter::Name(uint32_t tid, absl::string_view name) {
+void HostWriter::SetThreadName(uint32_t tid, absl::string_view name) {
   const auto [thread, added] = threads_.try_emplace(tid);
   if (!added && thread->second.name == name) return;
   thread->second.name = std::string(name);
-  PieceOf(tid);
-  events_ += name.size();
+  PartOf(tid);  // The chunk must list the thread, even without events.
+  event_count_ += name.size();
   FlushIfFull();
 }
 
-HostWriter::Piece& HostWriter::PieceOf(uint32_t tid) {
-  const auto [entry, added] = pieces_.try_emplace(tid);
-  Piece& piece = entry->second;
-  if (!added) return piece;
+HostWriter::ThreadPart& HostWriter::PartOf(uint32_t tid) {
+  const auto [entry, added] = parts_.try_emplace(tid);
+  ThreadPart& part = entry->second;
+  if (!added) return part;
   const std::vector<ThreadEvent>& open = threads_[tid].open;
-  piece.columns.open_scopes = open.size();
-  for (const ThreadEvent& begin : open) Append(piece, begin);
-  return piece;
+  part.columns.open_scopes = open.size();
+  for (const ThreadEvent& begin : open) Append(part, begin);
+  return part;
 }
 
-void HostWriter::Append(Piece& piece, const ThreadEvent& event) {
-  const bool named = event.begins_scope() ||
-                     event.kind == ThreadEvent::Kind::kCounter ||
-                     event.kind == ThreadEvent::Kind::kMark;
+void HostWriter::Append(ThreadPart& part, const ThreadEvent& event) {
+  const bool has_name = event.begins_scope() ||
+                        event.kind == ThreadEvent::Kind::kCounter ||
+                        event.kind == ThreadEvent::Kind::kMark;
   const format::NameId name =
-      named ? in_chunk_.Of(event.name, chunk_.names()) : 0;
+      has_name ? name_map_.Map(event.name, chunk_.names()) : 0;
   const auto [type, added] =
-      types_.try_emplace({reader::native::StoredKindOf(event.kind), name});
+      types_.try_emplace({reader::native::ToStoredKind(event.kind), name});
   if (added) type->second = chunk_.AddType(type->first.first, name);
-  format::ThreadEvents& columns = piece.columns;
+  format::ThreadEvents& columns = part.columns;
   format::AppendVarint(type->second, columns.types);
-  const int64_t time_ns = std::max(event.time_ns, piece.last_ns);
-  format::AppendVarint(time_ns - std::exchange(piece.last_ns, time_ns),
+  const int64_t time_ns = std::max(event.time_ns, part.last_ns);
+  format::AppendVarint(time_ns - std::exchange(part.last_ns, time_ns),
                        columns.time_deltas);
   if (ThreadEvent::HasInteger(event.kind)) {
     format::AppendVarint(format::ZigZag(event.integer), columns.integers);
@@ -56,20 +56,20 @@ void HostWriter::Append(Piece& piece, const ThreadEvent& event) {
              event.kind == ThreadEvent::Kind::kCounter) {
     format::AppendFixed(std::bit_cast<uint64_t>(event.real), columns.reals);
   } else if (event.kind == ThreadEvent::Kind::kCommEvent) {
-    piece.exchanges.push_back(*event.exchange);
+    part.comm_events.push_back(*event.comm_event);
   }
 }
 
 void HostWriter::Append(const format::Range& range) {
   chunk_.AddRange(range,
-                  in_chunk_.Of(range.name, chunk_.names(), range.of_openmp));
+                  name_map_.Map(range.name, chunk_.names(), range.is_openmp));
 }
 
-void HostWriter::Note(int64_t time_ns) {
+void HostWriter::CountEvent(int64_t time_ns) {
   first_ns_ = std::min(first_ns_, time_ns);
   last_ns_ = std::max(last_ns_, time_ns);
-  out_.NoteTime(time_ns);
-  ++events_;
+  out_.ObserveTime(time_ns);
+  ++event_count_;
 }
 
 void HostWriter::SetGpuRecorded(bool recorded) {
@@ -79,13 +79,13 @@ void HostWriter::SetGpuRecorded(bool recorded) {
 
 void HostWriter::Add(uint32_t tid, ThreadEvent event) {
   if (event.begins_scope()) SetGpuRecorded(event.gpu_recorded);
-  Piece& piece = PieceOf(tid);
-  event.time_ns = std::max(out_.Shifted(event.time_ns), piece.last_ns);
+  ThreadPart& part = PartOf(tid);
+  event.time_ns = std::max(out_.ToExportTime(event.time_ns), part.last_ns);
   if (event.kind == ThreadEvent::Kind::kGap) {
-    event.integer = out_.Shifted(event.integer);
+    event.integer = out_.ToExportTime(event.integer);
   }
-  Append(piece, event);
-  Note(event.time_ns);
+  Append(part, event);
+  CountEvent(event.time_ns);
   if (event.begins_scope()) {
     threads_[tid].open.push_back(event);
   } else if (event.ends_scope()) {
@@ -95,27 +95,30 @@ void HostWriter::Add(uint32_t tid, ThreadEvent event) {
 }
 
 void HostWriter::Add(format::Range range, RangeChange change) {
-  range.begin_ns = out_.Shifted(range.begin_ns);
+  range.begin_ns = out_.ToExportTime(range.begin_ns);
   if (change == RangeChange::kBegin) {
     SetGpuRecorded(range.gpu_recorded);
-    Note(range.begin_ns);
+    CountEvent(range.begin_ns);
     range.end_tid = 0;
     range.duration_ns = 0;
     ranges_[range.id] = {range};
     return;
   }
-  Note(range.begin_ns + range.duration_ns);
+  CountEvent(range.begin_ns + range.duration_ns);
   const auto open = ranges_.find(range.id);
   if (open == ranges_.end()) return;
   if (change == RangeChange::kLeftOpen) {
-    open->second.left = true;
+    open->second.is_left_open = true;
     return;
   }
   if (change == RangeChange::kEnd) {
-    // Zero would say that it is still open.
+    // An end_tid of zero would mean that the range is still open.
     range.end_tid = std::max(range.end_tid, 1U);
     Append(range);
-  } else if (!open->second.written) {
+  } else if (!open->second.is_written) {
+    // The end was lost. The format expresses that as a range that one chunk
+    // lists as open and the next does not list, so some chunk must list it
+    // first.
     Flush();
   }
   ranges_.erase(range.id);
@@ -123,22 +126,27 @@ void HostWriter::Add(format::Range range, RangeChange change) {
 }
 
 void HostWriter::AddOpenMp(format::Range range, RangeChange change) {
-  range.begin_ns = out_.Shifted(range.begin_ns);
+  range.begin_ns = out_.ToExportTime(range.begin_ns);
   if (change == RangeChange::kEnd) Append(range);
   if (change == RangeChange::kLeftOpen) {
-    ranges_[range.id] = {.range = range, .left = true};
+    ranges_[range.id] = {.range = range, .is_left_open = true};
   }
   FlushIfFull();
 }
 
-void HostWriter::Break() {
-  const auto is_left = [](const auto& entry) { return entry.second.left; };
-  const bool closes = absl::c_any_of(ranges_, is_left) &&
-                      absl::c_all_of(threads_, [](const auto& entry) {
-                        return entry.second.open.empty();
-                      });
-  Flush(closes);
-  if (closes) std::erase_if(ranges_, is_left);
+void HostWriter::AddBreak() {
+  // Closing the window makes the reader report all open ranges and scopes as
+  // left open. Do so only if a range needs that, and no scope continues after
+  // the break.
+  const auto is_left_open = [](const auto& entry) {
+    return entry.second.is_left_open;
+  };
+  const bool closes_window = absl::c_any_of(ranges_, is_left_open) &&
+                             absl::c_all_of(threads_, [](const auto& entry) {
+                               return entry.second.open.empty();
+                             });
+  Flush(closes_window);
+  if (closes_window) std::erase_if(ranges_, is_left_open);
   out_.BeginWindow(last_ns_);
 }
 
@@ -147,27 +155,27 @@ void HostWriter::Finish(absl::string_view original) {
 }
 
 void HostWriter::FlushIfFull() {
-  if (chunk_.size() + events_ * kTypicalEventBytes > kExportedChunkBytes) {
+  if (chunk_.size() + event_count_ * kTypicalEventBytes > kExportedChunkBytes) {
     Flush();
   }
 }
 
 void HostWriter::Flush(bool closes_window, absl::string_view original) {
   for (const auto& [tid, thread] : threads_) {
-    if (!thread.open.empty()) PieceOf(tid);
+    if (!thread.open.empty()) PartOf(tid);
   }
-  for (auto& [tid, piece] : pieces_) {
-    piece.columns.tid = tid;
-    piece.columns.name = threads_[tid].name;
-    piece.columns.exchanges =
-        format::Encode(piece.exchanges, [this](format::NameId name) {
-          return in_chunk_.Of(name, chunk_.names());
+  for (auto& [tid, part] : parts_) {
+    part.columns.tid = tid;
+    part.columns.name = threads_[tid].name;
+    part.columns.comm_events =
+        format::Encode(part.comm_events, [this](format::NameId name) {
+          return name_map_.Map(name, chunk_.names());
         });
-    chunk_.AddThread(piece.columns);
+    chunk_.AddThread(part.columns);
   }
   for (auto& [id, open] : ranges_) {
     Append(open.range);
-    open.written = true;
+    open.is_written = true;
   }
   format::ChunkBody body =
       std::exchange(chunk_, format::HostChunk())
@@ -176,10 +184,10 @@ void HostWriter::Flush(bool closes_window, absl::string_view original) {
     body.names.Bytes(proto::Chunk::kOriginalFieldNumber, original);
   }
   out_.Write(body, gpu_recorded_, closes_window);
-  in_chunk_.Clear();
+  name_map_.Clear();
   types_.clear();
-  pieces_.clear();
-  events_ = 0;
+  parts_.clear();
+  event_count_ = 0;
   first_ns_ = format::Bounds::kNone;
 }
 

@@ -1,4 +1,6 @@
-// Cuts a process's scopes, ranges and instants into chunks that stand alone.
+// The host side of the export to gpuprof's native format: encodes a process's
+// scopes, ranges and instant events as host chunks. Each chunk must be readable
+// on its own, so it repeats the scopes and ranges that are still open.
 #ifndef GPUPROF_LIB_OUTPUT_EXPORT_NATIVE_HOST_H_
 #define GPUPROF_LIB_OUTPUT_EXPORT_NATIVE_HOST_H_
 
@@ -14,57 +16,66 @@
 
 namespace gpuprof::output {
 
+// The methods take the reader's events in the order of dispatch, with times on
+// the input's clock.
 class HostWriter {
  public:
   HostWriter(const reader::NameTable& names, ChunkWriter& out)
-      : out_(out), in_chunk_(names), last_ns_(out.start_ns()) {}
+      : out_(out), name_map_(names), last_ns_(out.start_ns()) {}
 
-  void Name(uint32_t tid, absl::string_view name);
+  void SetThreadName(uint32_t tid, absl::string_view name);
   void Add(uint32_t tid, reader::ThreadEvent event);
   void Add(format::Range range, reader::RangeChange change);
   void AddOpenMp(format::Range range, reader::RangeChange change);
-  void Break();
-  // Takes the schema's Original.
+  // Marks a pause in the recording, by starting a new window.
+  void AddBreak();
+  // Writes the last chunk. `original` is a serialized proto::Original, which
+  // describes the input trace.
   void Finish(absl::string_view original);
 
  private:
   struct Thread {
     std::string name;
-    std::vector<reader::ThreadEvent> open;
+    std::vector<reader::ThreadEvent> open;  // The begin events of open scopes.
   };
-  // A thread's part of this chunk.
-  struct Piece {
+  // One thread's events in the current chunk.
+  struct ThreadPart {
     format::ThreadEvents columns;
-    std::vector<format::CommEvent> exchanges;
-    int64_t last_ns = 0;
+    std::vector<format::CommEvent> comm_events;
+    int64_t last_ns = 0;  // The base of the next time delta.
   };
   struct OpenRange {
     format::Range range;
-    bool written = false;
-    bool left = false;  // It is open until its window closes.
+    bool is_written = false;    // An earlier chunk lists the range as open.
+    bool is_left_open = false;  // It stays open until its window closes.
   };
 
-  Piece& PieceOf(uint32_t tid);
-  void Append(Piece& piece, const reader::ThreadEvent& event);
+  // Returns the thread's part of the current chunk. A new part starts with the
+  // thread's open scopes.
+  ThreadPart& PartOf(uint32_t tid);
+  void Append(ThreadPart& part, const reader::ThreadEvent& event);
   void Append(const format::Range& range);
-  void Note(int64_t time_ns);
-  // The chunk's sources say it of all its events.
+  // Counts an event at `time_ns` toward the size and time bounds of the chunk.
+  void CountEvent(int64_t time_ns);
+  // Whether GPU work was being recorded is stored once per chunk, so a change
+  // starts a new chunk.
   void SetGpuRecorded(bool recorded);
   void FlushIfFull();
   void Flush(bool closes_window = false, absl::string_view original = {});
 
   ChunkWriter& out_;
   std::map<uint32_t, Thread> threads_;
-  std::map<int64_t, OpenRange> ranges_;
+  std::map<int64_t, OpenRange> ranges_;  // By range id.
   bool gpu_recorded_ = false;
 
-  // Of this chunk.
+  // The state of the current chunk.
   format::HostChunk chunk_;
-  NameMap in_chunk_;
+  NameMap name_map_;
+  // The index of each (kind, name) in the chunk's table of event types.
   absl::flat_hash_map<std::pair<format::EventKind, format::NameId>, uint32_t>
       types_;
-  std::map<uint32_t, Piece> pieces_;
-  size_t events_ = 0;
+  std::map<uint32_t, ThreadPart> parts_;  // By tid.
+  size_t event_count_ = 0;  // Only for estimating the size of the chunk.
   int64_t first_ns_ = format::Bounds::kNone;
   int64_t last_ns_;
 };

@@ -1,8 +1,10 @@
+// Replaces the files in otf2/ in a build without the OTF2 library.
 #include "output/export/formats.h"
 
 namespace gpuprof::output {
 
-Exported ExportOtf2(const ExportRequest& /*request*/, const Staging& /*out*/) {
+ExportResult ExportOtf2(const ExportRequest& /*request*/,
+                        const Staging& /*out*/) {
   return absl::UnimplementedError(
       "this gpuprof was built without OTF2 3 (on Debian, "
       "libopen-trace-format2-dev)");

@@ -1,4 +1,6 @@
-// Perfetto's trace of track events. The numbers are those of its schema.
+// Exports Perfetto's protobuf trace format, as track events. Uses gpuprof's own
+// protobuf encoder, because only a few fields of Perfetto's large schema are
+// needed.
 #include <bit>
 #include <cmath>
 
@@ -7,26 +9,29 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "analysis/framework/table.h"
 #include "common/format/stable_hash.h"
 #include "common/format/wire.h"
-#include "output/export/tracks.h"
+#include "output/export/export_tracks.h"
+#include "output/export/slice_args.h"
 #include "output/files/byte_file.h"
 #include "output/text/escape.h"
 
 namespace gpuprof::output {
 namespace {
 
-using analysis::Exchanges;
+using analysis::CommEvents;
 using analysis::Slice;
 using analysis::Track;
 using format::CommEvent;
 using format::Message;
 
+// Field numbers and enum values from perfetto_trace.proto.
+//
+// TracePacket, and the bits of its sequence_flags.
 namespace packet {
 enum {
   kTimestamp = 8,
-  kSequence = 10,
+  kSequenceId = 10,
   kEvent = 11,
   kInterned = 12,
   kFlags = 13,
@@ -34,11 +39,15 @@ enum {
 };
 enum { kStateCleared = 1, kNeedsState = 2 };
 }  // namespace packet
-namespace track {
+// TrackDescriptor, ProcessDescriptor, and CounterDescriptor with its unit for
+// bytes.
+namespace descriptor {
 enum { kUuid = 1, kName = 2, kProcess = 3, kParent = 5, kCounter = 8 };
 enum { kPid = 1, kProcessName = 6 };
 enum { kUnit = 3, kBytes = 3 };
-}  // namespace track
+}  // namespace descriptor
+// TrackEvent, and the values of its type. kName and kCategory hold interned
+// ids.
 namespace event {
 enum {
   kCategory = 3,
@@ -53,10 +62,12 @@ enum {
 };
 enum { kBegin = 1, kEnd, kInstant, kValue };
 }  // namespace event
+// DebugAnnotation. kName holds an interned id.
 namespace argument {
 enum { kName = 1, kInteger = 4, kReal = 5, kText = 6 };
 }  // namespace argument
-enum Interned { kCategories = 1, kEventNames, kArgumentNames };
+// The tables of InternedData.
+enum InternTable { kCategories = 1, kEventNames, kArgumentNames };
 
 class PerfettoWriter final : public analysis::TrackSink {
  public:
@@ -67,12 +78,13 @@ class PerfettoWriter final : public analysis::TrackSink {
             absl::StrCat(axis.processes.back().process.rank.value_or(0))
                 .size())) {
     Write(Message().Number(packet::kFlags, packet::kStateCleared));
+    // The job's warnings become instants on a track of their own.
     if (axis.warnings.empty()) return;
     const uint64_t uuid =
-        AddTrack(Message().Bytes(track::kName, "gpuprof: what is missing"));
+        AddTrack(Message().Bytes(descriptor::kName, "gpuprof: warnings"));
     for (const std::string& warning : axis.warnings) {
       WriteEvent(axis.first_ns,
-                 EventOf(event::kInstant, uuid)
+                 MakeEvent(event::kInstant, uuid)
                      .Number(event::kName, Intern(kEventNames, warning)));
     }
   }
@@ -82,38 +94,40 @@ class PerfettoWriter final : public analysis::TrackSink {
   void BeginProcess(const analysis::SlicedProcess& process,
                     const reader::ProcessSummary& /*summary*/) override {
     process_ = &process;
-    // Processes of two hosts may have the same id.
+    // Perfetto needs unique pids, but processes on two hosts may have the same
+    // pid.
     uint64_t pid = process.process.pid;
-    if (pid == 0 || pid >= kMadeUpPids || !pids_.insert(pid).second) {
-      pid = kMadeUpPids + process.index;
+    if (pid == 0 || pid >= kSyntheticPidBase || !pids_.insert(pid).second) {
+      pid = kSyntheticPidBase + process.index;
     }
     process_track_ = AddTrack(Message().Bytes(
-        track::kProcess,
-        Message()
-            .Number(track::kPid, pid)
-            .Bytes(track::kProcessName, Printable(process.Title(rank_digits_)))
-            .bytes()));
+        descriptor::kProcess, Message()
+                                  .Number(descriptor::kPid, pid)
+                                  .Bytes(descriptor::kProcessName,
+                                         Printable(process.Title(rank_digits_)))
+                                  .bytes()));
   }
 
-  void BeginRow(const Track& lane, size_t row) override {
-    Message described;
-    described.Number(track::kParent, process_track_)
-        .Bytes(track::kName, Printable(process_->TitleOf(lane)));
-    if (lane.has_values()) {
-      described.PresentBytes(
-          track::kCounter,
+  void BeginRow(const Track& track, size_t row) override {
+    Message message;
+    message.Number(descriptor::kParent, process_track_)
+        .Bytes(descriptor::kName, Printable(process_->TitleOf(track)));
+    if (track.has_values()) {
+      message.PresentBytes(
+          descriptor::kCounter,
           Message()
-              .Number(track::kUnit,
-                      lane.kind == Track::kMemory ? track::kBytes : 0)
+              .Number(descriptor::kUnit,
+                      track.kind == Track::kMemory ? descriptor::kBytes : 0)
               .bytes());
     }
-    rows_.resize(row);
-    rows_.push_back(AddTrack(described));
+    row_uuids_.resize(row);
+    row_uuids_.push_back(AddTrack(message));
   }
 
-  void Enter(size_t row, const Slice& slice, Exchanges exchanges) override {
-    Message begin = NamedEventOf(event::kBegin, rows_[row], slice);
-    AddDetail(slice, begin);
+  void Enter(size_t row, const Slice& slice, CommEvents comm_events) override {
+    Message begin = MakeSliceEvent(event::kBegin, row_uuids_[row], slice);
+    ForEachArg<ArgFormat::kPerfetto>(
+        slice, [&](auto key, auto value) { AddArgument(key, value, begin); });
     if (slice.correlation != 0) {
       AddArgument("correlation", slice.correlation, begin);
     }
@@ -121,34 +135,35 @@ class PerfettoWriter final : public analysis::TrackSink {
       begin.Fixed(slice.launches ? event::kFlow : event::kFlowEnd,
                   format::MixIds(process_->index, slice.correlation));
     }
-    if (const auto bytes = analysis::BytesOf(exchanges)) {
-      AddArgument("bytes", analysis::Number(*bytes), begin);
+    if (const auto bytes = analysis::BytesOf(comm_events)) {
+      AddArgument("bytes", *bytes, begin);
     }
-    AddMessages(exchanges, CommEvent::Kind::kSend, event::kFlow, begin);
+    AddMessageFlows(comm_events, CommEvent::Kind::kSend, event::kFlow, begin);
     WriteEvent(slice.start_ns, begin);
   }
 
-  void Leave(size_t row, const Slice& slice, Exchanges exchanges) override {
-    // A flow to the call itself would be turned round if that began before the
-    // send, so it goes to an instant at the call's end.
+  void Leave(size_t row, const Slice& slice, CommEvents comm_events) override {
+    // Perfetto orders the ends of a flow by time, so a flow to a receive call
+    // that began before the send would point backwards. The flow therefore ends
+    // at an instant at the end of the call.
     Message arrival;
-    AddMessages(exchanges, CommEvent::Kind::kReceived, event::kFlowEnd,
-                arrival);
+    AddMessageFlows(comm_events, CommEvent::Kind::kReceived, event::kFlowEnd,
+                    arrival);
     if (!arrival.bytes().empty()) {
-      arrival.Append(EventOf(event::kInstant, rows_[row]));
+      arrival.Append(MakeEvent(event::kInstant, row_uuids_[row]));
       WriteEvent(slice.end_ns(),
                  arrival.Number(event::kName, Intern(kEventNames, "received"))
                      .Number(event::kCategory, Intern(kCategories, "message")));
     }
-    WriteEvent(slice.end_ns(), EventOf(event::kEnd, rows_[row]));
+    WriteEvent(slice.end_ns(), MakeEvent(event::kEnd, row_uuids_[row]));
   }
 
   void AddInstant(const Slice& slice) override {
-    if (!slice.lane.has_values()) {
+    if (!slice.track.has_values()) {
       return WriteEvent(slice.start_ns,
-                        NamedEventOf(event::kInstant, rows_[0], slice));
+                        MakeSliceEvent(event::kInstant, row_uuids_[0], slice));
     }
-    Message value = EventOf(event::kValue, rows_[0]);
+    Message value = MakeEvent(event::kValue, row_uuids_[0]);
     if (const auto* real = std::get_if<double>(&slice.detail)) {
       if (!std::isfinite(*real)) return;
       value.Fixed(event::kReal, std::bit_cast<uint64_t>(*real));
@@ -159,12 +174,12 @@ class PerfettoWriter final : public analysis::TrackSink {
   }
 
  private:
-  static Message EventOf(int type, uint64_t uuid) {
+  static Message MakeEvent(int type, uint64_t uuid) {
     return Message().Number(event::kType, type).Number(event::kTrack, uuid);
   }
 
-  Message NamedEventOf(int type, uint64_t uuid, const Slice& slice) {
-    Message named = EventOf(type, uuid);
+  Message MakeSliceEvent(int type, uint64_t uuid, const Slice& slice) {
+    Message named = MakeEvent(type, uuid);
     named.Number(event::kName, Intern(kEventNames, process_->names[slice.name]))
         .Number(
             event::kCategory,
@@ -173,108 +188,97 @@ class PerfettoWriter final : public analysis::TrackSink {
     return named;
   }
 
-  void AddArgument(absl::string_view name, const analysis::Cell& value,
-                   Message& out) {
-    Message one;
-    one.Number(argument::kName, Intern(kArgumentNames, name));
-    if (const auto* integer = std::get_if<analysis::WideInt>(&value)) {
-      one.PresentNumber(argument::kInteger, static_cast<int64_t>(*integer));
-    } else if (const auto* real = std::get_if<double>(&value)) {
-      one.Fixed(argument::kReal, std::bit_cast<uint64_t>(*real));
+  template <typename T>
+  void AddArgument(absl::string_view name, T value, Message& out) {
+    Message annotation;
+    annotation.Number(argument::kName, Intern(kArgumentNames, name));
+    if constexpr (std::is_same_v<T, Dim3>) {
+      annotation.PresentBytes(argument::kText, absl::StrJoin(value, " x "));
+    } else if constexpr (std::is_same_v<T, double>) {
+      annotation.Fixed(argument::kReal, std::bit_cast<uint64_t>(value));
     } else {
-      one.PresentBytes(argument::kText,
-                       Printable(std::get<std::string>(value)));
+      annotation.PresentNumber(argument::kInteger, static_cast<int64_t>(value));
     }
-    out.Bytes(event::kArgument, one.bytes());
+    out.Bytes(event::kArgument, annotation.bytes());
   }
 
-  void AddDetail(const Slice& slice, Message& out) {
-    if (const auto* integer = std::get_if<int64_t>(&slice.detail)) {
-      AddArgument("value", *integer, out);
-    }
-    if (const auto* real = std::get_if<double>(&slice.detail)) {
-      AddArgument("value", *real, out);
-    }
-    if (const auto* copy = std::get_if<Slice::Copy>(&slice.detail);
-        copy != nullptr && copy->bytes) {
-      AddArgument("bytes", analysis::Number(*copy->bytes), out);
-    }
-    if (const auto* launch = std::get_if<Slice::Launch>(&slice.detail);
-        launch != nullptr && launch->grid[0] != 0) {
-      AddArgument("grid", absl::StrJoin(launch->grid, " x "), out);
-      AddArgument("block", absl::StrJoin(launch->block, " x "), out);
-      AddArgument("registers per thread", int64_t{launch->registers_per_thread},
-                  out);
-      AddArgument("shared bytes", int64_t{launch->shared_bytes}, out);
-    }
-  }
-
-  void AddMessages(Exchanges exchanges, CommEvent::Kind kind, int field,
-                   Message& out) const {
-    const uint32_t own = process_->process.rank.value_or(0);
-    for (const CommEvent& message : exchanges) {
+  // Adds a flow id to `field` for each MPI message of the given kind. The id is
+  // a hash of (communicator, sequence number, tag, sender, receiver), so both
+  // ranks compute the same id.
+  void AddMessageFlows(CommEvents comm_events, CommEvent::Kind kind, int field,
+                       Message& out) const {
+    const uint32_t rank = process_->process.rank.value_or(0);
+    for (const CommEvent& message : comm_events) {
       if (message.kind != kind || message.nccl || message.sequence == 0) {
         continue;
       }
-      const bool sends = kind == CommEvent::Kind::kSend;
+      const bool is_send = kind == CommEvent::Kind::kSend;
       const uint64_t parts[] = {message.sequence, message.tag,
-                                sends ? own : message.peer,
-                                sends ? message.peer : own};
+                                is_send ? rank : message.peer,
+                                is_send ? message.peer : rank};
       out.Fixed(field, absl::c_accumulate(parts, message.communicator,
                                           format::MixIds));
     }
   }
 
-  // A new one goes out with the next event.
-  uint64_t Intern(Interned table, absl::string_view text) {
+  // Returns the id of `text` in `table`. The definition of a new id is written
+  // with the next event.
+  uint64_t Intern(InternTable table, absl::string_view text) {
     auto& ids = ids_[table - 1];
     const auto [entry, added] = ids.try_emplace(text, ids.size() + 1);
     if (added) {
-      interned_.Bytes(table, Message()
-                                 .Number(1, entry->second)
-                                 .PresentBytes(2, ValidUtf8(text))
-                                 .bytes());
+      new_interned_.Bytes(table, Message()
+                                     .Number(1, entry->second)
+                                     .PresentBytes(2, ValidUtf8(text))
+                                     .bytes());
     }
     return entry->second;
   }
 
-  uint64_t AddTrack(Message described) {
-    Write(Message().Bytes(packet::kTrack,
-                          described.Number(track::kUuid, ++tracks_).bytes()));
-    return tracks_;
+  // Writes a TrackDescriptor, and returns the uuid of the new track.
+  uint64_t AddTrack(Message message) {
+    Write(Message().Bytes(
+        packet::kTrack,
+        message.Number(descriptor::kUuid, ++last_uuid_).bytes()));
+    return last_uuid_;
   }
 
   void WriteEvent(int64_t time_ns, const Message& body) {
     Write(Message()
               .PresentNumber(packet::kTimestamp, time_ns)
               .Bytes(packet::kEvent, body.bytes())
-              .Bytes(packet::kInterned, interned_.bytes())
+              .Bytes(packet::kInterned, new_interned_.bytes())
               .Number(packet::kFlags, packet::kNeedsState));
-    interned_.Clear();
+    new_interned_.Clear();
   }
 
+  // Appends a TracePacket to the file, as field 1 of the top-level Trace
+  // message.
   void Write(Message body) {
-    body.Number(packet::kSequence, 1);
+    body.Number(packet::kSequenceId, 1);
     file_.Write(Message::Key(1, body.bytes().size()));
     file_.Write(body.bytes());
   }
 
-  static constexpr uint64_t kMadeUpPids = 1'000'000'000;
+  // A process without a usable pid gets this number plus its index.
+  static constexpr uint64_t kSyntheticPidBase = 1'000'000'000;
 
   ByteFile file_;
-  int rank_digits_;  // The viewer sorts by name.
+  // Ranks are padded with zeros to this width, because the viewer sorts by
+  // name.
+  int rank_digits_;
   absl::flat_hash_set<uint64_t> pids_;
-  std::array<absl::flat_hash_map<std::string, uint64_t>, 3> ids_;
-  Message interned_;
-  uint64_t tracks_ = 0;
+  std::array<absl::flat_hash_map<std::string, uint64_t>, 3> ids_;  // By table.
+  Message new_interned_;  // Definitions that have not been written yet.
+  uint64_t last_uuid_ = 0;
   const analysis::SlicedProcess* process_ = nullptr;
   uint64_t process_track_ = 0;
-  std::vector<uint64_t> rows_;
+  std::vector<uint64_t> row_uuids_;  // Of the rows of the current Track.
 };
 
 }  // namespace
 
-Exported ExportPerfetto(const ExportRequest& request, const Staging& out) {
+ExportResult ExportPerfetto(const ExportRequest& request, const Staging& out) {
   return ExportTracks<PerfettoWriter>(request, out);
 }
 

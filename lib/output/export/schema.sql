@@ -1,4 +1,5 @@
--- docs/export.md describes the columns.
+-- The schema of the SQLite export. docs/export.md describes the columns.
+-- sqlite.cc inserts values by position, so the order of the columns matters.
 PRAGMA user_version = 1;
 CREATE TABLE job (start_unix_ns INTEGER, clock TEXT);
 CREATE TABLE warnings (text TEXT NOT NULL);
@@ -15,10 +16,12 @@ CREATE TABLE events (
   name_id INTEGER NOT NULL REFERENCES names, start_ns INTEGER NOT NULL, duration_ns INTEGER,
   last_seen_ns INTEGER, tid INTEGER, parent INTEGER, device INTEGER, stream INTEGER,
   correlation INTEGER, value, bytes INTEGER, grid TEXT, block TEXT, registers INTEGER);
+-- The messages and collectives of the MPI and NCCL calls in `events`.
 CREATE TABLE exchanges (
   event INTEGER NOT NULL REFERENCES events, kind TEXT NOT NULL, peer INTEGER, tag INTEGER,
   communicator INTEGER, sequence INTEGER, bytes INTEGER);
 
+-- `named` is `events` with names and ranks. Each later view selects from it by kind.
 CREATE VIEW named AS
   SELECT * FROM events JOIN names USING (name_id) JOIN (SELECT process, rank FROM processes) USING (process);
 CREATE VIEW scopes AS

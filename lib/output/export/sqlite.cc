@@ -1,4 +1,4 @@
-// A database with the tables of schema.sql.
+// Exports an SQLite database with the tables of schema.sql.
 #include <sqlite3.h>
 
 #include <initializer_list>
@@ -13,8 +13,10 @@
 #include "analysis/warnings/warnings.h"
 #include "output/export/flat_events.h"
 #include "output/export/formats.h"
+#include "output/export/slice_args.h"
 #include "output/files/embedded.h"
 #include "output/text/escape.h"
+#include "output/text/json.h"
 
 namespace gpuprof::output {
 namespace {
@@ -26,14 +28,17 @@ using analysis::NumberIf;
 using analysis::Slice;
 using analysis::TextIfAny;
 
+// A new database, written in one transaction that the caller commits. Errors
+// are sticky: after the first one, nothing more is written, and status()
+// returns that error.
 class Database {
  public:
   explicit Database(const std::filesystem::path& path)
       : name_(path.filename()) {
-    // A relative name could be taken for a URI.
+    // Use an absolute path, because SQLite could take a relative one for a URI.
     Check(sqlite3_open(std::filesystem::absolute(path).c_str(), &connection_));
-    // It is thrown away unless it is whole.
-    Run("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
+    // No journal or fsync is needed, because an incomplete export is discarded.
+    Execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
   }
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
@@ -44,13 +49,15 @@ class Database {
 
   [[nodiscard]] const absl::Status& status() const { return status_; }
 
-  void Run(absl::string_view sql) {
+  void Execute(absl::string_view sql) {
     if (status_.ok()) {
       Check(sqlite3_exec(connection_, std::string(sql).c_str(), nullptr,
                          nullptr, nullptr));
     }
   }
 
+  // `row` has a value for each column of the table, in order. `table` must
+  // outlive the Database.
   void Insert(absl::string_view table, std::initializer_list<Cell> row) {
     sqlite3_stmt*& statement = inserts_[table];
     if (statement == nullptr && status_.ok()) {
@@ -70,7 +77,7 @@ class Database {
  private:
   static void Bind(sqlite3_stmt* statement, int column, const Cell& cell) {
     if (const auto* integer = std::get_if<analysis::WideInt>(&cell)) {
-      // The rows are single events, whose numbers have 64 bits.
+      // Rows hold single events and no sums, so every integer fits in 64 bits.
       sqlite3_bind_int64(statement, column, static_cast<int64_t>(*integer));
     } else if (const auto* real = std::get_if<double>(&cell)) {
       sqlite3_bind_double(statement, column, *real);
@@ -91,7 +98,7 @@ class Database {
 
   std::string name_;
   sqlite3* connection_ = nullptr;
-  std::map<absl::string_view, sqlite3_stmt*> inserts_;
+  std::map<absl::string_view, sqlite3_stmt*> inserts_;  // By table name.
   absl::Status status_;
 };
 
@@ -101,33 +108,43 @@ class SqliteWriter final : public analysis::SliceSink {
 
   void BeginProcess(const analysis::SlicedProcess& process) override {
     process_ = &process;
-    events_.BeginProcess();
+    flattener_.BeginProcess();
   }
 
-  void Add(const Slice& slice, analysis::Exchanges exchanges) override {
+  void Add(const Slice& slice, analysis::CommEvents comm_events) override {
     if (names_.insert(slice.name).second) {
       out_.Insert("names", {Number(slice.name.index()),
                             process_->names.DomainOf(slice.name),
                             process_->names[slice.name]});
     }
-    const FlatEvent event = events_.Flatten(slice, exchanges);
+    const FlatEvent event = flattener_.Flatten(slice, comm_events);
+    // The last five columns hold the slice's arguments.
+    constexpr std::array<absl::string_view, 5> kKeys = {
+        "value", "bytes", "grid", "block", "registers"};
+    std::array<Cell, 5> args = {Cell(), event.comm_bytes};
+    ForEachArg<ArgFormat::kFlat>(slice, [&](auto key, auto value) {
+      args.at(absl::c_find(kKeys, key) - kKeys.begin()) = ToCell(value);
+    });
     out_.Insert(
         "events",
         {Number(event.id), Number(process_->index),
          std::string(Slice::kKindNames[slice.kind]), Number(slice.name.index()),
          slice.start_ns, event.duration_ns, event.last_seen_ns, event.tid,
-         event.parent, event.device, event.stream, event.correlation,
-         event.value, event.bytes, event.grid, event.block, event.registers});
-    for (const format::CommEvent& exchange : exchanges) Add(event.id, exchange);
+         event.parent, event.device, event.stream, event.correlation, args[0],
+         args[1], args[2], args[3], args[4]});
+    for (const format::CommEvent& comm : comm_events) {
+      AddCommEvent(event.id, comm);
+    }
   }
 
   void EndProcess(const reader::ProcessSummary& summary) override {
-    const format::Process& who = process_->process;
+    const format::Process& info = process_->process;
     const Cell index = Number(process_->index);
-    out_.Insert("processes",
-                {index, Number(who.rank), NumberIf(who.pid != 0, who.pid),
-                 TextIfAny(who.host), TextIfAny(who.program),
-                 who.start_ns + process_->offset_ns, Number(summary.finished)});
+    out_.Insert(
+        "processes",
+        {index, Number(info.rank), NumberIf(info.pid != 0, info.pid),
+         TextIfAny(info.host), TextIfAny(info.program),
+         info.start_ns + process_->offset_ns, Number(summary.finished)});
     for (const auto& [tid, name] : process_->threads) {
       out_.Insert("threads", {index, Number(tid), name});
     }
@@ -140,48 +157,53 @@ class SqliteWriter final : public analysis::SliceSink {
   }
 
  private:
-  void Add(uint64_t event, const format::CommEvent& exchange) {
+  static Cell ToCell(std::integral auto value) { return Number(value); }
+  static Cell ToCell(double value) { return value; }
+  Cell ToCell(Dim3 value) { return json_.Write(value).Take().text; }
+
+  // `event` is the id of the MPI or NCCL call that `comm` belongs to.
+  void AddCommEvent(uint64_t event, const format::CommEvent& comm) {
     using Kind = format::CommEvent::Kind;
     constexpr const char* kKinds[] = {
         "unknown",   "send",       "posted", "received", "probed",
         "completed", "collective", "share",  "put",      "get",
         "file",      "polls",      "reached"};
     static_assert(std::size(kKinds) == static_cast<size_t>(Kind::kReached) + 1);
-    const bool has_bytes = exchange.is_transfer() ||
-                           exchange.kind == Kind::kReceived ||
-                           exchange.kind == Kind::kShare;
+    const bool has_bytes = comm.is_transfer() || comm.kind == Kind::kReceived ||
+                           comm.kind == Kind::kShare;
     out_.Insert(
         "exchanges",
-        {Number(event), std::string(kKinds[static_cast<size_t>(exchange.kind)]),
-         IdIfAny(exchange.peer), IdIfAny(exchange.tag),
-         NumberIf(exchange.communicator != 0, exchange.communicator),
-         NumberIf(exchange.sequence != 0, exchange.sequence),
-         NumberIf(has_bytes && exchange.bytes_known, exchange.bytes)});
+        {Number(event), std::string(kKinds[static_cast<size_t>(comm.kind)]),
+         IdIfAny(comm.peer), IdIfAny(comm.tag),
+         NumberIf(comm.communicator != 0, comm.communicator),
+         NumberIf(comm.sequence != 0, comm.sequence),
+         NumberIf(has_bytes && comm.bytes_known, comm.bytes)});
   }
 
   Database& out_;
   const analysis::SlicedProcess* process_ = nullptr;
-  absl::flat_hash_set<format::NameId> names_;
-  FlatEvents events_;
+  absl::flat_hash_set<format::NameId> names_;  // Already in the table "names".
+  json::Writer json_;
+  EventFlattener flattener_;
 };
 
 }  // namespace
 
-Exported ExportSqlite(const ExportRequest& request, const Staging& out) {
+ExportResult ExportSqlite(const ExportRequest& request, const Staging& out) {
   const absl::StatusOr<analysis::JobAxis> axis =
       analysis::JobAxis::Of(request.job, request.filter);
   if (!axis.ok()) return axis.status();
   Database database(out.path());
-  database.Run(embedded::kSchema);
+  database.Execute(embedded::kSchema);
   database.Insert("job", {NumberIf(axis->unix_ns != 0, axis->unix_ns),
                           TextIfAny(axis->clock_note)});
   for (const std::string& warning : analysis::Join(
-           {axis->warnings, analysis::CaveatsOfCut(request.filter)})) {
+           {axis->warnings, analysis::FilterCaveats(request.filter)})) {
     database.Insert("warnings", {warning});
   }
   SqliteWriter writer(database);
-  absl::Status status = axis->Play(writer);
-  database.Run(
+  absl::Status status = axis->ReadSlices(writer);
+  database.Execute(
       "CREATE INDEX launches ON events (process, correlation) WHERE "
       "correlation IS NOT NULL; COMMIT");
   status.Update(database.status());

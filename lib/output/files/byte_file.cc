@@ -10,17 +10,19 @@
 
 namespace gpuprof::output {
 
+// In the mode of gzopen, "e" is O_CLOEXEC, "3" is the compression level, and
+// "T" turns compression off.
 ByteFile::ByteFile(const std::filesystem::path& path)
     : name_(path.filename()),
       file_(gzopen(path.c_str(), path.extension() == ".gz" ? "we3" : "weT")) {
   if (file_ == nullptr) {
-    Fail();
+    RecordError();
   } else {
     gzbuffer(file_, 1 << 18);
   }
 }
 
-void ByteFile::Fail() {
+void ByteFile::RecordError() {
   status_.Update(absl::UnavailableError(absl::StrCat(
       "cannot write ", name_, ": ", std::generic_category().message(errno))));
 }
@@ -28,13 +30,13 @@ void ByteFile::Fail() {
 void ByteFile::Write(absl::string_view bytes) {
   if (status_.ok() &&
       gzfwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) {
-    Fail();
+    RecordError();
   }
 }
 
 absl::Status ByteFile::Close() {
   if (file_ != nullptr && gzclose(std::exchange(file_, nullptr)) != Z_OK) {
-    Fail();
+    RecordError();
   }
   return status_;
 }

@@ -19,15 +19,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::Status CannotWrite(const fs::path& path, absl::string_view why) {
+absl::Status CannotWrite(const fs::path& path, absl::string_view reason) {
   return absl::UnavailableError(
-      absl::StrCat("cannot write ", path.string(), ": ", why));
+      absl::StrCat("cannot write ", path.string(), ": ", reason));
 }
 
 std::error_code LastError() { return {errno, std::generic_category()}; }
 
-// Or a crash of the machine could leave an empty file under the good name.
-std::error_code Sync(const fs::path& path) {
+// Flushes a file to disk before it is renamed. Otherwise a system crash could
+// leave an empty file under the final name.
+std::error_code Fsync(const fs::path& path) {
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (file < 0) return LastError();
   const std::error_code error =
@@ -36,9 +37,11 @@ std::error_code Sync(const fs::path& path) {
   return error;
 }
 
-// An OTF2 archive has a folder of its name, which may be that of the traces.
-// Only a folder that holds nothing but an archive's numbered files is replaced.
-bool HoldsOtherFiles(const fs::path& old, const fs::path& staged) {
+// The OTF2 archive run.otf2 keeps its numbered files (0.evt, 0.def, ...) in the
+// folder run/, which may also be where the user keeps traces. Returns true if
+// the folder `old` contains anything but numbered files of the types that the
+// folder `staged` has.
+bool HasUnrelatedFiles(const fs::path& old, const fs::path& staged) {
   std::set<fs::path> extensions;
   for (const fs::path& file : fs::directory_iterator(staged)) {
     extensions.insert(file.extension());
@@ -49,19 +52,21 @@ bool HoldsOtherFiles(const fs::path& old, const fs::path& staged) {
   });
 }
 
-// Replaces `to`, which is set aside as `aside` if it is a folder.
-std::error_code Move(const fs::path& from, const fs::path& to,
-                     const fs::path& aside) {
+// Renames `from` to `to`. If `to` is a folder with unrelated files, moves the
+// files of `from` into it instead. Any other folder is first renamed to
+// `backup`, because rename() cannot replace a folder that is not empty.
+std::error_code MoveIntoPlace(const fs::path& from, const fs::path& to,
+                              const fs::path& backup) {
   std::error_code error;
   if (!fs::is_directory(to, error)) {
     fs::rename(from, to, error);
-  } else if (HoldsOtherFiles(to, from)) {
+  } else if (HasUnrelatedFiles(to, from)) {
     for (const fs::path& file :
          std::vector<fs::path>(fs::directory_iterator(from), {})) {
       if (!error) fs::rename(file, to / file.filename(), error);
     }
   } else {
-    fs::rename(to, aside, error);
+    fs::rename(to, backup, error);
     fs::rename(from, to, error);
   }
   return error;
@@ -73,15 +78,15 @@ absl::StatusOr<std::unique_ptr<Staging>> Staging::For(
     const std::string& target) {
   std::unique_ptr<Staging> staging(new Staging);
   std::error_code error;
-  const fs::file_status found = fs::status(target, error);
-  if (fs::is_directory(found) || !fs::path(target).has_filename()) {
+  const fs::file_status target_status = fs::status(target, error);
+  if (fs::is_directory(target_status) || !fs::path(target).has_filename()) {
     return CannotWrite(target, "it is a folder");
   }
   staging->is_stream_ = target == "-" || target == "/dev/stdout" ||
                         absl::StartsWith(target, "/dev/fd/") ||
-                        fs::is_other(found);
+                        fs::is_other(target_status);
   staging->target_ = target;
-  if (fs::is_regular_file(found) && !staging->is_stream_) {
+  if (fs::is_regular_file(target_status) && !staging->is_stream_) {
     if (access(target.c_str(), W_OK) != 0) {
       return CannotWrite(target, LastError().message());
     }
@@ -106,7 +111,8 @@ void Staging::Discard() const {
 
 absl::Status Staging::CopyToStream() const {
   std::ifstream in(path(), std::ios::binary);
-  Discard();  // A reader that goes away ends the command by a signal.
+  // Clean up first: if the reader closes the pipe, SIGPIPE kills this process.
+  Discard();
   std::ofstream device;
   if (target_ != "-") device.open(target_, std::ios::binary | std::ios::app);
   std::ostream& out = target_ == "-" ? std::cout : device;
@@ -129,30 +135,31 @@ absl::StatusOr<std::vector<std::string>> Staging::Commit() {
   std::vector<fs::path> staged(fs::directory_iterator(folder_), {});
   if (is_stream_) {
     if (staged != std::vector{path()}) {
-      return CannotWrite(target_, "this export takes several files");
+      return CannotWrite(target_, "this export consists of several files");
     }
     if (absl::Status status = CopyToStream(); !status.ok()) return status;
     return std::vector<std::string>();
   }
+  // Check and flush every file before the first is moved.
   absl::c_sort(staged);
-  std::vector<std::string> made;
+  std::vector<std::string> targets;
   for (const fs::path& from : staged) {
     const fs::path to = target_.parent_path() / from.filename();
-    std::error_code error = Sync(from);
+    std::error_code error = Fsync(from);
     if (error) return CannotWrite(to, error.message());
     const fs::file_status old = fs::status(to, error);
     if (fs::exists(old) && old.type() != fs::status(from, error).type()) {
-      return CannotWrite(to, "something of another kind has that name");
+      return CannotWrite(to, "it exists, and has another file type");
     }
     if (fs::exists(old)) fs::permissions(from, old.permissions(), error);
-    made.push_back(to);
+    targets.push_back(to);
   }
   for (size_t i = 0; i < staged.size(); ++i) {
     const std::error_code error =
-        Move(staged[i], made[i], folder_ / absl::StrCat(".old", i));
-    if (error) return CannotWrite(made[i], error.message());
+        MoveIntoPlace(staged[i], targets[i], folder_ / absl::StrCat(".old", i));
+    if (error) return CannotWrite(targets[i], error.message());
   }
-  return made;
+  return targets;
 }
 
 }  // namespace gpuprof::output

@@ -1,5 +1,6 @@
-// Files are written in a hidden folder, and take their places only once all of
-// them are whole.
+// Keeps a failed or interrupted export from damaging existing files. Output is
+// written to a hidden temporary folder, and is renamed to its target only when
+// all of its files are complete.
 #ifndef GPUPROF_LIB_OUTPUT_FILES_STAGING_H_
 #define GPUPROF_LIB_OUTPUT_FILES_STAGING_H_
 
@@ -12,9 +13,11 @@
 
 namespace gpuprof::output {
 
+// Owns the temporary folder, and removes it on destruction.
 class Staging {
  public:
-  // `target` may be "-" for standard output, or a device or a pipe.
+  // Creates the temporary folder for `target`. The target may also be a stream:
+  // "-" for standard output, a device or a pipe.
   static absl::StatusOr<std::unique_ptr<Staging>> For(
       const std::string& target);
 
@@ -22,18 +25,19 @@ class Staging {
   Staging& operator=(const Staging&) = delete;
   ~Staging() { Discard(); }
 
-  // What is written there replaces the target. Whatever is written beside it
-  // goes beside the target.
+  // Returns the path to write to. Commit moves that file to the target, and any
+  // other file in the same folder to the folder of the target.
   [[nodiscard]] std::filesystem::path path() const {
     return folder_ / target_.filename();
   }
   [[nodiscard]] const std::filesystem::path& target() const { return target_; }
 
-  // What Commit would replace.
+  // Returns the paths that Commit would create or replace.
   [[nodiscard]] std::vector<std::filesystem::path> Targets() const;
-  // Returns the paths that it has made, in order.
+  // Moves the files into place, and returns their final paths, sorted. For a
+  // stream, copies the one file to it and returns no paths.
   absl::StatusOr<std::vector<std::string>> Commit();
-  // It may be called on any thread.
+  // Removes the temporary folder and its contents. Thread-safe.
   void Discard() const;
 
  private:

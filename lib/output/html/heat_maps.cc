@@ -13,30 +13,33 @@ namespace {
 
 using analysis::Row;
 
-// The host comes first, and rank10 after rank9.
-struct InOrder {
+// Sorts "host" first, and shorter names before longer ones, so that "rank10"
+// follows "rank9".
+struct EndpointOrder {
   bool operator()(const std::string& a, const std::string& b) const {
     return std::tuple(a != "host", a.size(), absl::string_view(a)) <
            std::tuple(b != "host", b.size(), absl::string_view(b));
   }
 };
-using Ends = std::map<std::string, size_t, InOrder>;
+// Maps the name of each endpoint to its row and column in the grid.
+using Endpoints = std::map<std::string, size_t, EndpointOrder>;
 
-// A silent rank between two others keeps its place.
-void AddSilentRanks(Ends& ends) {
+// Adds the ranks below the highest one that have no traffic, so that the axes
+// have no gaps.
+void AddMissingRanks(Endpoints& endpoints) {
   constexpr uint32_t kMaxRanks = 1 << 20;
-  absl::string_view last = ends.rbegin()->first;
+  absl::string_view last = endpoints.rbegin()->first;
   uint32_t highest = 0;
   if (!absl::ConsumePrefix(&last, "rank") ||
       !absl::SimpleAtoi(last, &highest) || highest > kMaxRanks) {
     return;
   }
   for (uint32_t rank = 0; rank < highest; ++rank) {
-    ends[absl::StrCat("rank", rank)];
+    endpoints[absl::StrCat("rank", rank)];
   }
 }
 
-std::string TitleOf(const std::string& kind, bool of_nodes) {
+std::string TitleOf(const std::string& kind, bool by_node) {
   static const std::map<std::string, std::string> kTitles = {
       {"explicit", "Copies"},
       {"unified", "Unified memory"},
@@ -45,57 +48,61 @@ std::string TitleOf(const std::string& kind, bool of_nodes) {
       {"mpi-one-sided", "MPI one-sided"},
       {"nccl", "NCCL"}};
   return (kTitles.contains(kind) ? kTitles.at(kind) : kind) +
-         (of_nodes ? ", by node" : "");
+         (by_node ? ", by node" : "");
 }
 
 }  // namespace
 
-std::vector<std::string> HeatMapsOf(const analysis::Table& matrix,
-                                    size_t most_ends) {
-  const bool of_nodes = matrix.report == "matrix-nodes";
+std::vector<json::Encoded> EncodeHeatMaps(const analysis::Table& matrix,
+                                          size_t max_endpoints) {
+  const bool by_node = matrix.report == "matrix-nodes";
   std::map<std::string, std::vector<const Row*>> by_kind;
   for (const Row& row : matrix.rows) {
     by_kind[matrix.TextIn(row, "kind")].push_back(&row);
   }
-  std::vector<std::string> maps;
+  std::vector<json::Encoded> maps;
   for (const auto& [kind, rows] : by_kind) {
-    Ends ends;
+    Endpoints endpoints;
     for (const Row* row : rows) {
-      ends[matrix.TextIn(*row, "src")];
-      ends[matrix.TextIn(*row, "dst")];
+      endpoints[matrix.TextIn(*row, "src")];
+      endpoints[matrix.TextIn(*row, "dst")];
     }
-    if (ends.size() < 2) continue;
-    if (!of_nodes) AddSilentRanks(ends);
-    const size_t block = (ends.size() + most_ends - 1) / most_ends;
+    if (endpoints.size() < 2) continue;
+    if (!by_node) AddMissingRanks(endpoints);
+    const size_t block_size =
+        (endpoints.size() + max_endpoints - 1) / max_endpoints;
     std::vector<std::string> labels;
-    size_t place = 0;
-    for (auto& [name, number] : ends) {
-      if (place++ % block == 0) labels.push_back(name);
-      number = labels.size() - 1;
+    size_t position = 0;
+    for (auto& [name, index] : endpoints) {
+      if (position++ % block_size == 0) labels.push_back(name);
+      index = labels.size() - 1;
     }
-    // Bytes are below zero where some are not known.
+    // Both grids are in row-major order, with a row per source. A cell of
+    // `bytes` is -1 if the size of any of its transfers is unknown.
     std::vector<analysis::WideInt> bytes(labels.size() * labels.size());
     std::vector<analysis::WideInt> counts(bytes.size());
-    bool modelled = false;
+    bool is_modelled = false;
     for (const Row* row : rows) {
-      const size_t cell = ends[matrix.TextIn(*row, "src")] * labels.size() +
-                          ends[matrix.TextIn(*row, "dst")];
-      const std::optional<analysis::WideInt> moved =
+      const size_t cell =
+          endpoints[matrix.TextIn(*row, "src")] * labels.size() +
+          endpoints[matrix.TextIn(*row, "dst")];
+      const std::optional<analysis::WideInt> row_bytes =
           matrix.IntegerIn(*row, "bytes");
-      bytes[cell] = moved && bytes[cell] >= 0 ? bytes[cell] + *moved : -1;
+      bytes[cell] =
+          row_bytes && bytes[cell] >= 0 ? bytes[cell] + *row_bytes : -1;
       counts[cell] += matrix.IntegerIn(*row, "count").value_or(0);
-      modelled |= matrix.CellIn(*row, "modelled") == analysis::Cell(true);
+      is_modelled |= matrix.CellIn(*row, "modelled") == analysis::Cell(true);
     }
     maps.push_back(
         json::Object()
-            .Add("title", PageText(TitleOf(kind, of_nodes) +
-                                   (modelled ? " (modelled)" : "")))
-            .Add("ends", json::Array(labels, PageText))
-            .Add("block", block)
-            .Add("bytes", json::Array(bytes, analysis::DecimalText))
-            .Add("transfers", json::Array(counts, analysis::DecimalText))
+            .Add("title", PageText(TitleOf(kind, by_node) +
+                                   (is_modelled ? " (modelled)" : "")))
+            .Add("endpoints", json::Array(labels, PageText))
+            .Add("blockSize", block_size)
+            .Add("bytes", bytes)
+            .Add("transfers", counts)
             .Add("notes", json::Array(matrix.notes, PageText))
-            .str());
+            .Finish());
   }
   return maps;
 }

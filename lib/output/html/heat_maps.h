@@ -1,18 +1,19 @@
-// The reports matrix and matrix-nodes as grids.
+// Converts the traffic reports "matrix" and "matrix-nodes" to the square grids
+// that page/heat_map.js draws.
 #ifndef GPUPROF_LIB_OUTPUT_HTML_HEAT_MAPS_H_
 #define GPUPROF_LIB_OUTPUT_HTML_HEAT_MAPS_H_
 
-#include <string>
 #include <vector>
 
-#include "analysis/framework/table.h"
+#include "output/text/json.h"
 
 namespace gpuprof::output {
 
-// One object of JSON for each kind of traffic that has two ends or more. Ends
-// are added up in blocks where they are more than `most_ends`.
-std::vector<std::string> HeatMapsOf(const analysis::Table& matrix,
-                                    size_t most_ends);
+// Returns a JSON object for each kind of traffic that has at least two
+// endpoints (ranks, nodes, GPUs or the host). If there are more than
+// `max_endpoints`, consecutive endpoints are summed in blocks.
+std::vector<json::Encoded> EncodeHeatMaps(const analysis::Table& matrix,
+                                          size_t max_endpoints);
 
 }  // namespace gpuprof::output
 

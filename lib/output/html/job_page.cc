@@ -23,104 +23,110 @@ using analysis::Slice;
 using analysis::Table;
 
 constexpr size_t kMaxPageBytes = 9'000'000;
-constexpr size_t kMaxProcessesDrawn = 64;
-constexpr size_t kMaxOnRoofline = 60;
+constexpr size_t kMaxTimelineProcesses = 64;
+constexpr size_t kMaxRooflineKernels = 60;
 
-// Each is halved until the page is small enough.
-struct Room {
-  size_t rows = 1000;
-  size_t nodes = 8000;
-  size_t ends = 512;
+// These limits are halved until the page is at most kMaxPageBytes long.
+struct Limits {
+  size_t rows = 1000;      // Of a table.
+  size_t nodes = 8000;     // Of a flame graph. Also the rows of "activity".
+  size_t endpoints = 512;  // Of a heat map.
 };
 
-struct Drawings final : analysis::SliceSink {
-  explicit Drawings(const analysis::JobAxis& axis)
-      : timeline(axis.first_ns), courses(axis.first_ns, axis.last_ns) {}
+// Routes counter and memory samples to the time series, and all other slices to
+// the timeline.
+struct PageSink final : analysis::SliceSink {
+  explicit PageSink(const analysis::JobAxis& axis)
+      : timeline(axis.first_ns), series(axis.first_ns, axis.last_ns) {}
 
-  void BeginProcess(const analysis::SlicedProcess& begun) override {
-    process = &begun;
+  void BeginProcess(const analysis::SlicedProcess& current) override {
+    process = &current;
   }
-  void Add(const Slice& slice, analysis::Exchanges exchanges) override {
+  void Add(const Slice& slice, analysis::CommEvents comm_events) override {
+    // The counter that sets the step number is not a measurement.
     if (slice.kind == Slice::kCounter &&
         process->names.SetsStepNumber(slice.name)) {
       return;
     }
-    slice.lane.has_values() ? courses.AddValue(*process, slice)
-                            : timeline.Add(*process, slice, exchanges);
+    slice.track.has_values() ? series.AddValue(*process, slice)
+                             : timeline.Add(*process, slice, comm_events);
   }
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     timeline.EndProcess(*process);
-    courses.EndProcess(*process);
+    series.EndProcess(*process);
   }
 
   const analysis::SlicedProcess* process = nullptr;
   Timeline timeline;
-  TimeSeries courses;
+  TimeSeries series;
 };
 
-absl::Status Draw(const analysis::JobAxis& axis, Drawings& drawings) {
-  return axis.Play([&drawings](analysis::ProcessContext& context, size_t index,
-                               int64_t offset_ns) {
+// Reads the processes of `axis` again, into `sink`.
+absl::Status CollectSlices(const analysis::JobAxis& axis, PageSink& sink) {
+  return axis.ReadSlices([&sink](analysis::ProcessContext& context,
+                                 size_t index, int64_t offset_ns) {
     context.Use<analysis::GpuUse>().Subscribe(
-        [&drawings, index, offset_ns](uint32_t device, int64_t from_ns,
-                                      int64_t to_ns,
-                                      analysis::Running running) {
-          drawings.courses.AddUse(index, device, from_ns + offset_ns,
-                                  to_ns + offset_ns, running);
+        [&sink, index, offset_ns](uint32_t device, int64_t from_ns,
+                                  int64_t to_ns, analysis::WorkKinds running) {
+          sink.series.AddUtilization(index, device, from_ns + offset_ns,
+                                     to_ns + offset_ns, running);
         });
-    return std::make_unique<analysis::Slicer>(context, index, offset_ns,
-                                              drawings);
+    return std::make_unique<analysis::Slicer>(context, index, offset_ns, sink);
   });
 }
 
-// Returns how many it has left out.
+// Reduces `axis` to the first kMaxTimelineProcesses processes that have events
+// rather than only totals, if there are any. Returns the number of processes
+// that were removed.
 size_t KeepFirstProcesses(analysis::JobAxis& axis) {
   std::vector<analysis::JobAxis::Placement> kept;
   size_t with_events = 0;
-  for (const analysis::JobAxis::Placement& placed : axis.processes) {
-    if (!placed.process.totals_only && ++with_events <= kMaxProcessesDrawn) {
-      kept.push_back(placed);
+  for (const analysis::JobAxis::Placement& placement : axis.processes) {
+    if (!placement.process.totals_only &&
+        ++with_events <= kMaxTimelineProcesses) {
+      kept.push_back(placement);
     }
   }
   if (kept.empty()) return 0;
   return std::exchange(axis.processes, kept).size() - kept.size();
 }
 
-std::string JsonOf(const analysis::Bottleneck& bound) {
+// Encodes the breakdown of time that the summary shows as a stacked bar.
+json::Encoded EncodeBreakdown(const analysis::Bottleneck& bottleneck) {
+  const auto encode_part = [](const analysis::Bottleneck::Part& part) {
+    return json::Object()
+        .Add("kind", part.kind)
+        .Add("label", PageText(part.label))
+        .Add("ns", part.ns)
+        .Finish();
+  };
   return json::Object()
-      .Add("whole", PageText(bound.whole))
-      .Add("parts", json::Array(bound.parts,
-                                [](const analysis::Bottleneck::Part& part) {
-                                  return json::Object()
-                                      .AddText("kind", part.kind)
-                                      .Add("label", PageText(part.label))
-                                      .Add("ns", analysis::DecimalText(part.ns))
-                                      .str();
-                                }))
-      .str();
+      .Add("totalLabel", PageText(bottleneck.whole))
+      .Add("parts", json::Array(bottleneck.parts, encode_part))
+      .Finish();
 }
 
-// A node is its depth, its name, and then its cells of `keys`.
-std::string FlameOf(const Table& tree, size_t most_nodes,
-                    std::initializer_list<const char*> keys) {
-  const std::string nodes =
-      json::Array(RowsToShow(tree, most_nodes), [&](size_t place) {
-        const analysis::Row& row = tree.rows[place];
-        std::vector cells = {json::Of(tree.CellIn(row, "depth")),
-                             PageText(tree.TextIn(row, "name"))};
-        for (const char* key : keys) {
-          cells.push_back(json::Of(tree.CellIn(row, key)));
-        }
-        return json::Array(cells);
-      });
+// Encodes a tree for page/flame.js. The nodes are in depth-first order. Each is
+// an array of its depth, its name, and its cells in the columns `keys`.
+json::Encoded EncodeFlameGraph(const Table& tree, size_t max_nodes,
+                               std::initializer_list<const char*> keys) {
+  const auto encode_node = [&](size_t index) {
+    const analysis::Row& row = tree.rows[index];
+    analysis::Row cells = {tree.CellIn(row, "depth"),
+                           PageText(tree.TextIn(row, "name"))};
+    for (const char* key : keys) cells.push_back(tree.CellIn(row, key));
+    return cells;
+  };
   return json::Object()
-      .Add("nodes", nodes)
-      .Add("allNodes", tree.rows.size())
-      .str();
+      .Add("nodes", json::Array(RowsToShow(tree, max_nodes), encode_node))
+      .Add("totalNodes", tree.rows.size())
+      .Finish();
 }
 
-std::string Narrowing(const reader::JobRequest& job,
-                      const analysis::Filter& filter) {
+// Returns text such as "rank 0, 1; from 2.00 s", or "" if nothing is filtered
+// out.
+std::string DescribeFilter(const reader::JobRequest& job,
+                           const analysis::Filter& filter) {
   std::vector<std::string> parts;
   if (!job.ranks.empty()) {
     parts.push_back("rank " + absl::StrJoin(job.ranks, ", "));
@@ -135,41 +141,47 @@ std::string Narrowing(const reader::JobRequest& job,
   return absl::StrJoin(parts, "; ");
 }
 
-void AddTables(const analysis::Stats& stats, const Room& room,
+// Adds the tables, and the charts that are drawn from reports, to `data`.
+void AddTables(const analysis::Stats& stats, const Limits& limits,
                json::Object& data) {
-  std::vector<std::string> tables;
+  std::vector<json::Encoded> tables;
+  // Trees, "efficiency" and "activity" are shown only as charts.
   for (const Table& table : stats.tables) {
-    if (!table.rows.empty() && !table.redundant && !table.is_tree &&
+    if (!table.rows.empty() && !table.is_redundant && !table.is_tree &&
         table.report != "efficiency" && table.report != "activity") {
-      tables.push_back(PageTable(table, room.rows));
+      tables.push_back(PageTable(table, limits.rows));
     }
   }
-  data.Add("tables", json::Array(tables))
-      .Add("matrices", json::Array(analysis::Join(
-                           {HeatMapsOf(stats["matrix"], room.ends),
-                            HeatMapsOf(stats["matrix-nodes"], room.ends)})))
-      .Add("flame", FlameOf(stats["tree"], room.nodes,
+  data.Add("tables", tables)
+      .Add("matrices",
+           analysis::Join(
+               {EncodeHeatMaps(stats["matrix"], limits.endpoints),
+                EncodeHeatMaps(stats["matrix-nodes"], limits.endpoints)}))
+      .Add("flame",
+           EncodeFlameGraph(stats["tree"], limits.nodes,
                             {"count", "total_ns", "self_ns", "gpu_ns"}))
-      .Add("sampleFlame", FlameOf(stats["samples-tree"], room.nodes,
-                                  {"total_samples", "self_samples"}))
-      .Add("roofline", PageRows(stats["roofline"], kMaxOnRoofline))
-      .Add("activity", PageRows(stats["activity"], room.nodes))
+      .Add("sampleFlame", EncodeFlameGraph(stats["samples-tree"], limits.nodes,
+                                           {"total_samples", "self_samples"}))
+      .Add("roofline", PageRows(stats["roofline"], kMaxRooflineKernels))
+      .Add("activity", PageRows(stats["activity"], limits.nodes))
       .Add("efficiency", PageRows(stats["efficiency"], 0))
       .Add("efficiencyNotes", json::Array(stats["efficiency"].notes, PageText))
       .Add("gpus", PageRows(stats["devices"], 0))
-      .Add("loads", PageRows(stats["ranks"], 0))
+      .Add("ranks", PageRows(stats["ranks"], 0))
       .Add("waits", PageRows(stats["waits-ranks"], 0));
 }
 
-std::vector<const analysis::ReportKind*> ReportsOfPage() {
-  constexpr absl::string_view kAlso[] = {
+// Returns the default reports plus those in kExtra, but without "utilization",
+// which the time series replace.
+std::vector<const analysis::ReportKind*> PageReports() {
+  constexpr absl::string_view kExtra[] = {
       "idle-scopes",   "waits-ranks",  "mpi-sizes",     "links",
       "energy-scopes", "samples-tree", "samples-lines", "samples-scopes",
       "os-scopes",     "metrics"};
   std::vector<const analysis::ReportKind*> reports;
   for (const analysis::ReportKind* kind : analysis::AllReports()) {
-    const bool also = absl::c_linear_search(kAlso, kind->name);
-    if ((kind->by_default || also) && kind->name != "utilization") {
+    const bool is_extra = absl::c_linear_search(kExtra, kind->name);
+    if ((kind->by_default || is_extra) && kind->name != "utilization") {
       reports.push_back(kind);
     }
   }
@@ -181,9 +193,9 @@ std::vector<const analysis::ReportKind*> ReportsOfPage() {
 absl::StatusOr<std::vector<std::string>> WriteJobPage(
     const reader::JobRequest& job, const analysis::Filter& filter,
     const std::filesystem::path& path) {
-  // The first pass computes all figures, and the extent of the timeline.
+  // The first pass computes all reports, and the extent of the timeline.
   std::optional<analysis::AnalysisPass> pass(std::in_place, job, filter);
-  const auto reports = ReportsOfPage();
+  const auto reports = PageReports();
   const auto finish_reports = AddReports(*pass, reports, reports.size());
   const auto finish_advice = AddAdvice(*pass);
   const auto finish_bottleneck = analysis::Bottleneck::AddTo(*pass);
@@ -191,40 +203,42 @@ absl::StatusOr<std::vector<std::string>> WriteJobPage(
   if (absl::Status status = pass->Run(); !status.ok()) return status;
   const analysis::Stats stats = finish_reports();
   const analysis::Advice advice = finish_advice();
-  const analysis::Bottleneck bound = finish_bottleneck(stats);
+  const analysis::Bottleneck bottleneck = finish_bottleneck(stats);
   analysis::JobAxis axis = finish_axis();
   pass.reset();  // Frees its memory before the second pass draws the timeline.
 
   const size_t processes = axis.processes.size();
-  const size_t undrawn = KeepFirstProcesses(axis);
-  Drawings drawings(axis);
-  if (absl::Status status = Draw(axis, drawings); !status.ok()) return status;
+  const size_t omitted = KeepFirstProcesses(axis);
+  PageSink sink(axis);
+  if (absl::Status status = CollectSlices(axis, sink); !status.ok()) {
+    return status;
+  }
 
   std::vector<std::string> warnings = stats.warnings;
   analysis::AddNewWarnings(advice.warnings, warnings);
   analysis::AddNewWarnings(axis.warnings, warnings);
-  json::Object head = PageHead(job.paths, warnings);
-  head.Add("headline", PageText(bound.sentence))
-      .Add("split", JsonOf(bound))
-      .Add("advice", advice.has_verdict || !advice.findings.rows.empty()
-                         ? PageRows(advice.findings, 0)
-                         : "null")
-      .Add("narrowing", PageText(Narrowing(job, filter)))
-      .Add("axis", json::Object()
-                       .Add("first", axis.first_ns)
-                       .Add("span", axis.last_ns - axis.first_ns)
-                       .Add("processes", processes)
-                       .Add("undrawn", undrawn)
-                       .Add("clock", PageText(axis.clock_note))
-                       .str());
-  if (!drawings.courses.empty()) head.Add("courses", drawings.courses.Json());
-  for (Room room;; room = {room.rows / 2, room.nodes / 2, room.ends / 2}) {
-    json::Object data = head;
-    AddTables(stats, room, data);
-    const std::string page =
-        PageOf(data.Add("timeline", drawings.timeline.Json()));
-    if (page.size() > kMaxPageBytes && room.ends > 16) {
-      drawings.timeline.ReduceTo(drawings.timeline.items() / 2);
+  const bool has_advice =
+      advice.has_assessment || !advice.findings.rows.empty();
+  for (Limits limits;;
+       limits = {limits.rows / 2, limits.nodes / 2, limits.endpoints / 2}) {
+    json::Object data;
+    data.Add("headline", PageText(bottleneck.sentence))
+        .Add("breakdown", EncodeBreakdown(bottleneck))
+        .Add("filter", PageText(DescribeFilter(job, filter)))
+        .Add("timeline", sink.timeline.Encode())
+        .Add("axis", json::Object()
+                         .Add("firstNs", axis.first_ns)
+                         .Add("spanNs", axis.last_ns - axis.first_ns)
+                         .Add("processes", processes)
+                         .Add("omittedProcesses", omitted)
+                         .Add("clockNote", PageText(axis.clock_note))
+                         .Finish());
+    if (has_advice) data.Add("advice", PageRows(advice.findings, 0));
+    if (!sink.series.empty()) data.Add("timeSeries", sink.series.Encode());
+    AddTables(stats, limits, data);
+    const std::string page = RenderPage(job.paths, warnings, data);
+    if (page.size() > kMaxPageBytes && limits.endpoints > 16) {
+      sink.timeline.ReduceTo(sink.timeline.item_count() / 2);
       continue;
     }
     if (absl::Status status = WritePage(page, path); !status.ok()) {

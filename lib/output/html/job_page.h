@@ -1,4 +1,5 @@
-// The page of `gpuprof report`.
+// Writes the HTML page of `gpuprof report`: the summary, advice, timeline,
+// charts and tables of one job.
 #ifndef GPUPROF_LIB_OUTPUT_HTML_JOB_PAGE_H_
 #define GPUPROF_LIB_OUTPUT_HTML_JOB_PAGE_H_
 
@@ -12,7 +13,8 @@
 
 namespace gpuprof::output {
 
-// Returns the warnings, which the page has too.
+// Reads the job twice, and writes the page to `path`. Returns the warnings,
+// which the page shows too.
 absl::StatusOr<std::vector<std::string>> WriteJobPage(
     const reader::JobRequest& job, const analysis::Filter& filter,
     const std::filesystem::path& path);

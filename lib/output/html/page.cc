@@ -23,38 +23,53 @@ using analysis::Unit;
 constexpr size_t kMaxTextWidth = 1000;
 constexpr size_t kShortNameWidth = 110;
 
-std::string Deflated(absl::string_view text) {
+// Compresses to the zlib format, which browsers decode with
+// DecompressionStream('deflate'). compress2 can fail only for lack of memory.
+std::string Deflate(absl::string_view text) {
   uLongf size = compressBound(text.size());
-  std::string packed(size, '\0');
-  if (compress2(reinterpret_cast<Bytef*>(packed.data()), &size,
+  std::string compressed(size, '\0');
+  if (compress2(reinterpret_cast<Bytef*>(compressed.data()), &size,
                 reinterpret_cast<const Bytef*>(text.data()), text.size(),
                 5) != Z_OK) {
     throw std::bad_alloc();
   }
-  packed.resize(size);
-  return packed;
+  compressed.resize(size);
+  return compressed;
 }
 
-std::string ValueOf(const Cell& cell) {
+Cell PageValue(const Cell& cell) {
   const auto* text = std::get_if<std::string>(&cell);
-  return text == nullptr ? json::Of(cell) : PageText(*text);
+  return text == nullptr ? cell : PageText(*text);
 }
 
-std::string ShownOf(const Cell& cell, Unit unit) {
+// Returns the cell as the terminal would show it, with its unit.
+std::string DisplayText(const Cell& cell, Unit unit) {
   const std::string text = Printable(analysis::Readable(cell, unit));
-  return json::Text(unit == Unit::kKernelName
-                        ? FitSignature(text, kShortNameWidth)
-                        : FitEnds(text, kShortNameWidth));
+  return unit == Unit::kKernelName ? ShortenSignature(text, kShortNameWidth)
+                                   : TruncateMiddle(text, kShortNameWidth);
+}
+
+// Returns only the last component of `path`. Pages get shared, so they must not
+// reveal the folders that contain the traces.
+std::string InputName(const std::string& path) {
+  std::error_code ignored;
+  auto full = std::filesystem::absolute(path, ignored).lexically_normal();
+  if (!full.has_filename()) full = full.parent_path();
+  return PageText(full.filename().string());
 }
 
 }  // namespace
 
-std::string PageOf(const json::Object& data) {
+std::string RenderPage(const std::vector<std::string>& inputs,
+                       const std::vector<std::string>& warnings,
+                       json::Object& data) {
+  data.Add("inputs", json::Array(inputs, InputName))
+      .Add("warnings", json::Array(warnings, PageText));
   return absl::StrReplaceAll(
       embedded::kPage,
       {{"/* STYLE */", embedded::kStyle},
        {"/* SCRIPT */", embedded::kScript},
-       {"/* DATA */", absl::Base64Escape(Deflated(data.str()))}});
+       {"/* DATA */", absl::Base64Escape(Deflate(data.Finish().text))}});
 }
 
 absl::Status WritePage(absl::string_view page,
@@ -65,64 +80,47 @@ absl::Status WritePage(absl::string_view page,
 }
 
 std::string PageText(absl::string_view bytes) {
-  return json::Text(FitEnds(Printable(bytes), kMaxTextWidth));
+  return TruncateMiddle(Printable(bytes), kMaxTextWidth);
 }
 
-json::Object PageHead(const std::vector<std::string>& paths,
-                      const std::vector<std::string>& warnings) {
-  // A page gets mailed, so it names no folders above the traces.
-  const auto name_of = [](const std::string& path) {
-    std::error_code ignored;
-    const std::filesystem::path whole =
-        std::filesystem::absolute(path, ignored).lexically_normal();
-    return PageText((whole.has_filename() ? whole : whole.parent_path())
-                        .filename()
-                        .string());
-  };
-  return json::Object()
-      .Add("inputs", json::Array(paths, name_of))
-      .Add("warnings", json::Array(warnings, PageText));
-}
-
-std::string PageTable(const Table& table, size_t most_rows) {
+json::Encoded PageTable(const Table& table, size_t max_rows) {
   std::vector<size_t> columns;
   for (size_t i = 0; i < table.columns.size(); ++i) {
-    if (IsWorthShowing(table, i)) columns.push_back(i);
+    if (IsColumnVisible(table, i)) columns.push_back(i);
   }
-  // A long name would push the figures out of sight.
+  // The name column goes last, or a long name would push the numbers out of
+  // view.
   absl::c_stable_partition(
       columns, [&table](size_t i) { return i != table.NameColumn(); });
-  const auto spell_column = [&](size_t i) {
-    const analysis::Column& column = table.columns[i];
+  const auto encode_column = [&](size_t i) {
     return json::Object()
-        .AddText("heading", column.heading)
-        .Add("text", json::Of(column.unit <= Unit::kKernelName))
-        .str();
+        .Add("heading", table.columns[i].heading)
+        .Add("isText", table.columns[i].unit <= Unit::kKernelName)
+        .Finish();
   };
-  const auto spell_row = [&](size_t row) {
-    return json::Array(columns, [&](size_t i) {
+  const auto encode_row = [&](size_t row) {
+    return json::Array(columns, [&](size_t i) -> std::array<Cell, 2> {
       const Cell& cell = table.rows[row][i];
-      return absl::StrCat("[", ValueOf(cell), ",",
-                          ShownOf(cell, table.columns[i].unit), "]");
+      return {PageValue(cell), DisplayText(cell, table.columns[i].unit)};
     });
   };
   return json::Object()
-      .AddText("report", table.report)
+      .Add("report", table.report)
       .Add("title", PageText(table.title))
-      .Add("columns", json::Array(columns, spell_column))
-      .Add("rows", json::Array(RowsToShow(table, most_rows), spell_row))
-      .Add("allRows", table.rows.size())
+      .Add("columns", json::Array(columns, encode_column))
+      .Add("rows", json::Array(RowsToShow(table, max_rows), encode_row))
+      .Add("totalRows", table.rows.size())
       .Add("notes", json::Array(table.notes, PageText))
-      .str();
+      .Finish();
 }
 
-std::string PageRows(const Table& table, size_t most_rows) {
-  return json::Array(RowsToShow(table, most_rows), [&table](size_t row) {
-    json::Object object;
+json::Encoded PageRows(const Table& table, size_t max_rows) {
+  json::Object object;
+  return json::Array(RowsToShow(table, max_rows), [&](size_t row) {
     for (size_t i = 0; i < table.columns.size(); ++i) {
-      object.Add(table.columns[i].key, ValueOf(table.rows[row][i]));
+      object.Add(table.columns[i].key, PageValue(table.rows[row][i]));
     }
-    return object.str();
+    return object.Finish();
   });
 }
 

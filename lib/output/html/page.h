@@ -1,4 +1,6 @@
-// What all pages share: the frame around their data, and their tables.
+// What all HTML pages share. A page is one self-contained file: the template
+// page/page.html, with its style sheet, its script and its data inlined. The
+// data is a JSON object, from which the script (page/main.js) draws the page.
 #ifndef GPUPROF_LIB_OUTPUT_HTML_PAGE_H_
 #define GPUPROF_LIB_OUTPUT_HTML_PAGE_H_
 
@@ -13,22 +15,26 @@
 
 namespace gpuprof::output {
 
-// The script draws a section for each member of `data` that it knows. The data
-// is deflated and in base 64, so no name can become markup.
-std::string PageOf(const json::Object& data);
+// Returns the HTML of a page. Adds the names of the `inputs` and the `warnings`
+// to `data`, and finishes that object. The script draws a section for each
+// member of `data` that it knows. The data is stored deflated and in base64, so
+// no name from a trace can be interpreted as markup.
+std::string RenderPage(const std::vector<std::string>& inputs,
+                       const std::vector<std::string>& warnings,
+                       json::Object& data);
 absl::Status WritePage(absl::string_view page,
                        const std::filesystem::path& path);
 
-// Printable, and cut if it is very long.
+// Escapes control characters and invalid UTF-8, and shortens very long text.
 std::string PageText(absl::string_view bytes);
-// The members "inputs" and "warnings".
-json::Object PageHead(const std::vector<std::string>& paths,
-                      const std::vector<std::string>& warnings);
-// With the columns that people get. Each cell is a value to sort by, and a
-// text.
-std::string PageTable(const analysis::Table& table, size_t most_rows);
-// Rows as objects, with every column.
-std::string PageRows(const analysis::Table& table, size_t most_rows);
+
+// Encodes a table for page/tables.js, with the same columns as in the terminal.
+// Each cell is [value to sort by, text to show]. Here and below, a `max_rows`
+// of zero selects all rows.
+json::Encoded PageTable(const analysis::Table& table, size_t max_rows);
+// Encodes a table for a chart: an array with one object per row, which has
+// every column.
+json::Encoded PageRows(const analysis::Table& table, size_t max_rows);
 
 }  // namespace gpuprof::output
 

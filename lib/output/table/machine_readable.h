@@ -1,4 +1,6 @@
-// Tables for programs: every row and column, in nanoseconds and bytes.
+// Writes report tables as JSON or CSV. Unlike the terminal output, these
+// formats have every row and column, with times in nanoseconds and sizes in
+// bytes.
 #ifndef GPUPROF_LIB_OUTPUT_TABLE_MACHINE_READABLE_H_
 #define GPUPROF_LIB_OUTPUT_TABLE_MACHINE_READABLE_H_
 
@@ -9,15 +11,18 @@
 
 namespace gpuprof::output {
 
-// {"report": [row, ...], ...}. What is missing or not finite is null.
+// Writes {"REPORT": [row, ...], ...}, with one row per line. Values that are
+// missing or not finite are null.
 void WriteJson(absl::Span<const analysis::Table> tables, std::ostream& out);
 
-// {"report": [{"name", "type", "values"}, ...], ...}. Unlike rows, this has the
-// columns of an empty table too.
+// Writes JSON by column: {"REPORT": [{"name", "type", "values"}, ...], ...}.
+// Unlike WriteJson, this preserves the column names and types of an empty
+// table.
 void WriteColumns(absl::Span<const analysis::Table> tables, std::ostream& out);
 
-// With several tables, each follows a line "# report", and an empty line parts
-// them. What is missing or not finite is empty.
+// Writes CSV. If there are several tables, each starts with a line "# REPORT",
+// and empty lines separate them. Values that are missing or not finite are
+// empty fields.
 void WriteCsv(absl::Span<const analysis::Table> tables, std::ostream& out);
 
 }  // namespace gpuprof::output

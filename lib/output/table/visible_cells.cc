@@ -10,18 +10,18 @@ namespace gpuprof::output {
 using analysis::Row;
 using analysis::Table;
 
-std::vector<size_t> RowsToShow(const Table& table, size_t top) {
+std::vector<size_t> RowsToShow(const Table& table, size_t max_rows) {
   std::vector<size_t> rows(table.rows.size());
   std::iota(rows.begin(), rows.end(), 0);
-  if (top == 0 || rows.size() <= top) return rows;
+  if (max_rows == 0 || rows.size() <= max_rows) return rows;
   if (table.is_tree) {
-    // The dearest nodes. None weighs less than its children, so each one that
-    // is shown has its parent.
-    const std::string by = table.first_by.empty() ? "total_ns" : table.first_by;
+    // weight(node) = max(its own value, the weights of its children). So the
+    // parent of each selected node is selected too.
+    const auto key = table.top_rows_by.empty() ? "total_ns" : table.top_rows_by;
     std::vector<analysis::WideInt> weights(rows.size());
     for (size_t row = rows.size(); row-- > 0;) {
       weights[row] =
-          std::max(weights[row], table.IntegerIn(table.rows[row], by).value());
+          std::max(weights[row], table.IntegerIn(table.rows[row], key).value());
       if (table.IndexIn(table.rows[row], "depth") == 0) continue;
       analysis::WideInt& parent =
           weights[table.IndexIn(table.rows[row], "parent")];
@@ -29,17 +29,17 @@ std::vector<size_t> RowsToShow(const Table& table, size_t top) {
     }
     absl::c_stable_sort(
         rows, [&](size_t a, size_t b) { return weights[a] > weights[b]; });
-  } else if (const std::optional<size_t> by = table.Find(table.first_by)) {
+  } else if (const auto column = table.Find(table.top_rows_by)) {
     absl::c_stable_sort(rows, [&](size_t a, size_t b) {
-      return table.rows[b][*by] < table.rows[a][*by];
+      return table.rows[b][*column] < table.rows[a][*column];
     });
   }
-  rows.resize(top);
+  rows.resize(max_rows);
   absl::c_sort(rows);
   return rows;
 }
 
-bool IsWorthShowing(const Table& table, size_t index) {
+bool IsColumnVisible(const Table& table, size_t index) {
   const analysis::Column& column = table.columns[index];
   return !column.heading.empty() &&
          absl::c_any_of(table.rows, [&](const Row& row) {

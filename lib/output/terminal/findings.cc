@@ -19,19 +19,20 @@ using analysis::Cell;
 constexpr size_t kMinWidth = 40;
 constexpr size_t kMaxWidth = 100;  // Longer lines of prose are hard to read.
 
-// Later lines begin under the text's first word.
-void WriteWrapped(absl::string_view lead, absl::string_view text, size_t width,
-                  std::ostream& out) {
-  out << lead;
-  size_t used = lead.size();
+// Writes `prefix` and then `text`, wrapped at `width` columns. Continuation
+// lines are indented by the length of the prefix.
+void WriteWrapped(absl::string_view prefix, absl::string_view text,
+                  size_t width, std::ostream& out) {
+  out << prefix;
+  size_t used = prefix.size();
   for (const absl::string_view word : absl::StrSplit(text, ' ')) {
-    if (used > lead.size()) {
-      const bool fits = used + 1 + WidthOf(word) <= width;
-      out << (fits ? " " : "\n" + std::string(lead.size(), ' '));
-      used = fits ? used + 1 : lead.size();
+    if (used > prefix.size()) {
+      const bool fits = used + 1 + DisplayWidth(word) <= width;
+      out << (fits ? " " : "\n" + std::string(prefix.size(), ' '));
+      used = fits ? used + 1 : prefix.size();
     }
     out << word;
-    used += WidthOf(word);
+    used += DisplayWidth(word);
   }
   out << '\n';
 }
@@ -55,26 +56,28 @@ void WriteFindings(const analysis::Table& findings, const TerminalStyle& style,
       return Printable(
           analysis::Readable(row[column], findings.columns[column].unit));
     };
+    // A hang is always shown in full, whatever its share of the time.
     const bool is_hang =
         cell("rule") == Cell("hang") || cell("rule") == Cell("stuck-kernel");
     if (style.top_rows != 0 && !is_hang &&
         (shown == style.top_rows ||
-         cell("share") < Cell(analysis::kShareThatMatters))) {
+         cell("share") < Cell(analysis::kMinSignificantShare))) {
       if (cell("cost_ns") != analysis::Number(0)) {
         minor.push_back(absl::StrCat(text("rule"), " (", text("cost_ns"), ")"));
       }
       continue;
     }
     out << '\n'
-        << ++shown << ". " << text("rule") << ": up to " << text("cost_ns")
-        << " at stake"
+        << ++shown << ". " << text("rule") << ": potential saving of up to "
+        << text("cost_ns")
         << (cell("share") == Cell() ? "" : " (" + text("share") + ")") << '\n';
     WriteWrapped("   ", text("message"), width, out);
     if (cell("kernel") != Cell()) {
-      out << "   Kernel: " << FitSignature(text("kernel"), name_width) << '\n';
+      out << "   Kernel: " << ShortenSignature(text("kernel"), name_width)
+          << '\n';
     }
     if (cell("scope") != Cell()) {
-      out << "   Where:  " << FitEnds(text("scope"), name_width);
+      out << "   Where:  " << TruncateMiddle(text("scope"), name_width);
       if (cell("scope_share") != Cell()) {
         out << " (" << text("scope_share") << ')';
       }
@@ -86,8 +89,8 @@ void WriteFindings(const analysis::Table& findings, const TerminalStyle& style,
   if (minor.empty()) return;
   out << '\n';
   WriteWrapped("",
-               absl::StrCat("Smaller: ", absl::StrJoin(minor, ", "), ". ",
-                            style.way_to_all, " shows all."),
+               absl::StrCat("Minor findings: ", absl::StrJoin(minor, ", "),
+                            ". ", style.show_all_hint, " shows all."),
                width, out);
 }
 

@@ -1,4 +1,4 @@
-// Advice for people.
+// Prints the findings of `gpuprof advise` on a terminal.
 #ifndef GPUPROF_LIB_OUTPUT_TERMINAL_FINDINGS_H_
 #define GPUPROF_LIB_OUTPUT_TERMINAL_FINDINGS_H_
 
@@ -9,7 +9,9 @@
 
 namespace gpuprof::output {
 
-// Gives each finding that matters a paragraph, and the rest one line together.
+// Writes a paragraph for each significant finding, and then lists the minor
+// findings in one sentence. With style.top_rows == 0, every finding gets a
+// paragraph.
 void WriteFindings(const analysis::Table& findings, const TerminalStyle& style,
                    std::ostream& out);
 

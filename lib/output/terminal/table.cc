@@ -26,12 +26,13 @@ constexpr absl::string_view kGap = "  ";
 constexpr size_t kMinNameWidth = 24;
 constexpr size_t kMaxTextWidth = 48;
 
-// The heading, then one text for each row shown.
+// A formatted column: `lines` has the heading, and then one cell per visible
+// row.
 struct TextColumn {
   [[nodiscard]] size_t width() const {
     size_t widest = 0;
     for (const std::string& line : lines) {
-      widest = std::max(widest, WidthOf(line));
+      widest = std::max(widest, DisplayWidth(line));
     }
     return widest;
   }
@@ -46,12 +47,14 @@ TextColumn ValueColumn(const Table& table, size_t index,
   TextColumn text = {{std::string(column.heading)}, column.unit == Unit::kText};
   for (const size_t row : rows) {
     text.lines.push_back(
-        Fit(Printable(Readable(table.rows[row][index], column.unit)),
-            kMaxTextWidth));
+        Truncate(Printable(Readable(table.rows[row][index], column.unit)),
+                 kMaxTextWidth));
   }
   return text;
 }
 
+// Formats the column of names. Each name is indented by its depth in the tree,
+// and is shortened to fit in `width`.
 TextColumn NameColumn(const Table& table, size_t index,
                       const std::vector<size_t>& rows, size_t width) {
   const analysis::Column& column = table.columns[index];
@@ -61,46 +64,51 @@ TextColumn NameColumn(const Table& table, size_t index,
         table.is_tree ? table.IndexIn(table.rows[row], "depth") : 0;
     const std::string name =
         Printable(Readable(table.rows[row][index], column.unit));
-    const size_t room =
+    const size_t available =
         std::max(width - std::min(width, 2 * depth), size_t{12});
     text.lines.push_back(std::string(2 * depth, ' ') +
                          (column.unit == Unit::kKernelName
-                              ? FitSignature(name, room)
-                              : Fit(name, room)));
+                              ? ShortenSignature(name, available)
+                              : Truncate(name, available)));
   }
   return text;
 }
 
-// The name goes last, where it can take all the room that is left.
+// Formats the visible columns. The name column goes last, where it can use all
+// of the remaining width.
 std::vector<TextColumn> LayOut(const Table& table,
                                const std::vector<size_t>& rows, size_t width) {
   std::vector<TextColumn> columns;
   const std::optional<size_t> name = table.NameColumn();
   size_t used = kGap.size();
   for (size_t i = 0; i < table.columns.size(); ++i) {
-    if (i == name || !IsWorthShowing(table, i)) continue;
+    if (i == name || !IsColumnVisible(table, i)) continue;
     used +=
         columns.emplace_back(ValueColumn(table, i, rows)).width() + kGap.size();
   }
   if (name) {
-    const size_t left = width == 0 ? SIZE_MAX : width - std::min(width, used);
+    const size_t remaining =
+        width == 0 ? SIZE_MAX : width - std::min(width, used);
     columns.push_back(
-        NameColumn(table, *name, rows, std::max(left, kMinNameWidth)));
+        NameColumn(table, *name, rows, std::max(remaining, kMinNameWidth)));
   }
   return columns;
 }
 
-absl::string_view BlockOf(const Cell& height) {
+// Returns the block character for a height from 0 to 1. Zero is "_", and a
+// missing value is a space.
+absl::string_view SparklineGlyph(const Cell& height) {
   constexpr absl::string_view kBlocks[] = {"_", "▁", "▂", "▃", "▄",
                                            "▅", "▆", "▇", "█"};
-  const auto* part = std::get_if<double>(&height);
-  if (part == nullptr) return " ";
-  return kBlocks[*part <= 0
+  const auto* fraction = std::get_if<double>(&height);
+  if (fraction == nullptr) return " ";
+  return kBlocks[*fraction <= 0
                      ? 0
-                     : std::clamp<int64_t>(std::lround(*part * 8), 1, 8)];
+                     : std::clamp<int64_t>(std::lround(*fraction * 8), 1, 8)];
 }
 
-// Returns how many it leaves out.
+// Writes each chart as a labelled sparkline, wrapped at the terminal's width.
+// Returns the number of charts that were omitted.
 size_t WriteCharts(const Table& table, const TerminalStyle& style,
                    std::ostream& out) {
   const auto charts =
@@ -111,23 +119,23 @@ size_t WriteCharts(const Table& table, const TerminalStyle& style,
     indent = std::max(indent, chart.label.size());
   }
   indent += 2 * kGap.size();
-  const size_t room =
-      style.width == 0
-          ? SIZE_MAX
-          : std::max(style.width, indent + kMinNameWidth) - indent;
+  const size_t available =
+      style.width == 0 ? SIZE_MAX
+                       : std::max(style.width, indent + kMinNameWidth) - indent;
   for (const analysis::Chart& chart : charts) {
     const std::string next_line = "\n" + std::string(indent, ' ');
     out << kGap << chart.label
         << std::string(indent - kGap.size() - chart.label.size(), ' ');
     size_t used = 0;
     for (const Cell& height : chart.heights) {
-      if (used == room) out << next_line;
-      used = used == room ? 1 : used + 1;
-      out << BlockOf(height);
+      if (used == available) out << next_line;
+      used = used == available ? 1 : used + 1;
+      out << SparklineGlyph(height);
     }
     if (!chart.caption.empty()) {
-      out << (used + kGap.size() + chart.caption.size() <= room ? kGap
-                                                                : next_line)
+      out << (used + kGap.size() + chart.caption.size() <= available
+                  ? kGap
+                  : next_line)
           << chart.caption;
     }
     out << '\n';
@@ -135,7 +143,7 @@ size_t WriteCharts(const Table& table, const TerminalStyle& style,
   return table.charts.size() - charts.size();
 }
 
-// Returns how many it leaves out.
+// Writes the headings and rows. Returns the number of rows that were omitted.
 size_t WriteRows(const Table& table, const TerminalStyle& style,
                  std::ostream& out) {
   const std::vector<size_t> rows = RowsToShow(table, style.top_rows);
@@ -144,7 +152,7 @@ size_t WriteRows(const Table& table, const TerminalStyle& style,
     const size_t width = column.width();
     for (size_t i = 0; i < lines.size(); ++i) {
       const std::string& text = column.lines[i];
-      const std::string padding(width - WidthOf(text), ' ');
+      const std::string padding(width - DisplayWidth(text), ' ');
       lines[i].append(kGap.data(), kGap.size());
       lines[i] += column.left_aligned ? text + padding : padding + text;
     }
@@ -159,10 +167,10 @@ size_t WriteRows(const Table& table, const TerminalStyle& style,
 void WriteTable(const Table& table, const TerminalStyle& style,
                 std::ostream& out) {
   out << Printable(table.title) << '\n';
-  const size_t more = table.charts.empty() ? WriteRows(table, style, out)
-                                           : WriteCharts(table, style, out);
-  if (more > 0) {
-    out << kGap << "... and " << more << " more; " << style.way_to_all
+  const size_t omitted = table.charts.empty() ? WriteRows(table, style, out)
+                                              : WriteCharts(table, style, out);
+  if (omitted > 0) {
+    out << kGap << "... and " << omitted << " more; " << style.show_all_hint
         << " shows all.\n";
   }
   for (const std::string& note : table.notes) {
@@ -172,9 +180,9 @@ void WriteTable(const Table& table, const TerminalStyle& style,
 
 }  // namespace
 
-size_t TerminalWidth(int descriptor) {
+size_t TerminalWidth(int fd) {
   winsize size = {};
-  return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col != 0
+  return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col != 0
              ? size.ws_col
              : TerminalStyle().width;
 }

@@ -1,4 +1,5 @@
-// Tables for people.
+// Prints report tables on a terminal, with aligned columns, readable units, and
+// names that are shortened to fit.
 #ifndef GPUPROF_LIB_OUTPUT_TERMINAL_TABLE_H_
 #define GPUPROF_LIB_OUTPUT_TERMINAL_TABLE_H_
 
@@ -14,13 +15,15 @@
 namespace gpuprof::output {
 
 struct TerminalStyle {
-  size_t top_rows = 20;                      // Zero for all.
-  size_t width = 120;                        // Zero leaves names whole.
-  absl::string_view way_to_all = "--top 0";  // Named where rows are left out.
+  size_t top_rows = 20;  // Maximum rows per table. Zero shows all rows.
+  size_t width = 120;    // In columns. Zero never shortens names.
+  // The option or command that is suggested when rows are omitted.
+  absl::string_view show_all_hint = "--top 0";
 };
 
-// The width of the terminal on that descriptor, or the default if it is none.
-size_t TerminalWidth(int descriptor = STDOUT_FILENO);
+// Returns the width of the terminal on the file descriptor `fd`, or the default
+// width if it is not a terminal.
+size_t TerminalWidth(int fd = STDOUT_FILENO);
 
 void WriteForTerminal(absl::Span<const analysis::Table> tables,
                       const TerminalStyle& style, std::ostream& out);

@@ -12,13 +12,16 @@
 namespace gpuprof::output {
 namespace {
 
-struct Character {
+// One decoded UTF-8 sequence. The default value stands for one invalid byte.
+struct CodePoint {
   char32_t code = 0;
   size_t bytes = 1;
-  bool valid = false;
+  bool is_valid = false;
 };
 
-Character FirstCharacter(absl::string_view text) {
+// Decodes the start of `text`, which must not be empty. Overlong encodings and
+// surrogates are invalid.
+CodePoint DecodeFirst(absl::string_view text) {
   const auto lead = static_cast<uint8_t>(text[0]);
   if (lead < 0x80) return {lead, 1, true};
   const size_t bytes = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
@@ -28,26 +31,29 @@ Character FirstCharacter(absl::string_view text) {
     if ((next & 0xC0) != 0x80) return {};
     code = code << 6 | (next & 0x3F);
   }
-  constexpr char32_t kMin[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  if (code < kMin[bytes] || code > 0x10FFFF || surrogate) return {};
+  // The lowest code point that needs each number of bytes.
+  constexpr char32_t kMinCode[] = {0, 0, 0x80, 0x800, 0x10000};
+  const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+  if (code < kMinCode[bytes] || code > 0x10FFFF || is_surrogate) return {};
   return {code, bytes, true};
 }
 
-// Besides C0 and C1, those that break lines or reverse the direction of text.
+// Returns true for the C0 and C1 control codes, and for the Unicode characters
+// that break lines or change the direction of text.
 bool IsControl(char32_t code) {
   return code < 0x20 || (code >= 0x7F && code < 0xA0) ||
          (code >= 0x2028 && code <= 0x202E) ||
          (code >= 0x2066 && code <= 0x2069);
 }
 
-std::string Escape(absl::string_view bytes, bool controls_too) {
+std::string Escape(absl::string_view bytes, bool escape_controls) {
   std::string text;
   while (!bytes.empty()) {
-    const Character next = FirstCharacter(bytes);
-    const bool plain = next.valid && !(controls_too && IsControl(next.code));
+    const CodePoint next = DecodeFirst(bytes);
+    const bool is_verbatim =
+        next.is_valid && !(escape_controls && IsControl(next.code));
     for (const char byte : bytes.substr(0, next.bytes)) {
-      if (plain) {
+      if (is_verbatim) {
         text += byte;
       } else {
         absl::StrAppendFormat(&text, "\\x%02x", static_cast<uint8_t>(byte));
@@ -58,12 +64,13 @@ std::string Escape(absl::string_view bytes, bool controls_too) {
   return text;
 }
 
-size_t WidthOf(char32_t code) {
+// wcwidth depends on the locale, so this thread switches to UTF-8 for the call.
+size_t CodePointWidth(char32_t code) {
   static const locale_t kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   if (code < 0x80 || kUtf8 == nullptr) return 1;
-  locale_t before = uselocale(kUtf8);
+  locale_t previous = uselocale(kUtf8);
   const int width = wcwidth(static_cast<wchar_t>(code));
-  uselocale(before);
+  uselocale(previous);
   return width < 0 ? 1 : width;
 }
 
@@ -77,16 +84,18 @@ absl::string_view WithoutParameters(absl::string_view signature) {
   return signature;
 }
 
-// Puts "..." for what lies inside more than `levels` brackets.
-std::string WithLevels(absl::string_view name, int levels) {
+// Replaces whatever is nested in more than `max_depth` pairs of <> or () with
+// "...".
+std::string CollapseBrackets(absl::string_view name, int max_depth) {
   std::string text;
   int depth = 0;
   for (const char c : name) {
     if (c == '>' || c == ')') depth = std::max(depth - 1, 0);
-    if (depth <= levels) text += c;
-    if ((c == '<' || c == '(') && depth++ == levels) text += "...";
+    if (depth <= max_depth) text += c;
+    if ((c == '<' || c == '(') && depth++ == max_depth) text += "...";
   }
-  // Some demanglers put a cast before each number.
+  // Some demanglers put a cast before each number, as in <(int)4>. Remove the
+  // collapsed casts.
   return absl::StrReplaceAll(
       text, {{"<(...)", "<"}, {", (...)", ", "}, {"(...)", "()"}});
 }
@@ -97,61 +106,61 @@ std::string ValidUtf8(absl::string_view bytes) { return Escape(bytes, false); }
 
 std::string Printable(absl::string_view bytes) { return Escape(bytes, true); }
 
-size_t WidthOf(absl::string_view text) {
+size_t DisplayWidth(absl::string_view text) {
   size_t width = 0;
   while (!text.empty()) {
-    const Character next = FirstCharacter(text);
-    width += WidthOf(next.code);
+    const CodePoint next = DecodeFirst(text);
+    width += CodePointWidth(next.code);
     text.remove_prefix(next.bytes);
   }
   return width;
 }
 
-std::string Fit(absl::string_view text, size_t width) {
-  if (WidthOf(text) <= width) return std::string(text);
-  constexpr absl::string_view kCut = "...";
+std::string Truncate(absl::string_view text, size_t width) {
+  if (DisplayWidth(text) <= width) return std::string(text);
+  constexpr absl::string_view kEllipsis = "...";
   size_t end = 0;
-  for (size_t used = kCut.size();;) {
-    const Character next = FirstCharacter(text.substr(end));
-    used += WidthOf(next.code);
+  for (size_t used = kEllipsis.size();;) {
+    const CodePoint next = DecodeFirst(text.substr(end));
+    used += CodePointWidth(next.code);
     if (used > width) break;
     end += next.bytes;
   }
-  return absl::StrFormat("%s%s", text.substr(0, end), kCut);
+  return absl::StrFormat("%s%s", text.substr(0, end), kEllipsis);
 }
 
-std::string FitEnds(absl::string_view text, size_t width) {
-  size_t left = WidthOf(text);
-  if (left <= width) return std::string(text);
+std::string TruncateMiddle(absl::string_view text, size_t width) {
+  size_t tail_width = DisplayWidth(text);
+  if (tail_width <= width) return std::string(text);
   absl::string_view tail = text;
-  while (left > width / 3) {
-    const Character next = FirstCharacter(tail);
-    left -= WidthOf(next.code);
+  while (tail_width > width / 3) {
+    const CodePoint next = DecodeFirst(tail);
+    tail_width -= CodePointWidth(next.code);
     tail.remove_prefix(next.bytes);
   }
-  return Fit(text, width - left).append(tail.data(), tail.size());
+  return Truncate(text, width - tail_width).append(tail.data(), tail.size());
 }
 
-std::string FitSignature(absl::string_view signature, size_t width) {
-  if (WidthOf(signature) <= width) return std::string(signature);
+std::string ShortenSignature(absl::string_view signature, size_t width) {
+  if (DisplayWidth(signature) <= width) return std::string(signature);
   std::string name = absl::StrReplaceAll(
       WithoutParameters(absl::StripPrefix(signature, "void ")),
       {{"(anonymous namespace)::", ""}});
-  // Nsight Systems numbers lambdas so.
+  // Nsight Systems numbers lambdas as " (instance 12)". Shorten that to "#12".
   constexpr absl::string_view kInstance = " (instance ";
   for (size_t at = 0;
        (at = name.find(kInstance.data(), at)) != std::string::npos;) {
     name.replace(at, kInstance.size(), "#");
     name.erase(std::min(name.find(')', at), name.size()), 1);
   }
-  if (WidthOf(name) <= width) return name;
-  for (int levels = 3; levels > 1; --levels) {
-    std::string shorter = WithLevels(name, levels);
-    if (WidthOf(shorter) <= width) return shorter;
+  if (DisplayWidth(name) <= width) return name;
+  for (int max_depth = 3; max_depth > 1; --max_depth) {
+    std::string shorter = CollapseBrackets(name, max_depth);
+    if (DisplayWidth(shorter) <= width) return shorter;
   }
-  // Template arguments are often all that tells two kernels apart, and a
-  // lambda's number comes last.
-  return FitEnds(WithLevels(name, 1), width);
+  // Keep the outermost template arguments, which are often the only difference
+  // between two kernels, and the end of the name, which has the lambda number.
+  return TruncateMiddle(CollapseBrackets(name, 1), width);
 }
 
 }  // namespace gpuprof::output

@@ -1,41 +1,57 @@
 #include "output/text/json.h"
 
-#include <array>
 #include <charconv>
 #include <cmath>
 
-#include "absl/strings/str_format.h"
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
 #include "output/text/escape.h"
 
 namespace gpuprof::output::json {
 
-std::string Text(absl::string_view bytes) {
-  std::string quoted = "\"";
-  for (const char c : ValidUtf8(bytes)) {
-    if (c == '"' || c == '\\') quoted += '\\';
-    if (static_cast<unsigned char>(c) < 0x20) {
-      absl::StrAppendFormat(&quoted, "\\u%04x", c);
-    } else {
-      quoted += c;
-    }
-  }
-  return quoted + '"';
+void Writer::WriteVerbatim(absl::string_view json) {
+  // RapidJSON uses the type only to assert that keys are strings.
+  writer_.RawValue(json.data(), json.size(), rapidjson::kNullType);
 }
 
-std::string Of(const analysis::Cell& cell) {
-  if (const auto* text = std::get_if<std::string>(&cell)) return Text(*text);
-  if (const auto* flag = std::get_if<bool>(&cell)) {
-    return *flag ? "true" : "false";
+void Writer::WriteText(absl::string_view bytes) {
+  // Nearly all text is ASCII, which needs no validation and no copy.
+  std::string valid;
+  if (!absl::c_all_of(bytes, absl::ascii_isascii)) {
+    valid = ValidUtf8(bytes);
+    bytes = valid;
   }
-  if (const auto* integer = std::get_if<analysis::WideInt>(&cell)) {
-    return analysis::DecimalText(*integer);
-  }
-  const auto* real = std::get_if<double>(&cell);
-  if (real == nullptr || !std::isfinite(*real)) return "null";
-  std::array<char, 32> digits = {};  // The shortest that reads back the same.
-  return {
-      digits.data(),
-      std::to_chars(digits.data(), digits.data() + digits.size(), *real).ptr};
+  // An empty view may hold a null pointer, which RapidJSON does not accept.
+  writer_.String(bytes.empty() ? "" : bytes.data(), bytes.size());
+}
+
+void Writer::WriteDouble(double value) {
+  if (!std::isfinite(value)) return WriteVerbatim("null");
+  // RapidJSON's Double() does not always find the shortest digits, and it
+  // writes 4 as 4.0.
+  char digits[32];
+  const char* end = std::to_chars(digits, std::end(digits), value).ptr;
+  WriteVerbatim({digits, static_cast<size_t>(end - digits)});
+}
+
+void Writer::WriteInteger(analysis::WideInt value) {
+  const auto narrow = static_cast<int64_t>(value);
+  if (narrow != value) return WriteVerbatim(analysis::DecimalText(value));
+  writer_.Int64(narrow);
+}
+
+Encoded Writer::Take() {
+  Encoded value = {{buffer_.GetString(), buffer_.GetSize()}};
+  buffer_.Clear();
+  writer_.Reset(buffer_);
+  return value;
+}
+
+Encoded Object::Finish() {
+  out_.writer_.EndObject();
+  Encoded object = out_.Take();
+  out_.writer_.StartObject();
+  return object;
 }
 
 }  // namespace gpuprof::output::json

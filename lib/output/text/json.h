@@ -1,55 +1,102 @@
-// Pieces of JSON. Each function returns a whole value.
+// A typed interface to RapidJSON's Writer, for all JSON that gpuprof writes.
+// A string is always escaped as text. Only a json::Encoded is copied verbatim,
+// so a name from a trace cannot be mistaken for JSON.
 #ifndef GPUPROF_LIB_OUTPUT_TEXT_JSON_H_
 #define GPUPROF_LIB_OUTPUT_TEXT_JSON_H_
 
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
+
+#include <functional>
 #include <string>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/string_view.h"
 #include "analysis/framework/table.h"
 
 namespace gpuprof::output::json {
 
-// Bytes that are not UTF-8 are spelt \xNN.
-std::string Text(absl::string_view bytes);
-// What is missing or not finite is null.
-std::string Of(const analysis::Cell& cell);
+// One complete JSON value that has already been encoded.
+struct Encoded {
+  std::string text = "null";
+};
 
-template <typename Items, typename Spell>
-std::string Array(const Items& items, Spell spell) {
-  std::string text = "[";
-  for (const auto& item : items) {
-    absl::StrAppend(&text, text.size() > 1 ? "," : "", spell(item));
-  }
-  return text + ']';
-}
-
-// Of numbers, or of whole values.
-template <typename Items>
-std::string Array(const Items& items) {
-  return Array(items, [](const auto& item) { return absl::StrCat(item); });
-}
-
-class Object {
+// Encodes one value at a time. Reusing a Writer reuses its buffer.
+class Writer {
  public:
-  // `value` is an integer or a whole value. `key` needs no escapes.
-  Object& Add(absl::string_view key, const absl::AlphaNum& value) {
-    absl::StrAppend(&members_, members_.empty() ? "\"" : ", \"", key,
-                    "\": ", value);
+  // The type of `value` selects the encoding:
+  //   string            text; bytes that are not UTF-8 are written as \xNN
+  //   integer           exact, up to 128 bits
+  //   double            the shortest digits that parse to the same value; null
+  //                     for NaN and the infinities
+  //   analysis::Cell    the value that the cell holds; null if it is Missing
+  //   container         an array of its elements
+  template <typename T>
+  Writer& Write(const T& value) {
+    if constexpr (std::is_same_v<T, analysis::Cell>) {
+      std::visit([&](const auto& held) { Write(held); }, value);
+    } else if constexpr (std::is_same_v<T, Encoded>) {
+      WriteVerbatim(value.text);
+    } else if constexpr (std::is_convertible_v<T, absl::string_view>) {
+      WriteText(value);
+    } else if constexpr (std::is_same_v<T, analysis::Missing>) {
+      writer_.Null();
+    } else if constexpr (std::is_same_v<T, bool>) {
+      writer_.Bool(value);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      WriteDouble(value);
+    } else if constexpr (std::is_convertible_v<T, analysis::WideInt>) {
+      WriteInteger(value);
+    } else {
+      WriteArray(value, std::identity());
+    }
     return *this;
   }
-  Object& AddText(absl::string_view key, absl::string_view bytes) {
-    return Add(key, Text(bytes));
+
+  // Writes the array of transform(item), for each of `items` in order.
+  Writer& WriteArray(const auto& items, auto transform) {
+    writer_.StartArray();
+    for (const auto& item : items) Write(transform(item));
+    writer_.EndArray();
+    return *this;
   }
 
-  [[nodiscard]] const std::string& members() const { return members_; }
-  [[nodiscard]] std::string str() const {
-    return absl::StrCat("{", members_, "}");
-  }
+  // Returns the value that was written, and resets the writer.
+  Encoded Take();
 
  private:
-  std::string members_;
+  friend class Object;
+
+  void WriteVerbatim(absl::string_view json);
+  void WriteText(absl::string_view bytes);
+  void WriteDouble(double value);
+  void WriteInteger(analysis::WideInt value);
+
+  rapidjson::StringBuffer buffer_;
+  rapidjson::Writer<rapidjson::StringBuffer> writer_{buffer_};
 };
+
+// Builds a JSON object: Object().Add("rank", 3).Add("host", name).Finish().
+// Code that writes an object per event should keep one Object and reuse it.
+class Object {
+ public:
+  Object() { out_.writer_.StartObject(); }
+
+  // `value` may have any type that Writer::Write accepts.
+  Object& Add(absl::string_view key, const auto& value) {
+    out_.Write(key).Write(value);
+    return *this;
+  }
+
+  // Returns the object, and starts a new, empty one.
+  Encoded Finish();
+
+ private:
+  Writer out_;
+};
+
+// Returns the array of transform(item), for each of `items` in order.
+Encoded Array(const auto& items, auto transform) {
+  return Writer().WriteArray(items, transform).Take();
+}
 
 }  // namespace gpuprof::output::json
 

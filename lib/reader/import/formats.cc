@@ -6,16 +6,16 @@
 #include "absl/strings/match.h"
 #include "reader/import/chrome/json_trace.h"
 #include "reader/import/mlperf/result_log.h"
-#include "reader/native/scan.h"
 #include "reader/import/ncu/table.h"
 #include "reader/import/nsys/export.h"
 #include "reader/import/nvprof/database.h"
 #include "reader/import/nvprof/gpu_trace.h"
-#include "reader/io/read_ahead.h"
 #include "reader/import/smi/log.h"
 #include "reader/import/sqlite/database.h"
-#include "reader/io/unpacking_input.h"
 #include "reader/import/xplane/xspace.h"
+#include "reader/io/decompressing_input.h"
+#include "reader/io/read_ahead.h"
+#include "reader/native/scan.h"
 
 namespace gpuprof::reader {
 namespace {
@@ -24,19 +24,20 @@ bool IsDatabase(const std::string& /*path*/, absl::string_view start) {
   return sqlite::Database::MayBe(start);
 }
 
-ProcessSources OpenDatabase(const Opening& opening) {
+ProcessSources OpenDatabase(const OpenContext& context) {
   absl::StatusOr<std::unique_ptr<sqlite::Database>> database =
-      sqlite::Database::Open(opening.path);
+      sqlite::Database::Open(context.path);
   if (!database.ok()) return database.status();
   if (nsys::IsExport(**database)) {
-    return nsys::Open(*std::move(database), opening);
+    return nsys::Open(*std::move(database), context);
   }
-  if (nvprof::IsProfile(**database)) return nvprof::Open(**database, opening);
+  if (nvprof::IsProfile(**database)) return nvprof::Open(**database, context);
   return absl::InvalidArgumentError(
-      "it is an SQLite file, but neither of Nsight Systems nor of nvprof");
+      "the file is an SQLite database, but not from Nsight Systems or nvprof");
 }
 
-// As Windows' shells save a program's output.
+// Whether the file is a supported text format encoded as UTF-16, which is how
+// Windows shells save redirected output.
 bool IsUtf16Trace(const std::string& path, absl::string_view start) {
   if (!absl::StartsWith(start, "\xFF\xFE") &&
       !absl::StartsWith(start, "\xFE\xFF")) {
@@ -49,18 +50,19 @@ bool IsUtf16Trace(const std::string& path, absl::string_view start) {
          ncu::MayBeTable(path, narrow) || smi::MayBeLog(path, narrow.substr(2));
 }
 
-ProcessSources RefuseUtf16(const Opening& /*opening*/) {
-  return absl::InvalidArgumentError("it is UTF-16; save it as UTF-8");
+ProcessSources RejectUtf16(const OpenContext& /*context*/) {
+  return absl::InvalidArgumentError("the file is UTF-16; save it as UTF-8");
 }
 
-// Those with a signature come first, and the logs of nvidia-smi last.
+// The first match wins. Formats with a signature come before those detected by
+// heuristics. The nvidia-smi log must be last: it is also the fallback.
 constexpr ForeignFormat kFormats[] = {
     {IsDatabase, OpenDatabase},
     {nsys::IsReport, nsys::RefuseReport},
     {ncu::IsReport, ncu::RefuseReport},
-    {IsUtf16Trace, RefuseUtf16},
+    {IsUtf16Trace, RejectUtf16},
     {nvprof::IsProject, nvprof::RefuseProject},
-    {xplane::MayBeSpace, xplane::Open},
+    {xplane::MayBeXSpace, xplane::Open},
     {ncu::MayBeTable, ncu::Open},
     {chrome::MayBeTrace, chrome::Open},
     {nvprof::MayBeOutput, nvprof::OpenOutput},
@@ -69,18 +71,21 @@ constexpr ForeignFormat kFormats[] = {
 
 }  // namespace
 
-const ForeignFormat* ForeignFormatOf(const std::string& path, bool else_a_log) {
+const ForeignFormat* DetectForeignFormat(const std::string& path,
+                                         bool assume_smi_log) {
   if (native::HasSignature(path)) return nullptr;
-  // A program's output, or a large job's description, can stand before a trace.
+  // A trace can be preceded by the program's own output, or by the long
+  // metadata of a large job. So if a short prefix matches nothing, try a longer
+  // prefix.
   for (const size_t bytes : {size_t{64} << 10, size_t{4} << 20}) {
-    UnpackingInput input(path);
+    DecompressingInput input(path);
     const absl::string_view start = input.Read(bytes);
     for (const ForeignFormat& format : kFormats) {
-      if (format.may_be(path, WithoutByteOrderMark(start))) return &format;
+      if (format.matches(path, WithoutByteOrderMark(start))) return &format;
     }
     if (start.size() < bytes) break;
   }
-  return else_a_log && !native::MayBeTrace(path)
+  return assume_smi_log && !native::MayBeTrace(path)
              ? &kFormats[std::size(kFormats) - 1]
              : nullptr;
 }

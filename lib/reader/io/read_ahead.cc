@@ -8,48 +8,48 @@
 namespace gpuprof::reader {
 namespace {
 
-constexpr size_t kAheadBytes = size_t{1} << 20;
-// Parsing takes most of the time, and telling the events the rest.
-constexpr double kShareOfParsing = 0.75;
+constexpr size_t kBlockBytes = size_t{1} << 20;
+// The share of the progress bar for parsing. The rest is for dispatching.
+constexpr double kParsingShare = 0.75;
 
 }  // namespace
 
-ReadAhead::ReadAhead(const Opening& opening)
-    : input_(opening.path), progress_(opening.progress) {
+ReadAhead::ReadAhead(const OpenContext& context)
+    : input_(context.path), progress_(context.progress) {
   std::error_code ignored;
-  file_bytes_ = std::filesystem::file_size(opening.path, ignored);
-  progress_.BeginStage(kShareOfParsing);
+  file_bytes_ = std::filesystem::file_size(context.path, ignored);
+  progress_.BeginStage(kParsingShare);
 }
 
 absl::string_view ReadAhead::Read() {
-  if (reading_.valid()) {
-    reading_.get();
+  if (prefetch_.valid()) {
+    prefetch_.get();
   } else {
-    input_.ReadInto(next_, kAheadBytes);
+    input_.ReadInto(next_, kBlockBytes);
   }
   current_.swap(next_);
   status_ = input_.status();
   progress_.Set(input_.offset(), file_bytes_);
-  if (current_.size() == kAheadBytes) {
-    reading_ = std::async([this] { input_.ReadInto(next_, kAheadBytes); });
+  if (current_.size() == kBlockBytes) {
+    prefetch_ = std::async([this] { input_.ReadInto(next_, kBlockBytes); });
   }
-  return std::exchange(begun_, true) ? current_
-                                     : WithoutByteOrderMark(current_);
+  return std::exchange(is_started_, true) ? current_
+                                          : WithoutByteOrderMark(current_);
 }
 
-void ReadAhead::ForEachLine(absl::FunctionRef<void(absl::string_view)> take) {
+void ReadAhead::ForEachLine(absl::FunctionRef<void(absl::string_view)> visit) {
   constexpr size_t kMaxLineBytes = size_t{1} << 20;
   std::string line;
   for (absl::string_view rest = Read(); !rest.empty();) {
     const size_t end = rest.find_first_of("\r\n");
-    const absl::string_view piece = rest.substr(0, end);
-    line.append(piece.data(),
-                std::min(piece.size(), kMaxLineBytes - line.size()));
-    if (end != absl::string_view::npos) take(std::exchange(line, {}));
-    rest.remove_prefix(std::min(piece.size() + 1, rest.size()));
+    const absl::string_view block = rest.substr(0, end);
+    line.append(block.data(),
+                std::min(block.size(), kMaxLineBytes - line.size()));
+    if (end != absl::string_view::npos) visit(std::exchange(line, {}));
+    rest.remove_prefix(std::min(block.size() + 1, rest.size()));
     if (rest.empty()) rest = Read();
   }
-  take(line);
+  visit(line);
 }
 
 }  // namespace gpuprof::reader

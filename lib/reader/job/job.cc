@@ -4,8 +4,6 @@
 #include <chrono>
 #include <deque>
 #include <future>
-#include <memory>
-#include <tuple>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -19,78 +17,84 @@ namespace {
 
 constexpr std::chrono::milliseconds kProgressInterval(100);
 
-using Outcome = absl::StatusOr<
+// The summary and the `finish` callback of each process that a task read.
+using TaskResult = absl::StatusOr<
     std::vector<std::pair<ProcessSummary, std::function<void()>>>>;
 
-Outcome Read(JobFiles::Part& part, const JobRequest& request, NameTable& names,
-             const Listen& listen, Progress& progress) {
-  const ProcessSources sources = std::exchange(part.open, nullptr)(
-      {part.path, names, progress, request.hints, part.split_communicators});
+// Opens the task's files and reads the processes that the request selects.
+TaskResult Read(JobFiles::Task& task, const JobRequest& request,
+                NameTable& names, const VisitorFactory& factory,
+                Progress& progress) {
+  const ProcessSources sources = std::exchange(task.open, nullptr)(
+      {task.path, names, progress, request.hints, task.split_communicators});
   if (!sources.ok()) return sources.status();
-  Outcome::value_type processes;
+  TaskResult::value_type processes;
   const double opened = progress.done();
   double begun = 0;
   for (const ProcessSource& source : *sources) {
     progress.BeginStage(opened + (1 - opened) * ++begun /
                                      static_cast<double>(sources->size()));
     if (!request.Wants(source.process)) continue;
-    Listeners listeners = listen(source.process, source.clock);
-    ProcessSummary summary = source.Play(names, listeners.visitors);
-    processes.emplace_back(std::move(summary), std::move(listeners.finish));
+    ProcessVisitors created = factory(source.process, source.clock);
+    ProcessSummary summary = source.Replay(names, created.visitors);
+    processes.emplace_back(std::move(summary), std::move(created.finish));
   }
   return processes;
 }
 
-// The parts that are being read, oldest first.
-class Readings {
+// Runs tasks concurrently, and returns their results in the order in which they
+// were started.
+class TaskQueue {
  public:
-  Readings(const JobRequest& request, size_t parts)
-      : request_(request), parts_(parts) {}
+  TaskQueue(const JobRequest& request, size_t tasks)
+      : request_(request), num_tasks_(tasks) {}
 
   [[nodiscard]] bool full() const {
-    return running_.size() >=
-           std::max<size_t>(request_.team != nullptr ? 1 : request_.threads, 1);
+    const size_t limit = request_.transport != nullptr ? 1 : request_.threads;
+    return running_.size() >= std::max<size_t>(limit, 1);
   }
 
-  void Start(std::function<Outcome(Progress&)> read) {
+  void Start(std::function<TaskResult(Progress&)> read) {
     Running& running = running_.emplace_back();
-    // With both, a thread that cannot be had leaves the work to the caller's.
+    // With both policies, the task runs on the caller's thread if no new thread
+    // can be created.
     const std::launch policy =
-        request_.team == nullptr &&
+        request_.transport == nullptr &&
                 (request_.threads > 1 || request_.on_progress)
             ? std::launch::async | std::launch::deferred
             : std::launch::deferred;
-    running.outcome =
+    running.result =
         std::async(policy, std::move(read), std::ref(running.progress));
   }
 
-  Outcome TakeOldest() {
-    std::future<Outcome>& oldest = running_.front().outcome;
+  // Waits for the oldest task, and reports progress while it waits.
+  TaskResult TakeOldest() {
+    std::future<TaskResult>& oldest = running_.front().result;
     while (request_.on_progress &&
            oldest.wait_for(kProgressInterval) == std::future_status::timeout) {
       ShowProgress();
     }
-    Outcome outcome = oldest.get();
+    TaskResult result = oldest.get();
     running_.pop_front();
     ++finished_;
     if (request_.on_progress) ShowProgress();
-    return outcome;
+    return result;
   }
 
  private:
   struct Running {
     Progress progress;
-    std::future<Outcome> outcome;
+    std::future<TaskResult> result;
   };
 
   void ShowProgress() const {
     auto done = static_cast<double>(finished_);
     for (const Running& running : running_) done += running.progress.done();
-    request_.on_progress(done / static_cast<double>(parts_));
+    request_.on_progress(done / static_cast<double>(num_tasks_));
   }
 
   const JobRequest& request_;
-  size_t parts_;
+  size_t num_tasks_;
   size_t finished_ = 0;
   std::deque<Running> running_;
 };
@@ -98,29 +102,31 @@ class Readings {
 }  // namespace
 
 absl::StatusOr<JobSummary> ReadJob(const JobRequest& request, NameTable& names,
-                                   const Listen& listen) {
-  JobFiles files(/*takes_bare_logs=*/!request.hints.columns.empty());
+                                   const VisitorFactory& factory) {
+  JobFiles files(/*allow_headerless=*/!request.hints.columns.empty());
   absl::Status status = files.Find(request.paths);
   if (!status.ok()) return status;
-  std::vector<JobFiles::Part> parts = files.TakeParts();
-  if (request.team != nullptr) ScatterFiles(*request.team, names, parts);
+  std::vector<JobFiles::Task> tasks = files.TakeTasks();
+  if (request.transport != nullptr) {
+    ScatterFiles(*request.transport, names, tasks);
+  }
 
   JobSummary job;
-  Readings readings(request, parts.size());
-  auto next = parts.begin();
-  for (const JobFiles::Part& part : parts) {
-    for (; next != parts.end() && !readings.full(); ++next) {
-      readings.Start([&, next](Progress& progress) {
-        return Read(*next, request, names, listen, progress);
+  TaskQueue queue(request, tasks.size());
+  auto next = tasks.begin();
+  for (const JobFiles::Task& task : tasks) {
+    for (; next != tasks.end() && !queue.full(); ++next) {
+      queue.Start([&, next](Progress& progress) {
+        return Read(*next, request, names, factory, progress);
       });
     }
-    Outcome outcome = readings.TakeOldest();
-    if (!outcome.ok()) {
-      status = files.NoteFailure(part.argument, part.path, outcome.status());
+    TaskResult result = queue.TakeOldest();
+    if (!result.ok()) {
+      status = files.RecordFailure(task.argument, task.path, result.status());
       if (!status.ok()) return status;
       continue;
     }
-    for (auto& [summary, finish] : *outcome) {
+    for (auto& [summary, finish] : *result) {
       job.processes.push_back(std::move(summary));
       if (finish) finish();
     }
@@ -132,17 +138,16 @@ absl::StatusOr<JobSummary> ReadJob(const JobRequest& request, NameTable& names,
   absl::c_stable_sort(job.processes, [](const auto& a, const auto& b) {
     return a.process.rank < b.process.rank;
   });
-  job.unreadable = files.left_out();
+  job.unreadable = files.skipped();
   return job;
 }
 
 absl::StatusOr<JobSummary> ReadJob(JobRequest request, NameTable& names,
                                    const VisitorList& visitors) {
   request.threads = 1;
-  return ReadJob(request, names,
-                 [&](const auto& /*process*/, const auto& /*clock*/) {
-                   return Listeners{visitors};
-                 });
+  return ReadJob(request, names, [&](const auto&... /*process_and_clock*/) {
+    return ProcessVisitors{visitors};
+  });
 }
 
 }  // namespace gpuprof::reader

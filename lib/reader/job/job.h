@@ -1,4 +1,6 @@
-// Reads files and folders of traces as one job.
+// Reads trace files and folders as one job. ReadJob is the entry point of the
+// reader: it finds the processes, reads them in parallel and dispatches their
+// records to visitors.
 #ifndef GPUPROF_LIB_READER_JOB_JOB_H_
 #define GPUPROF_LIB_READER_JOB_JOB_H_
 
@@ -17,48 +19,53 @@ namespace gpuprof::reader {
 
 class Transport;
 
+// What to read, and how.
 struct JobRequest {
+  // Whether `ranks` selects the process.
   [[nodiscard]] bool Wants(const format::Process& process) const {
     return ranks.empty() ||
            absl::c_linear_search(ranks, process.rank.value_or(0));
   }
 
-  std::vector<std::string> paths;
-  // Empty for all. A process without a rank counts as rank zero.
+  std::vector<std::string> paths;  // Files and folders.
+  // The ranks to read, or empty for all. A process without a rank counts as 0.
   std::vector<uint32_t> ranks;
   LogHints hints;
-  // More kernels and operators that communicate; see NamesCommunication.
+  // Extra names of kernels and operators that communicate; see
+  // IsCommunicationName().
   std::vector<std::string> communication_patterns;
-  // How many files are read at once.
+  // How many files are read concurrently.
   size_t threads = 1;
-  // Called now and then on the caller's thread, with a part from 0 to 1.
+  // Called periodically on the caller's thread, with the fraction that is done.
   std::function<void(double)> on_progress;
-  // Null, or those who share the reading. Each then reads on one thread.
-  Transport* team = nullptr;
+  // Connects the ranks of gpuprof-mpi, and is otherwise null. With a transport,
+  // each rank reads on a single thread.
+  Transport* transport = nullptr;
 };
 
 struct JobSummary {
-  std::vector<ProcessSummary> processes;
-  // Why some traces in the folders could not be read.
+  std::vector<ProcessSummary> processes;  // Sorted by rank.
+  // The traces that were skipped, each as a path and the reason.
   std::vector<std::string> unreadable;
 };
 
-// Those who listen to one process, on whichever thread reads it.
-struct Listeners {
+// The visitors for one process. They run on the thread that reads the process.
+struct ProcessVisitors {
   VisitorList visitors;
-  // Called afterwards on the caller's thread, in the same order in every run.
+  // Optional. Called on the thread of ReadJob's caller after the process has
+  // been read. The order of these calls is the same in every run.
   std::function<void()> finish;
 };
 
-// May be called on several threads at once.
-using Listen =
-    std::function<Listeners(const format::Process&, const format::ClockPair&)>;
+// Creates the visitors for a process. It may be called concurrently.
+using VisitorFactory = std::function<ProcessVisitors(const format::Process&,
+                                                     const format::ClockPair&)>;
 
-// Fails if a path holds no readable trace.
+// Reads the job. Fails if any of the paths has no readable trace.
 absl::StatusOr<JobSummary> ReadJob(const JobRequest& request, NameTable& names,
-                                   const Listen& listen);
+                                   const VisitorFactory& factory);
 
-// Tells one audience all processes, one after another.
+// Dispatches all processes to the same visitors, one process after another.
 absl::StatusOr<JobSummary> ReadJob(JobRequest request, NameTable& names,
                                    const VisitorList& visitors);
 

@@ -11,30 +11,32 @@
 #include "common/format/file_names.h"
 #include "common/format/frame.h"
 #include "reader/import/chrome/json_trace.h"
-#include "reader/import/unread_formats.h"
+#include "reader/import/unsupported_formats.h"
 #include "reader/native/process_reader.h"
 
 namespace gpuprof::reader {
 namespace {
 
 namespace fs = std::filesystem;
+using format::RunIdOfFile;
 
-// The format is null for our own, and for a file of none.
+// Maps a path to its format, which is null for gpuprof's own or an unknown one.
 using Files = std::map<std::string, const ForeignFormat*>;
 
-// As deep as JAX's plugins/profile/DATE.
-constexpr int kLevelsBelow = 3;
+// How far to search below a folder. JAX needs 3, for plugins/profile/DATE.
+constexpr int kMaxDepth = 3;
 
-// JAX saves each profile in two formats.
-bool RepeatsAnXPlane(absl::string_view path) {
+// JAX saves each profile both as JSON and as an XPlane, of which only the
+// XPlane is read.
+bool DuplicatesXPlane(absl::string_view path) {
   std::error_code ignored;
   return absl::ConsumeSuffix(&path, ".trace.json.gz") &&
          fs::exists(absl::StrCat(path, ".xplane.pb"), ignored);
 }
 
-// A folder without traces of its own may have them in one folder a host.
-Files TracesIn(const fs::path& folder, int levels_below,
-               std::error_code& error) {
+// Returns the traces in `folder`. If it has none, searches its subfolders,
+// because a job may write one folder for each host.
+Files TracesIn(const fs::path& folder, int max_depth, std::error_code& error) {
   Files traces;
   std::vector<fs::path> folders;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
@@ -42,43 +44,44 @@ Files TracesIn(const fs::path& folder, int levels_below,
     std::error_code ignored;
     const std::string path = entry->path();
     if (entry->is_directory(ignored)) {
-      // An export that is under way stands in a hidden one.
+      // Skip hidden folders, which may hold an unfinished export.
       if (entry->path().filename().string()[0] != '.') {
         folders.emplace_back(path);
       }
-    } else if (entry->is_regular_file(ignored) && !RepeatsAnXPlane(path)) {
-      const ForeignFormat* format = ForeignFormatOf(path);
+    } else if (entry->is_regular_file(ignored) && !DuplicatesXPlane(path)) {
+      const ForeignFormat* format = DetectForeignFormat(path);
       if (format != nullptr || native::MayBeTrace(path)) traces[path] = format;
     }
   }
-  if (traces.empty() && levels_below > 0) {
-    for (const fs::path& below : folders) {
+  if (traces.empty() && max_depth > 0) {
+    for (const fs::path& subfolder : folders) {
       std::error_code ignored;
-      traces.merge(TracesIn(below, levels_below - 1, ignored));
+      traces.merge(TracesIn(subfolder, max_depth - 1, ignored));
     }
   }
   return traces;
 }
 
-// What the name stands for besides itself.
-Files PiecesOf(const fs::path& path) {
+// Returns the rank files and the rotated parts that belong to the name `path`.
+Files MemberFiles(const fs::path& path) {
   const std::string name = path.filename();
-  const auto is_piece = [&](const std::string& file) {
-    return file != name && format::StandsFor(name, file);
+  const auto is_member = [&](const std::string& file) {
+    return file != name && format::IsFileOfTrace(name, file);
   };
-  Files pieces;
-  for (const std::string& file : format::FilesBeside(path, is_piece)) {
-    pieces[file] = nullptr;
+  Files members;
+  for (const std::string& file : format::SiblingFiles(path, is_member)) {
+    members[file] = nullptr;
   }
-  return pieces;
+  return members;
 }
 
-// Keeps those of the first one's run. Where no two ranks share an id, each had
-// a `gpuprof run` of its own, and the ids say nothing.
-void LeaveOutOtherRuns(Files& pieces, std::vector<std::string>& left_out) {
+// Removes the files whose run id differs from that of the first file. If no two
+// ranks share an id, each rank had its own `gpuprof run`. The ids then do not
+// identify a job, and nothing is removed.
+void SkipOtherRuns(Files& members, std::vector<std::string>& skipped) {
   std::map<uint64_t, std::set<std::string>> traces_of_run;
-  for (const auto& [file, format] : pieces) {
-    traces_of_run[format::RunOfFile(file)].insert(format::WithoutPart(file));
+  for (const auto& [file, format] : members) {
+    traces_of_run[RunIdOfFile(file)].insert(format::WithoutPart(file));
   }
   if (traces_of_run.size() < 2 ||
       absl::c_none_of(traces_of_run, [](const auto& run) {
@@ -86,86 +89,93 @@ void LeaveOutOtherRuns(Files& pieces, std::vector<std::string>& left_out) {
       })) {
     return;
   }
-  const std::string first = pieces.begin()->first;
-  const std::set<std::string>& kept = traces_of_run[format::RunOfFile(first)];
-  const auto is_other = [&](const auto& piece) {
-    return !kept.contains(format::WithoutPart(piece.first));
+  const std::string first = members.begin()->first;
+  const std::set<std::string>& kept = traces_of_run[RunIdOfFile(first)];
+  const auto is_other = [&](const auto& member) {
+    return !kept.contains(format::WithoutPart(member.first));
   };
-  const auto other = absl::c_find_if(pieces, is_other);
-  if (other == pieces.end()) return;
-  left_out.push_back(absl::StrCat(
-      other->first, " and its like, because they are of another run than ",
-      first));
-  std::erase_if(pieces, is_other);
+  const auto other = absl::c_find_if(members, is_other);
+  if (other == members.end()) return;
+  skipped.push_back(absl::StrCat(
+      other->first,
+      " and similar files, because they are from another run than ", first));
+  std::erase_if(members, is_other);
 }
 
-// Under `gpuprof run`, the process that finds run.gpuprof taken writes
-// run.2.gpuprof. The first of these names stands for all of its run.
-Files OthersOfRun(const fs::path& path, const Files& found) {
+// Under `gpuprof run`, a process that finds run.gpuprof taken writes
+// run.2.gpuprof, and so on. If `path` is the first of these names in its run,
+// returns the other files of that run. `found` has the files of `path` itself.
+Files OtherFilesOfRun(const fs::path& path, const Files& found) {
   std::set<uint64_t> runs;
-  for (const auto& [file, format] : found) runs.insert(format::RunOfFile(file));
+  for (const auto& [file, format] : found) runs.insert(RunIdOfFile(file));
   runs.erase(0);
   if (runs.empty()) return {};
   const std::string name = path.filename();
   const std::string stem = format::WithoutNumber(name);
-  const uint64_t own_trace = format::TraceOfFile(path);
+  const uint64_t own_trace = format::TraceIdOfFile(path);
   bool is_first = true;
   const auto is_other = [&](const std::string& file) {
     const std::string trace = format::WithoutPart(file);
-    const std::string plain = format::WithoutNumber(trace);
-    const bool below = format::StandsFor(name, plain);
+    const std::string unnumbered = format::WithoutNumber(trace);
+    const bool is_derived = format::IsFileOfTrace(name, unnumbered);
     const fs::path other = path.parent_path() / file;
-    // A later snapshot of the same process is another incident.
-    if ((!below && plain != stem) || !runs.contains(format::RunOfFile(other)) ||
-        (trace == file && format::TraceOfFile(other) == own_trace)) {
+    // A later snapshot of the same process is a separate incident, and is not
+    // added.
+    if ((!is_derived && unnumbered != stem) ||
+        !runs.contains(RunIdOfFile(other)) ||
+        (trace == file && format::TraceIdOfFile(other) == own_trace)) {
       return false;
     }
-    is_first &=
-        below || std::pair(trace.size(), trace) >= std::pair(name.size(), name);
+    is_first &= is_derived ||
+                std::pair(trace.size(), trace) >= std::pair(name.size(), name);
     return true;
   };
   Files others;
-  for (const std::string& file : format::FilesBeside(path, is_other)) {
+  for (const std::string& file : format::SiblingFiles(path, is_other)) {
     if (fs::path(file).filename() != name) others[file] = nullptr;
   }
   return is_first ? others : Files();
 }
 
-void NoteHiddenPieces(const std::string& path, const Files& taken,
-                      std::vector<std::string>& left_out) {
-  for (const auto& [piece, format] : PiecesOf(path)) {
-    if (taken.contains(piece)) continue;
-    left_out.push_back(
-        absl::StrCat(piece, " and its like, because ", path, " itself exists"));
+// If `path` exists, the rank files and parts of that name are not read. This
+// adds a message about them to `skipped`.
+void ReportShadowedFiles(const std::string& path, const Files& taken,
+                         std::vector<std::string>& skipped) {
+  for (const auto& [member, format] : MemberFiles(path)) {
+    if (taken.contains(member)) continue;
+    skipped.push_back(absl::StrCat(member, " and similar files, because ", path,
+                                   " itself exists"));
     return;
   }
 }
 
-int64_t OnTheWallClock(const native::Trace& trace, int64_t ns) {
+int64_t ToUnixNs(const native::Trace& trace, int64_t ns) {
   return static_cast<int64_t>(static_cast<uint64_t>(ns) - trace.clock.trace_ns +
                               trace.clock.unix_ns);
 }
 
-int64_t StartOf(const native::Trace& trace) {
-  return OnTheWallClock(trace, trace.process.start_ns);
+int64_t StartUnixNs(const native::Trace& trace) {
+  return ToUnixNs(trace, trace.process.start_ns);
 }
 
-// Whether `trace` is of another run, which ended before `later` began.
-bool IsBefore(const native::Trace& trace, const native::Trace& later) {
+// Whether `trace` is from a different run, and ended before `later` began.
+bool IsEarlierRun(const native::Trace& trace, const native::Trace& later) {
   int64_t end_ns = trace.process.start_ns;
   for (const native::ChunkRef& chunk : trace.chunks) {
     end_ns = std::max(end_ns, chunk.header.bounds.last_ns);
   }
-  return OnTheWallClock(trace, end_ns) < StartOf(later) &&
+  return ToUnixNs(trace, end_ns) < StartUnixNs(later) &&
          (trace.process.run == 0 || trace.process.run != later.process.run);
 }
 
 void KeepIfNewer(const native::Trace& trace, const native::Trace*& newest) {
-  if (newest == nullptr || StartOf(trace) > StartOf(*newest)) newest = &trace;
+  if (newest == nullptr || StartUnixNs(trace) > StartUnixNs(*newest)) {
+    newest = &trace;
+  }
 }
 
-// A job that is run again into one folder leaves each rank there twice. Returns
-// how many traces it has removed.
+// Running a job again into the same folder leaves two traces of each rank.
+// Removes the traces of earlier runs, and returns how many it removed.
 size_t KeepNewestRun(std::vector<native::Trace>& traces) {
   std::map<uint32_t, const native::Trace*> newest_of_rank;
   for (const native::Trace& trace : traces) {
@@ -177,20 +187,19 @@ size_t KeepNewestRun(std::vector<native::Trace>& traces) {
   for (const native::Trace& trace : traces) {
     if (!trace.process.rank) continue;
     const native::Trace& newest = *newest_of_rank[*trace.process.rank];
-    if (!IsBefore(trace, newest)) continue;
+    if (!IsEarlierRun(trace, newest)) continue;
     earlier.insert(trace.chunks.front().header.trace_id);
     KeepIfNewer(newest, last);
   }
   if (last == nullptr) {
-    // The newest run may have replaced the files of its own ranks.
-    for (const auto& [rank, trace] : newest_of_rank) {
-      KeepIfNewer(*trace, last);
-    }
+    // No rank ran twice, but the newest run may have overwritten the files
+    // of its own ranks.
+    for (const auto& [rank, trace] : newest_of_rank) KeepIfNewer(*trace, last);
   }
-  // An earlier run may have had more ranks.
+  // Remove the extra ranks of an earlier run that had a different world size.
   for (const auto& [rank, trace] : newest_of_rank) {
     if (trace->process.world_size != last->process.world_size &&
-        IsBefore(*trace, *last)) {
+        IsEarlierRun(*trace, *last)) {
       earlier.insert(trace->chunks.front().header.trace_id);
     }
   }
@@ -199,32 +208,34 @@ size_t KeepNewestRun(std::vector<native::Trace>& traces) {
   });
 }
 
-absl::Status CheckThatItMayBeRead(const std::string& path,
-                                  const ForeignFormat* format) {
-  // A job's output may hold nvidia-smi's table above a readable trace.
+// Fails with an explanation if the file has a known format that is unsupported.
+absl::Status CheckFormat(const std::string& path, const ForeignFormat* format) {
+  // Readable formats come first, because a job's output may have nvidia-smi's
+  // table, which is not readable, above a readable trace.
   if (format != nullptr || native::MayBeTrace(path)) return absl::OkStatus();
-  const absl::Status why = RefuseUnreadFormat(path);
-  return {why.code(), absl::StrCat(path, ": ", why.message())};
+  const absl::Status cause = RejectUnsupportedFormat(path);
+  return {cause.code(), absl::StrCat(path, ": ", cause.message())};
 }
 
-// Makes one part of the JSON files that may be windows of one process.
-std::vector<JobFiles::Part> JoinWindows(std::vector<JobFiles::Part> parts) {
-  if (parts.size() < 2) return parts;
-  std::vector<JobFiles::Part> joined;
-  std::map<std::string, size_t> places;
-  for (JobFiles::Part& part : parts) {
+// Merges into one task the JSON files that may be recording windows of the same
+// process.
+std::vector<JobFiles::Task> JoinWindows(std::vector<JobFiles::Task> tasks) {
+  if (tasks.size() < 2) return tasks;
+  std::vector<JobFiles::Task> joined;
+  std::map<std::string, size_t> indices;
+  for (JobFiles::Task& task : tasks) {
     const std::string process =
-        part.is_json ? chrome::ProcessNamedBy(part.path) : "";
-    const auto [place, added] = places.try_emplace(process, joined.size());
+        task.is_json ? chrome::ReadProcessKey(task.path) : "";
+    const auto [entry, added] = indices.try_emplace(process, joined.size());
     if (added || process.empty()) {
-      joined.push_back(std::move(part));
-      continue;
+      joined.push_back(std::move(task));
+    } else {
+      joined[entry->second].files.push_back(task.path);
     }
-    joined[place->second].files.push_back(part.path);
   }
-  for (JobFiles::Part& part : joined) {
-    if (part.files.size() == 1) continue;
-    part.open = std::bind_front(chrome::OpenWindows, part.files);
+  for (JobFiles::Task& task : joined) {
+    if (task.files.size() == 1) continue;
+    task.open = std::bind_front(chrome::OpenWindows, task.files);
   }
   return joined;
 }
@@ -239,38 +250,38 @@ absl::Status JobFiles::Find(const std::vector<std::string>& paths) {
   return absl::OkStatus();
 }
 
-absl::Status JobFiles::AddArgument(const std::string& path, bool alone) {
+absl::Status JobFiles::AddArgument(const std::string& path, bool is_only_path) {
   std::error_code error;
   Files files;
   const bool is_folder = fs::is_directory(path, error);
   const bool is_missing = error == std::errc::no_such_file_or_directory;
-  if (alone && (is_folder || is_missing)) only_collection_ = path;
+  if (is_only_path && (is_folder || is_missing)) collection_ = path;
   if (is_folder) {
-    files = TracesIn(path, kLevelsBelow, error);
+    files = TracesIn(path, kMaxDepth, error);
     if (error || files.empty()) {
       return absl::NotFoundError(absl::StrCat(
           path, ": ", error ? error.message() : "the folder holds no traces"));
     }
   } else if (is_missing) {
-    files = PiecesOf(path);
-    LeaveOutOtherRuns(files, left_out_);
+    files = MemberFiles(path);
+    SkipOtherRuns(files, skipped_);
   }
   const bool exists = files.empty();
   if (exists) {
-    files[path] = ForeignFormatOf(path, takes_bare_logs_);
-    absl::Status status = CheckThatItMayBeRead(path, files[path]);
+    files[path] = DetectForeignFormat(path, allow_headerless_);
+    absl::Status status = CheckFormat(path, files[path]);
     if (!status.ok()) return status;
   }
-  if (!is_folder) files.merge(OthersOfRun(path, files));
-  if (exists && alone) NoteHiddenPieces(path, files, left_out_);
+  if (!is_folder) files.merge(OtherFilesOfRun(path, files));
+  if (exists && is_only_path) ReportShadowedFiles(path, files, skipped_);
 
   return AddFiles(files);
 }
 
 absl::Status JobFiles::AddFiles(const Files& files) {
   std::error_code error;
-  const size_t argument = not_failed_.size();
-  not_failed_.push_back(files.size());
+  const size_t argument = num_usable_.size();
+  num_usable_.push_back(files.size());
   for (const auto& [file, format] : files) {
     const bool is_new = seen_.insert(fs::canonical(file, error)).second;
     if (format != nullptr) {
@@ -278,78 +289,78 @@ absl::Status JobFiles::AddFiles(const Files& files) {
       foreign_.push_back({file, format->open, argument, {file}});
       foreign_.back().is_json = format->open == chrome::Open;
     } else if (absl::Status status = catalog_.AddFile(file); !status.ok()) {
-      status = NoteFailure(argument, file, status);
+      status = RecordFailure(argument, file, status);
       if (!status.ok()) return status;
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status JobFiles::NoteFailure(size_t argument, const std::string& path,
-                                   const absl::Status& why) {
-  std::string message = absl::StrCat(path, ": ", why.message());
-  if (--not_failed_[argument] == 0) return {why.code(), message};
-  left_out_.push_back(std::move(message));
+absl::Status JobFiles::RecordFailure(size_t argument, const std::string& path,
+                                     const absl::Status& cause) {
+  std::string message = absl::StrCat(path, ": ", cause.message());
+  if (--num_usable_[argument] == 0) return {cause.code(), message};
+  skipped_.push_back(std::move(message));
   return absl::OkStatus();
 }
 
 ProcessSources JobFiles::Reopen(const std::vector<std::string>& files,
                                 std::optional<uint64_t> trace_id,
-                                const Opening& opening) {
-  absl::Status gone = absl::NotFoundError(
-      "another process of gpuprof-mpi does not find it; all must see the same "
+                                const OpenContext& context) {
+  absl::Status not_found = absl::NotFoundError(
+      "a gpuprof-mpi rank cannot find the file; all ranks must see the same "
       "files");
-  if (!trace_id && files.size() > 1) return chrome::OpenWindows(files, opening);
   if (!trace_id) {
+    if (files.size() > 1) return chrome::OpenWindows(files, context);
     const ForeignFormat* format =
-        ForeignFormatOf(files.front(), !opening.hints.columns.empty());
-    return format == nullptr ? gone : format->open(opening);
+        DetectForeignFormat(files.front(), !context.hints.columns.empty());
+    return format == nullptr ? not_found : format->open(context);
   }
   JobFiles found;
   for (const std::string& file : files) {
-    if (!found.catalog_.AddFile(file).ok()) return gone;
+    if (!found.catalog_.AddFile(file).ok()) return not_found;
   }
-  for (const Part& part : found.TakeParts()) {
-    if (part.trace_id == trace_id) return part.open(opening);
+  for (const Task& task : found.TakeTasks()) {
+    if (task.trace_id == trace_id) return task.open(context);
   }
-  return gone;
+  return not_found;
 }
 
-std::vector<JobFiles::Part> JobFiles::TakeParts() {
+std::vector<JobFiles::Task> JobFiles::TakeTasks() {
   std::vector<native::Trace> traces = std::move(catalog_).TakeTraces();
-  if (const size_t count = only_collection_.empty() ? 0 : KeepNewestRun(traces);
-      count != 0) {
-    left_out_.push_back(absl::StrCat(count, " of the traces in ",
-                                     only_collection_,
-                                     ", because the job ran again "
-                                     "later; to read them, name their files"));
+  const size_t count = collection_.empty() ? 0 : KeepNewestRun(traces);
+  if (count != 0) {
+    skipped_.push_back(absl::StrCat(
+        count, " of the traces in ", collection_,
+        ", because the job ran again later; to read them, name their files"));
   }
   absl::c_stable_sort(traces, [](const auto& a, const auto& b) {
     return std::tie(a.process.rank, a.process.host, a.process.start_ns) <
            std::tie(b.process.rank, b.process.host, b.process.start_ns);
   });
+  // NCCL splits can be resolved only here, where all processes are known.
   std::vector<std::vector<format::NcclSplit>> splits;
   splits.reserve(traces.size());
   for (native::Trace& trace : traces) {
     splits.push_back(std::exchange(trace.process.nccl_splits, {}));
   }
   std::vector<SplitCommunicators> resolved = ResolveSplits(splits);
-  std::vector<Part> parts;
+  std::vector<Task> tasks;
   for (native::Trace& found : traces) {
     auto trace = std::make_shared<const native::Trace>(std::move(found));
-    const auto open = [trace](const Opening& opening) {
-      const auto read = [trace, opening](const VisitorList& visitors) {
-        return native::ReadProcess(*trace, opening, visitors);
+    const auto open = [trace](const OpenContext& context) {
+      const auto read = [trace, context](const VisitorList& visitors) {
+        return native::ReadProcess(*trace, context, visitors);
       };
       return std::vector<ProcessSource>{{trace->process, trace->clock, read}};
     };
-    Part& part = parts.emplace_back(Part{trace->files.front().name, open});
-    for (const PlainFile& file : trace->files) part.files.push_back(file.name);
-    part.trace_id = trace->chunks.front().header.trace_id;
-    part.split_communicators = std::move(resolved[parts.size() - 1]);
+    Task& task = tasks.emplace_back(Task{trace->files.front().name, open});
+    for (const auto& file : trace->files) task.files.push_back(file.name);
+    task.trace_id = trace->chunks.front().header.trace_id;
+    task.split_communicators = std::move(resolved[tasks.size() - 1]);
   }
-  absl::c_move(JoinWindows(std::move(foreign_)), std::back_inserter(parts));
-  return parts;
+  absl::c_move(JoinWindows(std::move(foreign_)), std::back_inserter(tasks));
+  return tasks;
 }
 
 }  // namespace gpuprof::reader

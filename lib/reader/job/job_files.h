@@ -1,4 +1,5 @@
-// Finds the traces that a job's paths stand for, and the format of each.
+// Expands the paths that the user gave into trace files, detects the format of
+// each file, and groups the files into tasks for ReadJob.
 #ifndef GPUPROF_LIB_READER_JOB_JOB_FILES_H_
 #define GPUPROF_LIB_READER_JOB_JOB_FILES_H_
 
@@ -12,63 +13,73 @@
 
 #include "absl/status/status.h"
 #include "reader/import/formats.h"
-#include "reader/native/catalog.h"
 #include "reader/model/process_source.h"
+#include "reader/native/catalog.h"
 
 namespace gpuprof::reader {
 
+// Call Find() and then TakeTasks().
 class JobFiles {
  public:
-  // What one thread reads: another tool's file, or one process's own trace.
-  struct Part {
-    std::string path;
-    std::function<ProcessSources(const Opening&)> open;
-    size_t argument = 0;  // Which of the paths led to it.
+  // The unit of work for one thread: another tool's file, or the gpuprof trace
+  // of one process.
+  struct Task {
+    std::string path;  // The first of `files`.
+    std::function<ProcessSources(const OpenContext&)> open;
+    size_t argument = 0;  // The index of the user's path that led to the task.
     std::vector<std::string> files;
-    std::optional<uint64_t> trace_id;  // Of our own trace in them.
+    std::optional<uint64_t> trace_id;  // Set for a gpuprof trace.
     SplitCommunicators split_communicators;
-    bool is_json = false;
+    bool is_json = false;  // Whether it is a Chrome JSON trace.
   };
 
-  // With that, a file that is named and of no known format is taken for a log
-  // without a header.
-  explicit JobFiles(bool takes_bare_logs = false)
-      : takes_bare_logs_(takes_bare_logs) {}
+  // With `allow_headerless`, a file of unknown format that the user named
+  // directly is read as an nvidia-smi or dcgmi log without a header.
+  explicit JobFiles(bool allow_headerless = false)
+      : allow_headerless_(allow_headerless) {}
 
-  // Opens a part that another process has found. `opening` must outlive it.
+  // Opens a task that another rank of gpuprof-mpi found. `context` must outlive
+  // the result.
   static ProcessSources Reopen(const std::vector<std::string>& files,
                                std::optional<uint64_t> trace_id,
-                               const Opening& opening);
+                               const OpenContext& context);
 
+  // Finds the traces. Fails if any of `paths` has no readable trace.
   absl::Status Find(const std::vector<std::string>& paths);
+  // Whether Find() found `file`.
   [[nodiscard]] bool Has(const std::filesystem::path& file) const {
     std::error_code ignored;
     return seen_.contains(std::filesystem::weakly_canonical(file, ignored));
   }
-  std::vector<Part> TakeParts();
+  // Returns gpuprof's traces in order of rank, and then other tools' files.
+  std::vector<Task> TakeTasks();
 
-  // Fails once no file of that argument is left to be readable.
-  absl::Status NoteFailure(size_t argument, const std::string& path,
-                           const absl::Status& why);
+  // Records that the file `path` cannot be read. Returns an error only if it
+  // was the last usable file of the user's path with the index `argument`.
+  absl::Status RecordFailure(size_t argument, const std::string& path,
+                             const absl::Status& cause);
 
-  [[nodiscard]] const std::vector<std::string>& left_out() const {
-    return left_out_;
+  // The files that were skipped, each as a path and the reason.
+  [[nodiscard]] const std::vector<std::string>& skipped() const {
+    return skipped_;
   }
 
  private:
-  absl::Status AddArgument(const std::string& path, bool alone);
-  // Those of one argument, each with its format if that is not our own.
+  absl::Status AddArgument(const std::string& path, bool is_only_path);
+  // Adds the files of one path. The format is null for gpuprof's own traces.
   absl::Status AddFiles(
       const std::map<std::string, const ForeignFormat*>& files);
 
-  bool takes_bare_logs_;
-  // A folder, or a name that stands for ranks, if nothing else was named.
-  std::string only_collection_;
+  bool allow_headerless_;
+  // The user's only path, if it is a folder or the base name of several files.
+  std::string collection_;
   native::Catalog catalog_;
-  std::vector<Part> foreign_;
-  std::set<std::filesystem::path> seen_;  // A file named twice counts once.
-  std::vector<size_t> not_failed_;        // By argument.
-  std::vector<std::string> left_out_;
+  std::vector<Task> foreign_;  // The tasks for other tools' files.
+  // So that a file that is named twice is read once.
+  std::set<std::filesystem::path> seen_;
+  // For each of the user's paths, the files that have not failed.
+  std::vector<size_t> num_usable_;
+  std::vector<std::string> skipped_;
 };
 
 }  // namespace gpuprof::reader

@@ -8,101 +8,106 @@
 namespace gpuprof::reader {
 namespace {
 
-using Origins =
+// The files, trace_id and split_communicators of each task of one rank.
+using Assignments =
     std::vector<std::tuple<std::vector<std::string>, std::optional<uint64_t>,
                            SplitCommunicators>>;
-using Heads = std::vector<std::pair<format::Process, format::ClockPair>>;
+using ProcessList = std::vector<std::pair<format::Process, format::ClockPair>>;
 
-Archive To(Transport& team, size_t member, NameTable& names) {
-  return Archive::Writing(names, [&team, member](const std::string& bytes) {
-    team.Send(member, bytes);
-  });
+Archive WriterTo(Transport& transport, size_t rank, NameTable& names) {
+  return Archive::ForWriting(
+      names, std::bind_front(&Transport::Send, &transport, rank));
 }
 
-Archive From(Transport& team, size_t member, NameTable& names) {
-  return Archive::Reading(names,
-                          [&team, member] { return team.Receive(member); });
+Archive ReaderFrom(Transport& transport, size_t rank, NameTable& names) {
+  return Archive::ForReading(
+      names, [&transport, rank] { return transport.Receive(rank); });
 }
 
-absl::Status Left() {
-  return absl::UnavailableError(
-      "the process of gpuprof-mpi that read it has failed");
+absl::Status PeerFailed() {
+  return absl::UnavailableError("the gpuprof-mpi rank that read it failed");
 }
 
-ProcessSources HearOfPart(Transport& team, size_t member, NameTable& names) {
-  const auto archive = std::make_shared<Archive>(From(team, member, names));
+// Runs on rank 0. Returns sources that, instead of reading a file, deserialize
+// the results that `rank` sends for its next task.
+ProcessSources ReceiveResults(Transport& transport, size_t rank,
+                              NameTable& names) {
+  const auto archive =
+      std::make_shared<Archive>(ReaderFrom(transport, rank, names));
   absl::Status status;
-  Heads heads;
-  (*archive)(status, heads);
-  if (archive->truncated()) return Left();
+  ProcessList processes;
+  (*archive)(status, processes);
+  if (archive->truncated()) return PeerFailed();
   if (!status.ok()) return status;
   const auto read = [archive](const VisitorList& visitors) {
     ProcessSummary summary;
     (*archive)(summary);
     visitors.Dispatch(&Visitor::Serialize, *archive);
-    if (archive->truncated()) summary.damage = Left();
+    if (archive->truncated()) summary.damage = PeerFailed();
     return summary;
   };
   std::vector<ProcessSource> sources;
-  for (const auto& [process, clock] : heads) {
+  for (const auto& [process, clock] : processes) {
     sources.push_back({process, clock, read, /*read_elsewhere=*/true});
   }
   return sources;
 }
 
-void TellOfPart(ProcessSources sources, const JobRequest& request,
-                const NameTable& names, const Listen& listen,
-                Archive& archive) {
+// Runs on a worker. Sends the status and the list of processes of one task, and
+// then the summary and the visitors' state for each process.
+void AnalyzeAndSend(ProcessSources sources, const JobRequest& request,
+                    const NameTable& names, const VisitorFactory& factory,
+                    Archive& archive) {
   absl::Status status = sources.status();
   std::vector<ProcessSource> wanted =
       std::move(sources).value_or(std::vector<ProcessSource>());
   std::erase_if(wanted, [&](const ProcessSource& source) {
     return !request.Wants(source.process);
   });
-  Heads heads;
+  ProcessList processes;
   for (const ProcessSource& source : wanted) {
-    heads.emplace_back(source.process, source.clock);
+    processes.emplace_back(source.process, source.clock);
   }
-  archive(status, heads);
+  archive(status, processes);
   for (const ProcessSource& source : wanted) {
-    const Listeners listeners = listen(source.process, source.clock);
-    ProcessSummary summary = source.Play(names, listeners.visitors);
+    const ProcessVisitors created = factory(source.process, source.clock);
+    ProcessSummary summary = source.Replay(names, created.visitors);
     archive(summary);
-    listeners.visitors.Dispatch(&Visitor::Serialize, archive);
+    created.visitors.Dispatch(&Visitor::Serialize, archive);
   }
   archive.Flush();
 }
 
 }  // namespace
 
-void ScatterFiles(Transport& team, NameTable& names,
-                  std::vector<JobFiles::Part>& parts) {
-  for (size_t member = 1; member < team.size(); ++member) {
-    Origins origins;
-    for (size_t i = member; i < parts.size(); i += team.size()) {
-      origins.emplace_back(parts[i].files, parts[i].trace_id,
-                           parts[i].split_communicators);
-      parts[i].open = [&team, member](const Opening& opening) {
-        return HearOfPart(team, member, opening.names);
+void ScatterFiles(Transport& transport, NameTable& names,
+                  std::vector<JobFiles::Task>& tasks) {
+  for (size_t rank = 1; rank < transport.size(); ++rank) {
+    Assignments assignments;
+    for (size_t i = rank; i < tasks.size(); i += transport.size()) {
+      assignments.emplace_back(tasks[i].files, tasks[i].trace_id,
+                               tasks[i].split_communicators);
+      tasks[i].open = [&transport, rank](const OpenContext& context) {
+        return ReceiveResults(transport, rank, context.names);
       };
     }
-    Archive archive = To(team, member, names);
-    archive(origins);
+    Archive archive = WriterTo(transport, rank, names);
+    archive(assignments);
     archive.Flush();
   }
 }
 
-void ReadShare(const JobRequest& request, NameTable& names,
-               const Listen& listen) {
-  Origins origins;
-  From(*request.team, 0, names)(origins);
-  for (const auto& [files, trace_id, split_communicators] : origins) {
+void ReadAsWorker(const JobRequest& request, NameTable& names,
+                  const VisitorFactory& factory) {
+  Assignments assignments;
+  ReaderFrom(*request.transport, 0, names)(assignments);
+  for (const auto& [files, trace_id, split_communicators] : assignments) {
     Progress progress;
-    Archive archive = To(*request.team, 0, names);
-    const Opening opening = {files.front(), names, progress, request.hints,
-                             split_communicators};
-    TellOfPart(JobFiles::Reopen(files, trace_id, opening), request, names,
-               listen, archive);
+    Archive archive = WriterTo(*request.transport, 0, names);
+    const OpenContext context = {files.front(), names, progress, request.hints,
+                                 split_communicators};
+    AnalyzeAndSend(JobFiles::Reopen(files, trace_id, context), request, names,
+                   factory, archive);
   }
 }
 

@@ -1,6 +1,6 @@
-// Shares the reading of a job among processes. The first finds the files and
-// merges the results, in the order in which it would have read them alone; so
-// the answer is the same.
+// Distributes the reading of a job over the ranks of gpuprof-mpi. Rank 0 finds
+// the files and assigns them to the ranks. It then merges their results in the
+// order in which it would have read the files alone, so the output is the same.
 #ifndef GPUPROF_LIB_READER_JOB_TRANSPORT_H_
 #define GPUPROF_LIB_READER_JOB_TRANSPORT_H_
 
@@ -13,25 +13,29 @@
 
 namespace gpuprof::reader {
 
+// Passes messages between the ranks. The interface keeps MPI out of the reader.
 class Transport {
  public:
   virtual ~Transport() = default;
 
-  [[nodiscard]] virtual size_t own_place() const = 0;
+  [[nodiscard]] virtual size_t rank() const = 0;
   [[nodiscard]] virtual size_t size() const = 0;
-  // Both wait. Only the first member deals with more than one other.
+  // Send and Receive block. Every message is from or to rank 0.
   virtual void Send(size_t to, const std::string& bytes) = 0;
-  // Empty once that member has left.
+  // Returns an empty string once rank `from` has closed its side.
   virtual std::string Receive(size_t from) = 0;
 };
 
-// For the first member. Parts that it gives away are then opened by listening
-// to those who read them, which must be done in order and on this thread.
-void ScatterFiles(Transport& team, NameTable& names, std::vector<JobFiles::Part>& parts);
+// Runs on rank 0, and assigns the tasks round-robin. For another rank's task,
+// it replaces `open` with a function that receives that rank's results. So the
+// tasks must be opened in order, and on this thread.
+void ScatterFiles(Transport& transport, NameTable& names,
+                  std::vector<JobFiles::Task>& tasks);
 
-// For the others, in place of ReadJob.
-void ReadShare(const JobRequest& request, NameTable& names,
-               const Listen& listen);
+// Runs on the other ranks instead of ReadJob. Reads the assigned tasks, and
+// sends the results to rank 0.
+void ReadAsWorker(const JobRequest& request, NameTable& names,
+                  const VisitorFactory& factory);
 
 }  // namespace gpuprof::reader
 

@@ -10,8 +10,9 @@
 namespace gpuprof::reader {
 namespace {
 
-// The libraries: NVSHMEM, rocSHMEM, Transformer Engine, DeepEP, oneCCL, HCCL,
-// and the all-reduces of vLLM and SGLang. Then the collectives themselves.
+// Substrings of ToSnakeCase(name) that indicate communication. The first ones
+// identify NVSHMEM, rocSHMEM, Transformer Engine, DeepEP, oneCCL, HCCL, and the
+// all-reduce kernels of vLLM and SGLang. The rest are names of collectives.
 constexpr absl::string_view kCommunicationWords[] = {
     "_nvshmem",        "_rocshmem",    "_userbuffers_",
     "_kuserbuffers_",  "_internode_",  "_intranode_",
@@ -22,31 +23,34 @@ constexpr absl::string_view kCommunicationWords[] = {
     "_reducescatter_", "_all_to_all_", "_alltoall",
     "_all2all_"};
 
-// A kernel that also multiplies matrices counts as compute. TorchInductor names
-// local kernels after all the operators near them.
+// Substrings that override kCommunicationWords. A kernel that also multiplies
+// matrices counts as compute. TorchInductor names its compute kernels after all
+// nearby operators, including collectives.
 constexpr absl::string_view kComputeWords[] = {"gemm", "matmul", "_triton_poi_",
                                                "_triton_red_", "_triton_per_"};
 
-// "void ns::AllReduce<T>(Args)" gives "_void_ns_all_reduce_". The types of the
-// arguments say nothing about what the function does.
-std::string WordsOfFunction(absl::string_view name) {
+// Turns "void ns::AllReduce<T>(Args)" into "_void_ns_all_reduce_". Template and
+// function arguments are dropped, because they do not say what the function
+// does.
+std::string ToSnakeCase(absl::string_view name) {
   std::string words = "_";
   int depth = 0;
-  char before = ' ';
+  char previous = ' ';
   for (const char c : name) {
     if (c == '<' || c == '(' || c == '[') ++depth;
     const bool in_word = depth == 0 && absl::ascii_isalnum(c);
     const bool begins_word =
-        absl::ascii_isupper(c) && absl::ascii_islower(before);
+        absl::ascii_isupper(c) && absl::ascii_islower(previous);
     if ((!in_word || begins_word) && words.back() != '_') words += '_';
     if (in_word) words += absl::ascii_tolower(c);
     if ((c == '>' || c == ')' || c == ']') && depth > 0) --depth;
-    before = c;
+    previous = c;
   }
   return words + "_";
 }
 
-bool HasAny(absl::string_view text, absl::Span<const absl::string_view> parts) {
+bool ContainsAny(absl::string_view text,
+                 absl::Span<const absl::string_view> parts) {
   return absl::c_any_of(parts, [text](absl::string_view part) {
     return absl::StrContains(text, part);
   });
@@ -55,18 +59,19 @@ bool HasAny(absl::string_view text, absl::Span<const absl::string_view> parts) {
 }  // namespace
 
 bool IsNcclKernelName(absl::string_view name) {
-  return HasAny(absl::AsciiStrToLower(name), {"nccl", "rccl", "msccl"});
+  return ContainsAny(absl::AsciiStrToLower(name), {"nccl", "rccl", "msccl"});
 }
 
-bool NamesCommunication(absl::string_view name,
-                        absl::Span<const std::string> patterns) {
+bool IsCommunicationName(absl::string_view name,
+                         absl::Span<const std::string> patterns) {
   const auto matches = [name](const std::string& pattern) {
     return fnmatch(absl::StrCat("*", pattern, "*").c_str(),
                    std::string(name).c_str(), 0) == 0;
   };
   if (IsNcclKernelName(name) || absl::c_any_of(patterns, matches)) return true;
-  const std::string words = WordsOfFunction(name);
-  return HasAny(words, kCommunicationWords) && !HasAny(words, kComputeWords);
+  const std::string words = ToSnakeCase(name);
+  return ContainsAny(words, kCommunicationWords) &&
+         !ContainsAny(words, kComputeWords);
 }
 
 }  // namespace gpuprof::reader

@@ -1,5 +1,5 @@
-// Decides which GPU work is communication. Every report and rule goes by this,
-// through GpuWork::kind.
+// Decides from a name whether GPU work is communication. Reports and rules see
+// the result in GpuWork::kind.
 #ifndef GPUPROF_LIB_READER_MODEL_COMMUNICATION_H_
 #define GPUPROF_LIB_READER_MODEL_COMMUNICATION_H_
 
@@ -10,13 +10,13 @@
 
 namespace gpuprof::reader {
 
-// Whether it is a kernel of NCCL, or of AMD's and Microsoft's ports of it.
+// Whether `name` is a kernel of NCCL, or of its ports RCCL and MSCCL.
 bool IsNcclKernelName(absl::string_view name);
 
-// Whether a kernel or a PyTorch operator with this name communicates.
-// `patterns` are the user's: parts of a name, in which * and ? are wildcards.
-bool NamesCommunication(absl::string_view name,
-                        absl::Span<const std::string> patterns);
+// Whether the kernel or PyTorch operator `name` communicates. `patterns` are
+// extra substrings from the user, in which * and ? are wildcards.
+bool IsCommunicationName(absl::string_view name,
+                         absl::Span<const std::string> patterns);
 
 }  // namespace gpuprof::reader
 

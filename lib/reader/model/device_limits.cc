@@ -5,6 +5,7 @@
 namespace gpuprof::reader {
 namespace {
 
+// The maximum warps, blocks and shared memory of one SM.
 struct Limits {
   uint32_t major;
   uint32_t minor;
@@ -22,21 +23,19 @@ constexpr Limits kLimits[] = {
     {8, 6, 48, 16, 100},  {8, 7, 48, 16, 164},  {8, 9, 48, 24, 100},
     {9, 0, 64, 32, 228},  {10, 0, 64, 32, 228}, {10, 3, 64, 32, 228},
     {11, 0, 48, 24, 228}, {12, 0, 48, 24, 100}, {12, 1, 48, 24, 100}};
-constexpr uint32_t kRegisters = 65536;
+constexpr uint32_t kRegisters = 65536;  // Per SM, for all of the above.
 
 }  // namespace
 
 void FillInLimits(format::Device& device) {
-  // AMD numbers its architectures like compute capabilities.
+  // AMD's architecture numbers look like compute capabilities, but are not.
   if (device.vendor != format::Vendor::kNvidia) return;
   const auto fill = [](uint32_t& field, uint32_t value) {
     if (field == 0) field = value;
   };
   for (const Limits& limits : kLimits) {
-    if (limits.major != device.compute_major ||
-        limits.minor != device.compute_minor) {
-      continue;
-    }
+    if (limits.major != device.compute_major) continue;
+    if (limits.minor != device.compute_minor) continue;
     fill(device.warps_per_multiprocessor, limits.warps);
     fill(device.blocks_per_multiprocessor, limits.blocks);
     fill(device.registers_per_multiprocessor, kRegisters);

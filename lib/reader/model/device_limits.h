@@ -1,4 +1,5 @@
-// What a multiprocessor of an NVIDIA GPU can hold, by compute capability.
+// The per-SM limits of NVIDIA GPUs by compute capability, for traces that do
+// not include them. Reports need the limits to compute occupancy.
 #ifndef GPUPROF_LIB_READER_MODEL_DEVICE_LIMITS_H_
 #define GPUPROF_LIB_READER_MODEL_DEVICE_LIMITS_H_
 
@@ -6,7 +7,8 @@
 
 namespace gpuprof::reader {
 
-// Fills in those that the file left at zero, if the capability is known.
+// Sets each *_per_multiprocessor member that is 0, if the device's compute
+// capability is known.
 void FillInLimits(format::Device& device);
 
 }  // namespace gpuprof::reader

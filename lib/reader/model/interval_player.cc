@@ -10,7 +10,7 @@ namespace gpuprof::reader {
 
 using Kind = ThreadEvent::Kind;
 
-uint32_t StepNumberIn(absl::string_view scope) {
+uint32_t ParseStepNumber(absl::string_view scope) {
   uint32_t number = 0;
   return absl::ConsumePrefix(&scope, "ProfilerStep#") &&
                  absl::SimpleAtoi(scope, &number)
@@ -26,15 +26,15 @@ void IntervalPlayer::Dispatch(Kind kind, NameId name, uint32_t tid,
   event.name = name;
   event.kind = kind;
   event.gpu_recorded = gpu_recorded_;
-  visitors_.TellEvents(tid, absl::MakeConstSpan(&event, 1));
+  visitors_.DispatchEvents(tid, absl::MakeConstSpan(&event, 1));
 }
 
 void IntervalPlayer::Begin(const Interval& interval) {
   AdvanceTo(interval.begin_ns);
   const int64_t end_ns = interval.end_ns.value_or(kNever);
   std::vector<int64_t>& stack = stacks_[interval.tid];
-  const Open open = {
-      .range = {.id = ++begun_,
+  const OpenInterval open = {
+      .range = {.id = ++last_id_,
                 .begin_ns = interval.begin_ns,
                 .name = interval.name,
                 .tid = interval.tid,
@@ -43,7 +43,7 @@ void IntervalPlayer::Begin(const Interval& interval) {
       .is_scope = interval.nests && (stack.empty() || end_ns <= stack.back()),
       .is_step = interval.step != format::kNoId,
       .unfinished = interval.unfinished};
-  open_.emplace(std::pair(end_ns, -begun_), open);
+  open_.emplace(std::pair(end_ns, -last_id_), open);
   if (open.is_step) {
     Dispatch(Kind::kStepBegin, 0, interval.tid, interval.begin_ns,
              interval.step);
@@ -66,23 +66,24 @@ void IntervalPlayer::Step(uint32_t tid, int64_t time_ns) {
   Dispatch(Kind::kStep, 0, tid, time_ns);
 }
 
-void IntervalPlayer::Count(NameId counter, uint32_t tid, int64_t time_ns,
-                           double value) {
+void IntervalPlayer::Counter(NameId counter, uint32_t tid, int64_t time_ns,
+                             double value) {
   AdvanceTo(time_ns);
   Dispatch(Kind::kCounter, counter, tid, time_ns,
            std::bit_cast<int64_t>(value));
 }
 
-void IntervalPlayer::Note(const format::CommEvent& exchange, uint32_t tid,
-                          int64_t time_ns) {
+void IntervalPlayer::AddCommEvent(const format::CommEvent& comm_event,
+                                  uint32_t tid, int64_t time_ns) {
   ThreadEvent event;
   event.time_ns = time_ns;
-  event.exchange = &exchange;
+  event.comm_event = &comm_event;
   event.kind = Kind::kCommEvent;
-  visitors_.TellEvents(tid, absl::MakeConstSpan(&event, 1));
+  visitors_.DispatchEvents(tid, absl::MakeConstSpan(&event, 1));
 }
 
-void IntervalPlayer::End(const Open& open, int64_t time_ns, bool ended) {
+void IntervalPlayer::End(const OpenInterval& open, int64_t time_ns,
+                         bool ended) {
   format::Range range = open.range;
   if (open.is_scope) {
     stacks_[range.tid].pop_back();

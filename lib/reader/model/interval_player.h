@@ -1,4 +1,6 @@
-// Turns scopes that are stored with both their times into the model's events.
+// Other tools store a scope as one record with a begin and an end time. The
+// importers use IntervalPlayer to turn such records into the separate begin and
+// end events of the event model.
 #ifndef GPUPROF_LIB_READER_MODEL_INTERVAL_PLAYER_H_
 #define GPUPROF_LIB_READER_MODEL_INTERVAL_PLAYER_H_
 
@@ -12,43 +14,51 @@
 
 namespace gpuprof::reader {
 
+// A scope or range with both of its times.
 struct Interval {
   NameId name = 0;
   uint32_t tid = 0;
   uint32_t end_tid = 0;
   int64_t begin_ns = 0;
-  std::optional<int64_t> end_ns;  // Nothing if it never ended.
-  // Whether it is meant to nest. If it does not, it becomes a range anyway.
+  std::optional<int64_t> end_ns;  // Absent if the interval never ended.
+  // True for a scope, and false for a range. A scope that does not fit inside
+  // its parent also becomes a range.
   bool nests = true;
-  bool unfinished = false;        // Its end is when it was last seen.
-  uint32_t step = format::kNoId;  // The number of one that is an iteration.
+  bool unfinished = false;        // `end_ns` is only when it was last seen.
+  uint32_t step = format::kNoId;  // Its step number, if it is a step.
 };
 
-// The number in PyTorch's name for a step, or format::kNoId for another name.
-uint32_t StepNumberIn(absl::string_view scope);
+// Returns N for PyTorch's scope name "ProfilerStep#N", and otherwise kNoId.
+uint32_t ParseStepNumber(absl::string_view scope);
 
+// Takes intervals and instant events in time order, and dispatches them to the
+// visitors. The end of an interval is held back until the time reaches it.
 class IntervalPlayer {
  public:
   IntervalPlayer(const VisitorList& visitors, bool gpu_recorded)
       : visitors_(visitors), gpu_recorded_(gpu_recorded) {}
 
-  // In the order of their begins, and of two that begin together the longer
-  // first.
+  // Intervals must come in order of their begin times. Of two intervals that
+  // begin together, the longer must come first.
   void Begin(const Interval& interval);
+  // Each of these three dispatches one instant event.
   void Mark(NameId name, uint32_t tid, int64_t time_ns);
   void Step(uint32_t tid, int64_t time_ns);
-  void Count(NameId counter, uint32_t tid, int64_t time_ns, double value);
-  // For the scope that the thread has begun last.
-  void Note(const format::CommEvent& exchange, uint32_t tid, int64_t time_ns);
-  // Ends all that has ended by then. Call it before anything else is told.
+  void Counter(NameId counter, uint32_t tid, int64_t time_ns, double value);
+  // Attaches `comm_event` to the scope that thread `tid` began last.
+  void AddCommEvent(const format::CommEvent& comm_event, uint32_t tid,
+                    int64_t time_ns);
+  // Dispatches the ends up to and including `time_ns`. Call this before
+  // dispatching any other record with that time.
   void AdvanceTo(int64_t time_ns);
-  // What is still open was last seen at `last_ns`.
+  // Dispatches all remaining ends. Intervals without an end time are reported
+  // as left open at `last_ns`.
   void Finish(int64_t last_ns);
 
  private:
   static constexpr int64_t kNever = INT64_MAX;
 
-  struct Open {
+  struct OpenInterval {
     format::Range range;
     bool is_scope;
     bool is_step;
@@ -57,14 +67,16 @@ class IntervalPlayer {
 
   void Dispatch(ThreadEvent::Kind kind, NameId name, uint32_t tid,
                 int64_t time_ns, int64_t integer = 0);
-  void End(const Open& open, int64_t time_ns, bool ended);
+  // Dispatches the end of `open`, or reports it as left open if not `ended`.
+  void End(const OpenInterval& open, int64_t time_ns, bool ended);
 
   const VisitorList& visitors_;
   bool gpu_recorded_;
-  int64_t begun_ = 0;
-  // By end; and of two that end together, the later begun first.
-  std::map<std::pair<int64_t, int64_t>, Open> open_;
-  // The ends of each thread's open scopes, outermost first.
+  int64_t last_id_ = 0;
+  // Keyed by (end time, -id), so that of two intervals that end together, the
+  // inner one ends first.
+  std::map<std::pair<int64_t, int64_t>, OpenInterval> open_;
+  // The end times of each thread's open scopes, outermost first.
   absl::flat_hash_map<uint32_t, std::vector<int64_t>> stacks_;
 };
 

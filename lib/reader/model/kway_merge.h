@@ -1,4 +1,5 @@
-// Merges runs of records, each in time order, into one order.
+// Merges several inputs, each in time order, into a single time order. The file
+// readers use it to interleave their tables when they dispatch records.
 #ifndef GPUPROF_LIB_READER_MODEL_KWAY_MERGE_H_
 #define GPUPROF_LIB_READER_MODEL_KWAY_MERGE_H_
 
@@ -14,21 +15,23 @@ namespace gpuprof::reader {
 
 class KWayMerge {
  public:
+  // The time of an input that has no more records.
   static constexpr int64_t kEnd = INT64_MAX;
-  // Who goes first at the same instant.
-  enum Turn : uint8_t { kScopes, kCalls, kOthers, kWork };
+  // Orders records with the same time: scopes first, and GPU work last.
+  enum Priority : uint8_t { kScopes, kCalls, kOthers, kWork };
 
-  // `step` tells one record, and returns the next one's time or kEnd. It may
-  // add feeds.
-  void Add(int64_t first_ns, Turn turn, std::function<int64_t()> step) {
-    Push({first_ns, turn, added_++,
-          std::make_unique<std::function<int64_t()>>(std::move(step))});
+  // Adds an input whose first record is at `first_ns`. `advance` dispatches one
+  // record, and returns the time of the next one or kEnd. It may call Add().
+  void Add(int64_t first_ns, Priority priority,
+           std::function<int64_t()> advance) {
+    Push({first_ns, priority, added_++,
+          std::make_unique<std::function<int64_t()>>(std::move(advance))});
   }
 
-  // Takes records with a span, in any order, and keeps them until the last is
-  // told.
+  // Adds an input that calls dispatch(record) in order of span.start_ns. The
+  // records may be in any order, and are kept until the last is dispatched.
   template <typename Records, typename Dispatch>
-  void AddRecords(Records records, Turn turn, Dispatch tell) {
+  void AddRecords(Records records, Priority priority, Dispatch dispatch) {
     if (records.empty()) return;
     const auto earlier = [](const auto& a, const auto& b) {
       return a.span.start_ns < b.span.start_ns;
@@ -37,46 +40,47 @@ class KWayMerge {
       std::stable_sort(records.begin(), records.end(), earlier);
     }
     const int64_t first_ns = records.front().span.start_ns;
-    Add(first_ns, turn,
-        [records = std::move(records), tell, next = size_t{0}]() mutable {
-          tell(records[next++]);
+    Add(first_ns, priority,
+        [records = std::move(records), dispatch, next = size_t{0}]() mutable {
+          dispatch(records[next++]);
           return next < records.size() ? records[next].span.start_ns : kEnd;
         });
   }
 
+  // Returns the time of the earliest record, or kEnd if none is left.
   [[nodiscard]] int64_t next_ns() const {
     return heap_.empty() ? kEnd : heap_.front().next_ns;
   }
 
-  // Tells the earliest record. There must be one.
-  void Step() {
+  // Dispatches the earliest record. Requires next_ns() != kEnd.
+  void DispatchNext() {
     std::pop_heap(heap_.begin(), heap_.end(), IsLater);
-    Feed feed = std::move(heap_.back());
+    Input input = std::move(heap_.back());
     heap_.pop_back();
-    feed.next_ns = (*feed.step)();
-    Push(std::move(feed));
+    input.next_ns = (*input.advance)();
+    Push(std::move(input));
   }
 
  private:
-  struct Feed {
+  struct Input {
     int64_t next_ns;
-    Turn turn;
-    uint64_t number;
-    std::unique_ptr<std::function<int64_t()>> step;
+    Priority priority;
+    uint64_t serial;  // Breaks ties in the order of Add().
+    std::unique_ptr<std::function<int64_t()>> advance;
   };
 
-  static bool IsLater(const Feed& a, const Feed& b) {
-    return std::tie(a.next_ns, a.turn, a.number) >
-           std::tie(b.next_ns, b.turn, b.number);
+  static bool IsLater(const Input& a, const Input& b) {
+    return std::tie(a.next_ns, a.priority, a.serial) >
+           std::tie(b.next_ns, b.priority, b.serial);
   }
 
-  void Push(Feed feed) {
-    if (feed.next_ns == kEnd) return;
-    heap_.push_back(std::move(feed));
+  void Push(Input input) {
+    if (input.next_ns == kEnd) return;
+    heap_.push_back(std::move(input));
     std::push_heap(heap_.begin(), heap_.end(), IsLater);
   }
 
-  std::vector<Feed> heap_;
+  std::vector<Input> heap_;
   uint64_t added_ = 0;
 };
 

@@ -8,12 +8,13 @@ namespace {
 
 using format::CopyKind;
 
-// More calls than this with one id are not one call recorded several times.
-constexpr size_t kMaxCallsAnId = 8;
+// If more calls than this share an id, they are not duplicates of one call.
+constexpr size_t kMaxCallsPerId = 8;
 
-bool Encloses(const format::ApiCall& outer, const format::ApiCall& inner) {
-  return outer.tid == inner.tid && outer.span.start_ns <= inner.span.start_ns &&
-         inner.span.end_ns() <= outer.span.end_ns();
+bool Encloses(const format::ApiCall& outer, const format::ApiCall& is_inner) {
+  return outer.tid == is_inner.tid &&
+         outer.span.start_ns <= is_inner.span.start_ns &&
+         is_inner.span.end_ns() <= outer.span.end_ns();
 }
 
 GpuWork::Kind KindOf(const format::Copy& copy) {
@@ -38,26 +39,26 @@ GpuWork::Kind KindOf(const format::Copy& copy) {
 void LaunchTable::AddCall(const format::ApiCall& call) {
   if (call.span.correlation == 0) return;
   auto& calls = entries_[call.span.correlation].calls;
-  if (calls.size() < kMaxCallsAnId) calls.push_back({call});
+  if (calls.size() < kMaxCallsPerId) calls.push_back({call});
 }
 
 void LaunchTable::AddWork(const format::Span& span, uint32_t device) {
   if (span.correlation == 0) return;
   Entry& entry = entries_[span.correlation];
   entry.work.push_back({span.start_ns, span.duration_ns, device});
-  ++entry.untold_work;
+  ++entry.pending_work;
 }
 
 LaunchTable::Entries::iterator LaunchTable::Find(int64_t correlation) {
   if (correlation == 0) return entries_.end();
-  complete_(correlation);
+  load_(correlation);
   return entries_.find(correlation);
 }
 
 void LaunchTable::EraseIfDone(Entries::iterator entry) {
-  if (entry->second.untold_work == 0 &&
+  if (entry->second.pending_work == 0 &&
       absl::c_all_of(entry->second.calls,
-                     [](const Recorded& call) { return call.taken; })) {
+                     [](const CallRecord& call) { return call.taken; })) {
     entries_.erase(entry);
   }
 }
@@ -67,20 +68,21 @@ std::optional<LaunchTable::Work> LaunchTable::Take(
   const auto found = Find(call.span.correlation);
   if (found == entries_.end()) return Work();
   Entry& entry = found->second;
-  Recorded* own = nullptr;
-  bool inner = false;
-  for (Recorded& other : entry.calls) {
+  // Find the call's own record. It is an inner call if a longer call encloses
+  // it, or if a call with the same times has been taken already.
+  CallRecord* match = nullptr;
+  bool is_inner = false;
+  for (CallRecord& other : entry.calls) {
     if (!Encloses(other.call, call)) continue;
     if (other.taken || !Encloses(call, other.call)) {
-      inner = true;
-    }
-    if (own == nullptr && !other.taken && Encloses(call, other.call)) {
-      own = &other;
+      is_inner = true;
+    } else if (match == nullptr) {
+      match = &other;
     }
   }
-  if (own != nullptr) own->taken = true;
+  if (match != nullptr) match->taken = true;
   std::optional<Work> work;
-  if (!inner) {
+  if (!is_inner) {
     work = std::exchange(entry.work, {});
     entry.communicates = IsInCommunicationOperator(call.tid);
   }
@@ -94,26 +96,27 @@ bool LaunchTable::IsInCommunicationOperator(uint32_t tid) const {
          visitors_.operators()->InnermostCommunicates(tid);
 }
 
-void LaunchTable::TellWork(GpuWork work) {
+void LaunchTable::DispatchWork(GpuWork work) {
   format::ApiCall launch;
   if (const auto found = Find(work.span.correlation); found != entries_.end()) {
     Entry& entry = found->second;
     auto* const outermost = absl::c_min_element(
-        entry.calls, [](const Recorded& a, const Recorded& b) {
+        entry.calls, [](const CallRecord& a, const CallRecord& b) {
           return std::pair(a.call.span.start_ns, b.call.span.duration_ns) <
                  std::pair(b.call.span.start_ns, a.call.span.duration_ns);
         });
     if (outermost != entry.calls.end()) {
       launch = outermost->call;
       work.launch = &launch;
-      // A clock's error can put work before its launch.
+      // Clock error can put work before its launch. The call has then not been
+      // dispatched, so look at the operator that is open now.
       if (work.kernel != nullptr &&
           (entry.communicates ? *entry.communicates
                               : IsInCommunicationOperator(launch.tid))) {
         work.kind = GpuWork::kCommunication;
       }
     }
-    if (entry.untold_work > 0) --entry.untold_work;
+    if (entry.pending_work > 0) --entry.pending_work;
     EraseIfDone(found);
   }
   visitors_.Dispatch(&Visitor::OnGpuWork, work);
@@ -126,26 +129,26 @@ void LaunchTable::Dispatch(const format::ApiCall& call) {
 }
 
 void LaunchTable::Dispatch(const format::Kernel& kernel) {
-  TellWork({.span = kernel.span,
-            .place = kernel.place,
-            .kind = names_.IsCommunication(kernel.name)
-                        ? GpuWork::kCommunication
-                        : GpuWork::kCompute,
-            .kernel = &kernel});
+  DispatchWork({.span = kernel.span,
+                .stream_id = kernel.stream_id,
+                .kind = names_.IsCommunication(kernel.name)
+                            ? GpuWork::kCommunication
+                            : GpuWork::kCompute,
+                .kernel = &kernel});
 }
 
 void LaunchTable::Dispatch(const format::Copy& copy) {
-  TellWork({.span = copy.span,
-            .place = copy.place,
-            .kind = KindOf(copy),
-            .copy = &copy});
+  DispatchWork({.span = copy.span,
+                .stream_id = copy.stream_id,
+                .kind = KindOf(copy),
+                .copy = &copy});
 }
 
 void LaunchTable::Dispatch(const format::GraphLaunch& graph) {
-  TellWork({.span = graph.span,
-            .place = graph.place,
-            .kind = GpuWork::kGraph,
-            .graph = &graph});
+  DispatchWork({.span = graph.span,
+                .stream_id = graph.stream_id,
+                .kind = GpuWork::kGraph,
+                .graph = &graph});
 }
 
 }  // namespace gpuprof::reader

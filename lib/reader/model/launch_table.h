@@ -1,5 +1,5 @@
-// Joins calls to the GPU work that they caused, by correlation id, and tells
-// both.
+// Joins API calls with the GPU work that they launched, by correlation id, and
+// dispatches both to the visitors.
 #ifndef GPUPROF_LIB_READER_MODEL_LAUNCH_TABLE_H_
 #define GPUPROF_LIB_READER_MODEL_LAUNCH_TABLE_H_
 
@@ -14,38 +14,45 @@
 
 namespace gpuprof::reader {
 
-// Each call and each piece of work is added once, and later told once.
+// The caller adds each call and each piece of work once when it loads them, and
+// dispatches each once in time order. An entry is freed after all of its
+// records have been dispatched.
 class LaunchTable {
  public:
   using Work = absl::InlinedVector<LaunchedWork, 1>;
 
-  // `complete(id)` must add whatever has that id, and is not added yet.
+  // load(id) must add all records with that correlation id that have not been
+  // added yet.
   LaunchTable(const NameTable& names, const VisitorList& visitors,
-              std::function<void(int64_t)> complete)
-      : names_(names), visitors_(visitors), complete_(std::move(complete)) {}
+              std::function<void(int64_t)> load)
+      : names_(names), visitors_(visitors), load_(std::move(load)) {}
 
   void AddCall(const format::ApiCall& call);
   void AddWork(const format::Span& span, uint32_t device);
 
-  // What the call launched. Returns nothing for the inner record of a call that
-  // was recorded twice, as a runtime call and the driver call inside it can be.
+  // Marks `call` as dispatched, and returns the work that it launched. Returns
+  // std::nullopt for the inner record of a call that was recorded twice, such
+  // as a driver call inside a runtime call.
   std::optional<Work> Take(const format::ApiCall& call);
 
+  // Passes the record to Visitor::OnApiCall or Visitor::OnGpuWork.
   void Dispatch(const format::ApiCall& call);
   void Dispatch(const format::Kernel& kernel);
   void Dispatch(const format::Copy& copy);
   void Dispatch(const format::GraphLaunch& graph);
 
  private:
-  struct Recorded {
+  struct CallRecord {
     format::ApiCall call;
     bool taken = false;
   };
+  // The records that have one correlation id.
   struct Entry {
-    absl::InlinedVector<Recorded, 1> calls;
+    absl::InlinedVector<CallRecord, 1> calls;
     Work work;
-    size_t untold_work = 0;
-    // Whether a communication operator made the call, once that has been told.
+    size_t pending_work = 0;  // Work that was added and not yet dispatched.
+    // Whether the call was made inside a PyTorch operator that communicates. It
+    // is set when the call is dispatched.
     std::optional<bool> communicates;
   };
   using Entries = absl::flat_hash_map<int64_t, Entry>;
@@ -53,11 +60,11 @@ class LaunchTable {
   Entries::iterator Find(int64_t correlation);
   void EraseIfDone(Entries::iterator entry);
   [[nodiscard]] bool IsInCommunicationOperator(uint32_t tid) const;
-  void TellWork(GpuWork work);
+  void DispatchWork(GpuWork work);
 
   const NameTable& names_;
   const VisitorList& visitors_;
-  std::function<void(int64_t)> complete_;
+  std::function<void(int64_t)> load_;
   Entries entries_;
 };
 

@@ -1,5 +1,9 @@
-// The one event model: every file format is read into it, and every report is
-// computed from it.
+// The event model. Every file format is read into calls of Visitor methods, and
+// every report is computed by a Visitor. The records that the methods take are
+// declared here and in common/format/records.h.
+//
+// A scope is a named interval that nests on its thread. A range is one that
+// need not nest. A step is one iteration of the program's main loop.
 #ifndef GPUPROF_LIB_READER_MODEL_MODEL_H_
 #define GPUPROF_LIB_READER_MODEL_MODEL_H_
 
@@ -25,29 +29,30 @@ namespace gpuprof::reader {
 
 class Archive;
 class OpenOperators;
-using format::NameId;
 using format::NcclKernel;
 
+// One event on a host thread: the begin or end of a scope, or an instant event.
 struct ThreadEvent {
   enum class Kind : uint8_t {
     kScopeBegin,
-    kScopeBeginInteger,
-    kScopeBeginReal,
-    // Exactly one of these three answers each begin, innermost first.
+    kScopeBeginInteger,  // With a payload in `integer`.
+    kScopeBeginReal,     // With a payload in `real`.
+    // Each begin is matched by exactly one of the next three, innermost first.
     kScopeEnd,
-    kScopeLeftOpen,  // Its thread, window or trace ended first.
-    kScopeLost,      // It ended in a missing chunk, or became a range.
-    kCounter,
-    kMark,
-    kStep,  // A boundary between two steps.
-    // Other tools' steps have two ends, and `integer` is their number.
+    kScopeLeftOpen,  // The thread, window or trace ended before the scope.
+    kScopeLost,  // The end is in a missing chunk, or the scope became a range.
+    kCounter,    // A new value of the counter `name`, in `real`.
+    kMark,       // A named instant.
+    kStep,       // The boundary between two steps.
+    // Other tools' steps have a begin and an end. `integer` is the step number.
     kStepBegin,
     kStepEnd,
-    kCommEvent,
-    kGap,  // What the thread did from the time `integer` until now is missing.
-    kUnknown,  // Of a later version. No visitor hears it.
+    kCommEvent,  // What the innermost open MPI or NCCL call does.
+    kGap,  // The thread's events from time `integer` to `time_ns` are missing.
+    kUnknown,  // From a later format version. It is never dispatched.
   };
 
+  // Whether events of this kind use `integer`.
   static constexpr bool HasInteger(Kind kind) {
     return kind == Kind::kScopeBeginInteger || kind == Kind::kStepBegin ||
            kind == Kind::kStepEnd || kind == Kind::kGap;
@@ -57,7 +62,7 @@ struct ThreadEvent {
     return kind == Kind::kScopeBegin || kind == Kind::kScopeBeginInteger ||
            kind == Kind::kScopeBeginReal;
   }
-  // Whether the event takes the innermost open scope off its thread's stack.
+  // Whether events of this kind pop the innermost scope off the thread's stack.
   static constexpr bool EndsScope(Kind kind) {
     return kind == Kind::kScopeEnd || kind == Kind::kScopeLeftOpen ||
            kind == Kind::kScopeLost;
@@ -68,124 +73,151 @@ struct ThreadEvent {
   [[nodiscard]] bool is_instant() const {
     return !begins_scope() && !ends_scope();
   }
-  [[nodiscard]] bool bounds_step() const {
+  [[nodiscard]] bool is_step_boundary() const {
     return kind == Kind::kStep || kind == Kind::kStepBegin ||
            kind == Kind::kStepEnd;
   }
 
   int64_t time_ns = 0;
+  // The payload. `kind` determines which member is valid.
   union {
     int64_t integer = 0;
     double real;
-    const format::CommEvent* exchange;  // It lasts for one call of a visitor.
+    // Valid only during the visitor's call.
+    const format::CommEvent* comm_event;
   };
-  NameId name = 0;  // Of begins, counters and marks.
+  NameId name = 0;  // Set for begins, counters and marks.
   Kind kind = Kind::kScopeEnd;
-  bool gpu_recorded = false;  // At the time.
+  bool gpu_recorded = false;  // Whether GPU work was being recorded then.
 };
 
+// What happened to a range. kLeftOpen means that the window or trace ended
+// before the range, and kLost that its end is missing from the trace.
 enum class RangeChange { kBegin, kEnd, kLeftOpen, kLost };
 
-// A kernel, copy, memset or whole graph, as its launch call sees it.
+// A brief form of GpuWork, which Visitor::OnApiCall gets with the launch call.
 struct LaunchedWork {
   int64_t start_ns = 0;
   int64_t duration_ns = 0;
   uint32_t device = 0;
 };
 
-// The same when it runs. The pointers last for one call of OnGpuWork.
+// A kernel, copy, memset or whole graph that ran on a GPU. The pointers are
+// valid only during the call of Visitor::OnGpuWork.
 struct GpuWork {
   enum Kind : uint8_t {
-    kCompute,
-    kCommunication,
-    kGraph,
-    kTransfer,   // A copy between a GPU and the host or a peer.
-    kMigration,  // Of unified memory.
-    kOtherCopy,  // Or a memset.
-    kKinds,
+    kCompute,        // Any kernel that is not communication.
+    kCommunication,  // A kernel that communicates; see communication.h.
+    kGraph,          // A CUDA graph that was recorded as a whole.
+    kTransfer,       // A copy between a GPU and the host or a peer.
+    kMigration,      // A migration of unified memory.
+    kOtherCopy,      // Any other copy, or a memset.
+    kNumKinds,
   };
 
   format::Span span;
-  format::StreamId place;
+  format::StreamId stream_id;
   Kind kind = kCompute;
-  const format::ApiCall* launch = nullptr;  // Null if it is not on record.
-  // One of these three is set.
+  // The API call that launched the work, or null if it was not recorded.
+  const format::ApiCall* launch = nullptr;
+  // Exactly one of these three is set.
   const format::Kernel* kernel = nullptr;
   const format::Copy* copy = nullptr;
   const format::GraphLaunch* graph = nullptr;
 };
 
-// What is known of a process once all of it has been read.
+// What is known about a process once its whole trace has been read, above all
+// how complete the trace is.
 struct ProcessSummary {
   format::Process process;
-  std::string file;
+  std::string file;  // The trace file, or the first of several.
+  // False if the program is still running or was killed, or if the end of the
+  // trace is missing.
   bool finished = false;
-  bool cut_short = false;  // By a signal, _exit, exec or MPI_Abort.
-  uint32_t windows = 0;
-  int64_t recorded_ns = 0;
-  // The times of which the events are at hand, in order. Empty for all of
-  // recorded_ns, from the start.
-  std::vector<format::Span> stretches;
-  format::Losses losses;
-  bool counts_drops = true;  // Other tools' files do not.
-  uint64_t invalid_host_records = 0;
-  uint64_t unread_events = 0;
+  // Recording ended by a signal, _exit, exec or MPI_Abort.
+  bool cut_short = false;
+  uint32_t windows = 0;  // The number of start() to stop() recording windows.
+  int64_t recorded_ns = 0;  // The total length of the windows.
+  // The time intervals for which events are available, in order. An empty list
+  // means one interval of `recorded_ns` from `process.start_ns`.
+  std::vector<format::Span> intervals;
+  format::Losses losses;  // Records that were lost while recording.
+  // False for other tools' files, which do not say what was dropped.
+  bool counts_drops = true;
+  uint64_t invalid_host_records = 0;  // Host records without valid times.
+  uint64_t unread_events = 0;   // Events of kinds that gpuprof does not read.
   uint64_t missing_chunks = 0;  // Damaged, or never written.
-  uint64_t evicted_chunks = 0;  // Given up by a ring, or by rotation.
-  int64_t kept_from_ns = 0;     // How long after the start the rest begins.
-  std::string snapshot_reason;
-  uint64_t damaged_bytes = 0;
-  absl::Status damage;  // Why a chunk could not be read.
-  // Each state that a source was in at some time.
+  // Discarded by the ring buffer or by file rotation.
+  uint64_t evicted_chunks = 0;
+  // After eviction, the time from the start to the first remaining event.
+  int64_t kept_from_ns = 0;
+  std::string snapshot_reason;  // Why the snapshot was taken, if it is one.
+  uint64_t damaged_bytes = 0;   // Bytes of the file that had to be skipped.
+  // The first error that made part of the trace unreadable.
+  absl::Status damage;
+  // Every state that each source was in at some time.
   std::vector<format::SourceStatus> sources;
-  bool gpu_recorded = false;
-  // What else its user should know of the file.
-  std::vector<std::string> caveats;
+  bool gpu_recorded = false;  // Whether any source recorded GPU work.
+  // Other messages about the file, to be shown to the user.
+  std::vector<std::string> warnings;
 };
 
-// Listens to one process. Records with a span come in the order of their
-// starts. Before each come all threads' earlier events and ranges: those of one
-// thread in time order, but one thread's after another's.
+// Receives the records of one process. Override the methods that you need.
+// Arguments are valid only during the call.
+//
+// Records that have a span arrive in order of their start times. Before each
+// such record, all earlier thread events and ranges have arrived. Events and
+// ranges are in time order within each thread, but not across threads.
 class Visitor {
  public:
   virtual ~Visitor() = default;
 
+  // Called once, after the last record.
   virtual void EndProcess(const ProcessSummary& /*summary*/) {}
 
-  // After EndProcess, passes what it has learnt to its like in another process.
-  // That one hears nothing else.
+  // Transfers the visitor's results between the ranks of gpuprof-mpi. On the
+  // rank that read the process, it is called after EndProcess to write them.
+  // The visitor on rank 0 gets only this call, to read them, and no events.
   virtual void Serialize(Archive& /*archive*/) {}
 
-  // These three may repeat.
+  // Gives a thread's name. It may be called repeatedly for the same thread.
   virtual void OnThreadName(uint32_t /*tid*/, absl::string_view /*name*/) {}
+  // Describes a device. It may be called repeatedly for the same device.
   virtual void OnDevice(const format::Device& /*device*/) {}
-  // It comes before its samples.
-  virtual void OnPhysicalGpu(const format::PhysicalGpu& /*board*/) {}
+  // Describes a GPU before its telemetry samples. It may be called repeatedly.
+  virtual void OnPhysicalGpu(const format::PhysicalGpu& /*gpu*/) {}
 
+  // Passes the next events of thread `tid`, in time order.
   virtual void OnThreadEvents(uint32_t /*tid*/,
                               absl::Span<const ThreadEvent> /*events*/) {}
-  // Then those of them again that neither begin nor end a scope. No scope is
-  // told before a step's boundary that lies before it.
+  // Follows OnThreadEvents, and repeats the events that neither begin nor end a
+  // scope. A step boundary always arrives here before the thread's later scope
+  // events arrive in OnThreadEvents.
   virtual void OnInstants(uint32_t /*tid*/,
                           absl::Span<const ThreadEvent> /*events*/) {}
-  // With kLeftOpen, the duration is that until the range was last seen.
+  // Called when a range begins, and again when it ends. With kLeftOpen, the
+  // duration extends to when the range was last seen.
   virtual void OnRange(const format::Range& /*range*/, RangeChange /*change*/) {
   }
-  // Once for each construct, when its fate is known, and in no order.
+  // Called once for each OpenMP construct, when it has ended or is known not to
+  // end. These calls are not in time order.
   virtual void OnOpenMp(const format::Range& /*range*/,
                         RangeChange /*change*/) {}
-  // `launched` is all the GPU work that the call caused, whenever it ran.
+  // Passes a CUDA or OpenCL call. `launched` is all GPU work that the call
+  // caused, no matter when that work ran.
   virtual void OnApiCall(const format::ApiCall& /*call*/,
                          absl::Span<const LaunchedWork> /*launched*/) {}
+  // Passes a kernel, copy, memset or whole graph.
   virtual void OnGpuWork(const GpuWork& /*work*/) {}
-  // From a rank that keeps only totals: the sums of about a flush interval from
-  // `time_ns` on.
+  // For a rank that keeps only totals, passes the totals of about one flush
+  // interval that starts at `time_ns`.
   virtual void OnTotals(absl::Span<const format::Total> /*totals*/,
                         int64_t /*time_ns*/) {}
-  // Recording had stopped, or chunks are missing: the time since the last
-  // record says nothing about the program.
+  // Reports that recording was stopped or that chunks are missing. The time
+  // since the previous record therefore says nothing about the program.
   virtual void OnBreak() {}
 
+  // Passes a telemetry sample. CPU samples go to OnStackSample.
   virtual void OnSample(const format::Sample& /*sample*/) {}
 
   // OnSync(const format::Sync&), OnAllocation and so on: one method for each
@@ -196,23 +228,26 @@ class Visitor {
 #undef GPUPROF_X
 };
 
-// Those who listen to one reading.
+// The visitors of one process. A file reader dispatches each record to all of
+// them, in order. The list does not own the visitors.
 class VisitorList {
  public:
   explicit VisitorList(std::vector<Visitor*> visitors)
       : visitors_(std::move(visitors)) {}
-  // `operators` hears each record before the others do.
+  // Copies `others`, and puts `operators` first so that it is up to date when
+  // the others get a record.
   VisitorList(OpenOperators& operators, const VisitorList& others);
 
-  // Null if nobody follows them.
+  // Returns null unless the list was constructed with an OpenOperators.
   [[nodiscard]] const OpenOperators* operators() const { return operators_; }
 
+  // Calls `method`, such as &Visitor::OnBreak, on each visitor.
   template <typename Method, typename... Arguments>
   void Dispatch(Method method, Arguments&&... arguments) const {
     for (Visitor* visitor : visitors_) (visitor->*method)(arguments...);
   }
 
-  // Calls the method of each visitor that takes this kind of record.
+  // DispatchRecord(record) calls the Visitor method for that type of record.
 #define GPUPROF_X(Record, ...)                              \
   void DispatchRecord(const format::Record& record) const { \
     Dispatch(&Visitor::On##Record, record);                 \
@@ -223,8 +258,10 @@ class VisitorList {
   GPUPROF_X(Sample)
 #undef GPUPROF_X
 
-  // Tells them, and then the instants among them.
-  void TellEvents(uint32_t tid, absl::Span<const ThreadEvent> events) const {
+  // Dispatches OnThreadEvents and then OnInstants. It splits `events` after
+  // each step boundary, as OnInstants promises.
+  void DispatchEvents(uint32_t tid,
+                      absl::Span<const ThreadEvent> events) const {
     absl::InlinedVector<ThreadEvent, 8> instants;
     while (!events.empty()) {
       size_t size = 0;
@@ -232,7 +269,7 @@ class VisitorList {
         ++size;
         if (!event.is_instant()) continue;
         instants.push_back(event);
-        if (event.bounds_step()) break;
+        if (event.is_step_boundary()) break;
       }
       Dispatch(&Visitor::OnThreadEvents, tid, events.first(size));
       if (!instants.empty()) {

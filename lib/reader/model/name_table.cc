@@ -15,28 +15,27 @@
 namespace gpuprof::reader {
 namespace {
 
-// The C++ runtime's demangler gives up at 1024 characters, which CUTLASS and
-// PyTorch exceed. libiberty's is limited only by the stack.
+// Uses libiberty, whose demangler is limited only by the stack. That of the C++
+// runtime gives up at 1024 characters, which CUTLASS and PyTorch names exceed.
 std::string Demangle(const std::string& name) {
   constexpr size_t kMaxLength = 16384;
   // Without the check for "_Z", a kernel called "f" would become "float".
   if (!absl::StartsWith(name, "_Z") || name.size() > kMaxLength) return name;
-  const std::unique_ptr<char, decltype(&std::free)> plain(
+  const std::unique_ptr<char, decltype(&std::free)> demangled(
       cplus_demangle_v3(name.c_str(), DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT),
       std::free);
-  return plain == nullptr ? name : plain.get();
+  return demangled == nullptr ? name : demangled.get();
 }
 
 }  // namespace
 
-format::NameId NameTable::Append(absl::string_view name,
-                                 std::optional<format::NameId> domain) {
-  const auto [block, place] = Locate(size_);
-  if (place == 0) blocks_[block].resize(size_t{1} << block);
-  Entry& entry = blocks_[block][place] = {std::string(name), domain};
+NameId NameTable::Append(absl::string_view name, std::optional<NameId> domain) {
+  const auto [block, offset] = Locate(size_);
+  if (offset == 0) blocks_[block].resize(size_t{1} << block);
+  Entry& entry = blocks_[block][offset] = {std::string(name), domain};
   entry.is_operator = domain && At(*domain).name == format::kOperatorDomain;
   if (entry.is_operator || !domain) {
-    entry.communication = NamesCommunication(name, communication_patterns_);
+    entry.communication = IsCommunicationName(name, communication_patterns_);
     entry.nccl = entry.communication && IsNcclKernelName(name);
   }
   if (absl::StartsWith(name, "Torch-Compiled Region") ||
@@ -49,83 +48,82 @@ format::NameId NameTable::Append(absl::string_view name,
   return size_++;
 }
 
-format::NameId NameTable::Find(absl::string_view name) {
+NameId NameTable::InternLocked(absl::string_view name) {
   if (const auto found = ids_.find(name); found != ids_.end()) {
     return found->second;
   }
-  const format::NameId id = Append(name, std::nullopt);
+  const NameId id = Append(name, std::nullopt);
   return ids_[At(id).name] = id;
 }
 
-format::NameId NameTable::Intern(absl::string_view name) {
+NameId NameTable::Intern(absl::string_view name) {
   const std::scoped_lock lock(mutex_);
-  return Find(name);
+  return InternLocked(name);
 }
 
-format::NameId NameTable::InternKernel(absl::string_view name) {
+NameId NameTable::InternKernel(absl::string_view name) {
   const std::scoped_lock lock(mutex_);
   const auto [entry, added] = kernels_.try_emplace(name);
-  if (added) entry->second = Find(Demangle(entry->first));
+  if (added) entry->second = InternLocked(Demangle(entry->first));
   return entry->second;
 }
 
-format::NameId NameTable::InternInDomain(absl::string_view domain,
-                                         absl::string_view name) {
+NameId NameTable::InternInDomain(absl::string_view domain,
+                                 absl::string_view name) {
   const std::scoped_lock lock(mutex_);
-  const format::NameId domain_id = Find(domain);
+  const NameId domain_id = InternLocked(domain);
   if (const auto found = in_domains_.find(std::pair(domain_id, name));
       found != in_domains_.end()) {
     return found->second;
   }
-  const format::NameId id = Append(name, domain_id);
+  const NameId id = Append(name, domain_id);
   return in_domains_[{domain_id, At(id).name}] = id;
 }
 
-format::NameId NameTable::InternNvtx(absl::string_view domain,
-                                     absl::string_view text) {
+NameId NameTable::InternNvtx(absl::string_view domain, absl::string_view text) {
   const absl::string_view name = format::WithoutSerialNumbers(text);
   const absl::string_view rest = text.substr(name.size());
   if (rest.empty() || !format::IsOperator(name, rest)) {
     return InternInDomain(domain, name);
   }
-  const absl::string_view shapes = format::ShapesIn(rest);
+  const absl::string_view shapes = format::ParseShapes(rest);
   return InternInDomain(format::kOperatorDomain,
                         absl::StrCat(name, shapes.empty() ? "" : " ", shapes));
 }
 
-format::NameId NameTable::InternLabelled(absl::string_view name,
-                                         const format::Label& label) {
-  const std::string place = places_.Describe(label);
-  const format::NameId id = InternInDomain(
+NameId NameTable::InternLabelled(absl::string_view name,
+                                 const format::Label& label) {
+  const std::string location = symbolizer_.Describe(label);
+  const NameId id = InternInDomain(
       label.domain,
-      absl::StrCat(name, place.empty() ? "" : kBeforePlace, place));
+      absl::StrCat(name, location.empty() ? "" : kBeforeLocation, location));
   const std::scoped_lock lock(mutex_);
-  if (!label.category.empty()) looks_[id].categories.insert(label.category);
-  if (label.color) looks_[id].colors.insert(*label.color);
+  if (!label.category.empty()) attrs_[id].categories.insert(label.category);
+  if (label.color) attrs_[id].colors.insert(*label.color);
   return id;
 }
 
-NameTable::Description NameTable::Describe(format::NameId id) const {
+NameTable::Description NameTable::Describe(NameId id) const {
   return {At(id).name,
           At(id).domain ? std::optional(DomainOf(id)) : std::nullopt,
-          LooksOf(id)};
+          AttributesOf(id)};
 }
 
-format::NameId NameTable::InternDescribed(Description name) {
+NameId NameTable::InternDescribed(Description name) {
   if (!name.domain) return Intern(name.text);
-  const format::NameId id = InternInDomain(*name.domain, name.text);
+  const NameId id = InternInDomain(*name.domain, name.text);
   const std::scoped_lock lock(mutex_);
-  looks_[id].categories.merge(name.looks.categories);
-  looks_[id].colors.merge(name.looks.colors);
+  attrs_[id].categories.merge(name.attributes.categories);
+  attrs_[id].colors.merge(name.attributes.colors);
   return id;
 }
 
-std::string NameTable::DomainOf(format::NameId id) const {
-  const std::optional<format::NameId> domain = At(id).domain;
-  return domain ? At(*domain).name : kOwnDomain;
+std::string NameTable::DomainOf(NameId id) const {
+  const std::optional<NameId> domain = At(id).domain;
+  return domain ? At(*domain).name : kDefaultDomain;
 }
 
-format::NameId NameTable::InternCall(absl::string_view name) {
+NameId NameTable::InternCall(absl::string_view name) {
   // Shorter numbers are part of the function's name, as in cuMemAlloc_v2.
   constexpr size_t kVersionDigits = 4;
   absl::string_view stem =

@@ -1,4 +1,5 @@
-// The names of a whole job, as people read them.
+// Interns the names of a whole job (scopes, kernels, API calls and so on) in
+// the form in which reports show them. The reader's NameIds index this table.
 #ifndef GPUPROF_LIB_READER_MODEL_NAME_TABLE_H_
 #define GPUPROF_LIB_READER_MODEL_NAME_TABLE_H_
 
@@ -19,111 +20,114 @@
 
 namespace gpuprof::reader {
 
-// Stands in the name of a construct, as in "loop at main.c:12".
-inline constexpr absl::string_view kBeforePlace = " at ";
+using format::NameId;
 
-// That of a name without one.
-inline constexpr char kOwnDomain[] = "gpuprof";
+// Separates a name from its source location, as in "loop at main.c:12".
+inline constexpr absl::string_view kBeforeLocation = " at ";
 
-// Ids count up from zero. Several threads may use it at once, and only those
-// that intern take a lock.
+// The domain that is reported for a name that has none.
+inline constexpr char kDefaultDomain[] = "gpuprof";
+
+// Ids count up from zero. Thread-safe: interning takes a lock, but looking up a
+// name by its id does not.
 class NameTable {
  public:
   NameTable() = default;
-  // See NamesCommunication.
+  // IsCommunicationName() explains the patterns.
   explicit NameTable(std::vector<std::string> communication_patterns)
       : communication_patterns_(std::move(communication_patterns)) {}
 
-  format::NameId Intern(absl::string_view name);
-  // Demangles it.
-  format::NameId InternKernel(absl::string_view name);
-  // Takes off a suffix like _v7000.
-  format::NameId InternCall(absl::string_view name);
-  // For a scope of another tool. The same name in two domains gets two ids.
-  format::NameId InternInDomain(absl::string_view domain,
-                                absl::string_view name);
+  // Returns the id of `name`, and adds the name if it is new.
+  NameId Intern(absl::string_view name);
+  // Demangles `name` and interns the result.
+  NameId InternKernel(absl::string_view name);
+  // Interns an API function's name without a version suffix such as _v7000.
+  NameId InternCall(absl::string_view name);
+  // Interns the name of a scope in an NVTX domain or another tool's category.
+  // The same name gets different ids in different domains.
+  NameId InternInDomain(absl::string_view domain, absl::string_view name);
 
-  // For an NVTX range. Those of PyTorch's operators are named as the recorder
-  // names them, without their serial numbers.
-  format::NameId InternNvtx(absl::string_view domain, absl::string_view text);
+  // Interns the text of an NVTX range. PyTorch operators get the same names
+  // that the recorder gives them, without their serial numbers.
+  NameId InternNvtx(absl::string_view domain, absl::string_view text);
 
-  // The same for a name that our own trace has a label for.
-  format::NameId InternLabelled(absl::string_view name,
-                                const format::Label& label);
+  // Interns a name that has a label in a gpuprof trace. The label's source
+  // location, if it has one, is appended to the name.
+  NameId InternLabelled(absl::string_view name, const format::Label& label);
 
-  // All that the name has come with so far.
-  struct Looks {
+  // All categories and colors with which a name has been seen so far.
+  struct Attributes {
     std::set<std::string> categories;
     std::set<uint32_t> colors;
   };
-  [[nodiscard]] Looks LooksOf(format::NameId id) const {
+  [[nodiscard]] Attributes AttributesOf(NameId id) const {
     const std::scoped_lock lock(mutex_);
-    const auto found = looks_.find(id);
-    return found == looks_.end() ? Looks() : found->second;
+    const auto found = attrs_.find(id);
+    return found == attrs_.end() ? Attributes() : found->second;
   }
 
-  // What another table needs to give a name an id.
+  // A name in a form that does not depend on this table. Describe() exports a
+  // name, and InternDescribed() imports it into another table.
   struct Description {
     std::string text;
     std::optional<std::string> domain;
-    Looks looks;
+    Attributes attributes;
   };
-  [[nodiscard]] Description Describe(format::NameId id) const;
-  format::NameId InternDescribed(Description name);
+  [[nodiscard]] Description Describe(NameId id) const;
+  NameId InternDescribed(Description name);
 
-  Symbolizer& places() { return places_; }
+  // The job's symbolizer, which all readers share.
+  Symbolizer& symbolizer() { return symbolizer_; }
 
-  [[nodiscard]] std::string DomainOf(format::NameId id) const;
-  [[nodiscard]] bool IsOperator(format::NameId id) const {
-    return At(id).is_operator;
-  }
+  // Returns the name's domain, or kDefaultDomain.
+  [[nodiscard]] std::string DomainOf(NameId id) const;
+  // Whether the name is that of a PyTorch operator.
+  [[nodiscard]] bool IsOperator(NameId id) const { return At(id).is_operator; }
+  // Whether any name so far is that of a PyTorch operator that communicates.
   [[nodiscard]] bool has_communication_operators() const {
     return has_communication_operators_.load(std::memory_order_relaxed);
   }
-  // Whether any scope so far is one that torch.compile makes.
+  // Whether any name so far is that of a scope that torch.compile creates.
   [[nodiscard]] bool has_compiled_regions() const {
     return has_compiled_regions_;
   }
-  [[nodiscard]] bool IsNcclKernel(format::NameId id) const {
-    return At(id).nccl;
-  }
-  // Of a kernel or an operator, by its name alone. For work that has run, use
-  // GpuWork::kind.
-  [[nodiscard]] bool IsCommunication(format::NameId id) const {
+  [[nodiscard]] bool IsNcclKernel(NameId id) const { return At(id).nccl; }
+  // Whether a kernel or operator communicates, judging by its name alone. For
+  // work that has run, use GpuWork::kind.
+  [[nodiscard]] bool IsCommunication(NameId id) const {
     return At(id).communication;
   }
 
-  // Whether a counter of this name is the program's way to give the next step
-  // its number (docs/api.md). Reports and the page do not show such a counter.
-  [[nodiscard]] bool SetsStepNumber(format::NameId id) const {
+  // Whether this is the special counter with which a program sets the number of
+  // its next step (docs/api.md). Reports and the HTML page hide that counter.
+  [[nodiscard]] bool SetsStepNumber(NameId id) const {
     return At(id).name == "next step";
   }
 
-  const std::string& operator[](format::NameId id) const { return At(id).name; }
+  const std::string& operator[](NameId id) const { return At(id).name; }
 
  private:
   struct Entry {
     std::string name;
-    std::optional<format::NameId> domain;
+    std::optional<NameId> domain;
     bool communication = false;
     bool nccl = false;
     bool is_operator = false;
   };
 
-  // The block and the place in it. Each block is twice as large as the last, so
-  // that no entry ever moves.
-  static std::pair<size_t, size_t> Locate(format::NameId id) {
+  // Returns the entry's block and its offset in the block. Block i holds 2^i
+  // entries and is never reallocated, so entries can be read without the lock.
+  static std::pair<size_t, size_t> Locate(NameId id) {
     const uint64_t number = uint64_t{id.index()} + 1;
     return {std::bit_width(number) - 1, number - std::bit_floor(number)};
   }
-  [[nodiscard]] const Entry& At(format::NameId id) const {
-    const auto [block, place] = Locate(id);
-    return blocks_[block][place];
+  [[nodiscard]] const Entry& At(NameId id) const {
+    const auto [block, offset] = Locate(id);
+    return blocks_[block][offset];
   }
-  // Both need the lock.
-  format::NameId Append(absl::string_view name,
-                        std::optional<format::NameId> domain);
-  format::NameId Find(absl::string_view name);
+  // Append() and InternLocked() require `mutex_` to be held.
+  NameId Append(absl::string_view name, std::optional<NameId> domain);
+  NameId InternLocked(absl::string_view name);
 
   std::vector<std::string> communication_patterns_;
   std::atomic<bool> has_communication_operators_ = false;
@@ -131,13 +135,13 @@ class NameTable {
   mutable std::mutex mutex_;
   std::array<std::vector<Entry>, 33> blocks_;
   uint32_t size_ = 0;
-  absl::flat_hash_map<absl::string_view, format::NameId> ids_;
-  absl::flat_hash_map<std::string, format::NameId> kernels_;
-  absl::flat_hash_map<std::pair<format::NameId, absl::string_view>,
-                      format::NameId>
-      in_domains_;
-  absl::flat_hash_map<format::NameId, Looks> looks_;
-  Symbolizer places_;
+  // Names without a domain.
+  absl::flat_hash_map<absl::string_view, NameId> ids_;
+  // By mangled name.
+  absl::flat_hash_map<std::string, NameId> kernels_;
+  absl::flat_hash_map<std::pair<NameId, absl::string_view>, NameId> in_domains_;
+  absl::flat_hash_map<NameId, Attributes> attrs_;
+  Symbolizer symbolizer_;
 };
 
 }  // namespace gpuprof::reader

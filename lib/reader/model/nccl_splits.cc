@@ -14,9 +14,10 @@ struct SplitCall {
   size_t process;
 };
 
-// `calls` are those of all ranks for one split.
+// Adds the memberships from one split to `resolved`, which is indexed by
+// process. `calls` has each rank's call for that split.
 void ResolveOneSplit(std::vector<SplitCall>& calls,
-                     std::vector<SplitCommunicators>& places) {
+                     std::vector<SplitCommunicators>& resolved) {
   std::set<uint32_t> ranks;
   std::map<int32_t, uint32_t> sizes;  // By color.
   for (const SplitCall& call : calls) {
@@ -36,9 +37,9 @@ void ResolveOneSplit(std::vector<SplitCall>& calls,
   for (const auto& [split, process] : calls) {
     const uint32_t member = next_member[split.color]++;
     if (split.color < 0 || split.communicator == 0) continue;
-    const auto [place, added] = places[process].try_emplace(
-        split.communicator, PlaceInCommunicator{member, sizes[split.color]});
-    if (!added) place->second.member = format::kNoId;
+    const auto [entry, added] = resolved[process].try_emplace(
+        split.communicator, Membership{member, sizes[split.color]});
+    if (!added) entry->second.member = format::kNoId;
   }
 }
 
@@ -46,7 +47,8 @@ void ResolveOneSplit(std::vector<SplitCall>& calls,
 
 std::vector<SplitCommunicators> ResolveSplits(
     const std::vector<std::vector<format::NcclSplit>>& by_process) {
-  // All ranks of a parent split it in the same order.
+  // Groups the calls by (parent, number of earlier splits). This works because
+  // all ranks of a parent split it in the same order.
   std::map<std::pair<uint64_t, size_t>, std::vector<SplitCall>> by_split;
   for (size_t process = 0; process < by_process.size(); ++process) {
     std::map<std::pair<uint64_t, uint32_t>, size_t> splits_so_far;
@@ -55,17 +57,17 @@ std::vector<SplitCommunicators> ResolveSplits(
       by_split[{split.parent, number}].push_back({split, process});
     }
   }
-  std::vector<SplitCommunicators> places(by_process.size());
-  for (auto& [key, calls] : by_split) ResolveOneSplit(calls, places);
-  return places;
+  std::vector<SplitCommunicators> resolved(by_process.size());
+  for (auto& [key, calls] : by_split) ResolveOneSplit(calls, resolved);
+  return resolved;
 }
 
-void FillInPlace(const SplitCommunicators& splits, format::CommEvent& exchange) {
-  if (!exchange.nccl || exchange.members != format::kNoId) return;
-  const auto found = splits.find(exchange.communicator);
+void FillInMembers(const SplitCommunicators& splits, format::CommEvent& event) {
+  if (!event.nccl || event.members != format::kNoId) return;
+  const auto found = splits.find(event.communicator);
   if (found == splits.end()) return;
-  exchange.member = found->second.member;
-  exchange.members = found->second.members;
+  event.member = found->second.member;
+  event.members = found->second.members;
 }
 
 }  // namespace gpuprof::reader

@@ -1,5 +1,6 @@
-// Works out the size and the ranks of the communicators that ncclCommSplit
-// made.
+// Works out the size and the ranks of each communicator that ncclCommSplit
+// created. No single process records them, so this combines the calls of all
+// processes of the job.
 #ifndef GPUPROF_LIB_READER_MODEL_NCCL_SPLITS_H_
 #define GPUPROF_LIB_READER_MODEL_NCCL_SPLITS_H_
 
@@ -12,22 +13,26 @@
 
 namespace gpuprof::reader {
 
-struct PlaceInCommunicator {
+// A process's rank in a communicator, and the communicator's size.
+struct Membership {
   void Serialize(auto& archive) { archive(member, members); }
 
-  uint32_t member = format::kNoId;  // None if the process has several.
+  // kNoId if the process has several ranks in it.
+  uint32_t member = format::kNoId;
   uint32_t members = 0;
 };
-// Of one process, by communicator.
-using SplitCommunicators = std::map<uint64_t, PlaceInCommunicator>;
+// The memberships of one process, by communicator id.
+using SplitCommunicators = std::map<uint64_t, Membership>;
 
-// Takes each process's calls. A split is worked out only if every rank of its
-// parent is among the processes, since any of them could have had any color.
+// Takes the ncclCommSplit calls of each process, and returns the memberships of
+// each process. A split is resolved only if the calls of all ranks of its
+// parent are present, because a missing rank could have had any color.
 std::vector<SplitCommunicators> ResolveSplits(
     const std::vector<std::vector<format::NcclSplit>>& by_process);
 
-// Gives an exchange on such a communicator its `member` and `members`.
-void FillInPlace(const SplitCommunicators& splits, format::CommEvent& exchange);
+// Sets `member` and `members` of an NCCL event that lacks them, if its
+// communicator is in `splits`.
+void FillInMembers(const SplitCommunicators& splits, format::CommEvent& event);
 
 }  // namespace gpuprof::reader
 

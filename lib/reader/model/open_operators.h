@@ -1,4 +1,6 @@
-// Follows whether each thread's innermost PyTorch operator communicates.
+// Tracks whether the innermost open PyTorch operator of each thread
+// communicates. LaunchTable classifies the kernels that such an operator
+// launches as communication.
 #ifndef GPUPROF_LIB_READER_MODEL_OPEN_OPERATORS_H_
 #define GPUPROF_LIB_READER_MODEL_OPEN_OPERATORS_H_
 
@@ -28,13 +30,15 @@ class OpenOperators final : public Visitor {
                        ? names_.IsCommunication(event.name)
                        : Communicates(stack)};
     };
-    for (const ThreadEvent& event : events)
+    for (const ThreadEvent& event : events) {
       stack.Follow(event, begin, [](auto&... /*ended*/) {});
+    }
   }
 
  private:
   struct Frame {
-    bool communicates;  // Whether the innermost operator at this scope does.
+    // Whether the innermost operator communicates, counting this scope itself.
+    bool communicates;
   };
 
   static bool Communicates(const ScopeStack<Frame>& stack) {
@@ -42,7 +46,8 @@ class OpenOperators final : public Visitor {
   }
 
   const NameTable& names_;
-  // A stack may lack the scopes that began before any such operator was known.
+  // By thread. Tracking starts with the first operator that communicates, so a
+  // stack may lack scopes that began before that.
   absl::flat_hash_map<uint32_t, ScopeStack<Frame>> stacks_;
 };
 

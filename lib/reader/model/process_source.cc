@@ -9,8 +9,8 @@ VisitorList::VisitorList(OpenOperators& operators, const VisitorList& others)
   visitors_.insert(visitors_.begin(), &operators);
 }
 
-ProcessSummary ProcessSource::Play(const NameTable& names,
-                                   const VisitorList& visitors) const {
+ProcessSummary ProcessSource::Replay(const NameTable& names,
+                                     const VisitorList& visitors) const {
   OpenOperators operators(names);
   ProcessSummary summary = read(VisitorList(operators, visitors));
   if (!read_elsewhere) visitors.Dispatch(&Visitor::EndProcess, summary);

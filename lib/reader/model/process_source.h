@@ -1,4 +1,6 @@
-// What the reader of a file format gives to the job.
+// The interface between the job reader (reader/job) and the readers of file
+// formats. A format's reader takes an OpenContext, and returns one
+// ProcessSource for each process in the file.
 #ifndef GPUPROF_LIB_READER_MODEL_PROCESS_SOURCE_H_
 #define GPUPROF_LIB_READER_MODEL_PROCESS_SOURCE_H_
 
@@ -16,18 +18,21 @@
 
 namespace gpuprof::reader {
 
-// How much of one file has been read, for another thread to show.
+// The fraction of one file that has been read. The reading thread updates it,
+// and any thread may call done().
 class Progress {
  public:
-  // What follows takes it from where it is to `until`, of 1.
+  // Begins a stage that takes the fraction from the end of the previous stage
+  // to `until`.
   void BeginStage(double until) {
     from_ = until_;
     until_ = until;
   }
+  // Reports that `done` of the current stage's `total` units are complete.
   template <typename Number>
-  void Set(Number done, Number of) {
-    const double part = of > 0 ? static_cast<double>(done) / of : 0;
-    done_.store(from_ + (until_ - from_) * std::clamp(part, 0.0, 1.0),
+  void Set(Number done, Number total) {
+    const double fraction = total > 0 ? static_cast<double>(done) / total : 0;
+    done_.store(from_ + (until_ - from_) * std::clamp(fraction, 0.0, 1.0),
                 std::memory_order_relaxed);
   }
   [[nodiscard]] double done() const {
@@ -40,35 +45,39 @@ class Progress {
   std::atomic<double> done_ = 0;
 };
 
-// A process that has been found, and not told yet.
+// A process that has been found in a file, but whose records have not been
+// dispatched yet.
 struct ProcessSource {
-  // Tells the audience the whole process, with EndProcess.
-  [[nodiscard]] ProcessSummary Play(const NameTable& names,
-                                    const VisitorList& visitors) const;
+  // Dispatches all records of the process, and then EndProcess.
+  [[nodiscard]] ProcessSummary Replay(const NameTable& names,
+                                      const VisitorList& visitors) const;
 
   format::Process process;
   format::ClockPair clock;
-  // Tells the audience all that comes before EndProcess. Call it once.
+  // Dispatches all records, but not EndProcess. It may be called only once.
   std::function<ProcessSummary(const VisitorList&)> read;
-  // Then the audience gets only the results, and no EndProcess.
+  // True if another rank of gpuprof-mpi reads the process. The visitors then
+  // get only Serialize, and no EndProcess.
   bool read_elsewhere = false;
 };
 
 using ProcessSources = absl::StatusOr<std::vector<ProcessSource>>;
 
-// What a log of nvidia-smi or dcgmi may not say of itself.
+// What the user says about an nvidia-smi or dcgmi log that lacks a header or
+// timestamps.
 struct LogHints {
   std::string columns;
   std::optional<int64_t> interval_ns;
 };
 
-// A file to open, and what its processes may use until they are read.
-struct Opening {
+// The file to open, and the objects that its reader may use until all of its
+// processes have been read.
+struct OpenContext {
   const std::string& path;
   NameTable& names;
   Progress& progress;
   LogHints hints = {};
-  SplitCommunicators split_communicators = {};
+  SplitCommunicators split_communicators = {};  // From ResolveSplits.
 };
 
 }  // namespace gpuprof::reader

@@ -1,4 +1,5 @@
-// The open scopes of one thread, for a visitor that keeps something about each.
+// The stack of one thread's open scopes, for visitors that keep some state for
+// each open scope.
 #ifndef GPUPROF_LIB_READER_MODEL_SCOPE_STACK_H_
 #define GPUPROF_LIB_READER_MODEL_SCOPE_STACK_H_
 
@@ -9,7 +10,7 @@
 
 namespace gpuprof::reader {
 
-// `Frame` is what the visitor keeps while a scope is open.
+// `Frame` is the state that the visitor keeps while a scope is open.
 template <typename Frame>
 class ScopeStack {
  public:

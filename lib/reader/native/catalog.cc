@@ -14,9 +14,12 @@ bool IsSnapshotEnd(const ChunkRef& chunk) {
   return chunk.header.content == format::Content::kSnapshotEnd;
 }
 
-void PutInOrder(Trace& trace) {
+// Sorts the chunks by sequence number, and removes duplicates and the end
+// markers of snapshots.
+void SortChunks(Trace& trace) {
   std::vector<ChunkRef>& chunks = trace.chunks;
-  // A snapshot's end has the number of the chunk that came next, if one did.
+  // A snapshot's end marker has the same sequence number as the chunk after it,
+  // so it must sort before that chunk.
   absl::c_stable_sort(chunks, [](const ChunkRef& a, const ChunkRef& b) {
     return std::pair(a.header.sequence, !IsSnapshotEnd(a)) <
            std::pair(b.header.sequence, !IsSnapshotEnd(b));
@@ -33,8 +36,10 @@ void PutInOrder(Trace& trace) {
                chunks.end());
 }
 
-// The rank may have become known only in MPI_Init.
-void TakeLatestFacts(Trace& trace) {
+// Updates the rank and the communication fields of `trace.process` from the
+// newest readable chunk. The first chunk may predate MPI_Init, and then lacks
+// them.
+void UpdateRankInfo(Trace& trace) {
   constexpr size_t kMaxTries = 4;
   ChunkLoader loader(trace.files);
   size_t tries = 0;
@@ -43,7 +48,7 @@ void TakeLatestFacts(Trace& trace) {
     ++tries;
     const auto chunk = loader.Load(trace.chunks[i]);
     if (!chunk.ok()) continue;
-    const format::Process latest = ProcessOf(**chunk);
+    const format::Process latest = DecodeProcess(**chunk);
     trace.process.rank = latest.rank;
     trace.process.world_size = latest.world_size;
     trace.process.local_rank = latest.local_rank;
@@ -56,16 +61,17 @@ void TakeLatestFacts(Trace& trace) {
 }  // namespace
 
 absl::Status Catalog::AddFile(const std::string& path) {
-  const absl::StatusOr<PlainFile> file =
-      MayBeTrace(path) ? PlainFile::Of(path) : PlainFile{path, path};
+  const absl::StatusOr<SeekableFile> file =
+      MayBeTrace(path) ? SeekableFile::Open(path) : SeekableFile{path, path};
   if (!file.ok()) return file.status();
   const absl::StatusOr<Scan> scan = ScanFile(*file);
   if (!scan.ok()) return scan.status();
-  const std::vector<PlainFile> files = {*file};
+  const std::vector<SeekableFile> files = {*file};
   ChunkLoader loader(files);
   absl::Status failure;
   std::vector<ChunkRef> chunks;
-  // Chunks before a trace's first readable one still count, as missing.
+  // A trace's first readable chunk provides its process and clock. Unreadable
+  // chunks before that one are left out, and later count as missing.
   for (const ChunkRef& chunk : scan->chunks) {
     if (chunk.has_events() && !traces_.contains(chunk.header.trace_id)) {
       const absl::StatusOr<const proto::Chunk*> first = loader.Load(chunk);
@@ -74,7 +80,7 @@ absl::Status Catalog::AddFile(const std::string& path) {
         continue;
       }
       traces_[chunk.header.trace_id] = {
-          .process = ProcessOf(**first),
+          .process = DecodeProcess(**first),
           .clock = DecodeMessage<format::ClockPair>((*first)->clock())};
       traces_[chunk.header.trace_id].process.run = chunk.header.run;
     }
@@ -92,21 +98,21 @@ absl::Status Catalog::AddFile(const std::string& path) {
     trace->chunks.push_back(chunk);
   }
   if (trace == nullptr) {
-    return absl::DataLossError(
-        absl::StrCat("no chunk of the trace can be read: ",
-                     failure.ok() ? "it has no events" : failure.message()));
+    return absl::DataLossError(absl::StrCat(
+        "no chunk of the trace can be read: ",
+        failure.ok() ? "the file has no events" : failure.message()));
   }
   trace->damage.Update(failure);
   trace->damaged_bytes += scan->damaged_bytes;
-  trace->torn |= scan->torn;
+  trace->truncated |= scan->truncated;
   return absl::OkStatus();
 }
 
 std::vector<Trace> Catalog::TakeTraces() && {
   std::vector<Trace> traces;
   for (auto& [id, trace] : traces_) {
-    PutInOrder(trace);
-    TakeLatestFacts(trace);
+    SortChunks(trace);
+    UpdateRankInfo(trace);
     traces.push_back(std::move(trace));
   }
   return traces;

@@ -1,4 +1,6 @@
-// Sorts the chunks of many files into traces.
+// Groups the chunks of .gpuprof files by the process that wrote them. One trace
+// can span several files (rotated parts, snapshots), and one file can hold
+// several traces. The result is the input of process_reader.h.
 #ifndef GPUPROF_LIB_READER_NATIVE_CATALOG_H_
 #define GPUPROF_LIB_READER_NATIVE_CATALOG_H_
 
@@ -13,29 +15,35 @@
 
 namespace gpuprof::reader::native {
 
-// All that is at hand of one process's trace.
+// The location of every available chunk of one process's trace.
 struct Trace {
   format::Process process;
   format::ClockPair clock;
-  std::vector<PlainFile> files;
-  std::vector<ChunkRef> chunks;  // By sequence number, each once.
+  std::vector<SeekableFile> files;
+  // Sorted by sequence number, without duplicates.
+  std::vector<ChunkRef> chunks;
+  // Bytes of the files that were skipped because they belong to no chunk.
   uint64_t damaged_bytes = 0;
-  absl::Status damage;  // Of a chunk that is not among `chunks`.
-  bool torn = false;
-  // Those of all its snapshots, if it ends where one did.
+  // The error of an unreadable chunk that was left out of `chunks`.
+  absl::Status damage;
+  bool truncated = false;  // A file ends in the middle of a chunk.
+  // The end markers of all snapshots, which hold the reasons for taking them.
+  // Empty unless the trace ends with such a marker.
   std::vector<ChunkRef> snapshot_ends;
 };
 
-// A chunk that stands in two files, such as a trace and its snapshot, counts
-// once.
+// Collects files and indexes their chunks by trace id. A chunk that is in two
+// files, such as a trace and its snapshot, counts once.
 class Catalog {
  public:
+  // Scans the file, which may be gzipped. Fails if it has no readable chunk.
   absl::Status AddFile(const std::string& path);
 
+  // Returns the traces of all added files, ordered by trace id.
   std::vector<Trace> TakeTraces() &&;
 
  private:
-  std::map<uint64_t, Trace> traces_;
+  std::map<uint64_t, Trace> traces_;  // By trace id.
 };
 
 }  // namespace gpuprof::reader::native

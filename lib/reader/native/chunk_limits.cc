@@ -3,7 +3,6 @@
 #include <google/protobuf/io/coded_stream.h>
 
 #include <cstdint>
-#include <functional>
 
 #include "common/format/chunk.h"
 #include "trace.pb.h"
@@ -11,20 +10,19 @@
 namespace gpuprof::reader::native {
 namespace {
 
-enum WireType : uint32_t {
-  kVarint = 0,
-  kFixed64 = 1,
-  kBytes = 2,
-  kFixed32 = 5
-};
+// Protobuf's wire types, which are the low three bits of a field's tag.
+enum : uint32_t { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
 
+// The limit on everything in a chunk except its names and labels.
 constexpr size_t kMaxEventBytes = size_t{16} << 20;
+// The limit on strings and submessages, each of which is an allocation.
 constexpr size_t kMaxEntries = size_t{1} << 20;
 
-// Calls visit(number, bytes) for each field that holds text or a message. It
-// returns false at a malformed one, or at a group, which the schema never has.
+// Calls visit(field_number, bytes) for each length-delimited field, such as a
+// string or a submessage. Returns false at a malformed field, or at a group,
+// which the schema never uses.
 template <typename Visitor>
-bool VisitParts(absl::string_view message, const Visitor& visit) {
+bool ForEachBytesField(absl::string_view message, const Visitor& visit) {
   google::protobuf::io::CodedInputStream in(
       reinterpret_cast<const uint8_t*>(message.data()),
       static_cast<int>(message.size()));
@@ -52,50 +50,51 @@ absl::Status CheckLimits(absl::string_view trace) {
   size_t name_bytes = 0;
   size_t longest_name = 0;
   bool is_well_formed = true;
-  const auto for_each_part = [&](absl::string_view message, const auto& visit) {
-    if (!VisitParts(message, visit)) is_well_formed = false;
+  const auto for_each_field = [&](absl::string_view message,
+                                  const auto& visit) {
+    if (!ForEachBytesField(message, visit)) is_well_formed = false;
   };
-  using Count = std::function<void(int, absl::string_view)>;
-  const Count count = [&](int /*number*/, absl::string_view /*bytes*/) {
+  const auto count = [&](int /*number*/, absl::string_view /*bytes*/) {
     ++entries;
   };
-  const Count count_deeper = [&](int number, absl::string_view table) {
+  // Of the tables in GpuEvents, only Telemetry nests repeated submessages.
+  const auto count_table = [&](int number, absl::string_view table) {
     ++entries;
     if (number != proto::GpuEvents::kTelemetryFieldNumber) return;
-    for_each_part(table, [&](int field, absl::string_view part) {
+    for_each_field(table, [&](int field, absl::string_view bytes) {
       ++entries;
       if (field == proto::Telemetry::kBoardFieldNumber) {
-        for_each_part(part, count);
+        for_each_field(bytes, count);
       }
     });
   };
-  for_each_part(trace, [&](int /*number*/, absl::string_view chunk) {
+  for_each_field(trace, [&](int /*number*/, absl::string_view chunk) {
     ++entries;
-    for_each_part(chunk, [&](int number, absl::string_view part) {
+    for_each_field(chunk, [&](int number, absl::string_view bytes) {
       ++entries;
       if (number == proto::Chunk::kNamesFieldNumber) {
-        name_bytes += part.size();
-        longest_name = std::max(longest_name, part.size());
+        name_bytes += bytes.size();
+        longest_name = std::max(longest_name, bytes.size());
       } else if (number == proto::Chunk::kLabelsFieldNumber) {
-        name_bytes += part.size();
-      } else if (number == proto::Chunk::kHostFieldNumber ||
-                 number == proto::Chunk::kGpuFieldNumber) {
-        for_each_part(part, number == proto::Chunk::kGpuFieldNumber
-                                ? count_deeper
-                                : count);
+        name_bytes += bytes.size();
+      } else if (number == proto::Chunk::kHostFieldNumber) {
+        for_each_field(bytes, count);
+      } else if (number == proto::Chunk::kGpuFieldNumber) {
+        for_each_field(bytes, count_table);
       }
     });
   });
-  const auto over = absl::DataLossError;
-  if (!is_well_formed) return over("it is not a valid message");
+  const auto error = absl::DataLossError;
+  if (!is_well_formed) return error("a chunk is not valid protobuf");
   if (longest_name > format::kMaxNameBytes) {
-    return over("a name is over the limit of 64 KiB");
+    return error("a name is over the limit of 64 KiB");
   }
   if (trace.size() - name_bytes > kMaxEventBytes) {
-    return over("its events are over the limit of 16 MiB");
+    return error("a chunk's events are over the limit of 16 MiB");
   }
   if (entries > kMaxEntries) {
-    return over("it is over the limit of 1,048,576 names, types and threads");
+    return error(
+        "a chunk is over the limit of 1,048,576 names, types and threads");
   }
   return absl::OkStatus();
 }

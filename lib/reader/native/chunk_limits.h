@@ -1,4 +1,5 @@
-// Keeps a small file from making the reader take a great deal of memory.
+// Checks a chunk against the size limits in docs/format.md before it is parsed,
+// so that a small file cannot make the reader allocate a huge amount of memory.
 #ifndef GPUPROF_LIB_READER_NATIVE_CHUNK_LIMITS_H_
 #define GPUPROF_LIB_READER_NATIVE_CHUNK_LIMITS_H_
 
@@ -7,7 +8,9 @@
 
 namespace gpuprof::reader::native {
 
-// Looks over an encoded Trace, which may grow a hundredfold when it is parsed.
+// Checks a serialized proto::Trace without parsing it, because the parsed form
+// can be a hundred times larger. Returns DataLoss if the message is malformed
+// or exceeds a limit.
 absl::Status CheckLimits(absl::string_view trace);
 
 }  // namespace gpuprof::reader::native

@@ -22,24 +22,25 @@ absl::StatusOr<const proto::Chunk*> ChunkLoader::Load(const ChunkRef& chunk) {
   if (!bytes.ok()) return bytes.status();
   status = CheckLimits(*bytes);
   if (!status.ok()) return status;
-  // Parsing reuses memory, which differently shaped chunks would pile up.
+  // Protobuf keeps the memory of a reused message. Free it after a large chunk,
+  // or large chunks with different tables would accumulate memory.
   if (std::exchange(last_bytes_, bytes->size()) > kLargeChunkBytes) {
     proto::Trace().Swap(&trace_);
   }
   if (!trace_.ParseFromArray(bytes->data(), static_cast<int>(bytes->size())) ||
       trace_.chunks_size() != 1) {
-    return absl::DataLossError("it is not a chunk");
+    return absl::DataLossError("a frame does not hold one valid chunk");
   }
   const proto::Chunk& parsed = trace_.chunks(0);
   if (std::max({parsed.process().start_ns(), parsed.window().start_ns(),
                 parsed.window().earlier_ns(), parsed.clock().trace_ns(),
                 parsed.clock().unix_ns() / 2}) > kMaxTimeNs) {
-    return absl::DataLossError("its times are impossible");
+    return absl::DataLossError("a chunk's times are out of range");
   }
   return &parsed;
 }
 
-format::Process ProcessOf(const proto::Chunk& chunk) {
+format::Process DecodeProcess(const proto::Chunk& chunk) {
   auto process = DecodeMessage<format::Process>(chunk.process());
   process.recorded_by_gpuprof = !process.converted;
   return process;

@@ -1,15 +1,16 @@
-// Reads, unpacks and parses one chunk at a time.
+// Reads a chunk of a .gpuprof file, decompresses it, and parses it into a
+// proto::Chunk. host_events.h and record_tables.h then decode its tables.
 #ifndef GPUPROF_LIB_READER_NATIVE_CHUNK_LOADER_H_
 #define GPUPROF_LIB_READER_NATIVE_CHUNK_LOADER_H_
 
+#include <algorithm>
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "common/format/frame.h"
 #include "common/format/records.h"
-#include "reader/io/plain_file.h"
+#include "reader/io/seekable_file.h"
 #include "reader/native/decode.h"
 #include "reader/native/input_file.h"
 #include "reader/native/scan.h"
@@ -17,32 +18,44 @@
 
 namespace gpuprof::reader::native {
 
-// No real time comes near it, and the sum of two stays in range.
+// The largest valid time, duration or id. No real value comes near it, and the
+// sum of two valid values cannot overflow.
 inline constexpr uint64_t kMaxTimeNs = uint64_t{1} << 61;
 
-inline absl::Status Contradiction() {
-  return absl::DataLossError("it contradicts itself");
+inline int64_t ClampTime(uint64_t ns) {
+  return static_cast<int64_t>(std::min(ns, kMaxTimeNs));
 }
 
+// The error for a chunk that parses but whose contents are invalid, such as an
+// index out of range or columns of different lengths.
+inline absl::Status InvalidChunk() {
+  return absl::DataLossError("a chunk has inconsistent contents");
+}
+
+// Loads one chunk at a time, reusing its buffers and the open file. Not
+// thread-safe.
 class ChunkLoader {
  public:
-  explicit ChunkLoader(const std::vector<PlainFile>& files) : files_(files) {}
+  // `files` must outlive the loader. ChunkRef::file is an index into it.
+  explicit ChunkLoader(const std::vector<SeekableFile>& files)
+      : files_(files) {}
 
-  // The chunk lasts until the next call.
+  // The returned chunk is valid until the next call.
   absl::StatusOr<const proto::Chunk*> Load(const ChunkRef& chunk);
 
  private:
   static constexpr size_t kLargeChunkBytes = size_t{1} << 20;
 
-  const std::vector<PlainFile>& files_;
-  absl::StatusOr<InputFile> file_;
+  const std::vector<SeekableFile>& files_;
+  absl::StatusOr<InputFile> file_;  // The most recently opened file.
   uint32_t file_index_ = 0;
   format::FrameUnpacker unpacker_;
   proto::Trace trace_;
-  size_t last_bytes_ = 0;
+  size_t last_bytes_ = 0;  // The decompressed size of the previous chunk.
 };
 
-format::Process ProcessOf(const proto::Chunk& chunk);
+// Returns the description of the process that wrote the chunk.
+format::Process DecodeProcess(const proto::Chunk& chunk);
 
 }  // namespace gpuprof::reader::native
 

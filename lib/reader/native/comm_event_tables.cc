@@ -6,16 +6,19 @@ using format::CommEvent;
 using format::kNoId;
 using format::Total;
 
-std::vector<CommEvent> DecodeExchanges(const proto::Exchanges& in,
-                                       ColumnCursor& cursor) {
+std::vector<CommEvent> DecodeCommEvents(const proto::Exchanges& in,
+                                        ColumnCursor& cursor) {
   std::vector<CommEvent> rows;
   if (in.kind().empty()) return rows;
   rows.reserve(in.kind_size());
+  // These columns store "none" as -1.
   const auto id = [&cursor](const auto& column) {
     const int32_t value = cursor.Get(column);
     return value < 0 ? kNoId : static_cast<uint32_t>(value);
   };
-  const bool only_messages = in.collective().empty();
+  // The columns collective, nccl, member and members are omitted together if no
+  // row needs them.
+  const bool only_mpi_p2p = in.collective().empty();
   uint64_t request = 0;
   uint64_t communicator = 0;
   uint64_t sequence = 0;
@@ -26,18 +29,19 @@ std::vector<CommEvent> DecodeExchanges(const proto::Exchanges& in,
     sequence += cursor.Get(in.sequence_delta());
     rows.push_back(
         {cursor.GetEnum<CommEvent::Kind>(in.kind()),
-         only_messages ? format::Collective::kUnknown
-                       : cursor.GetEnum<format::Collective>(in.collective()),
-         !only_messages && cursor.Get(in.nccl()), /*bytes_known=*/true,
+         only_mpi_p2p ? format::Collective::kUnknown
+                      : cursor.GetEnum<format::Collective>(in.collective()),
+         !only_mpi_p2p && cursor.Get(in.nccl()), /*bytes_known=*/true,
          name == kNoId ? kNoId : cursor.Name(name), id(in.peer()), id(in.tag()),
-         only_messages ? kNoId : id(in.member()),
-         only_messages ? kNoId : id(in.members()),
+         only_mpi_p2p ? kNoId : id(in.member()),
+         only_mpi_p2p ? kNoId : id(in.members()),
          static_cast<uint32_t>(request), communicator, sequence,
          cursor.Get(in.bytes())});
     rows.back().bytes_known =
         !cursor.GetOrZero(in.bytes_unknown()) &&
         (rows.back().kind != CommEvent::Kind::kCollective ||
          rows.back().collective != format::Collective::kUnknown);
+    // A kPolls row needs a name, and stores nanoseconds in `bytes`.
     cursor.Require(rows.back().kind != CommEvent::Kind::kPolls ||
                    (name != kNoId && rows.back().bytes <= kMaxTimeNs));
   }
@@ -45,12 +49,13 @@ std::vector<CommEvent> DecodeExchanges(const proto::Exchanges& in,
 }
 
 std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
-  const std::vector<CommEvent> exchanges =
-      DecodeExchanges(in.exchanges(), cursor);
-  auto exchange = exchanges.begin();
+  const std::vector<CommEvent> comm_events =
+      DecodeCommEvents(in.exchanges(), cursor);
+  // Each kCommEvent row consumes the next of `comm_events`.
+  auto next_event = comm_events.begin();
   std::vector<Total> rows;
   const auto time = [&cursor](const auto& column) {
-    return cursor.Advance(0, cursor.Get(column));
+    return cursor.CheckedAdd(0, cursor.Get(column));
   };
   for (cursor.BeginTable(); cursor.Next(in.kind());) {
     const uint32_t name = cursor.Get(in.name());
@@ -63,16 +68,18 @@ std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
                  time(in.min_ns()),
                  time(in.max_ns()),
                  cursor.Get(in.bytes())};
+    // A parent must be an earlier row that is a scope.
     cursor.Require(row.parent == kNoId ||
                    (row.parent < rows.size() &&
                     rows[row.parent].kind == Total::Kind::kScope));
     switch (row.kind) {
       case Total::Kind::kCommEvent:
-        if (cursor.Require(exchange != exchanges.end())) {
-          row.exchange = *exchange++;
+        if (cursor.Require(next_event != comm_events.end())) {
+          row.comm_event = *next_event++;
         }
         break;
       case Total::Kind::kCopy:
+        // `name` is a CopyKind here. An unknown kind becomes kUnknown.
         if (name >= std::size(format::kCopyKindNames)) row.name = 0;
         break;
       case Total::Kind::kCall:
@@ -83,7 +90,7 @@ std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
         break;
       case Total::Kind::kScope:
       case Total::Kind::kRange:
-        row.of_openmp = cursor.IsOfOpenMp(name);
+        row.is_openmp = cursor.IsOpenMp(name);
         row.name = cursor.Name(name);
         break;
       case Total::Kind::kUnknown:

@@ -1,4 +1,5 @@
-// Decodes the tables that host and GPU chunks have for MPI, NCCL and totals.
+// Decodes the two tables that occur in both host chunks and record chunks: MPI
+// and NCCL operations, and totals. Invalid data is reported through `cursor`.
 #ifndef GPUPROF_LIB_READER_NATIVE_COMM_EVENT_TABLES_H_
 #define GPUPROF_LIB_READER_NATIVE_COMM_EVENT_TABLES_H_
 
@@ -9,9 +10,11 @@
 
 namespace gpuprof::reader::native {
 
-std::vector<format::CommEvent> DecodeExchanges(const proto::Exchanges& in,
-                                               ColumnCursor& cursor);
+std::vector<format::CommEvent> DecodeCommEvents(const proto::Exchanges& in,
+                                                ColumnCursor& cursor);
 
+// Totals are the per-chunk sums that a rank writes instead of individual events
+// when the option detail_ranks excludes it.
 std::vector<format::Total> DecodeTotals(const proto::Totals& in,
                                         ColumnCursor& cursor);
 

@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include "common/format/fields.h"
-#include "reader/import/text/spellings.h"
+#include "reader/import/text/parse.h"
 
 namespace gpuprof::reader::native {
 
@@ -15,7 +15,7 @@ namespace gpuprof::reader::native {
 template <typename Value>
 Value DecodeNumber(auto stored) {
   if constexpr (std::is_enum_v<Value>) {
-    return EnumNumbered(stored, Value::kLast);
+    return EnumFromNumber(stored, Value::kLast);
   } else {
     return static_cast<Value>(stored);
   }

@@ -1,4 +1,5 @@
-// How the kinds of event in a trace and those of the model correspond.
+// Converts between the event kinds stored in a trace (format::EventKind) and
+// those of the event model (ThreadEvent::Kind), which are numbered differently.
 #ifndef GPUPROF_LIB_READER_NATIVE_EVENT_KINDS_H_
 #define GPUPROF_LIB_READER_NATIVE_EVENT_KINDS_H_
 
@@ -11,7 +12,7 @@
 
 namespace gpuprof::reader::native {
 
-// In the order of format::EventKind.
+// Indexed by format::EventKind.
 inline constexpr ThreadEvent::Kind kEventKinds[] = {
     ThreadEvent::Kind::kScopeEnd,
     ThreadEvent::Kind::kScopeBegin,
@@ -29,12 +30,13 @@ inline constexpr ThreadEvent::Kind kEventKinds[] = {
 static_assert(std::size(kEventKinds) ==
               static_cast<size_t>(ThreadEvent::Kind::kUnknown));
 
-inline ThreadEvent::Kind KindStoredAs(size_t number) {
+// Returns kUnknown for a kind that a later format version added.
+inline ThreadEvent::Kind FromStoredKind(size_t number) {
   return number < std::size(kEventKinds) ? kEventKinds[number]
                                          : ThreadEvent::Kind::kUnknown;
 }
 
-inline format::EventKind StoredKindOf(ThreadEvent::Kind kind) {
+inline format::EventKind ToStoredKind(ThreadEvent::Kind kind) {
   return static_cast<format::EventKind>(absl::c_find(kEventKinds, kind) -
                                         std::begin(kEventKinds));
 }

@@ -12,12 +12,14 @@ namespace {
 
 using format::kNoId;
 
-// Of an export, in which inlined functions are frames too.
-constexpr size_t kDeepest = 8 * format::kMaxFrames;
+// The deepest valid stack. It is more than the recorder writes, because an
+// exported trace also stores inlined functions as frames.
+constexpr size_t kMaxStackDepth = 8 * format::kMaxFrames;
 
-// Whether it lies between a program's call of CUDA and the recorder, or outside
-// the program.
-bool IsNotOfTheProgram(absl::string_view binary, absl::string_view line) {
+// Whether a frame belongs to gpuprof, CUDA (including the inline wrappers in
+// cuda_runtime.h), the C library or the dynamic loader, and not to the user's
+// code.
+bool IsSystemFrame(absl::string_view binary, absl::string_view line) {
   const absl::string_view file = format::FileName(binary);
   constexpr absl::string_view kLibraries[] = {
       "libgpuprof", "libcupti.", "libcuda.",   "libcudart.",
@@ -28,58 +30,68 @@ bool IsNotOfTheProgram(absl::string_view binary, absl::string_view line) {
          });
 }
 
+// The symbolized form of a Frames table. One row of the table becomes several
+// frames if its address is in inlined functions.
 class FrameTree {
  public:
   struct Row {
-    uint32_t frame = kNoId;  // The innermost that it has become.
+    // The index in frames() of the innermost frame of this row.
+    uint32_t frame = kNoId;
     size_t depth = 0;
-    NameId line_of_program = kNoId;  // The innermost from there outwards.
+    // The innermost source line in the user's code, among this row and its
+    // callers.
+    NameId user_line = kNoId;
   };
 
-  FrameTree(const proto::Frames& in, ColumnCursor& at, NameTable& names)
-      : at_(at), names_(names) {
-    for (at.BeginTable(); at.Next(in.caller_plus_one());) {
-      Row row = RowAt(at.Get(in.caller_plus_one()) - 1);
-      const NameId function = at.NameIfAny(at.Get(in.function_plus_one()));
-      const NameId line = at.NameIfAny(at.Get(in.line_plus_one()));
+  FrameTree(const proto::Frames& in, ColumnCursor& cursor, NameTable& names)
+      : cursor_(cursor), names_(names) {
+    for (cursor.BeginTable(); cursor.Next(in.caller_plus_one());) {
+      Row row = RowAt(cursor.Get(in.caller_plus_one()) - 1);
+      const NameId function =
+          cursor.OptionalName(cursor.Get(in.function_plus_one()));
+      const NameId line = cursor.OptionalName(cursor.Get(in.line_plus_one()));
+      // A row that has a function name is already symbolized.
       if (function != kNoId) {
-        Push(row, function, line, /*of_program=*/true);
+        AddFrame(row, function, line, /*is_user=*/true);
       } else {
-        LookUp(row, at.TextIfAny(at.Get(in.binary_plus_one())),
-               at.TextIfAny(at.Get(in.build_id_plus_one())),
-               at.Get(in.address()));
+        AddAddress(row, cursor.OptionalText(cursor.Get(in.binary_plus_one())),
+                   cursor.OptionalText(cursor.Get(in.build_id_plus_one())),
+                   cursor.Get(in.address()));
       }
-      at.Require(row.depth <= kDeepest);
+      cursor.Require(row.depth <= kMaxStackDepth);
       rows_.push_back(row);
     }
   }
 
+  // Returns an empty Row for kNoId, and for an invalid index.
   Row RowAt(uint32_t index) {
-    return index != kNoId && at_.Require(index < rows_.size()) ? rows_[index]
-                                                               : Row();
+    if (index == kNoId || !cursor_.Require(index < rows_.size())) return {};
+    return rows_[index];
   }
 
   [[nodiscard]] const auto& frames() const { return frames_; }
 
  private:
-  void LookUp(Row& row, absl::string_view binary, absl::string_view build_id,
-              uint64_t address) {
-    for (const SourcePlace& place :
-         names_.places().At(binary, build_id, address)) {
-      Push(row, names_.InternKernel(place.function), names_.Intern(place.line),
-           place.has_source && !IsNotOfTheProgram(binary, place.line));
+  void AddAddress(Row& row, absl::string_view binary,
+                  absl::string_view build_id, uint64_t address) {
+    for (const SourceLocation& location :
+         names_.symbolizer().Symbolize(binary, build_id, address)) {
+      AddFrame(row, names_.InternKernel(location.function),
+               names_.Intern(location.line),
+               location.has_source && !IsSystemFrame(binary, location.line));
     }
   }
 
-  void Push(Row& row, NameId function, NameId line, bool of_program) {
+  // Appends a frame that is called from `row.frame`, and moves `row` to it.
+  void AddFrame(Row& row, NameId function, NameId line, bool is_user) {
     frames_->push_back(
         {.caller = row.frame, .function = function, .line = line});
     row.frame = frames_->size() - 1;
     ++row.depth;
-    if (of_program) row.line_of_program = line;
+    if (is_user) row.user_line = line;
   }
 
-  ColumnCursor& at_;
+  ColumnCursor& cursor_;
   NameTable& names_;
   std::vector<Row> rows_;
   std::shared_ptr<std::vector<format::Frame>> frames_ =
@@ -88,18 +100,18 @@ class FrameTree {
 
 }  // namespace
 
-void ResolveFrames(const proto::Frames& in, ColumnCursor& at, NameTable& names,
-                   GpuEvents& events) {
-  FrameTree tree(in, at, names);
-  for (format::StackSample& sample : events.stack_samples) {
+void ResolveFrames(const proto::Frames& in, ColumnCursor& cursor,
+                   NameTable& names, ChunkRecords& records) {
+  FrameTree tree(in, cursor, names);
+  for (format::StackSample& sample : records.stack_samples) {
     sample.frame = tree.RowAt(sample.frame).frame;
     sample.frames = tree.frames();
-    at.Require(sample.frame != kNoId);
+    cursor.Require(sample.frame != kNoId);
   }
-  for (format::ApiCall& call : events.calls) {
-    call.line = tree.RowAt(std::exchange(call.frame, kNoId)).line_of_program;
+  for (format::ApiCall& call : records.calls) {
+    call.line = tree.RowAt(std::exchange(call.frame, kNoId)).user_line;
   }
-  for (format::PageEvent& event : events.page_events) {
+  for (format::PageEvent& event : records.page_events) {
     const uint32_t frame = tree.RowAt(std::exchange(event.frame, kNoId)).frame;
     if (frame == kNoId) continue;
     event.function = (*tree.frames())[frame].function;

@@ -1,4 +1,5 @@
-// Turns a chunk's addresses into functions and lines.
+// Symbolizes the call stacks in a record chunk: turns the addresses in its
+// Frames table into function names and source lines.
 #ifndef GPUPROF_LIB_READER_NATIVE_FRAME_TABLE_H_
 #define GPUPROF_LIB_READER_NATIVE_FRAME_TABLE_H_
 
@@ -7,9 +8,11 @@
 
 namespace gpuprof::reader::native {
 
-// For all of `events` that name a row of `in`.
-void ResolveFrames(const proto::Frames& in, ColumnCursor& at, NameTable& names,
-                   GpuEvents& events);
+// Resolves the `frame` of each record in `records`, which on entry is a row of
+// `in`. A stack sample gets its whole symbolized stack, an API call the line of
+// the user's code that made it, and a page fault its function and line.
+void ResolveFrames(const proto::Frames& in, ColumnCursor& cursor,
+                   NameTable& names, ChunkRecords& records);
 
 }  // namespace gpuprof::reader::native
 

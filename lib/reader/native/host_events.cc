@@ -13,96 +13,100 @@ namespace {
 
 using Kind = ThreadEvent::Kind;
 
-// Far deeper than the recorder goes.
+// The limit on the nesting of scopes, far above what the recorder writes.
 constexpr size_t kMaxDepth = size_t{1} << 16;
 
-using Patterns = std::shared_ptr<const std::vector<ThreadEvent>>;
+using Prototypes = std::shared_ptr<const std::vector<ThreadEvent>>;
 
-ThreadEvent PatternOf(const proto::EventType& type, ColumnCursor& cursor) {
+// Returns the kind and name that all events of this type share.
+ThreadEvent DecodeEventType(const proto::EventType& type,
+                            ColumnCursor& cursor) {
   ThreadEvent event;
-  event.kind = KindStoredAs(type.kind());
+  event.kind = FromStoredKind(type.kind());
   if (event.kind != Kind::kUnknown) event.name = cursor.Name(type.name());
   return event;
 }
 
-// The columns that only some of a thread's events take a value from.
-struct Numbers {
-  // Returns false if the event needs a number, and none is left.
-  bool GiveTo(Kind kind, size_t place, PackedEvents& events) {
+// Reads a thread's sparse columns (integers, reals and communication events),
+// which have a value only for the events that carry one.
+struct PayloadReader {
+  // Consumes the payload of the event at `index`, if its kind has one, and
+  // updates `events.scopes_only`. Returns false if the column is exhausted.
+  bool Read(Kind kind, size_t index, PackedEvents& events) {
     events.scopes_only &=
         ThreadEvent::BeginsScope(kind) || ThreadEvent::EndsScope(kind);
     if (ThreadEvent::HasInteger(kind)) {
-      if (integers_taken == thread.integers_size()) return false;
-      events.numbers.emplace_back(place, thread.integers(integers_taken++));
+      if (next_integer == thread.integers_size()) return false;
+      events.payloads.emplace_back(index, thread.integers(next_integer++));
     } else if (kind == Kind::kScopeBeginReal || kind == Kind::kCounter) {
-      if (reals_taken == thread.reals_size()) return false;
-      events.numbers.emplace_back(
-          place, std::bit_cast<int64_t>(thread.reals(reals_taken++)));
+      if (next_real == thread.reals_size()) return false;
+      events.payloads.emplace_back(
+          index, std::bit_cast<int64_t>(thread.reals(next_real++)));
     } else if (kind == Kind::kCommEvent) {
-      if (std::cmp_equal(exchanges_taken, events.exchanges.size())) {
-        return false;
-      }
-      events.numbers.emplace_back(place, exchanges_taken++);
+      if (std::cmp_equal(next_comm, events.comm_events.size())) return false;
+      events.payloads.emplace_back(index, next_comm++);
     }
     return true;
   }
 
   const proto::Thread& thread;
-  int integers_taken = 0;
-  int reals_taken = 0;
-  int exchanges_taken = 0;
+  int next_integer = 0;
+  int next_real = 0;
+  int next_comm = 0;
 };
 
-// Returns how many scopes are left open, and puts the places of their begins
-// into `open`, which has room for kMaxDepth and one.
-absl::StatusOr<size_t> Pack(const proto::Thread& in, PackedEvents& out,
-                            uint32_t* open) {
-  const absl::Span<const ThreadEvent> patterns = *out.patterns;
+// Validates the thread's events and fills `out`. Returns the number of scopes
+// still open at the end, and stores the indices of their begin events in
+// `open`, which needs room for min(number of events, kMaxDepth) + 1 entries.
+absl::StatusOr<size_t> PackEvents(const proto::Thread& in, PackedEvents& out,
+                                  uint32_t* open) {
+  const absl::Span<const ThreadEvent> prototypes = *out.prototypes;
   const uint64_t* delta = in.time_delta().data();
   uint32_t* const types = out.types.get();
   int64_t* const times = out.times.get();
-  Numbers numbers = {in};
+  PayloadReader payloads = {in};
   uint64_t time = 0;
-  size_t place = 0;
+  size_t index = 0;
   size_t depth = 0;
   out.scopes_only = true;
   for (const uint32_t type : in.type()) {
-    if (*delta > kMaxTimeNs - time || type >= patterns.size()) {
-      return Contradiction();
+    if (*delta > kMaxTimeNs - time || type >= prototypes.size()) {
+      return InvalidChunk();
     }
     time += *delta++;
-    const Kind kind = patterns[type].kind;
+    const Kind kind = prototypes[type].kind;
     if (kind != Kind::kScopeBegin && kind != Kind::kScopeEnd) [[unlikely]] {
       if (kind == Kind::kUnknown) continue;
-      if (!numbers.GiveTo(kind, place, out)) return Contradiction();
+      if (!payloads.Read(kind, index, out)) return InvalidChunk();
     }
+    // The three kinds that begin a scope come first in the enum.
     if (kind <= Kind::kScopeBeginReal) {
-      open[depth] = place;
+      open[depth] = index;
       if (++depth > kMaxDepth) {
         return absl::DataLossError(
-            "its scopes nest deeper than the limit of 65,536");
+            "a chunk's scopes nest deeper than the limit of 65,536");
       }
     } else if (ThreadEvent::EndsScope(kind) && depth-- == 0) {
-      return Contradiction();
+      return InvalidChunk();
     }
-    types[place] = type;
-    times[place++] = static_cast<int64_t>(time);
+    types[index] = type;
+    times[index++] = static_cast<int64_t>(time);
   }
-  out.size = place;
+  out.size = index;
   return depth;
 }
 
-absl::StatusOr<ThreadPiece> DecodeThread(const proto::Thread& in,
-                                         const Patterns& patterns,
-                                         ColumnCursor& cursor) {
-  if (in.type_size() != in.time_delta_size()) return Contradiction();
+absl::StatusOr<ThreadSegment> DecodeThread(const proto::Thread& in,
+                                           const Prototypes& prototypes,
+                                           ColumnCursor& cursor) {
+  if (in.type_size() != in.time_delta_size()) return InvalidChunk();
   const auto size = static_cast<size_t>(in.type_size());
-  ThreadPiece out = {
-      in.tid(), in.serial(), in.name(), in.exited(), {patterns, size}};
-  out.events.exchanges = DecodeExchanges(in.exchanges(), cursor);
+  ThreadSegment out = {
+      in.tid(), in.serial(), in.name(), in.exited(), {prototypes, size}};
+  out.events.comm_events = DecodeCommEvents(in.exchanges(), cursor);
   const std::unique_ptr<uint32_t[]> open(
       new uint32_t[std::min(size, kMaxDepth) + 1]);
-  const absl::StatusOr<size_t> depth = Pack(in, out.events, open.get());
+  const absl::StatusOr<size_t> depth = PackEvents(in, out.events, open.get());
   if (!depth.ok()) return depth.status();
   out.open_after.resize(*depth);
   for (size_t level = 0; level < *depth; ++level) {
@@ -112,7 +116,7 @@ absl::StatusOr<ThreadPiece> DecodeThread(const proto::Thread& in,
   out.events.Unpack(0, absl::MakeSpan(out.open_before));
   if (!absl::c_all_of(out.open_before,
                       std::mem_fn(&ThreadEvent::begins_scope))) {
-    return Contradiction();
+    return InvalidChunk();
   }
   return out;
 }
@@ -122,17 +126,17 @@ std::vector<format::Range> DecodeRanges(const proto::Ranges& in,
   std::vector<format::Range> ranges;
   format::Range range;
   for (cursor.BeginTable(); cursor.Next(in.id_delta());) {
-    range = {cursor.Advance(range.id, cursor.Get(in.id_delta())),
-             cursor.Advance(range.begin_ns, cursor.Get(in.begin_delta())),
+    range = {cursor.CheckedAdd(range.id, cursor.Get(in.id_delta())),
+             cursor.CheckedAdd(range.begin_ns, cursor.Get(in.begin_delta())),
              cursor.Name(cursor.Get(in.name())),
              cursor.Get(in.tid()),
              cursor.Get(in.end_tid()),
-             cursor.Advance(0, cursor.Get(in.duration()))};
+             cursor.CheckedAdd(0, cursor.Get(in.duration()))};
     if (!in.flags().empty()) {
       range.flags = cursor.Get(in.flags());
       range.number = cursor.Get(in.number());
     }
-    range.of_openmp = cursor.IsOfOpenMp(cursor.Get(in.name()));
+    range.is_openmp = cursor.IsOpenMp(cursor.Get(in.name()));
     ranges.push_back(range);
   }
   return ranges;
@@ -143,30 +147,34 @@ std::vector<format::Range> DecodeRanges(const proto::Ranges& in,
 absl::StatusOr<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,
                                             NameTable& names) {
   ColumnCursor cursor(chunk, names);
-  const auto is = [&](const char* name, proto::Source::State state) {
+  // Whether the chunk lists the source `name` in that state.
+  const auto has_source = [&](const char* name, proto::Source::State state) {
     return absl::c_any_of(chunk.sources(), [&](const proto::Source& source) {
       return source.name() == name && source.state() == state;
     });
   };
-  // Without the calls, no GPU work can be attributed to a scope.
+  // GPU work can be attributed to scopes only if the API calls that launched it
+  // were recorded too.
   const bool gpu_recorded =
-      is(format::kOpenClSource, proto::Source::RECORDING) ||
-      (is(format::kCuptiSource, proto::Source::RECORDING) &&
-       !is(format::kCudaCallSource, proto::Source::OFF));
-  const auto patterns = std::make_shared<std::vector<ThreadEvent>>();
+      has_source(format::kOpenClSource, proto::Source::RECORDING) ||
+      (has_source(format::kCuptiSource, proto::Source::RECORDING) &&
+       !has_source(format::kCudaCallSource, proto::Source::OFF));
+  const auto prototypes = std::make_shared<std::vector<ThreadEvent>>();
   for (const proto::EventType& type : chunk.host().types()) {
-    patterns->emplace_back(PatternOf(type, cursor)).gpu_recorded = gpu_recorded;
+    prototypes->emplace_back(DecodeEventType(type, cursor)).gpu_recorded =
+        gpu_recorded;
   }
   HostEvents host;
   for (const proto::Thread& thread : chunk.host().threads()) {
-    absl::StatusOr<ThreadPiece> piece = DecodeThread(thread, patterns, cursor);
-    if (!piece.ok()) return piece.status();
-    host.threads.push_back(*std::move(piece));
+    absl::StatusOr<ThreadSegment> segment =
+        DecodeThread(thread, prototypes, cursor);
+    if (!segment.ok()) return segment.status();
+    host.threads.push_back(*std::move(segment));
   }
   host.ranges = DecodeRanges(chunk.host().ranges(), cursor);
   for (format::Range& range : host.ranges) range.gpu_recorded = gpu_recorded;
   host.totals = DecodeTotals(chunk.host().totals(), cursor);
-  if (!cursor.ok()) return Contradiction();
+  if (!cursor.ok()) return InvalidChunk();
   return host;
 }
 

@@ -1,4 +1,5 @@
-// Decodes a host chunk's columns.
+// Decodes a host chunk, which holds the events of the CPU threads (scopes,
+// marks, counters, MPI calls), the ranges and the totals of one time span.
 #ifndef GPUPROF_LIB_READER_NATIVE_HOST_EVENTS_H_
 #define GPUPROF_LIB_READER_NATIVE_HOST_EVENTS_H_
 
@@ -15,31 +16,36 @@
 
 namespace gpuprof::reader::native {
 
-struct ThreadPiece {
+// The events of one thread in one host chunk.
+struct ThreadSegment {
   uint32_t tid = 0;
+  // Distinguishes threads to which the OS gave the same tid.
   uint32_t serial = 0;
   std::string name;
-  bool exited = false;
+  bool exited = false;  // These are the thread's last events.
   PackedEvents events;
-  // The begins of the scopes that are open before and after. `events` starts
-  // with the first again.
+  // The begin events of the scopes that are open at the start and at the end of
+  // the chunk, outermost first. `events` starts with a copy of `open_before`.
   std::vector<ThreadEvent> open_before;
   std::vector<ThreadEvent> open_after;
 };
 
+// A time span whose host chunks are missing.
 struct Gap {
   int64_t from_ns = 0;
   int64_t until_ns = 0;
 };
 
+// The decoded contents of one host chunk.
 struct HostEvents {
-  std::vector<ThreadPiece> threads;
+  std::vector<ThreadSegment> threads;
   std::vector<format::Range> ranges;
   std::vector<format::Total> totals;
-  // Set if chunks are missing right before this one.
+  // Set by the caller if chunks are missing directly before this chunk.
   std::optional<Gap> gap;
 };
 
+// Interns the chunk's names in `names`. Returns DataLoss for an invalid chunk.
 absl::StatusOr<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,
                                             NameTable& names);
 

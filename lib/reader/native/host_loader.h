@@ -1,5 +1,5 @@
-// Loads and decodes a trace's host chunks, each on another thread while the one
-// before it is told.
+// Loads and decodes a trace's host chunks in order. It prefetches the next
+// chunk on another thread while the caller dispatches the current chunk.
 #ifndef GPUPROF_LIB_READER_NATIVE_HOST_LOADER_H_
 #define GPUPROF_LIB_READER_NATIVE_HOST_LOADER_H_
 
@@ -12,28 +12,32 @@
 
 namespace gpuprof::reader::native {
 
+// A decoded host chunk.
 struct HostChunk {
-  proto::Chunk facts;  // Without its names and events.
+  // Only the sources, window, losses, clock and `original` of the chunk.
+  proto::Chunk metadata;
   HostEvents events;
 };
 
 class HostLoader {
  public:
-  HostLoader(const std::vector<PlainFile>& files, NameTable& names)
+  HostLoader(const std::vector<SeekableFile>& files, NameTable& names)
       : loader_(files), names_(names) {}
 
-  // `next` is the one that will be asked for after it, or null.
+  // Returns `chunk` decoded. `next` is the chunk that the following call must
+  // ask for, or null if there will be no such call.
   absl::StatusOr<HostChunk> Load(const ChunkRef& chunk, const ChunkRef* next) {
     absl::StatusOr<HostChunk> loaded =
-        ahead_.valid() ? ahead_.get() : Decode(chunk);
-    if (next != nullptr && next->header.raw_bytes >= kWorthAThread) {
-      ahead_ = std::async([this, next] { return Decode(*next); });
+        prefetch_.valid() ? prefetch_.get() : Decode(chunk);
+    if (next != nullptr && next->header.raw_bytes >= kMinPrefetchBytes) {
+      prefetch_ = std::async([this, next] { return Decode(*next); });
     }
     return loaded;
   }
 
  private:
-  static constexpr uint32_t kWorthAThread = 32 << 10;
+  // A smaller chunk is not worth the cost of starting a thread.
+  static constexpr uint32_t kMinPrefetchBytes = 32 << 10;
 
   absl::StatusOr<HostChunk> Decode(const ChunkRef& ref) {
     const absl::StatusOr<const proto::Chunk*> chunk = loader_.Load(ref);
@@ -41,20 +45,21 @@ class HostLoader {
     absl::StatusOr<HostEvents> events = DecodeHostEvents(**chunk, names_);
     if (!events.ok()) return events.status();
     HostChunk loaded = {.events = *std::move(events)};
-    *loaded.facts.mutable_sources() = (*chunk)->sources();
-    *loaded.facts.mutable_window() = (*chunk)->window();
-    *loaded.facts.mutable_losses() = (*chunk)->losses();
-    *loaded.facts.mutable_clock() = (*chunk)->clock();
+    *loaded.metadata.mutable_sources() = (*chunk)->sources();
+    *loaded.metadata.mutable_window() = (*chunk)->window();
+    *loaded.metadata.mutable_losses() = (*chunk)->losses();
+    *loaded.metadata.mutable_clock() = (*chunk)->clock();
     if ((*chunk)->has_original()) {
-      *loaded.facts.mutable_original() = (*chunk)->original();
+      *loaded.metadata.mutable_original() = (*chunk)->original();
     }
     return loaded;
   }
 
   ChunkLoader loader_;
   NameTable& names_;
-  // Last, so that it ends before the rest goes.
-  std::future<absl::StatusOr<HostChunk>> ahead_;
+  // Declared last, so that its destructor waits for the thread before the
+  // members that the thread uses are destroyed.
+  std::future<absl::StatusOr<HostChunk>> prefetch_;
 };
 
 }  // namespace gpuprof::reader::native

@@ -12,7 +12,7 @@
 namespace gpuprof::reader::native {
 
 absl::StatusOr<InputFile> InputFile::Open(const std::string& path) {
-  // Without O_NONBLOCK a named pipe would wait for a writer.
+  // Without O_NONBLOCK, opening a named pipe would block until it has a writer.
   InputFile file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat info = {};
   if (file.fd_ < 0 || fstat(file.fd_, &info) != 0) {
@@ -20,7 +20,7 @@ absl::StatusOr<InputFile> InputFile::Open(const std::string& path) {
   }
   if (!S_ISREG(info.st_mode)) {
     return absl::InvalidArgumentError(
-        "it is a pipe or a device; save the trace to a file first");
+        "the path is a pipe or a device; save the trace to a file first");
   }
   file.size_ = info.st_size;
   return file;
@@ -43,11 +43,11 @@ std::string InputFile::Read(uint64_t offset, uint64_t length) const {
   std::string bytes(std::min(length, size_ - std::min(offset, size_)), '\0');
   size_t done = 0;
   while (done < bytes.size()) {
-    const ssize_t got = pread(fd_, &bytes[done], bytes.size() - done,
-                              static_cast<off_t>(offset + done));
-    if (got < 0 && errno == EINTR) continue;
-    if (got <= 0) break;
-    done += got;
+    const ssize_t count = pread(fd_, &bytes[done], bytes.size() - done,
+                                static_cast<off_t>(offset + done));
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) break;
+    done += count;
   }
   bytes.resize(done);
   return bytes;

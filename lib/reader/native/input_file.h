@@ -9,18 +9,20 @@
 
 namespace gpuprof::reader::native {
 
+// Owns a read-only file descriptor.
 class InputFile {
  public:
+  // Fails unless `path` is a regular file.
   static absl::StatusOr<InputFile> Open(const std::string& path);
 
   InputFile(InputFile&& other) noexcept;
   InputFile& operator=(InputFile&& other) noexcept;
   ~InputFile();
 
-  // As it was when opened.
+  // The size of the file when it was opened. Later bytes are never read.
   [[nodiscard]] uint64_t size() const { return size_; }
 
-  // Returns less at the end of the file, or where it cannot be read.
+  // Returns fewer bytes at the end of the file, or after an I/O error.
   [[nodiscard]] std::string Read(uint64_t offset, uint64_t length) const;
 
  private:

@@ -2,27 +2,19 @@
 
 #include <algorithm>
 
-#include "reader/import/text/spellings.h"
 #include "reader/native/chunk_loader.h"
 
 namespace gpuprof::reader::native {
-namespace {
 
-int64_t AsTime(uint64_t ns) {
-  return static_cast<int64_t>(std::min(ns, kMaxTimeNs));
-}
-
-}  // namespace
-
-proto::Original OriginalOf(const ProcessSummary& summary) {
+proto::Original EncodeOriginal(const ProcessSummary& summary) {
   proto::Original out;
   out.set_finished(summary.finished);
   out.set_cut_short(summary.cut_short);
   out.set_windows(summary.windows);
   out.set_recorded_ns(summary.recorded_ns);
-  for (const format::Span& stretch : summary.stretches) {
-    out.add_stretches(stretch.start_ns);
-    out.add_stretches(stretch.end_ns());
+  for (const format::Span& interval : summary.intervals) {
+    out.add_stretches(interval.start_ns);
+    out.add_stretches(interval.end_ns());
   }
   out.set_counts_drops(summary.counts_drops);
   out.set_gpu_recorded(summary.gpu_recorded);
@@ -40,21 +32,22 @@ proto::Original OriginalOf(const ProcessSummary& summary) {
   out.set_damaged_bytes(summary.damaged_bytes);
   out.set_damage(std::string(summary.damage.message()));
   out.set_snapshot_reason(summary.snapshot_reason);
-  for (const std::string& caveat : summary.caveats) out.add_caveats(caveat);
+  for (const std::string& warning : summary.warnings) out.add_caveats(warning);
   return out;
 }
 
-void TakeOver(const proto::Original& original, ProcessSummary& summary) {
+void ApplyOriginal(const proto::Original& original, ProcessSummary& summary) {
   summary.finished &= original.finished();
   summary.cut_short = original.cut_short();
   summary.windows = original.windows();
-  summary.recorded_ns = AsTime(original.recorded_ns());
-  summary.stretches.clear();
+  summary.recorded_ns = ClampTime(original.recorded_ns());
+  summary.intervals.clear();
+  // The list alternates start and end times. Force them into ascending order.
   int64_t end_ns = 0;
   for (int i = 0; i + 1 < original.stretches_size(); i += 2) {
-    const int64_t start_ns = std::max(AsTime(original.stretches(i)), end_ns);
-    end_ns = std::max(AsTime(original.stretches(i + 1)), start_ns);
-    summary.stretches.push_back({start_ns, end_ns - start_ns});
+    const int64_t start_ns = std::max(ClampTime(original.stretches(i)), end_ns);
+    end_ns = std::max(ClampTime(original.stretches(i + 1)), start_ns);
+    summary.intervals.push_back({start_ns, end_ns - start_ns});
   }
   summary.counts_drops = original.counts_drops();
   summary.gpu_recorded = original.gpu_recorded();
@@ -66,13 +59,13 @@ void TakeOver(const proto::Original& original, ProcessSummary& summary) {
   summary.unread_events += original.unread_events();
   summary.missing_chunks += original.missing_chunks();
   summary.evicted_chunks += original.evicted_chunks();
-  summary.kept_from_ns = AsTime(original.kept_from_ns());
+  summary.kept_from_ns = ClampTime(original.kept_from_ns());
   summary.damaged_bytes += original.damaged_bytes();
   if (!original.damage().empty()) {
     summary.damage.Update(absl::DataLossError(original.damage()));
   }
   summary.snapshot_reason = original.snapshot_reason();
-  summary.caveats.assign(original.caveats().begin(), original.caveats().end());
+  summary.warnings.assign(original.caveats().begin(), original.caveats().end());
 }
 
 }  // namespace gpuprof::reader::native

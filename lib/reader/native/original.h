@@ -1,4 +1,6 @@
-// How an export keeps what was known of the trace that it was made from.
+// Converts between ProcessSummary and proto::Original. A .gpuprof file written
+// by `gpuprof export` stores the summary of its source trace in that message,
+// so that reports on the export show the same recorded time and warnings.
 #ifndef GPUPROF_LIB_READER_NATIVE_ORIGINAL_H_
 #define GPUPROF_LIB_READER_NATIVE_ORIGINAL_H_
 
@@ -7,9 +9,11 @@
 
 namespace gpuprof::reader::native {
 
-proto::Original OriginalOf(const ProcessSummary& summary);
-// Keeps what is wrong with the export itself.
-void TakeOver(const proto::Original& original, ProcessSummary& summary);
+proto::Original EncodeOriginal(const ProcessSummary& summary);
+// Replaces the fields of `summary` with those of the source trace. Counts of
+// missing or damaged data are added instead, so that damage to the exported
+// file itself is still reported.
+void ApplyOriginal(const proto::Original& original, ProcessSummary& summary);
 
 }  // namespace gpuprof::reader::native
 

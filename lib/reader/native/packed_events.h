@@ -1,4 +1,5 @@
-// One thread's events in half their size, until they are told.
+// A compact, columnar form of one thread's events. Decoded events wait in this
+// form, at half the size of ThreadEvent, until they are dispatched.
 #ifndef GPUPROF_LIB_READER_NATIVE_PACKED_EVENTS_H_
 #define GPUPROF_LIB_READER_NATIVE_PACKED_EVENTS_H_
 
@@ -14,8 +15,11 @@
 
 namespace gpuprof::reader::native {
 
+// Event i is (*prototypes)[types[i]], with the time times[i] and its entry in
+// `payloads`, if it has one.
 struct PackedEvents {
-  static PackedEvents Of(absl::Span<const ThreadEvent> events) {
+  // Packs a few synthesized events, each as a prototype of its own.
+  static PackedEvents Pack(absl::Span<const ThreadEvent> events) {
     PackedEvents packed(std::make_shared<const std::vector<ThreadEvent>>(
                             events.begin(), events.end()),
                         events.size());
@@ -26,44 +30,49 @@ struct PackedEvents {
     return packed;
   }
 
-  PackedEvents(std::shared_ptr<const std::vector<ThreadEvent>> of_types,
-               size_t room)
-      : patterns(std::move(of_types)),
-        types(new uint32_t[room]),
-        times(new int64_t[room]) {}
+  // Allocates uninitialized room for `capacity` events.
+  PackedEvents(std::shared_ptr<const std::vector<ThreadEvent>> event_types,
+               size_t capacity)
+      : prototypes(std::move(event_types)),
+        types(new uint32_t[capacity]),
+        times(new int64_t[capacity]) {}
 
-  // Fills `out` with the events from that place on.
+  // Fills `out` with the events that start at index `from`. Unpacked
+  // communication events point into `comm_events`.
   void Unpack(size_t from, absl::Span<ThreadEvent> out) const {
-    const ThreadEvent* const pattern = patterns->data();
+    const ThreadEvent* const prototype = prototypes->data();
     const uint32_t* type = types.get() + from;
     const int64_t* time = times.get() + from;
     for (ThreadEvent& event : out) {
-      event = pattern[*type++];
+      event = prototype[*type++];
       event.time_ns = *time++;
     }
-    for (auto number = absl::c_lower_bound(numbers, std::pair(from, INT64_MIN));
-         number != numbers.end() && number->first < from + out.size();
-         ++number) {
-      ThreadEvent& event = out[number->first - from];
+    auto it = absl::c_lower_bound(payloads, std::pair(from, INT64_MIN));
+    for (; it != payloads.end() && it->first < from + out.size(); ++it) {
+      ThreadEvent& event = out[it->first - from];
       if (ThreadEvent::HasInteger(event.kind)) {
-        event.integer = number->second;
+        event.integer = it->second;
       } else if (event.kind == ThreadEvent::Kind::kCommEvent) {
-        event.exchange = &exchanges[number->second];
+        event.comm_event = &comm_events[it->second];
       } else {
-        event.real = std::bit_cast<double>(number->second);
+        event.real = std::bit_cast<double>(it->second);
       }
     }
   }
 
-  // Events without their times and numbers.
-  std::shared_ptr<const std::vector<ThreadEvent>> patterns;
-  // Not vectors, which would first be filled with zeros.
+  // One event for each event type, without time and payload. All threads of a
+  // chunk share the list.
+  std::shared_ptr<const std::vector<ThreadEvent>> prototypes;
+  // These are arrays because a vector would first be filled with zeros.
   std::unique_ptr<uint32_t[]> types;
   std::unique_ptr<int64_t[]> times;
   size_t size = 0;
-  // By place, the bits of each that has one, or the place of its exchange.
-  std::vector<std::pair<size_t, int64_t>> numbers;
-  std::vector<format::CommEvent> exchanges;
+  // Pairs of event index and payload, sorted by index. The payload is an
+  // integer, the bits of a double, or an index into `comm_events`.
+  std::vector<std::pair<size_t, int64_t>> payloads;
+  std::vector<format::CommEvent> comm_events;
+  // True only if every event begins or ends a scope. Dispatching then skips the
+  // search for instant events.
   bool scopes_only = false;
 };
 

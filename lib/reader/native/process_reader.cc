@@ -18,11 +18,13 @@ using format::Bounds;
 using format::Content;
 using format::SourceState;
 
-// The GPU chunks that are not loaded yet, lowest bound first.
-class GpuQueue {
+// A priority queue of the record chunks (Content::kGpu) that are not loaded
+// yet, ordered by one field of their headers' Bounds, lowest first. A chunk
+// leaves the queue when its flag in `loaded` is set.
+class ChunkQueue {
  public:
-  GpuQueue(const std::vector<ChunkRef>& chunks, int64_t Bounds::*bound,
-           const std::vector<bool>& loaded)
+  ChunkQueue(const std::vector<ChunkRef>& chunks, int64_t Bounds::*bound,
+             const std::vector<bool>& loaded)
       : loaded_(loaded) {
     for (size_t i = 0; i < chunks.size(); ++i) {
       if (chunks[i].header.content != Content::kGpu) continue;
@@ -37,28 +39,32 @@ class GpuQueue {
     }
     return entries_.empty();
   }
+  // The bound of the front chunk, or Bounds::kNone (the maximum) if empty.
   int64_t bound() { return empty() ? Bounds::kNone : entries_.back().first; }
+  // An index into Trace::chunks. Valid only after empty() returned false.
   [[nodiscard]] size_t front() const { return entries_.back().second; }
 
  private:
   const std::vector<bool>& loaded_;
+  // Pairs of bound and chunk index, in descending order.
   std::vector<std::pair<int64_t, size_t>> entries_;
 };
 
-// GPU records arrive late and in any order. The headers' bounds tell which
-// chunk may hold the next event, so only chunks that overlap are in memory.
+// Loads the chunks of a trace and feeds them to a Timeline. GPU records are
+// written late and out of order, so the bounds in the chunk headers decide
+// which chunk to load next. Only chunks that overlap are in memory at once.
 class ProcessReader {
  public:
-  ProcessReader(const Trace& trace, const Opening& opening,
+  ProcessReader(const Trace& trace, const OpenContext& context,
                 const VisitorList& visitors)
       : trace_(trace),
-        names_(opening.names),
-        progress_(opening.progress),
-        split_communicators_(opening.split_communicators),
+        names_(context.names),
+        progress_(context.progress),
+        split_communicators_(context.split_communicators),
         visitors_(visitors),
         loader_(trace.files),
         host_loader_(trace.files, names_),
-        timeline_(names_, visitors, [this](int64_t id) { LoadGpuUpTo(id); }),
+        timeline_(names_, visitors, [this](int64_t id) { LoadUpTo(id); }),
         loaded_(trace.chunks.size()),
         by_time_(trace.chunks, &Bounds::first_ns, loaded_),
         by_correlation_(trace.chunks, &Bounds::first_correlation, loaded_) {
@@ -69,7 +75,8 @@ class ProcessReader {
         first_ns = std::min(first_ns, header.bounds.first_ns);
         hosts_.push_back({i, first_ns});
       } else if (header.content != Content::kGpu) {
-        ++good_chunks_;  // A later version's, and not missing.
+        // A chunk from a later format version is skipped, but not missing.
+        ++chunks_read_;
       }
     }
   }
@@ -77,30 +84,35 @@ class ProcessReader {
   ProcessSummary Read() && {
     LoadProvisionalWork();
     while (!hosts_.empty() || !by_time_.empty()) {
-      // Reading on at the end of the last host chunk, even if the next begins
-      // later, shows in time which scopes ended in a gap between the two.
+      // Load the next host chunk as soon as delivery reaches the end of the
+      // previous one, even if it starts later. If chunks are missing between
+      // the two, the scopes that ended in that gap are then closed before any
+      // later record is delivered.
       const int64_t host_ns =
           hosts_.empty() ? Bounds::kNone
                          : std::min(hosts_.back().first_ns, host_last_ns_);
       timeline_.Deliver(std::min(host_ns, by_time_.bound()));
-      progress_.Set(good_chunks_, trace_.chunks.size());
+      progress_.Set(chunks_read_, trace_.chunks.size());
       if (!hosts_.empty() && host_ns <= by_time_.bound()) {
-        LoadHost();
+        LoadHostChunk();
       } else if (!by_time_.empty()) {
-        LoadGpu(by_time_.front());
+        LoadRecordChunk(by_time_.front());
       }
     }
     timeline_.Deliver(KWayMerge::kEnd);
-    return Summarise();
+    return Summarize();
   }
 
  private:
   struct HostEntry {
-    size_t chunk;
-    int64_t first_ns;  // Of it and all later ones.
+    size_t chunk;  // An index into Trace::chunks.
+    // The earliest event time in this and all later host chunks.
+    int64_t first_ns;
   };
 
-  // It may begin long before the rest of its chunk, and so is loaded first.
+  // Loads the GPU work that was still unfinished when the last record chunk was
+  // written. Such work can start long before that chunk's time bounds, so it
+  // must be loaded before anything is delivered.
   void LoadProvisionalWork() {
     const auto last = std::find_if(trace_.chunks.rbegin(), trace_.chunks.rend(),
                                    [](const ChunkRef& ref) {
@@ -108,106 +120,112 @@ class ProcessReader {
                                    });
     if (last == trace_.chunks.rend()) return;
     if (const auto chunk = loader_.Load(*last); chunk.ok()) {
-      GpuEvents events;
-      events.open_work = DecodeProvisionalWork(**chunk, names_);
-      timeline_.Add(std::move(events));
+      ChunkRecords records;
+      records.open_work = DecodeProvisionalWork(**chunk, names_);
+      timeline_.Add(std::move(records));
     }
   }
 
-  void LoadGpuUpTo(int64_t correlation) {
+  // Loads every record chunk that can contain this correlation id.
+  void LoadUpTo(int64_t correlation) {
     while (!by_correlation_.empty() && by_correlation_.bound() <= correlation) {
-      LoadGpu(by_correlation_.front());
+      LoadRecordChunk(by_correlation_.front());
     }
   }
 
-  void LoadHost() {
+  void LoadHostChunk() {
     const size_t index = hosts_.back().chunk;
     const ChunkRef& ref = trace_.chunks[index];
-    // Each chunk that is absent leaves the numbers further ahead of the places.
-    const uint64_t absent = ref.header.sequence - index;
-    after_gap_ |= std::exchange(absent_so_far_, absent) != absent;
+    // sequence - index is the number of chunks missing before this chunk. If it
+    // has changed since the previous host chunk, there is a gap.
+    const uint64_t missing = ref.header.sequence - index;
+    after_gap_ |= std::exchange(num_missing_, missing) != missing;
     hosts_.pop_back();
     absl::StatusOr<HostChunk> chunk = host_loader_.Load(
         ref, hosts_.empty() ? nullptr : &trace_.chunks[hosts_.back().chunk]);
     summary_.damage.Update(chunk.status());
-    const bool readable = chunk.ok();
-    const bool closes_window = readable && chunk->facts.window().closed();
-    if (readable) {
-      Note(ref, chunk->facts);
-      const int64_t known_until_ns = host_last_ns_;
+    const bool closes_window = chunk.ok() && chunk->metadata.window().closed();
+    if (chunk.ok()) {
+      AddMetadata(ref, chunk->metadata);
+      const int64_t previous_end_ns = host_last_ns_;
       host_last_ns_ =
           std::clamp<int64_t>(ref.header.bounds.last_ns, 0, kMaxTimeNs);
       const auto first_ns =
           std::clamp<int64_t>(ref.header.bounds.first_ns, 0, host_last_ns_);
       host_first_ns_ = std::min(host_first_ns_, first_ns);
       if (after_gap_) {
-        chunk->events.gap = Gap{std::min(known_until_ns, first_ns), first_ns};
+        chunk->events.gap = Gap{std::min(previous_end_ns, first_ns), first_ns};
       }
-      const proto::Window& window = chunk->facts.window();
+      const proto::Window& window = chunk->metadata.window();
       if (std::exchange(window_, window.index()) != window.index()) {
         timeline_.AddBreak(static_cast<int64_t>(window.start_ns()));
       }
       if (after_gap_) timeline_.AddBreak(first_ns);
-      NoteStretch(window, after_gap_ ? first_ns : 0);
+      ExtendInterval(window, after_gap_ ? first_ns : 0);
       FillInSplitCommunicators(chunk->events);
-      TellTotals(chunk->events.totals, first_ns);
+      DispatchTotals(chunk->events.totals, first_ns);
       timeline_.Add(std::move(chunk->events), host_last_ns_);
     }
-    after_gap_ = !readable;
+    after_gap_ = !chunk.ok();
     if (hosts_.empty() || closes_window) timeline_.LeaveAllOpen();
   }
 
+  // Adds the rank and size to the events of communicators that ncclCommSplit
+  // created. These are known only from the traces of all ranks together.
   void FillInSplitCommunicators(HostEvents& events) const {
     if (split_communicators_.empty()) return;
-    for (ThreadPiece& thread : events.threads) {
-      for (format::CommEvent& exchange : thread.events.exchanges) {
-        FillInPlace(split_communicators_, exchange);
+    for (ThreadSegment& thread : events.threads) {
+      for (format::CommEvent& event : thread.events.comm_events) {
+        FillInMembers(split_communicators_, event);
       }
     }
     for (format::Total& total : events.totals) {
-      FillInPlace(split_communicators_, total.exchange);
+      FillInMembers(split_communicators_, total.comm_event);
     }
   }
 
-  void LoadGpu(size_t index) {
+  void LoadRecordChunk(size_t index) {
     loaded_[index] = true;
     const ChunkRef& ref = trace_.chunks[index];
     const absl::StatusOr<const proto::Chunk*> chunk = loader_.Load(ref);
     summary_.damage.Update(chunk.status());
     if (!chunk.ok()) return;
-    if (std::optional<GpuEvents> gpu = DecodeGpuEvents(**chunk, names_)) {
-      Note(ref, **chunk);
-      TellTotals(gpu->totals, ref.header.bounds.first_ns);
-      timeline_.Add(*std::move(gpu));
+    if (std::optional<ChunkRecords> records = DecodeRecords(**chunk, names_)) {
+      AddMetadata(ref, **chunk);
+      DispatchTotals(records->totals, ref.header.bounds.first_ns);
+      timeline_.Add(*std::move(records));
     } else {
-      summary_.damage.Update(Contradiction());
+      summary_.damage.Update(InvalidChunk());
     }
   }
 
-  // The latest host chunk tells of no time before `from_ns`.
-  void NoteStretch(const proto::Window& window, int64_t from_ns) {
-    std::vector<format::Span>& stretches = summary_.stretches;
-    const auto start_ns =
-        static_cast<int64_t>(std::min(window.start_ns(), kMaxTimeNs));
-    const int64_t known_ns = stretches.empty() ? -1 : stretches.back().end_ns();
-    if (after_gap_ || start_ns > known_ns) {
-      stretches.push_back({std::max({start_ns, from_ns, known_ns})});
+  // Extends the summary's last recorded interval to the end of the latest host
+  // chunk. After a gap or in a new window, starts a new interval instead, no
+  // earlier than `from_ns`.
+  void ExtendInterval(const proto::Window& window, int64_t from_ns) {
+    std::vector<format::Span>& intervals = summary_.intervals;
+    const int64_t start_ns = ClampTime(window.start_ns());
+    const int64_t last_end_ns =
+        intervals.empty() ? -1 : intervals.back().end_ns();
+    if (after_gap_ || start_ns > last_end_ns) {
+      intervals.push_back({std::max({start_ns, from_ns, last_end_ns})});
     }
-    stretches.back().duration_ns =
-        std::max<int64_t>(host_last_ns_ - stretches.back().start_ns, 0);
+    intervals.back().duration_ns =
+        std::max<int64_t>(host_last_ns_ - intervals.back().start_ns, 0);
   }
 
-  void TellTotals(absl::Span<const format::Total> totals, int64_t time_ns) {
+  void DispatchTotals(absl::Span<const format::Total> totals, int64_t time_ns) {
     if (totals.empty()) return;
     visitors_.Dispatch(&Visitor::OnTotals, totals,
                        std::clamp<int64_t>(time_ns, 0, kMaxTimeNs));
   }
 
-  void Note(const ChunkRef& ref, const proto::Chunk& chunk) {
-    ++good_chunks_;
+  // Counts a readable chunk and adds its metadata to the summary. The window
+  // and the loss counts are cumulative, so those of the newest chunk are used.
+  void AddMetadata(const ChunkRef& ref, const proto::Chunk& chunk) {
+    ++chunks_read_;
     for (const proto::Source& source : chunk.sources()) {
-      const format::SourceStatus status =
-          DecodeMessage<format::SourceStatus>(source);
+      const auto status = DecodeMessage<format::SourceStatus>(source);
       if (!absl::c_linear_search(summary_.sources, status)) {
         summary_.sources.push_back(status);
       }
@@ -224,7 +242,8 @@ class ProcessReader {
     summary_.losses = DecodeMessage<format::Losses>(chunk.losses());
   }
 
-  // Those absent right before the first chunk of a file.
+  // Counts the chunks that are missing directly before the first chunk of a
+  // file. The ring buffer evicted these between two snapshots.
   [[nodiscard]] uint64_t ChunksBetweenSnapshots() const {
     uint64_t count = 0;
     for (size_t i = 1; i < trace_.chunks.size(); ++i) {
@@ -235,16 +254,16 @@ class ProcessReader {
     return count;
   }
 
-  ProcessSummary Summarise() {
+  ProcessSummary Summarize() {
     summary_.process = trace_.process;
     summary_.damage.Update(trace_.damage);
     summary_.file = trace_.files.front().name;
     summary_.damaged_bytes = trace_.damaged_bytes;
-    const bool read_the_newest =
+    const bool has_newest =
         absl::c_none_of(trace_.chunks, [this](const ChunkRef& chunk) {
           return chunk.has_events() && chunk.header.sequence > newest_sequence_;
         });
-    summary_.finished = !trace_.torn && read_the_newest &&
+    summary_.finished = !trace_.truncated && has_newest &&
                         (window_closed_ || !trace_.snapshot_ends.empty());
     std::vector<std::string> reasons;
     for (const ChunkRef& chunk : trace_.snapshot_ends) {
@@ -265,19 +284,19 @@ class ProcessReader {
       summary_.evicted_chunks += ChunksBetweenSnapshots();
     }
     summary_.missing_chunks = trace_.chunks.back().header.sequence + 1 -
-                              summary_.evicted_chunks - good_chunks_;
+                              summary_.evicted_chunks - chunks_read_;
     summary_.gpu_recorded = absl::c_any_of(
         summary_.sources, [](const format::SourceStatus& source) {
           return format::DescribeSource(source.name).records_gpu_work &&
                  (source.state == SourceState::kRecording ||
                   source.state == SourceState::kFailed);
         });
-    if (original_) TakeOver(*original_, summary_);
+    if (original_) ApplyOriginal(*original_, summary_);
     if (const auto minor = trace_.chunks.front().header.minor_version;
         minor > format::kMinorVersion) {
-      summary_.caveats.push_back(absl::StrCat(
+      summary_.warnings.push_back(absl::StrCat(
           "the trace has format version ", format::kMajorVersion, ".", minor,
-          ", and what that added is left out; use a newer gpuprof"));
+          ", whose new data is skipped; use a newer gpuprof"));
     }
     return std::move(summary_);
   }
@@ -290,27 +309,31 @@ class ProcessReader {
   ChunkLoader loader_;
   HostLoader host_loader_;
   Timeline timeline_;
-  std::vector<HostEntry> hosts_;  // Last first.
+  // The host chunks that are not loaded yet, in reverse order.
+  std::vector<HostEntry> hosts_;
+  // The end of the latest loaded host chunk, and the start of the earliest.
   int64_t host_last_ns_ = 0;
   int64_t host_first_ns_ = Bounds::kNone;
-  uint64_t absent_so_far_ = 0;
+  uint64_t num_missing_ = 0;  // Chunks missing before the latest host chunk.
+  // Whether chunks are missing or unreadable before the host chunk being
+  // loaded.
   bool after_gap_ = false;
-  uint32_t window_ = 0;
-  std::vector<bool> loaded_;
-  GpuQueue by_time_;
-  GpuQueue by_correlation_;
-  uint64_t good_chunks_ = 0;
+  uint32_t window_ = 0;       // The recording window of the latest host chunk.
+  std::vector<bool> loaded_;  // Indexed like Trace::chunks.
+  ChunkQueue by_time_;
+  ChunkQueue by_correlation_;
+  uint64_t chunks_read_ = 0;
   uint64_t newest_sequence_ = 0;
   bool window_closed_ = false;
   ProcessSummary summary_;
-  std::optional<proto::Original> original_;
+  std::optional<proto::Original> original_;  // Set for an exported trace.
 };
 
 }  // namespace
 
-ProcessSummary ReadProcess(const Trace& trace, const Opening& opening,
+ProcessSummary ReadProcess(const Trace& trace, const OpenContext& context,
                            const VisitorList& visitors) {
-  return ProcessReader(trace, opening, visitors).Read();
+  return ProcessReader(trace, context, visitors).Read();
 }
 
 }  // namespace gpuprof::reader::native

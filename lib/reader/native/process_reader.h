@@ -1,4 +1,5 @@
-// Streams one process's trace into the event model.
+// Streams one process's .gpuprof trace into the event model. This is the entry
+// point of the native reader, for a Trace that catalog.h has found.
 #ifndef GPUPROF_LIB_READER_NATIVE_PROCESS_READER_H_
 #define GPUPROF_LIB_READER_NATIVE_PROCESS_READER_H_
 
@@ -9,8 +10,10 @@
 
 namespace gpuprof::reader::native {
 
-// A chunk that cannot be read is counted in the summary, and costs only itself.
-ProcessSummary ReadProcess(const Trace& trace, const Opening& opening,
+// Dispatches all events of `trace` to `visitors`, except EndProcess. An
+// unreadable chunk is skipped and counted in the returned summary; the other
+// chunks are still read.
+ProcessSummary ReadProcess(const Trace& trace, const OpenContext& context,
                            const VisitorList& visitors);
 
 }  // namespace gpuprof::reader::native

@@ -10,7 +10,8 @@
 namespace gpuprof::reader::native {
 namespace {
 
-// Converts the value that a row has in one column.
+// Converts one stored value to the type of its struct field, as the flags of
+// that GPUPROF_FIELD direct.
 template <typename Value, typename Field>
 Value DecodeCell(Field /*field*/, auto stored, ColumnCursor& cursor) {
   if constexpr (Field::Is(format::kPlusOne)) {
@@ -27,7 +28,7 @@ Value DecodeCell(Field /*field*/, auto stored, ColumnCursor& cursor) {
                        : Field::Is(format::kApiName)  ? ColumnCursor::kApiCall
                                                       : ColumnCursor::kPlain);
   } else if constexpr (std::is_same_v<Value, int64_t>) {
-    return cursor.Advance(0, stored);  // Rejects an impossible duration.
+    return cursor.CheckedAdd(0, stored);  // Checks the range of a duration.
   } else {
     return DecodeNumber<Value>(stored);
   }
@@ -47,6 +48,7 @@ template <int kLastRequiredColumn>
   });
 }
 
+// Appends the rows of the table for `Record` to `rows`.
 template <typename Record>
 void DecodeTable(const proto::GpuEvents& events, ColumnCursor& cursor,
                  std::vector<Record>& rows) {
@@ -66,19 +68,20 @@ void DecodeTable(const proto::GpuEvents& events, ColumnCursor& cursor,
     if constexpr (format::Timed<Record>) {
       const proto::Spans& spans = table.spans();
       row.span = span = {
-          cursor.Advance(span.start_ns, cursor.Get(spans.start_delta())),
-          cursor.Advance(0, cursor.Get(spans.duration())),
-          cursor.Advance(span.correlation,
-                         cursor.Get(spans.correlation_delta()))};
+          cursor.CheckedAdd(span.start_ns, cursor.Get(spans.start_delta())),
+          cursor.CheckedAdd(0, cursor.Get(spans.duration())),
+          cursor.CheckedAdd(span.correlation,
+                            cursor.Get(spans.correlation_delta()))};
     }
     if constexpr (format::InStream<Record>) {
       DecodeRow<proto::Places::kStreamFieldNumber>(table.places(), cursor,
-                                                   row.place);
+                                                   row.stream_id);
     }
   }
 }
 
-// Gives each row its list of metrics and values.
+// Fills in the metrics and values of each hardware counter sample. Row i owns
+// the next count[i] entries of the columns `metric` and `value`.
 void DecodeCounterValues(const proto::Measurements& table, ColumnCursor& cursor,
                          std::vector<format::HwCounterSample>& rows) {
   if (!cursor.Require(std::cmp_equal(table.count_size(), rows.size()))) return;
@@ -99,37 +102,37 @@ void DecodeCounterValues(const proto::Measurements& table, ColumnCursor& cursor,
 
 std::vector<format::OpenWork> DecodeProvisionalWork(const proto::Chunk& chunk,
                                                     NameTable& names) {
-  ColumnCursor at(chunk, names);
+  ColumnCursor cursor(chunk, names);
   std::vector<format::OpenWork> rows;
-  DecodeTable(chunk.gpu(), at, rows);
+  DecodeTable(chunk.gpu(), cursor, rows);
   std::erase_if(rows, [&](const format::OpenWork& work) {
-    return !work.provisional || !at.ok();
+    return !work.provisional || !cursor.ok();
   });
   return rows;
 }
 
-std::optional<GpuEvents> DecodeGpuEvents(const proto::Chunk& chunk,
-                                         NameTable& names) {
+std::optional<ChunkRecords> DecodeRecords(const proto::Chunk& chunk,
+                                          NameTable& names) {
   const proto::GpuEvents& in = chunk.gpu();
-  ColumnCursor at(chunk, names);
-  GpuEvents out;
-  ForEachTable(out, [&](auto& rows) { DecodeTable(in, at, rows); });
+  ColumnCursor cursor(chunk, names);
+  ChunkRecords out;
+  ForEachTable(out, [&](auto& rows) { DecodeTable(in, cursor, rows); });
   for (const proto::Device& device : in.devices()) {
     out.devices.push_back(DecodeMessage<format::Device>(device));
   }
   std::erase_if(out.open_work,
                 [](const format::OpenWork& work) { return work.provisional; });
-  DecodeTelemetry(in, at, out);
-  DecodeCounterValues(in.measurements(), at, out.measurements);
-  ResolveFrames(in.frames(), at, names, out);
-  out.totals = DecodeTotals(in.totals(), at);
-  const std::vector<format::CommEvent> exchanges =
-      DecodeExchanges(in.nccl_kernels().exchanges(), at);
-  if (exchanges.size() != out.nccl_kernels.size()) return std::nullopt;
-  for (size_t i = 0; i < exchanges.size(); ++i) {
-    out.nccl_kernels[i].exchange = exchanges[i];
+  DecodeTelemetry(in, cursor, out);
+  DecodeCounterValues(in.measurements(), cursor, out.measurements);
+  ResolveFrames(in.frames(), cursor, names, out);
+  out.totals = DecodeTotals(in.totals(), cursor);
+  const std::vector<format::CommEvent> comm_events =
+      DecodeCommEvents(in.nccl_kernels().exchanges(), cursor);
+  if (comm_events.size() != out.nccl_kernels.size()) return std::nullopt;
+  for (size_t i = 0; i < comm_events.size(); ++i) {
+    out.nccl_kernels[i].comm_event = comm_events[i];
   }
-  if (!at.ok()) return std::nullopt;
+  if (!cursor.ok()) return std::nullopt;
   return out;
 }
 

@@ -1,4 +1,5 @@
-// Decodes a GPU chunk's columns.
+// Decodes a record chunk (Content::kGpu), which holds GPU activity, API calls,
+// CPU samples and telemetry, from columns into one struct for each record.
 #ifndef GPUPROF_LIB_READER_NATIVE_RECORD_TABLES_H_
 #define GPUPROF_LIB_READER_NATIVE_RECORD_TABLES_H_
 
@@ -14,21 +15,25 @@
 
 namespace gpuprof::reader::native {
 
-struct GpuEvents : format::RecordTables<std::vector> {
+// The decoded contents of one record chunk. The base class has one vector for
+// each kind of record in common/format/record_kinds.h.
+struct ChunkRecords : format::RecordTables<std::vector> {
   std::vector<format::Device> devices;
   std::vector<format::Total> totals;
-  std::vector<format::PhysicalGpu> boards;
-  std::vector<format::Sample> samples;
+  std::vector<format::PhysicalGpu> gpus;
+  std::vector<format::Sample> samples;  // Telemetry.
 };
 
-// The provisional rows of open work, which count only in a trace's last GPU
-// chunk.
+// Returns the provisional rows of the OpenWork table: GPU work for which the
+// recorder was still waiting. They are valid only in a trace's last record
+// chunk. Returns no rows if the table is invalid.
 std::vector<format::OpenWork> DecodeProvisionalWork(const proto::Chunk& chunk,
                                                     NameTable& names);
 
-// All but those rows. Returns nothing if the chunk contradicts itself.
-std::optional<GpuEvents> DecodeGpuEvents(const proto::Chunk& chunk,
-                                         NameTable& names);
+// Decodes everything except the provisional OpenWork rows. Returns nullopt if
+// the chunk is invalid.
+std::optional<ChunkRecords> DecodeRecords(const proto::Chunk& chunk,
+                                          NameTable& names);
 
 }  // namespace gpuprof::reader::native
 

@@ -1,10 +1,8 @@
 #include "reader/native/scan.h"
 
-#include <algorithm>
-
 #include "absl/strings/match.h"
 #include "common/format/file_names.h"
-#include "reader/io/unpacking_input.h"
+#include "reader/io/decompressing_input.h"
 
 namespace gpuprof::reader::native {
 namespace {
@@ -16,52 +14,57 @@ bool BeginsWithSignature(const InputFile& file) {
   return file.Read(kSignatureOffset, kSignature.size()) == kSignature;
 }
 
-absl::StatusOr<format::Header> HeaderAt(const InputFile& file,
-                                        uint64_t offset) {
+// Tries the current header size first. A later version may write more.
+absl::StatusOr<format::Header> ReadHeader(const InputFile& file,
+                                          uint64_t offset) {
   absl::StatusOr<format::Header> header =
       format::ParseHeader(file.Read(offset, format::kHeaderBytes));
   if (!absl::IsOutOfRange(header.status())) return header;
   return format::ParseHeader(file.Read(offset, format::kMaxHeaderBytes));
 }
 
-// Returns the file's size if there is none.
-uint64_t NextHeader(const InputFile& file, uint64_t from) {
-  constexpr uint64_t kStep = uint64_t{64} << 10;
-  for (; from < file.size(); from += kStep) {
-    const std::string window =
-        file.Read(from + kSignatureOffset, kStep + kSignature.size() - 1);
-    for (size_t at = 0;
-         (at = window.find(kSignature.data(), at, kSignature.size())) !=
+// Returns the offset of the first undamaged header at or after `from`, or the
+// size of the file if there is none.
+uint64_t FindHeader(const InputFile& file, uint64_t from) {
+  constexpr uint64_t kBlockBytes = uint64_t{64} << 10;
+  for (; from < file.size(); from += kBlockBytes) {
+    const std::string block =
+        file.Read(from + kSignatureOffset, kBlockBytes + kSignature.size() - 1);
+    for (size_t pos = 0;
+         (pos = block.find(kSignature.data(), pos, kSignature.size())) !=
          std::string::npos;
-         ++at) {
-      if (!absl::IsDataLoss(HeaderAt(file, from + at).status())) {
-        return from + at;
+         ++pos) {
+      if (!absl::IsDataLoss(ReadHeader(file, from + pos).status())) {
+        return from + pos;
       }
     }
   }
   return file.size();
 }
 
-// A chunk that lacks bytes can seem to end just where the file does.
-uint64_t EndOf(const ChunkRef& chunk, const InputFile& file) {
+// Returns the offset at which the next header is expected. If bytes were lost
+// from the chunk, its declared end can coincide with the end of the file and
+// hide later chunks, so in that case its data is searched for a header.
+uint64_t ChunkEnd(const ChunkRef& chunk, const InputFile& file) {
   const uint64_t end = chunk.offset + chunk.header.compressed_bytes;
-  return end == file.size() ? NextHeader(file, chunk.offset) : end;
+  return end == file.size() ? FindHeader(file, chunk.offset) : end;
 }
 
-bool Follows(const format::Header& next, const format::Header& last) {
+bool IsNextChunk(const format::Header& next, const format::Header& last) {
   return next.trace_id == last.trace_id && next.sequence == last.sequence + 1;
 }
 
-absl::Status WhyNoTrace(const InputFile& file) {
-  const auto because = absl::InvalidArgumentError;
-  if (file.size() == 0) return because("the file is empty");
+// Explains why no chunk was found in the file.
+absl::Status NotATraceError(const InputFile& file) {
+  const auto error = absl::InvalidArgumentError;
+  if (file.size() == 0) return error("the file is empty");
   if (BeginsWithSignature(file)) {
-    return because("the trace is cut off or damaged in its first chunk");
+    return error("the trace is cut off or damaged in its first chunk");
   }
-  return because(
-      "it is not a gpuprof trace, nor one of PyTorch, Chrome, Nsight Systems "
-      "or Compute, "
-      "nvprof, JAX or TensorFlow, nor a log of MLPerf, nvidia-smi or dcgmi");
+  return error(
+      "the file is not a gpuprof trace, a trace from PyTorch, Chrome, Nsight "
+      "Systems, Nsight Compute, nvprof, JAX or TensorFlow, or a log from "
+      "MLPerf, nvidia-smi or dcgmi");
 }
 
 }  // namespace
@@ -71,28 +74,30 @@ bool MayBeTrace(const std::string& path) {
 }
 
 bool HasSignature(const std::string& path) {
-  UnpackingInput input(path);
+  DecompressingInput input(path);
   const absl::string_view start =
       input.Read(kSignatureOffset + kSignature.size());
   return absl::ClippedSubstr(start, kSignatureOffset) == kSignature;
 }
 
-absl::StatusOr<Scan> ScanFile(const PlainFile& plain, uint64_t from) {
-  const absl::StatusOr<InputFile> file = InputFile::Open(plain.path);
+absl::StatusOr<Scan> ScanFile(const SeekableFile& source, uint64_t from) {
+  const absl::StatusOr<InputFile> file = InputFile::Open(source.path);
   if (!file.ok()) return file.status();
-  if (!MayBeTrace(plain.name)) return WhyNoTrace(*file);
+  if (!MayBeTrace(source.name)) return NotATraceError(*file);
 
   Scan scan;
-  // Where to look again after damage. That is inside the last chunk, because
-  // bytes may be missing from it.
+  // Where to search for a header after damage. This is the start of the
+  // previous chunk's data and not its end, because that chunk may have lost
+  // bytes.
   uint64_t search_from = from;
   for (uint64_t offset = from; offset < file->size();) {
-    const absl::StatusOr<format::Header> header = HeaderAt(*file, offset);
+    const absl::StatusOr<format::Header> header = ReadHeader(*file, offset);
     if (absl::IsUnimplemented(header.status())) return header.status();
     if (header.ok() && !scan.chunks.empty() &&
-        !Follows(*header, scan.chunks.back().header)) {
-      // A chunk that lacks bytes can seem to end just where a later one does.
-      if (const uint64_t inside = NextHeader(*file, search_from);
+        !IsNextChunk(*header, scan.chunks.back().header)) {
+      // If the previous chunk lost bytes, its declared end can coincide with a
+      // later header. Look for a header that was jumped over.
+      if (const uint64_t inside = FindHeader(*file, search_from);
           inside < offset) {
         offset = search_from = inside;
         continue;
@@ -103,21 +108,21 @@ absl::StatusOr<Scan> ScanFile(const PlainFile& plain, uint64_t from) {
       if (header->compressed_bytes <= file->size() - body) {
         scan.chunks.push_back({*header, body});
         search_from = body;
-        offset = EndOf(scan.chunks.back(), *file);
+        offset = ChunkEnd(scan.chunks.back(), *file);
         continue;
       }
     }
-    uint64_t next = NextHeader(*file, search_from);
-    if (next == offset) next = NextHeader(*file, offset + 1);
+    // The header is invalid, or its chunk runs past the end of the file.
+    uint64_t next = FindHeader(*file, search_from);
+    if (next == offset) next = FindHeader(*file, offset + 1);
     if (next == file->size() && !absl::IsDataLoss(header.status())) {
-      scan.torn = true;
+      scan.truncated = true;
     } else if (next > offset) {
       scan.damaged_bytes += next - offset;
     }
-    offset = next;
-    search_from = next;
+    offset = search_from = next;
   }
-  if (scan.chunks.empty()) return WhyNoTrace(*file);
+  if (scan.chunks.empty()) return NotATraceError(*file);
   return scan;
 }
 

@@ -1,4 +1,5 @@
-// Decodes a GPU chunk's telemetry.
+// Decodes the telemetry in a record chunk: the physical GPUs, and periodic
+// samples of metrics such as utilization and power.
 #ifndef GPUPROF_LIB_READER_NATIVE_TELEMETRY_TABLES_H_
 #define GPUPROF_LIB_READER_NATIVE_TELEMETRY_TABLES_H_
 
@@ -7,8 +8,9 @@
 
 namespace gpuprof::reader::native {
 
-void DecodeTelemetry(const proto::GpuEvents& in, ColumnCursor& at,
-                     GpuEvents& out);
+// Fills `out.gpus` and `out.samples`. Reports invalid data through `cursor`.
+void DecodeTelemetry(const proto::GpuEvents& in, ColumnCursor& cursor,
+                     ChunkRecords& out);
 
 }  // namespace gpuprof::reader::native
 

@@ -1,4 +1,5 @@
-// Puts one process's events in the order that the model promises.
+// Merges the decoded chunks of one process, and dispatches their events in the
+// order that Visitor guarantees (reader/model/model.h).
 #ifndef GPUPROF_LIB_READER_NATIVE_TIMELINE_H_
 #define GPUPROF_LIB_READER_NATIVE_TIMELINE_H_
 
@@ -13,52 +14,64 @@
 #include "reader/model/model.h"
 #include "reader/native/host_events.h"
 #include "reader/native/record_tables.h"
-#include "reader/native/thread_lanes.h"
+#include "reader/native/thread_tracks.h"
 
 namespace gpuprof::reader::native {
 
+// The caller alternates between adding chunks and calling Deliver, so only the
+// events that are added but not yet delivered are in memory.
 class Timeline {
  public:
-  // `complete(id)` must add whatever else has that correlation id.
+  // `load(id)` must add all chunks that can still contain the correlation id,
+  // so that an API call can be joined to its GPU work.
   Timeline(const NameTable& names, const VisitorList& visitors,
-           std::function<void(int64_t)> complete)
+           std::function<void(int64_t)> load)
       : visitors_(visitors),
-        lanes_(visitors),
-        launches_(names, visitors, std::move(complete)) {}
+        threads_(visitors),
+        launches_(names, visitors, std::move(load)) {}
 
-  // Host chunks come in the order written, GPU chunks in any.
+  // Host chunks must be added in the order in which they were written, and
+  // record chunks in any order. `last_ns` is the end of the host chunk.
   void Add(HostEvents host, int64_t last_ns);
-  void Add(GpuEvents gpu);
-  // What happened between the latest host chunk and `until_ns` is not known.
+  void Add(ChunkRecords chunk);
+  // Schedules Visitor::OnBreak, because nothing was recorded between the end of
+  // the latest host chunk and `until_ns`.
   void AddBreak(int64_t until_ns);
 
-  // The window or the trace ends with the latest host chunk.
+  // Ends all open scopes and ranges as left open, because the recording window
+  // or the trace ends with the latest host chunk.
   void LeaveAllOpen();
 
-  // Delivers most of what came before `time_ns`, all of which must have been
-  // added. With KWayMerge::kEnd it delivers all.
+  // Dispatches the events before `time_ns`, all of which must have been added.
+  // The last millisecond is held back to allow for clock error. With
+  // KWayMerge::kEnd, dispatches everything.
   void Deliver(int64_t time_ns);
 
  private:
+  // Pending begins and ends of ranges, by time.
   using RangeEvents =
       std::multimap<int64_t, std::pair<format::Range, RangeChange>>;
 
   template <typename Record>
   void AddRecords(std::vector<Record> records);
   void AddRanges(const std::vector<format::Range>& ranges);
-  void PushRange(int64_t time_ns, const format::Range& range, RangeChange how);
-  void CloseOpenRanges(RangeChange how);
+  void PushRange(int64_t time_ns, const format::Range& range,
+                 RangeChange change);
+  void CloseOpenRanges(RangeChange change);
   void DeliverRanges(RangeEvents& events, int64_t time_ns);
+  // Dispatches the thread events and ranges before `time_ns`.
   void DeliverHost(int64_t time_ns);
   void Dispatch(const format::ApiCall& call);
 
   const VisitorList& visitors_;
-  ThreadLanes lanes_;
+  ThreadTracks threads_;
   LaunchTable launches_;
-  KWayMerge feeds_;
-  std::map<uint32_t, RangeEvents> ranges_;  // By the thread that began them.
+  KWayMerge merge_;  // The pending records and breaks.
+  // Keyed by the thread that began the range.
+  std::map<uint32_t, RangeEvents> ranges_;
+  // The ranges that are open at the end of the latest host chunk, by id.
   std::map<int64_t, format::Range> open_ranges_;
-  int64_t host_last_ns_ = 0;
+  int64_t host_last_ns_ = 0;  // The end of the latest host chunk.
 };
 
 }  // namespace gpuprof::reader::native

@@ -20,6 +20,7 @@
 namespace gpuprof::reader {
 namespace {
 
+// Owns an open ELF file, if it exists and has the expected build id.
 class ElfFile {
  public:
   ElfFile(const std::string& path, absl::string_view build_id) {
@@ -31,7 +32,7 @@ class ElfFile {
     const void* id = nullptr;
     const ssize_t size = dwelf_elf_gnu_build_id(elf_, &id);
     if (build_id != (size > 0 ? std::string(static_cast<const char*>(id), size)
-                              : format::StampOf(info))) {
+                              : format::FallbackBuildId(info))) {
       elf_end(std::exchange(elf_, nullptr));
     }
   }
@@ -42,7 +43,7 @@ class ElfFile {
     if (file_ >= 0) close(file_);
   }
 
-  // Null if it is not the one asked for.
+  // Returns null if the file is missing or has another build id.
   [[nodiscard]] Elf* elf() const { return elf_; }
 
  private:
@@ -50,42 +51,47 @@ class ElfFile {
   Elf* elf_ = nullptr;
 };
 
+// Maps the addresses [begin, end) to a value.
 template <typename Value>
-struct Extent {
+struct AddressRange {
   uint64_t begin;
   uint64_t end;
   Value value;
 };
 
-// They are sorted by their begins. Null if none holds it.
+// Returns the value of the range that contains `address`, or null. `ranges`
+// must be sorted by `begin`.
 template <typename Value>
-Value* ValueAt(std::vector<Extent<Value>>& extents, uint64_t address) {
+Value* ValueAt(std::vector<AddressRange<Value>>& ranges, uint64_t address) {
   const auto after = absl::c_partition_point(
-      extents, [address](const auto& one) { return one.begin <= address; });
-  return after != extents.begin() && address < after[-1].end ? &after[-1].value
-                                                             : nullptr;
+      ranges, [address](const auto& range) { return range.begin <= address; });
+  return after != ranges.begin() && address < after[-1].end ? &after[-1].value
+                                                            : nullptr;
 }
 
+// Appends the address ranges of a DWARF entry (DIE) to `out`, each with
+// `value`.
 template <typename Value>
-void AddExtentsOf(Dwarf_Die& die, const Value& value,
-                  std::vector<Extent<Value>>& out) {
+void AddRanges(Dwarf_Die& die, const Value& value,
+               std::vector<AddressRange<Value>>& out) {
   Dwarf_Addr base = 0;
   Dwarf_Addr begin = 0;
   Dwarf_Addr end = 0;
   for (ptrdiff_t next = 0;
        (next = dwarf_ranges(&die, next, &base, &begin, &end)) > 0;) {
-    // The linker puts what it has discarded at zero.
+    // The linker gives discarded code the address 0.
     if (begin != 0 && begin < end) out.push_back({begin, end, value});
   }
 }
 
 template <typename Value>
-void SortByBegin(std::vector<Extent<Value>>& extents) {
+void SortByBegin(std::vector<AddressRange<Value>>& ranges) {
   absl::c_stable_sort(
-      extents, [](const auto& a, const auto& b) { return a.begin < b.begin; });
+      ranges, [](const auto& a, const auto& b) { return a.begin < b.begin; });
 }
 
-// Compilers split and specialise a function under such names.
+// Strips symbol versions, and the suffixes that compilers give to split or
+// specialized copies of a function.
 std::string WithoutSuffixes(absl::string_view symbol) {
   for (const absl::string_view suffix :
        {"@", ".cold", ".constprop.", ".isra.", ".part.", ".llvm.", ".lto_priv.",
@@ -95,25 +101,27 @@ std::string WithoutSuffixes(absl::string_view symbol) {
   return std::string(symbol);
 }
 
-std::string TextOf(Dwarf_Die& die, unsigned attribute) {
+std::string StringAttribute(Dwarf_Die& die, unsigned attribute) {
   Dwarf_Attribute found;
   return std::string(absl::NullSafeStringView(
       dwarf_formstring(dwarf_attr_integrate(&die, attribute, &found))));
 }
 
-std::string NameOfFunction(Dwarf_Die& function) {
-  const std::string mangled = TextOf(function, DW_AT_linkage_name);
-  return absl::StartsWith(mangled, "_Z") ? mangled
-                                         : TextOf(function, DW_AT_name);
+std::string FunctionName(Dwarf_Die& function) {
+  const std::string mangled = StringAttribute(function, DW_AT_linkage_name);
+  return absl::StartsWith(mangled, "_Z")
+             ? mangled
+             : StringAttribute(function, DW_AT_name);
 }
 
-void SetLine(const char* file, uint64_t number, SourcePlace& place) {
+void SetLine(const char* file, uint64_t number, SourceLocation& location) {
   if (file == nullptr || number == 0) return;
-  place.line = absl::StrCat(format::FileName(file), ":", number);
-  place.has_source = true;
+  location.line = absl::StrCat(format::FileName(file), ":", number);
+  location.has_source = true;
 }
 
-void SetLineOfCall(Dwarf_Die& unit, Dwarf_Die& inlined, SourcePlace& caller) {
+// Sets the line of `caller` to that of the call that `inlined` replaced.
+void SetCallSite(Dwarf_Die& unit, Dwarf_Die& inlined, SourceLocation& caller) {
   Dwarf_Attribute found;
   Dwarf_Word file = 0;
   Dwarf_Word line = 0;
@@ -127,7 +135,8 @@ void SetLineOfCall(Dwarf_Die& unit, Dwarf_Die& inlined, SourcePlace& caller) {
   }
 }
 
-// Moves `scope` to its child that holds the address, if it has one.
+// Moves `scope` to its child that contains `address`. Returns false if there is
+// no such child.
 bool Descend(Dwarf_Die& scope, uint64_t address) {
   Dwarf_Die child;
   for (int result = dwarf_child(&scope, &child); result == 0;
@@ -143,16 +152,18 @@ class ElfBinary final : public Binary {
  public:
   ElfBinary(const std::string& path, const std::string& debug_path,
             const std::string& build_id)
-      : own_(path, build_id), debug_(debug_path, build_id) {
-    for (Elf* elf : {own_.elf(), debug_.elf()}) {
+      : binary_(path, build_id), debug_(debug_path, build_id) {
+    for (Elf* elf : {binary_.elf(), debug_.elf()}) {
       if (elf == nullptr) continue;
       ReadSymbols(elf);
       if (dwarf_ == nullptr) {
         dwarf_ = dwarf_begin_elf(elf, DWARF_C_READ, nullptr);
       }
     }
-    // Of several names for one function, the plainest comes last and so counts.
-    const auto rank = [](const Extent<absl::string_view>& symbol) {
+    // Sorts by address. Among aliases, the name with the fewest leading
+    // underscores and then the shortest comes last, which is the one that
+    // ValueAt() finds.
+    const auto rank = [](const AddressRange<absl::string_view>& symbol) {
       return std::tuple(~symbol.begin, symbol.value.find_first_not_of('_'),
                         symbol.value.size(), symbol.value);
     };
@@ -166,38 +177,38 @@ class ElfBinary final : public Binary {
   ~ElfBinary() override { dwarf_end(dwarf_); }
 
   [[nodiscard]] bool found() const {
-    return own_.elf() != nullptr || debug_.elf() != nullptr;
+    return binary_.elf() != nullptr || debug_.elf() != nullptr;
   }
 
-  std::vector<SourcePlace> PlacesAt(uint64_t address) override {
+  std::vector<SourceLocation> Symbolize(uint64_t address) override {
     constexpr size_t kMaxInlined = 7;
     const absl::string_view* symbol = ValueAt(symbols_, address);
-    std::vector<SourcePlace> places = {
+    std::vector<SourceLocation> locations = {
         {symbol == nullptr ? "" : WithoutSuffixes(*symbol)}};
     Unit* unit = UnitAt(address);
-    if (unit == nullptr) return places;
+    if (unit == nullptr) return locations;
     if (const Dwarf_Die* function = ValueAt(*unit->functions, address)) {
       Dwarf_Die scope = *function;
-      if (symbol == nullptr) places[0].function = NameOfFunction(scope);
+      if (symbol == nullptr) locations[0].function = FunctionName(scope);
       while (Descend(scope, address)) {
         if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine) continue;
-        SetLineOfCall(unit->die, scope, places.back());
-        // The innermost matters more than those in the middle.
-        if (places.size() > kMaxInlined) places.pop_back();
-        places.push_back({NameOfFunction(scope)});
+        SetCallSite(unit->die, scope, locations.back());
+        // At the limit, drop a middle frame and keep the innermost one.
+        if (locations.size() > kMaxInlined) locations.pop_back();
+        locations.push_back({FunctionName(scope)});
       }
     }
     Dwarf_Line* line = dwarf_getsrc_die(&unit->die, address);
     if (int number = 0; dwarf_lineno(line, &number) == 0) {
-      SetLine(dwarf_linesrc(line, nullptr, nullptr), number, places.back());
+      SetLine(dwarf_linesrc(line, nullptr, nullptr), number, locations.back());
     }
-    return places;
+    return locations;
   }
 
   std::string OffsetInGccCode(uint64_t address) override {
     Unit* unit = UnitAt(address);
     if (unit == nullptr ||
-        !absl::StartsWith(TextOf(unit->die, DW_AT_producer), "GNU ")) {
+        !absl::StartsWith(StringAttribute(unit->die, DW_AT_producer), "GNU ")) {
       return "";
     }
     Dwarf_Die* function = ValueAt(*unit->functions, address);
@@ -205,14 +216,16 @@ class ElfBinary final : public Binary {
     if (function == nullptr || dwarf_entrypc(function, &start) != 0) {
       return absl::StrCat("0x", absl::Hex(address));
     }
-    return absl::StrCat(TextOf(*function, DW_AT_name), "()+0x",
+    return absl::StrCat(StringAttribute(*function, DW_AT_name), "()+0x",
                         absl::Hex(address - start));
   }
 
  private:
+  // A DWARF compilation unit.
   struct Unit {
     Dwarf_Die die;
-    std::unique_ptr<std::vector<Extent<Dwarf_Die>>> functions;  // On demand.
+    // Loaded on demand.
+    std::unique_ptr<std::vector<AddressRange<Dwarf_Die>>> functions;
   };
 
   void ReadSymbols(Elf* elf) {
@@ -236,28 +249,30 @@ class ElfBinary final : public Binary {
     }
   }
 
-  // Clang leaves out the index of addresses.
+  // Indexes the compilation units by address, because Clang does not emit
+  // .debug_aranges.
   void ReadUnits() {
     Dwarf_CU* unit = nullptr;
     Dwarf_Die die;
     while (dwarf_get_units(dwarf_, unit, &unit, nullptr, nullptr, &die,
                            nullptr) == 0) {
-      AddExtentsOf(die, units_.size(), unit_extents_);
+      AddRanges(die, units_.size(), unit_ranges_);
       units_.push_back({die, nullptr});
     }
-    SortByBegin(unit_extents_);
+    SortByBegin(unit_ranges_);
   }
 
-  // With its functions. Null if there is none.
+  // Returns the unit that contains `address` with its functions loaded, or
+  // null.
   Unit* UnitAt(uint64_t address) {
-    using Functions = std::vector<Extent<Dwarf_Die>>;
-    const size_t* index = ValueAt(unit_extents_, address);
+    using Functions = std::vector<AddressRange<Dwarf_Die>>;
+    const size_t* index = ValueAt(unit_ranges_, address);
     if (index == nullptr) return nullptr;
     Unit& unit = units_[*index];
     if (unit.functions != nullptr) return &unit;
     unit.functions = std::make_unique<Functions>();
     const auto add = [](Dwarf_Die* function, void* out) -> int {
-      AddExtentsOf(*function, *function, *static_cast<Functions*>(out));
+      AddRanges(*function, *function, *static_cast<Functions*>(out));
       return DWARF_CB_OK;
     };
     dwarf_getfuncs(&unit.die, add, unit.functions.get(), 0);
@@ -265,12 +280,12 @@ class ElfBinary final : public Binary {
     return &unit;
   }
 
-  ElfFile own_;
+  ElfFile binary_;
   ElfFile debug_;
   Dwarf* dwarf_ = nullptr;
-  std::vector<Extent<absl::string_view>> symbols_;
+  std::vector<AddressRange<absl::string_view>> symbols_;
   std::vector<Unit> units_;
-  std::vector<Extent<size_t>> unit_extents_;
+  std::vector<AddressRange<size_t>> unit_ranges_;
 };
 
 }  // namespace
@@ -286,7 +301,5 @@ std::unique_ptr<Binary> Binary::Open(const std::string& path,
       build_id);
   return binary->found() ? std::move(binary) : nullptr;
 }
-
-const char* Binary::WhyNotOpened() { return "which is not at hand as it ran"; }
 
 }  // namespace gpuprof::reader

@@ -1,4 +1,5 @@
-// The symbols and the debug information of a program or library on disk.
+// Reads the ELF symbols and the DWARF debug information of one executable or
+// shared library. Symbolizer adds caching and fallbacks on top of this.
 #ifndef GPUPROF_LIB_READER_SYMBOLIZE_BINARY_H_
 #define GPUPROF_LIB_READER_SYMBOLIZE_BINARY_H_
 
@@ -9,25 +10,28 @@
 
 namespace gpuprof::reader {
 
-// Either may be empty.
-struct SourcePlace {
-  std::string function;  // It may be mangled.
-  std::string line;      // As in "main.c:12".
-  bool has_source = false;
+// A function and a source line. Either may be empty.
+struct SourceLocation {
+  std::string function;     // May be mangled.
+  std::string line;         // Such as "main.c:12".
+  bool has_source = false;  // Whether `line` came from debug information.
 };
 
+// An open binary. Not thread-safe.
 class Binary {
  public:
-  // Null unless that file, or the system's debug file, has the id.
+  // Returns null unless the file at `path`, or a separate debug file in
+  // /usr/lib/debug, has `build_id`.
   static std::unique_ptr<Binary> Open(const std::string& path,
                                       const std::string& build_id);
-  static const char* WhyNotOpened();
 
   virtual ~Binary() = default;
 
-  // The function, and then those inlined into it.
-  virtual std::vector<SourcePlace> PlacesAt(uint64_t address) = 0;
-  // As in "main()+0x1f", if GCC compiled it. Else empty.
+  // Returns the function that contains `address`, followed by the functions
+  // that are inlined there, outermost first.
+  virtual std::vector<SourceLocation> Symbolize(uint64_t address) = 0;
+  // Returns a location such as "main()+0x1f" if GCC compiled the code at
+  // `address`, and otherwise "".
   virtual std::string OffsetInGccCode(uint64_t address) = 0;
 };
 

@@ -7,19 +7,20 @@
 namespace gpuprof::reader {
 namespace {
 
-// A trace may name any number of files, and each stays open.
+// Each cached binary keeps files open, and a trace may refer to any number of
+// binaries. The cache is cleared when it exceeds this size.
 constexpr size_t kMaxBinaries = 256;
 
 }  // namespace
 
-std::string UnnamedIn(absl::string_view binary) {
+std::string UnknownFunction(absl::string_view binary) {
   return binary.empty()
              ? "(unknown code)"
              : absl::StrCat("(unnamed in ", format::FileName(binary), ")");
 }
 
-Symbolizer::Known& Symbolizer::Open(absl::string_view path,
-                                    absl::string_view build_id) {
+Symbolizer::CachedBinary& Symbolizer::Open(absl::string_view path,
+                                           absl::string_view build_id) {
   if (binaries_.size() > kMaxBinaries) binaries_.clear();
   const auto [entry, added] =
       binaries_.try_emplace({std::string(path), std::string(build_id)});
@@ -30,28 +31,29 @@ Symbolizer::Known& Symbolizer::Open(absl::string_view path,
   return entry->second;
 }
 
-std::vector<SourcePlace> Symbolizer::At(absl::string_view path,
-                                        absl::string_view build_id,
-                                        uint64_t address) {
+std::vector<SourceLocation> Symbolizer::Symbolize(absl::string_view path,
+                                                  absl::string_view build_id,
+                                                  uint64_t address) {
   const std::scoped_lock lock(mutex_);
-  Known& known = Open(path, build_id);
-  std::vector<SourcePlace>& places = known.places[address];
-  if (!places.empty()) return places;
-  if (known.binary != nullptr) {
-    places = known.binary->PlacesAt(address);
+  CachedBinary& cached = Open(path, build_id);
+  std::vector<SourceLocation>& locations = cached.locations[address];
+  if (!locations.empty()) return locations;
+  if (cached.binary != nullptr) {
+    locations = cached.binary->Symbolize(address);
   } else {
-    places = {{absl::StartsWith(path, "/")
-                   ? absl::StrCat("(in ", format::FileName(path), ", ",
-                                  Binary::WhyNotOpened(), ")")
-                   : ""}};
+    // The binary is missing or was rebuilt. Scripts match this row name.
+    locations = {{absl::StartsWith(path, "/")
+                      ? absl::StrCat("(", format::FileName(path),
+                                     ": binary missing or rebuilt)")
+                      : ""}};
   }
-  for (SourcePlace& place : places) {
-    if (place.function.empty()) place.function = UnnamedIn(path);
-    if (place.has_source) continue;
-    place.line =
+  for (SourceLocation& location : locations) {
+    if (location.function.empty()) location.function = UnknownFunction(path);
+    if (location.has_source) continue;
+    location.line =
         absl::StrCat(format::FileName(path), "+0x", absl::Hex(address));
   }
-  return places;
+  return locations;
 }
 
 std::string Symbolizer::Describe(const format::Label& label) {
@@ -59,7 +61,8 @@ std::string Symbolizer::Describe(const format::Label& label) {
   if (label.line != 0) {
     return absl::StrCat(format::FileName(label.file), ":", label.line);
   }
-  // GCC gives its calls into OpenMP the line of whatever came before.
+  // GCC gives its calls of the OpenMP runtime the line number of the preceding
+  // code, so an offset is less misleading than the line.
   if (label.origin == format::LabelOrigin::kOpenMp) {
     const std::scoped_lock lock(mutex_);
     Binary* binary = Open(label.file, label.build_id).binary.get();
@@ -67,7 +70,7 @@ std::string Symbolizer::Describe(const format::Label& label) {
         binary == nullptr ? "" : binary->OffsetInGccCode(label.address);
     if (!offset.empty()) return offset;
   }
-  return At(label.file, label.build_id, label.address).back().line;
+  return Symbolize(label.file, label.build_id, label.address).back().line;
 }
 
 }  // namespace gpuprof::reader

@@ -1,4 +1,5 @@
-// Finds the function and the source line of an address in a binary.
+// Symbolizes the code addresses in a trace: finds the function and the source
+// line from the binary on disk, and caches the results.
 #ifndef GPUPROF_LIB_READER_SYMBOLIZE_SYMBOLIZER_H_
 #define GPUPROF_LIB_READER_SYMBOLIZE_SYMBOLIZER_H_
 
@@ -16,32 +17,35 @@
 
 namespace gpuprof::reader {
 
-// What stands for a function without a symbol.
-std::string UnnamedIn(absl::string_view binary);
+// Returns the placeholder name for a function that has no symbol. `binary` is
+// empty if the binary is unknown too.
+std::string UnknownFunction(absl::string_view binary);
 
-// Several threads may use it at once.
+// Thread-safe.
 class Symbolizer {
  public:
-  // The function, and then those inlined into it. Where the binary is gone,
-  // rebuilt or without debug information, the line is as "app+0x11a9".
-  std::vector<SourcePlace> At(absl::string_view path,
-                              absl::string_view build_id, uint64_t address);
+  // Returns the function that contains `address`, followed by the functions
+  // that are inlined there. If the binary is missing, was rebuilt or has no
+  // debug information, the line is an offset such as "app+0x11a9".
+  std::vector<SourceLocation> Symbolize(absl::string_view path,
+                                        absl::string_view build_id,
+                                        uint64_t address);
 
-  // Its line. Empty for a label without a place.
+  // Returns the label's source location as text, or "" if it has none.
   std::string Describe(const format::Label& label);
 
  private:
-  struct Known {
-    std::unique_ptr<Binary> binary;
-    absl::flat_hash_map<uint64_t, std::vector<SourcePlace>> places;
+  struct CachedBinary {
+    std::unique_ptr<Binary> binary;  // Null if it could not be opened.
+    absl::flat_hash_map<uint64_t, std::vector<SourceLocation>> locations;
   };
 
-  // Needs the lock.
-  Known& Open(absl::string_view path, absl::string_view build_id);
+  // Requires `mutex_` to be held. May invalidate earlier results.
+  CachedBinary& Open(absl::string_view path, absl::string_view build_id);
 
   std::mutex mutex_;
   // By path and build id.
-  std::map<std::pair<std::string, std::string>, Known> binaries_;
+  std::map<std::pair<std::string, std::string>, CachedBinary> binaries_;
 };
 
 }  // namespace gpuprof::reader

@@ -51,7 +51,7 @@ std::array<std::string*, 4> ThreadReader::Columns() {
 }
 
 size_t ThreadReader::ColumnBytes() {
-  size_t bytes = comm_events_.size() * format::kTypicalExchangeBytes;
+  size_t bytes = comm_events_.size() * format::kTypicalCommEventBytes;
   for (const std::string* column : Columns()) bytes += column->size();
   return bytes;
 }
@@ -358,7 +358,7 @@ void ThreadReader::FlushTo(HostChunkBuilder& builder) {
     const AliasKey key = {AliasKey::kThread, queue_->tid(), 0};
     if (AliasOf(key) != 0) SetAlias(key, 0);
   }
-  events_.exchanges = builder.Encode(comm_events_);
+  events_.comm_events = builder.Encode(comm_events_);
   builder.chunk.AddThread(events_);
   if (builder.keeps_history && !totals_) {
     builder.history.threads.push_back(
@@ -371,7 +371,7 @@ void ThreadReader::FlushTo(HostChunkBuilder& builder) {
     column->clear();
     if (oversized) column->shrink_to_fit();
   }
-  events_.exchanges = {};
+  events_.comm_events = {};
   if (comm_events_.capacity() > 4 * comm_events_.size()) {
     comm_events_ = std::vector<CommEvent>();
   }

@@ -48,7 +48,7 @@ void ThreadTotals::SumCommEvents(uint32_t row, int64_t begin_ns, int64_t end_ns,
       absl::c_count_if(scope_events, std::mem_fn(&CommEvent::is_transfer)) == 1;
   for (const CommEvent& event : scope_events) {
     if (event.is_transfer() || event.kind == CommEvent::Kind::kShare) {
-      const bool timed = has_one_transfer && !event.is_late();
+      const bool timed = has_one_transfer && !event.completes_irecv();
       builder.totals[builder.totals.RowOf(event, row, timed)].Add(
           timed ? end_ns - begin_ns : 0, event.bytes);
     }

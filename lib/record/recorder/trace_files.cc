@@ -20,7 +20,7 @@ using common::OutputFile;
 // Returns the existing files of `trace`: the file of that name and its parts.
 std::vector<std::string> FilesOf(const fs::path& trace) {
   const std::string name = trace.filename();
-  return format::FilesBeside(trace, [&](const std::string& file) {
+  return format::SiblingFiles(trace, [&](const std::string& file) {
     return format::WithoutPart(file) == name;
   });
 }

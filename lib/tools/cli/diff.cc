@@ -43,7 +43,8 @@ void PrintReasons(absl::string_view label,
                   const std::vector<std::string>& reasons) {
   for (size_t i = 0; i < std::min(reasons.size(), kMaxReasons); ++i) {
     PrintMessage(absl::StrCat(
-        label, ": ", output::FitEnds(output::Printable(reasons[i]), 200)));
+        label, ": ",
+        output::TruncateMiddle(output::Printable(reasons[i]), 200)));
   }
   if (reasons.size() > kMaxReasons) {
     PrintMessage(

@@ -50,7 +50,7 @@ ExitStatus RunExport(const ExportArguments& arguments) {
   output::ExportRequest request = {arguments.options.job,
                                    arguments.options.filter,
                                    arguments.weight == "gpu", arguments.kinds};
-  output::Exported warnings;
+  output::ExportResult warnings;
   const absl::Status status = WriteOutput(
       arguments.output, request.job.paths, [&](const output::Staging& out) {
         const ProgressLine progress(request.job);

@@ -21,7 +21,7 @@ ExitStatus RunMetrics(MetricsArguments arguments) {
   absl::StatusOr<analysis::Table> table =
       doctor::ListMetrics(arguments.request);
   if (!table.ok()) return Fail(table.status());
-  table->KeepNamesWith(arguments.name_part);
+  table->FilterByName(arguments.name_part);
   arguments.tables.style = {.top_rows = 0, .width = 0};
   PrintTables({*table}, arguments.tables);
   return kSuccess;

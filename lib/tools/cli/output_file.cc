@@ -69,7 +69,7 @@ absl::Status CheckNoTraceIsReplaced(const std::vector<fs::path>& outputs,
     if (found.Has(output) ||
         output.extension() == std::string(format::kFileEnding) ||
         (is_page && output.extension() != ".html" &&
-         reader::ForeignFormatOf(output) != nullptr)) {
+         reader::DetectForeignFormat(output) != nullptr)) {
       return absl::AlreadyExistsError(absl::StrCat(
           output.string(), " is a trace; give another name, or --overwrite"));
     }
@@ -82,8 +82,8 @@ absl::Status CheckNoTraceIsReplaced(const std::vector<fs::path>& outputs,
 absl::Status CheckNoSiblingTraces(const fs::path& output) {
   const std::string name = output.filename();
   const std::vector<std::string> siblings =
-      format::FilesBeside(output, [&name](const std::string& file) {
-        return file != name && format::StandsFor(name, file);
+      format::SiblingFiles(output, [&name](const std::string& file) {
+        return file != name && format::IsFileOfTrace(name, file);
       });
   if (siblings.empty()) return absl::OkStatus();
   return absl::AlreadyExistsError(absl::StrCat(

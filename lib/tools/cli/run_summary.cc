@@ -60,7 +60,7 @@ void PrintSummary(const std::vector<std::string>& traces,
   PrepareToRead();
   reader::JobRequest job = {.paths = traces, .threads = DefaultThreads()};
   if (first_rank_only) job.ranks = {0};
-  const analysis::Filter filter = {.pairs_messages = bytes <= kMaxBytesToMatch};
+  const analysis::Filter filter = {.match_messages = bytes <= kMaxBytesToMatch};
   const absl::StatusOr<analysis::Stats> stats =
       [request = analysis::StatsRequest{job, filter}]() mutable {
         const ProgressLine progress(request.job);
@@ -84,7 +84,8 @@ void PrintSummary(const std::vector<std::string>& traces,
   // The advice comes after the tables, so that it stays on the screen.
   const absl::StatusOr<analysis::Advice> advice =
       analysis::ComputeAdvice(job, filter);
-  if (advice.ok() && (advice->has_verdict || !advice->findings.rows.empty())) {
+  if (advice.ok() &&
+      (advice->has_assessment || !advice->findings.rows.empty())) {
     out << '\n';
     output::WriteFindings(advice->findings,
                           {kMaxFindings, width, "gpuprof advise"}, out);

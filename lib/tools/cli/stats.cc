@@ -37,13 +37,13 @@ ExitStatus RunStats(const StatsArguments& arguments) {
 
 void AddStats(CLI::App& app, ExitStatus& status, reader::Transport* transport) {
   auto arguments = std::make_shared<StatsArguments>();
-  arguments->options.job.team = transport;
+  arguments->options.job.transport = transport;
   analysis::Filter& filter = arguments->options.filter;
   std::vector<std::string> names;
   std::string footer = "Reports:\n";
   for (const analysis::ReportKind* kind : analysis::AllReports()) {
     names.emplace_back(kind->name);
-    absl::StrAppendFormat(&footer, "  %-16s %s\n", kind->name, kind->summary);
+    absl::StrAppendFormat(&footer, "  %-17s %s\n", kind->name, kind->summary);
   }
   footer +=
       "\nExamples:\n"
@@ -67,7 +67,7 @@ void AddStats(CLI::App& app, ExitStatus& status, reader::Transport* transport) {
             "The step for critical-path (default: the whole trace)");
   AddTime(command, "--bin", filter.bin_ns,
           "Bin width of plots over time, such as 10ms (default: 32 to 64 bins)",
-          absl::Nanoseconds(1), absl::Nanoseconds(analysis::kWidestBinNs));
+          absl::Nanoseconds(1), absl::Nanoseconds(analysis::kMaxBinNs));
   command.callback([arguments, &filter, &status] {
     const auto has_report = [&](const char* report) {
       return absl::c_linear_search(arguments->reports, report);

@@ -39,9 +39,10 @@ std::string FormatLine(const Activity& recent) {
                                   "):  dropped ", recent.Dropped());
   const auto add = [&](const char* kind, const TotalsByName& all) {
     for (const auto& [name, total] : Busiest(all, 1)) {
-      absl::StrAppend(&line, "  ", kind, " ",
-                      output::FitSignature(output::Printable(name), kNameWidth),
-                      " ", analysis::Time(total.ns));
+      absl::StrAppend(
+          &line, "  ", kind, " ",
+          output::ShortenSignature(output::Printable(name), kNameWidth), " ",
+          analysis::Time(total.ns));
     }
   };
   add("scope", recent.scopes);
@@ -49,13 +50,13 @@ std::string FormatLine(const Activity& recent) {
   return line;
 }
 
-std::string BusiestAsJson(const TotalsByName& all) {
+json::Encoded BusiestAsJson(const TotalsByName& all) {
   return json::Array(Busiest(all, kMaxNamesInJson), [](const auto& entry) {
     return json::Object()
-        .AddText("name", entry.first)
+        .Add("name", entry.first)
         .Add("count", entry.second.count)
         .Add("total_ns", entry.second.ns)
-        .str();
+        .Finish();
   });
 }
 
@@ -74,43 +75,42 @@ std::string RenderLines(const Frame& frame) {
 }
 
 std::string RenderJsonLines(const Frame& frame) {
-  const auto new_line = [&](const char* kind) {
-    return json::Object()
-        .Add("unix_ns", absl::ToUnixNanos(frame.time))
-        .AddText("kind", kind);
+  json::Object line;
+  const auto begin_line = [&](const char* kind) {
+    line.Add("unix_ns", absl::ToUnixNanos(frame.time)).Add("kind", kind);
   };
   std::string text;
   for (const Device& device : frame.machine.all()) {
-    json::Object line = new_line(device.is_host() ? "host" : "gpu");
+    begin_line(device.is_host() ? "host" : "gpu");
     if (!device.is_host()) {
-      line.Add("gpu", device.info.index).AddText("uuid", device.info.uuid);
+      line.Add("gpu", device.info.index).Add("uuid", device.info.uuid);
     }
     for (const format::MetricInfo& info : format::AllMetrics()) {
-      if (info.of_host() != device.is_host()) continue;
-      line.Add(info.key, json::Of(analysis::Real(device.now()[info.metric])));
+      if (info.is_host_metric() != device.is_host()) continue;
+      line.Add(info.key, analysis::Real(device.now()[info.metric]));
     }
-    absl::StrAppend(&text, line.str(), "\n");
+    absl::StrAppend(&text, line.Finish().text, "\n");
   }
   for (const Recording& recording : frame.recordings) {
     const Activity& recent = recording.recent;
-    json::Object line = new_line("recording");
+    begin_line("recording");
     line.Add("pid", recent.process.pid)
-        .AddText("program", recent.process.program)
-        .Add("rank", json::Of(analysis::Number(recent.process.rank)))
+        .Add("program", recent.process.program)
+        .Add("rank", analysis::Number(recent.process.rank))
         .Add("dropped", recent.Dropped());
-    const std::string counters =
+    const json::Encoded counters =
         json::Array(recent.counters, [](const auto& entry) {
           return json::Object()
-              .AddText("name", entry.first)
-              .Add("value", json::Of(entry.second))
-              .str();
+              .Add("name", entry.first)
+              .Add("value", entry.second)
+              .Finish();
         });
     line.Add("scopes",
-             recording.in_ring ? "null" : BusiestAsJson(recent.scopes))
-        .Add("kernels",
-             recording.in_ring ? "null" : BusiestAsJson(recent.kernels))
-        .Add("counters", recording.in_ring ? "null" : counters);
-    absl::StrAppend(&text, line.str(), "\n");
+             recording.in_ring ? json::Encoded() : BusiestAsJson(recent.scopes))
+        .Add("kernels", recording.in_ring ? json::Encoded()
+                                          : BusiestAsJson(recent.kernels))
+        .Add("counters", recording.in_ring ? json::Encoded() : counters);
+    absl::StrAppend(&text, line.Finish().text, "\n");
   }
   return text;
 }

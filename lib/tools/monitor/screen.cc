@@ -122,7 +122,7 @@ void AddRecording(const Recording& recording, size_t width, Page& page) {
           "  %-7s%9s %13s x  %s", kind, analysis::Time(total.ns),
           analysis::Readable(analysis::Number(total.count),
                              analysis::Unit::kCount),
-          output::FitSignature(
+          output::ShortenSignature(
               Printable(name),
               std::max(width, 2 * kPrefixWidth) - kPrefixWidth)));
     }
@@ -172,7 +172,7 @@ std::string RenderScreen(const Frame& frame,
   // each line and of the screen. Lines stop one column short, because the erase
   // would remove a character in the last column.
   for (const std::string& line : page) {
-    absl::StrAppend(&text, output::Fit(line, width - 1), "\x1b[K\n");
+    absl::StrAppend(&text, output::Truncate(line, width - 1), "\x1b[K\n");
   }
   return text + "\x1b[J";
 }

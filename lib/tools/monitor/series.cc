@@ -67,7 +67,7 @@ class FamilyBuilder {
   void Add(const std::string& name, absl::string_view help, Labels labels,
            double value, bool is_counter = false) {
     for (auto& [key, text] : labels) {
-      text = output::FitEnds(output::Printable(text), kMaxLabelWidth);
+      text = output::TruncateMiddle(output::Printable(text), kMaxLabelWidth);
     }
     // One series is reserved for gpuprof_series_left_out. Duplicates are
     // dropped: two long labels may be equal after truncation.

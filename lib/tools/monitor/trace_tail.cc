@@ -147,7 +147,7 @@ void TraceTail::ReadNewChunks(uint32_t pid) {
   native::ChunkLoader loader(trace.files);
   const absl::StatusOr<const proto::Chunk*> decoded = loader.Load(newest);
   if (!decoded.ok() || (*decoded)->process().pid() != pid) return;
-  trace.process = total_.process = native::ProcessOf(**decoded);
+  trace.process = total_.process = native::DecodeProcess(**decoded);
   trace.chunks = std::move(scan->chunks);
   // Skip chunks older than since_ns_, but always keep the newest, which has the
   // loss counts and the open scopes.

@@ -34,8 +34,8 @@ constexpr int64_t kRankTimeoutNs = 5'000'000'000;
 // first, and the files of its ranks and rotated parts.
 std::vector<std::string> FilesOfName(const fs::path& path) {
   std::vector<std::string> files =
-      format::FilesBeside(path, [&](const std::string& file) {
-        return format::StandsFor(path.filename().string(), file);
+      format::SiblingFiles(path, [&](const std::string& file) {
+        return format::IsFileOfTrace(path.filename().string(), file);
       });
   absl::c_sort(files);
   return files;
@@ -137,7 +137,7 @@ absl::Status Run::CheckNames() const {
 std::vector<std::string> Run::FindTraces(const std::string& pattern) const {
   std::vector<std::string> files = Glob(pattern);
   std::erase_if(files, [this](const std::string& file) {
-    return format::RunOfFile(file) != info_.id;
+    return format::RunIdOfFile(file) != info_.id;
   });
   return files;
 }
@@ -199,7 +199,7 @@ std::string Run::TracesAsArguments(
     // all traces in it, and a file name selects the run of its first file.
     const std::vector<std::string> named = FilesOfName(*output);
     if (absl::EndsWith(*output, kFileEnding)
-            ? !named.empty() && format::RunOfFile(named[0]) == info_.id
+            ? !named.empty() && format::RunIdOfFile(named[0]) == info_.id
             : Glob(GlobFor(options_.output, std::nullopt)).size() ==
                   traces.size()) {
       return DisplayPath(*output);

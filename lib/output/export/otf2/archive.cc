@@ -21,9 +21,11 @@ constexpr OTF2_FlushCallbacks kAlwaysFlush = {
     },
     nullptr};
 
-OTF2_ErrorCode NoteError(void* status, const char* /*file*/, uint64_t /*line*/,
-                         const char* /*function*/, OTF2_ErrorCode code,
-                         const char* /*format*/, va_list /*arguments*/) {
+// OTF2's error callback. `status` points to Archive::status_.
+OTF2_ErrorCode RecordError(void* status, const char* /*file*/,
+                           uint64_t /*line*/, const char* /*function*/,
+                           OTF2_ErrorCode code, const char* /*format*/,
+                           va_list /*arguments*/) {
   if (code > OTF2_SUCCESS) {
     static_cast<absl::Status*>(status)->Update(
         absl::UnavailableError(absl::StrCat("cannot write the OTF2 archive: ",
@@ -32,9 +34,10 @@ OTF2_ErrorCode NoteError(void* status, const char* /*file*/, uint64_t /*line*/,
   return code;
 }
 
-// As Score-P numbers them.
-OTF2_LocationRef LocationOf(uint64_t process, uint64_t place) {
-  return place << 32 | process;
+// Returns the id of the location number `slot` of a process. Score-P numbers
+// its locations in the same way.
+OTF2_LocationRef LocationOf(uint64_t process, uint64_t slot) {
+  return slot << 32 | process;
 }
 
 std::pair<OTF2_RegionRole, OTF2_Paradigm> RoleOf(
@@ -65,12 +68,13 @@ std::pair<OTF2_RegionRole, OTF2_Paradigm> RoleOf(
 Archive::Archive(const analysis::JobAxis& axis,
                  const std::filesystem::path& anchor)
     : processes_(axis.processes.size()) {
-  OTF2_Error_RegisterCallback(NoteError, &status_);
-  // A chunk must hold the longest name, and the list of all ranks. Each
-  // location's is cleared, so a large one is slow.
+  OTF2_Error_RegisterCallback(RecordError, &status_);
+  // A definition chunk must fit the longest name and the list of all ranks.
+  // OTF2 clears one such chunk per location, so a larger size than needed is
+  // slow.
   uint64_t ranks = 0;
-  for (const auto& placed : axis.processes) {
-    ranks = std::max<uint64_t>(ranks, placed.process.world_size.value_or(0));
+  for (const auto& placement : axis.processes) {
+    ranks = std::max<uint64_t>(ranks, placement.process.world_size.value_or(0));
   }
   const uint64_t definition_bytes =
       std::min(2 * OTF2_CHUNK_SIZE_MIN + 10 * ranks, OTF2_CHUNK_SIZE_MAX);
@@ -119,11 +123,11 @@ OTF2_EvtWriter* Archive::OpenLocation(const std::string& name) {
                                    LocationOf(current_, locations.size() - 1));
 }
 
-void Archive::NoteMpiOn(OTF2_EvtWriter* events) {
+void Archive::MarkMpiLocation(OTF2_EvtWriter* events) {
   OTF2_LocationRef location = 0;
-  if (!processes_[current_].calls_mpi && events != nullptr &&
+  if (!processes_[current_].mpi_location && events != nullptr &&
       OTF2_EvtWriter_GetLocationID(events, &location) == OTF2_SUCCESS) {
-    processes_[current_].calls_mpi = location;
+    processes_[current_].mpi_location = location;
   }
 }
 
@@ -168,7 +172,7 @@ OTF2_MetricRef Archive::MetricOf(const std::string& name, bool in_bytes) {
   return id;
 }
 
-OTF2_CommRef Archive::CommunicatorOfMessages(uint64_t id, uint32_t peer) {
+OTF2_CommRef Archive::PointToPointComm(uint64_t id, uint32_t peer) {
   world_size_ = std::max(world_size_, peer + uint64_t{1});
   const auto [entry, added] =
       communicators_.try_emplace({id, ""}, members_.size());
@@ -176,21 +180,22 @@ OTF2_CommRef Archive::CommunicatorOfMessages(uint64_t id, uint32_t peer) {
   return entry->second.value();
 }
 
-std::optional<OTF2_CommRef> Archive::CommunicatorOfCollectives(
-    uint64_t id, const std::string& members, uint32_t count) {
+std::optional<OTF2_CommRef> Archive::CollectiveComm(uint64_t id,
+                                                    const std::string& members,
+                                                    uint32_t count) {
   if (members.empty()) return std::nullopt;
   const auto [entry, added] = communicators_.try_emplace({id, members});
   if (!added) return entry->second;
   std::optional<format::RankList> list = format::RankList::Parse(members);
   if (!list || list->size() != count || count > kMaxRanks) return std::nullopt;
-  for (uint32_t place = 0; place < count; ++place) {
-    world_size_ = std::max(world_size_, (*list)[place] + uint64_t{1});
+  for (uint32_t i = 0; i < count; ++i) {
+    world_size_ = std::max(world_size_, (*list)[i] + uint64_t{1});
   }
   members_.push_back(std::move(list));
   return entry->second = members_.size() - 1;
 }
 
-std::vector<uint64_t> Archive::CompleteWorld() {
+std::vector<uint64_t> Archive::AddMissingRanks() {
   if (members_.empty()) return {};
   if (world_size_ > kMaxRanks) {
     status_.Update(absl::OutOfRangeError(
@@ -200,7 +205,8 @@ std::vector<uint64_t> Archive::CompleteWorld() {
   std::vector<uint64_t> world(world_size_, OTF2_UNDEFINED_LOCATION);
   for (size_t index = processes_.size(); index-- > 0;) {
     if (const auto rank = processes_[index].rank) {
-      world[*rank] = processes_[index].calls_mpi.value_or(LocationOf(index, 0));
+      world[*rank] =
+          processes_[index].mpi_location.value_or(LocationOf(index, 0));
     }
   }
   for (size_t rank = 0; rank < world.size(); ++rank) {
@@ -238,15 +244,17 @@ void Archive::DefineLocations() {
         definitions_, index, StringOf(process.title),
         OTF2_LOCATION_GROUP_TYPE_PROCESS, host->second,
         OTF2_UNDEFINED_LOCATION_GROUP);
-    for (size_t place = 0; place < process.locations.size(); ++place) {
-      const auto& [name, events] = process.locations[place];
-      // Scalasca refuses an archive with any other type, also for a GPU.
-      OTF2_GlobalDefWriter_WriteLocation(definitions_, LocationOf(index, place),
+    for (size_t slot = 0; slot < process.locations.size(); ++slot) {
+      const auto& [name, events] = process.locations[slot];
+      // GPU streams are CPU threads too, because Scalasca rejects an archive
+      // with any other type of location.
+      OTF2_GlobalDefWriter_WriteLocation(definitions_, LocationOf(index, slot),
                                          name, OTF2_LOCATION_TYPE_CPU_THREAD,
                                          events, index);
+      // Creates the location's local definition file, which is empty.
       OTF2_Archive_CloseDefWriter(
           archive_,
-          OTF2_Archive_GetDefWriter(archive_, LocationOf(index, place)));
+          OTF2_Archive_GetDefWriter(archive_, LocationOf(index, slot)));
     }
   }
   OTF2_Archive_CloseDefFiles(archive_);
@@ -265,7 +273,7 @@ void Archive::DefineCommunicators(const std::vector<uint64_t>& world) {
   define_group(OTF2_GROUP_TYPE_COMM_LOCATIONS, world);
   std::vector<uint64_t> ranks(world.size());
   std::iota(ranks.begin(), ranks.end(), 0);
-  const OTF2_GroupRef everyone =
+  const OTF2_GroupRef all_ranks =
       define_group(OTF2_GROUP_TYPE_COMM_GROUP, ranks);
   for (size_t id = 0; id < members_.size(); ++id) {
     const std::optional<format::RankList>& list = members_[id];
@@ -274,7 +282,7 @@ void Archive::DefineCommunicators(const std::vector<uint64_t>& world) {
       ranks.push_back((*list)[ranks.size()]);
     }
     const OTF2_GroupRef group =
-        list ? define_group(OTF2_GROUP_TYPE_COMM_GROUP, ranks) : everyone;
+        list ? define_group(OTF2_GROUP_TYPE_COMM_GROUP, ranks) : all_ranks;
     OTF2_GlobalDefWriter_WriteComm(
         definitions_, id,
         StringOf(absl::StrCat(list ? "collectives " : "messages ", id)), group,
@@ -283,7 +291,7 @@ void Archive::DefineCommunicators(const std::vector<uint64_t>& world) {
 }
 
 absl::Status Archive::Close() {
-  const std::vector<uint64_t> world = CompleteWorld();
+  const std::vector<uint64_t> world = AddMissingRanks();
   DefineLocations();
   DefineCommunicators(world);
   OTF2_Archive_Close(std::exchange(archive_, nullptr));

@@ -1,4 +1,7 @@
-// An OTF2 archive, and the definitions that its events refer to.
+// Owns an OTF2 archive, and writes the global definitions (strings, regions,
+// metrics, locations and communicators) that the events of events.cc refer to.
+// In OTF2, a location is one sequence of events, such as a thread's, and a
+// region is the name of a scope.
 #ifndef GPUPROF_LIB_OUTPUT_EXPORT_OTF2_ARCHIVE_H_
 #define GPUPROF_LIB_OUTPUT_EXPORT_OTF2_ARCHIVE_H_
 
@@ -19,29 +22,39 @@
 
 namespace gpuprof::output::otf2 {
 
+// Errors are collected through OTF2's global error callback and returned by
+// Close, so only one Archive may exist at a time.
 class Archive {
  public:
+  // `anchor` is the path of the .otf2 file.
   Archive(const analysis::JobAxis& axis, const std::filesystem::path& anchor);
   Archive(const Archive&) = delete;
   Archive& operator=(const Archive&) = delete;
   ~Archive();
 
   void AddProcess(const analysis::SlicedProcess& process);
-  // Of the process that was added last. It may be null after a failure.
+  // Adds a location to the process that was added last, and returns its event
+  // writer. The result may be null after an error.
   OTF2_EvtWriter* OpenLocation(const std::string& name);
-  // The first such location of a process stands for its rank.
-  void NoteMpiOn(OTF2_EvtWriter* events);
+  // Marks a location as one that calls MPI. The first such location of a
+  // process represents its rank in communicators.
+  void MarkMpiLocation(OTF2_EvtWriter* events);
   void CloseLocation(OTF2_EvtWriter* events);
 
+  // These return the reference of a definition, which is created on first use.
   OTF2_RegionRef RegionOf(const analysis::Slice& slice,
                           const reader::NameTable& names);
   OTF2_MetricRef MetricOf(const std::string& name, bool in_bytes);
-  // Messages name their peers by world rank, so theirs has the whole world.
-  OTF2_CommRef CommunicatorOfMessages(uint64_t id, uint32_t peer);
-  // Nothing unless `members` is a list of `count` ranks.
-  std::optional<OTF2_CommRef> CommunicatorOfCollectives(
-      uint64_t id, const std::string& members, uint32_t count);
+  // For point-to-point messages. Their peers are recorded as world ranks, so
+  // the communicator is defined with all ranks of the job.
+  OTF2_CommRef PointToPointComm(uint64_t id, uint32_t peer);
+  // For collectives. Returns nullopt unless `members` is the text of a RankList
+  // with `count` ranks.
+  std::optional<OTF2_CommRef> CollectiveComm(uint64_t id,
+                                             const std::string& members,
+                                             uint32_t count);
 
+  // Writes the remaining definitions and closes the archive.
   absl::Status Close();
 
  private:
@@ -54,12 +67,14 @@ class Archive {
     std::string host;
     std::optional<uint32_t> rank;
     std::vector<Location> locations;
-    std::optional<OTF2_LocationRef> calls_mpi;
+    std::optional<OTF2_LocationRef> mpi_location;
   };
 
   OTF2_StringRef StringOf(absl::string_view text);
-  // Returns the location of each rank.
-  std::vector<uint64_t> CompleteWorld();
+  // Adds a placeholder process for each rank that is not in the export, because
+  // OTF2 needs a location for every rank. Returns the location of each rank, or
+  // nothing if there are no communicators.
+  std::vector<uint64_t> AddMissingRanks();
   void DefineLocations();
   void DefineCommunicators(const std::vector<uint64_t>& world);
 
@@ -72,13 +87,15 @@ class Archive {
       regions_;
   absl::flat_hash_map<std::string, OTF2_MetricRef> metrics_;
   std::vector<Process> processes_;
-  size_t current_ = 0;
-  uint64_t world_size_ = 0;
+  size_t current_ = 0;       // An index into processes_.
+  uint64_t world_size_ = 0;  // The highest rank seen, plus one.
+  // By communicator id and member list. The list is empty for point-to-point
+  // messages.
   absl::flat_hash_map<std::pair<uint64_t, std::string>,
                       std::optional<OTF2_CommRef>>
       communicators_;
-  std::vector<std::optional<format::RankList>>
-      members_;  // Nothing for the world.
+  // Indexed by OTF2_CommRef. nullopt stands for all ranks.
+  std::vector<std::optional<format::RankList>> members_;
 };
 
 }  // namespace gpuprof::output::otf2

@@ -1,14 +1,15 @@
-// OTF2, with a location for each row of each lane.
+// Exports OTF2, for Vampir and Scalasca. Each row of each track becomes an OTF2
+// location. This file writes the events, and archive.h the definitions.
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "output/export/export_tracks.h"
 #include "output/export/otf2/archive.h"
-#include "output/export/tracks.h"
 
 namespace gpuprof::output {
 namespace {
 
-using analysis::Exchanges;
+using analysis::CommEvents;
 using analysis::Slice;
 using analysis::Track;
 using format::Collective;
@@ -16,54 +17,57 @@ using format::CommEvent;
 using format::kNoId;
 using Kind = CommEvent::Kind;
 
+// A collective as OTF2 describes it, with the bytes that one rank sent and
+// received.
 struct Operation {
   OTF2_CollectiveOp kind;
   uint64_t sent;
   uint64_t received;
 };
 
-// The sizes count a block for each member, as Score-P's do.
-std::optional<Operation> OperationOf(const CommEvent& exchange) {
-  const uint64_t one = exchange.bytes;
-  const uint64_t all = one * exchange.members;
-  const uint64_t of_root = exchange.peer == exchange.member ? all : 0;
-  switch (exchange.collective) {
+// As in Score-P, the sizes count one block per member of the communicator, the
+// rank itself included. Returns nullopt for an operation that is exported only
+// as a region.
+std::optional<Operation> OperationOf(const CommEvent& event) {
+  const uint64_t block = event.bytes;
+  const uint64_t all_blocks = block * event.members;
+  const uint64_t root_bytes = event.peer == event.member ? all_blocks : 0;
+  switch (event.collective) {
     case Collective::kBarrier:
       return {{OTF2_COLLECTIVE_OP_BARRIER, 0, 0}};
     case Collective::kBroadcast:
-      return {{OTF2_COLLECTIVE_OP_BCAST, of_root, one}};
+      return {{OTF2_COLLECTIVE_OP_BCAST, root_bytes, block}};
     case Collective::kScatter:
-      return {{OTF2_COLLECTIVE_OP_SCATTER, of_root, one}};
+      return {{OTF2_COLLECTIVE_OP_SCATTER, root_bytes, block}};
     case Collective::kReduce:
-      return {{OTF2_COLLECTIVE_OP_REDUCE, one, of_root}};
+      return {{OTF2_COLLECTIVE_OP_REDUCE, block, root_bytes}};
     case Collective::kGather:
-      return {{OTF2_COLLECTIVE_OP_GATHER, one, of_root}};
+      return {{OTF2_COLLECTIVE_OP_GATHER, block, root_bytes}};
     case Collective::kAllReduce:
-      return {{OTF2_COLLECTIVE_OP_ALLREDUCE, all, all}};
+      return {{OTF2_COLLECTIVE_OP_ALLREDUCE, all_blocks, all_blocks}};
     case Collective::kAllGather:
-      return {{OTF2_COLLECTIVE_OP_ALLGATHER, all, all}};
+      return {{OTF2_COLLECTIVE_OP_ALLGATHER, all_blocks, all_blocks}};
     case Collective::kReduceScatter:
-      return {{OTF2_COLLECTIVE_OP_REDUCE_SCATTER, all, all}};
+      return {{OTF2_COLLECTIVE_OP_REDUCE_SCATTER, all_blocks, all_blocks}};
     case Collective::kAllToAll:
-      return {{OTF2_COLLECTIVE_OP_ALLTOALL, all, all}};
+      return {{OTF2_COLLECTIVE_OP_ALLTOALL, all_blocks, all_blocks}};
     case Collective::kUneven:
-      return {{OTF2_COLLECTIVE_OP_ALLTOALLV, one, OTF2_UNDEFINED_UINT64}};
+      return {{OTF2_COLLECTIVE_OP_ALLTOALLV, block, OTF2_UNDEFINED_UINT64}};
     case Collective::kScan:
-      return {{OTF2_COLLECTIVE_OP_SCAN,
-               one * (exchange.members - exchange.member),
-               one * (exchange.member + 1)}};
+      return {{OTF2_COLLECTIVE_OP_SCAN, block * (event.members - event.member),
+               block * (event.member + 1)}};
     default:
       return std::nullopt;
   }
 }
 
-uint64_t IfKnown(const CommEvent& exchange, uint64_t bytes) {
-  return exchange.bytes_known ? bytes : OTF2_UNDEFINED_UINT64;
+uint64_t BytesOrUndefined(const CommEvent& event, uint64_t bytes) {
+  return event.bytes_known ? bytes : OTF2_UNDEFINED_UINT64;
 }
 
-class Writer final : public analysis::TrackSink {
+class Otf2Writer final : public analysis::TrackSink {
  public:
-  Writer(const analysis::JobAxis& axis, const std::filesystem::path& path)
+  Otf2Writer(const analysis::JobAxis& axis, const std::filesystem::path& path)
       : archive_(axis, path) {}
 
   absl::Status Finish() { return archive_.Close(); }
@@ -75,42 +79,44 @@ class Writer final : public analysis::TrackSink {
     pending_.clear();
   }
 
-  void BeginRow(const Track& lane, size_t row) override {
+  void BeginRow(const Track& track, size_t row) override {
     rows_.push_back(archive_.OpenLocation(
-        absl::StrCat(process_->TitleOf(lane),
+        absl::StrCat(process_->TitleOf(track),
                      row == 0 ? "" : absl::StrCat(", row ", row + 1))));
   }
 
-  void EndLane() override {
-    for (OTF2_EvtWriter* events : std::exchange(rows_, {})) {
-      archive_.CloseLocation(events);
+  void EndTrack() override {
+    for (OTF2_EvtWriter* writer : std::exchange(rows_, {})) {
+      archive_.CloseLocation(writer);
     }
   }
 
-  void Enter(size_t row, const Slice& slice, Exchanges exchanges) override {
+  void Enter(size_t row, const Slice& slice, CommEvents comm_events) override {
     OTF2_EvtWriter_Enter(rows_[row], nullptr, slice.start_ns,
                          archive_.RegionOf(slice, process_->names));
-    for (const CommEvent& exchange : exchanges) {
-      if (exchange.nccl) continue;
-      // The main thread may do no more than begin and end MPI.
-      if (exchange.collective != format::Collective::kInit &&
-          exchange.collective != format::Collective::kFinalize) {
-        archive_.NoteMpiOn(rows_[row]);
+    for (const CommEvent& event : comm_events) {
+      if (event.nccl) continue;
+      // MPI_Init and MPI_Finalize do not count, because the main thread may
+      // call only those while another thread communicates.
+      if (event.collective != format::Collective::kInit &&
+          event.collective != format::Collective::kFinalize) {
+        archive_.MarkMpiLocation(rows_[row]);
       }
-      Begin(rows_[row], slice.start_ns, exchange);
+      WriteMpiBegin(rows_[row], slice.start_ns, event);
     }
   }
 
-  void Leave(size_t row, const Slice& slice, Exchanges exchanges) override {
-    for (const CommEvent& exchange : exchanges) {
-      if (!exchange.nccl) End(rows_[row], slice.end_ns(), exchange);
+  void Leave(size_t row, const Slice& slice, CommEvents comm_events) override {
+    for (const CommEvent& event : comm_events) {
+      if (!event.nccl) WriteMpiEnd(rows_[row], slice.end_ns(), event);
     }
     OTF2_EvtWriter_Leave(rows_[row], nullptr, slice.end_ns(),
                          archive_.RegionOf(slice, process_->names));
   }
 
   void AddInstant(const Slice& slice) override {
-    if (!slice.lane.has_values()) {
+    if (!slice.track.has_values()) {
+      // A mark or a step becomes a region of zero length.
       Enter(0, slice, {});
       return Leave(0, slice, {});
     }
@@ -126,82 +132,86 @@ class Writer final : public analysis::TrackSink {
   }
 
  private:
-  // Nothing for one that OTF2 gets only as a region.
-  std::optional<OTF2_CommRef> CommunicatorOfCollective(
-      const CommEvent& exchange) {
-    if (exchange.kind != Kind::kCollective || exchange.request != 0 ||
-        exchange.name == kNoId || !OperationOf(exchange)) {
+  // Returns the communicator of a blocking collective. Returns nullopt for any
+  // other event, and for a collective that is exported only as a region.
+  std::optional<OTF2_CommRef> BlockingCollectiveComm(const CommEvent& event) {
+    if (event.kind != Kind::kCollective || event.request != 0 ||
+        event.name == kNoId || !OperationOf(event)) {
       return std::nullopt;
     }
-    return archive_.CommunicatorOfCollectives(exchange.communicator,
-                                              process_->names[exchange.name],
-                                              exchange.members);
+    return archive_.CollectiveComm(event.communicator,
+                                   process_->names[event.name], event.members);
   }
 
-  void Begin(OTF2_EvtWriter* events, OTF2_TimeStamp time,
-             const CommEvent& exchange) {
-    if (exchange.kind == Kind::kSend && exchange.peer != kNoId) {
-      const OTF2_CommRef within =
-          archive_.CommunicatorOfMessages(exchange.communicator, exchange.peer);
-      const uint64_t bytes = IfKnown(exchange, exchange.bytes);
-      if (exchange.request == 0) {
-        OTF2_EvtWriter_MpiSend(events, nullptr, time, exchange.peer, within,
-                               exchange.tag, bytes);
+  // Writes the MPI record that belongs at the start of the call, if there is
+  // one.
+  void WriteMpiBegin(OTF2_EvtWriter* writer, OTF2_TimeStamp time,
+                     const CommEvent& event) {
+    if (event.kind == Kind::kSend && event.peer != kNoId) {
+      const OTF2_CommRef comm =
+          archive_.PointToPointComm(event.communicator, event.peer);
+      const uint64_t bytes = BytesOrUndefined(event, event.bytes);
+      if (event.request == 0) {
+        OTF2_EvtWriter_MpiSend(writer, nullptr, time, event.peer, comm,
+                               event.tag, bytes);
         return;
       }
-      OTF2_EvtWriter_MpiIsend(events, nullptr, time, exchange.peer, within,
-                              exchange.tag, bytes, exchange.request);
-      pending_[exchange.request] = exchange.kind;
-    } else if (exchange.kind == Kind::kReceivePosted && exchange.request != 0) {
-      OTF2_EvtWriter_MpiIrecvRequest(events, nullptr, time, exchange.request);
-      pending_[exchange.request] = exchange.kind;
-    } else if (CommunicatorOfCollective(exchange)) {
-      OTF2_EvtWriter_MpiCollectiveBegin(events, nullptr, time);
+      OTF2_EvtWriter_MpiIsend(writer, nullptr, time, event.peer, comm,
+                              event.tag, bytes, event.request);
+      pending_[event.request] = event.kind;
+    } else if (event.kind == Kind::kReceivePosted && event.request != 0) {
+      OTF2_EvtWriter_MpiIrecvRequest(writer, nullptr, time, event.request);
+      pending_[event.request] = event.kind;
+    } else if (BlockingCollectiveComm(event)) {
+      OTF2_EvtWriter_MpiCollectiveBegin(writer, nullptr, time);
     }
   }
 
-  void End(OTF2_EvtWriter* events, OTF2_TimeStamp time,
-           const CommEvent& exchange) {
-    if (exchange.kind == Kind::kReceived && exchange.peer != kNoId) {
-      const OTF2_CommRef within =
-          archive_.CommunicatorOfMessages(exchange.communicator, exchange.peer);
-      const uint64_t bytes = IfKnown(exchange, exchange.bytes);
-      if (pending_.erase(exchange.request) == 0) {
-        OTF2_EvtWriter_MpiRecv(events, nullptr, time, exchange.peer, within,
-                               exchange.tag, bytes);
+  // Writes the MPI record that belongs at the end of the call, if there is one.
+  void WriteMpiEnd(OTF2_EvtWriter* writer, OTF2_TimeStamp time,
+                   const CommEvent& event) {
+    if (event.kind == Kind::kReceived && event.peer != kNoId) {
+      const OTF2_CommRef comm =
+          archive_.PointToPointComm(event.communicator, event.peer);
+      const uint64_t bytes = BytesOrUndefined(event, event.bytes);
+      if (pending_.erase(event.request) == 0) {
+        OTF2_EvtWriter_MpiRecv(writer, nullptr, time, event.peer, comm,
+                               event.tag, bytes);
       } else {
-        OTF2_EvtWriter_MpiIrecv(events, nullptr, time, exchange.peer, within,
-                                exchange.tag, bytes, exchange.request);
+        OTF2_EvtWriter_MpiIrecv(writer, nullptr, time, event.peer, comm,
+                                event.tag, bytes, event.request);
       }
-    } else if (exchange.kind == Kind::kCompleted) {
-      if (const auto begun = pending_.extract(exchange.request)) {
-        (begun.mapped() == Kind::kSend ? OTF2_EvtWriter_MpiIsendComplete
-                                       : OTF2_EvtWriter_MpiRequestCancelled)(
-            events, nullptr, time, exchange.request);
+    } else if (event.kind == Kind::kCompleted) {
+      // A receive that completes without a message was cancelled.
+      if (const auto request = pending_.extract(event.request)) {
+        (request.mapped() == Kind::kSend ? OTF2_EvtWriter_MpiIsendComplete
+                                         : OTF2_EvtWriter_MpiRequestCancelled)(
+            writer, nullptr, time, event.request);
       }
-    } else if (const auto within = CommunicatorOfCollective(exchange)) {
-      const Operation operation = OperationOf(exchange).value();
-      OTF2_EvtWriter_MpiCollectiveEnd(events, nullptr, time, operation.kind,
-                                      *within, exchange.peer,
-                                      IfKnown(exchange, operation.sent),
-                                      IfKnown(exchange, operation.received));
+    } else if (const auto comm = BlockingCollectiveComm(event)) {
+      const Operation operation = OperationOf(event).value();
+      OTF2_EvtWriter_MpiCollectiveEnd(
+          writer, nullptr, time, operation.kind, *comm, event.peer,
+          BytesOrUndefined(event, operation.sent),
+          BytesOrUndefined(event, operation.received));
     }
   }
 
   otf2::Archive archive_;
   const analysis::SlicedProcess* process_ = nullptr;
-  std::vector<OTF2_EvtWriter*> rows_;
-  absl::flat_hash_map<uint32_t, Kind> pending_;  // By request.
+  std::vector<OTF2_EvtWriter*> rows_;  // One per row of the current track.
+  // The nonblocking sends and receives in progress, by request.
+  absl::flat_hash_map<uint32_t, Kind> pending_;
 };
 
 }  // namespace
 
-Exported ExportOtf2(const ExportRequest& request, const Staging& out) {
+ExportResult ExportOtf2(const ExportRequest& request, const Staging& out) {
   if (out.target().extension() != ".otf2") {
     return absl::InvalidArgumentError(
         "an OTF2 archive needs a name that ends in .otf2");
   }
-  return ExportTracks<Writer>(request, out);
+  return ExportTracks<Otf2Writer>(request, out);
 }
 
 }  // namespace gpuprof::output

@@ -1,7 +1,12 @@
-// Column and line charts.
-import {html, legend, placeIn, svg, withTip} from './dom.js';
-import {ticksOf} from './units.js';
+// Stacked column charts and line charts, drawn as SVG.
+//
+// A y axis is {y, ticks, format}: y(value) returns the SVG coordinate of a
+// value, `ticks` lists the values that get a grid line, and format(value)
+// returns the label of a value.
+import {html, legend, pointerPosition, svg, withTooltip} from './dom.js';
+import {niceTicks} from './units.js';
 
+// The size of a chart, and the edges of its plot area, in SVG units.
 export const PLOT = {
   width: 600,
   height: 270,
@@ -11,36 +16,46 @@ export const PLOT = {
   bottom: 226
 };
 
-function linearAxis(most, spell) {
-  const {step} = ticksOf(0, most || 1, 5);
-  const top = Math.ceil((most || 1) / step - 1e-9) * step;
+function linearAxis(max, format) {
+  const {step} = niceTicks(0, max || 1, 5);
+  const top = Math.ceil((max || 1) / step - 1e-9) * step;
   return {
     y: (value) => PLOT.bottom - value / top * (PLOT.bottom - PLOT.top),
     ticks: Array.from({length: Math.round(top / step) + 1}, (_, i) => i * step),
-    spell,
+    format,
   };
 }
 
-function logAxis(least, most, spell) {
-  const low = Math.floor(Math.log2(least));
-  const high = Math.max(Math.ceil(Math.log2(most)), low + 1);
+function logAxis(min, max, format) {
+  const low = Math.floor(Math.log2(min));
+  const high = Math.max(Math.ceil(Math.log2(max)), low + 1);
   const powers = Array.from({length: high - low + 1}, (_, i) => 2 ** (low + i));
   return {
     y: (value) => PLOT.bottom -
         (Math.log2(value) - low) / (high - low) * (PLOT.bottom - PLOT.top),
     ticks: powers.filter((_, i) => i % Math.ceil(powers.length / 8) === 0),
-    spell,
+    format,
   };
 }
 
-// Each of `labels` is a place and a text.
+// Returns an <svg> with the axes and `shapes`. `labels` has an [x, text] for
+// each label of the x axis. A label that would overlap the previous one is
+// dropped.
 export function chartFrame(title, axis, labels, xTitle, ...shapes) {
-  let free = -Infinity;
-  const fitting = labels.filter(([x, text]) => {
-    if (x - 4 * text.length < free) return false;
-    free = x + 4 * text.length + 8;
+  let nextFreeX = -Infinity;
+  const visibleLabels = labels.filter(([x, text]) => {
+    if (x - 4 * text.length < nextFreeX) return false;
+    nextFreeX = x + 4 * text.length + 8;
     return true;
   });
+  const drawTick = (value) => {
+    const y = axis.y(value);
+    const position = {x: PLOT.left - 8, y: y + 4, 'text-anchor': 'end'};
+    return [
+      svg('line', {class: 'grid', x1: PLOT.left, x2: PLOT.right, y1: y, y2: y}),
+      svg('text', position, axis.format(value)),
+    ];
+  };
   return svg(
       'svg', {
         class: 'chart',
@@ -48,23 +63,8 @@ export function chartFrame(title, axis, labels, xTitle, ...shapes) {
         role: 'img',
         'aria-label': title
       },
-      axis.ticks.map(
-          (value) =>
-              [svg('line', {
-                 class: 'grid',
-                 x1: PLOT.left,
-                 x2: PLOT.right,
-                 y1: axis.y(value),
-                 y2: axis.y(value)
-               }),
-               svg('text', {
-                 x: PLOT.left - 8,
-                 y: axis.y(value) + 4,
-                 'text-anchor': 'end'
-               },
-                   axis.spell(value)),
-  ]),
-      fitting.map(
+      axis.ticks.map(drawTick),
+      visibleLabels.map(
           ([x, text]) => svg(
               'text', {x, y: PLOT.bottom + 18, 'text-anchor': 'middle'}, text)),
       svg('text', {
@@ -76,38 +76,40 @@ export function chartFrame(title, axis, labels, xTitle, ...shapes) {
       shapes);
 }
 
-// Each column has a label, a title, and a value for each of `parts`. The axis
-// reaches at least `top`.
-export function columnChart({title, xTitle, parts, columns, spell, top = 0}) {
+// Draws stacked columns. Each of `parts` is the {label, color} of a layer. Each
+// of `columns` is {label, title, values}, with a value per part; the title is
+// for its tooltip. The y axis extends to at least `top`.
+export function columnChart({title, xTitle, parts, columns, format, top = 0}) {
   const sumOf = (values) => values.reduce((a, b) => a + b, 0);
   const axis = linearAxis(
-      columns.reduce(
-          (most, column) => Math.max(most, sumOf(column.values)), top),
-      spell);
+      columns.reduce((max, column) => Math.max(max, sumOf(column.values)), top),
+      format);
   const slot = (PLOT.right - PLOT.left) / columns.length;
   const width = slot > 4 ? Math.min(0.75 * slot, 56) : slot;
-  const middle = (place) => PLOT.left + (place + 0.5) * slot;
+  const centerX = (index) => PLOT.left + (index + 0.5) * slot;
   const shapes = parts.map(
       ({color}, part) => svg('path', {
         style: {fill: color},
         d: columns
-               .map(({values}, place) => {
+               .map(({values}, index) => {
                  const below = sumOf(values.slice(0, part));
-                 return `M${middle(place) - width / 2} ${axis.y(below)}h${
+                 return `M${centerX(index) - width / 2} ${axis.y(below)}h${
                      width}V${axis.y(below + values[part])}h${- width}z`;
                })
                .join(''),
       }));
-  const every = 2 ** Math.max(0, Math.ceil(Math.log2(columns.length / 16)));
-  const labels = columns.map((column, place) => [middle(place), column.label])
-                     .filter((_, place) => place % every === 0);
+  const labelStride =
+      2 ** Math.max(0, Math.ceil(Math.log2(columns.length / 16)));
+  const labels = columns.map((column, index) => [centerX(index), column.label])
+                     .filter((_, index) => index % labelStride === 0);
   const chart = chartFrame(title, axis, labels, xTitle, shapes);
-  withTip(chart, (event) => {
+  withTooltip(chart, (event) => {
     const column = columns[Math.floor(
-        (placeIn(chart, event).x * PLOT.width - PLOT.left) / slot)];
+        (pointerPosition(chart, event).x * PLOT.width - PLOT.left) / slot)];
     return column && [
       column.title,
-      ...parts.map(({label}, part) => `${label}: ${spell(column.values[part])}`)
+      ...parts.map(
+          ({label}, part) => `${label}: ${format(column.values[part])}`)
     ];
   });
   return html(
@@ -115,12 +117,14 @@ export function columnChart({title, xTitle, parts, columns, spell, top = 0}) {
       parts.length > 1 && legend(parts));
 }
 
-// Each line has a label, a colour, and a value for each of `sizes`, which lie
-// on a log scale. One with a dash is a model, and gets no dots.
-export function lineChart({title, xTitle, sizes, lines, spell, log}) {
-  const all = lines.flatMap((line) => line.values);
-  const axis = log ? logAxis(Math.min(...all), Math.max(...all), spell) :
-                     linearAxis(Math.max(...all), spell);
+// Draws lines over a logarithmic x axis, with points at `sizes`. Each of
+// `lines` is {label, color, values, dash}, with a value per size. A dashed line
+// shows a model, and gets no markers. `log` makes the y axis logarithmic too.
+export function lineChart({title, xTitle, sizes, lines, format, log}) {
+  const allValues = lines.flatMap((line) => line.values);
+  const axis = log ?
+      logAxis(Math.min(...allValues), Math.max(...allValues), format) :
+      linearAxis(Math.max(...allValues), format);
   const xs = sizes.map(
       (size) => PLOT.left + 20 +
           Math.log(size / sizes[0]) /
@@ -132,42 +136,40 @@ export function lineChart({title, xTitle, sizes, lines, spell, log}) {
     strokeDasharray: dash || 'none',
     fill: 'none'
   });
-  const markOf = (line, shape, x, y) => !line.dash && svg('path', {
+  // The shapes are a circle, a square, a triangle, a diamond and an inverted
+  // triangle.
+  const marker = (line, shape, x, y) => !line.dash && svg('path', {
     style: {fill: line.color},
     d: `M${x} ${y}${
             ['m-4 0a4 4 0 1 0 0-.01z', 'm-4-4h8v8h-8z', 'm0-5l5 9h-10z',
              'm0-6l6 6l-6 6l-6-6z', 'm0 5l5-9h-10z'][shape % 5]}`,
   });
-  const chart = chartFrame(
-      title, axis, xs.map((x, i) => [x, String(sizes[i])]), xTitle,
-      lines.map(
-          (line, shape) =>
-              [svg('polyline', {
-                 style: stroke(line),
-                 points:
-                     line.values.map((value, i) => `${xs[i]},${axis.y(value)}`)
-                         .join(' ')
-               }),
-               line.values.map(
-                   (value, i) => markOf(line, shape, xs[i], axis.y(value))),
-  ]));
-  withTip(chart, (event) => {
-    const distances =
-        xs.map((x) => Math.abs(x - placeIn(chart, event).x * PLOT.width));
-    const place = distances.indexOf(Math.min(...distances));
+  const drawLine = (line, shape) => {
+    const points = line.values.map((value, i) => [xs[i], axis.y(value)]);
     return [
-      `${sizes[place]} ${xTitle}`,
-      ...lines.map((line) => `${line.label}: ${spell(line.values[place])}`)
+      svg('polyline', {style: stroke(line), points: points.join(' ')}),
+      points.map(([x, y]) => marker(line, shape, x, y)),
+    ];
+  };
+  const labels = xs.map((x, i) => [x, String(sizes[i])]);
+  const chart = chartFrame(title, axis, labels, xTitle, lines.map(drawLine));
+  withTooltip(chart, (event) => {
+    const distances = xs.map(
+        (x) => Math.abs(x - pointerPosition(chart, event).x * PLOT.width));
+    const index = distances.indexOf(Math.min(...distances));
+    return [
+      `${sizes[index]} ${xTitle}`,
+      ...lines.map((line) => `${line.label}: ${format(line.values[index])}`)
     ];
   });
-  const key = lines.map(
+  const legendItems = lines.map(
       (line, shape) => html(
-          'li', {class: 'clip'},
+          'li', {class: 'ellipsis'},
           svg('svg', {width: 32, height: 12},
               svg('path', {d: 'M0 6H26', style: stroke(line)}),
-              markOf(line, shape, 13, 6)),
+              marker(line, shape, 13, 6)),
           line.label));
   return html(
       'div', {}, html('h3', {}, title), chart,
-      html('ul', {class: 'legend'}, key));
+      html('ul', {class: 'legend'}, legendItems));
 }

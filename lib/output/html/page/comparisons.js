@@ -1,20 +1,25 @@
-// The plots of `gpuprof diff` and `gpuprof scaling`.
+// The charts on the pages of `gpuprof diff` and `gpuprof scaling`.
+// html/comparison_pages.cc encodes the data.
 import {lineChart} from './charts.js';
 import {html, legend, note, section, svg} from './dom.js';
-import {asPercent, asTime} from './units.js';
+import {formatPercent, formatTime} from './units.js';
 
 const CHANGES = [
   {label: 'Slower, or new', color: 'var(--bad)'},
-  {label: 'Faster, or gone', color: 'var(--compute)'},
+  {label: 'Faster, or removed', color: 'var(--compute)'},
   {label: 'Within the noise', color: 'var(--host)'},
 ];
 
+// Draws a bar for each change: to the right if it is slower, and to the left if
+// it is faster.
 export function diffSection({diff}) {
   if (!diff || diff.length === 0) return null;
   const changeOf = (row) => row.after_ns - row.before_ns;
-  const widest =
+  const maxNs =
       Math.max(1, ...diff.map((row) => Math.abs(changeOf(row)) + row.noise_ns));
-  const x = (ns) => `${50 + 49 * ns / widest}%`;
+  const x = (ns) => `${50 + 49 * ns / maxNs}%`;
+  const line = (x1, y1, x2, y2, color) =>
+      svg('line', {x1, y1, x2, y2, style: {stroke: `var(--${color})`}});
   const rows = diff.map((row) => {
     const ns = changeOf(row);
     const sign = ns > 0 ? '+' : '';
@@ -22,39 +27,32 @@ export function diffSection({diff}) {
     return html(
         'div', {class: 'change'},
         html(
-            'div', {class: 'clip', title: row.name},
+            'div', {class: 'ellipsis', title: row.name},
             html('span', {class: 'label'}, `${row.kind} `), row.name),
-        svg('svg', {'aria-hidden': true}, svg('line', {
-              x1: '50%',
-              x2: '50%',
-              y1: 0,
-              y2: 24,
-              style: {stroke: 'var(--line)'}
-            }),
+        svg('svg', {'aria-hidden': true}, line('50%', 0, '50%', 24, 'border'),
             svg('rect', {
               x: x(Math.min(ns, 0)),
               y: 4,
-              width: `${49 * Math.abs(ns) / widest}%`,
+              width: `${49 * Math.abs(ns) / maxNs}%`,
               height: 16,
               style: {fill: color}
             }),
-            row.noise_ns !== null && svg('line', {
-              x1: x(ns - row.noise_ns),
-              x2: x(ns + row.noise_ns),
-              y1: 12,
-              y2: 12,
-              style: {stroke: 'var(--ink)'}
-            })),
+            row.noise_ns !== null &&
+                line(
+                    x(ns - row.noise_ns), 12, x(ns + row.noise_ns), 12,
+                    'text')),
         html(
-            'div', {}, `${sign}${asTime(ns)}`,
-            row.change !== null && ` (${sign}${asPercent(row.change)})`,
+            'div', {}, `${sign}${formatTime(ns)}`,
+            row.change !== null && ` (${sign}${formatPercent(row.change)})`,
             html('span', {class: 'label'}, ` ${row.verdict}`)));
   });
   return section(
       'changes', 'The largest changes', rows, legend(CHANGES),
-      note('The thin line is the noise around a change.'));
+      note('The thin line shows the range of noise around each change.'));
 }
 
+// Draws speed-up, efficiency and time against the size of the run, and the self
+// time of the scopes that scale worst.
 export function scalingSection({scaling}) {
   if (!scaling) return null;
   const {runs, scopes, times, weak} = scaling;
@@ -66,33 +64,28 @@ export function scalingSection({scaling}) {
     values: runs.map((run) => run[key])
   });
   const ideal = (values) =>
-      ({label: 'Ideal', color: 'var(--soft)', dash: '6 5', values});
-  const serial = runs[0].fitted_serial_fraction;
-  const amdahl = (size) => serial + (1 - serial) / size;
-  const fitted = serial === null ? [] : [{
-    label: `Amdahl, ${asPercent(serial)} serial`,
+      ({label: 'Ideal', color: 'var(--muted)', dash: '6 5', values});
+  const serialFraction = runs[0].fitted_serial_fraction;
+  const amdahl = (size) => serialFraction + (1 - serialFraction) / size;
+  const fitted = serialFraction === null ? [] : [{
+    label: `Amdahl, ${formatPercent(serialFraction)} serial`,
     color: 'var(--bad)',
     dash: '2 4',
     values: sizes.map((size) => amdahl(sizes[0]) / amdahl(size)),
   }];
   const colors = ['bad', 'compute', 'copy', 'other', 'communication'];
-  const lines =
-      scopes.slice(0, colors.length)
-          .map((scope, i) => ({
-                 label: scope.name,
-                 color: `var(--${colors[i]})`,
-                 values: times
-                             .filter(
-                                 (row) => ['kind', 'domain', 'name'].every(
-                                     (key) => row[key] === scope[key]))
-                             .map((row) => row.self_ns),
-               }));
+  const lines = scopes.slice(0, colors.length).map((scope, i) => {
+    const isOfScope = (row) => ['kind', 'domain', 'name'].every(
+        (key) => row[key] === scope[key]);
+    const values = times.filter(isOfScope).map((row) => row.self_ns);
+    return {label: scope.name, color: `var(--${colors[i]})`, values};
+  });
   const charts = [
     lineChart({
       ...common,
       title: weak ? 'Scaled speed-up' : 'Speed-up',
       log: true,
-      spell: (value) => `${Number(value.toFixed(2))}x`,
+      format: (value) => `${Number(value.toFixed(2))}x`,
       lines: [
         measured('speedup'), ideal(runs.map((run) => run.ideal_speedup)),
         ...fitted
@@ -101,22 +94,25 @@ export function scalingSection({scaling}) {
     lineChart({
       ...common,
       title: 'Efficiency',
-      spell: (value) => `${Math.round(100 * value)}%`,
+      format: (value) => `${Math.round(100 * value)}%`,
       lines: [measured('efficiency'), ideal(sizes.map(() => 1))]
     }),
     lineChart({
       ...common,
       title: 'Time',
-      spell: asTime,
+      format: formatTime,
       lines: [
         measured('elapsed_ns'),
         ideal(runs.map(
             (run) => runs[0].elapsed_ns / (weak ? 1 : run.ideal_speedup)))
       ]
     }),
-    lines.length > 0 &&
-        lineChart(
-            {...common, title: 'What does not scale', spell: asTime, lines}),
+    lines.length > 0 && lineChart({
+      ...common,
+      title: 'What does not scale',
+      format: formatTime,
+      lines
+    }),
   ];
   return section(
       'scaling', 'Scaling', html('div', {class: 'side-by-side pairs'}, charts));

@@ -1,6 +1,10 @@
-// Makes elements. Strings always become text, and never markup.
+// Helpers that create DOM elements. Strings are always inserted as text and
+// never parsed as markup, so names from a trace cannot inject HTML.
 
-function fill(element, attributes, children) {
+// An attribute "onNAME" becomes an event listener, "style" takes an object, and
+// an attribute whose value is false is omitted. Children may be nested arrays.
+// Falsy children other than 0 are skipped, so `condition && element` works.
+function populate(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith('on'))
       element.addEventListener(name.slice(2), value);
@@ -16,11 +20,11 @@ function fill(element, attributes, children) {
 }
 
 export function html(tag, attributes = {}, ...children) {
-  return fill(document.createElement(tag), attributes, children);
+  return populate(document.createElement(tag), attributes, children);
 }
 
 export function svg(tag, attributes = {}, ...children) {
-  return fill(
+  return populate(
       document.createElementNS('http://www.w3.org/2000/svg', tag), attributes,
       children);
 }
@@ -34,23 +38,25 @@ export function section(id, title, ...children) {
       'section', {id, 'aria-label': title}, html('h2', {}, title), children);
 }
 
-// `options` are the texts; `onChange` gets the place of the chosen one.
-export function choice(label, options, onChange, chosen = 0) {
+// Returns a labelled <select>. `options` are its texts, and `onChange` is
+// called with the index of the selected option.
+export function dropdown(label, options, onChange, selected = 0) {
   const select = html(
       'select',
       {'aria-label': label, onchange: () => onChange(select.selectedIndex)},
       options.map((text) => html('option', {}, text)));
-  select.selectedIndex = chosen;
+  select.selectedIndex = selected;
   return html('label', {}, `${label} `, select);
 }
 
+// Returns a horizontal bar that is filled to `share`, from 0 to 1.
 export function meter(share) {
   return html(
       'div', {class: 'meter'},
       html('div', {style: {width: `${100 * Math.min(share, 1)}%`}}));
 }
 
-// Each entry has a label and a colour, and may be hatched.
+// Each entry is {label, color, hatched}; `hatched` is optional.
 export function legend(entries) {
   return html(
       'ul', {class: 'legend'},
@@ -63,12 +69,14 @@ export function legend(entries) {
               label)));
 }
 
-export function asLines(lines) {
+// Returns a <div> for each line that is not falsy.
+export function lineElements(lines) {
   return lines.filter(Boolean).map((line) => html('div', {}, line));
 }
 
-// `describe` gives the lines for a pointer's event, or nothing.
-export function withTip(element, describe) {
+// Shows a tooltip while the pointer is over `element`, and returns `element`.
+// describe(event) returns the lines of the tooltip, or a falsy value for none.
+export function withTooltip(element, describe) {
   const tip = document.getElementById('tip');
   element.addEventListener(
       'pointerleave', () => tip.toggleAttribute('hidden', true));
@@ -76,22 +84,20 @@ export function withTip(element, describe) {
     const lines = describe(event);
     tip.hidden = !lines;
     if (!lines) return;
-    tip.replaceChildren(...asLines(lines));
+    tip.replaceChildren(...lineElements(lines));
+    // At the left edge, the tooltip takes its full width and can be measured.
     tip.style.left = '0';
-    const below = event.clientY + 18 + tip.offsetHeight < innerHeight;
-    tip.style.top = `${
-        below ? event.clientY + 18 : event.clientY - 10 - tip.offsetHeight}px`;
-    tip.style.left = `${
-        Math.max(
-            0,
-            Math.min(
-                event.clientX + 12, innerWidth - tip.offsetWidth - 20))}px`;
+    const {clientX: x, clientY: y} = event;
+    const fitsBelow = y + 18 + tip.offsetHeight < innerHeight;
+    const left = Math.min(x + 12, innerWidth - tip.offsetWidth - 20);
+    tip.style.top = `${fitsBelow ? y + 18 : y - 10 - tip.offsetHeight}px`;
+    tip.style.left = `${Math.max(0, left)}px`;
   });
   return element;
 }
 
-// Where in the element the pointer is, from 0 to 1.
-export function placeIn(element, event) {
+// Returns the position of the pointer within `element`, as x and y from 0 to 1.
+export function pointerPosition(element, event) {
   const box = element.getBoundingClientRect();
   return {
     x: (event.clientX - box.left) / box.width,
@@ -103,13 +109,15 @@ export function onThemeChange(redraw) {
   matchMedia('(prefers-color-scheme: dark)').addEventListener('change', redraw);
 }
 
-export function themeValue(name) {
+// Returns the value of a variable of page.css in the current theme.
+export function cssVariable(name) {
   return getComputedStyle(document.documentElement)
       .getPropertyValue(`--${name}`)
       .trim();
 }
 
-// A pale colour that a name keeps everywhere. It says nothing but "the same".
+// Returns a pale colour from a hash of `name`, so that a name has the same
+// colour in every chart. The colour has no other meaning.
 export function colorOfName(name) {
   const colors = [
     '#b9d3ee', '#c9c2ea', '#a9dbe0', '#e3c4dc', '#cfd9c0', '#d9d0c3', '#b4c2e6',

@@ -1,10 +1,12 @@
-// The tree of POP's metrics, and the ranks side by side.
+// The sections "Efficiency" and "Ranks". The first shows the efficiency metrics
+// of the POP (Performance Optimisation and Productivity) model as a tree. The
+// second compares the ranks or GPUs of the job in column charts.
 import {columnChart} from './charts.js';
-import {USES} from './courses.js';
 import {html, meter, note, section} from './dom.js';
-import {asPercent, asTime} from './units.js';
+import {GPU_STATES} from './time_series.js';
+import {formatPercent, formatTime, gpuTitle} from './units.js';
 
-// Each metric's title, and those that it is the product of.
+// Each metric's title, and the metrics that it is the product of.
 const METRICS = {
   hybrid_parallel: ['MPI and OpenMP', ['parallel', 'openmp_parallel']],
   parallel: ['MPI parallel efficiency', ['load_balance', 'communication']],
@@ -25,7 +27,7 @@ export function efficiencySection({efficiency, efficiencyNotes}) {
   if (!efficiency || efficiency.length === 0) return null;
   const factorsOf = (row) => efficiency.filter(
       (other) => METRICS[row.metric][1].includes(other.metric));
-  const branch = (row) => html(
+  const drawMetric = (row) => html(
       'li', {},
       html(
           'div', {class: 'metric'},
@@ -34,78 +36,73 @@ export function efficiencySection({efficiency, efficiencyNotes}) {
               html(
                   'div', {class: 'note'},
                   factorsOf(row).length > 0 ?
-                      `the product of those below, over ${
-                          asTime(row.elapsed_ns)}` :
-                      `lost when ${row.meaning}`)),
-          meter(row.value), html('strong', {}, asPercent(row.value))),
-      factorsOf(row).length > 0 && html('ul', {}, factorsOf(row).map(branch)));
+                      `the product of the metrics below, over ${
+                          formatTime(row.elapsed_ns)}` :
+                      `reduced when ${row.meaning}`)),
+          meter(row.value), html('strong', {}, formatPercent(row.value))),
+      factorsOf(row).length > 0 &&
+          html('ul', {}, factorsOf(row).map(drawMetric)));
   const roots = efficiency.filter(
       (row) => !efficiency.some((other) => factorsOf(other).includes(row)));
   return section(
       'efficiency', 'Efficiency',
       html(
           'div', {class: 'side-by-side'},
-          roots.map((row) => html('ul', {class: 'tree'}, branch(row)))),
+          roots.map((row) => html('ul', {class: 'tree'}, drawMetric(row)))),
       efficiencyNotes.map((text) => note(text)));
 }
 
-function gpuColumns(gpus) {
+function gpuChart(gpus) {
   const byRank = gpus.every((gpu) => gpu.rank !== null) &&
       new Set(gpus.map((gpu) => gpu.rank)).size === gpus.length;
-  return columnChart({
-    title: 'Each GPU, from its first work to its last',
-    xTitle: byRank ? 'rank' : 'GPU',
-    parts: USES,
-    spell: asTime,
-    columns: gpus.map(
-        (gpu) => ({
-          label: String(
-              byRank                ? gpu.rank :
-                  gpu.rank === null ? gpu.device :
-                                      `${gpu.rank}:${gpu.device}`),
-          title: `${
-              gpu.rank === null ? `process ${gpu.pid}` :
-                                  `rank ${gpu.rank}`}, GPU ${gpu.device}`,
-          values: [
-            gpu.busy_ns - gpu.exposed_comm_ns - gpu.exposed_copy_ns,
-            gpu.exposed_comm_ns, gpu.exposed_copy_ns, gpu.idle_ns
-          ],
-        })),
+  const labelOf = ({rank, device}) => byRank ? rank :
+      rank === null                          ? device :
+                                               `${rank}:${device}`;
+  const columns = gpus.map((gpu) => {
+    const {exposed_comm_ns: commNs, exposed_copy_ns: copyNs} = gpu;
+    const values = [gpu.busy_ns - commNs - copyNs, commNs, copyNs, gpu.idle_ns];
+    return {label: String(labelOf(gpu)), title: gpuTitle(gpu), values};
   });
+  const title = 'Time of each GPU, from its first work to its last';
+  const xTitle = byRank ? 'rank' : 'GPU';
+  return columnChart(
+      {title, xTitle, parts: GPU_STATES, format: formatTime, columns});
 }
 
-function rankColumns(title, rows, key, color) {
-  return rows.length > 1 && rows.some((row) => row[key] > 0) && columnChart({
-           title,
-           xTitle: 'rank',
-           parts: [{label: title, color}],
-           spell: asTime,
-           columns: rows.map((row) => ({
-                               label: String(row.rank),
-                               title: `rank ${row.rank}`,
-                               values: [row[key]]
-                             })),
-         });
+// Charts the column `key` by rank. Returns false if there is only one rank, or
+// if no value is positive.
+function rankChart(title, rows, key, color) {
+  if (rows.length < 2 || !rows.some((row) => row[key] > 0)) return false;
+  const columns = rows.map(
+      ({rank, [key]: ns}) =>
+          ({label: `${rank}`, title: `rank ${rank}`, values: [ns]}));
+  const parts = [{label: title, color}];
+  return columnChart(
+      {title, xTitle: 'rank', parts, format: formatTime, columns});
 }
 
-export function ranksSection({gpus, waits, loads}) {
+export function ranksSection({gpus, waits, ranks}) {
   if (!gpus) return null;
-  const stepped = loads.filter(
-      (load, i) => load.rank !== null && load.mean_step_ns !== null &&
-          (i === 0 || loads[i - 1].rank !== load.rank));
+  // A rank may have several rows; only its first is used.
+  const withSteps = ranks.filter(
+      (row, i) => row.rank !== null && row.mean_step_ns !== null &&
+          (i === 0 || ranks[i - 1].rank !== row.rank));
   const charts = [
-    gpus.length > 1 && gpuColumns(gpus),
-    rankColumns('Made others wait', waits, 'caused_ns', 'var(--bad)'),
-    rankColumns('Waited for others', waits, 'wait_ns', 'var(--communication)'),
-    rankColumns('Mean step', stepped, 'mean_step_ns', 'var(--compute)'),
+    gpus.length > 1 && gpuChart(gpus),
+    rankChart(
+        'Waiting caused in other ranks', waits, 'caused_ns', 'var(--bad)'),
+    rankChart(
+        'Time waiting for other ranks', waits, 'wait_ns',
+        'var(--communication)'),
+    rankChart('Mean step time', withSteps, 'mean_step_ns', 'var(--compute)'),
   ].filter(Boolean);
   if (charts.length === 0) return null;
-  const late = loads.find((load) => load.straggler && load.rank !== null);
+  const straggler = ranks.find((row) => row.straggler && row.rank !== null);
   return section(
       'ranks', gpus.length > 1 && gpus[0].rank === null ? 'GPUs' : 'Ranks',
-      late &&
+      straggler &&
           html(
               'p', {style: {marginBottom: '10px'}},
-              `Rank ${late.rank} is the straggler.`),
+              `Rank ${straggler.rank} is the straggler.`),
       html('div', {class: 'side-by-side pairs'}, charts));
 }

@@ -1,12 +1,17 @@
-// The scopes and the sampled stacks as flame graphs, callers on top.
-import {choice, colorOfName, html, note, section, withTip} from './dom.js';
-import {asCount, asPercent, asTime, clamp, counted} from './units.js';
+// The sections "Flame graph" (scopes) and "CPU samples" (sampled call stacks).
+// Both are flame graphs with callers on top. EncodeFlameGraph
+// (html/job_page.cc) encodes the data.
+import {colorOfName, dropdown, html, note, section, withTooltip} from './dom.js';
+import {clamp, formatCount, formatPercent, formatTime, pluralize} from './units.js';
 
-const FLAME_ROW = 22;
+const ROW_HEIGHT = 22;
 
-// `fieldsOf` makes a node's own fields of the rest of its row. A scope that has
-// not ended, or began too early, is as wide as its children.
-function flameTree(title, rows, measures, fieldsOf) {
+// Builds a tree from rows of [depth, name, ...cells] in depth-first order.
+// fieldsOf(cells) returns a node's other fields. `measures` names the fields
+// that can determine the width. Each measure is raised to at least the sum over
+// the children, because a scope that never ended, or began before the selected
+// time, has no time of its own.
+function buildTree(title, rows, measures, fieldsOf) {
   const root = {name: title, children: []};
   const path = [root];
   const nodes = rows.map(([depth, name, ...rest]) => {
@@ -26,29 +31,31 @@ function flameTree(title, rows, measures, fieldsOf) {
 }
 
 function describeScope(node, measure) {
-  if (!node.parent) return [asTime(node[measure])];
+  if (!node.parent) return [formatTime(node[measure])];
+  const instances = pluralize(node.count, 'instance', 'instances');
   return [
-    `${counted(node.count, 'instance', 'instances')}: ${
-        asTime(node.total)}, of which ${asTime(node.self)} its own`,
+    `${instances}: ${formatTime(node.total)} (self ${formatTime(node.self)})`,
     node.launched !== null &&
-        `GPU work launched inside: ${asTime(node.launched)}`,
+        `GPU work launched inside: ${formatTime(node.launched)}`,
   ];
 }
 
 function describeFunction(node) {
-  const own = node.parent ? `, of which ${asCount(node.self)} its own` : '';
-  return [counted(node.samples, 'sample', 'samples') + own];
+  const selfText = node.parent ? ` (self ${formatCount(node.self)})` : '';
+  return [pluralize(node.samples, 'sample', 'samples') + selfText];
 }
 
-// Those above `focus` take the whole width, as it does.
-function flameBoxes(focus, measure) {
+// Lays out the graph zoomed to the node `focus`. Returns boxes {node, left,
+// width, depth}, with left and width from 0 to 1. `focus` and its ancestors
+// take the full width. Nodes narrower than 0.1% are omitted.
+function layOutBoxes(focus, measure) {
   const boxes = [];
   for (let node = focus.parent; node; node = node.parent)
     boxes.push({node, left: 0, width: 1});
   boxes.reverse().forEach((box, depth) => Object.assign(box, {depth}));
-  const toPlace = [{node: focus, left: 0, width: 1, depth: boxes.length}];
-  while (toPlace.length > 0) {
-    const box = toPlace.pop();
+  const pending = [{node: focus, left: 0, width: 1, depth: boxes.length}];
+  while (pending.length > 0) {
+    const box = pending.pop();
     boxes.push(box);
     let left = box.left;
     const children =
@@ -59,18 +66,20 @@ function flameBoxes(focus, measure) {
               left += width;
               return {node, left: left - width, width, depth: box.depth + 1};
             });
-    toPlace.push(...children.filter((child) => child.width >= 0.001).reverse());
+    pending.push(...children.filter((child) => child.width >= 0.001).reverse());
   }
   return boxes;
 }
 
-// `widths` maps each measure to its label.
-function flameGraph(flame, root, widths, describe) {
-  const measures = Object.keys(widths).filter((one) => root[one] > 0);
+// Returns the elements of an interactive flame graph. `measureLabels` maps each
+// measure to its label. describe(node, measure) returns tooltip lines.
+function flameGraph(flame, root, measureLabels, describe) {
+  const measures = Object.keys(measureLabels).filter((key) => root[key] > 0);
   let measure = measures[0];
   const describeNode = (node) =>
       [node.name,
-       node !== root && `${asPercent(node[measure] / root[measure])} of all`,
+       node !== root &&
+           `${formatPercent(node[measure] / root[measure])} of total`,
        ...describe(node, measure),
   ];
   const graph = html('div', {
@@ -88,24 +97,38 @@ function flameGraph(flame, root, widths, describe) {
   });
   const readout = html('p', {class: 'note'});
 
-  function draw(focus) {
-    const boxes = flameBoxes(focus, measure);
-    graph.style.height =
-        `${FLAME_ROW * (1 + Math.max(...boxes.map((box) => box.depth)))}px`;
-    graph.replaceChildren(...boxes.map(({node, left, width, depth}) => withTip(html('button', {
-      class: 'clip', tabindex: node === focus ? 0 : -1,
-      style: {left: `${100 * left}%`, width: `${100 * width}%`, top: `${FLAME_ROW * depth}px`, background: colorOfName(node.name)},
+  function drawBox({node, left, width, depth}, isFocus) {
+    const attributes = {
+      class: 'ellipsis',
+      tabindex: isFocus ? 0 : -1,
+      style: {
+        left: `${100 * left}%`,
+        width: `${100 * width}%`,
+        top: `${ROW_HEIGHT * depth}px`,
+        background: colorOfName(node.name)
+      },
       'aria-label': node.name,
-      onfocus: () => readout.replaceChildren(describeNode(node).filter(Boolean).join('; ')),
+      onfocus: () => readout.replaceChildren(
+          describeNode(node).filter(Boolean).join('; ')),
       onclick: () => {
         draw(node);
         graph.querySelector('[tabindex="0"]').focus();
       },
-    }, width > 0.015 && node.name), () => describeNode(node))));
+    };
+    const button = html('button', attributes, width > 0.015 && node.name);
+    return withTooltip(button, () => describeNode(node));
+  }
+
+  function draw(focus) {
+    const boxes = layOutBoxes(focus, measure);
+    graph.style.height =
+        `${ROW_HEIGHT * (1 + Math.max(...boxes.map((box) => box.depth)))}px`;
+    graph.replaceChildren(
+        ...boxes.map((box) => drawBox(box, box.node === focus)));
   }
   draw(root);
-  const chooseMeasure = (place) => {
-    measure = measures[place];
+  const chooseMeasure = (index) => {
+    measure = measures[index];
     readout.replaceChildren();
     draw(root);
   };
@@ -113,37 +136,38 @@ function flameGraph(flame, root, widths, describe) {
     measures.length > 1 &&
         html(
             'div', {class: 'controls'},
-            choice('Width', Object.values(widths), chooseMeasure)),
+            dropdown('Width', Object.values(measureLabels), chooseMeasure)),
     graph, readout,
     note(
-        'Summed over all threads and ranks. A click or Enter zooms; arrows move.',
-        flame.nodes.length < flame.allNodes &&
-            ` These are the largest ${asCount(flame.nodes.length)} of ${
-                asCount(flame.allNodes)} paths.`)
+        'Summed over all threads and ranks. ',
+        'Click or press Enter to zoom; use the arrow keys to move.',
+        flame.nodes.length < flame.totalNodes &&
+            ` Showing the largest ${formatCount(flame.nodes.length)} of ${
+                formatCount(flame.totalNodes)} paths.`)
   ];
 }
 
 export function flameSection({flame}) {
   if (!flame) return null;
-  const widths = {cpu: 'CPU time', gpu: 'GPU time launched inside'};
-  const root = flameTree(
-      'All scopes', flame.nodes, Object.keys(widths),
+  const measureLabels = {cpu: 'CPU time', gpu: 'GPU time launched inside'};
+  const root = buildTree(
+      'All scopes', flame.nodes, Object.keys(measureLabels),
       ([count, cpu, self, gpu]) =>
           ({count, total: cpu, self, launched: gpu, cpu, gpu}));
   return root.cpu > 0 &&
       section(
              'flame', 'Flame graph',
-             flameGraph(flame, root, widths, describeScope));
+             flameGraph(flame, root, measureLabels, describeScope));
 }
 
 export function sampleFlameSection({sampleFlame}) {
   if (!sampleFlame) return null;
-  const root = flameTree(
+  const root = buildTree(
       'All samples', sampleFlame.nodes, ['samples'],
       ([samples, self]) => ({samples, self}));
   return root.samples > 0 &&
       section(
-             'sampled', 'CPU samples',
+             'cpu-samples', 'CPU samples',
              flameGraph(
                  sampleFlame, root, {samples: 'Samples'}, describeFunction));
 }

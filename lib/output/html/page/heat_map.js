@@ -1,58 +1,68 @@
-// Who sends how much to whom. The drawing stands alone, so that it can be
-// saved.
-import {choice, html, note, onThemeChange, placeIn, section, svg, themeValue, withTip} from './dom.js';
-import {asBytes, asCount, clamp, counted} from './units.js';
+// The section "Traffic": a heat map of the bytes or transfers between each pair
+// of endpoints (ranks, nodes, GPUs or the host). html/heat_maps.cc encodes the
+// data. The SVG uses no style sheet, so that it can be saved as a file.
+import {cssVariable, dropdown, html, note, onThemeChange, pointerPosition, section, svg, withTooltip} from './dom.js';
+import {clamp, formatBytes, formatCount, pluralize} from './units.js';
 
+// The grid's position and the image's width in SVG units, and the number of
+// colour steps.
 const HEAT = {
   left: 96,
   top: 64,
   width: 720,
   levels: 48
 };
-const ON_PAPER = {
-  ink: '#1b1f27',
-  well: '#f3f4f7',
-  page: '#fff',
+// The colours of a saved SVG, whatever the theme of the page.
+const EXPORT_THEME = {
+  foreground: '#1b1f27',
+  emptyCell: '#f3f4f7',
+  background: '#fff',
   dark: false
 };
 
 function gridSizeOf(map) {
-  return clamp(64 * map.ends.length, 192, 512);
+  return clamp(64 * map.endpoints.length, 192, 512);
 }
 
-function heatHeightOf(map) {
+function imageHeightOf(map) {
   return HEAT.top + gridSizeOf(map) + 16;
 }
 
-// Its brightness runs one way, so it also reads in grey. More stands out more.
+// Returns the colour for `level`, from 0 to 1. Brightness is monotonic, so the
+// map is also readable in greyscale. In both themes, a higher level has more
+// contrast with the background.
 function heatColor(level, dark) {
   const stops = [
     [235, 214, 80], [110, 196, 105], [36, 152, 142], [50, 96, 150],
     dark ? [84, 70, 150] : [58, 18, 96]
   ];
-  const place = (dark ? 1 - level : level) * (stops.length - 1);
-  const low = Math.min(Math.floor(place), stops.length - 2);
+  const index = (dark ? 1 - level : level) * (stops.length - 1);
+  const low = Math.min(Math.floor(index), stops.length - 2);
   return `rgb(${
       stops[low].map(
           (value, i) => Math.round(
-              value + (stops[low + 1][i] - value) * (place - low)))})`;
+              value + (stops[low + 1][i] - value) * (index - low)))})`;
 }
 
+// Returns the conversions between values and levels from 0 to 1, and the levels
+// that the colour bar labels.
 function heatScale(values, log) {
-  const most = values.reduce((a, b) => Math.max(a, b), 0);
-  const least =
-      log ? values.reduce((a, b) => b > 0 ? Math.min(a, b) : a, most) : 0;
+  const max = values.reduce((a, b) => Math.max(a, b), 0);
+  const min =
+      log ? values.reduce((a, b) => b > 0 ? Math.min(a, b) : a, max) : 0;
   return {
-    levelOf: (value) => most === least ? 1 :
-        log ? Math.log(value / least) / Math.log(most / least) :
-              value / most,
+    levelOf: (value) => max === min ? 1 :
+        log ? Math.log(value / min) / Math.log(max / min) :
+              value / max,
     valueAt: (level) =>
-        log && least > 0 ? least * (most / least) ** level : most * level,
-    ticks: most === least ? [1] : [0, 0.25, 0.5, 0.75, 1],
+        log && min > 0 ? min * (max / min) ** level : max * level,
+    ticks: max === min ? [1] : [0, 0.25, 0.5, 0.75, 1],
   };
 }
 
-// One path for each colour, with equal neighbours joined.
+// Draws the cells with one <path> per colour, merging runs of equal cells in a
+// row, which keeps the SVG small. Cells of zero are not drawn, and cells of
+// unknown size (negative values) are grey.
 function heatCells(values, side, scale, dark) {
   const stepOf = (value) => value === 0 ? null :
       value < 0                         ? -1 :
@@ -72,47 +82,37 @@ function heatCells(values, side, scale, dark) {
           {d, fill: step < 0 ? '#999' : heatColor(step / HEAT.levels, dark)}));
 }
 
-function heatAxes(ends, size) {
-  const ofRanks = ends.every((end) => /^rank\d+$/.test(end));
-  const labels = ends.map(
-      (end) => ofRanks    ? end.slice(4) :
+function heatAxes(endpoints, size) {
+  const hasRanks = endpoints.every((end) => /^rank\d+$/.test(end));
+  const labels = endpoints.map(
+      (end) => hasRanks   ? end.slice(4) :
           end.length > 11 ? `\u2026${end.slice(-10)}` :
                             end);
-  const most =
+  const maxLabels =
       size / (8 * Math.max(...labels.map((label) => label.length)) + 12);
-  const every = 2 ** Math.max(0, Math.ceil(Math.log2(ends.length / most)));
-  const middle = (place) => (place + 0.5) * size / ends.length;
-  const what = ofRanks ? ' rank' : '';
+  const labelStride =
+      2 ** Math.max(0, Math.ceil(Math.log2(endpoints.length / maxLabels)));
+  const center = (index) => (index + 0.5) * size / endpoints.length;
+  const suffix = hasRanks ? ' rank' : '';
+  const text = (x, y, anchor, label) =>
+      svg('text', {x, y, 'text-anchor': anchor}, label);
+  const drawLabels = (label, i) => {
+    const above = text(HEAT.left + center(i), HEAT.top - 7, 'middle', label);
+    return [above, text(HEAT.left - 6, HEAT.top + center(i) + 4, 'end', label)];
+  };
   return [
-    svg('text',
-        {x: HEAT.left + size / 2, y: HEAT.top - 26, 'text-anchor': 'middle'},
-        `To${what}`),
+    text(HEAT.left + size / 2, HEAT.top - 26, 'middle', `To${suffix}`),
     svg('text', {
       transform:
-          `translate(${ofRanks ? 52 : 10} ${HEAT.top + size / 2}) rotate(-90)`,
+          `translate(${hasRanks ? 52 : 10} ${HEAT.top + size / 2}) rotate(-90)`,
       'text-anchor': 'middle'
     },
-        `From${what}`),
-    labels.map(
-        (label, place) => place % every === 0 &&
-            [
-              svg('text', {
-                x: HEAT.left + middle(place),
-                y: HEAT.top - 7,
-                'text-anchor': 'middle'
-              },
-                  label),
-              svg('text', {
-                x: HEAT.left - 6,
-                y: HEAT.top + middle(place) + 4,
-                'text-anchor': 'end'
-              },
-                  label),
-            ]),
+        `From${suffix}`),
+    labels.map((label, i) => i % labelStride === 0 && drawLabels(label, i)),
   ];
 }
 
-function heatBar(scale, spell, size, dark) {
+function colorBar(scale, format, size, dark) {
   const x = HEAT.left + size + 16;
   const height = size / (HEAT.levels + 1);
   return [
@@ -130,40 +130,42 @@ function heatBar(scale, spell, size, dark) {
     scale.ticks.map(
         (level) => svg(
             'text', {x: x + 20, y: HEAT.top + 9 + (1 - level) * (size - 10)},
-            spell(scale.valueAt(level)))),
+            format(scale.valueAt(level)))),
   ];
 }
 
-function drawHeatMap({map, measure, log}, {ink, well, page, dark}) {
-  const side = map.ends.length;
+function drawHeatMap(
+    {map, measure, log}, {foreground, emptyCell, background, dark}) {
+  const side = map.endpoints.length;
   const size = gridSizeOf(map);
-  const height = heatHeightOf(map);
+  const height = imageHeightOf(map);
   const scale = heatScale(map[measure], log);
   const title = `${map.title}: ${measure}${log ? ', log scale' : ''}${
-      map.block > 1 ? `, in blocks of ${map.block}` : ''}`;
+      map.blockSize > 1 ? `, in blocks of ${map.blockSize}` : ''}`;
   return svg(
       'svg', {
         viewBox: `0 0 ${HEAT.width} ${height}`,
-        fill: ink,
+        fill: foreground,
         'font-family': 'sans-serif',
         'font-size': 13
       },
-      svg('rect', {width: HEAT.width, height, fill: page}),
+      svg('rect', {width: HEAT.width, height, fill: background}),
       svg('text', {x: HEAT.left, y: 16, 'font-weight': 600}, title),
       svg('g', {
         transform: `translate(${HEAT.left} ${HEAT.top}) scale(${size / side})`,
         'shape-rendering': side > 256 ? 'auto' : 'crispEdges'
       },
-          svg('rect', {width: side, height: side, fill: well}),
+          svg('rect', {width: side, height: side, fill: emptyCell}),
           heatCells(map[measure], side, scale, dark)),
-      heatAxes(map.ends, size),
-      heatBar(scale, measure === 'bytes' ? asBytes : asCount, size, dark));
+      heatAxes(map.endpoints, size),
+      colorBar(
+          scale, measure === 'bytes' ? formatBytes : formatCount, size, dark));
 }
 
 function saveHeatMap(state) {
-  const drawing = drawHeatMap(state, ON_PAPER);
+  const drawing = drawHeatMap(state, EXPORT_THEME);
   drawing.setAttribute('width', HEAT.width);
-  drawing.setAttribute('height', heatHeightOf(state.map));
+  drawing.setAttribute('height', imageHeightOf(state.map));
   const href = URL.createObjectURL(new Blob(
       [new XMLSerializer().serializeToString(drawing)],
       {type: 'image/svg+xml'}));
@@ -173,52 +175,54 @@ function saveHeatMap(state) {
   }).click();
 }
 
+// Returns two lines for a cell: its endpoints and its traffic. cell = source *
+// number of endpoints + destination.
 function describeCell(map, cell) {
-  const side = map.ends.length;
-  const end = (place) => map.ends[place] + (map.block > 1 ? `'s block` : '');
+  const side = map.endpoints.length;
+  const end = (index) =>
+      map.endpoints[index] + (map.blockSize > 1 ? `'s block` : '');
   const bytes =
-      map.bytes[cell] < 0 ? 'unknown bytes' : asBytes(map.bytes[cell]);
+      map.bytes[cell] < 0 ? 'unknown bytes' : formatBytes(map.bytes[cell]);
   return [
     `${end(Math.floor(cell / side))} to ${end(cell % side)}`,
-    `${bytes} in ${counted(map.transfers[cell], 'transfer', 'transfers')}`
+    `${bytes} in ${pluralize(map.transfers[cell], 'transfer', 'transfers')}`
   ];
 }
 
+// Returns the totals, a table of the ten largest cells, and the notes.
 function largestCells({map, measure}) {
   const values = map[measure];
   const used = [...values.keys()].filter((cell) => map.transfers[cell] > 0);
   const sum = (column) =>
       used.reduce((total, cell) => total + Math.max(map[column][cell], 0), 0);
-  const unknown = map.bytes.some((bytes) => bytes < 0);
-  const rows = used.sort((a, b) => values[b] - values[a])
-                   .slice(0, 10)
-                   .map(
-                       (cell) => html(
-                           'tr', {},
-                           describeCell(map, cell).map(
-                               (text) => html('td', {class: 'text'}, text))));
+  const hasUnknown = map.bytes.some((bytes) => bytes < 0);
+  const drawCell = (text) => html('td', {class: 'text'}, text);
+  const largest = used.sort((a, b) => values[b] - values[a]).slice(0, 10);
+  const rows = largest.map(
+      (cell) => html('tr', {}, describeCell(map, cell).map(drawCell)));
   return [
     html(
         'p', {},
-        `${unknown ? 'At least ' : ''}${asBytes(sum('bytes'))} in ${
-            counted(sum('transfers'), 'transfer', 'transfers')}, ` +
-            `over ${asCount(used.length)} of ${
-                asCount(values.length)} pairs. The largest:`),
+        `${hasUnknown ? 'At least ' : ''}${formatBytes(sum('bytes'))} in ${
+            pluralize(sum('transfers'), 'transfer', 'transfers')}, ` +
+            `over ${formatCount(used.length)} of ${
+                formatCount(values.length)} pairs. The largest are:`),
     html('div', {class: 'scroll'}, html('table', {}, html('tbody', {}, rows))),
     note(
-        unknown ? 'The bytes of grey cells are not known. ' : '',
-        'Arrows move over the cells.'),
+        hasUnknown ? 'Grey cells have an unknown number of bytes. ' : '',
+        'Use the arrow keys to move between cells.'),
     ...map.notes.map((text) => note(text)),
   ];
 }
 
 export function matricesSection({matrices}) {
   if (!matrices || matrices.length === 0) return null;
-  const ofRanks = (map) => map.ends[0].startsWith('rank') ? 1 : 0;
+  const hasRanks = (map) => map.endpoints[0].startsWith('rank') ? 1 : 0;
   const bytesOf = (map) => map.bytes.reduce((a, b) => a + b, 0);
-  matrices.sort((a, b) => ofRanks(b) - ofRanks(a) || bytesOf(b) - bytesOf(a));
+  // Maps between ranks come first, and among those the one with the most bytes.
+  matrices.sort((a, b) => hasRanks(b) - hasRanks(a) || bytesOf(b) - bytesOf(a));
   const state = {map: matrices[0], measure: 'bytes', log: false, x: 0, y: 0};
-  const facts = html('div');
+  const summary = html('div');
   const readout = html('p', {'aria-live': 'polite', id: 'cell'});
   const cursor = svg(
       'rect', {fill: 'none', 'stroke-width': 2, style: {stroke: 'var(--bad)'}});
@@ -232,7 +236,7 @@ export function matricesSection({matrices}) {
     }[event.key];
     if (!step) return;
     event.preventDefault();
-    const side = state.map.ends.length;
+    const side = state.map.endpoints.length;
     const size = gridSizeOf(state.map) / side;
     state.x = clamp(state.x + step[0], 0, side - 1);
     state.y = clamp(state.y + step[1], 0, side - 1);
@@ -256,14 +260,13 @@ export function matricesSection({matrices}) {
     'aria-label': 'Heat map',
     onkeydown: moveCursor
   });
-  withTip(frame, (event) => {
-    const side = state.map.ends.length;
-    const place = placeIn(frame.firstChild, event);
-    const x = Math.floor(
-        (place.x * HEAT.width - HEAT.left) / gridSizeOf(state.map) * side);
-    const y = Math.floor(
-        (place.y * heatHeightOf(state.map) - HEAT.top) / gridSizeOf(state.map) *
-        side);
+  withTooltip(frame, (event) => {
+    const side = state.map.endpoints.length;
+    const pointer = pointerPosition(frame.firstChild, event);
+    const cellSize = gridSizeOf(state.map) / side;
+    const toIndex = (offset) => Math.floor(offset / cellSize);
+    const x = toIndex(pointer.x * HEAT.width - HEAT.left);
+    const y = toIndex(pointer.y * imageHeightOf(state.map) - HEAT.top);
     return Math.min(x, y) >= 0 && Math.max(x, y) < side ?
         describeCell(state.map, y * side + x) :
         null;
@@ -272,13 +275,13 @@ export function matricesSection({matrices}) {
     Object.assign(state, change);
     const dark = matchMedia('(prefers-color-scheme: dark)').matches;
     frame.replaceChildren(drawHeatMap(state, {
-      ink: themeValue('ink'),
-      well: themeValue('well'),
-      page: 'none',
+      foreground: cssVariable('text'),
+      emptyCell: cssVariable('shade'),
+      background: 'none',
       dark
     }));
     readout.textContent = '';
-    facts.replaceChildren(...largestCells(state), readout);
+    summary.replaceChildren(...largestCells(state), readout);
   }
   redraw({});
   onThemeChange(() => redraw({}));
@@ -287,15 +290,15 @@ export function matricesSection({matrices}) {
       html(
           'div', {class: 'controls'},
           matrices.length > 1 &&
-              choice(
+              dropdown(
                   'Kind', matrices.map((map) => map.title),
-                  (place) => redraw({map: matrices[place]})),
-          choice(
+                  (index) => redraw({map: matrices[index]})),
+          dropdown(
               'Measure', ['bytes', 'transfers'],
-              (place) => redraw({measure: ['bytes', 'transfers'][place]})),
-          choice(
+              (index) => redraw({measure: ['bytes', 'transfers'][index]})),
+          dropdown(
               'Scale', ['linear', 'log'],
-              (place) => redraw({log: place === 1})),
+              (index) => redraw({log: index === 1})),
           html('button', {onclick: () => saveHeatMap(state)}, 'Save as SVG')),
-      html('div', {class: 'side-by-side'}, frame, facts));
+      html('div', {class: 'side-by-side'}, frame, summary));
 }

@@ -1,16 +1,20 @@
-// Unpacks the data, and draws each section that has any.
+// The entry point of the page's script; esbuild bundles it with the modules
+// that it imports. Decodes the data that RenderPage (html/page.cc) embedded,
+// and draws the sections. Each section function takes the whole data object,
+// and returns a <section>, or a falsy value if there is no data for it.
 import {diffSection, scalingSection} from './comparisons.js';
-import {activitySection, rooflineSection} from './counters.js';
-import {coursesSection} from './courses.js';
 import {html} from './dom.js';
 import {efficiencySection, ranksSection} from './efficiency.js';
 import {flameSection, sampleFlameSection} from './flame.js';
 import {matricesSection} from './heat_map.js';
+import {activitySection, rooflineSection} from './hw_counters.js';
 import {adviceSection, summarySection} from './summary.js';
 import {tablesSection} from './tables.js';
+import {timeSeriesSection} from './time_series.js';
 import {timelineSection} from './timeline.js';
 
-function unpackData() {
+// Returns a promise of the data, which is embedded as deflated JSON in base64.
+function decodeData() {
   const text = atob(document.getElementById('data').textContent);
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
@@ -30,7 +34,7 @@ function drawPage(data) {
         adviceSection,
         diffSection,
         scalingSection,
-        coursesSection,
+        timeSeriesSection,
         activitySection,
         timelineSection,
         matricesSection,
@@ -40,18 +44,17 @@ function drawPage(data) {
         efficiencySection,
         ranksSection,
         tablesSection,
-      ].map((make) => make(data))
+      ].map((drawSection) => drawSection(data))
           .filter(Boolean);
   document.querySelector('main').replaceChildren(...sections);
   document.querySelector('nav').replaceChildren(...sections.map(
-      (made) =>
-          html('a', {href: `#${made.id}`}, made.getAttribute('aria-label'))));
+      (section) => html(
+          'a', {href: `#${section.id}`}, section.getAttribute('aria-label'))));
 }
 
 document.getElementById('loading').textContent = 'Loading...';
-Promise.resolve().then(unpackData).then(drawPage).catch((error) => {
-  document.querySelector('main').textContent =
-      `This page cannot be shown. It may be damaged, or the browser older than 2023. (${
-          error})`;
+Promise.resolve().then(decodeData).then(drawPage).catch((error) => {
+  document.querySelector('main').textContent = 'This page cannot be shown. ' +
+      `The file may be damaged, or the browser may predate 2023. (${error})`;
   throw error;
 });

@@ -1,20 +1,26 @@
-// The verdict, the split of time behind it, what is missing, and the advice.
-import {html, legend, meter, note, section, withTip} from './dom.js';
-import {asPercent, asTime} from './units.js';
+// The sections "Summary" (the headline, a breakdown of the time, and warnings)
+// and "Advice" (the findings of the rules of `gpuprof advise`).
+import {html, legend, meter, note, section, withTooltip} from './dom.js';
+import {formatPercent, formatTime} from './units.js';
 
-function splitOf({parts, whole}) {
+// Draws the parts as a stacked bar with a legend. The kind of a part selects
+// its colour, and a part of the same kind as the previous part is hatched. The
+// legend omits parts below 0.05%.
+function drawBreakdown({parts, totalLabel}) {
   const sum = parts.reduce((ns, part) => ns + part.ns, 0);
-  const ofScopes = ['compute', 'communication', 'copy', 'other', 'sky'];
-  const shown = parts.map(
+  const scopeColors = ['compute', 'communication', 'copy', 'other', 'sky'];
+  const entries = parts.map(
       (part, i) => ({
         ns: part.ns,
-        color: `var(--${part.kind === 'scope' ? ofScopes[i] : part.kind})`,
+        color: `var(--${part.kind === 'scope' ? scopeColors[i] : part.kind})`,
         hatched:
             part.kind !== 'scope' && i > 0 && parts[i - 1].kind === part.kind,
-        label: [`${part.label} `, html('strong', {}, asPercent(part.ns / sum))],
+        label: [
+          `${part.label} `, html('strong', {}, formatPercent(part.ns / sum))
+        ],
       }));
-  const pieces = shown.map(
-      (part, i) => withTip(
+  const segments = entries.map(
+      (part, i) => withTooltip(
           html('div', {
             class: part.hatched && 'hatched',
             style: {
@@ -22,14 +28,16 @@ function splitOf({parts, whole}) {
               backgroundColor: part.color
             }
           }),
-          () => [parts[i].label, asTime(part.ns)]));
+          () => [parts[i].label, formatTime(part.ns)]));
   return [
-    html('div', {class: 'stack'}, pieces),
-    legend(shown.filter((part) => part.ns >= sum / 2000)), note(`Of ${whole}.`)
+    html('div', {class: 'stacked-bar'}, segments),
+    legend(entries.filter((part) => part.ns >= sum / 2000)),
+    note(`The total is ${totalLabel}.`)
   ];
 }
 
-function alertOf(title, lines, kind = '') {
+// Returns a box that lists `lines`, or a falsy value if there are none.
+function alertBox(title, lines, kind = '') {
   return lines && lines.length > 0 &&
       html('div', {class: `alert ${kind}`}, html('strong', {}, title),
            html('ul', {}, lines.map((line) => html('li', {}, line))));
@@ -39,49 +47,55 @@ export function summarySection(data) {
   return html(
       'section', {id: 'summary', 'aria-label': 'Summary'},
       html('h1', {}, data.headline),
-      data.split && data.split.parts.length > 0 && splitOf(data.split),
-      data.narrowing &&
-          note(`This page is of a part of the trace: ${data.narrowing}.`),
-      alertOf('The check failed', data.failures, 'failed'),
-      alertOf('Too noisy to judge', data.too_noisy, 'failed'),
-      alertOf('Warnings', data.warnings));
+      data.breakdown && data.breakdown.parts.length > 0 &&
+          drawBreakdown(data.breakdown),
+      data.filter &&
+          note(`This page covers only part of the trace: ${data.filter}.`),
+      alertBox('The check failed', data.failures, 'failed'),
+      alertBox('Too noisy to judge', data.tooNoisy, 'failed'),
+      alertBox('Warnings', data.warnings));
 }
 
-function findingOf(finding, place) {
+function drawFinding(finding, index) {
   const line = (label, text) =>
       text && html('p', {}, html('span', {class: 'label'}, `${label}: `), text);
-  const share = finding.share === null ? '' : ` (${asPercent(finding.share)})`;
-  const part = finding.scope_share === null ?
+  const share =
+      finding.share === null ? '' : ` (${formatPercent(finding.share)})`;
+  const scopeShare = finding.scope_share === null ?
       '' :
-      ` (${asPercent(finding.scope_share)})`;
+      ` (${formatPercent(finding.scope_share)})`;
   return html(
       'li', {},
       html(
-          'div', {}, html('h3', {}, `${place + 1}. ${finding.rule}`),
+          'div', {}, html('h3', {}, `${index + 1}. ${finding.rule}`),
           meter(finding.share),
-          note(`Up to ${asTime(finding.cost_ns)}${share}`)),
+          note(`Saves up to ${formatTime(finding.cost_ns)}${share}`)),
       html(
           'div', {}, html('p', {}, finding.message),
           line('Kernel', finding.kernel),
-          line('Where', finding.scope && finding.scope + part),
+          line('Where', finding.scope && finding.scope + scopeShare),
           line('Remedy', finding.remedy)));
 }
 
 export function adviceSection({advice}) {
   if (!advice) return null;
-  const matters = (finding) => finding.rule === 'hang' || finding.share >= 0.01;
-  const major = advice.filter(matters);
-  const minor = advice.filter((finding) => !matters(finding));
+  const isMajor =
+      (finding) => ['hang', 'stuck-kernel'].includes(finding.rule) ||
+      finding.share >= 0.01;
+  const major = advice.filter(isMajor);
+  const minor = advice.filter((finding) => !isMajor(finding));
   return section(
       'advice', 'Advice',
       major.length === 0 &&
           html('p', {}, 'No rule finds anything worth fixing.'),
-      html('ol', {class: 'advice'}, major.map(findingOf)),
+      html('ol', {class: 'advice'}, major.map(drawFinding)),
       minor.length > 0 &&
           html(
-              'details', {}, html('summary', {}, `${minor.length} under 1%`),
+              'details', {},
+              html('summary', {}, `${minor.length} minor (under 1%)`),
               html(
                   'ol', {class: 'advice'},
                   minor.map(
-                      (finding, i) => findingOf(finding, major.length + i)))));
+                      (finding, i) =>
+                          drawFinding(finding, major.length + i)))));
 }

@@ -1,10 +1,12 @@
-// The reports as tables, which a click on a heading sorts.
+// The section "Tables": each report as a collapsible table, which a click on a
+// column heading sorts. PageTable (html/page.cc) encodes the data. Each cell is
+// [value to sort by, text to show].
 import {html, note, section} from './dom.js';
-import {asCount, counted} from './units.js';
+import {formatCount, pluralize} from './units.js';
 
-const FIRST_ROWS = 15;
+const COLLAPSED_ROWS = 15;
 
-// What is missing stays last.
+// Missing values (null) sort last in both directions.
 function sortRows(rows, column, descending) {
   const {compare} = new Intl.Collator('en', {numeric: true});
   rows.sort(({[column]: [a]}, {[column]: [b]}) => {
@@ -14,21 +16,22 @@ function sortRows(rows, column, descending) {
   });
 }
 
-function tableOf({columns, rows, allRows, notes}) {
-  let all = rows.length <= FIRST_ROWS + 5;
+function drawTable({columns, rows, totalRows, notes}) {
+  let showAll = rows.length <= COLLAPSED_ROWS + 5;
   const body = html('tbody');
-  const cellOf = ([value, text], column) => html(
+  const drawCell = ([value, text], column) => html(
       'td', {
-        class: columns[column].text && 'text',
+        class: columns[column].isText && 'text',
         title: typeof value === 'string' && value !== text && value
       },
       text);
-  const draw = () =>
-      body.replaceChildren(...(all ? rows : rows.slice(0, FIRST_ROWS))
-                               .map((row) => html('tr', {}, row.map(cellOf))));
+  const draw = () => body.replaceChildren(
+      ...(showAll ? rows : rows.slice(0, COLLAPSED_ROWS))
+          .map((row) => html('tr', {}, row.map(drawCell))));
   const sortBy = (column) => {
-    const before = headings[column].getAttribute('aria-sort');
-    const descending = before ? before === 'ascending' : !columns[column].text;
+    const previous = headings[column].getAttribute('aria-sort');
+    const descending =
+        previous ? previous === 'ascending' : !columns[column].isText;
     for (const heading of headings) heading.removeAttribute('aria-sort');
     headings[column].setAttribute(
         'aria-sort', descending ? 'descending' : 'ascending');
@@ -36,37 +39,35 @@ function tableOf({columns, rows, allRows, notes}) {
     draw();
   };
   const headings = columns.map(
-      ({heading, text}, column) => html(
-          'th', {scope: 'col', class: text && 'text'},
+      ({heading, isText}, column) => html(
+          'th', {scope: 'col', class: isText && 'text'},
           html('button', {onclick: () => sortBy(column)}, heading)));
-  const more = html(
-      'button', {
-        onclick: () => {
-          all = !all;
-          more.textContent =
-              all ? 'Show fewer' : `Show all ${asCount(rows.length)}`;
-          draw();
-        }
-      },
-      `Show all ${asCount(rows.length)}`);
+  const showAllLabel = `Show all ${formatCount(rows.length)}`;
+  const onclick = () => {
+    showAll = !showAll;
+    toggle.textContent = showAll ? 'Show fewer' : showAllLabel;
+    draw();
+  };
+  const toggle = html('button', {onclick}, showAllLabel);
   draw();
   return [
     html(
         'div', {class: 'scroll'},
         html(
-            'table', {class: !columns[columns.length - 1].text && 'narrow'},
+            'table', {class: !columns[columns.length - 1].isText && 'narrow'},
             html('thead', {}, html('tr', {}, headings)), body)),
-    !all && more,
-    rows.length < allRows &&
-        note(`The page has ${
-            asCount(rows.length)} of these rows; --format csv gives all.`),
+    !showAll && toggle,
+    rows.length < totalRows &&
+        note(
+            `Only ${formatCount(rows.length)} rows are included. ` +
+            'Use --format csv to get all of them.'),
     notes.map((text) => note(text)),
   ];
 }
 
 export function tablesSection({tables}) {
   if (tables.length === 0) return null;
-  const opened = [
+  const openByDefault = [
     'hang', 'waits', 'scopes', 'kernels', 'mpi', 'diff', 'scaling',
     'scaling-scopes'
   ];
@@ -76,12 +77,12 @@ export function tablesSection({tables}) {
           (table) => html(
               'details', {
                 id: `table-${table.report}`,
-                open: opened.includes(table.report) && ''
+                open: openByDefault.includes(table.report) && ''
               },
               html(
                   'summary', {}, table.title,
                   html(
                       'span', {class: 'note'},
-                      counted(table.allRows, 'row', 'rows'))),
-              tableOf(table))));
+                      pluralize(table.totalRows, 'row', 'rows'))),
+              drawTable(table))));
 }

@@ -1,16 +1,24 @@
-// Each GPU's use, its memory and the counters, on one axis of time.
-import {html, legend, note, placeIn, section, svg, withTip} from './dom.js';
-import {asBytes, asMoment, asPercent, asReal, asTime, clamp, ticksOf} from './units.js';
+// The section "Over time": a strip chart for each GPU's utilization, each
+// memory pool, each telemetry metric and each counter, on a common time axis.
+// html/time_series.cc encodes the data.
+//
+// A strip's SVG has one unit of width per bin, and a height of 1000.
+// utilizationStrip and valueStrip return {shapes, caption, describe}, where
+// describe(i) returns the tooltip lines for bin i.
+import {html, legend, note, pointerPosition, section, svg, withTooltip} from './dom.js';
+import {clamp, formatBytes, formatPercent, formatReal, formatTime, formatTimestamp, niceTicks} from './units.js';
 
-export const USES = [
+export const GPU_STATES = [
   {label: 'Computing', color: 'var(--compute)'},
-  {label: 'NCCL alone', color: 'var(--communication)'},
-  {label: 'Copies alone', color: 'var(--copy)'},
+  {label: 'NCCL only', color: 'var(--communication)'},
+  {label: 'Copies only', color: 'var(--copy)'},
   {label: 'Idle', color: 'var(--host)'},
 ];
 
-// Its height is 1000. A bin has its known time, and then the first three uses.
-function useStrip(bins) {
+// A bin is [observed, computing, NCCL only, copies only], in thousandths of the
+// bin's length. Idle = observed - the other three. The areas are painted from
+// the tallest to the shortest, so that they appear stacked.
+function utilizationStrip(bins) {
   const area = (heightOf, {color}) => svg('path', {
     style: {fill: color},
     d: `M0 1000${
@@ -19,52 +27,56 @@ function useStrip(bins) {
   });
   const sum = (column) => bins.reduce((total, bin) => total + bin[column], 0);
   const partsOf = ([
-    known, ...uses
-  ]) => [...uses, Math.max(known - uses[0] - uses[1] - uses[2], 0)];
+    observed, ...states
+  ]) => [...states, Math.max(observed - states[0] - states[1] - states[2], 0)];
   return {
     shapes: [
-      area((bin) => bin[0], USES[3]),
-      area((bin) => bin[1] + bin[2] + bin[3], USES[2]),
-      area((bin) => bin[1] + bin[2], USES[1]),
-      area((bin) => bin[1], USES[0]),
+      area((bin) => bin[0], GPU_STATES[3]),
+      area((bin) => bin[1] + bin[2] + bin[3], GPU_STATES[2]),
+      area((bin) => bin[1] + bin[2], GPU_STATES[1]),
+      area((bin) => bin[1], GPU_STATES[0]),
     ],
     caption: sum(0) === 0 ?
         '' :
         `about ${Math.round(100 * (sum(1) + sum(2) + sum(3)) / sum(0))}% busy`,
     describe: (i) => bins[i][0] === 0 ?
-        ['Outside the time from its first work to its last'] :
+        ['Outside the time in which GPU work was recorded'] :
         partsOf(bins[i]).map(
-            (part, use) =>
-                part > 0 && `${USES[use].label} ${asPercent(part / 1000)}`),
+            (part, state) => part > 0 &&
+                `${GPU_STATES[state].label} ${formatPercent(part / 1000)}`),
   };
 }
 
-// A bin has its least, most and last value, or is null. The last one holds on,
-// unless it is null too.
+// A bin is [min, max, last], or null if it has no samples. An empty bin
+// continues the last value before it. A last value of null means that sampling
+// stopped, which leaves a gap in the line.
 function valueStrip(samples, kind) {
   const isMemory = kind === 'memory';
-  let held = null;
+  let lastValue = null;
   const bins = samples.map((bin) => {
-    const before = held;
-    held = bin ? bin[2] : held;
-    return bin || (before === null ? null : [before, before, before]);
+    const previous = lastValue;
+    lastValue = bin ? bin[2] : lastValue;
+    return bin || (previous === null ? null : [previous, previous, previous]);
   });
-  const known = bins.filter(Boolean);
-  const least = Math.min(...known.map((bin) => bin[0]));
-  const most = Math.max(...known.map((bin) => bin[1]));
-  // From its least, a steady gauge's jitter would look like an event.
-  const floor = isMemory || kind === 'sampled' ? Math.min(least, 0) : least;
-  const y = (value) => most === floor ?
+  const observed = bins.filter(Boolean);
+  const min = Math.min(...observed.map((bin) => bin[0]));
+  const max = Math.max(...observed.map((bin) => bin[1]));
+  // The y axis of memory and telemetry starts at zero. Starting at the minimum
+  // would magnify the jitter of a steady value.
+  const baseline = isMemory || kind === 'telemetry' ? Math.min(min, 0) : min;
+  // The values are halved so that their difference cannot overflow.
+  const y = (value) => max === baseline ?
       500 :
-      Math.round(950 - 900 * (value / 2 - floor / 2) / (most / 2 - floor / 2));
+      Math.round(
+          950 - 900 * (value / 2 - baseline / 2) / (max / 2 - baseline / 2));
   const first = bins.findIndex(Boolean);
-  const pieceOf = ([low, high, last], i) =>
+  const segmentOf = ([low, high, last], i) =>
       ((bins[i - 1]?.[2] ?? null) === null ? `M${i} ${y(low)}` : '') +
       `V${y(low)}V${y(high)}V${y(last ?? high)}H${i + 1}`;
-  const line = bins.map((bin, i) => bin ? pieceOf(bin, i) : '').join('');
-  const spell = isMemory ? asBytes : asReal;
+  const line = bins.map((bin, i) => bin ? segmentOf(bin, i) : '').join('');
+  const format = isMemory ? formatBytes : formatReal;
   const range = (low, high) =>
-      low === high ? spell(low) : `${spell(low)} to ${spell(high)}`;
+      low === high ? format(low) : `${format(low)} to ${format(high)}`;
   const color = isMemory ? 'var(--other)' : 'var(--accent)';
   return {
     shapes: [
@@ -79,19 +91,21 @@ function valueStrip(samples, kind) {
         style: {stroke: color, strokeWidth: 1.5}
       }),
     ],
-    caption: isMemory ? `up to ${spell(most)}` : range(least, most),
+    caption: isMemory ? `up to ${format(max)}` : range(min, max),
     describe: (i) => !bins[i] ? ['No value'] : [range(bins[i][0], bins[i][1])],
   };
 }
 
-function stripOf({title, kind, bins}, axis, binNs) {
+function drawStrip({title, kind, bins}, axis, binNs) {
   const {shapes, caption, describe} =
-      kind === 'use' ? useStrip(bins) : valueStrip(bins, kind);
-  // A long title is clipped, and must not lose its unit by that.
+      kind === 'utilization' ? utilizationStrip(bins) : valueStrip(bins, kind);
+  // A long title is cut off, so move a telemetry unit such as "(W)" to the
+  // caption.
   const [, name = title, unit = ''] =
-      (kind === 'sampled' && /^(.*) \(([^()]*)\)$/.exec(title)) || [];
+      (kind === 'telemetry' && /^(.*) \(([^()]*)\)$/.exec(title)) || [];
   const binAt = (event) => clamp(
-      Math.floor(placeIn(plot, event).x * bins.length), 0, bins.length - 1);
+      Math.floor(pointerPosition(plot, event).x * bins.length), 0,
+      bins.length - 1);
   const plot =
       svg('svg', {
         viewBox: `0 0 ${bins.length} 1000`,
@@ -103,24 +117,25 @@ function stripOf({title, kind, bins}, axis, binNs) {
         })),
       },
           shapes);
-  withTip(
+  withTooltip(
       plot,
       (event) =>
-          [`${title}, at ${asMoment(axis.first + binAt(event) * binNs, binNs)}`,
+          [`${title}, at ${
+               formatTimestamp(axis.firstNs + binAt(event) * binNs, binNs)}`,
            ...describe(binAt(event))]);
   return html(
       'div', {class: 'strip'},
       html(
-          'div', {}, html('div', {class: 'clip', title}, name),
-          html('div', {class: 'label clip'}, `${caption} ${unit}`.trim())),
+          'div', {}, html('div', {class: 'ellipsis', title}, name),
+          html('div', {class: 'label ellipsis'}, `${caption} ${unit}`.trim())),
       plot);
 }
 
-export function coursesSection({courses, axis}) {
-  if (!courses) return null;
-  const width = courses.bin * courses.strips[0].bins.length;
-  const {step, values} =
-      ticksOf(axis.first, axis.first + width, innerWidth < 700 ? 3 : 9, 1);
+export function timeSeriesSection({timeSeries, axis}) {
+  if (!timeSeries) return null;
+  const width = timeSeries.binNs * timeSeries.strips[0].bins.length;
+  const {step, values} = niceTicks(
+      axis.firstNs, axis.firstNs + width, innerWidth < 700 ? 3 : 9, 1);
   const ruler = html(
       'div', {class: 'strip ruler'}, html('div'),
       html(
@@ -128,27 +143,29 @@ export function coursesSection({courses, axis}) {
           values.map(
               (ns) => html(
                   'span',
-                  {style: {left: `${100 * (ns - axis.first) / width}%`}},
-                  asMoment(ns, step, axis.first + width)))));
+                  {style: {left: `${100 * (ns - axis.firstNs) / width}%`}},
+                  formatTimestamp(ns, step, axis.firstNs + width)))));
   const isZero = ({kind, bins}) =>
-      kind === 'sampled' && bins.every((bin) => !bin || bin[1] === 0);
-  const strips = courses.strips.filter((strip) => !isZero(strip));
-  const binsOfUse = courses.strips.filter((strip) => strip.kind === 'use')
-                        .flatMap((strip) => strip.bins);
+      kind === 'telemetry' && bins.every((bin) => !bin || bin[1] === 0);
+  const strips = timeSeries.strips.filter((strip) => !isZero(strip));
+  const utilizationBins =
+      timeSeries.strips.filter((strip) => strip.kind === 'utilization')
+          .flatMap((strip) => strip.bins);
   return section(
-      'courses', 'Over time',
+      'time-series', 'Over time',
       html(
           'div', {class: strips.length <= 3 ? 'strips few' : 'strips'}, ruler,
-          strips.map((strip) => stripOf(strip, axis, courses.bin))),
-      binsOfUse.length > 0 &&
-          legend(USES.filter(
-              (_, use) =>
-                  use === 3 || binsOfUse.some((bin) => bin[use + 1] > 0))),
+          strips.map((strip) => drawStrip(strip, axis, timeSeries.binNs))),
+      utilizationBins.length > 0 &&
+          legend(GPU_STATES.filter(
+              (_, state) => state === 3 ||
+                  utilizationBins.some((bin) => bin[state + 1] > 0))),
       note(
-          `In bins of ${
-              asTime(courses.bin)}. Click to see that time on the timeline.`,
-          strips.length < courses.strips.length &&
-              ' Telemetry that stayed at zero is left out.',
-          courses.leftOut && ' Further counters are left out.',
-          axis.undrawn > 0 && ' These are the processes of the timeline.'));
+          `Each bin covers ${formatTime(timeSeries.binNs)}. `,
+          'Click a chart to see that time on the timeline.',
+          strips.length < timeSeries.strips.length &&
+              ' Telemetry that stayed at zero is omitted.',
+          timeSeries.hasOmitted && ' There are too many counters to show all.',
+          axis.omittedProcesses > 0 &&
+              ' Only the processes of the timeline are shown.'));
 }

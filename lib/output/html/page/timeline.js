@@ -1,14 +1,23 @@
-// The timeline's controls, and what pointer and keys do to its view.
-import {asLines, choice, html, legend, note, onThemeChange, section, themeValue, withTip} from './dom.js';
-import {describeItem, linkedTo, unpackTimeline} from './timeline_model.js';
+// The section "Timeline": creates the canvas and its controls, and handles
+// pointer and keyboard input. timeline_model.js decodes the events,
+// timeline_view.js has the state of the view, and timeline_paint.js draws it.
+//
+// Every change to the view goes through update(change), which calls `change`
+// and then schedules a repaint.
+import {cssVariable, dropdown, html, legend, lineElements, note, onThemeChange, section, withTooltip} from './dom.js';
+import {decodeTimeline, describeItem, linkedItems} from './timeline_model.js';
 import {paintTimeline, ROW_HEIGHT, RULER_HEIGHT, TIMELINE_LEGEND} from './timeline_paint.js';
 import {TimelineView} from './timeline_view.js';
-import {asCount, asMoment, asTime, counted} from './units.js';
+import {clamp, formatCount, formatTime, formatTimestamp, pluralize} from './units.js';
 
+// The choices for how many levels of nested scopes are shown.
 const DEPTHS = [1, 2, 4, 8, Infinity];
-const MOST_TIMELINE_HEIGHT = 618;
+const MAX_HEIGHT = 618;
 
-function followPointer(canvas, view, update) {
+// A drag pans and scrolls. A click selects an event, or expands or collapses a
+// track or process. The wheel zooms with Ctrl or Cmd, and pans if it is
+// horizontal.
+function handlePointer(canvas, view, update) {
   let drag = null;
   canvas.addEventListener('pointerdown', (event) => {
     drag = {x: event.clientX, y: event.clientY, moved: false};
@@ -20,7 +29,7 @@ function followPointer(canvas, view, update) {
   canvas.addEventListener('pointerleave', () => update(() => {
                                             view.hovered = null;
                                           }));
-  withTip(canvas, (event) => {
+  withTooltip(canvas, (event) => {
     if (drag &&
         (drag.moved ||
          Math.hypot(event.clientX - drag.x, event.clientY - drag.y) > 3)) {
@@ -35,8 +44,8 @@ function followPointer(canvas, view, update) {
     if (item !== view.hovered)
       update(() => Object.assign(view, {hovered: item}));
     const line = view.lineAt(event.offsetY);
-    if (line && line.lane && event.offsetX < view.gutter)
-      return [line.lane.title];
+    if (line && line.track && event.offsetX < view.gutter)
+      return [line.track.title];
     return item && describeItem(item, view.firstNs);
   });
   canvas.addEventListener(
@@ -46,42 +55,38 @@ function followPointer(canvas, view, update) {
         const line = view.lineAt(event.offsetY);
         drag = null;
         if (!clicked || !line) return;
-        if (line.lane && event.offsetX >= view.gutter)
+        if (line.track && event.offsetX >= view.gutter)
           return view.select(view.itemAt(event.offsetX, event.offsetY));
-        if (line.lane)
-          line.lane.opened = !line.lane.opened;
+        if (line.track)
+          line.track.expanded = !line.track.expanded;
         else
-          line.process.closed = !line.process.closed;
+          line.process.collapsed = !line.process.collapsed;
         view.layOut();
       }));
   canvas.addEventListener(
       'dblclick',
       () => update(() => view.hovered && view.zoomTo(view.hovered)));
   canvas.addEventListener('wheel', (event) => {
-    const zooms = event.ctrlKey || event.metaKey;
-    if (!zooms && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
+    const isZoom = event.ctrlKey || event.metaKey;
+    if (!isZoom && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
     event.preventDefault();
-    update(
-        () => zooms ? view.zoom(
-                          2 **
-                              (Math.sign(event.deltaY) *
-                               Math.min(Math.abs(event.deltaY) / 40, 0.6)),
-                          view.timeAt(Math.max(event.offsetX, view.gutter))) :
-                      view.pan(event.deltaX / view.width));
+    if (!isZoom) return update(() => view.pan(event.deltaX / view.width));
+    const time = view.timeAt(Math.max(event.offsetX, view.gutter));
+    update(() => view.zoom(2 ** clamp(event.deltaY / 40, -0.6, 0.6), time));
   }, {passive: false});
 }
 
-function followKeys(viewport, view, update) {
+function handleKeys(viewport, view, update) {
   const actions = [
     [['+', '=', 'w'], () => view.zoom(0.5)],
     [['-', 's'], () => view.zoom(2)],
     [['0'], () => view.show(0, view.span)],
     [['a'], () => view.pan(-0.2)],
     [['d'], () => view.pan(0.2)],
-    [['arrowleft'], () => view.selectBy(0, -1)],
-    [['arrowright'], () => view.selectBy(0, 1)],
-    [['arrowup'], () => view.selectBy(-1, 0)],
-    [['arrowdown'], () => view.selectBy(1, 0)],
+    [['arrowleft'], () => view.moveSelection(0, -1)],
+    [['arrowright'], () => view.moveSelection(0, 1)],
+    [['arrowup'], () => view.moveSelection(-1, 0)],
+    [['arrowdown'], () => view.moveSelection(1, 0)],
     [['enter'], () => view.selected && view.zoomTo(view.selected)],
     [['escape'], () => view.select(null)],
   ];
@@ -94,6 +99,8 @@ function followKeys(viewport, view, update) {
   });
 }
 
+// Returns the search field and the label with its number of matches. Enter
+// selects the next match, and Shift+Enter the previous one.
 function searchBox(view, update) {
   const found =
       html('span', {class: 'label', id: 'found', 'aria-live': 'polite'});
@@ -106,16 +113,16 @@ function searchBox(view, update) {
       matches = view.search(input.value);
       const merged = matches.some((item) => item.count > 1);
       found.textContent = input.value &&
-          counted(matches.length, 'match', 'matches') +
+          pluralize(matches.length, 'match', 'matches') +
               (merged ? ', some of them merged events' : '') +
               (matches.length > 0 ? '; Enter goes to the next' : '');
     }),
     onkeydown: (event) =>
         event.key === 'Enter' && matches.length > 0 && update(() => {
-          const place = matches.indexOf(view.selected);
+          const index = matches.indexOf(view.selected);
           const next = event.shiftKey ?
-              Math.max(place, 0) + matches.length - 1 :
-              place + 1;
+              Math.max(index, 0) + matches.length - 1 :
+              index + 1;
           view.select(matches[next % matches.length]);
           view.zoomTo(view.selected);
         }),
@@ -123,64 +130,68 @@ function searchBox(view, update) {
   return [input, found];
 }
 
-function detailsOf(view, update, viewport) {
+// Returns the contents of the panel that describes the selected event.
+function drawDetails(view, update, viewport) {
   if (!view.selected)
     return [html(
         'span', {class: 'label', style: {fontWeight: 400}},
         'Click an event for its details.')];
-  const [other] = linkedTo(view.selected);
-  const follow = () => update(() => {
+  const [other] = linkedItems(view.selected);
+  const goToLinked = () => update(() => {
     view.select(other);
     view.zoomTo(other);
     viewport.focus({preventScroll: true});
   });
-  const button = other ?
-      [html(
-          'button', {onclick: follow},
-          other.lane.gpu ? 'Go to its work' : 'Go to its launch')] :
-      [];
-  return [...asLines(describeItem(view.selected, view.firstNs)), ...button];
+  const lines = lineElements(describeItem(view.selected, view.firstNs));
+  if (!other) return lines;
+  const label = other.track.isGpu ? 'Go to its GPU work' : 'Go to its launch';
+  return [...lines, html('button', {onclick: goToLinked}, label)];
 }
 
-function timelineNotes(timeline, axis) {
-  const facts = [
-    timeline.items < timeline.events ?
-        `Reduced in detail: ${asCount(timeline.events)} events are drawn as ${
-            asCount(timeline.items)}. Neighbours shorter ` +
-            `than ${
-                asTime(
-                    timeline
-                        .grain)} are merged, and paler where they are sparse; search and links see only the longest of ` +
-            'each. A report with --from and --to has more detail.' :
-        `All ${counted(timeline.events, 'event', 'events')}.`,
-    axis.undrawn > 0 &&
-        `These are of ${axis.processes - axis.undrawn} of the ${
-            asCount(axis.processes)} processes; --rank chooses others.`,
-    timeline.leftOut > 0 &&
-        `A further ${
-            asCount(timeline.leftOut)} are left out, for want of rows.`,
-    axis.clock,
+// Returns the notes on what the timeline omits, and on how to use it.
+function timelineNotes({items, events, bucketNs, omittedEvents}, axis) {
+  const drawn = axis.processes - axis.omittedProcesses;
+  const sentences = [
+    items < events ?
+        `Reduced in detail: ${formatCount(events)} events are drawn as ` +
+            `${formatCount(items)}. Adjacent events shorter than ` +
+            `${formatTime(bucketNs)} are merged, and are paler where they ` +
+            'are sparse. Search and links see only the longest event of each ' +
+            'merged group. Use --from and --to for a more detailed report.' :
+        `All ${pluralize(events, 'event', 'events')}.`,
+    axis.omittedProcesses > 0 &&
+        `Showing ${drawn} of the ${formatCount(axis.processes)} processes; ` +
+            'use --rank to select others.',
+    omittedEvents > 0 &&
+        `Another ${formatCount(omittedEvents)} events are omitted, because ` +
+            'the timeline has reached its maximum number of rows.',
+    axis.clockNote,
   ];
   return [
     html(
         'p', {class: 'note', id: 'level-of-detail'},
-        facts.filter(Boolean).join(' ')),
+        sentences.filter(Boolean).join(' ')),
     note(
-        'Drag or A and D pan. Ctrl with the wheel, or W and S, zoom. Arrows select; Enter or a double click zooms to that. ' +
-        'A click on a name folds or unfolds it.'),
+        'To pan, drag or press A and D. To zoom, use Ctrl+wheel or W and S. ' +
+        'The arrow keys select an event; Enter or a double click zooms to it. ' +
+        'Click a track or process name to expand or collapse it.'),
   ];
 }
 
 export function timelineSection({timeline, axis}) {
   if (!timeline || timeline.events === 0) return null;
-  unpackTimeline(timeline);
+  decodeTimeline(timeline);
   const view = new TimelineView(timeline, axis);
+  // An index into DEPTHS. The more processes there are, the fewer levels are
+  // shown.
   const depth = timeline.processes.length > 4 ? 1 :
       timeline.processes.length > 1           ? 2 :
                                                 3;
   view.setDepth(DEPTHS[depth]);
   const canvas = html('canvas');
-  const paper = html('div', {}, canvas);
+  // The canvas covers only the visible part. The spacer has the height of all
+  // rows, which gives the viewport its scroll bar.
+  const spacer = html('div', {}, canvas);
   const viewport = html(
       'div', {
         class: 'viewport',
@@ -188,10 +199,10 @@ export function timelineSection({timeline, axis}) {
         role: 'application',
         'aria-label': 'Timeline'
       },
-      paper);
+      spacer);
   const details = html('div', {class: 'details', 'aria-live': 'polite'});
-  const shown = html('span', {class: 'label', id: 'shown'});
-  let described;
+  const rangeLabel = html('span', {class: 'label', id: 'shown'});
+  let describedItem;
   let frame = 0;
 
   function paint() {
@@ -201,57 +212,60 @@ export function timelineSection({timeline, axis}) {
         canvas, {width: view.width * ratio, height: view.height * ratio});
     Object.assign(
         canvas.style, {width: `${view.width}px`, height: `${view.height}px`});
-    const pen = canvas.getContext('2d');
-    pen.scale(ratio, ratio);
-    paintTimeline(pen, view);
+    const ctx = canvas.getContext('2d');
+    ctx.scale(ratio, ratio);
+    paintTimeline(ctx, view);
   }
 
   function update(change = () => {}) {
     view.scroll = viewport.scrollTop;
     change();
-    const whole = RULER_HEIGHT + view.lines.length * ROW_HEIGHT;
-    paper.style.height = `${whole}px`;
+    const fullHeight = RULER_HEIGHT + view.lines.length * ROW_HEIGHT;
+    spacer.style.height = `${fullHeight}px`;
     viewport.scrollTop = view.scroll;
     Object.assign(view, {
       scroll: viewport.scrollTop,
       width: viewport.clientWidth,
-      height: Math.min(whole, MOST_TIMELINE_HEIGHT),
-      gutter: parseInt(themeValue('gutter'), 10),
+      height: Math.min(fullHeight, MAX_HEIGHT),
+      gutter: parseInt(cssVariable('gutter'), 10),
     });
     const length = view.to - view.from;
-    shown.textContent = `${asTime(length)} from ${
-        asMoment(
+    rangeLabel.textContent = `${formatTime(length)} from ${
+        formatTimestamp(
             view.firstNs + view.from, length / 100, view.firstNs + view.to)}`;
-    if (described !== view.selected)
-      details.replaceChildren(...detailsOf(view, update, viewport));
-    described = view.selected;
+    if (describedItem !== view.selected)
+      details.replaceChildren(...drawDetails(view, update, viewport));
+    describedItem = view.selected;
     if (frame === 0) frame = requestAnimationFrame(paint);
   }
 
-  followPointer(canvas, view, update);
-  followKeys(viewport, view, update);
+  handlePointer(canvas, view, update);
+  handleKeys(viewport, view, update);
   viewport.addEventListener('scroll', () => update());
   new ResizeObserver(() => update()).observe(viewport);
   onThemeChange(() => update());
   const button = (label, change) =>
       html('button', {onclick: () => update(change)}, label);
-  const made = section(
+  const element = section(
       'timeline', 'Timeline',
       html(
           'div', {class: 'controls'},
           html(
               'span', {}, button('Zoom in', () => view.zoom(0.5)), ' ',
               button('Zoom out', () => view.zoom(2)), ' ',
-              button('Whole', () => view.show(0, view.span))),
-          choice(
+              button('Reset zoom', () => view.show(0, view.span))),
+          dropdown(
               'Depth', ['1', '2', '4', '8', 'all'],
-              (place) => update(() => view.setDepth(DEPTHS[place])), depth),
-          searchBox(view, update), html('span', {style: {flex: 1}}), shown),
+              (index) => update(() => view.setDepth(DEPTHS[index])), depth),
+          searchBox(view, update), html('span', {style: {flex: 1}}),
+          rangeLabel),
       viewport, details, legend(TIMELINE_LEGEND),
       timelineNotes(timeline, axis));
+  // time_series.js sends this event, with a time range [from, to] as its
+  // detail.
   document.addEventListener('showtime', ({detail}) => {
     update(() => view.show(...detail));
-    made.scrollIntoView();
+    element.scrollIntoView();
   });
-  return made;
+  return element;
 }

@@ -1,22 +1,29 @@
-// The timeline's events: in rows in which they do not overlap, and what each
-// is.
-import {asBytes, asMoment, asTime, counted} from './units.js';
+// Decodes the timeline's data (see html/timeline.cc), and looks up and
+// describes its items.
+//
+// A process has tracks (threads and streams), a track has rows, and a row is an
+// array of items sorted by start time. An item is one event, or several merged
+// events if count > 1. Times are nanoseconds since the job's first event.
+import {formatBytes, formatTime, formatTimestamp, pluralize} from './units.js';
 
-const MOST_ROWS_OF_OVERLAPS = 48;
+const MAX_OVERLAP_ROWS = 48;
 
-function itemsOf(columns, timeline, lane) {
+// Converts one row from an array per field to an object per item. `density` is
+// the fraction of a merged item that its events cover. Among items with the
+// same start, those of zero length come first, and then the longest.
+function decodeItems(columns, timeline, track) {
   let start = 0;
-  let link = 0;
+  let correlation = 0;
   return columns.start
       .map((delta, i) => {
         start += delta;
-        link += columns.link[i];
+        correlation += columns.correlation[i];
         return {
           start,
-          link,
-          lane,
+          correlation,
+          track,
           row: null,
-          reach: 0,
+          maxEnd: 0,
           end: start + columns.duration[i],
           count: columns.count[i],
           density: columns.count[i] === 1 ? 1 : columns.busy[i] / 100,
@@ -32,32 +39,37 @@ function itemsOf(columns, timeline, lane) {
               (a.end > a.start) - (b.end > b.start) || b.end - a.end);
 }
 
-// `reach` is the latest end so far in the row, which makes it searchable.
+// Distributes items that overlap in time over several rows. Beyond
+// MAX_OVERLAP_ROWS, they overlap in the last row. An item's `maxEnd` is the
+// latest end in its row up to that item. Unlike `end` it never decreases, which
+// allows binary search.
 function packIntoRows(items) {
   const rows = [];
-  const reachOf = (row) =>
-      row.length === 0 ? -Infinity : row[row.length - 1].reach;
+  const rowEnd = (row) =>
+      row.length === 0 ? -Infinity : row[row.length - 1].maxEnd;
   for (const item of items) {
-    let place = rows.findIndex((row) => reachOf(row) <= item.start);
-    if (place < 0)
-      place = rows.length < MOST_ROWS_OF_OVERLAPS ? rows.push([]) - 1 :
-                                                    rows.length - 1;
-    item.row = rows[place];
-    item.reach = Math.max(reachOf(item.row), item.end);
+    let index = rows.findIndex((row) => rowEnd(row) <= item.start);
+    if (index < 0)
+      index =
+          rows.length < MAX_OVERLAP_ROWS ? rows.push([]) - 1 : rows.length - 1;
+    item.row = rows[index];
+    item.maxEnd = Math.max(rowEnd(item.row), item.end);
     item.row.push(item);
   }
   return rows;
 }
 
-export function unpackTimeline(timeline) {
+// Decodes `timeline` in place. A name's `matches` says whether it matches the
+// current search.
+export function decodeTimeline(timeline) {
   timeline.names = timeline.names.map(
-      ([text, brief, group]) =>
-          ({text, brief: brief || text, group, matches: true}));
+      ([text, shortName, group]) =>
+          ({text, shortName: shortName || text, group, matches: true}));
   for (const process of timeline.processes) {
-    for (const lane of process.lanes) {
-      lane.process = process;
-      lane.rows = lane.rows.flatMap(
-          (columns) => packIntoRows(itemsOf(columns, timeline, lane)));
+    for (const track of process.tracks) {
+      track.process = process;
+      track.rows = track.rows.flatMap(
+          (columns) => packIntoRows(decodeItems(columns, timeline, track)));
     }
   }
 }
@@ -66,12 +78,13 @@ export function isInstant(item) {
   return item.kind === 'mark' || item.kind === 'step';
 }
 
-// The place of the first one that reaches `time`, or the row's length.
-export function firstFrom(row, time) {
+// Returns the index of the first item that ends at or after `time`, or the
+// row's length if there is none.
+export function firstVisibleIndex(row, time) {
   let low = 0;
   for (let high = row.length; low < high;) {
     const middle = (low + high) >> 1;
-    if (row[middle].reach < time)
+    if (row[middle].maxEnd < time)
       low = middle + 1;
     else
       high = middle;
@@ -83,54 +96,57 @@ export function distanceTo(item, time) {
   return Math.max(item.start - time, time - item.end, 0);
 }
 
-export function nearestIn(row, time) {
-  const place = Math.min(firstFrom(row, time), row.length - 1);
-  return place > 0 &&
-          distanceTo(row[place - 1], time) < distanceTo(row[place], time) ?
-      row[place - 1] :
-      row[place];
+export function nearestItem(row, time) {
+  const index = Math.min(firstVisibleIndex(row, time), row.length - 1);
+  return index > 0 &&
+          distanceTo(row[index - 1], time) < distanceTo(row[index], time) ?
+      row[index - 1] :
+      row[index];
 }
 
-// A launch's work, or the work's launch.
-export function linkedTo(item) {
-  if (item.link === 0) return [];
-  const process = item.lane.process;
-  if (!process.links) {
-    process.links = new Map();
-    for (const one of process.lanes.flatMap((lane) => lane.rows).flat()) {
-      if (one.link === 0) continue;
-      if (!process.links.has(one.link)) process.links.set(one.link, []);
-      process.links.get(one.link).push(one);
+// Returns the GPU work of a launch call, or the launch call of GPU work, as an
+// array. Builds the process's index of correlation ids on first use.
+export function linkedItems(item) {
+  if (item.correlation === 0) return [];
+  const process = item.track.process;
+  if (!process.byCorrelation) {
+    const map = process.byCorrelation = new Map();
+    for (const other of process.tracks.flatMap((track) => track.rows).flat()) {
+      if (other.correlation === 0) continue;
+      if (!map.has(other.correlation)) map.set(other.correlation, []);
+      map.get(other.correlation).push(other);
     }
   }
-  return process.links.get(item.link).filter(
-      (other) => other.lane.gpu !== item.lane.gpu);
+  return process.byCorrelation.get(item.correlation)
+      .filter((other) => other.track.isGpu !== item.track.isGpu);
 }
 
+// Returns the lines of the item's tooltip. Lines that do not apply are falsy.
 export function describeItem(item, firstNs) {
-  const where = `${item.lane.process.title}, ${item.lane.title}`;
-  const when = `at ${asMoment(firstNs + item.start, 1)}`;
-  const length = asTime(item.end - item.start);
+  const where = `${item.track.process.title}, ${item.track.title}`;
+  const when = `at ${formatTimestamp(firstNs + item.start, 1)}`;
+  const length = formatTime(item.end - item.start);
   if (item.count > 1) {
     return [
-      `${counted(item.count, 'event', 'events')}, merged`,
-      `the longest is ${item.name.brief}`, `within ${length}, ${when}`, where
+      `${pluralize(item.count, 'event', 'events')}, merged`,
+      `the longest is ${item.name.shortName}`, `within ${length}, ${when}`,
+      where
     ];
   }
-  const [other] = linkedTo(item);
-  const wait = other && Math.abs(item.start - other.start);
+  const [other] = linkedItems(item);
+  const delay = other && Math.abs(item.start - other.start);
   return [
     item.name.text,
     isInstant(item) ?
         `${item.kind} ${when}` :
-        `${item.kind}, ${item.open ? `not ended after ${length},` : length} ${
+        `${item.kind}, ${item.open ? `unfinished after ${length},` : length} ${
             when}`,
-    item.bytes >= 0 && asBytes(item.bytes),
+    item.bytes >= 0 && formatBytes(item.bytes),
     item.detail,
     other &&
-        (item.lane.gpu ?
-             `launched by ${other.name.brief}, ${asTime(wait)} apart` :
-             `launched ${other.name.brief}, ${asTime(wait)} apart`),
+        (item.track.isGpu ?
+             `launched by ${other.name.shortName}, ${formatTime(delay)} apart` :
+             `launched ${other.name.shortName}, ${formatTime(delay)} apart`),
     where,
   ];
 }

@@ -1,13 +1,15 @@
-// Paints what the timeline's view shows.
-import {colorOfName, themeValue} from './dom.js';
-import {firstFrom, isInstant, linkedTo} from './timeline_model.js';
-import {asMoment, clamp, ticksOf} from './units.js';
+// Paints a TimelineView (timeline_view.js) on a canvas: the rows of events,
+// their labels, the time ruler, and the outlines of the selected and hovered
+// events.
+import {colorOfName, cssVariable} from './dom.js';
+import {firstVisibleIndex, isInstant, linkedItems} from './timeline_model.js';
+import {clamp, formatTimestamp, niceTicks} from './units.js';
 
 export const ROW_HEIGHT = 18;
 export const RULER_HEIGHT = 24;
 
 const DARK_TEXT = '#14181f';
-const WORK_COLORS = {
+const KIND_COLORS = {
   communication: '#e69f00',
   kernel: '#0072b2',
   graph: '#0072b2',
@@ -16,160 +18,172 @@ const WORK_COLORS = {
 };
 export const TIMELINE_LEGEND = [
   {label: 'Scopes, by name', color: colorOfName('')},
-  {label: 'Calls', color: WORK_COLORS.call},
-  {label: 'Kernels', color: WORK_COLORS.kernel},
-  {label: 'MPI and NCCL', color: WORK_COLORS.communication},
-  {label: 'Copies', color: WORK_COLORS.copy},
+  {label: 'Calls', color: KIND_COLORS.call},
+  {label: 'Kernels', color: KIND_COLORS.kernel},
+  {label: 'MPI and NCCL', color: KIND_COLORS.communication},
+  {label: 'Copies', color: KIND_COLORS.copy},
 ];
 
 function colorOfItem({name, kind}) {
   if (!name.color) name.color = colorOfName(name.text);
-  return WORK_COLORS[name.group] || WORK_COLORS[kind] || name.color;
+  return KIND_COLORS[name.group] || KIND_COLORS[kind] || name.color;
 }
 
-function clippedText(pen, text, x, y, width) {
-  pen.save();
-  pen.beginPath();
-  pen.rect(x, y, width, ROW_HEIGHT);
-  pen.clip();
-  pen.fillText(text.slice(0, width / 3), x, y + ROW_HEIGHT / 2);
-  pen.restore();
+function clippedText(ctx, text, x, y, width) {
+  ctx.save();
+  ctx.beginPath();
+  ctx.rect(x, y, width, ROW_HEIGHT);
+  ctx.clip();
+  ctx.fillText(text.slice(0, width / 3), x, y + ROW_HEIGHT / 2);
+  ctx.restore();
 }
 
-function paintWide(pen, item, left, right, y) {
+// Paints an item that is at least 1.5 pixels wide, with its name if there is
+// room. Items that do not match the search are faded.
+function paintBox(ctx, item, left, right, y) {
   const color = colorOfItem(item);
-  pen.fillStyle = color;
-  pen.globalAlpha = item.name.matches ? clamp(item.density, 0.3, 1) : 0.12;
-  pen.fillRect(
+  ctx.fillStyle = color;
+  ctx.globalAlpha = item.name.matches ? clamp(item.density, 0.3, 1) : 0.12;
+  ctx.fillRect(
       left, y + 1,
       right - left - (right - left > 3 && item.count === 1 ? 0.7 : 0),
       ROW_HEIGHT - 2);
   if (right - left < 26 || !item.name.matches) return;
-  pen.globalAlpha = 1;
-  pen.fillStyle =
-      color === WORK_COLORS.kernel && item.density > 0.6 ? '#fff' : DARK_TEXT;
+  ctx.globalAlpha = 1;
+  ctx.fillStyle =
+      color === KIND_COLORS.kernel && item.density > 0.6 ? '#fff' : DARK_TEXT;
   const text = item.count > 1 ?
       `${item.count} merged` :
-      item.name.brief + (item.open ? ' (not ended)' : '');
-  clippedText(pen, text, left + 3, y, right - left - 6);
+      item.name.shortName + (item.open ? ' (unfinished)' : '');
+  clippedText(ctx, text, left + 3, y, right - left - 6);
 }
 
-// Narrow ones share a pixel, which is as strong as they fill it.
-function paintRow(pen, view, row, y, theme) {
+// Paints the visible items of a row. Narrow items that start in the same pixel
+// are painted together as one line, whose opacity is the fraction of the pixel
+// that they cover.
+function paintRow(ctx, view, row, y, theme) {
   let pixel = null;
   const flush = () => {
     if (!pixel) return;
-    const {item, x, filled} = pixel;
-    pen.fillStyle = isInstant(item) ? theme.ink : colorOfItem(item);
-    pen.globalAlpha = !item.name.matches  ? 0.08 :
+    const {item, x, coverage} = pixel;
+    ctx.fillStyle = isInstant(item) ? theme.text : colorOfItem(item);
+    ctx.globalAlpha = !item.name.matches  ? 0.08 :
         view.searching || isInstant(item) ? 1 :
-                                            clamp(filled, 0.35, 1);
-    pen.fillRect(
+                                            clamp(coverage, 0.35, 1);
+    ctx.fillRect(
         x, y + (isInstant(item) ? 5 : 1), 1,
         ROW_HEIGHT - (isInstant(item) ? 10 : 2));
-    if (isInstant(item)) pen.fillRect(x - 2, y + 3, 5, 4);
+    if (isInstant(item)) ctx.fillRect(x - 2, y + 3, 5, 4);
     pixel = null;
   };
-  for (let i = firstFrom(row, view.from);
+  for (let i = firstVisibleIndex(row, view.from);
        i < row.length && row[i].start <= view.to; i++) {
     const item = row[i];
     const left = Math.max(view.xOf(item.start), view.gutter);
     const right = Math.min(view.xOf(item.end), view.width);
     if (pixel && Math.floor(left) !== pixel.x) flush();
     if (right - left >= 1.5 && !isInstant(item)) {
-      paintWide(pen, item, left, right, y);
+      paintBox(ctx, item, left, right, y);
     } else if (right >= left) {
-      if (!pixel) pixel = {x: Math.floor(left), item, filled: 0};
+      if (!pixel) pixel = {x: Math.floor(left), item, coverage: 0};
       if (item.name.matches) pixel.item = item;
-      pixel.filled += (right - left) * item.density;
+      pixel.coverage += (right - left) * item.density;
     }
   }
   flush();
-  pen.globalAlpha = 1;
+  ctx.globalAlpha = 1;
 }
 
-function paintLine(pen, view, line, y, theme) {
-  if (!line.lane) {
-    pen.fillStyle = theme.well;
-    pen.fillRect(0, y, view.width, ROW_HEIGHT);
-    pen.fillStyle = theme.ink;
-    pen.font = `600 ${theme.font}`;
+// Paints one of view.lines: either a process's heading, or a row. The first row
+// of a track has the track's title and its number of hidden rows.
+function paintLine(ctx, view, line, y, theme) {
+  if (!line.track) {
+    ctx.fillStyle = theme.shade;
+    ctx.fillRect(0, y, view.width, ROW_HEIGHT);
+    ctx.fillStyle = theme.text;
+    ctx.font = `600 ${theme.font}`;
     clippedText(
-        pen, `${line.process.closed ? '+' : '\u2212'} ${line.process.title}`, 6,
-        y, view.width);
-    pen.font = theme.font;
+        ctx, `${line.process.collapsed ? '+' : '\u2212'} ${line.process.title}`,
+        6, y, view.width);
+    ctx.font = theme.font;
     return;
   }
-  if (line.first) {
-    pen.fillStyle = theme.line;
-    pen.fillRect(0, y, view.width, 0.5);
-    pen.fillStyle = theme.soft;
-    const more = line.hidden > 0 ? `+${line.hidden}` : '';
+  if (line.isFirst) {
+    ctx.fillStyle = theme.border;
+    ctx.fillRect(0, y, view.width, 0.5);
+    ctx.fillStyle = theme.muted;
+    const hiddenLabel = line.hiddenRows > 0 ? `+${line.hiddenRows}` : '';
     clippedText(
-        pen, line.lane.title, 16, y, view.gutter - 22 - 8 * more.length);
-    pen.fillStyle = theme.accent;
-    pen.fillText(more, view.gutter - 5 - 8 * more.length, y + ROW_HEIGHT / 2);
+        ctx, line.track.title, 16, y,
+        view.gutter - 22 - 8 * hiddenLabel.length);
+    ctx.fillStyle = theme.accent;
+    ctx.fillText(
+        hiddenLabel, view.gutter - 5 - 8 * hiddenLabel.length,
+        y + ROW_HEIGHT / 2);
   }
-  paintRow(pen, view, line.row, y, theme);
+  paintRow(ctx, view, line.row, y, theme);
 }
 
-function paintMarked(pen, view, item, theme) {
-  const boxOf = (one) => {
-    const x = clamp(view.xOf(one.start), -1e4, 1e4);
+// Outlines `item` and up to 200 linked items, and connects them with lines.
+function paintHighlight(ctx, view, item, theme) {
+  // The coordinates are clamped, because a deep zoom makes them huge.
+  const boxOf = (target) => {
+    const x = clamp(view.xOf(target.start), -1e4, 1e4);
     return {
       x,
-      y: view.yOf(one),
-      width: Math.max(clamp(view.xOf(one.end), -1e4, 1e4) - x, 2)
+      y: view.yOf(target),
+      width: Math.max(clamp(view.xOf(target.end), -1e4, 1e4) - x, 2)
     };
   };
-  pen.save();
-  pen.beginPath();
-  pen.rect(view.gutter, 0, view.width, view.height);
-  pen.clip();
-  pen.beginPath();
-  const own = boxOf(item);
-  pen.rect(own.x, own.y + 1, own.width, ROW_HEIGHT - 2);
-  for (const other of linkedTo(item).slice(0, 200).map(boxOf)) {
-    pen.rect(other.x, other.y + 1, other.width, ROW_HEIGHT - 2);
-    pen.moveTo(own.x, own.y + ROW_HEIGHT / 2);
-    pen.lineTo(other.x, other.y + ROW_HEIGHT / 2);
+  ctx.save();
+  ctx.beginPath();
+  ctx.rect(view.gutter, 0, view.width, view.height);
+  ctx.clip();
+  ctx.beginPath();
+  const box = boxOf(item);
+  ctx.rect(box.x, box.y + 1, box.width, ROW_HEIGHT - 2);
+  for (const other of linkedItems(item).slice(0, 200).map(boxOf)) {
+    ctx.rect(other.x, other.y + 1, other.width, ROW_HEIGHT - 2);
+    ctx.moveTo(box.x, box.y + ROW_HEIGHT / 2);
+    ctx.lineTo(other.x, other.y + ROW_HEIGHT / 2);
   }
-  pen.strokeStyle = theme.ink;
-  pen.lineWidth = 1.5;
-  pen.stroke();
-  pen.restore();
+  ctx.strokeStyle = theme.text;
+  ctx.lineWidth = 1.5;
+  ctx.stroke();
+  ctx.restore();
 }
 
-export function paintTimeline(pen, view) {
+export function paintTimeline(ctx, view) {
   const theme = {font: '12px system-ui, sans-serif'};
-  for (const name of ['card', 'ink', 'soft', 'line', 'well', 'accent'])
-    theme[name] = themeValue(name);
-  pen.clearRect(0, 0, view.width, view.height);
-  pen.font = theme.font;
-  pen.textBaseline = 'middle';
-  const {step, values} = ticksOf(
+  for (const name of ['card', 'text', 'muted', 'border', 'shade', 'accent'])
+    theme[name] = cssVariable(name);
+  ctx.clearRect(0, 0, view.width, view.height);
+  ctx.font = theme.font;
+  ctx.textBaseline = 'middle';
+  const {step, values} = niceTicks(
       view.firstNs + view.from, view.firstNs + view.to,
       (view.width - view.gutter) / 110, 1);
-  pen.fillStyle = theme.well;
+  ctx.fillStyle = theme.shade;
   for (const ns of values)
-    pen.fillRect(Math.round(view.xOf(ns - view.firstNs)), 0, 1, view.height);
+    ctx.fillRect(Math.round(view.xOf(ns - view.firstNs)), 0, 1, view.height);
   const first = Math.floor(view.scroll / ROW_HEIGHT);
   view.lines.slice(first, first + view.height / ROW_HEIGHT + 1)
       .forEach(
           (line, i) => paintLine(
-              pen, view, line,
+              ctx, view, line,
               RULER_HEIGHT + (first + i) * ROW_HEIGHT - view.scroll, theme));
   for (const item of new Set([view.selected, view.hovered])) {
-    if (item) paintMarked(pen, view, item, theme);
+    if (item) paintHighlight(ctx, view, item, theme);
   }
-  pen.fillStyle = theme.card;
-  pen.fillRect(0, 0, view.width, RULER_HEIGHT);
+  ctx.fillStyle = theme.card;
+  ctx.fillRect(0, 0, view.width, RULER_HEIGHT);
   for (const ns of values) {
     const x = Math.round(view.xOf(ns - view.firstNs));
-    pen.fillStyle = theme.line;
-    pen.fillRect(x, 4, 1, RULER_HEIGHT - 4);
-    pen.fillStyle = theme.soft;
-    pen.fillText(
-        asMoment(ns, step, view.firstNs + view.to), x + 4, RULER_HEIGHT / 2);
+    ctx.fillStyle = theme.border;
+    ctx.fillRect(x, 4, 1, RULER_HEIGHT - 4);
+    ctx.fillStyle = theme.muted;
+    ctx.fillText(
+        formatTimestamp(ns, step, view.firstNs + view.to), x + 4,
+        RULER_HEIGHT / 2);
   }
 }

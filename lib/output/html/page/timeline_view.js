@@ -1,6 +1,7 @@
-// Which time and which rows the timeline shows. Times count from the first
-// event.
-import {distanceTo, isInstant, linkedTo, nearestIn} from './timeline_model.js';
+// The state of the timeline's view: the visible time range, the visible rows,
+// the selection and the search. Also converts between times, items and canvas
+// coordinates. Times are nanoseconds since the job's first event.
+import {distanceTo, isInstant, linkedItems, nearestItem} from './timeline_model.js';
 import {ROW_HEIGHT, RULER_HEIGHT} from './timeline_paint.js';
 import {clamp} from './units.js';
 
@@ -9,9 +10,9 @@ export class TimelineView {
     Object.assign(this, {
       processes: timeline.processes,
       names: timeline.names,
-      firstNs: axis.first,
-      span: Math.max(axis.span, 1),
-      gutter: 0,
+      firstNs: axis.firstNs,
+      span: Math.max(axis.spanNs, 1),
+      gutter: 0,  // The width of the track titles. All sizes are in CSS pixels.
       width: 1,
       height: 1,
       scroll: 0,
@@ -22,66 +23,78 @@ export class TimelineView {
     this.show(0, this.span);
   }
 
-  // Each lane shows at most that many rows, until it is opened.
+  // Collapses every track to its first `depth` rows. GPU tracks and rows of
+  // instants are always shown.
   setDepth(depth) {
     this.depth = depth;
-    for (const lane of this.processes.flatMap((process) => process.lanes))
-      lane.opened = false;
+    for (const track of this.processes.flatMap((process) => process.tracks))
+      track.expanded = false;
     this.layOut();
   }
 
+  // Rebuilds `lines`, which has a heading for each process and an entry for
+  // each visible row, from top to bottom. `lineIndex` maps each visible
+  // process, track and row to its first line.
   layOut() {
     this.lines = [];
-    this.lineOf = new Map();
+    this.lineIndex = new Map();
     for (const process of this.processes) {
-      this.lineOf.set(process, this.lines.length);
+      this.lineIndex.set(process, this.lines.length);
       this.lines.push({process});
-      for (const lane of process.closed ? [] : process.lanes) {
-        this.lineOf.set(lane, this.lines.length);
-        const rows = lane.rows.filter(
-            (row, i) =>
-                lane.opened || lane.gpu || i < this.depth || isInstant(row[0]));
+      for (const track of process.collapsed ? [] : process.tracks) {
+        this.lineIndex.set(track, this.lines.length);
+        const rows = track.rows.filter(
+            (row, i) => track.expanded || track.isGpu || i < this.depth ||
+                isInstant(row[0]));
         rows.forEach((row, i) => {
-          this.lineOf.set(row, this.lines.length);
+          this.lineIndex.set(row, this.lines.length);
           this.lines.push({
             process,
-            lane,
+            track,
             row,
-            first: i === 0,
-            hidden: lane.rows.length - rows.length
+            isFirst: i === 0,
+            hiddenRows: track.rows.length - rows.length
           });
         });
       }
     }
   }
 
+  // Sets the visible time range, which stays within the job and is at least 20
+  // ns long.
   show(from, to) {
     const length = clamp(to - from, Math.min(20, this.span), this.span);
     this.from = clamp((from + to - length) / 2, 0, this.span - length);
     this.to = this.from + length;
   }
 
-  zoom(factor, around = this.focus()) {
+  // Multiplies the length of the visible range by `factor`. The time `center`
+  // keeps its position.
+  zoom(factor, center = this.focusTime()) {
     if (factor < 1 && this.to - this.from <= 20) return;
     this.show(
-        around - (around - this.from) * factor,
-        around + (this.to - around) * factor);
+        center - (center - this.from) * factor,
+        center + (this.to - center) * factor);
   }
 
-  pan(part) {
-    const by = part * (this.to - this.from);
-    this.show(this.from + by, this.to + by);
+  // Moves the visible range by a fraction of its length.
+  pan(fraction) {
+    const shift = fraction * (this.to - this.from);
+    this.show(this.from + shift, this.to + shift);
   }
 
+  // Zooms to `item` and its linked items, with a margin.
   zoomTo(item) {
-    const all = [item, ...linkedTo(item).slice(0, 200)];
-    const from = Math.min(...all.map((one) => one.start));
-    const to = Math.max(...all.map((one) => one.end));
+    const items = [item, ...linkedItems(item).slice(0, 200)];
+    const from = Math.min(...items.map((other) => other.start));
+    const to = Math.max(...items.map((other) => other.end));
     const margin = to === from ? (this.to - this.from) / 20 : (to - from) / 2;
     this.show(from - margin, to + margin);
   }
 
-  focus() {
+  // Returns the middle of the visible part of the selected item, or else the
+  // middle of the view.
+  focusTime() {
     const item = this.selected;
     const visible = item && item.end >= this.from && item.start <= this.to;
     return visible ?
@@ -89,44 +102,47 @@ export class TimelineView {
         (this.from + this.to) / 2;
   }
 
+  // Selects `item`, which may be null, and brings it into view.
   select(item) {
     this.selected = item;
     if (!item) return;
-    if (!this.lineOf.has(item.row)) {
-      item.lane.opened = true;
-      item.lane.process.closed = false;
+    if (!this.lineIndex.has(item.row)) {
+      item.track.expanded = true;
+      item.track.process.collapsed = false;
       this.layOut();
     }
     const half = (this.to - this.from) / 2;
     if (item.end < this.from || item.start > this.to)
       this.show(item.start - half, item.start + half);
-    const top = this.lineOf.get(item.row) * ROW_HEIGHT;
+    const top = this.lineIndex.get(item.row) * ROW_HEIGHT;
     this.scroll = clamp(
         this.scroll, top + 2 * ROW_HEIGHT + RULER_HEIGHT - this.height,
         top - ROW_HEIGHT);
   }
 
-  selectBy(rows, places) {
-    const shown = this.lines.map((line) => line.row).filter(Boolean);
-    if (shown.length === 0) return;
-    if (!this.selected) return this.select(nearestIn(shown[0], this.focus()));
-    const own = this.selected.row;
-    if (places !== 0)
-      return this.select(
-          own[clamp(own.indexOf(this.selected) + places, 0, own.length - 1)]);
-    this.select(nearestIn(
-        shown[clamp(shown.indexOf(own) + rows, 0, shown.length - 1)],
-        this.focus()));
+  // Moves the selection along its row by `itemStep`, or else up or down by
+  // `rowStep`.
+  moveSelection(rowStep, itemStep) {
+    const rows = this.lines.map((line) => line.row).filter(Boolean);
+    if (rows.length === 0) return;
+    const time = this.focusTime();
+    if (!this.selected) return this.select(nearestItem(rows[0], time));
+    const neighbor = (list, element, step) =>
+        list[clamp(list.indexOf(element) + step, 0, list.length - 1)];
+    const item = this.selected;
+    if (itemStep !== 0) return this.select(neighbor(item.row, item, itemStep));
+    this.select(nearestItem(neighbor(rows, item.row, rowStep), time));
   }
 
-  // Returns the matches in the order of time.
+  // Marks the names that contain `text`, ignoring case. Returns the items with
+  // those names, sorted by start time.
   search(text) {
     this.searching = text !== '';
     for (const name of this.names)
       name.matches = name.text.toLowerCase().includes(text.toLowerCase());
     if (!this.searching) return [];
-    return this.processes.flatMap((process) => process.lanes)
-        .flatMap((lane) => lane.rows)
+    return this.processes.flatMap((process) => process.tracks)
+        .flatMap((track) => track.rows)
         .flatMap((row) => row.filter((item) => item.name.matches))
         .sort((a, b) => a.start - b.start);
   }
@@ -141,11 +157,13 @@ export class TimelineView {
         (x - this.gutter) / (this.width - this.gutter) * (this.to - this.from);
   }
 
-  // One that is folded away stands in the line that holds it.
+  // Returns the top of the item's row. An item in a hidden row is placed on the
+  // first line of its track, or of its process if that is collapsed.
   yOf(item) {
-    const holder = [item.row, item.lane, item.lane.process].find(
-        (one) => this.lineOf.has(one));
-    return RULER_HEIGHT + this.lineOf.get(holder) * ROW_HEIGHT - this.scroll;
+    const container = [item.row, item.track, item.track.process].find(
+        (other) => this.lineIndex.has(other));
+    return RULER_HEIGHT + this.lineIndex.get(container) * ROW_HEIGHT -
+        this.scroll;
   }
 
   lineAt(y) {
@@ -154,10 +172,11 @@ export class TimelineView {
         this.lines[Math.floor((y - RULER_HEIGHT + this.scroll) / ROW_HEIGHT)];
   }
 
+  // Returns the item within 3 pixels of the point, or null.
   itemAt(x, y) {
     const line = this.lineAt(y);
     if (!line || !line.row || x < this.gutter) return null;
-    const item = nearestIn(line.row, this.timeAt(x));
+    const item = nearestItem(line.row, this.timeAt(x));
     return distanceTo(item, this.timeAt(x)) <=
             this.timeAt(x + 3) - this.timeAt(x) ?
         item :

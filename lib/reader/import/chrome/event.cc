@@ -3,38 +3,39 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "common/format/hw_counter_names.h"
-#include "reader/import/text/spellings.h"
+#include "reader/import/text/parse.h"
 
 namespace gpuprof::reader::chrome {
 namespace {
 
-void ReadExtent(JsonScanner& json, std::array<uint32_t, 3>& extent) {
+// Reads grid or block dimensions, such as [128, 1, 1].
+void ReadDim3(JsonScanner& json, std::array<uint32_t, 3>& dims) {
   size_t axis = 0;
-  json.Array([&] {
-    const int64_t size = json.Integer().value_or(0);
-    if (axis < extent.size()) extent[axis++] = size;
+  json.ReadArray([&] {
+    const int64_t size = json.ReadInt().value_or(0);
+    if (axis < dims.size()) dims[axis++] = size;
   });
 }
 
-// Each of these returns whether it took the value.
+// Each function below that returns bool handles one group of keys in "args". If
+// it knows `key`, it consumes the value and returns true.
 
-bool ReadPlace(JsonScanner& json, absl::string_view key,
-               Event::Arguments& out) {
+bool ReadIds(JsonScanner& json, absl::string_view key, Event::Arguments& out) {
   if (key == "correlation" || key == "correlation_id") {
     out.from_xla = key == "correlation_id";
-    // Some tools print 32 bits with a sign.
-    const int64_t id = json.Integer().value_or(0);
+    // Some tools print the 32-bit id as a signed number.
+    const int64_t id = json.ReadInt().value_or(0);
     out.correlation = id < 0 ? static_cast<uint32_t>(id) : id;
   } else if (key == "device" || key == "inDevice" || key == "Device Id") {
-    out.device = json.Integer();
+    out.device = json.ReadInt();
   } else if (key == "context" || key == "inContext") {
-    out.context = json.Integer();
+    out.context = json.ReadInt();
   } else if (key == "stream") {
-    out.stream = json.Integer();
+    out.stream = json.ReadInt();
   } else if (key == "fromDevice") {
-    out.from_device = json.Integer();
+    out.from_device = json.ReadInt();
   } else if (key == "toDevice") {
-    out.to_device = json.Integer();
+    out.to_device = json.ReadInt();
   } else {
     return false;
   }
@@ -43,82 +44,84 @@ bool ReadPlace(JsonScanner& json, absl::string_view key,
 
 bool ReadSize(JsonScanner& json, absl::string_view key, Event::Arguments& out) {
   if (key == "bytes") {
-    out.bytes = json.Integer();
+    out.bytes = json.ReadInt();
   } else if (key == "registers per thread") {
-    out.registers = json.Integer().value_or(0);
+    out.registers = json.ReadInt().value_or(0);
   } else if (key == "shared memory") {
-    out.shared_bytes = json.Integer().value_or(0);
+    out.shared_bytes = json.ReadInt().value_or(0);
   } else if (key == "grid") {
-    ReadExtent(json, out.grid);
+    ReadDim3(json, out.grid);
   } else if (key == "block") {
-    ReadExtent(json, out.block);
+    ReadDim3(json, out.block);
   } else if (key == "Bytes") {
-    out.allocated = json.Integer().value_or(0);
+    out.allocated = json.ReadInt().value_or(0);
   } else if (key == "Total Allocated") {
-    out.in_use = json.Integer();
+    out.in_use = json.ReadInt();
   } else {
     return false;
   }
   return true;
 }
 
-bool ReadKindOfCopy(JsonScanner& json, absl::string_view key,
-                    Event::Arguments& out) {
+bool ReadCopyKind(JsonScanner& json, absl::string_view key,
+                  Event::Arguments& out) {
   if (key == "copy kind") {
-    out.copy_kind = CopyKindNamed(json.View());
+    out.copy_kind = ParseCopyKind(json.ReadView());
   } else if (key == "src kind") {
-    out.source_memory = MemoryKindNamed(json.View());
+    out.source_memory = ParseMemoryKind(json.ReadView());
   } else if (key == "dst kind" || key == "memory kind") {
-    out.destination_memory = MemoryKindNamed(json.View());
+    out.destination_memory = ParseMemoryKind(json.ReadView());
   } else {
     return false;
   }
   return true;
 }
 
+// Consumes the value, and adds it to `event.series` if it is a number.
 void ReadSeries(JsonScanner& json, absl::string_view key, Event& event) {
   constexpr size_t kMaxSeries = 256;
   std::string name(key);
   double value = 0;
-  if (absl::SimpleAtod(json.View(), &value) &&
+  if (absl::SimpleAtod(json.ReadView(), &value) &&
       event.series.size() < kMaxSeries) {
     event.series.emplace_back(std::move(name), value);
   }
 }
 
-// Returns whether it took the value.
+// Tries all known keys. Returns whether the value was consumed.
 bool ReadKnown(JsonScanner& json, absl::string_view key, Event& event) {
   Event::Arguments& out = event.arguments;
-  if (ReadPlace(json, key, out) || ReadSize(json, key, out)) return true;
+  if (ReadIds(json, key, out) || ReadSize(json, key, out)) return true;
   if (key == "name") {
-    json.Text(event.given_name);
+    json.ReadText(event.name_arg);
   } else if (key == "Addr") {
-    out.address = json.Integer().value_or(0);
+    out.address = json.ReadInt().value_or(0);
   } else if (key == "Device Type") {
-    out.device_type = json.Integer().value_or(0);
+    out.device_type = json.ReadInt().value_or(0);
   } else if (key == "step_num") {
-    out.step = json.Integer();
+    out.step = json.ReadInt();
   } else if (key == "graph id") {
-    out.graph = json.Integer().value_or(0);
+    out.graph = json.ReadInt().value_or(0);
   } else if (key == "gpuprof unfinished") {
-    out.unfinished = json.Integer() == 1;
+    out.unfinished = json.ReadInt() == 1;
   } else if (key == "gpuprof domain") {
-    json.Text(event.domain.emplace());
-  } else if (event.xla_details.TakeKindFrom(key)) {
-    json.Text(event.xla_details.text);
+    json.ReadText(event.domain.emplace());
+  } else if (event.xla_details.MatchKey(key)) {
+    json.ReadText(event.xla_details.text);
   } else {
-    return ReadKindOfCopy(json, key, out) || event.nccl.Read(json, key);
+    return ReadCopyKind(json, key, out) || event.nccl.Read(json, key);
   }
   return true;
 }
 
-// Until the phase is known, a number such as "bytes" may be a counter's too.
+// Reads an argument when "args" precedes "ph". The event may turn out to be a
+// counter, so a number is stored both as an argument and as a series.
 void ReadBeforePhase(JsonScanner& json, const std::string& key, Event& event) {
   if (json.Peek() != '-' && !absl::ascii_isdigit(json.Peek())) {
     if (!ReadKnown(json, key, event)) ReadSeries(json, key, event);
     return;
   }
-  const absl::string_view number = json.View();
+  const absl::string_view number = json.ReadView();
   JsonScanner as_argument(number);
   ReadKnown(as_argument, key, event);
   JsonScanner as_series(number);
@@ -138,7 +141,7 @@ void ReadArgument(JsonScanner& json, absl::string_view key, Event& event) {
 }  // namespace
 
 void Event::Read(JsonScanner& json) {
-  for (std::string* text : {&phase, &category, &name, &pid, &tid, &given_name,
+  for (std::string* text : {&phase, &category, &name, &pid, &tid, &name_arg,
                             &id, &xla_details.text}) {
     text->clear();
   }
@@ -146,32 +149,32 @@ void Event::Read(JsonScanner& json) {
   arguments = {};
   domain.reset();
   series.clear();
-  if (nccl.any) nccl = {};
+  if (nccl.has_any) nccl = {};
   xla_details.kind = xplane::Details::kKernel;
   bool is_first = true;
-  json.Object([&](absl::string_view key) {
+  json.ReadObject([&](absl::string_view key) {
     constexpr int64_t kNsPerUs = 1000;
     if (std::exchange(is_first, false) && key != first_key) {
       first_key = std::string(key);
     }
     if (key == "ph") {
-      json.Text(phase);
+      json.ReadText(phase);
     } else if (key == "cat") {
-      json.Text(category);
+      json.ReadText(category);
     } else if (key == "name") {
-      json.Text(name);
+      json.ReadText(name);
     } else if (key == "pid") {
-      json.Text(pid);
+      json.ReadText(pid);
     } else if (key == "tid") {
-      json.Text(tid);
+      json.ReadText(tid);
     } else if (key == "id") {
-      json.Text(id);
+      json.ReadText(id);
     } else if (key == "ts") {
-      time_ns = ScaledIn(json.View(), kNsPerUs);
+      time_ns = ParseScaled(json.ReadView(), kNsPerUs);
     } else if (key == "dur") {
-      duration_ns = ScaledIn(json.View(), kNsPerUs);
+      duration_ns = ParseScaled(json.ReadView(), kNsPerUs);
     } else if (key == "args") {
-      json.Object([&](absl::string_view argument) {
+      json.ReadObject([&](absl::string_view argument) {
         ReadArgument(json, argument, *this);
       });
     } else {

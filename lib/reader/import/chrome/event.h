@@ -1,5 +1,5 @@
-// One entry of a Chrome-format trace, with the arguments of Kineto, XLA and
-// gpuprof.
+// Parses one element of "traceEvents" in a Chrome-format trace, including the
+// arguments that Kineto (PyTorch), XLA and gpuprof's own export add.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_EVENT_H_
 #define GPUPROF_LIB_READER_IMPORT_CHROME_EVENT_H_
 
@@ -16,7 +16,9 @@
 
 namespace gpuprof::reader::chrome {
 
+// One object is reused for all events of a file, to avoid allocations.
 struct Event {
+  // The known members of the event's "args".
   struct Arguments {
     std::optional<uint32_t> device;
     std::optional<uint32_t> context;
@@ -24,42 +26,50 @@ struct Event {
     std::optional<uint32_t> from_device;
     std::optional<uint32_t> to_device;
     std::optional<uint64_t> bytes;
-    // Where the name of a copy does not say them.
+    // These three are used if the name of a copy does not contain them.
     format::CopyKind copy_kind = format::CopyKind::kUnknown;
     format::MemoryKind source_memory = format::MemoryKind::kUnknown;
     format::MemoryKind destination_memory = format::MemoryKind::kUnknown;
     int64_t correlation = 0;
-    bool from_xla = false;  // By how it spells the correlation id.
+    // Whether the correlation id has XLA's key, "correlation_id".
+    bool from_xla = false;
     uint32_t registers = 0;
     uint32_t shared_bytes = 0;
     std::array<uint32_t, 3> grid = {};
     std::array<uint32_t, 3> block = {};
     std::optional<uint32_t> step;
     uint32_t graph = 0;
-    bool unfinished = false;  // Its end is when it was last seen.
-    // Of PyTorch's allocator. `allocated` is below zero for a free.
+    // The event had not ended; its end is when it was last seen.
+    bool unfinished = false;
+    // The remaining fields are for the "[memory]" events of PyTorch's
+    // allocator. `allocated` is in bytes, and is negative for a free. `in_use`
+    // is the total of allocated bytes after the event.
     uint32_t device_type = 0;
     int64_t allocated = 0;
     uint64_t address = 0;
     std::optional<uint64_t> in_use;
   };
 
-  // Replaces this with the scanner's next value.
+  // Overwrites this event with the scanner's next value.
   void Read(JsonScanner& json);
 
-  std::string first_key;  // Of the latest event that had one.
-  std::string phase;
+  // The first JSON key of the most recent event that had any. After a syntax
+  // error, the scanner searches for it to find the next event.
+  std::string first_key;
+  std::string phase;     // "ph": the event type, such as "X" or "B".
   std::string category;  // In lower case.
   std::string name;
   std::string pid;
   std::string tid;
-  std::string given_name;  // What a metadata event gives a process or thread.
-  std::string id;          // Ties the two ends of an asynchronous event.
-  // Our own exports name it, as a category cannot be every name.
+  // "args.name": the name that a metadata event gives to a process or thread.
+  std::string name_arg;
+  std::string id;  // Pairs the begin and end of an async event.
+  // The scope's domain, which only gpuprof's own export writes. It is a
+  // separate argument because a category cannot hold an arbitrary name.
   std::optional<std::string> domain;
-  // Of a counter, or a kernel's hardware counters.
+  // The names and values of a counter event, or a kernel's hardware counters.
   std::vector<std::pair<std::string, double>> series;
-  // Nothing if absent or impossible.
+  // "ts" and "dur". Each is nullopt if it is absent or out of range.
   std::optional<int64_t> time_ns;
   std::optional<int64_t> duration_ns;
   Arguments arguments;

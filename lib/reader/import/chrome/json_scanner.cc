@@ -14,6 +14,7 @@
 namespace gpuprof::reader::chrome {
 namespace {
 
+// Appends `piece` to `text`, but never beyond the maximum length of a name.
 void Append(absl::string_view piece, std::string& text) {
   const size_t room =
       format::kMaxNameBytes - std::min(text.size(), format::kMaxNameBytes);
@@ -22,20 +23,22 @@ void Append(absl::string_view piece, std::string& text) {
 
 void AppendUtf8(uint32_t code, std::string& text) {
   const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr uint32_t kLeads[] = {0, 0xC0, 0xE0, 0xF0};
-  std::string bytes(1, static_cast<char>(kLeads[tail] | code >> 6 * tail));
+  constexpr uint32_t kLeadBytes[] = {0, 0xC0, 0xE0, 0xF0};
+  std::string bytes(1, static_cast<char>(kLeadBytes[tail] | code >> 6 * tail));
   for (int left = tail; left-- > 0;) {
     bytes += static_cast<char>(0x80 | (code >> 6 * left & 0x3F));
   }
   Append(bytes, text);
 }
 
-bool IsInWord(char c) {
+// Whether `c` can be part of a number or a literal such as `true`.
+bool IsTokenChar(char c) {
   return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '+';
 }
 
-// Where the first quote or backslash is, eight bytes at a time.
-size_t PlainLength(absl::string_view text) {
+// Returns the offset of the first quote or backslash, or the size of `text` if
+// there is none. Tests eight bytes at a time.
+size_t FindQuoteOrEscape(absl::string_view text) {
   constexpr uint64_t kOnes = 0x0101010101010101;
   const auto zero_bytes = [](uint64_t word) {
     return (word - kOnes) & ~word & kOnes * 0x80;
@@ -56,7 +59,7 @@ size_t PlainLength(absl::string_view text) {
 
 bool JsonScanner::Refill() {
   if (!ok()) return false;
-  rest_ = std::exchange(after_put_back_, "");
+  rest_ = std::exchange(after_pushback_, "");
   if (!rest_.empty() || !input_) return !rest_.empty();
   rest_ = input_->Read();
   bytes_read_ += rest_.size();
@@ -71,41 +74,41 @@ char JsonScanner::Take() {
 }
 
 void JsonScanner::Fail(absl::string_view expected) {
-  if (!ok() || gave_up_) return;
+  if (!ok() || skipped_to_end_) return;
   if (Fill()) {
-    status_ = absl::DataLossError(absl::StrCat(
-        "its JSON lacks ", expected, " at byte ", bytes_read_ - rest_.size()));
-    rest_after_fault_ = rest_;
+    status_ = absl::DataLossError(absl::StrCat("invalid JSON: expected ",
+                                               expected, " at byte ",
+                                               bytes_read_ - rest_.size()));
+    rest_at_error_ = rest_;
   } else {
-    status_ = StatusOfInput().ok()
-                  ? absl::DataLossError("its JSON is cut short")
-                  : StatusOfInput();
+    status_ = InputStatus().ok() ? absl::DataLossError("the JSON is cut short")
+                                 : InputStatus();
   }
   rest_ = "";
 }
 
 bool JsonScanner::SkipToObjectWith(absl::string_view key) {
-  const absl::Status fault = std::exchange(status_, absl::OkStatus());
-  rest_ = std::exchange(rest_after_fault_, "");
-  const std::string wanted = absl::StrCat(",{\"", key, "\"");
+  const absl::Status error = std::exchange(status_, absl::OkStatus());
+  rest_ = std::exchange(rest_at_error_, "");
+  const std::string pattern = absl::StrCat(",{\"", key, "\"");
   size_t matched = 0;
   char last = '\0';
-  while (matched < wanted.size() && Fill()) {
+  while (matched < pattern.size() && Fill()) {
     const char next = Take();
     if (IsSpace(next)) continue;
     last = next;
-    matched = next == wanted[matched] ? matched + 1 : next == ',' ? 1 : 0;
+    matched = next == pattern[matched] ? matched + 1 : next == ',' ? 1 : 0;
   }
-  if (matched < wanted.size()) {
-    const bool ends_well = StatusOfInput().ok() && (last == '}' || last == ']');
-    if (!ends_well) status_ = fault;
-    gave_up_ = true;
+  if (matched < pattern.size()) {
+    const bool is_complete = InputStatus().ok() && (last == '}' || last == ']');
+    if (!is_complete) status_ = error;
+    skipped_to_end_ = true;
     return false;
   }
-  // What was matched may lie in an earlier piece of the file, so it is put
-  // back.
-  after_put_back_ = rest_;
-  rest_ = put_back_ = wanted.substr(1);
+  // Push back the start of the object. It needs a copy, because the matched
+  // text may have been in an earlier block of the file.
+  after_pushback_ = rest_;
+  rest_ = pushback_ = pattern.substr(1);
   return true;
 }
 
@@ -113,7 +116,7 @@ bool JsonScanner::SeekDocument() {
   while (Peek() != '\0') {
     const absl::string_view after =
         absl::StripLeadingAsciiWhitespace(rest_.substr(1));
-    // A log line such as "[INFO]" is none.
+    // Check the second token too, to reject a log line such as "[INFO]".
     if ((rest_.front() == '{' && absl::StartsWith(after, "\"")) ||
         (rest_.front() == '[' && absl::StartsWith(after, "{"))) {
       return true;
@@ -121,15 +124,16 @@ bool JsonScanner::SeekDocument() {
     while (Fill() && Take() != '\n') {
     }
   }
-  status_.Update(StatusOfInput());
+  status_.Update(InputStatus());
   return false;
 }
 
-void JsonScanner::Escape(std::string& text) {
+void JsonScanner::ReadEscape(std::string& text) {
   constexpr absl::string_view kLetters = "bfnrt";
   const char kind = Take();
   if (kind != 'u') {
-    // Old versions of Kineto wrote backslashes as they came.
+    // Old versions of Kineto did not escape backslashes, so keep the backslash
+    // of an invalid escape as a literal character.
     if (!absl::StrContains("bfnrt\"\\/", kind)) Append("\\", text);
     const size_t letter = kLetters.find(kind);
     Append(
@@ -146,7 +150,8 @@ void JsonScanner::Escape(std::string& text) {
     Append("\\u" + digits, text);
     return;
   }
-  // The first half of a surrogate pair is in `text` by now, as three bytes.
+  // If this is a low surrogate, the high surrogate was already appended to
+  // `text` as three bytes. Replace those with the combined code point.
   const absl::string_view before = absl::string_view(text).substr(
       text.size() - std::min<size_t>(text.size(), 3));
   if ((code & 0xFC00) == 0xDC00 && before.size() == 3 && before[0] == '\xED' &&
@@ -158,26 +163,26 @@ void JsonScanner::Escape(std::string& text) {
   AppendUtf8(code, text);
 }
 
-void JsonScanner::QuotedText(std::string& text) {
+void JsonScanner::ReadQuoted(std::string& text) {
   Take();
   while (Fill()) {
-    const size_t plain = PlainLength(rest_);
-    Append(rest_.substr(0, plain), text);
-    rest_.remove_prefix(plain);
+    const size_t length = FindQuoteOrEscape(rest_);
+    Append(rest_.substr(0, length), text);
+    rest_.remove_prefix(length);
     if (rest_.empty()) continue;
     if (Take() == '"') return;
-    Escape(text);
+    ReadEscape(text);
   }
   Fail("a quote");
 }
 
-absl::string_view JsonScanner::View() {
+absl::string_view JsonScanner::ReadView() {
   const bool quoted = Peek() == '"';
   size_t end = 0;
   if (quoted) {
-    end = 1 + PlainLength(rest_.substr(1));
+    end = 1 + FindQuoteOrEscape(rest_.substr(1));
   } else {
-    while (end < rest_.size() && IsInWord(rest_[end])) ++end;
+    while (end < rest_.size() && IsTokenChar(rest_[end])) ++end;
   }
   if (end == 0 || end == rest_.size() || (quoted && rest_[end] != '"')) {
     CopyValue(copied_);
@@ -193,18 +198,19 @@ absl::string_view JsonScanner::View() {
 void JsonScanner::CopyValue(std::string& text) {
   text.clear();
   const char first = Peek();
-  if (first == '"') return QuotedText(text);
+  if (first == '"') return ReadQuoted(text);
   if (first == '{' || first == '[') return Skip();
-  if (!IsInWord(first)) return Fail("a value");
-  while (Fill() && IsInWord(rest_.front())) {
+  if (!IsTokenChar(first)) return Fail("a value");
+  while (Fill() && IsTokenChar(rest_.front())) {
     const size_t size =
-        std::find_if_not(rest_.begin(), rest_.end(), IsInWord) - rest_.begin();
+        std::find_if_not(rest_.begin(), rest_.end(), IsTokenChar) -
+        rest_.begin();
     Append(rest_.substr(0, size), text);
     rest_.remove_prefix(size);
   }
 }
 
-// Without recursion, so that no depth is too much.
+// Iterative, so that deep nesting cannot overflow the stack.
 void JsonScanner::Skip() {
   for (int64_t depth = 0; ok();) {
     const char next = Peek();
@@ -217,13 +223,13 @@ void JsonScanner::Skip() {
     } else if (depth > 0 && (next == ',' || next == ':')) {
       Take();
     } else {
-      View();
+      ReadView();
     }
     if (depth == 0) return;
   }
 }
 
-bool JsonScanner::More(char closer) {
+bool JsonScanner::HasNext(char closer) {
   const bool comma = Peek() == ',';
   if (comma) Take();
   if (Peek() == closer) {
@@ -231,7 +237,7 @@ bool JsonScanner::More(char closer) {
     return false;
   }
   if (!comma) Fail("a comma");
-  return ok() && !gave_up_;
+  return ok() && !skipped_to_end_;
 }
 
 bool JsonScanner::Enter(char opener, char closer) {
@@ -240,14 +246,14 @@ bool JsonScanner::Enter(char opener, char closer) {
     return false;
   }
   Take();
-  return Peek() != closer || More(closer);
+  return Peek() != closer || HasNext(closer);
 }
 
-absl::string_view JsonScanner::Key() {
+absl::string_view JsonScanner::ReadKey() {
   if (Peek() != '"') Fail("a key");
-  absl::string_view key = View();
+  absl::string_view key = ReadView();
   if (rest_.empty() || rest_.front() != ':') {
-    // Looking further may read on, over the key.
+    // Peek may load the next block, which would invalidate `key`.
     key = key_.assign(key.begin(), key.end());
     if (Peek() != ':') Fail("a colon");
   }

@@ -1,5 +1,7 @@
-// Reads JSON as it streams by. The libraries want a whole, valid document, and
-// real traces are larger than memory, cut short, and have raw bytes in names.
+// A streaming JSON parser for real traces. A library cannot be used, because
+// libraries reject the invalid escapes that Kineto wrote (it left backslashes
+// unescaped) and raw bytes in names. Also, a trace can be larger than memory,
+// and a truncated trace must still yield the events before the cut.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_JSON_SCANNER_H_
 #define GPUPROF_LIB_READER_IMPORT_CHROME_JSON_SCANNER_H_
 
@@ -9,24 +11,28 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "reader/import/text/parse.h"
 #include "reader/io/read_ahead.h"
-#include "reader/import/text/spellings.h"
 
 namespace gpuprof::reader::chrome {
 
-// After a failure every method returns at once.
+// A pull parser: the caller consumes each value with the method for the type
+// that it expects. After an error, status() is set and every method returns
+// immediately.
 class JsonScanner {
  public:
-  explicit JsonScanner(const Opening& opening) : input_(opening) {}
-  // `text` must outlive it.
+  // Parses the file, which may be compressed.
+  explicit JsonScanner(const OpenContext& context) : input_(context) {}
+  // Parses `text`, which must outlive the scanner.
   explicit JsonScanner(absl::string_view text)
       : rest_(text), bytes_read_(text.size()) {}
 
-  // Skips lines until one begins an object, or an array of them, and stands on
-  // that. Returns false if there is none.
+  // Skips lines, such as program output, up to the first that starts a JSON
+  // object or an array of objects. Returns false if there is no such line.
   bool SeekDocument();
 
-  // The first character of the next value, or zero if there is none.
+  // Skips whitespace, and returns the next character without consuming it.
+  // Returns zero at the end of the input.
   char Peek() {
     do {
       const char* next = rest_.begin();
@@ -36,41 +42,46 @@ class JsonScanner {
     return rest_.empty() ? '\0' : rest_.front();
   }
 
-  // Each of these takes the next value. One of another type is skipped.
+  // The Read methods and Skip each consume the next value. A value of an
+  // unexpected type is skipped.
 
-  // A string's contents, or a number as it is spelt. It is cut at 64 KiB, and
-  // lasts until the next call.
-  absl::string_view View();
-  void Text(std::string& text) {
-    const absl::string_view view = View();
+  // Returns the unescaped contents of a string, or the text of a number or
+  // literal, truncated to 64 KiB. The result is valid until the next call.
+  absl::string_view ReadView();
+  void ReadText(std::string& text) {
+    const absl::string_view view = ReadView();
     text.assign(view.data(), view.size());
   }
-  std::optional<int64_t> Integer() { return IntegerIn(View()); }
-  // The callbacks must take the value. The key lasts until they do.
-  template <typename Member>
-  void Object(Member member) {
-    for (bool more = Enter('{', '}'); more; more = More('}')) {
-      const absl::string_view key = Key();
+  std::optional<int64_t> ReadInt() { return ParseInteger(ReadView()); }
+  // Calls on_member(key) for each member of an object. The callback must
+  // consume the value, which invalidates `key`.
+  template <typename Callback>
+  void ReadObject(Callback on_member) {
+    for (bool more = Enter('{', '}'); more; more = HasNext('}')) {
+      const absl::string_view key = ReadKey();
       if (!ok()) return;
-      member(key);
+      on_member(key);
     }
   }
-  template <typename Element>
-  void Array(Element element) {
-    for (bool more = Enter('[', ']'); more; more = More(']')) element();
+  // Calls on_element() for each element. The callback must consume the element.
+  template <typename Callback>
+  void ReadArray(Callback on_element) {
+    for (bool more = Enter('[', ']'); more; more = HasNext(']')) on_element();
   }
   void Skip();
-  // Like Array, for objects, but goes on after one that is malformed, and
-  // returns their number. `first_key` is that of the latest object.
-  template <typename Element>
-  uint64_t ArrayOfObjects(const std::string& first_key, Element element) {
+  // Like ReadArray, for an array of objects, but recovers from a malformed
+  // object and returns how many were skipped. The callback must keep
+  // `first_key` set to the first key of the latest object; recovery searches
+  // for that key.
+  template <typename Callback>
+  uint64_t ReadObjects(const std::string& first_key, Callback on_element) {
     uint64_t malformed = 0;
-    for (bool more = Enter('[', ']'); more; more = More(']')) {
-      element();
-      while (!rest_after_fault_.empty() && !first_key.empty()) {
+    for (bool more = Enter('[', ']'); more; more = HasNext(']')) {
+      on_element();
+      while (!rest_at_error_.empty() && !first_key.empty()) {
         ++malformed;
         if (!SkipToObjectWith(first_key)) return malformed - (ok() ? 0 : 1);
-        element();
+        on_element();
       }
     }
     return malformed;
@@ -82,37 +93,48 @@ class JsonScanner {
  private:
   static bool IsSpace(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
-  // After a fault of syntax inside an array of objects, goes on to the next
-  // object that begins with `key`. Returns
-  // false if there is none. The fault is then forgiven only if the file ends as
-  // JSON does.
+  // Recovers from a syntax error in an array of objects by skipping to the next
+  // object whose first key is `key`. Returns false if there is none. In that
+  // case the error is cleared only if the file ends with a closing bracket or
+  // brace, which shows that it is not truncated.
   bool SkipToObjectWith(absl::string_view key);
 
-  // Returns whether there is anything left.
+  // Makes `rest_` non-empty. Returns false at the end or after an error.
   bool Fill() { return !rest_.empty() || Refill(); }
   bool Refill();
-  [[nodiscard]] absl::Status StatusOfInput() const {
+  [[nodiscard]] absl::Status InputStatus() const {
     return input_ ? input_->status() : absl::OkStatus();
   }
+  // Consumes one character. Returns zero at the end of the input.
   char Take();
+  // Records a syntax error, or truncation if the input has ended.
   void Fail(absl::string_view expected);
-  // Returns whether there is a first value.
+  // Consumes the opening bracket. Returns whether the container has a value.
   bool Enter(char opener, char closer);
-  absl::string_view Key();
-  // For what has escapes, or lies in two pieces of the file.
+  // Consumes a key and its colon.
+  absl::string_view ReadKey();
+  // The slow path of ReadView, for a value that has escapes or spans two blocks
+  // of the file.
   void CopyValue(std::string& text);
-  // Reads the separator after a value. Returns whether another one follows.
-  bool More(char closer);
-  void QuotedText(std::string& text);
-  void Escape(std::string& text);
+  // Consumes the comma or closing bracket after a value. Returns whether
+  // another value follows. A trailing comma is allowed.
+  bool HasNext(char closer);
+  // These consume a string, or an escape after its backslash, and append the
+  // decoded bytes to `text`.
+  void ReadQuoted(std::string& text);
+  void ReadEscape(std::string& text);
 
-  std::optional<ReadAhead> input_;
-  absl::string_view rest_;
-  absl::string_view rest_after_fault_;
+  std::optional<ReadAhead> input_;  // Unset when parsing a string.
+  absl::string_view rest_;          // The unconsumed part of the current block.
+  // The value of `rest_` at the last syntax error, where recovery starts.
+  absl::string_view rest_at_error_;
   uint64_t bytes_read_ = 0;
-  std::string put_back_;  // Read again, before the rest of the piece.
-  absl::string_view after_put_back_;
-  bool gave_up_ = false;  // It has skipped to the end of the file.
+  // Text that recovery consumed and pushed back, and the rest of the block,
+  // which is read after that text.
+  std::string pushback_;
+  absl::string_view after_pushback_;
+  bool skipped_to_end_ = false;  // Recovery reached the end of the file.
+  // Storage for a key and a value that cannot be views into the input.
   std::string key_;
   std::string copied_;
   absl::Status status_;

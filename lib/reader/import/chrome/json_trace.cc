@@ -8,43 +8,46 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "reader/import/chrome/event_sorter.h"
+#include "reader/import/chrome/event_converter.h"
 #include "reader/import/in_memory/windows.h"
 #include "reader/model/device_limits.h"
 
 namespace gpuprof::reader::chrome {
 namespace {
 
+// Parses the top level of a trace: the metadata, and the array of events, which
+// it passes to an EventConverter.
 class Parser {
  public:
-  Parser(JsonScanner& json, NameTable& names, loaded::Trace& out)
-      : json_(json), out_(out), sorter_(names, out) {}
+  Parser(JsonScanner& json, NameTable& names, in_memory::Trace& out)
+      : json_(json), out_(out), converter_(names, out) {}
 
-  [[nodiscard]] const MergedFile& merged() const { return sorter_.merged(); }
+  [[nodiscard]] const MergedFile& merged() const { return converter_.merged(); }
 
   absl::Status Run() {
-    // A program's output may stand above the trace, and be JSON too.
+    // The program's own output can precede the trace, and can be JSON too.
     while (!is_trace_ && json_.SeekDocument()) {
       if (json_.Peek() == '[') {
         ReadEvents();
       } else {
-        json_.Object([this](absl::string_view key) { ReadMember(key); });
+        json_.ReadObject([this](absl::string_view key) { ReadMember(key); });
       }
     }
     if (out_.empty() && !json_.ok()) return json_.status();
     if (!is_trace_) {
-      return absl::InvalidArgumentError("it is JSON, but has no trace events");
+      return absl::InvalidArgumentError("the JSON has no trace events");
     }
     if (json_.SeekDocument()) {
       return absl::InvalidArgumentError(
-          "more JSON follows the trace; give each trace a file");
+          "more JSON follows the trace; put each trace in its own file");
     }
-    sorter_.Finish();
+    converter_.Finish();
     out_.summary.damage = json_.status();
     return absl::OkStatus();
   }
 
  private:
+  // Reads one member of the top-level object.
   void ReadMember(absl::string_view key) {
     format::Process& process = out_.summary.process;
     if (key == "traceEvents") {
@@ -52,61 +55,66 @@ class Parser {
       ReadEvents();
     } else if (key == "baseTimeNanoseconds") {
       out_.base_ns =
-          std::clamp<int64_t>(json_.Integer().value_or(0), 0, INT64_MAX / 2);
+          std::clamp<int64_t>(json_.ReadInt().value_or(0), 0, INT64_MAX / 2);
     } else if (key == "deviceProperties") {
-      json_.Array([this] { ReadDevice(); });
+      json_.ReadArray([this] { ReadDevice(); });
     } else if (key == "gpuprof") {
-      json_.Object([this](absl::string_view name) { ReadOwnMember(name); });
+      json_.ReadObject(
+          [this](absl::string_view name) { ReadExportMember(name); });
     } else if (key == "distributedInfo") {
-      json_.Object([&](absl::string_view name) {
+      json_.ReadObject([&](absl::string_view name) {
         if (name == "pg_config") {
-          return sorter_.groups().ReadConfiguration(json_);
+          return converter_.groups().ReadConfiguration(json_);
         }
         if (name != "rank" && name != "world_size") return json_.Skip();
         std::optional<uint32_t>& field =
             name == "rank" ? process.rank : process.world_size;
-        field = json_.Integer();
+        field = json_.ReadInt();
       });
     } else {
       json_.Skip();
     }
   }
 
-  void ReadOwnMember(absl::string_view key) {
+  // Reads one member of the object "gpuprof", which `gpuprof export` writes.
+  void ReadExportMember(absl::string_view key) {
     ProcessSummary& summary = out_.summary;
     if (key == "start_ns" || key == "end_ns") {
-      if (const auto time_ns = json_.Integer()) out_.Cover(*time_ns, 0);
+      if (const auto time_ns = json_.ReadInt()) out_.Include(*time_ns, 0);
     } else if (key == "host") {
-      json_.Text(summary.process.host);
+      json_.ReadText(summary.process.host);
     } else if (key == "gpu_recorded") {
-      summary.gpu_recorded = json_.Integer() == 1;
+      summary.gpu_recorded = json_.ReadInt() == 1;
     } else if (key == "warnings") {
-      json_.Array([&] { summary.caveats.emplace_back(json_.View()); });
+      json_.ReadArray([&] { summary.warnings.emplace_back(json_.ReadView()); });
     } else {
       json_.Skip();
     }
   }
 
+  // Reads the occupancy limits that `gpuprof export` writes for a device.
   void ReadLimits(format::Device& device) {
     const std::array limits = {&device.warps_per_multiprocessor,
                                &device.blocks_per_multiprocessor,
                                &device.registers_per_multiprocessor,
                                &device.shared_bytes_per_multiprocessor};
-    size_t place = 0;
-    json_.Array([&] {
-      const int64_t value = json_.Integer().value_or(0);
-      if (place < limits.size()) *limits[place++] = value;
+    size_t index = 0;
+    json_.ReadArray([&] {
+      const int64_t value = json_.ReadInt().value_or(0);
+      if (index < limits.size()) *limits[index++] = value;
     });
   }
 
+  // Reads one element of "deviceProperties".
   void ReadDevice() {
     format::Device device = {.id = format::kNoId, .cuda_visible = true};
     bool has_warp_size = false;
-    json_.Object([&](absl::string_view name) {
-      if (name == "name") return json_.Text(device.name);
+    json_.ReadObject([&](absl::string_view name) {
+      if (name == "name") return json_.ReadText(device.name);
       if (name == "gpuprof limits") return ReadLimits(device);
+      // Reading the value invalidates `name`.
       const std::string key(name);
-      const int64_t value = json_.Integer().value_or(0);
+      const int64_t value = json_.ReadInt().value_or(0);
       if (key == "id") device.id = value;
       if (key == "totalGlobalMem") device.memory_bytes = value;
       if (key == "computeMajor") device.compute_major = value;
@@ -128,36 +136,36 @@ class Parser {
   }
 
   void ReadEvents() {
-    const uint64_t malformed = json_.ArrayOfObjects(event_.first_key, [this] {
+    const uint64_t malformed = json_.ReadObjects(event_.first_key, [this] {
       event_.Read(json_);
       if (!json_.ok() || event_.phase.empty()) return;
       is_trace_ = true;
-      sorter_.Add(event_);
+      converter_.Add(event_);
     });
     if (malformed == 0) return;
-    out_.summary.caveats.push_back(
+    out_.summary.warnings.push_back(
         absl::StrCat("events that are not valid JSON: ", malformed,
                      " (they are left out; an unescaped quote in a name is the "
                      "usual cause)"));
   }
 
   JsonScanner& json_;
-  loaded::Trace& out_;
-  EventSorter sorter_;
+  in_memory::Trace& out_;
+  EventConverter converter_;
   Event event_;
-  bool is_trace_ = false;
+  bool is_trace_ = false;  // An event or "traceEvents" has been seen.
 };
 
-// Adds the file's processes.
-absl::Status Load(const Opening& opening,
-                  std::vector<std::unique_ptr<loaded::Trace>>& traces) {
-  auto trace = std::make_unique<loaded::Trace>();
-  JsonScanner json(opening);
-  Parser parser(json, opening.names, *trace);
+// Parses one file, and appends a Trace for each of its processes to `traces`.
+absl::Status Load(const OpenContext& context,
+                  std::vector<std::unique_ptr<in_memory::Trace>>& traces) {
+  auto trace = std::make_unique<in_memory::Trace>();
+  JsonScanner json(context);
+  Parser parser(json, context.names, *trace);
   absl::Status status = parser.Run();
   if (!status.ok()) return status;
   for (auto& part : SplitByProcess(parser.merged(), std::move(trace))) {
-    part->summary.file = opening.path;
+    part->summary.file = context.path;
     traces.push_back(std::move(part));
   }
   return absl::OkStatus();
@@ -170,16 +178,16 @@ bool MayBeTrace(const std::string& /*path*/, absl::string_view start) {
          absl::StrContains(start, "\"ph\"");
 }
 
-ProcessSources Open(const Opening& opening) {
-  return OpenWindows({opening.path}, opening);
+ProcessSources Open(const OpenContext& context) {
+  return OpenWindows({context.path}, context);
 }
 
-std::string ProcessNamedBy(const std::string& path) {
+std::string ReadProcessKey(const std::string& path) {
   constexpr size_t kStartBytes = size_t{256} << 10;
-  UnpackingInput input(path);
+  DecompressingInput input(path);
   JsonScanner json(WithoutByteOrderMark(input.Read(kStartBytes)));
   NameTable names;
-  loaded::Trace start;
+  in_memory::Trace start;
   Parser(json, names, start).Run().IgnoreError();
   const format::Process& process = start.summary.process;
   return process.pid == 0
@@ -188,18 +196,18 @@ std::string ProcessNamedBy(const std::string& path) {
 }
 
 ProcessSources OpenWindows(const std::vector<std::string>& paths,
-                           const Opening& opening) {
-  std::vector<std::unique_ptr<loaded::Trace>> traces;
+                           const OpenContext& context) {
+  std::vector<std::unique_ptr<in_memory::Trace>> traces;
   std::vector<std::string> failures;
   absl::Status status;
   for (const std::string& path : paths) {
-    status = Load({path, opening.names, opening.progress}, traces);
+    status = Load({path, context.names, context.progress}, traces);
     if (status.ok()) continue;
     failures.push_back(absl::StrCat("left out ", path, ": ", status.message()));
   }
   if (traces.empty()) return status;
-  absl::c_move(failures, std::back_inserter(traces.front()->summary.caveats));
-  return loaded::SourcesOf(std::move(traces), opening);
+  absl::c_move(failures, std::back_inserter(traces.front()->summary.warnings));
+  return in_memory::JoinWindows(std::move(traces), context);
 }
 
 }  // namespace gpuprof::reader::chrome

@@ -1,4 +1,5 @@
-// Reads Chrome-format JSON, and what PyTorch's profiler and JAX add to it.
+// Imports JSON traces in the Chrome Trace Event Format, with the extensions of
+// PyTorch's profiler (Kineto), JAX and gpuprof's own export.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_JSON_TRACE_H_
 #define GPUPROF_LIB_READER_IMPORT_CHROME_JSON_TRACE_H_
 
@@ -10,18 +11,21 @@
 
 namespace gpuprof::reader::chrome {
 
+// Whether `start`, the first bytes of the file, looks like a Chrome trace.
 bool MayBeTrace(const std::string& path, absl::string_view start);
 
-// A file that breaks off gives the events before the break.
-ProcessSources Open(const Opening& opening);
+// Loads the processes in the file. If the file is truncated, the events before
+// that point are kept.
+ProcessSources Open(const OpenContext& context);
 
-// With schedule(repeat=N), PyTorch writes a file for each window of a process.
-// Files that may be of one process have the same text here. It is empty for a
-// file that names no process near its start.
-std::string ProcessNamedBy(const std::string& path);
-// Opens such files. `opening.path` is not used.
+// Returns a key (pid and rank) that is equal for files that may come from the
+// same process: with schedule(repeat=N), PyTorch writes one file for each
+// recording window. Returns "" if the start of the file names no process.
+std::string ReadProcessKey(const std::string& path);
+// Loads files that have the same key, and joins consecutive windows into one
+// process. `context.path` is ignored. Fails only if no file can be read.
 ProcessSources OpenWindows(const std::vector<std::string>& paths,
-                           const Opening& opening);
+                           const OpenContext& context);
 
 }  // namespace gpuprof::reader::chrome
 

@@ -1,7 +1,6 @@
 #include "reader/import/chrome/merged_file.h"
 
 #include <cstdlib>
-#include <tuple>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -9,15 +8,16 @@
 namespace gpuprof::reader::chrome {
 namespace {
 
-using loaded::Trace;
+using in_memory::Trace;
 
+// Copies each record of the merged trace to the trace of its process.
 class Splitter {
  public:
   Splitter(const MergedFile& file, const Trace& whole)
       : file_(file), whole_(whole) {
     for (const format::Process& process : file.processes) {
       Trace& part = *parts_.emplace_back(std::make_unique<Trace>());
-      part.summary = {.finished = true, .windows = 1, .counts_drops = false};
+      // Only the first process gets the file's loss counts and warnings.
       if (parts_.size() == 1) part.summary = whole.summary;
       part.summary.process = process;
       part.summary.gpu_recorded = whole.summary.gpu_recorded;
@@ -34,20 +34,20 @@ class Splitter {
 
   std::vector<std::unique_ptr<Trace>> Split() && {
     for (const auto& [tid, name] : whole_.thread_names) {
-      OfThread(tid).thread_names[tid] = name;
+      ThreadOwner(tid).thread_names[tid] = name;
     }
-    ByThread(&Trace::host);
-    ByThread(&Trace::samples);
-    ByThread(&Trace::calls);
-    ByThread(&Trace::allocations);
-    ByLaunch(&Trace::kernels, file_.calls_before_kernel);
-    ByLaunch(&Trace::copies, file_.calls_before_copy);
-    ByLaunch(&Trace::graphs, file_.calls_before_graph);
+    SplitByThread(&Trace::host);
+    SplitByThread(&Trace::counters);
+    SplitByThread(&Trace::calls);
+    SplitByThread(&Trace::allocations);
+    SplitByLaunch(&Trace::kernels, file_.calls_before_kernel);
+    SplitByLaunch(&Trace::copies, file_.calls_before_copy);
+    SplitByLaunch(&Trace::graphs, file_.calls_before_graph);
     for (const NcclKernel& kernel : whole_.nccl_kernels) {
-      OfRecord(kernel.span).nccl_kernels.push_back(kernel);
+      WorkOwner(kernel.span).nccl_kernels.push_back(kernel);
     }
     for (const format::Sync& sync : whole_.syncs) {
-      OfLaunch(sync.span, 0).syncs.push_back(sync);
+      LaunchOwner(sync.span, 0).syncs.push_back(sync);
     }
     parts_.front()->overheads = whole_.overheads;
     parts_.front()->measurements = whole_.measurements;
@@ -55,13 +55,16 @@ class Splitter {
   }
 
  private:
-  Trace& OfThread(uint32_t tid) {
+  Trace& ThreadOwner(uint32_t tid) {
     const auto found = file_.process_of_thread.find(tid);
     return *parts_[found == file_.process_of_thread.end() ? 0 : found->second];
   }
 
-  // Work without a launch goes where the work before it went.
-  Trace& OfLaunch(const format::Span& work, int64_t calls_before) {
+  // Returns the process of the API call that launched `work`. Among calls with
+  // its correlation id, prefers those that do not start after the work, and
+  // then the nearest in the file. Work without such a call is assigned to the
+  // same process as the previous work.
+  Trace& LaunchOwner(const format::Span& work, int64_t calls_before) {
     const auto found = calls_.find(work.correlation);
     if (found == calls_.end()) {
       return latest_ != nullptr ? *latest_ : *parts_.front();
@@ -73,26 +76,28 @@ class Splitter {
     const uint32_t nearest = *absl::c_min_element(
         found->second,
         [&](uint32_t a, uint32_t b) { return distance(a) < distance(b); });
-    latest_ = &OfThread(whole_.calls[nearest].tid);
+    latest_ = &ThreadOwner(whole_.calls[nearest].tid);
     return *latest_;
   }
 
-  Trace& OfRecord(const format::Span& work) {
+  // Returns the process to which this GPU work has already been assigned.
+  Trace& WorkOwner(const format::Span& work) {
     const auto found = owners_.find({work.start_ns, work.correlation});
     return found == owners_.end() ? *parts_.front() : *found->second;
   }
 
-  void ByThread(auto table) {
+  // `table` is a pointer to a member of Trace, here and in SplitByLaunch.
+  void SplitByThread(auto table) {
     for (const auto& record : whole_.*table) {
-      (OfThread(record.tid).*table).push_back(record);
+      (ThreadOwner(record.tid).*table).push_back(record);
     }
   }
 
-  void ByLaunch(auto table, const std::vector<uint32_t>& calls_before) {
+  void SplitByLaunch(auto table, const std::vector<uint32_t>& calls_before) {
     size_t i = 0;
     for (const auto& record : whole_.*table) {
-      Trace& owner =
-          OfLaunch(record.span, i < calls_before.size() ? calls_before[i] : 0);
+      Trace& owner = LaunchOwner(record.span,
+                                 i < calls_before.size() ? calls_before[i] : 0);
       (owner.*table).push_back(record);
       owners_[{record.span.start_ns, record.span.correlation}] = &owner;
       ++i;
@@ -102,11 +107,12 @@ class Splitter {
   const MergedFile& file_;
   const Trace& whole_;
   std::vector<std::unique_ptr<Trace>> parts_;
-  // Places in Trace::calls, by correlation id.
+  // Indices in Trace::calls, by correlation id.
   absl::flat_hash_map<int64_t, absl::InlinedVector<uint32_t, 2>> calls_;
-  // Of GPU work, by its start and correlation id.
+  // The process of each kernel, copy and graph, by start time and correlation
+  // id.
   absl::flat_hash_map<std::pair<int64_t, int64_t>, Trace*> owners_;
-  Trace* latest_ = nullptr;
+  Trace* latest_ = nullptr;  // The process of the last matched launch.
 };
 
 }  // namespace
@@ -114,9 +120,9 @@ class Splitter {
 std::vector<std::unique_ptr<Trace>> SplitByProcess(
     const MergedFile& file, std::unique_ptr<Trace> whole) {
   if (file.processes.size() > 1) return Splitter(file, *whole).Split();
-  std::vector<std::unique_ptr<Trace>> one;
-  one.push_back(std::move(whole));
-  return one;
+  std::vector<std::unique_ptr<Trace>> traces;
+  traces.push_back(std::move(whole));
+  return traces;
 }
 
 }  // namespace gpuprof::reader::chrome

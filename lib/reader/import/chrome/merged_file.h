@@ -1,5 +1,5 @@
-// Separates the processes of a file into which several ranks' traces were
-// merged.
+// Splits a Chrome trace into which the traces of several ranks were merged back
+// into one in_memory::Trace for each process.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_MERGED_FILE_H_
 #define GPUPROF_LIB_READER_IMPORT_CHROME_MERGED_FILE_H_
 
@@ -12,21 +12,25 @@
 
 namespace gpuprof::reader::chrome {
 
-// Correlation ids repeat between processes, and a GPU's events do not name
-// their process. What tells is that they stand near their launch in the file.
+// What is needed to assign each record to a process. GPU events do not name
+// their process, and correlation ids repeat between processes. So GPU work is
+// assigned to the API call with the same id that is nearest to it in the file.
 struct MergedFile {
-  // One for each process that makes CUDA calls.
+  // The processes that make API calls. Empty if there are fewer than two.
   std::vector<format::Process> processes;
-  // By thread, an index into those. Other threads go to the first.
+  // Maps a thread id to an index into `processes`. Threads that are not listed
+  // are assigned to the first process.
   absl::flat_hash_map<uint32_t, size_t> process_of_thread;
-  // For each kernel, copy and graph, how many calls came before it in the file.
+  // For each kernel, copy and graph launch, the number of API calls that
+  // precede it in the file.
   std::vector<uint32_t> calls_before_kernel;
   std::vector<uint32_t> calls_before_copy;
   std::vector<uint32_t> calls_before_graph;
 };
 
-std::vector<std::unique_ptr<loaded::Trace>> SplitByProcess(
-    const MergedFile& file, std::unique_ptr<loaded::Trace> whole);
+// Returns `whole` unchanged if the file has only one process.
+std::vector<std::unique_ptr<in_memory::Trace>> SplitByProcess(
+    const MergedFile& file, std::unique_ptr<in_memory::Trace> whole);
 
 }  // namespace gpuprof::reader::chrome
 

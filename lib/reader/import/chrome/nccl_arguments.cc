@@ -14,8 +14,8 @@ using format::Collective;
 using format::CommEvent;
 using format::kNoId;
 
-// Zero for an unknown type.
-uint64_t SizeOf(const std::string& type) {
+// Returns the size in bytes of a PyTorch dtype, or zero if it is unknown.
+uint64_t DtypeSize(const std::string& type) {
   constexpr std::pair<absl::string_view, uint64_t> kSizes[] = {
       {"Bool", 1},
       {"Byte", 1},
@@ -43,35 +43,37 @@ struct Operation {
   absl::string_view name;
   CommEvent::Kind kind;
   Collective collective;
-  bool by_output;
+  // Whether the message size is that of the output tensor, not the input.
+  bool uses_output;
 };
 
-// Those that PyTorch coalesces give the size of only one of their tensors.
-const Operation* OperationNamed(const std::string& given) {
-  constexpr auto kAll = CommEvent::Kind::kCollective;
+// Returns null for an unknown operation. Coalesced operations are left out on
+// purpose, because PyTorch gives the size of only one of their tensors.
+const Operation* FindOperation(const std::string& raw_name) {
+  constexpr auto kColl = CommEvent::Kind::kCollective;
   static constexpr Operation kOperations[] = {
-      {"allreduce", kAll, Collective::kAllReduce, false},
-      {"allgather", kAll, Collective::kAllGather, false},
-      {"reducescatter", kAll, Collective::kReduceScatter, true},
-      {"alltoall", kAll, Collective::kAllToAll, false},
-      {"alltoallv", kAll, Collective::kUneven, false},
-      {"broadcast", kAll, Collective::kBroadcast, false},
-      {"reduce", kAll, Collective::kReduce, false},
-      {"gather", kAll, Collective::kGather, false},
-      {"scatter", kAll, Collective::kScatter, true},
+      {"allreduce", kColl, Collective::kAllReduce, false},
+      {"allgather", kColl, Collective::kAllGather, false},
+      {"reducescatter", kColl, Collective::kReduceScatter, true},
+      {"alltoall", kColl, Collective::kAllToAll, false},
+      {"alltoallv", kColl, Collective::kUneven, false},
+      {"broadcast", kColl, Collective::kBroadcast, false},
+      {"reduce", kColl, Collective::kReduce, false},
+      {"gather", kColl, Collective::kGather, false},
+      {"scatter", kColl, Collective::kScatter, true},
       {"send", CommEvent::Kind::kSend, Collective::kUnknown, false},
       {"recv", CommEvent::Kind::kReceivePosted, Collective::kUnknown, true}};
-  // "_allgather_base", "all_gather_into_tensor" and "allGatherSingleImpl" are
-  // one.
+  // Normalize the name: "_allgather_base", "all_gather_into_tensor" and
+  // "allGatherSingleImpl" are all the same operation.
   const std::string name =
-      absl::StrReplaceAll(absl::AsciiStrToLower(given), {{"base", ""},
-                                                         {"single", ""},
-                                                         {"impl", ""},
-                                                         {"into", ""},
-                                                         {"tensor", ""},
-                                                         {"_", ""}});
+      absl::StrReplaceAll(absl::AsciiStrToLower(raw_name), {{"base", ""},
+                                                            {"single", ""},
+                                                            {"impl", ""},
+                                                            {"into", ""},
+                                                            {"tensor", ""},
+                                                            {"_", ""}});
   const Operation* found = absl::c_find_if(
-      kOperations, [&](const Operation& one) { return name == one.name; });
+      kOperations, [&](const Operation& op) { return name == op.name; });
   return found == std::end(kOperations) ? nullptr : found;
 }
 
@@ -79,53 +81,55 @@ const Operation* OperationNamed(const std::string& given) {
 
 bool NcclArguments::Read(JsonScanner& json, absl::string_view key) {
   if (key == "Collective name") {
-    json.Text(collective);
+    json.ReadText(collective);
   } else if (key == "dtype") {
-    json.Text(type);
+    json.ReadText(type);
   } else if (key == "Process Group Name") {
-    json.Text(group);
+    json.ReadText(group);
   } else if (key == "Process Group Ranks") {
-    json.Text(group_ranks);
+    json.ReadText(group_ranks);
   } else if (key == "In split size") {
-    json.Text(splits);
+    json.ReadText(splits);
   } else if (key == "In msg nelems") {
-    elements_in = json.Integer();
+    elements_in = json.ReadInt();
   } else if (key == "Out msg nelems") {
-    elements_out = json.Integer();
+    elements_out = json.ReadInt();
   } else if (key == "Group size") {
-    members = json.Integer();
+    members = json.ReadInt();
   } else if (key == "Dst Rank" || key == "Src Rank" || key == "Root Rank") {
-    peer = json.Integer();
+    peer = json.ReadInt();
   } else {
     return false;
   }
-  any = true;
+  has_any = true;
   return true;
 }
 
-std::optional<CommEvent> NcclArguments::ToExchange(ProcessGroups& groups) const {
-  const Operation* operation = any ? OperationNamed(collective) : nullptr;
+std::optional<CommEvent> NcclArguments::ToCommEvent(
+    ProcessGroups& groups) const {
+  const Operation* operation = has_any ? FindOperation(collective) : nullptr;
   if (operation == nullptr) return std::nullopt;
   const std::optional<uint64_t>& elements =
-      operation->by_output ? elements_out : elements_in;
-  if (!elements || *elements > INT64_MAX / 16 || SizeOf(type) == 0 ||
+      operation->uses_output ? elements_out : elements_in;
+  if (!elements || *elements > INT64_MAX / 16 || DtypeSize(type) == 0 ||
       !members || *members == 0 || *members > INT32_MAX) {
     return std::nullopt;
   }
-  CommEvent exchange = {.kind = operation->kind,
-                       .collective = operation->collective,
-                       .nccl = true,
-                       .peer = peer.value_or(kNoId),
-                       .members = *members,
-                       .communicator = groups.Add(group, group_ranks, *members),
-                       .bytes = *elements * SizeOf(type)};
-  if (exchange.collective == Collective::kAllToAll ||
-      exchange.collective == Collective::kUneven) {
-    const bool even = splits.empty() || splits == "[]";
-    exchange.collective = even ? Collective::kAllToAll : Collective::kUneven;
-    if (even) exchange.bytes /= *members;
+  CommEvent event = {.kind = operation->kind,
+                     .collective = operation->collective,
+                     .nccl = true,
+                     .peer = peer.value_or(kNoId),
+                     .members = *members,
+                     .communicator = groups.Add(group, group_ranks, *members),
+                     .bytes = *elements * DtypeSize(type)};
+  if (event.collective == Collective::kAllToAll ||
+      event.collective == Collective::kUneven) {
+    // For an even all-to-all, CommEvent::bytes is the block sent to one peer.
+    const bool is_even = splits.empty() || splits == "[]";
+    event.collective = is_even ? Collective::kAllToAll : Collective::kUneven;
+    if (is_even) event.bytes /= *members;
   }
-  return exchange;
+  return event;
 }
 
 }  // namespace gpuprof::reader::chrome

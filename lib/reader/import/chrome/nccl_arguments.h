@@ -1,4 +1,5 @@
-// What PyTorch says of a kernel of NCCL.
+// Parses the arguments that PyTorch attaches to an NCCL kernel in a Chrome
+// trace (operation, message size, process group) into a CommEvent.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_NCCL_ARGUMENTS_H_
 #define GPUPROF_LIB_READER_IMPORT_CHROME_NCCL_ARGUMENTS_H_
 
@@ -13,23 +14,24 @@
 namespace gpuprof::reader::chrome {
 
 struct NcclArguments {
-  // Returns whether it took the value.
+  // If `key` is an NCCL argument, consumes its value and returns true.
   bool Read(JsonScanner& json, absl::string_view key);
 
-  // Nothing unless they tell the operation and its size.
-  [[nodiscard]] std::optional<format::CommEvent> ToExchange(
+  // Returns nullopt unless the arguments give a known operation, its message
+  // size and its group size. Registers the process group in `groups`.
+  [[nodiscard]] std::optional<format::CommEvent> ToCommEvent(
       ProcessGroups& groups) const;
 
   std::string collective;
-  std::string type;
+  std::string type;  // The dtype of the tensor.
   std::string group;
   std::string group_ranks;
-  std::string splits;
+  std::string splits;  // The input split sizes of an all-to-all.
   std::optional<uint64_t> elements_in;
   std::optional<uint64_t> elements_out;
-  std::optional<uint32_t> members;
-  std::optional<uint32_t> peer;
-  bool any = false;
+  std::optional<uint32_t> members;  // The size of the process group.
+  std::optional<uint32_t> peer;     // The destination, source or root rank.
+  bool has_any = false;             // Whether any argument has been read.
 };
 
 }  // namespace gpuprof::reader::chrome

@@ -12,12 +12,13 @@
 namespace gpuprof::reader::chrome {
 namespace {
 
-// A list is made up only for a group of at most this size.
+// The largest group for which a list of ranks is generated.
 constexpr uint32_t kMaxMembers = 1 << 20;
 
-// PyTorch keeps the first 29 ranks and the last. Those between are known if all
-// have one stride.
-std::vector<uint32_t> RanksIn(const std::string& list, uint32_t members) {
+// Parses a list of ranks. PyTorch abbreviates a long list to the first 29 ranks
+// and the last; the others can be restored if the stride is constant. Returns
+// an empty list on failure.
+std::vector<uint32_t> ParseRanks(const std::string& list, uint32_t members) {
   std::vector<uint32_t> ranks;
   bool is_shortened = false;
   for (const absl::string_view word :
@@ -51,13 +52,13 @@ uint64_t ProcessGroups::Add(const std::string& name, const std::string& ranks,
 }
 
 void ProcessGroups::ReadConfiguration(JsonScanner& json) {
-  json.Array([&] {
+  json.ReadArray([&] {
     std::string name;
     std::vector<uint32_t> ranks;
-    json.Object([&](absl::string_view key) {
-      if (key == "pg_name") return json.Text(name);
+    json.ReadObject([&](absl::string_view key) {
+      if (key == "pg_name") return json.ReadText(name);
       if (key != "ranks") return json.Skip();
-      json.Array([&] { ranks.push_back(json.Integer().value_or(0)); });
+      json.ReadArray([&] { ranks.push_back(json.ReadInt().value_or(0)); });
     });
     configured_[name] = std::move(ranks);
   });
@@ -65,12 +66,13 @@ void ProcessGroups::ReadConfiguration(JsonScanner& json) {
 
 std::vector<uint32_t> ProcessGroups::RanksOf(
     const Group& group, std::optional<uint32_t> world_size) const {
-  std::vector<uint32_t> ranks = RanksIn(group.ranks, group.members);
+  std::vector<uint32_t> ranks = ParseRanks(group.ranks, group.members);
   if (ranks.size() == group.members) return ranks;
   if (const auto found = configured_.find(group.name);
       found != configured_.end() && found->second.size() == group.members) {
     return found->second;
   }
+  // A group as large as the world contains every rank.
   if (group.members != world_size || group.members > kMaxMembers) return {};
   ranks.resize(group.members);
   std::iota(ranks.begin(), ranks.end(), 0);
@@ -83,18 +85,18 @@ void ProcessGroups::Resolve(std::optional<uint32_t> world_size,
   absl::flat_hash_map<uint64_t, std::pair<NameId, format::RankList>> lists;
   for (const auto& [id, group] : groups_) {
     const std::string text =
-        format::RankList::TextOf(RanksOf(group, world_size));
+        format::RankList::Format(RanksOf(group, world_size));
     const auto list = format::RankList::Parse(text);
     if (list && !text.empty()) lists[id] = {names.Intern(text), *list};
   }
   for (NcclKernel& kernel : kernels) {
-    format::CommEvent& exchange = kernel.exchange;
-    const auto found = lists.find(exchange.communicator);
+    format::CommEvent& event = kernel.comm_event;
+    const auto found = lists.find(event.communicator);
     if (found == lists.end()) continue;
     const auto& [name, list] = found->second;
-    exchange.name = name;
-    if (exchange.kind != format::CommEvent::Kind::kCollective) {
-      exchange.peer = list.PlaceOf(exchange.peer).value_or(format::kNoId);
+    event.name = name;
+    if (event.kind != format::CommEvent::Kind::kCollective) {
+      event.peer = list.IndexOf(event.peer).value_or(format::kNoId);
     }
   }
 }

@@ -1,4 +1,5 @@
-// The world ranks of PyTorch's process groups.
+// Determines the world ranks that belong to each of PyTorch's process groups,
+// for the NCCL kernels in a Chrome trace.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_PROCESS_GROUPS_H_
 #define GPUPROF_LIB_READER_IMPORT_CHROME_PROCESS_GROUPS_H_
 
@@ -14,18 +15,20 @@
 
 namespace gpuprof::reader::chrome {
 
-// A kernel's own list of ranks may be empty, or shortened with dots. What makes
-// up for that may stand after the events, so the lists are made at the end.
+// The list of ranks in a kernel's arguments can be empty, or abbreviated with
+// "...". The metadata that completes it ("pg_config" and the world size) can
+// follow the events in the file, so the lists are resolved at the end.
 class ProcessGroups {
  public:
-  // Returns the id of the communicator. `ranks` reads like "[0, 1, ..., 31]".
+  // Registers a group of `members` ranks, and returns its communicator id.
+  // `ranks` is like "[0, 1, ..., 31]".
   uint64_t Add(const std::string& name, const std::string& ranks,
                uint32_t members);
-  // Takes the value of "pg_config".
+  // Consumes the value of "pg_config", which lists the ranks of each group.
   void ReadConfiguration(JsonScanner& json);
 
-  // Gives each kernel its members, and turns the world rank of its peer into a
-  // place among them.
+  // Sets each kernel's list of members. For a send or receive, also converts
+  // the peer from a world rank to a rank in the group.
   void Resolve(std::optional<uint32_t> world_size, NameTable& names,
                std::deque<NcclKernel>& kernels) const;
 
@@ -36,11 +39,12 @@ class ProcessGroups {
     uint32_t members = 0;
   };
 
-  // Empty if they are not known.
+  // Returns the group's world ranks, or an empty list if they are unknown.
   [[nodiscard]] std::vector<uint32_t> RanksOf(
       const Group& group, std::optional<uint32_t> world_size) const;
 
-  absl::flat_hash_map<uint64_t, Group> groups_;
+  absl::flat_hash_map<uint64_t, Group> groups_;  // By communicator id.
+  // The ranks from "pg_config", by group name.
   absl::flat_hash_map<std::string, std::vector<uint32_t>> configured_;
 };
 

@@ -1,4 +1,5 @@
-// Goes through a loaded trace's records in another order than they lie in.
+// Sorting helpers for visiting the records of an in_memory::Trace by time or by
+// correlation id without moving them.
 #ifndef GPUPROF_LIB_READER_IMPORT_IN_MEMORY_ORDER_H_
 #define GPUPROF_LIB_READER_IMPORT_IN_MEMORY_ORDER_H_
 
@@ -11,24 +12,28 @@
 #include "absl/algorithm/container.h"
 #include "reader/import/in_memory/trace.h"
 
-namespace gpuprof::reader::loaded {
+namespace gpuprof::reader::in_memory {
 
-// Sorts places instead of the records, which would take half their size again.
+// Returns the indices of `records`, stably sorted by key(record). A stable sort
+// of the records themselves would need 50% more memory.
 template <typename Record, typename Key>
-std::vector<uint32_t> OrderOf(const std::deque<Record>& records, Key key) {
-  std::vector<uint32_t> places(records.size());
-  std::iota(places.begin(), places.end(), 0);
+std::vector<uint32_t> SortedIndices(const std::deque<Record>& records,
+                                    Key key) {
+  std::vector<uint32_t> indices(records.size());
+  std::iota(indices.begin(), indices.end(), 0);
   const auto less = [&](uint32_t a, uint32_t b) {
     return key(records[a]) < key(records[b]);
   };
-  if (!absl::c_is_sorted(places, less)) absl::c_stable_sort(places, less);
-  return places;
+  if (!absl::c_is_sorted(indices, less)) absl::c_stable_sort(indices, less);
+  return indices;
 }
 
-inline auto OrderOfHost(const Trace::HostEvent& event) {
+// Orders host events by begin time, then by kind, and then longest first, so
+// that a scope comes before the scopes nested in it.
+inline auto HostSortKey(const Trace::HostEvent& event) {
   return std::tuple(event.begin_ns, event.kind, -event.end_ns);
 }
 
-}  // namespace gpuprof::reader::loaded
+}  // namespace gpuprof::reader::in_memory
 
 #endif  // GPUPROF_LIB_READER_IMPORT_IN_MEMORY_ORDER_H_

@@ -5,26 +5,28 @@
 #include "absl/container/flat_hash_map.h"
 #include "reader/import/in_memory/order.h"
 
-namespace gpuprof::reader::loaded {
+namespace gpuprof::reader::in_memory {
 
 using HostEvent = Trace::HostEvent;
 
-void LetTheLongerNest(std::deque<HostEvent>& host) {
+void ResolveOverlaps(std::deque<HostEvent>& host) {
+  // Each thread's open scopes, outermost first.
   absl::flat_hash_map<uint32_t, std::vector<HostEvent*>> stacks;
-  for (const uint32_t place : OrderOf(host, OrderOfHost)) {
-    HostEvent& event = host[place];
+  for (const uint32_t index : SortedIndices(host, HostSortKey)) {
+    HostEvent& event = host[index];
     if (event.kind != HostEvent::kScope) continue;
     std::vector<HostEvent*>& stack = stacks[event.tid];
     while (!stack.empty() && stack.back()->end_ns <= event.begin_ns) {
       stack.pop_back();
     }
+    // The outermost open scope that ends before `event` does.
     const auto crossed = absl::c_partition_point(
         stack,
         [&](const HostEvent* open) { return open->end_ns >= event.end_ns; });
     if (crossed != stack.end() && event.end_ns != HostEvent::kNever &&
         (*crossed)->end_ns - (*crossed)->begin_ns >=
             event.end_ns - event.begin_ns) {
-      continue;
+      continue;  // `event` is the shorter. IntervalPlayer makes it a range.
     }
     for (auto open = crossed; open != stack.end(); ++open) {
       (*open)->nests = false;
@@ -34,7 +36,7 @@ void LetTheLongerNest(std::deque<HostEvent>& host) {
   }
 }
 
-void DropStrays(Trace& trace) {
+void DropOutliers(Trace& trace) {
   constexpr int64_t kHalfAYearNs = int64_t{1} << 54;
   if (trace.empty() || trace.last_ns - trace.first_ns <= 2 * kHalfAYearNs) {
     return;
@@ -42,12 +44,13 @@ void DropStrays(Trace& trace) {
   std::vector<int64_t> starts;
   starts.reserve(trace.host.size());
   for (const HostEvent& event : trace.host) starts.push_back(event.begin_ns);
-  const auto each_table = [&trace](auto visit) {
+  // Calls visit(records, counter of invalid records) for each timed table.
+  const auto for_each_table = [&trace](auto visit) {
     ProcessSummary& summary = trace.summary;
-    visit(trace.samples, summary.invalid_host_records);
+    visit(trace.counters, summary.invalid_host_records);
     visit(trace.telemetry, summary.invalid_host_records);
     ForEachTable(trace, [&]<typename Record>(std::deque<Record>& records) {
-      // An NcclKernel only adds to a Kernel, which is counted already.
+      // An NcclKernel only annotates a Kernel, which is already counted.
       if constexpr (format::Timed<Record> &&
                     !std::is_same_v<Record, NcclKernel>) {
         visit(records, std::is_same_v<Record, format::ApiCall>
@@ -56,30 +59,31 @@ void DropStrays(Trace& trace) {
       }
     });
   };
-  each_table([&](const auto& records, uint64_t& /*invalid*/) {
+  for_each_table([&](const auto& records, uint64_t& /*invalid*/) {
     for (const auto& record : records) starts.push_back(record.span.start_ns);
   });
   if (starts.empty()) return;
-  const auto middle = starts.begin() + std::ssize(starts) / 2;
-  absl::c_nth_element(starts, middle);
+  const auto median = starts.begin() + std::ssize(starts) / 2;
+  absl::c_nth_element(starts, median);
   trace.first_ns = INT64_MAX;
   trace.last_ns = INT64_MIN;
-  const auto strays = [&](int64_t start_ns, int64_t end_ns) {
-    return start_ns < *middle - kHalfAYearNs ||
-           end_ns > *middle + kHalfAYearNs ||
-           !trace.Cover(start_ns, end_ns - start_ns);
+  // Also recomputes the time bounds of the trace from the records that stay.
+  const auto is_outlier = [&](int64_t start_ns, int64_t end_ns) {
+    return start_ns < *median - kHalfAYearNs ||
+           end_ns > *median + kHalfAYearNs ||
+           !trace.Include(start_ns, end_ns - start_ns);
   };
   trace.summary.invalid_host_records +=
       std::erase_if(trace.host, [&](const HostEvent& event) {
-        return strays(event.begin_ns, event.end_ns == HostEvent::kNever
-                                          ? event.begin_ns
-                                          : event.end_ns);
+        return is_outlier(event.begin_ns, event.end_ns == HostEvent::kNever
+                                              ? event.begin_ns
+                                              : event.end_ns);
       });
-  each_table([&](auto& records, uint64_t& invalid) {
+  for_each_table([&](auto& records, uint64_t& invalid) {
     invalid += std::erase_if(records, [&](const auto& record) {
-      return strays(record.span.start_ns, record.span.end_ns());
+      return is_outlier(record.span.start_ns, record.span.end_ns());
     });
   });
 }
 
-}  // namespace gpuprof::reader::loaded
+}  // namespace gpuprof::reader::in_memory

@@ -1,4 +1,5 @@
-// Mends what real files get wrong, before a trace is told.
+// Fixes defects that are common in other tools' traces, before an
+// in_memory::Trace is dispatched.
 #ifndef GPUPROF_LIB_READER_IMPORT_IN_MEMORY_REPAIRS_H_
 #define GPUPROF_LIB_READER_IMPORT_IN_MEMORY_REPAIRS_H_
 
@@ -6,17 +7,18 @@
 
 #include "reader/import/in_memory/trace.h"
 
-namespace gpuprof::reader::loaded {
+namespace gpuprof::reader::in_memory {
 
-// A scope that Python's `with` begins outlasts the short call that began it. Of
-// two that do not nest, the shorter becomes a range, so that the tree keeps the
-// one that matters.
-void LetTheLongerNest(std::deque<Trace::HostEvent>& host);
+// Where two scopes of a thread overlap without nesting, keeps the longer in the
+// scope tree, and lets the shorter become a range. This happens with Python's
+// `with` statement, whose scope outlasts the short call that began it.
+void ResolveOverlaps(std::deque<Trace::HostEvent>& host);
 
-// A record that got no time, in a file whose times count from 1970, would make
-// the trace decades long.
-void DropStrays(Trace& trace);
+// Removes records that are more than about half a year from the median start
+// time, and counts them as invalid. In a file with Unix timestamps, one record
+// with a time of zero would otherwise make the trace decades long.
+void DropOutliers(Trace& trace);
 
-}  // namespace gpuprof::reader::loaded
+}  // namespace gpuprof::reader::in_memory
 
 #endif  // GPUPROF_LIB_READER_IMPORT_IN_MEMORY_REPAIRS_H_

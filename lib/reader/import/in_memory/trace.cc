@@ -11,14 +11,15 @@
 #include "reader/model/kway_merge.h"
 #include "reader/model/launch_table.h"
 
-namespace gpuprof::reader::loaded {
+namespace gpuprof::reader::in_memory {
 namespace {
 
 using HostEvent = Trace::HostEvent;
 
-// Where the file has GPU work, but no launch on a lane with scopes, a scope's
-// GPU time is unknown and not zero.
-bool CanJoinWorkToScopes(const Trace& trace) {
+// Whether GPU work can be attributed to scopes. If the file has GPU work but no
+// API call on any thread that has scopes or ranges, a scope's GPU time is
+// unknown and must not be reported as zero.
+bool CanAttributeGpuWork(const Trace& trace) {
   if (!trace.summary.gpu_recorded) return false;
   if (trace.kernels.empty() && trace.copies.empty()) return true;
   absl::flat_hash_set<uint32_t> callers;
@@ -28,37 +29,38 @@ bool CanJoinWorkToScopes(const Trace& trace) {
   });
 }
 
-// Tells a trace in the order that the model promises.
-class Player {
+// Dispatches the events of a Trace in the order that Visitor guarantees, by a
+// k-way merge of its tables.
+class Replayer {
  public:
-  Player(const Trace& trace, const NameTable& names,
-         const VisitorList& visitors)
+  Replayer(const Trace& trace, const NameTable& names,
+           const VisitorList& visitors)
       : trace_(trace),
         visitors_(visitors),
-        intervals_(visitors, CanJoinWorkToScopes(trace)),
+        intervals_(visitors, CanAttributeGpuWork(trace)),
         launches_(names, visitors, [this](int64_t correlation) {
-          for (const auto& add_up_to : joins_) add_up_to(correlation);
+          for (const auto& load : loaders_) load(correlation);
         }) {}
 
-  void Play(Progress& progress) {
+  void Run(Progress& progress) {
     AddTable(trace_.devices);
-    AddTable(trace_.boards);
+    AddTable(trace_.gpus);
     for (const auto& [tid, name] : trace_.thread_names) {
       visitors_.Dispatch(&Visitor::OnThreadName, tid, name);
     }
-    Feed(trace_.host, KWayMerge::kScopes, OrderOfHost,
-         [this](const HostEvent& event) { Dispatch(event); });
-    Feed(trace_.samples, KWayMerge::kScopes, kByStart,
-         [this](const Trace::Sample& sample) {
-           intervals_.Count(sample.counter, sample.tid, sample.span.start_ns,
-                            sample.value);
-         });
+    AddInput(trace_.host, KWayMerge::kScopes, HostSortKey,
+             [this](const HostEvent& event) { Dispatch(event); });
+    AddInput(trace_.counters, KWayMerge::kScopes, kByStart,
+             [this](const Trace::CounterSample& sample) {
+               intervals_.Counter(sample.counter, sample.tid,
+                                  sample.span.start_ns, sample.value);
+             });
     AddTable(trace_.telemetry);
     ForEachTable(trace_, [this](const auto& records) { AddTable(records); });
-    for (; feeds_.next_ns() != KWayMerge::kEnd; feeds_.Step()) {
-      progress.Set(feeds_.next_ns() - trace_.first_ns,
+    for (; merge_.next_ns() != KWayMerge::kEnd; merge_.DispatchNext()) {
+      progress.Set(merge_.next_ns() - trace_.first_ns,
                    trace_.summary.recorded_ns);
-      intervals_.AdvanceTo(feeds_.next_ns());
+      intervals_.AdvanceTo(merge_.next_ns());
     }
     intervals_.Finish(trace_.last_ns);
   }
@@ -68,17 +70,18 @@ class Player {
     return std::tuple(record.span.start_ns);
   };
 
-  // `key` gives a tuple that begins with the time.
-  template <typename Record, typename Key, typename Teller>
-  void Feed(const std::deque<Record>& records, KWayMerge::Turn turn, Key key,
-            Teller tell) {
+  // Adds a table to the merge. key(record) returns a tuple to sort by, whose
+  // first element is the time.
+  template <typename Record, typename Key, typename Callback>
+  void AddInput(const std::deque<Record>& records, KWayMerge::Priority priority,
+                Key key, Callback dispatch) {
     if (records.empty()) return;
-    std::vector<uint32_t> order = OrderOf(records, key);
+    std::vector<uint32_t> order = SortedIndices(records, key);
     const int64_t first_ns = std::get<0>(key(records[order.front()]));
-    feeds_.Add(first_ns, turn,
-               [&records, key, tell, order = std::move(order),
+    merge_.Add(first_ns, priority,
+               [&records, key, dispatch, order = std::move(order),
                 next = size_t{0}]() mutable {
-                 tell(records[order[next++]]);
+                 dispatch(records[order[next++]]);
                  return next < order.size()
                             ? std::get<0>(key(records[order[next]]))
                             : KWayMerge::kEnd;
@@ -90,30 +93,35 @@ class Player {
     if constexpr (!format::Timed<Record>) {
       for (const Record& record : records) visitors_.DispatchRecord(record);
     } else if constexpr (std::is_same_v<Record, format::ApiCall>) {
-      FeedJoined(records, KWayMerge::kCalls);
+      AddJoined(records, KWayMerge::kCalls);
     } else if constexpr (format::IsGpuWork<Record>) {
-      FeedJoined(records, KWayMerge::kWork);
+      AddJoined(records, KWayMerge::kWork);
     } else {
-      Feed(records, KWayMerge::kOthers, kByStart,
-           [this](const Record& record) { visitors_.DispatchRecord(record); });
+      AddInput(
+          records, KWayMerge::kOthers, kByStart,
+          [this](const Record& record) { visitors_.DispatchRecord(record); });
     }
   }
 
+  // Adds a table of API calls or GPU work to the merge. Its records also enter
+  // the LaunchTable, lazily and in order of correlation id, to be joined there.
   template <typename Record>
-  void FeedJoined(const std::deque<Record>& records, KWayMerge::Turn turn) {
-    Feed(records, turn, kByStart,
-         [this](const Record& record) { launches_.Dispatch(record); });
+  void AddJoined(const std::deque<Record>& records,
+                 KWayMerge::Priority priority) {
+    AddInput(records, priority, kByStart,
+             [this](const Record& record) { launches_.Dispatch(record); });
     const auto id = [](const Record& record) {
       return record.span.correlation;
     };
-    joins_.emplace_back([this, &records, id, order = OrderOf(records, id),
-                         next = size_t{0}](int64_t correlation) mutable {
+    loaders_.emplace_back([this, &records, id,
+                           order = SortedIndices(records, id),
+                           next = size_t{0}](int64_t correlation) mutable {
       while (next < order.size() && id(records[order[next]]) <= correlation) {
         const Record& record = records[order[next++]];
         if constexpr (std::is_same_v<Record, format::ApiCall>) {
           launches_.AddCall(record);
         } else {
-          launches_.AddWork(record.span, record.place.device);
+          launches_.AddWork(record.span, record.stream_id.device);
         }
       }
     });
@@ -121,12 +129,10 @@ class Player {
 
   void Dispatch(const HostEvent& event) {
     if (event.kind == HostEvent::kMark) {
-      intervals_.Mark(event.name, event.tid, event.begin_ns);
-      return;
+      return intervals_.Mark(event.name, event.tid, event.begin_ns);
     }
     if (event.kind == HostEvent::kStep) {
-      intervals_.Step(event.tid, event.begin_ns);
-      return;
+      return intervals_.Step(event.tid, event.begin_ns);
     }
     const bool is_scope = event.kind == HostEvent::kScope;
     Interval interval = {.name = event.name,
@@ -144,15 +150,18 @@ class Player {
   const VisitorList& visitors_;
   IntervalPlayer intervals_;
   LaunchTable launches_;
-  KWayMerge feeds_;
-  std::vector<std::function<void(int64_t)>> joins_;
+  KWayMerge merge_;
+  // One function for each table of calls or GPU work. It adds the records up to
+  // a given correlation id to `launches_`.
+  std::vector<std::function<void(int64_t)>> loaders_;
 };
 
 }  // namespace
 
-std::optional<format::Span> Trace::Cover(int64_t start_ns, int64_t duration_ns,
-                                         int64_t correlation) {
-  // Times since 1970 need 61 bits, and sums of them must not overflow.
+std::optional<format::Span> Trace::Include(int64_t start_ns,
+                                           int64_t duration_ns,
+                                           int64_t correlation) {
+  // Unix times in nanoseconds need 61 bits, and their sums must not overflow.
   constexpr int64_t kMaxNs = int64_t{1} << 61;
   if (start_ns <= -kMaxNs || start_ns >= kMaxNs || duration_ns < 0 ||
       duration_ns >= kMaxNs / 16) {
@@ -163,39 +172,41 @@ std::optional<format::Span> Trace::Cover(int64_t start_ns, int64_t duration_ns,
   return format::Span{start_ns, duration_ns, correlation};
 }
 
-uint32_t Trace::NewThread(uint32_t wanted) {
-  while (wanted == 0 || !thread_names.try_emplace(wanted).second) {
-    wanted = ++made_up_tid;
+uint32_t Trace::NewThread(uint32_t tid) {
+  while (tid == 0 || !thread_names.try_emplace(tid).second) {
+    tid = ++last_synthetic_tid;
   }
-  return wanted;
+  return tid;
 }
 
-ProcessSource SourceOf(std::unique_ptr<Trace> trace, const Opening& opening) {
+ProcessSource MakeSource(std::unique_ptr<Trace> trace,
+                         const OpenContext& context) {
   ProcessSummary& summary = trace->summary;
-  DropStrays(*trace);
+  DropOutliers(*trace);
   if (trace->empty()) trace->first_ns = trace->last_ns = 0;
-  if (summary.file.empty()) summary.file = opening.path;
+  if (summary.file.empty()) summary.file = context.path;
   summary.process.start_ns = trace->first_ns;
   summary.recorded_ns = trace->last_ns - trace->first_ns;
   summary.finished = summary.damage.ok();
   summary.gpu_recorded |= !trace->kernels.empty() || !trace->copies.empty();
   summary.process.communicates =
       absl::c_any_of(trace->kernels, [&](const format::Kernel& kernel) {
-        return opening.names.IsNcclKernel(kernel.name);
+        return context.names.IsNcclKernel(kernel.name);
       });
-  // Without a base, only times that large count from 1970.
+  // Without a base time, timestamps are taken as Unix times only if they are
+  // after the year 2001. Otherwise the wall-clock time is unknown.
   constexpr int64_t kYear2001Ns = 1'000'000'000'000'000'000;
   ProcessSource source = {summary.process,
                           trace->base_ns != 0 || trace->first_ns > kYear2001Ns
                               ? format::ClockPair{0, trace->base_ns}
                               : format::ClockPair{trace->first_ns, 0}};
-  source.read = [opening, kept = std::shared_ptr<Trace>(std::move(trace))](
+  source.read = [context, owned = std::shared_ptr<Trace>(std::move(trace))](
                     const VisitorList& visitors) {
-    LetTheLongerNest(kept->host);
-    Player(*kept, opening.names, visitors).Play(opening.progress);
-    return kept->summary;
+    ResolveOverlaps(owned->host);
+    Replayer(*owned, context.names, visitors).Run(context.progress);
+    return owned->summary;
   };
   return source;
 }
 
-}  // namespace gpuprof::reader::loaded
+}  // namespace gpuprof::reader::in_memory

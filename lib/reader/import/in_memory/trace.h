@@ -1,4 +1,6 @@
-// One process's trace in memory, for the formats whose events come in no order.
+// One process's trace, held entirely in memory. The importers of formats whose
+// events are not sorted by time fill a Trace in any order. MakeSource then
+// sorts the events and dispatches them to the event model.
 #ifndef GPUPROF_LIB_READER_IMPORT_IN_MEMORY_TRACE_H_
 #define GPUPROF_LIB_READER_IMPORT_IN_MEMORY_TRACE_H_
 
@@ -15,58 +17,70 @@
 #include "reader/model/model.h"
 #include "reader/model/process_source.h"
 
-namespace gpuprof::reader::loaded {
+namespace gpuprof::reader::in_memory {
 
+// The base class has one deque for each kind of record in
+// common/format/record_kinds.h: `kernels`, `copies`, `calls` and so on.
 struct Trace : format::RecordTables<std::deque> {
+  // An event on a CPU thread. Scopes nest within their thread. Ranges can
+  // overlap, and can end on another thread. Marks and steps are instants.
   struct HostEvent {
     enum Kind : uint8_t { kScope, kRange, kMark, kStep };
+    // The `end_ns` of a scope or range whose end is not in the file.
     static constexpr int64_t kNever = INT64_MAX;
 
     int64_t begin_ns;
     int64_t end_ns;
     NameId name;
     uint32_t tid;
-    // Of a range, the thread that ended it. Of a scope, its number as a step,
-    // or format::kNoId.
+    // For a range, the thread that ended it. For a scope, its step number, or
+    // format::kNoId if the scope is not a step.
     uint32_t detail;
     Kind kind;
-    bool nests = true;
-    bool unfinished = false;  // Its end is when it was last seen.
+    bool nests = true;  // If false, a scope is dispatched as a range.
+    // The event had not ended; `end_ns` is when it was last seen.
+    bool unfinished = false;
   };
 
-  struct Sample {
+  // One value of a counter that the program reported.
+  struct CounterSample {
     format::Span span;
     NameId counter;
     uint32_t tid;
     double value;
   };
 
-  // Returns nothing for impossible times, and otherwise makes the trace last
-  // that long.
-  std::optional<format::Span> Cover(int64_t start_ns, int64_t duration_ns,
-                                    int64_t correlation = 0);
-  // A thread keeps the id that it asks for, unless that is zero or taken.
-  uint32_t NewThread(uint32_t wanted);
+  // Extends [first_ns, last_ns] to include the span, and returns the span.
+  // Returns nullopt if the duration is negative or a time is out of range.
+  std::optional<format::Span> Include(int64_t start_ns, int64_t duration_ns,
+                                      int64_t correlation = 0);
+  // Registers a thread and returns its id. That is `tid`, unless `tid` is zero
+  // or already in use, in which case a synthetic id is assigned.
+  uint32_t NewThread(uint32_t tid);
 
+  // Whether no span has been included yet.
   [[nodiscard]] bool empty() const { return first_ns > last_ns; }
 
   ProcessSummary summary = {
       .finished = true, .windows = 1, .counts_drops = false};
-  // What to add to a time to count from 1970, if the file says.
+  // Unix time = base_ns + event time. Zero if the file gives no base time.
   int64_t base_ns = 0;
   int64_t first_ns = INT64_MAX;
   int64_t last_ns = INT64_MIN;
-  uint32_t made_up_tid = 1'000'000'000;
-  std::map<uint32_t, std::string> thread_names;
+  uint32_t last_synthetic_tid = 1'000'000'000;
+  std::map<uint32_t, std::string> thread_names;  // By thread id.
   std::vector<format::Device> devices;
   std::deque<HostEvent> host;
-  std::deque<Sample> samples;
-  std::vector<format::PhysicalGpu> boards;
+  std::deque<CounterSample> counters;
+  std::vector<format::PhysicalGpu> gpus;
   std::deque<format::Sample> telemetry;
 };
 
-ProcessSource SourceOf(std::unique_ptr<Trace> trace, const Opening& opening);
+// Completes the trace's summary, and returns a source that owns the trace and
+// dispatches its events when it is read.
+ProcessSource MakeSource(std::unique_ptr<Trace> trace,
+                         const OpenContext& context);
 
-}  // namespace gpuprof::reader::loaded
+}  // namespace gpuprof::reader::in_memory
 
 #endif  // GPUPROF_LIB_READER_IMPORT_IN_MEMORY_TRACE_H_

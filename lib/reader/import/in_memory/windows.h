@@ -1,4 +1,5 @@
-// Joins traces that are successive windows of one process.
+// Joins traces that are consecutive recording windows of one process, such as
+// the files that PyTorch's profiler writes with schedule(repeat=N).
 #ifndef GPUPROF_LIB_READER_IMPORT_IN_MEMORY_WINDOWS_H_
 #define GPUPROF_LIB_READER_IMPORT_IN_MEMORY_WINDOWS_H_
 
@@ -7,13 +8,14 @@
 
 #include "reader/import/in_memory/trace.h"
 
-namespace gpuprof::reader::loaded {
+namespace gpuprof::reader::in_memory {
 
-// Windows have one process id and rank, follow each other in time, and number
-// their steps on. Any other trace stays a process of its own.
-std::vector<ProcessSource> SourcesOf(std::vector<std::unique_ptr<Trace>> traces,
-                                     const Opening& opening);
+// Returns one source for each process. Two traces are windows of one process if
+// they have the same rank, pid, host and base time, do not overlap in time, and
+// have increasing step numbers. Any other trace is a process of its own.
+std::vector<ProcessSource> JoinWindows(
+    std::vector<std::unique_ptr<Trace>> traces, const OpenContext& context);
 
-}  // namespace gpuprof::reader::loaded
+}  // namespace gpuprof::reader::in_memory
 
 #endif  // GPUPROF_LIB_READER_IMPORT_IN_MEMORY_WINDOWS_H_

@@ -1,4 +1,6 @@
-// Reads the lines that begin with :::MLLOG in the log of an MLPerf run.
+// Imports the result log of an MLPerf run. Each record is ":::MLLOG" followed
+// by a JSON object. The keys NAME_start and NAME_stop become a scope, numeric
+// values become counters, and the other records become marks.
 #ifndef GPUPROF_LIB_READER_IMPORT_MLPERF_RESULT_LOG_H_
 #define GPUPROF_LIB_READER_IMPORT_MLPERF_RESULT_LOG_H_
 
@@ -9,10 +11,11 @@
 
 namespace gpuprof::reader::mlperf {
 
+// Whether `start`, the first bytes of a file, contains an MLLOG record.
 bool MayBeLog(const std::string& path, absl::string_view start);
 
-// The whole job is one process.
-ProcessSources Open(const Opening& opening);
+// Reads the log into memory, as one process for the whole job.
+ProcessSources Open(const OpenContext& opening);
 
 }  // namespace gpuprof::reader::mlperf
 

@@ -20,15 +20,15 @@
 namespace gpuprof::reader::ncu {
 namespace {
 
-// Nothing unless it is the table's first line.
-std::optional<Cells> HeadingsIn(absl::string_view line) {
-  constexpr size_t kFirstHeadingsBytes = 300;
-  if (!absl::StrContains(
-          absl::AsciiStrToLower(line.substr(0, kFirstHeadingsBytes)),
-          "kernel name")) {
+// Returns the column headings, in lower case except for metric names, or
+// nullopt if `line` is not a table's header.
+std::optional<Cells> ParseHeader(absl::string_view line) {
+  constexpr size_t kMaxPrefixBytes = 300;
+  if (!absl::StrContains(absl::AsciiStrToLower(line.substr(0, kMaxPrefixBytes)),
+                         "kernel name")) {
     return std::nullopt;
   }
-  Cells cells = SplitCells(line, SeparatorOf(line));
+  Cells cells = SplitCells(line, DetectSeparator(line));
   for (std::string& cell : cells) {
     if (!format::IsMetric(cell)) absl::AsciiStrToLower(&cell);
   }
@@ -39,9 +39,10 @@ std::optional<Cells> HeadingsIn(absl::string_view line) {
                                                  : std::nullopt;
 }
 
-// A spreadsheet may have grouped its digits, or given it decimals.
-std::optional<uint32_t> IdIn(absl::string_view cell) {
-  const auto found = Quantity::In(cell, /*whole=*/true);
+// Parses an id, to which a spreadsheet may have added thousands separators or
+// decimals.
+std::optional<uint32_t> ParseId(absl::string_view cell) {
+  const auto found = Quantity::Parse(cell, /*is_integer=*/true);
   if (!found || !found->unit.empty() || found->number < 0 ||
       found->number > UINT32_MAX) {
     return std::nullopt;
@@ -49,119 +50,131 @@ std::optional<uint32_t> IdIn(absl::string_view cell) {
   return static_cast<uint32_t>(found->number);
 }
 
+// The profiled kernel launches of one process.
 struct Launches {
   ProcessSummary summary;
-  std::vector<format::HwCounterSample> measured;
+  std::vector<format::HwCounterSample> samples;
 };
 
+// Parses the file one line at a time.
 class TableReader {
  public:
   explicit TableReader(NameTable& names) : names_(names) {}
 
-  void Take(absl::string_view line) {
-    // Several runs' output may be appended, and each numbers its launches anew.
-    if (std::optional<Cells> headings = HeadingsIn(line)) {
+  void ParseLine(absl::string_view line) {
+    // The file may hold the tables of several runs, each with its own launch
+    // ids and number format.
+    if (std::optional<Cells> headings = ParseHeader(line)) {
       headings_ = *std::move(headings);
-      separator_ = SeparatorOf(line);
+      separator_ = DetectSeparator(line);
       units_.clear();
-      places_.clear();
-      ConvertValues();
+      indices_.clear();
+      ParsePending();
       return;
     }
     if (headings_.empty()) return;
     const Cells row = SplitCells(line, separator_);
-    const std::optional<uint32_t> id = IdIn(CellOf(row, "id"));
-    const std::optional<uint32_t> pid = IdIn(CellOf(row, "process id"));
+    const std::optional<uint32_t> id = ParseId(GetCell(row, "id"));
+    const std::optional<uint32_t> pid = ParseId(GetCell(row, "process id"));
     if (!id || !pid) {
-      // The raw page's second line. Others are the program's own output.
-      if (places_.empty() && row.size() == headings_.size()) units_ = row;
-    } else if (HasOpenQuote(line) && CellOf(row, "rule name").empty()) {
-      ++cut_rows_;
+      // This is the raw page's row of units if it precedes the first launch and
+      // has all the columns. Any other line is the program's own output.
+      if (indices_.empty() && row.size() == headings_.size()) units_ = row;
+    } else if (HasOpenQuote(line) && GetCell(row, "rule name").empty()) {
+      // Only the description of a rule may continue on the next line.
+      ++bad_rows_;
     } else {
-      AddValues(row, LaunchOf(row, *pid, *id));
+      AddValues(row, FindOrAddLaunch(row, *pid, *id));
     }
   }
 
+  // Returns the launches by process id.
   absl::StatusOr<std::map<uint32_t, Launches>> Finish() && {
-    ConvertValues();
+    ParsePending();
     if (!has_values_) {
       return absl::InvalidArgumentError(
-          "it is a table of Nsight Compute without a kernel's metrics, "
-          "which need an ID, a Process ID, and a Metric Name and Value or a "
-          "row of units; --print-summary leaves them out");
+          "it is an Nsight Compute table without per-kernel metrics, which "
+          "need the columns ID and Process ID, and either Metric Name and "
+          "Metric Value or a row of units; run ncu without --print-summary");
     }
-    processes_.begin()->second.summary.losses.invalid_gpu_records = cut_rows_;
+    processes_.begin()->second.summary.losses.invalid_gpu_records = bad_rows_;
     return std::move(processes_);
   }
 
  private:
-  using Launch = std::pair<uint32_t, size_t>;  // Its process, and its place.
-  struct Value {
-    Launch launch;
+  // A process id, and an index into that process's `samples`.
+  using LaunchRef = std::pair<uint32_t, size_t>;
+  // A metric's value, kept as text until the table's number format is known.
+  struct PendingValue {
+    LaunchRef launch;
     NameId metric;
     double scale;
     std::string text;
   };
 
-  [[nodiscard]] absl::string_view CellOf(const Cells& row,
-                                         absl::string_view heading) const {
+  // Returns the cell under `heading`, or "" if there is none.
+  [[nodiscard]] absl::string_view GetCell(const Cells& row,
+                                          absl::string_view heading) const {
     const size_t column = absl::c_find(headings_, heading) - headings_.begin();
     if (column >= std::min(row.size(), headings_.size())) return "";
     return row[column];
   }
 
-  // Those of one table, whose way to write numbers is known by now.
-  void ConvertValues() {
-    const Numbers numbers = std::exchange(numbers_, {});
-    for (const Value& value : std::exchange(values_, {})) {
+  // Parses the pending values. Call it at the end of a table, when its decimal
+  // separator is known.
+  void ParsePending() {
+    const NumberParser parser = std::exchange(parser_, {});
+    for (const PendingValue& value : std::exchange(pending_, {})) {
       Launches& process = processes_[value.launch.first];
-      const std::optional<double> number = numbers.In(value.text);
+      const std::optional<double> number = parser.Parse(value.text);
       if (!number || !std::isfinite(*number * value.scale)) {
         if (value.text.find_first_not_of("0123456789.,") == std::string::npos) {
-          process.summary.caveats = {absl::StrCat(
-              "numbers such as ", value.text.substr(0, 30),
-              " are written unlike the table's others, and are left out")};
+          process.summary.warnings = {
+              absl::StrCat("numbers such as ", value.text.substr(0, 30),
+                           " are left out: the table uses another format")};
         }
         continue;
       }
       has_values_ = true;
-      auto& known = process.measured[value.launch.second].values;
-      // Sections repeat each other's metrics.
-      if (absl::c_none_of(known, [&value](const auto& earlier) {
+      auto& metrics = process.samples[value.launch.second].values;
+      // Several sections may list the same metric. Keep the first value.
+      if (absl::c_none_of(metrics, [&value](const auto& earlier) {
             return earlier.first == value.metric;
           })) {
-        known.emplace_back(value.metric, *number * value.scale);
+        metrics.emplace_back(value.metric, *number * value.scale);
       }
     }
   }
 
-  Launch LaunchOf(const Cells& row, uint32_t pid, uint64_t id) {
+  // Returns the launch that `row` belongs to, and adds it if it is new.
+  LaunchRef FindOrAddLaunch(const Cells& row, uint32_t pid, uint64_t id) {
     Launches& process = processes_[pid];
     const auto [entry, added] =
-        places_.try_emplace({pid, id}, process.measured.size());
+        indices_.try_emplace({pid, id}, process.samples.size());
     if (added) {
       process.summary.process = {
           .pid = pid,
-          .host = std::string(CellOf(row, "host name")),
-          .program = std::string(CellOf(row, "process name"))};
-      process.measured.push_back(
-          {.device = IdIn(CellOf(row, "device")).value_or(format::kNoId),
-           .kernel = names_.InternKernel(CellOf(row, "kernel name"))});
+          .host = std::string(GetCell(row, "host name")),
+          .program = std::string(GetCell(row, "process name"))};
+      process.samples.push_back(
+          {.device = ParseId(GetCell(row, "device")).value_or(format::kNoId),
+           .kernel = names_.InternKernel(GetCell(row, "kernel name"))});
     }
     return {pid, entry->second};
   }
 
-  void AddValues(const Cells& row, const Launch& launch) {
+  void AddValues(const Cells& row, const LaunchRef& launch) {
     const auto add = [&](absl::string_view label, absl::string_view unit,
                          absl::string_view text) {
       if (label.empty() || text.empty()) return;
-      numbers_.Note(text);
-      values_.push_back({launch, names_.Intern(MetricOf(label, unit)),
-                         ScaleOf(unit), std::string(text)});
+      parser_.Observe(text);
+      pending_.push_back({launch, names_.Intern(MetricName(label, unit)),
+                          UnitScale(unit), std::string(text)});
     };
-    add(CellOf(row, "metric name"), CellOf(row, "metric unit"),
-        CellOf(row, "metric value"));
-    // Without their units the raw page's numbers could be off by a thousand.
+    add(GetCell(row, "metric name"), GetCell(row, "metric unit"),
+        GetCell(row, "metric value"));
+    // The raw page scales its values, so without the row of units they could be
+    // off by a factor of 1000.
     if (units_.size() != headings_.size()) return;
     for (size_t i = 0; i < std::min(row.size(), headings_.size()); ++i) {
       if (format::IsMetric(headings_[i])) add(headings_[i], units_[i], row[i]);
@@ -172,21 +185,24 @@ class TableReader {
   Cells headings_;
   Cells units_;
   char separator_ = ',';
-  Numbers numbers_;
-  std::vector<Value> values_;
+  NumberParser parser_;
+  std::vector<PendingValue> pending_;
   bool has_values_ = false;
-  uint64_t cut_rows_ = 0;
-  std::map<std::pair<uint32_t, uint64_t>, size_t> places_;
+  uint64_t bad_rows_ = 0;  // Rows that were truncated.
+  // Maps a process id and a launch id of the current table to the launch's
+  // index.
+  std::map<std::pair<uint32_t, uint64_t>, size_t> indices_;
   std::map<uint32_t, Launches> processes_;
 };
 
-// The table has no timeline, so a kernel's time is told as a sum.
-void Dispatch(const Launches& launches, NameId duration,
-              const VisitorList& visitors) {
-  constexpr double kLongestNs = 1e17;
-  for (const format::HwCounterSample& launch : launches.measured) {
+// Sends each launch's counters to the visitors. The table has no timestamps, so
+// a kernel's duration is sent as a total and not as an event.
+void DispatchLaunches(const Launches& launches, NameId duration,
+                      const VisitorList& visitors) {
+  constexpr double kMaxDurationNs = 1e17;
+  for (const format::HwCounterSample& launch : launches.samples) {
     for (const auto& [metric, ns] : launch.values) {
-      if (metric != duration || ns < 0 || ns > kLongestNs) continue;
+      if (metric != duration || ns < 0 || ns > kMaxDurationNs) continue;
       format::Total total = {.kind = format::Total::Kind::kKernel,
                              .name = launch.kernel};
       total.Add(std::llround(ns));
@@ -202,13 +218,13 @@ void Dispatch(const Launches& launches, NameId duration,
 bool MayBeTable(const std::string& /*path*/, absl::string_view start) {
   return absl::c_any_of(
       absl::StrSplit(start, absl::ByAnyChar("\r\n")),
-      [](absl::string_view line) { return HeadingsIn(line).has_value(); });
+      [](absl::string_view line) { return ParseHeader(line).has_value(); });
 }
 
-ProcessSources Open(const Opening& opening) {
+ProcessSources Open(const OpenContext& opening) {
   ReadAhead input(opening);
   TableReader reader(opening.names);
-  input.ForEachLine([&](absl::string_view line) { reader.Take(line); });
+  input.ForEachLine([&](absl::string_view line) { reader.ParseLine(line); });
   auto processes = std::move(reader).Finish();
   if (!processes.ok()) return processes.status();
   const NameId duration = opening.names.Intern(format::metric::kDuration);
@@ -221,12 +237,12 @@ ProcessSources Open(const Opening& opening) {
     summary.windows = 1;
     summary.counts_drops = false;
     summary.gpu_recorded = true;
-    const auto kept = std::make_shared<Launches>(std::move(launches));
-    sources.push_back({kept->summary.process,
+    const auto shared = std::make_shared<Launches>(std::move(launches));
+    sources.push_back({shared->summary.process,
                        {},
-                       [kept, duration](const VisitorList& visitors) {
-                         Dispatch(*kept, duration, visitors);
-                         return kept->summary;
+                       [shared, duration](const VisitorList& visitors) {
+                         DispatchLaunches(*shared, duration, visitors);
+                         return shared->summary;
                        }});
   }
   return sources;
@@ -236,7 +252,7 @@ bool IsReport(const std::string& path, absl::string_view start) {
   return absl::EndsWith(path, ".ncu-rep") && absl::StartsWith(start, "NVR");
 }
 
-ProcessSources RefuseReport(const Opening& /*opening*/) {
+ProcessSources RefuseReport(const OpenContext& /*opening*/) {
   return absl::InvalidArgumentError(
       "it is an Nsight Compute report; convert it with: ncu --import FILE "
       "--csv --page raw");

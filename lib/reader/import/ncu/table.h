@@ -1,5 +1,6 @@
-// Reads what Nsight Compute prints with --csv: the details page, with a row for
-// each metric, or the raw page, with a column for each.
+// Imports the hardware counters that Nsight Compute prints with --csv: either
+// the details page, with a row per metric, or the raw page, with a column per
+// metric.
 #ifndef GPUPROF_LIB_READER_IMPORT_NCU_TABLE_H_
 #define GPUPROF_LIB_READER_IMPORT_NCU_TABLE_H_
 
@@ -10,12 +11,15 @@
 
 namespace gpuprof::reader::ncu {
 
+// Whether `start`, the first bytes of a file, contains the table's header.
 bool MayBeTable(const std::string& path, absl::string_view start);
-ProcessSources Open(const Opening& opening);
+// Reads the table into memory, and returns one source per process id.
+ProcessSources Open(const OpenContext& opening);
 
-// Its own binary format.
+// Recognizes a binary .ncu-rep report, which gpuprof cannot read.
 bool IsReport(const std::string& path, absl::string_view start);
-ProcessSources RefuseReport(const Opening& opening);
+// Returns an error that explains how to convert the report.
+ProcessSources RefuseReport(const OpenContext& opening);
 
 }  // namespace gpuprof::reader::ncu
 

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -15,12 +15,14 @@ namespace {
 
 namespace metric = format::metric;
 
-struct Scaled {
+// A unit, expressed as `factor` times the base unit `unit`.
+struct ScaledUnit {
   double factor = 1;
-  absl::string_view unit;
+  std::string unit;
 };
 
-Scaled WithoutPrefix(absl::string_view unit) {
+// Converts a simple unit, such as "usecond" or "Kbyte". Prefixes are decimal.
+ScaledUnit StripUnitPrefix(absl::string_view unit) {
   constexpr std::pair<absl::string_view, double> kTimes[] = {
       {"ns", 1},   {"nsecond", 1},   {"us", 1e3}, {"usecond", 1e3},
       {"ms", 1e6}, {"msecond", 1e6}, {"s", 1e9},  {"second", 1e9}};
@@ -29,38 +31,34 @@ Scaled WithoutPrefix(absl::string_view unit) {
   }
   const size_t power =
       unit.empty() ? std::string::npos : std::string("KMGTP").find(unit[0]);
-  if (power != std::string::npos &&
-      (unit.substr(1) == "byte" || unit.substr(1) == "hz")) {
-    return {std::pow(1000.0, power + 1), unit.substr(1)};
+  const std::string base(absl::ClippedSubstr(unit, 1));
+  if (power != std::string::npos && (base == "byte" || base == "hz")) {
+    return {std::pow(1000.0, power + 1), base};
   }
-  return {1, unit};
+  return {1, std::string(unit)};
 }
 
-struct Base {
-  double factor;
-  std::string unit;
-};
-
-Base BaseOf(absl::string_view unit) {
-  const std::pair<absl::string_view, absl::string_view> halves =
+// Converts a unit that may be a quotient, such as "Gbyte/second".
+ScaledUnit ToBaseUnit(absl::string_view unit) {
+  const std::pair<absl::string_view, absl::string_view> parts =
       absl::StrSplit(unit, absl::MaxSplits('/', 1));
-  const Scaled above = WithoutPrefix(halves.first);
-  if (halves.second.empty()) return {above.factor, std::string(above.unit)};
-  const Scaled below = WithoutPrefix(halves.second);
-  return below.unit == "ns"
-             ? Base{above.factor * 1e9 / below.factor,
-                    absl::StrCat(above.unit, "/s")}
-             : Base{above.factor, absl::StrCat(above.unit, "/", halves.second)};
+  ScaledUnit numerator = StripUnitPrefix(parts.first);
+  if (parts.second.empty()) return numerator;
+  const ScaledUnit denominator = StripUnitPrefix(parts.second);
+  if (denominator.unit == "ns") {
+    return {numerator.factor * 1e9 / denominator.factor, numerator.unit + "/s"};
+  }
+  return {numerator.factor, absl::StrCat(numerator.unit, "/", parts.second)};
 }
 
 }  // namespace
 
-double ScaleOf(absl::string_view unit) { return BaseOf(unit).factor; }
+double UnitScale(absl::string_view unit) { return ToBaseUnit(unit).factor; }
 
-std::string MetricOf(absl::string_view label, absl::string_view unit) {
+std::string MetricName(absl::string_view label, absl::string_view unit) {
   if (format::IsMetric(label)) return std::string(label);
-  const std::string base = BaseOf(unit).unit;
-  std::string whole =
+  const std::string base = ToBaseUnit(unit).unit;
+  std::string full_label =
       base.empty() ? std::string(label) : absl::StrCat(label, " [", base, "]");
   constexpr std::pair<absl::string_view, const char*> kKnown[] = {
       {"Duration [ns]", metric::kDuration},
@@ -72,18 +70,21 @@ std::string MetricOf(absl::string_view label, absl::string_view unit) {
       {"Memory Throughput [byte/s]", metric::kDramRate},
       {"Achieved Occupancy [%]", metric::kOccupancy},
       {"Waves Per SM", metric::kWaves}};
-  const auto* known = absl::c_find_if(
-      kKnown, [&whole](const auto& entry) { return entry.first == whole; });
-  return known == std::end(kKnown) ? whole : known->second;
+  for (const auto& [known_label, name] : kKnown) {
+    if (known_label == full_label) return name;
+  }
+  return full_label;
 }
 
-void Numbers::Note(absl::string_view cell) {
+void NumberParser::Observe(absl::string_view cell) {
   const size_t last = cell.find_last_of(".,");
   if (last == absl::string_view::npos ||
       cell.find_first_not_of("0123456789.,") != absl::string_view::npos) {
     return;
   }
   const int for_comma = cell[last] == ',' ? 1 : -1;
+  // A separator that occurs twice separates thousands. Otherwise the last one
+  // is the decimal separator, unless the number has the form of "1,024".
   if (cell.find(cell[last]) != last) {
     votes_for_comma_ -= for_comma;
   } else if (cell.size() - last != 4 || cell[0] == '0' || last > 3) {
@@ -91,18 +92,19 @@ void Numbers::Note(absl::string_view cell) {
   }
 }
 
-std::optional<double> Numbers::In(absl::string_view cell) const {
+std::optional<double> NumberParser::Parse(absl::string_view cell) const {
   const bool comma = votes_for_comma_ > 0;
   const char* point = comma ? "," : ".";
   const char* grouping = comma ? "." : ",";
-  const std::pair<absl::string_view, absl::string_view> halves =
+  const std::pair<absl::string_view, absl::string_view> parts =
       absl::StrSplit(cell, absl::MaxSplits(point, 1));
   const std::vector<absl::string_view> groups =
-      absl::StrSplit(halves.first, grouping);
+      absl::StrSplit(parts.first, grouping);
   double value = 0;
-  // India groups by two, but for the last.
+  // Only the last group must have three digits, because Indian locales group
+  // the others by two.
   if ((groups.size() > 1 && groups.back().size() != 3) ||
-      absl::StrContains(halves.second, grouping) ||
+      absl::StrContains(parts.second, grouping) ||
       !absl::SimpleAtod(
           absl::StrReplaceAll(
               cell, {{grouping, ""}, {point, "."}, {" ", ""}, {"'", ""}}),

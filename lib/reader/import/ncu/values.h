@@ -1,4 +1,5 @@
-// Nsight Compute's labels, units and numbers.
+// Normalizes the labels, units and locale-dependent numbers in Nsight Compute's
+// CSV output, for table.cc.
 #ifndef GPUPROF_LIB_READER_IMPORT_NCU_VALUES_H_
 #define GPUPROF_LIB_READER_IMPORT_NCU_VALUES_H_
 
@@ -9,22 +10,26 @@
 
 namespace gpuprof::reader::ncu {
 
-// The metric behind a label that reports need. Any other label stays, with its
-// unit.
-std::string MetricOf(absl::string_view label, absl::string_view unit);
+// Returns the name under which to store a value. A metric name is kept. A label
+// that gpuprof's reports need, such as "Duration", becomes its metric's name.
+// Any other label becomes "label [base unit]".
+std::string MetricName(absl::string_view label, absl::string_view unit);
 
-// What turns a value into nanoseconds, bytes, or either for each second.
-double ScaleOf(absl::string_view unit);
+// Returns the factor that converts a value in `unit` to the base unit:
+// nanoseconds, bytes, hertz, or a rate per second. It is 1 for other units.
+double UnitScale(absl::string_view unit);
 
-// "1,024" is ambiguous alone, so a file's numbers vote on its decimal sign.
-class Numbers {
+// Parses numbers whose decimal separator may be a point or a comma. "1,024"
+// alone is ambiguous, so the unambiguous numbers of a table vote. Call
+// Observe() for all cells, and then Parse(). A tie means a point.
+class NumberParser {
  public:
-  void Note(absl::string_view cell);
-  // Nothing for a text.
-  [[nodiscard]] std::optional<double> In(absl::string_view cell) const;
+  void Observe(absl::string_view cell);
+  // Returns nullopt unless `cell` is a number in the table's format.
+  [[nodiscard]] std::optional<double> Parse(absl::string_view cell) const;
 
  private:
-  int votes_for_comma_ = 0;
+  int votes_for_comma_ = 0;  // Less the votes for a point.
 };
 
 }  // namespace gpuprof::reader::ncu

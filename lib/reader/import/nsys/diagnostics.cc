@@ -13,77 +13,81 @@ namespace {
 
 using format::SourceState;
 
+// The values of DIAGNOSTIC_EVENT.severity.
 enum Severity : uint32_t { kWarning = 2, kError = 3 };
 
+// Passes on errors, and the warnings that mean missing events. An error about
+// CUDA marks GPU tracing as failed.
 void ReadMessages(sqlite::Database& database, ProcessSummary& summary) {
   constexpr size_t kMaxMessages = 3;
-  for (sqlite::Rows row = database.Table(
+  for (sqlite::Cursor row = database.Select(
            "DIAGNOSTIC_EVENT",
            "WHERE severity IN (2, 3) GROUP BY text ORDER BY severity DESC");
        !row.done() &&
-       summary.sources.size() + summary.caveats.size() < kMaxMessages;
+       summary.sources.size() + summary.warnings.size() < kMaxMessages;
        row.Next()) {
     const absl::string_view text = row.Text("text");
-    const std::string said = absl::StrCat("Nsight Systems reported: ", text);
-    const bool of_cuda =
+    const std::string message = absl::StrCat("Nsight Systems reported: ", text);
+    const bool is_about_cuda =
         absl::StrContains(text, "CUDA") || absl::StrContains(text, "CUPTI");
-    if (row.Get("severity") == kError && of_cuda) {
+    if (row.Get("severity") == kError && is_about_cuda) {
       summary.sources.push_back(
-          {format::kCuptiSource, SourceState::kFailed, said});
+          {format::kCuptiSource, SourceState::kFailed, message});
     } else if (row.Get("severity") == kError ||
                absl::StartsWith(text, "Not all ") ||
                absl::StrContains(text, "not been started correctly")) {
-      summary.caveats.push_back(said);
+      summary.warnings.push_back(message);
     }
   }
 }
 
-int64_t CountOfRows(sqlite::Database& database, absl::string_view table) {
-  if (!database.Has(table)) return 0;
+int64_t CountRows(sqlite::Database& database, absl::string_view table) {
+  if (!database.HasTable(table)) return 0;
   return database.Query(absl::StrCat("SELECT count(*) AS n FROM ", table))
       .Get<int64_t>("n");
 }
 
-// Tables of events that would have changed the picture.
-void NoteUnreadTables(sqlite::Database& database, ProcessSummary& summary) {
-  std::vector<std::string> work;
+// Warns of unread tables that could change the results: any GPU work of other
+// APIs, and other events if they number at least 10% of those that are read.
+void WarnOfUnreadTables(sqlite::Database& database, ProcessSummary& summary) {
+  std::vector<std::string> gpu_tables;
   for (const char* table : {"VULKAN_WORKLOAD", "OPENGL_WORKLOAD",
                             "DX12_WORKLOAD", "OPENCL_WORKLOAD"}) {
-    if (!database.Table(table).done()) work.emplace_back(table);
+    if (!database.Select(table).done()) gpu_tables.emplace_back(table);
   }
-  if (!work.empty()) {
+  if (!gpu_tables.empty()) {
     summary.sources.push_back(
         {format::kCuptiSource, SourceState::kFailed,
-         absl::StrCat("the GPU work in ", absl::StrJoin(work, ", "),
+         absl::StrCat("the GPU work in ", absl::StrJoin(gpu_tables, ", "),
                       " is not read")});
   }
-  std::vector<std::string> others;
+  std::vector<std::string> other_tables;
   int64_t unread = 0;
   for (const char* table :
        {"GPU_METRICS", "CUBLAS_EVENTS", "CUDNN_EVENTS", "VULKAN_API",
         "OPENGL_API", "DX12_API", "OPENCL_API", "OPENMP_EVENT_KIND_PARALLEL",
         "CUPTI_ACTIVITY_KIND_OPENACC_LAUNCH", "UCP_SUBMIT_EVENTS"}) {
-    if (const int64_t rows = CountOfRows(database, table); rows > 0) {
-      others.emplace_back(table);
+    if (const int64_t rows = CountRows(database, table); rows > 0) {
+      other_tables.emplace_back(table);
       unread += rows;
     }
   }
   if (unread == 0) return;
   int64_t read = 0;
   for (const char* table : {kCalls, kKernels, kNvtx, kOsCalls}) {
-    read += CountOfRows(database, table);
+    read += CountRows(database, table);
   }
   if (unread * 10 < read) return;
-  summary.caveats.push_back(absl::StrCat("the ", unread, " rows of ",
-                                         absl::StrJoin(others, ", "),
-                                         " are not read"));
+  summary.warnings.push_back(absl::StrCat("the ", unread, " rows of ",
+                                          absl::StrJoin(other_tables, ", "),
+                                          " are not read"));
 }
 
 }  // namespace
 
 void ReadDiagnostics(sqlite::Database& database, ProcessSummary& summary) {
   ReadMessages(database, summary);
-  NoteUnreadTables(database, summary);
+  WarnOfUnreadTables(database, summary);
 }
 
 }  // namespace gpuprof::reader::nsys

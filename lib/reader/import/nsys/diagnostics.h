@@ -1,13 +1,15 @@
-// What an export says of its own gaps, and what it holds that is not read.
+// Finds the reasons why an imported Nsight Systems trace may be incomplete:
+// errors that Nsight Systems logged, and tables that gpuprof does not read.
 #ifndef GPUPROF_LIB_READER_IMPORT_NSYS_DIAGNOSTICS_H_
 #define GPUPROF_LIB_READER_IMPORT_NSYS_DIAGNOSTICS_H_
 
-#include "reader/model/model.h"
 #include "reader/import/sqlite/database.h"
+#include "reader/model/model.h"
 
 namespace gpuprof::reader::nsys {
 
-// Adds to the summary's sources and caveats.
+// Adds them to the summary as failed sources and caveats, which become
+// warnings.
 void ReadDiagnostics(sqlite::Database& database, ProcessSummary& summary);
 
 }  // namespace gpuprof::reader::nsys

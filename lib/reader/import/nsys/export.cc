@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <set>
-#include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
@@ -15,25 +14,26 @@
 namespace gpuprof::reader::nsys {
 namespace {
 
+using sqlite::Cursor;
 using sqlite::Database;
-using sqlite::Rows;
 
+// Quotes `path` for a shell, and keeps it from looking like an option.
 std::string PathForShell(const std::string& path) {
   return format::QuotedForShell(absl::StartsWith(path, "-") ? "./" + path
                                                             : path);
 }
 
-std::set<int64_t> GlobalProcesses(Database& database) {
+// Returns the global ids, without their thread bits, of the processes that have
+// any event or CPU sample.
+std::set<int64_t> ListProcesses(Database& database) {
   std::set<int64_t> processes;
   const auto add = [&](absl::string_view table, absl::string_view column) {
-    if (!database.Has(table)) return;
-    for (Rows rows =
+    if (!database.HasTable(table)) return;
+    for (Cursor rows =
              database.Query(absl::StrCat("SELECT DISTINCT ", column, " >> ",
                                          kIdBits, " AS id FROM ", table));
          !rows.done(); rows.Next()) {
-      if (const std::optional<int64_t> id = rows.Find("id")) {
-        processes.insert(*id);
-      }
+      if (const auto id = rows.TryGet("id")) processes.insert(*id);
     }
   };
   for (const char* table : kGpuTables) add(table, "globalPid");
@@ -44,49 +44,53 @@ std::set<int64_t> GlobalProcesses(Database& database) {
   return processes;
 }
 
-format::Process Describe(Database& database, int64_t global_process) {
-  const auto where = [&](absl::string_view column) {
-    return WhereProcess(column, global_process);
-  };
+format::Process DescribeProcess(Database& database, int64_t global_process) {
   format::Process process = {
       .pid = LowId(global_process),
       .host = std::string(
-          database.Table("TARGET_INFO_SYSTEM_ENV", "WHERE name = 'Hostname'")
+          database.Select("TARGET_INFO_SYSTEM_ENV", "WHERE name = 'Hostname'")
               .Text("value")),
       .program = std::string(
-          database.Table("PROCESSES", where("globalPid")).Text("name"))};
-  // Its MPI tracing names the main thread so.
-  const Rows named = database.Table(
-      kNvtx,
-      where("globalTid") + "AND eventType = 39 AND text LIKE 'MPI Rank %'");
+          database
+              .Select("PROCESSES", WhereProcess("globalPid", global_process))
+              .Text("name"))};
+  // With MPI tracing, Nsight Systems names the main thread "MPI Rank N". The
+  // NVTX event type 39 is a thread name.
+  const Cursor thread_name = database.Select(
+      kNvtx, WhereProcess("globalTid", global_process) +
+                 "AND eventType = 39 AND text LIKE 'MPI Rank %'");
   uint32_t rank = 0;
-  if (absl::SimpleAtoi(absl::StripPrefix(named.Text("text"), "MPI Rank "),
+  if (absl::SimpleAtoi(absl::StripPrefix(thread_name.Text("text"), "MPI Rank "),
                        &rank)) {
     process.rank = rank;
   }
-  const Rows world = database.Table(
+  const Cursor world = database.Select(
       "MPI_COMMUNICATORS", "WHERE size IS NOT NULL ORDER BY size DESC");
   if (!world.done()) process.world_size = world.Get("size");
-  process.communicates = true;  // To be sure would take a pass over the tables.
+  // Assume that the process communicates. Checking would take a pass over the
+  // tables.
+  process.communicates = true;
   return process;
 }
 
-ProcessSummary Read(Database& database, int64_t global_process,
-                    ProcessSummary summary, const Opening& opening,
-                    const VisitorList& visitors) {
+// Sends one process's events to `visitors`, and returns its completed summary.
+ProcessSummary ReadProcess(Database& database, int64_t global_process,
+                           ProcessSummary summary, const OpenContext& opening,
+                           const VisitorList& visitors) {
   ProcessTables tables(database, global_process, opening.names, visitors,
                        summary);
-  FeedHost(tables);
-  FeedMpi(tables);
-  FeedGpu(tables);
-  FeedProbes(tables);
-  tables.Play(opening.progress);
-  // The session may be far longer: an export can hold a slice of it.
+  AddHostTables(tables);
+  AddMpiTables(tables);
+  AddGpuTables(tables);
+  AddProbeTables(tables);
+  tables.DispatchAll(opening.progress);
+  // The recorded time is the extent of the events. The session may be far
+  // longer, because an export can hold just a slice of it.
   if (tables.first_ns <= tables.last_ns) {
     summary.recorded_ns = tables.last_ns - tables.first_ns;
-    summary.stretches = {{tables.first_ns, summary.recorded_ns}};
+    summary.intervals = {{tables.first_ns, summary.recorded_ns}};
   }
-  summary.damage = database.failure();
+  summary.damage = database.status();
   summary.finished = summary.damage.ok();
   return summary;
 }
@@ -98,49 +102,53 @@ bool IsReport(const std::string& path, absl::string_view start) {
          (absl::EndsWith(path, ".nsys-rep") && !start.empty());
 }
 
-ProcessSources RefuseReport(const Opening& opening) {
+ProcessSources RefuseReport(const OpenContext& opening) {
   return absl::InvalidArgumentError(
       absl::StrCat("it is an Nsight Systems report; convert it with: nsys "
                    "export -t sqlite ",
                    PathForShell(opening.path)));
 }
 
-bool IsExport(const Database& database) { return database.Has("StringIds"); }
+bool IsExport(const Database& database) {
+  return database.HasTable("StringIds");
+}
 
 ProcessSources Open(const std::shared_ptr<Database>& database,
-                    const Opening& opening) {
-  const auto session_ns = database->Table("TARGET_INFO_SESSION_START_TIME")
+                    const OpenContext& opening) {
+  const auto session_ns = database->Select("TARGET_INFO_SESSION_START_TIME")
                               .Get<int64_t>("utcEpochNs");
   const format::ClockPair clock = {
       .unix_ns = session_ns > 0 && session_ns < INT64_MAX / 2 ? session_ns : 0};
-  // Some versions make every table, whatever was traced.
-  const bool gpu = !database->Table(kCalls).done() ||
-                   absl::c_any_of(kGpuTables, [&](const char* table) {
-                     return !database->Table(table).done();
-                   });
+  // Look for rows, because some versions create every table whatever was
+  // traced.
+  const bool has_cuda = !database->Select(kCalls).done() ||
+                        absl::c_any_of(kGpuTables, [&](const char* table) {
+                          return !database->Select(table).done();
+                        });
   ProcessSummary summary = {.file = opening.path,
                             .windows = 1,
                             .counts_drops = false,
-                            .gpu_recorded = gpu};
+                            .gpu_recorded = has_cuda};
   ReadDiagnostics(*database, summary);
   std::vector<ProcessSource> sources;
-  for (const int64_t id : GlobalProcesses(*database)) {
-    summary.process = Describe(*database, id);
+  for (const int64_t id : ListProcesses(*database)) {
+    summary.process = DescribeProcess(*database, id);
     sources.push_back(
         {summary.process, clock, [=](const VisitorList& visitors) {
-           return Read(*database, id, summary, opening, visitors);
+           return ReadProcess(*database, id, summary, opening, visitors);
          }});
   }
-  if (!database->failure().ok()) return database->failure();
+  if (!database->status().ok()) return database->status();
   if (sources.empty()) {
-    std::string why = "it has no CUDA, NVTX, MPI or OS events, and no samples";
+    std::string message =
+        "it has no CUDA, NVTX, MPI or OS events, and no samples";
     for (const format::SourceStatus& source : summary.sources) {
-      absl::StrAppend(&why, "; ", source.detail);
+      absl::StrAppend(&message, "; ", source.detail);
     }
-    for (const std::string& caveat : summary.caveats) {
-      absl::StrAppend(&why, "; ", caveat);
+    for (const std::string& caveat : summary.warnings) {
+      absl::StrAppend(&message, "; ", caveat);
     }
-    return absl::NotFoundError(why);
+    return absl::NotFoundError(message);
   }
   return sources;
 }

@@ -1,4 +1,6 @@
-// Reads what `nsys export -t sqlite` writes, of any schema version.
+// Imports the SQLite export of an Nsight Systems report (`nsys export -t
+// sqlite`), of any schema version. The tables are streamed, not loaded into
+// memory.
 #ifndef GPUPROF_LIB_READER_IMPORT_NSYS_EXPORT_H_
 #define GPUPROF_LIB_READER_IMPORT_NSYS_EXPORT_H_
 
@@ -6,19 +8,20 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "reader/model/process_source.h"
 #include "reader/import/sqlite/database.h"
+#include "reader/model/process_source.h"
 
 namespace gpuprof::reader::nsys {
 
 bool IsExport(const sqlite::Database& database);
-// Gives the processes that have any event or sample.
+// Returns one source for each process that has any event or CPU sample.
 ProcessSources Open(const std::shared_ptr<sqlite::Database>& database,
-                    const Opening& opening);
+                    const OpenContext& opening);
 
-// A .nsys-rep, which is yet to be exported.
+// Recognizes a binary .nsys-rep report, which gpuprof cannot read.
 bool IsReport(const std::string& path, absl::string_view start);
-ProcessSources RefuseReport(const Opening& opening);
+// Returns an error that explains how to export the report.
+ProcessSources RefuseReport(const OpenContext& opening);
 
 }  // namespace gpuprof::reader::nsys
 

@@ -1,6 +1,5 @@
-// Devices, their work, their memory, and waits for them.
-#include <algorithm>
-#include <utility>
+// Reads the GPU tables of an Nsight Systems export: devices, kernels, copies,
+// memsets, graph launches, synchronizations, allocations and page faults.
 
 #include "absl/strings/match.h"
 #include "reader/import/nsys/process_tables.h"
@@ -13,9 +12,11 @@ namespace {
 using format::CopyKind;
 using format::kNoId;
 using format::MemoryKind;
-using sqlite::Rows;
+using sqlite::Cursor;
 
-void TellDevice(const ProcessTables& tables, uint32_t id, const Rows& gpu) {
+// Sends the GPU in a row of TARGET_INFO_GPU as the CUDA device `id`.
+void DispatchDevice(const ProcessTables& tables, uint32_t id,
+                    const Cursor& gpu) {
   const absl::string_view uuid = gpu.Text("uuid");
   if (uuid.empty()) return;
   format::Device device = {
@@ -36,101 +37,104 @@ void TellDevice(const ProcessTables& tables, uint32_t id, const Rows& gpu) {
   tables.visitors.Dispatch(&Visitor::OnDevice, device);
 }
 
-// CUDA_VISIBLE_DEVICES renumbers GPUs for each process. Older exports do not
-// say how, so theirs are named only if the machine has just one.
+// CUDA_VISIBLE_DEVICES renumbers the GPUs for each process. Older exports lack
+// that mapping, so their device is identified only if the machine has exactly
+// one CUDA GPU.
 void ReadDevices(const ProcessTables& tables) {
   constexpr char kGpus[] = "TARGET_INFO_GPU";
-  constexpr char kNumbering[] = "TARGET_INFO_CUDA_DEVICE";
+  constexpr char kDeviceMap[] = "TARGET_INFO_CUDA_DEVICE";
   sqlite::Database& database = tables.database;
-  for (Rows number = database.Table(kNumbering); !number.done();
-       number.Next()) {
-    if (number.Get("pid") != LowId(tables.global_process)) continue;
-    for (Rows gpu = database.Table(kGpus); !gpu.done(); gpu.Next()) {
-      if (gpu.Find("id") == number.Find("gpuId")) {
-        TellDevice(tables, number.Get("cudaId"), gpu);
+  for (Cursor entry = database.Select(kDeviceMap); !entry.done();
+       entry.Next()) {
+    if (entry.Get("pid") != LowId(tables.global_process)) continue;
+    for (Cursor gpu = database.Select(kGpus); !gpu.done(); gpu.Next()) {
+      if (gpu.TryGet("id") == entry.TryGet("gpuId")) {
+        DispatchDevice(tables, entry.Get("cudaId"), gpu);
       }
     }
   }
-  if (database.Has(kNumbering)) return;
+  if (database.HasTable(kDeviceMap)) return;
   int cuda_gpus = 0;
-  for (Rows gpu = database.Table(kGpus); !gpu.done(); gpu.Next()) {
+  for (Cursor gpu = database.Select(kGpus); !gpu.done(); gpu.Next()) {
     if (gpu.Get("computeMajor") != 0) ++cuda_gpus;
   }
-  for (Rows gpu = database.Table(kGpus); cuda_gpus == 1 && !gpu.done();
+  for (Cursor gpu = database.Select(kGpus); cuda_gpus == 1 && !gpu.done();
        gpu.Next()) {
-    if (gpu.Get("computeMajor") != 0) TellDevice(tables, 0, gpu);
+    if (gpu.Get("computeMajor") != 0) DispatchDevice(tables, 0, gpu);
   }
 }
 
-// Nsight Systems counts from pageable, and has unknown last.
-MemoryKind MemoryOf(const Rows& row, absl::string_view column) {
-  return EnumNumbered(row.Get(column, kNoId) + 1, MemoryKind::kManagedStatic);
+// Nsight Systems numbers the memory kinds from pageable = 0 and has unknown
+// last, whereas MemoryKind, like CUPTI, has unknown = 0.
+MemoryKind ReadMemory(const Cursor& row, absl::string_view column) {
+  return EnumFromNumber(row.Get(column, kNoId) + 1, MemoryKind::kManagedStatic);
 }
 
-Rows InOrder(ProcessTables& tables, absl::string_view table) {
-  return tables.database.Table(table,
-                               tables.Where("globalPid") + "ORDER BY start");
-}
-
-// `make` gives a row's record, without its span.
+// Registers a table of GPU work twice: by correlation id, so that a launch call
+// finds its work, and by time. `make` converts a row to a record without a
+// span.
 template <typename Make>
-void FeedWork(ProcessTables& tables, const char* table, Make make) {
-  if (!tables.database.Has(table)) return;
-  tables.Join(tables.database.Query(absl::StrCat(
-                  "SELECT correlationId, start, end, deviceId FROM ", table,
-                  " ", tables.Where("globalPid"), "ORDER BY 1")),
-              [&tables](const Rows& row) {
-                if (const auto span = ProcessTables::SpanOf(row)) {
-                  tables.launches.AddWork(*span, row.Get("deviceId", kNoId));
-                }
-              });
-  tables.Feed(InOrder(tables, table), KWayMerge::kWork,
-              [&tables, make](const Rows& row) {
-                const std::optional<format::Span> span =
-                    ProcessTables::SpanOf(row);
-                if (!span) {
-                  ++tables.summary.losses.invalid_gpu_records;
-                  return;
-                }
-                auto record = make(row);
-                record.span = *span;
-                tables.Cover(*span);
-                tables.launches.Dispatch(record);
-              });
+void AddWorkTable(ProcessTables& tables, const char* table, Make make) {
+  if (!tables.database.HasTable(table)) return;
+  tables.AddByCorrelation(
+      tables.database.Query(
+          absl::StrCat("SELECT correlationId, start, end, deviceId FROM ",
+                       table, " ", tables.Where("globalPid"), "ORDER BY 1")),
+      [&tables](const Cursor& row) {
+        if (const auto span = ReadSpan(row)) {
+          tables.launches.AddWork(*span, row.Get("deviceId", kNoId));
+        }
+      });
+  const auto dispatch = [&tables, make](const Cursor& row) {
+    const std::optional<format::Span> span = ReadSpan(row);
+    if (!span) {
+      ++tables.summary.losses.invalid_gpu_records;
+      return;
+    }
+    auto record = make(row);
+    record.span = *span;
+    tables.Cover(*span);
+    tables.launches.Dispatch(record);
+  };
+  tables.AddByTime(tables.SelectByTime(table, "globalPid"), KWayMerge::kWork,
+                   dispatch);
 }
 
-// The same for records that may be of an instant.
+// Registers a table of records that have no launch call and may have no end
+// time. Each record is sent to the visitors' `method`.
 template <typename Record, typename Make>
-void FeedOthers(ProcessTables& tables, const char* table,
-                void (Visitor::*method)(const Record&), Make make) {
-  tables.Feed(InOrder(tables, table), KWayMerge::kOthers,
-              [&tables, method, make](const Rows& row) {
-                const auto start_ns = row.Get<int64_t>("start", INT64_MIN);
-                if (!ProcessTables::IsPossible(start_ns)) return;
-                Record record = make(row);
-                record.span = ProcessTables::SpanOf(row).value_or(
-                    format::Span{start_ns, 0, row.Get("correlationId")});
-                tables.visitors.Dispatch(method, record);
-              });
+void AddEventTable(ProcessTables& tables, const char* table,
+                   void (Visitor::*method)(const Record&), Make make) {
+  tables.AddByTime(tables.SelectByTime(table, "globalPid"), KWayMerge::kOthers,
+                   [&tables, method, make](const Cursor& row) {
+                     const auto start_ns = row.Get<int64_t>("start", INT64_MIN);
+                     if (!IsValidTime(start_ns)) return;
+                     Record record = make(row);
+                     record.span = ReadSpan(row).value_or(
+                         format::Span{start_ns, 0, row.Get("correlationId")});
+                     tables.visitors.Dispatch(method, record);
+                   });
 }
 
-format::Sync SyncOf(const Rows& row) {
-  return {.place = PlaceOf(row),
-          .kind = EnumNumbered(row.Get("syncType"),
-                               format::SyncKind::kContextSynchronize),
+format::Sync ReadSync(const Cursor& row) {
+  return {.stream_id = ReadStreamId(row),
+          .kind = EnumFromNumber(row.Get("syncType"),
+                                 format::SyncKind::kContextSynchronize),
           .event = row.Get("eventId", kNoId)};
 }
 
-format::Allocation AllocationOf(const Rows& row) {
-  return {.place = PlaceOf(row),
+format::Allocation ReadAllocation(const Cursor& row) {
+  return {.stream_id = ReadStreamId(row),
           .is_free = row.Get("memoryOperationType") == 1,
-          .memory = MemoryOf(row, "memKind"),
+          .memory = ReadMemory(row, "memKind"),
           .address = row.Get<uint64_t>("address"),
           .bytes = row.Get<uint64_t>("bytes")};
 }
 
-format::PageEvent FaultOf(const Rows& row) {
-  const std::optional<int64_t> faults = row.Find("numberOfPageFaults");
+// Reads a row of either table of page faults. Only that of GPU faults has the
+// column numberOfPageFaults.
+format::PageEvent ReadPageFault(const Cursor& row) {
+  const std::optional<int64_t> faults = row.TryGet("numberOfPageFaults");
   return {.kind = faults ? format::PageEventKind::kGpuFault
                          : format::PageEventKind::kCpuFault,
           .device = faults ? row.Get("deviceId", kNoId) : kNoId,
@@ -140,41 +144,42 @@ format::PageEvent FaultOf(const Rows& row) {
 
 }  // namespace
 
-void FeedGpu(ProcessTables& tables) {
+void AddGpuTables(ProcessTables& tables) {
   ReadDevices(tables);
-  FeedWork(tables, kKernels, [&tables](const Rows& row) {
-    return KernelOf(
+  AddWorkTable(tables, kKernels, [&tables](const Cursor& row) {
+    return ReadKernel(
         row, tables.names.InternKernel(tables.String(row, "demangledName")));
   });
-  FeedWork(tables, kCopies, [](const Rows& row) {
+  AddWorkTable(tables, kCopies, [](const Cursor& row) {
     format::Copy copy =
-        CopyOf(row, CopyKindNumbered(row.Get("copyKind")),
-               MemoryOf(row, "srcKind"), MemoryOf(row, "dstKind"));
-    if (!row.Find("srcDeviceId")) copy.doubts |= format::Copy::kEndsInferred;
+        ReadCopy(row, CopyKindFromCupti(row.Get("copyKind")),
+                 ReadMemory(row, "srcKind"), ReadMemory(row, "dstKind"));
+    if (!row.TryGet("srcDeviceId"))
+      copy.doubts |= format::Copy::kDevicesInferred;
     return copy;
   });
-  FeedWork(tables, kMemsets, [](const Rows& row) {
-    return CopyOf(row, CopyKind::kMemset, MemoryKind::kUnknown,
-                  MemoryOf(row, "memKind"));
+  AddWorkTable(tables, kMemsets, [](const Cursor& row) {
+    return ReadCopy(row, CopyKind::kMemset, MemoryKind::kUnknown,
+                    ReadMemory(row, "memKind"));
   });
-  FeedWork(tables, kGraphs, [](const Rows& row) {
-    return format::GraphLaunch{.place = PlaceOf(row),
+  AddWorkTable(tables, kGraphs, [](const Cursor& row) {
+    return format::GraphLaunch{.stream_id = ReadStreamId(row),
                                .graph = row.Get("graphId")};
   });
-  FeedOthers(tables, "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", &Visitor::OnSync,
-             SyncOf);
-  FeedOthers(tables, "CUDA_GPU_MEMORY_USAGE_EVENTS", &Visitor::OnAllocation,
-             AllocationOf);
-  FeedOthers(tables, "CUDA_UM_CPU_PAGE_FAULT_EVENTS", &Visitor::OnPageEvent,
-             [&tables](const Rows& row) {
-               format::PageEvent fault = FaultOf(row);
-               if (row.Find("CpuInstruction")) {
-                 fault.function = tables.FunctionOf(row, "CpuInstruction");
-               }
-               return fault;
-             });
-  FeedOthers(tables, "CUDA_UM_GPU_PAGE_FAULT_EVENTS", &Visitor::OnPageEvent,
-             FaultOf);
+  AddEventTable(tables, "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", &Visitor::OnSync,
+                ReadSync);
+  AddEventTable(tables, "CUDA_GPU_MEMORY_USAGE_EVENTS", &Visitor::OnAllocation,
+                ReadAllocation);
+  AddEventTable(tables, "CUDA_UM_CPU_PAGE_FAULT_EVENTS", &Visitor::OnPageEvent,
+                [&tables](const Cursor& row) {
+                  format::PageEvent fault = ReadPageFault(row);
+                  if (row.TryGet("CpuInstruction")) {
+                    fault.function = tables.ReadFunction(row, "CpuInstruction");
+                  }
+                  return fault;
+                });
+  AddEventTable(tables, "CUDA_UM_GPU_PAGE_FAULT_EVENTS", &Visitor::OnPageEvent,
+                ReadPageFault);
 }
 
 }  // namespace gpuprof::reader::nsys

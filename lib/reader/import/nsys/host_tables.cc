@@ -1,13 +1,14 @@
-// NVTX events, CUDA calls and the profiler's overhead.
-#include <algorithm>
+// Reads the host tables of an Nsight Systems export: NVTX events, CUDA API
+// calls and the profiler's own overhead.
 
 #include "reader/import/nsys/process_tables.h"
 
 namespace gpuprof::reader::nsys {
 namespace {
 
-using sqlite::Rows;
+using sqlite::Cursor;
 
+// The values of NVTX_EVENTS.eventType.
 enum NvtxType : uint32_t {
   kMark = 34,
   kThreadName = 39,
@@ -16,29 +17,30 @@ enum NvtxType : uint32_t {
   kDomainName = 75,
 };
 
-using Domains = absl::flat_hash_map<int64_t, std::string>;
+using Domains = absl::flat_hash_map<int64_t, std::string>;  // Names by id.
 
-std::string TextOf(ProcessTables& tables, const Rows& row) {
+// An NVTX event's text is either inline or a registered string.
+std::string ReadNvtxText(ProcessTables& tables, const Cursor& row) {
   const absl::string_view text = row.Text("text");
   return text.empty() ? tables.String(row, "textId") : std::string(text);
 }
 
-void TellNvtx(ProcessTables& tables, const Domains& domains, const Rows& row) {
+void DispatchNvtx(ProcessTables& tables, const Domains& domains,
+                  const Cursor& row) {
   const uint32_t type = row.Get("eventType");
-  const uint32_t tid = ThreadOf(row);
-  if (type == kThreadName) tables.thread_names[tid] = TextOf(tables, row);
+  const uint32_t tid = ReadTid(row);
+  if (type == kThreadName) tables.thread_names[tid] = ReadNvtxText(tables, row);
   if (type != kMark && type != kPushPop && type != kStartEnd) return;
   const auto start_ns = row.Get<int64_t>("start", INT64_MIN);
   const std::optional<int64_t> end_ns =
-      type == kMark ? std::nullopt : row.Find("end");
-  if (!ProcessTables::IsPossible(start_ns) ||
-      (end_ns && !ProcessTables::SpanOf(row))) {
+      type == kMark ? std::nullopt : row.TryGet("end");
+  if (!IsValidTime(start_ns) || (end_ns && !ReadSpan(row))) {
     ++tables.summary.invalid_host_records;
     return;
   }
-  tables.NoteThread(tid, {start_ns, end_ns.value_or(start_ns) - start_ns});
+  tables.CoverThread(tid, {start_ns, end_ns.value_or(start_ns) - start_ns});
   const auto domain = domains.find(row.Get<int64_t>("domainId"));
-  const std::string text = TextOf(tables, row);
+  const std::string text = ReadNvtxText(tables, row);
   const NameId name = tables.names.InternNvtx(
       domain == domains.end() ? "nvtx" : domain->second, text);
   if (type == kMark) return tables.intervals.Mark(name, tid, start_ns);
@@ -49,74 +51,79 @@ void TellNvtx(ProcessTables& tables, const Domains& domains, const Rows& row) {
        .begin_ns = start_ns,
        .end_ns = end_ns,
        .nests = type == kPushPop,
-       .step = StepNumberIn(text)});
+       .step = ParseStepNumber(text)});
 }
 
-std::optional<format::ApiCall> CallOf(ProcessTables& tables, const Rows& row) {
-  const std::optional<format::Span> span = ProcessTables::SpanOf(row);
+std::optional<format::ApiCall> ReadCall(ProcessTables& tables,
+                                        const Cursor& row) {
+  const std::optional<format::Span> span = ReadSpan(row);
   if (!span) return std::nullopt;
   return format::ApiCall{*span,
                          tables.names.InternCall(tables.String(row, "nameId")),
-                         ThreadOf(row), row.Get("returnValue")};
+                         ReadTid(row), row.Get("returnValue")};
 }
 
-// Classes 0 and 1 are CUPTI's records. Nsight Systems may wrap one of them in a
-// record of its own, which includes the time to take a backtrace.
-Rows Calls(ProcessTables& tables, absl::string_view order) {
-  const std::string own = tables.Where("globalTid");
-  return tables.database.Table(
+// Selects the process's CUDA calls. The event classes 0 and 1 are CUPTI's
+// records. Nsight Systems may wrap one in a record of its own, with the same
+// correlation id, which includes the time to take a backtrace. Such wrappers
+// are left out.
+Cursor SelectCalls(ProcessTables& tables, absl::string_view order) {
+  const std::string where = tables.Where("globalTid");
+  return tables.database.Select(
       kCalls,
-      absl::StrCat(own,
+      absl::StrCat(where,
                    "AND (eventClass <= 1 OR ifnull(correlationId, 0) "
                    "NOT IN (SELECT correlationId FROM ",
-                   kCalls, " ", own,
+                   kCalls, " ", where,
                    "AND eventClass <= 1 AND correlationId > 0)) ORDER BY ",
                    order));
 }
 
-void FeedCalls(ProcessTables& tables) {
-  tables.Join(Calls(tables, "correlationId"), [&tables](const Rows& row) {
-    if (const auto call = CallOf(tables, row)) tables.launches.AddCall(*call);
-  });
-  tables.Feed(Calls(tables, "start, end DESC"), KWayMerge::kCalls,
-              [&tables](const Rows& row) {
-                const std::optional<format::ApiCall> call = CallOf(tables, row);
-                if (!call) {
-                  ++tables.summary.invalid_host_records;
-                  return;
-                }
-                tables.NoteThread(call->tid, call->span);
-                tables.launches.Dispatch(*call);
-              });
+void AddCalls(ProcessTables& tables) {
+  const auto add = [&tables](const Cursor& row) {
+    if (const auto call = ReadCall(tables, row)) tables.launches.AddCall(*call);
+  };
+  tables.AddByCorrelation(SelectCalls(tables, "correlationId"), add);
+  const auto dispatch = [&tables](const Cursor& row) {
+    if (const auto call = ReadCall(tables, row)) {
+      tables.CoverThread(call->tid, call->span);
+      tables.launches.Dispatch(*call);
+    } else {
+      ++tables.summary.invalid_host_records;
+    }
+  };
+  tables.AddByTime(SelectCalls(tables, "start, end DESC"), KWayMerge::kCalls,
+                   dispatch);
 }
 
 }  // namespace
 
-void FeedHost(ProcessTables& tables) {
-  const std::string own = tables.Where("globalTid");
+void AddHostTables(ProcessTables& tables) {
+  const std::string where = tables.Where("globalTid");
   Domains domains;
-  for (Rows row = tables.database.Table(
-           kNvtx, absl::StrCat(own, "AND eventType = ", kDomainName));
+  for (Cursor row = tables.database.Select(
+           kNvtx, absl::StrCat(where, "AND eventType = ", kDomainName));
        !row.done(); row.Next()) {
-    domains[row.Get<int64_t>("domainId")] = TextOf(tables, row);
+    domains[row.Get<int64_t>("domainId")] = ReadNvtxText(tables, row);
   }
-  tables.Feed(tables.database.Table(
-                  kNvtx, own + "ORDER BY start, end IS NOT NULL, end DESC"),
-              KWayMerge::kScopes, [&tables, domains](const Rows& row) {
-                TellNvtx(tables, domains, row);
-              });
-  FeedCalls(tables);
-  tables.Feed(
-      tables.database.Table("PROFILER_OVERHEAD", own + "ORDER BY start"),
-      KWayMerge::kOthers, [&tables](const Rows& row) {
-        if (const auto span = ProcessTables::SpanOf(row)) {
-          tables.visitors.Dispatch(
-              &Visitor::OnOverhead,
-              format::Overhead{
-                  *span, tables.names.Intern(tables.String(row, "nameId")),
-                  ThreadOf(row), true});
-        }
+  // Of two ranges that start together, the outer one must come first. A range
+  // that never ended is the outermost.
+  tables.AddByTime(
+      tables.database.Select(
+          kNvtx, where + "ORDER BY start, end IS NOT NULL, end DESC"),
+      KWayMerge::kScopes, [&tables, domains](const Cursor& row) {
+        DispatchNvtx(tables, domains, row);
       });
+  AddCalls(tables);
+  const auto dispatch_overhead = [&tables](const Cursor& row) {
+    const std::optional<format::Span> span = ReadSpan(row);
+    if (!span) return;
+    const NameId name = tables.names.Intern(tables.String(row, "nameId"));
+    tables.visitors.Dispatch(&Visitor::OnOverhead,
+                             format::Overhead{*span, name, ReadTid(row), true});
+  };
+  tables.AddByTime(tables.SelectByTime("PROFILER_OVERHEAD", "globalTid"),
+                   KWayMerge::kOthers, dispatch_overhead);
 }
 
 }  // namespace gpuprof::reader::nsys

@@ -1,6 +1,6 @@
-// MPI's calls. A call has a row for each message or request, and ranks are
-// those of its communicator.
-#include <algorithm>
+// Reads the MPI tables of an Nsight Systems export. A call has one row for each
+// of its messages or requests. It becomes a scope, and each row a CommEvent in
+// that scope. The ranks in a row are relative to the row's communicator.
 #include <memory>
 
 #include "absl/strings/ascii.h"
@@ -14,10 +14,11 @@ namespace {
 using format::Collective;
 using format::CommEvent;
 using format::kNoId;
-using sqlite::Rows;
+using sqlite::Cursor;
 using Kind = CommEvent::Kind;
 
-// `function` is in lower case, without its prefix.
+// `function` is in lower case and without "MPI_". A non-blocking collective,
+// such as "ibcast", maps to its blocking form.
 Collective CollectiveNamed(absl::string_view function) {
   constexpr std::pair<absl::string_view, Collective> kCollectives[] = {
       {"barrier", Collective::kBarrier},
@@ -42,35 +43,41 @@ Collective CollectiveNamed(absl::string_view function) {
   return Collective::kUnknown;
 }
 
-// Where each member gets a rank's block, the tables give the sum; and with
-// MPI_IN_PLACE, which they do not tell of, the sum for the others.
-std::optional<int64_t> BlockOf(const CommEvent& collective, const Rows& row) {
-  const std::optional<int64_t> sent = row.Find("size");
-  const int64_t all = collective.members;
+// Returns the size in bytes of one rank's block, or nullopt if it is unknown.
+// Where each of the n ranks receives a block, the column "size" is n x block,
+// or (n - 1) x block with MPI_IN_PLACE. The export does not record
+// MPI_IN_PLACE, so the block is known only if exactly one of n and n - 1
+// divides the size.
+std::optional<int64_t> BlockBytes(const CommEvent& collective,
+                                  const Cursor& row) {
+  const std::optional<int64_t> size = row.TryGet("size");
+  const int64_t ranks = collective.members;
   switch (collective.collective) {
     case Collective::kBroadcast:
     case Collective::kScatter:
-      return row.Find("recvSize");
+      return row.TryGet("recvSize");
     case Collective::kAllReduce:
     case Collective::kAllGather:
     case Collective::kReduceScatter:
     case Collective::kAllToAll:
-      if (!sent || all < 2 || *sent == 0) return all == 0 ? std::nullopt : sent;
-      if ((*sent % all == 0) == (*sent % (all - 1) == 0)) return std::nullopt;
-      return *sent / (*sent % all == 0 ? all : all - 1);
+      if (!size || ranks == 0) return std::nullopt;
+      if (ranks == 1 || *size == 0) return size;
+      if ((*size % ranks == 0) == (*size % (ranks - 1) == 0)) return {};
+      return *size / (*size % ranks == 0 ? ranks : ranks - 1);
     case Collective::kUnknown:
     case Collective::kScan:
       return std::nullopt;
     default:
-      return sent;
+      return size;
   }
 }
 
+// Converts the rows of one process, and tracks its communicators and requests.
 class MpiCalls {
  public:
   explicit MpiCalls(ProcessTables& tables) : tables_(tables) {
     const std::optional<uint32_t> rank = tables.summary.process.rank;
-    for (Rows row = tables.database.Table(
+    for (Cursor row = tables.database.Select(
              "MPI_COMMUNICATORS",
              absl::StrCat("WHERE rank = ", rank.value_or(0),
                           " ORDER BY timestamp"));
@@ -79,74 +86,85 @@ class MpiCalls {
     }
   }
 
-  void Dispatch(const Rows& row) {
-    const std::optional<format::Span> span = ProcessTables::SpanOf(row);
+  // Handles one row of any MPI table. The rows must come in time order.
+  void Dispatch(const Cursor& row) {
+    const std::optional<format::Span> span = ReadSpan(row);
     if (!span) {
       ++tables_.summary.invalid_host_records;
       return;
     }
-    tid_ = ThreadOf(row);
+    tid_ = ReadTid(row);
     time_ns_ = span->start_ns;
     const std::string name = tables_.String(row, "textId");
     call_ = tables_.names.InternInDomain(format::kMpiDomain, name);
-    if (std::exchange(begun_[tid_], {time_ns_, call_}) !=
+    // Only the first row of a call begins its scope.
+    if (std::exchange(last_calls_[tid_], {time_ns_, call_}) !=
         std::pair(time_ns_, call_)) {
-      tables_.NoteThread(tid_, *span);
+      tables_.CoverThread(tid_, *span);
       tables_.intervals.Begin({call_, tid_, tid_, time_ns_, span->end_ns()});
     }
     const std::string function =
         absl::AsciiStrToLower(absl::StripPrefix(name, "MPI_"));
     const auto request = row.Get<int64_t>("requestHandle");
-    const bool is_message = row.Find("parts").has_value();
-    if (is_message && !row.Find("remoteRank")) return;  // MPI_PROC_NULL.
-    if (!is_message && !row.Find("commHandle")) {
-      return TellWithoutCommunicator(function, request);
+    // Only the query of point-to-point events has the column "parts", which is
+    // the number of rows of the call.
+    const bool is_message = row.TryGet("parts").has_value();
+    if (is_message && !row.TryGet("remoteRank")) return;  // MPI_PROC_NULL.
+    if (!is_message && !row.TryGet("commHandle")) {
+      return DispatchOtherCall(function, request);
     }
-    CommEvent exchange = CommunicatorOf(row);
+    CommEvent event = FindCommunicator(row);
     if (is_message) {
-      DescribeMessage(function, row, exchange);
+      ReadMessage(function, row, event);
     } else {
-      exchange.kind = Kind::kCollective;
-      exchange.collective = CollectiveNamed(function);
-      exchange.peer = IdIn(row, "rootRank");
-      const std::optional<int64_t> block = BlockOf(exchange, row);
-      exchange.bytes_known = block.has_value();
-      exchange.bytes = block.value_or(0);
+      event.kind = Kind::kCollective;
+      event.collective = CollectiveNamed(function);
+      event.peer = ReadId(row, "rootRank");
+      const std::optional<int64_t> block = BlockBytes(event, row);
+      event.bytes_known = block.has_value();
+      event.bytes = block.value_or(0);
     }
-    // Where its two halves are alike, one row stands for both.
+    // If MPI_Sendrecv's send and receive have the same arguments, one row
+    // stands for both.
     if (row.Get("parts") == 1 && absl::StrContains(function, "sendrecv")) {
-      exchange.kind = Kind::kSend;
-      Note(exchange);
-      exchange.kind = Kind::kReceivePosted;
+      event.kind = Kind::kSend;
+      Emit(event);
+      event.kind = Kind::kReceivePosted;
     }
+    // A non-blocking call starts its operation now, and a persistent request
+    // (MPI_Send_init and the like) at each MPI_Start.
     if (request != 0) {
-      exchange.request = ++last_request_;
-      requests_[request] = {exchange, absl::EndsWith(function, "_init")};
-      if (!requests_[request].persistent) Note(exchange);
+      event.request = ++last_request_;
+      requests_[request] = {event, absl::EndsWith(function, "_init")};
+      if (!requests_[request].is_persistent) Emit(event);
       return;
     }
-    if (exchange.kind == Kind::kReceivePosted) {
-      exchange.kind =
+    // A blocking receive or probe completes within the call.
+    if (event.kind == Kind::kReceivePosted) {
+      event.kind =
           absl::EndsWith(function, "probe") ? Kind::kProbed : Kind::kReceived;
-      if (!absl::StrContains(function, "sendrecv")) exchange.name = call_;
+      if (!absl::StrContains(function, "sendrecv")) event.name = call_;
     }
-    Note(exchange);
+    Emit(event);
   }
 
  private:
   struct Request {
-    CommEvent exchange;
-    bool persistent = false;
+    CommEvent event;
+    bool is_persistent = false;
   };
 
-  static uint32_t IdIn(const Rows& row, absl::string_view column) {
+  // Reads a rank, a tag or a size. NULL and negative values, such as wildcards,
+  // give kNoId.
+  static uint32_t ReadId(const Cursor& row, absl::string_view column) {
     const auto id = row.Get<int64_t>(column, -1);
     return id < 0 || id > INT32_MAX ? kNoId : static_cast<uint32_t>(id);
   }
 
-  // An intercommunicator is not listed. Its bytes count, and its ranks are
-  // unknown.
-  [[nodiscard]] CommEvent CommunicatorOf(const Rows& row) const {
+  // Returns an event with only the communicator's fields set. The export does
+  // not list intercommunicators, so their bytes are counted but their members
+  // are unknown.
+  [[nodiscard]] CommEvent FindCommunicator(const Cursor& row) const {
     const auto known = communicators_.find(
         {row.Get<int64_t>("commHandle"), row.Get<int64_t>("commUid")});
     if (known != communicators_.end()) return known->second;
@@ -156,75 +174,85 @@ class MpiCalls {
                             << 48};
   }
 
-  // The parts of a split share their id, and differ in their first rank.
-  void AddCommunicator(const Rows& row) {
-    const auto parent = latest_.find(row.Get<int64_t>("parentHandle"));
-    CommEvent made = parent == latest_.end() ? CommEvent() : parent->second;
-    const std::optional<int64_t> id = row.Find("commUid");
+  // Adds a row of MPI_COMMUNICATORS. The first is MPI_COMM_WORLD, and a row
+  // without a size keeps its parent's members. The communicators from one
+  // MPI_Comm_split share their commUid and differ in their first rank, so the
+  // id is a hash of the parent's id and both of those.
+  void AddCommunicator(const Cursor& row) {
+    const auto parent = by_handle_.find(row.Get<int64_t>("parentHandle"));
+    CommEvent comm = parent == by_handle_.end() ? CommEvent() : parent->second;
+    const std::optional<int64_t> id = row.TryGet("commUid");
     if (!id && row.Get<int64_t>("parentHandle") != 0) return;
     constexpr uint64_t kPrime = 1'000'003;
-    made.communicator = (made.communicator * kPrime + id.value_or(1)) * kPrime +
+    comm.communicator = (comm.communicator * kPrime + id.value_or(1)) * kPrime +
                         row.Get<uint64_t>("groupRoot");
-    if (row.Find("size")) {
-      made.member = IdIn(row, "localRank");
-      made.members = IdIn(row, "size");
+    if (row.TryGet("size")) {
+      comm.member = ReadId(row, "localRank");
+      comm.members = ReadId(row, "size");
     }
-    if (made.member == kNoId || made.members == kNoId) return;
+    if (comm.member == kNoId || comm.members == kNoId) return;
     if (communicators_.empty()) {
-      made.name = tables_.names.Intern(absl::StrCat("0-", made.members - 1));
-      world_ = made;
-    } else if (row.Find("size")) {
-      made.name = kNoId;
+      comm.name = tables_.names.Intern(absl::StrCat("0-", comm.members - 1));
+      world_ = comm;
+    } else if (row.TryGet("size")) {
+      comm.name = kNoId;
     }
     const auto handle = row.Get<int64_t>("commHandle");
-    communicators_[{handle, id.value_or(0)}] = latest_[handle] = made;
+    communicators_[{handle, id.value_or(0)}] = by_handle_[handle] = comm;
   }
 
-  // Of MPI_Sendrecv, the row of the send has no length.
-  static void DescribeMessage(const std::string& function, const Rows& row,
-                              CommEvent& out) {
+  // Fills in a point-to-point event. Of the two rows of an MPI_Sendrecv, the
+  // send is the one with zero duration.
+  static void ReadMessage(const std::string& function, const Cursor& row,
+                          CommEvent& out) {
     const bool sends = absl::StrContains(function, "sendrecv")
-                           ? row.Find("start") == row.Find("end")
+                           ? row.TryGet("start") == row.TryGet("end")
                            : absl::StrContains(function, "send");
     out.kind = sends ? Kind::kSend : Kind::kReceivePosted;
     out.name = kNoId;
-    out.peer = IdIn(row, "remoteRank");
-    out.tag = IdIn(row, "tag");
+    out.peer = ReadId(row, "remoteRank");
+    out.tag = ReadId(row, "tag");
     out.bytes = row.Get<uint64_t>("size");
   }
 
-  void TellWithoutCommunicator(const std::string& function, int64_t handle) {
+  // Handles MPI_Init, MPI_Finalize, and the calls that start or complete the
+  // request `handle`.
+  void DispatchOtherCall(const std::string& function, int64_t handle) {
     const bool init = function == "init" || function == "init_thread";
     if ((init || function == "finalize") && world_.members != kNoId) {
-      CommEvent all = world_;
-      all.kind = Kind::kCollective;
-      all.collective = init ? Collective::kInit : Collective::kFinalize;
-      return Note(all);
+      CommEvent event = world_;
+      event.kind = Kind::kCollective;
+      event.collective = init ? Collective::kInit : Collective::kFinalize;
+      return Emit(event);
     }
     const auto found = requests_.find(handle);
     if (found == requests_.end()) return;
-    CommEvent exchange = found->second.exchange;
-    if (absl::StartsWith(function, "start")) return Note(exchange);
-    // Neither a wildcard nor the size of what arrived is on record.
-    exchange.kind = exchange.kind == Kind::kReceivePosted ? Kind::kReceived
-                                                          : Kind::kCompleted;
-    Note(exchange);
-    if (!found->second.persistent) requests_.erase(found);
+    CommEvent event = found->second.event;
+    if (absl::StartsWith(function, "start")) return Emit(event);
+    // The export records neither the sender and tag that matched a wildcard,
+    // nor the size that was received.
+    event.kind =
+        event.kind == Kind::kReceivePosted ? Kind::kReceived : Kind::kCompleted;
+    Emit(event);
+    if (!found->second.is_persistent) requests_.erase(found);
   }
 
-  void Note(const CommEvent& exchange) {
-    tables_.intervals.Note(exchange, tid_, time_ns_);
+  // Attaches the event to the current call's scope.
+  void Emit(const CommEvent& event) {
+    tables_.intervals.AddCommEvent(event, tid_, time_ns_);
   }
 
   ProcessTables& tables_;
-  // By handle and id, and by handle alone, which is used again.
+  // The communicators by handle and commUid, and the latest one for each
+  // handle. MPI reuses the handle of a freed communicator.
   absl::flat_hash_map<std::pair<int64_t, int64_t>, CommEvent> communicators_;
-  absl::flat_hash_map<int64_t, CommEvent> latest_;
+  absl::flat_hash_map<int64_t, CommEvent> by_handle_;
   CommEvent world_;
-  absl::flat_hash_map<int64_t, Request> requests_;
+  absl::flat_hash_map<int64_t, Request> requests_;  // By handle.
   uint32_t last_request_ = 0;
-  absl::flat_hash_map<uint32_t, std::pair<int64_t, NameId>> begun_;
-  // Of the row being told.
+  // The start time and name of each thread's latest call.
+  absl::flat_hash_map<uint32_t, std::pair<int64_t, NameId>> last_calls_;
+  // The thread, start time and function of the current row.
   uint32_t tid_ = 0;
   int64_t time_ns_ = 0;
   NameId call_ = 0;
@@ -232,19 +260,20 @@ class MpiCalls {
 
 }  // namespace
 
-void FeedMpi(ProcessTables& tables) {
+void AddMpiTables(ProcessTables& tables) {
   const auto calls = std::make_shared<MpiCalls>(tables);
   for (const char* table : kMpiTables) {
-    if (!tables.database.Has(table)) continue;
+    if (!tables.database.HasTable(table)) continue;
     const char* parts =
         absl::StrContains(table, "P2P")
             ? ", count(*) OVER (PARTITION BY globalTid, start) AS parts"
             : "";
-    // The longer row of a call comes first, and so gives its length.
-    tables.Feed(tables.database.Query(absl::StrCat(
-                    "SELECT *", parts, " FROM ", table, " ",
-                    tables.Where("globalTid"), "ORDER BY start, end DESC")),
-                KWayMerge::kScopes, [calls](const Rows& row) { calls->Dispatch(row); });
+    // A call's longest row comes first, and so determines the call's duration.
+    const std::string sql =
+        absl::StrCat("SELECT *", parts, " FROM ", table, " ",
+                     tables.Where("globalTid"), "ORDER BY start, end DESC");
+    tables.AddByTime(tables.database.Query(sql), KWayMerge::kScopes,
+                     [calls](const Cursor& row) { calls->Dispatch(row); });
   }
 }
 

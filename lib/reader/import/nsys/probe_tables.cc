@@ -1,4 +1,5 @@
-// Samples of the CPU, and calls of the C library.
+// Reads the CPU stack samples and the OS runtime calls (calls of the C library)
+// of an Nsight Systems export.
 #include <memory>
 #include <vector>
 
@@ -9,49 +10,53 @@
 namespace gpuprof::reader::nsys {
 namespace {
 
-using sqlite::Rows;
+using sqlite::Cursor;
 
-// The other rows are notes on what was traced.
+// The eventClass of a call in OSRT_API. The other rows only describe what was
+// traced.
 constexpr int kOsCallClass = 27;
 
-// The export does not say whether a stack is whole.
-bool BeginsAThread(absl::string_view function) {
+// The export does not say whether a stack was truncated, so a stack counts as
+// complete if its outermost frame is a thread's entry point.
+bool IsThreadEntry(absl::string_view function) {
   return function == "_start" || function == "RtlUserThreadStart" ||
          absl::EndsWith(function, "clone") ||
          absl::EndsWith(function, "clone3") || function == "thread_start";
 }
 
-void TellStack(ProcessTables& tables, const Rows& sampled) {
-  const auto start_ns = sampled.Get<int64_t>("start", INT64_MIN);
-  // Without cycles it only notes that the thread was scheduled.
-  if (sampled.Get("cpuCycles", 1U) == 0) return;
-  if (!ProcessTables::IsPossible(start_ns)) {
+void DispatchSample(ProcessTables& tables, const Cursor& sample_row) {
+  const auto start_ns = sample_row.Get<int64_t>("start", INT64_MIN);
+  // A row with zero cycles is a scheduling event and not a sample.
+  if (sample_row.Get("cpuCycles", 1U) == 0) return;
+  if (!IsValidTime(start_ns)) {
     ++tables.summary.invalid_host_records;
     return;
   }
   tables.Cover({start_ns});
+  // Outermost first. Each frame's caller is the previous frame; for the first,
+  // the index wraps around to kNoId.
   std::vector<format::Frame> frames;
-  for (Rows row = tables.database.Table(
+  for (Cursor row = tables.database.Select(
            "SAMPLING_CALLCHAINS",
-           absl::StrCat("WHERE id = ", sampled.Get<int64_t>("id"),
+           absl::StrCat("WHERE id = ", sample_row.Get<int64_t>("id"),
                         " AND stackDepth < ", format::kMaxFrames,
                         " ORDER BY stackDepth DESC"));
        !row.done() && frames.size() < format::kMaxFrames; row.Next()) {
     if (row.Get("specialEntry") != 0) continue;
     frames.push_back({.caller = static_cast<uint32_t>(frames.size() - 1),
-                      .function = tables.FunctionOf(row, "symbol")});
+                      .function = tables.ReadFunction(row, "symbol")});
   }
   if (frames.empty()) {
-    frames.push_back({.function = tables.names.Intern(UnnamedIn(""))});
+    frames.push_back({.function = tables.names.Intern(UnknownFunction(""))});
   }
   format::StackSample sample = {
       .span = {start_ns},
-      .tid = ThreadOf(sampled),
+      .tid = ReadTid(sample_row),
       .frame = static_cast<uint32_t>(frames.size() - 1),
-      .cut = !BeginsAThread(tables.names[frames[0].function])};
-  if (const auto named = tables.system_names.find(sample.tid);
-      named != tables.system_names.end()) {
-    sample.thread_name = named->second;
+      .cut = !IsThreadEntry(tables.names[frames[0].function])};
+  if (const auto found = tables.system_names.find(sample.tid);
+      found != tables.system_names.end()) {
+    sample.thread_name = found->second;
   }
   sample.frames =
       std::make_shared<std::vector<format::Frame>>(std::move(frames));
@@ -60,28 +65,27 @@ void TellStack(ProcessTables& tables, const Rows& sampled) {
 
 }  // namespace
 
-void FeedProbes(ProcessTables& tables) {
-  const std::string own = tables.Where("globalTid");
-  tables.Feed(tables.database.Table(kSamples, own + "ORDER BY start"),
-              KWayMerge::kOthers,
-              [&tables](const Rows& row) { TellStack(tables, row); });
-  tables.Feed(
-      tables.database.Table(kOsCalls,
-                            absl::StrCat(own, "AND eventClass = ", kOsCallClass,
-                                         " ORDER BY start")),
-      KWayMerge::kOthers, [&tables](const Rows& row) {
-        const std::optional<format::Span> span = ProcessTables::SpanOf(row);
-        if (!span) {
-          ++tables.summary.invalid_host_records;
-          return;
-        }
-        tables.Cover(*span);
-        tables.visitors.Dispatch(
-            &Visitor::OnOsCall,
-            format::OsCall{{span->start_ns, span->duration_ns},
-                           tables.names.Intern(tables.String(row, "nameId")),
-                           ThreadOf(row)});
-      });
+void AddProbeTables(ProcessTables& tables) {
+  tables.AddByTime(
+      tables.SelectByTime(kSamples, "globalTid"), KWayMerge::kOthers,
+      [&tables](const Cursor& row) { DispatchSample(tables, row); });
+  const auto dispatch_call = [&tables](const Cursor& row) {
+    const std::optional<format::Span> span = ReadSpan(row);
+    if (!span) {
+      ++tables.summary.invalid_host_records;
+      return;
+    }
+    tables.Cover(*span);
+    const NameId name = tables.names.Intern(tables.String(row, "nameId"));
+    const format::OsCall call = {
+        {span->start_ns, span->duration_ns}, name, ReadTid(row)};
+    tables.visitors.Dispatch(&Visitor::OnOsCall, call);
+  };
+  const std::string clauses =
+      absl::StrCat(tables.Where("globalTid"), "AND eventClass = ", kOsCallClass,
+                   " ORDER BY start");
+  tables.AddByTime(tables.database.Select(kOsCalls, clauses),
+                   KWayMerge::kOthers, dispatch_call);
 }
 
 }  // namespace gpuprof::reader::nsys

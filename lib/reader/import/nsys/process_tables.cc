@@ -1,6 +1,5 @@
 #include "reader/import/nsys/process_tables.h"
 
-#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -8,72 +7,75 @@
 
 namespace gpuprof::reader::nsys {
 
-using sqlite::Rows;
+using sqlite::Cursor;
 
 ProcessTables::ProcessTables(sqlite::Database& export_file, int64_t process,
-                             NameTable& job_names, const VisitorList& listeners,
+                             NameTable& job_names,
+                             const VisitorList& visitor_list,
                              ProcessSummary& out)
     : database(export_file),
       global_process(process),
       names(job_names),
-      visitors(listeners),
+      visitors(visitor_list),
       summary(out),
       intervals(visitors, summary.gpu_recorded),
       launches(names, visitors, [this](int64_t correlation) {
-        for (const auto& add_up_to : joins) add_up_to(correlation);
+        for (const auto& advance_to : joins) advance_to(correlation);
       }) {
-  for (Rows row = database.Table("ThreadNames", Where("globalTid"));
+  for (Cursor row = database.Select("ThreadNames", Where("globalTid"));
        !row.done(); row.Next()) {
     const std::string& name = String(row, "nameId");
     if (name.empty()) continue;
-    system_names.try_emplace(ThreadOf(row), names.Intern(name));
+    system_names.try_emplace(ReadTid(row), names.Intern(name));
   }
 }
 
-void ProcessTables::Feed(Rows rows, KWayMerge::Turn turn,
-                         std::function<void(const Rows&)> tell) {
-  // A row with an impossible time is told at once, and so counted.
-  const auto time_of = [](const Rows& row) {
+void ProcessTables::AddByTime(Cursor rows, KWayMerge::Priority turn,
+                              RowHandler handler) {
+  // A row with an invalid time is handled at once, so that its handler can
+  // count it as invalid.
+  const auto time_of = [](const Cursor& row) {
     const auto start_ns = row.Get<int64_t>("start", INT64_MIN);
-    return row.done()             ? KWayMerge::kEnd
-           : IsPossible(start_ns) ? start_ns
-                                  : INT64_MIN;
+    return row.done()              ? KWayMerge::kEnd
+           : IsValidTime(start_ns) ? start_ns
+                                   : INT64_MIN;
   };
-  const auto row = std::make_shared<Rows>(std::move(rows));
-  feeds.Add(time_of(*row), turn, [row, time_of, tell = std::move(tell)] {
-    tell(*row);
+  const auto row = std::make_shared<Cursor>(std::move(rows));
+  merge.Add(time_of(*row), turn, [row, time_of, handler = std::move(handler)] {
+    handler(*row);
     row->Next();
     return time_of(*row);
   });
 }
 
-void ProcessTables::Join(Rows rows, std::function<void(const Rows&)> add) {
-  joins.emplace_back([row = std::make_shared<Rows>(std::move(rows)),
-                      add = std::move(add)](int64_t correlation) {
+void ProcessTables::AddByCorrelation(Cursor rows, RowHandler handler) {
+  joins.emplace_back([row = std::make_shared<Cursor>(std::move(rows)),
+                      handler = std::move(handler)](int64_t correlation) {
     for (; !row->done() && row->Get<int64_t>("correlationId") <= correlation;
          row->Next()) {
-      add(*row);
+      handler(*row);
     }
   });
 }
 
-NameId ProcessTables::FunctionOf(const Rows& row, absl::string_view column) {
+NameId ProcessTables::ReadFunction(const Cursor& row,
+                                   absl::string_view column) {
   const std::string symbol = String(row, column);
   return symbol.empty() || absl::StartsWith(symbol, "0x")
-             ? names.Intern(UnnamedIn(String(row, "module")))
+             ? names.Intern(UnknownFunction(String(row, "module")))
              : names.InternKernel(symbol);
 }
 
-void ProcessTables::Play(Progress& progress) {
+void ProcessTables::DispatchAll(Progress& progress) {
   const auto duration_ns =
-      database.Table("ANALYSIS_DETAILS").Get<int64_t>("duration");
-  for (; feeds.next_ns() != KWayMerge::kEnd; feeds.Step()) {
-    progress.Set(feeds.next_ns(), duration_ns);
-    intervals.AdvanceTo(feeds.next_ns());
+      database.Select("ANALYSIS_DETAILS").Get<int64_t>("duration");
+  for (; merge.next_ns() != KWayMerge::kEnd; merge.DispatchNext()) {
+    progress.Set(merge.next_ns(), duration_ns);
+    intervals.AdvanceTo(merge.next_ns());
   }
   intervals.Finish(last_ns);
   for (const auto& [tid, name] : thread_names) {
-    // An NVTX name wins over the system's.
+    // An NVTX name takes precedence over the OS's name.
     const auto system = system_names.find(tid);
     const bool unnamed = name.empty() && system != system_names.end();
     visitors.Dispatch(&Visitor::OnThreadName, tid,

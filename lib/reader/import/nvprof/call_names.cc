@@ -4,21 +4,22 @@ namespace gpuprof::reader::nvprof {
 namespace {
 
 struct Entry {
-  bool driver;
+  bool is_driver;
   uint32_t id;
   const char* name;
 };
 
 constexpr Entry kEntries[] = {
+    // Keeps the array from being empty in a build without CUPTI's headers.
     {false, 0, "(unknown call)"},
 #include "cupti_call_names.inc"
 };
 
 }  // namespace
 
-std::optional<absl::string_view> CallName(bool driver, uint32_t id) {
+std::optional<absl::string_view> CallName(bool is_driver, uint32_t id) {
   for (const Entry& entry : kEntries) {
-    if (entry.driver == driver && entry.id == id) return entry.name;
+    if (entry.is_driver == is_driver && entry.id == id) return entry.name;
   }
   return std::nullopt;
 }

@@ -10,12 +10,12 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "reader/model/device_limits.h"
-#include "reader/model/interval_player.h"
 #include "reader/import/in_memory/trace.h"
 #include "reader/import/nvprof/call_names.h"
-#include "reader/import/text/spellings.h"
 #include "reader/import/sqlite/cupti_rows.h"
+#include "reader/import/text/parse.h"
+#include "reader/model/device_limits.h"
+#include "reader/model/interval_player.h"
 
 namespace gpuprof::reader::nvprof {
 namespace {
@@ -24,17 +24,21 @@ using format::CopyKind;
 using format::kNoId;
 using format::MemoryKind;
 using format::PageEventKind;
-using sqlite::Rows;
-using HostEvent = loaded::Trace::HostEvent;
+using sqlite::Cursor;
+using HostEvent = in_memory::Trace::HostEvent;
 
-// CUPTI's numbers.
-constexpr uint32_t kThreadObject = 2;
-constexpr uint32_t kInstantFlag = 1;
+// Values of CUPTI's enums, repeated here so that the importer builds without
+// CUPTI's headers.
+constexpr uint32_t kThreadObject = 2;  // CUpti_ActivityObjectKind
+constexpr uint32_t kInstantFlag = 1;   // CUpti_ActivityFlag, for markers
 constexpr uint32_t kStartFlag = 2;
 constexpr uint32_t kEndFlag = 4;
+// CUpti_ActivitySynchronizationType
 constexpr uint32_t kStreamSynchronize = 3;
+// CUpti_ActivityOverheadKind. The lower kinds are not the profiler's.
 constexpr uint32_t kFirstProfilerOverhead = 1 << 16;
-enum Counter : uint32_t {
+// CUpti_ActivityUnifiedMemoryCounterKind
+enum UvmCounter : uint32_t {
   kHostToDevice = 1,
   kDeviceToHost,
   kCpuFault,
@@ -45,119 +49,128 @@ enum Counter : uint32_t {
   kDeviceToDevice,
 };
 
-MemoryKind MemoryOf(const Rows& row, absl::string_view column) {
-  return EnumNumbered(row.Get(column), MemoryKind::kManagedStatic);
+MemoryKind ReadMemory(const Cursor& row, absl::string_view column) {
+  return EnumFromNumber(row.Get(column), MemoryKind::kManagedStatic);
 }
 
-// The object is a process id and then a thread id.
-uint32_t ThreadOf(const Rows& row) {
+// The blob objectId holds a 32-bit process id and then a 32-bit thread id.
+uint32_t ReadTid(const Cursor& row) {
   const absl::string_view object = row.Text("objectId");
   uint32_t ids[2] = {};
   if (object.size() >= sizeof ids) std::memcpy(ids, object.data(), sizeof ids);
   return ids[1];
 }
 
-std::string UuidOf(const Rows& row) {
+// Formats the 16-byte blob as nvidia-smi prints a UUID.
+std::string ReadUuid(const Cursor& row) {
   std::string digits = absl::BytesToHexString(row.Text("uuid"));
   if (digits.size() != 32) return "";
   for (const size_t dash : {20, 16, 12, 8}) digits.insert(dash, "-");
   return "GPU-" + digits;
 }
 
+// Reads all tables into an in-memory trace.
 class Loader {
  public:
-  Loader(sqlite::Database& database, NameTable& names, loaded::Trace& out)
+  Loader(sqlite::Database& database, NameTable& names, in_memory::Trace& out)
       : database_(database), names_(names), out_(out) {}
 
   void Load() {
-    for (Rows row = database_.Table("StringTable"); !row.done(); row.Next()) {
-      // Number zero stands for none.
+    for (Cursor row = database_.Select("StringTable"); !row.done();
+         row.Next()) {
+      // The id 0 means that there is no string.
       const auto id = row.Get<int64_t>("_id_");
       if (id != 0) strings_[id] = std::string(row.Text("value"));
     }
-    Each("DEVICE", [this](const Rows& row) { AddDevice(row); });
-    Each("NAME", [this](const Rows& row) { AddName(row); });
-    Each("RUNTIME", [this](const Rows& row) { AddCall(row, false); });
-    Each("DRIVER", [this](const Rows& row) { AddCall(row, true); });
-    Each(
-        "MARKER", [this](const Rows& row) { AddMarker(row); },
+    ForEach("DEVICE", [this](const Cursor& row) { AddDevice(row); });
+    ForEach("NAME", [this](const Cursor& row) { AddName(row); });
+    ForEach("RUNTIME", [this](const Cursor& row) { AddCall(row, false); });
+    ForEach("DRIVER", [this](const Cursor& row) { AddCall(row, true); });
+    ForEach(
+        "MARKER", [this](const Cursor& row) { AddMarker(row); },
         "ORDER BY timestamp, _id_");
     for (const char* kind : {"KERNEL", "CONCURRENT_KERNEL"}) {
-      Each(kind, [this](const Rows& row) {
+      ForEach(kind, [this](const Cursor& row) {
         AddWork(row, out_.kernels,
-                KernelOf(row, names_.InternKernel(String(row, "name"))));
+                ReadKernel(row, names_.InternKernel(String(row, "name"))));
       });
     }
     for (const char* kind : {"MEMCPY", "MEMCPY2"}) {
-      Each(kind, [this](const Rows& row) {
-        AddWork(row, out_.copies,
-                CopyOf(row, CopyKindNumbered(row.Get("copyKind")),
-                       MemoryOf(row, "srcKind"), MemoryOf(row, "dstKind")));
+      ForEach(kind, [this](const Cursor& row) {
+        AddWork(
+            row, out_.copies,
+            ReadCopy(row, CopyKindFromCupti(row.Get("copyKind")),
+                     ReadMemory(row, "srcKind"), ReadMemory(row, "dstKind")));
       });
     }
-    Each("MEMSET", [this](const Rows& row) {
+    ForEach("MEMSET", [this](const Cursor& row) {
       AddWork(row, out_.copies,
-              CopyOf(row, CopyKind::kMemset, MemoryKind::kUnknown,
-                     MemoryOf(row, "memoryKind")));
+              ReadCopy(row, CopyKind::kMemset, MemoryKind::kUnknown,
+                       ReadMemory(row, "memoryKind")));
     });
-    Each("UNIFIED_MEMORY_COUNTER", [this](const Rows& row) { AddPaging(row); });
-    Each("SYNCHRONIZATION", [this](const Rows& row) { AddSync(row); });
-    Each("OVERHEAD", [this](const Rows& row) { AddOverhead(row); });
-    Each("MEMORY2", [this](const Rows& row) {
+    ForEach("UNIFIED_MEMORY_COUNTER",
+            [this](const Cursor& row) { AddUvmCounter(row); });
+    ForEach("SYNCHRONIZATION", [this](const Cursor& row) { AddSync(row); });
+    ForEach("OVERHEAD", [this](const Cursor& row) { AddOverhead(row); });
+    ForEach("MEMORY2", [this](const Cursor& row) {
       constexpr uint32_t kRelease = 2;
       AddAllocation(row, "timestamp",
                     row.Get("memoryOperationType") == kRelease);
     });
+    // The older table MEMORY has one row for an allocation and its free.
     if (out_.allocations.empty()) {
-      Each("MEMORY", [this](const Rows& row) {
+      ForEach("MEMORY", [this](const Cursor& row) {
         AddAllocation(row, "start", /*is_free=*/false);
         AddAllocation(row, "end", /*is_free=*/true);
       });
     }
-    Each("METRIC", [this](const Rows& row) { AddCounter(row, "metric"); });
-    Each("EVENT", [this](const Rows& row) { AddCounter(row, "event"); });
+    ForEach("METRIC", [this](const Cursor& row) { AddCounter(row, "metric"); });
+    ForEach("EVENT", [this](const Cursor& row) { AddCounter(row, "event"); });
     if (!counters_.empty()) ReplaceTimelineByCounters();
     out_.summary.gpu_recorded = !out_.calls.empty();
-    out_.summary.damage = database_.failure();
+    out_.summary.damage = database_.status();
   }
 
  private:
+  // Calls `add` for each row of the table CUPTI_ACTIVITY_KIND_<kind>.
   template <typename Add>
-  void Each(absl::string_view kind, Add add, absl::string_view rest = "") {
-    for (Rows row =
-             database_.Table(absl::StrCat("CUPTI_ACTIVITY_KIND_", kind), rest);
+  void ForEach(absl::string_view kind, Add add,
+               absl::string_view clauses = "") {
+    for (Cursor row = database_.Select(
+             absl::StrCat("CUPTI_ACTIVITY_KIND_", kind), clauses);
          !row.done(); row.Next()) {
       add(row);
     }
   }
 
-  const std::string& String(const Rows& row, absl::string_view column) {
+  const std::string& String(const Cursor& row, absl::string_view column) {
     return strings_[row.Get<int64_t>(column)];
   }
 
-  // CUPTI gives zero for a time that it does not know.
-  std::optional<format::Span> TakeSpan(const Rows& row,
+  // Returns the row's span and extends the trace to cover it, or returns
+  // nullopt if the times are invalid. CUPTI reports an unknown time as zero.
+  std::optional<format::Span> ReadSpan(const Cursor& row,
                                        absl::string_view from = "start",
                                        absl::string_view to = "end") {
     const auto start = row.Get<int64_t>(from);
     const auto end = row.Get<int64_t>(to);
     if (start <= 0 || end < start) return std::nullopt;
-    return out_.Cover(start, end - start, row.Get("correlationId"));
+    return out_.Include(start, end - start, row.Get("correlationId"));
   }
 
   template <typename Record>
-  void AddWork(const Rows& row, std::deque<Record>& records, Record record) {
-    if (const std::optional<format::Span> span = TakeSpan(row)) {
+  void AddWork(const Cursor& row, std::deque<Record>& records, Record record) {
+    if (const std::optional<format::Span> span = ReadSpan(row)) {
       records.emplace_back(record).span = *span;
     } else {
       ++out_.summary.losses.invalid_gpu_records;
     }
   }
 
-  void AddDevice(const Rows& row) {
+  void AddDevice(const Cursor& row) {
     format::Device device = {
         .id = row.Get("id"),
-        .uuid = UuidOf(row),
+        .uuid = ReadUuid(row),
         .name = String(row, "name"),
         .cuda_visible = row.Get<uint32_t>("isCudaVisible", 1) != 0,
         .compute_major = row.Get("computeCapabilityMajor"),
@@ -175,29 +188,29 @@ class Loader {
     out_.devices.push_back(device);
   }
 
-  void AddName(const Rows& row) {
+  void AddName(const Cursor& row) {
     if (row.Get("objectKind") == kThreadObject) {
-      out_.thread_names[ThreadOf(row)] = String(row, "name");
+      out_.thread_names[ReadTid(row)] = String(row, "name");
     }
   }
 
-  void AddCall(const Rows& row, bool driver) {
-    const std::optional<format::Span> span = TakeSpan(row);
+  void AddCall(const Cursor& row, bool is_driver) {
+    const std::optional<format::Span> span = ReadSpan(row);
     if (!span) {
       ++out_.summary.invalid_host_records;
       return;
     }
     const uint32_t id = row.Get("cbid");
-    const auto [entry, added] = call_names_.try_emplace({driver, id});
+    const auto [entry, added] = call_names_.try_emplace({is_driver, id});
     if (added) {
-      const std::optional<absl::string_view> name = CallName(driver, id);
+      const std::optional<absl::string_view> name = CallName(is_driver, id);
       entry->second = names_.InternCall(
           name ? *name
-               : absl::StrCat(driver ? "driver" : "runtime", " call ", id));
-      if (!name && out_.summary.caveats.empty()) {
-        out_.summary.caveats.emplace_back(
-            "some calls stand under their numbers, and no advice sees them; "
-            "build gpuprof with CUPTI's headers");
+               : absl::StrCat(is_driver ? "driver" : "runtime", " call ", id));
+      if (!name && out_.summary.warnings.empty()) {
+        out_.summary.warnings.emplace_back(
+            "some CUDA calls are shown by id, and advise ignores them; build "
+            "gpuprof with CUPTI's headers to get their names");
       }
     }
     out_.summary.process.pid = row.Get("processId");
@@ -205,18 +218,20 @@ class Loader {
         {*span, entry->second, row.Get("threadId"), row.Get("returnValue")});
   }
 
-  // A range is two rows with one id. The file does not say which were pushed.
-  void AddMarker(const Rows& row) {
+  // An NVTX range is a start row and an end row with the same id. The file does
+  // not distinguish push/pop from start/end ranges, so a range is taken as a
+  // scope unless it ends on another thread.
+  void AddMarker(const Cursor& row) {
     const uint32_t flags = row.Get("flags");
-    const uint32_t tid = ThreadOf(row);
+    const uint32_t tid = ReadTid(row);
     const std::optional<format::Span> span =
-        TakeSpan(row, "timestamp", "timestamp");
+        ReadSpan(row, "timestamp", "timestamp");
     if (!span) {
       ++out_.summary.invalid_host_records;
     } else if ((flags & kEndFlag) != 0) {
-      const auto begun = open_ranges_.extract(row.Get<int64_t>("id"));
-      if (begun.empty()) return;
-      HostEvent& event = out_.host[begun.mapped()];
+      const auto range = open_ranges_.extract(row.Get<int64_t>("id"));
+      if (range.empty()) return;
+      HostEvent& event = out_.host[range.mapped()];
       event.end_ns = std::max(span->start_ns, event.begin_ns);
       if (event.tid == tid) return;
       event.kind = HostEvent::kRange;
@@ -229,17 +244,18 @@ class Loader {
       out_.host.push_back(
           {span->start_ns, HostEvent::kNever,
            names_.InternNvtx(domain.empty() ? "nvtx" : domain, name), tid,
-           StepNumberIn(name), begins ? HostEvent::kScope : HostEvent::kMark});
+           ParseStepNumber(name),
+           begins ? HostEvent::kScope : HostEvent::kMark});
     }
   }
 
-  void AddPaging(const Rows& row) {
+  void AddUvmCounter(const Cursor& row) {
     const uint32_t from = row.Get("srcId");
     const uint32_t to = row.Get("dstId");
     const auto migration = [&](CopyKind kind, uint32_t source,
                                uint32_t target) {
       AddWork(row, out_.copies,
-              {.place = {.device = source == kNoId ? target : source},
+              {.stream_id = {.device = source == kNoId ? target : source},
                .kind = kind,
                .bytes = row.Get<uint64_t>("value"),
                .source_device = source,
@@ -250,7 +266,7 @@ class Loader {
     const auto event = [&](PageEventKind kind, uint32_t device,
                            absl::string_view end) {
       if (const std::optional<format::Span> span =
-              TakeSpan(row, "start", end)) {
+              ReadSpan(row, "start", end)) {
         out_.page_events.push_back({*span, kind, device,
                                     row.Get<uint64_t>("address"),
                                     row.Get<uint64_t>("value")});
@@ -278,33 +294,34 @@ class Loader {
     }
   }
 
-  void AddSync(const Rows& row) {
+  void AddSync(const Cursor& row) {
     if (row.Get("type") != kStreamSynchronize) return;
-    if (const std::optional<format::Span> span = TakeSpan(row)) {
+    if (const std::optional<format::Span> span = ReadSpan(row)) {
       out_.syncs.push_back(
-          {*span, PlaceOf(row), format::SyncKind::kStreamSynchronize});
+          {*span, ReadStreamId(row), format::SyncKind::kStreamSynchronize});
     }
   }
 
-  void AddOverhead(const Rows& row) {
+  void AddOverhead(const Cursor& row) {
     if (row.Get("overheadKind") < kFirstProfilerOverhead) return;
-    if (const std::optional<format::Span> span = TakeSpan(row)) {
+    if (const std::optional<format::Span> span = ReadSpan(row)) {
       out_.overheads.push_back(
-          {*span, names_.Intern("profiler"), ThreadOf(row), true});
+          {*span, names_.Intern("profiler"), ReadTid(row), true});
     }
   }
 
-  void AddAllocation(const Rows& row, absl::string_view time, bool is_free) {
-    if (const std::optional<format::Span> span = TakeSpan(row, time, time)) {
+  void AddAllocation(const Cursor& row, absl::string_view time, bool is_free) {
+    if (const std::optional<format::Span> span = ReadSpan(row, time, time)) {
       out_.allocations.push_back(
-          {*span, PlaceOf(row), is_free, MemoryOf(row, "memoryKind"),
+          {*span, ReadStreamId(row), is_free, ReadMemory(row, "memoryKind"),
            row.Get<uint64_t>("address"), row.Get<uint64_t>("bytes")});
     }
   }
 
-  // The file gives a counter neither a name nor a type. A metric's value is 8
-  // bytes, which as a double would be subnormal if they are an integer.
-  void AddCounter(const Rows& row, absl::string_view kind) {
+  // The file gives neither a counter's name nor its type. A metric's value is a
+  // blob of 8 bytes, which is read as a double if that is a normal number, and
+  // otherwise as an integer. An integer's bits would be a subnormal double.
+  void AddCounter(const Cursor& row, absl::string_view kind) {
     auto value = static_cast<double>(row.Get<int64_t>("value"));
     if (kind == "metric") {
       const absl::string_view bytes = row.Text("value");
@@ -319,11 +336,11 @@ class Loader {
         value);
   }
 
-  // nvprof replays each kernel alone to count, so the times between the kernels
-  // are its own.
+  // To collect counters, nvprof serializes and replays the kernels, so the
+  // timeline shows the profiler and not the program. Keep only the counters.
   void ReplaceTimelineByCounters() {
     for (const format::Kernel& kernel : out_.kernels) {
-      out_.measurements.push_back({kernel.span, kernel.place.device,
+      out_.measurements.push_back({kernel.span, kernel.stream_id.device,
                                    kernel.name,
                                    counters_[kernel.span.correlation]});
     }
@@ -331,33 +348,34 @@ class Loader {
     out_.copies.clear();
     out_.calls.clear();
     out_.syncs.clear();
-    out_.summary.caveats.emplace_back(
+    out_.summary.warnings.emplace_back(
         "nvprof replayed the kernels to collect metrics, so this run has no "
-        "timeline to judge; see --report metrics");
+        "usable timeline; see --report metrics");
   }
 
   sqlite::Database& database_;
   NameTable& names_;
-  loaded::Trace& out_;
+  in_memory::Trace& out_;
   absl::flat_hash_map<int64_t, std::string> strings_;
   absl::flat_hash_map<std::pair<bool, uint32_t>, NameId> call_names_;
-  // By correlation id.
+  // Each kernel's counter names and values, by correlation id.
   absl::flat_hash_map<int64_t, std::vector<std::pair<NameId, double>>>
       counters_;
-  absl::flat_hash_map<int64_t, size_t> open_ranges_;  // Places in Trace::host.
+  // For each open NVTX range's id, its index in Trace::host.
+  absl::flat_hash_map<int64_t, size_t> open_ranges_;
 };
 
 }  // namespace
 
 bool IsProfile(const sqlite::Database& database) {
-  return database.Has("StringTable") && database.Has("Version");
+  return database.HasTable("StringTable") && database.HasTable("Version");
 }
 
-ProcessSources Open(sqlite::Database& database, const Opening& opening) {
-  auto trace = std::make_unique<loaded::Trace>();
+ProcessSources Open(sqlite::Database& database, const OpenContext& opening) {
+  auto trace = std::make_unique<in_memory::Trace>();
   Loader(database, opening.names, *trace).Load();
-  if (trace->empty() && !database.failure().ok()) return database.failure();
-  return std::vector{loaded::SourceOf(std::move(trace), opening)};
+  if (trace->empty() && !database.status().ok()) return database.status();
+  return std::vector{in_memory::MakeSource(std::move(trace), opening)};
 }
 
 bool IsProject(const std::string& path, absl::string_view start) {
@@ -365,10 +383,10 @@ bool IsProject(const std::string& path, absl::string_view start) {
          absl::StrContains(start.substr(0, 8), "<");
 }
 
-ProcessSources RefuseProject(const Opening& /*opening*/) {
+ProcessSources RefuseProject(const OpenContext& /*opening*/) {
   return absl::InvalidArgumentError(
-      "it is a project of the Visual Profiler, and holds no events; give the "
-      "file that nvprof -o wrote");
+      "it is a Visual Profiler project, which holds no events; pass the file "
+      "that nvprof -o wrote");
 }
 
 }  // namespace gpuprof::reader::nvprof

@@ -1,21 +1,25 @@
-// Reads the SQLite file that `nvprof -o` writes.
+// Imports the SQLite file that `nvprof -o` writes. Its tables are CUPTI's
+// activity records, one table per kind.
 #ifndef GPUPROF_LIB_READER_IMPORT_NVPROF_DATABASE_H_
 #define GPUPROF_LIB_READER_IMPORT_NVPROF_DATABASE_H_
 
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "reader/model/process_source.h"
 #include "reader/import/sqlite/database.h"
+#include "reader/model/process_source.h"
 
 namespace gpuprof::reader::nvprof {
 
 bool IsProfile(const sqlite::Database& database);
-ProcessSources Open(sqlite::Database& database, const Opening& opening);
+// Reads the file into memory, as one process.
+ProcessSources Open(sqlite::Database& database, const OpenContext& opening);
 
-// The Visual Profiler's projects end in .nvvp too, and are XML.
+// Recognizes a Visual Profiler project. It ends in .nvvp, as nvprof's files
+// often do, but it is XML and holds no events.
 bool IsProject(const std::string& path, absl::string_view start);
-ProcessSources RefuseProject(const Opening& opening);
+// Returns an error that explains which file to use.
+ProcessSources RefuseProject(const OpenContext& opening);
 
 }  // namespace gpuprof::reader::nvprof
 

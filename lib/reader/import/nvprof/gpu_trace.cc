@@ -1,6 +1,5 @@
 #include "reader/import/nvprof/gpu_trace.h"
 
-#include <cstdlib>
 #include <memory>
 #include <utility>
 
@@ -8,78 +7,82 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "reader/import/nvprof/text_rows.h"
+#include "reader/import/nvprof/trace_builder.h"
+#include "reader/import/text/parse.h"
 #include "reader/io/read_ahead.h"
-#include "reader/import/text/spellings.h"
 
 namespace gpuprof::reader::nvprof {
 namespace {
 
-constexpr absl::string_view kResult = "= Profiling result:";
+// The line "==PID== Profiling result:" precedes each table.
+constexpr absl::string_view kResultMarker = "= Profiling result:";
 
+// Finds the tables in the file, and passes each one's lines to a TraceBuilder.
 class OutputReader {
  public:
-  explicit OutputReader(const Opening& opening) : opening_(opening) {}
+  explicit OutputReader(const OpenContext& opening) : opening_(opening) {}
 
   ProcessSources Read() && {
     ReadAhead input(opening_);
-    input.ForEachLine([this](absl::string_view line) { Take(line); });
-    if (rows_ != nullptr) rows_->trace().summary.damage.Update(input.status());
+    input.ForEachLine([this](absl::string_view line) { ParseLine(line); });
+    if (builder_ != nullptr) {
+      builder_->trace().summary.damage.Update(input.status());
+    }
     FinishTable();
-    if (!failure_.ok()) return failure_;
+    if (!status_.ok()) return status_;
     if (sources_.empty()) {
       return absl::InvalidArgumentError(
-          "it is nvprof's output, but no GPU trace; run nvprof with "
+          "it is nvprof output without a GPU trace; run nvprof with "
           "--print-gpu-trace, or with -o FILE");
     }
     return std::move(sources_);
   }
 
  private:
-  void Take(absl::string_view line) {
-    if (absl::StrContains(line, kResult)) {
+  void ParseLine(absl::string_view line) {
+    if (absl::StrContains(line, kResultMarker)) {
       FinishTable();
-      const absl::string_view marked = absl::StripPrefix(line, "==");
-      pid_ = IntegerIn(marked.substr(0, marked.find('='))).value_or(0);
+      const absl::string_view rest = absl::StripPrefix(line, "==");
+      pid_ = ParseInteger(rest.substr(0, rest.find('='))).value_or(0);
     } else if (std::optional<TextTable> table = TextTable::FromHeader(line)) {
       FinishTable();
-      rows_ = std::make_unique<TextRows>(*std::move(table), opening_.names);
-      rows_->trace().summary.process.pid = pid_;
-    } else if (rows_ != nullptr) {
-      rows_->Take(line);
+      builder_ =
+          std::make_unique<TraceBuilder>(*std::move(table), opening_.names);
+      builder_->trace().summary.process.pid = pid_;
+    } else if (builder_ != nullptr) {
+      builder_->ParseLine(line);
     }
   }
 
   void FinishTable() {
-    if (rows_ == nullptr) return;
-    absl::StatusOr<std::unique_ptr<loaded::Trace>> trace =
-        std::exchange(rows_, nullptr)->Finish();
-    failure_.Update(trace.status());
+    if (builder_ == nullptr) return;
+    absl::StatusOr<std::unique_ptr<in_memory::Trace>> trace =
+        std::exchange(builder_, nullptr)->Finish();
+    status_.Update(trace.status());
     if (trace.ok()) {
-      sources_.push_back(loaded::SourceOf(*std::move(trace), opening_));
+      sources_.push_back(in_memory::MakeSource(*std::move(trace), opening_));
     }
   }
 
-  const Opening& opening_;
+  const OpenContext& opening_;
   uint32_t pid_ = 0;
-  std::unique_ptr<TextRows> rows_;
+  std::unique_ptr<TraceBuilder> builder_;  // For the current table, or null.
   std::vector<ProcessSource> sources_;
-  absl::Status failure_;
+  absl::Status status_;
 };
 
 }  // namespace
 
 bool MayBeOutput(const std::string& /*path*/, absl::string_view start) {
-  if (absl::StrContains(start, kResult)) return true;
-  const std::vector<absl::string_view> lines =
-      absl::StrSplit(start, absl::ByAnyChar("\r\n"));
+  if (absl::StrContains(start, kResultMarker)) return true;
+  const auto lines = absl::StrSplit(start, absl::ByAnyChar("\r\n"));
   return absl::c_any_of(lines, [](absl::string_view line) {
     const std::optional<TextTable> table = TextTable::FromHeader(line);
     return table && table->Has("Stream");
   });
 }
 
-ProcessSources OpenOutput(const Opening& opening) {
+ProcessSources OpenOutput(const OpenContext& opening) {
   return OutputReader(opening).Read();
 }
 

@@ -1,4 +1,6 @@
-// Reads what `nvprof --print-gpu-trace` prints, with --csv or without.
+// Imports the text that `nvprof --print-gpu-trace` prints, with or without
+// --csv. text_table.h splits its lines into cells, and trace_builder.h converts
+// the rows to records.
 #ifndef GPUPROF_LIB_READER_IMPORT_NVPROF_GPU_TRACE_H_
 #define GPUPROF_LIB_READER_IMPORT_NVPROF_GPU_TRACE_H_
 
@@ -9,11 +11,12 @@
 
 namespace gpuprof::reader::nvprof {
 
-// Also true of nvprof's summary, which Open then explains.
+// Whether `start`, the first bytes of a file, looks like nvprof's output. Also
+// true for nvprof's summary, which OpenOutput() rejects with an explanation.
 bool MayBeOutput(const std::string& path, absl::string_view start);
 
-// Each table in the file is a process.
-ProcessSources OpenOutput(const Opening& opening);
+// Reads the file into memory. Each table in it becomes one process.
+ProcessSources OpenOutput(const OpenContext& opening);
 
 }  // namespace gpuprof::reader::nvprof
 

@@ -1,6 +1,5 @@
 #include "reader/import/nvprof/text_table.h"
 
-#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -9,12 +8,13 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "reader/import/text/cells.h"
-#include "reader/import/text/spellings.h"
+#include "reader/import/text/parse.h"
 
 namespace gpuprof::reader::nvprof {
 namespace {
 
-std::optional<int64_t> ScaleOf(absl::string_view unit, int64_t kilo = 1024) {
+// Returns the nanoseconds or bytes in one `unit`, or nullopt for another unit.
+std::optional<int64_t> UnitScale(absl::string_view unit, int64_t kilo = 1024) {
   int64_t scale = 1;
   for (const absl::string_view name : {"ns", "us", "ms", "s"}) {
     if (name == unit) return scale;
@@ -28,12 +28,14 @@ std::optional<int64_t> ScaleOf(absl::string_view unit, int64_t kilo = 1024) {
   return std::nullopt;
 }
 
-// Two spaces part the cells. The last takes the rest of the line.
-std::vector<std::string> SplitAligned(absl::string_view line, size_t most) {
+// Splits `line` at runs of two or more spaces. The cell number `max_cells`
+// takes the rest of the line.
+std::vector<std::string> SplitAligned(absl::string_view line,
+                                      size_t max_cells) {
   std::vector<std::string> cells;
   while (!(line = absl::StripAsciiWhitespace(line)).empty()) {
     const size_t size =
-        cells.size() + 1 == most ? line.size() : line.find("  ");
+        cells.size() + 1 == max_cells ? line.size() : line.find("  ");
     line.remove_prefix(cells.emplace_back(line.substr(0, size)).size());
   }
   return cells;
@@ -45,7 +47,7 @@ std::vector<std::string> TextTable::Split(absl::string_view line) const {
   if (is_csv()) {
     return HasOpenQuote(line) ? Cells() : SplitCells(line, separator_);
   }
-  // Text that went through a web page has spaces that do not break.
+  // Text that was copied from a web page has non-breaking spaces.
   return SplitAligned(absl::StrReplaceAll(line, {{"\xC2\xA0", " "}}), width_);
 }
 
@@ -69,18 +71,20 @@ std::optional<TextTable> TextTable::FromHeader(absl::string_view line) {
   return std::nullopt;
 }
 
-TextTable::Line TextTable::Take(absl::string_view line) {
+TextTable::LineKind TextTable::ParseLine(absl::string_view line) {
   cells_ = Split(line);
-  if (is_csv() && ScaleOf(Text("Start"))) {
+  // In CSV, the row under the header holds the units.
+  if (is_csv() && UnitScale(Text("Start"))) {
     units_ = cells_;
-    return Line::kOther;
+    return LineKind::kOther;
   }
-  // A program's output can stand between the rows too.
+  // The program's own output can appear between the rows.
   const absl::string_view start = cells_.empty() ? line : Text("Start");
   if (start.empty() || !absl::ascii_isdigit(start[0]) || cells_.size() == 1) {
-    return Line::kOther;
+    return LineKind::kOther;
   }
-  // A migration between GPUs may have both in one cell, without quotes.
+  // A migration between GPUs may list both in the Device cell, separated by a
+  // comma and without quotes.
   if (is_csv() && cells_.size() == width_ + 1 && Has("Device") &&
       absl::StrContains(line, "Unified Memory Memcpy DtoD")) {
     const auto first =
@@ -89,68 +93,70 @@ TextTable::Line TextTable::Take(absl::string_view line) {
     cells_.erase(first + 1);
   }
   while (cells_.size() > width_ && cells_.back().empty()) cells_.pop_back();
-  NoteIfDecimal();
-  return cells_.size() == width_ ? Line::kRow : Line::kBrokenRow;
+  DetectKilobyte();
+  return cells_.size() == width_ ? LineKind::kRow : LineKind::kMalformedRow;
 }
 
-std::optional<size_t> TextTable::Find(absl::string_view column) const {
+std::optional<size_t> TextTable::FindColumn(absl::string_view column) const {
   const auto found = columns_.find(absl::AsciiStrToLower(column));
   return found == columns_.end() ? std::nullopt : std::optional(found->second);
 }
 
 absl::string_view TextTable::Text(absl::string_view column) const {
-  const size_t place = Find(column).value_or(SIZE_MAX);
-  if (place >= cells_.size()) return "";
-  const absl::string_view text = cells_[place];
+  const size_t index = FindColumn(column).value_or(SIZE_MAX);
+  if (index >= cells_.size()) return "";
+  const absl::string_view text = cells_[index];
   return text == "-" ? "" : text;
 }
 
 std::optional<int64_t> TextTable::Integer(absl::string_view column) const {
-  return IntegerIn(Text(column));
+  return ParseInteger(Text(column));
 }
 
-std::pair<std::string, absl::string_view> TextTable::Parts(
+std::pair<std::string, absl::string_view> TextTable::SplitUnit(
     absl::string_view column) const {
   const absl::string_view cell = Text(column);
   const size_t digits = cell.find_last_of("0123456789.") + 1;
   absl::string_view unit = cell.substr(digits);
-  if (const size_t place = Find(column).value_or(SIZE_MAX);
-      unit.empty() && place < units_.size()) {
-    unit = units_[place];
+  if (const size_t index = FindColumn(column).value_or(SIZE_MAX);
+      unit.empty() && index < units_.size()) {
+    unit = units_[index];
   }
-  // Where a semicolon parts the cells, the comma is the decimal point.
+  // Where semicolons separate the cells, the comma is the decimal separator.
   return {absl::StrReplaceAll(cell.substr(0, digits),
                               {{",", separator_ == ';' ? "." : ","}}),
           unit};
 }
 
-// Early versions of nvprof count 1000 bytes to the kilobyte, and later ones
-// 1024.
-void TextTable::NoteIfDecimal() {
+// A KB is 1000 bytes in early versions of nvprof, and 1024 in later ones. Tests
+// which makes size = throughput x duration hold, within 0.2%.
+void TextTable::DetectKilobyte() {
   if (Text("Throughput").empty()) return;
   const auto fits = [this](int64_t kilo) {
     const auto value = [&](absl::string_view column) {
-      const auto [number, unit] = Parts(column);
+      const auto [number, unit] = SplitUnit(column);
       return static_cast<double>(
-          ScaledIn(number,
-                   ScaleOf(absl::StripSuffix(unit, "/s"), kilo).value_or(0))
+          ParseScaled(
+              number,
+              UnitScale(absl::StripSuffix(unit, "/s"), kilo).value_or(0))
               .value_or(0));
     };
     const double bytes = value("Size");
     return std::abs(value("Throughput") * value("Duration") / 1e9 - bytes) <
            bytes / 500;
   };
-  decimal_ |= fits(1000) && !fits(1024);
+  is_decimal_ |= fits(1000) && !fits(1024);
 }
 
 std::optional<int64_t> TextTable::Quantity(absl::string_view column) {
-  const auto [number, unit] = Parts(column);
+  const auto [number, unit] = SplitUnit(column);
   if (number.empty()) return std::nullopt;
   lacks_units_ |=
       unit.empty() && is_csv() && (column == "Start" || column == "Duration");
-  const std::optional<int64_t> scale = ScaleOf(unit, decimal_ ? 1000 : 1024);
+  const std::optional<int64_t> scale =
+      UnitScale(unit, is_decimal_ ? 1000 : 1024);
   if (!scale) return std::nullopt;
-  const std::optional<int64_t> value = ScaledIn(number, *scale);
+  const std::optional<int64_t> value = ParseScaled(number, *scale);
   return value >= 0 ? value : std::nullopt;
 }
 

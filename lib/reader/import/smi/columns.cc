@@ -1,6 +1,5 @@
 #include "reader/import/smi/columns.h"
 
-#include <cmath>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -19,15 +18,18 @@ using enum format::Metric;
 using enum Column::Role;
 using format::MetricUnit;
 
-struct Known {
-  absl::string_view names;  // Parted by spaces.
+// A heading that one of the tools prints. See Column for the other fields.
+struct KnownColumn {
+  absl::string_view names;  // Synonyms, separated by spaces.
   Column::Role role;
   format::Metric metric = kUnknown;
   absl::string_view unit = {};
-  bool whole = true;
+  bool is_integer = true;
 };
+using Dialect = absl::Span<const KnownColumn>;  // The headings of one tool.
 
-constexpr Known kQuery[] = {
+// The fields of `nvidia-smi --query-gpu`.
+constexpr KnownColumn kQuery[] = {
     {"timestamp", kTime},
     {"index", kIndex},
     {"uuid gpu_uuid", kUuid},
@@ -53,7 +55,7 @@ constexpr Known kQuery[] = {
     {"clocks.max.sm clocks.max.gr clocks.max.graphics", kValue, kMaxSmClock},
     {"ecc.errors.corrected.volatile.total", kValue, kEccCorrected},
     {"ecc.errors.uncorrected.volatile.total", kValue, kEccUncorrected},
-    {"clocks_event_reasons.active", kReasons},
+    {"clocks_event_reasons.active", kThrottleMask},
     {"clocks_event_reasons.sw_power_cap", kFlag, kThrottledByPower},
     {"clocks_event_reasons.sw_thermal_slowdown "
      "clocks_event_reasons.hw_thermal_slowdown",
@@ -62,61 +64,64 @@ constexpr Known kQuery[] = {
      "clocks_event_reasons.hw_power_brake_slowdown",
      kFlag, kThrottledByHardware}};
 
-constexpr Known kDmon[] = {{"date", kDate},
-                           {"time", kTime},
-                           {"gpu", kIndex},
-                           {"pwr", kValue, kPower, "w"},
-                           {"gtemp temp", kValue, kTemperature},
-                           {"mtemp", kValue, kMemoryTemperature},
-                           {"sm", kValue, kUtilization, "%"},
-                           {"mem", kValue, kMemoryUtilization, "%"},
-                           {"enc", kValue, kEncoder, "%"},
-                           {"dec", kValue, kDecoder, "%"},
-                           {"mclk", kValue, kMemoryClock},
-                           {"pclk", kValue, kSmClock},
-                           {"pviol", kFlag, kThrottledByPower, "%"},
-                           {"tviol", kFlag, kThrottledByHeat},
-                           {"fb", kValue, kMemoryUsed, "mib"},
-                           {"sbecc", kValue, kEccCorrected},
-                           {"dbecc", kValue, kEccUncorrected},
-                           {"pci", kValue, kPcieReplays},
-                           {"rxpci", kValue, kPcieReceived, "mib/s"},
-                           {"txpci", kValue, kPcieSent, "mib/s"}};
+// The columns of `nvidia-smi dmon`.
+constexpr KnownColumn kDmon[] = {{"date", kDate},
+                                 {"time", kTime},
+                                 {"gpu", kIndex},
+                                 {"pwr", kValue, kPower, "w"},
+                                 {"gtemp temp", kValue, kTemperature},
+                                 {"mtemp", kValue, kMemoryTemperature},
+                                 {"sm", kValue, kUtilization, "%"},
+                                 {"mem", kValue, kMemoryUtilization, "%"},
+                                 {"enc", kValue, kEncoder, "%"},
+                                 {"dec", kValue, kDecoder, "%"},
+                                 {"mclk", kValue, kMemoryClock},
+                                 {"pclk", kValue, kSmClock},
+                                 {"pviol", kFlag, kThrottledByPower, "%"},
+                                 {"tviol", kFlag, kThrottledByHeat},
+                                 {"fb", kValue, kMemoryUsed, "mib"},
+                                 {"sbecc", kValue, kEccCorrected},
+                                 {"dbecc", kValue, kEccUncorrected},
+                                 {"pci", kValue, kPcieReplays},
+                                 {"rxpci", kValue, kPcieReceived, "mib/s"},
+                                 {"txpci", kValue, kPcieSent, "mib/s"}};
 
-constexpr Known kDcgm[] = {{"entity", kEntity},
-                           {"gputl", kValue, kUtilization, "%"},
-                           {"mcutl", kValue, kMemoryUtilization, "%"},
-                           {"ecutl", kValue, kEncoder, "%"},
-                           {"dcutl", kValue, kDecoder, "%"},
-                           {"gract", kValue, kGraphicsActive, "", false},
-                           {"smact", kValue, kSmActive, "", false},
-                           {"smocc", kValue, kSmOccupancy, "", false},
-                           {"tenso", kValue, kTensorActive, "", false},
-                           {"drama", kValue, kDramActive, "", false},
-                           {"fbusd", kValue, kMemoryUsed, "mib"},
-                           {"fbfre", kValue, kMemoryFree, "mib"},
-                           {"fbttl", kValue, kMemoryTotal, "mib"},
-                           {"power", kValue, kPower, "w", false},
-                           {"pmlmt", kValue, kPowerLimit, "w", false},
-                           {"totec", kEnergyCount, kEnergy},
-                           {"tmptr", kValue, kTemperature},
-                           {"mmtmp", kValue, kMemoryTemperature},
-                           {"smclk", kValue, kSmClock},
-                           {"mmclk", kValue, kMemoryClock},
-                           {"pcitx", kValue, kPcieSent},
-                           {"pcirx", kValue, kPcieReceived},
-                           {"nvltx", kValue, kNvlinkSent},
-                           {"nvlrx", kValue, kNvlinkReceived}};
+// The columns of `dcgmi dmon`.
+constexpr KnownColumn kDcgm[] = {{"entity", kEntity},
+                                 {"gputl", kValue, kUtilization, "%"},
+                                 {"mcutl", kValue, kMemoryUtilization, "%"},
+                                 {"ecutl", kValue, kEncoder, "%"},
+                                 {"dcutl", kValue, kDecoder, "%"},
+                                 {"gract", kValue, kGraphicsActive, "", false},
+                                 {"smact", kValue, kSmActive, "", false},
+                                 {"smocc", kValue, kSmOccupancy, "", false},
+                                 {"tenso", kValue, kTensorActive, "", false},
+                                 {"drama", kValue, kDramActive, "", false},
+                                 {"fbusd", kValue, kMemoryUsed, "mib"},
+                                 {"fbfre", kValue, kMemoryFree, "mib"},
+                                 {"fbttl", kValue, kMemoryTotal, "mib"},
+                                 {"power", kValue, kPower, "w", false},
+                                 {"pmlmt", kValue, kPowerLimit, "w", false},
+                                 {"totec", kEnergyCounter, kEnergy},
+                                 {"tmptr", kValue, kTemperature},
+                                 {"mmtmp", kValue, kMemoryTemperature},
+                                 {"smclk", kValue, kSmClock},
+                                 {"mmclk", kValue, kMemoryClock},
+                                 {"pcitx", kValue, kPcieSent},
+                                 {"pcirx", kValue, kPcieReceived},
+                                 {"nvltx", kValue, kNvlinkSent},
+                                 {"nvlrx", kValue, kNvlinkReceived}};
 
-// What to multiply and divide by, for a unit that a metric may have.
-std::optional<std::pair<double, double>> ScaleOf(absl::string_view unit,
-                                                 MetricUnit wanted) {
+// Returns the multiplier and divisor that convert `unit` to `target`, or
+// nullopt if the two are incompatible. An empty unit needs no conversion.
+std::optional<std::pair<double, double>> UnitScale(absl::string_view unit,
+                                                   MetricUnit target) {
   constexpr double kMib = 1 << 20;
   struct Scale {
     absl::string_view unit;
-    MetricUnit of;
-    double times = 1;
-    double over = 1;
+    MetricUnit metric_unit;
+    double multiplier = 1;
+    double divisor = 1;
   };
   constexpr Scale kScales[] = {{"%", MetricUnit::kShare, 1, 100},
                                {"%", MetricUnit::kFlag, 1, 100},
@@ -128,21 +133,23 @@ std::optional<std::pair<double, double>> ScaleOf(absl::string_view unit,
                                {"c", MetricUnit::kCelsius}};
   if (unit.empty()) return std::pair(1.0, 1.0);
   for (const Scale& scale : kScales) {
-    if (scale.unit == unit && scale.of == wanted) {
-      return std::pair(scale.times, scale.over);
+    if (scale.unit == unit && scale.metric_unit == target) {
+      return std::pair(scale.multiplier, scale.divisor);
     }
   }
   return std::nullopt;
 }
 
-Column ColumnOf(absl::string_view heading, absl::Span<const Known> dialect) {
+// Looks `heading` up in `dialect`, ignoring case, spaces, "#" and a unit in
+// brackets. Older drivers say "throttle" where newer ones say "event".
+Column FindColumn(absl::string_view heading, Dialect dialect) {
   std::string name =
       absl::AsciiStrToLower(heading.substr(0, heading.find_first_of("[(")));
   absl::StrReplaceAll({{"#", ""}, {" ", ""}, {"_throttle_", "_event_"}}, &name);
-  for (const Known& known : dialect) {
-    for (const absl::string_view own : absl::StrSplit(known.names, ' ')) {
-      if (own == name) {
-        return {known.role, known.metric, known.unit, known.whole,
+  for (const KnownColumn& known : dialect) {
+    for (const absl::string_view synonym : absl::StrSplit(known.names, ' ')) {
+      if (synonym == name) {
+        return {known.role, known.metric, known.unit, known.is_integer,
                 std::string(heading)};
       }
     }
@@ -150,12 +157,12 @@ Column ColumnOf(absl::string_view heading, absl::Span<const Known> dialect) {
   return {.heading = std::string(heading)};
 }
 
-Layout LayoutOf(const Cells& headings, char separator,
-                absl::Span<const Known> dialect) {
+Layout MakeLayout(const Cells& headings, char separator, Dialect dialect) {
   Layout layout = {separator};
   for (const std::string& heading : headings) {
-    Column column = ColumnOf(heading, dialect);
-    // Of two for one figure, such as two kinds of power, the first counts.
+    Column column = FindColumn(heading, dialect);
+    // If two columns give the same metric, such as average and instantaneous
+    // power, use the first.
     if (column.role == kValue &&
         absl::c_any_of(layout.columns, [&](const Column& other) {
           return other.metric == column.metric;
@@ -167,15 +174,15 @@ Layout LayoutOf(const Cells& headings, char separator,
   return layout;
 }
 
-bool HasFigures(const Layout& layout) {
-  return layout.Has(kValue) || layout.Has(kEnergyCount) ||
-         layout.Has(kReasons) || layout.Has(kFlag);
+bool HasMetrics(const Layout& layout) {
+  return layout.Has(kValue) || layout.Has(kEnergyCounter) ||
+         layout.Has(kThrottleMask) || layout.Has(kFlag);
 }
 
 }  // namespace
 
-std::optional<double> Column::NumberIn(absl::string_view cell) const {
-  if (role == kReasons) {
+std::optional<double> Column::ParseValue(absl::string_view cell) const {
+  if (role == kThrottleMask) {
     uint32_t bits = 0;
     const bool ok = absl::ConsumePrefix(&cell, "0x")
                         ? absl::SimpleHexAtoi(cell, &bits)
@@ -185,19 +192,21 @@ std::optional<double> Column::NumberIn(absl::string_view cell) const {
   if (role == kFlag && absl::EndsWithIgnoreCase(cell, "active")) {
     return absl::StartsWithIgnoreCase(cell, "not") ? 0 : 1;
   }
-  const std::optional<Quantity> given = Quantity::In(cell, whole);
-  if (!given) return std::nullopt;
-  const MetricUnit wanted = format::InfoOf(metric).unit;
-  const auto scale = ScaleOf(given->unit.empty() ? unit : given->unit, wanted);
-  // The tools print whole percents, so a spreadsheet has made 0.06 of "6 %".
+  const std::optional<Quantity> quantity = Quantity::Parse(cell, is_integer);
+  if (!quantity) return std::nullopt;
+  const MetricUnit target = format::InfoOf(metric).unit;
+  const auto scale =
+      UnitScale(quantity->unit.empty() ? unit : quantity->unit, target);
+  // The tools print whole percentages, so a fraction without a unit means that
+  // a spreadsheet turned "6 %" into 0.06. Reject it rather than misread it.
   const bool is_fraction =
-      unit == "%" && given->unit.empty() && given->number < 1;
-  if (!scale || (is_fraction && given->number != 0)) return std::nullopt;
-  const double number = given->number * scale->first / scale->second;
-  const bool bounded =
-      wanted == MetricUnit::kShare || wanted == MetricUnit::kFlag;
-  if ((number < 0 && wanted != MetricUnit::kCelsius) ||
-      (bounded && number > 1.5)) {
+      unit == "%" && quantity->unit.empty() && quantity->number < 1;
+  if (!scale || (is_fraction && quantity->number != 0)) return std::nullopt;
+  const double number = quantity->number * scale->first / scale->second;
+  const bool is_share =
+      target == MetricUnit::kShare || target == MetricUnit::kFlag;
+  if ((number < 0 && target != MetricUnit::kCelsius) ||
+      (is_share && number > 1.5)) {
     return std::nullopt;
   }
   return number;
@@ -208,48 +217,49 @@ bool Layout::Has(Column::Role role) const {
       columns, [role](const Column& column) { return column.role == role; });
 }
 
-std::optional<Layout> Layout::OfHeader(absl::string_view line) {
-  constexpr size_t kLongestHeader = 16384;
-  if (line.size() > kLongestHeader) return std::nullopt;
-  const char separator = SeparatorOf(line);
-  Layout query = LayoutOf(SplitCells(line, separator == ' ' ? ',' : separator),
-                          separator == ' ' ? ',' : separator, kQuery);
-  if (HasFigures(query)) return query;
+std::optional<Layout> Layout::FromHeader(absl::string_view line) {
+  constexpr size_t kMaxHeaderBytes = 16384;
+  if (line.size() > kMaxHeaderBytes) return std::nullopt;
+  const char separator = DetectSeparator(line);
+  const char csv_separator = separator == ' ' ? ',' : separator;
+  Layout query =
+      MakeLayout(SplitCells(line, csv_separator), csv_separator, kQuery);
+  if (HasMetrics(query)) return query;
 
-  // dmon's headers begin with "#", which a spreadsheet may have given a cell.
+  // The headers of both dmon tools begin with "#". A spreadsheet may have made
+  // the "#" a cell of its own, or kept the whole header in one cell.
   Cells headings = SplitCells(line, separator);
   if (separator != ' ' &&
       absl::c_count(headings, "") + 1 == std::ssize(headings)) {
-    return OfHeader(
+    return FromHeader(
         absl::StrReplaceAll(line, {{std::string(1, separator), " "}}));
   }
   std::erase(headings, "");
   if (headings.empty() || headings[0][0] != '#') return std::nullopt;
   std::erase(headings, "#");
-  for (const absl::Span<const Known> dialect :
-       {absl::Span<const Known>(kDmon), absl::Span<const Known>(kDcgm)}) {
-    Layout layout = LayoutOf(headings, separator, dialect);
-    // nvidia-smi pmon has a row for each process, and much the same header.
-    if (HasFigures(layout) && (layout.Has(kIndex) || layout.Has(kEntity)) &&
+  for (const Dialect dialect : {Dialect(kDmon), Dialect(kDcgm)}) {
+    Layout layout = MakeLayout(headings, separator, dialect);
+    // Reject `nvidia-smi pmon`, which has a similar header but a row per
+    // process.
+    if (HasMetrics(layout) && (layout.Has(kIndex) || layout.Has(kEntity)) &&
         !absl::c_linear_search(headings, "pid")) {
-      layout.aligned = true;
+      layout.is_aligned = true;
       return layout;
     }
   }
   return std::nullopt;
 }
 
-absl::StatusOr<Layout> Layout::OfNames(absl::string_view names) {
+absl::StatusOr<Layout> Layout::FromNames(absl::string_view names) {
   const Cells headings = SplitCells(names, ',');
-  for (const absl::Span<const Known> dialect :
-       {absl::Span<const Known>(kQuery), absl::Span<const Known>(kDmon),
-        absl::Span<const Known>(kDcgm)}) {
-    Layout layout = LayoutOf(headings, 0, dialect);
-    layout.aligned = dialect.data() != kQuery;
-    if (HasFigures(layout)) return layout;
+  for (const Dialect dialect :
+       {Dialect(kQuery), Dialect(kDmon), Dialect(kDcgm)}) {
+    Layout layout = MakeLayout(headings, 0, dialect);
+    layout.is_aligned = dialect.data() != kQuery;
+    if (HasMetrics(layout)) return layout;
   }
   return absl::InvalidArgumentError(
-      absl::StrCat("--columns has no figure that gpuprof knows, such as "
+      absl::StrCat("--columns has no metric that gpuprof knows, such as "
                    "utilization.gpu, in \"",
                    names, "\""));
 }

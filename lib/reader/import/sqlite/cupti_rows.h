@@ -1,22 +1,24 @@
-// The columns that Nsight Systems and nvprof both name after CUPTI's fields.
+// Converts rows of kernels and copies to records. Nsight Systems and nvprof
+// both name their columns after the fields of CUPTI's activity records, so
+// their importers share these functions.
 #ifndef GPUPROF_LIB_READER_IMPORT_SQLITE_CUPTI_ROWS_H_
 #define GPUPROF_LIB_READER_IMPORT_SQLITE_CUPTI_ROWS_H_
 
 #include "common/format/records.h"
-#include "reader/import/text/spellings.h"
 #include "reader/import/sqlite/database.h"
+#include "reader/import/text/parse.h"
 
 namespace gpuprof::reader::sqlite {
 
-inline format::StreamId PlaceOf(const Rows& row) {
+inline format::StreamId ReadStreamId(const Cursor& row) {
   return {row.Get("deviceId", format::kNoId),
           row.Get("contextId", format::kNoId),
           row.Get("streamId", format::kNoId)};
 }
 
-// Without its span.
-inline format::Kernel KernelOf(const Rows& row, format::NameId name) {
-  return {.place = PlaceOf(row),
+// The caller sets the span.
+inline format::Kernel ReadKernel(const Cursor& row, format::NameId name) {
+  return {.stream_id = ReadStreamId(row),
           .name = name,
           .grid = {row.Get("gridX"), row.Get("gridY"), row.Get("gridZ")},
           .block = {row.Get("blockX"), row.Get("blockY"), row.Get("blockZ")},
@@ -28,11 +30,12 @@ inline format::Kernel KernelOf(const Rows& row, format::NameId name) {
           .graph_node = row.Get<uint64_t>("graphNodeId")};
 }
 
-// Without its span. The two tools number the kinds of memory differently.
-inline format::Copy CopyOf(const Rows& row, format::CopyKind kind,
-                           format::MemoryKind from, format::MemoryKind to) {
+// The caller sets the span. The caller also decodes the memory kinds, which the
+// two tools number differently.
+inline format::Copy ReadCopy(const Cursor& row, format::CopyKind kind,
+                             format::MemoryKind from, format::MemoryKind to) {
   format::Copy copy = {
-      .place = PlaceOf(row),
+      .stream_id = ReadStreamId(row),
       .kind = kind,
       .bytes = row.Get<uint64_t>("bytes"),
       .source_memory = from,
@@ -42,7 +45,7 @@ inline format::Copy CopyOf(const Rows& row, format::CopyKind kind,
       .graph_node = row.Get<uint64_t>("graphNodeId"),
       .address = row.Get<uint64_t>("virtualAddress"),
       .cause = row.Get("migrationCause")};
-  SettleEnds(copy);
+  InferCopyDevices(copy);
   return copy;
 }
 

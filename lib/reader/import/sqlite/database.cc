@@ -4,20 +4,20 @@
 
 #include <filesystem>
 #include <system_error>
-#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "reader/io/plain_file.h"
+#include "reader/io/seekable_file.h"
 
 namespace gpuprof::reader::sqlite {
 namespace {
 
 constexpr absl::string_view kMagic("SQLite format 3\0", 16);
 
-// As immutable, SQLite takes no locks and leaves no files beside it.
-std::string UriOf(const std::string& path) {
+// Returns a URI that opens the file as immutable, so that SQLite takes no locks
+// and creates no journal files next to it.
+std::string ImmutableUri(const std::string& path) {
   std::error_code ignored;
   return absl::StrCat(
       "file://",
@@ -28,20 +28,20 @@ std::string UriOf(const std::string& path) {
 
 }  // namespace
 
-void Rows::Finalize::operator()(sqlite3_stmt* statement) const {
+void Cursor::Finalize::operator()(sqlite3_stmt* statement) const {
   sqlite3_finalize(statement);
 }
 
-void Rows::Next() {
+void Cursor::Next() {
   const int result = sqlite3_step(statement_.get());
   if (result == SQLITE_ROW) return;
   if (result != SQLITE_DONE) {
-    failure_->Update(absl::DataLossError(sqlite3_errstr(result)));
+    status_->Update(absl::DataLossError(sqlite3_errstr(result)));
   }
   statement_.reset();
 }
 
-std::optional<int64_t> Rows::Find(absl::string_view column) const {
+std::optional<int64_t> Cursor::TryGet(absl::string_view column) const {
   const auto found = columns_.find(column);
   if (done() || found == columns_.end() ||
       sqlite3_column_type(statement_.get(), found->second) == SQLITE_NULL) {
@@ -50,7 +50,7 @@ std::optional<int64_t> Rows::Find(absl::string_view column) const {
   return sqlite3_column_int64(statement_.get(), found->second);
 }
 
-absl::string_view Rows::Text(absl::string_view column) const {
+absl::string_view Cursor::Text(absl::string_view column) const {
   const auto found = columns_.find(column);
   if (done() || found == columns_.end()) return "";
   const auto* text = reinterpret_cast<const char*>(
@@ -67,37 +67,39 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(
     const std::string& path) {
   std::unique_ptr<Database> database(new Database);
   int result = SQLITE_OK;
-  const absl::StatusOr<PlainFile> file =
-      PlainFile::Of(path, [&](const std::string& plain) {
+  const absl::StatusOr<SeekableFile> file =
+      SeekableFile::Open(path, [&](const std::string& plain) {
         result = sqlite3_open_v2(
-            UriOf(plain).c_str(), &database->connection_,
+            ImmutableUri(plain).c_str(), &database->connection_,
             SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX,
             nullptr);
       });
   if (!file.ok()) return file.status();
   if (result != SQLITE_OK) return absl::DataLossError(sqlite3_errstr(result));
-  // Views and virtual tables would run the file's own queries.
-  for (Rows rows = database->Query("SELECT name FROM sqlite_master WHERE type "
-                                   "= 'table' AND rootpage > 0");
+  // List only ordinary tables. Reading a view or a virtual table would run
+  // queries that the untrusted file defines.
+  for (Cursor rows =
+           database->Query("SELECT name FROM sqlite_master WHERE type "
+                           "= 'table' AND rootpage > 0");
        !rows.done(); rows.Next()) {
     database->tables_.emplace(rows.Text("name"));
   }
-  if (!database->failure_.ok()) return database->failure_;
+  if (!database->status_.ok()) return database->status_;
   return database;
 }
 
 Database::~Database() { sqlite3_close_v2(connection_); }
 
-Rows Database::Query(const std::string& sql) {
-  Rows rows;
+Cursor Database::Query(const std::string& sql) {
+  Cursor rows;
   sqlite3_stmt* statement = nullptr;
   if (sqlite3_prepare_v2(connection_, sql.c_str(), -1, &statement, nullptr) !=
       SQLITE_OK) {
-    failure_.Update(absl::DataLossError(sqlite3_errmsg(connection_)));
+    status_.Update(absl::DataLossError(sqlite3_errmsg(connection_)));
     return rows;
   }
   rows.statement_.reset(statement);
-  rows.failure_ = &failure_;
+  rows.status_ = &status_;
   for (int i = 0; i < sqlite3_column_count(statement); ++i) {
     rows.columns_.emplace(sqlite3_column_name(statement, i), i);
   }
@@ -105,9 +107,10 @@ Rows Database::Query(const std::string& sql) {
   return rows;
 }
 
-Rows Database::Table(absl::string_view table, absl::string_view rest) {
-  return Has(table) ? Query(absl::StrCat("SELECT * FROM ", table, " ", rest))
-                    : Rows();
+Cursor Database::Select(absl::string_view table, absl::string_view clauses) {
+  return HasTable(table)
+             ? Query(absl::StrCat("SELECT * FROM ", table, " ", clauses))
+             : Cursor();
 }
 
 }  // namespace gpuprof::reader::sqlite

@@ -13,29 +13,31 @@
 namespace gpuprof::reader {
 namespace {
 
-std::string Stripped(absl::string_view cell) {
-  // The spaces that do not break.
+std::string Trim(absl::string_view cell) {
+  // Treats the no-break spaces U+00A0 and U+202F as ordinary spaces.
   return std::string(absl::StripAsciiWhitespace(
       absl::StrReplaceAll(cell, {{"\xC2\xA0", " "}, {"\xE2\x80\xAF", " "}})));
 }
 
-// Takes out what groups the digits, and makes the decimal sign a point.
-std::string Plain(absl::string_view digits, bool whole) {
+// Removes thousands separators, and makes the decimal separator a point.
+std::string Normalize(absl::string_view digits, bool is_integer) {
   std::string text = absl::StrReplaceAll(digits, {{" ", ""}, {"'", ""}});
   const size_t last = text.find_last_of(".,");
   if (last == std::string::npos) return text;
   const bool only_one_kind =
       text.find(text[last] == '.' ? ',' : '.') == std::string::npos;
-  const bool groups = only_one_kind && text.size() - last == 4 &&
-                      text[0] != '0' &&
-                      (whole || text.find(text[last]) != last);
-  if (!groups) text[last] = '/';
+  // The last '.' or ',' is the decimal separator unless it looks like a
+  // thousands separator, as in "1,234,567" or an integer's "1,234".
+  const bool is_grouping = only_one_kind && text.size() - last == 4 &&
+                           text[0] != '0' &&
+                           (is_integer || text.find(text[last]) != last);
+  if (!is_grouping) text[last] = '/';  // A placeholder for the point.
   return absl::StrReplaceAll(text, {{".", ""}, {",", ""}, {"/", "."}});
 }
 
 }  // namespace
 
-char SeparatorOf(absl::string_view line) {
+char DetectSeparator(absl::string_view line) {
   for (const char separator : {';', '\t', ',', '|'}) {
     if (absl::StrContains(line, separator)) return separator;
   }
@@ -49,6 +51,7 @@ Cells SplitCells(absl::string_view line, char separator) {
   for (const char c : line) {
     const bool after_quote = std::exchange(last, c) == '"';
     if (c == '"') {
+      // In a quoted cell, two quotes stand for one literal quote.
       if (after_quote && !quoted) cells.back() += c;
       quoted = !quoted;
     } else if (c == separator && !quoted && separator != ' ') {
@@ -57,7 +60,7 @@ Cells SplitCells(absl::string_view line, char separator) {
       cells.back() += c;
     }
   }
-  for (std::string& cell : cells) cell = Stripped(cell);
+  for (std::string& cell : cells) cell = Trim(cell);
   if (separator != ' ') return cells;
   return absl::StrSplit(cells[0], ' ', absl::SkipEmpty());
 }
@@ -73,18 +76,21 @@ bool IsMissing(absl::string_view cell) {
          absl::EqualsIgnoreCase(cell, "Not Supported");
 }
 
-std::optional<Quantity> Quantity::In(absl::string_view cell, bool whole) {
+std::optional<Quantity> Quantity::Parse(absl::string_view cell,
+                                        bool is_integer) {
   size_t end =
       std::min(cell.find_first_not_of("0123456789.,' -+"), cell.size());
-  std::string text = Plain(cell.substr(0, end), whole);
+  std::string text = Normalize(cell.substr(0, end), is_integer);
+  // Spreadsheets save large numbers in scientific notation, such as "1,23E+09".
   if (absl::StartsWithIgnoreCase(cell.substr(end), "e+")) {
-    text = Plain(cell.substr(0, end), false) + std::string(cell.substr(end));
+    text =
+        Normalize(cell.substr(0, end), false) + std::string(cell.substr(end));
     end = cell.size();
   }
   Quantity quantity = {.unit = absl::AsciiStrToLower(cell.substr(end))};
-  constexpr double kLargest = 1e18;
+  constexpr double kMaxValue = 1e18;
   if (!absl::SimpleAtod(text, &quantity.number) ||
-      std::abs(quantity.number) > kLargest) {
+      std::abs(quantity.number) > kMaxValue) {
     return std::nullopt;
   }
   return quantity;

@@ -1,4 +1,5 @@
-// The cells of a table, as the tools print them and as spreadsheets save them.
+// Parses lines of text tables, both as NVIDIA's tools print them and as
+// spreadsheets save them again, with any separator and number locale.
 #ifndef GPUPROF_LIB_READER_IMPORT_TEXT_CELLS_H_
 #define GPUPROF_LIB_READER_IMPORT_TEXT_CELLS_H_
 
@@ -12,19 +13,26 @@ namespace gpuprof::reader {
 
 using Cells = std::vector<std::string>;
 
-// A space stands for any run of spaces.
-char SeparatorOf(absl::string_view line);
-// Without their quotes, and the space around them.
+// Returns the first of ';', tab, ',' and '|' that occurs in the line, in that
+// order of preference. Otherwise returns ' ', which means any run of spaces.
+char DetectSeparator(absl::string_view line);
+// Splits a line of CSV, and removes quotes and surrounding whitespace from the
+// cells.
 Cells SplitCells(absl::string_view line, char separator);
-// Then the line was cut short, or a cell goes on in the next.
+// Whether the line has an unclosed quote: either it is truncated, or a cell
+// continues on the next line.
 bool HasOpenQuote(absl::string_view line);
 
-// Such as "-", "N/A" and "[Not Supported]".
+// Whether the cell is empty or a placeholder such as "-", "N/A" or "[Not
+// Supported]".
 bool IsMissing(absl::string_view cell);
 
+// A number with an optional unit, such as "1,024 MiB".
 struct Quantity {
-  // `whole` says that the tool prints no decimals there.
-  static std::optional<Quantity> In(absl::string_view cell, bool whole);
+  // Returns nullopt if the cell does not start with a number, or its magnitude
+  // exceeds 1e18. `is_integer` means that the tool prints no decimals in this
+  // column, so "1.024" is read as 1024.
+  static std::optional<Quantity> Parse(absl::string_view cell, bool is_integer);
 
   double number = 0;
   std::string unit;  // In lower case.

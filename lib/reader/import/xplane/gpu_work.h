@@ -1,4 +1,6 @@
-// How XLA's profiler describes GPU work, in an XSpace and in its JSON alike.
+// Converts GPU events of XLA's profiler (JAX and TensorFlow) into kernels and
+// copies. The importers of its XSpace protobuf and of its Chrome JSON share
+// this code.
 #ifndef GPUPROF_LIB_READER_IMPORT_XPLANE_GPU_WORK_H_
 #define GPUPROF_LIB_READER_IMPORT_XPLANE_GPU_WORK_H_
 
@@ -11,11 +13,13 @@
 
 namespace gpuprof::reader::xplane {
 
+// The kernel_details, memcpy_details or memset_details of a GPU event.
 struct Details {
   enum Kind : uint8_t { kKernel, kCopy, kMemset };
 
-  // Returns whether a stat or argument of that name holds the text.
-  bool TakeKindFrom(absl::string_view key) {
+  // Returns whether `key`, the name of a stat or JSON argument, is one of those
+  // three. For a copy or memset, also sets `kind`.
+  bool MatchKey(absl::string_view key) {
     if (key == "memcpy_details" || key == "memset_details") {
       kind = key == "memcpy_details" ? kCopy : kMemset;
       return true;
@@ -24,20 +28,23 @@ struct Details {
   }
 
   Kind kind = kKernel;
-  std::string text;  // As in "regs:38 grid:160,1,1".
+  std::string text;  // Such as "regs:38 grid:160,1,1".
 };
 
-// Of "/device:GPU:3".
-std::optional<uint32_t> GpuNamed(absl::string_view plane);
-// Of "Stream #7(Compute)". A GPU's other lines repeat its streams' work.
-std::optional<uint32_t> StreamNamed(absl::string_view line);
-// XLA names a launch call after its kernel.
-absl::string_view CallNamed(absl::string_view event);
+// Returns N for a plane named "/device:GPU:N", and nullopt for other planes.
+std::optional<uint32_t> ParseGpuIndex(absl::string_view plane);
+// Returns N for a line named like "Stream #N(Compute)". Returns nullopt for the
+// other lines of a GPU, which only repeat the work of its streams.
+std::optional<uint32_t> ParseStreamId(absl::string_view line);
+// Returns the API name for a host event that has a correlation id. XLA names a
+// launch call after its kernel, so such events become "(kernel launch)".
+absl::string_view ApiCallName(absl::string_view event);
 
-// Counts work without a span as invalid.
+// Adds a kernel, copy or memset to `out`. If `span` is nullopt, counts an
+// invalid GPU record instead.
 void AddWork(const std::optional<format::Span>& span,
-             const format::StreamId& place, absl::string_view name,
-             const Details& details, NameTable& names, loaded::Trace& out);
+             const format::StreamId& stream, absl::string_view name,
+             const Details& details, NameTable& names, in_memory::Trace& out);
 
 }  // namespace gpuprof::reader::xplane
 

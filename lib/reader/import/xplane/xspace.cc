@@ -5,15 +5,14 @@
 #include <google/protobuf/wire_format_lite.h>
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "reader/import/in_memory/trace.h"
-#include "reader/import/text/spellings.h"
+#include "reader/import/text/parse.h"
 #include "reader/import/xplane/gpu_work.h"
-#include "reader/io/unpacking_input.h"
+#include "reader/io/decompressing_input.h"
 #include "reader/model/device_limits.h"
 #include "xplane.pb.h"
 
@@ -26,21 +25,23 @@ using gpuprof::xplane::Event;
 using gpuprof::xplane::Line;
 using gpuprof::xplane::Plane;
 using gpuprof::xplane::Stat;
-using HostEvent = loaded::Trace::HostEvent;
+using HostEvent = in_memory::Trace::HostEvent;
 
-// Field numbers with their wire types, in the file and in a plane.
+// Protobuf tags (field number << 3 | wire type). The first two are fields of
+// XSpace, and the last two are fields of XPlane.
 constexpr uint32_t kPlaneTag = 0x0A;
 constexpr uint32_t kHostNameTag = 0x22;
 constexpr uint32_t kPlaneIdTag = 0x08;
 constexpr uint32_t kPlaneNameTag = 0x12;
 
+// Adds the events of one plane to an in_memory::Trace.
 class PlaneReader {
  public:
-  PlaneReader(const Plane& plane, NameTable& names, loaded::Trace& out)
+  PlaneReader(const Plane& plane, NameTable& names, in_memory::Trace& out)
       : plane_(plane), names_(names), out_(out) {}
 
   void Read() {
-    if (const std::optional<uint32_t> gpu = GpuNamed(plane_.name())) {
+    if (const std::optional<uint32_t> gpu = ParseGpuIndex(plane_.name())) {
       ReadDevice(*gpu);
       for (const Line& line : plane_.lines()) ReadStream(*gpu, line);
     } else if (absl::StartsWith(plane_.name(), "/host:")) {
@@ -50,46 +51,48 @@ class PlaneReader {
         out_.summary.unread_events += line.events_size();
       }
     }
-    if (const auto start = Number(plane_.stats(), "profile_start_time")) {
+    if (const auto start = IntStat(plane_.stats(), "profile_start_time")) {
       out_.base_ns = std::clamp<int64_t>(*start, 0, INT64_MAX / 2);
     }
   }
 
  private:
   template <typename Names>
-  static absl::string_view NameIn(const Names& names, int64_t id) {
+  static absl::string_view FindName(const Names& names, int64_t id) {
     const auto found = names.find(id);
     return found == names.end() ? absl::string_view() : found->second.name();
   }
 
-  [[nodiscard]] absl::string_view NameOf(const Stat& stat) const {
-    return NameIn(plane_.stat_names(), stat.name_id());
+  [[nodiscard]] absl::string_view StatName(const Stat& stat) const {
+    return FindName(plane_.stat_names(), stat.name_id());
   }
 
-  [[nodiscard]] absl::string_view TextOf(const Stat& stat) const {
+  [[nodiscard]] absl::string_view StatText(const Stat& stat) const {
     return stat.value_case() == Stat::kTextId
-               ? NameIn(plane_.stat_names(), stat.text_id())
+               ? FindName(plane_.stat_names(), stat.text_id())
                : stat.text();
   }
 
+  // Returns the integer value of the stat called `name`, if there is one.
   template <typename Stats>
-  [[nodiscard]] std::optional<int64_t> Number(const Stats& stats,
-                                              absl::string_view name) const {
+  [[nodiscard]] std::optional<int64_t> IntStat(const Stats& stats,
+                                               absl::string_view name) const {
     for (const Stat& stat : stats) {
-      if (NameOf(stat) != name) continue;
+      if (StatName(stat) != name) continue;
       if (stat.value_case() == Stat::kSignedNumber) return stat.signed_number();
       if (stat.value_case() != Stat::kUnsignedNumber) {
-        return IntegerIn(TextOf(stat));
+        return ParseInteger(StatText(stat));
       }
       return static_cast<int64_t>(stat.unsigned_number());
     }
     return std::nullopt;
   }
 
-  // `to_the_end` rounds the end down instead of the duration, so that scopes
-  // that nest in picoseconds still do.
-  std::optional<format::Span> TakeSpan(const Line& line, const Event& event,
-                                       bool to_the_end) {
+  // Converts an event's picoseconds to nanoseconds, and extends the trace to
+  // include the event. `round_end` rounds down the end time instead of the
+  // duration, so that scopes that nest in picoseconds still nest afterwards.
+  std::optional<format::Span> MakeSpan(const Line& line, const Event& event,
+                                       bool round_end) {
     constexpr int64_t kPsPerNs = 1000;
     int64_t start_ns = 0;
     if (event.duration_ps() < 0 || event.duration_ps() > INT64_MAX / 2 ||
@@ -97,15 +100,16 @@ class PlaneReader {
                                &start_ns)) {
       return std::nullopt;
     }
-    const int64_t rest_ps = to_the_end ? event.offset_ps() % kPsPerNs : 0;
-    return out_.Cover(start_ns, (rest_ps + event.duration_ps()) / kPsPerNs,
-                      static_cast<uint32_t>(
-                          Number(event.stats(), "correlation_id").value_or(0)));
+    const int64_t rest_ps = round_end ? event.offset_ps() % kPsPerNs : 0;
+    return out_.Include(
+        start_ns, (rest_ps + event.duration_ps()) / kPsPerNs,
+        static_cast<uint32_t>(
+            IntStat(event.stats(), "correlation_id").value_or(0)));
   }
 
   void ReadDevice(uint32_t id) {
     const auto number = [this](absl::string_view name) {
-      return static_cast<uint64_t>(Number(plane_.stats(), name).value_or(0));
+      return static_cast<uint64_t>(IntStat(plane_.stats(), name).value_or(0));
     };
     format::Device device = {.id = id, .cuda_visible = true};
     device.compute_major = number("compute_cap_major");
@@ -113,11 +117,11 @@ class PlaneReader {
     device.memory_bytes = number("memory_size");
     device.multiprocessors = number("core_count");
     for (const Stat& stat : plane_.stats()) {
-      if (NameOf(stat) == "device_vendor" && TextOf(stat) == "AMD") {
+      if (StatName(stat) == "device_vendor" && StatText(stat) == "AMD") {
         device.vendor = format::Vendor::kAmd;
       }
-      if (NameOf(stat) == "gpu_device_name") {
-        device.name = std::string(TextOf(stat));
+      if (StatName(stat) == "gpu_device_name") {
+        device.name = std::string(StatText(stat));
       }
     }
     FillInLimits(device);
@@ -125,18 +129,18 @@ class PlaneReader {
   }
 
   void ReadStream(uint32_t gpu, const Line& line) {
-    const std::optional<uint32_t> stream = StreamNamed(line.name());
+    const std::optional<uint32_t> stream = ParseStreamId(line.name());
     if (!stream) return;
     for (const Event& event : line.events()) {
       Details details;
       for (const Stat& stat : event.stats()) {
-        if (details.TakeKindFrom(NameOf(stat))) {
-          details.text = std::string(TextOf(stat));
+        if (details.MatchKey(StatName(stat))) {
+          details.text = std::string(StatText(stat));
         }
       }
-      AddWork(TakeSpan(line, event, /*to_the_end=*/false),
+      AddWork(MakeSpan(line, event, /*round_end=*/false),
               {gpu, format::kNoId, *stream},
-              NameIn(plane_.event_names(), event.name_id()), details, names_,
+              FindName(plane_.event_names(), event.name_id()), details, names_,
               out_);
     }
   }
@@ -147,16 +151,17 @@ class PlaneReader {
     out_.thread_names[tid] = line.name();
     for (const Event& event : line.events()) {
       const absl::string_view name =
-          NameIn(plane_.event_names(), event.name_id());
+          FindName(plane_.event_names(), event.name_id());
       const std::optional<format::Span> span =
-          TakeSpan(line, event, /*to_the_end=*/true);
+          MakeSpan(line, event, /*round_end=*/true);
       if (!span) {
         ++out_.summary.invalid_host_records;
       } else if (span->correlation != 0) {
-        out_.calls.push_back({*span, names_.InternCall(CallNamed(name)), tid});
+        out_.calls.push_back(
+            {*span, names_.InternCall(ApiCallName(name)), tid});
       } else {
         const auto step = static_cast<uint32_t>(
-            Number(event.stats(), "step_num").value_or(format::kNoId));
+            IntStat(event.stats(), "step_num").value_or(format::kNoId));
         out_.host.push_back({span->start_ns, span->end_ns(),
                              names_.InternInDomain("xla", name), tid, step,
                              HostEvent::kScope});
@@ -166,26 +171,28 @@ class PlaneReader {
 
   const Plane& plane_;
   NameTable& names_;
-  loaded::Trace& out_;
+  in_memory::Trace& out_;
 };
 
-class Bytes final : public io::CopyingInputStream {
+// Adapts the decompressed file to protobuf's stream interface.
+class InputAdapter final : public io::CopyingInputStream {
  public:
-  explicit Bytes(UnpackingInput& input) : input_(input) {}
+  explicit InputAdapter(DecompressingInput& input) : input_(input) {}
 
   int Read(void* buffer, int size) override {
-    const absl::string_view piece = input_.Read(size);
-    std::copy(piece.begin(), piece.end(), static_cast<char*>(buffer));
-    return static_cast<int>(piece.size());
+    const absl::string_view block = input_.Read(size);
+    std::copy(block.begin(), block.end(), static_cast<char*>(buffer));
+    return static_cast<int>(block.size());
   }
 
  private:
-  UnpackingInput& input_;
+  DecompressingInput& input_;
 };
 
-// One at a time, since all together may be over protobuf's limit of 2 GiB.
+// Parses the fields of the XSpace one at a time, because the whole message can
+// exceed protobuf's limit of 2 GiB.
 absl::Status ReadFields(io::ZeroCopyInputStream& file, NameTable& names,
-                        loaded::Trace& out) {
+                        in_memory::Trace& out) {
   while (true) {
     io::CodedInputStream in(&file);
     const uint32_t tag = in.ReadTag();
@@ -199,14 +206,14 @@ absl::Status ReadFields(io::ZeroCopyInputStream& file, NameTable& names,
     } else {
       ok = WireFormatLite::SkipField(&in, tag);
     }
-    if (!ok) return absl::DataLossError("its XPlane is damaged or cut short");
+    if (!ok) return absl::DataLossError("an XPlane is damaged or cut short");
     PlaneReader(plane, names, out).Read();
   }
 }
 
 }  // namespace
 
-bool MayBeSpace(const std::string& /*path*/, absl::string_view start) {
+bool MayBeXSpace(const std::string& /*path*/, absl::string_view start) {
   io::CodedInputStream in(reinterpret_cast<const uint8_t*>(start.data()),
                           static_cast<int>(start.size()));
   uint64_t ignored = 0;
@@ -218,16 +225,16 @@ bool MayBeSpace(const std::string& /*path*/, absl::string_view start) {
          (absl::StartsWith(name, "/") || name == "Task Environment");
 }
 
-ProcessSources Open(const Opening& opening) {
-  auto trace = std::make_unique<loaded::Trace>();
-  UnpackingInput input(opening.path);
-  Bytes bytes(input);
-  io::CopyingInputStreamAdaptor file(&bytes);
+ProcessSources Open(const OpenContext& context) {
+  auto trace = std::make_unique<in_memory::Trace>();
+  DecompressingInput input(context.path);
+  InputAdapter adapter(input);
+  io::CopyingInputStreamAdaptor file(&adapter);
   absl::Status& damage = trace->summary.damage;
-  damage = ReadFields(file, opening.names, *trace);
+  damage = ReadFields(file, context.names, *trace);
   damage.Update(input.status());
   if (trace->empty() && !damage.ok()) return damage;
-  return std::vector{loaded::SourceOf(std::move(trace), opening)};
+  return std::vector{in_memory::MakeSource(std::move(trace), context)};
 }
 
 }  // namespace gpuprof::reader::xplane

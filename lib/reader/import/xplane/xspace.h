@@ -1,4 +1,5 @@
-// Reads the .xplane.pb that JAX and TensorFlow write.
+// Imports the .xplane.pb files (XSpace protobuf) that the profilers of JAX and
+// TensorFlow write.
 #ifndef GPUPROF_LIB_READER_IMPORT_XPLANE_XSPACE_H_
 #define GPUPROF_LIB_READER_IMPORT_XPLANE_XSPACE_H_
 
@@ -9,10 +10,13 @@
 
 namespace gpuprof::reader::xplane {
 
-bool MayBeSpace(const std::string& path, absl::string_view start);
+// Whether `start`, the first bytes of the file, looks like an XSpace. The
+// format has no signature, so this checks the name of the first plane.
+bool MayBeXSpace(const std::string& path, absl::string_view start);
 
-// A file that breaks off gives the planes before the break.
-ProcessSources Open(const Opening& opening);
+// Loads the file as one process. If the file is truncated or damaged, the
+// planes before that point are kept.
+ProcessSources Open(const OpenContext& context);
 
 }  // namespace gpuprof::reader::xplane
 

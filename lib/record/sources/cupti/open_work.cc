@@ -107,7 +107,7 @@ void OpenWorkList::List(const recorder::ScopeHistory& scopes, bool provisional,
     const bool may_have_ended =
         work.abandoned && last_other_wait_ns_ > entry->abandoned_ns;
     out.push_back({{.span = stream->second,
-                    .place = work.stream_id,
+                    .stream_id = work.stream_id,
                     .state = is_first && !may_have_ended ? State::kFirstInStream
                                                          : State::kQueued,
                     .provisional = provisional},

@@ -39,7 +39,7 @@ template <typename Record>
 format::Copy CopyOf(const Record& record, uint32_t source_device,
                     uint32_t destination_device) {
   return {
-      .place = StreamIdOf(record),
+      .stream_id = StreamIdOf(record),
       .kind = ToEnum(record.copyKind, CopyKind::kPtoP),
       .bytes = record.bytes,
       .source_memory = MemoryKindOf(record.srcKind),
@@ -229,7 +229,7 @@ void RecordDecoder::Add(const CUpti_ActivityKernel9& record) {
   const auto u32 = [](int32_t value) { return static_cast<uint32_t>(value); };
   EmitWork(
       format::Kernel{
-          .place = StreamIdOf(record),
+          .stream_id = StreamIdOf(record),
           .name = out_.record_chunk().Intern(KernelName(record.name)),
           .grid = {u32(record.gridX), u32(record.gridY), u32(record.gridZ)},
           .block = {u32(record.blockX), u32(record.blockY), u32(record.blockZ)},
@@ -258,7 +258,7 @@ void RecordDecoder::Add(const CUpti_ActivityMemcpyPtoP4& record) {
 }
 
 void RecordDecoder::Add(const CUpti_ActivityMemset4& record) {
-  EmitWork(format::Copy{.place = StreamIdOf(record),
+  EmitWork(format::Copy{.stream_id = StreamIdOf(record),
                         .kind = CopyKind::kMemset,
                         .bytes = record.bytes,
                         .destination_memory = MemoryKindOf(record.memoryKind),
@@ -276,29 +276,31 @@ void RecordDecoder::Add(const CUpti_ActivityGraphTrace& record) {
     ++out_.losses().gpu_records;
     return;
   }
-  EmitWork(format::GraphLaunch{.place = *stream_id, .graph = record.graphId},
-           record);
+  EmitWork(
+      format::GraphLaunch{.stream_id = *stream_id, .graph = record.graphId},
+      record);
 }
 
 void RecordDecoder::Add(const CUpti_ActivitySynchronization& record) {
   if (!Succeeded(api_, record)) return;
-  Emit(format::Sync{.place = MakeStreamId(record.contextId, record.streamId),
-                    .kind = ToEnum(record.type,
-                                   format::SyncKind::kContextSynchronize),
-                    .event = record.cudaEventId},
-       record.start, record.end, Widen(record.correlationId));
+  Emit(
+      format::Sync{
+          .stream_id = MakeStreamId(record.contextId, record.streamId),
+          .kind = ToEnum(record.type, format::SyncKind::kContextSynchronize),
+          .event = record.cudaEventId},
+      record.start, record.end, Widen(record.correlationId));
 }
 
 void RecordDecoder::Add(const CUpti_ActivityCudaEvent& record) {
   out_.record_chunk().Add(
       format::Sync{.span = {.correlation = Widen(record.correlationId)},
-                   .place = MakeStreamId(record.contextId, record.streamId),
+                   .stream_id = MakeStreamId(record.contextId, record.streamId),
                    .kind = format::SyncKind::kEventRecord,
                    .event = record.eventId});
 }
 
 void RecordDecoder::Add(const CUpti_ActivityMemory3& record) {
-  Emit(format::Allocation{.place = StreamIdOf(record),
+  Emit(format::Allocation{.stream_id = StreamIdOf(record),
                           .is_free =
                               record.memoryOperationType ==
                               CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE,
@@ -310,7 +312,7 @@ void RecordDecoder::Add(const CUpti_ActivityMemory3& record) {
 
 void RecordDecoder::Add(const CUpti_ActivityUnifiedMemoryCounter2& record) {
   const auto migration = [&](CopyKind kind, uint32_t from, uint32_t to) {
-    Emit(format::Copy{.place = {.device = from == kNoId ? to : from},
+    Emit(format::Copy{.stream_id = {.device = from == kNoId ? to : from},
                       .kind = kind,
                       .bytes = record.value,
                       .source_memory = format::MemoryKind::kManaged,

@@ -2,12 +2,13 @@
 
 #include <array>
 #include <cstdlib>
-#include <fstream>
 #include <iterator>
+#include <sstream>
 #include <string>
 #include <thread>
 
 #include "absl/strings/match.h"
+#include "common/os/proc_file.h"
 #include "record/sources/cupti/error_messages.h"
 
 namespace gpuprof::cupti {
@@ -51,7 +52,7 @@ CUptiResult Enable(const Api& api, const Subscriber& subscriber,
 // that device anyway, so only large ones count.
 bool HasLargeManagedMapping() {
   constexpr uint64_t kMaxContextMappingBytes = uint64_t{4} << 20;
-  std::ifstream maps("/proc/self/maps");
+  std::istringstream maps(common::ReadProcFile("/proc/self/maps"));
   for (std::string line; std::getline(maps, line);) {
     if (!absl::StrContains(line, "nvidia-uvm")) continue;
     char* dash = nullptr;

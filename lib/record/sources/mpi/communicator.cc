@@ -21,7 +21,7 @@ constinit std::atomic<size_t> total_channels = 0;
 // Interns a list of ranks as text. Returns kNoId if a rank is unknown, the text
 // is too long or the name table is full.
 format::NameId InternRankList(const std::vector<uint32_t>& ranks) {
-  const std::string text = format::RankList::TextOf(ranks);
+  const std::string text = format::RankList::Format(ranks);
   if (text.size() > format::kMaxNameBytes ||
       absl::c_linear_search(ranks, kNoId)) {
     return kNoId;

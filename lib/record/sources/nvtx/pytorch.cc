@@ -32,7 +32,7 @@ uint32_t OperatorStyle() {
 uint32_t InternOperator(absl::string_view name, absl::string_view rest) {
   if (!format::IsOperator(name, rest)) return 0;
   const uint32_t style = OperatorStyle();
-  const absl::string_view shapes = format::ShapesIn(rest);
+  const absl::string_view shapes = format::ParseShapes(rest);
   char bytes[kMaxNameBytes];
   const size_t size = name.size() + 1 + shapes.size();
   if (!shapes.empty() && size <= sizeof(bytes)) {

@@ -34,7 +34,7 @@ struct CreateMemory {
     }
     auto allocation = std::make_unique<format::Allocation>(
         format::Allocation{.span = {call.end_ns(), 0, call.correlation},
-                           .place = {Registry::Get().DeviceId(devices[0])},
+                           .stream_id = {Registry::Get().DeviceId(devices[0])},
                            .memory = (flags & CL_MEM_ALLOC_HOST_PTR) != 0
                                          ? format::MemoryKind::kPinned
                                          : format::MemoryKind::kDevice,

@@ -152,7 +152,7 @@ class OpenClSource final : public recorder::Source {
     std::visit(
         [&](auto record) {
           record.span = span;
-          record.place = command.queue.place;
+          record.stream_id = command.queue.place;
           Write(record);
         },
         command.work);

@@ -106,7 +106,7 @@ uint64_t IdentifyBinary(const Mapping& mapping,
   struct stat file = {};
   if (code.build_id.empty() && !deleted &&
       stat(code.path.c_str(), &file) == 0) {
-    code.build_id = format::StampOf(file);
+    code.build_id = format::FallbackBuildId(file);
   }
   return *base;
 }

@@ -23,7 +23,7 @@ class MpiTransport final : public reader::Transport {
     is_closed_.resize(size);
   }
 
-  [[nodiscard]] size_t own_place() const override { return rank_; }
+  [[nodiscard]] size_t rank() const override { return rank_; }
   [[nodiscard]] size_t size() const override { return is_closed_.size(); }
 
   void Send(size_t to, const std::string& bytes) override {
@@ -71,7 +71,7 @@ class MpiTransport final : public reader::Transport {
 
 ExitStatus Run(int argc, char** argv) {
   MpiTransport transport;
-  const bool is_root = transport.own_place() == 0;
+  const bool is_root = transport.rank() == 0;
   // Only rank 0 prints; otherwise every rank would repeat a usage error.
   if (!is_root) {
     std::cout.rdbuf(nullptr);

@@ -1,4 +1,4 @@
-#include "reader/io/unpacking_input.h"
+#include "reader/io/decompressing_input.h"
 
 #include <zlib.h>
 #include <zstd.h>
@@ -8,50 +8,54 @@
 
 namespace gpuprof::reader {
 
-void UnpackingInput::Close::operator()(gzFile_s* file) const { gzclose(file); }
+void DecompressingInput::Close::operator()(gzFile_s* file) const {
+  gzclose(file);
+}
 
-void UnpackingInput::Close::operator()(ZSTD_DCtx* context) const {
+void DecompressingInput::Close::operator()(ZSTD_DCtx* context) const {
   ZSTD_freeDCtx(context);
 }
 
-UnpackingInput::UnpackingInput(const std::string& path) {
+DecompressingInput::DecompressingInput(const std::string& path) {
   std::error_code ignored;
-  // A pipe would wait for a writer, and could be read only once.
+  // Opening a pipe would block until it has a writer, and a pipe cannot be
+  // reread.
   if (std::filesystem::is_regular_file(path, ignored)) {
     file_.reset(gzopen(path.c_str(), "rbe"));
   }
   if (file_ == nullptr) {
-    status_ = absl::NotFoundError("it cannot be opened");
+    status_ = absl::NotFoundError("the file cannot be opened");
     return;
   }
   uint32_t magic = 0;
-  if (!packed() && gzread(file_.get(), &magic, sizeof magic) == sizeof magic &&
+  if (!is_compressed() &&
+      gzread(file_.get(), &magic, sizeof magic) == sizeof magic &&
       magic == ZSTD_MAGICNUMBER) {
     zstd_.reset(ZSTD_createDCtx());
   }
   gzrewind(file_.get());
 }
 
-bool UnpackingInput::packed() const {
+bool DecompressingInput::is_compressed() const {
   return zstd_ != nullptr || (file_ != nullptr && gzdirect(file_.get()) == 0);
 }
 
-uint64_t UnpackingInput::offset() const {
+uint64_t DecompressingInput::offset() const {
   return file_ == nullptr ? 0 : gzoffset(file_.get());
 }
 
-absl::string_view UnpackingInput::Read(size_t most_bytes) {
-  ReadInto(buffer_, most_bytes);
+absl::string_view DecompressingInput::Read(size_t max_bytes) {
+  ReadInto(buffer_, max_bytes);
   return buffer_;
 }
 
-void UnpackingInput::ReadInto(std::string& bytes, size_t most_bytes) {
-  if (zstd_ == nullptr) return ReadThroughZlib(bytes, most_bytes);
-  ReadThroughZstd(bytes, most_bytes);
+void DecompressingInput::ReadInto(std::string& bytes, size_t max_bytes) {
+  if (zstd_ == nullptr) return ReadThroughZlib(bytes, max_bytes);
+  ReadThroughZstd(bytes, max_bytes);
 }
 
-void UnpackingInput::ReadThroughZstd(std::string& bytes, size_t most_bytes) {
-  bytes.resize(most_bytes);
+void DecompressingInput::ReadThroughZstd(std::string& bytes, size_t max_bytes) {
+  bytes.resize(max_bytes);
   ZSTD_outBuffer out = {bytes.data(), bytes.size(), 0};
   while (status_.ok() && out.pos < out.size) {
     if (zstd_input_used_ == zstd_input_.size()) {
@@ -73,15 +77,15 @@ void UnpackingInput::ReadThroughZstd(std::string& bytes, size_t most_bytes) {
   bytes.resize(out.pos);
 }
 
-void UnpackingInput::ReadThroughZlib(std::string& bytes, size_t most_bytes) {
-  bytes.resize(status_.ok() ? most_bytes : 0);
+void DecompressingInput::ReadThroughZlib(std::string& bytes, size_t max_bytes) {
+  bytes.resize(status_.ok() ? max_bytes : 0);
   if (bytes.empty()) return;
-  const int size = gzread(file_.get(), bytes.data(), most_bytes);
+  const int size = gzread(file_.get(), bytes.data(), max_bytes);
   int error = Z_OK;
   gzerror(file_.get(), &error);
   if (error != Z_OK) {
     status_ = absl::DataLossError(
-        error == Z_ERRNO ? "it cannot be read"
+        error == Z_ERRNO ? "the file cannot be read"
                          : "the gzip file is damaged or cut short");
   }
   bytes.resize(size < 0 ? 0 : size);

@@ -1,21 +1,21 @@
-#include "reader/import/unread_formats.h"
+#include "reader/import/unsupported_formats.h"
 
 #include <array>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "reader/io/unpacking_input.h"
+#include "reader/io/decompressing_input.h"
 
 namespace gpuprof::reader {
 namespace {
 
-struct UnreadFormat {
-  // A file has this format if its name has the ending, and its first bytes hold
-  // all the marks.
-  absl::string_view ending;
-  std::array<absl::string_view, 2> marks;
-  absl::string_view what;
+struct UnsupportedFormat {
+  // A file has this format if its name ends with `suffix` and its first bytes
+  // contain all the `markers`. An empty string always matches.
+  absl::string_view suffix;
+  std::array<absl::string_view, 2> markers;
+  absl::string_view label;
   absl::string_view remedy;
 };
 
@@ -23,11 +23,11 @@ constexpr absl::string_view kLogAsCsv =
     "log with: nvidia-smi --query-gpu=timestamp,index,utilization.gpu,"
     "memory.used,power.draw --format=csv -l 1";
 constexpr absl::string_view kExportFromNsys =
-    "give the database of: nsys export -t sqlite REPORT.nsys-rep";
+    "read the database made by: nsys export -t sqlite REPORT.nsys-rep";
 constexpr absl::string_view kConvertPerfetto =
-    "convert it with Perfetto's: traceconv json TRACE trace.json";
+    "convert it with Perfetto's tool: traceconv json TRACE trace.json";
 
-constexpr UnreadFormat kUnreadFormats[] = {
+constexpr UnsupportedFormat kUnsupportedFormats[] = {
     {"",
      {"| NVIDIA-SMI ", "+------"},
      "the table that nvidia-smi prints",
@@ -35,15 +35,15 @@ constexpr UnreadFormat kUnreadFormats[] = {
     {"", {"==============NVSMI LOG"}, "the output of nvidia-smi -q", kLogAsCsv},
     {"",
      {"# Idx", " C/G "},
-     "a log of nvidia-smi pmon, by process",
+     "a per-process log from nvidia-smi pmon",
      "log the GPUs with: nvidia-smi dmon -o DT"},
     {"",
      {"Start (ns)", "Duration (ns)"},
-     "a table of nsys stats",
+     "a table from nsys stats",
      kExportFromNsys},
     {"",
      {"Time (%)", "Total Time (ns)"},
-     "a table of nsys stats",
+     "a table from nsys stats",
      kExportFromNsys},
     {".otf2",
      {},
@@ -55,24 +55,24 @@ constexpr UnreadFormat kUnreadFormats[] = {
      "record a trace, and convert it with Caliper's cali2traceevent.py"},
     {".hatchet",
      {},
-     "a profile of Triton's Proton, which has no timeline",
-     "record with proton.start(data=\"trace\"), and give its .chrome_trace"},
+     "a profile from Triton's Proton, which has no timeline",
+     "record with proton.start(data=\"trace\"), and read its .chrome_trace"},
     {".pftrace", {}, "a Perfetto trace", kConvertPerfetto},
     {".perfetto-trace", {}, "a Perfetto trace", kConvertPerfetto}};
 
 }  // namespace
 
-absl::Status RefuseUnreadFormat(const std::string& path) {
+absl::Status RejectUnsupportedFormat(const std::string& path) {
   constexpr size_t kStartBytes = 4096;
-  UnpackingInput input(path);
+  DecompressingInput input(path);
   const absl::string_view start = input.Read(kStartBytes);
-  for (const auto& [ending, marks, what, remedy] : kUnreadFormats) {
-    if (!start.empty() && absl::EndsWith(path, ending) &&
-        absl::c_all_of(marks, [start](absl::string_view mark) {
-          return absl::StrContains(start, mark);
+  for (const auto& [suffix, markers, label, remedy] : kUnsupportedFormats) {
+    if (!start.empty() && absl::EndsWith(path, suffix) &&
+        absl::c_all_of(markers, [start](absl::string_view marker) {
+          return absl::StrContains(start, marker);
         })) {
       return absl::InvalidArgumentError(
-          absl::StrCat("it is ", what, "; ", remedy));
+          absl::StrCat("the file is ", label, "; ", remedy));
     }
   }
   return absl::OkStatus();

@@ -1,6 +1,7 @@
-// What the exports that are written track by track share.
-#ifndef GPUPROF_LIB_OUTPUT_EXPORT_TRACKS_H_
-#define GPUPROF_LIB_OUTPUT_EXPORT_TRACKS_H_
+// The driver of the exports that need each track's slices sorted and nested:
+// Perfetto, Chrome JSON and OTF2.
+#ifndef GPUPROF_LIB_OUTPUT_EXPORT_EXPORT_TRACKS_H_
+#define GPUPROF_LIB_OUTPUT_EXPORT_EXPORT_TRACKS_H_
 
 #include "analysis/timeline/job_axis.h"
 #include "analysis/timeline/track_walker.h"
@@ -8,16 +9,17 @@
 
 namespace gpuprof::output {
 
-// A Writer is a TrackSink that is made from the axis and a path, and has
-// `absl::Status Finish()`.
+// Reads the job twice: first to align the clocks of its processes, and then to
+// send its slices to a `Writer`. A Writer is an analysis::TrackSink with a
+// constructor (const JobAxis&, path) and a method `absl::Status Finish()`.
 template <typename Writer>
-Exported ExportTracks(const ExportRequest& request, const Staging& out) {
+ExportResult ExportTracks(const ExportRequest& request, const Staging& out) {
   absl::StatusOr<analysis::JobAxis> axis =
       analysis::JobAxis::Of(request.job, request.filter);
   if (!axis.ok()) return axis.status();
   Writer writer(*axis, out.path());
   analysis::TrackWalker walker(writer);
-  absl::Status status = axis->Play(walker);
+  absl::Status status = axis->ReadSlices(walker);
   status.Update(walker.status());
   status.Update(writer.Finish());
   if (!status.ok()) return status;
@@ -29,4 +31,4 @@ Exported ExportTracks(const ExportRequest& request, const Staging& out) {
 
 }  // namespace gpuprof::output
 
-#endif  // GPUPROF_LIB_OUTPUT_EXPORT_TRACKS_H_
+#endif  // GPUPROF_LIB_OUTPUT_EXPORT_EXPORT_TRACKS_H_

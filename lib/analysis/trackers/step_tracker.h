@@ -1,0 +1,97 @@
+// Divides a process's time into steps, such as training iterations. The steps
+// are delimited by the program's step marks or, with --scope, are the instances
+// of that scope. Steps never overlap.
+#ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_STEP_TRACKER_H_
+#define GPUPROF_LIB_ANALYSIS_TRACKERS_STEP_TRACKER_H_
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "analysis/framework/process_context.h"
+#include "analysis/util/name_cache.h"
+
+namespace gpuprof::analysis {
+
+// One step of a process, with times on its trace clock.
+struct Step {
+  int64_t number = 0;
+  uint32_t tid = 0;  // The thread that began the step.
+  int64_t begin_ns = 0;
+  std::optional<int64_t> end_ns;  // Unset until the step has ended.
+};
+
+class StepTracker final : public reader::Visitor {
+ public:
+  using OnStep = std::function<void(const Step&)>;
+
+  explicit StepTracker(const ProcessContext& context);
+
+  // The subscriber receives each step when it begins, and again when it ends,
+  // if it does. Steps that begin outside the selected time range are skipped.
+  void Subscribe(OnStep subscriber) {
+    subscribers_.push_back(std::move(subscriber));
+  }
+
+  // The subscriber receives each instance of the --scope that began during
+  // another step, when that instance ends.
+  void SubscribeToOverlapping(OnStep subscriber) {
+    overlapping_subscribers_.push_back(std::move(subscriber));
+  }
+
+  // The number of steps and instances that were left out because they began
+  // during another step.
+  [[nodiscard]] uint64_t overlap_count() const { return overlap_count_; }
+
+  void OnThreadEvents(uint32_t tid,
+                      absl::Span<const reader::ThreadEvent> events) override;
+  void OnInstants(uint32_t tid,
+                  absl::Span<const reader::ThreadEvent> events) override;
+  void OnRange(const format::Range& range, reader::RangeChange change) override;
+  void OnBreak() override {
+    open_.reset();
+    overlapping_scopes_.clear();
+    overlapping_ranges_.clear();
+  }
+
+ private:
+  // An overlapping instance, and the nesting depth of scopes counting from it.
+  struct OpenScope {
+    Step step;
+    size_t depth = 1;
+  };
+
+  // Handles an event if steps are delimited by marks.
+  void OnMark(uint32_t tid, const reader::ThreadEvent& event);
+  // Handles an event if steps are the instances of a scope.
+  void OnScope(uint32_t tid, const reader::ThreadEvent& event);
+  // Begins a step, and returns false if it would overlap another. Without
+  // `number`, the step gets the next number in sequence.
+  bool Begin(uint32_t tid, int64_t time_ns, std::optional<int64_t> number);
+  void End(int64_t time_ns);
+  // Returns true if the thread is inside an overlapping instance, which then
+  // consumes the event.
+  bool TrackOverlapping(uint32_t tid, const reader::ThreadEvent& event);
+  void EndOverlapping(Step step, int64_t time_ns);
+
+  const Selection& selection_;
+  NameCache<bool> is_step_scope_;
+  NameCache<bool> sets_number_;  // For the names of counters.
+  std::optional<Step> open_;     // The step in progress.
+  size_t depth_ = 0;  // The nesting depth; 1 is the open step itself.
+  std::optional<int64_t> range_id_;  // Set if the open step is a range.
+  int64_t last_end_ns_ = INT64_MIN;
+  int64_t next_number_ = 0;
+  uint64_t overlap_count_ = 0;
+  absl::flat_hash_map<uint32_t, OpenScope> overlapping_scopes_;  // By thread.
+  absl::flat_hash_map<int64_t, Step> overlapping_ranges_;        // By range id.
+  std::vector<OnStep> subscribers_;
+  std::vector<OnStep> overlapping_subscribers_;
+};
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_TRACKERS_STEP_TRACKER_H_

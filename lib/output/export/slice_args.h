@@ -1,0 +1,52 @@
+// The arguments of a timeline slice (its value, bytes or launch configuration),
+// and the key of each argument in each output format. To export a new argument,
+// add one row to ForEachArg. SQLite also needs a column for it.
+#ifndef GPUPROF_LIB_OUTPUT_EXPORT_SLICE_ARGS_H_
+#define GPUPROF_LIB_OUTPUT_EXPORT_SLICE_ARGS_H_
+
+#include "analysis/timeline/slice.h"
+
+namespace gpuprof::output {
+
+// The columns of the table in ForEachArg. kFlat is JSON Lines and SQLite.
+enum class ArgFormat { kPerfetto, kChrome, kFlat, kPage };
+
+using Dim3 = std::array<uint32_t, 3>;
+
+// Calls visit(key, value) for each argument that `slice` has and that `kFormat`
+// shows. The key is a string_view. The value is an integer, a double or a Dim3.
+template <ArgFormat kFormat>
+void ForEachArg(const analysis::Slice& slice, auto visit) {
+  using analysis::Slice;
+  // Each row has the keys for Perfetto, Chrome, the flat formats and the page.
+  // A format whose key is empty omits the argument.
+  const auto row = [&](std::array<absl::string_view, 4> keys, auto value) {
+    const absl::string_view key = keys[static_cast<size_t>(kFormat)];
+    if (!key.empty()) visit(key, value);
+  };
+  if (const auto* integer = std::get_if<int64_t>(&slice.detail)) {
+    if (slice.kind == Slice::kGraph) {
+      return row({"value", "graph id", "value", ""}, *integer);
+    }
+    row({"value", "value", "value", "value"}, *integer);
+  } else if (const auto* real = std::get_if<double>(&slice.detail)) {
+    row({"value", "value", "value", "value"}, *real);
+  } else if (const auto* copy = std::get_if<Slice::Copy>(&slice.detail)) {
+    if (copy->bytes) row({"bytes", "bytes", "bytes", "bytes"}, *copy->bytes);
+  } else if (const auto* launch = std::get_if<Slice::Launch>(&slice.detail)) {
+    // A size of zero means unknown. Chrome's format can be imported again, so
+    // it keeps the configuration even if only the block size is known.
+    const bool keep = kFormat == ArgFormat::kChrome && launch->block[0] != 0;
+    if (launch->grid[0] == 0 && !keep) return;
+    row({"grid", "grid", "grid", "grid"}, launch->grid);
+    row({"block", "block", "block", "block"}, launch->block);
+    row({"registers per thread", "registers per thread", "registers",
+         "registers"},
+        launch->registers_per_thread);
+    row({"shared bytes", "shared memory", "bytes", ""}, launch->shared_bytes);
+  }
+}
+
+}  // namespace gpuprof::output
+
+#endif  // GPUPROF_LIB_OUTPUT_EXPORT_SLICE_ARGS_H_

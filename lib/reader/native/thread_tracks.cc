@@ -1,0 +1,109 @@
+#include "reader/native/thread_tracks.h"
+
+#include <algorithm>
+
+namespace gpuprof::reader::native {
+
+void ThreadTracks::Track::Push(PackedEvents events, size_t from) {
+  if (from == events.size) return;
+  latest_ns = std::max(latest_ns, events.times[events.size - 1]);
+  pending.push_back({std::move(events), from});
+}
+
+void ThreadTracks::Track::CloseScopes(size_t keep, ThreadEvent::Kind end_kind) {
+  ThreadEvent end;
+  end.time_ns = latest_ns;
+  end.kind = end_kind;
+  if (open.size() == keep) return;
+  Push(PackedEvents::Pack(std::vector(open.size() - keep, end)));
+  open.resize(keep);
+}
+
+void ThreadTracks::Add(std::vector<ThreadSegment> segments,
+                       std::optional<Gap> gap) {
+  ++num_chunks_;
+  for (auto& [key, track] : tracks_) {
+    if (gap) track.latest_ns = std::max(track.latest_ns, gap->from_ns);
+  }
+  for (ThreadSegment& segment : segments) {
+    visitors_.Dispatch(&Visitor::OnThreadName, segment.tid, segment.name);
+    Track& track = tracks_[{segment.tid, segment.serial}];
+    track.last_chunk = num_chunks_;
+    const auto open_before = absl::MakeConstSpan(segment.open_before);
+    // The scopes open at the end of the previous chunk differ from those open
+    // at the start of this chunk only if chunks are missing in between. Then
+    // end the scopes that disappeared, and begin those that are new.
+    const auto [ended, begun] = std::mismatch(
+        track.open.begin(), track.open.end(), open_before.begin(),
+        open_before.end(), [](const ThreadEvent& a, const ThreadEvent& b) {
+          return a.time_ns == b.time_ns && a.name == b.name;
+        });
+    track.CloseScopes(ended - track.open.begin(),
+                      ThreadEvent::Kind::kScopeLost);
+    ThreadEvent gap_event;
+    gap_event.kind = ThreadEvent::Kind::kGap;
+    gap_event.integer = track.latest_ns;
+    track.Push(
+        PackedEvents::Pack(open_before.subspan(begun - open_before.begin())));
+    if (gap && !open_before.empty()) {
+      gap_event.time_ns = std::max(track.latest_ns, gap->until_ns);
+      track.Push(PackedEvents::Pack({gap_event}));
+    }
+    track.Push(std::move(segment.events), open_before.size());
+    track.open = std::move(segment.open_after);
+    if (segment.exited) track.CloseScopes(0, ThreadEvent::Kind::kScopeLeftOpen);
+  }
+  // A chunk lists every thread that has open scopes. The scopes of an unlisted
+  // thread therefore ended in a missing chunk.
+  for (auto& [key, track] : tracks_) {
+    if (track.last_chunk != num_chunks_) {
+      track.CloseScopes(0, ThreadEvent::Kind::kScopeLost);
+    }
+  }
+}
+
+void ThreadTracks::LeaveAllOpen(int64_t time_ns) {
+  for (auto& [key, track] : tracks_) {
+    track.latest_ns = std::max(track.latest_ns, time_ns);
+    track.CloseScopes(0, ThreadEvent::Kind::kScopeLeftOpen);
+  }
+}
+
+void ThreadTracks::Deliver(uint32_t tid, Track& track, int64_t time_ns) {
+  while (!track.pending.empty()) {
+    Batch& batch = track.pending.front();
+    const int64_t* const next = batch.events.times.get() + batch.delivered;
+    if (*next >= time_ns) return;
+    const size_t count =
+        std::min(batch.events.size - batch.delivered, unpacked_.size());
+    const auto due = absl::MakeSpan(unpacked_).first(
+        next[count - 1] < time_ns
+            ? count
+            : std::lower_bound(next, next + count, time_ns) - next);
+    batch.events.Unpack(batch.delivered, due);
+    if (batch.events.scopes_only) {
+      visitors_.Dispatch(&Visitor::OnThreadEvents, tid,
+                         absl::MakeConstSpan(due));
+    } else {
+      visitors_.DispatchEvents(tid, due);
+    }
+    batch.delivered += due.size();
+    if (batch.delivered == batch.events.size) track.pending.pop_front();
+  }
+}
+
+void ThreadTracks::DeliverThread(uint32_t tid, int64_t time_ns) {
+  for (auto track = tracks_.lower_bound({tid, 0});
+       track != tracks_.end() && track->first.first == tid; ++track) {
+    Deliver(tid, track->second, time_ns);
+  }
+}
+
+void ThreadTracks::DeliverAll(int64_t time_ns) {
+  for (auto& [key, track] : tracks_) Deliver(key.first, track, time_ns);
+  std::erase_if(tracks_, [](const auto& entry) {
+    return entry.second.pending.empty() && entry.second.open.empty();
+  });
+}
+
+}  // namespace gpuprof::reader::native
