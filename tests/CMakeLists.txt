@@ -18,8 +18,7 @@ add_executable(unit_test ${sources})
 target_link_libraries(unit_test PRIVATE
   test_support synthetic_job gpuprof_output gpuprof_telemetry gpuprof_cupti_support)
 target_include_directories(unit_test SYSTEM PRIVATE ${gpuprof_cupti_includes})
-target_compile_definitions(unit_test PRIVATE
-  GPUPROF_RELEASED_TRACES="${CMAKE_CURRENT_SOURCE_DIR}/released/0.1")
+target_compile_definitions(unit_test PRIVATE GPUPROF_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 gpuprof_compile_by_folder(unit_test)
 gpuprof_add_gtests(unit_test unit)
 

@@ -19,7 +19,7 @@ pytest.register_assert_rewrite(
 )
 
 SOURCE = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("GPUPROF_TEST_BUILD", SOURCE / "build" / "dev"))
+BUILD = Path(os.environ.get("GPUPROF_TEST_BUILD", SOURCE / "build" / "dev")).absolute()
 BIN = BUILD / "bin"
 # The CUDA releases whose CUPTI the simulator in tests/sim is built for.
 CUPTI_VERSIONS = ["12.1", "12.8", "13.0", "13.5"]

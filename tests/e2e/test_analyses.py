@@ -89,7 +89,7 @@ def test_utilization_is_binned_and_drawn_as_a_sparkline():
         [500, 100, 50, 0, 0],
     ]
     text = gpuprof("stats", "trace.json", "-r", "utilization", "--bin", "100us").stdout
-    assert "███▄_▄  100 us each" in text
+    assert "███▄_▄  100 us per block" in text
     assert "__█▄__\n" in text
     result = gpuprof("stats", "trace.json", "-r", "utilization", "--bin", "1ns")
     assert "wider than --bin" in result.stderr

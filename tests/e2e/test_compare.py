@@ -217,7 +217,7 @@ def test_strong_scaling_finds_a_serial_fraction_of_10_percent():
     ]
     # The fit is the same without a single-rank run.
     assert scaling("n2", "n8")["scaling"][0]["fitted_serial_fraction"] == pytest.approx(0.1)
-    assert "over 10.00x" in gpuprof("scaling", "n1", "n8").stdout
+    assert "cannot exceed 10.00x" in gpuprof("scaling", "n1", "n8").stdout
     inside = scaling("n1", "n8", "--scope", "solve")["scaling"][-1]
     assert (inside["efficiency"], inside["serial_fraction"]) == pytest.approx((1, 0))
 

@@ -34,7 +34,14 @@ TEST(Encoder, WritesTheContext) {
       {1, "host", "app", 0, 8, 3, 4, true, false, "name", 100},
       {5, 6, 7, true},
       {8, 9},
-      {10, 11, 12, 13, 14, 15, 16, 17},
+      {.scopes = 10,
+       .counters = 11,
+       .marks = 12,
+       .gpu_records = 13,
+       .invalid_gpu_records = 14,
+       .gpu_buffers = 15,
+       .names = 16,
+       .clock_steps = 17},
       {{"cupti", SourceState::kFailed, "why"}}};
   ExpectChunk(context, {}, R"(
     process { pid: 1 host: "host" program: "app" rank: 0 world_size: 8 local_rank: 3

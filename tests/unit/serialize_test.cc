@@ -1,15 +1,18 @@
 // Sends every report's state through reader::Archive, as gpuprof-mpi does. The
-// expected tables are those of an ordinary read of the same released traces.
+// expected tables are those of an ordinary read of the same traces.
 #include <gmock/gmock.h>
 
 #include <array>
 #include <deque>
 #include <filesystem>
+#include <fstream>
 #include <set>
 #include <string>
 
 #include "analysis/framework/stats.h"
+#include "common/format/record_chunk.h"
 #include "reader/job/transport.h"
+#include "support/read_back.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -48,20 +51,58 @@ class TwoRanks final : public reader::Transport {
   std::array<std::deque<std::string>, 2> inboxes_;
 };
 
-TEST(Serialize, EveryReportSurvivesARoundTrip) {
-  const std::filesystem::path released = GPUPROF_RELEASED_TRACES;
+// Writes what the checked-in traces lack: a PyTorch operator, and a CPU sample
+// during a gap between two kernels.
+std::vector<std::filesystem::path> WriteMissingCases(
+    const std::filesystem::path& folder) {
+  std::ofstream(folder / "operator.json")
+      << R"([{"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": 1, "tid": 1, "ts": 10, "dur": 5}])";
+
+  format::RecordChunk chunk;
+  for (const int64_t id : {1, 2}) {
+    chunk.Add(format::ApiCall{{id * 1'000'000, 1000, id},
+                              chunk.Intern("cudaLaunchKernel"),
+                              /*tid=*/1});
+    chunk.Add(format::Kernel{
+        {id * 1'000'000 + 5000, 1000, id}, {0, 1, 7}, chunk.Intern("kernel")});
+  }
+  chunk.Add(format::StackSample{
+      .span = {1'500'000},
+      .tid = 1,
+      .frame = chunk.AddFrame({.function = chunk.Intern("load")})});
+  const format::ChunkBody body = chunk.Finish({});
+  std::string encoded;
+  format::EncodeChunk({.process = {.pid = 1}}, body, encoded);
+  format::Header header = {
+      .content = body.content, .trace_id = 1, .bounds = body.bounds};
+  std::ofstream(folder / "idle.gpuprof")
+      << format::FramePacker().Pack(header, encoded).value();
+  return {folder / "operator.json", folder / "idle.gpuprof"};
+}
+
+using Serialization = test::FolderTest;
+
+TEST_F(Serialization, EveryReportSurvivesARoundTrip) {
+  const std::filesystem::path tests = GPUPROF_TESTS_DIR;
+  const std::filesystem::path first = tests / "released/0.1/api.gpuprof";
+  std::vector<std::filesystem::path> traces = WriteMissingCases(".");
+  for (const char* folder : {"released/0.1", "e2e/doc_traces"}) {
+    for (const auto& file :
+         std::filesystem::directory_iterator(tests / folder)) {
+      if (file.path().extension() == ".gpuprof" && file != first)
+        traces.push_back(file);
+    }
+  }
   StatsRequest request;
   std::set<std::string> never_had_rows;
   for (const ReportKind* kind : AllReports()) {
     request.reports.emplace_back(kind->name);
     never_had_rows.emplace(kind->name);
   }
-  for (const auto& file : std::filesystem::directory_iterator(released)) {
-    if (file.path().extension() != ".gpuprof" || file.path().stem() == "api")
-      continue;
+  for (const std::filesystem::path& file : traces) {
     // Rank 0 reads the first trace, so the two ranks number their names
     // differently.
-    request.job.paths = {released / "api.gpuprof", file.path()};
+    request.job.paths = {first, file};
     const Stats expected = ComputeStats(request).value();
     TwoRanks ranks(request);
     const Stats actual = ranks.Run().value();

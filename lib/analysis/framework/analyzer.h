@@ -3,6 +3,7 @@
 #ifndef GPUPROF_LIB_ANALYSIS_FRAMEWORK_ANALYZER_H_
 #define GPUPROF_LIB_ANALYSIS_FRAMEWORK_ANALYZER_H_
 
+#include <array>
 #include <cstdint>
 #include <memory>
 
@@ -91,6 +92,11 @@ struct FactoryOf {
             Merge};
   }
 };
+
+// Turns the list of reports or of rules into an array of pointers.
+constexpr auto AddressesOf(const auto&... kinds) {
+  return std::array{&kinds...};
+}
 
 }  // namespace gpuprof::analysis
 

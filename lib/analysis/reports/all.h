@@ -1,7 +1,7 @@
 // The list of the reports of `gpuprof stats`. Each report is defined in the
 // file that has its name, or the first word of its name; samples_by.cc has
 // `samples-lines`, `samples-scopes` and `samples-threads`, and waits.cc
-// `clocks`. To add a report, put it in both lists below.
+// `clocks`. To add a report, add it to the list below.
 #ifndef GPUPROF_LIB_ANALYSIS_REPORTS_ALL_H_
 #define GPUPROF_LIB_ANALYSIS_REPORTS_ALL_H_
 
@@ -9,33 +9,21 @@
 
 namespace gpuprof::analysis {
 
-extern const ReportKind kOverview, kHang, kEfficiency, kWaits, kWaitsRanks,
-    kClocks, kMpi, kMpiScopes, kMpiSizes, kNccl, kGpus, kDevices, kUtilization,
-    kActivity, kTelemetry, kTelemetryHost, kTelemetryMetrics, kEnergy,
-    kEnergyScopes, kEnergySteps, kLinks, kRanks, kSteps, kIdle, kIdleScopes,
-    kSamplesIdle, kCriticalPath, kScopes, kTree, kOperators, kKernels, kLimits,
-    kRoofline, kMetrics, kStalls, kStallsLines, kLaunches, kGraphs, kCopies,
-    kMatrix, kMatrixNodes, kMemory, kMemoryTimeline, kMemoryScopes,
-    kUnifiedMemory, kPageFaults, kApi, kOpenMp, kOpenMpLines, kSamples,
-    kSamplesTree, kSamplesCallers, kSamplesLines, kSamplesThreads,
-    kSamplesScopes, kOs, kOsScopes, kCounters, kMarks, kThreads;
-
 // In the order in which the reports are printed.
-inline constexpr std::array kAllReports = {
-    // clang-format off
-    &kOverview, &kHang, &kEfficiency, &kWaits, &kWaitsRanks, &kClocks, &kMpi,
-    &kMpiScopes, &kMpiSizes, &kNccl, &kGpus, &kDevices, &kUtilization,
-    &kActivity, &kTelemetry, &kTelemetryHost, &kTelemetryMetrics, &kEnergy,
-    &kEnergyScopes, &kEnergySteps, &kLinks, &kRanks, &kSteps, &kIdle,
-    &kIdleScopes, &kSamplesIdle, &kCriticalPath, &kScopes, &kTree, &kOperators,
-    &kKernels, &kLimits, &kRoofline, &kMetrics, &kStalls, &kStallsLines,
-    &kLaunches, &kGraphs, &kCopies, &kMatrix, &kMatrixNodes, &kMemory,
-    &kMemoryTimeline, &kMemoryScopes, &kUnifiedMemory, &kPageFaults, &kApi,
-    &kOpenMp, &kOpenMpLines, &kSamples, &kSamplesTree, &kSamplesCallers,
-    &kSamplesLines, &kSamplesThreads, &kSamplesScopes, &kOs, &kOsScopes,
-    &kCounters, &kMarks, &kThreads
-    // clang-format on
-};
+#define GPUPROF_REPORTS                                                        \
+  kOverview, kHang, kEfficiency, kWaits, kWaitsRanks, kClocks, kMpi,           \
+      kMpiScopes, kMpiSizes, kNccl, kGpus, kDevices, kUtilization, kActivity,  \
+      kTelemetry, kTelemetryHost, kTelemetryMetrics, kEnergy, kEnergyScopes,   \
+      kEnergySteps, kLinks, kRanks, kSteps, kIdle, kIdleScopes, kSamplesIdle,  \
+      kCriticalPath, kScopes, kTree, kOperators, kKernels, kLimits, kRoofline, \
+      kMetrics, kStalls, kStallsLines, kLaunches, kGraphs, kCopies, kMatrix,   \
+      kMatrixNodes, kMemory, kMemoryTimeline, kMemoryScopes, kUnifiedMemory,   \
+      kPageFaults, kApi, kOpenMp, kOpenMpLines, kSamples, kSamplesTree,        \
+      kSamplesCallers, kSamplesLines, kSamplesThreads, kSamplesScopes, kOs,    \
+      kOsScopes, kCounters, kMarks, kThreads
+
+extern const ReportKind GPUPROF_REPORTS;
+inline constexpr std::array kAllReports = AddressesOf(GPUPROF_REPORTS);
 
 }  // namespace gpuprof::analysis
 

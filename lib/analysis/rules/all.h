@@ -8,16 +8,13 @@
 
 namespace gpuprof::analysis {
 
-extern const RuleKind kStarvationRule, kLoadingRule, kStallsRule,
-    kSmallWorkRule, kOverlapRule, kAllocationsRule, kPagingRule,
-    kLowOccupancyRule, kCommunicationRule, kThrottlingRule, kSlowGpuRule,
-    kBusyWaitingRule, kStuckWorkRule;
+#define GPUPROF_RULES                                                       \
+  kStarvationRule, kLoadingRule, kStallsRule, kSmallWorkRule, kOverlapRule, \
+      kAllocationsRule, kPagingRule, kLowOccupancyRule, kCommunicationRule, \
+      kThrottlingRule, kSlowGpuRule, kBusyWaitingRule, kStuckWorkRule
 
-inline constexpr const RuleKind* kAllRules[] = {
-    &kStarvationRule,    &kLoadingRule,     &kStallsRule,  &kSmallWorkRule,
-    &kOverlapRule,       &kAllocationsRule, &kPagingRule,  &kLowOccupancyRule,
-    &kCommunicationRule, &kThrottlingRule,  &kSlowGpuRule, &kBusyWaitingRule,
-    &kStuckWorkRule};
+extern const RuleKind GPUPROF_RULES;
+inline constexpr std::array kAllRules = AddressesOf(GPUPROF_RULES);
 
 }  // namespace gpuprof::analysis
 

@@ -83,7 +83,7 @@ export function scalingSection({scaling}) {
   const charts = [
     lineChart({
       ...common,
-      title: weak ? 'Scaled speed-up' : 'Speed-up',
+      title: weak ? 'Scaled speedup' : 'Speedup',
       log: true,
       format: (value) => `${Number(value.toFixed(2))}x`,
       lines: [
