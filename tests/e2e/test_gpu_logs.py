@@ -26,6 +26,7 @@ fan.speed [%]
 2026/03/05 00:00:02.500, 1, NVIDIA H100, [N/A], 4 MiB, 50.00 W, [N/A]
 """
 COLUMNS = "timestamp,index,name,utilization.gpu,memory.used,power.draw,fan.speed"
+# Output of `nvidia-smi dmon`, which repeats its header.
 DMON = """\
 #Date       Time        gpu    pwr  gtemp  mtemp     sm    mem  pviol  tviol     fb  rxpci
 #YYYYMMDD   HH:MM:SS    Idx      W      C      C      %      %      %   bool     MB   MB/s
@@ -35,6 +36,8 @@ DMON = """\
 #YYYYMMDD   HH:MM:SS    Idx      W      C      C      %      %      %   bool     MB   MB/s
  20260304   10:00:02      0    300     70      -     50      5      0      0    200   1000
 """
+# Output of `dcgmi dmon`, which has no timestamps. TOTEC is the energy counter, and GPU-I
+# is a MIG instance.
 DCGM = """\
 #Entity   SMACT        POWER        TOTEC        PCITX
 ID                     W            mJ
@@ -118,6 +121,7 @@ QUERY_VARIANTS = {
     "british": with_times(
         "04/03/2026 23:59:58", "05/03/2026 00:00:00", "05/03/2026 00:00:02"
     ),
+    # A spreadsheet's serial dates: days since 1899-12-30.
     "days": with_times("46085.99998263889", "46086.00000578704", "46086.00002893519"),
 }
 

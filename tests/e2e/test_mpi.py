@@ -2,6 +2,10 @@
 
 The expected bytes and counts follow from the programs in tests/mpi. For LAMMPS and HPCC
 they come from Open MPI's own monitoring component.
+
+The helpers are in launchers.py. profile_job() and run_case() write traces to the folder
+"job", and matrix() reads them as {(source rank, destination rank): (bytes, messages)}.
+@both_mpis runs a test once with mpi="openmpi" and once with mpi="mpich".
 """
 
 import os
@@ -55,9 +59,11 @@ def open_mpi_monitoring_matrix():
 
 def every_call_matrix():
     """Returns the expected point-to-point matrix of the program every_call on 4 ranks."""
+    # The sizes in bytes of the messages that each rank sends to rank + 1.
     to_next = [10, 20, 30, 32, 50, 60, 70, 80, 80, 80]
     pairs = {(rank, (rank + 1) % 4): (sum(to_next), len(to_next)) for rank in range(4)}
     pairs |= {(rank, (rank + 2) % 4): (100, 1) for rank in range(4)}
+    # These two messages go over an intercommunicator.
     return pairs | {(1, 0): (200, 1), (3, 2): (200, 1)}
 
 
@@ -140,6 +146,7 @@ def test_lammps_matrix_matches_open_mpi_monitoring():
 @unsanitized
 def test_hpcc_matrix_matches_open_mpi_monitoring():
     lines = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text().splitlines()
+    # Shrink the sample input to a problem size of 200, on a 1 x 2 process grid.
     lines[5] = "200 Ns"
     lines[10:12] = ["1 Ps", "2 Qs"]
     Path("hpccinf.txt").write_text("\n".join(lines) + "\n")

@@ -19,6 +19,7 @@ class FlightRecorder : public SdkTest {
   FlightRecorder() {
     options_.ring = 256 << 10;
     options_.on_full = OnFull::kBlock;
+    // The second rule never fires. It checks that a name may contain '>'.
     options_.snapshot_on = "request>10ms, a<b>>1h";
     options_.snapshot_interval = 0ms;
   }

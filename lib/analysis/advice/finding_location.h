@@ -14,10 +14,12 @@ namespace gpuprof::analysis {
 // its share of the finding's cost. The location is the first of these that
 // exists:
 //   1. a site with at least 50% of the cost;
-//   2. sites that differ only in numbers, with at least 20% together;
+//   2. sites whose names differ only in numbers, with at least 20% together.
+//      "IO 1" and "IO 2" are shown as "IO #";
 //   3. the innermost enclosing scope with at least 50%;
 //   4. "(spread out)".
-// `enclosing` maps each scope to its parent scope.
+// A finding without sites gets the location that its rule gave, if any, and no
+// share. `enclosing` maps each scope to its parent scope.
 Row LocateFinding(const Finding& finding,
                   const HostTracker::Enclosing& enclosing,
                   const reader::NameTable& names);

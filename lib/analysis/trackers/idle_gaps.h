@@ -1,5 +1,6 @@
 // Finds the gaps in which a GPU had nothing to run. For each gap, it records
-// what the host thread that launched the next work was doing in the meantime.
+// what the host thread that launched the next work was doing in the meantime,
+// as its time at each Site (a scope, PyTorch operator and API call).
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_IDLE_GAPS_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_IDLE_GAPS_H_
 
@@ -18,7 +19,8 @@
 
 namespace gpuprof::analysis {
 
-// A GPU needs less than this between two operations that are already queued.
+// Two operations that are already queued normally run less than this far apart.
+// A longer gap has some other cause.
 inline constexpr int64_t kBackToBackNs = 30'000;
 
 // An idle interval of one GPU. It is valid only during the subscriber's call.
@@ -42,8 +44,9 @@ struct Gap {
   bool after_migration = false;
 };
 
-// Gaps that span a break in the recording, or that may hide unrecorded work,
-// are not reported.
+// A report or rule gets the process's instance with context.Use<IdleGaps>(),
+// and subscribes to it. A gap is not reported if the recording was stopped or
+// chunks are missing during it, or if it may hide unrecorded work.
 class IdleGaps final : public reader::Visitor {
  public:
   using OnGap = std::function<void(const Gap&)>;
@@ -68,11 +71,11 @@ class IdleGaps final : public reader::Visitor {
     absl::flat_hash_map<Site, int64_t> sites;  // Time in ns.
     std::optional<HostInterval> call_at_start;
   };
-  // The state of one GPU since its latest work was dispatched.
+  // The state of one GPU. Each OnGpuWork() for that GPU resets it.
   struct Device {
     int64_t busy_until_ns = 0;
     bool ran_migration_last = false;
-    absl::flat_hash_map<uint32_t, HostActivityInGap> threads;
+    absl::flat_hash_map<uint32_t, HostActivityInGap> threads;  // By tid.
     // The earliest start of any work launched while the GPU was idle, and the
     // launching thread's activity up to that launch.
     int64_t next_start_ns = INT64_MAX;

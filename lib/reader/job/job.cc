@@ -29,6 +29,8 @@ TaskResult Read(JobFiles::Task& task, const JobRequest& request,
       {task.path, names, progress, request.hints, task.split_communicators});
   if (!sources.ok()) return sources.status();
   TaskResult::value_type processes;
+  // The progress that remains after opening is split evenly among the
+  // processes.
   const double opened = progress.done();
   double begun = 0;
   for (const ProcessSource& source : *sources) {

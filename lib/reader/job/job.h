@@ -30,7 +30,7 @@ struct JobRequest {
   std::vector<std::string> paths;  // Files and folders.
   // The ranks to read, or empty for all. A process without a rank counts as 0.
   std::vector<uint32_t> ranks;
-  LogHints hints;
+  LogHints hints;  // For nvidia-smi and dcgmi logs.
   // Extra names of kernels and operators that communicate; see
   // IsCommunicationName().
   std::vector<std::string> communication_patterns;

@@ -104,7 +104,9 @@ void SkipOtherRuns(Files& members, std::vector<std::string>& skipped) {
 
 // Under `gpuprof run`, a process that finds run.gpuprof taken writes
 // run.2.gpuprof, and so on. If `path` is the first of these names in its run,
-// returns the other files of that run. `found` has the files of `path` itself.
+// returns the other files of that run, and otherwise none. So run.gpuprof
+// selects the whole run, and run.2.gpuprof only itself. `found` has the files
+// of `path` itself. A run id is that of one `gpuprof run`, or 0 without one.
 Files OtherFilesOfRun(const fs::path& path, const Files& found) {
   std::set<uint64_t> runs;
   for (const auto& [file, format] : found) runs.insert(RunIdOfFile(file));
@@ -117,6 +119,8 @@ Files OtherFilesOfRun(const fs::path& path, const Files& found) {
   const auto is_other = [&](const std::string& file) {
     const std::string trace = format::WithoutPart(file);
     const std::string unnumbered = format::WithoutNumber(trace);
+    // Whether `file` is `name` plus tags, as run.rank0.2.gpuprof is for
+    // run.gpuprof. If not, it may still be `stem` with another number.
     const bool is_derived = format::IsFileOfTrace(name, unnumbered);
     const fs::path other = path.parent_path() / file;
     // A later snapshot of the same process is a separate incident, and is not
@@ -126,6 +130,7 @@ Files OtherFilesOfRun(const fs::path& path, const Files& found) {
         (trace == file && format::TraceIdOfFile(other) == own_trace)) {
       return false;
     }
+    // Comparing the lengths first orders the names by their numbers.
     is_first &= is_derived ||
                 std::pair(trace.size(), trace) >= std::pair(name.size(), name);
     return true;
@@ -183,7 +188,7 @@ size_t KeepNewestRun(std::vector<native::Trace>& traces) {
     KeepIfNewer(trace, newest_of_rank[*trace.process.rank]);
   }
   std::set<uint64_t> earlier;
-  const native::Trace* last = nullptr;
+  const native::Trace* last = nullptr;  // A trace of the newest run.
   for (const native::Trace& trace : traces) {
     if (!trace.process.rank) continue;
     const native::Trace& newest = *newest_of_rank[*trace.process.rank];
@@ -266,6 +271,7 @@ absl::Status JobFiles::AddArgument(const std::string& path, bool is_only_path) {
     files = MemberFiles(path);
     SkipOtherRuns(files, skipped_);
   }
+  // If `path` is neither a folder nor a base name, it is read as one file.
   const bool exists = files.empty();
   if (exists) {
     files[path] = DetectForeignFormat(path, allow_headerless_);

@@ -29,6 +29,7 @@ class JobFiles {
     size_t argument = 0;  // The index of the user's path that led to the task.
     std::vector<std::string> files;
     std::optional<uint64_t> trace_id;  // Set for a gpuprof trace.
+    // The process's NCCL communicators that came from ncclCommSplit.
     SplitCommunicators split_communicators;
     bool is_json = false;  // Whether it is a Chrome JSON trace.
   };
@@ -71,7 +72,9 @@ class JobFiles {
       const std::map<std::string, const ForeignFormat*>& files);
 
   bool allow_headerless_;
-  // The user's only path, if it is a folder or the base name of several files.
+  // The user's only path, if it is a folder or a base name: a name such as
+  // run.gpuprof that stands for rank files or rotated parts. Only then are the
+  // traces of earlier runs skipped.
   std::string collection_;
   native::Catalog catalog_;
   std::vector<Task> foreign_;  // The tasks for other tools' files.

@@ -15,8 +15,9 @@
 
 namespace gpuprof::reader::native {
 
-// Event i is (*prototypes)[types[i]], with the time times[i] and its entry in
-// `payloads`, if it has one.
+// A prototype holds the fields that all events of one type share, such as the
+// kind and the name. Event i is a copy of (*prototypes)[types[i]], with the
+// time times[i] and its entry in `payloads`, if it has one.
 struct PackedEvents {
   // Packs a few synthesized events, each as a prototype of its own.
   static PackedEvents Pack(absl::Span<const ThreadEvent> events) {

@@ -25,8 +25,10 @@
 #include "record/preload/preload.h"
 
 // No MPI function has more than 13 arguments, and each is a pointer or an
-// integer. Arguments that the caller did not pass must only be read, so this
-// file is compiled with -fno-optimize-sibling-calls.
+// integer. So every function is forwarded as if it took 13 machine words. The
+// stack slots of arguments that were not passed belong to the caller: reading
+// them is harmless, but a tail call would write to them. This file is therefore
+// compiled with -fno-optimize-sibling-calls.
 typedef uintptr_t Word;
 #define PARAMETERS                                                        \
   Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, \
@@ -204,6 +206,7 @@ __attribute__((noinline)) static Function FindTarget(const char* pmpi_name,
                                &routes);                                      \
     return function(a, b, c, d, e, f, g, h, i, j, k, l, m);                   \
   }
+// mpi_functions.inc expands one of these three macros for each MPI function.
 #define MPI3(name, ...) \
   FORWARD(MPI_##name, "PMPI_" #name, 1) FORWARD(PMPI_##name, "PMPI_" #name, 0)
 #define MPI4(name, ...)

@@ -22,7 +22,7 @@ class Rates {
   ~Rates();
 
   // Adds the rates since the previous call. A rate is skipped if its previous
-  // reading is too recent.
+  // reading is too recent. Depth::kQuick skips the GPM and NVLink metrics.
   void AddTo(format::Sample& sample, const format::PhysicalGpu& gpu,
              Depth depth);
 

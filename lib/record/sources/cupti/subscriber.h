@@ -27,9 +27,9 @@ class Subscriber {
   [[nodiscard]] int subscribe_count() const { return subscribe_count_; }
   [[nodiscard]] bool uses_v2() const { return uses_v2_; }
 
-  // Sets the attributes that must precede enabling any kind, and registers the
-  // buffer callbacks. Call it for each window, because another tool may have
-  // replaced the callbacks.
+  // Sets the attributes that must precede enabling any activity kind, and
+  // registers the buffer callbacks. Call it for each recording window (start()
+  // to stop()), because another tool may have replaced the callbacks.
   CUptiResult RegisterBuffers();
 
   // Tells CUPTI that buffers are already zeroed, so that it does not zero them
