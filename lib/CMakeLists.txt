@@ -196,6 +196,9 @@ gpuprof_part(analysis analysis/*.cc USES gpuprof_reader)
 target_compile_options(gpuprof_analysis PRIVATE -fwrapv)
 gpuprof_part(output output/*.cc EXCEPT "(html|export)/.*" USES gpuprof_analysis)
 target_include_directories(gpuprof_output SYSTEM PUBLIC ${GPUPROF_RAPIDJSON_INCLUDE_DIR})
+# RapidJSON 1.1.0 adds an offset to a null pointer when it tests an empty buffer for room.
+set_source_files_properties(output/text/json.cc PROPERTIES
+  COMPILE_OPTIONS -fno-sanitize=pointer-overflow SKIP_PRECOMPILE_HEADERS ON)
 
 # The page and the exports.
 file(GLOB embedded CONFIGURE_DEPENDS output/html/page/* output/export/schema.sql)

@@ -205,8 +205,9 @@ TEST_F(Records, AQueryThatReturnsNotReadyIsNotASynchronization) {
 }
 
 TEST_F(Records, AGraphThatBeginsOnTheHostGetsTheDeviceWhereItEnds) {
-  if (CudaVersion() < 12030)
+  if (CudaVersion() < 12030) {
     GTEST_SKIP() << "this CUPTI does not report the end time";
+  }
   stop();
   options_.graphs = Graphs::kWhole;
   Start();

@@ -100,6 +100,5 @@ def efficiency(*arguments):
 def unmatched_warnings(trace="job"):
     """Returns the warnings about messages and collectives that could not be matched."""
     stderr = gpuprof("stats", "--report", "waits", trace).stderr
-    return [
-        line for line in stderr.splitlines() if "on record" in line or "records" in line
-    ]
+    phrases = ("records", "could not be matched")
+    return [line for line in stderr.splitlines() if any(p in line for p in phrases)]

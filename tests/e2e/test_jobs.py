@@ -233,7 +233,7 @@ def test_mpi_abort_keeps_the_data_of_every_rank(mpi, under_run):
     assert matrix() == ring_matrix(3)
     assert table(report("hang", "job"), "rank", "call", "awaited") == [
         (0, "MPI_Allreduce", False), (1, "MPI_Abort", True), (2, "MPI_Allreduce", False),
-    ]  # fmt: skip
+    ], gpuprof("stats", "--report", "overview,hang,mpi", "job").stdout  # fmt: skip
 
 
 @pytest.mark.mpi

@@ -25,8 +25,9 @@ TEST_F(SurvivesLongRuns, MemoryStaysWithinTheLimitIncludingStop) {
     // Four threads produce faster than the drain thread consumes, so the queues
     // fill.
     std::vector<std::jthread> threads(4);
-    for (std::jthread& thread : threads)
+    for (std::jthread& thread : threads) {
       thread = std::jthread(RecordScopes, each);
+    }
   }
   stop();
   EXPECT_LE(memory.peak_growth(), options_.buffer);
@@ -150,8 +151,9 @@ TEST_F(SurvivesLongRuns, RunningOutOfMemoryStopsRecordingAndAllowsARestart) {
   getrlimit(RLIMIT_DATA, &usual);
   const rlimit none = {4096, usual.rlim_max};
   setrlimit(RLIMIT_DATA, &none);
-  for (int i = 0; i < 10'000 && is_recording(); ++i)
+  for (int i = 0; i < 10'000 && is_recording(); ++i) {
     RecordNumberedScopes(100'000);
+  }
   setrlimit(RLIMIT_DATA, &usual);
   ASSERT_FALSE(is_recording());
 

@@ -65,8 +65,9 @@ class Program {
 
     if (random_() % 20'000 == 0) flush();
     if (random_() % 5000 == 0) usleep(random_() % 500);
-    while (log_.size() < entries && random_() % 5 < 3)
+    while (log_.size() < entries && random_() % 5 < 3) {
       RecordEntry(depth + 1, entries);
+    }
     log_[number].end.before = NowNs();
     gpuprof_scope_end(scope);
     log_[number].end.after = NowNs();

@@ -46,8 +46,9 @@ TEST(BufferPool, HandsOutExactlyItsMemoryLimitForAnyBufferSize) {
     }
     EXPECT_EQ(total_bytes, kLimit);
     EXPECT_GE(pool.ListUnread().size(), 40);
-    for (const Buffer& buffer : pool.ListUnread())
+    for (const Buffer& buffer : pool.ListUnread()) {
       pool.Complete(buffer.data, 0);
+    }
     while (const auto buffer = pool.PopFilled()) pool.Recycle(*buffer);
   }
   pool.Close();

@@ -35,8 +35,9 @@ class Job : public FolderTest {
   // Saves the ranks built so far, and returns the rows of a report on them.
   std::vector<Row> Report(const std::string& report,
                           const analysis::Filter& filter = {}) {
-    for (SyntheticRank& rank : std::exchange(ranks_, {}))
+    for (SyntheticRank& rank : std::exchange(ranks_, {})) {
       std::move(rank).Save(".");
+    }
     return ReportRows(".", report, filter);
   }
 

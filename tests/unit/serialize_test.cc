@@ -89,8 +89,9 @@ TEST_F(Serialization, EveryReportSurvivesARoundTrip) {
   for (const char* folder : {"released/0.1", "e2e/doc_traces"}) {
     for (const auto& file :
          std::filesystem::directory_iterator(tests / folder)) {
-      if (file.path().extension() == ".gpuprof" && file != first)
+      if (file.path().extension() == ".gpuprof" && file != first) {
         traces.push_back(file);
+      }
     }
   }
   StatsRequest request;

@@ -27,8 +27,9 @@ absl::Status AnalysisPass::Read(const reader::JobRequest& job,
     auto instances = std::make_shared<Instances>();
     instances->context =
         std::make_unique<ProcessContext>(filter, *names_, process, clock);
-    for (const Entry& entry : entries_)
+    for (const Entry& entry : entries_) {
       instances->analyzers.push_back(entry.make(*instances->context));
+    }
     // The analyzers' constructors have created their trackers by this point.
     std::vector<reader::Visitor*> visitors = instances->context->Visitors();
     for (const auto& analyzer : instances->analyzers) {
@@ -54,8 +55,9 @@ absl::Status AnalysisPass::Read(const reader::JobRequest& job,
 }
 
 absl::Status AnalysisPass::Run() {
-  if (absl::Status status = Read(job_, filter_, /*merge=*/true); !status.ok())
+  if (absl::Status status = Read(job_, filter_, /*merge=*/true); !status.ok()) {
     return status;
+  }
   const auto* sharing = merged_.context->Find<GpuSharing>();
   const std::set<std::string> uuids =
       sharing == nullptr ? std::set<std::string>() : sharing->SharedUuids();

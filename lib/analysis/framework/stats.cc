@@ -45,8 +45,9 @@ std::function<Stats()> AddReports(AnalysisPass& pass,
                                   size_t named_count) {
   std::vector<std::pair<absl::string_view, AnalysisPass::Result<Report>>>
       reports;
-  for (const ReportKind* kind : kinds)
+  for (const ReportKind* kind : kinds) {
     reports.emplace_back(kind->name, pass.Add(kind->factory));
+  }
   return [&pass, reports, named_count] {
     Stats stats = {.warnings = pass.warnings()};
     for (const auto& [name, report] : reports) {
@@ -68,8 +69,9 @@ std::function<Stats()> AddReports(AnalysisPass& pass,
         }
       }
       table.FilterByName(pass.filter().name_part);
-      if (named_count == 0 && (table.rows.empty() || table.is_redundant))
+      if (named_count == 0 && (table.rows.empty() || table.is_redundant)) {
         continue;
+      }
       stats.tables.push_back(std::move(table));
     }
     return stats;

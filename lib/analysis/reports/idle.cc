@@ -26,8 +26,9 @@ class Idle final : public ProcessReport {
     stream.busy_until_ns = std::max(idle_since_ns, work.span.end_ns());
     const int64_t gap_ns = work.span.start_ns - idle_since_ns;
     // A gap in which records may be missing is not known to be idle time.
-    if (gap_ns <= 0 || unknown_.UnknownSince(idle_since_ns, format::kNoId))
+    if (gap_ns <= 0 || unknown_.UnknownSince(idle_since_ns, format::kNoId)) {
       return;
+    }
     if (work.launch == nullptr) stream.unknown_ns += gap_ns;
     if (work.launch != nullptr && work.launch->span.start_ns > idle_since_ns) {
       stream.host_wait_ns += gap_ns;

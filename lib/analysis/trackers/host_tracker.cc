@@ -163,8 +163,9 @@ void HostTracker::OnThreadEvents(uint32_t tid,
         },
         [&thread](auto&... /*ended*/) {
           // Drop the cached site of the scope that ended.
-          if (thread.sites.size() > thread.scopes.depth())
+          if (thread.sites.size() > thread.scopes.depth()) {
             thread.sites.pop_back();
+          }
         });
   }
 }

@@ -74,8 +74,9 @@ absl::StatusOr<std::optional<Straggler>> FindBy(
   const int64_t median_ns = std::midpoint(order[order.size() / 2].first,
                                           order[(order.size() + 1) / 2].first);
   const int64_t span_ns = late.times ? late.times->span_ns : late.steps_ns;
-  if (std::abs(median_ns - late_ns) <= span_ns / kNoiseDivisor)
+  if (std::abs(median_ns - late_ns) <= span_ns / kNoiseDivisor) {
     return std::nullopt;
+  }
 
   Straggler straggler = {
       .index = index,

@@ -19,7 +19,7 @@ inline constexpr char kMpiDomain[] = "MPI";
 inline constexpr char kNcclDomain[] = "NCCL";
 
 // The communication pattern of a collective operation.
-enum class Collective : uint8_t {
+enum class Collective : uint8_t {  // NOLINT(*-enum-initial-value)
   kUnknown,  // Not a collective, or a collective on an intercommunicator.
   kBarrier,
   kBroadcast,
@@ -42,7 +42,7 @@ enum class Collective : uint8_t {
 // An event belongs to the innermost open scope of its thread, which is the MPI
 // or NCCL call. One call may have several events.
 struct CommEvent {
-  enum class Kind : uint8_t {
+  enum class Kind : uint8_t {  // NOLINT(*-enum-initial-value)
     kUnknown,
     kSend,
     kReceivePosted,  // A receive was started.

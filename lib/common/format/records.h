@@ -104,7 +104,7 @@ enum class EventKind : uint8_t {
 };
 
 // The API from which a labelled name came.
-enum class LabelOrigin : uint32_t {
+enum class LabelOrigin : uint32_t {  // NOLINT(*-enum-initial-value)
   kNvtx,
   kOpenMp,
   kOpenAcc,
@@ -225,7 +225,7 @@ struct Kernel {
 
 // The kind of memory in a copy or an allocation, as in
 // CUpti_ActivityMemoryKind.
-enum class MemoryKind {
+enum class MemoryKind {  // NOLINT(*-enum-initial-value)
   kUnknown,
   kPageable,
   kPinned,
@@ -239,7 +239,7 @@ enum class MemoryKind {
 
 // The direction of a copy. H is the host, D a device, A a CUDA array and P a
 // peer device. The kUvm kinds are migrations of unified memory.
-enum class CopyKind {
+enum class CopyKind {  // NOLINT(*-enum-initial-value)
   kUnknown,
   kHtoD,
   kDtoH,
@@ -329,6 +329,7 @@ struct GraphLaunch {
 struct OpenWork {
   // With kUnrecorded, all that is known is that GPU records may be missing.
   // kQueued work waits behind other open work in its stream.
+  // NOLINTNEXTLINE(*-enum-initial-value)
   enum class State { kUnrecorded, kFirstInStream, kQueued, kLast = kQueued };
 
   // The time until which the GPU may have been busy with this work.
@@ -356,7 +357,7 @@ struct NamedOpenWork {
 };
 
 // The CUDA call that a Sync record describes, such as cudaStreamWaitEvent.
-enum class SyncKind {
+enum class SyncKind {  // NOLINT(*-enum-initial-value)
   kUnknown,
   kEventSynchronize,
   kStreamWaitEvent,
@@ -390,7 +391,7 @@ struct Allocation {
 };
 
 // The unified memory counters of CUPTI, apart from the transfers.
-enum class PageEventKind {
+enum class PageEventKind {  // NOLINT(*-enum-initial-value)
   kUnknown,
   kCpuFault,
   kGpuFault,

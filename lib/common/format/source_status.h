@@ -55,7 +55,7 @@ constexpr SourceDescriptor DescribeSource(std::string_view name) {
   return {name};
 }
 
-enum class SourceState {
+enum class SourceState {  // NOLINT(*-enum-initial-value)
   kUnknown,
   kRecording,
   kOff,          // Turned off by an option.

@@ -18,7 +18,7 @@ namespace gpuprof::format {
 
 // The aggregate of the events of one kind and name that ended during a chunk.
 struct Total {
-  enum class Kind : uint8_t {
+  enum class Kind : uint8_t {  // NOLINT(*-enum-initial-value)
     kUnknown,
     kScope,
     kRange,

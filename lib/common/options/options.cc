@@ -91,7 +91,8 @@ Expected Parse(absl::string_view name, absl::string_view text,
   std::optional<int64_t> ns = ParseNs(text, min_ns, allow_zero);
   // A bare number means seconds for --delay and --duration, as it does in
   // Nsight Systems.
-  if (!ns && is_window && text.find_first_of("hmsHMS") == text.npos) {
+  if (!ns && is_window &&
+      text.find_first_of("hmsHMS") == absl::string_view::npos) {
     ns = ParseNs(absl::StrCat(text, "s"), min_ns, allow_zero);
   }
   if (ns) {

@@ -9,6 +9,9 @@
 
 namespace gpuprof::output::json {
 
+void Writer::StartArray() { writer_.StartArray(); }
+void Writer::EndArray() { writer_.EndArray(); }
+
 void Writer::WriteVerbatim(absl::string_view json) {
   // RapidJSON uses the type only to assert that keys are strings.
   writer_.RawValue(json.data(), json.size(), rapidjson::kNullType);
@@ -46,6 +49,8 @@ Encoded Writer::Take() {
   writer_.Reset(buffer_);
   return value;
 }
+
+Object::Object() { out_.writer_.StartObject(); }
 
 Encoded Object::Finish() {
   out_.writer_.EndObject();

@@ -38,9 +38,9 @@ class Writer {
     } else if constexpr (std::is_convertible_v<T, absl::string_view>) {
       WriteText(value);
     } else if constexpr (std::is_same_v<T, analysis::Missing>) {
-      writer_.Null();
+      WriteVerbatim("null");
     } else if constexpr (std::is_same_v<T, bool>) {
-      writer_.Bool(value);
+      WriteVerbatim(value ? "true" : "false");
     } else if constexpr (std::is_floating_point_v<T>) {
       WriteDouble(value);
     } else if constexpr (std::is_convertible_v<T, analysis::WideInt>) {
@@ -53,9 +53,9 @@ class Writer {
 
   // Writes the array of transform(item), for each of `items` in order.
   Writer& WriteArray(const auto& items, auto transform) {
-    writer_.StartArray();
+    StartArray();
     for (const auto& item : items) Write(transform(item));
-    writer_.EndArray();
+    EndArray();
     return *this;
   }
 
@@ -65,6 +65,9 @@ class Writer {
  private:
   friend class Object;
 
+  // Only json.cc calls RapidJSON; lib/CMakeLists.txt says why.
+  void StartArray();
+  void EndArray();
   void WriteVerbatim(absl::string_view json);
   void WriteText(absl::string_view bytes);
   void WriteDouble(double value);
@@ -78,7 +81,7 @@ class Writer {
 // Code that writes an object per event should keep one Object and reuse it.
 class Object {
  public:
-  Object() { out_.writer_.StartObject(); }
+  Object();
 
   // `value` may have any type that Writer::Write accepts.
   Object& Add(absl::string_view key, const auto& value) {

@@ -13,7 +13,7 @@ namespace gpuprof::reader::native {
 // Converts one stored number. An enum value from a later version of the format
 // becomes the enum's first value.
 template <typename Value>
-Value DecodeNumber(auto stored) {
+Value DecodeNumber(const auto& stored) {
   if constexpr (std::is_enum_v<Value>) {
     return EnumFromNumber(stored, Value::kLast);
   } else {

@@ -70,7 +70,7 @@ void Timeline::AddBreak(int64_t until_ns) {
 }
 
 template <typename Record>
-void Timeline::AddRecords(std::vector<Record> records) {
+void Timeline::AddRecords(std::vector<Record>& records) {
   if constexpr (!format::Timed<Record>) {
     for (const Record& record : records) visitors_.DispatchRecord(record);
   } else if constexpr (std::is_same_v<Record, format::ApiCall>) {
@@ -91,10 +91,10 @@ void Timeline::AddRecords(std::vector<Record> records) {
 }
 
 void Timeline::Add(ChunkRecords chunk) {
-  AddRecords(std::move(chunk.devices));
-  AddRecords(std::move(chunk.gpus));
-  AddRecords(std::move(chunk.samples));
-  ForEachTable(chunk, [this](auto& rows) { AddRecords(std::move(rows)); });
+  AddRecords(chunk.devices);
+  AddRecords(chunk.gpus);
+  AddRecords(chunk.samples);
+  ForEachTable(chunk, [this](auto& rows) { AddRecords(rows); });
 }
 
 void Timeline::Dispatch(const format::ApiCall& call) {

@@ -53,7 +53,7 @@ class Timeline {
       std::multimap<int64_t, std::pair<format::Range, RangeChange>>;
 
   template <typename Record>
-  void AddRecords(std::vector<Record> records);
+  void AddRecords(std::vector<Record>& records);
   void AddRanges(const std::vector<format::Range>& ranges);
   void PushRange(int64_t time_ns, const format::Range& range,
                  RangeChange change);

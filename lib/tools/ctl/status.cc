@@ -23,8 +23,9 @@ Table ProcessTable(const proto::Reply& reply) {
   proto::Source cupti;
   bool has_gpu_source = false;
   for (const proto::Source& source : reply.sources()) {
-    if (format::DescribeSource(source.name()).reports_gpu_problems)
+    if (format::DescribeSource(source.name()).reports_gpu_problems) {
       cupti = source;
+    }
     has_gpu_source |= format::DescribeSource(source.name()).records_gpu_work &&
                       (source.state() == proto::Source::RECORDING ||
                        source.state() == proto::Source::FAILED);

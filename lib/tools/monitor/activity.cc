@@ -19,8 +19,9 @@ std::vector<std::pair<std::string, TimeTotal>> Busiest(const TotalsByName& all,
 std::vector<std::pair<const char*, uint64_t>> Activity::DroppedByKind() const {
   std::vector<std::pair<const char*, uint64_t>> dropped;
   for (const format::LossCounter& counter : format::kLossCounters) {
-    if (counter.is_drop())
+    if (counter.is_drop()) {
       dropped.emplace_back(counter.name, losses.*counter.count);
+    }
   }
   return dropped;
 }

@@ -1,6 +1,7 @@
 #include "reader/import/in_memory/trace.h"
 
 #include <algorithm>
+#include <ranges>
 #include <tuple>
 #include <utility>
 
@@ -88,7 +89,8 @@ class Replayer {
                });
   }
 
-  template <typename Records, typename Record = typename Records::value_type>
+  template <typename Records,
+            typename Record = std::ranges::range_value_t<Records>>
   void AddTable(const Records& records) {
     if constexpr (!format::Timed<Record>) {
       for (const Record& record : records) visitors_.DispatchRecord(record);

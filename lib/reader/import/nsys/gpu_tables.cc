@@ -154,8 +154,9 @@ void AddGpuTables(ProcessTables& tables) {
     format::Copy copy =
         ReadCopy(row, CopyKindFromCupti(row.Get("copyKind")),
                  ReadMemory(row, "srcKind"), ReadMemory(row, "dstKind"));
-    if (!row.TryGet("srcDeviceId"))
+    if (!row.TryGet("srcDeviceId")) {
       copy.doubts |= format::Copy::kDevicesInferred;
+    }
     return copy;
   });
   AddWorkTable(tables, kMemsets, [](const Cursor& row) {

@@ -84,8 +84,9 @@ void TraceBuilder::AssignDeviceIds() {
     const auto found = numbers.find(device);
     if (found != numbers.end()) device = found->second;
   };
-  for (format::Kernel& kernel : trace_->kernels)
+  for (format::Kernel& kernel : trace_->kernels) {
     replace(kernel.stream_id.device);
+  }
   for (format::PageEvent& event : trace_->page_events) replace(event.device);
   for (format::Copy& copy : trace_->copies) {
     replace(copy.stream_id.device);

@@ -45,6 +45,7 @@ class Subscriber {
   // Also emits records for the devices, contexts or streams that already exist.
   CUptiResult EnableAndDump(CUpti_ActivityKind kind) const;
   CUptiResult Disable(CUpti_ActivityKind kind) const;
+  // NOLINTEND(modernize-use-nodiscard)
   // Whether SetCallEnabled, which turns the records of one API function on or
   // off, is available. It needs CUDA 12.5.
   [[nodiscard]] bool can_filter_calls() const;

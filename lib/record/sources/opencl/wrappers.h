@@ -81,7 +81,7 @@ struct Wrapper<kMember, Hook> {
     [[maybe_unused]] cl_event own_event = nullptr;
     if constexpr (kIsCommand) {
       // A command is timed by its event, so request one if the program did not.
-      cl_event*& event = std::get<cl_event*>(args);
+      auto& event = std::get<cl_event*>(args);
       if (event == nullptr) event = &own_event;
     }
     format::ApiCall call = {
