@@ -24,11 +24,14 @@ TickPair MeasureTickPair(bool cycle_counter);
 
 // A piecewise linear map from ticks to nanoseconds. It interpolates between
 // measured pairs, so it needs no calibration and follows the system's
-// adjustments of the clock rate (NTP). Not thread-safe.
+// adjustments of the clock rate (NTP). The background thread that reads the
+// queues adds a pair on each pass, and converts a timestamp with
+// Find(ticks).ToNs(ticks). Not thread-safe.
 class TickMap {
  public:
   // The straight line between two neighbouring pairs.
   struct Segment {
+    // For `ticks` before `first`, the subtraction wraps and the test fails.
     [[nodiscard]] bool Contains(uint64_t ticks) const {
       return ticks - first.ticks <= length;
     }

@@ -59,6 +59,7 @@ inline uint64_t CyclesPer100Ms() {
   asm("mrs %0, cntfrq_el0" : "=r"(hertz));
   return hertz / 10;
 #else
+  // 100 ms at 2.7 GHz.
   return uint64_t{1} << 28;
 #endif
 }

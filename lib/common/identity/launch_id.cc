@@ -43,6 +43,7 @@ std::string JobKey() {
     const char* local_size;
   };
   // If all ranks run on this host, the launcher's process identifies the job.
+  // The variables are those of torchrun and of MPICH's mpiexec.
   for (const auto& [rank, size, local_size] :
        {RankVariables{"RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"},
         RankVariables{"PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"}}) {
@@ -51,6 +52,8 @@ std::string JobKey() {
       return LauncherKey(rank);
     }
   }
+  // Otherwise use a value that the launcher generates for each job. These are
+  // the variables of Open MPI, PMIx, HPE PALS and Flux.
   for (const char* name : {"OMPI_MCA_orte_precondition_transports",
                            "PMIX_NAMESPACE", "PALS_APID", "FLUX_JOB_ID"}) {
     if (!GetEnvOrEmpty(name).empty()) return std::string(GetEnvOrEmpty(name));
@@ -76,6 +79,7 @@ std::optional<int32_t> SlurmStepId() {
              : std::nullopt;
 }
 
+// torchrun may restart its workers, and each attempt gets an id of its own.
 std::optional<uint64_t> LaunchId() {
   const std::string name = JobKey();
   if (name.empty()) return std::nullopt;

@@ -69,7 +69,8 @@ format::Process DescribeThisProcess() {
   process.program = program_invocation_short_name;
   process.run = RunInfo::OfThisProcess().id;
   for (const Launcher& launcher : kLaunchers) {
-    // An sbatch script also has Slurm's variables, but is not a rank.
+    // Slurm is the last entry. An sbatch script also has Slurm's variables, but
+    // is not a rank.
     if (&launcher == std::end(kLaunchers) - 1 && !SlurmStepId()) break;
     process.rank = GetEnvNumber(launcher.rank);
     if (!process.rank) continue;
@@ -77,6 +78,8 @@ format::Process DescribeThisProcess() {
     process.local_rank = GetEnvNumber(launcher.local_rank);
     break;
   }
+  // Outside `gpuprof run`, the ranks of a job derive a run id from the
+  // launcher.
   if (process.run == 0 && process.rank && process.world_size != 1U) {
     process.run = LaunchId().value_or(0);
   }

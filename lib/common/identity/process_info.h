@@ -1,5 +1,5 @@
-// The identity of this process (host, program, rank and run) as traces store
-// it.
+// The identity of this process as traces store it: host, program, rank, and run
+// id, the number that all processes of one run share.
 #ifndef GPUPROF_LIB_COMMON_IDENTITY_PROCESS_INFO_H_
 #define GPUPROF_LIB_COMMON_IDENTITY_PROCESS_INFO_H_
 

@@ -1,5 +1,6 @@
 // The id and start time of a `gpuprof run`, which it passes to the processes
-// that it starts as GPUPROF_RUN=ID:START_UNIX_NS.
+// that it starts as GPUPROF_RUN=ID:START_UNIX_NS. Traces store the id, which
+// tells the files of this run from those of other runs.
 #ifndef GPUPROF_LIB_COMMON_IDENTITY_RUN_INFO_H_
 #define GPUPROF_LIB_COMMON_IDENTITY_RUN_INFO_H_
 

@@ -18,7 +18,7 @@ Metrics Concat(Metrics first, const Metrics& second) {
 }
 
 // The counts of executed floating-point instructions. The paired instructions
-// (add2, mul2 and fma2) exist only for fp32.
+// (add2, mul2 and fma2) exist only for fp32, whose letter is "f".
 Metrics Flops() {
   Metrics all;
   for (const metric::Precision& precision : metric::kPrecisions) {

@@ -68,6 +68,8 @@ std::optional<int64_t> ParseNs(absl::string_view text, double min_ns,
 
 Expected Parse(absl::string_view name, absl::string_view text,
                uint64_t& value) {
+  // `rotate` and `keep` are sizes of files, and the other options are sizes of
+  // memory. Zero, or "off", is valid where it turns a feature off.
   const bool on_disk = name == "rotate" || name == "keep";
   const bool allow_zero = on_disk || name == "ring";
   const double max_bytes = std::exp2(on_disk ? 50 : 34);  // 1024T or 16G.
@@ -83,6 +85,8 @@ Expected Parse(absl::string_view name, absl::string_view text,
 
 Expected Parse(absl::string_view name, absl::string_view text,
                std::chrono::nanoseconds& value) {
+  // `delay` and `duration` bound the window, the period that is recorded. Only
+  // `os_threshold`, the shortest libc call to record, may be below 1 ms.
   const bool is_threshold = name == "os_threshold";
   const bool is_window = name == "delay" || name == "duration";
   const bool allow_zero = is_threshold || is_window || name == "gpu_wait" ||
@@ -106,6 +110,8 @@ Expected Parse(absl::string_view name, absl::string_view text,
 
 Expected Parse(absl::string_view name, absl::string_view text,
                std::string& value) {
+  // These options stay text. They are parsed here only to validate them, and
+  // again where they are used.
   if (name == "snapshot_on" && !ParseTimeLimits(text)) {
     return "a list of NAME>TIME, such as request>200ms,step>2s";
   }
@@ -329,6 +335,7 @@ absl::Status CheckOption(absl::string_view name, absl::string_view text) {
 std::vector<std::string> UnknownVariables() {
   std::vector<std::string> unknown = GpuprofEnvNames();
   std::erase_if(unknown, [](const std::string& variable) {
+    // GPUPROF_TEST_* is reserved for gpuprof's tests.
     return absl::StartsWith(variable, "GPUPROF_TEST_") ||
            variable == kRunVariable || IsInstallPathVariable(variable) ||
            AnyOption([&variable](const char* name) {

@@ -31,8 +31,9 @@ absl::Status CheckOption(absl::string_view name, absl::string_view text);
 // 114 years, so that adding it to a timestamp in nanoseconds cannot overflow.
 std::optional<absl::Duration> ParseDuration(absl::string_view text);
 
-// One NAME>TIME rule of the option `snapshot_on`: save the ring buffer when a
-// scope called `name` lasts longer than `ns`.
+// One NAME>TIME rule of the option `snapshot_on`: save the ring buffer (the
+// in-memory trace of the option `ring`) to a file when a scope called `name`
+// lasts longer than `ns`.
 struct TimeLimit {
   std::string name;
   int64_t ns = 0;

@@ -29,7 +29,7 @@ enum Traced : uint32_t {
 // gives kTracedByDefault.
 std::optional<uint32_t> ParseTraced(absl::string_view text);
 // The mask of the sources to record: those in `trace`, plus NVTX if `capture`
-// waits for a range.
+// waits for a named range, which may come from NVTX.
 uint32_t TracedSources(const Options& options);
 inline bool IsTraced(const Options& options, Traced source) {
   return (TracedSources(options) & source) != 0;
@@ -44,13 +44,15 @@ inline bool WatchesThreads(const Options& options) {
   return options.sample_cpu || IsTraced(options, kOs);
 }
 
-// Whether this rank records every event and not just totals, according to the
-// option `detail_ranks`. True for a process without a rank.
+// Whether this rank records every event and not just sums per flush interval
+// ("totals"), according to the option `detail_ranks`. True for a process
+// without a rank.
 bool KeepsDetail(const Options& options, std::optional<uint32_t> rank);
 // Whether `text` is a valid value of the option `detail_ranks`.
 bool IsDetailRanks(absl::string_view text);
 
-// The parsed option `steps`: record the steps in [first, end).
+// The parsed option `steps`: record the iterations [first, end) of the
+// program's main loop, which the program delimits with gpuprof_step().
 struct Steps {
   uint64_t first = 0;
   uint64_t end = UINT64_MAX;

@@ -40,6 +40,7 @@ class CellPool {
   // problem.
   using FreeStack = std::atomic<uint64_t>;
 
+  // A slab is one mmap allocation: its cells, and then a link for each cell.
   static constexpr uint32_t kCellsPerSlab = 64;
   static constexpr uint32_t kMaxSlabs = 16384;
   // The index that means "no cell".

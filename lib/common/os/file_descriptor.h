@@ -36,7 +36,8 @@ class FileDescriptor {
   int number_ = -1;
   dev_t device_ = 0;
   ino_t inode_ = 0;
-  // Whether F_SETSIG could mark the descriptor.
+  // Whether the descriptor carries the mark by which gpuprof recognizes its own
+  // descriptors; see kMarkSignal in file_descriptor.cc.
   bool is_marked_ = false;
 };
 

@@ -44,6 +44,7 @@ void BlockForks() {
 
 void UnblockForks() { --state; }
 
+// Waits until no BlockForks call is open, and then counts this fork.
 void ForkGuardPrepare() {
   WaitAndAdd(kFork, [](int value) { return value % kFork <= 0; });
   forking_thread = pthread_self();

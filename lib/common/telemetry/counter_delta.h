@@ -28,12 +28,14 @@ class CounterDelta {
                                double max_per_second) {
     const std::optional<uint64_t> previous = std::exchange(count_, count);
     const int64_t ns = now_ns - std::exchange(read_ns_, now_ns);
+    // A missing reading compares as less than any number.
     is_64_bit_ |= count > UINT32_MAX;
     if (!count || !previous || ns <= 0) return std::nullopt;
     uint64_t increase = *count - *previous;
     if (!is_64_bit_ && may_wrap_) increase &= UINT32_MAX;
     // The driver updates counters in steps, so a short interval can include
-    // some of the increase of the time before it.
+    // some of the increase of the time before it. The second test rejects an
+    // interval in which a 32-bit counter could have advanced by 2^32 or more.
     constexpr double kLagSeconds = 0.2;
     const double seconds = static_cast<double>(ns) / 1e9;
     if (static_cast<double>(increase) >

@@ -98,6 +98,7 @@ Host::ByteCounts Host::ReadDiskBytes() {
   const std::string text = Read("/proc/diskstats");
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
     const Words words = SplitWords(line);
+    // Word 2 is the device name, 5 the sectors read and 9 the sectors written.
     if (words.size() >= 10 &&
         IsHardware(absl::StrCat("/sys/block/", words[2]))) {
       counts[std::string(words[2])] = {ToNumber(words[5]) * kSectorBytes,
@@ -113,6 +114,8 @@ Host::ByteCounts Host::ReadNetworkBytes() {
   const std::string text = Read("/proc/net/dev");
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
     const Words words = SplitWords(line);
+    // A line has the name, eight receive counters and eight transmit counters.
+    // The first of each eight is the bytes.
     if (words.size() != 17 || words[0] == "lo") continue;
     (IsHardware(absl::StrCat("/sys/class/net/", words[0]))
          ? physical

@@ -14,6 +14,8 @@
 
 namespace gpuprof::telemetry {
 
+// The recorder's telemetry and `gpuprof monitor` each keep one Host, and call
+// TakeSample periodically. Not thread-safe.
 class Host {
  public:
   // `root` is the directory that contains proc/ and sys/. Tests override it.
@@ -41,6 +43,8 @@ class Host {
   void AddMemory(format::Sample& sample) const;
   ByteCounts ReadDiskBytes();
   ByteCounts ReadNetworkBytes();
+  // Sets the two `metrics`, one for each direction, to the bytes per second
+  // summed over the devices in `counts`. `deltas` holds the previous readings.
   static void AddRates(const ByteCounts& counts, Deltas& deltas,
                        std::array<format::Metric, 2> metrics,
                        format::Sample& sample);

@@ -41,7 +41,8 @@ bool ShouldMove(const std::string& trace, const std::string& own,
     return false;
   }
   // Rank 0 also moves the file without a rank, and the files of ranks that this
-  // run does not have.
+  // run does not have. If this process's own name has no rank, that means the
+  // files of all ranks.
   if (trace == shared || own == shared) return true;
   absl::string_view digits = absl::StripSuffix(trace, kFileEnding);
   digits.remove_prefix(digits.rfind(".rank") + sizeof(".rank") - 1);
@@ -51,10 +52,13 @@ bool ShouldMove(const std::string& trace, const std::string& own,
 }
 
 // Returns the earlier run's files that this process must move. Returns no files
-// if any of them is protected.
+// if any of them is protected, that is, still being written or part of the
+// current run.
 std::vector<std::string> EarlierRunFiles(const std::string& path,
                                          const format::Process& process) {
-  // A fast path, so that thousands of ranks do not each list the directory.
+  // A fast path, so that thousands of ranks do not each list the directory. A
+  // rank other than 0 moves only its own name, which is a single file unless
+  // there are parts or numbered files.
   if (process.rank.value_or(0) != 0 && !process.rotated &&
       !Exists(format::NumberedPath(path, 2))) {
     const bool should_move =
@@ -77,6 +81,7 @@ std::vector<std::string> EarlierRunFiles(const std::string& path,
     }
     return false;
   });
+  // Leave files that are not traces alone.
   std::erase_if(files, [](const std::string& file) {
     return format::TraceIdOfFile(file) == 0;
   });
@@ -117,7 +122,9 @@ std::string MoveEarlierRunAside(const std::string& path,
     return file.insert(file.rfind('/') + 1 + stem_size, tag);
   };
   // The tag is derived from the earlier run's id, so that all ranks choose the
-  // same tag without communicating.
+  // same tag without communicating. It is ".old-" and the first six hex digits
+  // of the id, followed by "-2", "-3" and so on if that name is taken. Without
+  // an id it is ".old-1", ".old-2" and so on.
   const uint64_t run = format::RunIdOfFile(files.front());
   const std::string id =
       run == 0 ? "" : absl::StrCat("-", absl::Hex(run >> 40, absl::kZeroPad6));

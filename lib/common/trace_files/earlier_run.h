@@ -1,5 +1,10 @@
 // Keeps an output name pointing at the newest run. Before a run writes
 // "run.gpuprof", it renames an earlier run's files to "run.old-ID.gpuprof".
+//
+// A run's files may have these tags before ".gpuprof": ".rankN" for a rank,
+// ".N" if another process had taken the name, and ".partN" for each file of a
+// rotated trace. Each file stores its run id, the number that all processes of
+// a run share, or zero if there is none. ID is a prefix of that id.
 #ifndef GPUPROF_LIB_COMMON_TRACE_FILES_EARLIER_RUN_H_
 #define GPUPROF_LIB_COMMON_TRACE_FILES_EARLIER_RUN_H_
 

@@ -74,7 +74,9 @@ bool OutputFile::IsProtected(const std::string& path) {
   const uint64_t run = RunInfo::OfThisProcess().id;
   if (IsInUse(path)) return true;
   if (run == 0) return false;
-  // One launch may run several programs in turn, each with the next run id.
+  // Each trace stores the id of the `gpuprof run` that wrote it. One launch may
+  // run several programs in turn, and NextRunId derives each id from the
+  // previous one. So the file is protected if its id leads to the current id.
   // Rank 0 may still be printing the summary of an earlier program.
   constexpr int kMaxPrograms = 100;
   uint64_t id = format::RunIdOfFile(path);
@@ -122,7 +124,8 @@ absl::Status OutputFile::Append(absl::string_view bytes, Content content) {
                      "left to the program"));
   }
   if (const int error = WriteWithoutSignals(file_.number(), bytes)) {
-    // Remove the partial write. If that fails too, readers skip the torn chunk.
+    // Remove the partial write. If that fails too, readers skip the incomplete
+    // data.
     if (file_.is_valid() &&
         ftruncate(file_.number(), static_cast<off_t>(extent_.size)) != 0) {
       extent_.size = lseek(file_.number(), 0, SEEK_END);

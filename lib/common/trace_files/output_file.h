@@ -30,6 +30,8 @@ class OutputFile {
     uint64_t size = 0;
   };
 
+  // What an Append writes. Events may not use the free space that is reserved
+  // for the program; see Append.
   enum class Content {
     kEvents,
     // For example loss counts. May use 1/16 of the free-space reserve.
@@ -43,7 +45,8 @@ class OutputFile {
   // Whether a running process is writing the file.
   static bool IsInUse(const std::string& path);
   // Whether the file must not be moved or deleted: it is in use, or belongs to
-  // the current `gpuprof run` or to an earlier program of the same launch.
+  // the current `gpuprof run` or to an earlier `gpuprof run` within the same
+  // mpirun or srun command.
   static bool IsProtected(const std::string& path);
 
   OutputFile(OutputFile&& other) noexcept = default;

@@ -86,6 +86,8 @@ absl::Status MakeFolder(const OutputName& name) {
 // exponential search checks O(log n) names, because thousands of forked workers
 // may share one name.
 int NextFreeNumber(const std::string& path, int taken) {
+  // A trace that is rotated into parts has no file of its own name, so check
+  // for its first part too.
   const auto exists = [&path](int number) {
     const std::string trace = format::NumberedPath(path, number);
     return access(trace.c_str(), F_OK) == 0 ||

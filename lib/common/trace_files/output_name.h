@@ -45,9 +45,10 @@ absl::StatusOr<OutputName> PrepareOutput(OutputName name);
 using FileFactory =
     absl::FunctionRef<absl::StatusOr<OutputFile>(const std::string& path)>;
 
-// Calls `make` with numbered variants of the name, and increases `number` until
-// a name is free. Number 1 is the name itself, and 2 is "NAME.2.gpuprof". Free
-// numbers between taken ones may be skipped.
+// Calls `make` with numbered variants of the name, starting at `number`, until
+// a name is free, and leaves `number` at the one used. Number 1 is the name
+// itself, and 2 is "NAME.2.gpuprof". Free numbers between taken ones may be
+// skipped.
 absl::StatusOr<OutputFile> CreateOutput(const OutputName& name, int& number,
                                         FileFactory make);
 

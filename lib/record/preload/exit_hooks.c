@@ -1,6 +1,8 @@
 // Interposes on the libc functions that end or replace a process without
 // running its atexit handlers (_exit, daemon, the exec family), to save the
-// trace first. Part of libgpuprof_preload.so.
+// trace first. Part of libgpuprof_preload.so. The saving is done by hooks that
+// libgpuprof.so registers, and IsWatched() says whether it has done so in this
+// process; see preload.h.
 #include <alloca.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -11,6 +13,7 @@
 
 #include "record/preload/preload.h"
 
+// The longest wait for a hook.
 enum { kTimeoutMs = 5000 };
 
 DECLARE_NEXT(_exit)
@@ -30,6 +33,8 @@ static int ResumeAfter(int result) {
   return result;
 }
 
+// Keeps exit() from ending the process while another thread is saving the trace
+// for a fatal signal.
 __attribute__((destructor)) static void AtExit(void) { WaitIfDyingOfSignal(); }
 
 // quick_exit runs its handlers in reverse order, so this one runs last.
@@ -37,8 +42,8 @@ __attribute__((constructor)) static void AtLoad(void) {
   at_quick_exit(PrepareToExit);
 }
 
-// Saving ends the recording window, so it is skipped for an exec that is
-// certain to fail.
+// Saving stops the recording, so it is skipped for an exec that is certain to
+// fail.
 static bool IsExecutable(const char* path) {
   return faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) == 0;
 }

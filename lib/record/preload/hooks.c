@@ -5,6 +5,8 @@
 
 #include "record/preload/preload.h"
 
+// The process that registered the hooks. A child inherits the value, but has
+// another pid, and so does not run the hooks.
 static _Atomic pid_t watched_pid;
 static _Atomic GpuprofHook save_hook;
 static _Atomic GpuprofHook resume_hook;

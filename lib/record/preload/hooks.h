@@ -17,9 +17,9 @@ typedef void (*GpuprofHook)(int timeout_ms);
 __attribute__((visibility("default"))) void gpuprof_preload_watch(
     GpuprofHook save, GpuprofHook resume);
 
-// Keeps `signal` unblocked in threads that later block all signals. Otherwise
-// it would stay pending there and be delivered to the program's sigwait or
-// ppoll. Pass zero to turn this off.
+// Keeps `signal`, with which gpuprof samples call stacks, unblocked in threads
+// that later block all signals. Otherwise it would stay pending there and be
+// delivered to the program's sigwait or ppoll. Pass zero to turn this off.
 __attribute__((visibility("default"))) void gpuprof_preload_keep_open(
     int signal);
 

@@ -27,6 +27,7 @@ typedef struct {
   AddressRange code;
 } Library;
 
+// The dl_iterate_phdr callback for LibraryAt.
 static int DescribeLibrary(struct dl_phdr_info* info, size_t size, void* data) {
   (void)size;
   Library* library = data;
@@ -65,6 +66,8 @@ Dl_info ObjectAt(const void* address) {
   return info;
 }
 
+// Looks `symbol` up in `library` and its dependencies. Returns null if it is
+// missing, or resolves to the definition in libgpuprof_mpi.so itself.
 static void* FindIn(const Library* library, const char* symbol) {
   static const char kLocal = 0;  // Its address identifies this library.
   void* handle = OpenLoaded(library);
@@ -93,6 +96,7 @@ void* FindForCaller(const void* caller, const char* symbol,
   const uintptr_t address = (uintptr_t)caller;
   Library library;
   for (int index = 0; LibraryAt(index, &library); ++index) {
+    // Skip the object unless its code contains the address.
     if (address - library.code.begin >= library.code.end - library.code.begin) {
       continue;
     }
@@ -182,6 +186,8 @@ void RedirectImports(void* (*choose)(const char* symbol)) {
     void* handle = OpenLoaded(&library);
     if (handle == NULL) continue;
     struct link_map* map = NULL;
+    // Another thread may have unloaded or replaced the object since LibraryAt,
+    // so check that the handle is for the same load address.
     if (dlinfo(handle, RTLD_DI_LINKMAP, (void*)&map) == 0 &&
         map->l_addr == library.info.dlpi_addr) {
       PatchRelocations(&library.info, map, DT_JMPREL, DT_PLTRELSZ, choose);

@@ -1,6 +1,7 @@
-// libgpuprof_mpi.so: interposes on any MPI library and forwards each call to
-// the wrapper that libgpuprof.so has for that MPI's ABI. It uses none of MPI's
-// types, and loads nothing until the first MPI call.
+// libgpuprof_mpi.so, which `gpuprof run` preloads: interposes on any MPI
+// library and forwards each call to the wrapper that libgpuprof.so has for that
+// MPI's ABI. It uses none of MPI's types, and loads nothing until the first MPI
+// call.
 //
 // It also defines the PMPI_ names, because the Fortran bindings call those. If
 // another PMPI tool defines the MPI_ names, calls go to that tool first, and
@@ -42,6 +43,8 @@ static GpuprofWrapMpi wrap_mpi;
 static void* mpi_base;
 static bool has_mpi4;
 
+// Returns the definition of `symbol` that this library hides, even if the MPI
+// library was loaded with RTLD_LOCAL. Null if there is none.
 static void* FindInMpi(const char* symbol) {
   void* found = dlsym(RTLD_NEXT, symbol);
   return found != NULL ? found : FindInAnyLibrary(symbol);
@@ -62,6 +65,8 @@ static void* LoadRecorder(void) {
   return dlopen(path, RTLD_NOW);
 }
 
+// Runs once, at the first MPI call. Loads libgpuprof.so and asks it for the
+// wrappers that fit the MPI library.
 static void Attach(void) {
   const Dl_info mpi = ObjectAt(FindInMpi("PMPI_Init"));
   void* recorder = LoadRecorder();
@@ -73,6 +78,7 @@ static void Attach(void) {
     fprintf(stderr, "gpuprof: MPI is not recorded: %s\n", dlerror());
   } else if (mpi.dli_fname != NULL) {
     mpi_base = mpi.dli_fbase;
+    // Persistent collectives are new in MPI 4.
     has_mpi4 = FindInMpi("PMPI_Allreduce_init") != NULL;
     wrap_mpi = attach(mpi.dli_fname, FindInMpi);
   }
@@ -97,7 +103,8 @@ static void* ChooseTarget(void* next, const char* pmpi_name) {
 }
 
 // The callback for RedirectImports(). Returns the wrapper for an imported MPI
-// function that binds directly to the MPI library, or null.
+// function that binds directly to the MPI library, or null. The MPI 3 functions
+// bind to this library instead, so only newer ones qualify.
 static void* ChooseMpi4Wrapper(const char* symbol) {
   const char* name = symbol + (*symbol == 'P' ? 1 : 0);
   if (strncmp(name, "MPI_", strlen("MPI_")) != 0) return NULL;

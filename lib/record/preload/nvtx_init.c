@@ -64,6 +64,8 @@ static void WaitUntilZero(const atomic_int* count) {
   }
 }
 
+// Loads libgpuprof.so from `path`, at a time when no fork is in progress. It
+// leaves num_loading while it waits, because BeforeFork waits for that count.
 static void LoadRecorder(void* path) {
   ++num_loading;
   if (num_forking != 0) {
@@ -79,6 +81,9 @@ static void LoadRecorder(void* path) {
   WaitUntilZero(&num_forking);
 }
 
+// `code` is the return address of the getenv call, and so identifies the binary
+// whose NVTX is starting. The deadline is unlimited during the load. The rest
+// of the initialization is then assumed to take less than 2 s.
 static void OnNvtxStarting(const void* code, char* library) {
   const int saved_errno = errno;
   Caller* caller = &callers[next_caller++ % kMaxCallers];
@@ -90,7 +95,8 @@ static void OnNvtxStarting(const void* code, char* library) {
 }
 
 // NVTX's state is a hidden symbol, so this scans a data segment for its
-// contents. It resets each state that is "started" to "fresh".
+// contents: 16 and 24 are the sizes of NVTX's two export tables, and 3 is its
+// version. It resets each state that is "started" to "fresh".
 static void ResetNvtxState(char* data, size_t size) {
   const size_t align = _Alignof(NvtxGlobals);
   for (size_t at = -(uintptr_t)data % align; at + sizeof(NvtxGlobals) <= size;
@@ -129,6 +135,8 @@ static void BeforeFork(void) {
 
 static void AfterForkInParent(void) { --num_forking; }
 
+// The thread that was initializing NVTX does not exist in the child, so reset
+// the state in each binary whose deadline has not passed.
 static void AfterForkInChild(void) {
   num_forking = 0;
   num_loading = 0;

@@ -1,7 +1,8 @@
 // libgpuprof_os.so: interposes on the libc functions in which a thread can
 // block, and logs slow calls to a lock-free ring buffer. It takes no lock and
 // allocates no memory, because allocators and signal handlers call these
-// functions too.
+// functions too. `gpuprof run` preloads it for the option `trace=os`, and
+// libgpuprof.so reads the log through os_log.h.
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
@@ -69,6 +70,8 @@ static int64_t BeginCall(void) {
   return min_duration_ns < 0 || is_ignored ? 0 : NowNs();
 }
 
+// Logs the call if it was slow enough, or counts it as dropped if the log is
+// full.
 static void EndCall(const char* name, int64_t start_ns) {
   if (start_ns == 0) return;
   const int64_t ns = NowNs() - start_ns;

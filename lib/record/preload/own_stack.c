@@ -62,6 +62,8 @@ __asm__(
 // One stack is cached for the next call.
 static _Atomic(char*) cached_stack;
 
+// Whether `address` is in the top 1 MiB of the main thread's stack. That stack
+// is usually 8 MiB, so it is then assumed to have enough room.
 static bool IsNearTopOfMainStack(const void* address) {
   // The kernel puts the AT_RANDOM bytes above the main thread's first frame.
   return getauxval(AT_RANDOM) - (uintptr_t)address < kStackBytes;

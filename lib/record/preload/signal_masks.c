@@ -1,5 +1,6 @@
 // Interposes on sigprocmask and pthread_sigmask to remove the CPU sampling
 // signal from masks that block all signals. Part of libgpuprof_preload.so.
+// hooks.h gives the reason, at gpuprof_preload_keep_open().
 #include <signal.h>
 #include <stddef.h>
 

@@ -66,6 +66,9 @@ void WaitIfDyingOfSignal(void) {
   if (dying_pid != 0 && dying_pid == getpid()) WaitForDeath();
 }
 
+// Saves the trace, if libgpuprof.so has registered its hooks in this process
+// (IsWatched), and then lets the signal kill the process. If several threads
+// get here, the first saves and the others wait.
 static void OnFatalSignal(int signum, siginfo_t* info, void* context) {
   (void)context;
   if (IsWatched()) {
@@ -79,8 +82,9 @@ static void OnFatalSignal(int signum, siginfo_t* info, void* context) {
               info) != 0) {
     raise(signum);
   }
-  // A fault is delivered on return from the handler, at the original
-  // instruction.
+  // The signal is blocked in this handler, so it is now pending. For a fault,
+  // let it be delivered on return, so that the core file shows the faulting
+  // instruction. Otherwise unblock it, which ends the process here.
   if (IsFault(signum, info)) return;
   sigset_t set;
   sigemptyset(&set);

@@ -1,5 +1,7 @@
-// Splits the memory budget of the `buffer` option between the thread queues,
-// the drain thread and the queue of chunks that wait for the disk.
+// Splits the memory budget of the `buffer` option three ways: the queues in
+// which the program's threads record events, the drain thread, which compresses
+// those events into chunks, and the write queue, in which chunks wait for the
+// disk.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_BUDGET_H_
 #define GPUPROF_LIB_RECORD_RECORDER_BUDGET_H_
 

@@ -25,6 +25,7 @@ void Poll::RecordUnsuccessful(uint32_t name) const {
   if (!has_queue()) RecordSlowlyAt(TagOf(kTimestamp, 0), began_);
   if (!has_queue()) return;
   PollSums& polls = state.queue->polls();
+  // Find this function's sum or an unused one. If there is neither, flush.
   PollSums::Sum* sum = absl::c_find_if(polls.sums, [name](const auto& other) {
     return other.name == name || other.count == 0;
   });

@@ -1,5 +1,7 @@
 // The recording functions for the MPI and NCCL wrappers. A wrapped call records
 // a scope, and inside it CommEvents that describe its messages or collective.
+// The events go into the calling thread's queue (thread_queue.h). A scope's
+// handle is the value that its begin returns and its end takes.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_COMM_EVENTS_H_
 #define GPUPROF_LIB_RECORD_RECORDER_COMM_EVENTS_H_
 
@@ -54,7 +56,9 @@ class Poll {
   [[nodiscard]] uint64_t BeginScope(uint32_t name) const;
 
  private:
-  uint32_t window_;  // Zero if not recording at construction.
+  // The number of the window (the period from start() to stop()) that was open
+  // at construction, or zero if none was.
+  uint32_t window_;
   common::Ticks began_ = {};
 };
 

@@ -74,6 +74,9 @@ absl::Status Controller::Start(const Options& options, uint64_t first_step,
 absl::StatusOr<TraceWriter*> Controller::ResumeRing(
     const Options& options, const common::OutputName& name,
     const format::Process& process) {
+  // The ring buffer is kept if the options in `ring` are unchanged. The writer
+  // of the snapshots that slow scopes trigger is kept if those in `triggers`
+  // are unchanged too.
   const auto ring = [](const Options& o) { return std::tie(o.ring, o.output); };
   const auto triggers = [](const Options& o) {
     return std::tie(o.snapshot_on, o.snapshot_interval, o.keep, o.disk_wait);
@@ -140,8 +143,9 @@ void Controller::DiscardIfEmpty() {
       !trace_->is_empty() || options_.rotate != 0) {
     return;
   }
-  // Keep NAME.gpuprof even if it is empty: the user passes that name to read
-  // the numbered files of the other processes.
+  // When processes share the output NAME.gpuprof, the first gets that name and
+  // the others NAME.2.gpuprof and so on. Keep the first even if it is empty:
+  // the user passes its name to read all of them.
   const std::string path = trace_->path();
   const bool is_first = absl::EndsWith(options_.output, format::kFileEnding) &&
                         format::WithoutNumber(path) == path;

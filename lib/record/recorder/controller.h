@@ -1,6 +1,11 @@
 // Implements start, stop, flush and snapshot. Owns the process's traces and the
 // active Recording. A "window" is the period from one start to its stop, and a
 // trace can hold several. session::Session decides when to call this class.
+//
+// A trace is written in compressed blocks called chunks, either to files or to
+// a ring buffer in memory that keeps the newest. A snapshot copies the chunks
+// so far to a new file. A source supplies records other than scopes, such as
+// GPU activity; see source.h.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_CONTROLLER_H_
 #define GPUPROF_LIB_RECORD_RECORDER_CONTROLLER_H_
 

@@ -1,5 +1,6 @@
 // A futex-based wake-up signal for a background thread, such as the drain
-// thread. Ringing takes no lock and is async-signal-safe.
+// thread, which empties the threads' event queues. Ringing takes no lock and is
+// async-signal-safe.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_DOORBELL_H_
 #define GPUPROF_LIB_RECORD_RECORDER_DOORBELL_H_
 
@@ -49,7 +50,8 @@ class Doorbell {
   std::atomic<bool> is_idle_ = false;
 };
 
-// Wakes the thread that drains the thread queues and the sources.
+// Wakes the thread that drains the thread queues and the other sources of
+// records, such as CUPTI.
 inline constinit Doorbell drain_doorbell;
 
 }  // namespace gpuprof::recorder

@@ -1,5 +1,5 @@
-// Lets a source stop the recording at process exit before the library that it
-// depends on, such as CUPTI, runs its own exit handlers.
+// Lets a source of records (source.h) stop the recording at process exit before
+// the library that it depends on, such as CUPTI, runs its own exit handlers.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_EXIT_ORDER_H_
 #define GPUPROF_LIB_RECORD_RECORDER_EXIT_ORDER_H_
 

@@ -1,5 +1,7 @@
 // The Sink that writes chunks to trace files, through a WriteQueue and a disk
-// writer thread.
+// writer thread. A chunk is a block of the trace that is compressed and decoded
+// on its own. The writer thread runs from Resume to Suspend, that is, for one
+// period of recording.
 #include <utility>
 
 #include "record/recorder/internal_thread.h"
@@ -22,6 +24,7 @@ class FileSink final : public Sink {
     });
   }
   void Suspend() override {
+    // If the disk hangs, the thread is detached instead of joined.
     if (queue_->Close()) writer_.Join();
     writer_ = {};
   }
@@ -40,7 +43,8 @@ class FileSink final : public Sink {
       if (!extents.ok()) return extents.status();
       for (const common::OutputFile::Extent& extent : *extents) {
         absl::Status status = out.AppendFrom(extent);
-        // Rotation may have deleted an old part meanwhile.
+        // With the options `rotate` and `keep`, the trace is a series of files,
+        // and an old one may have been deleted meanwhile.
         const bool too_old =
             absl::IsNotFound(status) && &extent != &extents->back();
         if (!status.ok() && !too_old) return status;

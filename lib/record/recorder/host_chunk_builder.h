@@ -1,6 +1,10 @@
-// Accumulates one host chunk (scopes, ranges, counters, marks and communication
-// events) on the drain thread. A chunk is self-contained, so this class maps
-// process-wide name ids and queue tags to the chunk's own numbers.
+// Accumulates one host chunk: a block of the trace that holds scopes, ranges,
+// counters, marks and communication events. A chunk is self-contained, so this
+// class maps process-wide name ids and queue tags (an event's kind and name;
+// see thread_queue.h) to the chunk's own numbers.
+//
+// A range is a named interval that need not nest and may end on another thread.
+// In totals-only mode, a rank stores sums (`totals`) instead of single events.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_HOST_CHUNK_BUILDER_H_
 #define GPUPROF_LIB_RECORD_RECORDER_HOST_CHUNK_BUILDER_H_
 
@@ -19,15 +23,17 @@
 
 namespace gpuprof::recorder {
 
-// Used for a single chunk, and only by the drain thread.
+// HostCollector creates one for each chunk, and its ThreadReaders and
+// RangeTable fill it. Used only by the drain thread, which empties the threads'
+// queues.
 class HostChunkBuilder {
  public:
   // `recycled` is the previous chunk's buffer, whose memory is reused.
   explicit HostChunkBuilder(format::Message recycled = {})
       : chunk(std::move(recycled)) {}
 
-  // Returns this chunk's event type for the queue tag `tag`, adding the type if
-  // it is new.
+  // Returns this chunk's event type, its number for a kind and a name, for the
+  // queue tag `tag`, adding the type if it is new.
   uint32_t TypeOf(uint32_t tag) {
     CachedType& cached = cache_[CacheIndex(tag)];
     if (cached.tag != tag) [[unlikely]] {
@@ -118,6 +124,8 @@ class HostChunkBuilder {
     return entry->second;
   }
 
+  // Returns the chunk's id for the process-wide name `id`. A name with a style
+  // (styles.h) gets its own entry, even if another has the same text.
   format::NameId NameInChunk(uint32_t id) {
     const auto [entry, added] = names_.try_emplace(id);
     if (added) {

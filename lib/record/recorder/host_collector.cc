@@ -19,12 +19,13 @@ HostCollector::HostCollector(uint32_t window, bool cycle_counter,
   // Discard the drop counts of threads that raced with the previous stop().
   format::Losses stale;
   TakeDropCounts(stale);
+  // A totals-only trace stores sums, so ranges are summed from the start.
   if (writer.totals_only()) builder_->totals_from_ns = 0;
 }
 
 HostCollector::~HostCollector() {
-  // Expire the queues that were never drained. Otherwise their threads would
-  // keep writing to them in the next window.
+  // Take and drop the queues that were never drained, which expires them.
+  // Otherwise their threads would keep writing to them in the next window.
   while (ThreadQueue::TakeNew() != nullptr) {
   }
 }
@@ -33,6 +34,7 @@ bool HostCollector::Drain() {
   drained_ns_ = common::NowNs();
   bool new_threads = false;
   while (ThreadQueue::DrainRef queue = ThreadQueue::TakeNew()) {
+    // Drop a queue that a thread created just as an earlier window closed.
     if (queue->window() != window_) continue;
     readers_.emplace_back(std::move(queue), detector_, writer_.totals_only());
     new_threads = true;
@@ -61,6 +63,8 @@ bool HostCollector::Drain() {
   TakeDropCounts(writer_.losses());
 
   for (ThreadReader& reader : readers_) {
+    // The thread has released this queue, so save its events before the reader
+    // is removed.
     if (reader.last_pass()) reader.FlushTo(*builder_);
   }
   std::erase_if(readers_,

@@ -1,5 +1,7 @@
 // Drains the queues of all program threads, converts their events into host
-// chunks and passes the chunks to the TraceWriter.
+// chunks and passes the chunks to the TraceWriter. A host chunk is a
+// self-contained block of the trace that holds scopes, counters, marks and
+// ranges (intervals that need not nest). One Drain call is a "pass".
 #ifndef GPUPROF_LIB_RECORD_RECORDER_HOST_COLLECTOR_H_
 #define GPUPROF_LIB_RECORD_RECORDER_HOST_COLLECTOR_H_
 
@@ -15,7 +17,8 @@
 
 namespace gpuprof::recorder {
 
-// One instance per recording window. After construction only the drain thread
+// Recording creates one for each window, the period from start() to stop().
+// After construction only the drain thread, the Recording's background thread,
 // uses it.
 class HostCollector {
  public:

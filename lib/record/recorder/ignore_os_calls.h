@@ -1,5 +1,5 @@
 // Keeps gpuprof's own blocking libc calls from being recorded as the program's
-// by the "os" source.
+// when the option `trace` includes "os".
 #ifndef GPUPROF_LIB_RECORD_RECORDER_IGNORE_OS_CALLS_H_
 #define GPUPROF_LIB_RECORD_RECORDER_IGNORE_OS_CALLS_H_
 

@@ -29,8 +29,9 @@
 namespace gpuprof::recorder {
 namespace {
 
-// `task` is a thread id in /proc/self/task. Its stat file starts with "id
-// (name) state".
+// Whether a thread is one of gpuprof's, or a zombie, as the main thread is
+// after pthread_exit. `task` is a thread id in /proc/self/task. Its stat file
+// starts with "id (name) state".
 bool IsInternalOrDead(const char* task) {
   std::array<char, 40> path = {};
   absl::SNPrintF(path.data(), path.size(), "/proc/self/task/%s/stat", task);

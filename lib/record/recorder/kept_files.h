@@ -1,5 +1,7 @@
-// Enforces the `keep` option: limits the total size of the rotated files or
-// triggered snapshots that this process wrote, by deleting the oldest.
+// Enforces the `keep` option: limits the total size of the files that this
+// process wrote, by deleting the oldest. TraceFiles uses it for the parts of a
+// rotated trace, and TriggeredSnapshots for the snapshots that slow scopes
+// cause.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_KEPT_FILES_H_
 #define GPUPROF_LIB_RECORD_RECORDER_KEPT_FILES_H_
 

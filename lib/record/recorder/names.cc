@@ -69,9 +69,9 @@ uint64_t Load(const char* bytes) {
   return word;
 }
 
-// Every dynamic scope hashes its name, and absl::Hash takes twice as many
-// instructions as this function. The seed is the table's randomized address, so
-// that colliding names cannot be prepared in advance.
+// Every scope with a computed name hashes its name, and absl::Hash takes twice
+// as many instructions as this function. The seed is the table's randomized
+// address, so that colliding names cannot be prepared in advance.
 uint64_t Hash(absl::string_view name, uint64_t style) {
   uint64_t hash =
       reinterpret_cast<uintptr_t>(&hash_table) + name.size() + (style << 32);
@@ -107,6 +107,8 @@ uint64_t Hash(absl::string_view name, uint64_t style) {
     uint32_t id = slot.load(std::memory_order_acquire);
     if (id == 0) {
       if (!origin) return 0;
+      // If another thread takes the slot first, `id` becomes its name. The
+      // probe then goes on, and reuses `stored` for the next free slot.
       if (stored == 0) stored = Store(name, *origin, style);
       if (stored == kOverflowName || slot.compare_exchange_strong(id, stored)) {
         return stored;
@@ -142,6 +144,7 @@ uint32_t StyleOf(uint32_t id) {
   return id >= kOverflowName ? 0 : entries[id].style;
 }
 
+// The key is interned like a name, and its id indexes `aliases`.
 void SetAlias(const AliasKey& key, uint32_t id) {
   aliases[InternName(BytesOf(key), NameOrigin::kComputed, kAliasKeyStyle)] = id;
 }

@@ -21,8 +21,9 @@ inline constexpr uint32_t kOverflowName = kMaxNames;
 enum class NameOrigin { kSource, kComputed };
 
 // Returns the id of `name`, which is never zero, and copies the name into the
-// table if it is new. The same text has a different id in each style (see
-// styles.h). Style zero means none.
+// table if it is new. The same text has a different id in each style, the id of
+// a set of attributes such as NVTX domain and color (see styles.h). Style zero
+// means none.
 uint32_t InternName(absl::string_view name, NameOrigin origin,
                     uint32_t style = 0);
 
@@ -38,8 +39,9 @@ bool IsKnownName(absl::string_view name);
 absl::string_view NameText(uint32_t id);
 uint32_t StyleOf(uint32_t id);
 
-// The table also serves as a lock-free map from an AliasKey to a name id. The
-// fields `first` and `second` hold:
+// The table also serves as a lock-free map from an AliasKey to a name id, for
+// things that the program names, or whose name is costly to compute. The fields
+// `first` and `second` hold:
 //
 //   kCategory  NVTX domain, category number
 //   kThread    thread id, 0

@@ -61,6 +61,8 @@ void DetectStaticTls() {}
 }
 #endif
 
+// Record, for when TryLoadQueue fails. It is out of line to keep the TLS call
+// off the fast path.
 template <SlotKind kKind>
 [[gnu::noinline]] uint64_t RecordThroughTls(uint32_t tag, uint64_t payload) {
   return RecordIn<kKind>(thread_state.fast_queue, common::ReadCycleCounter(),
@@ -98,7 +100,7 @@ uint32_t CheckOverflow(uint32_t id) {
 constinit std::atomic<uint64_t> last_range = 0;
 
 // Returns the id of a computed name, or zero if no window is open and no
-// watcher needs the name.
+// watcher (watchers.h) needs the name.
 uint32_t InternIfWanted(const char* name, size_t length) {
   const absl::string_view text = ToView(name, length);
   return WantsName(text) ? InternName(text, NameOrigin::kComputed) : 0;
@@ -110,8 +112,9 @@ Number ToNumber(const gpuprof_number* number) {
                               : Number::Integer(number->integer);
 }
 
-// Handles the first event at a call site. site->id caches the complete tag of a
-// scope begin, not just the name id, because that is the most common event.
+// Handles the first event at a call site, whose constant name is in the static
+// `site`. site->id caches the complete tag (kind and name id) of a scope begin,
+// not just the name id, because that is the most common event.
 [[gnu::noinline]] uint64_t RecordAtNewSite(gpuprof_site* site, uint64_t payload,
                                            SlotKind kind) {
   const uint32_t id = CheckOverflow(
@@ -123,6 +126,8 @@ Number ToNumber(const gpuprof_number* number) {
   return RecordSlowly(TagOf(kind, id), payload);
 }
 
+// Records an event at a call site, with kKind in place of the cached tag's
+// kind.
 template <SlotKind kKind>
 [[gnu::always_inline]] inline uint64_t RecordAt(gpuprof_site* site,
                                                 uint64_t payload = 0) {
@@ -145,6 +150,7 @@ template <SlotKind kKind>
   return bits;
 }
 
+// The fast path applies if `scope` is the innermost open scope of the queue.
 [[gnu::always_inline]] inline void EndScopeInline(uint64_t scope) {
   const common::Ticks now = common::ReadCycleCounter();
   ThreadQueue* queue = nullptr;
@@ -186,6 +192,8 @@ uint64_t BeginRange(uint32_t name, Number number) {
   const uint64_t id = NewRangeId();
   const uint64_t handle =
       Record<kRangeBegin>(TagOf(kRangeBegin, CheckOverflow(name)), id);
+  // A handle with only watcher bits means that the begin was seen by a watcher
+  // but not stored, so there is no range to attach the number to.
   if (number.kind != Number::kNone && (handle & ~kWatcherBits) != 0) {
     RecordSlowly(
         TagOf(number.kind == Number::kReal ? kRangeReal : kRangeInteger, 0),
@@ -204,6 +212,7 @@ void EndRangeBeforeBegin(uint64_t range) {
 }
 
 uint64_t MoveScopeToRange(uint64_t scope, uint64_t range) {
+  // The low half of a handle is the scope's nesting depth.
   const auto depth = static_cast<uint32_t>(scope);
   return RecordSlowly(TagOf(kScopeMoved, depth), range) == 0 ? 0 : range;
 }

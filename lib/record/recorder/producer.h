@@ -1,6 +1,12 @@
 // The producer side of the recorder: the functions that record events on the
 // program's threads, and those that turn recording on and off. producer.cc also
 // defines the C API's scopes, ranges, counters and marks.
+//
+// Each thread appends its events to its own queue (thread_queue.h), and a
+// background thread moves them into the trace. A window is one period of
+// recording, from start() to stop(). Scopes nest on one thread, and are ended
+// by the handle that their begin returned. A range is a named interval that
+// need not nest and may end on another thread.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_PRODUCER_H_
 #define GPUPROF_LIB_RECORD_RECORDER_PRODUCER_H_
 
@@ -51,9 +57,9 @@ struct Number {
   uint64_t bits = 0;
 };
 
-// The events of gpuprof.h, for use by the sources. `name` is an id from
-// InternName. The begin functions return zero if the event is not recorded, and
-// the end functions accept zero.
+// The events of gpuprof.h, for use by the code that records NVTX, MPI, OpenMP
+// and so on. `name` is an id from InternName. The begin functions return zero
+// if the event is not recorded, and the end functions accept zero.
 uint64_t BeginScope(uint32_t name, Number number = {});
 void EndScope(uint64_t scope);
 uint64_t BeginRange(uint32_t name, Number number = {});

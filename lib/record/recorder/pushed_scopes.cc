@@ -70,6 +70,7 @@ struct Entry {
 struct PushedScopes {
   Entry* begin() { return entries; }
   Entry* end() { return entries + size; }
+  // Returns the newest entry of `stack` with the id `span`, or null.
   Entry* Innermost(uint32_t stack, uint64_t span = 0) {
     for (Entry* entry = end(); entry != begin();) {
       --entry;
@@ -113,7 +114,8 @@ namespace {
   return state.pushed;
 }
 
-// Whether a plain scope is open inside `outer`.
+// Whether a plain scope is open inside `outer`, that is, whether the queue has
+// more scopes open inside it than there are entries for.
 bool ContainsPlainScope(const ThreadState& state, Entry* outer) {
   if (!state.IsOpen(outer->scope())) return false;
   const uint64_t pushed_inside = std::count_if(
@@ -139,7 +141,9 @@ void EndInQueue(uint64_t handle) {
   if (handle != 0) EndScopeInQueue(handle, now);
 }
 
-// Ends the scope or span of the entry `found`.
+// Ends the scope or span of the entry `found`. If it is the innermost scope, it
+// just ends. If a plain scope is open inside it, it becomes a range that ends
+// now. Otherwise EndInQueue turns any entries inside it into ranges.
 [[gnu::always_inline]] inline void End(ThreadState& state, Entry* found) {
   PushedScopes* pushed = state.pushed;
   if (found + 1 == pushed->end() && found->handle == state.fast_queue->top())
@@ -150,6 +154,7 @@ void EndInQueue(uint64_t handle) {
   const Entry entry = *found;
   if (ContainsPlainScope(state, found)) [[unlikely]] {
     EndRange(ReplaceWithPlaceholder(state, *found));
+    // A handle of only watcher bits notifies the watchers, and ends no scope.
     return EndInQueue(entry.handle & kWatcherBits);
   }
   pushed->Erase(found);
@@ -280,14 +285,19 @@ bool EndIfInterleaved(uint64_t handle) {
       return true;
     }
   }
+  // The end of the innermost scope, or of a scope from another queue, is no
+  // evidence of interleaving.
   if (state.queue == nullptr || scope == state.queue->top() ||
       scope >> 32 != state.queue->top() >> 32) {
     return false;
   }
   if (!state.IsOpen(scope)) {
+    // The scope was closed as skipped, yet it ends now: it was on another
+    // fiber.
     BeginInterleaving(state, state.queue->top());
   } else if (ContainsUntrackedScope(state, scope) &&
              (state.is_interleaved || IsOnFiberStack())) {
+    // The inner scopes belong to another fiber, and will end later.
     BeginInterleaving(state, scope);
   }
   return false;

@@ -56,6 +56,7 @@ uint64_t RangeTable::FinishPass(HostChunkBuilder& builder) {
   unmatched_.clear();
   std::erase_if(early_ends_,
                 [&](const RangeEnd& end) { return Close(end, builder); });
+  // The begin of an early end may never come, so keep only the newest.
   constexpr ptrdiff_t kMaxEarlyEnds = 1024;
   if (std::ssize(early_ends_) > kMaxEarlyEnds) {
     early_ends_.erase(early_ends_.begin(), early_ends_.end() - kMaxEarlyEnds);

@@ -1,5 +1,7 @@
-// Matches the begins and ends of ranges on the drain thread. The two events may
-// come from different threads' queues, so an end can be read before its begin.
+// Matches the begins and ends of ranges, the intervals that need not nest and
+// may end on another thread. The drain thread reads all threads' queues in
+// turn, which is one "pass", so it can read an end before its begin. Finished
+// ranges go to a HostChunkBuilder, which holds the next block of the trace.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_RANGE_TABLE_H_
 #define GPUPROF_LIB_RECORD_RECORDER_RANGE_TABLE_H_
 
@@ -12,7 +14,8 @@
 
 namespace gpuprof::recorder {
 
-// The open ranges of one recording window, by range id.
+// The open ranges, by range id. HostCollector owns one for each window, the
+// period from start() to stop(), and its ThreadReaders call Begin and End.
 class RangeTable {
  public:
   // The maximum number of open ranges. Further begins are dropped and counted.
@@ -27,7 +30,8 @@ class RangeTable {
   // the end is retried after this pass and after the next.
   void End(int64_t id, uint32_t tid, int64_t time_ns,
            HostChunkBuilder& builder);
-  // Like End, but the begin may come any number of passes later.
+  // Like End, but the begin may come any number of passes later, because the
+  // thread that owns the scope has yet to convert it into this range.
   void EndBeforeBegin(int64_t id, uint32_t tid, int64_t time_ns);
 
   // Call after each pass over all queues. Retries the unmatched ends, and

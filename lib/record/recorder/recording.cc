@@ -14,9 +14,11 @@ namespace {
 
 using common::NowNs;
 
+// The sleep between two passes over the queues while events are arriving.
 constexpr int64_t kBusySleepNs = 1'000'000;
-// Each pass measures a clock pair, so even the idle sleep must be short enough
-// to track changes in the clock's rate.
+// Each pass reads the cycle counter and the system clock together, to convert
+// timestamps, so even the idle sleep must be short enough to track changes in
+// the clock's rate.
 constexpr int64_t kIdleSleepNs = 100'000'000;
 
 // How often open scopes are checked against the `snapshot_on` limits.
@@ -79,6 +81,8 @@ absl::Status Recording::Submit(const Request& request) {
   drain_doorbell.Ring();
   request_done_.wait(lock,
                      [this] { return request_ == nullptr || drain_ended_; });
+  // The drain thread clears request_ when it is done. If it is still set, the
+  // thread ended without serving it.
   if (std::exchange(request_, nullptr) == nullptr) return absl::OkStatus();
   return status_.ok() ? absl::UnavailableError("the recording has ended")
                       : status_;
@@ -137,6 +141,9 @@ void Recording::RunDrainThread() {
   ThreadQueue::TrimMemory(/*keep_spare=*/false);
 }
 
+// Each iteration collects from the sources and the thread queues, writes chunks
+// if the flush interval is over or a flush was requested, serves the pending
+// request, and sleeps. A first, empty chunk makes the trace readable at once.
 void Recording::DrainUntilStopped(std::unique_lock<std::mutex>& drain_lock) {
   WriteAll(/*even_if_idle=*/true);
   int64_t flush_at = NowNs() + flush_interval_ns_;
@@ -178,6 +185,8 @@ void Recording::DrainUntilStopped(std::unique_lock<std::mutex>& drain_lock) {
   }
 }
 
+// With CUDA, recent scopes are kept so that OpenWork can say in which scopes an
+// unfinished kernel was launched.
 void Recording::CollectFromSources(bool flush, bool include_withheld) {
   if (records_cuda_) host_->KeepHistory();
   for (const auto& source : sources_) {
@@ -205,6 +214,7 @@ absl::Status Recording::Finish() {
   if (!absl::IsDeadlineExceeded(status)) status = writer_.AwaitWrites();
   if (snapshots_ == nullptr) return status;
 
+  // A scope that was slow just before the stop still gets its snapshot.
   detector_.WarnOnceOfUnknownNames();
   status.Update(snapshots_->AwaitWrites());
   host_->CheckForSlowOpenScopes();
@@ -233,6 +243,7 @@ void Recording::SnapshotIfScopeIsSlow(int64_t now_ns) {
   const int64_t taken_ns = NowNs();
   host_->Drain();
   WriteAll(/*even_if_idle=*/true);
+  // This snapshot also covers any slow scope that the drain above has found.
   detector_.TakeReason();
   detector_.set_snapshot_ns(taken_ns);
   snapshots_->Save(writer_.Capture(*reason), writer_.bytes(), *reason,

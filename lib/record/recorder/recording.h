@@ -1,6 +1,11 @@
 // One recording window, from start() to stop(), and its drain thread. That
 // thread moves events from the thread queues and the sources into chunks, and
 // passes the chunks to the TraceWriter.
+//
+// A source supplies records other than the program's scopes, such as GPU
+// activity (source.h). A chunk is a self-contained block of the trace. A host
+// chunk holds events from the thread queues, and a record chunk holds the
+// sources' records. A snapshot saves the chunks so far as a new file.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_RECORDING_H_
 #define GPUPROF_LIB_RECORD_RECORDER_RECORDING_H_
 
@@ -22,7 +27,8 @@
 
 namespace gpuprof::recorder {
 
-// The public methods are not thread-safe: callers hold the session's mutex.
+// Controller creates one for each start(). The public methods are not
+// thread-safe: callers hold the session's mutex.
 class Recording final : private SourceOutput {
  public:
   // Starts the sources and the drain thread, and opens the window. `snapshots`
@@ -51,7 +57,8 @@ class Recording final : private SourceOutput {
   absl::Status Stop();
 
  private:
-  // Work that another thread has the drain thread do.
+  // Work that another thread has the drain thread do: an optional flush, and
+  // then the callback.
   struct Request {
     bool flush;
     const std::function<void()>& callback;
@@ -75,6 +82,8 @@ class Recording final : private SourceOutput {
   // The methods below run on the drain thread.
   void RunDrainThread();
   void DrainUntilStopped(std::unique_lock<std::mutex>& drain_lock);
+  // Calls Source::Collect(flush) on every source and, with `include_withheld`,
+  // Source::CollectWithheld.
   void CollectFromSources(bool flush, bool include_withheld);
   // Collects the remaining records and writes the window's last chunks.
   absl::Status Finish();

@@ -1,5 +1,6 @@
 // The Sink for the `ring` option: an in-memory ring buffer of compressed
-// chunks, which evicts the oldest.
+// chunks, which evicts the oldest. A chunk is a block of the trace that is
+// compressed and decoded on its own.
 #include <deque>
 
 #include "record/recorder/sink.h"

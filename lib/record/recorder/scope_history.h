@@ -1,6 +1,7 @@
 // Keeps the scopes of the most recent host chunks, to look up in which scopes a
 // stuck kernel was launched. A stuck kernel is detected seconds after its
-// launch, when those scopes have long been written out.
+// launch, when those scopes have long been written out. A host chunk is a block
+// of the trace that holds the threads' scopes for a period of time.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_SCOPE_HISTORY_H_
 #define GPUPROF_LIB_RECORD_RECORDER_SCOPE_HISTORY_H_
 
@@ -12,19 +13,23 @@
 
 namespace gpuprof::recorder {
 
-// Used only by the drain thread.
+// HostCollector adds each chunk that it writes, and the sources call ScopesAt
+// in Source::ListOpenWork. Both happen on the drain thread, gpuprof's
+// background thread, so there is no lock.
 class ScopeHistory {
  public:
   // One thread's events in a chunk. The two varint columns are copies of those
-  // in format::ThreadEvents.
+  // in format::ThreadEvents: for each event, its type, and the nanoseconds
+  // since the previous event (or since zero).
   struct Thread {
     uint32_t tid = 0;
     std::string types;
     std::string time_deltas;
   };
   struct Chunk {
-    // Maps each of the chunk's event types to its queue tag (see
-    // thread_queue.h). Type zero is the end of a scope.
+    // Maps each of the chunk's event types to its queue tag, which holds the
+    // kind and the name id (see thread_queue.h). Type zero is the end of a
+    // scope.
     std::vector<uint32_t> tags = {0};
     std::vector<Thread> threads;
     int64_t last_ns = 0;

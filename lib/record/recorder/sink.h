@@ -1,5 +1,7 @@
 // The destination of a trace's compressed chunks: files or an in-memory ring
-// buffer.
+// buffer. A chunk is a block of the trace that is compressed and decoded on its
+// own. Each TraceWriter owns one Sink, made by one of the two functions at the
+// end of this file.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_SINK_H_
 #define GPUPROF_LIB_RECORD_RECORDER_SINK_H_
 
@@ -16,7 +18,8 @@
 
 namespace gpuprof::recorder {
 
-// While a recording window is open, only the drain thread may use the sink,
+// While a window (the period from start() to stop()) is open, only the drain
+// thread, the background thread that builds the chunks, may use the sink,
 // except for the Await methods.
 class Sink {
  public:
@@ -31,21 +34,22 @@ class Sink {
   virtual bool Resume(const Options& /*options*/) { return true; }
   virtual void Suspend() {}
 
-  // Stores one chunk. `counts` holds the numbers of events in the chunk, which
-  // count as lost if it cannot be stored.
+  // Stores one chunk, given as its zstd `frames`. `counts` holds the numbers of
+  // events in the chunk, which count as lost if it cannot be stored.
   virtual void Append(absl::string_view frames,
                       const format::Losses& counts) = 0;
   // Adds the events lost since the last call to `total`.
   virtual void TakeLosses(format::Losses& /*total*/) {}
   // The first error of this window, or OK.
   virtual absl::Status failure() { return absl::OkStatus(); }
-  // Waits up to `disk_wait` until all chunks so far are stored. Returns
-  // DeadlineExceeded on timeout, and otherwise failure().
+  // Waits up to the option `disk_wait` until all chunks so far are stored.
+  // Returns DeadlineExceeded on timeout, and otherwise failure().
   virtual absl::Status AwaitWrites() { return absl::OkStatus(); }
   // Waits briefly until the trace's first chunk is stored.
   virtual void AwaitFirstChunk() {}
 
-  // Captures the chunks stored so far, for a snapshot.
+  // Captures the chunks stored so far, for a snapshot, which is a copy of them
+  // in a new file.
   virtual CapturedChunks Capture() = 0;
 
   // The bytes in the ring buffer, or all bytes queued for the disk so far.

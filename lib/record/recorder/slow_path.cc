@@ -44,6 +44,9 @@ common::Ticks ReadClock(const ThreadState& state) {
 // Hides the slow path from the program: preserves errno, and ignores events
 // from functions that the slow path calls, such as an instrumented mmap
 // wrapper. The destructor enables the fast path if the thread's state allows.
+// It does not if events need extra work: reading the system clock, tracking
+// scopes that do not nest, writing pending polls, notifying watchers or
+// enforcing the budget.
 class SlowPathGuard {
  public:
   explicit SlowPathGuard(ThreadState& state) : state_(state) {
@@ -72,7 +75,8 @@ class SlowPathGuard {
 enum class Room { kFound, kOverBudget, kTooDeep };
 
 Room TryMakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
-  // These events may exceed the budget, because a range whose begin was
+  // These events (the end or value of a range, and the conversion of a scope
+  // into a range) may exceed the memory budget, because a range whose begin was
   // recorded must not lose its end.
   const bool ignore_budget =
       kind == kScopeMoved || (kind > kRangeBegin && kind <= kRangeReal);
@@ -125,6 +129,8 @@ uint32_t ReserveOrDrop(ThreadState& state, SlotKind kind) {
   return 0;
 }
 
+// Appends an event, stamped with `time` or else the current time. Returns the
+// handle of the innermost open scope, or zero if the event is not stored.
 uint64_t Store(ThreadState& state, uint32_t tag, uint64_t payload,
                std::optional<common::Ticks> time) {
   const SlotKind kind = KindOf(tag);
@@ -133,8 +139,9 @@ uint64_t Store(ThreadState& state, uint32_t tag, uint64_t payload,
   const common::Ticks now = time ? *time : ReadClock(state);
   if (!state.queue->MatchesTicksHigh(now)) {
     state.queue->PutTicksHigh(now);
-    // If the window closed meanwhile, PutTicksHigh may have overwritten the
-    // drain thread's Expire, so repeat it.
+    // If the window closed meanwhile, PutTicksHigh may have undone the drain
+    // thread's Expire, which keeps the fast path out of an old queue. So repeat
+    // it.
     if (CurrentWindow() != window) state.queue->Expire();
   }
   return state.queue->Put(kind, tag, now, payload);
@@ -161,6 +168,9 @@ void StorePolls(ThreadState& state) {
   }
 }
 
+// Stores the event between the two notifications of the watchers. The result
+// has a bit for each watcher that wants the end of the scope, and so can be
+// non-zero even if the event was not stored.
 uint64_t Record(uint32_t tag, uint64_t payload,
                 std::optional<common::Ticks> time) {
   ThreadState& state = thread_state;
@@ -217,6 +227,8 @@ void EndScopeThroughTls(uint64_t handle, uint32_t low, uint32_t high) {
 void EndScopeInQueue(uint64_t handle, common::Ticks cycles) {
   ThreadState& state = thread_state;
   const uint64_t scope = handle & ~kWatcherBits;
+  // `cycles` is unusable if the queue uses the system clock, or if events with
+  // later timestamps are recorded below.
   bool can_use_cycles = state.cycle_counter;
   FlushPolls();
   if (state.pushed != nullptr && state.IsOpen(scope) &&
@@ -232,6 +244,7 @@ void EndScopeInQueue(uint64_t handle, common::Ticks cycles) {
     state.queue->End(now);
   }
   if (state.placeholders != 0) DropPlaceholders(ReadClock(state));
+  // The two differ if the handle has watcher bits.
   if (handle != scope && !state.is_ignored) {
     const SlowPathGuard guard(state);
     NotifyWatchersOfEnd(handle);

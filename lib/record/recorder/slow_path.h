@@ -1,6 +1,13 @@
 // Handles the events that the fast path cannot: creates or grows the thread's
 // queue, blocks or counts a drop when memory is full, and notifies the
 // watchers. slow_path.cc also defines the related functions of producer.h.
+//
+// A window is one period of recording, from start() to stop(). The drain thread
+// is gpuprof's background thread, which moves events from the threads' queues
+// into the trace. A watcher observes events as they happen (watchers.h). A
+// handle identifies an open scope by its position in the queue
+// (ThreadQueue::top), or by a span id for a scope that need not nest
+// (pushed_scopes.h).
 #ifndef GPUPROF_LIB_RECORD_RECORDER_SLOW_PATH_H_
 #define GPUPROF_LIB_RECORD_RECORDER_SLOW_PATH_H_
 

@@ -30,6 +30,9 @@ void SlowScopeDetector::Check(uint32_t name, int64_t begin_ns,
   for (const common::TimeLimit& limit : limits_) {
     if (NameText(name) != limit.name) continue;
     const int64_t overdue_ns = limit.ns + std::min(limit.ns, kMaxGraceNs);
+    // The last snapshot covers the scope if the scope had ended or become
+    // overdue before it. Otherwise an ended scope triggers above its limit, and
+    // an open one once it is overdue.
     const bool is_covered =
         begin_ns + (is_open ? overdue_ns : std::min(overdue_ns, duration_ns)) <
         snapshot_ns_;

@@ -1,6 +1,7 @@
-// Implements the option `snapshot_on`: detects scopes and ranges that exceed
-// their time limit. The drain thread runs the checks, so they cost the
-// program's threads nothing.
+// Implements the option `snapshot_on`: detects scopes and ranges (intervals
+// that need not nest) that exceed their time limit, so that a snapshot of the
+// ring buffer can be saved. The drain thread, which empties the threads'
+// queues, runs the checks, so they cost the program's threads nothing.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_SLOW_SCOPE_DETECTOR_H_
 #define GPUPROF_LIB_RECORD_RECORDER_SLOW_SCOPE_DETECTOR_H_
 
@@ -14,7 +15,8 @@
 
 namespace gpuprof::recorder {
 
-// Ranges are treated like scopes. Each scope triggers at most one snapshot.
+// Recording owns the detector, and polls TakeReason. Ranges are treated like
+// scopes. Each scope triggers at most one snapshot.
 class SlowScopeDetector {
  public:
   explicit SlowScopeDetector(absl::Span<const common::TimeLimit> limits);

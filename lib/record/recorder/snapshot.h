@@ -1,5 +1,7 @@
 // Snapshots: saves the ring buffer, or the trace so far, as a new file, either
-// on request or because a scope was slow.
+// on request or because a scope was slow. The ring buffer is the in-memory
+// trace of the option `ring`. Both kinds of trace consist of compressed blocks
+// called chunks.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_SNAPSHOT_H_
 #define GPUPROF_LIB_RECORD_RECORDER_SNAPSHOT_H_
 
@@ -17,9 +19,9 @@
 
 namespace gpuprof::recorder {
 
-// Writes `chunks` to a new file. Tries the numbered variants of `name`,
-// starting at `number`, and sets `number` to the one used. Leaves no file
-// behind on failure.
+// Writes `chunks` to a new file. Tries the numbered variants of `name` (1 is
+// the name itself, and 2 is "NAME.2.gpuprof"), starting at `number`, and sets
+// `number` to the one used. Leaves no file behind on failure.
 absl::StatusOr<common::OutputFile::Extent> SaveSnapshot(
     const Sink::CapturedChunks& chunks, const common::OutputName& name,
     int& number);
@@ -56,8 +58,9 @@ class LatestOutput {
 };
 
 // Writes the snapshots that slow scopes trigger, on a background thread, and
-// enforces the options `snapshot_interval` and `keep`. Lives as long as the
-// ring buffer. While a window is open, only the drain thread may use it.
+// enforces the options `snapshot_interval` and `keep`. Controller keeps it as
+// long as the ring buffer. Between start() and stop(), only the drain thread,
+// the recording's background thread, may use it.
 class TriggeredSnapshots {
  public:
   TriggeredSnapshots(common::OutputName name, const Options& options,

@@ -1,6 +1,11 @@
 // The interface between the recorder and a source of records other than the
 // program's own scopes, such as CUPTI, CPU sampling or telemetry. The sources
 // are listed in record/sources/sources.h.
+//
+// A window is one period of recording, from start() to stop(). Each window
+// starts its own sources. The drain thread, gpuprof's background thread, then
+// polls them and writes their records in chunks, the self-contained blocks of a
+// trace.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_SOURCE_H_
 #define GPUPROF_LIB_RECORD_RECORDER_SOURCE_H_
 
@@ -14,8 +19,8 @@
 
 namespace gpuprof::recorder {
 
-// Receives a source's records. Not thread-safe: use it only in the
-// SourceStarter and in the methods of Source.
+// Receives a source's records. Recording implements it. Not thread-safe: use it
+// only in the SourceStarter and in the methods of Source.
 class SourceOutput {
  public:
   // The chunk being filled. Yield may write and clear the chunk, which
@@ -56,8 +61,9 @@ class Source {
   // Called after Collect(true) for an explicit flush or a snapshot. Adds the
   // records that a periodic flush would hold back until later.
   virtual void CollectWithheld() {}
-  // Appends the GPU work that has been launched but has not completed. Every
-  // record chunk repeats this list.
+  // Appends the "open work": GPU work that has been launched but has not
+  // completed. `scopes` gives the scopes in which it was launched. Every record
+  // chunk repeats this list.
   virtual void ListOpenWork(const ScopeHistory& /*scopes*/,
                             std::vector<format::NamedOpenWork>& /*out*/) {}
   // Stops the source and adds its remaining records.

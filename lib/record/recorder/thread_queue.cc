@@ -164,6 +164,8 @@ bool ThreadQueue::Grow(bool ignore_budget) {
   return true;
 }
 
+// If `cursor` is in a later block, the producer has left head_, whose `end` is
+// then valid. Once head_ is read to its end, the next call frees it.
 absl::Span<const Slot> ThreadQueue::Read(const Slot* cursor) {
   if (!head_->Contains(cursor) && read_ == head_->end) {
     FreeBlock(std::exchange(head_, head_->next));

@@ -2,6 +2,12 @@
 // thread's events to the drain thread, and the encoding of those events. A
 // queue is a linked list of blocks, and an event takes one or more 8-byte
 // slots.
+//
+// The drain thread is gpuprof's background thread, which moves events from the
+// threads' queues into the trace. A window is one period of recording, from
+// start() to stop(). A range is a named interval that need not nest and may end
+// on another thread. A scope's handle, which its begin returns and its end
+// takes, is the value of top() just after the begin.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_THREAD_QUEUE_H_
 #define GPUPROF_LIB_RECORD_RECORDER_THREAD_QUEUE_H_
 
@@ -107,7 +113,8 @@ inline constexpr size_t kBlockBytes = size_t{32} << 10;
 // A block's header takes the space of three slots.
 inline constexpr size_t kSlotsPerBlock = kBlockBytes / sizeof(Slot) - 3;
 // At this nesting depth, a scope begin that finds its block full is dropped
-// instead of getting a new block.
+// instead of getting a new block. A block reserves a slot for the end of each
+// open scope, so deeper nesting would leave it little room.
 inline constexpr uint32_t kMaxDepth = 2048;
 
 // The unsuccessful polling calls, such as MPI_Test, since the thread's last
@@ -216,7 +223,9 @@ class ThreadQueue {
     Publish(slot + 1 + kCommEventSlots);
   }
 
-  // End and Abandon both close the innermost scope.
+  // End and Abandon both close the innermost scope. They cannot count on room
+  // for a kTicksHigh, so their tags carry the timestamp's high half, or in
+  // Abandon its low 27 bits.
   void End(common::Ticks now) {
     --top_;
     Put(kScopeEnd, now.high, now, 0);

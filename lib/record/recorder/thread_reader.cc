@@ -20,8 +20,8 @@ CommEvent::Kind KindAfter(const Slot* slot) {
 }
 
 // Whether `slot` posts a blocking receive and the next event is its completion.
-// The post can then be omitted: it only shows what a thread is still waiting
-// for.
+// A blocking receive has no request id. The post can then be omitted: it only
+// shows what a thread is still waiting for.
 bool IsCompletedBlockingReceive(const Slot* slot, const Slot* end) {
   const Slot* next = slot + 1 + kCommEventSlots;
   return KindAfter(slot) == CommEvent::Kind::kReceivePosted &&
@@ -84,6 +84,7 @@ void ThreadReader::Append(const CommEvent& comm_event, int64_t time_ns,
 void ThreadReader::AppendKeptEvents(HostChunkBuilder& builder) {
   delta_base_ns_ = 0;
   events_.open_scopes = 0;
+  // `open_scopes` counts the scope begins at the very start of the part.
   bool leading = true;
   for (const auto& [event, comm_event] : totals_->TakeEvents(open_scopes())) {
     in_chunk_ = true;
@@ -123,7 +124,8 @@ size_t ThreadReader::ReadSome(const common::TickMap& ticks, RangeTable& ranges,
       TranslateOne(slots, ticks, ranges, builder);
     }
     // TranslateBatch requires delta_base_ns_ == latest_ns_, which holds only
-    // after an event of one of these kinds.
+    // after an event of one of these kinds. Other events, such as those of
+    // ranges, advance latest_ns_ but append nothing to the columns.
     if ((kind <= kStep || kind == kCommEvent) && !totals_) {
       TranslateBatch(slots, builder);
     }
@@ -136,6 +138,7 @@ int64_t ThreadReader::TimeOf(Slot slot, const common::TickMap& ticks) {
   const SlotKind kind = KindOf(slot.tag);
   uint32_t high = kind == kScopeEnd ? slot.tag : ticks_high_;
   // A kScopeAbandon stores only the low 27 bits of the timestamp's high half.
+  // Advance `high` to the next value that has those bits.
   if (kind == kScopeAbandon) high += (NameOf(slot.tag) - high) & kNameMask;
   const uint64_t value = common::Ticks{slot.ticks_low, high}.value();
   if (!segment_.Contains(value)) segment_ = ticks.Find(value);
@@ -289,6 +292,7 @@ void ThreadReader::TranslateBatch(absl::Span<const Slot>& slots,
       comm_events_.push_back(CommEventAfter(header));
       ++builder.counts.exchanges;
       type_out = format::PutVarint(type, type_out);
+      // A CommEvent has the time of the preceding event.
       *delta_out++ = 0;
       continue;
     }
@@ -297,6 +301,7 @@ void ThreadReader::TranslateBatch(absl::Span<const Slot>& slots,
     if (!segment.Contains(ticks)) break;
     const int64_t time_ns = std::max(latest_ns, segment.ToNs(ticks));
     if (kind == kScopeEnd) {
+      // A scope that may be slow is left to EndScope, which tells the detector.
       if (top == bottom || time_ns - top[-1].time_ns > slow_ns) break;
       --top;
       ++ended;
@@ -343,6 +348,8 @@ void ThreadReader::FlushTo(HostChunkBuilder& builder) {
   const bool exited = last_pass_ && pass_done() && queue_->exited();
   if (totals_) AppendKeptEvents(builder);
   if (!in_chunk_) {
+    // The thread had no events for this chunk. Free its buffers, and list it
+    // only if it has open scopes.
     for (std::string* column : Columns()) column->shrink_to_fit();
     comm_events_.shrink_to_fit();
     if (depth_ == 0) return;

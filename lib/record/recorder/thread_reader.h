@@ -1,5 +1,11 @@
-// The drain thread's end of one ThreadQueue: decodes the slots, converts ticks
-// to nanoseconds and encodes the events as the columns of a host chunk.
+// The consumer's end of one ThreadQueue, on gpuprof's background (drain)
+// thread: decodes the 8-byte slots, converts cycle-counter ticks to nanoseconds
+// and encodes the events as the columns of a host chunk, a self-contained block
+// of the trace.
+//
+// A range is a named interval that need not nest and may end on another thread.
+// In totals-only mode a rank stores sums instead of single events; see
+// thread_totals.h.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_THREAD_READER_H_
 #define GPUPROF_LIB_RECORD_RECORDER_THREAD_READER_H_
 
@@ -18,8 +24,9 @@
 
 namespace gpuprof::recorder {
 
-// In each pass over the queues, call BeginPass, and then ReadSome until
-// pass_done(). Call FlushTo before a chunk is finished.
+// HostCollector keeps one for each queue. In each pass over the queues, call
+// BeginPass, and then ReadSome until pass_done(). Call FlushTo before a chunk
+// is finished.
 class ThreadReader {
  public:
   using OpenScope = TrackedEvent;
@@ -55,6 +62,7 @@ class ThreadReader {
   // Starts this thread's part of a chunk with the begins of its open scopes, so
   // that the chunk can be read on its own.
   void RepeatOpenScopes(HostChunkBuilder& builder);
+  // Appends one event to the columns. `type` is from HostChunkBuilder::TypeOf.
   void Append(uint32_t type, int64_t time_ns, SlotKind kind, uint64_t payload);
   void Append(const format::CommEvent& comm_event, int64_t time_ns,
               HostChunkBuilder& builder);
@@ -76,16 +84,18 @@ class ThreadReader {
   // Converts the open scope at the one-based `depth` into the range `range`.
   void MoveScope(size_t depth, int64_t range, RangeTable& ranges,
                  HostChunkBuilder& builder);
+  // Closes the innermost scope. `kind` is kScopeEnd or kScopeAbandon. A scope
+  // that was converted into a range is stored as ending with kScopeMoved.
   void EndScope(SlotKind kind, int64_t time_ns, HostChunkBuilder& builder);
 
   ThreadQueue::DrainRef queue_;
   SlowScopeDetector* detector_;
   const Slot* pass_end_ = nullptr;  // Where this pass ends.
   bool last_pass_ = false;
-  uint32_t ticks_high_ = 0;
+  uint32_t ticks_high_ = 0;           // From the latest kTicksHigh slot.
   common::TickMap::Segment segment_;  // Cached from the last conversion.
-  int64_t latest_ns_ = 0;
-  std::vector<OpenScope> open_;  // Only the first depth_ are valid.
+  int64_t latest_ns_ = 0;             // The time of the latest event read.
+  std::vector<OpenScope> open_;       // Only the first depth_ are valid.
   size_t depth_ = 0;
   // The depths of the open scopes that have been converted into ranges.
   std::vector<size_t> moved_depths_;
@@ -93,8 +103,8 @@ class ThreadReader {
   std::unique_ptr<ThreadTotals> totals_;  // Only in totals-only mode.
 
   // This thread's part of the chunk being filled.
-  bool in_chunk_ = false;
-  int64_t delta_base_ns_ = 0;
+  bool in_chunk_ = false;      // Whether the part has been started.
+  int64_t delta_base_ns_ = 0;  // The time of the latest event appended.
   format::ThreadEvents events_;
   std::vector<format::CommEvent> comm_events_;
 };

@@ -1,4 +1,6 @@
-// The recorder's thread-local state for each of the program's threads.
+// The recorder's thread-local state for each of the program's threads. Events
+// go into the thread's `queue`, either inline (fast_path.h) or through
+// slow_path.h.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_THREAD_STATE_H_
 #define GPUPROF_LIB_RECORD_RECORDER_THREAD_STATE_H_
 
@@ -15,14 +17,16 @@ extern constinit ThreadQueue null_queue;
 
 struct ThreadState {
   // Whether the scope with the handle `scope` is open in this thread's queue. A
-  // different serial number means another window, thread or process.
+  // handle is (queue's serial number << 32) + nesting depth. A different serial
+  // number means another thread, process or period of recording.
   [[nodiscard]] bool IsOpen(uint64_t scope) const {
     return queue != nullptr && scope >> 32 == queue->top() >> 32 &&
            scope <= queue->top();
   }
 
   // Equals `queue` if the fast path may be used, and &null_queue otherwise. The
-  // fast path therefore needs no checks for first use, clock type or watchers.
+  // fast path therefore needs no checks for first use, clock type or the
+  // observers of watchers.h.
   ThreadQueue* fast_queue = &null_queue;
   ThreadQueue* queue = nullptr;    // Null until the first recorded event.
   PushedScopes* pushed = nullptr;  // Null until first needed.

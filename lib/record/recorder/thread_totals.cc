@@ -43,7 +43,8 @@ void ThreadTotals::SumCommEvents(uint32_t row, int64_t begin_ns, int64_t end_ns,
   const size_t first = frames_.back().first_comm_event;
   const auto scope_events = absl::MakeConstSpan(comm_events_).subspan(first);
   // The scope's duration is attributed to a transfer only if it is the only
-  // one.
+  // one, and not the completion of a receive that an earlier call posted.
+  // kShare is what a collective sends to one peer.
   const bool has_one_transfer =
       absl::c_count_if(scope_events, std::mem_fn(&CommEvent::is_transfer)) == 1;
   for (const CommEvent& event : scope_events) {
@@ -53,6 +54,9 @@ void ThreadTotals::SumCommEvents(uint32_t row, int64_t begin_ns, int64_t end_ns,
           timed ? end_ns - begin_ns : 0, event.bytes);
     }
     if (event.kind != CommEvent::Kind::kCollective) continue;
+    // Keep the latest collective of each communicator, to show how far this
+    // rank got in case of a hang. MPI_Init is kept separately, so that no later
+    // collective replaces it, and with its end time.
     const bool init = event.collective == Collective::kInit;
     KeptEvent& kept =
         init ? kept_.emplace_back() : last_collectives_[event.communicator];
@@ -68,6 +72,8 @@ void ThreadTotals::Add(const CommEvent& event, OpenScopes open, int64_t time_ns,
     if (!open.empty()) comm_events_.push_back(event);
     return;
   }
+  // A kPolls event sums unsuccessful calls such as MPI_Test: `sequence` is
+  // their number and `bytes` their time in nanoseconds.
   last_polls_ = {{TagOf(kCommEvent, 0), time_ns},
                  {.kind = event.kind, .name = event.name}};
   const auto ns = static_cast<int64_t>(event.bytes);
@@ -98,6 +104,7 @@ std::vector<ThreadTotals::KeptEvent> ThreadTotals::TakeEvents(OpenScopes open) {
   absl::c_stable_sort(events, [](const KeptEvent& a, const KeptEvent& b) {
     return a.event.time_ns < b.event.time_ns;
   });
+  // The next chunk has a new totals table.
   for (Frame& frame : frames_) frame.row = kNoId;
   return events;
 }

@@ -1,6 +1,8 @@
 // Totals-only mode, for the ranks outside the option `detail_ranks`: sums one
-// thread's scopes and communication events on the drain thread, instead of
-// storing each event.
+// thread's scopes and communication events instead of storing each event. The
+// sums start afresh in each chunk, a self-contained block of the trace. A row
+// of the sums stands for a scope and its chain of enclosing scopes, or for a
+// kind of transfer within such a scope.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_THREAD_TOTALS_H_
 #define GPUPROF_LIB_RECORD_RECORDER_THREAD_TOTALS_H_
 
@@ -21,6 +23,7 @@ struct TrackedEvent {
   uint64_t payload;
 };
 
+// A ThreadReader owns one in this mode, and passes it the events of its queue.
 // Adds the sums to the totals table of the HostChunkBuilder that is passed in.
 class ThreadTotals {
  public:

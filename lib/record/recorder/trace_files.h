@@ -1,5 +1,6 @@
 // The files of one trace: a single file or, with the option `rotate`, a
-// sequence of numbered parts.
+// sequence of numbered parts. The data comes in chunks, blocks that can be
+// decoded on their own, so a chunk is never split between files.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_TRACE_FILES_H_
 #define GPUPROF_LIB_RECORD_RECORDER_TRACE_FILES_H_
 
@@ -14,11 +15,12 @@
 
 namespace gpuprof::recorder {
 
-// Not thread-safe. Any method may block on the disk.
+// Controller creates it, and a WriteQueue then owns it. Not thread-safe. Any
+// method may block on the disk.
 class TraceFiles {
  public:
   // Creates the first file. If `name` exists and may not be overwritten, uses
-  // the next free numbered name.
+  // the next free numbered name, such as "NAME.2.gpuprof".
   static absl::StatusOr<TraceFiles> Create(const common::OutputName& name,
                                            const Options& options,
                                            bool overwrite);

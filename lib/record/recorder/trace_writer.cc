@@ -43,6 +43,8 @@ bool TraceWriter::Resume(const Options& options) {
 
 void TraceWriter::BeginWindow() {
   format::Window& window = context_.window;
+  // If this is not the first window, add the length of the previous one, which
+  // ended when its last chunk read the clock.
   if (context_.process.start_ns != 0) {
     ++window.index;
     window.earlier_ns +=
@@ -71,6 +73,8 @@ void TraceWriter::Write(const format::ChunkBody& body,
     SetSourceStatus({format::kDiskSource, format::SourceState::kFailed,
                      std::string(failure.message())});
   }
+  // format::Losses serves for any counts of events, so `counts` is all zero for
+  // a chunk without events. A source's `detail` is its warning.
   is_empty_ &= counts == format::Losses() &&
                context_.losses == format::Losses() &&
                std::ranges::all_of(context_.sources, &std::string::empty,

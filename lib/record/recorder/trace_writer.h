@@ -1,6 +1,7 @@
 // Writes one trace: adds the process metadata and a sequence number to each
-// chunk, compresses the chunk and passes it to the Sink. A writer outlives a
-// recording window, so that the next window can continue the trace.
+// chunk (a self-contained block of events), compresses the chunk and passes it
+// to the Sink. Controller owns the writer. It outlives a window, the period
+// from start() to stop(), so that the next window can continue the trace.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_TRACE_WRITER_H_
 #define GPUPROF_LIB_RECORD_RECORDER_TRACE_WRITER_H_
 
@@ -17,8 +18,10 @@
 
 namespace gpuprof::recorder {
 
-// While a window is open, only the drain thread may use the writer, except for
-// the Await methods.
+// For each window, call Resume, BeginWindow, Write for each chunk, CloseWindow,
+// a last Write and Suspend. While a window is open, only the drain thread, the
+// recording's background thread, may use the writer, except for the Await
+// methods.
 class TraceWriter {
  public:
   TraceWriter(format::Process process, std::unique_ptr<Sink> sink,
@@ -40,8 +43,8 @@ class TraceWriter {
   absl::Status AwaitWrites() { return sink_->AwaitWrites(); }
   void AwaitFirstChunk() { sink_->AwaitFirstChunk(); }
 
-  // Captures the chunks so far for a snapshot, followed by an end marker that
-  // holds `reason`.
+  // Captures the chunks so far for a snapshot (a copy in a new file), followed
+  // by an end marker that holds `reason`.
   Sink::CapturedChunks Capture(const std::string& reason);
   void Describe(format::LiveStatus& status);
 
@@ -54,6 +57,7 @@ class TraceWriter {
   [[nodiscard]] size_t chunk_bytes() const { return chunk_bytes_; }
   [[nodiscard]] std::string path() const { return sink_->path(); }
   [[nodiscard]] uint64_t bytes() const { return sink_->bytes(); }
+  // Whether this rank stores sums instead of single events.
   [[nodiscard]] bool totals_only() const {
     return context_.process.totals_only;
   }

@@ -15,7 +15,7 @@ constinit std::array<std::atomic<Watcher*>, kWatcherRoles> watchers = {};
 
 bool IsWindow(uint32_t word) { return word != 0 && word != kWatching; }
 
-// The old of gpuprof_detail_window while no window is open.
+// The value of gpuprof_detail_window while no window is open.
 uint32_t IdleWord() { return HasWatchers() ? kWatching : 0; }
 uint64_t WatcherBit(size_t role) { return uint64_t{1} << (30 + role); }
 

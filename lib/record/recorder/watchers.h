@@ -1,7 +1,8 @@
 // Manages gpuprof_detail_window, the global word that the macros of gpuprof.h
 // test, and the watchers, which observe events synchronously. The word holds
-// the number of the open recording window. If none is open, it holds
-// GPUPROF_DETAIL_WATCHING if there are watchers, and zero otherwise.
+// the number of the open window, a period of recording from start() to stop().
+// If none is open, it holds GPUPROF_DETAIL_WATCHING if there are watchers, and
+// zero otherwise.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_WATCHERS_H_
 #define GPUPROF_LIB_RECORD_RECORDER_WATCHERS_H_
 
@@ -55,8 +56,9 @@ enum WatcherRole { kTrigger, kMirror, kWatcherRoles };
 void SetWatcher(WatcherRole role, Watcher* watcher);
 bool HasWatchers();
 
-// Bits 30 and 31 of a scope handle say which watchers need the scope's end. The
-// scope's depth, in the low bits, never reaches them.
+// Bits 30 and 31 of a scope handle, the value that the begin returns, say which
+// watchers need the scope's end. The scope's depth, in the low bits, never
+// reaches them.
 inline constexpr uint64_t kWatcherBits = uint64_t{3} << 30;
 
 // Returns the bits of the watchers whose Before returned true.
@@ -69,8 +71,8 @@ void NotifyWatchersOfEnd(uint64_t handle);
 // Whether a window is open or a watcher is installed.
 inline bool WantsEvents() { return GPUPROF_DETAIL_WANTED(); }
 
-// Check WantsName before interning a computed name, so that names that nobody
-// needs do not fill the table before a window opens.
+// Check WantsName before interning a name that is computed at run time, so that
+// names that nobody needs do not fill the table before a window opens.
 bool AnyWatcherNeeds(absl::string_view name);
 inline bool WantsName(absl::string_view name) {
   return gpuprof_is_recording() != 0 || AnyWatcherNeeds(name);

@@ -62,6 +62,8 @@ void WriteQueue::Add(absl::string_view frames, const format::Losses& counts) {
            pending_.frames.size() + frames.size() <= batch_bytes_;
   };
   Lock lock(mutex_);
+  // With on_full=block, wait for as long as recording lasts. Otherwise wait
+  // briefly while recording, and up to `disk_wait` after the stop.
   while (block_when_full_ && !has_room() && gpuprof_is_recording() != 0) {
     progress_made_.wait_for(lock, kTimeoutWhileRecording);
   }
@@ -87,6 +89,9 @@ void WriteQueue::Add(absl::string_view frames, const format::Losses& counts) {
   work_available_.notify_one();
 }
 
+// Takes all pending chunks at once. An empty batch means that Close was called
+// and everything is written, so the file is closed. The loop goes on if Open is
+// called meanwhile.
 void WriteQueue::WriteUntilClosed() {
   Batch batch;
   Lock lock(mutex_);
@@ -131,6 +136,8 @@ void WriteQueue::Write(const Batch& batch) {
     absl::Status status;
     try {
       using Content = common::OutputFile::Content;
+      // Chunks without events may use some of the space that is reserved on a
+      // nearly full disk.
       status = files_.Append({next, bytes}, counts == format::Losses()
                                                 ? Content::kMetadata
                                                 : Content::kEvents);

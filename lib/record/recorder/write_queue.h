@@ -1,6 +1,12 @@
 // The bounded queue of compressed chunks between the drain thread, which adds
 // them, and the disk writer thread. It keeps a slow or hung disk from blocking
 // the drain thread.
+//
+// A chunk is a block of the trace that is compressed and decoded on its own.
+// The drain thread is the background thread that builds chunks from the
+// program's events. A window is one period of recording, from start() to
+// stop(). The file sink (file_sink.cc) owns the queue and starts the writer
+// thread.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_WRITE_QUEUE_H_
 #define GPUPROF_LIB_RECORD_RECORDER_WRITE_QUEUE_H_
 
@@ -45,8 +51,8 @@ class WriteQueue {
   void TakeLosses(format::Losses& total);
   // The error that caused this window's first lost chunk, or OK.
   absl::Status failure();
-  // Waits up to `disk_wait` until all queued chunks are written. Returns
-  // DeadlineExceeded on timeout, and otherwise failure().
+  // Waits up to the option `disk_wait` until all queued chunks are written.
+  // Returns DeadlineExceeded on timeout, and otherwise failure().
   absl::Status AwaitWrites();
   // Waits briefly until the trace's first chunk is written.
   void AwaitFirstChunk();

@@ -29,7 +29,8 @@ absl::string_view MessageOf(const absl::Status& failure);
 gpuprof_status ToApiStatus(const absl::Status& status);
 
 // Runs `action` with thread cancellation disabled, hidden from sanitizers and
-// from the "os" source. Preserves errno and the floating-point environment.
+// from the tracing of libc calls. Preserves errno and the floating-point
+// environment.
 template <typename Action>
 gpuprof_status RunIsolated(Action& action) noexcept {
   const recorder::ScopedIgnoreSanitizers hidden;

@@ -1,6 +1,7 @@
 // The functions of the C API (gpuprof.h) that start, stop, flush and snapshot a
 // recording. They forward to the Session, and let no exception reach the
-// program.
+// program. gpuprof.h documents each function. The gpuprof_detail_ ones are for
+// the Python binding.
 #include "common/identity/process_info.h"
 #include "gpuprof/gpuprof.h"
 #include "record/session/session.h"

@@ -1,4 +1,8 @@
 // The hooks that run when the library is loaded, at fork and at exit.
+//
+// Under `gpuprof run`, a process "joins the run" when it reads the run's
+// options and starts recording by them (Session::JoinRun). It normally does so
+// at its first event, for which the trigger (trigger.h) watches.
 #include <pthread.h>
 
 #include <chrono>
@@ -26,10 +30,14 @@ namespace {
 // Whether the process runs under `gpuprof run`.
 constinit bool in_run = false;
 
-// Stops recording and waits for the snapshots in progress. As a library
-// destructor it runs after the program's static destructors, so their scopes
-// are recorded. Sources can make it run earlier; see recorder/exit_order.h.
+// Stops recording and waits for the snapshots (copies of the trace) that other
+// threads are writing. As a library destructor it runs after the program's
+// static destructors, so their scopes are recorded. A source of records such as
+// CUPTI can make it run earlier, and so more than once; see
+// recorder/exit_order.h.
 [[gnu::destructor]] void StopAtExit() {
+  // Do nothing if exit() was called from inside the session, whose mutex this
+  // thread then holds, or if gpuprof was never used.
   if (SharedSession::entered || (!SharedSession::Exists() && !in_run)) return;
   RunApiCall([] {
     std::chrono::nanoseconds disk_wait = {};
@@ -80,14 +88,17 @@ bool ProgramHasScopes() {
   return common::FindLoadedObject(has_scopes).has_value();
 }
 
-// Whether CPU sampling or the "os" source is on. Those record a process even if
-// it has no events, so recording cannot wait for the first event.
+// Whether CPU sampling or the tracing of libc calls is on. Those record a
+// process even if it has no events, so recording cannot wait for the first
+// event.
 bool RunSamplesThreads() {
   Options options;
   return common::ReadOptions({}, options).ok() &&
          common::WatchesThreads(options);
 }
 
+// Runs at load. If the process has several copies of libgpuprof.so, only the
+// first does anything.
 absl::Status SetUp() {
   is_first_copy = PathOfEarlierCopy().empty();
   if (!is_first_copy) return absl::OkStatus();

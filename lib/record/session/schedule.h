@@ -1,6 +1,7 @@
 // Decides when to record, from the options `delay`, `duration`, `steps` and
 // `capture`. It is a plain state machine: the Session feeds it events and
-// times.
+// times. A window is one period of recording, and a step is one iteration of
+// the program's main loop.
 #ifndef GPUPROF_LIB_RECORD_SESSION_SCHEDULE_H_
 #define GPUPROF_LIB_RECORD_SESSION_SCHEDULE_H_
 
@@ -11,9 +12,10 @@
 
 namespace gpuprof::session {
 
-// Counts the begins and ends of "regions". A region is what `capture` names (a
-// range, or the time between a start call and its stop call), or a step if
-// `capture` is not set. `steps` selects regions by number. Not thread-safe.
+// Counts the begins and ends of "regions". A region is what `capture` names (an
+// NVTX range or a scope, or the time between a start call and its stop call),
+// or a step if `capture` is not set. `steps` selects regions by number. Not
+// thread-safe.
 class Schedule {
  public:
   static constexpr int64_t kNever = INT64_MAX;
@@ -82,6 +84,9 @@ class Schedule {
   // Whether a window should be open at `now_ns`. With a trigger, `duration`
   // counts from the first call that finds it triggered.
   bool WantsRecording(int64_t now_ns) {
+    // With `steps`, recording is triggered once region `first` has begun, and
+    // lasts until IsOver. With only `capture`, it is triggered while a region
+    // is open. With neither, it always is.
     const bool triggered =
         has_steps_ ? begun_ > steps_.first : !has_trigger() || begun_ > ended_;
     if (now_ns < from_ns_ || !triggered) return false;
@@ -110,6 +115,7 @@ class Schedule {
   int64_t start_ns_ = 0;         // Start time + delay.
   int64_t duration_ns_ = 0;      // Zero means no limit.
   int64_t until_ns_ = kNever;    // End of the duration, once known.
+  // The numbers of regions that have begun and ended.
   uint64_t begun_ = 0;
   uint64_t ended_ = 0;
   uint64_t next_step_ = 0;

@@ -81,6 +81,8 @@ absl::Status Session::Start(absl::Span<const gpuprof_option> pairs) {
   }
   // Allow recording in a static destructor that runs after gpuprof's exit hook.
   exiting_ = false;
+  // A schedule that was started counts as recording even while it has no window
+  // open.
   if (controller_.IsRecording() ||
       (started_ && (schedule_.has_times() || schedule_.has_trigger()))) {
     return absl::FailedPreconditionError(
@@ -118,6 +120,7 @@ absl::Status Session::StartNow() {
   return UpdateRecording();
 }
 
+// Sets has_joined_, so that a later first event does not start recording again.
 absl::Status Session::StopNow() {
   started_ = false;
   has_joined_ = true;
@@ -157,10 +160,13 @@ absl::Status Session::WatchCudaProfilerCalls() {
 
 absl::Status Session::Begin(int64_t start_ns) {
   Capture capture = Capture::Parse(options_.capture).value();
+  // Outside `gpuprof run`, start() and stop() control recording anyway.
   if (capture.kind == Capture::kApi && !in_run()) capture = {};
   schedule_ = Schedule(options_, capture.kind, start_ns);
   absl::Status status = WatchCudaProfilerCalls();
   started_ = status.ok();
+  // The supervisor is needed for scheduled times and, under `gpuprof run`, to
+  // save the trace before a signal, _exit or exec.
   if (started_ && (in_run() || schedule_.has_times())) {
     StartSupervisor(in_run());
   }
@@ -184,6 +190,8 @@ absl::Status Session::OpenWindow() {
 absl::Status Session::UpdateRecording() {
   const int64_t now_ns = NowNs();
   absl::Status status;
+  // Record this thread's pending sums of calls such as MPI_Test while the
+  // window is still open.
   recorder::FlushPolls();
   if (!started_ || paused_ || exiting_ || !schedule_.WantsRecording(now_ns)) {
     status = controller_.Stop();

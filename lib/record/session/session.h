@@ -1,6 +1,11 @@
 // Decides when this process records. Combines the program's start() and stop(),
 // `gpuprof run`, `gpuprof ctl` and the Schedule, and opens and closes recording
 // windows through recorder::Controller.
+//
+// A window is one period of recording. The schedule (schedule.h) applies the
+// options `delay`, `duration`, `steps` and `capture`. It is advanced by the
+// trigger (trigger.h), which watches the program's events, and by the
+// supervisor thread (supervisor.h), which wakes at set times.
 #ifndef GPUPROF_LIB_RECORD_SESSION_SESSION_H_
 #define GPUPROF_LIB_RECORD_SESSION_SESSION_H_
 
@@ -132,8 +137,9 @@ inline void UseEnvironmentCopy() {
   WithSession([](Session& session) { session.variables().UseOnThisThread(); });
 }
 
-// Saves a snapshot and returns its path. Call it outside WithSession: it holds
-// the mutex only to capture the chunks, not to write them.
+// Saves a snapshot, a copy of the trace so far, and returns its path. Call it
+// outside WithSession: it holds the mutex only to capture the data, not to
+// write it.
 absl::StatusOr<std::string> SaveSnapshot(absl::string_view output,
                                          const std::string& reason);
 // Under `gpuprof run` with the option `ring`, saves the ring buffer, which

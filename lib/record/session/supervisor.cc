@@ -33,6 +33,9 @@ constinit std::atomic<int> pause_count = 0;
 constinit std::atomic<uint32_t> requests_made = 0;
 constinit std::atomic<uint32_t> requests_served = 0;
 
+// Stops recording if a thread is about to end the process, and otherwise opens
+// or closes the recording as the schedule says. "Cut short" marks the trace as
+// ended by something other than exit().
 absl::Status HandleWakeUp() {
   UseEnvironmentCopy();
   const bool paused = pause_count > 0;

@@ -40,6 +40,8 @@ Result Forward(const char* name, Result (*impl)(Arguments...),
   }
 }
 
+// Runs inside cuInit, which `where` tells the CUPTI code. Returning 1 reports
+// success to the driver.
 int OnCudaInitialising() {
   const cupti::CalledFromCuda where(cupti::Caller::kInitialisation);
   NotifySession(&Session::OnCudaInitialising);
@@ -61,6 +63,7 @@ extern "C" {
 // Called by the CUDA driver, through CUDA_INJECTION64_PATH.
 int InitializeInjection() { return Forward(__func__, OnCudaInitialising); }
 
+// These two are called by NVTX, through NVTX_INJECTION64_PATH.
 int InitializeInjectionNvtx2(void* get_table) {
   return Forward(__func__, sources::InjectIntoNvtx, get_table);
 }
@@ -95,6 +98,8 @@ void acc_register_library(void* add, void* remove, void* look_up) {
   Forward(__func__, sources::RegisterWithOpenAcc, add, remove, look_up);
 }
 
+// The remaining functions make this library a layer of the OpenCL ICD loader.
+// `below` is the next layer's dispatch table, and `own` receives gpuprof's.
 int32_t clGetLayerInfo(uint32_t what, size_t size, void* value,
                        size_t* size_out) {
   return sources::DescribeOpenClLayer(what, size, value, size_out);

@@ -23,7 +23,8 @@ void UpdateSchedule(void (Schedule::*change)()) {
   });
 }
 
-// Calls Schedule::Begin in the same way, and returns its result.
+// Reports the begin of a region (a step, or what `capture` names) in the same
+// way. Returns whether the Schedule wants to be told of its end.
 bool BeginRegion() {
   bool needs_end = false;
   NotifySession([&needs_end](Session& session) {
@@ -43,6 +44,10 @@ class Trigger final : public recorder::Watcher {
     for (std::atomic<uint64_t>& id : open_ranges_) id = 0;
   }
 
+  // Begins are reported before the event is recorded, and ends after it, so
+  // that the recording includes both. The end of a scope arrives in AfterScope.
+  // The end of a range has only the range id, in `payload`, so the ids of
+  // matching ranges are kept in open_ranges_.
   bool Before(const WatchedEvent& event) noexcept override {
     if (joins_run_ && event.kind != recorder::kRangeEnd) {
       NotifySession(&Session::JoinRun);
@@ -69,6 +74,7 @@ class Trigger final : public recorder::Watcher {
 
   void AfterScope() noexcept override { UpdateSchedule(&Schedule::End); }
 
+  // A prefix test, because range_ may be NAME@DOMAIN.
   bool NeedsName(absl::string_view name) noexcept override {
     return joins_run_ ||
            (range_ != 0 && absl::StartsWith(NameText(range_), name));
@@ -108,7 +114,7 @@ class Trigger final : public recorder::Watcher {
   std::atomic<uint32_t> range_ = 0;  // A name id, or zero for none.
   std::atomic<bool> counts_steps_ = false;
   // The ids of the open matching ranges, with zero in the free elements. If all
-  // are in use, the window is open anyway, and further ranges are not counted.
+  // are in use, recording is on anyway, and further ranges are not counted.
   std::array<std::atomic<uint64_t>, 64> open_ranges_ = {};
 };
 

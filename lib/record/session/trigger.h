@@ -1,6 +1,9 @@
 // The trigger watches the program's events for those that start or stop
-// recording: the first event under `gpuprof run`, step boundaries for the
-// option `steps`, and the range named by `capture`.
+// recording: the first event under `gpuprof run`, the boundaries between steps
+// (iterations of the main loop) for the option `steps`, and the scope or range
+// named by `capture`. A range is a named interval that need not nest and may
+// end on another thread. The Session installs the trigger, which is a
+// recorder::Watcher and so sends every event through the slow path.
 #ifndef GPUPROF_LIB_RECORD_SESSION_TRIGGER_H_
 #define GPUPROF_LIB_RECORD_SESSION_TRIGGER_H_
 

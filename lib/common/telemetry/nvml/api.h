@@ -50,8 +50,9 @@ struct NvmlFunction<nvmlReturn_t(Parameters...)> {
 
 // Has one member for each function above, named without the "nvml" prefix.
 struct Nvml {
-  // Loads and initializes NVML. nvmlShutdown is never called, because each
-  // recording window would then pay for initialization again.
+  // Loads and initializes NVML. nvmlShutdown is never called, because a program
+  // that starts and stops recording repeatedly would pay for initialization
+  // each time.
   static absl::StatusOr<Nvml> Load();
 
   // Returns an Unavailable status of the form "<what>: <NVML's error string>".

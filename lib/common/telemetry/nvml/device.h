@@ -16,6 +16,8 @@ namespace gpuprof::telemetry {
 // The type of NVML's 64-bit outputs.
 using Count = unsigned long long;  // NOLINT(google-runtime-int): NVML's
 
+// gpus.cc creates one for each GPU, and passes it to the code that reads the
+// metrics. `nvml` must outlive it. Not thread-safe.
 class Device {
  public:
   // A query for nvmlDeviceGetFieldValues, and its result.

@@ -14,6 +14,7 @@ void SetIf(format::Sample& sample, format::Metric metric,
   if (number) sample.Set(metric, static_cast<double>(*number) / divisor);
 }
 
+// In degrees Celsius. Falls back on the deprecated call for older drivers.
 std::optional<int> TemperatureOf(Device& device) {
   nvmlTemperature_t query = {nvmlTemperature_v1, NVML_TEMPERATURE_GPU};
   if (device.Query(device.nvml().DeviceGetTemperatureV, &query)) {
@@ -47,6 +48,7 @@ void AddFastGauges(Device& device, format::Sample& sample) {
   SetIf(sample, kTemperature, TemperatureOf(device));
   SetIf(sample, kSmClock,
         device.Get<unsigned>(nvml.DeviceGetClockInfo, NVML_CLOCK_SM));
+  // Older drivers have this query only under its former name.
   std::optional<Count> reasons =
       device.Get<Count>(nvml.DeviceGetCurrentClocksEventReasons);
   if (!reasons) {

@@ -1,5 +1,6 @@
-// Implements the Gpus interface with NVML, by combining each GPU's gauges,
-// rates, topology and Xid errors.
+// Implements the Gpus interface with NVML, by combining each GPU's gauges
+// (instantaneous values), rates, topology and Xid errors (the driver's fault
+// reports). A GPU is "lost" if it has fallen off the bus or needs a reset.
 #include "common/telemetry/gpus.h"
 
 #include <map>
@@ -32,6 +33,7 @@ class NvmlGpus final : public Gpus {
           result == NVML_ERROR_OPERATING_SYSTEM) {
         continue;
       }
+      // After any other error the GPU is listed, but as permanently lost.
       if (result != NVML_SUCCESS) handle = nullptr;
       Gpu& gpu = gpus_.try_emplace(index, nvml_, handle).first->second;
       devices_[index] = &gpu.device;
@@ -57,6 +59,7 @@ class NvmlGpus final : public Gpus {
     if (nvml_.DeviceGetHandleByUUID(uuid.c_str(), &handle) != NVML_SUCCESS) {
       return std::nullopt;
     }
+    // If the UUID is that of a MIG instance, use its physical GPU.
     nvmlDevice_t parent = nullptr;
     if (nvml_.DeviceGetDeviceHandleFromMigDeviceHandle(handle, &parent) ==
         NVML_SUCCESS) {
@@ -80,6 +83,7 @@ class NvmlGpus final : public Gpus {
   format::Sample TakeSample(uint32_t index, Depth depth) override {
     Gpu& gpu = gpus_.at(index);
     Device& device = gpu.device;
+    // A lost GPU is not queried. Try it again on the deeper samples only.
     if (depth != Depth::kQuick) device.Retry();
     if (!gpu.info) Describe(index);
     const std::optional<uint64_t> millijoules =

@@ -73,6 +73,7 @@ void Rates::AddGpmMetrics(format::Sample& sample) {
         result.value < 0) {
       continue;
     }
+    // Of the metrics above, the two for PCIe come last in format::Metric.
     const bool is_pcie = metric >= Metric::kPcieSent;
     gpm_has_pcie_ |= is_pcie;
     // GPM reports PCIe rates in MiB/s, and the other metrics in percent.
@@ -80,6 +81,8 @@ void Rates::AddGpmMetrics(format::Sample& sample) {
   }
 }
 
+// Adds the rate of each active link and, if every link has one, their sum. The
+// counters are in KiB. More than twice the peak rate is taken for a reset.
 void Rates::AddNvlinks(format::Sample& sample, const format::PhysicalGpu& gpu) {
   constexpr double kKib = 1024;
   std::vector<Device::Field> fields;

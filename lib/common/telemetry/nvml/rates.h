@@ -14,6 +14,8 @@
 
 namespace gpuprof::telemetry {
 
+// Holds the previous readings of one GPU. gpus.cc calls AddTo for each sample,
+// and replaces the object after a pause in sampling.
 class Rates {
  public:
   explicit Rates(Device& device) : device_(device) {}

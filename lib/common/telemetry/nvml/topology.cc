@@ -83,6 +83,8 @@ void AddNvlinks(Device& device, const std::map<uint32_t, Device*>& devices,
         Link{Link::kNvlink, number, state == NVML_FEATURE_ENABLED});
     if (!link.up) continue;
     link.peer = PeerOf(device, number, devices);
+    // Prefer this link's own speed to the speed common to all links. Both are
+    // in MB/s.
     Device::Field speeds[] = {{NVML_FI_DEV_NVLINK_GET_SPEED, number},
                               {NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON}};
     device.Read(absl::MakeSpan(speeds));

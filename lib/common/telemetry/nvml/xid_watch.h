@@ -1,5 +1,6 @@
-// Collects the Xid errors that the driver reports for one GPU. NVML keeps no
-// history, so only errors after registration are seen.
+// Collects one GPU's Xid errors, the numbered faults that NVIDIA's driver
+// reports. gpus.cc keeps an XidWatch for each GPU. NVML keeps no history, so
+// only errors after registration are seen.
 #ifndef GPUPROF_LIB_COMMON_TELEMETRY_NVML_XID_WATCH_H_
 #define GPUPROF_LIB_COMMON_TELEMETRY_NVML_XID_WATCH_H_
 
