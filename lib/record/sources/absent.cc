@@ -1,5 +1,6 @@
-// Stubs for the sources whose headers were not found at build time. They warn
-// if the program uses the API, and record nothing.
+// Stubs for the entry points in sources.h, for the sources (NVTX, OpenMP,
+// OpenACC, OpenCL) whose headers were not found at build time. They warn if the
+// program uses the API, and record nothing.
 #include "absl/strings/str_cat.h"
 #include "record/recorder/notice.h"
 #include "record/sources/sources.h"
@@ -24,6 +25,7 @@ SourcePtr StartNvtx(const Options& /*options*/,
                     recorder::SourceOutput& /*out*/) {
   return nullptr;
 }
+// 1 means success to NVTX. InjectIntoNvtx gives the warning.
 int InjectIntoNvtxExtension(void* /*module*/) { return 1; }
 #endif
 

@@ -1,7 +1,8 @@
-// The entry points of every source in this folder except CUPTI. If the build
-// lacks a source's headers, absent.cc provides stubs. The void* arguments are
-// passed on from record/session/tool_entry_points.cc, so that it needs no
-// vendor headers.
+// A source feeds one kind of data, such as NVTX ranges or CPU samples, into the
+// trace. This header has the entry points of every source in this folder except
+// CUPTI, whose own are in cupti/cupti_source.h. If the build lacks a source's
+// headers, absent.cc provides stubs. The void* arguments are passed on from
+// record/session/tool_entry_points.cc, so that it needs no vendor headers.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_SOURCES_H_
 #define GPUPROF_LIB_RECORD_SOURCES_SOURCES_H_
 
@@ -16,8 +17,10 @@
 namespace gpuprof::sources {
 
 // The functions below that return a SourcePtr are recorder::SourceStarters,
-// called when a recording window opens. Null means that the recorder has
-// nothing to collect from the source.
+// called when a recording window (start() to stop()) opens. Null means that the
+// recorder has nothing to collect from the source. NVTX, MPI and OpenMP always
+// return null, because they record directly on the program's threads; their
+// starters only apply options and report a status.
 using SourcePtr = std::unique_ptr<recorder::Source>;
 
 // Called at load time. Registers this library as the NVTX tool or, if another
@@ -54,11 +57,13 @@ int32_t StartOpenClLayer(uint32_t entries, const void* below,
 int32_t EndOpenClLayer();
 SourcePtr StartOpenCl(const Options& options, recorder::SourceOutput& out);
 
+// Samples the call stacks of the program's threads.
 SourcePtr StartCpuSamples(const Options& options, recorder::SourceOutput& out);
 
 // Records blocking libc calls.
 SourcePtr StartOs(const Options& options, recorder::SourceOutput& out);
 
+// Samples GPU and host state, such as power and utilization.
 SourcePtr StartTelemetry(const Options& options, recorder::SourceOutput& out);
 
 // All sources, in the order in which they start when a recording window opens.

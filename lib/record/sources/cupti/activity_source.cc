@@ -48,6 +48,8 @@ ActivitySource::ActivitySource(SharedState& shared, const Options& options,
     subscription_ = std::make_shared<Subscription>(shared);
   }
   shared_.buffers.Open(options.gpu_buffer);
+  // Buffers are sized to fill in a quarter of the flush interval, and in at
+  // most 250 ms, because a busy GPU returns only full ones.
   shared_.target_fill_ns =
       std::min<int64_t>(flush_interval_ns_, 1'000'000'000) / 4;
   shared_.cupti_timeout_ns = cupti_timeout_ns_;
@@ -55,6 +57,8 @@ ActivitySource::ActivitySource(SharedState& shared, const Options& options,
 }
 
 ActivitySource::~ActivitySource() {
+  // After Finish, this only unsubscribes. Without Finish, it also stops tracing
+  // and discards the unread records.
   const auto end = [&shared = shared_, subscription = subscription_,
                     counters = counters_] {
     if (counters != nullptr && !shared.is_shut_down) counters->Finish();
@@ -67,7 +71,8 @@ ActivitySource::~ActivitySource() {
   };
   try {
     // After a timeout, `end` is queued behind the blocked call and runs
-    // whenever that call returns.
+    // whenever that call returns. Otherwise, if Finish has not run, the caller
+    // may be one of the program's threads.
     if (timed_out_ || finished_) {
       thread_.Run(end, timed_out_ ? 0 : cupti_timeout_ns_);
     } else {
@@ -79,6 +84,8 @@ ActivitySource::~ActivitySource() {
 }
 
 absl::Status ActivitySource::Begin(const Options& options) {
+  // Shared, because a task that times out outlives this call. The initial error
+  // remains if the task throws.
   const auto status = std::make_shared<absl::Status>(
       absl::ResourceExhaustedError("out of memory"));
   const auto begin = [subscription = subscription_, options, status] {
@@ -87,6 +94,8 @@ absl::Status ActivitySource::Begin(const Options& options) {
   timed_out_ = !thread_.RunFromAppThread(begin, cupti_timeout_ns_);
   if (timed_out_) return absl::DeadlineExceededError(CuptiTimeoutMessage());
   if (!status->ok()) return *status;
+  // If CUDA is already in use, fetch the records of its devices and contexts at
+  // once. Telemetry waits for them.
   shared_.flush_requested = shared_.cuda_is_ready.load();
   limitations_ = subscription_->limitations();
   using enum SourceState;
@@ -146,6 +155,7 @@ void ActivitySource::ReadReturned(bool forced) {
   for (; count > 0; --count) {
     const std::optional<Buffer> buffer = shared_.buffers.PopFilled();
     if (!buffer) break;
+    // The buffer may hold the end of work that is listed as open.
     const bool had_open_work = !open_work_.empty();
     reader_.ReadReturned(*buffer, forced);
     shared_.buffers.Recycle(*buffer);
@@ -225,6 +235,7 @@ void ActivitySource::UpdateCompleteness(int64_t complete_until_ns) {
   open_work_.RemoveAbandonedThatEnded(now_ns);
   const int64_t missing = missing_launches_.CountMissing(
       complete_until_ns, decoder_.work_seen(), open_work_.Count());
+  // Negative if records that were counted as missing have arrived late.
   const int64_t growth =
       missing - std::exchange(launches_without_work_, missing);
   out_.losses().launches_without_work += growth;
@@ -244,6 +255,9 @@ void ActivitySource::UpdateCompleteness(int64_t complete_until_ns) {
     const int64_t from_ns =
         unrecorded_span_ ? unrecorded_span_->start_ns : complete_until_ns_;
     unrecorded_span_ = format::Span{from_ns, now_ns - from_ns};
+    // Under V2 (see subscriber.h) each tool has its own callbacks, so there is
+    // no takeover. At the detail kKernels there are no API records, so silence
+    // proves nothing.
     if (is_silent && !shared_.subscriber.uses_v2() &&
         detail_ != GpuDetail::kKernels) {
       OnTakeover();
@@ -252,11 +266,15 @@ void ActivitySource::UpdateCompleteness(int64_t complete_until_ns) {
   complete_until_ns_ = std::max(complete_until_ns_, complete_until_ns);
 }
 
+// A periodic flush reads in place only the buffers that CUPTI already held at
+// the previous one; younger buffers will probably be returned soon. A requested
+// flush reads all of them.
 void ActivitySource::Collect(bool flush) {
   if (flush) {
     const int64_t now_ns = NowNs();
     FlushAndRead(
         std::exchange(issued_at_flush_, shared_.buffers.issued_count()));
+    // Flushes in quick succession would mistake any running kernel for a stall.
     if (now_ns - flushed_ns_ >= flush_interval_ns_ / 2) {
       ForceFlushIfStalled();
       flushed_ns_ = now_ns;
@@ -275,7 +293,8 @@ void ActivitySource::CollectWithheld() {
   shared_.flush_requested = false;
   FlushAndRead(shared_.buffers.issued_count());
   list_all_names_ = true;
-  // Forces a chunk, so that the trace states that it is complete up to now.
+  // Forces a chunk (a block of the trace file) to be written, so that the trace
+  // states that it is complete up to now.
   if (reader_.records() > 0) out_.NoteOpenWorkChanged();
 }
 
@@ -283,6 +302,8 @@ void ActivitySource::ListOpenWork(const recorder::ScopeHistory& scopes,
                                   std::vector<format::NamedOpenWork>& out) {
   open_work_.List(scopes, /*provisional=*/!finished_,
                   std::exchange(list_all_names_, false), out);
+  // A row without a stream stands for the launches that have no record. Rows
+  // are provisional until Finish, because their work may still be recorded.
   if (unrecorded_span_) {
     out.push_back({{.span = *unrecorded_span_, .provisional = !finished_}});
   }

@@ -1,6 +1,12 @@
-// The recorder source for GPU activity in one recording window. It flushes
-// CUPTI's buffers, decodes their records into the trace, and tracks which GPU
-// work is still open (launched but unfinished) or missing.
+// The recorder source for GPU activity in one recording window (start() to
+// stop()). Attach (attach.h) creates it. It flushes CUPTI's buffers, decodes
+// their records into the trace, and tracks which GPU work is still open
+// (launched but unfinished) or missing.
+//
+// CUPTI returns a buffer only once all the work in it has ended, and a forced
+// flush loses the timestamps of work that is still running. So the buffers that
+// CUPTI holds back are read in place (see buffer_reader.h), and a flush is
+// forced only as a last resort and at the end of the window.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_ACTIVITY_SOURCE_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_ACTIVITY_SOURCE_H_
 
@@ -21,8 +27,9 @@
 namespace gpuprof::cupti {
 
 // The constructor and Begin run on the thread that called start(), and the
-// recorder::Source methods on the drain thread. CUPTI calls that can block go
-// through a CuptiThread, so that they can time out.
+// recorder::Source methods on the drain thread (gpuprof's background thread,
+// which writes the trace). CUPTI calls that can block go through a CuptiThread,
+// so that they can time out.
 class ActivitySource final : public recorder::Source {
  public:
   ActivitySource(SharedState& shared, const Options& options,
@@ -56,15 +63,20 @@ class ActivitySource final : public recorder::Source {
   // Decodes and recycles the buffers that CUPTI has returned. `forced` means
   // that a forced flush returned them.
   void ReadReturned(bool forced);
+  // Forces a flush if held buffers are unreadable and the GPUs have stalled.
   void ForceFlushIfStalled();
   // Updates the count of launches without a record, given that all work
   // launched before `complete_until_ns` should have one. Also detects a
-  // takeover.
+  // takeover (see OnTakeover).
   void UpdateCompleteness(int64_t complete_until_ns);
   void WaitForRunningWork();
 
+  // Starts the hardware counters, if the options ask for any. A failure only
+  // warns, and tracing continues.
   void BeginCounters(const Options& options);
   void CollectCounters();
+  // Writes to the trace whether CUPTI and unified memory are being recorded,
+  // and with which limitations, if that has changed.
   void ReportStatus();
   // Handles a takeover: another tool has replaced gpuprof's buffer callbacks,
   // and receives the records instead.
@@ -89,11 +101,13 @@ class ActivitySource final : public recorder::Source {
 
   // All work that was launched before this is in the trace, or listed as open.
   int64_t complete_until_ns_;
+  // Launches for which no record of GPU work has arrived.
   int64_t launches_without_work_ = 0;
   // The period in which the launches without work were made.
   std::optional<format::Span> unrecorded_span_;
   int64_t clock_sampled_ns_ = 0;
-  // These three are the values at the previous periodic flush.
+  // The time, the number of buffers issued, and the number of finished GPU
+  // operations, each as of the previous periodic flush.
   int64_t flushed_ns_;
   uint64_t issued_at_flush_ = 0;
   int64_t finished_work_at_flush_ = 0;

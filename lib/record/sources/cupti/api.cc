@@ -12,6 +12,8 @@ namespace gpuprof::cupti {
 namespace {
 
 constinit const Api* loaded_api = nullptr;
+// The process that loaded CUPTI. Like program_pid, it differs from getpid() in
+// a forked child.
 constinit pid_t loader_pid = 0;
 constinit pid_t program_pid = 0;  // The process that loaded gpuprof.
 
@@ -93,7 +95,8 @@ bool HasUnifiedMemoryDeviceOpen() {
 }
 
 // Call this in a forked child. If the parent had initialized CUDA, the child
-// has the driver's file descriptors, but its CUDA calls fail.
+// has the driver's file descriptors, but its CUDA calls fail. The test calls
+// CUDA, so it is skipped if the thread is already inside CUDA.
 bool ParentHadInitialisedCuda(const Library& driver) {
   decltype(&cuCtxGetCurrent) current_context = nullptr;
   CUcontext context = nullptr;

@@ -51,6 +51,7 @@ struct V2Api {
   CUptiResult (*timestamp)(Handle, uint64_t*) = nullptr;
 };
 
+// Obtain this from LoadApi.
 struct Api {
   // The loaded CUPTI. Its version, not that of the headers, determines the
   // layout of records.

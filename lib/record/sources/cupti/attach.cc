@@ -1,5 +1,6 @@
 // The three entry points that subscribe to CUPTI: recording a window, watching
-// for cudaProfilerStart and cudaProfilerStop, and warming up.
+// for cudaProfilerStart and cudaProfilerStop, and warming up. cupti_source.h
+// documents the last two, and EndWarmUp.
 #include "record/sources/cupti/attach.h"
 
 #include <utility>
@@ -25,12 +26,16 @@ absl::StatusOr<SharedState*> GetUsableState(const Options& options) {
   if (shared.is_shut_down) {
     return absl::UnavailableError(FatalErrorMessage(shared));
   }
+  // A call that timed out earlier is still blocked inside CUPTI.
   if (CuptiThread::AnyIsBusy()) {
     return absl::UnavailableError(CuptiTimeoutMessage());
   }
   return &shared;
 }
 
+// Takes a reference to the subscriber that is never released, and enables the
+// callbacks for cuProfilerStart and cuProfilerStop, the driver's forms of the
+// two calls.
 absl::Status SubscribeToProfilerCalls(SharedState& shared,
                                       const Options& options) {
   CUptiResult result = shared.subscriber.Acquire(options);

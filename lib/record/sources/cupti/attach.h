@@ -1,5 +1,6 @@
-// Creates the activity source. attach.cc defines this, or no_cupti.cc in a
-// build without CUPTI.
+// Creates the activity source, which records GPU activity for one recording
+// window (start() to stop()). StartSource (cupti_source.h) is the caller.
+// attach.cc defines this, or no_cupti.cc in a build without CUPTI.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_ATTACH_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_ATTACH_H_
 

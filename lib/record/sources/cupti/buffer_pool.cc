@@ -46,6 +46,8 @@ void BufferPool::Close() {
 size_t BufferPool::SizeForThisThread(int64_t now_ns, int64_t target_fill_ns) {
   const std::scoped_lock lock(mutex_);
   constexpr size_t kMaxThreads = 4096;
+  // Threads that have exited are never removed, so bound the map. Live threads
+  // then start again from the smallest size.
   if (sizers_.size() > kMaxThreads) sizers_.clear();
   return sizers_[static_cast<int>(syscall(SYS_gettid))].NextSize(
       now_ns, target_fill_ns);
@@ -56,6 +58,8 @@ Buffer BufferPool::TakeFreeOrMap(size_t size) {
     free_bytes_ -= size;
     return free_.extract(found).mapped();
   }
+  // Issue has checked that used_bytes_ + size fits, so this ends before free_
+  // runs out.
   while (used_bytes_ + free_bytes_ + size > max_bytes_) {
     const Buffer other = free_.extract(free_.begin()).mapped();
     free_bytes_ -= other.size;

@@ -1,6 +1,7 @@
 // Allocates and recycles the activity buffers that CUPTI fills, within a memory
 // limit. A buffer is issued to CUPTI, completed by CUPTI, read on the drain
-// thread, and then recycled.
+// thread (gpuprof's background thread, which writes the trace), and then
+// recycled.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_BUFFER_POOL_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_BUFFER_POOL_H_
 
@@ -32,13 +33,16 @@ struct Buffer {
 // Chooses the buffer size for one thread. CUPTI keeps a buffer until all the
 // work in it has ended, and appends to it until it is full. So on a GPU that is
 // never idle, only full buffers come back. To get records in time, buffers are
-// sized to fill within a fraction of the flush interval.
+// sized to fill within a fraction of the flush interval, the period at which
+// the trace is written.
 class BufferSizer {
  public:
   static constexpr size_t kMinSize = size_t{8} << 10;
   static constexpr size_t kMaxSize = size_t{1} << 20;
 
-  // Call this when the previous buffer is full. Returns a power of two.
+  // Call this when the previous buffer is full. Returns a power of two: double
+  // the previous size if that buffer filled in under half of `target_fill_ns`,
+  // and a smaller one if it took longer than the target.
   size_t NextSize(int64_t now_ns, int64_t target_fill_ns);
 
  private:
@@ -46,8 +50,9 @@ class BufferSizer {
   int64_t last_request_ns_ = 0;
 };
 
-// Thread-safe. CUPTI's buffer callbacks take the pool's mutex while holding
-// CUPTI's own lock, so a method that called CUPTI could deadlock. None does.
+// The only instance is SharedState::buffers. Thread-safe. CUPTI's buffer
+// callbacks take the pool's mutex while holding CUPTI's own lock, so a method
+// that called CUPTI could deadlock. None does.
 class BufferPool {
  public:
   // A spare is a buffer outside the limit whose records are discarded. It is
@@ -60,6 +65,7 @@ class BufferPool {
   // discarded when they come back.
   void Close();
 
+  // BufferSizer::NextSize for the calling thread, to pass to Issue.
   size_t SizeForThisThread(int64_t now_ns, int64_t target_fill_ns);
   // Returns a buffer for CUPTI. Near the limit it is smaller than `size`. At
   // the limit its `data` is null, or with `spare_if_full` it is a spare.
@@ -69,6 +75,7 @@ class BufferPool {
   // unmaps it.
   std::optional<Buffer> Complete(uint8_t* data, size_t filled);
 
+  // The queue of completed buffers, in the order of their completion.
   [[nodiscard]] size_t filled_count();
   std::optional<Buffer> PopFilled();
   // Zeroes a buffer from PopFilled and makes it available again.

@@ -9,6 +9,9 @@
 
 namespace gpuprof::cupti {
 
+// While is_decoding is set, the fatal-error callback delays CUPTI from freeing
+// the strings that records point to. CUPTI_ERROR_MAX_LIMIT_REACHED is the
+// normal end of a buffer.
 bool BufferReader::ForEachRecord(uint8_t* data, size_t size,
                                  RecordVisitor visit) {
   if (size == 0) return true;
@@ -99,7 +102,8 @@ bool BufferReader::ReadHeld(const Buffer& held, const Copy& earlier) {
   Copy copy = CopyOf(held);
   auto* const bytes = reinterpret_cast<uint8_t*>(copy.data());
   const auto* earlier_bytes = reinterpret_cast<const uint8_t*>(earlier.data());
-  // The records end where the zeros begin.
+  // The first pass finds the offsets, and so the size of each record for the
+  // comparison with `earlier`. The records end where the zeros begin.
   std::vector<size_t> offsets;
   ForEachRecord(bytes, held.size, [&](const CUpti_Activity&, size_t offset) {
     offsets.push_back(offset);

@@ -24,7 +24,9 @@
 
 namespace gpuprof::cupti {
 
-// Used on the drain thread only.
+// Owned by ActivitySource, and used only on the drain thread (gpuprof's
+// background thread, which writes the trace). "Open" work has been launched but
+// not seen to end; see open_work.h.
 class BufferReader {
  public:
   BufferReader(SharedState& shared, const CuptiClock& clock,
@@ -74,10 +76,15 @@ class BufferReader {
   // Returns false if it stopped at an invalid record or because CUPTI shut
   // down.
   bool ForEachRecord(uint8_t* data, size_t size, RecordVisitor visit);
+  // Adds the record to the trace, and removes it from the open work.
   void Decode(const CUpti_Activity& record, const OpenWorkList::Key& key);
   [[nodiscard]] bool HasEnded(const WorkRecord& work, const Buffer& held) const;
+  // `abandoned` means that a forced flush returned the record, so that its end
+  // will never be reported.
   void ListAsOpen(const WorkRecord& work, const Buffer& buffer, size_t offset,
                   bool abandoned);
+  // Compares the final record in a returned buffer with what ReadHeld saw, and
+  // counts a contradiction in misread_times_ or misread_as_open_.
   void VerifyEarlyRead(const WorkRecord& work, size_t offset,
                        const EarlyRead& early);
 

@@ -19,7 +19,8 @@ enum CallRole : uint8_t {
   kBeginsCapture = 4,
   kEndsCapture = 8,
   kUsesManagedMemory = 16,
-  // With the option source_lines, advice shows where such a call was made.
+  // A wait, copy or allocation. With the option source_lines its call stack is
+  // captured, so that `gpuprof advise` can show where the call was made.
   kNeedsCallStack = 32,
 };
 

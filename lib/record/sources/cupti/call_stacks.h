@@ -13,7 +13,9 @@
 
 namespace gpuprof::cupti {
 
-// Thread-safe. It keeps only the most recent stacks.
+// The only instance is SharedState::call_stacks: callbacks.cc calls Capture,
+// and RecordDecoder calls Find. Thread-safe. It keeps only the most recent
+// stacks.
 class CallStacks {
  public:
   // Also discards all stored stacks.

@@ -20,7 +20,8 @@ namespace gpuprof::cupti {
 namespace {
 
 // CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR and CUpti_StateData. They
-// were added in CUDA 12.2, so older headers do not declare them.
+// were added in CUDA 12.2 (CUPTI version 20), so older headers do not declare
+// them.
 constexpr auto kStateDomain = static_cast<CUpti_CallbackDomain>(6);
 constexpr CUpti_CallbackId kFatalError = 1;
 constexpr uint32_t kMinForStateDomain = 20;
@@ -40,7 +41,8 @@ void OnFatalError(SharedState& shared, const StateData& state) {
       .copy(shared.fatal_error.data(), shared.fatal_error.size() - 1);
   shared.is_shut_down = true;
   // CUPTI frees the strings that records point to once this callback returns.
-  // Waits up to 1 s for the drain thread to finish its current record.
+  // Waits up to 1 s for the drain thread (gpuprof's background thread, which
+  // writes the trace) to finish its current record.
   for (int tries = 0; shared.is_decoding && tries < 1000; ++tries) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
@@ -68,6 +70,7 @@ void FlushBeforeDeviceReset(SharedState& shared) {
   }
 }
 
+// `roles` holds the CallRole flags of the API function; see call_roles.h.
 void OnEnteringCall(SharedState& shared, uint8_t roles,
                     const CUpti_CallbackData& call) {
   if ((roles & kNeedsCallStack) != 0) {
@@ -78,6 +81,8 @@ void OnEnteringCall(SharedState& shared, uint8_t roles,
   }
   if ((roles & kUsesManagedMemory) != 0) {
     shared.unified_memory.OnManagedMemoryUsed();
+    // OnCudaReady enables the unified-memory records, which are now due. If
+    // CUDA is not yet initialized, the cuInit callback does it.
     if (shared.cuda_is_ready) shared.OnCudaReady();
   }
 }
@@ -86,10 +91,11 @@ void OnEnteringCall(SharedState& shared, uint8_t roles,
 // entry to and exit from a driver call.
 void CountDriverCall(SharedState& shared, uint8_t roles,
                      const CUpti_CallbackData& call) {
-  // A launch that began before the window has no record and must not be
-  // counted. So the entry callback stores the window number, mapped to 1..255,
-  // with 0 for "not in a call". It is one byte because the loader reserves
-  // little static TLS for libraries loaded by dlopen.
+  // A launch that began before the recording window (start() to stop()) has no
+  // record and must not be counted. So the entry callback stores the window
+  // number, mapped to 1..255, with 0 for "not in a call". It is one byte
+  // because the loader reserves little static TLS for libraries loaded by
+  // dlopen.
   static constinit thread_local uint8_t entry_window = 0;
   const auto window = static_cast<uint8_t>(shared.launches.window() % 255 + 1);
   const bool is_graph_launch = (roles & kLaunchesGraph) != 0;
@@ -119,7 +125,8 @@ void OnApiCall(SharedState& shared, bool is_driver, CUpti_CallbackId id,
   const bool entering = call.callbackSite == CUPTI_API_ENTER;
   const bool start = id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart;
   if (is_driver && (start || id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop)) {
-    // Acts on exit from cuProfilerStart and on entry to cuProfilerStop.
+    // Acts on exit from cuProfilerStart and on entry to cuProfilerStop, so that
+    // neither call lies inside the recording.
     if (entering == start) return;
     const CalledFromCuda caller(Caller::kCallback);
     return shared.on_profiler_call.load()(start);
@@ -147,6 +154,8 @@ void CUPTIAPI OnBufferRequested(uint8_t** data, size_t* size,
                                 size_t* max_records) {
   SharedState& shared = *SharedState::GetIfCreated();
   const absl::Cleanup restore_errno = [error = errno] { errno = error; };
+  // A forked child must not use the pool, whose mutex may be locked forever. It
+  // gives CUPTI a throwaway buffer if it must, and otherwise none.
   const bool needs_buffer = shared.api.library.version < kMinForNullBuffer;
   Buffer buffer;
   if (shared.InForkedChild()) {

@@ -25,6 +25,7 @@ bool ClockMap::HaveSameRate(const Sample& first, const Sample& second) {
 
 bool ClockMap::Add(const Sample& sample) {
   last_ = sample;
+  // Assume that CUPTI read its clock midway between the two other readings.
   const int64_t error = (sample.after_ns - sample.before_ns) / 2 + 1;
   const int64_t offset =
       static_cast<int64_t>(sample.cupti_ns) - (sample.before_ns + error);
@@ -34,6 +35,9 @@ bool ClockMap::Add(const Sample& sample) {
   }
   Period& last = periods_.back();
   const int64_t last_seen_ns = std::exchange(last.to_ns, sample.after_ns);
+  // The change of offset beyond what the two uncertainties explain. If there is
+  // one, it happened at some time since the previous sample, so the old and the
+  // new period both cover that interval.
   const int64_t change =
       std::abs(offset - last.offset_ns) - error - last.error_ns;
   if (change <= 0) return false;
@@ -79,6 +83,8 @@ std::optional<format::Span> ClockMap::Convert(uint64_t start,
   if (!start_offset || !end_offset) return std::nullopt;
   auto duration = static_cast<int64_t>(end - start);
   const int64_t step = *end_offset - *start_offset;
+  // If the clock was stepped while the work ran, the step is not part of its
+  // duration.
   if (std::abs(step) > kMinStepNs) duration -= step;
   if (duration < 0) return std::nullopt;
   return format::Span{static_cast<int64_t>(start) - *start_offset, duration};

@@ -9,11 +9,14 @@
 namespace gpuprof::cupti {
 
 // CUPTI's ids wrap after about half a day in a busy program, and restart with
-// each subscription. The widened ids never repeat within a process. Not
+// each subscription. The widened ids never repeat within a process. The only
+// instance is SharedState::correlation_ids, which RecordDecoder uses. Not
 // thread-safe.
 class CorrelationIds {
  public:
-  // Skips to a range of ids that no earlier subscription can have used.
+  // Skips to a range of ids that no earlier subscription can have used. It
+  // skips two blocks of 2^32, because Widen can return a value up to 2^31 below
+  // the newest id.
   void BeginSubscription() {
     newest_ = ((newest_ >> 32) + 2) << 32;
     seen_any_ = false;

@@ -31,17 +31,19 @@ class Counters {
   virtual void OnResource(CUpti_CallbackId id,
                           const CUpti_ResourceData& resource) = 0;
 
-  // Writes the results so far to `out`. Runs on the drain thread, and does not
-  // call CUPTI.
+  // Writes the results so far to `out`. Runs on the drain thread (gpuprof's
+  // background thread, which writes the trace), and does not call CUPTI.
   virtual void Collect(const ClockMap& clock, recorder::SourceOutput& out) = 0;
 
-  // Both run on the CuptiThread. After Finish, nothing more is measured.
+  // Both call CUPTI, and so run on the CuptiThread (cupti_thread.h). PollIfDue
+  // fetches samples from the GPU for the next Collect. After Finish, nothing
+  // more is measured.
   virtual void PollIfDue() {}
   virtual void Finish() = 0;
 };
 
-// Returns the source name of the counter mode that the options select, or null
-// if they select none.
+// Returns the name under which the trace reports the status of the counter mode
+// that the options select, or null if they select none.
 inline const char* CounterSourceName(const Options& options) {
   if (options.sample_gpu) return format::kGpuSampleSource;
   if (options.sample_pc) return format::kPcSampleSource;

@@ -40,6 +40,8 @@ bool CuptiClock::Update(
   }
   if (!sample) return false;
   has_wrong_rate_ = !rate_matches;
+  // Whether the map is still empty and the sample from CUDA's initialization is
+  // unused.
   const bool is_first =
       shared_.has_initial_clock.exchange(false) && map_.empty();
   if (!rate_matches) return false;

@@ -11,6 +11,8 @@
 
 namespace gpuprof::cupti {
 
+// ActivitySource owns one, and calls Update before it decodes records, so that
+// the map covers their timestamps.
 class CuptiClock {
  public:
   explicit CuptiClock(SharedState& shared) : shared_(shared) {}

@@ -20,8 +20,8 @@ namespace gpuprof::cupti {
 std::unique_ptr<recorder::Source> StartSource(const Options& options,
                                               recorder::SourceOutput& out);
 
-// Calls `on_call` for each cudaProfilerStart and cudaProfilerStop. gpuprof then
-// stays subscribed to CUPTI until the process ends.
+// Calls `on_call` for each cudaProfilerStart (with true) and cudaProfilerStop
+// (with false). gpuprof then stays subscribed to CUPTI until the process ends.
 absl::Status WatchProfilerCalls(const Options& options,
                                 void (*on_call)(bool start));
 

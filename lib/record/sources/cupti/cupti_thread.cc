@@ -70,6 +70,8 @@ CuptiThread::~CuptiThread() {
   if (idle) thread_.Join();
 }
 
+// Tasks run in order and only this caller adds them, so an empty queue means
+// that the task has finished.
 bool CuptiThread::Run(Task task, int64_t timeout_ns,
                       absl::FunctionRef<void()> while_waiting) {
   constexpr int64_t kSliceNs = 2'000'000;

@@ -51,6 +51,8 @@ void LaunchCounts::OnCaptureEnd() {
 void LaunchCounts::AddGraphLaunchId(uint32_t id) {
   constexpr size_t kMaxIds = size_t{1} << 16;
   const std::scoped_lock lock(ids_mutex_);
+  // Two generations bound the memory: when the newer is full, it replaces the
+  // older.
   if (newer_ids_.size() == kMaxIds) older_ids_ = std::exchange(newer_ids_, {});
   newer_ids_.insert(id);
 }

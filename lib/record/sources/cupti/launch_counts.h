@@ -1,5 +1,7 @@
 // Counts kernel and graph launches in CUPTI's API callbacks. The callbacks keep
 // working when activity records are lost, so the counts reveal such losses.
+// callbacks.cc updates SharedState::launches, and MissingLaunchCounter compares
+// it with the records.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_LAUNCH_COUNTS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_LAUNCH_COUNTS_H_
 
@@ -24,13 +26,16 @@ struct Launches {
 // Thread-safe.
 class LaunchCounts {
  public:
-  // Resets the counts for a new recording window. Windows are numbered from 1.
+  // Resets the counts for a new recording window (start() to stop()). Windows
+  // are numbered from 1.
   void Reset();
   [[nodiscard]] int64_t window() const { return window_; }
   // Returns the successful launches in this window, except those made during a
   // stream capture.
   [[nodiscard]] Launches Read() const;
 
+  // Counts nothing while any stream is being captured, because the launch may
+  // only add a node to the graph.
   void CountKernelLaunch();
   // Counts nothing if stream captures have been seen and none of them contained
   // a kernel, because such a graph may produce no record.
@@ -47,6 +52,7 @@ class LaunchCounts {
   [[nodiscard]] bool has_captured() const { return has_captured_; }
 
   // A set of the correlation ids of at least the latest 65,536 graph launches.
+  // RecordDecoder uses it to detect graph nodes to which CUPTI gave a wrong id.
   void AddGraphLaunchId(uint32_t id);
   [[nodiscard]] bool IsGraphLaunchId(uint32_t id);
 

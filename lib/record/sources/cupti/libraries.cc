@@ -17,6 +17,7 @@ namespace {
 // The supported major versions of CUDA.
 constexpr uint32_t kMinMajor = 12;
 constexpr uint32_t kMaxMajor = 13;
+// The oldest supported result of cuptiGetVersion; see Library::version.
 constexpr uint32_t kMinCuptiVersion = 18;
 
 Library Open(const std::string& name, int flags = 0) {
@@ -97,6 +98,7 @@ absl::StatusOr<Library> OpenCupti(const Library& driver,
 }  // namespace
 
 absl::StatusOr<Library> LoadCuptiAlone(const std::string& path) {
+  // Pretend that there is a driver for the newest supported CUDA.
   return OpenCupti({.version = kMaxMajor * 1000}, path);
 }
 

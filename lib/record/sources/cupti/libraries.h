@@ -1,5 +1,6 @@
 // Finds and loads NVIDIA's driver and CUPTI with dlopen. It needs none of their
-// headers, never initializes CUDA, and never unloads a library.
+// headers, never initializes CUDA, and never unloads a library. LoadApi (api.h)
+// builds its function table from the results.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_LIBRARIES_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_LIBRARIES_H_
 

@@ -1,6 +1,11 @@
 // Compares the launches counted in API callbacks with the GPU work that has
 // activity records. Most silent CUPTI failures show up as launches without a
 // record.
+//
+// Records arrive later than their launches. So ActivitySource calls
+// AddCheckpoint before each flush, and CountMissing judges a checkpoint only
+// once all its records must have arrived. `recorded` is the work that has
+// finished, and `open` the work that has a record but has not ended.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_MISSING_LAUNCH_COUNTER_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_MISSING_LAUNCH_COUNTER_H_
 
@@ -20,6 +25,7 @@ class MissingLaunchCounter {
   void AddCheckpoint(int64_t time_ns, const Launches& launched,
                      const Launches& recorded) {
     constexpr size_t kMaxCheckpoints = 1024;
+    // When full, replace the newest, because the oldest are judged next.
     if (checkpoints_.size() == kMaxCheckpoints) checkpoints_.pop_back();
     checkpoints_.push_back({time_ns, launched, recorded.graphs});
   }
@@ -37,6 +43,8 @@ class MissingLaunchCounter {
       // previous checkpoint.
       const Checkpoint& next = checkpoints_.front();
       if (recorded.graphs == checked_.graph_records && open.graphs == 0) {
+        // A launch that was in progress at the previous checkpoint may have had
+        // its records by then, so it is not counted as missing.
         const int64_t begun_before =
             checked_.launched.graphs + checked_.launched.graphs_in_progress;
         missing_graphs_ +=

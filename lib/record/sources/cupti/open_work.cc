@@ -47,6 +47,7 @@ void OpenWorkList::Set(const Key& key, Work work, int64_t now_ns) {
 }
 
 void OpenWorkList::RemoveAbandonedThatEnded(int64_t now_ns) {
+  // Abandoned work is never read again, so it is assumed to be still open.
   for (auto& [key, entry] : entries_) {
     if (entry.work.abandoned) entry.seen_ns = now_ns;
   }
@@ -94,6 +95,8 @@ void OpenWorkList::List(const recorder::ScopeHistory& scopes, bool provisional,
     const int64_t from_ns = std::min(
         entry->seen_ns, std::max(launch ? launch->time_ns : work.issued_ns,
                                  LastEndNs(work.stream_id)));
+    // Only the first open work of a stream can be running. The work queued
+    // behind it gets the same span.
     const auto [stream, is_first] = span_of_stream.try_emplace(
         KeyOf(work.stream_id), format::Span{from_ns, entry->seen_ns - from_ns});
     if (is_first && launch && entry->scope.empty()) {

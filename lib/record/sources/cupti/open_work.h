@@ -19,7 +19,9 @@
 
 namespace gpuprof::cupti {
 
-// Used on the drain thread only.
+// Owned by ActivitySource, and used only on the drain thread (gpuprof's
+// background thread, which writes the trace). BufferReader sets and removes the
+// entries.
 class OpenWorkList {
  public:
   // Identifies a record by its buffer's serial number and its offset there.
@@ -60,7 +62,9 @@ class OpenWorkList {
   // Appends the open work to `out`, in launch order. `provisional` means that
   // the work may still finish during the recording. Without `all_names`, the
   // names of queued kernels are limited to a few kilobytes, so that a long hang
-  // does not fill the trace or the ring buffer with the same names.
+  // does not fill the trace or its in-memory ring buffer with the same names.
+  // The first work of each stream is always named, and gets the program's
+  // scopes (named blocks of code) that were open at its launch.
   void List(const recorder::ScopeHistory& scopes, bool provisional,
             bool all_names, std::vector<format::NamedOpenWork>& out);
 

@@ -144,7 +144,9 @@ std::optional<format::Span> RecordDecoder::Emit(Record record, uint64_t start,
 
 int64_t RecordDecoder::CorrelationOf(const WorkRecord& work) {
   // Before CUDA 13.1 update 1, graph launches can have wrong ids in any
-  // subscription but the process's first.
+  // subscription but the process's first. An id that no graph launch callback
+  // has seen is one of those. At the detail kKernels no calls are recorded, so
+  // it does not matter.
   constexpr uint32_t kMinVersionForGraphIds = 130101;
   if (work.graph != 0 && detail_ != GpuDetail::kKernels &&
       api_.library.version < kMinVersionForGraphIds &&
@@ -163,6 +165,8 @@ void RecordDecoder::EmitWork(Record record, const Activity& activity) {
   const std::optional<format::Span> span =
       Emit(record, work.start, work.end, correlation);
   if (span) open_work_.OnWorkFinished(work.stream_id, span->end_ns());
+  // Work with invalid timestamps is not counted as seen, so its launch counts
+  // as missing. Work lost to a wrong clock rate is reported separately.
   if (!span && !clock_.has_wrong_rate()) return;
   if (work.graph != 0) {
     ++work_seen_.graphs;
@@ -291,6 +295,8 @@ void RecordDecoder::Add(const CUpti_ActivitySynchronization& record) {
       record.start, record.end, Widen(record.correlationId));
 }
 
+// This version of the record has no timestamp. Its correlation id links it to
+// the API call that recorded the event.
 void RecordDecoder::Add(const CUpti_ActivityCudaEvent& record) {
   out_.record_chunk().Add(
       format::Sync{.span = {.correlation = Widen(record.correlationId)},
@@ -311,6 +317,7 @@ void RecordDecoder::Add(const CUpti_ActivityMemory3& record) {
 }
 
 void RecordDecoder::Add(const CUpti_ActivityUnifiedMemoryCounter2& record) {
+  // A migration becomes a copy. kNoId as a device means the host.
   const auto migration = [&](CopyKind kind, uint32_t from, uint32_t to) {
     Emit(format::Copy{.stream_id = {.device = from == kNoId ? to : from},
                       .kind = kind,
@@ -324,6 +331,7 @@ void RecordDecoder::Add(const CUpti_ActivityUnifiedMemoryCounter2& record) {
          record.start, record.end, 0);
   };
   // Each counter kind leaves some fields undefined, and those are not recorded.
+  // For a CPU fault, `value` is the address of the faulting instruction.
   const auto event = [&](PageEventKind kind, uint32_t device, uint64_t end) {
     Emit(
         format::PageEvent{

@@ -1,5 +1,5 @@
 // Converts CUPTI's activity records into the trace's records, and adds them to
-// the current chunk.
+// the current chunk, the block of the trace that is being filled.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_RECORD_DECODER_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_RECORD_DECODER_H_
 
@@ -16,7 +16,10 @@
 
 namespace gpuprof::cupti {
 
-// Used on the drain thread only.
+// Owned by ActivitySource and fed by BufferReader, only on the drain thread
+// (gpuprof's background thread, which writes the trace). It also passes API
+// calls and finished work to `open_work`, the list of GPU work that has not
+// ended.
 class RecordDecoder {
  public:
   RecordDecoder(SharedState& shared, GpuDetail detail, const CuptiClock& clock,

@@ -26,6 +26,8 @@ struct SyncTail {
   uint32_t result;
 };
 
+// Returns the fields that follow `record` in its buffer, or nullopt if the
+// loaded CUPTI is too old to write them.
 template <typename Tail, typename Record>
 std::optional<Tail> TailOf(const Api& api, const Record& record) {
   if (api.library.version < Tail::kMinVersion) return std::nullopt;
@@ -57,7 +59,8 @@ std::optional<WorkRecord> AsWork(const CUpti_Activity& record) {
       return work;
     case CUPTI_ACTIVITY_KIND_MEMCPY:
       work = WorkOf<CUpti_ActivityMemcpy5>(record);
-      // The driver call inside a runtime call does not always get a record.
+      // The driver call inside a runtime call does not always get a record, so
+      // the copy is linked to the runtime call if there is one.
       if (const uint32_t id =
               As<CUpti_ActivityMemcpy5>(record).runtimeCorrelationId) {
         work.correlation = id;

@@ -19,6 +19,7 @@ namespace {
 
 using Path = std::filesystem::path;
 
+// Splits an environment variable at its colons.
 std::vector<Path> DirsInVariable(const char* variable) {
   std::vector<Path> dirs;
   for (const absl::string_view dir :
@@ -64,6 +65,8 @@ std::vector<Path> SitePackages(const std::string& python) {
     sites.push_back(prefix / "lib" / python / "site-packages");
     sites.push_back(prefix / "lib" / python / "dist-packages");
   };
+  // After PYTHONPATH, the order is: the environment of the started program, the
+  // directories that are visibly in use, and then the other prefixes.
   add_sites(prefixes.front());
   // Adds each package directory from which an extension module has been loaded.
   common::ForEachLoadedObject([&sites](const common::LoadedObject& object) {
@@ -114,6 +117,7 @@ std::vector<Path> WheelDirectories() {
   const std::string python = PythonDirName();
   if (python.empty()) return dirs;
   for (const Path& site : SitePackages(python)) {
+    // The layouts of the CUDA 13 and the CUDA 12 wheels.
     dirs.push_back(site / "nvidia/cu13/lib");
     dirs.push_back(site / "nvidia/cuda_cupti/lib");
   }

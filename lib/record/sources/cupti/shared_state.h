@@ -1,5 +1,7 @@
 // The process-wide state that CUPTI's callbacks share with the activity source.
-// It persists across recording windows.
+// It persists across recording windows, the periods from start() to stop(). The
+// drain thread is gpuprof's background thread, which decodes the records and
+// writes the trace.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_SHARED_STATE_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_SHARED_STATE_H_
 
@@ -35,8 +37,10 @@ struct SharedState {
   [[nodiscard]] bool InForkedChild() const { return is_forked_child; }
   // Adds the buffer's records to discarded_records, and unmaps the buffer.
   void CountAndDiscard(const Buffer& buffer);
-  // Call this when CUDA is initialized. Repeated calls are harmless.
+  // Call this when CUDA is initialized. Samples CUPTI's clock, and enables the
+  // unified-memory records if they are due. Repeated calls are harmless.
   void OnCudaReady();
+  // OnCudaReady, and a request for a flush.
   void OnContextCreated();
   // Returns null unless hardware counters are being collected.
   std::shared_ptr<Counters> CurrentCounters();
@@ -63,6 +67,8 @@ struct SharedState {
   Roles driver_roles = {};
   UnifiedMemory unified_memory = {};
   CorrelationIds correlation_ids = {};
+  // Lost records that the drain thread has yet to add to the trace's loss
+  // counters.
   std::atomic<uint64_t> discarded_records = 0;
   StreamNames stream_names = {};
   CallStacks call_stacks = {};

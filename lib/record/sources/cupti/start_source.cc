@@ -1,5 +1,6 @@
-// Starts the CUPTI source if the options ask for it and CUPTI is usable.
-// Otherwise it records the reason in the trace and warns the user.
+// Starts the CUPTI source, which records GPU activity, if the options ask for
+// it and CUPTI is usable. Otherwise it records the reason in the trace and
+// warns the user.
 #include <utility>
 
 #include "common/options/recording_options.h"

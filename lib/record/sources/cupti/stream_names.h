@@ -1,5 +1,6 @@
 // Stores the names that the program gives its CUDA streams through NVTX. They
-// are kept across recording windows, so that each trace gets all of them.
+// are kept across recording windows (start() to stop()), so that each trace
+// gets all of them.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_STREAM_NAMES_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_STREAM_NAMES_H_
 
@@ -13,7 +14,8 @@
 
 namespace gpuprof::cupti {
 
-// Thread-safe.
+// The only instance is SharedState::stream_names: NameStream adds to it, and
+// ActivitySource writes it. Thread-safe.
 class StreamNames {
  public:
   // Add calls CUPTI, and so does nothing unless gpuprof is subscribed.
@@ -32,11 +34,12 @@ class StreamNames {
     }
   }
 
-  // Writes the names after the first `written` to `chunk`, and updates
-  // `written`.
+  // Writes the names after the first `written` to `chunk`, the block of the
+  // trace that is being filled, and updates `written`.
   void Write(size_t& written, format::RecordChunk& chunk) {
-    // Add holds the lock during a CUPTI call, which the drain thread must not
-    // wait for. The names are then written by a later call.
+    // Add holds the lock during a CUPTI call, which this caller, the thread
+    // that writes the trace, must not wait for. The names are then written by a
+    // later call.
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock) return;
     for (; written < names_.size(); ++written) {

@@ -48,6 +48,8 @@ CUptiResult Subscriber::Subscribe(bool v2) {
 
 CUptiResult Subscriber::Acquire(const Options& options) {
   if (users_ == 0) {
+    // While the choice is open, try the preferred set of functions and then the
+    // other, which another tool may have forced on the process.
     const bool has_choice = api_.has_v2 && !has_registered_;
     const bool v2 = has_choice ? PrefersV2(options) : uses_v2();
     CUptiResult result = Subscribe(v2);
@@ -74,7 +76,8 @@ CUptiResult Subscriber::SetAttribute(uint32_t attribute, Value value) const {
 }
 
 CUptiResult Subscriber::ConfigureAndRegister() const {
-  // API calls are matched to scopes by the kernel's thread id (gettid).
+  // API calls are matched to the program's scopes (named blocks of code) by the
+  // kernel's thread id (gettid).
   constexpr auto kSystemIds = CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
   CUptiResult result = CUPTI_SUCCESS;
   if (uses_v2_) {

@@ -13,7 +13,9 @@
 
 namespace gpuprof::cupti {
 
-// Acquire, Release and RegisterBuffers must not be called concurrently.
+// The only instance is SharedState::subscriber. Subscription and
+// WatchProfilerCalls hold references to it. Acquire, Release and
+// RegisterBuffers must not be called concurrently.
 class Subscriber {
  public:
   explicit Subscriber(const Api& api) : api_(api) {}

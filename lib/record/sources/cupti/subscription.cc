@@ -74,7 +74,8 @@ bool IsResourceKind(CUpti_ActivityKind kind) {
 }
 
 // cuCtxGetCurrent fails before cuInit and initializes nothing, so it serves as
-// the test. Inside CUDA it must not be called, but the caller gives the answer.
+// the test. Inside CUDA it must not be called, but there the answer is known:
+// in a CUPTI callback CUDA is initialized, and during cuInit it is not yet.
 bool IsCudaInitialized(const Api& api) {
   if (const Caller caller = CalledFromCuda::current();
       caller != Caller::kProgram) {
@@ -226,8 +227,9 @@ void Subscription::KeepCallKindsForGraphs() {
     return;
   }
   FilterCalls(GpuDetail::kKernels);
-  // With V2, unsubscribing would disable the kinds. So gpuprof stays
-  // subscribed, which under V2 does not block other tools.
+  // With CUPTI's multi-subscriber functions (V2), unsubscribing would disable
+  // the kinds. So gpuprof stays subscribed, which under V2 does not block other
+  // tools.
   if (subscriber_.uses_v2() &&
       !std::exchange(shared_.keeps_subscription_for_graphs, true)) {
     subscriber_.Acquire({});
@@ -241,6 +243,8 @@ void Subscription::StopRecords(bool taken_over) {
   shared_.SetCounters(nullptr);
   if (!std::exchange(has_buffer_callbacks_, false)) return;
   const bool unified_memory = shared_.unified_memory.CancelRequest();
+  // Disable only the device, context and stream kinds. The other tool needs the
+  // rest.
   if (taken_over) {
     std::erase_if(
         kinds_, [](CUpti_ActivityKind kind) { return !IsResourceKind(kind); });

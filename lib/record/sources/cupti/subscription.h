@@ -1,5 +1,6 @@
-// Enables CUPTI's activity kinds and callbacks for one recording window, and
-// disables them again at its end.
+// Enables CUPTI's activity kinds and callbacks for one recording window
+// (start() to stop()), and disables them again at its end. ActivitySource
+// creates it, or takes over the one that WarmUp created.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_SUBSCRIPTION_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_SUBSCRIPTION_H_
 
@@ -47,9 +48,14 @@ class Subscription {
 
   // Visits every runtime and driver API function that the loaded CUPTI knows.
   void ForEachCall(CallVisitor visit) const;
+  // Also remembers the callback, for StopRecords to disable.
   void EnableCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id);
+  // Fills SharedState's tables of roles (call_roles.h), and enables the
+  // callback of each function that has a role.
   void EnableApiCallbacks(const Options& options);
+  // Fails if CUPTI refuses a required kind. Other refusals become limitations.
   absl::Status EnableKinds(const Options& options);
+  // Enables API records for just the functions that `detail` includes.
   void FilterCalls(GpuDetail detail) const;
   void KeepCallKindsForGraphs();
 

@@ -94,6 +94,8 @@ void UnifiedMemory::EnableIfRequested(const Api& api,
 }
 
 bool UnifiedMemory::CancelRequest() {
+  // Wait for a thread that is inside EnableIfRequested, so that the kind is not
+  // enabled after the request has ended.
   State state = state_;
   while (state == State::kEnabling ||
          !state_.compare_exchange_strong(state, State::kOff)) {

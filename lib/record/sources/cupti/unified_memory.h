@@ -11,12 +11,13 @@
 
 namespace gpuprof::cupti {
 
-// Thread-safe. It uses atomics instead of a mutex because CUPTI's callbacks
-// call it.
+// The only instance is SharedState::unified_memory. Subscription makes and
+// cancels the request, and the callbacks do the rest. Thread-safe. It uses
+// atomics instead of a mutex because CUPTI's callbacks call it.
 class UnifiedMemory {
  public:
-  // Requests the records for this window: at once, or when the program first
-  // uses managed memory.
+  // Requests the records for this recording window (start() to stop()): at
+  // once, or when the program first uses managed memory.
   void Request(bool only_with_managed_memory);
   void OnManagedMemoryUsed();
   // Enables the records if a request is pending. CUDA must be initialized.

@@ -1,6 +1,8 @@
 // The MPI ABIs that gpuprof has wrappers for. wrappers.cc is compiled once for
 // each, into the namespace of that ABI. Attach() looks up the MPI library's
 // symbols through `find`, and returns null if a required one is missing.
+// Otherwise it returns the function that supplies the wrapper for each MPI
+// function. mpi_source.cc chooses the ABI.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_ABIS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_ABIS_H_
 

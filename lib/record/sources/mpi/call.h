@@ -1,5 +1,7 @@
-// Records one intercepted MPI call as a scope, with the communication events
-// that belong to it. This header does not depend on the MPI ABI.
+// Records one intercepted MPI call as a scope (a named, timed block on its
+// thread), with the communication events that belong to it, such as a send.
+// Each handler (handler.h) creates an MpiCall on its stack. This header does
+// not depend on the MPI ABI.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_CALL_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_CALL_H_
 
@@ -21,8 +23,9 @@ inline bool ShouldRecord() {
          !is_disabled.load(std::memory_order_relaxed);
 }
 
-// A scope that is open for the lifetime of this object. `name` is the interned
-// name of the MPI function. Use the object on the thread that created it.
+// A scope that is open for the lifetime of this object. `name` is the id of the
+// MPI function's name in the name table (record/recorder/names.h). Use the
+// object on the thread that created it.
 class MpiCall {
  public:
   explicit MpiCall(uint32_t name)
@@ -52,11 +55,13 @@ class MpiCall {
   const recorder::ThreadState* thread_ = &recorder::ThisThread();
   uint32_t name_;
   // The recorder's handle for the scope. Zero, apart from the watcher bits, if
-  // the scope is not recorded.
+  // the scope is not recorded. Those bits only say which observers (watchers.h)
+  // need to see its end.
   uint64_t scope_;
 };
 
-// Adds a polling call that found nothing to the thread's running totals.
+// Adds a polling call that found nothing to the thread's running totals, so
+// that a busy-wait loop does not record a scope for each call.
 inline void RecordEmptyPoll(uint32_t name, const recorder::Poll& poll) {
   if (ShouldRecord()) poll.RecordUnsuccessful(name);
 }

@@ -21,7 +21,8 @@ void RecordCollective(const MpiCall& call, MPI_Comm handle,
     CommEvent event = comm->NextCollective(collective);
     std::vector<CommEvent> shares;
     // On an intercommunicator the arguments have other meanings, so no sizes
-    // are recorded.
+    // are recorded. A request needs its sizes even while nothing is recorded,
+    // because a persistent one may be started after recording begins.
     if (!comm->is_inter() && (ShouldRecord() || mode != Mode::kBlocking)) {
       describe({*comm, handle, event, shares});
     }
@@ -49,6 +50,7 @@ void RecordSetUp(const MpiCall& call, MPI_Comm handle, Mode mode,
 }
 
 void OnCollectiveError(MPI_Comm handle, int result) {
+  // A collective that only truncated its data has still taken place.
   if (ConsumedMessage(result)) return;
   WithRegistry([&](HandleRegistry& registry) {
     Communicator* comm = registry.FindComm(handle).get();

@@ -1,6 +1,8 @@
 // The handler of MPI's collectives (see handler.h), and the layouts that say
 // where each collective has its counts, datatypes and root. A layout reads only
 // the arguments that the MPI standard calls significant on this rank.
+// record/preload/mpi_functions.inc pairs each function with its layout. All
+// k...Arg parameters are zero-based indices of the MPI function's arguments.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_COLLECTIVES_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_COLLECTIVES_H_
 
@@ -34,9 +36,11 @@ struct EventBuilder {
   CommEvent& event;
   std::vector<CommEvent>& shares;
 
+  // Sets the event's size to that of this rank's block.
   void SetOwnBlock(auto counts, MPI_Datatype type) const {
     event.bytes = BlockBytes(counts, type, comm.own_rank());
   }
+  // Ignores a root that is not a valid rank.
   void SetRoot(int root) const {
     if (comm.HasPeer(root)) event.peer = root;
   }
@@ -44,8 +48,10 @@ struct EventBuilder {
   void AddShare(int dest, uint64_t bytes) const;
 };
 
-// Numbers and records a collective. Call this before a blocking MPI call, and
-// after a call that returns a request.
+// Records a collective with the communicator's next sequence number, by which
+// the analysis matches it across ranks. `describe` adds the sizes and the root.
+// Call this before a blocking MPI call, so that the trace of a hung rank shows
+// the collective, and after a call that returns a request.
 void RecordCollective(const MpiCall& call, MPI_Comm handle,
                       Collective collective,
                       absl::FunctionRef<void(const EventBuilder&)> describe,
@@ -53,7 +59,9 @@ void RecordCollective(const MpiCall& call, MPI_Comm handle,
 // The same for a collective that creates a communicator, window or file.
 void RecordSetUp(const MpiCall& call, MPI_Comm handle,
                  Mode mode = Mode::kBlocking, MPI_Request request = {});
-// Call this when a collective that was already recorded returns an error.
+// Call this when a collective that was already recorded returns an error. This
+// rank's count of collectives may now differ from the others'; see
+// Communicator::ChangeCollectiveId.
 [[gnu::noinline]] void OnCollectiveError(MPI_Comm handle, int result);
 
 // `kCommArg` is the index of the communicator argument.
@@ -106,6 +114,9 @@ struct BlockLayout : LayoutBase<kCollective> {
   }
 };
 
+// For example, MPI_Gather(sendbuf, sendcount, sendtype, recvbuf, recvcount,
+// recvtype, root, comm) has its own block at 0, the fallback at 4 and 5, and
+// the root at 6.
 using GatherLayout = BlockLayout<Collective::kGather, 0, 4, 5, 6>;
 using GathervLayout = BlockLayout<Collective::kGather, 0, 4, 6, 7>;
 using ScatterLayout = BlockLayout<Collective::kScatter, 3, 1, 2, 6>;
@@ -136,7 +147,8 @@ struct BarrierLayout : LayoutBase<Collective::kBarrier> {
 };
 
 // MPI_Alltoallv and MPI_Alltoallw. With MPI_IN_PLACE, the receive counts and
-// datatypes give the sizes sent.
+// datatypes give the sizes sent. The arguments are (sendbuf, sendcounts,
+// sdispls, sendtypes, recvbuf, recvcounts, rdispls, recvtypes, comm).
 struct AlltoallvLayout : LayoutBase<Collective::kUneven> {
   static void Describe(const EventBuilder& out, auto... args) {
     const bool in_place = IsInPlace(Arg<0>(args...));

@@ -80,6 +80,10 @@ uint64_t Communicator::CountChild(uint64_t key) {
 
 Communicator::~Communicator() { total_channels -= channels_.size(); }
 
+// On an intercommunicator, data flows between the two groups, so the usual
+// patterns do not apply. A collective that moves data is recorded as kUnknown,
+// and a barrier as kSetUp, which the analysis does not take to synchronize all
+// ranks.
 CommEvent Communicator::NextCollective(Collective collective) {
   const bool moves_data =
       collective != Collective::kBarrier && collective != Collective::kSetUp;

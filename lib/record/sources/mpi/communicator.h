@@ -25,7 +25,8 @@ using format::kNoId;
 using Kind = CommEvent::Kind;
 using format::MixIds;
 
-// Not thread-safe. The HandleRegistry's lock protects all instances.
+// Obtain one from HandleRegistry::FindComm. Not thread-safe. The
+// HandleRegistry's lock protects all instances.
 class Communicator {
  public:
   using Ref = RefCounted<Communicator>;
@@ -86,6 +87,9 @@ class Communicator {
                ? cached.channel
                : GetChannelSlow({.peer = message.peer, .tag = message.tag});
   }
+  // NumberSend and NumberReceive give the event its position in its channel,
+  // from 1. MPI keeps a channel's messages in order, so the nth send matches
+  // the nth receive. The sequence stays zero if the channel is not counted.
   void NumberSend(CommEvent& send) {
     if (Channel* channel = GetChannel(send)) send.sequence = ++channel->sent;
   }

@@ -1,4 +1,7 @@
-// The handlers of the MPI calls that create and free communicators. See
+// The handlers of the MPI calls that create and free communicators. They keep
+// the HandleRegistry (handle_registry.h) up to date, which gives each
+// communicator an id that all its members share. Each handler's Run(name, real,
+// args...) records one call and forwards it to `real`, the PMPI function; see
 // handler.h.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_COMMUNICATOR_CALLS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_COMMUNICATOR_CALLS_H_
@@ -38,6 +41,8 @@ struct CommCreateHandler {
   static int Run(uint32_t name, auto real, auto... args) {
     const MpiCall call(name);
     MPI_Comm old_comm = Arg<0>(args...);
+    // Whether the call is a blocking collective of all ranks of `old_comm`. It
+    // is then recorded first, so that the trace of a hung rank shows it.
     constexpr bool kBlocksParent =
         kOrigin != CommOrigin::kIdup && kOrigin != CommOrigin::kFromGroup;
     if (kBlocksParent) RecordSetUp(call, old_comm);
@@ -82,6 +87,7 @@ struct CommGetParentHandler {
   }
 };
 
+// Forgets the communicator before MPI frees the handle and can reuse it.
 struct CommFreeHandler {
   static void Unregister(const MPI_Comm* handle) {
     if (handle == nullptr) return;

@@ -60,6 +60,7 @@ bool IsCompletedReceive(MPI_Request request, MPI_Status& status) {
       const int index = indices == nullptr ? i : indices[i];
       if (index < 0 || std::cmp_greater_equal(index, handles_.size())) continue;
       const int error = some_failed ? statuses_[i].MPI_ERROR : MPI_SUCCESS;
+      // This request has neither failed nor completed.
       if (error == MPI_ERR_PENDING) continue;
       registry.requests.Complete(
           call, handles_[index], max_serial_,

@@ -1,5 +1,7 @@
 // The handlers of the MPI calls that start, cancel, free, wait for and test
-// requests. See handler.h.
+// requests. Each handler's Run(name, real, args...) records one call and
+// forwards it to `real`, the PMPI function; see handler.h. The state of the
+// requests is in RequestTracker (requests.h).
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_COMPLETIONS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_COMPLETIONS_H_
 
@@ -30,6 +32,7 @@ class SavedRequests {
   // The statuses to pass to MPI.
   [[nodiscard]] MPI_Status* statuses() const { return statuses_; }
 
+  // Whether any of the requests has been started and not yet seen to complete.
   [[nodiscard]] bool has_active() const;
 
   // Records MPI_Start or MPI_Startall. `new_handles` are the handles after the
@@ -61,6 +64,8 @@ class SavedRequests {
     std::unique_ptr<Item[]> heap_;
   };
 
+  // Read before the MPI call, to tell these requests from newer ones that reuse
+  // their handles. See RequestTracker::last_serial.
   uint64_t max_serial_ = LastRequestSerial();
   SmallArray<MPI_Request> own_handles_;
   SmallArray<MPI_Status> own_statuses_;
@@ -85,6 +90,10 @@ struct StartHandler {
   }
 };
 
+// A receive is numbered when it is posted, to match it with its send. A
+// cancelled one gets no message, so it must give its number back. If the
+// cancellation takes effect at once, that is done here, and otherwise when the
+// request completes.
 struct CancelHandler {
   static int Run(uint32_t name, auto real, MPI_Request* request) {
     const MpiCall call(name);
@@ -107,6 +116,8 @@ struct CancelHandler {
   }
 };
 
+// MPI_Request_free is the last chance to learn which message a receive got, so
+// the status is queried first.
 struct RequestFreeHandler {
   static void Unregister(const MPI_Request* request) {
     if (request == nullptr) return;
@@ -177,8 +188,9 @@ struct WaitsomeHandler {
 
 // Calls `run`, which makes an MPI_Test, MPI_Testall or MPI_Testany call.
 // Testing a request that has already completed succeeds every time, so only a
-// test that completes an active request gets a scope; the rest count as empty
-// polls. `index` is null except for MPI_Testany.
+// test that completes an active request is recorded as a call of its own. The
+// rest are empty polls, of which only the number and total time are kept.
+// `index` is null except for MPI_Testany.
 template <typename Run>
 int RunTest(uint32_t name, const SavedRequests& saved, const int* flag,
             const int* index, Run run) {

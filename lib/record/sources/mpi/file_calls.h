@@ -1,4 +1,5 @@
-// The handlers of MPI-IO calls. See handler.h.
+// The handlers of MPI-IO calls. Each handler's Run(name, real, args...) records
+// one call and forwards it to `real`, the PMPI function; see handler.h.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_FILE_CALLS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_FILE_CALLS_H_
 
@@ -9,6 +10,7 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
+// MPI_File_open is a collective on the communicator in its first argument.
 struct FileOpenHandler {
   static int Run(uint32_t name, auto real, auto... args) {
     const MpiCall call(name);

@@ -15,7 +15,8 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-// Access it through WithRegistry(), which takes the lock.
+// StartTracking() creates the only instance at MPI_Init. Access it through
+// WithRegistry(), which takes the lock.
 struct HandleRegistry {
   explicit HandleRegistry(bool thread_multiple)
       : needs_lock(thread_multiple || has_sessions),
@@ -43,6 +44,7 @@ struct HandleRegistry {
   // parent in common, and for other communicators without a shared parent.
   Communicator placeholder_parent;
   absl::flat_hash_map<MPI_Comm, Communicator::Ref> comms;
+  // An RMA window is tracked as a duplicate of its communicator.
   absl::flat_hash_map<MPI_Win, Communicator::Ref> windows;
   // Messages that MPI_Mprobe or MPI_Improbe matched and that are not yet
   // received.

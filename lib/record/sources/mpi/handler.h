@@ -4,12 +4,14 @@
 //
 //   int Run(name, real, args...)
 //       Required. Calls `real(args...)`, the PMPI function, exactly once and
-//       returns its result. `name` is the interned name of the function.
+//       returns its result. `name` is the id of the function's name in the
+//       name table (record/recorder/names.h).
 //   kAlwaysRuns
 //       If declared, Run() is also used for calls that are otherwise not
 //       recorded: nested calls, and calls outside MPI_Init..MPI_Finalize.
 //   void Unregister(args...)
 //       If declared, it runs instead of Run() for calls that are not recorded.
+//       It forgets the handle that the call frees, which MPI may reuse.
 //   kIsHot
 //       If true, everything that Run() calls is inlined into the wrapper.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_HANDLER_H_

@@ -1,4 +1,6 @@
-// The handlers of MPI_Init, MPI_Abort and MPI_Finalize. See handler.h.
+// The handlers of MPI_Init, MPI_Abort and MPI_Finalize. Each handler's
+// Run(name, real, args...) records one call and forwards it to `real`, the PMPI
+// function; see handler.h.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_INIT_FINALIZE_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_INIT_FINALIZE_H_
 
@@ -9,11 +11,15 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-// Creates the HandleRegistry after the first successful MPI_Init.
+// Creates the HandleRegistry, gpuprof's state for MPI's handles, after the
+// first successful MPI_Init. Also sets the process's rank, and records MPI_Init
+// as the first collective of MPI_COMM_WORLD.
 void StartTracking(const MpiCall& call);
-// Sleeps for one flush interval, so that the other ranks write out their state
-// before the launcher kills them. Takes no lock, because programs call
-// MPI_Abort from signal handlers.
+// Marks the process as ending abnormally. If it is recording, sleeps for one
+// flush interval (the period at which a trace is written, but at most 2 s
+// here), so that the other ranks write out their state before the launcher
+// kills them. Takes no lock, because programs call MPI_Abort from signal
+// handlers.
 void WaitForOtherRanksToFlush();
 
 // This handler and AbortHandler also run when there is no active registry.

@@ -62,6 +62,7 @@ uint64_t RawStatusBytes(const MPI_Status& status) {
   return uint64_t{static_cast<uint32_t>(status.MPI_internal[1]) >> 1} << 32 |
          static_cast<uint32_t>(status.MPI_internal[0]);
 #else
+  // The lowest bit of the high word is the "cancelled" flag.
   return uint64_t{static_cast<uint32_t>(status.count_hi_and_cancelled) >> 1}
              << 32 |
          static_cast<uint32_t>(status.count_lo);
@@ -147,6 +148,7 @@ uint64_t BufferBytes(int64_t count, MPI_Datatype type) {
 }
 
 void DetectStatusLayout() {
+  // An arbitrary count above 2^32, so that both words of the field are tested.
   constexpr MPI_Count kBytes = 0x5'8765'4321;
   MPI_Status status = {};
   has_known_status_layout =

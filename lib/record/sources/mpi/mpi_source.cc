@@ -1,5 +1,5 @@
-// The entry points of the MPI source. Detects the ABI of the program's MPI
-// library and selects the wrappers that were compiled for it.
+// The entry points of MPI recording; see sources.h. Detects the ABI of the
+// program's MPI library and selects the wrappers that were compiled for it.
 #include <string>
 
 #include "absl/strings/match.h"
@@ -50,6 +50,9 @@ GpuprofWrapMpi AttachToMpi(const char* path, GpuprofFindInMpi find) {
   // The appended "." lets ".so.12" match "libmpi.so.12" and "libmpi.so.12.1",
   // but not "libmpi.so.120".
   const std::string file = absl::StrCat(format::FileName(path), ".");
+  // The version in the file name does not identify the implementation, so look
+  // for one of Open MPI's variables too. A library with the standard ABI counts
+  // as that, whichever implementation it is.
   const bool is_open_mpi = find("ompi_mpi_comm_world") != nullptr &&
                            !absl::StrContains(file, "_abi.so.");
   std::string reason = absl::StrCat(
@@ -71,6 +74,8 @@ GpuprofWrapMpi AttachToMpi(const char* path, GpuprofFindInMpi find) {
   return nullptr;
 }
 
+// Applies the options when recording starts. Returns null, because the wrappers
+// record on the program's threads and leave nothing to collect.
 SourcePtr StartMpi(const Options& options, recorder::SourceOutput& out) {
   mpi::is_disabled = !common::IsTraced(options, common::kMpi);
   mpi::flush_interval_ns = options.flush_interval.count();

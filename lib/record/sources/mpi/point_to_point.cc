@@ -22,6 +22,7 @@ void RecordSend(const MpiCall& call, const Envelope& dest, int64_t count,
     if (!IsValidSend(comm, dest, count, type)) return;
     CommEvent send = comm->MakeEvent(Kind::kSend, dest.peer, dest.tag);
     send.bytes = bytes;
+    // Blocking and buffered sends have no request to track.
     if (mode <= Mode::kBuffered) {
       comm->NumberSend(send);
       call.Record(send);
@@ -75,6 +76,8 @@ void RecordProbed(const MpiCall& call, MPI_Comm handle,
     if (comm == nullptr || !comm->HasPeer(status.MPI_SOURCE)) return;
     CommEvent probed = MakeReceivedEvent(*comm, {}, status);
     if (message != nullptr) {
+      // Keep the message, with its sequence number, for MPI_Mrecv or
+      // MPI_Imrecv.
       probed.kind = Kind::kReceivePosted;
       (registry.probed[*message] = {comm, probed}).from_mprobe = true;
     } else if (probed.sequence != 0) {

@@ -1,5 +1,9 @@
-// The handlers of MPI's point-to-point calls: sends, receives and probes. See
-// handler.h.
+// The handlers of MPI's point-to-point calls: sends, receives and probes. Each
+// handler's Run(name, real, args...) records one call and forwards it to
+// `real`, the PMPI function; see handler.h.
+//
+// Sends and receives get sequence numbers, counted per communicator, peer and
+// tag, so that the analysis can match the nth send with the nth receive.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_POINT_TO_POINT_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_POINT_TO_POINT_H_
 
@@ -10,6 +14,7 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
+// `peer` is a rank in `comm`. For a receive, it and `tag` may be wildcards.
 struct Envelope {
   int peer;
   int tag;
@@ -94,7 +99,9 @@ struct IrecvHandler {
 };
 
 // MPI_Sendrecv and its variants. `kSourceArg` is the index of the source
-// argument, which the receive tag and the communicator follow.
+// argument, which the receive tag and the communicator follow. Arguments 1 to 4
+// are the send's count, datatype, destination and tag. The received bytes are
+// attributed to no function, so the call's size is that of its send.
 template <Mode kMode, size_t kSourceArg>
 struct SendrecvHandler {
   static constexpr bool kIsHot = kMode == Mode::kBlocking;

@@ -65,6 +65,8 @@ void RequestTracker::Add(const MpiCall& call, MPI_Request handle,
   if (entry.serial != 0) Displace(call, handle, entry);
   const uint64_t serial = last_serial() + 1;
   last_serial_.store(serial, std::memory_order_relaxed);
+  // FieldsOf is a copy that GCC compiles to faster code. The request id is
+  // never zero, which would mean a blocking operation.
   CommEvent event = recorder::FieldsOf(op.event);
   event.request = std::max(static_cast<uint32_t>(serial), 1U);
   entry.op = std::move(op);
@@ -134,6 +136,7 @@ void RequestTracker::ConfirmCancel(MPI_Request handle) {
   if (op.comm == nullptr) return;
   ReleaseSequence(*op.comm, op.event);
   op.event.sequence = 0;
+  // RecordEnd decrements this for every receive without a number.
   ++op.comm->unnumbered_receives;
 }
 
@@ -192,6 +195,8 @@ void RequestTracker::EndDisplaced(const MpiCall& call, MPI_Request handle,
   }
 }
 
+// A receive that got a message ends with kReceived. Everything else ends with
+// kCompleted: sends, collectives, and cancelled or abandoned receives.
 void RequestTracker::RecordEnd(const MpiCall& call, Entry& entry,
                                const MPI_Status* status) {
   const uint32_t started_by = std::exchange(entry.started_by, kNoId);
@@ -213,6 +218,7 @@ void RequestTracker::RecordEnd(const MpiCall& call, Entry& entry,
       // There is no usable status, so describe the message as it was posted.
       CommEvent received = started;
       received.kind = Kind::kReceived;
+      // A wildcard receive took a message from an unknown channel.
       if (received.peer == kNoId || received.tag == kNoId) {
         comm.StopNumberingReceives();
       }

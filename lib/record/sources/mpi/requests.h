@@ -1,5 +1,10 @@
 // Tracks nonblocking and persistent MPI operations from the creation of their
 // request to its completion, and records an event at the start and at the end.
+//
+// Receives are numbered per channel (communicator, peer and tag), so that the
+// analysis can match the nth receive with the nth send. That "sequence number"
+// is distinct from a request's "serial number", which counts all requests of
+// the process.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_REQUESTS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_REQUESTS_H_
 
@@ -44,8 +49,9 @@ struct Operation {
 CommEvent MakeReceivedEvent(Communicator& comm, const CommEvent& posted,
                             const MPI_Status& status);
 
-// The process's requests, by handle. Only last_serial() may be called without
-// the HandleRegistry's lock. `call` is always the MPI call that is in progress.
+// The process's requests, by handle. The handlers reach it as
+// HandleRegistry::requests. Only last_serial() may be called without the
+// HandleRegistry's lock. `call` is always the MPI call that is in progress.
 class RequestTracker {
  public:
   explicit RequestTracker(bool thread_multiple)
@@ -76,6 +82,7 @@ class RequestTracker {
   // Releases the sequence number of such a receive at once, because later
   // receives may complete before the program waits for the cancelled one.
   void ConfirmCancel(MPI_Request handle);
+  // A request is active from its start until its completion is recorded.
   [[nodiscard]] bool IsActive(MPI_Request handle) const;
   [[nodiscard]] bool IsActiveReceive(MPI_Request handle) const;
   // Records the completion of the request that had `handle` when last_serial()
@@ -116,6 +123,8 @@ class RequestTracker {
   // Vacates an entry that is still in use when MPI hands out its handle again.
   [[gnu::noinline]] void Displace(const MpiCall& call, MPI_Request handle,
                                   Entry& entry);
+  // Complete() for the newest displaced request with this handle whose serial
+  // number is at most `max_serial`.
   [[gnu::noinline]] void EndDisplaced(const MpiCall& call, MPI_Request handle,
                                       uint64_t max_serial,
                                       const MPI_Status* status);

@@ -1,5 +1,7 @@
 // The handlers of MPI's one-sided communication (RMA). A window is tracked as a
-// duplicate of the communicator that it was created on. See handler.h.
+// duplicate of the communicator that it was created on. Each handler's
+// Run(name, real, args...) records one call and forwards it to `real`, the PMPI
+// function; see handler.h.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_WINDOW_CALLS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_WINDOW_CALLS_H_
 
@@ -32,6 +34,7 @@ struct WinCreateHandler {
   }
 };
 
+// MPI_Win_free is a collective too, and so is recorded like a fence.
 struct WinFreeHandler {
   static void Unregister(const MPI_Win* window) {
     if (window == nullptr) return;

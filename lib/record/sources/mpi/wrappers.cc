@@ -1,7 +1,8 @@
 // Instantiates a typed wrapper for each row of
 // record/preload/mpi_functions.inc. libgpuprof_mpi.so asks for these wrappers
 // by name and forwards calls to them. handler.h describes the interface between
-// a wrapper and its handler.
+// a wrapper and its handler. This file is compiled once for each MPI ABI (see
+// abis.h).
 #include <utility>
 
 #include "absl/strings/string_view.h"
@@ -15,6 +16,9 @@
 #include "record/sources/mpi/point_to_point.h"
 #include "record/sources/mpi/window_calls.h"
 
+// The table's rows use three macros. MPI3, defined in GetWrapper, makes a
+// wrapper. Functions that are new in MPI 4 always get one, and their
+// large-count forms only if mpi.h declares them.
 #define MPI4 MPI3
 #if MPI_VERSION >= 4
 #define MPI4_LARGE MPI3
@@ -42,12 +46,15 @@ class ReentryGuard {
   bool was_in_mpi_;
 };
 
-// The PMPI function behind a wrapper, and the interned name of its scope.
+// The PMPI function behind a wrapper, and the id of the name under which its
+// calls are recorded.
 struct Target {
   std::atomic<void*> real = nullptr;
   std::atomic<uint32_t> name = 0;
 };
 
+// Runs the handler, or calls MPI directly if the call is nested or MPI is not
+// being tracked, as before MPI_Init.
 template <typename Handler, typename... Args>
 int Dispatch(Args... args, const Target& target) {
   const auto real = reinterpret_cast<int (*)(Args...)>(target.real.load());
@@ -117,6 +124,7 @@ void* GetWrapper(const char* name, void* real) {
   };
   GPUPROF_DETAIL_QUIET_END
   constexpr auto kOrigin = recorder::NameOrigin::kSource;
+  // sizeof("MPI") counts the terminator, and so is the length of "MPI_".
   for (const Row& row : kRows) {
     if (row.name.substr(sizeof("MPI")) != name) continue;
     const uint32_t style = recorder::InternStyle(

@@ -2,6 +2,11 @@
 // domain handle is the id of an interned recorder::Style, and a registered
 // string handle is the id of an interned name. So all libraries in the process
 // share the handles, and nothing is allocated.
+//
+// To intern is to store in the process's name table (record/recorder/names.h),
+// which returns an id. A style holds what a name has besides its text: domain,
+// category and color. injection.cc and payloads.cc create an Event for each
+// NVTX call, and then call its Mark, Push or Start.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_NVTX_EVENTS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_NVTX_EVENTS_H_
 
@@ -105,6 +110,8 @@ struct Event {
   void Mark() const {
     if (name != 0) recorder::Mark(name, {kind, bits});
   }
+  // `stack` is the domain's style. Even an empty event is pushed, so that its
+  // pop finds a match. Returns the zero-based depth, or -1.
   [[nodiscard]] int Push(uint32_t stack) const {
     return recorder::PushScope(stack, name, {kind, bits});
   }

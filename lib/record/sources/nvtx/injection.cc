@@ -1,6 +1,10 @@
 // Implements the NVTX API, and installs the implementation in the function
 // tables of a binary that uses NVTX. NVTX is header-only, so each executable
 // and shared library has its own tables and is injected separately.
+//
+// Strings are interned: stored in the process's name table, which returns an
+// id. StyleOf(domain) is the id that stands for a domain (see events.h). An
+// alias attaches a name to a key, such as a category number or a thread id.
 #include <pthread.h>
 #include <unistd.h>
 
@@ -50,8 +54,8 @@ int Push(Domain domain, const Message* message) {
   const int depth = Event::Create(style, message).Push(style);
 #ifdef GPUPROF_HAVE_NVTX_PAYLOADS
   if constexpr (std::is_same_v<Message, Attributes>) {
-    // NVTX's numeric payload types are positive. NVTX_PAYLOAD_TYPE_EXT is
-    // negative.
+    // NVTX's numeric payload types are positive. NVTX_PAYLOAD_TYPE_EXT, with
+    // which NCCL attaches the arguments of its calls, is negative.
     if (message != nullptr && message->size >= sizeof(*message) &&
         message->payloadType < 0) {
       DecodeNcclPush(domain, *message);
@@ -91,6 +95,8 @@ void NameStream(void* stream, const Char* name) {
   cupti::NameStream(stream, WithText(name, Intern));
 }
 
+// Implements nvtxDomainResourceCreate for threads and CUDA streams, and ignores
+// other resources. There is nothing to destroy later, so the handle is null.
 nvtxResourceHandle_t NameResource(Domain /*domain*/,
                                   nvtxResourceAttributes_t* resource) {
   if (resource == nullptr || resource->size < sizeof(*resource)) return nullptr;
@@ -141,6 +147,8 @@ struct Slot {
   NvtxFunctionPointer function;
 };
 
+// Each table entry points to one of the binary's function pointers. A binary
+// built with an older NVTX may have fewer entries.
 void Install(const NvtxExportTableCallbacks& callbacks,
              NvtxCallbackModule module, std::initializer_list<Slot> slots) {
   NvtxFunctionTable table = nullptr;

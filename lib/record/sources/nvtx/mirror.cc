@@ -63,10 +63,13 @@ nvtxEventAttributes_t AttributesOf(const WatchedEvent& event) {
   return out;
 }
 
-// Passes a begin or instant event to NVTX, unless its name has a style, as
-// those from MPI or OpenMP do. Returns whether it began a scope or range.
+// Passes a begin or instant event to NVTX, unless its name has a style
+// (record/recorder/styles.h). A style holds a name's domain and origin, and
+// marks the events of other sources, such as MPI or OpenMP. Returns whether it
+// began a scope or range.
 bool Forward(const WatchedEvent& event) {
   const SlotKind kind = event.kind;
+  // kCounter, kMark and kStep are consecutive.
   const bool is_instant = kind >= recorder::kCounter && kind <= recorder::kStep;
   const bool is_begin = BeginsScope(kind) || kind == recorder::kRangeBegin;
   if ((!is_instant && !is_begin) || recorder::StyleOf(event.name) != 0) {

@@ -1,11 +1,17 @@
 // Forwards gpuprof's own scopes, ranges, marks and counters to NVTX, so that
 // another NVTX tool, such as Nsight Systems, can record them.
+//
+// A scope is a nested block on one thread, and becomes a push/pop range. A
+// range need not nest, and becomes a start/end range. Marks, counter values and
+// steps become marks.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_NVTX_MIRROR_H_
 #define GPUPROF_LIB_RECORD_SOURCES_NVTX_MIRROR_H_
 
 namespace gpuprof::nvtx {
 
-// Call this once, when the library is loaded.
+// Installs a recorder::Watcher, which sees each event on the thread that
+// records it. SetUpNvtx calls this once, when the library is loaded, if
+// NVTX_INJECTION64_PATH names another tool.
 void StartMirror();
 
 }  // namespace gpuprof::nvtx

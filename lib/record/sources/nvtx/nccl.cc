@@ -41,6 +41,8 @@ struct OperationSchema {
   bool has_peer;
 };
 
+// The ids are those that NCCL registers for its calls. A row with only one
+// schema repeats its id as `config_id`.
 constexpr OperationSchema kOperationSchemas[] = {
     {4, 28, 16, Kind::kCollective, Collective::kAllGather, false},
     {5, 25, 24, Kind::kCollective, Collective::kAllReduce, false},
@@ -61,7 +63,9 @@ constexpr OperationSchema kOperationSchemas[] = {
 struct CreationSchema {
   uint64_t id;
   size_t min_size;
+  // Whether the payload has the communicator's size. False for ncclCommSplit.
   bool has_ranks;
+  // Whether the call creates a single rank. False for ncclCommInitAll.
   bool is_one_rank;
 };
 
@@ -115,6 +119,7 @@ struct CommInfo {
   std::optional<size_t> split;
 };
 
+// Stores the size of a communicator, and the rank that this process has in it.
 void Register(uint64_t id, const CommInfo& info) {
   Communicator* entry = FindComm(id, /*add=*/true);
   if (entry == nullptr) return;
@@ -167,6 +172,10 @@ class PendingCommunicators {
 
 constinit PendingCommunicators pending;
 
+// The payload has these fields, by byte offset:
+//   ncclCommSplit: 0 id, 8 parent id, 16 parent size, 20 parent rank,
+//                  24 device, 28 color, 32 key
+//   other calls:   0 id, 8 size, and for a single rank 12 rank, 16 device
 void DecodeCreation(const CreationSchema& creation,
                     const nvtxPayloadData_t& data) {
   if (data.size < creation.min_size) return;
@@ -194,6 +203,10 @@ void DecodeCreation(const CreationSchema& creation,
   id == 0 ? pending.Add(info) : Register(id, info);
 }
 
+// Records a collective, send or receive inside the NVTX range that NCCL has
+// pushed for it. Collectives are numbered even while nothing is recorded, so
+// that the numbers agree between ranks. They are not numbered if the process
+// holds several ranks, because the payload does not say which rank is calling.
 void DecodeOperation(const OperationSchema& operation,
                      const nvtxPayloadData_t& data) {
   // The offset of the byte count. Zero if the payload has no communicator id.
@@ -251,6 +264,8 @@ void DecodeNcclPayloads(nvtxDomainHandle_t domain, const void* payloads,
 void DecodeNcclPush(nvtxDomainHandle_t domain,
                     const nvtxEventAttributes_t& attributes) {
   if (attributes.payloadType != NVTX_PAYLOAD_TYPE_EXT) return;
+  // With this type, the payload field points to an array of nvtxPayloadData_t,
+  // and reserved0 is its length.
   DecodeNcclPayloads(domain, HandleOf<const void*>(attributes.payload.ullValue),
                      std::max(attributes.reserved0, 0));
 }

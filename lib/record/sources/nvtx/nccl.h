@@ -1,6 +1,6 @@
 // Decodes the payloads of NCCL's NVTX ranges, and records the collectives,
 // sends and receives in them as CommEvents. Payloads of other domains are
-// ignored.
+// ignored. injection.cc and payloads.cc call these functions.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_NVTX_NCCL_H_
 #define GPUPROF_LIB_RECORD_SOURCES_NVTX_NCCL_H_
 

@@ -1,6 +1,7 @@
 // Registers libgpuprof.so as the NVTX tool through NVTX_INJECTION64_PATH, and
 // warns about binaries that initialized NVTX before that. Each binary reads the
-// variable only once, at its first NVTX call.
+// variable only once, at its first NVTX call. sources.h declares the two entry
+// points.
 #include <nvtx3/nvToolsExt.h>
 #include <unistd.h>
 
@@ -31,6 +32,8 @@ using format::SourceState;
 // Adds `entry`, "NVTX_INJECTION64_PATH=...", by publishing a new `environ`.
 // setenv is unsafe here: it may free the array that another thread is reading.
 void AddToEnvironment(const std::string& entry) {
+  // Called at most once. Both objects are leaked, because `environ` points to
+  // them until the process exits.
   static auto& entries = *new std::vector<char*>;
   static auto& stored_entry = *new std::string(entry);
   const std::string prefix = absl::StrCat(kNvtxVariable, "=");
@@ -88,6 +91,7 @@ void SetUpNvtx() {
       !common::IsTracedByEnvironment(common::kNvtx)) {
     return;
   }
+  // Any address inside libgpuprof.so serves to find the library's path.
   LoadedObject::PathBuffer buffer;
   AddToEnvironment(absl::StrCat(kNvtxVariable, "=",
                                 common::ObjectContaining(&nvtx::is_disabled)
@@ -95,6 +99,9 @@ void SetUpNvtx() {
                                     .AbsolutePath(buffer)));
 }
 
+// Applies the options when recording starts, and reports what cannot be
+// recorded. Returns null, because NVTX calls are recorded on the program's
+// threads and leave nothing to collect.
 SourcePtr StartNvtx(const Options& options, recorder::SourceOutput& out) {
   nvtx::is_disabled = !common::IsTraced(options, common::kNvtx);
   if (nvtx::is_disabled) return nullptr;
@@ -103,7 +110,8 @@ SourcePtr StartNvtx(const Options& options, recorder::SourceOutput& out) {
                    absl::StrCat(kNvtxVariable, " names another tool")});
     return nullptr;
   }
-  // `gpuprof run` sets the variable before the program starts.
+  // `gpuprof run` sets the variable before the program starts, so no binary can
+  // be too early. The run id is nonzero only under that command.
   if (common::RunInfo::OfThisProcess().id != 0) return nullptr;
   static constinit const std::string* warning = nullptr;
   if (warning == nullptr) warning = new std::string(EarlyInitWarning());

@@ -12,6 +12,7 @@ namespace {
 
 int PushIgnoringPayload(nvtxDomainHandle_t domain, const void* /*data*/,
                         size_t /*count*/) {
+  // An empty event is not recorded, but gives the later pop its match.
   return Event().Push(StyleOf(domain));
 }
 
@@ -35,6 +36,7 @@ void InjectPayloadModule(const PayloadModule& module) {
   slots.Fill(PayloadSlots::kPop, PopIgnoringPayload);
   slots.Fill(PayloadSlots::kEnd, EndIgnoringPayload);
 #ifdef GPUPROF_HAVE_NVTX_PAYLOADS
+  // Replaces the push and the pop above, and fills the other slots.
   InjectPayloadDecoders(slots);
 #endif
 }

@@ -20,6 +20,7 @@ struct PayloadSlots {
     kEnd = 6
   };
 
+  // Installs `function`, unless the binary's table is too short for the slot.
   void Fill(Slot slot, auto* function) const {
     if (slot < count) functions[slot] = reinterpret_cast<intptr_t>(function);
   }
@@ -31,6 +32,7 @@ struct PayloadSlots {
 
 // Matches the leading fields of nvtxExtModuleInfo_t.
 struct PayloadModule {
+  // NVTX_EXT_PAYLOAD_MODULEID, which tells this extension from others.
   static constexpr uint16_t kId = 2;
 
   // These two compatibility ids have the same structs, and NCCL uses the older

@@ -21,7 +21,9 @@ using Domain = nvtxDomainHandle_t;
 using Entry = nvtxPayloadSchemaEntry_t;
 
 // What gpuprof keeps of a registered schema: its name, and where a payload has
-// its message. It is stored as bytes in the name table.
+// its message. It is stored as bytes in the name table
+// (record/recorder/names.h), and found again through an alias whose key is the
+// domain and the schema id.
 struct Schema {
   // How the message is stored: as a char*, as a char array inside the payload,
   // or as a registered string handle.
@@ -52,6 +54,8 @@ Schema::MessageKind GetMessageKind(const Entry& entry) {
   const bool is_text = entry.type == NVTX_PAYLOAD_ENTRY_TYPE_CSTRING ||
                        entry.type == NVTX_PAYLOAD_ENTRY_TYPE_CSTRING_UTF8;
   const bool has_length = entry.arrayOrUnionDetail != 0;
+  // The only array flag that is accepted is the one that a string has anyway:
+  // fixed size if it has a length, and zero-terminated otherwise.
   const uint64_t implied = has_length
                                ? NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_FIXED_SIZE
                                : NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_ZERO_TERMINATED;
@@ -75,6 +79,8 @@ void FindMessage(absl::Span<const Entry> entries, Schema& schema) {
   }
 }
 
+// Implements nvtxPayloadSchemaRegister. Returns the schema's id: the caller's
+// own, or else a new one.
 uint64_t RegisterSchema(Domain domain, const nvtxPayloadSchemaAttr_t* attr) {
   if (attr == nullptr) return 0;
   const auto has = [attr](uint64_t field) {
@@ -89,6 +95,7 @@ uint64_t RegisterSchema(Domain domain, const nvtxPayloadSchemaAttr_t* attr) {
     size_t count =
         has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES) ? attr->numEntries : 0;
     if (count == 0) {
+      // Without a count, an entry of type zero ends the array.
       while (attr->entries[count].type != 0) ++count;
     }
     FindMessage({attr->entries, count}, schema);
@@ -124,6 +131,8 @@ absl::string_view ReadMessage(const nvtxPayloadData_t& data,
                                    : strnlen(text, schema.length)};
 }
 
+// Names the event after the first message among the `count` payloads, or else
+// after the first schema that has a name.
 Event EventOf(Domain domain, const nvtxPayloadData_t* data, size_t count) {
   if (!Event::ShouldRecord()) return {};
   const uint32_t style = StyleOf(domain);
@@ -149,6 +158,7 @@ int PushWithPayload(Domain domain, const nvtxPayloadData_t* data,
 }
 
 int PopWithPayload(Domain domain, const nvtxPayloadData_t* data, size_t count) {
+  // NCCL attaches some payloads to the pop, as for ncclCommInitRank.
   DecodeNcclPayloads(domain, data, count);
   return recorder::PopScope(StyleOf(domain));
 }

@@ -18,6 +18,8 @@ constexpr size_t kMaxShapeBytes = size_t{1} << 20;
 
 constinit std::atomic<size_t> shape_bytes = 0;
 
+// The style that puts a name into the domain of PyTorch operators, in place of
+// the NVTX range's own domain.
 uint32_t OperatorStyle() {
   static constinit std::atomic<uint32_t> style = 0;
   if (style == 0) {

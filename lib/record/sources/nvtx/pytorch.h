@@ -10,9 +10,10 @@
 namespace gpuprof::nvtx {
 
 // `name` is the text before the sequence numbers, and `rest` is the remainder.
-// Interns the operator's name with its input shapes, as in "aten::mm [[2, 3],
-// [3, 4]]". Returns zero if the range is the program's own annotation and not
-// an operator.
+// Returns the id, in the name table (record/recorder/names.h), of the
+// operator's name with its input shapes, as in "aten::mm [[2, 3], [3, 4]]".
+// Returns zero if the range is the program's own annotation and not an
+// operator.
 uint32_t InternOperator(absl::string_view name, absl::string_view rest);
 
 }  // namespace gpuprof::nvtx

@@ -1,6 +1,7 @@
-// A tool for OpenACC's profiling interface. It records constructs as scopes, so
-// that the CUDA calls that the runtime makes inside them, and the resulting GPU
-// work, are attributed to the constructs.
+// A tool for OpenACC's profiling interface. It records constructs as scopes
+// (named, timed blocks on their thread), so that the CUDA calls that the
+// runtime makes inside them, and the resulting GPU work, are attributed to the
+// constructs.
 #include <acc_prof.h>
 #include <unwind.h>
 
@@ -17,8 +18,9 @@ namespace {
 
 using common::LoadedObject;
 
-// The id of the scope stack for OpenACC. It must differ from those of NVTX
-// domains, which are name ids, and from that of spans, which is UINT32_MAX.
+// The id of OpenACC's push/pop stack; see record/recorder/pushed_scopes.h. It
+// must differ from those of NVTX domains, which are ids in the name table, and
+// from UINT32_MAX, which the recorder reserves for spans.
 constexpr uint32_t kScopeStack = UINT32_MAX - 1;
 
 struct Construct {
@@ -71,7 +73,8 @@ bool HasSourceLocation(const acc_prof_info& info) {
          info.src_file != nullptr && info.line_no > 0;
 }
 
-// Returns the interned name of a construct, including its source location.
+// Returns the id of a construct's name, which includes its location: the file
+// and line if the runtime gives them, and otherwise the address of the call.
 uint32_t ScopeName(const char* construct, const acc_prof_info& info) {
   constexpr auto kOrigin = format::LabelOrigin::kOpenAcc;
   return HasSourceLocation(info)
@@ -84,6 +87,8 @@ void OnEvent(acc_prof_info* info, acc_event_info* /*event*/,
              acc_api_info* /*api*/) {
   for (const auto& [begin, end, name] : kConstructs) {
     if (info->event_type == begin) {
+      // Push even while nothing is recorded, with the name zero, so that the
+      // pop has its match if recording starts in between.
       recorder::PushScope(kScopeStack,
                           recorder::WantsEvents() ? ScopeName(name, *info) : 0);
     } else if (info->event_type == end) {
@@ -92,6 +97,8 @@ void OnEvent(acc_prof_info* info, acc_event_info* /*event*/,
   }
 }
 
+// `add` is the runtime's function for registering callbacks, so its address
+// also identifies the runtime's library.
 void Register(acc_prof_reg add) {
   const auto runtime =
       common::ObjectContaining(reinterpret_cast<const void*>(add));

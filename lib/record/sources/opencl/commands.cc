@@ -61,7 +61,9 @@ using Cq = cl_command_queue;  // Abbreviates the signatures below.
 // Describe takes the call's result, and then its arguments in OpenCL's order.
 // NOLINTBEGIN(readability-named-parameter)
 struct NdRangeKernel : CommandHook {
-  // If the runtime chooses the work-group size, grid and block stay zero.
+  // OpenCL gives the total number of work-items, so grid = ceil(global /
+  // local). If the runtime chooses the work-group size, grid and block stay
+  // zero.
   static Work Describe(cl_int, Cq, cl_kernel kernel, cl_uint dimensions,
                        const size_t*, const size_t* global, const size_t* local,
                        auto...) {
@@ -82,6 +84,7 @@ struct Task : CommandHook {
   }
 };
 
+// Reads and writes of a buffer: the plain form, and then the Rect form.
 template <CopyKind kKind>
 struct BufferTransfer : CommandHook {
   static Work Describe(cl_int, Cq, cl_mem, cl_bool blocking, size_t,
@@ -94,6 +97,7 @@ struct BufferTransfer : CommandHook {
   }
 };
 
+// In a CopyKind, H is the host, D a buffer, and A an image (a CUDA array).
 template <CopyKind kKind>
 struct ImageTransfer : CommandHook {
   static Work Describe(cl_int, Cq, cl_mem image, cl_bool blocking,
@@ -102,6 +106,7 @@ struct ImageTransfer : CommandHook {
   }
 };
 
+// The plain form, and then the Rect form.
 struct BufferCopy : CommandHook {
   static Work Describe(cl_int, Cq, cl_mem, cl_mem, size_t, size_t, size_t bytes,
                        auto...) {
@@ -113,6 +118,7 @@ struct BufferCopy : CommandHook {
   }
 };
 
+// Image to image, image to buffer, and buffer to image.
 struct ImageCopy : CommandHook {
   static Work Describe(cl_int, Cq, cl_mem image, cl_mem, const size_t*,
                        const size_t*, const size_t* region, auto...) {
@@ -128,6 +134,7 @@ struct ImageCopy : CommandHook {
   }
 };
 
+// A buffer, and then an image.
 struct Fill : CommandHook {
   static Work Describe(cl_int, Cq, cl_mem, const void*, size_t, size_t,
                        size_t bytes, auto...) {
@@ -155,6 +162,7 @@ struct SvmCopy : CommandHook {
   }
 };
 
+// Maps a buffer or an image, and remembers the size for Unmap.
 struct Map : CommandHook {
   static Work Describe(void* address, Cq, cl_mem, cl_bool blocking,
                        cl_map_flags, size_t, size_t bytes, auto...) {

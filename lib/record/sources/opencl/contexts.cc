@@ -43,11 +43,15 @@ cl_context CreateContextFromType(const cl_context_properties* properties,
 }  // namespace
 
 void OnOpenClUse() {
+  // Under `gpuprof run`, this starts the recording.
   recorder::NoteActivity();
+  // The OpenCL runtime is loaded by now. Make recording stop before the exit
+  // handlers that it has registered.
   static constinit std::atomic<bool> first = true;
   if (first.exchange(false)) recorder::StopBeforeEarlierExitHandlers();
-  // Register the destructor directly, because a thread_local object would use
-  // static TLS space in every thread.
+  // On the main thread, register WaitAtExit as a thread-local destructor. Do so
+  // directly, because a thread_local object would use static TLS space in every
+  // thread.
   static constinit bool is_registered = false;
   if (gettid() == getpid() && !std::exchange(is_registered, true)) {
     abi::__cxa_thread_atexit(WaitAtExit, nullptr, &is_registered);

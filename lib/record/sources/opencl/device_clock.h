@@ -1,4 +1,6 @@
 // Converts the timestamps of one OpenCL device to the host's clock.
+// opencl_source.cc keeps one per device, and calls Fit for each finished
+// command before ToHost.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_OPENCL_DEVICE_CLOCK_H_
 #define GPUPROF_LIB_RECORD_SOURCES_OPENCL_DEVICE_CLOCK_H_
 

@@ -23,8 +23,10 @@ constinit cl_icd_dispatch layer_table = {};
 // would supply a different `next_layer` table.
 constinit std::atomic<bool> is_in_use = false;
 
-// Queries, clRetain* and clSetKernelArg are not recorded, because they are too
-// frequent and too short.
+// Starts from the next layer's table, and replaces the functions that are
+// recorded. The hook `void` records only the call and its duration (see
+// wrappers.h). Queries, clRetain* and clSetKernelArg are not recorded, because
+// they are too frequent and too short.
 void FillTable() {
   layer_table = next_layer;
   WrapContexts(layer_table);
@@ -92,7 +94,9 @@ int32_t StartOpenClLayer(uint32_t entries, const void* below,
 // Implements clDeinitLayer.
 int32_t EndOpenClLayer() {
   // The runtime is about to be unloaded, so the log must not keep any of its
-  // events. If commands are still unfinished, stop the recording.
+  // events. If commands are still unfinished, stop the recording, which
+  // releases their events. The log (log.h) is open only while OpenCL is being
+  // recorded.
   opencl::Log* log = opencl::Log::IfOpen();
   if (log != nullptr && !log->AwaitCommands()) recorder::exit_handler();
   opencl::is_in_use = false;

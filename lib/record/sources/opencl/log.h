@@ -1,5 +1,7 @@
 // A bounded, thread-safe buffer that passes the OpenCL layer's records from the
-// program's threads to the drain thread.
+// program's threads to the drain thread (gpuprof's background thread, which
+// writes the trace). The wrappers (wrappers.h) call IfOpen and Add. The source
+// in opencl_source.cc opens the log, takes its entries and closes it.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_OPENCL_LOG_H_
 #define GPUPROF_LIB_RECORD_SOURCES_OPENCL_LOG_H_
 
@@ -58,7 +60,8 @@ class Log {
     unfinished_ -= static_cast<int64_t>(commands);
   }
   // Returns when to stop waiting for unfinished commands. The first call sets
-  // the deadline, so that all waits together take at most gpu_wait.
+  // the deadline, so that all waits together take at most the option gpu_wait.
+  // A successful AwaitCommands clears it.
   int64_t DeadlineForCommands();
   // Called on the program's threads. Waits until the drain thread has seen all
   // commands end, or until the deadline. Returns whether all have ended.

@@ -1,4 +1,6 @@
 // Records the creation and release of OpenCL buffers and images as allocations.
+// Wrapper (wrappers.h) calls CreateMemory::After when a creation has succeeded,
+// with the call's result and then its arguments.
 #include <array>
 #include <memory>
 #include <tuple>
@@ -48,6 +50,8 @@ struct CreateMemory {
     }
   }
 
+  // The runtime calls this when it destroys the object. `data` is the record of
+  // the allocation, which becomes that of the release.
   static void OnFree(cl_mem /*memory*/, void* data) {
     const std::unique_ptr<format::Allocation> freed(
         static_cast<format::Allocation*>(data));

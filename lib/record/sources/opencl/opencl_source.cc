@@ -1,5 +1,7 @@
-// The OpenCL source. On the drain thread, it moves records from the layer's log
-// into the trace. A command is written once its event has completed.
+// The OpenCL source. On the drain thread (gpuprof's background thread, which
+// writes the trace), it moves records from the log (log.h), which gpuprof's
+// OpenCL layer fills, into the trace. A command is written once its event has
+// completed.
 #include <chrono>
 #include <thread>
 #include <utility>
@@ -73,6 +75,8 @@ class OpenClSource final : public recorder::Source {
     out_.losses().gpu_records += log_.TakeDropped();
   }
 
+  // Waits up to the option gpu_wait for unfinished commands, and counts the
+  // rest as lost.
   void Finish() override {
     log_.Close();
     const int64_t deadline_ns = log_.DeadlineForCommands();
@@ -90,11 +94,14 @@ class OpenClSource final : public recorder::Source {
     int64_t host_ns = 0;
   };
 
+  // A command has no times yet, so it waits in `pending_`.
   void Write(const Command& command) { pending_.push_back(command); }
 
   template <typename Record>
   void Write(Record record) {
     format::RecordChunk& chunk = out_.record_chunk();
+    // The chunk, the block of the trace that is being filled, has its own
+    // string table. Convert the process-wide name id to an id in that table.
     if constexpr (requires { record.name; }) {
       record.name = chunk.Intern(recorder::NameText(record.name.index()));
     }
@@ -112,6 +119,8 @@ class OpenClSource final : public recorder::Source {
       next_layer.clGetEventInfo(command.event,
                                 CL_EVENT_COMMAND_EXECUTION_STATUS,
                                 sizeof(state), &state, nullptr);
+      // Positive states are queued, submitted and running. Negative ones are
+      // errors.
       if (state > CL_COMPLETE) return false;
       if (Finished item = {command}; state == CL_COMPLETE && ReadTimes(item)) {
         finished.push_back(item);
@@ -175,6 +184,8 @@ class OpenClSource final : public recorder::Source {
 
 gpuprof::sources::SourcePtr gpuprof::sources::StartOpenCl(
     const Options& options, recorder::SourceOutput& out) {
+  // The run id is nonzero only under `gpuprof run`, which installs the layer
+  // through OPENCL_LAYERS.
   if (!options.gpu || common::RunInfo::OfThisProcess().id == 0 ||
       !common::IsTraced(options, common::kOpenCl)) {
     return nullptr;

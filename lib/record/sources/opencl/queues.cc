@@ -45,6 +45,7 @@ cl_command_queue CreateQueueWithProperties(cl_context context,
       properties[size++] = pair[1];
     }
   }
+  // Whether gpuprof, and not the program, turns profiling on.
   const bool forced = (properties[1] & CL_QUEUE_PROFILING_ENABLE) == 0;
   properties[1] |= CL_QUEUE_PROFILING_ENABLE;
   cl_command_queue queue = nullptr;
@@ -60,6 +61,7 @@ cl_command_queue CreateQueueWithProperties(cl_context context,
   return queue;
 }
 
+// This and GetProfilingInfo hide profiling that gpuprof has turned on.
 cl_int GetQueueInfo(cl_command_queue queue, cl_command_queue_info param,
                     size_t size, void* value, size_t* size_out) {
   const cl_int result =
@@ -84,7 +86,8 @@ cl_int GetProfilingInfo(cl_event event, cl_profiling_info param, size_t size,
                                                   size_out);
 }
 
-// Records clFinish as a stream synchronization.
+// A hook for Wrapper (wrappers.h) that records clFinish as a stream
+// synchronization.
 struct Finish {
   static void After(Log& log, const format::Span& call, cl_int /*result*/,
                     cl_command_queue handle) {

@@ -55,6 +55,7 @@ void Registry::AddQueue(cl_command_queue queue, cl_device_id device,
                         bool profiling_forced) {
   const std::scoped_lock lock(mutex_);
   const format::Device& described = Describe(device);
+  // Each queue becomes a new stream, in context 0 of its device.
   queues_[queue] = {{{described.id, 0, ++last_stream_}, &described},
                     profiling_forced};
 }

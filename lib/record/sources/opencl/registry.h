@@ -1,4 +1,6 @@
-// The OpenCL layer's registry of devices, command queues and mapped memory.
+// The OpenCL layer's registry of devices, command queues and mapped memory. The
+// layer's wrappers use it to turn OpenCL handles into the trace's device and
+// stream ids.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_OPENCL_REGISTRY_H_
 #define GPUPROF_LIB_RECORD_SOURCES_OPENCL_REGISTRY_H_
 

@@ -17,8 +17,9 @@
 
 namespace gpuprof::opencl {
 
-// Does not collide with the correlation ids of CUPTI records, which start at
-// 2^33.
+// The latest correlation id, which links a command to the call that enqueued
+// it. These ids do not collide with the correlation ids of CUPTI records, which
+// start at 2^33.
 inline constinit std::atomic<int64_t> last_correlation = 0;
 
 inline uint32_t CurrentThreadId() {
@@ -57,6 +58,8 @@ struct Wrapper;
 template <typename Result, typename... Arguments,
           Result (*cl_icd_dispatch::*kMember)(Arguments...), typename Hook>
 struct Wrapper<kMember, Hook> {
+  // Replaces the entry in `table`, unless the runtime lacks the function. Use
+  // it through GPUPROF_WRAP.
   static void Install(cl_icd_dispatch& table, const char* function) {
     if (table.*kMember == nullptr) return;
     name = recorder::InternName(function, recorder::NameOrigin::kSource);
@@ -88,13 +91,15 @@ struct Wrapper<kMember, Hook> {
         {common::NowNs(), 0, ++last_correlation}, name, CurrentThreadId()};
     const Result result = std::apply(next, args);
     call.span.duration_ns = common::NowNs() - call.span.start_ns;
-    // OpenCL's error codes are negative.
+    // OpenCL's error codes are negative, and the trace stores their magnitude.
     if constexpr (!std::is_pointer_v<Result>) call.result = -result;
     log->Add(call);
     if (!Succeeded(result)) return result;
     IgnoreBadAlloc([&] {
       if constexpr (kIsCommand) {
         cl_event event = *std::get<cl_event*>(args);
+        // The log needs its own reference to an event that belongs to the
+        // program.
         if (own_event == nullptr) next_layer.clRetainEvent(event);
         AddCommand(
             *log, std::get<0>(args),

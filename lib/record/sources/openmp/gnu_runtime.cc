@@ -1,5 +1,6 @@
-// Detects programs that use GNU's OpenMP runtime, libgomp. It has no OMPT, so
-// nothing can be recorded, and the trace gets a status that says why.
+// Detects programs that use GNU's OpenMP runtime, libgomp. It has no OMPT,
+// OpenMP's interface for tools, so nothing can be recorded, and the trace gets
+// a status that says why.
 #include <optional>
 
 #include "common/identity/run_info.h"
@@ -13,6 +14,8 @@ namespace {
 
 using common::LoadedObject;
 
+// With `program_only`, only the executable counts as a user, and not its
+// libraries.
 bool UsesGnuRuntime(bool program_only) {
   const auto calls_libgomp = [program_only](const LoadedObject& object) {
     // libgomp itself has both symbols. A binary that uses it has only the
@@ -37,6 +40,9 @@ void NoteGnuRuntime() {
   if (UsesGnuRuntime(/*program_only=*/true)) recorder::NoteActivity();
 }
 
+// Only sets the status, and always returns null: OMPT's callbacks (tool.cc) do
+// the recording. The run id is nonzero only under `gpuprof run`, without which
+// OpenMP is not recorded.
 SourcePtr StartOpenMp(const Options& options, recorder::SourceOutput& out) {
   if (common::RunInfo::OfThisProcess().id == 0 ||
       !common::IsTraced(options, common::kOpenMp)) {

@@ -91,6 +91,7 @@ void EndRegion(Region& region) {
     if (task.region == nullptr) continue;
     task.EndAll();
     const uint64_t idle = BeginConstruct("idle", nullptr);
+    // If the worker has already moved on, nobody else will end this range.
     if (task.idle.exchange(idle) == kNotIdle) EndRange(idle);
   }
   EndRange(region.range);
@@ -142,6 +143,8 @@ void EndImplicitTask() {
   ImplicitTask& task = *std::exchange(thread.task, thread.task->outer);
   thread.untracked = task.outer_untracked;
   task.EndAll();
+  // Task 0 is the primary thread's, and ends the region. A worker keeps its
+  // reference to the region until StopIdling.
   if (&task == task.region->tasks) {
     EndRegion(*task.region);
   } else {

@@ -1,5 +1,7 @@
 // Tracks the parallel regions that each thread is in, and the ranges that it
-// has open in them, for the OMPT callbacks in tool.cc.
+// has open in them, for the OMPT callbacks in tool.cc. A range is a named
+// interval in the trace, which may be ended by another thread than the one that
+// began it.
 //
 // LLVM's runtime reports the end of a region to a worker only when the next
 // region begins, so the worker's idle time would count as a wait at the

@@ -1,4 +1,6 @@
-// The OMPT tool: callbacks that record OpenMP's constructs as ranges. regions.h
+// The OMPT tool: callbacks that record OpenMP's constructs as ranges, which are
+// named intervals in the trace. `codeptr` is always OMPT's codeptr_ra, the
+// return address in the program, which identifies the construct. regions.h
 // keeps the state of each thread.
 #include <omp-tools.h>
 
@@ -20,6 +22,10 @@ namespace {
 // The value must stay zero for an implicit task, and for a taskwait that does
 // wait. LLVM's runtime stores both in the same place, and aborts the program if
 // a taskwait with dependences finds a nonzero value there.
+//
+// kStarted means that the task has run before, and kWaiting that it is
+// suspended in a wait. kTaskwaitWithNowait marks a taskwait that does not
+// block.
 enum TaskFlag : uint64_t {
   kExplicit = 1,
   kStarted = 2,
@@ -57,6 +63,7 @@ bool IsBegin(int endpoint) { return endpoint != ompt_scope_end; }
 bool IsEnd(int endpoint) { return endpoint != ompt_scope_begin; }
 
 ompt_data_t* CurrentTask() {
+  // ompt_get_task_info's result if the task exists and its data is available.
   constexpr int kAvailable = 2;
   ompt_data_t* task = nullptr;
   const int rc = get_task_info(0, nullptr, &task, nullptr, nullptr, nullptr);
@@ -73,7 +80,8 @@ Region* RegionOf(const ompt_data_t* parallel) {
 }
 
 // LLVM's runtime creates a region for each team of a league, and one for its
-// hidden helper threads.
+// hidden helper threads. The program wrote neither, so they are not recorded.
+// The first kind has no codeptr, and the second has one inside the runtime.
 bool IsInternalRegion(const void* codeptr) {
   if (InLeague()) return codeptr == nullptr;
   return !IsInAnyRegion() &&
@@ -95,6 +103,8 @@ void OnParallelBegin(ompt_data_t* /*task*/, const ompt_frame_t* /*frame*/,
 
 void OnImplicitTask(int endpoint, ompt_data_t* parallel, ompt_data_t* /*task*/,
                     unsigned /*threads*/, unsigned index, int flags) {
+  // An initial task belongs to no parallel region. Only note whether it runs a
+  // team of a league.
   if ((flags & ompt_task_initial) != 0) {
     InLeague() =
         !IsEnd(endpoint) && parallel != nullptr && parallel->ptr == &league_tag;
@@ -199,6 +209,9 @@ void OnWait(int kind, int endpoint, ompt_data_t* /*parallel*/,
 constexpr int kTaskwaitTask = 0x10;
 constexpr int kTaskwaitComplete = 8;
 
+// An undeferred taskwait task is a wait of `parent`, which OnTaskSchedule ends.
+// Explicit and target tasks store their codeptr, to name their range once they
+// run.
 void OnTaskCreate(ompt_data_t* parent, const ompt_frame_t* /*frame*/,
                   ompt_data_t* task, int flags, int /*has_dependences*/,
                   const void* codeptr) {
@@ -234,6 +247,8 @@ void OnTaskSchedule(ompt_data_t* prior, int status, ompt_data_t* next) {
   }
 }
 
+// Registers the callbacks. Returning zero makes the runtime deactivate the
+// tool.
 int Initialize(ompt_function_lookup_t look_up, int /*device*/,
                ompt_data_t* /*tool*/) {
   const auto set =

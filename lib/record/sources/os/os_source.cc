@@ -1,12 +1,14 @@
-// The source for `--trace os`. On the drain thread, it moves the slow libc
-// calls that libgpuprof_os.so has logged into the trace.
+// The source for `--trace os`. On the drain thread (gpuprof's background
+// thread, which writes the trace), it moves the slow libc calls that
+// libgpuprof_os.so has logged into the trace.
 #include "common/clock/ticks.h"
 #include "common/options/recording_options.h"
 #include "record/preload/os_log.h"
 #include "record/recorder/notice.h"
 #include "record/sources/sources.h"
 
-// These are null unless libgpuprof_os.so is preloaded.
+// These are null unless libgpuprof_os.so is preloaded. gpuprof_os_log_from sets
+// the shortest duration that is logged, and -1 turns logging off.
 #pragma weak gpuprof_os_log_from
 #pragma weak gpuprof_os_take
 #pragma weak gpuprof_os_take_dropped
@@ -28,6 +30,7 @@ class OsSource final : public recorder::Source {
     GpuprofOsCall call = {};
     for (int count = 1; count <= kMaxPerCollect && gpuprof_os_take(&call);
          ++count) {
+      // Skip a call that began before this recording.
       if (call.start_ns < start_ns_) continue;
       format::RecordChunk& chunk = out_.record_chunk();
       chunk.Add(format::OsCall{{call.start_ns, call.duration_ns},

@@ -88,6 +88,8 @@ class ByteCursor {
       const uint64_t byte = Fixed<uint8_t>();
       value |= (byte & 0x7F) << shift;
       if (byte >= 0x80) continue;
+      // Bit 6 of the last byte is the sign. From shift 57 on, no bits are left
+      // to extend it into.
       const bool negative = is_signed && byte >= 0x40 && shift < 57;
       return negative ? value | UINT64_MAX << (shift + 7) : value;
     }

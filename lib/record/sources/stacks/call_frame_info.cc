@@ -50,6 +50,7 @@ enum CfaOpcode : uint8_t {
 uint64_t FindFde(uint64_t pc, uint64_t eh_frame_hdr, CachedMemory& memory) {
   // Accept only the layout that linkers write: version 1, a 4-byte pointer to
   // .eh_frame, a 4-byte count, and 4-byte entries relative to the section.
+  // Masking with 7 accepts a signed or an unsigned pointer.
   const std::string header = memory.Read(eh_frame_hdr, 12);
   if (header.size() < 12 || header[0] != 1 ||
       (header[1] & 7) != DW_EH_PE_udata4 || header[2] != DW_EH_PE_udata4 ||
@@ -151,6 +152,8 @@ class CfiInterpreter {
     return std::min<uint64_t>(number, kNumRegisters);
   }
 
+  // Executes one instruction. DW_CFA_AARCH64_negate_ra_state needs no action,
+  // because the unwinder always strips pointer authentication bits.
   void Step(ByteCursor& in) {
     const uint64_t byte = in.Fixed<uint8_t>();
     const uint64_t low = byte & 0x3F;
@@ -197,6 +200,9 @@ class CfiInterpreter {
 
   void Advance(uint64_t delta) { location_ += delta * cie_.code_alignment; }
 
+  // Executes a DW_CFA_def_cfa* instruction, which sets the CFA's register, its
+  // offset or both. The offsets of the _sf forms are signed, and in units of
+  // the data alignment.
   void DefineCfa(uint64_t op, ByteCursor& in) {
     Rule& cfa = state_.cfa;
     if (op == DW_CFA_def_cfa_expression) {

@@ -1,6 +1,7 @@
 // Parses DWARF call frame information (CFI), which says how to recover a
 // caller's registers from those of the callee. It comes from .eh_frame, which
-// compilers emit even without frame pointers and without -g.
+// compilers emit even without frame pointers and without -g. Unwinder
+// (unwinder.h) calls FrameRules::At for each frame.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_STACKS_CALL_FRAME_INFO_H_
 #define GPUPROF_LIB_RECORD_SOURCES_STACKS_CALL_FRAME_INFO_H_
 
@@ -36,8 +37,8 @@ struct Rule {
 // The row of the CFI table for one instruction address.
 struct FrameRules {
   // `eh_frame_hdr` is the address of that section in the binary that contains
-  // `pc`, or zero. Returns nullopt if no FDE covers `pc`, or if the CFI is
-  // malformed or unsupported.
+  // `pc`, or zero. Returns nullopt if no frame description entry (FDE) covers
+  // `pc`, or if the CFI is malformed or unsupported.
   static std::optional<FrameRules> At(uint64_t pc, uint64_t eh_frame_hdr,
                                       CachedMemory& memory);
 

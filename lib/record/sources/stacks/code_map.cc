@@ -73,6 +73,9 @@ bool ReadHeaders(const Mapping& mapping, uint64_t base, CodeRegion& code) {
   const auto first = absl::c_find_if(
       segments, [](const Elf64_Phdr& phdr) { return phdr.p_type == PT_LOAD; });
   if (first == segments.end()) return false;
+  // p_vaddr - p_offset is the virtual address of file offset 0, which is mapped
+  // at `base`. The mapping matches a segment if both put offset 0 at the same
+  // address.
   const uint64_t bias = base - (first->p_vaddr - first->p_offset);
   if (absl::c_none_of(segments, [&](const Elf64_Phdr& phdr) {
         return phdr.p_type == PT_LOAD && (phdr.p_flags & PF_X) != 0 &&
@@ -114,6 +117,8 @@ uint64_t IdentifyBinary(const Mapping& mapping,
 }  // namespace
 
 uint32_t AddStack(absl::Span<const Address> stack, format::RecordChunk& chunk) {
+  // Goes from the outermost frame inwards, so that each frame can refer to its
+  // caller. Addresses are stored as they are in the file.
   format::Frame frame;
   const CodeRegion* last = nullptr;
   for (size_t i = stack.size(); i-- > 0;) {
@@ -143,6 +148,8 @@ void CodeMap::Reread() {
   // /proc/self/maps is empty once the main thread has exited.
   const std::string maps = common::ReadProcFile("/proc/thread-self/maps");
   std::vector<Entry> entries;
+  // The file of the latest lines, and the addresses at which its offset 0 is
+  // mapped. `kept` counts the cached entries that are still valid.
   absl::string_view file;
   std::vector<uint64_t> bases;
   size_t kept = 0;
@@ -181,6 +188,7 @@ Address CodeMap::Find(uint64_t address) {
       entry->is_stale = true;
       ++unloads_;
     } else if (entry->is_stale) {
+      // Found stale in an earlier batch, so read the mappings again.
       entry = nullptr;
     }
   }

@@ -31,11 +31,13 @@ struct Address {
   uint64_t value = 0;
 };
 
-// Adds the frames of `stack`, which lists the innermost first, to the chunk's
-// frame table. Returns the index of the innermost frame.
+// Adds the frames of `stack`, which lists the innermost first, to the frame
+// table of `chunk`, the block of the trace that is being filled. Returns the
+// index of the innermost frame.
 uint32_t AddStack(absl::Span<const Address> stack, format::RecordChunk& chunk);
 
-// A cache of the process's executable mappings. Not thread-safe.
+// A cache of the process's executable mappings. The CPU sampler's Unwinder and
+// CUPTI's RecordDecoder each have one. Not thread-safe.
 class CodeMap {
  public:
   // Call before each batch of lookups. Find checks once per batch that a binary

@@ -1,5 +1,7 @@
 // Estimates a thread's CPU time in the kernel for the sampler, because the
-// thread's perf event samples only user mode.
+// thread's perf event samples only user mode. Such a thread also has a POSIX
+// CPU timer, which fires at scheduler ticks. Its signal handler (snapshots.cc)
+// turns the estimate into samples.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_STACKS_KERNEL_TIME_H_
 #define GPUPROF_LIB_RECORD_SOURCES_STACKS_KERNEL_TIME_H_
 

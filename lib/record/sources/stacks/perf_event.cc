@@ -23,7 +23,9 @@ namespace {
 constexpr size_t kRingBytes = size_t{2} << 20;
 
 // kRegisterMask selects the registers that a sample holds. PerfRegisterIndex
-// maps a DWARF register number to the register's position in a sample.
+// maps a DWARF register number to the register's position in a sample. The bits
+// are those of <asm/perf_regs.h>: on x86-64, 0-8 are ax to ip and 16-23 are r8
+// to r15; on AArch64, 0-32 are x0 to x30, sp and pc.
 #ifdef __x86_64__
 constexpr uint64_t kRegisterMask = 0xFF01FF;
 constexpr size_t kPcIndex = 8;
@@ -77,6 +79,7 @@ std::unique_ptr<PerfEvent> PerfEvent::Open(uint32_t tid, int64_t interval_ns,
   if (event < 0) return nullptr;
   const absl::Cleanup closer = [event] { close(event); };
   const f_owner_ex owner = {F_OWNER_TID, static_cast<pid_t>(tid)};
+  // Without a ring buffer, make each overflow send kSignal to the thread.
   if (ring_bytes == 0 && (fcntl(event, F_SETOWN_EX, &owner) != 0 ||
                           fcntl(event, F_SETSIG, kSignal) != 0 ||
                           fcntl(event, F_SETFL, O_ASYNC) != 0)) {
@@ -110,7 +113,8 @@ std::unique_ptr<PerfEvent> PerfEvent::WithRing(uint32_t tid,
 size_t PerfEvent::MaxRings() {
   constexpr size_t kMaxRings = 16;
   // The kernel charges the first 516 KiB per core to the user, and not to the
-  // process (perf_event_mlock_kb).
+  // process (perf_event_mlock_kb). Use no ring buffers unless that allowance
+  // also fits in a quarter of RLIMIT_MEMLOCK.
   const size_t user_bytes = (size_t{516} << 10) * sysconf(_SC_NPROCESSORS_ONLN);
   rlimit locked = {};
   cpu_set_t cores;
@@ -166,6 +170,8 @@ uint64_t PerfEvent::DrainRing(absl::FunctionRef<void(const Snapshot&)> visit) {
     snapshot_ = std::make_unique_for_overwrite<Snapshot>();
   }
   uint64_t lost = 0;
+  // Every record is first read as a LostRecord, which begins with the common
+  // header.
   LostRecord record = {};
   for (uint64_t pos = page.data_tail; pos < end; pos += record.header.size) {
     Read(pos, &record, sizeof(record));

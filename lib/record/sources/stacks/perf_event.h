@@ -1,6 +1,7 @@
 // A software perf event that overflows after each sampling interval of one
 // thread's CPU time. Unlike a POSIX CPU timer it is not limited to the
-// scheduler tick, but it samples only user mode.
+// scheduler tick, but it samples only user mode. ThreadTimers (thread_timers.h)
+// gives one to each thread that it samples more often than the tick.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_STACKS_PERF_EVENT_H_
 #define GPUPROF_LIB_RECORD_SOURCES_STACKS_PERF_EVENT_H_
 

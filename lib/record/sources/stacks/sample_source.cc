@@ -1,6 +1,8 @@
 // The source of CPU samples (--sample-cpu). A dedicated thread, which never
-// waits for the disk, arms the program's threads and unwinds their stack
-// snapshots. The drain thread then collects the unwound samples.
+// waits for the disk, gives each of the program's threads a sampling timer
+// (thread_timers.h), and unwinds the snapshots, the copies of registers and
+// stack that the timers take (snapshots.h). The drain thread, which writes the
+// trace, then collects the unwound samples.
 #include <unistd.h>
 
 #include <algorithm>
@@ -118,6 +120,8 @@ class SampleSource final : public recorder::Source {
     const size_t cores = std::max<int64_t>(sysconf(_SC_NPROCESSORS_ONLN), 1);
     const int64_t before_ns = timers.ProgramCpuNs();
     for (bool last = false; !last;) {
+      // The doorbell's count, read before `stop_`, so that the Wait below
+      // returns at once if Stop rings in between.
       const uint32_t rings = doorbell_.rings();
       last = stop_;
       if (!HandlerIsInstalled()) {
@@ -143,6 +147,8 @@ class SampleSource final : public recorder::Source {
     const auto visit = [&](const Snapshot& next) { Unwind(next, timers); };
     uint64_t dropped = DrainSnapshots(visit);
     dropped += timers.DrainRings(visit);
+    // Dropped samples are reported as losses, so WarnIfUnsampled must not count
+    // their time as well.
     sampled_ns_ += static_cast<int64_t>(dropped) * interval_ns_;
     const std::scoped_lock lock(mutex_);
     pending_.dropped += dropped;
@@ -150,15 +156,19 @@ class SampleSource final : public recorder::Source {
 
   // Unwinds one snapshot and queues the sample for the drain thread.
   void Unwind(const Snapshot& snapshot, ThreadTimers& timers) {
-    // RemoveHandler may have zeroed the slot at the end of the previous window.
+    // RemoveHandler may have zeroed the slot at the end of the previous
+    // recording window (start() to stop()).
     if (snapshot.count == 0 || snapshot.time_ns == 0) return;
     UnwindResult unwound =
         unwinder_.Unwind(snapshot.registers,
                          {reinterpret_cast<const char*>(snapshot.stack.data()),
                           snapshot.stack_bytes},
                          snapshot.stack_address);
+    // `cut` means that unwinding stopped before the outermost frame. Such a
+    // sample of gpuprof's own signal handler says nothing about the program.
     if (unwound.cut && unwound.in_own_handler) return;
     const int64_t cpu_ns = snapshot.count * interval_ns_;
+    // A stack fits a perf ring buffer's sample if it leaves a quarter to spare.
     timers.OnSample(
         snapshot.tid, cpu_ns,
         !unwound.cut && unwound.bytes < PerfEvent::kStackBytes * 3 / 4);
@@ -179,7 +189,7 @@ class SampleSource final : public recorder::Source {
   }
 
   // Sets a warning if much of the program's CPU time, `used_ns`, has no
-  // samples.
+  // samples: at least 10%, and at least 100 intervals.
   void WarnIfUnsampled(int64_t used_ns) {
     std::vector<std::string> warnings;
     if (ForkedChildUsedCpu()) {
@@ -202,6 +212,7 @@ class SampleSource final : public recorder::Source {
   const int64_t interval_ns_;
   // Only the sampler thread uses the next two members.
   Unwinder unwinder_;
+  // The CPU time that the samples so far represent.
   int64_t sampled_ns_ = 0;
   std::atomic<bool> stop_ = false;
   recorder::Doorbell doorbell_;  // Wakes the sampler thread.

@@ -105,7 +105,10 @@ int64_t CountIntervals(const siginfo_t& info) {
     syscall(SYS_timer_delete, std::exchange(child_timer, -1));
     return 0;
   }
+  // si_overrun counts the expirations that got no signal of their own.
   if (index == kSoleTimer) return 1 + int64_t{info.si_overrun};
+  // The timer of a thread that also has a perf event. Only whole intervals of
+  // kernel time count, and the rest carries over to the next signal.
   KernelTime& state = kernel_times[index % kMaxThreads];
   const int64_t ns = state.remainder_ns + TakeKernelNs(state, 0);
   state.remainder_ns = ns % interval;
@@ -117,6 +120,8 @@ int64_t CountIntervals(const siginfo_t& info) {
   const uint64_t from = out.registers.values[kStackPointer] - kRedZoneBytes;
   out.stack_address = from;
   const uint64_t size = reinterpret_cast<uint64_t>(__libc_stack_end) - from;
+  // On any other thread's stack, `size` is huge or has wrapped around. The copy
+  // may then run into unmapped memory, so it needs the system call.
   if (size > sizeof(out.stack) || from % sizeof(uint64_t) != 0) {
     out.stack_bytes =
         CopyOwnMemory(out.tid, from, out.stack.data(), sizeof(out.stack));
@@ -158,6 +163,8 @@ void OnSignal(int /*number*/, siginfo_t* info, void* context) {
   errno = error;
 }
 
+// Allocates the snapshot slots, 32 per core within limits, on the first call.
+// Returns false if out of memory.
 bool MapSlots() {
   if (snapshots != nullptr) return true;
   const size_t count =
@@ -210,6 +217,8 @@ absl::Status InstallHandler(int64_t interval_ns) {
     return absl::UnavailableError("the program handles SIGURG itself");
   }
   if (!MapSlots()) return absl::UnavailableError("out of memory");
+  // Discard the snapshots of an earlier recording. A slot that a handler is
+  // still filling is left alone, except after a fork, when that thread is gone.
   const bool forked = std::exchange(slots_pid, getpid()) != getpid();
   for (std::atomic<SlotState>& slot : slots) {
     if (forked || slot == SlotState::kFull) slot = SlotState::kFree;
@@ -238,6 +247,8 @@ bool HandlerIsInstalled() {
 void RemoveHandler() {
   KeepUnblocked(0);
   if (HandlerIsInstalled()) sigaction(kSignal, &saved_action, nullptr);
+  // Give the memory back but keep it mapped, for a handler that is still
+  // running.
   madvise(snapshots, slot_count * sizeof(Snapshot), MADV_DONTNEED);
 }
 

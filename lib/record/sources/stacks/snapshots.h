@@ -1,7 +1,8 @@
 // The CPU sampler's signal handler and timers. The handler only copies the
 // interrupted thread's registers and stack into a preallocated slot, so it is
-// async-signal-safe even inside malloc, dlopen and fork. Another thread
-// unwinds.
+// async-signal-safe even inside malloc, dlopen and fork. The sampler thread
+// (sample_source.cc) takes the copies with DrainSnapshots and unwinds them.
+// ThreadTimers starts the timers.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_STACKS_SNAPSHOTS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_STACKS_SNAPSHOTS_H_
 
@@ -24,7 +25,7 @@ inline constexpr size_t kMaxThreads = 4096;
 // The sigev_value of a timer that is its thread's only source of samples. If
 // the thread also has a perf event, the value is instead the index of its
 // kernel-time state (below kMaxThreads), and the timer samples only kernel
-// time.
+// time, which the perf event leaves out (see kernel_time.h).
 inline constexpr int kSoleTimer = -1;
 
 // A thread's registers and the top of its stack at one sample.

@@ -120,6 +120,8 @@ void ThreadTimers::Check(uint32_t tid, Thread& thread) {
   thread.backoff_ns =
       std::min(2 * thread.backoff_ns + 1'000'000, kMaxBackoffNs);
   uint64_t mask = 0;
+  // gpuprof's own threads, and threads whose mask cannot be read, are treated
+  // as blocking the signal, and so are not armed.
   const bool is_blocked =
       thread.is_own ||
       !absl::SimpleHexAtoi(FindField(status, "\nSigBlk:\t"), &mask) ||
@@ -129,6 +131,7 @@ void ThreadTimers::Check(uint32_t tid, Thread& thread) {
   // while the thread is in the sampling handler.
   const bool was_blocked = std::exchange(thread.was_blocked, is_blocked);
   if (is_blocked && armed && was_blocked) Disarm(thread);
+  // Newly blocked, so make the second check at the next Update.
   if (is_blocked && !was_blocked) thread.next_check_ns = thread.backoff_ns = 0;
   if (is_blocked || armed) return;
   if (use_events_ && !free_indices_.empty()) {

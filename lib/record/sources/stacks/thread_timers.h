@@ -2,6 +2,11 @@
 // a sample after each interval of that thread's CPU time. The signal arrives
 // only while the thread runs in user mode, so it never interrupts a system
 // call.
+//
+// A POSIX CPU timer expires only at scheduler ticks. So for a shorter interval,
+// a thread gets a perf event for its user time, where the system allows that,
+// and a timer for its kernel time. Otherwise it gets only a timer. To "arm" a
+// thread is to give it these.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_STACKS_THREAD_TIMERS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_STACKS_THREAD_TIMERS_H_
 
@@ -16,7 +21,8 @@
 
 namespace gpuprof::stacks {
 
-// Used only by the sampler thread.
+// Used only by the sampler thread (sample_source.cc), which calls Update and
+// DrainRings at each poll.
 class ThreadTimers {
  public:
   explicit ThreadTimers(int64_t interval_ns);
@@ -77,9 +83,11 @@ class ThreadTimers {
   // Whether timers may also count kernel time.
   bool can_time_kernel_;
   bool use_events_;  // Whether to use perf events.
+  // How many more threads may get a ring buffer.
   size_t free_rings_;
   common::FileDescriptor tasks_;  // /proc/self/task
   std::map<uint32_t, Thread> threads_;
+  // Unused values for Thread::index.
   std::vector<int> free_indices_;
 };
 

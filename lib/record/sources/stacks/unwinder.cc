@@ -191,6 +191,9 @@ UnwindResult Unwinder::Unwind(Registers registers, absl::string_view stack,
     const std::optional<FrameRules>& rules = RulesAt(out.stack.back());
     if (!rules) break;
     if (rules->is_signal_frame) {
+      // A signal frame's callee is the handler. If there is no callee, the
+      // sample hit the signal trampoline itself, which is assumed to be for
+      // gpuprof's signal.
       out.in_own_handler |=
           out.stack.size() == 1 || IsGpuprofCode(*out.stack.end()[-2].code);
     }
@@ -207,7 +210,7 @@ UnwindResult Unwinder::Unwind(Registers registers, absl::string_view stack,
     registers = *caller;
     out.bytes = registers.values[kStackPointer] - stack_address;
     // A return address points past the call, so step back into the call
-    // instruction.
+    // instruction. A signal frame gives the interrupted instruction itself.
     Address address =
         code_.Find(registers.pc - (rules->is_signal_frame ? 0 : 1));
     if (address.code == nullptr) break;

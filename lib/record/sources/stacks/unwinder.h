@@ -29,7 +29,8 @@ struct UnwindResult {
   uint64_t bytes = 0;
 };
 
-// Caches the unwind rules by address. Not thread-safe.
+// The sampler thread (sample_source.cc) has one. Caches the unwind rules by
+// address. Not thread-safe.
 class Unwinder {
  public:
   // Call before each batch of samples, so that unloaded libraries are noticed.

@@ -63,6 +63,9 @@ void Sampler::DescribeIfChanged(uint32_t index, std::vector<uint32_t> ids,
 void Sampler::SampleOnce(const std::vector<CudaDevice>& devices, bool last,
                          TelemetryBatch& out) {
   const int64_t now_ns = common::NowNs();
+  // A GPU is "used" once it has had work, and "holding" for kHoldNs after its
+  // first context. A GPU that is only holding is sampled, but its samples stay
+  // in `held`, and are discarded if no work comes.
   bool any_used = all_;
   bool any_holding = false;
   for (auto& [index, gpu] : states_) {
@@ -75,6 +78,9 @@ void Sampler::SampleOnce(const std::vector<CudaDevice>& devices, bool last,
       gpus_->Pause(index);
       continue;
     }
+    // Most samples are quick ones. A full sample is thorough, which can block
+    // for 40 ms, only on a used GPU, and never in the last round, which stop()
+    // waits for.
     const bool full = AdvanceIfDue(gpu.next_full_ns, now_ns) || last;
     const Depth depth = used && !last ? Depth::kThorough : Depth::kFull;
     gpu.held.push_back(gpus_->TakeSample(index, full ? depth : Depth::kQuick));

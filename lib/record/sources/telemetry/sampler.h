@@ -1,5 +1,7 @@
 // Takes the GPU (NVML) and host telemetry samples of a recording. It decides
-// which GPUs are sampled, and which of their samples are kept.
+// which GPUs are sampled, and which of their samples are kept. Telemetry is
+// periodic samples of state such as power and utilization. The thread in
+// telemetry_source.cc calls SampleOnce at each interval.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_TELEMETRY_SAMPLER_H_
 #define GPUPROF_LIB_RECORD_SOURCES_TELEMETRY_SAMPLER_H_
 
@@ -62,6 +64,8 @@ class Sampler {
   };
 
   Usage UsageOf(uint32_t index, const std::vector<CudaDevice>& devices);
+  // Adds the GPU's description to `out` the first time, and again whenever
+  // `ids`, the CUDA devices on it, change.
   void DescribeIfChanged(uint32_t index, std::vector<uint32_t> ids,
                          TelemetryBatch& out);
 
@@ -72,6 +76,7 @@ class Sampler {
   // The NVML index for each UUID.
   std::map<std::string, std::optional<uint32_t>> indices_;
   std::map<uint32_t, GpuState> states_;  // By NVML index.
+  // Host samples, held back until some GPU has work.
   std::vector<format::Sample> held_host_;
 };
 

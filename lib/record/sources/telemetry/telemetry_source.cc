@@ -1,6 +1,7 @@
-// The source of GPU and host telemetry. It samples on a dedicated thread,
-// because an NVML call can block in the driver and the drain thread must not
-// wait.
+// The source of GPU and host telemetry: periodic samples of power, utilization
+// and the like. It samples on a dedicated thread, because an NVML call can
+// block in the driver and the drain thread (gpuprof's background thread, which
+// writes the trace) must not wait.
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -26,6 +27,8 @@ constexpr int64_t kStopTimeoutNs = 2'000'000'000;
 // Samples are dropped while this many wait for the drain thread.
 constexpr size_t kMaxPendingSamples = 8192;
 
+// Set once NVML or a GPU was not found, so that later recordings do not look
+// again.
 constinit std::atomic<bool> nvml_is_absent = false;
 constinit std::atomic<bool> nvml_has_loaded = false;
 
@@ -48,10 +51,14 @@ void SetStatus(SharedState& shared, SourceState state, std::string why = "") {
   shared.status = {format::kTelemetrySource, state, std::move(why)};
 }
 
+// The body of the sampler thread. `all` is the option telemetry=all. Without
+// it, a machine that lacks NVML or a GPU gets no telemetry and no status.
 void SampleUntilStopped(SharedState& shared, bool all,
                         std::chrono::nanoseconds interval) {
   auto gpus = telemetry::Gpus::Open();
   if (gpus.ok()) {
+    // At exit, recording must stop before any exit handler that loading NVML
+    // has registered.
     if (!nvml_has_loaded.exchange(true)) {
       recorder::StopBeforeEarlierExitHandlers();
     }
@@ -103,6 +110,8 @@ class TelemetrySource final : public recorder::Source {
   }
   ~TelemetrySource() override { RequestStop(); }
 
+  // Tells the sampler thread which GPUs the process uses, and writes the
+  // samples that it has taken.
   void Collect(bool /*flush*/) override {
     StartIfNeeded();
     if (shared_ == nullptr) return;
@@ -130,6 +139,8 @@ class TelemetrySource final : public recorder::Source {
     if (!batch.samples.empty()) out_.Yield();
   }
 
+  // The first Collect gives the last round of samples an up-to-date list of
+  // devices, and the second writes that round.
   void Finish() override {
     if (shared_ == nullptr) return;
     Collect(/*flush=*/true);
@@ -143,6 +154,8 @@ class TelemetrySource final : public recorder::Source {
   }
 
  private:
+  // The devices that the trace knows, and whether it has recorded a context or
+  // work on each.
   [[nodiscard]] std::vector<CudaDevice> Devices() const {
     std::vector<CudaDevice> devices;
     for (const format::Device& device : out_.devices()) {

@@ -1,7 +1,9 @@
 // The base class of the three hardware counter modes: per-kernel metrics,
 // device sampling (PM sampling) and PC sampling. It buffers their results for
-// the drain thread and reports their status. Each mode starts at a context's
-// first launch, and stops permanently at its first failure.
+// the drain thread (gpuprof's background thread, which writes the trace) and
+// reports their status. Each mode starts at a context's first launch, and stops
+// permanently at its first failure. Counters::Make creates the subclass that
+// the options select.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_COLLECTOR_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_COLLECTOR_H_
 
@@ -57,11 +59,13 @@ class Collector : public Counters {
     uint64_t samples;
   };
 
+  // Whether the driver function launches one kernel on one device.
   static bool IsKernelLaunch(absl::string_view driver_call);
 
   // Runs `work` with IsNested() true, so that the callbacks for its own CUDA
-  // calls can be ignored. Returns whether it succeeded. A failure ends all
-  // measuring.
+  // calls can be ignored. `work` makes its CUPTI calls through the Attempt,
+  // which keeps the first error. Returns whether it succeeded. A failure ends
+  // all measuring.
   bool Run(absl::FunctionRef<void(Attempt&)> work);
   void End() { ended_ = true; }
 
@@ -87,6 +91,8 @@ class Collector : public Counters {
     uint64_t dropped = 0;
   };
 
+  // Reports a change of status: recording once there are results, failed if an
+  // error followed results, and unavailable if measuring ended without any.
   void ReportStatus(recorder::SourceOutput& out);
   template <typename Item>
   void Enqueue(std::vector<Item>& queue, Item item);

@@ -14,6 +14,8 @@
 
 namespace gpuprof::cupti {
 
+// The PC sampler calls Add for each module that is loaded, and LineOf for each
+// sampled address.
 class CubinLines {
  public:
   explicit CubinLines(const CounterApi& api) : api_(api) {}

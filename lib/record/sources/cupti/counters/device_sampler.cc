@@ -1,5 +1,8 @@
 // Implements the option sample_gpu: samples each GPU's hardware counters at a
-// fixed interval, with CUPTI's PM sampling API.
+// fixed interval, with CUPTI's PM (performance monitor) sampling API. The base
+// class (sampler.h) decides when Begin, Poll and Release run. `attempt` makes
+// CUPTI calls until the first one fails; it and GPUPROF_PARAMS are in
+// counter_api.h.
 #include <map>
 #include <utility>
 
@@ -17,6 +20,8 @@ class DeviceSampler final : public ContextSampler {
         interval_ns_(interval_ns) {}
 
  private:
+  // The size of the GPU's sample buffer, and the most samples decoded from it
+  // at once.
   static constexpr size_t kBufferBytes = size_t{64} << 20;
   static constexpr uint32_t kBatchSize = 1024;
 
@@ -40,6 +45,7 @@ class DeviceSampler final : public ContextSampler {
     return chip;
   }
 
+  // Starts sampling the context's device, unless another context already has.
   void Begin(CUcontext context, Attempt& attempt) override {
     const CounterApi& cupti = functions();
     const uint32_t device = DeviceOf(context, attempt);
@@ -78,6 +84,7 @@ class DeviceSampler final : public ContextSampler {
     gpu.started = attempt(cupti.cuptiPmSamplingStart, start);
   }
 
+  // Empties the counter data image for the next batch.
   void ResetImage(Gpu& gpu, Attempt& attempt) {
     GPUPROF_PARAMS(PmSampling_CounterDataImage_Initialize, clear,
                    .pPmSamplingObject = gpu.sampler,
@@ -126,7 +133,7 @@ class DeviceSampler final : public ContextSampler {
 
   // Samples can arrive faster than they are evaluated. The time limit lets the
   // GPU's buffer overflow in that case, instead of blocking the drain thread
-  // forever.
+  // (gpuprof's background thread, which writes the trace) forever.
   void Poll(Attempt& attempt) override {
     constexpr int64_t kMaxPollNs = 100'000'000;
     const int64_t deadline_ns = common::NowNs() + kMaxPollNs;

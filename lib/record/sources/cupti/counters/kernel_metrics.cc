@@ -1,6 +1,12 @@
 // Implements the option metrics: measures selected kernel launches with CUPTI's
 // range profiler. The callback on entry to a launch starts the profiler, and
 // the callback on exit stops it and reads the values.
+//
+// The profiler measures, and may replay, every kernel launched in the context
+// while it is on. So each context has a lock that is held from a call's entry
+// callback to its exit callback: exclusively by the launch that is measured,
+// and shared by all other launches and by the calls that begin and end a stream
+// capture.
 #include <map>
 #include <utility>
 
@@ -24,9 +30,12 @@ struct ContextState {
 
 // Passed from the entry callback of a driver call to its exit callback.
 struct CallbackState {
-  uint64_t collector_id = 0;  // An earlier window's state may be left over.
+  // Each recording window (start() to stop()) has its own KernelMetrics. The
+  // id detects state that is left over from an earlier one.
+  uint64_t collector_id = 0;
   ContextState* context = nullptr;
   TimedRwLock::Mode mode = TimedRwLock::Mode::kUnlocked;
+  // When the measurement began, on CUPTI's clock.
   uint64_t start = 0;
 };
 // Only a pointer, because the library has little thread-local storage to spare.
@@ -86,8 +95,12 @@ class KernelMetrics final : public Collector {
     return contexts_[handle];
   }
 
+  // Takes the context's lock, and starts the profiler if the launch is to be
+  // measured. A selected launch that cannot get the exclusive lock in time runs
+  // unmeasured.
   void OnEnter(const CUpti_CallbackData& call) {
     if (ended()) return;
+    // The thread is already inside a watched call.
     if (current_call != nullptr && current_call->collector_id == id_) return;
     auto state = std::make_unique<CallbackState>();
     ContextState& context = ContextOf(call.context);
@@ -113,6 +126,7 @@ class KernelMetrics final : public Collector {
     current_call->start = CuptiTimestamp();
   }
 
+  // Reads the values if OnEnter started the profiler, and releases the lock.
   void OnExit(const CUpti_CallbackData& call) {
     const std::unique_ptr<CallbackState> state(
         std::exchange(current_call, nullptr));
@@ -135,6 +149,8 @@ class KernelMetrics final : public Collector {
         ReportGap("some launches produced no counter values");
       }
     }
+    // Measuring has ended, perhaps by a failure just now. Disable the profiler
+    // while this thread has the exclusive lock.
     if (ended()) Release(context);
   }
 

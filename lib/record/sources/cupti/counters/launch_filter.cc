@@ -20,6 +20,7 @@ struct LaunchArguments {
   CUstream stream;
 };
 
+// cuLaunchKernelEx has its stream in a CUlaunchConfig, its first parameter.
 CUstream StreamOf(const CUpti_CallbackData& launch) {
   if (!absl::StartsWith(launch.functionName, "cuLaunchKernelEx")) {
     return static_cast<const LaunchArguments*>(launch.functionParams)->stream;
@@ -58,6 +59,7 @@ bool LaunchFilter::ShouldMeasure(const CUpti_CallbackData& launch) {
   uint32_t context = 0;
   uint32_t stream = 0;
   functions_.cuptiGetContextId(launch.context, &context);
+  // The suffix _ptsz marks a call that uses the per-thread default stream.
   api_.stream_id(launch.context, StreamOf(launch),
                  absl::EndsWith(launch.functionName, "_ptsz") ? 1 : 0, &stream);
   return patterns_.WantsLaunch(context, stream, invocation);

@@ -1,4 +1,6 @@
-// Selects the kernel launches to measure, according to the option kernels.
+// Selects the kernel launches to measure, according to the option kernels: a
+// kernel name, or CONTEXT:STREAM:NAME:INVOCATION as in nvprof. The collector in
+// kernel_metrics.cc uses it.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_LAUNCH_FILTER_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_LAUNCH_FILTER_H_
 

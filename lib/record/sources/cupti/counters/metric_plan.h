@@ -1,6 +1,8 @@
 // Turns metric names into the counter configuration for a GPU chip, and
 // evaluates the collected counter data into metric values. It uses CUPTI's host
-// API, and so needs no GPU.
+// API, and so needs no GPU. RangeSession and the device sampler each build a
+// plan, pass its image() to CUPTI, and give the data that comes back to
+// Evaluate.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_METRIC_PLAN_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_METRIC_PLAN_H_
 
@@ -66,8 +68,11 @@ class MetricPlan {
                         Attempt& attempt) const;
 
  private:
+  // Fills metrics_, without duplicates. A metric exists on the chip if a trial
+  // host object accepts it.
   void SelectMetrics(const Chip& chip, absl::Span<const common::MetricSet> sets,
                      Attempt& attempt);
+  // Sets host_, image_ and passes_ for the current metrics_.
   void BuildConfigImage(const Chip& chip, Attempt& attempt);
 
   const CounterApi& api_;

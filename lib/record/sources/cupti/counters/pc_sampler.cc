@@ -1,6 +1,8 @@
 // Implements the option sample_pc: samples the program counter (PC) and stall
 // reason of warps with CUPTI's PC sampling API, and sums the samples by kernel,
-// source line and reason.
+// source line and reason. The base class (sampler.h) decides when Begin, Poll
+// and Release run. `attempt` makes CUPTI calls until the first one fails; see
+// counter_api.h.
 #include <array>
 #include <list>
 #include <map>
@@ -107,6 +109,8 @@ class PcSampler final : public ContextSampler {
     return count;
   }
 
+  // Starts sampling the context, unless a context on its GPU is already
+  // sampled.
   void Begin(CUcontext context, Attempt& attempt) override {
     const uint32_t device = DeviceOf(context, attempt);
     for (const Session& running : sessions_) {
@@ -132,8 +136,8 @@ class PcSampler final : public ContextSampler {
     settings[1].attributeType =
         CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_HARDWARE_BUFFER_SIZE;
     settings[1].attributeData.hardwareBufferSizeData = {kHardwareBufferBytes};
-    // On sm_120 and sm_121, setting the hardware buffer size makes every read
-    // fail.
+    // On sm_120 and sm_121 (the GB2xx chips), setting the hardware buffer size
+    // makes every read fail, so the second setting is left out.
     const bool keeps_default_size =
         absl::StartsWith(ChipOf(functions(), device, attempt), "GB2");
     CUpti_PCSamplingConfigurationInfoParams config = {
@@ -173,6 +177,9 @@ class PcSampler final : public ContextSampler {
     }
   }
 
+  // Reads and queues all the samples that CUPTI has for the session.
+  // CUPTI_ERROR_OUT_OF_MEMORY is treated as an overflow of the hardware buffer:
+  // a gap in the data, not a failure.
   void Fetch(Session& session, Attempt& attempt) {
     if (session.fetched == nullptr) return;
     CUpti_PCSamplingData& data = session.fetched->data();

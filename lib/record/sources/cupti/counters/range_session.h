@@ -1,5 +1,7 @@
 // Drives CUPTI's range profiler in one context, to measure one kernel launch at
-// a time.
+// a time. In CUPTI's terms, each kernel is one range. kernel_metrics.cc keeps a
+// session per context: it calls Enable once, Start and StopAndRead around each
+// launch, and Disable at the end.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_RANGE_SESSION_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_RANGE_SESSION_H_
 
@@ -38,6 +40,8 @@ class RangeSession {
   // Room for two ranges, so that an unexpected second kernel is detected.
   static constexpr uint32_t kMaxRanges = 2;
 
+  // Returns the chip and its available counters. Fails if `sets` mixes link
+  // metrics (NVLink, C2C, PCIe) with others.
   Chip QueryChip(absl::Span<const common::MetricSet> sets,
                  Attempt& attempt) const;
   // Returns whether all passes were submitted.

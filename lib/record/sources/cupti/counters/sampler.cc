@@ -22,6 +22,7 @@ bool ContextSampler::RunExclusively(absl::FunctionRef<void(Attempt&)> work) {
   lock.unlock();
   const bool failed = !ended() && !Run(work);
   lock.lock();
+  // A failure ends all measuring, so release every context.
   if (failed) pending_releases_.push_back(nullptr);
   while (!pending_releases_.empty()) {
     const std::vector<CUcontext> pending = std::exchange(pending_releases_, {});
@@ -52,6 +53,7 @@ void ContextSampler::OnDriverCall(const CUpti_CallbackData& call) {
   lock.unlock();
   const auto begin = [&](Attempt& attempt) { Begin(call.context, attempt); };
   if (RunExclusively(begin)) return;
+  // Another thread was busy for too long. Try again at the next launch.
   ReportGap("a GPU's sampling began after its first launch");
   lock.lock();
   started_.erase(call.context);

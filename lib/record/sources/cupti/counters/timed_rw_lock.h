@@ -1,6 +1,6 @@
 // A reader-writer lock with a timeout. A kernel measurement holds it
 // exclusively to keep other launches out, because the range profiler would
-// measure and replay them too.
+// measure and replay them too. See kernel_metrics.cc.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_TIMED_RW_LOCK_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_TIMED_RW_LOCK_H_
 
