@@ -1,5 +1,12 @@
 // Encodes the parts that host chunks and record chunks have in common: the list
 // of names, and the Chunk message of proto/trace.proto around the events.
+//
+// A chunk is a compressed block of a trace file that can be decoded on its own.
+// A host chunk (host_chunk.h) holds the threads' events, such as scopes, and a
+// record chunk (record_chunk.h) holds all other records. The writer gets a
+// ChunkBody from either, passes it to EncodeChunk(), and compresses the result
+// with FramePacker (frame.h). The literal numbers in chunk.cc are the schema's
+// field numbers.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_CHUNK_H_
 #define GPUPROF_LIB_COMMON_FORMAT_CHUNK_H_
 
@@ -25,8 +32,8 @@ class ChunkNames {
  public:
   // Returns the id of `name`, and adds the name if it is new.
   NameId Intern(absl::string_view name);
-  // Adds `name` with a label. Every call returns a new id, even for the same
-  // text.
+  // Adds `name` with a label, the attributes that it has in NVTX, OpenMP,
+  // OpenACC or MPI. Every call returns a new id, even for the same text.
   NameId Add(absl::string_view name, const Label& label);
   // The encoded fields Chunk.names and Chunk.labels.
   [[nodiscard]] const Message& fields() const { return fields_; }
@@ -49,7 +56,7 @@ struct ChunkBody {
 // other chunk.
 struct ChunkContext {
   Process process;
-  Window window;
+  Window window;  // The current period of recording, from start() to stop().
   ClockPair clock;
   Losses losses;
   std::vector<SourceStatus> sources;
@@ -58,7 +65,8 @@ struct ChunkContext {
 // Replaces the contents of `trace` with a Trace message that holds one chunk.
 void EncodeChunk(const ChunkContext& context, const ChunkBody& body,
                  std::string& trace);
-// Returns a Trace message with the chunk that marks the end of a snapshot.
+// Returns a Trace message with the chunk that marks the end of a snapshot. A
+// snapshot is a copy of the trace so far, saved as a file.
 std::string EncodeSnapshotEnd(absl::string_view reason);
 
 }  // namespace gpuprof::format

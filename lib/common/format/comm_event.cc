@@ -15,7 +15,8 @@ Message Encode(absl::Span<const CommEvent> rows,
   // A std::vector would first fill the buffer with zeros.
   const std::unique_ptr<char[]> buffer(new char[rows.size() * kMaxVarintBytes]);
   int field = 0;
-  // Encodes the next column. Going column by column keeps the loop's state in
+  // Encodes the next column, so the calls below are in the order of the
+  // schema's field numbers. Going column by column keeps the loop's state in
   // registers.
   const auto column = [&](auto value_of) {
     char* end = buffer.get();
@@ -46,6 +47,8 @@ Message Encode(absl::Span<const CommEvent> rows,
     column([](const CommEvent& row) { return row.collective; });
     column([](const CommEvent& row) { return row.nccl; });
   }
+  // The name column. Consecutive rows often have the same name, so the latest
+  // translation is reused.
   column([map_name, name = NameId(kNoId),
           translated = NameId()](const CommEvent& row) mutable {
     if (row.name == kNoId) return IdOrMinusOne(kNoId);
@@ -64,6 +67,7 @@ Message Encode(absl::Span<const CommEvent> rows,
   delta_column(&CommEvent::communicator);
   delta_column(&CommEvent::sequence);
   column([](const CommEvent& row) { return row.bytes; });
+  // The last column, bytes_unknown, is written only if some row needs it.
   if (!absl::c_all_of(rows, std::mem_fn(&CommEvent::bytes_known))) {
     column([](const CommEvent& row) { return !row.bytes_known; });
   }

@@ -14,7 +14,8 @@
 
 namespace gpuprof::format {
 
-// The label domains of the scopes that represent MPI and NCCL calls.
+// An MPI or NCCL call is recorded as a scope, a named interval on its thread.
+// These are the domains (namespaces) of those scopes' names.
 inline constexpr char kMpiDomain[] = "MPI";
 inline constexpr char kNcclDomain[] = "NCCL";
 
@@ -55,8 +56,9 @@ struct CommEvent {
     kGet,
     kFile,   // MPI-IO.
     kPolls,  // See Polls().
-    // In a trace that keeps only totals, repeats the latest collective of a
-    // communicator.
+    // Repeats the latest collective of a communicator. It occurs only in a
+    // trace that keeps totals (totals.h) instead of individual events, where it
+    // shows how far the rank got.
     kReached,
     kLast = kReached
   };
@@ -74,7 +76,11 @@ struct CommEvent {
   [[nodiscard]] uint64_t poll_count() const { return sequence; }
   [[nodiscard]] int64_t poll_ns() const { return static_cast<int64_t>(bytes); }
 
-  // Whether `bytes` counts towards the data that a call transferred.
+  // Whether `bytes` counts towards the data that a call transferred. An MPI
+  // receive counts when it completes, because only then is its size known, and
+  // only if it names the call to charge. An NCCL receive has no completion
+  // event, so it counts when it is posted. Barriers and the collectives from
+  // kSetUp on carry no data.
   [[nodiscard]] bool is_transfer() const {
     switch (kind) {
       case Kind::kSend:
@@ -106,6 +112,8 @@ struct CommEvent {
       case Collective::kAllGather:
       case Collective::kReduceScatter:
       case Collective::kAllToAll:
+        // Every rank needs data from every other rank. With zero bytes there is
+        // nothing to wait for, and MPI may return at once.
         return bytes != 0 || !bytes_known;
       default:
         return false;

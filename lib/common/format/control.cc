@@ -32,6 +32,7 @@ ControlAddress::ControlAddress(pid_t pid) {
   stat("/proc/thread-self/ns/pid", &pid_ns);
   const std::string name = absl::StrCat("gpuprof.", pid_ns.st_ino, ".", pid);
   address.sun_family = AF_UNIX;
+  // The zero byte before the name is what makes the address abstract.
   size = offsetof(sockaddr_un, sun_path) + 1 +
          name.copy(address.sun_path + 1, sizeof(address.sun_path) - 1);
 }
@@ -73,6 +74,7 @@ int SendAll(int socket, absl::string_view bytes) {
 }
 
 void SetTimeouts(int socket, int64_t timeout_ns) {
+  // Adding 1 avoids a timeout of zero, which would mean none at all.
   const int64_t us = timeout_ns / 1000 + 1;
   const timeval timeout = {us / 1'000'000, us % 1'000'000};
   for (const int direction : {SO_RCVTIMEO, SO_SNDTIMEO}) {
@@ -101,6 +103,7 @@ std::string EncodeReply(absl::string_view error, const LiveStatus& status) {
     out.PresentBytes(12, Encode(range).bytes());
   }
   for (const auto& [work, kernel, scope] : status.open_work) {
+    // Such an entry only says that records may be missing, and names no work.
     if (work.state == OpenWork::State::kUnrecorded) continue;
     out.PresentBytes(13, Message()
                              .Number(1, work.stream_id.device)

@@ -39,7 +39,8 @@ int SendAll(int socket, absl::string_view bytes);
 // Sets the socket's send and receive timeouts.
 void SetTimeouts(int socket, int64_t timeout_ns);
 
-// A scope or range that has begun and not yet ended.
+// A scope or range that has begun and not yet ended. Both are named intervals,
+// but a scope nests on its thread and a range need not.
 struct LiveScope {
   std::string name;
   int64_t open_ns = 0;  // How long ago the scope began.
@@ -54,7 +55,9 @@ struct LiveThread {
 // The current state of a process, as `gpuprof ctl status` shows it.
 struct LiveStatus {
   bool recording = false;
-  std::string path;         // The trace file, or the latest snapshot.
+  std::string path;  // The trace file, or the latest snapshot.
+  // With a ring buffer, the trace stays in memory and loses its oldest data. A
+  // snapshot is a copy of the trace that was saved as a file.
   uint64_t ring_bytes = 0;  // The capacity of the ring buffer, or 0.
   uint64_t bytes = 0;       // Held in the ring buffer, or else written so far.
   uint64_t snapshots = 0;
@@ -66,6 +69,7 @@ struct LiveStatus {
   // One entry for each open range: the thread that began it, with the range as
   // its only scope.
   std::vector<LiveThread> ranges;
+  // GPU work that was launched and has not been seen to finish.
   std::vector<NamedOpenWork> open_work;
 };
 

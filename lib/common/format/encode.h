@@ -1,5 +1,7 @@
 // Encodes structs that are declared with GPUPROF_FIELD, either as one protobuf
 // message each, or as the rows of a table with one packed field per column.
+//
+// fields.h defines GPUPROF_FIELD, ForEachField and the flags such as kPlusOne.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_ENCODE_H_
 #define GPUPROF_LIB_COMMON_FORMAT_ENCODE_H_
 

@@ -1,6 +1,9 @@
 // The naming scheme of trace files. The trace "run.gpuprof" can consist of one
 // file per rank ("run.rank3.gpuprof") and of rotated parts
 // ("run.part000001.gpuprof"). A suffix such as ".rank3" is called a tag.
+//
+// Rotation is the splitting of a long trace into several files, so that the
+// oldest can be deleted.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_FILE_NAMES_H_
 #define GPUPROF_LIB_COMMON_FORMAT_FILE_NAMES_H_
 

@@ -1,6 +1,8 @@
 // The framing of a .gpuprof file. Each chunk is stored as two zstd frames: a
 // skippable frame with a fixed header, and then the compressed protobuf
 // message. docs/format.md describes the layout.
+//
+// A chunk is a batch of events that can be decoded without any other chunk.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_FRAME_H_
 #define GPUPROF_LIB_COMMON_FORMAT_FRAME_H_
 
@@ -27,7 +29,9 @@ inline constexpr size_t kMaxChunkBytes = size_t{64} << 20;  // Uncompressed.
 inline constexpr absl::string_view kSignature("GPUPROF\0", 8);
 inline constexpr size_t kSignatureOffset = 8;
 
-// What a chunk holds: HostEvents, GpuEvents, or only the reason for a snapshot.
+// What a chunk holds: the threads' events (HostEvents in proto/trace.proto),
+// all other records (GpuEvents), or only the reason for a snapshot, which is a
+// saved copy of the trace so far.
 enum class Content : uint32_t { kHost = 1, kGpu = 2, kSnapshotEnd = 3 };
 
 // The time range and the lowest correlation id of a chunk's events. They let a
@@ -45,7 +49,8 @@ struct Header {
   uint64_t trace_id = 0;  // Shared by all chunks of one process's trace.
   uint64_t sequence = 0;  // Counts the chunks of the trace from 0.
   Bounds bounds;
-  uint64_t run = 0;  // The id of the `gpuprof run`, or 0 outside one.
+  // The run id, which all processes of one `gpuprof run` share. 0 outside one.
+  uint64_t run = 0;
   uint32_t header_bytes = kHeaderBytes;
   uint32_t compressed_bytes = 0;
   uint32_t raw_bytes = 0;  // The uncompressed size of the chunk.
@@ -56,8 +61,8 @@ struct Header {
 // truncated, Unimplemented for a newer major version, and DataLoss otherwise.
 absl::StatusOr<Header> ParseHeader(absl::string_view bytes);
 
-// These two return an id from the first header of the file at `path`, or 0 if
-// the file is not a trace.
+// These two return Header::run or Header::trace_id from the first header of the
+// file at `path`, or 0 if the file is not a trace.
 uint64_t RunIdOfFile(const std::string& path);
 uint64_t TraceIdOfFile(const std::string& path);
 

@@ -1,6 +1,11 @@
 // Builds one chunk of the events that come from the threads' queues: scopes,
 // ranges, counters, marks and MPI events. The schema calls its message
 // HostEvents. All other records go into a RecordChunk.
+//
+// A chunk is a compressed block of a trace file that can be decoded on its own.
+// A scope is a named interval that nests on its thread, and a range is one that
+// need not nest. The literal numbers in this file and host_chunk.cc are field
+// numbers in proto/trace.proto.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_HOST_CHUNK_H_
 #define GPUPROF_LIB_COMMON_FORMAT_HOST_CHUNK_H_
 
@@ -44,11 +49,13 @@ class HostChunk {
 
   ChunkNames& names() { return names_; }
 
-  // Defines an event type. Returns its number, for use in ThreadEvents::types.
+  // Defines an event type, a pair of kind and name that many events share.
+  // Returns its number, for use in ThreadEvents::types.
   uint32_t AddType(EventKind kind, NameId name);
   void AddThread(const ThreadEvents& thread);
   // `name` is the chunk's id for the range's name. `range.name` is ignored.
   void AddRange(const Range& range, NameId name);
+  // Adds an encoded TotalsTable (totals.h): sums that replace single events.
   void AddTotals(const Message& totals) { events_.Bytes(4, totals.bytes()); }
 
   // Estimates the encoded size of what has been added, in bytes.
@@ -57,6 +64,7 @@ class HostChunk {
            range_bytes_;
   }
 
+  // `bounds` is the time range of the events. The result goes to EncodeChunk().
   ChunkBody Finish(const Bounds& bounds) &&;
 
  private:

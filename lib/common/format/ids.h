@@ -11,10 +11,11 @@ namespace gpuprof::format {
 // Means "none" for a name, a stream or an event, and "the host" for a device.
 inline constexpr uint32_t kNoId = 0xFFFFFFFF;
 
-// The index of a name: in a chunk's list of names when recording, and in the
-// job's NameTable when reading. An index means nothing outside its table, so it
-// has a type of its own. Code that moves records between tables, such as
-// reader::Archive, finds the fields to translate by this type.
+// The index of a name: when recording, in the list of names of one chunk (a
+// self-contained block of the trace), and when reading, in reader::NameTable.
+// An index means nothing outside its table, so it has a type of its own. Code
+// that moves records between tables, such as reader::Archive, finds the fields
+// to translate by this type.
 class NameId {
  public:
   // Implicit, so that kNoId can be assigned and compared.

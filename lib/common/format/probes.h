@@ -1,6 +1,9 @@
 // The records that help to explain why code is slow: CPU stack samples,
 // blocking OS calls, GPU hardware counters and PC samples. records.h explains
 // the conventions, and proto/trace.proto is the reference for the fields.
+//
+// A record type that declares kKeptWithTotals is stored even by a rank that
+// otherwise keeps only sums of its events (RecordChunk::KeepOnlyTotals).
 #ifndef GPUPROF_LIB_COMMON_FORMAT_PROBES_H_
 #define GPUPROF_LIB_COMMON_FORMAT_PROBES_H_
 

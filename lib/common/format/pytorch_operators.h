@@ -9,7 +9,8 @@
 
 namespace gpuprof::format {
 
-// The label domain of operators. PyTorch's own traces use the same category.
+// The domain (the namespace of a name) in which a trace puts operators.
+// PyTorch's own traces use the same word as their category.
 inline constexpr char kOperatorDomain[] = "cpu_op";
 
 // "aten::mm [[2, 3], [3, 4]]" becomes "aten::mm".

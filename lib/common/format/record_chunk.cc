@@ -17,6 +17,7 @@ enum {
   kFramesField = 16
 };
 
+// The `map_name` for rows whose names already have this chunk's ids.
 NameId SameName(NameId name) { return name; }
 
 // Each row with its start time, in the order in which they are encoded.
@@ -73,12 +74,14 @@ Message EncodeTable(const std::vector<Record>& rows) {
   TableEncoder columns;
   for (size_t i = 0; i < sorted.size(); ++i) {
     const auto [start_ns, row] = sorted[i];
+    // The sorted order jumps around in `rows`, so fetch a later row early.
     __builtin_prefetch(sorted[std::min(i + 4, sorted.size() - 1)].second);
     spans.AddRow(start.Next(start_ns), row->span.duration_ns,
                  correlation.Next(row->span.correlation));
     if constexpr (InStream<Record>) streams.Add(row->stream_id);
     columns.Add(*row);
   }
+  // Fields 1 and 2 of such a table are its nested tables of spans and streams.
   Message table = columns.Encode(Message()
                                      .Bytes(1, spans.Encode().bytes())
                                      .Bytes(2, streams.Encode().bytes()));
@@ -91,7 +94,9 @@ Message EncodeTable(const std::vector<Record>& rows) {
 // Unlike CUDA's other timed records, open work is kept after KeepOnlyTotals().
 void RecordChunk::Add(const OpenWork& work) {
   // A kernel that hangs for a day is repeated in every chunk. If the bounds
-  // reached back to its start, a reader would load all those chunks at once.
+  // reached back to its start, a reader would load all those chunks at once. So
+  // provisional work, for which the recorder is still waiting, counts only with
+  // its end.
   ExtendBounds(work.provisional ? Span{work.span.end_ns()} : work.span);
   Mark(had_work_, work.stream_id.device);
   tables_.open_work.push_back(work);

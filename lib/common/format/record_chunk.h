@@ -2,6 +2,10 @@
 // GPU activity, CPU samples, hardware counters and telemetry. The schema calls
 // its message GpuEvents. Scopes and other per-thread events go into a
 // HostChunk.
+//
+// A chunk is a compressed block of a trace file that can be decoded on its own.
+// The recorder owns a RecordChunk, and the sources in lib/record/sources add
+// their records to it.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_RECORD_CHUNK_H_
 #define GPUPROF_LIB_COMMON_FORMAT_RECORD_CHUNK_H_
 
@@ -58,8 +62,10 @@ class RecordChunk {
     }
     RecordKind<Record>::RowsIn(tables_).push_back(record);
   }
+  // These two add open work: GPU work that was launched but not seen to end.
   void Add(const OpenWork& work);
   void Add(const NamedOpenWork& named);
+  // Adds a telemetry sample, such as a GPU's power and utilization.
   void Add(const Sample& sample);
   // Returns the frame's row in the chunk's table of frames, which is valid
   // until Clear(). Equal frames share a row.

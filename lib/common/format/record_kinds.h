@@ -7,6 +7,9 @@
 // number, last required column). If a later column is absent, as it is in older
 // traces, the reader fills it with zeros. So adding a column never changes an
 // entry.
+//
+// A RecordChunk (record_chunk.h) builds one self-contained block of a trace. It
+// stores each record type as a table with one column for each field.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_RECORD_KINDS_H_
 #define GPUPROF_LIB_COMMON_FORMAT_RECORD_KINDS_H_
 
@@ -87,7 +90,7 @@ template <typename Record>
 concept InStream = requires(Record record) {
   record.stream_id;
 };
-// A Kernel, Copy or GraphLaunch.
+// A Kernel, Copy or GraphLaunch: the only records with a member `graph`.
 template <typename Record>
 concept IsGpuWork = requires(Record record) {
   record.graph;

@@ -6,6 +6,10 @@
 // Device::id, or kNoId for the host or no device. Members that are declared
 // without GPUPROF_FIELD are either encoded separately or not stored at all. The
 // values of the enums are stored in traces, so they must not change.
+//
+// A chunk is a self-contained block of a trace, and a scope is a named interval
+// that nests on its thread. Totals (totals.h) are sums that a rank can record
+// instead of single events.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_RECORDS_H_
 #define GPUPROF_LIB_COMMON_FORMAT_RECORDS_H_
 
@@ -279,7 +283,8 @@ constexpr bool EndsOnHost(CopyKind kind) {
          kind == CopyKind::kHtoH || kind == CopyKind::kUvmDtoH;
 }
 
-// The values of Copy::cause that reports test for.
+// The values of Copy::cause, the reason for a migration, that reports test for.
+// proto/trace.proto lists all of them.
 inline constexpr uint32_t kCauseUser = 1;
 inline constexpr uint32_t kCauseEviction = 4;
 
@@ -332,7 +337,9 @@ struct OpenWork {
   // NOLINTNEXTLINE(*-enum-initial-value)
   enum class State { kUnrecorded, kFirstInStream, kQueued, kLast = kQueued };
 
-  // The time until which the GPU may have been busy with this work.
+  // The time until which the GPU may have been busy with this work. Provisional
+  // work may have continued after the record was written, so it has no such
+  // limit.
   [[nodiscard]] int64_t unknown_until_ns() const {
     return provisional ? INT64_MAX : span.end_ns();
   }

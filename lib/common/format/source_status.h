@@ -1,6 +1,8 @@
 // The names and states of the sources of records, such as CUPTI. Every chunk
 // lists the state of each source, so that a reader can say why some records are
 // absent.
+//
+// A chunk is a compressed block of a trace file that can be decoded on its own.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_SOURCE_STATUS_H_
 #define GPUPROF_LIB_COMMON_FORMAT_SOURCE_STATUS_H_
 

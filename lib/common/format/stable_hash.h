@@ -9,6 +9,7 @@ namespace gpuprof::format {
 
 // Combines two ids into one. The order of the arguments matters.
 constexpr uint64_t MixIds(uint64_t first, uint64_t second) {
+  // The two constants are from SplitMix64.
   uint64_t mixed = first * 0x9E3779B97F4A7C15 + second + 1;
   mixed = (mixed ^ mixed >> 31) * 0xBF58476D1CE4E5B9;
   return mixed ^ mixed >> 29;

@@ -41,6 +41,7 @@ size_t TelemetryTable::Add(const Sample& sample) {
   // Values are clamped so that the delta between two of them cannot overflow.
   constexpr double kMaxValue = 0x1p61;
   Track& track = tracks_[sample.gpu_index];
+  // A sample's start is stored relative to the end of the previous sample.
   size_t bytes = track.times.AddRow(ZigZag(sample.span.start_ns - track.end_ns),
                                     sample.span.duration_ns);
   track.end_ns = sample.span.end_ns();

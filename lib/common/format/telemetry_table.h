@@ -1,5 +1,9 @@
 // Encodes the telemetry samples of one RecordChunk, as one Telemetry message of
 // proto/trace.proto for each GPU and one for the host.
+//
+// Telemetry is periodic samples of metrics such as power and utilization. A
+// RecordChunk builds one self-contained block of a trace, and owns this table.
+// The literal numbers in telemetry_table.cc are the schema's field numbers.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_TELEMETRY_TABLE_H_
 #define GPUPROF_LIB_COMMON_FORMAT_TELEMETRY_TABLE_H_
 

@@ -1,6 +1,10 @@
 // Totals are the aggregates that a rank records instead of individual events
 // when the option detail_ranks excludes it. proto/trace.proto is the reference
 // for the fields.
+//
+// They are written with each chunk, a self-contained block of the trace. A
+// scope is a named interval that nests on its thread, and a range is one that
+// need not nest.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_TOTALS_H_
 #define GPUPROF_LIB_COMMON_FORMAT_TOTALS_H_
 
@@ -29,7 +33,8 @@ struct Total {
     kLast = kCopy
   };
 
-  // Converts an event that CommEvent::Polls made.
+  // Converts an event that CommEvent::Polls made. It already is a sum, of calls
+  // such as MPI_Test that found nothing.
   static Total FromPolls(const CommEvent& polls) {
     return {.kind = Kind::kCommEvent,
             .count = polls.poll_count(),
@@ -76,7 +81,7 @@ class TotalsTable {
   uint32_t RowOf(const CommEvent& comm_event, uint32_t parent, bool timed);
 
   Total& operator[](uint32_t row) { return rows_[row]; }
-  // Estimates the encoded size, in bytes.
+  // Estimates the encoded size, at a typical 24 bytes for each row.
   [[nodiscard]] size_t size() const { return 24 * rows_.size(); }
 
   // `map_name` translates a row's name into the chunk's id for that name.
@@ -84,6 +89,8 @@ class TotalsTable {
       absl::FunctionRef<NameId(NameId)> map_name) const;
 
  private:
+  // The parent row, `timed`, and the event's kind, collective, name, peer,
+  // member, communicator and size class.
   using CommKey = std::tuple<uint32_t, bool, CommEvent::Kind, Collective,
                              NameId, uint32_t, uint32_t, uint64_t, uint64_t>;
 

@@ -27,6 +27,8 @@ DecompressingInput::DecompressingInput(const std::string& path) {
     status_ = absl::NotFoundError("the file cannot be opened");
     return;
   }
+  // zlib detects gzip by itself. Any other file may be zstd, so check its
+  // start.
   uint32_t magic = 0;
   if (!is_compressed() &&
       gzread(file_.get(), &magic, sizeof magic) == sizeof magic &&
@@ -69,6 +71,8 @@ void DecompressingInput::ReadThroughZstd(std::string& bytes, size_t max_bytes) {
     const size_t result = ZSTD_decompressStream(zstd_.get(), &out, &in);
     zstd_input_used_ = in.pos;
     inside_zstd_frame_ = result != 0;
+    // The second case is truncation: the input has ended inside a frame, and
+    // zstd has no more output.
     if (ZSTD_isError(result) != 0 ||
         (in.size == 0 && out.pos == before && inside_zstd_frame_)) {
       status_ = absl::DataLossError("the zstd file is damaged or cut short");

@@ -30,6 +30,7 @@ absl::string_view ReadAhead::Read() {
   current_.swap(next_);
   status_ = input_.status();
   progress_.Set(input_.offset(), file_bytes_);
+  // A shorter block is the last, so there is nothing to prefetch after it.
   if (current_.size() == kBlockBytes) {
     prefetch_ = std::async([this] { input_.ReadInto(next_, kBlockBytes); });
   }

@@ -53,6 +53,7 @@ absl::StatusOr<SeekableFile> SeekableFile::Open(
       std::filesystem::temp_directory_path(ignored) / "gpuprof-XXXXXX";
   const int descriptor = mkstemp(path.data());
   if (descriptor < 0) return TempFileError(path);
+  // The /proc path still opens the file after it has been unlinked.
   SeekableFile file = {name,
                        absl::StrCat("/proc/self/fd/", descriptor),
                        {new int(descriptor), [](const int* open) {

@@ -5,6 +5,9 @@
 //
 // A NameId is translated into the receiver's NameTable. A struct without
 // Serialize does not compile, so none is ever copied with stale ids in it.
+//
+// gpuprof-mpi is the version of the tool that analyzes traces on many MPI
+// ranks. transport.cc creates the archives that carry the results to rank 0.
 #ifndef GPUPROF_LIB_READER_JOB_ARCHIVE_H_
 #define GPUPROF_LIB_READER_JOB_ARCHIVE_H_
 
@@ -90,6 +93,7 @@ class Archive {
     const size_t index = TransferCount(variant.index());
     size_t i = 0;
     if (is_reading()) {
+      // Default-constructs the alternative with the number `index`.
       ((i++ == index ? void(variant = Values()) : void()), ...);
     }
     std::visit([this](auto& value) { this->Transfer(value); }, variant);

@@ -115,6 +115,8 @@ absl::StatusOr<JobSummary> ReadJob(const JobRequest& request, NameTable& names,
 
   JobSummary job;
   TaskQueue queue(request, tasks.size());
+  // `next` is the first task that has not started. It runs ahead of `task`,
+  // whose result is taken, by as many tasks as the queue holds.
   auto next = tasks.begin();
   for (const JobFiles::Task& task : tasks) {
     for (; next != tasks.end() && !queue.full(); ++next) {

@@ -1,6 +1,9 @@
 // Reads trace files and folders as one job. ReadJob is the entry point of the
 // reader: it finds the processes, reads them in parallel and dispatches their
 // records to visitors.
+//
+// A job is all processes of one run, such as the ranks of an MPI program. A
+// visitor (reader/model/model.h) receives the records of one process.
 #ifndef GPUPROF_LIB_READER_JOB_JOB_H_
 #define GPUPROF_LIB_READER_JOB_JOB_H_
 
@@ -38,8 +41,9 @@ struct JobRequest {
   size_t threads = 1;
   // Called periodically on the caller's thread, with the fraction that is done.
   std::function<void(double)> on_progress;
-  // Connects the ranks of gpuprof-mpi, and is otherwise null. With a transport,
-  // each rank reads on a single thread.
+  // Connects the ranks of gpuprof-mpi, the version of the tool that reads a job
+  // on many MPI ranks, and is otherwise null. With a transport, each rank reads
+  // on a single thread.
   Transport* transport = nullptr;
 };
 

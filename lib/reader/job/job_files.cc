@@ -115,6 +115,7 @@ Files OtherFilesOfRun(const fs::path& path, const Files& found) {
   const std::string name = path.filename();
   const std::string stem = format::WithoutNumber(name);
   const uint64_t own_trace = format::TraceIdOfFile(path);
+  // Cleared if a file of the run has a name that is numbered before `name`.
   bool is_first = true;
   const auto is_other = [&](const std::string& file) {
     const std::string trace = format::WithoutPart(file);
@@ -154,6 +155,8 @@ void ReportShadowedFiles(const std::string& path, const Files& taken,
   }
 }
 
+// Converts a time of the trace to Unix time, which is comparable across hosts.
+// Unsigned arithmetic keeps a damaged clock from overflowing.
 int64_t ToUnixNs(const native::Trace& trace, int64_t ns) {
   return static_cast<int64_t>(static_cast<uint64_t>(ns) - trace.clock.trace_ns +
                               trace.clock.unix_ns);
@@ -187,6 +190,7 @@ size_t KeepNewestRun(std::vector<native::Trace>& traces) {
     if (!trace.process.rank) continue;
     KeepIfNewer(trace, newest_of_rank[*trace.process.rank]);
   }
+  // The ids of the traces to remove.
   std::set<uint64_t> earlier;
   const native::Trace* last = nullptr;  // A trace of the newest run.
   for (const native::Trace& trace : traces) {
@@ -222,8 +226,8 @@ absl::Status CheckFormat(const std::string& path, const ForeignFormat* format) {
   return {cause.code(), absl::StrCat(path, ": ", cause.message())};
 }
 
-// Merges into one task the JSON files that may be recording windows of the same
-// process.
+// Merges into one task the JSON files that may come from the same process.
+// PyTorch can write one file for each window, a period of recording.
 std::vector<JobFiles::Task> JoinWindows(std::vector<JobFiles::Task> tasks) {
   if (tasks.size() < 2) return tasks;
   std::vector<JobFiles::Task> joined;
@@ -271,7 +275,8 @@ absl::Status JobFiles::AddArgument(const std::string& path, bool is_only_path) {
     files = MemberFiles(path);
     SkipOtherRuns(files, skipped_);
   }
-  // If `path` is neither a folder nor a base name, it is read as one file.
+  // If `path` is neither a folder nor a base name, it is read as one file. If
+  // that file is missing, opening it reports the error.
   const bool exists = files.empty();
   if (exists) {
     files[path] = DetectForeignFormat(path, allow_headerless_);

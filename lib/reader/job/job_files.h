@@ -1,5 +1,9 @@
 // Expands the paths that the user gave into trace files, detects the format of
 // each file, and groups the files into tasks for ReadJob.
+//
+// A process's trace may be a rank file (run.rank3.gpuprof), and may be rotated
+// into parts (run.part000001.gpuprof); see common/format/file_names.h. A run
+// id, stored in each file, is shared by all processes of one `gpuprof run`.
 #ifndef GPUPROF_LIB_READER_JOB_JOB_FILES_H_
 #define GPUPROF_LIB_READER_JOB_JOB_FILES_H_
 
@@ -25,6 +29,7 @@ class JobFiles {
   // of one process.
   struct Task {
     std::string path;  // The first of `files`.
+    // Opens the files, and returns the processes in them.
     std::function<ProcessSources(const OpenContext&)> open;
     size_t argument = 0;  // The index of the user's path that led to the task.
     std::vector<std::string> files;
@@ -66,6 +71,8 @@ class JobFiles {
   }
 
  private:
+  // Adds the files that one of the user's paths stands for. `is_only_path` says
+  // that the user gave no other path.
   absl::Status AddArgument(const std::string& path, bool is_only_path);
   // Adds the files of one path. The format is null for gpuprof's own traces.
   absl::Status AddFiles(

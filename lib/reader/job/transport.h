@@ -1,6 +1,10 @@
 // Distributes the reading of a job over the ranks of gpuprof-mpi. Rank 0 finds
 // the files and assigns them to the ranks. It then merges their results in the
 // order in which it would have read the files alone, so the output is the same.
+//
+// gpuprof-mpi is the version of the tool that runs as an MPI program. Its
+// main() implements Transport, and passes it in JobRequest::transport. A task
+// is the files that are read together, such as one process's trace.
 #ifndef GPUPROF_LIB_READER_JOB_TRANSPORT_H_
 #define GPUPROF_LIB_READER_JOB_TRANSPORT_H_
 

@@ -1,6 +1,9 @@
 // Other tools store a scope as one record with a begin and an end time. The
 // importers use IntervalPlayer to turn such records into the separate begin and
 // end events of the event model.
+//
+// A scope is a named interval that nests on its thread, and a range is one that
+// need not nest. A step is one iteration of the program's main loop.
 #ifndef GPUPROF_LIB_READER_MODEL_INTERVAL_PLAYER_H_
 #define GPUPROF_LIB_READER_MODEL_INTERVAL_PLAYER_H_
 
@@ -18,7 +21,7 @@ namespace gpuprof::reader {
 struct Interval {
   NameId name = 0;
   uint32_t tid = 0;
-  uint32_t end_tid = 0;
+  uint32_t end_tid = 0;  // The thread that ended it.
   int64_t begin_ns = 0;
   std::optional<int64_t> end_ns;  // Absent if the interval never ended.
   // True for a scope, and false for a range. A scope that does not fit inside
@@ -35,6 +38,7 @@ uint32_t ParseStepNumber(absl::string_view scope);
 // visitors. The end of an interval is held back until the time reaches it.
 class IntervalPlayer {
  public:
+  // `gpu_recorded` is copied into every event; see ThreadEvent::gpu_recorded.
   IntervalPlayer(const VisitorList& visitors, bool gpu_recorded)
       : visitors_(visitors), gpu_recorded_(gpu_recorded) {}
 

@@ -13,11 +13,13 @@
 
 namespace gpuprof::reader {
 
+// Add the inputs, and call DispatchNext() until next_ns() is kEnd.
 class KWayMerge {
  public:
   // The time of an input that has no more records.
   static constexpr int64_t kEnd = INT64_MAX;
-  // Orders records with the same time: scopes first, and GPU work last.
+  // Orders records with the same time, so that a scope begins before the API
+  // call inside it, and a call comes before the GPU work that it launched.
   enum Priority : uint8_t { kScopes, kCalls, kOthers, kWork };
 
   // Adds an input whose first record is at `first_ns`. `advance` dispatches one

@@ -100,6 +100,7 @@ void LaunchTable::DispatchWork(GpuWork work) {
   format::ApiCall launch;
   if (const auto found = Find(work.span.correlation); found != entries_.end()) {
     Entry& entry = found->second;
+    // The launch is the call that starts first, and of those the longest.
     auto* const outermost = absl::c_min_element(
         entry.calls, [](const CallRecord& a, const CallRecord& b) {
           return std::pair(a.call.span.start_ns, b.call.span.duration_ns) <

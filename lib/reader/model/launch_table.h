@@ -57,6 +57,7 @@ class LaunchTable {
   };
   using Entries = absl::flat_hash_map<int64_t, Entry>;
 
+  // Loads the records with this id, and returns their entry or entries_.end().
   Entries::iterator Find(int64_t correlation);
   void EraseIfDone(Entries::iterator entry);
   [[nodiscard]] bool IsInCommunicationOperator(uint32_t tid) const;

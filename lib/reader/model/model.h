@@ -4,6 +4,9 @@
 //
 // A scope is a named interval that nests on its thread. A range is one that
 // need not nest. A step is one iteration of the program's main loop.
+//
+// A window is a period of recording, from a start() to its stop(). A chunk is a
+// self-contained block of a .gpuprof file, so it can be lost on its own.
 #ifndef GPUPROF_LIB_READER_MODEL_MODEL_H_
 #define GPUPROF_LIB_READER_MODEL_MODEL_H_
 
@@ -155,7 +158,8 @@ struct ProcessSummary {
   uint64_t damaged_bytes = 0;   // Bytes of the file that had to be skipped.
   // The first error that made part of the trace unreadable.
   absl::Status damage;
-  // Every state that each source was in at some time.
+  // Every state that each source of records, such as CUPTI, was in at some
+  // time.
   std::vector<format::SourceStatus> sources;
   bool gpu_recorded = false;  // Whether any source recorded GPU work.
   // Other messages about the file, to be shown to the user.
@@ -209,8 +213,9 @@ class Visitor {
                          absl::Span<const LaunchedWork> /*launched*/) {}
   // Passes a kernel, copy, memset or whole graph.
   virtual void OnGpuWork(const GpuWork& /*work*/) {}
-  // For a rank that keeps only totals, passes the totals of about one flush
-  // interval that starts at `time_ns`.
+  // Passes sums of events, which a rank writes instead of the events if the
+  // option detail_ranks excludes it. They cover about one flush interval (1 s
+  // by default), starting at `time_ns`.
   virtual void OnTotals(absl::Span<const format::Total> /*totals*/,
                         int64_t /*time_ns*/) {}
   // Reports that recording was stopped or that chunks are missing. The time
@@ -234,8 +239,8 @@ class VisitorList {
  public:
   explicit VisitorList(std::vector<Visitor*> visitors)
       : visitors_(std::move(visitors)) {}
-  // Copies `others`, and puts `operators` first so that it is up to date when
-  // the others get a record.
+  // Copies `others`, and puts `operators`, which tracks the open PyTorch
+  // operators, first so that it is up to date when the others get a record.
   VisitorList(OpenOperators& operators, const VisitorList& others);
 
   // Returns null unless the list was constructed with an OpenOperators.

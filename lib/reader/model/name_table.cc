@@ -34,6 +34,8 @@ NameId NameTable::Append(absl::string_view name, std::optional<NameId> domain) {
   if (offset == 0) blocks_[block].resize(size_t{1} << block);
   Entry& entry = blocks_[block][offset] = {std::string(name), domain};
   entry.is_operator = domain && At(*domain).name == format::kOperatorDomain;
+  // Only operators and kernels, which have no domain, can be communication. An
+  // NVTX range that happens to be called "all_reduce" is not.
   if (entry.is_operator || !domain) {
     entry.communication = IsCommunicationName(name, communication_patterns_);
     entry.nccl = entry.communication && IsNcclKernelName(name);

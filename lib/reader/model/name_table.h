@@ -1,5 +1,9 @@
 // Interns the names of a whole job (scopes, kernels, API calls and so on) in
 // the form in which reports show them. The reader's NameIds index this table.
+//
+// A job is all processes of one run. The caller of ReadJob creates the table,
+// and all file readers share it. A domain is the namespace of a name, as in
+// NVTX.
 #ifndef GPUPROF_LIB_READER_MODEL_NAME_TABLE_H_
 #define GPUPROF_LIB_READER_MODEL_NAME_TABLE_H_
 
@@ -51,8 +55,9 @@ class NameTable {
   // that the recorder gives them, without their serial numbers.
   NameId InternNvtx(absl::string_view domain, absl::string_view text);
 
-  // Interns a name that has a label in a gpuprof trace. The label's source
-  // location, if it has one, is appended to the name.
+  // Interns a name that has a label in a gpuprof trace: attributes from NVTX,
+  // OpenMP, OpenACC or MPI. The label's source location, if it has one, is
+  // appended to the name.
   NameId InternLabelled(absl::string_view name, const format::Label& label);
 
   // All categories and colors with which a name has been seen so far.

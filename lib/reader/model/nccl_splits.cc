@@ -24,6 +24,7 @@ void ResolveOneSplit(std::vector<SplitCall>& calls,
     ranks.insert(call.split.parent_rank);
     ++sizes[call.split.color];
   }
+  // Give up unless each rank of the parent occurs exactly once.
   if (ranks.size() != calls.size() ||
       ranks.size() != calls.front().split.parent_size) {
     return;
@@ -36,6 +37,7 @@ void ResolveOneSplit(std::vector<SplitCall>& calls,
   std::map<int32_t, uint32_t> next_member;
   for (const auto& [split, process] : calls) {
     const uint32_t member = next_member[split.color]++;
+    // A negative color (NCCL_SPLIT_NOCOLOR) gives the rank no communicator.
     if (split.color < 0 || split.communicator == 0) continue;
     const auto [entry, added] = resolved[process].try_emplace(
         split.communicator, Membership{member, sizes[split.color]});

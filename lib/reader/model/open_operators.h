@@ -12,6 +12,9 @@
 
 namespace gpuprof::reader {
 
+// ProcessSource::Replay adds one to the visitors of each process, and
+// VisitorList::operators() returns it. An operator is recorded as a scope, a
+// named interval on its thread. Other scopes inherit their parent's answer.
 class OpenOperators final : public Visitor {
  public:
   explicit OpenOperators(const NameTable& names) : names_(names) {}

@@ -53,7 +53,7 @@ struct ProcessSource {
                                       const VisitorList& visitors) const;
 
   format::Process process;
-  format::ClockPair clock;
+  format::ClockPair clock;  // Relates the trace's times to Unix time.
   // Dispatches all records, but not EndProcess. It may be called only once.
   std::function<ProcessSummary(const VisitorList&)> read;
   // True if another rank of gpuprof-mpi reads the process. The visitors then
@@ -63,8 +63,8 @@ struct ProcessSource {
 
 using ProcessSources = absl::StatusOr<std::vector<ProcessSource>>;
 
-// What the user says about an nvidia-smi or dcgmi log that lacks a header or
-// timestamps.
+// What the user says, with --columns and --interval, about an nvidia-smi or
+// dcgmi log that lacks a header or timestamps.
 struct LogHints {
   std::string columns;
   std::optional<int64_t> interval_ns;

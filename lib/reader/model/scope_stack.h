@@ -1,5 +1,8 @@
 // The stack of one thread's open scopes, for visitors that keep some state for
 // each open scope.
+//
+// A scope is a named interval that nests on its thread. A visitor keeps one
+// stack for each thread, and calls Follow() for every event in OnThreadEvents.
 #ifndef GPUPROF_LIB_READER_MODEL_SCOPE_STACK_H_
 #define GPUPROF_LIB_READER_MODEL_SCOPE_STACK_H_
 

@@ -1,6 +1,10 @@
 // Groups the chunks of .gpuprof files by the process that wrote them. One trace
 // can span several files (rotated parts, snapshots), and one file can hold
 // several traces. The result is the input of process_reader.h.
+//
+// A chunk is a compressed block of a trace file that can be decoded on its own.
+// Rotation splits a long trace into parts, and a snapshot is a saved copy of
+// the trace so far, which ends with a marker chunk.
 #ifndef GPUPROF_LIB_READER_NATIVE_CATALOG_H_
 #define GPUPROF_LIB_READER_NATIVE_CATALOG_H_
 

@@ -1,5 +1,8 @@
 // Checks a chunk against the size limits in docs/format.md before it is parsed,
 // so that a small file cannot make the reader allocate a huge amount of memory.
+//
+// A chunk is one compressed block of a .gpuprof file. ChunkLoader calls this
+// after decompressing it.
 #ifndef GPUPROF_LIB_READER_NATIVE_CHUNK_LIMITS_H_
 #define GPUPROF_LIB_READER_NATIVE_CHUNK_LIMITS_H_
 

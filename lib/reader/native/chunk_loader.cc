@@ -32,6 +32,7 @@ absl::StatusOr<const proto::Chunk*> ChunkLoader::Load(const ChunkRef& chunk) {
     return absl::DataLossError("a frame does not hold one valid chunk");
   }
   const proto::Chunk& parsed = trace_.chunks(0);
+  // Unix times are already close to kMaxTimeNs, so they get twice the range.
   if (std::max({parsed.process().start_ns(), parsed.window().start_ns(),
                 parsed.window().earlier_ns(), parsed.clock().trace_ns(),
                 parsed.clock().unix_ns() / 2}) > kMaxTimeNs) {

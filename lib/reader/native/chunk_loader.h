@@ -1,5 +1,8 @@
 // Reads a chunk of a .gpuprof file, decompresses it, and parses it into a
 // proto::Chunk. host_events.h and record_tables.h then decode its tables.
+//
+// A chunk is a block of the trace that can be decoded on its own. The ChunkRef
+// that locates it comes from scan.h.
 #ifndef GPUPROF_LIB_READER_NATIVE_CHUNK_LOADER_H_
 #define GPUPROF_LIB_READER_NATIVE_CHUNK_LOADER_H_
 

@@ -1,5 +1,10 @@
 // Bounds-checked access to a chunk's tables. A table is a protobuf message with
 // one repeated field for each column (see proto/trace.proto).
+//
+// A chunk is a self-contained block of a trace, with its own list of names. A
+// decoder creates one cursor for the chunk, and uses it for all tables. A
+// column called *_plus_one stores index + 1, so that zero can mean none. A
+// label holds the attributes of a name from NVTX, OpenMP, OpenACC or MPI.
 #ifndef GPUPROF_LIB_READER_NATIVE_COLUMN_CURSOR_H_
 #define GPUPROF_LIB_READER_NATIVE_COLUMN_CURSOR_H_
 

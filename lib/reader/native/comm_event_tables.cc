@@ -37,6 +37,8 @@ std::vector<CommEvent> DecodeCommEvents(const proto::Exchanges& in,
          only_mpi_p2p ? kNoId : id(in.members()),
          static_cast<uint32_t>(request), communicator, sequence,
          cursor.Get(in.bytes())});
+    // A collective of unknown pattern, as on an intercommunicator, never has a
+    // known size.
     rows.back().bytes_known =
         !cursor.GetOrZero(in.bytes_unknown()) &&
         (rows.back().kind != CommEvent::Kind::kCollective ||
@@ -54,6 +56,7 @@ std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
   // Each kCommEvent row consumes the next of `comm_events`.
   auto next_event = comm_events.begin();
   std::vector<Total> rows;
+  // Reads a duration, and checks its range.
   const auto time = [&cursor](const auto& column) {
     return cursor.CheckedAdd(0, cursor.Get(column));
   };

@@ -1,5 +1,9 @@
 // Decodes the two tables that occur in both host chunks and record chunks: MPI
 // and NCCL operations, and totals. Invalid data is reported through `cursor`.
+//
+// A chunk is a self-contained block of a trace. A host chunk holds the threads'
+// events, such as scopes, and a record chunk holds GPU activity, API calls and
+// samples.
 #ifndef GPUPROF_LIB_READER_NATIVE_COMM_EVENT_TABLES_H_
 #define GPUPROF_LIB_READER_NATIVE_COMM_EVENT_TABLES_H_
 

@@ -12,7 +12,8 @@
 
 namespace gpuprof::reader::native {
 
-// Indexed by format::EventKind.
+// Indexed by format::EventKind. Two kinds change their name: the stored
+// kScopeAbandon is kScopeLeftOpen, and kScopeMoved is kScopeLost.
 inline constexpr ThreadEvent::Kind kEventKinds[] = {
     ThreadEvent::Kind::kScopeEnd,
     ThreadEvent::Kind::kScopeBegin,

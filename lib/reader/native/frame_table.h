@@ -1,5 +1,9 @@
 // Symbolizes the call stacks in a record chunk: turns the addresses in its
 // Frames table into function names and source lines.
+//
+// A record chunk is a self-contained block of a trace, with GPU activity, API
+// calls and samples. Each row of its Frames table is one frame and names its
+// caller, an earlier row. DecodeRecords calls this after decoding the records.
 #ifndef GPUPROF_LIB_READER_NATIVE_FRAME_TABLE_H_
 #define GPUPROF_LIB_READER_NATIVE_FRAME_TABLE_H_
 

@@ -16,6 +16,7 @@ using Kind = ThreadEvent::Kind;
 // The limit on the nesting of scopes, far above what the recorder writes.
 constexpr size_t kMaxDepth = size_t{1} << 16;
 
+// For each event type of the chunk, the event without its time and payload.
 using Prototypes = std::shared_ptr<const std::vector<ThreadEvent>>;
 
 // Returns the kind and name that all events of this type share.

@@ -1,5 +1,9 @@
 // Loads and decodes a trace's host chunks in order. It prefetches the next
 // chunk on another thread while the caller dispatches the current chunk.
+//
+// A host chunk is a self-contained block of a trace that holds the threads'
+// events, such as scopes. ReadProcess (process_reader.h) uses one loader for
+// each trace.
 #ifndef GPUPROF_LIB_READER_NATIVE_HOST_LOADER_H_
 #define GPUPROF_LIB_READER_NATIVE_HOST_LOADER_H_
 
@@ -14,7 +18,8 @@ namespace gpuprof::reader::native {
 
 // A decoded host chunk.
 struct HostChunk {
-  // Only the sources, window, losses, clock and `original` of the chunk.
+  // The chunk without its events and names: only the fields sources, window,
+  // losses, clock and original, from which the process's summary is made.
   proto::Chunk metadata;
   HostEvents events;
 };

@@ -1,6 +1,9 @@
 // Converts between ProcessSummary and proto::Original. A .gpuprof file written
 // by `gpuprof export` stores the summary of its source trace in that message,
 // so that reports on the export show the same recorded time and warnings.
+//
+// The schema calls the summary's intervals `stretches`, and its warnings
+// `caveats`.
 #ifndef GPUPROF_LIB_READER_NATIVE_ORIGINAL_H_
 #define GPUPROF_LIB_READER_NATIVE_ORIGINAL_H_
 

@@ -1,5 +1,8 @@
 // A compact, columnar form of one thread's events. Decoded events wait in this
 // form, at half the size of ThreadEvent, until they are dispatched.
+//
+// host_events.cc fills it from one chunk, a block of the trace, and
+// ThreadTracks unpacks it a few hundred events at a time.
 #ifndef GPUPROF_LIB_READER_NATIVE_PACKED_EVENTS_H_
 #define GPUPROF_LIB_READER_NATIVE_PACKED_EVENTS_H_
 

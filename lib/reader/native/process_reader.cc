@@ -69,6 +69,7 @@ class ProcessReader {
         by_time_(trace.chunks, &Bounds::first_ns, loaded_),
         by_correlation_(trace.chunks, &Bounds::first_correlation, loaded_) {
     int64_t first_ns = Bounds::kNone;
+    // Going backwards makes `first_ns` the minimum over all later host chunks.
     for (size_t i = trace.chunks.size(); i-- > 0;) {
       const format::Header& header = trace.chunks[i].header;
       if (header.content == Content::kHost) {
@@ -133,6 +134,8 @@ class ProcessReader {
     }
   }
 
+  // Loads the next host chunk into the timeline. A new window or missing chunks
+  // before it become a break, a time about which the trace says nothing.
   void LoadHostChunk() {
     const size_t index = hosts_.back().chunk;
     const ChunkRef& ref = trace_.chunks[index];
@@ -167,6 +170,7 @@ class ProcessReader {
       timeline_.Add(std::move(chunk->events), host_last_ns_);
     }
     after_gap_ = !chunk.ok();
+    // Scopes and ranges that are still open here will never get an end.
     if (hosts_.empty() || closes_window) timeline_.LeaveAllOpen();
   }
 
@@ -254,11 +258,15 @@ class ProcessReader {
     return count;
   }
 
+  // Completes the summary after the last chunk has been read.
   ProcessSummary Summarize() {
     summary_.process = trace_.process;
     summary_.damage.Update(trace_.damage);
     summary_.file = trace_.files.front().name;
     summary_.damaged_bytes = trace_.damaged_bytes;
+    // A trace is finished if its last chunk could be read, and either closed
+    // the window or is followed by the end marker of a snapshot (a saved copy
+    // of the trace so far).
     const bool has_newest =
         absl::c_none_of(trace_.chunks, [this](const ChunkRef& chunk) {
           return chunk.has_events() && chunk.header.sequence > newest_sequence_;
@@ -274,6 +282,8 @@ class ProcessReader {
       }
     }
     summary_.snapshot_reason = absl::StrJoin(reasons, "; ");
+    // A ring buffer and file rotation discard the oldest chunks on purpose, so
+    // the chunks before the first are evicted and not missing.
     if (trace_.process.ring || trace_.process.rotated) {
       summary_.evicted_chunks = trace_.chunks.front().header.sequence;
     }

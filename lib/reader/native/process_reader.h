@@ -1,5 +1,10 @@
 // Streams one process's .gpuprof trace into the event model. This is the entry
 // point of the native reader, for a Trace that catalog.h has found.
+//
+// A trace is a series of chunks, compressed blocks that can each be decoded on
+// their own. A host chunk holds the threads' events, such as scopes, and a
+// record chunk holds GPU activity, API calls and samples. A window is a period
+// of recording, from a start() to its stop().
 #ifndef GPUPROF_LIB_READER_NATIVE_PROCESS_READER_H_
 #define GPUPROF_LIB_READER_NATIVE_PROCESS_READER_H_
 

@@ -34,7 +34,8 @@ Value DecodeCell(Field /*field*/, auto stored, ColumnCursor& cursor) {
   }
 }
 
-// Fills the fields of `record` from the cursor's row of `table`.
+// Fills the fields of `record` from the cursor's row of `table`. Columns after
+// kLastRequiredColumn are absent in older traces, and then read as zero.
 template <int kLastRequiredColumn>
 [[gnu::flatten]] void DecodeRow(const auto& table, ColumnCursor& cursor,
                                 auto& record) {
@@ -74,6 +75,7 @@ void DecodeTable(const proto::GpuEvents& events, ColumnCursor& cursor,
                             cursor.Get(spans.correlation_delta()))};
     }
     if constexpr (format::InStream<Record>) {
+      // `places` is the schema's name for the nested table of StreamIds.
       DecodeRow<proto::Places::kStreamFieldNumber>(table.places(), cursor,
                                                    row.stream_id);
     }

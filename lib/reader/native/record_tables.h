@@ -1,5 +1,8 @@
 // Decodes a record chunk (Content::kGpu), which holds GPU activity, API calls,
 // CPU samples and telemetry, from columns into one struct for each record.
+//
+// A chunk is a compressed block of a trace file that can be decoded on its own.
+// The records refer to names by their ids in the NameTable that is passed in.
 #ifndef GPUPROF_LIB_READER_NATIVE_RECORD_TABLES_H_
 #define GPUPROF_LIB_READER_NATIVE_RECORD_TABLES_H_
 

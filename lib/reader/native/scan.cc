@@ -115,6 +115,8 @@ absl::StatusOr<Scan> ScanFile(const SeekableFile& source, uint64_t from) {
     // The header is invalid, or its chunk runs past the end of the file.
     uint64_t next = FindHeader(*file, search_from);
     if (next == offset) next = FindHeader(*file, offset + 1);
+    // An incomplete chunk with no header after it is truncation. Anything else
+    // that is skipped is damage.
     if (next == file->size() && !absl::IsDataLoss(header.status())) {
       scan.truncated = true;
     } else if (next > offset) {

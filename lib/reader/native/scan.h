@@ -1,5 +1,9 @@
 // Locates the chunks of a .gpuprof file by reading only their headers, and
 // resynchronizes after damaged bytes. docs/format.md describes the layout.
+//
+// A chunk is a header followed by compressed events that can be decoded on
+// their own. A host chunk holds the threads' events, such as scopes, and a
+// record chunk holds GPU activity, API calls and samples.
 #ifndef GPUPROF_LIB_READER_NATIVE_SCAN_H_
 #define GPUPROF_LIB_READER_NATIVE_SCAN_H_
 

@@ -40,6 +40,9 @@ void ThreadTracks::Add(std::vector<ThreadSegment> segments,
         });
     track.CloseScopes(ended - track.open.begin(),
                       ThreadEvent::Kind::kScopeLost);
+    // If the thread has open scopes after missing chunks, a kGap event tells
+    // the visitors that those scopes lack the events from `integer` to
+    // `time_ns`.
     ThreadEvent gap_event;
     gap_event.kind = ThreadEvent::Kind::kGap;
     gap_event.integer = track.latest_ns;
@@ -49,6 +52,7 @@ void ThreadTracks::Add(std::vector<ThreadSegment> segments,
       gap_event.time_ns = std::max(track.latest_ns, gap->until_ns);
       track.Push(PackedEvents::Pack({gap_event}));
     }
+    // Skip the segment's leading copy of `open_before`, which is handled above.
     track.Push(std::move(segment.events), open_before.size());
     track.open = std::move(segment.open_after);
     if (segment.exited) track.CloseScopes(0, ThreadEvent::Kind::kScopeLeftOpen);

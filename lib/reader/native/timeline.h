@@ -1,5 +1,11 @@
 // Merges the decoded chunks of one process, and dispatches their events in the
 // order that Visitor guarantees (reader/model/model.h).
+//
+// A chunk is a self-contained block of a trace. A host chunk holds scopes,
+// which are named intervals that nest on their thread, and ranges, which need
+// not nest. A record chunk holds GPU activity, API calls and samples. A window
+// is a period of recording, from a start() to its stop(). The caller is
+// ReadProcess (process_reader.h).
 #ifndef GPUPROF_LIB_READER_NATIVE_TIMELINE_H_
 #define GPUPROF_LIB_READER_NATIVE_TIMELINE_H_
 
@@ -57,6 +63,7 @@ class Timeline {
   void AddRanges(const std::vector<format::Range>& ranges);
   void PushRange(int64_t time_ns, const format::Range& range,
                  RangeChange change);
+  // Ends all of `open_ranges_` at the end of the latest host chunk.
   void CloseOpenRanges(RangeChange change);
   void DeliverRanges(RangeEvents& events, int64_t time_ns);
   // Dispatches the thread events and ranges before `time_ns`.

@@ -293,6 +293,7 @@ class ElfBinary final : public Binary {
 std::unique_ptr<Binary> Binary::Open(const std::string& path,
                                      const std::string& build_id) {
   const std::string hex = absl::BytesToHexString(build_id);
+  // The debug file's path needs one byte for its folder and one for its name.
   if (hex.size() < 4) return nullptr;
   auto binary = std::make_unique<ElfBinary>(
       path,

@@ -31,7 +31,8 @@ class Binary {
   // that are inlined there, outermost first.
   virtual std::vector<SourceLocation> Symbolize(uint64_t address) = 0;
   // Returns a location such as "main()+0x1f" if GCC compiled the code at
-  // `address`, and otherwise "".
+  // `address`, and otherwise "". This is for OpenMP constructs, to which GCC
+  // gives misleading line numbers.
   virtual std::string OffsetInGccCode(uint64_t address) = 0;
 };
 

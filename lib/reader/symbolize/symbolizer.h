@@ -21,7 +21,7 @@ namespace gpuprof::reader {
 // empty if the binary is unknown too.
 std::string UnknownFunction(absl::string_view binary);
 
-// Thread-safe.
+// Get the shared instance from NameTable::symbolizer(). Thread-safe.
 class Symbolizer {
  public:
   // Returns the function that contains `address`, followed by the functions
@@ -31,7 +31,8 @@ class Symbolizer {
                                         absl::string_view build_id,
                                         uint64_t address);
 
-  // Returns the label's source location as text, or "" if it has none.
+  // Returns the source location in a label, the attributes of a construct such
+  // as an OpenMP loop, as text. Returns "" if it has none.
   std::string Describe(const format::Label& label);
 
  private:

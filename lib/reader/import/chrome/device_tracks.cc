@@ -57,12 +57,15 @@ std::optional<DeviceTrack> Classify(uint32_t tid,
     return DeviceTrack{DeviceTrack::kWork,
                        {static_cast<uint32_t>(*gpu), kNoId, tid}};
   }
+  // Neither rocprof's copies nor Ascend's work name a device, so assume 0.
   if (process_name == "COPY" || process == "ascend hardware") {
     return DeviceTrack{DeviceTrack::kWork, {0, kNoId, tid}};
   }
+  // Ascend's summary of the work on its hardware tracks.
   if (process == "overlap analysis") {
     return DeviceTrack{DeviceTrack::kDuplicate};
   }
+  // Names that indicate a device, in a layout that is not understood.
   constexpr absl::string_view kDevicePrefixes[] = {
       "cuda functions", "/device:tpu", "/device:custom", "gpu ",    "npu ",
       "tpu ",           "xpu ",        "hpu ",           "device ", "stream "};

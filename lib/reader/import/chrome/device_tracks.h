@@ -2,6 +2,10 @@
 // as such (TensorFlow 1, rocprof, Ascend). Only the process name identifies a
 // device's track, and that name can come last in the file, so this runs after
 // all events are read.
+//
+// A track is the events with one pid and tid, which a viewer draws as one row.
+// A scope is a named interval on a CPU thread. EventConverter::Finish is the
+// caller.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_DEVICE_TRACKS_H_
 #define GPUPROF_LIB_READER_IMPORT_CHROME_DEVICE_TRACKS_H_
 

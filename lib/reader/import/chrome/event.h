@@ -64,8 +64,8 @@ struct Event {
   // "args.name": the name that a metadata event gives to a process or thread.
   std::string name_arg;
   std::string id;  // Pairs the begin and end of an async event.
-  // The scope's domain, which only gpuprof's own export writes. It is a
-  // separate argument because a category cannot hold an arbitrary name.
+  // The namespace of the event's name, as in NVTX. Only gpuprof's own export
+  // writes it, as an argument because a category cannot hold an arbitrary name.
   std::optional<std::string> domain;
   // The names and values of a counter event, or a kernel's hardware counters.
   std::vector<std::pair<std::string, double>> series;

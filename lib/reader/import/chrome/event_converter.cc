@@ -65,6 +65,8 @@ format::Copy ParseCopy(const Event& event) {
       .source_device = args.from_device.value_or(kNoId),
       .destination_device = args.to_device.value_or(kNoId),
       .doubts = format::Copy::DoubtsOf(args.bytes)};
+  // The one memory kind in a memset's name was parsed as the source, but it is
+  // the destination.
   if (absl::EndsWith(event.category, "memset")) {
     copy.kind = format::CopyKind::kMemset;
     std::swap(copy.source_memory, copy.destination_memory);
@@ -141,6 +143,8 @@ void EventConverter::Add(const Event& event) {
   } else if (!IsOneOf(category,
                       {"trace", "gpu_user_annotation", "cpu_instant_event"}) &&
              !AddXlaWork(event)) {
+    // The three categories that are ignored hold Kineto's span for the whole
+    // trace, copies of host scopes on GPU tracks, and its internal instants.
     AddHostEvent(event);
   }
 }
@@ -268,6 +272,10 @@ void EventConverter::AddAllocation(const Event& event) {
        .in_use = args.in_use});
 }
 
+// Adds an event of a CPU thread. "E" ends the thread's innermost open "B". An
+// "X" with a correlation id is an API call if its category says so or it is
+// from XLA. Any other "X" or "B" is a scope, and an instant is a mark or, in
+// gpuprof's own export, the boundary between two steps.
 void EventConverter::AddHostEvent(const Event& event) {
   const std::optional<format::Span> span = MakeSpan(event);
   const char phase = event.phase[0];
@@ -372,6 +380,7 @@ void EventConverter::FindProcesses() {
   for (auto& [pid, index] : indices) {
     index = merged_.processes.size();
     const std::string& name = process_names_[pid];
+    // Finds the rank in a process name such as "Rank 3" or "rank_3".
     const std::string compact = absl::StrReplaceAll(absl::AsciiStrToLower(name),
                                                     {{" ", ""}, {"_", ""}});
     merged_.processes.push_back({.pid = ParseId(pid).value_or(0),

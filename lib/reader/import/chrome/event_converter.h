@@ -1,6 +1,10 @@
 // Classifies the events of a Chrome-format trace by phase and category, and
 // adds them to an in_memory::Trace as scopes, API calls, GPU work, counters and
 // other records.
+//
+// json_trace.cc uses one converter for each file. A scope is a named interval
+// that nests on its thread, and a range is one that need not nest. A domain is
+// the namespace of such a name.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_EVENT_CONVERTER_H_
 #define GPUPROF_LIB_READER_IMPORT_CHROME_EVENT_CONVERTER_H_
 
@@ -28,6 +32,7 @@ class EventConverter {
   void Add(const Event& event);
   void Finish();
 
+  // PyTorch's process groups, to which the caller adds the file's metadata.
   ProcessGroups& groups() { return groups_; }
   // Which thread belongs to which process. Valid after Finish.
   [[nodiscard]] const MergedFile& merged() const { return merged_; }

@@ -40,6 +40,8 @@ bool IsTokenChar(char c) {
 // there is none. Tests eight bytes at a time.
 size_t FindQuoteOrEscape(absl::string_view text) {
   constexpr uint64_t kOnes = 0x0101010101010101;
+  // Sets the top bit of the first zero byte of `word`, and of no byte before
+  // it. XOR with a repeated character makes that character's bytes zero.
   const auto zero_bytes = [](uint64_t word) {
     return (word - kOnes) & ~word & kOnes * 0x80;
   };
@@ -90,6 +92,7 @@ void JsonScanner::Fail(absl::string_view expected) {
 bool JsonScanner::SkipToObjectWith(absl::string_view key) {
   const absl::Status error = std::exchange(status_, absl::OkStatus());
   rest_ = std::exchange(rest_at_error_, "");
+  // Whitespace in the input is ignored while matching.
   const std::string pattern = absl::StrCat(",{\"", key, "\"");
   size_t matched = 0;
   char last = '\0';

@@ -78,6 +78,8 @@ class JsonScanner {
     uint64_t malformed = 0;
     for (bool more = Enter('[', ']'); more; more = HasNext(']')) {
       on_element();
+      // After a syntax error, resume at the next object. If the file turns out
+      // to be truncated, the failed object was cut off and is not malformed.
       while (!rest_at_error_.empty() && !first_key.empty()) {
         ++malformed;
         if (!SkipToObjectWith(first_key)) return malformed - (ok() ? 0 : 1);

@@ -125,9 +125,13 @@ class Parser {
         has_warp_size = true;
       }
     });
+    // NVIDIA's warp size is always 32, so take any other size as AMD's. Some
+    // AMD GPUs also use 32, and only their name identifies them.
     if (device.warp_size != 32 || absl::StrContains(device.name, "AMD")) {
       device.vendor = format::Vendor::kAmd;
     }
+    // Without the warp size, the vendor is uncertain, and NVIDIA's limits may
+    // not apply.
     if (has_warp_size) FillInLimits(device);
     if (device.id != format::kNoId &&
         (!device.name.empty() || device.warps_per_multiprocessor != 0)) {
@@ -188,6 +192,7 @@ std::string ReadProcessKey(const std::string& path) {
   JsonScanner json(WithoutByteOrderMark(input.Read(kStartBytes)));
   NameTable names;
   in_memory::Trace start;
+  // The prefix usually ends in mid-event. Only the pid and rank are needed.
   Parser(json, names, start).Run().IgnoreError();
   const format::Process& process = start.summary.process;
   return process.pid == 0

@@ -1,5 +1,8 @@
 // Imports JSON traces in the Chrome Trace Event Format, with the extensions of
 // PyTorch's profiler (Kineto), JAX and gpuprof's own export.
+//
+// A recording window is one period in which the profiler was on. formats.cc
+// calls MayBeTrace and Open, and JobFiles calls the other two.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_JSON_TRACE_H_
 #define GPUPROF_LIB_READER_IMPORT_CHROME_JSON_TRACE_H_
 

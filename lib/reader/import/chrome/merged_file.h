@@ -1,5 +1,7 @@
 // Splits a Chrome trace into which the traces of several ranks were merged back
 // into one in_memory::Trace for each process.
+//
+// EventConverter fills in the MergedFile while it reads the events.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_MERGED_FILE_H_
 #define GPUPROF_LIB_READER_IMPORT_CHROME_MERGED_FILE_H_
 

@@ -111,6 +111,7 @@ std::optional<CommEvent> NcclArguments::ToCommEvent(
   if (operation == nullptr) return std::nullopt;
   const std::optional<uint64_t>& elements =
       operation->uses_output ? elements_out : elements_in;
+  // The largest dtype has 16 bytes, so the size below cannot overflow.
   if (!elements || *elements > INT64_MAX / 16 || DtypeSize(type) == 0 ||
       !members || *members == 0 || *members > INT32_MAX) {
     return std::nullopt;

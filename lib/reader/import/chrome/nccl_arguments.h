@@ -13,6 +13,7 @@
 
 namespace gpuprof::reader::chrome {
 
+// Part of an Event (event.h), which offers each key in "args" to Read().
 struct NcclArguments {
   // If `key` is an NCCL argument, consumes its value and returns true.
   bool Read(JsonScanner& json, absl::string_view key);

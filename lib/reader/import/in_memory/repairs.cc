@@ -28,6 +28,7 @@ void ResolveOverlaps(std::deque<HostEvent>& host) {
             event.end_ns - event.begin_ns) {
       continue;  // `event` is the shorter. IntervalPlayer makes it a range.
     }
+    // `event` is the longer, so the open scopes that it crosses become ranges.
     for (auto open = crossed; open != stack.end(); ++open) {
       (*open)->nests = false;
     }

@@ -1,5 +1,8 @@
 // Fixes defects that are common in other tools' traces, before an
 // in_memory::Trace is dispatched.
+//
+// A scope is a named interval that nests on its thread, and a range is one that
+// need not nest. A range therefore has no place in the tree of scopes.
 #ifndef GPUPROF_LIB_READER_IMPORT_IN_MEMORY_REPAIRS_H_
 #define GPUPROF_LIB_READER_IMPORT_IN_MEMORY_REPAIRS_H_
 

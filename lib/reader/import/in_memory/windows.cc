@@ -55,7 +55,8 @@ void AddWindow(const ProcessSummary& window, ProcessSummary& total) {
   absl::c_copy(window.warnings, std::back_inserter(total.warnings));
 }
 
-// Returns a source that reads the windows in order, with OnBreak between them.
+// Returns a source that reads the windows in order. Visitor::OnBreak between
+// them keeps reports from counting the unrecorded time as idle.
 ProcessSource Concatenate(std::vector<ProcessSource> windows) {
   if (windows.size() == 1) return std::move(windows.front());
   ProcessSource joined = {windows.front().process, windows.front().clock};

@@ -1,5 +1,9 @@
 // Joins traces that are consecutive recording windows of one process, such as
 // the files that PyTorch's profiler writes with schedule(repeat=N).
+//
+// A window is one period in which the profiler was on. A step is one iteration
+// of the program's main loop. A ProcessSource is a process whose events can
+// then be dispatched to visitors (reader/model/process_source.h).
 #ifndef GPUPROF_LIB_READER_IMPORT_IN_MEMORY_WINDOWS_H_
 #define GPUPROF_LIB_READER_IMPORT_IN_MEMORY_WINDOWS_H_
 

@@ -128,6 +128,8 @@ class TableReader {
       Launches& process = processes_[value.launch.first];
       const std::optional<double> number = parser.Parse(value.text);
       if (!number || !std::isfinite(*number * value.scale)) {
+        // Warn only if the cell has just digits and separators. Any other text
+        // was not meant as a number.
         if (value.text.find_first_not_of("0123456789.,") == std::string::npos) {
           process.summary.warnings = {
               absl::StrCat("numbers such as ", value.text.substr(0, 30),
@@ -196,7 +198,8 @@ class TableReader {
 };
 
 // Sends each launch's counters to the visitors. The table has no timestamps, so
-// a kernel's duration is sent as a total and not as an event.
+// a kernel's duration, the metric `duration`, is sent as a Total (a count and a
+// sum without a start time) and not as an event.
 void DispatchLaunches(const Launches& launches, NameId duration,
                       const VisitorList& visitors) {
   constexpr double kMaxDurationNs = 1e17;

@@ -1,6 +1,10 @@
 // Imports the hardware counters that Nsight Compute prints with --csv: either
 // the details page, with a row per metric, or the raw page, with a column per
 // metric.
+//
+// formats.cc lists these functions in its table of importers. A ProcessSource
+// is a process whose events can then be dispatched to visitors
+// (reader/model/process_source.h).
 #ifndef GPUPROF_LIB_READER_IMPORT_NCU_TABLE_H_
 #define GPUPROF_LIB_READER_IMPORT_NCU_TABLE_H_
 

@@ -60,6 +60,7 @@ std::string MetricName(absl::string_view label, absl::string_view unit) {
   const std::string base = ToBaseUnit(unit).unit;
   std::string full_label =
       base.empty() ? std::string(label) : absl::StrCat(label, " [", base, "]");
+  // Some labels contain "[%]" themselves, and so have it twice with the unit.
   constexpr std::pair<absl::string_view, const char*> kKnown[] = {
       {"Duration [ns]", metric::kDuration},
       {"Compute (SM) Throughput [%]", metric::kCompute},

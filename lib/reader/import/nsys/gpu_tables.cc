@@ -1,5 +1,9 @@
 // Reads the GPU tables of an Nsight Systems export: devices, kernels, copies,
 // memsets, graph launches, synchronizations, allocations and page faults.
+//
+// The export is an SQLite file. ProcessTables (process_tables.h) holds the
+// state of the process being read. This file registers queries with it, and
+// their handlers run later, when it merges all rows in time order.
 
 #include "absl/strings/match.h"
 #include "reader/import/nsys/process_tables.h"

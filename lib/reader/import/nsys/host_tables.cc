@@ -1,5 +1,10 @@
 // Reads the host tables of an Nsight Systems export: NVTX events, CUDA API
 // calls and the profiler's own overhead.
+//
+// The export is an SQLite file. ProcessTables (process_tables.h) holds the
+// state of the process being read. This file registers queries with it, and
+// their handlers run later, when it merges all rows in time order. A push/pop
+// range becomes a scope, which nests on its thread.
 
 #include "reader/import/nsys/process_tables.h"
 

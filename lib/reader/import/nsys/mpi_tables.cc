@@ -1,6 +1,12 @@
 // Reads the MPI tables of an Nsight Systems export. A call has one row for each
 // of its messages or requests. It becomes a scope, and each row a CommEvent in
 // that scope. The ranks in a row are relative to the row's communicator.
+//
+// A scope is a named interval on a thread, and a CommEvent
+// (common/format/comm_event.h) describes one send, receive or collective. The
+// export is an SQLite file. ProcessTables (process_tables.h) holds the state of
+// the process being read. This file registers queries with it, and their
+// handlers run later, when it merges all rows in time order.
 #include <memory>
 
 #include "absl/strings/ascii.h"
@@ -143,6 +149,8 @@ class MpiCalls {
     if (event.kind == Kind::kReceivePosted) {
       event.kind =
           absl::EndsWith(function, "probe") ? Kind::kProbed : Kind::kReceived;
+      // `name` is the call that is charged with the received bytes.
+      // MPI_Sendrecv is charged only with what it sends.
       if (!absl::StrContains(function, "sendrecv")) event.name = call_;
     }
     Emit(event);
@@ -168,6 +176,8 @@ class MpiCalls {
     const auto known = communicators_.find(
         {row.Get<int64_t>("commHandle"), row.Get<int64_t>("commUid")});
     if (known != communicators_.end()) return known->second;
+    // An id derived from this rank keeps the events from matching another
+    // rank's.
     return {.member = 0,
             .members = 0,
             .communicator = uint64_t{tables_.summary.process.rank.value_or(0)}
@@ -182,6 +192,7 @@ class MpiCalls {
     const auto parent = by_handle_.find(row.Get<int64_t>("parentHandle"));
     CommEvent comm = parent == by_handle_.end() ? CommEvent() : parent->second;
     const std::optional<int64_t> id = row.TryGet("commUid");
+    // Without a commUid, the ranks cannot agree on a derived communicator's id.
     if (!id && row.Get<int64_t>("parentHandle") != 0) return;
     constexpr uint64_t kPrime = 1'000'003;
     comm.communicator = (comm.communicator * kPrime + id.value_or(1)) * kPrime +
@@ -191,6 +202,8 @@ class MpiCalls {
       comm.members = ReadId(row, "size");
     }
     if (comm.member == kNoId || comm.members == kNoId) return;
+    // `name` lists the members' world ranks. They are known only for
+    // MPI_COMM_WORLD and the communicators that keep its members.
     if (communicators_.empty()) {
       comm.name = tables_.names.Intern(absl::StrCat("0-", comm.members - 1));
       world_ = comm;

@@ -1,5 +1,9 @@
 // Reads the CPU stack samples and the OS runtime calls (calls of the C library)
 // of an Nsight Systems export.
+//
+// The export is an SQLite file. ProcessTables (process_tables.h) holds the
+// state of the process being read. This file registers queries with it, and
+// their handlers run later, when it merges all rows in time order.
 #include <memory>
 #include <vector>
 
@@ -42,6 +46,7 @@ void DispatchSample(ProcessTables& tables, const Cursor& sample_row) {
                         " AND stackDepth < ", format::kMaxFrames,
                         " ORDER BY stackDepth DESC"));
        !row.done() && frames.size() < format::kMaxFrames; row.Next()) {
+    // A special entry is a placeholder in the stack, and not a function.
     if (row.Get("specialEntry") != 0) continue;
     frames.push_back({.caller = static_cast<uint32_t>(frames.size() - 1),
                       .function = tables.ReadFunction(row, "symbol")});

@@ -141,6 +141,9 @@ struct ProcessTables {
   absl::flat_hash_map<uint32_t, NameId> system_names;
   // The active threads, each with its NVTX name or "".
   absl::flat_hash_map<uint32_t, std::string> thread_names;
+  // `intervals` turns rows with a start and an end into begin and end events.
+  // `launches` joins API calls with their GPU work, and `merge` orders the
+  // queries' rows by time.
   IntervalPlayer intervals;
   LaunchTable launches;
   KWayMerge merge;

@@ -220,7 +220,7 @@ class Loader {
 
   // An NVTX range is a start row and an end row with the same id. The file does
   // not distinguish push/pop from start/end ranges, so a range is taken as a
-  // scope unless it ends on another thread.
+  // scope, which nests on its thread, unless it ends on another thread.
   void AddMarker(const Cursor& row) {
     const uint32_t flags = row.Get("flags");
     const uint32_t tid = ReadTid(row);
@@ -249,6 +249,8 @@ class Loader {
     }
   }
 
+  // Adds a unified-memory record: a migration as a copy, and anything else as a
+  // page event. For the kinds that are instants, "start" is also the end.
   void AddUvmCounter(const Cursor& row) {
     const uint32_t from = row.Get("srcId");
     const uint32_t to = row.Get("dstId");

@@ -11,6 +11,7 @@
 
 namespace gpuprof::reader::nvprof {
 
+// Whether the database is from nvprof.
 bool IsProfile(const sqlite::Database& database);
 // Reads the file into memory, as one process.
 ProcessSources Open(sqlite::Database& database, const OpenContext& opening);

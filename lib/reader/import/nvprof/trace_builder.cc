@@ -105,6 +105,7 @@ void TraceBuilder::ParseLine(absl::string_view line) {
   const TextTable::LineKind kind = table_.ParseLine(line);
   if (kind == TextTable::LineKind::kOther) return;
   absl::string_view name = table_.Text("Name");
+  // Without a column of its own, the id follows the name, as in "name [427]".
   const std::optional<uint32_t> correlation =
       table_.is_csv() && table_.Has("Correlation_ID")
           ? std::optional<uint32_t>(table_.Integer("Correlation_ID"))

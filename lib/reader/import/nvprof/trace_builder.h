@@ -14,6 +14,7 @@
 
 namespace gpuprof::reader::nvprof {
 
+// gpu_trace.cc creates one builder for each table, from the table's header.
 class TraceBuilder {
  public:
   TraceBuilder(TextTable table, NameTable& names)

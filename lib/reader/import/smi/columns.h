@@ -13,9 +13,10 @@
 
 namespace gpuprof::reader::smi {
 
+// One column of a log, and what its cells mean.
 struct Column {
-  // rows.cc relies on the order: numeric roles come before kDate, and the GPU's
-  // text attributes after kEntity.
+  // log_parser.cc relies on the order: numeric roles come before kDate, and the
+  // GPU's text attributes after kEntity.
   enum Role : uint8_t {
     kOther,          // Ignored.
     kValue,          // A sample of `metric`.

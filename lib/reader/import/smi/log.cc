@@ -76,6 +76,8 @@ void AddSamples(const TimedRows& rows, bool has_times, in_memory::Trace& out) {
       continue;
     }
     row->sample.span = *span;
+    // The energy is the increase of the cumulative counter. A decrease means
+    // that the counter was reset, and gives no value.
     if (span->duration_ns > 0 && previous->millijoules &&
         row->millijoules >= previous->millijoules) {
       row->sample.Set(
@@ -105,6 +107,8 @@ absl::Status BuildTrace(LogParser& log, const LogHints& hints,
   std::map<uint32_t, TimedRows> by_gpu;
   for (size_t i = 0; i < log.rows.size(); ++i) {
     TimedRows& gpu_rows = by_gpu[log.rows[i].sample.gpu_index];
+    // Without timestamps, a GPU's nth row is at n * interval, capped so that
+    // the product cannot overflow.
     const int64_t position =
         std::min(std::ssize(gpu_rows), INT64_MAX / 2 / interval_ns);
     gpu_rows.emplace_back(has_timestamps ? times[i] : position * interval_ns,

@@ -18,7 +18,7 @@ namespace {
 constexpr int64_t kSecondNs = 1'000'000'000;
 constexpr int64_t kHourNs = 3600 * kSecondNs;
 constexpr int64_t kDayNs = 24 * kHourNs;
-constexpr int64_t kYear2000Ns = 10'957 * kDayNs;
+constexpr int64_t kYear2000Ns = 10'957 * kDayNs;  // Since 1970.
 
 // Parses `text` with the first of the strptime `formats` that matches all of
 // it, and returns nanoseconds since 1970. Rejects times after about 2040.
@@ -132,6 +132,9 @@ void ConvertLocalTimes(const std::vector<Timestamp>& timestamps,
     };
     const time_t early = with_offset_at(local_time - kDaySeconds);
     const time_t late = with_offset_at(local_time + kDaySeconds);
+    // `early` and `late` are the time in UTC under each candidate. A candidate
+    // is valid if the zone really has that offset at that time. Use `late` if
+    // it is valid, and `early` is either invalid or before the previous row.
     const bool early_has_passed = i > 0 && early < times[i - 1] / kSecondNs - 1;
     const bool is_late = with_offset_at(late) == late &&
                          (with_offset_at(early) != early || early_has_passed);

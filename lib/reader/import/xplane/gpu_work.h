@@ -1,6 +1,9 @@
 // Converts GPU events of XLA's profiler (JAX and TensorFlow) into kernels and
 // copies. The importers of its XSpace protobuf and of its Chrome JSON share
 // this code.
+//
+// In XLA's terms, a plane is the host or one device, a line is one of its
+// threads or streams, and a stat is an attribute of an event.
 #ifndef GPUPROF_LIB_READER_IMPORT_XPLANE_GPU_WORK_H_
 #define GPUPROF_LIB_READER_IMPORT_XPLANE_GPU_WORK_H_
 

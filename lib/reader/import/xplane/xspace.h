@@ -1,5 +1,9 @@
 // Imports the .xplane.pb files (XSpace protobuf) that the profilers of JAX and
 // TensorFlow write.
+//
+// An XSpace is a list of planes, one for the host and one for each device. A
+// plane has lines (threads or streams) of events, whose attributes are called
+// stats. See xplane.proto.
 #ifndef GPUPROF_LIB_READER_IMPORT_XPLANE_XSPACE_H_
 #define GPUPROF_LIB_READER_IMPORT_XPLANE_XSPACE_H_
 
