@@ -152,6 +152,8 @@ void CommCalls::OnScopeBegin(uint32_t tid, Thread& thread,
 
 void CommCalls::OnScopeEnd(Thread& thread, const ThreadEvent& event) {
   const bool left_open = event.kind == ThreadEvent::Kind::kScopeLeftOpen;
+  // When the trace ends, the scopes still open are popped innermost first. Save
+  // the thread's scope before the first of them goes.
   if (left_open && !std::exchange(thread.is_unwinding, true)) {
     thread.state.scope = thread.scope();
   }
@@ -170,7 +172,8 @@ void CommCalls::OnScopeEnd(Thread& thread, const ThreadEvent& event) {
   thread.state.has_communicated = true;
   thread.state.since_ns = left_open ? call.begin_ns : call.end_ns;
   if (left_open) thread.state.call = call;
-  // A blocking, synchronizing collective absorbs every earlier delay.
+  // All ranks leave a blocking, synchronizing collective together, so no
+  // earlier delay can make a later call late. Forget the busy scope.
   if (absl::c_any_of(call.events, [](const CommEvent& comm) {
         return comm.request == 0 && comm.is_synchronizing();
       })) {
@@ -186,14 +189,15 @@ void CommCalls::OnScopeEnd(Thread& thread, const ThreadEvent& event) {
 
 void CommCalls::OnCommEvent(uint32_t tid, Thread& thread,
                             const CommEvent& event, int64_t time_ns) {
+  // kReached only repeats an earlier collective, for HangDetector.
   if (event.kind == CommEvent::Kind::kReached) return;
   if (event.kind != CommEvent::Kind::kPolls) {
     if (thread.depth_in_call == 0) return;
     if (event.kind == CommEvent::Kind::kReceivePosted && event.request != 0) {
       receive_scopes_[event.request] = thread.call.site.scope;
     }
-    // A rank that records only totals repeats the events of an open call in
-    // each chunk. Keep only the latest.
+    // A totals-only rank repeats the events of an open call in each chunk
+    // (block of the trace) that it writes. Keep only the latest.
     auto& events = thread.call.events;
     if (context_.process().totals_only && !events.empty() &&
         events[0].kind == event.kind) {
@@ -292,7 +296,9 @@ void CommCalls::OnCommTotal(const Total& total, const CallSite& site) {
 }
 
 void CommCalls::OnTotals(absl::Span<const Total> totals, int64_t time_ns) {
-  // The totals form a tree in which a parent precedes its children.
+  // The totals form a tree in which a parent precedes its children, so each
+  // inherits its parent's site. MPI calls and polls go to the subscribers of
+  // times, and the communication events below a call to those of transfers.
   std::vector<CallSite> sites;
   for (const Total& total : totals) {
     const CallSite parent =

@@ -1,5 +1,7 @@
-// Extracts the MPI and NCCL calls of a process from its scope events, or from
-// its totals if it recorded no timeline. The other communication analyses
+// Extracts the MPI and NCCL calls of a process. A trace records each call as a
+// scope, with CommEvents inside that say what it sent or received. A
+// totals-only rank instead records sums over about a second, called totals,
+// from which times and transfers are taken. The other communication analyses
 // subscribe to CommCalls.
 #ifndef GPUPROF_LIB_ANALYSIS_COMMUNICATION_CALLS_H_
 #define GPUPROF_LIB_ANALYSIS_COMMUNICATION_CALLS_H_
@@ -32,7 +34,8 @@ struct CallSite {
 };
 
 // The three scopes in which a thread spent the most time since its previous MPI
-// or NCCL call, longest first.
+// or NCCL call, longest first. WaitStates compares those of a late rank with
+// those of a waiting rank, to find where the late rank lost its time.
 struct TopScopes {
   void Serialize(auto& archive) { archive(scopes, ns); }
   // Returns the scope whose time here exceeds its time in `other` by the most.
@@ -88,7 +91,7 @@ inline uint64_t BlockCount(const format::CommEvent& event) {
 
 // A tracker that follows each thread's scopes and notifies its subscribers of
 // MPI and NCCL calls. Scopes and calls nested in such a call count as part of
-// it.
+// it. Get it with context.Use<CommCalls>().
 class CommCalls final : public reader::Visitor {
  public:
   // What a thread was doing when the trace ended.
@@ -170,6 +173,7 @@ class CommCalls final : public reader::Visitor {
   void OnScopeEnd(Thread& thread, const reader::ThreadEvent& event);
   void OnCommEvent(uint32_t tid, Thread& thread, const format::CommEvent& event,
                    int64_t time_ns);
+  // Notifies all three kinds of subscriber of a call.
   void Dispatch(const CommCall& call) const;
   void OnCommTotal(const format::Total& total, const CallSite& site);
   void DispatchTransfer(Transfer transfer) const;

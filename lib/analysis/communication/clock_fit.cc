@@ -39,6 +39,9 @@ const ClockLine& ClockModel::LineAt(int64_t time_ns) const {
       [time_ns](const ClockLine& line) { return line.from_ns <= time_ns; }));
 }
 
+// With f this model's offset and g the parent's, the result is
+//   f(t) + g(t - f(t))
+// because g takes a time on the parent's clock.
 ClockModel ClockModel::Compose(const ClockModel& parent) const {
   ClockModel result = {
       .lines = {},
@@ -128,8 +131,10 @@ void ClockFit::Add(int64_t time_ns, int64_t offset_ns, bool is_upper) {
   EndLine();
   int64_t from_ns = time_ns;
   if (!is_upper && last_lower_) {
-    // This clock jumped forward, so none of its timestamps lies inside the
-    // jump. Start the new line as early as the previous bounds allow.
+    // A lower bound above the polygon means that this clock jumped forward, so
+    // none of its timestamps lies inside the jump. Start the new line as early
+    // as the previous bounds allow: one jump after the last lower bound, and
+    // after an upper bound that the new offset would violate.
     const int64_t jump_ns = offset_ns - guess_.OffsetAt(time_ns);
     from_ns = last_lower_->time_ns + std::max<int64_t>(jump_ns, 1);
     if (last_upper_ && last_upper_->offset_ns < offset_ns) {
@@ -201,6 +206,8 @@ ClockFit::Vertex ClockFit::ChooseLine() const {
   const Vertex center = NearestFeasible((lowest + highest) / 2, std::nullopt);
   const size_t count = estimates_.size();
   if (count == 0) return center;
+  // The offset, relative to `first_`, of the line with this drift that passes
+  // through estimate i.
   const auto residual = [this](size_t i, long double drift) {
     return static_cast<long double>(estimates_[i].offset_ns -
                                     first_.offset_ns) -
@@ -217,6 +224,7 @@ ClockFit::Vertex ClockFit::ChooseLine() const {
   // Otherwise fit a line to the estimates, with medians to resist outliers.
   // With few estimates, assume no drift if that is feasible.
   long double drift = lowest < 0 && highest > 0 ? 0 : center.drift;
+  // The drift is the median slope between estimates half of the list apart.
   if (count >= kMinEstimatesForDrift) {
     drift = std::clamp(
         MedianOf(count / 2,
@@ -244,6 +252,8 @@ void ClockFit::EndLine() {
     model_.largest_step_ns = std::max(model_.largest_step_ns, step_ns);
   }
   model_.lines.push_back(guess_);
+  // A line with bounds on only one side has no error bound of its own. Widen
+  // the bound so far by how far the line moved from the previous one.
   if (!is_bounded) {
     if (model_.bound_ns) *model_.bound_ns += step_ns;
     return;
@@ -252,6 +262,8 @@ void ClockFit::EndLine() {
   // the error is at least half of the shortest round trip.
   auto error = static_cast<long double>(min_round_trip_ns_) / 2;
   const int64_t length_ns = last_ns_ - first_.time_ns;
+  // Any feasible line may be the true one. The farthest from the chosen line is
+  // a vertex, and is farthest at the first or the last bound.
   for (const Vertex& vertex : polygon_) {
     const long double at_first = vertex.offset - offset;
     error = std::max({error, std::abs(at_first),

@@ -51,7 +51,8 @@ struct ClockModel {
   int64_t largest_step_ns = 0;  // The largest jump between two lines.
 };
 
-// Builds a ClockModel from a stream of bounds and estimates.
+// Builds a ClockModel from a stream of bounds and estimates. Clocks (clocks.h)
+// makes one for each clock, and calls Finish() after the last bound.
 class ClockFit {
  public:
   // `guess_ns` is used as the offset as long as no bound contradicts it.
@@ -88,7 +89,9 @@ class ClockFit {
   // the middle of the feasible offsets.
   [[nodiscard]] Vertex NearestFeasible(long double drift,
                                        std::optional<long double> offset) const;
+  // Picks the point of the polygon that becomes the line.
   [[nodiscard]] Vertex ChooseLine() const;
+  // Returns the lowest and highest feasible drift.
   [[nodiscard]] std::pair<long double, long double> DriftRange() const;
   // Cuts the polygon by `bound`. If that would leave it empty, changes nothing
   // and returns false.
@@ -96,7 +99,9 @@ class ClockFit {
   // Returns the lowest and highest feasible offset for `drift`.
   [[nodiscard]] std::pair<long double, long double> OffsetRange(
       long double drift) const;
+  // Starts a line that is valid from `from_ns`, with `bound` as its only bound.
   void BeginLine(const Bound& bound, int64_t from_ns);
+  // Appends the current line to `model_`, and updates the model's error bounds.
   void EndLine();
 
   ClockLine guess_;  // The previous line, or the initial guess.
@@ -106,11 +111,13 @@ class ClockFit {
   // The state of the line that is being fitted.
   std::vector<Vertex> polygon_;
   std::vector<Vertex> clipped_;  // Scratch space for Clip().
-  Bound first_ = {};
+  Bound first_ = {};             // The line's first bound.
   int64_t from_ns_ = INT64_MIN;
   int64_t last_ns_ = 0;  // The time of the latest bound.
   std::optional<Bound> last_upper_;
   std::optional<Bound> last_lower_;
+  // The smallest difference between successive upper and lower bounds, which is
+  // the latency of one message each way.
   int64_t min_round_trip_ns_ = INT64_MAX;
   // Each entry is the best of `stride_` consecutive estimates. The stride
   // doubles whenever the vector is full, which bounds its size.

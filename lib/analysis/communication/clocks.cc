@@ -35,9 +35,10 @@ struct Observation {
   int64_t error_ns;
 };
 
-// Returns the cost of fitting one clock directly against another. Two edges
+// Returns the cost of fitting one clock directly against another. The costs are
+// so far apart that a chain of good links beats a single worse one. Two edges
 // each way may be just MPI_Init and MPI_Finalize, which are accurate only to
-// milliseconds.
+// milliseconds. Edges in one direction bound the offset on one side only.
 uint64_t LinkCost(uint64_t edges_each_way) {
   return edges_each_way > 2 ? 1 : edges_each_way > 0 ? 1 << 10 : 1 << 30;
 }
@@ -107,6 +108,7 @@ void Clocks::VisitCollective(absl::Span<const Endpoint> endpoints,
     int64_t last_entry_ns = INT64_MIN;
     int64_t first_exit_ns = INT64_MAX;
   };
+  // The shortest time that a rank spent in the collective, if it is blocking.
   std::optional<int64_t> min_ns;
   const auto emit = [&](const auto& from, const auto& to) {
     if (to.second.first_exit_ns == INT64_MAX) return;
@@ -124,6 +126,7 @@ void Clocks::VisitCollective(absl::Span<const Endpoint> endpoints,
     times.last_entry_ns = std::max(times.last_entry_ns, endpoint.posted_ns);
     if (!endpoint.has_ended) continue;
     times.first_exit_ns = std::min(times.first_exit_ns, endpoint.to_ns);
+    // The call that waited also posted the operation, so it is blocking.
     if (endpoint.from_ns <= endpoint.posted_ns) {
       min_ns = std::min(min_ns.value_or(INT64_MAX),
                         endpoint.to_ns - endpoint.posted_ns);
@@ -181,6 +184,9 @@ void Clocks::Fit(MessageMatcher& matcher, const EdgeCounts& counts) {
     fits[clock] =
         ClockFit(clocks_[parent].to_unix_ns - clocks_[clock].to_unix_ns);
   }
+  // With offset = clock - parent, an edge from the parent gives an upper bound
+  // and an edge to it a lower bound. ClockFit needs them in time order, and
+  // there may be too many to sort in memory.
   ExternalSorter<Observation> samples;
   ForEachEdge(matcher, [&](const Edge& edge) {
     if (parents[edge.to] == edge.from) {

@@ -17,7 +17,8 @@
 namespace gpuprof::analysis {
 
 // The offset and drift of each clock against the lowest rank's, the reference
-// clock. The constructor does all the work.
+// clock. The constructor does all the work. Construct it from the job's
+// MessageMatcher, after all processes have been merged into that.
 class Clocks {
  public:
   // The clock of a host. If the messages show that the ranks of a host do not
@@ -44,6 +45,8 @@ class Clocks {
   }
   // The maximum error between any two of the clocks that could be measured.
   [[nodiscard]] int64_t bound_ns() const { return bound_ns_; }
+  // An error means that the temporary file of the sort failed, and that the
+  // models lack observations.
   [[nodiscard]] const absl::Status& status() const { return status_; }
 
   // Returns one sentence about the accuracy, for a table's notes.
@@ -68,6 +71,7 @@ class Clocks {
   // Creates one clock per host, but one per rank on `split_hosts`.
   void AssignClocks(const MessageMatcher& matcher,
                     const std::vector<std::string>& split_hosts);
+  // Visits the edges of all matched messages and collectives.
   void ForEachEdge(MessageMatcher& matcher,
                    absl::FunctionRef<void(const Edge&)> visit) const;
   // Returns (clock, parent) for each clock but the reference, parents first. A
@@ -76,6 +80,7 @@ class Clocks {
       const EdgeCounts& counts) const;
   // Computes the model of each clock.
   void Fit(MessageMatcher& matcher, const EdgeCounts& counts);
+  // Sets `bound_ns_`, and each clock's arrivals and minimum latency.
   void ComputeErrorBound(MessageMatcher& matcher);
 
   void VisitCollective(absl::Span<const Endpoint> endpoints,

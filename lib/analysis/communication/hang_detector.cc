@@ -82,6 +82,7 @@ class HangDetector::Diagnoser {
     std::set<uint32_t> waiting;
   };
 
+  // Enters what the rank's threads wait for in `matches_` and `waiters_`.
   void AddRank(uint32_t number, const Rank& rank) {
     for (const Thread& thread : rank.threads) {
       if (!thread.awaits.empty()) result_.waited_ns += thread.for_ns;
@@ -117,6 +118,8 @@ class HangDetector::Diagnoser {
   // Reports who waits in `match`, and which members never entered it.
   void Explain(const Match& match) {
     const CommEvent& collective = match.collective;
+    // `behind` holds the members whose traces end before this collective, and
+    // `unknown` those without a trace.
     std::set<uint32_t> behind;
     std::set<uint32_t> unknown;
     const bool within_limit = members_seen_ + collective.members <= kMaxMembers;
@@ -138,6 +141,7 @@ class HangDetector::Diagnoser {
         behind.insert(*number);
       }
     }
+    // Unless a member is behind, nothing shows that an NCCL collective hangs.
     if (collective.nccl && behind.empty()) return;
     const bool is_one = match.waiting.size() == 1;
     std::string text = absl::StrCat(
@@ -208,12 +212,16 @@ void HangDetector::OnCall(const CommCall& call) {
       }
     } else if (const auto early = early_completions_.extract(event.request);
                !early || early.mapped() < call.begin_ns) {
+      // The request starts here. A completion from before this call belongs to
+      // an earlier use of the same id.
       pending_[event.request] = event;
     }
   }
 }
 
-// A rank that records only totals reports its progress in kReached events.
+// A totals-only rank records sums instead of single calls. It reports its
+// progress in kReached events, which repeat each communicator's latest
+// collective.
 void HangDetector::OnThreadEvents(
     uint32_t /*tid*/, absl::Span<const reader::ThreadEvent> events) {
   if (!context_.process().totals_only) return;
@@ -273,6 +281,8 @@ void HangDetector::EndProcess(const reader::ProcessSummary& summary) {
     return;
   }
   const int64_t end_ns = summary.intervals.back().end_ns();
+  // List the threads that communicated. A totals-only rank may show none, and
+  // then all its threads are listed.
   for (const auto& [tid, state] : states) {
     if (state.has_communicated || !uses_comm) {
       this_rank_.threads.push_back(MakeThread(tid, state, end_ns));

@@ -16,6 +16,10 @@
 
 namespace gpuprof::analysis {
 
+// The `hang` report and the communication rule get it with
+// context.Use<HangDetector>(), and call Diagnose() once the job has been read.
+// The ranks' progress is compared by sequence numbers: each communicator counts
+// its collectives from 1, and all members agree on the count.
 class HangDetector final : public JobTracker {
  public:
   // The state of a thread at the end of the trace.
@@ -36,7 +40,8 @@ class HangDetector final : public JobTracker {
 
     format::CommEvent latest;  // The last collective that it entered.
     // Sequence number of the last synchronizing collective that this rank
-    // completed. Every member must have entered that collective.
+    // completed. Such a collective acts as a barrier, so every member must have
+    // entered it.
     uint64_t completed = 0;
   };
   struct Rank {
@@ -80,7 +85,11 @@ class HangDetector final : public JobTracker {
   class Diagnoser;
 
   void OnCall(const CommCall& call);
+  // Notes that this rank entered `collective` and, if `has_returned`, that its
+  // call returned.
   void RecordProgress(const format::CommEvent& collective, bool has_returned);
+  // Describes a thread at `end_ns`, the end of the trace. It was inside a call,
+  // or was still polling, or else was outside MPI and NCCL.
   [[nodiscard]] Thread MakeThread(uint32_t tid,
                                   const CommCalls::FinalState& state,
                                   int64_t end_ns) const;
@@ -93,7 +102,8 @@ class HangDetector final : public JobTracker {
 
   // The state of the process that is being read.
   Rank this_rank_;
-  std::map<uint32_t, format::CommEvent> pending_;  // By request id.
+  // The nonblocking operations that have not completed, by request id.
+  std::map<uint32_t, format::CommEvent> pending_;
   // The end times of requests whose completion was seen before their start.
   absl::flat_hash_map<uint32_t, int64_t> early_completions_;
 };

@@ -13,9 +13,9 @@ using format::Collective;
 using format::Total;
 using reader::ThreadEvent;
 
-// OpenMP constructs arrive up to a chunk ahead of the scopes, so they are
-// deferred and processed in batches. Beyond kMaxDeferred, all are counted
-// against the region as it is known then.
+// OpenMP constructs arrive up to a chunk (one block of the trace) ahead of the
+// scopes that define the region, so they are deferred and processed in batches.
+// Beyond kMaxDeferred, all are counted against the region as it is known then.
 constexpr size_t kFlushInterval = size_t{1} << 16;
 constexpr size_t kMaxDeferred = size_t{1} << 20;
 
@@ -79,6 +79,7 @@ void JobTimes::OnMpiCall(uint32_t tid, format::NameId call, int64_t from_ns,
   times_.mpi_ns = 0;  // Marks the process as one that uses MPI.
   const Activity activity = activities_[call];
   if (activity == kInit) {
+    // The region turns out to start only here, so discard what was counted.
     region_.ClipStart(to_ns);
     by_thread_.clear();
     times_.gpus.clear();
@@ -150,6 +151,7 @@ void JobTimes::OnGpuWork(const reader::GpuWork& work) {
 void JobTimes::Defer(const Period& period) {
   deferred_.push_back(period);
   if (deferred_.size() < flush_at_) return;
+  // Without --scope and without MPI, no later event can change the region.
   const bool region_is_known =
       scope_.empty() && !context_.process().communicates;
   Accumulate(deferred_, region_is_known || deferred_.size() > kMaxDeferred
@@ -182,6 +184,8 @@ void JobTimes::OnTotals(absl::Span<const Total> totals, int64_t time_ns) {
         !in_scope && is_scope && context_.names()[total.name] == scope_;
     inside.push_back(in_scope || enters);
     if (enters) scope_total_ns_ += total.total_ns;
+    // Count MPI calls, other than MPI_Init and MPI_Finalize, and unsuccessful
+    // polls. Totals name no thread, so they all go to thread 0.
     if (!total.is_polls() && !(is_scope && calls_.IsMpi(total.name))) continue;
     times_.mpi_ns = 0;
     if (in_scope && (!is_scope || activities_[total.name] == kMpi)) {
@@ -230,8 +234,10 @@ void JobTimes::EndProcess(const reader::ProcessSummary& summary) {
     times_.elapsed_ns += region_.Overlap(span.start_ns, span.end_ns());
   }
   const Filter& filter = context_.selection().filter;
-  // Totals cannot be cut to a time range or split by thread, and they omit a
-  // scope that was still open when the trace ended.
+  // Leave out a totals-only rank whose time in MPI cannot be derived. Totals
+  // cannot be cut to a time range. More MPI time than elapsed time means that
+  // several threads overlapped, and totals cannot be split by thread. They also
+  // omit a scope that was still open when the trace ended.
   if (summary.process.totals_only && times_.mpi_ns &&
       (filter.from_ns || filter.to_ns || ThreadSum(kMpi) > times_.elapsed_ns ||
        (!scope_.empty() && (times_.has_gaps || summary.cut_short)))) {
@@ -255,6 +261,7 @@ void JobTimes::EndProcess(const reader::ProcessSummary& summary) {
   times_.incomplete = summary.losses.scopes != 0;
   times_.totals_only = summary.process.totals_only;
   times_.uses_gpus = !times_.gpus.empty();
+  // A GPU that several processes share is kept by only one of them.
   std::erase_if(times_.gpus, [this](const auto& gpu) {
     return !context_.Find<GpuSharing>()->Reports(gpu.first);
   });

@@ -1,6 +1,10 @@
 // Measures how each process divided its time among MPI, OpenMP and the GPU, as
-// input for the POP metrics (pop.h). Only the "region" counts: the time between
-// MPI_Init and MPI_Finalize, within the filter's time range and scope.
+// input for the parallel efficiency metrics in pop.h. Only the "region" counts:
+// the time between MPI_Init and MPI_Finalize, within --from and --to, and
+// inside the scope that --scope names.
+//
+// A totals-only rank records sums over about a second, called totals, instead
+// of single events. They give its time in MPI, but not by thread.
 #ifndef GPUPROF_LIB_ANALYSIS_COMMUNICATION_JOB_TIMES_H_
 #define GPUPROF_LIB_ANALYSIS_COMMUNICATION_JOB_TIMES_H_
 
@@ -54,7 +58,8 @@ struct ProcessTimes {
   bool lacks_gpu_time = false;
 };
 
-// Collects the ProcessTimes of every process of a job.
+// Collects the ProcessTimes of every process of a job. Get it with
+// context.Use<JobTimes>().
 class JobTimes final : public JobTracker {
  public:
   explicit JobTimes(ProcessContext& context);
@@ -115,6 +120,7 @@ class JobTimes final : public JobTracker {
                  int64_t to_ns);
   // Opens and closes the region as `scope_tid_` enters and leaves the scope.
   void TrackScope(uint32_t tid, const reader::ThreadEvent& event);
+  // Keeps `period` in `deferred_` until the region is known up to its end.
   void Defer(const Period& period);
   // Adds the periods that ended by `time_ns` to `by_thread_`, and removes them.
   // The region must be known up to that time.
@@ -129,6 +135,8 @@ class JobTimes final : public JobTracker {
   NameCache<Activity> activities_;
   std::vector<ProcessTimes> processes_;
   uint64_t left_out_ = 0;
+  // Work that was not seen to end, and times in which GPU records may be
+  // missing.
   std::vector<format::OpenWork> open_work_;
 
   // The state of the process that is being read.
@@ -137,7 +145,7 @@ class JobTimes final : public JobTracker {
   std::optional<uint32_t> scope_tid_;  // The first thread to enter the scope.
   size_t depth_in_scope_ = 0;
   int64_t scope_total_ns_ = 0;  // Time in the scope, according to totals.
-  int64_t now_ns_ = INT64_MIN;
+  int64_t now_ns_ = INT64_MIN;  // The time of the latest thread event.
   // CommCalls sees each batch of events first, so its MPI calls wait here until
   // OnThreadEvents() has updated the region.
   std::vector<Period> pending_mpi_;

@@ -16,14 +16,14 @@ namespace gpuprof::analysis {
 
 // A collective's event usually names a list of the members' world ranks. For a
 // communicator without a list, each process contributes its own rank, and the
-// table is complete only after all processes have been merged.
+// table is complete only after all processes have been merged. HangDetector and
+// Traffic each own one, and merge it along with their own state.
 class Membership {
  public:
   explicit Membership(const reader::NameTable& names) : names_(names) {}
 
   // Records that this process has world rank `rank`, if `event` has no list.
   void AddMember(const format::CommEvent& event, uint32_t rank) {
-    // Returns the members' world ranks, or null if `event` has no valid list.
     if (event.member != format::kNoId && RankListOf(event) == nullptr) {
       ranks_[{event.communicator, event.member}] = rank;
     }
@@ -31,6 +31,9 @@ class Membership {
   void Merge(Membership& later) { ranks_.merge(later.ranks_); }
   void Serialize(auto& archive) { archive(ranks_); }
 
+  // Returns the members' world ranks, or null if `event` has no valid list. The
+  // list is the text of `event.name`, except in a kReceived event, which uses
+  // that field for the name of a call.
   [[nodiscard]] const format::RankList* RankListOf(
       const format::CommEvent& event) const {
     if (event.name == format::kNoId ||

@@ -82,6 +82,7 @@ void MessageMatcher::SetWaitingCall(const CommCall& call,
 }
 
 void MessageMatcher::Post(uint32_t request, Endpoint endpoint) {
+  // A completion from before the posting belongs to an earlier use of the id.
   const auto early = early_completions_.extract(request);
   if (!early || early.mapped().to_ns < endpoint.posted_ns) {
     pending_[request] = endpoint;
@@ -127,6 +128,8 @@ bool MessageMatcher::Resolve(const CommEvent& event, const CommCall& call,
       const auto posted = pending_.extract(event.request);
       if (posted) endpoint = posted.mapped();
       if (!posted) SetWaitingCall(call, early_completions_[event.request]);
+      // A receive that ends with kCompleted instead of kReceived got no
+      // message, as when it is cancelled.
       return posted && endpoint.role != Endpoint::kReceive;
     }
     default:
@@ -175,8 +178,9 @@ void MessageMatcher::OnNccl(const NcclOperation& operation) {
   endpoints_.Add(endpoint);
 }
 
-// The completion of a pending request will never be seen. Keep the sends and
-// collectives anyway, because their partners need the time of posting.
+// Recording was stopped or part of the trace is missing, so the completion of a
+// pending request will never be seen. Keep the sends and collectives anyway,
+// because their partners need the time of posting.
 void MessageMatcher::OnBreak() {
   for (const auto& [request, endpoint] : std::exchange(pending_, {})) {
     if (endpoint.role != Endpoint::kReceive) endpoints_.Add(endpoint);
@@ -187,6 +191,9 @@ void MessageMatcher::EndProcess(const reader::ProcessSummary& summary) {
   OnBreak();
   if (endpoints_.size() == 0) return;
   Rank& rank = ranks_[rank_];
+  // The rank is complete if it was recorded without a pause from MPI_Init on,
+  // and lost neither communication events (`exchanges`) nor blocks of its
+  // trace.
   rank = {summary.process.host, summary.process.pid,
           context_.UnixTime(0) - shift_ns_,
           saw_init_ && summary.windows == 1 && summary.losses.exchanges == 0 &&
@@ -204,6 +211,7 @@ void MessageMatcher::Merge(MessageMatcher& later) {
   for (auto& [number, rank] : later.ranks_) {
     const auto [known, added] = ranks_.try_emplace(number, rank);
     if (added) continue;
+    // A second trace of a rank starts its inferred sequence numbers again.
     known->second.is_complete = false;
     if (known->second.pid != rank.pid || known->second.host != rank.host) {
       repeated_rank_ = number;

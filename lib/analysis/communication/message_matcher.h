@@ -1,6 +1,7 @@
 // Matches sends with receives, and the ranks' calls of each collective with
-// each other. Every rank's endpoints go into one external sort, which makes the
-// endpoints of an operation adjacent once the whole job has been read.
+// each other. An endpoint is one rank's part in such an operation. Every rank's
+// endpoints go into one external sort, which makes the endpoints of an
+// operation adjacent once the whole job has been read.
 #ifndef GPUPROF_LIB_ANALYSIS_COMMUNICATION_MESSAGE_MATCHER_H_
 #define GPUPROF_LIB_ANALYSIS_COMMUNICATION_MESSAGE_MATCHER_H_
 
@@ -83,8 +84,10 @@ struct Endpoint {
   bool shares_call = false;  // The waiting call has other events too.
 };
 
-// Collects the endpoints of all ranks. It collects none for a process without a
-// rank or with only totals, or if Filter::pairs_messages is off.
+// Collects the endpoints of all ranks. Get it with
+// context.Use<MessageMatcher>(), as WaitStates does. It collects none for a
+// process that has no rank or that recorded sums instead of single calls, or if
+// Filter::match_messages is off.
 class MessageMatcher final : public JobTracker {
  public:
   struct Rank {
@@ -141,8 +144,9 @@ class MessageMatcher final : public JobTracker {
 
   // The state of the process that is being read.
   uint32_t rank_;
-  int64_t shift_ns_;  // Added to every timestamp.
-  bool saw_init_ = false;
+  int64_t shift_ns_;       // Added to every timestamp.
+  bool saw_init_ = false;  // The trace includes MPI_Init.
+  // The GPU of the latest NCCL kernel, and whether another GPU has run one too.
   std::optional<uint32_t> nccl_device_;
   bool is_multi_gpu_ = false;
   absl::flat_hash_map<uint32_t, Endpoint> pending_;  // By request id.

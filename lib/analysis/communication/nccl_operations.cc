@@ -26,6 +26,7 @@ constexpr std::pair<absl::string_view, Collective> kCollectiveNames[] = {
     {"Gather", Collective::kGather},
     {"Scatter", Collective::kScatter}};
 
+// Guesses the kind of operation of an NCCL kernel whose call was not recorded.
 CommEvent EventFromKernelName(absl::string_view kernel) {
   if (absl::StrContains(kernel, "SendRecv")) return {CommEvent::Kind::kSend};
   for (const auto& [name, collective] : kCollectiveNames) {
@@ -64,6 +65,7 @@ absl::string_view NcclOperation::name() const {
 
 std::optional<uint64_t> NcclOperation::size() const {
   if (!has_details || is_mixed) return std::nullopt;
+  // These collectives record the size of one member's block.
   switch (event.collective) {
     case Collective::kAllGather:
     case Collective::kReduceScatter:
@@ -119,6 +121,8 @@ void NcclOperations::OnApiCall(
     const format::ApiCall& call,
     absl::Span<const reader::LaunchedWork> launched) {
   if (!context_.process().communicates) return;
+  // The launched work that OnGpuWork() has yet to see. Records arrive in order
+  // of their start, and clock error can put work before its launch call.
   const size_t upcoming = absl::c_count_if(launched, [&](const auto& work) {
     return work.start_ns >= call.span.start_ns;
   });
@@ -148,6 +152,7 @@ void NcclOperations::OnGpuWork(const reader::GpuWork& work) {
     operation.scope = found->second.first;
     if (--found->second.second == 0) launch_scopes_.erase(found);
   }
+  // FlushGroup() reports the kernels of recorded calls.
   if (!grouped_.empty() && grouped_.erase(work.span.correlation) != 0) return;
   if (work.kernel == nullptr ||
       !context_.names().IsNcclKernel(work.kernel->name)) {

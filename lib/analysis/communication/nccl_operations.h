@@ -37,7 +37,10 @@ struct NcclOperation {
   uint32_t device = format::kNoId;
 };
 
-// A tracker that notifies its subscribers of each NcclOperation.
+// A tracker that notifies its subscribers of each NcclOperation. Get it with
+// context.Use<NcclOperations>(). An operation comes from one of two paths:
+// FlushGroup() for recorded calls and the kernels that they launched, and
+// OnGpuWork() for any other NCCL kernel.
 class NcclOperations final : public reader::Visitor {
  public:
   explicit NcclOperations(ProcessContext& context);
@@ -50,6 +53,7 @@ class NcclOperations final : public reader::Visitor {
                  absl::Span<const reader::LaunchedWork> launched) override;
   void OnNcclKernel(const reader::NcclKernel& kernel) override;
   void OnGpuWork(const reader::GpuWork& work) override;
+  // Recording was stopped or part of the trace is missing: flushes open groups.
   void OnBreak() override;
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     OnBreak();

@@ -49,8 +49,8 @@ std::optional<MpiEfficiency> MpiEfficiency::Of(
 std::optional<HybridEfficiency> HybridEfficiency::Of(
     absl::Span<const ProcessTimes> job) {
   const bool with_mpi = MpiEfficiency::Of(job).has_value();
-  // Totals lack the times per thread. In an MPI job, a rank without OpenMP
-  // counts as one thread.
+  // A rank that recorded only sums lacks the times per thread, and is left out.
+  // In an MPI job, a rank without OpenMP counts as one thread.
   std::vector<ProcessTimes> included;
   absl::c_copy_if(
       job, std::back_inserter(included), [&](const ProcessTimes& process) {
@@ -61,6 +61,8 @@ std::optional<HybridEfficiency> HybridEfficiency::Of(
   if (absl::c_none_of(included, uses_openmp)) return std::nullopt;
   HybridEfficiency result;
   double useful_ns = 0;
+  // As in MpiEfficiency: if some traces lack part of the run, extrapolate each
+  // process's useful time to the longest elapsed time.
   bool scaled = false;
   for (const ProcessTimes& process : included) {
     result.threads += std::max(process.threads, 1U);

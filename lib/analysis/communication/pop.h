@@ -1,5 +1,7 @@
 // The efficiency metrics of POP (Performance Optimisation and Productivity),
 // and their extension to GPUs by the TALP tool. Each is between 0 and 1.
+//
+// Each Of() takes JobTimes::processes(), the times of all processes of a job.
 #ifndef GPUPROF_LIB_ANALYSIS_COMMUNICATION_POP_H_
 #define GPUPROF_LIB_ANALYSIS_COMMUNICATION_POP_H_
 
@@ -39,7 +41,8 @@ struct MpiEfficiency {
   double mean_useful_ns = 0;
   std::optional<uint32_t> busiest_rank;  // The rank with max(U).
   uint64_t world_size = 0;               // At least `ranks`.
-  // Some traces have gaps, so each rank's U is scaled by T / its elapsed time.
+  // Some traces lack part of the run, so the ranks' times are not comparable.
+  // Each rank's U is then scaled by T / its elapsed time.
   bool scaled = false;
 };
 

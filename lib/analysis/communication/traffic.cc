@@ -91,7 +91,9 @@ class Traffic::MatrixBuilder {
         flow.rank, peer, sent);
   }
 
-  // Adds this rank's part of the collective's traffic.
+  // Adds this rank's part of the collective's traffic. In a ring of n members,
+  // each sends to the next 2 (n - 1) / n times its bytes for an all-reduce, and
+  // n - 1 blocks for an all-gather or reduce-scatter.
   void ModelCollective(const Flow& flow, Amount amount) {
     const CommEvent& event = flow.event;
     const uint32_t size = event.members;
@@ -123,15 +125,20 @@ class Traffic::MatrixBuilder {
         return send_to(next == 0 ? self : next);
       case Collective::kBroadcast:
         if (event.nccl) {
+          // The chain starts at the root and ends just before it. An unknown
+          // root counts as unresolved.
           return send_to(root == kNoId ? root : next == root ? self : next);
         }
         [[fallthrough]];
       case Collective::kScatter:
+        // Each receiver adds the transfer from the root to itself.
         if (self != root) {
           Add(kind, membership_.RankOf(event, root), flow.rank, amount);
         }
         return;
       case Collective::kReduce:
+        // In the model, NCCL passes the data along the ring to the root, and
+        // MPI sends it there directly.
         return send_to(event.nccl && root != kNoId && self != root ? next
                                                                    : root);
       case Collective::kGather:
@@ -143,6 +150,8 @@ class Traffic::MatrixBuilder {
     }
   }
 
+  // An all-to-all fills a cell for each pair of members, so it is only
+  // collected here, until the total number of cells is known.
   void DeferAllToAll(Kind kind, const Flow& flow, const Amount& amount) {
     Group& group =
         all_to_all_[{kind, flow.event.name, flow.event.communicator}];
@@ -230,6 +239,7 @@ void Traffic::Add(CommEvent event, uint64_t count, uint64_t bytes) {
   // collective, so the collective itself must not be counted again.
   const bool has_shares = context_.process().recorded_by_gpuprof &&
                           event.collective >= Collective::kUneven;
+  // A message is counted at its sender, and file I/O has no peer.
   if (event.kind == EventKind::kReceived ||
       event.kind == EventKind::kReceivePosted ||
       event.kind == EventKind::kFile || has_shares) {

@@ -40,6 +40,8 @@ class WaitFinder {
              WaitStates::Result& result)
       : matcher_(matcher), clocks_(clocks), result_(result) {}
 
+  // Takes the endpoints of one operation, that is, each rank's part in it. A
+  // message without both a send and a receive or probe is unmatched.
   void OnMatch(Endpoints endpoints) {
     const Endpoint::Role role = endpoints.front().role;
     uses_mpi_ |= role != Endpoint::kNccl;
@@ -108,6 +110,8 @@ class WaitFinder {
     result_.waited_ns[wait.rank][wait.cause.kind] += wait.ns;
   }
 
+  // Records that `waiting` lost `ns` because of `late`, unless the filter
+  // excludes the waiting call.
   void AddWait(const Endpoint& waiting, const Endpoint& late, Kind kind,
                int64_t ns) {
     if (ns <= 0 || !waiting.is_selected) return;

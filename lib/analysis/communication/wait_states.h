@@ -1,5 +1,7 @@
-// Finds wait states as Scalasca defines them, and attributes each wait to the
-// rank and call site that was late.
+// Finds wait states as the Scalasca tool defines them: the time that a rank
+// spends in a communication call only because another rank has not reached its
+// matching call yet. Each wait is attributed to the rank that was late, and to
+// its call site, the function and the scope around it.
 #ifndef GPUPROF_LIB_ANALYSIS_COMMUNICATION_WAIT_STATES_H_
 #define GPUPROF_LIB_ANALYSIS_COMMUNICATION_WAIT_STATES_H_
 
@@ -16,7 +18,9 @@
 
 namespace gpuprof::analysis {
 
-// Computes the wait states of a job from MessageMatcher's matches.
+// Computes the wait states of a job from MessageMatcher's matches. Get it with
+// context.Use<WaitStates>(). It handles no events, and is a Visitor only so
+// that the reports and rules can share one result that way.
 class WaitStates final : public reader::Visitor {
  public:
   enum Kind : uint8_t {

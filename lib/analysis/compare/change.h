@@ -16,7 +16,7 @@ struct DiffSide {
   double total_ns = 0;
   Estimate compared;         // The total time, or the mean time with --by mean.
   double waiting_share = 0;  // The fraction of `total_ns` spent waiting.
-  bool is_aggregate = false;  // See RunTimes::Times.
+  bool is_aggregate = false;  // It covers other rows, as "(all kernels)" does.
 };
 
 inline bool RunsOnGpu(const RunTimes::Key& key) {
@@ -31,6 +31,7 @@ struct Change {
   [[nodiscard]] bool on_both_sides() const {
     return before.count > 0 && after.count > 0;
   }
+  // Whether the change is too small to be statistically significant.
   [[nodiscard]] bool is_noise() const {
     return on_both_sides() && std::abs(ns()) <= noise_ns.value_or(0);
   }

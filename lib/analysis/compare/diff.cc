@@ -43,6 +43,8 @@ DiffSide SummarizeSide(const Runs& runs, const Key& key, bool by_mean,
   }
   if (side.count == 0) return side;
   if (waiting_ns > 0) side.waiting_share = waiting_ns / side.total_ns;
+  // Turn the sum over the runs into the total per run, or the mean per
+  // instance.
   pooled *= 1 / run_count / (by_mean ? side.count : 1);
   side.compared = between_runs ? Estimate::MeanOf(values) : pooled;
   return side;
@@ -116,6 +118,7 @@ class Comparison {
     return before_.size() > 1 && after_.size() > 1;
   }
 
+  // Builds a Change for each row of either side, in the order of Diff::table.
   void FindChanges() {
     std::set<Key> keys;
     for (const Runs* side : {&before_, &after_}) {
@@ -156,6 +159,8 @@ class Comparison {
     });
   }
 
+  // Applies --fail-above. Runs that cannot be compared fail too, so that a
+  // broken run does not pass unnoticed.
   void CheckLimit(double limit) {
     GateResult result =
         ApplyGate(limit, !request_.filter.name_part.empty(), changes_);

@@ -21,6 +21,7 @@ struct DiffRequest {
   std::vector<std::string> before;
   std::vector<std::string> after;
   bool by_mean = false;  // Compare mean times instead of total times.
+  // --fail-above: the slowdown beyond which a row fails the regression check.
   std::optional<double> fail_above;  // 0.05 for 5%.
 };
 
@@ -33,6 +34,8 @@ struct Diff {
   std::vector<std::string> too_noisy;
 };
 
+// Reads every run and compares the two sides. Fails only if a run cannot be
+// read; regressions are returned in Diff::failures.
 absl::StatusOr<Diff> ComputeDiff(const DiffRequest& request);
 
 }  // namespace gpuprof::analysis

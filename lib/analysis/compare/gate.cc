@@ -23,6 +23,8 @@ bool OnlyWaitsLonger(const Change& change, double limit) {
 }
 
 // Decides which rows the gate checks, from the changes of the run as a whole.
+// Rows of kind "run" hold whole-run times, such as the recorded time or the
+// time of all steps.
 class RowFilter {
  public:
   RowFilter(const std::vector<Change>& changes, double limit)
@@ -93,6 +95,8 @@ GateResult ApplyGate(double limit, bool selected_by_name,
                                 (change.noise_ns ? "" : " (noise unknown)"));
     } else if (selected_by_name ||
                change.weight_ns >= rows.MinRelevantNs(change)) {
+      // The row is over the limit, but within its noise. It is mentioned only
+      // if the change is large enough to matter.
       result.too_noisy.push_back(absl::StrCat(
           message, ", but its noise is ",
           Readable(Ratio(change.noise_ns.value(), change.before.compared.value),

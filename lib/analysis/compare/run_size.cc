@@ -17,8 +17,9 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Sums the self time of one process's slices by name and by thread or GPU. Only
-// the measured time counts: from MPI_Init to MPI_Finalize, or inside --scope.
+// Sums the self time of one process's slices, the intervals of its timeline
+// (timeline/slice.h), by name and by thread or GPU. Only the measured time
+// counts: from MPI_Init to MPI_Finalize, or inside --scope.
 struct SelfTimes final : SliceSink {
   explicit SelfTimes(ProcessContext& context)
       : names(context.names()), times(context.Use<JobTimes>()) {}
@@ -37,6 +38,10 @@ struct SelfTimes final : SliceSink {
     const bool on_gpu = slice.is_gpu_work();
     const uint32_t track = on_gpu ? slice.track.device : slice.track.id;
     (on_gpu ? gpus : threads).insert(track);
+    // Slice::self_ns ignores the measured time, so compute the self time again
+    // from the measured parts. A scope arrives after its children.
+    // Slice::self_ns still caps the result, because it also excludes
+    // unsuccessful MPI polls, which have no slices.
     int64_t own_ns = times.MeasuredPart(slice.start_ns, slice.end_ns());
     if (slice.parent != 0) children_ns[slice.parent] += own_ns;
     if (const auto children = children_ns.extract(slice.serial)) {
@@ -62,6 +67,8 @@ class RunSizeAnalyzer final : public Slicer {
  public:
   explicit RunSizeAnalyzer(ProcessContext& context)
       : RunSizeAnalyzer(context, std::make_unique<SelfTimes>(context)) {}
+  // The sink is a parameter because the base class needs it before any member
+  // exists.
   RunSizeAnalyzer(ProcessContext& context, std::unique_ptr<SelfTimes> sink)
       : Slicer(context, 0, 0, *sink),
         times(context.Use<JobTimes>()),
@@ -132,6 +139,7 @@ absl::StatusOr<RunSize> RunSize::Read(const reader::JobRequest& job,
   uint64_t openmp_threads = 0;
   for (const ProcessTimes& process : processes) {
     openmp_threads += process.threads;
+    // In an MPI job, ignore processes without MPI, such as a launcher.
     if (process.mpi_ns || !size.uses_mpi) {
       size.elapsed_ns = std::max(size.elapsed_ns, process.elapsed_ns);
     }

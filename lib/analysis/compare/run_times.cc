@@ -84,6 +84,7 @@ void AddRows(const Table& table, const char* kind, const char* column,
   if (sum_row != nullptr && sum.count > 0) run.times[{kind, "", sum_row}] = sum;
 }
 
+// Adds the report `metrics`. The variance of a mean is stddev^2 / count.
 void AddMetrics(const Table& table, RunTimes& run) {
   for (const Row& row : table.rows) {
     Estimate mean = {std::get<double>(table.CellIn(row, "mean")), std::nullopt};

@@ -17,7 +17,7 @@
 namespace gpuprof::analysis {
 
 struct RunTimes {
-  // The names of two rows of kind "run".
+  // The names of two rows of kind "run", which describe the run as a whole.
   static constexpr char kRecordedTime[] = "(recorded time)";
   static constexpr char kMpiTime[] = "(MPI_Init to MPI_Finalize)";
 
@@ -35,7 +35,9 @@ struct RunTimes {
     // Whether the row covers other rows, as "(all kernels)" and kRecordedTime
     // do.
     bool is_aggregate = false;
-    double waiting_ns = 0;  // The part of `total_ns` that kWaitingTimes counts.
+    // The part of `total_ns` spent waiting for MPI or a GPU; see
+    // waiting_times.h.
+    double waiting_ns = 0;
   };
 
   static absl::StatusOr<RunTimes> Read(const reader::JobRequest& job,

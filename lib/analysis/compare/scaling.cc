@@ -98,6 +98,8 @@ double IdealNs(double first_ns, const Point& first, const Point& point,
   return weak ? first_ns : first_ns * first.size / point.size;
 }
 
+// Fills Scaling::runs. Speedups are relative to the smallest size. A row's own
+// serial fraction is Amdahl's law fitted to just that size and the smallest.
 void BuildRunsTable(const std::vector<Point>& points, Scaling& out) {
   const Point& first = points.front();
   Table& table = out.runs;
@@ -168,6 +170,9 @@ std::optional<int64_t> ScalingLimit(const std::vector<Point>& points,
   return std::nullopt;
 }
 
+// Fills Scaling::scopes and Scaling::scope_times with the scopes, kernels,
+// copies and calls that take significantly longer at the largest size than
+// perfect scaling from the smallest would give.
 void BuildScopeTables(const std::vector<Point>& points, Scaling& out) {
   const std::vector<Column> key_columns = {{"kind", Unit::kText, "Kind"},
                                            {"domain", Unit::kText},

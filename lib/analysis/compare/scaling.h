@@ -34,6 +34,8 @@ struct Scaling {
   std::vector<std::string> warnings;
 };
 
+// Reads every run. Fails if one cannot be read, or if the runs do not have at
+// least two sizes. Self time is a scope's time minus that of its children.
 absl::StatusOr<Scaling> ComputeScaling(const ScalingRequest& request);
 
 }  // namespace gpuprof::analysis

@@ -24,6 +24,8 @@ bool WaitsForGpu(absl::string_view call) {
          kind == CallKind::kBlockingCopy || kind == CallKind::kOpenClCopy;
 }
 
+// Computes kWaitingTimes. An API call that waits also counts as waiting time of
+// every scope around it.
 class WaitingTimes final : public Report {
  public:
   explicit WaitingTimes(ProcessContext& context)

@@ -30,11 +30,14 @@ absl::Status AnalysisPass::Read(const reader::JobRequest& job,
     for (const Entry& entry : entries_) {
       instances->analyzers.push_back(entry.make(*instances->context));
     }
-    // The analyzers' constructors have created their trackers by this point.
+    // The analyzers' constructors have asked the context for their trackers,
+    // the helper visitors that analyzers share. The trackers come first, so
+    // that they are up to date when an analyzer gets a record.
     std::vector<reader::Visitor*> visitors = instances->context->Visitors();
     for (const auto& analyzer : instances->analyzers) {
       if (analyzer != nullptr) visitors.push_back(analyzer.get());
     }
+    // The reader calls the lambda when it has finished with this process.
     return reader::ProcessVisitors{reader::VisitorList(std::move(visitors)),
                                    [this, instances, merge] {
                                      if (merge) Merge(*instances);

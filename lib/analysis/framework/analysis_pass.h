@@ -7,6 +7,10 @@
 //
 // AddReports, AddAdvice and JobAxis::AddTo add whole groups of analyzers, so
 // the page of `gpuprof report` gets all three from one pass.
+//
+// A job is the traces of all processes of one run. An analyzer (analyzer.h)
+// computes a result from the events of one process, and is then merged with
+// those of the other processes.
 #ifndef GPUPROF_LIB_ANALYSIS_FRAMEWORK_ANALYSIS_PASS_H_
 #define GPUPROF_LIB_ANALYSIS_FRAMEWORK_ANALYSIS_PASS_H_
 
@@ -75,8 +79,8 @@ class AnalysisPass {
 
   // Reads the job, and merges the analyzers of its processes. If an analyzer
   // uses GpuSharing and processes turn out to share a GPU, the job is read two
-  // more times; see trackers/shared_gpus.h. In gpuprof-mpi, all ranks but 0 get
-  // a Cancelled status.
+  // more times; see trackers/shared_gpus.h. In gpuprof-mpi, which spreads the
+  // reading over MPI ranks, all ranks but 0 get a Cancelled status.
   absl::Status Run();
   // Replaces Add() and Run() for an analyzer that writes its output as it goes.
   // The processes are read one after another, and nothing is merged. `make` may

@@ -1,5 +1,6 @@
-// The base class of reports, rules and anything else that is computed from a
-// job's events. docs/extending.md walks through an example.
+// The base class of reports, rules and anything else that is computed from the
+// events of a job, that is, of all processes of one run. docs/extending.md
+// walks through an example.
 #ifndef GPUPROF_LIB_ANALYSIS_FRAMEWORK_ANALYZER_H_
 #define GPUPROF_LIB_ANALYSIS_FRAMEWORK_ANALYZER_H_
 

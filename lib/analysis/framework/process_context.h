@@ -1,5 +1,7 @@
-// The state that all analyzers of one process share: the filter, the names, the
-// clock, the devices and the trackers.
+// The state that all analyzers (analyzer.h) of one process share: the filter,
+// the names, the clock, the devices and the trackers. A tracker is a
+// reader::Visitor that derives something which several analyzers need, such as
+// the gaps in which a GPU was idle.
 #ifndef GPUPROF_LIB_ANALYSIS_FRAMEWORK_PROCESS_CONTEXT_H_
 #define GPUPROF_LIB_ANALYSIS_FRAMEWORK_PROCESS_CONTEXT_H_
 
@@ -19,16 +21,15 @@ namespace gpuprof::analysis {
 // analyzers that use it. A subclass Foo must define `void Merge(Foo& later)`.
 class JobTracker : public reader::Visitor {
  public:
-  // Must list all that Merge uses, because gpuprof-mpi merges on rank 0.
+  // Must list every member that Merge uses. gpuprof-mpi reads a process on any
+  // of its ranks, and sends only this state to rank 0 for merging.
   void Serialize(reader::Archive& archive) override = 0;
 };
 
 // An AnalysisPass creates one context for each process, and passes it to the
-// constructors of that process's analyzers.
-//
-// A tracker is a reader::Visitor that derives something which several analyzers
-// need, such as idle gaps or steps. The context runs each tracker once, however
-// many analyzers use it. Most trackers are in analysis/trackers/.
+// constructors of that process's analyzers. These get their trackers from
+// Use(). The context runs each tracker once, however many analyzers use it.
+// Most trackers are in analysis/trackers/.
 class ProcessContext final : public reader::Visitor {
  public:
   ProcessContext(const Filter& filter, reader::NameTable& names,

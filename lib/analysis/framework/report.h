@@ -26,13 +26,15 @@ class Report : public Analyzer {
   // Builds the table. Called once, on the instance into which all others have
   // been merged.
   virtual Table Finish() = 0;
-  // Must list every member that Merge and Finish use. In gpuprof-mpi, the
-  // instance on rank 0 receives this state instead of the process's events.
+  // Must list every member that Merge and Finish use. gpuprof-mpi spreads the
+  // reading of a job over MPI ranks, and the instance on rank 0 receives this
+  // state instead of the process's events.
   void Serialize(reader::Archive& archive) override = 0;
 };
 
-// A report that takes all its data from JobTrackers, and so has no state of its
-// own to merge or serialize. A subclass defines only Finish.
+// A report that takes all its data from JobTrackers, helpers that are merged
+// over the job on their own (process_context.h). It has no state to merge or
+// serialize, so a subclass defines only Finish.
 class JobReport : public Report {
  public:
   using Report::Report;
@@ -71,6 +73,7 @@ class ProcessReport : public Report {
   void AddNote(const std::string& note) { notes_.insert(note); }
   void AddWarning(const std::string& warning) { warnings_.insert(warning); }
   // Warns if `bin_ns`, the bin width used, differs from the requested --bin.
+  // TimeBins widens the bins of a plot when there would be too many.
   void WarnIfWidened(int64_t bin_ns);
 
  private:

@@ -16,7 +16,8 @@
 
 namespace gpuprof::analysis {
 
-// How often a problem occurred, and how much time it cost at each site.
+// How often a problem occurred, and how much time it cost at each site. A site
+// is the scope, PyTorch operator and API call that a thread is in.
 struct Tally {
   // Records `cases` occurrences at `site`, which together cost `ns`.
   void Add(const Site& site, WideInt ns, uint64_t cases = 1) {

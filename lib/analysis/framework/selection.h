@@ -23,13 +23,15 @@ struct SharedGpus;
 // The options of an analysis, which are the same for all processes.
 struct Filter {
   std::vector<uint32_t> devices;  // Empty selects all GPUs.
-  // The selected time range [from_ns, to_ns), relative to each process's first
-  // start(). An event is selected if it begins in the range.
+  // The selected time range [from_ns, to_ns), relative to when each process
+  // first started recording. An event is selected if it begins in the range.
   std::optional<int64_t> from_ns;
   std::optional<int64_t> to_ns;
   // Only the table rows whose name contains this text are kept.
   std::string name_part;
-  // If not empty, the instances of the scope with this name are the steps.
+  // --scope. If not empty, the instances of the scope with this name are the
+  // steps (the iterations of the main loop), and the efficiency and scaling
+  // analyses measure only the time inside it.
   std::string scope;
   // The step whose critical path is computed.
   std::optional<int64_t> step;
@@ -73,6 +75,8 @@ struct Selection {
                                      filter.from_ns.value_or(INT64_MIN));
     const int64_t to_ns = std::min(work.span.end_ns() - start_ns,
                                    filter.to_ns.value_or(INT64_MAX));
+    // Work of zero duration has an empty part, but counts if it starts in the
+    // range.
     if (!WantsDevice(work.stream_id.device) ||
         (to_ns <= from_ns && !Wants(work))) {
       return std::nullopt;
@@ -81,7 +85,7 @@ struct Selection {
   }
 
   Filter filter;
-  int64_t start_ns = 0;  // The time of the process's first start().
+  int64_t start_ns = 0;  // When the process first started recording.
 };
 
 }  // namespace gpuprof::analysis

@@ -20,7 +20,8 @@ struct StatsRequest {
   // Names from AllReports(). Empty selects the default reports that have
   // something to show for this job.
   std::vector<std::string> reports;
-  // Whether to add the ReportKind::companions of each named report.
+  // Whether to follow each named report with the related reports that its
+  // ReportKind::companions lists.
   bool with_companions = false;
   // Internal reports that are not in AllReports(). Their tables come last.
   std::vector<const ReportKind*> unlisted;

@@ -23,7 +23,8 @@ using Cell = std::variant<Missing, bool, WideInt, double, std::string>;
 using Row = std::vector<Cell>;
 
 // What a column's values mean, which decides how they are formatted. The three
-// text units must stay first.
+// text units must stay first, because the HTML output recognizes text by `unit
+// <= kKernelName`.
 enum class Unit {
   kText,
   kName,        // The row's subject. It is shortened to fit, and filtered on.

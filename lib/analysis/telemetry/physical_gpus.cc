@@ -134,6 +134,8 @@ void PhysicalGpuTotals::Add(const format::Sample& sample, int64_t from_ns) {
                             (1 - *clock / max_clock);
     }
   }
+  // A sample without a duration covers no time, and one that overlaps the
+  // previous sample would count time twice.
   if (ns <= 0 || (!intervals.empty() && from_ns < intervals.back().to_ns)) {
     return;
   }
@@ -146,7 +148,9 @@ void PhysicalGpuTotals::Add(const format::Sample& sample, int64_t from_ns) {
 
 void PhysicalGpuTotals::Add(const PhysicalGpuTotals& other) {
   const Interval covered = Coverage();
-  // Both processes see the same Xid error, at slightly different times.
+  // Both processes see the same Xid error, at slightly different times. Skip an
+  // error whose code is already listed, if it came while this process was
+  // sampling or up to a second later.
   for (const auto& xid : other.xids) {
     const bool is_duplicate = xid.first >= covered.from_ns &&
                               xid.first <= covered.to_ns + 1'000'000'000 &&
@@ -242,6 +246,8 @@ void PhysicalGpus::EndProcess(const reader::ProcessSummary& summary) {
     totals.host = process.host.empty() ? summary.file : process.host;
     if (process.rank) totals.ranks = {*process.rank};
     const std::string& uuid = totals.info.uuid;
+    // A UUID identifies the GPU in any file, so the file name enters the key
+    // only if there is no UUID.
     GpuKey& key =
         keys_[index] = {uuid.empty() ? totals.host : process.host, uuid};
     if (uuid.empty() && !is_host) key.second = absl::StrCat(index);

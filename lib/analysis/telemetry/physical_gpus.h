@@ -1,6 +1,10 @@
 // Aggregates the telemetry samples of each physical GPU and each host over a
 // whole job, for the telemetry reports and rules. Where several processes
 // sampled the same GPU or host at the same time, that time counts once.
+//
+// Telemetry is periodic samples of power, clocks, utilization and so on. A
+// physical GPU is a device as NVML numbers it, which can differ from CUDA's
+// numbering in each process.
 #ifndef GPUPROF_LIB_ANALYSIS_TELEMETRY_PHYSICAL_GPUS_H_
 #define GPUPROF_LIB_ANALYSIS_TELEMETRY_PHYSICAL_GPUS_H_
 
@@ -87,14 +91,16 @@ struct PhysicalGpuTotals {
   double samples = 0;  // Can be fractional after merging.
   // By metric and NVLink number, which is kNoId for all other metrics.
   std::map<std::pair<format::Metric, uint32_t>, RunningStats> metrics;
-  std::vector<Interval> intervals;             // Sorted and disjoint.
-  std::set<std::pair<int64_t, int64_t>> xids;  // Unix time and error code.
+  std::vector<Interval> intervals;  // Sorted and disjoint.
+  // The driver's Xid errors, as Unix time and error code.
+  std::set<std::pair<int64_t, int64_t>> xids;
   RunningStats busy_clock;  // The SM clock at utilization >= 50%.
   // Busy time x (1 - SM clock / maximum SM clock), over the throttled samples.
   double throttling_cost_ns = 0;
 };
 
-// Collects a PhysicalGpuTotals for each GPU and host of the job.
+// Collects a PhysicalGpuTotals for each GPU and host of the job. Get it with
+// context.Use<PhysicalGpus>().
 class PhysicalGpus final : public JobTracker {
  public:
   explicit PhysicalGpus(const ProcessContext& context) : context_(context) {}

@@ -14,8 +14,10 @@
 
 namespace gpuprof::analysis {
 
-// There is one instance per process. Call Add() while reading, then
-// EndProcess(), then Merge() and Finish() on the first process's instance.
+// The report owns one instance per process. Call Add() while reading, then
+// EndProcess(), then Merge() and Finish() on the first process's instance. Each
+// process measures the whole GPU, which is why overlapping time must not be
+// added twice.
 class ScopeEnergies {
  public:
   using Key = std::pair<std::string, std::string>;  // Domain and name.

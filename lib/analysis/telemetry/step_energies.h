@@ -1,6 +1,7 @@
-// Sums the energy of each step over a job, for the report `energy-steps`. If
-// several processes run the same step on one GPU at the same time, only the
-// first process counts, because each of them measured the whole GPU.
+// Sums the energy of each step (iteration of the main loop) over a job, for the
+// report `energy-steps`. If several processes run the same step on one GPU at
+// the same time, only the first process counts, because each of them measured
+// the whole GPU.
 #ifndef GPUPROF_LIB_ANALYSIS_TELEMETRY_STEP_ENERGIES_H_
 #define GPUPROF_LIB_ANALYSIS_TELEMETRY_STEP_ENERGIES_H_
 
@@ -96,6 +97,8 @@ class StepEnergies {
           continue;
         }
         sums_[step].energy += entry.second;
+        // A process that ran the same step on this GPU at another time adds its
+        // energy, but not another GPU.
         sums_[step].gpus += absl::c_any_of(counted, has_step) ? 0 : 1;
       }
       counted.push_back({steps.from_ns, steps.to_ns,

@@ -35,6 +35,8 @@ struct Extent final : SliceSink {
 // Measures the Extent of its process. Merging gathers the extents of all.
 class ExtentCollector final : public Slicer {
  public:
+  // The extent is a parameter because the base class needs it as its sink
+  // before any member exists.
   explicit ExtentCollector(
       ProcessContext& context,
       std::unique_ptr<Extent> extent = std::make_unique<Extent>())
@@ -71,6 +73,8 @@ void AlignByMessages(ExtentCollector& collector, JobAxis& axis) {
     if (rank == matcher.ranks().end() || rank->second.host != process.host) {
       continue;
     }
+    // MessageMatcher shifts other tools' timestamps to Unix time, so `clocks`
+    // expects them that way.
     const int64_t shift_ns =
         process.recorded_by_gpuprof ? 0 : extent->to_unix_ns;
     const auto offset_at = [&](int64_t time_ns) {
@@ -146,6 +150,7 @@ void PlaceProcesses(absl::Span<const std::unique_ptr<Extent>> extents,
   }
 }
 
+// Orders the processes, and identifies each when the job is read again.
 auto KeyOf(const format::Process& process) {
   return std::tuple(process.rank, process.host, process.pid, process.start_ns);
 }
@@ -191,6 +196,8 @@ absl::StatusOr<JobAxis> JobAxis::Of(const reader::JobRequest& job,
 }
 
 absl::Status JobAxis::ReadSlices(const MakeSlicer& make) const {
+  // The job may still be running, so its files can change between the passes. A
+  // new process is skipped, and one that has gone is an error.
   std::multimap<decltype(KeyOf({})), size_t> unread;
   for (size_t i = 0; i < processes.size(); ++i) {
     unread.emplace(KeyOf(processes[i].process), i);

@@ -1,6 +1,8 @@
 // A common time axis for all processes of a job, for the HTML timeline and the
 // exports. Time zero is the start of the earliest process. Each process is
 // shifted by a constant offset, so every duration stays as it was recorded.
+//
+// A slice is one event of the timeline, with its start and duration (slice.h).
 #ifndef GPUPROF_LIB_ANALYSIS_TIMELINE_JOB_AXIS_H_
 #define GPUPROF_LIB_ANALYSIS_TIMELINE_JOB_AXIS_H_
 

@@ -9,7 +9,10 @@ namespace gpuprof::analysis {
 std::optional<uint64_t> BytesOf(CommEvents events) {
   std::optional<uint64_t> bytes;
   for (const format::CommEvent& event : events) {
+    // A nonblocking receive's bytes do not belong to the call that completes
+    // it.
     if (!event.is_transfer() || event.completes_irecv()) continue;
+    // The block count of an all-to-all is its number of members, if known.
     if (!event.bytes_known || BlockCount(event) == format::kNoId) {
       return std::nullopt;
     }

@@ -1,6 +1,10 @@
-// The timeline model that the HTML page and the exports share. A Slice is a
-// complete event, with its start and duration, on a Track and on the job's
-// common time axis (job_axis.h).
+// The timeline model that the HTML page and the exports share. A Track is one
+// horizontal lane of the timeline, such as a thread's scopes or a GPU stream. A
+// Slice is a complete event on a track, with its start and duration on the
+// job's common time axis (job_axis.h). Slicer makes the slices.
+//
+// Scopes nest on their thread. Ranges need not nest, and may end on another
+// thread.
 #ifndef GPUPROF_LIB_ANALYSIS_TIMELINE_SLICE_H_
 #define GPUPROF_LIB_ANALYSIS_TIMELINE_SLICE_H_
 
@@ -36,7 +40,8 @@ struct Track {
   [[nodiscard]] bool has_values() const { return kind >= kMemory; }
 
   bool operator==(const Track&) const = default;
-  // The order keeps the tracks of one thread adjacent.
+  // The order keeps the tracks of one thread adjacent: the max() gives their
+  // four kinds the same first key.
   auto operator<=>(const Track& other) const {
     const auto key = [](const Track& track) {
       return std::tuple(std::max(track.kind, kOpenMp), track.device, track.id,

@@ -68,6 +68,8 @@ Slicer::OpenScope Slicer::BeginScope(uint32_t tid, Thread& thread,
   Slice& slice = scope.slice;
   if (event.kind == Kind::kScopeBeginInteger) slice.detail = event.integer;
   if (event.kind == Kind::kScopeBeginReal) slice.detail = event.real;
+  // A parent that the time filter drops is never emitted, so its children
+  // become roots.
   if (const OpenScope* parent = thread.scopes.innermost();
       parent != nullptr && parent->is_selected) {
     slice.parent = parent->slice.serial;
@@ -136,6 +138,8 @@ void Slicer::OnThreadEvents(uint32_t tid,
         event.kind == Kind::kStep) {
       AddInstant(tid, event);
     } else if (event.kind == Kind::kStepBegin) {
+      // In other tools' traces a step is a scope, whose begin follows this
+      // event.
       thread.next_step = event.integer;
     } else if (event.kind == Kind::kStepEnd) {
       thread.next_step = kNoId;

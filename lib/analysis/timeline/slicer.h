@@ -1,5 +1,7 @@
-// Converts the events of one process to slices (slice.h). As in the reports, a
-// slice passes the time filter if it begins inside the selected range.
+// Converts the events of one process to slices: the intervals and instants that
+// a timeline shows, each on a track such as a thread or a GPU stream (slice.h).
+// As in the reports, a slice passes the time filter if it begins between --from
+// and --to.
 #ifndef GPUPROF_LIB_ANALYSIS_TIMELINE_SLICER_H_
 #define GPUPROF_LIB_ANALYSIS_TIMELINE_SLICER_H_
 
@@ -15,6 +17,8 @@
 namespace gpuprof::analysis {
 
 // Pairs the begin and end of each scope, and passes every slice to a SliceSink.
+// JobAxis::ReadSlices() makes one for each process. An analyzer that needs
+// slices can also derive from it.
 class Slicer : public Analyzer {
  public:
   // `index` and `offset_ns` are those of SlicedProcess. `sink` must stay valid

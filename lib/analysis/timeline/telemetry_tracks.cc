@@ -78,6 +78,8 @@ void TelemetryTracks::Add(const format::Sample& sample, Emit emit) {
     auto track = device.tracks.find(metric);
     if (track != device.tracks.end()) {
       const auto [name, last_ns] = track->second;
+      // End the track if sampling paused, or if the metric is absent because
+      // the driver lost the GPU or has not reported it for too long.
       if (follows_gap ||
           (!value && (sample[kLost] > 0 || now_ns - last_ns > kMaxGapNs))) {
         EmitValue(name, last_ns, NAN, emit);

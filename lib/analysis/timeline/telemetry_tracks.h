@@ -1,5 +1,6 @@
-// Converts telemetry samples of the GPUs and the host to counter slices, with
-// one track for each device and metric.
+// Converts telemetry, the periodic samples of the GPUs' and the host's state,
+// for the timeline. Each device and metric gets a track, a lane that plots the
+// value over time. Each value becomes a Slice of kind kCounter on it.
 #ifndef GPUPROF_LIB_ANALYSIS_TIMELINE_TELEMETRY_TRACKS_H_
 #define GPUPROF_LIB_ANALYSIS_TIMELINE_TELEMETRY_TRACKS_H_
 
@@ -16,8 +17,9 @@ namespace gpuprof::analysis {
 // The name domain that sets these counters apart from the program's own.
 inline constexpr char kTelemetryDomain[] = "telemetry";
 
-// Where a track's samples stop, it gets a NaN value, so that viewers show a
-// gap.
+// Slicer owns one for each process, and passes it that process's GPUs and
+// samples. Where a track's samples stop, it gets a NaN value, so that viewers
+// show a gap.
 class TelemetryTracks {
  public:
   using Emit = absl::FunctionRef<void(Slice&)>;

@@ -48,6 +48,8 @@ size_t TrackWalker::NewRow(const Track& track) {
 }
 
 size_t TrackWalker::RowFor(const Slice& slice) {
+  // On a track whose slices nest, a row fits if it is empty or its innermost
+  // open slice encloses this one.
   if (track_.kind != Track::kRanges && track_.kind != Track::kStream) {
     for (size_t row = 0; row < rows_.size(); ++row) {
       LeaveUntil(row, slice.start_ns);

@@ -1,6 +1,10 @@
 // Sorts each process's slices, on disk if necessary, and delivers them track by
 // track, for export formats that need ordered and properly nested events.
 // Slices that overlap without nesting go to additional rows of their track.
+//
+// A slice is one event of the timeline, and a track is the lane that it is on,
+// such as a thread or a GPU stream (slice.h). An exporter implements TrackSink,
+// wraps it in a TrackWalker, and passes that to JobAxis::ReadSlices().
 #ifndef GPUPROF_LIB_ANALYSIS_TIMELINE_TRACK_WALKER_H_
 #define GPUPROF_LIB_ANALYSIS_TIMELINE_TRACK_WALKER_H_
 
@@ -67,6 +71,7 @@ class TrackWalker final : public SliceSink {
   };
   using RowEnd = std::pair<int64_t, size_t>;  // (end time, row)
 
+  // Delivers the next slice in sorted order.
   void Walk(Item item);
   // Returns the lowest row that can hold `slice`, and adds a row if none can.
   size_t RowFor(const Slice& slice);

@@ -33,6 +33,8 @@ MetricValue LaunchCounters::Seconds() const {
 }
 
 MetricValue LaunchCounters::DramBytes() const {
+  // The metrics differ with how they were collected: use the total if there is
+  // one, else read + written, else rate x duration.
   if (const MetricValue bytes = (*this)[metric::kDramBytes]) return bytes;
   const MetricValue read = (*this)[metric::kDramRead];
   const MetricValue written = (*this)[metric::kDramWritten];
@@ -70,6 +72,7 @@ MetricValue LaunchCounters::PeakFlopsPerSecond(
 
 MetricValue LaunchCounters::RemoteBytes(absl::string_view aperture,
                                         absl::string_view operation) const {
+  // The metric exists under two cache names. Use the first that was collected.
   for (const absl::string_view cache : metric::kCaches) {
     const auto sectors = (*this)[metric::Sectors(cache, aperture, operation)];
     if (sectors) return *sectors * metric::kSectorBytes;

@@ -32,12 +32,13 @@ std::optional<Occupancy> Occupancy::Of(const format::Kernel& kernel,
   const uint64_t warps =
       RoundUp(static_cast<uint64_t>(threads), warp_size) / warp_size;
   // Each warp scheduler has its own part of the register file, and holds whole
-  // warps.
+  // warps. Compute capability 6.0 has two schedulers, and the others have four.
   const uint64_t schedulers =
       device->compute_major == 6 && device->compute_minor == 0 ? 2 : 4;
   const uint64_t warp_registers =
       RoundUp(kernel.registers_per_thread * warp_size, kRegisterAllocationUnit);
-  // Since Ampere, the driver reserves 1 KiB of shared memory for each block.
+  // Since Ampere, the driver reserves 1 KiB of shared memory for each block,
+  // and allocates in units of 128 bytes instead of 256.
   const bool is_ampere_or_later = device->compute_major >= 8;
   const uint64_t shared_bytes =
       RoundUp(uint64_t{kernel.static_shared_bytes} +

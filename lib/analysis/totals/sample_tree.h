@@ -42,7 +42,9 @@ struct SampleCount {
 };
 
 // Each node is a call path, and counts the samples whose stack is exactly that
-// path.
+// path. That is its self count; its total count includes its descendants. The
+// sample reports call Add(NodeOf(sample), SampleCount::Of(sample)) for each
+// sample, and merge the processes' trees with +=.
 class SampleTree {
  public:
   // Returns the node of the sample's stack, and creates it if necessary.

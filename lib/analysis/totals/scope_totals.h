@@ -11,6 +11,7 @@
 
 namespace gpuprof::analysis {
 
+// An instance is one execution of a scope. ScopeWalker fills in the fields.
 struct ScopeTotals {
   [[nodiscard]] bool empty() const { return durations.count() + open == 0; }
   // Extends [min_value, max_value] to include `value`, unless it is missing.
@@ -29,8 +30,8 @@ struct ScopeTotals {
   WideInt self_ns = 0;          // Duration minus that of child scopes.
   // Whether any instance could have had GPU work attributed to it.
   bool gpu_known = false;
-  // Whether some instances come from a rank that recorded only totals. The GPU
-  // columns are then missing.
+  // Whether some instances come from a rank that recorded only sums, which do
+  // not link GPU work to scopes. The GPU columns are then missing.
   bool gpu_incomplete = false;
   // The instances that never ended, and their time until they were last seen.
   uint64_t open = 0;

@@ -29,6 +29,9 @@ struct BasicBusyTimes {
   }
 
   // Adds `ns` of time during which the kinds in `running` were active.
+  // Communication and copies are "exposed" while no computation overlaps them.
+  // A graph that was recorded as a whole may contain kernels, so a copy during
+  // one is not counted as exposed.
   void Add(WorkKinds running, Ns ns) {
     using reader::GpuWork;
     const auto has = [running](GpuWork::Kind kind) {
@@ -77,10 +80,14 @@ using BusyTimes = BasicBusyTimes<int64_t>;     // Within one process.
 using JobBusyTimes = BasicBusyTimes<WideInt>;  // Summed over a job.
 
 // Splits each GPU's span into intervals during which the same kinds of work
-// run. The span runs from the GPU's first work to its last, and starts again
-// after each break in the recording. It excludes the gaps that may hide
-// unrecorded work. To include the work of other processes on a shared GPU, use
-// PhysicalGpuUse.
+// run. Get the process's instance with context.Use<GpuUse>(), and subscribe to
+// it or read its sums in EndProcess().
+//
+// The span runs from the GPU's first work to its last. It starts again after
+// each break, a time for which recording was stopped or part of the trace is
+// missing. It excludes the gaps that may hide unrecorded work, which
+// UnknownTimes finds. To include the work of other processes on a shared GPU,
+// use PhysicalGpuUse.
 class GpuUse final : public reader::Visitor {
  public:
   using OnInterval = std::function<void(uint32_t device, int64_t from_ns,

@@ -65,8 +65,9 @@ HostTracker::Role HostTracker::RoleOf(format::NameId id) const {
 
 Site HostTracker::EnterScope(Site outer, format::NameId scope) const {
   const Role role = roles_[scope];
-  // Scopes inside a data loader are ignored. The exception is PyTorch's own
-  // annotation of the loader, which has a '#' and is more specific.
+  // Scopes inside a data loader are ignored, so that all its time goes to one
+  // site. The exception is PyTorch's own annotation of the loader, which has a
+  // '#' and is more specific.
   if (outer.loads_data &&
       (role != Role::kLoader || !absl::StrContains(names_[scope], "#"))) {
     return outer;
@@ -179,7 +180,9 @@ void HostTracker::OnApiCall(const format::ApiCall& call,
   if (!thread.call || thread.call->span.end_ns() < call.span.end_ns()) {
     thread.call = call;
   }
-  // Work that appears to start before the call has already been dispatched.
+  // Remember the site until OnGpuWork() has seen the launched work. Records
+  // arrive in order of their start, so work that clock error puts before the
+  // call has already been dispatched, and is not counted.
   const size_t pending = absl::c_count_if(launched, [&](const auto& work) {
     return work.start_ns >= call.span.start_ns;
   });

@@ -1,4 +1,5 @@
-// Tracks the Site of each host thread, and the site from which each piece of
+// Tracks the site of each host thread: the scope, PyTorch operator and API call
+// that it is in (site.h). It also remembers the site from which each piece of
 // GPU work was launched. Rules and reports use it to say where time was spent.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_HOST_TRACKER_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_HOST_TRACKER_H_
@@ -28,6 +29,10 @@ struct HostInterval {
   format::Span call;
 };
 
+// Get the process's instance with context.Use<HostTracker>(). It receives each
+// record before its users do, so they can query it from their own Visitor
+// methods. A subscriber instead gets each thread's time as a sequence of
+// HostIntervals.
 class HostTracker final : public reader::Visitor {
  public:
   using OnInterval = std::function<void(const HostInterval&)>;
@@ -56,7 +61,8 @@ class HostTracker final : public reader::Visitor {
   [[nodiscard]] Site SiteOf(uint32_t tid) const;
   // Returns the site that launched the GPU work that is being dispatched.
   [[nodiscard]] const Site& launch_site() const { return launch_site_; }
-  // Returns the site of the thread whose API call produced `record`.
+  // Returns the site of the thread whose API call produced `record`, such as an
+  // allocation, which does not name its thread.
   [[nodiscard]] Site SiteOfCause(const format::Span& record) const;
 
   void OnThreadEvents(uint32_t tid,
@@ -90,6 +96,7 @@ class HostTracker final : public reader::Visitor {
   // Returns the site of a thread that enters `scope` from the site `outer`.
   [[nodiscard]] Site EnterScope(Site outer, format::NameId scope) const;
   [[nodiscard]] Site SiteOf(const Thread& thread) const;
+  // Publishes the thread's time up to `time_ns`, split where its API call ends.
   void Advance(uint32_t tid, Thread& thread, int64_t time_ns);
 
   reader::NameTable& names_;

@@ -29,6 +29,7 @@ IdleGaps::HostActivityInGap IdleGaps::Snapshot(Device& device, uint32_t tid,
                                                int64_t time_ns) {
   host_.AdvanceTo(tid, time_ns);
   HostActivityInGap activity = device.threads[tid];
+  // The empty Site() stands for time outside any scope or call.
   if (!host_.has_loader() || !activity.sites.contains(Site())) return activity;
   // If the thread was outside any scope while another thread was loading data,
   // assume that it was waiting for that loader.
@@ -118,7 +119,9 @@ void IdleGaps::OnGpuWork(const reader::GpuWork& work) {
   if (!span) return;
   const auto [entry, added] = devices_.try_emplace(work.stream_id.device);
   Device& device = entry->second;
-  // A shared GPU is not idle while it runs another process's work.
+  // A shared GPU is not idle while it runs another process's work, so move the
+  // start of the gap to the end of that work. The call that the thread was in
+  // at the old start no longer applies.
   if (const SharedGpu* shared = sharing_.Find(work.stream_id.device)) {
     const int64_t unix_ns = context_.UnixTime(span->start_ns);
     const int64_t until_ns = std::min(shared->BusyUntil(unix_ns), unix_ns);
@@ -127,6 +130,8 @@ void IdleGaps::OnGpuWork(const reader::GpuWork& work) {
       device.before_launch.call_at_start.reset();
     }
   }
+  // The first work of a GPU, or its first after a break in the recording, ends
+  // no gap.
   if (!added && span->start_ns > device.busy_until_ns &&
       !unknown_.UnknownSince(device.busy_until_ns, work.stream_id.device)) {
     PublishGap(device, work, is_first_launch);
@@ -147,6 +152,8 @@ void IdleGaps::OnOverhead(const format::Overhead& overhead) {
   const format::Span& span = overhead.span;
   if (!overhead.from_profiling || span.end_ns() <= overhead_until_ns_) return;
   for (auto& [id, device] : devices_) {
+    // OverheadUntil() cannot look back past this record once it is added, so
+    // save the value that a gap which has already begun will need.
     if (device.busy_until_ns <= span.start_ns && !device.overhead_before_ns) {
       device.overhead_before_ns = OverheadUntil(device.busy_until_ns);
     }

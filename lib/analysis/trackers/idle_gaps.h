@@ -45,8 +45,8 @@ struct Gap {
 };
 
 // A report or rule gets the process's instance with context.Use<IdleGaps>(),
-// and subscribes to it. A gap is not reported if the recording was stopped or
-// chunks are missing during it, or if it may hide unrecorded work.
+// and subscribes to it. A gap is not reported if recording was stopped or part
+// of the trace is missing during it, or if it may hide unrecorded work.
 class IdleGaps final : public reader::Visitor {
  public:
   using OnGap = std::function<void(const Gap&)>;

@@ -55,6 +55,8 @@ void MemoryPool::AdvanceTo(int64_t time_ns) {
 
 void MemoryPool::Add(const format::Allocation& allocation, int64_t time_ns,
                      const Site& site) {
+  // `last_ns_` starts at the beginning of the selected range, and records
+  // arrive in time order.
   const bool is_selected = time_ns >= last_ns_;
   // PyTorch reports the total in use after each record. Derive the level before
   // the first record from it.
@@ -80,6 +82,9 @@ void MemoryPool::Add(const format::Allocation& allocation, int64_t time_ns,
     ++frees;
     if (!was_live && !allocation.in_use) ++unmatched_frees;
   }
+  // Prefer the allocator's own total, which includes blocks from before the
+  // recording. Advancing again enters the new level in the bins and the peak,
+  // even if it lasts no time.
   level_bytes = allocation.in_use.value_or(live_bytes_);
   AdvanceTo(time_ns);
 }

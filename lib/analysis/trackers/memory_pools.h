@@ -1,5 +1,6 @@
 // Tracks how much memory a process has allocated over time, and which sites
-// allocated it. The `memory` reports and the timeline use it.
+// allocated it. A site is the scope, PyTorch operator and API call that a
+// thread is in. The `memory` reports and the timeline use this tracker.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_MEMORY_POOLS_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_MEMORY_POOLS_H_
 
@@ -90,7 +91,8 @@ class MemoryPool {
   bool has_records_ = false;
 };
 
-// The tracker that routes a process's allocation records to its pools.
+// The tracker that routes a process's allocation records to its pools. Get it
+// with context.Use<MemoryPools>().
 class MemoryPools final : public reader::Visitor {
  public:
   // The GPU, or kNoId for host and managed memory, and the name of the kind of

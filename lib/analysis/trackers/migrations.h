@@ -12,6 +12,8 @@
 
 namespace gpuprof::analysis {
 
+// Get the process's instance with context.Use<Migrations>(), and call
+// repeated_bytes() from your own OnGpuWork().
 class Migrations final : public reader::Visitor {
  public:
   explicit Migrations(const ProcessContext& /*context*/) {}

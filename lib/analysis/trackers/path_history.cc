@@ -105,6 +105,8 @@ class PathHistory::Walker {
       return GoBackTo(begin_ns_, PathPart::kEarlierWork);
     }
     GoBackTo(op.span.start_ns, op.part, {.scope = op.name});
+    // Find the stream's last operation that started strictly earlier, so that
+    // the walk makes progress.
     const Op* previous = OpByNumber(op.previous);
     while (previous != nullptr && previous->span.start_ns >= now_ns_) {
       previous = OpByNumber(previous->previous);
@@ -134,6 +136,8 @@ class PathHistory::Walker {
     if (op.launch && launched_ns > stream_free_ns) {
       return GoBackTo(op.launch->span.end_ns(), PathPart::kLaunch);
     }
+    // The operation waited for its stream. If its launch was not recorded and
+    // the gap is too long for queued work, the cause of the gap is unknown.
     const PathPart part = op.launch || ready_ns >= now_ns_ - kBackToBackNs
                               ? PathPart::kBetweenWork
                               : PathPart::kUnknown;
@@ -176,9 +180,12 @@ class PathHistory::Walker {
 
   // Moves to another launching thread if the current one appears to have waited
   // for it, as PyTorch's main thread waits for its backward thread. Returns
-  // whether it moved.
+  // whether it moved. The signs are that this thread had no events for
+  // kMinQuietNs, that the other's last event falls at the end of that time, and
+  // that one of the two is idle.
   bool TrySwitchThread(const Thread& current, const HostInterval& interval) {
     if (interval.from_ns > now_ns_ - kMinQuietNs) return false;
+    // A thread that uses scopes is taken to be idle while it is outside them.
     const auto is_idle = [](const Thread& thread, const HostInterval& during) {
       return thread.has_scopes && during.site == Site();
     };

@@ -1,6 +1,9 @@
 // Computes critical paths for the `critical-path` report. It keeps a process's
 // recent host intervals and GPU operations, and walks backwards through them,
 // always to whatever the current item waited for last.
+//
+// A host interval is a time that one thread spent at one site: in one scope,
+// PyTorch operator and API call. HostTracker produces them.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_PATH_HISTORY_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_PATH_HISTORY_H_
 
@@ -36,6 +39,9 @@ enum class PathPart : uint8_t {
 // holds the name of the operation.
 using PathTimes = absl::flat_hash_map<std::pair<PathPart, Site>, int64_t>;
 
+// reports/critical_path.cc owns one for each process. It adds the records as
+// they arrive, calls Walk() for each period to analyze, such as a step, and
+// then drops what it no longer needs.
 class PathHistory {
  public:
   explicit PathHistory(const reader::NameTable& names)

@@ -46,6 +46,8 @@ constexpr Criterion kByStepTime = {
     },
     false, " is the slowest: its steps take a total of "};
 
+// Takes the load with the extreme measure as the straggler, provided that it
+// differs from the median of the others by more than the noise.
 absl::StatusOr<std::optional<Straggler>> FindBy(
     const std::vector<RankLoad>& loads, const Criterion& criterion) {
   // The measure and index of each load, sorted with the straggler first.
@@ -128,6 +130,9 @@ std::vector<RankLoad> RankLoads::Get() const {
 
 absl::StatusOr<std::optional<Straggler>> Straggler::Find(
     const std::vector<RankLoad>& loads) {
+  // A process without a rank is known to belong with the first only if it is
+  // the same process, or has the same run id, which `gpuprof run` gives to all
+  // the processes that it starts.
   if (absl::c_any_of(loads, [&](const RankLoad& load) {
         const format::Process& process = load.process;
         const format::Process& first = loads.front().process;

@@ -26,18 +26,21 @@ struct RankLoad {
   uint32_t device = format::kNoId;
   std::optional<BusyTimes> times;
   uint64_t comm_kernels = 0;  // The number of communication kernels.
-  // The number of steps that the process completed, and their total duration.
+  // The number of steps (iterations of the main loop) that the process
+  // completed, and their total duration.
   uint64_t steps = 0;
   int64_t steps_ns = 0;
 };
 
-// The tracker that collects the loads of one process.
+// The tracker that collects the loads of one process. Get it with
+// context.Use<RankLoads>(), gather the results of Get() over the job, and pass
+// them to Straggler::Find().
 class RankLoads final : public reader::Visitor {
  public:
   explicit RankLoads(ProcessContext& context);
 
-  // Returns the loads, or none if the process recorded only totals. Call it
-  // from EndProcess() or later.
+  // Returns the loads, or none if the process recorded only sums instead of
+  // single events. Call it from EndProcess() or later.
   [[nodiscard]] std::vector<RankLoad> Get() const;
 
   void OnGpuWork(const reader::GpuWork& work) override;

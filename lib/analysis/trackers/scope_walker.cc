@@ -67,6 +67,8 @@ void ScopeWalker::PopScope(Stack& stack, const ThreadEvent& end) {
                 true);
   }
   Instance& parent = stack.instances[--stack.depth];
+  // The true duration of a scope that never ended is unknown, so only its
+  // children's time is taken from the parent's self time.
   parent.children_ns += end.kind == ThreadEvent::Kind::kScopeLeftOpen
                             ? instance.children_ns
                             : end.time_ns - instance.begin_ns;
@@ -80,6 +82,8 @@ void ScopeWalker::ExcludeFromSelfTime(Stack& stack, int64_t from_ns,
     Instance& scope = stack.instances[depth];
     scope.children_ns +=
         std::max<int64_t>(until_ns - std::max(from_ns, scope.begin_ns), 0);
+    // The time from here on lies in this scope, which its parent excludes as a
+    // whole.
     until_ns = scope.begin_ns;
   }
 }

@@ -1,6 +1,10 @@
 // Sums a process's scopes and ranges into a ScopeTree, and attributes to each
 // the GPU work that was launched inside it. The reports `scopes`, `tree` and
 // `operators` use it.
+//
+// A scope is a named interval that nests on its thread. A range need not nest,
+// and may end on another thread. An instance is one execution of either. Self
+// time is a scope's duration minus that of its children.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_SCOPE_WALKER_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_SCOPE_WALKER_H_
 
@@ -13,6 +17,8 @@
 
 namespace gpuprof::analysis {
 
+// Get the process's instance with context.Use<ScopeWalker>(), and read tree()
+// and ops() from EndProcess() or later.
 class ScopeWalker final : public reader::Visitor {
  public:
   // Counts of the GPU operations that pass the filter.
@@ -94,6 +100,8 @@ class ScopeWalker final : public reader::Visitor {
                                   int64_t until_ns);
 
   const Selection& selection_;
+  // The process recorded sums instead of single events, so its GPU work cannot
+  // be attributed to scopes.
   bool totals_only_;
   bool keeps_paths_ = false;
   ScopeTree tree_;

@@ -80,7 +80,8 @@ class GpuSharing final : public JobTracker {
 
 // Like GpuUse, but counts each physical GPU once. A shared GPU appears only in
 // the process that reports on it, with the work of all processes. Its intervals
-// are published when that process ends.
+// are published when that process ends. Get it with
+// context.Use<PhysicalGpuUse>().
 class PhysicalGpuUse final : public reader::Visitor {
  public:
   struct Gpu {

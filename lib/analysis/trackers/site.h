@@ -1,5 +1,6 @@
-// Site, a short description of where in the program a thread is. Findings and
-// reports attribute time to sites; HostTracker computes them.
+// Site, a short description of where in the program a thread is: its scope,
+// PyTorch operator and API call. Findings and reports attribute time to sites;
+// HostTracker computes them.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_SITE_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_SITE_H_
 

@@ -46,6 +46,7 @@ void StepTracker::End(int64_t time_ns) {
 }
 
 void StepTracker::OnMark(uint32_t tid, const reader::ThreadEvent& event) {
+  // Only the thread that began the step in progress can end it.
   const bool owns_step = open_ && open_->tid == tid;
   if (event.kind == reader::ThreadEvent::Kind::kStepBegin) {
     // Imported traces mark both ends of a step, and such steps can nest.
@@ -61,6 +62,7 @@ void StepTracker::OnMark(uint32_t tid, const reader::ThreadEvent& event) {
       next_number_ = static_cast<int64_t>(event.real);
     }
   } else if (event.kind == reader::ThreadEvent::Kind::kGap && owns_step) {
+    // The missing events may include marks, so the step's end is unknown.
     open_.reset();
   }
 }
@@ -98,6 +100,7 @@ void StepTracker::OnScope(uint32_t tid, const reader::ThreadEvent& event) {
       overlapping_scopes_[tid] = {{next_number_++, tid, event.time_ns}};
     }
   } else if (owns_step && event.ends_scope() && --depth_ == 0) {
+    // A scope that was left open, or whose end is lost, gives the step no end.
     if (event.kind == reader::ThreadEvent::Kind::kScopeEnd) End(event.time_ns);
     open_.reset();
   }

@@ -1,6 +1,10 @@
 // Divides a process's time into steps, such as training iterations. The steps
 // are delimited by the program's step marks or, with --scope, are the instances
 // of that scope. Steps never overlap.
+//
+// A step mark is the instant that the program records between two iterations.
+// With --scope, a range of that name counts too. A range is like a scope, but
+// need not nest and may end on another thread.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_STEP_TRACKER_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_STEP_TRACKER_H_
 
@@ -24,6 +28,8 @@ struct Step {
   std::optional<int64_t> end_ns;  // Unset until the step has ended.
 };
 
+// Get the process's instance with context.Use<StepTracker>(), and subscribe to
+// it.
 class StepTracker final : public reader::Visitor {
  public:
   using OnStep = std::function<void(const Step&)>;
@@ -51,6 +57,8 @@ class StepTracker final : public reader::Visitor {
   void OnInstants(uint32_t tid,
                   absl::Span<const reader::ThreadEvent> events) override;
   void OnRange(const format::Range& range, reader::RangeChange change) override;
+  // Recording was stopped or part of the trace is missing, so the steps in
+  // progress are dropped without an end.
   void OnBreak() override {
     open_.reset();
     overlapping_scopes_.clear();
@@ -79,9 +87,11 @@ class StepTracker final : public reader::Visitor {
 
   const Selection& selection_;
   NameCache<bool> is_step_scope_;
-  NameCache<bool> sets_number_;  // For the names of counters.
-  std::optional<Step> open_;     // The step in progress.
-  size_t depth_ = 0;  // The nesting depth; 1 is the open step itself.
+  // Whether a counter is the one with which the program sets the number of its
+  // next step.
+  NameCache<bool> sets_number_;
+  std::optional<Step> open_;  // The step in progress.
+  size_t depth_ = 0;          // The nesting depth; 1 is the open step itself.
   std::optional<int64_t> range_id_;  // Set if the open step is a range.
   int64_t last_end_ns_ = INT64_MIN;
   int64_t next_number_ = 0;

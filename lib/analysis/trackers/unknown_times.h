@@ -12,9 +12,11 @@
 
 namespace gpuprof::analysis {
 
-// Pass each OpenWork record to Add() as it is dispatched. A query is about the
-// time from `from_ns` until now, so exactly the records that begin before now
-// must have been added.
+// An OpenWork record stands for GPU work that was launched but not seen to end,
+// or for a time in which GPU records may be missing. The visitor that owns this
+// object passes each such record to Add() as it is dispatched. A query is about
+// the time from `from_ns` until now, so exactly the records that begin before
+// now must have been added.
 class UnknownTimes {
  public:
   void Add(const format::OpenWork& work) {

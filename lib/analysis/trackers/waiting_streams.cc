@@ -40,7 +40,8 @@ void WaitingStreams::OnOpenWork(const format::OpenWork& work) {
   const format::StreamId& id = work.stream_id;
   OpenStream& open = open_[{id.device, id.context, id.stream}];
   // The recorder lists a stream's unfinished work with the same span in every
-  // record. A different span starts the list of a later recording window.
+  // record. A different span starts the list of a later window, that is, a
+  // later period from start() to stop().
   if (open.span.start_ns != work.span.start_ns) open = {.span = work.span};
   if (work.state == State::kFirstInStream) {
     open.first = work;

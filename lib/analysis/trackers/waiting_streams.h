@@ -37,6 +37,9 @@ struct WaitingStream {
   bool is_stuck = false;
 };
 
+// Get it with context.Use<WaitingStreams>(). Its input is the OpenWork records,
+// in which the recorder lists the operations that were launched but have not
+// been seen to end.
 class WaitingStreams final : public JobTracker {
  public:
   explicit WaitingStreams(const ProcessContext& context) : context_(context) {}

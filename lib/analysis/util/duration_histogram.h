@@ -26,6 +26,7 @@ class DurationHistogram {
     sum_of_squares_ += static_cast<__uint128_t>(value) * value;
     min_ = std::min(min_, value);
     max_ = std::max(max_, value);
+    // A bucket below `first_bucket_` wraps around, and takes the slow path.
     const size_t offset = BucketOf(value) - first_bucket_;
     if (++count_ > kExactCount && offset < buckets_.size()) {
       ++buckets_[offset];
@@ -65,6 +66,9 @@ class DurationHistogram {
  private:
   static constexpr int kBucketBits = 6;  // 64 buckets per power of two.
 
+  // Values below 128 get a bucket each. A larger value keeps its 7 leading
+  // bits, so a bucket is at most 1/64 of its values wide, and its middle is
+  // within 0.8% of them.
   static size_t BucketOf(uint64_t value) {
     const int shift =
         std::max(63 - std::countl_zero(value | 1) - kBucketBits, 0);

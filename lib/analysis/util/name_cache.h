@@ -13,8 +13,8 @@
 
 namespace gpuprof::analysis {
 
-// The function takes either the NameId or the name's text. The class is not
-// thread-safe.
+// A NameId is a name's index in the job's NameTable. The function takes either
+// the id or the name's text. The class is not thread-safe.
 template <typename Value>
 class NameCache {
  public:

@@ -46,6 +46,8 @@ class TimeBins {
 
   // Doubles the width, and merges the bins in pairs.
   void Widen() {
+    // Pairs begin at even indices, so an odd first bin is the second of its
+    // pair.
     const size_t odd = first_index_ & 1;
     std::vector<Value> wider((values_.size() + odd + 1) / 2);
     for (size_t bin = 0; bin < values_.size(); ++bin) {

@@ -10,6 +10,8 @@ MissingRecords MissingRecords::Of(const reader::JobSummary& job) {
   using format::SourceState;
   MissingRecords missing;
   for (const reader::ProcessSummary& process : job.processes) {
+    // A source is one producer of records, such as CUDA calls. The summary
+    // lists every state that each source was in.
     const auto has_state = [&](const char* name, SourceState state) {
       return absl::c_any_of(process.sources, [&](const auto& source) {
         return source.name == name && source.state == state;
@@ -18,7 +20,7 @@ MissingRecords MissingRecords::Of(const reader::JobSummary& job) {
     missing.calls |= has_state(format::kCudaCallSource, SourceState::kOff);
     missing.details |= has_state(format::kCudaDetailSource, SourceState::kOff);
     // A source that is off with a reason has its own warning, so match only an
-    // empty reason.
+    // empty reason. If the source was on at another time, its records exist.
     missing.unified_memory |=
         absl::c_linear_search(process.sources,
                               format::SourceStatus{format::kUnifiedMemorySource,

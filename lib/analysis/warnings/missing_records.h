@@ -10,7 +10,8 @@
 
 namespace gpuprof::analysis {
 
-// A flag is true if the records are missing in any process.
+// A flag is true if the records are missing in any process. AnalysisPass
+// computes this after reading a job, and offers it as missing().
 struct MissingRecords {
   static MissingRecords Of(const reader::JobSummary& job);
 

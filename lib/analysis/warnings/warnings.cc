@@ -20,8 +20,9 @@ using Processes = std::vector<const ProcessSummary*>;
 // The maximum number of ranks or processes that a warning names.
 constexpr size_t kMaxListed = 4;
 
-// A count of data that the reader could not use. format::kLossCounters lists
-// the counts of what the recorder lost.
+// A count of data that the reader could not use, such as chunks, the blocks in
+// which a trace is written. format::kLossCounters lists the counts of what the
+// recorder lost.
 struct UnreadCounter {
   uint64_t ProcessSummary::*count;
   const char* what;
@@ -80,6 +81,8 @@ bool HadDiskFailure(const ProcessSummary* process) {
   });
 }
 
+// Warns of unfinished traces, of each kind of lost or unread data, and of the
+// first damaged trace.
 void AddLossWarnings(const JobSummary& job, std::vector<std::string>& out) {
   Processes unfinished;
   for (const ProcessSummary& process : job.processes) {
@@ -126,6 +129,9 @@ std::string SubjectOf(const std::string& source) {
   return subject.empty() ? source + " activity " : subject + " ";
 }
 
+// A source is one producer of records, such as CUPTI or telemetry. Warns of
+// each source whose state comes with an explanation, once for all processes
+// that give the same one.
 void AddSourceWarnings(const JobSummary& job, std::vector<std::string>& out) {
   std::map<std::pair<std::string, std::string>, Processes> problems;
   Processes serialized;  // Hardware counters serialize their kernels.
@@ -156,6 +162,8 @@ void AddSourceWarnings(const JobSummary& job, std::vector<std::string>& out) {
       "and the idle times are not those of a normal run");
 }
 
+// Adds the readers' own warnings about the files, and names the processes that
+// recorded sums instead of single events.
 void AddCaveats(const JobSummary& job, std::vector<std::string>& out) {
   std::set<std::string> caveats;
   Processes totals_only;
@@ -176,8 +184,10 @@ void AddRankWarnings(const JobSummary& job, bool all_ranks_wanted,
                      std::vector<std::string>& out) {
   std::map<uint32_t, size_t> trace_counts;
   uint32_t world_size = 0;
-  // The (rank, run id) pairs seen so far. The processes of one `gpuprof run`
-  // belong together, as do those in one file, so they count as one trace.
+  // The (rank, run id) pairs seen so far. The run id is shared by all processes
+  // that one `gpuprof run` starts, and is 0 otherwise. Such processes belong
+  // together, as do those without a rank in one file, so they count as one
+  // trace.
   std::set<std::pair<std::optional<uint32_t>, uint64_t>> seen;
   std::set<std::string> files_without_rank;
   for (const ProcessSummary& summary : job.processes) {
