@@ -28,6 +28,7 @@ nb::tuple CallForStatus(Call call) {
 
 using OptionList = std::vector<std::pair<nb::bytes, nb::bytes>>;
 
+// Passes Python's (name, value) pairs to `call` as recording options.
 nb::tuple CallWithOptions(gpuprof_status (*call)(const gpuprof_option*, size_t),
                           const OptionList& pairs) {
   std::vector<gpuprof_option> options;
@@ -38,6 +39,8 @@ nb::tuple CallWithOptions(gpuprof_status (*call)(const gpuprof_option*, size_t),
   return CallForStatus([&] { return call(options.data(), options.size()); });
 }
 
+// The functions that control recording. They are private: users call the
+// wrappers in gpuprof/_recording.py. Only is_recording is exported as it is.
 void AddControl(nb::module_& module) {
   module.def("start", [](const OptionList& pairs) {
     return CallWithOptions(gpuprof_start, pairs);
@@ -68,6 +71,7 @@ void AddControl(nb::module_& module) {
       "Whether a recording is running.");
 }
 
+// gpuprof.scope. Calling an instance on a function makes it a decorator.
 void AddScope(nb::module_& module) {
   nb::class_<Scope>(module, "scope",
                     "Times a with block, or each call of a function, and the "
@@ -87,6 +91,8 @@ void AddScope(nb::module_& module) {
       });
 }
 
+// The public functions for single events. GPUPROF_DETAIL_WANTED() is false
+// while nothing consumes events, and the arguments are then not converted.
 void AddEvents(nb::module_& module) {
   module.def(
       "counter",

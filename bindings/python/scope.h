@@ -1,4 +1,9 @@
 // The native implementation of the context manager gpuprof.scope.
+//
+// A scope is a named, timed block that nests on its thread, and a range is one
+// that need not nest. Python cannot guarantee nesting, so a `with` block is
+// begun as a span of gpuprof.h, which the library records as a scope if it
+// nests and as a range otherwise. core.cc binds this class.
 #ifndef GPUPROF_BINDINGS_PYTHON_SCOPE_H_
 #define GPUPROF_BINDINGS_PYTHON_SCOPE_H_
 
@@ -15,9 +20,12 @@ namespace gpuprof::python {
 // the object's own lock.
 class Scope {
  public:
+  // `name` is a str, or None for a decorator that takes the name of its
+  // function. `number` is a value to record with the scope, or None.
   Scope(nanobind::object name, nanobind::object number);
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
+  // Ends the entries that were never exited.
   ~Scope();
 
   void Enter();
@@ -38,6 +46,7 @@ class Scope {
     const void* thread = nullptr;
   };
 
+  // Begins the span or range, and stores its handle and frame in `entry`.
   void Begin(Entry& entry) const;
 
   nanobind::object name_;

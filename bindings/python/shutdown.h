@@ -44,6 +44,8 @@ class ConversionGuard {
   ConversionGuard& operator=(const ConversionGuard&) = delete;
   ~ConversionGuard() { --running_; }
 
+  // Whether the calling thread may start a conversion. After OnShutdown, only
+  // the thread that is shutting Python down may.
   static bool IsAllowed() {
     return exiting_ == nullptr || exiting_ == PyThreadState_Get();
   }

@@ -25,6 +25,7 @@ _TYPES = {
 }
 _BATCH_BYTES = 16 << 20
 
+# The keys of `gpuprof export --format jsonl`, which docs/export.md describes.
 EVENTS = pa.schema(
     [
         *((name, pa.int64()) for name in ("id", "process", "rank", "pid")),
@@ -62,6 +63,7 @@ def parse_batches(lines: IO[bytes]) -> Iterator[pa.RecordBatch]:
     options = pyarrow.json.ParseOptions(
         explicit_schema=EVENTS, unexpected_field_behavior="ignore"
     )
+    # readline() extends the block to the end of its last line.
     while block := lines.read(_BATCH_BYTES) + lines.readline():
         if not block.endswith(b"\n"):
             return  # The command failed mid-line. open_output() raises its error.
@@ -80,6 +82,8 @@ def _split_by_process(
             piece = batch.slice(offset, run["counts"])
             offset += len(piece)
             rank = piece["rank"][0].as_py()
+            # Hive partitioning: the folder's name replaces the column, and
+            # __HIVE_DEFAULT_PARTITION__ stands for null.
             folder = "rank=__HIVE_DEFAULT_PARTITION__" if rank is None else f"rank={rank}"
             yield f"{folder}/process-{run['values']}.parquet", piece.drop_columns("rank")
 

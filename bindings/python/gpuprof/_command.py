@@ -94,6 +94,7 @@ def open_output(arguments: Sequence[str], *, warn: bool = True) -> Iterator[IO[b
         stderr_file.seek(0)
         lines = stderr_file.read().decode(errors="replace").splitlines()
     if process.returncode != 0:
+        # Drop the hint "Run with --help", which is of no use to a Python caller.
         messages = [
             line.removeprefix("gpuprof: ") for line in lines if "--help" not in line
         ]
@@ -106,5 +107,6 @@ def open_output(arguments: Sequence[str], *, warn: bool = True) -> Iterator[IO[b
 
 
 def run(arguments: Sequence[str], *, warn: bool = True) -> bytes:
+    """Like open_output(), but returns the whole standard output."""
     with open_output(arguments, warn=warn) as output:
         return output.read()

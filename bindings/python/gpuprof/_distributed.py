@@ -14,6 +14,7 @@ from . import _core
 
 
 def _report_rank(c10d: Any) -> None:
+    """`c10d` is the module torch.distributed.distributed_c10d."""
     with contextlib.suppress(AttributeError, RuntimeError, ValueError, TypeError):
         if c10d.is_initialized():
             _core.set_rank(c10d.get_rank(), c10d.get_world_size())
@@ -21,10 +22,13 @@ def _report_rank(c10d: Any) -> None:
 
 def track_rank() -> None:
     """Reports the rank now if it is known, and whenever init_process_group() sets it."""
+    # Look the module up instead of importing it, because importing PyTorch takes seconds.
     c10d: Any = sys.modules.get("torch.distributed.distributed_c10d")
     if c10d is None:
         return
     _report_rank(c10d)
+    # init_process_group() calls this private function to install the default group. The
+    # attribute "gpuprof" marks the wrapper, so that it is wrapped only once.
     update = getattr(c10d, "_update_default_pg", None)
     if update is None or hasattr(update, "gpuprof"):
         return

@@ -1,6 +1,8 @@
 """Manages followers: subprocesses that convert a growing trace to TensorBoard scalars.
 
-Each follower runs `python -m gpuprof.tensorboard`.
+Each follower runs `python -m gpuprof.tensorboard`, which reads the trace in repeated
+passes. A line on its standard input asks it to make a last pass and exit. _recording.py
+starts a follower for the option `tensorboard`.
 """
 
 from __future__ import annotations
@@ -33,6 +35,7 @@ def follow(trace: Path | None, folder: AnyPath) -> None:
         if trace is None:
             raise OSError("no trace file is written from the start of the recording")
         environment = unrecorded_environment()
+        # Make the follower import this same copy of the package.
         paths = [str(prefix().parent), environment.get("PYTHONPATH", "")]
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         arguments = [f"--with-parent={os.getpid()}", "--", str(trace), os.fspath(folder)]

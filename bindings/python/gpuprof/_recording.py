@@ -1,4 +1,9 @@
-"""Controls recording: start(), stop(), snapshots and the profile() context manager."""
+"""Controls recording: start(), stop(), snapshots and the profile() context manager.
+
+A window is one period of recording, from a start() to its stop(). Starting again with the
+same output adds a window to the same trace. With the option `ring`, events go to a ring
+buffer in memory instead of a file, and a snapshot saves that buffer.
+"""
 
 from __future__ import annotations
 
@@ -68,6 +73,8 @@ def _absolute_output(output: AnyPath | None) -> str | None:
     """
     if not output:
         return None
+    # The library expands %q{VAR} to an environment variable, so a name that starts with it
+    # may already be absolute. "%%" is a literal percent sign.
     variable = re.match(r"%q\{(.*?)}", os.fsdecode(output))
     if variable and os.path.isabs(os.environ.get(variable[1], "")):
         return os.fspath(output)
@@ -126,6 +133,7 @@ def stop() -> Status:
 
 
 def _stop_window() -> Status:
+    """Stops only the recording. A gpuprof.torch profile may open another window."""
     _distributed.track_rank()
     return _status(_core.stop())
 
@@ -167,6 +175,8 @@ class Profile(Trace):
         self._options = options
         # The pid that is recording, or zero. A forked child must not stop the recording.
         self._recording_pid = 0
+        # When this profile's first window began and its latest window ended, and how many
+        # windows it has opened.
         self._began_unix_ns: int | None = None
         self._ended_unix_ns = 0
         self._windows = 0
@@ -208,6 +218,7 @@ class Profile(Trace):
             self.path = self._file or output_path()
 
     def _paths(self) -> list[str]:
+        """Overrides Trace._paths(). While recording, first writes the pending events."""
         if self._recording:
             flush()
             self.path = self._file or output_path()
@@ -221,7 +232,11 @@ class Profile(Trace):
         return [command, *format_flags({**self._time_filters(paths), **options}), *paths]
 
     def _time_filters(self, paths: list[str]) -> dict[str, str]:
-        """Returns time filters that exclude other profiles that wrote to the same trace."""
+        """Returns time filters that exclude other profiles that wrote to the same trace.
+
+        None are needed if all windows of the trace are this profile's. The flags --from and
+        --to count from the start of the trace, which the report "overview" gives.
+        """
         if _window_counts[paths[0]] <= self._windows:
             return {}
         overview = run(["stats", "--format=json", "--report=overview", *paths], warn=False)

@@ -17,6 +17,7 @@ AnyFunction = Callable[..., Any]
 
 
 def name_this_thread() -> None:
+    """Gives the calling thread its Python name in the trace, unless it is the main one."""
     # current_thread() would invent a name for a thread that was created outside Python.
     for thread in threading.enumerate():
         if thread.ident == threading.get_ident() and thread is not threading.main_thread():
@@ -71,6 +72,8 @@ def _wrap_generator(
 ) -> AnyFunction:
     def timed(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         inner = function(*args, **kwargs)
+        # This is `yield from inner`, written out: the next resumption passes on what the
+        # consumer sent or threw.
         resume, value = inner.send, None
         while True:
             try:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Trace:
-    """The traces of one job.
+    """The traces of one job (all processes of one run), as returned by gpuprof.read().
 
     Each method reads the files again, and issues a TraceWarning if data is missing.
     """
@@ -97,9 +97,11 @@ class Trace:
         return f"<pre>{html.escape(notes + text)}</pre>"
 
     def _paths(self) -> list[str]:
+        """Returns the paths to read. Profile overrides this and _arguments()."""
         return self._files
 
     def _arguments(self, command: str, /, **options: object) -> list[str]:
+        """Returns the arguments that run `gpuprof COMMAND` on this job."""
         return [command, *self._filters, *format_flags(options), *self._paths()]
 
     def _tables(self, command: str, /, **options: object) -> dict[str, pa.Table]:

@@ -4,6 +4,9 @@
 
 It follows the trace of one process until the trace is finished. A Python program can run
 it as a subprocess with gpuprof.start(tensorboard=...).
+
+A step is one iteration of the program's main loop, and a counter is a value that the
+program samples, such as its loss. Times in _ns count from the start of the recording.
 """
 
 from __future__ import annotations
@@ -63,6 +66,7 @@ class Scalars:
         until_ns = sys.maxsize if last or process["finished"] else now_ns - _SETTLING_NS
         until_ns = _final_until(steps, events, until_ns)
         steps = [step for step in steps if step["start_ns"] < until_ns]
+        # The counter "next step" only numbers the steps, and is not a measurement.
         samples = [
             event
             for event in events
@@ -124,7 +128,12 @@ def _end_of(step: Row) -> int:
 
 
 def _final_until(steps: list[Row], events: list[Row], until_ns: int) -> int:
-    """Lowers `until_ns` so that it splits neither a step nor a second."""
+    """Lowers `until_ns`, so that no step is written before all its samples are final.
+
+    It is rounded down to a whole second, for the averages by second, and then lowered to
+    the start of any step that ends later. It also stays at or before the last step
+    boundary, where the running step began.
+    """
     if until_ns == sys.maxsize:
         return until_ns
     until_ns -= until_ns % _SECOND_NS
@@ -175,9 +184,10 @@ def main() -> None:
     last = arguments.once or (parent is not None and _pause(2, parent))
     try:
         while True:
+            # The CPU time of this process and its children, which do the reading.
             before = sum(os.times()[:4])
-            # A parent may start another recording window, so keep following until it asks
-            # to stop.
+            # A parent may stop and then record again into the same trace, so keep following
+            # until it asks for the last pass.
             if (scalars.update(last) and parent is None) or last:
                 break
             last = _pause(max(2, _PAUSE_FACTOR * (sum(os.times()[:4]) - before)), parent)

@@ -1,6 +1,11 @@
 // Exports Chrome's trace event JSON, with the categories and arguments that
 // PyTorch's profiler (Kineto) uses. Writes one file per process, because the
 // tools that read PyTorch's traces expect one file per rank.
+//
+// A slice is one event of the timeline, with its start and duration.
+// ExportTracks delivers the slices track by track, where a track is a thread, a
+// GPU stream or a plotted value. Slices that overlap without nesting get
+// further rows of their track.
 #include <cmath>
 #include <memory>
 #include <optional>
@@ -47,6 +52,8 @@ std::string CopyName(const Slice::Copy& copy) {
       memory(copy.source_memory), " -> ", memory(copy.destination_memory), ")");
 }
 
+// Encodes one element of Kineto's "deviceProperties". The extra key "gpuprof
+// limits" has the per-SM limits that occupancy is computed from.
 json::Encoded DeviceProperties(
     const std::pair<const uint32_t, format::Device>& entry) {
   const format::Device& device = entry.second;
@@ -107,6 +114,8 @@ class ChromeJsonWriter final : public analysis::TrackSink {
     status_.Update(file_->Close());
   }
 
+  // Names the track. A stream's GPU appears as a process, and the stream as its
+  // thread. A host thread has several tracks, but is named only once.
   void BeginRow(const Track& track, size_t row) override {
     if (row != 0) return;
     if (track.kind == Track::kStream) {
@@ -192,12 +201,15 @@ class ChromeJsonWriter final : public analysis::TrackSink {
         analysis::WarningsFor({{summary}}, /*all_ranks_wanted=*/false);
     absl::c_copy(analysis::FilterCaveats(axis_.filter),
                  std::back_inserter(warnings));
+    // The end of the recording is not the end of a file that --to has cut
+    // short.
     if (!axis_.filter.to_ns) {
       metadata.Add("end_ns", summary.intervals.empty()
                                  ? start_ns + summary.recorded_ns
                                  : summary.intervals.back().end_ns() +
                                        process_->offset_ns);
     }
+    // A window is one period of recording, from a start() to its stop().
     if (summary.windows > 1) {
       warnings.emplace_back(
           "the recording had pauses, which count as idle time in JSON");
@@ -219,9 +231,9 @@ class ChromeJsonWriter final : public analysis::TrackSink {
         .Add("args", args_.Add("name", name).Finish());
   }
 
-  // Returns the category of a host event. Other tools know only PyTorch's
-  // categories, so any other domain becomes "user_annotation", and is preserved
-  // in args_.
+  // Returns the category of a host event, from its domain (the namespace of its
+  // name, as in NVTX). Other tools know only PyTorch's categories, so any other
+  // domain becomes "user_annotation", and is preserved in args_.
   std::string AssignCategory(const Slice& slice) {
     std::string domain = process_->names.DomainOf(slice.name);
     if (!slice.is_instant() &&

@@ -1,5 +1,6 @@
-// Converts slices to the rows of one event table for the whole job. The JSON
-// Lines and SQLite exports share these columns, which docs/export.md describes.
+// Converts slices (timeline events; see analysis/timeline/slice.h) to the rows
+// of one event table for the whole job. The JSON Lines and SQLite exports share
+// these columns, which docs/export.md describes.
 #ifndef GPUPROF_LIB_OUTPUT_EXPORT_FLAT_EVENTS_H_
 #define GPUPROF_LIB_OUTPUT_EXPORT_FLAT_EVENTS_H_
 
@@ -21,14 +22,15 @@ struct FlatEvent {
   analysis::Cell parent;  // The id of the enclosing scope.
   analysis::Cell device;
   analysis::Cell stream;
-  analysis::Cell correlation;
-  analysis::Cell comm_bytes;  // The "bytes" of an MPI or NCCL call.
+  analysis::Cell correlation;  // Links an API call to its GPU work.
+  analysis::Cell comm_bytes;   // The "bytes" of an MPI or NCCL call.
 };
 
 // Assigns job-wide event ids. Slice::serial restarts in each process, so id =
 // serial + the highest id of the earlier processes.
 class EventFlattener {
  public:
+  // Call this before the first slice of each process.
   void BeginProcess() { id_base_ = last_id_; }
   FlatEvent Flatten(const analysis::Slice& slice,
                     analysis::CommEvents comm_events);

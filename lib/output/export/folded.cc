@@ -1,5 +1,6 @@
 // Exports folded stacks, the input of flamegraph.pl: one line "outer;inner NS"
-// per path of scopes, where NS is the self time in nanoseconds.
+// per path of nested scopes. NS is the self time in nanoseconds, which is the
+// scope's time minus that of its children.
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -43,6 +44,9 @@ ExportResult ExportFolded(const ExportRequest& request, const Staging& out) {
                                    : "there are no scopes that ended");
   }
   ByteFile file(out.path());
+  // The rows are in depth-first order, so the first `depth` names of the
+  // previous path are the ancestors. A ";" in a name is escaped, since it
+  // separates frames.
   std::vector<std::string> path;
   for (size_t i = 0; i < tree.rows.size(); ++i) {
     path.resize(tree.IndexIn(tree.rows[i], "depth"));

@@ -17,6 +17,9 @@ namespace {
 
 using analysis::Slice;
 
+// Writes a line for each slice (a timeline event; see
+// analysis/timeline/slice.h) whose kind is in `kinds`, or for every slice if
+// `kinds` is empty.
 class JsonLinesWriter final : public analysis::SliceSink {
  public:
   JsonLinesWriter(const std::vector<std::string>& kinds, ByteFile& out)

@@ -2,6 +2,12 @@
 // Re-encodes every record that the reader dispatches, so that each report gives
 // the same result for the export as for the original. Host events are encoded
 // in native_host.h, and all other records here.
+//
+// A trace is a sequence of chunks: compressed blocks that can be decoded on
+// their own, each with its own table of names. Host chunks hold scopes, ranges
+// and instants. Record chunks, which the format calls GPU chunks, hold the
+// rest. The export's clock is the input's, shifted for other tools' traces so
+// that no time is negative.
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -23,7 +29,8 @@ using format::NameId;
 using reader::RangeChange;
 using reader::ThreadEvent;
 
-// Writes the chunks of one process. Errors are stored in `status`.
+// Writes the chunks of one process. Errors are stored in `status`. WantsTime
+// and WantsDevice, from Analyzer, apply --from, --to and --device.
 class NativeWriter final : public analysis::Analyzer {
  public:
   NativeWriter(analysis::ProcessContext& context, ByteFile& file,
@@ -54,6 +61,7 @@ class NativeWriter final : public analysis::Analyzer {
   void OnOpenMp(const format::Range& range, RangeChange change) override {
     if (WantsTime(range.begin_ns)) host_.AddOpenMp(range, change);
   }
+  // A break is a period in which recording was stopped or chunks are missing.
   void OnBreak() override { host_.AddBreak(); }
 
   void OnApiCall(const format::ApiCall& call,
@@ -65,6 +73,7 @@ class NativeWriter final : public analysis::Analyzer {
     if (work.copy != nullptr) Add(*work.copy);
     if (work.graph != nullptr) Add(*work.graph);
   }
+// Defines the callback of each remaining kind of record, such as OnSync.
 #define GPUPROF_X(Record, ...) \
   void On##Record(const format::Record& record) override { Add(record); }
   GPUPROF_OTHER_RECORDS(GPUPROF_X)
@@ -78,6 +87,8 @@ class NativeWriter final : public analysis::Analyzer {
     if (!is_gpu_excluded_[sample.gpu_index]) Add(sample);
   }
 
+  // A totals-only rank stores sums per flush interval instead of events. Each
+  // interval becomes a chunk of its own.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns)) return;
@@ -86,6 +97,7 @@ class NativeWriter final : public analysis::Analyzer {
     std::vector<format::Total> rows(totals.begin(), totals.end());
     for (format::Total& row : rows) {
       using Kind = format::Total::Kind;
+      // For these three kinds, `name` is not an id in the name table.
       if (row.kind != Kind::kCopy && row.kind != Kind::kCommEvent &&
           row.kind != Kind::kUnknown) {
         row.name = name_map.Map(row.name, chunk, row.is_openmp);
@@ -104,11 +116,14 @@ class NativeWriter final : public analysis::Analyzer {
   }
 
   void EndProcess(const reader::ProcessSummary& summary) override {
-    // Unfinished GPU work may be provisional, and the reader counts provisional
-    // rows only in the last GPU chunk. So these records are written last.
+    // Open work is GPU work that was not seen to end. It is provisional if the
+    // recorder was still waiting for it, and the reader counts provisional rows
+    // only in the last GPU chunk. So these records are written last.
     for (const format::OpenWork& work : open_work_) chunk_.Add(Translate(work));
     FlushRecords();
     out_.set_losses(summary.losses);
+    // Store the input's summary, so that reports on the export show the same
+    // recorded time and warnings.
     host_.Finish(reader::native::EncodeOriginal(ApplyFilter(summary))
                      .SerializeAsString());
     status_.Update(out_.status());
@@ -141,6 +156,8 @@ class NativeWriter final : public analysis::Analyzer {
       return in_step_.erase(tid) != 0 || WantsTime(event.time_ns);
     }
     using CommKind = format::CommEvent::Kind;
+    // kGap marks missing events of the thread. kPolls and kReached summarize
+    // earlier calls, so they are not part of the scope that is open now.
     const bool belongs_to_scope =
         event.kind == Kind::kGap ||
         (event.kind == Kind::kCommEvent &&
@@ -227,6 +244,7 @@ class NativeWriter final : public analysis::Analyzer {
     if (chunk_.size() > kExportedChunkBytes) FlushRecords();
   }
 
+  // Writes the current record chunk, with the descriptions of all devices.
   void FlushRecords() {
     if (chunk_.records() == 0 && devices_.empty() && open_work_.empty()) return;
     std::vector<format::Device> devices;

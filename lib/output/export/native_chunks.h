@@ -1,6 +1,10 @@
 // The lowest layer of the export to gpuprof's native format: adds the context
 // that every chunk repeats (process, window, clock and losses), compresses the
 // chunk, and appends it to the file.
+//
+// A chunk is a block of a trace that can be decoded on its own. A window is one
+// period of recording, from a start() to its stop(). native.cc creates one
+// ChunkWriter per process, and shares it with its HostWriter.
 #ifndef GPUPROF_LIB_OUTPUT_EXPORT_NATIVE_CHUNKS_H_
 #define GPUPROF_LIB_OUTPUT_EXPORT_NATIVE_CHUNKS_H_
 
@@ -56,9 +60,10 @@ class ChunkWriter {
   }
   void set_losses(const format::Losses& losses) { context_.losses = losses; }
 
-  // Starts a new recording window, placed so that the reader dispatches OnBreak
-  // right after all times observed so far. `last_host_ns` is the time of the
-  // last host event.
+  // Starts a new recording window. The reader reports the pause between two
+  // windows as a break (Visitor::OnBreak), and the window is placed so that
+  // this comes right after all times observed so far. `last_host_ns` is the
+  // time of the last host event.
   void BeginWindow(int64_t last_host_ns);
   // `gpu_recorded` marks the chunk as recorded while CUPTI was active.
   // `closes_window` marks it as the last chunk of its window.

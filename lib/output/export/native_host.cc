@@ -80,7 +80,9 @@ void HostWriter::SetGpuRecorded(bool recorded) {
 void HostWriter::Add(uint32_t tid, ThreadEvent event) {
   if (event.begins_scope()) SetGpuRecorded(event.gpu_recorded);
   ThreadPart& part = PartOf(tid);
+  // Times are stored as unsigned deltas, so they must not decrease.
   event.time_ns = std::max(out_.ToExportTime(event.time_ns), part.last_ns);
+  // A gap's `integer` is a time too: the start of the missing events.
   if (event.kind == ThreadEvent::Kind::kGap) {
     event.integer = out_.ToExportTime(event.integer);
   }
@@ -94,6 +96,8 @@ void HostWriter::Add(uint32_t tid, ThreadEvent event) {
   FlushIfFull();
 }
 
+// A range waits in ranges_ from its begin to its end. Meanwhile Flush lists it
+// as open in each chunk.
 void HostWriter::Add(format::Range range, RangeChange change) {
   range.begin_ns = out_.ToExportTime(range.begin_ns);
   if (change == RangeChange::kBegin) {

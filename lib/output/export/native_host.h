@@ -1,6 +1,11 @@
 // The host side of the export to gpuprof's native format: encodes a process's
 // scopes, ranges and instant events as host chunks. Each chunk must be readable
 // on its own, so it repeats the scopes and ranges that are still open.
+//
+// A chunk is a compressed block of a trace. A scope is a named interval that
+// nests on its thread, and a range is one that need not nest. A window is one
+// period of recording. NativeWriter (native.cc) owns one HostWriter per
+// process.
 #ifndef GPUPROF_LIB_OUTPUT_EXPORT_NATIVE_HOST_H_
 #define GPUPROF_LIB_OUTPUT_EXPORT_NATIVE_HOST_H_
 
@@ -26,6 +31,8 @@ class HostWriter {
   void SetThreadName(uint32_t tid, absl::string_view name);
   void Add(uint32_t tid, reader::ThreadEvent event);
   void Add(format::Range range, reader::RangeChange change);
+  // The reader dispatches an OpenMP construct only once, when its outcome is
+  // known.
   void AddOpenMp(format::Range range, reader::RangeChange change);
   // Marks a pause in the recording, by starting a new window.
   void AddBreak();
@@ -53,6 +60,8 @@ class HostWriter {
   // Returns the thread's part of the current chunk. A new part starts with the
   // thread's open scopes.
   ThreadPart& PartOf(uint32_t tid);
+  // These encode an event or range into the current chunk. Its times must
+  // already be on the export's clock.
   void Append(ThreadPart& part, const reader::ThreadEvent& event);
   void Append(const format::Range& range);
   // Counts an event at `time_ns` toward the size and time bounds of the chunk.
@@ -61,6 +70,8 @@ class HostWriter {
   // starts a new chunk.
   void SetGpuRecorded(bool recorded);
   void FlushIfFull();
+  // Writes the current chunk, with every scope and range that is still open,
+  // and starts an empty one.
   void Flush(bool closes_window = false, absl::string_view original = {});
 
   ChunkWriter& out_;

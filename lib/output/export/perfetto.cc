@@ -1,6 +1,14 @@
 // Exports Perfetto's protobuf trace format, as track events. Uses gpuprof's own
 // protobuf encoder, because only a few fields of Perfetto's large schema are
 // needed.
+//
+// A slice is one event of the timeline, with its start and duration.
+// ExportTracks delivers the slices track by track, where a track is a thread, a
+// GPU stream or a plotted value. Slices that overlap without nesting get
+// further rows of their track, and each row becomes one Perfetto track.
+//
+// format::Message builds a protobuf message. It omits a zero or empty value,
+// unless the method's name starts with Present.
 #include <bit>
 #include <cmath>
 
@@ -131,6 +139,9 @@ class PerfettoWriter final : public analysis::TrackSink {
     if (slice.correlation != 0) {
       AddArgument("correlation", slice.correlation, begin);
     }
+    // A flow is an arrow in the viewer, here from a launch call to its GPU
+    // work. Correlation ids are unique only within a process, so its index is
+    // mixed in.
     if (slice.correlation != 0 && (slice.launches || slice.is_gpu_work())) {
       begin.Fixed(slice.launches ? event::kFlow : event::kFlowEnd,
                   format::MixIds(process_->index, slice.correlation));
@@ -227,6 +238,8 @@ class PerfettoWriter final : public analysis::TrackSink {
     auto& ids = ids_[table - 1];
     const auto [entry, added] = ids.try_emplace(text, ids.size() + 1);
     if (added) {
+      // In all three tables, field 1 of an entry is its id and field 2 its
+      // text.
       new_interned_.Bytes(table, Message()
                                      .Number(1, entry->second)
                                      .PresentBytes(2, ValidUtf8(text))

@@ -8,7 +8,8 @@
 
 namespace gpuprof::output {
 
-// The columns of the table in ForEachArg. kFlat is JSON Lines and SQLite.
+// The columns of the table in ForEachArg. kFlat is JSON Lines and SQLite, and
+// kPage is the timeline of the HTML report.
 enum class ArgFormat { kPerfetto, kChrome, kFlat, kPage };
 
 using Dim3 = std::array<uint32_t, 3>;

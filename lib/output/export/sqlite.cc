@@ -102,6 +102,9 @@ class Database {
   absl::Status status_;
 };
 
+// Inserts a row of "events" for each slice (a timeline event; see
+// analysis/timeline/slice.h), and describes each process after its last slice.
+// The cells of each Insert are in the column order of schema.sql.
 class SqliteWriter final : public analysis::SliceSink {
  public:
   explicit SqliteWriter(Database& out) : out_(out) {}
@@ -164,6 +167,7 @@ class SqliteWriter final : public analysis::SliceSink {
   // `event` is the id of the MPI or NCCL call that `comm` belongs to.
   void AddCommEvent(uint64_t event, const format::CommEvent& comm) {
     using Kind = format::CommEvent::Kind;
+    // Indexed by CommEvent::Kind.
     constexpr const char* kKinds[] = {
         "unknown",   "send",       "posted", "received", "probed",
         "completed", "collective", "share",  "put",      "get",

@@ -86,6 +86,8 @@ absl::StatusOr<std::unique_ptr<Staging>> Staging::For(
                         absl::StartsWith(target, "/dev/fd/") ||
                         fs::is_other(target_status);
   staging->target_ = target;
+  // rename() would replace a read-only file, or a symbolic link itself. Behave
+  // like open() instead: refuse the first, and follow the second.
   if (fs::is_regular_file(target_status) && !staging->is_stream_) {
     if (access(target.c_str(), W_OK) != 0) {
       return CannotWrite(target, LastError().message());
@@ -94,6 +96,8 @@ absl::StatusOr<std::unique_ptr<Staging>> Staging::For(
       staging->target_ = fs::canonical(target, error);
     }
   }
+  // The folder is next to the target, because rename() cannot cross file
+  // systems.
   std::string folder = (staging->is_stream_ ? fs::temp_directory_path(error)
                                             : staging->target_.parent_path()) /
                        ".gpuprof-XXXXXX";

@@ -13,7 +13,9 @@
 
 namespace gpuprof::output {
 
-// Owns the temporary folder, and removes it on destruction.
+// Owns the temporary folder, and removes it on destruction. Create one with
+// For, write to path(), and then call Commit. WriteOutput
+// (tools/cli/output_file.h) does this for all commands.
 class Staging {
  public:
   // Creates the temporary folder for `target`. The target may also be a stream:

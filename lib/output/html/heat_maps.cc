@@ -81,6 +81,7 @@ std::vector<json::Encoded> EncodeHeatMaps(const analysis::Table& matrix,
     // `bytes` is -1 if the size of any of its transfers is unknown.
     std::vector<analysis::WideInt> bytes(labels.size() * labels.size());
     std::vector<analysis::WideInt> counts(bytes.size());
+    // Modelled traffic is computed from the sizes of collectives, not measured.
     bool is_modelled = false;
     for (const Row* row : rows) {
       const size_t cell =

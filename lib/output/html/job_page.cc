@@ -33,8 +33,9 @@ struct Limits {
   size_t endpoints = 512;  // Of a heat map.
 };
 
-// Routes counter and memory samples to the time series, and all other slices to
-// the timeline.
+// Receives the slices (timeline events; see analysis/timeline/slice.h). Routes
+// counter and memory samples to the time series, and all others to the
+// timeline.
 struct PageSink final : analysis::SliceSink {
   explicit PageSink(const analysis::JobAxis& axis)
       : timeline(axis.first_ns), series(axis.first_ns, axis.last_ns) {}
@@ -61,7 +62,9 @@ struct PageSink final : analysis::SliceSink {
   TimeSeries series;
 };
 
-// Reads the processes of `axis` again, into `sink`.
+// Reads the processes of `axis` again, into `sink`. Besides the slices, the
+// time series get each GPU's busy and idle intervals. `offset_ns` shifts a
+// process's times to the job's common time axis.
 absl::Status CollectSlices(const analysis::JobAxis& axis, PageSink& sink) {
   return axis.ReadSlices([&sink](analysis::ProcessContext& context,
                                  size_t index, int64_t offset_ns) {
@@ -75,9 +78,10 @@ absl::Status CollectSlices(const analysis::JobAxis& axis, PageSink& sink) {
   });
 }
 
-// Reduces `axis` to the first kMaxTimelineProcesses processes that have events
-// rather than only totals, if there are any. Returns the number of processes
-// that were removed.
+// Reduces `axis` to the first kMaxTimelineProcesses processes that have events.
+// A totals-only rank stores sums instead of events, so it has nothing to draw.
+// If all ranks are like that, `axis` is unchanged. Returns the number of
+// processes that were removed.
 size_t KeepFirstProcesses(analysis::JobAxis& axis) {
   std::vector<analysis::JobAxis::Placement> kept;
   size_t with_events = 0;
@@ -196,6 +200,8 @@ absl::StatusOr<std::vector<std::string>> WriteJobPage(
   // The first pass computes all reports, and the extent of the timeline.
   std::optional<analysis::AnalysisPass> pass(std::in_place, job, filter);
   const auto reports = PageReports();
+  // Each of these adds analyzers to the pass, and returns a function that gives
+  // their result after the pass has run.
   const auto finish_reports = AddReports(*pass, reports, reports.size());
   const auto finish_advice = AddAdvice(*pass);
   const auto finish_bottleneck = analysis::Bottleneck::AddTo(*pass);
@@ -219,6 +225,8 @@ absl::StatusOr<std::vector<std::string>> WriteJobPage(
   analysis::AddNewWarnings(axis.warnings, warnings);
   const bool has_advice =
       advice.has_assessment || !advice.findings.rows.empty();
+  // Render the page. While it is too large, halve the limits and the timeline
+  // and try again. After five halvings, write it whatever its size.
   for (Limits limits;;
        limits = {limits.rows / 2, limits.nodes / 2, limits.endpoints / 2}) {
     json::Object data;

@@ -17,6 +17,9 @@
 
 namespace gpuprof::output {
 
+// job_page.cc feeds it one process after another, and then calls Encode. A
+// slice is a timeline event, here one sample, and its track identifies the
+// series (see analysis/timeline/slice.h).
 class TimeSeries {
  public:
   // Divides the time from `first_ns` to `last_ns` into at most 500 equal bins.

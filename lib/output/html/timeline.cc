@@ -83,10 +83,14 @@ void Timeline::Add(const analysis::SlicedProcess& process, const Slice& slice,
   });
   if (item.detail.empty()) item.detail = DescribePeers(comm_events);
   Append(std::move(item), row->second);
+  // Reduce to well below the limit, so that the next slices do not trigger it
+  // again.
   if (item_count_ > kMaxItems) ReduceTo(kMaxItems * 3 / 4);
 }
 
 void Timeline::Append(Item item, Row& row) {
+  // While bucket_ns_ is zero, every item counts as long, so the division is not
+  // reached.
   if (row.empty() || item.longest_ns >= bucket_ns_ ||
       row.back().longest_ns >= bucket_ns_ ||
       item.start_ns / bucket_ns_ != row.back().start_ns / bucket_ns_) {

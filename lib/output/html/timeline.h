@@ -1,5 +1,9 @@
 // Collects a job's slices for the timeline of the HTML page, and reduces their
-// number to what a page can hold. page/timeline_model.js decodes the result.
+// number to what a page can hold. job_page.cc feeds it one process after
+// another, and page/timeline_model.js decodes the result.
+//
+// A slice is one event of the timeline, with its start and duration. A track is
+// a lane of a thread or a GPU stream, and has one row per nesting depth.
 //
 // Time is divided into buckets of equal length. Slices of one row that start in
 // the same bucket, and are shorter than a bucket, are merged into one item. The

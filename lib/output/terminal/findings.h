@@ -9,9 +9,11 @@
 
 namespace gpuprof::output {
 
-// Writes a paragraph for each significant finding, and then lists the minor
-// findings in one sentence. With style.top_rows == 0, every finding gets a
-// paragraph.
+// `findings` is Advice::findings: one row per problem, with its potential
+// saving in cost_ns, and that saving's fraction of the job's time in `share`.
+// Writes a paragraph for up to style.top_rows findings whose share is
+// significant, and then lists the other findings in one sentence. With
+// style.top_rows == 0, every finding gets a paragraph.
 void WriteFindings(const analysis::Table& findings, const TerminalStyle& style,
                    std::ostream& out);
 

@@ -25,6 +25,7 @@ struct TerminalStyle {
 // width if it is not a terminal.
 size_t TerminalWidth(int fd = STDOUT_FILENO);
 
+// Writes each table as its title, its rows or sparklines, and its notes.
 void WriteForTerminal(absl::Span<const analysis::Table> tables,
                       const TerminalStyle& style, std::ostream& out);
 

@@ -74,6 +74,7 @@ size_t CodePointWidth(char32_t code) {
   return width < 0 ? 1 : width;
 }
 
+// Removes the final parenthesized list from a signature, if it has one.
 absl::string_view WithoutParameters(absl::string_view signature) {
   if (!absl::EndsWith(signature, ")")) return signature;
   int depth = 0;

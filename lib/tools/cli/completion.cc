@@ -70,6 +70,9 @@ Words ValuesOf(CLI::Option& option, const std::string& partial) {
 Words CandidatesIn(CLI::App& command, const Words& words) {
   const std::vector<CLI::Option*> positionals = command.get_options(
       [](CLI::Option* option) { return option->get_positional(); });
+  // Scan the words between the subcommand and the last word. `position` counts
+  // the positional arguments, and `pending_flag` is a flag whose value comes
+  // next.
   size_t position = 0;
   CLI::Option* pending_flag = nullptr;
   for (size_t i = 1; i + 1 < words.size(); ++i) {
@@ -93,6 +96,7 @@ Words CandidatesIn(CLI::App& command, const Words& words) {
              : Words();
 }
 
+// The candidates for the last word, before they are filtered by its prefix.
 Words Candidates(CLI::App& app, const Words& words) {
   if (words.size() == 1 && absl::StartsWith(words[0], "-")) return FlagsOf(app);
   Words names;

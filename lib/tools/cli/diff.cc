@@ -23,6 +23,8 @@ struct DiffArguments {
   JobOptions options;
   OutputOptions page;
   analysis::DiffRequest request;
+  // The positional arguments. `request` gets the repeats from --before and
+  // --after.
   std::string before;
   std::string after;
 };
@@ -39,6 +41,7 @@ double ParsePercent(const std::string& given) {
   return percent / 100;
 }
 
+// Prints the first kMaxReasons of the reasons why --fail-above did not pass.
 void PrintReasons(absl::string_view label,
                   const std::vector<std::string>& reasons) {
   for (size_t i = 0; i < std::min(reasons.size(), kMaxReasons); ++i) {

@@ -31,6 +31,7 @@ struct DoctorArguments {
   TableOptions tables;
 };
 
+// Prints one line, and the remedy below it. kLabels is indexed by Severity.
 void PrintFinding(const doctor::Finding& finding) {
   constexpr const char* kLabels[] = {"ok", "none", "warning", "FAILED"};
   std::cout << absl::StrFormat(

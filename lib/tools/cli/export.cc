@@ -23,6 +23,8 @@ struct ExportArguments {
 // The format named by --format or by the output's extension. Throws a usage
 // error if there is none, or if another flag does not apply to it.
 const output::ExportFormat& ChooseFormat(const ExportArguments& arguments) {
+  // ExportFormatOf takes a path, so --format becomes the extension of a dummy
+  // name.
   const output::ExportFormat* format = output::ExportFormatOf(
       arguments.format.empty() ? arguments.output.path
                                : "any." + arguments.format);

@@ -17,6 +17,7 @@ struct MetricsArguments {
 };
 
 ExitStatus RunMetrics(MetricsArguments arguments) {
+  // --name searches all metrics, so it implies --all.
   arguments.request.all |= !arguments.name_part.empty();
   absl::StatusOr<analysis::Table> table =
       doctor::ListMetrics(arguments.request);

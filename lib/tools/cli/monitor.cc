@@ -30,6 +30,8 @@ struct MonitorArguments {
   bool quiet = false;
 };
 
+// Without --quiet or --format, uses the live view on a terminal, and otherwise
+// lines.
 Request::Output ChooseOutput(const MonitorArguments& arguments) {
   if (arguments.quiet) return Request::kNothing;
   if (arguments.format == "json") return Request::kJson;
@@ -71,6 +73,7 @@ ExitStatus RunMonitor(MonitorArguments arguments) {
   Request& request = arguments.request;
   request.output = ChooseOutput(arguments);
   request.interval_ns = arguments.interval_ns.value_or(request.interval_ns);
+  // An empty list follows no process, and an unset one follows all.
   if (arguments.no_programs || !arguments.pids.empty()) {
     request.pids = arguments.pids;
   }

@@ -58,6 +58,8 @@ class SignalGuard {
   std::thread waiter_;
 };
 
+// Fails if an existing file among `outputs` is one of the input `traces` or a
+// .gpuprof file. For a page, it also fails if the file is another tool's trace.
 absl::Status CheckNoTraceIsReplaced(const std::vector<fs::path>& outputs,
                                     const std::vector<std::string>& traces,
                                     bool is_page) {

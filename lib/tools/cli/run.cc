@@ -28,6 +28,8 @@ struct RunArguments {
   bool no_summary = false;
 };
 
+// Explains an empty trace. `has_window` means that options limited the
+// recording to a part of the run, which may have missed the events.
 std::string WhyNothingWasRecorded(const Options& options) {
   const bool has_window = options.delay.count() != 0 ||
                           options.duration.count() != 0 ||
@@ -43,7 +45,9 @@ std::string WhyNothingWasRecorded(const Options& options) {
 }
 
 // After the program has ended: writes an empty trace if it left none, and
-// prints the summary and where the traces are.
+// prints the summary and where the traces are. `injectable` is false if gpuprof
+// could not be preloaded into the program. An empty trace would then wrongly
+// say that it did nothing.
 void FinishRun(const run::Run& run, const run::ChildExit& child_exit,
                bool injectable, const RunArguments& arguments) {
   const bool summary = !arguments.no_summary;
@@ -65,6 +69,7 @@ void FinishRun(const run::Run& run, const run::ChildExit& child_exit,
   // once.
   if (summary && child_exit.wait_status == 0) run.WaitForOtherRanks();
   const std::vector<std::string> traces = run.Traces();
+  // Under some launchers the other ranks' traces cannot be identified.
   const bool own_rank_only = run.knows_only_own_rank() && traces.size() == 1;
   if (summary && (recorded || traces.size() > 1)) {
     PrintSummary(traces, own_rank_only);
@@ -94,6 +99,8 @@ void FinishRun(const run::Run& run, const run::ChildExit& child_exit,
       "; for more, run: gpuprof stats ", run.TracesAsArguments(traces)));
 }
 
+// Returns only if the program could not be started. Otherwise this process ends
+// in ExitLike.
 ExitStatus RunProgram(RunArguments arguments) {
   absl::StatusOr<run::Run> run = run::Run::Prepare(arguments.command[0]);
   if (!run.ok()) {
@@ -101,6 +108,9 @@ ExitStatus RunProgram(RunArguments arguments) {
     return absl::IsInvalidArgument(run.status()) ? kWrongUsage : kFailure;
   }
   const std::filesystem::path program = run::FindProgram(arguments.command[0]);
+  // Open MPI's mpirun must be told to pass gpuprof's variables to other hosts.
+  // Its settings are read by running ompi_info, before injection would record
+  // that.
   std::optional<run::OpenMpiEnvList> open_mpi;
   if (run::IsOpenMpiLauncher(program)) {
     open_mpi = run::ReadOpenMpiEnvList(program, arguments.command);
@@ -131,6 +141,7 @@ ExitStatus RunProgram(RunArguments arguments) {
     Fail(child_exit.status());
     return absl::IsNotFound(child_exit.status()) ? kNotFound : kCannotRun;
   }
+  // A failure of the summary must not change the program's exit status.
   try {
     FinishRun(*run, *child_exit, obstacle.empty(), arguments);
   } catch (const std::exception& error) {

@@ -84,6 +84,8 @@ void PrintSummary(const std::vector<std::string>& traces,
   // The advice comes after the tables, so that it stays on the screen.
   const absl::StatusOr<analysis::Advice> advice =
       analysis::ComputeAdvice(job, filter);
+  // Without findings, the advice is worth printing only if its title assesses
+  // the GPU or MPI time.
   if (advice.ok() &&
       (advice->has_assessment || !advice->findings.rows.empty())) {
     out << '\n';

@@ -10,6 +10,8 @@ namespace gpuprof::cli {
 
 // Reads `traces`, and prints the top rows of the most relevant tables of
 // `gpuprof stats`, the top findings of `gpuprof advise`, and all warnings.
+// `first_rank_only` selects rank 0, for when the other ranks' traces could not
+// be identified.
 void PrintSummary(const std::vector<std::string>& traces, bool first_rank_only);
 
 }  // namespace gpuprof::cli

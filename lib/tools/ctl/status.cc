@@ -20,6 +20,9 @@ Table ProcessTable(const proto::Reply& reply) {
   const proto::Process& process = reply.process();
   const auto losses =
       reader::native::DecodeMessage<format::Losses>(reply.losses());
+  // A source is a provider of events, such as CUPTI or MPI. `cupti` is the one
+  // whose message explains a problem with GPU recording. `has_gpu_source` says
+  // whether any source has tried to record GPU work.
   proto::Source cupti;
   bool has_gpu_source = false;
   for (const proto::Source& source : reply.sources()) {
@@ -51,6 +54,9 @@ Table ProcessTable(const proto::Reply& reply) {
     table.columns.push_back(std::move(column));
     table.rows[0].push_back(std::move(cell));
   };
+  // Add a column for each kind of dropped event. The GPU counts are missing,
+  // not zero, without a GPU source. Of the other counts, only that of scopes is
+  // shown when it is zero.
   for (const format::LossCounter& counter : format::kLossCounters) {
     if (!counter.is_drop()) continue;
     const bool of_gpu = counter.kind != format::LossKind::kRecording;
@@ -107,6 +113,7 @@ Table OpenWorkTable(const proto::Reply& reply) {
                              {"name", Unit::kKernelName, "Kernel"}}};
   reader::NameTable names;  // For demangling.
   for (const proto::Reply::OpenWork& first : reply.open_work()) {
+    // Work that waits behind other work in its stream is only counted.
     if (first.queued()) continue;
     const auto queued =
         absl::c_count_if(reply.open_work(), [&first](const auto& other) {

@@ -11,7 +11,8 @@ namespace gpuprof::ctl {
 // events it has dropped.
 analysis::Table ProcessTable(const proto::Reply& reply);
 
-// One row for each open scope or range, and for each thread with none.
+// One row for each scope or range that has begun and not ended, and for each
+// thread with no open scope.
 analysis::Table ThreadsTable(const proto::Reply& reply);
 // One row for the oldest unfinished work in each GPU stream.
 analysis::Table OpenWorkTable(const proto::Reply& reply);

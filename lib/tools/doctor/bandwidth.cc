@@ -11,7 +11,8 @@ namespace {
 
 constexpr size_t kCopyBytes = size_t{64} << 20;
 
-// `reverse` is the rate of the copy in the opposite direction.
+// Judges the copy from GPU `from` to GPU `to`. `reverse` is the rate of the
+// copy in the opposite direction.
 Finding EvaluateCopy(uint32_t from, uint32_t to,
                      const absl::StatusOr<Driver::CopyRate>& rate,
                      const absl::StatusOr<Driver::CopyRate>& reverse) {

@@ -12,6 +12,9 @@
 namespace gpuprof::doctor {
 namespace {
 
+// An Attempt makes CUPTI calls, keeps the first error and skips the later
+// calls. GPUPROF_PARAMS(Type, name, ...) declares the CUpti_Type_Params for
+// such a call.
 using cupti::Attempt;
 using cupti::Chip;
 using cupti::CounterApi;
@@ -74,10 +77,13 @@ analysis::Table SetsTable(const CounterApi& api, const Chip& chip,
             common::ParseMetrics(requested).value(), attempt);
     return table;
   }
+  // Each set has its own Attempt, so that one which the chip lacks does not
+  // fail the others.
   for (const common::MetricSet& set : common::NamedMetricSets()) {
     Attempt set_attempt;
     add_row(set.name, set.purpose, chip, {set}, set_attempt);
   }
+  // The metrics of --sample-gpu are read by PM sampling, not per kernel.
   const common::MetricSet sampled = common::ActivityMetrics();
   Attempt set_attempt;
   add_row(sampled.name, sampled.purpose,

@@ -18,6 +18,9 @@ struct MetricsRequest {
   std::string cupti_library;  // Empty to search for libcupti.
 };
 
+// Returns every metric of the chip if request.all is set. Otherwise returns the
+// replay passes (runs of a kernel) that request.metrics need, or that each of
+// gpuprof's predefined sets of metrics needs.
 absl::StatusOr<analysis::Table> ListMetrics(const MetricsRequest& request);
 
 }  // namespace gpuprof::doctor

@@ -57,6 +57,8 @@ bool CheckOptions(Options& options, const FindingCallback& report) {
   return true;
 }
 
+// Checks that the output folder is writable. If recording would create the
+// folder, checks its nearest existing ancestor instead.
 Finding CheckOutput(const Options& options) {
   const absl::StatusOr<common::OutputName> name =
       common::ResolveOutput(options.output, common::DescribeThisProcess());
@@ -95,6 +97,7 @@ Finding CheckClock(const Options& options) {
               : "Unset GPUPROF_CLOCK."};
 }
 
+// Records one empty scope without CUPTI, and looks for it in the trace.
 Finding CheckScopes() {
   const absl::StatusOr<TrialResult> trial =
       RecordTrial(/*gpu=*/false, [] { return absl::OkStatus(); });
@@ -105,6 +108,9 @@ Finding CheckScopes() {
   return {kOk, "scopes", "a scope was recorded and read back"};
 }
 
+// Judges a trial in which one kernel and one copy ran inside one scope. CUPTI
+// must have been recording, both must be in the trace, and both must be
+// attributed to the scope. The first of these that fails is reported.
 Finding EvaluateGpuTrial(const std::string& subject, const std::string& model,
                          const TrialResult& trial) {
   for (const auto& [name, state, detail] : trial.summary.sources) {
@@ -139,6 +145,9 @@ Finding EvaluateGpuTrial(const std::string& subject, const std::string& model,
           model + ": a kernel and a copy were recorded in their scope"};
 }
 
+// Makes a trial on each GPU. `models` has their names, by CUDA ordinal.
+// `sources` keeps the state of each event source, such as CUPTI, in the last
+// trial that ran.
 void CheckDevices(const Driver& driver, const std::vector<std::string>& models,
                   const FindingCallback& report) {
   std::vector<format::SourceStatus> sources;
@@ -165,6 +174,8 @@ void CheckDevices(const Driver& driver, const std::vector<std::string>& models,
   }
 }
 
+// Checks the driver, the visible GPUs, CUPTI and then each GPU. Each check
+// needs the previous one, so the first that fails ends the sequence.
 void CheckGpus(const Options& options, const FindingCallback& report) {
   const absl::StatusOr<cupti::Library> library = cupti::LoadDriver();
   if (absl::IsNotFound(library.status())) {

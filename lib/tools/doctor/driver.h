@@ -19,7 +19,8 @@ namespace gpuprof::doctor {
 inline constexpr char kTestKernel[] = "gpuprof_doctor";
 inline constexpr uint32_t kTestBytes = 4096;
 
-// Runs small test workloads through a loaded libcuda.
+// Runs small test workloads through the libcuda that cupti::LoadDriver returns.
+// Call DeviceNames first.
 class Driver {
  public:
   explicit Driver(cupti::Library library) : library_(std::move(library)) {}

@@ -30,6 +30,8 @@ constexpr char kDriverRemedy[] =
 // A few corrected ECC errors are normal.
 constexpr double kEccWarningCount = 1000;
 
+// An Xid is the driver's code for a GPU error. A hardware fault fails the
+// check, an application's bug is ignored, and any other code is a warning.
 void CheckXids(const std::set<uint32_t>& xids, Findings& out) {
   // Xids that an application's bug causes, such as an illegal address.
   constexpr uint32_t kApplicationXids[] = {13, 31, 43, 45};
@@ -53,6 +55,8 @@ void CheckXids(const std::set<uint32_t>& xids, Findings& out) {
   }
 }
 
+// Checks the ECC counts and row remapping. sample[metric] is nullopt if NVML
+// does not report the metric, and the comparisons are then false.
 void CheckMemory(const format::Sample& sample, Findings& out) {
   const auto count = [&](format::Metric metric) {
     return std::llround(sample[metric].value_or(0));
@@ -133,6 +137,8 @@ std::string DescribeSkippedChecks(const format::PhysicalGpu& gpu,
                          : "; not checked: " + absl::StrJoin(skipped, ", ");
 }
 
+// Runs all checks on one GPU. `log` is null if the kernel log is unreadable.
+// The checks write their details without a subject, which is prepended here.
 Findings CheckGpuHealth(const format::PhysicalGpu& gpu,
                         const format::Sample& sample, const KernelLog* log) {
   Findings out;

@@ -26,6 +26,8 @@ class TrialCounter final : public reader::Visitor {
   void OnThreadEvents(uint32_t /*tid*/,
                       absl::Span<const reader::ThreadEvent> events) override {
     for (const reader::ThreadEvent& event : events) {
+      // The trial's only thread events are the begin and end of its one scope.
+      // Calls are dispatched in time order with them.
       in_scope_ = event.begins_scope();
       if (event.kind == reader::ThreadEvent::Kind::kScopeEnd) ++result_.scopes;
     }

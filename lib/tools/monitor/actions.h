@@ -14,6 +14,8 @@
 
 namespace gpuprof::monitor {
 
+// Monitor::Run calls Handle after each sample, with the result of
+// AlertTracker::Check.
 class AlertActions {
  public:
   // `command` is a shell command, or empty for none. It gets `variables`, each

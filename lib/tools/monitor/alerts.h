@@ -39,6 +39,7 @@ struct Alert {
   bool is_firing = true;  // False if the alert has ended.
 };
 
+// Monitor::Run calls Check after each sample. A device is a GPU or the host.
 class AlertTracker {
  public:
   explicit AlertTracker(std::vector<AlertRule> rules)

@@ -32,6 +32,8 @@ std::string FormatLine(const Device& device) {
   return line;
 }
 
+// A process's dropped events, and its scope and kernel with the most time in
+// the last ten seconds.
 std::string FormatLine(const Activity& recent) {
   constexpr size_t kNameWidth = 60;
   std::string line = absl::StrCat("process ", recent.process.pid, " (",
@@ -105,6 +107,8 @@ std::string RenderJsonLines(const Frame& frame) {
               .Add("value", entry.second)
               .Finish();
         });
+    // A process that records into a ring buffer has no file to read, so these
+    // three are unknown. A default json::Encoded is null.
     line.Add("scopes",
              recording.in_ring ? json::Encoded() : BusiestAsJson(recent.scopes))
         .Add("kernels", recording.in_ring ? json::Encoded()

@@ -57,6 +57,8 @@ void Machine::Refresh() {
     if (const std::optional<double> joules = sample.Joules()) {
       device.joules = device.joules.value_or(0) + *joules;
     }
+    // A sample has one kXid value per error. A zero only shows that the device
+    // reports Xids.
     for (const auto& [metric, link, code] : sample.values) {
       if (metric != Metric::kXid) continue;
       device.xids = device.xids.value_or(0) + (code > 0 ? 1 : 0);

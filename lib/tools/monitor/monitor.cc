@@ -25,8 +25,9 @@ constexpr int64_t kMinSampleGapNs = 200'000'000;
 constexpr size_t kMaxLogLines = 100;
 
 // Sleeps until `time_ns`, and polls the recordings about once a second
-// meanwhile: events count as recent by the time at which they are read. Returns
-// false if an exit signal arrives.
+// meanwhile. Events count as recent for ten seconds after they are read, so
+// with a long interval old events would otherwise appear recent. Returns false
+// if an exit signal arrives.
 bool PollRecordingsUntil(int64_t time_ns, RecordingScanner& recordings) {
   constexpr int64_t kMaxPollGapNs = 2'000'000'000;
   while (time_ns - common::NowNs() > kMaxPollGapNs) {
@@ -166,8 +167,9 @@ void Monitor::Run() {
         now_ns - start_ns >= request_.duration_ns.value_or(INT64_MAX)) {
       break;
     }
-    // Keep to the schedule, but leave a minimum gap after a slow sample. The
-    // last sample is moved forward to the end of --duration.
+    // Keep to the schedule, but leave a minimum gap after a slow sample. A
+    // sample that would fall after the end of --duration is taken at that end
+    // instead.
     due_ns = std::max(
         due_ns + request_.interval_ns,
         now_ns + std::min(request_.interval_ns / 4 * 3, kMinSampleGapNs));

@@ -102,12 +102,14 @@ void RecordingScanner::Refresh() {
   const std::set<std::string> sockets = ControlSocketNames();
   std::map<pid_t, TraceTail> kept;
   for (const pid_t pid : CandidatePids()) {
+    // The name of an abstract socket follows a NUL byte in sun_path.
     const bool has_control =
         !sockets.empty() &&
         sockets.contains(format::ControlAddress(pid).address.sun_path + 1);
     const std::string trace = FindOpenTrace(pid);
-    // Keep the totals while the process has no trace open, as between two
-    // recording windows or during file rotation.
+    // Keep the totals while the process has no trace open, as between a stop()
+    // and the next start(), or during file rotation. `kept` thus drops only the
+    // processes that have exited.
     if (tails_.contains(pid) || !trace.empty()) {
       kept[pid] = std::move(tails_[pid]);
     }

@@ -36,6 +36,7 @@ class RecordingScanner {
   [[nodiscard]] const std::vector<Recording>& all() const { return all_; }
 
  private:
+  // The other processes of this user that `only_` allows, sorted.
   [[nodiscard]] std::vector<pid_t> CandidatePids() const;
 
   std::optional<std::vector<uint32_t>> only_;

@@ -111,6 +111,8 @@ std::optional<double> ExportedValue(const Device& device,
                      : std::nullopt;
 }
 
+// Adds a series for each metric of a GPU or the host. As Prometheus recommends,
+// values are in base units, and the name ends in the unit.
 void AddDevice(const Device& device, FamilyBuilder& out) {
   // Indexed by MetricUnit.
   constexpr const char* kUnitSuffixes[] = {
@@ -145,6 +147,8 @@ void AddDevice(const Device& device, FamilyBuilder& out) {
   }
 }
 
+// Repeats a GPU's metrics with the names, labels and units of NVIDIA's
+// dcgm-exporter, so that dashboards made for it work.
 void AddDcgmSeries(const Device& gpu, const std::string& host,
                    FamilyBuilder& out) {
   const format::PhysicalGpu& info = gpu.info;

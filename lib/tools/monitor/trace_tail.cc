@@ -42,8 +42,9 @@ void AddTo(TotalsByName& sums, const TotalsByName& more) {
 // Sums the events in one batch of new chunks.
 class TraceTail::Accumulator final : public reader::Visitor {
  public:
-  // With `totals_only`, a scope's whole time arrives through OnTotals after it
-  // ends, so scope events are not counted.
+  // `open_before` is the previous batch's `still_open`. `totals_only` marks a
+  // rank that stores sums instead of single events. A scope's whole time then
+  // arrives through OnTotals after it ends, so scope events are not counted.
   Accumulator(int64_t since_ns, OpenScopes open_before, bool totals_only)
       : since_ns_(since_ns),
         open_before_(std::move(open_before)),
@@ -167,6 +168,8 @@ void TraceTail::ReadNewChunks(uint32_t pid) {
   total_.losses = native::ReadProcess(trace, {path_, names, progress},
                                       reader::VisitorList({&accumulator}))
                       .losses;
+  // Only host chunks list the open scopes. A batch without one says nothing
+  // about them.
   if (has_host_chunk) open_scopes_ = std::move(accumulator.still_open);
   Activity& delta = recent_.emplace_back(common::NowNs(), Activity()).second;
   for (const auto& [name, time] : accumulator.scopes) {

@@ -13,6 +13,8 @@
 
 namespace gpuprof::monitor {
 
+// RecordingScanner keeps one per process, and calls Read on each scan. A trace
+// grows by whole chunks, which are blocks that can be decoded on their own.
 class TraceTail {
  public:
   // Reads the chunks added since the last call. `path` changes when the trace

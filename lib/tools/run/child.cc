@@ -128,6 +128,9 @@ int ForwardSignalsUntilExit(pid_t child, const sigset_t& signals) {
 
 absl::StatusOr<ChildExit> RunChild(const std::vector<std::string>& command) {
   sigset_t signals;
+  // Block every signal, so that ForwardSignalsUntilExit can take them with
+  // sigwaitinfo. SIGCHLD must not be ignored, or waitpid would get no status.
+  // The child gets the original mask and disposition back.
   sigfillset(&signals);
   sigset_t old_mask;
   sigprocmask(SIG_BLOCK, &signals, &old_mask);

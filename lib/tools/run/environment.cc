@@ -20,6 +20,8 @@ namespace {
 namespace fs = std::filesystem;
 using common::GetEnvOrEmpty;
 
+// The libraries for LD_PRELOAD: the hooks that every run needs, and the
+// wrappers of MPI and of OS calls.
 constexpr char kPreload[] = "libgpuprof_preload.so";
 constexpr char kMpiPreload[] = "libgpuprof_mpi.so.0";
 constexpr char kOsPreload[] = "libgpuprof_os.so";
@@ -89,6 +91,9 @@ absl::StatusOr<std::vector<std::string>> SetInjectionVariables(
   if (common::IsTraced(options, common::kOs)) {
     preloads.push_back(library.parent_path() / kOsPreload);
   }
+  // Normally a runtime loads libgpuprof.so through a tool variable. CPU
+  // sampling and OS tracing must also work in a program that uses no such
+  // runtime.
   if (common::WatchesThreads(options)) preloads.push_back(library);
   for (const fs::path& preload : preloads) {
     if (access(preload.c_str(), R_OK) == 0) continue;
@@ -101,6 +106,8 @@ absl::StatusOr<std::vector<std::string>> SetInjectionVariables(
         library.string()));
   }
   for (const fs::path& preload : preloads) Preload(preload);
+  // The APIs to inject into: those of --trace, and CUDA if recording waits for
+  // cudaProfilerStart.
   uint32_t wanted = common::TracedSources(options);
   if (common::Capture::Parse(options.capture).value().kind ==
       common::Capture::kCudaProfiler) {
@@ -108,6 +115,9 @@ absl::StatusOr<std::vector<std::string>> SetInjectionVariables(
   }
   std::vector<std::string> warnings;
   for (const auto& [variable, separator, needed_for] : kToolVariables) {
+    // The value may be inherited from an enclosing `gpuprof run`, so an
+    // unwanted single value is removed. If the API is wanted, a list is
+    // extended, and a single value is set unless another tool has it.
     if ((wanted & needed_for) == 0) {
       if (separator == nullptr && common::PointsToGpuprof(variable)) {
         unsetenv(variable);

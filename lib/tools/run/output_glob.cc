@@ -74,6 +74,9 @@ std::string GlobFor(absl::string_view output, std::optional<uint32_t> rank) {
       pattern += wildcard;
     }
   }
+  // Allow for the tags that the recorder adds, such as .rank3. The folder DIR
+  // gives DIR/*.rank3.*gpuprof, and run.gpuprof gives run.rank3.*gpuprof.
+  // Without `rank`, or if the file name has %r or %p, no rank tag is required.
   const std::string rank_tag = rank ? absl::StrCat(".rank", *rank, ".") : "";
   if (!absl::EndsWith(pattern, kFileEnding)) {
     absl::StrAppend(&pattern, "/", wildcard, rank_tag, wildcard, "gpuprof");

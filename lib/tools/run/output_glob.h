@@ -1,6 +1,8 @@
-// Handles output names with placeholders (%h, %p, %r, %q{VAR}) for `gpuprof
-// run`. Only the profiled processes can expand those, so the command finds
-// their trace files with glob patterns.
+// Handles output names with placeholders for `gpuprof run`: %h is the host, %p
+// the process id, %r the rank, and %q{VAR} an environment variable. Only the
+// profiled processes can expand those, so the command finds their trace files
+// with glob patterns. An output name is a file if it ends in .gpuprof, and
+// otherwise a folder.
 #ifndef GPUPROF_LIB_TOOLS_RUN_OUTPUT_GLOB_H_
 #define GPUPROF_LIB_TOOLS_RUN_OUTPUT_GLOB_H_
 

@@ -91,6 +91,8 @@ std::optional<std::string> Run::SingleOutputFile() const {
 
 void Run::ChooseOutput() {
   std::string& output = options_.output;
+  // The default is PROGRAM.HOST.PID.gpuprof. Ranks need a common name, so they
+  // use PROGRAM.jobXXXXXX.gpuprof, with the top 24 bits of the run id.
   if (output.empty()) {
     output = absl::StrCat(
         common::SanitizeProgramName(self_.program), ".",
@@ -153,6 +155,8 @@ bool Run::HasOwnTrace() const {
 }
 
 absl::Status Run::WriteEmptyTrace(const ChildExit& child_exit) const {
+  // The trace is one chunk (a block of the file) without events. Its window,
+  // the period of recording, covers the program's whole run.
   format::ChunkContext context = {
       .process = self_,
       .window = {.start_ns = start_ns_, .closed = true},

@@ -1,6 +1,11 @@
 // The state of one `gpuprof run`: chooses the run id and the output name before
 // the program starts, and afterwards finds the trace files that carry that id.
 // Under `mpirun gpuprof run ...` each rank has an instance of its own.
+//
+// The run id is a number that all processes of the run inherit in GPUPROF_RUN
+// and store in their traces. It tells their files from those of other runs with
+// a similar name. tools/cli/run.cc calls Prepare, runs the program, and then
+// uses the other methods.
 #ifndef GPUPROF_LIB_TOOLS_RUN_RUN_H_
 #define GPUPROF_LIB_TOOLS_RUN_RUN_H_
 
@@ -36,8 +41,9 @@ class Run {
 
   // Renames the files of an earlier run with the same output name, or removes
   // them with the option `overwrite`. Returns their new name, or an empty
-  // string. Under a launcher it does nothing: each rank does this when it
-  // creates its file.
+  // string. It does nothing unless the output is a single file without
+  // placeholders. Under a launcher it does nothing either: each rank does this
+  // when it creates its file.
   std::string MoveEarlierRunAside();
 
   // The trace files of this run, from all ranks.

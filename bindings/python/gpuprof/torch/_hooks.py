@@ -1,4 +1,8 @@
-"""Hooks into PyTorch to report the stages of an unmodified training loop to an Observer."""
+"""Hooks into PyTorch to report the stages of an unmodified training loop to an Observer.
+
+_profile.py implements the Observer and calls install(). The scopes (named, timed blocks)
+of data loading and of the backward pass are recorded here.
+"""
 
 from __future__ import annotations
 

@@ -14,6 +14,7 @@ _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 
 
 def record_memory() -> None:
+    """Takes one sample of each counter. It does not initialise CUDA."""
     # PyTorch's CPU allocator keeps no statistics, so use the resident set size.
     with contextlib.suppress(OSError):
         pages = int(Path("/proc/self/statm").read_bytes().split()[1])

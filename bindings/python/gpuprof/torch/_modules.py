@@ -1,4 +1,8 @@
-"""Records a scope for each nn.Module in the forward pass and in the backward pass."""
+"""Records a scope for each nn.Module in the forward pass and in the backward pass.
+
+A scope is a named, timed block. _profile.py owns a ModuleScopes, and calls it from
+PyTorch's global forward hooks.
+"""
 
 from __future__ import annotations
 
@@ -37,6 +41,11 @@ class ModuleNames:
         return self._names[module]
 
     def _add_model(self, model: Module) -> None:
+        """Names `model` after its class, and its submodules as in "Net.layers.0".
+
+        A second live model of the same class becomes "Net (2)". A module without children
+        is not numbered. A wrapped model is named after its own class, not its wrapper.
+        """
         name = kind = type(model).__name__
         if any(True for _ in model.children()):
             others = (f"{kind} ({number})" for number in itertools.count(2))
@@ -75,7 +84,10 @@ class ModuleScopes:
         return bool(self._thread.calls)
 
     def end_abandoned(self) -> None:
-        """Ends the calls that KeyboardInterrupt aborted, for which PyTorch runs no hook."""
+        """Ends the calls that KeyboardInterrupt aborted, for which PyTorch runs no hook.
+
+        The calls were aborted if the frame of the outermost one has left the Python stack.
+        """
         thread = self._thread
         if thread.outermost is not None and thread.outermost not in _module_frames():
             while thread.calls:
@@ -88,7 +100,8 @@ class ModuleScopes:
             thread.numbers, thread.owners = [], []
             thread.outermost = next(_module_frames(), None)
             # A loss module (no parameters) is not a forward pass, and neither is the
-            # recomputation of a checkpoint during the backward pass.
+            # recomputation of a checkpoint during the backward pass. The graph task id is
+            # negative outside a backward pass.
             if torch._C._current_graph_task_id() < 0 and any(
                 True for _ in module.parameters()
             ):
@@ -101,6 +114,7 @@ class ModuleScopes:
     def end(self, module: Module, output: object) -> bool:
         """Closes the module's scope. Returns whether that ends a forward pass."""
         thread = self._thread
+        # begin() was not called for a module that started before timing did.
         if all(call[0] is not module for call in reversed(thread.calls)):
             return False
         called = None
@@ -119,6 +133,7 @@ class ModuleScopes:
         return forward is not None
 
     def _set_owner(self, name: str) -> None:
+        """Attributes the autograd nodes that are created from now on to module `name`."""
         if self._per_module:
             self._thread.numbers.append(torch._C._autograd._get_sequence_nr())
             self._thread.owners.append(name)
@@ -130,6 +145,8 @@ class ModuleScopes:
         """
         numbers, owners = self._thread.numbers, self._thread.owners
         end = torch._C._autograd._get_sequence_nr()
+        # Walk the graph back from the outputs. Stop at nodes from outside this forward
+        # pass, and at those that the key "gpuprof" marks as hooked.
         nodes: list[Any] = [tensor.grad_fn for tensor in _tensors_in(output)]
         while nodes:
             node = nodes.pop()
@@ -164,6 +181,7 @@ def _enter_scope(name: str) -> scope:
 
 
 def _tensors_in(value: Any, depth: int = 4) -> Iterator[torch.Tensor]:
+    """Yields the tensors in a module's output, through up to `depth` nested containers."""
     if isinstance(value, torch.Tensor):
         yield value
     elif depth > 0:

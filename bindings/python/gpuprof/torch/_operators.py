@@ -29,7 +29,11 @@ _thread = _ThreadState()
 
 
 class OperatorRanges:
-    """Controls the ranges of the calling thread and of PyTorch's threads that serve it."""
+    """Controls the ranges of the calling thread and of PyTorch's threads that serve it.
+
+    _profile.py calls turn_on() for the steps that it times, pause() for the others, and
+    turn_off() at the end. With `shapes`, the ranges include the shapes of the inputs.
+    """
 
     def __init__(self, shapes: bool) -> None:
         self._shapes = shapes
@@ -74,6 +78,7 @@ class OperatorRanges:
         autograd: Any = torch._C._autograd
         try:
             # emit_nvtx does the same, but also initialises CUDA and waits for the GPU.
+            # The four False turn off memory profiling, stacks, FLOPs and module names.
             config = ProfilerConfig(
                 ProfilerState.NVTX,
                 self._shapes,

@@ -1,4 +1,8 @@
-"""gpuprof.torch.Profile, which detects training steps and records the scheduled ones."""
+"""gpuprof.torch.Profile, which detects training steps and records the scheduled ones.
+
+Each run of consecutive active steps is one window, a period of recording from start() to
+stop(). All windows of a profile go into the same trace.
+"""
 
 from __future__ import annotations
 
@@ -99,6 +103,7 @@ class Profile(_recording.Profile):
         return self._owner == (os.getpid(), threading.get_ident())
 
     def _next_step(self, last: bool = False) -> None:
+        """Ends the current step and, unless it is the `last`, begins the next."""
         if self._phase is Phase.OVER:
             return
         self._loop.has_optimized = False
@@ -113,6 +118,12 @@ class Profile(_recording.Profile):
         self._enter_phase(self._schedule.phase_at(self.step_number))
 
     def _enter_phase(self, phase: Phase) -> None:
+        """Switches recording, scopes and hooks to what `phase` needs.
+
+        Only ACTIVE records. WARM_UP starts CUPTI and runs the scopes and operator ranges,
+        so that their one-time costs fall outside the recording. OVER removes the hooks, and
+        is also entered if recording fails to start.
+        """
         if phase is self._phase:
             return
         if phase is Phase.ACTIVE:
@@ -126,6 +137,8 @@ class Profile(_recording.Profile):
         if self._operators is not None:
             (self._operators.turn_on if self._loop.is_timing else self._operators.pause)()
         if phase is Phase.ACTIVE:
+            # This special counter gives the step its number in the reports, which would
+            # otherwise not count the unrecorded steps.
             _core.counter("next step", self.step_number)
             _core.step()
         else:
@@ -159,6 +172,10 @@ class _LoopObserver:
         self._optimizers: dict[int, _core.scope] = {}
 
     def end_step_if_due(self, last: bool = False) -> None:
+        """Ends the step if an optimizer has run, and no module or optimizer is running.
+
+        This happens only with automatic step detection, and on the profile's own thread.
+        """
         self._modules.end_abandoned()
         profile = self._profile
         if (

@@ -7,6 +7,11 @@ import enum
 
 
 class Phase(enum.Enum):
+    """WAIT skips a step, WARM_UP prepares to record, and ACTIVE records it.
+
+    OVER follows the last cycle.
+    """
+
     WAIT = enum.auto()
     WARM_UP = enum.auto()
     ACTIVE = enum.auto()
@@ -29,6 +34,7 @@ class Schedule:
             raise ValueError("active must be at least 1, or None for all remaining steps")
 
     def phase_at(self, step: int) -> Phase:
+        """Returns the phase of `step`, which counts from zero."""
         if self.active is not None:
             cycle, step = divmod(step, self.wait + self.warmup + self.active)
             if 0 < self.repeat <= cycle:

@@ -15,6 +15,7 @@ using analysis::Slice;
 
 constexpr uint64_t kMaxRanks = uint64_t{1} << 20;
 
+// Tells OTF2 to write each full buffer to its file.
 constexpr OTF2_FlushCallbacks kAlwaysFlush = {
     [](void*, OTF2_FileType, OTF2_LocationRef, void*, bool) -> OTF2_FlushType {
       return OTF2_FLUSH;
@@ -40,6 +41,8 @@ OTF2_LocationRef LocationOf(uint64_t process, uint64_t slot) {
   return slot << 32 | process;
 }
 
+// Classifies a slice (a timeline event) by the role and the programming model
+// of its OTF2 region.
 std::pair<OTF2_RegionRole, OTF2_Paradigm> RoleOf(
     const Slice& slice, const reader::NameTable& names) {
   if (slice.is_instant()) {
@@ -203,6 +206,7 @@ std::vector<uint64_t> Archive::AddMissingRanks() {
     return {};
   }
   std::vector<uint64_t> world(world_size_, OTF2_UNDEFINED_LOCATION);
+  // Go backwards, so that the first of several processes with one rank wins.
   for (size_t index = processes_.size(); index-- > 0;) {
     if (const auto rank = processes_[index].rank) {
       world[*rank] =
@@ -270,6 +274,8 @@ void Archive::DefineCommunicators(const std::vector<uint64_t>& world) {
                                     members.size(), members.data());
     return next_id++;
   };
+  // This group maps each world rank to its location. The members of the other
+  // groups are indexes into it.
   define_group(OTF2_GROUP_TYPE_COMM_LOCATIONS, world);
   std::vector<uint64_t> ranks(world.size());
   std::iota(ranks.begin(), ranks.end(), 0);

@@ -22,6 +22,9 @@
 
 namespace gpuprof::output::otf2 {
 
+// For each process, call AddProcess and then open, fill and close its
+// locations. Call Close after the last process.
+//
 // Errors are collected through OTF2's global error callback and returned by
 // Close, so only one Archive may exist at a time.
 class Archive {
@@ -75,7 +78,9 @@ class Archive {
   // OTF2 needs a location for every rank. Returns the location of each rank, or
   // nothing if there are no communicators.
   std::vector<uint64_t> AddMissingRanks();
+  // Writes the hierarchy of job, hosts, processes and locations.
   void DefineLocations();
+  // `world` is the result of AddMissingRanks.
   void DefineCommunicators(const std::vector<uint64_t>& world);
 
   absl::Status status_;

@@ -1,5 +1,11 @@
-// Exports OTF2, for Vampir and Scalasca. Each row of each track becomes an OTF2
-// location. This file writes the events, and archive.h the definitions.
+// Exports OTF2, for Vampir and Scalasca. This file writes the events, and
+// archive.h the definitions.
+//
+// ExportTracks delivers slices (timeline events) track by track, where a track
+// is a thread, a GPU stream or a plotted value. Slices that overlap without
+// nesting get further rows of their track. Each row becomes an OTF2 location,
+// which is one sequence of nested events. A slice becomes an Enter and a Leave
+// of a region, with the records of any MPI communication in between.
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -31,6 +37,8 @@ struct Operation {
 std::optional<Operation> OperationOf(const CommEvent& event) {
   const uint64_t block = event.bytes;
   const uint64_t all_blocks = block * event.members;
+  // `peer` is the root, and `member` is this rank, both within the
+  // communicator.
   const uint64_t root_bytes = event.peer == event.member ? all_blocks : 0;
   switch (event.collective) {
     case Collective::kBarrier:

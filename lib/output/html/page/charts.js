@@ -16,6 +16,7 @@ export const PLOT = {
   bottom: 226
 };
 
+// Returns a y axis from zero to the first round value at or above `max`.
 function linearAxis(max, format) {
   const {step} = niceTicks(0, max || 1, 5);
   const top = Math.ceil((max || 1) / step - 1e-9) * step;
@@ -26,6 +27,8 @@ function linearAxis(max, format) {
   };
 }
 
+// Returns a y axis between the powers of two around `min` and `max`, with at
+// most eight ticks.
 function logAxis(min, max, format) {
   const low = Math.floor(Math.log2(min));
   const high = Math.max(Math.ceil(Math.log2(max)), low + 1);
@@ -42,6 +45,7 @@ function logAxis(min, max, format) {
 // each label of the x axis. A label that would overlap the previous one is
 // dropped.
 export function chartFrame(title, axis, labels, xTitle, ...shapes) {
+  // A label is centred on x, and a character is about 8 units wide.
   let nextFreeX = -Infinity;
   const visibleLabels = labels.filter(([x, text]) => {
     if (x - 4 * text.length < nextFreeX) return false;

@@ -11,7 +11,8 @@ const CHANGES = [
 ];
 
 // Draws a bar for each change: to the right if it is slower, and to the left if
-// it is faster.
+// it is faster. `diff` has rows of the table of `gpuprof diff`, in which
+// noise_ns is the change that noise alone could explain.
 export function diffSection({diff}) {
   if (!diff || diff.length === 0) return null;
   const changeOf = (row) => row.after_ns - row.before_ns;
@@ -52,7 +53,9 @@ export function diffSection({diff}) {
 }
 
 // Draws speed-up, efficiency and time against the size of the run, and the self
-// time of the scopes that scale worst.
+// time of the scopes that scale worst. `runs` has a row per size, smallest
+// first. `scopes` lists the scopes, worst first, and `times` has a row per
+// scope and size. `weak` is true for weak scaling.
 export function scalingSection({scaling}) {
   if (!scaling) return null;
   const {runs, scopes, times, weak} = scaling;
@@ -66,6 +69,7 @@ export function scalingSection({scaling}) {
   const ideal = (values) =>
       ({label: 'Ideal', color: 'var(--muted)', dash: '6 5', values});
   const serialFraction = runs[0].fitted_serial_fraction;
+  // Amdahl's law: the time at `size`, as a fraction of the time at size 1.
   const amdahl = (size) => serialFraction + (1 - serialFraction) / size;
   const fitted = serialFraction === null ? [] : [{
     label: `Amdahl, ${formatPercent(serialFraction)} serial`,

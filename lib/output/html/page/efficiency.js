@@ -23,6 +23,8 @@ const METRICS = {
   gpu_offload: ['Host offload efficiency', []],
 };
 
+// `efficiency` has the rows of the report of that name, one per metric. A root
+// of the tree is a metric that is not a factor of another.
 export function efficiencySection({efficiency, efficiencyNotes}) {
   if (!efficiency || efficiency.length === 0) return null;
   const factorsOf = (row) => efficiency.filter(
@@ -52,6 +54,9 @@ export function efficiencySection({efficiency, efficiencyNotes}) {
       efficiencyNotes.map((text) => note(text)));
 }
 
+// Draws a column for each row of the report "devices", with a layer for each of
+// GPU_STATES. Exposed time is communication or copying that no computation
+// overlaps. Columns are labelled by rank alone if each rank has one GPU.
 function gpuChart(gpus) {
   const byRank = gpus.every((gpu) => gpu.rank !== null) &&
       new Set(gpus.map((gpu) => gpu.rank)).size === gpus.length;
@@ -81,6 +86,8 @@ function rankChart(title, rows, key, color) {
       {title, xTitle: 'rank', parts, format: formatTime, columns});
 }
 
+// The arguments are the rows of the reports "devices", "waits-ranks" and
+// "ranks". The straggler is the rank that the others wait for.
 export function ranksSection({gpus, waits, ranks}) {
   if (!gpus) return null;
   // A rank may have several rows; only its first is used.

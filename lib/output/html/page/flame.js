@@ -30,6 +30,8 @@ function buildTree(title, rows, measures, fieldsOf) {
   return root;
 }
 
+// This and describeFunction return the tooltip lines of a node. Self time, or
+// self samples, exclude the children.
 function describeScope(node, measure) {
   if (!node.parent) return [formatTime(node[measure])];
   const instances = pluralize(node.count, 'instance', 'instances');
@@ -149,6 +151,8 @@ function flameGraph(flame, root, measureLabels, describe) {
 
 export function flameSection({flame}) {
   if (!flame) return null;
+  // buildTree may raise `cpu` and `gpu`, which set the widths. `total` and
+  // `launched` keep the measured values for the tooltip.
   const measureLabels = {cpu: 'CPU time', gpu: 'GPU time launched inside'};
   const root = buildTree(
       'All scopes', flame.nodes, Object.keys(measureLabels),

@@ -1,6 +1,11 @@
 // The section "Traffic": a heat map of the bytes or transfers between each pair
 // of endpoints (ranks, nodes, GPUs or the host). html/heat_maps.cc encodes the
 // data. The SVG uses no style sheet, so that it can be saved as a file.
+//
+// A `map` is {title, endpoints, blockSize, bytes, transfers, notes}. `bytes`
+// and `transfers` are square grids in row-major order, with a row per source.
+// If blockSize > 1, each entry of `endpoints` stands for that many consecutive
+// ones.
 import {cssVariable, dropdown, html, note, onThemeChange, pointerPosition, section, svg, withTooltip} from './dom.js';
 import {clamp, formatBytes, formatCount, pluralize} from './units.js';
 
@@ -82,6 +87,9 @@ function heatCells(values, side, scale, dark) {
           {d, fill: step < 0 ? '#999' : heatColor(step / HEAT.levels, dark)}));
 }
 
+// Returns the titles and labels of both axes, for a grid that is `size` units
+// wide. Labels are thinned out so that they do not overlap, at about 8 units
+// per character.
 function heatAxes(endpoints, size) {
   const hasRanks = endpoints.every((end) => /^rank\d+$/.test(end));
   const labels = endpoints.map(
@@ -134,6 +142,8 @@ function colorBar(scale, format, size, dark) {
   ];
 }
 
+// Returns the whole <svg>. `measure` is 'bytes' or 'transfers', and the second
+// argument is a theme like EXPORT_THEME.
 function drawHeatMap(
     {map, measure, log}, {foreground, emptyCell, background, dark}) {
   const side = map.endpoints.length;
@@ -221,6 +231,8 @@ export function matricesSection({matrices}) {
   const bytesOf = (map) => map.bytes.reduce((a, b) => a + b, 0);
   // Maps between ranks come first, and among those the one with the most bytes.
   matrices.sort((a, b) => hasRanks(b) - hasRanks(a) || bytesOf(b) - bytesOf(a));
+  // What the controls have selected. x and y are the cell of the keyboard
+  // cursor.
   const state = {map: matrices[0], measure: 'bytes', log: false, x: 0, y: 0};
   const summary = html('div');
   const readout = html('p', {'aria-live': 'polite', id: 'cell'});

@@ -38,6 +38,8 @@ function roofsOf(rows) {
   return roofs.filter((roof) => roof.flops > 0 && bytes > 0);
 }
 
+// `roofline` has the rows of the report of that name, one per kernel. Each is a
+// dot at its FLOPs per byte and its FLOP/s, under a roof for each precision.
 export function rooflineSection({roofline}) {
   const isPlottable = (row) => row.flops_per_byte > 0 && row.flops_per_s > 0;
   const rows = (roofline || []).filter(isPlottable);
@@ -99,6 +101,9 @@ export function rooflineSection({roofline}) {
           'tensor cores.'));
 }
 
+// `activity` has the rows of the report of that name, one per GPU and time bin.
+// A value is the fraction of the bin in which the unit was active, or null
+// without samples.
 export function activitySection({activity}) {
   if (!activity || activity.length === 0) return null;
   const MAX_GPUS = 8;

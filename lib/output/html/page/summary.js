@@ -3,9 +3,10 @@
 import {html, legend, meter, note, section, withTooltip} from './dom.js';
 import {formatPercent, formatTime} from './units.js';
 
-// Draws the parts as a stacked bar with a legend. The kind of a part selects
-// its colour, and a part of the same kind as the previous part is hatched. The
-// legend omits parts below 0.05%.
+// Draws the parts, each {kind, label, ns}, as a stacked bar with a legend. The
+// kind of a part names its colour in page.css, and a part of the same kind as
+// the previous part is hatched. Parts of the kind 'scope' are single scopes,
+// and get a colour each. The legend omits parts below 0.05%.
 function drawBreakdown({parts, totalLabel}) {
   const sum = parts.reduce((ns, part) => ns + part.ns, 0);
   const scopeColors = ['compute', 'communication', 'copy', 'other', 'sky'];
@@ -56,6 +57,9 @@ export function summarySection(data) {
       alertBox('Warnings', data.warnings));
 }
 
+// `finding` is a row of `gpuprof advise` (docs/advice.md). cost_ns is its
+// potential saving, and `share` that saving's fraction of the job's time.
+// `scope` is where it occurs, and scope_share that location's part of it.
 function drawFinding(finding, index) {
   const line = (label, text) =>
       text && html('p', {}, html('span', {class: 'label'}, `${label}: `), text);
@@ -79,6 +83,7 @@ function drawFinding(finding, index) {
 
 export function adviceSection({advice}) {
   if (!advice) return null;
+  // As in the terminal, a hang is major whatever its share of the time.
   const isMajor =
       (finding) => ['hang', 'stuck-kernel'].includes(finding.rule) ||
       finding.share >= 0.01;

@@ -17,6 +17,7 @@ function sortRows(rows, column, descending) {
 }
 
 function drawTable({columns, rows, totalRows, notes}) {
+  // A table is not collapsed to hide five rows or fewer.
   let showAll = rows.length <= COLLAPSED_ROWS + 5;
   const body = html('tbody');
   const drawCell = ([value, text], column) => html(
@@ -28,6 +29,8 @@ function drawTable({columns, rows, totalRows, notes}) {
   const draw = () => body.replaceChildren(
       ...(showAll ? rows : rows.slice(0, COLLAPSED_ROWS))
           .map((row) => html('tr', {}, row.map(drawCell))));
+  // The first click sorts numbers in descending and text in ascending order.
+  // Each further click reverses the order.
   const sortBy = (column) => {
     const previous = headings[column].getAttribute('aria-sort');
     const descending =

@@ -70,6 +70,9 @@ function valueStrip(samples, kind) {
       Math.round(
           950 - 900 * (value / 2 - baseline / 2) / (max / 2 - baseline / 2));
   const first = bins.findIndex(Boolean);
+  // The path of one bin: a vertical stroke from its minimum to its maximum,
+  // then a horizontal one at its last value. After a gap, it starts with a
+  // move.
   const segmentOf = ([low, high, last], i) =>
       ((bins[i - 1]?.[2] ?? null) === null ? `M${i} ${y(low)}` : '') +
       `V${y(low)}V${y(high)}V${y(last ?? high)}H${i + 1}`;
@@ -96,6 +99,8 @@ function valueStrip(samples, kind) {
   };
 }
 
+// Returns one strip with its title. A click sends the event 'showtime', on
+// which timeline.js shows the clicked bin and ten bins on each side.
 function drawStrip({title, kind, bins}, axis, binNs) {
   const {shapes, caption, describe} =
       kind === 'utilization' ? utilizationStrip(bins) : valueStrip(bins, kind);
@@ -156,6 +161,7 @@ export function timeSeriesSection({timeSeries, axis}) {
       html(
           'div', {class: strips.length <= 3 ? 'strips few' : 'strips'}, ruler,
           strips.map((strip) => drawStrip(strip, axis, timeSeries.binNs))),
+      // The legend has "Idle", and the other states that occur.
       utilizationBins.length > 0 &&
           legend(GPU_STATES.filter(
               (_, state) => state === 3 ||

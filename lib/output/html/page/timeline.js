@@ -4,6 +4,10 @@
 //
 // Every change to the view goes through update(change), which calls `change`
 // and then schedules a repaint.
+//
+// A track is a thread or GPU stream of a process, and has one or more rows. An
+// item is one event in a row, or several merged events. The gutter is the
+// column of track titles on the left.
 import {cssVariable, dropdown, html, legend, lineElements, note, onThemeChange, section, withTooltip} from './dom.js';
 import {decodeTimeline, describeItem, linkedItems} from './timeline_model.js';
 import {paintTimeline, ROW_HEIGHT, RULER_HEIGHT, TIMELINE_LEGEND} from './timeline_paint.js';
@@ -178,6 +182,8 @@ function timelineNotes({items, events, bucketNs, omittedEvents}, axis) {
   ];
 }
 
+// `timeline` comes from html/timeline.cc. `axis`, from html/job_page.cc, has
+// the time span of the job and its number of processes.
 export function timelineSection({timeline, axis}) {
   if (!timeline || timeline.events === 0) return null;
   decodeTimeline(timeline);
@@ -202,8 +208,8 @@ export function timelineSection({timeline, axis}) {
       spacer);
   const details = html('div', {class: 'details', 'aria-live': 'polite'});
   const rangeLabel = html('span', {class: 'label', id: 'shown'});
-  let describedItem;
-  let frame = 0;
+  let describedItem;  // The item that `details` shows.
+  let frame = 0;      // The id of the pending repaint, or 0.
 
   function paint() {
     frame = 0;

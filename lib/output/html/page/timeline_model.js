@@ -8,9 +8,12 @@ import {formatBytes, formatTime, formatTimestamp, pluralize} from './units.js';
 
 const MAX_OVERLAP_ROWS = 48;
 
-// Converts one row from an array per field to an object per item. `density` is
-// the fraction of a merged item that its events cover. Among items with the
-// same start, those of zero length come first, and then the longest.
+// Converts one row from an array per field to an object per item. Start times
+// and correlation ids are stored as differences, and `kind` as 2 * (index into
+// timeline.kinds) + (1 if the event never ended). A correlation id links a
+// launch call to its GPU work, and is otherwise 0. `density` is the fraction of
+// a merged item that its events cover. Among items with the same start, those
+// of zero length come first, and then the longest.
 function decodeItems(columns, timeline, track) {
   let start = 0;
   let correlation = 0;

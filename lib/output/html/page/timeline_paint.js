@@ -1,6 +1,10 @@
 // Paints a TimelineView (timeline_view.js) on a canvas: the rows of events,
 // their labels, the time ruler, and the outlines of the selected and hovered
 // events.
+//
+// An item is one event, or several merged events if count > 1. A track is a
+// thread or GPU stream, and has rows of items. The gutter is the column of
+// track titles on the left. Linked items are a launch call and its GPU work.
 import {colorOfName, cssVariable} from './dom.js';
 import {firstVisibleIndex, isInstant, linkedItems} from './timeline_model.js';
 import {clamp, formatTimestamp, niceTicks} from './units.js';
@@ -24,11 +28,15 @@ export const TIMELINE_LEGEND = [
   {label: 'Copies', color: KIND_COLORS.copy},
 ];
 
+// name.group is 'communication' for MPI and NCCL, and otherwise empty. Kinds
+// without a colour of their own, such as scopes, are coloured by name.
 function colorOfItem({name, kind}) {
   if (!name.color) name.color = colorOfName(name.text);
   return KIND_COLORS[name.group] || KIND_COLORS[kind] || name.color;
 }
 
+// Draws text in a row, clipped to `width`. A long text is first cut to one
+// character per 3 pixels, which is more than fit.
 function clippedText(ctx, text, x, y, width) {
   ctx.save();
   ctx.beginPath();
@@ -153,6 +161,8 @@ function paintHighlight(ctx, view, item, theme) {
   ctx.restore();
 }
 
+// Paints from back to front: grid lines, rows, outlines, and last the ruler,
+// which covers the rows that have scrolled under it.
 export function paintTimeline(ctx, view) {
   const theme = {font: '12px system-ui, sans-serif'};
   for (const name of ['card', 'text', 'muted', 'border', 'shade', 'accent'])

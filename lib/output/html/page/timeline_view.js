@@ -1,6 +1,10 @@
 // The state of the timeline's view: the visible time range, the visible rows,
 // the selection and the search. Also converts between times, items and canvas
 // coordinates. Times are nanoseconds since the job's first event.
+//
+// timeline.js creates one view from the decoded data of timeline_model.js. A
+// track is a thread or GPU stream, and has rows of items. An item is one event,
+// or several merged events. Linked items are a launch call and its GPU work.
 import {distanceTo, isInstant, linkedItems, nearestItem} from './timeline_model.js';
 import {ROW_HEIGHT, RULER_HEIGHT} from './timeline_paint.js';
 import {clamp} from './units.js';
