@@ -42,6 +42,7 @@ def pytest_collection_modifyitems(config, items):
     wanted = set(os.environ["GPUPROF_TEST_LABELS"].split())
 
     def is_wanted(item):
+        """Returns whether all of the test's labels are wanted, including "core"."""
         labels = {mark.name for mark in item.iter_markers()} & (
             DEPENDENCY_LABELS | SPEED_LABELS
         )
@@ -201,6 +202,7 @@ def simulator(cupti="13.0", **settings):
     folders = f"{BUILD}/sim/driver:{BUILD}/sim/cupti-{cupti}"
     return {
         "LD_LIBRARY_PATH": folders,
+        # CUDA encodes a version as 1000 x major + 10 x minor, so 12.8 becomes 12080.
         "NVSIM_DRIVER_VERSION": cupti.replace(".", "0") + "0",
         "GPUPROF_GPU": "on",
         **settings,

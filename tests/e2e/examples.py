@@ -43,7 +43,8 @@ def write_script(path, text):
 def make_home(folder):
     """Installs gpuprof into `folder`/.local, and returns the environment that uses it.
 
-    The environment has simulated GPUs, and an mpirun that starts at most four ranks.
+    The environment has simulated GPUs, and an mpirun that starts at most four ranks. That
+    mpirun must be called as `mpirun -n N ...`.
     """
     run("cmake", "--install", BUILD, "--prefix", folder / ".local")
     programs = folder / ".local/bin"

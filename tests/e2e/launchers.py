@@ -71,7 +71,8 @@ def run_case(mpi, ranks, *arguments, before=(), env=None, status=0):
 def matrix(kind="mpi", trace="job", name="matrix"):
     """Returns a communication matrix as {(source, destination): (bytes, count)}.
 
-    An endpoint such as "rank3" becomes the number 3. Other endpoints stay strings.
+    It has the rows of one `kind` from the report `name`. An endpoint such as "rank3"
+    becomes the number 3. Other endpoints stay strings.
     """
 
     def endpoint(text):
@@ -100,5 +101,6 @@ def efficiency(*arguments):
 def unmatched_warnings(trace="job"):
     """Returns the warnings about messages and collectives that could not be matched."""
     stderr = gpuprof("stats", "--report", "waits", trace).stderr
+    # The warnings about unmatched messages and collectives contain one of these.
     phrases = ("records", "could not be matched")
     return [line for line in stderr.splitlines() if any(p in line for p in phrases)]

@@ -43,6 +43,7 @@ def record_all():
         BUILD / "bin", "bin", ignore=shutil.ignore_patterns("*_test", "*_bench")
     )
     mpirun = [*MPIRUN["openmpi"], "-n", 4]
+    # The programs are built from tests/programs, tests/unchanged and tests/mpi.
     record("api", "bin/whole_api_cc")
     run("bin/whole_api_c", "rest", env={"GPUPROF_OUTPUT": "raw/spans"})
     record("nvtx", "bin/nvtx_from_c")
@@ -75,7 +76,8 @@ def write_converted_traces(folder):
     collective = {"Collective name": "allreduce", "dtype": "Float", "Group size": 2}
     timeline.kernel(6000, 6010, 6100, "ncclAllReduce", **collective, **{"In msg nelems": 8})
     gpuprof("export", timeline.save(), "-o", folder / "converted.gpuprof")
-    # Removes a chunk while a scope is open. Every chunk starts with the same 16 bytes.
+    # Removes a chunk, one independently compressed block of the trace, while a scope is
+    # open. Every chunk starts with the same 16 bytes.
     env = {"GPUPROF_FLUSH_INTERVAL": "50ms", "GPUPROF_OUTPUT": "gap.gpuprof"}
     run("bin/cpu_pipeline", env=env | {"GPUPROF_GPU": "off"})
     data = Path("gap.gpuprof").read_bytes()
@@ -104,6 +106,7 @@ def check_schema_coverage(folder):
     text = run("sh", "-c", f"zstd -dc {folder}/*.gpuprof | {decode}").stdout
     assert str(SOURCE) not in text
     messages = "|".join(re.findall(r"message (\w+)", schema))
+    # The fields whose type is a message. The loop adds the nonzero values of three enums.
     wanted = set(re.findall(rf"\b(?:{messages}) (\w+) = ", schema))
     for message in ["EventType", "Exchanges", "PageEvents"]:
         kinds = re.search(rf"(?s)message {message} {{\s*enum Kind {{(.*?)}}", schema)[1]
@@ -123,6 +126,7 @@ def write_expected_tables(trace):
 
 
 def main():
+    # Rerun this script in a new UTS namespace, where it can set its own host name.
     if socket.gethostname() != HOST:
         script = f'hostname {HOST} && exec "$@"'
         rerun = ["sh", "-c", script, "sh", sys.executable, __file__]

@@ -103,7 +103,10 @@ def check_devices(trace, expected):
 
 
 def check_totals(trace, expected):
-    """Compares the totals of kernels, copies, graphs and scopes with `expected`."""
+    """Compares the totals of kernels, copies, graphs and scopes with `expected`.
+
+    `expected` is a value of EXPECTED.
+    """
     kernels = report("kernels", trace)
     assert len(kernels) == expected["distinct_kernel_names"]
     assert sum(row["count"] for row in kernels) == expected["kernel_count"]
@@ -138,6 +141,8 @@ def check_totals(trace, expected):
 
 def check_times(our_row, nsys_row):
     """Compares the duration statistics of a report row with a row of `nsys stats`."""
+    # abs=0.6 allows for rounding to whole nanoseconds. gpuprof estimates the median from
+    # a histogram, so that may be off by 1%.
     for key, heading in NSYS_TIMES.items():
         assert our_row[key] == pytest.approx(float(nsys_row[heading]), abs=0.6), key
     assert our_row["median_ns"] == pytest.approx(float(nsys_row["Med (ns)"]), rel=0.01)

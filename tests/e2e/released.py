@@ -36,7 +36,10 @@ def columns(trace):
 
 
 def interface(trace):
-    """Returns the public interface as a set of lines: flags, columns and symbols."""
+    """Returns the public interface as a set of lines: flags, columns and symbols.
+
+    `trace` may be any trace. The commands need one to list their columns.
+    """
     found = {
         f"flag {command} {flag}" for command in commands() for flag in flags_of(command)
     }

@@ -2,6 +2,10 @@
 
 Each rule gets a trace that has its problem, and similar traces that do not. The expected
 counts and costs follow from the times that the traces are built with.
+
+Timeline (timeline.py) takes microseconds: kernel(launch, start, end) adds a 2 us launch
+call and its kernel. findings() returns {rule: finding}, and a finding's cost is the time
+that a fix could save. docs/advice.md defines each rule's thresholds and cost.
 """
 
 from pathlib import Path
@@ -129,6 +133,7 @@ CASES = [
         4096,
         [delayed_kernel(1024), delayed_kernel(100_500, first=100_000)],
     ),
+    # In the next four cases, the cost is the 300 us between blocking_call()'s two kernels.
     (
         "pageable-copy",
         blocking_call("cudaMemcpyAsync", "Memcpy DtoH (Device -> Pageable)"),
@@ -164,6 +169,7 @@ CASES = [
         300,
         [blocking_call("cudaEventSynchronize", None)],
     ),
+    # The cost is 100 operations of 3 us, plus the 99 pauses of 1 us between them.
     ("tiny-kernels", short_ops(100, 3), 100, 399, [short_ops(100, 10), short_ops(20, 3)]),
     (
         "small-copies",
@@ -179,6 +185,7 @@ CASES = [
         400,
         [two_streams("copy", 1000, 1500)],
     ),
+    # The cost is the 3 ms copy, minus the 1 ms kernel that could hide part of it.
     (
         "copy-bound",
         two_streams("copy", 2000, 5000),
@@ -193,6 +200,7 @@ CASES = [
         700,
         [two_streams("nccl", 1200, 2000)],
     ),
+    # The first cudaMalloc precedes all GPU work, so it is in no gap and does not count.
     (
         "allocation-in-loop",
         allocation_loop(11),
@@ -201,6 +209,7 @@ CASES = [
         [allocation_loop(3), allocation_loop(11, us=1)],
     ),
     ("slow-allocation", allocation_loop(3), 2, 600, [allocation_loop(11)]),
+    # 255 registers allow 12.5% occupancy. The cost is 1 ms x (1 - 12.5% / 50%).
     (
         "low-occupancy",
         launch_config(registers=255),
@@ -261,6 +270,7 @@ def test_low_occupancy_names_the_scope_of_the_most_expensive_kernel():
     t.kernel(10, 1100, 1900, "second", **shape)
     t.kernel(20, 1900, 2700, "third", **shape)
     found = findings(t.save())["low-occupancy"]
+    # The kernels take 2600 us together, and 1 - 12.5% / 50% is 3/4.
     assert (found["count"], found["cost_ns"]) == (3, 2600 * US * 3 // 4)
     assert (found["kernel"], found["scope_share"]) == ("slowest", 1)
     assert found["scope"].startswith("of the slowest")
@@ -300,6 +310,8 @@ def test_cause_of_idle_time_is_unknown_without_launch_calls():
 
 
 def test_straggler_ranks_above_the_communication_time_it_causes():
+    # The list has each rank's compute time. The others wait 1000 + 900 + 1000 us for rank
+    # 2, and then the all-reduce takes 50 us on each of the four ranks.
     found = findings(allreduce_job("late", [1000, 1100, 2000, 1000]))
     assert [(rule, row["cost_ns"]) for rule, row in found.items()] == [
         ("straggler", 2900 * US),
@@ -326,6 +338,7 @@ def migration_findings(*moves):
 
 def test_repeated_migration_of_a_page_is_thrashing():
     found = migration_findings(*[("HtoD", 1), ("DtoH", 1)] * 3)
+    # All but the first migration each way repeat an earlier one: 4 of 50 us and 64 KiB.
     thrashing = found["unified-memory-thrashing"]
     assert (thrashing["count"], thrashing["cost_ns"]) == (4, 200 * US)
     assert "256 KiB" in thrashing["message"]

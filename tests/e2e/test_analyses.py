@@ -2,6 +2,12 @@
 
 Most traces are synthetic (see timeline.py), so the expected values follow from the times
 that each test puts in. One test compares random traces with a brute-force count.
+
+Timeline (timeline.py) takes microseconds: kernel(launch, start, end) adds a 2 us launch
+call and its kernel. training_loop() (timeline.py) has five steps, numbered from 10. Each
+loads data for 300 us (step 13 for 900 us). Then, in a scope "round" of 600 us, it copies
+for 50 us, runs "gemm" for 400 us and all-reduces for 100 us. allreduce_job() takes each
+rank's compute time, after which the ranks wait for the slowest in an all-reduce.
 """
 
 import gzip
@@ -45,6 +51,9 @@ def test_each_idle_gap_is_attributed_to_one_cause():
     t.kernel(500, 510, 520)
     t.work("kernel", "orphan", 527, 530, correlation=999)
     t.kernel(600, 610, 620, stream=8)
+    # Stream 7 has gaps of 29, 30, 410 and 7 us. Only the 410 us gap ends with a late
+    # launch (host wait). Those under 30 us are kernel waits, and the rest is "other". The
+    # 7 us also count as unknown, because "orphan" has no launch call.
     causes = ["host_wait_ns", "kernel_wait_ns", "other_ns", "unknown_ns"]
     assert table(report("idle", t.save()), "stream", *causes) == [
         (7, 410 * US, 36 * US, 30 * US, 7 * US),
@@ -62,6 +71,8 @@ def test_idle_time_is_attributed_to_the_launching_threads_scopes():
     t.scope("unrelated", 0, 2000, tid=2)
     t.kernel(450, 900, 1000)
     t.scope("after the launch", 460, 890)
+    # The GPU is idle from 100 to 900 us. Each part is named after where the launching
+    # thread was: "scope > outermost operator > CUDA call".
     assert sum_us_by(report("idle-scopes", t.save()), "name", "idle_ns") == {
         "prepare": 200,
         "prepare > aten::to": 40,
@@ -100,6 +111,8 @@ def test_launches_report_queue_time_and_queue_depth():
     for i in range(4):
         t.kernel(10 * i, 100 + 100 * i, 200 + 100 * i)
     t.kernel(1000, 1001, 1002)
+    # The fourth kernel waits longest, from 32 to 400 us. The last starts before its call
+    # returns, so it is not queued. The queue depths are 1, 2, 3, 4 and 1.
     keys = ["count", "queue_count", "queue_max_ns", "max_depth", "mean_depth"]
     assert table(report("launches", t.save()), *keys) == [(5, 4, 368 * US, 4, 2.2)]
 
@@ -128,6 +141,9 @@ def test_step_marks_of_the_api_delimit_steps():
 
 def test_critical_path_crosses_launches_streams_and_synchronizations():
     trace = training_loop().save()
+    # Step 13 in us. "host" is the 2 us copy call and the 30 us after the synchronization.
+    # "launch" runs from that call to the copy, "gpu-gap" lies between the two kernels,
+    # and "wake-up" runs from the last kernel to the return of cudaDeviceSynchronize.
     step = {
         "data-loading": 900,
         "host": 2 + 30,
@@ -177,6 +193,7 @@ def test_critical_path_moves_to_the_backward_thread_and_back():
     t.kernel(2600, 2610, 2620)
     path = report("critical-path", t.save(), "--scope", "round")
     times = sum_us_by(path, "name", "total_ns")
+    # Each scope loses 2 us to its launch call. The changes of thread take 50 + 60 us.
     assert (times["forward"], times["backward"], times["update"]) == (498, 1948, 438)
     assert times["(from one thread to another)"] == 110
 
@@ -193,6 +210,8 @@ def test_work_queued_before_a_step_counts_as_backlog():
 def test_memory_reports_the_peak_its_scopes_and_unfreed_bytes():
     t = Timeline()
     t.scope("weights", 0, 10)
+    # The arguments are the time, address, size and the total in use afterwards. So 1000
+    # bytes were allocated before the trace began.
     t.allocate(5, 1, 100, 1100)
     t.scope("activations", 100, 400)
     t.allocate(110, 2, 500, 1600)
@@ -259,6 +278,7 @@ def test_work_that_starts_before_the_time_range_counts_as_busy():
 
 def test_steps_after_the_last_gpu_record_of_a_truncated_trace_have_no_breakdown():
     t = training_loop()
+    # Move the GPU work to the end of the file, and cut it at the third step's "gemm".
     t.events.sort(key=lambda event: event["cat"] in ("kernel", "gpu_memcpy"))
     text = Path(t.save()).read_text()
     Path("trace.json").write_text(text[: text.index('"ts": 2160')])
@@ -280,6 +300,7 @@ def test_stream_synchronization_depends_only_on_its_own_gpu():
 
 def test_scope_entered_from_a_python_function_keeps_its_children():
     t = Timeline()
+    # As in PyTorch's traces, the scope begins in one function and ends in another.
     t.add("python_function", "__enter__", 0, 12)
     t.scope("forward", 10, 500)
     t.add("cpu_op", "aten::mm", 100, 400)
@@ -337,6 +358,7 @@ def test_native_trace_can_be_gzipped():
 def test_progress_is_shown_only_on_a_terminal():
     event = b'{"ph":"C","name":"counter","ts":1,"pid":1,"args":{"a":1}},\n'
     piece = gzip.compress(event * 100_000)
+    # This last event causes a warning, which marks the end of the output.
     unsupported_event = gzip.compress(b'{"ph":"O","name":"object","ts":1,"pid":1}]')
     master, slave = pty.openpty()
     # Progress appears only after a delay, so grow the trace until reading is slow enough.

@@ -21,6 +21,8 @@ TO_FILE = {"GPUPROF_OUTPUT": "run.gpuprof"}
 @pytest.mark.parametrize("static_tls", [512, 0])
 def test_plugin_records_across_repeated_dlopen_and_dlclose(static_tls):
     env = {**TO_FILE, "GLIBC_TUNABLES": f"glibc.rtld.optional_static_tls={static_tls}"}
+    # Each of 100 rounds loads the plugin, calls it on two threads and unloads it.
+    # Recording starts after the first load, and so misses one constructor.
     run(BIN / "plugin_host", BUILD / "lib" / "libplugin.so", 100, env=env)
     assert column(by_name("scopes", "run.gpuprof"), "count") == {
         "plugin constructor": 99,

@@ -32,11 +32,13 @@ STABLE_COLUMNS = {
 
 @pytest.fixture
 def trace():
+    """Returns a trace of whole_api.cc, which also saves snapshot.gpuprof."""
     run(BIN / "whole_api_cc")
     return Path("run.gpuprof")
 
 
 def csv_rows(name, path):
+    """Returns a csv.DictReader over the CSV output of the report `name`."""
     text = subprocess.check_output(
         [BIN / "gpuprof", "stats", "-r", name, "-f", "csv", path]
     )
@@ -75,6 +77,7 @@ def test_default_output_omits_empty_reports(trace):
 
 def test_top_name_from_and_report_flags_select_rows(trace):
     lines = gpuprof("stats", trace, "--report", "scopes", "--top", "2").stdout.splitlines()
+    # The title, the headings, two of the six scopes, and a note on the other four.
     assert len(lines) == 5
     assert "4 more" in lines[-1]
     assert list(by_name("scopes", trace, "--name", "forw")) == ["forward"]
@@ -93,6 +96,7 @@ def test_name_filter_matches_the_metric_in_the_efficiency_report():
 
 
 def test_special_characters_in_names_are_escaped_in_each_format():
+    # tests/programs/misbehave.cc records scopes with these names, and exits with 7.
     run(BIN / "misbehave", "odd-names", status=7, env={"GPUPROF_OUTPUT": "out"})
     names = by_name("scopes", "out")
     assert {"=1+1", 'a,"b"\nc', "前向"} < names.keys()
@@ -110,6 +114,8 @@ def with_version(path, major, minor=1):
 
     The header's FNV-1a checksum is recomputed, as docs/format.md describes.
     """
+    # A chunk is one compressed block of a trace. Its 84-byte header has the checksum at
+    # offset 16, and the version at offset 20.
     data = bytearray(path.read_bytes())
     struct.pack_into("<HH", data, 20, major, minor)
     checksum = 2166136261

@@ -2,6 +2,9 @@
 
 The traces are synthetic, and use the kernel names and collective metadata of NCCL, vLLM,
 DeepEP and PyTorch. The expected values follow from their times and sizes.
+
+Timeline (timeline.py) takes microseconds: kernel(launch, start, end) adds a 2 us launch
+call and its kernel.
 """
 
 import pytest
@@ -25,6 +28,7 @@ def loop_with(name, operator=None):
 
 
 def communication_share(*arguments):
+    """Returns the fraction of the GPU's time in which only communication kernels ran."""
     (gpu,) = report("devices", *arguments)
     return gpu["exposed_comm_ns"] / gpu["span_ns"]
 
@@ -68,7 +72,12 @@ def test_communication_kernel_with_few_blocks_is_not_low_occupancy():
 
 
 def save_collective(rank, world, name, members, counts=(1000, 1000), **extra_args):
-    """Saves one rank's trace, with a single NCCL kernel and PyTorch's metadata for it."""
+    """Saves one rank's trace, with a single NCCL kernel and PyTorch's metadata for it.
+
+    The trace goes into the folder job, which matrix() reads as {(source rank, destination
+    rank): (bytes, transfers)}. `members` is the text that lists the group's ranks, and
+    `counts` has the numbers of 4-byte input and output elements.
+    """
     t = Timeline(rank, world)
     args = {
         "Collective name": name,
@@ -93,6 +102,8 @@ def test_collective_names_of_different_pytorch_versions_are_recognized(name, mem
 
 
 def test_rank_list_abbreviated_by_pytorch_is_expanded():
+    # The group has the even ranks. Rank 60 is hidden in the "...", and the next rank in
+    # its ring is 62.
     members = str([*range(0, 58, 2), "...", 62]).replace("'", "")
     save_collective(60, 64, "allreduce", members, **{"Group size": 32})
     assert list(matrix("nccl")) == [(60, 62)]

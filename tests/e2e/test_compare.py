@@ -2,6 +2,10 @@
 
 The expected noise is computed here from Welch's t-test, and the expected scaling from
 Amdahl's law. "The gate" is the check that `diff --fail-above` makes.
+
+The gate exits with 1 for a slowdown, and with 3 if a slowdown is within the noise.
+training_loop() (timeline.py) has one step for each time in its list. A step takes that
+time plus 600 us, of which 400 us are the kernel "gemm".
 """
 
 import json
@@ -27,15 +31,22 @@ def save_kernels(path, **durations):
 
 
 def diff(*arguments, status=0):
+    """Runs `gpuprof diff`, asserts its exit status and returns {name: row}."""
     result = gpuprof("diff", "-f", "json", *arguments, status=status)
     return {row["name"]: row for row in json.loads(result.stdout)["diff"]}
 
 
 def scaling(*arguments):
+    """Runs `gpuprof scaling`, and returns {table name: rows}."""
     return json.loads(gpuprof("scaling", "-f", "json", *arguments).stdout)
 
 
 def two_runs():
+    """Returns the paths of a "before" and an "after" trace, with a kernel for each case.
+
+    "tiny" doubles, but is under 1% of the largest row. The gate checks such a row only if
+    --name selects it.
+    """
     before = save_kernels(
         "a.json",
         steady=[99, 101] * 50,
@@ -211,6 +222,7 @@ def test_strong_scaling_finds_a_serial_fraction_of_10_percent():
     assert (last["serial_fraction"], last["fitted_serial_fraction"]) == pytest.approx(
         (0.1, 0.1)
     )
+    # "read" would take 800 / 8 us on eight ranks if it scaled, so it loses 700 us.
     keys = "name smallest_ns largest_ns lost_ns stops_at".split()
     assert table(result["scaling-scopes"], *keys) == [
         ("read", 800 * US, 800 * US, 700 * US, 1)
@@ -225,6 +237,7 @@ def test_strong_scaling_finds_a_serial_fraction_of_10_percent():
 def test_weak_scaling_attributes_the_loss_to_the_growing_scope():
     result = scaling("--weak", *(amdahl_job(ranks, weak=True) for ranks in [1, 2, 8]))
     last = result["scaling"][-1]
+    # One rank takes 800 + 900 + 100 us, and eight take 800 + 900 + 800 us: 1800 / 2500.
     assert (last["efficiency"], last["speedup"]) == pytest.approx((0.72, 8 * 0.72))
     assert last["serial_fraction"] is None
     assert table(result["scaling-scopes"], "name", "lost_ns") == [("exchange", 700 * US)]

@@ -24,6 +24,8 @@ def instructions(kind):
         text=True,
         check=False,
     )
+    # tests/programs/count_instructions.cc runs the loop in its function Measured, and
+    # exits with 77 if it cannot measure.
     if result.returncode == 77:
         pytest.skip("this machine's cycle counter is unreliable")
     assert result.returncode == 0, result.stderr
@@ -36,6 +38,7 @@ def instructions(kind):
     ("kind", "max_instructions", "report_name"),
     [
         ("scope", 60, "scopes"),
+        # A scope while no recording is running.
         ("idle-scope", 6, None),
         ("counter", 40, "counters"),
         ("dynamic-scope", 200, "scopes"),
@@ -51,6 +54,8 @@ def test_instructions_per_event_stay_within_the_limit(kind, max_instructions, re
 
 
 def test_scope_takes_at_most_3_bytes_in_the_trace():
+    # The program records 50 names with varied durations against a fake clock. The first
+    # assertions check that its workload is not trivially compressible.
     run(BIN / "scripted_clock", ITERATIONS, env={"GPUPROF_OUTPUT": "run.gpuprof"})
     scopes = report("scopes", "run.gpuprof")
     assert (len(scopes), sum(row["count"] for row in scopes)) == (50, ITERATIONS)

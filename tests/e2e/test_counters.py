@@ -3,6 +3,11 @@
 NVIDIA's real CUPTI, which needs no GPU for this, lists the metrics and schedules their
 passes. Counter values come from the simulator (tests/sim/cupti_counters.cc), so the
 expected values follow from its formulas and from tests/programs/counted_kernels.cc.
+
+The program's default case, "mix", launches TRIAD, "other" and an NCCL kernel four times
+each on GPU 0, and "other" once more on GPU 1. The simulated GPU peaks at 40 TFLOP/s and 2
+TB/s. PC sampling gives each launch 8 instructions with 4 samples each. NVSIM_* variables
+change the simulator (see docs/testing.md).
 """
 
 import json
@@ -147,6 +152,8 @@ def test_limit_follows_from_compute_and_memory_throughput(compute, memory, limit
 @pytest.mark.parametrize(
     ("kernels", "counts"),
     [
+        # The syntax is NAME or CONTEXT:STREAM:NAME:INVOCATION. On GPU 0 (context 1),
+        # "other" runs on stream 8. GPU 1 has context 2.
         ("blas::triad", {TRIAD: 4}),
         ("::blas::triad:[2-4]", {TRIAD: 3}),
         (":::1", {TRIAD: 1, "other": 2}),
@@ -170,6 +177,8 @@ def test_launches_of_other_threads_do_not_affect_a_measurement():
 
 @pytest.mark.parametrize("chip", ["GH100", "GB100"])
 def test_zero_copy_traffic_appears_in_the_matrix(chip):
+    # Per thread, the simulator counts one 32-byte sector read from the host, and half a
+    # sector written to peers.
     profile_counters("--metrics=zero-copy", "--kernels=triad", NVSIM_CHIP=chip)
     rows = report("matrix", "run.gpuprof")
     assert set(table(rows, "kind", "src", "dst", "count", "bytes")) == {
@@ -207,6 +216,8 @@ def test_build_with_newer_headers_works_with_an_older_cupti(variable, value, nam
 @pytest.mark.parametrize(
     ("flag", "settings", "remedy"),
     [
+        # NVSIM_FAIL_<function> gives a CUptiResult: 15 is NOT_INITIALIZED, 26
+        # HARDWARE_BUSY, 35 INSUFFICIENT_PRIVILEGES and 43 MIG_DEVICE_NOT_SUPPORTED.
         ("--metrics=limits", {}, "allow that with --replay"),
         ("--metrics=no__such", {}, "GH100 has no metric no__such"),
         ("--metrics=memory", {"cupti": "12.1"}, "CUDA 12.6 update 2"),
@@ -257,6 +268,7 @@ def test_device_wide_sampling_reports_unit_activity(chip):
     rows = report("activity", "run.gpuprof")
     for device in (0, 1):
         device_rows = [row for row in rows if row["device"] == device]
+        # "mix" sleeps for 150 ms, and the simulator reports the constant shares below.
         assert device_rows[-1]["end_ns"] - device_rows[0]["start_ns"] >= 149e6
     for shares in table(rows, "sm_active", "tensor_active", "dram_active"):
         assert shares == pytest.approx((0.8, 0.4, 0.3))
@@ -270,6 +282,7 @@ def test_turing_samples_only_the_metrics_that_fit_one_pass():
 
 
 def test_slow_evaluation_of_samples_does_not_block_recording():
+    # The case "starve" runs three kernels of 400 ms.
     profile_counters("--sample-gpu", arguments=["starve"], NVSIM_EVALUATION_NS="1200000")
     assert by_name("kernels", "run.gpuprof")["long"]["count"] == 3
     rows = report("activity", "run.gpuprof")
@@ -283,6 +296,7 @@ def test_stalls_are_attributed_to_the_source_lines_of_a_real_cubin():
     decoded = run("readelf", "--debug-dump=decodedline", "k.cubin").stdout
     rows = re.findall(r"two_lines\.cu +(\d+|-) +(0x[0-9a-f]+|0)\b", decoded)
     starts = [(int(address, 16), line) for line, address in rows]
+    # The expected instructions per line come from the line table. Each has 16 bytes.
     instructions = Counter()
     for (start, line), (end, _) in zip(starts, starts[1:], strict=False):
         instructions[f"two_lines.cu:{line}"] += (end - start) // 16
@@ -342,6 +356,7 @@ def test_pc_sampling_restarts_after_a_read_error_that_persists():
 def test_diff_compares_counters():
     profile_counters("--metrics=memory")
     shutil.move("run.gpuprof", "before.gpuprof")
+    # NVSIM_BYTES replaces the 12 bytes per thread.
     profile_counters("--metrics=memory", NVSIM_BYTES="18")
     text = gpuprof("diff", "before.gpuprof", "run.gpuprof", "--format=json").stdout
     rows = [row for row in json.loads(text)["diff-metrics"] if row["name"] == TRIAD]
@@ -373,4 +388,5 @@ def test_html_report_draws_the_roofline_and_unit_activity():
     profile_counters("--sample-gpu")
     gpuprof("report", "run.gpuprof", "-o", "units.html")
     with open_page("units.html") as page:
+        # Two GPUs with three metrics each.
         assert page.locator("#activity svg").count() == 2 * 3

@@ -25,12 +25,15 @@ DAY = 24 * HOUR
 
 
 def record(*case, output="run.gpuprof"):
+    """Runs a case of stepped_time, and returns the path of its trace."""
     run(BIN / "stepped_time", *case, env={"GPUPROF_OUTPUT": output})
     return output
 
 
 @unsanitized
 def test_scopes_of_fibers_can_interleave_on_one_thread():
+    # In each of 20 rounds the scopes last 3, 6 and 4 hours, and "read" ends inside
+    # "write".
     scopes = by_name("scopes", record("fibers", 20))
     assert column(scopes, "count") == {"read": 20, "write": 20, "compress": 20}
     hours = {name: round(row["total_ns"] / HOUR, 2) for name, row in scopes.items()}
@@ -39,6 +42,7 @@ def test_scopes_of_fibers_can_interleave_on_one_thread():
 
 @unsanitized
 def test_total_time_can_exceed_64_bits():
+    # The program keeps 4,000 ranges named "connection" open for 30 or 60 days.
     one_month, two_months = record("ranges", 30), record("ranges", 60, output="two.gpuprof")
     (row,) = report("scopes", two_months)
     assert row["total_ns"] == pytest.approx(4000 * 60 * DAY, rel=1e-4)
@@ -55,6 +59,7 @@ def test_total_time_can_exceed_64_bits():
 
 def test_gpu_time_summed_over_a_job_can_exceed_64_bits():
     """400 GPUs for a year have about as much GPU time as 8,192 GPUs for two weeks."""
+    # Each GPU is busy in the first and the last third of 360 days.
     third_us = 120 * DAY // US
     for rank in range(20):
         t = Timeline(rank)
@@ -82,10 +87,13 @@ def test_overlapping_instances_of_a_scope_each_count_as_a_step():
     result = gpuprof(
         "stats", "--report", "critical-path", "--scope", "request", "trace.json"
     )
+    # An instance that starts before the last analyzed one has ended is left out. That
+    # leaves the requests 0, 4, 8, 13, 18 and 24.
     assert "of 6 instances" in result.stdout
     assert "Left out: 24 instances" in result.stdout
 
 
 def test_critical_path_of_a_job_equals_its_duration():
+    # The slowest rank starts at 10 us, computes for 400 us and all-reduces for 50 us.
     path = report("critical-path", allreduce_job("job", [100, 400, 200, 300]))
     assert sum(row["total_ns"] for row in path) == 460 * US

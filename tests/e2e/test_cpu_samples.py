@@ -3,6 +3,11 @@
 The expected shares and counts follow from tests/unchanged/busy.c, which spends known
 amounts of CPU time in each function. For Nsight Systems exports they come from `nsys
 stats` and from the database itself.
+
+The argument after BUSY selects a case of busy.c. Its function Three uses 0.9 s of CPU
+time and One uses 0.3 s, both in Burn. In the case "split", the main thread calls Three
+below 41 frames of Descend, while a worker calls One. profile() runs `gpuprof run -o
+run.gpuprof`, and report() returns the rows of one table of `gpuprof stats`.
 """
 
 import gzip
@@ -38,6 +43,7 @@ pytestmark = [pytest.mark.slow, unsanitized]
 
 
 def total_share(name, trace="run.gpuprof"):
+    """Returns the fraction of samples that have the function `name` on their stack."""
     return by_name("samples", trace)[name]["total_share"]
 
 
@@ -53,7 +59,11 @@ def samples_by_stack(name="samples-tree"):
 def perf_ring_buffer_allowed(locked):
     """Returns whether the sampler should get a perf ring buffer on this system.
 
-    `locked` is RLIMIT_MEMLOCK in bytes.
+    `locked` is RLIMIT_MEMLOCK in bytes. The sampler takes at most a quarter of it, and
+    needs that quarter to be at least 516 KiB per core (PerfEvent::MaxRings). The kernel
+    must allow perf events, and no seccomp filter may be active. The sampler uses perf
+    events only if the scheduler tick, the coarse clock's resolution, is longer than the
+    interval of 1 ms.
     """
     paranoid = Path("/proc/sys/kernel/perf_event_paranoid")
     return (
@@ -120,6 +130,8 @@ def test_perf_ring_buffer_is_used_for_shallow_stacks_if_memlock_allows(locked_ki
     hard_limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[1]
     locked = locked_kib << 10 if hard_limit < 0 else min(locked_kib << 10, hard_limit)
     limit = ["prlimit", f"--memlock={locked}"]
+    # The case "deepens" runs with a shallow stack, and then with one too large for a perf
+    # sample. After each phase it prints whether it has a ring buffer.
     stdout = profile("--sample-cpu", *limit, BUSY, "deepens").stdout
     rows = by_name("samples", "run.gpuprof")
     if locked_kib == 64:

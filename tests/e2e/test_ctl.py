@@ -1,6 +1,12 @@
 """Tests `gpuprof ctl` against a running program.
 
 The program is tests/programs/server.cc, and the expected scopes follow from its source.
+
+RING turns on the control socket, and records into a ring buffer: a trace in memory that
+keeps only the newest events. A snapshot saves that buffer as a file. Server("start")
+begins recording at once. Its command "hang" leaves a worker thread inside two scopes,
+"fork" leaves a child that outlives it, and "close-all" closes all descriptors above
+stderr. Any other command is recorded as a scope.
 """
 
 import json
@@ -42,6 +48,7 @@ class Server:
         assert self.process.stdout.readline() == "done\n"
 
     def ctl(self, *arguments, **options):
+        """Runs `gpuprof ctl` on the server, and returns the CompletedProcess."""
         return gpuprof("ctl", self.pid, *arguments, **options)
 
     def status(self):
@@ -93,6 +100,9 @@ def test_status_shows_every_kind_of_dropped_event():
     """
     fields = {"scopes": 1, "marks": 3, "exchanges": 9, "stack_samples": 10, "os_calls": 11}
     fields["gpu_records"] = 4
+    # A protobuf key is field number << 3 | wire type, with 0 for a varint and 2 for a
+    # length-delimited value. The reply's fields are process (7), losses (9) and sources
+    # (10).
     losses = bytes(byte for number in fields.values() for byte in (number << 3, number))
     # An active OpenCL source.
     opencl = bytes([1 << 3 | 2, 6]) + b"opencl" + bytes([2 << 3, 1])

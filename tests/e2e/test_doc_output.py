@@ -1,4 +1,8 @@
-"""The command output that the manual shows is what this build prints."""
+"""The command output that the manual shows is what this build prints.
+
+A block is one such output in a page, with the command that produces it. doc_output.py
+describes the blocks, and regenerates them.
+"""
 
 import re
 

@@ -36,6 +36,7 @@ pytestmark = [pytest.mark.mpi, pytest.mark.tools, unsanitized]
 DOCS = SOURCE / "docs"
 # The commands of a guide depend on each other, so each guide has a test of its own.
 REFERENCE = [page for page in PAGES if not page.name.startswith("guide-")]
+# The folders that the examples pass as runs to compare.
 RUN_FOLDERS = "old new old1 old2 old3 new1 new2 new3 a b c".split()
 
 
@@ -103,12 +104,18 @@ def run_example(line, env):
 
 
 def help_examples():
+    """Yields the example commands at the end of each --help."""
     for command in [[], *([name] for name in commands())]:
         text = gpuprof(*command, "--help").stdout
         yield from re.findall(r"^  (\S.*)", text[text.index("\nExample") :], re.MULTILINE)
 
 
 def page_examples():
+    """Yields the manual's commands that can run on their own.
+
+    Those are all commands of the reference pages, and the `gpuprof ctl` commands of the
+    guides, which need the server of run_example().
+    """
     for page in PAGES:
         for line in (
             line for block in blocks(page, "sh") for line in runnable_lines(block)
@@ -143,6 +150,7 @@ def test_the_code_snippets_compile_and_run(user):
         snippets = [block for page in REFERENCE for block in blocks(page, language)]
         assert snippets
         for snippet in snippets:
+            # Declare the variables that the Fortran fragment assumes.
             code = snippet.replace(":: scope\n", ":: scope\ninteger :: step, steps = 2\n")
             source = Path(f"snippet.{extension}")
             source.write_text(code if file_name_of(snippet) else template % code)

@@ -62,7 +62,10 @@ def test_driver_without_gpus_is_not_a_failure():
             "nvidia-cuda-cupti-cu12",
         ),
         ({"GPUPROF_CUPTI_LIBRARY": "/no/cupti"}, "/no/cupti", "pip install"),
+        # 39 is CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED.
         ({"NVSIM_FAIL_cuptiSubscribe": "39"}, "another tool", "without the other tool"),
+        # CUPTI never delivers records of this activity kind: 10 is kernels, and 4 is the
+        # driver calls that link a kernel to its scope.
         ({"NVSIM_SILENT_KIND": "10"}, "the trace has 0 and 1", "may not support this GPU"),
         ({"NVSIM_SILENT_KIND": "4"}, "not in their scope", "other reports are correct"),
         ({"GPUPROF_RING": "big"}, "GPUPROF_RING", "Correct or unset"),

@@ -27,11 +27,13 @@ def folder_contents():
 
 
 def record(count=20_000):
+    """Records `count` scopes into run.gpuprof. Every tenth is named "round"."""
     run(BIN / "many_scopes", count, env={"GPUPROF_OUTPUT": "run.gpuprof"})
 
 
 @pytest.mark.tools
 def test_arbitrary_bytes_in_names_are_escaped_in_every_export():
+    # The program records scopes with control bytes, quotes and "=1+1" in their names.
     run(BIN / "misbehave", "odd-names", status=7, env={"GPUPROF_OUTPUT": "run.gpuprof"})
     names = set(by_name("scopes", "run.gpuprof"))
     for output in ["out.json", "out.sqlite", "out.otf2", "out.folded", "out.gpuprof"]:
@@ -83,6 +85,8 @@ def test_interrupted_export_keeps_the_old_file_and_leaves_no_temporary(signum):
     with subprocess.Popen(
         command, preexec_fn=lambda: signal.signal(signum, signal.SIG_DFL)
     ) as export:
+        # The export writes into a hidden folder, and renames the file when it is
+        # complete.
         while not list(Path().glob(".*/out.json")):
             assert export.poll() is None
         export.send_signal(signum)

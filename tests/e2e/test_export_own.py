@@ -1,6 +1,11 @@
 """Round-trip tests of the exports that gpuprof can read: its own format, and JSON.
 
 The expected values are the reports of the original trace.
+
+The programs under BIN are built from tests/programs, tests/unchanged and tests/mpi.
+training_loop() (timeline.py) has five steps, numbered from 10. Each loads data for 300 us
+(step 13 for 900 us). Then, in a scope "round" of 600 us, it copies for 50 us, runs "gemm"
+for 400 us and all-reduces for 100 us.
 """
 
 import gzip
@@ -56,6 +61,7 @@ def check_native_round_trip(trace):
     after, warnings_after = results("copy.gpuprof")
     for name in before:
         assert after[name] == before[name], name
+    # Warnings about the input files, which the export merges or omits, may differ.
     assert {
         line
         for line in warnings_before ^ warnings_after
@@ -139,11 +145,14 @@ def test_exported_alltoall_counts_the_bytes_of_all_its_blocks():
     profile_job("openmpi", 4, BIN / "every_call_openmpi")
     lines = gpuprof("export", "job", "--format", "jsonl", "-o", "-").stdout.splitlines()
     calls = [event for event in map(json.loads, lines) if event["name"] == "MPI_Alltoall"]
+    # Each of four ranks sends a block of 17 bytes to each rank.
     assert [call["bytes"] for call in calls] == [4 * 17] * 4
 
 
 @pytest.mark.mpi
 def test_recording_windows_and_pauses_round_trip():
+    # A window is a period of recording, from a start() to its stop(). Both programs stop
+    # and restart their recording.
     run_case("openmpi", 2, "windows")
     check_native_round_trip("job")
     run(BIN / "in_windows", env=simulator(GPUPROF_OUTPUT="run.gpuprof"))

@@ -2,6 +2,10 @@
 
 The tools are Perfetto, Holistic Trace Analysis, sqlite3 and otf2-print. Their counts and
 totals must equal those of `gpuprof stats` on the original trace.
+
+training_loop() (timeline.py) has five steps, numbered from 10. Each loads data for 300 us
+(step 13 for 900 us). Then, in a scope "round" of 600 us, it copies for 50 us, runs "gemm"
+for 400 us and all-reduces for 100 us.
 """
 
 import collections
@@ -95,6 +99,7 @@ def test_perfetto_has_the_same_counts_and_totals(trace):
 @pytest.mark.mpi
 @pytest.mark.browser
 def test_perfetto_shows_each_message_as_a_flow_despite_clock_offsets():
+    # 27 ranks, each of which sends to 6 neighbours. The nodes' clocks are 3 ms apart.
     run(BIN / "built_cube", 3, "job")
     gpuprof("export", "job", "-o", "out.pftrace.gz")
     with in_perfetto("out.pftrace.gz") as query:
@@ -138,6 +143,7 @@ def test_perfetto_loads_the_json_export():
         assert query("select count(*), sum(dur) from slice where name = 'gemm'") == [
             (5, 2_000_000)
         ]
+        # One flow per launch: five steps with a copy and two kernels each.
         assert query("select count(*) from flow") == [(15,)]
 
 
@@ -156,6 +162,10 @@ json.dump([*tables, work], open("hta.out", "w"))
 
 
 def holistic_trace_analysis(folder):
+    """Returns HTA's results for the traces in `folder`, as a list of four items.
+
+    They are the temporal, kernel and idle-time breakdowns, and {rank: GPU operations}.
+    """
     settings = {"PYTHONPATH": str(SOURCE / ".deps/hta"), "HTA_DISABLE_NS_ROUNDING": "1"}
     run(sys.executable, "-c", HTA, folder, env=settings)
     return json.loads(Path("hta.out").read_text())
@@ -214,6 +224,7 @@ def test_sqlite_export_matches_the_documented_query_and_columns():
     page = (SOURCE / "docs/export.md").read_text()
     gpuprof("export", training_loop().save(), "-o", "out.sqlite")
     (query,) = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
+    # The kernels start 56 and 457 us after their launch calls begin.
     assert sorted(sqlite(query)) == [("gemm", 5, 56_000), ("ncclAllReduce", 5, 457_000)]
     columns = sqlite(
         "select m.name as t, c.name from sqlite_master m, pragma_table_info(m.name) c "
@@ -236,6 +247,8 @@ def test_messages_in_otf2_and_sqlite_match_the_communication_matrix():
     kinds = collections.Counter()
     for kind, location, _, rest in otf2_events():
         kinds[kind] += 1
+        # An OTF2 location is a thread or stream. The low 32 bits of its id give its
+        # process.
         rank = location % 2**32
         if found := re.match(r"(Receiver|Sender): (\d+) .*Length: (\d+)", rest):
             if found[1] == "Receiver":

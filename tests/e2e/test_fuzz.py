@@ -2,6 +2,9 @@
 
 The seed corpora are built with the helpers of the other tests. Any crash, timeout or
 sanitizer report is a failure.
+
+Each function that the fixture `seed` lists writes the seeds of one format into the folder
+seeds.
 """
 
 import os
@@ -30,6 +33,7 @@ def add_unpacked_copies():
 
 
 def ncu_table():
+    """Writes a small CSV in the format of Nsight Compute, and returns its path."""
     rows = test_ncu.details(0, ("Duration", "us", "1,024.5"), ("SM [%]", "%", "7"))
     return Path(test_ncu.save([test_ncu.DETAILS, *rows]))
 

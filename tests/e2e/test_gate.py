@@ -1,6 +1,10 @@
 """Tests `diff --fail-above` (the gate) and `scaling` on synthetic MPI jobs.
 
 tests/programs/built_solver.cc writes the traces, with the times that each test gives.
+
+The gate exits with 0 if it passes, 1 for a slowdown, and 3 if a slowdown is within the
+noise. In each step a rank computes in the scope "solve", and then waits for the slowest
+rank in MPI_Allreduce.
 """
 
 import json
@@ -42,6 +46,7 @@ def test_longer_mpi_wait_fails_a_slower_run():
 
 def test_more_compute_time_fails_even_if_the_run_is_faster():
     before, after = solver("before", 20_000, 10_000), solver("after", 18_000, 18_000)
+    # Summed over both ranks, "solve" grows from 30 to 36 ms per step.
     assert "scope solve is 20.0% slower" in gate([before], [after], status=1)
 
 

@@ -2,6 +2,8 @@
 
 The expected values follow from the sample logs below. For real logs they come from the
 recordings' expected.json.
+
+The recordings are traces from real GPUs, kept outside the repository (see recordings.py).
 """
 
 from pathlib import Path
@@ -162,6 +164,7 @@ def test_truncated_line_is_skipped_and_a_pause_adds_no_energy():
         for time in ["10:00:00", "10:00:01", "10:00:02", "12:00:00", "12:00:01"]
     ]
     log = save("\n".join(["timestamp, power.draw [W]", *rows, "2026/03/04 12:00:02, 1"]))
+    # Three intervals of 1 s at 100 W. The two hours without samples do not count.
     assert table(report("energy", log), "energy_j", "measured_ns") == [(300, 3 * 10**9)]
     assert "is truncated" in gpuprof("stats", log).stderr
 
@@ -183,6 +186,7 @@ def test_dmon_log_is_read_with_each_separator(separator):
         "mean_throttled",
     ]
     assert table(report("telemetry", log), *keys) == [(3, 0.5, 70, 300 * MIB, 1 / 3)]
+    # Each power sample applies to the second before it: 200 J + 300 J.
     assert report("energy", log)[0]["energy_j"] == 500
     assert table(report("links", log), "kind", "received_bytes_per_s", "mean_share") == [
         ("pcie", 1000 * MIB, None)
@@ -247,6 +251,7 @@ def test_gpu_is_reported_as_slow_only_if_several_kernels_take_longer(slow_kernel
     rows = findings("job")
     assert ("slow-gpu" in rows) == found
     if found:
+        # Each of rank 2's 30 kernels takes 20 us longer.
         assert table([rows["slow-gpu"]], "rank", "cost_ns") == [(2, 30 * 20_000)]
 
 

@@ -3,6 +3,10 @@
 Each test injects a fault through NVML's settings or a kernel log, and expects the
 matching result. NVML numbers the GPUs in reverse, so a setting with the suffix _0 (CUDA
 device 0) shows up on the last GPU.
+
+CUDA device n has the PCI bus 0x3b + n. An Xid is an error code that the driver writes to
+the kernel log: 48, 79 and 119 fail a GPU, 63 and 94 are warnings, and 13 is an
+application's own fault. FAIL_X=code makes the NVML query X return that nvmlReturn_t.
 """
 
 import gzip
@@ -13,7 +17,8 @@ import pytest
 from conftest import BUILD, gpuprof, run, table
 from nvml import machine, uuid_of
 
-# Values of nvmlReturn_t.
+# Values of nvmlReturn_t. The tests also use 3 (not supported), 9 (driver not loaded) and
+# 18 (the versions of library and driver differ).
 NO_PERMISSION, RESET_REQUIRED, BLOCKED_BY_CGROUP = 4, 16, 17
 
 
@@ -33,10 +38,15 @@ def health(*flags, status=0, log="", gpus=2, **settings):
         ({"CORRECTED_0": 3}, "health", "pass"),
         ({"ROWS_FAILED_0": 1}, "rows", "fail"),
         ({"ROWS_PENDING_0": 1}, "rows", "warn"),
+        # Clock event reasons: 0x20 is thermal slowdown, 0x80 the power brake, and 0x4 the
+        # normal power cap.
         ({"REASONS_0": 0x20}, "clocks", "warn"),
         ({"REASONS_0": 0x80}, "clocks", "warn"),
         ({"REASONS_0": 0x4}, "health", "pass"),
+        # Half of the 16 PCIe lanes.
         ({"WIDTH_0": 8}, "pcie", "warn"),
+        # A bit mask of the four NVLinks. A GPU with no link up counts as having no
+        # NVLink.
         ({"LINKS_DOWN_0": 4}, "nvlink", "warn"),
         ({"LINKS_DOWN_0": 15}, "health", "pass"),
         ({"log": "NVRM: Xid (PCI:0000:3b:00): 48, pid=7"}, "xid", "fail"),
@@ -126,6 +136,7 @@ def test_infinite_timeout_does_not_expire():
 
 
 def test_bandwidth_is_measured_between_all_pairs_of_gpus():
+    # The simulator allows peer access only between GPUs with adjacent numbers.
     copies = [
         row for row in health("--bandwidth", gpus=3)["checks"] if row["check"] == "copy"
     ]
@@ -146,6 +157,7 @@ def test_binaries_reference_no_nvml_function_that_modifies_a_device(binary):
         if word.startswith("nvmlDevice")
     ]
     assert "nvmlDeviceGetPowerUsage" in names
+    # The test for "_" skips type names, such as nvmlDevice_st.
     assert {
         name
         for name in names

@@ -1,6 +1,9 @@
 """Tests that failures in gpuprof never stop or corrupt the profiled program.
 
 The expected output and exit status are those of the programs in tests/programs.
+
+misbehave.cc records without calling stop(), does the awkward thing that its argument
+names, and normally exits with 7.
 """
 
 import os

@@ -2,6 +2,9 @@
 
 It covers which run an output name refers to, and when records belong to the same process
 or physical GPU. The expected values follow from the traces that each test makes.
+
+A run is one launch of a program or job. Timeline (timeline.py) takes microseconds:
+kernel(launch, start, end) adds a 2 us launch call and its kernel.
 """
 
 import sqlite3
@@ -67,7 +70,7 @@ def test_slurm_rank_is_used_only_inside_a_job_step():
 
 
 def test_several_trace_files_of_a_rank_count_as_one_process_on_one_gpu():
-    """torch.profiler's schedule(repeat=2) writes one such file per window."""
+    """torch.profiler's schedule(repeat=2) writes one such file per profiling cycle."""
     for rank in range(2):
         for window, (start, us) in enumerate([(0, 900), (60_000_000, 300)]):
             t = Timeline(rank)
@@ -90,6 +93,7 @@ def test_ranks_merged_into_one_json_file_are_separated():
             t.kernel(start + 1, start + 10, start + 510)
         events += [event | {"pid": 100 + rank, "tid": 100 + rank} for event in t.events]
     trace = write({"traceEvents": events})
+    # Each rank has three kernels of 500 us within 2500 us.
     assert table(report("devices", trace), "busy_share") == [(0.6,)] * 2
     assert column(by_name("scopes", trace), "gpu_ops") == {"forward 0": 3, "forward 1": 3}
 
@@ -110,6 +114,7 @@ def shared_gpu_export(*processes):
         CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL
           (start, end, correlationId, deviceId, globalPid, demangledName);""")
     for pid, kernels in enumerate(processes, 40):
+        # Nsight Systems keeps the pid in bits 24 to 47 of a global id, and the tid below.
         process = (1 << 48) + (pid << 24)
         for number, (start, end) in enumerate(kernels, 1):
             database.execute(
@@ -128,6 +133,8 @@ def shared_gpu_export(*processes):
 @pytest.mark.parametrize(
     ("processes", "span", "busy", "in_gaps"),
     [
+        # In ms. The span is the time from the GPU's first to its last work, without the
+        # time between processes that follow each other. in_gaps is span - busy.
         ([[(1, 11), (21, 31)], [(11, 21), (31, 41)]], 40, 40, 0),  # They take turns.
         ([[(1, 11), (31, 41)], [(6, 16), (36, 46)]], 45, 30, 15),  # They overlap.
         ([[(1, 11), (21, 31)], [(101, 111)]], 40, 30, 10),  # One follows the other.

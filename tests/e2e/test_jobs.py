@@ -3,6 +3,13 @@
 Most jobs are cases of tests/mpi/cases.cc, each written to have one known problem or to
 end in one particular way. Results from totals-only ranks and from gpuprof-mpi are
 compared with those from full detail and from a single reader.
+
+The helpers are in launchers.py. run_case(mpi, ranks, case) and profile_job() write traces
+to the folder "job". matrix() reads them as {(source rank, destination rank): (bytes,
+messages)}. In the case "ring", rank r sends 10 messages of 1000 x (r + 1) bytes to the
+next rank, each followed by an all-reduce. A totals-only rank, one that is not in
+GPUPROF_DETAIL_RANKS, stores sums instead of single events. gpuprof-mpi is the command
+that reads a job's traces in parallel.
 """
 
 import contextlib
@@ -52,6 +59,7 @@ MS = 1_000_000
 @both_mpis
 @pytest.mark.parametrize("detail", ["all", "0"])
 def test_load_imbalance_matches_the_times_that_the_ranks_measured(mpi, detail):
+    # In five steps, rank 1 has four times the work of rank 0. Each prints its work time.
     result = run_case(mpi, 2, "imbalance", env={"GPUPROF_DETAIL_RANKS": detail})
     work_ns = sorted(map(int, result.stdout.split()))
     for scope in [[], ["--scope", "step"]]:
@@ -134,6 +142,7 @@ def test_hybrid_efficiency_is_the_product_of_mpi_and_openmp_efficiency():
     run("mpicc.openmpi", *flags, env={"OMPI_CC": "clang-14"})
     profile_job("openmpi", 2, "./hybrid")
     metrics = efficiency("job")
+    # A rank works for 300 ms on one of its two threads, and for 300 ms on both.
     assert metrics["openmp_parallel"] == pytest.approx(0.75, abs=0.1)
     assert metrics["hybrid_parallel"] == pytest.approx(
         metrics["parallel"] * metrics["openmp_parallel"]
@@ -143,7 +152,10 @@ def test_hybrid_efficiency_is_the_product_of_mpi_and_openmp_efficiency():
 def fake_nodes(**settings):
     """Returns a command prefix that makes ranks appear to run on separate nodes.
 
-    The preloaded library fakes the host name and the clock, as `settings` say.
+    The preloaded library, tests/mpi/other_node.c, fakes the host name and the clock. Node
+    n is n x OFFSET_NS ahead and drifts by n x DRIFT_PPM. STEP_NS is the size of a jump
+    that the program triggers. RANKS_A_NODE groups ranks, and ONE_NAME keeps the real host
+    name.
     """
     settings["EPOCH_NS"] = time.monotonic_ns()
     words = [f"TEST_{name}={value}" for name, value in settings.items()]
@@ -161,6 +173,7 @@ def test_injected_clock_offset_drift_and_jump_are_detected(mpi, step_ns):
     ranks = 3 if mpi == "openmpi" else 2
     skew = fake_nodes(OFFSET_NS=-50 * MS, DRIFT_PPM=50, STEP_NS=step_ns)
     started = time.monotonic_ns()
+    # Each rank receives 300 messages, and rank 1's clock jumps halfway through.
     run_case(mpi, ranks, "chatter", before=skew)
     max_drift_ns = (time.monotonic_ns() - started) * 50e-6
     clocks = report("clocks", "job")
@@ -249,6 +262,8 @@ def test_exit_without_finalize_keeps_the_data_of_every_rank():
 @pytest.mark.mpi
 @both_mpis
 def test_queue_overflow_before_mpi_init_keeps_the_rank_and_messages(mpi):
+    # The program starts recording with the launcher's rank variables hidden, so the file
+    # names have no rank. Then it records more scopes than its queue holds.
     run_case(mpi, 2, "ring", "overflow")
     assert not any("rank" in path.name for path in Path("job").iterdir())
     overview = report("overview", "job")
@@ -269,6 +284,8 @@ def test_killed_hung_job_shows_which_ranks_the_others_wait_for(mpi, detail):
         "GPUPROF_DETAIL_RANKS": detail,
     }
     env["GPUPROF_FLUSH_INTERVAL"] = "100ms"
+    # Rank 2 stops in "read input", rank 1 waits for its message, and the others wait in
+    # an all-reduce. The file "hung" appears once that state is in the traces.
     command = [*MPIRUN[mpi], "-n", "4", BIN / f"cases_{mpi}", "hang"]
     with subprocess.Popen(
         command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL

@@ -2,6 +2,11 @@
 
 The expected values follow from the events in each test. For real traces they come from
 the recordings' expected.json.
+
+In this format "ph" is the kind of event: X is a complete interval, B and E its begin and
+end, b and e the same across threads, i an instant, C a counter and M metadata. Times are
+in microseconds. A track is the events of one pid and tid. The recordings are traces from
+real GPUs, kept outside the repository (see recordings.py).
 """
 
 import gzip
@@ -15,6 +20,8 @@ from recordings import JSON_EXPECTED, TRACES, check_devices, needs_recordings
 # In microseconds. In nanoseconds this exceeds 2^53, so parsing a timestamp as a double
 # would lose its fraction.
 EPOCH = 1700000000000000
+# One step with an operator, which launches "gemm", and a copy. It mixes the spellings of
+# several PyTorch versions. The tids -2 and 4294967294 are the same thread.
 TRACE = f"""{{"traceEvents": [
 {{"ph":"X","cat":"kernel","name":"gemm","pid":0,"tid":7,"ts":{EPOCH + 50}.001,"dur":2.5,
   "args":{{"device":0,"correlation":9,"deep":[[{{"ts":"]}}"}}]]}}}},
@@ -80,6 +87,7 @@ def test_pytorch_trace_is_read_in_each_saved_variant(content):
         "ProfilerStep#1": ["user_annotation", 20000, 15000, 2500],
         "aten::mm": ["cpu_op", 5000, 5000, 2500],
     }
+    # From the kernel's start at 50.001 us to the copy's end at 61.002 us.
     assert report("devices", trace)[0]["span_ns"] == 11001
     assert by_name("copies", trace)["HtoD"]["bytes"] == 4096
     (process,) = report("overview", trace)

@@ -42,6 +42,7 @@ def layer_of(file):
 
 
 def allowed(folder):
+    """Returns the folders whose headers `folder` may include, itself among them."""
     return {folder}.union(*map(allowed, USES[folder]))
 
 
@@ -73,6 +74,7 @@ def test_each_folder_includes_only_what_lies_below_it():
 def test_no_header_includes_itself_and_each_is_used():
     found = includes()
     graphlib.TopologicalSorter(found).prepare()
+    # A header that only its own .cc file includes counts as unused.
     used = {
         name
         for file, names in found.items()

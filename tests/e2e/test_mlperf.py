@@ -2,6 +2,8 @@
 
 The expected values follow from the logs that log() builds. For the real log they come
 from the recordings' expected.json and from the log's own timestamps.
+
+The recordings are traces from real GPUs, kept outside the repository (see recordings.py).
 """
 
 import gzip
@@ -16,6 +18,7 @@ MS = 10**6
 
 
 def line(time_ms, key, value=None, **metadata):
+    """Returns one log line, `time_ms` after the start of the log."""
     record = {"time_ms": 1_700_000_000_000 + time_ms, "key": key, "value": value}
     return ":::MLLOG " + json.dumps({**record, "metadata": metadata})
 
@@ -37,6 +40,7 @@ def save(lines, name="result.txt"):
 
 
 def totals(path):
+    """Returns {phase: total time in ns}. gpuprof reads each phase as a scope."""
     return column(by_name("scopes", path), "total_ns")
 
 

@@ -2,6 +2,13 @@
 
 GPU values come from the simulated NVML (see nvml.py), and the monitored program is
 tests/programs/phases.cc. Some tests run a real Prometheus on the files in monitoring/.
+
+Simulated CUDA device n draws 100 + 50 n W at 90 - 10 n percent utilization and 60 + n C,
+and uses n + 1 GiB. NVML numbers the GPUs in the reverse of CUDA's order. In machine() and
+change_settings(), X_n=v sets X for CUDA device n, and FAIL_X=code makes the query X
+return that nvmlReturn_t. The arguments of phases run in order: "gpu=N" launches the
+kernel "touch" (2004 ns) on GPU N, "NAME=MS" sleeps in a scope, and "wait" records the
+counter "answer" = 42 until the test lets it continue.
 """
 
 import contextlib
@@ -79,6 +86,8 @@ def parse_series(text):
 
 
 def test_piped_output_has_one_line_per_gpu_and_sample():
+    # 3 is NVML_ERROR_NOT_SUPPORTED, and the clock event reason 4 is the power cap. Each
+    # line starts with a timestamp of 20 characters.
     lines = monitor("-n", 2, env=machine(FAIL_POWER_0=3, REASONS_1=4)).stdout.splitlines()
     assert [line[20:].split(":")[0] for line in lines] == ["GPU 0", "GPU 1", "host"] * 2
     assert (
@@ -186,6 +195,8 @@ def test_terminal_view_has_history_and_fits_the_width():
         os.close(slave)
         read_until(screen, lambda line: "100.0%" in line and "███" in line)
         change_settings(USE_1=0, LOST_0=1)
+        # Wait for the drop to show in the history. Then read one whole frame, which lies
+        # between two "cursor home" sequences.
         read_until(screen, lambda line: "█▁" in line)
         read_until(screen, lambda line: "\x1b[H" in line)
         frame = "".join(read_until(screen, lambda line: "\x1b[H" in line)[:-1])
@@ -203,6 +214,7 @@ def test_terminal_view_has_history_and_fits_the_width():
 
 
 def recording_rows(process):
+    """Yields the monitor's JSON rows that describe a recording program."""
     for line in process.stdout:
         if (row := json.loads(line))["kind"] == "recording":
             yield row
@@ -252,6 +264,7 @@ def test_alert_fires_once_after_its_duration_and_then_clears():
 
 
 def test_alert_takes_a_snapshot_of_a_ring_buffer():
+    # The program records into a ring buffer in memory, which a snapshot saves as a file.
     env = machine(XID_1=79) | {"GPUPROF_RING": "1M", "GPUPROF_CONTROL": "on"}
     with paused_phases("before=1", "wait", env=env) as program:
         flags = ["--pid", program.pid, "--alert", "xid>0", "--alert-snapshot", "-f", "json"]

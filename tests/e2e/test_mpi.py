@@ -6,6 +6,9 @@ they come from Open MPI's own monitoring component.
 The helpers are in launchers.py. profile_job() and run_case() write traces to the folder
 "job", and matrix() reads them as {(source rank, destination rank): (bytes, messages)}.
 @both_mpis runs a test once with mpi="openmpi" and once with mpi="mpich".
+
+unmatched_warnings() returns the warnings about messages and collectives without a
+partner. by_name("mpi", "job") has one row per MPI function, summed over the ranks.
 """
 
 import os
@@ -75,6 +78,7 @@ def test_every_family_of_calls_is_recorded_with_its_bytes(mpi):
     assert matrix() == every_call_matrix()
     assert unmatched_warnings() == []
     calls = by_name("mpi", "job")
+    # every_call.c gives each call a different size. These are the sizes in its source.
     bytes_per_rank = {
         "Sendrecv": 120, "Sendrecv_replace": 30, "Mrecv": 50, "Issend": 60, "Isend": 70,
         "Irecv": 130, "Start": 240 + (21 if mpi == "mpich" else 0), "Startall": 240,
@@ -83,6 +87,9 @@ def test_every_family_of_calls_is_recorded_with_its_bytes(mpi):
         "Iallreduce": 24, "Put": 300, "Get": 40, "File_write_at_all": 500,
         "File_read_at": 100,
     }  # fmt: skip
+    # Each rank sends 10 + 32 + 50 bytes with MPI_Send, and receives the 50 with
+    # MPI_Mrecv. The intercommunicator adds 2 x 200. A line of four ranks has six directed
+    # edges. The v-collectives move 1 + 2 + 3 + 4 bytes.
     total_bytes = {"Send": 4 * 92 + 400, "Recv": 4 * 42 + 400, "Neighbor_alltoall": 6 * 19}
     total_bytes |= dict.fromkeys(["Gatherv", "Scatterv", "Allgatherv"], 10)
     total_bytes |= {name: 4 * size for name, size in bytes_per_rank.items()}
@@ -183,6 +190,7 @@ def test_each_fortran_binding_is_recorded(mpi, binding):
         f"-DBINDING={binding}",
     ]
     run(f"mpifort.{mpi}", *flags, SOURCE / "tests/mpi/ring.F90", "-o", "ring")
+    # Each rank sends 100 integers to the other, three times.
     assert profile_job(mpi, 2, "./ring").stdout == "3\n"
     assert matrix() == {(0, 1): (1200, 3), (1, 0): (1200, 3)}
     assert column(by_name("mpi", "job"), "count") == {
@@ -240,6 +248,7 @@ def test_polling_calls_are_counted_without_growing_the_trace(mpi):
 
 @both_mpis
 def test_messages_from_concurrent_threads_are_matched(mpi):
+    # Three threads per rank each send 200 messages of 10 bytes.
     run_case(mpi, 2, "threads")
     assert matrix() == {(0, 1): (6000, 600), (1, 0): (6000, 600)}
     assert by_name("mpi", "job")["MPI_Irecv"]["bytes"] == 12000
@@ -256,6 +265,7 @@ def test_receive_can_be_cancelled_while_another_thread_waits_for_it(mpi):
 
 @both_mpis
 def test_failed_cancelled_and_restarted_messages_keep_matching_correct(mpi):
+    # Seven messages of 10 bytes go each way, and rank 0 also sends four of 1 MiB.
     run_case(mpi, 2, "oddities")
     assert matrix() == {(0, 1): ((4 << 20) + 70, 11), (1, 0): (70, 7)}
     assert unmatched_warnings() == []
@@ -272,12 +282,14 @@ def rare_case(mpi, name):
 
 @both_mpis
 def test_truncated_receive_completes_in_each_kind_of_wait_and_test(mpi):
+    # Rank 0 sends ten messages of 10 bytes. All receives but the last have room for 5.
     assert rare_case(mpi, "truncated")["Mrecv"] == 5
     assert matrix() == {(0, 1): (100, 10)}
 
 
 @both_mpis
 def test_failed_send_does_not_shift_the_matching_of_later_sends(mpi):
+    # Two sends fail, and two of one byte follow.
     assert rare_case(mpi, "refused")["Recv"] == 2
 
 
@@ -322,6 +334,7 @@ def test_request_freed_in_a_callback_is_not_confused_with_the_next(mpi):
 
 @both_mpis
 def test_non_significant_arguments_are_not_read(mpi):
+    # The arguments that MPI ignores are invalid, so reading them would crash.
     assert rare_case(mpi, "in-place") == {
         "Gatherv": 6, "Scatter": 3 * 7, "Scatterv": 6 * 4, "Allgather": 3 * 5,
         "Alltoall": 9 * 6, "Alltoallv": 9 * 2, "Alltoallw": 9 * 8, "Reduce_scatter": 6 * 8,
@@ -367,6 +380,8 @@ def test_messages_match_with_more_tags_than_the_recorder_tracks():
 
 @both_mpis
 def test_messages_match_across_different_recording_windows(mpi):
+    # A window is a period of recording. Rank r sends two series of ten messages of 1000 x
+    # (r + 1) bytes. Rank 0 records both series, and rank 1 only the second.
     run_case(mpi, 2, "windows")
     assert matrix() == {(0, 1): (20_000, 20), (1, 0): (20_000, 10)}
     assert "20 sends and receives have no partner" in unmatched_warnings()[0]
@@ -469,6 +484,8 @@ def test_mpi_tables_of_an_nsys_export_match_our_recording():
 
 @both_mpis
 def test_receives_of_one_thread_match_in_posting_order_at_any_thread_level(mpi):
+    # Rank 1 posts receives for 1 and 2 bytes, and waits for the second one first. That
+    # message is sent 600 ms late.
     run_case(mpi, 2, "threads-allowed")
     waits = [row for row in report("waits", "job") if row["kind"] == "late-sender"]
     assert sum(row["wait_ns"] for row in waits) > 300e6
@@ -483,6 +500,8 @@ def test_receives_of_one_thread_match_in_posting_order_at_any_thread_level(mpi):
     ("mpi", "compiler"), [("openmpi", "mpicc"), ("mpich", "mpicc"), ("mpich", "mpicc_abi")]
 )
 def test_mpi_4_functions_and_the_mpi_5_abi_are_recorded(mpi, compiler):
+    # Ten all-reduces of 1 MiB, for each of which rank 1 is 100 ms late, and then ten
+    # exchanges of 1 MiB.
     source = SOURCE / "tests/mpi/newer_calls.c"
     env = {"OMPI_CC": "gcc", "MPICH_CC": "gcc"}
     run(NEWER_MPI_PREFIXES[mpi] / "bin" / compiler, source, "-o", "program", env=env)

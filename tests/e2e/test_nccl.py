@@ -3,6 +3,12 @@
 The calls come from the real library without a GPU, from tests/unchanged/nccl_program.cu
 on the simulator, and from PyTorch traces. The expected values follow from those programs,
 or are computed here from the traces' events.
+
+Each rank of nccl_program makes one ReduceScatter of 64 bytes on a split communicator,
+five AllReduces of 1 MiB (plus as many as its argument says), one AllGather of 1000 bytes,
+and a Send and a Recv of 4000 bytes. Rank 3 arrives last at each AllReduce, so its kernel
+is the short one. matrix() returns {(source rank, destination rank): (bytes, transfers)}
+for the folder "job".
 """
 
 import sys
@@ -61,6 +67,7 @@ def test_nvtx_payloads_of_the_real_library_are_decoded():
         ("AllReduce", 1024, 2000, None),
         ("Broadcast", 40, 1, None),
         ("Reduce", 80, 1, None),
+        # The size of a group is what it sends: 30 + 40 floats.
         ("SendRecv", 280, 3, None),
     ]
 
@@ -92,7 +99,8 @@ def test_calls_are_correlated_with_their_kernels():
     )
     assert rows["AllGather"]["algbw_bytes_per_s"] == pytest.approx(1e9)
     assert rows["AllGather"]["busbw_bytes_per_s"] == pytest.approx(0.75e9)
-    # The communicator's ranks are the global ranks in reverse order.
+    # The communicator's ranks are the global ranks in reverse order. On a ring of n ranks,
+    # each sends the next 2 (n - 1) / n of an AllReduce, and n - 1 blocks of an AllGather.
     ring = 5 * 3 * MIB // 2 + 3000
     assert matrix("nccl") == {
         **{(rank, (rank - 1) % 4): (ring, 6) for rank in [0, 2]},
@@ -130,6 +138,7 @@ def test_unsynchronized_collectives_are_recorded_or_counted_as_dropped():
     record_rank(2, 199_995, flags=["--buffer", "64K", "--gpu=off"])
     kept = sum(row["calls"] for row in report("nccl", "job", "--rank", 2))
     (overview,) = report("overview", "job", "--rank", 2)
+    # 200,000 AllReduces and the four other calls. An exchange is the record of one call.
     assert kept + overview["dropped_exchanges"] == 200_004
 
 
@@ -137,6 +146,7 @@ def test_unsynchronized_collectives_are_recorded_or_counted_as_dropped():
 def test_hang_report_names_the_rank_that_never_reached_a_collective():
     for rank in range(4):
         record_rank(rank, 0 if rank == 1 else 1)
+    # Cut the end off one trace, so that the job looks killed.
     last = next(Path("job").glob("*rank0*"))
     last.write_bytes(last.read_bytes()[:-1])
     stdout = gpuprof("stats", "--report", "hang", "job").stdout

@@ -2,6 +2,8 @@
 
 The expected values follow from the tables that each test writes. For real files they come
 from the files' own contents and from the recordings' expected.json.
+
+The recordings are traces from real GPUs, kept outside the repository (see recordings.py).
 """
 
 import csv
@@ -38,6 +40,7 @@ def details(number, *metrics):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
+        # The limit, the compute and memory shares, and the bytes per second.
         ("t4_copy_kernel", ("bandwidth", 0.013, 0.6184, 196_456_177_859.63)),
         ("gaussian_2020", ("latency", 0, 0.0011, 574_074_074.07)),
     ],
@@ -77,6 +80,9 @@ def test_flops_are_computed_from_the_counters_of_a_real_pytorch_trace():
     for event in events_of(name):
         for metric, value in event.get("args", {}).items():
             if metric.startswith("smsp__"):
+                # A name such as smsp__..._op_ffma_... gives the precision (h, f or d) and
+                # the operation. An FMA is two flops, and a half-precision instruction has
+                # two lanes.
                 letter, *operation = metric.split("_op_")[1][:4]
                 flops_per_instruction = (2 if "".join(operation) == "fma" else 1) * (
                     1 + (letter == "h")
@@ -121,6 +127,8 @@ def test_number_format_is_detected_per_appended_table():
         rows = (details(i, ("Duration", "ns", time))[0] for i, time in enumerate(times))
         return [DETAILS, *rows]
 
+    # The first table groups digits with ".", and the second with ",". So "3,5" is
+    # invalid.
     path = save([*table("1.234.567", "12.480"), *table("1,000.00", "2.25", "3,5")])
     row = by_name("kernels", path)[KERNEL]
     assert (row["count"], row["total_ns"]) == (4, 1_234_567 + 12_480 + 1000 + 2)
@@ -145,6 +153,8 @@ def test_roofline_is_computed_from_the_raw_page():
     names, units, values = zip(*columns, strict=True)
     rows = [[*HEAD, *names], [*[""] * 5, *units], [0, 7, "app", "node", KERNEL, *values]]
     (row,) = report("roofline", save(rows))
+    # 100 + 2 x 450 flops per cycle, for 150,000 cycles, over 3 MB of traffic. The peak is
+    # 2 x 2,000 flops per cycle.
     keys = ("precision", "flops", "flops_per_byte", "roof", "roof_share")
     assert tuple(row[key] for key in keys) == pytest.approx(
         ("fp64", 150e6, 50, "compute", 0.25)

@@ -2,6 +2,9 @@
 
 The expected values follow from the small databases that write_export() builds. For real
 exports they come from expected.json and `nsys stats` (see recordings.py).
+
+All times in the databases are in nanoseconds. A kernel belongs to the call with the same
+correlation id, and so to the NVTX ranges around that call.
 """
 
 import gzip
@@ -95,6 +98,8 @@ def test_ranges_can_nest_overlap_change_threads_and_stay_open():
             push("empty", 500, 500),
             push("outer", 400, 600, domain=1),
             push("never popped", 700, None),
+            # Event types: 75 names a domain, 60 is a start/end range, 34 is a mark, and
+            # 39 names a thread.
             (0, None, 75, "library", MAIN, None, 1),
             (50, 800, 60, "moves", MAIN, WORKER, 0),
             (60, None, 34, "mark", WORKER, None, 0),
@@ -102,6 +107,8 @@ def test_ranges_can_nest_overlap_change_threads_and_stay_open():
         ],
         calls=[
             (110, 150, 7, 0, MAIN, 1),
+            # A driver call inside the runtime call above. It must not count as a second
+            # call.
             (120, 130, 7, 1, MAIN, 4),
             (450, 460, 8, 0, MAIN, 1),
         ],
@@ -204,6 +211,7 @@ def test_recorded_time_spans_the_events_not_the_session():
         database.execute("INSERT INTO ANALYSIS_DETAILS VALUES (296e9, 0, 296e9)")
     assert report("overview", trace)[0]["recorded_ns"] == 10**6
     metrics = {row["metric"]: row["value"] for row in report("efficiency", trace)}
+    # The metric is busy time / elapsed time: 0.8 ms of 1 ms.
     assert metrics["gpu_orchestration"] == 0.8
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from conftest import by_name, gpuprof, report, table, write
 
+# Output of `nvprof --print-gpu-trace --csv`. The row after the headings has the units.
 CSV = """==77== NVPROF is profiling process 77, command: ./app
 ==77== Profiling result:
 "Start","Duration","Grid X","Grid Y","Grid Z","Block X","Block Y","Block Z",\
@@ -28,6 +29,7 @@ ms,us,,,,,,,,KB,B,MB,,,,,,,,,,KB,,,
 103.000000,8.000000,,,,,,,,,,,,,"V100 (3),V100 (1)",,,,,,,64.000000,"0x7f0000",\
 "[Unified Memory Memcpy DtoD]",
 """
+# Output without --csv, in which nvprof aligns columns and truncates device names.
 ALIGNED = """==77== Profiling result:
    Start  Duration   Grid Size  Block Size  Regs*      Size           Device   Context\
     Stream          Src Dev   Src Ctx          Dst Dev   Dst Ctx  Name
@@ -62,6 +64,8 @@ def test_csv_values_are_scaled_by_the_units_row():
         ("explicit", "gpu1", "gpu3", 2 << 20, 4000),
         ("unified", "gpu3", "gpu1", 64 << 10, 8000),
     ]
+    # The gap between the first copy and the kernel. Without launch calls, its cause is
+    # unknown.
     assert report("idle", trace)[0]["unknown_ns"] == 497_501
     assert report("overview", trace)[0]["pid"] == 77
     assert gpuprof("stats", trace).stderr == ""
@@ -164,6 +168,10 @@ def write_database(path="run.nvvp"):
         return span(begin, begin + 50, counterKind=kind, value=value, **ends)
 
     tables = {
+        # The numbers are CUPTI's. Marker flags: 2 is start and 4 is end. cbid 211 is
+        # cudaLaunchKernel, copyKind 10 is peer to peer, and memoryKind 3 is device
+        # memory. Counter kinds: 1 is host to device, 4 is GPU page faults and 8 is device
+        # to device.
         "MARKER": [marker(1, 2, 0, 1), marker(2, 4, 100, 0)],
         "RUNTIME": [span(10, 20, cbid=211, processId=77, threadId=-5, correlationId=3)],
         "CONCURRENT_KERNEL": [

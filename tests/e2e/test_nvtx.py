@@ -2,6 +2,13 @@
 
 The expected counts follow from the programs in tests/unchanged. Where Nsight Systems is
 installed, two tests also compare with its counts.
+
+gpuprof reports NVTX ranges as scopes. Solve(n), in LIBRARY, makes the range "Solve" with
+n ranges "iterate" inside, and library_host calls it with n = 10. The program "linked"
+calls Solve(1), and then runs ten rounds with gpuprof's own annotations and Solve(2).
+Without arguments it records three of those rounds into own.gpuprof. profile() runs
+`gpuprof run -o run.gpuprof`, and report() returns the rows of one table of `gpuprof
+stats`.
 """
 
 import os
@@ -48,6 +55,7 @@ C_PROGRAM_RANGES = {
 
 
 def scopes(trace="run.gpuprof"):
+    """Returns the scopes report as {(domain, name): row}."""
     return {(row["domain"], row["name"]): row for row in report("scopes", trace)}
 
 

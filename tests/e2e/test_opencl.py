@@ -2,6 +2,11 @@
 
 The expected counts and sizes follow from the program opencl in tests/unchanged, which
 also prints the device's own time for one kernel.
+
+In each of eight rounds it uploads a buffer of BYTES, runs "add" and "twice", copies 1000
+bytes on the device and downloads the buffer. Then it uses an image of 512 bytes, maps
+2048 bytes, makes one read that fails, fills 4096 bytes and runs "add" again. With the
+argument "finish" it waits for that last work.
 """
 
 import sys
@@ -38,6 +43,8 @@ def on_pocl(empty_folder, monkeypatch):
 
 def test_kernels_and_transfers_are_recorded_with_device_timestamps():
     result = profile("--gpu-wait", "1min", BIN / "opencl")
+    # The results are the computed value, the failed read's CL_INVALID_VALUE, and the
+    # properties of a queue created without profiling. Recording must change none of them.
     *results, twice_ns = result.stdout.split()
     assert (
         results == run(BIN / "opencl", "finish").stdout.split()[:3] == ["510", "-30", "0"]

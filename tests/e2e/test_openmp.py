@@ -2,6 +2,12 @@
 
 The expected counts follow from the programs in tests/unchanged, which also print times
 that they measure themselves. Mock runtimes cover events that the real ones do not emit.
+
+By default openmp.c runs four rounds. Each has a parallel region of three threads with a
+loop, a "single" of 1 ms, a barrier and 10 ms of work on one thread, and then a serial
+part in which the two workers are idle. An argument selects another case. profile() runs
+`gpuprof run -o run.gpuprof`, and report() returns the rows of one table of `gpuprof
+stats`.
 """
 
 from pathlib import Path
@@ -131,6 +137,8 @@ def test_nested_regions_on_concurrent_threads_are_all_counted(compiler):
     program = build(compiler, "openmp.c", "-fopenmp", libraries=["-l:libomp.so.5"])
     env = {"OMP_WAIT_POLICY": "passive"}
     visits = int(profile("--on-full", "block", program, "nested", env=env).stdout)
+    # Four threads make 1,000 iterations with two nested regions. In 900 of them the outer
+    # one gets two threads, and each of those threads enters the inner one.
     assert visits == 4 * (100 + 900 * 2)
     rows = by_name("openmp", "run.gpuprof")
     assert rows["parallel"]["count"] == 1 + 4 * 1000 + visits

@@ -2,6 +2,10 @@
 
 An importer must find a file's devices, pass on the failures that the file records, and
 warn about what it skips. The expected values follow from the files that each test writes.
+
+In Chrome-format JSON, a track is the events of one pid and tid, and times are in
+microseconds. Timeline (timeline.py) takes microseconds: kernel(launch, start, end) adds a
+2 us launch call and its kernel.
 """
 
 import json
@@ -23,6 +27,7 @@ def complete_event(pid, name, start, us, tid=1, **more):
 
 
 def kernels(trace):
+    """Returns (name, count, total_ns) for each kernel in the trace."""
     return table(report("kernels", trace), "name", "count", "total_ns")
 
 
@@ -83,6 +88,7 @@ def test_intel_xpu_launches_are_correlated_with_their_kernels():
     for start in (0, 2000, 4000):
         t.kernel(start, start + 20, start + 120)
         t.events[-2] |= {"cat": "xpu_runtime", "name": "urEnqueueKernelLaunch"}
+    # Two gaps of 1900 us. They can be blamed on the host only through the launches.
     assert table([findings(t.save())["host-bound"]], "count", "cost_ns") == [(2, 3800 * US)]
 
 
@@ -195,6 +201,7 @@ def test_log_timestamps_can_be_iso_8601_or_unix_time(stamp):
     )
     rows = table(report("telemetry", log), "samples", "mean_utilization")
     assert rows == [(5, 0.9)]
+    # Four intervals of 1 s at 300 W.
     assert table(report("energy", log), "energy_j") == [(1200,)]
     assert report("overview", log)[0]["start_unix_ns"] == 1740823200 * 10**9
 

@@ -56,6 +56,7 @@ def test_csv_escapes_control_characters_on_a_terminal():
 
 def test_large_counter_is_printed_in_full_and_the_step_counter_is_hidden():
     events = [
+        # A program sets its step number through the counter "next step" (docs/api.md).
         {"ph": "C", "pid": 1, "tid": 1, "ts": 5, "name": name, "args": {"value": value}}
         for name, value in [("memory", 1_250_900_000), ("next step", 7)]
     ]
@@ -76,6 +77,7 @@ def test_out_of_memory_gives_an_error_message():
 
 @unsanitized
 def test_short_commands_of_a_sampled_script_leave_no_empty_traces():
+    # $0 is tight_limits, which records one NVTX range named "range".
     script = "for i in 1 2 3 4 5 6 7 8; do /bin/true; done; $0 mappings"
     gpuprof("run", "--sample-cpu", "-o", "job", "sh", "-c", script, BIN / "tight_limits")
     assert len(list(Path("job").iterdir())) < 5

@@ -2,6 +2,9 @@
 
 The bundle's checks have their own expected values. These tests verify that the checks
 pass on a working CUPTI, and fail on a broken or hung one.
+
+The bundle is a self-contained folder of checks to run on a machine with a GPU. It reports
+a passed check as "held".
 """
 
 import collections
@@ -67,6 +70,7 @@ def test_all_checks_pass_and_the_raw_buffers_replay(bundle):
         expected[word, text].append(int(number))
     run(BIN / "replay_raw_buffers", raw, env=simulator(GPUPROF_OUTPUT="raw.gpuprof"))
     kernels = by_name("kernels", "raw.gpuprof")
+    # raw_buffers.cc launches "work" 20 times, and "empty" 50 times plus 20 in a graph.
     assert {name: row["count"] for name, row in kernels.items()} == {
         "work": 20,
         "empty": 70,
@@ -77,6 +81,7 @@ def test_all_checks_pass_and_the_raw_buffers_replay(bundle):
 
 
 def test_bundle_fails_if_cupti_records_no_kernels(bundle):
+    # NVSIM_SILENT_KIND=10 makes the simulated CUPTI deliver no kernel records.
     steps = ["--only", "graphs_in_a_second_window", "raw_buffers"]
     verdicts, _ = run_bundle(bundle, *steps, status=1, NVSIM_SILENT_KIND="10")
     assert list(verdicts.values()) == ["FAILED", "FAILED"]

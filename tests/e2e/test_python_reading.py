@@ -2,6 +2,10 @@
 
 The expected values come from `gpuprof stats` on the same trace, or from the recordings'
 expected.json.
+
+The recordings are traces from real GPUs, kept outside the repository (see recordings.py).
+Timeline (timeline.py) takes microseconds: kernel(launch, start, end) adds a 2 us launch
+call and its kernel.
 """
 
 import sys

@@ -28,6 +28,7 @@ MS = 10**6
 
 @pytest.fixture
 def recording():
+    """Yields a running gpuprof.profile, whose stats() and events() read its trace."""
     with gpuprof.profile(output="run.gpuprof") as started:
         assert started.status
         yield started
@@ -180,6 +181,8 @@ def test_asyncio_tasks_overlap_without_nesting(recording):
     assert column(rows, "count") == {"request": 3, "parse": 3, "cancelled": 1}
     assert rows["request"]["min_ns"] >= 19 * MS
     assert rows["request"]["total_ns"] >= 119 * MS
+    # A scope in a coroutine is recorded as a range, which does not nest. paths() lists
+    # only true scopes.
     assert paths(recording) == ["parse"] * 3
 
 
@@ -209,6 +212,7 @@ def test_decorated_generator_excludes_the_time_of_its_consumer(recording):
     with pytest.raises(StopIteration, match="done"):
         next(items)
     assert asyncio.run(drain()) == [1, 2]
+    # Each resumption of a generator is one instance of its scope.
     assert paths(recording) == ["consume"] + ["produce"] * 4
     assert scopes(recording)["stream"]["count"] == 3
 
@@ -267,9 +271,10 @@ def test_multiprocessing_workers_are_recorded(method, starter):
     Path("script.py").write_text(WORKERS)
     command = [sys.executable, "script.py", method, starter]
     result = run(*command) if starter == "api" else profile(*command)
+    # The sum of the squares of 0 to 99.
     assert result.stdout.startswith("328350\n")
     trace = gpuprof.read("traces" if starter == "api" else "run.gpuprof")
-    # Only `gpuprof run` gives the files a run id that marks them as one job.
+    # Only `gpuprof run` stores a shared id in the files, which marks them as one job.
     expect_warning = pytest.warns(gpuprof.TraceWarning, match="3 traces have no rank")
     with expect_warning if starter == "api" else contextlib.nullcontext():
         assert column(scopes(trace), "count") == {"task": 100, "parent": 1}
@@ -277,6 +282,7 @@ def test_multiprocessing_workers_are_recorded(method, starter):
 
 
 def test_profile_block_reads_only_its_own_window_of_a_shared_trace():
+    # Each block adds one window, a period of recording, to the same file.
     blocks = []
     for times in (2, 3, 4):
         with gpuprof.profile("run.gpuprof") as block:

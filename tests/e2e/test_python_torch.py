@@ -2,6 +2,11 @@
 
 The expected steps and counts follow from each loop. Where torch.profiler offers the same
 feature, such as schedules and operator counts, it is the reference.
+
+gpuprof.torch detects steps itself, one for each iteration of train(). It records a scope
+"forward" for each call of the whole model, and one for each module, such as
+"Sequential.0" for the first layer of network(). scope_counts() returns {scope name:
+count} for run.gpuprof.
 """
 
 import collections
@@ -106,6 +111,7 @@ def test_torch_profiler_works_before_and_after():
         train(network())
     assert torch_profiler_counts() == before
     our_counts = column(by_name("operators", "run.gpuprof"), "count")
+    # Three steps with two linear layers each.
     assert our_counts["aten::linear"] == before["aten::linear"] == 6
 
 
@@ -157,6 +163,7 @@ def test_schedule_continues_after_keyboard_interrupt_in_a_module():
         train(model, steps=10)
         assert not gpuprof.is_recording()
     assert steps() == [0, 1, 2, 3, 4]
+    # The interrupted call is a sixth forward pass, which never reaches the last layer.
     assert (scope_counts()["forward"], scope_counts()["Sequential.2"]) == (6, 5)
 
 
@@ -237,6 +244,8 @@ def test_cupti_is_not_taken_from_a_running_torch_profiler(monkeypatch):
     ("steps_run", "calls"), [(4, ["warm_up", "start"]), (2, ["warm_up", "end_warm_up"])]
 )
 def test_cupti_warms_up_before_the_recording_window(steps_run, calls, monkeypatch):
+    # Step 0 waits, steps 1 and 2 warm up, and step 3 records. A loop of two steps
+    # therefore ends during the warm-up.
     actual_calls = []
     for name in ["warm_up", "end_warm_up", "start"]:
         real = getattr(gpuprof._core, name)

@@ -35,6 +35,7 @@ FROM_HTA = require_nonempty(
         if "idle_us_by_stream" in known.get("hta_run", {}) and "cuda_graphs" not in name
     ]
 )
+# The traces for which expected.json has totals of kernels and ranges.
 TRACE_FILES = require_nonempty(
     [name for name, known in FILES.items() if "top_ranges" in known["computed"]]
 )
@@ -103,6 +104,7 @@ def test_launch_statistics_match_nsys(name):
             if heading[0] == "Q" and row["QCount"] == "0":
                 continue
             known = float(row[f"{heading} (ns)"])
+            # 0.6 ns allows for rounding. gpuprof estimates medians to within 1%.
             tolerance = max(0.6, 0.01 * known if heading.endswith("Med") else 0)
             column = f"{prefixes[heading[0]]}{statistics[heading[1:]]}_ns"
             assert our_rows[key][column] == pytest.approx(known, abs=tolerance), heading

@@ -19,6 +19,7 @@ SENTENCES = {"message", "remedy", "meaning"}
 
 
 def figures_in(sentence):
+    """Returns the numbers in a sentence, sorted and joined by spaces."""
     return " ".join(sorted(re.findall(r"\d[\d,.]*\d|\d", sentence)))
 
 
@@ -94,6 +95,8 @@ def test_whole_api_programs_use_every_public_name():
 
 
 def test_less_common_c_functions_record():
+    # With "rest", tests/programs/whole_api.c calls the functions that its main case
+    # leaves out. The names and values below are those in its source.
     run(BIN / "whole_api_c", "rest")
     scopes = by_name("scopes", "rest.gpuprof")
     assert column(scopes, "count") == {

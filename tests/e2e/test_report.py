@@ -2,6 +2,11 @@
 
 The expected values come from `gpuprof stats` on the same trace, or follow from the
 synthetic traces of timeline.py.
+
+training_loop() (timeline.py) has five steps, numbered from 10. Each loads data for 300 us
+(step 13 for 900 us). Then, in a scope "round" of 600 us, it copies for 50 us, runs "gemm"
+for 400 us and all-reduces for 100 us. So it lasts 5100 us. Timeline (timeline.py) takes
+microseconds: kernel(launch, start, end) adds a 2 us launch call and its kernel.
 """
 
 import re
@@ -102,6 +107,10 @@ def test_zoom_search_and_sort_on_a_real_trace(
 
 def test_headline_names_each_kind_of_bottleneck():
     def headline(name, start, end):
+        """Returns the headline for two 10 us kernels with `name` between them.
+
+        `name` is a copy, an MPI call, a kernel, or "" for nothing. The trace is 100 us.
+        """
         t = Timeline()
         t.kernel(0, 0, 10)
         t.kernel(3, 90, 100)
@@ -149,7 +158,9 @@ def test_mouse_pans_zooms_and_shows_details():
     with open_page() as page:
         page.locator("canvas").scroll_into_view_if_needed()
         box = page.locator("canvas").bounding_box()
-        # Stream 7 is below the ruler, the process row, two rows of scopes and one of calls.
+        # Point at the first "gemm", 560 us into the trace. The ruler is 24 px high, a row
+        # is 18 px high, and the labels are 210 px wide. Stream 7 is below the ruler, the
+        # process row, two rows of scopes and one of calls.
         y = box["y"] + 24 + 4.5 * 18
         x = box["x"] + 210 + (box["width"] - 210) * 560 / 5100
         page.mouse.move(x, y)
@@ -247,6 +258,8 @@ def test_flame_graph_weights_by_cpu_or_gpu_and_time_series_are_charted():
 
 
 def test_matrix_of_512_ranks_is_drawn_and_saved_as_svg():
+    # The ranks form a periodic cube of side 8. In each of 10 steps, a rank sends 4096,
+    # 2048 and 1024 bytes to both of its neighbours along x, y and z.
     run(BIN / "built_cube", 8, "job")
     gpuprof("report", "job")
     with open_page() as page:
@@ -346,6 +359,7 @@ def test_light_and_dark_themes_have_enough_contrast():
                 foreground = luminance(
                     page.locator(part).first.evaluate("e => getComputedStyle(e).color")
                 )
+                # 4.5 is the minimum contrast for text in WCAG level AA.
                 assert max(background / foreground, foreground / background) >= 4.5
         assert len(pictures) == 2
 
@@ -366,6 +380,7 @@ def test_long_trace_gives_a_small_page_with_a_note_on_reduced_detail(arguments):
 
 def test_step_counter_is_not_charted():
     loop = training_loop(loading=[300])
+    # A program sets its step number through the counter "next step" (docs/api.md).
     for name in ("loss", "next step"):
         loop.events.append({"ph": "C", "name": name, "ts": 10, "args": {"value": 4}})
     gpuprof("report", loop.save())

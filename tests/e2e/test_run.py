@@ -2,6 +2,10 @@
 
 Most tests run tests/unchanged/lifetimes.c, which makes 100 NVTX ranges named "work" and
 then forks, execs, crashes or waits, as its argument says.
+
+profile() runs `gpuprof run -o run.gpuprof`. Each process writes its own file, and the
+name run.gpuprof refers to all files of the newest run. scope_counts() reads them as
+{range or scope name: count}.
 """
 
 import os
@@ -236,6 +240,7 @@ def test_program_linked_with_another_copy_of_the_library_is_recorded_once():
     Path("own copy").mkdir()
     for name in ["libgpuprof.so.0", "libnvtx_library.so"]:
         shutil.copy(BUILD / "lib" / name, "own copy")
+    # tests/unchanged/linked.cc runs ten rounds, has 21 NVTX ranges "iterate", and forks.
     profile("env", f"LD_LIBRARY_PATH={Path('own copy').resolve()}", BIN / "linked", "fork")
     assert files() == ["run.2.gpuprof", "run.gpuprof"]
     found = scope_counts()
@@ -255,6 +260,8 @@ first.gpuprof_step()
 
 
 def test_forks_while_other_threads_record_lose_no_events():
+    # The program forks 40 times, and every second child records 10 ranges. It prints the
+    # number of ranges that its two busy threads recorded.
     result = profile("--no-summary", PROGRAM, "forks")
     assert result.stderr.count("\n") == 1
     busy = int(result.stdout)
@@ -263,6 +270,7 @@ def test_forks_while_other_threads_record_lose_no_events():
 
 
 def test_quick_exit_handlers_are_recorded():
+    # An at_quick_exit handler ends a 101st range.
     profile(PROGRAM, "quick_exit", status=4)
     assert scope_counts() == {"work": 101}
 
@@ -295,12 +303,15 @@ def test_trace_is_complete_and_exit_status_is_unchanged_however_the_program_ends
     how, status
 ):
     run(PROGRAM, how, status=status)
+    # No periodic flush happens, so the ranges are in the trace only if the exit writes
+    # them.
     stderr = profile("--flush-interval", "1h", PROGRAM, how, status=status).stderr
     assert (scope_counts(), finished()) == ({"work": 100}, [True])
     assert ("was killed by SIG" in stderr) == (status < 0)
 
 
 def test_crash_saves_the_ring_buffer():
+    # With --ring, events stay in memory until something saves them.
     profile("--ring", "1M", PROGRAM, "abort", status=-signal.SIGABRT)
     assert scope_counts() == {"work": 100}
 
@@ -319,6 +330,7 @@ def test_sigterm_finishes_the_trace_and_ends_the_program(how, target):
 
 
 def test_signal_to_the_process_group_is_delivered_once():
+    # On SIGRTMIN + 1, the program exits with the number of SIGRTMIN that it received.
     process, pid = start(PROGRAM, "count-signals", start_new_session=True)
     # Real-time signals are queued, so a duplicate would be counted. The second signal
     # shows that gpuprof has handled the first.
@@ -341,6 +353,7 @@ def test_gpuprof_stops_and_continues_with_the_program_under_job_control():
         os.setpgrp()
         signal.signal(signal.SIGTSTP, signal.SIG_DFL)
 
+    # With "obey", the program echoes each word on its stdin.
     process, pid = start(PROGRAM, "obey", preexec_fn=as_a_job)
     process.send_signal(signal.SIGTSTP)
     assert os.WSTOPSIG(os.waitpid(process.pid, os.WUNTRACED)[1]) == signal.SIGTSTP
@@ -470,6 +483,7 @@ def test_slurm_rank_of_the_batch_script_itself_is_ignored():
 
 
 def test_two_programs_in_one_launch_are_separate_runs():
+    # Each rank first runs the program with "steps", which adds 20 ranges named "step".
     twice = ["sh", "-c", '"$@" steps && "$@"', "-", *RUN, PROGRAM]
     stderr = run(*fake_launcher(LAUNCHERS["srun"]), *twice).stderr
     first, second = re.findall(r"wrote 3 traces; for more, run: gpuprof stats (.*)", stderr)
@@ -488,6 +502,8 @@ def test_smaller_job_that_overwrites_is_not_mixed_with_the_previous_one(inside):
 
 
 def test_triggered_snapshot_is_readable_alone_and_a_misspelt_trigger_warns():
+    # A scope "slow" of over 20 ms saves the in-memory ring buffer as a snapshot file.
+    # tests/programs/phases.cc sleeps in each scope NAME=MS.
     flags = ["--ring=1M", "--snapshot-on=slow>20ms,slwo>20ms"]
     program = [BIN / "phases", "slow=100", "after=1500"]
     stderr = gpuprof("run", "-o", "why", *flags, *program, env=simulator()).stderr

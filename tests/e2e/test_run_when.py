@@ -3,6 +3,13 @@
 They are --trace, --capture, --steps, --delay and --duration. The expected counts follow
 from the test programs: cuda_program, for example, launches one kernel in each of 10
 steps.
+
+cuda_program brackets steps 4 to 5, and step 8, with cudaProfilerStart and
+cudaProfilerStop. That gives two windows, or periods of recording. `lifetimes steps` makes
+20 ranges "step" that each hold a range "in N", and 20 ranges "request" that each hold two
+"in request". The program "linked" runs ten scopes "round", with the values 0 to 9, and
+calls start() and stop() around rounds 2 to 3 and round 6. profile() runs `gpuprof run -o
+run.gpuprof`, and report() returns the rows of one table of `gpuprof stats`.
 """
 
 import subprocess
@@ -91,6 +98,7 @@ def test_trace_option_selects_the_sources(traced, kernels, ranges):
 
 @needs("cuda_program")
 def test_program_continues_with_a_warning_if_another_tool_holds_cupti():
+    # 39 is CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED.
     env = simulator(NVSIM_FAIL_cuptiSubscribe="39")
     stderr = profile("--capture", "cuda-profiler", CUDA, env=env).stderr
     assert "cannot wait for cudaProfilerStart: another tool holds CUPTI" in stderr
@@ -133,6 +141,7 @@ def round_stats(trace="run.gpuprof"):
 def test_linked_program_gives_one_trace_in_each_capture_mode(flags, expected, tmp_path):
     profile(*flags, BIN / "linked")
     assert round_stats() == expected
+    # Each round has two ranges "iterate", and one more precedes the first round.
     assert scope_counts()["iterate"] == 2 * expected[0] + (not flags)
     assert [path.name for path in tmp_path.iterdir()] == ["run.gpuprof"]
 

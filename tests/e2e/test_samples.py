@@ -2,6 +2,9 @@
 
 The expected counts follow from each sample's source, and the expected kernel times from
 the simulator's formula.
+
+A simulated kernel takes 2000 ns, plus 4 ns per block. gpu_ops counts the kernels, copies
+and memsets that were launched inside a scope, including in its children.
 """
 
 from pathlib import Path
@@ -73,6 +76,7 @@ def test_mpi_heat_records_fortran_scopes_and_messages():
 @pytest.mark.parametrize("gpus", [1, 4])
 def test_multi_gpu_attributes_gpu_work_to_its_scopes(cupti, gpus):
     run(BIN / "multi_gpu", env=simulator(cupti, NVSIM_GPUS=str(gpus)))
+    # The sample runs 20 steps with one replica per GPU, and at least two replicas.
     replicas = max(gpus, 2)
     replica_steps = 20 * replicas
     scopes, copies = by_name("scopes", "."), by_name("copies", ".")
@@ -118,6 +122,8 @@ def test_mpi_jacobi_records_gpu_work_on_each_rank(cupti):
     assert all(row["finished"] and row["steps"] == 100 for row in overview)
     assert [row["device"] for row in report("gpus", "jacobi-traces")] == [0, 1, 0, 1]
 
+    # Each of 100 iterations relaxes once, and downloads and uploads one row per
+    # neighbour. Rank 0 also heats the edge of its grids during set-up.
     for rank, neighbours in enumerate([1, 2, 2, 1]):
         one_rank = ["jacobi-traces", "--rank", rank]
         scopes = by_name("scopes", *one_rank)

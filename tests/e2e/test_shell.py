@@ -23,6 +23,8 @@ def after_tab(shell, typed):
     """Returns the arguments that gpuprof gets when `typed` is followed by Tab and Enter."""
     command, set_up = SHELLS[shell]
     Path("bin").mkdir(exist_ok=True)
+    # A stand-in for gpuprof. It forwards completion requests, and otherwise prints its
+    # arguments.
     Path("bin/gpuprof").write_text(
         f'#!/bin/sh\n[ "$1" = __complete ] && exec {BIN}/gpuprof "$@"\necho "got <$*>"\n'
     )
@@ -44,6 +46,8 @@ def after_tab(shell, typed):
     ) as process:
         try:
             script = f"source <({BIN}/gpuprof completion {shell})"
+            # The prompt is computed, so that the echo of this line does not match
+            # "ready2".
             type_until(f"{set_up}{script}; PS1=ready$((1+1))\n", "ready2")
             return type_until(f"gpuprof {typed}\t\n", "got <(.*)>")[1]
         finally:

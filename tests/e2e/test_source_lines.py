@@ -1,6 +1,10 @@
 """Tests that CUDA calls and page faults are attributed to source lines.
 
 The expected lines are those with a marker comment in tests/programs/counted_kernels.cc.
+
+Its case "starve" calls cudaDeviceSynchronize on the line marked "waits", and its case
+"fault" has a page fault on the line marked "faults". With --source-lines, a finding's
+"scope" column has the source line of the call.
 """
 
 import shutil

@@ -1,6 +1,9 @@
 """Tests that `ctl`, `stats` and `advise` all show a kernel that never finishes.
 
 The expected values follow from the program stuck_kernel, which runs on the simulator.
+
+Inside the scope "step", it launches 100 kernels of 1 ms from "assemble", and one of an
+hour from "solve", all on stream 8.
 """
 
 import json
@@ -23,6 +26,7 @@ from conftest import (
 
 
 def open_work(pid):
+    """Returns the rows of `ctl status` for GPU work that was launched and has not ended."""
     stdout = gpuprof("ctl", "--format", "json", pid, "status").stdout
     return json.loads(stdout).get("open-gpu-work", [])
 

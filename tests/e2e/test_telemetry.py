@@ -2,6 +2,15 @@
 
 The expected values are those of the simulated NVML (see nvml.py). The recorded program is
 tests/programs/phases.cc, whose header explains arguments such as "gpu=0" and "work=300".
+
+Simulated CUDA device n draws 100 + 50 n W at 90 - 10 n percent utilization and 60 + n C,
+and uses n + 1 GiB. NVML numbers the GPUs in the reverse of CUDA's order. In machine() and
+change_settings(), X_n=v sets X for CUDA device n, and FAIL_X=code makes the query X
+return that nvmlReturn_t. The code 3 means "not supported", 4 "no permission", 9 "driver
+not loaded" and 999 "unknown error". The other constants, such as clocks and link rates,
+are in tests/sim/nvml_api.cc. REASONS is NVML's bit mask of clock event reasons: 0x1 idle,
+0x2 application clocks, 0x4 power cap, 0x8 hardware slowdown, 0x40 thermal slowdown and
+0x80 power brake.
 """
 
 import json
@@ -27,6 +36,7 @@ def phases(*words, env):
 
 
 def by_uuid(name, *arguments):
+    """Returns a report as {GPU UUID: row}, by default for run.gpuprof."""
     return {row["uuid"]: row for row in report(name, *(arguments or ["run.gpuprof"]))}
 
 
@@ -46,6 +56,7 @@ def run_until_sampled(*words, env, metric="power", gpus=(0,)):
 
 
 def events(kind, trace="run.gpuprof"):
+    """Returns the trace's events of one kind, from its JSON Lines export."""
     lines = gpuprof("export", trace, "--format", "jsonl", "--kind", kind, "-o", "-").stdout
     return [json.loads(line) for line in lines.splitlines()]
 
@@ -79,6 +90,7 @@ def test_error_counts_are_totals_since_the_driver_was_loaded():
 
 
 def test_mig_instance_is_sampled_as_its_parent_gpu():
+    # The simulator gives the parent of instance n the UUID of the number n + 8.
     run_until_sampled("gpu=1", "work=300", env=machine(MIG_1=1), gpus=[9])
     assert table(
         report("telemetry", "run.gpuprof"), "uuid", "mean_power_w", "mean_utilization"
@@ -105,6 +117,8 @@ def test_xid_count_is_null_if_event_monitoring_fails(query):
 
 @pytest.mark.timed
 def test_unsupported_fields_do_not_hide_other_fields_of_the_same_query():
+    # NVML's fields 197 and 198 are the PCIe byte counters. Only NVLink 0 is up, at 1
+    # GB/s.
     env = machine(LINKS_DOWN=0b1110, FAIL_FIELD197=3, FAIL_FIELD198=3)
     run_until_sampled("gpu=0", "work=1200", env=env, metric="nvlink_sent")
     assert metrics(0)["nvlink_sent"]["mean"] == pytest.approx(1e9, rel=0.15)
@@ -171,6 +185,7 @@ def test_unsupported_metrics_are_null_and_not_queried_again():
     ("method", "settings"), [("counter", {}), ("power", {"FAIL_ENERGY": 3})]
 )
 def test_energy_is_the_integral_of_power(method, settings):
+    # GPU 1 draws 150 W at `epoch`, and `ramp` watts more with each second.
     epoch, ramp = round(time.time()), 10
     env = machine(EPOCH=epoch, RAMP=ramp, **settings) | {
         "GPUPROF_TELEMETRY_INTERVAL": "50ms"
@@ -304,6 +319,9 @@ def test_link_throughput_is_correct_when_counters_wrap():
         "gpu=0", "work=2200", env=machine(4, LINKS_DOWN=2), metric="nvlink_sent"
     )
     pcie, *nvlinks = report("links", "run.gpuprof")
+    # PCIe 3.0 x16: 8 GT/s per lane, with 128b/130b encoding. The simulated PCIe link
+    # sends 2 GB/s and receives 6 GB/s. NVLink n sends n + 1 GB/s and receives 0.5 GB/s,
+    # of a peak of 25 GB/s. All byte counters wrap after 0.5 s.
     peak = 16 * 8e9 * 128 / 130 / 8
 
     def about(*values):
@@ -324,6 +342,8 @@ def test_link_throughput_is_correct_when_counters_wrap():
 
 @pytest.mark.timed
 def test_counter_that_could_wrap_between_samples_is_not_used():
+    # At PCIe 5.0 rates, a 32-bit byte counter can wrap several times in a second. GPU 0
+    # falls back to NVML's throughput query, which GPU 1 lacks.
     env = machine(MAX_GENERATION=5, FAIL_THROUGHPUT_1=3) | {
         "GPUPROF_TELEMETRY_INTERVAL": "1s"
     }
@@ -363,6 +383,7 @@ def test_throttling_finding_names_its_cause_and_cost(reasons, cause):
     assert f"cause was {cause}," in found["message"]
     assert found["scope"].startswith("GPU 0 of ")
     sampled_ns = by_uuid("energy")[uuid_of(1)]["measured_ns"]
+    # The cost is busy time x (1 - SM clock / maximum SM clock).
     assert found["cost_ns"] == pytest.approx(sampled_ns * 0.8 * (1 - 1500 / 2000))
 
 

@@ -16,12 +16,15 @@ optimised = pytest.mark.skipif(not OPTIMISED, reason="unoptimised frames are lar
 
 def test_child_forked_during_the_first_nvtx_call_does_not_hang():
     for _ in range(5):
+        # The program prints how many of its 8 children hung. It and each child record a
+        # range.
         assert profile("-f", BIN / "tight_limits", "fork").stdout == "0\n"
         assert scope_counts()["range"] == 9
 
 
 @optimised
 def test_nvtx_calls_use_at_most_2_kib_of_the_callers_stack():
+    # The stack bytes used by the first NVTX call, by later calls, and by a bare dlopen.
     first, others, dlopen = map(int, profile(BIN / "tight_limits", "stack").stdout.split())
     assert others <= 2048
     # On the first call NVTX itself calls dlopen, two frames deeper. That takes 2.5 KiB
@@ -39,6 +42,7 @@ def test_api_functions_use_at_most_2_kib_of_the_callers_stack():
 
 
 def test_gpuprofs_threads_do_not_inherit_a_large_stack_limit():
+    # The stack limit is 1 GiB. The program prints its largest writable mapping.
     script = 'ulimit -s 1048576 && exec "$0" mappings'
     largest_kib = int(profile("sh", "-c", script, BIN / "tight_limits").stdout)
     assert 0 < largest_kib < 256 << 10

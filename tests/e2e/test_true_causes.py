@@ -2,6 +2,10 @@
 
 The traces are synthetic, and each is built so that a simpler rule would give the wrong
 cause. The expected costs follow from their times.
+
+Timeline (timeline.py) takes microseconds: kernel(launch, start, end) adds a 2 us launch
+call and its kernel. findings() returns {rule: finding}, and a finding's cost is the time
+that a fix could save.
 """
 
 import pytest
@@ -55,6 +59,7 @@ def test_pageable_copy_is_found_through_runtime_and_driver_api(call):
 def test_migrations_after_the_last_kernel_count_as_page_faults():
     unified_to_host = 12
     trace = write_export(
+        # The rows have the columns of TABLES in test_nsys.py. Times are in nanoseconds.
         calls=[(1000, 6000, 1, 0, MAIN, 1)],
         kernels=[kernel(10_000, 2_010_000, 1)],
         copies=[
@@ -91,6 +96,7 @@ def test_scope_names_that_differ_only_in_a_number_are_grouped():
     ("parent", "expected_scope"), [("epoch", "epoch"), (None, "(spread out)")]
 )
 def test_scope_with_only_a_few_percent_of_the_cost_is_not_named(parent, expected_scope):
+    # 36 different names, so that each scope has under 3% of the cost.
     names = [a + b for a in "abcdef" for b in "uvwxyz"]
     assert host_bound_finding(names, parent)["scope"] == expected_scope
 

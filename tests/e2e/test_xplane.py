@@ -1,6 +1,9 @@
 """Tests reading the profiles of JAX and TensorFlow: XPlane protobuf, and its JSON.
 
 Both files are encoded here from PLANES, from which the expected values follow.
+
+A plane is a host or a device, and a line is one of its threads or streams. The line "XLA
+Ops" repeats the stream's kernel, which must count only once.
 """
 
 import gzip
@@ -52,12 +55,17 @@ def message(*fields):
 
 
 def stat(name, value):
-    """Encodes an XStat."""
+    """Encodes an XStat, whose fields are metadata_id (1), int64 (4) and string (5)."""
     return message((1, STATS.index(name)), (4 if isinstance(value, int) else 5, value))
 
 
 def plane(name, lines):
-    """Encodes an XPlane, with its lines and its event and stat metadata."""
+    """Encodes an XPlane, with its lines and its event and stat metadata.
+
+    XPlane has name (2), lines (3), event_metadata (4), stat_metadata (5) and stats (6).
+    XLine has id (1), name (2), timestamp_ns (3) and events (4). XEvent has metadata_id
+    (1), offset_ps (2), duration_ps (3) and stats (4).
+    """
     names = sorted({event[0] for events in lines.values() for event in events})
     fields = [(2, name), (6, stat("core_count", 108)), (6, stat("compute_cap_major", 8))]
     for line, events in lines.items():

@@ -28,10 +28,12 @@ class Timeline:
         self.correlation_id = 0
 
     def add(self, category, name, start, end, tid=1, **args):
+        """Adds a complete ("X") event. `category` is PyTorch's, such as "cpu_op"."""
         event = {"cat": category, "name": name, "ts": start, "dur": end - start}
         self.events.append({"ph": "X", "pid": 9, "tid": tid, "args": args, **event})
 
     def scope(self, name, start, end, tid=1):
+        """Adds a scope, a named block of host code, as record_function() would."""
         self.add("user_annotation", name, start, end, tid)
 
     def call(self, name, start, end, tid=1):
@@ -62,6 +64,7 @@ class Timeline:
         self.events[-1]["args"].update({"Device Type": 1, "Device Id": 0})
 
     def save(self, path="trace.json"):
+        """Writes the trace, as one recorded on an A100, and returns `path`."""
         trace = {"traceEvents": self.events, "deviceProperties": [A100]}
         if self.rank is not None:
             trace["distributedInfo"] = {"rank": self.rank}

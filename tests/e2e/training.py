@@ -12,6 +12,7 @@ from pathlib import Path
 from conftest import SOURCE, by_name, column, findings, report, run
 
 SAMPLE = SOURCE / "samples/torch_training.py"
+# The steps that the sample's profiling schedule records.
 STEPS = range(5, 15)
 # With several DataLoader workers, a batch can arrive out of order, and the operators that
 # unpack it then run in an earlier step. Only with one worker do two runs have the same
@@ -45,6 +46,10 @@ def operators_by_torch_profiler(device):
 
 
 def check_training(device, env=None):
+    """Checks the steps, scopes and operators of both ranks, and the first finding.
+
+    `device` is "cpu" or "cuda". --load-ms slows the loader, so that it is the bottleneck.
+    """
     torchrun(SAMPLE, *ONE_WORKER, "--device", device, "--load-ms", 50, env=env)
     torch_counts = operators_by_torch_profiler(device)
     for rank in range(2):

@@ -2,6 +2,10 @@
 
 The expected counts come from torch.profiler, or from jobs that launch a known number of
 kernels.
+
+Each function in STEPS is a step that run.py passes to the Runner (runner.py).
+runner.job(name, function) runs that function of jobs/NAME.py, and returns the JSON that
+it prints. runner.rehearsal is true on the simulator.
 """
 
 from __future__ import annotations
@@ -51,6 +55,7 @@ def frameworks(runner: Runner) -> None:
 
 def unchanged_program(runner: Runner) -> None:
     """Checks a CUDA program that does not link gpuprof, with and without --capture."""
+    # cuda_program launches 10 kernels, 3 of them between cudaProfilerStart and Stop.
     for flags, launches in [([], 10), (["--capture", "cuda-profiler"], 3)]:
         with runner.check(" ".join(["gpuprof run", *flags])):
             trace = f"unchanged-{launches}.gpuprof"

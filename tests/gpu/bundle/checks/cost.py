@@ -2,6 +2,10 @@
 
 Each profiler is measured in a separate process. The targets are those in
 docs/performance.md.
+
+Each function in STEPS is a step that run.py passes to the Runner (runner.py).
+runner.job(name, function) runs that function of jobs/NAME.py, and returns the JSON that
+it prints. runner.rehearsal is true on the simulator.
 """
 
 from __future__ import annotations
@@ -14,6 +18,7 @@ from runner import Result, Runner, SkipError, need_module, require
 # The values of gpuprof's option gpu_detail.
 LEVELS = ["kernels", "standard", "full"]
 OTHER_PROFILERS = ["torch.profiler", "nsys"]
+# The launch workloads of cost() in jobs/driver.py.
 LOOPS = ["1 thread", "4 threads"]
 
 

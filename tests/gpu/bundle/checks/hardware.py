@@ -1,6 +1,10 @@
 """Runs the GoogleTest GPU tests, and checks counters, raw buffers and telemetry.
 
 A hardware counter is compared with Nsight Compute's value, where ncu is installed.
+
+Each function in STEPS is a step that run.py passes to the Runner (runner.py).
+runner.job(name, function) runs that function of jobs/NAME.py, and returns the JSON that
+it prints. runner.rehearsal is true on the simulator.
 """
 
 from __future__ import annotations
@@ -66,6 +70,7 @@ def raw_buffers(runner: Runner) -> None:
         runner.program("raw_buffers", [*found, "libcupti.so.13"][0], "raw_buffers.txt")
         lines = (runner.folder / "raw_buffers.txt").read_text().splitlines()
         kernels = sum(line.startswith("kernel ") for line in lines)
+        # raw_buffers.cc launches 70 kernels directly, and 20 through a graph.
         result.detail = f"{kernels} of 90 kernels, from {lines[0].split()[1]}"
         require(kernels == 90, result.detail)
 

@@ -2,6 +2,10 @@
 
 A step is a function that takes the Runner. It makes one or more checks, each in a `with
 runner.check(...)` block, and each check is a row of the final table.
+
+run.py creates the Runner, and calls run_all() with the steps of the other modules in this
+folder. The bundle is the folder that scripts/make_gpu_bundle.sh builds, to be run on a
+machine with a GPU.
 """
 
 from __future__ import annotations
@@ -193,6 +197,7 @@ class Runner:
         return self.run(BIN / name, *arguments, env={"LD_LIBRARY_PATH": path}, **options)
 
     def library_folders(self) -> list[Path]:
+        """Returns the folders of LD_LIBRARY_PATH, then those of pip's CUPTI."""
         given = self._environment()["LD_LIBRARY_PATH"].split(os.pathsep)
         return [*map(Path, given), *wheel_folders()]
 
@@ -206,6 +211,7 @@ class Runner:
         return {row["name"]: row for row in self.report(name, trace)}
 
     def _environment(self) -> dict[str, str]:
+        """Returns the commands' environment: the bundled gpuprof, without user options."""
         kept = {
             name: value
             for name, value in os.environ.items()

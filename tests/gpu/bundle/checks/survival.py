@@ -1,6 +1,10 @@
 """Checks what a trace keeps when a job is killed, hangs, forks or meets torch.profiler.
 
 The expected counts come from the scripts in jobs/, which print what they launched.
+
+Each function in STEPS is a step that run.py passes to the Runner (runner.py).
+runner.job(name, function) runs that function of jobs/NAME.py, and returns the JSON that
+it prints. runner.rehearsal is true on the simulator.
 """
 
 from __future__ import annotations
@@ -25,6 +29,8 @@ def killed_jobs(runner: Runner) -> None:
         )
 
     with runner.check("a stuck kernel, killed") as result:
+        # The job runs "work" 100 times and then "stuck", which is still open (launched,
+        # but not finished) at the snapshot and at the kill.
         runner.job("driver", "stuck", status=-signal.SIGKILL)
         for trace in ["stuck.gpuprof", "stuck-snapshot.gpuprof"]:
             rows = runner.by_name("kernels", trace)
@@ -53,7 +59,12 @@ def killed_jobs(runner: Runner) -> None:
 
 
 def graphs_in_a_second_window(runner: Runner) -> None:
-    """Checks replays of a graph that was captured in an earlier recording window."""
+    """Checks replays of a graph that was captured in an earlier recording window.
+
+    A window is a period of recording, from start() to stop(). All kernels must be
+    recorded. Those of the second window may lack their scope only if the trace warns of
+    it.
+    """
     with runner.check("graphs in a second window") as result:
         known = runner.job("driver", "graphs")
         kernels = runner.by_name("kernels", "graphs.gpuprof")["empty"]["count"]
@@ -88,6 +99,7 @@ def with_pytorch(runner: Runner) -> None:
             )
             if runner.rehearsal:
                 raise SkipError("both ran on the CPU, which has no kernels to compare")
+            # Both profilers need CUPTI, so gpuprof may miss kernels, but not silently.
             require(recorded == known["launches"] or warning, result.detail)
             # When started inside gpuprof, an older torch.profiler cannot subscribe to
             # CUPTI.

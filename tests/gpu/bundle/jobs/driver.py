@@ -2,6 +2,9 @@
 
 Usage: driver.py FUNCTION [ARGUMENTS...]. A job prints what it did as JSON, and the
 scripts in checks/ compare that with its trace.
+
+A recording window is the period from gpuprof's start() to its stop(). A snapshot is a
+copy of the trace so far.
 """
 
 from __future__ import annotations
@@ -78,6 +81,7 @@ def busy() -> None:
     began = time.monotonic()
     launched = 0
     while (elapsed := time.monotonic() - began) < 5:
+        # The GPU finishes 100 kernels per second. Stay 30 ahead, so that it never idles.
         while launched < elapsed * 100 + 30:
             gpu().LaunchWork(10 * MS)
             launched += 1

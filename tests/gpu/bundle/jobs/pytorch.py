@@ -1,4 +1,8 @@
-"""Eager-mode PyTorch jobs. Usage: pytorch.py FUNCTION [ARGUMENTS...]."""
+"""Eager-mode PyTorch jobs. Usage: pytorch.py FUNCTION [ARGUMENTS...].
+
+The scripts in checks/ run these through Runner.job(), and read the JSON that they print.
+`tool` names a profiler, as in timing.profiler(). SHORT is set on the simulator.
+"""
 
 from __future__ import annotations
 

@@ -78,7 +78,11 @@ def recording_problems(trace: str) -> str:
 def time_under_profiler(
     tool: str, workloads: Mapping[str, Workload], on_gpu: bool = True
 ) -> None:
-    """Prints each workload's time before, during and after profiling with `tool`."""
+    """Prints each workload's time before, during and after profiling with `tool`.
+
+    The result also has the seconds that starting and stopping took, and any problem with
+    the recording. `on_gpu` is false for a run on the CPU, which skips that last check.
+    """
     trace = f"cost-{tool}-{os.getpid()}.gpuprof"
     us = {name: {"before": median_us(run)} for name, run in workloads.items()}
     window = profiler(tool, trace)
