@@ -1,6 +1,9 @@
 // Tests analyses on the simulator, for what none of the real test recordings
 // contains: peer copies, allocations recorded by gpuprof, and several recording
 // windows. The expected values follow from the work that each test submits.
+//
+// A window is one period of recording, from start() to stop(). A chunk is the
+// unit in which a trace is written, and can be decoded on its own.
 #include <vector>
 
 #include "analysis/advice/advice.h"
@@ -78,6 +81,7 @@ TEST_F(Analyses, TheCopyMatrixHasARowForEachPairAndDirection) {
       ElementsAre("explicit host>gpu1 1 100", "explicit gpu0>host 1 6",
                   "explicit gpu0>gpu0 1 5", "explicit gpu0>gpu1 1 40",
                   "explicit gpu1>gpu0 2 500", "unified gpu1>gpu0 1 8192"));
+  // The migration moves 8192 bytes in 1 us.
   EXPECT_EQ(rows.back().Get<double>("bytes_per_s"), 8.192e9);
 }
 
@@ -92,6 +96,7 @@ TEST_F(Analyses, MemoryIsAttributedToTheScopeThatAllocatedIt) {
     nvsim::Free(ApiCall("cudaFree_v3020"), memory);
   }
   stop();
+  // The peak is the leaked 300 bytes plus the largest temporary.
   EXPECT_EQ(ReportRows(kTrace, "memory").at(0)["peak_bytes"], 5300);
   const auto scopes = RowsByName(kTrace, "memory-scopes");
   EXPECT_EQ(scopes.at("temporary")["at_peak_bytes"], 5000);
@@ -99,6 +104,9 @@ TEST_F(Analyses, MemoryIsAttributedToTheScopeThatAllocatedIt) {
   EXPECT_EQ(scopes.at("leak")["unfreed_bytes"], 300);
 }
 
+// The same pages move to GPU 1, are evicted, and move there twice more. Only
+// the first of those two counts as repeated, because the program asked for the
+// second. Row 0 is the direction to the GPU, and row 1 to the host.
 TEST_F(Analyses, APrefetchDoesNotCountAsThrashing) {
   Migrate(1, 0, 1);
   Migrate(2, 1, 0, /*cause=*/4);
@@ -128,6 +136,8 @@ TEST_F(Analyses, TheTimeBetweenWindowsIsNeitherIdleNorAStep) {
   for (const Row& step : steps) EXPECT_GE(step["duration_ns"], kKernelNs);
 }
 
+// flush() ends a chunk inside each "load data" scope. All four loads are on the
+// critical path, but only three lie between kernels and count as GPU idle time.
 TEST_F(Analyses, ASlowDataLoaderIsFoundAcrossChunks) {
   constexpr int64_t kLoadNs = 20'000'000;
   for (int step = 0; step < 4; ++step) {

@@ -1,6 +1,9 @@
 // The fixture for the tests of the CUPTI source in this folder. They record
 // through libgpuprof.so against the simulator in tests/sim, whose kernels have
 // exactly known durations. CTest runs them once per simulated CUDA version.
+//
+// Each test runs in a temporary folder. Start() records to the file kTrace with
+// the options in options_; both come from FolderTest.
 #ifndef GPUPROF_TESTS_CUPTI_CUPTI_TEST_H_
 #define GPUPROF_TESTS_CUPTI_CUPTI_TEST_H_
 
@@ -52,6 +55,7 @@ class CuptiTest : public FolderTest {
                   stream);
   }
 
+  // Captures a graph of `kernels` kernels named "node", and returns its id.
   static uint32_t CaptureGraph(uint32_t stream, int kernels) {
     nvsim::BeginCapture(nvsim::ApiCall("cudaStreamBeginCapture_v10000"),
                         stream);
@@ -63,18 +67,21 @@ class CuptiTest : public FolderTest {
                              stream);
   }
 
+  // Launches the graph inside a scope named `scope`.
   static void ReplayInScope(const char* scope, uint32_t graph,
                             uint32_t stream) {
     GPUPROF_SCOPE_DYNAMIC(scope);
     nvsim::LaunchGraph(nvsim::ApiCall("cudaGraphLaunch_v10000"), graph, stream);
   }
 
+  // Returns how many finished kernels of this name the trace has so far.
   static int64_t FinishedKernels(const std::string& name) {
     const auto kernels = RowsByName(kTrace, "kernels");
     return kernels.contains(name) ? kernels.at(name)["count"] : 0;
   }
 
   // Calls a function of the simulated CUPTI directly, as another tool would.
+  // Returns its CUptiResult, which is 0 for success.
   template <typename... Arguments>
   static int CallCupti(const char* function, Arguments... arguments) {
     void* cupti = dlopen(

@@ -1,5 +1,8 @@
 // Tests the levels of the option gpu_detail: which activity kinds each level
 // enables in the simulated CUPTI, and what ends up in the trace.
+//
+// A window is one period of recording, from start() to stop(). GetTracer() is
+// the simulated CUPTI, and CudaVersion() is 12050 for CUDA 12.5.
 #include <chrono>
 #include <thread>
 
@@ -17,6 +20,8 @@ using testing::Key;
 
 class Detail : public CuptiTest {
  protected:
+  // Runs a scope "step" with a 64-byte allocation, one kernel, ten
+  // cudaEventQuery calls and a synchronization.
   static void RunStep() {
     GPUPROF_SCOPE("step");
     void* memory =
@@ -27,6 +32,8 @@ class Detail : public CuptiTest {
     nvsim::Free(ApiCall("cudaFree_v3020"), memory);
   }
 
+  // Allocates 4096 managed bytes and runs a kernel. A simulated kernel migrates
+  // all managed memory that is still on the host.
   static void UseManagedMemory() {
     nvsim::Allocate(ApiCall("cudaMallocManaged_v6000"), 4096, nvsim::kManaged);
     Launch();
@@ -41,6 +48,8 @@ TEST_F(Detail, StandardEnablesNothingThatCouldChangeScheduling) {
                           Kind::kMemory, Kind::kUnifiedMemory}) {
     EXPECT_FALSE(GetTracer()->IsEnabled(kind)) << static_cast<int>(kind);
   }
+  // Before 12.5, CUPTI cannot turn off the records of a single function.
+  // gpuprof then receives the polls, and leaves them out of the trace.
   EXPECT_EQ(GetTracer()->RecordsCall("cudaEventQuery_v3020"),
             CudaVersion() < 12050);
   // Values of CUpti_ActivityAttribute.
@@ -85,6 +94,9 @@ TEST_F(Detail, FullAddsAllCallsAllocationsAndSynchronization) {
   RunStep();
   EXPECT_TRUE(GetTracer()->IsEnabled(Kind::kCudaEvent));
   EXPECT_TRUE(GetTracer()->IsEnabled(Kind::kUnifiedMemory));
+  // A CUpti_ActivityAttribute, 1 by default, that makes CUPTI also record
+  // queries that return "not ready". gpuprof clears it, which CUPTI allows from
+  // 12.8 on.
   constexpr uint32_t kAllSyncRecords = 16;
   EXPECT_EQ(GetTracer()->Attribute(kAllSyncRecords), CudaVersion() < 12080);
   stop();
@@ -107,6 +119,8 @@ TEST_F(Detail, StandardRecordsMigrationsAfterTheFirstManagedAllocation) {
 }
 
 TEST_F(Detail, StandardFindsManagedMemoryFromBeforeTheRecording) {
+  // gpuprof looks for earlier managed memory among the mappings of the process,
+  // and ignores those of up to 4 MiB.
   constexpr size_t kBytes = size_t{8} << 20;
   nvsim::Allocate(ApiCall("cudaMallocManaged_v6000"), kBytes, nvsim::kManaged);
   Start();

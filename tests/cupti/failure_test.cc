@@ -1,6 +1,9 @@
 // Tests CUPTI failures that return no error code: records that never arrive,
 // timestamps in the wrong unit, and calls that hang. The simulator injects each
 // one. gpuprof must warn, and must not report the missing work as idle time.
+//
+// The NVSIM_* variables control the simulator; docs/testing.md lists them. A
+// window is one period of recording, from start() to stop().
 #include <chrono>
 #include <thread>
 
@@ -64,6 +67,8 @@ TEST_F(Failure, LaunchesWithoutKernelRecordsAreCounted) {
 TEST_F(Failure, EarlierReplaysOfALargeGraphDoNotHideMissingOnes) {
   const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
   options_.flush_interval = 3600s;
+  // 0 silences nothing. It creates the variable before other threads read the
+  // environment. The later value 10 silences kernel records.
   SetEnv("NVSIM_SILENT_KIND", "0");
   Start();
   const uint32_t graph = CaptureGraph(stream, /*kernels=*/100);
@@ -141,6 +146,8 @@ TEST_F(Failure, RecordsAreDiscardedIfOnlyTheirTimesCountCycles) {
   ExpectNoAdviceOnIdleTime();
 }
 
+// The simulated clock of CUDA 13 is 37 s ahead until CUDA is initialised, which
+// the first launch does. flush() makes gpuprof read the clock before that.
 TEST_F(Failure, AClockCorrectionAtCudaInitIsNotAClockStep) {
   Start();
   flush();
@@ -191,6 +198,7 @@ TEST_F(CuptiHang, InGetTimestampTimesOut) {
   RecordWith("NVSIM_SLOW_cuptiGetTimestamp");
 }
 
+// The suffix 10 is the activity kind CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL.
 TEST_F(CuptiHang, InDisablingKernelsLosesNoKernel) {
   RecordWith("NVSIM_SLOW_cuptiActivityDisable_10");
   EXPECT_EQ(FinishedKernels("kernel"), 3);

@@ -73,6 +73,8 @@ TEST_F(Records, AKernelKeepsAllItsFields) {
   EXPECT_EQ(got.names[got.kernels[1].name], "(unnamed kernel)");
 }
 
+// Matches a format::Copy outside any graph, with any times and stream.
+// `address` and `cause` apply to unified-memory migrations.
 auto CopyIs(CopyKind kind, uint64_t bytes, MemoryKind from, MemoryKind to,
             uint32_t from_device, uint32_t to_device, bool asynchronous,
             uint64_t address = 0, uint32_t cause = 0) {
@@ -130,6 +132,11 @@ TEST_F(Records, CopiesMemsetsAndMigrationsKeepTheirFields) {
                          MemoryKind::kUnknown, 0, 0, false)));
 }
 
+// Subkind 3 is a CPU fault, for which CUPTI defines no end time, device or
+// flags; `bytes` is its program counter. Subkind 4 is a GPU fault; `bytes` is
+// its number of fault groups, and `flags` 2 means a write. The expected fields
+// are (times, kind, device, address, value, access), then three for the
+// faulting code.
 TEST_F(Records, PageFaultsIgnoreUndefinedFields) {
   nvsim::Emit({.kind = Kind::kUnifiedMemory,
                .subkind = 3,
@@ -156,6 +163,10 @@ TEST_F(Records, PageFaultsIgnoreUndefinedFields) {
                     4096, 12, 2, kNoId, kNoId, kNoId)));
 }
 
+// The simulator has two GPUs. GPU n has 132 SMs, the context n + 1, and a UUID
+// whose bytes count up from 16 n. The first stream gets the id 7. A context's
+// fields are (id, device, default stream), and a stream's are (context, id,
+// non-blocking, priority).
 TEST_F(Records, DevicesContextsAndStreamsKeepTheirFields) {
   nvsim::SetDevice(1);
   const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
@@ -170,6 +181,8 @@ TEST_F(Records, DevicesContextsAndStreamsKeepTheirFields) {
                                testing::FieldsAre(2, stream, true, 0)));
 }
 
+// Overhead kind 1 << 16 is a buffer flush by CUPTI. Kind 1 is the driver's
+// compiler, which would also run without profiling.
 TEST_F(Records, OnlyCuptisOwnOverheadCountsAsProfilingOverhead) {
   Emit({.kind = Kind::kOverhead, .subkind = 1 << 16});
   Emit({.kind = Kind::kOverhead, .subkind = 1});
@@ -177,6 +190,8 @@ TEST_F(Records, OnlyCuptisOwnOverheadCountsAsProfilingOverhead) {
   EXPECT_EQ(Overview(kTrace)["cupti_overhead_ns"], 500);
 }
 
+// For each of these records the simulator mallocs `bytes` bytes of
+// overheadData, which the tool must free.
 TEST_F(Records, OverheadDataIsFreed) {
   constexpr uint32_t kCommandBufferFull = 6 << 16;
   constexpr size_t kRecords = 1000;
@@ -211,6 +226,8 @@ TEST_F(Records, AGraphThatBeginsOnTheHostGetsTheDeviceWhereItEnds) {
   stop();
   options_.graphs = Graphs::kWhole;
   Start();
+  // INT_MAX as a device means the host, and destination_device is where the
+  // graph ends. The second graph never reaches a GPU, so it is dropped.
   for (const uint32_t end : {1, INT_MAX}) {
     Emit({.kind = Kind::kGraph,
           .device = INT_MAX,
@@ -271,6 +288,9 @@ TEST_F(Records, AClockStepIsCountedAndCorrected) {
   EXPECT_EQ(Overview(kTrace)["clock_steps"], 1);
 }
 
+// Unlike a scope, a Range may end on another thread. "stays" gets only the
+// first launch: the second is on another thread, and the third comes after its
+// end.
 TEST_F(Records, LaunchesAreAttributedToARangeOnlyIfItEndsOnItsThread) {
   Range stays("stays");
   Range moves("moves");

@@ -2,6 +2,9 @@
 // windows, and with forked processes. The tests act as the other profiler by
 // calling CUPTI directly. V1 and V2 are CUPTI's two sets of activity functions;
 // only V2 supports several subscribers.
+//
+// A window is one period of recording, from start() to stop(). A flush_interval
+// of an hour leaves all flushing to the test.
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -100,6 +103,7 @@ TEST_F(Sharing, ATakeoverThatHasAlreadyEndedIsReported) {
   LaunchInScope("nobody's", 7);
   stop();
   EXPECT_THAT(Warnings(kTrace), HasSubstr("has taken CUPTI over"));
+  // Each of the 1 + 2 + 7 launches is either recorded or counted as missing.
   EXPECT_EQ(
       Overview(kTrace)["gpu_ops"] + Overview(kTrace)["launches_without_work"],
       10);
@@ -149,6 +153,8 @@ TEST_F(Sharing, TwoToolsThatUseV2BothGetEveryKernel) {
   Start();
   LaunchInScope("theirs first", 3);
   stop();
+  // Both windows have three kernels, so the other tool gets the same number of
+  // bytes in each.
   EXPECT_EQ(bytes_of_other_tool, 2 * after_first);
   ExpectInScope("ours first", 3);
   ExpectInScope("theirs first", 3);
@@ -189,6 +195,10 @@ TEST_F(Sharing, AGraphCapturedInAnEarlierWindowIsRecordedOrWarnedAbout) {
   ExpectInScope("kernel", 10);
   const auto scopes = RowsByName(kTrace, "scopes");
   EXPECT_EQ(scopes.at("first")["gpu_ops"], 2);
+  // Before 12.5, stop() has to disable API records altogether, after which
+  // CUPTI omits the nodes of this graph. Before 13.1 update 1, the nodes keep
+  // the correlation id of the graph's first launch. Both bugs are simulated;
+  // see GraphQuirks in sim/record.h.
   if (CudaVersion() < 12050) {
     EXPECT_THAT(Warnings(kTrace), HasSubstr("have no record: 1"));
   } else if (CudaVersion() < 13010) {
@@ -213,6 +223,8 @@ TEST_F(Sharing, WholeGraphTracingPersistsInLaterWindows) {
   EXPECT_THAT(Warnings(kTrace), HasSubstr("graphs are recorded whole"));
 }
 
+// A warm-up starts CUPTI ahead of start(). The Python module gpuprof.torch uses
+// it.
 TEST_F(Sharing, AWarmUpStartsCuptiAndLeavesNothingInTheTrace) {
   ASSERT_EQ(gpuprof_detail_warm_up(nullptr, 0).code, GPUPROF_OK);
   EXPECT_TRUE(nvsim::GetTracer()->IsEnabled(nvsim::Kind::kKernel));

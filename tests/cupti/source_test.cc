@@ -2,6 +2,10 @@
 // keeping up with many records, stopping, and reporting why CUPTI is
 // unavailable. The expected counts and durations are those of the simulated
 // launches.
+//
+// A source is a part of the recorder that collects one kind of data. A window
+// is one period of recording, from start() to stop(). The NVSIM_* variables
+// control the simulator; docs/testing.md lists them.
 #include <dlfcn.h>
 
 #include <chrono>
@@ -60,6 +64,7 @@ TEST_F(Source, AttachesAfterCudaInitAndReattaches) {
 TEST_F(Source, ARecordThatRacesWithStopDoesNotAffectTheNextWindow) {
   Start();
   stop();
+  // Adds a kernel record although kernel records are now disabled.
   nvsim::GetTracer()->Add({});
   Start();
   LaunchInScope("kernel", 3);
@@ -193,6 +198,7 @@ TEST_F(Source, AFatalCuptiErrorEndsOnlyGpuRecording) {
   flush();
   LaunchInScope("lost");
   nvsim::GetTracer()->FailFatally("the device fell off the bus");
+  // Outlast the 20 ms in which the simulator still tolerates calls into CUPTI.
   std::this_thread::sleep_for(50ms);
   LaunchInScope("after");
   stop();
@@ -208,6 +214,8 @@ TEST_F(Source, AFatalCuptiErrorEndsOnlyGpuRecording) {
 }
 
 TEST_F(Source, OptionalKindsThatFailAreReportedAsMissing) {
+  // 22 is the activity kind of peer copies. The values are the CUptiResult
+  // codes that the functions return.
   SetEnv("NVSIM_FAIL_cuptiActivityEnable_22", "14");
   SetEnv("NVSIM_FAIL_cuptiActivityConfigureUnifiedMemoryCounter", "29");
   options_.gpu_detail = GpuDetail::kFull;
@@ -302,6 +310,8 @@ TEST_P(CuptiUnavailable, IsReportedOnceAndScopesAreStillRecorded) {
               !nvsim::GetTracer()->IsSubscribed());
 }
 
+// NVSIM_FAIL_<function> makes that function return the given CUptiResult. A
+// suffix limits it to one activity kind: 1 for copies, 10 for kernels.
 constexpr Unavailability kReasons[] = {
     {"StubDriver", "NVSIM_DRIVER_VERSION", "0", "is a stub"},
     {"OldDriver", "NVSIM_DRIVER_VERSION", "11080",

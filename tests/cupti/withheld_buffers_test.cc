@@ -2,6 +2,10 @@
 // until all work in it has finished, so on a busy or hung GPU gpuprof reads the
 // buffers that CUPTI still holds. The expected counts and durations are those
 // of the simulated launches.
+//
+// Work is "open" if it was launched and has not finished. A window is one
+// period of recording, from start() to stop(). A forced flush makes CUPTI
+// return all buffers, at the price of the times of unfinished work.
 #include <chrono>
 #include <random>
 #include <thread>
@@ -51,6 +55,7 @@ TEST_F(WithheldBuffers, WorkBeforeAStuckKernelIsWrittenWhileItIsStuck) {
     const Row stream = ReportRows(kTrace, "hang").at(0);
     EXPECT_EQ(stream.Get<std::string>("kernel"), "stuck");
     EXPECT_EQ(stream.Get<std::string>("scope"), "step > solve");
+    // The simulator's default stream is 7, and the kernel "behind" is queued.
     EXPECT_EQ(stream["stream"], 7);
     EXPECT_EQ(stream["queued"], 1);
     EXPECT_EQ(Overview(kTrace)["launches_without_work"], 0);
@@ -104,6 +109,7 @@ TEST_F(WithheldBuffers,
   ExpectInScope("kernel", 5);
   EXPECT_EQ(ReportRows(kTrace, "devices").at(0)["idle_ns"], 0);
   EXPECT_TRUE(ReportRows(kTrace, "devices").at(0).IsMissing("busy_share"));
+  // Four sleeps of 5 ms lie between the five kernels.
   EXPECT_GT(ReportRows(kTrace, "devices").at(0)["unknown_ns"], 15'000'000);
   EXPECT_TRUE(ReportRows(kTrace, "efficiency").empty());
   EXPECT_TRUE(ReportRows(kTrace, "idle-scopes").empty());
@@ -162,6 +168,7 @@ TEST_F(WithheldBuffers, AHangWithALongQueueWritesLittleAtEachFlush) {
   ASSERT_TRUE(
       Eventually([&] { return stream()["for_ns"] > first_ns + 500'000'000; }));
   const size_t bytes = ReadFile(kTrace).size() - first_bytes;
+  // The flush interval is 20 ms. Dividing by 18 ms allows for early flushes.
   const int64_t max_flushes = (stream()["for_ns"] - first_ns) / 18'000'000 + 1;
   // Repeating the kernel names at each flush would alone take 35 KB.
   EXPECT_LT(bytes / max_flushes, 3000);

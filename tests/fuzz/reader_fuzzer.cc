@@ -5,6 +5,9 @@
 // format's parser. In gpuprof's own format, checksums reject most mutations. So
 // any other input is treated as an uncompressed trace (what `zstd -dc` makes of
 // a .gpuprof file) and is first wrapped in valid frames.
+//
+// A .gpuprof file is a sequence of chunks, which are protobuf messages. A frame
+// adds a header, compression and checksums to a chunk.
 #include <unistd.h>
 
 #include <cstdint>
@@ -67,8 +70,9 @@ const std::string& Save(absl::string_view bytes) {
   return kPath;
 }
 
-// Writes at most one export or HTML page, as `choice` selects, because each
-// takes longer than all reports together.
+// Writes at most one export or HTML page, because each takes longer than all
+// reports together. `choice` selects which, and about three quarters of its
+// values select none.
 void WriteDocument(const analysis::StatsRequest& request, size_t choice) {
   constexpr size_t kFormats = std::size(output::kExportFormats);
   choice %= 4 * kFormats;
@@ -84,6 +88,9 @@ void WriteDocument(const analysis::StatsRequest& request, size_t choice) {
   }
 }
 
+// Runs all reports and rules on the file and prints their results. `choice`,
+// the size of the input, selects a filter and a document, so that the fuzzer
+// varies these too.
 void Analyze(const std::string& path, size_t choice) {
   analysis::StatsRequest request = {.job = {.paths = {path}}};
   if (choice % 4 == 1) request.filter.scope = "round";
@@ -99,6 +106,7 @@ void Analyze(const std::string& path, size_t choice) {
   output::WriteForTerminal(stats->tables, {.width = 60}, out);
   const absl::StatusOr<analysis::Advice> advice =
       analysis::ComputeAdvice(request.job, request.filter);
+  // The reports could read this input, so the rules must be able to.
   if (!advice.ok()) std::abort();
   output::WriteFindings(advice->findings, {.width = 60}, out);
   WriteDocument(request, choice / 4);

@@ -18,6 +18,8 @@ constexpr int kElements = 1 << 26;
 class Counters : public GpuTest {
  protected:
   void SetUp() override {
+    // A skip is a failure only on the simulator of CUDA 13.0, the one that has
+    // counters, and not under a sanitizer, where gpuprof collects none.
     may_skip_ = SimulatedCuda() != 13000 || kSanitized;
     GpuTest::SetUp();
     if (IsSkipped()) return;
@@ -44,6 +46,7 @@ class Counters : public GpuTest {
 
 TEST_F(Counters, ATriadHasTheExpectedFlopsAndBytes) {
   options_.metrics = "roofline,limits";
+  // CONTEXT:STREAM:NAME:INVOCATION, which selects the second and third launch.
   options_.kernels = "::Triad:[23]";
   options_.replay = true;
   Record(4);
@@ -51,6 +54,7 @@ TEST_F(Counters, ATriadHasTheExpectedFlopsAndBytes) {
   const Row roof = RowsByName(kTrace, "roofline").at(kTriadName);
   EXPECT_EQ(roof["count"], 2);
   EXPECT_EQ(roof.Get<std::string>("precision"), "fp32");
+  // Two launches, each with one FMA (2 FLOPs) and 12 bytes per element.
   EXPECT_EQ(roof["flops"], int64_t{2} * 2 * kElements);
   EXPECT_NEAR(static_cast<double>(roof["bytes"]) / (2.0 * 12 * kElements), 1,
               0.1);

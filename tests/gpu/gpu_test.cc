@@ -1,6 +1,9 @@
 // Tests recording through the CUDA runtime on a real GPU. The assertions use
 // only the counts, sizes and kinds of the work that each test submits, so they
 // hold on any GPU and on the simulator.
+//
+// A window is one period of recording, from start() to stop(). Fill() launches
+// its kernel inside a scope named "fill".
 #include "gpu/gpu_test.h"
 
 #include <cuda_runtime.h>
@@ -52,6 +55,8 @@ class Gpu : public GpuTest {
     ASSERT_CUDA(cudaGraphInstantiate(&graph_, graph, 0));
   }
 
+  // Launches graph_ `times` times, each in a scope named "replay", and waits
+  // for the stream after every 100 launches and at the end.
   void Replay(int64_t times) {
     for (int64_t i = 1; i <= times; ++i) {
       GPUPROF_SCOPE("replay");
@@ -62,6 +67,8 @@ class Gpu : public GpuTest {
     }
   }
 
+  // Builds a graph of three nodes (a memset and two kernels), replays it three
+  // times, and stops recording.
   void RunGraph() {
     BuildGraph(2, kBlocks);
     Replay(3);
@@ -199,6 +206,7 @@ TEST_F(Gpu, GraphNodesAreAttributedToTheScopeOfTheLaunch) {
   RunGraph();
   const auto scopes = RowsByName(kTrace, "scopes");
   EXPECT_EQ(scopes.at("replay")["gpu_ops"], 9);
+  // The "fill" scopes ran only during the capture, which executes nothing.
   EXPECT_EQ(scopes.at("fill")["gpu_ops"], 0);
   EXPECT_EQ(RowsByName(kTrace, "kernels").at(kFillName)["count"], 6);
 }
@@ -231,6 +239,7 @@ TEST_F(Gpu, ManagedMemoryMigrationsAreRecorded) {
 }
 
 TEST_F(Gpu, UnifiedMemoryIsRecordedOnlyIfTheProgramHasAllocatedIt) {
+  // Records a window, and returns whether unified-memory activity was enabled.
   const auto records_it = [this] {
     Start();
     Fill(values_, kBlocks, kThreads);
@@ -240,6 +249,9 @@ TEST_F(Gpu, UnifiedMemoryIsRecordedOnlyIfTheProgramHasAllocatedIt) {
   };
   EXPECT_FALSE(records_it());
   void* managed = nullptr;
+  // gpuprof is not recording now, so it has to find this memory later among the
+  // mappings of the process, where it ignores those of up to 4 MiB. If the GPU
+  // cannot record unified memory, a warning is enough.
   ASSERT_CUDA(cudaMallocManaged(&managed, 8 * kBytes));
   EXPECT_TRUE(records_it() || !Warnings(kTrace).empty());
 }

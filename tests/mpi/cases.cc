@@ -278,12 +278,14 @@ void CornerCases() {
   for (int round = 0; round < 5; ++round) Shift(10, round % 2);
 }
 
-// Uses more tags than the recorder keeps sequence numbers for.
+// Uses more tags than the recorder keeps sequence numbers for. Its limit is
+// 131,072 pairs of peer and tag, and with three ranks each tag takes two.
 void ManyTags() {
   for (int tag = 0; tag < 70'000; ++tag) Shift(1, tag);
 }
 
-// Rank 0 records both rings, and the other ranks only the second.
+// Rank 0 records both rings, and the other ranks only the second. So the ranks
+// have different windows (periods of recording).
 void Windows() {
   if (rank != 0) gpuprof::stop();
   Ring();
@@ -291,8 +293,9 @@ void Windows() {
   Ring();
 }
 
-// Rank 2 never reaches the third all-reduce. Rank 0 creates the file "hung"
-// once the hang has had time to be flushed to the traces.
+// Rank 2 never reaches the third all-reduce, and rank 1 waits for a message
+// from it. Rank 0 creates the file "hung" once the hang has had time to be
+// flushed to the traces.
 void Hang() {
   AllReduce();
   AllReduce();
@@ -313,6 +316,8 @@ void Hang() {
   AllReduce();
 }
 
+// After a ring, rank 1 aborts with status 42 while the others are in an
+// all-reduce.
 void Abort() {
   Ring();
   if (rank == 1) MPI_Abort(MPI_COMM_WORLD, 42);
@@ -380,6 +385,15 @@ void StartWithoutRank() {
 
 }  // namespace
 
+// A case whose name contains "threads" runs under MPI_THREAD_MULTIPLE. By
+// default, recording starts before MPI_Init_thread and stops after
+// MPI_Finalize. HOW changes that:
+//   start-late      Start after MPI_Init_thread.
+//   stop-early      Stop before MPI_Finalize. May be combined with start-late.
+//   never-stop      Return from main while recording.
+//   _exit           Call _exit instead of MPI_Finalize.
+//   finalize-_exit  Call _exit right after MPI_Finalize.
+//   overflow        Start with StartWithoutRank().
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> cases = {
       {"imbalance", Imbalance},

@@ -26,6 +26,8 @@ static int BytesIn(const MPI_Status* status) {
   return bytes;
 }
 
+// Blocking sends and receives around the ring of ranks. The messages are small,
+// so this relies on MPI buffering each MPI_Send.
 static void Blocking(MPI_Comm world) {
   MPI_Status status;
   MPI_Send(out, 10, MPI_CHAR, next, 1, world);
@@ -98,6 +100,8 @@ static void OtherCommunicators(MPI_Comm world) {
   MPI_Comm_rank(copy, &local_rank);
   MPI_Sendrecv(out, 100, MPI_CHAR, 1 - local_rank, 0, in, kBufferBytes,
                MPI_CHAR, 1 - local_rank, 0, copy, MPI_STATUS_IGNORE);
+  // The split reversed the order, so the leaders of the halves are world ranks
+  // 2 and 3.
   MPI_Intercomm_create(half, 0, world, rank % 2 == 0 ? 3 : 2, 9, &intercomm);
   if (rank % 2 == 1) MPI_Send(out, 200, MPI_CHAR, local_rank, 0, intercomm);
   if (rank % 2 == 0) {
@@ -178,6 +182,7 @@ static void Files(MPI_Comm world) {
                         MPI_STATUS_IGNORE);
   MPI_File_sync(file);
   MPI_Barrier(world);
+  // The file has 4 x 500 bytes, so this reads only 100.
   MPI_File_read_at(file, 1900, in, 500, MPI_CHAR, MPI_STATUS_IGNORE);
   MPI_File_seek_shared(file, 0, MPI_SEEK_SET);
   MPI_File_close(&file);

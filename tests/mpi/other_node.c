@@ -21,6 +21,8 @@ static int64_t GetEnvInt(const char* name) {
   return text == NULL ? 0 : strtoll(text, NULL, 10);
 }
 
+// Returns the node of this rank. Open MPI sets the first rank variable and
+// MPICH the second.
 static int64_t Node(void) {
   const int64_t each = GetEnvInt("TEST_RANKS_A_NODE");
   return (GetEnvInt("OMPI_COMM_WORLD_RANK") + GetEnvInt("PMI_RANK")) /

@@ -37,6 +37,8 @@ enum Method {
   kMethods
 };
 
+// Calls one wait or test function once on `request`, and returns its MPI
+// result.
 static int TryToComplete(enum Method method, MPI_Request* request) {
   int flag = 0;
   int index = 0;
@@ -258,6 +260,7 @@ static void Intercommunicator(MPI_Comm world) {
     MPI_Gatherv(out, 1, MPI_CHAR, unreadable, unreadable, unreadable, MPI_CHAR,
                 rank == 1 ? MPI_PROC_NULL : 0, intercomm);
   }
+  // Rank 2 comes first in `merged`, so there world rank 1 is rank 2.
   MPI_Intercomm_merge(intercomm, rank != 2, &merged);
   if (rank == 2) MPI_Send(out, 30, MPI_CHAR, 2, 0, merged);
   if (rank == 1) MPI_Recv(in, 30, MPI_CHAR, 0, 0, merged, MPI_STATUS_IGNORE);
@@ -314,8 +317,10 @@ static void Session(MPI_Comm world) {
 #endif
 }
 
-// Spawns two processes with `command`. Only one of them calls
-// MPI_Comm_get_parent twice.
+// Runs on a single rank, which spawns two processes with `command`. They run
+// this function too. The first sends 50 bytes to the second on a merged
+// communicator. The second calls MPI_Comm_get_parent twice, which must not make
+// gpuprof identify the communicator differently in the two.
 static void Spawn(MPI_Comm world, char** command) {
   MPI_Comm intercomm;
   MPI_Comm merged;

@@ -1,6 +1,9 @@
 // Tests recording to a slow, hung or full disk, which faulty_disk.h simulates.
 // The program must not block, memory must stay bounded, and every scope must be
 // either in the trace or counted as dropped.
+//
+// A window is one period of recording, from start() to stop(). WorkSize(a, b)
+// is a in an ordinary run, and b in a soak run.
 #include <cstdio>
 #include <filesystem>
 #include <thread>
@@ -70,6 +73,7 @@ TEST_F(SurvivesDisk, RecordingResumesAfterTheDiskWasSlowAndFull) {
   SetDisk(Disk::kHealthy);
   RecordScopes(7);
   stop();
+  // Only the 200,000 scopes that met the full disk are dropped.
   EXPECT_EQ(ScopesIn(kTrace), 100'007);
   ExpectAllAccountedFor(300'007);
   EXPECT_THAT(Warnings(kTrace), testing::Not(HasSubstr("damaged bytes")));
@@ -99,6 +103,8 @@ TEST_F(SurvivesDisk, ASmallDiskKeepsFreeSpaceForTheProgram) {
   RecordNumberedScopes(kBurst);
   EXPECT_THAT(snapshot("copy.gpuprof").message(), HasSubstr("nearly full"));
   EXPECT_THAT(stop().message(), HasSubstr("nearly full"));
+  // gpuprof leaves a quarter of a small disk free. Only metadata, such as the
+  // end of the trace, may use 1/16 of that reserve.
   EXPECT_GE(FreeBytes(), kSize / 4 * 15 / 16);
   EXPECT_GT(ScopesIn(kTrace), 0);
   ExpectAllAccountedFor(emitted + kBurst);

@@ -1,5 +1,9 @@
 // Tests what the public macros and gpuprof::Range record. Each test records a
 // known sequence through libgpuprof.so and reads the trace back.
+//
+// Scopes nest on one thread. A range need not nest, and may end on another
+// thread. flush() ends a chunk, the unit in which a trace is written. A
+// background thread drains the event queue of each thread into chunks.
 #include <chrono>
 #include <cmath>
 #include <thread>
@@ -139,6 +143,8 @@ TEST_F(Events, TooManyDynamicNamesAreCountedAndStaticNamesStillWork) {
   }
   RecordScopes(1);
   stop();
+  // The name table has 2^18 - 1 entries, of which dynamic names may take three
+  // quarters: 196,605. The filter "o" hides the names that are numbers.
   const auto rest = RowsByName(kTrace, "scopes", {.name_part = "o"});
   EXPECT_EQ(rest.at("scope")["count"], 1);
   EXPECT_EQ(rest.at("(too many names)")["count"], kNames - 196'605);
@@ -186,6 +192,9 @@ TEST_F(Events, RangesPairUpWhicheverThreadIsDrainedFirst) {
   EXPECT_EQ(moved["open"], 0);
 }
 
+// "skipped" is ended on the wrong thread, and again after its parent has ended.
+// Neither call may end it or any other scope. A gpuprof_site holds a constant
+// name for the C API.
 TEST_F(Events, ASkippedOrMisplacedEndAffectsNoOtherScope) {
   static gpuprof_site skipped = {"skipped", 0};
   Start();

@@ -1,6 +1,11 @@
 // Tests the flight recorder: recording into a ring buffer, and saving a
 // snapshot when a scope exceeds its time limit (the option snapshot_on). The
 // tests sleep past the limits that they set, and read the snapshots back.
+//
+// The ring buffer keeps the newest events in memory, and a snapshot is a copy
+// of it in a file. A window is one period of recording, from start() to stop().
+// An open scope has begun and not ended. The drain thread is the background
+// thread that empties the event queues and checks the limits.
 #include <filesystem>
 #include <thread>
 
@@ -30,6 +35,7 @@ class FlightRecorder : public SdkTest {
     return Eventually(
         [&] { return fs::path(output_path()).filename() == name; });
   }
+  // Returns the message that says why the snapshot at `path` was taken.
   static std::string Reason(const std::string& path) {
     return Overview(path).Get<std::string>("snapshot_reason");
   }
@@ -61,6 +67,8 @@ TEST_F(FlightRecorder, ASlowScopeSavesThePrecedingEventsOncePerInterval) {
 
   const auto scopes = RowsByName(kTrace, "scopes");
   const Row& scope = scopes.at("scope");
+  // The scopes carry the values 0 to count - 1. The oldest are gone, and the
+  // rest are complete.
   EXPECT_GT(scope["min_value"], 0);
   EXPECT_EQ(scope["min_value"] + scope["count"], count);
   EXPECT_GT(scopes.at("request")["total_ns"] + scopes.at("request")["open_ns"],
@@ -99,6 +107,9 @@ TEST_F(FlightRecorder, AHangIsSavedOnceTheRateLimitAllows) {
             10'000'000);
 }
 
+// A scope that is still open gets a grace period, so "step" is due only at
+// twice its limit, 1 s. The snapshot for "request" comes before that, and must
+// not count as the one for "step".
 TEST_F(FlightRecorder, ASnapshotForOneScopeDoesNotHideAHangInAnother) {
   options_.snapshot_on = "request>10ms,step>500ms";
   Start();
@@ -169,6 +180,7 @@ TEST_F(FlightRecorder, OldSnapshotsAreDeletedButOtherFilesAreNot) {
     std::this_thread::sleep_for(50ms);
   }
   stop();
+  // `keep` has room for two full snapshots. The third file is the earlier one.
   EXPECT_EQ(ReadFile(kTrace), "an earlier run's");
   EXPECT_FALSE(fs::exists("run.2.gpuprof"));
   EXPECT_TRUE(fs::exists("run.4.gpuprof"));

@@ -1,6 +1,9 @@
 // Tests start(), stop(), flush() and snapshot(), the handling of the trace
 // file, and fork. A "window" is one period from start() to stop(). Each test
 // records a known number of scopes and reads the trace back.
+//
+// A chunk is the unit in which a trace is written, and can be decoded on its
+// own. An open scope has begun and not ended.
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -33,6 +36,7 @@ TEST_F(Lifecycle, EachStartAddsAWindow) {
 }
 
 TEST_F(Lifecycle, StepsKeepTheirNumbersWhenADelaySkipsTheFirstSteps) {
+  // Record from step 1 on. The delay lets steps 0 to 4 pass unrecorded.
   options_.steps = "1:";
   options_.delay = std::chrono::seconds(1);
   Start();
@@ -160,6 +164,7 @@ TEST_F(Lifecycle, ASnapshotIsACompleteTrace) {
   stop();
   EXPECT_EQ(ScopesIn("snapshot.gpuprof"), 5);
   EXPECT_TRUE(Overview("snapshot.gpuprof").Get<bool>("finished"));
+  // The folder has the trace and its snapshot, whose five scopes count once.
   EXPECT_EQ(ScopesIn("."), 7);
   EXPECT_THAT(snapshot("no/such/folder.gpuprof").message(),
               HasSubstr("No such file"));
@@ -188,6 +193,8 @@ TEST_F(Lifecycle, TheRingBufferKeepsTheNewestAndWritesOnlyOnRequest) {
   EXPECT_EQ(tree.at("all along")["count"], 1);
   EXPECT_EQ(tree.at("range all along")["count"], 1);
   EXPECT_EQ(tree.at("scope")["depth"], 1);
+  // The scopes carry the values 0 to 999,999, so this means that none is
+  // missing after the oldest one that was kept.
   EXPECT_EQ(tree.at("scope")["count"],
             1'000'000 - tree.at("scope")["min_value"]);
   EXPECT_THAT(Warnings(kTrace), HasSubstr("only what was kept"));
@@ -267,6 +274,8 @@ TEST_F(Lifecycle, ErrnoIsPreserved) {
   EXPECT_TRUE(started);
 }
 
+// The child exits with 1 if it inherited the recording or cannot record, and
+// with 2 if it still has the parent's trace open.
 TEST_F(Lifecycle, AForkedChildHasItsOwnTrace) {
   Start();
   RecordScopes(1);

@@ -1,6 +1,9 @@
 // Tests that the recorder's resident memory stays within the option `buffer`
 // (plus `ring`), however long the program runs, and that it leaks no file
 // descriptors. ./dev soak runs these tests at full length.
+//
+// A window is one period of recording, from start() to stop(). The drain thread
+// is gpuprof's background thread, which empties the per-thread event queues.
 #include <sys/resource.h>
 
 #include <array>
@@ -176,6 +179,8 @@ TEST_F(SurvivesLongRuns, MemoryStaysWithinTheLimitWithARingBuffer) {
   EXPECT_LE(memory.peak_growth(), options_.ring + options_.buffer);
   ASSERT_TRUE(snapshot("").ok());
   const Row scope = RowsByName(kTrace, "scopes").at("scope");
+  // The scopes carry the values 0 to count - 1. The oldest are gone, and the
+  // rest are complete.
   EXPECT_EQ(scope["min_value"] + scope["count"], count);
   EXPECT_TRUE(kSanitized || scope["min_value"] > 0);
 }

@@ -1,6 +1,8 @@
 // Tests NVTX ranges in a program that also links gpuprof. Each NVTX domain has
 // its own push/pop stack, which need not nest with other domains or with
 // gpuprof's scopes. The tests count and time their own calls for comparison.
+//
+// A window is one period of recording, from start() to stop().
 #include <nvtx3/nvToolsExt.h>
 
 #include <array>
@@ -88,6 +90,7 @@ TEST_F(Nvtx, StacksThatDoNotNestKeepTheirCountsAndTimes) {
   std::mt19937 random(5);
   for (int i = 0; i < 100'000; ++i) {
     const size_t stack = random() % RandomStacks::kStacks;
+    // An empty stack always gets a push, and one of depth 4 always a pop.
     if (random() % 4 >= program.depth(stack)) {
       program.Begin(stack);
     } else {
@@ -148,6 +151,7 @@ TEST_F(Nvtx, PushesWithoutPopsAreBoundedAndCounted) {
   Start();
   for (int i = 0; i < 10'000; ++i) nvtxRangePushA("leak");
   const auto scopes = StopAndRead();
+  // 4096 is kMaxPushed, the limit in lib/record/recorder/pushed_scopes.cc.
   EXPECT_LE(scopes.at("leak")["open"], 4096);
   EXPECT_EQ(scopes.at("leak")["open"] + Overview(kTrace)["dropped_scopes"],
             10'000);

@@ -1,6 +1,9 @@
 // Tests recording in a process that is killed, signalled, forked or exited, or
 // that calls the API from many threads. The process must end as it would
 // without gpuprof, and the trace must be readable.
+//
+// A window is one period of recording, from start() to stop(). WorkSize(a, b)
+// is a in an ordinary run, and b in a soak run.
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -79,6 +82,8 @@ TEST_F(Survives, KillsAtRandomMoments) {
     const auto scopes = RowsByName(kTrace, "scopes");
     const Row& scope = scopes.at("scope");
     EXPECT_GE(scope["count"], seen);
+    // The scopes carry the values 0, 1, 2 and so on, so this means that none is
+    // missing before the last one that was written.
     EXPECT_EQ(scope["count"] + scope["open"], scope["max_value"] + 1);
     EXPECT_EQ(scopes.at("main")["open"], 1);
     EXPECT_GE(scopes.at("main")["open_ns"], scope["total_ns"]);
@@ -130,6 +135,9 @@ TEST_F(Survives, ASignalThatTheProgramTakesWithSigwait) {
   EXPECT_EQ(sigwaitinfo(&wanted, nullptr), SIGUSR1);
 }
 
+// gpuprof's threads must not read the environment, because the program may be
+// changing it. Here they start after a delay, expand %q{PART} and serve control
+// requests while any such read would crash.
 TEST_F(Survives, AProgramThatIsInsideSetenv) {
   options_.control = true;
   options_.delay = 200ms;
@@ -148,6 +156,7 @@ TEST_F(Survives, AProgramThatIsInsideSetenv) {
   }
   environ = usual;
   EXPECT_TRUE(began);
+  // The trace is copied.gpuprof, so the snapshot gets the next free name.
   EXPECT_EQ(ScopesIn("copied.2.gpuprof"), 1);
 }
 
@@ -248,6 +257,7 @@ TEST_F(Survives, RestartsInParentAndChildAfterAFork) {
     window();
     ASSERT_EQ(WaitForChild(child), 0);
   }
+  // Each round records two scopes in the parent's trace and one in a child's.
   EXPECT_EQ(ScopesIn("out"), 3 * count);
   EXPECT_EQ(ScopesIn(output_path()), 2 * count);
 }

@@ -1,6 +1,9 @@
 // Property tests: seeded random programs record scopes and counters under
 // random options. Each thread keeps its own log of what it did and when, and
 // the trace is checked against those logs.
+//
+// A chunk is the unit in which a trace is written, and can be decoded on its
+// own.
 #include <filesystem>
 #include <random>
 #include <thread>
@@ -15,6 +18,8 @@ namespace {
 using Kind = reader::ThreadEvent::Kind;
 using Random = std::mt19937_64;
 
+// A gpuprof_site holds a constant name for the C API. These include an empty
+// name, and one name in two sites.
 gpuprof_site sites[] = {{"a", 0}, {"b", 0}, {"c", 0}, {"", 0}, {"a", 0}};
 
 // Clock reads just before and just after a call into gpuprof.
@@ -47,6 +52,8 @@ class Program {
   }
 
  private:
+  // Records one counter sample, or one scope with random children. Stops adding
+  // children once the log has `entries` entries.
   void RecordEntry(int depth, size_t entries) {
     const size_t number = log_.size();
     gpuprof_site& site = sites[random_() % std::size(sites)];
@@ -106,6 +113,9 @@ class Checker final : public reader::Visitor {
     std::vector<const LogEntry*> open;
   };
 
+  // kGap marks missing events, and kScopeLost closes a scope whose end is
+  // missing. Such a scope is not counted. Begins and samples find their log
+  // entry through their value.
   void Check(Thread& thread, const reader::ThreadEvent& event) {
     if (event.kind == Kind::kGap) return;
     if (!event.begins_scope() && event.kind != Kind::kCounter) {
@@ -175,6 +185,7 @@ class RandomPrograms : public SdkTest {
     int64_t samples;
     reader::ProcessSummary summary;
   };
+  // Checks the trace at `path` against logs_, and returns what it contains.
   Kept Check(const std::string& path) {
     reader::NameTable names;
     Checker checker(logs_, names);
@@ -204,6 +215,8 @@ TEST_F(RandomPrograms, AreRecordedAsTheyRanOrCountedAsDropped) {
 
     const auto [scopes, samples, summary] = Check(options_.output);
     EXPECT_TRUE(summary.finished);
+    // Events that the ring buffer has overwritten are not counted as dropped,
+    // so the sums below would not hold.
     if (options_.ring != 0 && summary.evicted_chunks != 0) continue;
     EXPECT_EQ(summary.evicted_chunks, 0);
     EXPECT_EQ(scopes + summary.losses.scopes, Emitted(true));
@@ -243,6 +256,8 @@ TEST_F(RandomPrograms, LoseOnlyTheChunksThatAreDamaged) {
       if (i + 1 == chunks.size() || random() % 3 != 0) {
         without += chunk;
       } else {
+        // Cut the chunk off at `at`, or change eight bytes there. No byte of
+        // `noise` is zero, so each of them does change.
         const size_t at = random() % (chunk.size() - 8);
         const uint64_t noise = random() | 0x0101010101010101;
         if (random() % 2 == 0) chunk.resize(at);

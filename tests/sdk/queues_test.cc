@@ -42,6 +42,8 @@ TEST_F(Queues, KeptPlusDroppedEqualsEmitted) {
   }
   const Row overview = Overview(kTrace);
   EXPECT_GT(overview["dropped_scopes"], 0);
+  // Each round has two scopes and a range, which counts as a scope. Each thread
+  // adds "whole thread".
   EXPECT_EQ(kept + overview["dropped_scopes"], kThreads * (3 * kRounds + 1));
   EXPECT_EQ(RowsByName(kTrace, "counters").at("counter")["count"] +
                 overview["dropped_counters"],
@@ -85,11 +87,15 @@ TEST_F(Queues, IdleThreadsCannotStarveABusyOne) {
   done.count_down();
 }
 
+// Records `depth` nested scopes named "Recurse".
 void Recurse(int depth) {
   GPUPROF_FUNCTION();
   if (depth > 1) Recurse(depth - 1);
 }
 
+// 2048 is kMaxDepth in lib/record/recorder/thread_queue.h. Deeper scopes are
+// kept only while the queue's current block has room, so the number of drops is
+// not exact.
 TEST_F(Queues, NestingPastTheLimitIsCounted) {
   Start();
   Recurse(2048);

@@ -1,6 +1,10 @@
 // Tests file rotation: the option `rotate` splits a trace into parts, and
 // `keep` deletes the oldest parts. Each test records a known number of scopes
 // and reads the parts back.
+//
+// A part is one file, such as run.part000001.gpuprof. Reading run.gpuprof reads
+// all its parts. A chunk is the unit in which a trace is written. It counts as
+// "evicted" if `keep` deleted it, and as "missing" if it was lost otherwise.
 #include <filesystem>
 #include <set>
 
@@ -21,6 +25,8 @@ class Rotation : public SdkTest {
     options_.on_full = OnFull::kBlock;
   }
 
+  // Records one window (start to stop) with the scope "all along", which
+  // contains kCount scopes with the values 0 to kCount - 1.
   void Record() {
     Start();
     {
@@ -71,6 +77,7 @@ TEST_F(Rotation, TheSizeLimitKeepsTheNewestParts) {
   EXPECT_EQ(tree.at("all along")["count"], 1);
   EXPECT_LE(tree.at("all along")["self_ns"],
             Overview(kTrace)["recorded_ns"] - Overview(kTrace)["kept_from_ns"]);
+  // No scope is missing after the oldest one that was kept.
   EXPECT_EQ(tree.at("scope")["min_value"] + tree.at("scope")["count"], kCount);
   EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
   EXPECT_EQ(Overview(kTrace)["missing_chunks"], 0);

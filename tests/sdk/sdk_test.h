@@ -1,5 +1,8 @@
 // The fixture for the tests of the public API in this folder. They record
 // through libgpuprof.so in the test's own process, and read the trace back.
+//
+// Each test runs in a temporary folder. Start() records to the file kTrace with
+// the options in options_; both come from FolderTest.
 #ifndef GPUPROF_TESTS_SDK_SDK_TEST_H_
 #define GPUPROF_TESTS_SDK_SDK_TEST_H_
 
@@ -44,13 +47,16 @@ class SdkTest : public FolderTest {
   }
 
   // Records scopes named "scope" with the values 0 to count - 1. The values
-  // compress poorly, so they fill a ring buffer or a disk quickly.
+  // compress poorly, so they fill a ring buffer or a disk quickly. If a trace
+  // keeps only the newest of them without a hole, then min_value + count in its
+  // row of the report "scopes" equals `count`.
   static void RecordNumberedScopes(int64_t count) {
     for (int64_t i = 0; i < count; ++i) {
       GPUPROF_SCOPE("scope", i);
     }
   }
 
+  // Records one scope that sleeps for `time`.
   static void RecordSlowScope(const char* name,
                               std::chrono::milliseconds time) {
     GPUPROF_SCOPE_DYNAMIC(name);

@@ -1,6 +1,8 @@
 // Tests spans, the form of scope that the language bindings use. Unlike a
 // scope, a span may end in any order and on any thread. Also tests the C
 // functions that take names at run time.
+//
+// A window is one period of recording, from start() to stop().
 #include <algorithm>
 #include <atomic>
 #include <random>
@@ -143,6 +145,7 @@ TEST_F(Spans, ASpanFromAnEarlierWindowEndsNothing) {
 
 TEST_F(Spans, CountersAndMarksTakeDynamicNames) {
   Start();
+  // The second argument is the length of the name.
   gpuprof_counter_dynamic("loss, and more", 4, 0.25);
   gpuprof_mark_dynamic("saved, and more", 5);
   EXPECT_EQ(StopAndRead("counters").at("loss").Get<double>("last"), 0.25);
@@ -151,6 +154,8 @@ TEST_F(Spans, CountersAndMarksTakeDynamicNames) {
 
 TEST_F(Spans, TheNextStepCounterSetsStepNumbers) {
   Start();
+  // A counter of this name sets the number of the next step. 1e300 is out of
+  // range and ignored, so the numbering continues.
   GPUPROF_COUNTER("next step", 500);
   GPUPROF_STEP();
   GPUPROF_COUNTER("next step", 1e300);

@@ -4,6 +4,11 @@
 //
 // cuptiFinalize and the timestamp callback are left out on purpose, because
 // gpuprof must not use them.
+//
+// The "tool" is the profiler under test, and a Client is its state. V1 is the
+// original set of activity functions, and V2 the set with the suffix _v2.
+// CUPTI_API_VERSION is 18 for CUDA 12.1, 23 for 12.5, 26 for 12.8 and 27 for
+// 12.9. From CUDA 13 on it has the form 130300 for 13.3.
 #include <cupti.h>
 
 #include <cstring>
@@ -35,6 +40,8 @@ CUptiResult WithV1Client(Action action) {
                                      : CUPTI_ERROR_NOT_COMPATIBLE;
 }
 
+// Stores a CUpti_ActivityAttribute. The thread id type and per-thread buffers
+// must not change once the buffer callbacks are registered.
 CUptiResult SetAttribute(Client& client, uint32_t attribute, const size_t* size,
                          const void* value) {
   const CUptiResult result = CheckCall("cuptiActivitySetAttribute");

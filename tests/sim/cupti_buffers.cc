@@ -145,10 +145,14 @@ void Buffers::WriteSlots(Buffer& buffer, bool delivering) {
     slot.offset = offset;
     offset += RecordSize(static_cast<uint32_t>(slot.record.kind));
     const bool is_work = IsGpuWork(slot.record.kind);
+    // Whether the tool may see the times now. Otherwise they read as zero.
     const bool has_times =
         (slot.record.end <= now || slot.record.complete_at_once) &&
         (delivering || !is_work || held != HeldContents::kRecordsWithoutTimes);
+    // Whether the times are 1 us off until the buffer is returned.
     const bool changes = is_work && held == HeldContents::kTimesThatChange;
+    // A record that is already in the buffer is touched only to add or correct
+    // its times.
     if (i < buffer.written && (!has_times || (slot.has_times && !changes))) {
       continue;
     }

@@ -1,6 +1,9 @@
 // The activity buffers of the simulated CUPTI. Requests buffers from the tool,
 // fills them, and returns them in the most awkward ways that CUPTI allows:
 // late, out of order, empty, or with kinds that the tool did not enable.
+//
+// The "tool" is the profiler under test. Each Client in cupti_state.h owns one
+// Buffers object.
 #ifndef GPUPROF_TESTS_SIM_CUPTI_BUFFERS_H_
 #define GPUPROF_TESTS_SIM_CUPTI_BUFFERS_H_
 
@@ -48,6 +51,8 @@ class Buffers {
   void Add(const Record& record, uint32_t thread, uint32_t owner);
   // Requests a buffer and returns it at once with exactly these bytes.
   void DeliverRaw(const std::vector<uint8_t>& bytes);
+  // Returns the buffers that `flush` selects to the tool, in random order. A
+  // worker thread calls this with kFullOnly every 2 ms.
   void Deliver(Flush flush);
   // Discards the records that have not been written to their buffers yet, as a
   // device reset can.
@@ -86,8 +91,11 @@ class Buffers {
   // Asks the tool for a buffer. Returns null if the tool provides none.
   Buffer* Request(uint32_t owner);
   // Writes new records into the tool's memory, and the times of work that has
-  // finished since the last call.
+  // finished since the last call. `delivering` is true if the buffer is about
+  // to be returned, and false if CUPTI keeps holding it.
   static void WriteSlots(Buffer& buffer, bool delivering);
+  // Appends a record that the tool did not ask for, shuffles and writes the
+  // records, and calls the tool's completion callback.
   void Complete(Buffer& buffer);
 
   std::mutex mutex_;

@@ -2,6 +2,12 @@
 // of a kernel counts as one fp32 FMA and 12 bytes of DRAM traffic. Planning of
 // passes, cubin checksums and source lines need no GPU, and are forwarded to
 // the real CUPTI.
+//
+// The range profiler measures single kernels. PM (performance monitor) sampling
+// reads counters of the whole GPU at an interval. PC sampling records where
+// warps stall. The first two return their data in a "counter data image", an
+// opaque buffer that the tool (the profiler under test) allocates.
+// docs/testing.md lists the NVSIM_* variables.
 #include "sim/cupti_counters.h"
 
 #include <cupti.h>
@@ -103,6 +109,7 @@ const char* Chip() {
   return chip == nullptr ? "GH100" : chip;
 }
 
+// NVSIM_REAL_CUPTI, which the build defines, is the path of the real library.
 void* LoadRealCupti() {
   const auto folder = std::filesystem::path(NVSIM_REAL_CUPTI).parent_path();
   for (const char* name : {"libnvperf_host.so", "libnvperf_target.so"}) {
@@ -153,6 +160,8 @@ auto& Enabled(Map& map, const void* handle) {
   return found->second;
 }
 
+// Adds `context` to `map`, and sets the tool's handle `object` to the context
+// id. Fails if the context is already enabled.
 template <typename Map, typename Object>
 CUptiResult EnableIn(Map& map, uintptr_t context, Object*& object) {
   if (!counters.initialised) Violation("the profiler was not initialised");
@@ -182,6 +191,7 @@ CounterEntry& EntryIn(const uint8_t* data, size_t index) {
   return reinterpret_cast<CounterEntry*>(&ImageIn(data) + 1)[index];
 }
 
+// Adds an entry to the image at `data`. Returns false if the image is full.
 bool Append(const uint8_t* data, const CounterEntry& count) {
   Image& image = ImageIn(data);
   if (image.size == image.capacity) return false;
@@ -189,7 +199,9 @@ bool Append(const uint8_t* data, const CounterEntry& count) {
   return true;
 }
 
-// Returns the simulated value of a metric, or 0 for an unknown metric.
+// Returns the simulated value of a metric: that of the first entry below whose
+// text is part of its name, or 0 if there is none. The numbers are arbitrary,
+// and the tests derive their expected values from them.
 double ValueOf(const std::string& metric, const CounterEntry& count) {
   const auto has = [&metric](const char* part) {
     return metric.find(part) != std::string::npos;
@@ -400,6 +412,7 @@ PROFILER(cuptiPmSamplingDisable, PmSampling_Disable,
   const PmSampler& state = Enabled(counters.samples, p.pPmSamplingObject);
   if (state.next != 0 && state.stopped == 0) Violation("sampling was not stopped");
   counters.samples.erase(Id(p.pPmSamplingObject)))
+// Rejects metrics that need several passes, and time-based sampling on a GA100.
 PROFILER(cuptiPmSamplingSetConfig, PmSampling_SetConfig,
   CUpti_Profiler_Host_GetNumOfPasses_Params passes = {
       CUpti_Profiler_Host_GetNumOfPasses_Params_STRUCT_SIZE, nullptr,
@@ -449,6 +462,8 @@ PC_SAMPLING(GetStallReasons, GetStallReasons,
     p.stallReasonIndex[i] = kFirstReason + i;
     std::strncpy(p.stallReasons[i], kReasons.at(i), CUPTI_STALL_REASON_STRING_SIZE - 1);
   })
+// On a GB2xx chip, setting the size of the hardware buffer makes every later
+// read fail.
 PC_SAMPLING(SetConfigurationAttribute, ConfigurationInfo,
   for (size_t i = 0; i < p.numAttributes; ++i) {
     const auto& [type, status, value] = p.pPCSamplingConfigurationInfo[i];

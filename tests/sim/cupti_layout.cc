@@ -1,4 +1,7 @@
 // Converts simulator records to CUPTI's activity structs; see cupti_layout.h.
+//
+// CUPTI_API_VERSION is 18 for CUDA 12.1, 23 for 12.5, 26 for 12.8 and 27 for
+// 12.9. From CUDA 13 on it has the form 130300 for 13.3.
 #include "sim/cupti_layout.h"
 
 #include <cupti_driver_cbid.h>
@@ -179,6 +182,8 @@ void SetSpecific(const Record& in, uint32_t thread, Overhead& out) {
 }
 
 #if CUPTI_API_VERSION > 18
+// destination_device is the device on which the graph ends, or kNone if that is
+// where it began. A device's context id is its number + 1.
 void SetSpecific(const Record& in, uint32_t /*thread*/, Graph& out) {
   const bool stays = in.destination_device == kNone;
   out.endDeviceId = stays ? in.device : in.destination_device;
@@ -220,6 +225,8 @@ struct Layout {
   void (*write_times)(const Record&, uint8_t*) = nullptr;
 };
 
+// The Layout of the struct `Out`. Fields that are not set keep the filler 0xA5,
+// so a tool that reads one gets garbage instead of a plausible zero.
 template <typename Out>
 constexpr Layout kLayout = {
     sizeof(Out),
@@ -284,6 +291,7 @@ struct KnownCall {
   const char* name;
   CUpti_CallbackId id;
 };
+// CMakeLists.txt generates calls.inc from this version's headers.
 constexpr KnownCall kKnownCalls[] = {
 #include "calls.inc"
 };

@@ -1,5 +1,8 @@
 // Implements the state and the rule checks of the simulated CUPTI; see
 // cupti_state.h.
+//
+// CUPTI_API_VERSION is 18 for CUDA 12.1, 23 for 12.5, 26 for 12.8 and 27 for
+// 12.9. From CUDA 13 on it has the form 130300 for 13.3.
 #include "sim/cupti_state.h"
 
 #include <pthread.h>
@@ -91,6 +94,8 @@ CUptiResult Client::Enable(CUpti_ActivityKind kind) {
       !cupti.counters_configured) {
     Violation("unified memory was enabled before it was configured");
   }
+  // Before 12.9, CUDA_EVENT records come with SYNCHRONIZATION, and 12.8 refuses
+  // to enable them on their own.
   if (CUPTI_API_VERSION == 26 && kind == CUPTI_ACTIVITY_KIND_CUDA_EVENT) {
     return CUPTI_ERROR_NOT_COMPATIBLE;
   }
@@ -104,6 +109,7 @@ CUptiResult Client::Enable(CUpti_ActivityKind kind) {
   if (kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE) {
     cupti.has_traced_whole_graphs = true;
   }
+  // Enabling a kind turns all of its functions on again.
   const std::scoped_lock lock(mutex);
   std::erase_if(disabled_calls, [kind](const auto& call) {
     return call.first == static_cast<Kind>(kind);
@@ -200,6 +206,10 @@ CUptiResult Cupti::Subscribe(CUpti_SubscriberHandle* handle,
 
 CUptiResult Cupti::Unsubscribe(Client& client) {
   CheckCall("cuptiUnsubscribe");
+  // A tool must disable its kinds first. The exception is the kinds of API
+  // calls after a graph capture, because disabling those silences the graph;
+  // see GraphQuirks in record.h. With V2, unsubscribing disables them anyway.
+  // Kinds may also stay enabled for a tool that never subscribed.
   const bool v2 = function_set_ == FunctionSet::kV2;
   for (size_t kind = 0; kind < client.enabled.size(); ++kind) {
     if (!client.enabled.at(kind) || has_unsubscribed_tool) continue;

@@ -1,6 +1,9 @@
 // The state of the simulated libcupti: subscribers, enabled activity kinds and
 // callbacks. It also checks CUPTI's usage rules, and ends the process when the
 // tool under test breaks one.
+//
+// The entry points in cupti_api.cc use it through Cupti::Get(). The "tool" is
+// the profiler that calls CUPTI.
 #ifndef GPUPROF_TESTS_SIM_CUPTI_STATE_H_
 #define GPUPROF_TESTS_SIM_CUPTI_STATE_H_
 

@@ -95,6 +95,8 @@ Record StreamRecord(uint32_t stream) {
       {.kind = Kind::kStream, .flags = state.streams.at(stream).flag}, stream);
 }
 
+// Creates a stream on the current device and returns its id. Ids start at 7,
+// the usual id of the default stream in real traces.
 uint32_t AddStream(uint32_t flag) {
   const auto id = static_cast<uint32_t>(7 + state.streams.size());
   state.streams[id] = {current_device, flag};
@@ -114,6 +116,8 @@ uint32_t Resolve(uint32_t stream) {
   return stream != 0 ? stream : state.default_streams[current_device];
 }
 
+// Returns the allocation that contains `pointer`. Any other address counts as
+// pageable host memory.
 Allocation AllocationAt(const void* pointer) {
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   auto block = state.blocks.upper_bound(address);
@@ -140,8 +144,9 @@ uint64_t Submit(const ApiCall& call, Record work, uint32_t id) {
     return 0;
   }
   work.correlation = call.correlation();
-  // A copy has the id of the inner driver call as its correlation id. That call
-  // gets no record, so only runtime_correlation leads to the launch.
+  // In the real CUPTI, a copy has the id of the inner driver call as its
+  // correlation id. That call gets no record, so only runtime_correlation leads
+  // to the launch. Zero stands in for that id here.
   if (work.runtime_correlation != 0) work.correlation = 0;
   const Record scheduled = Schedule(std::move(work), id);
   Emit(scheduled);
@@ -155,6 +160,8 @@ void MigrateManagedMemory() {
     if (block.memory != kManaged || std::exchange(block.migrated, true)) {
       continue;
     }
+    // For a fault, `bytes` is the number of fault groups, and `flags` 2 means a
+    // write. For the migration, the same 2 means the cause "coherence".
     Record record = {.kind = Kind::kUnifiedMemory,
                      .subkind = kGpuFault,
                      .start = Now(),
@@ -397,6 +404,7 @@ void Copy(const ApiCall& call, void* to, const void* from, size_t bytes,
   std::unique_lock lock(state.mutex);
   const Allocation source = AllocationAt(from);
   const Allocation target = AllocationAt(to);
+  // Device memory and managed memory count as being on a GPU.
   const bool from_gpu = source.memory >= kDevice;
   const bool to_gpu = target.memory >= kDevice;
   const bool peer = from_gpu && to_gpu && source.device != target.device;
@@ -458,6 +466,9 @@ void LaunchGraph(const ApiCall& call, uint32_t id, uint32_t stream) {
   const bool silent = graph.at_capture.calls_enabled &&
                       quirks.times_calls_were_disabled >
                           graph.at_capture.times_calls_were_disabled;
+  // `all` is the single record that replaces those of the nodes when graphs are
+  // traced whole. Until it is scheduled, its `end` is the sum of their
+  // durations.
   Record all = {.kind = Kind::kGraph, .graph = id};
   uint64_t node_id = uint64_t{id} << 32;
   for (Record node : graph.nodes) {

@@ -2,6 +2,9 @@
 // driver and runtime APIs call these functions, and so do tests that need no
 // CUDA headers. Work takes real time on its stream and device memory is host
 // memory, but kernels compute nothing.
+//
+// The "tool" is the profiler under test. A Tracer (record.h) is the simulated
+// CUPTI.
 #ifndef GPUPROF_TESTS_SIM_MACHINE_H_
 #define GPUPROF_TESTS_SIM_MACHINE_H_
 
@@ -59,6 +62,8 @@ bool IsTornDown();
 // Returns a record for each existing device, context or stream, as `kind`
 // selects.
 std::vector<Record> Resources(Kind kind);
+// Makes the next API call get the first correlation id again, as after a new
+// CUPTI subscription.
 void RestartCorrelationIds();
 
 // One CUDA runtime or driver call, which lasts for the lifetime of this object.

@@ -5,6 +5,10 @@
 // CUDA's GPU n has the NVML index count - 1 - n. At t seconds after the start
 // time (NVSIM_NVML_EPOCH) it draws 100 + 50 n + RAMP x t watts, and each of its
 // traffic counters grows at a constant rate.
+//
+// RAMP and the other upper-case names are settings; see Setting(). Each query
+// also has such a name, by which the settings FAIL_<query> and FORBID_<query>
+// refer to it.
 #include <nvml.h>
 
 #include <atomic>
@@ -76,6 +80,7 @@ int GpuCount() {
   return text == nullptr ? 2 : static_cast<int>(std::strtol(text, nullptr, 10));
 }
 
+// Returns the seconds since the start time, which by default is the first call.
 double Seconds() {
   const auto now = [] {
     return std::chrono::duration<double>(
@@ -96,6 +101,8 @@ double Watts(int number, double seconds) {
   return 100 + 50 * number + Setting("RAMP", number, 0) * seconds;
 }
 
+// Returns the UUID that the simulated CUPTI reports for this GPU, without the
+// prefix "GPU-".
 std::string UuidOf(int number) {
   std::string text;
   for (int i = 0; i < 16; ++i) {
@@ -156,6 +163,8 @@ nvmlReturn_t Reply(nvmlDevice_t device, const char* query, Out* out,
   return result;
 }
 
+// Replies with the setting that has the same name as the query, or with
+// `fallback` if it is not set.
 template <typename Out>
 nvmlReturn_t ReplySetting(nvmlDevice_t device, const char* name, Out* out,
                           double fallback) {
@@ -170,6 +179,10 @@ nvmlReturn_t ReplyText(nvmlDevice_t device, char* out, unsigned size,
   return result;
 }
 
+// Answers one field of nvmlDeviceGetFieldValues. A narrow (32-bit) value has
+// garbage in the rest of the union, to catch a caller that ignores valueType.
+// The PCIe counters are in bytes, and those of NVLink in KiB for the link
+// scopeId.
 nvmlReturn_t FillField(nvmlDevice_t device, nvmlFieldValue_t& field) {
   const nvmlReturn_t result =
       CheckQuery(device, "FIELD" + std::to_string(field.fieldId));
@@ -314,6 +327,8 @@ nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device,
   return Reply(device, "LIMIT", milliwatts, 700'000);
 }
 
+// The integral of Watts(), plus the setting JOULES. Its default of -50 makes
+// the unsigned counter wrap around soon after the start time.
 nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device,
                                                  Count* millijoules) {
   const nvmlReturn_t result = CheckQuery(device, "ENERGY");
@@ -505,6 +520,8 @@ nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t* event,
   return NVML_SUCCESS;
 }
 
+// GPM (GPU Performance Monitoring) computes metrics from two samples. It is
+// supported only if the setting GPM is not zero.
 nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device,
                                        nvmlGpmSupport_t* support) {
   if (support->version != NVML_GPM_SUPPORT_VERSION) {

@@ -85,7 +85,8 @@ struct Record {
   bool complete_at_once = false;
 };
 
-// The simulated CUPTI, as the simulated driver and the tests see it.
+// The simulated CUPTI, as the simulated driver and the tests see it. They get
+// it from GetTracer() in machine.h. A "tool" is a profiler that uses CUPTI.
 class Tracer {
  public:
   virtual bool IsEnabled(Kind kind) = 0;

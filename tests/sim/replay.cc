@@ -94,11 +94,13 @@ class Recording {
       const Row row(statement);
       const auto owner =
           row.Get<uint64_t>(row.Has("globalPid") ? "globalPid" : "globalTid");
+      // Bits 24 to 47 of a global pid or tid hold the process id.
       if (owner == 0 || (owner >> 24 & 0xFFFFFF) == pid_) use(row);
     }
     sqlite3_finalize(statement);
   }
 
+  // Returns a record with the columns that most tables share.
   static Record Common(Kind kind, const Row& row) {
     return {.kind = kind,
             .start = row.Get<uint64_t>("start"),
@@ -136,6 +138,9 @@ class Recording {
           {row.Get<uint64_t>("start"), HostEvent::kEnter, end, range});
       events.push_back({end, HostEvent::kLeave});
     });
+    // At equal times, ranges end first, then ranges begin, then calls. The
+    // event that ends later comes first, so that an outer range begins before
+    // an inner one.
     for (auto& [tid, events] : threads) {
       std::stable_sort(events.begin(), events.end(),
                        [](const HostEvent& a, const HostEvent& b) {
@@ -145,6 +150,8 @@ class Recording {
     }
   }
 
+  // Converts a row of the table of copies. copyKind 10 is a peer copy. 11 and
+  // 12 are unified-memory migrations, which CUPTI numbers 1 and 2.
   static Record CopyOf(const Row& row) {
     // Nsight Systems numbers memory kinds from pageable = 0, and CUPTI from
     // unknown = 0.

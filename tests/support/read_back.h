@@ -86,6 +86,7 @@ class FolderTest : public testing::Test {
   void SetUp() override;
   void TearDown() override;
 
+  // The trace that a test records and reads back, and the options for start().
   static constexpr char kTrace[] = "run.gpuprof";
   Options options_ = {.output = kTrace};
 

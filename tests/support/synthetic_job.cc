@@ -31,6 +31,8 @@ int64_t SyntheticRank::ToLocalClock(int64_t time_ns) const {
          std::llround(static_cast<double>(time_ns) * ppm_ / 1e6);
 }
 
+// Appends one event in the trace's encoding: an index into a table of (kind,
+// name) pairs, and the time since the previous event.
 void SyntheticRank::Add(EventKind kind, format::NameId name, int64_t time_ns) {
   const auto [type, added] = types_.try_emplace({kind, name});
   if (added) type->second = chunk_.AddType(kind, name);
@@ -100,6 +102,8 @@ CommEvent SyntheticRank::Collective(format::Collective kind, uint64_t bytes,
           .bytes = bytes};
 }
 
+// The whole trace is a single chunk (a block that can be decoded on its own),
+// which also closes the recording.
 void SyntheticRank::Save(const std::string& folder) && {
   thread_.comm_events =
       format::Encode(comm_events_, [](format::NameId name) { return name; });

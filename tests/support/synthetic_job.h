@@ -16,7 +16,9 @@
 
 namespace gpuprof::test {
 
-// Builds the trace of one single-threaded rank.
+// Builds the trace of one single-threaded rank. Create one for each rank, add
+// its events in time order, and call Save with the same folder for all. "True
+// time" is the time on an ideal clock that all ranks share.
 class SyntheticRank {
  public:
   SyntheticRank(uint32_t rank, uint32_t ranks, std::string host);

@@ -29,6 +29,7 @@ TEST(BufferSizer, BuffersFillInAboutTheTargetTimeAsTheRateChanges) {
   int64_t now_ns = 1'000'000'000'000;
   for (const int64_t bytes_per_s : {50'000, 3'000'000, 100'000, 700'000}) {
     const int64_t fill_ns = SettledFillNs(sizer, now_ns, bytes_per_s);
+    // Sizes are powers of two, so the fill time is within a factor of two.
     EXPECT_GE(fill_ns, kTargetFillNs / 2) << bytes_per_s;
     EXPECT_LE(fill_ns, kTargetFillNs) << bytes_per_s;
   }
@@ -45,6 +46,8 @@ TEST(BufferPool, HandsOutExactlyItsMemoryLimitForAnyBufferSize) {
       total_bytes += got;
     }
     EXPECT_EQ(total_bytes, kLimit);
+    // A buffer gets at most 1/8 of what is left, so even the largest requests
+    // leave buffers for many threads.
     EXPECT_GE(pool.ListUnread().size(), 40);
     for (const Buffer& buffer : pool.ListUnread()) {
       pool.Complete(buffer.data, 0);

@@ -13,6 +13,7 @@ TEST(ClockPair, IsExactWhenTheThreadIsPreemptedBetweenReads) {
   static int readings_until_pause;
   for (int pause = 1; pause <= 4; ++pause) {
     readings_until_pause = pause;
+    // Each read takes 20 ns, except read number `pause`, which takes 4 ms.
     const format::ClockPair pair = ReadClockPair([](clockid_t clock) {
       now_ns += --readings_until_pause == 0 ? 4'000'000 : 20;
       return now_ns + (clock == CLOCK_REALTIME ? kWallAheadNs : 0);

@@ -17,6 +17,8 @@ int64_t ToNs(const common::TickMap& map, uint64_t ticks) {
   return map.Find(ticks).ToNs(ticks);
 }
 
+// A pair is {ticks, ns}. Ticks outside the pairs map to the time of the first
+// or the last pair.
 TEST(TickMap, InterpolatesBetweenTheNearestPairs) {
   common::TickMap map({1000, 50});
   map.Add({3000, 1050});
@@ -42,9 +44,11 @@ TEST(TickMap, HandlesACounterReset) {
 
 class ClockMapTest : public testing::Test {
  protected:
+  // CUPTI counts from the Unix epoch, and the trace's clock from boot.
   static constexpr int64_t kOffset = 1'700'000'000 * kSecond;
 
   // Adds a sample in which CUPTI's clock is `offset` ahead at trace time `now`.
+  // A sample is one read of CUPTI's clock between two reads of the trace's.
   // Returns whether the map detected a clock step.
   bool Sample(int64_t now, int64_t offset) {
     return map_.Add({now - 20, static_cast<uint64_t>(now + offset), now + 18});

@@ -35,6 +35,7 @@ TEST(DurationHistogram, KeepsASmallStandardDeviationOfLargeValues) {
   EXPECT_EQ(StatisticsOf({kWeek - 10, kWeek, kWeek + 10}).back(), 10);
 }
 
+// The histogram is exact for up to 128 values, so these counts are above that.
 TEST(DurationHistogram, QuantilesAreWithinOnePercent) {
   std::mt19937 random(1);
   for (const int count : {129, 1001, 100'001}) {
@@ -57,6 +58,8 @@ TEST(DurationHistogram, QuantilesAreWithinOnePercent) {
   }
 }
 
+// The first part gets `first` values. The sizes lie on both sides of 128, where
+// a histogram stops being exact. Multiplying by a prime scatters the values.
 TEST(DurationHistogram, MergingTwoPartsEqualsAddingAllValues) {
   for (const int64_t count : {3, 128, 129, 200, 5000}) {
     for (const int64_t first : {0, 1, 100, 130}) {

@@ -18,6 +18,7 @@ namespace {
 TEST(ExternalSorter, SortsWhatDoesNotFitInMemory) {
   std::mt19937 random(1);
   std::vector<uint32_t> expected;
+  // Each keeps 4000 bytes, or 1000 values, in memory.
   ExternalSorter<uint32_t> first(4000);
   ExternalSorter<uint32_t> second(4000);
   for (int i = 0; i < 10'500; ++i) {
@@ -33,6 +34,7 @@ TEST(ExternalSorter, SortsWhatDoesNotFitInMemory) {
   EXPECT_TRUE(first.status().ok());
 }
 
+// A file size limit of zero makes the spill fail.
 TEST(ExternalSorter, ReportsWhyItCannotSpillToDisk) {
   rlimit usual = {};
   getrlimit(RLIMIT_FSIZE, &usual);

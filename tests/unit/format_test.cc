@@ -1,6 +1,10 @@
 // Tests the recorder's own protobuf encoder and the frames around chunks.
 // Protobuf's generated parser decodes each chunk, and the result is compared
 // with a message in text format.
+//
+// A chunk is the unit in which a trace is written, and its frames add a header,
+// compression and checksums. Most inputs are arbitrary distinct numbers, so
+// that a value in the wrong field shows. proto/trace.proto defines the fields.
 #include <google/protobuf/text_format.h>
 #include <google/protobuf/util/message_differencer.h>
 
@@ -62,6 +66,9 @@ TEST(Encoder, WritesHostEvents) {
   EXPECT_EQ(chunk.AddType(EventKind::kCounter, chunk.names().Intern("a\xff")),
             2);
   const double real = 0.25;
+  // The fields are tid, serial, name, open_scopes and exited, then the encoded
+  // columns: the types 1 and 2, the time deltas 300 and 5 as varints, the
+  // integer -2 in zigzag encoding, and one double.
   chunk.AddThread(
       {20, 21, "main", 1, true, "\x01\x02", "\xac\x02\x05", "\x03",
        std::string(reinterpret_cast<const char*>(&real), sizeof(real))});
@@ -107,6 +114,7 @@ TEST(Encoder, WritesEveryGpuRecord) {
   const ChunkBody body = chunk.Finish(
       {Device{1, "uuid", "gpu", true, 2, 3, 4, 5, 6, 7, 8, 9, 10}});
 
+  // The second call starts first, at 40, and `span` ends last, at 100 + 20.
   EXPECT_EQ(body.bounds.first_ns, 40);
   EXPECT_EQ(body.bounds.last_ns, 120);
   EXPECT_EQ(body.bounds.first_correlation, 7);

@@ -1,6 +1,10 @@
 // Tests the MPI analyses (wait states, efficiency, clock alignment and the
 // communication matrix) on synthetic traces. The tests choose every timestamp,
 // so each expected value follows from the numbers in the test.
+//
+// AddCall takes a name, a begin and an end in nanoseconds, and what the call
+// sent or received. A wait lasts from entering a call until the late rank
+// enters its matching call.
 #include <gmock/gmock.h>
 
 #include <filesystem>
@@ -149,8 +153,13 @@ TEST_F(Job, ARankWithOnlyUnmatchedMessagesHasNoWaitRow) {
   EXPECT_THAT(Report("waits-ranks"), ElementsAre());
 }
 
-// The three values are the POP metrics: parallel efficiency, load balance and
-// communication efficiency.
+// The three values are the POP (Performance Optimisation and Productivity)
+// metrics. With useful time meaning the time outside MPI:
+//   parallel efficiency      = mean useful time / elapsed time
+//   load balance             = mean useful time / maximum useful time
+//   communication efficiency = maximum useful time / elapsed time
+// The ranks' useful times are 400 and 800 of 1000 without a filter, 100 and 500
+// of 700 in "tail", and 400 and 500 of 500 up to the time 5500.
 TEST_F(Job, PopMetricsExcludeInitAndFinalize) {
   MakeRanks(2);
   for (const int rank : {0, 1}) {
@@ -183,6 +192,7 @@ class SkewedJob : public Job {
  protected:
   static constexpr int64_t kRounds = 2000;
 
+  // Adds kRounds rounds, one per second, and calls `before_round` before each.
   void Run(const std::function<void(int64_t round)>& before_round) {
     std::mt19937 random(1);
     const auto latency = [&] {
@@ -214,6 +224,7 @@ class SkewedJob : public Job {
     }
     const Row top = Report("waits").at(0);
     EXPECT_EQ(top["rank"], 2);
+    // In each round three ranks wait 1 ms. Each wait may be 20 us off.
     EXPECT_NEAR(top["wait_ns"], 3 * kRounds * kMs, 3 * kRounds * 20 * kUs);
   }
 };
@@ -239,6 +250,8 @@ TEST_F(SkewedJob, AClockStepAndAChangeOfDriftAreTracked) {
   MakeRanks(4, /*on_one_host=*/false);
   Run([this](int64_t round) {
     if (round == 500) ranks_[1].SetClockSkew(50 * kMs, 0);
+    // At 1000 s, 20 ppm amounts to 20 ms, so this clock changes its rate
+    // without a jump.
     if (round == 1000) ranks_[3].SetClockSkew(-20 * kMs, 20);
   });
   EXPECT_NEAR(Report("clocks").at(1)["max_step_ns"], 50 * kMs, 2 * kMs);
@@ -271,6 +284,8 @@ TEST_F(Job, TracesOfTwoRunsAreNotMatchedWithEachOther) {
   EXPECT_THAT(Warnings(".", "waits"), HasSubstr("two processes have rank 1"));
 }
 
+// All-to-alls may fill a matrix with at most the pairs of 512 ranks. Here each
+// of 600 ranks sends 8 bytes to each other rank, all on one node.
 TEST_F(Job, ALargeAllToAllAppearsOnlyInTheNodeMatrix) {
   MakeCollective(Collective::kAllToAll, std::vector<int64_t>(600));
   EXPECT_THAT(Report("matrix"), ElementsAre());

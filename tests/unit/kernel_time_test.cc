@@ -1,6 +1,10 @@
 // Tests how the CPU sampler estimates a thread's time in the Linux kernel from
 // scheduler ticks, and how it chooses the period of its perf event. The
 // expected values follow from CPU time x kernel ticks / all ticks.
+//
+// EstimateKernelNs takes the thread's CPU time as counted at ticks (ticks_ns),
+// the user-mode part of that (user_ticks_ns), and its exact CPU time
+// (exact_ns). The second argument is the CPU time that has no samples yet.
 #include "record/sources/stacks/kernel_time.h"
 
 #include <gtest/gtest.h>
@@ -31,6 +35,10 @@ TEST(KernelShare, IncludesAtLeastTheObservedKernelTicks) {
   EXPECT_EQ(EstimateKernelNs({.ticks_ns = 4, .exact_ns = 4}, 0), 4);
 }
 
+// A tick collides with the perf event if it comes within kSignalNs after it,
+// while the event's signal is being delivered. With a period of exactly the
+// interval, all 250 ticks would. The ticks are those of 250 Hz and 100 Hz
+// kernels.
 TEST(KernelShare, TicksRarelyCoincideWithThePerfEvent) {
   constexpr int64_t kSignalNs = 20'000;
   for (const int64_t tick_ns : {4'000'000, 10'000'000}) {

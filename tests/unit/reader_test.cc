@@ -2,6 +2,12 @@
 // work to scopes, and recovering from damage. Each test writes its chunks in
 // protobuf text format, so the expected values follow from the times in the
 // test.
+//
+// A chunk is the unit in which a trace is written; proto/trace.proto defines
+// it. In a thread, `type` and `time_delta` have one entry per event, and the
+// first delta is an absolute time. The first `open_scopes` events repeat the
+// begins of scopes from earlier chunks. `serial` distinguishes threads with the
+// same tid. A correlation id links GPU work to the call that launched it.
 #include <google/protobuf/text_format.h>
 
 #include <cstring>
@@ -22,6 +28,8 @@ namespace {
 using format::Content;
 using testing::HasSubstr;
 
+// Marks the last chunk of a window (a period of recording). Without it the
+// trace counts as unfinished.
 constexpr char kClosed[] = "window { closed: true }";
 
 class Reader : public FolderTest {
@@ -122,11 +130,14 @@ TEST_F(Reader, AttributesGpuWorkToScopesInAnyRecordOrder) {
   AddLaunchCall(210, 20, 11);
   AddLaunchCall(700, 20, 13);
   AddGpuWork(800, 5, 13);
+  // Thread 2 has no scopes, and no call has the id 15.
   AddLaunchCall(220, 20, 14, /*tid=*/2);
   AddGpuWork(400, 1000, 14);
   AddGpuWork(400, 2000, 15);
 
   const auto scopes = RowsByName(kTrace, "scopes");
+  // b launched the work with id 11 (150-180 and 300-350), and c that with id
+  // 12. a includes both, and launched id 13 itself.
   EXPECT_EQ(scopes.at("b")["gpu_ops"], 2);
   EXPECT_EQ(scopes.at("b")["gpu_ns"], 80);
   EXPECT_EQ(scopes.at("b")["gpu_span_ns"], 200);
@@ -272,6 +283,7 @@ TEST_F(Reader, DamageLosesOnlyTheAffectedChunk) {
   }
 }
 
+// Returns text-format names that make a chunk long even after compression.
 std::string NamesThatDoNotCompress() {
   std::string names;
   for (uint64_t i = 1; i < 100; ++i) {
@@ -316,6 +328,8 @@ TEST_F(Reader, ATruncatedChunkDoesNotHideTheLastChunk) {
   EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
 }
 
+// A step boundary is recorded as a mark, so a lost mark may have merged two
+// steps.
 TEST_F(Reader, DroppedStepsAreReportedAndFailADiffThreshold) {
   AddHostChunk(
       100, 200,
@@ -328,6 +342,9 @@ TEST_F(Reader, DroppedStepsAreReportedAndFailADiffThreshold) {
   EXPECT_THAT(diff->failures, testing::Contains(HasSubstr("has lost events")));
 }
 
+// The eight bad chunks have, in order: an end without a begin, an undefined
+// type, too few times, a time that overflows, a counter without a value, an
+// undefined name, missing columns, and a negative time.
 TEST_F(Reader, RejectsInconsistentChunks) {
   AddNestedScopes();
   AddHostChunk(1, 2, "threads { tid: 1 type: [0] time_delta: [1] }");
@@ -357,14 +374,20 @@ std::string Repeat(const std::string& piece, size_t times) {
 // memory that the test allows.
 TEST_F(Reader, RejectsAChunkOverALimitAndReadsTheRest) {
   using format::Message;
+  // These chunks are encoded directly. In proto/trace.proto, Trace has 1
+  // chunks; Chunk has 6 names and 7 host; HostEvents has 1 types and 2 threads;
+  // and Thread has 6 type and 7 time_delta.
   const auto field = [](int number, const std::string& bytes) {
     return Message().PresentBytes(number, bytes).bytes();
   };
+  // Host events with one thread that begins `begins` nested scopes.
   const auto thread = [&](size_t begins) {
     return field(7, field(1, Message().Number(1, 1).bytes()) +
                         field(2, field(6, std::string(begins, '\0')) +
                                      field(7, std::string(begins, '\1'))));
   };
+  // Each case is a chunk and its expected warning, or "" if it is within the
+  // limits.
   const std::pair<std::function<std::string()>, const char*> cases[] = {
       {[&] { return field(6, std::string(65536, 'x')); }, ""},
       {[&] { return field(6, std::string(65537, 'x')); }, "limit of 64 KiB"},
@@ -403,6 +426,7 @@ TEST_F(Reader, RejectsAHugeChunkByItsHeader) {
     std::memcpy(&bytes_[at + offset], &value, sizeof(value));
   };
   put(32, UINT32_MAX);
+  // The 32-bit FNV-1a hash of the rest of the 84-byte header.
   uint32_t checksum = 2166136261U;
   for (const char byte : bytes_.substr(at + 20, 64)) {
     checksum = (checksum ^ static_cast<uint8_t>(byte)) * 16777619U;
@@ -414,6 +438,9 @@ TEST_F(Reader, RejectsAHugeChunkByItsHeader) {
   EXPECT_LT(memory.peak_growth(), 16 * kMiB);
 }
 
+// The content type 77, the event kind 99 and the field 111 (the three encoded
+// bytes) do not exist. The unknown event still advances the time, so the scope
+// lasts 3 + 4.
 TEST_F(Reader, SkipsChunksEventsAndFieldsOfALaterVersion) {
   AddChunk(static_cast<Content>(77), {}, "");
   AddChunk(

@@ -1,6 +1,10 @@
 // Tests Schedule, which decides when to record from the options delay,
 // duration, steps and capture. The tests pass in the current time, so no real
 // clock is involved.
+//
+// A Schedule takes the options, the kind of capture and the start time. The
+// capture names what triggers recording: a start call and its stop call, which
+// Switch() reports, or a named range, which Begin() and End() report.
 #include "record/session/schedule.h"
 
 #include <gtest/gtest.h>
@@ -45,6 +49,8 @@ TEST(Schedule, RepeatedSwitchesAreIgnoredAndRangesNest) {
   EXPECT_TRUE(nested.WantsRecording(1));
 }
 
+// ":1" selects only the first range. Begin() returns whether its caller must
+// call End(), so this End() is that of the outer range.
 TEST(Schedule, ARangeNestedInTheLastCapturedRangeDoesNotEndIt) {
   Schedule schedule({.steps = ":1"}, Capture::kRange, 0);
   EXPECT_TRUE(schedule.Begin());

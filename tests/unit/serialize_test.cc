@@ -1,5 +1,8 @@
 // Sends every report's state through reader::Archive, as gpuprof-mpi does. The
 // expected tables are those of an ordinary read of the same traces.
+//
+// gpuprof-mpi divides a job's traces among its ranks. Each rank serializes the
+// state of its reports and sends it to rank 0, which merges them.
 #include <gmock/gmock.h>
 
 #include <array>
@@ -52,7 +55,7 @@ class TwoRanks final : public reader::Transport {
 };
 
 // Writes what the checked-in traces lack: a PyTorch operator, and a CPU sample
-// during a gap between two kernels.
+// during a gap between two kernels. Returns the paths of the two files.
 std::vector<std::filesystem::path> WriteMissingCases(
     const std::filesystem::path& folder) {
   std::ofstream(folder / "operator.json")
@@ -95,6 +98,7 @@ TEST_F(Serialization, EveryReportSurvivesARoundTrip) {
     }
   }
   StatsRequest request;
+  // A report that is empty for every trace would pass without being tested.
   std::set<std::string> never_had_rows;
   for (const ReportKind* kind : AllReports()) {
     request.reports.emplace_back(kind->name);

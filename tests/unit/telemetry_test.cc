@@ -16,7 +16,8 @@ using enum format::Metric;
 constexpr int64_t kSecond = 1'000'000'000;
 
 // Returns the growth between two readings one second apart, or -1 if `counter`
-// reports none.
+// reports none. `max_per_second` is the highest plausible rate, above which
+// CounterDelta assumes a reset.
 double DeltaOf(CounterDelta counter, uint64_t before, uint64_t after,
                double max_per_second) {
   EXPECT_FALSE(counter.Read(before, kSecond, max_per_second));
@@ -32,6 +33,8 @@ TEST(CounterDelta, DistinguishesAWraparoundFromAReset) {
             10);
 }
 
+// At 5e9 per second, a 32-bit counter can wrap within the second. A reading
+// above 2^32 proves that the counter is wider.
 TEST(CounterDelta, ReportsNothingIfAWraparoundCouldHaveBeenMissed) {
   EXPECT_EQ(DeltaOf(CounterDelta::MayWrapAt32Bits(), 5, 15, 5e9), -1);
   constexpr uint64_t kWide = uint64_t{1} << 40;
@@ -55,6 +58,10 @@ TEST_F(HostSamples, CountOnlyPhysicalDisksAndInterfaces) {
   std::filesystem::create_symlink("..", subsystem / "nvme0n1/device");
   std::filesystem::create_symlink("../.." / subsystem / "nvme0n1",
                                   "sys/block/nvme0n1");
+  // Writes the counters as n times their growth between two samples. The CPU
+  // fields are user, nice, system, idle, iowait, irq, softirq, steal and guest;
+  // guest time is already part of user time. Each disk reads 4 and writes 8
+  // sectors of 512 bytes, and each interface receives 100 and sends 300 bytes.
   const auto write = [](int n) {
     test::WriteFile(
         "proc/stat",
@@ -87,6 +94,8 @@ TEST_F(HostSamples, CountOnlyPhysicalDisksAndInterfaces) {
   EXPECT_FALSE(first[kDiskRead]);
   write(2);
   const format::Sample second = host.TakeSample(3 * kSecond);
+  // The CPU was busy for 20 + 5 of 100 ticks. The rates are those of one disk
+  // and one interface over 2 s.
   EXPECT_EQ(second[kCpu], 0.25);
   EXPECT_EQ(second[kIoWait], 0.1);
   EXPECT_EQ(second[kDiskRead], 1024);

@@ -63,8 +63,9 @@ void Launch(CUfunction kernel, CUstream stream, unsigned blocks_x,
                             arguments.data(), nullptr));
 }
 
-// Launches a kernel that runs for `duration_ns`. The simulator executes no
-// code, so there the grid size has to produce the duration.
+// Launches a kernel that runs for `duration_ns`. A real kernel spins for that
+// long. The simulator executes no code and derives the duration from the number
+// of blocks, so there the grid has that many blocks, in kRows rows.
 void LaunchFor(CUfunction kernel, int64_t duration_ns) {
   constexpr int64_t kRows = 100;
   const int64_t blocks = (duration_ns - int64_t{nvsim::kKernelBaseNs}) /

@@ -2,6 +2,9 @@
 // simulator. The bundle's Python jobs call these functions through ctypes, so
 // that torch.profiler can record them too. Each ends the process if a CUDA call
 // fails.
+//
+// The bundle is the directory of tests that `./dev gpu-bundle` builds for
+// copying to a machine with a GPU; see docs/testing.md.
 #ifndef GPUPROF_TESTS_GPU_BUNDLE_WORKLOADS_H_
 #define GPUPROF_TESTS_GPU_BUNDLE_WORKLOADS_H_
 
