@@ -221,7 +221,7 @@ TEST_F(Records, AQueryThatReturnsNotReadyIsNotASynchronization) {
 
 TEST_F(Records, AGraphThatBeginsOnTheHostGetsTheDeviceWhereItEnds) {
   if (CudaVersion() < 12030) {
-    GTEST_SKIP() << "this CUPTI does not report the end time";
+    GTEST_SKIP() << "this CUPTI does not report the end device";
   }
   stop();
   options_.graphs = Graphs::kWhole;

@@ -10,10 +10,13 @@
 #include <filesystem>
 #include <functional>
 #include <random>
+#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "support/read_back.h"
 #include "support/synthetic_job.h"
+#include "analysis/compare/waiting_times.h"
+#include "analysis/framework/stats.h"
 
 namespace gpuprof::test {
 namespace {
@@ -292,6 +295,21 @@ TEST_F(Job, ALargeAllToAllAppearsOnlyInTheNodeMatrix) {
   EXPECT_EQ(Report("matrix-nodes").at(0)["bytes"], 600 * 599 * 8);
   EXPECT_THAT(Warnings(".", "matrix"),
               HasSubstr("all-to-all collectives are left out"));
+}
+
+// `gpuprof diff --fail-above` takes a row's waiting time from this report.
+TEST_F(Job, PollingCountsAsWaitingInADiff) {
+  SyntheticRank rank(0, 1, "node");
+  rank.Begin("halo", 1000);
+  rank.AddPolls(50, 1200, 1900);
+  rank.End(2000);
+  std::move(rank).Save(".");
+  const analysis::Table table = analysis::ComputeStats({.job = {.paths = {"."}}, .reports = {"overview"}, .unlisted = {&analysis::kWaitingTimes}}).value().tables.back();
+  std::map<std::string, analysis::WideInt> waiting_ns;
+  for (const analysis::Row& row : table.rows) {
+    waiting_ns[table.TextIn(row, "name")] = table.IntegerIn(row, "waiting_ns").value();
+  }
+  EXPECT_TRUE(waiting_ns == (decltype(waiting_ns){{"halo", 700}, {"MPI_Test", 700}}));
 }
 
 }  // namespace

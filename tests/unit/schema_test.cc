@@ -79,8 +79,9 @@ TEST(Schema, EachTableIsListedAndDeclaresExactlyItsColumns) {
     // Columns without a GPUPROF_FIELD. "spans" holds the times of a record, and
     // "places" its device, context and stream.
     if (std::is_same_v<Record, NcclKernel>) others = {{4, "exchanges"}};
-    if (std::is_same_v<Record, HwCounterSample>)
+    if (std::is_same_v<Record, HwCounterSample>) {
       others = {{5, "count"}, {6, "metric"}, {7, "value"}};
+    }
     if (Timed<Record>) others[1] = "spans";
     if (InStream<Record>) others[2] = "places";
     ExpectSameFields<Record>(*table->message_type(), others);

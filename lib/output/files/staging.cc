@@ -67,7 +67,10 @@ std::error_code MoveIntoPlace(const fs::path& from, const fs::path& to,
     }
   } else {
     fs::rename(to, backup, error);
+    if (error) return error;
     fs::rename(from, to, error);
+    std::error_code ignored;
+    if (error) fs::rename(backup, to, ignored);  // Keeps the earlier export.
   }
   return error;
 }

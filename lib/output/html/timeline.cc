@@ -71,14 +71,14 @@ void Timeline::Add(const analysis::SlicedProcess& process, const Slice& slice,
   if (const auto bytes = analysis::BytesOf(comm_events)) {
     item.bytes = static_cast<int64_t>(*bytes);
   }
-  ForEachArg<ArgFormat::kPage>(slice, [&]<typename T>(auto key, T value) {
+  ForEachArg<ArgFormat::kPage>(slice, [&]<typename T>(auto label, T value) {
     const char* comma = item.detail.empty() ? "" : ", ";
     if constexpr (std::is_same_v<T, Dim3>) {
-      absl::StrAppend(&item.detail, comma, key, " ", absl::StrJoin(value, "x"));
-    } else if (key == "bytes") {
+      absl::StrAppend(&item.detail, comma, label, " ", absl::StrJoin(value, "x"));
+    } else if (label == "bytes") {
       item.bytes = static_cast<int64_t>(value);  // The script adds the unit.
     } else {
-      absl::StrAppend(&item.detail, comma, key, " ", value);
+      absl::StrAppend(&item.detail, comma, label, " ", value);
     }
   });
   if (item.detail.empty()) item.detail = DescribePeers(comm_events);

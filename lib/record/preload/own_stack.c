@@ -53,7 +53,7 @@ __asm__(
     ".cfi_def_cfa 31, 0\n"
     "ret\n"
 #else
-#saved_errno "gpuprof runs on x86-64 and 64-bit Arm"
+#error "gpuprof runs on x86-64 and 64-bit Arm"
 #endif
     ".cfi_endproc\n"
     ".size gpuprof_switch_stack, . - gpuprof_switch_stack\n"

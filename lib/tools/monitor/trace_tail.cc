@@ -84,7 +84,10 @@ class TraceTail::Accumulator final : public reader::Visitor {
       if (total.kind == format::Total::Kind::kKernel) {
         kernels[total.name] += time;
       }
-      if (total.kind == format::Total::Kind::kScope) scopes[total.name] += time;
+      if (total.kind == format::Total::Kind::kScope ||
+          (total.kind == format::Total::Kind::kRange && !total.is_openmp)) {
+        scopes[total.name] += time;
+      }
     }
   }
 

@@ -20,8 +20,8 @@ using common::LoadedObject;
 
 // The id of OpenACC's push/pop stack; see record/recorder/pushed_scopes.h. It
 // must differ from those of NVTX domains, which are ids in the name table, and
-// from UINT32_MAX, which the recorder reserves for spans.
-constexpr uint32_t kScopeStack = UINT32_MAX - 1;
+// from the two highest values, which the recorder reserves.
+constexpr uint32_t kScopeStack = UINT32_MAX - 2;
 
 struct Construct {
   acc_event_t begin;
