@@ -32,6 +32,8 @@ class JobOverview final : public Analyzer {
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     parent_scopes_ = host_.enclosing();
+    // One load per GPU, each with the process's step time. There is none for a
+    // rank that stores only totals instead of single events.
     const std::vector<RankLoad> loads = rank_loads_.Get();
     if (loads.empty()) return;
     steps_ns_ += loads.front().steps_ns;
@@ -65,7 +67,8 @@ class JobOverview final : public Analyzer {
     return ranks ? WideInt{ranks->elapsed_ns} * ranks->ranks : steps_ns_;
   }
 
-  // The POP efficiencies of an MPI job, followed by the GPUs' time breakdown.
+  // The parallel efficiencies of an MPI job (see communication/pop.h), followed
+  // by the GPUs' time breakdown.
   [[nodiscard]] std::string Summary() const {
     const std::optional<MpiEfficiency> ranks = mpi();
     if (!ranks) return GpuSummary();
@@ -87,6 +90,9 @@ class JobOverview final : public Analyzer {
     return MpiEfficiency::Of(rank_times_.processes());
   }
 
+  // Says how the GPUs' time divides into idle time, compute, and the copies and
+  // communication that no compute overlapped. Without GPU work, gives the
+  // utilization from telemetry, or else says why there is nothing to summarize.
   [[nodiscard]] std::string GpuSummary() const {
     if (gpu_count_ == 0) {
       std::string sampled = UtilizationSummary(telemetry_);
@@ -164,6 +170,8 @@ Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
   // The names of the rules whose findings go to the top, whatever their cost.
   std::vector<Cell> leading;
   for (const auto& [kind, rule] : rules) {
+    // Missing GPU work would look like idle time, and without the CUDA calls
+    // its cause cannot be found. So skip the rules that explain idle time.
     if (kind->explains_idle_time && (missing.gpu_work || missing.calls)) {
       continue;
     }

@@ -1,5 +1,7 @@
 // The entry point of `gpuprof advise`. Runs all rules (rules/all.h) over a
-// job's traces, and collects their findings in one table.
+// job's traces, and collects their findings in one table. A rule is one check,
+// and a finding is a problem that it found, with the time that a fix could save
+// and a remedy.
 #ifndef GPUPROF_LIB_ANALYSIS_ADVICE_ADVICE_H_
 #define GPUPROF_LIB_ANALYSIS_ADVICE_ADVICE_H_
 
@@ -26,7 +28,9 @@ struct Advice {
   bool has_assessment = false;
 };
 
-// Adds all rules to `pass`. Call the returned function after the pass has run.
+// Adds all rules to `pass`, one reading of the traces that other analyses can
+// share, as they do for the HTML report. Call the returned function after the
+// pass has run.
 std::function<Advice()> AddAdvice(AnalysisPass& pass);
 
 // Reads the job in a pass that computes the advice and nothing else.

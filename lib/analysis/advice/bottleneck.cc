@@ -35,6 +35,8 @@ struct JobTotals final : Analyzer {
         gpu_use(context.Use<PhysicalGpuUse>()),
         rank_times(context.Use<JobTimes>()),
         telemetry(context.Use<PhysicalGpus>()) {
+    // `gap.sites` says where the launching thread was while a GPU was idle. An
+    // MPI call is recorded as a scope with the name of its function.
     context.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
       for (const auto& [site, ns] : gap.sites) {
         if (site.scope != format::kNoId &&
@@ -102,6 +104,9 @@ void SetHeadline(absl::string_view subject,
                 [](const Bottleneck::Part& part) { return part.ns <= 0; });
 }
 
+// Splits the GPUs' time, from each one's first work to its last. "Exposed"
+// communication and copies are those that no compute kernel overlaps. Idle time
+// is put down to the host, unless the host was in MPI.
 Bottleneck FromGpuTimes(const JobTotals& job) {
   const JobBusyTimes& times = job.times;
   const WideInt other_ns = times.busy_ns - times.compute_ns -
@@ -130,7 +135,8 @@ Bottleneck FromGpuTimes(const JobTotals& job) {
   return result;
 }
 
-// Splits the elapsed time T by the POP model. With U a rank's time outside MPI:
+// Splits the elapsed time T by the model of POP (Performance Optimisation and
+// Productivity). With U a rank's time outside MPI:
 //   useful         = mean(U)
 //   load imbalance = max(U) - mean(U)
 //   communication  = T - max(U)
@@ -155,7 +161,8 @@ Bottleneck FromMpiEfficiency(const MpiEfficiency& efficiency) {
   return result;
 }
 
-// Splits the host's time among the scopes with the most self time.
+// Splits the host's time among the scopes with the most self time, which
+// excludes child scopes. `scopes` is the table of the report of that name.
 Bottleneck FromScopes(Table scopes) {
   constexpr size_t kMaxScopes = 5;
   const WideInt total_ns = scopes.SumOf("self_ns");

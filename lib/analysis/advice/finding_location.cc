@@ -43,6 +43,7 @@ std::string MaskNumbers(absl::string_view text) {
   return pattern;
 }
 
+// Adds `ns` to the candidate `key`, and notes that the name `text` matches it.
 void Add(const std::string& key, const std::string& text, double ns,
          Candidates& candidates) {
   Candidate& candidate = candidates[key];
@@ -78,6 +79,7 @@ void AddToScopes(format::NameId scope, double ns,
 Row LocateFinding(const Finding& finding,
                   const HostTracker::Enclosing& enclosing,
                   const reader::NameTable& names) {
+  // The candidates for steps 1, 2 and 3 in the header.
   Candidates sites;
   Candidates patterns;
   Candidates scopes;
@@ -95,6 +97,7 @@ Row LocateFinding(const Finding& finding,
   if (sites.size() == finding.tally.by_site.count(Site())) {
     return {TextIfAny(finding.place), Missing()};
   }
+  // A pattern that only one name matches is shown as that name.
   const auto row = [total_ns](const Candidates::value_type& entry) -> Row {
     const auto& [pattern, candidate] = entry;
     return {candidate.names.size() == 1 ? *candidate.names.begin() : pattern,
@@ -103,6 +106,8 @@ Row LocateFinding(const Finding& finding,
   if (2 * Largest(sites).second.ns >= total_ns) return row(Largest(sites));
   const auto& largest = Largest(patterns);
   if (largest.second.ns >= kMinPatternShare * total_ns) return row(largest);
+  // Of the scopes with at least half of the cost, the innermost is the one with
+  // the least distance from its sites.
   std::erase_if(scopes, [&](const auto& scope) {
     return 2 * scope.second.ns < total_ns;
   });

@@ -79,6 +79,8 @@ void Remedies::Merge(Remedies& later) {
 
 absl::string_view Remedies::For(const Finding& finding) const {
   if (uses_opencl_) return RemedyForOpenCl(finding);
+  // Whether most kernels ran in CUDA graphs, and whether torch.compile was
+  // used.
   const bool uses_graphs = 2 * kernels_in_graphs_ > kernels_;
   const bool compiled = has_inductor_kernels_ || names().has_compiled_regions();
   // Whether over 90% of the host-to-device bytes came from pinned memory.

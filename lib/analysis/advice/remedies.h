@@ -12,6 +12,8 @@
 namespace gpuprof::analysis {
 
 // Detects those features in the trace, and chooses the remedies accordingly.
+// advice.cc adds it to the same AnalysisPass as the rules, and calls For() on
+// each of their findings.
 class Remedies final : public Analyzer {
  public:
   explicit Remedies(ProcessContext& context);

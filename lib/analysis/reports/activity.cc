@@ -20,7 +20,8 @@ class GpuActivity final : public ProcessReport {
 
   void OnHwCounterSample(const format::HwCounterSample& sample) override {
     namespace metric = format::metric;
-    // A sample with a kernel measures one launch, not an interval of time.
+    // Skip a sample that names a kernel. It comes from --metrics and measures
+    // one launch, not an interval of time.
     if (sample.kernel != format::kNoId || !WantsTime(sample.span.start_ns) ||
         !WantsDevice(sample.device)) {
       return;
@@ -60,6 +61,8 @@ class GpuActivity final : public ProcessReport {
 
  private:
   static constexpr size_t kUnits = 3;  // SMs, tensor cores and DRAM.
+  // One time bin. For each unit, the mean of the samples, weighted by how long
+  // each overlaps the bin.
   struct Bin {
     Bin& operator+=(const Bin& other) {
       for (size_t i = 0; i < kUnits; ++i) units[i] += other.units[i];

@@ -9,7 +9,9 @@
 
 namespace gpuprof::analysis {
 
-// In the order in which the reports are printed.
+// In the order in which the reports are printed. The list is a macro because it
+// is used twice below: to declare each ReportKind, and to build the array of
+// their addresses, which AllReports() returns.
 #define GPUPROF_REPORTS                                                        \
   kOverview, kHang, kEfficiency, kWaits, kWaitsRanks, kClocks, kMpi,           \
       kMpiScopes, kMpiSizes, kNccl, kGpus, kDevices, kUtilization, kActivity,  \

@@ -20,7 +20,8 @@ class ApiCalls final : public Report {
     }
   }
 
-  // A rank that --detail-ranks excludes has only totals, not single calls.
+  // A rank that --detail-ranks excludes stores no single events, only totals: a
+  // count and a summed time for each name and flush interval.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns)) return;
@@ -36,6 +37,7 @@ class ApiCalls final : public Report {
   void Serialize(reader::Archive& archive) override { archive(by_name_); }
 
   Table Finish() override {
+    // Only the title depends on this. OpenCL functions all begin with "cl".
     const bool opencl = !by_name_.empty() &&
                         absl::c_all_of(by_name_, [this](const auto& entry) {
                           return absl::StartsWith(names()[entry.first], "cl");

@@ -19,8 +19,9 @@ class Copies final : public Report {
     }
   }
 
-  // A rank that --detail-ranks excludes has only totals. Totals do not name
-  // their GPU, so --device leaves them out.
+  // A rank that --detail-ranks excludes stores no single events, only totals: a
+  // count and a summed time for each kind of copy and flush interval. Totals do
+  // not name their GPU, so --device leaves them out.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns) || !filter().devices.empty()) return;
@@ -43,8 +44,9 @@ class Copies final : public Report {
                    CopyTotals::Columns());
     for (const auto& [kind, totals] : by_kind_) {
       Row byte_cells = totals.Cells();
-      // Mapping has no bandwidth: a device that shares the host's memory maps a
-      // buffer without moving any bytes.
+      // OpenCL's map and unmap, the last two kinds, get no bandwidth (the last
+      // cell), because a device that shares the host's memory maps a buffer
+      // without moving any bytes.
       if (kind >= format::CopyKind::kMap) byte_cells.back() = Missing();
       rows.Add({std::string(format::kCopyKindNames[static_cast<size_t>(kind)])},
                totals.durations, byte_cells);

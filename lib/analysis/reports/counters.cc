@@ -40,7 +40,8 @@ class Counters final : public Report {
                     {"last", Unit::kReal, "Last"},
                     {"non_finite", Unit::kCount, "NaN or inf", true}}};
     for (const auto& [name, stats] : by_name_) {
-      // The counter that carries step numbers is internal.
+      // Skip the counter "next step". A program records it only to set the
+      // number of its next iteration.
       if (names().SetsStepNumber(name)) continue;
       const auto if_finite = [any = stats.finite > 0](double value) {
         return any ? Cell(value) : Missing();
@@ -57,6 +58,8 @@ class Counters final : public Report {
   }
 
  private:
+  // One counter's statistics. Times are wall-clock times, so that the last
+  // value can be chosen across processes.
   struct CounterStats {
     void Serialize(auto& archive) {
       archive(count, finite, sum, min, max, last, last_ns);

@@ -1,10 +1,21 @@
 // The report `critical-path`: the chain of host time, launches, GPU work and
-// waits that determined the length of a step, a scope or the whole trace. A row
-// is one kind of time, for one host site or kernel.
+// waits that determined the length of a step (an iteration of the main loop), a
+// scope or the whole trace. A row is one kind of time, for one kernel or one
+// site (the scope, PyTorch operator and CUDA call that a host thread was in).
 //
-// This file decides which windows of time to analyze. PathHistory keeps the
-// recent records, and walks back from a window's end along whatever each record
-// waited for last. For a job, the longest path of any process is shown.
+// PathHistory keeps the recent records. Given an interval, it "walks" back from
+// the end along whatever each record waited for last. This file decides which
+// intervals to walk, and calls them windows:
+//
+// With --step or --scope, a window is one selected step. It opens and closes
+// with the step on the host, and extends to the end of the GPU work launched
+// meanwhile. That work may be dispatched later, so a closed window is walked
+// only once the records have passed its end.
+//
+// Otherwise one window covers the whole trace, and grows as records arrive. It
+// ends with the last GPU work, or with the thread that launched last.
+//
+// For a job, the longest path of any process is shown.
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -56,6 +67,7 @@ class CriticalPath final : public Report {
       history_.IncludeBacklog();
       return;
     }
+    // With --scope, StepTracker reports each instance of that scope as a step.
     auto& cutter = context.Use<StepTracker>();
     cutter.Subscribe([this](const Step& step) { OnStep(step); });
     cutter.SubscribeToOverlapping([this](const Step& step) {
@@ -63,6 +75,10 @@ class CriticalPath final : public Report {
     });
   }
 
+  // Until something is launched, the trace looks like a CPU-only program: any
+  // thread extends the whole-trace window, and the walk will start on the
+  // thread that ran last. After a launch, only the thread that launched last
+  // extends it, so that a background thread cannot become the end of the path.
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const reader::ThreadEvent> events) override {
     if (!launched_any_ || tid == last_tid_) {
@@ -76,6 +92,8 @@ class CriticalPath final : public Report {
     WalkReadyWindows();
   }
 
+  // Extends the whole-trace window by the same rule, or an open step's window
+  // to the end of the work that this call launched.
   void OnApiCall(const format::ApiCall& call,
                  absl::Span<const reader::LaunchedWork> launched) override {
     now_ns_ = call.span.start_ns;
@@ -104,6 +122,9 @@ class CriticalPath final : public Report {
 
   void OnSync(const format::Sync& sync) override { history_.Add(sync); }
 
+  // A break means that recording was stopped or that part of the trace is
+  // missing. No path can cross it. So the whole-trace window ends here and a
+  // new one follows, and a step in progress is dropped.
   void OnBreak() override {
     if (is_whole_trace_ && open_) closed_.push_back(*open_);
     open_.reset();
@@ -114,8 +135,9 @@ class CriticalPath final : public Report {
     for (; !closed_.empty(); closed_.pop_front()) {
       Walk(closed_.front(), closed_.front().end_ns);
     }
-    // A rank that keeps only totals has just the few scopes that were open at
-    // the end of a chunk, which would give a wrong path.
+    // A rank that --detail-ranks excludes stores sums instead of single events.
+    // Its only scopes are the few that were open when a block of the file was
+    // written, which would give a wrong path.
     if (process().totals_only) times_.clear();
     for (const auto& [key, ns] : times_) length_ns_ += ns;
     process_name_ = NameOfGpu(process(), format::kNoId);
@@ -208,6 +230,8 @@ class CriticalPath final : public Report {
     uint32_t tid;  // The thread at which the walk starts.
   };
 
+  // Returns the work's name on the path: the kernel, the kind of copy, or a
+  // fixed name for a CUDA graph that was recorded as one interval.
   [[nodiscard]] format::NameId NameOf(const reader::GpuWork& work) const {
     if (work.kernel != nullptr) return work.kernel->name;
     return context().names().Intern(
@@ -228,7 +252,8 @@ class CriticalPath final : public Report {
                         filter().scope.empty() ? "" : " of " + scope);
   }
 
-  // For the whole trace, extends the single window to include this interval.
+  // For the whole trace, extends the single window to include this interval,
+  // but never back into a piece that has been walked already.
   void ExtendWindow(int64_t from_ns, int64_t to_ns) {
     if (!is_whole_trace_) return;
     const Window current = open_.value_or(Window{from_ns, to_ns, last_tid_});
@@ -255,6 +280,8 @@ class CriticalPath final : public Report {
   void Walk(Window window, int64_t until_ns) {
     if (is_whole_trace_) {
       const int64_t start_ns = process().start_ns;
+      // Returns the limit, which counts from the start of the process, as a
+      // trace time inside the window. Returns `time_ns` if there is no limit.
       const auto clamp = [&](std::optional<int64_t> limit_ns, int64_t time_ns) {
         return start_ns +
                std::clamp(limit_ns.value_or(time_ns - start_ns),
@@ -266,6 +293,7 @@ class CriticalPath final : public Report {
       until_ns = end_ns;
       window.tid = last_tid_;
     }
+    // Make HostTracker pass each thread's unfinished interval to the history.
     host_.AdvanceAllTo(until_ns);
     history_.Walk(window.begin_ns, until_ns, window.tid, times_);
   }
@@ -278,6 +306,9 @@ class CriticalPath final : public Report {
          closed_.pop_front()) {
       Walk(closed_.front(), std::min(closed_.front().end_ns, now_ns_));
     }
+    // Walk the open window up to now as one piece, so that its records can be
+    // dropped. Work that this piece launched still belongs to the window, so
+    // the next piece must follow it instead of counting it as "backlog".
     if (is_full && open_) {
       const Window piece = *open_;
       open_->begin_ns = walked_ns_ = now_ns_;
@@ -290,6 +321,7 @@ class CriticalPath final : public Report {
                         : open_          ? open_->begin_ns
                                          : now_ns_);
     prune_at_ = history_.size() + kPruneInterval;
+    // Pruning may have freed little, so count the next limit from what is left.
     if (is_full) max_records_ = history_.size() + kMaxRecords;
   }
 
@@ -307,6 +339,7 @@ class CriticalPath final : public Report {
   bool launched_any_ = false;
   size_t prune_at_ = kPruneInterval;
   size_t max_records_ = kMaxRecords;
+  // The result: time on the path by kind and site, summed over the windows.
   PathTimes times_;
   int64_t length_ns_ = 0;
   std::string process_name_;  // The process whose path `times_` holds.

@@ -2,6 +2,10 @@
 // communicating, from its first work to its last. A row is one GPU of one
 // process; a GPU that several processes share has one row for all of them. The
 // times come from PhysicalGpuUse, which counts overlapping work once.
+//
+// Communication means kernels such as those of NCCL. It is "exposed" while no
+// compute kernel runs, and a copy is exposed while no kernel runs. "Unknown" is
+// time in which the GPU may have run work that the trace lacks.
 #include "analysis/reports/all.h"
 #include "analysis/trackers/shared_gpus.h"
 
@@ -30,6 +34,7 @@ class Devices final : public ProcessReport {
             "A GPU that several processes use has one row, with all their "
             "work; --rank shows one process's own.");
       }
+      // A shared GPU's row belongs to no process, so it has no rank or pid.
       AddRowOf(is_shared ? format::Process() : process(),
                {IdIfAny(id), times.span_ns, times.busy_ns,
                 times.has_busy_share() ? Ratio(times.busy_ns, times.span_ns)
@@ -58,6 +63,7 @@ class Devices final : public ProcessReport {
          {"unknown_ns", Unit::kNs, "Unknown", true},
          {"processes", Unit::kCount},
          {"uuid", Unit::kText}});
+    // The terminal shows this column only if some GPU is shared.
     if (table.SumOf("processes") > table.rows.size()) {
       table.SetHeading("processes", "Processes");
     }

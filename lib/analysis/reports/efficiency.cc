@@ -1,7 +1,7 @@
 // The report `efficiency`: the parallel efficiency metrics of POP (Performance
-// Optimisation and Productivity) for MPI and OpenMP, and those of TALP for
-// GPUs. A row is one metric from 0 to 1, for the whole run or inside --scope.
-// analysis/communication/pop.h computes them.
+// Optimisation and Productivity) for MPI and OpenMP, and those of the profiling
+// tool TALP for GPUs. A row is one metric from 0 to 1, for the whole run or
+// inside --scope. analysis/communication/pop.h computes them.
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/communication/pop.h"
@@ -11,6 +11,8 @@
 namespace gpuprof::analysis {
 namespace {
 
+// Whether the process uses GPUs, but their work may be missing from the trace
+// for over 1% of the time.
 bool LacksGpuTime(const ProcessTimes& process) {
   return process.lacks_gpu_time && process.uses_gpus;
 }
@@ -71,6 +73,7 @@ class Efficiency final : public JobReport {
         add("gpu_offload", *gpu->offload, "the host is in GPU API calls");
       }
     }
+    // With at most one rank and one GPU, show the table only on request.
     table.is_redundant = (!mpi || mpi->ranks <= 1) && (!gpu || gpu->gpus <= 1);
     if (absl::c_any_of(job, LacksGpuTime)) {
       table.notes.emplace_back(

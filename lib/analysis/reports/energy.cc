@@ -27,6 +27,8 @@ class GpuEnergy final : public JobReport {
     double joules = 0;
     size_t measured = 0;
     for (const PhysicalGpuTotals* gpu : gpus) {
+      // The sum over all samples. `metered_ns` is the time for which the energy
+      // is known, and is zero if there were no energy or timed power samples.
       const PhysicalGpuTotals::Interval total = gpu->Coverage();
       Row cells = {Missing(), int64_t{0}, Missing(), Missing()};
       if (total.metered_ns > 0) {

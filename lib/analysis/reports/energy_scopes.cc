@@ -2,6 +2,12 @@
 // scope or range was open on the host. A row is one scope name, summed over the
 // job by ScopeEnergies. Only instances that span kMinSamples telemetry samples
 // are measured, and time in several instances at once counts once.
+//
+// The energy of an instance is the difference between two readings of
+// EnergyMeter, the GPUs' cumulative energy. The meter can be read only within
+// its latest sample, so BeforeSample() saves the reading for each open instance
+// before the meter moves on. EndScope() merges a finished instance with those
+// that it overlaps, and Flush() adds up the merged intervals.
 #include <algorithm>
 #include <memory>
 
@@ -25,6 +31,9 @@ class EnergyScopes final : public Report {
     meter_.Subscribe([this] { BeforeSample(); });
   }
 
+  // Keeps each thread's stack of open scopes. Follow() calls the first lambda
+  // at a begin, and the second when the scope leaves the stack. Only a regular
+  // end is measured.
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const ThreadEvent> events) override {
     reader::ScopeStack<OpenScope>& stack = stacks_[tid];
@@ -41,6 +50,7 @@ class EnergyScopes final : public Report {
     }
   }
 
+  // The same for ranges, which need not nest and may end on another thread.
   void OnRange(const format::Range& range,
                reader::RangeChange change) override {
     if (change == reader::RangeChange::kBegin) {
@@ -98,7 +108,8 @@ class EnergyScopes final : public Report {
     EnergyByGpu at_end;
   };
 
-  // Reads the meter for the begin of each open scope, while it still can.
+  // Called before the meter moves on to a new sample. Saves the reading at the
+  // begin of each open scope and range, which the meter cannot give afterwards.
   void BeforeSample() {
     absl::flat_hash_map<NameId, int64_t> open_since;
     const auto read = [&](OpenScope& open) {
@@ -167,6 +178,7 @@ class EnergyScopes final : public Report {
   // By thread.
   absl::flat_hash_map<uint32_t, reader::ScopeStack<OpenScope>> stacks_;
   absl::flat_hash_map<int64_t, OpenScope> ranges_;  // By range id.
+  // For each name, merged intervals that an open instance may still overlap.
   absl::flat_hash_map<NameId, std::vector<Metered>> unflushed_;
   ScopeEnergies sums_;
 };

@@ -1,6 +1,9 @@
-// The report `energy-steps`: the energy that the GPUs used during each step. A
-// row is one step, summed over the job by StepEnergies, or a group of
-// consecutive steps that are each too short to span kMinSamples samples.
+// The report `energy-steps`: the energy that the GPUs used during each step (an
+// iteration of the main loop). A row is one step, summed over the job by
+// StepEnergies, or a group of consecutive steps that are each too short to span
+// kMinSamples telemetry samples. A step's energy is the difference between the
+// readings of EnergyMeter, the GPUs' cumulative energy, at its end and at its
+// begin.
 #include "analysis/reports/all.h"
 #include "analysis/telemetry/step_energies.h"
 #include "analysis/trackers/step_tracker.h"
@@ -8,13 +11,16 @@
 namespace gpuprof::analysis {
 namespace {
 
+// Per process, to bound memory.
 constexpr uint64_t kMaxMeteredSteps = 100'000;
 
 // Consecutive steps that are measured together, as one row.
 struct StepGroup {
+  // Whether `next` follows directly, on the same number of GPUs.
   [[nodiscard]] bool Precedes(const StepGroup& next) const {
     return first + steps == next.first && gpus == next.gpus;
   }
+  // `energy` is summed over the GPUs, and so is its number of samples.
   [[nodiscard]] bool is_long_enough() const {
     return energy.samples >= kMinSamples * gpus;
   }
@@ -74,6 +80,7 @@ class EnergySteps final : public Report {
   }
 
  private:
+  // Called when a step begins, without `end_ns`, and again when it ends.
   void OnStep(const Step& step) {
     if (!step.end_ns) {
       at_begin_ = meter_.At(step.begin_ns);
@@ -81,7 +88,7 @@ class EnergySteps final : public Report {
     }
     EnergyByGpu used = meter_.At(*step.end_ns) - at_begin_;
     // Leave out a GPU that was sampled for only part of the step, because its
-    // energy would be too low.
+    // energy would be too low. The samples must cover 98% of the step.
     const auto min_ns =
         0.98 * static_cast<double>(*step.end_ns - step.begin_ns);
     std::erase_if(used,
@@ -91,6 +98,8 @@ class EnergySteps final : public Report {
     }
   }
 
+  // Returns the rows. Adds consecutive steps to a group until the group is long
+  // enough to measure, and then starts the next.
   std::vector<StepGroup> GroupSteps() {
     std::vector<StepGroup> groups;
     // A group that is still too short when it ends is added to the group before

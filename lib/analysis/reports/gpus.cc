@@ -21,6 +21,9 @@ class Gpus final : public ProcessReport {
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const auto& [id, gpu] : gpus_) {
+      // The cells from `model` to `memory_bytes`. They stay missing if the
+      // trace does not describe the GPU, and a zero in a description means
+      // unknown.
       Row model(5);
       if (const format::Device* device = context().DeviceOf(id)) {
         model = {

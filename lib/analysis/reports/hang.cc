@@ -19,6 +19,10 @@ class Hang final : public ProcessReport {
         detector_(context.Use<HangDetector>()),
         streams_(context.Use<WaitingStreams>()) {}
 
+  // A row has the columns of both kinds: a thread leaves the last four missing,
+  // and a stream leaves those about calls missing. `awaited` means that other
+  // ranks wait for this one. `thread.site` is the MPI or NCCL call and the
+  // scope that the thread was in.
   Table Finish() override {
     const HangDetector::Diagnosis diagnosis = detector_.Diagnose();
     for (const HangDetector::Rank& rank : detector_.ranks()) {
@@ -61,11 +65,15 @@ class Hang final : public ProcessReport {
     }
     table.notes = diagnosis.sentences;
     table.top_rows_by = "awaited";
+    // Show the table by default only if the job was killed or is still running,
+    // or if GPU work is unfinished.
     table.is_redundant = !detector_.interrupted() && streams_.streams().empty();
     return table;
   }
 
  private:
+  // Adds a row for each stream with unfinished work. The row describes the
+  // first such operation, and `queued` counts the launches behind it.
   void AddStreams() {
     for (const WaitingStream& stream : streams_.streams()) {
       AddRowOf(stream.process,
@@ -78,6 +86,7 @@ class Hang final : public ProcessReport {
     }
   }
 
+  // Names the first message or collective that the thread waits for.
   [[nodiscard]] Cell DescribeWait(const HangDetector::Thread& thread) const {
     if (thread.awaits.empty()) return Missing();
     return absl::StrCat(detector_.Describe(thread.awaits.front()),

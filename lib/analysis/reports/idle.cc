@@ -1,6 +1,7 @@
 // The report `idle`: the gaps between consecutive operations of each GPU
-// stream. A row is one stream of one process. As in Holistic Trace Analysis,
-// each gap is attributed as a whole to one of three causes; see Idle::Stream.
+// stream. A row is one stream of one process. As in the PyTorch tool Holistic
+// Trace Analysis, each gap is attributed as a whole to one of three causes; see
+// Idle::Stream.
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -29,6 +30,9 @@ class Idle final : public ProcessReport {
     if (gap_ns <= 0 || unknown_.UnknownSince(idle_since_ns, format::kNoId)) {
       return;
     }
+    // A launch call that began after the stream had run empty came too late, so
+    // the gap is due to the host. Otherwise the work was already on its way,
+    // and a gap under kBackToBackNs is the normal delay between two operations.
     if (work.launch == nullptr) stream.unknown_ns += gap_ns;
     if (work.launch != nullptr && work.launch->span.start_ns > idle_since_ns) {
       stream.host_wait_ns += gap_ns;
@@ -38,12 +42,16 @@ class Idle final : public ProcessReport {
     }
   }
 
+  // Open work was not seen to finish. Its record also says until when GPU
+  // records may be missing.
   void OnOpenWork(const format::OpenWork& work) override { unknown_.Add(work); }
 
   void OnStreamName(const format::StreamName& name) override {
     stream_names_[name.stream] = names()[name.name];
   }
 
+  // Recording was stopped or part of the trace is missing, so the time until
+  // the next operation is not a gap.
   void OnBreak() override {
     for (auto& [key, stream] : streams_) stream.busy_until_ns.reset();
   }
@@ -76,6 +84,7 @@ class Idle final : public ProcessReport {
 
  private:
   struct Stream {
+    // The latest end of the stream's work. Unset at first, and after a break.
     std::optional<int64_t> busy_until_ns;
     uint64_t ops = 0;
     // The next launch call began after the stream had become idle.
@@ -90,6 +99,7 @@ class Idle final : public ProcessReport {
   std::map<std::pair<uint32_t, uint32_t>, Stream> streams_;
   std::map<uint32_t, std::string> stream_names_;
   UnknownTimes unknown_;
+  // Without any recorded launch call, `host_wait_ns` is unknown, not zero.
   bool has_launches_ = false;
 };
 

@@ -1,7 +1,9 @@
 // The report `idle-scopes`: what the host was doing while a whole GPU was idle.
-// A row is one Site (scope > operator > call). IdleGaps attributes each gap to
-// the sites of the thread that launched the next work, until that launch call
-// returned. The rest of the gap goes to one of two rows without a site.
+// A row is one site: the scope, PyTorch operator and CUDA call that a host
+// thread was in. IdleGaps attributes each gap, an interval in which the GPU ran
+// nothing, to the sites of the thread that launched the next work, until that
+// launch call returned. The rest of the gap goes to one of two rows without a
+// site.
 #include <map>
 #include <string>
 
@@ -17,6 +19,8 @@ class IdleScopes final : public Report {
  public:
   explicit IdleScopes(ProcessContext& context) : Report(context) {
     context.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
+      // {ns, ns} adds to both the sum and the maximum. `gap.host_ns` is the
+      // part of the gap that `gap.sites` covers.
       for (const auto& [site, ns] : gap.sites) by_site_[site] += {ns, ns};
       const int64_t rest_ns = gap.ns() - gap.host_ns;
       if (rest_ns == 0) return;

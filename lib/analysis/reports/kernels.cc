@@ -23,7 +23,8 @@ class Kernels final : public Report {
     const std::optional<Occupancy> occupancy =
         Occupancy::Of(*work.kernel, context().DeviceOf(work.stream_id.device));
     if (!occupancy) return;
-    // In a trace that rounds to microseconds, a kernel can have zero duration.
+    // The weight is at least 1 ns, because a kernel can have zero duration in a
+    // trace that rounds to microseconds.
     const auto weight =
         static_cast<double>(std::max<int64_t>(work.span.duration_ns, 1));
     totals.by_limiter[occupancy->limiter] += weight;
@@ -31,14 +32,16 @@ class Kernels final : public Report {
     totals.grid_limited += weight * occupancy->grid_limited;
   }
 
+  // Open work was launched but not seen to finish, so it has no duration.
   void OnOpenWork(const format::OpenWork& work) override {
     if (work.kernel != format::kNoId && Wants(work)) {
       ++by_name_[work.kernel].open;
     }
   }
 
-  // A rank that --detail-ranks excludes has only totals. Totals do not name
-  // their GPU, so --device leaves them out.
+  // A rank that --detail-ranks excludes stores no single events, only totals: a
+  // count and a summed time for each name and flush interval. Totals do not
+  // name their GPU, so --device leaves them out.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns) || !filter().devices.empty()) return;
@@ -60,6 +63,8 @@ class Kernels final : public Report {
                     {"grid_occupancy", Unit::kShare},
                     {"open", Unit::kCount, "Open", true}});
     for (const auto& [name, totals] : by_name_) {
+      // Each launch's weight went to exactly one limiter, so their sum is the
+      // total weight. The limiter shown is the one with the most time.
       const double weight = absl::c_accumulate(totals.by_limiter, 0.0);
       const size_t limiter =
           absl::c_max_element(totals.by_limiter) - totals.by_limiter.begin();

@@ -15,8 +15,9 @@
 namespace gpuprof::analysis {
 namespace {
 
-// The largest queue depth that is tracked. Only the nodes of a large graph can
-// exceed it, because the driver queues far fewer launches.
+// The largest queue depth that is tracked. The driver blocks the host long
+// before that many launches are queued, so only the nodes of a large CUDA graph
+// can exceed it.
 constexpr size_t kMaxDepth = size_t{1} << 16;
 
 class Launches final : public ProcessReport {
@@ -43,7 +44,9 @@ class Launches final : public ProcessReport {
     const int64_t queue_ns = work.span.start_ns - call.end_ns();
     if (queue_ns > 0) totals.queue.Add(queue_ns);
     // The queue depth is the number of the stream's operations that had not
-    // started when the launch call began, including this kernel.
+    // started when the launch call began, including this kernel. Work arrives
+    // in order of start time, so `starts` is sorted. Its last entry is this
+    // kernel, which the search leaves out so that it always counts.
     const auto last = std::prev(starts.end());
     const uint64_t depth =
         starts.end() - std::upper_bound(starts.begin(), last, call.start_ns);

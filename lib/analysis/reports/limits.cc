@@ -27,7 +27,8 @@ Cell Classify(MetricValue compute, MetricValue memory) {
   return std::string(*compute > *memory ? "compute" : "bandwidth");
 }
 
-// The counters of one kernel, over all its measured launches.
+// The counters of one kernel, over all its measured launches. A MetricValue is
+// an optional number, which is empty if the counter was not collected.
 struct LimitSums {
   void Serialize(auto& archive) { archive(launches, means); }
 
@@ -71,8 +72,10 @@ class Limits final : public KernelReport<LimitSums> {
                     {"bytes_per_s", Unit::kBytesPerSecond, "DRAM"},
                     {"peak_bytes_per_s", Unit::kBytesPerSecond, "DRAM peak"},
                     {"name", Unit::kKernelName, "Name"}}};
+    // Whether any kernel has both counters that Classify() needs.
     bool has_limit = false;
     for (const auto& [key, kernel] : sums()) {
+      // Skip a kernel for which only unrelated counters were collected.
       if (!kernel[kCompute] && !kernel[kMemory] && !kernel[kOccupancy] &&
           !kernel[kBandwidth]) {
         continue;
@@ -101,8 +104,10 @@ class Limits final : public KernelReport<LimitSums> {
     const LaunchCounters counters(launch, names());
     LimitSums& kernel = sums()[{launch.kernel}];
     const MetricValue seconds = counters.Seconds();
+    // A launch without a measured duration counts as 1 ns long.
     const double weight = seconds.value_or(1e-9);
     ++kernel.launches;
+    // With the default weight of 1, so that `sum` is the total time.
     kernel.means[kNs].Add(counters[metric::kDuration]);
     kernel.means[kCompute].Add(counters.Share(metric::kCompute), weight);
     kernel.means[kMemory].Add(counters.Share(metric::kMemory), weight);

@@ -1,6 +1,7 @@
 // The report `links`: how the GPUs are connected, and how much of each link's
 // bandwidth they used. A row is the PCIe link or one NVLink of a physical GPU.
-// The topology and the traffic come from telemetry.
+// The topology and the traffic come from telemetry, the periodic samples that
+// gpuprof takes through NVML.
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/reports/all.h"
@@ -31,8 +32,10 @@ std::string DescribeTopology(const format::PhysicalGpu& info) {
                        });
 }
 
-// Returns the GPU's links. An imported log has traffic but no topology, so it
-// gets one link for PCIe and one for all NVLinks together.
+// Returns the GPU's links. A log of nvidia-smi or dcgmi has traffic but no
+// topology, so it gets one link for PCIe and one for all NVLinks together. The
+// initializers give the kind, the link number (kNoId for all), whether the link
+// is up, and its peer.
 std::vector<Link> LinksOf(const PhysicalGpuTotals& gpu) {
   if (!gpu.info.links.empty()) return gpu.info.links;
   std::vector<Link> links;
@@ -45,12 +48,16 @@ std::vector<Link> LinksOf(const PhysicalGpuTotals& gpu) {
   return links;
 }
 
+// Returns one link's cells, from `kind` to `neighbours`. Telemetry is keyed by
+// metric and link number, where kNoId means the whole GPU. In `link`, zero
+// means unknown.
 Row CellsOf(const PhysicalGpuTotals& gpu, const Link& link) {
   const bool is_pcie = link.kind == Link::kPcie;
   const uint32_t number = is_pcie ? kNoId : link.number;
   const Metric sent = is_pcie ? Metric::kPcieSent : Metric::kNvlinkSent;
   const Metric received =
       is_pcie ? Metric::kPcieReceived : Metric::kNvlinkReceived;
+  // The rate of the busier direction, as a share of the peak.
   const auto of_peak = [&](std::optional<double> a, std::optional<double> b) {
     const std::optional<double> busier = std::max(a, b);
     return busier ? Ratio(*busier, link.peak_bytes_per_s) : Cell();

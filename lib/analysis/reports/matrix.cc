@@ -2,6 +2,11 @@
 // source to a destination: copies and migrations between the host and GPUs,
 // zero-copy accesses from hardware counters, and MPI and NCCL traffic between
 // ranks (from Traffic). `matrix-nodes` sums the ranks' traffic by host.
+//
+// A zero-copy access is a kernel reading or writing the memory of the host or
+// of another GPU directly. The messages inside a collective are not recorded,
+// so Traffic estimates them from a model of its algorithm, and marks those rows
+// as "modelled".
 #include <map>
 #include <optional>
 #include <string>
@@ -80,6 +85,8 @@ class Matrix final : public Report {
     }
   }
 
+  // Counts zero-copy bytes. A read moves data to the measured GPU, and a write
+  // away from it. "sysmem" is NVIDIA's name for host memory.
   void OnHwCounterSample(const format::HwCounterSample& launch) override {
     if (!WantsTime(launch.span.start_ns) || !WantsDevice(launch.device)) return;
     const LaunchCounters counters(launch, names());
@@ -128,7 +135,8 @@ class Matrix final : public Report {
             Number(totals.durations.total())},
            totals.Cells(),
            {false}}));
-      // Without transfers between GPUs, the report `copies` says as much.
+      // Without transfers between GPUs, the report `copies` has the same
+      // figures, so this table is shown only on request.
       table.is_redundant &= from == to || from == kHost || to == kHost;
     }
     for (const auto& [ends, bytes] : zero_copy_) {
@@ -164,6 +172,7 @@ class Matrix final : public Report {
   std::map<std::tuple<bool, int64_t, int64_t>, CopyTotals> by_pair_;
   // By source and destination. `sum` is the bytes, and `weight` the launches.
   std::map<std::pair<int64_t, int64_t>, WeightedMean> zero_copy_;
+  // Copies whose source or destination is unknown.
   uint64_t without_endpoints_ = 0;
   bool is_multiprocess_ = false;
 };

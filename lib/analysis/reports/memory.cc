@@ -1,7 +1,9 @@
 // The reports on allocated memory. MemoryPools tracks one pool for each
-// process, GPU and kind of memory. A row of `memory` is one pool, with its peak
-// and its unfreed blocks. A row of `memory-scopes` is one site that allocated
-// from a pool, and a row of `memory-timeline` is one time bin of a pool.
+// process, GPU and kind of memory (device, managed, pinned or pytorch). A row
+// of `memory` is one pool, with its peak and its unfreed blocks. A row of
+// `memory-scopes` is one pool and one site that allocated from it, where a site
+// is the scope, PyTorch operator and CUDA call that a host thread was in. A row
+// of `memory-timeline` is one time bin of a pool.
 #include "absl/strings/str_cat.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/memory_pools.h"
@@ -11,7 +13,7 @@ namespace gpuprof::analysis {
 namespace {
 
 // The base class of the three reports. It calls AddPool() for each pool that
-// has data in the selected time.
+// has data in the selected time, that is, whose time series `levels` has a bin.
 class PoolReport : public ProcessReport {
  public:
   explicit PoolReport(ProcessContext& context)
@@ -83,6 +85,7 @@ class Memory final : public PoolReport {
 class MemoryScopes final : public PoolReport {
  public:
   explicit MemoryScopes(ProcessContext& context) : PoolReport(context) {
+    // MemoryPools tells the sites apart only on request.
     context.Use<MemoryPools>().AttributeToSites(context.Use<HostTracker>());
   }
 

@@ -2,6 +2,11 @@
 // of `mpi` is one MPI function, a row of `mpi-scopes` is one function and its
 // innermost scope, and a row of `mpi-sizes` is one function and message size,
 // rounded up to a power of two. CommCalls finds the calls.
+//
+// CommCalls delivers three things separately: the time spent in calls, each
+// transfer (a message or collective; a call can have several or none), and each
+// call, which shows whether it returned. A CallSite is an MPI function and the
+// scope around its call.
 #include <map>
 #include <utility>
 
@@ -15,10 +20,12 @@ namespace {
 
 using format::kNoId;
 
+// CommCalls also delivers the operations of NCCL, which has its own report.
 bool IsMpiTransfer(const Transfer& transfer) {
   return !transfer.event.nccl && transfer.event.is_transfer();
 }
 
+// The report `mpi`, or with kByScope `mpi-scopes`.
 template <bool kByScope>
 class Mpi final : public Report {
  public:
@@ -35,6 +42,7 @@ class Mpi final : public Report {
     calls.SubscribeToTransfers([this](const Transfer& transfer) {
       if (!IsMpiTransfer(transfer)) return;
       Sums& sums = SumsFor(transfer.site);
+      // An all-to-all records one block, but sends BlockCount() of them.
       sums.bytes = sums.bytes.value_or(0) +
                    WideInt{transfer.bytes} * BlockCount(transfer.event);
       sums.bytes_known &= transfer.event.bytes_known;
@@ -56,7 +64,8 @@ class Mpi final : public Report {
         kByScope ? "MPI by scope" : "MPI calls, summed over the ranks", keys,
         {{"bytes", Unit::kBytes, "Bytes"},
          {"open", Unit::kCount, "Open", true}});
-    // Merge scopes that have the same name in different domains.
+    // Merge scopes that have the same name in different domains (namespaces, as
+    // in NVTX). Their ids differ, but the table shows only the name.
     std::map<Row, Sums> by_text;
     for (const auto& [site, sums] : by_site_) {
       Row key = {names()[site.call]};
@@ -70,6 +79,8 @@ class Mpi final : public Report {
     }
     Table table = std::move(rows).Finish();
     if (kByScope) {
+      // Hide two columns in the terminal to make room for the scope. If no call
+      // was in a scope, `mpi` has the same rows.
       table.SetHeading("min_ns", "");
       table.SetHeading("median_ns", "");
       table.is_redundant = absl::c_all_of(by_site_, [](const auto& entry) {
@@ -164,7 +175,8 @@ class MpiSizes final : public Report {
     bool has_time = true;  // False if a call did more than one transfer.
   };
 
-  // By function and size class. The size class is nullopt if it is unknown.
+  // By function and size class. The size class is the size rounded up to a
+  // power of two, or nullopt if the size is unknown.
   std::map<std::pair<CallSite, std::optional<uint64_t>>, Sums> by_size_;
 };
 

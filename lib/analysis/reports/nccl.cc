@@ -25,6 +25,8 @@ class Nccl final : public Report {
       Sums& sums = by_kind_[{std::string(op.name()), op.event.members,
                              op.size(), op.BusFactor()}];
       sums.calls += op.calls;
+      // `on_gpu` is the time span of the operation's kernel, if it was
+      // recorded.
       if (op.on_gpu) {
         sums.durations.Add(op.on_gpu->duration_ns);
       } else {
@@ -59,6 +61,7 @@ class Nccl final : public Report {
       has_unknown_size |= !size;
     }
     Table table = std::move(rows).Finish();
+    // Hide these columns in the terminal. CSV and JSON keep them.
     for (const char* key : {"count", "median_ns", "min_ns", "max_ns"}) {
       table.SetHeading(key, "");
     }

@@ -1,6 +1,10 @@
 // The reports on time in OpenMP constructs, summed over all threads and
 // processes. A row of `openmp` is one kind of construct, such as "parallel" or
 // "implicit barrier". A row of `openmp-lines` is one construct and source line.
+//
+// Each instance of a construct is recorded as a range, a named interval on the
+// host. Its name is the construct and, if known, its source location, as in
+// "loop at main.c:12".
 #include <map>
 #include <utility>
 
@@ -23,8 +27,9 @@ class OpenMp final : public Report {
   void OnOpenMp(const format::Range& range,
                 reader::RangeChange change) override {
     if (!WantsTime(range.begin_ns)) return;
-    // A worker's last idle period ends only with the trace, so it counts as
-    // closed.
+    // kLeftOpen means that the range was not seen to end. That is normal for a
+    // worker's last idle period, which ends only with the trace, so that period
+    // counts as closed.
     if (change == reader::RangeChange::kEnd ||
         (change == reader::RangeChange::kLeftOpen &&
          names()[range.name] == "idle")) {
@@ -34,6 +39,8 @@ class OpenMp final : public Report {
     }
   }
 
+  // A rank that --detail-ranks excludes stores no single events, only totals: a
+  // count and a summed time for each name and flush interval.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns)) return;
@@ -48,6 +55,8 @@ class OpenMp final : public Report {
 
   Table Finish() override {
     using Key = std::pair<std::string, std::string>;  // Construct and line.
+    // Split each name at " at ". `openmp` sums over the locations, and
+    // `openmp-lines` leaves out constructs that have none.
     std::map<Key, Totals> by_key;
     for (const auto& [name, totals] : by_name_) {
       Key key = absl::StrSplit(names()[name],
@@ -88,9 +97,9 @@ class OpenMp final : public Report {
     uint64_t open = 0;  // Instances that never ended.
   };
 
-  // Adds a note with the waiting time as a share of the time in implicit tasks.
-  // There is no note if an implicit task never ended, since its time is
-  // unknown.
+  // Adds a note with the waiting time as a share of the time in implicit tasks,
+  // which is the threads' time in parallel regions. There is no note if an
+  // implicit task never ended, since its time is unknown.
   static void AddWaitingNote(const auto& by_key, Table& table) {
     WideInt parallel_ns = 0;
     WideInt waiting_ns = 0;

@@ -1,6 +1,8 @@
 // The report `operators`: CPU and GPU time of PyTorch operators. A row is one
-// operator, with the columns of `scopes`. If input shapes were recorded, they
-// are part of each scope's name; this report sums over all shapes.
+// operator, with the columns of the report `scopes`. Operators are recorded as
+// scopes in a domain (a namespace of names) of their own. If input shapes were
+// recorded, they are part of each scope's name; this report sums over all
+// shapes.
 #include <map>
 #include <string>
 
@@ -18,6 +20,8 @@ class Operators final : public Report {
   explicit Operators(ProcessContext& context)
       : Report(context), walker_(context.Use<ScopeWalker>()) {}
 
+  // Sums the operators' nodes in the process's tree of scopes. PyTorch's
+  // ProfilerStep#N scopes can be in the same domain, but are not operators.
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const ScopeTree::Node& node : walker_.tree().nodes) {
       if (!node.totals.empty() && !IsProfilerStep(names()[node.name]) &&
@@ -36,6 +40,7 @@ class Operators final : public Report {
     for (const auto& [id, totals] : by_name_) {
       const absl::string_view name = format::WithoutShapes(names()[id]);
       operators[name].totals += totals;
+      // Each name that has shapes is one distinct set of input shapes.
       operators[name].shapes += name == names()[id] ? 0 : 1;
     }
     Table table = {

@@ -12,6 +12,7 @@
 namespace gpuprof::analysis {
 namespace {
 
+// The report `os`, or with kByScope `os-scopes`.
 template <bool kByScope>
 class OsCalls final : public Report {
  public:
@@ -22,6 +23,7 @@ class OsCalls final : public Report {
   void OnOsCall(const format::OsCall& call) override {
     if (!WantsTime(call.span.start_ns)) return;
     NamePair key = {.second = call.name};
+    // HostTracker knows which scope each thread is in at this point.
     if constexpr (kByScope) key.first = host_->SiteOf(call.tid).scope;
     times_[key].Add(call.span.duration_ns);
   }
@@ -37,6 +39,7 @@ class OsCalls final : public Report {
                    keys);
     for (const auto& [key, durations] : times_) {
       Row cells = {names()[key.second], ScopeText(names(), key.first)};
+      // Drops the scope for `os`.
       cells.resize(keys.size());
       rows.Add(cells, durations);
     }

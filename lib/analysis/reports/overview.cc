@@ -1,5 +1,12 @@
 // The report `overview`. A row is one process: its identity, how much it
 // recorded, and how many records of each kind it lost.
+//
+// The column `scopes` also counts ranges, which are like scopes but need not
+// nest. `steps` counts iterations of the main loop, and `windows` the periods
+// from start() to stop(). A chunk is one compressed block of the file: it is
+// missing if it is damaged or was never written, and evicted if a ring buffer
+// or file rotation discarded it. A totals-only rank, one that --detail-ranks
+// excludes, stores counts and sums instead of single events.
 #include "analysis/reports/all.h"
 #include "analysis/trackers/step_tracker.h"
 
@@ -17,13 +24,14 @@ class Overview final : public ProcessReport {
   void OnThreadEvents(uint32_t /*tid*/,
                       absl::Span<const reader::ThreadEvent> events) override {
     if (process().totals_only) {
-      // Scopes that ended are counted in OnTotals().
+      // Scopes that ended are counted in OnTotals(), so count only the rest.
       totals_.scopes += absl::c_count_if(events, [](const auto& event) {
         return event.kind == reader::ThreadEvent::Kind::kScopeLeftOpen;
       });
       return;
     }
-    // Fast path: the events are in time order, so all of them pass the filter.
+    // Fast path: the events are in time order, so if the first and the last
+    // pass the filter, all do.
     if (WantsTime(events.front().time_ns) && WantsTime(events.back().time_ns)) {
       uint64_t begins = 0;
       for (const reader::ThreadEvent& event : events) {
@@ -39,7 +47,8 @@ class Overview final : public ProcessReport {
 
   void OnRange(const format::Range& range,
                reader::RangeChange change) override {
-    // A range that began as a scope has been counted already.
+    // A scope that stops nesting continues as a range. Such a range has been
+    // counted already.
     if (change == reader::RangeChange::kBegin && WantsTime(range.begin_ns) &&
         (range.flags & format::Range::kBeganAsScope) == 0) {
       ++totals_.scopes;
@@ -52,6 +61,9 @@ class Overview final : public ProcessReport {
     totals_.gpu_ns += work.span.duration_ns;
   }
 
+  // Counts the events of a totals-only rank. The kinds from kKernel on are
+  // kernels and copies. Totals do not name their GPU, so --device leaves those
+  // out.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     using Kind = format::Total::Kind;
@@ -79,7 +91,9 @@ class Overview final : public ProcessReport {
     const bool counts_drops = summary.counts_drops;
     const int64_t start_unix_ns = UnixTime(info.start_ns);
     // A loss count is unknown, not zero, if the trace could not have recorded
-    // it.
+    // it. Counters other than kRecording need GPU activity to have been
+    // recorded. Counters other than kGpuReading are kept by gpuprof's recorder,
+    // so other tools' traces, in which `counts_drops` is false, lack them.
     Row losses;
     for (const format::LossCounter& counter : format::kLossCounters) {
       losses.push_back(NumberIf(

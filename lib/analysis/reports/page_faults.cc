@@ -27,7 +27,8 @@ class PageFaults final : public Report {
                    .columns = {{"count", Unit::kCount, "Faults"},
                                {"line", Unit::kText, "Line"},
                                {"name", Unit::kKernelName, "Function"}},
-                   // Not shown by default if no fault has a known location.
+                   // Not shown by default if no fault has a known location,
+                   // that is, if the only key is the empty one.
                    .is_redundant = counts_.size() == counts_.count({})};
     for (const auto& [location, count] : counts_) {
       table.rows.push_back({count, NameIfAny(names(), location.second),

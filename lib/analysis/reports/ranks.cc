@@ -1,6 +1,7 @@
 // The report `ranks`: the ranks side by side. A row is one process and GPU,
-// with its step, compute and communication times. Straggler::Among finds the
-// rank that delays the others, and how long each of them waits for it.
+// with its step (iteration), compute and communication times, which RankLoads
+// collects as one RankLoad. Straggler::Find finds the straggler, the rank that
+// delays the others, and how long each of them waits for it.
 #include <vector>
 
 #include "analysis/reports/all.h"
@@ -27,6 +28,9 @@ class Ranks final : public ProcessReport {
   void Serialize(reader::Archive& archive) override { archive(loads_); }
 
   Table Finish() override {
+    // There are three outcomes: a straggler; none; or an error that says why
+    // the ranks cannot be compared, which leaves the column `straggler`
+    // missing.
     const auto found = Straggler::Find(loads_);
     const std::optional<Straggler> straggler = found.value_or(std::nullopt);
     if (!found.ok()) AddNote(std::string(found.status().message()));
@@ -67,6 +71,7 @@ class Ranks final : public ProcessReport {
                             {"wait_ns", Unit::kNs, "Waited"},
                             {"straggler", Unit::kFlag, "Straggler"}});
     table.top_rows_by = "straggler";
+    // Without a straggler, show the table only on request.
     table.is_redundant = !straggler;
     return table;
   }

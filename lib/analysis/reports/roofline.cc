@@ -28,7 +28,8 @@ struct RooflineSums {
   WeightedMean flops;      // `sum` is the total, and `weight` the launch count.
   WeightedMean bytes;      // DRAM bytes.
   WeightedMean flop_rate;  // FLOP/s.
-  // The inverse of the arithmetic intensity, because the bytes may be zero.
+  // The inverse of the arithmetic intensity, because the bytes may be zero and
+  // cannot be the divisor.
   WeightedMean bytes_per_flop;
   WeightedMean peak_flop_rate;
   WeightedMean peak_bandwidth;  // Bytes per second.
@@ -44,6 +45,8 @@ Row RoofCells(const RooflineSums& stats) {
   if (!flop_rate || !peak_flop_rate || !peak_bandwidth || !bytes_per_flop) {
     return Row(2);
   }
+  // That is, intensity x peak bandwidth < peak FLOP/s. The share of the
+  // bandwidth roof equals achieved bandwidth / peak bandwidth.
   const bool is_memory_bound =
       *peak_flop_rate * *bytes_per_flop > *peak_bandwidth;
   return {std::string(is_memory_bound ? "bandwidth" : "compute"),
@@ -99,6 +102,7 @@ class Roofline final : public KernelReport<RooflineSums> {
       stats.flops.Add(flops);
       stats.bytes.Add(bytes);
       stats.flop_rate.AddRatio(flops, seconds);
+      // As {sum, weight}, so that the mean is total bytes / total FLOPs.
       if (bytes) stats.bytes_per_flop += {*bytes, *flops};
       stats.peak_flop_rate.Add(counters.PeakFlopsPerSecond(precision), seconds);
       stats.peak_bandwidth.Add(counters.PeakBytesPerSecond(), seconds);

@@ -8,7 +8,9 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Builds the job's call tree once, for all three reports.
+// Builds the job's call tree once, for all three reports. As a JobTracker, it
+// is created by the first context.Use<AllSamples>() of each process, and the
+// framework merges the processes.
 class AllSamples final : public JobTracker {
  public:
   explicit AllSamples(ProcessContext& context)

@@ -17,6 +17,8 @@ const format::Frame& LeafOf(const format::StackSample& sample) {
   return (*sample.frames)[sample.frame];
 }
 
+// Returns the columns that the three reports share, with `keys` before the
+// function.
 std::vector<Column> SelfColumns(const std::vector<Column>& keys) {
   return Join<Column>({{{"self_samples", Unit::kCount, "Self"},
                         {"self_ns", Unit::kNs, "CPU time"}},
@@ -111,7 +113,7 @@ class SamplesByThread final : public ProcessReport {
                                names()[function]});
       }
     }
-    // Sort by thread id, and within a thread by sample count.
+    // Sort by thread id (cell 2), and within a thread by sample count.
     sorted.SortBy("self_samples");
     absl::c_stable_sort(sorted.rows,
                         [](const Row& a, const Row& b) { return a[2] < b[2]; });

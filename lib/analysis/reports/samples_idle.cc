@@ -1,6 +1,11 @@
 // The report `samples-idle`: the CPU stack samples that were taken while a GPU
 // was idle. A row is one function and thread role: either the thread that
-// launched the work that ended the gap, or any other thread.
+// launched the work that ended the gap (the idle interval), or any other
+// thread.
+//
+// Samples that arrive while a GPU is idle are held in Device::gap_samples. When
+// the GPU's next work arrives, IdleGaps first calls OnGap(), which counts them.
+// OnGpuWork() then discards them, also if IdleGaps reported no gap.
 #include <array>
 #include <map>
 #include <utility>
@@ -25,6 +30,8 @@ class SamplesWhileIdle final : public Report {
     device.gap_samples.clear();
   }
 
+  // Recording was stopped or part of the trace is missing, so it is unknown
+  // whether a GPU is idle until its next work.
   void OnBreak() override { devices_.clear(); }
 
   void OnStackSample(const format::StackSample& sample) override {

@@ -1,6 +1,8 @@
 // The report `scopes`. A row is one domain and name of a scope or range, over
 // all threads and processes: its wall-clock and self time on the host, and the
-// GPU work that was launched inside it. ScopeWalker computes the totals.
+// GPU work that was launched inside it. ScopeWalker computes the totals. A
+// range is like a scope but need not nest, a domain is a namespace of names as
+// in NVTX, and self time excludes child scopes.
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -44,6 +46,7 @@ class Scopes final : public Report {
                                        totals.Cells(),
                                        NvtxCells(name)}));
     }
+    // The terminal shows the domain, cell 0, only if the rows have several.
     if (absl::c_any_of(table.rows, [&](const Row& row) {
           return row[0] != table.rows[0][0];
         })) {
@@ -86,6 +89,8 @@ class Scopes final : public Report {
 
   ScopeWalker& walker_;
   absl::flat_hash_map<format::NameId, ScopeTotals> by_name_;
+  // Counts of GPU operations: all, those with a recorded launch call, and those
+  // launched outside any scope.
   ScopeWalker::Ops ops_;
 };
 

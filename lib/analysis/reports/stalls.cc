@@ -35,6 +35,7 @@ absl::string_view MeaningOfStall(absl::string_view reason) {
   return "";
 }
 
+// The report `stalls`, or with kByLine `stalls-lines`.
 template <bool kByLine>
 class WarpStalls final : public Report {
  public:
@@ -69,6 +70,7 @@ class WarpStalls final : public Report {
           {Number(count), Ratio(count, by_kernel[kernel]), names()[reason],
            TextIfAny(std::string(MeaningOfStall(names()[reason]))),
            names()[kernel], NameIfAny(names(), key.second.first)});
+      // Drops the line for `stalls`.
       table.rows.back().resize(table.columns.size());
       if (kByLine && key.second == NamePair()) {
         table.notes = {"For source lines, compile with nvcc -lineinfo."};

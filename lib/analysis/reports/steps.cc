@@ -1,5 +1,5 @@
 // The report `steps`. A row is one step (iteration) of one process, as
-// StepCutter finds them: its duration on the host, what the GPUs did during
+// StepTracker finds them: its duration on the host, what the GPUs did during
 // that time, and whether it is an outlier among the process's steps.
 #include <algorithm>
 #include <cmath>
@@ -16,6 +16,7 @@
 namespace gpuprof::analysis {
 namespace {
 
+// Per process, to bound memory.
 constexpr size_t kMaxSteps = 100'000;
 
 // A step counts all GPU work that runs during it, even if the work began
@@ -32,6 +33,9 @@ class Steps final : public ProcessReport {
         cutter_(context.Use<StepTracker>()),
         use_(WithoutTimeFilter(context.selection())) {
     cutter_.Subscribe([this](const Step& step) { OnStep(step); });
+    // With --scope, each instance of that scope is a step. GPU times are
+    // measured for one step at a time, so an instance that overlaps another has
+    // none.
     cutter_.SubscribeToOverlapping([this](const Step& step) {
       AddNote(
           "An instance that began during another instance has no GPU times.");
@@ -45,6 +49,8 @@ class Steps final : public ProcessReport {
     last_work_ns_ = std::max(last_work_ns_, work.span.end_ns());
   }
 
+  // Open work was not seen to finish. It makes the GPU times of the steps that
+  // it may overlap unknown.
   void OnOpenWork(const format::OpenWork& work) override { unknown_.Add(work); }
 
   void EndProcess(const reader::ProcessSummary& summary) override {
@@ -63,7 +69,8 @@ class Steps final : public ProcessReport {
     const int64_t median_ns = Median(values);
     for (int64_t& ns : values) ns = std::abs(ns - median_ns);
     // An outlier differs from the median by over 10%, and by over 3.5 standard
-    // deviations, estimated as 5.2 x the median absolute deviation.
+    // deviations, estimated as 5.2 x the median absolute deviation (MAD). For a
+    // normal distribution, one standard deviation is 1.48 x MAD.
     const double outlier_ns =
         std::max(5.2 * static_cast<double>(Median(values)),
                  0.1 * static_cast<double>(median_ns));
@@ -74,6 +81,8 @@ class Steps final : public ProcessReport {
     for (const TimedStep& step : steps_) {
       const BusyTimes& times = step.times;
       // GPU records arrive late, so a truncated trace lacks the last of them.
+      // In such a trace, trust only the steps that end no later than the last
+      // recorded GPU work.
       const bool has_gpu_times =
           gpus > 0 && step.is_complete &&
           (summary.finished ||
@@ -150,6 +159,8 @@ class Steps final : public ProcessReport {
   }
 
   StepTracker& cutter_;
+  // Cumulative GPU busy times. This is not the shared tracker, because it must
+  // ignore --from and --to.
   GpuUse use_;
   UnknownTimes unknown_;
   BusyTimes at_begin_;

@@ -1,7 +1,9 @@
-// The reports on sampled telemetry, which PhysicalGpus aggregates. A row of
-// `telemetry` is one physical GPU and a row of `telemetry-host` one host, with
-// the means and maxima of the main metrics. A row of `telemetry-metrics` is one
-// metric of a GPU or host, with its minimum, mean and maximum.
+// The reports on telemetry, the periodic samples of GPU and host state such as
+// power and utilization. PhysicalGpus aggregates them, in one PhysicalGpuTotals
+// for each GPU and also for each host. A row of `telemetry` is one physical GPU
+// and a row of `telemetry-host` one host, with the means and maxima of the main
+// metrics. A row of `telemetry-metrics` is one metric of a GPU or host, with
+// its minimum, mean and maximum.
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/reports/all.h"
@@ -30,7 +32,8 @@ void AddColumns(absl::Span<const MetricColumn> columns, Table& table) {
   for (const MetricColumn& column : columns) {
     const format::MetricInfo& info = format::InfoOf(column.metric);
     Unit unit = UnitOf(column.metric);
-    // The maximum of a counter is a count, and the mean of a flag is a share.
+    // UnitOf() gives kReal for counts and flags. The maximum of a counter is a
+    // count, and the mean of a flag is a share.
     if (unit == Unit::kReal) {
       unit = column.is_max ? Unit::kCount : Unit::kShare;
     }
@@ -60,6 +63,7 @@ void AddCells(absl::Span<const MetricColumn> columns,
   }
 }
 
+// The base class of the three reports.
 class TelemetryReport : public JobReport {
  public:
   explicit TelemetryReport(ProcessContext& context)
@@ -102,6 +106,8 @@ class TelemetryGpus final : public TelemetryReport {
                                   {"lost", Unit::kFlag}}})};
     AddColumns(kColumns, table);
     for (const PhysicalGpuTotals* gpu : gpus) {
+      // kLost is 1 in a sample in which the driver could not reach the GPU. An
+      // Xid is an error code from NVIDIA's driver.
       const std::optional<double> lost = gpu->Max(Metric::kLost);
       table.rows.push_back(Join<Cell>(
           {GpuCells(*gpu),
@@ -159,6 +165,7 @@ class TelemetryMetrics final : public TelemetryReport {
   Table Finish() override {
     std::vector<const PhysicalGpuTotals*> all = telemetry().Gpus();
     for (const auto& [key, totals] : telemetry().totals()) {
+      // Add the hosts. A key is a host and a GPU, and a host's own has no GPU.
       if (key.second.empty()) all.push_back(&totals);
     }
     Table table = {

@@ -1,6 +1,7 @@
 // The report `tree`: the scopes as a call tree. A row is one path of nested
-// scopes, over all threads and processes, with the columns of `scopes`. The
-// rows are in depth-first order, with the most expensive sibling first.
+// scopes, over all threads and processes, with the columns of the report
+// `scopes`. The rows are in depth-first order, with the most expensive sibling
+// first.
 #include <map>
 #include <string>
 #include <tuple>
@@ -16,6 +17,8 @@ namespace {
 
 class Tree final : public Report {
  public:
+  // `tree_` is ScopeWalker's own tree, into which the other processes are
+  // merged. KeepPaths() asks for one node per path instead of one per name.
   explicit Tree(ProcessContext& context)
       : Report(context),
         tree_(context.Use<ScopeWalker>().tree()),
@@ -42,6 +45,7 @@ class Tree final : public Report {
              ScopeTotals::Columns()})),
         .rows = TreeRows(SortedChildren(), cells_of),
         .is_tree = true};
+    // Without any nesting, the report `scopes` has the same rows.
     table.is_redundant = table.SumOf("depth") == 0;
     return table;
   }
@@ -55,6 +59,8 @@ class Tree final : public Report {
         })) {
       return;
     }
+    // Copy the tree, renaming each step to the first step of its domain (its
+    // namespace). Siblings with equal names become one node.
     std::map<std::string, format::NameId> first_of_domain;
     ScopeTree merged;
     merged.Add(tree_, [&](format::NameId name) {
@@ -72,6 +78,7 @@ class Tree final : public Report {
     // A child has a higher number than its parent, so this visits it first.
     for (size_t node = nodes_.size(); node-- > 0;) {
       if (nodes_[node].totals.empty() && children[node].empty()) continue;
+      // A root's parent is kNoId, which min() turns into the last list.
       children[std::min<size_t>(nodes_[node].parent, nodes_.size())].push_back(
           node);
     }

@@ -52,11 +52,13 @@ class UnifiedMemory final : public ProcessReport {
     for (auto& [device, totals] : by_device_) {
       const bool is_host = device == kNoId;
       // Other tools record page events only on request, and do not say whether
-      // they did. So in their traces a kind that never occurs is unknown.
+      // they did. So in their traces (`counts_drops` is false) a kind that
+      // never occurs is unknown.
       const auto events = [&, &totals = totals](PageEventKind kind) {
         return NumberIf(summary.counts_drops || recorded_kinds_.contains(kind),
                         totals.events[kind]);
       };
+      // The host's row has the CPU's faults, and a GPU's row that GPU's.
       const Cell faults =
           events(is_host ? PageEventKind::kCpuFault : PageEventKind::kGpuFault);
       AddRow({IdIfAny(device), is_host ? "host" : absl::StrCat("gpu", device),
@@ -100,7 +102,9 @@ class UnifiedMemory final : public ProcessReport {
   const Migrations& migrations_;
   std::map<uint32_t, Totals> by_device_;  // kNoId is the host.
   std::set<PageEventKind> recorded_kinds_;
-  // Not every trace has the size, address and cause of its migrations.
+  // Not every trace has the size, address and cause of its migrations. The
+  // column `bytes` needs all sizes, `repeated_bytes` all addresses, and
+  // `evicted_bytes` at least one cause.
   bool bytes_known_ = true;
   bool addresses_known_ = true;
   bool causes_known_ = false;

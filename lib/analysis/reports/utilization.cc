@@ -20,6 +20,9 @@ class Utilization final : public ProcessReport {
  public:
   explicit Utilization(ProcessContext& context)
       : ProcessReport(context), processes_{{context.process()}} {
+    // PhysicalGpuUse reports intervals of a GPU with the kinds of work that ran
+    // throughout each, and separately the intervals in which the GPU may have
+    // run work that the trace lacks.
     auto& use = context.Use<PhysicalGpuUse>();
     use.Subscribe([this](uint32_t device, int64_t from_ns, int64_t to_ns,
                          WorkKinds running) {
@@ -46,8 +49,9 @@ class Utilization final : public ProcessReport {
   void Serialize(reader::Archive& archive) override { archive(processes_); }
 
   Table Finish() override {
-    // Each GPU's bins widened independently. Give all the widest width, so that
-    // the charts are comparable.
+    // TimeBins doubles its width whenever it has too many bins, so the GPUs'
+    // widths can differ. Give all the widest width, so that the charts are
+    // comparable.
     int64_t width_ns = filter().bin_ns.value_or(0);
     for (const ProcessBins& entry : processes_) {
       for (const auto& [id, bins] : entry.gpus) {
@@ -93,7 +97,8 @@ class Utilization final : public ProcessReport {
         .first->second.Spread(from_ns - start_ns, to_ns - start_ns, add);
   }
 
-  // Adds the rows and charts of one GPU.
+  // Adds the rows and charts of one GPU. `owner` is empty for a shared GPU,
+  // whose rows then have no rank or pid.
   void AddGpu(const format::Process& owner, uint32_t device,
               const TimeBins<BusyTimes>& bins) {
     Chart busy = {

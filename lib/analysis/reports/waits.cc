@@ -1,8 +1,10 @@
-// The reports on MPI and NCCL wait states, which WaitStates finds by Scalasca's
-// definitions. A row of `waits` is one cause of waiting: a kind of wait, the
-// late rank, and where that rank was. A row of `waits-ranks` is one rank. A row
-// of `clocks` is one node's clock, with the offset and drift by which its
-// timestamps are corrected before ranks are compared.
+// The reports on MPI and NCCL wait states, which WaitStates finds. A wait state
+// is time that a rank spends in a call because another rank is late, as defined
+// by the MPI analysis tool Scalasca. A row of `waits` is one cause of waiting:
+// a kind of wait, the late rank, and where that rank was. A row of
+// `waits-ranks` is one rank. A row of `clocks` is one node's clock, with the
+// offset and drift by which its timestamps are corrected before ranks are
+// compared.
 #include <map>
 
 #include "analysis/communication/wait_states.h"
@@ -42,6 +44,8 @@ class Waits final : public WaitReport {
                    .notes = result().notes,
                    .warnings = result().warnings};
     for (const auto& [cause, sum] : result().by_cause) {
+      // `cause.site` describes the late rank: the call that it was late for,
+      // the scope around that call, and the scope that made it late.
       table.rows.push_back({std::string(WaitStates::kKindNames[cause.kind]),
                             Number(cause.rank), Number(sum.count), sum.ns,
                             names()[cause.site.call],
@@ -74,6 +78,8 @@ class WaitsByRank final : public WaitReport {
     for (const auto& [cause, sum] : result().by_cause) {
       caused_ns[cause.rank] += sum.ns;
     }
+    // `waited_ns` has one sum for each kind of wait, in the order of the last
+    // four columns.
     for (const auto& [rank, waited_ns] : result().waited_ns) {
       table.rows.push_back(
           Join<Cell>({{Number(rank), caused_ns[rank],
@@ -108,6 +114,10 @@ class ClockOffsets final : public WaitReport {
     if (!clocks) return table;
     for (const Clocks::Clock& clock : clocks->all()) {
       const ClockModel& model = clock.model;
+      // Offsets are estimated from the program's messages, none of which can
+      // arrive before it was sent. `arrivals` counts those constraints. A clock
+      // without traffic in both directions has no error bound, and so no
+      // figures.
       const bool measured = model.bound_ns.has_value();
       const auto ppm = [measured](double slope) {
         return measured ? Cell(slope * 1e6) : Cell();

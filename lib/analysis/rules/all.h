@@ -8,6 +8,8 @@
 
 namespace gpuprof::analysis {
 
+// A macro, because the list is used twice below: to declare each RuleKind, and
+// to build the array that advice/advice.cc loops over.
 #define GPUPROF_RULES                                                       \
   kStarvationRule, kLoadingRule, kStallsRule, kSmallWorkRule, kOverlapRule, \
       kAllocationsRule, kPagingRule, kLowOccupancyRule, kCommunicationRule, \

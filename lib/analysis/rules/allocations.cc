@@ -1,5 +1,11 @@
 // The findings allocation-in-loop and slow-allocation: a GPU is idle while the
 // host is in calls such as cudaMalloc and cudaFree.
+//
+// The rule sums that idle time by site (the scope, PyTorch operator and CUDA
+// call that a host thread was in). It also looks for iterations of allocating,
+// launching work and freeing. If there are enough, their recurring idle time
+// becomes allocation-in-loop, and the rest, typically start-up,
+// slow-allocation.
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -17,10 +23,13 @@ constexpr uint64_t kMinIterations = 5;
 
 // Returns the part of the idle time `total_ns` that is due to the loop and not
 // to start-up. `iterations` holds each iteration's idle time, and an iteration
-// is slow if it takes over twice the median. Slow iterations are start-up,
-// unless there are at least three and one is in the second half of the loop. In
-// that case, only time beyond twice the slowest iteration of the second half is
-// start-up.
+// is slow if it takes over twice the median.
+//
+// If slow iterations are fewer than three, or all in the first half, they are
+// taken for start-up. The result is then at most twice the median for each
+// iteration. Otherwise they recur and belong to the loop. The second half is
+// then taken as the steady state, and each iteration counts for at most twice
+// the slowest one of that half.
 WideInt LoopCost(const std::vector<WideInt>& iterations, WideInt total_ns) {
   std::vector<WideInt> sorted = iterations;
   absl::c_sort(sorted);
@@ -43,6 +52,8 @@ class AllocationsRule final : public Rule {
   explicit AllocationsRule(ProcessContext& context)
       : Rule(context), call_kinds_(context.names(), KindOfCall) {
     context.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
+      // A gap is an interval in which a GPU was idle. Count each gap once,
+      // however many sites share its time in allocation calls.
       const GapCauses causes(gap, call_kinds_);
       if (!causes.allocating.empty()) ++other_.count;
       for (const auto& [site, ns] : causes.allocating) other_.Add(site, ns, 0);
@@ -61,6 +72,7 @@ class AllocationsRule final : public Rule {
     has_allocated_ = true;
     if (!has_launched_ || !has_freed_) return;
     has_launched_ = has_freed_ = false;
+    // The iteration's idle time is what `other_` has gained since the last one.
     iterations_.push_back(other_.cost_ns -
                           std::exchange(counted_ns_, other_.cost_ns));
   }

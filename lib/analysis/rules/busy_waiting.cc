@@ -1,5 +1,7 @@
 // The finding busy-in-nccl: NVML reports a GPU as highly utilized, but the GPU
-// spends over half its time in communication kernels with no compute running.
+// spends over half its time in communication kernels with no compute running
+// ("exposed" communication). NVML counts any running kernel as utilization,
+// even one that only waits for other ranks.
 #include "absl/strings/str_cat.h"
 #include "analysis/rules/all.h"
 #include "analysis/telemetry/physical_gpus.h"
@@ -19,6 +21,8 @@ class BusyWaitingRule final : public Rule {
         telemetry_(context.Use<PhysicalGpus>()),
         gpu_use_(context.Use<GpuUse>()) {}
 
+  // Joins each physical GPU's NVML samples with this process's work on it.
+  // `info.devices` lists the CUDA device numbers that refer to that GPU.
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const PhysicalGpuTotals* gpu : telemetry_.Gpus()) {
       const double usage = gpu->Mean(format::Metric::kUtilization).value_or(0);

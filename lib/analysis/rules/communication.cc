@@ -1,6 +1,12 @@
 // The findings on MPI, NCCL and OpenMP: hang, late-sender, late-receiver,
 // load-imbalance, small-messages, small-collectives, mpi-bound and
 // idle-threads.
+//
+// The rule itself counts only small messages and collectives. The rest comes
+// from trackers: HangDetector, WaitStates (time spent waiting for a late rank)
+// and JobTimes (each rank's time in and outside MPI, for the efficiencies). A
+// finding's cost is the time that a fix could save, and a finding with a count
+// of zero is dropped.
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -107,6 +113,8 @@ class CommunicationRule final : public Rule {
     }
   }
 
+  // Returns the cost by scope, count x fastest time. Returns an empty tally if
+  // there are too few operations to report.
   static Tally ToTally(const SmallOpsByScope& by_scope) {
     Tally tally;
     for (const auto& [scope, small] : by_scope) {
@@ -115,8 +123,9 @@ class CommunicationRule final : public Rule {
     return tally.count < kMinSmallOps ? Tally() : tally;
   }
 
-  // The finding counts the ranks that others wait for, and names the sites at
-  // which their threads stopped. Its count is zero if there is no hang.
+  // The finding counts the ranks that others wait for, and names the scopes and
+  // calls in which their threads stopped. Its count is zero if there is no
+  // hang.
   [[nodiscard]] Finding HangFinding() const {
     const HangDetector::Diagnosis hang = hang_detector_.Diagnose();
     Tally tally = {.count = hang.awaited.size(), .cost_ns = hang.waited_ns};
@@ -138,11 +147,14 @@ class CommunicationRule final : public Rule {
             .shown_first = true};
   }
 
+  // Reports OpenMP threads that wait or idle, if the OpenMP efficiency is too
+  // low. The cost is a part of threads x elapsed time.
   static Finding IdleThreadsFinding(const HybridEfficiency& hybrid) {
     const auto thread_ns = static_cast<double>(hybrid.elapsed_ns) *
                            static_cast<double>(hybrid.threads);
     // parallel / openmp is the efficiency that the job would have with perfect
-    // OpenMP efficiency.
+    // OpenMP efficiency. Its excess over the actual efficiency is the share of
+    // the time that OpenMP loses.
     const double lost_share =
         hybrid.openmp_parallel > 0
             ? hybrid.parallel / hybrid.openmp_parallel - hybrid.parallel
@@ -186,9 +198,10 @@ class CommunicationRule final : public Rule {
         " in collectives for the last rank to arrive",
         "Give the late ranks less work, or check their CPU binding and their "
         "node. --report waits lists each rank and scope.");
-    // Ranks that recorded only totals have no wait states, but their imbalance
-    // can still be estimated as ranks x (max(U) - mean(U)), where U is a rank's
-    // time outside MPI.
+    // Ranks that --detail-ranks excludes record only totals. They have no wait
+    // states, but their imbalance can still be estimated as ranks x (max(U) -
+    // mean(U)), where U is a rank's time outside MPI. If that is larger, it
+    // replaces the cost of load-imbalance, which is findings.back().
     const WideInt imbalance_ns = NearestInt(
         (static_cast<double>(mpi.max_useful_ns) - mpi.mean_useful_ns) *
         static_cast<double>(mpi.ranks));
@@ -214,6 +227,8 @@ class CommunicationRule final : public Rule {
       unexplained_ns -= findings[i].tally.cost_ns;
     }
     unexplained_ns = std::max<WideInt>(unexplained_ns, 0);
+    // communication() is the busiest rank's share of time outside MPI. It is
+    // used only if all ranks were read, since a missing one might be busier.
     const bool is_bound =
         mpi.communication() < kMinEfficiency && mpi.ranks == mpi.world_size;
     findings.push_back(

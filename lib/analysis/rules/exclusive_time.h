@@ -13,6 +13,9 @@
 
 namespace gpuprof::analysis {
 
+// A rule keeps one as a member, passes it GPU work with Add() from OnGpuWork(),
+// and calls Finish() from EndProcess(). Work that starts later can still
+// overlap earlier work, so the results arrive later, through callbacks.
 class ExclusiveTime {
  public:
   // Receives the work's exclusive time, possibly in several calls.
@@ -24,6 +27,9 @@ class ExclusiveTime {
     Gpu& gpu = gpus_[work.stream_id.device];
     gpu.AdvanceTo(work.span.start_ns);
     const int64_t end_ns = work.span.end_ns();
+    // The new work and the tracked work overlap until the first of them ends,
+    // so neither is exclusive before then. From then on, the one that ends
+    // later is tracked.
     gpu.from_ns = std::max(gpu.from_ns, std::min(end_ns, gpu.until_ns));
     if (end_ns <= gpu.until_ns) return;
     gpu.until_ns = end_ns;
@@ -36,8 +42,8 @@ class ExclusiveTime {
   }
 
  private:
-  // Tracks the work that ends last so far on one GPU. All other work that has
-  // been added is overlapped by it from here on.
+  // Tracks the work that ends last so far on one GPU. It overlaps whatever
+  // remains of all other work so far, so only it can still gain exclusive time.
   struct Gpu {
     // Reports the exclusive time up to `time_ns`.
     void AdvanceTo(int64_t time_ns) {

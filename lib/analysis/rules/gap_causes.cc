@@ -58,6 +58,10 @@ GapCauses::GapCauses(const Gap& gap, NameCache<CallKind>& kinds)
   const auto kind_at = [&](const Site& site) {
     return site.call == format::kNoId ? CallKind::kOther : kinds[site.call];
   };
+  // `gap.sites` covers the gap until the next work's launch call returned,
+  // which is `gap.host_ns`. Give each site's time to the first cause that
+  // applies. In a long gap, allocation stays in `host_work`, for the finding
+  // gpu-gaps.
   for (const auto& entry : gap.sites) {
     const CallKind kind = kind_at(entry.first);
     const bool allocates =
@@ -71,8 +75,9 @@ GapCauses::GapCauses(const Gap& gap, NameCache<CallKind>& kinds)
         .push_back(entry);
   }
   unexplained_ns = gap.ns() - gap.host_ns;
-  // Charge the launch latency to the late launch as well. If the launch had
-  // come in time, earlier GPU work would have hidden that latency.
+  // If the work started within kBackToBackNs of a late launch, the rest of the
+  // gap is launch latency. Charge it to the late launch as well. If the launch
+  // had come in time, earlier GPU work would have hidden that latency.
   if (gap.host_ns > 0 && unexplained_ns <= kBackToBackNs &&
       !gap.sites.empty()) {
     const Site& launch_site = gap.sites.back().first;
@@ -85,10 +90,15 @@ GapCauses::GapCauses(const Gap& gap, NameCache<CallKind>& kinds)
     profiler_ns -= Subtract(*sites, profiler_ns);
   }
   unexplained_ns -= std::clamp<int64_t>(profiler_ns, 0, unexplained_ns);
+  // A migration has no launch call, so the gap before it is still unexplained.
+  // If the gap is short, the driver was handling the page fault.
   if (gap.next.kind == reader::GpuWork::kMigration &&
       gap.ns() < (gap.after_migration ? kMaxMigrationGapNs : kMaxFaultGapNs)) {
     paging_ns = std::exchange(unexplained_ns, 0);
   }
+  // If the host was blocked in a call when the GPU went idle, it could instead
+  // have used that time for the work that followed. So move up to that much,
+  // from the start of the call to the start of the gap, out of `host_work`.
   if (gap.call_at_start && MayBlockHost(kind_at(gap.call_at_start->site))) {
     serialized_ns =
         Subtract(host_work, gap.from_ns - gap.call_at_start->call.start_ns);

@@ -1,5 +1,7 @@
 // Splits a gap, an interval in which a GPU was idle, by cause. The rules that
 // explain idle time each take their own part, so that no time counts twice.
+// Each subscribes to IdleGaps, builds a GapCauses from every Gap that it
+// receives, and reads its own members.
 #ifndef GPUPROF_LIB_ANALYSIS_RULES_GAP_CAUSES_H_
 #define GPUPROF_LIB_ANALYSIS_RULES_GAP_CAUSES_H_
 
@@ -22,6 +24,7 @@ struct GapCauses {
   // thread was in.
   using Sites = std::vector<std::pair<Site, int64_t>>;
 
+  // `kinds` is the rule's cache of KindOfCall(), which classifies API calls.
   GapCauses(const Gap& gap, NameCache<CallKind>& kinds);
 
   bool is_long = false;  // At least kLongGapNs without profiler overhead.

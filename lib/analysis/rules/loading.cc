@@ -1,6 +1,11 @@
 // The finding data-loader for a job without GPU work: training steps that wait
 // for their data. In a job with GPU work, data loading matters only if it
 // leaves a GPU idle, which starvation.cc reports.
+//
+// HostTracker reports each interval that a thread spent in one place, and sets
+// `loads_data` if the name of its scope suggests a data loader. The rule adds
+// up such intervals on the thread that runs the current step (one iteration of
+// the training loop).
 #include <optional>
 
 #include "absl/strings/str_cat.h"
@@ -53,6 +58,8 @@ class LoadingRule final : public Rule {
  private:
   // Called when a step begins and again when it ends.
   void OnStep(const Step& step) {
+    // Make HostTracker report the thread's current interval up to this
+    // boundary, so that its time goes to the right step.
     host_.AdvanceTo(step.tid, step.end_ns.value_or(step.begin_ns));
     step_tid_ = step.end_ns ? std::nullopt : std::optional(step.tid);
     if (step.end_ns) {

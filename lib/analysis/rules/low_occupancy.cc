@@ -22,6 +22,7 @@ namespace {
 constexpr double kLowOccupancy = 0.25;
 // Higher occupancy seldom makes a kernel faster.
 constexpr double kTargetOccupancy = 0.5;
+// Shorter kernels belong to the finding tiny-kernels, in small_work.cc.
 constexpr int64_t kMinKernelNs = 10'000;
 
 // Recognizes tuned library kernels, which deliberately trade occupancy for
@@ -43,6 +44,8 @@ class LowOccupancyRule final : public Rule {
         host_(context.Use<HostTracker>()),
         is_tuned_(context.names(), IsTunedKernel) {}
 
+  // ExclusiveTime gets all kernels, because any of them can overlap one with
+  // low occupancy. It calls the callback once it knows the exclusive time.
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.copy != nullptr || !Wants(work)) return;
     exclusive_.Add(work, CountIfLow(work));
@@ -58,6 +61,7 @@ class LowOccupancyRule final : public Rule {
 
   std::vector<Finding> Finish() override {
     if (by_config_.empty()) return {};
+    // The most expensive launch configuration. The name breaks ties.
     const auto& [config, worst] =
         *absl::c_max_element(by_config_, [this](const auto& a, const auto& b) {
           return std::tie(a.second.cost_ns, names()[std::get<0>(a.first)]) <
@@ -66,8 +70,8 @@ class LowOccupancyRule final : public Rule {
     const auto& [name, occupancy, limiter] = config;
     Tally low;
     for (const auto& entry : by_config_) low += entry.second;
-    // The finding names the most expensive kernel, so show only the sites that
-    // launched that kernel.
+    // The finding names the most expensive kernel, so show only the sites
+    // (scope and PyTorch operator) that launched that kernel.
     low.by_site = worst.by_site;
     // Indexed by Occupancy::Limiter. kNone means that the grid is too small.
     constexpr absl::string_view kRemedies[] = {
@@ -105,6 +109,9 @@ class LowOccupancyRule final : public Rule {
     const Occupancy occupancy =
         Occupancy::Of(*work.kernel, context().DeviceOf(work.stream_id.device))
             .value_or(Occupancy());
+    // The theoretical occupancy, capped by the number of warps in the grid. It
+    // is zero if unknown. If it is below the theoretical one, the grid is the
+    // limit.
     const double achievable = occupancy.grid_limited;
     if (achievable == 0 || achievable > kLowOccupancy) return nullptr;
     Tally* tally =

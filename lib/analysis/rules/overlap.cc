@@ -2,6 +2,11 @@
 // overlaps: copy-not-overlapped, copy-bound and exposed-communication. The part
 // of that communication that is spent waiting for other ranks becomes the
 // finding straggler or late-collectives.
+//
+// A finding's cost is the time that a fix could save, and a Tally sums it by
+// site: the scope, PyTorch operator and CUDA call that a host thread was in.
+// The straggler is the one rank that the others wait for, and a RankLoad holds
+// the GPU times of one process on one GPU.
 #include <algorithm>
 #include <array>
 #include <map>
@@ -27,6 +32,9 @@ class OverlapRule final : public Rule {
         host_(context.Use<HostTracker>()),
         rank_loads_(context.Use<RankLoads>()),
         waits_(context.Use<WaitStates>()) {
+    // GpuUse reports intervals of a GPU with the kinds of work that ran
+    // throughout each. Charge an exposed interval to the site that launched the
+    // latest work of that kind.
     context.Use<GpuUse>().Subscribe([this](uint32_t device, int64_t from_ns,
                                            int64_t to_ns, WorkKinds running) {
       BusyTimes times;
@@ -61,7 +69,8 @@ class OverlapRule final : public Rule {
   std::vector<Finding> Finish() override {
     JobBusyTimes total;
     // A copy can be hidden only behind compute, so each GPU can hide
-    // min(exposed copy time, compute time).
+    // min(exposed copy time, compute time). That part is copy-not-overlapped,
+    // and the rest is copy-bound.
     WideInt hideable_ns = 0;
     for (const RankLoad& load : loads_) {
       const BusyTimes times = load.times.value_or(BusyTimes());
@@ -126,11 +135,14 @@ class OverlapRule final : public Rule {
     return finding;
   }
 
+  // The cost is the sum of the other ranks' waits for the straggler.
   [[nodiscard]] Finding StragglerFinding(const Straggler& straggler) const {
     Tally waits = {.count = 1};
     for (size_t i = 0; i < loads_.size(); ++i) {
       const BusyTimes times = loads_[i].times.value_or(BusyTimes());
-      // A wait has a cost only while the GPU did nothing else.
+      // A wait has a cost only while the GPU did nothing else. So cap it at the
+      // exposed communication if the ranks waited in NCCL kernels, and
+      // otherwise at the idle time. A rank without GPU work has no cap.
       const int64_t max_ns = straggler.by_communication ? times.exposed_comm_ns
                              : loads_[i].times          ? times.idle_ns()
                                                         : INT64_MAX;

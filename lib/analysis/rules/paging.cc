@@ -1,6 +1,10 @@
 // The findings on unified memory: unified-memory-faults for pages that migrate
 // on demand, and unified-memory-thrashing for pages that migrate back and
 // forth. Prefetches that the program requested do not count.
+//
+// A migration costs its own duration, plus the GPU's idle time just before it
+// if GapCauses puts that down to page fault handling. The cost is attributed to
+// a site: the scope and PyTorch operator that launched the GPU's latest kernel.
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -21,6 +25,8 @@ class PagingRule final : public Rule {
         host_(context.Use<HostTracker>()),
         migrations_(context.Use<Migrations>()),
         call_kinds_(context.names(), KindOfCall) {
+    // A gap is delivered just before the work that ends it, so OnGpuWork()
+    // finds the right one in `gap_ns_`.
     context.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
       if (gap.next.kind == reader::GpuWork::kMigration) {
         gap_ns_ = GapCauses(gap, call_kinds_).paging_ns;
@@ -81,6 +87,8 @@ class PagingRule final : public Rule {
             ? ""
             : absl::StrCat(" The driver detected thrashing ",
                            Counted(thrashing_events_, "time", "times"), "."));
+    // Thrashing that the driver reported is always shown. So the count must not
+    // be zero, and the finding's last field, `always_shown`, is set.
     thrashing_.count = std::max(thrashing_.count, thrashing_events_);
     return {{"unified-memory-thrashing", thrashing_, evidence,
              "Access each page from one processor at a time. Use cudaMemAdvise "

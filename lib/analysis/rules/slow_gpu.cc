@@ -1,6 +1,7 @@
 // The finding slow-gpu: a GPU that is slower than the job's other GPUs of the
 // same model. The rule compares the durations of identical kernel launches or,
-// in a trace without kernels, the SM clocks.
+// in a trace without kernels, the SM clocks. Launches are identical if they
+// have the same configuration: kernel name, grid size and block size.
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
@@ -54,6 +55,8 @@ class SlowGpuRule final : public Rule {
     launches.total_ns += static_cast<double>(work.span.duration_ns);
   }
 
+  // Keeps, for each GPU, the configurations with the most time among those that
+  // can be compared.
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const auto& [id, configs] : std::exchange(by_device_, {})) {
       const format::Device* device = context().DeviceOf(id);
@@ -117,6 +120,10 @@ class SlowGpuRule final : public Rule {
     return std::exchange(worst_ns_, std::max(worst_ns_, lost_ns)) < lost_ns;
   }
 
+  // Compares each GPU's mean duration for a configuration with the median over
+  // the GPUs of its model. The cost of a slow GPU is its actual time minus the
+  // time at those medians. The finding sums over all slow GPUs, and describes
+  // the worst.
   void CompareKernels(Finding& finding) {
     // Leave out shared GPUs, because their processes slow each other down.
     std::map<std::string, int> processes;
@@ -136,6 +143,8 @@ class SlowGpuRule final : public Rule {
                   [](const auto& entry) { return entry.second.size() < 2; });
     for (auto& [key, all] : means) all = {LowerMedian(all)};
     for (const Gpu& gpu : gpus_) {
+      // Over this GPU's compared configurations: their time, their time at the
+      // median durations, the time of the slow ones, and those kernels' names.
       double actual_ns = 0;
       double expected_ns = 0;
       double slow_ns = 0;
@@ -199,6 +208,9 @@ class SlowGpuRule final : public Rule {
     return "";
   }
 
+  // Compares each GPU's mean clock under load with the median of its model.
+  // `busy_clock` has only the samples with at least 50% utilization, so time
+  // under load = sampled time x clock.count / all samples.
   void CompareClocks(Finding& finding) {
     std::map<std::string, double> median = MedianClocks();
     double total_ns = 0;
@@ -223,6 +235,7 @@ class SlowGpuRule final : public Rule {
   const PhysicalGpus& telemetry_;
   std::map<uint32_t, absl::flat_hash_map<Config, Launches>> by_device_;
   std::vector<Gpu> gpus_;
+  // The cost of the worst slow GPU so far.
   double worst_ns_ = -1;
 };
 

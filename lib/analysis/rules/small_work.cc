@@ -1,6 +1,8 @@
 // The findings tiny-kernels and small-copies: kernels and copies so small that
-// most of their cost is fixed overhead. Each costs its exclusive time on the
-// GPU, plus the GPU's latency between it and the previous work.
+// most of their cost is fixed overhead. Each costs its exclusive time, in which
+// nothing else ran on its GPU, plus the GPU's latency between it and the
+// previous work. The cost is attributed to the site (scope and PyTorch
+// operator) that launched it.
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -22,6 +24,8 @@ class SmallWorkRule final : public Rule {
  public:
   explicit SmallWorkRule(ProcessContext& context)
       : Rule(context), host_(context.Use<HostTracker>()) {
+    // A gap, in which the GPU was idle, is delivered just before the work that
+    // ends it. `host_ns` is the part of it before that work was launched.
     context.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
       if (gap.host_ns == 0 && gap.ns() < kBackToBackNs) gap_ns_ = gap.ns();
     });
@@ -45,6 +49,9 @@ class SmallWorkRule final : public Rule {
       tally = &copies_;
       copies_.bytes += work.copy->bytes;
     }
+    // Other work costs nothing here, but can overlap small work. For small
+    // work, count it and its gap now; the callback adds the exclusive time
+    // later.
     if (tally == nullptr) return exclusive_.Add(work, nullptr);
     const Site site = host_.launch_site();
     tally->Add(site, gap_ns);

@@ -2,6 +2,12 @@
 // of the GPU: pageable-copy, blocking-copy, blocking-memset and explicit-sync.
 // They count the same calls as the Nsight Systems rules cuda_memcpy_async,
 // cuda_memcpy_sync, cuda_memset_sync and cuda_api_sync.
+//
+// A finding's cost is GPU time: the duration of the copy or memset, plus the
+// idle time that followed because the host had been blocked. It is attributed
+// to a site, the scope and PyTorch operator around the call. The time for which
+// the host was blocked appears only in the text. Like the rules of Nsight
+// Systems, these findings are shown however little they cost (`always_shown`).
 #include <array>
 #include <optional>
 #include <utility>
@@ -33,7 +39,9 @@ bool IsOnOneGpu(const format::Copy& copy) {
 }
 
 // Returns how a copy or memset blocked the host, or nullopt if it did not.
-// `call` is the kind of call that launched it.
+// `call` is the kind of call that launched it. By CUDA's rules, an asynchronous
+// copy can block if its host memory is pageable, and cudaMemset blocks only for
+// pinned or unified memory.
 std::optional<StallKind> ClassifyCopy(CallKind call, const format::Copy& copy) {
   const MemoryKind to = copy.destination_memory;
   if (call == CallKind::kAsyncCopy &&
@@ -66,6 +74,7 @@ class StallsRule final : public Rule {
     context.Use<IdleGaps>().Subscribe([this](const Gap& gap) { OnGap(gap); });
   }
 
+  // Counts synchronizations. Their cost is added by OnGap().
   void OnApiCall(const format::ApiCall& call,
                  absl::Span<const reader::LaunchedWork> /*launched*/) override {
     if (call_kinds_[call.name] != CallKind::kSync ||
@@ -142,11 +151,16 @@ class StallsRule final : public Rule {
   }
 
  private:
-  // Charges the idle time that follows a blocking call to that call.
+  // Charges a gap, an interval in which a GPU was idle, to the call that the
+  // host was in when it began, if that call was a synchronization or the
+  // thread's last blocking copy. The charge is `serialized_ns`: the host work
+  // in the gap that could have been done while the host was blocked.
   void OnGap(const Gap& gap) {
     if (!gap.call_at_start) return;
     const int64_t serialized_ns = GapCauses(gap, call_kinds_).serialized_ns;
     Site site = gap.call_at_start->site;
+    // Also clear the site's call, to match the sites under which the calls were
+    // counted.
     const bool is_sync =
         call_kinds_[std::exchange(site.call, format::kNoId)] == CallKind::kSync;
     const auto& [correlation, stall] = last_copies_[gap.call_at_start->tid];

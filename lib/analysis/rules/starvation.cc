@@ -1,6 +1,15 @@
 // The findings on a GPU that had nothing to run: data-loader, kernel-loading,
 // launch-overhead, host-bound, host-in-mpi, gpu-gaps and low-utilization.
 // GapCauses splits each idle gap by cause, and this rule adds up the parts.
+//
+// A gap is an interval in which a GPU ran nothing. A finding's cost is the time
+// that a fix could save, and a Tally sums it by site: the scope, PyTorch
+// operator and CUDA call that a host thread was in.
+//
+// low-utilization works differently. It divides each GPU's time into bins, and
+// reports those that are less than half busy. Its cost is only their
+// "unexplained" idle time, which is not due to the host because the next work
+// was already launched, or whose launch was not recorded.
 #include <map>
 #include <utility>
 
@@ -85,6 +94,8 @@ class StarvationRule final : public Rule {
   }
 
   std::vector<Finding> Finish() override {
+    // A last field of `true` below is `always_shown`: Nsight Systems has those
+    // two rules too, and they are reported however little they cost.
     const auto gaps = [](const Tally& tally) {
       return StrCat(Time(tally.cost_ns), " in ",
                     Counted(tally.count, "gap", "gaps"));
@@ -202,6 +213,9 @@ class StarvationRule final : public Rule {
     const GapCauses causes(gap, call_kinds_);
     AddGap(causes.data_loading, data_loader_);
     AddGap(causes.code_loading, kernel_loading_);
+    // A long gap goes to gpu-gaps, unless loading kernels is what made it long.
+    // AddGap() counts the gap only if it has host work, so count it here
+    // otherwise.
     if (causes.is_long && gap.ns() - SumNs(causes.code_loading) >= kLongGapNs) {
       longest_gap_ns_ = std::max(longest_gap_ns_, gap.ns());
       if (SumNs(causes.host_work) == 0) ++long_gaps_.count;
@@ -209,6 +223,7 @@ class StarvationRule final : public Rule {
       long_gaps_.cost_ns += causes.unexplained_ns;
       return;
     }
+    // An MPI call is recorded as a scope with the name of its function.
     GapCauses::Sites in_mpi;
     GapCauses::Sites elsewhere;
     for (const auto& entry : causes.host_work) {
@@ -218,9 +233,13 @@ class StarvationRule final : public Rule {
       (is_mpi ? in_mpi : elsewhere).push_back(entry);
     }
     AddGap(in_mpi, in_mpi_);
+    // `serialized_ns` is host work that stalls.cc charges to a blocking call.
+    // It is not added to a tally here, but it does show how busy the host was.
     const bool is_host_bound =
         SumNs(elsewhere) + causes.serialized_ns >= kMinHostBoundNs;
     AddGap(elsewhere, is_host_bound ? host_bound_ : late_launches_);
+    // A shorter rest is the normal delay between two queued operations. A
+    // longer one goes to low-utilization.
     if (causes.unexplained_ns < kBackToBackNs) return;
     if (gap.next.launch == nullptr) {
       no_launch_ns_ += causes.unexplained_ns;

@@ -1,6 +1,8 @@
 // The finding stuck-kernel: GPU work that had been running for suspiciously
 // long when the trace ended. WaitingStreams decides which streams are stuck,
-// and this rule picks the likeliest cause among them.
+// and this rule picks the likeliest cause among them. A WaitingStream describes
+// a stream's first unfinished operation, and `for_ns` is how long that had been
+// unfinished.
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/rules/all.h"

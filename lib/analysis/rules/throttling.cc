@@ -1,6 +1,8 @@
 // The finding throttling: GPUs whose clocks were lowered by the power limit,
 // heat or a hardware slowdown. The estimated cost is busy time x (1 - SM clock
-// / maximum SM clock). The rule also warns of GPUs that the driver lost.
+// / maximum SM clock). PhysicalGpus computes it from the NVML samples, in which
+// each kThrottled metric is 0 or 1, so that its mean is a share of the samples.
+// The rule also warns of GPUs that the driver lost.
 #include "absl/strings/str_cat.h"
 #include "analysis/rules/all.h"
 #include "analysis/telemetry/physical_gpus.h"
@@ -30,6 +32,8 @@ class ThrottlingRule final : public Rule {
   std::vector<Finding> Finish() override {
     Finding finding = {.rule = "throttling", .whole_ns = 0};
     const PhysicalGpuTotals* worst = nullptr;
+    // The finding sums over all throttled GPUs, and describes the worst: the
+    // one with the highest cost, and then the most throttled samples.
     const auto severity = [](const PhysicalGpuTotals& gpu) {
       return std::pair(gpu.throttling_cost_ns, gpu.Mean(kThrottled));
     };
@@ -65,6 +69,7 @@ class ThrottlingRule final : public Rule {
     const std::optional<double> heat = gpu.Mean(kThrottledByHeat);
     const std::optional<double> hardware = gpu.Mean(kThrottledByHardware);
     // NVML also sets its hardware slowdown bit for a hardware thermal slowdown.
+    // So name heat, unless that bit was set more often.
     if (heat > 0 && heat >= hardware) {
       cause = "heat";
       finding.remedy =

@@ -1,5 +1,6 @@
 // Turns the MPI or NCCL wait states of one kind, such as late senders, into a
-// finding. The communication and overlap rules share it.
+// finding. A wait state is time that a rank spends in a call because another
+// rank is late. communication.cc and overlap.cc share this function.
 #ifndef GPUPROF_LIB_ANALYSIS_RULES_WAIT_FINDINGS_H_
 #define GPUPROF_LIB_ANALYSIS_RULES_WAIT_FINDINGS_H_
 
@@ -12,9 +13,10 @@
 
 namespace gpuprof::analysis {
 
-// `reason` completes the sentence "N calls waited T" and starts with a space.
-// The finding names the rank that caused the most waiting, and the scopes that
-// the late ranks were busy in.
+// Returns the finding named `rule` for the waits of `kind`. Its count is zero,
+// which drops it, if there were none. `reason` completes the sentence "N calls
+// waited T" and starts with a space. The finding names the rank that caused the
+// most waiting, and the scopes that the late ranks were busy in.
 inline Finding WaitFinding(const WaitStates::Result& waits,
                            WaitStates::Kind kind, absl::string_view rule,
                            const char* reason, absl::string_view remedy) {
