@@ -52,7 +52,8 @@ void SyntheticRank::End(int64_t time_ns) {
 }
 
 void SyntheticRank::AddPolls(uint64_t count, int64_t begin_ns, int64_t end_ns) {
-  const format::NameId name = chunk_.names().Add("MPI_Test", {format::LabelOrigin::kMpi, format::kMpiDomain});
+  const format::NameId name = chunk_.names().Add(
+      "MPI_Test", {format::LabelOrigin::kMpi, format::kMpiDomain});
   Add(EventKind::kCommEvent, 0, end_ns);
   comm_events_.push_back(CommEvent::Polls(name, count, end_ns - begin_ns));
 }

@@ -9,14 +9,14 @@
 
 #include <filesystem>
 #include <functional>
-#include <random>
 #include <map>
+#include <random>
 
 #include "absl/strings/str_cat.h"
-#include "support/read_back.h"
-#include "support/synthetic_job.h"
 #include "analysis/compare/waiting_times.h"
 #include "analysis/framework/stats.h"
+#include "support/read_back.h"
+#include "support/synthetic_job.h"
 
 namespace gpuprof::test {
 namespace {
@@ -304,12 +304,19 @@ TEST_F(Job, PollingCountsAsWaitingInADiff) {
   rank.AddPolls(50, 1200, 1900);
   rank.End(2000);
   std::move(rank).Save(".");
-  const analysis::Table table = analysis::ComputeStats({.job = {.paths = {"."}}, .reports = {"overview"}, .unlisted = {&analysis::kWaitingTimes}}).value().tables.back();
+  const analysis::Table table =
+      analysis::ComputeStats({.job = {.paths = {"."}},
+                              .reports = {"overview"},
+                              .unlisted = {&analysis::kWaitingTimes}})
+          .value()
+          .tables.back();
   std::map<std::string, analysis::WideInt> waiting_ns;
   for (const analysis::Row& row : table.rows) {
-    waiting_ns[table.TextIn(row, "name")] = table.IntegerIn(row, "waiting_ns").value();
+    waiting_ns[table.TextIn(row, "name")] =
+        table.IntegerIn(row, "waiting_ns").value();
   }
-  EXPECT_TRUE(waiting_ns == (decltype(waiting_ns){{"halo", 700}, {"MPI_Test", 700}}));
+  EXPECT_TRUE(waiting_ns ==
+              (decltype(waiting_ns){{"halo", 700}, {"MPI_Test", 700}}));
 }
 
 }  // namespace

@@ -39,9 +39,11 @@ class WaitingTimes final : public Report {
     reader::ScopeStack<OpenScope>& stack = stacks_[tid];
     for (const ThreadEvent& event : events) {
       // Polling with MPI_Test or MPI_Iprobe is waiting too.
-      if (event.kind == ThreadEvent::Kind::kCommEvent && event.comm_event->kind == format::CommEvent::Kind::kPolls) {
+      if (event.kind == ThreadEvent::Kind::kCommEvent &&
+          event.comm_event->kind == format::CommEvent::Kind::kPolls) {
         const int64_t ns = event.comm_event->poll_ns();
-        if (WantsTime(event.time_ns)) times_[{"scope", event.comm_event->name}] += ns;
+        if (WantsTime(event.time_ns))
+          times_[{"scope", event.comm_event->name}] += ns;
         if (OpenScope* scope = stack.innermost()) scope->waiting_ns += ns;
       }
       stack.Follow(

@@ -74,7 +74,8 @@ void Timeline::Add(const analysis::SlicedProcess& process, const Slice& slice,
   ForEachArg<ArgFormat::kPage>(slice, [&]<typename T>(auto label, T value) {
     const char* comma = item.detail.empty() ? "" : ", ";
     if constexpr (std::is_same_v<T, Dim3>) {
-      absl::StrAppend(&item.detail, comma, label, " ", absl::StrJoin(value, "x"));
+      absl::StrAppend(&item.detail, comma, label, " ",
+                      absl::StrJoin(value, "x"));
     } else if (label == "bytes") {
       item.bytes = static_cast<int64_t>(value);  // The script adds the unit.
     } else {
