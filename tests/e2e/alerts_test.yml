@@ -90,7 +90,7 @@ tests:
         eval_time: 4m
         exp_alerts:
           - exp_labels: {program: app, kind: scopes, severity: info}
-            exp_annotations: {summary: "app drops scopes"}
+            exp_annotations: {summary: "app is dropping events of kind scopes"}
   - interval: 1m
     input_series:
       - {series: 'gpuprof_sampled_timestamp_seconds', values: 0+60x5 300x20}

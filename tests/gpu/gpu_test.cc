@@ -318,9 +318,10 @@ TEST_F(Gpu, SurvivesStartingAndStoppingDuringGraphReplay) {
   EXPECT_EQ(overview["launches_without_work"], 0);
   // The only acceptable problem is this known CUPTI bug.
   if (!overview.IsMissing("gpu_problem")) {
-    EXPECT_THAT(overview.Get<std::string>("gpu_problem"),
-                testing::EndsWith("before 13.1 update 1 mislabels graph "
-                                  "launches after a process's first window"));
+    EXPECT_THAT(
+        overview.Get<std::string>("gpu_problem"),
+        testing::EndsWith("before 13.1 update 1 gives graph launches wrong "
+                          "correlation ids after a process's first window"));
   }
 }
 
