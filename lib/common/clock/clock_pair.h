@@ -1,5 +1,6 @@
 // Reads the trace's clock (CLOCK_MONOTONIC) and the wall clock at the same
-// instant. Readers use the pair to align the traces of different processes.
+// instant. The code that reads traces uses the pair to align the traces of
+// different processes.
 #ifndef GPUPROF_LIB_COMMON_CLOCK_CLOCK_PAIR_H_
 #define GPUPROF_LIB_COMMON_CLOCK_CLOCK_PAIR_H_
 

@@ -25,8 +25,8 @@ TickPair MeasureTickPair(bool cycle_counter);
 // A piecewise linear map from ticks to nanoseconds. It interpolates between
 // measured pairs, so it needs no calibration and follows the system's
 // adjustments of the clock rate (NTP). The background thread that reads the
-// queues adds a pair on each pass, and converts a timestamp with
-// Find(ticks).ToNs(ticks). Not thread-safe.
+// queues adds a pair each time that it reads them, and converts a timestamp
+// with Find(ticks).ToNs(ticks). Not thread-safe.
 class TickMap {
  public:
   // The straight line between two neighbouring pairs.

@@ -18,7 +18,8 @@ namespace gpuprof::common {
 namespace {
 
 // Returns "PID@START_TIME" of the nearest ancestor process that does not have
-// `rank_variable` set, which is the launcher. Empty if /proc cannot be read.
+// `rank_variable` set, which is the launcher: it sets that variable only for
+// its children. Empty if /proc cannot be read.
 std::string LauncherKey(const char* rank_variable) {
   const std::string entry = '\0' + absl::StrCat(rank_variable, "=");
   std::string pid = absl::StrCat(getppid());
@@ -42,8 +43,9 @@ std::string JobKey() {
     const char* size;
     const char* local_size;
   };
-  // If all ranks run on this host, the launcher's process identifies the job.
-  // The variables are those of torchrun and of MPICH's mpiexec.
+  // If all ranks run on this host (the local size equals the world size), the
+  // launcher's process identifies the job. The variables are those of torchrun
+  // and of MPICH's mpiexec.
   for (const auto& [rank, size, local_size] :
        {RankVariables{"RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"},
         RankVariables{"PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"}}) {

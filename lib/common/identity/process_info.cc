@@ -83,7 +83,8 @@ format::Process DescribeThisProcess() {
   if (process.run == 0 && process.rank && process.world_size != 1U) {
     process.run = LaunchId().value_or(0);
   }
-  // Use the reported rank only in a job of several ranks. A lone process keeps
+  // Without launcher variables, use the rank that MPI or PyTorch reported
+  // through SetRank, but only in a job of several ranks. A lone process keeps
   // the trace name that it had before MPI_Init.
   if (!process.rank && reported_rank >> 32 > 1) UpdateProcessInfo(process);
   return process;

@@ -7,8 +7,8 @@
 
 namespace gpuprof::common {
 
-// Takes the rank from the launcher's environment variables, so it does not call
-// MPI.
+// Returns this process's identity. Takes the rank from the launcher's
+// environment variables, so it does not call MPI.
 format::Process DescribeThisProcess();
 
 // The following setters store facts that become known only while the process
@@ -29,6 +29,7 @@ void SetCutShort(bool cut);
 // Copies the rank, the communication flag and the NCCL splits that were set
 // above into `process`.
 void UpdateProcessInfo(format::Process& process);
+// The latest value given to SetCutShort, or false.
 bool IsCutShort();
 
 }  // namespace gpuprof::common

@@ -51,9 +51,10 @@ Metrics ZeroCopy() {
   return all;
 }
 
-// Splits CONTEXT:STREAM:NAME:INVOCATION, and anchors the numeric patterns. A
-// C++ kernel name may contain colons too, so unless the first two fields and
-// the last are patterns of numbers, the whole text is taken as NAME.
+// Splits the option `kernels` into CONTEXT:STREAM:NAME:INVOCATION, and anchors
+// the numeric patterns. A C++ kernel name may contain colons too, so unless the
+// first two fields and the last are patterns of numbers, the whole text is
+// taken as NAME.
 std::array<std::string, 4> SplitFields(absl::string_view text) {
   const std::vector<absl::string_view> parts = absl::StrSplit(text, ':');
   const auto is_numeric = [](absl::string_view part) {

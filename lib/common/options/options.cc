@@ -86,7 +86,8 @@ Expected Parse(absl::string_view name, absl::string_view text,
 Expected Parse(absl::string_view name, absl::string_view text,
                std::chrono::nanoseconds& value) {
   // `delay` and `duration` bound the window, the period that is recorded. Only
-  // `os_threshold`, the shortest libc call to record, may be below 1 ms.
+  // `os_threshold`, the shortest duration of a libc call that is recorded, may
+  // be below 1 ms.
   const bool is_threshold = name == "os_threshold";
   const bool is_window = name == "delay" || name == "duration";
   const bool allow_zero = is_threshold || is_window || name == "gpu_wait" ||

@@ -16,9 +16,10 @@
 
 namespace gpuprof::common {
 
-// Fills `options` from `given` and from the environment, which takes
-// precedence. If one option is invalid the others are still set, so that the
-// caller knows `quiet` before it prints the error.
+// Fills `options` from `given`, the name-value pairs passed to start(), and
+// from the environment, which takes precedence. If one option is invalid the
+// others are still set, so that the caller knows `quiet` before it prints the
+// error.
 absl::Status ReadOptions(absl::Span<const gpuprof_option> given,
                          Options& options);
 

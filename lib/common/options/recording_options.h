@@ -45,8 +45,9 @@ inline bool WatchesThreads(const Options& options) {
 }
 
 // Whether this rank records every event and not just sums per flush interval
-// ("totals"), according to the option `detail_ranks`. True for a process
-// without a rank.
+// ("totals"), according to the option `detail_ranks`, which is "all" (or
+// empty), "none", or a list of ranks such as "0-7". True for a process without
+// a rank.
 bool KeepsDetail(const Options& options, std::optional<uint32_t> rank);
 // Whether `text` is a valid value of the option `detail_ranks`.
 bool IsDetailRanks(absl::string_view text);
@@ -62,8 +63,8 @@ std::optional<Steps> ParseSteps(absl::string_view text);
 // The parsed option `capture`: which events turn recording on and off.
 struct Capture {
   // kCudaProfiler follows cudaProfilerStart and cudaProfilerStop, kApi follows
-  // gpuprof::start and gpuprof::stop, and kRange follows an NVTX range or
-  // scope.
+  // gpuprof::start and gpuprof::stop, and kRange records while the scope or
+  // NVTX range named in `range` is open. With kNone, no event does so.
   enum Kind { kNone, kCudaProfiler, kApi, kRange };
 
   static std::optional<Capture> Parse(absl::string_view text);

@@ -1,7 +1,7 @@
 // All of gpuprof reads environment variables through these functions. getenv
 // can crash while another thread calls setenv, and the profiled program does
-// not know that gpuprof runs threads in it. So gpuprof's threads read a
-// snapshot.
+// not know that gpuprof runs threads in it. So gpuprof's threads read a copy of
+// the environment, an EnvSnapshot.
 #ifndef GPUPROF_LIB_COMMON_OS_ENVIRONMENT_H_
 #define GPUPROF_LIB_COMMON_OS_ENVIRONMENT_H_
 

@@ -21,7 +21,7 @@ constexpr int kMarkSignal = 57;
 bool HasMark(int number) { return fcntl(number, F_GETSIG) == kMarkSignal; }
 
 // The open descriptors, for CloseAllAfterFork. Zero marks a free slot. gpuprof
-// never has nearly this many open.
+// keeps far fewer open than the array holds.
 constinit std::array<std::atomic<int>, 64> open_fds = {};
 
 void ReplaceSlot(int old_fd, int new_fd) {

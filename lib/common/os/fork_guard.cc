@@ -9,8 +9,10 @@
 namespace gpuprof::common {
 namespace {
 
-// state = (open BlockForks calls) + kFork * (forks in progress). A fork that is
-// still waiting is not counted, so a nested BlockForks never waits for it.
+// state = (open BlockForks calls) + kFork * (forks in progress). A BlockForks
+// call is open until its UnblockForks. A fork that is still waiting in
+// ForkGuardPrepare is not counted, so a nested BlockForks never waits for that
+// fork.
 constexpr int kFork = 1 << 20;
 constinit std::atomic<int> state = 0;
 constinit std::atomic<pthread_t> forking_thread = 0;

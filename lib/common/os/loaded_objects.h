@@ -1,6 +1,6 @@
 // Inspects the ELF objects that are loaded in this process, the executable and
-// its shared libraries, through dl_iterate_phdr. Unlike dlsym and dladdr, that
-// is safe while another thread runs a library's constructors.
+// its shared libraries, through dl_iterate_phdr. Unlike dlsym and dladdr,
+// dl_iterate_phdr is safe while another thread runs a library's constructors.
 #ifndef GPUPROF_LIB_COMMON_OS_LOADED_OBJECTS_H_
 #define GPUPROF_LIB_COMMON_OS_LOADED_OBJECTS_H_
 
@@ -73,6 +73,7 @@ class LoadedObject {
 };
 
 // Returns the GNU build id in the contents of a PT_NOTE segment, or "".
+// `alignment` is the segment's p_align.
 absl::string_view FindBuildId(absl::string_view notes, size_t alignment);
 
 // Visits the objects in load order. `visit` must not call dlopen or dlclose.

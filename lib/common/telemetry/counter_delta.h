@@ -9,6 +9,7 @@
 
 namespace gpuprof::telemetry {
 
+// Keep one for each counter, and call Read with every new reading.
 class CounterDelta {
  public:
   struct Increase {
@@ -33,9 +34,10 @@ class CounterDelta {
     if (!count || !previous || ns <= 0) return std::nullopt;
     uint64_t increase = *count - *previous;
     if (!is_64_bit_ && may_wrap_) increase &= UINT32_MAX;
-    // The driver updates counters in steps, so a short interval can include
-    // some of the increase of the time before it. The second test rejects an
-    // interval in which a 32-bit counter could have advanced by 2^32 or more.
+    // NVIDIA's driver updates its counters only periodically, so a short
+    // interval can include some of the increase of the time before it. The
+    // second test rejects an interval in which a 32-bit counter could have
+    // advanced by 2^32 or more.
     constexpr double kLagSeconds = 0.2;
     const double seconds = static_cast<double>(ns) / 1e9;
     if (static_cast<double>(increase) >

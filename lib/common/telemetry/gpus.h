@@ -37,10 +37,11 @@ class Gpus {
   // For the UUID of a MIG instance, returns the index of its physical GPU.
   virtual std::optional<uint32_t> IndexOf(const std::string& uuid) = 0;
 
-  // For a GPU that NVML has lost, returns the last known description.
+  // For a GPU that has fallen off the bus or needs a reset, returns the last
+  // known description.
   virtual format::PhysicalGpu Describe(uint32_t index) = 0;
-  // Rates, energy and Xid errors refer to the time since the previous sample,
-  // so the first sample has none.
+  // Rates, energy and Xid errors (the driver's fault reports) refer to the time
+  // since the previous sample, so the first sample has none.
   virtual format::Sample TakeSample(uint32_t index, Depth depth) = 0;
   // Call this when sampling pauses, so that the next sample has no rates or
   // energy that span the pause.

@@ -58,7 +58,8 @@ std::vector<std::string> EarlierRunFiles(const std::string& path,
                                          const format::Process& process) {
   // A fast path, so that thousands of ranks do not each list the directory. A
   // rank other than 0 moves only its own name, which is a single file unless
-  // there are parts or numbered files.
+  // the trace is rotated into parts or has numbered files such as
+  // "run.2.gpuprof".
   if (process.rank.value_or(0) != 0 && !process.rotated &&
       !Exists(format::NumberedPath(path, 2))) {
     const bool should_move =

@@ -39,8 +39,9 @@ bool IsSameFile(const FileDescriptor& file, const OutputFile::Extent& extent) {
   return file.device() == extent.device && file.inode() == extent.inode;
 }
 
-// Whether the free-space reserve remains after writing `bytes`. A file system
-// that does not report its size has no reserve.
+// Whether the reserve, the free space that is left to the profiled program,
+// remains after writing `bytes`. A file system that does not report its size
+// has no reserve.
 bool LeavesReserve(const FileDescriptor& file, uint64_t bytes,
                    OutputFile::Content content) {
   constexpr uint64_t kMaxReserve = uint64_t{256} << 20;
@@ -74,10 +75,11 @@ bool OutputFile::IsProtected(const std::string& path) {
   const uint64_t run = RunInfo::OfThisProcess().id;
   if (IsInUse(path)) return true;
   if (run == 0) return false;
-  // Each trace stores the id of the `gpuprof run` that wrote it. One launch may
-  // run several programs in turn, and NextRunId derives each id from the
-  // previous one. So the file is protected if its id leads to the current id.
-  // Rank 0 may still be printing the summary of an earlier program.
+  // Each trace stores the id of the `gpuprof run` that wrote it. One launch (an
+  // mpirun or srun command) may run several programs in turn, and NextRunId
+  // derives each id from the previous one. So the file is protected if its id
+  // leads to the current id. An earlier program's trace is protected because
+  // rank 0 may still be reading it to print its summary.
   constexpr int kMaxPrograms = 100;
   uint64_t id = format::RunIdOfFile(path);
   for (int i = 0; id != run && i < kMaxPrograms; ++i) id = NextRunId(id);

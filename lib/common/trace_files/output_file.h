@@ -39,7 +39,7 @@ class OutputFile {
   };
 
   // Fails with AlreadyExists if the file exists. With `overwrite`, an existing
-  // file is deleted first, unless it is protected.
+  // file is deleted first, unless IsProtected is true of it.
   static absl::StatusOr<OutputFile> Create(const std::string& path,
                                            bool overwrite);
   // Whether a running process is writing the file.

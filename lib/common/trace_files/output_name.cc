@@ -25,7 +25,8 @@ struct Expansion {
   bool folder_varies = false;
 };
 
-// Expands the placeholders in `pattern`. `what` names the option in errors.
+// Expands the placeholders in `pattern`. `what` is "output" or "process", and
+// says in an error message which name was invalid.
 absl::StatusOr<Expansion> Expand(absl::string_view what,
                                  absl::string_view pattern,
                                  const format::Process& process) {
@@ -82,9 +83,9 @@ absl::Status MakeFolder(const OutputName& name) {
              : absl::OkStatus();
 }
 
-// Returns a free number above `taken` that directly follows a taken number. An
-// exponential search checks O(log n) names, because thousands of forked workers
-// may share one name.
+// Returns a number N above `taken` for which NAME.N.gpuprof does not exist, and
+// which directly follows a number in use. An exponential search checks O(log n)
+// names, because thousands of forked workers may share one name.
 int NextFreeNumber(const std::string& path, int taken) {
   // A trace that is rotated into parts has no file of its own name, so check
   // for its first part too.

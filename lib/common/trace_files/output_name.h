@@ -27,7 +27,8 @@ struct OutputName {
 // everything but letters and digits.
 std::string SanitizeProgramName(std::string program);
 
-// Expands the placeholders in the option process_name.
+// Expands the placeholders (%h, %p and so on; see placeholders.h) in the option
+// `process_name`.
 absl::StatusOr<std::string> ResolveProcessName(absl::string_view name,
                                                const format::Process& process);
 

@@ -1,8 +1,8 @@
 // Interposes on the libc functions that end or replace a process without
 // running its atexit handlers (_exit, daemon, the exec family), to save the
 // trace first. Part of libgpuprof_preload.so. The saving is done by hooks that
-// libgpuprof.so registers, and IsWatched() says whether it has done so in this
-// process; see preload.h.
+// libgpuprof.so registers, and IsWatched() says whether they are registered in
+// this process; see preload.h.
 #include <alloca.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -112,7 +112,8 @@ EXPORTED int execvp(const char* file, char* const argv[]) {
 }
 
 // Implements the execl family: collects the variadic arguments into an argv and
-// calls `exec`.
+// calls `exec`. `has_envp` is true for execle, which has the environment as one
+// more argument after the null that ends the list.
 static int ExecList(int (*exec)(const char*, char* const*, char* const*),
                     const char* file, const char* first, va_list* rest,
                     bool has_envp) {

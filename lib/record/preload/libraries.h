@@ -9,8 +9,9 @@
 // Returns dladdr's result, which is all zero if no object contains `address`.
 Dl_info ObjectAt(const void* address);
 
-// Looks `symbol` up in every loaded library except this one, including those
-// loaded with RTLD_LOCAL, such as Python extension modules. Null if not found.
+// Looks `symbol` up in every loaded library except libgpuprof_mpi.so, including
+// those loaded with RTLD_LOCAL, such as Python extension modules. Null if not
+// found.
 void* FindInAnyLibrary(const char* symbol);
 
 // The addresses [begin, end).
@@ -20,8 +21,8 @@ typedef struct {
 } AddressRange;
 
 // Looks `symbol` up in the object that contains the address `caller` and in its
-// dependencies, ignoring this library's definition. Null if not found. `range`
-// receives the caller addresses for which the result is valid.
+// dependencies, ignoring the definition in libgpuprof_mpi.so. Null if not
+// found. `range` receives the caller addresses for which the result is valid.
 void* FindForCaller(const void* caller, const char* symbol,
                     AddressRange* range);
 

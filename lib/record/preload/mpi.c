@@ -1,7 +1,7 @@
 // libgpuprof_mpi.so, which `gpuprof run` preloads: interposes on any MPI
 // library and forwards each call to the wrapper that libgpuprof.so has for that
-// MPI's ABI. It uses none of MPI's types, and loads nothing until the first MPI
-// call.
+// MPI's ABI. libgpuprof_mpi.so uses none of MPI's types, and loads nothing
+// until the first MPI call.
 //
 // It also defines the PMPI_ names, because the Fortran bindings call those. If
 // another PMPI tool defines the MPI_ names, calls go to that tool first, and
@@ -43,15 +43,15 @@ static GpuprofWrapMpi wrap_mpi;
 static void* mpi_base;
 static bool has_mpi4;
 
-// Returns the definition of `symbol` that this library hides, even if the MPI
-// library was loaded with RTLD_LOCAL. Null if there is none.
+// Returns the definition of `symbol` that libgpuprof_mpi.so hides, even if the
+// MPI library was loaded with RTLD_LOCAL. Null if there is none.
 static void* FindInMpi(const char* symbol) {
   void* found = dlsym(RTLD_NEXT, symbol);
   return found != NULL ? found : FindInAnyLibrary(symbol);
 }
 
-// Opens libgpuprof.so: the copy that is already loaded, or else the one in this
-// library's directory.
+// Opens libgpuprof.so: the copy that is already loaded, or else the one in the
+// directory of libgpuprof_mpi.so.
 static void* LoadRecorder(void) {
   static const char kName[] = "libgpuprof.so.0";
   void* loaded = dlopen(kName, RTLD_LAZY | RTLD_NOLOAD);
@@ -104,7 +104,7 @@ static void* ChooseTarget(void* next, const char* pmpi_name) {
 
 // The callback for RedirectImports(). Returns the wrapper for an imported MPI
 // function that binds directly to the MPI library, or null. The MPI 3 functions
-// bind to this library instead, so only newer ones qualify.
+// bind to libgpuprof_mpi.so instead, so only newer ones qualify.
 static void* ChooseMpi4Wrapper(const char* symbol) {
   const char* name = symbol + (*symbol == 'P' ? 1 : 0);
   if (strncmp(name, "MPI_", strlen("MPI_")) != 0) return NULL;
@@ -196,9 +196,10 @@ __attribute__((noinline)) static Function FindTarget(const char* pmpi_name,
 #define SET_JUMP_TARGET(symbol, function) (void)0
 #endif
 
-// Defines the entry point `symbol`. A library that is loaded late typically
-// starts by duplicating or splitting a communicator, so every MPI_Comm_* call
-// checks for new libraries whose MPI 4 imports need patching.
+// Defines the entry point `symbol`. `pmpi_name` and `skip` are as for AddRoute.
+// A library that is loaded late typically starts by duplicating or splitting a
+// communicator, so every MPI_Comm_* call checks for new libraries whose MPI 4
+// imports need patching.
 #define FORWARD(symbol, pmpi_name, skip)                                      \
   ENTRY_POINT(symbol) {                                                       \
     static RouteList routes;                                                  \

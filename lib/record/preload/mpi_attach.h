@@ -15,8 +15,9 @@ typedef void* (*GpuprofFindInMpi)(const char* symbol);
 typedef void* (*GpuprofWrapMpi)(const char* name, void* real);
 // NOLINTEND(modernize-use-using)
 
-// Selects the wrappers for the MPI library at `path`. If that library is not
-// supported, prints the reason and returns null.
+// Selects the wrappers for the MPI library at `path`. `find` looks up that MPI
+// library's symbols. If the MPI library is not supported, prints the reason and
+// returns null.
 __attribute__((visibility("default"))) GpuprofWrapMpi gpuprof_detail_attach_mpi(
     const char* path, GpuprofFindInMpi find);
 

@@ -2,11 +2,12 @@
 // Part of libgpuprof_preload.so.
 //
 // Each binary that uses NVTX has its own state: fresh, started or complete.
-// While the state is "started", NVTX reads NVTX_INJECTION64_PATH, loads that
-// library and calls it, and other threads spin. A child forked in that state
-// would spin forever. So this file interposes on getenv and loads gpuprof
-// there, while making forks wait. A child forked during the short remainder of
-// the initialization has the state reset to "fresh".
+// While the state is "started", NVTX reads NVTX_INJECTION64_PATH, loads and
+// calls the tool library that the variable names, and other threads spin. A
+// child forked in that state would spin forever. So this file interposes on
+// getenv and loads libgpuprof.so when NVTX reads the variable, while making
+// forks wait. A child forked during the short remainder of the initialization
+// has the state reset to "fresh".
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -64,8 +65,9 @@ static void WaitUntilZero(const atomic_int* count) {
   }
 }
 
-// Loads libgpuprof.so from `path`, at a time when no fork is in progress. It
-// leaves num_loading while it waits, because BeforeFork waits for that count.
+// Loads libgpuprof.so from `path`, at a time when no fork is in progress. While
+// it waits for a fork, it takes itself out of num_loading, because BeforeFork
+// waits for that count to reach zero.
 static void LoadRecorder(void* path) {
   ++num_loading;
   if (num_forking != 0) {
@@ -75,15 +77,16 @@ static void LoadRecorder(void* path) {
   }
   is_loaded = dlopen(path, RTLD_LAZY) != NULL;
   --num_loading;
-  // A fork that was already waiting will not run the fork handlers that the
-  // library has just registered. So the library must not be used until that
-  // fork is done.
+  // A fork that was already waiting will not run the fork handlers that
+  // libgpuprof.so has just registered. So libgpuprof.so must not be used until
+  // that fork is done.
   WaitUntilZero(&num_forking);
 }
 
 // `code` is the return address of the getenv call, and so identifies the binary
-// whose NVTX is starting. The deadline is unlimited during the load. The rest
-// of the initialization is then assumed to take less than 2 s.
+// whose NVTX is starting. `library` is the path of libgpuprof.so. The deadline
+// is unlimited during the load. The rest of the initialization is then assumed
+// to take less than 2 s.
 static void OnNvtxStarting(const void* code, char* library) {
   const int saved_errno = errno;
   Caller* caller = &callers[next_caller++ % kMaxCallers];

@@ -104,7 +104,8 @@ static bool InSameLibrary(const void* first, const void* second) {
          one.dli_fbase == other.dli_fbase;
 }
 
-// Returns the next definition of `symbol` after this library's, and caches it.
+// Returns the next definition of `symbol` after the one in libgpuprof_os.so,
+// and caches it.
 static Function ResolveNext(_Atomic Function* cache, const char* symbol) {
   Function next = *cache;
   if (next != NULL) return next;
@@ -144,8 +145,8 @@ static Function ResolveNext(_Atomic Function* cache, const char* symbol) {
 // Lock wrappers call `trylock` first. An uncontended lock then needs no clock
 // read, and no dlsym inside an allocator that is starting up. Once resolved,
 // the next library's `trylock` is used instead of the global one:
-// ThreadSanitizer may come before this library, and has then already seen this
-// lock operation.
+// ThreadSanitizer may come before libgpuprof_os.so in the search order, and has
+// then already seen this lock operation.
 #define LOCK(symbol, trylock)                                          \
   static _Atomic Function next_##trylock;                              \
   WRAPPER(symbol, symbol, const Function try_next = next_##trylock;    \

@@ -9,8 +9,8 @@
 #define EXPORTED __attribute__((visibility("default")))
 
 // NEXT(f) is the definition of f that the program would have called without
-// this library. dlsym is not safe after vfork or in a signal handler, so
-// DECLARE_NEXT(f) looks f up in a constructor.
+// libgpuprof_preload.so. dlsym is not safe after vfork or in a signal handler,
+// so DECLARE_NEXT(f) looks f up in a constructor.
 #define DECLARE_NEXT(function)                                    \
   static __typeof__(function)* next_##function;                   \
   __attribute__((constructor)) static void Find##function(void) { \
@@ -19,8 +19,9 @@
 #define NEXT(function) \
   (next_##function != NULL ? (void)0 : Find##function(), next_##function)
 
-// Whether this process has called gpuprof_preload_watch(). False in a forked
-// child until it starts recording, and always false after vfork.
+// Whether libgpuprof.so has registered its hooks in this process, by calling
+// gpuprof_preload_watch() of hooks.h. False in a forked child until it starts
+// recording, and always false after vfork.
 bool IsWatched(void);
 // These run the hooks given to gpuprof_preload_watch(), if IsWatched(). They
 // are async-signal-safe and preserve errno.

@@ -1,6 +1,8 @@
 // Interposes on sigprocmask and pthread_sigmask to remove the CPU sampling
 // signal from masks that block all signals. Part of libgpuprof_preload.so.
-// hooks.h gives the reason, at gpuprof_preload_keep_open().
+// While blocked, the sampling signal would stay pending and be delivered to the
+// program's sigwait or ppoll. libgpuprof.so names the signal through
+// gpuprof_preload_keep_open() of hooks.h.
 #include <signal.h>
 #include <stddef.h>
 

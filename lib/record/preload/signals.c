@@ -2,10 +2,10 @@
 // libgpuprof_preload.so.
 //
 // The fatal-signal handler is installed only for signals whose action is
-// SIG_DFL, and sigaction and signal keep reporting SIG_DFL to the program.
-// Python, for example, installs its own handler only if it sees the default.
-// The fatal-signal handler calls none of the program's handlers, so they cannot
-// re-enter it.
+// SIG_DFL, and sigaction and signal keep reporting SIG_DFL to the program. The
+// reported action matters: Python, for example, installs its own handler only
+// if it sees the default. The fatal-signal handler calls none of the program's
+// handlers, so they cannot re-enter it.
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -16,13 +16,15 @@
 
 #include "record/preload/preload.h"
 
+// kTimeoutMs limits the time for saving the trace. The two sizes are those of
+// the alternate signal stack and its guard area.
 enum { kTimeoutMs = 1500, kStackBytes = 1 << 20, kGuardBytes = 1 << 16 };
 
 typedef struct sigaction Action;
 
 DECLARE_NEXT(sigaction)
 
-// The signals that CatchFatalSignals() manages.
+// Set by CatchFatalSignals() for each catchable signal that kills by default.
 static _Atomic bool is_managed[NSIG];
 // The action that the program set, for signals where a handler of this file has
 // replaced it.

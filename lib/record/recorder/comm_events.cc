@@ -21,7 +21,8 @@ void Poll::RecordUnsuccessful(uint32_t name) const {
   const auto has_queue = [&] {
     return state.queue != nullptr && state.queue->window() == window_;
   };
-  // The sums live in the queue. Recording a timestamp creates the queue.
+  // The sums live in the queue. If the thread has none for this window,
+  // recording a kTimestamp event creates one.
   if (!has_queue()) RecordSlowlyAt(TagOf(kTimestamp, 0), began_);
   if (!has_queue()) return;
   PollSums& polls = state.queue->polls();

@@ -42,9 +42,10 @@ inline void RecordCommEvent(const format::CommEvent& event,
 // Call this instead of RecordCommEvent if the enclosing scope was dropped.
 void CountDroppedCommEvent();
 
-// Times one polling call, such as MPI_Test. Unsuccessful polls are only summed
-// until the thread's next event, so that a busy-wait loop does not fill the
-// queue. Construct the object just before the call.
+// Times one polling call, such as MPI_Test. Unsuccessful polls, which found
+// nothing complete, are only summed until the thread's next event, so that a
+// busy-wait loop does not fill the queue. Construct the object just before the
+// call.
 class Poll {
  public:
   Poll();

@@ -145,7 +145,7 @@ void Controller::DiscardIfEmpty() {
   }
   // When processes share the output NAME.gpuprof, the first gets that name and
   // the others NAME.2.gpuprof and so on. Keep the first even if it is empty:
-  // the user passes its name to read all of them.
+  // the user passes its name to a gpuprof command to read all of the files.
   const std::string path = trace_->path();
   const bool is_first = absl::EndsWith(options_.output, format::kFileEnding) &&
                         format::WithoutNumber(path) == path;

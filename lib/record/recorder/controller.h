@@ -37,8 +37,9 @@ class Controller {
     common::OutputName name;
   };
 
-  // Opens a window, whose first step gets the number `first_step`. Continues an
-  // earlier trace if that has the same output. Requires !IsRecording().
+  // Opens a window, whose first step (iteration of the main loop) gets the
+  // number `first_step`. Continues an earlier trace if that has the same
+  // output. Requires !IsRecording().
   absl::Status Start(const Options& options, uint64_t first_step,
                      absl::Span<const SourceStarter> sources);
   // Starts one more source in the open window. Does nothing if none is open.
@@ -50,16 +51,18 @@ class Controller {
   // The status that `gpuprof ctl` shows.
   format::LiveStatus Describe();
 
-  // The caller writes the snapshot between these two calls without holding the
-  // mutex, so that a slow disk blocks no other caller. An empty `output` means
-  // the `output` option.
+  // The caller writes the snapshot between BeginSnapshot and EndSnapshot
+  // without holding the mutex, so that a slow disk blocks no other caller. An
+  // empty `output` means the `output` option. `reason` is a message for the
+  // user, such as "the program ended", which is stored in the snapshot.
   absl::StatusOr<PendingSnapshot> BeginSnapshot(absl::string_view output,
                                                 const std::string& reason);
   void EndSnapshot(std::string path) { output_->AddSnapshot(std::move(path)); }
 
   // The path of the latest trace or snapshot.
   [[nodiscard]] std::string OutputPath() const { return output_->path(); }
-  // Also cleans up a window that has ended by itself.
+  // Whether a window is open. Also cleans up a window that has ended without
+  // Stop; see Recording::HasEnded.
   bool IsRecording();
   [[nodiscard]] bool HasRing() const { return ring_ != nullptr; }
 

@@ -1,5 +1,6 @@
 // Lets a source of records (source.h) stop the recording at process exit before
-// the library that it depends on, such as CUPTI, runs its own exit handlers.
+// the library that the source depends on, such as CUPTI, runs its own exit
+// handlers.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_EXIT_ORDER_H_
 #define GPUPROF_LIB_RECORD_RECORDER_EXIT_ORDER_H_
 
@@ -9,7 +10,8 @@ namespace gpuprof::recorder {
 
 using ExitHandler = void (*)();
 
-// The function that stops the recording at exit. Set once, at library load.
+// The function that stops the recording at exit. Set once, when libgpuprof.so
+// is loaded.
 inline constinit ExitHandler exit_handler = nullptr;
 
 // Makes recording stop before every exit handler registered so far, since

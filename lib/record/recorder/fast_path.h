@@ -12,16 +12,16 @@
 namespace gpuprof::recorder {
 
 // `queue` is ThreadState::fast_queue. `tag` is TagOf(kKind, name id), and
-// `payload` is the value or range id, for the kinds that have one. For a scope
-// begin, returns the handle with which to end the scope. Returns zero if the
-// event is not recorded.
+// `payload` is the value, or the id of a range (an interval that need not
+// nest), for the kinds that have one. For a scope begin, returns the handle
+// with which to end the scope. Returns zero if the event is not recorded.
 template <SlotKind kKind>
 [[gnu::always_inline]] inline uint64_t RecordIn(ThreadQueue* queue,
                                                 common::Ticks now, uint32_t tag,
                                                 uint64_t payload) {
-  // A slot stores only the low half of the timestamp, so the high half must be
-  // unchanged. The test also fails once recording has stopped, and if the
-  // thread has no usable queue.
+  // The queue stores only the low 32 bits of each timestamp, so the high 32
+  // bits must equal those that it stored last. The test also fails once
+  // recording has stopped, and if the thread has no usable queue.
   if (queue->MatchesTicksHigh(now) && queue->HasRoom()) [[likely]] {
     return queue->Put(kKind, tag, now, payload);
   }

@@ -52,8 +52,8 @@ class HostChunkBuilder {
   // Adds a range that has ended, or that is still open if `end_tid` is zero.
   void AddRange(const format::Range& range) {
     // In totals-only mode a range is summed only if it began and ended within
-    // this chunk. If an earlier chunk lists it as open, the reader needs its
-    // end.
+    // this chunk. If an earlier chunk lists it as open, whoever reads the trace
+    // needs its end.
     if (range.end_tid != 0 && range.begin_ns > totals_from_ns) {
       totals[totals.RowOf(format::Total::Kind::kRange, range.name)].Add(
           range.duration_ns);

@@ -19,13 +19,15 @@ HostCollector::HostCollector(uint32_t window, bool cycle_counter,
   // Discard the drop counts of threads that raced with the previous stop().
   format::Losses stale;
   TakeDropCounts(stale);
-  // A totals-only trace stores sums, so ranges are summed from the start.
+  // A totals-only trace stores sums instead of single events, so ranges are
+  // summed from the start.
   if (writer.totals_only()) builder_->totals_from_ns = 0;
 }
 
 HostCollector::~HostCollector() {
-  // Take and drop the queues that were never drained, which expires them.
-  // Otherwise their threads would keep writing to them in the next window.
+  // Take and drop the queues that were never drained, which calls
+  // ThreadQueue::Expire on each. Otherwise their threads would keep writing to
+  // them in the next window.
   while (ThreadQueue::TakeNew() != nullptr) {
   }
 }

@@ -40,7 +40,8 @@ class HostCollector {
   // Writes the events drained so far as a chunk, even if there are none.
   void WriteChunk();
 
-  // Makes history() include the chunks that are written from now on.
+  // Makes history() include the chunks that are written from now on. The
+  // history tells in which scopes a thread was at a recent time.
   void KeepHistory() { builder_->keeps_history = true; }
   [[nodiscard]] const ScopeHistory& history() const { return history_; }
 

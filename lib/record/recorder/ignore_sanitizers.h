@@ -1,7 +1,7 @@
 // Hides gpuprof from the LeakSanitizer and ThreadSanitizer of an instrumented
-// program. They cannot see this library's atomics, nor that a forked child
-// leaks its state on purpose, and their false reports would change the
-// program's exit status.
+// program. The sanitizers cannot see the atomics of the uninstrumented
+// libgpuprof.so, nor that a forked child leaks its state on purpose, and their
+// false reports would change the program's exit status.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_IGNORE_SANITIZERS_H_
 #define GPUPROF_LIB_RECORD_RECORDER_IGNORE_SANITIZERS_H_
 

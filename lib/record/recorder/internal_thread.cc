@@ -93,8 +93,8 @@ InternalThread::InternalThread(const char* name, std::function<void()> body) {
   sigset_t before;
   // The new thread inherits this signal mask.
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  // libgpuprof_preload.so wraps pthread_sigmask to keep SIGURG, the sampling
-  // signal, unblocked. The raw system call bypasses that wrapper.
+  // libgpuprof_preload.so wraps pthread_sigmask to keep SIGURG, the signal for
+  // CPU sampling, unblocked. The raw system call bypasses that wrapper.
   const uint64_t sigurg = uint64_t{1} << (SIGURG - 1);
   syscall(SYS_rt_sigprocmask, SIG_BLOCK, &sigurg, nullptr, sizeof(sigurg));
   const absl::Cleanup restore = [&before] {

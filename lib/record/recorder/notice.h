@@ -1,5 +1,5 @@
-// Prints the library's messages on standard error, as "gpuprof: MESSAGE". All
-// functions are thread-safe.
+// Prints the messages of libgpuprof.so on standard error, as "gpuprof:
+// MESSAGE". All functions are thread-safe.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_NOTICE_H_
 #define GPUPROF_LIB_RECORD_RECORDER_NOTICE_H_
 
@@ -8,7 +8,8 @@
 namespace gpuprof::recorder {
 
 // Sets whether messages are suppressed, and remembers which file standard error
-// is now. Messages are printed only while it is still that file.
+// is now. Messages are printed only while descriptor 2 still refers to that
+// file.
 void SetUpNotices(bool quiet);
 
 // Prints `message`. Blocks for at most a second if standard error is stuck.

@@ -61,8 +61,8 @@ void DetectStaticTls() {}
 }
 #endif
 
-// Record, for when TryLoadQueue fails. It is out of line to keep the TLS call
-// off the fast path.
+// The fallback of Record(), below, for when TryLoadQueue fails. It is out of
+// line to keep the TLS call off the fast path.
 template <SlotKind kKind>
 [[gnu::noinline]] uint64_t RecordThroughTls(uint32_t tag, uint64_t payload) {
   return RecordIn<kKind>(thread_state.fast_queue, common::ReadCycleCounter(),
@@ -112,8 +112,9 @@ Number ToNumber(const gpuprof_number* number) {
                               : Number::Integer(number->integer);
 }
 
-// Handles the first event at a call site, whose constant name is in the static
-// `site`. site->id caches the complete tag (kind and name id) of a scope begin,
+// Handles the first event at a call site, one use of a macro such as
+// GPUPROF_SCOPE. The macro defines the static `site`, which holds the constant
+// name. site->id caches the complete tag (kind and name id) of a scope begin,
 // not just the name id, because that is the most common event.
 [[gnu::noinline]] uint64_t RecordAtNewSite(gpuprof_site* site, uint64_t payload,
                                            SlotKind kind) {
@@ -192,8 +193,8 @@ uint64_t BeginRange(uint32_t name, Number number) {
   const uint64_t id = NewRangeId();
   const uint64_t handle =
       Record<kRangeBegin>(TagOf(kRangeBegin, CheckOverflow(name)), id);
-  // A handle with only watcher bits means that the begin was seen by a watcher
-  // but not stored, so there is no range to attach the number to.
+  // A handle with only kWatcherBits (watchers.h) means that the begin was seen
+  // by a watcher but not stored, so there is no range to attach the number to.
   if (number.kind != Number::kNone && (handle & ~kWatcherBits) != 0) {
     RecordSlowly(
         TagOf(number.kind == Number::kReal ? kRangeReal : kRangeInteger, 0),
@@ -207,7 +208,8 @@ void EndRange(uint64_t range) {
 }
 
 void EndRangeBeforeBegin(uint64_t range) {
-  // A non-zero name field tells the drain thread to keep waiting for the begin.
+  // A non-zero name field in the tag tells the background thread to keep
+  // waiting for the begin.
   Record<kRangeEnd>(TagOf(kRangeEnd, 1), range);
 }
 

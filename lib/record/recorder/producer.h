@@ -77,6 +77,8 @@ uint64_t MoveScopeToRange(uint64_t scope, uint64_t range);
 // Records the end of a range whose begin may come much later, because another
 // thread has yet to convert its scope into that range.
 void EndRangeBeforeBegin(uint64_t range);
+// Counts a scope that the caller had no room to track as lost, if a window is
+// open.
 void CountDroppedScope();
 
 // Under `gpuprof run`, recording starts at the process's first event. This

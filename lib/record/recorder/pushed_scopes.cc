@@ -11,8 +11,8 @@
 // If a plain scope ends while another plain scope is open inside it, either a
 // longjmp skipped the inner end, or the thread switched to another fiber or
 // coroutine. A switch is assumed if the thread is not running on its pthread
-// stack, or if a scope that seemed skipped ends later. From then on, all scopes
-// of the thread are wrapped in spans.
+// stack, or if a scope that seemed skipped ends later. The thread is then
+// "interleaved": from then on, all scopes of the thread are wrapped in spans.
 #include "record/recorder/pushed_scopes.h"
 
 #include <pthread.h>

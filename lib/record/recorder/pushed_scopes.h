@@ -1,11 +1,13 @@
 // Scopes that need not nest with the other scopes of their thread: push/pop
-// scopes as in NVTX, spans, and the scopes of fibers. A thread can have several
-// independent push/pop stacks. All functions act on the calling thread.
+// scopes as in NVTX, spans (scopes that are ended by id), and the scopes of
+// fibers. A thread can have several independent push/pop stacks. All functions
+// act on the calling thread.
 //
 // A range is a named interval that need not nest and may end on another thread.
 // A scope that turns out not to nest is recorded as a range. A handle is the
 // value that a scope's begin returns: its position in the thread's queue
-// (ThreadQueue::top), plus the flag bits kWatcherBits of watchers.h.
+// (ThreadQueue::top), plus the flag bits kWatcherBits, which say which watchers
+// (observers of events; see watchers.h) must be told of the scope's end.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_PUSHED_SCOPES_H_
 #define GPUPROF_LIB_RECORD_RECORDER_PUSHED_SCOPES_H_
 

@@ -233,8 +233,9 @@ void Recording::SnapshotIfScopeIsSlow(int64_t now_ns) {
     host_->CheckForSlowOpenScopes();
   }
   if (now_ns - began_ns_ >= kNameWaitNs) detector_.WarnOnceOfUnknownNames();
-  // While rate-limited, discard the reason. A slow scope that has ended gets no
-  // snapshot, but one that is still open is detected again later.
+  // Within `snapshot_interval` of the last snapshot, discard the detector's
+  // request for another. A slow scope that has ended gets no snapshot, but one
+  // that is still open is detected again later.
   if (snapshots_->IsRateLimited(NowNs())) detector_.TakeReason();
   if (snapshots_->IsBusy()) return;
   const std::optional<std::string> reason = detector_.TakeReason();

@@ -32,8 +32,9 @@ namespace gpuprof::recorder {
 class Recording final : private SourceOutput {
  public:
   // Starts the sources and the drain thread, and opens the window. `snapshots`
-  // is null unless the option `snapshot_on` is set. `writer` and `snapshots`
-  // must outlive this object.
+  // is null unless the option `snapshot_on` is set, which gives scopes time
+  // limits beyond which a snapshot is saved. `writer` and `snapshots` must
+  // outlive this object.
   Recording(const Options& options, TraceWriter& writer,
             absl::Span<const SourceStarter> sources,
             TriggeredSnapshots* snapshots);
@@ -82,8 +83,10 @@ class Recording final : private SourceOutput {
   // The methods below run on the drain thread.
   void RunDrainThread();
   void DrainUntilStopped(std::unique_lock<std::mutex>& drain_lock);
-  // Calls Source::Collect(flush) on every source and, with `include_withheld`,
-  // Source::CollectWithheld.
+  // Calls Source::Collect(flush) on every source. `flush` is set when chunks
+  // are about to be written. `include_withheld` is set for an explicit flush or
+  // a snapshot, and also calls Source::CollectWithheld for the records that a
+  // periodic flush holds back.
   void CollectFromSources(bool flush, bool include_withheld);
   // Collects the remaining records and writes the window's last chunks.
   absl::Status Finish();
@@ -93,7 +96,8 @@ class Recording final : private SourceOutput {
   std::vector<format::NamedOpenWork> OpenWork();
   void WriteRecordChunk();
   // Writes the pending record chunk and host chunk. With `even_if_idle`, writes
-  // a host chunk even if it is empty.
+  // a host chunk even if it is empty. That is set for the first chunk, an
+  // explicit flush and a snapshot.
   void WriteAll(bool even_if_idle);
 
   TraceWriter& writer_;

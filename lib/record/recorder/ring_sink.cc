@@ -39,7 +39,7 @@ class RingSink final : public Sink {
 
  private:
   // The memory overhead of storing one chunk. It matters for a mostly idle
-  // program, whose chunks are not much larger.
+  // program, whose chunks are not much larger than this overhead.
   static constexpr uint64_t kChunkOverheadBytes = 112;
 
   uint64_t capacity_;

@@ -44,9 +44,10 @@ common::Ticks ReadClock(const ThreadState& state) {
 // Hides the slow path from the program: preserves errno, and ignores events
 // from functions that the slow path calls, such as an instrumented mmap
 // wrapper. The destructor enables the fast path if the thread's state allows.
-// It does not if events need extra work: reading the system clock, tracking
-// scopes that do not nest, writing pending polls, notifying watchers or
-// enforcing the budget.
+// The fast path stays off if events need extra work: reading the system clock,
+// tracking scopes that do not nest, writing the sums of unsuccessful polls such
+// as MPI_Test (comm_events.h), notifying watchers or enforcing the queues'
+// memory budget.
 class SlowPathGuard {
  public:
   explicit SlowPathGuard(ThreadState& state) : state_(state) {
@@ -140,8 +141,8 @@ uint64_t Store(ThreadState& state, uint32_t tag, uint64_t payload,
   if (!state.queue->MatchesTicksHigh(now)) {
     state.queue->PutTicksHigh(now);
     // If the window closed meanwhile, PutTicksHigh may have undone the drain
-    // thread's Expire, which keeps the fast path out of an old queue. So repeat
-    // it.
+    // thread's Expire, which keeps the fast path out of an old queue. So call
+    // Expire again.
     if (CurrentWindow() != window) state.queue->Expire();
   }
   return state.queue->Put(kind, tag, now, payload);
@@ -168,7 +169,7 @@ void StorePolls(ThreadState& state) {
   }
 }
 
-// Stores the event between the two notifications of the watchers. The result
+// Stores the event, and notifies the watchers both before and after. The result
 // has a bit for each watcher that wants the end of the scope, and so can be
 // non-zero even if the event was not stored.
 uint64_t Record(uint32_t tag, uint64_t payload,
@@ -244,7 +245,7 @@ void EndScopeInQueue(uint64_t handle, common::Ticks cycles) {
     state.queue->End(now);
   }
   if (state.placeholders != 0) DropPlaceholders(ReadClock(state));
-  // The two differ if the handle has watcher bits.
+  // `handle` and `scope` differ if the handle has watcher bits.
   if (handle != scope && !state.is_ignored) {
     const SlowPathGuard guard(state);
     NotifyWatchersOfEnd(handle);

@@ -7,7 +7,8 @@
 // into the trace. A watcher observes events as they happen (watchers.h). A
 // handle identifies an open scope by its position in the queue
 // (ThreadQueue::top), or by a span id for a scope that need not nest
-// (pushed_scopes.h).
+// (pushed_scopes.h). A range is a named interval that need not nest and may end
+// on another thread.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_SLOW_PATH_H_
 #define GPUPROF_LIB_RECORD_RECORDER_SLOW_PATH_H_
 

@@ -1,7 +1,8 @@
 // Implements the option `snapshot_on`: detects scopes and ranges (intervals
-// that need not nest) that exceed their time limit, so that a snapshot of the
-// ring buffer can be saved. The drain thread, which empties the threads'
-// queues, runs the checks, so they cost the program's threads nothing.
+// that need not nest) that exceed their time limit, so that a snapshot can be
+// saved: a file with a copy of the ring buffer, the in-memory trace. The drain
+// thread, which empties the threads' queues, runs the checks, so they cost the
+// program's threads nothing.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_SLOW_SCOPE_DETECTOR_H_
 #define GPUPROF_LIB_RECORD_RECORDER_SLOW_SCOPE_DETECTOR_H_
 
@@ -37,7 +38,8 @@ class SlowScopeDetector {
   // message for the user.
   std::optional<std::string> TakeReason();
   // Records that a snapshot was taken at `time_ns`. Scopes that had ended or
-  // were overdue by then trigger no further snapshot.
+  // were overdue (still open well past their limit) by then trigger no further
+  // snapshot.
   void set_snapshot_ns(int64_t time_ns) { snapshot_ns_ = time_ns; }
 
   // Warns about limits whose scope name has not occurred. Otherwise the user

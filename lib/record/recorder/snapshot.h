@@ -1,7 +1,7 @@
 // Snapshots: saves the ring buffer, or the trace so far, as a new file, either
 // on request or because a scope was slow. The ring buffer is the in-memory
-// trace of the option `ring`. Both kinds of trace consist of compressed blocks
-// called chunks.
+// trace of the option `ring`. A trace, in memory or in a file, consists of
+// compressed blocks called chunks.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_SNAPSHOT_H_
 #define GPUPROF_LIB_RECORD_RECORDER_SNAPSHOT_H_
 
@@ -73,7 +73,8 @@ class TriggeredSnapshots {
   // Whether a snapshot is still being written.
   bool IsBusy() { return !writer_.WaitFor(0); }
   // Starts writing a snapshot of about `bytes` bytes. Requires !IsBusy().
-  // Failures are printed on standard error.
+  // `reason` says which scope was slow, and is printed with the path. Failures
+  // are printed on standard error.
   void Save(Sink::CapturedChunks chunks, uint64_t bytes, std::string reason,
             int64_t now_ns);
   // Waits for the snapshot in progress, until `disk_wait` after its start.

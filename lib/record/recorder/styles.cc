@@ -40,7 +40,7 @@ uint32_t NameOfConstruct(format::LabelOrigin origin, const char* text,
                          const void* code) {
   const auto address = reinterpret_cast<uintptr_t>(code);
   // The low 32 bits of its address identify `text`, because the literal is in
-  // this library, which is far smaller than 4 GiB.
+  // libgpuprof.so, which is far smaller than 4 GiB.
   const AliasKey key = {
       AliasKey::kCode, static_cast<uint32_t>(reinterpret_cast<uintptr_t>(text)),
       address};

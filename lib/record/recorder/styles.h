@@ -33,10 +33,11 @@ inline uint32_t InternStyle(const Style& style) {
 // Converts the style with id `style` into the form that a trace stores.
 format::Label LabelOf(uint32_t style);
 
-// Returns the name id for an OpenMP or OpenACC construct. `code` is the return
-// address of the construct's call into the runtime, and may be null. `text`
-// must be a string literal, because its address is used as a cache key. The
-// second overload is for a known source file and line.
+// Returns the name id for an OpenMP or OpenACC construct. `origin` is kOpenMp
+// or kOpenAcc, and `text` is the construct's name. `code` is the return address
+// of the construct's call into the runtime, and may be null. `text` must be a
+// string literal, because its address is used as a cache key. The second
+// overload is for a known source file and line.
 uint32_t NameOfConstruct(format::LabelOrigin origin, const char* text,
                          const void* code);
 uint32_t NameOfConstruct(format::LabelOrigin origin, const char* text,

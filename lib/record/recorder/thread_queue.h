@@ -147,7 +147,8 @@ class ThreadQueue {
 
   // Creates the calling thread's queue and makes it available to TakeNew.
   // Returns null if there is no memory, or if the budget is used up and
-  // `ignore_budget` is false.
+  // `ignore_budget` is false. It is true for the few events that must not be
+  // dropped, such as the end of a range.
   static ThreadQueue* Create(uint32_t window, bool ignore_budget);
   // Returns the oldest queue that the drain thread has not yet taken, or null.
   // Does not allocate. Only one thread at a time may call it.
@@ -186,7 +187,8 @@ class ThreadQueue {
   bool Grow(bool ignore_budget);
   // Whether the newest block was allocated with `ignore_budget`, and the budget
   // is still exceeded. Only events that may exceed the budget can use such a
-  // block. Otherwise each of them would let in a whole block of other events.
+  // block. If all events could, each such event would let a whole block of
+  // ordinary events past the budget.
   bool IsOverBudget() {
     if (is_over_budget_) [[unlikely]] {
       is_over_budget_ = BudgetIsExceeded();
@@ -225,7 +227,7 @@ class ThreadQueue {
 
   // End and Abandon both close the innermost scope. They cannot count on room
   // for a kTicksHigh, so their tags carry the timestamp's high half, or in
-  // Abandon its low 27 bits.
+  // Abandon the low 27 bits of that half.
   void End(common::Ticks now) {
     --top_;
     Put(kScopeEnd, now.high, now, 0);
@@ -242,7 +244,8 @@ class ThreadQueue {
   PollSums& polls() { return polls_; }
   // Sets the thread's name, as an id from InternName.
   void set_name(uint32_t id) { name_.store(id, std::memory_order_release); }
-  // Drops the producer's reference. `exited` says that the thread is exiting.
+  // Drops the producer's reference. `exited` says that the thread is exiting,
+  // and is false if it only moves on to a new window.
   void ReleaseFromThread(bool exited);
 
   // Methods for the drain thread.

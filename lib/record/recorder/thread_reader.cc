@@ -84,7 +84,8 @@ void ThreadReader::Append(const CommEvent& comm_event, int64_t time_ns,
 void ThreadReader::AppendKeptEvents(HostChunkBuilder& builder) {
   delta_base_ns_ = 0;
   events_.open_scopes = 0;
-  // `open_scopes` counts the scope begins at the very start of the part.
+  // events_.open_scopes counts the scope begins at the very start of this
+  // thread's part of the chunk.
   bool leading = true;
   for (const auto& [event, comm_event] : totals_->TakeEvents(open_scopes())) {
     in_chunk_ = true;
@@ -157,8 +158,9 @@ void ThreadReader::MoveScope(size_t depth, int64_t range, RangeTable& ranges,
                 .name = NameOf(scope.tag),
                 .tid = queue_->tid(),
                 .flags = Range::kBeganAsScope});
-  // Extend the chunk's time bounds back to the begin, so that a reader loads
-  // the range before the GPU work that was launched in it.
+  // Extend the chunk's time bounds back to the begin, so that the code that
+  // reads the trace loads the range before the GPU work that was launched in
+  // it.
   builder.NoteEventAt(scope.time_ns);
   moved_depths_.push_back(depth);
 }
@@ -301,7 +303,8 @@ void ThreadReader::TranslateBatch(absl::Span<const Slot>& slots,
     if (!segment.Contains(ticks)) break;
     const int64_t time_ns = std::max(latest_ns, segment.ToNs(ticks));
     if (kind == kScopeEnd) {
-      // A scope that may be slow is left to EndScope, which tells the detector.
+      // A scope that may be slow is left to EndScope, which tells the
+      // SlowScopeDetector.
       if (top == bottom || time_ns - top[-1].time_ns > slow_ns) break;
       --top;
       ++ended;

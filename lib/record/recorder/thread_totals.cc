@@ -42,9 +42,9 @@ void ThreadTotals::SumCommEvents(uint32_t row, int64_t begin_ns, int64_t end_ns,
                                  HostChunkBuilder& builder) {
   const size_t first = frames_.back().first_comm_event;
   const auto scope_events = absl::MakeConstSpan(comm_events_).subspan(first);
-  // The scope's duration is attributed to a transfer only if it is the only
-  // one, and not the completion of a receive that an earlier call posted.
-  // kShare is what a collective sends to one peer.
+  // The scope's duration is attributed to a transfer only if the scope has no
+  // other transfer, and this one is not the completion of a receive that an
+  // earlier call posted. kShare is what a collective sends to one peer.
   const bool has_one_transfer =
       absl::c_count_if(scope_events, std::mem_fn(&CommEvent::is_transfer)) == 1;
   for (const CommEvent& event : scope_events) {
@@ -55,8 +55,9 @@ void ThreadTotals::SumCommEvents(uint32_t row, int64_t begin_ns, int64_t end_ns,
     }
     if (event.kind != CommEvent::Kind::kCollective) continue;
     // Keep the latest collective of each communicator, to show how far this
-    // rank got in case of a hang. MPI_Init is kept separately, so that no later
-    // collective replaces it, and with its end time.
+    // rank got in case of a hang. Its kind becomes kReached, which marks it as
+    // such a progress note. MPI_Init is kept separately, so that no later
+    // collective replaces it, and has the time of its end instead of its begin.
     const bool init = event.collective == Collective::kInit;
     KeptEvent& kept =
         init ? kept_.emplace_back() : last_collectives_[event.communicator];

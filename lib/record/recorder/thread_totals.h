@@ -39,10 +39,12 @@ class ThreadTotals {
   // Opens a scope.
   void Begin() { frames_.push_back({.first_comm_event = comm_events_.size()}); }
   // Closes the innermost scope, which `open` must still contain. The scope's
-  // time is added only if `is_complete`, that is, if it was not abandoned.
+  // time is added only if `is_complete`, which is false if a longjmp skipped
+  // its end, or if it became a range (an interval that need not nest).
   void End(OpenScopes open, int64_t time_ns, bool is_complete,
            HostChunkBuilder& builder);
-  // Adds a communication event of the innermost scope, or a sum of polls.
+  // Adds a communication event of the innermost scope, or a sum of polls
+  // (unsuccessful calls such as MPI_Test).
   void Add(const format::CommEvent& event, OpenScopes open, int64_t time_ns,
            HostChunkBuilder& builder);
   // Stores a counter sample, mark or step as it is.

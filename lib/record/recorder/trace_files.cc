@@ -25,8 +25,9 @@ std::vector<std::string> FilesOf(const fs::path& trace) {
   });
 }
 
-// Creates part 1 of a rotated trace. Any existing part is a name conflict,
-// because an earlier run may have deleted its own first part.
+// Creates part 1 of a rotated trace. Any existing part is a name conflict, not
+// only part 1, because with the option `keep` an earlier run may have deleted
+// its own first part.
 absl::StatusOr<OutputFile> CreateFirstPart(const std::string& trace,
                                            bool overwrite) {
   const std::vector<std::string> earlier = FilesOf(trace);

@@ -20,7 +20,9 @@ namespace gpuprof::recorder {
 class TraceFiles {
  public:
   // Creates the first file. If `name` exists and may not be overwritten, uses
-  // the next free numbered name, such as "NAME.2.gpuprof".
+  // the next free numbered name, such as "NAME.2.gpuprof". `overwrite` allows
+  // deleting an earlier trace at `name` itself, unless OutputFile::IsProtected
+  // forbids it.
   static absl::StatusOr<TraceFiles> Create(const common::OutputName& name,
                                            const Options& options,
                                            bool overwrite);

@@ -74,7 +74,8 @@ void TraceWriter::Write(const format::ChunkBody& body,
                      std::string(failure.message())});
   }
   // format::Losses serves for any counts of events, so `counts` is all zero for
-  // a chunk without events. A source's `detail` is its warning.
+  // a chunk without events. A SourceStatus with a non-empty `detail` is a
+  // warning from a source of records, such as CUPTI.
   is_empty_ &= counts == format::Losses() &&
                context_.losses == format::Losses() &&
                std::ranges::all_of(context_.sources, &std::string::empty,

@@ -44,7 +44,8 @@ class TraceWriter {
   void AwaitFirstChunk() { sink_->AwaitFirstChunk(); }
 
   // Captures the chunks so far for a snapshot (a copy in a new file), followed
-  // by an end marker that holds `reason`.
+  // by an end marker that holds `reason`, a message that tells the user why the
+  // snapshot was taken.
   Sink::CapturedChunks Capture(const std::string& reason);
   void Describe(format::LiveStatus& status);
 

@@ -21,7 +21,8 @@ void SetWindow(uint32_t number);
 uint32_t CurrentWindow();
 
 // An event as a watcher sees it. `name` is an id from InternName, and `payload`
-// holds the bits of the event's value or its range id.
+// holds the bits of the event's value or, for a range (an interval that need
+// not nest), its id.
 struct WatchedEvent {
   SlotKind kind;
   uint32_t name;
@@ -40,16 +41,17 @@ class Watcher {
   virtual void After(const WatchedEvent& /*event*/) noexcept {}
   // Called after the end of a scope for which Before returned true.
   virtual void AfterScope() noexcept = 0;
-  // Whether the watcher needs events with this computed name even if no window
-  // is open.
+  // Whether the watcher needs events with this name, which the program computed
+  // at run time, even if no window is open.
   virtual bool NeedsName(absl::string_view /*name*/) noexcept { return true; }
 
  protected:
   ~Watcher() = default;
 };
 
-// The trigger starts and stops recording at chosen events. The mirror forwards
-// events to another NVTX tool.
+// There is at most one watcher for each role. The trigger (session/trigger.h)
+// starts and stops recording at chosen events. The mirror forwards events to
+// another NVTX tool.
 enum WatcherRole { kTrigger, kMirror, kWatcherRoles };
 // Installs `watcher`, or removes the role's watcher if it is null. A watcher
 // must never be destroyed. Install it while no window is open.

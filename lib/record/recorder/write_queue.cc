@@ -12,7 +12,9 @@
 namespace gpuprof::recorder {
 namespace {
 
-// The thread queues can absorb a stall of the drain thread of this length.
+// How long the drain thread may wait for the disk while recording. The
+// per-thread event queues, which it does not empty meanwhile, can absorb a
+// stall of this length.
 constexpr std::chrono::milliseconds kTimeoutWhileRecording(100);
 
 }  // namespace

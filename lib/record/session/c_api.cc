@@ -1,7 +1,9 @@
 // The functions of the C API (gpuprof.h) that start, stop, flush and snapshot a
 // recording. They forward to the Session, and let no exception reach the
 // program. gpuprof.h documents each function. The gpuprof_detail_ ones are for
-// the Python binding.
+// the Python binding. A warm-up starts CUPTI early and discards its records, so
+// that the next recording does not include its start-up. A snapshot is a copy
+// of the trace so far in a new file.
 #include "common/identity/process_info.h"
 #include "gpuprof/gpuprof.h"
 #include "record/session/session.h"

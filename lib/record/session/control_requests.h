@@ -9,8 +9,8 @@
 namespace gpuprof::session {
 
 // The RequestHandler for control_socket.h. `request` is "status", "start",
-// "stop" or "snapshot PATH". Returns the encoded reply, which holds either an
-// error or the current status.
+// "stop" or "snapshot PATH", which saves a copy of the trace so far. Returns
+// the encoded reply, which holds either an error or the current status.
 std::string HandleControlRequest(absl::string_view request);
 
 }  // namespace gpuprof::session

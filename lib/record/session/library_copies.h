@@ -11,7 +11,7 @@
 
 namespace gpuprof::session {
 
-// Set when the library is loaded.
+// Whether this copy was loaded first. process_hooks.cc sets it at load time.
 inline constinit bool is_first_copy = true;
 
 // Returns the path of the copy that was loaded first, or "" if this is that

@@ -1,4 +1,4 @@
-// The hooks that run when the library is loaded, at fork and at exit.
+// The hooks that run when libgpuprof.so is loaded, at fork and at exit.
 //
 // Under `gpuprof run`, a process "joins the run" when it reads the run's
 // options and starts recording by them (Session::JoinRun). It normally does so
@@ -36,8 +36,8 @@ constinit bool in_run = false;
 // CUPTI can make it run earlier, and so more than once; see
 // recorder/exit_order.h.
 [[gnu::destructor]] void StopAtExit() {
-  // Do nothing if exit() was called from inside the session, whose mutex this
-  // thread then holds, or if gpuprof was never used.
+  // Do nothing if exit() was called from inside WithSession, where this thread
+  // holds the Session's mutex, or if gpuprof was never used.
   if (SharedSession::entered || (!SharedSession::Exists() && !in_run)) return;
   RunApiCall([] {
     std::chrono::nanoseconds disk_wait = {};
@@ -62,7 +62,8 @@ constinit bool in_run = false;
 void AbandonParentState() {
   common::ForkGuardChild();
   // An unused second copy of the library must not reset gpuprof_detail_window,
-  // because that symbol may resolve to the first copy's variable.
+  // which says whether recording is on, because that symbol may resolve to the
+  // first copy's variable.
   if (!is_first_copy && !SharedSession::Exists()) return;
   recorder::is_forked_child |= SharedSession::Exists();
   recorder::ResetProducersAfterFork();
@@ -120,8 +121,10 @@ absl::Status SetUp() {
   recorder::exit_handler = StopAtExit;
   pthread_atfork(nullptr, nullptr, AbandonParentState);
   RunApiCall(SetUp);
-  // Register the fork guard only after SetUp. Otherwise a concurrent fork that
-  // waits for this library to finish loading would block SetUp in turn.
+  // Register the fork guard (the handlers that make fork wait while gpuprof
+  // holds a lock that the child could not reset) only after SetUp. Otherwise a
+  // concurrent fork that waits for this library to finish loading would block
+  // SetUp in turn.
   pthread_atfork(common::ForkGuardPrepare, common::ForkGuardParent, nullptr);
 }
 

@@ -40,7 +40,7 @@ class Schedule {
   [[nodiscard]] bool has_times() const {
     return from_ns_ != INT64_MIN || duration_ns_ != 0;
   }
-  // Whether recording depends on regions.
+  // Whether recording has a trigger, that is, whether it depends on regions.
   [[nodiscard]] bool has_trigger() const {
     return has_steps_ || capture_ != common::Capture::kNone;
   }
@@ -52,8 +52,9 @@ class Schedule {
   }
 
   // Counts the begin of a region. Returns whether the caller must call End for
-  // it. A region after the selected ones must not, because its end would be
-  // taken for that of a selected region that is still open.
+  // it. End must not be called for a region after those that `steps` selects,
+  // because its end would be taken for that of a selected region that is still
+  // open.
   bool Begin() {
     UpdateNextStep();
     return begun_++ < steps_.end;
@@ -62,8 +63,9 @@ class Schedule {
     if (ended_ < begun_) ++ended_;
     UpdateNextStep();
   }
-  // Begins or ends a region, as for cudaProfilerStart and cudaProfilerStop.
-  // Repeating the same call has no effect.
+  // Begins a region if `on` is true, and otherwise ends it, as for
+  // cudaProfilerStart and cudaProfilerStop. Repeating the same call has no
+  // effect.
   void Switch(bool on) {
     if (on && begun_ == ended_) Begin();
     if (!on) End();
@@ -81,8 +83,9 @@ class Schedule {
     *this = always;
   }
 
-  // Whether a window should be open at `now_ns`. With a trigger, `duration`
-  // counts from the first call that finds it triggered.
+  // Whether a window should be open at `now_ns`. If has_trigger(), `duration`
+  // counts from the first call after the delay at which the regions ask for
+  // recording.
   bool WantsRecording(int64_t now_ns) {
     // With `steps`, recording is triggered once region `first` has begun, and
     // lasts until IsOver. With only `capture`, it is triggered while a region

@@ -195,8 +195,8 @@ absl::Status Session::UpdateRecording() {
   recorder::FlushPolls();
   if (!started_ || paused_ || exiting_ || !schedule_.WantsRecording(now_ns)) {
     status = controller_.Stop();
-    // With sampling, every process gets a trace, even each command of a shell
-    // script. Delete those that are empty.
+    // With CPU sampling or the tracing of libc calls, every process gets a
+    // trace, even each command of a shell script. Delete those that are empty.
     if ((paused_ || exiting_) && in_run() && common::WatchesThreads(options_)) {
       controller_.DiscardIfEmpty();
     }
@@ -206,8 +206,9 @@ absl::Status Session::UpdateRecording() {
     status = OpenWindow();
     started_ = status.ok();
   }
-  // Remove the trigger only after the window has opened. Until then, it makes
-  // the events of other threads wait for the session's mutex, so none is lost.
+  // Remove the trigger only after the window has opened. Until then, the
+  // trigger makes the events of other threads wait for the session's mutex, so
+  // none is lost.
   const bool is_active = started_ && !exiting_ && !schedule_.IsOver(now_ns);
   if (!is_active ||
       (!schedule_.counts_steps() && schedule_.capture() != Capture::kRange)) {

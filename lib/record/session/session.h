@@ -29,10 +29,11 @@ class Session {
  public:
   // Implement the program's start() and stop(). Under `gpuprof run`, Start
   // ignores its options and Stop only flushes, except that with `--capture api`
-  // they begin and end the capture.
+  // they turn recording on and off.
   absl::Status Start(absl::Span<const gpuprof_option> pairs);
   absl::Status Stop();
-  // Starts CUPTI ahead of the next Start.
+  // Starts CUPTI ahead of the next Start, so that the window does not include
+  // CUPTI's start-up, which can take seconds.
   absl::Status WarmUp(absl::Span<const gpuprof_option> pairs);
   // Implement `gpuprof ctl start` and `stop`, which override the schedule.
   absl::Status StartNow();
@@ -41,7 +42,7 @@ class Session {
   // Under `gpuprof run`, the first call reads the run's options and starts the
   // schedule. Any other call just returns whether the options were valid.
   absl::Status JoinRun();
-  // Called when CUDA loads this library. Joins the run and starts CUPTI.
+  // Called when CUDA loads libgpuprof.so. Calls JoinRun and starts CUPTI.
   absl::Status OnCudaInitialising();
 
   // Reads the options from `pairs` and the environment, which takes precedence.
@@ -94,8 +95,8 @@ class Session {
 struct SharedSession {
   static SharedSession& Get();
   static bool Exists();
-  // Call in a forked child. Leaks the parent's session, whose drain thread,
-  // locks and file the child must not touch.
+  // Call in a forked child. Leaks the parent's session, whose background
+  // threads, locks and file the child must not touch.
   static void AbandonAfterFork();
 
   // True while the calling thread is in WithSession. A signal handler or malloc
@@ -137,13 +138,14 @@ inline void UseEnvironmentCopy() {
   WithSession([](Session& session) { session.variables().UseOnThisThread(); });
 }
 
-// Saves a snapshot, a copy of the trace so far, and returns its path. Call it
-// outside WithSession: it holds the mutex only to capture the data, not to
-// write it.
+// Saves a snapshot, a copy of the trace so far, and returns its path. An empty
+// `output` means the option `output`. `reason` is a message for the user, which
+// is stored in the snapshot. Call it outside WithSession: it holds the mutex
+// only to capture the data, not to write it.
 absl::StatusOr<std::string> SaveSnapshot(absl::string_view output,
                                          const std::string& reason);
-// Under `gpuprof run` with the option `ring`, saves the ring buffer, which
-// would otherwise be lost when the process ends.
+// Under `gpuprof run` with the option `ring`, saves the ring buffer (the
+// in-memory trace), which would otherwise be lost when the process ends.
 absl::Status SaveRingIfInRun();
 
 }  // namespace gpuprof::session

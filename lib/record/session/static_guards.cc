@@ -1,6 +1,7 @@
 // Makes fork wait while another thread initializes a function-local static.
 // Otherwise the child would deadlock on the static's guard. The linker's --wrap
-// option redirects this library's calls of the C++ ABI's guard functions here.
+// option redirects the calls that libgpuprof.so makes to the C++ ABI's guard
+// functions here.
 #include <cstdint>
 
 #include "common/os/fork_guard.h"

@@ -8,9 +8,9 @@
 
 namespace gpuprof::session {
 
-// Starts the thread, unless it is already running. With `watch_exit`, also has
-// libgpuprof_preload.so save the trace before a fatal signal, _exit or exec.
-// Not thread-safe.
+// Starts the thread, unless it is already running. With `watch_exit`, which is
+// set under `gpuprof run`, also has libgpuprof_preload.so save the trace before
+// a fatal signal, _exit or exec. Not thread-safe.
 void StartSupervisor(bool watch_exit);
 // Makes the supervisor call Session::UpdateRecording at `time_ns`, instead of
 // at any time set before. Schedule::kNever cancels the call.

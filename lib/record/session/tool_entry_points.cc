@@ -20,7 +20,7 @@ namespace {
 // CL_OUT_OF_HOST_MEMORY. The default kFailure, zero, means success in OpenCL.
 constexpr int kClOutOfHostMemory = -6;
 
-// Calls `impl` or, if another copy of this library was loaded first, that
+// Calls `impl` or, if another copy of libgpuprof.so was loaded first, that
 // copy's exported function `name`. Preserves errno. If the call throws, returns
 // kFailure or a null pointer.
 template <int kFailure = 0, typename Result, typename... Arguments>
@@ -40,15 +40,16 @@ Result Forward(const char* name, Result (*impl)(Arguments...),
   }
 }
 
-// Runs inside cuInit, which `where` tells the CUPTI code. Returning 1 reports
-// success to the driver.
+// Runs inside cuInit. The guard `where` tells gpuprof's CUPTI code so, because
+// it must not call CUDA from there. Returning 1 reports success to the driver.
 int OnCudaInitialising() {
   const cupti::CalledFromCuda where(cupti::Caller::kInitialisation);
   NotifySession(&Session::OnCudaInitialising);
   return 1;
 }
 
-// Whether the process is under `gpuprof run` and its options include `what`.
+// Whether the process is under `gpuprof run` and the source `what` is among
+// those to record (the option `trace`).
 bool RunTraces(common::Traced what) {
   return common::RunInfo::OfThisProcess().id != 0 &&
          common::IsTracedByEnvironment(what);
@@ -92,13 +93,14 @@ void* ompt_start_tool(unsigned version, const char* runtime) {
 }
 
 void acc_register_library(void* add, void* remove, void* look_up) {
-  // GNU's runtime calls this for OpenMP programs too.
+  // GNU's libgomp calls this for OpenMP programs too. It lacks OMPT, so
+  // NoteGnuRuntime lets the trace say why it has no OpenMP events.
   if (RunTraces(common::kOpenMp)) sources::NoteGnuRuntime();
   if (!RunTraces(common::kOpenAcc)) return;
   Forward(__func__, sources::RegisterWithOpenAcc, add, remove, look_up);
 }
 
-// The remaining functions make this library a layer of the OpenCL ICD loader.
+// The remaining functions make libgpuprof.so a layer of the OpenCL ICD loader.
 // `below` is the next layer's dispatch table, and `own` receives gpuprof's.
 int32_t clGetLayerInfo(uint32_t what, size_t size, void* value,
                        size_t* size_out) {

@@ -23,8 +23,9 @@ void UpdateSchedule(void (Schedule::*change)()) {
   });
 }
 
-// Reports the begin of a region (a step, or what `capture` names) in the same
-// way. Returns whether the Schedule wants to be told of its end.
+// Reports the begin of a region (a step, or what `capture` names) to the
+// Schedule, then starts or stops recording to match. Returns whether the
+// Schedule wants to be told of its end.
 bool BeginRegion() {
   bool needs_end = false;
   NotifySession([&needs_end](Session& session) {
@@ -37,6 +38,9 @@ bool BeginRegion() {
 // Takes the session's mutex only for events that affect the schedule.
 class Trigger final : public recorder::Watcher {
  public:
+  // With `joins_run`, which only TriggerOnFirstEvent sets, an event calls
+  // Session::JoinRun. `range` is the name id of the NAME or NAME@DOMAIN that
+  // `capture` gives, or zero.
   void Set(bool joins_run, uint32_t range, bool counts_steps) {
     joins_run_ = joins_run;
     range_ = range;

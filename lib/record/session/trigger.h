@@ -11,11 +11,12 @@
 
 namespace gpuprof::session {
 
-// Makes the program's next event call Session::JoinRun.
+// Makes the program's next event call Session::JoinRun, which reads the options
+// of `gpuprof run` and starts recording by them.
 void TriggerOnFirstEvent();
 // Reports to the Schedule the scopes and ranges that match `range`, and the
-// step boundaries if `counts_steps` is set. `range` is NAME, NAME@DOMAIN or
-// empty.
+// step boundaries if `counts_steps` is set, as it is for the option `steps`
+// without `capture`. `range` is NAME, NAME@DOMAIN or empty.
 void SetTrigger(absl::string_view range, bool counts_steps);
 
 // Removes the trigger, so that events can take the fast path again.

@@ -83,7 +83,8 @@ class NvmlGpus final : public Gpus {
   format::Sample TakeSample(uint32_t index, Depth depth) override {
     Gpu& gpu = gpus_.at(index);
     Device& device = gpu.device;
-    // A lost GPU is not queried. Try it again on the deeper samples only.
+    // A lost GPU is not queried. Only a sample above Depth::kQuick tries it
+    // again.
     if (depth != Depth::kQuick) device.Retry();
     if (!gpu.info) Describe(index);
     const std::optional<uint64_t> millijoules =

@@ -81,8 +81,9 @@ void Rates::AddGpmMetrics(format::Sample& sample) {
   }
 }
 
-// Adds the rate of each active link and, if every link has one, their sum. The
-// counters are in KiB. More than twice the peak rate is taken for a reset.
+// Adds the rate of each active link and, if every link has one, their sum.
+// NVML's counters are in KiB. An increase at more than twice the link's peak
+// rate is taken for a reset of the counter.
 void Rates::AddNvlinks(format::Sample& sample, const format::PhysicalGpu& gpu) {
   constexpr double kKib = 1024;
   std::vector<Device::Field> fields;
@@ -110,6 +111,9 @@ void Rates::AddNvlinks(format::Sample& sample, const format::PhysicalGpu& gpu) {
   }
 }
 
+// Adds the PCIe rates from the GPU's byte counters. If those give no rate,
+// Depth::kThorough has NVML measure it instead, except in the first sample,
+// which has no rates. DescribeGpu lists the PCIe link first.
 void Rates::AddPcie(format::Sample& sample, const format::PhysicalGpu& gpu,
                     Depth depth) {
   const bool has_link = !gpu.links.empty() && gpu.links[0].kind == Link::kPcie;

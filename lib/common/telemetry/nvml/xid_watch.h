@@ -20,7 +20,8 @@ class XidWatch {
   ~XidWatch();
 
   // Adds the Xid errors since the previous call, or one zero if there were
-  // none. The first call above Depth::kQuick only registers for the events.
+  // none. Adds nothing until registration with NVML has succeeded, which each
+  // call with a `depth` above Depth::kQuick attempts.
   void AddTo(format::Sample& sample, Depth depth);
 
  private:
