@@ -67,7 +67,8 @@ SourcePtr StartOs(const Options& options, recorder::SourceOutput& out);
 SourcePtr StartTelemetry(const Options& options, recorder::SourceOutput& out);
 
 // All sources, in the order in which they start when a recording window opens.
-// Telemetry follows CUPTI because it samples only if CUDA is being recorded.
+// Telemetry follows CUPTI because by default telemetry samples only if CUDA is
+// being recorded.
 inline constexpr recorder::SourceStarter kAllSources[] = {
     StartNvtx,       StartMpi, StartOpenMp,        StartOpenCl,
     StartCpuSamples, StartOs,  cupti::StartSource, StartTelemetry};

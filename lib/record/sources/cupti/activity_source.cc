@@ -95,7 +95,7 @@ absl::Status ActivitySource::Begin(const Options& options) {
   if (timed_out_) return absl::DeadlineExceededError(CuptiTimeoutMessage());
   if (!status->ok()) return *status;
   // If CUDA is already in use, fetch the records of its devices and contexts at
-  // once. Telemetry waits for them.
+  // once. Telemetry needs those records to know which GPUs to sample.
   shared_.flush_requested = shared_.cuda_is_ready.load();
   limitations_ = subscription_->limitations();
   using enum SourceState;
@@ -255,9 +255,9 @@ void ActivitySource::UpdateCompleteness(int64_t complete_until_ns) {
     const int64_t from_ns =
         unrecorded_span_ ? unrecorded_span_->start_ns : complete_until_ns_;
     unrecorded_span_ = format::Span{from_ns, now_ns - from_ns};
-    // Under V2 (see subscriber.h) each tool has its own callbacks, so there is
-    // no takeover. At the detail kKernels there are no API records, so silence
-    // proves nothing.
+    // With CUPTI's multi-subscriber functions (V2; see subscriber.h) each tool
+    // has its own callbacks, so there is no takeover. At the detail kKernels
+    // there are no API records, so silence proves nothing.
     if (is_silent && !shared_.subscriber.uses_v2() &&
         detail_ != GpuDetail::kKernels) {
       OnTakeover();
@@ -266,9 +266,11 @@ void ActivitySource::UpdateCompleteness(int64_t complete_until_ns) {
   complete_until_ns_ = std::max(complete_until_ns_, complete_until_ns);
 }
 
-// A periodic flush reads in place only the buffers that CUPTI already held at
-// the previous one; younger buffers will probably be returned soon. A requested
-// flush reads all of them.
+// `flush` is true for a periodic flush, which reads in place only the buffers
+// that CUPTI already held at the previous one; younger buffers will probably be
+// returned soon. A flush that SharedState::flush_requested asks for, as after a
+// new context, reads all of them. With neither, only the returned buffers are
+// read.
 void ActivitySource::Collect(bool flush) {
   if (flush) {
     const int64_t now_ns = NowNs();
@@ -289,6 +291,8 @@ void ActivitySource::Collect(bool flush) {
   shared_.stream_names.Write(stream_names_written_, out_.record_chunk());
 }
 
+// Called for an explicit flush or a snapshot, and by Finish. Reads every buffer
+// that CUPTI holds, however young.
 void ActivitySource::CollectWithheld() {
   shared_.flush_requested = false;
   FlushAndRead(shared_.buffers.issued_count());
@@ -311,7 +315,8 @@ void ActivitySource::ListOpenWork(const recorder::ScopeHistory& scopes,
     unrecorded_span_.reset();
     return open_work_.Clear();
   }
-  // This row tells readers up to when the GPU records are complete.
+  // A last row, without a stream or a duration, tells readers of the trace up
+  // to when the GPU records are complete.
   out.push_back({{.span = {complete_until_ns_}, .provisional = true}});
 }
 

@@ -6,7 +6,7 @@
 // CUPTI returns a buffer only once all the work in it has ended, and a forced
 // flush loses the timestamps of work that is still running. So the buffers that
 // CUPTI holds back are read in place (see buffer_reader.h), and a flush is
-// forced only as a last resort and at the end of the window.
+// forced only as a last resort or at the end of the window.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_ACTIVITY_SOURCE_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_ACTIVITY_SOURCE_H_
 
@@ -59,6 +59,8 @@ class ActivitySource final : public recorder::Source {
   // Reads buffers that CUPTI still holds. Returns whether any records could be
   // read from them.
   bool ReadHeld(const std::vector<Buffer>& held);
+  // Adds a reading of CUPTI's clock to clock_, and counts in the trace a jump
+  // of that clock.
   void SampleClock();
   // Decodes and recycles the buffers that CUPTI has returned. `forced` means
   // that a forced flush returned them.
@@ -86,6 +88,9 @@ class ActivitySource final : public recorder::Source {
 
   SharedState& shared_;
   recorder::SourceOutput& out_;
+  // The option gpu_detail. kKernels records only GPU work, kStandard adds the
+  // main CUDA API calls, and kFull adds the other calls, allocations and
+  // synchronizations.
   GpuDetail detail_;
   int64_t gpu_timeout_ns_;
   int64_t cupti_timeout_ns_;
@@ -111,8 +116,8 @@ class ActivitySource final : public recorder::Source {
   int64_t flushed_ns_;
   uint64_t issued_at_flush_ = 0;
   int64_t finished_work_at_flush_ = 0;
-  // Values at the latest UpdateCompleteness. The activity is buffers issued +
-  // records decoded + records dropped.
+  // Values at the latest UpdateCompleteness. `activity_at_update_` is buffers
+  // issued + records decoded + records dropped.
   uint64_t activity_at_update_ = 0;
   int64_t launches_at_update_ = 0;
   int64_t launches_at_flush_ = 0;  // Counted just before the latest flush.
@@ -128,7 +133,8 @@ class ActivitySource final : public recorder::Source {
   bool taken_over_ = false;
   // Whether reading the held buffers in place failed at the latest flush.
   bool held_read_failed_ = false;
-  // Whether the next ListOpenWork includes the name of every queued kernel.
+  // Whether the next ListOpenWork includes the name of every queued kernel. Set
+  // by an explicit flush and by Finish; periodic flushes limit the names.
   bool list_all_names_ = false;
   bool stopping_ = false;
   bool finished_ = false;

@@ -1,6 +1,6 @@
-// The table of CUPTI and driver functions that the activity source calls. They
-// are looked up at run time, so gpuprof does not link against CUDA.
-// counters/counter_api.h has the functions for hardware counters.
+// The table of CUPTI and driver functions that gpuprof calls to record GPU
+// activity. They are looked up at run time, so gpuprof does not link against
+// CUDA. counters/counter_api.h has the functions for hardware counters.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_API_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_API_H_
 

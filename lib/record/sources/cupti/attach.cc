@@ -1,5 +1,6 @@
-// The three entry points that subscribe to CUPTI: recording a window, watching
-// for cudaProfilerStart and cudaProfilerStop, and warming up. cupti_source.h
+// The three entry points that subscribe to CUPTI: Attach records a window,
+// WatchProfilerCalls watches for cudaProfilerStart and cudaProfilerStop, and
+// WarmUp gets CUPTI's slow start-up done before a window. cupti_source.h
 // documents the last two, and EndWarmUp.
 #include "record/sources/cupti/attach.h"
 
@@ -34,8 +35,8 @@ absl::StatusOr<SharedState*> GetUsableState(const Options& options) {
 }
 
 // Takes a reference to the subscriber that is never released, and enables the
-// callbacks for cuProfilerStart and cuProfilerStop, the driver's forms of the
-// two calls.
+// callbacks for cuProfilerStart and cuProfilerStop, the driver's forms of
+// cudaProfilerStart and cudaProfilerStop.
 absl::Status SubscribeToProfilerCalls(SharedState& shared,
                                       const Options& options) {
   CUptiResult result = shared.subscriber.Acquire(options);

@@ -107,8 +107,8 @@ class BufferPool {
   uint64_t free_bytes_ = 0;
   uint64_t issued_count_ = 0;
   std::multimap<size_t, Buffer> free_;  // By size.
-  // Keyed by thread id, because the library has little thread-local storage to
-  // spare.
+  // Keyed by thread id, because libgpuprof.so has little thread-local storage
+  // to spare.
   absl::flat_hash_map<int, BufferSizer> sizers_;
   std::deque<Buffer> filled_;
   absl::flat_hash_map<uint8_t*, OutstandingBuffer> outstanding_;

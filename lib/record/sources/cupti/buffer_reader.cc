@@ -88,7 +88,8 @@ void BufferReader::ReadReturned(const Buffer& buffer, bool forced) {
 }
 
 // Finished work must have run between the issue of its buffer and now.
-// Timestamps outside that range have not yet been converted to CUPTI's clock.
+// Timestamps outside that interval are ones that CUPTI has not yet converted to
+// its own clock.
 bool BufferReader::HasEnded(const WorkRecord& work, const Buffer& held) const {
   constexpr int64_t kClockErrorNs = 10'000'000;
   const std::optional<format::Span> span =
@@ -130,7 +131,8 @@ bool BufferReader::ReadHeld(const Buffer& held, const Copy& earlier) {
         }
       });
   // Open work is listed last, because the API record of a launch comes after
-  // the record of its kernel.
+  // the record of its kernel, and the open work takes its launch time from the
+  // API record.
   shared_.is_decoding = true;
   const absl::Cleanup done = [this] { shared_.is_decoding = false; };
   for (const auto& [work, offset] : unfinished) {

@@ -73,11 +73,12 @@ class BufferReader {
   using RecordVisitor =
       absl::FunctionRef<void(const CUpti_Activity& record, size_t offset)>;
 
-  // Returns false if it stopped at an invalid record or because CUPTI shut
-  // down.
+  // Calls `visit` for each record in the buffer. Returns false if it stopped at
+  // an invalid record or because CUPTI shut down.
   bool ForEachRecord(uint8_t* data, size_t size, RecordVisitor visit);
   // Adds the record to the trace, and removes it from the open work.
   void Decode(const CUpti_Activity& record, const OpenWorkList::Key& key);
+  // Whether a work record in a held buffer is final, and so can be decoded.
   [[nodiscard]] bool HasEnded(const WorkRecord& work, const Buffer& held) const;
   // `abandoned` means that a forced flush returned the record, so that its end
   // will never be reported.

@@ -19,15 +19,18 @@ enum CallRole : uint8_t {
   kBeginsCapture = 4,
   kEndsCapture = 8,
   kUsesManagedMemory = 16,
-  // A wait, copy or allocation. With the option source_lines its call stack is
-  // captured, so that `gpuprof advise` can show where the call was made.
+  // A synchronization, copy, memset, allocation or free. With the option
+  // source_lines its call stack is captured, so that `gpuprof advise` can show
+  // where the call was made.
   kNeedsCallStack = 32,
 };
 
 // Both functions take CUPTI's name for the call, such as
 // "cudaLaunchKernel_v7000". They use names, not ids, because the loaded CUPTI
 // may know functions that the headers do not. RolesOfCall returns CallRole
-// flags.
+// flags. IsRecordedCall is true for no call at the detail kKernels, for
+// launches and calls that can take long at kStandard, and for all but a few
+// frequent queries at kFull.
 uint8_t RolesOfCall(absl::string_view name);
 bool IsRecordedCall(absl::string_view name, GpuDetail detail);
 

@@ -81,8 +81,9 @@ void OnEnteringCall(SharedState& shared, uint8_t roles,
   }
   if ((roles & kUsesManagedMemory) != 0) {
     shared.unified_memory.OnManagedMemoryUsed();
-    // OnCudaReady enables the unified-memory records, which are now due. If
-    // CUDA is not yet initialized, the cuInit callback does it.
+    // OnCudaReady enables the unified-memory records, which were put off until
+    // the first use of managed memory. If CUDA is not yet initialized, the
+    // cuInit callback does it.
     if (shared.cuda_is_ready) shared.OnCudaReady();
   }
 }
@@ -155,7 +156,8 @@ void CUPTIAPI OnBufferRequested(uint8_t** data, size_t* size,
   SharedState& shared = *SharedState::GetIfCreated();
   const absl::Cleanup restore_errno = [error = errno] { errno = error; };
   // A forked child must not use the pool, whose mutex may be locked forever. It
-  // gives CUPTI a throwaway buffer if it must, and otherwise none.
+  // gives CUPTI a throwaway buffer if this version of CUPTI would crash without
+  // one, and otherwise none.
   const bool needs_buffer = shared.api.library.version < kMinForNullBuffer;
   Buffer buffer;
   if (shared.InForkedChild()) {

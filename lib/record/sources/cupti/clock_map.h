@@ -11,9 +11,10 @@
 namespace gpuprof::cupti {
 
 // CUPTI uses CLOCK_REALTIME, which runs at the same rate as the trace's clock
-// but can be stepped. So the two differ by an offset that seldom changes, and
-// durations convert exactly. This class keeps the history of that offset.
-// CuptiClock owns the map and adds the samples.
+// but can be stepped: set forward or back in one jump, as by NTP. So the two
+// differ by an offset that seldom changes, and durations convert exactly. This
+// class keeps the history of that offset. CuptiClock owns the map and adds the
+// samples.
 class ClockMap {
  public:
   // One reading of CUPTI's clock, taken between two readings of the trace's.

@@ -1,6 +1,8 @@
-// The interface through which the activity source drives the collection of GPU
-// hardware counters. counters/ implements it; if the build's CUPTI headers are
-// too old for that, no_counters.cc does.
+// The interface through which ActivitySource (activity_source.h) drives the
+// collection of GPU hardware counters. The folder counters/ implements it; if
+// the build's CUPTI headers are too old for that, no_counters.cc does. There
+// are three modes: device-wide samples (the option sample_gpu), program counter
+// samples (sample_pc), and metrics per kernel (metrics).
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_H_
 

@@ -25,7 +25,7 @@ std::optional<ClockMap::Sample> CuptiClock::Read(const SharedState& shared) {
 bool CuptiClock::Update(
     absl::FunctionRef<std::optional<ClockMap::Sample>()> read) {
   // In CUDA 13 the clock can change when CUDA is initialized, which must not
-  // count as a step.
+  // count as a step of the clock.
   if (!shared_.cuda_is_ready) return false;
   std::optional<ClockMap::Sample> sample = read();
   // A step affects only one pair of readings, but a wrong rate affects every

@@ -21,7 +21,8 @@ class CuptiClock {
   static std::optional<ClockMap::Sample> Read(const SharedState& shared);
 
   // Adds a sample to the map. `read` must run Read on a CuptiThread. Returns
-  // whether the clock was stepped since the previous sample.
+  // whether the clock was stepped (jumped forward or back) since the previous
+  // sample.
   bool Update(absl::FunctionRef<std::optional<ClockMap::Sample>()> read);
 
   [[nodiscard]] const ClockMap& map() const { return map_; }

@@ -26,8 +26,9 @@ absl::Status WatchProfilerCalls(const Options& options,
                                 void (*on_call)(bool start));
 
 // True while torch.profiler runs. Recent versions of it use CUPTI without
-// subscribing, so CUPTI would accept gpuprof and redirect torch.profiler's
-// buffers to it. Only the Python binding can detect this, and it sets the flag.
+// subscribing, so CUPTI would accept gpuprof and send it torch.profiler's
+// records. gpuprof therefore does not subscribe meanwhile. Only the Python
+// binding can detect torch.profiler, and it sets the flag.
 inline constinit std::atomic<bool> torch_profiler_is_running = false;
 
 // Starts CUPTI tracing but discards the records, so that the next window does

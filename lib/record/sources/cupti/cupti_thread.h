@@ -32,8 +32,8 @@ class CuptiThread {
       Task task, int64_t timeout_ns,
       absl::FunctionRef<void()> while_waiting = [] {});
   // Like Run, for a caller on one of the program's threads. Inside CUDA or a
-  // library's constructor, that thread may hold a lock that the task needs. It
-  // then runs the task itself, without a timeout.
+  // library's constructor, that thread may hold a lock that the task needs. In
+  // those two cases the caller runs the task itself, without a timeout.
   bool RunFromAppThread(Task task, int64_t timeout_ns);
 
   // Whether any CuptiThread in the process has an unfinished task.

@@ -42,8 +42,8 @@ void LaunchCounts::CountGraphLaunch() {
 
 void LaunchCounts::OnCaptureEnd() {
   if (captures_-- > 0) return;
-  // The capture began before the window, so any launch counted so far may have
-  // been captured instead of executed.
+  // No capture was counted as in progress, so this one began before the window.
+  // Any launch counted so far may have been captured instead of executed.
   ++captures_;
   for (Shard& shard : shards_) shard.kernels = 0;
 }

@@ -37,8 +37,9 @@ class LaunchCounts {
   // Counts nothing while any stream is being captured, because the launch may
   // only add a node to the graph.
   void CountKernelLaunch();
-  // Counts nothing if stream captures have been seen and none of them contained
-  // a kernel, because such a graph may produce no record.
+  // Counts nothing during a stream capture, or if stream captures have been
+  // seen and none of them contained a kernel, because such a graph may produce
+  // no record.
   void CountGraphLaunch();
   void EnterGraphLaunch() { ++graphs_in_progress_; }
   void LeaveGraphLaunch() { --graphs_in_progress_; }

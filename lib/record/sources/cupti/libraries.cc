@@ -51,8 +51,9 @@ Library FindLoaded(absl::string_view stem) {
 }
 
 // A library that is loaded later binds to the CUPTI chosen here, and fails if
-// that is older than the one it was built for. So Python wheels come first,
-// because PyTorch's copy is there, and then the newest of the other copies.
+// that is older than the one it was built for. So the search tries NVIDIA's
+// Python wheels first, because PyTorch's copy is there, and then the newest of
+// the other copies.
 absl::StatusOr<Library> SearchForCupti(const Library& driver) {
   const uint32_t newest = std::min(driver.version / 1000, kMaxMajor);
   const Library runtime = FindLoaded("libcudart");

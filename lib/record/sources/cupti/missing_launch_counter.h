@@ -21,7 +21,8 @@ namespace gpuprof::cupti {
 // counts the records that graph launches produced, often many per launch.
 class MissingLaunchCounter {
  public:
-  // Stores the counts at `time_ns`, by which all of `launched` had returned.
+  // Stores the counts at `time_ns`, a time by which all the launch calls in
+  // `launched` had returned.
   void AddCheckpoint(int64_t time_ns, const Launches& launched,
                      const Launches& recorded) {
     constexpr size_t kMaxCheckpoints = 1024;

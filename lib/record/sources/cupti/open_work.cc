@@ -96,7 +96,7 @@ void OpenWorkList::List(const recorder::ScopeHistory& scopes, bool provisional,
         entry->seen_ns, std::max(launch ? launch->time_ns : work.issued_ns,
                                  LastEndNs(work.stream_id)));
     // Only the first open work of a stream can be running. The work queued
-    // behind it gets the same span.
+    // behind it gets the same start time and duration.
     const auto [stream, is_first] = span_of_stream.try_emplace(
         KeyOf(work.stream_id), format::Span{from_ns, entry->seen_ns - from_ns});
     if (is_first && launch && entry->scope.empty()) {
@@ -105,8 +105,9 @@ void OpenWorkList::List(const recorder::ScopeHistory& scopes, bool provisional,
     if (is_first || all_names || name_bytes < kMaxNameBytes) {
       if (names.insert(work.kernel).second) name_bytes += work.kernel.size();
     }
-    // A later synchronization may have been for this stream. The work is then
-    // not marked as first in its stream, so that no report calls it stuck.
+    // A stream or event synchronization that returned after the work was
+    // abandoned may have been for this stream. The work is then not marked as
+    // first in its stream, so that no report calls it stuck.
     const bool may_have_ended =
         work.abandoned && last_other_wait_ns_ > entry->abandoned_ns;
     out.push_back({{.span = stream->second,

@@ -57,7 +57,8 @@ class OpenWorkList {
   void RemoveAbandonedThatEnded(int64_t now_ns);
 
   [[nodiscard]] bool empty() const { return entries_.empty(); }
-  // Graph nodes count as graphs, as in RecordDecoder::work_seen.
+  // Counts the open work: `kernels` is the kernels that were launched directly,
+  // and `graphs` the records that belong to a CUDA graph.
   [[nodiscard]] Launches Count() const;
   // Appends the open work to `out`, in launch order. `provisional` means that
   // the work may still finish during the recording. Without `all_names`, the

@@ -145,8 +145,8 @@ std::optional<format::Span> RecordDecoder::Emit(Record record, uint64_t start,
 int64_t RecordDecoder::CorrelationOf(const WorkRecord& work) {
   // Before CUDA 13.1 update 1, graph launches can have wrong ids in any
   // subscription but the process's first. An id that no graph launch callback
-  // has seen is one of those. At the detail kKernels no calls are recorded, so
-  // it does not matter.
+  // has seen is one of those. At the detail kKernels no API calls are recorded,
+  // so a wrong id cannot link the work to the wrong call.
   constexpr uint32_t kMinVersionForGraphIds = 130101;
   if (work.graph != 0 && detail_ != GpuDetail::kKernels &&
       api_.library.version < kMinVersionForGraphIds &&

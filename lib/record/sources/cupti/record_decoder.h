@@ -87,8 +87,8 @@ class RecordDecoder {
   // For records that have no device id. Looks the device up by the context.
   [[nodiscard]] format::StreamId MakeStreamId(uint32_t context,
                                               uint32_t stream) const;
-  // Adds a call stack, innermost frame first, to the chunk. Returns the row of
-  // the innermost frame, or kNoId.
+  // Adds a call stack, innermost frame first, to the chunk. Returns the index
+  // of the innermost frame in the chunk's frame table, or kNoId.
   uint32_t AddFrames(absl::Span<const uint64_t> addresses);
   const CallInfo& LookUpCall(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 

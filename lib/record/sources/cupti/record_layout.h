@@ -39,7 +39,8 @@ bool IsFilledIn(const CUpti_Activity& record);
 // Frees the memory that CUPTI allocated for the record and left to the client.
 // Call it exactly once for each record, after reading or discarding it.
 void FreeOwnedParts(const Api& api, const CUpti_Activity& record);
-// False for a query that found its stream or event still busy.
+// False for a query, such as cudaStreamQuery, that found its stream or event
+// still busy.
 bool Succeeded(const Api& api, const CUpti_ActivitySynchronization& sync);
 // Returns the device, context and stream of the graph's first node, or of its
 // last node if the first ran on the host. Returns nullopt if both did.

@@ -66,7 +66,8 @@ std::vector<Path> SitePackages(const std::string& python) {
     sites.push_back(prefix / "lib" / python / "dist-packages");
   };
   // After PYTHONPATH, the order is: the environment of the started program, the
-  // directories that are visibly in use, and then the other prefixes.
+  // package directories of the loaded extension modules, and then the other
+  // prefixes.
   add_sites(prefixes.front());
   // Adds each package directory from which an extension module has been loaded.
   common::ForEachLoadedObject([&sites](const common::LoadedObject& object) {

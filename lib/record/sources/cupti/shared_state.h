@@ -1,7 +1,7 @@
-// The process-wide state that CUPTI's callbacks share with the activity source.
-// It persists across recording windows, the periods from start() to stop(). The
-// drain thread is gpuprof's background thread, which decodes the records and
-// writes the trace.
+// The process-wide state that CUPTI's callbacks share with ActivitySource,
+// which records GPU activity. It persists across recording windows, the periods
+// from start() to stop(). The drain thread is gpuprof's background thread,
+// which decodes the records and writes the trace.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_SHARED_STATE_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_SHARED_STATE_H_
 
@@ -38,7 +38,8 @@ struct SharedState {
   // Adds the buffer's records to discarded_records, and unmaps the buffer.
   void CountAndDiscard(const Buffer& buffer);
   // Call this when CUDA is initialized. Samples CUPTI's clock, and enables the
-  // unified-memory records if they are due. Repeated calls are harmless.
+  // unified-memory records if they have been requested (see unified_memory.h).
+  // Repeated calls are harmless.
   void OnCudaReady();
   // OnCudaReady, and a request for a flush.
   void OnContextCreated();
@@ -77,11 +78,15 @@ struct SharedState {
   std::mutex counters_mutex = {};
   std::shared_ptr<Counters> counters = nullptr;
 
-  // Once set, these two stay set for the rest of the process. See
-  // Subscription::EnableKinds and Subscription::KeepCallKindsForGraphs.
+  // The first is set once a window has used the option graphs=whole, which
+  // CUPTI cannot undo. The second is set once gpuprof has taken a permanent
+  // reference to the subscriber, so that captured graphs keep their node
+  // records. Neither is ever cleared. See Subscription::EnableKinds and
+  // Subscription::KeepCallKindsForGraphs.
   bool traces_whole_graphs = false;
   bool keeps_subscription_for_graphs = false;
-  // Set by WarmUp, until the next window takes it over.
+  // The subscription with which WarmUp (cupti_source.h) started CUPTI ahead of
+  // a window. Null again once that window has taken it over.
   std::shared_ptr<Subscription> warm_up_subscription = nullptr;
 
   // Set permanently by WatchProfilerCalls, which never releases the subscriber.

@@ -18,7 +18,8 @@ namespace gpuprof::cupti {
 // ActivitySource writes it. Thread-safe.
 class StreamNames {
  public:
-  // Add calls CUPTI, and so does nothing unless gpuprof is subscribed.
+  // Says whether gpuprof is subscribed to CUPTI. The method Add calls CUPTI,
+  // and so does nothing at other times.
   void SetSubscribed(bool subscribed) {
     const std::scoped_lock lock(mutex_);
     is_subscribed_ = subscribed;

@@ -22,7 +22,8 @@ bool IsPyTorchLoaded() {
       .has_value();
 }
 
-// V2 is avoided for graphs=whole, which would also apply to the other
+// V2 is avoided for the option graphs=whole (one record per launch of a CUDA
+// graph, instead of one per node), which would also apply to the other
 // subscribers, and for hardware counters, which only one tool can use at a
 // time.
 bool PrefersV2(const Options& options) {
@@ -48,8 +49,8 @@ CUptiResult Subscriber::Subscribe(bool v2) {
 
 CUptiResult Subscriber::Acquire(const Options& options) {
   if (users_ == 0) {
-    // While the choice is open, try the preferred set of functions and then the
-    // other, which another tool may have forced on the process.
+    // While neither V1 nor V2 is fixed, try the preferred set of functions and
+    // then the other, which another tool may have forced on the process.
     const bool has_choice = api_.has_v2 && !has_registered_;
     const bool v2 = has_choice ? PrefersV2(options) : uses_v2();
     CUptiResult result = Subscribe(v2);
@@ -77,7 +78,7 @@ CUptiResult Subscriber::SetAttribute(uint32_t attribute, Value value) const {
 
 CUptiResult Subscriber::ConfigureAndRegister() const {
   // API calls are matched to the program's scopes (named blocks of code) by the
-  // kernel's thread id (gettid).
+  // Linux thread id (gettid).
   constexpr auto kSystemIds = CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
   CUptiResult result = CUPTI_SUCCESS;
   if (uses_v2_) {

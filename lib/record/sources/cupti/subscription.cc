@@ -74,8 +74,9 @@ bool IsResourceKind(CUpti_ActivityKind kind) {
 }
 
 // cuCtxGetCurrent fails before cuInit and initializes nothing, so it serves as
-// the test. Inside CUDA it must not be called, but there the answer is known:
-// in a CUPTI callback CUDA is initialized, and during cuInit it is not yet.
+// the test. A thread that is already inside CUDA must not call it, but there
+// the answer is known: in a CUPTI callback CUDA is initialized, and during
+// cuInit it is not yet.
 bool IsCudaInitialized(const Api& api) {
   if (const Caller caller = CalledFromCuda::current();
       caller != Caller::kProgram) {
@@ -116,7 +117,8 @@ absl::Status Subscription::Begin(const Options& options) {
   shared_.call_stacks.SetEnabled(options.source_lines);
   absl::Status status = EnableKinds(options);
   if (!status.ok()) return status;
-  // Counting starts last, so that every counted launch has a record.
+  // The counting of launches starts last, so that every counted launch has a
+  // record.
   shared_.launches.Reset();
   EnableApiCallbacks(options);
   return absl::OkStatus();
@@ -243,8 +245,8 @@ void Subscription::StopRecords(bool taken_over) {
   shared_.SetCounters(nullptr);
   if (!std::exchange(has_buffer_callbacks_, false)) return;
   const bool unified_memory = shared_.unified_memory.CancelRequest();
-  // Disable only the device, context and stream kinds. The other tool needs the
-  // rest.
+  // Disable only the device, context and stream kinds. The tool that has taken
+  // over the records needs the rest.
   if (taken_over) {
     std::erase_if(
         kinds_, [](CUpti_ActivityKind kind) { return !IsResourceKind(kind); });

@@ -26,9 +26,11 @@ class Subscription {
       : shared_(shared), subscriber_(shared.subscriber) {}
 
   // Subscribes and starts tracing. It may be called a second time, to begin a
-  // window after a warm-up.
+  // window after a warm-up, in which CUPTI was started early and its records
+  // were discarded.
   absl::Status Begin(const Options& options);
-  // Enables the callbacks that `counters` needs, and routes them to it.
+  // Enables the callbacks that `counters`, the collector of hardware counters,
+  // needs, and routes them to it.
   void AttachCounters(const std::shared_ptr<Counters>& counters);
   // Disables the activity kinds and makes CUPTI return every buffer. If another
   // tool has `taken_over` the records, it does not flush, and leaves enabled
@@ -50,8 +52,9 @@ class Subscription {
   void ForEachCall(CallVisitor visit) const;
   // Also remembers the callback, for StopRecords to disable.
   void EnableCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id);
-  // Fills SharedState's tables of roles (call_roles.h), and enables the
-  // callback of each function that has a role.
+  // Fills SharedState's tables of roles, the reasons why an API function needs
+  // a callback (call_roles.h), and enables the callback of each function that
+  // has a role.
   void EnableApiCallbacks(const Options& options);
   // Fails if CUPTI refuses a required kind. Other refusals become limitations.
   absl::Status EnableKinds(const Options& options);

@@ -14,8 +14,9 @@
 namespace gpuprof::cupti {
 namespace {
 
-// Every GPU with unified memory supports the first two, so they are the
-// fallback.
+// The unified-memory events to record, which CUPTI calls counters. Every GPU
+// with unified memory supports the first two, so those are the fallback if
+// CUPTI refuses the whole list.
 constexpr CUpti_ActivityUnifiedMemoryCounterKind kCounters[] = {
     CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
     CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,

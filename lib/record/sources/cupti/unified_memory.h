@@ -16,8 +16,9 @@ namespace gpuprof::cupti {
 // atomics instead of a mutex because CUPTI's callbacks call it.
 class UnifiedMemory {
  public:
-  // Requests the records for this recording window (start() to stop()): at
-  // once, or when the program first uses managed memory.
+  // Requests the records for this recording window (start() to stop()): at once
+  // or, with `only_with_managed_memory`, when the program first uses managed
+  // memory. That flag is set unless the option gpu_detail is full.
   void Request(bool only_with_managed_memory);
   void OnManagedMemoryUsed();
   // Enables the records if a request is pending. CUDA must be initialized.

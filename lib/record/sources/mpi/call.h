@@ -14,7 +14,9 @@
 
 namespace gpuprof::mpi {
 
-// StartMpi() sets both variables from the recording options.
+// StartMpi() sets both variables from the recording options. `is_disabled`
+// means that the option trace leaves out MPI, and the flush interval is the
+// period at which the trace is written.
 inline constinit std::atomic<bool> is_disabled = false;
 inline constinit std::atomic<int64_t> flush_interval_ns = 0;
 

@@ -21,8 +21,9 @@ void RecordCollective(const MpiCall& call, MPI_Comm handle,
     CommEvent event = comm->NextCollective(collective);
     std::vector<CommEvent> shares;
     // On an intercommunicator the arguments have other meanings, so no sizes
-    // are recorded. A request needs its sizes even while nothing is recorded,
-    // because a persistent one may be started after recording begins.
+    // are recorded. A collective with a request needs its sizes even while
+    // nothing is recorded, because a persistent one may be started after
+    // recording begins.
     if (!comm->is_inter() && (ShouldRecord() || mode != Mode::kBlocking)) {
       describe({*comm, handle, event, shares});
     }

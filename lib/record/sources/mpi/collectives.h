@@ -29,7 +29,7 @@ uint64_t BlockBytes(auto counts, auto types, size_t index) {
 }
 
 // What a layout's Describe() fills in: the collective's event, and one kShare
-// event for each peer if the sizes differ by peer.
+// event (the bytes sent to one peer) for each peer if the sizes differ by peer.
 struct EventBuilder {
   Communicator& comm;
   MPI_Comm handle;
@@ -56,7 +56,7 @@ void RecordCollective(const MpiCall& call, MPI_Comm handle,
                       Collective collective,
                       absl::FunctionRef<void(const EventBuilder&)> describe,
                       Mode mode = Mode::kBlocking, MPI_Request request = {});
-// The same for a collective that creates a communicator, window or file.
+// The same for a collective that creates a communicator, RMA window or file.
 void RecordSetUp(const MpiCall& call, MPI_Comm handle,
                  Mode mode = Mode::kBlocking, MPI_Request request = {});
 // Call this when a collective that was already recorded returns an error. This
@@ -64,7 +64,8 @@ void RecordSetUp(const MpiCall& call, MPI_Comm handle,
 // Communicator::ChangeCollectiveId.
 [[gnu::noinline]] void OnCollectiveError(MPI_Comm handle, int result);
 
-// `kCommArg` is the index of the communicator argument.
+// `kMode` is kBlocking, or kNonblocking or kPersistent for a call that returns
+// a request. `kCommArg` is the index of the communicator argument.
 template <Mode kMode, size_t kCommArg, typename Layout>
 struct CollectiveHandler {
   static constexpr bool kIsHot = kMode == Mode::kBlocking;
@@ -115,8 +116,8 @@ struct BlockLayout : LayoutBase<kCollective> {
 };
 
 // For example, MPI_Gather(sendbuf, sendcount, sendtype, recvbuf, recvcount,
-// recvtype, root, comm) has its own block at 0, the fallback at 4 and 5, and
-// the root at 6.
+// recvtype, root, comm) has its own block at 0, the count and datatype for
+// MPI_IN_PLACE at 4 and 5, and the root at 6.
 using GatherLayout = BlockLayout<Collective::kGather, 0, 4, 5, 6>;
 using GathervLayout = BlockLayout<Collective::kGather, 0, 4, 6, 7>;
 using ScatterLayout = BlockLayout<Collective::kScatter, 3, 1, 2, 6>;

@@ -80,10 +80,10 @@ uint64_t Communicator::CountChild(uint64_t key) {
 
 Communicator::~Communicator() { total_channels -= channels_.size(); }
 
-// On an intercommunicator, data flows between the two groups, so the usual
-// patterns do not apply. A collective that moves data is recorded as kUnknown,
-// and a barrier as kSetUp, which the analysis does not take to synchronize all
-// ranks.
+// On an intercommunicator, data flows between the two groups, so a collective's
+// usual pattern of senders and receivers does not apply. A collective that
+// moves data is recorded as kUnknown, and a barrier as kSetUp, which the
+// analysis does not take to synchronize all ranks.
 CommEvent Communicator::NextCollective(Collective collective) {
   const bool moves_data =
       collective != Collective::kBarrier && collective != Collective::kSetUp;
@@ -105,8 +105,8 @@ Communicator::Channel* Communicator::GetChannelSlow(const CommEvent& message) {
     cache_[CacheIndex(message)] = {message.peer, message.tag, &found->second};
     return &found->second;
   }
-  // The flag is never cleared, because a channel must be counted from its first
-  // message or not at all.
+  // `hit_channel_limit_` is never cleared, because a channel must be counted
+  // from its first message or not at all.
   hit_channel_limit_ = hit_channel_limit_ || total_channels >= kMaxChannels;
   if (hit_channel_limit_) return nullptr;
   // Inserting may rehash the map, which invalidates the cached pointers.

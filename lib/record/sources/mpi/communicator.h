@@ -37,11 +37,11 @@ class Communicator {
   };
 
   // Describes a new communicator. Its id is a hash of its members, its parent
-  // and a count. Omit `tag` if all of the parent's members created it in their
-  // latest collective; the count is then that collective's sequence number.
-  // With a `tag`, the count is that of the parent's children with these members
-  // and this tag. A null `parent` is for the first communicator with these
-  // members.
+  // and a count. Omit `tag` if all of the parent's members created the new
+  // communicator in their latest collective; the count is then that
+  // collective's sequence number. With a `tag`, the count is that of the
+  // parent's children with these members and this tag. A null `parent` is for
+  // the first communicator with these members.
   static Ref Create(MPI_Comm handle, Communicator* parent,
                     std::optional<int> tag = std::nullopt);
   // Describes a duplicate that this communicator's latest collective created.
@@ -78,9 +78,9 @@ class Communicator {
     collective_id_ = MixIds(collective_id_, num_collectives_);
   }
 
-  // Returns the counters for the message's peer and tag. Null for a wildcard,
-  // and for a new channel once there are too many, as when a program uses a new
-  // tag for every message.
+  // Returns the channel of the message's peer and tag. Null for a wildcard, and
+  // for a new channel once there are too many, as when a program uses a new tag
+  // for every message.
   Channel* GetChannel(const CommEvent& message) {
     const CacheEntry& cached = cache_[CacheIndex(message)];
     return cached.peer == message.peer && cached.tag == message.tag
@@ -94,7 +94,7 @@ class Communicator {
     if (Channel* channel = GetChannel(send)) send.sequence = ++channel->sent;
   }
   // Call this when a receive consumed a message with an unknown source or tag.
-  // The receive counters can then no longer be trusted.
+  // The counts of received messages can then no longer be trusted.
   void StopNumberingReceives() { counts_receives_ = false; }
   void NumberReceive(CommEvent& receive) {
     if (!counts_receives_) return;
@@ -107,7 +107,8 @@ class Communicator {
   const std::vector<int>& Neighbors(MPI_Comm handle);
 
   // The number of pending receives that get their sequence number only when
-  // they complete.
+  // they complete, such as those with a wildcard. While there are any,
+  // RequestTracker numbers new receives at their completion too.
   uint64_t unnumbered_receives = 0;
 
  private:

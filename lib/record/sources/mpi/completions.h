@@ -15,8 +15,8 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-// Whether a wait or test that returned `result` may have completed requests, so
-// that its output arguments are valid.
+// Whether an MPI_Wait* or MPI_Test* call that returned `result` may have
+// completed requests, so that its output arguments are valid.
 inline bool MayHaveCompleted(int result) {
   return result == MPI_ERR_IN_STATUS || ConsumedMessage(result);
 }
@@ -190,7 +190,8 @@ struct WaitsomeHandler {
 // Testing a request that has already completed succeeds every time, so only a
 // test that completes an active request is recorded as a call of its own. The
 // rest are empty polls, of which only the number and total time are kept.
-// `index` is null except for MPI_Testany.
+// `flag` and `index` are the output arguments of that call; `index` is null
+// except for MPI_Testany.
 template <typename Run>
 int RunTest(uint32_t name, const SavedRequests& saved, const int* flag,
             const int* index, Run run) {
@@ -255,7 +256,8 @@ struct TestsomeHandler {
   }
 };
 
-// For polling calls that never complete a request, such as MPI_Win_test.
+// For polling calls that never complete a request, such as MPI_Win_test. Only
+// their number and total time are kept.
 struct PollHandler {
   static int Run(uint32_t name, auto real, auto... args) {
     const recorder::Poll poll;

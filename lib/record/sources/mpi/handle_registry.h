@@ -1,4 +1,4 @@
-// Maps MPI's handles (communicators, windows, messages and requests) to
+// Maps MPI's handles (communicators, RMA windows, messages and requests) to
 // gpuprof's state for them. The state is maintained from MPI_Init on, even
 // while nothing is recorded, so that ids and sequence numbers agree between
 // ranks.

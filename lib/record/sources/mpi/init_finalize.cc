@@ -20,8 +20,9 @@ void StartTracking(const MpiCall& call) try {
   owned_registry = new HandleRegistry(IsThreadMultiple());
   DetectStatusLayout();
   Communicator& world = *owned_registry->world;
-  // A torchrun worker that merely imports mpi4py starts a singleton MPI. It
-  // keeps the rank from its launcher, and its MPI calls are not tracked.
+  // A torchrun worker that merely imports mpi4py starts a singleton MPI, whose
+  // MPI_COMM_WORLD has one rank. Such a worker keeps the rank from its
+  // launcher, and its MPI calls are not tracked.
   if (world.num_peers() == 1 &&
       common::DescribeThisProcess().world_size.value_or(1) > 1) {
     return;

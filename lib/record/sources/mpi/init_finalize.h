@@ -22,7 +22,8 @@ void StartTracking(const MpiCall& call);
 // handlers.
 void WaitForOtherRanksToFlush();
 
-// This handler and AbortHandler also run when there is no active registry.
+// kAlwaysRuns makes this handler and AbortHandler run even when there is no
+// active HandleRegistry, as before MPI_Init.
 struct InitHandler {
   static constexpr bool kAlwaysRuns = true;
 

@@ -51,8 +51,8 @@ GpuprofWrapMpi AttachToMpi(const char* path, GpuprofFindInMpi find) {
   // but not "libmpi.so.120".
   const std::string file = absl::StrCat(format::FileName(path), ".");
   // The version in the file name does not identify the implementation, so look
-  // for one of Open MPI's variables too. A library with the standard ABI counts
-  // as that, whichever implementation it is.
+  // for one of Open MPI's variables too. A library with the standard ABI is not
+  // treated as Open MPI, whichever implementation it is.
   const bool is_open_mpi = find("ompi_mpi_comm_world") != nullptr &&
                            !absl::StrContains(file, "_abi.so.");
   std::string reason = absl::StrCat(

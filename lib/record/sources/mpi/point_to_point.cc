@@ -81,7 +81,8 @@ void RecordProbed(const MpiCall& call, MPI_Comm handle,
       probed.kind = Kind::kReceivePosted;
       (registry.probed[*message] = {comm, probed}).from_mprobe = true;
     } else if (probed.sequence != 0) {
-      // The message is still to be received, so undo the count.
+      // The message is still to be received, so take back the sequence number
+      // that MakeReceivedEvent has just used up.
       --comm->GetChannel(probed)->received;
     }
     probed.kind = Kind::kProbed;

@@ -30,13 +30,14 @@ void RecordSend(const MpiCall& call, const Envelope& dest, int64_t count,
 // Takes back the sequence number of a send that MPI rejected after
 // RecordSend().
 [[gnu::cold]] void UndoSend(Envelope dest, int64_t count, MPI_Datatype type);
-// Records that a receive was posted. For `has_status`, see Operation.
+// Records that a receive was posted. `has_status` is false if the MPI_Status at
+// the request's completion will not describe the message, as for MPI_Isendrecv.
 void RecordReceive(const MpiCall& call, const Envelope& source,
                    Mode mode = Mode::kBlocking, MPI_Request request = {},
                    bool has_status = true);
 
 // Records the message that a blocking receive got. Its bytes are attributed to
-// the MPI function with the interned name `function`, unless that is kNoId.
+// the MPI function with the name id `function`, unless that is kNoId.
 void RecordReceived(const MpiCall& call, MPI_Comm handle,
                     const MPI_Status& status, uint32_t function);
 // Records the message that a probe found. `message` is null except for a
@@ -47,7 +48,8 @@ void RecordProbed(const MpiCall& call, MPI_Comm handle,
 // MPI_Mrecv frees the handle.
 Operation TakeProbed(const MPI_Message* message);
 
-// All forms of send. `request` is empty for those that have none.
+// All forms of send. `kMode` (requests.h) says whether the send is blocking,
+// buffered, nonblocking or persistent. `request` is empty for the first two.
 template <Mode kMode>
 struct SendHandler {
   static constexpr bool kIsHot = true;

@@ -8,7 +8,9 @@
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 namespace {
 
-// Only requests that complete in calls without a wrapper approach this limit.
+// The limit on `displaced_`. An entry stays there for good only if its request
+// completed in an MPI call that gpuprof does not intercept, so only such
+// requests approach the limit.
 constexpr size_t kMaxDisplaced = 4096;
 // MPI reuses handles, so unused entries are kept while the map is this small.
 constexpr size_t kMaxKeptForReuse = 1024;
@@ -65,8 +67,9 @@ void RequestTracker::Add(const MpiCall& call, MPI_Request handle,
   if (entry.serial != 0) Displace(call, handle, entry);
   const uint64_t serial = last_serial() + 1;
   last_serial_.store(serial, std::memory_order_relaxed);
-  // FieldsOf is a copy that GCC compiles to faster code. The request id is
-  // never zero, which would mean a blocking operation.
+  // FieldsOf copies the event field by field, which GCC compiles to faster code
+  // than a plain copy. The request id is never zero, which would mean a
+  // blocking operation.
   CommEvent event = recorder::FieldsOf(op.event);
   event.request = std::max(static_cast<uint32_t>(serial), 1U);
   entry.op = std::move(op);

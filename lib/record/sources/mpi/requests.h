@@ -36,7 +36,7 @@ struct Operation {
   Communicator::Ref comm;
   CommEvent event;
   // For a collective whose sizes differ by peer, one kShare event for each
-  // peer.
+  // peer, with the bytes sent to it.
   std::vector<CommEvent> shares;
   // True for a message from MPI_Mprobe, which got its sequence number there.
   bool from_mprobe = false;
@@ -64,8 +64,9 @@ class RequestTracker {
     return last_serial_.load(std::memory_order_relaxed);
   }
 
-  // Detects whether several threads receive. Call it for every receive,
-  // blocking or not.
+  // Detects whether several threads receive, in which case the order of posting
+  // is unknown and receives are numbered when they complete. Call it for every
+  // receive, blocking or not.
   void TrackReceivingThread();
 
   // Tracks a new request, and records its start unless it is persistent.
@@ -79,7 +80,8 @@ class RequestTracker {
   // sequence number when it was posted; the caller should then check whether
   // the cancellation succeeded. Always false under MPI_THREAD_MULTIPLE.
   bool BeginCancel(MPI_Request handle);
-  // Releases the sequence number of such a receive at once, because later
+  // Releases the sequence number of a receive for which BeginCancel returned
+  // true and whose cancellation succeeded. This is done at once, because later
   // receives may complete before the program waits for the cancelled one.
   void ConfirmCancel(MPI_Request handle);
   // A request is active from its start until its completion is recorded.

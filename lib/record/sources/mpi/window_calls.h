@@ -1,7 +1,7 @@
-// The handlers of MPI's one-sided communication (RMA). A window is tracked as a
-// duplicate of the communicator that it was created on. Each handler's
-// Run(name, real, args...) records one call and forwards it to `real`, the PMPI
-// function; see handler.h.
+// The handlers of MPI's one-sided communication (RMA). A window here is an
+// MPI_Win, and is tracked as a duplicate of the communicator that it was
+// created on. Each handler's Run(name, real, args...) records one call and
+// forwards it to `real`, the PMPI function; see handler.h.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_MPI_WINDOW_CALLS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_MPI_WINDOW_CALLS_H_
 
@@ -60,9 +60,9 @@ struct WinFenceHandler {
 // The `kCountArg` of calls that have no count and transfer one element.
 inline constexpr size_t kOneElement = 0;
 
-// Puts, gets and accumulates. The parameters after `kKind` are argument
-// indices. The count and datatype are those of the side that supplies the data,
-// because the other side's buffer may be larger.
+// Puts, gets and accumulates. `kKind` is kPut or kGet, and the parameters after
+// it are argument indices. The count and datatype are those of the side that
+// supplies the data, because the other side's buffer may be larger.
 template <Kind kKind, size_t kCountArg, size_t kTypeArg, size_t kTargetArg,
           size_t kWindowArg>
 struct RmaHandler {

@@ -17,8 +17,9 @@
 #include "record/sources/mpi/window_calls.h"
 
 // The table's rows use three macros. MPI3, defined in GetWrapper, makes a
-// wrapper. Functions that are new in MPI 4 always get one, and their
-// large-count forms only if mpi.h declares them.
+// wrapper. MPI4 marks a function that is new in MPI 4, and always makes one
+// too. MPI4_LARGE marks a large-count form, and makes one only if mpi.h
+// declares those.
 #define MPI4 MPI3
 #if MPI_VERSION >= 4
 #define MPI4_LARGE MPI3
@@ -112,7 +113,9 @@ Row MakeRow(absl::string_view name) {
   return {name, reinterpret_cast<void*>(WrapperT::Enter), &WrapperT::target};
 }
 
-// Implements GpuprofWrapMpi. `name` has no "MPI_" prefix.
+// Implements GpuprofWrapMpi. Returns the wrapper that records the MPI function
+// `name` and forwards to `real`, or `real` itself if the table has no such
+// function. `name` has no "MPI_" prefix.
 void* GetWrapper(const char* name, void* real) {
 #define MPI3(name, ...)                                              \
   MakeRow<Wrapper<__COUNTER__, decltype(PMPI_##name), __VA_ARGS__>>( \

@@ -76,7 +76,8 @@ void NameCategory(Domain domain, uint32_t category, const Char* name) {
 }
 
 void NameThreadById(uint32_t tid, uint32_t name) {
-  // Many programs pass the result of pthread_self() instead of the kernel's id.
+  // Many programs pass the result of pthread_self() instead of the Linux thread
+  // id.
   if (std::cmp_equal(tid, gettid()) ||
       tid == static_cast<uint32_t>(pthread_self())) {
     recorder::NameThisThread(name);

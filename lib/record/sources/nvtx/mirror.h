@@ -2,8 +2,9 @@
 // another NVTX tool, such as Nsight Systems, can record them.
 //
 // A scope is a nested block on one thread, and becomes a push/pop range. A
-// range need not nest, and becomes a start/end range. Marks, counter values and
-// steps become marks.
+// range need not nest, and becomes a start/end range. Marks (named instants),
+// values of the program's counters, and steps (iterations of its main loop)
+// become NVTX marks.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_NVTX_MIRROR_H_
 #define GPUPROF_LIB_RECORD_SOURCES_NVTX_MIRROR_H_
 

@@ -1,6 +1,7 @@
-// NCCL's schema ids are fixed, so payloads are decoded by id. Since NCCL 2.25
-// every payload starts with the communicator's id. Older payloads lack it, and
-// are recognized by their smaller size.
+// An NVTX payload is a struct attached to a range, and its schema id names the
+// struct's layout. NCCL's schema ids are fixed, so payloads are decoded by id.
+// Since NCCL 2.25 every payload starts with the communicator's id. Older
+// payloads lack it, and are recognized by their smaller size.
 #include "record/sources/nvtx/nccl.h"
 
 #include <nvtx3/nvToolsExtPayload.h>
@@ -114,8 +115,8 @@ struct CommInfo {
   uint32_t rank = kNoId;
   bool is_one_rank = true;
   uint32_t device = 0;
-  // For ncclCommSplit, the number that identifies the split in the process
-  // info.
+  // For ncclCommSplit, the index that common::AddNcclSplit gave the split,
+  // under which the child's id is stored once it is known.
   std::optional<size_t> split;
 };
 
@@ -124,7 +125,8 @@ void Register(uint64_t id, const CommInfo& info) {
   Communicator* entry = FindComm(id, /*add=*/true);
   if (entry == nullptr) return;
   // A second registration means that this process holds several ranks. Their
-  // threads return from NCCL concurrently, so the flag is never cleared.
+  // threads return from NCCL concurrently, so `has_multiple_ranks` is never
+  // cleared.
   if (entry->size.exchange(info.size) != 0 || !info.is_one_rank) {
     entry->has_multiple_ranks = true;
   } else {

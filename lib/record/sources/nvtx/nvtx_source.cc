@@ -66,7 +66,8 @@ void AddToEnvironment(const std::string& entry) {
   return false;
 }
 
-// Returns a warning that lists such binaries, or "" if there are none.
+// Returns a warning that lists the binaries that initialized NVTX without a
+// tool, or "" if there are none.
 std::string EarlyInitWarning() {
   std::vector<std::string> early;
   common::ForEachLoadedObject([&](const LoadedObject& object) {
@@ -111,7 +112,8 @@ SourcePtr StartNvtx(const Options& options, recorder::SourceOutput& out) {
     return nullptr;
   }
   // `gpuprof run` sets the variable before the program starts, so no binary can
-  // be too early. The run id is nonzero only under that command.
+  // be too early. The run id, which the processes of one `gpuprof run` share,
+  // is zero without that command.
   if (common::RunInfo::OfThisProcess().id != 0) return nullptr;
   static constinit const std::string* warning = nullptr;
   if (warning == nullptr) warning = new std::string(EarlyInitWarning());

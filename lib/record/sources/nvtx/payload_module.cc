@@ -1,4 +1,4 @@
-// A range may have a payload at only one of its ends, as that of
+// An NVTX range may have a payload at only one of its ends, as that of
 // ncclCommInitRank does. So pushes, pops and ends with payloads must be handled
 // to keep ranges balanced, even in a build that cannot decode payloads.
 #include "record/sources/nvtx/payload_module.h"

@@ -9,11 +9,11 @@
 
 namespace gpuprof::nvtx {
 
-// `name` is the text before the sequence numbers, and `rest` is the remainder.
-// Returns the id, in the name table (record/recorder/names.h), of the
-// operator's name with its input shapes, as in "aten::mm [[2, 3], [3, 4]]".
-// Returns zero if the range is the program's own annotation and not an
-// operator.
+// `name` is the text before the numbers that PyTorch appends ("aten::mm"
+// above), and `rest` is the remainder (", seq = 7, ..."). Returns the id, in
+// the name table (record/recorder/names.h), of the operator's name with its
+// input shapes, as in "aten::mm [[2, 3], [3, 4]]". Returns zero if the range is
+// the program's own annotation and not an operator.
 uint32_t InternOperator(absl::string_view name, absl::string_view rest);
 
 }  // namespace gpuprof::nvtx

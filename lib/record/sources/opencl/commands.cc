@@ -106,7 +106,7 @@ struct ImageTransfer : CommandHook {
   }
 };
 
-// The plain form, and then the Rect form.
+// The overloads for clEnqueueCopyBuffer and clEnqueueCopyBufferRect.
 struct BufferCopy : CommandHook {
   static Work Describe(cl_int, Cq, cl_mem, cl_mem, size_t, size_t, size_t bytes,
                        auto...) {
@@ -134,7 +134,7 @@ struct ImageCopy : CommandHook {
   }
 };
 
-// A buffer, and then an image.
+// The overload that fills a buffer, and then the one that fills an image.
 struct Fill : CommandHook {
   static Work Describe(cl_int, Cq, cl_mem, const void*, size_t, size_t,
                        size_t bytes, auto...) {

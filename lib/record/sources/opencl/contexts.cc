@@ -17,7 +17,7 @@ using Notify = void (*)(const char*, const void*, size_t, void*);
 
 // Runs as a thread-local destructor of the main thread, and so before any
 // atexit handler. Waiting later would let the OpenCL runtime's threads keep
-// working while its compiler is being destroyed.
+// working while atexit handlers destroy the runtime's kernel compiler.
 void WaitAtExit(void* /*unused*/) {
   if (Log* log = Log::IfOpen()) log->AwaitCommands();
 }

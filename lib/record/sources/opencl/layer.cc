@@ -24,9 +24,10 @@ constinit cl_icd_dispatch layer_table = {};
 constinit std::atomic<bool> is_in_use = false;
 
 // Starts from the next layer's table, and replaces the functions that are
-// recorded. The hook `void` records only the call and its duration (see
-// wrappers.h). Queries, clRetain* and clSetKernelArg are not recorded, because
-// they are too frequent and too short.
+// recorded. The last argument of GPUPROF_WRAP is a hook that adds details;
+// `void` records only the call and its duration (see wrappers.h). Queries,
+// clRetain* and clSetKernelArg are not recorded, because they are too frequent
+// and too short.
 void FillTable() {
   layer_table = next_layer;
   WrapContexts(layer_table);

@@ -60,8 +60,8 @@ class Log {
     unfinished_ -= static_cast<int64_t>(commands);
   }
   // Returns when to stop waiting for unfinished commands. The first call sets
-  // the deadline, so that all waits together take at most the option gpu_wait.
-  // A successful AwaitCommands clears it.
+  // the deadline, so that all callers together wait for at most the option
+  // gpu_wait. A successful AwaitCommands clears it.
   int64_t DeadlineForCommands();
   // Called on the program's threads. Waits until the drain thread has seen all
   // commands end, or until the deadline. Returns whether all have ended.

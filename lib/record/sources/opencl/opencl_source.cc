@@ -184,8 +184,8 @@ class OpenClSource final : public recorder::Source {
 
 gpuprof::sources::SourcePtr gpuprof::sources::StartOpenCl(
     const Options& options, recorder::SourceOutput& out) {
-  // The run id is nonzero only under `gpuprof run`, which installs the layer
-  // through OPENCL_LAYERS.
+  // Only `gpuprof run` installs the layer, through OPENCL_LAYERS. The run id,
+  // which that command gives to its processes, is zero without it.
   if (!options.gpu || common::RunInfo::OfThisProcess().id == 0 ||
       !common::IsTraced(options, common::kOpenCl)) {
     return nullptr;

@@ -14,12 +14,12 @@ namespace {
 
 using common::LoadedObject;
 
-// With `program_only`, only the executable counts as a user, and not its
-// libraries.
+// Whether a loaded binary has parallel regions that libgomp runs. With
+// `program_only`, only the executable is considered, and not its libraries.
 bool UsesGnuRuntime(bool program_only) {
   const auto calls_libgomp = [program_only](const LoadedObject& object) {
-    // libgomp itself has both symbols. A binary that uses it has only the
-    // first.
+    // libgomp itself has both GOMP_parallel and GOMP_PLUGIN_fatal. A binary
+    // that uses it has only the first.
     return (object.is_program() || !program_only) &&
            object.HasSymbol("GOMP_parallel") &&
            !object.HasSymbol("GOMP_PLUGIN_fatal");
@@ -41,8 +41,8 @@ void NoteGnuRuntime() {
 }
 
 // Only sets the status, and always returns null: OMPT's callbacks (tool.cc) do
-// the recording. The run id is nonzero only under `gpuprof run`, without which
-// OpenMP is not recorded.
+// the recording. OpenMP is recorded only under `gpuprof run`. The run id, which
+// that command gives to its processes, is zero without it.
 SourcePtr StartOpenMp(const Options& options, recorder::SourceOutput& out) {
   if (common::RunInfo::OfThisProcess().id == 0 ||
       !common::IsTraced(options, common::kOpenMp)) {

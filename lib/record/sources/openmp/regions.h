@@ -27,8 +27,8 @@ void EndConstruct(OpenRange& range);
 
 struct Region;
 
-// Returns null if out of memory. The region ends with the primary thread's
-// implicit task.
+// Returns null if out of memory. `threads` is the requested team size. The
+// region ends with the primary thread's implicit task.
 Region* BeginRegion(unsigned threads, const void* codeptr);
 // `index` is the thread number in the team. `region` is null if the region is
 // not recorded; the implicit task is then not tracked.
@@ -41,8 +41,9 @@ bool& InLeague();
 void StopIdling();
 bool IsInAnyRegion();
 
-// Whether the current implicit task is in a wait, even if its thread runs other
-// tasks meanwhile. Always false if the implicit task is not tracked.
+// Whether the current implicit task is in a wait (at a barrier, a taskwait or
+// the end of a taskgroup), even if its thread runs other tasks meanwhile.
+// Always false if the implicit task is not tracked.
 bool ImplicitTaskInWait();
 void SetImplicitTaskInWait(bool in_wait);
 

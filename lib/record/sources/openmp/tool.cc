@@ -57,8 +57,8 @@ constinit ompt_get_task_info_t get_task_info = nullptr;
 // The address range of the OpenMP runtime library. Empty if unknown.
 constinit common::LoadedObject::Extent runtime_code;
 
-// OpenMP 5.1 has a third endpoint, ompt_scope_beginend, for which both are
-// true.
+// OpenMP 5.1 has a third endpoint, ompt_scope_beginend, for which IsBegin and
+// IsEnd are both true.
 bool IsBegin(int endpoint) { return endpoint != ompt_scope_end; }
 bool IsEnd(int endpoint) { return endpoint != ompt_scope_begin; }
 
@@ -80,8 +80,9 @@ Region* RegionOf(const ompt_data_t* parallel) {
 }
 
 // LLVM's runtime creates a region for each team of a league, and one for its
-// hidden helper threads. The program wrote neither, so they are not recorded.
-// The first kind has no codeptr, and the second has one inside the runtime.
+// hidden helper threads. The program wrote neither, so they are not recorded. A
+// team's region has no codeptr, and that of the helper threads has one inside
+// the runtime.
 bool IsInternalRegion(const void* codeptr) {
   if (InLeague()) return codeptr == nullptr;
   return !IsInAnyRegion() &&
@@ -258,16 +259,16 @@ int Initialize(ompt_function_lookup_t look_up, int /*device*/,
   if (set == nullptr || get_task_info == nullptr) return 0;
   const auto runtime =
       common::ObjectContaining(reinterpret_cast<const void*>(set));
-  // The range stays empty if the runtime is linked statically into the program
-  // or into one of its libraries.
+  // `runtime_code` stays empty if the runtime is linked statically into the
+  // program or into one of its libraries.
   if (runtime && absl::StrContains(runtime->FileName(), "omp")) {
     runtime_code = runtime->extent();
   }
   const auto enable = [set](ompt_callbacks_t event, auto* callback) {
     return set(event, reinterpret_cast<ompt_callback_t>(callback));
   };
-  // This callback is optional for a runtime. Without it, waits would count as
-  // work.
+  // This callback is optional for a runtime. Without it, time at barriers and
+  // taskwaits would count as work.
   if (enable(ompt_callback_sync_region_wait, OnWait) != ompt_set_always) {
     recorder::NoticeOnce(
         "OpenMP is not recorded: its runtime does not report every wait");

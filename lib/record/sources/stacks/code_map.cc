@@ -148,8 +148,9 @@ void CodeMap::Reread() {
   // /proc/self/maps is empty once the main thread has exited.
   const std::string maps = common::ReadProcFile("/proc/thread-self/maps");
   std::vector<Entry> entries;
-  // The file of the latest lines, and the addresses at which its offset 0 is
-  // mapped. `kept` counts the cached entries that are still valid.
+  // The file that the most recently parsed lines map, and the addresses at
+  // which its offset 0 is mapped. `kept` counts the cached entries that are
+  // still valid.
   absl::string_view file;
   std::vector<uint64_t> bases;
   size_t kept = 0;
@@ -196,8 +197,8 @@ Address CodeMap::Find(uint64_t address) {
     const int64_t start_ns = common::NowNs(CLOCK_THREAD_CPUTIME_ID);
     Reread();
     entry = EntryAt(address);
-    // Back off after a miss, so that invalid addresses cost at most 2% of a
-    // core.
+    // After a miss, wait 50 times as long as the reread took, so that invalid
+    // addresses cost at most 2% of a core.
     const int64_t cost_ns = common::NowNs(CLOCK_THREAD_CPUTIME_ID) - start_ns;
     if (entry == nullptr) next_reread_ns_ = common::NowNs() + 50 * cost_ns;
   }

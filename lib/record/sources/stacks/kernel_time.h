@@ -1,7 +1,8 @@
-// Estimates a thread's CPU time in the kernel for the sampler, because the
-// thread's perf event samples only user mode. Such a thread also has a POSIX
-// CPU timer, which fires at scheduler ticks. Its signal handler (snapshots.cc)
-// turns the estimate into samples.
+// Estimates a thread's CPU time in the Linux kernel, for the CPU sampler. A
+// thread that is sampled by a perf event needs this, because the event samples
+// only user mode. Such a thread also has a POSIX CPU timer, which fires at
+// scheduler ticks. The timer's signal handler (snapshots.cc) turns the estimate
+// into samples.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_STACKS_KERNEL_TIME_H_
 #define GPUPROF_LIB_RECORD_SOURCES_STACKS_KERNEL_TIME_H_
 

@@ -21,9 +21,10 @@ class PerfEvent {
   // How many bytes of the stack a sample in the ring buffer holds.
   static constexpr size_t kStackBytes = size_t{16} << 10;
 
-  // Both return null if the kernel refuses the event. WithSignal sends kSignal
-  // to the thread for each sample. WithRing has the kernel copy the registers
-  // and the stack into a ring buffer, which costs half as much.
+  // Both return null if Linux refuses the event. WithSignal sends kSignal, the
+  // sampling signal of snapshots.h, to the thread for each sample. WithRing has
+  // the kernel copy the registers and the stack into a ring buffer, which costs
+  // half as much.
   static std::unique_ptr<PerfEvent> WithSignal(uint32_t tid,
                                                int64_t interval_ns);
   static std::unique_ptr<PerfEvent> WithRing(uint32_t tid, int64_t interval_ns);

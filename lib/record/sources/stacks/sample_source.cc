@@ -168,7 +168,9 @@ class SampleSource final : public recorder::Source {
     // sample of gpuprof's own signal handler says nothing about the program.
     if (unwound.cut && unwound.in_own_handler) return;
     const int64_t cpu_ns = snapshot.count * interval_ns_;
-    // A stack fits a perf ring buffer's sample if it leaves a quarter to spare.
+    // A sample in a perf ring buffer holds only kStackBytes of stack. The last
+    // argument says whether this stack would fit there with a quarter to spare,
+    // which lets the thread switch from signals to a ring buffer.
     timers.OnSample(
         snapshot.tid, cpu_ns,
         !unwound.cut && unwound.bytes < PerfEvent::kStackBytes * 3 / 4);

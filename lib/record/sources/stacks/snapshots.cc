@@ -49,7 +49,8 @@ constinit std::array<std::atomic<SlotState>, kMaxSlots> slots = {};
 constinit std::atomic<int64_t> interval = 1;
 constinit std::atomic<uint64_t> dropped_count = 0;
 constinit std::array<KernelTime, kMaxThreads> kernel_times = {};
-// Differs from getpid() after a fork.
+// The process that last called InstallHandler. Differs from getpid() after a
+// fork.
 constinit pid_t slots_pid = 0;
 constinit struct sigaction saved_action = {};
 
@@ -120,8 +121,9 @@ int64_t CountIntervals(const siginfo_t& info) {
   const uint64_t from = out.registers.values[kStackPointer] - kRedZoneBytes;
   out.stack_address = from;
   const uint64_t size = reinterpret_cast<uint64_t>(__libc_stack_end) - from;
-  // On any other thread's stack, `size` is huge or has wrapped around. The copy
-  // may then run into unmapped memory, so it needs the system call.
+  // __libc_stack_end is the end of the main thread's stack. On any other
+  // thread's stack, `size` is huge or has wrapped around. The copy may then run
+  // into unmapped memory, so it needs the system call.
   if (size > sizeof(out.stack) || from % sizeof(uint64_t) != 0) {
     out.stack_bytes =
         CopyOwnMemory(out.tid, from, out.stack.data(), sizeof(out.stack));

@@ -20,7 +20,8 @@ namespace gpuprof::stacks {
 // SIGURG is ignored by default, so a signal that arrives after exec or stop()
 // is harmless.
 inline constexpr int kSignal = SIGURG;
-// How many threads can have their kernel time tracked at once.
+// How many threads can have their kernel time (CPU time in the Linux kernel)
+// tracked at once.
 inline constexpr size_t kMaxThreads = 4096;
 // The sigev_value of a timer that is its thread's only source of samples. If
 // the thread also has a perf event, the value is instead the index of its
@@ -69,7 +70,8 @@ size_t SnapshotCapacity();
 // since the previous call.
 bool ForkedChildUsedCpu();
 
-// Call before starting a timer whose value is `index`.
+// Clears the kernel-time state number `index` for use by thread `tid`. Call
+// before starting a timer whose value is `index`.
 void ResetKernelTime(int index, uint32_t tid);
 // Records that `cpu_ns` of the thread's time has samples, so that it is not
 // counted a second time as kernel time.

@@ -60,7 +60,8 @@ absl::string_view FindField(absl::string_view status, absl::string_view key) {
   return status.substr(0, status.find('\n'));
 }
 
-// A seccomp filter may kill the process for calling perf_event_open.
+// Whether the thread runs without a seccomp filter. Such a filter may kill the
+// process for calling perf_event_open.
 bool CanUsePerfEvents() {
   return FindField(common::ReadProcFile("/proc/thread-self/status"),
                    "\nSeccomp:\t") == "0";

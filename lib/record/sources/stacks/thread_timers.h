@@ -1,12 +1,12 @@
 // Gives each of the program's threads a timer, a perf event or both, which take
-// a sample after each interval of that thread's CPU time. The signal arrives
-// only while the thread runs in user mode, so it never interrupts a system
-// call.
+// a sample after each interval of that thread's CPU time. The sampling signal,
+// kSignal, arrives only while the thread runs in user mode, so it never
+// interrupts a system call.
 //
 // A POSIX CPU timer expires only at scheduler ticks. So for a shorter interval,
 // a thread gets a perf event for its user time, where the system allows that,
-// and a timer for its kernel time. Otherwise it gets only a timer. To "arm" a
-// thread is to give it these.
+// and a timer for its time in the Linux kernel. Otherwise it gets only a timer.
+// To "arm" a thread is to give it these.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_STACKS_THREAD_TIMERS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_STACKS_THREAD_TIMERS_H_
 
@@ -80,7 +80,8 @@ class ThreadTimers {
   void SwitchToSignals(uint32_t tid, Thread& thread);
 
   int64_t interval_ns_;
-  // Whether timers may also count kernel time.
+  // Whether timers may also count kernel time. False on older Linux versions,
+  // where such a timer's signal could interrupt a system call.
   bool can_time_kernel_;
   bool use_events_;  // Whether to use perf events.
   // How many more threads may get a ring buffer.

@@ -75,8 +75,9 @@ class FrameStepper {
         return 0;
       case Rule::kOffset:
         // The save slot is below the stack pointer, so an epilogue has already
-        // restored the register. A copy from perf has no red zone to read it
-        // from.
+        // restored the register. A stack copy from a perf ring buffer starts at
+        // the stack pointer and lacks that slot, so the register's current
+        // value is used.
         if (cfa_ + rule.offset < stack_address_) return Register(rule.target);
         return Load(cfa_ + rule.offset);
       case Rule::kValOffset:

@@ -12,9 +12,9 @@ using telemetry::Depth;
 
 // How long a GPU that has a context but no work is sampled.
 constexpr int64_t kHoldNs = 5'000'000'000;
-// The interval of full GPU samples and of host samples. It is slightly under
-// one second, so that with a sampling interval of 1 s every sample is a full
-// one.
+// The interval of full GPU samples, which include the slower metrics, and of
+// host samples. It is slightly under one second, so that with a sampling
+// interval of 1 s every sample is a full one.
 constexpr int64_t kFullIntervalNs = 950'000'000;
 
 // Returns whether `due_ns` has passed, and if so sets the next due time.
@@ -78,9 +78,11 @@ void Sampler::SampleOnce(const std::vector<CudaDevice>& devices, bool last,
       gpus_->Pause(index);
       continue;
     }
-    // Most samples are quick ones. A full sample is thorough, which can block
-    // for 40 ms, only on a used GPU, and never in the last round, which stop()
-    // waits for.
+    // Most samples are kQuick, with only the cheap metrics. About once a
+    // second, and in the last round, a sample is full, and adds limits, error
+    // counts and the like. kThorough adds PCIe throughput, which can block for
+    // 40 ms. So a full sample is kThorough only on a used GPU, and never in the
+    // last round, which stop() waits for.
     const bool full = AdvanceIfDue(gpu.next_full_ns, now_ns) || last;
     const Depth depth = used && !last ? Depth::kThorough : Depth::kFull;
     gpu.held.push_back(gpus_->TakeSample(index, full ? depth : Depth::kQuick));

@@ -37,8 +37,8 @@ struct TelemetryBatch {
 // driver lock that the node's other ranks need.
 class Sampler {
  public:
-  // If `gpus` is null, only the host is sampled. With `all`, every GPU is
-  // sampled whether or not it has work.
+  // If `gpus` is null, only the host is sampled. With `all`, the option
+  // telemetry=all, every GPU is sampled whether or not it has work.
   Sampler(std::unique_ptr<telemetry::Gpus> gpus, bool all);
 
   // Samples once and appends the results to `out`. `last` marks the recording's

@@ -67,6 +67,7 @@ class Collector : public Counters {
   // which keeps the first error. Returns whether it succeeded. A failure ends
   // all measuring.
   bool Run(absl::FunctionRef<void(Attempt&)> work);
+  // Ends all measuring, without an error.
   void End() { ended_ = true; }
 
   // Thread-safe. These queue a result for Collect, or drop it if the queue is

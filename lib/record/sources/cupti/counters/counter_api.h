@@ -61,12 +61,12 @@ struct CounterApi {
 // Later calls are skipped, so the caller needs to check only at the end.
 class Attempt {
  public:
-  // Calls `function` unless an earlier step failed. Returns ok().
+  // Calls `function` unless an earlier call failed. Returns ok().
   template <typename Params>
   bool operator()(CUptiResult (*function)(Params*), Params& params) {
     return ok() && Check(function(&params));
   }
-  // Records the result of a step that the caller made itself. Returns ok().
+  // Records the result of a call that the caller made itself. Returns ok().
   bool Check(CUptiResult result);
   void Check(const absl::Status& status) { status_.Update(status); }
 

@@ -93,7 +93,8 @@ class DeviceSampler final : public ContextSampler {
     attempt(functions().cuptiPmSamplingCounterDataImageInitialize, clear);
   }
 
-  // Decodes and queues one batch of samples. Returns whether more may be
+  // Decodes and queues one batch of samples. An overflow of the GPU's buffer is
+  // reported as missing data, and is not a failure. Returns whether more may be
   // pending.
   bool ReadBatch(uint32_t device, Gpu& gpu, Attempt& attempt) {
     const CounterApi& cupti = functions();

@@ -20,8 +20,9 @@ namespace gpuprof::cupti {
 namespace {
 
 // The state of one CUDA context. A measured launch holds `lock` exclusively,
-// and other launches share it. There is one lock per context, because a kernel
-// may wait for a launch on another GPU.
+// and other launches share it. There is one lock per context, and not one per
+// process, because a measured kernel may wait for a launch on another GPU,
+// which a process-wide lock would block.
 struct ContextState {
   TimedRwLock lock;
   // Requires the exclusive lock. Null before the first measurement.
@@ -38,7 +39,8 @@ struct CallbackState {
   // When the measurement began, on CUPTI's clock.
   uint64_t start = 0;
 };
-// Only a pointer, because the library has little thread-local storage to spare.
+// Only a pointer, because libgpuprof.so has little thread-local storage to
+// spare.
 constinit thread_local CallbackState* current_call = nullptr;
 constinit std::atomic<uint64_t> collector_count = 0;
 
@@ -100,7 +102,7 @@ class KernelMetrics final : public Collector {
   // unmeasured.
   void OnEnter(const CUpti_CallbackData& call) {
     if (ended()) return;
-    // The thread is already inside a watched call.
+    // The thread is already inside a call for which Watches is true.
     if (current_call != nullptr && current_call->collector_id == id_) return;
     auto state = std::make_unique<CallbackState>();
     ContextState& context = ContextOf(call.context);

@@ -36,6 +36,7 @@ class LaunchFilter {
     std::map<CUcontext, uint64_t> invocations;
   };
 
+  // Whether the option's NAME matches the mangled or the demangled name.
   [[nodiscard]] bool MatchesName(const std::string& name) const;
 
   const Api& api_;

@@ -47,9 +47,10 @@ using MetricValues = std::vector<std::pair<std::string, double>>;
 
 class MetricPlan {
  public:
-  // Plans the metrics of `sets` that the chip has. Fails if a set has none.
-  // `api` must outlive the plan, and the plan is unusable if `attempt` has
-  // failed.
+  // Plans the metrics of `sets` that the chip has. A set is the list of metrics
+  // that one name in the option metrics stands for. Fails if the chip has no
+  // metric of some set. `api` must outlive the plan, and the plan is unusable
+  // if `attempt` has failed.
   MetricPlan(const CounterApi& api, const Chip& chip,
              absl::Span<const common::MetricSet> sets, Attempt& attempt);
 
@@ -62,8 +63,9 @@ class MetricPlan {
   // How many times a kernel must run to collect all the metrics.
   [[nodiscard]] size_t passes() const { return passes_; }
 
-  // Evaluates range or sample number `index` of a counter data image. Metrics
-  // without a finite value are left out.
+  // Evaluates entry number `index` of a counter data image, CUPTI's buffer of
+  // raw counter values. An entry is one measured kernel (a range, in CUPTI's
+  // terms) or one sample. Metrics without a finite value are left out.
   MetricValues Evaluate(const std::vector<uint8_t>& data, size_t index,
                         Attempt& attempt) const;
 

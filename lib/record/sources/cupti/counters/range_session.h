@@ -20,8 +20,9 @@ class RangeSession {
   RangeSession(const CounterApi& cupti, CUcontext context, uint32_t device)
       : cupti_(cupti), context_(context), device_(device) {}
 
-  // Plans the metrics and enables the profiler. Fails if they need several
-  // passes and `may_replay` is false.
+  // Plans the metrics and enables the profiler. Fails if the metrics need
+  // several passes (runs of each kernel) and `may_replay`, the option replay,
+  // is false.
   void Enable(absl::Span<const common::MetricSet> sets, bool may_replay,
               Attempt& attempt);
   // The destructor does not call this, because CUPTI may have shut down by

@@ -1,6 +1,6 @@
 // The base class of the device sampler and the PC sampler. It starts sampling
 // at a context's first launch, polls periodically, stops when the context is
-// destroyed, and serializes these steps across threads.
+// destroyed, and serializes these actions across threads.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_SAMPLER_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_SAMPLER_H_
 
@@ -36,8 +36,8 @@ class ContextSampler : public Collector {
   // measuring has ended, and then performs the pending releases. Returns false,
   // having done nothing, on a timeout or a nested call.
   bool RunExclusively(absl::FunctionRef<void(Attempt&)> work);
-  // Queues a Release. If this thread times out, the thread that is inside
-  // RunExclusively performs it.
+  // Queues a Release. If this thread times out waiting for its turn, the thread
+  // that is inside RunExclusively performs it.
   void RequestRelease(CUcontext context);
 
   std::mutex mutex_;
